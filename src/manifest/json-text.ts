@@ -1,0 +1,41 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { entriesOf, isObject, type Json } from './json.js';
+
+// Long integers cross JSON.parse and JSON.stringify as strings with a prefix that no input can guess.
+const MARK = `${randomUUID()}:`;
+const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, 'g');
+const MAY_HOLD_LONG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+export function exactInteger(value: bigint): number | bigint {
+  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+}
+
+export function parseJson(text: string): Json {
+  if (!MAY_HOLD_LONG_INTEGER.test(text)) return JSON.parse(text);
+  const marked = text.replace(STRING_OR_NUMBER, (token) => (/^-?\d{16,}$/.test(token) ? `"${MARK}${token}"` : token));
+  return JSON.parse(marked, (_key, value) =>
+    typeof value === 'string' && value.startsWith(MARK) ? exactInteger(BigInt(value.slice(MARK.length))) : value,
+  );
+}
+
+export function stringifyJson(value: unknown, indent?: number): string {
+  try {
+    return JSON.stringify(value, undefined, indent);
+  } catch {
+    const markBigints = (_key: string, item: unknown): unknown => (typeof item === 'bigint' ? MARK + item : item);
+    return JSON.stringify(value, markBigints, indent).replace(MARKED, '$1');
+  }
+}
+
+/** JSON with sorted keys: equal values give equal text. */
+export function canonicalJson(value: Json | undefined): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(',')}]`;
+  if (!isObject(value)) return typeof value === 'bigint' ? String(value) : JSON.stringify(value ?? null);
+  const entries = entriesOf(value).sort(([a], [b]) => (a < b ? -1 : 1));
+  return `{${entries.map(([key, item]) => `${JSON.stringify(key)}:${canonicalJson(item)}`).join(',')}}`;
+}
+
+export function digestOf(value: Json | undefined): string {
+  return createHash('sha256').update(canonicalJson(value)).digest('hex');
+}

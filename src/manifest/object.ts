@@ -1,0 +1,57 @@
+import { type JsonObject, stringAt } from './json.js';
+
+export interface ObjectRef {
+  readonly apiVersion: string;
+  readonly kind: string;
+  /** Absent for a cluster-scoped object. */
+  readonly namespace?: string;
+  readonly name: string;
+}
+
+export function refOf(object: JsonObject): ObjectRef {
+  return {
+    apiVersion: stringAt(object, 'apiVersion') ?? '',
+    kind: stringAt(object, 'kind') ?? '',
+    namespace: stringAt(object, 'metadata', 'namespace') || undefined,
+    name: stringAt(object, 'metadata', 'name') ?? '',
+  };
+}
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
+}
+
+export function versionOf(apiVersion: string): string {
+  return apiVersion.slice(apiVersion.indexOf('/') + 1);
+}
+
+/** `Deployment.apps`, or `Secret` in the core group. */
+export function groupKind(ref: Pick<ObjectRef, 'apiVersion' | 'kind'>): string {
+  const group = groupOf(ref.apiVersion);
+  return group ? `${ref.kind}.${group}` : ref.kind;
+}
+
+/** Identifies an object, whichever API version it is read through. */
+export function objectKey(ref: ObjectRef): string {
+  return `${groupKind(ref)}/${ref.namespace ?? ''}/${ref.name}`;
+}
+
+export function describeRef(ref: Omit<ObjectRef, 'apiVersion'>): string {
+  return `${ref.kind} ${ref.namespace ? `${ref.namespace}/` : ''}${ref.name}`;
+}
+
+export function labelOf(object: JsonObject | undefined, key: string): string | undefined {
+  return stringAt(object, 'metadata', 'labels', key);
+}
+
+export function annotationOf(object: JsonObject | undefined, key: string): string | undefined {
+  return stringAt(object, 'metadata', 'annotations', key);
+}
+
+export function resourceVersionOf(object: JsonObject | undefined): string {
+  return stringAt(object, 'metadata', 'resourceVersion') ?? '';
+}
+
+export function isTerminating(object: JsonObject | undefined): boolean {
+  return stringAt(object, 'metadata', 'deletionTimestamp') !== undefined;
+}
