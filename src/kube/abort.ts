@@ -1,0 +1,39 @@
+import { setMaxListeners } from 'node:events';
+
+/** Any one of these stops the work. A list, because `AbortSignal.any` leaks on long-lived signals in Node 20. */
+export type Signals = readonly (AbortSignal | undefined)[];
+
+export function throwIfAborted(signals: Signals): void {
+  for (const signal of signals) signal?.throwIfAborted();
+}
+
+/** Returns the function that stops listening. */
+export function onAbort(signals: Signals, listener: (reason: unknown) => void): () => void {
+  const notify = (): void => listener(signals.find((signal) => signal?.aborted)?.reason);
+  for (const signal of signals) {
+    if (!signal) continue;
+    // One signal covers any number of parallel requests, which Node would report as a leak.
+    setMaxListeners(0, signal);
+    signal.addEventListener('abort', notify);
+  }
+  if (signals.some((signal) => signal?.aborted)) notify();
+  return () => {
+    for (const signal of signals) signal?.removeEventListener('abort', notify);
+  };
+}
+
+/** Stops waiting for `work`, which itself goes on. */
+export function unlessAborted<T>(work: Promise<T>, signals: Signals): Promise<T> {
+  return new Promise((resolve, reject) => {
+    work.then(resolve, reject).finally(onAbort(signals, reject));
+  });
+}
+
+export async function sleep(ms: number, signals: Signals): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    await unlessAborted(new Promise((resolve) => (timer = setTimeout(resolve, ms))), signals);
+  } finally {
+    clearTimeout(timer);
+  }
+}

@@ -1,0 +1,75 @@
+import { promisify } from 'node:util';
+import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { isObject, type Json } from '../manifest/json.js';
+import { parseJson } from '../manifest/json-text.js';
+import { type ApiError, ConnectionError, errorFromStatus } from './api-error.js';
+import type { Answer } from './transport.js';
+
+const NEWLINE = 10;
+
+export async function readText(answer: Answer, action: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of answer.body) chunks.push(chunk);
+  const bytes = Buffer.concat(chunks);
+  if (answer.headers['content-encoding'] !== 'gzip') return bytes.toString();
+  try {
+    const { gunzip } = await import('node:zlib');
+    return (await promisify(gunzip)(bytes, { chunkSize: 1 << 18 })).toString();
+  } catch (error) {
+    throw new ConnectionError(`Could not ${action}: the answer was damaged (${messageOf(error)}). Try again.`);
+  }
+}
+
+/** Splits bytes rather than text, so that a character is never cut in two and a long line is scanned once. */
+export async function* readLines(answer: Answer, action: string): AsyncGenerator<string> {
+  let pending: Buffer[] = [];
+  for await (const chunk of answer.body) {
+    let start = 0;
+    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
+      const line = Buffer.concat([...pending, chunk.subarray(start, end)]).toString();
+      pending = [];
+      start = end + 1;
+      if (line.trim() !== '') yield line;
+    }
+    if (start < chunk.length) pending.push(chunk.subarray(start));
+  }
+  if (pending.length > 0)
+    throw new ConnectionError(`Could not ${action}: the stream ended inside an event. Try again.`);
+}
+
+/** The parser's own message is dropped, since it quotes the text, which may be a Secret. */
+export function parseAnswer(text: string, action: string, server: string): Json {
+  try {
+    return parseJson(text);
+  } catch {
+    throw new KeelsonError(
+      `Could not ${action}: the answer from ${server} is not JSON. Check that this is a Kubernetes API server, not a login page.`,
+    );
+  }
+}
+
+export async function readError(answer: Answer, action: string): Promise<ApiError> {
+  const text = await readText(answer, action);
+  const retryAfterMs = retryAfterOf(answer.headers['retry-after']);
+  try {
+    const status = parseJson(text);
+    if (isObject(status) && status.message)
+      return errorFromStatus(action, { ...status, code: answer.status }, retryAfterMs);
+  } catch {
+    // Proxies and the aggregation layer answer in plain text or HTML.
+  }
+  const message = text
+    .slice(0, 2000)
+    .replace(/<[^>]*>/g, ' ')
+    .replace(/\s+/g, ' ')
+    .trim()
+    .slice(0, 200);
+  return errorFromStatus(action, { code: answer.status, message }, retryAfterMs);
+}
+
+/** The header holds seconds or a date. */
+function retryAfterOf(header: string | undefined): number | undefined {
+  if (!header) return undefined;
+  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return Number.isNaN(ms) ? undefined : Math.max(0, ms);
+}

@@ -1,0 +1,52 @@
+import { KeelsonError } from '../manifest/failure.js';
+import { type Json, numberAt, stringAt } from '../manifest/json.js';
+
+/** The server answered, and the answer was no. Its message can quote values from the object that was sent. */
+export class ApiError extends KeelsonError {
+  override name = 'ApiError';
+
+  constructor(
+    message: string,
+    readonly status: number,
+    /** The `reason` of the Status, such as `Conflict`; empty when the answer was not a Status. */
+    readonly reason: string,
+    readonly serverMessage: string,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+}
+
+/** `unreachable` and `untrusted` mean that the request never left; after the others it may have been applied. */
+export type ConnectionFailure = 'unreachable' | 'untrusted' | 'interrupted' | 'stalled';
+
+/** The server gave no answer, or only part of one. */
+export class ConnectionError extends KeelsonError {
+  override name = 'ConnectionError';
+
+  constructor(
+    message: string,
+    readonly failure: ConnectionFailure = 'interrupted',
+  ) {
+    super(message);
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** `action` completes "Could not ...". */
+export function errorFromStatus(action: string, status: Json | undefined, retryAfterMs?: number): ApiError {
+  const code = numberAt(status, 'code') ?? 500;
+  const said = stringAt(status, 'message') ?? '';
+  const message = `Could not ${action}: ${said.replace(/\.$/, '') || 'no reason given'} (HTTP ${code}).${adviceOn(code, said)}`;
+  return new ApiError(message, code, stringAt(status, 'reason') ?? '', said, retryAfterMs);
+}
+
+function adviceOn(code: number, said: string): string {
+  if (code === 403 && said.includes(' cannot ')) return ' Ask for that right, or use a context that has it.';
+  if (code === 429 || code >= 502) return ' The server is busy or unwell; try again later.';
+  if (code >= 300 && code < 400) return ' Redirects are not followed: check the server address in the kubeconfig.';
+  return '';
+}

@@ -1,0 +1,55 @@
+import type { JsonObject } from '../manifest/json.js';
+import type { SessionOptions } from './session.js';
+
+export interface CallOptions {
+  readonly signal?: AbortSignal;
+}
+
+export interface ClientOptions extends SessionOptions, CallOptions {}
+
+export interface GetOptions extends CallOptions {
+  readonly metadataOnly?: boolean;
+}
+
+export interface SelectOptions extends GetOptions {
+  /** All namespaces when absent. */
+  readonly namespace?: string;
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+}
+
+export interface ListOptions extends SelectOptions {
+  readonly pageSize?: number;
+}
+
+export interface WatchOptions extends SelectOptions {
+  readonly resourceVersion: string;
+  readonly timeoutSeconds: number;
+}
+
+export interface WriteOptions extends CallOptions {
+  readonly fieldManager?: string;
+  readonly dryRun?: boolean;
+  /** Takes fields from other managers. Only for `apply`. */
+  readonly force?: boolean;
+  readonly subresource?: string;
+}
+
+export interface DeleteOptions extends CallOptions {
+  readonly uid?: string;
+  readonly resourceVersion?: string;
+  readonly propagation?: 'Orphan' | 'Background' | 'Foreground';
+  readonly dryRun?: boolean;
+}
+
+export interface Page {
+  readonly items: JsonObject[];
+  readonly resourceVersion: string;
+  /** The list began again with this page: forget the earlier ones. */
+  readonly restarted?: true;
+}
+
+export interface WatchEvent {
+  readonly type: string;
+  readonly object: JsonObject;
+}

@@ -1,0 +1,267 @@
+import { KeelsonError } from '../manifest/failure.js';
+import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
+import { stringifyJson } from '../manifest/json-text.js';
+import { refOf, resourceVersionOf } from '../manifest/object.js';
+import { type Signals, throwIfAborted } from './abort.js';
+import { parseAnswer, readLines } from './answer.js';
+import { errorFromStatus, hasStatus } from './api-error.js';
+import type * as Options from './client-options.js';
+import type { Connection } from './connection.js';
+import {
+  collectionPath,
+  describeCollection,
+  describeTarget,
+  objectPath,
+  type Resource,
+  type Target,
+  withQuery,
+} from './resource.js';
+import { type Call, Session } from './session.js';
+
+export type * from './client-options.js';
+export type { Target } from './resource.js';
+
+const PATCH_TYPES = {
+  merge: 'application/merge-patch+json',
+  json: 'application/json-patch+json',
+  apply: 'application/apply-patch+yaml',
+} as const;
+const JSON_TYPE = 'application/json';
+const WATCH_MARGIN_MS = 15_000;
+
+/** Raw JSON in and out. When a signal aborts, calls reject with its reason. */
+export class KubeClient {
+  readonly #session: Session;
+  readonly #signals: Signals;
+
+  /** `parent` makes a view, which shares that client's connections and signals. */
+  constructor(
+    readonly connection: Connection,
+    options: Options.ClientOptions = {},
+    parent?: KubeClient,
+  ) {
+    this.#session = parent ? parent.#session : new Session(connection, options);
+    this.#signals = [...(parent ? parent.#signals : []), options.signal];
+  }
+
+  /** Replaces any impersonation in the connection, since the server cannot nest them. */
+  impersonating(user: string): KubeClient {
+    return new KubeClient({ ...this.connection, impersonation: { user } }, {}, this);
+  }
+
+  withSignal(signal: AbortSignal): KubeClient {
+    return new KubeClient(this.connection, { signal }, this);
+  }
+
+  /** Ends every request and watch of this client and of all that share its connections. */
+  async close(): Promise<void> {
+    this.#session.close();
+  }
+
+  async getPath(path: string, options: Options.CallOptions = {}): Promise<Json> {
+    if (!/^\/[!-~]*$/.test(path)) throw new KeelsonError(`${JSON.stringify(path)} is not a URL-encoded API path.`);
+    return this.#session.request(this.#call('GET', path, `read ${path}`, options.signal));
+  }
+
+  async get(resource: Resource, target: Target, options: Options.GetOptions = {}): Promise<JsonObject | undefined> {
+    const call = this.#call(
+      'GET',
+      objectPath(resource, target),
+      `read ${describeTarget(resource, target)}`,
+      options.signal,
+    );
+    try {
+      return typed(await this.#object({ ...call, headers: accepting(options, 'PartialObjectMetadata') }), resource);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  async *pages(resource: Resource, options: Options.ListOptions = {}): AsyncGenerator<Options.Page> {
+    const { namespace, labelSelector, fieldSelector, pageSize = 500, signal } = options;
+    const left = new AbortController();
+    const fetchPage = (limit: number, token?: string): Promise<JsonObject> => {
+      const path = withQuery(collectionPath(resource, namespace), {
+        labelSelector,
+        fieldSelector,
+        limit,
+        continue: token,
+      });
+      const call = this.#call('GET', path, `list ${describeCollection(resource, namespace)}`, signal, left.signal);
+      const page = this.#object({ ...call, headers: accepting(options, 'PartialObjectMetadataList') });
+      // A page fetched ahead may fail before it is awaited, or never be awaited.
+      page.catch(() => undefined);
+      return page;
+    };
+    let next: Promise<JsonObject> | undefined = fetchPage(pageSize);
+    let restarts = 0;
+    try {
+      while (next) {
+        const restartsBefore = restarts;
+        const list: JsonObject = await next.catch((error: unknown) => {
+          if (!hasStatus(error, 410)) throw error;
+          // If paging is too slow a second time, one unpaged list cannot expire.
+          return fetchPage(++restarts > 1 ? 0 : pageSize);
+        });
+        if (list.items === undefined) throw this.#notAnObject(`list ${describeCollection(resource, namespace)}`);
+        const token = stringAt(list, 'metadata', 'continue');
+        next = token ? fetchPage(pageSize, token) : undefined;
+        const items = listAt(list, 'items')
+          .filter(isObject)
+          .map((item) => typed(item, resource));
+        yield {
+          items,
+          resourceVersion: resourceVersionOf(list),
+          ...(restarts > restartsBefore && { restarted: true }),
+        };
+      }
+    } finally {
+      if (next) left.abort();
+    }
+  }
+
+  async list(resource: Resource, options: Options.ListOptions = {}): Promise<JsonObject[]> {
+    let pages: JsonObject[][] = [];
+    for await (const page of this.pages(resource, options)) {
+      if (page.restarted) pages = [];
+      pages.push(page.items);
+    }
+    return pages.flat();
+  }
+
+  async create(resource: Resource, object: JsonObject, write: Options.WriteOptions = {}): Promise<JsonObject> {
+    const target = refOf(object);
+    const path =
+      write.subresource === undefined
+        ? collectionPath(resource, target.namespace ?? '')
+        : objectPath(resource, target, write.subresource);
+    return this.#write('POST', path, `create ${describeTarget(resource, target)}`, JSON_TYPE, object, write);
+  }
+
+  async replace(resource: Resource, object: JsonObject, write: Options.WriteOptions = {}): Promise<JsonObject> {
+    const target = refOf(object);
+    const path = objectPath(resource, target, write.subresource);
+    return this.#write('PUT', path, `update ${describeTarget(resource, target)}`, JSON_TYPE, object, write);
+  }
+
+  async patch(
+    resource: Resource,
+    target: Target,
+    type: keyof typeof PATCH_TYPES,
+    body: Json,
+    write: Options.WriteOptions = {},
+  ): Promise<JsonObject> {
+    const path = objectPath(resource, target, write.subresource);
+    return this.#write('PATCH', path, `patch ${describeTarget(resource, target)}`, PATCH_TYPES[type], body, write);
+  }
+
+  async delete(resource: Resource, target: Target, options: Options.DeleteOptions = {}): Promise<void> {
+    const { uid, resourceVersion, propagation, dryRun, signal } = options;
+    const call = this.#call(
+      'DELETE',
+      objectPath(resource, target),
+      `delete ${describeTarget(resource, target)}`,
+      signal,
+    );
+    // With a body, the server reads every option from it and none from the query.
+    const body = stringifyJson({
+      apiVersion: 'v1',
+      kind: 'DeleteOptions',
+      preconditions: { uid, resourceVersion },
+      propagationPolicy: propagation,
+      dryRun: dryRun ? ['All'] : undefined,
+    });
+    try {
+      await this.#session.request({ ...call, headers: { 'content-type': JSON_TYPE }, body, dryRun });
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+    }
+  }
+
+  /** One connection, never reopened. It ends when the server ends it, normally after `timeoutSeconds`. */
+  async *watch(
+    resource: Resource,
+    options: Options.WatchOptions,
+    onOpen?: () => void,
+  ): AsyncGenerator<Options.WatchEvent> {
+    const { namespace, labelSelector, fieldSelector, resourceVersion, timeoutSeconds, signal } = options;
+    const query = {
+      watch: true,
+      allowWatchBookmarks: true,
+      labelSelector,
+      fieldSelector,
+      resourceVersion,
+      timeoutSeconds,
+    };
+    const action = `watch ${describeCollection(resource, namespace)}`;
+    const call = this.#call('GET', withQuery(collectionPath(resource, namespace), query), action, signal);
+    const quietMs = timeoutSeconds * 1000 + Math.min(WATCH_MARGIN_MS, this.#session.timeoutMs);
+    const answer = await this.#session.open({ ...call, headers: accepting(options, 'PartialObjectMetadata'), quietMs });
+    try {
+      onOpen?.();
+      for await (const line of readLines(answer, action)) {
+        throwIfAborted(call.signals);
+        const event = parseAnswer(line, action, this.connection.server);
+        const [type, object] = [stringAt(event, 'type'), objectAt(event, 'object')];
+        if (type === undefined) throw this.#notAnObject(action);
+        if (type === 'ERROR') throw errorFromStatus(action, object);
+        yield { type, object: typed(object, resource) };
+      }
+    } finally {
+      answer.discard();
+    }
+  }
+
+  #write(
+    method: string,
+    path: string,
+    action: string,
+    type: string,
+    value: Json,
+    write: Options.WriteOptions,
+  ): Promise<JsonObject> {
+    const { fieldManager = 'keelson', dryRun, force, signal } = write;
+    const isApply = type === PATCH_TYPES.apply;
+    if (force && !isApply) throw new KeelsonError(`Could not ${action}: force works only with an apply patch.`);
+    const call = this.#call(method, withQuery(path, { fieldManager, force, dryRun: dryRun && 'All' }), action, signal);
+    const body = isApply ? safeAsYaml(stringifyJson(value)) : stringifyJson(value);
+    return this.#object({ ...call, headers: { 'content-type': type }, body, dryRun });
+  }
+
+  #call(method: string, path: string, action: string, ...signals: Signals): Call {
+    const { impersonation } = this.connection;
+    return { method, path, action, headers: {}, impersonation, signals: [...this.#signals, ...signals] };
+  }
+
+  async #object(call: Call): Promise<JsonObject> {
+    const answer = await this.#session.request(call);
+    if (isObject(answer)) return answer;
+    throw this.#notAnObject(call.action);
+  }
+
+  #notAnObject(action: string): KeelsonError {
+    const { server } = this.connection;
+    return new KeelsonError(`Could not ${action}: ${server} does not answer as Kubernetes does. Check the kubeconfig.`);
+  }
+}
+
+/** Plain JSON is the fallback for aggregated APIs that cannot send metadata alone. */
+function accepting({ metadataOnly }: Options.GetOptions, kind: string): Call['headers'] {
+  return metadataOnly ? { accept: `${JSON_TYPE};as=${kind};g=meta.k8s.io;v=v1,${JSON_TYPE}` } : {};
+}
+
+/** List items come without a type, and metadata-only ones as PartialObjectMetadata. */
+function typed(object: JsonObject, { apiVersion, kind }: Resource): JsonObject {
+  object.apiVersion = apiVersion;
+  object.kind = kind;
+  return object;
+}
+
+/** The server reads an apply patch as YAML, which refuses or folds some characters that JSON leaves bare. */
+function safeAsYaml(json: string): string {
+  return json.replace(
+    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}

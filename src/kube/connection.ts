@@ -1,0 +1,57 @@
+import type { Json } from '../manifest/json.js';
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** Everything needed to reach one cluster, as plain data. It holds credentials: never log it. */
+export interface Connection {
+  /** A URL without a trailing slash. It may have a path. */
+  readonly server: string;
+  readonly context: string;
+  /** The namespace that kubectl would use without `-n`. */
+  readonly namespace: string;
+  /** PEM. When absent, the roots that Node trusts are used. */
+  readonly certificateAuthority?: string;
+  readonly tlsServerName?: string;
+  readonly insecureSkipTlsVerify?: boolean;
+  /** From `proxy-url` or the environment, with `NO_PROXY` already applied. */
+  readonly proxyUrl?: string;
+  readonly disableCompression?: boolean;
+  readonly clientCertificate?: ClientCertificate;
+  readonly login?: Login;
+  readonly impersonation?: Impersonation;
+}
+
+/** Both are PEM. */
+export interface ClientCertificate {
+  readonly cert: string;
+  readonly key: string;
+}
+
+export type Login =
+  | { readonly type: 'token'; readonly token: string }
+  | { readonly type: 'token-file'; readonly path: string; readonly fallback?: string }
+  | { readonly type: 'basic'; readonly username: string; readonly password: string }
+  | { readonly type: 'oidc'; readonly idToken: string }
+  | ExecLogin;
+
+export interface ExecLogin {
+  readonly type: 'exec';
+  readonly apiVersion: string;
+  readonly command: string;
+  readonly args: readonly string[];
+  /** The variables that the kubeconfig sets, on top of `inheritedEnv`. */
+  readonly env: Environment;
+  readonly inheritedEnv: Environment;
+  readonly interactiveMode: 'Never' | 'IfAvailable' | 'Always';
+  readonly provideClusterInfo: boolean;
+  /** The cluster's `client.authentication.k8s.io/exec` extension. */
+  readonly clusterConfig?: Json;
+  readonly installHint?: string;
+}
+
+export interface Impersonation {
+  readonly user: string;
+  readonly uid?: string;
+  readonly groups?: readonly string[];
+  readonly extra?: Readonly<Record<string, readonly string[]>>;
+}

@@ -1,0 +1,94 @@
+import { once } from 'node:events';
+import { connect as connectTcp, isIP, type Socket } from 'node:net';
+import {
+  type ConnectionOptions,
+  checkServerIdentity,
+  connect as connectTls,
+  createSecureContext,
+  type SecureContext,
+} from 'node:tls';
+import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { onAbort } from './abort.js';
+import { ConnectionError } from './api-error.js';
+import type { ClientCertificate, Connection } from './connection.js';
+import { hostOf, portOf } from './proxy-choice.js';
+import { openTunnel } from './tunnel.js';
+
+export function secureContextOf(connection: Connection, certificate: ClientCertificate | undefined): SecureContext {
+  try {
+    // Go trusts any certificate in the bundle, whereas OpenSSL by default insists on reaching a root.
+    const options = { ca: connection.certificateAuthority, allowPartialTrustChain: true, ...certificate };
+    return createSecureContext(options);
+  } catch (error) {
+    throw new KeelsonError(
+      `The client certificate and key of context "${connection.context}" are unusable (${messageOf(error)}). Get a new kubeconfig.`,
+    );
+  }
+}
+
+/** Opens a socket that is ready for a request: connected, tunnelled and verified. Nothing has been sent if it fails. */
+export async function dial(
+  connection: Connection,
+  secureContext: SecureContext | undefined,
+  timeoutMs: number,
+  closed: AbortSignal,
+): Promise<Socket> {
+  const server = new URL(connection.server);
+  const proxy = connection.proxyUrl === undefined ? undefined : new URL(connection.proxyUrl);
+  const host = hostOf(proxy ?? server);
+  let socket = connectTcp({
+    host,
+    port: portOf(proxy ?? server),
+    noDelay: true,
+    keepAlive: true,
+    keepAliveInitialDelay: 30_000,
+  });
+  const secure = async (name: string, options: ConnectionOptions): Promise<void> => {
+    socket = connectTls({
+      ...options,
+      socket,
+      servername: isIP(name) ? undefined : name,
+      checkServerIdentity: (_host, certificate) => checkServerIdentity(name, certificate),
+    });
+    await once(socket, 'secureConnect');
+  };
+  const timer = setTimeout(() => socket.destroy(new Error(`no connection after ${timeoutMs / 1000} s`)), timeoutMs);
+  const stopListening = onAbort([closed], () => socket.destroy(new Error('the client was closed')));
+  try {
+    await once(socket, 'connect');
+    const trust = { secureContext, rejectUnauthorized: !connection.insecureSkipTlsVerify };
+    if (proxy?.protocol === 'https:') await secure(host, trust);
+    if (proxy) await openTunnel(socket, proxy, server);
+    if (server.protocol === 'https:') await secure(connection.tlsServerName ?? hostOf(server), trust);
+    return socket;
+  } catch (error) {
+    socket.destroy();
+    throw dialError(connection, proxy, error);
+  } finally {
+    clearTimeout(timer);
+    stopListening();
+  }
+}
+
+function dialError({ server, context }: Connection, proxy: URL | undefined, error: unknown): ConnectionError {
+  const code = error instanceof Error && 'code' in error ? String(error.code) : '';
+  const where = `the cluster at ${server} (context "${context}")${proxy ? ` through the proxy ${proxy.host}` : ''}`;
+  if (/CERT|SIGNATURE|ISSUER|INVALID_CA/.test(code)) {
+    const key = code.includes('ALTNAME') ? 'server or tls-server-name' : 'certificate-authority';
+    return new ConnectionError(
+      `Cannot verify ${where}: ${messageOf(error).trim()}. Check ${key} in the kubeconfig.`,
+      'untrusted',
+    );
+  }
+  const known: Record<string, string> = {
+    ECONNREFUSED: 'connection refused',
+    ENOTFOUND: 'the host name is not known',
+    ERR_SSL_WRONG_VERSION_NUMBER: 'it does not speak TLS',
+  };
+  const cause = known[code] ?? (messageOf(error).trim() || code);
+  const check = proxy ? 'the proxy setting (proxy-url, HTTPS_PROXY, NO_PROXY)' : 'your network or VPN';
+  return new ConnectionError(
+    `Cannot reach ${where}: ${cause}. Check that it is running and ${check}, or choose another with --context.`,
+    'unreachable',
+  );
+}

@@ -1,0 +1,121 @@
+import { KeelsonError } from '../manifest/failure.js';
+import { field, type Json, listAt, stringAt } from '../manifest/json.js';
+import { groupOf, versionOf } from '../manifest/object.js';
+import { type ApiError, hasStatus } from './api-error.js';
+import type { KubeClient } from './client.js';
+import { LoadCache } from './load-cache.js';
+import { groupVersionPath, pathSegment, type Resource } from './resource.js';
+
+/** The groups that took over the kinds of `extensions`. */
+const HEIRS_OF_EXTENSIONS = ['apps', 'networking.k8s.io', 'policy'];
+
+export class KindNotServedError extends KeelsonError {
+  override name = 'KindNotServedError';
+
+  constructor(
+    readonly apiVersion: string,
+    readonly kind: string,
+    /** The API versions that do serve the kind. */
+    readonly served: readonly string[] = [],
+  ) {
+    super(
+      served.length > 0
+        ? `The cluster does not serve ${kind} in ${apiVersion}, only in ${served.join(', ')}. Upgrade the release to a chart that uses ${served[0]}; if Helm refuses, run "helm mapkubeapis" first.`
+        : `The cluster does not serve ${kind} in ${apiVersion} or any other version. Install its CRD, or if Kubernetes removed the kind, drop it from the release ("helm mapkubeapis").`,
+    );
+  }
+}
+
+/** Maps kinds to resources. It asks only about the group-versions in use, so a broken one affects no other. */
+export class Discovery {
+  readonly #client: KubeClient;
+  readonly #kinds = new LoadCache<ReadonlyMap<string, Resource>>();
+  readonly #versions = new LoadCache<string[]>();
+  readonly #found = new LoadCache<Resource>();
+
+  constructor(client: KubeClient) {
+    this.#client = client;
+  }
+
+  async resolve(apiVersion: string, kind: string): Promise<Resource> {
+    const resource = await this.#lookUp(apiVersion, kind);
+    if (resource) return resource;
+    throw new KindNotServedError(apiVersion, kind, await this.#alternatives(apiVersion, kind));
+  }
+
+  /** The kind in the first of `versions` that serves it; by default in the server's order of preference. */
+  find(group: string, kind: string, versions?: readonly string[]): Promise<Resource | undefined> {
+    return this.#found.get(JSON.stringify([group, kind, versions]), async () => {
+      const served = await this.#apiVersionsOf(group);
+      const candidates = versions?.flatMap((version) => served.filter((each) => versionOf(each) === version));
+      for (const apiVersion of candidates ?? served) {
+        const resource = await this.#lookUp(apiVersion, kind);
+        if (resource) return resource;
+      }
+      return undefined;
+    });
+  }
+
+  invalidate(): void {
+    for (const cache of [this.#kinds, this.#versions, this.#found]) cache.forget();
+  }
+
+  /** A miss always asks the server, because a CRD may have been installed since. */
+  async #lookUp(apiVersion: string, kind: string): Promise<Resource | undefined> {
+    const known = this.#kinds.peek(apiVersion)?.get(kind);
+    return known ?? (await this.#kinds.refresh(apiVersion, () => this.#loadKinds(apiVersion)))?.get(kind);
+  }
+
+  async #loadKinds(apiVersion: string): Promise<ReadonlyMap<string, Resource> | undefined> {
+    const list = await this.#read(groupVersionPath(apiVersion)).catch((error: unknown) => {
+      // Only a group with a dot in its name can be aggregated.
+      throw hasStatus(error, 502, 503, 504) && groupOf(apiVersion).includes('.') ? apiDown(apiVersion, error) : error;
+    });
+    if (list === undefined) return undefined;
+    const kinds = new Map<string, Resource>();
+    for (const item of listAt(list, 'resources')) {
+      const [plural, kind] = [stringAt(item, 'name'), stringAt(item, 'kind')];
+      if (!plural || !kind || plural.includes('/') || kinds.has(kind)) continue;
+      kinds.set(kind, { apiVersion, kind, plural, namespaced: field(item, 'namespaced') === true });
+    }
+    return kinds;
+  }
+
+  async #apiVersionsOf(group: string): Promise<string[]> {
+    if (group === '') return ['v1'];
+    const apiVersions = await this.#versions.refresh(group, async () => {
+      const found = await this.#read(`/apis/${pathSegment(group, 'API group')}`);
+      const entries = [field(found, 'preferredVersion'), ...listAt(found, 'versions')];
+      return [...new Set(entries.flatMap((entry) => stringAt(entry, 'groupVersion') ?? []))];
+    });
+    return apiVersions ?? [];
+  }
+
+  async #alternatives(apiVersion: string, kind: string): Promise<string[]> {
+    const group = groupOf(apiVersion);
+    const groups = group === 'extensions' ? HEIRS_OF_EXTENSIONS : [group];
+    const others = (await Promise.all(groups.map((each) => this.#apiVersionsOf(each)))).flat();
+    // These only improve a message, so a version that is down is left out.
+    const found = await Promise.allSettled(
+      others.filter((each) => each !== apiVersion).map((each) => this.#lookUp(each, kind)),
+    );
+    return found.flatMap((result) => (result.status === 'fulfilled' && result.value ? result.value.apiVersion : []));
+  }
+
+  async #read(path: string): Promise<Json | undefined> {
+    try {
+      return await this.#client.getPath(path);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+}
+
+function apiDown(apiVersion: string, error: ApiError): KeelsonError {
+  const service = `${versionOf(apiVersion)}.${groupOf(apiVersion)}`;
+  return new KeelsonError(
+    `The API ${apiVersion} is unavailable (HTTP ${error.status}: ${error.serverMessage}). See why with "kubectl describe apiservice ${service}", then repair the service behind it or delete the APIService.`,
+    { cause: error },
+  );
+}

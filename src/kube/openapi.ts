@@ -1,0 +1,32 @@
+import { isObject, type JsonObject } from '../manifest/json.js';
+import { hasStatus } from './api-error.js';
+import type { KubeClient } from './client.js';
+import { LoadCache } from './load-cache.js';
+import { groupVersionPath } from './resource.js';
+
+/** The server's OpenAPI v3 documents, each loaded when first needed. */
+export class OpenApi {
+  readonly #client: KubeClient;
+  readonly #documents = new LoadCache<JsonObject>();
+
+  constructor(client: KubeClient) {
+    this.#client = client;
+  }
+
+  /** Undefined when the server publishes none, as for a moment after a CRD is created. */
+  document(apiVersion: string): Promise<JsonObject | undefined> {
+    return this.#documents.get(apiVersion, async () => {
+      try {
+        const document = await this.#client.getPath(`/openapi/v3${groupVersionPath(apiVersion)}`);
+        return isObject(document) ? document : undefined;
+      } catch (error) {
+        if (hasStatus(error, 404)) return undefined;
+        throw error;
+      }
+    });
+  }
+
+  invalidate(apiVersion?: string): void {
+    this.#documents.forget(apiVersion);
+  }
+}

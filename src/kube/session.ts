@@ -1,0 +1,132 @@
+import type { OutgoingHttpHeaders } from 'node:http';
+import pLimit from 'p-limit';
+import { KeelsonError } from '../manifest/failure.js';
+import type { Json } from '../manifest/json.js';
+import { sleep, throwIfAborted, unlessAborted } from './abort.js';
+import { parseAnswer, readError, readText } from './answer.js';
+import { ApiError } from './api-error.js';
+import type { Connection, Impersonation } from './connection.js';
+import { Credentials } from './credentials.js';
+import { isLoopback } from './proxy-choice.js';
+import { RetryBudget } from './retry.js';
+import { type Answer, type Exchange, Transport } from './transport.js';
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const MAX_IN_FLIGHT = 32;
+
+export interface SessionOptions {
+  /** How long the server may stay silent during one attempt. */
+  readonly timeoutMs?: number;
+  readonly userAgent?: string;
+  /** Called once per attempt, with status 0 when there was no answer. */
+  onRequest?(method: string, status: number): void;
+}
+
+export interface Call extends Exchange {
+  readonly dryRun?: boolean;
+  readonly impersonation: Impersonation | undefined;
+}
+
+/** What a client and its views share: credentials, connections and the limit on parallel requests. */
+export class Session {
+  readonly timeoutMs: number;
+  readonly #connection: Connection;
+  readonly #options: SessionOptions;
+  readonly #lifetime = new AbortController();
+  readonly #limit = pLimit(MAX_IN_FLIGHT);
+  readonly #credentials: Credentials;
+  readonly #transport: Transport;
+  readonly #compress: boolean;
+
+  constructor(connection: Connection, options: SessionOptions) {
+    this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    this.#connection = connection;
+    this.#options = options;
+    this.#credentials = new Credentials(connection, this.#lifetime.signal);
+    this.#transport = new Transport(connection, this.timeoutMs, this.#lifetime.signal);
+    // On loopback, compressing takes longer than sending.
+    this.#compress = !connection.disableCompression && !isLoopback(new URL(connection.server));
+  }
+
+  /** Sends the call, again if that is safe and may help, and gives the parsed answer. */
+  async request(original: Call): Promise<Json> {
+    const call = this.#bound(original);
+    const budget = new RetryBudget(call.method === 'GET' || call.dryRun === true);
+    for (;;) {
+      let startedAt = 0;
+      const attempt = async (): Promise<string> => {
+        startedAt = performance.now();
+        return readText(await this.#authenticated(call), call.action);
+      };
+      try {
+        const text = await unlessAborted(this.#limit(attempt), call.signals);
+        return text === '' && call.method === 'DELETE' ? null : parseAnswer(text, call.action, this.#connection.server);
+      } catch (error) {
+        throwIfAborted(call.signals);
+        const delay = budget.delayAfter(error, performance.now() - startedAt);
+        if (delay === undefined) throw error;
+        await sleep(delay, call.signals);
+      }
+    }
+  }
+
+  /** Opens a stream. It takes no place among the parallel requests. */
+  open(call: Call): Promise<Answer> {
+    return this.#authenticated(this.#bound(call));
+  }
+
+  close(): void {
+    this.#lifetime.abort(new KeelsonError(`The client for ${this.#connection.server} has been closed.`));
+  }
+
+  #bound(call: Call): Call {
+    return { ...call, signals: [...call.signals, this.#lifetime.signal] };
+  }
+
+  async #authenticated(call: Call, mayRenew = true): Promise<Answer> {
+    throwIfAborted(call.signals);
+    const credential = await unlessAborted(this.#credentials.get(), call.signals);
+    const headers: OutgoingHttpHeaders = {
+      accept: 'application/json',
+      'user-agent': this.#options.userAgent ?? 'keelson',
+      ...(this.#compress && call.quietMs === undefined && { 'accept-encoding': 'gzip' }),
+      ...(credential.authorization && { authorization: credential.authorization }),
+      ...(call.impersonation && impersonationHeaders(call.impersonation)),
+      ...call.headers,
+    };
+    const answer = await this.#transport.send({ ...call, headers }, credential.certificate).catch((error: unknown) => {
+      throwIfAborted(call.signals);
+      this.#options.onRequest?.(call.method, 0);
+      throw error;
+    });
+    this.#options.onRequest?.(call.method, answer.status);
+    if (answer.status >= 200 && answer.status < 300) return answer;
+    const error = await readError(answer, call.action);
+    if (error.status !== 401) throw error;
+    if (this.#credentials.reject(credential) && mayRenew) return this.#authenticated(call, false);
+    const { server, context } = this.#connection;
+    const why = this.#credentials.explainRefusal(credential);
+    const message = `The cluster at ${server} refused the login of context "${context}" (HTTP 401). ${why}`;
+    throw new ApiError(message, 401, error.reason, error.serverMessage);
+  }
+}
+
+function impersonationHeaders({ user, uid, groups = [], extra = {} }: Impersonation): OutgoingHttpHeaders {
+  // The server takes an empty name as no impersonation at all, which would grant the caller's own rights.
+  if (user.trim() === '') throw new KeelsonError('Cannot impersonate a user with an empty name.');
+  const headers: OutgoingHttpHeaders = { 'impersonate-user': headerValue(user) };
+  if (uid) headers['impersonate-uid'] = headerValue(uid);
+  if (groups.length > 0) headers['impersonate-group'] = groups.map(headerValue);
+  for (const [key, values] of Object.entries(extra)) {
+    const name = encodeURIComponent(key).replaceAll('(', '%28').replaceAll(')', '%29');
+    headers[`impersonate-extra-${name}`] = values.map(headerValue);
+  }
+  return headers;
+}
+
+/** Node writes headers as Latin-1, and the server reads them as UTF-8. */
+function headerValue(text: string): string {
+  if (/\p{Cc}/u.test(text))
+    throw new KeelsonError(`Cannot impersonate ${JSON.stringify(text)}: it holds a control character.`);
+  return Buffer.from(text).toString('latin1');
+}
