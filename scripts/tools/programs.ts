@@ -1,0 +1,44 @@
+/** A project's official Linux release of one program. */
+export interface Download {
+  url: string;
+  /** Holds a bare SHA-256, or lines in `sha256sum` format. */
+  checksumUrl: string;
+  /** The program's path in the archive, if the download is a .tar.gz. */
+  member?: string;
+}
+
+export interface Program {
+  /** The file name in the tools folder. */
+  name: string;
+  version: string;
+  /** `binary` is the program's name in the package, if that is not `name`. */
+  conda: { package: string; binary?: string };
+  download(version: string, arch: string, name: string): Download;
+}
+
+function etcd(version: string, arch: string): Download {
+  const release = `https://github.com/etcd-io/etcd/releases/download/v${version}`;
+  const folder = `etcd-v${version}-linux-${arch}`;
+  return { url: `${release}/${folder}.tar.gz`, checksumUrl: `${release}/SHA256SUMS`, member: `${folder}/etcd` };
+}
+
+function kubernetes(version: string, arch: string, name: string): Download {
+  const url = `https://dl.k8s.io/release/v${version}/bin/linux/${arch}/${name}`;
+  return { url, checksumUrl: `${url}.sha256` };
+}
+
+function helm(version: string, arch: string): Download {
+  const url = `https://get.helm.sh/helm-v${version}-linux-${arch}.tar.gz`;
+  return { url, checksumUrl: `${url}.sha256sum`, member: `linux-${arch}/helm` };
+}
+
+const K8S = '1.34.3';
+
+export const PROGRAMS: readonly Program[] = [
+  { name: 'etcd', version: '3.4.16', conda: { package: 'etcd' }, download: etcd },
+  { name: 'kube-apiserver', version: K8S, conda: { package: 'kubernetes-server' }, download: kubernetes },
+  { name: 'kube-controller-manager', version: K8S, conda: { package: 'kubernetes-server' }, download: kubernetes },
+  { name: 'kubectl', version: K8S, conda: { package: 'kubernetes-client' }, download: kubernetes },
+  { name: 'helm', version: '4.2.0', conda: { package: 'kubernetes-helm' }, download: helm },
+  { name: 'helm3', version: '3.19.0', conda: { package: 'kubernetes-helm', binary: 'helm' }, download: helm },
+];
