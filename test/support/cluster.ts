@@ -53,6 +53,8 @@ export class TestCluster {
       HOME: home,
       TMPDIR: os.tmpdir(),
       KUBECONFIG: connection.kubeconfig,
+      // Without this, a kubectl or Helm that finds no kubeconfig tries localhost:8080.
+      KUBERNETES_MASTER: connection.server,
       NO_COLOR: '1',
     };
   }

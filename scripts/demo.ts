@@ -1,0 +1,60 @@
+// Plays the steps in demo/steps.ts on a throwaway control plane.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { symlinkSync } from 'node:fs';
+import path from 'node:path';
+import { fileURLToPath } from 'node:url';
+import pc from 'picocolors';
+import { KEELSON_BIN, type TestCluster } from '../test/support/cluster.js';
+import { startControlPlane } from '../test/support/control-plane.js';
+import { onExit } from '../test/support/on-exit.js';
+import { STEPS, type Step } from './demo/steps.js';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+// Colour is part of what the demo shows, so it stays on in a pipe too.
+const coloured = !process.env.NO_COLOR;
+const { bold, cyan, dim, red } = pc.createColors(coloured);
+
+function environment(cluster: TestCluster): NodeJS.ProcessEnv {
+  const bin = cluster.folder();
+  symlinkSync(KEELSON_BIN, path.join(bin, 'keelson'));
+  return {
+    ...cluster.env,
+    PATH: `${bin}${path.delimiter}${cluster.env.PATH}`,
+    // `kubectl edit` leaves the editor's backup in the temporary folder.
+    TMPDIR: cluster.folder(),
+    TERM: process.env.TERM,
+    ...(coloured && { NO_COLOR: undefined, FORCE_COLOR: '1' }),
+  };
+}
+
+async function play({ title, command, exitCode = 0 }: Step, env: NodeJS.ProcessEnv): Promise<void> {
+  console.log(`\n${cyan(`# ${title}`)}\n${dim('$')} ${bold(command)}`);
+  // In a process group of its own, so that an interruption ends the shell's children too.
+  const child = spawn(command, {
+    shell: true,
+    detached: true,
+    cwd: root,
+    env,
+    stdio: ['ignore', 'inherit', 'inherit'],
+  });
+  const cancelCleanup = onExit(() => child.pid && process.kill(-child.pid, 'SIGKILL'));
+  const [code, signal] = await once(child, 'exit').finally(cancelCleanup);
+  if (code !== exitCode) throw new Error(`Expected exit code ${exitCode}, got ${signal ?? code}: ${command}`);
+  if (code !== 0) console.log(dim(`(exit code ${code})`));
+}
+
+try {
+  console.log(dim('Starting a throwaway Kubernetes control plane on 127.0.0.1...'));
+  const { cluster, stop } = await startControlPlane();
+  try {
+    const env = environment(cluster);
+    for (const step of STEPS) await play(step, env);
+  } finally {
+    await stop();
+    console.log(dim('\nThe control plane is stopped and its files are removed.'));
+  }
+} catch (error) {
+  console.error(red(error instanceof Error ? error.message : String(error)));
+  process.exitCode = 1;
+}

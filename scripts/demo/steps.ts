@@ -1,0 +1,37 @@
+export interface Step {
+  title: string;
+  /** A shell command, run from the project's root exactly as it is shown. */
+  command: string;
+  /** Default: 0. */
+  exitCode?: number;
+}
+
+export const STEPS: readonly Step[] = [
+  {
+    title: 'Install the example chart',
+    command: 'helm install shop examples/charts/shop -n shop --create-namespace',
+  },
+  {
+    title: 'Someone caps the autoscaler',
+    command: `kubectl patch hpa shop -n shop -p '{"spec":{"maxReplicas":2}}'`,
+  },
+  {
+    title: 'Someone turns on debug logging',
+    command: `KUBE_EDITOR="sed -i.bak 's/LOG_LEVEL: info/LOG_LEVEL: debug/'" kubectl edit configmap shop-env -n shop`,
+  },
+  {
+    title: 'Someone changes one line of a configuration file',
+    command: `KUBE_EDITOR="sed -i.bak 's/sandbox: false/sandbox: true/'" kubectl edit configmap shop-config -n shop`,
+  },
+  {
+    title: "Someone adds a memory request above the chart's limit, so applying the chart again would be invalid",
+    command: 'kubectl set resources deployment shop -n shop --requests=memory=500Mi --limits=memory=1000Mi',
+  },
+  {
+    title: 'Someone edits a custom resource',
+    command: `kubectl patch backupplan shop -n shop --type=merge -p '{"spec":{"keep":1,"paused":true}}'`,
+  },
+  { title: 'Find the drift', command: 'keelson diff shop -n shop', exitCode: 1 },
+  { title: 'Undo it', command: 'keelson heal shop -n shop --yes' },
+  { title: 'Check again', command: 'keelson diff shop -n shop' },
+];
