@@ -17,16 +17,11 @@ import {
   withQuery,
 } from './resource.js';
 import { type Call, Session } from './session.js';
+import { accepting, JSON_TYPE, PATCH_TYPES, safeAsYaml, typed } from './wire-format.js';
 
 export type * from './client-options.js';
 export type { Target } from './resource.js';
 
-const PATCH_TYPES = {
-  merge: 'application/merge-patch+json',
-  json: 'application/json-patch+json',
-  apply: 'application/apply-patch+yaml',
-} as const;
-const JSON_TYPE = 'application/json';
 const WATCH_MARGIN_MS = 15_000;
 
 /** Raw JSON in and out. When a signal aborts, calls reject with its reason. */
@@ -244,24 +239,4 @@ export class KubeClient {
     const { server } = this.connection;
     return new KeelsonError(`Could not ${action}: ${server} does not answer as Kubernetes does. Check the kubeconfig.`);
   }
-}
-
-/** Plain JSON is the fallback for aggregated APIs that cannot send metadata alone. */
-function accepting({ metadataOnly }: Options.GetOptions, kind: string): Call['headers'] {
-  return metadataOnly ? { accept: `${JSON_TYPE};as=${kind};g=meta.k8s.io;v=v1,${JSON_TYPE}` } : {};
-}
-
-/** List items come without a type, and metadata-only ones as PartialObjectMetadata. */
-function typed(object: JsonObject, { apiVersion, kind }: Resource): JsonObject {
-  object.apiVersion = apiVersion;
-  object.kind = kind;
-  return object;
-}
-
-/** The server reads an apply patch as YAML, which refuses or folds some characters that JSON leaves bare. */
-function safeAsYaml(json: string): string {
-  return json.replace(
-    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
 }

@@ -1,0 +1,30 @@
+import type { JsonObject } from '../manifest/json.js';
+import type { GetOptions } from './client-options.js';
+import type { Resource } from './resource.js';
+
+export const PATCH_TYPES = {
+  merge: 'application/merge-patch+json',
+  json: 'application/json-patch+json',
+  apply: 'application/apply-patch+yaml',
+} as const;
+export const JSON_TYPE = 'application/json';
+
+/** Plain JSON is the fallback for aggregated APIs that cannot send metadata alone. */
+export function accepting({ metadataOnly }: GetOptions, kind: string): { accept?: string } {
+  return metadataOnly ? { accept: `${JSON_TYPE};as=${kind};g=meta.k8s.io;v=v1,${JSON_TYPE}` } : {};
+}
+
+/** List items come without a type, and metadata-only ones as PartialObjectMetadata. */
+export function typed(object: JsonObject, { apiVersion, kind }: Resource): JsonObject {
+  object.apiVersion = apiVersion;
+  object.kind = kind;
+  return object;
+}
+
+/** The server reads an apply patch as YAML, which refuses or folds some characters that JSON leaves bare. */
+export function safeAsYaml(json: string): string {
+  return json.replace(
+    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}

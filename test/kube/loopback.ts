@@ -1,0 +1,100 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import http, { type IncomingMessage, type ServerResponse } from 'node:http';
+import https from 'node:https';
+import net from 'node:net';
+import { pipeline } from 'node:stream';
+import { onTestFinished } from 'vitest';
+import type { JsonObject } from '../../src/manifest/json.js';
+import { createAuthority, serverCertificate } from '../support/certificates.js';
+import { cluster } from '../support/shared-cluster.js';
+import { base64 } from './access.js';
+
+/** Answers a request itself, or calls `forward`. `count` is 1 for the first request. */
+export type Intercept = (exchange: {
+  request: IncomingMessage;
+  response: ServerResponse;
+  count: number;
+  forward(): void;
+}) => void;
+
+export interface Front {
+  /** Kubeconfig keys that lead to this server. */
+  readonly keys: JsonObject;
+  readonly seen: IncomingMessage[];
+}
+
+const certificate = await serverCertificate(await createAuthority('loopback'));
+const apiPort = Number(new URL(cluster.server).port);
+
+/** Listens until the test ends, and gives `127.0.0.1:PORT`. */
+export async function listen(server: net.Server): Promise<string> {
+  const sockets: net.Socket[] = [];
+  server.on('connection', (socket) => sockets.push(socket.on('error', () => {})));
+  onTestFinished(() => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const address = server.address();
+  return `127.0.0.1:${typeof address === 'object' && address?.port}`;
+}
+
+/** A reverse proxy in front of the real API server. */
+export async function front(intercept: Intercept = ({ forward }) => forward(), prefix = ''): Promise<Front> {
+  const seen: IncomingMessage[] = [];
+  const ca = readFileSync(cluster.caFile);
+  const server = https.createServer(certificate, (request, response) => {
+    const forward = (): void => {
+      const { method, headers, url = '' } = request;
+      const upstream = https.request(cluster.server + url.slice(prefix.length), { method, headers, ca }, (answer) => {
+        response.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();
+        pipeline(answer, response, () => {});
+      });
+      request.pipe(upstream.on('error', () => response.destroy()));
+    };
+    intercept({ request, response, count: seen.push(request), forward });
+  });
+  const keys = {
+    server: `https://${await listen(server)}${prefix}`,
+    'certificate-authority': undefined,
+    'certificate-authority-data': base64(certificate.ca),
+  };
+  return { keys, seen };
+}
+
+/** A CONNECT proxy that leads to the API server whichever host is asked for. */
+export async function connectProxy(
+  login?: string,
+  tls = false,
+): Promise<{ address: string; asked: string[]; ca: string }> {
+  const asked: string[] = [];
+  const server = (tls ? https.createServer(certificate) : http.createServer()).on('connect', (request, socket) => {
+    asked.push(request.url ?? '');
+    if (login && request.headers['proxy-authorization'] !== `Basic ${base64(login)}`) {
+      socket.end('HTTP/1.1 407 Proxy Authentication Required\r\n\r\n');
+      return;
+    }
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    pipeline(socket, net.connect(apiPort, '127.0.0.1'), socket, () => {});
+  });
+  return { address: await listen(server), asked, ca: certificate.ca };
+}
+
+/** A SOCKS5 proxy that wants a password and leads to the API server. */
+export async function socksProxy(): Promise<{ address: string; messages: string[] }> {
+  const messages: string[] = [];
+  const server = net.createServer(async (socket) => {
+    for (const reply of [
+      [5, 2],
+      [1, 0],
+      [5, 0, 0, 1, 0, 0, 0, 0, 0, 0],
+    ]) {
+      const [message] = await once(socket, 'data');
+      messages.push(message.toString('hex'));
+      socket.write(Buffer.from(reply));
+    }
+    pipeline(socket, net.connect(apiPort, '127.0.0.1'), socket, () => {});
+  });
+  return { address: await listen(server), messages };
+}
