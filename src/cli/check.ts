@@ -1,0 +1,34 @@
+import { Command } from 'commander';
+import { checkFile, KeelsonError } from '../index.js';
+import { describeFileProblem } from '../policy-files.js';
+import { count, plain } from '../report/plain-text.js';
+import { EXIT } from './exit-code.js';
+import { print, tell } from './terminal.js';
+
+export function checkCommand(): Command {
+  return new Command('check')
+    .description('validate policy files without a cluster')
+    .argument('<file...>', 'YAML or JSON files')
+    .action(async (files: string[]) => {
+      const valid: boolean[] = [];
+      for (const file of files) valid.push(await check(file));
+      process.exitCode = valid.every(Boolean) ? EXIT.ok : EXIT.error;
+    });
+}
+
+async function check(file: string): Promise<boolean> {
+  try {
+    const { problems, checked, skipped } = await checkFile(file);
+    if (problems.length === 0 && checked === 0)
+      throw new KeelsonError(`${file} holds nothing that Keelson reads, such as a DriftPolicy or a HelmRelease.`);
+    const others = skipped > 0 ? `, ${skipped} of other kinds not checked` : '';
+    const lines =
+      problems.length > 0 ? problems.map(describeFileProblem) : [`${file}: ok, ${count(checked, 'object')}${others}`];
+    print(`${lines.map(plain).join('\n')}\n`);
+    return problems.length === 0;
+  } catch (error) {
+    if (!(error instanceof KeelsonError)) throw error;
+    tell(`keelson: ${error.message}`);
+    return false;
+  }
+}

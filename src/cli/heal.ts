@@ -1,0 +1,65 @@
+import { Command } from 'commander';
+import { type HealPlan, renderText } from '../index.js';
+import { count } from '../report/plain-text.js';
+import { EXIT, healExitCode } from './exit-code.js';
+import { type ScopeFlags, scopeOf, trustOption, usingCluster, withScopeFlags } from './options.js';
+import { type OutputFlags, render, tellWarnings, withOutputFlags } from './output.js';
+import { confirm, print, tell, usesColor, withProgress } from './terminal.js';
+
+interface HealFlags extends ScopeFlags, OutputFlags {
+  readonly trust?: string[];
+  readonly dryRun?: boolean;
+  readonly yes?: boolean;
+  readonly recreate?: boolean;
+}
+
+export function healCommand(): Command {
+  const command = new Command('heal')
+    .description('put the cluster back to what its Helm releases say')
+    .argument('[release...]', 'the releases to heal (default: all in the namespace)');
+  return withOutputFlags(withScopeFlags(command))
+    .addOption(trustOption())
+    .option('--dry-run', 'show the plan and change nothing')
+    .option('-y, --yes', 'do not ask')
+    .option(
+      '--recreate',
+      'also create missing Jobs, Pods, claims, volumes and namespaces, and replace objects that cannot be updated',
+    )
+    .action(async (releases: string[], flags: HealFlags) => {
+      const options = { ...(await scopeOf(flags)), releases, trust: flags.trust, recreate: flags.recreate };
+      process.exitCode = await usingCluster(flags, async (keelson) =>
+        carryOut(
+          await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress })),
+          keelson.context,
+          flags,
+        ),
+      );
+    });
+}
+
+async function carryOut(plan: HealPlan, context: string, flags: HealFlags): Promise<number> {
+  tellWarnings(plan.report.warnings);
+  const mayWrite = flags.yes || process.stdin.isTTY;
+  if (flags.dryRun || (plan.writes === 0 && !mayWrite)) {
+    print(render(plan.report, flags));
+    return healExitCode(plan.report);
+  }
+  const showsPlan = plan.writes > 0 && flags.output === 'text';
+  if (showsPlan) print(`${render(plan.report, flags)}\n`);
+  if (plan.writes > 0 && !flags.yes) {
+    // Standard output is kept for the one report in the chosen format.
+    if (!showsPlan)
+      process.stderr.write(
+        `${renderText(plan.report, { verbose: flags.verbose, color: usesColor(process.stderr) })}\n`,
+      );
+    if (!(await confirm(`Write to ${count(plan.writes, 'object')} in the context ${context}?`))) {
+      tell('Nothing was changed.');
+      if (!showsPlan) print(render(plan.report, flags));
+      return Math.max(EXIT.drift, healExitCode(plan.report));
+    }
+  }
+  const report = await plan.apply();
+  tellWarnings(report.warnings.slice(plan.report.warnings.length));
+  print(render(report, flags, showsPlan));
+  return healExitCode(report);
+}

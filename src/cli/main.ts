@@ -1,0 +1,40 @@
+import { Command, CommanderError } from 'commander';
+import { KeelsonError, PolicyError } from '../index.js';
+import { messageOf } from '../manifest/failure.js';
+import { describeFileProblem } from '../policy-files.js';
+import { checkCommand } from './check.js';
+import { diffCommand } from './diff.js';
+import { EXIT } from './exit-code.js';
+import { healCommand } from './heal.js';
+import { tell } from './terminal.js';
+
+/** Set by the build. */
+declare const KEELSON_VERSION: string;
+
+const program = new Command('keelson')
+  .description('Finds manual changes to Helm releases and undoes them exactly.')
+  .version(KEELSON_VERSION)
+  .addHelpText('after', '\nExit codes: 0 in sync or all healed, 1 drift found or left, 2 could not check or bad usage.')
+  .exitOverride();
+for (const command of [diffCommand(), healCommand(), checkCommand()]) program.addCommand(command.exitOverride());
+
+// A reader such as `head` may close the pipe early. That must not stop a heal half way.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') process.exitCode = EXIT.error;
+  });
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.error;
+  if (error instanceof PolicyError) for (const problem of error.problems) tell(describeFileProblem(problem));
+  else if (error instanceof KeelsonError) tell(`keelson: ${error.message}`);
+  else if (!(error instanceof CommanderError)) {
+    tell(
+      `keelson: unexpected failure: ${messageOf(error)}. Please report it, with the trace that KEELSON_DEBUG=1 prints.`,
+    );
+    if (process.env.KEELSON_DEBUG) console.error(error);
+  }
+}

@@ -1,0 +1,77 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type ConnectOptions, connect, type Keelson, loadPolicies, type ScopeOptions } from '../index.js';
+import { parseDuration } from '../manifest/duration.js';
+
+export interface AccessFlags {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly as?: string;
+  readonly asGroup?: string[];
+  readonly requestTimeout?: number;
+  readonly namespace?: string;
+}
+
+export interface ScopeFlags extends AccessFlags {
+  readonly allNamespaces?: boolean;
+  readonly policy?: string[];
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function commaSeparated(value: string, earlier: string[] = []): string[] {
+  return [
+    ...earlier,
+    ...value
+      .split(',')
+      .map((part) => part.trim())
+      .filter(Boolean),
+  ];
+}
+
+export function duration(text: string): number {
+  const milliseconds = parseDuration(text);
+  if (!milliseconds)
+    throw new InvalidArgumentError('Write a duration above zero with its unit, such as 30s, 5m or 1h30m.');
+  return milliseconds;
+}
+
+export function withAccessFlags(command: Command): Command {
+  return command
+    .option('-n, --namespace <name>', "the namespace that stores the release (default: the context's)")
+    .option('--kubeconfig <file>', 'the kubeconfig to use')
+    .option('--context <name>', 'the kubeconfig context to use')
+    .option('--as <user>', 'the user to impersonate')
+    .option('--as-group <group>', 'a group to impersonate; repeatable', repeated)
+    .option('--request-timeout <duration>', 'how long to wait for each request', duration);
+}
+
+export function withScopeFlags(command: Command): Command {
+  return withAccessFlags(command)
+    .addOption(new Option('-A, --all-namespaces', 'releases in every namespace').conflicts('namespace'))
+    .option('--policy <file>', 'a file of DriftPolicies or HelmReleases; repeatable', repeated);
+}
+
+export function trustOption(): Option {
+  return new Option('--trust <glob>', 'also trust the releases stored in these namespaces; repeatable').argParser(
+    commaSeparated,
+  );
+}
+
+export function accessOf({ kubeconfig, context, as, asGroup, requestTimeout }: AccessFlags): ConnectOptions {
+  return { kubeconfig, context, as, asGroups: asGroup, timeoutMs: requestTimeout, env: process.env };
+}
+
+export async function scopeOf({ namespace, allNamespaces, policy = [] }: ScopeFlags): Promise<ScopeOptions> {
+  return { namespace, allNamespaces, policies: await loadPolicies(policy) };
+}
+
+export async function usingCluster<T>(flags: AccessFlags, work: (keelson: Keelson) => Promise<T>): Promise<T> {
+  const keelson = await connect(accessOf(flags));
+  try {
+    return await work(keelson);
+  } finally {
+    await keelson.close();
+  }
+}

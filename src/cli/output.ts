@@ -1,0 +1,27 @@
+import { type Command, Option } from 'commander';
+import { type Report, renderJson, renderMarkdown, renderText } from '../index.js';
+import { tell, usesColor } from './terminal.js';
+
+const FORMATS = ['text', 'json', 'markdown'] as const;
+
+export interface OutputFlags {
+  readonly output: (typeof FORMATS)[number];
+  readonly verbose?: boolean;
+}
+
+export function withOutputFlags(command: Command): Command {
+  return command
+    .addOption(new Option('-o, --output <format>', 'the format of the report').choices(FORMATS).default('text'))
+    .option('-v, --verbose', 'list each note and exemption with its reason');
+}
+
+export function render(report: Report, { output, verbose }: OutputFlags, outcomesOnly = false): string {
+  if (output === 'json') return renderJson(report);
+  return output === 'markdown'
+    ? renderMarkdown(report, { verbose })
+    : renderText(report, { verbose, outcomesOnly, color: usesColor() });
+}
+
+export function tellWarnings(warnings: readonly string[]): void {
+  for (const warning of warnings) tell(`warning: ${warning}`);
+}

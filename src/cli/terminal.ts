@@ -1,0 +1,55 @@
+import { createInterface } from 'node:readline/promises';
+import { KeelsonError } from '../index.js';
+import { plain } from '../report/plain-text.js';
+
+const QUIET_START_MS = 1000;
+
+export function usesColor(stream: NodeJS.WriteStream = process.stdout): boolean {
+  const { FORCE_COLOR, NO_COLOR, TERM } = process.env;
+  if (FORCE_COLOR) return FORCE_COLOR !== '0';
+  return !NO_COLOR && stream.isTTY === true && TERM !== 'dumb';
+}
+
+export function print(text: string): void {
+  process.stdout.write(text);
+}
+
+export function tell(message: string): void {
+  process.stderr.write(`${plain(message)}\n`);
+}
+
+/** Shows how far a long scan is: in place on a terminal, and as an occasional line elsewhere. */
+export async function withProgress<T>(
+  work: (onProgress: (done: number, total: number) => void) => Promise<T>,
+): Promise<T> {
+  const { stderr } = process;
+  const started = Date.now();
+  let text = 'Reading releases';
+  let shown = false;
+  const timer = setInterval(
+    () => {
+      if (Date.now() - started < QUIET_START_MS) return;
+      stderr.write(stderr.isTTY ? `\r\x1b[K${text}...` : `${text}...\n`);
+      shown = true;
+    },
+    stderr.isTTY ? 200 : 5000,
+  );
+  try {
+    return await work((done, total) => {
+      text = `Checked ${done} of ${total} releases`;
+    });
+  } finally {
+    clearInterval(timer);
+    if (shown && stderr.isTTY) stderr.write('\r\x1b[K');
+  }
+}
+
+export async function confirm(question: string): Promise<boolean> {
+  if (!process.stdin.isTTY)
+    throw new KeelsonError('Nothing was changed: there is no terminal to ask on. Pass --yes to go ahead.');
+  const reader = createInterface({ input: process.stdin, output: process.stderr });
+  const closed = new Promise<string>((done) => reader.once('close', () => done('')));
+  const answer = await Promise.race([reader.question(`${plain(question)} [y/N] `).catch(() => ''), closed]);
+  reader.close();
+  return /^y(es)?$/i.test(answer.trim());
+}

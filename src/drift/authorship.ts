@@ -1,0 +1,56 @@
+import { type JsonObject, stringAt } from '../manifest/json.js';
+import type { Difference } from './compare.js';
+import { type Writer, writersOf } from './managed-fields.js';
+import { type Installer, type Role, roleOf } from './managers.js';
+
+/** Reads who wrote what from one object's `managedFields`. */
+export class Authorship {
+  readonly writers: readonly Writer[];
+  readonly #roles: Map<Writer, Role>;
+  readonly #isSecret: boolean;
+
+  constructor(
+    live: JsonObject,
+    readonly installer: Installer,
+    moreManual: readonly string[],
+  ) {
+    this.writers = writersOf(live);
+    this.#roles = new Map(this.writers.map((writer) => [writer, roleOf(writer, installer, moreManual)]));
+    this.#isSecret = stringAt(live, 'kind') === 'Secret';
+  }
+
+  roleOf(writer: Writer): Role {
+    return this.#roles.get(writer) ?? 'program';
+  }
+
+  /** Writers other than the installer, apart from those of status. */
+  get strangers(): Writer[] {
+    return this.writers.filter((writer) => writer.subresource !== 'status' && this.roleOf(writer) !== 'installer');
+  }
+
+  /** Who, other than the installer, owns the value. Of several, a program comes first, since it relies on it. */
+  authorOf(difference: Difference): Writer | undefined {
+    const owners = this.strangers.filter((writer) => this.#owns(writer, difference));
+    return owners.findLast((writer) => this.roleOf(writer) !== 'manual') ?? owners.at(-1);
+  }
+
+  /** Who wrote inside a list item that is not theirs. */
+  editorInside({ at }: Difference): Writer | undefined {
+    return this.strangers.findLast((writer) => writer.fields.touches(at.ownershipKeys));
+  }
+
+  installerEntryOwning({ at }: Difference): Writer | undefined {
+    return this.writers.find(
+      (writer) => this.roleOf(writer) === 'installer' && writer.fields.touches(at.ownershipKeys),
+    );
+  }
+
+  #owns(writer: Writer, { at, type }: Difference): boolean {
+    const keys = at.ownershipKeys;
+    if (type === 'reordered' && !at.atomicRoot && at.shape.listStyle.kind !== 'atomic') return false;
+    if (typeof at.step !== 'string') return writer.fields.has(keys);
+    // Server-side apply records a Secret's `stringData` as it was sent, although the server stores `data`.
+    if (this.#isSecret && keys[0] === 'f:data' && writer.fields.has(['f:stringData', ...keys.slice(1)])) return true;
+    return writer.fields.touches(keys);
+  }
+}

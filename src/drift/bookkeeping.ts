@@ -1,0 +1,45 @@
+import { matchesAnyGlob } from '../manifest/glob.js';
+import type { Cursor } from './cursor.js';
+
+export const OPT_OUT_KEYS = ['keelson.dev/drift', 'helm.toolkit.fluxcd.io/driftDetection'] as const;
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+/** Tools keep their own records in these, whatever the chart says. */
+const TOOL_KEYS = [LAST_APPLIED, 'kubectl.kubernetes.io/restartedAt', 'kubernetes.io/change-cause'];
+/** Removing an added `resource-policy` would let the next upgrade delete a volume claim. */
+const PROTECTIVE_KEYS = ['helm.sh/resource-policy', ...OPT_OUT_KEYS];
+
+const ASSIGNED_KEYS = [
+  ...['deployment.kubernetes.io/*', 'deprecated.daemonset.template.generation', 'autoscaling.alpha.kubernetes.io/*'],
+  ...['pv.kubernetes.io/*', 'volume.kubernetes.io/*', 'volume.beta.kubernetes.io/storage-provisioner'],
+  ...['kubernetes.io/metadata.name', 'kubernetes.io/service-account.uid', 'kubernetes.io/legacy-token-*'],
+  ...['batch.kubernetes.io/*', 'controller-uid', 'job-name'],
+];
+const ASSIGNED_FIELDS = new Set([
+  ...['clusterIP', 'clusterIPs', 'ipFamilies', 'healthCheckNodePort'].map((name) => `ServiceSpec.${name}`),
+  ...['ServicePort.nodePort', 'PersistentVolumeClaimSpec.volumeName', 'PersistentVolumeSpec.claimRef'],
+  ...['NamespaceSpec.finalizers', 'JobSpec.selector', 'ServiceAccount.secrets'],
+]);
+
+function metadataKey({ path }: Cursor): string {
+  const [metadata, section, key] = path.slice(-3);
+  return metadata === 'metadata' && (section === 'labels' || section === 'annotations') && typeof key === 'string'
+    ? key
+    : '';
+}
+
+/** True for a label or annotation that is a tool's record or a person's safeguard, rather than configuration. */
+export function isToolRecord(at: Cursor, declared: boolean): boolean {
+  const key = metadataKey(at);
+  return TOOL_KEYS.includes(key) || (!declared && PROTECTIVE_KEYS.includes(key));
+}
+
+/** True for a value that Kubernetes assigns when the chart sets none. */
+export function isAssigned(at: Cursor): boolean {
+  if (matchesAnyGlob(ASSIGNED_KEYS, metadataKey(at))) return true;
+  for (let place = at; place.parent; place = place.parent) {
+    if (typeof place.step === 'string' && ASSIGNED_FIELDS.has(`${place.parent.shape.typeName}.${place.step}`))
+      return true;
+  }
+  return false;
+}

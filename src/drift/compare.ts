@@ -1,0 +1,126 @@
+import { describeItem, type FieldPath } from '../manifest/field-path.js';
+import { entriesOf, equal, field, isObject, type Json, type JsonObject } from '../manifest/json.js';
+import { Cursor, isCompared } from './cursor.js';
+import { type Pair, pairItems } from './pair-items.js';
+import { defaultOf } from './server-defaults.js';
+import type { Shape } from './shape.js';
+import { isDroppedByServer, isEmpty, sameScalar } from './spelling.js';
+
+/** One way in which a live object differs from its manifest, before anyone has judged whether it is drift. */
+export type Difference = { readonly at: Cursor; readonly expected?: Json; readonly actual?: Json } & (
+  | { readonly type: 'changed' | 'removed' }
+  | { readonly type: 'reordered'; readonly liveIndexes: readonly number[] }
+  | {
+      readonly type: 'added';
+      /** How many steps of the path the manifest declares. */
+      readonly declaredDepth: number;
+      readonly serverDefault?: Json;
+    }
+);
+
+/** Says whether a rule names something below a path, which must then be compared part by part. */
+export type ReachesBelow = (path: FieldPath) => boolean;
+
+export function compare(
+  declared: JsonObject,
+  live: JsonObject,
+  shape: Shape,
+  reachesBelow: ReachesBelow,
+): Difference[] {
+  return new Comparison(reachesBelow).fields(declared, live, Cursor.root(shape));
+}
+
+/** Pairs the items of a list, treating items as alike when they differ only by what the server adds. */
+export function pairAt(declared: readonly Json[], live: readonly Json[], at: Cursor): Pair[] {
+  const plain = new Comparison(() => false);
+  return pairItems(declared, live, at.shape, (one, other) =>
+    plain.values(one, other, at.item({ index: 0, present: true, item: other })).every(({ type }) => type === 'added'),
+  );
+}
+
+class Comparison {
+  constructor(private readonly reachesBelow: ReachesBelow) {}
+
+  values(declared: Json, live: Json | undefined, at: Cursor): Difference[] {
+    if (live === undefined) return this.missing(declared, at);
+    if (isObject(declared) && isObject(live)) return this.fields(declared, live, at);
+    if (Array.isArray(declared) && Array.isArray(live)) return this.items(declared, live, at);
+    return sameScalar(declared, live, at) ? [] : [{ type: 'changed', at, expected: declared, actual: live }];
+  }
+
+  fields(declared: JsonObject, live: JsonObject, at: Cursor): Difference[] {
+    const found: Difference[] = [];
+    for (const [name, value] of entriesOf(declared)) {
+      const liveValue = field(live, name) ?? undefined;
+      if (value === liveValue || !isCompared(at, name, value)) continue;
+      if (liveValue === undefined && at.shape.prunes(name)) continue;
+      const child = at.field(name);
+      if (isDroppedByServer(value, child) && equal(liveValue, defaultOf(at.shape, name, live))) continue;
+      found.push(...this.values(value, liveValue, child));
+    }
+    for (const [name, value] of entriesOf(live)) {
+      if ((field(declared, name) ?? null) !== null || !isCompared(at, name, value)) continue;
+      found.push(...this.undeclared(value, at.field(name), at.path.length, defaultOf(at.shape, name, live)));
+    }
+    return found;
+  }
+
+  private items(declared: Json[], live: Json[], at: Cursor): Difference[] {
+    if (declared.length === 0 && live.length > 0 && this.isOneValue(at)) {
+      return [{ type: 'changed', at, expected: declared, actual: live }];
+    }
+    const pairs = pairAt(declared, live, at);
+    const found = pairs.flatMap(({ declared: item, live: liveItem, step }): Difference[] => {
+      if (item === undefined)
+        return [{ type: 'added', at: at.item(step), actual: liveItem, declaredDepth: at.path.length }];
+      if (liveItem === undefined) return [{ type: 'removed', at: at.item(step), expected: item }];
+      return item === null && isEmpty(liveItem) ? [] : this.values(item, liveItem, at.item(step));
+    });
+    return [...found, ...reordering(pairs, at)];
+  }
+
+  private missing(declared: Json, at: Cursor): Difference[] {
+    if (isDroppedByServer(declared, at)) return [];
+    if (!isEmpty(declared) || at.shape.typed) {
+      const byKey = at.shape.isMap || at.shape.typeName === 'ObjectMeta' || this.reachesBelow(at.path);
+      if (isObject(declared) && byKey) return this.fields(declared, {}, at);
+      if (Array.isArray(declared) && !this.isOneValue(at)) return this.items(declared, [], at);
+    }
+    return [{ type: 'removed', at, expected: declared }];
+  }
+
+  private undeclared(live: Json, at: Cursor, declaredDepth: number, serverDefault: Json | undefined): Difference[] {
+    const whole: Difference[] = [{ type: 'added', at, actual: live, declaredDepth, serverDefault }];
+    if (equal(live, serverDefault)) return whole;
+    if (Array.isArray(live) && live.length > 0 && !this.isOneValue(at)) {
+      return pairAt([], live, at).map(({ step }) => ({
+        type: 'added',
+        at: at.item(step),
+        actual: step.item,
+        declaredDepth,
+      }));
+    }
+    if (!isObject(live) || entriesOf(live).length === 0) return whole;
+    return entriesOf(live)
+      .filter(([, value]) => value !== null)
+      .flatMap(([name, value]) => {
+        const inner = defaultOf(at.shape, name, live) ?? field(serverDefault, name);
+        return this.undeclared(value, at.field(name), declaredDepth, inner);
+      });
+  }
+
+  private isOneValue(list: Cursor): boolean {
+    return list.shape.listStyle.kind === 'atomic' && !this.reachesBelow(list.path);
+  }
+}
+
+/** Order is behaviour in `env` and `initContainers`. A custom resource that declares a set or keys disclaims it. */
+function reordering(pairs: readonly Pair[], at: Cursor): Difference[] {
+  const { kind } = at.shape.listStyle;
+  if (kind === 'set' || (kind === 'keyed' && !at.shape.typed)) return [];
+  const steps = pairs.map(({ step }) => step).filter((step) => step.present && step.declaredIndex !== undefined);
+  const asLive = steps.toSorted((a, b) => a.index - b.index);
+  if (asLive.every((step, i) => step === steps[i])) return [];
+  const liveIndexes = steps.map(({ index }) => index);
+  return [{ type: 'reordered', at, expected: steps.map(describeItem), actual: asLive.map(describeItem), liveIndexes }];
+}

@@ -1,0 +1,41 @@
+import { describePath } from '../manifest/field-path.js';
+import { digestOf } from '../manifest/json-text.js';
+import type { Difference } from './compare.js';
+
+export type Verdict =
+  | { readonly kind: 'drift' }
+  /** The server's own doing, such as a default. It is never reported. */
+  | { readonly kind: 'server' }
+  | { readonly kind: 'note'; readonly reason: string; readonly cause: 'program' | 'adoption' }
+  | { readonly kind: 'exempt'; readonly reason: string; readonly cause: ExemptionCause };
+
+export type ExemptionCause =
+  'admission' | 'autoscaler' | 'bookkeeping' | 'filled-in' | 'hook' | 'ignored' | 'opted-out' | 'paused';
+
+export type Finding = Difference & {
+  readonly verdict: Verdict;
+  /** The client that last wrote the value. `managedFields` names none for a removal. */
+  readonly by?: string;
+  readonly writtenAt?: string;
+};
+
+export function isDrift({ verdict }: Finding): boolean {
+  return verdict.kind === 'drift';
+}
+
+/** Identifies a difference by its field and value without holding the value. */
+export function fingerprintOf({ at, type, actual }: Difference): string {
+  return digestOf([describePath(at.path), type, actual ?? null]);
+}
+
+/** Fingerprints of differences whose author `managedFields` will forget at that author's next edit. */
+export type Remembered = Readonly<Record<string, 'hook' | 'adoption'>>;
+
+export function toRemember(findings: readonly Finding[]): Remembered {
+  return Object.fromEntries(
+    findings.flatMap((finding) => {
+      const cause = 'cause' in finding.verdict ? finding.verdict.cause : undefined;
+      return cause === 'hook' || cause === 'adoption' ? [[fingerprintOf(finding), cause]] : [];
+    }),
+  );
+}

@@ -1,0 +1,99 @@
+import { formatTime } from '../manifest/duration.js';
+import type { FieldPath } from '../manifest/field-path.js';
+import { entriesOf, field, isObject, type Json, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
+import type { Authorship } from './authorship.js';
+import { pairAt } from './compare.js';
+import { Cursor, isCompared } from './cursor.js';
+import type { Finding } from './finding.js';
+import { FieldSet, type Writer } from './managed-fields.js';
+import type { Shape } from './shape.js';
+
+export interface HandBack {
+  /** The managers that hold declared fields; none if only the installer's entry is lost. */
+  readonly holders: readonly string[];
+  readonly managedFields: Json[];
+}
+
+export interface HandBackInput {
+  readonly declared: JsonObject;
+  readonly live: JsonObject;
+  readonly shape: Shape;
+  readonly findings: readonly Finding[];
+  readonly authorship: Authorship;
+  /** The time for an installer's entry that has to be created. */
+  readonly finishedAt: number;
+  isExempt(at: Cursor, manager?: string): boolean;
+}
+
+/** The `managedFields` that give every declared, non-exempt field to the installer; undefined if they already do. */
+export function planHandBack(input: HandBackInput): HandBack | undefined {
+  const { declared, live, shape, findings, authorship, isExempt } = input;
+  const { installer, strangers, writers } = authorship;
+  const hasInstaller = writers.some((writer) => authorship.roleOf(writer) === 'installer');
+  if (hasInstaller && strangers.length === 0) return undefined;
+
+  const standing = findings.filter(
+    ({ verdict }) => verdict.kind !== 'server' && !(verdict.kind === 'exempt' && verdict.cause === 'admission'),
+  );
+  const kept = FieldSet.of(standing.map(({ at }) => at.ownershipKeys));
+  const claims = declaredPlaces(declared, live, Cursor.root(shape))
+    .map((at) => ({ at, keys: at.ownershipKeys }))
+    .filter(({ at, keys }) => !kept.has(keys) && !isExempt(at))
+    .filter(({ at, keys }) => !strangers.some((writer) => writer.fields.has(keys) && isExempt(at, writer.manager)));
+  // A container such as `data: {}` or a list item may be shared; only a value can conflict.
+  const values = claims.filter(({ at }) => (!at.shape.isMap && !at.shape.isStruct) || at.shape.isAtomicObject);
+  const holders = strangers.filter((writer) => values.some(({ keys }) => writer.fields.has(keys)));
+  const unfinished = strangers.some((writer) => authorship.roleOf(writer) === 'keelson');
+  if (holders.length === 0 && !unfinished && (hasInstaller || claims.length === 0)) return undefined;
+
+  const claimed = FieldSet.of(claims.map(({ keys }) => keys));
+  const isKept = (keys: readonly string[]): boolean => keys.some((_, i) => kept.has(keys.slice(0, i + 1)));
+  const stays = (writer: Writer, keys: readonly string[]): boolean => {
+    const role = authorship.roleOf(writer);
+    // A person's tool also gives up the defaults that it came to own, or a chart that later sets one would conflict.
+    return role === 'manual' || role === 'keelson' ? isKept(keys) && role === 'manual' : !claimed.has(keys);
+  };
+  const own = writers.find(
+    (writer) => writer.manager === installer.manager && writer.operation === installer.operation && !writer.subresource,
+  );
+  const others = writers
+    .filter((writer) => writer !== own)
+    .flatMap((writer) => {
+      if (!strangers.includes(writer)) return [writer.entry];
+      const fields = FieldSet.of([...writer.fields.members()].filter((keys) => stays(writer, keys)));
+      return fields.isEmpty ? [] : [{ ...objectAt(writer.entry), fieldsV1: fields.toJson() }];
+    });
+  const fresh = {
+    ...installer,
+    apiVersion: stringAt(declared, 'apiVersion'),
+    fieldsType: 'FieldsV1',
+    time: formatTime(input.finishedAt),
+  };
+  const fieldsV1 = FieldSet.of([...(own?.fields.members() ?? []), ...claimed.members()]).toJson();
+  return {
+    holders: [...new Set(holders.map(({ manager }) => manager))],
+    managedFields: [{ ...(own ? objectAt(own.entry) : fresh), fieldsV1 }, ...others],
+  };
+}
+
+/** The places that applying the manifest would own, as far as the live object has them. */
+function declaredPlaces(declared: Json, live: Json | undefined, at: Cursor): Cursor[] {
+  if (live === undefined || live === null) return [];
+  if (isObject(declared) && !at.shape.isAtomicObject) {
+    const inner = entriesOf(declared)
+      .filter(([name, value]) => isCompared(at, name, value))
+      .flatMap(([name, value]) => declaredPlaces(value, field(live, name), at.field(name)));
+    const isNamedField = typeof at.step === 'string' && at.parent?.shape.isStruct;
+    return isRootOrMetadata(at.path) || (isNamedField && inner.length > 0) ? inner : [at, ...inner];
+  }
+  if (Array.isArray(declared) && Array.isArray(live) && at.shape.listStyle.kind !== 'atomic') {
+    return pairAt(declared, live, at).flatMap((pair) =>
+      pair.declared === undefined ? [] : declaredPlaces(pair.declared, pair.live, at.item(pair.step)),
+    );
+  }
+  return [at];
+}
+
+function isRootOrMetadata(path: FieldPath): boolean {
+  return path.length === 0 || (path.length === 1 && path[0] === 'metadata');
+}

@@ -1,0 +1,164 @@
+import type { FieldPath } from '../manifest/field-path.js';
+import { equal, type JsonObject, stringAt } from '../manifest/json.js';
+import type { Authorship } from './authorship.js';
+import { type Autoscaler, isReplicaCount, judgeReplicas } from './autoscaling.js';
+import { isAssigned, isToolRecord } from './bookkeeping.js';
+import type { Difference } from './compare.js';
+import { displaces } from './displacement.js';
+import { type ExemptionCause, type Finding, fingerprintOf, isDrift, type Remembered, type Verdict } from './finding.js';
+import type { Writer } from './managed-fields.js';
+import { isDroppedByServer, isEmpty } from './spelling.js';
+
+export type Exemption = Extract<Verdict, { kind: 'exempt' }>;
+
+/** What the release's earlier revisions, and Keelson's own state, say about an object. */
+export interface Past {
+  readonly hookRuns: readonly { readonly hook: string; readonly from: number; readonly to: number }[];
+  /** When the first stored revision that declares the object began. */
+  readonly declaredAt?: number;
+  readonly remembered: Remembered;
+}
+
+export interface Circumstances {
+  readonly declared: JsonObject;
+  readonly live: JsonObject;
+  readonly authorship: Authorship;
+  readonly additions: 'manual' | 'all' | 'none';
+  /** When Helm finished writing the revision. */
+  readonly finishedAt?: number;
+  readonly autoscaler?: Autoscaler;
+  readonly past?: Past;
+  /** Fingerprints of differences that admission has been seen to produce. */
+  readonly admitted?: ReadonlySet<string>;
+  /** The ignore rule, opt-out or pause that covers a field. */
+  exemptionFor(path: FieldPath, manager: string | undefined): Exemption | undefined;
+}
+
+const DRIFT: Verdict = { kind: 'drift' };
+const SERVER: Verdict = { kind: 'server' };
+const exempt = (cause: ExemptionCause, reason: string): Verdict => ({ kind: 'exempt', cause, reason });
+const wholeSecond = (time: number): number => Math.floor(time / 1000) * 1000;
+
+export function judge(differences: readonly Difference[], circumstances: Circumstances): Finding[] {
+  const findings = differences.map((difference): Finding => {
+    if (difference.type === 'added' && equal(difference.actual, difference.serverDefault))
+      return { ...difference, verdict: SERVER };
+    const author = circumstances.authorship.authorOf(difference);
+    const verdict = verdictOn(difference, author, circumstances);
+    const counts = verdict.kind === 'drift' || (verdict.kind === 'note' && verdict.cause === 'program');
+    const excuse = counts ? circumstances.exemptionFor(difference.at.path, author?.manager) : undefined;
+    return { ...difference, verdict: excuse ?? verdict, by: author?.manager, writtenAt: author?.time };
+  });
+  const drift = findings.filter(isDrift);
+  return findings.map((finding) =>
+    finding.verdict.kind === 'note' && drift.some((other) => displaces(finding, other))
+      ? { ...finding, verdict: DRIFT }
+      : finding,
+  );
+}
+
+function verdictOn(difference: Difference, author: Writer | undefined, circumstances: Circumstances): Verdict {
+  const { at, type, expected } = difference;
+  const role = author && circumstances.authorship.roleOf(author);
+  const unset = expected === undefined || (type === 'changed' && isDroppedByServer(expected, at));
+
+  if (unset && isAssigned(at)) return SERVER;
+  if (isToolRecord(at, expected !== undefined))
+    return role === 'manual' ? exempt('bookkeeping', "a tool's own record") : SERVER;
+  const replicas = isReplicaCount(difference) ? judgeReplicas(difference, circumstances.autoscaler) : undefined;
+  if (replicas) return replicas;
+  if (at.path[0] === 'rules' && circumstances.declared.aggregationRule)
+    return exempt('filled-in', 'Kubernetes aggregates these rules');
+  if (type === 'removed' && wasDroppedByAProgram(difference, circumstances)) return SERVER;
+
+  // An item more or less makes an atomic list another value, so that is a change to what the chart declares.
+  const isAddition =
+    type === 'added' &&
+    !(at.atomicRoot && typeof at.step !== 'string' && difference.declaredDepth === at.path.length - 1);
+  if ((isAddition || (unset && type === 'changed')) && (role === undefined || role === 'keelson')) {
+    const editor = typeof at.step === 'string' ? undefined : circumstances.authorship.editorInside(difference);
+    if (!editor || circumstances.authorship.roleOf(editor) !== 'manual') return SERVER;
+    return { kind: 'note', cause: 'program', reason: `not in the release; ${editor.manager} changed it` };
+  }
+  if (isAddition && role === 'kubernetes') return SERVER;
+
+  const excuse =
+    filledIn(difference, role === 'manual', author) ??
+    byHook(difference, author, circumstances) ??
+    byAdmission(difference, author, circumstances);
+  if (excuse) return excuse;
+  return isAddition && author ? verdictOnAddition(difference, author, circumstances) : DRIFT;
+}
+
+/** An operator that writes a custom resource back through its Go type loses the zero values. */
+function wasDroppedByAProgram({ at, expected }: Difference, { authorship }: Circumstances): boolean {
+  if (at.shape.typed || typeof at.step !== 'string' || !isEmpty(expected)) return false;
+  return authorship.strangers.some(
+    (writer) => writer.operation === 'Update' && authorship.roleOf(writer) === 'program',
+  );
+}
+
+function filledIn(
+  { at, type, expected }: Difference,
+  manual: boolean,
+  author: Writer | undefined,
+): Verdict | undefined {
+  if (type === 'removed' || type === 'reordered') return undefined;
+  // `Cg==`, a newline, is the customary placeholder for a certificate.
+  const placeholder = expected === '' || expected === 'Cg==' || (Array.isArray(expected) && expected.length === 0);
+  if (at.step === 'caBundle' && (expected === undefined || placeholder || (author && !manual)))
+    return exempt('filled-in', 'an injected caBundle');
+  return placeholder && author && !manual
+    ? exempt('filled-in', `an empty placeholder that ${author.manager} filled in`)
+    : undefined;
+}
+
+function byHook(difference: Difference, author: Writer | undefined, { past }: Circumstances): Verdict | undefined {
+  if (!past) return undefined;
+  const run =
+    author && past.hookRuns.find(({ from, to }) => author.writtenAt >= wholeSecond(from) && author.writtenAt <= to);
+  if (run) return exempt('hook', `written while the hook ${run.hook} ran`);
+  return past.remembered[fingerprintOf(difference)] === 'hook' ? exempt('hook', 'written while a hook ran') : undefined;
+}
+
+/**
+ * The server records ownership before admission runs, and any later edit or removal takes it away. So a field that
+ * the installer alone has owned since the release was finished differs because admission changed it.
+ */
+function byAdmission(
+  difference: Difference,
+  author: Writer | undefined,
+  circumstances: Circumstances,
+): Verdict | undefined {
+  const { authorship, finishedAt, admitted } = circumstances;
+  const tracked = !author && difference.type !== 'reordered' && !isReplicaCount(difference);
+  const entry = tracked ? authorship.installerEntryOwning(difference) : undefined;
+  const untouched = entry !== undefined && finishedAt !== undefined && entry.writtenAt <= finishedAt;
+  return untouched || admitted?.has(fingerprintOf(difference))
+    ? exempt('admission', 'the API server or an admission webhook sets it so')
+    : undefined;
+}
+
+function verdictOnAddition(difference: Difference, author: Writer, circumstances: Circumstances): Verdict {
+  const { additions, authorship, past } = circumstances;
+  if (additions === 'all') return DRIFT;
+  if (authorship.roleOf(author) === 'manual') {
+    if (predatesAdoption(author, circumstances) || past?.remembered[fingerprintOf(difference)] === 'adoption') {
+      return { kind: 'note', cause: 'adoption', reason: `set by ${author.manager} before Helm adopted the object` };
+    }
+    if (additions === 'manual') return DRIFT;
+  }
+  return { kind: 'note', cause: 'program', reason: `added by ${author.manager}` };
+}
+
+function predatesAdoption(author: Writer, { live, past, authorship }: Circumstances): boolean {
+  if (past?.declaredAt === undefined) return false;
+  const adoptedAt = wholeSecond(past.declaredAt);
+  if (author.writtenAt !== adoptedAt) return author.writtenAt < adoptedAt;
+  // Within that very second, only the order of events can tell: the object is older, or a person's tool created it.
+  const createdAt = Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '');
+  const createdByHand = authorship.strangers.some(({ manager }) =>
+    /^kubectl-(create|run|expose|client-side-apply)$/.test(manager),
+  );
+  return createdAt < adoptedAt || (createdAt === adoptedAt && createdByHand);
+}

@@ -1,0 +1,95 @@
+import { entriesOf, type Json, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
+import { canonicalJson, parseJson } from '../manifest/json-text.js';
+
+/** A `fieldsV1` tree. A node is a member if it has no children, or has the child `.`. */
+export class FieldSet {
+  #member = false;
+  readonly #children = new Map<string, FieldSet>();
+
+  static parse(fields: Json | undefined): FieldSet {
+    const set = new FieldSet();
+    for (const [key, value] of entriesOf(fields)) {
+      if (key === '.') set.#member = true;
+      else {
+        const child = FieldSet.parse(value);
+        child.#member ||= child.#children.size === 0;
+        set.#children.set(/^[kv]:/.test(key) ? key.slice(0, 2) + canonicalJson(parseJson(key.slice(2))) : key, child);
+      }
+    }
+    return set;
+  }
+
+  get isEmpty(): boolean {
+    return !this.#member && [...this.#children.values()].every((child) => child.isEmpty);
+  }
+
+  has(keys: readonly string[]): boolean {
+    const node = this.#find(keys);
+    return node ? node.#member : false;
+  }
+
+  /** True if it has this path or one below it. */
+  touches(keys: readonly string[]): boolean {
+    return this.#find(keys)?.isEmpty === false;
+  }
+
+  add(keys: readonly string[]): void {
+    let node: FieldSet = this;
+    for (const key of keys) {
+      const child = node.#children.get(key) ?? new FieldSet();
+      node.#children.set(key, child);
+      node = child;
+    }
+    node.#member = true;
+  }
+
+  *members(prefix: readonly string[] = []): Generator<readonly string[]> {
+    if (this.#member) yield prefix;
+    for (const [key, child] of this.#children) yield* child.members([...prefix, key]);
+  }
+
+  toJson(): JsonObject {
+    const children = [...this.#children].map(([key, child]) => [key, child.toJson()]);
+    return Object.fromEntries(this.#member && children.length > 0 ? [['.', {}], ...children] : children);
+  }
+
+  static of(paths: Iterable<readonly string[]>): FieldSet {
+    const set = new FieldSet();
+    for (const path of paths) set.add(path);
+    return set;
+  }
+
+  #find(keys: readonly string[]): FieldSet | undefined {
+    return keys.reduce<FieldSet | undefined>((node, key) => (node ? node.#children.get(key) : undefined), this);
+  }
+}
+
+/** One entry of `metadata.managedFields`. */
+export class Writer {
+  readonly manager: string;
+  readonly operation: string;
+  readonly subresource: string;
+  readonly time: string | undefined;
+  #fields: FieldSet | undefined;
+
+  constructor(readonly entry: Json) {
+    this.manager = stringAt(entry, 'manager') ?? '';
+    this.operation = stringAt(entry, 'operation') ?? '';
+    this.subresource = stringAt(entry, 'subresource') ?? '';
+    this.time = stringAt(entry, 'time');
+  }
+
+  /** NaN without a time, which then lies within no period. */
+  get writtenAt(): number {
+    return Date.parse(this.time ?? '');
+  }
+
+  get fields(): FieldSet {
+    this.#fields ??= FieldSet.parse(objectAt(this.entry, 'fieldsV1'));
+    return this.#fields;
+  }
+}
+
+export function writersOf(object: JsonObject): Writer[] {
+  return listAt(object, 'metadata', 'managedFields').map((entry) => new Writer(entry));
+}

@@ -1,0 +1,130 @@
+import { type Json, type JsonObject, listAt, stringAt } from '../manifest/json.js';
+import type { Shape } from './shape.js';
+
+// OpenAPI has few of the defaults of built-in kinds. They matter where an editor owns them: in an atomic list that
+// was edited, or after `kubectl replace --force`. A dry run settles any that this table lacks.
+type Default = Json | ((parent: JsonObject) => Json | undefined);
+
+function pullPolicy(image = ''): string {
+  const tag = /:([^:/]+)$/.exec(image.split('@')[0] ?? '')?.[1];
+  return tag === 'latest' || (tag === undefined && !image.includes('@')) ? 'Always' : 'IfNotPresent';
+}
+
+const FILE_MODE = { defaultMode: 0o644 };
+const RBAC = 'rbac.authorization.k8s.io';
+const MATCHING = { matchPolicy: 'Equivalent', namespaceSelector: {}, objectSelector: {} };
+const WEBHOOK = { ...MATCHING, failurePolicy: 'Fail', timeoutSeconds: 10 };
+const ROLLING = { type: 'RollingUpdate' };
+
+const DEFAULTS: Record<string, Record<string, Default>> = {
+  Container: {
+    imagePullPolicy: (container) => pullPolicy(stringAt(container, 'image')),
+    terminationMessagePath: '/dev/termination-log',
+    terminationMessagePolicy: 'File',
+    resources: {},
+  },
+  PodSpec: {
+    dnsPolicy: 'ClusterFirst',
+    restartPolicy: 'Always',
+    schedulerName: 'default-scheduler',
+    securityContext: {},
+    terminationGracePeriodSeconds: 30,
+    enableServiceLinks: true,
+    preemptionPolicy: 'PreemptLowerPriority',
+    priority: 0,
+    serviceAccount: (pod) => pod.serviceAccountName,
+  },
+  Probe: { timeoutSeconds: 1, periodSeconds: 10, successThreshold: 1, failureThreshold: 3 },
+  HTTPGetAction: { path: '/', scheme: 'HTTP' },
+  ObjectFieldSelector: { apiVersion: 'v1' },
+  ResourceFieldSelector: { divisor: '0' },
+  SecretVolumeSource: FILE_MODE,
+  ConfigMapVolumeSource: FILE_MODE,
+  DownwardAPIVolumeSource: FILE_MODE,
+  ProjectedVolumeSource: FILE_MODE,
+  HostPathVolumeSource: { type: '' },
+  ImageVolumeSource: { pullPolicy: (source) => pullPolicy(stringAt(source, 'reference')) },
+  ServiceAccountTokenProjection: { expirationSeconds: 3600 },
+  DeploymentSpec: { replicas: 1, progressDeadlineSeconds: 600, revisionHistoryLimit: 10 },
+  DeploymentStrategy: ROLLING,
+  RollingUpdateDeployment: { maxSurge: '25%', maxUnavailable: '25%' },
+  DaemonSetSpec: { revisionHistoryLimit: 10 },
+  DaemonSetUpdateStrategy: ROLLING,
+  RollingUpdateDaemonSet: { maxSurge: 0, maxUnavailable: 1 },
+  StatefulSetSpec: { replicas: 1, podManagementPolicy: 'OrderedReady', revisionHistoryLimit: 10 },
+  StatefulSetUpdateStrategy: ROLLING,
+  RollingUpdateStatefulSetStrategy: { partition: 0, maxUnavailable: 1 },
+  StatefulSetPersistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain', whenScaled: 'Retain' },
+  JobSpec: {
+    backoffLimit: 6,
+    completions: 1,
+    parallelism: 1,
+    completionMode: 'NonIndexed',
+    suspend: false,
+    manualSelector: false,
+    podReplacementPolicy: (job) => (job.podFailurePolicy ? 'Failed' : 'TerminatingOrFailed'),
+  },
+  PodFailurePolicyOnPodConditionsPattern: { status: 'True' },
+  CronJobSpec: { concurrencyPolicy: 'Allow', suspend: false, successfulJobsHistoryLimit: 3, failedJobsHistoryLimit: 1 },
+  ServiceSpec: {
+    type: 'ClusterIP',
+    sessionAffinity: 'None',
+    internalTrafficPolicy: 'Cluster',
+    externalTrafficPolicy: 'Cluster',
+    allocateLoadBalancerNodePorts: true,
+    ipFamilyPolicy: (service) =>
+      service.clusterIP === 'None' && !service.selector ? 'RequireDualStack' : 'SingleStack',
+  },
+  ServicePort: { targetPort: (port) => port.port },
+  ClientIPConfig: { timeoutSeconds: 10_800 },
+  EndpointPort: { protocol: 'TCP' },
+  LimitRangeItem: { default: (limit) => limit.max, defaultRequest: (limit) => limit.default },
+  Secret: { type: 'Opaque' },
+  PersistentVolumeClaim: { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
+  PersistentVolumeClaimSpec: { volumeMode: 'Filesystem' },
+  PersistentVolumeClaimStatus: { phase: 'Pending' },
+  PersistentVolumeSpec: { volumeMode: 'Filesystem', persistentVolumeReclaimPolicy: 'Retain' },
+  StorageClass: { reclaimPolicy: 'Delete', volumeBindingMode: 'Immediate' },
+  CSIDriverSpec: {
+    attachRequired: true,
+    podInfoOnMount: false,
+    storageCapacity: false,
+    requiresRepublish: false,
+    seLinuxMount: false,
+    fsGroupPolicy: 'ReadWriteOnceWithFSType',
+    volumeLifecycleModes: ['Persistent'],
+  },
+  PriorityClass: { preemptionPolicy: 'PreemptLowerPriority' },
+  NetworkPolicySpec: {
+    policyTypes: (spec) => (listAt(spec, 'egress').length > 0 ? ['Ingress', 'Egress'] : ['Ingress']),
+  },
+  NetworkPolicyPort: { protocol: 'TCP' },
+  IngressClassParametersReference: { scope: 'Cluster' },
+  HorizontalPodAutoscalerSpec: {
+    minReplicas: 1,
+    metrics: [{ type: 'Resource', resource: { name: 'cpu', target: { type: 'Utilization', averageUtilization: 80 } } }],
+  },
+  HPAScalingRules: { selectPolicy: 'Max' },
+  RoleRef: { apiGroup: RBAC },
+  Subject: { apiGroup: (subject) => (subject.kind === 'ServiceAccount' ? '' : RBAC) },
+  ValidatingWebhook: WEBHOOK,
+  MutatingWebhook: { ...WEBHOOK, reinvocationPolicy: 'Never' },
+  RuleWithOperations: { scope: '*' },
+  NamedRuleWithOperations: { scope: '*' },
+  MatchResources: MATCHING,
+  ValidatingAdmissionPolicySpec: { failurePolicy: 'Fail' },
+  ServiceReference: { port: 443 },
+  CustomResourceConversion: { strategy: 'None' },
+  CustomResourceDefinitionNames: {
+    listKind: (names) => `${stringAt(names, 'kind')}List`,
+    singular: (names) => stringAt(names, 'kind')?.toLowerCase(),
+  },
+};
+
+/** What the server gives to the field `name` of `parent` when nothing is set, where that is known. */
+export function defaultOf(parentShape: Shape, name: string, parent: JsonObject): Json | undefined {
+  const ofType = DEFAULTS[parentShape.typeName];
+  const known = ofType && Object.hasOwn(ofType, name) ? ofType[name] : undefined;
+  if (known === undefined) return parentShape.field(name).default;
+  return typeof known === 'function' ? known(parent) : known;
+}

@@ -1,0 +1,114 @@
+import { ensure } from '../manifest/collections.js';
+import {
+  dig,
+  entriesOf,
+  field,
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+  objectAt,
+  stringAt,
+  stringsAt,
+} from '../manifest/json.js';
+import { groupOf, versionOf } from '../manifest/object.js';
+
+export type ListStyle =
+  { readonly kind: 'atomic' | 'set' } | { readonly kind: 'keyed'; readonly keys: readonly string[] };
+
+const BUILT_IN = /^io\.k8s\.(api|apimachinery|apiextensions-apiserver|kube-aggregator)\./;
+/** How the pattern starts that code generators give to quantities in CRDs. */
+const QUANTITY_PATTERN = '^(\\+|-)?(([0-9]+(\\.[0-9]*)?)|';
+
+function referenceOf(node: JsonObject): string | undefined {
+  return (stringAt(node, '$ref') ?? stringAt(listAt(node, 'allOf')[0], '$ref'))?.split('/').pop();
+}
+
+/** What the server's OpenAPI v3 document says of one value. */
+export class Shape {
+  static readonly unknown: Shape = new Shape({}, {}, false);
+
+  /** The Go type's name, such as `Container`; empty inside a custom resource. */
+  readonly typeName: string;
+  /** True where the server decodes into a Go type, and so drops zero values. */
+  readonly typed: boolean;
+  readonly #node: JsonObject;
+  readonly #schemas: JsonObject;
+  readonly #children = new Map<string, Shape>();
+
+  private constructor(schemas: JsonObject, node: JsonObject, typed: boolean, name = referenceOf(node)) {
+    this.#schemas = schemas;
+    this.#node = name ? { ...objectAt(schemas, name), ...node } : node;
+    this.typed = typed || BUILT_IN.test(name ?? '');
+    this.typeName = (this.typed && name?.split('.').pop()) || '';
+  }
+
+  static ofKind(document: JsonObject | undefined, apiVersion: string, kind: string): Shape | undefined {
+    const schemas = objectAt(document, 'components', 'schemas');
+    const wanted = (gvk: Json): boolean =>
+      field(gvk, 'kind') === kind &&
+      field(gvk, 'version') === versionOf(apiVersion) &&
+      field(gvk, 'group') === groupOf(apiVersion);
+    const [name, node] =
+      entriesOf(schemas).find(([, schema]) => listAt(schema, 'x-kubernetes-group-version-kind').some(wanted)) ?? [];
+    // A CRD's schema is inline, so a reference marks the Go type of an aggregated API.
+    return name
+      ? new Shape(schemas, {}, referenceOf(objectAt(node, 'properties', 'spec')) !== undefined, name)
+      : undefined;
+  }
+
+  field(name: string): Shape {
+    if (this.#names(name)) return this.#child(`.${name}`, () => objectAt(this.#node, 'properties', name));
+    return this.isMap ? this.#child('*', () => objectAt(this.#node, 'additionalProperties')) : Shape.unknown;
+  }
+
+  get items(): Shape {
+    return this === Shape.unknown ? this : this.#child('[]', () => objectAt(this.#node, 'items'));
+  }
+
+  /** True if the server does not store a field of this name. */
+  prunes(name: string): boolean {
+    const open = this.isMap || this.#node['x-kubernetes-preserve-unknown-fields'] === true;
+    return this.isStruct && !open && !this.#names(name);
+  }
+
+  get isStruct(): boolean {
+    return isObject(this.#node.properties);
+  }
+
+  get isMap(): boolean {
+    return Boolean(this.#node.additionalProperties);
+  }
+
+  /** True if one manager owns the whole of this object. */
+  get isAtomicObject(): boolean {
+    return this.#node['x-kubernetes-map-type'] === 'atomic';
+  }
+
+  get listStyle(): ListStyle {
+    const type = this.#node['x-kubernetes-list-type'];
+    if (type === 'map') return { kind: 'keyed', keys: stringsAt(this.#node, 'x-kubernetes-list-map-keys') };
+    if (type === 'set' || type === 'atomic') return { kind: type };
+    const mergeKey = stringAt(this.#node, 'x-kubernetes-patch-merge-key');
+    if (mergeKey) return { kind: 'keyed', keys: [mergeKey] };
+    return { kind: this.#node['x-kubernetes-patch-strategy'] === 'merge' ? 'set' : 'atomic' };
+  }
+
+  /** `quantity`, `byte`, `date-time` or another OpenAPI format. */
+  get format(): string | undefined {
+    const isQuantity = this.typeName === 'Quantity' || stringAt(this.#node, 'pattern')?.startsWith(QUANTITY_PATTERN);
+    return isQuantity ? 'quantity' : stringAt(this.#node, 'format');
+  }
+
+  get default(): Json | undefined {
+    return this.#node.default;
+  }
+
+  #names(name: string): boolean {
+    return dig(this.#node, 'properties', name) !== undefined;
+  }
+
+  #child(key: string, node: () => JsonObject): Shape {
+    return ensure(this.#children, key, () => new Shape(this.#schemas, node(), this.typed));
+  }
+}

@@ -1,0 +1,57 @@
+import { entriesOf, isObject, type Json } from '../manifest/json.js';
+import { inThousandths, parseQuantity } from '../manifest/quantity.js';
+import type { Cursor } from './cursor.js';
+
+/** Pointers in the Go types, where zero is a value that the server keeps. OpenAPI does not mark them. */
+const POINTER_FIELDS = new Set(
+  `activeDeadlineSeconds allocateLoadBalancerNodePorts allowPrivilegeEscalation allowVolumeExpansion appProtocol
+  attachRequired automountServiceAccountToken averageUtilization backoffLimit backoffLimitPerIndex borrowingLimitPercent
+  completions defaultMode enableServiceLinks endPort expirationSeconds failedJobsHistoryLimit fsGroup holderIdentity
+  hostProcess hostUsers hostnameOverride immutable ingressClassName leaseDurationSeconds lendablePercent
+  loadBalancerClass localhostProfile manualSelector maxFailedIndexes maxSurge maxUnavailable minAvailable minDomains
+  minReplicas mode nominalConcurrencyShares optional parallelism partition podInfoOnMount priority privileged
+  progressDeadlineSeconds readOnlyRootFilesystem ready replicas requiresRepublish revisionHistoryLimit runAsGroup
+  runAsNonRoot runAsUser runtimeClassName seLinuxMount serving setHostnameAsFQDN shareProcessNamespace
+  stabilizationWindowSeconds startingDeadlineSeconds storageCapacity successfulJobsHistoryLimit suspend
+  terminationGracePeriodSeconds tolerationSeconds ttlSecondsAfterFinished volumeAttributesClassName
+  AzureDiskVolumeSource.readOnly CSIVolumeSource.fsType CSIVolumeSource.readOnly EndpointPort.name FCVolumeSource.lun
+  LocalVolumeSource.fsType PersistentVolumeClaimSpec.storageClassName PodDNSConfigOption.value
+  TypedLocalObjectReference.apiGroup TypedObjectReference.apiGroup
+  JSONSchemaProps.additionalProperties JSONSchemaProps.default JSONSchemaProps.example JSONSchemaProps.maximum
+  JSONSchemaProps.maxItems JSONSchemaProps.maxLength JSONSchemaProps.maxProperties JSONSchemaProps.minimum
+  JSONSchemaProps.minItems JSONSchemaProps.minLength JSONSchemaProps.minProperties`.split(/\s+/),
+);
+
+/** True for `null`, `false`, `0`, `""`, `[]`, and objects that hold nothing else. */
+export function isEmpty(value: Json | undefined): boolean {
+  if (Array.isArray(value)) return value.length === 0;
+  return isObject(value) ? entriesOf(value).every(([, inner]) => isEmpty(inner)) : !value;
+}
+
+/** True if the server takes this declared value to mean that the field is not set. */
+export function isDroppedByServer(declared: Json, { parent, step, shape }: Cursor): boolean {
+  if (!parent?.shape.typed || !parent.shape.isStruct || typeof step !== 'string') return false;
+  if (isObject(declared)) return shape.isMap && entriesOf(declared).length === 0;
+  const isPointer = POINTER_FIELDS.has(step) || POINTER_FIELDS.has(`${parent.shape.typeName}.${step}`);
+  return isEmpty(declared) && !isPointer && shape.format !== 'quantity';
+}
+
+export function sameScalar(declared: Json, live: Json, { shape, parent }: Cursor): boolean {
+  if (declared === live) return true;
+  if (typeof declared === 'object' || typeof live === 'object') return false;
+  const [one, other] = [String(declared), String(live)];
+  switch (shape.format) {
+    case 'quantity': {
+      const [a, b] = [parseQuantity(one), parseQuantity(other)];
+      if (a === undefined || b === undefined) return false;
+      return a === b || (shape.typed && parent?.shape.isMap === true && inThousandths(a) * 1_000_000n === b);
+    }
+    case 'byte':
+      return Buffer.from(one, 'base64').equals(Buffer.from(other, 'base64'));
+    case 'date-time':
+      return Date.parse(one) === Date.parse(other);
+    default:
+      // A float field, such as a bound in a CRD's schema, holds a long integer only approximately.
+      return shape.format === 'double' && Number(declared) === Number(live);
+  }
+}

@@ -1,0 +1,96 @@
+import { groupBy } from '../manifest/collections.js';
+import { type FieldPath, startsWith } from '../manifest/field-path.js';
+import { equal, field, isObject, type Json, type JsonObject, setField } from '../manifest/json.js';
+import { displaces } from './displacement.js';
+import type { Finding } from './finding.js';
+
+interface Edit {
+  readonly path: FieldPath;
+  /** Absent to remove. */
+  readonly value?: Json;
+  /** For a list: the live indexes of its declared items, in the order that they should have. */
+  readonly order?: readonly number[];
+}
+
+/** The live object with the `undone` findings put right, and all else as it is. */
+export function buildTarget(live: JsonObject, findings: readonly Finding[], undone: readonly Finding[]): JsonObject {
+  const leftovers = findings.filter(
+    (finding) => finding.verdict.kind === 'server' && undone.some((drift) => displaces(finding, drift)),
+  );
+  const going = new Set([...undone, ...leftovers]);
+  const edits = [...going].map((finding): Edit => {
+    if (finding.type === 'reordered') return { path: finding.at.path, order: finding.liveIndexes };
+    if (finding.type !== 'added' || finding.expected !== undefined)
+      return { path: finding.at.path, value: finding.expected };
+    return { path: widestRemoval(finding.at.path, finding.declaredDepth, findings, going) };
+  });
+  return editObject(live, edits, 0);
+}
+
+/** An added probe leaves defaults behind, which would be invalid without it, so they go too. */
+function widestRemoval(
+  path: FieldPath,
+  declaredDepth: number,
+  findings: readonly Finding[],
+  going: ReadonlySet<Finding>,
+): FieldPath {
+  const staying = findings.filter(
+    (finding) => !going.has(finding) && !(finding.type === 'added' && equal(finding.actual, finding.serverDefault)),
+  );
+  for (let depth = declaredDepth + 1; depth < path.length; depth++) {
+    const ancestor = path.slice(0, depth);
+    if (!staying.some(({ at }) => startsWith(at.path, ancestor))) return ancestor;
+  }
+  return path;
+}
+
+function edit(value: Json | undefined, edits: readonly Edit[], depth: number): Json | undefined {
+  const here = edits.find(({ path, order }) => path.length === depth && !order);
+  if (here) return here.value;
+  if (edits.length === 0) return value;
+  if (edits.some(({ path }) => typeof path[depth] === 'string'))
+    return editObject(isObject(value) ? value : {}, edits, depth);
+  return editList(Array.isArray(value) ? value : [], edits, depth);
+}
+
+function editObject(object: JsonObject, edits: readonly Edit[], depth: number): JsonObject {
+  const result = { ...object };
+  for (const [name, inner] of groupBy(edits, ({ path }) => String(path[depth]))) {
+    const value = edit(field(object, name), inner, depth + 1);
+    if (value === undefined) delete result[name];
+    else setField(result, name, value);
+  }
+  return result;
+}
+
+function editList(list: readonly Json[], edits: readonly Edit[], depth: number): Json[] {
+  const steps = edits.flatMap((one) => {
+    const step = one.path[depth];
+    return typeof step === 'object' ? [{ step, edit: one }] : [];
+  });
+  const editsAt = groupBy(
+    steps.filter(({ step }) => step.present),
+    ({ step }) => step.index,
+  );
+  const insertsAt = groupBy(
+    steps.filter(({ step }) => !step.present),
+    ({ step }) => step.index,
+  );
+  const inserted = (index: number): Json[] => (insertsAt.get(index) ?? []).map((insert) => insert.edit.value ?? null);
+
+  // Declared items change places with one another; each takes along the restored items that follow it.
+  const order = edits.find(({ path }) => path.length === depth)?.order ?? [];
+  const slots = new Map(order.toSorted((a, b) => a - b).map((slot, rank) => [slot, order[rank] ?? slot]));
+  return [
+    ...inserted(0),
+    ...list.flatMap((_, slot) => {
+      const index = slots.get(slot) ?? slot;
+      const item = edit(
+        list[index],
+        (editsAt.get(index) ?? []).map((one) => one.edit),
+        depth + 1,
+      );
+      return [...(item === undefined ? [] : [item]), ...inserted(index + 1)];
+    }),
+  ];
+}

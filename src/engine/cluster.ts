@@ -1,0 +1,81 @@
+import { Shape } from '../drift/shape.js';
+import { hasStatus } from '../kube/api-error.js';
+import type { KubeClient } from '../kube/client.js';
+import { Discovery } from '../kube/discovery.js';
+import { OpenApi } from '../kube/openapi.js';
+import { ensureLoaded, lazy } from '../manifest/collections.js';
+import { KeelsonError } from '../manifest/failure.js';
+import { type Json, listAt } from '../manifest/json.js';
+import type { ObjectRef } from '../manifest/object.js';
+
+const CLUSTER_ROLES = {
+  apiVersion: 'rbac.authorization.k8s.io/v1',
+  kind: 'ClusterRole',
+  plural: 'clusterroles',
+  namespaced: false,
+};
+
+/** One API server, and what has been learnt about it. */
+export class Cluster {
+  readonly discovery: Discovery;
+  /** Resources, with their namespace, on which a dry run was forbidden. */
+  readonly dryRunForbidden = new Set<string>();
+  readonly #openApi: OpenApi;
+  readonly #shapes = new Map<string, Promise<Shape>>();
+  #editRules = lazy(() => this.#readEditRules());
+
+  constructor(
+    readonly client: KubeClient,
+    readonly now: () => number,
+  ) {
+    this.discovery = new Discovery(client);
+    this.#openApi = new OpenApi(client);
+  }
+
+  async shapeOf({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): Promise<Shape> {
+    return ensureLoaded(this.#shapes, `${apiVersion}/${kind}`, async () => {
+      // The server publishes a new CRD's schema a moment after it serves the kind.
+      for (const wait of [0, 200, 1000]) {
+        if (wait > 0) {
+          await new Promise((done) => setTimeout(done, wait));
+          this.#openApi.invalidate(apiVersion);
+        }
+        const shape = Shape.ofKind(await this.#openApi.document(apiVersion), apiVersion, kind);
+        if (shape) return shape;
+      }
+      if (apiVersion.includes('.')) return Shape.unknown;
+      throw new KeelsonError(
+        `The server publishes no OpenAPI v3 schema for ${kind} ${apiVersion}. Keelson needs Kubernetes 1.27 or later.`,
+      );
+    });
+  }
+
+  /** The rules of the `edit` ClusterRole; none if it cannot be read. */
+  editRules(): Promise<Json[]> {
+    return this.#editRules();
+  }
+
+  /** For when CRDs or rights may have changed. */
+  forget(apiVersions?: readonly string[]): void {
+    this.discovery.invalidate();
+    for (const apiVersion of apiVersions ?? [undefined]) this.#openApi.invalidate(apiVersion);
+    for (const key of this.#shapes.keys()) {
+      if (!apiVersions || apiVersions.includes(key.slice(0, key.lastIndexOf('/')))) this.#shapes.delete(key);
+    }
+    this.dryRunForbidden.clear();
+    this.#editRules = lazy(() => this.#readEditRules());
+  }
+
+  async #readEditRules(): Promise<Json[]> {
+    return listAt(await unlessForbidden(this.client.get(CLUSTER_ROLES, { name: 'edit' })), 'rules');
+  }
+}
+
+export async function unlessForbidden<T>(call: Promise<T>): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (hasStatus(error, 403)) return undefined;
+    throw error;
+  }
+}

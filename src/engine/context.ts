@@ -1,0 +1,50 @@
+import type { Autoscaler } from '../drift/autoscaling.js';
+import type { Remembered } from '../drift/finding.js';
+import type { KubeClient } from '../kube/client.js';
+import { lazy } from '../manifest/collections.js';
+import type { IgnoreRule } from '../policy/policy.js';
+import type { Settings } from '../policy/settings.js';
+import type { Cluster } from './cluster.js';
+import { type History, readHistory } from './history.js';
+import type { Release } from './release.js';
+import type { StateSummary } from './state-format.js';
+import { StateStore } from './state-store.js';
+
+export type AutoscalerSource = (namespace: string) => Promise<readonly Autoscaler[]>;
+
+/** Everything needed to judge and correct the objects of one release at one revision. */
+export class ReleaseContext {
+  /** Fingerprints, by object, of differences that admission was seen to produce. */
+  readonly admitted = new Map<string, Set<string>>();
+  /** Hook edits and fields from before adoption, by object, as last seen by this process. */
+  readonly remembered = new Map<string, Remembered>();
+  readonly usedRules = new Set<IgnoreRule>();
+  readonly history: () => Promise<History> = lazy(() => readHistory(this.cluster, this.release));
+
+  constructor(
+    readonly cluster: Cluster,
+    readonly release: Release,
+    public settings: Settings,
+    public trusted: boolean,
+    public autoscalers: AutoscalerSource,
+    private summary: StateSummary | undefined,
+  ) {}
+
+  get store(): StateStore {
+    return new StateStore(this.cluster.client, this.release, this.release.head.firstDeployedAt);
+  }
+
+  get state(): StateSummary | undefined {
+    return this.summary?.firstDeployedAt === this.release.head.firstDeployedAt ? this.summary : undefined;
+  }
+
+  set state(summary: StateSummary | undefined) {
+    this.summary = summary;
+  }
+
+  /** The client for writes to the release's objects. */
+  get writer(): KubeClient {
+    const { actAs } = this.settings;
+    return actAs ? this.cluster.client.impersonating(actAs) : this.cluster.client;
+  }
+}

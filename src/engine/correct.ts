@@ -1,0 +1,203 @@
+import { type Finding, isDrift } from '../drift/finding.js';
+import { writersOf } from '../drift/managed-fields.js';
+import { KEELSON_MANAGER } from '../drift/managers.js';
+import { hasMoved } from '../helm/storage.js';
+import { ApiError, ConnectionError, hasStatus } from '../kube/api-error.js';
+import { NAMESPACES } from '../kube/resource.js';
+import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { describePath } from '../manifest/field-path.js';
+import type { JsonObject } from '../manifest/json.js';
+import { isTerminating, resourceVersionOf } from '../manifest/object.js';
+import { unlessForbidden } from './cluster.js';
+import type { ReleaseContext } from './context.js';
+import { confirmDrift, correctionOf, learnFromReply, resourceFor } from './dry-run.js';
+import { inspect, readLive } from './inspect.js';
+import { changeOf, hasDrift, type Inspection, MISSING } from './inspection.js';
+import { type Intent, openEntry } from './journal.js';
+import { handBack, takeBackCreate } from './ownership.js';
+import { checkReplacement, createWhenServed, recreate, replacementFor } from './recreate.js';
+import { explainRejection, needsRecreating, refusalOf } from './refusal.js';
+import { servedResource } from './release.js';
+import type { Change, State } from './state-format.js';
+
+const MAX_ATTEMPTS = 6;
+
+export interface CorrectionOptions {
+  readonly recreate: boolean;
+  /** Drift to leave as it is. */
+  spare?(finding: Finding): boolean;
+  /** Called as soon as the server has taken the correction. */
+  onWritten?(): void;
+}
+
+/** `after` is the object as last seen. */
+export type Outcome = { readonly after: Inspection } & (
+  | { readonly result: 'healed'; readonly changes: readonly Change[]; readonly releaseMoved: boolean }
+  | { readonly result: 'handed-back' | 'unneeded' | 'moved' }
+  | { readonly result: 'refused' | 'failed'; readonly reason: string }
+);
+
+interface Write {
+  readonly intent: Intent;
+  readonly undone: readonly Finding[];
+  send(): Promise<JsonObject>;
+}
+
+/** Puts one object right: confirm the release, journal, write once, verify, hand ownership back. */
+export async function correct(
+  context: ReleaseContext,
+  first: Inspection,
+  options: CorrectionOptions,
+): Promise<Outcome> {
+  let inspection = first;
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await attemptCorrection(context, inspection, options);
+    } catch (error) {
+      if (!(error instanceof KeelsonError)) throw error;
+      const { ref } = inspection.object;
+      if (
+        options.recreate &&
+        inspection.state === 'compared' &&
+        !(inspection.dryRun instanceof Error) &&
+        needsRecreating(error, ref)
+      ) {
+        inspection = { ...inspection, dryRun: error };
+        continue;
+      }
+      const overtaken = hasStatus(error, 409) || (inspection.state === 'compared' && hasStatus(error, 404));
+      if (!overtaken || attempt >= MAX_ATTEMPTS)
+        return { result: 'failed', reason: explainRejection(error, ref), after: inspection };
+      const confirmed = inspection.state === 'compared' && inspection.dryRun !== undefined;
+      inspection = await inspect(context, inspection.object);
+      if (confirmed) inspection = await confirmDrift(context, inspection);
+    }
+  }
+}
+
+async function attemptCorrection(
+  context: ReleaseContext,
+  inspection: Inspection,
+  options: CorrectionOptions,
+): Promise<Outcome> {
+  if (inspection.state === 'error') return { result: 'failed', reason: messageOf(inspection.error), after: inspection };
+  const undone =
+    inspection.state === 'compared' ? inspection.findings.filter((one) => isDrift(one) && !options.spare?.(one)) : [];
+  const writes = inspection.state === 'compared' ? undone.length > 0 : hasDrift(inspection);
+  if (!writes && !(inspection.state === 'compared' && inspection.handBack))
+    return { result: 'unneeded', after: inspection };
+  const reason = await refusalOf(context, inspection, options.recreate);
+  if (reason) return { result: 'refused', reason, after: inspection };
+
+  const { client } = context.cluster;
+  const { namespace } = inspection.object.ref;
+  // The object was read before this, and Helm marks the release before it touches an object.
+  const [moved, home, state] = await Promise.all([
+    hasMoved(client, context.release.head.ref),
+    namespace === undefined
+      ? undefined
+      : unlessForbidden(client.get(NAMESPACES, { name: namespace }, { metadataOnly: true })),
+    writes ? context.store.read() : undefined,
+  ]);
+  if (moved) return { result: 'moved', after: inspection };
+  if (isTerminating(home))
+    return {
+      result: 'refused',
+      reason: `The namespace ${namespace} is being deleted. Install the release again once it is gone.`,
+      after: inspection,
+    };
+  if (!state) return { result: 'handed-back', after: await handBack(context, inspection) };
+  return write(context, inspection, await prepare(context, inspection, undone), state, options);
+}
+
+async function prepare(context: ReleaseContext, inspection: Inspection, undone: readonly Finding[]): Promise<Write> {
+  const { writer } = context;
+  const { object } = inspection;
+  if (inspection.state !== 'compared') {
+    const target = object.declarations[0].body;
+    return {
+      undone,
+      intent: { ref: object.ref, action: 'create', changes: [MISSING], target },
+      send: () => createWhenServed(writer, servedResource(object), target),
+    };
+  }
+  const { live, declaration, dryRun } = inspection;
+  const resource = resourceFor(inspection);
+  const target = correctionOf(inspection, undone);
+  const intent = {
+    ref: { ...object.ref, apiVersion: resource.apiVersion },
+    changes: undone.map(changeOf),
+    live,
+    target,
+  };
+  if (!(dryRun instanceof Error))
+    return { undone, intent: { ...intent, action: 'update' }, send: () => writer.replace(resource, target) };
+  const replacement = replacementFor(target, declaration.body);
+  await checkReplacement(writer, resource, replacement);
+  return {
+    undone,
+    intent: { ...intent, action: 'recreate', target: replacement },
+    send: () => recreate(writer, resource, live, replacement),
+  };
+}
+
+async function write(
+  context: ReleaseContext,
+  inspection: Inspection,
+  { intent, undone, send }: Write,
+  state: State,
+  options: CorrectionOptions,
+): Promise<Outcome> {
+  const entry = await openEntry(context, state, intent);
+  const written = await send().catch(async (error: unknown) => {
+    if (error instanceof ApiError && error.status < 500) await entry.discard();
+    else if (error instanceof ApiError || error instanceof ConnectionError)
+      return writtenAfterAll(context, inspection, error);
+    throw error;
+  });
+  options.onWritten?.();
+
+  const promised = inspection.state === 'compared' && inspection.dryRun !== undefined;
+  const unchanged =
+    inspection.state === 'compared'
+      ? await learnFromReply(context, inspection, undone, written, promised ? 'changed' : 'all')
+      : [];
+  const noEffect = undone.length > 0 && unchanged.length === undone.length;
+  const untouched = resourceVersionOf(written) === resourceVersionOf(intent.live);
+  const reread = await inspect(context, inspection.object, async () => written);
+  const [after] = await Promise.all([
+    handBack(context, reread).catch((error: unknown) => new KeelsonError(messageOf(error))),
+    untouched ? entry.discard() : entry.confirm(written),
+  ]);
+  const releaseMoved = await hasMoved(context.cluster.client, context.release.head.ref);
+  if (releaseMoved && intent.action !== 'update' && (await takeBackCreate(context, inspection.object, written)))
+    return { result: 'moved', after: inspection };
+
+  if (after instanceof KeelsonError) {
+    return {
+      result: 'failed',
+      after: reread,
+      reason: `Its values are restored, but the next Helm 4 upgrade may conflict until it is healed again: ${after.message}`,
+    };
+  }
+  if (promised && unchanged.length > 0) {
+    const fields = unchanged.map(({ at }) => describePath(at.path)).join(', ');
+    return {
+      result: 'failed',
+      after,
+      reason: `The server took the write but kept ${fields}. Look for a mutating webhook, or add an ignore rule.`,
+    };
+  }
+  const changes = intent.changes.filter((_, i) => !unchanged.some((finding) => finding === undone[i]));
+  return noEffect ? { result: 'unneeded', after } : { result: 'healed', changes, releaseMoved, after };
+}
+
+/** A write whose reply was lost may still have happened. */
+async function writtenAfterAll(context: ReleaseContext, before: Inspection, error: KeelsonError): Promise<JsonObject> {
+  const live = await readLive(context, before.object);
+  if (!live || (before.state === 'compared' && resourceVersionOf(live) === resourceVersionOf(before.live))) throw error;
+  const now = await inspect(context, before.object, async () => live);
+  const signed = writersOf(live).some(({ manager }) => manager === KEELSON_MANAGER);
+  if (now.state === 'error' || hasDrift(now) || (before.state !== 'compared' && !signed)) throw error;
+  return live;
+}

@@ -1,0 +1,53 @@
+import { OPT_OUT_KEYS } from '../drift/bookkeeping.js';
+import type { Exemption } from '../drift/judge.js';
+import type { FieldPath } from '../manifest/field-path.js';
+import { matchesAnyGlob } from '../manifest/glob.js';
+import type { JsonObject } from '../manifest/json.js';
+import { annotationOf, labelOf, type ObjectRef } from '../manifest/object.js';
+import { covers, existsIn, reachesBelow } from '../policy/path-pattern.js';
+import type { IgnoreRule } from '../policy/policy.js';
+import type { ReleaseContext } from './context.js';
+
+/** What people have asked Keelson to leave alone on one object. */
+export class Exemptions {
+  readonly #rules: readonly IgnoreRule[];
+  readonly #whole: Exemption | undefined;
+
+  constructor(context: ReleaseContext, ref: ObjectRef, declared: JsonObject, live: JsonObject | undefined) {
+    const { settings, usedRules } = context;
+    this.#rules = settings.ignore.filter((rule) => rule.targets(ref, declared));
+    for (const rule of this.#rules) {
+      if (!usedRules.has(rule) && rule.paths.some((path) => existsIn(path, declared) || existsIn(path, live)))
+        usedRules.add(rule);
+    }
+    this.#whole =
+      optOut(declared, 'in the chart') ??
+      (settings.allowOptOut ? optOut(live, 'on the object') : undefined) ??
+      pauseOf(context);
+  }
+
+  readonly covering = (path: FieldPath, manager?: string): Exemption | undefined => {
+    const rule = this.#rules.find(
+      ({ paths, managers }) =>
+        paths.some((pattern) => covers(pattern, path)) &&
+        (!managers || (manager !== undefined && matchesAnyGlob(managers, manager))),
+    );
+    return rule ? { kind: 'exempt', cause: 'ignored', reason: `matched by ${rule.label}` } : this.#whole;
+  };
+
+  readonly reachesBelow = (path: FieldPath): boolean =>
+    this.#rules.some(({ paths }) => paths.some((pattern) => reachesBelow(pattern, path)));
+}
+
+function optOut(object: JsonObject | undefined, where: string): Exemption | undefined {
+  const key = OPT_OUT_KEYS.find((name) =>
+    [labelOf(object, name), annotationOf(object, name)].some((value) => value?.toLowerCase() === 'disabled'),
+  );
+  return key && { kind: 'exempt', cause: 'opted-out', reason: `opted out by ${key} ${where}` };
+}
+
+function pauseOf({ settings }: ReleaseContext): Exemption | undefined {
+  return settings.suspendedBy
+    ? { kind: 'exempt', cause: 'paused', reason: `${settings.suspendedBy} is suspended` }
+    : undefined;
+}

@@ -1,0 +1,44 @@
+import { parseManifest } from '../helm/manifest.js';
+import type { HookRun } from '../helm/record.js';
+import { ReleaseMovedError, readRecord } from '../helm/storage.js';
+import { ApiError, ConnectionError } from '../kube/api-error.js';
+import { KeelsonError } from '../manifest/failure.js';
+import { groupKind, type ObjectRef, refOf } from '../manifest/object.js';
+import type { Cluster } from './cluster.js';
+import type { Release } from './release.js';
+
+export interface History {
+  readonly hookRuns: readonly HookRun[];
+  /** The earliest time at which Helm may have taken charge of an object, as far as the stored revisions tell. */
+  declaredAt(ref: ObjectRef, createdAt: number): number | undefined;
+}
+
+/** Reads every stored revision. One that was pruned meanwhile, or is damaged, has nothing to tell. */
+export async function readHistory({ client }: Cluster, release: Release): Promise<History> {
+  const nameOf = (ref: ObjectRef): string => `${groupKind(ref)}/${ref.name}`;
+  const hookRuns: HookRun[] = [];
+  const firstDeclared = new Map<string, number>();
+  let oldest: { revision: number; startedAt: number } | undefined;
+  for (const ref of release.stored.revisions) {
+    const record = await readRecord(client, ref).catch((error: unknown) => {
+      const unreachable = error instanceof ApiError || error instanceof ConnectionError;
+      if (error instanceof ReleaseMovedError || (error instanceof KeelsonError && !unreachable)) return undefined;
+      throw error;
+    });
+    if (!record) continue;
+    oldest ??= { revision: ref.revision, startedAt: record.startedAt };
+    hookRuns.push(...record.hookRuns);
+    for (const object of parseManifest(record.manifest, release.name, record.targetNamespace).objects) {
+      if (!firstDeclared.has(nameOf(refOf(object)))) firstDeclared.set(nameOf(refOf(object)), record.startedAt);
+    }
+  }
+  return {
+    hookRuns,
+    declaredAt(ref, createdAt) {
+      const at = firstDeclared.get(nameOf(ref));
+      if (at === undefined || !oldest || oldest.revision === 1 || at !== oldest.startedAt) return at;
+      // The revision that brought it in has been pruned. It was no earlier than the release, or than the object.
+      return Math.min(at, Math.max(release.head.firstDeployedAt, createdAt));
+    },
+  };
+}

@@ -1,0 +1,156 @@
+import { Authorship } from '../drift/authorship.js';
+import { type Autoscaler, isReplicaCount } from '../drift/autoscaling.js';
+import { compare, type Difference } from '../drift/compare.js';
+import { type Finding, isDrift, toRemember, type Verdict } from '../drift/finding.js';
+import { planHandBack } from '../drift/hand-back.js';
+import { type Circumstances, judge, type Past } from '../drift/judge.js';
+import { writersOf } from '../drift/managed-fields.js';
+import { installerManager } from '../drift/managers.js';
+import { deletesItself } from '../drift/special-kinds.js';
+import { holdsExactly } from '../drift/untouched.js';
+import { KeelsonError } from '../manifest/failure.js';
+import { type JsonObject, stringAt } from '../manifest/json.js';
+import { isTerminating, refOf } from '../manifest/object.js';
+import { autoscalerFor } from './autoscalers.js';
+import type { ReleaseContext } from './context.js';
+import { Exemptions } from './exemptions.js';
+import type { Absent, Compared, Inspection } from './inspection.js';
+import { type Declaration, type DeclaredObject, servedResource } from './release.js';
+
+export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): Promise<JsonObject | undefined> {
+  return cluster.client.get(servedResource(object), object.ref);
+}
+
+/** Compares one object locally, with read rights alone. An error stays with its object. */
+export async function inspect(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  read: () => Promise<JsonObject | undefined> = () => readLive(context, object),
+): Promise<Inspection> {
+  try {
+    const live = await read();
+    if (!live || isTerminating(live)) return absent(context, object, live);
+    let closest: Inspection | undefined;
+    for (const declaration of object.declarations) {
+      const { resource } = declaration;
+      if (resource instanceof KeelsonError) continue;
+      const inVersion =
+        resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
+      const next = inVersion
+        ? await compareWith(context, object, declaration, inVersion)
+        : absent(context, object, undefined);
+      if (!closest || distance(next) < distance(closest)) closest = next;
+    }
+    return closest ?? { state: 'error', object, error: object.declarations[0].resource };
+  } catch (error) {
+    return { state: 'error', object, error };
+  }
+}
+
+function distance(inspection: Inspection): number {
+  if (inspection.state !== 'compared') return 0;
+  // What Helm wrote for another revision looks like admission's work, and must count against this one.
+  const differs = ({ verdict }: Finding): boolean =>
+    verdict.kind === 'drift' || (verdict.kind === 'exempt' && verdict.cause === 'admission');
+  return inspection.findings.filter(differs).length;
+}
+
+function absent(context: ReleaseContext, object: DeclaredObject, live: JsonObject | undefined): Absent {
+  const { body } = object.declarations[0];
+  const exempt = (reason: string): Verdict => ({ kind: 'exempt', cause: 'bookkeeping', reason });
+  let verdict: Verdict = new Exemptions(context, object.ref, body, live).covering([]) ?? { kind: 'drift' };
+  if (deletesItself(object.ref, body)) verdict = exempt('a Job with a TTL deletes itself');
+  if (!object.required) verdict = exempt('a revision in force does without it');
+  return { state: live ? 'terminating' : 'missing', object, verdict };
+}
+
+async function compareWith(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  declaration: Declaration,
+  live: JsonObject,
+): Promise<Inspection> {
+  const { cluster, release, settings } = context;
+  const { body: declared, revision } = declaration;
+  const exemptions = new Exemptions(context, object.ref, declared, live);
+  const manager = installerManager(release.head.ref.storedBy, writersOf(live));
+  const authorship = new Authorship(
+    live,
+    { manager, operation: release.head.serverSideApply ? 'Apply' : 'Update' },
+    settings.manualManagers,
+  );
+  const tracked = authorship.writers.some((writer) => writer.subresource !== 'status');
+  const alone = tracked && authorship.strangers.length === 0;
+  // Scaling to zero leaves no trace in `managedFields`.
+  const atZero = holdsExactly({ spec: { replicas: 0 } }, live);
+  if (alone && !atZero && holdsExactly(declared, live)) return { state: 'untouched', object };
+
+  const shape = await cluster.shapeOf(refOf(declared));
+  const differences = compare(declared, live, shape, exemptions.reachesBelow);
+  const scaled = differences.some((one) => isReplicaCount(one) && (one.type !== 'added' || atZero));
+  const autoscaler = scaled ? await autoscalerFor(context, object.ref) : undefined;
+  const circumstances: Circumstances = {
+    declared,
+    live,
+    authorship,
+    autoscaler,
+    additions: settings.additions,
+    finishedAt: revision.ref.modifiedAt,
+    admitted: context.admitted.get(object.key),
+    exemptionFor: exemptions.covering,
+  };
+  const wanted = withReplicaFloor(differences, autoscaler);
+  let findings = judge(wanted, circumstances);
+  const suspects = findings.filter((finding) => finding.verdict.kind !== 'server' && finding.by !== undefined);
+  if (suspects.length > 0) {
+    findings = judge(wanted, { ...circumstances, past: await pastOf(context, object, live, suspects) });
+    const remembered = toRemember(findings);
+    if (Object.keys(remembered).length > 0) context.remembered.set(object.key, remembered);
+  }
+  const holdsReplicas = authorship.strangers.some(({ fields }) => fields.has(['f:spec', 'f:replicas']));
+  const autoscaled = autoscaler ?? (holdsReplicas && !scaled ? await autoscalerFor(context, object.ref) : undefined);
+  const handBack = planHandBack({
+    ...{ declared, live, shape, findings, authorship },
+    finishedAt: revision.ref.modifiedAt ?? revision.startedAt,
+    isExempt: (at, writer) =>
+      exemptions.covering(at.path, writer) !== undefined ||
+      (autoscaled !== undefined && isReplicaCount({ at }) && writer !== undefined && writer !== 'keelson'),
+  });
+  const compared: Compared = { state: 'compared', object, declaration, live, findings, handBack, untracked: !tracked };
+  return tracked && !handBack && findings.every(({ verdict }) => verdict.kind === 'server')
+    ? { state: 'untouched', object }
+    : compared;
+}
+
+/** Where the chart leaves replicas to an autoscaler, a workload at zero goes back to the autoscaler's minimum. */
+function withReplicaFloor(
+  differences: readonly Difference[],
+  autoscaler: Autoscaler | undefined,
+): readonly Difference[] {
+  if (!autoscaler) return differences;
+  return differences.map((one) =>
+    isReplicaCount(one) && one.type === 'added' && one.actual === 0
+      ? { type: 'changed', at: one.at, expected: autoscaler.minReplicas, actual: 0 }
+      : one,
+  );
+}
+
+/** Older revisions are read only if a suspect is old enough for them to matter. */
+async function pastOf(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  live: JsonObject,
+  suspects: readonly Finding[],
+): Promise<Past> {
+  const { head } = context.release;
+  const old = suspects.some(({ writtenAt }) => Date.parse(writtenAt ?? '') <= head.startedAt);
+  const [history, state] = await Promise.all([
+    old ? context.history() : undefined,
+    context.state && suspects.some(isDrift) ? context.store.read() : undefined,
+  ]);
+  return {
+    hookRuns: history?.hookRuns ?? head.hookRuns,
+    declaredAt: history?.declaredAt(object.ref, Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '')),
+    remembered: { ...state?.remembered[object.key], ...context.remembered.get(object.key) },
+  };
+}

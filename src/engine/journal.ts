@@ -1,0 +1,85 @@
+import { overwrittenBy } from '../drift/overwritten.js';
+import { formatTime } from '../manifest/duration.js';
+import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { equal, type JsonObject } from '../manifest/json.js';
+import { stringifyJson } from '../manifest/json-text.js';
+import type { ObjectRef } from '../manifest/object.js';
+import type { ReleaseContext } from './context.js';
+import type { Change, JournalEntry, State } from './state-format.js';
+
+const MAX_SHOWN_VALUE = 8192;
+
+export interface Intent {
+  readonly ref: ObjectRef;
+  readonly action: JournalEntry['action'];
+  readonly changes: readonly Change[];
+  /** Absent when the object is created. */
+  readonly live?: JsonObject;
+  readonly target: JsonObject;
+}
+
+/** An entry that is saved, for a write that is yet to happen. */
+export interface OpenEntry {
+  confirm(written: JsonObject): Promise<void>;
+  /** Only for a write that surely did not happen. */
+  discard(): Promise<void>;
+}
+
+export async function openEntry(
+  context: ReleaseContext,
+  known: State,
+  { ref, action, changes, live, target }: Intent,
+): Promise<OpenEntry> {
+  const overwritten = (after: JsonObject): JournalEntry['overwritten'] =>
+    overwrittenBy(live ?? {}, after).filter(() => live !== undefined);
+  const entry: JournalEntry = {
+    at: formatTime(context.cluster.now()),
+    revision: context.release.head.ref.revision,
+    object: ref,
+    action,
+    confirmed: false,
+    changes: changes.map(abridge),
+    overwritten: overwritten(target),
+  };
+  const { store } = context;
+  const { result: id, state } = await store
+    .update((current) => current.putEntry(entry), known)
+    .catch((error: unknown) => {
+      throw new KeelsonError(`Nothing was changed, because the journal could not be saved first: ${messageOf(error)}`);
+    });
+  // If either step fails the entry stays, unconfirmed, with every value in it.
+  const settle = (change: (current: State) => unknown): Promise<void> =>
+    store.update(change, state).then(
+      () => undefined,
+      () => undefined,
+    );
+  return {
+    confirm: (written) =>
+      settle((current) => current.putEntry({ ...entry, confirmed: true, overwritten: overwritten(written) }, id)),
+    discard: () => settle((current) => current.removeEntry(id)),
+  };
+}
+
+function abridge(change: Change): Change {
+  const { expected, actual, ...rest } = change;
+  return stringifyJson([expected, actual]).length > MAX_SHOWN_VALUE ? { ...rest, abridged: true } : change;
+}
+
+/** Stores what this process has seen hooks write, if the state does not have it yet. */
+export async function saveRemembered({ remembered, release, store }: ReleaseContext): Promise<void> {
+  if (remembered.size === 0) return;
+  const merged = (state: State): State['remembered'] => {
+    const stored = state.remembered;
+    return Object.fromEntries(
+      release.objects.flatMap(({ key }) => {
+        const marks = remembered.get(key) ?? stored[key];
+        return marks ? [[key, marks]] : [];
+      }),
+    );
+  };
+  const state = await store.read();
+  if (equal(merged(state), state.remembered)) return;
+  await store.update((current) => {
+    current.remembered = merged(current);
+  }, state);
+}

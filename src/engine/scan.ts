@@ -1,0 +1,208 @@
+import pLimit from 'p-limit';
+import { isHeld, releaseKey, type StoredRelease } from '../helm/revision-ref.js';
+import { hasMoved, ReleaseMovedError } from '../helm/storage.js';
+import { KeelsonError } from '../manifest/failure.js';
+import type { Policy } from '../policy/policy.js';
+import { combine, coversRelease } from '../policy/settings.js';
+import { cachedAutoscalers } from './autoscalers.js';
+import { type Catalog, findStored, listCatalog, prefetchRecords, type Selection, unknownRelease } from './catalog.js';
+import type { Cluster } from './cluster.js';
+import { type OwnerPolicies, readClusterPolicies } from './cluster-policies.js';
+import { ReleaseContext } from './context.js';
+import { confirmDrift } from './dry-run.js';
+import { inspect } from './inspect.js';
+import { hasDrift, type Inspection } from './inspection.js';
+import { LiveObjects } from './live-objects.js';
+import { loadRelease, type RecordSource } from './release.js';
+import type { StateSummary } from './state-format.js';
+import { isTrusted } from './trust.js';
+
+const CONCURRENCY = 16;
+const MAX_RESCANS = 3;
+
+export interface ScanOptions extends Selection {
+  readonly policies: readonly Policy[];
+  readonly trust: readonly string[];
+  readonly owners: OwnerPolicies;
+  onProgress?(done: number, total: number): void;
+}
+
+export interface CheckedRelease {
+  readonly state: 'checked';
+  readonly stored: StoredRelease;
+  readonly context: ReleaseContext;
+  readonly inspections: readonly Inspection[];
+}
+
+export type ScannedRelease =
+  | CheckedRelease
+  | { readonly state: 'held'; readonly stored: StoredRelease }
+  | { readonly state: 'skipped'; readonly stored: StoredRelease; readonly reason: string }
+  | { readonly state: 'error'; readonly stored: StoredRelease; readonly error: unknown };
+
+export interface Scan {
+  readonly releases: readonly ScannedRelease[];
+  readonly warnings: readonly string[];
+  /** What kept the scan from seeing every release. */
+  readonly errors: readonly string[];
+  /** State whose release is gone. */
+  readonly orphans: readonly StateSummary[];
+  /** Looks at one release afresh; undefined if it is gone. */
+  rescan(release: StoredRelease): Promise<ScannedRelease | undefined>;
+}
+
+export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan> {
+  const { client } = cluster;
+  const [catalog, records, inCluster] = await Promise.all([
+    listCatalog(client, options),
+    prefetchRecords(client, options),
+    readClusterPolicies(cluster),
+  ]);
+  const unknown = options.names.find((name) => !catalog.releases.some((release) => release.name === name));
+  if (unknown) throw await unknownRelease(client, unknown, options.namespace);
+
+  const scanner = new Scanner(cluster, options, catalog, [...options.policies, ...(inCluster ?? [])]);
+  const installed = catalog.releases.filter(({ head }) => head.status !== 'uninstalled');
+  const releases = await scanner.check(
+    options.names.length > 0 ? catalog.releases : installed,
+    records,
+    MAX_RESCANS,
+    options.onProgress,
+  );
+
+  const everything = options.namespace === undefined && options.names.length === 0;
+  const warnings = policyWarnings(releases, [...options.policies, ...(everything ? (inCluster ?? []) : [])]);
+  if (!inCluster)
+    warnings.push(
+      'DriftPolicies in the cluster are not applied, since you may not list them. Ask for that right, or pass them with --policy.',
+    );
+  const errors: string[] = [];
+  for (const [driver, error] of catalog.forbidden) {
+    (driver === 'secret' && options.names.length === 0 ? errors : warnings).push(
+      `Releases in ${driver} storage were not looked for. ${error.message}`,
+    );
+  }
+  const present = new Set(installed.map(releaseKey));
+  const orphans =
+    catalog.forbidden.size > 0 ? [] : [...catalog.states.values()].filter((state) => !present.has(releaseKey(state)));
+  return { releases, warnings, errors, orphans, rescan: (release) => scanner.rescan(release, MAX_RESCANS) };
+}
+
+class Scanner {
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly options: ScanOptions,
+    private readonly catalog: Catalog,
+    private readonly policies: readonly Policy[],
+  ) {}
+
+  async check(
+    stored: readonly StoredRelease[],
+    records: RecordSource | undefined,
+    rescans: number,
+    onProgress?: ScanOptions['onProgress'],
+  ): Promise<ScannedRelease[]> {
+    const { client } = this.cluster;
+    const autoscalers = cachedAutoscalers(client, stored.length > 1 && this.options.namespace === undefined);
+    const loaded = await pLimit(CONCURRENCY).map(stored, (one) => this.#load(one, records, autoscalers));
+    const live = new LiveObjects(
+      client,
+      loaded.flatMap((one) => (one instanceof ReleaseContext ? one.release.objects : [])),
+    );
+    const limit = pLimit(CONCURRENCY);
+    let done = 0;
+    const scanned = await pLimit(CONCURRENCY).map(loaded, async (one) => {
+      const result = one instanceof ReleaseContext ? await this.#inspect(one, live, limit) : one;
+      const moved = result.state === 'error' && result.error instanceof ReleaseMovedError;
+      const settled = moved && rescans > 0 ? await this.rescan(result.stored, rescans - 1) : result;
+      onProgress?.(++done, stored.length);
+      return settled;
+    });
+    return scanned.filter((one) => one !== undefined);
+  }
+
+  async rescan(release: StoredRelease, rescans: number): Promise<ScannedRelease | undefined> {
+    const stored = await findStored(this.cluster.client, release);
+    return stored && (await this.check([stored], undefined, rescans))[0];
+  }
+
+  async #load(
+    stored: StoredRelease,
+    records: RecordSource | undefined,
+    autoscalers: ReleaseContext['autoscalers'],
+  ): Promise<ReleaseContext | ScannedRelease> {
+    if (stored.head.status === 'uninstalled') return { state: 'skipped', stored, reason: 'It is uninstalled.' };
+    if (isHeld(stored.head)) return { state: 'held', stored };
+    try {
+      const release = await loadRelease(this.cluster, stored, records);
+      const settings = combine([
+        ...this.policies.filter((policy) => coversRelease(policy, stored)),
+        ...(await this.options.owners(release)),
+      ]);
+      if (settings.mode?.value === 'off')
+        return { state: 'skipped', stored, reason: `${settings.mode.setBy} turns drift detection off.` };
+      const trusted = isTrusted(
+        stored.namespace,
+        this.options.names.length > 0 && this.#isUnambiguous(stored),
+        this.options.trust,
+        settings,
+      );
+      return new ReleaseContext(
+        this.cluster,
+        release,
+        settings,
+        trusted,
+        autoscalers,
+        this.catalog.states.get(releaseKey(stored)),
+      );
+    } catch (error) {
+      if (!(error instanceof KeelsonError)) throw error;
+      return { state: 'error', stored, error };
+    }
+  }
+
+  /** With -A anyone could store a namesake of the release that was meant. */
+  #isUnambiguous({ name }: StoredRelease): boolean {
+    return this.catalog.releases.filter((release) => release.name === name).length === 1;
+  }
+
+  async #inspect(
+    context: ReleaseContext,
+    live: LiveObjects,
+    limit: ReturnType<typeof pLimit>,
+  ): Promise<ScannedRelease> {
+    const { stored, objects } = context.release;
+    const inspections = await limit.map(objects, async (object) =>
+      confirmDrift(context, await inspect(context, object, () => live.read(object))),
+    );
+    try {
+      // An upgrade that began during the scan would look like drift.
+      if (inspections.some(hasDrift) && (await hasMoved(this.cluster.client, stored.head)))
+        throw new ReleaseMovedError(stored.head);
+      return { state: 'checked', stored, context, inspections };
+    } catch (error) {
+      return { state: 'error', stored, error };
+    }
+  }
+}
+
+function policyWarnings(releases: readonly ScannedRelease[], policies: readonly Policy[]): string[] {
+  const contexts = releases.flatMap((release) => (release.state === 'checked' ? [release.context] : []));
+  const used = new Set(contexts.flatMap(({ usedRules }) => [...usedRules].map(({ label }) => label)));
+  const inForce = new Set(contexts.flatMap(({ settings }) => settings.ignore.map(({ label }) => label)));
+  const shared = new Set(policies.flatMap(({ ignore = [] }) => ignore.map(({ label }) => label)));
+  // A cluster's DriftPolicy may be meant for releases that this scan left out.
+  const judged = [...inForce].filter((label) => shared.has(label) || !label.includes('DriftPolicy'));
+  return [
+    ...policies
+      .filter((policy) => !releases.some(({ stored }) => coversRelease(policy, stored)))
+      .map(
+        ({ label, releases: globs = [] }) =>
+          `${label} covers none of these releases. It names ${globs.join(', ') || 'all'}.`,
+      ),
+    ...judged
+      .filter((label) => !used.has(label))
+      .map((label) => `The ${label} matches nothing. Check its target and its paths.`),
+    ...new Set(contexts.flatMap(({ settings }) => settings.invalid ?? [])),
+  ];
+}

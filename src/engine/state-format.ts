@@ -1,0 +1,186 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import * as z from 'zod';
+import type { Remembered } from '../drift/finding.js';
+import type { ReleaseId } from '../helm/revision-ref.js';
+import { KeelsonError } from '../manifest/failure.js';
+import { entriesOf, type Json, type JsonObject, objectAt } from '../manifest/json.js';
+import { parseJson, stringifyJson } from '../manifest/json-text.js';
+import { annotationOf, labelOf, refOf, resourceVersionOf } from '../manifest/object.js';
+
+export const STATE_FORMAT = '1';
+export const MAX_JOURNAL_ENTRIES = 100;
+/** A Secret holds 1 MiB. Older entries make room beyond the smaller figure; one entry may take the larger. */
+export const JOURNAL_BYTES = { usual: 256 << 10, most: 900 << 10 } as const;
+
+const FORMAT = 'keelson.dev/format';
+const FIRST_DEPLOYED = 'keelson.dev/first-deployed';
+const ENTRY_PREFIX = 'journal.';
+
+const json = z.custom<Json>();
+const refSchema = z.object({
+  apiVersion: z.string(),
+  kind: z.string(),
+  namespace: z.string().optional(),
+  name: z.string(),
+});
+const changeSchema = z.object({
+  path: z.string(),
+  field: z.string(),
+  type: z.enum(['changed', 'added', 'removed', 'reordered', 'missing']),
+  expected: json.optional(),
+  actual: json.optional(),
+  /** Long values are kept only in `overwritten`. */
+  abridged: z.boolean().optional(),
+  by: z.string().optional(),
+  at: z.string().optional(),
+});
+const entrySchema = z.object({
+  at: z.string(),
+  revision: z.number(),
+  object: refSchema,
+  action: z.enum(['update', 'create', 'recreate']),
+  /** False until the write is known to have happened. */
+  confirmed: z.boolean(),
+  changes: z.array(changeSchema),
+  overwritten: z.array(
+    z.object({
+      path: z.array(z.union([z.string(), z.object({ name: z.string() })])).readonly(),
+      before: json.optional(),
+      after: z.string(),
+    }),
+  ),
+});
+const rememberedSchema = z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption'])));
+
+export type Change = z.infer<typeof changeSchema>;
+export type JournalEntry = z.infer<typeof entrySchema>;
+
+/** What the metadata of a state Secret says. */
+export interface StateSummary extends ReleaseId {
+  readonly resourceVersion: string;
+  /** Of the release that the state belongs to. */
+  readonly firstDeployedAt: number;
+}
+
+export function stateName(release: string): string {
+  return `keelson.state.${release}`;
+}
+
+export function summaryOf(secret: JsonObject): StateSummary | undefined {
+  const name = labelOf(secret, 'name');
+  const ref = refOf(secret);
+  if (labelOf(secret, 'owner') !== 'keelson' || !name || ref.name !== stateName(name)) return undefined;
+  return {
+    name,
+    namespace: ref.namespace ?? '',
+    resourceVersion: resourceVersionOf(secret),
+    firstDeployedAt: Number(annotationOf(secret, FIRST_DEPLOYED)),
+  };
+}
+
+/** One release's state. Each part is compressed by itself, so that a write need not unpack the others. */
+export class State {
+  readonly #data: Map<string, string>;
+  readonly #annotations: JsonObject;
+
+  /** `stored` is passed over if it was left by an earlier release of the same name. */
+  constructor(
+    private readonly release: ReleaseId,
+    private readonly firstDeployedAt: number,
+    private readonly stored: JsonObject | undefined,
+  ) {
+    if (stored && (!summaryOf(stored) || annotationOf(stored, FORMAT) !== STATE_FORMAT)) {
+      throw this.#unreadable(`is not in format ${STATE_FORMAT}. Use the newer Keelson that wrote it, or delete it`);
+    }
+    const current = stored && summaryOf(stored)?.firstDeployedAt === firstDeployedAt ? stored : undefined;
+    this.#data = new Map(entriesOf(current?.data).map(([key, value]) => [key, String(value)]));
+    this.#annotations = { ...objectAt(current, 'metadata', 'annotations') };
+  }
+
+  get exists(): boolean {
+    return this.stored !== undefined;
+  }
+
+  /** Oldest first. */
+  get entryIds(): number[] {
+    return [...this.#data.keys()]
+      .filter((key) => key.startsWith(ENTRY_PREFIX))
+      .map((key) => Number(key.slice(ENTRY_PREFIX.length)))
+      .sort((a, b) => a - b);
+  }
+
+  entry(id: number): JournalEntry | undefined {
+    return this.#unpack(ENTRY_PREFIX + id, entrySchema);
+  }
+
+  /** Stores an entry, under the next id unless one is given, and drops the oldest others to keep within bounds. */
+  putEntry(entry: JournalEntry, id = (this.entryIds.at(-1) ?? 0) + 1): number {
+    const packed = pack(entry);
+    if (bytesOf(packed) > JOURNAL_BYTES.most)
+      throw new KeelsonError(
+        'the values to be overwritten are too large for the journal. Save them, and restore the object by hand',
+      );
+    this.#data.set(ENTRY_PREFIX + id, packed);
+    const others = this.entryIds.filter((other) => other !== id);
+    const size = (): number => [...this.#data.values()].reduce((sum, value) => sum + bytesOf(value), 0);
+    const limit = Math.min(JOURNAL_BYTES.most, JOURNAL_BYTES.usual + bytesOf(packed));
+    while (others.length >= MAX_JOURNAL_ENTRIES || (others.length > 0 && size() > limit))
+      this.removeEntry(others.shift() ?? 0);
+    return id;
+  }
+
+  removeEntry(id: number): void {
+    this.#data.delete(ENTRY_PREFIX + id);
+  }
+
+  get remembered(): Record<string, Remembered> {
+    return this.#unpack('remembered', rememberedSchema) ?? {};
+  }
+
+  set remembered(value: Record<string, Remembered>) {
+    this.#data.set('remembered', pack(value));
+  }
+
+  toSecret(): JsonObject {
+    const { name, namespace } = this.release;
+    return {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      type: 'keelson.dev/state',
+      metadata: {
+        name: stateName(name),
+        namespace,
+        resourceVersion: resourceVersionOf(this.stored) || undefined,
+        labels: { ...objectAt(this.stored, 'metadata', 'labels'), owner: 'keelson', name },
+        annotations: { ...this.#annotations, [FORMAT]: STATE_FORMAT, [FIRST_DEPLOYED]: String(this.firstDeployedAt) },
+      },
+      data: Object.fromEntries(this.#data),
+    };
+  }
+
+  #unpack<T>(key: string, schema: z.ZodType<T>): T | undefined {
+    const packed = this.#data.get(key);
+    if (packed === undefined) return undefined;
+    try {
+      return schema.parse(
+        parseJson(gunzipSync(Buffer.from(packed, 'base64'), { maxOutputLength: 64 << 20 }).toString()),
+      );
+    } catch {
+      throw this.#unreadable(`has a damaged key "${key}". Remove that key`);
+    }
+  }
+
+  #unreadable(why: string): KeelsonError {
+    return new KeelsonError(
+      `Keelson's state, the Secret ${this.release.namespace}/${stateName(this.release.name)}, ${why}.`,
+    );
+  }
+}
+
+function pack(value: unknown): string {
+  return gzipSync(stringifyJson(value)).toString('base64');
+}
+
+function bytesOf(base64: string): number {
+  return Math.ceil((base64.length * 3) / 4);
+}

@@ -1,0 +1,74 @@
+import { gunzipSync } from 'node:zlib';
+import { KeelsonError } from '../manifest/failure.js';
+import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
+import { parseJson } from '../manifest/json-text.js';
+import { type RevisionRef, storageName } from './revision-ref.js';
+
+/** Storage holds 1 MiB compressed, which real charts inflate about tenfold. */
+const MAX_RECORD_MIB = 64;
+
+export interface HookRun {
+  readonly hook: string;
+  readonly from: number;
+  readonly to: number;
+}
+
+/** One stored revision, without the chart's files. */
+export interface ReleaseRecord {
+  readonly ref: RevisionRef;
+  /** Where objects go that name no namespace. Under Flux it can differ from the one that stores the release. */
+  readonly targetNamespace: string;
+  readonly manifest: string;
+  readonly serverSideApply: boolean;
+  /** The same in every revision, so it tells a release from an earlier one of its name. */
+  readonly firstDeployedAt: number;
+  readonly startedAt: number;
+  readonly hookRuns: readonly HookRun[];
+}
+
+export function decodeRelease(stored: JsonObject, ref: RevisionRef): JsonObject {
+  const damaged = (why: string): KeelsonError =>
+    new KeelsonError(
+      `Revision ${ref.revision} is damaged: the ${ref.driver} ${ref.namespace}/${storageName(ref.name, ref.revision)} ${why}. ` +
+        'Restore it from a backup, or delete it so that Helm falls back to the revision before.',
+    );
+  const data = stringAt(stored, 'data', 'release');
+  if (!data) throw damaged('has no "release" key');
+  let release: Json;
+  try {
+    const bytes = Buffer.from(
+      ref.driver === 'secret' ? Buffer.from(data, 'base64').toString('latin1') : data,
+      'base64',
+    );
+    const plain =
+      bytes[0] === 0x1f && bytes[1] === 0x8b ? gunzipSync(bytes, { maxOutputLength: MAX_RECORD_MIB << 20 }) : bytes;
+    release = parseJson(plain.toString());
+  } catch (error) {
+    const tooLarge = error instanceof RangeError && 'code' in error;
+    throw damaged(tooLarge ? `inflates to more than ${MAX_RECORD_MIB} MiB` : 'does not hold a gzipped JSON release');
+  }
+  if (!isObject(release) || release.name !== ref.name) throw damaged(`does not hold a release named ${ref.name}`);
+  return release;
+}
+
+export function recordOf(release: JsonObject, ref: RevisionRef): ReleaseRecord {
+  const time = (value: Json, ...keys: string[]): number => Date.parse(stringAt(value, ...keys) ?? '');
+  const hookRuns = listAt(release, 'hooks')
+    .filter((hook) => stringsAt(hook, 'events').some((event) => !event.startsWith('test')))
+    .map((hook) => ({
+      hook: stringAt(hook, 'name') ?? '',
+      from: time(hook, 'last_run', 'started_at'),
+      to: time(hook, 'last_run', 'completed_at'),
+    }))
+    .filter(({ from, to }) => from > 0 && to >= from);
+  const info = objectAt(release, 'info');
+  return {
+    ref,
+    targetNamespace: stringAt(release, 'namespace') || ref.namespace,
+    manifest: stringAt(release, 'manifest') ?? '',
+    serverSideApply: release.apply_method === 'ssa',
+    firstDeployedAt: time(info, 'first_deployed') || 0,
+    startedAt: time(info, 'last_deployed') || ref.createdAt,
+    hookRuns,
+  };
+}

@@ -1,0 +1,84 @@
+import { groupBy } from '../manifest/collections.js';
+import { type JsonObject, listAt, stringAt } from '../manifest/json.js';
+import { labelOf, refOf, resourceVersionOf } from '../manifest/object.js';
+
+export type Driver = 'secret' | 'configmap';
+
+/** `namespace` is the one that stores the release. */
+export interface ReleaseId {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+/** What the metadata of a storage object says of one revision. */
+export interface RevisionRef extends ReleaseId {
+  readonly driver: Driver;
+  readonly revision: number;
+  readonly status: string;
+  readonly resourceVersion: string;
+  readonly createdAt: number;
+  /** When Helm last changed the record, in whole seconds. */
+  readonly modifiedAt?: number;
+  /** The field manager that stored it. */
+  readonly storedBy: string;
+}
+
+export interface StoredRelease extends ReleaseId {
+  /** The highest revision. It decides, since an older one can still read `deployed`. */
+  readonly head: RevisionRef;
+  /** Oldest first. */
+  readonly revisions: readonly RevisionRef[];
+}
+
+export function releaseKey({ namespace, name }: ReleaseId): string {
+  return `${namespace}/${name}`;
+}
+
+export function storageName(name: string, revision: number): string {
+  return `sh.helm.release.v1.${name}.v${revision}`;
+}
+
+export function revisionRefOf(object: JsonObject, driver: Driver): RevisionRef | undefined {
+  const [name, revision] = [labelOf(object, 'name'), Number(labelOf(object, 'version'))];
+  const { name: objectName, namespace = '' } = refOf(object);
+  if (labelOf(object, 'owner') !== 'helm' || !name || objectName !== storageName(name, revision)) return undefined;
+  return {
+    driver,
+    namespace,
+    name,
+    revision,
+    status: labelOf(object, 'status') ?? 'unknown',
+    resourceVersion: resourceVersionOf(object),
+    createdAt: Date.parse(stringAt(object, 'metadata', 'creationTimestamp') ?? ''),
+    modifiedAt: Number(labelOf(object, 'modifiedAt')) * 1000 || undefined,
+    storedBy: stringAt(listAt(object, 'metadata', 'managedFields')[0], 'manager') ?? '',
+  };
+}
+
+export function storedReleases(refs: Iterable<RevisionRef>): StoredRelease[] {
+  return [...groupBy(refs, releaseKey).values()].flatMap((group) => {
+    // Where both drivers hold a revision, the Secret comes last and so decides.
+    const revisions = group.toSorted((a, b) => a.revision - b.revision || a.driver.localeCompare(b.driver));
+    const head = revisions.at(-1);
+    return head ? [{ namespace: head.namespace, name: head.name, head, revisions }] : [];
+  });
+}
+
+/** True while Helm is at work on the release, or was when it was stopped. */
+export function isHeld({ status }: { status: string }): boolean {
+  return !['deployed', 'superseded', 'failed', 'uninstalled'].includes(status);
+}
+
+export function wasDeployed({ status }: { status: string }): boolean {
+  return status === 'deployed' || status === 'superseded';
+}
+
+/** The revisions that the cluster may be made of, oldest first: after a failure, all since the last good one. */
+export function revisionsInForce({ head, revisions }: StoredRelease): RevisionRef[] {
+  if (head.status !== 'failed') return [head];
+  // A failed rollback marks the failed revision before it `superseded`, so one that reads `deployed` is preferred.
+  const deployed = revisions.findLastIndex(({ status }) => status === 'deployed');
+  const good = deployed >= 0 ? deployed : revisions.findLastIndex(wasDeployed);
+  const uninstalled = revisions.findLastIndex(({ status }) => status === 'uninstalled');
+  return revisions.slice(Math.max(good, uninstalled + 1));
+}

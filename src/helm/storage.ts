@@ -1,0 +1,51 @@
+import type { KubeClient } from '../kube/client.js';
+import { CONFIG_MAPS, type Resource, SECRETS } from '../kube/resource.js';
+import { KeelsonError } from '../manifest/failure.js';
+import type { JsonObject } from '../manifest/json.js';
+import { resourceVersionOf } from '../manifest/object.js';
+import { decodeRelease, type ReleaseRecord, recordOf } from './record.js';
+import { type Driver, type RevisionRef, storageName } from './revision-ref.js';
+
+export const STORAGE: Readonly<Record<Driver, Resource>> = { secret: SECRETS, configmap: CONFIG_MAPS };
+
+/** Helm acted on the release between two reads. */
+export class ReleaseMovedError extends KeelsonError {
+  constructor({ namespace, name }: RevisionRef) {
+    super(`Helm changed the release ${namespace}/${name} while it was being read. Try again.`);
+  }
+}
+
+function getRevision(
+  client: KubeClient,
+  ref: RevisionRef,
+  revision: number,
+  metadataOnly: boolean,
+): Promise<JsonObject | undefined> {
+  return client.get(
+    STORAGE[ref.driver],
+    { namespace: ref.namespace, name: storageName(ref.name, revision) },
+    { metadataOnly },
+  );
+}
+
+export async function readRelease(client: KubeClient, ref: RevisionRef): Promise<JsonObject> {
+  const stored = await getRevision(client, ref, ref.revision, false);
+  if (!stored) throw new ReleaseMovedError(ref);
+  return decodeRelease(stored, ref);
+}
+
+export async function readRecord(client: KubeClient, ref: RevisionRef): Promise<ReleaseRecord> {
+  return recordOf(await readRelease(client, ref), ref);
+}
+
+/**
+ * Asks with consistent reads whether `head` is still the release's last word. Before Helm touches an object it stores
+ * the next revision or marks this one, so two reads by name settle it, where a list would scan the namespace.
+ */
+export async function hasMoved(client: KubeClient, head: RevisionRef): Promise<boolean> {
+  const [current, next] = await Promise.all([
+    getRevision(client, head, head.revision, true),
+    getRevision(client, head, head.revision + 1, true),
+  ]);
+  return next !== undefined || resourceVersionOf(current) !== head.resourceVersion;
+}

@@ -1,0 +1,16 @@
+export {
+  type ConnectOptions,
+  connect,
+  type DiffOptions,
+  type HealOptions,
+  type HealPlan,
+  type Keelson,
+  type ScopeOptions,
+} from './keelson.js';
+export { KeelsonError } from './manifest/failure.js';
+export type { Policy } from './policy/policy.js';
+export { type CheckedFile, checkFile, type FileProblem, loadPolicies, PolicyError } from './policy-files.js';
+export { renderJson } from './report/json.js';
+export { renderMarkdown } from './report/markdown.js';
+export type { Healing, ObjectReport, ReleaseReport, Remark, Report, ReportedChange, Summary } from './report/report.js';
+export { renderText, type TextOptions } from './report/text.js';

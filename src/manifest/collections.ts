@@ -1,0 +1,27 @@
+export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) ensure(groups, keyOf(item), () => []).push(item);
+  return groups;
+}
+
+export function ensure<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+  const value = map.get(key) ?? make();
+  map.set(key, value);
+  return value;
+}
+
+/** Shares one load between callers. A failed load is forgotten, so that the next caller tries again. */
+export function ensureLoaded<K, V>(map: Map<K, Promise<V>>, key: K, load: () => Promise<V>): Promise<V> {
+  return ensure(map, key, () =>
+    load().catch((error: unknown) => {
+      map.delete(key);
+      throw error;
+    }),
+  );
+}
+
+/** `ensureLoaded` for a single value. */
+export function lazy<V>(load: () => Promise<V>): () => Promise<V> {
+  const slot = new Map<null, Promise<V>>();
+  return () => ensureLoaded(slot, null, load);
+}

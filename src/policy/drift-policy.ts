@@ -1,0 +1,53 @@
+import * as z from 'zod';
+import { field, type JsonObject, stringAt } from '../manifest/json.js';
+import { digestOf } from '../manifest/json-text.js';
+import { compileRules, ignoreRuleSchema } from './ignore-rule.js';
+import { ADDITIONS, invalidPolicy, MODES, type ParsedPolicy } from './policy.js';
+import { validate, withoutNulls } from './validate.js';
+
+const releaseGlob = z.string().regex(/^(\*|[^/\s]+\/[^/\s]+)$/, {
+  error: ({ input }) => `must be namespace/name. Did you mean "${input}/*" or "*/${input}"?`,
+});
+const releasesSchema = z.array(releaseGlob).min(1, 'must name a release. Leave it out to cover all.').optional();
+
+export const driftPolicySpecSchema = z.strictObject({
+  releases: releasesSchema.describe('namespace/name globs. Without them, every release.'),
+  // YAML reads a bare `off` as false.
+  mode: z
+    .literal([...MODES, false])
+    .optional()
+    .describe('heal, warn or off.'),
+  additions: z.enum(ADDITIONS).optional().describe('Which added fields are drift.'),
+  trusted: z.boolean().optional().describe('Let these releases cause writes outside their namespace, and to any kind.'),
+  allowOptOut: z.boolean().optional().describe('Honour opt-outs that are set on live objects.'),
+  manualManagers: z.array(z.string()).optional().describe("More field managers that are a person's tool (globs)."),
+  ignore: z.array(ignoreRuleSchema).optional(),
+});
+
+const documentSchema = z.strictObject({
+  apiVersion: z.literal('keelson.dev/v1alpha1'),
+  kind: z.string(),
+  metadata: z.looseObject({}).optional(),
+  spec: driftPolicySpecSchema.optional(),
+  status: z.unknown().optional(),
+});
+
+export function parseDriftPolicy(document: JsonObject): ParsedPolicy {
+  const label = `DriftPolicy ${stringAt(document, 'metadata', 'name') ?? '(unnamed)'}`;
+  const identity = { label, digest: digestOf([label, document.spec ?? null]) };
+  const result = validate(documentSchema, withoutNulls(document));
+  if (!result.ok) {
+    // If even its scope cannot be read, it may have been meant for any release.
+    const releases = releasesSchema.safeParse(field(document.spec, 'releases')).data;
+    return invalidPolicy({ ...identity, releases }, result.problems);
+  }
+  const { mode, ignore, ...spec } = result.value.spec ?? {};
+  const policy = {
+    ...identity,
+    ...spec,
+    mode: mode === false ? 'off' : mode,
+    grantsHealing: true,
+    ignore: compileRules(ignore, label),
+  };
+  return { policy, problems: [] };
+}

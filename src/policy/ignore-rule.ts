@@ -1,0 +1,79 @@
+import { RE2JS } from 're2js';
+import * as z from 'zod';
+import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { dig } from '../manifest/json.js';
+import { groupOf, versionOf } from '../manifest/object.js';
+import { parseLabelSelector } from './label-selector.js';
+import { parsePathPattern } from './path-pattern.js';
+import type { IgnoreRule } from './policy.js';
+import { parsedBy } from './validate.js';
+
+/** An anchored RE2 expression, as in Flux. An empty one matches everything. */
+function parseMatcher(pattern = '', flags = 0): (text: string) => boolean {
+  if (pattern === '') return () => true;
+  try {
+    const expression = RE2JS.compile(pattern, flags);
+    return (text) => expression.matches(text);
+  } catch (error) {
+    const hint = pattern.includes('*') ? ` Did you mean "${pattern.replace(/\.?\*/g, '.*')}"?` : '';
+    throw new KeelsonError(`"${pattern}" is not a regular expression (${messageOf(error)}).${hint}`);
+  }
+}
+
+const matcher = parsedBy(parseMatcher).optional();
+const labelSelector = parsedBy(parseLabelSelector).optional();
+
+export const targetSchema = z
+  .strictObject({
+    group: matcher,
+    version: matcher,
+    kind: matcher,
+    name: matcher,
+    namespace: matcher,
+    labelSelector,
+    annotationSelector: labelSelector,
+  })
+  .describe('Which objects are meant. All but the selectors are anchored regular expressions.');
+
+export const ignoreRuleSchema = z
+  .strictObject({
+    paths: z.array(parsedBy(parsePathPattern)).optional().describe('JSON Pointers; a segment may be * or [name=web].'),
+    managers: z
+      .array(z.string())
+      .min(1, 'must name a manager.')
+      .optional()
+      .describe('Ignore only what these field managers wrote (globs).'),
+    target: targetSchema.optional(),
+  })
+  .refine(
+    (rule) => rule.managers || rule.paths?.length,
+    'needs paths or managers. Write paths: [""] for whole objects.',
+  );
+
+export function compileTarget(target: z.infer<typeof targetSchema> = {}): IgnoreRule['targets'] {
+  const [group, version] = [parseMatcher(target.group), parseMatcher(target.version)];
+  const [name, namespace] = [parseMatcher(target.name), parseMatcher(target.namespace)];
+  const kind = parseMatcher(target.kind, RE2JS.CASE_INSENSITIVE);
+  const labels = parseLabelSelector(target.labelSelector ?? '');
+  const annotations = parseLabelSelector(target.annotationSelector ?? '');
+  return (ref, declared) =>
+    kind(ref.kind) &&
+    group(groupOf(ref.apiVersion)) &&
+    version(versionOf(ref.apiVersion)) &&
+    name(ref.name) &&
+    namespace(ref.namespace ?? '') &&
+    labels(dig(declared, 'metadata', 'labels')) &&
+    annotations(dig(declared, 'metadata', 'annotations'));
+}
+
+export function compileRules(
+  rules: readonly z.infer<typeof ignoreRuleSchema>[] | undefined,
+  owner: string,
+): IgnoreRule[] {
+  return (rules ?? []).map(({ paths, managers, target }, i) => ({
+    label: `ignore rule ${i + 1} of ${owner}`,
+    paths: (paths?.length ? paths : ['']).map(parsePathPattern),
+    managers,
+    targets: compileTarget(target),
+  }));
+}

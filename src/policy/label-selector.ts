@@ -1,0 +1,35 @@
+import { KeelsonError } from '../manifest/failure.js';
+import { type Json, stringAt } from '../manifest/json.js';
+
+export type LabelTest = (labels: Json | undefined) => boolean;
+
+const NAME = '[A-Za-z0-9](?:[\\w.-]*[A-Za-z0-9])?';
+const KEY = `((?:[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?/)?${NAME})`;
+const VALUE = new RegExp(`^(?:${NAME})?$`);
+const EXISTS = new RegExp(`^(!?)\\s*${KEY}$`);
+const COMPARISON = new RegExp(`^${KEY}\\s*(==|=|!=|>|<)\\s*(\\S*)$`);
+const SET = new RegExp(`^${KEY}\\s+(in|notin)\\s*\\(([^()]*)\\)$`);
+
+/** Parses a Kubernetes label selector, such as `app=web,tier in (a,b),!canary`. */
+export function parseLabelSelector(selector: string): LabelTest {
+  const tests = selector.trim() === '' ? [] : selector.split(/,(?![^(]*\))/).map((term) => parseTerm(term.trim()));
+  return (labels) => tests.every((test) => test(labels));
+}
+
+function parseTerm(term: string): LabelTest {
+  const [, not, name] = EXISTS.exec(term) ?? [];
+  if (name) return (labels) => (stringAt(labels, name) === undefined) === Boolean(not);
+  const set = SET.exec(term);
+  const [, key, operator, operand = ''] = set ?? COMPARISON.exec(term) ?? [];
+  const values = set ? operand.split(',').map((value) => value.trim()) : [operand];
+  const numeric = operator === '>' || operator === '<';
+  if (!key || !values.every((value) => (numeric ? /^\d+$/ : VALUE).test(value))) {
+    throw new KeelsonError(`"${term}" is not a selector term. Write key=value, key!=value, key in (a,b), key or !key.`);
+  }
+  return (labels) => {
+    const value = stringAt(labels, key);
+    if (numeric)
+      return /^\d+$/.test(value ?? '') && Math.sign(Number(value) - Number(operand)) === (operator === '>' ? 1 : -1);
+    return (value !== undefined && values.includes(value)) !== (operator === '!=' || operator === 'notin');
+  };
+}

@@ -1,0 +1,64 @@
+import type { JsonObject } from '../manifest/json.js';
+import type { ObjectRef } from '../manifest/object.js';
+import type { PathPattern } from './path-pattern.js';
+
+/** From the most cautious to the least. */
+export const MODES = ['off', 'warn', 'heal'] as const;
+export const ADDITIONS = ['none', 'manual', 'all'] as const;
+export type Mode = (typeof MODES)[number];
+export type Additions = (typeof ADDITIONS)[number];
+
+export interface IgnoreRule {
+  /** Such as `rule 2 of DriftPolicy shop`. */
+  readonly label: string;
+  readonly paths: readonly PathPattern[];
+  /** Globs. If given, only values that such a manager wrote are ignored. */
+  readonly managers?: readonly string[];
+  targets(ref: ObjectRef, declared: JsonObject): boolean;
+}
+
+/** What a DriftPolicy, or the object that owns a release, asks for. */
+export interface Policy {
+  /** Such as `DriftPolicy shop`. */
+  readonly label: string;
+  /** Changes whenever what the policy asks for does. */
+  readonly digest: string;
+  /** `namespace/name` globs; absent for every release. */
+  readonly releases?: readonly string[];
+  readonly mode?: Mode;
+  /** True if `mode: heal` may switch healing on, rather than merely not forbid it. */
+  readonly grantsHealing?: boolean;
+  readonly additions?: Additions;
+  readonly trusted?: boolean;
+  readonly allowOptOut?: boolean;
+  readonly manualManagers?: readonly string[];
+  readonly ignore?: readonly IgnoreRule[];
+  readonly suspended?: boolean;
+  /** The user to write as. */
+  readonly actAs?: string;
+  /** Why the policy cannot be used. It was meant to protect something, so what it covers is not healed. */
+  readonly invalid?: string;
+}
+
+/** Something wrong in a document, at a path within it. */
+export interface Problem {
+  readonly path: readonly (string | number)[];
+  readonly message: string;
+}
+
+export interface ParsedPolicy {
+  readonly policy: Policy;
+  readonly problems: readonly Problem[];
+}
+
+export function describeProblem({ path, message }: Problem): string {
+  const place = path
+    .map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`))
+    .join('')
+    .slice(1);
+  return place ? `${place}: ${message}` : message;
+}
+
+export function invalidPolicy(policy: Policy, problems: readonly Problem[]): ParsedPolicy {
+  return { policy: { ...policy, invalid: problems.map(describeProblem).join(' ') }, problems };
+}

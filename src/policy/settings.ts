@@ -1,0 +1,43 @@
+import { matchesAnyGlob } from '../manifest/glob.js';
+import { ADDITIONS, type Additions, type IgnoreRule, MODES, type Mode, type Policy } from './policy.js';
+
+/** All the policies that cover one release, combined. */
+export interface Settings {
+  readonly digest: string;
+  /** The most cautious mode that any of them sets. */
+  readonly mode?: { readonly value: Mode; readonly setBy: string };
+  readonly grantsHealing: boolean;
+  readonly additions: Additions;
+  readonly trusted?: boolean;
+  readonly allowOptOut: boolean;
+  readonly manualManagers: readonly string[];
+  readonly ignore: readonly IgnoreRule[];
+  readonly suspendedBy?: string;
+  readonly actAs?: string;
+  readonly invalid?: string;
+}
+
+export function coversRelease(policy: Policy, release: { namespace: string; name: string }): boolean {
+  return !policy.releases || matchesAnyGlob(policy.releases, `${release.namespace}/${release.name}`);
+}
+
+/** Where policies disagree, the one that writes least wins. */
+export function combine(policies: readonly Policy[]): Settings {
+  const cautious = <T>(order: readonly T[], pick: (policy: Policy) => T | undefined): T | undefined =>
+    order.find((value) => policies.some((policy) => pick(policy) === value));
+  const mode = cautious(MODES, (policy) => policy.mode);
+  const invalid = policies.find((policy) => policy.invalid);
+  return {
+    digest: policies.map((policy) => policy.digest).join(),
+    mode: mode && { value: mode, setBy: policies.find((policy) => policy.mode === mode)?.label ?? '' },
+    grantsHealing: mode === 'heal' && policies.some((policy) => policy.mode === 'heal' && policy.grantsHealing),
+    additions: cautious(ADDITIONS, (policy) => policy.additions) ?? 'manual',
+    trusted: cautious([false, true], (policy) => policy.trusted),
+    allowOptOut: cautious([true, false], (policy) => policy.allowOptOut) ?? true,
+    manualManagers: policies.flatMap((policy) => policy.manualManagers ?? []),
+    ignore: policies.flatMap((policy) => policy.ignore ?? []),
+    suspendedBy: policies.find((policy) => policy.suspended)?.label,
+    actAs: policies.find((policy) => policy.actAs)?.actAs,
+    invalid: invalid && `${invalid.label} cannot be used: ${invalid.invalid}`,
+  };
+}

@@ -1,0 +1,68 @@
+import * as z from 'zod';
+import { messageOf } from '../manifest/failure.js';
+import { type Json, objectAt } from '../manifest/json.js';
+import { didYouMean } from '../manifest/suggest.js';
+import type { Problem } from './policy.js';
+
+export type Validated<T> =
+  { readonly ok: true; readonly value: T } | { readonly ok: false; readonly problems: Problem[] };
+
+/** Checks a value against a schema, with messages for people. */
+export function validate<T>(schema: z.ZodType<T>, value: Json | undefined, at: Problem['path'] = []): Validated<T> {
+  const result = schema.safeParse(value, { reportInput: true, error: explain });
+  if (result.success) return { ok: true, value: result.data };
+  const problems = result.error.issues.flatMap((issue): Problem[] => {
+    const path = [...at, ...issue.path.filter((step) => typeof step !== 'symbol')];
+    if (issue.code !== 'unrecognized_keys') return [{ path, message: issue.message }];
+    const known = issue.message.split(' ');
+    return issue.keys.map((key) => ({
+      path: [...path, key],
+      message: `unknown key.${didYouMean(key, known) || ` Known here: ${known.join(', ')}.`}`,
+    }));
+  });
+  return { ok: false, problems };
+}
+
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case 'unrecognized_keys':
+      // Only here is the schema at hand, so its keys travel in the message.
+      return issue.inst instanceof z.ZodObject ? Object.keys(issue.inst.shape).join(' ') : '';
+    case 'invalid_value': {
+      const allowed = issue.values.filter((value) => typeof value === 'string');
+      return `must be one of ${allowed.join(', ')}.${didYouMean(String(issue.input), allowed)}`;
+    }
+    case 'invalid_type':
+      if (issue.input === undefined) return 'is required.';
+      if (issue.expected === 'array') return 'must be a list. Put it in brackets, or after "- " on a line of its own.';
+      return issue.expected === 'string' && typeof issue.input !== 'object'
+        ? 'must be text. Put it in quotes.'
+        : `must be of type ${issue.expected}.`;
+    default:
+      return undefined;
+  }
+}
+
+/** A string that `parse` accepts; what `parse` throws becomes the message. */
+export function parsedBy(parse: (text: string) => unknown): z.ZodString {
+  return z.string().superRefine((text, context) => {
+    try {
+      parse(text);
+    } catch (error) {
+      context.addIssue({ code: 'custom', message: messageOf(error) });
+    }
+  });
+}
+
+/** Drops null fields as the API server does, except below the keys that hold free-form values. */
+export function withoutNulls(value: Json, freeForm: readonly string[] = []): Json {
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, freeForm));
+  if (typeof value !== 'object' || value === null) return value;
+  return Object.fromEntries(
+    Object.entries(objectAt(value)).flatMap(([key, inner]) =>
+      inner === null || inner === undefined
+        ? []
+        : [[key, freeForm.includes(key) ? inner : withoutNulls(inner, freeForm)]],
+    ),
+  );
+}

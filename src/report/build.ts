@@ -1,0 +1,114 @@
+import type { Verdict } from '../drift/finding.js';
+import type { ReleaseContext } from '../engine/context.js';
+import type { Resolution } from '../engine/heal.js';
+import { type Compared, changeOf, type Inspection, MISSING } from '../engine/inspection.js';
+import { rivalRelease } from '../engine/refusal.js';
+import type { Scan, ScannedRelease } from '../engine/scan.js';
+import type { Change } from '../engine/state-format.js';
+import { formatDuration, formatTime } from '../manifest/duration.js';
+import { messageOf } from '../manifest/failure.js';
+import { Redactor } from './redact.js';
+import { isUnresolved, type ObjectReport, type ReleaseReport, type Remark, type Report, reportOf } from './report.js';
+
+type Resolutions = ReadonlyMap<Inspection, Resolution>;
+
+const TERMINATING: Change = { path: '/metadata/deletionTimestamp', field: 'metadata.deletionTimestamp', type: 'added' };
+
+export function buildReport(
+  scan: Scan,
+  now: number,
+  resolutions: Resolutions = new Map(),
+  warnings: readonly string[] = [],
+): Report {
+  const releases = scan.releases.map((release) => releaseReport(release, now, resolutions));
+  return reportOf(releases, [...scan.warnings, ...warnings], scan.errors);
+}
+
+export function releaseReport(scanned: ScannedRelease, now: number, resolutions: Resolutions): ReleaseReport {
+  const { name, namespace, revision, status, modifiedAt, createdAt } = scanned.stored.head;
+  const base = { name, namespace, revision, status, state: scanned.state, errors: [], checked: 0, objects: [] };
+  if (scanned.state === 'skipped') return { ...base, state: 'skipped', message: scanned.reason };
+  if (scanned.state === 'error') return { ...base, state: 'error', errors: [messageOf(scanned.error)] };
+  if (scanned.state === 'held') {
+    const since = modifiedAt ?? createdAt;
+    const wayOut = status === 'uninstalling' ? 'run "helm uninstall" again' : '"helm rollback" unlocks it';
+    return {
+      ...base,
+      state: 'held',
+      heldSince: formatTime(since),
+      message: `It has been ${status} for ${formatDuration(now - since)}. If Helm is no longer running, ${wayOut}.`,
+    };
+  }
+  const { context, inspections } = scanned;
+  const worthTelling = inspections.filter(({ state }) => state !== 'untouched');
+  const redactor = new Redactor(worthTelling.length > 0 ? context.release : undefined, worthTelling);
+  const objects = worthTelling.map((inspection) =>
+    objectReport(context, inspection, redactor, resolutions.get(inspection)),
+  );
+  const errors = context.release.problems;
+  return {
+    ...base,
+    state: stateOf(objects, errors),
+    message:
+      status === 'failed'
+        ? 'Its last revision failed, so each object is compared with the closest revision since the last good one.'
+        : undefined,
+    errors,
+    checked: context.release.objects.length,
+    objects,
+  };
+}
+
+function stateOf(objects: readonly ObjectReport[], errors: readonly string[]): ReleaseReport['state'] {
+  if (objects.some(isUnresolved)) return 'drifted';
+  if (errors.length > 0 || objects.some(({ state }) => state === 'error')) return 'error';
+  return objects.some(({ heal }) => heal?.result === 'healed') ? 'healed' : 'in-sync';
+}
+
+export function objectReport(
+  context: ReleaseContext,
+  inspection: Inspection,
+  redactor: Redactor,
+  resolution?: Resolution,
+): ObjectReport {
+  const { ref } = inspection.object;
+  const heal =
+    resolution && 'reason' in resolution ? { ...resolution, reason: redactor.message(resolution.reason) } : resolution;
+  const blank = { ...ref, state: 'in-sync', changes: [], notes: [], exempt: [], heal } as const;
+  if (inspection.state === 'untouched') return blank;
+  if (inspection.state === 'error')
+    return { ...blank, state: 'error', error: redactor.message(messageOf(inspection.error)) };
+
+  const judged: { change: Change; verdict: Verdict }[] =
+    inspection.state === 'compared'
+      ? inspection.findings
+          .filter(({ verdict }) => verdict.kind !== 'server')
+          .map((finding) => ({ change: changeOf(finding), verdict: finding.verdict }))
+      : [{ change: inspection.state === 'missing' ? MISSING : TERMINATING, verdict: inspection.verdict }];
+  const remarks = (kind: 'note' | 'exempt'): Remark[] =>
+    judged.flatMap(({ change, verdict }) =>
+      verdict.kind === kind ? [{ ...redactor.change(ref, change), cause: verdict.cause, reason: verdict.reason }] : [],
+    );
+  const changes = judged
+    .filter(({ verdict }) => verdict.kind === 'drift')
+    .map(({ change }) => redactor.change(ref, change));
+  const drifted =
+    inspection.state !== 'compared' ? inspection.state : rivalRelease(context, inspection) ? 'foreign' : 'modified';
+  const notes = [...remarks('note'), ...(inspection.state === 'compared' ? ownershipNotes(inspection) : [])];
+  return { ...blank, state: changes.length > 0 ? drifted : 'in-sync', changes, notes, exempt: remarks('exempt') };
+}
+
+function ownershipNotes({ handBack, untracked }: Compared): Remark[] {
+  const place = { path: '/metadata/managedFields', field: 'metadata.managedFields' };
+  if (untracked)
+    return [{ ...place, cause: 'untracked', reason: 'it has been cleared, so added fields cannot be seen' }];
+  if (!handBack) return [];
+  const who = handBack.holders.length > 0 ? `${handBack.holders.join(', ')} holds` : 'the installer does not hold';
+  return [
+    {
+      ...place,
+      cause: 'ownership',
+      reason: `${who} declared fields, so the next Helm 4 upgrade can conflict; heal hands them back`,
+    },
+  ];
+}

@@ -1,0 +1,43 @@
+import { structuredPatch } from 'diff';
+import { stringifyJson } from '../manifest/json-text.js';
+import { plain } from './plain-text.js';
+import type { ReportedChange, Shown } from './report.js';
+
+/** `-` is what the release says and `+` what the cluster has. */
+export interface DiffLine {
+  readonly sign: '-' | '+' | ' ' | '@';
+  readonly text: string;
+}
+
+const MAX_ONE_LINE = 100;
+/** Past this many changed lines a line diff is slow, and no easier to read than both texts. */
+const MAX_EDITS = 2000;
+
+export function diffLines({ expected, actual }: Pick<ReportedChange, 'expected' | 'actual'>): DiffLine[] {
+  const bothText = typeof expected === 'string' && typeof actual === 'string';
+  const patch =
+    bothText && `${expected}${actual}`.includes('\n') && expected !== actual
+      ? structuredPatch('', '', expected, actual, '', '', { context: 3, maxEditLength: MAX_EDITS })
+      : undefined;
+  if (patch) {
+    return patch.hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }): DiffLine[] => [
+      { sign: '@', text: `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@` },
+      ...lines.map((line): DiffLine => {
+        const sign = line[0] === '-' || line[0] === '+' ? line[0] : ' ';
+        return { sign, text: plain(line.startsWith('\\') ? '(no newline at the end)' : line.slice(1)) };
+      }),
+    ]);
+  }
+  const side = (sign: '-' | '+', value: Shown): DiffLine[] =>
+    linesOf(value).map((text) => ({ sign, text: plain(text) }));
+  return [...side('-', expected), ...side('+', actual)];
+}
+
+function linesOf(value: Shown): string[] {
+  if (value === undefined) return [];
+  if (typeof value === 'string' && value.includes('\n')) return value.replace(/\n$/, '').split('\n');
+  // Quotes are kept where they tell "1" from 1, or show blank space.
+  if (typeof value === 'string' && !/^\s|\s$|^$|^(true|false|null|-?[\d.]+)$/.test(value)) return [value];
+  const line = stringifyJson(value);
+  return line.length <= MAX_ONE_LINE ? [line] : stringifyJson(value, 2).split('\n');
+}

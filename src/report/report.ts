@@ -1,0 +1,115 @@
+import type { ObjectRef } from '../manifest/object.js';
+
+/**
+ * A value made for display, with secrets masked. It is not `Json`, so the compiler keeps it out of every write.
+ */
+export type Shown = unknown;
+
+export interface ReportedChange {
+  /** A JSON Pointer; empty for a missing object. */
+  readonly path: string;
+  /** The same place with list items named by key. */
+  readonly field: string;
+  readonly type: 'changed' | 'added' | 'removed' | 'reordered' | 'missing';
+  readonly expected?: Shown;
+  readonly actual?: Shown;
+  /** The client that wrote the value, where `managedFields` names one. */
+  readonly by?: string;
+  readonly at?: string;
+}
+
+/** A difference that does not count as drift. */
+export interface Remark extends Omit<ReportedChange, 'type'> {
+  readonly type?: ReportedChange['type'];
+  readonly cause: string;
+  readonly reason: string;
+}
+
+export type Healing =
+  | { readonly result: 'planned'; readonly action: 'update' | 'create' | 'recreate' | 'hand-back' }
+  | { readonly result: 'healed' | 'handed-back' | 'unneeded' }
+  | { readonly result: 'refused' | 'failed'; readonly reason: string };
+
+export interface ObjectReport extends ObjectRef {
+  readonly state: 'in-sync' | 'modified' | 'missing' | 'terminating' | 'foreign' | 'error';
+  /** Only what counts as drift. */
+  readonly changes: readonly ReportedChange[];
+  readonly notes: readonly Remark[];
+  readonly exempt: readonly Remark[];
+  readonly error?: string;
+  /** Only in the reports of `heal`. */
+  readonly heal?: Healing;
+}
+
+export interface ReleaseReport {
+  readonly name: string;
+  /** The namespace that stores the release. */
+  readonly namespace: string;
+  readonly revision: number;
+  /** Helm's status for that revision. */
+  readonly status: string;
+  readonly state: 'in-sync' | 'drifted' | 'healed' | 'held' | 'skipped' | 'error';
+  /** Why it is held or skipped, or what its status means for the result. */
+  readonly message?: string;
+  readonly heldSince?: string;
+  readonly errors: readonly string[];
+  /** How many objects were compared. */
+  readonly checked: number;
+  /** Those of which there is something to say. */
+  readonly objects: readonly ObjectReport[];
+}
+
+export interface Summary {
+  readonly releases: number;
+  readonly objects: number;
+  /** These three leave out what has been healed. */
+  readonly driftedReleases: number;
+  readonly driftedObjects: number;
+  readonly changes: number;
+  readonly healedObjects: number;
+  readonly heldReleases: number;
+  readonly skippedReleases: number;
+  readonly notes: number;
+  readonly exempt: number;
+  readonly errors: number;
+}
+
+export interface Report {
+  readonly releases: readonly ReleaseReport[];
+  readonly warnings: readonly string[];
+  /** Failures that belong to no one release. */
+  readonly errors: readonly string[];
+  readonly summary: Summary;
+}
+
+export function isUnresolved({ changes, heal }: ObjectReport): boolean {
+  return changes.length > 0 && !(heal && ['healed', 'handed-back', 'unneeded'].includes(heal.result));
+}
+
+export function reportOf(
+  releases: readonly ReleaseReport[],
+  warnings: readonly string[] = [],
+  errors: readonly string[] = [],
+): Report {
+  const objects = releases.flatMap((release) => release.objects);
+  const drifted = objects.filter(isUnresolved);
+  const sum = <T>(items: readonly T[], count: (item: T) => number | boolean): number =>
+    items.reduce((total, item) => total + Number(count(item)), 0);
+  const summary: Summary = {
+    releases: releases.length,
+    objects: sum(releases, ({ checked }) => checked),
+    driftedReleases: sum(releases, ({ state }) => state === 'drifted'),
+    driftedObjects: drifted.length,
+    changes: sum(drifted, ({ changes }) => changes.length),
+    healedObjects: sum(objects, ({ heal }) => heal?.result === 'healed'),
+    heldReleases: sum(releases, ({ state }) => state === 'held'),
+    skippedReleases: sum(releases, ({ state }) => state === 'skipped'),
+    notes: sum(objects, ({ notes }) => notes.length),
+    exempt: sum(objects, ({ exempt }) => exempt.length),
+    errors:
+      errors.length +
+      sum(releases, (release) => release.errors.length) +
+      sum(objects, ({ state }) => state === 'error'),
+  };
+  return { releases, warnings, errors, summary };
+}

@@ -1,0 +1,96 @@
+import { groupBy } from '../manifest/collections.js';
+import { count } from './plain-text.js';
+import type { Healing, ObjectReport, ReleaseReport, Remark, ReportedChange, Summary } from './report.js';
+
+// The sentences that every format shares. They hold text from the cluster, which each format escapes in its own way.
+
+const PLANS = {
+  update: 'will be restored',
+  create: 'will be created',
+  recreate: 'will be DELETED and created again',
+  'hand-back': 'its fields will be handed back to the installer',
+} as const;
+const RESULTS = {
+  healed: 'healed',
+  'handed-back': 'fields handed back to the installer',
+  unneeded: 'needed no correction after all',
+} as const;
+const STATES: Record<ObjectReport['state'], string> = {
+  'in-sync': 'in sync',
+  modified: 'modified',
+  missing: 'missing',
+  terminating: 'being deleted',
+  foreign: 'claimed by another release',
+  error: 'could not be checked',
+};
+
+export function describeHealing(heal: Healing): string {
+  if (heal.result === 'planned') return PLANS[heal.action];
+  return 'reason' in heal
+    ? `${heal.result === 'refused' ? 'cannot be healed' : 'not healed'}: ${heal.reason}`
+    : RESULTS[heal.result];
+}
+
+export function describeState({ state }: ObjectReport): string {
+  return STATES[state];
+}
+
+export function describeAuthor({ type, by, at }: Pick<ReportedChange, 'type' | 'by' | 'at'>): string {
+  return `${type}${by ? ` by ${by}` : ''}${at ? ` at ${at}` : ''}`;
+}
+
+export function describeRemark({ field, reason }: Remark): string {
+  return `${field || 'the object'}: ${reason}`;
+}
+
+/** The remarks to show: a pause is worth seeing even when the rest are only counted. */
+export function shownRemarks({ notes, exempt }: ObjectReport, verbose: boolean): { label: string; remark: Remark }[] {
+  const all = [
+    ...notes.map((remark) => ({ label: 'note', remark })),
+    ...exempt.map((remark) => ({ label: 'exempt', remark })),
+  ];
+  return all.filter(({ remark }) => verbose || remark.cause === 'paused' || remark.cause === 'untracked');
+}
+
+export function isShown(object: ObjectReport, verbose: boolean): boolean {
+  return object.state !== 'in-sync' || object.heal !== undefined || shownRemarks(object, verbose).length > 0;
+}
+
+/** Such as `2 exempt (autoscaler, hook), 1 note (program)`; empty without any. */
+export function countRemarks({ objects }: ReleaseReport): string {
+  const [notes, exempt] = [objects.flatMap((object) => object.notes), objects.flatMap((object) => object.exempt)];
+  const causes = (remarks: Remark[]): string => [...groupBy(remarks, ({ cause }) => cause).keys()].join(', ');
+  return [
+    exempt.length > 0 && `${exempt.length} exempt (${causes(exempt)})`,
+    notes.length > 0 && `${count(notes.length, 'note')} (${causes(notes)})`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+export function describeSummary(summary: Summary): string {
+  const {
+    releases,
+    objects,
+    changes,
+    driftedObjects,
+    driftedReleases,
+    healedObjects,
+    heldReleases,
+    skippedReleases,
+    errors,
+  } = summary;
+  if (releases === 0) return 'No Helm releases found. Choose a namespace with -n, or all with -A.';
+  const drift = `${count(changes, 'change')} on ${count(driftedObjects, 'object')} in ${count(driftedReleases, 'release')}`;
+  const clean = healedObjects > 0 ? 'No drift left.' : errors > 0 ? 'No drift in what could be checked.' : 'No drift.';
+  return [
+    healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
+    changes > 0 ? `Drift${healedObjects > 0 ? ' left' : ''}: ${drift}.` : clean,
+    `Checked ${count(objects, 'object')} in ${count(releases - heldReleases - skippedReleases, 'release')}.`,
+    heldReleases > 0 && `${count(heldReleases, 'release')} held.`,
+    skippedReleases > 0 && `${count(skippedReleases, 'release')} skipped.`,
+    errors > 0 && `${count(errors, 'error')}.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
