@@ -53,7 +53,7 @@ export async function learnFromReply(
 }
 
 /** Asks the server, where allowed, whether the correction would change anything. That settles admission webhooks. */
-export async function confirmDrift(context: ReleaseContext, inspection: Inspection): Promise<Inspection> {
+export async function confirmDrift(context: ReleaseContext, inspection: Inspection, retries = 5): Promise<Inspection> {
   if (inspection.state !== 'compared' || inspection.dryRun) return inspection;
   const drift = inspection.findings.filter(isDrift);
   const { object, live } = inspection;
@@ -67,6 +67,8 @@ export async function confirmDrift(context: ReleaseContext, inspection: Inspecti
     return settled.state === 'compared' ? { ...settled, dryRun: 'accepted' } : settled;
   } catch (error) {
     if (!(error instanceof KeelsonError)) throw error;
+    if (hasStatus(error, 404, 409) && retries > 0)
+      return confirmDrift(context, await inspect(context, object), retries - 1);
     if (hasStatus(error, 403) && /cannot (update|impersonate) resource/.test(error.serverMessage))
       context.cluster.dryRunForbidden.add(right);
     // Only a refusal of the content says anything about the real write.

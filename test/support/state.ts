@@ -1,0 +1,17 @@
+import { type JournalEntry, State, summaryOf } from '../../src/engine/state-format.js';
+import type { JsonObject } from '../../src/manifest/json.js';
+import type { TestRelease } from './test-release.js';
+
+/** A release's journal as it is stored, oldest first. */
+export async function journalOf(
+  { cluster, namespace }: Pick<TestRelease, 'cluster' | 'namespace'>,
+  name = 'app',
+): Promise<JournalEntry[]> {
+  const { body } = await cluster.api<JsonObject>(
+    'GET',
+    `/api/v1/namespaces/${namespace}/secrets/keelson.state.${name}`,
+  );
+  const summary = summaryOf(body);
+  const state = summary && new State(summary, summary.firstDeployedAt, body);
+  return state?.entryIds.flatMap((id) => state.entry(id) ?? []) ?? [];
+}
