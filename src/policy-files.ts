@@ -39,7 +39,9 @@ export async function checkFile(file: string): Promise<CheckedFile> {
   const bytes = await readFile(file).catch((error: unknown) => {
     throw new KeelsonError(`Cannot read ${file}: ${messageOf(error)}. Give the path of a YAML or JSON file.`);
   });
-  const result = { file, policies: [] as Policy[], problems: [] as FileProblem[], checked: 0, skipped: 0 };
+  const policies: Policy[] = [];
+  const problems: FileProblem[] = [];
+  const result = { file, policies, problems, checked: 0, skipped: 0 };
   for (const document of splitDocuments(decodeText(bytes, file))) {
     try {
       for (const { value, path } of itemsOf(parseDocument(document, 'refuse'))) {
@@ -97,7 +99,7 @@ function read(document: Json): Reading | undefined {
     return { problems: [{ path: [], message: 'this is not a Kubernetes object: it needs apiVersion and kind.' }] };
   const ofGroup = READERS.filter(({ group }) => group.test(groupOf(apiVersion)));
   const named = ({ kind: known }: { kind: string }): boolean => known.toLowerCase() === kind.toLowerCase();
-  const reader = ofGroup.find(named) ?? READERS.slice(0, 2).find(named);
+  const reader = ofGroup.find(named) ?? READERS.find(named);
   if (reader) return reader.read(document);
   if (ofGroup.length === 0) return undefined;
   const known = ofGroup.map((one) => one.kind);
@@ -113,15 +115,6 @@ function read(document: Json): Reading | undefined {
 
 /** The fast parser keeps no positions, so a second one is loaded when there is something to point at. */
 async function lineOf(document: YamlDocument, path: Problem['path']): Promise<number> {
-  const { isMap, isNode, isScalar, parseDocument: parse } = await import('yaml');
-  const tree = parse(document.text, { uniqueKeys: false });
-  let offset = tree.contents?.range[0] ?? 0;
-  path.forEach((step, depth) => {
-    const parent = tree.getIn(path.slice(0, depth), true);
-    const node = isMap(parent)
-      ? parent.items.find(({ key }) => isScalar(key) && key.value === step)?.key
-      : tree.getIn(path.slice(0, depth + 1), true);
-    if (isNode(node) && node.range) offset = node.range[0];
-  });
-  return document.line + document.text.slice(0, offset).split('\n').length - 1;
+  // Importing `yaml` itself here would break in the bundle, where a CommonJS package has only a default export.
+  return (await import('./manifest/yaml-position.js')).lineOf(document, path);
 }

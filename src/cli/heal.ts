@@ -42,6 +42,7 @@ async function carryOut(plan: HealPlan, context: string, flags: HealFlags): Prom
   const mayWrite = flags.yes || process.stdin.isTTY;
   if (flags.dryRun || (plan.writes === 0 && !mayWrite)) {
     print(render(plan.report, flags));
+    if (flags.dryRun && plan.writes > 0) tell('Nothing was changed: this was a dry run.');
     return healExitCode(plan.report);
   }
   const showsPlan = plan.writes > 0 && flags.output === 'text';

@@ -50,9 +50,11 @@ export class Redactor {
 
   /** For an error message, where even a short value may stand in quotes. */
   message(message: string): string {
-    return this.text(message).replace(/"([^"]{1,5})"/g, (quoted, value: string) =>
-      this.#values.has(value) ? HIDDEN : quoted,
-    );
+    // Quotes cannot be paired from left to right: the gap between two quoted words looks like a third.
+    return [...this.#values]
+      .filter((value) => value.length < MIN_EMBEDDED)
+      .flatMap((value) => [`\\"${value}\\"`, `"${value}"`, `'${value}'`])
+      .reduce((masked, quoted) => masked.replaceAll(quoted, HIDDEN), this.text(message));
   }
 
   change(ref: ObjectRef, { abridged: _abridged, ...change }: Change): ReportedChange {

@@ -82,7 +82,8 @@ export function describeSummary(summary: Summary): string {
   } = summary;
   if (releases === 0) return 'No Helm releases found. Choose a namespace with -n, or all with -A.';
   const drift = `${count(changes, 'change')} on ${count(driftedObjects, 'object')} in ${count(driftedReleases, 'release')}`;
-  const clean = healedObjects > 0 ? 'No drift left.' : errors > 0 ? 'No drift in what could be checked.' : 'No drift.';
+  const caveat = errors + heldReleases > 0 ? ' in what could be checked' : '';
+  const clean = `No drift${healedObjects > 0 ? ' left' : ''}${caveat}.`;
   return [
     healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
     changes > 0 ? `Drift${healedObjects > 0 ? ' left' : ''}: ${drift}.` : clean,
