@@ -1,0 +1,154 @@
+import * as z from 'zod';
+import {
+  entriesOf,
+  equal,
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+  objectAt,
+  stringAt,
+} from '../manifest/json.js';
+import { parseJson } from '../manifest/json-text.js';
+
+export interface CrdColumn {
+  readonly name: string;
+  readonly type: string;
+  readonly jsonPath: string;
+  readonly description?: string;
+  /** Above zero, the column shows only with `-o wide`. */
+  readonly priority?: number;
+}
+
+export interface CrdVersion {
+  readonly name: string;
+  /** Of the whole object. `apiVersion`, `kind` and `metadata` may be left out. */
+  readonly schema: z.ZodType;
+  readonly columns?: readonly CrdColumn[];
+  readonly statusSubresource?: boolean;
+  readonly deprecated?: boolean;
+}
+
+export interface CrdDefinition {
+  readonly group: string;
+  readonly kind: string;
+  readonly plural: string;
+  readonly scope: 'Cluster' | 'Namespaced';
+  readonly shortNames?: readonly string[];
+  readonly categories?: readonly string[];
+  /** The first is the one that is stored. */
+  readonly versions: readonly CrdVersion[];
+}
+
+const PRESERVE = 'x-kubernetes-preserve-unknown-fields';
+const ANNOTATIONS = ['description', 'default', 'nullable'];
+const LIMITS = [
+  'minimum',
+  'maximum',
+  'exclusiveMinimum',
+  'exclusiveMaximum',
+  'multipleOf',
+  'minLength',
+  'maxLength',
+  'minItems',
+  'maxItems',
+  'enum',
+];
+/** The server's regular expressions have no lookaround, back references or \u escapes. */
+const NOT_RE2 = /\(\?<?[=!]|\\[1-9ku]/;
+
+export function crdOf({ group, kind, plural, scope, shortNames, categories, versions }: CrdDefinition): JsonObject {
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      names: {
+        kind,
+        listKind: `${kind}List`,
+        plural,
+        singular: kind.toLowerCase(),
+        ...(shortNames && { shortNames: [...shortNames] }),
+        ...(categories && { categories: [...categories] }),
+      },
+      scope,
+      versions: versions.map(({ name, schema, columns, statusSubresource, deprecated }, i) => ({
+        name,
+        served: true,
+        storage: i === 0,
+        ...(deprecated && { deprecated }),
+        ...(statusSubresource && { subresources: { status: {} } }),
+        ...(columns && { additionalPrinterColumns: columns.map((column) => ({ ...column })) }),
+        schema: { openAPIV3Schema: rootSchema(schema) },
+      })),
+    },
+  };
+}
+
+function rootSchema(schema: z.ZodType): JsonObject {
+  const openApi = z.toJSONSchema(schema, { target: 'openapi-3.0', io: 'input', unrepresentable: 'any' });
+  const root = structural(parseJson(JSON.stringify(openApi)));
+  // The server checks these three itself, and allows no schema for most of `metadata`.
+  const standard = { apiVersion: { type: 'string' }, kind: { type: 'string' }, metadata: { type: 'object' } };
+  return { ...root, type: 'object', properties: { ...standard, ...objectAt(root, 'properties'), ...standard } };
+}
+
+/** Never stricter than zod, which has the last word: what Kubernetes cannot express is let through unpruned. */
+function structural(node: Json | undefined): JsonObject {
+  const annotations = pick(node, (key) => ANNOTATIONS.includes(key) || key.startsWith('x-kubernetes-'));
+  const branches = [...listAt(node, 'anyOf'), ...listAt(node, 'oneOf')];
+  if (branches.length > 0) return { ...union(branches.map(structural)), ...annotations };
+  const [wrapped, ...others] = listAt(node, 'allOf');
+  const type = stringAt(node, 'type');
+  if (type === undefined && wrapped && others.length === 0) return { ...structural(wrapped), ...annotations };
+  // Also a mixed enum, such as a mode that takes a bare `off`, and the point at which a schema recurses.
+  if (type === undefined) return { ...annotations, [PRESERVE]: true };
+
+  // zod bounds every integer at 2^53, which is only noise here.
+  const limits = pick(
+    node,
+    (key, value) => LIMITS.includes(key) && !(typeof value === 'number' && Math.abs(value) === Number.MAX_SAFE_INTEGER),
+  );
+  const pattern = stringAt(node, 'pattern');
+  return {
+    type,
+    ...annotations,
+    ...limits,
+    ...(stringAt(node, 'format') === 'date-time'
+      ? { format: 'date-time' }
+      : pattern && !NOT_RE2.test(pattern) && { pattern }),
+    ...(type === 'array' && { items: structural(objectAt(node, 'items')) }),
+    ...(type === 'object' && isObject(node) && members(node)),
+  };
+}
+
+function members(node: JsonObject): JsonObject {
+  const properties = entriesOf(node.properties).map(([key, value]): [string, Json] => [key, structural(value)]);
+  const rest = node.additionalProperties;
+  if (properties.length === 0 && entriesOf(rest).length > 0) return { additionalProperties: structural(rest) };
+  return {
+    ...(properties.length > 0 && {
+      properties: Object.fromEntries(properties),
+      ...pick(node, (key) => key === 'required'),
+    }),
+    // A strict object keeps unknown keys too: pruned, a misspelt one would silently change what the object means.
+    ...(rest !== undefined && { [PRESERVE]: true }),
+  };
+}
+
+function union(branches: readonly JsonObject[]): JsonObject {
+  const nullable = branches.some((branch) => branch.nullable === true) && { nullable: true };
+  const values = branches.filter((branch) => !equal(branch.enum, [null]));
+  if (values.length === 1) return { ...values[0], ...nullable };
+  const types = [...new Set(values.map((branch) => stringAt(branch, 'type') ?? 'any'))].sort().join();
+  if (types === 'integer,string') return { 'x-kubernetes-int-or-string': true, ...nullable };
+  if (types === 'object') return { type: 'object', [PRESERVE]: true, ...nullable };
+  if (!['string', 'integer', 'number', 'boolean'].includes(types)) return { [PRESERVE]: true, ...nullable };
+  const listed = values.every((branch) => branch.enum) && { enum: values.flatMap((branch) => listAt(branch, 'enum')) };
+  return { type: types, ...listed, ...nullable };
+}
+
+function pick(node: Json | undefined, wanted: (key: string, value: Json) => boolean): JsonObject {
+  return Object.fromEntries(entriesOf(node).filter(([key, value]) => wanted(key, value)));
+}
