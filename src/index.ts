@@ -1,3 +1,4 @@
+export type { Logger } from './controller/logger.js';
 export {
   type ConnectOptions,
   connect,
@@ -6,6 +7,7 @@ export {
   type HealPlan,
   type Keelson,
   type ScopeOptions,
+  type WatchOptions,
 } from './keelson.js';
 export { KeelsonError } from './manifest/failure.js';
 export type { Policy } from './policy/policy.js';

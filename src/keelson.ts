@@ -1,7 +1,8 @@
+import type { ControllerOptions } from './controller/controller.js';
+import { readOwners } from './controller/read-owners.js';
 import { Cluster } from './engine/cluster.js';
 import { heal, planHealing } from './engine/heal.js';
 import { type Scan, scan } from './engine/scan.js';
-import { fluxOwners } from './flux/owners.js';
 import { KubeClient } from './kube/client.js';
 import { loadConnection } from './kube/kubeconfig.js';
 import { KeelsonError } from './manifest/failure.js';
@@ -43,6 +44,8 @@ export interface HealOptions extends DiffOptions {
   readonly recreate?: boolean;
 }
 
+export interface WatchOptions extends ScopeOptions, ControllerOptions {}
+
 export interface HealPlan {
   readonly report: Report;
   /** How many objects `apply` would write. */
@@ -54,8 +57,11 @@ export interface HealPlan {
 export class Keelson {
   readonly #cluster: Cluster;
 
-  private constructor(cluster: Cluster) {
+  readonly #timeoutMs: number | undefined;
+
+  private constructor(cluster: Cluster, timeoutMs: number | undefined) {
     this.#cluster = cluster;
+    this.#timeoutMs = timeoutMs;
   }
 
   static async connect({
@@ -66,7 +72,7 @@ export class Keelson {
     ...access
   }: ConnectOptions = {}): Promise<Keelson> {
     const connection = await loadConnection({ ...access, env });
-    return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now));
+    return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), timeoutMs);
   }
 
   /** The name of the kubeconfig context in use. */
@@ -99,6 +105,16 @@ export class Keelson {
     return (await this.planHeal(options)).apply();
   }
 
+  /** Guards the releases until `options.signal` aborts. */
+  async watch(options: WatchOptions): Promise<void> {
+    const { client, now } = this.#cluster;
+    const { runController } = await import('./controller/controller.js');
+    await runController(
+      { connection: client.connection, namespace: this.#namespace(options), timeoutMs: this.#timeoutMs, now },
+      options,
+    );
+  }
+
   close(): Promise<void> {
     return this.#cluster.client.close();
   }
@@ -114,7 +130,7 @@ export class Keelson {
     const names = [...new Set(releases)];
     // A connection may be kept for long, and CRDs come and go.
     this.#cluster.forget();
-    const owners = fluxOwners(this.#cluster, names.length === 0);
+    const owners = readOwners(this.#cluster);
     return scan(this.#cluster, { namespace: this.#namespace(options), names, policies, trust, owners, onProgress });
   }
 }

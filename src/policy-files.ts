@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { policyOfRelease } from './crossplane/owners.js';
 import { policyOfHelmRelease } from './flux/drift-settings.js';
 import { decodeText } from './manifest/decode-text.js';
 import { KeelsonError, messageOf } from './manifest/failure.js';
@@ -32,7 +33,11 @@ interface Reading {
 const READERS: readonly { kind: string; group: RegExp; read(document: JsonObject): Reading }[] = [
   { kind: 'DriftPolicy', group: /keelson/i, read: parseDriftPolicy },
   { kind: 'HelmRelease', group: /^helm\.toolkit\./i, read: policyOfHelmRelease },
+  { kind: 'Release', group: /^helm\.(m\.)?crossplane\.io$/i, read: policyOfRelease },
 ];
+
+/** These are read even under a mistyped apiVersion. Other kinds have namesakes in other APIs. */
+const DISTINCTIVE = ['DriftPolicy', 'HelmRelease'];
 
 /** Validates a file without a cluster. */
 export async function checkFile(file: string): Promise<CheckedFile> {
@@ -99,7 +104,7 @@ function read(document: Json): Reading | undefined {
     return { problems: [{ path: [], message: 'this is not a Kubernetes object: it needs apiVersion and kind.' }] };
   const ofGroup = READERS.filter(({ group }) => group.test(groupOf(apiVersion)));
   const named = ({ kind: known }: { kind: string }): boolean => known.toLowerCase() === kind.toLowerCase();
-  const reader = ofGroup.find(named) ?? READERS.find(named);
+  const reader = ofGroup.find(named) ?? READERS.filter((one) => DISTINCTIVE.includes(one.kind)).find(named);
   if (reader) return reader.read(document);
   if (ofGroup.length === 0) return undefined;
   const known = ofGroup.map((one) => one.kind);

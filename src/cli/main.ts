@@ -3,10 +3,12 @@ import { KeelsonError, PolicyError } from '../index.js';
 import { messageOf } from '../manifest/failure.js';
 import { describeFileProblem } from '../policy-files.js';
 import { checkCommand } from './check.js';
+import { crdsCommand } from './crds.js';
 import { diffCommand } from './diff.js';
 import { EXIT } from './exit-code.js';
 import { healCommand } from './heal.js';
 import { tell } from './terminal.js';
+import { watchCommand } from './watch.js';
 
 /** Set by the build. */
 declare const KEELSON_VERSION: string;
@@ -16,7 +18,8 @@ const program = new Command('keelson')
   .version(KEELSON_VERSION)
   .addHelpText('after', '\nExit codes: 0 in sync or all healed, 1 drift found or left, 2 could not check or bad usage.')
   .exitOverride();
-for (const command of [diffCommand(), healCommand(), checkCommand()]) program.addCommand(command.exitOverride());
+for (const command of [diffCommand(), healCommand(), watchCommand(), checkCommand(), crdsCommand()])
+  program.addCommand(command.exitOverride());
 
 // A reader such as `head` may close the pipe early. That must not stop a heal half way.
 for (const stream of [process.stdout, process.stderr]) {

@@ -32,12 +32,14 @@ export function cachedAutoscalers(client: KubeClient, clusterWide: boolean): Aut
     });
 }
 
+/** `fresh` asks the server, since an earlier list or a watch can be behind. */
 export async function autoscalerFor(
-  { autoscalers, release }: ReleaseContext,
+  { autoscalers, release, cluster }: ReleaseContext,
   ref: ObjectRef,
+  fresh = false,
 ): Promise<Autoscaler | undefined> {
   if (ref.namespace === undefined) return undefined;
-  const live = await autoscalers(ref.namespace).catch((error: unknown) => {
+  const live = await (fresh ? freshAutoscalers(cluster.client) : autoscalers)(ref.namespace).catch((error: unknown) => {
     throw new KeelsonError(`Its replicas differ, and whether an autoscaler sets them is unknown. ${messageOf(error)}`);
   });
   // One that the release declares counts even while it is missing, since healing brings it back.

@@ -26,7 +26,7 @@ export class ReleaseContext {
     readonly release: Release,
     public settings: Settings,
     public trusted: boolean,
-    public autoscalers: AutoscalerSource,
+    readonly autoscalers: AutoscalerSource,
     private summary: StateSummary | undefined,
   ) {}
 

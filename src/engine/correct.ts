@@ -1,3 +1,4 @@
+import { isReplicaCount, judgeReplicas } from '../drift/autoscaling.js';
 import { type Finding, isDrift } from '../drift/finding.js';
 import { writersOf } from '../drift/managed-fields.js';
 import { KEELSON_MANAGER } from '../drift/managers.js';
@@ -8,6 +9,7 @@ import { KeelsonError, messageOf } from '../manifest/failure.js';
 import { describePath } from '../manifest/field-path.js';
 import type { JsonObject } from '../manifest/json.js';
 import { isTerminating, resourceVersionOf } from '../manifest/object.js';
+import { autoscalerFor } from './autoscalers.js';
 import { unlessForbidden } from './cluster.js';
 import type { ReleaseContext } from './context.js';
 import { confirmDrift, correctionOf, learnFromReply, resourceFor } from './dry-run.js';
@@ -24,6 +26,8 @@ const MAX_ATTEMPTS = 6;
 
 export interface CorrectionOptions {
   readonly recreate: boolean;
+  /** Tries the write as a dry run first, so that a retry which fails again leaves nothing in the journal. */
+  readonly probe?: boolean;
   /** Drift to leave as it is. */
   spare?(finding: Finding): boolean;
   /** Called as soon as the server has taken the correction. */
@@ -41,6 +45,8 @@ interface Write {
   readonly intent: Intent;
   readonly undone: readonly Finding[];
   send(): Promise<JsonObject>;
+  /** Throws if the server would refuse. */
+  probe(): Promise<unknown>;
 }
 
 /** Puts one object right: confirm the release, journal, write once, verify, hand ownership back. */
@@ -92,14 +98,23 @@ async function attemptCorrection(
   const { client } = context.cluster;
   const { namespace } = inspection.object.ref;
   // The object was read before this, and Helm marks the release before it touches an object.
-  const [moved, home, state] = await Promise.all([
+  const scales = inspection.state === 'compared' && undone.find(isReplicaCount);
+  const [moved, home, state, autoscaler] = await Promise.all([
     hasMoved(client, context.release.head.ref),
     namespace === undefined
       ? undefined
       : unlessForbidden(client.get(NAMESPACES, { name: namespace }, { metadataOnly: true })),
     writes ? context.store.read() : undefined,
+    scales ? autoscalerFor(context, inspection.object.ref, true) : undefined,
   ]);
   if (moved) return { result: 'moved', after: inspection };
+  if (scales && autoscaler && judgeReplicas(scales, autoscaler)?.kind === 'exempt') {
+    return {
+      result: 'refused',
+      reason: `HorizontalPodAutoscaler ${autoscaler.name} has just taken over its replicas. Heal again for any other drift.`,
+      after: inspection,
+    };
+  }
   if (isTerminating(home))
     return {
       result: 'refused',
@@ -107,10 +122,12 @@ async function attemptCorrection(
       after: inspection,
     };
   if (!state) return { result: 'handed-back', after: await handBack(context, inspection) };
-  return write(context, inspection, await prepare(context, inspection, undone), state, options);
+  const prepared = prepare(context, inspection, undone);
+  if (options.probe || prepared.intent.action === 'recreate') await prepared.probe();
+  return write(context, inspection, prepared, state, options);
 }
 
-async function prepare(context: ReleaseContext, inspection: Inspection, undone: readonly Finding[]): Promise<Write> {
+function prepare(context: ReleaseContext, inspection: Inspection, undone: readonly Finding[]): Write {
   const { writer } = context;
   const { object } = inspection;
   if (inspection.state !== 'compared') {
@@ -119,6 +136,7 @@ async function prepare(context: ReleaseContext, inspection: Inspection, undone: 
       undone,
       intent: { ref: object.ref, action: 'create', changes: [MISSING], target },
       send: () => createWhenServed(writer, servedResource(object), target),
+      probe: () => writer.create(servedResource(object), target, { dryRun: true }),
     };
   }
   const { live, declaration, dryRun } = inspection;
@@ -131,13 +149,18 @@ async function prepare(context: ReleaseContext, inspection: Inspection, undone: 
     target,
   };
   if (!(dryRun instanceof Error))
-    return { undone, intent: { ...intent, action: 'update' }, send: () => writer.replace(resource, target) };
+    return {
+      undone,
+      intent: { ...intent, action: 'update' },
+      send: () => writer.replace(resource, target),
+      probe: () => writer.replace(resource, target, { dryRun: true }),
+    };
   const replacement = replacementFor(target, declaration.body);
-  await checkReplacement(writer, resource, replacement);
   return {
     undone,
     intent: { ...intent, action: 'recreate', target: replacement },
     send: () => recreate(writer, resource, live, replacement),
+    probe: () => checkReplacement(writer, resource, replacement),
   };
 }
 

@@ -1,10 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { messageOf } from '../manifest/failure.js';
-import { freshAutoscalers } from './autoscalers.js';
 import type { Cluster } from './cluster.js';
 import { correct, type Outcome } from './correct.js';
-import { inspect } from './inspect.js';
 import { hasDrift, type Inspection, needsWrite } from './inspection.js';
 import { saveRemembered } from './journal.js';
 import { refusalOf } from './refusal.js';
@@ -58,19 +56,9 @@ export async function heal(
     void warnings.push(`Keelson's state could not be brought up to date: ${messageOf(error)}`);
   await pLimit(CONCURRENCY).map(checkedIn(scan), async (release) => {
     const { context } = release;
-    context.autoscalers = freshAutoscalers(cluster.client);
     // In the manifest's order, so that a Namespace or a CRD is back before what needs it.
     for (const inspection of release.inspections.filter((one) => plan.get(one)?.result === 'planned')) {
-      // An autoscaler may have appeared while the plan was on the screen.
-      const current =
-        inspection.state === 'compared'
-          ? await inspect(context, inspection.object, async () => inspection.live)
-          : inspection;
-      const planned =
-        current.state === 'compared' && inspection.state === 'compared'
-          ? { ...current, dryRun: inspection.dryRun }
-          : current;
-      const outcome = await correct(context, planned, { recreate });
+      const outcome = await correct(context, inspection, { recreate });
       const overtaken = outcome.result === 'healed' && outcome.releaseMoved;
       resolutions.set(
         inspection,

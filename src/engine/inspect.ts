@@ -10,7 +10,7 @@ import { deletesItself } from '../drift/special-kinds.js';
 import { holdsExactly } from '../drift/untouched.js';
 import { KeelsonError } from '../manifest/failure.js';
 import { type JsonObject, stringAt } from '../manifest/json.js';
-import { isTerminating, refOf } from '../manifest/object.js';
+import { isTerminating, refOf, resourceVersionOf } from '../manifest/object.js';
 import { autoscalerFor } from './autoscalers.js';
 import type { ReleaseContext } from './context.js';
 import { Exemptions } from './exemptions.js';
@@ -81,9 +81,10 @@ async function compareWith(
   );
   const tracked = authorship.writers.some((writer) => writer.subresource !== 'status');
   const alone = tracked && authorship.strangers.length === 0;
+  const untouched: Inspection = { state: 'untouched', object, resourceVersion: resourceVersionOf(live) };
   // Scaling to zero leaves no trace in `managedFields`.
   const atZero = holdsExactly({ spec: { replicas: 0 } }, live);
-  if (alone && !atZero && holdsExactly(declared, live)) return { state: 'untouched', object };
+  if (alone && !atZero && holdsExactly(declared, live)) return untouched;
 
   const shape = await cluster.shapeOf(refOf(declared));
   const differences = compare(declared, live, shape, exemptions.reachesBelow);
@@ -117,9 +118,7 @@ async function compareWith(
       (autoscaled !== undefined && isReplicaCount({ at }) && writer !== undefined && writer !== 'keelson'),
   });
   const compared: Compared = { state: 'compared', object, declaration, live, findings, handBack, untracked: !tracked };
-  return tracked && !handBack && findings.every(({ verdict }) => verdict.kind === 'server')
-    ? { state: 'untouched', object }
-    : compared;
+  return tracked && !handBack && findings.every(({ verdict }) => verdict.kind === 'server') ? untouched : compared;
 }
 
 /** Where the chart leaves replicas to an autoscaler, a workload at zero goes back to the autoscaler's minimum. */

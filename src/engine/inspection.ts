@@ -26,7 +26,7 @@ export interface Absent {
 
 /** What one look at one object found. */
 export type Inspection =
-  | { readonly state: 'untouched'; readonly object: DeclaredObject }
+  | { readonly state: 'untouched'; readonly object: DeclaredObject; readonly resourceVersion: string }
   | { readonly state: 'error'; readonly object: DeclaredObject; readonly error: unknown }
   | Absent
   | Compared;

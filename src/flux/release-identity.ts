@@ -5,7 +5,6 @@ import { type JsonObject, stringAt } from '../manifest/json.js';
 import { labelOf, refOf } from '../manifest/object.js';
 
 export const FLUX_GROUP = 'helm.toolkit.fluxcd.io';
-export const FLUX_VERSIONS = ['v2', 'v2beta2', 'v2beta1'] as const;
 export const ORIGIN_LABELS = { name: `${FLUX_GROUP}/name`, namespace: `${FLUX_GROUP}/namespace` } as const;
 
 const MAX_RELEASE_NAME = 53;
@@ -35,15 +34,4 @@ export function originOf({ objects }: Release): { namespace: string; name: strin
     if (name && namespace) return { name, namespace };
   }
   return undefined;
-}
-
-/** Both must name each other, or anyone could write a HelmRelease that takes charge of another team's release. */
-export function owns(helmRelease: JsonObject, release: Release): boolean {
-  const [meant, origin, own] = [releaseOf(helmRelease), originOf(release), refOf(helmRelease)];
-  return (
-    meant.name === release.name &&
-    meant.namespace === release.namespace &&
-    origin?.name === own.name &&
-    origin.namespace === own.namespace
-  );
 }

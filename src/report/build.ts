@@ -3,7 +3,8 @@ import type { ReleaseContext } from '../engine/context.js';
 import type { Resolution } from '../engine/heal.js';
 import { type Compared, changeOf, type Inspection, MISSING } from '../engine/inspection.js';
 import { rivalRelease } from '../engine/refusal.js';
-import type { Scan, ScannedRelease } from '../engine/scan.js';
+import type { Release } from '../engine/release.js';
+import type { CheckedRelease, Scan, ScannedRelease } from '../engine/scan.js';
 import type { Change } from '../engine/state-format.js';
 import { formatDuration, formatTime } from '../manifest/duration.js';
 import { messageOf } from '../manifest/failure.js';
@@ -20,41 +21,57 @@ export function buildReport(
   resolutions: Resolutions = new Map(),
   warnings: readonly string[] = [],
 ): Report {
-  const releases = scan.releases.map((release) => releaseReport(release, now, resolutions));
+  const releases = scan.releases.map((release) =>
+    release.state === 'checked' ? releaseReport(release, resolutions) : uncheckedReport(release, now),
+  );
   return reportOf(releases, [...scan.warnings, ...warnings], scan.errors);
 }
 
-export function releaseReport(scanned: ScannedRelease, now: number, resolutions: Resolutions): ReleaseReport {
+/** Without `now` it does not say how long a release has been held, so that the report stays the same. */
+export function uncheckedReport(scanned: Exclude<ScannedRelease, CheckedRelease>, now?: number): ReleaseReport {
   const { name, namespace, revision, status, modifiedAt, createdAt } = scanned.stored.head;
   const base = { name, namespace, revision, status, state: scanned.state, errors: [], checked: 0, objects: [] };
-  if (scanned.state === 'skipped') return { ...base, state: 'skipped', message: scanned.reason };
-  if (scanned.state === 'error') return { ...base, state: 'error', errors: [messageOf(scanned.error)] };
-  if (scanned.state === 'held') {
-    const since = modifiedAt ?? createdAt;
-    const wayOut = status === 'uninstalling' ? 'run "helm uninstall" again' : '"helm rollback" unlocks it';
-    return {
-      ...base,
-      state: 'held',
-      heldSince: formatTime(since),
-      message: `It has been ${status} for ${formatDuration(now - since)}. If Helm is no longer running, ${wayOut}.`,
-    };
-  }
-  const { context, inspections } = scanned;
-  const worthTelling = inspections.filter(({ state }) => state !== 'untouched');
-  const redactor = new Redactor(worthTelling.length > 0 ? context.release : undefined, worthTelling);
-  const objects = worthTelling.map((inspection) =>
-    objectReport(context, inspection, redactor, resolutions.get(inspection)),
-  );
-  const errors = context.release.problems;
+  if (scanned.state === 'skipped') return { ...base, message: scanned.reason };
+  if (scanned.state === 'error') return { ...base, errors: [messageOf(scanned.error)] };
+  const since = modifiedAt ?? createdAt;
+  const age = now === undefined ? `since ${formatTime(since)}` : `for ${formatDuration(now - since)}`;
+  const wayOut = status === 'uninstalling' ? 'run "helm uninstall" again' : '"helm rollback" unlocks it';
   return {
     ...base,
+    heldSince: formatTime(since),
+    message: `It has been ${status} ${age}. If Helm is no longer running, ${wayOut}.`,
+  };
+}
+
+function releaseReport({ context, inspections }: CheckedRelease, resolutions: Resolutions): ReleaseReport {
+  const worthTelling = inspections.filter(({ state }) => state !== 'untouched');
+  const redactor = new Redactor(worthTelling.length > 0 ? context.release : undefined, worthTelling);
+  return checkedReport(
+    context.release,
+    worthTelling.map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection))),
+  );
+}
+
+export function checkedReport(
+  release: Release,
+  objects: readonly ObjectReport[],
+  problems: readonly string[] = [],
+): ReleaseReport {
+  const { name, namespace, revision, status } = release.stored.head;
+  const errors = [...release.problems, ...problems];
+  const message =
+    status === 'failed'
+      ? 'Its last revision failed, so each object is compared with the closest revision since the last good one.'
+      : undefined;
+  return {
+    name,
+    namespace,
+    revision,
+    status,
     state: stateOf(objects, errors),
-    message:
-      status === 'failed'
-        ? 'Its last revision failed, so each object is compared with the closest revision since the last good one.'
-        : undefined,
+    message,
     errors,
-    checked: context.release.objects.length,
+    checked: release.objects.length,
     objects,
   };
 }

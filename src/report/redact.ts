@@ -10,6 +10,7 @@ import type { ReportedChange, Shown } from './report.js';
 export const HIDDEN = '(hidden)';
 /** A shorter value is hidden only where it stands alone: inside other text it would match by chance. */
 const MIN_EMBEDDED = 6;
+const MAX_LEARNT = 1000;
 
 export function isSecret(ref: ObjectRef): boolean {
   return groupKind(ref) === 'Secret';
@@ -18,6 +19,8 @@ export function isSecret(ref: ObjectRef): boolean {
 /** Masks the values of a release's Secrets, declared and live, wherever they turn up. */
 export class Redactor {
   readonly #values = new Set<string>();
+  /** How many of the first values are the release's own. Those after them are forgotten in time. */
+  readonly #lasting: number = Number.POSITIVE_INFINITY;
 
   constructor(release: Release | undefined, inspections: Iterable<Inspection> = []) {
     for (const { ref, declarations } of release?.objects ?? []) {
@@ -26,10 +29,13 @@ export class Redactor {
     for (const inspection of inspections) {
       if (inspection.state === 'compared' && isSecret(inspection.object.ref)) this.learn(inspection.live);
     }
+    this.#lasting = this.#values.size;
   }
 
   learn(secret: JsonObject): void {
     for (const [, encoded] of entriesOf(dig(secret, 'data'))) this.learnValue(encoded);
+    const surplus = this.#values.size - this.#lasting - MAX_LEARNT;
+    if (surplus > 0) for (const value of [...this.#values].splice(this.#lasting, surplus)) this.#values.delete(value);
   }
 
   learnValue(encoded: Json | undefined): void {

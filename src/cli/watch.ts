@@ -1,0 +1,92 @@
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { KeelsonError } from '../index.js';
+import { duration, type ScopeFlags, scopeOf, trustOption, usingCluster, withScopeFlags } from './options.js';
+
+interface WatchFlags extends ScopeFlags {
+  readonly mode?: 'warn' | 'heal';
+  readonly trust?: string[];
+  readonly listen: { host: string; port: number };
+  readonly leaderElect?: boolean;
+  readonly leaderElectNamespace?: string;
+  readonly leaderElectId?: string;
+  readonly leaseDuration?: number;
+  readonly fightLimit?: number;
+  readonly fightWindow?: number;
+  readonly fightPause?: number;
+  readonly resync?: number;
+  readonly logLevel: string;
+  readonly logFormat?: 'text' | 'json';
+}
+
+function address(text: string): WatchFlags['listen'] {
+  const [, host, port] = /^\[?([^[\]]*)\]?:(\d{1,5})$/.exec(text) ?? [];
+  if (host === undefined || Number(port) > 65_535)
+    throw new InvalidArgumentError('Write HOST:PORT, such as 127.0.0.1:8080.');
+  return { host: host || '0.0.0.0', port: Number(port) };
+}
+
+function positiveInteger(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Write a whole number above zero.');
+  return Number(text);
+}
+
+export function watchCommand(): Command {
+  return withScopeFlags(
+    new Command('watch').description('guard releases until stopped, and report or undo drift as it happens'),
+  )
+    .addOption(
+      new Option('--mode <mode>', 'default: warn, except where a DriftPolicy says heal').choices(['warn', 'heal']),
+    )
+    .addOption(trustOption())
+    .addOption(
+      new Option('--listen <host:port>', 'where to serve /healthz, /readyz and /metrics')
+        .argParser(address)
+        .default(address('127.0.0.1:8080'), '127.0.0.1:8080'),
+    )
+    .option('--leader-elect', 'guard only while holding a Lease')
+    .option('--leader-elect-namespace <name>', "the Lease's namespace (default: the context's)")
+    .option('--leader-elect-id <name>', "the Lease's name (default: keelson)")
+    .option('--lease-duration <duration>', 'how long a standby waits for a silent leader (default: 15s)', duration)
+    .option(
+      '--fight-limit <count>',
+      'corrections of one field within the window before it is contested (default: 3)',
+      positiveInteger,
+    )
+    .option('--fight-window <duration>', 'default: 5m', duration)
+    .option(
+      '--fight-pause <duration>',
+      'the first pause on a contested field; it doubles, up to an hour (default: 1m)',
+      duration,
+    )
+    .option('--resync <duration>', 'how often to list everything again, as a safety net (default: 1h)', duration)
+    .addOption(new Option('--log-level <level>').choices(['debug', 'info', 'warn', 'error']).default('info'))
+    .addOption(new Option('--log-format <format>', 'default: text on a terminal, else json').choices(['text', 'json']))
+    .action(watch);
+}
+
+async function watch(flags: WatchFlags): Promise<void> {
+  const lease = { namespace: flags.leaderElectNamespace, name: flags.leaderElectId, leaseMs: flags.leaseDuration };
+  if (!flags.leaderElect && Object.values(lease).some(Boolean))
+    throw new KeelsonError('The Lease options need --leader-elect.');
+  const scope = await scopeOf(flags);
+  const log = (await import('./log.js')).createLogger(flags.logLevel, flags.logFormat);
+  const stop = new AbortController();
+  // A second signal ends the process at once, as if there were no handler.
+  for (const name of ['SIGTERM', 'SIGINT']) process.once(name, () => stop.abort());
+  await usingCluster(flags, (keelson) =>
+    keelson.watch({
+      ...scope,
+      ...{
+        log,
+        mode: flags.mode,
+        trust: flags.trust,
+        listen: flags.listen,
+        resyncMs: flags.resync,
+        signal: stop.signal,
+      },
+      leaderElection: flags.leaderElect ? lease : undefined,
+      fights: { limit: flags.fightLimit, windowMs: flags.fightWindow, pauseMs: flags.fightPause },
+    }),
+  );
+  log.info({}, 'Stopped.');
+}

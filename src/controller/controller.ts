@@ -1,0 +1,141 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { hostname } from 'node:os';
+import { KubeClient } from '../kube/client.js';
+import type { Connection } from '../kube/connection.js';
+import { collectionPath, SECRETS } from '../kube/resource.js';
+import type { Policy } from '../policy/policy.js';
+import { lead } from './election.js';
+import { DEFAULT_FIGHT_RULES, type FightRules } from './fights.js';
+import type { Logger } from './logger.js';
+import { Metrics } from './metrics.js';
+import { type Address, type Reply, serve } from './server.js';
+import { Term } from './term.js';
+
+const DEFAULT_RESYNC_MS = 3_600_000;
+const DEFAULT_LEASE_MS = 15_000;
+/** How long corrections under way may take to finish on a clean stop. */
+const GRACE_MS = 10_000;
+
+export interface ControllerOptions {
+  /** Without it the mode is `warn`, except where a DriftPolicy says `heal`. */
+  readonly mode?: 'warn' | 'heal';
+  readonly trust?: readonly string[];
+  readonly policies?: readonly Policy[];
+  /** Where to serve probes and metrics. Without it nothing is served. */
+  readonly listen?: Address;
+  readonly leaderElection?: { readonly namespace?: string; readonly name?: string; readonly leaseMs?: number };
+  readonly fights?: Partial<FightRules>;
+  readonly resyncMs?: number;
+  readonly log: Logger;
+  /** Stops the controller cleanly. */
+  readonly signal: AbortSignal;
+}
+
+export interface Placement {
+  readonly connection: Connection;
+  readonly namespace: string | undefined;
+  readonly timeoutMs: number | undefined;
+  readonly now: () => number;
+}
+
+/** Runs until the signal aborts. */
+export async function runController(
+  { connection, namespace, timeoutMs, now }: Placement,
+  options: ControllerOptions,
+): Promise<void> {
+  const { log, signal, leaderElection, fights = {} } = options;
+  let term: Term | undefined;
+  let standingBy = false;
+  const metrics = new Metrics({
+    views: () => term?.views ?? [],
+    leading: () => term !== undefined,
+    watches: () => term?.watches ?? 0,
+  });
+  const clientFor = (to: Connection, until?: AbortSignal): KubeClient =>
+    new KubeClient(to, { timeoutMs, signal: until, onRequest: metrics.request });
+  const client = clientFor(connection);
+  const rules = {
+    mode: options.mode,
+    trust: options.trust ?? [],
+    fights: {
+      limit: fights.limit ?? DEFAULT_FIGHT_RULES.limit,
+      windowMs: fights.windowMs ?? DEFAULT_FIGHT_RULES.windowMs,
+      pauseMs: fights.pauseMs ?? DEFAULT_FIGHT_RULES.pauseMs,
+    },
+  };
+
+  const guard = async (lost: AbortSignal): Promise<void> => {
+    // Every request of the term carries this signal, so nothing more is sent from the moment that it aborts.
+    const over = new AbortController();
+    const end = (): void => over.abort();
+    lost.addEventListener('abort', end);
+    const running = new Term({
+      ...{
+        namespace,
+        rules,
+        log,
+        metrics,
+        now,
+        policies: options.policies ?? [],
+        resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
+      },
+      client: client.withSignal(over.signal),
+      clientFor: (to) => clientFor(to, over.signal),
+    });
+    term = running;
+    if (!signal.aborted && !lost.aborted) await once(signal, 'abort', { signal: lost }).catch(() => undefined);
+    term = undefined;
+    const deadline = setTimeout(end, GRACE_MS);
+    await running.stop();
+    clearTimeout(deadline);
+    end();
+  };
+
+  const probe = (ok: boolean): Reply => (ok ? { status: 200, body: 'ok\n' } : { status: 503, body: 'not ready\n' });
+  const routes = new Map<string, () => Reply | Promise<Reply>>([
+    ['/healthz', () => probe(true)],
+    ['/readyz', () => probe(term ? term.ready : standingBy && !signal.aborted)],
+    [
+      '/metrics',
+      async () => ({
+        status: 200,
+        body: await metrics.registry.metrics(),
+        headers: { 'content-type': metrics.registry.contentType },
+      }),
+    ],
+  ]);
+  const server = options.listen && (await serve(options.listen, routes));
+  try {
+    // A wrong address or login is told at once. Later troubles are retried for ever.
+    await client.getPath(`${collectionPath(SECRETS, namespace)}?limit=1`);
+    log.info(
+      { context: connection.context, namespace: namespace ?? '(all)', mode: options.mode ?? 'warn' },
+      'Started.',
+    );
+    if (!leaderElection) return await guard(new AbortController().signal);
+    const lease = {
+      namespace: leaderElection.namespace ?? connection.namespace,
+      name: leaderElection.name ?? 'keelson',
+      leaseMs: leaderElection.leaseMs ?? DEFAULT_LEASE_MS,
+    };
+    const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
+    await lead(
+      {
+        ...lease,
+        client,
+        identity,
+        log,
+        signal,
+        onContact: (reached) => {
+          standingBy = reached;
+        },
+      },
+      guard,
+    );
+  } finally {
+    server?.close();
+    server?.closeAllConnections();
+    await client.close();
+  }
+}

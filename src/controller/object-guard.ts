@@ -1,0 +1,224 @@
+import { type Finding, isDrift } from '../drift/finding.js';
+import { writersOf } from '../drift/managed-fields.js';
+import type { ReleaseContext } from '../engine/context.js';
+import { correct, type Outcome } from '../engine/correct.js';
+import { confirmDrift } from '../engine/dry-run.js';
+import { inspect, readLive } from '../engine/inspect.js';
+import { hasDrift, type Inspection, needsWrite } from '../engine/inspection.js';
+import type { DeclaredObject } from '../engine/release.js';
+import { claimOf } from '../helm/manifest.js';
+import { hasMoved } from '../helm/storage.js';
+import { formatTime } from '../manifest/duration.js';
+import { describePath } from '../manifest/field-path.js';
+import { type JsonObject, stringAt } from '../manifest/json.js';
+import { resourceVersionOf } from '../manifest/object.js';
+import { objectReport } from '../report/build.js';
+import { isSecret, type Redactor } from '../report/redact.js';
+import type { Healing, ObjectReport } from '../report/report.js';
+import { type FightRules, Fights } from './fights.js';
+import type { Contested, Happening, Subject } from './observer.js';
+import { backOff } from './queue.js';
+
+/** Handing ownership back can be fought over too. */
+const OWNERSHIP = 'metadata.managedFields';
+
+/** What one pass over a release gives to its objects. */
+export interface Pass {
+  readonly context: ReleaseContext;
+  readonly subject: Subject;
+  readonly heals: boolean;
+  readonly redactor: Redactor;
+  readonly fightRules: FightRules;
+  tell(happening: Happening): void;
+}
+
+/** A reason to look at an object: a state that a watch brought, or none, to read it afresh. */
+export interface Sighting {
+  readonly live?: JsonObject;
+  readonly fromEvent?: boolean;
+  /** On the clock of `performance.now()`. */
+  readonly at: number;
+}
+
+/** Guards one object of one revision. Between passes it keeps a digest and a redacted report, never the object. */
+export class ObjectGuard {
+  pending: Sighting | undefined;
+  /** Of the object as a watch last brought it, without its status. */
+  digest: string | undefined;
+  report: ObjectReport | undefined;
+  contested: readonly Contested[] = [];
+  /** When to look again even if nothing happens. */
+  dueAt: number | undefined;
+  checked = false;
+  /** True if nothing may be published of it, since nothing shows that it belongs to this release. */
+  withheld = false;
+  #claimed = false;
+  #version = 0;
+  #failures = 0;
+  #told = '';
+  #fights: Fights | undefined;
+
+  /** `earlier` guarded the same object of the same revision, before the release was read again. */
+  constructor(
+    readonly object: DeclaredObject,
+    earlier?: ObjectGuard,
+  ) {
+    if (!earlier) return;
+    this.contested = earlier.contested;
+    this.#claimed = earlier.#claimed;
+    this.#told = earlier.#told;
+    this.#fights = earlier.#fights;
+  }
+
+  /** True for an event that Keelson's own writes have already overtaken. */
+  isStale(live: JsonObject): boolean {
+    return Number(resourceVersionOf(live)) <= this.#version;
+  }
+
+  /** Returns false if Helm has moved the release, so that nothing can be said by this revision. */
+  async check(pass: Pass, sighting: Sighting): Promise<boolean> {
+    const { context } = pass;
+    let live: JsonObject | undefined;
+    let inspection = await inspect(context, this.object, async () => {
+      live = sighting.live ?? (await readLive(context, this.object));
+      return live;
+    });
+    this.checked = true;
+    this.dueAt = undefined;
+    this.withheld = !this.#belongs(context, live, inspection);
+    if (this.withheld) return this.#withhold(inspection, context.cluster.now());
+    if (live && isSecret(this.object.ref)) pass.redactor.learn(live);
+
+    const target = { ...this.object.ref, uid: stringAt(live, 'metadata', 'uid') };
+    const outcome =
+      pass.heals && needsWrite(inspection) ? await this.#heal(pass, inspection, sighting, target) : undefined;
+    if (outcome?.result === 'moved') return false;
+    if (!outcome) this.contested = [];
+    if (!outcome && isDoubtful(inspection)) inspection = await confirmDrift(context, inspection);
+    const after = outcome?.after ?? inspection;
+    // Helm's write can arrive here before the news that it is upgrading.
+    if (
+      (outcome?.result ?? 'unneeded') === 'unneeded' &&
+      hasDrift(after) &&
+      (await hasMoved(context.cluster.client, context.release.head.ref))
+    )
+      return false;
+    this.#record(
+      pass,
+      after,
+      outcome && 'reason' in outcome ? { result: outcome.result, reason: outcome.reason } : undefined,
+      target,
+    );
+    return true;
+  }
+
+  /** A forged release can name any object, so one elsewhere must name this release in turn. */
+  #belongs({ trusted, release }: ReleaseContext, live: JsonObject | undefined, { state }: Inspection): boolean {
+    if (trusted || this.object.ref.namespace === release.namespace) return true;
+    const { name, namespace } = claimOf(live);
+    if (live && state !== 'error') this.#claimed = name === release.name && namespace === release.namespace;
+    return this.#claimed;
+  }
+
+  #withhold(inspection: Inspection, now: number): true {
+    this.report = undefined;
+    this.contested = [];
+    if (inspection.state === 'error') this.dueAt = now + backOff(++this.#failures);
+    return true;
+  }
+
+  async #heal(
+    pass: Pass,
+    inspection: Inspection,
+    sighting: Sighting,
+    object: Happening['object'],
+  ): Promise<Outcome | undefined> {
+    const { context, subject } = pass;
+    const { now } = context.cluster;
+    this.#fights ??= new Fights(pass.fightRules);
+    const fights = this.#fights;
+    const spared = (field: string): boolean => fights.contestedUntil(field, now()) !== undefined;
+    const fields = driftedFields(inspection);
+    let seconds = 0;
+    const outcome: Outcome = fields.every(({ field }) => spared(field))
+      ? { result: 'unneeded', after: inspection }
+      : await correct(context, inspection, {
+          recreate: false,
+          probe: this.#failures > 0,
+          spare: ({ at }: Finding) => spared(describePath(at.path)),
+          onWritten: () => {
+            seconds = (performance.now() - sighting.at) / 1000;
+          },
+        });
+    if (outcome.result === 'handed-back') fights.corrected(OWNERSHIP, now());
+    if (outcome.result === 'healed') {
+      for (const { field } of outcome.changes) fights.corrected(field, now());
+      pass.tell({
+        kind: 'corrected',
+        subject,
+        object,
+        seconds,
+        changes: outcome.changes.map((change) => pass.redactor.change(object, change)),
+      });
+      this.#told = '';
+    }
+
+    const before = this.contested;
+    this.contested = driftedFields(outcome.after).flatMap(({ field, manager }) => {
+      const until = fights.contestedUntil(field, now());
+      if (until !== undefined) this.dueAt = Math.min(this.dueAt ?? until, until);
+      return until === undefined ? [] : [{ ...this.object.ref, field, manager, retryAt: formatTime(until) }];
+    });
+    for (const contested of this.contested) {
+      if (!before.some(({ field, retryAt }) => field === contested.field && retryAt === contested.retryAt))
+        pass.tell({ kind: 'contested', subject, object, contested });
+    }
+    return outcome;
+  }
+
+  #record(pass: Pass, after: Inspection, heal: Healing | undefined, object: Happening['object']): void {
+    const { context, subject } = pass;
+    this.#version = Number(
+      after.state === 'compared'
+        ? resourceVersionOf(after.live)
+        : after.state === 'untouched'
+          ? after.resourceVersion
+          : 0,
+    );
+    const failed = after.state === 'error' || heal?.result === 'failed';
+    this.#failures = failed ? this.#failures + 1 : 0;
+    if (failed) this.dueAt = context.cluster.now() + backOff(this.#failures);
+    this.report = after.state === 'untouched' ? undefined : objectReport(context, after, pass.redactor, heal);
+
+    const { changes = [], heal: shown } = this.report ?? {};
+    const reason = shown && 'reason' in shown ? shown.reason : undefined;
+    const news =
+      changes.length > 0 || reason ? JSON.stringify([changes.map(({ field, by }) => [field, by]), reason]) : '';
+    const repeated = news === this.#told;
+    this.#told = news;
+    if (!repeated && changes.length > 0) pass.tell({ kind: 'detected', subject, object, changes });
+    if (reason && shown?.result === 'failed') pass.tell({ kind: 'failed', subject, object, reason, repeated });
+    else if (reason && !repeated) pass.tell({ kind: 'refused', subject, object, reason });
+  }
+}
+
+function driftedFields(inspection: Inspection): { field: string; manager?: string }[] {
+  if (inspection.state !== 'compared') return hasDrift(inspection) ? [{ field: '' }] : [];
+  const fields = inspection.findings
+    .filter(isDrift)
+    .map(({ at, by }) => ({ field: describePath(at.path), manager: by }));
+  return fields.length === 0 && inspection.handBack
+    ? [{ field: OWNERSHIP, manager: inspection.handBack.holders[0] }]
+    : fields;
+}
+
+/** Admission can be behind a value that no editor owns, or whose owner wrote the whole object anew. */
+function isDoubtful(inspection: Inspection): boolean {
+  if (inspection.state !== 'compared') return false;
+  const wroteAll = writersOf(inspection.live).filter(({ fields }) =>
+    fields.has(['f:metadata', 'f:annotations', 'f:meta.helm.sh/release-name']),
+  );
+  return inspection.findings.some(
+    (finding) => isDrift(finding) && (!finding.by || wroteAll.some(({ manager }) => manager === finding.by)),
+  );
+}

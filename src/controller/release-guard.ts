@@ -1,0 +1,227 @@
+import type { Cluster } from '../engine/cluster.js';
+import { type AutoscalerSource, ReleaseContext } from '../engine/context.js';
+import { saveRemembered } from '../engine/journal.js';
+import { loadRelease, type RecordSource, type Release, resourceOf } from '../engine/release.js';
+import type { StateSummary } from '../engine/state-format.js';
+import { isTrusted } from '../engine/trust.js';
+import { isHeld, type StoredRelease } from '../helm/revision-ref.js';
+import { ReleaseMovedError } from '../helm/storage.js';
+import { KindNotServedError } from '../kube/discovery.js';
+import { KeelsonError } from '../manifest/failure.js';
+import { digestOf } from '../manifest/json-text.js';
+import type { Mode, Policy } from '../policy/policy.js';
+import { combine, type Settings } from '../policy/settings.js';
+import { checkedReport, uncheckedReport } from '../report/build.js';
+import { count } from '../report/plain-text.js';
+import { Redactor } from '../report/redact.js';
+import type { ReleaseReport } from '../report/report.js';
+import type { FightRules } from './fights.js';
+import { askToRead, type KindWatches, type Subscription } from './kind-watches.js';
+import { ObjectGuard, type Pass } from './object-guard.js';
+import type { Observer, Subject } from './observer.js';
+
+export interface GuardRules {
+  /** Absent, policies may switch healing on. `warn` forbids every correction, whatever they say. */
+  readonly mode?: 'warn' | 'heal';
+  readonly trust: readonly string[];
+  readonly fights: FightRules;
+}
+
+/** What the guard of a cluster gives to the guard of each release. */
+export interface Surroundings {
+  readonly cluster: Cluster;
+  readonly rules: GuardRules;
+  readonly kinds: KindWatches;
+  readonly observer: Observer;
+  readonly autoscalers: AutoscalerSource;
+  readonly records: RecordSource;
+  policiesFor(release: Release): readonly Policy[];
+}
+
+interface Loaded {
+  readonly context: ReleaseContext;
+  readonly redactor: Redactor;
+  readonly guards: readonly ObjectGuard[];
+  readonly subscriptions: readonly Subscription[];
+}
+
+function modeOf({ mode: flag }: GuardRules, { mode, grantsHealing }: Settings): Mode {
+  if (mode && mode.value !== 'heal') return mode.value;
+  return flag ?? (grantsHealing ? 'heal' : 'warn');
+}
+
+/** Follows one release through its revisions, and looks at those of its objects that have changed. */
+export class ReleaseGuard {
+  #loaded: Loaded | undefined;
+  #outdated = false;
+  #remembered = digestOf({});
+
+  constructor(
+    private readonly around: Surroundings,
+    readonly subject: Subject,
+    private readonly wake: (urgent: boolean) => void,
+  ) {}
+
+  get guards(): readonly ObjectGuard[] {
+    return this.#loaded?.guards ?? [];
+  }
+
+  get mode(): Mode {
+    return modeOf(this.around.rules, this.#loaded?.context.settings ?? combine([]));
+  }
+
+  /** When a pass is next needed even if nothing happens. */
+  get dueAt(): number | undefined {
+    const times = this.guards.flatMap(({ dueAt }) => dueAt ?? []);
+    return times.length > 0 ? times.reduce((a, b) => Math.min(a, b)) : undefined;
+  }
+
+  /** For when the kinds that the server serves have changed. */
+  reload(): void {
+    this.#outdated = true;
+    this.wake(false);
+  }
+
+  recheck(guards: readonly ObjectGuard[] = this.guards): void {
+    for (const guard of guards) askToRead({ guard, wake: this.wake });
+  }
+
+  close(): void {
+    for (const subscription of this.#loaded?.subscriptions ?? []) subscription.cancel();
+    this.#loaded = undefined;
+  }
+
+  /** Throws if the pass should be repeated. */
+  async reconcile(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
+    const { cluster, rules } = this.around;
+    if (isHeld(stored.head)) {
+      for (const guard of this.guards) Object.assign(guard, { pending: undefined, dueAt: undefined });
+      this.#outdated = true;
+      return this.#publish(uncheckedReport({ state: 'held', stored }));
+    }
+    const loaded = await this.#load(stored);
+    const { context } = loaded;
+    this.#applySettings(context, state);
+    const { mode } = this;
+    if (mode === 'off') {
+      for (const guard of this.guards) Object.assign(guard, { pending: undefined, dueAt: undefined });
+      return this.#publish(
+        uncheckedReport({
+          state: 'skipped',
+          stored,
+          reason: `${context.settings.mode?.setBy} turns drift detection off.`,
+        }),
+      );
+    }
+    // After a failure the cluster is a mix of revisions, and what to go back to is a person's decision.
+    const heals = mode === 'heal' && stored.head.status === 'deployed';
+    const pass: Pass = {
+      ...loaded,
+      subject: this.subject,
+      heals,
+      fightRules: rules.fights,
+      tell: (happening) => this.around.observer.happened(happening),
+    };
+    for (const guard of loaded.guards) await this.#check(guard, pass, cluster.now());
+    if (loaded.guards.every(({ checked }) => checked)) this.#publish(this.#report(loaded));
+    if (heals) await this.#remember(context);
+    const unresolved = context.release.objects
+      .map(resourceOf)
+      .find((one) => one instanceof KeelsonError && !(one instanceof KindNotServedError));
+    this.#outdated ||= unresolved !== undefined;
+    if (unresolved) throw unresolved;
+  }
+
+  async #check(guard: ObjectGuard, pass: Pass, now: number): Promise<void> {
+    const sighting =
+      guard.pending ?? ((guard.dueAt ?? Number.POSITIVE_INFINITY) <= now ? { at: performance.now() } : undefined);
+    guard.pending = undefined;
+    if (!sighting || (sighting.fromEvent && sighting.live && guard.isStale(sighting.live))) return;
+    try {
+      if (!(await guard.check(pass, sighting))) throw new ReleaseMovedError(pass.context.release.head.ref);
+    } catch (error) {
+      guard.pending ??= { at: sighting.at };
+      throw error;
+    }
+  }
+
+  async #load(stored: StoredRelease): Promise<Loaded> {
+    const { cluster, kinds, records, autoscalers } = this.around;
+    const current = this.#loaded;
+    if (
+      current &&
+      !this.#outdated &&
+      current.context.release.stored.head.resourceVersion === stored.head.resourceVersion
+    )
+      return current;
+    this.#outdated = false;
+    const release = await loadRelease(cluster, stored, records).catch((error: unknown) => {
+      this.close();
+      if (!(error instanceof ReleaseMovedError)) this.#publish(uncheckedReport({ state: 'error', stored, error }));
+      throw error;
+    });
+    const context = new ReleaseContext(cluster, release, combine([]), false, autoscalers, undefined);
+    for (const [key, marks] of current?.context.remembered ?? []) context.remembered.set(key, marks);
+    const sameRevision = new Map(
+      current?.context.release.head.ref.revision === stored.head.revision
+        ? current.guards.map((guard) => [guard.object.key, guard])
+        : [],
+    );
+    const guards = release.objects.map((object) => new ObjectGuard(object, sameRevision.get(object.key)));
+    const subscriptions = guards.flatMap((guard) => {
+      const resource = resourceOf(guard.object);
+      if (!(resource instanceof KeelsonError)) return [kinds.subscribe(resource, { guard, wake: this.wake })];
+      guard.pending = { at: performance.now() };
+      return [];
+    });
+    // Only now, so that a watch which both revisions need stays open.
+    this.close();
+    this.#loaded = { context, guards, subscriptions, redactor: new Redactor(release) };
+    return this.#loaded;
+  }
+
+  #applySettings(context: ReleaseContext, state: StateSummary | undefined): void {
+    const settings = combine(this.around.policiesFor(context.release));
+    context.state = state;
+    context.trusted = isTrusted(context.release.namespace, false, this.around.rules.trust, settings);
+    if (settings.digest === context.settings.digest) return;
+    const wasOff = context.settings.mode?.value === 'off';
+    context.settings = settings;
+    context.usedRules.clear();
+    this.recheck(this.guards.filter(({ checked }) => checked || wasOff));
+  }
+
+  async #remember(context: ReleaseContext): Promise<void> {
+    const digest = context.remembered.size > 0 ? digestOf(Object.fromEntries(context.remembered)) : this.#remembered;
+    if (digest !== this.#remembered) await saveRemembered(context);
+    this.#remembered = digest;
+  }
+
+  #report({ context, guards, subscriptions }: Loaded): ReleaseReport {
+    const withheld = guards.filter((guard) => guard.withheld).length;
+    const problems = new Set(subscriptions.flatMap((subscription) => subscription.problem() ?? []));
+    if (withheld > 0) {
+      problems.add(
+        `${count(withheld, 'object')} outside the namespace ${this.subject.namespace} cannot be shown to belong to this release. Pass --trust ${this.subject.namespace} to guard them.`,
+      );
+    }
+    if (context.settings.invalid)
+      problems.add(`${context.settings.invalid} The release is not healed until that is fixed.`);
+    return checkedReport(
+      context.release,
+      guards.flatMap(({ report }) => report ?? []),
+      [...problems],
+    );
+  }
+
+  #publish(report: ReleaseReport): void {
+    const context = this.#loaded?.context;
+    this.around.observer.viewChanged({
+      subject: this.subject,
+      report,
+      mode: this.mode,
+      contested: report.checked > 0 ? this.guards.flatMap(({ contested }) => contested) : [],
+      usedRules: [...(context?.usedRules ?? [])].map(({ label }) => label),
+    });
+  }
+}

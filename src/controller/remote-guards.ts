@@ -1,0 +1,196 @@
+import { Cluster } from '../engine/cluster.js';
+import { governing, type Owner } from '../engine/owner.js';
+import type { ReleaseId } from '../helm/revision-ref.js';
+import type { KubeClient } from '../kube/client.js';
+import type { Connection } from '../kube/connection.js';
+import { SECRETS } from '../kube/resource.js';
+import { connectionFromSecret, type KubeconfigRef } from '../kube/secret-kubeconfig.js';
+import { groupBy } from '../manifest/collections.js';
+import { messageOf } from '../manifest/failure.js';
+import type { JsonObject } from '../manifest/json.js';
+import { digestOf } from '../manifest/json-text.js';
+import { describeRef } from '../manifest/object.js';
+import { ClusterGuard, type ClusterGuardOptions } from './cluster-guard.js';
+import { Mirror } from './mirror.js';
+import type { Subject } from './observer.js';
+import { WorkQueue } from './queue.js';
+import type { Watches } from './watches.js';
+
+export interface RemoteOptions extends Pick<ClusterGuardOptions, 'rules' | 'observer' | 'log' | 'policiesKnown'> {
+  readonly homeWatches: Watches;
+  readonly now: () => number;
+  /** The owners that this controller answers for. */
+  owners(): readonly Owner[];
+  policiesFor: ClusterGuardOptions['policiesFor'];
+  clientFor(connection: Connection): KubeClient;
+  onUnreachable(owner: Owner, reason: string): void;
+}
+
+/** One storage namespace of another cluster. A kubeconfig there may have no wider rights. */
+interface Remote {
+  readonly secret: KubeconfigRef;
+  readonly namespace: string;
+  readonly mirror: Mirror<JsonObject>;
+  owners: readonly Owner[];
+  running?: { readonly kubeconfig: string; readonly guard: ClusterGuard; readonly client: KubeClient };
+}
+
+/** Guards the releases that Flux or Crossplane objects put on other clusters. */
+export class RemoteGuards {
+  readonly #remotes = new Map<string, Remote>();
+  readonly #queue: WorkQueue;
+  readonly #problems = new Map<string, { subject?: Subject; reason: string }>();
+
+  constructor(private readonly options: RemoteOptions) {
+    this.#queue = new WorkQueue(
+      1,
+      () => this.#reconcile(),
+      (_, error) => options.log.warn({}, messageOf(error)),
+    );
+  }
+
+  get guards(): ClusterGuard[] {
+    return [...this.#remotes.values()].flatMap(({ running }) => running?.guard ?? []);
+  }
+
+  /** True until every other cluster has been checked once or has turned out to be out of reach. */
+  get starting(): boolean {
+    const waiting = ({ mirror, running }: Remote): boolean =>
+      !mirror.watcher.settled || (running !== undefined && !running.guard.checked && !running.guard.storage.error);
+    return !this.#queue.idle || [...this.#remotes.values()].some(waiting);
+  }
+
+  readonly refresh = (): void => this.#queue.add('');
+
+  async stop(): Promise<void> {
+    await this.#queue.stop();
+    await Promise.all([...this.#remotes.values()].map((remote) => this.#halt(remote)));
+  }
+
+  async #reconcile(): Promise<void> {
+    const { homeWatches, owners } = this.options;
+    const named = owners().flatMap((owner) =>
+      owner.destination.kind === 'remote'
+        ? [{ owner, secret: owner.destination.secret, namespace: owner.release.namespace }]
+        : [],
+    );
+    const wanted = groupBy(named, ({ secret, namespace }) => JSON.stringify([secret, namespace]));
+    const problems = new Map<Owner, string>(
+      owners().flatMap((owner) => (owner.destination.kind === 'unknown' ? [[owner, owner.destination.reason]] : [])),
+    );
+    for (const [key, remote] of this.#remotes) {
+      if (wanted.has(key)) continue;
+      this.#remotes.delete(key);
+      remote.mirror.close();
+      await this.#halt(remote);
+    }
+    for (const [key, [first, ...rest]] of wanted) {
+      if (!first) continue;
+      const { secret, namespace } = first;
+      const spec = { resource: SECRETS, namespace: secret.namespace, fieldSelector: `metadata.name=${secret.name}` };
+      const remote = this.#remotes.get(key) ?? {
+        secret,
+        namespace,
+        owners: [],
+        mirror: new Mirror<JsonObject>(homeWatches, spec, {
+          project: ({ data }) => ({ data }),
+          onChange: this.refresh,
+          onHealth: this.refresh,
+        }),
+      };
+      this.#remotes.set(key, remote);
+      remote.owners = [first, ...rest].map(({ owner }) => owner);
+      const problem = await this.#connect(remote).catch(messageOf);
+      if (problem) for (const owner of remote.owners) problems.set(owner, problem);
+    }
+    this.#tell(problems);
+    for (const guard of this.guards) guard.touchAll();
+  }
+
+  /** Returns what keeps the cluster out of reach, if anything does. */
+  async #connect(remote: Remote): Promise<string | undefined> {
+    const { health } = remote.mirror.watcher;
+    if (health.state === 'refused') return messageOf(health.error);
+    const [secret] = remote.mirror.values();
+    if (health.state === 'open' && digestOf(secret) !== remote.running?.kubeconfig) {
+      await this.#halt(remote);
+      const client = this.options.clientFor(connectionFromSecret(secret, remote.secret));
+      remote.running = { kubeconfig: digestOf(secret), client, guard: this.#guard(remote, client) };
+    }
+    const error = remote.running?.guard.storage.error;
+    return error === undefined ? undefined : messageOf(error);
+  }
+
+  #guard(remote: Remote, client: KubeClient): ClusterGuard {
+    const { options } = this;
+    const naming = ({ name }: ReleaseId): Owner[] => remote.owners.filter(({ release }) => release.name === name);
+    return new ClusterGuard({
+      ...options,
+      cluster: new Cluster(client, options.now),
+      namespace: remote.namespace,
+      onHealth: this.refresh,
+      subjectOf: (release) => naming(release).map(subjectOf)[0],
+      policiesFor: (release) => {
+        const owners = governing(release, naming(release));
+        const stranger = {
+          label: `The lack of its owner's labels on this release`,
+          digest: 'stranger',
+          mode: 'off',
+        } as const;
+        return owners.length > 0
+          ? [...options.policiesFor(release), ...owners.map(({ policy }) => policy)]
+          : [stranger];
+      },
+    });
+  }
+
+  async #halt(remote: Remote): Promise<void> {
+    const { running } = remote;
+    remote.running = undefined;
+    await running?.guard.stop();
+    await running?.client.close();
+  }
+
+  #tell(problems: ReadonlyMap<Owner, string>): void {
+    const { observer, onUnreachable } = this.options;
+    const current = new Map([...problems].map(([owner, reason]) => [describeRef(owner.ref), { owner, reason }]));
+    for (const [key, { subject }] of this.#problems) {
+      if (current.has(key)) continue;
+      this.#problems.delete(key);
+      if (subject) observer.releaseGone(subject);
+    }
+    for (const [key, { owner, reason }] of current) {
+      if (this.#problems.get(key)?.reason === reason) continue;
+      const subject = subjectOf(owner);
+      this.#problems.set(key, { subject, reason });
+      onUnreachable(owner, reason);
+      const report = {
+        ...owner.release,
+        revision: 0,
+        status: 'unknown',
+        state: 'error',
+        errors: [reason],
+        checked: 0,
+        objects: [],
+      } as const;
+      if (subject)
+        observer.viewChanged({
+          subject,
+          report,
+          mode: this.options.rules.mode ?? 'warn',
+          contested: [],
+          usedRules: [],
+        });
+    }
+  }
+}
+
+function subjectOf({ ref, release: { namespace, name }, destination }: Owner): Subject | undefined {
+  if (destination.kind !== 'remote') return undefined;
+  const { secret } = destination;
+  return {
+    namespace,
+    name,
+    remote: { cluster: `${secret.namespace}/${secret.name}`, owner: ref, namespace: ref.namespace ?? secret.namespace },
+  };
+}

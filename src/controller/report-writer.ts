@@ -1,0 +1,125 @@
+import { hasStatus } from '../kube/api-error.js';
+import type { KubeClient } from '../kube/client.js';
+import { messageOf } from '../manifest/failure.js';
+import { digestOf } from '../manifest/json-text.js';
+import { refOf } from '../manifest/object.js';
+import { type DriftReportStatus, driftReportStatusSchema, KEELSON_GROUP } from './crds.js';
+import { mirrorKey } from './mirror.js';
+import type { ReleaseView, Subject } from './observer.js';
+import { type Home, OptionalMirror } from './optional-mirror.js';
+import { WorkQueue } from './queue.js';
+import { type PreviousStatus, statusOf } from './report-status.js';
+
+interface Stored extends PreviousStatus {
+  readonly place: { readonly namespace?: string; readonly name: string };
+  readonly digest: string;
+  readonly subject?: { readonly namespace: string; readonly name: string; readonly remote: boolean };
+}
+
+/** The report of a release on another cluster stands beside the object here that names it. */
+function placeOf({ namespace, name, remote }: Subject): { namespace: string; name: string } {
+  return remote
+    ? { namespace: remote.namespace, name: `${remote.owner.name}.${remote.owner.kind.toLowerCase()}` }
+    : { namespace, name };
+}
+
+/** Keeps one DriftReport for each release, where the CRD is installed, and writes it only when it changes. */
+export class ReportWriter {
+  readonly #mirror: OptionalMirror<Stored>;
+  readonly #queue: WorkQueue;
+  readonly #views = new Map<string, ReleaseView>();
+  readonly #corrections = new Map<string, DriftReportStatus['lastCorrection']>();
+
+  /** `isOrphan` says whether a report without a view here is this controller's to delete. */
+  constructor(
+    home: Home,
+    private readonly client: KubeClient,
+    private readonly now: () => number,
+    private readonly isOrphan: (stored: Stored) => boolean,
+  ) {
+    this.#queue = new WorkQueue(
+      4,
+      (key) => this.#write(key),
+      (report, error) => home.log.warn({ report }, `A DriftReport could not be written. ${messageOf(error)}`),
+    );
+    this.#mirror = new OptionalMirror<Stored>(
+      home,
+      { group: KEELSON_GROUP, kind: 'DriftReport', versions: ['v1alpha1'] },
+      {
+        project: (object) => {
+          const status = driftReportStatusSchema.safeParse(object.status).data;
+          const subject = status && {
+            namespace: status.releaseNamespace,
+            name: status.release,
+            remote: status.cluster !== undefined,
+          };
+          const { namespace, name } = refOf(object);
+          return {
+            place: { namespace, name },
+            digest: digestOf(object.status),
+            conditions: status?.conditions ?? [],
+            lastCorrection: status?.lastCorrection,
+            subject,
+          };
+        },
+        onChange: (stored, before) => this.#queue.add(mirrorKey((stored ?? before)?.place ?? { name: '' })),
+        onHealth: () => this.sweep(),
+      },
+    );
+  }
+
+  show(view: ReleaseView): void {
+    const key = mirrorKey(placeOf(view.subject));
+    this.#views.set(key, view);
+    if (this.#mirror.resource) this.#queue.add(key);
+  }
+
+  corrected(subject: Subject, correction: DriftReportStatus['lastCorrection']): void {
+    this.#corrections.set(mirrorKey(placeOf(subject)), correction);
+  }
+
+  remove(subject: Subject): void {
+    const key = mirrorKey(placeOf(subject));
+    this.#views.delete(key);
+    this.#corrections.delete(key);
+    this.#queue.add(key);
+  }
+
+  sweep(): void {
+    if (!this.#mirror.resource) return;
+    for (const key of [...this.#views.keys(), ...this.#mirror.values().map(({ place }) => mirrorKey(place))])
+      this.#queue.add(key);
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.#mirror.stop(), this.#queue.stop()]);
+  }
+
+  async #write(key: string): Promise<void> {
+    const { resource, mirror } = this.#mirror;
+    if (!resource || mirror?.watcher.health.state !== 'open') return;
+    const [view, stored] = [this.#views.get(key), mirror.get(key)];
+    if (!view) return stored && this.isOrphan(stored) ? this.client.delete(resource, stored.place) : undefined;
+    const previous = {
+      conditions: stored?.conditions ?? [],
+      lastCorrection: this.#corrections.get(key) ?? stored?.lastCorrection,
+    };
+    const status = statusOf(view, previous, this.now());
+    if (digestOf(status) === stored?.digest) return;
+    const place = placeOf(view.subject);
+    try {
+      mirror.note(
+        await this.client.patch(
+          resource,
+          place,
+          'apply',
+          { apiVersion: resource.apiVersion, kind: resource.kind, metadata: place, status },
+          { force: true },
+        ),
+      );
+    } catch (error) {
+      // The release goes with its namespace.
+      if (!(hasStatus(error, 403) && /being terminated/.test(error.serverMessage))) throw error;
+    }
+  }
+}

@@ -1,0 +1,186 @@
+import { Cluster } from '../engine/cluster.js';
+import type { Owner } from '../engine/owner.js';
+import { releaseKey } from '../helm/revision-ref.js';
+import type { KubeClient } from '../kube/client.js';
+import { truncate } from '../kube/conditions.js';
+import type { Connection } from '../kube/connection.js';
+import { formatTime } from '../manifest/duration.js';
+import { describeRef } from '../manifest/object.js';
+import type { Policy } from '../policy/policy.js';
+import { count } from '../report/plain-text.js';
+import { ClusterGuard } from './cluster-guard.js';
+import { EventWriter, type Notice } from './events.js';
+import type { Logger } from './logger.js';
+import type { Metrics } from './metrics.js';
+import { noticeOf } from './notices.js';
+import { type Happening, type Observer, type ReleaseView, type Subject, subjectKey } from './observer.js';
+import { OwnerWatch } from './owner-watch.js';
+import { PolicyWatch } from './policy-watch.js';
+import type { GuardRules } from './release-guard.js';
+import { RemoteGuards } from './remote-guards.js';
+import { errorsIn } from './report-status.js';
+import { ReportWriter } from './report-writer.js';
+
+export interface TermOptions {
+  readonly client: KubeClient;
+  readonly namespace: string | undefined;
+  readonly policies: readonly Policy[];
+  readonly rules: GuardRules;
+  readonly resyncMs: number;
+  readonly log: Logger;
+  readonly metrics: Metrics;
+  readonly now: () => number;
+  clientFor(connection: Connection): KubeClient;
+}
+
+/** All that runs while this process is the one that guards: from its start, or from an election until its end. */
+export class Term implements Observer {
+  readonly #views = new Map<string, ReleaseView>();
+  readonly #guard: ClusterGuard;
+  readonly #owners: OwnerWatch;
+  readonly #policies: PolicyWatch;
+  readonly #remotes: RemoteGuards;
+  readonly #reports: ReportWriter;
+  readonly #events: EventWriter;
+  readonly #resync: NodeJS.Timeout;
+  #wasReady = false;
+  #stopping = false;
+
+  constructor(private readonly options: TermOptions) {
+    const { client, namespace, rules, log, now } = options;
+    const cluster = new Cluster(client, now);
+    const shared = {
+      rules,
+      log,
+      observer: this,
+      policiesKnown: (): boolean => this.#policies.settled && this.#owners.settled,
+    };
+    this.#events = new EventWriter(client, log, now);
+    this.#guard = new ClusterGuard({
+      ...shared,
+      cluster,
+      namespace,
+      subjectOf: ({ namespace: home, name }) => ({ namespace: home, name }),
+      policiesFor: (release) => [...this.#policies.covering(release), ...this.#owners.index.policiesFor(release)],
+      onHealth: () => {
+        for (const guard of this.#remotes.guards) guard.resume();
+      },
+      onChecked: () => this.#checked(),
+    });
+    const home = { discovery: cluster.discovery, guard: this.#guard, log, namespace };
+    this.#owners = new OwnerWatch(home);
+    this.#policies = new PolicyWatch(
+      home,
+      client,
+      {
+        files: options.policies,
+        releases: () => this.views.map(({ subject }) => subject),
+        views: () => this.views,
+        seesAll: true,
+        writesStatus: true,
+        onChange: () => {
+          for (const guard of this.#guards) guard.touchAll();
+        },
+      },
+      now,
+    );
+    this.#remotes = new RemoteGuards({
+      ...shared,
+      now,
+      homeWatches: this.#guard.watches,
+      clientFor: options.clientFor,
+      owners: () => this.#owners.index.all.filter((owner) => this.#answersFor(owner)),
+      policiesFor: (release) => this.#policies.covering(release),
+      onUnreachable: ({ ref }, reason) =>
+        this.#announce({
+          object: ref,
+          type: 'Warning',
+          reason: 'ClusterUnreachable',
+          message: `The cluster that ${describeRef(ref)} targets is not guarded. ${reason}`,
+        }),
+    });
+    this.#owners.listen(this.#remotes.refresh);
+    this.#reports = new ReportWriter(home, client, now, ({ place, subject }) => {
+      if (!this.#guard.checked || !subject || (namespace ?? place.namespace) !== place.namespace) return false;
+      if (subject.remote) return !this.#remotes.starting;
+      const { stored } = this.#guard.storage.find(releaseKey(subject));
+      return !stored || stored.head.status === 'uninstalled';
+    });
+    this.#resync = setInterval(() => {
+      for (const guard of this.#guards) guard.resync();
+    }, options.resyncMs);
+  }
+
+  get views(): ReleaseView[] {
+    return [...this.#views.values()];
+  }
+
+  get watches(): number {
+    return this.#guards.reduce((sum, { watches }) => sum + watches.size, 0);
+  }
+
+  /** Another cluster counts only at the start: later it may be down for reasons that are not this process's. */
+  get ready(): boolean {
+    this.#wasReady ||= this.#guard.ready && !this.#remotes.starting;
+    return this.#wasReady && this.#guard.ready;
+  }
+
+  viewChanged(view: ReleaseView): void {
+    const key = subjectKey(view.subject);
+    const before = this.#views.get(key);
+    this.#views.set(key, view);
+    const known = new Set(before && errorsIn(before));
+    for (const error of errorsIn(view)) if (!known.has(error)) this.options.log.warn({ release: key }, error);
+    if (String(before?.usedRules) !== String(view.usedRules)) this.#policies.reassess();
+    this.#reports.show(view);
+  }
+
+  releaseGone(subject: Subject): void {
+    if (this.#stopping) return;
+    this.#views.delete(subjectKey(subject));
+    this.options.metrics.forget(subject);
+    this.#policies.reassess();
+    this.#reports.remove(subject);
+  }
+
+  happened(happening: Happening): void {
+    const notice = noticeOf(happening);
+    this.options.metrics.count(happening);
+    if (happening.kind === 'corrected')
+      this.#reports.corrected(happening.subject, {
+        at: formatTime(this.options.now()),
+        message: truncate(notice.message, 1000),
+      });
+    if (!(happening.kind === 'failed' && happening.repeated)) this.#announce(notice, subjectKey(happening.subject));
+  }
+
+  /** Lets the corrections under way finish. */
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    clearInterval(this.#resync);
+    await Promise.all(
+      [this.#guard, this.#remotes, this.#owners, this.#policies, this.#reports].map((part) => part.stop()),
+    );
+    await this.#events.flush();
+  }
+
+  get #guards(): ClusterGuard[] {
+    return [this.#guard, ...this.#remotes.guards];
+  }
+
+  #answersFor({ ref, release }: Owner): boolean {
+    const { namespace } = this.options;
+    return namespace === undefined || namespace === (ref.namespace ?? release.namespace);
+  }
+
+  #announce(notice: Notice, release?: string): void {
+    this.options.log[notice.type === 'Normal' ? 'info' : 'warn']({ release, reason: notice.reason }, notice.message);
+    this.#events.send(notice);
+  }
+
+  #checked(): void {
+    this.options.log.info({}, `Guarding ${count(this.#views.size, 'release')}.`);
+    this.#policies.reassess();
+    this.#reports.sweep();
+  }
+}

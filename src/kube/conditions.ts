@@ -1,0 +1,42 @@
+import * as z from 'zod';
+import { formatTime } from '../manifest/duration.js';
+import { type Json, listAt } from '../manifest/json.js';
+
+const MAX_MESSAGE = 4000;
+
+export const conditionSchema = z.object({
+  type: z.string(),
+  status: z.enum(['True', 'False', 'Unknown']),
+  reason: z.string(),
+  message: z.string().optional(),
+  lastTransitionTime: z.string(),
+  observedGeneration: z.int().optional(),
+});
+
+export type Condition = z.infer<typeof conditionSchema>;
+export type NewCondition = Omit<Condition, 'lastTransitionTime'>;
+
+export function condition(type: string, status: boolean | 'Unknown', reason: string, message: string): NewCondition {
+  return {
+    type,
+    status: status === 'Unknown' ? status : status ? 'True' : 'False',
+    reason,
+    message: truncate(message, MAX_MESSAGE),
+  };
+}
+
+export function conditionsOf(object: Json | undefined): Condition[] {
+  return listAt(object, 'status', 'conditions').flatMap((item) => conditionSchema.safeParse(item).data ?? []);
+}
+
+/** Conditions are always computed afresh, so none can stick. Only the time of the last change carries over. */
+export function stamped(conditions: readonly NewCondition[], previous: readonly Condition[], now: number): Condition[] {
+  return conditions.map((next) => {
+    const same = previous.find(({ type, status }) => type === next.type && status === next.status);
+    return { ...next, lastTransitionTime: same?.lastTransitionTime ?? formatTime(now) };
+  });
+}
+
+export function truncate(text: string, most: number): string {
+  return text.length <= most ? text : `${text.slice(0, most - 3).replace(/[\ud800-\udbff]$/, '')}...`;
+}

@@ -1,0 +1,149 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { JsonObject } from '../manifest/json.js';
+import { resourceVersionOf } from '../manifest/object.js';
+import { hasStatus } from './api-error.js';
+import type { KubeClient } from './client.js';
+import type { Resource } from './resource.js';
+
+export interface WatchSpec {
+  readonly resource: Resource;
+  readonly namespace?: string;
+  /** Where to watch instead, if the whole cluster may not be watched. */
+  readonly fallbackNamespace?: string;
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+  readonly metadataOnly?: boolean;
+  /** How long one connection lasts. A silent one is given up shortly after. */
+  readonly renewSeconds?: number;
+}
+
+export interface WatchHandler {
+  /** A list begins. Whatever it does not bring is gone. */
+  onListStart(): void;
+  onListItem(object: JsonObject): void;
+  onListEnd(): void;
+  onEvent(object: JsonObject, deleted: boolean): void;
+  onHealth(health: Health): void;
+}
+
+/** `refused` is a 403 or 404, which waiting for would be waiting for a person. */
+export type Health =
+  { readonly state: 'starting' | 'open' } | { readonly state: 'failing' | 'refused'; readonly error: unknown };
+
+type Step = { readonly next: 'list' } | { readonly next: 'watch'; readonly from: string };
+
+const RENEW_SECONDS = 120;
+const RETRY_MS = { first: 100, failing: 3000, refused: 30_000 } as const;
+
+/** Lists, then watches, and keeps at it through expiry, resets, silence and restarts. */
+export class Watcher {
+  health: Health = { state: 'starting' };
+  #namespace: string | undefined;
+  #step: Step = { next: 'list' };
+  #failures = 0;
+  #attempt = new AbortController();
+  #stopped = false;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly spec: WatchSpec,
+    private readonly handler: WatchHandler,
+  ) {
+    this.#namespace = spec.namespace;
+  }
+
+  get namespace(): string | undefined {
+    return this.#namespace;
+  }
+
+  /** True once what it has told is current, or it is known that it may not look. */
+  get settled(): boolean {
+    return this.health.state === 'open' || this.health.state === 'refused';
+  }
+
+  start(): void {
+    void this.#run();
+  }
+
+  relist(): void {
+    this.#step = { next: 'list' };
+    this.#attempt.abort();
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    this.#attempt.abort();
+  }
+
+  async #run(): Promise<void> {
+    while (!this.#stopped) {
+      this.#attempt = new AbortController();
+      const { signal } = this.#attempt;
+      try {
+        await (this.#step.next === 'list' ? this.#list(signal) : this.#watch(this.#step.from, signal));
+      } catch (error) {
+        if (!signal.aborted) await sleep(this.#recover(error), undefined, { signal }).catch(() => undefined);
+      }
+    }
+  }
+
+  async #list(signal: AbortSignal): Promise<void> {
+    let from: string | undefined;
+    for await (const page of this.client.pages(this.spec.resource, {
+      ...this.spec,
+      namespace: this.#namespace,
+      signal,
+    })) {
+      signal.throwIfAborted();
+      if (from === undefined || page.restarted) this.handler.onListStart();
+      from = page.resourceVersion;
+      for (const item of page.items) this.handler.onListItem(item);
+    }
+    signal.throwIfAborted();
+    this.#step = { next: 'watch', from: from ?? '' };
+    this.handler.onListEnd();
+  }
+
+  async #watch(resourceVersion: string, signal: AbortSignal): Promise<void> {
+    // Spread out, so that the watches do not all renew at once.
+    const timeoutSeconds = Math.ceil((this.spec.renewSeconds ?? RENEW_SECONDS) * (1 + Math.random() / 2));
+    const options = { ...this.spec, namespace: this.#namespace, resourceVersion, timeoutSeconds, signal };
+    const opened = performance.now();
+    for await (const { type, object } of this.client.watch(this.spec.resource, options, () =>
+      this.#report({ state: 'open' }),
+    )) {
+      this.#step = { next: 'watch', from: resourceVersionOf(object) };
+      this.#failures = 0;
+      if (type !== 'BOOKMARK') this.handler.onEvent(object, type === 'DELETED');
+    }
+    // A proxy that ends every watch at once must not cause a busy loop.
+    if (performance.now() - opened < 1000) await sleep(this.#backOff(RETRY_MS.failing), undefined, { signal });
+    else this.#failures = 0;
+  }
+
+  /** Chooses the next step, and says how long to wait before it. */
+  #recover(error: unknown): number {
+    if (hasStatus(error, 403) && this.#namespace === undefined && this.spec.fallbackNamespace) {
+      this.#namespace = this.spec.fallbackNamespace;
+      this.#step = { next: 'list' };
+      return 0;
+    }
+    const refused = hasStatus(error, 403, 404, 405);
+    // 410 says that the position is too old, and "too large" that the server's data went back in time.
+    const lostPlace =
+      hasStatus(error, 410) || (hasStatus(error, 504) && /too large resource version/i.test(error.serverMessage));
+    if (refused || lostPlace) this.#step = { next: 'list' };
+    this.#report(lostPlace ? { state: 'starting' } : { state: refused ? 'refused' : 'failing', error });
+    return this.#backOff(refused ? RETRY_MS.refused : RETRY_MS.failing);
+  }
+
+  #backOff(most: number): number {
+    return Math.min(most, RETRY_MS.first * 2 ** this.#failures++) * (0.75 + Math.random() / 4);
+  }
+
+  #report(health: Health): void {
+    const changed = health.state !== this.health.state;
+    this.health = health;
+    if (changed && !this.#stopped) this.handler.onHealth(health);
+  }
+}
