@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { onAbort, type Signals, sleep } from '../kube/abort.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
@@ -11,6 +12,7 @@ const LEASES: Resource = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', 
 /** Shares of the lease duration. A leader gives up a third of it before any standby may take over. */
 const SHARE = { renew: 1 / 5, retry: 1 / 15, request: 1 / 3, deadline: 2 / 3 } as const;
 const CONFLICT_ATTEMPTS = 3;
+const BETWEEN_TERMS_MS = 250;
 
 export interface ElectionOptions {
   /** Best not shared with other work, behind whose requests a renewal would queue. */
@@ -30,7 +32,7 @@ export interface ElectionOptions {
  * renewed. After `signal` aborts, the Lease is kept until `term` returns, and then released.
  */
 export async function lead(options: ElectionOptions, term: (lost: AbortSignal) => Promise<void>): Promise<void> {
-  const { signal, leaseMs } = options;
+  const { signal } = options;
   const candidate = new Candidate(options);
   const watcher = candidate.watch();
   try {
@@ -40,7 +42,7 @@ export async function lead(options: ElectionOptions, term: (lost: AbortSignal) =
       await candidate.serve(since, term);
       await candidate.release();
       // Gives the others the first chance, and keeps a term that ends at once from spinning.
-      await sleep(leaseMs * SHARE.retry, [signal]).catch(() => undefined);
+      await sleep(BETWEEN_TERMS_MS, [signal]).catch(() => undefined);
     }
   } finally {
     watcher.stop();
@@ -246,7 +248,12 @@ class Candidate {
 
   /** Ends early on news of the Lease. Says whether to go on. */
   async #pause(ms: number, stop: AbortSignal): Promise<boolean> {
-    await sleep(Math.max(0, ms), [stop, this.#news.signal]).catch(() => undefined);
+    const news = this.#news;
+    const timer = setTimeout(() => news.abort(), Math.max(0, ms));
+    const detach = onAbort([stop], () => news.abort());
+    if (!news.signal.aborted) await once(news.signal, 'abort');
+    clearTimeout(timer);
+    detach();
     this.#news = new AbortController();
     return !stop.aborted;
   }

@@ -1,0 +1,18 @@
+FROM node:22-alpine AS build
+WORKDIR /src
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts
+COPY tsconfig.json ./
+COPY scripts/build.mjs scripts/
+COPY src src
+# The bundle needs no node_modules, only to be read as ES modules.
+RUN node scripts/build.mjs --cli && echo '{"type":"module"}' > dist/cli/package.json
+
+FROM node:22-alpine
+COPY --from=build /src/dist/cli /app
+COPY LICENSE /app/
+# Numeric, so that the kubelet can verify runAsNonRoot.
+USER 65532:65532
+EXPOSE 8080
+ENTRYPOINT ["node", "/app/keelson.js"]
+CMD ["--help"]

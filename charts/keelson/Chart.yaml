@@ -1,0 +1,7 @@
+apiVersion: v2
+name: keelson
+description: Finds drift on any Helm release and undoes it exactly
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+keywords: [helm, drift, flux, crossplane]

@@ -1,0 +1,40 @@
+# Prometheus rules. The chart puts its own Service's name for `keelson` in the job label.
+groups:
+  - name: keelson
+    rules:
+      - alert: KeelsonReleaseDrifted
+        expr: max by (cluster, namespace, release) (keelson_drifted_objects{job="keelson"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.release }} differs from what Helm released."
+      - alert: KeelsonFieldContested
+        expr: max by (cluster, namespace, release) (max_over_time(keelson_contested_fields{job="keelson"}[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Another client keeps changing a field of {{ $labels.namespace }}/{{ $labels.release }}."
+      - alert: KeelsonCorrectionsFailing
+        expr: sum by (cluster, namespace, release) (increase(keelson_correction_failures_total{job="keelson"}[10m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Keelson cannot restore an object of {{ $labels.namespace }}/{{ $labels.release }}."
+      - alert: KeelsonCheckFailing
+        expr: max by (cluster, namespace, release) (keelson_check_errors{job="keelson"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Keelson cannot check all of {{ $labels.namespace }}/{{ $labels.release }}."
+      - alert: KeelsonReleaseHeld
+        expr: max by (cluster, namespace, release) (keelson_release_held{job="keelson"}) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.release }} is stuck pending or uninstalling, and is not guarded."
+      - alert: KeelsonNoLeader
+        expr: absent(keelson_leader{job="keelson"} == 1)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No Keelson replica is guarding releases.

@@ -1,0 +1,327 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: driftpolicies.keelson.dev
+spec:
+  group: keelson.dev
+  names:
+    kind: DriftPolicy
+    listKind: DriftPolicyList
+    plural: driftpolicies
+    singular: driftpolicy
+  scope: Cluster
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Ready
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+          type: string
+        - name: Releases
+          jsonPath: .status.matchedReleases
+          type: integer
+        - name: Message
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          type: string
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                releases:
+                  type: array
+                  description: namespace/name globs. Without them, every release.
+                  minItems: 1
+                  items:
+                    type: string
+                    pattern: ^(\*|[^/\s]+\/[^/\s]+)$
+                mode:
+                  description: heal, warn or off.
+                  x-kubernetes-preserve-unknown-fields: true
+                additions:
+                  type: string
+                  description: Which added fields are drift.
+                  enum:
+                    - none
+                    - manual
+                    - all
+                trusted:
+                  type: boolean
+                  description: Let these releases cause writes outside their namespace, and to any kind.
+                allowOptOut:
+                  type: boolean
+                  description: Honour opt-outs that are set on live objects.
+                manualManagers:
+                  type: array
+                  description: More field managers that are a person's tool (globs).
+                  items:
+                    type: string
+                ignore:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      paths:
+                        type: array
+                        description: JSON Pointers; a segment may be * or [name=web].
+                        items:
+                          type: string
+                      managers:
+                        type: array
+                        description: Ignore only what these field managers wrote (globs).
+                        minItems: 1
+                        items:
+                          type: string
+                      target:
+                        type: object
+                        description: Which objects are meant. All but the selectors are anchored regular expressions.
+                        properties:
+                          group:
+                            type: string
+                          version:
+                            type: string
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          labelSelector:
+                            type: string
+                          annotationSelector:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+              x-kubernetes-preserve-unknown-fields: true
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                matchedReleases:
+                  type: integer
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - 'True'
+                          - 'False'
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - lastTransitionTime
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: driftreports.keelson.dev
+spec:
+  group: keelson.dev
+  names:
+    kind: DriftReport
+    listKind: DriftReportList
+    plural: driftreports
+    singular: driftreport
+  scope: Namespaced
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Revision
+          jsonPath: .status.revision
+          type: integer
+        - name: State
+          jsonPath: .status.state
+          type: string
+        - name: Mode
+          jsonPath: .status.mode
+          type: string
+        - name: Drifted
+          jsonPath: .status.driftedObjects
+          type: integer
+        - name: Healed
+          jsonPath: .status.lastCorrection.at
+          type: date
+        - name: Message
+          jsonPath: .status.conditions[?(@.type=="InSync")].message
+          type: string
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            status:
+              type: object
+              properties:
+                release:
+                  type: string
+                releaseNamespace:
+                  type: string
+                cluster:
+                  type: string
+                  description: The kubeconfig Secret, for a release on another cluster.
+                revision:
+                  type: integer
+                state:
+                  type: string
+                  description: in-sync, drifted, held, skipped or error.
+                mode:
+                  type: string
+                driftedObjects:
+                  type: integer
+                objects:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      namespace:
+                        type: string
+                      name:
+                        type: string
+                      state:
+                        type: string
+                      message:
+                        type: string
+                      changes:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            path:
+                              type: string
+                              description: A JSON Pointer; empty for a missing object.
+                            field:
+                              type: string
+                            type:
+                              type: string
+                            expected:
+                              type: string
+                              description: Shortened, with Secret values hidden.
+                            actual:
+                              type: string
+                            by:
+                              type: string
+                            at:
+                              type: string
+                          required:
+                            - path
+                            - field
+                            - type
+                    required:
+                      - apiVersion
+                      - kind
+                      - name
+                      - state
+                      - changes
+                truncated:
+                  type: boolean
+                  description: True if objects or changes were left out to bound the size.
+                contested:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      namespace:
+                        type: string
+                      name:
+                        type: string
+                      field:
+                        type: string
+                      manager:
+                        type: string
+                      retryAt:
+                        type: string
+                    required:
+                      - apiVersion
+                      - kind
+                      - name
+                      - field
+                      - retryAt
+                lastCorrection:
+                  type: object
+                  properties:
+                    at:
+                      type: string
+                    message:
+                      type: string
+                  required:
+                    - at
+                    - message
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - 'True'
+                          - 'False'
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - lastTransitionTime
+              required:
+                - release
+                - releaseNamespace
+                - revision
+                - state
+                - mode
+                - driftedObjects
+                - objects
+                - contested
+                - conditions

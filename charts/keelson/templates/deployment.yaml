@@ -1,0 +1,86 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "keelson.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "keelson.labels" . | nindent 4 }}
+  annotations:
+    # Scaling Keelson to zero must stop it, and not be undone by it.
+    keelson.dev/drift: disabled
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "keelson.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "keelson.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "keelson.serviceAccount" . | quote }}
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      containers:
+        - name: keelson
+          {{- $repository := required "Set image.repository. No image is published: build one from the Dockerfile." .Values.image.repository }}
+          image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - watch
+            - --mode={{ .Values.mode }}
+            {{- if .Values.watchNamespace }}
+            - --namespace={{ .Values.watchNamespace }}
+            {{- else }}
+            - --all-namespaces
+            {{- end }}
+            {{- range .Values.trust }}
+            - {{ printf "--trust=%s" . | quote }}
+            {{- end }}
+            - --listen=:{{ .Values.port }}
+            # Also with one replica, since two pods overlap during a rollout.
+            - --leader-elect
+            - --leader-elect-namespace={{ .Release.Namespace }}
+            - --leader-elect-id={{ include "keelson.name" . }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with .Values.extraEnv }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - name: http
+              containerPort: {{ .Values.port }}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.tolerations }}
+      tolerations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- if .Values.affinity }}
+      affinity: {{- toYaml .Values.affinity | nindent 8 }}
+      {{- else }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "keelson.selector" . | nindent 20 }}
+      {{- end }}

@@ -1,0 +1,59 @@
+{{- /* What Keelson needs wherever it guards, whatever the charts hold. */}}
+{{- define "keelson.reportRules" -}}
+- apiGroups: [""]
+  resources: [secrets, configmaps]
+  verbs: [get, list, watch]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+- apiGroups: [keelson.dev]
+  resources: [driftreports]
+  verbs: [get, list, watch, create, patch, delete]
+{{- end }}
+
+{{- /* What is cluster-scoped, and so is needed there even with watchNamespace. */}}
+{{- define "keelson.clusterRules" -}}
+- apiGroups: [keelson.dev]
+  resources: [driftpolicies]
+  verbs: [get, list, watch]
+- apiGroups: [keelson.dev]
+  resources: [driftpolicies/status]
+  verbs: [patch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [edit]
+  verbs: [get]
+{{- end }}
+
+{{- define "keelson.leaseRules" -}}
+# RBAC cannot limit a create by name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "keelson.name" . | quote }}]
+  verbs: [get, list, watch, update]
+{{- end }}
+
+{{- if .Values.rbac.create }}
+{{- $scope := .Values.watchNamespace }}
+{{- include "keelson.grant" (dict "root" . "name" "lease" "namespace" .Release.Namespace "rules" (include "keelson.leaseRules" .)) }}
+{{- include "keelson.grant" (dict "root" . "name" "cluster" "namespace" "" "rules" (include "keelson.clusterRules" .)) }}
+{{- include "keelson.grant" (dict "root" . "name" "report" "namespace" $scope "rules" (include "keelson.reportRules" .)) }}
+{{- if .Values.rbac.readRules }}
+{{- include "keelson.grant" (dict "root" . "name" "read" "namespace" $scope "rules" (toYaml .Values.rbac.readRules)) }}
+{{- end }}
+{{- if and (eq .Values.mode "heal") .Values.rbac.writeRules }}
+{{- include "keelson.grant" (dict "root" . "name" "write" "namespace" $scope "rules" (toYaml .Values.rbac.writeRules)) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,86 @@
+image:
+  # Required. No image is published: build one from the Dockerfile.
+  repository: ""
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# warn reports drift. heal also undoes it, and gets the rights to.
+mode: warn
+# Namespace globs whose releases may cause writes to any kind, anywhere. kube-system and flux-system always may.
+trust: []
+# Guard only the releases stored here, with rights only here. Default: the whole cluster.
+watchNamespace: ""
+# More flags for `keelson watch`, such as --fight-limit=5.
+extraArgs: []
+# One leads and the others stand by.
+replicas: 1
+port: 8080
+
+serviceAccount:
+  create: true
+  # Default: the name of the Deployment.
+  name: ""
+  annotations: {}
+
+rbac:
+  create: true
+  # A chart can hold any kind. These can be narrowed to the kinds in yours.
+  readRules:
+    - apiGroups: ["*"]
+      resources: ["*"]
+      verbs: [get, list, watch]
+  # Granted only with mode: heal.
+  writeRules:
+    # delete is for Keelson's state Secrets, and to take back a create that raced with an upgrade.
+    - apiGroups: ["*"]
+      resources: ["*"]
+      verbs: [create, update, patch, delete]
+    - apiGroups: [rbac.authorization.k8s.io]
+      resources: [roles, clusterroles]
+      verbs: [bind, escalate]
+    # For a Flux HelmRelease that has a serviceAccountName.
+    - apiGroups: [""]
+      resources: [serviceaccounts]
+      verbs: [impersonate]
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+extraEnv: []
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+# Default: replicas prefer different nodes.
+affinity: {}
+
+# These two need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+# A ConfigMap for Grafana's dashboard sidecar.
+grafanaDashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
