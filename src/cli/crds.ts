@@ -7,6 +7,6 @@ export function crdsCommand(): Command {
     .action(async () => {
       const [{ KEELSON_CRDS }, { dump }] = await Promise.all([import('../controller/crds.js'), import('js-yaml')]);
       // `dump` quotes what kubectl's YAML 1.1 would misread, such as `off`.
-      print(KEELSON_CRDS.map((crd) => `---\n${dump(crd, { noRefs: true, lineWidth: -1 })}`).join(''));
+      print(KEELSON_CRDS.map((crd) => `---\n${dump(crd, { noRefs: true, lineWidth: -1, quotingType: '"' })}`).join(''));
     });
 }
