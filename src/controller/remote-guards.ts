@@ -12,7 +12,7 @@ import { digestOf } from '../manifest/json-text.js';
 import { describeRef } from '../manifest/object.js';
 import { ClusterGuard, type ClusterGuardOptions } from './cluster-guard.js';
 import { Mirror } from './mirror.js';
-import type { Subject } from './observer.js';
+import { type Observer, type Subject, subjectKey } from './observer.js';
 import { WorkQueue } from './queue.js';
 import type { Watches } from './watches.js';
 
@@ -40,12 +40,25 @@ export class RemoteGuards {
   readonly #remotes = new Map<string, Remote>();
   readonly #queue: WorkQueue;
   readonly #problems = new Map<string, { subject?: Subject; reason: string }>();
+  readonly #gone = new Map<string, Subject>();
+  readonly #observer: Observer = {
+    happened: (happening) => this.options.observer.happened(happening),
+    viewChanged: (view) => {
+      this.#gone.delete(subjectKey(view.subject));
+      this.options.observer.viewChanged(view);
+    },
+    releaseGone: (subject) => {
+      if (this.starting) this.#gone.set(subjectKey(subject), subject);
+      this.options.observer.releaseGone(subject);
+    },
+  };
 
   constructor(private readonly options: RemoteOptions) {
     this.#queue = new WorkQueue(
       1,
       () => this.#reconcile(),
       (_, error) => options.log.warn({}, messageOf(error)),
+      () => this.#confirmGone(),
     );
   }
 
@@ -65,6 +78,13 @@ export class RemoteGuards {
   async stop(): Promise<void> {
     await this.#queue.stop();
     await Promise.all([...this.#remotes.values()].map((remote) => this.#halt(remote)));
+  }
+
+  /** A report is kept while `starting`, since its release may come back with the next connection. */
+  #confirmGone(): void {
+    if (this.starting) return;
+    for (const subject of this.#gone.values()) this.options.observer.releaseGone(subject);
+    this.#gone.clear();
   }
 
   async #reconcile(): Promise<void> {
@@ -128,7 +148,9 @@ export class RemoteGuards {
       ...options,
       cluster: new Cluster(client, options.now),
       namespace: remote.namespace,
+      observer: this.#observer,
       onHealth: this.refresh,
+      onChecked: this.refresh,
       subjectOf: (release) => naming(release).map(subjectOf)[0],
       policiesFor: (release) => {
         const owners = governing(release, naming(release));
@@ -152,12 +174,12 @@ export class RemoteGuards {
   }
 
   #tell(problems: ReadonlyMap<Owner, string>): void {
-    const { observer, onUnreachable } = this.options;
+    const { onUnreachable } = this.options;
     const current = new Map([...problems].map(([owner, reason]) => [describeRef(owner.ref), { owner, reason }]));
     for (const [key, { subject }] of this.#problems) {
       if (current.has(key)) continue;
       this.#problems.delete(key);
-      if (subject) observer.releaseGone(subject);
+      if (subject) this.#observer.releaseGone(subject);
     }
     for (const [key, { owner, reason }] of current) {
       if (this.#problems.get(key)?.reason === reason) continue;
@@ -174,7 +196,7 @@ export class RemoteGuards {
         objects: [],
       } as const;
       if (subject)
-        observer.viewChanged({
+        this.#observer.viewChanged({
           subject,
           report,
           mode: this.options.rules.mode ?? 'warn',

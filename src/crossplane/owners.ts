@@ -77,13 +77,16 @@ export function policyOfRelease(object: JsonObject): ParsedPolicy {
 
 export function crossplaneOwner(object: JsonObject, objectsOf: ObjectsOf): Owner {
   const destination = destinationOf(object, objectsOf);
+  const [ref, release] = [refOf(object), releaseOf(object)];
+  // Without a usable ProviderConfig a namespaced Release has shown no right to another namespace.
+  const mayBeHere = destination.kind === 'unknown' && (ref.namespace ?? release.namespace) === release.namespace;
   return {
-    ref: { ...refOf(object), uid: stringAt(object, 'metadata', 'uid') },
-    release: releaseOf(object),
+    ref: { ...ref, uid: stringAt(object, 'metadata', 'uid') },
+    release,
     destination,
     policy: policyOfRelease(object).policy,
     // provider-helm labels nothing, so its name on the stored release is the only mark.
     needsMark: false,
-    hasMarked: ({ head }) => destination.kind === 'unknown' || /provider/.test(head.ref.storedBy),
+    hasMarked: ({ head }) => mayBeHere || /provider/.test(head.ref.storedBy),
   };
 }
