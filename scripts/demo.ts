@@ -7,8 +7,10 @@ import { fileURLToPath } from 'node:url';
 import pc from 'picocolors';
 import { KEELSON_BIN, type TestCluster } from '../test/support/cluster.js';
 import { startControlPlane } from '../test/support/control-plane.js';
+import { freePort } from '../test/support/free-port.js';
 import { onExit } from '../test/support/on-exit.js';
-import { STEPS, type Step } from './demo/steps.js';
+import { until } from '../test/support/until.js';
+import { type Step, stepsFor } from './demo/steps.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 // Colour is part of what the demo shows, so it stays on in a pipe too.
@@ -28,7 +30,11 @@ function environment(cluster: TestCluster): NodeJS.ProcessEnv {
   };
 }
 
-async function play({ title, command, exitCode = 0 }: Step, env: NodeJS.ProcessEnv): Promise<void> {
+async function play(
+  { title, command, exitCode = 0, readyAt }: Step,
+  env: NodeJS.ProcessEnv,
+  running: Set<() => void>,
+): Promise<void> {
   console.log(`\n${cyan(`# ${title}`)}\n${dim('$')} ${bold(command)}`);
   // In a process group of its own, so that an interruption ends the shell's children too.
   const child = spawn(command, {
@@ -38,7 +44,18 @@ async function play({ title, command, exitCode = 0 }: Step, env: NodeJS.ProcessE
     env,
     stdio: ['ignore', 'inherit', 'inherit'],
   });
-  const cancelCleanup = onExit(() => child.pid && process.kill(-child.pid, 'SIGKILL'));
+  const kill = (): void => void (child.pid && child.exitCode === null && process.kill(-child.pid, 'SIGKILL'));
+  const cancelCleanup = onExit(kill);
+  if (readyAt) {
+    running.add(kill).add(cancelCleanup);
+    await until(`${readyAt} answers`, () =>
+      fetch(readyAt).then(
+        ({ ok }) => ok,
+        () => false,
+      ),
+    );
+    return;
+  }
   const [code, signal] = await once(child, 'exit').finally(cancelCleanup);
   if (code !== exitCode) throw new Error(`Expected exit code ${exitCode}, got ${signal ?? code}: ${command}`);
   if (code !== 0) console.log(dim(`(exit code ${code})`));
@@ -47,10 +64,12 @@ async function play({ title, command, exitCode = 0 }: Step, env: NodeJS.ProcessE
 try {
   console.log(dim('Starting a throwaway Kubernetes control plane on 127.0.0.1...'));
   const { cluster, stop } = await startControlPlane();
+  const running = new Set<() => void>();
   try {
     const env = environment(cluster);
-    for (const step of STEPS) await play(step, env);
+    for (const step of stepsFor(`127.0.0.1:${await freePort()}`)) await play(step, env, running);
   } finally {
+    for (const end of running) end();
     await stop();
     console.log(dim('\nThe control plane is stopped and its files are removed.'));
   }

@@ -4,9 +4,12 @@ export interface Step {
   command: string;
   /** Default: 0. */
   exitCode?: number;
+  /** For a command that keeps running: a URL that answers 200 once it is ready. */
+  readyAt?: string;
 }
 
-export const STEPS: readonly Step[] = [
+/** `listen` is a free loopback address for the controller. */
+export const stepsFor = (listen: string): readonly Step[] => [
   {
     title: 'Install the example chart',
     command: 'helm install shop examples/charts/shop -n shop --create-namespace',
@@ -34,4 +37,14 @@ export const STEPS: readonly Step[] = [
   { title: 'Find the drift', command: 'keelson diff shop -n shop', exitCode: 1 },
   { title: 'Undo it', command: 'keelson heal shop -n shop --yes' },
   { title: 'Check again', command: 'keelson diff shop -n shop' },
+  {
+    title: 'Now keep watch',
+    command: `keelson watch -A --mode heal --listen ${listen} --log-format text`,
+    readyAt: `http://${listen}/readyz`,
+  },
+  {
+    title: 'Someone caps the autoscaler again',
+    command: `kubectl patch hpa shop -n shop -p '{"spec":{"maxReplicas":2}}'`,
+  },
+  { title: 'It is back already', command: "kubectl wait hpa shop -n shop --for=jsonpath='{.spec.maxReplicas}'=6" },
 ];

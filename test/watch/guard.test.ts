@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import type { DriftReportStatus } from '../../src/controller/crds.js';
 import type { TestCluster } from '../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
@@ -48,7 +48,11 @@ function reported(app: TestRelease, wanted: Partial<DriftReportStatus>) {
         `/apis/keelson.dev/v1alpha1/namespaces/${app.namespace}/driftreports/app`,
       )
     ).body.status;
-  return expect.poll(status, { timeout: 45_000 }).toMatchObject(wanted).then(status);
+  return vi.waitFor(async () => {
+    const found = await status();
+    expect(found).toMatchObject(wanted);
+    return found;
+  }, 45_000);
 }
 
 async function guarded(manifest = configMap(), major: 3 | 4 = 4) {
@@ -67,9 +71,11 @@ const policy = (app: TestRelease, spec: string) =>
     ),
   );
 const policyReason = (app: TestRelease, reason: string) =>
-  expect
-    .poll(() => app.read(`driftpolicy/${app.namespace}`, '.status.conditions[0].reason'), { timeout: 45_000 })
-    .toBe(reason);
+  until(
+    `the policy is ${reason}`,
+    async () => (await app.read(`driftpolicy/${app.namespace}`, '.status.conditions[0].reason')) === reason,
+    45_000,
+  );
 
 describe.concurrent('watch', () => {
   it('heals, and says what changed and who changed it', async () => {
@@ -137,6 +143,8 @@ describe.concurrent('watch', () => {
   it('retries a refused correction until the cause is gone, without filling the journal', async () => {
     const app = await guarded();
     await app.kubectl('create', 'quota', 'none', '--hard=configmaps=0');
+    const full = { hard: { configmaps: '0' }, used: { configmaps: '0' } };
+    await cluster.api('PATCH', `/api/v1/namespaces/${app.namespace}/resourcequotas/none/status`, { status: full });
     await app.kubectl('delete', 'configmap/app');
     await until(
       'it fails a few times',
