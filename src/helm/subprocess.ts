@@ -1,0 +1,80 @@
+import { spawn } from 'node:child_process';
+import { formatDuration } from '../manifest/duration.js';
+import { KeelsonError } from '../manifest/failure.js';
+
+const MAX_OUTPUT = 128 << 20;
+const MAX_STDERR = 64 << 10;
+
+export interface RunOptions {
+  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly cwd?: string;
+  readonly input?: string;
+  readonly timeoutMs: number;
+  readonly signal?: AbortSignal;
+}
+
+/** Its text can quote values and credentials that the program was given. */
+export class ProgramError extends KeelsonError {
+  constructor(
+    message: string,
+    readonly stderr: string,
+    readonly missing = false,
+  ) {
+    super(message);
+  }
+}
+
+/** Runs a program, never through a shell, and gives its standard output. */
+export function runProgram(
+  command: string,
+  args: readonly string[],
+  { env, cwd, input, timeoutMs, signal }: RunOptions,
+): Promise<string> {
+  signal?.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    // A process group of its own keeps Ctrl-C from it, and lets its children be ended with it.
+    const child = spawn(command, args, { env, cwd, detached: process.platform !== 'win32', windowsHide: true });
+    const output: Buffer[] = [];
+    let size = 0;
+    let stderr = '';
+    let stopped: string | undefined;
+    const stop = (why: string): void => {
+      stopped ??= why;
+      try {
+        if (child.pid) process.kill(-child.pid, 'SIGKILL');
+      } catch {
+        child.kill('SIGKILL');
+      }
+    };
+    const abort = (): void => stop('was interrupted');
+    const timer = setTimeout(
+      () => stop(`did not finish within ${formatDuration(timeoutMs)}`),
+      Math.min(timeoutMs, 2 ** 31 - 1),
+    );
+    signal?.addEventListener('abort', abort);
+    child.stdout.on('data', (part: Buffer) => {
+      size += part.length;
+      if (size > MAX_OUTPUT) stop(`printed more than ${MAX_OUTPUT >> 20} MiB`);
+      else output.push(part);
+    });
+    child.stderr.on('data', (part: Buffer) => {
+      stderr = (stderr + part).slice(-MAX_STDERR);
+    });
+    child.stdin.on('error', () => undefined).end(input);
+    child.on('error', (error) =>
+      reject(new ProgramError(`Cannot run ${command}: ${error.message}. Install it, or put it on the PATH.`, '', true)),
+    );
+    child.on('close', (code) => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+      if (code === 0 && !stopped) resolve(Buffer.concat(output).toString());
+      else
+        reject(
+          new ProgramError(
+            `${command} ${args[0] ?? ''} ${stopped ?? `failed: ${stderr.trim() || `exit code ${code}`}`}`,
+            stderr,
+          ),
+        );
+    });
+  });
+}

@@ -1,0 +1,91 @@
+import type { PostRendering } from '../helm/post-rendering.js';
+import type { ReleaseId } from '../helm/revision-ref.js';
+import type { KubeconfigRef } from '../kube/secret-kubeconfig.js';
+import type { JsonObject } from '../manifest/json.js';
+import { digestOf } from '../manifest/json-text.js';
+import type { Chart } from '../sources/chart.js';
+
+/** Where a release is, and as whom it is reached. `namespace` stores it. */
+export interface Target extends ReleaseId {
+  readonly targetNamespace: string;
+  readonly kubeconfig?: KubeconfigRef;
+  readonly actAs?: string;
+}
+
+export interface ActionOptions {
+  readonly timeoutMs: number;
+  /** `legacy` is Helm 3's way of waiting, under Helm 4. */
+  readonly wait: boolean | 'legacy';
+  readonly waitForJobs?: boolean;
+  readonly disableHooks?: boolean;
+  /** Replaces objects instead of patching them. */
+  readonly force?: boolean;
+  readonly cleanupOnFail?: boolean;
+  /** Absent, Helm decides. */
+  readonly serverSideApply?: boolean;
+}
+
+export type OnFailure =
+  /** Tries again after a while, without end and without remediation. */
+  | { readonly kind: 'retry'; readonly intervalMs: number }
+  | {
+      readonly kind: 'remediate';
+      /** Negative for no end. */
+      readonly retries: number;
+      readonly by: 'rollback' | 'uninstall';
+      /** Whether to remediate the last failure too, when no retry is left. */
+      readonly last: boolean;
+    };
+
+export interface ReleaseOptions extends ActionOptions {
+  readonly crds: 'Skip' | 'Create' | 'CreateReplace';
+  readonly takeOwnership: boolean;
+  readonly disableOpenApiValidation?: boolean;
+  readonly disableSchemaValidation?: boolean;
+  readonly createNamespace?: boolean;
+  readonly preserveValues?: boolean;
+  readonly ignoreTestFailures?: boolean;
+  readonly onFailure: OnFailure;
+}
+
+export interface UninstallOptions extends ActionOptions {
+  readonly keepHistory?: boolean;
+  readonly propagation?: 'background' | 'foreground' | 'orphan';
+}
+
+export interface TestOptions {
+  readonly timeoutMs: number;
+  readonly filters: readonly { readonly name: string; readonly exclude?: boolean }[];
+}
+
+/** What a HelmRelease or a Release asks for, with everything that it refers to resolved. */
+export interface Desired {
+  readonly chart: Chart;
+  readonly values: JsonObject;
+  /** Values that came from Secrets, to be masked in messages. */
+  readonly secrets: readonly string[];
+  readonly postRendering: PostRendering;
+  readonly maxHistory: number;
+  readonly install: ReleaseOptions;
+  readonly upgrade: ReleaseOptions;
+  readonly rollback: ActionOptions;
+  readonly uninstall: UninstallOptions;
+  readonly test?: TestOptions;
+  /** Whether a chart of another name replaces the release, rather than upgrading it. */
+  readonly reinstallOnNewChartName: boolean;
+  readonly may: { readonly install: boolean; readonly upgrade: boolean };
+  /** Asks for one release even if nothing has changed. */
+  readonly force: boolean;
+  /** When to look again for a new chart. */
+  readonly intervalMs: number;
+}
+
+/** Changes exactly when chart, values or post-renderers do. It fits in a label. */
+export function configDigest({
+  chart,
+  values,
+  postRendering: { kustomizations, labels, annotations },
+}: Desired): string {
+  const runs = kustomizations.map(({ patches = [], images = [] }) => [[...patches], [...images]]);
+  return digestOf([chart.identity, values, runs, labels, annotations]).slice(0, 40);
+}

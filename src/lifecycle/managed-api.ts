@@ -1,0 +1,134 @@
+import type { ApiKind } from '../engine/owner.js';
+import type { KubeClient } from '../kube/client.js';
+import type { Discovery } from '../kube/discovery.js';
+import { KeelsonError } from '../manifest/failure.js';
+import type { JsonObject } from '../manifest/json.js';
+import type { Chart } from '../sources/chart.js';
+import type { ChartRequest } from '../sources/chart-request.js';
+import type { Desired, Target, UninstallOptions } from './desired.js';
+
+export const SECRET_KIND: ApiKind = { group: '', kind: 'Secret', versions: ['v1'] };
+export const CONFIG_MAP_KIND: ApiKind = { group: '', kind: 'ConfigMap', versions: ['v1'] };
+
+/** What an API may draw on to work out what one of its objects asks for. */
+export interface Inputs {
+  /** Reads from the controller's own cluster. When that object changes, comes or goes, the reader is reconciled. */
+  read(kind: ApiKind, ref: { readonly namespace?: string; readonly name: string }): Promise<JsonObject | undefined>;
+  /** Replaces the status of another object, if it differs. */
+  setStatus(kind: ApiKind, object: JsonObject, status: JsonObject): Promise<void>;
+  chart(request: ChartRequest): Promise<Chart>;
+  readonly defaultServiceAccount?: string;
+  readonly noCrossNamespaceRefs: boolean;
+  readonly now: () => number;
+}
+
+/** The object cannot be acted on. `stalled` means that only a change can help; otherwise it is retried. */
+export class Blocked extends KeelsonError {
+  constructor(
+    readonly reason: string,
+    message: string,
+    readonly stalled = false,
+  ) {
+    super(message);
+  }
+}
+
+/** A field that Keelson does not implement is never ignored. */
+export function unsupported(field: string, wayOut = 'Remove it.'): Blocked {
+  return new Blocked('UnsupportedField', `${field} is not supported by Keelson. ${wayOut}`, true);
+}
+
+/** What is remembered, in the object's status, of the attempts at the present configuration. */
+export interface Progress {
+  readonly installFailures: number;
+  readonly upgradeFailures: number;
+  readonly lastAction?: 'install' | 'upgrade';
+}
+
+export type ActionName = 'install' | 'upgrade' | 'test' | 'rollback' | 'uninstall' | 'unlock';
+
+/** One stored revision. Times are in milliseconds. */
+export interface Snapshot {
+  readonly revision: number;
+  readonly status: string;
+  readonly description: string;
+  readonly chartName: string;
+  readonly chartVersion: string;
+  readonly appVersion?: string;
+  readonly valuesDigest: string;
+  readonly manifestDigest: string;
+  readonly firstDeployedAt: number;
+  readonly lastDeployedAt: number;
+  readonly tests: readonly {
+    readonly name: string;
+    readonly phase: string;
+    readonly startedAt?: string;
+    readonly completedAt?: string;
+  }[];
+}
+
+export interface Attempt {
+  readonly action: ActionName;
+  readonly ok: boolean;
+  readonly message: string;
+  /** The revision that Keelson itself made by it, if it made one. */
+  readonly made?: Snapshot;
+}
+
+export type Phase =
+  | { readonly kind: 'ready' | 'suspended' }
+  | { readonly kind: 'acting'; readonly action: ActionName }
+  /** For a lock that another client holds, or for the next retry. */
+  | { readonly kind: 'waiting'; readonly reason: string; readonly message: string }
+  | { readonly kind: 'blocked'; readonly reason: string; readonly message: string; readonly stalled: boolean }
+  /** No retry is left. */
+  | { readonly kind: 'exhausted'; readonly message: string }
+  /** The release is absent or out of date, and `may` forbids changing that. */
+  | { readonly kind: 'observing' };
+
+/** Where things stand. It is published before each action and at the end of each pass; messages are already masked. */
+export interface Standing {
+  readonly phase: Phase;
+  /** These are absent if the pass did not get that far. */
+  readonly target?: Target;
+  readonly desired?: Desired;
+  readonly progress?: Progress;
+  /** The highest revision; null if there is no release. */
+  readonly head?: Snapshot | null;
+  /** The action that has finished since the last standing. */
+  readonly attempt?: Attempt;
+  readonly drift?: { readonly drifted: boolean; readonly message: string };
+  readonly warnings: readonly string[];
+}
+
+export interface Clients {
+  readonly home: KubeClient;
+  /** For the release's cluster, as the release's user. */
+  readonly target: KubeClient;
+  readonly targetDiscovery: Discovery;
+}
+
+/** Translates between one Kubernetes API and the lifecycle core. Its functions throw `Blocked`. */
+export interface ManagedApi {
+  readonly family: 'flux' | 'crossplane';
+  readonly kind: ApiKind;
+  readonly finalizer: string;
+  isSuspended(object: JsonObject): boolean;
+  /** It must work on an object whose other fields are invalid, so that such an object can be deleted. */
+  targetOf(object: JsonObject, inputs: Inputs): Promise<Target>;
+  /** Where the status says that the release was installed, if it has been. */
+  installedAt(object: JsonObject, target: Target): Target | undefined;
+  desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired>;
+  /** How to uninstall when the object is deleted; undefined to leave the release. */
+  removalOf(object: JsonObject): UninstallOptions | undefined;
+  /** Starts from zero if the configuration has changed since, or a reset is asked for. */
+  progressOf(object: JsonObject, desired: Desired): Progress;
+  /** Digests of manifests that the status records as Keelson's own work. A release with one is not forged. */
+  vouchedFor(object: JsonObject): readonly string[];
+  /** The whole new status. `object` has the present one. */
+  statusOf(object: JsonObject, standing: Standing, now: number): JsonObject;
+  /** Annotations to set on the object together with its finalizer. */
+  annotationsFor?(object: JsonObject): Readonly<Record<string, string>>;
+  /** Runs whenever the release is ready. */
+  whenReady?(object: JsonObject, target: Target, clients: Clients): Promise<void>;
+}
