@@ -1,0 +1,121 @@
+/** A user name and a password, not encoded. */
+export interface BasicAuth {
+  readonly username: string;
+  readonly password: string;
+}
+
+/** Certificates and keys are PEM text. */
+export interface Tls {
+  readonly ca?: string;
+  readonly cert?: string;
+  readonly key?: string;
+  readonly skipVerify?: boolean;
+}
+
+export interface RegistryAccess {
+  readonly auth?: BasicAuth;
+  /** The text of a `.dockerconfigjson`. Only its `auths` are used. */
+  readonly dockerConfigJson?: string;
+  readonly tls?: Tls;
+  readonly plainHttp?: boolean;
+}
+
+/** A chart in an HTTP repository. */
+export interface RepositorySource {
+  readonly kind: 'repository';
+  readonly url: string;
+  readonly chart: string;
+  /** A version or a range. Absent, the latest stable version. */
+  readonly version?: string;
+  readonly auth?: BasicAuth;
+  readonly tls?: Tls;
+  /** Sends `auth` also to another host that the index names. */
+  readonly passCredentials?: boolean;
+}
+
+/** A chart in an OCI repository. */
+export interface RegistrySource extends RegistryAccess {
+  readonly kind: 'registry';
+  /** `oci://host/path`, without the chart's name. */
+  readonly url: string;
+  readonly chart: string;
+  /** A version or a range. Absent, the latest stable version. */
+  readonly version?: string;
+  /** `sha256:...` of the manifest. It wins over `version`. */
+  readonly digest?: string;
+}
+
+/** One OCI artifact. `digest` wins over `semver`, and that over `tag`. With none, the tag is `latest`. */
+export interface OciSource extends RegistryAccess {
+  readonly kind: 'oci';
+  /** `oci://host/path/chart`. */
+  readonly url: string;
+  readonly tag?: string;
+  readonly semver?: string;
+  readonly digest?: string;
+}
+
+/** A packaged chart at an HTTP or HTTPS address. */
+export interface ArchiveSource {
+  readonly kind: 'archive';
+  readonly url: string;
+  readonly auth?: BasicAuth;
+  readonly tls?: Tls;
+}
+
+/** Each field wins over those below it. With none, the branch is `master`. */
+export interface GitRef {
+  readonly commit?: string;
+  /** Such as `refs/pull/1/head`. */
+  readonly name?: string;
+  readonly semver?: string;
+  readonly tag?: string;
+  readonly branch?: string;
+}
+
+export interface GitSource {
+  readonly kind: 'git';
+  /** `http://`, `https://` or `ssh://`. */
+  readonly url: string;
+  readonly ref: GitRef;
+  /** Of the chart's folder or archive, from the root of the repository. */
+  readonly path: string;
+  readonly auth?: BasicAuth;
+  readonly bearerToken?: string;
+  readonly tls?: Tls;
+  readonly ssh?: { readonly identity: string; readonly knownHosts: string };
+}
+
+/** What Flux's source-controller has published. */
+export interface ArtifactSource {
+  readonly kind: 'artifact';
+  readonly url: string;
+  /** `algorithm:hex` of the download. */
+  readonly digest: string;
+  readonly revision?: string;
+  /** Of the chart inside the artifact. Absent, the artifact is the chart. */
+  readonly path?: string;
+}
+
+export type ChartSource = RepositorySource | RegistrySource | OciSource | ArchiveSource | GitSource | ArtifactSource;
+
+/** Plain data that says which chart is wanted. It holds credentials, so it is never logged. */
+export interface ChartRequest {
+  readonly source: ChartSource;
+  /** Merged in order, they replace the chart's values.yaml. From the root of the checkout, or else of the chart. */
+  readonly valuesFiles?: readonly string[];
+  readonly ignoreMissingValuesFiles?: boolean;
+  /**
+   * What makes a chart new: its version (the default), or any new commit or artifact.
+   * An `oci` source, and a `registry` source with a digest, always follow the digest.
+   */
+  readonly reconcileStrategy?: 'ChartVersion' | 'Revision';
+  /** How long an answer is reused. */
+  readonly intervalMs: number;
+  /** For the whole fetch. */
+  readonly timeoutMs: number;
+  /** A token that has not been seen before forces a fetch. */
+  readonly refresh?: string;
+  /** Reuses the last answer however old it is, and fetches only if there is none. */
+  readonly frozen?: boolean;
+}
