@@ -1,0 +1,126 @@
+import { KeelsonError } from '../manifest/failure.js';
+import { field, isObject, type Json, type JsonObject, setField } from '../manifest/json.js';
+import { exactInteger } from '../manifest/json-text.js';
+
+export type SetAs = 'typed' | 'string' | 'literal';
+type Step = string | number;
+
+// Helm's own bounds.
+const MAX_INDEX = 65_536;
+const MAX_NESTING = 30;
+
+/** Its message completes "cannot set <path>: ", and quotes nothing. */
+class Unsettable extends Error {}
+
+/**
+ * Does what `--set`, `--set-string` or `--set-literal` does with `<path>=<text>`, and leaves `values` as it was.
+ * So, except in a literal, a comma starts another assignment and a backslash escapes the next character.
+ */
+export function setValue(values: JsonObject, path: string, text: string, as: SetAs): JsonObject {
+  const scanner = new Scanner(`${path}=${text}`, as !== 'literal');
+  let result: Json = values;
+  let first = true;
+  try {
+    for (; !scanner.done; first = false) result = put(result, readPath(scanner, as), readValue(scanner, as));
+  } catch (error) {
+    if (!(error instanceof Unsettable)) throw error;
+    const reason = first ? error.message : 'a comma in the value starts another assignment. Write it as "\\,".';
+    throw new KeelsonError(`Cannot set ${path}: ${reason}`);
+  }
+  return isObject(result) ? result : values;
+}
+
+class Scanner {
+  private at = 0;
+
+  constructor(
+    private readonly text: string,
+    private readonly escapes: boolean,
+  ) {}
+
+  get done(): boolean {
+    return this.at >= this.text.length;
+  }
+
+  skip(character: string): boolean {
+    const found = this.text[this.at] === character;
+    if (found) this.at += 1;
+    return found;
+  }
+
+  /** Consumes the stop too. It is absent at the end of the text. */
+  until(stops: string): { readonly word: string; readonly stop?: string } {
+    let word = '';
+    while (!this.done) {
+      const character = this.text.charAt(this.at++);
+      if (stops.includes(character)) return { word, stop: character };
+      word += this.escapes && character === '\\' ? this.text.charAt(this.at++) : character;
+    }
+    return { word };
+  }
+}
+
+function readPath(scanner: Scanner, as: SetAs): Step[] {
+  const steps: Step[] = [];
+  for (let indexed = false; ; ) {
+    const { word, stop } = scanner.until(as === 'literal' ? '=[.' : '=[.,');
+    if (stop === undefined || stop === ',' || indexed !== (word === ''))
+      throw new Unsettable('the path is malformed. Write it like a.b[0].c.');
+    if (!indexed) steps.push(word);
+    if (stop === '=') return steps;
+    indexed = stop === '[';
+    if (indexed) steps.push(readIndex(scanner));
+    if (steps.length > 2 * MAX_NESTING + 2 || steps.filter((step) => typeof step === 'string').length > MAX_NESTING)
+      throw new Unsettable(`the path is nested more than ${MAX_NESTING} deep. Shorten it.`);
+  }
+}
+
+function readIndex(scanner: Scanner): number {
+  const { word } = scanner.until(']');
+  if (/^\+?\d+$/.test(word) && Number(word) <= MAX_INDEX) return Number(word);
+  throw new Unsettable(`an index is out of range. Use a whole number from 0 to ${MAX_INDEX}.`);
+}
+
+function readValue(scanner: Scanner, as: SetAs): Json {
+  if (as === 'literal') return scanner.until('').word;
+  const scalar = (word: string): Json => (as === 'typed' ? typed(word) : word);
+  if (!scanner.skip('{')) return scalar(scanner.until(',').word);
+  const items: Json[] = [];
+  for (;;) {
+    const { word, stop } = scanner.until(',}');
+    if (stop === undefined)
+      throw new Unsettable('the value opens a list and never closes it. Add "}", or write "\\{".');
+    items.push(scalar(word));
+    if (stop === '}') break;
+  }
+  scanner.skip(',');
+  return items;
+}
+
+function typed(word: string): Json {
+  const lower = word.toLowerCase();
+  if (lower === 'true' || lower === 'false') return lower === 'true';
+  if (lower === 'null') return null;
+  // A leading zero keeps digits as text, and so does overflowing 64 bits.
+  if (!/^(0|[1-9]\d*|[+-]\d+)$/.test(word)) return word;
+  const integer = BigInt(word);
+  return BigInt.asIntN(64, integer) === integer ? exactInteger(integer) : word;
+}
+
+function put(node: Json | undefined, [step, ...rest]: readonly Step[], value: Json): Json {
+  if (step === undefined) return value;
+  if (typeof step === 'string') {
+    if (node !== undefined && !isObject(node))
+      throw new Unsettable('the path leads through a value that is not a map. Remove one of the two.');
+    const copy = { ...node };
+    setField(copy, step, put(field(node, step), rest, value));
+    return copy;
+  }
+  if (node !== undefined && !Array.isArray(node))
+    throw new Unsettable('the path indexes a value that is not a list. Remove one of the two.');
+  const list = Array.from({ length: Math.max(step + 1, node?.length ?? 0) }, (_, i): Json => node?.[i] ?? null);
+  const item = list[step] ?? undefined;
+  // Within a list, Helm lets a map replace whatever was there.
+  list[step] = put(typeof rest[0] === 'string' && !isObject(item) ? undefined : item, rest, value);
+  return list;
+}

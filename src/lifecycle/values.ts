@@ -1,0 +1,55 @@
+import { KeelsonError } from '../manifest/failure.js';
+import { entriesOf, field, isObject, type Json, type JsonObject, setField, stringAt } from '../manifest/json.js';
+import { parseYaml, YamlError } from '../manifest/yaml.js';
+import { CONFIG_MAP_KIND, type Inputs, SECRET_KIND } from './managed-api.js';
+
+export type KeyLookup = { readonly found: 'nothing' | 'object' } | { readonly found: 'key'; readonly text: string };
+
+/** Maps merge, anything else replaces. A null stays, since it tells Helm to drop the chart's default. */
+export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
+  const merged = { ...base };
+  for (const [key, value] of entriesOf(over)) {
+    const under = field(base, key);
+    setField(merged, key, isObject(under) && isObject(value) ? mergeValues(under, value) : value);
+  }
+  return merged;
+}
+
+/** Reads a values file as Helm does. `source` names it in errors, which never quote the text. */
+export function parseValues(text: string, source: string): JsonObject {
+  const documents = documentsOf(text, source);
+  if (!documents.every(isObject))
+    throw new KeelsonError(`${source} is not a YAML map. Write it as "key: value" lines.`);
+  return documents.reduce(mergeValues, {});
+}
+
+function documentsOf(text: string, source: string): Json[] {
+  try {
+    return parseYaml(text);
+  } catch (error) {
+    // The parser's reason can name an alias or a tag, which is what a password starting with * or ! looks like.
+    const where = error instanceof YamlError ? ` at line ${error.line}` : '';
+    throw new KeelsonError(`${source} is not valid YAML${where}. Correct it there.`);
+  }
+}
+
+/** `found` says how far the lookup got: `object` means that the object exists but lacks the key. */
+export async function readKey(
+  inputs: Inputs,
+  kind: 'Secret' | 'ConfigMap',
+  ref: { readonly namespace: string; readonly name: string },
+  key: string,
+): Promise<KeyLookup> {
+  const { namespace, name } = ref;
+  const object = await inputs.read(kind === 'Secret' ? SECRET_KIND : CONFIG_MAP_KIND, { namespace, name });
+  if (!object) return { found: 'nothing' };
+  const data = stringAt(object, 'data', key);
+  if (data === undefined) return { found: 'object' };
+  return { found: 'key', text: kind === 'Secret' ? Buffer.from(data, 'base64').toString() : data };
+}
+
+/** The non-empty strings among the leaves. */
+export function stringsIn(value: Json): string[] {
+  if (typeof value === 'string') return value === '' ? [] : [value];
+  return (Array.isArray(value) ? value : entriesOf(value).map(([, item]) => item)).flatMap(stringsIn);
+}
