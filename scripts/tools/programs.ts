@@ -32,6 +32,12 @@ function helm(version: string, arch: string): Download {
   return { url, checksumUrl: `${url}.sha256sum`, member: `linux-${arch}/helm` };
 }
 
+function crane(version: string, arch: string): Download {
+  const release = `https://github.com/google/go-containerregistry/releases/download/v${version}`;
+  const file = `go-containerregistry_Linux_${arch === 'amd64' ? 'x86_64' : arch}.tar.gz`;
+  return { url: `${release}/${file}`, checksumUrl: `${release}/checksums.txt`, member: 'crane' };
+}
+
 const K8S = '1.34.3';
 
 export const PROGRAMS: readonly Program[] = [
@@ -41,4 +47,5 @@ export const PROGRAMS: readonly Program[] = [
   { name: 'kubectl', version: K8S, conda: { package: 'kubernetes-client' }, download: kubernetes },
   { name: 'helm', version: '4.2.0', conda: { package: 'kubernetes-helm' }, download: helm },
   { name: 'helm3', version: '3.19.0', conda: { package: 'kubernetes-helm', binary: 'helm' }, download: helm },
+  { name: 'crane', version: '0.21.6', conda: { package: 'crane' }, download: crane },
 ];
