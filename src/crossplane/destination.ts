@@ -1,16 +1,26 @@
-import type { Destination, ObjectsOf } from '../engine/owner.js';
+import type { ApiKind, Destination, ObjectsOf } from '../engine/owner.js';
 import { dig, type JsonObject, stringAt } from '../manifest/json.js';
 import { describeRef, refOf } from '../manifest/object.js';
 import { PROVIDER_CONFIGS } from './kinds.js';
 
-/** The cluster that a Release's ProviderConfig leads to. */
-export function destinationOf(release: JsonObject, objectsOf: ObjectsOf): Destination {
+export interface ProviderConfigRef {
+  readonly kind: ApiKind;
+  readonly namespace?: string;
+  readonly name: string;
+}
+
+export function providerConfigOf(release: JsonObject): ProviderConfigRef {
   const home = refOf(release).namespace;
   const name = stringAt(release, 'spec', 'providerConfigRef', 'name') ?? 'default';
-  const isLocalKind = stringAt(release, 'spec', 'providerConfigRef', 'kind') === 'ProviderConfig';
-  const kind =
-    home === undefined ? PROVIDER_CONFIGS.legacy : isLocalKind ? PROVIDER_CONFIGS.namespaced : PROVIDER_CONFIGS.cluster;
-  const namespace = kind === PROVIDER_CONFIGS.namespaced ? home : undefined;
+  if (home === undefined) return { kind: PROVIDER_CONFIGS.legacy, name };
+  return stringAt(release, 'spec', 'providerConfigRef', 'kind') === 'ProviderConfig'
+    ? { kind: PROVIDER_CONFIGS.namespaced, namespace: home, name }
+    : { kind: PROVIDER_CONFIGS.cluster, name };
+}
+
+/** The cluster that a Release's ProviderConfig leads to. */
+export function destinationOf(release: JsonObject, objectsOf: ObjectsOf): Destination {
+  const { kind, namespace, name } = providerConfigOf(release);
   const label = describeRef({ kind: kind.kind, namespace, name });
   const config = objectsOf(kind).find((object) => refOf(object).name === name && refOf(object).namespace === namespace);
   if (!config)
