@@ -1,0 +1,55 @@
+import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { entriesOf, isObject, type JsonObject, listAt, objectAt } from '../manifest/json.js';
+import { refOf } from '../manifest/object.js';
+import { parseYaml } from '../manifest/yaml.js';
+import { writeYaml } from '../manifest/yaml-writer.js';
+import { type KustomizeOptions, kustomize } from './kustomize.js';
+import type { PostRendering } from './post-rendering.js';
+import { unmatchedIn } from './unmatched.js';
+
+/** The manifests are read as Helm reads them and written without ambiguity, so no tool on the way changes a value. */
+export async function postRender(
+  manifests: string,
+  rendering: PostRendering,
+  options: KustomizeOptions,
+): Promise<{ manifests: string; warnings: string[] }> {
+  let objects = parseYaml(manifests)
+    .filter(isObject)
+    .filter((object) => entriesOf(object).length > 0);
+  const warnings: string[] = [];
+  for (const [i, kustomization] of rendering.kustomizations.entries()) {
+    const label = `post-renderer ${i + 1}`;
+    const before = objects.flatMap(flatten);
+    objects = await kustomize(before, kustomization, options).catch((error: unknown) => {
+      throw new KeelsonError(`Cannot apply ${label}: ${messageOf(error)}`);
+    });
+    warnings.push(...unmatchedIn(kustomization, [...before, ...objects], label));
+  }
+  // Helm takes no output for a failure.
+  return { manifests: writeYaml(objects.map((object) => stamp(object, rendering))) || '# No objects.\n', warnings };
+}
+
+function isList(object: JsonObject): boolean {
+  const { kind } = refOf(object);
+  return kind === 'List' || (kind.endsWith('List') && (Array.isArray(object.items) || object.items === null));
+}
+
+function flatten(object: JsonObject): JsonObject[] {
+  if (!isList(object)) return [object];
+  const { apiVersion, kind } = refOf(object);
+  const implied = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
+  return listAt(object, 'items').flatMap((item) => (isObject(item) ? flatten({ ...implied, ...item }) : []));
+}
+
+function stamp(object: JsonObject, rendering: PostRendering): JsonObject {
+  if (isList(object))
+    return {
+      ...object,
+      items: listAt(object, 'items').map((item) => (isObject(item) ? stamp(item, rendering) : item)),
+    };
+  const metadata = { ...objectAt(object, 'metadata') };
+  for (const key of ['labels', 'annotations'] as const) {
+    if (Object.keys(rendering[key]).length > 0) metadata[key] = { ...objectAt(metadata, key), ...rendering[key] };
+  }
+  return { ...object, metadata };
+}

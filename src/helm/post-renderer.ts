@@ -1,0 +1,113 @@
+import { once } from 'node:events';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { createServer, type Socket } from 'node:net';
+import { join } from 'node:path';
+import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { postRender } from './post-render.js';
+import { changesNothing, type PostRendering } from './post-rendering.js';
+import type { RunOptions } from './subprocess.js';
+
+export interface PostRendererOptions {
+  /** A private folder, and the only place that is written to. */
+  readonly folder: string;
+  readonly major: 3 | 4;
+  /** For kustomize. */
+  readonly env: RunOptions['env'];
+}
+
+/** What one `helm install` or `helm upgrade` needs in order to post-render. */
+export interface PostRenderer {
+  readonly args: string[];
+  readonly env: Record<string, string>;
+  warnings(): Promise<string[]>;
+  /** Why rendering failed, which Helm 4 does not pass on. It can quote the manifests. */
+  failure(): string | undefined;
+  close(): Promise<void>;
+}
+
+/** Longer ones are cut short without a word. */
+const MAX_SOCKET_PATH = 103;
+
+/** Helm can only run a program, so this one hands the manifests to the process that started Helm. */
+const RELAY = `const socket = require('node:net').connect(require('node:path').join(__dirname, '..', 's'));
+process.stdin.pipe(socket);
+require('node:stream/consumers').json(socket).then(({ manifests, failure }) => {
+  if (failure === undefined) return process.stdout.write(manifests);
+  process.stderr.write(failure);
+  process.exitCode = 1;
+});
+`;
+
+// Helm splits a command at spaces before it expands variables, so paths go in variables.
+const PLUGIN = {
+  apiVersion: 'v1',
+  name: 'keelson',
+  version: '1.0.0',
+  type: 'postrenderer/v1',
+  runtime: 'subprocess',
+  runtimeConfig: { platformCommand: [{ command: '$KEELSON_NODE', args: ['$HELM_PLUGIN_DIR/relay.cjs'] }] },
+};
+
+export async function preparePostRenderer(
+  rendering: PostRendering,
+  { folder, major, env }: PostRendererOptions,
+): Promise<PostRenderer> {
+  let warnings: string[] = [];
+  let failure: string | undefined;
+  const results = { warnings: async () => warnings, failure: () => failure };
+  if (changesNothing(rendering)) return { ...results, args: [], env: {}, close: async () => undefined };
+
+  const root = await mkdtemp(join(folder, 'r'));
+  const [address, plugin] = [join(root, 's'), join(root, 'plugin')];
+  if (Buffer.byteLength(address) > MAX_SOCKET_PATH)
+    throw new KeelsonError(
+      `Cannot post-render: ${folder} is too long a path for a socket. Set TMPDIR to a shorter one.`,
+    );
+  const relay = join(plugin, 'relay.cjs');
+  await mkdir(plugin);
+  await writeFile(relay, RELAY);
+  await writeFile(join(plugin, 'plugin.yaml'), JSON.stringify(PLUGIN));
+
+  const closing = new AbortController();
+  const answers = new Map<Socket, Promise<void>>();
+  const answer = async (socket: Socket): Promise<void> => {
+    try {
+      const parts: Buffer[] = [];
+      await once(
+        socket.on('data', (part: Buffer) => parts.push(part)),
+        'end',
+        { signal: closing.signal },
+      );
+      const options = { folder: root, env, signal: closing.signal };
+      const rendered = await postRender(Buffer.concat(parts).toString(), rendering, options);
+      [warnings, failure] = [rendered.warnings, undefined];
+      socket.end(JSON.stringify({ manifests: rendered.manifests }));
+    } catch (error) {
+      if (closing.signal.aborted) return;
+      failure = messageOf(error);
+      socket.end(JSON.stringify({ failure }));
+    }
+  };
+  const server = createServer({ allowHalfOpen: true }, (socket) => {
+    // If the relay goes away, Helm says so.
+    socket.on('error', () => undefined);
+    answers.set(socket, answer(socket));
+  });
+  await once(server.listen(address), 'listening');
+
+  return {
+    ...results,
+    args:
+      major === 4
+        ? [`--post-renderer=${PLUGIN.name}`]
+        : [`--post-renderer=${process.execPath}`, `--post-renderer-args=${relay}`],
+    env: major === 4 ? { HELM_PLUGINS: root, KEELSON_NODE: process.execPath } : {},
+    async close() {
+      closing.abort();
+      server.close();
+      for (const socket of answers.keys()) socket.destroy();
+      await Promise.all(answers.values());
+      await rm(root, { recursive: true, force: true });
+    },
+  };
+}
