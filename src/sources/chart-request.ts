@@ -31,6 +31,8 @@ export interface RepositorySource {
   readonly tls?: Tls;
   /** Sends `auth` also to another host that the index names. */
   readonly passCredentials?: boolean;
+  /** A copy of the index that source-controller has published, to be read instead. */
+  readonly index?: { readonly url: string; readonly digest: string };
 }
 
 /** A chart in an OCI repository. */
@@ -52,7 +54,11 @@ export interface OciSource extends RegistryAccess {
   readonly url: string;
   readonly tag?: string;
   readonly semver?: string;
+  /** A regular expression that tags must match before `semver` is applied. */
+  readonly semverFilter?: string;
   readonly digest?: string;
+  /** Of the layer that holds the chart. Absent, Helm's own type, or else the first layer. */
+  readonly mediaType?: string;
 }
 
 /** A packaged chart at an HTTP or HTTPS address. */
@@ -81,6 +87,10 @@ export interface GitSource {
   /** Of the chart's folder or archive, from the root of the repository. */
   readonly path: string;
   readonly auth?: BasicAuth;
+  /** Files to leave out, in the format of `.gitignore`. */
+  readonly ignore?: string;
+  /** If there are any, only these folders are checked out. */
+  readonly sparseCheckout?: readonly string[];
   readonly bearerToken?: string;
   readonly tls?: Tls;
   readonly ssh?: { readonly identity: string; readonly knownHosts: string };
@@ -107,6 +117,7 @@ export interface ChartRequest {
   readonly ignoreMissingValuesFiles?: boolean;
   /**
    * What makes a chart new: its version (the default), or any new commit or artifact.
+   * `Revision` also puts that revision in the chart's version: `1.0.0+0123456789ab`.
    * An `oci` source, and a `registry` source with a digest, always follow the digest.
    */
   readonly reconcileStrategy?: 'ChartVersion' | 'Revision';
@@ -116,6 +127,6 @@ export interface ChartRequest {
   readonly timeoutMs: number;
   /** A token that has not been seen before forces a fetch. */
   readonly refresh?: string;
-  /** Reuses the last answer however old it is, and fetches only if there is none. */
+  /** Reuses the last answer however old it is, and fails if there is none. It never fetches. */
   readonly frozen?: boolean;
 }

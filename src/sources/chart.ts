@@ -9,4 +9,6 @@ export interface Chart {
   readonly identity: string;
   /** Of the OCI manifest, for a chart from a registry. */
   readonly ociDigest?: string;
+  /** When its source was last asked, in milliseconds. */
+  readonly checkedAt?: number;
 }

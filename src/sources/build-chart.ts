@@ -1,0 +1,78 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { parseDocument } from 'yaml';
+import type { HelmProgram } from '../helm/program.js';
+import { KeelsonError } from '../manifest/failure.js';
+import { entriesOf, field, isObject, type JsonObject, setField } from '../manifest/json.js';
+import { stringifyJson } from '../manifest/json-text.js';
+import { parseYaml } from '../manifest/yaml.js';
+import { assemble } from './assemble.js';
+import type { Chart } from './chart.js';
+import { parseMetadata } from './chart-metadata.js';
+import type { ChartRequest } from './chart-request.js';
+import type { Fetching, Offer } from './fetching.js';
+import { inside } from './files.js';
+
+const SHORT_REVISION = 12;
+
+/** Makes the offered chart ready for helm, in the scratch folder. */
+export async function buildChart(
+  request: ChartRequest,
+  offer: Offer,
+  helm: HelmProgram,
+  fetching: Fetching,
+): Promise<Chart> {
+  const { source, valuesFiles = [], reconcileStrategy } = request;
+  const tree = await offer.open();
+  const path = await assemble(tree, fetching);
+  if (valuesFiles.length > 0) {
+    const values = await valuesIn(tree.chartPath === undefined ? path : tree.root, request);
+    await writeFile(join(path, 'values.yaml'), stringifyJson(values));
+  }
+  const hash = /[0-9a-f]{40,}$/.exec(offer.revision)?.[0].slice(0, SHORT_REVISION);
+  if (hash && reconcileStrategy === 'Revision') await stampVersion(join(path, 'Chart.yaml'), hash);
+
+  // helm loads the whole chart for this, so a broken one fails here rather than in an upgrade.
+  const { scratch: folder, timeoutMs, signal } = fetching;
+  const { name, version, appVersion } = parseMetadata(
+    await helm.run(['show', 'chart', path], { folder, timeoutMs, signal }),
+  );
+  const pinned = source.kind === 'oci' || (source.kind === 'registry' && source.digest);
+  const digest = pinned && reconcileStrategy !== 'Revision' ? [offer.revision] : [];
+  const identity = [`${name}@${version}`, ...digest, ...valuesFiles].join(' ');
+  return { path, name, version, appVersion: appVersion ?? undefined, identity, ociDigest: offer.ociDigest };
+}
+
+async function stampVersion(file: string, hash: string): Promise<void> {
+  const text = await readFile(file, 'utf8');
+  const document = parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
+  document.set('version', `${parseMetadata(text).version.replace(/\+.*/, '')}+${hash}`);
+  await writeFile(file, document.toString());
+}
+
+async function valuesIn(
+  root: string,
+  { valuesFiles = [], ignoreMissingValuesFiles }: ChartRequest,
+): Promise<JsonObject> {
+  let values: JsonObject = {};
+  for (const name of valuesFiles) {
+    const file = await inside(root, name);
+    if (!file && ignoreMissingValuesFiles) continue;
+    if (!file) throw new KeelsonError(`There is no values file ${name}. Add it, or set ignoreMissingValuesFiles.`);
+    const layer = await readFile(file, 'utf8')
+      .then((text) => parseYaml(text)[0] ?? {})
+      .catch(() => undefined);
+    if (!isObject(layer)) throw new KeelsonError(`The values file ${name} is not a YAML mapping. Correct it.`);
+    values = merged(values, layer);
+  }
+  return values;
+}
+
+function merged(under: JsonObject, over: JsonObject): JsonObject {
+  const result = { ...under };
+  for (const [key, value] of entriesOf(over)) {
+    const old = field(under, key);
+    setField(result, key, isObject(old) && isObject(value) ? merged(old, value) : value);
+  }
+  return result;
+}

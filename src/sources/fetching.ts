@@ -1,0 +1,65 @@
+import type { Environment } from '../kube/connection.js';
+import { KeelsonError } from '../manifest/failure.js';
+
+export interface Limits {
+  readonly indexBytes: number;
+  readonly downloadBytes: number;
+  /** Of an archive once unpacked, and of a chart with its dependencies. */
+  readonly chartBytes: number;
+  readonly chartFiles: number;
+  /** Of what git fetches, and of a checkout. */
+  readonly checkoutBytes: number;
+  readonly checkoutFiles: number;
+}
+
+export const DEFAULT_LIMITS: Limits = {
+  indexBytes: 50 << 20,
+  downloadBytes: 50 << 20,
+  chartBytes: 100 << 20,
+  chartFiles: 10_000,
+  checkoutBytes: 500 << 20,
+  checkoutFiles: 100_000,
+};
+
+/** What one fetch works with. */
+export interface Fetching {
+  /** A private folder, which goes when the fetch ends. */
+  readonly scratch: string;
+  readonly env: Environment;
+  readonly limits: Limits;
+  readonly timeoutMs: number;
+  readonly signal: AbortSignal;
+}
+
+/** Files on disk. Nothing outside `root` may be read. */
+export interface Tree {
+  readonly root: string;
+  /** Of the chart's folder or archive, from `root`. Absent, the tree is a packaged chart. */
+  readonly chartPath?: string;
+}
+
+/** What a source offers at present. Finding that out is cheap, so a poll that finds nothing new ends here. */
+export interface Offer {
+  /** Changes whenever the content does. It ends in the commit or digest, if there is one. */
+  readonly revision: string;
+  readonly ociDigest?: string;
+  open(): Promise<Tree>;
+}
+
+/** The source itself could not be read, as opposed to a chart in it that is absent or broken. */
+export class SourceError extends KeelsonError {}
+
+export function formatSize(bytes: number): string {
+  return bytes >= 1 << 20 ? `${bytes >> 20} MiB` : `${bytes} bytes`;
+}
+
+/** Counts files as they come, and throws at the first one too many. */
+export function budget(what: string, bytes: number, files: number): (size: number) => void {
+  const used = { bytes: 0, files: 0 };
+  return (size) => {
+    used.bytes += size;
+    used.files += 1;
+    if (used.bytes > bytes) throw new KeelsonError(`${what} is larger than ${formatSize(bytes)}. Make it smaller.`);
+    if (used.files > files) throw new KeelsonError(`${what} has more than ${files} files. Make it smaller.`);
+  };
+}

@@ -1,0 +1,89 @@
+import { existsSync } from 'node:fs';
+import { copyFile, mkdir, mkdtemp, readdir, realpath, stat } from 'node:fs/promises';
+import { isAbsolute, join, relative, sep } from 'node:path';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { createGunzip } from 'node:zlib';
+import { extract } from 'tar';
+import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { budget, type Fetching, formatSize } from './fetching.js';
+
+const TAR_OVERHEAD_PER_FILE = 2048;
+
+/** Unpacks a .tar.gz of plain files and folders into a new folder. */
+export async function unpack(
+  archive: Buffer,
+  fetching: Fetching,
+  kind: 'chart' | 'checkout' = 'chart',
+): Promise<string> {
+  const [bytes, files] = [fetching.limits[`${kind}Bytes`], fetching.limits[`${kind}Files`]];
+  const cwd = await mkdtemp(join(fetching.scratch, 'unpacked-'));
+  const count = budget('The unpacked archive', bytes, files);
+  let refusal: unknown;
+  const writer = extract({
+    cwd,
+    strict: true,
+    preserveOwner: false,
+    noMtime: true,
+    filter(path, entry) {
+      try {
+        if (isAbsolute(path) || path.split(/[/\\]/).includes('..'))
+          throw new KeelsonError(`The path ${path} leaves the archive. Package the chart with helm.`);
+        if (!('type' in entry) || !['File', 'OldFile', 'Directory'].includes(entry.type))
+          throw new KeelsonError(`${path} in the archive is a link or a device. Package the chart with helm.`);
+        count(entry.size);
+        entry.mode = entry.type === 'Directory' ? 0o700 : 0o600;
+      } catch (error) {
+        refusal ??= error;
+      }
+      return refusal === undefined;
+    },
+  });
+  // Inflated here, off the main thread, so that what tar skips counts too.
+  async function* bounded(parts: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+    let size = 0;
+    for await (const part of parts) {
+      if (size === 0 && part[0] === 0x1f) throw new Error('it is compressed twice');
+      size += part.length;
+      if (size > bytes + files * TAR_OVERHEAD_PER_FILE)
+        throw new KeelsonError(`The unpacked archive is larger than ${formatSize(bytes)}. Make it smaller.`);
+      yield part;
+    }
+  }
+  await pipeline(Readable.from(archive), createGunzip(), bounded, writer, { signal: fetching.signal }).catch(
+    (error) => {
+      refusal ??= error;
+    },
+  );
+  if (refusal === undefined) return cwd;
+  if (refusal instanceof KeelsonError) throw refusal;
+  throw new KeelsonError(`The download is not a sound .tar.gz (${messageOf(refusal)}). Check that it is a chart.`);
+}
+
+/** `helm package` puts the chart in one folder; other tools put it at the top. */
+export async function chartFolderIn(unpacked: string): Promise<string> {
+  const folders = [unpacked, ...(await readdir(unpacked)).map((name) => join(unpacked, name))];
+  const found = folders.find((folder) => existsSync(join(folder, 'Chart.yaml')));
+  if (!found) throw new KeelsonError('The archive has no Chart.yaml. Check that it is a chart.');
+  return found;
+}
+
+/** The real path of something below `root`, which is itself real; undefined if it does not exist. */
+export async function inside(root: string, path: string): Promise<string | undefined> {
+  const leaves = (target: string): boolean => relative(root, target).split(sep)[0] === '..';
+  const joined = join(root, path);
+  const real = leaves(joined) ? joined : await realpath(joined).catch(() => undefined);
+  if (real === undefined || !leaves(real)) return real;
+  throw new KeelsonError(`${path} leads out of the source. Keep paths and symbolic links inside it.`);
+}
+
+/** Copies with links followed, since helm would follow them anywhere. `count` also ends a loop of links. */
+export async function copyInside(root: string, path: string, to: string, count: (size: number) => void): Promise<void> {
+  const from = await inside(root, path);
+  if (!from) throw new KeelsonError(`${path} is a symbolic link to nothing. Mend it or remove it.`);
+  const stats = await stat(from);
+  count(stats.isDirectory() ? 0 : stats.size);
+  if (!stats.isDirectory()) return copyFile(from, to);
+  await mkdir(to, { recursive: true });
+  for (const name of await readdir(from)) await copyInside(root, join(path, name), join(to, name), count);
+}

@@ -1,0 +1,117 @@
+import { mkdir, readdir, stat, writeFile } from 'node:fs/promises';
+import { join, posix } from 'node:path';
+import { ProgramError, runProgram } from '../helm/subprocess.js';
+import type { GitRef, GitSource } from './chart-request.js';
+import { budget, type Fetching, formatSize, type Offer, SourceError } from './fetching.js';
+import { gitEnvironment } from './git-setup.js';
+import { highestMatch } from './versions.js';
+
+const SIZE_CHECK_MS = 250;
+const TAGS = 'refs/tags/';
+
+type Git = (args: readonly string[], options?: { input?: string; signal?: AbortSignal }) => Promise<string>;
+
+export async function gitOffer(source: GitSource, fetching: Fetching): Promise<Offer> {
+  const env = await gitEnvironment(source, fetching);
+  const root = join(env.HOME, 'checkout');
+  await mkdir(root);
+  const { timeoutMs, signal } = fetching;
+  const git: Git = (args, options) =>
+    runProgram('git', args, { env: { ...env, GIT_WORK_TREE: root }, cwd: root, timeoutMs, signal, ...options }).catch(
+      (error) => {
+        if (!(error instanceof ProgramError) || error.missing) throw error;
+        throw new SourceError(`${error.message.replace(/\.?$/, '.')} Check the URL, the ref and the credentials.`);
+      },
+    );
+  const { commit, name } = await resolve(source.ref, git);
+  return {
+    revision: commit,
+    async open() {
+      await git(['init', '--quiet', '--template=', `--object-format=${commit.length > 40 ? 'sha256' : 'sha1'}`]);
+      await withinSize(join(env.HOME, 'repository', 'objects', 'pack'), fetching, async (bounded) => {
+        const fetch = (...args: string[]): Promise<string> =>
+          git(['fetch', '--quiet', '--no-tags', '--no-recurse-submodules', ...args], { signal: bounded });
+        // Not every server hands out a commit by its id.
+        await fetch('--depth=1', 'origin', commit).catch(() =>
+          fetch('origin', name ?? '+refs/heads/*:refs/remotes/all/*'),
+        );
+      });
+      await writeFile(join(env.HOME, 'ignore'), source.ignore ?? '');
+      await git(['read-tree', commit]);
+      const ignored = await git([
+        'ls-files',
+        '-z',
+        '--cached',
+        '--ignored',
+        `--exclude-from=${join(env.HOME, 'ignore')}`,
+      ]);
+      const listing = await git(['ls-tree', '-r', '-l', '-z', commit]);
+      const input = wantedFiles(listing, new Set(ignored.split('\0')), source, fetching).join('');
+      await git(['checkout-index', '-z', '--stdin'], { input });
+      return { root, chartPath: source.path };
+    },
+  };
+}
+
+async function resolve(ref: GitRef, git: Git): Promise<{ commit: string; name?: string }> {
+  if (ref.commit) {
+    if (/^([0-9a-f]{40}|[0-9a-f]{64})$/i.test(ref.commit)) return { commit: ref.commit.toLowerCase() };
+    throw new SourceError(`"${ref.commit}" is not a commit. Give its whole id.`);
+  }
+  const range = ref.name ? undefined : ref.semver;
+  let name = ref.name || (ref.tag ? `${TAGS}${ref.tag}` : `refs/heads/${ref.branch || 'master'}`);
+  const only = ref.name ? [] : [range || ref.tag ? '--tags' : '--heads'];
+  const commits = new Map<string, string>();
+  for (const line of (await git(['ls-remote', ...only, 'origin'])).split('\n')) {
+    // An annotated tag is followed by the commit that it points to.
+    const [, id, found] = /^([0-9a-f]{40,64})\t(HEAD|refs\/[^\s:*^]+)(?:\^\{\})?$/.exec(line) ?? [];
+    if (id && found) commits.set(found, id);
+  }
+  if (range) {
+    const tags = [...commits.keys()].map((tag) => tag.slice(TAGS.length));
+    const best = highestMatch(tags, range);
+    if (!best) throw new SourceError(`No tag matches "${range}". Push one, or change the range.`);
+    name = `${TAGS}${best}`;
+  }
+  const commit = commits.get(name);
+  if (!commit) throw new SourceError(`The repository has no ${name}. Push it, or name another ref.`);
+  return { commit, name };
+}
+
+/** Sizes are checked before anything is written: a small pack can hold a huge tree. */
+function wantedFiles(listing: string, ignored: ReadonlySet<string>, source: GitSource, { limits }: Fetching): string[] {
+  const count = budget('The checkout', limits.checkoutBytes, limits.checkoutFiles);
+  const folders = (source.sparseCheckout ?? []).map((folder) => posix.join('/', folder, '/'));
+  return listing.split('\0').flatMap((line) => {
+    const [, size, path] = /^\d+ blob \w+ +(\d+)\t(.+)$/s.exec(line) ?? [];
+    if (!path || ignored.has(path)) return [];
+    if (folders.length > 0 && !folders.some((folder) => `/${path}/`.startsWith(folder))) return [];
+    count(Number(size));
+    return [`${path}\0`];
+  });
+}
+
+/** git has no limit of its own on what it downloads. */
+async function withinSize(
+  folder: string,
+  fetching: Fetching,
+  work: (signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const most = fetching.limits.checkoutBytes;
+  const tooLarge = new AbortController();
+  const check = async (): Promise<void> => {
+    let total = 0;
+    for (const name of await readdir(folder).catch(() => []))
+      total += (await stat(join(folder, name)).catch(() => undefined))?.size ?? 0;
+    if (total > most)
+      tooLarge.abort(new SourceError(`The repository is larger than ${formatSize(most)}. Make it smaller.`));
+  };
+  const timer = setInterval(check, SIZE_CHECK_MS);
+  try {
+    await work(AbortSignal.any([fetching.signal, tooLarge.signal]));
+    await check();
+  } finally {
+    clearInterval(timer);
+    tooLarge.signal.throwIfAborted();
+  }
+}

@@ -1,0 +1,80 @@
+import { KeelsonError } from '../manifest/failure.js';
+import { entriesOf, type Json, objectAt, stringAt } from '../manifest/json.js';
+import { parseJson } from '../manifest/json-text.js';
+import { authIn, basicHeader, parseAddress } from './address.js';
+import type { RegistryAccess } from './chart-request.js';
+import { type Fetching, SourceError } from './fetching.js';
+import { type Answer, bodyOf, get, HTTP } from './http.js';
+
+export const MAX_DOCUMENT_BYTES = 4 << 20;
+const DOCKER_HUB = /^(index\.|registry-1\.)?docker\.io$/;
+
+/** Reads one repository of an OCI registry, logging in when asked to. */
+export class RegistryClient {
+  private readonly base: URL;
+  private readonly name: string;
+  private readonly login: string | undefined;
+  private authorization: string | undefined;
+
+  constructor(
+    address: string,
+    private readonly access: RegistryAccess,
+    private readonly fetching: Fetching,
+  ) {
+    const url = parseAddress(address, ['oci']);
+    this.name = url.pathname.replace(/^\/+|\/+$/g, '');
+    if (!/^[\w./-]+$/.test(this.name))
+      throw new KeelsonError('The URL must be oci://host/path. Give a tag or a digest in a field of its own.');
+    this.base = new URL(`${access.plainHttp ? 'http' : 'https'}://${apiHost(url.host)}/v2/${this.name}/`);
+    this.login = basicHeader(access.auth ?? authIn(url)) ?? dockerLogin(access.dockerConfigJson, url.host);
+  }
+
+  async get(path: string, maxBytes: number, accept?: string): Promise<Answer> {
+    const url = parseAddress(path, HTTP, this.base);
+    if (url.origin !== this.base.origin) throw new SourceError('The registry links to another host. Check the URL.');
+    const ask = (): Promise<Answer> =>
+      get(url, { authorization: this.authorization, tls: this.access.tls, accept, maxBytes }, this.fetching);
+    const answer = await ask();
+    // A host that the registry redirects to has no claim on its credentials.
+    if (answer.status !== 401 || answer.url.origin !== url.origin) return answer;
+    this.authorization = await this.meet(String(answer.headers['www-authenticate']));
+    return this.authorization ? ask() : answer;
+  }
+
+  private async meet(challenge: string): Promise<string | undefined> {
+    if (!/^bearer /i.test(challenge)) return this.login;
+    const parameter = (name: string): string => new RegExp(`\\b${name}="([^"]*)"`, 'i').exec(challenge)?.[1] ?? '';
+    const realm = parseAddress(parameter('realm'), this.access.plainHttp ? HTTP : ['https']);
+    if (parameter('service')) realm.searchParams.set('service', parameter('service'));
+    realm.searchParams.set('scope', `repository:${this.name}:pull`);
+    const options = { authorization: this.login, tls: this.access.tls, maxBytes: MAX_DOCUMENT_BYTES };
+    const grant = jsonOf(bodyOf(await get(realm, options, this.fetching)), "The registry's token");
+    const token = stringAt(grant, 'token') || stringAt(grant, 'access_token');
+    return token && `Bearer ${token}`;
+  }
+}
+
+export function jsonOf(text: Buffer | string, what: string): Json {
+  try {
+    return parseJson(text.toString());
+  } catch {
+    // The parser's own message quotes the text.
+    throw new SourceError(`${what} is not valid JSON. Check where it comes from.`);
+  }
+}
+
+function apiHost(host: string): string {
+  return DOCKER_HUB.test(host) ? 'registry-1.docker.io' : host;
+}
+
+function dockerLogin(config: string | undefined, host: string): string | undefined {
+  if (!config) return undefined;
+  const [, entry] =
+    entriesOf(objectAt(jsonOf(config, 'The .dockerconfigjson'), 'auths')).find(
+      ([key]) => apiHost(key.replace(/^\w+:\/\//, '').replace(/\/.*/, '')) === apiHost(host),
+    ) ?? [];
+  const [encoded, username, password] = ['auth', 'username', 'password'].map((key) => stringAt(entry, key));
+  if (username && password) return basicHeader({ username, password });
+  if (encoded) return `Basic ${encoded}`;
+  throw new SourceError(`The .dockerconfigjson has no user and password for ${host}. Add them under "auths".`);
+}
