@@ -1,4 +1,4 @@
-import type { ControllerOptions } from './controller/controller.js';
+import type { ControllerOptions, Placement } from './controller/controller.js';
 import { readOwners } from './controller/read-owners.js';
 import { Cluster } from './engine/cluster.js';
 import { heal, planHealing } from './engine/heal.js';
@@ -57,11 +57,11 @@ export interface HealPlan {
 export class Keelson {
   readonly #cluster: Cluster;
 
-  readonly #timeoutMs: number | undefined;
+  readonly #settings: Pick<Placement, 'env' | 'timeoutMs'>;
 
-  private constructor(cluster: Cluster, timeoutMs: number | undefined) {
+  private constructor(cluster: Cluster, settings: Pick<Placement, 'env' | 'timeoutMs'>) {
     this.#cluster = cluster;
-    this.#timeoutMs = timeoutMs;
+    this.#settings = settings;
   }
 
   static async connect({
@@ -72,7 +72,7 @@ export class Keelson {
     ...access
   }: ConnectOptions = {}): Promise<Keelson> {
     const connection = await loadConnection({ ...access, env });
-    return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), timeoutMs);
+    return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), { env, timeoutMs });
   }
 
   /** The name of the kubeconfig context in use. */
@@ -110,7 +110,7 @@ export class Keelson {
     const { client, now } = this.#cluster;
     const { runController } = await import('./controller/controller.js');
     await runController(
-      { connection: client.connection, namespace: this.#namespace(options), timeoutMs: this.#timeoutMs, now },
+      { connection: client.connection, namespace: this.#namespace(options), ...this.#settings, now },
       options,
     );
   }

@@ -1,11 +1,23 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { KeelsonError } from '../index.js';
-import { duration, type ScopeFlags, scopeOf, trustOption, usingCluster, withScopeFlags } from './options.js';
+import {
+  commaSeparated,
+  duration,
+  type ScopeFlags,
+  scopeOf,
+  trustOption,
+  usingCluster,
+  withScopeFlags,
+} from './options.js';
 
 interface WatchFlags extends ScopeFlags {
   readonly mode?: 'warn' | 'heal';
   readonly trust?: string[];
   readonly listen: { host: string; port: number };
+  readonly manage?: Family[];
+  readonly defaultServiceAccount?: string;
+  readonly crossNamespaceRefs: boolean;
+  readonly helm?: string;
   readonly leaderElect?: boolean;
   readonly leaderElectNamespace?: string;
   readonly leaderElectId?: string;
@@ -23,6 +35,16 @@ function address(text: string): WatchFlags['listen'] {
   if (host === undefined || Number(port) > 65_535)
     throw new InvalidArgumentError('Write HOST:PORT, such as 127.0.0.1:8080.');
   return { host: host || '0.0.0.0', port: Number(port) };
+}
+
+const FAMILIES = ['flux', 'crossplane'] as const;
+type Family = (typeof FAMILIES)[number];
+
+function families(text: string, earlier: Family[] = []): Family[] {
+  const named = commaSeparated(text, earlier);
+  if (named.length > 0 && named.every((name) => FAMILIES.some((family) => family === name)))
+    return FAMILIES.filter((family) => named.includes(family));
+  throw new InvalidArgumentError('Write flux, crossplane or flux,crossplane.');
 }
 
 function positiveInteger(text: string): number {
@@ -43,6 +65,10 @@ export function watchCommand(): Command {
         .argParser(address)
         .default(address('127.0.0.1:8080'), '127.0.0.1:8080'),
     )
+    .option('--manage <apis>', 'also run HelmRelease and Release objects: flux, crossplane or both', families)
+    .option('--default-service-account <name>', 'with --manage: the account to act as where an object names none')
+    .option('--no-cross-namespace-refs', 'with --manage: refuse references to objects in other namespaces')
+    .option('--helm <program>', 'with --manage: the helm program, 3 or 4 (default: helm)')
     .option('--leader-elect', 'guard only while holding a Lease')
     .option('--leader-elect-namespace <name>', "the Lease's namespace (default: the context's)")
     .option('--leader-elect-id <name>', "the Lease's name (default: keelson)")
@@ -68,6 +94,13 @@ async function watch(flags: WatchFlags): Promise<void> {
   const lease = { namespace: flags.leaderElectNamespace, name: flags.leaderElectId, leaseMs: flags.leaseDuration };
   if (!flags.leaderElect && Object.values(lease).some(Boolean))
     throw new KeelsonError('The Lease options need --leader-elect.');
+  const managing = {
+    defaultServiceAccount: flags.defaultServiceAccount,
+    noCrossNamespaceRefs: !flags.crossNamespaceRefs,
+    helm: flags.helm,
+  };
+  if (!flags.manage && Object.values(managing).some(Boolean))
+    throw new KeelsonError('--default-service-account, --no-cross-namespace-refs and --helm need --manage.');
   const scope = await scopeOf(flags);
   const log = (await import('./log.js')).createLogger(flags.logLevel, flags.logFormat);
   const stop = new AbortController();
@@ -84,6 +117,7 @@ async function watch(flags: WatchFlags): Promise<void> {
         resyncMs: flags.resync,
         signal: stop.signal,
       },
+      manage: flags.manage && { ...managing, apis: flags.manage },
       leaderElection: flags.leaderElect ? lease : undefined,
       fights: { limit: flags.fightLimit, windowMs: flags.fightWindow, pauseMs: flags.fightPause },
     }),

@@ -34,6 +34,8 @@ export interface ClusterGuardOptions {
   policiesKnown(): boolean;
   /** Called when a watch opens or fails. */
   onHealth(): void;
+  /** Called when Helm stores, changes or removes a revision. */
+  onRevision(release: ReleaseId): void;
   /** Called when everything has been checked for the first time. */
   onChecked?(): void;
 }
@@ -61,7 +63,10 @@ export class ClusterGuard {
       () => this.#advance(),
     );
     this.watches = new Watches(cluster.client, log, () => this.resume());
-    this.storage = new StorageWatch(this.watches, namespace, (release) => this.touch(release));
+    this.storage = new StorageWatch(this.watches, namespace, (item) => {
+      this.touch(item);
+      if ('revision' in item) options.onRevision(item);
+    });
     this.crds = new CrdWatch(this.watches);
     this.crds.listen((group) => group !== undefined && this.#crdsChanged(group));
     this.#around = {

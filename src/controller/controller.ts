@@ -1,13 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import type { Server } from 'node:http';
 import { hostname } from 'node:os';
 import { KubeClient } from '../kube/client.js';
-import type { Connection } from '../kube/connection.js';
+import type { Connection, Environment } from '../kube/connection.js';
 import { collectionPath, SECRETS } from '../kube/resource.js';
+import { connectionFromSecret } from '../kube/secret-kubeconfig.js';
 import type { Policy } from '../policy/policy.js';
 import { lead } from './election.js';
 import { DEFAULT_FIGHT_RULES, type FightRules } from './fights.js';
 import type { Logger } from './logger.js';
+import type { ManageOptions } from './managing.js';
 import { Metrics } from './metrics.js';
 import { type Address, type Reply, serve } from './server.js';
 import { Term } from './term.js';
@@ -25,6 +28,8 @@ export interface ControllerOptions {
   /** Where to serve probes and metrics. Without it nothing is served. */
   readonly listen?: Address;
   readonly leaderElection?: { readonly namespace?: string; readonly name?: string; readonly leaseMs?: number };
+  /** Also run Flux HelmRelease or Crossplane Release objects. */
+  readonly manage?: ManageOptions;
   readonly fights?: Partial<FightRules>;
   readonly resyncMs?: number;
   readonly log: Logger;
@@ -34,6 +39,7 @@ export interface ControllerOptions {
 
 export interface Placement {
   readonly connection: Connection;
+  readonly env: Environment;
   readonly namespace: string | undefined;
   readonly timeoutMs: number | undefined;
   readonly now: () => number;
@@ -41,7 +47,7 @@ export interface Placement {
 
 /** Runs until the signal aborts. */
 export async function runController(
-  { connection, namespace, timeoutMs, now }: Placement,
+  { connection, env, namespace, timeoutMs, now }: Placement,
   options: ControllerOptions,
 ): Promise<void> {
   const { log, signal, leaderElection, fights = {} } = options;
@@ -55,6 +61,9 @@ export async function runController(
   const clientFor = (to: Connection, until?: AbortSignal): KubeClient =>
     new KubeClient(to, { timeoutMs, signal: until, onRequest: metrics.request });
   const client = clientFor(connection);
+  // Renewals must not queue behind other requests.
+  const leaseClient = clientFor(connection);
+  const managing = options.manage && (await (await import('./managing.js')).prepareManaging(options.manage, env));
   const rules = {
     mode: options.mode,
     trust: options.trust ?? [],
@@ -81,7 +90,8 @@ export async function runController(
         resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
       },
       client: client.withSignal(over.signal),
-      clientFor: (to) => clientFor(to, over.signal),
+      clientFrom: (secret, ref) => clientFor(connectionFromSecret(secret, ref, env), over.signal),
+      manage: managing && ((parts) => managing.create(parts, over.signal)),
     });
     term = running;
     if (!signal.aborted && !lost.aborted) await once(signal, 'abort', { signal: lost }).catch(() => undefined);
@@ -105,8 +115,9 @@ export async function runController(
       }),
     ],
   ]);
-  const server = options.listen && (await serve(options.listen, routes));
+  let server: Server | undefined;
   try {
+    server = options.listen && (await serve(options.listen, routes));
     // A wrong address or login is told at once. Later troubles are retried for ever.
     await client.getPath(`${collectionPath(SECRETS, namespace)}?limit=1`);
     log.info(
@@ -123,7 +134,7 @@ export async function runController(
     await lead(
       {
         ...lease,
-        client,
+        client: leaseClient,
         identity,
         log,
         signal,
@@ -136,6 +147,6 @@ export async function runController(
   } finally {
     server?.close();
     server?.closeAllConnections();
-    await client.close();
+    await Promise.all([client.close(), leaseClient.close(), managing?.close()]);
   }
 }

@@ -1,14 +1,7 @@
-import type { Resource } from '../kube/resource.js';
+import { CRDS } from '../kube/resource.js';
 import { refOf, resourceVersionOf } from '../manifest/object.js';
 import { Mirror } from './mirror.js';
 import type { Watches } from './watches.js';
-
-export const CRDS: Resource = {
-  apiVersion: 'apiextensions.k8s.io/v1',
-  kind: 'CustomResourceDefinition',
-  plural: 'customresourcedefinitions',
-  namespaced: false,
-};
 
 /** Discovery and OpenAPI follow a CRD a moment later, so each change is announced twice. */
 const DELAYS_MS = [100, 2000];

@@ -1,15 +1,16 @@
 import { Cluster } from '../engine/cluster.js';
 import { governing, type Owner } from '../engine/owner.js';
+import type { Release } from '../engine/release.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { KubeClient } from '../kube/client.js';
-import type { Connection } from '../kube/connection.js';
 import { SECRETS } from '../kube/resource.js';
-import { connectionFromSecret, type KubeconfigRef } from '../kube/secret-kubeconfig.js';
+import type { KubeconfigRef } from '../kube/secret-kubeconfig.js';
 import { groupBy } from '../manifest/collections.js';
 import { messageOf } from '../manifest/failure.js';
 import type { JsonObject } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
 import { describeRef } from '../manifest/object.js';
+import type { Policy } from '../policy/policy.js';
 import { ClusterGuard, type ClusterGuardOptions } from './cluster-guard.js';
 import { Mirror } from './mirror.js';
 import { type Observer, type Subject, subjectKey } from './observer.js';
@@ -21,8 +22,11 @@ export interface RemoteOptions extends Pick<ClusterGuardOptions, 'rules' | 'obse
   readonly now: () => number;
   /** The owners that this controller answers for. */
   owners(): readonly Owner[];
-  policiesFor: ClusterGuardOptions['policiesFor'];
-  clientFor(connection: Connection): KubeClient;
+  policiesFor(release: Release, cluster: string): readonly Policy[];
+  clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
+  onRevision(release: ReleaseId, cluster: string): void;
+  /** Called when no other cluster is still being reached for the first time. */
+  onStarted(): void;
   onUnreachable(owner: Owner, reason: string): void;
 }
 
@@ -39,6 +43,7 @@ interface Remote {
 export class RemoteGuards {
   readonly #remotes = new Map<string, Remote>();
   readonly #queue: WorkQueue;
+  #wasStarting = true;
   readonly #problems = new Map<string, { subject?: Subject; reason: string }>();
   readonly #gone = new Map<string, Subject>();
   readonly #observer: Observer = {
@@ -58,7 +63,11 @@ export class RemoteGuards {
       1,
       () => this.#reconcile(),
       (_, error) => options.log.warn({}, messageOf(error)),
-      () => this.#confirmGone(),
+      () => {
+        if (this.starting !== this.#wasStarting && !this.starting) options.onStarted();
+        this.#wasStarting = this.starting;
+        this.#confirmGone();
+      },
     );
   }
 
@@ -134,7 +143,7 @@ export class RemoteGuards {
     const [secret] = remote.mirror.values();
     if (health.state === 'open' && digestOf(secret) !== remote.running?.kubeconfig) {
       await this.#halt(remote);
-      const client = this.options.clientFor(connectionFromSecret(secret, remote.secret));
+      const client = this.options.clientFrom(secret, remote.secret);
       remote.running = { kubeconfig: digestOf(secret), client, guard: this.#guard(remote, client) };
     }
     const error = remote.running?.guard.storage.error;
@@ -143,6 +152,7 @@ export class RemoteGuards {
 
   #guard(remote: Remote, client: KubeClient): ClusterGuard {
     const { options } = this;
+    const cluster = `${remote.secret.namespace}/${remote.secret.name}`;
     const naming = ({ name }: ReleaseId): Owner[] => remote.owners.filter(({ release }) => release.name === name);
     return new ClusterGuard({
       ...options,
@@ -151,6 +161,7 @@ export class RemoteGuards {
       observer: this.#observer,
       onHealth: this.refresh,
       onChecked: this.refresh,
+      onRevision: (release) => options.onRevision(release, cluster),
       subjectOf: (release) => naming(release).map(subjectOf)[0],
       policiesFor: (release) => {
         const owners = governing(release, naming(release));
@@ -160,7 +171,7 @@ export class RemoteGuards {
           mode: 'off',
         } as const;
         return owners.length > 0
-          ? [...options.policiesFor(release), ...owners.map(({ policy }) => policy)]
+          ? [...options.policiesFor(release, cluster), ...owners.map(({ policy }) => policy)]
           : [stranger];
       },
     });

@@ -84,6 +84,8 @@ function conditionsFor(view: ReleaseView): NewCondition[] {
   )[0];
 
   let inSync = condition('InSync', true, 'NoDrift', `${count(report.checked, 'object')} checked.`);
+  const paused = report.objects.flatMap(({ exempt }) => exempt).find(({ cause }) => cause === 'paused');
+  if (paused) inSync = condition('InSync', false, 'Paused', `It differs, but ${paused.reason}.`);
   if (errors.length > 0) inSync = condition('InSync', 'Unknown', 'CheckFailed', errors[0] ?? '');
   if (drifted.length > 0)
     inSync = condition(

@@ -1,16 +1,19 @@
 import { Cluster } from '../engine/cluster.js';
 import type { Owner } from '../engine/owner.js';
+import type { Release } from '../engine/release.js';
 import { releaseKey } from '../helm/revision-ref.js';
 import type { KubeClient } from '../kube/client.js';
 import { truncate } from '../kube/conditions.js';
-import type { Connection } from '../kube/connection.js';
+import type { KubeconfigRef } from '../kube/secret-kubeconfig.js';
 import { formatTime } from '../manifest/duration.js';
+import type { JsonObject } from '../manifest/json.js';
 import { describeRef } from '../manifest/object.js';
 import type { Policy } from '../policy/policy.js';
 import { count } from '../report/plain-text.js';
 import { ClusterGuard } from './cluster-guard.js';
 import { EventWriter, type Notice } from './events.js';
 import type { Logger } from './logger.js';
+import type { Manager, ManagerOptions, ManageSettings } from './manager.js';
 import type { Metrics } from './metrics.js';
 import { noticeOf } from './notices.js';
 import { type Happening, type Observer, type ReleaseView, type Subject, subjectKey } from './observer.js';
@@ -30,7 +33,9 @@ export interface TermOptions {
   readonly log: Logger;
   readonly metrics: Metrics;
   readonly now: () => number;
-  clientFor(connection: Connection): KubeClient;
+  /** Makes the manager, if objects are to be managed. It is loaded only then. */
+  manage?(options: Omit<ManagerOptions, keyof ManageSettings>): Manager;
+  clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
 }
 
 /** All that runs while this process is the one that guards: from its start, or from an election until its end. */
@@ -42,6 +47,7 @@ export class Term implements Observer {
   readonly #remotes: RemoteGuards;
   readonly #reports: ReportWriter;
   readonly #events: EventWriter;
+  readonly #manager: Manager | undefined;
   readonly #resync: NodeJS.Timeout;
   #wasReady = false;
   #stopping = false;
@@ -61,10 +67,12 @@ export class Term implements Observer {
       cluster,
       namespace,
       subjectOf: ({ namespace: home, name }) => ({ namespace: home, name }),
-      policiesFor: (release) => [...this.#policies.covering(release), ...this.#owners.index.policiesFor(release)],
+      policiesFor: (release) => [...this.#policiesFor(release, undefined), ...this.#owners.index.policiesFor(release)],
       onHealth: () => {
         for (const guard of this.#remotes.guards) guard.resume();
+        this.#manager?.resume();
       },
+      onRevision: (release) => this.#manager?.releaseChanged(release, undefined),
       onChecked: () => this.#checked(),
     });
     const home = { discovery: cluster.discovery, guard: this.#guard, log, namespace };
@@ -88,9 +96,11 @@ export class Term implements Observer {
       ...shared,
       now,
       homeWatches: this.#guard.watches,
-      clientFor: options.clientFor,
+      clientFrom: options.clientFrom,
+      onRevision: (release, other) => this.#manager?.releaseChanged(release, other),
+      onStarted: () => this.#reports.sweep(),
       owners: () => this.#owners.index.all.filter((owner) => this.#answersFor(owner)),
-      policiesFor: (release) => this.#policies.covering(release),
+      policiesFor: (release, other) => this.#policiesFor(release, other),
       onUnreachable: ({ ref }, reason) =>
         this.#announce({
           object: ref,
@@ -105,6 +115,19 @@ export class Term implements Observer {
       if (subject.remote) return !this.#remotes.starting;
       const { stored } = this.#guard.storage.find(releaseKey(subject));
       return !stored || stored.head.status === 'uninstalled';
+    });
+    this.#manager = options.manage?.({
+      home: cluster,
+      place: home,
+      owners: this.#owners,
+      trust: rules.trust,
+      clientFrom: options.clientFrom,
+      answersFor: (owner) => this.#answersFor(owner),
+      policiesFor: (release) => this.#policies.covering(release),
+      announce: (notice) => this.#announce(notice),
+      onClaim: (release) => {
+        for (const guard of this.#guards) guard.touch(release);
+      },
     });
     this.#resync = setInterval(() => {
       for (const guard of this.#guards) guard.resync();
@@ -121,7 +144,7 @@ export class Term implements Observer {
 
   /** Another cluster counts only at the start: later it may be down for reasons that are not this process's. */
   get ready(): boolean {
-    this.#wasReady ||= this.#guard.ready && !this.#remotes.starting;
+    this.#wasReady ||= this.#guard.ready && !this.#remotes.starting && (this.#manager?.ready ?? true);
     return this.#wasReady && this.#guard.ready;
   }
 
@@ -133,6 +156,7 @@ export class Term implements Observer {
     for (const error of errorsIn(view)) if (!known.has(error)) this.options.log.warn({ release: key }, error);
     if (String(before?.usedRules) !== String(view.usedRules)) this.#policies.reassess();
     this.#reports.show(view);
+    this.#manager?.viewChanged(view);
   }
 
   releaseGone(subject: Subject): void {
@@ -141,6 +165,7 @@ export class Term implements Observer {
     this.options.metrics.forget(subject);
     this.#policies.reassess();
     this.#reports.remove(subject);
+    this.#manager?.releases.forgetView(subject, subject.remote?.cluster);
   }
 
   happened(happening: Happening): void {
@@ -159,7 +184,9 @@ export class Term implements Observer {
     this.#stopping = true;
     clearInterval(this.#resync);
     await Promise.all(
-      [this.#guard, this.#remotes, this.#owners, this.#policies, this.#reports].map((part) => part.stop()),
+      [this.#guard, this.#remotes, this.#owners, this.#policies, this.#reports, this.#manager].map((part) =>
+        part?.stop(),
+      ),
     );
     await this.#events.flush();
   }
@@ -168,13 +195,20 @@ export class Term implements Observer {
     return [this.#guard, ...this.#remotes.guards];
   }
 
+  #policiesFor(release: Release, cluster: string | undefined): Policy[] {
+    return [...this.#policies.covering(release), ...(this.#manager?.releases.policiesFor(release, cluster) ?? [])];
+  }
+
   #answersFor({ ref, release }: Owner): boolean {
     const { namespace } = this.options;
     return namespace === undefined || namespace === (ref.namespace ?? release.namespace);
   }
 
   #announce(notice: Notice, release?: string): void {
-    this.options.log[notice.type === 'Normal' ? 'info' : 'warn']({ release, reason: notice.reason }, notice.message);
+    this.options.log[notice.type === 'Normal' ? 'info' : 'warn'](
+      { release, object: release ? undefined : describeRef(notice.object), reason: notice.reason },
+      notice.message,
+    );
     this.#events.send(notice);
   }
 

@@ -1,5 +1,5 @@
 import { parseManifest } from '../helm/manifest.js';
-import type { ReleaseRecord } from '../helm/record.js';
+import { manifestDigestOf, type ReleaseRecord } from '../helm/record.js';
 import {
   type ReleaseId,
   type RevisionRef,
@@ -16,7 +16,7 @@ import { type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js
 import { groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../manifest/object.js';
 import type { Cluster } from './cluster.js';
 
-export type Revision = Omit<ReleaseRecord, 'manifest'>;
+export type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
 
 /** An object as one revision declares it. */
 export interface Declaration {
@@ -55,7 +55,8 @@ export async function loadRelease(
   const found = new Map<string, Declaration[]>();
   const problems: string[] = [];
   let head: Revision | undefined;
-  for (const { manifest, ...revision } of records) {
+  for (const { manifest, ...record } of records) {
+    const revision = { ...record, manifestDigest: manifestDigestOf(manifest) };
     head = revision;
     const parsed = parseManifest(manifest, stored.name, revision.targetNamespace);
     problems.push(

@@ -1,7 +1,8 @@
-import { gunzipSync } from 'node:zlib';
+import { createHash } from 'node:crypto';
+import { gunzipSync, gzipSync } from 'node:zlib';
 import { KeelsonError } from '../manifest/failure.js';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
-import { parseJson } from '../manifest/json-text.js';
+import { parseJson, stringifyJson } from '../manifest/json-text.js';
 import { type RevisionRef, storageName } from './revision-ref.js';
 
 /** Storage holds 1 MiB compressed, which real charts inflate about tenfold. */
@@ -49,6 +50,15 @@ export function decodeRelease(stored: JsonObject, ref: RevisionRef): JsonObject 
   }
   if (!isObject(release) || release.name !== ref.name) throw damaged(`does not hold a release named ${ref.name}`);
   return release;
+}
+
+/** As a Secret's `data` holds it. */
+export function encodeRelease(release: JsonObject): string {
+  return Buffer.from(gzipSync(stringifyJson(release)).toString('base64')).toString('base64');
+}
+
+export function manifestDigestOf(manifest: string): string {
+  return `sha256:${createHash('sha256').update(manifest).digest('hex')}`;
 }
 
 export function recordOf(release: JsonObject, ref: RevisionRef): ReleaseRecord {

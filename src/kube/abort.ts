@@ -25,7 +25,11 @@ export function onAbort(signals: Signals, listener: (reason: unknown) => void): 
 /** Stops waiting for `work`, which itself goes on. */
 export function unlessAborted<T>(work: Promise<T>, signals: Signals): Promise<T> {
   return new Promise((resolve, reject) => {
-    work.then(resolve, reject).finally(onAbort(signals, reject));
+    const stopListening = onAbort(signals, (reason) => {
+      reject(reason);
+      queueMicrotask(() => stopListening());
+    });
+    work.then(resolve, reject).finally(stopListening);
   });
 }
 

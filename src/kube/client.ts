@@ -17,12 +17,14 @@ import {
   withQuery,
 } from './resource.js';
 import { type Call, Session } from './session.js';
+import type { Answer } from './transport.js';
 import { accepting, JSON_TYPE, PATCH_TYPES, safeAsYaml, typed } from './wire-format.js';
 
 export type * from './client-options.js';
 export type { Target } from './resource.js';
 
 const WATCH_MARGIN_MS = 15_000;
+const RELAY_QUIET_MS = 3_600_000;
 
 /** Raw JSON in and out. When a signal aborts, calls reject with its reason. */
 export class KubeClient {
@@ -56,6 +58,12 @@ export class KubeClient {
   async getPath(path: string, options: Options.CallOptions = {}): Promise<Json> {
     if (!/^\/[!-~]*$/.test(path)) throw new KeelsonError(`${JSON.stringify(path)} is not a URL-encoded API path.`);
     return this.#session.request(this.#call('GET', path, `read ${path}`, options.signal));
+  }
+
+  /** Sends another program's request with this client's credentials, once, and gives the answer as it comes. */
+  relay(request: Pick<Call, 'method' | 'path' | 'headers' | 'body'>, signal: AbortSignal): Promise<Answer> {
+    const call = this.#call(request.method, request.path, `relay a ${request.method} request`, signal);
+    return this.#session.open({ ...call, ...request, verbatim: true, quietMs: RELAY_QUIET_MS });
   }
 
   async get(resource: Resource, target: Target, options: Options.GetOptions = {}): Promise<JsonObject | undefined> {

@@ -58,3 +58,10 @@ export function describeCollection(resource: Resource, namespace: string | undef
   if (!resource.namespaced) return resource.plural;
   return `${resource.plural} in ${namespace === undefined ? 'all namespaces' : `namespace ${namespace}`}`;
 }
+
+export const CRDS: Resource = {
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  plural: 'customresourcedefinitions',
+  namespaced: false,
+};

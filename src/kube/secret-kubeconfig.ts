@@ -1,6 +1,6 @@
 import { KeelsonError } from '../manifest/failure.js';
 import { type JsonObject, stringAt } from '../manifest/json.js';
-import type { Connection } from './connection.js';
+import type { Connection, Environment } from './connection.js';
 import { connectionFromUntrusted } from './kubeconfig.js';
 
 export interface KubeconfigRef {
@@ -13,6 +13,7 @@ export interface KubeconfigRef {
 export function connectionFromSecret(
   secret: JsonObject | undefined,
   { namespace, name, keys }: KubeconfigRef,
+  env: Environment,
 ): Connection {
   const source = `the Secret ${namespace}/${name}`;
   if (!secret) throw new KeelsonError(`The kubeconfig is missing: ${source} does not exist. Create it.`);
@@ -21,5 +22,5 @@ export function connectionFromSecret(
     throw new KeelsonError(
       `The kubeconfig is missing: ${source} has no key ${keys.join(' or ')}. Add it, or name the right key.`,
     );
-  return connectionFromUntrusted(Buffer.from(encoded, 'base64'), source);
+  return connectionFromUntrusted(Buffer.from(encoded, 'base64'), source, env);
 }

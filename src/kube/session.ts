@@ -24,6 +24,8 @@ export interface SessionOptions {
 
 export interface Call extends Exchange {
   readonly dryRun?: boolean;
+  /** Gives a refusal as the answer that it is, for a caller that passes it on. */
+  readonly verbatim?: boolean;
   readonly impersonation: Impersonation | undefined;
 }
 
@@ -101,6 +103,7 @@ export class Session {
     });
     this.#options.onRequest?.(call.method, answer.status);
     if (answer.status >= 200 && answer.status < 300) return answer;
+    if (call.verbatim && answer.status !== 401) return answer;
     const error = await readError(answer, call.action);
     if (error.status !== 401) throw error;
     if (this.#credentials.reject(credential) && mayRenew) return this.#authenticated(call, false);

@@ -14,7 +14,7 @@ export interface Exchange {
   readonly method: string;
   readonly path: string;
   readonly headers: OutgoingHttpHeaders;
-  readonly body?: string;
+  readonly body?: string | Buffer;
   /** Completes "Could not ...". */
   readonly action: string;
   readonly signals: Signals;

@@ -19,6 +19,7 @@ export interface Inputs {
   chart(request: ChartRequest): Promise<Chart>;
   readonly defaultServiceAccount?: string;
   readonly noCrossNamespaceRefs: boolean;
+  readonly helmMajor?: 3 | 4;
   readonly now: () => number;
 }
 

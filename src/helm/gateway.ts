@@ -1,0 +1,85 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import type { KubeClient } from '../kube/client.js';
+import { messageOf } from '../manifest/failure.js';
+import type { ReleaseId } from './revision-ref.js';
+
+const REQUEST_HEADERS = ['accept', 'content-type', 'user-agent'];
+const RESPONSE_HEADERS = ['content-type', 'retry-after', 'warning'];
+
+export interface Gateway {
+  /** Whoever knows it acts with the client's rights until the gateway closes. */
+  readonly url: string;
+  close(): void;
+}
+
+export interface Placement extends ReleaseId {
+  readonly targetNamespace: string;
+}
+
+/**
+ * The way to the API server for one run of helm, on loopback. helm has one namespace for a release and its storage,
+ * where Flux has two, so storage requests are redirected here. It also means that helm holds no credentials, and that
+ * a helm which outlives Keelson, or its Lease, can write nothing more.
+ */
+export async function openGateway(client: KubeClient, placement: Placement): Promise<Gateway> {
+  const prefix = `/${randomBytes(24).toString('hex')}`;
+  const relay = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const { method = 'GET', url = '' } = request;
+    if (!url.startsWith(`${prefix}/`)) return void response.writeHead(404).end();
+    const gone = new AbortController();
+    response.on('close', () => gone.abort());
+    const body = await buffer(request);
+    const path = redirected(url.slice(prefix.length), method, body, placement);
+    const answer = await client.relay(
+      { method, path, body, headers: pick(request.headers, REQUEST_HEADERS) },
+      gone.signal,
+    );
+    response.writeHead(answer.status, pick(answer.headers, RESPONSE_HEADERS)).flushHeaders();
+    await pipeline(answer.body, response).finally(() => answer.discard());
+  };
+  const server = createServer((request, response) => {
+    relay(request, response).catch((error: unknown) => {
+      if (response.headersSent) return void response.destroy();
+      const status = { apiVersion: 'v1', kind: 'Status', status: 'Failure', code: 502, message: messageOf(error) };
+      response.writeHead(502, { 'content-type': 'application/json' }).end(JSON.stringify(status));
+    });
+  });
+  // Go does not repeat a write on a connection that was closed just as it was reused.
+  server.keepAliveTimeout = 0;
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const address = server.address();
+  return {
+    url: `http://127.0.0.1:${typeof address === 'object' ? address?.port : ''}${prefix}`,
+    close() {
+      server.close();
+      server.closeAllConnections();
+    },
+  };
+}
+
+function pick(headers: IncomingMessage['headers'], names: readonly string[]): IncomingMessage['headers'] {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => names.includes(name)));
+}
+
+function redirected(
+  path: string,
+  method: string,
+  body: Buffer,
+  { name, namespace, targetNamespace }: Placement,
+): string {
+  const secrets = `/api/v1/namespaces/${targetNamespace}/secrets`;
+  if (namespace === targetNamespace || !path.startsWith(secrets)) return path;
+  const rest = path.slice(secrets.length);
+  const record = `sh.helm.release.v1.${name}.v`;
+  const selector = new URLSearchParams(rest.split('?')[1]).get('labelSelector')?.split(',') ?? [];
+  // The body may be JSON or protobuf; both hold these strings as they are.
+  const isStorage =
+    rest.startsWith(`/${record}`) ||
+    selector.includes('owner=helm') ||
+    (method === 'POST' && body.includes(record) && body.includes('helm.sh/release.v1'));
+  return isStorage ? `/api/v1/namespaces/${namespace}/secrets${rest}` : path;
+}

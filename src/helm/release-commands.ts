@@ -1,0 +1,96 @@
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { KubeClient } from '../kube/client.js';
+import { safeAsYaml } from '../kube/wire-format.js';
+import { KeelsonError } from '../manifest/failure.js';
+import type { JsonObject } from '../manifest/json.js';
+import { stringifyJson } from '../manifest/json-text.js';
+import { openGateway, type Placement } from './gateway.js';
+import { preparePostRenderer } from './post-renderer.js';
+import { changesNothing, type PostRendering } from './post-rendering.js';
+import type { HelmProgram } from './program.js';
+import { ProgramError } from './subprocess.js';
+
+export interface HelmSetting {
+  readonly helm: HelmProgram;
+  /** Each run gets a private folder inside this one. */
+  readonly folder: string;
+  readonly signal: AbortSignal;
+}
+
+export interface HelmCall {
+  readonly command: 'install' | 'upgrade' | 'rollback' | 'uninstall' | 'test';
+  readonly flags: readonly string[];
+  /** What follows the release's name. */
+  readonly operand?: string;
+  /** For each of helm's waits. */
+  readonly timeoutMs: number;
+  readonly values?: JsonObject;
+  readonly postRendering?: PostRendering;
+}
+
+export interface HelmResult {
+  readonly stdout: string;
+  readonly warnings: readonly string[];
+}
+
+/** helm's own timeout is for each hook and wait in turn. This bounds a helm that hangs. */
+const overall = (timeoutMs: number): number => 4 * timeoutMs + 120_000;
+
+export async function inScratchFolder<T>({ folder }: HelmSetting, work: (folder: string) => Promise<T>): Promise<T> {
+  const scratch = await mkdtemp(join(folder, 'run-'));
+  try {
+    return await work(scratch);
+  } finally {
+    await rm(scratch, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+/** Runs one helm command on a release. Values go to its standard input. */
+export function runOnRelease(
+  setting: HelmSetting,
+  client: KubeClient,
+  placement: Placement,
+  call: HelmCall,
+): Promise<HelmResult> {
+  const { helm, signal } = setting;
+  return inScratchFolder(setting, async (folder) => {
+    const { postRendering, values, timeoutMs } = call;
+    const renderer =
+      postRendering && !changesNothing(postRendering)
+        ? await preparePostRenderer(postRendering, { folder, major: helm.major, env: helm.env })
+        : undefined;
+    const gateway = await openGateway(client, placement);
+    try {
+      await writeFile(join(folder, 'kubeconfig'), kubeconfigFor(gateway.url), { mode: 0o600 });
+      const flags = [
+        `--namespace=${placement.targetNamespace}`,
+        `--timeout=${timeoutMs}ms`,
+        ...call.flags,
+        ...(renderer?.args ?? []),
+        ...(values ? ['--values=-'] : []),
+      ];
+      const args = [call.command, ...flags, '--', placement.name, ...(call.operand ? [call.operand] : [])];
+      const input = values && safeAsYaml(stringifyJson(values));
+      const stdout = await helm.run(args, { folder, env: renderer?.env, input, timeoutMs: overall(timeoutMs), signal });
+      return { stdout, warnings: (await renderer?.warnings()) ?? [] };
+    } catch (error) {
+      if (!(error instanceof ProgramError)) throw error;
+      const said = renderer?.failure() ?? /^Error: (.*)/ms.exec(error.stderr)?.[1] ?? error.message;
+      throw new KeelsonError(said.replaceAll(gateway.url, client.connection.server).trim());
+    } finally {
+      gateway.close();
+      await renderer?.close();
+    }
+  });
+}
+
+function kubeconfigFor(server: string): string {
+  return JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': 'keelson',
+    clusters: [{ name: 'keelson', cluster: { server } }],
+    contexts: [{ name: 'keelson', context: { cluster: 'keelson' } }],
+  });
+}

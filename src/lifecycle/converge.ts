@@ -1,0 +1,104 @@
+import { formatTime } from '../manifest/duration.js';
+import { act } from './act.js';
+import { type Decision, decide } from './decide.js';
+import type { Desired } from './desired.js';
+import type { Attempt, Blocked, Phase, Progress, Standing } from './managed-api.js';
+import type { Observed } from './observe.js';
+import { stateOf } from './release-state.js';
+import type { Site } from './site.js';
+
+/** Enough to unlock, upgrade, retry, test and remediate. The next pass takes up anything further. */
+const MAX_ACTIONS = 6;
+const RETRY_MS = { first: 1000, most: 300_000 } as const;
+
+export type Publish = (standing: Standing, observed: Observed | undefined) => Promise<void>;
+
+export interface Converged {
+  readonly phase: Phase;
+  /** When to go on. Nothing is attempted before then, unless the object or its inputs change. */
+  readonly resumeAt?: number;
+}
+
+/** Observes, decides and acts until the release is as desired, or nothing more can be done now. */
+export async function converge(
+  site: Site,
+  wanted: Desired,
+  first: Observed | undefined,
+  start: Progress,
+  publish: Publish,
+): Promise<Converged> {
+  const { now } = site.cluster;
+  let [desired, observed, progress] = [wanted, first, start];
+  let attempt: Attempt | undefined;
+  let warnings: readonly string[] = [];
+  const tell = async (phase: Phase, resumeAt?: number): Promise<Converged> => {
+    await publish(
+      { phase, target: site.target, desired, progress, head: observed?.head ?? null, attempt, warnings },
+      observed,
+    );
+    return { phase, resumeAt };
+  };
+
+  for (let actions = 0; ; actions++) {
+    const state = stateOf(observed, desired, progress);
+    const decision = decide({
+      state,
+      desired,
+      progress,
+      deployed: observed?.head.status === 'deployed',
+      canRollBack: observed?.lastGood !== undefined,
+      now: now(),
+    });
+    if (decision.action === 'rest') {
+      if (decision.because === 'ready') progress = { ...progress, installFailures: 0, upgradeFailures: 0 };
+      return tell(phaseAtRest(decision, observed, progress), 'until' in decision ? decision.until : undefined);
+    }
+    const failures = progress.installFailures + progress.upgradeFailures;
+    const retries =
+      (decision.action === 'install' || decision.action === 'upgrade') &&
+      failures > start.installFailures + start.upgradeFailures;
+    if (retries || actions === MAX_ACTIONS) {
+      const resumeAt = now() + Math.min(RETRY_MS.most, RETRY_MS.first * 2 ** Math.max(0, failures - 1));
+      return tell({ kind: 'waiting', reason: 'Retrying', message: 'It will be tried again shortly.' }, resumeAt);
+    }
+    await tell({ kind: 'acting', action: decision.action });
+    const acted = await act(site, decision.action, desired, observed, progress);
+    ({ attempt, observed, progress, warnings } = acted);
+    if (decision.action === 'install' || decision.action === 'upgrade') desired = { ...desired, force: false };
+    if (acted.blocked) return tell(blockedPhase(acted.blocked));
+  }
+}
+
+export function blockedPhase({ reason, message, stalled }: Blocked): Phase {
+  return { kind: 'blocked', reason, message, stalled };
+}
+
+function phaseAtRest(
+  decision: Extract<Decision, { action: 'rest' }>,
+  observed: Observed | undefined,
+  progress: Progress,
+): Phase {
+  switch (decision.because) {
+    case 'ready':
+      return { kind: 'ready' };
+    case 'forbidden':
+      return { kind: 'observing' };
+    case 'retry-later':
+      return {
+        kind: 'waiting',
+        reason: 'Retrying',
+        message: `It will be tried again at ${formatTime(decision.until)}.`,
+      };
+    case 'locked': {
+      const message = `Another client's Helm has held the release as ${observed?.head.status} since ${formatTime(observed?.settledAt ?? 0)}. If that is no longer running, "helm rollback" unlocks it.`;
+      return { kind: 'waiting', reason: 'ReleaseLocked', message };
+    }
+    case 'exhausted': {
+      const action = progress.lastAction ?? 'upgrade';
+      return {
+        kind: 'exhausted',
+        message: `Failed to ${action} after ${progress[`${action}Failures`]} attempt(s). Change the chart or the values, or reset the retries.`,
+      };
+    }
+  }
+}

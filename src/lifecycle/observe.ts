@@ -1,0 +1,102 @@
+import { findStored } from '../engine/catalog.js';
+import { parseManifest } from '../helm/manifest.js';
+import { decodeRelease, manifestDigestOf } from '../helm/record.js';
+import { type RevisionRef, type StoredRelease, storageName, wasDeployed } from '../helm/revision-ref.js';
+import { ReleaseMovedError, STORAGE } from '../helm/storage.js';
+import type { KubeClient } from '../kube/client.js';
+import { type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
+import { digestOf } from '../manifest/json-text.js';
+import { labelOf } from '../manifest/object.js';
+import type { Target } from './desired.js';
+import { Blocked, type Snapshot } from './managed-api.js';
+
+/** Labels that Keelson has helm put on each revision. helm copies them to later ones, so they name the revision too. */
+export const MARKS = {
+  owner: 'keelson.dev/owner',
+  revision: 'keelson.dev/revision',
+  config: 'keelson.dev/config',
+} as const;
+
+export interface Observed {
+  readonly stored: StoredRelease;
+  readonly head: Snapshot;
+  readonly targetNamespace: string;
+  readonly serverSideApply: boolean;
+  /** The uid of the object that Keelson last released it for. */
+  readonly owner?: string;
+  /** True if Keelson made this very revision. */
+  readonly madeHere: boolean;
+  /** The configuration that the revision has, if it is Keelson's or a rollback to one of Keelson's. */
+  readonly config?: string;
+  /** When helm last wrote the revision. */
+  readonly settledAt: number;
+  /** The revision to go back to. */
+  readonly lastGood?: RevisionRef;
+  /** The Secrets in its manifest, whose values an error may quote. */
+  secrets(): JsonObject[];
+}
+
+export async function observe(client: KubeClient, target: Target): Promise<Observed | undefined> {
+  const stored = await findStored(client, target);
+  if (!stored) return undefined;
+  const { head: ref } = stored;
+  if (ref.driver !== 'secret') {
+    throw new Blocked(
+      'UnsupportedStorage',
+      `The release ${target.name} is stored in ConfigMaps, and Keelson manages only releases in Secrets. Migrate it, or choose another name.`,
+      true,
+    );
+  }
+  const secret = await client.get(STORAGE.secret, {
+    namespace: ref.namespace,
+    name: storageName(ref.name, ref.revision),
+  });
+  if (!secret) throw new ReleaseMovedError(ref);
+  const release = decodeRelease(secret, ref);
+  const head = snapshotOf(release, ref);
+  const madeHere = labelOf(secret, MARKS.revision) === String(ref.revision);
+  const older = stored.revisions.slice(0, -1);
+  const since = older.slice(older.findLastIndex(({ status }) => status === 'uninstalled') + 1);
+  const targetNamespace = stringAt(release, 'namespace') || ref.namespace;
+  return {
+    stored,
+    head,
+    targetNamespace,
+    madeHere,
+    serverSideApply: release.apply_method === 'ssa',
+    owner: labelOf(secret, MARKS.owner),
+    config: madeHere || head.description.startsWith('Rollback to ') ? labelOf(secret, MARKS.config) : undefined,
+    settledAt: ref.modifiedAt ?? ref.createdAt,
+    lastGood: since.findLast(({ status }) => status === 'deployed') ?? since.findLast(wasDeployed),
+    secrets: () =>
+      parseManifest(stringAt(release, 'manifest') ?? '', ref.name, targetNamespace).objects.filter(
+        ({ kind }) => kind === 'Secret',
+      ),
+  };
+}
+
+function snapshotOf(release: JsonObject, { revision, status, createdAt }: RevisionRef): Snapshot {
+  const chart = objectAt(release, 'chart', 'metadata');
+  const time = (key: string): number => Date.parse(stringAt(release, 'info', key) ?? '') || createdAt;
+  const tests = listAt(release, 'hooks')
+    .filter((hook) => stringsAt(hook, 'events').includes('test'))
+    .map((hook) => ({
+      name: stringAt(hook, 'name') ?? '',
+      phase: stringAt(hook, 'last_run', 'phase') ?? '',
+      startedAt: stringAt(hook, 'last_run', 'started_at') || undefined,
+      completedAt: stringAt(hook, 'last_run', 'completed_at') || undefined,
+    }));
+  return {
+    revision,
+    status: stringAt(release, 'info', 'status') ?? status,
+    description: stringAt(release, 'info', 'description') ?? '',
+    chartName: stringAt(chart, 'name') ?? '',
+    chartVersion: stringAt(chart, 'version') ?? '',
+    appVersion: stringAt(chart, 'appVersion'),
+    valuesDigest: digestOf(objectAt(release, 'config')),
+    manifestDigest: manifestDigestOf(stringAt(release, 'manifest') ?? ''),
+    firstDeployedAt: time('first_deployed'),
+    lastDeployedAt: time('last_deployed'),
+    tests,
+  };
+}

@@ -1,0 +1,159 @@
+import { isHeld, releaseKey } from '../helm/revision-ref.js';
+import { equal, type JsonObject, stringAt, stringsAt } from '../manifest/json.js';
+import { isTerminating } from '../manifest/object.js';
+import { type Converged, converge, type Publish } from './converge.js';
+import type { Target, UninstallOptions } from './desired.js';
+import { Blocked, type Inputs, type ManagedApi } from './managed-api.js';
+import { type Observed, observe } from './observe.js';
+import type { Site } from './site.js';
+import { uninstall } from './uninstall.js';
+import { unlock } from './unlock.js';
+
+const RELEASE_NAME = /^(?=.{1,53}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
+const NAMESPACE = /^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
+
+/** One pass over one HelmRelease or Release. */
+export interface Reconciliation {
+  readonly api: ManagedApi;
+  readonly object: JsonObject;
+  readonly inputs: Inputs;
+  readonly publish: Publish;
+  siteAt(target: Target): Promise<Site>;
+  setFinalizer(present: boolean): Promise<void>;
+  /** Names the object with this uid, if it still exists and manages this release. */
+  describeClaimant(uid: string, target: Target): string | undefined;
+  whenReady(site: Site): Promise<void>;
+}
+
+export type Reconciled = Converged & { readonly intervalMs?: number };
+
+/** Throws `Blocked` if the object cannot be acted on. Returns nothing once it has let the object go. */
+export async function reconcile(pass: Reconciliation): Promise<Reconciled | undefined> {
+  const { api, object, inputs } = pass;
+  if (isTerminating(object)) return finalize(pass);
+  await pass.setFinalizer(true);
+  if (api.isSuspended(object)) return suspend(pass);
+  const target = await api.targetOf(object, inputs);
+  checkNames(target);
+  const desired = await api.desiredOf(object, inputs);
+  if (
+    inputs.helmMajor === 3 &&
+    [desired.install, desired.upgrade, desired.rollback].some(({ serverSideApply }) => serverSideApply)
+  ) {
+    throw new Blocked(
+      'UnsupportedField',
+      'serverSideApply needs Helm 4, and Keelson runs Helm 3. Remove the field, or name a Helm 4 with --helm.',
+      true,
+    );
+  }
+  const earlier = api.installedAt(object, target);
+  const place = ({ name, namespace, targetNamespace }: Target): string[] => [name, namespace, targetNamespace];
+  const moves = earlier && !equal(place(earlier), place(target));
+  if (moves)
+    await remove(
+      pass,
+      earlier,
+      {
+        ...desired.uninstall,
+        keepHistory: desired.uninstall.keepHistory && releaseKey(earlier) !== releaseKey(target),
+      },
+      true,
+    );
+
+  const site = await pass.siteAt(target);
+  const observed = await observe(site.client, target);
+  const rival = rivalOf(pass, observed, target);
+  if (rival)
+    throw new Blocked(
+      'ReleaseTaken',
+      `${rival} already manages the release ${releaseKey(target)}. Give one of the two another release name.`,
+    );
+  if (observed && observed.head.status !== 'uninstalled' && observed.targetNamespace !== target.targetNamespace) {
+    throw new Blocked(
+      'ReleaseTaken',
+      `The release ${releaseKey(target)} is installed in the namespace ${observed.targetNamespace}, not in ${target.targetNamespace}. Correct the namespace, or choose another release name.`,
+    );
+  }
+  const converged = await converge(site, desired, observed, api.progressOf(object, desired), async (standing, seen) => {
+    if (standing.phase.kind === 'ready')
+      await pass.whenReady(site).catch(async (error: unknown) => {
+        // What was attempted must be recorded even so.
+        await pass.publish(
+          { ...standing, phase: { kind: 'waiting', reason: 'Finishing', message: 'The release is deployed.' } },
+          seen,
+        );
+        throw error;
+      });
+    await pass.publish(standing, seen);
+  });
+  return { ...converged, intervalMs: desired.intervalMs };
+}
+
+async function suspend({ publish }: Reconciliation): Promise<Reconciled> {
+  const phase = { kind: 'suspended' } as const;
+  await publish({ phase, warnings: [] }, undefined);
+  return { phase };
+}
+
+function checkNames({ name, namespace, targetNamespace }: Target): void {
+  const bad = [namespace, targetNamespace].find((one) => !NAMESPACE.test(one));
+  if (bad !== undefined) throw new Blocked('InvalidSpec', `"${bad}" is not a namespace name. Correct it.`, true);
+  if (!RELEASE_NAME.test(name))
+    throw new Blocked(
+      'InvalidSpec',
+      `"${name}" is not a release name: use up to 53 lower-case letters, digits, dashes and dots.`,
+      true,
+    );
+}
+
+function rivalOf(
+  { object, describeClaimant }: Reconciliation,
+  observed: Observed | undefined,
+  target: Target,
+): string | undefined {
+  const owner = observed?.owner;
+  return owner && owner !== stringAt(object, 'metadata', 'uid') ? describeClaimant(owner, target) : undefined;
+}
+
+async function finalize(pass: Reconciliation): Promise<Reconciled | undefined> {
+  const { api, object, inputs } = pass;
+  if (!stringsAt(object, 'metadata', 'finalizers').includes(api.finalizer)) return undefined;
+  // Flux lets a suspended object go and leaves its release; Crossplane waits.
+  if (api.isSuspended(object) && api.family === 'crossplane') return suspend(pass);
+  const options = api.isSuspended(object) ? undefined : api.removalOf(object);
+  if (options) {
+    const target = await api.targetOf(object, inputs).catch((error: unknown) => {
+      // An object that never got anywhere must not be kept from going by what it lacks.
+      if (error instanceof Blocked && !api.installedAt(object, { name: '', namespace: '', targetNamespace: '' }))
+        return undefined;
+      throw error;
+    });
+    const installed = target && api.installedAt(object, target);
+    if (target)
+      await remove(pass, installed ?? target, options, installed !== undefined).catch((error: unknown) => {
+        if (installed) throw error;
+      });
+  }
+  await pass.setFinalizer(false);
+  return undefined;
+}
+
+/** Uninstalls a release only if it is this object's: by its mark, or because the status says so. */
+async function remove(
+  pass: Reconciliation,
+  target: Target,
+  options: UninstallOptions,
+  recorded: boolean,
+): Promise<void> {
+  const site = await pass.siteAt(target);
+  const observed = await observe(site.client, target);
+  if (!observed || rivalOf(pass, observed, target) || !(recorded || observed.owner === site.owner)) return;
+  if (observed.head.status === 'uninstalled' && options.keepHistory) return;
+  await pass.publish(
+    { phase: { kind: 'acting', action: 'uninstall' }, target, head: observed.head, warnings: [] },
+    observed,
+  );
+  if (observed.madeHere && isHeld(observed.head) && observed.head.status !== 'uninstalling')
+    await unlock(site, observed.stored.head);
+  await uninstall(site, options);
+}
