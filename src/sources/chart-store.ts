@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import { mkdir, mkdtemp, realpath, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { HelmProgram } from '../helm/program.js';
@@ -85,7 +86,7 @@ export class ChartStore {
     const scratch = await mkdtemp(join(await realpath(folder), 'fetch-'));
     try {
       const fetching = { scratch, env, signal, timeoutMs, limits: { ...DEFAULT_LIMITS, ...limits } };
-      const { chart, revision } = await this.fetch(entry, request, fetching);
+      const { chart, revision } = await Promise.race([this.fetch(entry, request, fetching), whenAborted(signal)]);
       entry.checkedAt = this.now();
       entry.last = { chart: { ...chart, checkedAt: entry.checkedAt }, revision };
       return entry.last.chart;
@@ -96,7 +97,7 @@ export class ChartStore {
         ? `It took more than ${formatDuration(timeoutMs)}. Check the server, or raise the timeout.`
         : messageOf(error).replaceAll(`${scratch}/`, '');
       const message = masked(`Cannot get ${describe(source)}. ${why}`, source);
-      throw error instanceof SourceError ? new SourceError(message) : new KeelsonError(message);
+      throw error instanceof SourceError || deadline.aborted ? new SourceError(message) : new KeelsonError(message);
     } finally {
       await remove(scratch);
     }
@@ -109,6 +110,7 @@ export class ChartStore {
     const built = await buildChart(request, offer, this.options.helm, fetching);
     // Changes without a new version must not ride along with the next change of values.
     if (last?.chart.identity === built.identity) return { chart: last.chart, revision };
+    fetching.signal.throwIfAborted();
     const path = join(this.options.folder, `chart-${randomUUID()}`);
     await rename(built.path, path);
     if (last) this.retired.set(last.chart.path, this.now() + GRACE_MS);
@@ -128,6 +130,12 @@ export class ChartStore {
       await remove(path);
     }
   }
+}
+
+/** Unpacking cannot be interrupted, and the time limit must hold all the same. */
+async function whenAborted(signal: AbortSignal): Promise<never> {
+  if (!signal.aborted) await once(signal, 'abort');
+  throw signal.reason;
 }
 
 /** A folder that cannot be removed is no reason to fail a release. */

@@ -1,14 +1,16 @@
-import { existsSync } from 'node:fs';
+import { createWriteStream, existsSync, type Stats } from 'node:fs';
 import { copyFile, mkdir, mkdtemp, readdir, realpath, stat } from 'node:fs/promises';
 import { isAbsolute, join, relative, sep } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
-import { extract } from 'tar';
+import { extract, list, type ReadEntry } from 'tar';
 import { KeelsonError, messageOf } from '../manifest/failure.js';
 import { budget, type Fetching, formatSize } from './fetching.js';
 
 const TAR_OVERHEAD_PER_FILE = 2048;
+/** How gzip and zstd begin. */
+const COMPRESSED = /^(1f8b|28b52ffd)/;
 
 /** Unpacks a .tar.gz of plain files and folders into a new folder. */
 export async function unpack(
@@ -18,46 +20,54 @@ export async function unpack(
 ): Promise<string> {
   const [bytes, files] = [fetching.limits[`${kind}Bytes`], fetching.limits[`${kind}Files`]];
   const cwd = await mkdtemp(join(fetching.scratch, 'unpacked-'));
-  const count = budget('The unpacked archive', bytes, files);
-  let refusal: unknown;
-  const writer = extract({
-    cwd,
-    strict: true,
-    preserveOwner: false,
-    noMtime: true,
-    filter(path, entry) {
-      try {
-        if (isAbsolute(path) || path.split(/[/\\]/).includes('..'))
-          throw new KeelsonError(`The path ${path} leaves the archive. Package the chart with helm.`);
-        if (!('type' in entry) || !['File', 'OldFile', 'Directory'].includes(entry.type))
-          throw new KeelsonError(`${path} in the archive is a link or a device. Package the chart with helm.`);
-        count(entry.size);
-        entry.mode = entry.type === 'Directory' ? 0o700 : 0o600;
-      } catch (error) {
-        refusal ??= error;
-      }
-      return refusal === undefined;
-    },
-  });
-  // Inflated here, off the main thread, so that what tar skips counts too.
+  const file = `${cwd}.tar`;
   async function* bounded(parts: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
     let size = 0;
     for await (const part of parts) {
-      if (size === 0 && part[0] === 0x1f) throw new Error('it is compressed twice');
+      // tar would inflate a second layer itself, without this limit.
+      if (size === 0 && COMPRESSED.test(part.toString('hex', 0, 4))) throw new Error('it is compressed twice');
       size += part.length;
       if (size > bytes + files * TAR_OVERHEAD_PER_FILE)
         throw new KeelsonError(`The unpacked archive is larger than ${formatSize(bytes)}. Make it smaller.`);
       yield part;
     }
   }
-  await pipeline(Readable.from(archive), createGunzip(), bounded, writer, { signal: fetching.signal }).catch(
-    (error) => {
-      refusal ??= error;
-    },
-  );
-  if (refusal === undefined) return cwd;
-  if (refusal instanceof KeelsonError) throw refusal;
-  throw new KeelsonError(`The download is not a sound .tar.gz (${messageOf(refusal)}). Check that it is a chart.`);
+  try {
+    await pipeline(Readable.from(archive), createGunzip(), bounded, createWriteStream(file), {
+      signal: fetching.signal,
+    });
+    await checkEntries(file, budget('The unpacked archive', bytes, files));
+    await extract({ file, cwd, strict: true, preserveOwner: false, noMtime: true, filter: makePrivate });
+    return cwd;
+  } catch (error) {
+    if (error instanceof KeelsonError) throw error;
+    throw new KeelsonError(`The download is not a sound .tar.gz (${messageOf(error)}). Check that it is a chart.`);
+  }
+}
+
+/** A pass of its own, so that nothing of a refused archive is written. */
+async function checkEntries(file: string, count: (size: number) => void): Promise<void> {
+  let refusal: unknown;
+  const onReadEntry = ({ path, type, size }: ReadEntry): void => {
+    if (refusal) return;
+    try {
+      if (isAbsolute(path) || path.split(/[/\\]/).includes('..'))
+        throw new KeelsonError(`The path ${path} leaves the archive. Package the chart with helm.`);
+      if (!['File', 'OldFile', 'Directory'].includes(type))
+        throw new KeelsonError(`${path} in the archive is a link or a device. Package the chart with helm.`);
+      count(size);
+    } catch (error) {
+      refusal = error;
+    }
+  };
+  await list({ file, strict: true, onReadEntry });
+  if (refusal) throw refusal;
+}
+
+/** The archive's own modes could leave a file unreadable. */
+function makePrivate(_path: string, entry: ReadEntry | Stats): boolean {
+  entry.mode = 'type' in entry && entry.type === 'Directory' ? 0o700 : 0o600;
+  return true;
 }
 
 /** `helm package` puts the chart in one folder; other tools put it at the top. */
