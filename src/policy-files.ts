@@ -20,6 +20,8 @@ export interface CheckedFile {
   readonly file: string;
   readonly policies: readonly Policy[];
   readonly problems: readonly FileProblem[];
+  /** Required fields that are absent, as they are from a kustomize patch. */
+  readonly warnings: readonly FileProblem[];
   /** How many documents are of kinds that Keelson reads, and how many of others. */
   readonly checked: number;
   readonly skipped: number;
@@ -28,38 +30,55 @@ export interface CheckedFile {
 interface Reading {
   readonly policy?: Policy;
   readonly problems: readonly Problem[];
+  readonly missing?: readonly Problem[];
 }
 
-const READERS: readonly { kind: string; group: RegExp; read(document: JsonObject): Reading }[] = [
+/** A policy is read for its drift fields alone, whatever else its object holds. */
+type Depth = 'drift' | 'whole';
+
+const CROSSPLANE = /^helm\.(m\.)?crossplane\.io$/i;
+const SOURCES = /^source\.toolkit\./i;
+
+const READERS: readonly { kind: string; group: RegExp; read?(document: JsonObject): Reading }[] = [
   { kind: 'DriftPolicy', group: /keelson/i, read: parseDriftPolicy },
   { kind: 'HelmRelease', group: /^helm\.toolkit\./i, read: policyOfHelmRelease },
-  { kind: 'Release', group: /^helm\.(m\.)?crossplane\.io$/i, read: policyOfRelease },
+  { kind: 'Release', group: CROSSPLANE, read: policyOfRelease },
+  ...['ProviderConfig', 'ClusterProviderConfig'].map((kind) => ({ kind, group: CROSSPLANE })),
+  ...['HelmRepository', 'OCIRepository', 'GitRepository'].map((kind) => ({ kind, group: SOURCES })),
 ];
+
+/** Real kinds of those groups, and so no slips. */
+const UNREAD = ['Bucket', 'HelmChart', 'ExternalArtifact', 'ProviderConfigUsage'];
 
 /** These are read even under a mistyped apiVersion. Other kinds have namesakes in other APIs. */
 const DISTINCTIVE = ['DriftPolicy', 'HelmRelease'];
 
 /** Validates a file without a cluster. */
-export async function checkFile(file: string): Promise<CheckedFile> {
+export function checkFile(file: string): Promise<CheckedFile> {
+  return readPolicyFile(file, 'whole');
+}
+
+async function readPolicyFile(file: string, depth: Depth): Promise<CheckedFile> {
   const bytes = await readFile(file).catch((error: unknown) => {
     throw new KeelsonError(`Cannot read ${file}: ${messageOf(error)}. Give the path of a YAML or JSON file.`);
   });
   const policies: Policy[] = [];
   const problems: FileProblem[] = [];
-  const result = { file, policies, problems, checked: 0, skipped: 0 };
+  const warnings: FileProblem[] = [];
+  const result = { file, policies, problems, warnings, checked: 0, skipped: 0 };
   for (const document of splitDocuments(decodeText(bytes, file))) {
     try {
       for (const { value, path } of itemsOf(parseDocument(document, 'refuse'))) {
-        const reading = read(value);
+        const reading = await read(value, depth);
         result[reading ? 'checked' : 'skipped'] += 1;
         if (reading?.policy) result.policies.push(reading.policy);
-        for (const problem of reading?.problems ?? []) {
-          result.problems.push({
-            file,
-            line: await lineOf(document, [...path, ...problem.path]),
-            message: describeProblem(problem),
-          });
-        }
+        const locate = async (problem: Problem): Promise<FileProblem> => ({
+          file,
+          line: await lineOf(document, [...path, ...problem.path]),
+          message: describeProblem(problem),
+        });
+        for (const problem of reading?.problems ?? []) problems.push(await locate(problem));
+        for (const problem of reading?.missing ?? []) warnings.push(await locate(problem));
       }
     } catch (error) {
       if (!(error instanceof YamlError)) throw error;
@@ -71,7 +90,7 @@ export async function checkFile(file: string): Promise<CheckedFile> {
 
 /** The policies in some files. Any problem in them is an error, since a rule that fails to apply protects nothing. */
 export async function loadPolicies(files: readonly string[]): Promise<Policy[]> {
-  const checked = await Promise.all(files.map(checkFile));
+  const checked = await Promise.all(files.map((file) => readPolicyFile(file, 'drift')));
   const problems = checked.flatMap((one) => one.problems);
   if (problems.length > 0) throw new PolicyError(problems);
   const empty = checked.find(({ policies }) => policies.length === 0);
@@ -98,15 +117,18 @@ function itemsOf(value: Json): { value: Json; path: Problem['path'] }[] {
   return value === null ? [] : [{ value, path: [] }];
 }
 
-function read(document: Json): Reading | undefined {
+async function read(document: Json, depth: Depth): Promise<Reading | undefined> {
   const { kind, apiVersion } = refOf(isObject(document) ? document : {});
   if (!isObject(document) || !kind)
     return { problems: [{ path: [], message: 'this is not a Kubernetes object: it needs apiVersion and kind.' }] };
   const ofGroup = READERS.filter(({ group }) => group.test(groupOf(apiVersion)));
   const named = ({ kind: known }: { kind: string }): boolean => known.toLowerCase() === kind.toLowerCase();
   const reader = ofGroup.find(named) ?? READERS.filter((one) => DISTINCTIVE.includes(one.kind)).find(named);
-  if (reader) return reader.read(document);
-  if (ofGroup.length === 0) return undefined;
+  if (reader) {
+    const drift = reader.read?.(document);
+    return depth === 'drift' || reader.kind === 'DriftPolicy' ? drift : readWhole(reader.kind, document, drift);
+  }
+  if (ofGroup.length === 0 || UNREAD.includes(kind)) return undefined;
   const known = ofGroup.map((one) => one.kind);
   return {
     problems: [
@@ -116,6 +138,13 @@ function read(document: Json): Reading | undefined {
       },
     ],
   };
+}
+
+async function readWhole(kind: string, document: JsonObject, drift: Reading = { problems: [] }): Promise<Reading> {
+  // Loaded late, since `diff` needs none of these schemas.
+  const { wrong, missing } = (await import('./managed-checks.js')).checkManaged(kind, document);
+  const told = new Set(drift.problems.map(({ path }) => path.join('/')));
+  return { ...drift, problems: [...drift.problems, ...wrong.filter(({ path }) => !told.has(path.join('/')))], missing };
 }
 
 /** The fast parser keeps no positions, so a second one is loaded when there is something to point at. */

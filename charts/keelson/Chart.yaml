@@ -5,3 +5,10 @@ type: application
 version: 0.1.0
 appVersion: 0.1.0
 keywords: [helm, drift, flux, crossplane]
+dependencies:
+  - name: flux-crds
+    version: 0.1.0
+    condition: crds.flux
+  - name: crossplane-crds
+    version: 0.1.0
+    condition: crds.crossplane

@@ -7,7 +7,18 @@ image:
 imagePullSecrets: []
 
 # warn reports drift. heal also undoes it, and gets the rights to.
-mode: warn
+# Default: warn. With manage no mode is passed, since warn would switch correction off for the managed releases too.
+mode: ""
+# The APIs whose objects Keelson installs, upgrades and uninstalls: flux, crossplane or both.
+manage: []
+# Install the CRDs of those APIs where the cluster lacks them. Helm does so only on install, not on upgrade.
+crds:
+  flux: false
+  crossplane: false
+# With manage: the ServiceAccount to act as for a HelmRelease that names none.
+defaultServiceAccount: ""
+# With manage: refuse references to other namespaces.
+noCrossNamespaceRefs: false
 # Namespace globs whose releases may cause writes to any kind, anywhere. kube-system and flux-system always may.
 trust: []
 # Guard only the releases stored here, with rights only here. Default: the whole cluster.
@@ -44,13 +55,19 @@ rbac:
     - apiGroups: [""]
       resources: [serviceaccounts]
       verbs: [impersonate]
+  # Granted only with manage. Helm may have to create anything, roles included.
+  manageRules:
+    - apiGroups: ["*"]
+      resources: ["*"]
+      verbs: ["*"]
 
 resources:
   requests:
     cpu: 50m
     memory: 128Mi
   limits:
-    memory: 512Mi
+    # With manage, helm, kustomize and git count towards it.
+    memory: 1Gi
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

@@ -7,7 +7,7 @@ import { print, tell } from './terminal.js';
 
 export function checkCommand(): Command {
   return new Command('check')
-    .description('validate policy files without a cluster')
+    .description('validate policies, HelmReleases, Releases and their sources without a cluster')
     .argument('<file...>', 'YAML or JSON files')
     .action(async (files: string[]) => {
       const valid: boolean[] = [];
@@ -18,9 +18,11 @@ export function checkCommand(): Command {
 
 async function check(file: string): Promise<boolean> {
   try {
-    const { problems, checked, skipped } = await checkFile(file);
+    const { problems, warnings, checked, skipped } = await checkFile(file);
     if (problems.length === 0 && checked === 0)
       throw new KeelsonError(`${file} holds nothing that Keelson reads, such as a DriftPolicy or a HelmRelease.`);
+    for (const warning of warnings)
+      tell(`warning: ${plain(describeFileProblem(warning))} Only a patch may leave it out.`);
     const others = skipped > 0 ? `, ${skipped} of other kinds not checked` : '';
     const lines =
       problems.length > 0 ? problems.map(describeFileProblem) : [`${file}: ok, ${count(checked, 'object')}${others}`];

@@ -1,12 +1,19 @@
 import { Command } from 'commander';
+import type { JsonObject } from '../manifest/json.js';
 import { print } from './terminal.js';
 
 export function crdsCommand(): Command {
   return new Command('crds')
     .description('print the CustomResourceDefinitions, for kubectl apply -f -')
-    .action(async () => {
-      const [{ KEELSON_CRDS }, { dump }] = await Promise.all([import('../controller/crds.js'), import('js-yaml')]);
-      // `dump` quotes what kubectl's YAML 1.1 would misread, such as `off`.
-      print(KEELSON_CRDS.map((crd) => `---\n${dump(crd, { noRefs: true, lineWidth: -1, quotingType: '"' })}`).join(''));
+    .option('--flux', 'add HelmRelease and its sources, for a cluster without Flux')
+    .option('--crossplane', 'add Release and ProviderConfig, for a cluster without provider-helm')
+    .action(async (flags: { flux?: boolean; crossplane?: boolean }) => {
+      const sets = await import('../crd-sets.js');
+      const crds: JsonObject[] = [
+        ...sets.CRD_SETS.keelson,
+        ...(flags.flux ? sets.CRD_SETS.flux : []),
+        ...(flags.crossplane ? sets.CRD_SETS.crossplane : []),
+      ];
+      print(sets.crdsAsYaml(crds));
     });
 }

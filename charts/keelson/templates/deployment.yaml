@@ -27,7 +27,20 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - watch
-            - --mode={{ .Values.mode }}
+            {{- if or .Values.mode (not .Values.manage) }}
+            - --mode={{ .Values.mode | default "warn" }}
+            {{- end }}
+            {{- if .Values.manage }}
+            - --manage={{ join "," .Values.manage }}
+            {{- with .Values.defaultServiceAccount }}
+            - {{ printf "--default-service-account=%s" . | quote }}
+            {{- end }}
+            {{- if .Values.noCrossNamespaceRefs }}
+            - --no-cross-namespace-refs
+            {{- end }}
+            {{- else if or .Values.defaultServiceAccount .Values.noCrossNamespaceRefs }}
+            {{- fail "defaultServiceAccount and noCrossNamespaceRefs work only with manage. Set manage, or remove them." }}
+            {{- end }}
             {{- if .Values.watchNamespace }}
             - --namespace={{ .Values.watchNamespace }}
             {{- else }}
@@ -60,6 +73,12 @@ spec:
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
+      {{- if .Values.manage }}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+      {{- end }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}
       {{- end }}

@@ -32,6 +32,20 @@
   resources: [clusterroles]
   resourceNames: [edit]
   verbs: [get]
+{{- if .Values.manage }}
+# To see whether helm-controller or provider-helm is active.
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [list, watch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [list, watch]
+{{- end }}
+{{- if has "crossplane" .Values.manage }}
+- apiGroups: [helm.m.crossplane.io]
+  resources: [clusterproviderconfigs]
+  verbs: [get, list, watch]
+{{- end }}
 {{- end }}
 
 {{- define "keelson.leaseRules" -}}
@@ -52,6 +66,9 @@
 {{- include "keelson.grant" (dict "root" . "name" "report" "namespace" $scope "rules" (include "keelson.reportRules" .)) }}
 {{- if .Values.rbac.readRules }}
 {{- include "keelson.grant" (dict "root" . "name" "read" "namespace" $scope "rules" (toYaml .Values.rbac.readRules)) }}
+{{- end }}
+{{- if and .Values.manage .Values.rbac.manageRules }}
+{{- include "keelson.grant" (dict "root" . "name" "manage" "namespace" $scope "rules" (toYaml .Values.rbac.manageRules)) }}
 {{- end }}
 {{- if and (eq .Values.mode "heal") .Values.rbac.writeRules }}
 {{- include "keelson.grant" (dict "root" . "name" "write" "namespace" $scope "rules" (toYaml .Values.rbac.writeRules)) }}
