@@ -1,9 +1,9 @@
-import { dump } from 'js-yaml';
 import { KEELSON_CRDS } from './controller/crds.js';
 import { CROSSPLANE_CRDS } from './crossplane/crds.js';
 import { HELM_RELEASE_CRD } from './flux/helm-release-schema.js';
 import { SOURCE_CRDS } from './flux/source-schemas.js';
 import type { JsonObject } from './manifest/json.js';
+import { asYaml } from './report/yaml.js';
 
 export const CRD_SETS: Readonly<Record<'keelson' | 'flux' | 'crossplane', readonly JsonObject[]>> = {
   keelson: KEELSON_CRDS,
@@ -12,6 +12,5 @@ export const CRD_SETS: Readonly<Record<'keelson' | 'flux' | 'crossplane', readon
 };
 
 export function crdsAsYaml(crds: readonly JsonObject[]): string {
-  // `dump` quotes what kubectl's YAML 1.1 would misread, such as `off`.
-  return crds.map((crd) => `---\n${dump(crd, { noRefs: true, lineWidth: -1, quotingType: '"' })}`).join('');
+  return crds.map((crd) => `---\n${asYaml(crd)}`).join('');
 }

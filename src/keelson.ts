@@ -1,13 +1,20 @@
 import type { ControllerOptions, Placement } from './controller/controller.js';
 import { readOwners } from './controller/read-owners.js';
 import { Cluster } from './engine/cluster.js';
+import { type OwnerPolicies, readClusterPolicies } from './engine/cluster-policies.js';
+import type { ReleaseContext } from './engine/context.js';
 import { heal, planHealing } from './engine/heal.js';
+import { findObject, isNamed, openRelease } from './engine/open-release.js';
+import { pause, resume } from './engine/pause.js';
+import { type Pause, sameScope } from './engine/pauses.js';
 import { type Scan, scan } from './engine/scan.js';
+import { history, type Kept, keep, planUndo, type UndoPlan } from './incident.js';
 import { KubeClient } from './kube/client.js';
 import { loadConnection } from './kube/kubeconfig.js';
 import { KeelsonError } from './manifest/failure.js';
 import type { Policy } from './policy/policy.js';
 import { buildReport } from './report/build.js';
+import type { History } from './report/history.js';
 import type { Report } from './report/report.js';
 
 export interface ConnectOptions {
@@ -45,6 +52,22 @@ export interface HealOptions extends DiffOptions {
 }
 
 export interface WatchOptions extends ScopeOptions, ControllerOptions {}
+
+export interface ReleaseOptions {
+  readonly release: string;
+  /** The namespace that stores it. The default is the context's. */
+  readonly namespace?: string;
+}
+
+export interface ResumeOptions extends ReleaseOptions {
+  /** `KIND/NAME` of one object. Without it, the whole release is meant. */
+  readonly object?: string;
+}
+
+export interface PauseOptions extends ResumeOptions {
+  readonly forMs: number;
+  readonly reason?: string;
+}
 
 export interface HealPlan {
   readonly report: Report;
@@ -115,8 +138,58 @@ export class Keelson {
     );
   }
 
+  /** The pause is in force when this returns. It replaces an earlier one on the same thing. */
+  async pause({ object, forMs, reason, ...options }: PauseOptions): Promise<Pause> {
+    const context = await this.#open(options);
+    return pause(context, {
+      object: object === undefined ? undefined : findObject(context.release, object).ref,
+      forMs,
+      reason,
+    });
+  }
+
+  /** Lifts the pause on one object, or every pause of the release. */
+  async resume({ object, ...options }: ResumeOptions): Promise<{ lifted: Pause[]; remaining: Pause[] }> {
+    const context = await this.#open(options);
+    if (object === undefined) return resume(context, () => true);
+    // An upgrade may have dropped the object since it was paused.
+    const paused = context.state?.pauses.find((one) => one.object && isNamed(object, one.object))?.object;
+    const ref = paused ?? findObject(context.release, object).ref;
+    return resume(context, (one) => sameScope(one.object, ref));
+  }
+
+  async history(options: ReleaseOptions): Promise<History> {
+    return history(await this.#open(options));
+  }
+
+  /** Says what undoing a heal would do. The default is the latest that has not been undone. */
+  async planUndo(options: ReleaseOptions & { readonly id?: number }): Promise<UndoPlan> {
+    return planUndo(await this.#open(options), options.id);
+  }
+
+  /** The present drift, paused or not, as a DriftPolicy that accepts it or as a patch that declares it. */
+  async keep(
+    options: ReleaseOptions & Pick<ScopeOptions, 'policies'> & { readonly as: 'ignore' | 'patch' },
+  ): Promise<Kept> {
+    const policies = [...(options.policies ?? []), ...((await readClusterPolicies(this.#cluster)) ?? [])];
+    return keep(await this.#open(options, policies, readOwners(this.#cluster)), options.as);
+  }
+
   close(): Promise<void> {
     return this.#cluster.client.close();
+  }
+
+  #open(
+    { release, namespace }: ReleaseOptions,
+    policies?: readonly Policy[],
+    owners?: OwnerPolicies,
+  ): Promise<ReleaseContext> {
+    return openRelease(
+      this.#cluster,
+      { name: release, namespace: namespace || this.#cluster.client.connection.namespace },
+      policies,
+      owners,
+    );
   }
 
   #namespace({ namespace, allNamespaces }: ScopeOptions): string | undefined {

@@ -7,7 +7,12 @@ import { crdsCommand } from './crds.js';
 import { diffCommand } from './diff.js';
 import { EXIT } from './exit-code.js';
 import { healCommand } from './heal.js';
+import { historyCommand } from './history.js';
+import { keepCommand } from './keep.js';
+import { pauseCommand } from './pause.js';
+import { resumeCommand } from './resume.js';
 import { tell } from './terminal.js';
+import { undoCommand } from './undo.js';
 import { watchCommand } from './watch.js';
 
 /** Set by the build. */
@@ -18,7 +23,18 @@ const program = new Command('keelson')
   .version(KEELSON_VERSION)
   .addHelpText('after', '\nExit codes: 0 in sync or all healed, 1 drift found or left, 2 could not check or bad usage.')
   .exitOverride();
-for (const command of [diffCommand(), healCommand(), watchCommand(), checkCommand(), crdsCommand()])
+for (const command of [
+  diffCommand(),
+  healCommand(),
+  watchCommand(),
+  pauseCommand(),
+  resumeCommand(),
+  historyCommand(),
+  undoCommand(),
+  keepCommand(),
+  checkCommand(),
+  crdsCommand(),
+])
   program.addCommand(command.exitOverride());
 
 // A reader such as `head` may close the pipe early. That must not stop a heal half way.
@@ -28,8 +44,13 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
+/** kubectl also takes `-o=json`, where commander would make the sign part of the value. */
+function withKubectlSpelling(argv: readonly string[]): string[] {
+  return argv.map((argument) => argument.replace(/^(-[no])=(?=.)/, '$1'));
+}
+
 try {
-  await program.parseAsync();
+  await program.parseAsync(withKubectlSpelling(process.argv));
 } catch (error) {
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.error;
   if (error instanceof PolicyError) for (const problem of error.problems) tell(describeFileProblem(problem));

@@ -32,6 +32,16 @@ export const driftReportStatusSchema = z.object({
   contested: z.array(
     z.object({ ...objectRef, field: z.string(), manager: z.string().optional(), retryAt: z.string() }),
   ),
+  pauses: z
+    .array(
+      z.object({
+        object: z.object(objectRef).optional(),
+        until: z.string(),
+        reason: z.string().optional(),
+        source: z.string(),
+      }),
+    )
+    .optional(),
   lastCorrection: z.object({ at: z.string(), message: z.string() }).optional(),
   conditions: z.array(conditionSchema),
 });
@@ -83,6 +93,7 @@ export const KEELSON_CRDS: readonly JsonObject[] = [
           column('State', '.status.state'),
           column('Mode', '.status.mode'),
           column('Drifted', '.status.driftedObjects', 'integer'),
+          column('Paused', conditionPath('Paused', 'status')),
           column('Healed', '.status.lastCorrection.at', 'date'),
           column('Message', conditionPath('InSync', 'message')),
         ],

@@ -89,7 +89,7 @@ export class ManagedObject {
   /** helm's errors quote values and whole patches. */
   #masked(standing: Standing, observed: Observed | undefined): Standing {
     const { phase, attempt, head, desired } = standing;
-    for (const secret of desired?.secrets ?? []) this.#redactor.learnValue(Buffer.from(secret).toString('base64'));
+    for (const secret of desired?.secrets ?? []) this.#redactor.learnForGood(Buffer.from(secret).toString('base64'));
     if (attempt?.ok === false || head?.status === 'failed')
       for (const secret of observed?.secrets() ?? []) this.#redactor.learn(secret);
     const snapshot = (one: Snapshot): Snapshot => ({ ...one, description: this.mask(one.description) });

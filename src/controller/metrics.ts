@@ -47,6 +47,12 @@ export class Metrics {
     this.#perRelease('keelson_release_held', '1 while the release is pending or uninstalling.', (view) =>
       Number(view.report.state === 'held'),
     );
+    this.#perRelease('keelson_paused', 'Pauses and no-heal windows in force.', (view) => view.report.pauses.length);
+    this.#perRelease(
+      'keelson_paused_objects',
+      'Objects that differ from the release while paused.',
+      ({ report }) => report.objects.filter(({ exempt }) => exempt.some(({ cause }) => cause === 'paused')).length,
+    );
     this.#single('keelson_releases', 'Releases guarded.', () => readings.views().length);
     this.#single('keelson_leader', '1 while this process guards, 0 while it stands by.', () =>
       Number(readings.leading()),

@@ -93,6 +93,11 @@ export class ObjectGuard {
     const outcome =
       pass.heals && needsWrite(inspection) ? await this.#heal(pass, inspection, sighting, target) : undefined;
     if (outcome?.result === 'moved') return false;
+    if (outcome?.result === 'refused' && outcome.stale) {
+      // The watch that tells of the pause, or of the autoscaler, is a moment behind.
+      this.dueAt = context.cluster.now() + backOff(++this.#failures);
+      return true;
+    }
     if (!outcome) this.contested = [];
     if (!outcome && isDoubtful(inspection)) inspection = await confirmDrift(context, inspection);
     const after = outcome?.after ?? inspection;
@@ -190,7 +195,11 @@ export class ObjectGuard {
     if (failed) this.dueAt = context.cluster.now() + backOff(this.#failures);
     this.report = after.state === 'untouched' ? undefined : objectReport(context, after, pass.redactor, heal);
 
-    const { changes = [], heal: shown } = this.report ?? {};
+    const { changes: drift = [], exempt = [], heal: shown } = this.report ?? {};
+    const changes = [
+      ...drift,
+      ...exempt.flatMap(({ type, ...remark }) => (remark.cause === 'paused' && type ? [{ ...remark, type }] : [])),
+    ];
     const reason = shown && 'reason' in shown ? shown.reason : undefined;
     const news =
       changes.length > 0 || reason ? JSON.stringify([changes.map(({ field, by }) => [field, by]), reason]) : '';

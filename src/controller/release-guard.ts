@@ -1,6 +1,7 @@
 import type { Cluster } from '../engine/cluster.js';
 import { type AutoscalerSource, ReleaseContext } from '../engine/context.js';
 import { saveRemembered } from '../engine/journal.js';
+import { nextChange } from '../engine/pauses.js';
 import { loadRelease, type RecordSource, type Release, resourceOf } from '../engine/release.js';
 import type { StateSummary } from '../engine/state-format.js';
 import { isTrusted } from '../engine/trust.js';
@@ -54,6 +55,8 @@ function modeOf({ mode: flag }: GuardRules, { mode, grantsHealing }: Settings): 
 export class ReleaseGuard {
   #loaded: Loaded | undefined;
   #outdated = false;
+  #pauses = '[]';
+  #pausesChangeAt = Number.POSITIVE_INFINITY;
   #remembered = digestOf({});
 
   constructor(
@@ -72,8 +75,8 @@ export class ReleaseGuard {
 
   /** When a pass is next needed even if nothing happens. */
   get dueAt(): number | undefined {
-    const times = this.guards.flatMap(({ dueAt }) => dueAt ?? []);
-    return times.length > 0 ? times.reduce((a, b) => Math.min(a, b)) : undefined;
+    const soonest = this.guards.reduce((time, { dueAt = time }) => Math.min(time, dueAt), this.#pausesChangeAt);
+    return Number.isFinite(soonest) ? soonest : undefined;
   }
 
   /** For when the kinds that the server serves have changed. */
@@ -94,6 +97,7 @@ export class ReleaseGuard {
   /** Throws if the pass should be repeated. */
   async reconcile(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
     const { cluster, rules } = this.around;
+    this.#pausesChangeAt = Number.POSITIVE_INFINITY;
     if (isHeld(stored.head)) {
       for (const guard of this.guards) Object.assign(guard, { pending: undefined, dueAt: undefined });
       this.#outdated = true;
@@ -102,6 +106,7 @@ export class ReleaseGuard {
     const loaded = await this.#load(stored);
     const { context } = loaded;
     this.#applySettings(context, state);
+    this.#applyPauses(context);
     const { mode } = this;
     if (mode === 'off') {
       for (const guard of this.guards) Object.assign(guard, { pending: undefined, dueAt: undefined });
@@ -191,6 +196,13 @@ export class ReleaseGuard {
     this.recheck(this.guards.filter(({ checked }) => checked || wasOff));
   }
 
+  #applyPauses(context: ReleaseContext): void {
+    this.#pausesChangeAt = nextChange(context.state?.pauses ?? [], context.settings, context.cluster.now());
+    const pauses = JSON.stringify(context.pauses);
+    if (pauses !== this.#pauses) this.recheck(this.guards.filter(({ checked }) => checked));
+    this.#pauses = pauses;
+  }
+
   async #remember(context: ReleaseContext): Promise<void> {
     const digest = context.remembered.size > 0 ? digestOf(Object.fromEntries(context.remembered)) : this.#remembered;
     if (digest !== this.#remembered) await saveRemembered(context);
@@ -208,7 +220,7 @@ export class ReleaseGuard {
     if (context.settings.invalid)
       problems.add(`${context.settings.invalid} The release is not healed until that is fixed.`);
     return checkedReport(
-      context.release,
+      context,
       guards.flatMap(({ report }) => report ?? []),
       [...problems],
     );

@@ -202,6 +202,7 @@ export class RemoteGuards {
         revision: 0,
         status: 'unknown',
         state: 'error',
+        pauses: [],
         errors: [reason],
         checked: 0,
         objects: [],

@@ -3,6 +3,7 @@ import { stringifyJson } from '../manifest/json-text.js';
 import { describeRef } from '../manifest/object.js';
 import { count } from '../report/plain-text.js';
 import type { ObjectReport, Shown } from '../report/report.js';
+import { describePause } from '../report/wording.js';
 import type { DriftReportStatus } from './crds.js';
 import type { ReleaseView } from './observer.js';
 
@@ -30,6 +31,9 @@ export function statusOf(view: ReleaseView, previous: PreviousStatus, now: numbe
     contested: view.contested
       .slice(0, MOST.contested)
       .map((one) => ({ ...one, field: truncate(one.field, MOST.path) })),
+    pauses: report.pauses
+      .slice(0, MOST.objects)
+      .map((pause) => ({ ...pause, reason: pause.reason && truncate(pause.reason, MOST.path) })),
     lastCorrection: previous.lastCorrection,
     conditions: stamped(conditionsFor(view), previous.conditions, now),
   };
@@ -85,7 +89,7 @@ function conditionsFor(view: ReleaseView): NewCondition[] {
 
   let inSync = condition('InSync', true, 'NoDrift', `${count(report.checked, 'object')} checked.`);
   const paused = report.objects.flatMap(({ exempt }) => exempt).find(({ cause }) => cause === 'paused');
-  if (paused) inSync = condition('InSync', false, 'Paused', `It differs, but ${paused.reason}.`);
+  if (paused) inSync = condition('InSync', false, 'Paused', `It differs, and is not healed: ${paused.reason}.`);
   if (errors.length > 0) inSync = condition('InSync', 'Unknown', 'CheckFailed', errors[0] ?? '');
   if (drifted.length > 0)
     inSync = condition(
@@ -111,5 +115,11 @@ function conditionsFor(view: ReleaseView): NewCondition[] {
     inSync,
     ready,
     condition('Contested', fights.length > 0, fights.length > 0 ? 'FieldContested' : 'NoFight', fights.join('; ')),
+    condition(
+      'Paused',
+      report.pauses.length > 0,
+      report.pauses.length > 0 ? 'Paused' : 'NotPaused',
+      report.pauses.map(describePause).join(' '),
+    ),
   ];
 }

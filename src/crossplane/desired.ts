@@ -32,7 +32,7 @@ export async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Des
     // Like Helm itself, provider-helm installs CRDs only with the first revision.
     crds: forProvider.skipCRDs || by === 'rollback' ? 'Skip' : 'Create',
     takeOwnership: forProvider.takeOwnership === true && dig(object, 'status', 'atProvider', 'ownershipTaken') !== true,
-    onFailure: { kind: 'remediate', retries: rollbackLimit, by, last: false },
+    onFailure: { kind: 'remediate', retries: rollbackLimit, by, last: false, untilStored: true },
   });
   // A Release's own namespace exists, and a tenant's account would be refused for trying to create it.
   const { namespace, kubeconfig } = await targetOf(object, inputs);

@@ -9,6 +9,7 @@ export const REQUESTED_AT = 'crossplane.io/reconcile-requested-at';
 /** The deployed revision has to stay among them while later ones fail. */
 const MAX_MANIFESTS = 5;
 const MAX_DESCRIPTION = 1000;
+const MAX_CAUSE = 3000;
 
 export function progressOf(object: JsonObject, desired: Desired): Progress {
   const { config, progress } = recordOf(object);
@@ -34,7 +35,7 @@ export function statusOf(object: JsonObject, standing: Standing, now: number): J
     drift && condition('Drifted', drift.drifted, drift.drifted ? 'DriftDetected' : 'NoDrift', drift.message);
   const conditions = [
     kept('Ready') ?? current(readiness(object, standing)),
-    current(syncing(standing)),
+    current(syncing(standing, causeOf(standing, previous))),
     drifted ? current(drifted) : kept('Drifted'),
   ].filter((each) => each !== undefined);
   const record = nextRecord(recordOf(object), standing);
@@ -83,10 +84,19 @@ function readiness(object: JsonObject, { phase, head }: Standing): NewCondition 
   return condition('Ready', false, creating ? 'Creating' : 'Unavailable', '');
 }
 
-function syncing({ phase, head, attempt, warnings }: Standing): NewCondition {
+/** Helm's words on the last failure. A later pass has them only in the condition, above its last line. */
+function causeOf({ attempt, progress }: Standing, previous: readonly Condition[]): string {
+  if (attempt?.ok === false) return truncate(attempt.message, MAX_CAUSE);
+  if (!progress?.installFailures && !progress?.upgradeFailures) return '';
+  const message = previous.find(({ type }) => type === 'Synced')?.message ?? '';
+  return message.slice(0, Math.max(0, message.lastIndexOf('\n')));
+}
+
+function syncing({ phase, head, warnings }: Standing, cause: string): NewCondition {
   const success = (...notes: string[]): NewCondition =>
     condition('Synced', true, 'ReconcileSuccess', [...notes, ...warnings].join(' '));
-  const error = (message: string): NewCondition => condition('Synced', false, 'ReconcileError', message);
+  const error = (message: string): NewCondition =>
+    condition('Synced', false, 'ReconcileError', cause && cause !== message ? `${cause}\n${message}` : message);
   switch (phase.kind) {
     case 'ready':
       return success();
@@ -98,13 +108,13 @@ function syncing({ phase, head, attempt, warnings }: Standing): NewCondition {
         'Paused by crossplane.io/paused or by empty managementPolicies.',
       );
     case 'acting':
-      return attempt?.ok === false ? error(attempt.message) : success(`Running ${phase.action}.`);
+      return (cause ? error : success)(`Running ${phase.action}.`);
     case 'observing':
       return head && head.status !== 'uninstalled'
         ? success('The release is left as it is, since spec.managementPolicies lacks Update.')
         : error('The release does not exist. Install it, or add Create to spec.managementPolicies.');
     case 'exhausted':
-      return error(`${phase.message} To try again, change the Release or set the annotation ${REQUESTED_AT}.`);
+      return error(`${phase.message} A new value of the annotation ${REQUESTED_AT} resets them.`);
     default:
       return error(phase.message);
   }

@@ -46,7 +46,9 @@ export function judge(differences: readonly Difference[], circumstances: Circums
     const author = circumstances.authorship.authorOf(difference);
     const verdict = verdictOn(difference, author, circumstances);
     const counts = verdict.kind === 'drift' || (verdict.kind === 'note' && verdict.cause === 'program');
-    const excuse = counts ? circumstances.exemptionFor(difference.at.path, author?.manager) : undefined;
+    const covering = counts ? circumstances.exemptionFor(difference.at.path, author?.manager) : undefined;
+    // A pause holds back healing, and a note would not be healed anyway.
+    const excuse = verdict.kind === 'note' && covering?.cause === 'paused' ? undefined : covering;
     return { ...difference, verdict: excuse ?? verdict, by: author?.manager, writtenAt: author?.time };
   });
   const drift = findings.filter(isDrift);

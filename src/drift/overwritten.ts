@@ -1,4 +1,15 @@
-import { entriesOf, equal, field, isObject, type Json, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
+import { describePath } from '../manifest/field-path.js';
+import {
+  entriesOf,
+  equal,
+  field,
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+  objectAt,
+  stringAt,
+} from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
 
 /** A list item is found by its name where it has one, since lists may have changed by the time it is needed. */
@@ -41,4 +52,50 @@ function replaced(before: Json | undefined, after: Json | undefined, path: reado
     if (sameItems) return names.flatMap((name, i) => replaced(before[i], after[i], [...path, { name }]));
   }
   return [{ path, before, after: digestOf(after) }];
+}
+
+export function describeLocators(path: readonly Locator[]): string {
+  return describePath(
+    path.map((step) =>
+      typeof step === 'string' ? step : { index: 0, present: true, item: null, key: { name: step.name } },
+    ),
+  );
+}
+
+export function valueAt(object: Json | undefined, path: readonly Locator[]): Json | undefined {
+  return path.reduce(
+    (value, step) =>
+      typeof step === 'string'
+        ? field(value, step)
+        : listAt(value).find((item) => stringAt(item, 'name') === step.name),
+    object,
+  );
+}
+
+/** The values that are no longer as the write left them. */
+export function changedSince(live: JsonObject, overwritten: readonly Overwritten[]): Overwritten[] {
+  // A field that the write removed is still absent if its list item has gone, but there is nowhere to put it back.
+  const hasPlace = (path: readonly Locator[]): boolean =>
+    path.every((step, i) => typeof step === 'string' || valueAt(live, path.slice(0, i + 1)) !== undefined);
+  return overwritten.filter(({ path, after }) => digestOf(valueAt(live, path)) !== after || !hasPlace(path));
+}
+
+/** The object with the overwritten values back in place. */
+export function putBack(live: JsonObject, overwritten: readonly Overwritten[]): JsonObject {
+  return overwritten.reduce((object, { path, before }) => objectAt(withValue(object, path, before)), live);
+}
+
+function withValue(
+  value: Json | undefined,
+  [step, ...rest]: readonly Locator[],
+  replacement: Json | undefined,
+): Json | undefined {
+  if (step === undefined) return replacement;
+  if (typeof step !== 'string')
+    return listAt(value).map((item) =>
+      stringAt(item, 'name') === step.name ? (withValue(item, rest, replacement) ?? item) : item,
+    );
+  const { [step]: _replaced, ...others } = objectAt(value);
+  const inner = withValue(field(value, step), rest, replacement);
+  return inner === undefined ? others : { ...others, [step]: inner };
 }

@@ -13,9 +13,15 @@ interface Edit {
 }
 
 /** The live object with the `undone` findings put right, and all else as it is. */
-export function buildTarget(live: JsonObject, findings: readonly Finding[], undone: readonly Finding[]): JsonObject {
+export function buildTarget(
+  live: JsonObject,
+  findings: readonly Finding[],
+  undone: readonly Finding[],
+  dropDisplaced = true,
+): JsonObject {
   const leftovers = findings.filter(
-    (finding) => finding.verdict.kind === 'server' && undone.some((drift) => displaces(finding, drift)),
+    (finding) =>
+      dropDisplaced && finding.verdict.kind === 'server' && undone.some((drift) => displaces(finding, drift)),
   );
   const going = new Set([...undone, ...leftovers]);
   const edits = [...going].map((finding): Edit => {

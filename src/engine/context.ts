@@ -6,6 +6,7 @@ import type { IgnoreRule } from '../policy/policy.js';
 import type { Settings } from '../policy/settings.js';
 import type { Cluster } from './cluster.js';
 import { type History, readHistory } from './history.js';
+import { type ActivePause, activePauses } from './pauses.js';
 import type { Release } from './release.js';
 import type { StateSummary } from './state-format.js';
 import { StateStore } from './state-store.js';
@@ -40,6 +41,10 @@ export class ReleaseContext {
 
   set state(summary: StateSummary | undefined) {
     this.summary = summary;
+  }
+
+  get pauses(): ActivePause[] {
+    return activePauses(this.state?.pauses ?? [], this.settings, this.cluster.now());
   }
 
   /** The client for writes to the release's objects. */

@@ -15,7 +15,7 @@ import type { ReleaseContext } from './context.js';
 import { confirmDrift, correctionOf, learnFromReply, resourceFor } from './dry-run.js';
 import { inspect, readLive } from './inspect.js';
 import { changeOf, hasDrift, type Inspection, MISSING } from './inspection.js';
-import { type Intent, openEntry } from './journal.js';
+import { assertNotPaused, type Intent, Overtaken, openEntry } from './journal.js';
 import { handBack, takeBackCreate } from './ownership.js';
 import { checkReplacement, createWhenServed, recreate, replacementFor } from './recreate.js';
 import { explainRejection, needsRecreating, refusalOf } from './refusal.js';
@@ -38,7 +38,11 @@ export interface CorrectionOptions {
 export type Outcome = { readonly after: Inspection } & (
   | { readonly result: 'healed'; readonly changes: readonly Change[]; readonly releaseMoved: boolean }
   | { readonly result: 'handed-back' | 'unneeded' | 'moved' }
-  | { readonly result: 'refused' | 'failed'; readonly reason: string }
+  | {
+      readonly result: 'refused' | 'failed';
+      readonly reason: string /** True if a fresh look would judge it otherwise. */;
+      readonly stale?: boolean;
+    }
 );
 
 interface Write {
@@ -61,6 +65,8 @@ export async function correct(
       return await attemptCorrection(context, inspection, options);
     } catch (error) {
       if (!(error instanceof KeelsonError)) throw error;
+      if (error instanceof Overtaken)
+        return { result: 'refused', reason: error.message, stale: true, after: inspection };
       const { ref } = inspection.object;
       if (
         options.recreate &&
@@ -104,24 +110,23 @@ async function attemptCorrection(
     namespace === undefined
       ? undefined
       : unlessForbidden(client.get(NAMESPACES, { name: namespace }, { metadataOnly: true })),
-    writes ? context.store.read() : undefined,
+    context.store.read(),
     scales ? autoscalerFor(context, inspection.object.ref, true) : undefined,
   ]);
   if (moved) return { result: 'moved', after: inspection };
   if (scales && autoscaler && judgeReplicas(scales, autoscaler)?.kind === 'exempt') {
-    return {
-      result: 'refused',
-      reason: `HorizontalPodAutoscaler ${autoscaler.name} has just taken over its replicas. Heal again for any other drift.`,
-      after: inspection,
-    };
+    throw new Overtaken(
+      `HorizontalPodAutoscaler ${autoscaler.name} has just taken over its replicas. Heal again for any other drift.`,
+    );
   }
+  assertNotPaused(context, state, inspection.object.ref);
   if (isTerminating(home))
     return {
       result: 'refused',
       reason: `The namespace ${namespace} is being deleted. Install the release again once it is gone.`,
       after: inspection,
     };
-  if (!state) return { result: 'handed-back', after: await handBack(context, inspection) };
+  if (!writes) return { result: 'handed-back', after: await handBack(context, inspection) };
   const prepared = prepare(context, inspection, undone);
   if (options.probe || prepared.intent.action === 'recreate') await prepared.probe();
   return write(context, inspection, prepared, state, options);

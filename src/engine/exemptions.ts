@@ -7,6 +7,7 @@ import { annotationOf, labelOf, type ObjectRef } from '../manifest/object.js';
 import { covers, existsIn, reachesBelow } from '../policy/path-pattern.js';
 import type { IgnoreRule } from '../policy/policy.js';
 import type { ReleaseContext } from './context.js';
+import { pauseOn } from './pauses.js';
 
 /** What people have asked Keelson to leave alone on one object. */
 export class Exemptions {
@@ -23,7 +24,7 @@ export class Exemptions {
     this.#whole =
       optOut(declared, 'in the chart') ??
       (settings.allowOptOut ? optOut(live, 'on the object') : undefined) ??
-      pauseOf(context);
+      pauseOf(context, ref);
   }
 
   readonly covering = (path: FieldPath, manager?: string): Exemption | undefined => {
@@ -46,8 +47,7 @@ function optOut(object: JsonObject | undefined, where: string): Exemption | unde
   return key && { kind: 'exempt', cause: 'opted-out', reason: `opted out by ${key} ${where}` };
 }
 
-function pauseOf({ settings }: ReleaseContext): Exemption | undefined {
-  return settings.suspendedBy
-    ? { kind: 'exempt', cause: 'paused', reason: `${settings.suspendedBy} is suspended` }
-    : undefined;
+function pauseOf({ settings, pauses }: ReleaseContext, ref: ObjectRef): Exemption | undefined {
+  const reason = settings.suspendedBy ? `${settings.suspendedBy} is suspended` : pauseOn(pauses, ref);
+  return reason ? { kind: 'exempt', cause: 'paused', reason } : undefined;
 }

@@ -1,6 +1,6 @@
 import { parseManifest } from '../helm/manifest.js';
-import type { HookRun } from '../helm/record.js';
-import { ReleaseMovedError, readRecord } from '../helm/storage.js';
+import type { HookRun, ReleaseRecord } from '../helm/record.js';
+import { readRecord } from '../helm/storage.js';
 import { ApiError, ConnectionError } from '../kube/api-error.js';
 import { KeelsonError } from '../manifest/failure.js';
 import { groupKind, type ObjectRef, refOf } from '../manifest/object.js';
@@ -13,20 +13,25 @@ export interface History {
   declaredAt(ref: ObjectRef, createdAt: number): number | undefined;
 }
 
-/** Reads every stored revision. One that was pruned meanwhile, or is damaged, has nothing to tell. */
-export async function readHistory({ client }: Cluster, release: Release): Promise<History> {
+/** Every stored revision, oldest first. One that was pruned meanwhile, or is damaged, has nothing to tell. */
+export async function* readableRecords({ client }: Cluster, release: Release): AsyncGenerator<ReleaseRecord> {
+  for (const ref of release.stored.revisions) {
+    try {
+      yield await readRecord(client, ref);
+    } catch (error) {
+      if (!(error instanceof KeelsonError) || error instanceof ApiError || error instanceof ConnectionError)
+        throw error;
+    }
+  }
+}
+
+export async function readHistory(cluster: Cluster, release: Release): Promise<History> {
   const nameOf = (ref: ObjectRef): string => `${groupKind(ref)}/${ref.name}`;
   const hookRuns: HookRun[] = [];
   const firstDeclared = new Map<string, number>();
   let oldest: { revision: number; startedAt: number } | undefined;
-  for (const ref of release.stored.revisions) {
-    const record = await readRecord(client, ref).catch((error: unknown) => {
-      const unreachable = error instanceof ApiError || error instanceof ConnectionError;
-      if (error instanceof ReleaseMovedError || (error instanceof KeelsonError && !unreachable)) return undefined;
-      throw error;
-    });
-    if (!record) continue;
-    oldest ??= { revision: ref.revision, startedAt: record.startedAt };
+  for await (const record of readableRecords(cluster, release)) {
+    oldest ??= { revision: record.ref.revision, startedAt: record.startedAt };
     hookRuns.push(...record.hookRuns);
     for (const object of parseManifest(record.manifest, release.name, record.targetNamespace).objects) {
       if (!firstDeclared.has(nameOf(refOf(object)))) firstDeclared.set(nameOf(refOf(object)), record.startedAt);

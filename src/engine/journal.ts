@@ -5,9 +5,10 @@ import { equal, type JsonObject } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import type { ObjectRef } from '../manifest/object.js';
 import type { ReleaseContext } from './context.js';
+import { activePauses, pauseOn } from './pauses.js';
 import type { Change, JournalEntry, State } from './state-format.js';
 
-const MAX_SHOWN_VALUE = 8192;
+const MAX_SHOWN_VALUE = 65_536;
 
 export interface Intent {
   readonly ref: ObjectRef;
@@ -23,6 +24,14 @@ export interface OpenEntry {
   confirm(written: JsonObject): Promise<void>;
   /** Only for a write that surely did not happen. */
   discard(): Promise<void>;
+}
+
+/** Since the object was judged, something has happened that speaks against writing it. */
+export class Overtaken extends KeelsonError {}
+
+export function assertNotPaused({ settings, cluster }: ReleaseContext, state: State, ref: ObjectRef): void {
+  const paused = pauseOn(activePauses(state.pauses, settings, cluster.now()), ref);
+  if (paused) throw new Overtaken(`It has just been ${paused}.`);
 }
 
 export async function openEntry(
@@ -43,8 +52,12 @@ export async function openEntry(
   };
   const { store } = context;
   const { result: id, state } = await store
-    .update((current) => current.putEntry(entry), known)
+    .update((current) => {
+      assertNotPaused(context, current, ref);
+      return current.putEntry(entry);
+    }, known)
     .catch((error: unknown) => {
+      if (error instanceof Overtaken) throw error;
       throw new KeelsonError(`Nothing was changed, because the journal could not be saved first: ${messageOf(error)}`);
     });
   // If either step fails the entry stays, unconfirmed, with every value in it.

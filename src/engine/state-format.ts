@@ -3,9 +3,10 @@ import * as z from 'zod';
 import type { Remembered } from '../drift/finding.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { KeelsonError } from '../manifest/failure.js';
-import { entriesOf, type Json, type JsonObject, objectAt } from '../manifest/json.js';
+import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
 import { parseJson, stringifyJson } from '../manifest/json-text.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../manifest/object.js';
+import { type Pause, pauseSchema, refSchema } from './pauses.js';
 
 export const STATE_FORMAT = '1';
 export const MAX_JOURNAL_ENTRIES = 100;
@@ -14,15 +15,11 @@ export const JOURNAL_BYTES = { usual: 256 << 10, most: 900 << 10 } as const;
 
 const FORMAT = 'keelson.dev/format';
 const FIRST_DEPLOYED = 'keelson.dev/first-deployed';
+/** An annotation, so that a metadata-only watch sees it. */
+const PAUSES = 'keelson.dev/pauses';
 const ENTRY_PREFIX = 'journal.';
 
 const json = z.custom<Json>();
-const refSchema = z.object({
-  apiVersion: z.string(),
-  kind: z.string(),
-  namespace: z.string().optional(),
-  name: z.string(),
-});
 const changeSchema = z.object({
   path: z.string(),
   field: z.string(),
@@ -41,6 +38,7 @@ const entrySchema = z.object({
   action: z.enum(['update', 'create', 'recreate']),
   /** False until the write is known to have happened. */
   confirmed: z.boolean(),
+  undoneAt: z.string().optional(),
   changes: z.array(changeSchema),
   overwritten: z.array(
     z.object({
@@ -60,10 +58,20 @@ export interface StateSummary extends ReleaseId {
   readonly resourceVersion: string;
   /** Of the release that the state belongs to. */
   readonly firstDeployedAt: number;
+  readonly pauses: readonly Pause[];
 }
 
 export function stateName(release: string): string {
   return `keelson.state.${release}`;
+}
+
+function parsePauses(text: string | undefined): Pause[] | undefined {
+  if (text === undefined) return [];
+  try {
+    return z.array(pauseSchema).parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
 }
 
 export function summaryOf(secret: JsonObject): StateSummary | undefined {
@@ -75,6 +83,7 @@ export function summaryOf(secret: JsonObject): StateSummary | undefined {
     namespace: ref.namespace ?? '',
     resourceVersion: resourceVersionOf(secret),
     firstDeployedAt: Number(annotationOf(secret, FIRST_DEPLOYED)),
+    pauses: parsePauses(annotationOf(secret, PAUSES)) ?? [],
   };
 }
 
@@ -131,6 +140,16 @@ export class State {
 
   removeEntry(id: number): void {
     this.#data.delete(ENTRY_PREFIX + id);
+  }
+
+  get pauses(): Pause[] {
+    const pauses = parsePauses(stringAt(this.#annotations, PAUSES));
+    if (!pauses) throw this.#unreadable(`has a damaged annotation ${PAUSES}. Remove it, and pause again`);
+    return pauses;
+  }
+
+  set pauses(pauses: Pause[]) {
+    this.#annotations[PAUSES] = pauses.length > 0 ? JSON.stringify(pauses) : undefined;
   }
 
   get remembered(): Record<string, Remembered> {

@@ -34,8 +34,11 @@ export function decide(situation: Situation): Decision {
       return { action: 'test' };
     case 'failed':
       return afterFailure(situation, state.at);
-    default:
-      return isExhausted(situation) ? rest('exhausted') : release(situation);
+    default: {
+      const { onFailure } = desired[situation.progress.lastAction ?? 'upgrade'];
+      const persists = onFailure.kind === 'remediate' && onFailure.untilStored;
+      return isExhausted(situation) && !persists ? rest('exhausted') : release(situation);
+    }
   }
 }
 

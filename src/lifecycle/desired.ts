@@ -35,6 +35,8 @@ export type OnFailure =
       readonly by: 'rollback' | 'uninstall';
       /** Whether to remediate the last failure too, when no retry is left. */
       readonly last: boolean;
+      /** Keeps trying after a failure that stored no revision, such as a missing CRD, even when no retry is left. */
+      readonly untilStored?: boolean;
     };
 
 export interface ReleaseOptions extends ActionOptions {

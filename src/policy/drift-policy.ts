@@ -4,6 +4,7 @@ import { digestOf } from '../manifest/json-text.js';
 import { compileRules, ignoreRuleSchema } from './ignore-rule.js';
 import { ADDITIONS, invalidPolicy, MODES, type ParsedPolicy } from './policy.js';
 import { validate, withoutNulls } from './validate.js';
+import { compileWindows, windowSchema } from './window.js';
 
 const releaseGlob = z.string().regex(/^(\*|[^/\s]+\/[^/\s]+)$/, {
   error: ({ input }) => `must be namespace/name. Did you mean "${input}/*" or "*/${input}"?`,
@@ -22,6 +23,10 @@ export const driftPolicySpecSchema = z.strictObject({
   allowOptOut: z.boolean().optional().describe('Honour opt-outs that are set on live objects.'),
   manualManagers: z.array(z.string()).optional().describe("More field managers that are a person's tool (globs)."),
   ignore: z.array(ignoreRuleSchema).optional(),
+  noHealWindows: z
+    .array(windowSchema)
+    .optional()
+    .describe('Recurring times in which drift is reported but not healed.'),
 });
 
 const documentSchema = z.strictObject({
@@ -41,13 +46,14 @@ export function parseDriftPolicy(document: JsonObject): ParsedPolicy {
     const releases = releasesSchema.safeParse(field(document.spec, 'releases')).data;
     return invalidPolicy({ ...identity, releases }, result.problems);
   }
-  const { mode, ignore, ...spec } = result.value.spec ?? {};
+  const { mode, ignore, noHealWindows, ...spec } = result.value.spec ?? {};
   const policy = {
     ...identity,
     ...spec,
     mode: mode === false ? 'off' : mode,
     grantsHealing: true,
     ignore: compileRules(ignore, label),
+    windows: compileWindows(noHealWindows, label),
   };
   return { policy, problems: [] };
 }

@@ -17,6 +17,12 @@ export interface IgnoreRule {
   targets(ref: ObjectRef, declared: JsonObject): boolean;
 }
 
+export interface NoHealWindow {
+  readonly label: string;
+  /** The span that is open at `now`, else the next one. */
+  spanAt(now: number): { readonly from: number; readonly until: number };
+}
+
 /** What a DriftPolicy, or the object that owns a release, asks for. */
 export interface Policy {
   /** Such as `DriftPolicy shop`. */
@@ -33,6 +39,7 @@ export interface Policy {
   readonly allowOptOut?: boolean;
   readonly manualManagers?: readonly string[];
   readonly ignore?: readonly IgnoreRule[];
+  readonly windows?: readonly NoHealWindow[];
   readonly suspended?: boolean;
   /** The user to write as. */
   readonly actAs?: string;

@@ -1,5 +1,13 @@
 import { matchesAnyGlob } from '../manifest/glob.js';
-import { ADDITIONS, type Additions, type IgnoreRule, MODES, type Mode, type Policy } from './policy.js';
+import {
+  ADDITIONS,
+  type Additions,
+  type IgnoreRule,
+  MODES,
+  type Mode,
+  type NoHealWindow,
+  type Policy,
+} from './policy.js';
 
 /** All the policies that cover one release, combined. */
 export interface Settings {
@@ -12,6 +20,7 @@ export interface Settings {
   readonly allowOptOut: boolean;
   readonly manualManagers: readonly string[];
   readonly ignore: readonly IgnoreRule[];
+  readonly windows: readonly NoHealWindow[];
   readonly suspendedBy?: string;
   readonly actAs?: string;
   readonly invalid?: string;
@@ -36,6 +45,7 @@ export function combine(policies: readonly Policy[]): Settings {
     allowOptOut: cautious([true, false], (policy) => policy.allowOptOut) ?? true,
     manualManagers: policies.flatMap((policy) => policy.manualManagers ?? []),
     ignore: policies.flatMap((policy) => policy.ignore ?? []),
+    windows: policies.flatMap((policy) => policy.windows ?? []),
     suspendedBy: policies.find((policy) => policy.suspended)?.label,
     actAs: policies.find((policy) => policy.actAs)?.actAs,
     invalid: invalid && `${invalid.label} cannot be used: ${invalid.invalid}`,

@@ -3,7 +3,6 @@ import type { ReleaseContext } from '../engine/context.js';
 import type { Resolution } from '../engine/heal.js';
 import { type Compared, changeOf, type Inspection, MISSING } from '../engine/inspection.js';
 import { rivalRelease } from '../engine/refusal.js';
-import type { Release } from '../engine/release.js';
 import type { CheckedRelease, Scan, ScannedRelease } from '../engine/scan.js';
 import type { Change } from '../engine/state-format.js';
 import { formatDuration, formatTime } from '../manifest/duration.js';
@@ -30,7 +29,17 @@ export function buildReport(
 /** Without `now` it does not say how long a release has been held, so that the report stays the same. */
 export function uncheckedReport(scanned: Exclude<ScannedRelease, CheckedRelease>, now?: number): ReleaseReport {
   const { name, namespace, revision, status, modifiedAt, createdAt } = scanned.stored.head;
-  const base = { name, namespace, revision, status, state: scanned.state, errors: [], checked: 0, objects: [] };
+  const base = {
+    name,
+    namespace,
+    revision,
+    status,
+    state: scanned.state,
+    pauses: [],
+    errors: [],
+    checked: 0,
+    objects: [],
+  };
   if (scanned.state === 'skipped') return { ...base, message: scanned.reason };
   if (scanned.state === 'error') return { ...base, errors: [messageOf(scanned.error)] };
   const since = modifiedAt ?? createdAt;
@@ -47,13 +56,13 @@ function releaseReport({ context, inspections }: CheckedRelease, resolutions: Re
   const worthTelling = inspections.filter(({ state }) => state !== 'untouched');
   const redactor = new Redactor(worthTelling.length > 0 ? context.release : undefined, worthTelling);
   return checkedReport(
-    context.release,
+    context,
     worthTelling.map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection))),
   );
 }
 
 export function checkedReport(
-  release: Release,
+  { release, pauses }: ReleaseContext,
   objects: readonly ObjectReport[],
   problems: readonly string[] = [],
 ): ReleaseReport {
@@ -70,6 +79,7 @@ export function checkedReport(
     status,
     state: stateOf(objects, errors),
     message,
+    pauses,
     errors,
     checked: release.objects.length,
     objects,

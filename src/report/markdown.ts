@@ -10,6 +10,7 @@ import {
   describeState,
   describeSummary,
   isShown,
+  releaseRemarks,
   shownRemarks,
 } from './wording.js';
 
@@ -38,10 +39,17 @@ export function renderMarkdown(report: Report, { verbose = false }: { readonly v
 function releaseBlocks(release: ReleaseReport, verbose: boolean): string[] {
   const objects = release.objects.filter((object) => isShown(object, verbose));
   const remarks = verbose ? '' : countRemarks(release);
-  if (release.state === 'in-sync' && objects.length === 0 && !remarks && !release.message && !verbose) return [];
+  if (
+    release.state === 'in-sync' &&
+    objects.length === 0 &&
+    !remarks &&
+    releaseRemarks(release).length === 0 &&
+    !verbose
+  )
+    return [];
   return [
     `### ${code(`${release.namespace}/${release.name}`)}, revision ${release.revision}: ${release.state.replace('-', ' ')}`,
-    ...(release.message ? [code(release.message)] : []),
+    ...releaseRemarks(release).map(code),
     ...release.errors.map((error) => `**Error:** ${code(error)}`),
     ...objects.flatMap((object) => objectBlocks(object, verbose)),
     ...(remarks ? [`Not drift: ${remarks}.`] : []),

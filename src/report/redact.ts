@@ -2,7 +2,8 @@ import { LAST_APPLIED } from '../drift/bookkeeping.js';
 import type { Inspection } from '../engine/inspection.js';
 import type { Release } from '../engine/release.js';
 import type { Change } from '../engine/state-format.js';
-import { dig, entriesOf, isObject, type Json, type JsonObject } from '../manifest/json.js';
+import { entriesOf, isObject, type Json, type JsonObject } from '../manifest/json.js';
+import { stringifyJson } from '../manifest/json-text.js';
 import { groupKind, type ObjectRef } from '../manifest/object.js';
 import { parsePointer } from '../manifest/pointer.js';
 import type { ReportedChange, Shown } from './report.js';
@@ -19,32 +20,39 @@ export function isSecret(ref: ObjectRef): boolean {
 /** Masks the values of a release's Secrets, declared and live, wherever they turn up. */
 export class Redactor {
   readonly #values = new Set<string>();
-  /** How many of the first values are the release's own. Those after them are forgotten in time. */
-  readonly #lasting: number = Number.POSITIVE_INFINITY;
+  /** Those of `#values` that were seen in passing. A watch runs for long, so they are forgotten in time. */
+  readonly #passing = new Set<string>();
 
   constructor(release: Release | undefined, inspections: Iterable<Inspection> = []) {
     for (const { ref, declarations } of release?.objects ?? []) {
-      if (isSecret(ref)) for (const { body } of declarations) this.learn(body);
+      if (isSecret(ref)) for (const { body } of declarations) this.learnForGood(body.data);
     }
     for (const inspection of inspections) {
-      if (inspection.state === 'compared' && isSecret(inspection.object.ref)) this.learn(inspection.live);
+      if (inspection.state === 'compared' && isSecret(inspection.object.ref)) this.learnForGood(inspection.live.data);
     }
-    this.#lasting = this.#values.size;
+  }
+
+  /** `encoded` is a Secret's `data`, or one value of it. */
+  learnForGood(encoded: Json | undefined): void {
+    for (const form of formsOf(encoded)) {
+      this.#values.add(form);
+      this.#passing.delete(form);
+    }
   }
 
   learn(secret: JsonObject): void {
-    for (const [, encoded] of entriesOf(dig(secret, 'data'))) this.learnValue(encoded);
-    const surplus = this.#values.size - this.#lasting - MAX_LEARNT;
-    if (surplus > 0) for (const value of [...this.#values].splice(this.#lasting, surplus)) this.#values.delete(value);
+    for (const form of formsOf(secret.data)) {
+      if (!this.#values.has(form) || this.#passing.delete(form)) this.#passing.add(form);
+      this.#values.add(form);
+    }
+    for (const oldest of [...this.#passing].slice(0, -MAX_LEARNT)) {
+      this.#passing.delete(oldest);
+      this.#values.delete(oldest);
+    }
   }
 
-  learnValue(encoded: Json | undefined): void {
-    if (isObject(encoded)) for (const [, inner] of entriesOf(encoded)) this.learnValue(inner);
-    if (typeof encoded !== 'string') return;
-    const plain = Buffer.from(encoded, 'base64').toString();
-    // Error messages quote values the way JSON does.
-    for (const form of [encoded, plain, plain.trim(), JSON.stringify(plain).slice(1, -1)])
-      if (form) this.#values.add(form);
+  hides(value: Json | undefined): boolean {
+    return value !== undefined && stringifyJson(this.#value(value, undefined)) !== stringifyJson(value);
   }
 
   text(text: string): string {
@@ -81,4 +89,12 @@ export class Redactor {
     if (typeof value !== 'string') return value;
     return this.#values.has(value) ? HIDDEN : this.text(value);
   }
+}
+
+function formsOf(encoded: Json | undefined): string[] {
+  if (isObject(encoded)) return entriesOf(encoded).flatMap(([, inner]) => formsOf(inner));
+  if (typeof encoded !== 'string') return [];
+  const plain = Buffer.from(encoded, 'base64').toString();
+  // Error messages quote values the way JSON does.
+  return [encoded, plain, plain.trim(), JSON.stringify(plain).slice(1, -1)].filter(Boolean);
 }

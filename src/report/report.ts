@@ -1,3 +1,4 @@
+import type { ActivePause } from '../engine/pauses.js';
 import type { ObjectRef } from '../manifest/object.js';
 
 /**
@@ -52,6 +53,8 @@ export interface ReleaseReport {
   /** Why it is held or skipped, or what its status means for the result. */
   readonly message?: string;
   readonly heldSince?: string;
+  /** The pauses and no-heal windows in force. */
+  readonly pauses: readonly ActivePause[];
   readonly errors: readonly string[];
   /** How many objects were compared. */
   readonly checked: number;

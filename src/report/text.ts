@@ -11,6 +11,7 @@ import {
   describeState,
   describeSummary,
   isShown,
+  releaseRemarks,
   shownRemarks,
 } from './wording.js';
 
@@ -46,7 +47,14 @@ function releaseLines(release: ReleaseReport, options: TextOptions, colors: Pale
   const verbose = options.verbose === true;
   const objects = release.objects.filter((object) => (options.outcomesOnly ? object.heal : isShown(object, verbose)));
   const remarks = verbose || options.outcomesOnly ? '' : countRemarks(release);
-  if (release.state === 'in-sync' && objects.length === 0 && !remarks && !release.message && !verbose) return [];
+  if (
+    release.state === 'in-sync' &&
+    objects.length === 0 &&
+    !remarks &&
+    releaseRemarks(release).length === 0 &&
+    !verbose
+  )
+    return [];
   const tint = {
     'in-sync': colors.green,
     healed: colors.green,
@@ -57,7 +65,7 @@ function releaseLines(release: ReleaseReport, options: TextOptions, colors: Pale
   }[release.state];
   return [
     `${colors.bold(plain(`${release.namespace}/${release.name}`))} ${colors.dim(`revision ${release.revision}`)} ${tint(release.state.replace('-', ' '))}`,
-    ...(release.message ? [`  ${plain(release.message)}`] : []),
+    ...releaseRemarks(release).map((remark) => `  ${plain(remark)}`),
     ...release.errors.map((error) => `  ${colors.red(plain(error))}`),
     ...objects.flatMap((object) => objectLines(object, release, options, colors)),
     ...(remarks ? [colors.dim(`  Not drift: ${remarks}. --verbose lists them.`)] : []),

@@ -1,4 +1,5 @@
 import { groupBy } from '../manifest/collections.js';
+import { describeRef } from '../manifest/object.js';
 import { count } from './plain-text.js';
 import type { Healing, ObjectReport, ReleaseReport, Remark, ReportedChange, Summary } from './report.js';
 
@@ -94,4 +95,13 @@ export function describeSummary(summary: Summary): string {
   ]
     .filter(Boolean)
     .join(' ');
+}
+
+export function describePause({ object, until, reason }: ReleaseReport['pauses'][number]): string {
+  return `${object ? `${describeRef(object)} is paused` : 'Paused'} until ${until}${reason ? `: ${reason}` : '.'}`;
+}
+
+/** What is said of a release as a whole. */
+export function releaseRemarks({ message, pauses }: ReleaseReport): string[] {
+  return [...(message ? [message] : []), ...pauses.map(describePause)];
 }

@@ -9,7 +9,7 @@ import { renderText } from '../../src/report/text.js';
 fc.configureGlobal({ seed: 1, numRuns: 300 });
 
 const REF = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'web' };
-const RELEASE = { name: 'web', namespace: 'shop', revision: 1, status: 'deployed', errors: [], checked: 1 };
+const RELEASE = { name: 'web', namespace: 'shop', revision: 1, status: 'deployed', pauses: [], errors: [], checked: 1 };
 const CHANGE = { path: '/data/a', field: 'data.a', type: 'changed' } as const;
 
 function changed(expected: unknown, actual: unknown): Report {

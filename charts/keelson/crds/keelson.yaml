@@ -104,6 +104,25 @@ spec:
                             type: string
                         x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-preserve-unknown-fields: true
+                noHealWindows:
+                  type: array
+                  description: Recurring times in which drift is reported but not healed.
+                  items:
+                    type: object
+                    properties:
+                      cron:
+                        type: string
+                        description: "When the window opens: minute, hour, day of month, month, day of week."
+                      duration:
+                        type: string
+                        description: How long it stays open, such as 8h.
+                      timeZone:
+                        type: string
+                        description: An IANA name. The default is UTC.
+                    required:
+                      - cron
+                      - duration
+                    x-kubernetes-preserve-unknown-fields: true
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
@@ -168,6 +187,9 @@ spec:
         - name: Drifted
           jsonPath: .status.driftedObjects
           type: integer
+        - name: Paused
+          jsonPath: .status.conditions[?(@.type=="Paused")].status
+          type: string
         - name: Healed
           jsonPath: .status.lastCorrection.at
           type: date
@@ -279,6 +301,35 @@ spec:
                       - name
                       - field
                       - retryAt
+                pauses:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      object:
+                        type: object
+                        properties:
+                          apiVersion:
+                            type: string
+                          kind:
+                            type: string
+                          namespace:
+                            type: string
+                          name:
+                            type: string
+                        required:
+                          - apiVersion
+                          - kind
+                          - name
+                      until:
+                        type: string
+                      reason:
+                        type: string
+                      source:
+                        type: string
+                    required:
+                      - until
+                      - source
                 lastCorrection:
                   type: object
                   properties:

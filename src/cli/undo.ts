@@ -1,0 +1,58 @@
+import { Command, InvalidArgumentError } from 'commander';
+import picocolors from 'picocolors';
+import type { Keelson, ReportedChange } from '../index.js';
+import { describeRef } from '../manifest/object.js';
+import { plain } from '../report/plain-text.js';
+import { changeLines } from '../report/text.js';
+import { EXIT } from './exit-code.js';
+import { type AccessFlags, duration, usingCluster, withAccessFlags } from './options.js';
+import { confirm, print, tell, usesColor } from './terminal.js';
+
+interface UndoFlags extends AccessFlags {
+  readonly yes?: boolean;
+  readonly for?: number;
+  readonly reason?: string;
+}
+
+function entryId(text: string): number {
+  if (!/^#?\d+$/.test(text)) throw new InvalidArgumentError('Write a number that "keelson history" shows.');
+  return Number(text.replace('#', ''));
+}
+
+export function undoCommand(): Command {
+  return withAccessFlags(new Command('undo').description('put back what a heal overwrote, and pause that object'))
+    .argument('<release>')
+    .argument('[id]', 'an entry of "keelson history" (default: the latest that is not undone)', entryId)
+    .option('-y, --yes', 'do not ask')
+    .option('--for <duration>', 'how long to pause the object (default: 1h)', duration)
+    .option('--reason <text>', 'shown wherever the pause is')
+    .action(async (release: string, id: number | undefined, flags: UndoFlags) => {
+      process.exitCode = await usingCluster(flags, (keelson) => undo(keelson, release, id, flags));
+    });
+}
+
+function show(title: string, minus: string, plus: string, changes: readonly ReportedChange[]): void {
+  const colors = picocolors.createColors(usesColor());
+  print(
+    `${[`${plain(title)}  ${colors.red(`- ${minus}`)}  ${colors.green(`+ ${plus}`)}`, ...changes.flatMap((change) => changeLines(change, colors))].join('\n')}\n`,
+  );
+}
+
+async function undo(keelson: Keelson, release: string, id: number | undefined, flags: UndoFlags): Promise<number> {
+  const plan = await keelson.planUndo({ release, id, namespace: flags.namespace });
+  if (!plan.possible) {
+    if (plan.changes.length > 0) show('Changed since the heal:', 'as healed', 'now', plan.changes);
+    tell(`keelson: ${plan.reason}`);
+    return EXIT.drift;
+  }
+  show(`Undo heal ${plan.id} of ${describeRef(plan.object)}:`, 'now', 'put back', plan.changes);
+  if (!flags.yes && !(await confirm(`Pause the object and write this in the context ${keelson.context}?`))) {
+    tell('Nothing was changed.');
+    return EXIT.drift;
+  }
+  const { until } = await plan.apply({ forMs: flags.for, reason: flags.reason });
+  print(
+    `Undone. The object is paused until ${plain(until)}, and is then healed again. "keelson keep" makes the change last.\n`,
+  );
+  return EXIT.ok;
+}

@@ -1,0 +1,81 @@
+import type { FieldPath } from '../manifest/field-path.js';
+import { field, type Json, type JsonObject, listAt, stringAt } from '../manifest/json.js';
+import { formatPointer } from '../manifest/pointer.js';
+import type { Difference } from './compare.js';
+
+export interface Operation {
+  readonly op: 'test' | 'add' | 'remove' | 'replace';
+  readonly path: string;
+  readonly value?: Json;
+}
+
+interface Step {
+  readonly path: FieldPath;
+  readonly op: Operation['op'];
+}
+
+function declaredPointer(path: FieldPath): string {
+  return formatPointer(path.map((step) => (typeof step === 'string' ? step : (step.declaredIndex ?? step.index))));
+}
+
+function valueIn(object: JsonObject, path: FieldPath): Json | undefined {
+  return path.reduce<Json | undefined>(
+    (value, step) => (typeof step === 'string' ? field(value, step) : listAt(value)[step.index]),
+    object,
+  );
+}
+
+function stepFor(difference: Difference): Step {
+  const { path } = difference.at;
+  if (difference.type === 'added') return { op: 'add', path: path.slice(0, difference.declaredDepth + 1) };
+  return { op: difference.type === 'removed' ? 'remove' : 'replace', path };
+}
+
+/** A JSON Patch that makes `differences` in the manifest. `wanted` is the object that they were found in. */
+export function patchFor(differences: readonly Difference[], wanted: JsonObject): Operation[] {
+  const all = [
+    ...new Map(differences.map(stepFor).map((step) => [`${step.op} ${declaredPointer(step.path)}`, step])).values(),
+  ];
+  // A reordered list is replaced whole, and with it all that is in it.
+  const steps = all.filter(
+    ({ path }) =>
+      !all.some(
+        (other) =>
+          other.op === 'replace' && other.path.length < path.length && other.path.every((step, i) => step === path[i]),
+      ),
+  );
+  const rank = ({ path, op }: Step): [number, number, number] => {
+    const last = path.at(-1);
+    if (typeof last !== 'object' || op === 'replace') return [Number.NEGATIVE_INFINITY, 0, 0];
+    // Indexes hold only until a list changes length: inner lists first, removals from the end, then additions in order.
+    return op === 'remove' ? [-path.length, 0, -(last.declaredIndex ?? 0)] : [-path.length, 1, last.index];
+  };
+  const ordered = steps.toSorted(
+    (a, b) =>
+      rank(a)
+        .map((value, i) => value - (rank(b)[i] ?? 0))
+        .find((order) => order) ?? 0,
+  );
+  // If a later chart moves an item, the patch fails rather than changing its neighbour.
+  const guards = new Map(
+    steps.flatMap(({ path }) =>
+      path.flatMap((step, i): [string, Json][] => {
+        const name =
+          typeof step === 'object' && step.declaredIndex !== undefined && step.key?.name !== undefined
+            ? stringAt(step.item, 'name')
+            : undefined;
+        return name === undefined ? [] : [[`${declaredPointer(path.slice(0, i + 1))}/name`, name]];
+      }),
+    ),
+  );
+  return [
+    ...[...guards].map(([path, value]): Operation => ({ op: 'test', path, value })),
+    ...ordered.map(
+      ({ op, path }): Operation => ({
+        op,
+        path: declaredPointer(path),
+        value: op === 'remove' ? undefined : valueIn(wanted, path),
+      }),
+    ),
+  ];
+}

@@ -1,0 +1,144 @@
+import { writersOf } from '../drift/managed-fields.js';
+import { UNDO_MANAGER } from '../drift/managers.js';
+import { changedSince, describeLocators, type Overwritten, putBack, valueAt } from '../drift/overwritten.js';
+import { isHeld, releaseKey } from '../helm/revision-ref.js';
+import { hasMoved, ReleaseMovedError } from '../helm/storage.js';
+import { hasStatus } from '../kube/api-error.js';
+import type { Resource } from '../kube/resource.js';
+import { formatTime } from '../manifest/duration.js';
+import { KeelsonError } from '../manifest/failure.js';
+import { equal, type JsonObject, listAt, objectAt } from '../manifest/json.js';
+import { describeRef, isTerminating, objectKey } from '../manifest/object.js';
+import { formatPointer } from '../manifest/pointer.js';
+import type { ReleaseContext } from './context.js';
+import { pause } from './pause.js';
+import type { Pause } from './pauses.js';
+import type { Change, JournalEntry } from './state-format.js';
+
+const MAX_ATTEMPTS = 6;
+
+export interface Undo {
+  readonly id: number;
+  readonly entry: JournalEntry;
+  readonly resource: Resource;
+}
+
+/** The heal cannot be undone as things are. `changes` are its fields that have changed again, with their present values. */
+export class UndoRefused extends KeelsonError {
+  constructor(
+    message: string,
+    readonly changes: readonly Change[] = [],
+  ) {
+    super(message);
+  }
+}
+
+/** The journal entry with this id, or the latest that has not been undone. */
+export async function chooseUndo(context: ReleaseContext, wanted: number | undefined): Promise<Undo> {
+  const { release, store, cluster } = context;
+  const state = await store.read();
+  const id = wanted ?? state.entryIds.findLast((one) => !state.entry(one)?.undoneAt);
+  const entry = id === undefined ? undefined : state.entry(id);
+  const history = `"keelson history ${release.name} -n ${release.namespace}"`;
+  if (wanted !== undefined && !entry)
+    throw new KeelsonError(`The journal of ${releaseKey(release)} has no entry ${wanted}. ${history} lists them.`);
+  if (id === undefined || !entry)
+    throw new UndoRefused(`No heal of ${releaseKey(release)} is left to undo. See ${history}.`);
+  const what = describeRef(entry.object);
+  // Whoever can write Secrets here can write the journal, so it may name nothing but the release's own objects.
+  if (!release.objects.some(({ key }) => key === objectKey(entry.object)))
+    throw new UndoRefused(`${what} is no longer part of the release, so heal ${id} cannot be undone.`);
+  if (isHeld(release.stored.head))
+    throw new UndoRefused(`The release is ${release.stored.head.status}. Undo once Helm has finished.`);
+  if (entry.action === 'create')
+    throw new UndoRefused(
+      `Heal ${id} created ${what} again, and undo deletes nothing. Pause the object with "keelson pause", then delete it with kubectl.`,
+    );
+  return { id, entry, resource: await cluster.discovery.resolve(entry.object.apiVersion, entry.object.kind) };
+}
+
+function changeAt(live: JsonObject, { path, before }: Overwritten): Change {
+  const indexAt = (depth: number): number =>
+    listAt(valueAt(live, path.slice(0, depth))).indexOf(valueAt(live, path.slice(0, depth + 1)) ?? null);
+  const pointer = formatPointer(path.map((step, depth) => (typeof step === 'string' ? step : indexAt(depth))));
+  const now = valueAt(live, path);
+  return {
+    path: pointer,
+    field: describeLocators(path),
+    type: before === undefined ? 'removed' : now === undefined ? 'added' : 'changed',
+    expected: now,
+    actual: before,
+  };
+}
+
+/** Reads the object and builds the write. In `changes`, `expected` is the present value and `actual` the one to come. */
+export async function prepareUndo(
+  { cluster }: ReleaseContext,
+  { id, entry, resource }: Undo,
+): Promise<{ target: JsonObject; changes: Change[] }> {
+  const what = describeRef(entry.object);
+  const live = await cluster.client.get(resource, entry.object);
+  if (!live || isTerminating(live))
+    throw new UndoRefused(`${what} has been deleted since heal ${id}. Heal the release first.`);
+  const stale = changedSince(live, entry.overwritten);
+  if (stale.length === 0) {
+    const target = putBack(live, entry.overwritten);
+    return {
+      target: { ...target, metadata: { ...objectAt(target, 'metadata'), managedFields: undefined } },
+      changes: entry.overwritten.map((one) => changeAt(live, one)),
+    };
+  }
+  if (entry.overwritten.every(({ path, before }) => equal(valueAt(live, path), before)))
+    throw new UndoRefused(`${what} already has the values that heal ${id} overwrote.`);
+  const changes = stale.map((one): Change => {
+    const keys = one.path.map((step) =>
+      typeof step === 'string' ? `f:${step}` : `k:${JSON.stringify({ name: step.name })}`,
+    );
+    const writer = writersOf(live).findLast(({ fields }) => fields.touches(keys));
+    const { path, field, expected: actual } = changeAt(live, one);
+    const expected = entry.changes.find((change) => change.field === field)?.expected;
+    return {
+      path,
+      field,
+      type: actual === undefined ? 'removed' : 'changed',
+      expected,
+      actual,
+      by: writer?.manager,
+      at: writer?.time,
+    };
+  });
+  throw new UndoRefused(
+    `${what} has changed again since heal ${id}, so nothing was undone. Make the change by hand, after "keelson pause".`,
+    changes,
+  );
+}
+
+/** Pauses the object, so that the change stays, and then puts the values back. */
+export async function applyUndo(
+  context: ReleaseContext,
+  undo: Undo,
+  forMs: number,
+  reason = `undo of heal ${undo.id}`,
+): Promise<Pause> {
+  const { cluster, release, store } = context;
+  const { id, entry, resource } = undo;
+  const send = async (dryRun: boolean, attempt = 1): Promise<JsonObject> => {
+    const { target } = await prepareUndo(context, undo);
+    if (await hasMoved(cluster.client, release.head.ref)) throw new ReleaseMovedError(release.head.ref);
+    return cluster.client.replace(resource, target, { fieldManager: UNDO_MANAGER, dryRun }).catch((error: unknown) => {
+      if (hasStatus(error, 409) && attempt < MAX_ATTEMPTS) return send(dryRun, attempt + 1);
+      throw error;
+    });
+  };
+  // A write that the server would refuse must not leave a pause behind.
+  await send(true);
+  const paused = await pause(context, { object: entry.object, forMs, reason, atLeast: true });
+  const written = await send(false);
+  await store.update((state) => state.putEntry({ ...entry, undoneAt: formatTime(cluster.now()) }, id));
+  const lost = entry.overwritten.filter(({ path, before }) => !equal(valueAt(written, path), before));
+  if (lost.length > 0)
+    throw new UndoRefused(
+      `The server took the write to ${describeRef(entry.object)} but did not keep ${lost.map(({ path }) => describeLocators(path)).join(', ')}. Look for a mutating webhook.`,
+    );
+  return paused;
+}

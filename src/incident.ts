@@ -1,0 +1,133 @@
+import { isDrift } from './drift/finding.js';
+import type { ReleaseContext } from './engine/context.js';
+import { changeOf, hasDrift } from './engine/inspection.js';
+import { inspectUnpaused, patchesFor } from './engine/keep.js';
+import type { Pause } from './engine/pauses.js';
+import { readSecrets } from './engine/read-secrets.js';
+import type { Change, JournalEntry } from './engine/state-format.js';
+import { applyUndo, chooseUndo, prepareUndo, UndoRefused } from './engine/undo.js';
+import { KeelsonError } from './manifest/failure.js';
+import { stringifyJson } from './manifest/json-text.js';
+import { describeRef, type ObjectRef } from './manifest/object.js';
+import type { History } from './report/history.js';
+import { ignorePolicy, type PatchedObject, postRenderers } from './report/keep.js';
+import { isSecret, Redactor } from './report/redact.js';
+import type { ReportedChange } from './report/report.js';
+
+// What `history`, `undo` and `keep` show. The engine's values are raw, and are masked here.
+
+export type UndoPlan =
+  | {
+      readonly possible: true;
+      readonly id: number;
+      readonly object: ObjectRef;
+      /** `expected` is the present value, and `actual` the one that will be put back. */
+      readonly changes: readonly ReportedChange[];
+      /** Pauses the object, then writes. The pause lasts an hour unless `forMs` says otherwise. */
+      apply(options?: { readonly forMs?: number; readonly reason?: string }): Promise<Pause>;
+    }
+  /** `changes` are the fields that have changed again, with their present values as `actual`. */
+  | { readonly possible: false; readonly reason: string; readonly changes: readonly ReportedChange[] };
+
+export interface Kept {
+  /** YAML; empty if there is nothing to keep. */
+  readonly text: string;
+  /** Changes that `text` leaves out, each with the reason. */
+  readonly omitted: readonly string[];
+}
+
+const UNDO_PAUSE_MS = 3_600_000;
+
+/** Knows the Secret values of every stored revision, of the live Secrets, and of the journal. */
+async function redactorFor(context: ReleaseContext, entries: readonly JournalEntry[]): Promise<Redactor> {
+  const redactor = new Redactor(context.release);
+  for (const secret of await readSecrets(context)) redactor.learnForGood(secret.data);
+  for (const { changes, overwritten } of entries.filter(({ object }) => isSecret(object))) {
+    for (const { path, expected } of changes) if (path.startsWith('/data')) redactor.learnForGood(expected);
+    for (const { path, before } of overwritten) if (path[0] === 'data') redactor.learnForGood(before);
+  }
+  return redactor;
+}
+
+async function journalOf({ store }: ReleaseContext): Promise<(JournalEntry & { id: number })[]> {
+  const state = await store.read();
+  return state.entryIds.toReversed().flatMap((id) => {
+    const entry = state.entry(id);
+    return entry ? [{ id, ...entry }] : [];
+  });
+}
+
+export async function history(context: ReleaseContext): Promise<History> {
+  const journal = await journalOf(context);
+  const redactor = await redactorFor(context, journal);
+  const shown = (object: ObjectRef, change: Change): ReportedChange =>
+    redactor.change(object, change.abridged ? { ...change, actual: '(too long to show)' } : change);
+  const entries = journal.map(({ overwritten: _values, changes, ...entry }) => ({
+    ...entry,
+    changes: changes.map((change) => shown(entry.object, change)),
+  }));
+  return { name: context.release.name, namespace: context.release.namespace, entries };
+}
+
+export async function planUndo(context: ReleaseContext, id: number | undefined): Promise<UndoPlan> {
+  const redactor = await redactorFor(context, await journalOf(context));
+  let object: ObjectRef | undefined;
+  const show = (changes: readonly Change[]): ReportedChange[] =>
+    changes.flatMap((change) => (object ? [redactor.change(object, change)] : []));
+  try {
+    const undo = await chooseUndo(context, id);
+    ({ object } = undo.entry);
+    const { changes } = await prepareUndo(context, undo);
+    const apply = ({ forMs = UNDO_PAUSE_MS, reason }: { forMs?: number; reason?: string } = {}): Promise<Pause> =>
+      applyUndo(context, undo, forMs, reason).catch((error: unknown) => {
+        throw error instanceof KeelsonError ? new KeelsonError(redactor.message(error.message)) : error;
+      });
+    return { possible: true, id: undo.id, object, changes: show(changes), apply };
+  } catch (error) {
+    if (!(error instanceof UndoRefused)) throw error;
+    return { possible: false, reason: error.message, changes: show(error.changes) };
+  }
+}
+
+export async function keep(context: ReleaseContext, as: 'ignore' | 'patch'): Promise<Kept> {
+  const drifted = (await inspectUnpaused(context)).filter(hasDrift);
+  if (as === 'ignore') {
+    const objects = drifted.map((one) => ({
+      ref: one.object.ref,
+      paths: one.state === 'compared' ? one.findings.filter(isDrift).map(({ at }) => at.path) : [[]],
+    }));
+    return { text: objects.length > 0 ? ignorePolicy(context.release, objects) : '', omitted: [] };
+  }
+  const redactor = await redactorFor(context, await journalOf(context));
+  const omitted: string[] = [];
+  const objects: PatchedObject[] = [];
+  for (const inspection of drifted) {
+    const { ref } = inspection.object;
+    const hasNamesake = context.release.objects.some(
+      ({ ref: other }) => other !== ref && other.kind === ref.kind && other.name === ref.name,
+    );
+    const namespace = hasNamesake && ref.namespace !== context.release.head.targetNamespace ? ref.namespace : undefined;
+    if (inspection.state !== 'compared') {
+      objects.push({ ref, namespace });
+      continue;
+    }
+    const omit = (what: string): void =>
+      void omitted.push(
+        `${what} holds a Secret value, which is never printed. Put it into the chart's values through a Secret, or use --as ignore.`,
+      );
+    const kept = inspection.findings.filter(isDrift).filter((finding) => {
+      const change = changeOf(finding);
+      const printable =
+        !(isSecret(ref) && finding.at.path[0] === 'data') &&
+        stringifyJson([redactor.change(ref, change).actual]) === stringifyJson([change.actual]);
+      if (!printable) omit(`${change.field} of ${describeRef(ref)}`);
+      return printable;
+    });
+    const patches = await patchesFor(context, inspection, kept);
+    // A list that is replaced whole brings its unchanged values along.
+    if (patches.operations.some(({ op, value }) => op !== 'test' && redactor.hides(value)))
+      omit(`The patch for ${describeRef(ref)}`);
+    else if (kept.length > 0) objects.push({ ref, namespace, patches });
+  }
+  return { text: objects.length > 0 ? postRenderers(objects) : '', omitted };
+}
