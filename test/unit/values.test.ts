@@ -1,0 +1,90 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { ensureTools } from '../../scripts/tools/ensure.js';
+import { type SetAs, setValue } from '../../src/lifecycle/set-value.js';
+import { mergeValues, parseValues, stringsIn } from '../../src/lifecycle/values.js';
+import type { JsonObject } from '../../src/manifest/json.js';
+import { parseJson } from '../../src/manifest/json-text.js';
+import { runOrThrow } from '../support/run.js';
+
+describe('values', () => {
+  it('merges maps, replaces the rest, keeps nulls and changes neither side', () => {
+    const base = { a: { b: 1, c: [1] }, d: 1 };
+    expect(mergeValues(base, { a: { c: [2] }, d: null })).toEqual({ a: { b: 1, c: [2] }, d: null });
+    expect(base).toEqual({ a: { b: 1, c: [1] }, d: 1 });
+  });
+
+  it("reads Helm's YAML, merging its documents", () => {
+    expect(parseValues('a: yes\n---\nb: 010\n', 'x')).toEqual({ a: true, b: 8 });
+    expect(parseValues('# nothing\n', 'x')).toEqual({});
+  });
+
+  it.each(['a: *hunter2', 'a: [hunter2', 'hunter2'])('refuses %j without quoting it', (text) => {
+    expect(() => parseValues(text, 'Secret x')).toThrow(/^Secret x is not (?!.*hunter2)/);
+  });
+
+  it('finds the strings to mask', () => {
+    expect(stringsIn({ a: ['x', 1, { b: 'y' }], c: '', d: null })).toEqual(['x', 'y']);
+  });
+});
+
+describe('setValue', () => {
+  it.each([
+    ['a', 'x,hunter2'],
+    ['a', '{hunter2'],
+    ['a[65537]', 'hunter2'],
+    ['a[-1]', 'hunter2'],
+    ['a[0]b', 'hunter2'],
+    ['text.b', 'hunter2'],
+    ['text[0]', 'hunter2'],
+    [`a${'[0]'.repeat(100)}`, 'hunter2'],
+  ])('refuses %s=%s without quoting the value', (at, text) => {
+    expect(() => setValue({ text: 'x' }, at, text, 'typed')).toThrow(/^Cannot set (?!.*hunter2)/);
+  });
+
+  it('treats __proto__ as an ordinary key', () => {
+    expect(JSON.stringify(setValue({}, '__proto__.a', '1', 'typed'))).toBe('{"__proto__":{"a":1}}');
+    expect({}).not.toHaveProperty('a');
+  });
+
+  it.each<[SetAs, string]>([
+    ['typed', '--set'],
+    ['string', '--set-string'],
+    ['literal', '--set-literal'],
+  ])('gives what helm gives for a %s value', { timeout: 180_000 }, async (as, flag) => {
+    const chart = mkdtempSync(path.join(os.tmpdir(), 'keelson-set-'));
+    onTestFinished(() => rmSync(chart, { recursive: true }));
+    mkdirSync(path.join(chart, 'templates'));
+    writeFileSync(path.join(chart, 'Chart.yaml'), 'apiVersion: v2\nname: app\nversion: 1.0.0\n');
+    writeFileSync(path.join(chart, 'templates/out.yaml'), 'out: {{ toJson .Values | b64enc }}\n');
+    const helm = path.join(await ensureTools(), 'helm');
+
+    const step = fc.constantFrom('.a', '.b', '.a\\.b', '.é', '.__proto__', '[0]', '[2]');
+    const at = fc.array(step, { maxLength: 3 }).map((steps) => steps.join(''));
+    const scalar = fc.constantFrom('0', '007', '-0', '+5', '1.5', 'TRUE', 'false', 'Null', '{1,a,}', '{}', 'a\\,b');
+    const noise = fc.string({ unit: fc.constantFrom(...'a1=,{}\\. é'), minLength: 1, maxLength: 5 });
+    const text = fc.oneof(scalar, noise, fc.bigInt({ min: -(2n ** 64n), max: 2n ** 64n }).map(String));
+    // One run of helm checks many cases, each under a key of its own.
+    const cases = fc.sample(fc.array(fc.tuple(at, text), { minLength: 1, maxLength: 3 }), { numRuns: 400, seed: 1 });
+    let expected: JsonObject = {};
+    const flags: string[] = [];
+    for (const [i, assignments] of cases.entries())
+      for (const [steps, value] of assignments) {
+        // Helm loses an empty value at the end of a path through a list, and these would make one.
+        if (as !== 'literal' && /=$|\\$/.test(value)) continue;
+        try {
+          expected = setValue(expected, `k${i}${steps}`, value, as);
+          flags.push(`${flag}=k${i}${steps}=${value}`);
+        } catch {
+          // Refusals are tested above.
+        }
+      }
+    expect(flags.length).toBeGreaterThan(400);
+    const output = await runOrThrow([helm, 'template', chart, ...flags], { env: { HOME: chart } });
+    const actual = Buffer.from(/out: (\S+)/.exec(output)?.[1] ?? '', 'base64').toString();
+    expect(parseJson(actual)).toEqual(expected);
+  });
+});
