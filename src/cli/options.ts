@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type ConnectOptions, connect, type Keelson, loadPolicies, type ScopeOptions } from '../index.js';
 import { parseDuration } from '../manifest/duration.js';
+import { accessUnderHelm } from './helm-plugin.js';
 
 export interface AccessFlags {
   readonly kubeconfig?: string;
@@ -37,11 +38,23 @@ export function duration(text: string): number {
   return milliseconds;
 }
 
+function oneContext(name: string, earlier: string | undefined): string {
+  if (earlier !== undefined && earlier !== name) throw new InvalidArgumentError('Only diff takes several contexts.');
+  return name;
+}
+
+/** Lets one command take a shared flag more than once. */
+export function makeRepeatable(command: Command, flags: string, description: string): Command {
+  const option = command.options.find(({ long }) => long === flags.split(' ')[0]);
+  if (option) Object.assign(option.argParser(repeated), { flags, description });
+  return command;
+}
+
 export function withAccessFlags(command: Command): Command {
   return command
     .option('-n, --namespace <name>', "the namespace that stores the release (default: the context's)")
     .option('--kubeconfig <file>', 'the kubeconfig to use')
-    .option('--context <name>', 'the kubeconfig context to use')
+    .option('--context <name>', 'the kubeconfig context to use', oneContext)
     .option('--as <user>', 'the user to impersonate')
     .option('--as-group <group>', 'a group to impersonate; repeatable', repeated)
     .option('--request-timeout <duration>', 'how long to wait for each request', duration);
@@ -60,7 +73,8 @@ export function trustOption(): Option {
 }
 
 export function accessOf({ kubeconfig, context, as, asGroup, requestTimeout }: AccessFlags): ConnectOptions {
-  return { kubeconfig, context, as, asGroups: asGroup, timeoutMs: requestTimeout, env: process.env };
+  const access = accessUnderHelm({ kubeconfig, context, as, asGroups: asGroup }, process.env);
+  return { ...access, timeoutMs: requestTimeout, env: process.env };
 }
 
 export async function scopeOf({ namespace, allNamespaces, policy = [] }: ScopeFlags): Promise<ScopeOptions> {

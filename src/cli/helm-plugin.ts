@@ -1,0 +1,81 @@
+import { delimiter } from 'node:path';
+import type { Command } from 'commander';
+import type { ConnectOptions } from '../index.js';
+import type { Environment } from '../kube/connection.js';
+import { KeelsonError } from '../manifest/failure.js';
+
+type Access = Pick<ConnectOptions, 'kubeconfig' | 'context' | 'as' | 'asGroups'>;
+
+interface Unsupported {
+  readonly variable: string;
+  readonly flag?: string;
+  /** What Helm passes when nobody has set it, and other values that change nothing. */
+  readonly harmless?: RegExp;
+  readonly advice?: string;
+}
+
+const IN_KUBECONFIG = 'Put the setting in a kubeconfig, and choose that with --kubeconfig or --kube-context.';
+const UNSET = 'Unset it for this command.';
+
+const UNSUPPORTED: readonly Unsupported[] = [
+  { variable: 'HELM_KUBEAPISERVER', flag: '--kube-apiserver' },
+  { variable: 'HELM_KUBETOKEN', flag: '--kube-token' },
+  { variable: 'HELM_KUBECAFILE', flag: '--kube-ca-file' },
+  { variable: 'HELM_KUBETLS_SERVER_NAME', flag: '--kube-tls-server-name' },
+  { variable: 'HELM_KUBEINSECURE_SKIP_TLS_VERIFY', flag: '--kube-insecure-skip-tls-verify', harmless: /^false$/ },
+  { variable: 'HELM_QPS', flag: '--qps', harmless: /^0(\.0+)?$/, advice: UNSET },
+  { variable: 'HELM_BURST_LIMIT', flag: '--burst-limit', harmless: /^100$/, advice: UNSET },
+  {
+    variable: 'HELM_DRIVER',
+    harmless: /^(secret|configmap)s?$/,
+    advice: 'Keelson reads only releases that are stored in Secrets or ConfigMaps.',
+  },
+];
+
+/** Another plugin may run Keelson too, and then passes flags of its own. */
+function isHelmPlugin(env: Environment): boolean {
+  return env.HELM_PLUGIN_NAME === 'keelson';
+}
+
+/** Under Helm, the cluster and the identity are Helm's, which takes its own flags out and passes them as variables. */
+export function accessUnderHelm(own: Access, env: Environment): Access {
+  if (!isHelmPlugin(env)) return own;
+  for (const { variable, flag, harmless, advice = IN_KUBECONFIG } of UNSUPPORTED) {
+    const value = env[variable];
+    if (value && !harmless?.test(value))
+      throw new KeelsonError(`The plugin cannot follow Helm's ${variable}${flag ? ` (${flag})` : ''}. ${advice}`);
+  }
+  // Mixing the two sets would, for one, pair the namespace of Helm's context with the cluster of another.
+  const rivals = [
+    [own.context, '--context', '--kube-context'],
+    [own.as, '--as', '--kube-as-user'],
+    [own.asGroups, '--as-group', '--kube-as-group'],
+  ] as const;
+  for (const [value, flag, helmFlag] of rivals) {
+    if (value !== undefined) throw new KeelsonError(`Under Helm, write ${helmFlag} instead of ${flag}.`);
+  }
+  // Helm's --kubeconfig arrives as KUBECONFIG. A mistyped one must fail, not fall back on a pod's own cluster.
+  const onlyFile = env.KUBECONFIG?.includes(delimiter) ? undefined : env.KUBECONFIG;
+  return {
+    kubeconfig: own.kubeconfig ?? (onlyFile || undefined),
+    context: env.HELM_KUBECONTEXT || undefined,
+    as: env.HELM_KUBEASUSER || undefined,
+    asGroups: env.HELM_KUBEASGROUPS ? env.HELM_KUBEASGROUPS.split(',') : undefined,
+  };
+}
+
+/** Under Helm, gives every command Helm's namespace. */
+export function followHelm(program: Command, env: Environment): void {
+  if (!isHelmPlugin(env)) return;
+  program
+    .name('helm keelson')
+    .addHelpText(
+      'afterAll',
+      '\nUnder Helm, write --kube-context, --kube-as-user and --kube-as-group for --context, --as and --as-group.',
+    )
+    .hook('preAction', (_, command) => {
+      // Helm always passes a namespace, asked for or not, so -A has to win over it.
+      if (env.HELM_NAMESPACE && !command.getOptionValue('allNamespaces') && !command.getOptionValue('namespace'))
+        command.setOptionValueWithSource('namespace', env.HELM_NAMESPACE, 'env');
+    });
+}
