@@ -25,7 +25,9 @@ trust: []
 watchNamespace: ""
 # More flags for `keelson watch`, such as --fight-limit=5.
 extraArgs: []
-# One leads and the others stand by.
+# Splits the namespaces between this many Deployments, each with its own Lease.
+shards: 1
+# For each shard. One leads and the others stand by.
 replicas: 1
 port: 8080
 

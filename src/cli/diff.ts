@@ -1,22 +1,35 @@
 import { Command } from 'commander';
+import { diffFleet } from '../index.js';
 import { diffExitCode } from './exit-code.js';
-import { type ScopeFlags, scopeOf, usingCluster, withScopeFlags } from './options.js';
+import { accessOf, makeRepeatable, type ScopeFlags, scopeOf, usingCluster, withScopeFlags } from './options.js';
 import { type OutputFlags, render, tellWarnings, withOutputFlags } from './output.js';
 import { print, withProgress } from './terminal.js';
+
+interface DiffFlags extends Omit<ScopeFlags, 'context'>, OutputFlags {
+  readonly context?: string | string[];
+}
 
 export function diffCommand(): Command {
   const command = new Command('diff')
     .description('show how the cluster differs from its Helm releases')
     .argument('[release...]', 'the releases to check (default: all in the namespace)');
-  return withOutputFlags(withScopeFlags(command)).action(
-    async (releases: string[], flags: ScopeFlags & OutputFlags) => {
-      const scope = await scopeOf(flags);
-      const report = await usingCluster(flags, (keelson) =>
-        withProgress((onProgress) => keelson.diff({ ...scope, releases, onProgress })),
-      );
-      tellWarnings(report.warnings);
-      print(render(report, flags));
-      process.exitCode = diffExitCode(report);
-    },
+  withOutputFlags(withScopeFlags(command)).action(diff);
+  return makeRepeatable(
+    command,
+    '--context <name>',
+    'the kubeconfig context to use; repeat it for one report on several clusters',
   );
+}
+
+async function diff(releases: string[], { context = [], ...flags }: DiffFlags): Promise<void> {
+  const contexts = [context].flat();
+  const options = { ...(await scopeOf(flags)), releases };
+  const report = await withProgress((onProgress) =>
+    contexts.length > 1
+      ? diffFleet(contexts, accessOf(flags), { ...options, onProgress })
+      : usingCluster({ ...flags, context: contexts[0] }, (keelson) => keelson.diff({ ...options, onProgress })),
+  );
+  tellWarnings(report.warnings);
+  print(render(report, flags));
+  process.exitCode = diffExitCode(report);
 }

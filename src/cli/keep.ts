@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { KeelsonError, loadPolicies } from '../index.js';
 import { EXIT } from './exit-code.js';
-import { type AccessFlags, repeated, usingCluster, withAccessFlags } from './options.js';
+import { type AccessFlags, makeRepeatable, repeated, usingCluster, withAccessFlags } from './options.js';
 import { print, tell } from './terminal.js';
 
 interface KeepFlags extends Omit<AccessFlags, 'as'> {
@@ -17,13 +17,11 @@ export function keepCommand(): Command {
     .option('--policy <file>', 'a file of DriftPolicies or HelmReleases; repeatable', repeated)
     .action(keep);
   // Here `--as` also names the form, so it may be given twice.
-  const as = command.options.find(({ long }) => long === '--as')?.argParser(repeated);
-  if (as)
-    Object.assign(as, {
-      flags: '--as <form>',
-      description: 'ignore (a DriftPolicy) or patch (for postRenderers); give it again for a user to impersonate',
-    });
-  return command;
+  return makeRepeatable(
+    command,
+    '--as <form>',
+    'ignore (a DriftPolicy) or patch (for postRenderers); give it again for a user to impersonate',
+  );
 }
 
 async function keep(release: string, { as = [], policy = [], ...flags }: KeepFlags): Promise<void> {

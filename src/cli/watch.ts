@@ -14,10 +14,13 @@ interface WatchFlags extends ScopeFlags {
   readonly mode?: 'warn' | 'heal';
   readonly trust?: string[];
   readonly listen: { host: string; port: number };
+  readonly ui?: boolean;
+  readonly uiHost?: string[];
   readonly manage?: Family[];
   readonly defaultServiceAccount?: string;
   readonly crossNamespaceRefs: boolean;
   readonly helm?: string;
+  readonly shard?: { index: number; count: number };
   readonly leaderElect?: boolean;
   readonly leaderElectNamespace?: string;
   readonly leaderElectId?: string;
@@ -37,6 +40,12 @@ function address(text: string): WatchFlags['listen'] {
   return { host: host || '0.0.0.0', port: Number(port) };
 }
 
+function hostNames(text: string, earlier: string[] = []): string[] {
+  if (!/^[\w.-]+(,[\w.-]+)*$/.test(text))
+    throw new InvalidArgumentError('Write a host name with no scheme, port or wildcard, such as keelson.example.com.');
+  return commaSeparated(text, earlier);
+}
+
 const FAMILIES = ['flux', 'crossplane'] as const;
 type Family = (typeof FAMILIES)[number];
 
@@ -45,6 +54,14 @@ function families(text: string, earlier: Family[] = []): Family[] {
   if (named.length > 0 && named.every((name) => FAMILIES.some((family) => family === name)))
     return FAMILIES.filter((family) => named.includes(family));
   throw new InvalidArgumentError('Write flux, crossplane or flux,crossplane.');
+}
+
+function shard(text: string): WatchFlags['shard'] {
+  const [, index, count] = (/^(\d+)\/([1-9]\d*)$/.exec(text) ?? []).map(Number);
+  if (index === undefined || count === undefined || index > count)
+    throw new InvalidArgumentError('Write I/N, such as 0/2 and 1/2 for two shards.');
+  // People count from 0 or from 1, and either way the shards cover everything once.
+  return { index: index % count, count };
 }
 
 function positiveInteger(text: string): number {
@@ -65,10 +82,13 @@ export function watchCommand(): Command {
         .argParser(address)
         .default(address('127.0.0.1:8080'), '127.0.0.1:8080'),
     )
+    .option('--ui', 'also serve a live, read-only page at / of --listen; it has no login')
+    .option('--ui-host <name>', 'with --ui: another host name that the page answers to; repeatable', hostNames)
     .option('--manage <apis>', 'also run HelmRelease and Release objects: flux, crossplane or both', families)
     .option('--default-service-account <name>', 'with --manage: the account to act as where an object names none')
     .option('--no-cross-namespace-refs', 'with --manage: refuse references to objects in other namespaces')
     .option('--helm <program>', 'with --manage: the helm program, 3 or 4 (default: helm)')
+    .option('--shard <i/n>', 'guard one of N shares of the namespaces; needs -A', shard)
     .option('--leader-elect', 'guard only while holding a Lease')
     .option('--leader-elect-namespace <name>', "the Lease's namespace (default: the context's)")
     .option('--leader-elect-id <name>', "the Lease's name (default: keelson)")
@@ -101,6 +121,7 @@ async function watch(flags: WatchFlags): Promise<void> {
   };
   if (!flags.manage && Object.values(managing).some(Boolean))
     throw new KeelsonError('--default-service-account, --no-cross-namespace-refs and --helm need --manage.');
+  if (flags.uiHost && !flags.ui) throw new KeelsonError('--ui-host needs --ui.');
   const scope = await scopeOf(flags);
   const log = (await import('./log.js')).createLogger(flags.logLevel, flags.logFormat);
   const stop = new AbortController();
@@ -117,7 +138,9 @@ async function watch(flags: WatchFlags): Promise<void> {
         resyncMs: flags.resync,
         signal: stop.signal,
       },
+      ui: flags.ui ? { hosts: flags.uiHost } : undefined,
       manage: flags.manage && { ...managing, apis: flags.manage },
+      shard: flags.shard,
       leaderElection: flags.leaderElect ? lease : undefined,
       fights: { limit: flags.fightLimit, windowMs: flags.fightWindow, pauseMs: flags.fightPause },
     }),

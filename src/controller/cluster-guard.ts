@@ -82,10 +82,12 @@ export class ClusterGuard {
       ),
       records: (ref) => this.#prefetched?.(ref) ?? readRecord(cluster.client, ref),
     };
-    void prefetchRecords(cluster.client, { namespace, names: [] }).then((records) => {
-      this.#prefetched = records;
-      this.resume();
-    });
+    void prefetchRecords(cluster.client, { namespace, names: [] }, (ref) => options.subjectOf(ref) !== undefined).then(
+      (records) => {
+        this.#prefetched = records;
+        this.resume();
+      },
+    );
   }
 
   get checked(): boolean {

@@ -6,6 +6,8 @@ import { KubeClient } from '../kube/client.js';
 import type { Connection, Environment } from '../kube/connection.js';
 import { collectionPath, SECRETS } from '../kube/resource.js';
 import { connectionFromSecret } from '../kube/secret-kubeconfig.js';
+import { KeelsonError } from '../manifest/failure.js';
+import { KeelsonError } from '../manifest/failure.js';
 import type { Policy } from '../policy/policy.js';
 import { lead } from './election.js';
 import { DEFAULT_FIGHT_RULES, type FightRules } from './fights.js';
@@ -13,7 +15,10 @@ import type { Logger } from './logger.js';
 import type { ManageOptions } from './managing.js';
 import { Metrics } from './metrics.js';
 import { type Address, type Reply, serve } from './server.js';
+import { leaseNameFor, type Shard } from './shard.js';
 import { Term } from './term.js';
+import { Timeline } from './timeline.js';
+import { uiRoutes } from './ui.js';
 
 const DEFAULT_RESYNC_MS = 3_600_000;
 const DEFAULT_LEASE_MS = 15_000;
@@ -27,9 +32,13 @@ export interface ControllerOptions {
   readonly policies?: readonly Policy[];
   /** Where to serve probes and metrics. Without it nothing is served. */
   readonly listen?: Address;
+  /** Also serve the live page there. `hosts` are further names that it answers to. */
+  readonly ui?: { readonly hosts?: readonly string[] };
   readonly leaderElection?: { readonly namespace?: string; readonly name?: string; readonly leaseMs?: number };
   /** Also run Flux HelmRelease or Crossplane Release objects. */
   readonly manage?: ManageOptions;
+  /** Guard only this share of the namespaces. */
+  readonly shard?: Shard;
   readonly fights?: Partial<FightRules>;
   readonly resyncMs?: number;
   readonly log: Logger;
@@ -50,7 +59,11 @@ export async function runController(
   { connection, env, namespace, timeoutMs, now }: Placement,
   options: ControllerOptions,
 ): Promise<void> {
-  const { log, signal, leaderElection, fights = {} } = options;
+  const { log, signal, leaderElection, shard, fights = {} } = options;
+  if (shard && namespace !== undefined)
+    throw new KeelsonError('Shards split the namespaces between them, so --shard needs -A.');
+  if (options.ui && !options.listen) throw new KeelsonError('The page needs an address: give `listen` with `ui`.');
+  const timeline = options.ui && new Timeline(now);
   let term: Term | undefined;
   let standingBy = false;
   const metrics = new Metrics({
@@ -82,6 +95,7 @@ export async function runController(
     const running = new Term({
       ...{
         namespace,
+        shard,
         rules,
         log,
         metrics,
@@ -91,6 +105,7 @@ export async function runController(
       },
       client: client.withSignal(over.signal),
       clientFrom: (secret, ref) => clientFor(connectionFromSecret(secret, ref, env), over.signal),
+      onHappening: (happening) => timeline?.record(happening),
       manage: managing && ((parts) => managing.create(parts, over.signal)),
     });
     term = running;
@@ -115,9 +130,18 @@ export async function runController(
       }),
     ],
   ]);
+  const page =
+    timeline &&
+    uiRoutes({
+      hosts: [options.listen?.host ?? [], options.ui?.hosts ?? []].flat(),
+      scope: `${connection.context} · ${namespace ? `namespace ${namespace}` : 'all namespaces'}`,
+      standing: () => (term?.ready ? 'live' : !term && standingBy ? 'standby' : 'checking'),
+      views: () => term?.views ?? [],
+      heals: () => timeline.heals,
+    });
   let server: Server | undefined;
   try {
-    server = options.listen && (await serve(options.listen, routes));
+    server = options.listen && (await serve(options.listen, new Map([...routes, ...(page ?? [])])));
     // A wrong address or login is told at once. Later troubles are retried for ever.
     await client.getPath(`${collectionPath(SECRETS, namespace)}?limit=1`);
     log.info(
@@ -127,7 +151,7 @@ export async function runController(
     if (!leaderElection) return await guard(new AbortController().signal);
     const lease = {
       namespace: leaderElection.namespace ?? connection.namespace,
-      name: leaderElection.name ?? 'keelson',
+      name: leaseNameFor(leaderElection.name ?? 'keelson', shard),
       leaseMs: leaderElection.leaseMs ?? DEFAULT_LEASE_MS,
     };
     const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;

@@ -1,7 +1,7 @@
 import { Cluster } from '../engine/cluster.js';
 import type { Owner } from '../engine/owner.js';
 import type { Release } from '../engine/release.js';
-import { releaseKey } from '../helm/revision-ref.js';
+import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import type { KubeClient } from '../kube/client.js';
 import { truncate } from '../kube/conditions.js';
 import type { KubeconfigRef } from '../kube/secret-kubeconfig.js';
@@ -23,10 +23,12 @@ import type { GuardRules } from './release-guard.js';
 import { RemoteGuards } from './remote-guards.js';
 import { errorsIn } from './report-status.js';
 import { ReportWriter } from './report-writer.js';
+import { inShard, type Shard } from './shard.js';
 
 export interface TermOptions {
   readonly client: KubeClient;
   readonly namespace: string | undefined;
+  readonly shard: Shard | undefined;
   readonly policies: readonly Policy[];
   readonly rules: GuardRules;
   readonly resyncMs: number;
@@ -35,6 +37,7 @@ export interface TermOptions {
   readonly now: () => number;
   /** Makes the manager, if objects are to be managed. It is loaded only then. */
   manage?(options: Omit<ManagerOptions, keyof ManageSettings>): Manager;
+  onHappening?(happening: Happening): void;
   clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
 }
 
@@ -53,7 +56,7 @@ export class Term implements Observer {
   #stopping = false;
 
   constructor(private readonly options: TermOptions) {
-    const { client, namespace, rules, log, now } = options;
+    const { client, namespace, shard, rules, log, now } = options;
     const cluster = new Cluster(client, now);
     const shared = {
       rules,
@@ -66,13 +69,16 @@ export class Term implements Observer {
       ...shared,
       cluster,
       namespace,
-      subjectOf: ({ namespace: home, name }) => ({ namespace: home, name }),
+      subjectOf: ({ namespace: home, name }) => (inShard(shard, home) ? { namespace: home, name } : undefined),
       policiesFor: (release) => [...this.#policiesFor(release, undefined), ...this.#owners.index.policiesFor(release)],
       onHealth: () => {
         for (const guard of this.#remotes.guards) guard.resume();
         this.#manager?.resume();
       },
-      onRevision: (release) => this.#manager?.releaseChanged(release, undefined),
+      onRevision: (release) => {
+        this.#manager?.releaseChanged(release, undefined);
+        this.#policies.reassess();
+      },
       onChecked: () => this.#checked(),
     });
     const home = { discovery: cluster.discovery, guard: this.#guard, log, namespace };
@@ -82,10 +88,10 @@ export class Term implements Observer {
       client,
       {
         files: options.policies,
-        releases: () => this.views.map(({ subject }) => subject),
+        releases: () => this.#knownReleases(),
         views: () => this.views,
-        seesAll: true,
-        writesStatus: true,
+        seesAll: (shard?.count ?? 1) === 1,
+        writesStatus: (shard?.index ?? 0) === 0,
         onChange: () => {
           for (const guard of this.#guards) guard.touchAll();
         },
@@ -112,6 +118,7 @@ export class Term implements Observer {
     this.#owners.listen(this.#remotes.refresh);
     this.#reports = new ReportWriter(home, client, now, ({ place, subject }) => {
       if (!this.#guard.checked || !subject || (namespace ?? place.namespace) !== place.namespace) return false;
+      if (!inShard(shard, subject.namespace)) return false;
       if (subject.remote) return !this.#remotes.starting;
       const { stored } = this.#guard.storage.find(releaseKey(subject));
       return !stored || stored.head.status === 'uninstalled';
@@ -171,6 +178,7 @@ export class Term implements Observer {
   happened(happening: Happening): void {
     const notice = noticeOf(happening);
     this.options.metrics.count(happening);
+    this.options.onHappening?.(happening);
     if (happening.kind === 'corrected')
       this.#reports.corrected(happening.subject, {
         at: formatTime(this.options.now()),
@@ -195,13 +203,30 @@ export class Term implements Observer {
     return [this.#guard, ...this.#remotes.guards];
   }
 
+  /** Those of every shard, here and on other clusters. */
+  #knownReleases(): ReleaseId[] {
+    const { storage } = this.#guard;
+    const here = storage.keys
+      .flatMap((key) => storage.find(key).stored ?? [])
+      .filter(({ head }) => head.status !== 'uninstalled');
+    return [
+      ...here,
+      ...this.#owners.index.all
+        .filter(({ destination }) => destination.kind === 'remote')
+        .map(({ release }) => release),
+    ];
+  }
+
   #policiesFor(release: Release, cluster: string | undefined): Policy[] {
     return [...this.#policies.covering(release), ...(this.#manager?.releases.policiesFor(release, cluster) ?? [])];
   }
 
   #answersFor({ ref, release }: Owner): boolean {
-    const { namespace } = this.options;
-    return namespace === undefined || namespace === (ref.namespace ?? release.namespace);
+    const { namespace, shard } = this.options;
+    return (
+      inShard(shard, release.namespace) &&
+      (namespace === undefined || namespace === (ref.namespace ?? release.namespace))
+    );
   }
 
   #announce(notice: Notice, release?: string): void {

@@ -108,7 +108,11 @@ export async function unknownRelease(
 }
 
 /** Fetches the revisions that are likely to be needed in bulk; any other is read when it is asked for. */
-export async function prefetchRecords(client: KubeClient, selection: Selection): Promise<RecordSource> {
+export async function prefetchRecords(
+  client: KubeClient,
+  selection: Selection,
+  isWanted: (ref: RevisionRef) => boolean = () => true,
+): Promise<RecordSource> {
   const labelSelector = selectorFor('owner=helm,status in (deployed,failed)', selection);
   const records = new Map<string, ReleaseRecord>();
   const keyOf = (ref: RevisionRef): string => `${ref.driver}/${releaseKey(ref)}/${ref.resourceVersion}`;
@@ -121,7 +125,7 @@ export async function prefetchRecords(client: KubeClient, selection: Selection):
       for (const object of items) {
         const ref = revisionRefOf(object, driver);
         try {
-          if (ref) records.set(keyOf(ref), recordOf(decodeRelease(object, ref), ref));
+          if (ref && isWanted(ref)) records.set(keyOf(ref), recordOf(decodeRelease(object, ref), ref));
         } catch {
           // It fails again, for its own release alone, when that is loaded.
         }

@@ -6,6 +6,7 @@ import {
   countRemarks,
   describeAuthor,
   describeHealing,
+  describeRelease,
   describeRemark,
   describeState,
   describeSummary,
@@ -48,7 +49,7 @@ function releaseBlocks(release: ReleaseReport, verbose: boolean): string[] {
   )
     return [];
   return [
-    `### ${code(`${release.namespace}/${release.name}`)}, revision ${release.revision}: ${release.state.replace('-', ' ')}`,
+    `### ${code(describeRelease(release))}, revision ${release.revision}: ${release.state.replace('-', ' ')}`,
     ...releaseRemarks(release).map(code),
     ...release.errors.map((error) => `**Error:** ${code(error)}`),
     ...objects.flatMap((object) => objectBlocks(object, verbose)),

@@ -43,6 +43,8 @@ export interface ObjectReport extends ObjectRef {
 }
 
 export interface ReleaseReport {
+  /** The kubeconfig context, in a report on several. */
+  readonly context?: string;
   readonly name: string;
   /** The namespace that stores the release. */
   readonly namespace: string;

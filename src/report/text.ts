@@ -7,6 +7,7 @@ import {
   countRemarks,
   describeAuthor,
   describeHealing,
+  describeRelease,
   describeRemark,
   describeState,
   describeSummary,
@@ -64,7 +65,7 @@ function releaseLines(release: ReleaseReport, options: TextOptions, colors: Pale
     error: colors.red,
   }[release.state];
   return [
-    `${colors.bold(plain(`${release.namespace}/${release.name}`))} ${colors.dim(`revision ${release.revision}`)} ${tint(release.state.replace('-', ' '))}`,
+    `${colors.bold(plain(describeRelease(release)))} ${colors.dim(`revision ${release.revision}`)} ${tint(release.state.replace('-', ' '))}`,
     ...releaseRemarks(release).map((remark) => `  ${plain(remark)}`),
     ...release.errors.map((error) => `  ${colors.red(plain(error))}`),
     ...objects.flatMap((object) => objectLines(object, release, options, colors)),

@@ -81,7 +81,7 @@ export function describeSummary(summary: Summary): string {
     skippedReleases,
     errors,
   } = summary;
-  if (releases === 0) return 'No Helm releases found. Choose a namespace with -n, or all with -A.';
+  if (releases === 0 && errors === 0) return 'No Helm releases found. Choose a namespace with -n, or all with -A.';
   const drift = `${count(changes, 'change')} on ${count(driftedObjects, 'object')} in ${count(driftedReleases, 'release')}`;
   const caveat = errors + heldReleases > 0 ? ' in what could be checked' : '';
   const clean = `No drift${healedObjects > 0 ? ' left' : ''}${caveat}.`;
@@ -104,4 +104,8 @@ export function describePause({ object, until, reason }: ReleaseReport['pauses']
 /** What is said of a release as a whole. */
 export function releaseRemarks({ message, pauses }: ReleaseReport): string[] {
   return [...(message ? [message] : []), ...pauses.map(describePause)];
+}
+
+export function describeRelease({ context, namespace, name }: ReleaseReport): string {
+  return `${context === undefined ? '' : `${context}: `}${namespace}/${name}`;
 }

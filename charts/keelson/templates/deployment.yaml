@@ -1,7 +1,14 @@
+{{- if and .Values.watchNamespace (gt (int .Values.shards) 1) }}
+{{- fail "Shards split the namespaces between them. Remove shards or watchNamespace." }}
+{{- end }}
+{{- $shards := int .Values.shards }}
+{{- range $shard := until $shards }}
+{{- with $ }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ include "keelson.name" . }}
+  name: {{ include "keelson.name" . }}{{ if gt $shards 1 }}-{{ $shard }}{{ end }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "keelson.labels" . | nindent 4 }}
   annotations:
@@ -11,9 +18,11 @@ spec:
   replicas: {{ .Values.replicas }}
   selector:
     matchLabels: {{- include "keelson.selector" . | nindent 6 }}
+      keelson.dev/shard: {{ quote $shard }}
   template:
     metadata:
       labels: {{- merge (include "keelson.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        keelson.dev/shard: {{ quote $shard }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -48,6 +57,9 @@ spec:
             {{- end }}
             {{- range .Values.trust }}
             - {{ printf "--trust=%s" . | quote }}
+            {{- end }}
+            {{- if gt $shards 1 }}
+            - --shard={{ $shard }}/{{ $shards }}
             {{- end }}
             - --listen=:{{ .Values.port }}
             # Also with one replica, since two pods overlap during a rollout.
@@ -103,3 +115,5 @@ spec:
                 labelSelector:
                   matchLabels: {{- include "keelson.selector" . | nindent 20 }}
       {{- end }}
+{{- end }}
+{{- end }}

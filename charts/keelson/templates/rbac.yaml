@@ -55,7 +55,11 @@
   verbs: [create]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [{{ include "keelson.name" . | quote }}]
+  resourceNames:
+    {{- $shards := int .Values.shards }}
+    {{- range $shard := until $shards }}
+    - "{{ include "keelson.name" $ }}{{ if gt $shards 1 }}-{{ $shard }}-of-{{ $shards }}{{ end }}"
+    {{- end }}
   verbs: [get, list, watch, update]
 {{- end }}
 

@@ -1,0 +1,34 @@
+import { formatTime } from '../manifest/duration.js';
+import { stringifyJson } from '../manifest/json-text.js';
+import type { PageHeal } from '../report/page/model.js';
+import type { Happening } from './observer.js';
+
+const MAX_HEALS = 100;
+/** One change can hold a whole configuration file, so a count alone is no bound. */
+const MAX_CHARACTERS = 2_000_000;
+
+/** The latest heals of this process, in memory. */
+export class Timeline {
+  readonly #entries: { readonly heal: PageHeal; readonly size: number }[] = [];
+  #recorded = 0;
+  #size = 0;
+
+  constructor(private readonly now: () => number) {}
+
+  /** Newest first. */
+  get heals(): PageHeal[] {
+    return this.#entries.map(({ heal }) => heal);
+  }
+
+  record(happening: Happening): void {
+    if (happening.kind !== 'corrected') return;
+    const { subject, object, changes } = happening;
+    const at = formatTime(this.now());
+    const heal = { id: ++this.#recorded, at, release: subject, cluster: subject.remote?.cluster, object, changes };
+    const size = stringifyJson(changes).length;
+    this.#entries.unshift({ heal, size });
+    this.#size += size;
+    while (this.#entries.length > MAX_HEALS || (this.#size > MAX_CHARACTERS && this.#entries.length > 1))
+      this.#size -= this.#entries.pop()?.size ?? 0;
+  }
+}

@@ -1,0 +1,92 @@
+import { createHash } from 'node:crypto';
+import { type Content, html, Markup } from './markup.js';
+import { type Lists, type ReleaseRow, type Row, STATES, type Standing } from './model.js';
+import { SCRIPT, STANDINGS } from './script.js';
+import { STYLE } from './style.js';
+
+export interface Page {
+  readonly lists: Lists;
+  /** What stands under the heading. */
+  readonly lead: Content;
+  readonly live?: { readonly cursor: string; readonly standing: Standing };
+}
+
+const URGENCY = Object.keys(STATES);
+
+/** Puts what needs attention first. */
+export function listsOf(rows: readonly ReleaseRow[], heals: readonly Row[] = []): Lists {
+  const releases = rows
+    .map((row) => ({ row, rank: Math.min(...row.states.map((state) => URGENCY.indexOf(state))) }))
+    .sort((one, other) => one.rank - other.rank || (one.row.name < other.row.name ? -1 : 1))
+    .map(({ row }) => row);
+  return { releases, holds: releases.flatMap(({ holds }) => holds), heals };
+}
+
+/** Allows the page's own style and script, and nothing else. */
+export function securityPolicy(live: boolean): string {
+  const hash = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
+  return [
+    "default-src 'none'",
+    `style-src ${hash(STYLE)}`,
+    `script-src ${hash(SCRIPT)}`,
+    'img-src data:',
+    "base-uri 'none'",
+    "form-action 'none'",
+    ...(live ? ["connect-src 'self'"] : []),
+  ].join('; ');
+}
+
+function tiles(releases: readonly ReleaseRow[]): Markup[] {
+  return Object.entries({ all: 'All', ...STATES }).map(([state, label]) => {
+    const amount = releases.filter(({ states }) => state === 'all' || states.some((one) => one === state)).length;
+    // The script enables them, since they do nothing without it.
+    return html`<button class="tile ${state}" value="${state}" data-count="${amount}"${' '}
+      aria-pressed="${String(state === 'all')}" disabled><b>${amount}</b> ${label}</button>`;
+  });
+}
+
+function section(id: keyof Lists, heading: string, lists: Lists, empty: string): Markup {
+  return html`<section aria-labelledby="${id}-heading">
+    <h2 id="${id}-heading">${heading}</h2>
+    <div class="list" id="${id}" data-empty="${empty}">${lists[id].map(({ markup }) => markup)}</div>
+  </section>`;
+}
+
+export function renderPage({ lists, lead, live }: Page): string {
+  const aside = [
+    ...(live ? [section('holds', 'Paused and contested', lists, 'Nothing is paused or contested.')] : []),
+    ...(live ? [section('heals', 'Recent heals', lists, 'No heal since this process started.')] : []),
+    ...(!live && lists.holds.length > 0 ? [section('holds', 'Paused', lists, '')] : []),
+  ];
+  const page = html`<!doctype html>
+    <html lang="en">
+    <head>
+      <meta charset="utf-8">
+      <meta http-equiv="content-security-policy" content="${securityPolicy(live !== undefined)}">
+      <meta name="viewport" content="width=device-width, initial-scale=1">
+      <title>Keelson: drift on Helm releases</title>
+      <link rel="icon" href="data:,">
+      <style>${new Markup(STYLE)}</style>
+    </head>
+    <body${live && html` data-cursor="${live.cursor}"`}>
+      <header>
+        <h1>Keelson</h1>
+        <div class="lead">${lead}</div>
+        ${live && html`<p id="standing" role="status" class="${live.standing}">${STANDINGS[live.standing]}</p>`}
+      </header>
+      ${live && html`<noscript><p>Without JavaScript this page does not update. Reload it.</p></noscript>`}
+      <div class="tiles" role="group" aria-label="Releases by state">${tiles(lists.releases)}</div>
+      <div id="search" role="search" hidden>
+        <input id="filter" type="search" aria-label="Filter" aria-keyshortcuts="/" autocomplete="off"${' '}
+          placeholder="Filter by release, object, field, client or value ( / )">
+        <span id="matches" class="muted" role="status"></span>
+      </div>
+      <main>
+        ${section('releases', 'Releases', lists, 'No releases.')}
+        ${aside.length > 0 && html`<aside>${aside}</aside>`}
+      </main>
+      <script>${new Markup(SCRIPT)}</script>
+    </body>
+    </html>`;
+  return `${page.text}\n`;
+}

@@ -1,0 +1,71 @@
+import type { ObjectRef } from '../../manifest/object.js';
+import type { ReleaseReport, ReportedChange } from '../report.js';
+import type { Markup } from './markup.js';
+
+export interface ContestedField extends ObjectRef {
+  readonly field: string;
+  readonly manager?: string;
+  readonly retryAt: string;
+}
+
+export interface PageRelease {
+  readonly report: ReleaseReport;
+  /** Only for a release on another cluster. */
+  readonly cluster?: string;
+  readonly mode?: string;
+  readonly contested?: readonly ContestedField[];
+}
+
+export interface PageHeal {
+  readonly id: number;
+  readonly at: string;
+  readonly release: { readonly namespace: string; readonly name: string };
+  readonly cluster?: string;
+  readonly object: ObjectRef;
+  readonly changes: readonly ReportedChange[];
+}
+
+/** The states that the page counts and filters by, most urgent first. A release may be paused or contested as well. */
+export const STATES = {
+  error: 'Error',
+  drifted: 'Drifted',
+  contested: 'Contested',
+  paused: 'Paused',
+  held: 'Held',
+  healed: 'Healed',
+  'in-sync': 'In sync',
+  skipped: 'Skipped',
+} as const;
+export type State = keyof typeof STATES;
+
+/** An entry in one of the page's lists, and the unit of a live update. */
+export interface Row {
+  readonly id: string;
+  readonly markup: Markup;
+}
+
+export interface ReleaseRow extends Row {
+  readonly name: string;
+  readonly states: readonly State[];
+  /** Its pauses and contested fields. */
+  readonly holds: readonly Row[];
+}
+
+export type Lists = {
+  readonly releases: readonly ReleaseRow[];
+  readonly holds: readonly Row[];
+  readonly heals: readonly Row[];
+};
+
+/** `checking` is a leader that has yet to check everything, or has lost its watches. */
+export type Standing = 'live' | 'checking' | 'standby';
+
+/** What the page's script asks for. */
+export interface Update {
+  readonly cursor: string;
+  readonly standing: Standing;
+  /** Absent if nothing has changed. Each list has every id in order, and the markup of the rows that are news. */
+  readonly lists?: Readonly<Record<string, readonly (readonly [id: string, markup?: string])[]>>;
+}
+
+export const UPDATES_PATH = 'updates';
