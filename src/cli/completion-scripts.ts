@@ -42,7 +42,10 @@ const FISH = `function __keelson_complete
     set -l current (commandline -ct)
     set -l lines (command keelson __complete -- $words "$current" </dev/null 2>/dev/null)
     if test "$lines[1]" = files
-        __fish_complete_path (string replace -r -- '^--[^=]+=' '' "$current")
+        set -l flag (string match -r -- '^--[^=]+=' "$current")
+        for file in (__fish_complete_path (string replace -r -- '^--[^=]+=' '' "$current"))
+            printf '%s%s\\n' "$flag" $file
+        end
     else if set -q lines[2]
         printf '%s\\n' $lines[2..-1]
     end

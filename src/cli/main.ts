@@ -3,10 +3,12 @@ import { KeelsonError, PolicyError } from '../index.js';
 import { messageOf } from '../manifest/failure.js';
 import { describeFileProblem } from '../policy-files.js';
 import { checkCommand } from './check.js';
+import { addCompletion } from './completion.js';
 import { crdsCommand } from './crds.js';
 import { diffCommand } from './diff.js';
 import { EXIT } from './exit-code.js';
 import { healCommand } from './heal.js';
+import { followHelm } from './helm-plugin.js';
 import { historyCommand } from './history.js';
 import { keepCommand } from './keep.js';
 import { pauseCommand } from './pause.js';
@@ -36,6 +38,8 @@ for (const command of [
   crdsCommand(),
 ])
   program.addCommand(command.exitOverride());
+addCompletion(program);
+followHelm(program, process.env);
 
 // A reader such as `head` may close the pipe early. That must not stop a heal half way.
 for (const stream of [process.stdout, process.stderr]) {
