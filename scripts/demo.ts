@@ -1,16 +1,17 @@
-// Plays the steps in demo/steps.ts on a throwaway control plane.
+// Plays the steps in demo/steps.ts on a throwaway control plane. `--stay` then keeps it all running.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { symlinkSync } from 'node:fs';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
 import pc from 'picocolors';
 import { KEELSON_BIN, type TestCluster } from '../test/support/cluster.js';
 import { startControlPlane } from '../test/support/control-plane.js';
 import { freePort } from '../test/support/free-port.js';
 import { onExit } from '../test/support/on-exit.js';
 import { until } from '../test/support/until.js';
-import { type Step, stepsFor } from './demo/steps.js';
+import { STAY_STEPS, type Step, stepsFor } from './demo/steps.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 // Colour is part of what the demo shows, so it stays on in a pipe too.
@@ -61,13 +62,33 @@ async function play(
   if (code !== 0) console.log(dim(`(exit code ${code})`));
 }
 
+/** Never returns: Ctrl-C ends the process, and the exit handlers clear everything away. */
+async function stay(listen: string, env: NodeJS.ProcessEnv): Promise<void> {
+  const quoted = (text = ''): string => `'${text.replaceAll("'", `'\\''`)}'`;
+  const own = new Set(process.env.PATH?.split(path.delimiter));
+  const added = env.PATH?.split(path.delimiter).filter((folder) => !own.has(folder));
+  console.log(`
+${cyan('# Your turn')}
+The page is at ${bold(`http://${listen}/`)}. To play, paste this into another terminal:
+
+  export KUBECONFIG=${quoted(env.KUBECONFIG)}
+  export PATH=${quoted(added?.join(path.delimiter))}:"$PATH"
+  kubectl delete service shop -n staging
+
+Ctrl-C stops everything and removes its files.`);
+  await new Promise(() => {});
+}
+
 try {
+  const { values } = parseArgs({ options: { stay: { type: 'boolean' } } });
   console.log(dim('Starting a throwaway Kubernetes control plane on 127.0.0.1...'));
   const { cluster, stop } = await startControlPlane();
   const running = new Set<() => void>();
   try {
     const env = environment(cluster);
-    for (const step of stepsFor(`127.0.0.1:${await freePort()}`)) await play(step, env, running);
+    const listen = `127.0.0.1:${await freePort()}`;
+    for (const step of [...stepsFor(listen), ...(values.stay ? STAY_STEPS : [])]) await play(step, env, running);
+    if (values.stay) await stay(listen, env);
   } finally {
     for (const end of running) end();
     await stop();

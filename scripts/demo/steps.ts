@@ -39,7 +39,7 @@ export const stepsFor = (listen: string): readonly Step[] => [
   { title: 'Check again', command: 'keelson diff shop -n shop' },
   {
     title: 'Now keep watch',
-    command: `keelson watch -A --mode heal --listen ${listen} --log-format text`,
+    command: `keelson watch -A --mode heal --ui --listen ${listen} --log-format text`,
     readyAt: `http://${listen}/readyz`,
   },
   {
@@ -47,4 +47,28 @@ export const stepsFor = (listen: string): readonly Step[] => [
     command: `kubectl patch hpa shop -n shop -p '{"spec":{"maxReplicas":2}}'`,
   },
   { title: 'It is back already', command: "kubectl wait hpa shop -n shop --for=jsonpath='{.spec.maxReplicas}'=6" },
+];
+
+/** With `--stay`, these follow, so that the page has something to show. */
+export const STAY_STEPS: readonly Step[] = [
+  {
+    title: 'Install a second release',
+    command: 'helm install shop examples/charts/shop -n staging --create-namespace',
+  },
+  {
+    title: 'Someone turns on debug logging there',
+    command: `kubectl patch configmap shop-env -n staging -p '{"data":{"LOG_LEVEL":"debug"}}'`,
+  },
+  {
+    title: 'Make room for a hotfix',
+    command: 'keelson pause shop -n shop --for 2h --reason "payment provider outage"',
+  },
+  {
+    title: 'The hotfix stays',
+    command: `KUBE_EDITOR="sed -i.bak 's/provider: invoice/provider: card/'" kubectl edit configmap shop-config -n shop`,
+  },
+  {
+    title: 'So does this one',
+    command: 'kubectl set resources deployment shop -n shop --requests=memory=500Mi --limits=memory=1000Mi',
+  },
 ];

@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
-import { type Report, renderJson, renderMarkdown, renderText } from '../index.js';
+import { type Report, renderHtml, renderJson, renderMarkdown, renderText } from '../index.js';
 import { tell, usesColor } from './terminal.js';
 
-const FORMATS = ['text', 'json', 'markdown'] as const;
+const FORMATS = ['text', 'json', 'markdown', 'html'] as const;
 
 export interface OutputFlags {
   readonly output: (typeof FORMATS)[number];
@@ -17,6 +17,7 @@ export function withOutputFlags(command: Command): Command {
 
 export function render(report: Report, { output, verbose }: OutputFlags, outcomesOnly = false): string {
   if (output === 'json') return renderJson(report);
+  if (output === 'html') return renderHtml(report, { verbose });
   return output === 'markdown'
     ? renderMarkdown(report, { verbose })
     : renderText(report, { verbose, outcomesOnly, color: usesColor() });

@@ -7,7 +7,6 @@ import type { Connection, Environment } from '../kube/connection.js';
 import { collectionPath, SECRETS } from '../kube/resource.js';
 import { connectionFromSecret } from '../kube/secret-kubeconfig.js';
 import { KeelsonError } from '../manifest/failure.js';
-import { KeelsonError } from '../manifest/failure.js';
 import type { Policy } from '../policy/policy.js';
 import { lead } from './election.js';
 import { DEFAULT_FIGHT_RULES, type FightRules } from './fights.js';
