@@ -74,6 +74,11 @@ export function followHelm(program: Command, env: Environment): void {
       '\nUnder Helm, write --kube-context, --kube-as-user and --kube-as-group for --context, --as and --as-group.',
     )
     .hook('preAction', (_, command) => {
+      // Several contexts never pass through accessUnderHelm.
+      if ([command.getOptionValue('context')].flat().length > 1)
+        throw new KeelsonError(
+          'Under Helm, name one cluster with --kube-context. For several --context flags, run keelson itself.',
+        );
       // Helm always passes a namespace, asked for or not, so -A has to win over it.
       if (env.HELM_NAMESPACE && !command.getOptionValue('allNamespaces') && !command.getOptionValue('namespace'))
         command.setOptionValueWithSource('namespace', env.HELM_NAMESPACE, 'env');

@@ -56,6 +56,11 @@ describe.concurrent.for(['helm3', 'helm'])('as a plugin of %s', (program) => {
     expect(unknown).toMatchObject({ code: 2, stderr: expect.stringContaining('Context "absent"') });
   });
 
+  it('refuses several contexts', async ({ expect }) => {
+    const refused = await helm(['keelson', 'diff', '--context', 'test', '--context', 'changed']);
+    expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('--kube-context') });
+  });
+
   it('impersonates as Helm does, and looks in every namespace with -A', async ({ expect }) => {
     const user = ['--kube-as-user', 'visitor'];
     const denied = await helm(['keelson', 'diff', '-A', ...user]);
