@@ -61,11 +61,19 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
   const name = `${cluster ?? ''}:${report.namespace}/${report.name}`;
   const id = `r-${Buffer.from(name).toString('base64url')}`;
   const holds = holdsOf(release);
-  const states = [report.state, ...new Set(holds.map(({ state }) => state))];
+  const paused = report.objects.flatMap(({ exempt }) => exempt).filter(({ cause }) => cause === 'paused').length;
+  // A paused change is not drift, but "in sync" above a diff would mislead.
+  const own = report.state === 'in-sync' && paused > 0 ? 'paused' : report.state;
+  const states = [...new Set([own, ...holds.map(({ state }) => state)])];
   const objects = report.objects.filter((object) => isShown(object, verbose));
   const changes = report.objects.filter(isUnresolved).flatMap((object) => object.changes).length;
   const remarks = !verbose && countRemarks(report);
-  const facts = [changes > 0 && count(changes, 'change'), `revision ${report.revision}`, mode && `${mode} mode`];
+  const facts = [
+    changes > 0 && count(changes, 'change'),
+    paused > 0 && count(paused, 'paused change'),
+    `revision ${report.revision}`,
+    mode && `${mode} mode`,
+  ];
   const opened = open && (report.state !== 'in-sync' || objects.length + holds.length > 0);
   const markup = html`<details id="${id}" data-states="${states.join(' ')}"${opened && html` open`}>
     <summary>

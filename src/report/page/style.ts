@@ -51,7 +51,7 @@ p[class] { color: var(--tint, var(--muted)); }
 .tile b { display: block; color: var(--tint, var(--text)); font-size: 24px; line-height: 1.25; }
 .tile[data-count="0"] b { color: var(--muted); font-weight: 400; }
 .tile[aria-pressed="true"] { color: var(--text); box-shadow: inset 0 -3px var(--tint, var(--text)); }
-body[data-cursor] .tile.healed { display: none; }
+body[data-cursor] .tile.healed, body:not([data-cursor]) .tile.contested { display: none; }
 #search { display: flex; align-items: center; gap: 14px; }
 input { flex: 1; min-width: 0; padding: 8px 12px; }
 ::placeholder { color: var(--muted); }
