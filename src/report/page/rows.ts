@@ -64,7 +64,7 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
   const paused = report.objects.flatMap(({ exempt }) => exempt).filter(({ cause }) => cause === 'paused').length;
   // A paused change is not drift, but "in sync" above a diff would mislead.
   const own = report.state === 'in-sync' && paused > 0 ? 'paused' : report.state;
-  const states = [...new Set([own, ...holds.map(({ state }) => state)])];
+  const states = [...new Set<State>([own, ...holds.map(({ state }) => state)])];
   const objects = report.objects.filter((object) => isShown(object, verbose));
   const changes = report.objects.filter(isUnresolved).flatMap((object) => object.changes).length;
   const remarks = !verbose && countRemarks(report);
