@@ -6,7 +6,14 @@ import { KeelsonError, messageOf } from './manifest/failure.js';
 import { isObject, type Json, type JsonObject } from './manifest/json.js';
 import { groupOf, refOf } from './manifest/object.js';
 import { didYouMean } from './manifest/suggest.js';
-import { parseDocument, splitDocuments, type YamlDocument, YamlError } from './manifest/yaml.js';
+import {
+  Allowance,
+  parseDocument,
+  splitDocuments,
+  type YamlDocument,
+  YamlError,
+  YamlLimitError,
+} from './manifest/yaml.js';
 import { parseDriftPolicy } from './policy/drift-policy.js';
 import { describeProblem, type Policy, type Problem } from './policy/policy.js';
 
@@ -66,9 +73,11 @@ async function readPolicyFile(file: string, depth: Depth): Promise<CheckedFile> 
   const problems: FileProblem[] = [];
   const warnings: FileProblem[] = [];
   const result = { file, policies, problems, warnings, checked: 0, skipped: 0 };
-  for (const document of splitDocuments(decodeText(bytes, file))) {
+  const text = decodeText(bytes, file);
+  const allowance = new Allowance(text);
+  for (const document of splitDocuments(text)) {
     try {
-      for (const { value, path } of itemsOf(parseDocument(document, 'refuse'))) {
+      for (const { value, path } of itemsOf(parseDocument(document, 'refuse', allowance))) {
         const reading = await read(value, depth);
         result[reading ? 'checked' : 'skipped'] += 1;
         if (reading?.policy) result.policies.push(reading.policy);
@@ -83,6 +92,7 @@ async function readPolicyFile(file: string, depth: Depth): Promise<CheckedFile> 
     } catch (error) {
       if (!(error instanceof YamlError)) throw error;
       result.problems.push({ file, line: error.line, message: `not valid YAML: ${error.reason}.` });
+      if (error instanceof YamlLimitError) break;
     }
   }
   return result;

@@ -1,5 +1,9 @@
+import { ensure } from '../manifest/collections.js';
+import { KeelsonError } from '../manifest/failure.js';
 import { describeItem, type FieldPath } from '../manifest/field-path.js';
 import { entriesOf, equal, field, isObject, type Json, type JsonObject } from '../manifest/json.js';
+import { isNestedTooDeep, MAX_JSON_DEPTH } from '../manifest/nesting.js';
+import { describeRef, refOf } from '../manifest/object.js';
 import { Cursor, isCompared } from './cursor.js';
 import { type Pair, pairItems } from './pair-items.js';
 import { defaultOf } from './server-defaults.js';
@@ -27,19 +31,41 @@ export function compare(
   shape: Shape,
   reachesBelow: ReachesBelow,
 ): Difference[] {
-  return new Comparison(reachesBelow).fields(declared, live, Cursor.root(shape));
+  if (isNestedTooDeep(live))
+    throw new KeelsonError(
+      `The live ${describeRef(refOf(live))} is nested more than ${MAX_JSON_DEPTH} deep. Remove the nested value by hand.`,
+    );
+  return new Comparison(reachesBelow, new Map()).fields(declared, live, Cursor.root(shape));
 }
 
+/** Which declared and live items were found alike. Without it, each level of nested lists would double the work. */
+type Likeness = Map<Json, Map<Json, boolean>>;
+
 /** Pairs the items of a list, treating items as alike when they differ only by what the server adds. */
-export function pairAt(declared: readonly Json[], live: readonly Json[], at: Cursor): Pair[] {
-  const plain = new Comparison(() => false);
-  return pairItems(declared, live, at.shape, (one, other) =>
-    plain.values(one, other, at.item({ index: 0, present: true, item: other })).every(({ type }) => type === 'added'),
-  );
+export function pairAt(
+  declared: readonly Json[],
+  live: readonly Json[],
+  at: Cursor,
+  known: Likeness = new Map(),
+): Pair[] {
+  const plain = new Comparison(() => false, known);
+  return pairItems(declared, live, at.shape, (one, other) => {
+    const alike = (): boolean =>
+      plain.values(one, other, at.item({ index: 0, present: true, item: other })).every(({ type }) => type === 'added');
+    if (typeof one !== 'object' || one === null || typeof other !== 'object' || other === null) return alike();
+    return ensure(
+      ensure(known, one, () => new Map<Json, boolean>()),
+      other,
+      alike,
+    );
+  });
 }
 
 class Comparison {
-  constructor(private readonly reachesBelow: ReachesBelow) {}
+  constructor(
+    private readonly reachesBelow: ReachesBelow,
+    private readonly known: Likeness,
+  ) {}
 
   values(declared: Json, live: Json | undefined, at: Cursor): Difference[] {
     if (live === undefined) return this.missing(declared, at);
@@ -56,11 +82,12 @@ class Comparison {
       if (liveValue === undefined && at.shape.prunes(name)) continue;
       const child = at.field(name);
       if (isDroppedByServer(value, child) && equal(liveValue, defaultOf(at.shape, name, live))) continue;
-      found.push(...this.values(value, liveValue, child));
+      for (const one of this.values(value, liveValue, child)) found.push(one);
     }
     for (const [name, value] of entriesOf(live)) {
       if ((field(declared, name) ?? null) !== null || !isCompared(at, name, value)) continue;
-      found.push(...this.undeclared(value, at.field(name), at.path.length, defaultOf(at.shape, name, live)));
+      for (const one of this.undeclared(value, at.field(name), at.path.length, defaultOf(at.shape, name, live)))
+        found.push(one);
     }
     return found;
   }
@@ -69,7 +96,7 @@ class Comparison {
     if (declared.length === 0 && live.length > 0 && this.isOneValue(at)) {
       return [{ type: 'changed', at, expected: declared, actual: live }];
     }
-    const pairs = pairAt(declared, live, at);
+    const pairs = pairAt(declared, live, at, this.known);
     const found = pairs.flatMap(({ declared: item, live: liveItem, step }): Difference[] => {
       if (item === undefined)
         return [{ type: 'added', at: at.item(step), actual: liveItem, declaredDepth: at.path.length }];

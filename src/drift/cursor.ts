@@ -21,6 +21,13 @@ export class Cursor {
     return this.path.at(-1);
   }
 
+  /** The places around this one, innermost first. Within one comparison, one place is one cursor. */
+  get ancestors(): Cursor[] {
+    const found: Cursor[] = [];
+    for (let at = this.parent; at; at = at.parent) found.push(at);
+    return found;
+  }
+
   field(name: string): Cursor {
     return this.#child(name, this.shape.field(name), this.shape.isAtomicObject);
   }

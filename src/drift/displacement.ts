@@ -1,3 +1,4 @@
+import { groupBy } from '../manifest/collections.js';
 import { startsWith } from '../manifest/field-path.js';
 import { stringAt } from '../manifest/json.js';
 import type { Difference } from './compare.js';
@@ -22,8 +23,18 @@ const RIVALS: Record<string, readonly string[] | 'all'> = {
   PodSpec: ['serviceAccountName', 'serviceAccount'],
 };
 
+/** Tells whether an addition displaces any of `drift`, without trying every pair. */
+export function displacesAny(drift: readonly Difference[]): (addition: Difference) => boolean {
+  const contested = drift.filter(
+    ({ at: { parent } }) => parent && (parent.step === 'ports' || RIVALS[parent.shape.typeName]),
+  );
+  const byParent = groupBy(contested, ({ at }) => at.parent);
+  return (addition) =>
+    byParent.size > 0 && addition.at.ancestors.some((at) => byParent.get(at)?.some((one) => displaces(addition, one)));
+}
+
 /** True if `addition` took the place of what `drift` restores, so that the server would refuse the two together. */
-export function displaces(addition: Difference, drift: Difference): boolean {
+function displaces(addition: Difference, drift: Difference): boolean {
   const { parent, step, path } = drift.at;
   if (addition.type !== 'added' || !parent || step === undefined || !startsWith(addition.at.path, parent.path))
     return false;

@@ -4,7 +4,7 @@ import type { Authorship } from './authorship.js';
 import { type Autoscaler, isReplicaCount, judgeReplicas } from './autoscaling.js';
 import { isAssigned, isToolRecord } from './bookkeeping.js';
 import type { Difference } from './compare.js';
-import { displaces } from './displacement.js';
+import { displacesAny } from './displacement.js';
 import { type ExemptionCause, type Finding, fingerprintOf, isDrift, type Remembered, type Verdict } from './finding.js';
 import type { Writer } from './managed-fields.js';
 import { isDroppedByServer, isEmpty } from './spelling.js';
@@ -51,11 +51,9 @@ export function judge(differences: readonly Difference[], circumstances: Circums
     const excuse = verdict.kind === 'note' && covering?.cause === 'paused' ? undefined : covering;
     return { ...difference, verdict: excuse ?? verdict, by: author?.manager, writtenAt: author?.time };
   });
-  const drift = findings.filter(isDrift);
+  const displacesDrift = displacesAny(findings.filter(isDrift));
   return findings.map((finding) =>
-    finding.verdict.kind === 'note' && drift.some((other) => displaces(finding, other))
-      ? { ...finding, verdict: DRIFT }
-      : finding,
+    finding.verdict.kind === 'note' && displacesDrift(finding) ? { ...finding, verdict: DRIFT } : finding,
   );
 }
 

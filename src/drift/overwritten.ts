@@ -1,3 +1,4 @@
+import { groupBy } from '../manifest/collections.js';
 import { describePath } from '../manifest/field-path.js';
 import {
   entriesOf,
@@ -8,6 +9,7 @@ import {
   type JsonObject,
   listAt,
   objectAt,
+  setField,
   stringAt,
 } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
@@ -82,20 +84,26 @@ export function changedSince(live: JsonObject, overwritten: readonly Overwritten
 
 /** The object with the overwritten values back in place. */
 export function putBack(live: JsonObject, overwritten: readonly Overwritten[]): JsonObject {
-  return overwritten.reduce((object, { path, before }) => objectAt(withValue(object, path, before)), live);
+  return objectAt(withValues(live, overwritten, 0));
 }
 
-function withValue(
-  value: Json | undefined,
-  [step, ...rest]: readonly Locator[],
-  replacement: Json | undefined,
-): Json | undefined {
-  if (step === undefined) return replacement;
-  if (typeof step !== 'string')
-    return listAt(value).map((item) =>
-      stringAt(item, 'name') === step.name ? (withValue(item, rest, replacement) ?? item) : item,
-    );
-  const { [step]: _replaced, ...others } = objectAt(value);
-  const inner = withValue(field(value, step), rest, replacement);
-  return inner === undefined ? others : { ...others, [step]: inner };
+function withValues(value: Json | undefined, entries: readonly Overwritten[], depth: number): Json | undefined {
+  const here = entries.find(({ path }) => path.length === depth);
+  if (here) return here.before;
+  const byName = groupBy(entries, ({ path }) => {
+    const step = path[depth] ?? '';
+    return typeof step === 'string' ? step : step.name;
+  });
+  if (typeof entries[0]?.path[depth] === 'object')
+    return listAt(value).map((item) => {
+      const inner = byName.get(stringAt(item, 'name') ?? '');
+      return inner ? (withValues(item, inner, depth + 1) ?? item) : item;
+    });
+  const result = { ...objectAt(value) };
+  for (const [name, inner] of byName) {
+    const restored = withValues(field(value, name), inner, depth + 1);
+    if (restored === undefined) delete result[name];
+    else setField(result, name, restored);
+  }
+  return result;
 }

@@ -33,17 +33,12 @@ function stepFor(difference: Difference): Step {
 
 /** A JSON Patch that makes `differences` in the manifest. `wanted` is the object that they were found in. */
 export function patchFor(differences: readonly Difference[], wanted: JsonObject): Operation[] {
-  const all = [
-    ...new Map(differences.map(stepFor).map((step) => [`${step.op} ${declaredPointer(step.path)}`, step])).values(),
-  ];
   // A reordered list is replaced whole, and with it all that is in it.
-  const steps = all.filter(
-    ({ path }) =>
-      !all.some(
-        (other) =>
-          other.op === 'replace' && other.path.length < path.length && other.path.every((step, i) => step === path[i]),
-      ),
-  );
+  const replaced = new Set(differences.filter((one) => stepFor(one).op === 'replace').map(({ at }) => at));
+  const outermost = differences.filter(({ at }) => !at.ancestors.some((around) => replaced.has(around)));
+  const steps = [
+    ...new Map(outermost.map(stepFor).map((step) => [`${step.op} ${declaredPointer(step.path)}`, step])).values(),
+  ];
   const rank = ({ path, op }: Step): [number, number, number] => {
     const last = path.at(-1);
     if (typeof last !== 'object' || op === 'replace') return [Number.NEGATIVE_INFINITY, 0, 0];

@@ -1,7 +1,8 @@
 import { groupBy } from '../manifest/collections.js';
-import { type FieldPath, startsWith } from '../manifest/field-path.js';
+import type { FieldPath } from '../manifest/field-path.js';
 import { equal, field, isObject, type Json, type JsonObject, setField } from '../manifest/json.js';
-import { displaces } from './displacement.js';
+import type { Cursor } from './cursor.js';
+import { displacesAny } from './displacement.js';
 import type { Finding } from './finding.js';
 
 interface Edit {
@@ -19,35 +20,27 @@ export function buildTarget(
   undone: readonly Finding[],
   dropDisplaced = true,
 ): JsonObject {
+  const displacesUndone = displacesAny(undone);
   const leftovers = findings.filter(
-    (finding) =>
-      dropDisplaced && finding.verdict.kind === 'server' && undone.some((drift) => displaces(finding, drift)),
+    (finding) => dropDisplaced && finding.verdict.kind === 'server' && displacesUndone(finding),
   );
   const going = new Set([...undone, ...leftovers]);
+  const staying = findings.filter(
+    (finding) => !going.has(finding) && !(finding.type === 'added' && equal(finding.actual, finding.serverDefault)),
+  );
+  const occupied = new Set(staying.flatMap(({ at }) => [at, ...at.ancestors]));
   const edits = [...going].map((finding): Edit => {
     if (finding.type === 'reordered') return { path: finding.at.path, order: finding.liveIndexes };
     if (finding.type !== 'added' || finding.expected !== undefined)
       return { path: finding.at.path, value: finding.expected };
-    return { path: widestRemoval(finding.at.path, finding.declaredDepth, findings, going) };
+    return { path: widestRemoval(finding.at, finding.declaredDepth, occupied) };
   });
   return editObject(live, edits, 0);
 }
 
 /** An added probe leaves defaults behind, which would be invalid without it, so they go too. */
-function widestRemoval(
-  path: FieldPath,
-  declaredDepth: number,
-  findings: readonly Finding[],
-  going: ReadonlySet<Finding>,
-): FieldPath {
-  const staying = findings.filter(
-    (finding) => !going.has(finding) && !(finding.type === 'added' && equal(finding.actual, finding.serverDefault)),
-  );
-  for (let depth = declaredDepth + 1; depth < path.length; depth++) {
-    const ancestor = path.slice(0, depth);
-    if (!staying.some(({ at }) => startsWith(at.path, ancestor))) return ancestor;
-  }
-  return path;
+function widestRemoval(at: Cursor, declaredDepth: number, occupied: ReadonlySet<Cursor>): FieldPath {
+  return (at.ancestors.findLast((around) => around.path.length > declaredDepth && !occupied.has(around)) ?? at).path;
 }
 
 function edit(value: Json | undefined, edits: readonly Edit[], depth: number): Json | undefined {

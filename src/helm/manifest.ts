@@ -1,11 +1,18 @@
 import { messageOf } from '../manifest/failure.js';
 import { entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
 import { annotationOf, groupKind, refOf } from '../manifest/object.js';
-import { parseDocument, splitDocuments } from '../manifest/yaml.js';
+import { Allowance, parseDocument, splitDocuments, YamlLimitError } from '../manifest/yaml.js';
 
 export const HELM_SELECTOR = 'app.kubernetes.io/managed-by=Helm';
 const RELEASE_NAME = 'meta.helm.sh/release-name';
 const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
+
+const MAX_DOCUMENTS = 50_000;
+const MAX_OBJECTS = 10_000;
+/** Each kind costs requests to look up, and a watch. */
+const MAX_KINDS = 250;
+const MAX_VALUES = 1_000_000;
+const MAX_PROBLEMS = 20;
 
 export interface Manifest {
   readonly objects: readonly JsonObject[];
@@ -13,25 +20,37 @@ export interface Manifest {
   readonly problems: readonly string[];
 }
 
-/** The objects of a stored manifest, as Helm sends them to the server. */
+/** The objects of a stored manifest, as Helm sends them to the server. One that passes a limit has none. */
 export function parseManifest(manifest: string, releaseName: string, targetNamespace: string): Manifest {
   const objects: JsonObject[] = [];
   const problems: string[] = [];
-  for (const document of splitDocuments(manifest)) {
+  const kinds = new Set<string>();
+  const allowance = new Allowance(manifest, MAX_VALUES);
+  const documents = splitDocuments(manifest, MAX_DOCUMENTS + 1);
+  const surplus = documents[MAX_DOCUMENTS];
+  if (surplus) return { objects, problems: [tooMany(MAX_DOCUMENTS, 'documents', surplus.line).message] };
+  for (const document of documents) {
     try {
-      for (const object of unwrap(parseDocument(document))) {
+      for (const object of unwrap(parseDocument(document, 'last', allowance))) {
         const { apiVersion, kind, name } = refOf(object);
         if (apiVersion && kind && name)
           objects.push(foldStringData(withHelmMetadata(object, releaseName, targetNamespace)));
         // An object with a generated name cannot be found again, by Helm either.
         else if (!stringAt(object, 'metadata', 'generateName'))
           problems.push(`line ${document.line}: an object has no apiVersion, kind or name`);
+        if (objects.length > MAX_OBJECTS) throw tooMany(MAX_OBJECTS, 'objects', document.line);
+        if (kinds.add(`${apiVersion} ${kind}`).size > MAX_KINDS) throw tooMany(MAX_KINDS, 'kinds', document.line);
       }
     } catch (error) {
+      if (error instanceof YamlLimitError) return { objects: [], problems: [error.message] };
       problems.push(messageOf(error));
     }
   }
-  return { objects, problems };
+  return { objects, problems: problems.slice(0, MAX_PROBLEMS) };
+}
+
+function tooMany(limit: number, what: string, line: number): YamlLimitError {
+  return new YamlLimitError(`there are more than ${limit} ${what}`, line);
 }
 
 function unwrap(document: Json): JsonObject[] {

@@ -3,10 +3,12 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { KeelsonError } from '../manifest/failure.js';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
 import { parseJson, stringifyJson } from '../manifest/json-text.js';
+import { excessIn } from '../manifest/nesting.js';
 import { type RevisionRef, storageName } from './revision-ref.js';
 
 /** Storage holds 1 MiB compressed, which real charts inflate about tenfold. */
 const MAX_RECORD_MIB = 64;
+const MAX_RECORD_VALUES = 1_000_000;
 
 export interface HookRun {
   readonly hook: string;
@@ -43,8 +45,12 @@ export function decodeRelease(stored: JsonObject, ref: RevisionRef): JsonObject 
     );
     const plain =
       bytes[0] === 0x1f && bytes[1] === 0x8b ? gunzipSync(bytes, { maxOutputLength: MAX_RECORD_MIB << 20 }) : bytes;
-    release = parseJson(plain.toString());
+    const text = plain.toString();
+    const excess = excessIn(text, MAX_RECORD_VALUES);
+    if (excess) throw damaged(excess);
+    release = parseJson(text);
   } catch (error) {
+    if (error instanceof KeelsonError) throw error;
     const tooLarge = error instanceof RangeError && 'code' in error;
     throw damaged(tooLarge ? `inflates to more than ${MAX_RECORD_MIB} MiB` : 'does not hold a gzipped JSON release');
   }

@@ -87,7 +87,7 @@ export interface Kubeconfig {
 
 export function parseKubeconfig(bytes: Uint8Array, source: string): Kubeconfig {
   const document = parse(decodeText(bytes, source), source);
-  if (!isObject(document) || (document.kind || 'Config') !== 'Config') {
+  if (!isObject(document) || String(document.kind || 'Config').toLowerCase() !== 'config') {
     throw new KeelsonError(`${source} is not a kubeconfig: expected a mapping with "kind: Config".`);
   }
   const root = new Entry(document, source, 'kubeconfig');

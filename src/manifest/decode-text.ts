@@ -3,7 +3,9 @@ import { KeelsonError } from './failure.js';
 /** Decodes a file as editors and PowerShell save it: UTF-8 or UTF-16, with or without a byte-order mark. */
 export function decodeText(bytes: Uint8Array, source: string): string {
   try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
+    const text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    // Files that were joined keep a mark each.
+    return text.replace(/\r\n?/g, '\n').replaceAll('\n\ufeff', '\n');
   } catch {
     const lenient = new TextDecoder(encodingOf(bytes)).decode(bytes);
     const line = lenient.slice(0, lenient.indexOf('\ufffd')).split('\n').length;

@@ -1,12 +1,18 @@
 const UNITS = new Map(Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 }));
-const PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;
+const BELOW_MS = new Map(Object.entries({ us: 1e-3, '\u00b5s': 1e-3, '\u03bcs': 1e-3, ns: 1e-6 }));
+const PART = /(\d+(?:\.\d*)?|\.\d+)([mnu\u00b5\u03bc]?s|m|h|d)/gy;
+/** Go counts nanoseconds in 64 bits, which is 292 years. */
+const MAX_MS = 2 ** 63 / 1e6;
 
-/** Milliseconds in a Go-style duration such as `1h30m`, with `d` for days; undefined if it is not one. */
+/** Milliseconds in a Go-style duration such as `1h30m`, with `d` for days; undefined if it is not one, or negative. */
 export function parseDuration(text: string): number | undefined {
-  if (text === '' || text.replace(PART, '') !== '') return undefined;
+  const parts = text.replace(/^\+/, '');
+  if (parts === '0') return 0;
+  if (parts === '' || parts.replace(PART, '') !== '') return undefined;
   let total = 0;
-  for (const [, amount, unit = ''] of text.matchAll(PART)) total += Number(amount) * (UNITS.get(unit) ?? 0);
-  return Math.round(total);
+  for (const [, amount, unit = ''] of parts.matchAll(PART))
+    total += Number(amount) * (UNITS.get(unit) ?? BELOW_MS.get(unit) ?? 0);
+  return total < MAX_MS ? Math.round(total) : undefined;
 }
 
 /** The two largest units, such as `2h5m`. */

@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { entriesOf, isObject, type Json } from './json.js';
+import { entriesOf, isObject, type Json, type JsonObject } from './json.js';
 
 // Long integers cross JSON.parse and JSON.stringify as strings with a prefix that no input can guess.
 const MARK = `${randomUUID()}:`;
@@ -14,9 +14,21 @@ export function exactInteger(value: bigint): number | bigint {
 export function parseJson(text: string): Json {
   if (!MAY_HOLD_LONG_INTEGER.test(text)) return JSON.parse(text);
   const marked = text.replace(STRING_OR_NUMBER, (token) => (/^-?\d{16,}$/.test(token) ? `"${MARK}${token}"` : token));
-  return JSON.parse(marked, (_key, value) =>
-    typeof value === 'string' && value.startsWith(MARK) ? exactInteger(BigInt(value.slice(MARK.length))) : value,
-  );
+  return unmark(JSON.parse(marked));
+}
+
+/** It does not recurse, as a reviver would: one deeply nested object must not spoil the list that it came in. */
+function unmark(value: Json): Json {
+  const root: JsonObject = { value };
+  const pending: (Json[] | JsonObject)[] = [root];
+  for (let parent = pending.pop(); parent; parent = pending.pop()) {
+    for (const [key, item] of Object.entries(parent)) {
+      if (typeof item === 'object' && item !== null) pending.push(item);
+      else if (typeof item === 'string' && item.startsWith(MARK))
+        Reflect.set(parent, key, exactInteger(BigInt(item.slice(MARK.length))));
+    }
+  }
+  return root.value ?? null;
 }
 
 export function stringifyJson(value: unknown, indent?: number): string {

@@ -1,5 +1,7 @@
 const QUANTITY = /^([-+]?)(\d*)(?:\.(\d*))?(?:([KMGTPE])i|([numkMGTPE])|[eE]([-+]?\d{1,3}))?$/;
 const DECIMAL_EXPONENTS = new Map(Object.entries({ n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 }));
+/** The server cuts a quantity with a binary suffix down to 64 bits. */
+const MAX_BINARY = (2n ** 63n - 1n) * 10n ** 9n;
 
 /** A Kubernetes quantity in billionths, rounded away from zero as the server does; undefined if it is not one. */
 export function parseQuantity(text: string): bigint | undefined {
@@ -7,7 +9,8 @@ export function parseQuantity(text: string): bigint | undefined {
   if (whole + fraction === '') return undefined;
   const power = 9 - fraction.length + (DECIMAL_EXPONENTS.get(decimal) ?? Number(exponent ?? 0));
   const digits = BigInt(whole + fraction) * 1024n ** BigInt(binary ? 'KMGTPE'.indexOf(binary) + 1 : 0);
-  const size = power >= 0 ? digits * 10n ** BigInt(power) : divideUp(digits, 10n ** BigInt(-power));
+  const exact = power >= 0 ? digits * 10n ** BigInt(power) : divideUp(digits, 10n ** BigInt(-power));
+  const size = binary && exact > MAX_BINARY ? MAX_BINARY : exact;
   return sign === '-' ? -size : size;
 }
 

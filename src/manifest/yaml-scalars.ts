@@ -43,12 +43,32 @@ export class MergeKey {
   }
 }
 
+const NUMBERED = '\0key ';
+const COLON = /[ \t]*:/y;
+
+/**
+ * A parser listener that numbers each key. Beside a merge the order of keys decides, and an object loses it:
+ * integers move to the front, and a repeated key keeps its first place.
+ */
+export function keyNumberer(): (event: yaml.EventType, state: yaml.State) => void {
+  let count = 0;
+  return (event, state) => {
+    COLON.lastIndex = state.position;
+    if (event === 'close' && typeof state.result !== 'object' && COLON.test(state.input))
+      state.result = `${NUMBERED}${count++}:${state.result}`;
+  };
+}
+
+export function unnumbered(key: string): string {
+  return key.startsWith(NUMBERED) ? key.slice(key.indexOf(':') + 1) : key;
+}
+
 export const GO_YAML_SCHEMA: yaml.Schema = yaml.FAILSAFE_SCHEMA.extend({
   implicit: [
     scalar('null', (text) => (NULL.test(text) ? null : undefined)),
     scalar('bool', (text) => TRUE.test(text) || (FALSE.test(text) ? false : undefined)),
     scalar('int', integerOf),
-    scalar('float', floatOf),
+    scalar('float', (text) => floatOf(text) ?? integerOf(text)),
     scalar('merge-key', (text) => (text === '<<' ? new MergeKey() : undefined)),
   ],
   explicit: [

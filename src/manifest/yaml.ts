@@ -1,11 +1,16 @@
 import yaml from 'js-yaml';
 import { KeelsonError, messageOf } from './failure.js';
 import { entriesOf, type Json, type JsonObject, setField } from './json.js';
-import { GO_YAML_SCHEMA, MergeKey } from './yaml-scalars.js';
+import { GO_YAML_SCHEMA, keyNumberer, MergeKey, unnumbered } from './yaml-scalars.js';
 
 const MAX_DEPTH = 200;
-/** Without aliases a document has fewer values than characters, so only aliases can use up this allowance. */
+const TOO_DEEP = `values are nested more than ${MAX_DEPTH} deep`;
+/** Without aliases a text has fewer values than characters, so only aliases can use up these two. */
 const MAX_ALIASED_VALUES = 500_000;
+const MAX_ALIASED_MIB = 16;
+/** From this length on, values are counted while they are parsed, which is slower but can stop early. */
+const LONG_DOCUMENT = 1 << 20;
+const MERGE = /<< *:/;
 
 export interface YamlDocument {
   readonly text: string;
@@ -23,10 +28,46 @@ export class YamlError extends KeelsonError {
   }
 }
 
+/** A limit was passed, so the rest of the stream is not worth reading. */
+export class YamlLimitError extends YamlError {}
+
+class Excess extends Error {}
+
+/** What the documents of one stream may expand to, all together. */
+export class Allowance {
+  #values: number;
+  #characters: number;
+  readonly #tooMany: string;
+
+  constructor(stream: string, maxValues: number = Number.POSITIVE_INFINITY) {
+    this.#values = Math.min(maxValues, stream.length + MAX_ALIASED_VALUES);
+    this.#characters = stream.length + (MAX_ALIASED_MIB << 20);
+    this.#tooMany =
+      this.#values === maxValues
+        ? `there are more than ${maxValues} values`
+        : `aliases expand to more than ${MAX_ALIASED_VALUES} values`;
+  }
+
+  spend(values: number, characters: number): void {
+    this.#values -= values;
+    this.#characters -= characters;
+    if (this.#values < 0) throw new Excess(this.#tooMany);
+    if (this.#characters < 0) throw new Excess(`aliases expand to more than ${MAX_ALIASED_MIB} MiB of text`);
+  }
+
+  /** The parser opens up to four nodes for a value and its key. */
+  nodeCounter(): (event: string) => void {
+    let left = 4 * this.#values;
+    return (event) => {
+      if (event === 'open' && --left < 0) throw new Excess(this.#tooMany);
+    };
+  }
+}
+
 /** Splits at `---` lines before parsing, as Kubernetes does, so that one bad document does not hide the rest. */
-export function splitDocuments(stream: string): YamlDocument[] {
+export function splitDocuments(stream: string, atMost?: number): YamlDocument[] {
   let line = 1;
-  return stream.split(/(?<=^|\n)---(?=\s|$|#)/).map((text) => {
+  return stream.split(/(?<=^|\n)---(?=\s|$|#)/, atMost).map((text) => {
     const document = { text, line };
     for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) line += 1;
     return document;
@@ -34,34 +75,55 @@ export function splitDocuments(stream: string): YamlDocument[] {
 }
 
 /** Parses as Helm does. With `duplicateKeys: 'refuse'` a repeated key is an error; otherwise the last one wins. */
-export function parseDocument({ text, line }: YamlDocument, duplicateKeys: 'last' | 'refuse' = 'last'): Json {
+export function parseDocument(
+  { text, line }: YamlDocument,
+  duplicateKeys: 'last' | 'refuse' = 'last',
+  allowance: Allowance = new Allowance(text),
+): Json {
   try {
-    const options = { schema: GO_YAML_SCHEMA, json: duplicateKeys === 'last', maxDepth: MAX_DEPTH };
-    return expand(yaml.load(text, options), { left: text.length + MAX_ALIASED_VALUES }, 0);
+    const listener = text.length > LONG_DOCUMENT ? allowance.nodeCounter() : undefined;
+    const options = { schema: GO_YAML_SCHEMA, json: duplicateKeys === 'last', maxDepth: MAX_DEPTH, listener };
+    const value = yaml.load(text, options);
+    return expand(MERGE.test(text) ? yaml.load(text, { ...options, listener: keyNumberer() }) : value, allowance, 0);
   } catch (error) {
-    if (error instanceof yaml.YAMLException) throw new YamlError(error.reason, line + (error.mark?.line ?? 0));
-    throw new YamlError(messageOf(error), line);
+    if (error instanceof Excess) throw new YamlLimitError(error.message, line);
+    if (!(error instanceof yaml.YAMLException)) throw new YamlError(messageOf(error), line);
+    const at = error.mark?.line ?? 0;
+    if (error.reason.includes('maxDepth')) throw new YamlLimitError(TOO_DEEP, line + at);
+    const pasted = pastingSlip(text.split('\n', at + 1));
+    throw new YamlError(pasted?.reason ?? error.reason, line + (pasted?.at ?? at));
   }
+}
+
+/** What copying from a web page or a chat leaves behind, and the parser describes badly. */
+function pastingSlip(lines: readonly string[]): { reason: string; at: number } | undefined {
+  const fence = lines.findIndex((text) => text.startsWith('```'));
+  if (fence >= 0) return { reason: 'a Markdown code fence (```) has to be removed', at: fence };
+  const space = lines.findIndex((text) => /^ *(?:-|(?:- )?[\w./-]+:)?\u00a0/.test(text));
+  return space < 0 ? undefined : { reason: 'a no-break space (U+00A0) has to be a plain space', at: space };
 }
 
 /** The non-empty documents of a stream. */
 export function parseYaml(stream: string): Json[] {
+  const allowance = new Allowance(stream);
   return splitDocuments(stream)
-    .map((document) => parseDocument(document))
+    .map((document) => parseDocument(document, 'last', allowance))
     .filter((value) => value !== null);
 }
 
 /** Copies aliased values and applies merge keys, within the limits. */
-function expand(value: unknown, budget: { left: number }, depth: number): Json {
-  if (--budget.left < 0) throw new Error(`aliases expand to more than ${MAX_ALIASED_VALUES} values`);
-  if (depth > MAX_DEPTH) throw new Error(`values are nested more than ${MAX_DEPTH} deep`);
+function expand(value: unknown, budget: Allowance, depth: number): Json {
+  budget.spend(1, typeof value === 'string' ? value.length : 0);
+  if (depth > MAX_DEPTH) throw new Excess(TOO_DEEP);
   if (typeof value === 'string' || typeof value === 'number') return value;
   if (typeof value === 'boolean' || typeof value === 'bigint') return value;
   if (typeof value !== 'object' || value === null) return null;
   if (value instanceof MergeKey) return '<<';
   if (Array.isArray(value)) return value.map((item) => expand(item, budget, depth + 1));
   const object: JsonObject = {};
-  for (const [key, item] of Object.entries(value)) {
+  for (const [stored, item] of Object.entries(value)) {
+    const key = unnumbered(stored);
+    budget.spend(0, key.length);
     const expanded = expand(item, budget, depth + 1);
     if (!key.startsWith(MergeKey.prefix)) setField(object, key, expanded);
     else for (const entry of [expanded].flat().reverse().flatMap(entriesOf)) setField(object, ...entry);

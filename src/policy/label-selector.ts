@@ -3,8 +3,9 @@ import { type Json, stringAt } from '../manifest/json.js';
 
 export type LabelTest = (labels: Json | undefined) => boolean;
 
-const NAME = '[A-Za-z0-9](?:[\\w.-]*[A-Za-z0-9])?';
-const KEY = `((?:[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?/)?${NAME})`;
+const NAME = '[A-Za-z0-9](?:[\\w.-]{0,61}[A-Za-z0-9])?';
+const DNS_LABEL = '[a-z0-9](?:[a-z0-9-]*[a-z0-9])?';
+const KEY = `((?:(?=[^/]{1,253}/)${DNS_LABEL}(?:\\.${DNS_LABEL})*/)?${NAME})`;
 const VALUE = new RegExp(`^(?:${NAME})?$`);
 const EXISTS = new RegExp(`^(!?)\\s*${KEY}$`);
 const COMPARISON = new RegExp(`^${KEY}\\s*(==|=|!=|>|<)\\s*(\\S*)$`);
@@ -16,6 +17,10 @@ export function parseLabelSelector(selector: string): LabelTest {
   return (labels) => tests.every((test) => test(labels));
 }
 
+function isInteger(text: string): boolean {
+  return /^\d+$/.test(text) && BigInt(text) < 2n ** 63n;
+}
+
 function parseTerm(term: string): LabelTest {
   const [, not, name] = EXISTS.exec(term) ?? [];
   if (name) return (labels) => (stringAt(labels, name) === undefined) === Boolean(not);
@@ -23,13 +28,15 @@ function parseTerm(term: string): LabelTest {
   const [, key, operator, operand = ''] = set ?? COMPARISON.exec(term) ?? [];
   const values = set ? operand.split(',').map((value) => value.trim()) : [operand];
   const numeric = operator === '>' || operator === '<';
-  if (!key || !values.every((value) => (numeric ? /^\d+$/ : VALUE).test(value))) {
+  if (!key || !values.every((value) => VALUE.test(value) && (!numeric || isInteger(value)))) {
     throw new KeelsonError(`"${term}" is not a selector term. Write key=value, key!=value, key in (a,b), key or !key.`);
   }
   return (labels) => {
     const value = stringAt(labels, key);
-    if (numeric)
-      return /^\d+$/.test(value ?? '') && Math.sign(Number(value) - Number(operand)) === (operator === '>' ? 1 : -1);
+    if (numeric) {
+      if (value === undefined || !isInteger(value)) return false;
+      return operator === '>' ? BigInt(value) > BigInt(operand) : BigInt(value) < BigInt(operand);
+    }
     return (value !== undefined && values.includes(value)) !== (operator === '!=' || operator === 'notin');
   };
 }
