@@ -114,6 +114,8 @@ export class ObjectGuard {
       outcome && 'reason' in outcome ? { result: outcome.result, reason: outcome.reason } : undefined,
       target,
     );
+    // The digest is of an older state than the one judged, and would hide the same edit if it were made again.
+    if (this.#version > Number(resourceVersionOf(sighting.live))) this.digest = undefined;
     return true;
   }
 

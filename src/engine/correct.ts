@@ -3,7 +3,7 @@ import { type Finding, isDrift } from '../drift/finding.js';
 import { writersOf } from '../drift/managed-fields.js';
 import { KEELSON_MANAGER } from '../drift/managers.js';
 import { hasMoved } from '../helm/storage.js';
-import { ApiError, ConnectionError, hasStatus } from '../kube/api-error.js';
+import { ApiError, hasStatus, isUnanswered } from '../kube/api-error.js';
 import { NAMESPACES } from '../kube/resource.js';
 import { KeelsonError, messageOf } from '../manifest/failure.js';
 import { describePath } from '../manifest/field-path.js';
@@ -16,11 +16,13 @@ import { confirmDrift, correctionOf, learnFromReply, resourceFor } from './dry-r
 import { inspect, readLive } from './inspect.js';
 import { changeOf, hasDrift, type Inspection, MISSING } from './inspection.js';
 import { assertNotPaused, type Intent, Overtaken, openEntry } from './journal.js';
-import { handBack, takeBackCreate } from './ownership.js';
+import { handBack } from './ownership.js';
+import { persist } from './persist.js';
 import { checkReplacement, createWhenServed, recreate, replacementFor } from './recreate.js';
 import { explainRejection, needsRecreating, refusalOf } from './refusal.js';
 import { servedResource } from './release.js';
 import type { Change, State } from './state-format.js';
+import { takeBack } from './take-back.js';
 
 const MAX_ATTEMPTS = 6;
 
@@ -178,9 +180,8 @@ async function write(
 ): Promise<Outcome> {
   const entry = await openEntry(context, state, intent);
   const written = await send().catch(async (error: unknown) => {
-    if (error instanceof ApiError && error.status < 500) await entry.discard();
-    else if (error instanceof ApiError || error instanceof ConnectionError)
-      return writtenAfterAll(context, inspection, error);
+    if (isUnanswered(error)) return writtenAfterAll(context, inspection, error);
+    if (error instanceof ApiError) await entry.discard();
     throw error;
   });
   options.onWritten?.();
@@ -193,12 +194,16 @@ async function write(
   const noEffect = undone.length > 0 && unchanged.length === undone.length;
   const untouched = resourceVersionOf(written) === resourceVersionOf(intent.live);
   const reread = await inspect(context, inspection.object, async () => written);
-  const [after] = await Promise.all([
-    handBack(context, reread).catch((error: unknown) => new KeelsonError(messageOf(error))),
+  const moved = persist(() => hasMoved(context.cluster.client, context.release.head.ref)).catch(unchecked);
+  const returnOwnership = async (): Promise<Inspection> =>
+    // Only a server-side upgrade needs it at once. After another, an outdated value in Helm's name would pass for admission's.
+    context.release.head.serverSideApply || !(await moved) ? handBack(context, reread) : reread;
+  const [releaseMoved, after] = await Promise.all([
+    moved,
+    returnOwnership().catch((error: unknown) => new KeelsonError(messageOf(error))),
     untouched ? entry.discard() : entry.confirm(written),
   ]);
-  const releaseMoved = await hasMoved(context.cluster.client, context.release.head.ref);
-  if (releaseMoved && intent.action !== 'update' && (await takeBackCreate(context, inspection.object, written)))
+  if (releaseMoved && (await persist(() => takeBack(context, inspection, intent.action, written)).catch(unchecked)))
     return { result: 'moved', after: inspection };
 
   if (after instanceof KeelsonError) {
@@ -220,12 +225,22 @@ async function write(
   return noEffect ? { result: 'unneeded', after } : { result: 'healed', changes, releaseMoved, after };
 }
 
+function unchecked(error: unknown): never {
+  throw new KeelsonError(
+    `It was written, but may no longer be what Helm wants. Compare it with "helm get manifest". ${messageOf(error)}`,
+  );
+}
+
 /** A write whose reply was lost may still have happened. */
-async function writtenAfterAll(context: ReleaseContext, before: Inspection, error: KeelsonError): Promise<JsonObject> {
-  const live = await readLive(context, before.object);
-  if (!live || (before.state === 'compared' && resourceVersionOf(live) === resourceVersionOf(before.live))) throw error;
+async function writtenAfterAll(context: ReleaseContext, before: Inspection, error: unknown): Promise<JsonObject> {
+  const live = await persist(() => readLive(context, before.object));
+  if (!live) throw error;
+  if (before.state !== 'compared') {
+    if (writersOf(live).some(({ manager }) => manager === KEELSON_MANAGER)) return live;
+    throw error;
+  }
+  if (resourceVersionOf(live) === resourceVersionOf(before.live)) throw error;
   const now = await inspect(context, before.object, async () => live);
-  const signed = writersOf(live).some(({ manager }) => manager === KEELSON_MANAGER);
-  if (now.state === 'error' || hasDrift(now) || (before.state !== 'compared' && !signed)) throw error;
+  if (now.state === 'error' || hasDrift(now)) throw error;
   return live;
 }

@@ -104,8 +104,9 @@ async function judgeAgain(
     }
     const inspection =
       release?.state === 'checked' ? release.inspections.find((one) => one.object.key === object.key) : undefined;
-    if (release?.state !== 'checked' || !inspection || !hasDrift(inspection)) return { result: 'healed' };
-    return resolutionOf(await correct(release.context, inspection, { recreate }));
+    if (release?.state !== 'checked' || !inspection || !needsWrite(inspection)) return { result: 'healed' };
+    const resolution = resolutionOf(await correct(release.context, inspection, { recreate }));
+    return resolution.result === 'handed-back' ? { result: 'healed' } : resolution;
   }
   return {
     result: 'failed',

@@ -36,6 +36,11 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
+/** True if it is not known whether the server carried the request out. */
+export function isUnanswered(error: unknown): boolean {
+  return error instanceof ConnectionError || (error instanceof ApiError && error.status >= 500);
+}
+
 /** `action` completes "Could not ...". */
 export function errorFromStatus(action: string, status: Json | undefined, retryAfterMs?: number): ApiError {
   const code = numberAt(status, 'code') ?? 500;
