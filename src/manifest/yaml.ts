@@ -10,6 +10,7 @@ const MAX_ALIASED_VALUES = 500_000;
 const MAX_ALIASED_MIB = 16;
 /** From this length on, values are counted while they are parsed, which is slower but can stop early. */
 const LONG_DOCUMENT = 1 << 20;
+const NO_BREAK_SPACE = 'a no-break space (U+00A0) has to be a plain space';
 const MERGE = /<< *:/;
 
 export interface YamlDocument {
@@ -67,7 +68,7 @@ export class Allowance {
 /** Splits at `---` lines before parsing, as Kubernetes does, so that one bad document does not hide the rest. */
 export function splitDocuments(stream: string, atMost?: number): YamlDocument[] {
   let line = 1;
-  return stream.split(/(?<=^|\n)---(?=\s|$|#)/, atMost).map((text) => {
+  return stream.split(/---(?<=(?:^|\n)---)(?=\s|$|#)/, atMost).map((text) => {
     const document = { text, line };
     for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) line += 1;
     return document;
@@ -80,6 +81,9 @@ export function parseDocument(
   duplicateKeys: 'last' | 'refuse' = 'last',
   allowance: Allowance = new Allowance(text),
 ): Json {
+  // Indented with these, a field is valid YAML, but lands at the top level, where nothing reads it.
+  const misplaced = duplicateKeys === 'refuse' ? text.split('\n').findIndex((one) => one.startsWith('\u00a0')) : -1;
+  if (misplaced >= 0) throw new YamlError(NO_BREAK_SPACE, line + misplaced);
   try {
     const listener = text.length > LONG_DOCUMENT ? allowance.nodeCounter() : undefined;
     const options = { schema: GO_YAML_SCHEMA, json: duplicateKeys === 'last', maxDepth: MAX_DEPTH, listener };
@@ -100,7 +104,7 @@ function pastingSlip(lines: readonly string[]): { reason: string; at: number } |
   const fence = lines.findIndex((text) => text.startsWith('```'));
   if (fence >= 0) return { reason: 'a Markdown code fence (```) has to be removed', at: fence };
   const space = lines.findIndex((text) => /^ *(?:-|(?:- )?[\w./-]+:)?\u00a0/.test(text));
-  return space < 0 ? undefined : { reason: 'a no-break space (U+00A0) has to be a plain space', at: space };
+  return space < 0 ? undefined : { reason: NO_BREAK_SPACE, at: space };
 }
 
 /** The non-empty documents of a stream. */
