@@ -3,10 +3,10 @@ WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
-COPY scripts/build.mjs scripts/
+COPY scripts/build.mjs scripts/launcher.cjs scripts/
 COPY src src
 # The bundle needs no node_modules, only to be read as ES modules.
-RUN node scripts/build.mjs --cli && echo '{"type":"module"}' > dist/cli/package.json
+RUN node scripts/build.mjs --cli
 
 FROM node:22-alpine
 # For --manage. ssh refuses to run as a user without a name, and tini reaps what a killed git or helm leaves behind.

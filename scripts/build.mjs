@@ -9,7 +9,7 @@ import { build } from 'esbuild';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const cliFolder = path.join(root, 'dist', 'cli');
 const entry = path.join(cliFolder, 'keelson.js');
-const OLD_CHUNK_GRACE_MS = 10 * 60_000;
+const OLD_BUNDLE_GRACE_MS = 60_000;
 
 function buildLibrary() {
   const target = path.join(root, 'dist', 'lib');
@@ -30,45 +30,59 @@ async function buildCli() {
   const { version } = JSON.parse(fs.readFileSync(path.join(root, 'package.json'), 'utf8'));
   const result = await build({
     absWorkingDir: root,
-    entryPoints: { keelson: 'src/cli/main.ts' },
+    entryPoints: ['src/cli/main.ts'],
+    entryNames: 'bundle-[hash]',
     outdir: cliFolder,
     bundle: true,
-    splitting: true,
-    format: 'esm',
+    // One CommonJS file, so that it can have a code cache. What is imported dynamically still runs only when needed.
+    format: 'cjs',
+    supported: { 'dynamic-import': false },
+    minify: true,
     platform: 'node',
     target: 'node20.19',
     define: { KEELSON_VERSION: JSON.stringify(version) },
-    // Bundled CommonJS packages call `require` for Node's own modules.
-    banner: {
-      js: "import { createRequire as __createRequire } from 'node:module';\nconst require = __createRequire(import.meta.url);",
-    },
     write: false,
   }).catch((error) => {
     // esbuild has printed its own diagnostics.
     if (!error.errors?.length) throw error;
   });
   if (!result) return false;
-  publish(result.outputFiles);
+  publish(result.outputFiles[0]);
   return true;
 }
 
-/** Swaps the new build in without breaking a running command: chunk names are content hashes, and the entry goes last. */
-function publish(files) {
+/** Swaps the new build in without breaking a starting command: the bundle's name is a hash, and the entry goes last. */
+function publish(bundle) {
   fs.mkdirSync(cliFolder, { recursive: true });
   const previousBuild = fs.statSync(entry, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  for (const chunk of files.filter((file) => file.path !== entry)) replaceFile(chunk.path, chunk.text, 0o644);
-  const { text } = files.find((file) => file.path === entry);
-  replaceFile(entry, text.startsWith('#!') ? text : `#!/usr/bin/env node\n${text}`, 0o755);
+  const manifest = path.join(cliFolder, 'package.json');
+  const launcher = fs.readFileSync(path.join(root, 'scripts', 'launcher.cjs'), 'utf8');
+  replaceFile(manifest, '{"type":"commonjs"}\n', 0o644);
+  replaceFile(bundle.path, bundle.text, 0o644);
+  replaceFile(entry, launcher.replace('BUNDLE_NAME', path.basename(bundle.path)), 0o755);
+  writeCodeCache(`${bundle.path}.cache`);
 
-  // A running command may still import a chunk of a recent build. A package must hold none of those.
+  // A command that is starting may still read a recent bundle. A package must hold none of those.
   const packing = ['pack', 'publish'].includes(process.env.npm_command);
-  const cutoff = packing ? Number.POSITIVE_INFINITY : previousBuild - OLD_CHUNK_GRACE_MS;
-  const current = new Set(files.map((file) => file.path));
+  const cutoff = packing ? Number.POSITIVE_INFINITY : previousBuild - OLD_BUNDLE_GRACE_MS;
+  const current = new Set([entry, manifest, bundle.path, `${bundle.path}.cache`]);
   for (const name of fs.readdirSync(cliFolder)) {
     const file = path.join(cliFolder, name);
     const written = fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
     if (!current.has(file) && written < cutoff) fs.rmSync(file, { force: true });
   }
+}
+
+/** V8 caches what has run, so this runs `diff` as far as its complaint that the kubeconfig is missing. */
+function writeCodeCache(file) {
+  const run = `const script = require(process.argv[1]);
+    process.on('exit', () => require('node:fs').writeFileSync(3, script.createCachedData()));`;
+  const args = ['--eval', run, '--', entry, 'diff', '--kubeconfig', path.join(cliFolder, 'absent')];
+  const { output } = spawnSync(process.execPath, args, {
+    stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
+    maxBuffer: 1 << 26,
+  });
+  if (output?.[3]?.length) replaceFile(file, output[3], 0o644);
 }
 
 function replaceFile(file, text, mode) {

@@ -6,7 +6,7 @@ import { ensureTools } from './tools/ensure.js';
 
 try {
   const { values } = parseArgs({ options: { browser: { type: 'boolean' } } });
-  if (values.browser) await ensureBrowser();
+  if (values.browser) await ensureBrowser({ install: true });
   console.log(await ensureTools());
 } catch (error) {
   console.error(error instanceof Error ? error.message : error);

@@ -14,8 +14,8 @@ function onPath(names: readonly string[], env: NodeJS.ProcessEnv): string | unde
   return names.flatMap((name) => folders.map((folder) => path.resolve(folder, name))).find(isExecutable);
 }
 
-/** Gives the path of a Chromium. conda-forge has none, so it can be installed only by root, with apt-get. */
-export async function ensureBrowser(env: NodeJS.ProcessEnv = process.env): Promise<string> {
+/** Gives the path of a Chromium. conda-forge has none, and a system package is installed only on request. */
+export async function ensureBrowser({ install = false } = {}, env: NodeJS.ProcessEnv = process.env): Promise<string> {
   if (env.KEELSON_CHROMIUM) {
     if (isExecutable(env.KEELSON_CHROMIUM)) return path.resolve(env.KEELSON_CHROMIUM);
     throw new Error(`KEELSON_CHROMIUM is ${env.KEELSON_CHROMIUM}, which is not a program. Correct it or unset it.`);
@@ -23,6 +23,8 @@ export async function ensureBrowser(env: NodeJS.ProcessEnv = process.env): Promi
   const found = onPath(NAMES, env);
   if (found) return found;
 
+  if (!install)
+    throw new NoBrowserError(`No Chromium was found. ${ADVICE} As root, "npm run tools -- --browser" installs it.`);
   const apt = process.getuid?.() === 0 && onPath(['apt-get'], env);
   if (!apt) throw new NoBrowserError(`No Chromium was found, and installing one takes root and apt-get. ${ADVICE}`);
   console.error('Installing chromium with apt-get');

@@ -53,9 +53,7 @@ function withKubectlSpelling(argv: readonly string[]): string[] {
   return argv.map((argument) => argument.replace(/^(-[no])=(?=.)/, '$1'));
 }
 
-try {
-  await program.parseAsync(withKubectlSpelling(process.argv));
-} catch (error) {
+program.parseAsync(withKubectlSpelling(process.argv)).catch((error: unknown) => {
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.error;
   if (error instanceof PolicyError) for (const problem of error.problems) tell(describeFileProblem(problem));
   else if (error instanceof KeelsonError) tell(`keelson: ${error.message}`);
@@ -65,4 +63,4 @@ try {
     );
     if (process.env.KEELSON_DEBUG) console.error(error);
   }
-}
+});

@@ -124,6 +124,8 @@ async function watch(flags: WatchFlags): Promise<void> {
   if (flags.uiHost && !flags.ui) throw new KeelsonError('--ui-host needs --ui.');
   const scope = await scopeOf(flags);
   const log = (await import('./log.js')).createLogger(flags.logLevel, flags.logFormat);
+  // V8 would let the heap grow to several times what is in use, and a controller is sized by its peak.
+  (await import('node:v8')).setFlagsFromString('--heap-growing-percent=30');
   const stop = new AbortController();
   // A second signal ends the process at once, as if there were no handler.
   for (const name of ['SIGTERM', 'SIGINT']) process.once(name, () => stop.abort());

@@ -20,7 +20,7 @@ export interface Claim {
 }
 
 /** `cluster` names the kubeconfig Secret of another cluster. */
-export function placeKey(release: ReleaseId, cluster: string | undefined): string {
+function placeKey(release: ReleaseId, cluster: string | undefined): string {
   return `${cluster ?? ''}:${releaseKey(release)}`;
 }
 

@@ -225,7 +225,7 @@ export class Manager {
       read: (kind, ref) => this.#inputs.read(key, kind, ref),
       chart: (request) => this.#charts.get(request),
       setStatus: async (kind, object, status) => {
-        const resource = await this.#inputs.resourceOf(kind);
+        const resource = await home.find(kind);
         if (resource) await setStatus(home.client, resource, object, status);
       },
     };

@@ -1,3 +1,4 @@
+import { DRIFT_POLICIES } from '../engine/cluster-policies.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { KubeClient } from '../kube/client.js';
 import { type Condition, condition, conditionsOf, type NewCondition, stamped } from '../kube/conditions.js';
@@ -9,7 +10,6 @@ import { parseDriftPolicy } from '../policy/drift-policy.js';
 import type { Policy } from '../policy/policy.js';
 import { coversRelease } from '../policy/settings.js';
 import { count } from '../report/plain-text.js';
-import { KEELSON_GROUP } from './crds.js';
 import type { ReleaseView } from './observer.js';
 import { type Home, OptionalMirror } from './optional-mirror.js';
 import { asWritten } from './owner-watch.js';
@@ -53,22 +53,18 @@ export class PolicyWatch {
       () => this.#assess(),
       (_, error) => home.log.warn({}, `The status of a DriftPolicy could not be written. ${messageOf(error)}`),
     );
-    this.#mirror = new OptionalMirror<Stored>(
-      home,
-      { group: KEELSON_GROUP, kind: 'DriftPolicy', versions: ['v1alpha1'] },
-      {
-        project: (object) => ({
-          object: asWritten(object),
-          status: digestOf(object.status),
-          conditions: conditionsOf(object),
-        }),
-        onChange: () => {
-          this.#parsed = undefined;
-          scope.onChange();
-          this.reassess();
-        },
+    this.#mirror = new OptionalMirror<Stored>(home, DRIFT_POLICIES, {
+      project: (object) => ({
+        object: asWritten(object),
+        status: digestOf(object.status),
+        conditions: conditionsOf(object),
+      }),
+      onChange: () => {
+        this.#parsed = undefined;
+        scope.onChange();
+        this.reassess();
       },
-    );
+    });
   }
 
   get settled(): boolean {

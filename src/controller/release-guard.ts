@@ -5,6 +5,7 @@ import { nextChange } from '../engine/pauses.js';
 import { loadRelease, type RecordSource, type Release, resourceOf } from '../engine/release.js';
 import type { StateSummary } from '../engine/state-format.js';
 import { isTrusted } from '../engine/trust.js';
+import { DamagedReleaseError } from '../helm/record.js';
 import { isHeld, type StoredRelease } from '../helm/revision-ref.js';
 import { ReleaseMovedError } from '../helm/storage.js';
 import { KindNotServedError } from '../kube/discovery.js';
@@ -104,6 +105,7 @@ export class ReleaseGuard {
       return this.#publish(uncheckedReport({ state: 'held', stored }));
     }
     const loaded = await this.#load(stored);
+    if (!loaded) return;
     const { context } = loaded;
     this.#applySettings(context, state);
     this.#applyPauses(context);
@@ -150,7 +152,8 @@ export class ReleaseGuard {
     }
   }
 
-  async #load(stored: StoredRelease): Promise<Loaded> {
+  /** Undefined for a release that is damaged, which only a change to its storage can mend. */
+  async #load(stored: StoredRelease): Promise<Loaded | undefined> {
     const { cluster, kinds, records, autoscalers } = this.around;
     const current = this.#loaded;
     if (
@@ -163,8 +166,10 @@ export class ReleaseGuard {
     const release = await loadRelease(cluster, stored, records).catch((error: unknown) => {
       this.close();
       if (!(error instanceof ReleaseMovedError)) this.#publish(uncheckedReport({ state: 'error', stored, error }));
+      if (error instanceof DamagedReleaseError) return undefined;
       throw error;
     });
+    if (!release) return undefined;
     const context = new ReleaseContext(cluster, release, combine([]), false, autoscalers, undefined);
     for (const [key, marks] of current?.context.remembered ?? []) context.remembered.set(key, marks);
     const sameRevision = new Map(

@@ -29,12 +29,8 @@ export class WatchedInputs {
     private readonly wake: (reader: string) => void,
   ) {}
 
-  resourceOf({ group, kind, versions }: ApiKind): Promise<Resource | undefined> {
-    return this.cluster.discovery.find(group, kind, versions);
-  }
-
   async read(reader: string, kind: ApiKind, place: Place): Promise<JsonObject | undefined> {
-    const resource = await this.resourceOf(kind);
+    const resource = await this.cluster.find(kind);
     if (!resource) return undefined;
     const namespace = resource.namespaced ? place.namespace : undefined;
     const name = `${resource.apiVersion}/${resource.plural}/${namespace}`;

@@ -54,7 +54,7 @@ export async function listCatalog(client: KubeClient, selection: Selection): Pro
         namespace: selection.namespace,
         labelSelector,
         metadataOnly: true,
-        pageSize: 2000,
+        pageSize: 5000,
       })) {
         const ref = revisionRefOf(object, driver);
         const state = driver === 'secret' ? summaryOf(object) : undefined;
@@ -107,7 +107,7 @@ export async function unknownRelease(
   );
 }
 
-/** Fetches the revisions that are likely to be needed in bulk; any other is read when it is asked for. */
+/** Fetches the revisions that are likely to be needed in bulk; any other, or a stale one, is read when it is asked for. */
 export async function prefetchRecords(
   client: KubeClient,
   selection: Selection,
@@ -120,7 +120,8 @@ export async function prefetchRecords(
     for await (const { items } of client.pages(STORAGE[driver], {
       namespace: selection.namespace,
       labelSelector,
-      pageSize: 250,
+      pageSize: 100,
+      mayBeStale: true,
     })) {
       for (const object of items) {
         const ref = revisionRefOf(object, driver);

@@ -3,10 +3,12 @@ import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
 import { OpenApi } from '../kube/openapi.js';
+import type { Resource } from '../kube/resource.js';
 import { ensureLoaded, lazy } from '../manifest/collections.js';
 import { KeelsonError } from '../manifest/failure.js';
 import { type Json, listAt } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
+import type { ApiKind } from './owner.js';
 
 const CLUSTER_ROLES = {
   apiVersion: 'rbac.authorization.k8s.io/v1',
@@ -48,6 +50,11 @@ export class Cluster {
         `The server publishes no OpenAPI v3 schema for ${kind} ${apiVersion}. Keelson needs Kubernetes 1.27 or later.`,
       );
     });
+  }
+
+  /** Undefined if the kind is not installed. */
+  find({ group, kind, versions }: ApiKind): Promise<Resource | undefined> {
+    return this.discovery.find(group, kind, versions);
   }
 
   /** The rules of the `edit` ClusterRole; none if it cannot be read. */

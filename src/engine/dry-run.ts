@@ -43,7 +43,8 @@ export async function learnFromReply(
     fingerprintOf,
   );
   const before = new Set(inspection.findings.map(fingerprintOf));
-  const unchanged = undone.filter((finding) => left.includes(fingerprintOf(finding)));
+  const remains = new Set(left);
+  const unchanged = undone.filter((finding) => remains.has(fingerprintOf(finding)));
   const admitted = [
     ...(note === 'changed' ? [] : unchanged.map(fingerprintOf)),
     ...(note === 'unchanged' ? [] : left.filter((one) => !before.has(one))),

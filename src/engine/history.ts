@@ -1,8 +1,6 @@
 import { parseManifest } from '../helm/manifest.js';
-import type { HookRun, ReleaseRecord } from '../helm/record.js';
-import { readRecord } from '../helm/storage.js';
-import { ApiError, ConnectionError } from '../kube/api-error.js';
-import { KeelsonError } from '../manifest/failure.js';
+import { DamagedReleaseError, type HookRun, type ReleaseRecord } from '../helm/record.js';
+import { ReleaseMovedError, readRecord } from '../helm/storage.js';
 import { groupKind, type ObjectRef, refOf } from '../manifest/object.js';
 import type { Cluster } from './cluster.js';
 import type { Release } from './release.js';
@@ -19,8 +17,7 @@ export async function* readableRecords({ client }: Cluster, release: Release): A
     try {
       yield await readRecord(client, ref);
     } catch (error) {
-      if (!(error instanceof KeelsonError) || error instanceof ApiError || error instanceof ConnectionError)
-        throw error;
+      if (!(error instanceof ReleaseMovedError || error instanceof DamagedReleaseError)) throw error;
     }
   }
 }

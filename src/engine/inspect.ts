@@ -7,7 +7,7 @@ import { type Circumstances, judge, type Past } from '../drift/judge.js';
 import { writersOf } from '../drift/managed-fields.js';
 import { installerManager } from '../drift/managers.js';
 import { deletesItself } from '../drift/special-kinds.js';
-import { holdsExactly } from '../drift/untouched.js';
+import { holdsAsWritten } from '../drift/untouched.js';
 import { KeelsonError } from '../manifest/failure.js';
 import { type JsonObject, stringAt } from '../manifest/json.js';
 import { isTerminating, refOf, resourceVersionOf } from '../manifest/object.js';
@@ -83,8 +83,8 @@ async function compareWith(
   const alone = tracked && authorship.strangers.length === 0;
   const untouched: Inspection = { state: 'untouched', object, resourceVersion: resourceVersionOf(live) };
   // Scaling to zero leaves no trace in `managedFields`.
-  const atZero = holdsExactly({ spec: { replicas: 0 } }, live);
-  if (alone && !atZero && holdsExactly(declared, live)) return untouched;
+  const atZero = holdsAsWritten({ spec: { replicas: 0 } }, live);
+  if (alone && !atZero && holdsAsWritten(declared, live)) return untouched;
 
   const shape = await cluster.shapeOf(refOf(declared));
   const differences = compare(declared, live, shape, exemptions.reachesBelow);

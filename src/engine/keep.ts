@@ -49,11 +49,11 @@ export async function patchesFor(
     metadata[section] ??= {};
     setField(metadata[section], key, field(dig(live, 'metadata', section), key) ?? null);
   }
-  const inBody = kept.filter(({ at }) => at.path[0] !== 'metadata');
+  const inBody = new Set(kept.filter(({ at }) => at.path[0] !== 'metadata'));
   const wanted = buildTarget(
     live,
     findings,
-    findings.filter((finding) => !inBody.includes(finding)),
+    findings.filter((finding) => !inBody.has(finding)),
     false,
   );
   const differences = compare(body, wanted, await cluster.shapeOf(refOf(body)), () => false).filter(

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { isHeld, releaseKey, type StoredRelease } from '../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError } from '../helm/storage.js';
@@ -103,12 +104,16 @@ class Scanner {
     onProgress?: ScanOptions['onProgress'],
   ): Promise<ScannedRelease[]> {
     const { client } = this.cluster;
-    const autoscalers = cachedAutoscalers(client, stored.length > 1 && this.options.namespace === undefined);
-    const loaded = await pLimit(CONCURRENCY).map(stored, (one) => this.#load(one, records, autoscalers));
-    const live = new LiveObjects(
-      client,
-      loaded.flatMap((one) => (one instanceof ReleaseContext ? one.release.objects : [])),
-    );
+    const clusterWide = stored.length > 1 && this.options.namespace === undefined;
+    const autoscalers = cachedAutoscalers(client, clusterWide);
+    const live = new LiveObjects(client, clusterWide);
+    const loaded = await pLimit(CONCURRENCY).map(stored, async (one) => {
+      const result = await this.#load(one, records, autoscalers);
+      if (result instanceof ReleaseContext) live.expect(result.release.objects);
+      // Parsing never waits, so the lists under way need to be given a turn.
+      await nextTurn();
+      return result;
+    });
     const limit = pLimit(CONCURRENCY);
     let done = 0;
     const scanned = await pLimit(CONCURRENCY).map(loaded, async (one) => {

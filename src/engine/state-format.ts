@@ -8,7 +8,7 @@ import { parseJson, stringifyJson } from '../manifest/json-text.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../manifest/object.js';
 import { type Pause, pauseSchema, refSchema } from './pauses.js';
 
-export const STATE_FORMAT = '1';
+const STATE_FORMAT = '1';
 export const MAX_JOURNAL_ENTRIES = 100;
 /** A Secret holds 1 MiB. Older entries make room beyond the smaller figure; one entry may take the larger. */
 export const JOURNAL_BYTES = { usual: 256 << 10, most: 900 << 10 } as const;

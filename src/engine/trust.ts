@@ -5,7 +5,7 @@ import { groupOf, type ObjectRef } from '../manifest/object.js';
 import type { Settings } from '../policy/settings.js';
 import type { ReleaseContext } from './context.js';
 
-export const DEFAULT_TRUST = ['kube-system', 'flux-system'] as const;
+const DEFAULT_TRUST = ['kube-system', 'flux-system'] as const;
 
 /** What `edit` may write in a stock cluster, for when the ClusterRole itself cannot be read. */
 const STOCK_EDIT_RULES: Json[] = Object.entries({

@@ -7,7 +7,7 @@ import { crdOf } from '../policy/crd.js';
 import type { Problem } from '../policy/policy.js';
 import { validate, withoutNulls } from '../policy/validate.js';
 
-export const SOURCE_GROUP = 'source.toolkit.fluxcd.io';
+const SOURCE_GROUP = 'source.toolkit.fluxcd.io';
 const VERSIONS = ['v1', 'v1beta2'];
 
 export function sourceKind(kind: string): ApiKind {

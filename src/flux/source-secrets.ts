@@ -23,14 +23,14 @@ export async function secretOf(
   return { title, data: Object.fromEntries(decoded) };
 }
 
-export function basicAuthIn({ title, data: { username, password } }: SourceSecret): BasicAuth | undefined {
+function basicAuthIn({ title, data: { username, password } }: SourceSecret): BasicAuth | undefined {
   if (username && password) return { username, password };
   if (username || password) throw failed(`${title} has only one of username and password. Add the other.`);
   return undefined;
 }
 
 /** `caFile`, `certFile` and `keyFile` are the names that older Secrets use. */
-export function tlsIn({ title, data }: SourceSecret): Tls | undefined {
+function tlsIn({ title, data }: SourceSecret): Tls | undefined {
   const tls = {
     ca: data['ca.crt'] || data.caFile,
     cert: data['tls.crt'] || data.certFile,

@@ -29,9 +29,11 @@ export interface ReleaseRecord {
   readonly hookRuns: readonly HookRun[];
 }
 
+export class DamagedReleaseError extends KeelsonError {}
+
 export function decodeRelease(stored: JsonObject, ref: RevisionRef): JsonObject {
   const damaged = (why: string): KeelsonError =>
-    new KeelsonError(
+    new DamagedReleaseError(
       `Revision ${ref.revision} is damaged: the ${ref.driver} ${ref.namespace}/${storageName(ref.name, ref.revision)} ${why}. ` +
         'Restore it from a backup, or delete it so that Helm falls back to the revision before.',
     );

@@ -20,6 +20,8 @@ export interface SelectOptions extends GetOptions {
 
 export interface ListOptions extends SelectOptions {
   readonly pageSize?: number;
+  /** Lets the server answer from its cache, which is far cheaper and may be behind. */
+  readonly mayBeStale?: boolean;
 }
 
 export interface WatchOptions extends SelectOptions {

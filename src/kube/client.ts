@@ -90,6 +90,8 @@ export class KubeClient {
         fieldSelector,
         limit,
         continue: token,
+        // Version 0 would do the same, but without paging.
+        ...(options.mayBeStale && !token && { resourceVersion: '1', resourceVersionMatch: 'NotOlderThan' }),
       });
       const call = this.#call('GET', path, `list ${describeCollection(resource, namespace)}`, signal, left.signal);
       const page = this.#object({ ...call, headers: accepting(options, 'PartialObjectMetadataList') });

@@ -4,6 +4,8 @@ import { entriesOf, isObject, type Json, type JsonObject } from './json.js';
 // Long integers cross JSON.parse and JSON.stringify as strings with a prefix that no input can guess.
 const MARK = `${randomUUID()}:`;
 const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, 'g');
+/** Spelled out, so that V8 skips through the text in strides: many times faster than the exact test alone. */
+const SIXTEEN_DIGITS = new RegExp('\\d'.repeat(16));
 const MAY_HOLD_LONG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
@@ -12,7 +14,7 @@ export function exactInteger(value: bigint): number | bigint {
 }
 
 export function parseJson(text: string): Json {
-  if (!MAY_HOLD_LONG_INTEGER.test(text)) return JSON.parse(text);
+  if (!SIXTEEN_DIGITS.test(text) || !MAY_HOLD_LONG_INTEGER.test(text)) return JSON.parse(text);
   const marked = text.replace(STRING_OR_NUMBER, (token) => (/^-?\d{16,}$/.test(token) ? `"${MARK}${token}"` : token));
   return unmark(JSON.parse(marked));
 }

@@ -18,7 +18,7 @@ export function renderHtml(
 ): string {
   const open = releases.filter(({ state }) => state !== 'in-sync').length <= MAX_OPENED;
   return renderPage({
-    lists: listsOf(releases.map((report) => releaseRow({ report }, { verbose, open }))),
+    lists: listsOf(releases.map((report) => releaseRow({ report, cluster: report.context }, { verbose, open }))),
     lead: [
       html`<p>${describeSummary(summary)}</p>`,
       errors.map((error) => html`<p class="error">error: ${error}</p>`),

@@ -8,7 +8,7 @@ import { groupKind, type ObjectRef } from '../manifest/object.js';
 import { parsePointer } from '../manifest/pointer.js';
 import type { ReportedChange, Shown } from './report.js';
 
-export const HIDDEN = '(hidden)';
+const HIDDEN = '(hidden)';
 /** A shorter value is hidden only where it stands alone: inside other text it would match by chance. */
 const MIN_EMBEDDED = 6;
 const MAX_LEARNT = 1000;

@@ -1,3 +1,4 @@
+import type { Resolution } from '../engine/heal.js';
 import type { ActivePause } from '../engine/pauses.js';
 import type { ObjectRef } from '../manifest/object.js';
 
@@ -26,10 +27,7 @@ export interface Remark extends Omit<ReportedChange, 'type'> {
   readonly reason: string;
 }
 
-export type Healing =
-  | { readonly result: 'planned'; readonly action: 'update' | 'create' | 'recreate' | 'hand-back' }
-  | { readonly result: 'healed' | 'handed-back' | 'unneeded' }
-  | { readonly result: 'refused' | 'failed'; readonly reason: string };
+export type Healing = Resolution;
 
 export interface ObjectReport extends ObjectRef {
   readonly state: 'in-sync' | 'modified' | 'missing' | 'terminating' | 'foreign' | 'error';

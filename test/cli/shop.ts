@@ -25,7 +25,7 @@ spec:
       containers: [{name: web, image: "web:1", env: [{name: MODE, value: live}]}]
 `;
 
-export const FORMATS = ['text', 'json', 'markdown'];
+export const FORMATS = ['text', 'json', 'markdown', 'html'];
 
 export function install(...manifests: string[]): Promise<TestRelease> {
   return TestRelease.install(cluster, manifests.join('\n---\n'));

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { serve, startGitRepository, startRegistry } from '../support/chart-servers.js';
 import { configMap, deployment, object, widgetCrd } from '../support/manifests.js';
+import { cluster as otherCluster } from '../support/shared-cluster.js';
 import { TestRelease } from '../support/test-release.js';
 import { until } from '../support/until.js';
 import { useFluxPlane } from './flux-plane.js';
@@ -204,6 +205,25 @@ describe.concurrent('a HelmRelease', () => {
     expect(await inTarget('get', 'configmaps', '-o=name')).toBe('');
     await app.release.kubectl('delete', 'helmrelease/app');
     expect(await app.release.kubectl('get', 'configmaps,secrets', '-l=owner!=keelson', '-o=name')).toBe('');
+  });
+
+  it('installs, heals and uninstalls on another cluster', async () => {
+    const there = await TestRelease.prepare(otherCluster);
+    const app = await blank();
+    await app.serve(GREETING);
+    const kubeconfig = await otherCluster.kubectl('config', 'view', '--raw', '--flatten');
+    await app.release.kubectl('create', 'secret', 'generic', 'other', `--from-literal=value=${kubeconfig}`);
+    await app.create({
+      kubeConfig: { secretRef: { name: 'other' } },
+      releaseName: 'app',
+      targetNamespace: there.namespace,
+      storageNamespace: there.namespace,
+    });
+    await app.reaches({ ...INSTALLED, Drifted: 'False/NoDriftDetected' });
+    await there.kubectl('delete', 'configmap/app');
+    await until('it is healed', () => there.read('configmap/app', '.data.hello'), 60_000);
+    await app.release.kubectl('delete', 'helmrelease/app');
+    expect(await there.read('configmap/app', '.data.hello')).toBe('');
   });
 
   it('runs tests, and counts their failure', async () => {
