@@ -76,7 +76,7 @@ describe.concurrent('watch', () => {
     context.expect(scene.proxy.seen.map(({ status }) => status)).toContain(401);
   });
 
-  test('sees the same edit made again when the events of its own correction were lost', async (context) => {
+  test('sees the same edit made again when the events of its own correction came late', async (context) => {
     const scene = await Scene.start(context);
     const watching = await scene.watch();
     const healed = (times: number): Promise<boolean> =>
@@ -86,16 +86,16 @@ describe.concurrent('watch', () => {
     await healed(1);
     const isObjectWatch = ({ url }: Exchange): boolean =>
       url.searchParams.has('watch') && /managed-by/.test(url.searchParams.get('labelSelector') ?? '');
-    let expire = (): void => {};
-    const expired = new Promise<410>((resolve) => {
-      expire = () => resolve(410);
+    let resume = (): void => {};
+    const resumed = new Promise<undefined>((resolve) => {
+      resume = () => resolve(undefined);
     });
     scene.proxy.rule = (exchange) => {
       if (!isObjectWrite(exchange)) return undefined;
       scene.proxy.rule = (next) => {
         if (!isObjectWatch(next)) return undefined;
         scene.proxy.rule = () => undefined;
-        return expired;
+        return resumed;
       };
       scene.proxy.cutWatches();
       return undefined;
@@ -103,7 +103,7 @@ describe.concurrent('watch', () => {
     await scene.edit({ colour: 'red' });
     await healed(2);
     await scene.edit({ colour: 'red' });
-    expire();
+    resume();
     await healed(3);
   });
 });
