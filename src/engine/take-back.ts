@@ -1,6 +1,6 @@
 import { changedSince, type Overwritten, overwrittenBy, putBack, valueAt } from '../drift/overwritten.js';
 import { mayBeDeleted } from '../drift/special-kinds.js';
-import { holdsExactly } from '../drift/untouched.js';
+import { holdsAsWritten } from '../drift/untouched.js';
 import { hasStatus } from '../kube/api-error.js';
 import { equal, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
 import { annotationOf, isTerminating } from '../manifest/object.js';
@@ -53,7 +53,7 @@ async function restoreAdopted(
   const isAdopted = ({ path, before }: Overwritten): boolean => {
     const wanted = valueAt(declared, path) ?? undefined;
     if (equal(wanted, valueAt(inspection.declaration.body, path) ?? undefined)) return false;
-    return wanted === undefined ? before === undefined : holdsExactly(wanted, before);
+    return wanted === undefined ? before === undefined : holdsAsWritten(wanted, before);
   };
   const adopted = overwrittenBy(inspection.live, written).filter(isAdopted);
   if (adopted.length === 0) return false;
