@@ -26,8 +26,6 @@ function referenceOf(node: JsonObject): string | undefined {
 
 /** What the server's OpenAPI v3 document says of one value. */
 export class Shape {
-  static readonly unknown: Shape = new Shape({}, {}, false);
-
   /** The Go type's name, such as `Container`; empty inside a custom resource. */
   readonly typeName: string;
   /** True where the server decodes into a Go type, and so drops zero values. */
@@ -36,7 +34,7 @@ export class Shape {
   readonly #schemas: JsonObject;
   readonly #children = new Map<string, Shape>();
 
-  private constructor(schemas: JsonObject, node: JsonObject, typed: boolean, name = referenceOf(node)) {
+  constructor(schemas: JsonObject, node: JsonObject, typed: boolean, name = referenceOf(node)) {
     this.#schemas = schemas;
     this.#node = name ? { ...objectAt(schemas, name), ...node } : node;
     this.typed = typed || BUILT_IN.test(name ?? '');
@@ -59,11 +57,11 @@ export class Shape {
 
   field(name: string): Shape {
     if (this.#names(name)) return this.#child(`.${name}`, () => objectAt(this.#node, 'properties', name));
-    return this.isMap ? this.#child('*', () => objectAt(this.#node, 'additionalProperties')) : Shape.unknown;
+    return this.isMap ? this.#child('*', () => objectAt(this.#node, 'additionalProperties')) : UNKNOWN_SHAPE;
   }
 
   get items(): Shape {
-    return this === Shape.unknown ? this : this.#child('[]', () => objectAt(this.#node, 'items'));
+    return this === UNKNOWN_SHAPE ? this : this.#child('[]', () => objectAt(this.#node, 'items'));
   }
 
   /** True if the server does not store a field of this name. */
@@ -112,3 +110,5 @@ export class Shape {
     return ensure(this.#children, key, () => new Shape(this.#schemas, node(), this.typed));
   }
 }
+
+export const UNKNOWN_SHAPE: Shape = new Shape({}, {}, false);

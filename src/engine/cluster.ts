@@ -1,4 +1,4 @@
-import { Shape } from '../drift/shape.js';
+import { Shape, UNKNOWN_SHAPE } from '../drift/shape.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
@@ -45,7 +45,7 @@ export class Cluster {
         const shape = Shape.ofKind(await this.#openApi.document(apiVersion), apiVersion, kind);
         if (shape) return shape;
       }
-      if (apiVersion.includes('.')) return Shape.unknown;
+      if (apiVersion.includes('.')) return UNKNOWN_SHAPE;
       throw new KeelsonError(
         `The server publishes no OpenAPI v3 schema for ${kind} ${apiVersion}. Keelson needs Kubernetes 1.27 or later.`,
       );

@@ -8,6 +8,7 @@ import { testResult } from './release-state.js';
 import { rollBack } from './rollback.js';
 import { runTests } from './run-tests.js';
 import type { Site } from './site.js';
+import { takeOverFields } from './take-over.js';
 import { uninstall } from './uninstall.js';
 import { unlock } from './unlock.js';
 
@@ -43,7 +44,10 @@ export async function act(
   const releases = action === 'install' || action === 'upgrade';
   try {
     if (releases) {
-      if (before && before.head.status !== 'uninstalled') warnings.push(...(await clearObstacles(site, before.stored)));
+      if (before && before.head.status !== 'uninstalled') {
+        warnings.push(...(await clearObstacles(site, before.stored)));
+        await takeOverFields(site, before.stored);
+      }
       const released = await release(site, desired, desired[action], before);
       warnings.push(...released.warnings);
       ({ manifestDigest } = released);

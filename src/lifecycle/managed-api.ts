@@ -8,6 +8,7 @@ import type { ChartRequest } from '../sources/chart-request.js';
 import type { Desired, Target, UninstallOptions } from './desired.js';
 
 export const SECRET_KIND: ApiKind = { group: '', kind: 'Secret', versions: ['v1'] };
+export const SERVICE_ACCOUNT_KIND: ApiKind = { group: '', kind: 'ServiceAccount', versions: ['v1'] };
 export const CONFIG_MAP_KIND: ApiKind = { group: '', kind: 'ConfigMap', versions: ['v1'] };
 
 /** What an API may draw on to work out what one of its objects asks for. */

@@ -3,7 +3,7 @@ import { equal, type JsonObject, stringAt, stringsAt } from '../manifest/json.js
 import { isTerminating } from '../manifest/object.js';
 import { type Converged, converge, type Publish } from './converge.js';
 import type { Target, UninstallOptions } from './desired.js';
-import { Blocked, type Inputs, type ManagedApi } from './managed-api.js';
+import { Blocked, type Inputs, type ManagedApi, SECRET_KIND, SERVICE_ACCOUNT_KIND } from './managed-api.js';
 import { type Observed, observe } from './observe.js';
 import type { Site } from './site.js';
 import { uninstall } from './uninstall.js';
@@ -130,12 +130,19 @@ async function finalize(pass: Reconciliation): Promise<Reconciled | undefined> {
     });
     const installed = target && api.installedAt(object, target);
     if (target)
-      await remove(pass, installed ?? target, options, installed !== undefined).catch((error: unknown) => {
-        if (installed) throw error;
+      await remove(pass, installed ?? target, options, installed !== undefined).catch(async (error: unknown) => {
+        if (installed && !(await hasLostAccess(pass, installed))) throw error;
       });
   }
   await pass.setFinalizer(false);
   return undefined;
+}
+
+/** A namespace that is being deleted takes these along, and must not then wait for ever on the object. */
+async function hasLostAccess({ inputs }: Reconciliation, { kubeconfig, actAs }: Target): Promise<boolean> {
+  if (kubeconfig) return (await inputs.read(SECRET_KIND, kubeconfig)) === undefined;
+  const [, , namespace, name] = actAs?.split(':') ?? [];
+  return name !== undefined && (await inputs.read(SERVICE_ACCOUNT_KIND, { namespace, name })) === undefined;
 }
 
 /** Uninstalls a release only if it is this object's: by its mark, or because the status says so. */

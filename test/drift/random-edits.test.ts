@@ -72,7 +72,7 @@ it.concurrent.each([3, 4] as const)(
   async (major) => {
     const group = `random${major}.example.test`;
     await cluster.apply(widgetCrd(group));
-    await cluster.kubectl('wait', '--for=condition=Established', `crd/widgets.${group}`);
+    await cluster.crdsEstablished();
     const app = await TestRelease.install(cluster, chart(group), major);
     await nextSecond();
     const urls = [

@@ -51,7 +51,7 @@ describe.concurrent.each([3, 4] as const)('under Helm %i', (major) => {
   it('restores a custom resource exactly, long integers and false included (report D)', async () => {
     const group = `report-d${major}.example.test`;
     await cluster.apply(widgetCrd(group));
-    await cluster.kubectl('wait', '--for=condition=Established', `crd/widgets.${group}`);
+    await cluster.crdsEstablished();
     const spec = 'spec: {cpu: 1800m, id: 9007199254740993, enabled: false, parts: [{name: a, size: 1}, {name: b}]}';
     const app = await TestRelease.install(cluster, object(`${group}/v1`, 'Widget', spec), major);
     const target = `widgets.${group}/app`;

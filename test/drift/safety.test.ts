@@ -119,7 +119,7 @@ describe.concurrent('heal', () => {
   it('brings back a deleted CRD and then its objects', async () => {
     const group = 'restored.example.test';
     const app = await TestRelease.install(cluster, widgetCrd(group));
-    await cluster.kubectl('wait', '--for=condition=Established', `crd/widgets.${group}`);
+    await cluster.crdsEstablished();
     await app.deploy(widgetCrd(group) + object(`${group}/v1`, 'Widget', 'spec: {size: 1}'));
     await cluster.kubectl('delete', `crd/widgets.${group}`);
     expect((await app.heal()).summary).toMatchObject({ healedObjects: 2, changes: 0 });

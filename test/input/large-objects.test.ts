@@ -5,7 +5,7 @@ import { isDrift } from '../../src/drift/finding.js';
 import { judge } from '../../src/drift/judge.js';
 import { overwrittenBy, putBack } from '../../src/drift/overwritten.js';
 import { patchFor } from '../../src/drift/patch.js';
-import { Shape } from '../../src/drift/shape.js';
+import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
 import { buildTarget } from '../../src/drift/target.js';
 import { equal, type Json, type JsonObject } from '../../src/manifest/json.js';
 
@@ -20,7 +20,7 @@ it.each<[string, JsonObject, JsonObject]>([
 ])('heals, undoes and keeps edits to %s', (_what, wanted, found) => {
   const managedFields = [{ manager: 'kubectl-edit', operation: 'Update', fieldsV1: { 'f:spec': map('f:b', {}) } }];
   const [declared, live] = [{ spec: wanted }, { metadata: { managedFields }, spec: found }];
-  const differences = compare({ ...declared, metadata: {} }, live, Shape.unknown, () => false);
+  const differences = compare({ ...declared, metadata: {} }, live, UNKNOWN_SHAPE, () => false);
   const authorship = new Authorship(live, { manager: 'helm', operation: 'Apply' }, []);
   const findings = judge(differences, {
     declared,
@@ -37,5 +37,5 @@ it.each<[string, JsonObject, JsonObject]>([
 
 it('compares a list with more items than a call takes arguments', () => {
   const live = { spec: { items: Array(150_000).fill(1) } };
-  expect(compare({ spec: { items: [1] } }, live, Shape.unknown, () => false).length).toBe(149_999);
+  expect(compare({ spec: { items: [1] } }, live, UNKNOWN_SHAPE, () => false).length).toBe(149_999);
 });

@@ -28,7 +28,7 @@ beforeAll(async () => {
   plane = await startControlPlane({ controllers: false });
   cluster = plane.cluster;
   await cluster.apply((await cluster.keelson(['crds', '--crossplane'])).stdout);
-  await cluster.kubectl('wait', '--for=condition=Established', 'crd', '--all');
+  await cluster.crdsEstablished();
   await cluster.apply(
     object(GROUP, 'ClusterProviderConfig', 'spec: {credentials: {source: InjectedIdentity}}', 'name: default'),
   );

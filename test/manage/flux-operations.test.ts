@@ -77,4 +77,9 @@ it('keeps tenants to their service account and their namespace', async () => {
   await app.reaches({ Ready: 'True/InstallSucceeded' });
   await app.change({ chart: { spec: { sourceRef: { namespace: 'default' } } } });
   await app.reaches({ Stalled: 'True/AccessDenied' });
+
+  // Its account does not exist and has lost its rights, so nothing could ever uninstall the release.
+  await app.release.kubectl('delete', 'rolebinding/tenant');
+  await app.release.kubectl('delete', 'helmrelease/app', '--timeout=60s');
+  expect(await app.revisions()).toEqual(['deployed']);
 });

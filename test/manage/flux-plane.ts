@@ -21,7 +21,7 @@ export function useFluxPlane(...flags: string[]): FluxPlane {
     plane = await startControlPlane({ controllers: false });
     shared.cluster = plane.cluster;
     await plane.cluster.apply((await plane.cluster.keelson(['crds', '--flux'])).stdout);
-    await plane.cluster.kubectl('wait', '--for=condition=Established', 'crd', '--all');
+    await plane.cluster.crdsEstablished();
     await shared.start();
   });
   afterAll(async () => {

@@ -132,6 +132,21 @@ describe.concurrent('a HelmRelease', () => {
     await app.greets('declared');
   });
 
+  it("takes over another installer's fields, so that one which the chart drops goes", async () => {
+    const app = await blank();
+    await app.release.deploy(configMap('{hello: world, dropped: x}'));
+    for (const target of ['configmap/app', 'secret/sh.helm.release.v1.app.v1']) {
+      await app.release.patch(target, [['replace', '/metadata/managedFields/0/manager', 'helm-controller']]);
+    }
+    await app.serve(GREETING);
+    await app.create({});
+    await app.reaches(UPGRADED);
+    expect([(await app.release.get('configmap/app')).data, await app.release.managers('configmap/app')]).toEqual([
+      { hello: 'world' },
+      ['helm/Apply'],
+    ]);
+  });
+
   it('rolls a failed upgrade back, stalls when the retries run out, and tries again on a reset', async () => {
     const app = await managed(FRAGILE, {
       maxHistory: 20,

@@ -117,7 +117,7 @@ export class ManagedApp {
   shows(target: string, jsonPath: string, value: string): Promise<void> {
     return vi.waitFor(
       async () => expect(await this.release.read(target, jsonPath), JSON.stringify(await this.status())).toBe(value),
-      { timeout: 90_000, interval: 200 },
+      { timeout: 90_000, interval: 500 },
     );
   }
 

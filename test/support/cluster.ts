@@ -9,6 +9,7 @@ import type { Connection } from './connection.js';
 import { writeKubeconfig } from './kubeconfig.js';
 import { type PodState, podStatus } from './pod-status.js';
 import { type RunOptions, type RunResult, run, runOrThrow } from './run.js';
+import { until } from './until.js';
 
 export const KEELSON_BIN = fileURLToPath(new URL('../../dist/cli/keelson.js', import.meta.url));
 
@@ -116,6 +117,16 @@ export class TestCluster {
     await this.#call('POST', '/api/v1/namespaces', { metadata: { name } });
     await this.#ensureServiceAccount(name, 'default');
     return name;
+  }
+
+  /** `kubectl wait` fails on a CRD that has no conditions yet. */
+  async crdsEstablished(): Promise<void> {
+    type Crd = { status?: { conditions?: { type: string; status: string }[] } };
+    const isEstablished = (crd: Crd): boolean =>
+      crd.status?.conditions?.some(({ type, status }) => type === 'Established' && status === 'True') ?? false;
+    const list = (): Promise<{ items: Crd[] }> =>
+      this.#call('GET', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions');
+    await until('every CRD is established', async () => (await list()).items.every(isEstablished), 60_000);
   }
 
   /** Writes files into a new folder, which goes when the control plane does. */

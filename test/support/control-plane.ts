@@ -51,7 +51,11 @@ async function start(
 
   function launch(program: string, flags: readonly string[]): Daemon {
     // etcd 3.4 starts on arm64 only when told to.
-    const env = { HOME: scratchFolder, ETCD_UNSUPPORTED_ARCH: process.arch === 'arm64' ? 'arm64' : undefined };
+    const env = {
+      HOME: scratchFolder,
+      GOGC: '300',
+      ETCD_UNSUPPORTED_ARCH: process.arch === 'arm64' ? 'arm64' : undefined,
+    };
     const logFile = path.join(scratchFolder, `${program}.log`);
     const daemon = new Daemon(path.join(toolsFolder, program), flags, { env, logFile });
     daemons.add(daemon);

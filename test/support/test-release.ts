@@ -58,21 +58,55 @@ export class TestRelease {
     return this.cluster.kubectl('-n', this.namespace, ...args);
   }
 
-  merge(target: string, patch: object, manager = 'kubectl-patch'): Promise<string> {
-    return this.kubectl('patch', target, '--type=merge', '-p', JSON.stringify(patch), `--field-manager=${manager}`);
+  merge(target: string, patch: object, manager = 'kubectl-patch'): Promise<void> {
+    return this.#patch(target, 'merge', patch, manager);
   }
 
   patch(
     target: string,
     operations: [op: string, path: string, value?: unknown][],
     manager = 'kubectl-patch',
-  ): Promise<string> {
-    const body = JSON.stringify(operations.map(([op, path, value]) => ({ op, path, value })));
-    return this.kubectl('patch', target, '--type=json', '-p', body, `--field-manager=${manager}`);
+  ): Promise<void> {
+    return this.#patch(
+      target,
+      'json',
+      operations.map(([op, path, value]) => ({ op, path, value })),
+      manager,
+    );
   }
 
   async get(target: string): Promise<LiveObject> {
-    return JSON.parse(await this.kubectl('get', target, '-o=json', '--show-managed-fields'));
+    const url = this.#urlOf(target);
+    return url
+      ? this.#call('GET', url)
+      : JSON.parse(await this.kubectl('get', target, '-o=json', '--show-managed-fields'));
+  }
+
+  async #patch(target: string, type: 'merge' | 'json', patch: object, manager: string): Promise<void> {
+    const url = this.#urlOf(target);
+    if (url)
+      await this.#call(
+        'PATCH',
+        `${url}?fieldManager=${encodeURIComponent(manager)}`,
+        patch,
+        `application/${type}-patch+json`,
+      );
+    else
+      await this.kubectl('patch', target, `--type=${type}`, '-p', JSON.stringify(patch), `--field-manager=${manager}`);
+  }
+
+  /** The commonest kinds are reached without starting kubectl, which takes a hundred times as long. */
+  #urlOf(target: string): string | undefined {
+    const [, kind, name] = /^(configmap|secret|service|deployment)\/(.+)$/.exec(target) ?? [];
+    return (
+      kind && `${kind === 'deployment' ? '/apis/apps/v1' : '/api/v1'}/namespaces/${this.namespace}/${kind}s/${name}`
+    );
+  }
+
+  async #call(...args: Parameters<TestCluster['api']>): Promise<LiveObject> {
+    const { status, body } = await this.cluster.api<LiveObject>(...args);
+    if (status >= 300) throw new Error(`${args[0]} ${args[1]}: ${JSON.stringify(body)}`);
+    return body;
   }
 
   /** Empty if the object or the field is not there. */

@@ -6,9 +6,11 @@ type Falsy = false | null | undefined | 0 | '';
 export async function until<T>(what: string, probe: () => T | Falsy | Promise<T | Falsy>, ms = 30_000): Promise<T> {
   const deadline = Date.now() + ms;
   for (;;) {
+    const started = Date.now();
     const found = await probe();
     if (found) return found;
     if (Date.now() >= deadline) throw new Error(`Not within ${ms} ms: ${what}`);
-    await sleep(50);
+    // A probe that starts a program would otherwise take a core from what it waits for.
+    await sleep(Math.min(500, 50 + 2 * (Date.now() - started)));
   }
 }

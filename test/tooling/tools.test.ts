@@ -33,7 +33,7 @@ async function publish({ name, version, download }: Program): Promise<void> {
   let content = Buffer.from(script(name));
   if (member) {
     const cwd = mkdtempSync(path.join(scratch, 'archive-'));
-    mkdirSync(path.dirname(path.join(cwd, member)));
+    mkdirSync(path.dirname(path.join(cwd, member)), { recursive: true });
     writeFileSync(path.join(cwd, member), content);
     await runOrThrow(['tar', '-czf', 'release.tar.gz', member], { cwd });
     content = readFileSync(path.join(cwd, 'release.tar.gz'));

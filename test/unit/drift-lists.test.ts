@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { compare } from '../../src/drift/compare.js';
 import type { Finding } from '../../src/drift/finding.js';
 import { FieldSet } from '../../src/drift/managed-fields.js';
-import { Shape } from '../../src/drift/shape.js';
+import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
 import { buildTarget } from '../../src/drift/target.js';
 import type { Json } from '../../src/manifest/json.js';
 
@@ -21,7 +21,7 @@ const { value } = fc.letrec<{ value: Json }>((tie) => ({
 it('undoing every difference turns any object into the declared one', () => {
   const property = fc.property(value, value, (wanted, found) => {
     const [declared, live] = [{ spec: wanted }, { spec: found }];
-    const findings = compare(declared, live, Shape.unknown, () => false).map(
+    const findings = compare(declared, live, UNKNOWN_SHAPE, () => false).map(
       (one): Finding => ({ ...one, verdict: { kind: 'drift' } }),
     );
     expect(buildTarget(live, findings, findings)).toEqual(declared);

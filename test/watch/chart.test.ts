@@ -215,7 +215,7 @@ describe('generated CRDs', () => {
     ];
     const crd = crdOf({ group: 'example.com', kind: 'Sample', plural: 'samples', scope: 'Cluster', versions });
     await cluster.apply(JSON.stringify(crd));
-    await cluster.kubectl('wait', '--for=condition=Established', 'crd/samples.example.com');
+    await cluster.crdsEstablished();
 
     const given = {
       ...{ labels: { a: 'b' }, values: { deep: { list: [1] }, unset: null }, anything: [{ a: 1 }], custom: { b: 2 } },

@@ -250,10 +250,7 @@ describe('watches', () => {
   it('open and close as CRDs and releases come and go', async () => {
     const open = await watch.metric('keelson_watches');
     const group = 'late.example.test';
-    const define = () =>
-      cluster
-        .apply(widgetCrd(group))
-        .then(() => cluster.kubectl('wait', '--for=condition=Established', `crd/widgets.${group}`));
+    const define = () => cluster.apply(widgetCrd(group)).then(() => cluster.crdsEstablished());
     await define();
     const app = await guarded(object(`${group}/v1`, 'Widget', 'spec: {size: 1}'));
     await policy(app, 'trusted: true');
