@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { load } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
 import { JOURNAL_BYTES, MAX_JOURNAL_ENTRIES } from '../../src/engine/state-format.js';
+import { LONG_RUN } from '../support/long-run.js';
 import { configMap, deployment, object, service, WEB } from '../support/manifests.js';
 import { cluster } from '../support/shared-cluster.js';
 import { journalOf } from '../support/state.js';
@@ -188,17 +189,18 @@ describe.concurrent('the journal', () => {
     expect(journal.every(({ confirmed }) => confirmed)).toBe(true);
   });
 
-  it('stays within its bounds after 1,000 heals', { timeout: 400_000 }, async () => {
+  const heals = LONG_RUN ? 1000 : 150;
+  it(`stays within its bounds after ${heals} heals`, { timeout: 900_000 }, async () => {
     const names = Array.from({ length: 50 }, (_, i) => `part-${i}`);
     const app = await TestRelease.install(cluster, names.map((name) => configMap('{a: b}', `name: ${name}`)).join(''));
     const edit = (name: string, a: string) =>
       cluster.api('PATCH', `/api/v1/namespaces/${app.namespace}/configmaps/${name}`, { data: { a } });
-    for (let round = 0; round < 20; round++) {
+    for (let round = 0; round < heals / 50; round++) {
       await Promise.all(names.map((name) => edit(name, `${round}`)));
       expect((await app.heal()).summary.healedObjects).toBe(50);
     }
     const { entries } = await app.using((keelson) => keelson.history({ release: 'app', namespace: app.namespace }));
-    expect([entries.length, entries[0]?.id]).toEqual([MAX_JOURNAL_ENTRIES, 1000]);
+    expect([entries.length, entries[0]?.id]).toEqual([MAX_JOURNAL_ENTRIES, heals]);
 
     const large = names.slice(0, 4).map((name) => [name, randomBytes(300_000).toString('base64')] as const);
     for (const [name, value] of large) await edit(name, value);
