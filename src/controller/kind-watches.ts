@@ -118,6 +118,11 @@ export function askToRead({ guard, wake }: Subscriber, urgent = false): void {
 function show({ guard, wake }: Subscriber, live: JsonObject, isEvent: boolean): void {
   const digest = digestWithoutStatus(live);
   if (digest === guard.digest && !guard.pending) return;
+  // The event may yet prove stale, and must not take a request to read with it.
+  if (isEvent && guard.pending && !guard.pending.fromEvent) {
+    askToRead({ guard, wake }, true);
+    return;
+  }
   guard.digest = digest;
   guard.pending = { live, fromEvent: isEvent, at: guard.pending?.at ?? performance.now() };
   wake(isEvent);

@@ -108,12 +108,10 @@ export class ObjectGuard {
       (await hasMoved(context.cluster.client, context.release.head.ref))
     )
       return false;
-    this.#record(
-      pass,
-      after,
-      outcome && 'reason' in outcome ? { result: outcome.result, reason: outcome.reason } : undefined,
-      target,
-    );
+    const healing = outcome && 'reason' in outcome ? { result: outcome.result, reason: outcome.reason } : undefined;
+    const driftedAgain = outcome !== undefined && !healing && this.#hasUncontestedDrift(after);
+    this.#scheduleRetry(after.state === 'error' || healing?.result === 'failed', driftedAgain, context.cluster.now());
+    this.#record(pass, after, healing, target);
     // The digest is of an older state than the one judged, and would hide the same edit if it were made again.
     if (this.#version > Number(resourceVersionOf(sighting.live))) this.digest = undefined;
     return true;
@@ -183,6 +181,16 @@ export class ObjectGuard {
     return outcome;
   }
 
+  #hasUncontestedDrift(inspection: Inspection): boolean {
+    return driftedFields(inspection).some(({ field }) => !this.contested.some((one) => one.field === field));
+  }
+
+  /** No event tells of an edit that came in the middle of a correction: Keelson's later writes make it look stale. */
+  #scheduleRetry(failed: boolean, driftedAgain: boolean, now: number): void {
+    this.#failures = failed || driftedAgain ? this.#failures + 1 : 0;
+    if (this.#failures > 0) this.dueAt = driftedAgain && this.#failures === 1 ? now : now + backOff(this.#failures);
+  }
+
   #record(pass: Pass, after: Inspection, heal: Healing | undefined, object: Happening['object']): void {
     const { context, subject } = pass;
     this.#version = Number(
@@ -192,9 +200,6 @@ export class ObjectGuard {
           ? after.resourceVersion
           : 0,
     );
-    const failed = after.state === 'error' || heal?.result === 'failed';
-    this.#failures = failed ? this.#failures + 1 : 0;
-    if (failed) this.dueAt = context.cluster.now() + backOff(this.#failures);
     this.report = after.state === 'untouched' ? undefined : objectReport(context, after, pass.redactor, heal);
 
     const { changes: drift = [], exempt = [], heal: shown } = this.report ?? {};
