@@ -1,13 +1,12 @@
 import { KEELSON_CRDS } from './controller/crds.js';
 import { CROSSPLANE_CRDS } from './crossplane/crds.js';
-import { HELM_RELEASE_CRD } from './flux/helm-release-schema.js';
-import { SOURCE_CRDS } from './flux/source-schemas.js';
+import { FLUX_CRDS } from './flux/crds.js';
 import type { JsonObject } from './manifest/json.js';
 import { asYaml } from './report/yaml.js';
 
 export const CRD_SETS: Readonly<Record<'keelson' | 'flux' | 'crossplane', readonly JsonObject[]>> = {
   keelson: KEELSON_CRDS,
-  flux: [HELM_RELEASE_CRD, ...SOURCE_CRDS],
+  flux: FLUX_CRDS,
   crossplane: CROSSPLANE_CRDS,
 };
 

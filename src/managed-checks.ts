@@ -1,10 +1,10 @@
 import { checkProviderConfig, checkRelease } from './crossplane/check.js';
 import { parseHelmReleaseSpec } from './flux/helm-release-schema.js';
 import { checkReadyExpression } from './flux/ready-expression.js';
-import { checkSource } from './flux/source-schemas.js';
+import { checkSource } from './flux/source-check.js';
 import { unsupportedIn } from './flux/unsupported.js';
 import { messageOf } from './manifest/failure.js';
-import { field, type Json, type JsonObject, listAt, stringAt } from './manifest/json.js';
+import { follow, type JsonObject, listAt, stringAt } from './manifest/json.js';
 import type { Problem } from './policy/policy.js';
 
 const CHECKS: Readonly<Record<string, (document: JsonObject) => Problem[]>> = {
@@ -21,7 +21,7 @@ const CHECKS: Readonly<Record<string, (document: JsonObject) => Problem[]>> = {
 export function checkManaged(kind: string, document: JsonObject): { wrong: Problem[]; missing: Problem[] } {
   const problems = CHECKS[kind]?.({ ...document, kind }) ?? [];
   const isMissing = ({ path, message }: Problem): boolean =>
-    /^(is required|must be one of)/.test(message) && (valueAt(document, path) ?? null) === null;
+    /^(is required|must be one of)/.test(message) && (follow(document, path) ?? null) === null;
   return { wrong: problems.filter((problem) => !isMissing(problem)), missing: problems.filter(isMissing) };
 }
 
@@ -37,11 +37,4 @@ function checkHelmRelease(document: JsonObject): Problem[] {
     }
   });
   return [...(spec.ok ? unsupportedIn(spec.value) : spec.problems), ...expressions];
-}
-
-function valueAt(document: JsonObject, path: Problem['path']): Json | undefined {
-  return path.reduce<Json | undefined>(
-    (value, step) => (Array.isArray(value) ? value[Number(step)] : field(value, String(step))),
-    document,
-  );
 }

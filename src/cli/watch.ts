@@ -132,14 +132,12 @@ async function watch(flags: WatchFlags): Promise<void> {
   await usingCluster(flags, (keelson) =>
     keelson.watch({
       ...scope,
-      ...{
-        log,
-        mode: flags.mode,
-        trust: flags.trust,
-        listen: flags.listen,
-        resyncMs: flags.resync,
-        signal: stop.signal,
-      },
+      log,
+      mode: flags.mode,
+      trust: flags.trust,
+      listen: flags.listen,
+      resyncMs: flags.resync,
+      signal: stop.signal,
       ui: flags.ui ? { hosts: flags.uiHost } : undefined,
       manage: flags.manage && { ...managing, apis: flags.manage },
       shard: flags.shard,

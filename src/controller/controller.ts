@@ -92,16 +92,14 @@ export async function runController(
     const end = (): void => over.abort();
     lost.addEventListener('abort', end);
     const running = new Term({
-      ...{
-        namespace,
-        shard,
-        rules,
-        log,
-        metrics,
-        now,
-        policies: options.policies ?? [],
-        resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
-      },
+      namespace,
+      shard,
+      rules,
+      log,
+      metrics,
+      now,
+      policies: options.policies ?? [],
+      resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
       client: client.withSignal(over.signal),
       clientFrom: (secret, ref) => clientFor(connectionFromSecret(secret, ref, env), over.signal),
       onHappening: (happening) => timeline?.record(happening),

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { conditionSchema } from '../kube/conditions.js';
+import { column, conditionColumn, crdOf } from '../kube/crd.js';
 import type { JsonObject } from '../manifest/json.js';
-import { crdOf } from '../policy/crd.js';
 import { driftPolicySpecSchema } from '../policy/drift-policy.js';
 
 export const KEELSON_GROUP = 'keelson.dev';
@@ -53,13 +53,6 @@ const policyStatusSchema = z.object({
   conditions: z.array(conditionSchema).optional(),
 });
 
-const column = (name: string, jsonPath: string, type = 'string'): { name: string; jsonPath: string; type: string } => ({
-  name,
-  jsonPath,
-  type,
-});
-const conditionPath = (type: string, key: string): string => `.status.conditions[?(@.type=="${type}")].${key}`;
-
 export const KEELSON_CRDS: readonly JsonObject[] = [
   crdOf({
     group: KEELSON_GROUP,
@@ -72,9 +65,9 @@ export const KEELSON_CRDS: readonly JsonObject[] = [
         schema: z.object({ spec: driftPolicySpecSchema.optional(), status: policyStatusSchema.optional() }),
         statusSubresource: true,
         columns: [
-          column('Ready', conditionPath('Ready', 'status')),
+          conditionColumn('Ready', 'Ready', 'status'),
           column('Releases', '.status.matchedReleases', 'integer'),
-          column('Message', conditionPath('Ready', 'message')),
+          conditionColumn('Message', 'Ready', 'message'),
         ],
       },
     ],
@@ -93,9 +86,9 @@ export const KEELSON_CRDS: readonly JsonObject[] = [
           column('State', '.status.state'),
           column('Mode', '.status.mode'),
           column('Drifted', '.status.driftedObjects', 'integer'),
-          column('Paused', conditionPath('Paused', 'status')),
+          conditionColumn('Paused', 'Paused', 'status'),
           column('Healed', '.status.lastCorrection.at', 'date'),
-          column('Message', conditionPath('InSync', 'message')),
+          conditionColumn('Message', 'InSync', 'message'),
         ],
       },
     ],

@@ -2,13 +2,12 @@ import { once } from 'node:events';
 import { onAbort, type Signals, sleep } from '../kube/abort.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
-import type { Resource } from '../kube/resource.js';
+import { LEASES } from '../kube/resource.js';
 import { Watcher } from '../kube/watcher.js';
 import { KeelsonError, messageOf } from '../manifest/failure.js';
 import { equal, type JsonObject, numberAt, objectAt, stringAt } from '../manifest/json.js';
 import type { Logger } from './logger.js';
 
-const LEASES: Resource = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases', namespaced: true };
 /** Shares of the lease duration. A leader gives up a third of it before any standby may take over. */
 const SHARE = { renew: 1 / 5, retry: 1 / 15, request: 1 / 3, deadline: 2 / 3 } as const;
 const CONFLICT_ATTEMPTS = 3;

@@ -48,7 +48,12 @@ export class EventWriter {
         namespace: object.namespace ?? 'default',
       },
       involvedObject: { ...object },
-      ...{ type, reason, count: 1, firstTimestamp: time, lastTimestamp: time, source: { component: 'keelson' } },
+      type,
+      reason,
+      count: 1,
+      firstTimestamp: time,
+      lastTimestamp: time,
+      source: { component: 'keelson' },
       message: truncate(plain(message), 1000),
     };
     const sending = this.#limit(async () => {

@@ -8,8 +8,9 @@ import { ReleaseMovedError } from '../helm/storage.js';
 import { hasStatus } from '../kube/api-error.js';
 import { blockedPhase, type Publish } from '../lifecycle/converge.js';
 import type { Target } from '../lifecycle/desired.js';
-import { Blocked, type Inputs, type ManagedApi } from '../lifecycle/managed-api.js';
+import { Blocked, type Family, type Inputs, type ManagedApi } from '../lifecycle/managed-api.js';
 import { type Reconciled, reconcile } from '../lifecycle/reconcile.js';
+import { backOff } from '../manifest/delay.js';
 import { messageOf } from '../manifest/failure.js';
 import { type JsonObject, stringAt } from '../manifest/json.js';
 import { describeRef, refOf } from '../manifest/object.js';
@@ -30,8 +31,6 @@ import { WatchedInputs } from './watched-inputs.js';
 /** Passes mostly wait for helm, which has a limit of its own. */
 const CONCURRENCY = 64;
 const RETRY_MS = { first: 1000, most: 120_000 } as const;
-
-export type Family = ManagedApi['family'];
 
 export interface ManageSettings extends Pick<Inputs, 'defaultServiceAccount' | 'noCrossNamespaceRefs'> {
   readonly families: readonly Family[];
@@ -156,7 +155,7 @@ export class Manager {
     const now = this.options.home.now();
     const failures = (this.#backingOff.get(key)?.failures ?? 0) + 1;
     const retries = result?.phase.kind === 'blocked' && !result.phase.stalled;
-    const until = retries ? now + Math.min(RETRY_MS.most, RETRY_MS.first * 2 ** (failures - 1)) : result?.resumeAt;
+    const until = retries ? now + backOff(failures, RETRY_MS) : result?.resumeAt;
     if (until === undefined) this.#backingOff.delete(key);
     else {
       // A new chart may mend it, so sources are still polled at their interval.
@@ -185,7 +184,10 @@ export class Manager {
     };
     try {
       return await reconcile({
-        ...{ api, object, inputs, publish },
+        api,
+        object,
+        inputs,
+        publish,
         siteAt: (target) => {
           claim(target, this.releases.get(key)?.holds ?? false);
           return sites.at(target);
@@ -221,7 +223,10 @@ export class Manager {
   #inputsFor(key: string): Inputs {
     const { home, setting, defaultServiceAccount, noCrossNamespaceRefs } = this.options;
     return {
-      ...{ defaultServiceAccount, noCrossNamespaceRefs, now: home.now, helmMajor: setting.helm.major },
+      defaultServiceAccount,
+      noCrossNamespaceRefs,
+      now: home.now,
+      helmMajor: setting.helm.major,
       read: (kind, ref) => this.#inputs.read(key, kind, ref),
       chart: (request) => this.#charts.get(request),
       setStatus: async (kind, object, status) => {

@@ -3,11 +3,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { HelmProgram } from '../helm/program.js';
 import type { Environment } from '../kube/connection.js';
+import type { Family } from '../lifecycle/managed-api.js';
 import { KeelsonError, messageOf } from '../manifest/failure.js';
 import { Manager, type ManagerOptions, type ManageSettings } from './manager.js';
 
 export interface ManageOptions {
-  readonly apis: readonly ('flux' | 'crossplane')[];
+  readonly apis: readonly Family[];
   /** The helm program. The default is `helm` on the PATH. */
   readonly helm?: string;
   /** The ServiceAccount, in each object's own namespace, to act as where the object names none. */

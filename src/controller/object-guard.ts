@@ -8,6 +8,7 @@ import { hasDrift, type Inspection, needsWrite } from '../engine/inspection.js';
 import type { DeclaredObject } from '../engine/release.js';
 import { claimOf } from '../helm/manifest.js';
 import { hasMoved } from '../helm/storage.js';
+import { backOff } from '../manifest/delay.js';
 import { formatTime } from '../manifest/duration.js';
 import { describePath } from '../manifest/field-path.js';
 import { type JsonObject, stringAt } from '../manifest/json.js';
@@ -17,7 +18,7 @@ import { isSecret, type Redactor } from '../report/redact.js';
 import type { Healing, ObjectReport } from '../report/report.js';
 import { type FightRules, Fights } from './fights.js';
 import type { Contested, Happening, Subject } from './observer.js';
-import { backOff } from './queue.js';
+import { RETRY_MS } from './queue.js';
 
 /** Handing ownership back can be fought over too. */
 const OWNERSHIP = 'metadata.managedFields';
@@ -95,7 +96,7 @@ export class ObjectGuard {
     if (outcome?.result === 'moved') return false;
     if (outcome?.result === 'refused' && outcome.stale) {
       // The watch that tells of the pause, or of the autoscaler, is a moment behind.
-      this.dueAt = context.cluster.now() + backOff(++this.#failures);
+      this.dueAt = context.cluster.now() + backOff(++this.#failures, RETRY_MS);
       return true;
     }
     if (!outcome) this.contested = [];
@@ -128,7 +129,7 @@ export class ObjectGuard {
   #withhold(inspection: Inspection, now: number): true {
     this.report = undefined;
     this.contested = [];
-    if (inspection.state === 'error') this.dueAt = now + backOff(++this.#failures);
+    if (inspection.state === 'error') this.dueAt = now + backOff(++this.#failures, RETRY_MS);
     return true;
   }
 
@@ -188,7 +189,8 @@ export class ObjectGuard {
   /** No event tells of an edit that came in the middle of a correction: Keelson's later writes make it look stale. */
   #scheduleRetry(failed: boolean, driftedAgain: boolean, now: number): void {
     this.#failures = failed || driftedAgain ? this.#failures + 1 : 0;
-    if (this.#failures > 0) this.dueAt = driftedAgain && this.#failures === 1 ? now : now + backOff(this.#failures);
+    if (this.#failures > 0)
+      this.dueAt = driftedAgain && this.#failures === 1 ? now : now + backOff(this.#failures, RETRY_MS);
   }
 
   #record(pass: Pass, after: Inspection, heal: Healing | undefined, object: Happening['object']): void {

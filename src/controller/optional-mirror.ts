@@ -1,5 +1,5 @@
+import type { Cluster } from '../engine/cluster.js';
 import type { ApiKind } from '../engine/owner.js';
-import type { Discovery } from '../kube/discovery.js';
 import type { Resource } from '../kube/resource.js';
 import { messageOf } from '../manifest/failure.js';
 import type { ClusterGuard } from './cluster-guard.js';
@@ -8,7 +8,7 @@ import { Mirror, type MirrorHandler } from './mirror.js';
 import { WorkQueue } from './queue.js';
 
 export interface Home {
-  readonly discovery: Discovery;
+  readonly cluster: Cluster;
   readonly guard: ClusterGuard;
   readonly log: Logger;
   /** The namespace that the controller is limited to. */
@@ -58,8 +58,8 @@ export class OptionalMirror<T> {
   }
 
   async #look(): Promise<void> {
-    const { discovery, guard, namespace } = this.home;
-    const resource = await discovery.find(this.kind.group, this.kind.kind, this.kind.versions);
+    const { cluster, guard, namespace } = this.home;
+    const resource = await cluster.find(this.kind);
     if (resource?.apiVersion !== this.resource?.apiVersion) {
       const old = this.mirror;
       this.resource = resource;

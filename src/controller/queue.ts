@@ -1,8 +1,6 @@
-const BACK_OFF_MS = { first: 250, most: 30_000 } as const;
+import { backOff, timerDelay } from '../manifest/delay.js';
 
-export function backOff(failures: number): number {
-  return Math.min(BACK_OFF_MS.most, BACK_OFF_MS.first * 2 ** (failures - 1));
-}
+export const RETRY_MS = { first: 250, most: 30_000 } as const;
 
 /** Runs work by key: one at a time for each key, a bounded number in all, and again with back-off if it throws. */
 export class WorkQueue {
@@ -43,7 +41,7 @@ export class WorkQueue {
       this.#timers.delete(key);
       this.add(key);
     };
-    this.#timers.set(key, { at, timer: setTimeout(fire, Math.min(Math.max(delay, 1), 2 ** 31 - 1)) });
+    this.#timers.set(key, { at, timer: setTimeout(fire, timerDelay(Math.max(delay, 1))) });
   }
 
   /** Starts nothing more, and waits for what is running. */
@@ -72,7 +70,7 @@ export class WorkQueue {
       const failures = (this.#failures.get(key) ?? 0) + 1;
       this.#failures.set(key, failures);
       if (!this.#stopped) this.onError(key, error);
-      this.addAfter(key, backOff(failures));
+      this.addAfter(key, backOff(failures, RETRY_MS));
     }
     this.#running.delete(key);
     this.#pump();

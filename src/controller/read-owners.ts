@@ -12,12 +12,12 @@ export function cannotListHelmReleases(namespace: string): string {
 }
 
 /** Reads the owners once, for one scan: across the cluster if it may, else in the namespaces that matter. */
-export function readOwners({ client, discovery }: Cluster): OwnerPolicies {
+export function readOwners(cluster: Cluster): OwnerPolicies {
   const lists = new Map<string, Promise<JsonObject[] | undefined>>();
   const list = (kind: ApiKind, namespace?: string): Promise<JsonObject[] | undefined> =>
     ensureLoaded(lists, `${kind.group}/${kind.kind}/${namespace}`, async () => {
-      const resource = await discovery.find(kind.group, kind.kind, kind.versions);
-      return resource ? unlessForbidden(client.list(resource, { namespace })) : [];
+      const resource = await cluster.find(kind);
+      return resource ? unlessForbidden(cluster.client.list(resource, { namespace })) : [];
     });
   const indexes = new Map<string | undefined, Promise<OwnerIndex>>();
   const indexFor = (namespace: string | undefined): Promise<OwnerIndex> =>

@@ -64,16 +64,18 @@ function objectStatus({
     value === undefined ? undefined : truncate(typeof value === 'string' ? value : stringifyJson(value), MOST.value);
   const message = error ?? (heal && 'reason' in heal ? heal.reason : undefined);
   return {
-    ...{
-      apiVersion: truncate(apiVersion, MOST.path),
-      kind: truncate(kind, MOST.path),
-      namespace: namespace && truncate(namespace, MOST.path),
-      name: truncate(name, 253),
-      state,
-    },
+    apiVersion: truncate(apiVersion, MOST.path),
+    kind: truncate(kind, MOST.path),
+    namespace: namespace && truncate(namespace, MOST.path),
+    name: truncate(name, 253),
+    state,
     message: message && truncate(message, MOST.message),
     changes: changes.slice(0, MOST.changes).map(({ path, field, type, expected, actual, by, at }) => ({
-      ...{ path: truncate(path, MOST.path), field: truncate(field, MOST.path), type, by, at },
+      path: truncate(path, MOST.path),
+      field: truncate(field, MOST.path),
+      type,
+      by,
+      at,
       expected: short(expected),
       actual: short(actual),
     })),

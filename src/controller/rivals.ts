@@ -1,10 +1,11 @@
 import type { Resource } from '../kube/resource.js';
+import { LEASES } from '../kube/resource.js';
+import type { Family } from '../lifecycle/managed-api.js';
+import { timerDelay } from '../manifest/delay.js';
 import { type JsonObject, listAt, numberAt, objectAt, stringAt } from '../manifest/json.js';
 import { labelOf, refOf } from '../manifest/object.js';
 import { Mirror } from './mirror.js';
 import type { Watches } from './watches.js';
-
-type Family = 'flux' | 'crossplane';
 
 interface Sign {
   readonly family: Family;
@@ -14,7 +15,6 @@ interface Sign {
 }
 
 const DEPLOYMENTS: Resource = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };
-const LEASES: Resource = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases', namespaced: true };
 const TITLE = { flux: "Flux's helm-controller", crossplane: "Crossplane's provider-helm" } as const;
 const PROVIDER_HELM = /(^|[-/])provider-helm($|[-:@_])/;
 
@@ -64,7 +64,7 @@ export class RivalWatch {
     clearTimeout(this.#expiry);
     const ends = this.#active().flatMap(({ until }) => until ?? []);
     if (ends.length > 0)
-      this.#expiry = setTimeout(() => this.#review(), Math.min(Math.min(...ends) - this.now(), 2 ** 31 - 1)).unref();
+      this.#expiry = setTimeout(() => this.#review(), timerDelay(Math.min(...ends) - this.now())).unref();
     const state = JSON.stringify([this.settled, this.families.map((family) => this.activeRival(family))]);
     if (state === this.#told) return;
     this.#told = state;

@@ -1,11 +1,12 @@
+import { claimOf } from '../helm/manifest.js';
 import { SECRETS } from '../kube/resource.js';
 import type { Target } from '../lifecycle/desired.js';
 import { Blocked, type Clients } from '../lifecycle/managed-api.js';
-import { equal, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
+import { equal, follow, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
-import { annotationOf, describeRef, refOf } from '../manifest/object.js';
+import { describeRef, refOf } from '../manifest/object.js';
 import { specOf } from './check.js';
-import { parseFieldPath, valueAt } from './field-path.js';
+import { parseFieldPath } from './field-path.js';
 import type { ConnectionDetail } from './release-schema.js';
 
 const TYPE = 'connection.crossplane.io/v1alpha1';
@@ -46,13 +47,12 @@ async function readDetail(detail: ConnectionDetail, index: number, target: Targe
   const label = describeRef({ kind, ...at });
   const object = await clients.target.get(resource, at);
   if (!object) throw failure(`${label} does not exist. Wait for it, or correct ${field}.`);
-  const isPart =
-    annotationOf(object, 'meta.helm.sh/release-name') === target.name &&
-    annotationOf(object, 'meta.helm.sh/release-namespace') === target.targetNamespace;
+  const claim = claimOf(object);
+  const isPart = claim.name === target.name && claim.namespace === target.targetNamespace;
   if (!isPart && !detail.skipPartOfReleaseCheck)
     throw failure(`${label} is not part of the release. Set ${field}.skipPartOfReleaseCheck to read it anyway.`);
   const steps = parseFieldPath(fieldPath);
-  const value = valueAt(object, steps);
+  const value = follow(object, steps);
   if (value === undefined || value === null)
     throw failure(`${label} has no ${fieldPath}. Wait for it, or correct ${field}.fieldPath.`);
   const isEncoded = apiVersion === 'v1' && kind === 'Secret' && steps[0] === 'data';

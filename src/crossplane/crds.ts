@@ -1,24 +1,22 @@
 import * as z from 'zod';
 import type { ApiKind } from '../engine/owner.js';
+import { AGE_COLUMN, type CrdColumn, type CrdDefinition, column, conditionColumn, crdOf } from '../kube/crd.js';
 import type { JsonObject } from '../manifest/json.js';
-import { type CrdColumn, type CrdDefinition, crdOf } from '../policy/crd.js';
 import { CLUSTER_GROUP, PROVIDER_CONFIGS, RELEASES } from './kinds.js';
 import { providerConfigSpecSchema, providerConfigStatusSchema } from './provider-config-schema.js';
 import { clusterSpecSchema, namespacedSpecSchema, releaseStatusSchema } from './release-schema.js';
 
 type Scope = CrdDefinition['scope'];
 
-const column = (name: string, jsonPath: string, type = 'string'): CrdColumn => ({ name, type, jsonPath });
-const AGE = column('Age', '.metadata.creationTimestamp', 'date');
 const RELEASE_COLUMNS = [
   column('Chart', '.spec.forProvider.chart.name'),
   column('Version', '.status.atProvider.version'),
-  column('Synced', '.status.conditions[?(@.type=="Synced")].status'),
-  column('Ready', '.status.conditions[?(@.type=="Ready")].status'),
+  conditionColumn('Synced', 'Synced', 'status'),
+  conditionColumn('Ready', 'Ready', 'status'),
   column('State', '.status.atProvider.state'),
   column('Revision', '.status.atProvider.revision', 'integer'),
-  { ...column('Message', '.status.conditions[?(@.type=="Synced")].message'), priority: 1 },
-  AGE,
+  { ...conditionColumn('Message', 'Synced', 'message'), priority: 1 },
+  AGE_COLUMN,
 ];
 
 function crd({ group, kind }: ApiKind, scope: Scope, schema: z.ZodType, columns: readonly CrdColumn[]): JsonObject {
@@ -35,7 +33,7 @@ function crd({ group, kind }: ApiKind, scope: Scope, schema: z.ZodType, columns:
 
 const release = (spec: z.ZodType): z.ZodType => z.object({ spec, status: releaseStatusSchema.optional() });
 const config = z.object({ spec: providerConfigSpecSchema, status: providerConfigStatusSchema.optional() });
-const CONFIG_COLUMNS = [column('Source', '.spec.credentials.source'), AGE];
+const CONFIG_COLUMNS = [column('Source', '.spec.credentials.source'), AGE_COLUMN];
 
 export const CROSSPLANE_CRDS: JsonObject[] = [
   crd(RELEASES[0], 'Cluster', release(clusterSpecSchema), RELEASE_COLUMNS),

@@ -1,5 +1,4 @@
 import { KeelsonError } from '../manifest/failure.js';
-import { field, type Json } from '../manifest/json.js';
 
 const WHOLE = /^(?:[^.[\]]+|\[[^[\]]+\])(?:\.[^.[\]]+|\[[^[\]]+\])*$/;
 const STEP = /\[['"]?(.+?)['"]?\]|[^.[\]]+/g;
@@ -8,11 +7,4 @@ const STEP = /\[['"]?(.+?)['"]?\]|[^.[\]]+/g;
 export function parseFieldPath(path: string): string[] {
   if (!WHOLE.test(path)) throw new KeelsonError('is malformed. Write it like spec.ports[0].port or data[tls.crt].');
   return [...path.matchAll(STEP)].map(([plain, bracketed]) => bracketed ?? plain);
-}
-
-export function valueAt(root: Json, steps: readonly string[]): Json | undefined {
-  return steps.reduce<Json | undefined>(
-    (node, step) => (Array.isArray(node) ? node[Number(step)] : field(node, step)),
-    root,
-  );
 }

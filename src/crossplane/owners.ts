@@ -29,7 +29,7 @@ export function releaseOf(object: JsonObject): ReleaseId {
   };
 }
 
-export function managementPolicies(object: JsonObject): readonly string[] {
+function managementPolicies(object: JsonObject): readonly string[] {
   return Array.isArray(dig(object, 'spec', 'managementPolicies'))
     ? stringsAt(object, 'spec', 'managementPolicies')
     : ['*'];

@@ -1,7 +1,8 @@
 import * as z from 'zod';
+import { mergeValues } from '../helm/values.js';
 import { Blocked, type Inputs } from '../lifecycle/managed-api.js';
 import { setValue } from '../lifecycle/set-value.js';
-import { mergeValues, parseValues, readKey, stringsIn } from '../lifecycle/values.js';
+import { parseValues, readKey, stringsIn } from '../lifecycle/values.js';
 import { isObject, type JsonObject, listAt, objectAt } from '../manifest/json.js';
 import { describeRef, refOf } from '../manifest/object.js';
 import { validate, withoutNulls } from '../policy/validate.js';

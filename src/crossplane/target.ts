@@ -1,3 +1,4 @@
+import { serviceAccountUser } from '../kube/service-account.js';
 import type { Target } from '../lifecycle/desired.js';
 import { Blocked, type Inputs } from '../lifecycle/managed-api.js';
 import { type JsonObject, stringAt } from '../manifest/json.js';
@@ -33,6 +34,6 @@ export async function targetOf(object: JsonObject, inputs: Inputs): Promise<Targ
     namespace,
     targetNamespace: namespace,
     ...(destination.kind === 'remote' && { kubeconfig: destination.secret }),
-    ...(home && account && { actAs: `system:serviceaccount:${home}:${account}` }),
+    ...(home && account && { actAs: serviceAccountUser(home, account) }),
   };
 }

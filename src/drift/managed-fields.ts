@@ -93,3 +93,8 @@ export class Writer {
 export function writersOf(object: JsonObject): Writer[] {
   return listAt(object, 'metadata', 'managedFields').map((entry) => new Writer(entry));
 }
+
+/** For an update: without `managedFields` the server keeps its own. */
+export function withoutManagedFields(object: JsonObject): JsonObject {
+  return { ...object, metadata: { ...objectAt(object, 'metadata'), managedFields: undefined } };
+}

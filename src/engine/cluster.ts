@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Shape, UNKNOWN_SHAPE } from '../drift/shape.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
@@ -39,7 +40,7 @@ export class Cluster {
       // The server publishes a new CRD's schema a moment after it serves the kind.
       for (const wait of [0, 200, 1000]) {
         if (wait > 0) {
-          await new Promise((done) => setTimeout(done, wait));
+          await sleep(wait);
           this.#openApi.invalidate(apiVersion);
         }
         const shape = Shape.ofKind(await this.#openApi.document(apiVersion), apiVersion, kind);

@@ -1,11 +1,12 @@
 import { compare } from '../drift/compare.js';
 import { type Finding, fingerprintOf, isDrift } from '../drift/finding.js';
+import { withoutManagedFields } from '../drift/managed-fields.js';
 import { buildTarget } from '../drift/target.js';
 import { ApiError, hasStatus } from '../kube/api-error.js';
 import type { Resource } from '../kube/resource.js';
 import { ensure } from '../manifest/collections.js';
 import { KeelsonError } from '../manifest/failure.js';
-import { type JsonObject, objectAt } from '../manifest/json.js';
+import type { JsonObject } from '../manifest/json.js';
 import { refOf } from '../manifest/object.js';
 import type { ReleaseContext } from './context.js';
 import { Exemptions } from './exemptions.js';
@@ -17,10 +18,9 @@ export function resourceFor({ declaration: { resource } }: Compared): Resource {
   return resource;
 }
 
-/** The body of the one write that puts `undone` right. Without `managedFields` the server keeps its own. */
+/** The body of the one write that puts `undone` right. */
 export function correctionOf({ live, findings }: Compared, undone: readonly Finding[]): JsonObject {
-  const target = buildTarget(live, findings, undone);
-  return { ...target, metadata: { ...objectAt(target, 'metadata'), managedFields: undefined } };
+  return withoutManagedFields(buildTarget(live, findings, undone));
 }
 
 /**

@@ -111,7 +111,11 @@ async function compareWith(
   const holdsReplicas = authorship.strangers.some(({ fields }) => fields.has(['f:spec', 'f:replicas']));
   const autoscaled = autoscaler ?? (holdsReplicas && !scaled ? await autoscalerFor(context, object.ref) : undefined);
   const handBack = planHandBack({
-    ...{ declared, live, shape, findings, authorship },
+    declared,
+    live,
+    shape,
+    findings,
+    authorship,
     finishedAt: revision.ref.modifiedAt ?? revision.startedAt,
     isExempt: (at, writer) =>
       exemptions.covering(at.path, writer) !== undefined ||

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
@@ -34,7 +35,7 @@ export class StateStore {
       } catch (error) {
         const overtaken = hasStatus(error, 409) || (state.exists && hasStatus(error, 404));
         if (!overtaken || attempt === MAX_CONFLICTS) throw error;
-        await new Promise((done) => setTimeout(done, Math.random() * 10 * attempt));
+        await sleep(Math.random() * 10 * attempt);
       }
     }
   }

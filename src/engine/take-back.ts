@@ -1,8 +1,9 @@
+import { withoutManagedFields } from '../drift/managed-fields.js';
 import { changedSince, type Overwritten, overwrittenBy, putBack, valueAt } from '../drift/overwritten.js';
 import { mayBeDeleted } from '../drift/special-kinds.js';
 import { holdsAsWritten } from '../drift/untouched.js';
 import { hasStatus } from '../kube/api-error.js';
-import { equal, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
+import { equal, type JsonObject, stringAt } from '../manifest/json.js';
 import { annotationOf, isTerminating } from '../manifest/object.js';
 import { findStored } from './catalog.js';
 import type { ReleaseContext } from './context.js';
@@ -63,7 +64,6 @@ async function restoreAdopted(
   const changed = changedSince(live, adopted);
   const standing = adopted.filter((one) => !changed.includes(one));
   if (standing.length === 0) return false;
-  const metadata = { ...objectAt(live, 'metadata'), managedFields: undefined };
-  await writer.replace(resource, putBack({ ...live, metadata }, standing));
+  await writer.replace(resource, putBack(withoutManagedFields(live), standing));
   return true;
 }

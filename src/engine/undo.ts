@@ -1,4 +1,4 @@
-import { writersOf } from '../drift/managed-fields.js';
+import { withoutManagedFields, writersOf } from '../drift/managed-fields.js';
 import { UNDO_MANAGER } from '../drift/managers.js';
 import { changedSince, describeLocators, type Overwritten, putBack, valueAt } from '../drift/overwritten.js';
 import { isHeld, releaseKey } from '../helm/revision-ref.js';
@@ -7,7 +7,7 @@ import { hasStatus } from '../kube/api-error.js';
 import type { Resource } from '../kube/resource.js';
 import { formatTime } from '../manifest/duration.js';
 import { KeelsonError } from '../manifest/failure.js';
-import { equal, type JsonObject, listAt, objectAt } from '../manifest/json.js';
+import { equal, type JsonObject, listAt } from '../manifest/json.js';
 import { describeRef, isTerminating, objectKey } from '../manifest/object.js';
 import { formatPointer } from '../manifest/pointer.js';
 import type { ReleaseContext } from './context.js';
@@ -82,9 +82,8 @@ export async function prepareUndo(
     throw new UndoRefused(`${what} has been deleted since heal ${id}. Heal the release first.`);
   const stale = changedSince(live, entry.overwritten);
   if (stale.length === 0) {
-    const target = putBack(live, entry.overwritten);
     return {
-      target: { ...target, metadata: { ...objectAt(target, 'metadata'), managedFields: undefined } },
+      target: withoutManagedFields(putBack(live, entry.overwritten)),
       changes: entry.overwritten.map((one) => changeAt(live, one)),
     };
   }

@@ -22,13 +22,11 @@ function timeoutOf(spec: Timing, own: string | undefined): number {
 function actionOptions(spec: Timing, action: Action = {}): ActionOptions {
   const { disableWait, disableWaitForJobs, disableHooks, force, cleanupOnFail, serverSideApply: mode } = action;
   return {
-    ...{
-      disableHooks,
-      force,
-      cleanupOnFail,
-      timeoutMs: timeoutOf(spec, action.timeout),
-      waitForJobs: !disableWaitForJobs,
-    },
+    disableHooks,
+    force,
+    cleanupOnFail,
+    timeoutMs: timeoutOf(spec, action.timeout),
+    waitForJobs: !disableWaitForJobs,
     wait: !disableWait && (spec.waitStrategy?.name === 'legacy' ? 'legacy' : true),
     serverSideApply: typeof mode === 'string' ? { enabled: true, disabled: false, auto: undefined }[mode] : mode,
   };

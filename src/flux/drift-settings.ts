@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { serviceAccountUser } from '../kube/service-account.js';
 import { type JsonObject, objectAt } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
 import { describeRef, refOf } from '../manifest/object.js';
@@ -32,7 +33,7 @@ export function policyOfHelmRelease(helmRelease: JsonObject): ParsedPolicy {
   const result = validate(settingsSchema, spec, ['spec']);
   if (!result.ok) return invalidPolicy(identity, result.problems);
   const { driftDetection: { mode, ignore } = {}, suspend: suspended, serviceAccountName: account } = result.value;
-  const actAs = account && ref.namespace ? `system:serviceaccount:${ref.namespace}:${account}` : undefined;
+  const actAs = account && ref.namespace ? serviceAccountUser(ref.namespace, account) : undefined;
   return {
     policy: { ...identity, mode: mode && MODE[mode], ignore: compileRules(ignore, label), suspended, actAs },
     problems: [],

@@ -1,14 +1,9 @@
 import * as z from 'zod';
 import { dig, type Json, type JsonObject, objectAt } from '../manifest/json.js';
-import { type CrdColumn, crdOf } from '../policy/crd.js';
 import { targetSchema } from '../policy/ignore-rule.js';
 import type { Problem } from '../policy/policy.js';
 import { type Validated, validate, withoutNulls } from '../policy/validate.js';
 import { driftDetectionSchema } from './drift-settings.js';
-import { helmReleaseStatusSchema } from './helm-release-status-schema.js';
-import { FLUX_GROUP } from './release-identity.js';
-
-export { helmReleaseStatusSchema };
 
 const flag = z.boolean().optional();
 const text = z.string().optional();
@@ -202,24 +197,3 @@ function chartProblems({ chart, chartRef }: JsonObject): Problem[] {
   if (chart && chartRef) return [{ path: ['spec', 'chartRef'], message: 'cannot be used with chart. Remove one.' }];
   return chart || chartRef ? [] : [{ path: ['spec', 'chart'], message: 'is required, unless chartRef is given.' }];
 }
-
-const COLUMNS: readonly CrdColumn[] = [
-  { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
-  { name: 'Ready', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
-  { name: 'Status', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].message' },
-];
-
-export const HELM_RELEASE_CRD: JsonObject = crdOf({
-  group: FLUX_GROUP,
-  kind: 'HelmRelease',
-  plural: 'helmreleases',
-  scope: 'Namespaced',
-  shortNames: ['hr'],
-  // One schema serves all three, so the server needs no conversion and loses no field.
-  versions: ['v2', 'v2beta2', 'v2beta1'].map((version) => ({
-    name: version,
-    schema: z.object({ spec: helmReleaseSpecSchema.optional(), status: helmReleaseStatusSchema.optional() }),
-    columns: COLUMNS,
-    statusSubresource: true,
-  })),
-});

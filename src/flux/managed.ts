@@ -1,3 +1,4 @@
+import { serviceAccountUser } from '../kube/service-account.js';
 import type { Desired, Target } from '../lifecycle/desired.js';
 import { Blocked, type Inputs, type ManagedApi } from '../lifecycle/managed-api.js';
 import { parseDuration } from '../manifest/duration.js';
@@ -30,7 +31,7 @@ async function targetOf(object: JsonObject, inputs: Inputs): Promise<Target> {
   return {
     ...releaseOf(object),
     kubeconfig: destination.kind === 'remote' ? destination.secret : undefined,
-    actAs: account && `system:serviceaccount:${refOf(object).namespace}:${account}`,
+    actAs: account && serviceAccountUser(refOf(object).namespace ?? '', account),
   };
 }
 
@@ -46,7 +47,10 @@ async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
   const { chart, intervalMs } = await chartOf(object, inputs);
   const labels = { ...spec.commonMetadata?.labels, [ORIGIN_LABELS.name]: name, [ORIGIN_LABELS.namespace]: namespace };
   return {
-    ...{ chart, values, secrets, ...actionsOf(spec) },
+    chart,
+    values,
+    secrets,
+    ...actionsOf(spec),
     postRendering: {
       kustomizations: kustomizationsOf(spec),
       labels,

@@ -10,7 +10,7 @@ const HANDLED = {
 /** People ask for something by setting an annotation to a new value, and the status records the last one handled. */
 export type Request = keyof typeof HANDLED;
 
-function tokenOf(object: JsonObject, request: Request): string | undefined {
+export function tokenOf(object: JsonObject, request: Request): string | undefined {
   return annotationOf(object, `reconcile.fluxcd.io/${request}`);
 }
 

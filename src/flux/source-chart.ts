@@ -5,9 +5,10 @@ import { dig, type JsonObject, numberAt, objectAt, stringAt, stringsAt } from '.
 import type { Chart } from '../sources/chart.js';
 import type { ChartRequest, ChartSource } from '../sources/chart-request.js';
 import { SourceError } from '../sources/fetching.js';
+import { tokenOf } from './requests.js';
 import { directSource, titleOf } from './source-request.js';
 import { sourceKind } from './source-schemas.js';
-import { FETCH_FAILED, type Observation, readyOf, requestedAt, sourceStatus } from './source-status.js';
+import { FETCH_FAILED, type Observation, readyOf, sourceStatus } from './source-status.js';
 
 const DEFAULT_MS = 60_000;
 const MIN_INTERVAL_MS = 1000;
@@ -87,7 +88,7 @@ async function requestOf(helmRelease: JsonObject, source: JsonObject, inputs: In
     (source.kind !== 'HelmRepository' && template.reconcileStrategy === 'Revision');
   // `valuesFile` is from v2beta1, where it comes first.
   const legacy = stringAt(template, 'valuesFile');
-  const tokens = [requestedAt(source), requestedAt(helmRelease)];
+  const tokens = [tokenOf(source, 'requestedAt'), tokenOf(helmRelease, 'requestedAt')];
   return {
     source: from,
     valuesFiles: [...(legacy ? [legacy] : []), ...stringsAt(template, 'valuesFiles')],

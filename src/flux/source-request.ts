@@ -1,18 +1,14 @@
 import { Blocked, type Inputs, unsupported } from '../lifecycle/managed-api.js';
-import { type JsonObject, stringAt } from '../manifest/json.js';
+import type { JsonObject } from '../manifest/json.js';
+import { describeRef, refOf } from '../manifest/object.js';
 import { withoutNulls } from '../policy/validate.js';
 import type { ChartSource } from '../sources/chart-request.js';
-import {
-  checkSource,
-  gitRepositorySpec,
-  helmRepositorySpec,
-  ociRepositorySpec,
-  refusedFields,
-} from './source-schemas.js';
+import { checkSource, refusedFields } from './source-check.js';
+import { gitRepositorySpec, helmRepositorySpec, ociRepositorySpec } from './source-schemas.js';
 import { certificatesIn, gitAccessIn, registryLoginIn, repositoryAccessIn, secretOf } from './source-secrets.js';
 
 export function titleOf(source: JsonObject): string {
-  return `${stringAt(source, 'kind')} ${stringAt(source, 'metadata', 'namespace')}/${stringAt(source, 'metadata', 'name')}`;
+  return describeRef(refOf(source));
 }
 
 /** How Keelson itself fetches from a source. `chart` is a name in a HelmRepository, and a path in a GitRepository. */

@@ -1,11 +1,6 @@
 import * as z from 'zod';
 import type { ApiKind } from '../engine/owner.js';
 import { conditionSchema } from '../kube/conditions.js';
-import { parseDuration } from '../manifest/duration.js';
-import { dig, type JsonObject, stringAt } from '../manifest/json.js';
-import { crdOf } from '../policy/crd.js';
-import type { Problem } from '../policy/policy.js';
-import { validate, withoutNulls } from '../policy/validate.js';
 
 const SOURCE_GROUP = 'source.toolkit.fluxcd.io';
 const VERSIONS = ['v1', 'v1beta2'];
@@ -123,7 +118,7 @@ export const gitRepositorySpec = z.strictObject({
 });
 
 /** Loose, since source-controller records more here than Keelson reads. */
-const status = z.looseObject({
+export const sourceStatusSchema = z.looseObject({
   observedGeneration: z.int().optional(),
   conditions: z.array(conditionSchema).optional(),
   lastHandledReconcileAt: text('The last reconcile.fluxcd.io/requestedAt that was acted on.'),
@@ -133,7 +128,16 @@ const status = z.looseObject({
     .optional(),
 });
 
-const KINDS: readonly { kind: string; plural: string; short: string; spec: z.ZodType; refused: readonly string[] }[] = [
+interface SourceDefinition {
+  readonly kind: string;
+  readonly plural: string;
+  readonly short: string;
+  readonly spec: z.ZodType;
+  /** The fields that only source-controller can honour. */
+  readonly refused: readonly string[];
+}
+
+export const SOURCES: readonly SourceDefinition[] = [
   {
     kind: 'HelmRepository',
     plural: 'helmrepositories',
@@ -156,58 +160,3 @@ const KINDS: readonly { kind: string; plural: string; short: string; spec: z.Zod
     refused: ['verify', 'serviceAccountName', 'proxySecretRef', 'recurseSubmodules', 'include', 'accessFrom'],
   },
 ];
-
-const READY = '.status.conditions[?(@.type=="Ready")]';
-
-export const SOURCE_CRDS: JsonObject[] = KINDS.map(({ kind, plural, short, spec }) =>
-  crdOf({
-    group: SOURCE_GROUP,
-    kind,
-    plural,
-    scope: 'Namespaced',
-    shortNames: [short],
-    versions: VERSIONS.map((name) => ({
-      name,
-      schema: z.object({ spec, status: status.optional() }),
-      statusSubresource: true,
-      columns: [
-        { name: 'URL', type: 'string', jsonPath: '.spec.url' },
-        { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
-        { name: 'Ready', type: 'string', jsonPath: `${READY}.status` },
-        { name: 'Status', type: 'string', jsonPath: `${READY}.message` },
-      ],
-    })),
-  }),
-);
-
-/** The fields of `spec` that are set, and that Keelson cannot honour when it does the fetching. */
-export function refusedFields(document: JsonObject): { readonly field: string; readonly wayOut: string }[] {
-  const isSet = (field: string): boolean => {
-    const value = dig(document, 'spec', field);
-    return Array.isArray(value) ? value.length > 0 : Boolean(value);
-  };
-  const fields = (KINDS.find(({ kind }) => kind === document.kind)?.refused ?? []).filter(isSet).map((field) => ({
-    field,
-    wayOut: field === 'accessFrom' ? 'Remove it.' : "Remove it, or let Flux's source-controller fetch this source.",
-  }));
-  if ((stringAt(document, 'spec', 'provider') ?? 'generic') === 'generic') return fields;
-  return [...fields, { field: 'provider', wayOut: 'Use generic, with credentials in spec.secretRef.' }];
-}
-
-/** What is invalid or unsupported in a HelmRepository, an OCIRepository or a GitRepository. */
-export function checkSource(document: JsonObject): Problem[] {
-  const schema = KINDS.find(({ kind }) => kind === document.kind)?.spec;
-  if (!schema) return [];
-  const checked = validate(schema, withoutNulls(document.spec ?? {}), ['spec']);
-  if (!checked.ok) return checked.problems;
-  const problems: Problem[] = refusedFields(document).map(({ field, wayOut }) => ({
-    path: ['spec', field],
-    message: `is not supported by Keelson. ${wayOut}`,
-  }));
-  const isOci = stringAt(document, 'spec', 'url')?.startsWith('oci://');
-  if (document.kind === 'HelmRepository' && isOci !== (stringAt(document, 'spec', 'type') === 'oci'))
-    problems.push({ path: ['spec', 'type'], message: 'must be oci exactly when the URL starts with oci://.' });
-  if (parseDuration(stringAt(document, 'spec', 'timeout') ?? '') === 0)
-    problems.push({ path: ['spec', 'timeout'], message: 'must be more than zero.' });
-  return problems;
-}

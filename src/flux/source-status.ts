@@ -1,6 +1,7 @@
 import { type Condition, condition, conditionsOf } from '../kube/conditions.js';
 import { formatTime } from '../manifest/duration.js';
 import { type JsonObject, listAt, numberAt, stringAt, stringsAt } from '../manifest/json.js';
+import { tokenOf } from './requests.js';
 
 export const FETCH_FAILED = 'FetchFailed';
 const SETTLE_MS = 60_000;
@@ -10,10 +11,6 @@ export interface Observation {
   readonly failure?: { readonly reason: string; readonly message: string };
   /** Whether a chart was fetched just now, rather than taken from the cache. */
   readonly fetched: boolean;
-}
-
-export function requestedAt(object: JsonObject): string | undefined {
-  return stringAt(object, 'metadata', 'annotations', 'reconcile.fluxcd.io/requestedAt');
 }
 
 export function readyOf(source: JsonObject): Condition | undefined {
@@ -32,7 +29,7 @@ export function sourceStatus(
 ): JsonObject | undefined {
   if (belongsToSourceController(source)) return undefined;
   const observedGeneration = numberAt(source, 'metadata', 'generation');
-  const lastHandledReconcileAt = requestedAt(source);
+  const lastHandledReconcileAt = tokenOf(source, 'requestedAt');
   const next = condition(
     'Ready',
     !failure,

@@ -85,19 +85,15 @@ function newHistory(
       ? head.manifestDigest
       : '';
   const newest = made && {
-    ...{
-      name: target.name,
-      namespace: target.targetNamespace,
-      version: made.revision,
-      status: made.status,
-      action: attempt.action,
-    },
-    ...{
-      chartName: made.chartName,
-      chartVersion: made.chartVersion,
-      appVersion: made.appVersion,
-      configDigest: `sha256:${made.valuesDigest}`,
-    },
+    name: target.name,
+    namespace: target.targetNamespace,
+    version: made.revision,
+    status: made.status,
+    action: attempt.action,
+    chartName: made.chartName,
+    chartVersion: made.chartVersion,
+    appVersion: made.appVersion,
+    configDigest: `sha256:${made.valuesDigest}`,
     digest: made.manifestDigest || restored || UNVERIFIED,
     firstDeployed: formatTime(made.firstDeployedAt),
     lastDeployed: formatTime(made.lastDeployedAt),

@@ -1,6 +1,7 @@
+import { mergeValues } from '../helm/values.js';
 import { Blocked, type Inputs } from '../lifecycle/managed-api.js';
 import { setValue } from '../lifecycle/set-value.js';
-import { mergeValues, parseValues, readKey, stringsIn } from '../lifecycle/values.js';
+import { parseValues, readKey, stringsIn } from '../lifecycle/values.js';
 import { KeelsonError } from '../manifest/failure.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';

@@ -1,7 +1,8 @@
 import { messageOf } from '../manifest/failure.js';
-import { entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
+import { entriesOf, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
 import { annotationOf, groupKind, refOf } from '../manifest/object.js';
 import { Allowance, parseDocument, splitDocuments, YamlLimitError } from '../manifest/yaml.js';
+import { unwrap } from './lists.js';
 
 export const HELM_SELECTOR = 'app.kubernetes.io/managed-by=Helm';
 const RELEASE_NAME = 'meta.helm.sh/release-name';
@@ -51,15 +52,6 @@ export function parseManifest(manifest: string, releaseName: string, targetNames
 
 function tooMany(limit: number, what: string, line: number): YamlLimitError {
   return new YamlLimitError(`there are more than ${limit} ${what}`, line);
-}
-
-function unwrap(document: Json): JsonObject[] {
-  if (!isObject(document) || entriesOf(document).length === 0) return [];
-  const { apiVersion, kind } = refOf(document);
-  if (!kind.endsWith('List') || !(Array.isArray(document.items) || document.items === null || kind === 'List'))
-    return [document];
-  const implied = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
-  return [document.items ?? []].flat().flatMap((item) => (isObject(item) ? unwrap({ ...implied, ...item }) : []));
 }
 
 function withHelmMetadata({ status: _status, ...object }: JsonObject, name: string, namespace: string): JsonObject {

@@ -1,9 +1,9 @@
 import { KeelsonError, messageOf } from '../manifest/failure.js';
 import { entriesOf, isObject, type JsonObject, listAt, objectAt } from '../manifest/json.js';
-import { refOf } from '../manifest/object.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { writeYaml } from '../manifest/yaml-writer.js';
 import { type KustomizeOptions, kustomize } from './kustomize.js';
+import { isList, unwrap } from './lists.js';
 import type { PostRendering } from './post-rendering.js';
 import { unmatchedIn } from './unmatched.js';
 
@@ -19,7 +19,7 @@ export async function postRender(
   const warnings: string[] = [];
   for (const [i, kustomization] of rendering.kustomizations.entries()) {
     const label = `post-renderer ${i + 1}`;
-    const before = objects.flatMap(flatten);
+    const before = objects.flatMap(unwrap);
     objects = await kustomize(before, kustomization, options).catch((error: unknown) => {
       throw new KeelsonError(`Cannot apply ${label}: ${messageOf(error)}`);
     });
@@ -27,18 +27,6 @@ export async function postRender(
   }
   // Helm takes no output for a failure.
   return { manifests: writeYaml(objects.map((object) => stamp(object, rendering))) || '# No objects.\n', warnings };
-}
-
-function isList(object: JsonObject): boolean {
-  const { kind } = refOf(object);
-  return kind === 'List' || (kind.endsWith('List') && (Array.isArray(object.items) || object.items === null));
-}
-
-function flatten(object: JsonObject): JsonObject[] {
-  if (!isList(object)) return [object];
-  const { apiVersion, kind } = refOf(object);
-  const implied = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
-  return listAt(object, 'items').flatMap((item) => (isObject(item) ? flatten({ ...implied, ...item }) : []));
 }
 
 function stamp(object: JsonObject, rendering: PostRendering): JsonObject {

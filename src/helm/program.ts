@@ -2,10 +2,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Environment } from '../kube/connection.js';
 import { KeelsonError } from '../manifest/failure.js';
-import { type RunOptions, runProgram } from './subprocess.js';
+import { inheritedFrom, type RunOptions, runProgram } from './subprocess.js';
 
-/** All else is withheld, so that helm finds none of the user's credentials, plugins or settings. */
-const INHERITED = /^(PATH|SYSTEMROOT|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i;
 /** The first with `--take-ownership`. */
 const OLDEST_HELM_3 = 17;
 
@@ -23,7 +21,7 @@ export class HelmProgram {
   ) {}
 
   static async find(command: string, environment: Environment, signal?: AbortSignal): Promise<HelmProgram> {
-    const env = Object.fromEntries(Object.entries(environment).filter(([name]) => INHERITED.test(name)));
+    const env = inheritedFrom(environment);
     const nowhere = join(tmpdir(), 'keelson-no-home');
     const version = await runProgram(command, ['version', '--short'], {
       env: { ...env, ...homeIn(nowhere) },

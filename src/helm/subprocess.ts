@@ -1,12 +1,15 @@
 import { spawn } from 'node:child_process';
+import type { Environment } from '../kube/connection.js';
+import { timerDelay } from '../manifest/delay.js';
 import { formatDuration } from '../manifest/duration.js';
 import { KeelsonError } from '../manifest/failure.js';
 
 const MAX_OUTPUT = 128 << 20;
 const MAX_STDERR = 64 << 10;
+const INHERITED = /^(PATH|SYSTEMROOT|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i;
 
 export interface RunOptions {
-  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly env: Environment;
   readonly cwd?: string;
   readonly input?: string;
   readonly timeoutMs: number;
@@ -22,6 +25,11 @@ export class ProgramError extends KeelsonError {
   ) {
     super(message);
   }
+}
+
+/** All else is withheld, so that a program finds none of the user's credentials, plugins or settings. */
+export function inheritedFrom(env: Environment): Environment {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => INHERITED.test(name)));
 }
 
 /** Runs a program, never through a shell, and gives its standard output. */
@@ -47,10 +55,7 @@ export function runProgram(
       }
     };
     const abort = (): void => stop('was interrupted');
-    const timer = setTimeout(
-      () => stop(`did not finish within ${formatDuration(timeoutMs)}`),
-      Math.min(timeoutMs, 2 ** 31 - 1),
-    );
+    const timer = setTimeout(() => stop(`did not finish within ${formatDuration(timeoutMs)}`), timerDelay(timeoutMs));
     signal?.addEventListener('abort', abort);
     child.stdout.on('data', (part: Buffer) => {
       size += part.length;

@@ -21,7 +21,6 @@ import type { Answer } from './transport.js';
 import { accepting, JSON_TYPE, PATCH_TYPES, safeAsYaml, typed } from './wire-format.js';
 
 export type * from './client-options.js';
-export type { Target } from './resource.js';
 
 const WATCH_MARGIN_MS = 15_000;
 const RELAY_QUIET_MS = 3_600_000;

@@ -7,8 +7,6 @@ import { type Entry, type Kubeconfig, mergeKubeconfigs, parseKubeconfig } from '
 import { clientCertificateOf, impersonationOf, loginOf } from './kubeconfig-user.js';
 import { checkedProxyUrl, proxyFromEnvironment } from './proxy-choice.js';
 
-export type { Connection } from './connection.js';
-
 export interface AccessOptions {
   readonly kubeconfig?: string;
   readonly context?: string;

@@ -1,5 +1,7 @@
+import { backOff } from '../manifest/delay.js';
 import { ApiError, ConnectionError } from './api-error.js';
 
+const RETRY_MS = { first: 100, most: 2000 } as const;
 const MAX_RETRIES = 4;
 /** Being told to wait is routine on a busy cluster, so it gets more patience than a failure. */
 const MAX_THROTTLED_RETRIES = 10;
@@ -20,8 +22,8 @@ export class RetryBudget {
   delayAfter(error: unknown, attemptMs: number): number | undefined {
     const used = this.#spend(error, attemptMs);
     if (used === undefined) return undefined;
-    const backoff = Math.min(100 * 2 ** (used - 1), 2000) * (0.5 + Math.random() / 2);
-    const delay = Math.max(backoff, (error instanceof ApiError && error.retryAfterMs) || 0);
+    const jittered = backOff(used, RETRY_MS) * (0.5 + Math.random() / 2);
+    const delay = Math.max(jittered, (error instanceof ApiError && error.retryAfterMs) || 0);
     this.#waitedMs += delay;
     return this.#waitedMs <= MAX_TOTAL_WAIT_MS ? delay : undefined;
   }

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backOff } from '../manifest/delay.js';
 import type { JsonObject } from '../manifest/json.js';
 import { resourceVersionOf } from '../manifest/object.js';
 import { hasStatus } from './api-error.js';
@@ -138,7 +139,7 @@ export class Watcher {
   }
 
   #backOff(most: number): number {
-    return Math.min(most, RETRY_MS.first * 2 ** this.#failures++) * (0.75 + Math.random() / 4);
+    return backOff(++this.#failures, { first: RETRY_MS.first, most }) * (0.75 + Math.random() / 4);
   }
 
   #report(health: Health): void {

@@ -1,3 +1,4 @@
+import { backOff } from '../manifest/delay.js';
 import { formatTime } from '../manifest/duration.js';
 import { act } from './act.js';
 import { type Decision, decide } from './decide.js';
@@ -58,7 +59,7 @@ export async function converge(
       (decision.action === 'install' || decision.action === 'upgrade') &&
       failures > start.installFailures + start.upgradeFailures;
     if (retries || actions === MAX_ACTIONS) {
-      const resumeAt = now() + Math.min(RETRY_MS.most, RETRY_MS.first * 2 ** Math.max(0, failures - 1));
+      const resumeAt = now() + backOff(failures, RETRY_MS);
       return tell({ kind: 'waiting', reason: 'Retrying', message: 'It will be tried again shortly.' }, resumeAt);
     }
     await tell({ kind: 'acting', action: decision.action });

@@ -110,9 +110,11 @@ export interface Clients {
   readonly targetDiscovery: Discovery;
 }
 
+export type Family = 'flux' | 'crossplane';
+
 /** Translates between one Kubernetes API and the lifecycle core. Its functions throw `Blocked`. */
 export interface ManagedApi {
-  readonly family: 'flux' | 'crossplane';
+  readonly family: Family;
   readonly kind: ApiKind;
   readonly finalizer: string;
   isSuspended(object: JsonObject): boolean;

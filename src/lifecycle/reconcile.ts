@@ -1,4 +1,5 @@
 import { isHeld, releaseKey } from '../helm/revision-ref.js';
+import { serviceAccountOf } from '../kube/service-account.js';
 import { equal, type JsonObject, stringAt, stringsAt } from '../manifest/json.js';
 import { isTerminating } from '../manifest/object.js';
 import { type Converged, converge, type Publish } from './converge.js';
@@ -141,8 +142,8 @@ async function finalize(pass: Reconciliation): Promise<Reconciled | undefined> {
 /** A namespace that is being deleted takes these along, and must not then wait for ever on the object. */
 async function hasLostAccess({ inputs }: Reconciliation, { kubeconfig, actAs }: Target): Promise<boolean> {
   if (kubeconfig) return (await inputs.read(SECRET_KIND, kubeconfig)) === undefined;
-  const [, , namespace, name] = actAs?.split(':') ?? [];
-  return name !== undefined && (await inputs.read(SERVICE_ACCOUNT_KIND, { namespace, name })) === undefined;
+  const account = serviceAccountOf(actAs ?? '');
+  return account !== undefined && (await inputs.read(SERVICE_ACCOUNT_KIND, account)) === undefined;
 }
 
 /** Uninstalls a release only if it is this object's: by its mark, or because the status says so. */

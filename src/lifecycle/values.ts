@@ -1,19 +1,10 @@
+import { mergeValues } from '../helm/values.js';
 import { KeelsonError } from '../manifest/failure.js';
-import { entriesOf, field, isObject, type Json, type JsonObject, setField, stringAt } from '../manifest/json.js';
+import { entriesOf, isObject, type Json, type JsonObject, stringAt } from '../manifest/json.js';
 import { parseYaml, YamlError } from '../manifest/yaml.js';
 import { CONFIG_MAP_KIND, type Inputs, SECRET_KIND } from './managed-api.js';
 
 export type KeyLookup = { readonly found: 'nothing' | 'object' } | { readonly found: 'key'; readonly text: string };
-
-/** Maps merge, anything else replaces. A null stays, since it tells Helm to drop the chart's default. */
-export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
-  const merged = { ...base };
-  for (const [key, value] of entriesOf(over)) {
-    const under = field(base, key);
-    setField(merged, key, isObject(under) && isObject(value) ? mergeValues(under, value) : value);
-  }
-  return merged;
-}
 
 /** Reads a values file as Helm does. `source` names it in errors, which never quote the text. */
 export function parseValues(text: string, source: string): JsonObject {

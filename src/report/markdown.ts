@@ -11,6 +11,7 @@ import {
   describeState,
   describeSummary,
   isShown,
+  isUneventful,
   releaseRemarks,
   shownRemarks,
 } from './wording.js';
@@ -40,14 +41,7 @@ export function renderMarkdown(report: Report, { verbose = false }: { readonly v
 function releaseBlocks(release: ReleaseReport, verbose: boolean): string[] {
   const objects = release.objects.filter((object) => isShown(object, verbose));
   const remarks = verbose ? '' : countRemarks(release);
-  if (
-    release.state === 'in-sync' &&
-    objects.length === 0 &&
-    !remarks &&
-    releaseRemarks(release).length === 0 &&
-    !verbose
-  )
-    return [];
+  if (!verbose && objects.length === 0 && !remarks && isUneventful(release)) return [];
   return [
     `### ${code(describeRelease(release))}, revision ${release.revision}: ${release.state.replace('-', ' ')}`,
     ...releaseRemarks(release).map(code),

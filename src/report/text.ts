@@ -12,6 +12,7 @@ import {
   describeState,
   describeSummary,
   isShown,
+  isUneventful,
   releaseRemarks,
   shownRemarks,
 } from './wording.js';
@@ -48,14 +49,7 @@ function releaseLines(release: ReleaseReport, options: TextOptions, colors: Pale
   const verbose = options.verbose === true;
   const objects = release.objects.filter((object) => (options.outcomesOnly ? object.heal : isShown(object, verbose)));
   const remarks = verbose || options.outcomesOnly ? '' : countRemarks(release);
-  if (
-    release.state === 'in-sync' &&
-    objects.length === 0 &&
-    !remarks &&
-    releaseRemarks(release).length === 0 &&
-    !verbose
-  )
-    return [];
+  if (!verbose && objects.length === 0 && !remarks && isUneventful(release)) return [];
   const tint = {
     'in-sync': colors.green,
     healed: colors.green,

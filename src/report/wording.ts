@@ -106,6 +106,11 @@ export function releaseRemarks({ message, pauses }: ReleaseReport): string[] {
   return [...(message ? [message] : []), ...pauses.map(describePause)];
 }
 
+/** True if nothing is to be said of the release itself, whatever is said of its objects. */
+export function isUneventful(release: ReleaseReport): boolean {
+  return release.state === 'in-sync' && releaseRemarks(release).length === 0;
+}
+
 export function describeRelease({ context, namespace, name }: ReleaseReport): string {
   return `${context === undefined ? '' : `${context}: `}${namespace}/${name}`;
 }

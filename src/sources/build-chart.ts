@@ -2,8 +2,9 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parseDocument } from 'yaml';
 import type { HelmProgram } from '../helm/program.js';
+import { mergeValues } from '../helm/values.js';
 import { KeelsonError } from '../manifest/failure.js';
-import { entriesOf, field, isObject, type JsonObject, setField } from '../manifest/json.js';
+import { isObject, type JsonObject } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { assemble } from './assemble.js';
@@ -63,16 +64,7 @@ async function valuesIn(
       .then((text) => parseYaml(text)[0] ?? {})
       .catch(() => undefined);
     if (!isObject(layer)) throw new KeelsonError(`The values file ${name} is not a YAML mapping. Correct it.`);
-    values = merged(values, layer);
+    values = mergeValues(values, layer);
   }
   return values;
-}
-
-function merged(under: JsonObject, over: JsonObject): JsonObject {
-  const result = { ...under };
-  for (const [key, value] of entriesOf(over)) {
-    const old = field(under, key);
-    setField(result, key, isObject(old) && isObject(value) ? merged(old, value) : value);
-  }
-  return result;
 }

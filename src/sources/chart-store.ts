@@ -4,6 +4,7 @@ import { mkdir, mkdtemp, realpath, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { HelmProgram } from '../helm/program.js';
 import type { Environment } from '../kube/connection.js';
+import { timerDelay } from '../manifest/delay.js';
 import { formatDuration } from '../manifest/duration.js';
 import { KeelsonError, messageOf } from '../manifest/failure.js';
 import { digestOf, parseJson } from '../manifest/json-text.js';
@@ -80,7 +81,7 @@ export class ChartStore {
   private async poll(entry: Entry, request: ChartRequest): Promise<Chart> {
     const { folder, env, limits, signal: stopping } = this.options;
     const { timeoutMs, source } = request;
-    const deadline = AbortSignal.timeout(Math.min(timeoutMs, 2 ** 31 - 1));
+    const deadline = AbortSignal.timeout(timerDelay(timeoutMs));
     const signal = AbortSignal.any(stopping ? [stopping, deadline] : [deadline]);
     await mkdir(folder, { recursive: true, mode: 0o700 });
     const scratch = await mkdtemp(join(await realpath(folder), 'fetch-'));

@@ -1,13 +1,12 @@
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { inheritedFrom } from '../helm/subprocess.js';
 import type { Environment } from '../kube/connection.js';
 import { authIn, parseAddress } from './address.js';
 import type { GitSource } from './chart-request.js';
 import { type Fetching, SourceError } from './fetching.js';
 
 const PROTOCOLS = ['https', 'http', 'ssh'];
-/** All else is withheld, so that git finds none of the user's credentials or settings. */
-const INHERITED = /^(PATH|SYSTEMROOT|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i;
 
 /** Writes the address, as the remote `origin`, and the credentials to private files. Gives git's environment. */
 export async function gitEnvironment(source: GitSource, fetching: Fetching): Promise<Environment & { HOME: string }> {
@@ -63,7 +62,7 @@ export async function gitEnvironment(source: GitSource, fetching: Fetching): Pro
   await file('.gitconfig', config.map(([section, key, value]) => `[${section}]\n${key} = ${quoted(value)}`).join('\n'));
 
   return {
-    ...Object.fromEntries(Object.entries(fetching.env).filter(([name]) => INHERITED.test(name))),
+    ...inheritedFrom(fetching.env),
     HOME: home,
     GIT_DIR: join(home, 'repository'),
     GIT_CONFIG_NOSYSTEM: '1',

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
+import { FLUX_CRDS } from '../../src/flux/crds.js';
 import { chartOf } from '../../src/flux/source-chart.js';
-import { checkSource, SOURCE_CRDS } from '../../src/flux/source-schemas.js';
+import { checkSource } from '../../src/flux/source-check.js';
 import type { Inputs } from '../../src/lifecycle/managed-api.js';
 import { KeelsonError } from '../../src/manifest/failure.js';
 import { type JsonObject, stringAt } from '../../src/manifest/json.js';
@@ -181,9 +182,9 @@ it('names misspelt and unsupported fields', () => {
 });
 
 it('has CRDs that the API server accepts', async () => {
-  for (const crd of SOURCE_CRDS) {
+  for (const crd of FLUX_CRDS) {
     // Under another group, in case other tests have installed them.
-    const renamed = JSON.stringify(crd).replaceAll('source.toolkit.fluxcd.io', 'sources.example.com');
+    const renamed = JSON.stringify(crd).replaceAll('toolkit.fluxcd.io', 'example.com');
     const path = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions?dryRun=All';
     expect(await cluster.api('POST', path, renamed)).toMatchObject({ status: 201 });
   }

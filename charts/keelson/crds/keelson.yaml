@@ -19,14 +19,14 @@ spec:
         status: {}
       additionalPrinterColumns:
         - name: Ready
+          type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
-          type: string
         - name: Releases
-          jsonPath: .status.matchedReleases
           type: integer
+          jsonPath: .status.matchedReleases
         - name: Message
-          jsonPath: .status.conditions[?(@.type=="Ready")].message
           type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
       schema:
         openAPIV3Schema:
           type: object
@@ -176,26 +176,26 @@ spec:
       storage: true
       additionalPrinterColumns:
         - name: Revision
+          type: integer
           jsonPath: .status.revision
-          type: integer
         - name: State
+          type: string
           jsonPath: .status.state
-          type: string
         - name: Mode
+          type: string
           jsonPath: .status.mode
-          type: string
         - name: Drifted
-          jsonPath: .status.driftedObjects
           type: integer
+          jsonPath: .status.driftedObjects
         - name: Paused
+          type: string
           jsonPath: .status.conditions[?(@.type=="Paused")].status
-          type: string
         - name: Healed
-          jsonPath: .status.lastCorrection.at
           type: date
+          jsonPath: .status.lastCorrection.at
         - name: Message
-          jsonPath: .status.conditions[?(@.type=="InSync")].message
           type: string
+          jsonPath: .status.conditions[?(@.type=="InSync")].message
       schema:
         openAPIV3Schema:
           type: object

@@ -57,6 +57,16 @@ const LIMITS = [
 /** The server's regular expressions have no lookaround, back references or \u escapes. */
 const NOT_RE2 = /\(\?<?[=!]|\\[1-9ku]/;
 
+export function column(name: string, jsonPath: string, type = 'string'): CrdColumn {
+  return { name, type, jsonPath };
+}
+
+export function conditionColumn(name: string, condition: string, key: 'status' | 'message'): CrdColumn {
+  return column(name, `.status.conditions[?(@.type=="${condition}")].${key}`);
+}
+
+export const AGE_COLUMN: CrdColumn = column('Age', '.metadata.creationTimestamp', 'date');
+
 export function crdOf({ group, kind, plural, scope, shortNames, categories, versions }: CrdDefinition): JsonObject {
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
