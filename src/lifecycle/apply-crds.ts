@@ -1,31 +1,26 @@
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inScratchFolder } from '../helm/release-commands.js';
 import { conditionsOf } from '../kube/conditions.js';
 import { CRDS } from '../kube/resource.js';
+import { safeAsYaml } from '../kube/wire-format.js';
 import { KeelsonError } from '../manifest/failure.js';
-import { isObject, type JsonObject, objectAt } from '../manifest/json.js';
+import { isObject, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
+import { stringifyJson } from '../manifest/json-text.js';
 import { refOf, resourceVersionOf } from '../manifest/object.js';
 import { parseYaml } from '../manifest/yaml.js';
-import type { Chart } from '../sources/chart.js';
-import type { ReleaseOptions } from './desired.js';
+import { copyWithoutTemplates } from '../sources/without-templates.js';
+import type { Desired, ReleaseOptions } from './desired.js';
 import type { Site } from './site.js';
 
 const POLL_MS = 100;
 
 /** Applies a chart's `crds/` folders. helm does so only on install, and Helm 4 then overwrites what is there. */
-export async function applyCrds(
-  { client, setting, inTurn }: Site,
-  chart: Chart,
-  { crds, timeoutMs }: ReleaseOptions,
-): Promise<void> {
+export async function applyCrds(site: Site, desired: Desired, { crds, timeoutMs }: ReleaseOptions): Promise<void> {
   if (crds === 'Skip') return;
-  const text = await inTurn(() =>
-    inScratchFolder(setting, (folder) =>
-      setting.helm.run(['show', 'crds', '--', chart.path], { folder, timeoutMs: 120_000, signal: setting.signal }),
-    ),
-  );
+  const { client } = site;
   const written: JsonObject[] = [];
-  for (const crd of parseYaml(separated(text)).filter(isObject)) {
+  for (const crd of await crdsOf(site, desired)) {
     if (crd.kind !== CRDS.kind)
       throw new KeelsonError(
         `The chart's crds/ folder holds a ${refOf(crd).kind}. Move it to templates/, or skip the CRDs.`,
@@ -46,13 +41,18 @@ export async function applyCrds(
   }
 }
 
-/** Helm 3 prints the files with nothing between them, so a top-level key that repeats starts a new document. */
-function separated(text: string): string {
-  const seen = new Set<string>();
-  return text.replace(/^(---|(?:apiVersion|kind|metadata|spec):)/gm, (start) => {
-    const repeats = seen.has(start);
-    if (repeats || start === '---') seen.clear();
-    if (start !== '---') seen.add(start);
-    return repeats ? `---\n${start}` : start;
-  });
+/** Only rendering tells which subcharts the values switch off, and templates may fail while their CRDs are missing. */
+async function crdsOf({ client, setting, inTurn }: Site, { chart, values }: Desired): Promise<JsonObject[]> {
+  const { helm, signal } = setting;
+  const serverVersion = stringAt(await client.getPath('/version'), 'gitVersion');
+  const text = await inTurn(() =>
+    inScratchFolder(setting, async (folder) => {
+      const bare = join(folder, 'chart');
+      await copyWithoutTemplates(chart.path, bare);
+      const flags = ['--include-crds', '--skip-schema-validation', `--kube-version=${serverVersion}`, '--values=-'];
+      const input = safeAsYaml(stringifyJson(values));
+      return helm.run(['template', ...flags, '--', bare], { folder, input, timeoutMs: 120_000, signal });
+    }),
+  );
+  return parseYaml(text).filter(isObject);
 }

@@ -20,7 +20,7 @@ export async function release(
   options: ReleaseOptions,
   observed: Observed | undefined,
 ): Promise<Released> {
-  await applyCrds(site, desired.chart, options);
+  await applyCrds(site, desired, options);
   const fresh = !observed || observed.head.status === 'uninstalled';
   const marks = `${MARKS.owner}=${site.owner},${MARKS.revision}=${(observed?.head.revision ?? 0) + 1},${MARKS.config}=${configDigest(desired)}`;
   const particular = fresh

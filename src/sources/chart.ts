@@ -1,6 +1,6 @@
 /** A chart on disk, ready for helm. */
 export interface Chart {
-  /** An archive or a folder. It stays until the chart has gone unused for a while. */
+  /** A folder. It stays until the chart has gone unused for a while. */
   readonly path: string;
   readonly name: string;
   readonly version: string;

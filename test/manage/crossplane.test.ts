@@ -4,7 +4,8 @@ import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { type ChartRepository, startChartRepository, startRegistry } from '../support/chart-servers.js';
 import type { Files, TestCluster } from '../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
-import { configMap, object, service } from '../support/manifests.js';
+import { configMap, object, service, widgetCrd } from '../support/manifests.js';
+import { cluster as otherCluster } from '../support/shared-cluster.js';
 import { startWatch, type Watching } from '../support/watching.js';
 
 const GROUP = 'helm.m.crossplane.io/v1beta1';
@@ -44,9 +45,9 @@ afterAll(async () => {
   await plane?.stop();
 });
 
-async function expectAt(url: string, expected: object): Promise<void> {
+async function expectAt(url: string, expected: object, on = cluster): Promise<void> {
   const check = async (): Promise<void> => {
-    const { body } = await cluster.api<{ status?: unknown }>('GET', url);
+    const { body } = await on.api<{ status?: unknown }>('GET', url);
     expect(body, `${url} ${JSON.stringify(body.status)}`).toMatchObject(expected);
   };
   await vi.waitFor(check, { timeout: 60_000, interval: 100 });
@@ -239,6 +240,44 @@ describe.concurrent('a Release', () => {
     await app.declare({ chart });
     await app.expectStatus(readyAt(1));
     expect(watch.output()).not.toContain(LOGIN.password);
+  });
+
+  it('installs, heals and uninstalls on the cluster that its ProviderConfig leads to', async () => {
+    const [app, namespace] = [await App.prepare(), await otherCluster.namespace()];
+    await app.put('Secret', 'other', { config: await otherCluster.kubectl('config', 'view', '--raw', '--flatten') });
+    const credentials = { source: 'Secret', secretRef: { namespace: app.namespace, name: 'other', key: 'config' } };
+    await cluster.apply(object(GROUP, 'ProviderConfig', `spec: ${JSON.stringify({ credentials })}`), app.namespace);
+    await app.declare({ namespace }, { providerConfigRef: { kind: 'ProviderConfig', name: 'app' } });
+    await app.expectStatus({ ...readyAt(1), ...having('Drifted', 'False') });
+    await expectAt(app.core('configmaps/app'), { code: 404 });
+
+    const config = `/api/v1/namespaces/${namespace}/configmaps/app`;
+    await otherCluster.api('PATCH', `${config}?fieldManager=kubectl-edit`, { data: { colour: 'red' } });
+    await expectAt(config, { data: { colour: 'blue' } }, otherCluster);
+    await app.remove();
+    await expectAt(config, { code: 404 }, otherCluster);
+  });
+
+  it('leaves CRDs out with skipCRDs, and with wait is ready only once its workload is', async () => {
+    const files = {
+      'Chart.yaml': 'apiVersion: v2\nname: slow\nversion: 1.0.0\n',
+      'crds/widgets.yaml': widgetCrd('skipped.example.test'),
+      'templates/all.yaml': object('v1', 'Pod', 'spec: {containers: [{name: app, image: app}]}'),
+    };
+    await repository.publish(files, '1.0.0');
+    const app = await App.prepare();
+    await cluster.api('POST', app.core('serviceaccounts'), { metadata: { name: 'default' } });
+    await app.declare({ chart: { repository: repository.url, name: 'slow' }, skipCRDs: true, wait: true });
+    await expectAt(app.core('pods/app'), { kind: 'Pod' });
+    await app.expectStatus(having('Ready', 'False'));
+    await expectAt(app.core('secrets/sh.helm.release.v1.app.v1'), {
+      metadata: { labels: { status: 'pending-install' } },
+    });
+
+    const status = { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] };
+    await cluster.api('PATCH', app.core('pods/app/status'), { status });
+    await app.expectStatus(readyAt(1));
+    expect(await cluster.kubectl('get', 'crds', '-o=name')).not.toContain('skipped.example.test');
   });
 
   it('stalls on an unknown or unsupported field, names it, and can still be deleted', async () => {

@@ -3,6 +3,7 @@ import { hookPod, object } from '../support/manifests.js';
 import { until } from '../support/until.js';
 import { useFluxPlane } from './flux-plane.js';
 import { FRAGILE, GREETING, ManagedApp } from './managed-app.js';
+import { expectOnlyCrdsOfEnabledSubcharts } from './subchart-crds.js';
 
 // These stop and start the controller, so they run one after another. They also cover Helm 3.
 const plane = useFluxPlane('--helm=helm3');
@@ -31,6 +32,8 @@ it('is not held up by a slow release, and after a kill mid-upgrade unlocks it an
     'second',
   ]);
 });
+
+it('applies no CRDs of a subchart that the values switch off', () => expectOnlyCrdsOfEnabledSubcharts(plane.cluster));
 
 it('retries without remediation under RetryOnFailure', async () => {
   const app = await managed(FRAGILE, {

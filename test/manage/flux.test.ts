@@ -7,6 +7,7 @@ import { TestRelease } from '../support/test-release.js';
 import { until } from '../support/until.js';
 import { useFluxPlane } from './flux-plane.js';
 import { FRAGILE, GREETING, ManagedApp } from './managed-app.js';
+import { expectOnlyCrdsOfEnabledSubcharts } from './subchart-crds.js';
 
 const plane = useFluxPlane();
 const INSTALLED = { Ready: 'True/InstallSucceeded' };
@@ -221,6 +222,8 @@ describe.concurrent('a HelmRelease', () => {
     await app.release.kubectl('delete', 'helmrelease/app');
     expect(await app.release.kubectl('get', 'configmaps,secrets', '-l=owner!=keelson', '-o=name')).toBe('');
   });
+
+  it('applies no CRDs of a subchart that the values switch off', () => expectOnlyCrdsOfEnabledSubcharts(plane.cluster));
 
   it('installs, heals and uninstalls on another cluster', async () => {
     const there = await TestRelease.prepare(otherCluster);
