@@ -21,6 +21,7 @@ export function keepCommand(): Command {
     command,
     '--as <form>',
     'ignore (a DriftPolicy) or patch (for postRenderers); give it again for a user to impersonate',
+    FORMS,
   );
 }
 

@@ -43,10 +43,15 @@ function oneContext(name: string, earlier: string | undefined): string {
   return name;
 }
 
-/** Lets one command take a shared flag more than once. */
-export function makeRepeatable(command: Command, flags: string, description: string): Command {
+/** Lets one command take a shared flag more than once. `suggested` values are for help and completion. */
+export function makeRepeatable(
+  command: Command,
+  flags: string,
+  description: string,
+  suggested?: readonly string[],
+): Command {
   const option = command.options.find(({ long }) => long === flags.split(' ')[0]);
-  if (option) Object.assign(option.argParser(repeated), { flags, description });
+  if (option) Object.assign(option.argParser(repeated), { flags, description, argChoices: suggested });
   return command;
 }
 

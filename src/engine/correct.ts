@@ -221,7 +221,8 @@ async function write(
       reason: `The server took the write but kept ${fields}. Look for a mutating webhook, or add an ignore rule.`,
     };
   }
-  const changes = intent.changes.filter((_, i) => !unchanged.some((finding) => finding === undone[i]));
+  const kept = new Set<Finding | undefined>(unchanged);
+  const changes = intent.changes.filter((_, i) => !kept.has(undone[i]));
   return noEffect ? { result: 'unneeded', after } : { result: 'healed', changes, releaseMoved, after };
 }
 

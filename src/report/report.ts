@@ -72,6 +72,8 @@ export interface Summary {
   readonly healedObjects: number;
   readonly heldReleases: number;
   readonly skippedReleases: number;
+  /** Releases of which no object could be read, such as damaged ones. */
+  readonly unreadableReleases: number;
   readonly notes: number;
   readonly exempt: number;
   readonly errors: number;
@@ -107,6 +109,7 @@ export function reportOf(
     healedObjects: sum(objects, ({ heal }) => heal?.result === 'healed'),
     heldReleases: sum(releases, ({ state }) => state === 'held'),
     skippedReleases: sum(releases, ({ state }) => state === 'skipped'),
+    unreadableReleases: sum(releases, ({ state, checked }) => state === 'error' && checked === 0),
     notes: sum(objects, ({ notes }) => notes.length),
     exempt: sum(objects, ({ exempt }) => exempt.length),
     errors:

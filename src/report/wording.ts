@@ -79,6 +79,7 @@ export function describeSummary(summary: Summary): string {
     healedObjects,
     heldReleases,
     skippedReleases,
+    unreadableReleases,
     errors,
   } = summary;
   if (releases === 0 && errors === 0) return 'No Helm releases found. Choose a namespace with -n, or all with -A.';
@@ -88,7 +89,7 @@ export function describeSummary(summary: Summary): string {
   return [
     healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
     changes > 0 ? `Drift${healedObjects > 0 ? ' left' : ''}: ${drift}.` : clean,
-    `Checked ${count(objects, 'object')} in ${count(releases - heldReleases - skippedReleases, 'release')}.`,
+    `Checked ${count(objects, 'object')} in ${count(releases - heldReleases - skippedReleases - unreadableReleases, 'release')}.`,
     heldReleases > 0 && `${count(heldReleases, 'release')} held.`,
     skippedReleases > 0 && `${count(skippedReleases, 'release')} skipped.`,
     errors > 0 && `${count(errors, 'error')}.`,

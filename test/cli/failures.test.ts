@@ -61,6 +61,7 @@ describe.concurrent('one failure hides nothing else', () => {
     await release.merge('secret/sh.helm.release.v1.broken.v1', { data: { release: btoa('garbage') } });
     const { code, stdout, stderr } = await keelson(release, ['diff']);
     expect(stdout).toMatch(/broken revision 1 error\n {2}Revision 1 is damaged/);
+    expect(stdout).toMatch(/Checked \d+ objects? in 1 release\. 1 error\./);
     expect(stdout).toContain('+ debug');
     expect(stderr).not.toMatch(/^\s+at /m);
     expect(code).toBe(2);

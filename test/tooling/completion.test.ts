@@ -36,6 +36,7 @@ describe.concurrent('completion in bash', () => {
     ['keelson diff --all', ['--all-namespaces']],
     ['keelson watch --mode ', ['warn', 'heal']],
     ['keelson diff --output=j', ['json']],
+    ['keelson keep web --as p', ['patch']],
     ['keelson completion ', ['bash', 'zsh', 'fish']],
     ['keelson diff --kubeconfig contexts --context arn:a', ['aws:eks/live']],
     ['keelson diff --kubeconfig absent ', []],
