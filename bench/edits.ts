@@ -23,7 +23,9 @@ export async function startEditor(cluster: TestCluster): Promise<Editor> {
     client,
     { resource: CONFIG_MAPS },
     {
-      ...{ onListStart: nothing, onListItem: nothing, onListEnd: nothing },
+      onListStart: nothing,
+      onListItem: nothing,
+      onListEnd: nothing,
       onEvent: (object) => seen.emit(`${refOf(object).name} ${stringAt(object, 'data', 'hello')}`),
       onHealth: ({ state }) => seen.emit(state),
     },

@@ -37,7 +37,12 @@ async function benchDiff(cluster: TestCluster, editor: Editor, kubeconfig: strin
     'helm get manifest "$1" -n "$2" | kubectl diff --server-side --force-conflicts -n "$2" -f -; [ $? -le 1 ]',
   );
   row('floor: list and parse it all', floor, 'ms');
-  row('helm get manifest | kubectl diff, one release', recipe, 'ms');
+  row('helm get manifest | kubectl diff --server-side', recipe, 'ms');
+  row(
+    'helm get manifest | kubectl diff',
+    await one('helm get manifest "$1" -n "$2" | kubectl diff -n "$2" -f -; [ $? -le 1 ]'),
+    'ms',
+  );
   row('diff, one release', await one('"$3" "$4" diff "$1" -n "$2"', process.execPath, KEELSON_BIN), 'ms', [
     'the recipe',
     recipe,
