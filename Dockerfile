@@ -5,7 +5,7 @@ RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
 COPY scripts/build.mjs scripts/launcher.cjs scripts/
 COPY src src
-# The bundle needs no node_modules, only to be read as ES modules.
+# The bundle needs no node_modules.
 RUN node scripts/build.mjs --cli
 
 FROM node:22-alpine
