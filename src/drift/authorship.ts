@@ -3,11 +3,19 @@ import type { Difference } from './compare.js';
 import { type Writer, writersOf } from './managed-fields.js';
 import { type Installer, type Role, roleOf } from './managers.js';
 
+/** What autoscaling/v2, which kubectl edits through, calls the fields that an autoscaler has in v1. */
+const AUTOSCALER_V2_FIELDS = new Map([
+  ['f:targetCPUUtilizationPercentage', 'f:metrics'],
+  ['f:autoscaling.alpha.kubernetes.io/metrics', 'f:metrics'],
+  ['f:autoscaling.alpha.kubernetes.io/behavior', 'f:behavior'],
+]);
+
 /** Reads who wrote what from one object's `managedFields`. */
 export class Authorship {
   readonly writers: readonly Writer[];
   readonly #roles: Map<Writer, Role>;
   readonly #isSecret: boolean;
+  readonly #isOldAutoscaler: boolean;
 
   constructor(
     live: JsonObject,
@@ -17,6 +25,7 @@ export class Authorship {
     this.writers = writersOf(live);
     this.#roles = new Map(this.writers.map((writer) => [writer, roleOf(writer, installer, moreManual)]));
     this.#isSecret = stringAt(live, 'kind') === 'Secret';
+    this.#isOldAutoscaler = live.apiVersion === 'autoscaling/v1';
   }
 
   roleOf(writer: Writer): Role {
@@ -51,6 +60,7 @@ export class Authorship {
     if (typeof at.step !== 'string') return writer.fields.has(keys);
     // Server-side apply records a Secret's `stringData` as it was sent, although the server stores `data`.
     if (this.#isSecret && keys[0] === 'f:data' && writer.fields.has(['f:stringData', ...keys.slice(1)])) return true;
-    return writer.fields.touches(keys);
+    const inV2 = this.#isOldAutoscaler ? AUTOSCALER_V2_FIELDS.get(keys.at(-1) ?? '') : undefined;
+    return writer.fields.touches(keys) || (inV2 !== undefined && writer.fields.touches(['f:spec', inV2]));
   }
 }

@@ -10,7 +10,8 @@ const TOOL_KEYS = [LAST_APPLIED, 'kubectl.kubernetes.io/restartedAt', 'kubernete
 const PROTECTIVE_KEYS = ['helm.sh/resource-policy', ...OPT_OUT_KEYS];
 
 const ASSIGNED_KEYS = [
-  ...['deployment.kubernetes.io/*', 'deprecated.daemonset.template.generation', 'autoscaling.alpha.kubernetes.io/*'],
+  ...['deployment.kubernetes.io/*', 'deprecated.daemonset.template.generation'],
+  ...['autoscaling.alpha.kubernetes.io/conditions', 'autoscaling.alpha.kubernetes.io/current-metrics'],
   ...['pv.kubernetes.io/*', 'volume.kubernetes.io/*', 'volume.beta.kubernetes.io/storage-provisioner'],
   ...['kubernetes.io/metadata.name', 'kubernetes.io/service-account.uid', 'kubernetes.io/legacy-token-*'],
   ...['batch.kubernetes.io/*', 'controller-uid', 'job-name'],

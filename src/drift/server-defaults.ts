@@ -102,6 +102,7 @@ const DEFAULTS: Record<string, Record<string, Default>> = {
   IngressClassParametersReference: { scope: 'Cluster' },
   HorizontalPodAutoscalerSpec: {
     minReplicas: 1,
+    targetCPUUtilizationPercentage: 80,
     metrics: [{ type: 'Resource', resource: { name: 'cpu', target: { type: 'Utilization', averageUtilization: 80 } } }],
   },
   HPAScalingRules: { selectPolicy: 'Max' },
