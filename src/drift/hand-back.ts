@@ -1,6 +1,6 @@
 import { formatTime } from '../manifest/duration.js';
 import type { FieldPath } from '../manifest/field-path.js';
-import { entriesOf, field, isObject, type Json, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
+import { dig, entriesOf, field, isObject, type Json, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
 import type { Authorship } from './authorship.js';
 import { pairAt } from './compare.js';
 import { Cursor, isCompared } from './cursor.js';
@@ -44,7 +44,10 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
   const values = claims.filter(({ at }) => (!at.shape.isMap && !at.shape.isStruct) || at.shape.isAtomicObject);
   const holders = strangers.filter((writer) => values.some(({ keys }) => writer.fields.has(keys)));
   const unfinished = strangers.some((writer) => authorship.roleOf(writer) === 'keelson');
-  if (holders.length === 0 && !unfinished && (hasInstaller || claims.length === 0)) return undefined;
+  const untidy =
+    !hasInstaller ||
+    strangers.some((writer) => authorship.roleOf(writer) === 'manual' && holdsWhatIsGone(writer, live));
+  if (holders.length === 0 && !unfinished && !(untidy && claims.length > 0)) return undefined;
 
   const claimed = FieldSet.of(claims.map(({ keys }) => keys));
   const isKept = (keys: readonly string[]): boolean => keys.some((_, i) => kept.has(keys.slice(0, i + 1)));
@@ -74,6 +77,15 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
     holders: [...new Set(holders.map(({ manager }) => manager))],
     managedFields: [{ ...(own ? objectAt(own.entry) : fresh), fieldsV1 }, ...others],
   };
+}
+
+/** The server drops a default along with the field that caused it, but keeps its owner on record. */
+function holdsWhatIsGone({ operation, fields, entry }: Writer, live: JsonObject): boolean {
+  // An apply also owns what the server never stores, such as `stringData`, and another version has other names.
+  if (operation !== 'Update' || stringAt(entry, 'apiVersion') !== live.apiVersion) return false;
+  return [...fields.members()].some(
+    (keys) => keys.every((key) => key.startsWith('f:')) && dig(live, ...keys.map((key) => key.slice(2))) === undefined,
+  );
 }
 
 /** The places that applying the manifest would own, as far as the live object has them. */

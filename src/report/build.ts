@@ -130,12 +130,14 @@ function ownershipNotes({ handBack, untracked }: Compared): Remark[] {
   if (untracked)
     return [{ ...place, cause: 'untracked', reason: 'it has been cleared, so added fields cannot be seen' }];
   if (!handBack) return [];
-  const who = handBack.holders.length > 0 ? `${handBack.holders.join(', ')} holds` : 'the installer does not hold';
+  const { holders } = handBack;
+  const problem =
+    holders.length > 0 ? `${holders.join(', ')} holds declared fields` : 'it is not as the installer left it';
   return [
     {
       ...place,
       cause: 'ownership',
-      reason: `${who} declared fields, so the next Helm 4 upgrade can conflict; heal hands them back`,
+      reason: `${problem}, so the next Helm 4 upgrade can conflict; heal hands them back`,
     },
   ];
 }

@@ -154,6 +154,47 @@ describe.concurrent.each([3, 4] as const)('under Helm %i', (major) => {
     expect((await app.get('configmap/app')).data).toEqual({ hello: 'world', colour: 'blue', legacy: 'kept' });
   });
 
+  it('leaves no owner on a default that went with the healed field, so a chart can set it later', async () => {
+    const app = await TestRelease.install(cluster, service(), major);
+    await app.merge('service/app', { spec: { externalIPs: ['192.0.2.1'] } });
+    expect(objectsOf(await app.heal())).toMatchObject([{ heal: { result: 'healed' } }]);
+    expect(await app.managers('service/app')).toHaveLength(1);
+    await app.deploy(service('type: NodePort, externalTrafficPolicy: Local,'));
+  });
+
+  const cpu = (averageUtilization: number) => ({
+    type: 'Resource',
+    resource: { name: 'cpu', target: { type: 'Utilization', averageUtilization } },
+  });
+  const memory = {
+    type: 'Resource',
+    resource: { name: 'memory', target: { type: 'AverageValue', averageValue: '1Gi' } },
+  };
+
+  it.for([
+    { what: 'a declared target', declared: 'targetCPUUtilizationPercentage: 50,', spec: { metrics: [cpu(90)] } },
+    { what: 'the default target', declared: '', spec: { metrics: [cpu(90)] } },
+    { what: 'another metric', declared: '', spec: { metrics: [cpu(80), memory] } },
+    { what: 'a behavior', declared: '', spec: { behavior: { scaleDown: { selectPolicy: 'Disabled' } } } },
+  ])('heals $what of an autoscaling/v1 autoscaler that was edited through v2', async ({ declared, spec }) => {
+    const target = 'scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: app}';
+    const manifest = object(
+      'autoscaling/v1',
+      'HorizontalPodAutoscaler',
+      `spec: {${declared} maxReplicas: 6, ${target}}`,
+    );
+    const app = await TestRelease.install(cluster, manifest, major);
+    const hpa = 'hpa.v2.autoscaling/app';
+    const installed = (await app.get(hpa)).spec;
+    await nextSecond();
+    await app.merge(hpa, { spec });
+    expect(objectsOf(await app.heal())).toMatchObject([
+      { changes: [{ by: 'kubectl-patch' }], heal: { result: 'healed' } },
+    ]);
+    expect((await app.get(hpa)).spec).toEqual(installed);
+    expect([objectsOf(await app.diff()), (await app.managers(hpa)).length]).toEqual([[], 1]);
+  });
+
   it('notes a value that was edited and edited back, and hands it back', async () => {
     const app = await TestRelease.install(cluster, deployment(), major);
     await app.patch('deployment/app', [['replace', `${WEB}/image`, 'other']]);
