@@ -19,7 +19,7 @@ const ASSIGNED_KEYS = [
 const ASSIGNED_FIELDS = new Set([
   ...['clusterIP', 'clusterIPs', 'ipFamilies', 'healthCheckNodePort'].map((name) => `ServiceSpec.${name}`),
   ...['ServicePort.nodePort', 'PersistentVolumeClaimSpec.volumeName', 'PersistentVolumeSpec.claimRef'],
-  ...['NamespaceSpec.finalizers', 'JobSpec.selector', 'ServiceAccount.secrets'],
+  ...['NamespaceSpec.finalizers', 'JobSpec.selector'],
 ]);
 
 function metadataKey({ path }: Cursor): string {

@@ -126,6 +126,7 @@ const DEFAULTS: Record<string, Record<string, Default>> = {
 export function defaultOf(parentShape: Shape, name: string, parent: JsonObject): Json | undefined {
   const ofType = DEFAULTS[parentShape.typeName];
   const known = ofType && Object.hasOwn(ofType, name) ? ofType[name] : undefined;
-  if (known === undefined) return parentShape.field(name).default;
+  // The schema of a map's values has a default too, but the server adds no entries to a map.
+  if (known === undefined) return parentShape.isStruct ? parentShape.field(name).default : undefined;
   return typeof known === 'function' ? known(parent) : known;
 }

@@ -202,6 +202,7 @@ describe.concurrent('what is drift, and comes back exactly', () => {
         ['add', `${POD}/serviceAccountName`, 'other'],
       ],
     ],
+    ['an added entry with an empty value', DEPLOY, 'kubectl-edit', [['add', `${POD}/nodeSelector`, { gpu: '' }]]],
     ['an overridden strategy', DEPLOY, 'kubectl-edit', [['replace', '/spec/strategy', { type: 'Recreate' }]]],
     ['a service exposed', 'service/app', 'kubectl-edit', [['replace', '/spec/type', 'NodePort']]],
     ["an edit made under Helm's own name", DEPLOY, 'helm', [['replace', `${WEB}/image`, 'other']]],
@@ -215,6 +216,15 @@ describe.concurrent('what is drift, and comes back exactly', () => {
     expect((await app.heal()).summary).toMatchObject({ healedObjects: 1, changes: 0 });
     expect((await app.get(target)).spec).toEqual(spec);
     expect(await app.managers(target)).toEqual(['helm/Update']);
+  });
+
+  it('a Secret that a person lists on a ServiceAccount, but not one that Kubernetes does', async () => {
+    const app = await TestRelease.install(cluster, object('v1', 'ServiceAccount', ''));
+    await nextSecond();
+    await app.merge('serviceaccount/app', { secrets: [{ name: 'token' }] }, 'kube-controller-manager');
+    await app.patch('serviceaccount/app', [['add', '/secrets/-', { name: 'mine' }]]);
+    expect(fieldsOf(await app.heal())).toEqual(['secrets[mine]']);
+    expect(await app.read('serviceaccount/app', '.secrets[*].name')).toBe('token');
   });
 
   it('says when cleared managedFields hide additions, and still restores declared fields', async () => {
