@@ -81,12 +81,12 @@ class Comparison {
       if (value === liveValue || !isCompared(at, name, value)) continue;
       if (liveValue === undefined && at.shape.prunes(name)) continue;
       const child = at.field(name);
-      if (isDroppedByServer(value, child) && equal(liveValue, defaultOf(at.shape, name, live))) continue;
+      if (isDroppedByServer(value, child) && equal(liveValue, defaultOf(at, name, live))) continue;
       for (const one of this.values(value, liveValue, child)) found.push(one);
     }
     for (const [name, value] of entriesOf(live)) {
       if ((field(declared, name) ?? null) !== null || !isCompared(at, name, value)) continue;
-      for (const one of this.undeclared(value, at.field(name), at.path.length, defaultOf(at.shape, name, live)))
+      for (const one of this.undeclared(value, at.field(name), at.path.length, defaultOf(at, name, live)))
         found.push(one);
     }
     return found;
@@ -131,7 +131,7 @@ class Comparison {
     return entriesOf(live)
       .filter(([, value]) => value !== null)
       .flatMap(([name, value]) => {
-        const inner = defaultOf(at.shape, name, live) ?? field(serverDefault, name);
+        const inner = defaultOf(at, name, live) ?? field(serverDefault, name);
         return this.undeclared(value, at.field(name), declaredDepth, inner);
       });
   }

@@ -1,5 +1,5 @@
 import { type Json, type JsonObject, listAt, stringAt } from '../manifest/json.js';
-import type { Shape } from './shape.js';
+import type { Cursor } from './cursor.js';
 
 // OpenAPI has few of the defaults of built-in kinds. They matter where an editor owns them: in an atomic list that
 // was edited, or after `kubectl replace --force`. A dry run settles any that this table lacks.
@@ -29,9 +29,6 @@ const DEFAULTS: Record<string, Record<string, Default>> = {
     schedulerName: 'default-scheduler',
     securityContext: {},
     terminationGracePeriodSeconds: 30,
-    enableServiceLinks: true,
-    preemptionPolicy: 'PreemptLowerPriority',
-    priority: 0,
     serviceAccount: (pod) => pod.serviceAccountName,
   },
   Probe: { timeoutSeconds: 1, periodSeconds: 10, successThreshold: 1, failureThreshold: 3 },
@@ -122,11 +119,24 @@ const DEFAULTS: Record<string, Record<string, Default>> = {
   },
 };
 
+/** A Pod gets these, but a template does not. */
+const OF_A_POD: Record<string, Default> = {
+  ...DEFAULTS.PodSpec,
+  enableServiceLinks: true,
+  preemptionPolicy: 'PreemptLowerPriority',
+  priority: 0,
+};
+
+/** True if an update that leaves the field out keeps its value, so that the default has to be spelled out. */
+export function isKeptIfOmitted({ parent, step }: Cursor): boolean {
+  return parent?.shape.typeName === 'ServiceSpec' && step === 'ipFamilyPolicy';
+}
+
 /** What the server gives to the field `name` of `parent` when nothing is set, where that is known. */
-export function defaultOf(parentShape: Shape, name: string, parent: JsonObject): Json | undefined {
-  const ofType = DEFAULTS[parentShape.typeName];
+export function defaultOf({ shape, path }: Cursor, name: string, parent: JsonObject): Json | undefined {
+  const ofType = shape.typeName === 'PodSpec' && path.length === 1 ? OF_A_POD : DEFAULTS[shape.typeName];
   const known = ofType && Object.hasOwn(ofType, name) ? ofType[name] : undefined;
   // The schema of a map's values has a default too, but the server adds no entries to a map.
-  if (known === undefined) return parentShape.isStruct ? parentShape.field(name).default : undefined;
+  if (known === undefined) return shape.isStruct ? shape.field(name).default : undefined;
   return typeof known === 'function' ? known(parent) : known;
 }

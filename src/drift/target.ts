@@ -4,6 +4,7 @@ import { equal, field, isObject, type Json, type JsonObject, setField } from '..
 import type { Cursor } from './cursor.js';
 import { displacesAny } from './displacement.js';
 import type { Finding } from './finding.js';
+import { isKeptIfOmitted } from './server-defaults.js';
 
 interface Edit {
   readonly path: FieldPath;
@@ -33,6 +34,7 @@ export function buildTarget(
     if (finding.type === 'reordered') return { path: finding.at.path, order: finding.liveIndexes };
     if (finding.type !== 'added' || finding.expected !== undefined)
       return { path: finding.at.path, value: finding.expected };
+    if (isKeptIfOmitted(finding.at)) return { path: finding.at.path, value: finding.serverDefault };
     return { path: widestRemoval(finding.at, finding.declaredDepth, occupied) };
   });
   return editObject(live, edits, 0);

@@ -203,6 +203,18 @@ describe.concurrent('what is drift, and comes back exactly', () => {
       ],
     ],
     ['an added entry with an empty value', DEPLOY, 'kubectl-edit', [['add', `${POD}/nodeSelector`, { gpu: '' }]]],
+    [
+      "a Pod's default, spelled out in a template",
+      DEPLOY,
+      'kubectl-edit',
+      [['add', `${POD}/enableServiceLinks`, true]],
+    ],
+    [
+      'a default that an update would keep',
+      'service/app',
+      'kubectl-edit',
+      [['replace', '/spec/ipFamilyPolicy', 'PreferDualStack']],
+    ],
     ['an overridden strategy', DEPLOY, 'kubectl-edit', [['replace', '/spec/strategy', { type: 'Recreate' }]]],
     ['a service exposed', 'service/app', 'kubectl-edit', [['replace', '/spec/type', 'NodePort']]],
     ["an edit made under Helm's own name", DEPLOY, 'helm', [['replace', `${WEB}/image`, 'other']]],
