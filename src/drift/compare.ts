@@ -22,6 +22,10 @@ export type Difference = { readonly at: Cursor; readonly expected?: Json; readon
     }
 );
 
+export function isServerDefault(difference: Difference): boolean {
+  return difference.type === 'added' && equal(difference.actual, difference.serverDefault);
+}
+
 /** Says whether a rule names something below a path, which must then be compared part by part. */
 export type ReachesBelow = (path: FieldPath) => boolean;
 

@@ -23,6 +23,10 @@ export function isDrift({ verdict }: Finding): boolean {
   return verdict.kind === 'drift';
 }
 
+export function isAdmitted({ verdict }: Finding): boolean {
+  return verdict.kind === 'exempt' && verdict.cause === 'admission';
+}
+
 /** Identifies a difference by its field and value without holding the value. */
 export function fingerprintOf({ at, type, actual }: Difference): string {
   return digestOf([describePath(at.path), type, actual ?? null]);

@@ -5,6 +5,7 @@ import type { Authorship } from './authorship.js';
 import { pairAt } from './compare.js';
 import { Cursor, isCompared } from './cursor.js';
 import type { Finding } from './finding.js';
+import { isAdmitted } from './finding.js';
 import { FieldSet, type Writer } from './managed-fields.js';
 import type { Shape } from './shape.js';
 
@@ -32,9 +33,7 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
   const hasInstaller = writers.some((writer) => authorship.roleOf(writer) === 'installer');
   if (hasInstaller && strangers.length === 0) return undefined;
 
-  const standing = findings.filter(
-    ({ verdict }) => verdict.kind !== 'server' && !(verdict.kind === 'exempt' && verdict.cause === 'admission'),
-  );
+  const standing = findings.filter((finding) => finding.verdict.kind !== 'server' && !isAdmitted(finding));
   const kept = FieldSet.of(standing.map(({ at }) => at.ownershipKeys));
   const claims = declaredPlaces(declared, live, Cursor.root(shape))
     .map((at) => ({ at, keys: at.ownershipKeys }))

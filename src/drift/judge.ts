@@ -1,9 +1,10 @@
 import type { FieldPath } from '../manifest/field-path.js';
-import { equal, type JsonObject, stringAt } from '../manifest/json.js';
+import { type JsonObject, stringAt } from '../manifest/json.js';
 import type { Authorship } from './authorship.js';
 import { type Autoscaler, isReplicaCount, judgeReplicas } from './autoscaling.js';
 import { isAssigned, isToolRecord } from './bookkeeping.js';
 import type { Difference } from './compare.js';
+import { isServerDefault } from './compare.js';
 import { displacesAny } from './displacement.js';
 import { type ExemptionCause, type Finding, fingerprintOf, isDrift, type Remembered, type Verdict } from './finding.js';
 import type { Writer } from './managed-fields.js';
@@ -30,6 +31,8 @@ export interface Circumstances {
   readonly past?: Past;
   /** Fingerprints of differences that admission has been seen to produce. */
   readonly admitted?: ReadonlySet<string>;
+  /** Fingerprints of differences that a failed upgrade left behind. */
+  readonly leftovers?: ReadonlySet<string>;
   /** The ignore rule, opt-out or pause that covers a field. */
   exemptionFor(path: FieldPath, manager: string | undefined): Exemption | undefined;
 }
@@ -41,8 +44,7 @@ const wholeSecond = (time: number): number => Math.floor(time / 1000) * 1000;
 
 export function judge(differences: readonly Difference[], circumstances: Circumstances): Finding[] {
   const findings = differences.map((difference): Finding => {
-    if (difference.type === 'added' && equal(difference.actual, difference.serverDefault))
-      return { ...difference, verdict: SERVER };
+    if (isServerDefault(difference)) return { ...difference, verdict: SERVER };
     const author = circumstances.authorship.authorOf(difference);
     const verdict = verdictOn(difference, author, circumstances);
     const counts = verdict.kind === 'drift' || (verdict.kind === 'note' && verdict.cause === 'program');
@@ -130,9 +132,10 @@ function byAdmission(
   author: Writer | undefined,
   circumstances: Circumstances,
 ): Verdict | undefined {
-  const { authorship, finishedAt, admitted } = circumstances;
+  const { authorship, finishedAt, admitted, leftovers } = circumstances;
   const tracked = !author && difference.type !== 'reordered' && !isReplicaCount(difference);
-  const entry = tracked ? authorship.installerEntryOwning(difference) : undefined;
+  const entry =
+    tracked && !leftovers?.has(fingerprintOf(difference)) ? authorship.installerEntryOwning(difference) : undefined;
   const untouched = entry !== undefined && finishedAt !== undefined && entry.writtenAt <= finishedAt;
   return untouched || admitted?.has(fingerprintOf(difference))
     ? exempt('admission', 'the API server or an admission webhook sets it so')

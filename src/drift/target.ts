@@ -1,6 +1,7 @@
 import { groupBy } from '../manifest/collections.js';
 import type { FieldPath } from '../manifest/field-path.js';
-import { equal, field, isObject, type Json, type JsonObject, setField } from '../manifest/json.js';
+import { field, isObject, type Json, type JsonObject, setField } from '../manifest/json.js';
+import { isServerDefault } from './compare.js';
 import type { Cursor } from './cursor.js';
 import { displacesAny } from './displacement.js';
 import type { Finding } from './finding.js';
@@ -26,9 +27,7 @@ export function buildTarget(
     (finding) => dropDisplaced && finding.verdict.kind === 'server' && displacesUndone(finding),
   );
   const going = new Set([...undone, ...leftovers]);
-  const staying = findings.filter(
-    (finding) => !going.has(finding) && !(finding.type === 'added' && equal(finding.actual, finding.serverDefault)),
-  );
+  const staying = findings.filter((finding) => !going.has(finding) && !isServerDefault(finding));
   const occupied = new Set(staying.flatMap(({ at }) => [at, ...at.ancestors]));
   const edits = [...going].map((finding): Edit => {
     if (finding.type === 'reordered') return { path: finding.at.path, order: finding.liveIndexes };

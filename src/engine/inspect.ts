@@ -1,7 +1,7 @@
 import { Authorship } from '../drift/authorship.js';
 import { type Autoscaler, isReplicaCount } from '../drift/autoscaling.js';
 import { compare, type Difference } from '../drift/compare.js';
-import { type Finding, isDrift, toRemember, type Verdict } from '../drift/finding.js';
+import { type Finding, isAdmitted, isDrift, toRemember, type Verdict } from '../drift/finding.js';
 import { planHandBack } from '../drift/hand-back.js';
 import { type Circumstances, judge, type Past } from '../drift/judge.js';
 import { writersOf } from '../drift/managed-fields.js';
@@ -15,6 +15,7 @@ import { autoscalerFor } from './autoscalers.js';
 import type { ReleaseContext } from './context.js';
 import { Exemptions } from './exemptions.js';
 import type { Absent, Compared, Inspection } from './inspection.js';
+import { leftoversIn } from './leftovers.js';
 import { type Declaration, type DeclaredObject, servedResource } from './release.js';
 
 export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): Promise<JsonObject | undefined> {
@@ -50,9 +51,7 @@ export async function inspect(
 function distance(inspection: Inspection): number {
   if (inspection.state !== 'compared') return 0;
   // What Helm wrote for another revision looks like admission's work, and must count against this one.
-  const differs = ({ verdict }: Finding): boolean =>
-    verdict.kind === 'drift' || (verdict.kind === 'exempt' && verdict.cause === 'admission');
-  return inspection.findings.filter(differs).length;
+  return inspection.findings.filter((finding) => isDrift(finding) || isAdmitted(finding)).length;
 }
 
 function absent(context: ReleaseContext, object: DeclaredObject, live: JsonObject | undefined): Absent {
@@ -103,8 +102,9 @@ async function compareWith(
   const wanted = withReplicaFloor(differences, autoscaler);
   let findings = judge(wanted, circumstances);
   const suspects = findings.filter((finding) => finding.verdict.kind !== 'server' && finding.by !== undefined);
-  if (suspects.length > 0) {
-    findings = judge(wanted, { ...circumstances, past: await pastOf(context, object, live, suspects) });
+  const leftovers = await leftoversIn(context, live, shape, findings);
+  if (suspects.length + leftovers.size > 0) {
+    findings = judge(wanted, { ...circumstances, leftovers, past: await pastOf(context, object, live, suspects) });
     const remembered = toRemember(findings);
     if (Object.keys(remembered).length > 0) context.remembered.set(object.key, remembered);
   }

@@ -1,10 +1,10 @@
-import { compare } from '../drift/compare.js';
+import { compare, isServerDefault } from '../drift/compare.js';
 import type { Finding } from '../drift/finding.js';
 import { type Operation, patchFor } from '../drift/patch.js';
 import { buildTarget } from '../drift/target.js';
 import { isHeld } from '../helm/revision-ref.js';
 import { KeelsonError, messageOf } from '../manifest/failure.js';
-import { dig, equal, field, type JsonObject, setField } from '../manifest/json.js';
+import { dig, field, type JsonObject, setField } from '../manifest/json.js';
 import { describeRef, refOf } from '../manifest/object.js';
 import type { ReleaseContext } from './context.js';
 import { confirmDrift } from './dry-run.js';
@@ -57,7 +57,7 @@ export async function patchesFor(
     false,
   );
   const differences = compare(body, wanted, await cluster.shapeOf(refOf(body)), () => false).filter(
-    (one) => one.at.path[0] !== 'metadata' && !(one.type === 'added' && equal(one.actual, one.serverDefault)),
+    (one) => one.at.path[0] !== 'metadata' && !isServerDefault(one),
   );
   return { operations: patchFor(differences, wanted), metadata };
 }

@@ -132,6 +132,24 @@ describe.concurrent.each([3, 4] as const)('under Helm %i', (major) => {
     await app.deploy(next);
   });
 
+  it('finds a value that a failed upgrade wrote and the next one left', async () => {
+    const group = `leftover-${major}.test`;
+    await cluster.apply(widgetCrd(group));
+    await cluster.crdsEstablished();
+    const widget = (size: number) => object(`${group}/v1`, 'Widget', `spec: {size: ${size}, parts: [{size: ${size}}]}`);
+    const app = await TestRelease.install(cluster, widget(1), major);
+    const refused = object('v1', 'Service', 'spec: {ports: [{port: 0}]}');
+    const hook = refused.replace('name: app', 'name: app, annotations: {helm.sh/hook: post-upgrade}');
+    await expect(app.deploy(widget(2) + hook)).rejects.toThrow();
+    await app.deploy(widget(1));
+    // Helm 3 patches a custom resource only by what differs from the last good revision.
+    const left = major === 3 ? ['spec.parts[0].size', 'spec.size'] : [];
+    expect(fieldsOf(await app.diff({}, await app.reader())).sort()).toEqual(left);
+    await app.heal();
+    expect((await app.get(`widgets.${group}/app`)).spec).toEqual({ size: 1, parts: [{ size: 1 }] });
+    expect(objectsOf(await app.diff())).toEqual([]);
+  });
+
   it('keeps what an adopted object had before, also after its author edits it again', async () => {
     const app = await TestRelease.prepare(cluster, major);
     await app.kubectl(
