@@ -1,3 +1,4 @@
+import { startsWith } from '../manifest/field-path.js';
 import { type JsonObject, listAt, numberAt, stringAt } from '../manifest/json.js';
 import { labelOf, type ObjectRef, refOf } from '../manifest/object.js';
 import type { Difference } from './compare.js';
@@ -32,8 +33,17 @@ export function autoscalerOf(hpa: JsonObject): Autoscaler {
   };
 }
 
-export function isReplicaCount({ at: { path } }: Pick<Difference, 'at'>): boolean {
-  return path.length === 2 && path[0] === 'spec' && path[1] === 'replicas';
+export function isReplicaCount({ at }: Pick<Difference, 'at'>): boolean {
+  let root = at;
+  while (root.parent) root = root.parent;
+  const { replicasPath } = root.shape;
+  return at.path.length === replicasPath.length && startsWith(at.path, replicasPath);
+}
+
+/** The field that a CRD's scale subresource sets, such as `spec.instances`. */
+export function replicasPathIn(crd: JsonObject | undefined, version: string): string[] | undefined {
+  const served = listAt(crd, 'spec', 'versions').find((one) => stringAt(one, 'name') === version);
+  return stringAt(served, 'subresources', 'scale', 'specReplicasPath')?.split('.').slice(1);
 }
 
 /** The verdict on a replica count, unless it is judged like any other field. */

@@ -30,6 +30,8 @@ export class Shape {
   readonly typeName: string;
   /** True where the server decodes into a Go type, and so drops zero values. */
   readonly typed: boolean;
+  /** Of a whole object: the field that its scale subresource sets. */
+  replicasPath: readonly string[] = ['spec', 'replicas'];
   readonly #node: JsonObject;
   readonly #schemas: JsonObject;
   readonly #children = new Map<string, Shape>();

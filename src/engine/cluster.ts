@@ -1,14 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { replicasPathIn } from '../drift/autoscaling.js';
 import { Shape, UNKNOWN_SHAPE } from '../drift/shape.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
 import { OpenApi } from '../kube/openapi.js';
 import type { Resource } from '../kube/resource.js';
+import { CRDS } from '../kube/resource.js';
 import { ensureLoaded, lazy } from '../manifest/collections.js';
 import { KeelsonError } from '../manifest/failure.js';
-import { type Json, listAt } from '../manifest/json.js';
+import { type Json, type JsonObject, listAt, objectAt } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
+import { groupOf, versionOf } from '../manifest/object.js';
 import type { ApiKind } from './owner.js';
 
 const CLUSTER_ROLES = {
@@ -43,8 +46,12 @@ export class Cluster {
           await sleep(wait);
           this.#openApi.invalidate(apiVersion);
         }
-        const shape = Shape.ofKind(await this.#openApi.document(apiVersion), apiVersion, kind);
-        if (shape) return shape;
+        const document = await this.#openApi.document(apiVersion);
+        const shape = Shape.ofKind(document, apiVersion, kind);
+        if (!shape) continue;
+        if (!shape.typed)
+          shape.replicasPath = (await this.#replicasPathOf(apiVersion, kind, document)) ?? shape.replicasPath;
+        return shape;
       }
       if (apiVersion.includes('.')) return UNKNOWN_SHAPE;
       throw new KeelsonError(
@@ -72,6 +79,20 @@ export class Cluster {
     }
     this.dryRunForbidden.clear();
     this.#editRules = lazy(() => this.#readEditRules());
+  }
+
+  /** CRDs can be large, so only that of a kind with a scale subresource is read. */
+  async #replicasPathOf(
+    apiVersion: string,
+    kind: string,
+    openApi: JsonObject | undefined,
+  ): Promise<string[] | undefined> {
+    const scales = Object.keys(objectAt(openApi, 'paths')).filter((path) => path.endsWith('/{name}/scale'));
+    if (scales.length === 0) return undefined;
+    const { plural } = await this.discovery.resolve(apiVersion, kind);
+    if (!scales.some((path) => path.endsWith(`/${plural}/{name}/scale`))) return undefined;
+    const crd = await unlessForbidden(this.client.get(CRDS, { name: `${plural}.${groupOf(apiVersion)}` }));
+    return replicasPathIn(crd, versionOf(apiVersion));
   }
 
   async #readEditRules(): Promise<Json[]> {

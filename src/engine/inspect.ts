@@ -87,7 +87,7 @@ async function compareWith(
 
   const shape = await cluster.shapeOf(refOf(declared));
   const differences = compare(declared, live, shape, exemptions.reachesBelow);
-  const scaled = differences.some((one) => isReplicaCount(one) && (one.type !== 'added' || atZero));
+  const scaled = differences.some((one) => isReplicaCount(one) && (one.type !== 'added' || one.actual === 0));
   const autoscaler = scaled ? await autoscalerFor(context, object.ref) : undefined;
   const circumstances: Circumstances = {
     declared,
@@ -108,7 +108,9 @@ async function compareWith(
     const remembered = toRemember(findings);
     if (Object.keys(remembered).length > 0) context.remembered.set(object.key, remembered);
   }
-  const holdsReplicas = authorship.strangers.some(({ fields }) => fields.has(['f:spec', 'f:replicas']));
+  const holdsReplicas = authorship.strangers.some(({ fields }) =>
+    fields.has(shape.replicasPath.map((name) => `f:${name}`)),
+  );
   const autoscaled = autoscaler ?? (holdsReplicas && !scaled ? await autoscalerFor(context, object.ref) : undefined);
   const handBack = planHandBack({
     declared,

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import type { JsonObject } from '../../src/manifest/json.js';
 import { parseDriftPolicy } from '../../src/policy/drift-policy.js';
-import { autoscaler, configMap, deployment, hookPod, object, service, WEB } from '../support/manifests.js';
+import { autoscaler, configMap, deployment, hookPod, object, service, WEB, widgetCrd } from '../support/manifests.js';
 import { cluster } from '../support/shared-cluster.js';
 import { fieldsOf, nextSecond, objectsOf, TestRelease } from '../support/test-release.js';
 import { until } from '../support/until.js';
@@ -141,6 +141,25 @@ describe.concurrent('replicas', () => {
     await app.kubectl('scale', DEPLOY, '--replicas=0');
     expect(fieldsOf(await app.heal())).toEqual(['spec.replicas']);
     expect(await app.read(DEPLOY, '.spec.replicas')).toBe('3');
+  });
+
+  it('of a custom resource are the field that its scale subresource sets', async () => {
+    const scale = 'subresources: {scale: {specReplicasPath: .spec.shards, statusReplicasPath: .status.shards}}';
+    await cluster.apply(widgetCrd('scaled.test').replace('served: true', `served: true, ${scale}`));
+    await cluster.crdsEstablished();
+    const hpa = autoscaler(1, 6).replace('apps/v1, kind: Deployment', 'scaled.test/v1, kind: Widget');
+    const app = await TestRelease.install(
+      cluster,
+      object('scaled.test/v1', 'Widget', 'spec: {shards: 1, replicas: 2}') + hpa,
+    );
+    const widget = 'widgets.scaled.test/app';
+    await nextSecond();
+    await app.kubectl('scale', widget, '--replicas=4');
+    await app.merge(widget, { spec: { replicas: 3 } });
+    expect(objectsOf(await app.heal())).toMatchObject([
+      { changes: [{ field: 'spec.replicas' }], exempt: [{ field: 'spec.shards', cause: 'autoscaler' }] },
+    ]);
+    expect((await app.get(widget)).spec).toEqual({ shards: 4, replicas: 2 });
   });
 
   it('may be zero under KEDA', async () => {
