@@ -1,5 +1,4 @@
-import type { Resource } from '../kube/resource.js';
-import { LEASES } from '../kube/resource.js';
+import { LEASES, type Resource } from '../kube/resource.js';
 import type { Family } from '../lifecycle/managed-api.js';
 import { timerDelay } from '../manifest/delay.js';
 import { type JsonObject, listAt, numberAt, objectAt, stringAt } from '../manifest/json.js';

@@ -34,9 +34,7 @@ export function autoscalerOf(hpa: JsonObject): Autoscaler {
 }
 
 export function isReplicaCount({ at }: Pick<Difference, 'at'>): boolean {
-  let root = at;
-  while (root.parent) root = root.parent;
-  const { replicasPath } = root.shape;
+  const { replicasPath } = (at.ancestors.at(-1) ?? at).shape;
   return at.path.length === replicasPath.length && startsWith(at.path, replicasPath);
 }
 

@@ -4,8 +4,7 @@ import { dig, entriesOf, field, isObject, type Json, type JsonObject, objectAt, 
 import type { Authorship } from './authorship.js';
 import { pairAt } from './compare.js';
 import { Cursor, isCompared } from './cursor.js';
-import type { Finding } from './finding.js';
-import { isAdmitted } from './finding.js';
+import { type Finding, isAdmitted } from './finding.js';
 import { FieldSet, type Writer } from './managed-fields.js';
 import type { Shape } from './shape.js';
 

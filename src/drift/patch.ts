@@ -1,5 +1,5 @@
 import type { FieldPath } from '../manifest/field-path.js';
-import { field, type Json, type JsonObject, listAt, stringAt } from '../manifest/json.js';
+import { follow, type Json, type JsonObject, stringAt } from '../manifest/json.js';
 import { formatPointer } from '../manifest/pointer.js';
 import type { Difference } from './compare.js';
 
@@ -19,9 +19,9 @@ function declaredPointer(path: FieldPath): string {
 }
 
 function valueIn(object: JsonObject, path: FieldPath): Json | undefined {
-  return path.reduce<Json | undefined>(
-    (value, step) => (typeof step === 'string' ? field(value, step) : listAt(value)[step.index]),
+  return follow(
     object,
+    path.map((step) => (typeof step === 'string' ? step : step.index)),
   );
 }
 

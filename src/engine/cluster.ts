@@ -5,13 +5,11 @@ import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
 import { OpenApi } from '../kube/openapi.js';
-import type { Resource } from '../kube/resource.js';
-import { CRDS } from '../kube/resource.js';
+import { CRDS, type Resource } from '../kube/resource.js';
 import { ensureLoaded, lazy } from '../manifest/collections.js';
 import { KeelsonError } from '../manifest/failure.js';
 import { type Json, type JsonObject, listAt, objectAt } from '../manifest/json.js';
-import type { ObjectRef } from '../manifest/object.js';
-import { groupOf, versionOf } from '../manifest/object.js';
+import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
 import type { ApiKind } from './owner.js';
 
 const CLUSTER_ROLES = {

@@ -1,15 +1,14 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { KubeClient } from '../kube/client.js';
-import { safeAsYaml } from '../kube/wire-format.js';
 import { KeelsonError } from '../manifest/failure.js';
 import type { JsonObject } from '../manifest/json.js';
-import { stringifyJson } from '../manifest/json-text.js';
 import { openGateway, type Placement } from './gateway.js';
 import { preparePostRenderer } from './post-renderer.js';
 import { changesNothing, type PostRendering } from './post-rendering.js';
 import type { HelmProgram } from './program.js';
 import { ProgramError } from './subprocess.js';
+import { valuesInput } from './values.js';
 
 export interface HelmSetting {
   readonly helm: HelmProgram;
@@ -71,7 +70,7 @@ export function runOnRelease(
         ...(values ? ['--values=-'] : []),
       ];
       const args = [call.command, ...flags, '--', placement.name, ...(call.operand ? [call.operand] : [])];
-      const input = values && safeAsYaml(stringifyJson(values));
+      const input = values && valuesInput(values);
       const stdout = await helm.run(args, { folder, env: renderer?.env, input, timeoutMs: overall(timeoutMs), signal });
       return { stdout, warnings: (await renderer?.warnings()) ?? [] };
     } catch (error) {

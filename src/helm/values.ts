@@ -1,4 +1,6 @@
+import { safeAsYaml } from '../kube/wire-format.js';
 import { entriesOf, field, isObject, type JsonObject, setField } from '../manifest/json.js';
+import { stringifyJson } from '../manifest/json-text.js';
 
 /** Maps merge, anything else replaces. A null stays, since it tells Helm to drop the chart's default. */
 export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
@@ -8,4 +10,9 @@ export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
     setField(merged, key, isObject(under) && isObject(value) ? mergeValues(under, value) : value);
   }
   return merged;
+}
+
+/** What helm reads with `--values=-`. */
+export function valuesInput(values: JsonObject): string {
+  return safeAsYaml(stringifyJson(values));
 }

@@ -1,12 +1,10 @@
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inScratchFolder } from '../helm/release-commands.js';
+import { valuesInput } from '../helm/values.js';
 import { conditionsOf } from '../kube/conditions.js';
 import { CRDS } from '../kube/resource.js';
-import { safeAsYaml } from '../kube/wire-format.js';
 import { KeelsonError } from '../manifest/failure.js';
 import { isObject, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
-import { stringifyJson } from '../manifest/json-text.js';
 import { refOf, resourceVersionOf } from '../manifest/object.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { copyWithoutTemplates } from '../sources/without-templates.js';
@@ -47,10 +45,9 @@ async function crdsOf({ client, setting, inTurn }: Site, { chart, values }: Desi
   const serverVersion = stringAt(await client.getPath('/version'), 'gitVersion');
   const text = await inTurn(() =>
     inScratchFolder(setting, async (folder) => {
-      const bare = join(folder, 'chart');
-      await copyWithoutTemplates(chart.path, bare);
+      const bare = await copyWithoutTemplates(chart.path, folder, signal);
       const flags = ['--include-crds', '--skip-schema-validation', `--kube-version=${serverVersion}`, '--values=-'];
-      const input = safeAsYaml(stringifyJson(values));
+      const input = valuesInput(values);
       return helm.run(['template', ...flags, '--', bare], { folder, input, timeoutMs: 120_000, signal });
     }),
   );

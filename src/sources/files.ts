@@ -15,7 +15,7 @@ const COMPRESSED = /^(1f8b|28b52ffd)/;
 /** Unpacks a .tar.gz of plain files and folders into a new folder. */
 export async function unpack(
   archive: Buffer,
-  fetching: Fetching,
+  fetching: Pick<Fetching, 'scratch' | 'limits' | 'signal'>,
   kind: 'chart' | 'checkout' = 'chart',
 ): Promise<string> {
   const [bytes, files] = [fetching.limits[`${kind}Bytes`], fetching.limits[`${kind}Files`]];

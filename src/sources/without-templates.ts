@@ -1,33 +1,30 @@
-import { cp, mkdir, readdir, rm } from 'node:fs/promises';
+import { cp, readdir, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { extract } from 'tar';
+import { DEFAULT_LIMITS } from './fetching.js';
+import { chartFolderIn, unpack } from './files.js';
 
-/** Copies a chart that helm has already loaded, with no templates in it or in any subchart. */
-export async function copyWithoutTemplates(chart: string, to: string): Promise<void> {
-  await cp(chart, to, { recursive: true });
-  await dropTemplates(to);
-}
-
-async function dropTemplates(chart: string): Promise<void> {
-  await rm(join(chart, 'templates'), { recursive: true, force: true });
-  const subcharts = join(chart, 'charts');
-  for (const entry of await readdir(subcharts, { withFileTypes: true }).catch(() => [])) {
-    const path = join(subcharts, entry.name);
-    if (entry.isDirectory()) await dropTemplates(path);
-    else if (entry.name.endsWith('.tgz')) await dropTemplates(await unpackInPlace(path));
+/** Gives a copy of a chart, inside `scratch`, with no templates in it or in any subchart. */
+export async function copyWithoutTemplates(chart: string, scratch: string, signal: AbortSignal): Promise<string> {
+  async function unpackInPlace(file: string): Promise<string> {
+    const unpacked = await unpack(await readFile(file), { scratch, signal, limits: DEFAULT_LIMITS });
+    const folder = `${file}.unpacked`;
+    await rename(await chartFolderIn(unpacked), folder);
+    await rm(file);
+    return folder;
   }
-}
 
-async function unpackInPlace(file: string): Promise<string> {
-  const cwd = `${file}.unpacked`;
-  await mkdir(cwd);
-  await extract({
-    file,
-    cwd,
-    strip: 1,
-    preserveOwner: false,
-    filter: (_, entry) => 'type' in entry && entry.type === 'File',
-  });
-  await rm(file);
-  return cwd;
+  async function dropTemplates(folder: string): Promise<void> {
+    await rm(join(folder, 'templates'), { recursive: true, force: true });
+    const subcharts = join(folder, 'charts');
+    for (const entry of await readdir(subcharts, { withFileTypes: true }).catch(() => [])) {
+      const path = join(subcharts, entry.name);
+      if (entry.isDirectory()) await dropTemplates(path);
+      else if (entry.name.endsWith('.tgz')) await dropTemplates(await unpackInPlace(path));
+    }
+  }
+
+  const copy = join(scratch, 'chart');
+  await cp(chart, copy, { recursive: true });
+  await dropTemplates(copy);
+  return copy;
 }

@@ -12,8 +12,7 @@ it.each([3, 4] as const)('leaves Helm %i the CRDs of a packaged subchart, and no
   const archive = await packChart(cluster, { ...inner, 'crds/widgets.yaml': widgetCrd('inner.test') }, '1.0.0');
   const chart = cluster.chart({ ...broken, 'charts/.keep': '' });
   copyFileSync(archive, path.join(chart, 'charts', 'inner-1.0.0.tgz'));
-  const bare = path.join(cluster.folder(), 'bare');
-  await copyWithoutTemplates(chart, bare);
+  const bare = await copyWithoutTemplates(chart, cluster.folder(), new AbortController().signal);
   expect(await cluster.helm(major, 'template', '--include-crds', bare)).toContain('widgets.inner.test');
   await expect(cluster.helm(major, 'template', chart)).rejects.toThrow('rendered');
 });
