@@ -3,7 +3,8 @@ import { digestOf } from '../manifest/json-text.js';
 import type { Difference } from './compare.js';
 
 export type Verdict =
-  | { readonly kind: 'drift' }
+  /** `hold` says why only a person's `heal` may mend it. `watch` reports it. */
+  | { readonly kind: 'drift'; readonly hold?: string }
   /** The server's own doing, such as a default. It is never reported. */
   | { readonly kind: 'server' }
   | { readonly kind: 'note'; readonly reason: string; readonly cause: 'program' | 'adoption' }
