@@ -20,6 +20,8 @@ export type UndoPlan =
   | {
       readonly possible: true;
       readonly id: number;
+      /** The ids of later heals that cannot be undone. */
+      readonly passedOver: readonly number[];
       readonly object: ObjectRef;
       /** `expected` is the present value, and `actual` the one that will be put back. */
       readonly changes: readonly ReportedChange[];
@@ -49,40 +51,35 @@ async function redactorFor(context: ReleaseContext, entries: readonly JournalEnt
   return redactor;
 }
 
-async function journalOf({ store }: ReleaseContext): Promise<(JournalEntry & { id: number })[]> {
-  const state = await store.read();
-  return state.entryIds.toReversed().flatMap((id) => {
-    const entry = state.entry(id);
-    return entry ? [{ id, ...entry }] : [];
-  });
-}
-
 export async function history(context: ReleaseContext): Promise<History> {
-  const journal = await journalOf(context);
+  const journal = await context.store.entries();
   const redactor = await redactorFor(context, journal);
   const shown = (object: ObjectRef, change: Change): ReportedChange =>
     redactor.change(object, change.abridged ? { ...change, actual: '(too long to show)' } : change);
-  const entries = journal.map(({ overwritten: _values, changes, ...entry }) => ({
+  const entries = journal.map(({ overwritten: _values, actAs: _account, changes, ...entry }) => ({
     ...entry,
     changes: changes.map((change) => shown(entry.object, change)),
   }));
-  return { name: context.release.name, namespace: context.release.namespace, entries };
+  const oldest = journal.at(-1)?.id ?? 1;
+  const { name, namespace } = context.release;
+  return { name, namespace, entries, droppedBefore: oldest > 1 ? oldest : undefined };
 }
 
 export async function planUndo(context: ReleaseContext, id: number | undefined): Promise<UndoPlan> {
-  const redactor = await redactorFor(context, await journalOf(context));
+  const journal = await context.store.entries();
+  const redactor = await redactorFor(context, journal);
   let object: ObjectRef | undefined;
   const show = (changes: readonly Change[]): ReportedChange[] =>
     changes.flatMap((change) => (object ? [redactor.change(object, change)] : []));
   try {
-    const undo = await chooseUndo(context, id);
+    const undo = await chooseUndo(context, journal, id);
     ({ object } = undo.entry);
     const { changes } = await prepareUndo(context, undo);
     const apply = ({ forMs = UNDO_PAUSE_MS, reason }: { forMs?: number; reason?: string } = {}): Promise<Pause> =>
       applyUndo(context, undo, forMs, reason).catch((error: unknown) => {
         throw error instanceof KeelsonError ? new KeelsonError(redactor.message(error.message)) : error;
       });
-    return { possible: true, id: undo.id, object, changes: show(changes), apply };
+    return { possible: true, id: undo.id, passedOver: undo.passedOver, object, changes: show(changes), apply };
   } catch (error) {
     if (!(error instanceof UndoRefused)) throw error;
     return { possible: false, reason: error.message, changes: show(error.changes) };
@@ -98,7 +95,7 @@ export async function keep(context: ReleaseContext, as: 'ignore' | 'patch'): Pro
     }));
     return { text: objects.length > 0 ? ignorePolicy(context.release, objects) : '', omitted: [] };
   }
-  const redactor = await redactorFor(context, await journalOf(context));
+  const redactor = await redactorFor(context, await context.store.entries());
   const omitted: string[] = [];
   const objects: PatchedObject[] = [];
   for (const inspection of drifted) {

@@ -13,6 +13,7 @@ export {
   type ReleaseOptions,
   type ResumeOptions,
   type ScopeOptions,
+  type UndoOptions,
   type WatchOptions,
 } from './keelson.js';
 export { KeelsonError } from './manifest/failure.js';

@@ -1,9 +1,10 @@
 import type { ControllerOptions, Placement } from './controller/controller.js';
-import { readOwners } from './controller/read-owners.js';
+import { type PolicyOptions, readPolicies } from './controller/read-policies.js';
+import { assertNamespaceExists, NoSuchNamespaceError } from './engine/catalog.js';
 import { Cluster } from './engine/cluster.js';
-import { type OwnerPolicies, readClusterPolicies } from './engine/cluster-policies.js';
+import type { PolicySource } from './engine/cluster-policies.js';
 import type { ReleaseContext } from './engine/context.js';
-import { heal, planHealing } from './engine/heal.js';
+import { cautionsFor, heal, planHealing } from './engine/heal.js';
 import { findObject, isNamed, openRelease } from './engine/open-release.js';
 import { pause, resume } from './engine/pause.js';
 import { type Pause, sameScope } from './engine/pauses.js';
@@ -11,6 +12,7 @@ import { type Scan, scan } from './engine/scan.js';
 import { history, type Kept, keep, planUndo, type UndoPlan } from './incident.js';
 import { KubeClient } from './kube/client.js';
 import { loadConnection } from './kube/kubeconfig.js';
+import { timerDelay } from './manifest/delay.js';
 import { KeelsonError } from './manifest/failure.js';
 import type { Policy } from './policy/policy.js';
 import { buildReport } from './report/build.js';
@@ -44,7 +46,7 @@ export interface DiffOptions extends ScopeOptions {
   onProgress?(done: number, total: number): void;
 }
 
-export interface HealOptions extends DiffOptions {
+export interface HealOptions extends DiffOptions, PolicyOptions {
   /** Globs of further namespaces whose releases are trusted. A release in `releases` always is. */
   readonly trust?: readonly string[];
   /** Allows creating Jobs, Pods, claims, volumes and namespaces, and replacing objects that cannot be updated. */
@@ -69,11 +71,19 @@ export interface PauseOptions extends ResumeOptions {
   readonly reason?: string;
 }
 
+export interface UndoOptions extends ReleaseOptions, PolicyOptions {
+  /** The default is the latest heal that is left to undo. */
+  readonly id?: number;
+  /** Globs of further namespaces whose releases are trusted. */
+  readonly trust?: readonly string[];
+}
+
 export interface HealPlan {
   readonly report: Report;
   /** How many objects `apply` would write. */
   readonly writes: number;
-  apply(): Promise<Report>;
+  /** Once `stop` aborts, it finishes the objects under way, begins no other, and reports. */
+  apply(options?: { readonly stop?: AbortSignal }): Promise<Report>;
 }
 
 /** Keelson on one cluster. */
@@ -89,11 +99,12 @@ export class Keelson {
 
   static async connect({
     env = process.env,
-    timeoutMs,
+    timeoutMs: wantedTimeoutMs,
     signal,
     now = Date.now,
     ...access
   }: ConnectOptions = {}): Promise<Keelson> {
+    const timeoutMs = wantedTimeoutMs && timerDelay(wantedTimeoutMs);
     const connection = await loadConnection({ ...access, env });
     return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), { env, timeoutMs });
   }
@@ -114,12 +125,15 @@ export class Keelson {
     const recreate = options.recreate ?? false;
     const scanned = await this.#scan(options);
     const plan = await planHealing(scanned, recreate);
+    const cautions = cautionsFor(plan);
     return {
-      report: buildReport(scanned, cluster.now(), plan),
+      report: buildReport(scanned, cluster.now(), plan, cautions),
       writes: [...plan.values()].filter(({ result }) => result === 'planned').length,
-      async apply() {
-        const { resolutions, warnings } = await heal(cluster, scanned, plan, recreate);
-        return buildReport(scanned, cluster.now(), resolutions, warnings);
+      async apply({ stop } = {}) {
+        // The plan may have waited long for a yes, and the CRD of a policy may have come meanwhile.
+        cluster.discovery.invalidate();
+        const { resolutions, warnings } = await heal(cluster, scanned, plan, recreate, stop);
+        return buildReport(scanned, cluster.now(), resolutions, [...cautions, ...warnings]);
       },
     };
   }
@@ -131,11 +145,15 @@ export class Keelson {
   /** Guards the releases until `options.signal` aborts. */
   async watch(options: WatchOptions): Promise<void> {
     const { client, now } = this.#cluster;
+    const namespace = this.#namespace(options);
+    // It may yet be created, and a guard should be there first.
+    if (namespace !== undefined)
+      await assertNamespaceExists(client, namespace).catch((error: unknown) => {
+        if (!(error instanceof NoSuchNamespaceError)) throw error;
+        options.log.warn({ namespace }, error.message);
+      });
     const { runController } = await import('./controller/controller.js');
-    await runController(
-      { connection: client.connection, namespace: this.#namespace(options), ...this.#settings, now },
-      options,
-    );
+    await runController({ connection: client.connection, namespace, ...this.#settings, now }, options);
   }
 
   /** The pause is in force when this returns. It replaces an earlier one on the same thing. */
@@ -162,17 +180,16 @@ export class Keelson {
     return history(await this.#open(options));
   }
 
-  /** Says what undoing a heal would do. The default is the latest that has not been undone. */
-  async planUndo(options: ReleaseOptions & { readonly id?: number }): Promise<UndoPlan> {
-    return planUndo(await this.#open(options), options.id);
+  /** Says what undoing a heal would do. */
+  async planUndo(options: UndoOptions): Promise<UndoPlan> {
+    return planUndo(await this.#open(options, readPolicies(this.#cluster, options)), options.id);
   }
 
   /** The present drift, paused or not, as a DriftPolicy that accepts it or as a patch that declares it. */
   async keep(
     options: ReleaseOptions & Pick<ScopeOptions, 'policies'> & { readonly as: 'ignore' | 'patch' },
   ): Promise<Kept> {
-    const policies = [...(options.policies ?? []), ...((await readClusterPolicies(this.#cluster)) ?? [])];
-    return keep(await this.#open(options, policies, readOwners(this.#cluster)), options.as);
+    return keep(await this.#open(options, readPolicies(this.#cluster, options)), options.as);
   }
 
   close(): Promise<void> {
@@ -180,15 +197,14 @@ export class Keelson {
   }
 
   #open(
-    { release, namespace }: ReleaseOptions,
-    policies?: readonly Policy[],
-    owners?: OwnerPolicies,
+    { release, namespace, trust }: ReleaseOptions & Pick<UndoOptions, 'trust'>,
+    source?: PolicySource,
   ): Promise<ReleaseContext> {
     return openRelease(
       this.#cluster,
       { name: release, namespace: namespace || this.#cluster.client.connection.namespace },
-      policies,
-      owners,
+      source,
+      trust,
     );
   }
 
@@ -203,8 +219,8 @@ export class Keelson {
     const names = [...new Set(releases)];
     // A connection may be kept for long, and CRDs come and go.
     this.#cluster.forget();
-    const owners = readOwners(this.#cluster);
-    return scan(this.#cluster, { namespace: this.#namespace(options), names, policies, trust, owners, onProgress });
+    const source = readPolicies(this.#cluster, options);
+    return scan(this.#cluster, { namespace: this.#namespace(options), names, policies, trust, source, onProgress });
   }
 }
 

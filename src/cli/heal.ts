@@ -2,12 +2,12 @@ import { Command } from 'commander';
 import { type HealPlan, renderText } from '../index.js';
 import { count } from '../report/plain-text.js';
 import { EXIT, healExitCode } from './exit-code.js';
-import { type ScopeFlags, scopeOf, trustOption, usingCluster, withScopeFlags } from './options.js';
+import { finishingWrites } from './interrupt.js';
+import { type ScopeFlags, scopeOf, usingCluster, type WriteFlags, withScopeFlags, withWriteFlags } from './options.js';
 import { type OutputFlags, render, tellWarnings, withOutputFlags } from './output.js';
 import { confirm, print, tell, usesColor, withProgress } from './terminal.js';
 
-interface HealFlags extends ScopeFlags, OutputFlags {
-  readonly trust?: string[];
+interface HealFlags extends ScopeFlags, OutputFlags, WriteFlags {
   readonly dryRun?: boolean;
   readonly yes?: boolean;
   readonly recreate?: boolean;
@@ -17,8 +17,7 @@ export function healCommand(): Command {
   const command = new Command('heal')
     .description('put the cluster back to what its Helm releases say')
     .argument('[release...]', 'the releases to heal (default: all in the namespace)');
-  return withOutputFlags(withScopeFlags(command))
-    .addOption(trustOption())
+  return withWriteFlags(withOutputFlags(withScopeFlags(command)))
     .option('--dry-run', 'show the plan and change nothing')
     .option('-y, --yes', 'do not ask')
     .option(
@@ -26,7 +25,8 @@ export function healCommand(): Command {
       'also create missing Jobs, Pods, claims, volumes and namespaces, and replace objects that cannot be updated',
     )
     .action(async (releases: string[], flags: HealFlags) => {
-      const options = { ...(await scopeOf(flags)), releases, trust: flags.trust, recreate: flags.recreate };
+      const { trust, recreate, ignoreUnreadablePolicies } = flags;
+      const options = { ...(await scopeOf(flags)), releases, trust, recreate, ignoreUnreadablePolicies };
       process.exitCode = await usingCluster(flags, async (keelson) =>
         carryOut(
           await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress })),
@@ -59,8 +59,8 @@ async function carryOut(plan: HealPlan, context: string, flags: HealFlags): Prom
       return Math.max(EXIT.drift, healExitCode(plan.report));
     }
   }
-  const report = await plan.apply();
+  const { result: report, exitCode } = await finishingWrites((stop) => plan.apply({ stop }));
   tellWarnings(report.warnings.slice(plan.report.warnings.length));
   print(render(report, flags, showsPlan));
-  return healExitCode(report);
+  return exitCode ?? healExitCode(report);
 }

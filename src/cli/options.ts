@@ -17,6 +17,11 @@ export interface ScopeFlags extends AccessFlags {
   readonly policy?: string[];
 }
 
+export interface WriteFlags {
+  readonly trust?: string[];
+  readonly ignoreUnreadablePolicies?: boolean;
+}
+
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
@@ -71,10 +76,11 @@ export function withScopeFlags(command: Command): Command {
     .option('--policy <file>', 'a file of DriftPolicies or HelmReleases; repeatable', repeated);
 }
 
-export function trustOption(): Option {
-  return new Option('--trust <glob>', 'also trust the releases stored in these namespaces; repeatable').argParser(
-    commaSeparated,
-  );
+/** For the commands that write to a release's objects. */
+export function withWriteFlags(command: Command): Command {
+  return command
+    .option('--trust <glob>', 'also trust the releases stored in these namespaces; repeatable', commaSeparated)
+    .option('--ignore-unreadable-policies', 'write although DriftPolicies, HelmReleases or Releases may not be listed');
 }
 
 export function accessOf({ kubeconfig, context, as, asGroup, requestTimeout }: AccessFlags): ConnectOptions {

@@ -5,10 +5,18 @@ import { describeRef } from '../manifest/object.js';
 import { plain } from '../report/plain-text.js';
 import { changeLines } from '../report/text.js';
 import { EXIT } from './exit-code.js';
-import { type AccessFlags, duration, usingCluster, withAccessFlags } from './options.js';
+import { finishingWrites } from './interrupt.js';
+import {
+  type AccessFlags,
+  duration,
+  usingCluster,
+  type WriteFlags,
+  withAccessFlags,
+  withWriteFlags,
+} from './options.js';
 import { confirm, print, tell, usesColor } from './terminal.js';
 
-interface UndoFlags extends AccessFlags {
+interface UndoFlags extends AccessFlags, WriteFlags {
   readonly yes?: boolean;
   readonly for?: number;
   readonly reason?: string;
@@ -20,9 +28,10 @@ function entryId(text: string): number {
 }
 
 export function undoCommand(): Command {
-  return withAccessFlags(new Command('undo').description('put back what a heal overwrote, and pause that object'))
+  const command = new Command('undo').description('put back what a heal overwrote, and pause that object');
+  return withWriteFlags(withAccessFlags(command))
     .argument('<release>')
-    .argument('[id]', 'an entry of "keelson history" (default: the latest that is not undone)', entryId)
+    .argument('[id]', 'an entry of "keelson history" (default: the latest that is left to undo)', entryId)
     .option('-y, --yes', 'do not ask')
     .option('--for <duration>', 'how long to pause the object (default: 1h)', duration)
     .option('--reason <text>', 'shown wherever the pause is')
@@ -39,20 +48,25 @@ function show(title: string, minus: string, plus: string, changes: readonly Repo
 }
 
 async function undo(keelson: Keelson, release: string, id: number | undefined, flags: UndoFlags): Promise<number> {
-  const plan = await keelson.planUndo({ release, id, namespace: flags.namespace });
+  const { namespace, trust, ignoreUnreadablePolicies } = flags;
+  const plan = await keelson.planUndo({ release, id, namespace, trust, ignoreUnreadablePolicies });
   if (!plan.possible) {
     if (plan.changes.length > 0) show('Changed since the heal:', 'as healed', 'now', plan.changes);
     tell(`keelson: ${plan.reason}`);
     return EXIT.drift;
   }
+  if (plan.passedOver.length > 0)
+    tell(
+      `Passing over ${plan.passedOver.map((later) => `#${later}`).join(', ')}: undo deletes nothing, and writes only to the release's objects.`,
+    );
   show(`Undo heal ${plan.id} of ${describeRef(plan.object)}:`, 'now', 'put back', plan.changes);
   if (!flags.yes && !(await confirm(`Pause the object and write this in the context ${keelson.context}?`))) {
     tell('Nothing was changed.');
     return EXIT.drift;
   }
-  const { until } = await plan.apply({ forMs: flags.for, reason: flags.reason });
+  const { result: pause } = await finishingWrites(() => plan.apply({ forMs: flags.for, reason: flags.reason }));
   print(
-    `Undone. The object is paused until ${plain(until)}, and is then healed again. "keelson keep" makes the change last.\n`,
+    `Undone. The object is paused until ${plain(pause.until)}, and is then healed again. "keelson keep" makes the change last.\n`,
   );
   return EXIT.ok;
 }

@@ -5,14 +5,14 @@ import {
   duration,
   type ScopeFlags,
   scopeOf,
-  trustOption,
   usingCluster,
+  type WriteFlags,
   withScopeFlags,
+  withWriteFlags,
 } from './options.js';
 
-interface WatchFlags extends ScopeFlags {
+interface WatchFlags extends ScopeFlags, WriteFlags {
   readonly mode?: 'warn' | 'heal';
-  readonly trust?: string[];
   readonly listen: { host: string; port: number };
   readonly ui?: boolean;
   readonly uiHost?: string[];
@@ -70,13 +70,13 @@ function positiveInteger(text: string): number {
 }
 
 export function watchCommand(): Command {
-  return withScopeFlags(
-    new Command('watch').description('guard releases until stopped, and report or undo drift as it happens'),
-  )
+  const command = new Command('watch').description(
+    'guard releases until stopped, and report or undo drift as it happens',
+  );
+  return withWriteFlags(withScopeFlags(command))
     .addOption(
       new Option('--mode <mode>', 'default: warn, except where a DriftPolicy says heal').choices(['warn', 'heal']),
     )
-    .addOption(trustOption())
     .addOption(
       new Option('--listen <host:port>', 'where to serve /healthz, /readyz and /metrics')
         .argParser(address)
@@ -135,6 +135,7 @@ async function watch(flags: WatchFlags): Promise<void> {
       log,
       mode: flags.mode,
       trust: flags.trust,
+      ignoreUnreadablePolicies: flags.ignoreUnreadablePolicies,
       listen: flags.listen,
       resyncMs: flags.resync,
       signal: stop.signal,

@@ -29,6 +29,7 @@ export interface ControllerOptions {
   readonly mode?: 'warn' | 'heal';
   readonly trust?: readonly string[];
   readonly policies?: readonly Policy[];
+  readonly ignoreUnreadablePolicies?: boolean;
   /** Where to serve probes and metrics. Without it nothing is served. */
   readonly listen?: Address;
   /** Also serve the live page there. `hosts` are further names that it answers to. */
@@ -79,6 +80,7 @@ export async function runController(
   const rules = {
     mode: options.mode,
     trust: options.trust ?? [],
+    ignoresUnreadable: options.ignoreUnreadablePolicies ?? false,
     fights: {
       limit: fights.limit ?? DEFAULT_FIGHT_RULES.limit,
       windowMs: fights.windowMs ?? DEFAULT_FIGHT_RULES.windowMs,

@@ -1,5 +1,6 @@
 import type { Cluster } from '../engine/cluster.js';
 import type { ApiKind } from '../engine/owner.js';
+import { hasStatus } from '../kube/api-error.js';
 import type { Resource } from '../kube/resource.js';
 import { messageOf } from '../manifest/failure.js';
 import type { ClusterGuard } from './cluster-guard.js';
@@ -13,6 +14,8 @@ export interface Home {
   readonly log: Logger;
   /** The namespace that the controller is limited to. */
   readonly namespace: string | undefined;
+  /** Takes what it may not list as absent. */
+  readonly ignoresUnreadable: boolean;
 }
 
 /** A mirror of a kind whose CRD may be absent, and may come or go at any time. */
@@ -48,9 +51,9 @@ export class OptionalMirror<T> {
   /** True if objects of this kind may exist in the namespace without being seen. */
   isBlindTo(namespace: string): boolean {
     const watcher = this.mirror?.watcher;
-    return (
-      watcher !== undefined && (watcher.health.state === 'refused' || (watcher.namespace ?? namespace) !== namespace)
-    );
+    if (!watcher || this.home.ignoresUnreadable) return false;
+    const forbidden = watcher.health.state === 'refused' && !hasStatus(watcher.health.error, 404);
+    return forbidden || (watcher.namespace ?? namespace) !== namespace;
   }
 
   stop(): Promise<void> {

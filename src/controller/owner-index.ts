@@ -7,8 +7,7 @@ import { originOf } from '../flux/release-identity.js';
 import { releaseKey } from '../helm/revision-ref.js';
 import { groupBy } from '../manifest/collections.js';
 import type { JsonObject } from '../manifest/json.js';
-import { describeRef } from '../manifest/object.js';
-import type { Policy } from '../policy/policy.js';
+import { type Policy, unreadablePolicy } from '../policy/policy.js';
 
 export const OWNER_KINDS: readonly ApiKind[] = [HELM_RELEASES, ...RELEASES, ...Object.values(PROVIDER_CONFIGS)];
 
@@ -17,10 +16,10 @@ export class OwnerIndex {
   readonly all: readonly Owner[];
   readonly #byRelease: Map<string, Owner[]>;
 
-  /** `unseen` says why HelmReleases in a namespace could not be read, if they could not. */
+  /** `isBlindTo` says whether objects of a kind may exist in a namespace without being among `objectsOf`. */
   constructor(
     objectsOf: ObjectsOf,
-    private readonly unseen: (namespace: string) => string | undefined,
+    private readonly isBlindTo: (kind: ApiKind, namespace: string) => boolean,
   ) {
     this.all = [
       ...objectsOf(HELM_RELEASES).map(knownFluxOwner),
@@ -31,16 +30,31 @@ export class OwnerIndex {
 
   /** For a release in the owners' own cluster. */
   policiesFor(release: Release): Policy[] {
-    const origin = originOf(release);
-    const invalid = origin && this.unseen(origin.namespace);
-    // It may be suspended, or have rules that protect something.
-    if (invalid) return [{ label: describeRef({ ...origin, kind: 'HelmRelease' }), digest: invalid, invalid }];
     const named = groupBy(
       this.#byRelease.get(releaseKey(release)) ?? [],
       ({ destination }) => destination.kind === 'local',
     );
-    return governing(release, named.get(true) ?? [], named.get(false)).map(({ policy }) => policy);
+    const owners = governing(release, named.get(true) ?? [], named.get(false));
+    return [...owners.map(({ policy }) => policy), ...this.#unseen(release, owners.length > 0)];
   }
+
+  /** An owner that cannot be seen may be suspended, or have rules that protect something. */
+  #unseen(release: Release, hasOwner: boolean): Policy[] {
+    const origin = originOf(release);
+    if (origin)
+      return this.isBlindTo(HELM_RELEASES, origin.namespace)
+        ? [unreadablePolicy(`helmreleases.${HELM_RELEASES.group}`, origin.namespace)]
+        : [];
+    // A namespaced Release can also install into another namespace.
+    const ownerIsElsewhere = !hasOwner && isStoredByProvider(release);
+    return RELEASES.filter(
+      (kind) => this.isBlindTo(kind, release.namespace) || (ownerIsElsewhere && this.isBlindTo(kind, '')),
+    ).map(({ group }) => unreadablePolicy(`releases.${group}`));
+  }
+}
+
+function isStoredByProvider({ head }: Release): boolean {
+  return /provider-helm|helm-provider/.test(head.ref.storedBy) && !head.ref.storedBy.startsWith('terraform');
 }
 
 const fluxOwners = new WeakMap<JsonObject, Owner>();

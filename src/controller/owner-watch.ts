@@ -7,7 +7,6 @@ import { releaseOf as fluxRelease } from '../flux/release-identity.js';
 import { type JsonObject, objectAt } from '../manifest/json.js';
 import { type Home, OptionalMirror } from './optional-mirror.js';
 import { OWNER_KINDS, OwnerIndex } from './owner-index.js';
-import { cannotListHelmReleases } from './read-owners.js';
 
 /** An object as its author wrote it, so that a status update is no change. */
 export function asWritten({ apiVersion, kind, metadata, spec }: JsonObject): JsonObject {
@@ -42,7 +41,7 @@ export class OwnerWatch {
           onChange: (now, before) => {
             for (const object of [before, now]) if (object) changed(kind, object);
           },
-          onHealth: () => kind === HELM_RELEASES && home.guard.touchAll(),
+          onHealth: () => home.guard.touchAll(),
         }),
       ]),
     );
@@ -53,8 +52,9 @@ export class OwnerWatch {
   }
 
   get index(): OwnerIndex {
-    this.#index ??= new OwnerIndex(this.objectsOf, (namespace) =>
-      this.mirrorOf(HELM_RELEASES)?.isBlindTo(namespace) ? cannotListHelmReleases(namespace) : undefined,
+    this.#index ??= new OwnerIndex(
+      this.objectsOf,
+      (kind, namespace) => this.mirrorOf(kind)?.isBlindTo(namespace) ?? false,
     );
     return this.#index;
   }

@@ -1,4 +1,4 @@
-import { DRIFT_POLICIES } from '../engine/cluster-policies.js';
+import { DRIFT_POLICIES, UNREADABLE_DRIFT_POLICIES } from '../engine/cluster-policies.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { KubeClient } from '../kube/client.js';
 import { type Condition, condition, conditionsOf, type NewCondition, stamped } from '../kube/conditions.js';
@@ -64,6 +64,7 @@ export class PolicyWatch {
         scope.onChange();
         this.reassess();
       },
+      onHealth: () => scope.onChange(),
     });
   }
 
@@ -72,7 +73,10 @@ export class PolicyWatch {
   }
 
   covering(release: ReleaseId): Policy[] {
-    return [...this.scope.files, ...this.#inCluster.values()].filter((policy) => coversRelease(policy, release));
+    const unseen = this.#mirror.isBlindTo(release.namespace) ? [UNREADABLE_DRIFT_POLICIES] : [];
+    return [...this.scope.files, ...this.#inCluster.values(), ...unseen].filter((policy) =>
+      coversRelease(policy, release),
+    );
   }
 
   reassess(): void {

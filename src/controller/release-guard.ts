@@ -19,14 +19,16 @@ import { Redactor } from '../report/redact.js';
 import type { ReleaseReport } from '../report/report.js';
 import type { FightRules } from './fights.js';
 import { askToRead, type KindWatches, type Subscription } from './kind-watches.js';
+import type { Logger } from './logger.js';
 import { ObjectGuard, type Pass } from './object-guard.js';
-import type { Observer, Subject } from './observer.js';
+import { type Observer, type Subject, subjectKey } from './observer.js';
 
 export interface GuardRules {
   /** Absent, policies may switch healing on. `warn` forbids every correction, whatever they say. */
   readonly mode?: 'warn' | 'heal';
   readonly trust: readonly string[];
   readonly fights: FightRules;
+  readonly ignoresUnreadable: boolean;
 }
 
 /** What the guard of a cluster gives to the guard of each release. */
@@ -37,7 +39,9 @@ export interface Surroundings {
   readonly observer: Observer;
   readonly autoscalers: AutoscalerSource;
   readonly records: RecordSource;
+  readonly log: Logger;
   policiesFor(release: Release): readonly Policy[];
+  policiesKnown(): boolean;
 }
 
 interface Loaded {
@@ -129,9 +133,13 @@ export class ReleaseGuard {
       fightRules: rules.fights,
       tell: (happening) => this.around.observer.happened(happening),
     };
-    for (const guard of loaded.guards) await this.#check(guard, pass, cluster.now());
+    for (const guard of loaded.guards) {
+      // A pass over many objects is long, and the rest of it belongs to the new policies.
+      if (guard.pending && heals && !(await context.settingsHold())) return this.wake(true);
+      await this.#check(guard, pass, cluster.now());
+    }
     if (loaded.guards.every(({ checked }) => checked)) this.#publish(this.#report(loaded));
-    if (heals) await this.#remember(context);
+    if (heals) await this.#tidyState(context);
     const unresolved = context.release.objects
       .map(resourceOf)
       .find((one) => one instanceof KeelsonError && !(one instanceof KindNotServedError));
@@ -170,7 +178,9 @@ export class ReleaseGuard {
       throw error;
     });
     if (!release) return undefined;
-    const context = new ReleaseContext(cluster, release, combine([]), false, autoscalers, undefined);
+    const context = new ReleaseContext(cluster, release, combine([]), false, autoscalers, undefined, () =>
+      this.around.policiesKnown() ? this.around.policiesFor(release) : undefined,
+    );
     for (const [key, marks] of current?.context.remembered ?? []) context.remembered.set(key, marks);
     const sameRevision = new Map(
       current?.context.release.head.ref.revision === stored.head.revision
@@ -208,10 +218,12 @@ export class ReleaseGuard {
     this.#pauses = pauses;
   }
 
-  async #remember(context: ReleaseContext): Promise<void> {
+  async #tidyState(context: ReleaseContext): Promise<void> {
     const digest = context.remembered.size > 0 ? digestOf(Object.fromEntries(context.remembered)) : this.#remembered;
     if (digest !== this.#remembered) await saveRemembered(context);
     this.#remembered = digest;
+    const dropped = await context.store.endPass();
+    if (dropped) this.around.log.warn({ release: subjectKey(this.subject) }, dropped);
   }
 
   #report({ context, guards, subscriptions }: Loaded): ReleaseReport {
@@ -224,6 +236,7 @@ export class ReleaseGuard {
     }
     if (context.settings.invalid)
       problems.add(`${context.settings.invalid} The release is not healed until that is fixed.`);
+    if (context.settings.unreadable && this.around.rules.mode !== 'warn') problems.add(context.settings.unreadable);
     return checkedReport(
       context,
       guards.flatMap(({ report }) => report ?? []),

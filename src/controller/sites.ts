@@ -52,6 +52,7 @@ export class Sites {
         isTrusted(release.namespace, false, trust, settings),
         cachedAutoscalers(cluster.client, false),
         states.get(releaseKey(release)),
+        () => this.policiesFor(release, target),
       );
     };
     return {

@@ -81,7 +81,7 @@ export class Term implements Observer {
       },
       onChecked: () => this.#checked(),
     });
-    const home = { cluster, guard: this.#guard, log, namespace };
+    const home = { cluster, guard: this.#guard, log, namespace, ignoresUnreadable: rules.ignoresUnreadable };
     this.#owners = new OwnerWatch(home);
     this.#policies = new PolicyWatch(
       home,

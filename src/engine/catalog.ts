@@ -11,8 +11,10 @@ import {
 import { readRecord, STORAGE } from '../helm/storage.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
+import { NAMESPACES } from '../kube/resource.js';
 import { KeelsonError } from '../manifest/failure.js';
 import { didYouMean } from '../manifest/suggest.js';
+import { unlessForbidden } from './cluster.js';
 import type { RecordSource } from './release.js';
 import { type StateSummary, summaryOf } from './state-format.js';
 
@@ -96,6 +98,7 @@ export async function unknownRelease(
     .map((release) => `-n ${release.namespace}`)
     .slice(0, 5)
     .join(' or ');
+  if (!elsewhere && namespace !== undefined) await assertNamespaceExists(client, namespace);
   const hint = elsewhere
     ? ` Try ${elsewhere}.`
     : didYouMean(
@@ -107,15 +110,26 @@ export async function unknownRelease(
   );
 }
 
-/** Fetches the revisions that are likely to be needed in bulk; any other, or a stale one, is read when it is asked for. */
-export async function prefetchRecords(
+export class NoSuchNamespaceError extends KeelsonError {}
+
+/** Passes if it may not be read: the caller's own request then says which right is missing. */
+export async function assertNamespaceExists(client: KubeClient, name: string): Promise<void> {
+  const exists = await unlessForbidden(client.get(NAMESPACES, { name }, { metadataOnly: true }).then(Boolean));
+  if (exists === false)
+    throw new NoSuchNamespaceError(
+      `The namespace ${name} does not exist. "helm list -A" shows the releases and their namespaces.`,
+    );
+}
+
+/** Reads the revisions in these states page by page, and says whether it could read all Secrets. Damaged ones are passed over. */
+export async function recordsInBulk(
   client: KubeClient,
   selection: Selection,
+  states: string,
+  onRecord: (record: ReleaseRecord) => void,
   isWanted: (ref: RevisionRef) => boolean = () => true,
-): Promise<RecordSource> {
-  const labelSelector = selectorFor('owner=helm,status in (deployed,failed)', selection);
-  const records = new Map<string, ReleaseRecord>();
-  const keyOf = (ref: RevisionRef): string => `${ref.driver}/${releaseKey(ref)}/${ref.resourceVersion}`;
+): Promise<boolean> {
+  const labelSelector = selectorFor(`owner=helm,status in (${states})`, selection);
   const read = async (driver: Driver): Promise<void> => {
     for await (const { items } of client.pages(STORAGE[driver], {
       namespace: selection.namespace,
@@ -126,15 +140,30 @@ export async function prefetchRecords(
       for (const object of items) {
         const ref = revisionRefOf(object, driver);
         try {
-          if (ref && isWanted(ref)) records.set(keyOf(ref), recordOf(decodeRelease(object, ref), ref));
+          if (ref && isWanted(ref)) onRecord(recordOf(decodeRelease(object, ref), ref));
         } catch {
           // It fails again, for its own release alone, when that is loaded.
         }
       }
     }
   };
+  const [secrets] = await Promise.allSettled([read('secret'), read('configmap')]);
+  return secrets.status === 'fulfilled';
+}
+
+/**
+ * Fetches the deployed revisions in bulk; any other, or a stale one, is read when it is asked for. Failed ones are
+ * among those, since a release can have hundreds.
+ */
+export async function prefetchRecords(
+  client: KubeClient,
+  selection: Selection,
+  isWanted?: (ref: RevisionRef) => boolean,
+): Promise<RecordSource> {
+  const records = new Map<string, ReleaseRecord>();
+  const keyOf = (ref: RevisionRef): string => `${ref.driver}/${releaseKey(ref)}/${ref.resourceVersion}`;
   // A failure here shows in the catalog, or when the revision is read singly.
-  await Promise.allSettled([read('secret'), read('configmap')]);
+  await recordsInBulk(client, selection, 'deployed', (record) => records.set(keyOf(record.ref), record), isWanted);
   return (ref) => {
     const record = records.get(keyOf(ref));
     records.delete(keyOf(ref));

@@ -1,17 +1,25 @@
 import { parseDriftPolicy } from '../policy/drift-policy.js';
-import type { Policy } from '../policy/policy.js';
+import { type Policy, unreadablePolicy } from '../policy/policy.js';
 import { type Cluster, unlessForbidden } from './cluster.js';
 import type { ApiKind } from './owner.js';
 import type { Release } from './release.js';
 
-/** Gives the policy of the Flux or Crossplane object that owns a release. */
-export type OwnerPolicies = (release: Release) => Promise<readonly Policy[]> | readonly Policy[];
+/** Where a command finds what governs a release. */
+export interface PolicySource {
+  /** The cluster's DriftPolicies, as read once for the command. */
+  inCluster(): Promise<readonly Policy[]>;
+  /** All that governs the release, from lists that the releases of one command share. */
+  covering(release: Release): Promise<readonly Policy[]>;
+  /** The same, read again. */
+  coveringNow(release: Release): Promise<readonly Policy[]>;
+}
 
 export const DRIFT_POLICIES: ApiKind = { group: 'keelson.dev', kind: 'DriftPolicy', versions: ['v1alpha1'] };
+export const UNREADABLE_DRIFT_POLICIES: Policy = unreadablePolicy('driftpolicies.keelson.dev');
 
-/** The cluster's DriftPolicies: none without the CRD, and undefined if they may not be read. */
-export async function readClusterPolicies(cluster: Cluster): Promise<Policy[] | undefined> {
+/** The cluster's DriftPolicies; none without the CRD. */
+export async function readClusterPolicies(cluster: Cluster): Promise<Policy[]> {
   const resource = await cluster.find(DRIFT_POLICIES);
   const objects = resource ? await unlessForbidden(cluster.client.list(resource)) : [];
-  return objects?.map((object) => parseDriftPolicy(object).policy);
+  return objects?.map((object) => parseDriftPolicy(object).policy) ?? [UNREADABLE_DRIFT_POLICIES];
 }

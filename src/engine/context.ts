@@ -2,8 +2,8 @@ import type { Autoscaler } from '../drift/autoscaling.js';
 import type { Remembered } from '../drift/finding.js';
 import type { KubeClient } from '../kube/client.js';
 import { lazy } from '../manifest/collections.js';
-import type { IgnoreRule } from '../policy/policy.js';
-import type { Settings } from '../policy/settings.js';
+import type { IgnoreRule, Policy } from '../policy/policy.js';
+import { combine, type Settings } from '../policy/settings.js';
 import type { Cluster } from './cluster.js';
 import { type History, readHistory } from './history.js';
 import { type ActivePause, activePauses } from './pauses.js';
@@ -20,6 +20,7 @@ export class ReleaseContext {
   /** Hook edits and fields from before adoption, by object, as last seen by this process. */
   readonly remembered = new Map<string, Remembered>();
   readonly usedRules = new Set<IgnoreRule>();
+  readonly store: StateStore;
   readonly history: () => Promise<History> = lazy(() => readHistory(this.cluster, this.release));
 
   constructor(
@@ -29,10 +30,16 @@ export class ReleaseContext {
     public trusted: boolean,
     readonly autoscalers: AutoscalerSource,
     private summary: StateSummary | undefined,
-  ) {}
+    /** The policies as they are at this moment; undefined while that cannot be known. */
+    readonly policiesNow: () => Promise<readonly Policy[]> | readonly Policy[] | undefined,
+  ) {
+    this.store = new StateStore(cluster.client, release, release.head.firstDeployedAt);
+  }
 
-  get store(): StateStore {
-    return new StateStore(this.cluster.client, this.release, this.release.head.firstDeployedAt);
+  /** False once `settings` are no longer what the policies say. */
+  async settingsHold(): Promise<boolean> {
+    const policies = await this.policiesNow();
+    return policies !== undefined && combine(policies).digest === this.settings.digest;
   }
 
   get state(): StateSummary | undefined {

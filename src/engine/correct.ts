@@ -13,9 +13,10 @@ import { autoscalerFor } from './autoscalers.js';
 import { unlessForbidden } from './cluster.js';
 import type { ReleaseContext } from './context.js';
 import { confirmDrift, correctionOf, learnFromReply, resourceFor } from './dry-run.js';
+import { heldForAPerson } from './holds.js';
 import { inspect, readLive } from './inspect.js';
 import { changeOf, hasDrift, type Inspection, MISSING } from './inspection.js';
-import { assertNotPaused, type Intent, Overtaken, openEntry } from './journal.js';
+import { assertNotPaused, type Intent, Overtaken, openEntry, POLICIES_CHANGED } from './journal.js';
 import { handBack } from './ownership.js';
 import { persist } from './persist.js';
 import { checkReplacement, createWhenServed, recreate, replacementFor } from './recreate.js';
@@ -28,6 +29,8 @@ const MAX_ATTEMPTS = 6;
 
 export interface CorrectionOptions {
   readonly recreate: boolean;
+  /** True if a person asked for it, so that drift which waits for one is corrected too. */
+  readonly attended?: boolean;
   /** Tries the write as a dry run first, so that a retry which fails again leaves nothing in the journal. */
   readonly probe?: boolean;
   /** Drift to leave as it is. */
@@ -95,11 +98,12 @@ async function attemptCorrection(
   options: CorrectionOptions,
 ): Promise<Outcome> {
   if (inspection.state === 'error') return { result: 'failed', reason: messageOf(inspection.error), after: inspection };
-  const undone =
-    inspection.state === 'compared' ? inspection.findings.filter((one) => isDrift(one) && !options.spare?.(one)) : [];
+  const { undone, waiting } = chooseFindings(inspection, options);
   const writes = inspection.state === 'compared' ? undone.length > 0 : hasDrift(inspection);
   if (!writes && !(inspection.state === 'compared' && inspection.handBack))
-    return { result: 'unneeded', after: inspection };
+    return waiting
+      ? { result: 'refused', reason: waiting, after: inspection }
+      : { result: 'unneeded', after: inspection };
   const reason = await refusalOf(context, inspection, options.recreate);
   if (reason) return { result: 'refused', reason, after: inspection };
 
@@ -107,15 +111,17 @@ async function attemptCorrection(
   const { namespace } = inspection.object.ref;
   // The object was read before this, and Helm marks the release before it touches an object.
   const scales = inspection.state === 'compared' && undone.find(isReplicaCount);
-  const [moved, home, state, autoscaler] = await Promise.all([
+  const [moved, home, state, autoscaler, settingsHold] = await Promise.all([
     hasMoved(client, context.release.head.ref),
     namespace === undefined
       ? undefined
       : unlessForbidden(client.get(NAMESPACES, { name: namespace }, { metadataOnly: true })),
     context.store.read(),
     scales ? autoscalerFor(context, inspection.object.ref, true) : undefined,
+    context.settingsHold(),
   ]);
   if (moved) return { result: 'moved', after: inspection };
+  if (!settingsHold) throw new Overtaken(POLICIES_CHANGED);
   if (scales && autoscaler && judgeReplicas(scales, autoscaler)?.kind === 'exempt') {
     throw new Overtaken(
       `HorizontalPodAutoscaler ${autoscaler.name} has just taken over its replicas. Heal again for any other drift.`,
@@ -132,6 +138,19 @@ async function attemptCorrection(
   const prepared = prepare(context, inspection, undone);
   if (options.probe || prepared.intent.action === 'recreate') await prepared.probe();
   return write(context, inspection, prepared, state, options);
+}
+
+/** The drift to correct now, and why some of the rest waits for a person, if it does. */
+function chooseFindings(inspection: Inspection, options: CorrectionOptions): { undone: Finding[]; waiting?: string } {
+  if (inspection.state !== 'compared') return { undone: [] };
+  const drift = inspection.findings.filter((one) => isDrift(one) && !options.spare?.(one));
+  if (options.attended || drift.length === 0) return { undone: drift };
+  const held = heldForAPerson(inspection, drift);
+  const [reason] = held.values();
+  return {
+    undone: drift.filter((one) => !held.has(one)),
+    waiting: reason && `${reason} That waits for a person: run "keelson heal", or "keelson keep" to keep it.`,
+  };
 }
 
 function prepare(context: ReleaseContext, inspection: Inspection, undone: readonly Finding[]): Write {

@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
+import { isDrift } from '../drift/finding.js';
 import { messageOf } from '../manifest/failure.js';
+import { describeRef } from '../manifest/object.js';
 import type { Cluster } from './cluster.js';
 import { correct, type Outcome } from './correct.js';
+import { dataLosses } from './holds.js';
 import { hasDrift, type Inspection, needsWrite } from './inspection.js';
 import { saveRemembered } from './journal.js';
 import { refusalOf } from './refusal.js';
@@ -16,6 +19,11 @@ export type Resolution =
   | { readonly result: 'planned'; readonly action: 'update' | 'create' | 'recreate' | 'hand-back' }
   | { readonly result: 'healed' | 'handed-back' | 'unneeded' }
   | { readonly result: 'refused' | 'failed'; readonly reason: string };
+
+const INTERRUPTED: Resolution = {
+  result: 'refused',
+  reason: 'The heal was stopped before it came to this. Heal again.',
+};
 
 export type Resolutions = Map<Inspection, Resolution>;
 
@@ -38,17 +46,28 @@ export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolu
   return plan;
 }
 
+/** What the person should know before agreeing to the plan. */
+export function cautionsFor(plan: Resolutions): string[] {
+  return [...plan].flatMap(([inspection, { result }]) => {
+    if (result !== 'planned' || inspection.state !== 'compared') return [];
+    const [loss] = dataLosses(inspection, inspection.findings.filter(isDrift)).values();
+    return loss ? `${describeRef(inspection.object.ref)}: ${loss}` : [];
+  });
+}
+
 function actionFor(inspection: Inspection): 'update' | 'create' | 'recreate' | 'hand-back' {
   if (inspection.state !== 'compared') return 'create';
   if (!hasDrift(inspection)) return 'hand-back';
   return inspection.dryRun instanceof Error ? 'recreate' : 'update';
 }
 
+/** Once `stop` aborts, the objects under way are finished and no other is begun. */
 export async function heal(
   cluster: Cluster,
   scan: Scan,
   plan: Resolutions,
   recreate: boolean,
+  stop?: AbortSignal,
 ): Promise<{ resolutions: Resolutions; warnings: string[] }> {
   const resolutions = new Map(plan);
   const warnings: string[] = [];
@@ -58,15 +77,22 @@ export async function heal(
     const { context } = release;
     // In the manifest's order, so that a Namespace or a CRD is back before what needs it.
     for (const inspection of release.inspections.filter((one) => plan.get(one)?.result === 'planned')) {
-      const outcome = await correct(context, inspection, { recreate });
+      if (stop?.aborted) {
+        resolutions.set(inspection, INTERRUPTED);
+        continue;
+      }
+      const outcome = await correct(context, inspection, { recreate, attended: true });
       const overtaken = outcome.result === 'healed' && outcome.releaseMoved;
       resolutions.set(
         inspection,
-        overtaken ? await judgeAgain(scan, release, inspection, recreate).catch(failure) : resolutionOf(outcome),
+        overtaken ? await judgeAgain(scan, release, inspection, recreate, stop).catch(failure) : resolutionOf(outcome),
       );
     }
     if ((context.settings.mode?.value ?? 'heal') === 'heal') await saveRemembered(context).catch(warn);
+    const dropped = await context.store.endPass().catch(warn);
+    if (dropped) warnings.push(dropped);
   });
+  if (stop?.aborted) return { resolutions, warnings };
   await pLimit(CONCURRENCY).map(scan.orphans, (state) => removeOrphanedState(cluster.client, state).catch(warn));
   return { resolutions, warnings };
 }
@@ -94,18 +120,20 @@ async function judgeAgain(
   { stored }: CheckedRelease,
   { object }: Inspection,
   recreate: boolean,
+  stop: AbortSignal | undefined,
 ): Promise<Resolution> {
   for (let waited = 0; waited < UPGRADE_WAIT.times; waited++) {
     const release = await scan.rescan(stored);
     if (release?.state === 'error') return failure(release.error);
     if (release?.state === 'held') {
+      if (stop?.aborted) break;
       await sleep(UPGRADE_WAIT.ms);
       continue;
     }
     const inspection =
       release?.state === 'checked' ? release.inspections.find((one) => one.object.key === object.key) : undefined;
     if (release?.state !== 'checked' || !inspection || !needsWrite(inspection)) return { result: 'healed' };
-    const resolution = resolutionOf(await correct(release.context, inspection, { recreate }));
+    const resolution = resolutionOf(await correct(release.context, inspection, { recreate, attended: true }));
     return resolution.result === 'handed-back' ? { result: 'healed' } : resolution;
   }
   return {

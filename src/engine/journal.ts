@@ -29,6 +29,9 @@ export interface OpenEntry {
 /** Since the object was judged, something has happened that speaks against writing it. */
 export class Overtaken extends KeelsonError {}
 
+export const POLICIES_CHANGED =
+  'A policy or the owner of the release has just changed. Look again with "keelson diff".';
+
 export function assertNotPaused({ settings, cluster }: ReleaseContext, state: State, ref: ObjectRef): void {
   const paused = pauseOn(activePauses(state.pauses, settings, cluster.now()), ref);
   if (paused) throw new Overtaken(`It has just been ${paused}.`);
@@ -47,6 +50,7 @@ export async function openEntry(
     object: ref,
     action,
     confirmed: false,
+    actAs: context.settings.actAs,
     changes: changes.map(abridge),
     overwritten: overwritten(target),
   };

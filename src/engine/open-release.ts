@@ -2,14 +2,14 @@ import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { KeelsonError } from '../manifest/failure.js';
 import { describeRef, groupOf } from '../manifest/object.js';
 import { didYouMean } from '../manifest/suggest.js';
-import type { Policy } from '../policy/policy.js';
-import { combine, coversRelease } from '../policy/settings.js';
+import { combine } from '../policy/settings.js';
 import { cachedAutoscalers } from './autoscalers.js';
 import { listCatalog, unknownRelease } from './catalog.js';
 import type { Cluster } from './cluster.js';
-import type { OwnerPolicies } from './cluster-policies.js';
+import type { PolicySource } from './cluster-policies.js';
 import { ReleaseContext } from './context.js';
 import { type DeclaredObject, loadRelease, type Release, resourceOf } from './release.js';
+import { isTrusted } from './trust.js';
 
 const SHORT_NAMES = new Map(
   Object.entries({
@@ -32,12 +32,15 @@ const SHORT_NAMES = new Map(
   }),
 );
 
-/** One release that a person has named, and so trusts. */
+/**
+ * One release, with what governs it if `source` is given. Naming it does not make it trusted here: `undo` writes what
+ * the journal says, which no `helm get manifest` shows.
+ */
 export async function openRelease(
   cluster: Cluster,
   id: ReleaseId,
-  policies: readonly Policy[] = [],
-  owners: OwnerPolicies = () => [],
+  source?: PolicySource,
+  trust: readonly string[] = [],
 ): Promise<ReleaseContext> {
   const { client } = cluster;
   const {
@@ -48,14 +51,15 @@ export async function openRelease(
   if (stored.head.status === 'uninstalled')
     throw new KeelsonError(`The release ${releaseKey(id)} is uninstalled. Name one that "helm list" shows.`);
   const release = await loadRelease(cluster, stored);
-  const settings = combine([...policies.filter((policy) => coversRelease(policy, id)), ...(await owners(release))]);
+  const settings = combine((await source?.covering(release)) ?? []);
   return new ReleaseContext(
     cluster,
     release,
     settings,
-    true,
+    isTrusted(id.namespace, false, trust, settings),
     cachedAutoscalers(client, false),
     states.get(releaseKey(id)),
+    () => source?.coveringNow(release),
   );
 }
 

@@ -17,6 +17,7 @@ export async function refusalOf(
   const { settings } = context;
   const { ref } = inspection.object;
   if (settings.invalid) return `${settings.invalid} The releases that it covers are not healed until it is fixed.`;
+  if (settings.unreadable) return settings.unreadable;
   if (settings.mode && settings.mode.value !== 'heal')
     return `${settings.mode.setBy} asks for warnings only. Change its mode to allow healing.`;
   if (inspection.state === 'terminating')

@@ -8,9 +8,10 @@ import { combine, coversRelease } from '../policy/settings.js';
 import { cachedAutoscalers } from './autoscalers.js';
 import { type Catalog, findStored, listCatalog, prefetchRecords, type Selection, unknownRelease } from './catalog.js';
 import type { Cluster } from './cluster.js';
-import { type OwnerPolicies, readClusterPolicies } from './cluster-policies.js';
+import type { PolicySource } from './cluster-policies.js';
 import { ReleaseContext } from './context.js';
 import { confirmDrift } from './dry-run.js';
+import { explainEmptyNamespace } from './empty-namespace.js';
 import { inspect } from './inspect.js';
 import { hasDrift, type Inspection } from './inspection.js';
 import { LiveObjects } from './live-objects.js';
@@ -22,9 +23,10 @@ const CONCURRENCY = 16;
 const MAX_RESCANS = 3;
 
 export interface ScanOptions extends Selection {
+  /** Those that the caller gave. `source` includes them. */
   readonly policies: readonly Policy[];
+  readonly source: PolicySource;
   readonly trust: readonly string[];
-  readonly owners: OwnerPolicies;
   onProgress?(done: number, total: number): void;
 }
 
@@ -57,12 +59,12 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
   const [catalog, records, inCluster] = await Promise.all([
     listCatalog(client, options),
     prefetchRecords(client, options),
-    readClusterPolicies(cluster),
+    options.source.inCluster(),
   ]);
   const unknown = options.names.find((name) => !catalog.releases.some((release) => release.name === name));
   if (unknown) throw await unknownRelease(client, unknown, options.namespace);
 
-  const scanner = new Scanner(cluster, options, catalog, [...options.policies, ...(inCluster ?? [])]);
+  const scanner = new Scanner(cluster, options, catalog);
   const installed = catalog.releases.filter(({ head }) => head.status !== 'uninstalled');
   const releases = await scanner.check(
     options.names.length > 0 ? catalog.releases : installed,
@@ -72,11 +74,14 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
   );
 
   const everything = options.namespace === undefined && options.names.length === 0;
-  const warnings = policyWarnings(releases, [...options.policies, ...(everything ? (inCluster ?? []) : [])]);
-  if (!inCluster)
+  const readable = inCluster.filter(({ unreadable }) => !unreadable);
+  const warnings = policyWarnings(releases, [...options.policies, ...(everything ? readable : [])]);
+  if (readable.length < inCluster.length)
     warnings.push(
       'DriftPolicies in the cluster are not applied, since you may not list them. Ask for that right, or pass them with --policy.',
     );
+  if (installed.length === 0 && options.namespace !== undefined && options.names.length === 0)
+    warnings.push(await explainEmptyNamespace(client, options.namespace));
   const errors: string[] = [];
   for (const [driver, error] of catalog.forbidden) {
     (driver === 'secret' && options.names.length === 0 ? errors : warnings).push(
@@ -94,7 +99,6 @@ class Scanner {
     private readonly cluster: Cluster,
     private readonly options: ScanOptions,
     private readonly catalog: Catalog,
-    private readonly policies: readonly Policy[],
   ) {}
 
   async check(
@@ -140,10 +144,7 @@ class Scanner {
     if (isHeld(stored.head)) return { state: 'held', stored };
     try {
       const release = await loadRelease(this.cluster, stored, records);
-      const settings = combine([
-        ...this.policies.filter((policy) => coversRelease(policy, stored)),
-        ...(await this.options.owners(release)),
-      ]);
+      const settings = combine(await this.options.source.covering(release));
       if (settings.mode?.value === 'off')
         return { state: 'skipped', stored, reason: `${settings.mode.setBy} turns drift detection off.` };
       const trusted = isTrusted(
@@ -159,6 +160,7 @@ class Scanner {
         trusted,
         autoscalers,
         this.catalog.states.get(releaseKey(stored)),
+        () => this.options.source.coveringNow(release),
       );
     } catch (error) {
       if (!(error instanceof KeelsonError)) throw error;
@@ -209,5 +211,6 @@ function policyWarnings(releases: readonly ScannedRelease[], policies: readonly 
       .filter((label) => !used.has(label))
       .map((label) => `The ${label} matches nothing. Check its target and its paths.`),
     ...new Set(contexts.flatMap(({ settings }) => settings.invalid ?? [])),
+    ...new Set(contexts.flatMap(({ settings }) => settings.unreadable ?? [])),
   ];
 }

@@ -8,16 +8,19 @@ import { parseJson, stringifyJson } from '../manifest/json-text.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../manifest/object.js';
 import { type Pause, pauseSchema, refSchema } from './pauses.js';
 
-const STATE_FORMAT = '1';
-export const MAX_JOURNAL_ENTRIES = 100;
-/** A Secret holds 1 MiB. Older entries make room beyond the smaller figure; one entry may take the larger. */
+export const STATE_FORMAT = '1';
+const OTHER_FORMAT = `is not in format ${STATE_FORMAT}. Use the newer Keelson that wrote it, or delete it`;
+export const ENTRIES_PER_SECRET = 100;
+/** A Secret holds 1 MiB. Older entries move to the archive beyond the smaller figure; one entry may take the larger. */
 export const JOURNAL_BYTES = { usual: 256 << 10, most: 900 << 10 } as const;
 
-const FORMAT = 'keelson.dev/format';
-const FIRST_DEPLOYED = 'keelson.dev/first-deployed';
+export const FORMAT = 'keelson.dev/format';
+export const FIRST_DEPLOYED = 'keelson.dev/first-deployed';
 /** An annotation, so that a metadata-only watch sees it. */
 const PAUSES = 'keelson.dev/pauses';
-const ENTRY_PREFIX = 'journal.';
+/** The highest id that has left this Secret, so that none is used twice. */
+export const LAST_ARCHIVED = 'keelson.dev/last-archived';
+export const ENTRY_PREFIX = 'journal.';
 
 const json = z.custom<Json>();
 const changeSchema = z.object({
@@ -38,6 +41,8 @@ const entrySchema = z.object({
   action: z.enum(['update', 'create', 'recreate']),
   /** False until the write is known to have happened. */
   confirmed: z.boolean(),
+  /** The user that the write impersonated. */
+  actAs: z.string().optional(),
   undoneAt: z.string().optional(),
   changes: z.array(changeSchema),
   overwritten: z.array(
@@ -52,6 +57,7 @@ const rememberedSchema = z.record(z.string(), z.record(z.string(), z.enum(['hook
 
 export type Change = z.infer<typeof changeSchema>;
 export type JournalEntry = z.infer<typeof entrySchema>;
+export type NumberedEntry = JournalEntry & { readonly id: number };
 
 /** What the metadata of a state Secret says. */
 export interface StateSummary extends ReleaseId {
@@ -89,6 +95,10 @@ export function summaryOf(secret: JsonObject): StateSummary | undefined {
 
 /** One release's state. Each part is compressed by itself, so that a write need not unpack the others. */
 export class State {
+  /** Packed entries, by id, that no longer fit. They must be archived before this is saved. */
+  readonly overflow = new Map<number, string>();
+  /** The ids that `putEntry` has stored. */
+  readonly written: number[] = [];
   readonly #data: Map<string, string>;
   readonly #annotations: JsonObject;
 
@@ -99,7 +109,7 @@ export class State {
     private readonly stored: JsonObject | undefined,
   ) {
     if (stored && (!summaryOf(stored) || annotationOf(stored, FORMAT) !== STATE_FORMAT)) {
-      throw this.#unreadable(`is not in format ${STATE_FORMAT}. Use the newer Keelson that wrote it, or delete it`);
+      throw this.#unreadable(OTHER_FORMAT);
     }
     const current = stored && summaryOf(stored)?.firstDeployedAt === firstDeployedAt ? stored : undefined;
     this.#data = new Map(entriesOf(current?.data).map(([key, value]) => [key, String(value)]));
@@ -122,20 +132,33 @@ export class State {
     return this.#unpack(ENTRY_PREFIX + id, entrySchema);
   }
 
-  /** Stores an entry, under the next id unless one is given, and drops the oldest others to keep within bounds. */
-  putEntry(entry: JournalEntry, id = (this.entryIds.at(-1) ?? 0) + 1): number {
+  /** Stores an entry, under the next id unless one is given. */
+  putEntry(entry: JournalEntry, id = Math.max(this.entryIds.at(-1) ?? 0, this.#lastArchived) + 1): number {
     const packed = pack(entry);
     if (bytesOf(packed) > JOURNAL_BYTES.most)
       throw new KeelsonError(
         'the values to be overwritten are too large for the journal. Save them, and restore the object by hand',
       );
-    this.#data.set(ENTRY_PREFIX + id, packed);
     const others = this.entryIds.filter((other) => other !== id);
-    const size = (): number => [...this.#data.values()].reduce((sum, value) => sum + bytesOf(value), 0);
-    const limit = Math.min(JOURNAL_BYTES.most, JOURNAL_BYTES.usual + bytesOf(packed));
-    while (others.length >= MAX_JOURNAL_ENTRIES || (others.length > 0 && size() > limit))
-      this.removeEntry(others.shift() ?? 0);
+    this.removeEntry(id);
+    const size = [...this.#data.values()].reduce((sum, value) => sum + bytesOf(value), 0);
+    const room = Math.min(JOURNAL_BYTES.usual, JOURNAL_BYTES.most - bytesOf(packed));
+    if (others.length >= ENTRIES_PER_SECRET || size > room) this.#makeRoom(others);
+    this.#data.set(ENTRY_PREFIX + id, packed);
+    this.written.push(id);
     return id;
+  }
+
+  #makeRoom(ids: readonly number[]): void {
+    for (const id of ids) {
+      this.overflow.set(id, this.#data.get(ENTRY_PREFIX + id) ?? '');
+      this.removeEntry(id);
+    }
+    this.#annotations[LAST_ARCHIVED] = String(Math.max(this.#lastArchived, ...ids));
+  }
+
+  get #lastArchived(): number {
+    return Number(stringAt(this.#annotations, LAST_ARCHIVED)) || 0;
   }
 
   removeEntry(id: number): void {
@@ -179,21 +202,40 @@ export class State {
 
   #unpack<T>(key: string, schema: z.ZodType<T>): T | undefined {
     const packed = this.#data.get(key);
-    if (packed === undefined) return undefined;
-    try {
-      return schema.parse(
-        parseJson(gunzipSync(Buffer.from(packed, 'base64'), { maxOutputLength: 64 << 20 }).toString()),
-      );
-    } catch {
-      throw this.#unreadable(`has a damaged key "${key}". Remove that key`);
-    }
+    return packed === undefined ? undefined : unpack(packed, schema, this.#place, key);
+  }
+
+  get #place(): string {
+    return `${this.release.namespace}/${stateName(this.release.name)}`;
   }
 
   #unreadable(why: string): KeelsonError {
-    return new KeelsonError(
-      `Keelson's state, the Secret ${this.release.namespace}/${stateName(this.release.name)}, ${why}.`,
-    );
+    return unreadable(this.#place, why);
   }
+}
+
+function unreadable(secret: string, why: string): KeelsonError {
+  return new KeelsonError(`Keelson's state, the Secret ${secret}, ${why}.`);
+}
+
+function unpack<T>(packed: string, schema: z.ZodType<T>, secret: string, key: string): T {
+  try {
+    return schema.parse(parseJson(gunzipSync(Buffer.from(packed, 'base64'), { maxOutputLength: 64 << 20 }).toString()));
+  } catch {
+    throw unreadable(secret, `has a damaged key "${key}". Remove that key`);
+  }
+}
+
+/** The journal entries in a state Secret or in one of its archive. */
+export function entriesIn(secret: JsonObject): NumberedEntry[] {
+  const { namespace, name } = refOf(secret);
+  if (annotationOf(secret, FORMAT) !== STATE_FORMAT) throw unreadable(`${namespace}/${name}`, OTHER_FORMAT);
+  return entriesOf(secret.data)
+    .filter(([key]) => key.startsWith(ENTRY_PREFIX))
+    .map(([key, packed]) => ({
+      id: Number(key.slice(ENTRY_PREFIX.length)),
+      ...unpack(String(packed), entrySchema, `${namespace}/${name}`, key),
+    }));
 }
 
 function pack(value: unknown): string {

@@ -4,6 +4,7 @@ import { changedSince, describeLocators, type Overwritten, putBack, valueAt } fr
 import { isHeld, releaseKey } from '../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError } from '../helm/storage.js';
 import { hasStatus } from '../kube/api-error.js';
+import type { KubeClient } from '../kube/client.js';
 import type { Resource } from '../kube/resource.js';
 import { formatTime } from '../manifest/duration.js';
 import { KeelsonError } from '../manifest/failure.js';
@@ -11,9 +12,11 @@ import { equal, type JsonObject, listAt } from '../manifest/json.js';
 import { describeRef, isTerminating, objectKey } from '../manifest/object.js';
 import { formatPointer } from '../manifest/pointer.js';
 import type { ReleaseContext } from './context.js';
+import { POLICIES_CHANGED } from './journal.js';
 import { pause } from './pause.js';
 import type { Pause } from './pauses.js';
-import type { Change, JournalEntry } from './state-format.js';
+import type { Change, JournalEntry, NumberedEntry } from './state-format.js';
+import { distrustOf } from './trust.js';
 
 const MAX_ATTEMPTS = 6;
 
@@ -21,6 +24,8 @@ export interface Undo {
   readonly id: number;
   readonly entry: JournalEntry;
   readonly resource: Resource;
+  /** The ids of later heals that cannot be undone. */
+  readonly passedOver: readonly number[];
 }
 
 /** The heal cannot be undone as things are. `changes` are its fields that have changed again, with their present values. */
@@ -33,28 +38,43 @@ export class UndoRefused extends KeelsonError {
   }
 }
 
-/** The journal entry with this id, or the latest that has not been undone. */
-export async function chooseUndo(context: ReleaseContext, wanted: number | undefined): Promise<Undo> {
-  const { release, store, cluster } = context;
-  const state = await store.read();
-  const id = wanted ?? state.entryIds.findLast((one) => !state.entry(one)?.undoneAt);
-  const entry = id === undefined ? undefined : state.entry(id);
-  const history = `"keelson history ${release.name} -n ${release.namespace}"`;
-  if (wanted !== undefined && !entry)
-    throw new KeelsonError(`The journal of ${releaseKey(release)} has no entry ${wanted}. ${history} lists them.`);
-  if (id === undefined || !entry)
-    throw new UndoRefused(`No heal of ${releaseKey(release)} is left to undo. See ${history}.`);
-  const what = describeRef(entry.object);
+/** Why an entry can never be undone, whatever becomes of its object. */
+function whyNever({ release }: ReleaseContext, { id, object, action }: NumberedEntry): string | undefined {
   // Whoever can write Secrets here can write the journal, so it may name nothing but the release's own objects.
-  if (!release.objects.some(({ key }) => key === objectKey(entry.object)))
-    throw new UndoRefused(`${what} is no longer part of the release, so heal ${id} cannot be undone.`);
+  if (!release.objects.some(({ key }) => key === objectKey(object)))
+    return `${describeRef(object)} is no longer part of the release, so heal ${id} cannot be undone.`;
+  return action === 'create'
+    ? `Heal ${id} created ${describeRef(object)} again, and undo deletes nothing. Pause the object with "keelson pause", then delete it with kubectl.`
+    : undefined;
+}
+
+/** The entry of `journal`, which is newest first, with this id; else the latest that is left to undo. */
+export async function chooseUndo(
+  context: ReleaseContext,
+  journal: readonly NumberedEntry[],
+  wanted: number | undefined,
+): Promise<Undo> {
+  const { release, cluster, settings } = context;
+  const candidates = journal.filter(({ id, undoneAt }) => (wanted === undefined ? !undoneAt : id === wanted));
+  const chosen = candidates.find((one) => !whyNever(context, one)) ?? candidates[0];
+  const history = `"keelson history ${release.name} -n ${release.namespace}"`;
+  if (wanted !== undefined && !chosen)
+    throw new KeelsonError(`The journal of ${releaseKey(release)} has no entry ${wanted}. ${history} lists them.`);
+  if (!chosen) throw new UndoRefused(`No heal of ${releaseKey(release)} is left to undo. See ${history}.`);
+  const never = whyNever(context, chosen);
+  if (never) throw new UndoRefused(never);
   if (isHeld(release.stored.head))
     throw new UndoRefused(`The release is ${release.stored.head.status}. Undo once Helm has finished.`);
-  if (entry.action === 'create')
-    throw new UndoRefused(
-      `Heal ${id} created ${what} again, and undo deletes nothing. Pause the object with "keelson pause", then delete it with kubectl.`,
-    );
-  return { id, entry, resource: await cluster.discovery.resolve(entry.object.apiVersion, entry.object.kind) };
+  const { id, ...entry } = chosen;
+  const resource = await cluster.discovery.resolve(entry.object.apiVersion, entry.object.kind);
+  const refusal = settings.unreadable ?? (await distrustOf(context, entry.object, resource));
+  if (refusal) throw new UndoRefused(refusal);
+  return { id, entry, resource, passedOver: candidates.filter((one) => one.id > id).map((one) => one.id) };
+}
+
+/** Only the journal knows the default account of a controller that manages the release. It may name no other kind of user. */
+function writerFor({ settings, cluster, writer }: ReleaseContext, { actAs }: JournalEntry): KubeClient {
+  return !settings.actAs && actAs?.startsWith('system:serviceaccount:') ? cluster.client.impersonating(actAs) : writer;
 }
 
 function changeAt(live: JsonObject, { path, before }: Overwritten): Change {
@@ -88,7 +108,9 @@ export async function prepareUndo(
     };
   }
   if (entry.overwritten.every(({ path, before }) => equal(valueAt(live, path), before)))
-    throw new UndoRefused(`${what} already has the values that heal ${id} overwrote.`);
+    throw new UndoRefused(
+      `${what} already has the values that heal ${id} overwrote. To undo an earlier heal, give its id.`,
+    );
   const changes = stale.map((one): Change => {
     const keys = one.path.map((step) =>
       typeof step === 'string' ? `f:${step}` : `k:${JSON.stringify({ name: step.name })}`,
@@ -124,10 +146,13 @@ export async function applyUndo(
   const send = async (dryRun: boolean, attempt = 1): Promise<JsonObject> => {
     const { target } = await prepareUndo(context, undo);
     if (await hasMoved(cluster.client, release.head.ref)) throw new ReleaseMovedError(release.head.ref);
-    return cluster.client.replace(resource, target, { fieldManager: UNDO_MANAGER, dryRun }).catch((error: unknown) => {
-      if (hasStatus(error, 409) && attempt < MAX_ATTEMPTS) return send(dryRun, attempt + 1);
-      throw error;
-    });
+    if (!(await context.settingsHold())) throw new UndoRefused(POLICIES_CHANGED);
+    return writerFor(context, entry)
+      .replace(resource, target, { fieldManager: UNDO_MANAGER, dryRun })
+      .catch((error: unknown) => {
+        if (hasStatus(error, 409) && attempt < MAX_ATTEMPTS) return send(dryRun, attempt + 1);
+        throw error;
+      });
   };
   // A write that the server would refuse must not leave a pause behind.
   await send(true);

@@ -6,9 +6,16 @@ import { ADDITIONS, invalidPolicy, MODES, type ParsedPolicy } from './policy.js'
 import { validate, withoutNulls } from './validate.js';
 import { compileWindows, windowSchema } from './window.js';
 
-const releaseGlob = z.string().regex(/^(\*|[^/\s]+\/[^/\s]+)$/, {
-  error: ({ input }) => `must be namespace/name. Did you mean "${input}/*" or "*/${input}"?`,
-});
+const releaseGlob = z
+  .string()
+  .regex(/^(\*|[^/\s]+\/[^/\s]+)$/, {
+    error: ({ input }) => `must be namespace/name. Did you mean "${input}/*" or "*/${input}"?`,
+    abort: true,
+  })
+  .refine(
+    (glob) => /^[a-z0-9*?][a-z0-9*?-]*(\/[a-z0-9*?][a-z0-9.*?-]*)?$/.test(glob),
+    'can match no release. Write lower-case names, with * and ? as the only wildcards. To leave a release out, give it a policy of its own with mode: warn or off.',
+  );
 const releasesSchema = z.array(releaseGlob).min(1, 'must name a release. Leave it out to cover all.').optional();
 
 export const driftPolicySpecSchema = z.strictObject({

@@ -45,6 +45,8 @@ export interface Policy {
   readonly actAs?: string;
   /** Why the policy cannot be used. It was meant to protect something, so what it covers is not healed. */
   readonly invalid?: string;
+  /** Stands in for objects that may not be listed, and names the missing right. Any of them could forbid a write. */
+  readonly unreadable?: string;
 }
 
 /** Something wrong in a document, at a path within it. */
@@ -64,6 +66,12 @@ export function describeProblem({ path, message }: Problem): string {
     .join('')
     .slice(1);
   return place ? `${place}: ${message}` : message;
+}
+
+/** `resource` is as RBAC names it. */
+export function unreadablePolicy(resource: string, namespace?: string): Policy {
+  const unreadable = `list ${resource}${namespace ? ` in the namespace ${namespace}` : ''}`;
+  return { label: resource, digest: unreadable, unreadable };
 }
 
 export function invalidPolicy(policy: Policy, problems: readonly Problem[]): ParsedPolicy {

@@ -24,6 +24,8 @@ export interface Settings {
   readonly suspendedBy?: string;
   readonly actAs?: string;
   readonly invalid?: string;
+  /** Why nothing is written, if some of what may govern the release cannot be read. */
+  readonly unreadable?: string;
 }
 
 export function coversRelease(policy: Policy, release: { namespace: string; name: string }): boolean {
@@ -36,6 +38,7 @@ export function combine(policies: readonly Policy[]): Settings {
     order.find((value) => policies.some((policy) => pick(policy) === value));
   const mode = cautious(MODES, (policy) => policy.mode);
   const invalid = policies.find((policy) => policy.invalid);
+  const missingRights = policies.flatMap((policy) => policy.unreadable ?? []);
   return {
     digest: policies.map((policy) => policy.digest).join(),
     mode: mode && { value: mode, setBy: policies.find((policy) => policy.mode === mode)?.label ?? '' },
@@ -49,5 +52,9 @@ export function combine(policies: readonly Policy[]): Settings {
     suspendedBy: policies.find((policy) => policy.suspended)?.label,
     actAs: policies.find((policy) => policy.actAs)?.actAs,
     invalid: invalid && `${invalid.label} cannot be used: ${invalid.invalid}`,
+    unreadable:
+      missingRights.length > 0
+        ? `Keelson may not ${missingRights.join(' or ')}, which can forbid a write, so it writes nothing. Grant that right, or pass --ignore-unreadable-policies to go on without them.`
+        : undefined,
   };
 }

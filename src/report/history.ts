@@ -22,12 +22,14 @@ export interface History {
   readonly namespace: string;
   /** Newest first. */
   readonly entries: readonly HistoryEntry[];
+  /** The entries before this id were dropped when the journal was full. */
+  readonly droppedBefore?: number;
 }
 
 const DEEDS = { update: 'restored', create: 'created again', recreate: 'replaced' } as const;
 
 export function renderHistory(
-  { name, namespace, entries }: History,
+  { name, namespace, entries, droppedBefore }: History,
   { color = false }: { readonly color?: boolean } = {},
 ): string {
   const colors = picocolors.createColors(color);
@@ -40,6 +42,7 @@ export function renderHistory(
       ...changes.filter(({ type }) => type !== 'missing').flatMap((change) => changeLines(change, colors)),
     ].join('\n');
   });
-  const closing = `${count(entries.length, 'heal')}. To put a change back: keelson undo ${name} ID -n ${namespace}`;
+  const dropped = droppedBefore ? ` Those before #${droppedBefore} were dropped when the journal was full.` : '';
+  const closing = `${count(entries.length, 'heal')}.${dropped} To put a change back: keelson undo ${name} ID -n ${namespace}`;
   return `${[`${colors.red('- restored')}  ${colors.green('+ overwritten')}`, ...blocks, closing].join('\n\n')}\n`;
 }

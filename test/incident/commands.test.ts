@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { load } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
-import { JOURNAL_BYTES, MAX_JOURNAL_ENTRIES } from '../../src/engine/state-format.js';
+import { JOURNAL_BYTES, ENTRIES_PER_SECRET } from '../../src/engine/state-format.js';
 import { LONG_RUN } from '../support/long-run.js';
 import { configMap, deployment, object, service, WEB } from '../support/manifests.js';
 import { cluster } from '../support/shared-cluster.js';
@@ -200,7 +200,7 @@ describe.concurrent('the journal', () => {
       expect((await app.heal()).summary.healedObjects).toBe(50);
     }
     const { entries } = await app.using((keelson) => keelson.history({ release: 'app', namespace: app.namespace }));
-    expect([entries.length, entries[0]?.id]).toEqual([MAX_JOURNAL_ENTRIES, heals]);
+    expect([entries.length, entries[0]?.id]).toEqual([ENTRIES_PER_SECRET, heals]);
 
     const large = names.slice(0, 4).map((name) => [name, randomBytes(300_000).toString('base64')] as const);
     for (const [name, value] of large) await edit(name, value);
