@@ -32,6 +32,18 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.release }} is stuck pending or uninstalling, and is not guarded."
+      - alert: KeelsonReleaseFailed
+        expr: max by (cluster, namespace, release) (keelson_release_failed{job="keelson"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The last revision of {{ $labels.namespace }}/{{ $labels.release }} failed, so it is not healed."
+      - alert: KeelsonOutOfTouch
+        expr: min by (cluster) (keelson_api_in_touch{job="keelson"}) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "Keelson hears nothing from the cluster {{ $labels.cluster }}, so its reports may be out of date."
       - alert: KeelsonNoLeader
         expr: absent(keelson_leader{job="keelson"} == 1)
         for: 5m

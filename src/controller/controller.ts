@@ -70,9 +70,15 @@ export async function runController(
     views: () => term?.views ?? [],
     leading: () => term !== undefined,
     watches: () => term?.watches ?? 0,
+    contacts: () => term?.contacts ?? [],
   });
-  const clientFor = (to: Connection, until?: AbortSignal): KubeClient =>
-    new KubeClient(to, { timeoutMs, signal: until, onRequest: metrics.request });
+  const clientFor = (to: Connection, until?: AbortSignal): KubeClient => {
+    const onRequest = (method: string, status: number): void => {
+      metrics.request(method, status);
+      if (to === connection) term?.answered(status);
+    };
+    return new KubeClient(to, { timeoutMs, signal: until, onRequest });
+  };
   const client = clientFor(connection);
   // Renewals must not queue behind other requests.
   const leaseClient = clientFor(connection);
@@ -104,7 +110,7 @@ export async function runController(
       resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
       client: client.withSignal(over.signal),
       clientFrom: (secret, ref) => clientFor(connectionFromSecret(secret, ref, env), over.signal),
-      onHappening: (happening) => timeline?.record(happening),
+      timeline,
       manage: managing && ((parts) => managing.create(parts, over.signal)),
     });
     term = running;
@@ -135,6 +141,7 @@ export async function runController(
       hosts: [options.listen?.host ?? [], options.ui?.hosts ?? []].flat(),
       scope: `${connection.context} · ${namespace ? `namespace ${namespace}` : 'all namespaces'}`,
       standing: () => (term?.ready ? 'live' : !term && standingBy ? 'standby' : 'checking'),
+      contacts: () => term?.contacts ?? [],
       views: () => term?.views ?? [],
       heals: () => timeline.heals,
     });

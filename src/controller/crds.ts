@@ -14,7 +14,8 @@ const changeSchema = z.object({
   expected: z.string().optional().describe('Shortened, with Secret values hidden.'),
   actual: z.string().optional(),
   by: z.string().optional(),
-  at: z.string().optional(),
+  at: z.string().optional().describe("That client's last write to the object. The change may be older."),
+  firstSeenAt: z.string().optional().describe('When watch first saw the change.'),
 });
 
 export const driftReportStatusSchema = z.object({
@@ -22,7 +23,7 @@ export const driftReportStatusSchema = z.object({
   releaseNamespace: z.string(),
   cluster: z.string().optional().describe('The kubeconfig Secret, for a release on another cluster.'),
   revision: z.int(),
-  state: z.string().describe('in-sync, drifted, held, skipped or error.'),
+  state: z.string().describe('in-sync, drifted, checking, failed, held, skipped or error.'),
   mode: z.string(),
   driftedObjects: z.int(),
   objects: z.array(

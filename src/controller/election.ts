@@ -4,12 +4,15 @@ import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { LEASES } from '../kube/resource.js';
 import { Watcher } from '../kube/watcher.js';
+import { timerDelay } from '../manifest/delay.js';
 import { KeelsonError, messageOf } from '../manifest/failure.js';
 import { equal, type JsonObject, numberAt, objectAt, stringAt } from '../manifest/json.js';
 import type { Logger } from './logger.js';
 
 /** Shares of the lease duration. A leader gives up a third of it before any standby may take over. */
 const SHARE = { renew: 1 / 5, retry: 1 / 15, request: 1 / 3, deadline: 2 / 3 } as const;
+/** The Lease holds its duration in 32 bits. */
+const MAX_LEASE_SECONDS = 2 ** 31 - 1;
 const CONFLICT_ATTEMPTS = 3;
 const BETWEEN_TERMS_MS = 250;
 
@@ -154,9 +157,15 @@ class Candidate {
     const { identity, leaseMs } = this.options;
     // Counted from before the request, since a standby may see the write long before its answer arrives here.
     const expireFrom = (start: number): NodeJS.Timeout =>
-      setTimeout(lose, start + leaseMs * SHARE.deadline - performance.now(), 'the Lease was not renewed in time');
+      setTimeout(
+        lose,
+        timerDelay(start + leaseMs * SHARE.deadline - performance.now()),
+        'the Lease was not renewed in time',
+      );
     let deadline = expireFrom(since);
-    let due = since + leaseMs * SHARE.renew;
+    // Where the deadline has been cut to what a timer holds, renewals must still come well before it.
+    const paceMs = timerDelay(leaseMs);
+    let due = since + paceMs * SHARE.renew;
     while (await this.#pause(due - performance.now(), over)) {
       const started = performance.now();
       const kept = await this.#attempt([over], async (client, conflicted) => {
@@ -170,7 +179,7 @@ class Candidate {
         clearTimeout(deadline);
         deadline = expireFrom(started);
       }
-      due = started + leaseMs * (kept ? SHARE.renew : SHARE.retry);
+      due = started + paceMs * (kept ? SHARE.renew : SHARE.retry);
     }
     clearTimeout(deadline);
   }
@@ -191,7 +200,7 @@ class Candidate {
         acquireTime: now,
         leaseTransitions: transitions,
       }),
-      leaseDurationSeconds: Math.ceil(leaseMs / 1000),
+      leaseDurationSeconds: Math.min(Math.ceil(leaseMs / 1000), MAX_LEASE_SECONDS),
       renewTime: now,
     };
     const fresh = { apiVersion: LEASES.apiVersion, kind: LEASES.kind, metadata: { namespace, name }, spec };
@@ -217,7 +226,7 @@ class Candidate {
   ): Promise<T | undefined> {
     const limit = new AbortController();
     const giveUp = (): void => limit.abort(new KeelsonError('The server did not answer in time.'));
-    const timer = setTimeout(giveUp, this.options.leaseMs * SHARE.request);
+    const timer = setTimeout(giveUp, timerDelay(this.options.leaseMs * SHARE.request));
     const detach = onAbort(stop, giveUp);
     try {
       for (let attempt = 1; ; attempt++) {
@@ -248,7 +257,7 @@ class Candidate {
   /** Ends early on news of the Lease. Says whether to go on. */
   async #pause(ms: number, stop: AbortSignal): Promise<boolean> {
     const news = this.#news;
-    const timer = setTimeout(() => news.abort(), Math.max(0, ms));
+    const timer = setTimeout(() => news.abort(), timerDelay(Math.max(0, ms)));
     const detach = onAbort([stop], () => news.abort());
     if (!news.signal.aborted) await once(news.signal, 'abort');
     clearTimeout(timer);

@@ -3,7 +3,7 @@ import { writersOf } from '../drift/managed-fields.js';
 import { contentOf } from '../drift/overwritten.js';
 import { HELM_SELECTOR } from '../helm/manifest.js';
 import type { Resource } from '../kube/resource.js';
-import type { Watcher } from '../kube/watcher.js';
+import { isDown, type Watcher } from '../kube/watcher.js';
 import { ensure } from '../manifest/collections.js';
 import { messageOf } from '../manifest/failure.js';
 import { field, type JsonObject, stringAt } from '../manifest/json.js';
@@ -58,7 +58,7 @@ export class KindWatches {
     return {
       problem: () => {
         const health = kind.watcher?.health;
-        return health?.state === 'refused'
+        return health && 'error' in health && isDown(health)
           ? `Changes to ${resource.kind} objects are not seen as they happen. ${messageOf(health.error)}`
           : undefined;
       },
@@ -76,7 +76,7 @@ export class KindWatches {
     this.onOpen(resource);
     const listed = new Set<string>();
     const everyone = (): Subscriber[] => [...subscribers.values()].flatMap((set) => [...set]);
-    let refused = false;
+    let wasDown = false;
     return this.watches.open(
       { resource, namespace, labelSelector: HELM_SELECTOR },
       {
@@ -100,9 +100,9 @@ export class KindWatches {
         onHealth: (health) => {
           for (const subscriber of everyone()) {
             if ('error' in health && !subscriber.guard.checked) askToRead(subscriber);
-            else if (refused || health.state === 'refused') subscriber.wake(false);
+            else if (wasDown || isDown(health)) subscriber.wake(false);
           }
-          refused = health.state === 'refused';
+          wasDown = isDown(health);
         },
       },
     );

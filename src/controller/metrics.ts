@@ -1,4 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import { groupBy } from '../manifest/collections.js';
+import type { ContactView } from './contact.js';
 import type { Happening, ReleaseView, Subject } from './observer.js';
 import { driftedIn, errorsIn } from './report-status.js';
 
@@ -8,6 +10,7 @@ export interface Readings {
   views(): readonly ReleaseView[];
   leading(): boolean;
   watches(): number;
+  contacts(): readonly ContactView[];
 }
 
 function labelsOf({ namespace, name, remote }: Subject): Record<string, string> {
@@ -47,6 +50,17 @@ export class Metrics {
     this.#perRelease('keelson_release_held', '1 while the release is pending or uninstalling.', (view) =>
       Number(view.report.state === 'held'),
     );
+    this.#perRelease('keelson_release_failed', "1 while the release's last revision is a failed one.", (view) =>
+      Number(view.report.status === 'failed'),
+    );
+    this.#perRelease('keelson_healing_stopped', '1 while the mode is heal and yet nothing is healed.', (view) =>
+      Number(view.notHealing !== undefined),
+    );
+    this.#perRelease(
+      'keelson_unchecked_objects',
+      'Objects that a pass has yet to look at.',
+      (view) => view.unchecked ?? 0,
+    );
     this.#perRelease('keelson_paused', 'Pauses and no-heal windows in force.', (view) => view.report.pauses.length);
     this.#perRelease(
       'keelson_paused_objects',
@@ -58,6 +72,16 @@ export class Metrics {
       Number(readings.leading()),
     );
     this.#single('keelson_watches', 'Watches kept open.', readings.watches);
+    this.#perCluster(
+      'keelson_api_last_heard_timestamp_seconds',
+      'When the API server last sent anything.',
+      ({ heardAt }) => heardAt / 1000,
+    );
+    this.#perCluster(
+      'keelson_api_in_touch',
+      "0 while the API server does not answer, refuses the login, or does not serve the watch on Helm's storage.",
+      ({ trouble }) => Number(trouble === undefined),
+    );
   }
 
   readonly request = (method: string, code: number): void => this.#requests.inc({ method, code });
@@ -79,6 +103,16 @@ export class Metrics {
 
   #single(name: string, help: string, read: () => number): void {
     const gauge: Gauge = new Gauge({ name, help, registers: [this.registry], collect: () => gauge.set(read()) });
+  }
+
+  /** Another cluster has a contact for each namespace, and the worst one counts. */
+  #perCluster(name: string, help: string, read: (contact: ContactView) => number): void {
+    const collect = (): void => {
+      gauge.reset();
+      for (const [cluster, contacts] of groupBy(this.readings.contacts(), (contact) => contact.cluster ?? ''))
+        gauge.set(cluster ? { cluster } : {}, Math.min(...contacts.map(read)));
+    };
+    const gauge: Gauge = new Gauge({ name, help, labelNames: ['cluster'], registers: [this.registry], collect });
   }
 
   #perRelease(name: string, help: string, read: (view: ReleaseView) => number): void {

@@ -1,6 +1,7 @@
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { ObjectRef } from '../manifest/object.js';
 import type { Mode } from '../policy/policy.js';
+import type { Redactor } from '../report/redact.js';
 import type { ReleaseReport, ReportedChange } from '../report/report.js';
 
 /** A release that a guard looks after. */
@@ -24,6 +25,10 @@ export interface ReleaseView {
   readonly subject: Subject;
   readonly report: ReleaseReport;
   readonly mode: Mode;
+  /** Why nothing is healed although the mode is `heal`. `reason` is for a condition. */
+  readonly notHealing?: { readonly reason: string; readonly message: string };
+  /** How many objects a pass has yet to look at. */
+  readonly unchecked?: number;
   readonly contested: readonly Contested[];
   /** Labels of the ignore rules that match something in it. */
   readonly usedRules: readonly string[];
@@ -41,6 +46,8 @@ export interface Observer {
   viewChanged(view: ReleaseView): void;
   releaseGone(subject: Subject): void;
   happened(happening: Happening): void;
+  /** More Secret values are known, so whatever is kept of the release has to be masked again. */
+  secretsLearnt(subject: Subject, redactor: Redactor): void;
 }
 
 export function subjectKey({ remote, namespace, name }: Subject): string {

@@ -31,17 +31,19 @@ export class WorkQueue {
     queueMicrotask(() => this.#pump());
   }
 
-  /** Of several delays for one key, the shortest counts. */
+  /** Of several delays for one key, the shortest counts. One may be longer than a timer holds. */
   addAfter(key: string, delay: number): void {
     const at = performance.now() + delay;
     const set = this.#timers.get(key);
     if (this.#stopped || (set && set.at <= at)) return;
     clearTimeout(set?.timer);
+    const step = timerDelay(Math.max(delay, 1));
     const fire = (): void => {
       this.#timers.delete(key);
-      this.add(key);
+      if (step < delay) this.addAfter(key, delay - step);
+      else this.add(key);
     };
-    this.#timers.set(key, { at, timer: setTimeout(fire, timerDelay(Math.max(delay, 1))) });
+    this.#timers.set(key, { at, timer: setTimeout(fire, step) });
   }
 
   /** Starts nothing more, and waits for what is running. */

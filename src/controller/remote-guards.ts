@@ -48,6 +48,7 @@ export class RemoteGuards {
   readonly #gone = new Map<string, Subject>();
   readonly #observer: Observer = {
     happened: (happening) => this.options.observer.happened(happening),
+    secretsLearnt: (subject, redactor) => this.options.observer.secretsLearnt(subject, redactor),
     viewChanged: (view) => {
       this.#gone.delete(subjectKey(view.subject));
       this.options.observer.viewChanged(view);
@@ -73,6 +74,13 @@ export class RemoteGuards {
 
   get guards(): ClusterGuard[] {
     return [...this.#remotes.values()].flatMap(({ running }) => running?.guard ?? []);
+  }
+
+  /** The guards, each with the name of its cluster. */
+  get named(): { cluster: string; guard: ClusterGuard }[] {
+    return [...this.#remotes.values()].flatMap(({ secret, running }) =>
+      running ? [{ cluster: `${secret.namespace}/${secret.name}`, guard: running.guard }] : [],
+    );
   }
 
   /** True until every other cluster has been checked once or has turned out to be out of reach. */

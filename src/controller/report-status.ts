@@ -1,6 +1,6 @@
 import { type Condition, condition, type NewCondition, stamped, truncate } from '../kube/conditions.js';
-import { stringifyJson } from '../manifest/json-text.js';
-import { describeRef } from '../manifest/object.js';
+import { digestOf, stringifyJson } from '../manifest/json-text.js';
+import { describeRef, type ObjectRef, objectKey } from '../manifest/object.js';
 import { count } from '../report/plain-text.js';
 import type { ObjectReport, Shown } from '../report/report.js';
 import { describePause } from '../report/wording.js';
@@ -13,11 +13,40 @@ const MOST = { objects: 20, changes: 10, contested: 20, value: 120, path: 250, m
 export interface PreviousStatus {
   readonly conditions: readonly Condition[];
   readonly lastCorrection?: DriftReportStatus['lastCorrection'];
+  /** When each listed change was first seen, which an earlier process may know better than this one. */
+  readonly firstSeen?: ReadonlyMap<string, string | undefined>;
+}
+
+type ObjectStatus = DriftReportStatus['objects'][number];
+
+function changeId(revision: number, object: ObjectRef, { field, actual }: ObjectStatus['changes'][number]): string {
+  return digestOf([revision, objectKey(object), field, actual ?? null]);
+}
+
+export function firstSeenIn({ revision, objects }: DriftReportStatus): Map<string, string | undefined> {
+  return new Map(
+    objects.flatMap((object) => object.changes.map((one) => [changeId(revision, object, one), one.firstSeenAt])),
+  );
+}
+
+export function withoutFirstSeen(status: DriftReportStatus): DriftReportStatus {
+  const objects = status.objects.map((object) => ({
+    ...object,
+    changes: object.changes.map(({ firstSeenAt: _firstSeenAt, ...change }) => change),
+  }));
+  return { ...status, objects };
 }
 
 export function statusOf(view: ReleaseView, previous: PreviousStatus, now: number): DriftReportStatus {
   const { report, subject } = view;
   const listed = report.objects.filter(({ state }) => state !== 'in-sync');
+  const withEarlierSightings = (object: ObjectStatus): ObjectStatus => ({
+    ...object,
+    changes: object.changes.map((change) => ({
+      ...change,
+      firstSeenAt: previous.firstSeen?.get(changeId(report.revision, object, change)) ?? change.firstSeenAt,
+    })),
+  });
   return {
     release: subject.name,
     releaseNamespace: subject.namespace,
@@ -26,7 +55,7 @@ export function statusOf(view: ReleaseView, previous: PreviousStatus, now: numbe
     state: report.state,
     mode: view.mode,
     driftedObjects: driftedIn(view).length,
-    objects: listed.slice(0, MOST.objects).map(objectStatus),
+    objects: listed.slice(0, MOST.objects).map(objectStatus).map(withEarlierSightings),
     truncated: listed.length > MOST.objects || listed.some(({ changes }) => changes.length > MOST.changes) || undefined,
     contested: view.contested
       .slice(0, MOST.contested)
@@ -50,16 +79,7 @@ export function errorsIn({ report }: ReleaseView): string[] {
   ];
 }
 
-function objectStatus({
-  apiVersion,
-  kind,
-  namespace,
-  name,
-  state,
-  changes,
-  error,
-  heal,
-}: ObjectReport): DriftReportStatus['objects'][number] {
+function objectStatus({ apiVersion, kind, namespace, name, state, changes, error, heal }: ObjectReport): ObjectStatus {
   const short = (value: Shown): string | undefined =>
     value === undefined ? undefined : truncate(typeof value === 'string' ? value : stringifyJson(value), MOST.value);
   const message = error ?? (heal && 'reason' in heal ? heal.reason : undefined);
@@ -70,12 +90,13 @@ function objectStatus({
     name: truncate(name, 253),
     state,
     message: message && truncate(message, MOST.message),
-    changes: changes.slice(0, MOST.changes).map(({ path, field, type, expected, actual, by, at }) => ({
+    changes: changes.slice(0, MOST.changes).map(({ path, field, type, expected, actual, by, at, firstSeenAt }) => ({
       path: truncate(path, MOST.path),
       field: truncate(field, MOST.path),
       type,
       by,
       at,
+      firstSeenAt,
       expected: short(expected),
       actual: short(actual),
     })),
@@ -83,7 +104,7 @@ function objectStatus({
 }
 
 function conditionsFor(view: ReleaseView): NewCondition[] {
-  const { report, contested } = view;
+  const { report, contested, notHealing, unchecked = 0 } = view;
   const [drifted, errors] = [driftedIn(view), errorsIn(view)];
   const failure = report.objects.flatMap((object) =>
     object.heal && 'reason' in object.heal ? `${describeRef(object)}: ${object.heal.reason}` : [],
@@ -92,6 +113,9 @@ function conditionsFor(view: ReleaseView): NewCondition[] {
   let inSync = condition('InSync', true, 'NoDrift', `${count(report.checked, 'object')} checked.`);
   const paused = report.objects.flatMap(({ exempt }) => exempt).find(({ cause }) => cause === 'paused');
   if (paused) inSync = condition('InSync', false, 'Paused', `It differs, and is not healed: ${paused.reason}.`);
+  if (report.state === 'failed') inSync = condition('InSync', false, 'InstallFailed', report.message ?? '');
+  if (unchecked > 0)
+    inSync = condition('InSync', 'Unknown', 'Checking', `${count(unchecked, 'object')} yet to be checked.`);
   if (errors.length > 0) inSync = condition('InSync', 'Unknown', 'CheckFailed', errors[0] ?? '');
   if (drifted.length > 0)
     inSync = condition(
@@ -103,10 +127,15 @@ function conditionsFor(view: ReleaseView): NewCondition[] {
         .map(({ kind, name }) => `${kind} ${name}`)
         .join(', ')}${drifted.length > 3 ? ` and ${drifted.length - 3} more` : ''} drifted.`,
     );
-  if (report.state === 'held' || report.state === 'skipped')
-    inSync = condition('InSync', 'Unknown', report.state === 'held' ? 'Held' : 'Skipped', report.message ?? '');
+  const unguarded = report.state === 'held' ? 'Held' : report.state === 'skipped' ? 'Skipped' : undefined;
+  if (unguarded) inSync = condition('InSync', 'Unknown', unguarded, report.message ?? '');
 
   let ready = condition('Ready', true, 'Guarded', `The mode is ${view.mode}.`);
+  const wholePause = report.pauses.find(({ object }) => !object);
+  if (wholePause) ready = condition('Ready', true, 'Paused', describePause(wholePause));
+  if (report.state === 'failed') ready = condition('Ready', false, 'InstallFailed', report.message ?? '');
+  if (notHealing) ready = condition('Ready', false, notHealing.reason, notHealing.message);
+  if (unguarded) ready = condition('Ready', false, unguarded, report.message ?? '');
   if (failure) ready = condition('Ready', false, 'NotHealed', failure);
   if (errors.length > 0) ready = condition('Ready', false, 'CheckFailed', errors.join(' '));
 

@@ -1,4 +1,4 @@
-import { hasStatus } from '../kube/api-error.js';
+import { ApiError, hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { messageOf } from '../manifest/failure.js';
 import { digestOf } from '../manifest/json-text.js';
@@ -8,7 +8,7 @@ import { mirrorKey } from './mirror.js';
 import type { ReleaseView, Subject } from './observer.js';
 import { type Home, OptionalMirror } from './optional-mirror.js';
 import { WorkQueue } from './queue.js';
-import { type PreviousStatus, statusOf } from './report-status.js';
+import { firstSeenIn, type PreviousStatus, statusOf, withoutFirstSeen } from './report-status.js';
 
 interface Stored extends PreviousStatus {
   readonly place: { readonly namespace?: string; readonly name: string };
@@ -29,10 +29,12 @@ export class ReportWriter {
   readonly #queue: WorkQueue;
   readonly #views = new Map<string, ReleaseView>();
   readonly #corrections = new Map<string, DriftReportStatus['lastCorrection']>();
+  /** Helm never upgrades a CRD, and the server refuses an apply that holds a field which the CRD lacks. */
+  #crdIsOlder = false;
 
   /** `isOrphan` says whether a report without a view here is this controller's to delete. */
   constructor(
-    home: Home,
+    private readonly home: Home,
     private readonly client: KubeClient,
     private readonly now: () => number,
     private readonly isOrphan: (stored: Stored) => boolean,
@@ -59,11 +61,15 @@ export class ReportWriter {
             digest: digestOf(object.status),
             conditions: status?.conditions ?? [],
             lastCorrection: status?.lastCorrection,
+            firstSeen: status && firstSeenIn(status),
             subject,
           };
         },
         onChange: (stored, before) => this.#queue.add(mirrorKey((stored ?? before)?.place ?? { name: '' })),
-        onHealth: () => this.sweep(),
+        onHealth: () => {
+          this.#crdIsOlder = false;
+          this.sweep();
+        },
       },
     );
   }
@@ -102,9 +108,11 @@ export class ReportWriter {
     if (!view) return stored && this.isOrphan(stored) ? this.client.delete(resource, stored.place) : undefined;
     const previous = {
       conditions: stored?.conditions ?? [],
+      firstSeen: stored?.firstSeen,
       lastCorrection: this.#corrections.get(key) ?? stored?.lastCorrection,
     };
-    const status = statusOf(view, previous, this.now());
+    const whole = statusOf(view, previous, this.now());
+    const status = this.#crdIsOlder ? withoutFirstSeen(whole) : whole;
     if (digestOf(status) === stored?.digest) return;
     const place = placeOf(view.subject);
     try {
@@ -118,6 +126,16 @@ export class ReportWriter {
         ),
       );
     } catch (error) {
+      if (
+        status === whole &&
+        error instanceof ApiError &&
+        /firstSeenAt: field not declared/.test(error.serverMessage)
+      ) {
+        if (!this.#crdIsOlder)
+          this.home.log.warn({}, 'The DriftReport CRD lacks firstSeenAt. Run "keelson crds | kubectl apply -f -".');
+        this.#crdIsOlder = true;
+        return this.#write(key);
+      }
       // The release goes with its namespace.
       if (!(hasStatus(error, 403) && /being terminated/.test(error.serverMessage))) throw error;
     }

@@ -6,11 +6,14 @@ import type { KubeClient } from '../kube/client.js';
 import { truncate } from '../kube/conditions.js';
 import type { KubeconfigRef } from '../kube/secret-kubeconfig.js';
 import { formatTime } from '../manifest/duration.js';
+import { messageOf } from '../manifest/failure.js';
 import type { JsonObject } from '../manifest/json.js';
 import { describeRef } from '../manifest/object.js';
 import type { Policy } from '../policy/policy.js';
 import { count } from '../report/plain-text.js';
+import type { Redactor } from '../report/redact.js';
 import { ClusterGuard } from './cluster-guard.js';
+import type { ContactView } from './contact.js';
 import { EventWriter, type Notice } from './events.js';
 import type { Logger } from './logger.js';
 import type { Manager, ManagerOptions, ManageSettings } from './manager.js';
@@ -19,11 +22,13 @@ import { noticeOf } from './notices.js';
 import { type Happening, type Observer, type ReleaseView, type Subject, subjectKey } from './observer.js';
 import { OwnerWatch } from './owner-watch.js';
 import { PolicyWatch } from './policy-watch.js';
+import { WorkQueue } from './queue.js';
 import type { GuardRules } from './release-guard.js';
 import { RemoteGuards } from './remote-guards.js';
 import { errorsIn } from './report-status.js';
 import { ReportWriter } from './report-writer.js';
 import { inShard, type Shard } from './shard.js';
+import type { Timeline } from './timeline.js';
 
 export interface TermOptions {
   readonly client: KubeClient;
@@ -37,7 +42,7 @@ export interface TermOptions {
   readonly now: () => number;
   /** Makes the manager, if objects are to be managed. It is loaded only then. */
   manage?(options: Omit<ManagerOptions, keyof ManageSettings>): Manager;
-  onHappening?(happening: Happening): void;
+  readonly timeline: Timeline | undefined;
   clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
 }
 
@@ -51,7 +56,7 @@ export class Term implements Observer {
   readonly #reports: ReportWriter;
   readonly #events: EventWriter;
   readonly #manager: Manager | undefined;
-  readonly #resync: NodeJS.Timeout;
+  readonly #resync: WorkQueue;
   #wasReady = false;
   #stopping = false;
 
@@ -136,9 +141,12 @@ export class Term implements Observer {
         for (const guard of this.#guards) guard.touch(release);
       },
     });
-    this.#resync = setInterval(() => {
+    const resync = async (): Promise<void> => {
+      this.#resync.addAfter('', options.resyncMs);
       for (const guard of this.#guards) guard.resync();
-    }, options.resyncMs);
+    };
+    this.#resync = new WorkQueue(1, resync, (_, error) => log.warn({}, messageOf(error)));
+    this.#resync.addAfter('', options.resyncMs);
   }
 
   get views(): ReleaseView[] {
@@ -149,10 +157,28 @@ export class Term implements Observer {
     return this.#guards.reduce((sum, { watches }) => sum + watches.size, 0);
   }
 
+  /** This cluster first. Without Helm's storage nothing is judged, so the loss of that watch is trouble too. */
+  get contacts(): ContactView[] {
+    return [{ cluster: undefined, guard: this.#guard }, ...this.#remotes.named].map(({ cluster, guard }) => {
+      const { heardAt, trouble } = guard.watches.contact.view;
+      const { error } = guard.storage;
+      return { cluster, heardAt, trouble: trouble ?? (error === undefined ? undefined : messageOf(error)) };
+    });
+  }
+
   /** Another cluster counts only at the start: later it may be down for reasons that are not this process's. */
   get ready(): boolean {
     this.#wasReady ||= this.#guard.ready && !this.#remotes.starting && (this.#manager?.ready ?? true);
     return this.#wasReady && this.#guard.ready;
+  }
+
+  /** Takes the status of each request to this cluster. */
+  answered(status: number): void {
+    this.#guard.watches.contact.answered(status);
+  }
+
+  secretsLearnt(subject: Subject, redactor: Redactor): void {
+    this.options.timeline?.maskAgain(subject, redactor);
   }
 
   viewChanged(view: ReleaseView): void {
@@ -178,7 +204,7 @@ export class Term implements Observer {
   happened(happening: Happening): void {
     const notice = noticeOf(happening);
     this.options.metrics.count(happening);
-    this.options.onHappening?.(happening);
+    this.options.timeline?.record(happening);
     if (happening.kind === 'corrected')
       this.#reports.corrected(happening.subject, {
         at: formatTime(this.options.now()),
@@ -190,10 +216,9 @@ export class Term implements Observer {
   /** Lets the corrections under way finish. */
   async stop(): Promise<void> {
     this.#stopping = true;
-    clearInterval(this.#resync);
     await Promise.all(
-      [this.#guard, this.#remotes, this.#owners, this.#policies, this.#reports, this.#manager].map((part) =>
-        part?.stop(),
+      [this.#resync, this.#guard, this.#remotes, this.#owners, this.#policies, this.#reports, this.#manager].map(
+        (part) => part?.stop(),
       ),
     );
     await this.#events.flush();

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
+import { formatTime } from '../manifest/duration.js';
 import { listsOf, renderPage, securityPolicy } from '../report/page/document.js';
 import { html } from '../report/page/markup.js';
 import {
@@ -13,6 +14,8 @@ import {
   type Update,
 } from '../report/page/model.js';
 import { healRow, releaseRow } from '../report/page/rows.js';
+import { plain } from '../report/plain-text.js';
+import type { ContactView } from './contact.js';
 import type { ReleaseView } from './observer.js';
 import type { Reply, Routes } from './server.js';
 
@@ -23,6 +26,8 @@ export interface UiSource {
   /** What is guarded, in words. */
   readonly scope: string;
   standing(): Standing;
+  /** This cluster first. */
+  contacts(): readonly ContactView[];
   views(): readonly ReleaseView[];
   heals(): readonly PageHeal[];
 }
@@ -34,6 +39,21 @@ function isOwnHost(header: string | undefined, hosts: readonly string[]): boolea
   const [, bracketed, bare] = /^(?:\[([^\]]+)\]|([^:]+))(?::\d*)?$/.exec(header ?? '') ?? [];
   if (bare === undefined) return isIP(bracketed ?? '') === 6;
   return isIP(bare) === 4 || ['localhost', ...hosts].map(canonical).includes(canonical(bare));
+}
+
+function standingOf(source: UiSource): Pick<Update, 'standing' | 'contact'> {
+  const contacts = source.contacts();
+  const troubled = contacts.find(({ trouble }) => trouble);
+  if (troubled) {
+    const { cluster, heardAt, trouble } = troubled;
+    const whom = cluster ? `the cluster ${cluster}` : 'the cluster';
+    return {
+      standing: 'silent',
+      contact: plain(`Nothing heard from ${whom} since ${formatTime(heardAt)}. ${trouble}`),
+    };
+  }
+  const [home] = contacts;
+  return { standing: source.standing(), contact: home && `Last heard from the cluster at ${formatTime(home.heardAt)}` };
 }
 
 function remembering<Key extends object, Value>(make: (key: Key) => Value): (key: Key) => Value {
@@ -53,13 +73,16 @@ class Feed {
   #rows = new Map<string, { readonly text: string; readonly version: number }>();
   readonly #healRow: (heal: PageHeal) => Row = remembering(healRow);
   readonly #releaseRow = remembering(
-    ({ subject, report, mode, contested }: ReleaseView): ReleaseRow =>
-      releaseRow({ report, mode, contested, cluster: subject.remote?.cluster }, { verbose: true, open: false }),
+    ({ subject, report, mode, notHealing, contested }: ReleaseView): ReleaseRow =>
+      releaseRow(
+        { report, mode, notHealing: notHealing?.message, contested, cluster: subject.remote?.cluster },
+        { verbose: true, open: false },
+      ),
   );
 
   constructor(private readonly source: UiSource) {}
 
-  current(): { lists: Lists; cursor: string; standing: Standing } {
+  current(): Omit<Update, 'lists'> & { lists: Lists } {
     const lists = listsOf(this.source.views().map(this.#releaseRow), this.source.heals().map(this.#healRow));
     const before = this.#rows;
     const next = this.#version + 1;
@@ -71,18 +94,18 @@ class Feed {
       if (!same) this.#version = next;
     }
     if (before.size !== this.#rows.size) this.#version = next;
-    return { lists, cursor: `${this.#epoch}.${this.#version}`, standing: this.source.standing() };
+    return { lists, cursor: `${this.#epoch}.${this.#version}`, ...standingOf(this.source) };
   }
 
   since(seen: string): Update {
-    const { lists, cursor, standing } = this.current();
-    if (seen === cursor) return { cursor, standing };
+    const { lists, ...head } = this.current();
+    if (seen === head.cursor) return head;
     const [epoch, version] = seen.split('.');
     const last = epoch === this.#epoch ? Number(version) : 0;
     const entry = ({ id, markup }: Row): [string, string?] =>
       (this.#rows.get(id)?.version ?? 0) <= last ? [id] : [id, markup.text];
     const entries = Object.entries<readonly Row[]>(lists).map(([name, rows]) => [name, rows.map(entry)]);
-    return { cursor, standing, lists: Object.fromEntries(entries) };
+    return { ...head, lists: Object.fromEntries(entries) };
   }
 }
 

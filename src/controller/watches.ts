@@ -1,10 +1,12 @@
 import type { KubeClient } from '../kube/client.js';
 import { type Health, Watcher, type WatchHandler, type WatchSpec } from '../kube/watcher.js';
 import { messageOf } from '../manifest/failure.js';
+import { Contact } from './contact.js';
 import type { Logger } from './logger.js';
 
 /** The open watches on one cluster. */
 export class Watches {
+  readonly contact: Contact;
   readonly #open = new Set<Watcher>();
   #closed = false;
 
@@ -12,7 +14,9 @@ export class Watches {
     private readonly client: KubeClient,
     private readonly log: Logger,
     private readonly onHealth: () => void,
-  ) {}
+  ) {
+    this.contact = new Contact(client.connection);
+  }
 
   get size(): number {
     return this.#open.size;
@@ -27,13 +31,14 @@ export class Watches {
     let troubled = false;
     const onHealth = (health: Health): void => {
       const fields = { kind: spec.resource.kind, namespace: spec.namespace };
-      if ('error' in health) this.log.warn(fields, `A watch is down and will be retried. ${messageOf(health.error)}`);
+      if ('error' in health && !health.lasting)
+        this.log.warn(fields, `A watch is down and will be retried. ${messageOf(health.error)}`);
       else if (troubled && health.state === 'open') this.log.info(fields, 'The watch is open again.');
       troubled = 'error' in health || (troubled && health.state !== 'open');
       handler.onHealth(health);
       this.onHealth();
     };
-    const watcher = new Watcher(this.client, spec, { ...handler, onHealth });
+    const watcher = new Watcher(this.client, spec, { ...handler, onHealth, onHeard: () => this.contact.heard() });
     if (this.#closed) return watcher;
     this.#open.add(watcher);
     watcher.start();
@@ -51,6 +56,7 @@ export class Watches {
 
   closeAll(): void {
     this.#closed = true;
+    this.contact.stop();
     for (const watcher of this.#open) this.close(watcher);
   }
 }

@@ -42,15 +42,19 @@ export function revisionRefOf(object: JsonObject, driver: Driver): RevisionRef |
   const [name, revision] = [labelOf(object, 'name'), Number(labelOf(object, 'version'))];
   const { name: objectName, namespace = '' } = refOf(object);
   if (labelOf(object, 'owner') !== 'helm' || !name || objectName !== storageName(name, revision)) return undefined;
+  const createdAt = Date.parse(stringAt(object, 'metadata', 'creationTimestamp') ?? '');
+  const status = labelOf(object, 'status') ?? 'unknown';
+  // Helm 4 copies the labels of the revision before into a new one, and replaces this one only at its first update.
+  const inherited = status.startsWith('pending') && Number(labelOf(object, 'modifiedAt')) * 1000 < createdAt;
   return {
     driver,
     namespace,
     name,
     revision,
-    status: labelOf(object, 'status') ?? 'unknown',
+    status,
     resourceVersion: resourceVersionOf(object),
-    createdAt: Date.parse(stringAt(object, 'metadata', 'creationTimestamp') ?? ''),
-    modifiedAt: Number(labelOf(object, 'modifiedAt')) * 1000 || undefined,
+    createdAt,
+    modifiedAt: (!inherited && Number(labelOf(object, 'modifiedAt')) * 1000) || undefined,
     storedBy: stringAt(listAt(object, 'metadata', 'managedFields')[0], 'manager') ?? '',
   };
 }

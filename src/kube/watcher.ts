@@ -25,16 +25,25 @@ export interface WatchHandler {
   onListEnd(): void;
   onEvent(object: JsonObject, deleted: boolean): void;
   onHealth(health: Health): void;
+  /** Called whenever the server sends anything, a bookmark included. */
+  onHeard?(): void;
 }
 
-/** `refused` is a 403 or 404, which waiting for would be waiting for a person. */
+/** `refused` is a 403 or 404, which waiting for would be waiting for a person. `lasting` is more than a hiccup. */
 export type Health =
-  { readonly state: 'starting' | 'open' } | { readonly state: 'failing' | 'refused'; readonly error: unknown };
+  | { readonly state: 'starting' | 'open' }
+  | { readonly state: 'failing' | 'refused'; readonly error: unknown; readonly lasting?: boolean };
 
 type Step = { readonly next: 'list' } | { readonly next: 'watch'; readonly from: string };
 
 const RENEW_SECONDS = 120;
+const LASTING_FAILURES = 5;
 const RETRY_MS = { first: 100, failing: 3000, refused: 30_000 } as const;
+
+/** True if the watch is not about to open again. */
+export function isDown(health: Health): boolean {
+  return 'error' in health && (health.state === 'refused' || health.lasting === true);
+}
 
 /** Lists, then watches, and keeps at it through expiry, resets, silence and restarts. */
 export class Watcher {
@@ -96,6 +105,7 @@ export class Watcher {
       signal,
     })) {
       signal.throwIfAborted();
+      this.handler.onHeard?.();
       if (from === undefined || page.restarted) this.handler.onListStart();
       from = page.resourceVersion;
       for (const item of page.items) this.handler.onListItem(item);
@@ -110,9 +120,12 @@ export class Watcher {
     const timeoutSeconds = Math.ceil((this.spec.renewSeconds ?? RENEW_SECONDS) * (1 + Math.random() / 2));
     const options = { ...this.spec, namespace: this.#namespace, resourceVersion, timeoutSeconds, signal };
     const opened = performance.now();
-    for await (const { type, object } of this.client.watch(this.spec.resource, options, () =>
-      this.#report({ state: 'open' }),
-    )) {
+    const onOpen = (): void => {
+      this.handler.onHeard?.();
+      this.#report({ state: 'open' });
+    };
+    for await (const { type, object } of this.client.watch(this.spec.resource, options, onOpen)) {
+      this.handler.onHeard?.();
       this.#step = { next: 'watch', from: resourceVersionOf(object) };
       this.#failures = 0;
       if (type !== 'BOOKMARK') this.handler.onEvent(object, type === 'DELETED');
@@ -134,7 +147,8 @@ export class Watcher {
     const lostPlace =
       hasStatus(error, 410) || (hasStatus(error, 504) && /too large resource version/i.test(error.serverMessage));
     if (refused || lostPlace) this.#step = { next: 'list' };
-    this.#report(lostPlace ? { state: 'starting' } : { state: refused ? 'refused' : 'failing', error });
+    const lasting = !refused && this.health.state === 'failing' && this.#failures >= LASTING_FAILURES;
+    this.#report(lostPlace ? { state: 'starting' } : { state: refused ? 'refused' : 'failing', error, lasting });
     return this.#backOff(refused ? RETRY_MS.refused : RETRY_MS.failing);
   }
 
@@ -143,7 +157,7 @@ export class Watcher {
   }
 
   #report(health: Health): void {
-    const changed = health.state !== this.health.state;
+    const changed = health.state !== this.health.state || isDown(health) !== isDown(this.health);
     this.health = health;
     if (changed && !this.#stopped) this.handler.onHealth(health);
   }

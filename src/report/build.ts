@@ -2,11 +2,14 @@ import type { Verdict } from '../drift/finding.js';
 import type { ReleaseContext } from '../engine/context.js';
 import type { Resolution } from '../engine/heal.js';
 import { type Compared, changeOf, type Inspection, MISSING } from '../engine/inspection.js';
+import type { ActivePause } from '../engine/pauses.js';
 import { rivalRelease } from '../engine/refusal.js';
 import type { CheckedRelease, Scan, ScannedRelease } from '../engine/scan.js';
 import type { Change } from '../engine/state-format.js';
+import { revisionsInForce, wasDeployed } from '../helm/revision-ref.js';
 import { formatDuration, formatTime } from '../manifest/duration.js';
 import { messageOf } from '../manifest/failure.js';
+import { count } from './plain-text.js';
 import { Redactor } from './redact.js';
 import { isUnresolved, type ObjectReport, type ReleaseReport, type Remark, type Report, reportOf } from './report.js';
 
@@ -27,7 +30,10 @@ export function buildReport(
 }
 
 /** Without `now` it does not say how long a release has been held, so that the report stays the same. */
-export function uncheckedReport(scanned: Exclude<ScannedRelease, CheckedRelease>, now?: number): ReleaseReport {
+export function uncheckedReport(
+  scanned: Exclude<ScannedRelease, CheckedRelease> & { readonly pauses?: readonly ActivePause[] },
+  now?: number,
+): ReleaseReport {
   const { name, namespace, revision, status, modifiedAt, createdAt } = scanned.stored.head;
   const base = {
     name,
@@ -35,7 +41,7 @@ export function uncheckedReport(scanned: Exclude<ScannedRelease, CheckedRelease>
     revision,
     status,
     state: scanned.state,
-    pauses: [],
+    pauses: scanned.pauses ?? [],
     errors: [],
     checked: 0,
     objects: [],
@@ -68,22 +74,32 @@ export function checkedReport(
 ): ReleaseReport {
   const { name, namespace, revision, status } = release.stored.head;
   const errors = [...release.problems, ...problems];
-  const message =
-    status === 'failed'
-      ? 'Its last revision failed, so each object is compared with the closest revision since the last good one.'
-      : undefined;
+  const neverInstalled = status === 'failed' && !revisionsInForce(release.stored).some(wasDeployed);
+  const absent = neverInstalled ? objects.filter(isAbsent).length : 0;
+  const state = stateOf(objects, errors);
+  let message: string | undefined;
+  if (status === 'failed')
+    message = 'Its last revision failed, so each object is compared with the closest revision since the last good one.';
+  if (neverInstalled) {
+    const lack = absent > 0 ? `, and it lacks ${absent} of ${count(release.objects.length, 'object')}` : '';
+    message = `Its install failed${lack}. "helm history" says why; upgrade or uninstall it.`;
+  }
   return {
     name,
     namespace,
     revision,
     status,
-    state: stateOf(objects, errors),
+    state: state === 'in-sync' && absent > 0 ? 'failed' : state,
     message,
     pauses,
     errors,
     checked: release.objects.length,
     objects,
   };
+}
+
+function isAbsent({ exempt }: ObjectReport): boolean {
+  return exempt.some(({ type }) => type === 'missing');
 }
 
 function stateOf(objects: readonly ObjectReport[], errors: readonly string[]): ReleaseReport['state'] {

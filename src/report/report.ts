@@ -17,7 +17,10 @@ export interface ReportedChange {
   readonly actual?: Shown;
   /** The client that wrote the value, where `managedFields` names one. */
   readonly by?: string;
+  /** That client's last write to the object. The change was made then or earlier. */
   readonly at?: string;
+  /** Only in `watch`: when it first saw the change. */
+  readonly firstSeenAt?: string;
 }
 
 /** A difference that does not count as drift. */
@@ -49,7 +52,8 @@ export interface ReleaseReport {
   readonly revision: number;
   /** Helm's status for that revision. */
   readonly status: string;
-  readonly state: 'in-sync' | 'drifted' | 'healed' | 'held' | 'skipped' | 'error';
+  /** `failed` is an install that failed and left objects out. Only `watch` says `checking`, during a long pass. */
+  readonly state: 'in-sync' | 'drifted' | 'healed' | 'held' | 'skipped' | 'error' | 'failed' | 'checking';
   /** Why it is held or skipped, or what its status means for the result. */
   readonly message?: string;
   readonly heldSince?: string;
@@ -74,6 +78,10 @@ export interface Summary {
   readonly skippedReleases: number;
   /** Releases of which no object could be read, such as damaged ones. */
   readonly unreadableReleases: number;
+  /** Releases in the state `failed`. */
+  readonly failedReleases: number;
+  /** Objects on which the next Helm 4 upgrade can conflict with another field manager. */
+  readonly conflictingObjects: number;
   readonly notes: number;
   readonly exempt: number;
   readonly errors: number;
@@ -87,8 +95,16 @@ export interface Report {
   readonly summary: Summary;
 }
 
-export function isUnresolved({ changes, heal }: ObjectReport): boolean {
-  return changes.length > 0 && !(heal && ['healed', 'handed-back', 'unneeded'].includes(heal.result));
+function isSettled({ heal }: ObjectReport): boolean {
+  return heal !== undefined && ['healed', 'handed-back', 'unneeded'].includes(heal.result);
+}
+
+export function isUnresolved(object: ObjectReport): boolean {
+  return object.changes.length > 0 && !isSettled(object);
+}
+
+export function mayConflict(object: ObjectReport): boolean {
+  return object.notes.some(({ cause }) => cause === 'ownership') && !isSettled(object);
 }
 
 export function reportOf(
@@ -110,6 +126,8 @@ export function reportOf(
     heldReleases: sum(releases, ({ state }) => state === 'held'),
     skippedReleases: sum(releases, ({ state }) => state === 'skipped'),
     unreadableReleases: sum(releases, ({ state, checked }) => state === 'error' && checked === 0),
+    failedReleases: sum(releases, ({ state }) => state === 'failed'),
+    conflictingObjects: sum(objects, mayConflict),
     notes: sum(objects, ({ notes }) => notes.length),
     exempt: sum(objects, ({ exempt }) => exempt.length),
     errors:

@@ -35,9 +35,10 @@ export function renderText(report: Report, options: TextOptions = {}): string {
   const hasValues =
     !options.outcomesOnly && report.releases.some(({ objects }) => objects.some(({ state }) => state === 'modified'));
   const legend = hasValues ? [`${colors.red('- release')}  ${colors.green('+ cluster')}`] : [];
+  const concerns = summary.changes + summary.errors + summary.failedReleases + summary.conflictingObjects;
   const closing = [
     ...report.errors.map((error) => colors.red(`error: ${plain(error)}`)),
-    colors.bold((summary.changes + summary.errors > 0 ? colors.yellow : colors.green)(describeSummary(summary))),
+    colors.bold((concerns > 0 ? colors.yellow : colors.green)(describeSummary(summary))),
   ];
   return `${[legend, ...blocks, closing]
     .filter((lines) => lines.length > 0)
@@ -57,6 +58,8 @@ function releaseLines(release: ReleaseReport, options: TextOptions, colors: Pale
     held: colors.cyan,
     skipped: colors.dim,
     error: colors.red,
+    failed: colors.red,
+    checking: colors.cyan,
   }[release.state];
   return [
     `${colors.bold(plain(describeRelease(release)))} ${colors.dim(`revision ${release.revision}`)} ${tint(release.state.replace('-', ' '))}`,

@@ -1,7 +1,15 @@
 import { groupBy } from '../manifest/collections.js';
 import { describeRef } from '../manifest/object.js';
 import { count } from './plain-text.js';
-import type { Healing, ObjectReport, ReleaseReport, Remark, ReportedChange, Summary } from './report.js';
+import {
+  type Healing,
+  mayConflict,
+  type ObjectReport,
+  type ReleaseReport,
+  type Remark,
+  type ReportedChange,
+  type Summary,
+} from './report.js';
 
 // The sentences that every format shares. They hold text from the cluster, which each format escapes in its own way.
 
@@ -36,21 +44,24 @@ export function describeState({ state }: ObjectReport): string {
   return STATES[state];
 }
 
+/** `managedFields` has one time for all that a client wrote, so a change can be older than it. */
 export function describeAuthor({ type, by, at }: Pick<ReportedChange, 'type' | 'by' | 'at'>): string {
-  return `${type}${by ? ` by ${by}` : ''}${at ? ` at ${at}` : ''}`;
+  return `${type}${by ? ` by ${by}` : ''}${at ? ` at or before ${at}` : ''}`;
 }
 
 export function describeRemark({ field, reason }: Remark): string {
   return `${field || 'the object'}: ${reason}`;
 }
 
-/** The remarks to show: a pause is worth seeing even when the rest are only counted. */
-export function shownRemarks({ notes, exempt }: ObjectReport, verbose: boolean): { label: string; remark: Remark }[] {
+/** The remarks to show: a pause, or trouble ahead, is worth seeing even when the rest are only counted. */
+export function shownRemarks(object: ObjectReport, verbose: boolean): { label: string; remark: Remark }[] {
+  const { notes, exempt } = object;
+  const pressing = ['paused', 'untracked', ...(mayConflict(object) ? ['ownership'] : [])];
   const all = [
     ...notes.map((remark) => ({ label: 'note', remark })),
     ...exempt.map((remark) => ({ label: 'exempt', remark })),
   ];
-  return all.filter(({ remark }) => verbose || remark.cause === 'paused' || remark.cause === 'untracked');
+  return all.filter(({ remark }) => verbose || pressing.includes(remark.cause));
 }
 
 export function isShown(object: ObjectReport, verbose: boolean): boolean {
@@ -80,11 +91,13 @@ export function describeSummary(summary: Summary): string {
     heldReleases,
     skippedReleases,
     unreadableReleases,
+    failedReleases,
+    conflictingObjects,
     errors,
   } = summary;
   if (releases === 0 && errors === 0) return 'No Helm releases found. Choose a namespace with -n, or all with -A.';
   const drift = `${count(changes, 'change')} on ${count(driftedObjects, 'object')} in ${count(driftedReleases, 'release')}`;
-  const caveat = errors + heldReleases > 0 ? ' in what could be checked' : '';
+  const caveat = errors + heldReleases + failedReleases > 0 ? ' in what could be checked' : '';
   const clean = `No drift${healedObjects > 0 ? ' left' : ''}${caveat}.`;
   return [
     healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
@@ -92,6 +105,8 @@ export function describeSummary(summary: Summary): string {
     `Checked ${count(objects, 'object')} in ${count(releases - heldReleases - skippedReleases - unreadableReleases, 'release')}.`,
     heldReleases > 0 && `${count(heldReleases, 'release')} held.`,
     skippedReleases > 0 && `${count(skippedReleases, 'release')} skipped.`,
+    failedReleases > 0 && `${count(failedReleases, 'release')} failed to install.`,
+    conflictingObjects > 0 && `The next Helm 4 upgrade can conflict on ${count(conflictingObjects, 'object')}.`,
     errors > 0 && `${count(errors, 'error')}.`,
   ]
     .filter(Boolean)

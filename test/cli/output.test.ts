@@ -1,6 +1,7 @@
 import { beforeAll, describe, it } from 'vitest';
 import { cluster } from '../support/shared-cluster.js';
-import type { TestRelease } from '../support/test-release.js';
+import { TestRelease } from '../support/test-release.js';
+import { until } from '../support/until.js';
 import { drifted, FORMATS, install, keelson, SETTINGS, WEB } from './shop.js';
 
 describe.concurrent('the output of diff', () => {
@@ -15,7 +16,7 @@ describe.concurrent('the output of diff', () => {
   it('names items by key, diffs by line and ends with a summary', async ({ expect }) => {
     const { code, stdout } = await keelson(release, ['diff']);
     expect(code).toBe(1);
-    expect(stdout).toMatch(/containers\[web\]\.env\[DEBUG\] added by kubectl-set at \d{4}-/);
+    expect(stdout).toMatch(/containers\[web\]\.env\[DEBUG\] added by kubectl-set at or before \d{4}-/);
     expect(stdout).toContain('      currency: EUR\n    - sandbox: false\n    + sandbox: true\n');
     expect(stdout).toContain('1 note (program)');
     expect(stdout).not.toContain('labeller');
@@ -56,6 +57,38 @@ describe.concurrent('the output of diff', () => {
   it('is one line, with exit code 0, when nothing has drifted', async ({ expect }) => {
     const { code, stdout } = await keelson(await install(SETTINGS), ['diff']);
     expect([code, stdout]).toEqual([0, 'No drift. Checked 1 object in 1 release.\n']);
+  });
+});
+
+describe.concurrent('what diff says of a release without drift', () => {
+  it('names a coming Helm 4 conflict in every format, until heal has handed the field back', async ({ expect }) => {
+    const release = await drifted();
+    await release.merge('configmap/settings', { data: { level: 'info' } });
+    for (const format of FORMATS) {
+      const { code, stdout } = await keelson(release, ['diff', '-o', format]);
+      expect([code, stdout]).toEqual([0, expect.stringMatching(/kubectl-patch holds .* can conflict/)]);
+    }
+    expect((await keelson(release, ['heal', '--yes'])).stdout.trim().split('\n').at(-1)).not.toContain('conflict');
+    expect((await keelson(release, ['diff'])).stdout).not.toContain('conflict');
+  });
+
+  it('does not call a failed install that created nothing in sync', async ({ expect }) => {
+    const release = await TestRelease.prepare(cluster);
+    await expect(release.deploy(SETTINGS.replace('settings', 'Not_A_Name'))).rejects.toThrow();
+    const { code, stdout } = await keelson(release, ['diff']);
+    expect(code).toBe(0);
+    expect(stdout).toMatch(/revision 1 failed\n.*lacks 1 of 1 object.*1 release failed to install/s);
+  });
+
+  it('counts the age of a held Helm 4 release from its own revision', async ({ expect }) => {
+    const release = await install(SETTINGS);
+    await release.merge('secret/sh.helm.release.v1.app.v1', { metadata: { labels: { modifiedAt: '1000000000' } } });
+    const upgrade = release.deploy(`${SETTINGS}---${WEB}`, '--wait', '--timeout=60s');
+    const held = await until('it is held', async () => (await release.diff()).releases[0]?.heldSince);
+    expect(held).toBe(await release.read('secret/sh.helm.release.v1.app.v2', '.metadata.creationTimestamp'));
+    await until('the Deployment is there', () => release.read('deployment/web', '.metadata.name'));
+    await release.kubectl('scale', 'deployment/web', '--replicas=0');
+    await upgrade;
   });
 });
 

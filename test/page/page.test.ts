@@ -49,6 +49,7 @@ async function served(source: Partial<UiSource>, port = 0): Promise<{ url: strin
     hosts: [],
     scope: '',
     standing: () => 'live',
+    contacts: () => [],
     views: () => [],
     heals: () => [],
     ...source,
@@ -107,7 +108,9 @@ describe('on a cluster', () => {
 
     const { stdout } = await cluster.keelson(['diff', '-n', app.namespace, '-o', 'html']);
     const file = await open(fileUrl(stdout), { javaScriptEnabled: false });
-    expect(await file.locator('#releases').innerText()).toMatch(/data\.file paused changed by on-call at \d{4}-/);
+    expect(await file.locator('#releases').innerText()).toMatch(
+      /data\.file paused changed by on-call at or before \d{4}-/,
+    );
     expect(await cells(file, '#releases')).toEqual(await cells(page, '#releases'));
   });
 });

@@ -8,7 +8,7 @@ export interface Page {
   readonly lists: Lists;
   /** What stands under the heading. */
   readonly lead: Content;
-  readonly live?: { readonly cursor: string; readonly standing: Standing };
+  readonly live?: { readonly cursor: string; readonly standing: Standing; readonly contact?: string };
 }
 
 const URGENCY = Object.keys(STATES);
@@ -72,6 +72,7 @@ export function renderPage({ lists, lead, live }: Page): string {
       <header>
         <h1>Keelson</h1>
         <div class="lead">${lead}</div>
+        ${live && html`<p id="contact" class="muted">${live.contact}</p>`}
         ${live && html`<p id="standing" role="status" class="${live.standing}">${STANDINGS[live.standing]}</p>`}
       </header>
       ${live && html`<noscript><p>Without JavaScript this page does not update. Reload it.</p></noscript>`}

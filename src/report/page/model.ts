@@ -13,6 +13,8 @@ export interface PageRelease {
   /** Only for a release on another cluster. */
   readonly cluster?: string;
   readonly mode?: string;
+  /** Why nothing is healed although the mode is `heal`. */
+  readonly notHealing?: string;
   readonly contested?: readonly ContestedField[];
 }
 
@@ -28,10 +30,12 @@ export interface PageHeal {
 /** The states that the page counts and filters by, most urgent first. A release may be paused or contested as well. */
 export const STATES = {
   error: 'Error',
+  failed: 'Failed',
   drifted: 'Drifted',
   contested: 'Contested',
   paused: 'Paused',
   held: 'Held',
+  checking: 'Checking',
   healed: 'Healed',
   'in-sync': 'In sync',
   skipped: 'Skipped',
@@ -57,13 +61,15 @@ export type Lists = {
   readonly heals: readonly Row[];
 };
 
-/** `checking` is a leader that has yet to check everything, or has lost its watches. */
-export type Standing = 'live' | 'checking' | 'standby';
+/** `checking` is a leader that has yet to check everything, and `silent` one that is out of touch with a cluster. */
+export type Standing = 'live' | 'checking' | 'standby' | 'silent';
 
 /** What the page's script asks for. */
 export interface Update {
   readonly cursor: string;
   readonly standing: Standing;
+  /** What follows the standing: when the cluster was last heard from, and what is wrong. */
+  readonly contact?: string;
   /** Absent if nothing has changed. Each list has every id in order, and the markup of the rows that are news. */
   readonly lists?: Readonly<Record<string, readonly (readonly [id: string, markup?: string])[]>>;
 }

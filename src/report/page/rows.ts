@@ -1,6 +1,6 @@
 import { describeRef, type ObjectRef } from '../../manifest/object.js';
 import { count } from '../plain-text.js';
-import { isUnresolved, type ObjectReport } from '../report.js';
+import { isUnresolved, mayConflict, type ObjectReport } from '../report.js';
 import { countRemarks, describeHealing, describeRemark, describeState, isShown, shownRemarks } from '../wording.js';
 import { type Content, html, type Markup } from './markup.js';
 import { type PageHeal, type PageRelease, type ReleaseRow, type Row, STATES, type State } from './model.js';
@@ -57,22 +57,24 @@ function holdsOf({ report, contested = [] }: PageRelease): { state: State; text:
 }
 
 export function releaseRow(release: PageRelease, { verbose, open }: RowOptions): ReleaseRow {
-  const { report, cluster, mode } = release;
+  const { report, cluster, mode, notHealing } = release;
   const name = `${cluster ?? ''}:${report.namespace}/${report.name}`;
   const id = `r-${Buffer.from(name).toString('base64url')}`;
   const holds = holdsOf(release);
   const paused = report.objects.flatMap(({ exempt }) => exempt).filter(({ cause }) => cause === 'paused').length;
   // A paused change is not drift, but "in sync" above a diff would mislead.
   const own = report.state === 'in-sync' && paused > 0 ? 'paused' : report.state;
-  const states = [...new Set<State>([own, ...holds.map(({ state }) => state)])];
+  const failed: State[] = report.status === 'failed' ? ['failed'] : [];
+  const states = [...new Set<State>([own, ...failed, ...holds.map(({ state }) => state)])];
   const objects = report.objects.filter((object) => isShown(object, verbose));
   const changes = report.objects.filter(isUnresolved).flatMap((object) => object.changes).length;
   const remarks = !verbose && countRemarks(report);
   const facts = [
     changes > 0 && count(changes, 'change'),
+    report.objects.some(mayConflict) && 'an upgrade can conflict',
     paused > 0 && count(paused, 'paused change'),
     `revision ${report.revision}`,
-    mode && `${mode} mode`,
+    notHealing ? 'not healing' : mode && `${mode} mode`,
   ];
   const opened = open && (report.state !== 'in-sync' || objects.length + holds.length > 0);
   const markup = html`<details id="${id}" data-states="${states.join(' ')}"${opened && html` open`}>
@@ -82,6 +84,7 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
     </summary>
     <div class="body">
       ${report.message && html`<p>${report.message}</p>`}
+      ${notHealing && !report.errors.includes(notHealing) && html`<p class="warning">${notHealing}</p>`}
       ${report.errors.map((error) => html`<p class="error">${error}</p>`)}
       ${holds.map(({ state, text }) => html`<p class="${state}">${text}</p>`)}
       ${objects.map((object) => objectSection(object, report.namespace, verbose))}

@@ -2,7 +2,8 @@ import { UPDATES_PATH } from './model.js';
 
 export const STANDINGS = {
   live: 'Live',
-  checking: 'Not ready: still checking, or out of touch with the cluster',
+  checking: 'Not ready: still checking',
+  silent: 'Out of touch: this may be out of date',
   standby: 'Standby: this process guards nothing. Open the page of the leader',
   lost: 'Connection lost: this may be out of date. Retrying',
 } as const;
@@ -69,6 +70,7 @@ function updateList(list, entries) {
 
 async function poll() {
   let standing = 'lost';
+  let contact = '';
   try {
     const url = '${UPDATES_PATH}?since=' + document.body.dataset.cursor;
     const update = await (await fetch(url, { signal: AbortSignal.timeout(10000) })).json();
@@ -81,11 +83,13 @@ async function poll() {
     }
     document.body.dataset.cursor = update.cursor;
     standing = update.standing;
+    contact = update.contact ?? '';
   } catch {
     // Shown as a lost connection.
   }
   byId('standing').className = standing;
   say(byId('standing'), STANDINGS[standing]);
+  say(byId('contact'), contact);
   setTimeout(poll, 1000);
 }
 

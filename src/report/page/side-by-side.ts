@@ -39,12 +39,13 @@ function lineRows(lines: readonly DiffLine[]): Markup[] {
 }
 
 function changeRows(change: ReportedChange | Remark): Markup {
-  const { field, type, by, at } = change;
+  const { field, type, by, at, firstSeenAt } = change;
+  const seen = firstSeenAt && html`, first seen ${time(firstSeenAt)}`;
   return html`<tbody>
     <tr><th colspan="2" scope="rowgroup">
       <code>${field || 'the object'}</code>${' '}
       ${'cause' in change && html`<span class="badge paused">paused</span> `}
-      <span class="muted">${type}${by && html` by <b>${by}</b>`}${at && html` at ${time(at)}`}</span>
+      <span class="muted">${type}${by && html` by <b>${by}</b>`}${at && html` at or before ${time(at)}`}${seen}</span>
     </th></tr>
     ${type !== 'missing' && lineRows(diffLines(change))}
   </tbody>`;

@@ -27,11 +27,11 @@ p { margin: 8px 0; }
 time { white-space: nowrap; }
 header { display: flex; flex-wrap: wrap; align-items: baseline; gap: 4px 16px; }
 .lead { flex: 1 1 240px; }
-.lead p { margin: 0; }
+.lead p, #contact { margin: 0; }
 .muted { color: var(--muted); font-weight: 400; }
 .in-sync, .healed, .live { --tint: var(--green); }
 .drifted, .checking, .standby, .warning { --tint: var(--amber); }
-.error, .lost { --tint: var(--red); }
+.error, .failed, .lost, .silent { --tint: var(--red); }
 .paused, .held { --tint: var(--blue); }
 .contested { --tint: var(--violet); }
 p[class] { color: var(--tint, var(--muted)); }

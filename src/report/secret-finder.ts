@@ -1,0 +1,94 @@
+import { ensure } from '../manifest/collections.js';
+import { type Literal, MIN_EMBEDDED, type Passage, type SecretForms } from './secret-forms.js';
+
+export type Span = readonly [from: number, to: number];
+
+/** A passage is indexed in blocks of this size, so every run of twice the size holds a whole one. */
+const BLOCK = 8;
+/** Bounds the work on text that repeats itself. */
+const MAX_PLACES = 16;
+/** What indenting, wrapping and escaping put between the characters of a value. */
+const LAYOUT = /(?:\s|\\+[nrt]?)+/g;
+
+/** Finds known Secret values in text. */
+export class SecretFinder {
+  /** Whether each literal is common. */
+  readonly #literals = new Map<string, boolean>();
+  readonly #blocks = new Map<string, (Passage & { readonly offset: number })[]>();
+
+  constructor(forms: readonly SecretForms[]) {
+    for (const { literals, passages } of forms) {
+      for (const literal of literals) this.#addLiteral(literal);
+      for (const passage of passages) this.#addPassage(passage);
+    }
+  }
+
+  /** The values that are too short to be looked for inside other text. */
+  get short(): string[] {
+    return [...this.#literals.keys()].filter(({ length }) => length < MIN_EMBEDDED);
+  }
+
+  /** In a name or an image, common words do not count. The spans may overlap. */
+  spansIn(text: string, isName: boolean): Span[] {
+    const spans = this.#passagesIn(text);
+    for (const [literal, common] of this.#literals) {
+      if ((common && isName) || (literal.length < MIN_EMBEDDED && literal !== text)) continue;
+      for (const span of occurrences(text, literal)) spans.push(span);
+    }
+    return spans;
+  }
+
+  #addLiteral({ text, common }: Literal): void {
+    this.#literals.set(text, common && this.#literals.get(text) !== false);
+  }
+
+  #addPassage(passage: Passage): void {
+    const text = passage.text.replace(LAYOUT, '');
+    const least = Math.min(passage.least, text.length);
+    for (let offset = 0; offset + BLOCK <= text.length; offset += BLOCK) {
+      const places = ensure(this.#blocks, text.slice(offset, offset + BLOCK), () => []);
+      if (places.length < MAX_PLACES) places.push({ text, least, offset });
+    }
+  }
+
+  #passagesIn(original: string): Span[] {
+    if (this.#blocks.size === 0) return [];
+    const text = original.replace(LAYOUT, '');
+    const found: Span[] = [];
+    for (let at = 0; at + BLOCK <= text.length; at++) {
+      let end = 0;
+      for (const { text: secret, least, offset } of this.#blocks.get(text.slice(at, at + BLOCK)) ?? []) {
+        const shift = offset - at;
+        let [from, to] = [at, at + BLOCK];
+        while (from > 0 && text[from - 1] === secret[from - 1 + shift]) from--;
+        while (to < text.length && text[to] === secret[to + shift]) to++;
+        if (to - from < least) continue;
+        found.push([from, to]);
+        end = Math.max(end, to);
+      }
+      at = Math.max(at, end - BLOCK);
+    }
+    if (found.length === 0) return [];
+    const places = placesOutsideLayout(original);
+    return found.map(([from, to]) => [places[from] ?? 0, (places[to - 1] ?? 0) + 1]);
+  }
+}
+
+export function occurrences(text: string, part: string): Span[] {
+  const spans: Span[] = [];
+  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + part.length))
+    spans.push([at, at + part.length]);
+  return spans;
+}
+
+/** Where each character stands that is left when the layout is taken out. */
+function placesOutsideLayout(text: string): number[] {
+  const places: number[] = [];
+  let at = 0;
+  for (const { index, 0: gap } of text.matchAll(LAYOUT)) {
+    while (at < index) places.push(at++);
+    at += gap.length;
+  }
+  while (at < text.length) places.push(at++);
+  return places;
+}

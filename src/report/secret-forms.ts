@@ -1,0 +1,130 @@
+// Decides which texts give one Secret value away. Pure.
+
+/** A shorter value is hidden only where it stands alone: inside other text it would match by chance. */
+export const MIN_EMBEDDED = 6;
+/** So many characters in a row of a key or a token are no coincidence. */
+const MIN_RANDOM_RUN = 16;
+/** Two files can share a line by chance, but hardly this much. */
+const MIN_TEXT_RUN = 40;
+
+const wordSet = (words: string): ReadonlySet<string> => new Set(words.split(' '));
+
+const SECRET_KEY = /pass|pwd|secret|token|key|credential|auth|private|salt|cookie|signature|\bpin\b/i;
+/** The last word of a key that says where to connect, or as whom. */
+const PLAIN_KEYS = wordSet(
+  'name user username login email host hostname server port database db dbname schema namespace region bucket driver ' +
+    'provider protocol scheme sslmode type environment',
+);
+const COMMON_WORDS = wordSet(
+  'admin app default elastic false grafana guest kafka keycloak latest localhost mariadb minio mongo mongodb mysql ' +
+    'nginx password postgres postgresql rabbitmq redis root secret test true user',
+);
+
+const SETTING = /([\w.-]+)["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"',;&]+))/g;
+const SETTING_LINE = /^(?:- |export )?["']?([\w.-]+)["']?\s*(?::\s|=(?!=*$))\s*(.*)$/;
+const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/@]+)@/g;
+/** Comments, section headings, the armour of a PEM block, and lines that only open a block. */
+const SCAFFOLDING = /^(#|\/\/|\[.*\]$|-----)|[:{[|]$/;
+
+export interface Literal {
+  readonly text: string;
+  /** It is also an everyday word or a public name, so hiding it in an image or a name would only give it away. */
+  readonly common: boolean;
+}
+
+/** Text of which any `least` characters in a row are to be hidden, however they are indented, wrapped or escaped. */
+export interface Passage {
+  readonly text: string;
+  readonly least: number;
+}
+
+export interface SecretForms {
+  readonly literals: readonly Literal[];
+  readonly passages: readonly Passage[];
+}
+
+/** `key` is the value's key in the Secret, if known. `isPublic` knows the release's own names and images. */
+export function formsOf(encoded: string, key: string | undefined, isPublic: (text: string) => boolean): SecretForms {
+  const plain = Buffer.from(encoded, 'base64').toString();
+  const trimmed = plain.trim();
+  if (isPlainSetting(key, trimmed)) return { literals: [], passages: [] };
+  const isBinary = plain.includes('\ufffd');
+  const lines = isBinary ? [] : trimmed.split(/[\r\n]+/).map((line) => line.trim());
+  const spellings = (text: string, mayBeWord: boolean): Literal[] => {
+    const common = COMMON_WORDS.has(text.trim().toLowerCase()) || isPublic(text.trim()) || (mayBeWord && isWord(text));
+    // Error messages quote values the way JSON does.
+    return [text, text.trim(), JSON.stringify(text).slice(1, -1), encodeURIComponent(text)]
+      .filter(Boolean)
+      .map((spelling) => ({ text: spelling, common }));
+  };
+  const parts = [...lines.flatMap(credentialsIn), ...(lines.length > 1 ? lines.filter(isTelling) : [])];
+  return {
+    literals: [
+      ...(encoded ? [{ text: encoded, common: false }] : []),
+      ...spellings(plain, key !== undefined && !SECRET_KEY.test(key)),
+      ...parts.filter(({ length }) => length >= MIN_EMBEDDED).flatMap((part) => spellings(part, false)),
+    ],
+    passages: [
+      ...(encoded.length > MIN_TEXT_RUN ? [{ text: encoded, least: MIN_TEXT_RUN }] : []),
+      ...(lines.length > 1 ? [{ text: trimmed, least: MIN_TEXT_RUN }] : []),
+      // One line counts only whole: a part of a URL is a host that others name too.
+      ...(lines.length === 1 && trimmed.length >= MIN_RANDOM_RUN && !isPublic(trimmed)
+        ? [{ text: trimmed, least: trimmed.length }]
+        : []),
+      ...randomRuns(lines)
+        .filter((text) => !isPublic(text))
+        .map((text) => ({ text, least: MIN_RANDOM_RUN })),
+    ],
+  };
+}
+
+function isWord(text: string): boolean {
+  return /^([A-Za-z][a-z]{0,14}|[\d.]{1,5})$/.test(text.trim());
+}
+
+function looksRandom(text: string): boolean {
+  const isMixed = (part: string): boolean => /\d\D+\d|([A-Z][^A-Z]+){3}/.test(part);
+  return text
+    .slice(0, 256)
+    .split(/[-_.]/)
+    .some((part) => part.length >= 12 && isMixed(part));
+}
+
+/** A token can serve as a user name, and a host can come with a login, so the value has a say too. */
+function isPlainSetting(key: string | undefined, value: string): boolean {
+  if (key === undefined || SECRET_KEY.test(key)) return false;
+  const words = key
+    .replace(/([a-z])([A-Z])/g, '$1 $2')
+    .toLowerCase()
+    .split(/[^a-z]+/)
+    .filter(Boolean);
+  const named = PLAIN_KEYS.has(words.at(-1)?.replace(/^pg/, '') ?? '');
+  return named && /^[\w.@-]*(:\d+)?$/.test(value) && !looksRandom(value);
+}
+
+/** The passwords in a URL, a connection string or a line of a configuration file. */
+function credentialsIn(line: string): string[] {
+  // The patterns take quadratic time on one long word, which is a key and holds no setting.
+  const text = line.replace(/[\w.-]{512,}/g, ' ');
+  return [
+    ...[...text.matchAll(URL_PASSWORD)].map(([, password = '']) => password),
+    ...[...text.matchAll(SETTING)].flatMap(([, key = '', ...values]) => (SECRET_KEY.test(key) ? values.join('') : [])),
+  ];
+}
+
+/** Whether one line of a longer value says anything that another file would not say as well. */
+function isTelling(line: string): boolean {
+  const [, key, value = ''] = SETTING_LINE.exec(line) ?? [];
+  if (key === undefined) return !SCAFFOLDING.test(line) && !isWord(line);
+  const bare = value.replace(/^["']|["']?,?$/g, '');
+  return bare.length >= MIN_EMBEDDED && !isPlainSetting(key, bare) && (SECRET_KEY.test(key) || !isWord(bare));
+}
+
+/** Keys and tokens. Lines of base64 that follow one another, as in a PEM block, make one run. */
+function randomRuns(lines: readonly string[]): string[] {
+  const joined = lines.map((line) => (/^[A-Za-z0-9+/]*=*$/.test(line) ? line : ` ${line} `)).join('');
+  return joined
+    .replace(/[\w-]{1,64}=(?=[\w+/-])/g, ' ')
+    .split(/[^\w+/=-]+/)
+    .filter((run) => run.length >= MIN_RANDOM_RUN && looksRandom(run));
+}
