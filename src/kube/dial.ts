@@ -1,18 +1,9 @@
-import { once } from 'node:events';
-import { connect as connectTcp, isIP, type Socket } from 'node:net';
-import {
-  type ConnectionOptions,
-  checkServerIdentity,
-  connect as connectTls,
-  createSecureContext,
-  type SecureContext,
-} from 'node:tls';
+import type { Socket } from 'node:net';
+import { createSecureContext, type SecureContext } from 'node:tls';
 import { KeelsonError, messageOf } from '../manifest/failure.js';
-import { onAbort } from './abort.js';
 import { ConnectionError } from './api-error.js';
 import type { ClientCertificate, Connection } from './connection.js';
-import { hostOf, portOf } from './proxy-choice.js';
-import { openTunnel } from './tunnel.js';
+import { openSocket } from './socket.js';
 
 export function secureContextOf(connection: Connection, certificate: ClientCertificate | undefined): SecureContext {
   try {
@@ -35,38 +26,15 @@ export async function dial(
 ): Promise<Socket> {
   const server = new URL(connection.server);
   const proxy = connection.proxyUrl === undefined ? undefined : new URL(connection.proxyUrl);
-  const host = hostOf(proxy ?? server);
-  let socket = connectTcp({
-    host,
-    port: portOf(proxy ?? server),
-    noDelay: true,
-    keepAlive: true,
-    keepAliveInitialDelay: 30_000,
-  });
-  const secure = async (name: string, options: ConnectionOptions): Promise<void> => {
-    socket = connectTls({
-      ...options,
-      socket,
-      servername: isIP(name) ? undefined : name,
-      checkServerIdentity: (_host, certificate) => checkServerIdentity(name, certificate),
-    });
-    await once(socket, 'secureConnect');
-  };
-  const timer = setTimeout(() => socket.destroy(new Error(`no connection after ${timeoutMs / 1000} s`)), timeoutMs);
-  const stopListening = onAbort([closed], () => socket.destroy(new Error('the client was closed')));
+  const tls = { secureContext, rejectUnauthorized: !connection.insecureSkipTlsVerify };
   try {
-    await once(socket, 'connect');
-    const trust = { secureContext, rejectUnauthorized: !connection.insecureSkipTlsVerify };
-    if (proxy?.protocol === 'https:') await secure(host, trust);
-    if (proxy) await openTunnel(socket, proxy, server);
-    if (server.protocol === 'https:') await secure(connection.tlsServerName ?? hostOf(server), trust);
-    return socket;
+    return await openSocket(
+      { server, proxy, tls, proxyTls: tls, serverName: connection.tlsServerName },
+      timeoutMs,
+      closed,
+    );
   } catch (error) {
-    socket.destroy();
     throw dialError(connection, proxy, error);
-  } finally {
-    clearTimeout(timer);
-    stopListening();
   }
 }
 

@@ -1,13 +1,15 @@
 import { createHash } from 'node:crypto';
 import { rootCertificates } from 'node:tls';
-import { Agent, type Dispatcher, ProxyAgent, request } from 'undici';
+import { Agent, type Dispatcher, request } from 'undici';
 import { proxyFromEnvironment } from '../kube/proxy-choice.js';
+import { openSocket } from '../kube/socket.js';
 import { KeelsonError, messageOf } from '../manifest/failure.js';
 import { parseAddress, shown } from './address.js';
 import type { Tls } from './chart-request.js';
 import { type Fetching, formatSize, SourceError } from './fetching.js';
 
 const MAX_REDIRECTS = 10;
+const CONNECT_TIMEOUT_MS = 10_000;
 export const HTTP = ['https', 'http'];
 
 export interface GetOptions {
@@ -69,7 +71,15 @@ async function getOnce(url: URL, options: GetOptions, { env, signal }: Fetching)
     rejectUnauthorized: !tls.skipVerify,
   };
   const proxy = proxyFromEnvironment(url, env);
-  const dispatcher = proxy ? new ProxyAgent({ uri: proxy, requestTls: secure }) : new Agent({ connect: secure });
+  const route = { server: url, proxy: proxy ? new URL(proxy) : undefined, tls: secure };
+  const dispatcher = new Agent({
+    connect: (_options, done) =>
+      void openSocket(route, CONNECT_TIMEOUT_MS, signal).then(
+        (socket) => done(null, socket),
+        (error: Error) =>
+          done(route.proxy ? new Error(`${messageOf(error)} (through the proxy ${route.proxy.host})`) : error, null),
+      ),
+  });
   try {
     const headers = { authorization, accept, 'user-agent': 'keelson' };
     const response = await request(`${url.origin}${url.pathname}${url.search}`, { dispatcher, signal, headers });

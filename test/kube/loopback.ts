@@ -63,10 +63,11 @@ export async function front(intercept: Intercept = ({ forward }) => forward(), p
   return { keys, seen };
 }
 
-/** A CONNECT proxy that leads to the API server whichever host is asked for. */
+/** A CONNECT proxy that leads to one loopback port, by default the API server's, whichever host is asked for. */
 export async function connectProxy(
   login?: string,
   tls = false,
+  port = apiPort,
 ): Promise<{ address: string; asked: string[]; ca: string }> {
   const asked: string[] = [];
   const server = (tls ? https.createServer(certificate) : http.createServer()).on('connect', (request, socket) => {
@@ -76,13 +77,13 @@ export async function connectProxy(
       return;
     }
     socket.write('HTTP/1.1 200 OK\r\n\r\n');
-    pipeline(socket, net.connect(apiPort, '127.0.0.1'), socket, () => {});
+    pipeline(socket, net.connect(port, '127.0.0.1'), socket, () => {});
   });
   return { address: await listen(server), asked, ca: certificate.ca };
 }
 
-/** A SOCKS5 proxy that wants a password and leads to the API server. */
-export async function socksProxy(): Promise<{ address: string; messages: string[] }> {
+/** A SOCKS5 proxy that wants a password and leads to a loopback port, by default the API server's. */
+export async function socksProxy(port = apiPort): Promise<{ address: string; messages: string[] }> {
   const messages: string[] = [];
   const server = net.createServer(async (socket) => {
     for (const reply of [
@@ -94,7 +95,7 @@ export async function socksProxy(): Promise<{ address: string; messages: string[
       messages.push(message.toString('hex'));
       socket.write(Buffer.from(reply));
     }
-    pipeline(socket, net.connect(apiPort, '127.0.0.1'), socket, () => {});
+    pipeline(socket, net.connect(port, '127.0.0.1'), socket, () => {});
   });
   return { address: await listen(server), messages };
 }

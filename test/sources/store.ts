@@ -15,12 +15,20 @@ export interface TestStore {
   get(source: ChartSource, more?: Partial<ChartRequest>): Promise<Chart>;
 }
 
-export function newStore({ major = 4, limits }: { major?: 3 | 4; limits?: Partial<Limits> } = {}): TestStore {
+export function newStore({
+  major = 4,
+  limits,
+  env,
+}: {
+  major?: 3 | 4;
+  limits?: Partial<Limits>;
+  env?: Record<string, string>;
+} = {}): TestStore {
   const clock = { now: 1_000_000 };
   const store = new ChartStore({
     folder: cluster.folder(),
     helm: helms[major],
-    env: cluster.env,
+    env: { ...cluster.env, ...env },
     now: () => clock.now,
     limits,
   });
