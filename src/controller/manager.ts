@@ -6,8 +6,10 @@ import type { HelmSetting } from '../helm/release-commands.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { ReleaseMovedError } from '../helm/storage.js';
 import { hasStatus } from '../kube/api-error.js';
+import type { Resource } from '../kube/resource.js';
 import { blockedPhase, type Publish } from '../lifecycle/converge.js';
 import type { Target } from '../lifecycle/desired.js';
+import { handBack } from '../lifecycle/hand-back.js';
 import { Blocked, type Family, type Inputs, type ManagedApi } from '../lifecycle/managed-api.js';
 import { type Reconciled, reconcile } from '../lifecycle/reconcile.js';
 import { backOff } from '../manifest/delay.js';
@@ -37,7 +39,7 @@ export interface ManageSettings extends Pick<Inputs, 'defaultServiceAccount' | '
   readonly setting: HelmSetting;
 }
 
-export interface ManagerOptions extends ManageSettings, Omit<SiteOptions, 'inTurn'> {
+export interface ManagerOptions extends ManageSettings, Omit<SiteOptions, 'inTurn' | 'upstream'> {
   readonly place: Home;
   readonly owners: OwnerWatch;
   answersFor(owner: Owner): boolean;
@@ -61,6 +63,7 @@ export class Manager {
   /** Objects that wait out a failure. Only a change to them or to their inputs cuts that short. */
   readonly #backingOff = new Map<string, { failures: number; until: number }>();
   readonly #changed = new Set<string>();
+  readonly #handedBack = new Set<string>();
   #begun = false;
 
   constructor(private readonly options: ManagerOptions) {
@@ -139,14 +142,18 @@ export class Manager {
     const owner = owners.index.all.find(({ ref }) => describeRef(ref) === key);
     const api = owner && this.#apis.find(({ kind }) => owner.ref.apiVersion.startsWith(`${kind.group}/`));
     const resource = api && owners.mirrorOf(api.kind)?.resource;
-    const mayAct =
-      owner && api && resource && this.#begun && !this.#rivals.activeRival(api.family) && answersFor(owner);
+    const mayAct = owner && api && resource && this.#begun && answersFor(owner);
     const result = await this.#inputs.during(key, async () => {
-      const object = mayAct ? await home.client.get(resource, owner.ref) : undefined;
-      return mayAct && object
-        ? this.#pass(key, api, owner, new ManagedObject(api, resource, object, home.client, this.options.announce))
-        : undefined;
+      if (!mayAct) return undefined;
+      if (this.#rivals.activeRival(api.family)) return this.#handBack(key, api, owner, resource);
+      this.#handedBack.delete(key);
+      const object = await home.client.get(resource, owner.ref);
+      return (
+        object &&
+        this.#pass(key, api, owner, new ManagedObject(api, resource, object, home.client, this.options.announce))
+      );
     });
+    if (!owner) this.#handedBack.delete(key);
     if (!result) this.#claim(key, undefined);
     this.#schedule(key, result);
   }
@@ -170,11 +177,7 @@ export class Manager {
     const { object } = managed;
     const uid = stringAt(object, 'metadata', 'uid') ?? '';
     const inputs = this.#inputsFor(key);
-    const sites = new Sites({ ...this.options, inTurn: this.#inTurn }, uid, inputs, (release, target) => [
-      ...this.options.policiesFor(release),
-      owner.policy,
-      ...this.releases.policiesFor(release, clusterOf(target)),
-    ]);
+    const sites = this.#sitesFor(api, owner, uid, inputs);
     const claim = (target: Target, holds: boolean): void =>
       this.#claim(key, { ref: owner.ref, uid, target, holds, vouched: api.vouchedFor(managed.object) });
     const publish: Publish = async (standing, observed) => {
@@ -186,6 +189,7 @@ export class Manager {
       return await reconcile({
         api,
         object,
+        current: () => managed.object,
         inputs,
         publish,
         siteAt: (target) => {
@@ -212,6 +216,34 @@ export class Manager {
     } finally {
       await sites.close();
     }
+  }
+
+  /** Once for each object while the real controller is active. The queue retries a failure. */
+  async #handBack(key: string, api: ManagedApi, owner: Owner, resource: Resource): Promise<undefined> {
+    if (this.#handedBack.has(key)) return;
+    this.#claim(key, undefined);
+    const object = await this.options.home.client.get(resource, owner.ref);
+    if (!object) return;
+    const inputs = this.#inputsFor(key);
+    const sites = this.#sitesFor(api, owner, stringAt(object, 'metadata', 'uid') ?? '', inputs);
+    try {
+      await handBack({ api, object, inputs, siteAt: (target) => sites.at(target) });
+    } catch (error) {
+      // Only a change to the object or its inputs can help, and that wakes it.
+      if (error instanceof Blocked) return;
+      throw error;
+    } finally {
+      await sites.close();
+    }
+    if (!api.isSuspended(object)) this.#handedBack.add(key);
+  }
+
+  #sitesFor({ upstream }: ManagedApi, owner: Owner, uid: string, inputs: Inputs): Sites {
+    return new Sites({ ...this.options, inTurn: this.#inTurn, upstream }, uid, inputs, (release, target) => [
+      ...this.options.policiesFor(release),
+      owner.policy,
+      ...this.releases.policiesFor(release, clusterOf(target)),
+    ]);
   }
 
   #claim(key: string, claim: Parameters<ManagedReleases['set']>[1]): void {

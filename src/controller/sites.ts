@@ -20,6 +20,7 @@ export interface SiteOptions {
   readonly setting: HelmSetting;
   readonly trust: readonly string[];
   readonly inTurn: Site['inTurn'];
+  readonly upstream: Site['upstream'];
   clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
 }
 
@@ -35,7 +36,7 @@ export class Sites {
   ) {}
 
   async at(target: Target): Promise<Site> {
-    const { home, setting, trust, inTurn, clientFrom } = this.options;
+    const { home, setting, trust, inTurn, upstream, clientFrom } = this.options;
     const { kubeconfig, actAs } = target;
     const cluster = kubeconfig
       ? new Cluster(clientFrom(await this.inputs.read(SECRET_KIND, kubeconfig), kubeconfig), home.now)
@@ -58,6 +59,7 @@ export class Sites {
     return {
       target,
       owner: this.owner,
+      upstream,
       cluster,
       client: actAs ? cluster.client.impersonating(actAs) : cluster.client,
       setting,

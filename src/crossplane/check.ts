@@ -1,7 +1,7 @@
 import { Blocked } from '../lifecycle/managed-api.js';
 import { setValue } from '../lifecycle/set-value.js';
 import { messageOf } from '../manifest/failure.js';
-import { dig, type JsonObject, stringAt } from '../manifest/json.js';
+import { dig, type JsonObject } from '../manifest/json.js';
 import { groupOf, refOf } from '../manifest/object.js';
 import { describeProblem, type Problem } from '../policy/policy.js';
 import { type Validated, validate, withoutNulls } from '../policy/validate.js';
@@ -51,6 +51,20 @@ export function specOf(object: JsonObject): ReleaseSpec {
   return result.value;
 }
 
+/** Fields that provider-helm accepts, and that change nothing here. */
+export function warningsAbout({ forProvider, connectionDetails = [] }: ReleaseSpec): string[] {
+  return [
+    ...(forProvider.ssaForceConflicts === false
+      ? ['spec.forProvider.ssaForceConflicts: false has no effect, since Keelson lets no manual edit block an upgrade.']
+      : []),
+    ...connectionDetails.flatMap(({ uid, resourceVersion }, i) =>
+      uid || resourceVersion
+        ? [`spec.connectionDetails[${i}] is found by name: uid and resourceVersion have no effect.`]
+        : [],
+    ),
+  ];
+}
+
 export function stalledBy(problems: readonly Problem[], source?: string): Blocked {
   const message = problems.map(describeProblem).join(' ');
   return new Blocked('InvalidSpec', source ? `${source}: ${message}` : message, true);
@@ -62,20 +76,15 @@ function readRelease(document: JsonObject): Validated<ReleaseSpec> {
   const result = validate<ReleaseSpec>(schema, dig(withoutNulls(document, ['values']), 'spec'), ['spec']);
   if (!result.ok) return result;
   const { forProvider, managementPolicies: policies } = result.value;
-  const resolution = ['spec', 'providerConfigRef', 'policy', 'resolution'];
+  const { pullSecretRef } = forProvider.chart;
   const problems = [
     ...chartProblems(forProvider.chart),
     ...valueProblems(forProvider),
     ...detailProblems(result.value, namespaced ? releaseOf(document).namespace : ''),
     ...when(
-      forProvider.ssaForceConflicts === false,
-      [...FOR_PROVIDER, 'ssaForceConflicts'],
-      'false is not supported by Keelson, which never lets a manual edit block an upgrade. Remove it.',
-    ),
-    ...when(
-      stringAt(document, ...resolution) === 'Optional',
-      resolution,
-      'Optional is not supported by Keelson, since nothing can be done without a ProviderConfig. Remove it.',
+      !namespaced && pullSecretRef?.name && !pullSecretRef.namespace,
+      [...FOR_PROVIDER, 'chart', 'pullSecretRef', 'namespace'],
+      'is required with a name.',
     ),
     ...when(
       policies.length > 0 && !policies.includes('*') && !policies.includes('Observe'),
@@ -108,9 +117,9 @@ function chartProblems({ url, repository, name, digest }: Parameters['chart']): 
 function valueProblems({ valuesFrom = [], patchesFrom = [], set = [] }: Parameters): Problem[] {
   const oneSource = (source: ValueSource, ...path: Path): Problem[] =>
     when(
-      !source.configMapKeyRef === !source.secretKeyRef,
+      !source.configMapKeyRef && !source.secretKeyRef,
       [...FOR_PROVIDER, ...path],
-      'needs exactly one of configMapKeyRef and secretKeyRef.',
+      'needs configMapKeyRef or secretKeyRef.',
     );
   return [
     ...valuesFrom.flatMap((source, i) => oneSource(source, 'valuesFrom', i)),
@@ -134,8 +143,6 @@ function detailProblems({ connectionDetails = [] }: ReleaseSpec, onlyIn: string)
     return [
       ...required.flatMap((key) => when(!detail[key], at(key), 'is required.')),
       ...(fieldPath ? thrownBy(() => parseFieldPath(fieldPath), at('fieldPath')) : []),
-      ...refused(detail.uid, at('uid'), 'Remove it.'),
-      ...refused(detail.resourceVersion, at('resourceVersion'), 'Remove it.'),
       ...when(
         onlyIn && namespace && namespace !== onlyIn,
         at('namespace'),

@@ -4,7 +4,7 @@ import { parseDuration } from '../manifest/duration.js';
 import { dig, type JsonObject, stringAt } from '../manifest/json.js';
 import { annotationOf, refOf } from '../manifest/object.js';
 import { chartSourceOf } from './chart.js';
-import { specOf } from './check.js';
+import { specOf, warningsAbout } from './check.js';
 import { allows } from './owners.js';
 import { recordOf } from './record.js';
 import { References } from './references.js';
@@ -16,7 +16,8 @@ const FETCH_TIMEOUT_MS = 60_000;
 const INTERVAL_MS = 10 * 60_000;
 
 export async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
-  const { forProvider, rollbackLimit = 0 } = specOf(object);
+  const spec = specOf(object);
+  const { forProvider, rollbackLimit = 0 } = spec;
   const references = new References(object, inputs);
   const values = await references.values(forProvider);
   const patches = await references.patches(forProvider);
@@ -31,6 +32,7 @@ export async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Des
     ...action,
     // Like Helm itself, provider-helm installs CRDs only with the first revision.
     crds: forProvider.skipCRDs || by === 'rollback' ? 'Skip' : 'Create',
+    otherKindsInCrds: true,
     takeOwnership: forProvider.takeOwnership === true && dig(object, 'status', 'atProvider', 'ownershipTaken') !== true,
     onFailure: { kind: 'remediate', retries: rollbackLimit, by, last: false, untilStored: true },
   });
@@ -41,6 +43,7 @@ export async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Des
     chart,
     values,
     secrets: references.secrets,
+    warnings: warningsAbout(spec),
     postRendering: { kustomizations: patches.length > 0 ? [{ patches }] : [], labels: {}, annotations: {} },
     maxHistory: forProvider.maxHistory,
     install: { ...release('uninstall'), createNamespace: !forProvider.skipCreateNamespace && !atHome },

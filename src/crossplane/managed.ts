@@ -14,6 +14,7 @@ export const CROSSPLANE_APIS: readonly ManagedApi[] = RELEASES.map(
     kind,
     // Crossplane's own, so that a Release can pass between provider-helm and Keelson and still be deleted.
     finalizer: 'finalizer.managedresource.crossplane.io',
+    upstream: { manager: 'provider-helm', names: ['provider-helm', 'crossplane-helm-provider'] },
     isSuspended: isPaused,
     targetOf,
     // Always the present target: in Crossplane, naming another release lets go of the old one without uninstalling it.

@@ -73,7 +73,7 @@ export class References {
   }
 
   async login({ chart: { pullSecretRef } }: Parameters): Promise<BasicAuth | undefined> {
-    if (!pullSecretRef) return undefined;
+    if (!pullSecretRef?.name) return undefined;
     const read = async (key: string): Promise<string> =>
       (await this.#read('Secret', pullSecretRef, key, 'chart.pullSecretRef'))?.text ?? '';
     const login = { username: await read('username'), password: await read('password') };

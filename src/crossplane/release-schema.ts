@@ -26,15 +26,19 @@ const connectionDetail = z.strictObject({
   kind: z.string().optional(),
   name: z.string().optional(),
   namespace: z.string().optional(),
-  uid: text('Not supported.'),
-  resourceVersion: text('Not supported.'),
+  uid: text('Has no effect.'),
+  resourceVersion: text('Has no effect.'),
   fieldPath: text('The field to copy, such as spec.ports[0].port.'),
   toConnectionSecretKey: text('The key to copy it to.'),
   skipPartOfReleaseCheck: flag('Allows an object that the release did not make.'),
 });
 
 /** Its return type is inferred, since zod derives the types of a spec from it. */
-function sharedParts(reference: z.ZodType<Reference>, keyReference: z.ZodType<KeyReference>) {
+function sharedParts(
+  reference: z.ZodType<Reference>,
+  keyReference: z.ZodType<KeyReference>,
+  pullReference: z.ZodType<Reference>,
+) {
   const source = z.strictObject({ configMapKeyRef: keyReference.optional(), secretKeyRef: keyReference.optional() });
   const forProvider = z.strictObject({
     chart: z.strictObject({
@@ -47,7 +51,9 @@ function sharedParts(reference: z.ZodType<Reference>, keyReference: z.ZodType<Ke
         .regex(DIGEST, 'must be sha256: and 64 hexadecimal digits.')
         .optional()
         .describe('Pins the OCI manifest.'),
-      pullSecretRef: reference.optional().describe('A Secret with the keys username and password.'),
+      pullSecretRef: pullReference
+        .optional()
+        .describe('A Secret with the keys username and password, unless the name is empty.'),
     }),
     namespace: text('Where the release is installed and stored.'),
     skipCreateNamespace: flag('Expects the namespace to exist.'),
@@ -69,7 +75,7 @@ function sharedParts(reference: z.ZodType<Reference>, keyReference: z.ZodType<Ke
     plainHTTP: flag('Reaches an OCI registry without TLS.'),
     takeOwnership: flag('Adopts existing objects, until that has succeeded once.'),
     maxHistory: z.int().min(0).default(20).describe('Revisions to keep; 0 keeps all.'),
-    ssaForceConflicts: flag('Keelson always overrides conflicts, so false is refused.'),
+    ssaForceConflicts: flag('Keelson always overrides conflicts, so false has no effect.'),
   });
   const spec = z.strictObject({
     forProvider,
@@ -84,11 +90,17 @@ function sharedParts(reference: z.ZodType<Reference>, keyReference: z.ZodType<Ke
   return { forProvider, spec };
 }
 
+// provider-helm writes an absent pullSecretRef back as one with empty strings.
 const cluster = sharedParts(
   z.strictObject({ name, namespace: name }),
   z.strictObject({ name, namespace: name, ...KEY }),
+  z.strictObject({ name: z.string(), namespace: z.string() }),
 );
-const namespaced = sharedParts(z.strictObject({ name }), z.strictObject({ name, ...KEY }));
+const namespaced = sharedParts(
+  z.strictObject({ name }),
+  z.strictObject({ name, ...KEY }),
+  z.strictObject({ name: z.string() }),
+);
 
 export const clusterSpecSchema = cluster.spec.extend({
   forProvider: cluster.forProvider.extend({ namespace: name.describe('Where the release is installed and stored.') }),

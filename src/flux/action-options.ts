@@ -77,10 +77,11 @@ export function actionsOf(
         by: 'uninstall',
         last: install.remediation?.remediateLastFailure ?? false,
       }),
-      createNamespace: install.createNamespace,
+      // The HelmRelease's own namespace exists, and a tenant's account would be refused for trying to create it.
+      createNamespace: install.createNamespace && Boolean(spec.targetNamespace ?? spec.kubeConfig),
     },
     upgrade: {
-      ...releaseOptions(spec, 'upgrade', 'Skip', { by: strategy, last: remediateLastFailure }),
+      ...releaseOptions(spec, 'upgrade', 'Create', { by: strategy, last: remediateLastFailure }),
       preserveValues: upgrade.preserveValues,
     },
     rollback: actionOptions(spec, spec.rollback),

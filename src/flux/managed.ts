@@ -8,13 +8,14 @@ import { describeProblem, type Problem } from '../policy/policy.js';
 import { actionsOf, uninstallOptions } from './action-options.js';
 import { checkDependencies } from './dependencies.js';
 import { helmReleaseSpecSchema, parseHelmReleaseSpec } from './helm-release-schema.js';
+import { historyOf, recordedOf } from './history.js';
 import { destinationOf, HELM_RELEASES } from './owners.js';
 import { kustomizationsOf } from './post-renderers.js';
 import { ORIGIN_LABELS, releaseOf } from './release-identity.js';
 import { isRequested } from './requests.js';
 import { chartOf } from './source-chart.js';
-import { historyOf, progressOf, statusOf } from './status.js';
-import { unsupportedIn } from './unsupported.js';
+import { progressOf, statusOf } from './status.js';
+import { unsupportedIn, warningsAbout } from './unsupported.js';
 import { valuesOf } from './values.js';
 
 const DEFAULT_HISTORY = 5;
@@ -50,6 +51,7 @@ async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
     chart,
     values,
     secrets,
+    warnings: warningsAbout(spec),
     ...actionsOf(spec),
     postRendering: {
       kustomizations: kustomizationsOf(spec),
@@ -69,10 +71,12 @@ export const FLUX_API: ManagedApi = {
   kind: HELM_RELEASES,
   // Flux's own, so that either controller can finish what the other began.
   finalizer: 'finalizers.fluxcd.io',
+  upstream: { manager: 'helm-controller', names: ['helm-controller'] },
   isSuspended: (object) => dig(object, 'spec', 'suspend') === true,
   targetOf,
   desiredOf,
   progressOf,
+  historyOf: (object) => historyOf(object).map(recordedOf),
   statusOf,
   installedAt(object, target) {
     const [latest] = historyOf(object);

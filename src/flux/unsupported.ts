@@ -1,6 +1,16 @@
 import type { Problem } from '../policy/policy.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';
 
+/** Fields that change nothing about the release under Flux either. */
+export function warningsAbout({ chart, rollback }: HelmReleaseSpec): string[] {
+  return [
+    ...(rollback?.recreate ? ['spec.rollback.recreate has no effect, here or in Flux. Remove it.'] : []),
+    ...(chart?.metadata?.labels || chart?.metadata?.annotations
+      ? ['spec.chart.metadata has no effect, since Keelson makes no HelmChart object to carry it.']
+      : []),
+  ];
+}
+
 /** The fields that Keelson would not act on. Two depend on which Helm it runs, where that is known. */
 export function unsupportedIn(spec: HelmReleaseSpec, helmMajor?: 3 | 4): Problem[] {
   const nativeRendering = { 3: ['nohooks'], 4: ['combined'], any: ['nohooks', 'combined'] }[helmMajor ?? 'any'];
@@ -11,9 +21,7 @@ export function unsupportedIn(spec: HelmReleaseSpec, helmMajor?: 3 | 4): Problem
       'chart.spec.verify',
       'Signatures are not verified; remove it, or pin the chart by digest.',
     ],
-    [spec.chart?.metadata, 'chart.metadata', 'No HelmChart object is made to carry it; remove it.'],
     [spec.healthCheckExprs?.length, 'healthCheckExprs', 'The helm program has no custom health checks; remove it.'],
-    [spec.rollback?.recreate, 'rollback.recreate', 'Remove it.'],
     [
       spec.postRenderStrategy && !nativeRendering.includes(spec.postRenderStrategy),
       'postRenderStrategy',

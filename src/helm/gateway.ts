@@ -9,6 +9,7 @@ import type { ReleaseId } from './revision-ref.js';
 
 const REQUEST_HEADERS = ['accept', 'content-type', 'user-agent'];
 const RESPONSE_HEADERS = ['content-type', 'retry-after', 'warning'];
+const OWN_MANAGER = 'helm';
 
 export interface Gateway {
   /** Whoever knows it acts with the client's rights until the gateway closes. */
@@ -23,9 +24,10 @@ export interface Placement extends ReleaseId {
 /**
  * The way to the API server for one run of helm, on loopback. helm has one namespace for a release and its storage,
  * where Flux has two, so storage requests are redirected here. It also means that helm holds no credentials, and that
- * a helm which outlives Keelson, or its Lease, can write nothing more.
+ * a helm which outlives Keelson, or its Lease, can write nothing more. helm has no flag for its field manager, so
+ * that is changed here too.
  */
-export async function openGateway(client: KubeClient, placement: Placement): Promise<Gateway> {
+export async function openGateway(client: KubeClient, placement: Placement, manager = OWN_MANAGER): Promise<Gateway> {
   const prefix = `/${randomBytes(24).toString('hex')}`;
   const relay = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const { method = 'GET', url = '' } = request;
@@ -33,11 +35,16 @@ export async function openGateway(client: KubeClient, placement: Placement): Pro
     const gone = new AbortController();
     response.on('close', () => gone.abort());
     const body = await buffer(request);
-    const path = redirected(url.slice(prefix.length), method, body, placement);
-    const answer = await client.relay(
-      { method, path, body, headers: pick(request.headers, REQUEST_HEADERS) },
-      gone.signal,
+    const path = redirected(url.slice(prefix.length), method, body, placement).replace(
+      /(?<=[?&]fieldManager=)helm(?=&|$)/,
+      encodeURIComponent(manager),
     );
+    // A write that names no manager, as those to storage do, is put down to the user agent.
+    const headers = {
+      ...pick(request.headers, REQUEST_HEADERS),
+      ...(manager !== OWN_MANAGER && { 'user-agent': manager }),
+    };
+    const answer = await client.relay({ method, path, body, headers }, gone.signal);
     response.writeHead(answer.status, pick(answer.headers, RESPONSE_HEADERS)).flushHeaders();
     await pipeline(answer.body, response).finally(() => answer.discard());
   };

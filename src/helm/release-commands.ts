@@ -26,6 +26,8 @@ export interface HelmCall {
   readonly timeoutMs: number;
   readonly values?: JsonObject;
   readonly postRendering?: PostRendering;
+  /** The field manager to write as, in place of helm's own. */
+  readonly manager?: string;
 }
 
 export interface HelmResult {
@@ -59,7 +61,7 @@ export function runOnRelease(
       postRendering && !changesNothing(postRendering)
         ? await preparePostRenderer(postRendering, { folder, major: helm.major, env: helm.env })
         : undefined;
-    const gateway = await openGateway(client, placement);
+    const gateway = await openGateway(client, placement, call.manager);
     try {
       await writeFile(join(folder, 'kubeconfig'), kubeconfigFor(gateway.url), { mode: 0o600 });
       const flags = [

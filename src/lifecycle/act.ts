@@ -5,10 +5,10 @@ import { type ActionName, type Attempt, Blocked, type Progress } from './managed
 import { type Observed, observe } from './observe.js';
 import { release } from './release.js';
 import { testResult } from './release-state.js';
+import type { Remedies } from './remedies.js';
 import { rollBack } from './rollback.js';
 import { runTests } from './run-tests.js';
 import type { Site } from './site.js';
-import { takeOverFields } from './take-over.js';
 import { uninstall } from './uninstall.js';
 import { unlock } from './unlock.js';
 
@@ -37,6 +37,7 @@ export async function act(
   desired: Desired,
   before: Observed | undefined,
   progress: Progress,
+  remedies: Remedies,
 ): Promise<Acted> {
   const warnings: string[] = [];
   let manifestDigest = '';
@@ -44,14 +45,11 @@ export async function act(
   const releases = action === 'install' || action === 'upgrade';
   try {
     if (releases) {
-      if (before && before.head.status !== 'uninstalled') {
-        warnings.push(...(await clearObstacles(site, before.stored)));
-        await takeOverFields(site, before.stored);
-      }
+      if (before && before.head.status !== 'uninstalled') warnings.push(...(await clearObstacles(site, before.stored)));
       const released = await release(site, desired, desired[action], before);
       warnings.push(...released.warnings);
       ({ manifestDigest } = released);
-    } else await maintain(site, action, desired, before);
+    } else await maintain(site, action, desired, before, remedies);
   } catch (error) {
     site.setting.signal.throwIfAborted();
     if (!(error instanceof KeelsonError)) throw error;
@@ -71,24 +69,23 @@ export async function act(
     message,
     made: isNew ? { ...observed.head, manifestDigest } : undefined,
   };
-  const tried = releases ? { ...progress, lastAction: action } : progress;
-  if (failure === undefined) return { attempt, observed, warnings, progress: tried };
+  if (failure === undefined) return { attempt, observed, warnings, progress };
 
   const testsFailed =
     action === 'test' && observed && desired.test && testResult(observed.head, desired.test) === 'failed';
   if (!isNew && !testsFailed)
-    return { attempt, observed, warnings, progress: tried, blocked: new Blocked(FAILURE_REASONS[action], message) };
+    return { attempt, observed, warnings, progress, blocked: new Blocked(FAILURE_REASONS[action], message) };
   // A failure that an edit caused is not the configuration's, and is tried again at once.
   const cleared =
     releases && observed?.head.status === 'failed' ? await clearObstacles(site, observed.stored, failure) : [];
-  const blamed = tried.lastAction ?? 'upgrade';
+  const blamed = progress.lastAction ?? 'upgrade';
   const counts = releases ? cleared.length === 0 : action === 'test' && !desired[blamed].ignoreTestFailures;
   const counter = `${blamed}Failures` as const;
   return {
     attempt,
     observed,
     warnings: [...warnings, ...cleared],
-    progress: counts ? { ...tried, [counter]: tried[counter] + 1 } : tried,
+    progress: counts ? { ...progress, [counter]: progress[counter] + 1 } : progress,
   };
 }
 
@@ -97,10 +94,11 @@ async function maintain(
   action: ActionName,
   desired: Desired,
   observed: Observed | undefined,
+  { rollBackTo }: Remedies,
 ): Promise<void> {
   if (action === 'uninstall') return uninstall(site, desired.uninstall);
   if (action === 'test' && desired.test) return runTests(site, desired.test);
-  if (action === 'rollback' && observed?.lastGood) return rollBack(site, desired, observed.lastGood);
+  if (action === 'rollback' && observed && rollBackTo) return rollBack(site, desired, observed.stored, rollBackTo);
   if (action === 'unlock' && observed) return unlock(site, observed.stored.head);
   throw new Error(`${action} was chosen for a release that it does not apply to`);
 }

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { unwrap } from '../helm/lists.js';
 import { inScratchFolder } from '../helm/release-commands.js';
 import { valuesInput } from '../helm/values.js';
 import { conditionsOf } from '../kube/conditions.js';
 import { CRDS } from '../kube/resource.js';
 import { KeelsonError } from '../manifest/failure.js';
-import { isObject, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
-import { refOf, resourceVersionOf } from '../manifest/object.js';
+import { type JsonObject, objectAt, stringAt } from '../manifest/json.js';
+import { describeRef, groupOf, refOf, resourceVersionOf } from '../manifest/object.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { copyWithoutTemplates } from '../sources/without-templates.js';
 import type { Desired, ReleaseOptions } from './desired.js';
@@ -13,16 +14,44 @@ import type { Site } from './site.js';
 
 const POLL_MS = 100;
 
-/** Applies a chart's `crds/` folders. helm does so only on install, and Helm 4 then overwrites what is there. */
-export async function applyCrds(site: Site, desired: Desired, { crds, timeoutMs }: ReleaseOptions): Promise<void> {
-  if (crds === 'Skip') return;
-  const { client } = site;
+/**
+ * Applies a chart's `crds/` folders. helm does so only on install, and Helm 4 then overwrites what is there. Returns a
+ * warning for each object left out.
+ */
+export async function applyCrds(site: Site, desired: Desired, options: ReleaseOptions): Promise<string[]> {
+  if (options.crds === 'Skip') return [];
+  const objects = await crdsOf(site, desired);
+  await establish(site, objects.filter(isCrd), options);
+  const others = objects.filter((object) => !isCrd(object));
+  if (!options.otherKindsInCrds)
+    return others.map(
+      (object) =>
+        `${describeRef(refOf(object))} in the chart's crds/ folder is no CRD, and was left out. Move it to templates/.`,
+    );
+  for (const object of others) await createIfAbsent(site, object);
+  return [];
+}
+
+function isCrd(object: JsonObject): boolean {
+  const { apiVersion, kind } = refOf(object);
+  return kind === CRDS.kind && groupOf(apiVersion) === groupOf(CRDS.apiVersion);
+}
+
+async function createIfAbsent({ client, cluster, target }: Site, object: JsonObject): Promise<void> {
+  const ref = refOf(object);
+  const resource = await cluster.discovery.resolve(ref.apiVersion, ref.kind);
+  const namespace = resource.namespaced ? ref.namespace || target.targetNamespace : undefined;
+  if (await client.get(resource, { namespace, name: ref.name }, { metadataOnly: true })) return;
+  await client.create(resource, { ...object, metadata: { ...objectAt(object, 'metadata'), namespace } });
+}
+
+async function establish(
+  { client }: Site,
+  wanted: readonly JsonObject[],
+  { crds, timeoutMs }: ReleaseOptions,
+): Promise<void> {
   const written: JsonObject[] = [];
-  for (const crd of await crdsOf(site, desired)) {
-    if (crd.kind !== CRDS.kind)
-      throw new KeelsonError(
-        `The chart's crds/ folder holds a ${refOf(crd).kind}. Move it to templates/, or skip the CRDs.`,
-      );
+  for (const crd of wanted) {
     const live = await client.get(CRDS, refOf(crd), { metadataOnly: true });
     const metadata = { ...objectAt(crd, 'metadata'), resourceVersion: resourceVersionOf(live) || undefined };
     if (!live || crds === 'CreateReplace')
@@ -51,5 +80,5 @@ async function crdsOf({ client, setting, inTurn }: Site, { chart, values }: Desi
       return helm.run(['template', ...flags, '--', bare], { folder, input, timeoutMs: 120_000, signal });
     }),
   );
-  return parseYaml(text).filter(isObject);
+  return parseYaml(text).flatMap(unwrap);
 }

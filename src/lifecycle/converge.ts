@@ -3,9 +3,10 @@ import { formatTime } from '../manifest/duration.js';
 import { act } from './act.js';
 import { type Decision, decide } from './decide.js';
 import type { Desired } from './desired.js';
-import type { Attempt, Blocked, Phase, Progress, Standing } from './managed-api.js';
+import type { Attempt, Blocked, Phase, Progress, Recorded, Standing } from './managed-api.js';
 import type { Observed } from './observe.js';
 import { stateOf } from './release-state.js';
+import { remediesOf } from './remedies.js';
 import type { Site } from './site.js';
 
 /** Enough to unlock, upgrade, retry, test and remediate. The next pass takes up anything further. */
@@ -13,6 +14,15 @@ const MAX_ACTIONS = 6;
 const RETRY_MS = { first: 1000, most: 300_000 } as const;
 
 export type Publish = (standing: Standing, observed: Observed | undefined) => Promise<void>;
+
+/** The object's status, which is all that is remembered between passes. */
+export interface Ledger {
+  /** As the pass begins. */
+  readonly progress: Progress;
+  /** As last published. */
+  history(): readonly Recorded[] | undefined;
+  readonly publish: Publish;
+}
 
 export interface Converged {
   readonly phase: Phase;
@@ -25,8 +35,7 @@ export async function converge(
   site: Site,
   wanted: Desired,
   first: Observed | undefined,
-  start: Progress,
-  publish: Publish,
+  { progress: start, history, publish }: Ledger,
 ): Promise<Converged> {
   const { now } = site.cluster;
   let [desired, observed, progress] = [wanted, first, start];
@@ -41,15 +50,9 @@ export async function converge(
   };
 
   for (let actions = 0; ; actions++) {
-    const state = stateOf(observed, desired, progress);
-    const decision = decide({
-      state,
-      desired,
-      progress,
-      deployed: observed?.head.status === 'deployed',
-      canRollBack: observed?.lastGood !== undefined,
-      now: now(),
-    });
+    const state = stateOf(observed, desired, progress, { history: history(), upstream: site.upstream });
+    const remedies = remediesOf(observed, history(), desired, progress);
+    const decision = decide({ state, desired, progress, remedies, now: now() });
     if (decision.action === 'rest') {
       if (decision.because === 'ready') progress = { ...progress, installFailures: 0, upgradeFailures: 0 };
       return tell(phaseAtRest(decision, observed, progress), 'until' in decision ? decision.until : undefined);
@@ -62,8 +65,11 @@ export async function converge(
       const resumeAt = now() + backOff(failures, RETRY_MS);
       return tell({ kind: 'waiting', reason: 'Retrying', message: 'It will be tried again shortly.' }, resumeAt);
     }
+    // Recorded first, so that after a kill a failed upgrade is not blamed on the install before it.
+    if (decision.action === 'install' || decision.action === 'upgrade')
+      progress = { ...progress, lastAction: decision.action };
     await tell({ kind: 'acting', action: decision.action });
-    const acted = await act(site, decision.action, desired, observed, progress);
+    const acted = await act(site, decision.action, desired, observed, progress, remedies);
     ({ attempt, observed, progress, warnings } = acted);
     if (decision.action === 'install' || decision.action === 'upgrade') desired = { ...desired, force: false };
     if (acted.blocked) return tell(blockedPhase(acted.blocked));

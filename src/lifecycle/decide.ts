@@ -1,10 +1,12 @@
 import type { Desired } from './desired.js';
 import type { Progress } from './managed-api.js';
 import type { ReleaseState } from './release-state.js';
+import type { Remedies } from './remedies.js';
+
+type ReleaseAction = 'install' | 'upgrade';
 
 export type Decision =
-  /** `install` also covers retrying a release that has never worked. */
-  | { readonly action: 'install' | 'upgrade' | 'test' | 'rollback' | 'uninstall' | 'unlock' }
+  | { readonly action: ReleaseAction | 'test' | 'rollback' | 'uninstall' | 'unlock' }
   | { readonly action: 'rest'; readonly because: 'ready' | 'locked' | 'exhausted' | 'forbidden' }
   | { readonly action: 'rest'; readonly because: 'retry-later'; readonly until: number };
 
@@ -12,9 +14,7 @@ export interface Situation {
   readonly state: ReleaseState;
   readonly desired: Pick<Desired, 'install' | 'upgrade' | 'may' | 'force'>;
   readonly progress: Progress;
-  /** Whether the highest revision works, and whether there is an earlier one that did. */
-  readonly deployed: boolean;
-  readonly canRollBack: boolean;
+  readonly remedies: Remedies;
   readonly now: number;
 }
 
@@ -23,10 +23,11 @@ const rest = (because: 'ready' | 'locked' | 'exhausted' | 'forbidden'): Decision
 export function decide(situation: Situation): Decision {
   const { state, desired } = situation;
   if (state.name === 'locked') return rest('locked');
-  if (state.name === 'interrupted') return { action: state.during === 'uninstall' ? 'uninstall' : 'unlock' };
-  if (state.name === 'other-chart')
-    return desired.may.upgrade && desired.may.install ? { action: 'uninstall' } : rest('forbidden');
-  if (desired.force) return release(situation);
+  if (state.name === 'interrupted') return finish(situation, state.during);
+  if (state.name === 'other-chart') return mayReinstall(situation) ? { action: 'uninstall' } : rest('forbidden');
+  // Whatever is already there is upgraded, even if it has never worked, since a failed install may be uninstalled.
+  const action = state.name === 'absent' ? 'install' : 'upgrade';
+  if (desired.force) return release(situation, action);
   switch (state.name) {
     case 'in-sync':
       return rest('ready');
@@ -35,39 +36,46 @@ export function decide(situation: Situation): Decision {
     case 'failed':
       return afterFailure(situation, state.at);
     default: {
-      const { onFailure } = desired[situation.progress.lastAction ?? 'upgrade'];
+      const { onFailure } = desired[action];
       const persists = onFailure.kind === 'remediate' && onFailure.untilStored;
-      return isExhausted(situation) && !persists ? rest('exhausted') : release(situation);
+      return isExhausted(situation, action) && !persists ? rest('exhausted') : release(situation, action);
     }
   }
 }
 
-function release({ state, desired: { may }, deployed, canRollBack, progress }: Situation): Decision {
-  const exists = state.name !== 'absent';
-  if (!(exists ? may.upgrade : may.install)) return rest('forbidden');
-  const hasWorked = canRollBack || (deployed && !(state.name === 'failed' && progress.lastAction === 'install'));
-  return { action: exists && hasWorked ? 'upgrade' : 'install' };
+function finish(situation: Situation, interrupted: 'release' | 'uninstall'): Decision {
+  const { may } = situation.desired;
+  if (interrupted === 'uninstall') return mayReinstall(situation) ? { action: 'uninstall' } : rest('forbidden');
+  return may.upgrade ? { action: 'unlock' } : rest('forbidden');
 }
 
-function isExhausted({ desired, progress }: Situation): boolean {
-  const over = (action: 'install' | 'upgrade'): boolean => {
-    const { onFailure } = desired[action];
-    return (
-      onFailure.kind === 'remediate' && onFailure.retries >= 0 && progress[`${action}Failures`] > onFailure.retries
-    );
-  };
-  return over('install') || over('upgrade');
+function mayReinstall({ desired: { may } }: Situation): boolean {
+  return may.upgrade && may.install;
+}
+
+function release({ state, desired: { may } }: Situation, action: ReleaseAction): Decision {
+  return (state.name === 'absent' ? may.install : may.upgrade) ? { action } : rest('forbidden');
+}
+
+/** Each action has its own count, so a release that was uninstalled after its last upgrade is still installed. */
+function isExhausted({ desired, progress }: Situation, action: ReleaseAction): boolean {
+  const { onFailure } = desired[action];
+  return onFailure.kind === 'remediate' && onFailure.retries >= 0 && progress[`${action}Failures`] > onFailure.retries;
 }
 
 function afterFailure(situation: Situation, failedAt: number): Decision {
-  const { desired, progress, canRollBack, now } = situation;
-  const { onFailure } = desired[progress.lastAction ?? 'upgrade'];
+  const { desired, progress, remedies, now } = situation;
+  const failed = progress.lastAction ?? 'upgrade';
+  const { onFailure } = desired[failed];
   if (onFailure.kind === 'retry') {
     const until = failedAt + onFailure.intervalMs;
-    return now < until ? { action: 'rest', because: 'retry-later', until } : release(situation);
+    return now < until ? { action: 'rest', because: 'retry-later', until } : release(situation, failed);
   }
-  const exhausted = isExhausted(situation);
-  const possible = desired.may.upgrade && (onFailure.by === 'uninstall' || canRollBack);
+  const exhausted = isExhausted(situation, failed);
+  const possible =
+    onFailure.by === 'uninstall'
+      ? remedies.mayUninstall && mayReinstall(situation)
+      : remedies.rollBackTo !== undefined && desired.may.upgrade;
   if (possible && (!exhausted || onFailure.last)) return { action: onFailure.by };
-  return exhausted ? rest('exhausted') : release(situation);
+  return exhausted ? rest('exhausted') : release(situation, 'upgrade');
 }

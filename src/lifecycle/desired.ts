@@ -18,7 +18,7 @@ export interface ActionOptions {
   readonly wait: boolean | 'legacy';
   readonly waitForJobs?: boolean;
   readonly disableHooks?: boolean;
-  /** Replaces objects instead of patching them. */
+  /** Replaces objects instead of patching them, unless they are applied server-side. */
   readonly force?: boolean;
   readonly cleanupOnFail?: boolean;
   /** Absent, Helm decides. */
@@ -41,6 +41,8 @@ export type OnFailure =
 
 export interface ReleaseOptions extends ActionOptions {
   readonly crds: 'Skip' | 'Create' | 'CreateReplace';
+  /** Whether what else lies in `crds/` is created too, as Helm does, or left out, as Flux does. */
+  readonly otherKindsInCrds?: boolean;
   readonly takeOwnership: boolean;
   readonly disableOpenApiValidation?: boolean;
   readonly disableSchemaValidation?: boolean;
@@ -66,6 +68,8 @@ export interface Desired {
   readonly values: JsonObject;
   /** Values that came from Secrets, to be masked in messages. */
   readonly secrets: readonly string[];
+  /** About fields that have no effect. They are given with each release. */
+  readonly warnings: readonly string[];
   readonly postRendering: PostRendering;
   readonly maxHistory: number;
   readonly install: ReleaseOptions;

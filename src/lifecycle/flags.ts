@@ -13,6 +13,10 @@ export function waitFlags({ wait, disableHooks }: ActionOptions, major: 3 | 4): 
   });
 }
 
+export function appliesServerSide(options: ActionOptions, major: 3 | 4, appliedServerSide: boolean): boolean {
+  return major === 4 && (options.serverSideApply ?? appliedServerSide);
+}
+
 /** For the commands that apply objects. `appliedServerSide` is how the release has been applied so far. */
 export function applyFlags(options: ActionOptions, major: 3 | 4, appliedServerSide: boolean): string[] {
   const common = [
@@ -24,10 +28,10 @@ export function applyFlags(options: ActionOptions, major: 3 | 4, appliedServerSi
   ];
   if (major === 3) return [...common, ...switches({ force: options.force })];
   // Helm 4 cannot both replace and apply server-side. Forcing conflicts keeps an edit from blocking the upgrade.
-  const serverSide = !options.force && (options.serverSideApply ?? appliedServerSide);
+  const serverSide = appliesServerSide(options, major, appliedServerSide);
   return [
     ...common,
     `--server-side=${serverSide}`,
-    ...switches({ 'force-conflicts': serverSide, 'force-replace': options.force }),
+    ...switches({ 'force-conflicts': serverSide, 'force-replace': options.force && !serverSide }),
   ];
 }

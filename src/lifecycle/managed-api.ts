@@ -47,6 +47,23 @@ export interface Progress {
   readonly lastAction?: 'install' | 'upgrade';
 }
 
+/** A revision that the status lists as made for the object. */
+export interface Recorded {
+  readonly revision: number;
+  readonly status: string;
+  readonly chartName: string;
+  /** Whether an install made it. */
+  readonly installed: boolean;
+  readonly testsFailed: boolean;
+}
+
+/** The controller that Keelson stands in for, as a field manager. */
+export interface Upstream {
+  readonly manager: string;
+  /** That name, and those of its other builds. */
+  readonly names: readonly string[];
+}
+
 export type ActionName = 'install' | 'upgrade' | 'test' | 'rollback' | 'uninstall' | 'unlock';
 
 /** One stored revision. Times are in milliseconds. */
@@ -117,6 +134,7 @@ export interface ManagedApi {
   readonly family: Family;
   readonly kind: ApiKind;
   readonly finalizer: string;
+  readonly upstream: Upstream;
   isSuspended(object: JsonObject): boolean;
   /** It must work on an object whose other fields are invalid, so that such an object can be deleted. */
   targetOf(object: JsonObject, inputs: Inputs): Promise<Target>;
@@ -127,6 +145,8 @@ export interface ManagedApi {
   removalOf(object: JsonObject): UninstallOptions | undefined;
   /** Starts from zero if the configuration has changed since, or a reset is asked for. */
   progressOf(object: JsonObject, desired: Desired): Progress;
+  /** Newest first. Absent if the API's status has no such list. */
+  historyOf?(object: JsonObject): readonly Recorded[];
   /** Digests of manifests that the status records as Keelson's own work. A release with one is not forged. */
   vouchedFor(object: JsonObject): readonly string[];
   /** The whole new status. `object` has the present one. */

@@ -17,6 +17,8 @@ const NAMESPACE = /^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 export interface Reconciliation {
   readonly api: ManagedApi;
   readonly object: JsonObject;
+  /** The same, with the status as last published. */
+  current(): JsonObject;
   readonly inputs: Inputs;
   readonly publish: Publish;
   siteAt(target: Target): Promise<Site>;
@@ -49,17 +51,12 @@ export async function reconcile(pass: Reconciliation): Promise<Reconciled | unde
   }
   const earlier = api.installedAt(object, target);
   const place = ({ name, namespace, targetNamespace }: Target): string[] => [name, namespace, targetNamespace];
-  const moves = earlier && !equal(place(earlier), place(target));
-  if (moves)
-    await remove(
-      pass,
-      earlier,
-      {
-        ...desired.uninstall,
-        keepHistory: desired.uninstall.keepHistory && releaseKey(earlier) !== releaseKey(target),
-      },
-      true,
-    );
+  if (earlier && !equal(place(earlier), place(target))) {
+    const keepHistory = desired.uninstall.keepHistory && releaseKey(earlier) !== releaseKey(target);
+    await remove(pass, earlier, { ...desired.uninstall, keepHistory }, true);
+    // Forgotten at once: if the new place is blocked, a later release at the old one must not be taken for this one.
+    await pass.publish({ phase: { kind: 'acting', action: 'uninstall' }, head: null, warnings: [] }, undefined);
+  }
 
   const site = await pass.siteAt(target);
   const observed = await observe(site.client, target);
@@ -75,7 +72,7 @@ export async function reconcile(pass: Reconciliation): Promise<Reconciled | unde
       `The release ${releaseKey(target)} is installed in the namespace ${observed.targetNamespace}, not in ${target.targetNamespace}. Correct the namespace, or choose another release name.`,
     );
   }
-  const converged = await converge(site, desired, observed, api.progressOf(object, desired), async (standing, seen) => {
+  const publish: Publish = async (standing, seen) => {
     if (standing.phase.kind === 'ready')
       await pass.whenReady(site).catch(async (error: unknown) => {
         // What was attempted must be recorded even so.
@@ -86,6 +83,11 @@ export async function reconcile(pass: Reconciliation): Promise<Reconciled | unde
         throw error;
       });
     await pass.publish(standing, seen);
+  };
+  const converged = await converge(site, desired, observed, {
+    progress: api.progressOf(object, desired),
+    history: () => api.historyOf?.(pass.current()),
+    publish,
   });
   return { ...converged, intervalMs: desired.intervalMs };
 }
@@ -156,6 +158,8 @@ async function remove(
   const site = await pass.siteAt(target);
   const observed = await observe(site.client, target);
   if (!observed || rivalOf(pass, observed, target) || !(recorded || observed.owner === site.owner)) return;
+  // A release of this name whose objects are elsewhere is not the one that the status speaks of.
+  if (observed.owner !== site.owner && observed.targetNamespace !== target.targetNamespace) return;
   if (observed.head.status === 'uninstalled' && options.keepHistory) return;
   await pass.publish(
     { phase: { kind: 'acting', action: 'uninstall' }, target, head: observed.head, warnings: [] },

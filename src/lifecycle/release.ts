@@ -3,9 +3,10 @@ import { stringAt } from '../manifest/json.js';
 import { parseJson } from '../manifest/json-text.js';
 import { applyCrds } from './apply-crds.js';
 import { configDigest, type Desired, type ReleaseOptions } from './desired.js';
-import { applyFlags, switches } from './flags.js';
+import { appliesServerSide, applyFlags, switches } from './flags.js';
 import { MARKS, type Observed } from './observe.js';
 import { helmAt, type Site } from './site.js';
+import { managerFor, passFields } from './take-over.js';
 
 export interface Released {
   /** Of the manifest as helm reported it, which nobody can have altered in storage. */
@@ -20,8 +21,14 @@ export async function release(
   options: ReleaseOptions,
   observed: Observed | undefined,
 ): Promise<Released> {
-  await applyCrds(site, desired, options);
+  const skipped = await applyCrds(site, desired, options);
   const fresh = !observed || observed.head.status === 'uninstalled';
+  const manager = managerFor(site, observed?.stored);
+  if (!fresh) {
+    const wasServerSide = observed.serverSideApply;
+    const changesMethod = !wasServerSide && appliesServerSide(options, site.setting.helm.major, wasServerSide);
+    await passFields(site, observed.stored, { manager, operation: changesMethod ? 'Apply' : undefined });
+  }
   const marks = `${MARKS.owner}=${site.owner},${MARKS.revision}=${(observed?.head.revision ?? 0) + 1},${MARKS.config}=${configDigest(desired)}`;
   const particular = fresh
     ? switches({ 'create-namespace': desired.install.createNamespace, replace: observed !== undefined })
@@ -43,9 +50,10 @@ export async function release(
     timeoutMs: options.timeoutMs,
     values,
     postRendering,
+    manager,
   });
   return {
     manifestDigest: manifestDigestOf(stringAt(parseJson(stdout.slice(stdout.search(/^\{/m))), 'manifest') ?? ''),
-    warnings,
+    warnings: [...desired.warnings, ...skipped, ...warnings],
   };
 }

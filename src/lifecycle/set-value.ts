@@ -2,7 +2,7 @@ import { KeelsonError } from '../manifest/failure.js';
 import { field, isObject, type Json, type JsonObject, setField } from '../manifest/json.js';
 import { exactInteger } from '../manifest/json-text.js';
 
-export type SetAs = 'typed' | 'string' | 'literal';
+export type SetAs = 'typed' | 'string';
 type Step = string | number;
 
 // Helm's own bounds.
@@ -13,15 +13,15 @@ const MAX_NESTING = 30;
 class Unsettable extends Error {}
 
 /**
- * Does what `--set`, `--set-string` or `--set-literal` does with `<path>=<text>`, and leaves `values` as it was.
- * So, except in a literal, a comma starts another assignment and a backslash escapes the next character.
+ * Does what `--set` or `--set-string` does with `<path>=<text>`, and leaves `values` as it was.
+ * So a comma starts another assignment and a backslash escapes the next character.
  */
 export function setValue(values: JsonObject, path: string, text: string, as: SetAs): JsonObject {
-  const scanner = new Scanner(`${path}=${text}`, as !== 'literal');
+  const scanner = new Scanner(`${path}=${text}`);
   let result: Json = values;
   let first = true;
   try {
-    for (; !scanner.done; first = false) result = put(result, readPath(scanner, as), readValue(scanner, as));
+    for (; !scanner.done; first = false) result = put(result, readPath(scanner), readValue(scanner, as));
   } catch (error) {
     if (!(error instanceof Unsettable)) throw error;
     const reason = first ? error.message : 'a comma in the value starts another assignment. Write it as "\\,".';
@@ -33,10 +33,7 @@ export function setValue(values: JsonObject, path: string, text: string, as: Set
 class Scanner {
   private at = 0;
 
-  constructor(
-    private readonly text: string,
-    private readonly escapes: boolean,
-  ) {}
+  constructor(private readonly text: string) {}
 
   get done(): boolean {
     return this.at >= this.text.length;
@@ -54,16 +51,16 @@ class Scanner {
     while (!this.done) {
       const character = this.text.charAt(this.at++);
       if (stops.includes(character)) return { word, stop: character };
-      word += this.escapes && character === '\\' ? this.text.charAt(this.at++) : character;
+      word += character === '\\' ? this.text.charAt(this.at++) : character;
     }
     return { word };
   }
 }
 
-function readPath(scanner: Scanner, as: SetAs): Step[] {
+function readPath(scanner: Scanner): Step[] {
   const steps: Step[] = [];
   for (let indexed = false; ; ) {
-    const { word, stop } = scanner.until(as === 'literal' ? '=[.' : '=[.,');
+    const { word, stop } = scanner.until('=[.,');
     if (stop === undefined || stop === ',' || indexed !== (word === ''))
       throw new Unsettable('the path is malformed. Write it like a.b[0].c.');
     if (!indexed) steps.push(word);
@@ -82,7 +79,6 @@ function readIndex(scanner: Scanner): number {
 }
 
 function readValue(scanner: Scanner, as: SetAs): Json {
-  if (as === 'literal') return scanner.until('').word;
   const scalar = (word: string): Json => (as === 'typed' ? typed(word) : word);
   if (!scanner.skip('{')) return scalar(scanner.until(',').word);
   const items: Json[] = [];

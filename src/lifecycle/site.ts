@@ -4,12 +4,14 @@ import type { Release } from '../engine/release.js';
 import { type HelmCall, type HelmResult, type HelmSetting, runOnRelease } from '../helm/release-commands.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Target } from './desired.js';
+import type { Upstream } from './managed-api.js';
 
 /** One release's place, and the means to act there. */
 export interface Site {
   readonly target: Target;
   /** The uid of the object that the release is managed for. */
   readonly owner: string;
+  readonly upstream: Upstream;
   /** Acts as the release's user. */
   readonly client: KubeClient;
   readonly cluster: Cluster;

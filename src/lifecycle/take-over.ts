@@ -8,20 +8,32 @@ import { type Json, type JsonObject, objectAt } from '../manifest/json.js';
 import { resourceVersionOf } from '../manifest/object.js';
 import type { Site } from './site.js';
 
-const HELM = 'helm';
+export const HELM = 'helm';
 
 /**
- * Gives helm the fields of the release's former installer, such as helm-controller. The server keeps a field while any
- * manager holds it, so one that a later chart drops would otherwise stay for ever.
+ * The field manager that helm writes as. A release that came from the real controller stays under that one's name, so
+ * that it can go back at any time, whether or not Keelson is there to see it.
  */
-export async function takeOverFields({ cluster, client }: Site, stored: StoredRelease): Promise<void> {
-  const { storedBy } = stored.head;
-  if (storedBy.toLowerCase() === HELM) return;
+export function managerFor({ upstream }: Pick<Site, 'upstream'>, stored: StoredRelease | undefined): string {
+  return stored?.revisions.findLast(({ storedBy }) => upstream.names.includes(storedBy))?.storedBy ?? HELM;
+}
+
+export interface Heir {
+  readonly manager: string;
+  /** Set if the release changes to server-side apply, which drops only fields that were applied. */
+  readonly operation?: 'Apply';
+}
+
+/**
+ * Gives one manager the fields of the release's other installers. The server keeps a field while any manager holds it,
+ * so one that a later chart drops would otherwise stay for ever.
+ */
+export async function passFields({ cluster, client }: Site, stored: StoredRelease, heir: Heir): Promise<void> {
   for (const object of (await loadRelease(cluster, stored)).objects) {
     const resource = resourceOf(object);
     if (resource instanceof KeelsonError) continue;
     const live = await client.get(resource, object.ref, { metadataOnly: true });
-    const managedFields = live && renamed(live, storedBy);
+    const managedFields = live && renamed(live, stored.head.storedBy, heir);
     if (managedFields)
       await client.patch(resource, object.ref, 'merge', {
         metadata: { resourceVersion: resourceVersionOf(live), managedFields },
@@ -29,16 +41,24 @@ export async function takeOverFields({ cluster, client }: Site, stored: StoredRe
   }
 }
 
-function renamed(live: JsonObject, former: string): Json[] | undefined {
+function renamed(live: JsonObject, former: string, heir: Heir): Json[] | undefined {
   const writers = writersOf(live);
   const installers = writers.filter(
     (writer) =>
-      !writer.subresource && roleOf(writer, { manager: former || HELM, operation: 'Update' }, []) === 'installer',
+      !writer.subresource &&
+      (writer.manager === heir.manager ||
+        roleOf(writer, { manager: former || HELM, operation: 'Update' }, []) === 'installer'),
   );
-  if (installers.every(({ manager }) => manager === HELM)) return undefined;
-  const merged = [...groupBy(installers, ({ operation }) => operation).values()].map((same) => ({
+  if (
+    installers.every(
+      ({ manager, operation }) => manager === heir.manager && operation === (heir.operation ?? operation),
+    )
+  )
+    return undefined;
+  const merged = [...groupBy(installers, ({ operation }) => heir.operation ?? operation)].map(([operation, same]) => ({
     ...objectAt(same.at(-1)?.entry),
-    manager: HELM,
+    manager: heir.manager,
+    operation,
     fieldsV1: FieldSet.of(same.flatMap(({ fields }) => [...fields.members()])).toJson(),
   }));
   return [...merged, ...writers.filter((writer) => !installers.includes(writer)).map(({ entry }) => entry)];

@@ -26,7 +26,7 @@ function documentsOf(text: string, source: string): Json[] {
 
 /** `found` says how far the lookup got: `object` means that the object exists but lacks the key. */
 export async function readKey(
-  inputs: Inputs,
+  inputs: Pick<Inputs, 'read'>,
   kind: 'Secret' | 'ConfigMap',
   ref: { readonly namespace: string; readonly name: string },
   key: string,

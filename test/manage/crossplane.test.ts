@@ -186,6 +186,29 @@ describe.concurrent('a Release', () => {
     await app.expectStatus(readyAt(5));
   });
 
+  it('never uninstalls a failed release that it takes over', async () => {
+    const app = await App.prepare();
+    await expect(
+      cluster.helm(4, 'install', 'app', cluster.chart(APP), '-n', app.namespace, '--set=port=99999'),
+    ).rejects.toThrow('99999');
+    const { body } = await cluster.api<{ metadata: { uid: string } }>('GET', app.core('configmaps/app'));
+    await app.declare({ values: { port: 99_999 } }, { rollbackLimit: 1 });
+    await app.expectStatus({ failed: 2, atProvider: { revision: 3 } });
+    await expectAt(app.core('configmaps/app'), { metadata: { uid: body.metadata.uid } });
+  });
+
+  it('creates whatever lies in crds/, as Helm does', async () => {
+    const extra = object('v1', 'ConfigMap', 'data: {a: b}', 'name: extra');
+    await repository.publish(
+      { ...APP, 'Chart.yaml': 'apiVersion: v2\nname: mixed\nversion: 1.0.0\n', 'crds/extra.yaml': extra },
+      '1.0.0',
+    );
+    const app = await App.prepare();
+    await app.declare({ chart: { repository: repository.url, name: 'mixed', pullSecretRef: { name: '' } } });
+    await app.expectStatus(readyAt(1));
+    await expectAt(app.core('configmaps/extra'), { data: { a: 'b' } });
+  });
+
   it('keeps trying an install that could not start, without a rollbackLimit', async () => {
     const app = await App.prepare();
     const namespace = `${app.namespace}-later`;
@@ -284,8 +307,8 @@ describe.concurrent('a Release', () => {
     const app = await App.prepare();
     await app.declare({ skipCrds: true });
     await app.expectStatus(having('Synced', 'False', 'spec.forProvider.skipCrds'));
-    await app.declare({ ssaForceConflicts: false });
-    await app.expectStatus(having('Synced', 'False', 'spec.forProvider.ssaForceConflicts'));
+    await app.declare({}, { managementPolicies: ['Create'] });
+    await app.expectStatus(having('Synced', 'False', 'spec.managementPolicies'));
     await expectAt(app.core('configmaps/app'), { code: 404 });
     await app.remove();
   });

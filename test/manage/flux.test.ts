@@ -137,7 +137,7 @@ describe.concurrent('a HelmRelease', () => {
     const app = await blank();
     await app.release.deploy(configMap('{hello: world, dropped: x}'));
     for (const target of ['configmap/app', 'secret/sh.helm.release.v1.app.v1']) {
-      await app.release.patch(target, [['replace', '/metadata/managedFields/0/manager', 'helm-controller']]);
+      await app.release.patch(target, [['replace', '/metadata/managedFields/0/manager', 'terraform-provider-helm']]);
     }
     await app.serve(GREETING);
     await app.create({});

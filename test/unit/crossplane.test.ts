@@ -57,7 +57,7 @@ describe('checking', () => {
   it.each<[string, JsonObject]>([
     ['chart.repository: is required', release({ chart: {} })],
     ['chart.digest: works only', release({ chart: { url: 'https://example.test/a.tgz', digest: DIGEST } })],
-    ['valuesFrom[0]: needs exactly one', release({ valuesFrom: [{}] })],
+    ['valuesFrom[0]: needs configMapKeyRef or', release({ valuesFrom: [{}] })],
     ['secretKeyRef.namespace: unknown', release({ valuesFrom: [{ secretKeyRef: { name: 'a', namespace: 'b' } }] })],
     ['set[0]: needs value', release({ set: [{ name: 'a' }] })],
     ['waitTimeout: must be a duration', release({ waitTimeout: 'soon' })],
@@ -66,6 +66,24 @@ describe('checking', () => {
     ['[0].fieldPath: is malformed', release({}, { connectionDetails: [{ fieldPath: 'a..b' }] })],
   ])('reports %s', (says, object) => {
     expect(checkRelease(object).map(describeProblem).join('\n')).toContain(says);
+  });
+
+  it.each<[string, JsonObject]>([
+    ['helm.crossplane.io/v1beta1', { name: '', namespace: '' }],
+    ['helm.m.crossplane.io/v1beta1', { name: '' }],
+  ])(
+    'takes a %s Release as provider-helm writes it back, and pulls without a login',
+    async (apiVersion, pullSecretRef) => {
+      const chart = { repository: 'https://example.test', name: 'app', pullSecretRef };
+      const object = { ...release({ chart, namespace: 'team', values: null, waitTimeout: '5m0s' }), apiVersion };
+      expect(checkRelease(object)).toEqual([]);
+      expect(await sourceOf(object)).toMatchObject({ auth: undefined });
+    },
+  );
+
+  it('warns of a field that changes nothing', async () => {
+    const { warnings } = await desiredOf(release({ ssaForceConflicts: false }), inputs());
+    expect(warnings).toEqual([expect.stringContaining('ssaForceConflicts')]);
   });
 
   it('refuses credentials from the environment, and cloud identities', () => {

@@ -4,6 +4,8 @@ import path from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { ensureTools } from '../../scripts/tools/ensure.js';
+import type { HelmReleaseSpec } from '../../src/flux/helm-release-schema.js';
+import { valuesOf } from '../../src/flux/values.js';
 import { mergeValues } from '../../src/helm/values.js';
 import { type SetAs, setValue } from '../../src/lifecycle/set-value.js';
 import { parseValues, stringsIn } from '../../src/lifecycle/values.js';
@@ -32,6 +34,64 @@ describe('values', () => {
   });
 });
 
+describe("a HelmRelease's values", () => {
+  type Entry = [text: string, targetPath?: string, literal?: boolean];
+  const resolve = (values: JsonObject, entries: Entry[]) => {
+    const valuesFrom = entries.map(([, targetPath, literal], i) => ({
+      kind: 'Secret' as const,
+      name: `${i}`,
+      targetPath,
+      literal,
+    }));
+    const spec: HelmReleaseSpec = { interval: '1m', values, valuesFrom };
+    return valuesOf('team', spec, {
+      read: async (_kind, { name }) => ({
+        data: { 'values.yaml': Buffer.from(entries[Number(name)]?.[0] ?? '').toString('base64') },
+      }),
+    });
+  };
+
+  it.each<[string, JsonObject, Entry[], JsonObject]>([
+    ['inline wins over a file after a targetPath', { a: 'inline' }, [['x', 'b'], ['a: file']], { a: 'inline', b: 'x' }],
+    ['a later file wins over a targetPath', {}, [['x', 'a'], ['a: file']], { a: 'file' }],
+    [
+      'a targetPath wins over inline, also after a file',
+      { a: { b: [1, 2] } },
+      [['x', 'a.b[0]'], ['{a: {b: [3]}, c: 4}']],
+      { a: { b: ['x', 2] }, c: 4 },
+    ],
+    [
+      'each targetPath wins over inline',
+      { a: { b: 1, c: 1 }, d: 1 },
+      [
+        ['2', 'a.b'],
+        ['2', 'a.c'],
+        ['2', 'd'],
+      ],
+      { a: { b: 2, c: 2 }, d: 2 },
+    ],
+    [
+      "an earlier file's keys do not become inline",
+      { a: { b: 1 } },
+      [['a: {c: 1}'], ['2', 'a.b'], ['a: {c: 3}']],
+      { a: { b: 2, c: 3 } },
+    ],
+    ['an inline null stays', { a: null }, [['x', 'b'], ['a: file']], { a: null, b: 'x' }],
+    ['a literal has an escaped dot in its path', {}, [['true', 'a\\.b.c', true]], { 'a.b': { c: 'true' } }],
+    ['every quote around a quoted value goes', {}, [[`"'1'"`, 'a']], { a: '1' }],
+  ])('%s', async (_name, inline, entries, expected) => {
+    expect((await resolve(inline, entries)).values).toEqual(expected);
+  });
+
+  it('takes any literal as it is, and masks it', async () => {
+    const texts = fc.string({ unit: fc.constantFrom(...'a1=,{}[]\\."\'\n é'), minLength: 1 });
+    const property = fc.asyncProperty(texts, async (text) => {
+      expect(await resolve({}, [[text, 'a', true]])).toEqual({ values: { a: text }, secrets: [text] });
+    });
+    await fc.assert(property, { seed: 3 });
+  });
+});
+
 describe('setValue', () => {
   it.each([
     ['a', 'x,hunter2'],
@@ -54,7 +114,6 @@ describe('setValue', () => {
   it.each<[SetAs, string]>([
     ['typed', '--set'],
     ['string', '--set-string'],
-    ['literal', '--set-literal'],
   ])('gives what helm gives for a %s value', { timeout: 180_000 }, async (as, flag) => {
     const chart = mkdtempSync(path.join(os.tmpdir(), 'keelson-set-'));
     onTestFinished(() => rmSync(chart, { recursive: true }));
@@ -75,7 +134,7 @@ describe('setValue', () => {
     for (const [i, assignments] of cases.entries())
       for (const [steps, value] of assignments) {
         // Helm loses an empty value at the end of a path through a list, and these would make one.
-        if (as !== 'literal' && /=$|\\$/.test(value)) continue;
+        if (/=$|\\$/.test(value)) continue;
         try {
           expected = setValue(expected, `k${i}${steps}`, value, as);
           flags.push(`${flag}=k${i}${steps}=${value}`);

@@ -84,14 +84,12 @@ spec:
                           pattern: ^sha256:[a-f0-9]{64}$
                         pullSecretRef:
                           type: object
-                          description: A Secret with the keys username and password.
+                          description: A Secret with the keys username and password, unless the name is empty.
                           properties:
                             name:
                               type: string
-                              minLength: 1
                             namespace:
                               type: string
-                              minLength: 1
                           required:
                             - name
                             - namespace
@@ -273,7 +271,7 @@ spec:
                       minimum: 0
                     ssaForceConflicts:
                       type: boolean
-                      description: Keelson always overrides conflicts, so false is refused.
+                      description: Keelson always overrides conflicts, so false has no effect.
                   required:
                     - chart
                     - namespace
@@ -298,10 +296,10 @@ spec:
                         type: string
                       uid:
                         type: string
-                        description: Not supported.
+                        description: Has no effect.
                       resourceVersion:
                         type: string
-                        description: Not supported.
+                        description: Has no effect.
                       fieldPath:
                         type: string
                         description: The field to copy, such as spec.ports[0].port.
@@ -505,14 +503,12 @@ spec:
                           pattern: ^sha256:[a-f0-9]{64}$
                         pullSecretRef:
                           type: object
-                          description: A Secret with the keys username and password.
+                          description: A Secret with the keys username and password, unless the name is empty.
                           properties:
                             name:
                               type: string
-                              minLength: 1
                             namespace:
                               type: string
-                              minLength: 1
                           required:
                             - name
                             - namespace
@@ -694,7 +690,7 @@ spec:
                       minimum: 0
                     ssaForceConflicts:
                       type: boolean
-                      description: Keelson always overrides conflicts, so false is refused.
+                      description: Keelson always overrides conflicts, so false has no effect.
                   required:
                     - chart
                     - namespace
@@ -719,10 +715,10 @@ spec:
                         type: string
                       uid:
                         type: string
-                        description: Not supported.
+                        description: Has no effect.
                       resourceVersion:
                         type: string
-                        description: Not supported.
+                        description: Has no effect.
                       fieldPath:
                         type: string
                         description: The field to copy, such as spec.ports[0].port.
@@ -943,11 +939,10 @@ spec:
                           pattern: ^sha256:[a-f0-9]{64}$
                         pullSecretRef:
                           type: object
-                          description: A Secret with the keys username and password.
+                          description: A Secret with the keys username and password, unless the name is empty.
                           properties:
                             name:
                               type: string
-                              minLength: 1
                           required:
                             - name
                           x-kubernetes-preserve-unknown-fields: true
@@ -1103,7 +1098,7 @@ spec:
                       minimum: 0
                     ssaForceConflicts:
                       type: boolean
-                      description: Keelson always overrides conflicts, so false is refused.
+                      description: Keelson always overrides conflicts, so false has no effect.
                   required:
                     - chart
                   x-kubernetes-preserve-unknown-fields: true
@@ -1127,10 +1122,10 @@ spec:
                         type: string
                       uid:
                         type: string
-                        description: Not supported.
+                        description: Has no effect.
                       resourceVersion:
                         type: string
-                        description: Not supported.
+                        description: Has no effect.
                       fieldPath:
                         type: string
                         description: The field to copy, such as spec.ports[0].port.
