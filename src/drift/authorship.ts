@@ -1,3 +1,4 @@
+import { ensure } from '../manifest/collections.js';
 import { type JsonObject, stringAt } from '../manifest/json.js';
 import type { Difference } from './compare.js';
 import { type Writer, writersOf } from './managed-fields.js';
@@ -13,23 +14,26 @@ const AUTOSCALER_V2_FIELDS = new Map([
 /** Reads who wrote what from one object's `managedFields`. */
 export class Authorship {
   readonly writers: readonly Writer[];
-  readonly #roles: Map<Writer, Role>;
+  readonly #roles = new Map<Writer, Role>();
   readonly #isSecret: boolean;
   readonly #isOldAutoscaler: boolean;
 
   constructor(
     live: JsonObject,
     readonly installer: Installer,
-    moreManual: readonly string[],
+    private readonly moreManual: readonly string[],
   ) {
     this.writers = writersOf(live);
-    this.#roles = new Map(this.writers.map((writer) => [writer, roleOf(writer, installer, moreManual)]));
     this.#isSecret = stringAt(live, 'kind') === 'Secret';
     this.#isOldAutoscaler = live.apiVersion === 'autoscaling/v1';
   }
 
   roleOf(writer: Writer): Role {
-    return this.#roles.get(writer) ?? 'program';
+    return ensure(this.#roles, writer, () => roleOf(writer, this.installer, this.moreManual));
+  }
+
+  get hasInstaller(): boolean {
+    return this.writers.some((writer) => this.roleOf(writer) === 'installer');
   }
 
   /** Writers other than the installer, apart from those of status. */

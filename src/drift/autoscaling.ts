@@ -1,16 +1,19 @@
 import { startsWith } from '../manifest/field-path.js';
 import { type JsonObject, listAt, numberAt, stringAt } from '../manifest/json.js';
-import { labelOf, type ObjectRef, refOf } from '../manifest/object.js';
+import { annotationOf, labelOf, type ObjectRef, refOf } from '../manifest/object.js';
 import type { Difference } from './compare.js';
 import type { Verdict } from './finding.js';
 
-/** What matters of a HorizontalPodAutoscaler to the workload that it scales. */
+/** What matters of a HorizontalPodAutoscaler, or of KEDA's ScaledObject, to the workload that it scales. */
 export interface Autoscaler {
+  readonly kind: 'HorizontalPodAutoscaler' | 'ScaledObject';
   readonly name: string;
   /** The `scaleKey` of its target. */
   readonly target: string;
   readonly minReplicas: number;
   readonly allowsZero: boolean;
+  /** Set while it is paused, with the count that it holds the workload at, if any. */
+  readonly paused?: { readonly at?: number };
 }
 
 /** Leaves the group out: old autoscalers name none, or `extensions`. */
@@ -26,10 +29,31 @@ export function autoscalerOf(hpa: JsonObject): Autoscaler {
     labelOf(hpa, 'scaledobject.keda.sh/name') !== undefined ||
     listAt(hpa, 'metadata', 'ownerReferences').some((owner) => stringAt(owner, 'kind') === 'ScaledObject');
   return {
+    kind: 'HorizontalPodAutoscaler',
     name,
     target: scaleKey({ kind: target('kind'), namespace, name: target('name') }),
     minReplicas,
     allowsZero: byKeda || minReplicas === 0,
+  };
+}
+
+/** KEDA deletes its HorizontalPodAutoscaler while it is paused, so the ScaledObject has to speak for itself. */
+export function scaledObjectOf(object: JsonObject): Autoscaler {
+  const { name, namespace } = refOf(object);
+  const target = (key: string): string | undefined => stringAt(object, 'spec', 'scaleTargetRef', key);
+  const minReplicas = numberAt(object, 'spec', 'minReplicaCount') ?? 0;
+  const count = annotationOf(object, 'autoscaling.keda.sh/paused-replicas');
+  const at = count === undefined ? undefined : Number(count);
+  const isPaused =
+    at !== undefined || !/^(0|f|false)$/i.test(annotationOf(object, 'autoscaling.keda.sh/paused') ?? 'false');
+  const idlesAtZero = minReplicas === 0 || numberAt(object, 'spec', 'idleReplicaCount') === 0;
+  return {
+    kind: 'ScaledObject',
+    name,
+    target: scaleKey({ kind: target('kind') || 'Deployment', namespace, name: target('name') ?? '' }),
+    minReplicas: at ?? minReplicas,
+    allowsZero: at === undefined ? idlesAtZero || isPaused : at === 0,
+    paused: isPaused ? { at } : undefined,
   };
 }
 
@@ -45,13 +69,17 @@ export function replicasPathIn(crd: JsonObject | undefined, version: string): st
 }
 
 /** The verdict on a replica count, unless it is judged like any other field. */
-export function judgeReplicas({ type, actual }: Difference, autoscaler: Autoscaler | undefined): Verdict | undefined {
-  if (!autoscaler) {
+export function judgeReplicas(
+  { type, actual }: Difference,
+  autoscaler: Autoscaler | undefined,
+  byHand = false,
+): Verdict | undefined {
+  if (!autoscaler || (byHand && autoscaler.paused && autoscaler.paused.at !== actual)) {
     return type === 'added'
       ? { kind: 'exempt', cause: 'autoscaler', reason: 'the chart does not set replicas' }
       : undefined;
   }
   // An autoscaler stops acting on a workload at zero.
   if (actual === 0 && !autoscaler.allowsZero) return { kind: 'drift' };
-  return { kind: 'exempt', cause: 'autoscaler', reason: `scaled by HorizontalPodAutoscaler ${autoscaler.name}` };
+  return { kind: 'exempt', cause: 'autoscaler', reason: `scaled by ${autoscaler.kind} ${autoscaler.name}` };
 }

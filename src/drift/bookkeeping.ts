@@ -35,6 +35,13 @@ export function isToolRecord(at: Cursor, declared: boolean): boolean {
   return TOOL_KEYS.includes(key) || (!declared && PROTECTIVE_KEYS.includes(key));
 }
 
+const ASSIGNED_NAMES = new Set([...ASSIGNED_FIELDS].map((name) => name.slice(name.indexOf('.') + 1)));
+
+/** True if Kubernetes assigns a field, label or annotation of this name somewhere. */
+export function mayBeAssigned(name: string): boolean {
+  return ASSIGNED_NAMES.has(name) || matchesAnyGlob(ASSIGNED_KEYS, name);
+}
+
 /** True for a value that Kubernetes assigns when the chart sets none. */
 export function isAssigned(at: Cursor): boolean {
   if (matchesAnyGlob(ASSIGNED_KEYS, metadataKey(at))) return true;

@@ -11,7 +11,7 @@ export type Verdict =
   | { readonly kind: 'exempt'; readonly reason: string; readonly cause: ExemptionCause };
 
 export type ExemptionCause =
-  'admission' | 'autoscaler' | 'bookkeeping' | 'filled-in' | 'hook' | 'ignored' | 'opted-out' | 'paused';
+  'admission' | 'autoscaler' | 'bookkeeping' | 'filled-in' | 'hook' | 'ignored' | 'opted-out' | 'paused' | 'shared';
 
 export type Finding = Difference & {
   readonly verdict: Verdict;
@@ -26,6 +26,10 @@ export function isDrift({ verdict }: Finding): boolean {
 
 export function isAdmitted({ verdict }: Finding): boolean {
   return verdict.kind === 'exempt' && verdict.cause === 'admission';
+}
+
+export function isShared({ verdict }: Finding): boolean {
+  return verdict.kind === 'exempt' && verdict.cause === 'shared';
 }
 
 /** Identifies a difference by its field and value without holding the value. */

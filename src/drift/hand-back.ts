@@ -1,10 +1,11 @@
+import { ensure, groupBy } from '../manifest/collections.js';
 import { formatTime } from '../manifest/duration.js';
 import type { FieldPath } from '../manifest/field-path.js';
 import { dig, entriesOf, field, isObject, type Json, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
 import type { Authorship } from './authorship.js';
 import { pairAt } from './compare.js';
 import { Cursor, isCompared } from './cursor.js';
-import { type Finding, isAdmitted } from './finding.js';
+import { type Finding, isAdmitted, isShared } from './finding.js';
 import { FieldSet, type Writer } from './managed-fields.js';
 import type { Shape } from './shape.js';
 
@@ -22,22 +23,23 @@ export interface HandBackInput {
   readonly authorship: Authorship;
   /** The time for an installer's entry that has to be created. */
   readonly finishedAt: number;
-  isExempt(at: Cursor, manager?: string): boolean;
+  isExempt(at: Cursor, writer?: Writer): boolean;
 }
 
 /** The `managedFields` that give every declared, non-exempt field to the installer; undefined if they already do. */
 export function planHandBack(input: HandBackInput): HandBack | undefined {
   const { declared, live, shape, findings, authorship, isExempt } = input;
-  const { installer, strangers, writers } = authorship;
-  const hasInstaller = writers.some((writer) => authorship.roleOf(writer) === 'installer');
+  const { installer, strangers, writers, hasInstaller } = authorship;
   if (hasInstaller && strangers.length === 0) return undefined;
 
   const standing = findings.filter((finding) => finding.verdict.kind !== 'server' && !isAdmitted(finding));
   const kept = FieldSet.of(standing.map(({ at }) => at.ownershipKeys));
-  const claims = declaredPlaces(declared, live, Cursor.root(shape))
+  // What admission removes is owned all the same, and that is how a reader tells it from a person's removal.
+  const removed = findings.filter((one) => one.type === 'removed' && isAdmitted(one) && !one.at.atomicRoot);
+  const claims = [...declaredPlaces(declared, live, Cursor.root(shape)), ...removed.map(({ at }) => at)]
     .map((at) => ({ at, keys: at.ownershipKeys }))
     .filter(({ at, keys }) => !kept.has(keys) && !isExempt(at))
-    .filter(({ at, keys }) => !strangers.some((writer) => writer.fields.has(keys) && isExempt(at, writer.manager)));
+    .filter(({ at, keys }) => !strangers.some((writer) => writer.fields.has(keys) && isExempt(at, writer)));
   // A container such as `data: {}` or a list item may be shared; only a value can conflict.
   const values = claims.filter(({ at }) => (!at.shape.isMap && !at.shape.isStruct) || at.shape.isAtomicObject);
   const holders = strangers.filter((writer) => values.some(({ keys }) => writer.fields.has(keys)));
@@ -45,11 +47,14 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
   const untidy =
     !hasInstaller ||
     strangers.some((writer) => authorship.roleOf(writer) === 'manual' && holdsWhatIsGone(writer, live));
-  if (holders.length === 0 && !unfinished && !(untidy && claims.length > 0)) return undefined;
+  const owed = owedToControllers(standing, authorship);
+  if (holders.length + owed.size === 0 && !unfinished && !(untidy && claims.length > 0)) return undefined;
 
   const claimed = FieldSet.of(claims.map(({ keys }) => keys));
   const isKept = (keys: readonly string[]): boolean => keys.some((_, i) => kept.has(keys.slice(0, i + 1)));
+  const returned = FieldSet.of([...owed.values()].flat());
   const stays = (writer: Writer, keys: readonly string[]): boolean => {
+    if (returned.has(keys)) return false;
     const role = authorship.roleOf(writer);
     // A person's tool also gives up the defaults that it came to own, or a chart that later sets one would conflict.
     return role === 'manual' || role === 'keelson' ? isKept(keys) && role === 'manual' : !claimed.has(keys);
@@ -61,7 +66,8 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
     .filter((writer) => writer !== own)
     .flatMap((writer) => {
       if (!strangers.includes(writer)) return [writer.entry];
-      const fields = FieldSet.of([...writer.fields.members()].filter((keys) => stays(writer, keys)));
+      const gained = (isPlainUpdate(writer) && owed.get(writer.manager)) || [];
+      const fields = FieldSet.of([...[...writer.fields.members()].filter((keys) => stays(writer, keys)), ...gained]);
       return fields.isEmpty ? [] : [{ ...objectAt(writer.entry), fieldsV1: fields.toJson() }];
     });
   const fresh = {
@@ -70,11 +76,44 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
     fieldsType: 'FieldsV1',
     time: formatTime(input.finishedAt),
   };
+  const revived = [...owed]
+    .filter(([manager]) => !strangers.some((writer) => writer.manager === manager && isPlainUpdate(writer)))
+    .map(([manager, places]) => ({
+      ...fresh,
+      manager,
+      operation: 'Update',
+      time: undefined,
+      fieldsV1: FieldSet.of(places).toJson(),
+    }));
   const fieldsV1 = FieldSet.of([...(own?.fields.members() ?? []), ...claimed.members()]).toJson();
   return {
     holders: [...new Set(holders.map(({ manager }) => manager))],
-    managedFields: [{ ...(own ? objectAt(own.entry) : fresh), fieldsV1 }, ...others],
+    managedFields: [{ ...(own ? objectAt(own.entry) : fresh), fieldsV1 }, ...others, ...revived],
   };
+}
+
+function isPlainUpdate({ operation, subresource }: Writer): boolean {
+  return operation === 'Update' && !subresource;
+}
+
+/**
+ * By manager, the lists and maps in which only a controller's values still differ, although a person's edit or the
+ * correction took them over. Once it owns them again, any later reader can tell whose those values are.
+ */
+function owedToControllers(standing: readonly Finding[], authorship: Authorship): Map<string, string[][]> {
+  const owed = new Map<string, string[][]>();
+  for (const [place, inside] of groupBy(standing, ({ at }) => at.atomicRoot ?? at)) {
+    const manager = inside.find(isShared)?.by;
+    if (manager === undefined) continue;
+    const keys = place.ownershipKeys;
+    const owners = authorship.writers.filter(({ fields }) => fields.has(keys));
+    const mayGiveUp = (writer: Writer): boolean => {
+      const role = authorship.roleOf(writer);
+      return role === 'keelson' || (role === 'manual' && inside.every(({ by }) => by !== writer.manager));
+    };
+    if (owners.length > 0 && owners.every(mayGiveUp)) ensure(owed, manager, () => []).push(keys);
+  }
+  return owed;
 }
 
 /** The server drops a default along with the field that caused it, but keeps its owner on record. */

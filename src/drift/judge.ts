@@ -1,11 +1,12 @@
 import type { FieldPath } from '../manifest/field-path.js';
 import { type JsonObject, stringAt } from '../manifest/json.js';
-import type { Authorship } from './authorship.js';
+import { type Attribution, attribute, type Evidence } from './attribution.js';
 import { type Autoscaler, isReplicaCount, judgeReplicas } from './autoscaling.js';
 import { isAssigned, isToolRecord } from './bookkeeping.js';
-import { type Difference, isServerDefault } from './compare.js';
+import type { Difference } from './compare.js';
 import { displacesAny } from './displacement.js';
 import { type ExemptionCause, type Finding, fingerprintOf, isDrift, type Remembered, type Verdict } from './finding.js';
+import { wroteHelmMetadata } from './installer.js';
 import type { Writer } from './managed-fields.js';
 import { isDroppedByServer, isEmpty } from './spelling.js';
 
@@ -19,10 +20,9 @@ export interface Past {
   readonly remembered: Remembered;
 }
 
-export interface Circumstances {
+export interface Circumstances extends Evidence {
   readonly declared: JsonObject;
   readonly live: JsonObject;
-  readonly authorship: Authorship;
   readonly additions: 'manual' | 'all' | 'none';
   /** When Helm finished writing the revision. */
   readonly finishedAt?: number;
@@ -32,6 +32,8 @@ export interface Circumstances {
   readonly admitted?: ReadonlySet<string>;
   /** Fingerprints of differences that a failed upgrade left behind. */
   readonly leftovers?: ReadonlySet<string>;
+  /** By fingerprint, the last revision that declared a field which is still there. */
+  readonly dropped?: ReadonlyMap<string, number>;
   /** The ignore rule, opt-out or pause that covers a field. */
   exemptionFor(path: FieldPath, manager: string | undefined): Exemption | undefined;
 }
@@ -42,10 +44,13 @@ const exempt = (cause: ExemptionCause, reason: string): Verdict => ({ kind: 'exe
 const wholeSecond = (time: number): number => Math.floor(time / 1000) * 1000;
 
 export function judge(differences: readonly Difference[], circumstances: Circumstances): Finding[] {
+  const attributions = attribute(differences, circumstances);
   const findings = differences.map((difference): Finding => {
-    if (isServerDefault(difference)) return { ...difference, verdict: SERVER };
-    const author = circumstances.authorship.authorOf(difference);
-    const verdict = verdictOn(difference, author, circumstances);
+    const attribution = attributions.get(difference);
+    if (!attribution) return { ...difference, verdict: SERVER };
+    const { author, doubt } = attribution;
+    const plain = verdictOn(difference, attribution, circumstances);
+    const verdict: Verdict = doubt && plain.kind === 'drift' ? { kind: 'drift', hold: doubt } : plain;
     const counts = verdict.kind === 'drift' || (verdict.kind === 'note' && verdict.cause === 'program');
     const covering = counts ? circumstances.exemptionFor(difference.at.path, author?.manager) : undefined;
     // A pause holds back healing, and a note would not be healed anyway.
@@ -58,7 +63,7 @@ export function judge(differences: readonly Difference[], circumstances: Circums
   );
 }
 
-function verdictOn(difference: Difference, author: Writer | undefined, circumstances: Circumstances): Verdict {
+function verdictOn(difference: Difference, { author, allowed }: Attribution, circumstances: Circumstances): Verdict {
   const { at, type, expected } = difference;
   const role = author && circumstances.authorship.roleOf(author);
   const unset = expected === undefined || (type === 'changed' && isDroppedByServer(expected, at));
@@ -66,11 +71,16 @@ function verdictOn(difference: Difference, author: Writer | undefined, circumsta
   if (unset && isAssigned(at)) return SERVER;
   if (isToolRecord(at, expected !== undefined))
     return role === 'manual' ? exempt('bookkeeping', "a tool's own record") : SERVER;
-  const replicas = isReplicaCount(difference) ? judgeReplicas(difference, circumstances.autoscaler) : undefined;
+  if (allowed) return allowed;
+  const replicas = isReplicaCount(difference)
+    ? judgeReplicas(difference, circumstances.autoscaler, role === 'manual')
+    : undefined;
   if (replicas) return replicas;
   if (at.path[0] === 'rules' && circumstances.declared.aggregationRule)
     return exempt('filled-in', 'Kubernetes aggregates these rules');
   if (type === 'removed' && wasDroppedByAProgram(difference, circumstances)) return SERVER;
+  const leftBehind = byEarlierRevision(difference, circumstances);
+  if (leftBehind) return leftBehind;
 
   // An item more or less makes an atomic list another value, so that is a change to what the chart declares.
   const isAddition =
@@ -97,6 +107,17 @@ function wasDroppedByAProgram({ at, expected }: Difference, { authorship }: Circ
   return authorship.strangers.some(
     (writer) => writer.operation === 'Update' && authorship.roleOf(writer) === 'program',
   );
+}
+
+/** Something may have come to rely on what an upgrade left behind, so only a person removes it. */
+function byEarlierRevision(
+  difference: Difference,
+  { dropped, leftovers, admitted }: Circumstances,
+): Verdict | undefined {
+  const revision = dropped?.size ? dropped.get(fingerprintOf(difference)) : undefined;
+  return revision === undefined || [admitted, leftovers].some((known) => known?.has(fingerprintOf(difference)))
+    ? undefined
+    : { kind: 'drift', hold: `revision ${revision} declared it, and the upgrade left it behind` };
 }
 
 function filledIn(
@@ -136,7 +157,13 @@ function byAdmission(
   const entry =
     tracked && !leftovers?.has(fingerprintOf(difference)) ? authorship.installerEntryOwning(difference) : undefined;
   const untouched = entry !== undefined && finishedAt !== undefined && entry.writtenAt <= finishedAt;
-  return untouched || admitted?.has(fingerprintOf(difference))
+  // Keelson created the object from the manifest, and has not handed it back yet.
+  const justCreated =
+    author !== undefined &&
+    authorship.roleOf(author) === 'keelson' &&
+    !authorship.hasInstaller &&
+    wroteHelmMetadata(author);
+  return untouched || justCreated || admitted?.has(fingerprintOf(difference))
     ? exempt('admission', 'the API server or an admission webhook sets it so')
     : undefined;
 }

@@ -10,6 +10,12 @@ const MANUAL = [
   // Lens and its forks send their HTTP library's name, and every browser says Mozilla.
   ...['lens', 'openlens', 'freelens', 'node-fetch', 'headlamp*', 'mozilla', 'curl', 'wget', 'httpie', 'postmanruntime'],
 ];
+/** Web consoles that write in their own name. Some install charts too. */
+const CONSOLES = [
+  ...['*console', '*-dashboard', 'argocd-server', 'azure*portal', 'gitops-server', 'portainer', 'ks-apiserver'],
+  ...['kiali', 'kuboard*', 'kubepi*', 'skooner'],
+];
+const PEOPLE = [...MANUAL, ...CONSOLES];
 const KUBERNETES = [
   'kube-controller-manager',
   'kube-apiserver',
@@ -18,8 +24,8 @@ const KUBERNETES = [
   'k3s',
   'clusterrole-aggregation-controller',
 ];
-/** These write release storage without being its installer. */
-const NOT_AN_INSTALLER = ['', 'unknown', 'go-http-client', 'velero*', 'before-first-apply', KEELSON_MANAGER];
+/** These write release storage, or whole objects, without being the installer. */
+const NOT_AN_INSTALLER = ['', 'unknown', 'go-http-client', 'velero*', 'before-first-apply', KEELSON_MANAGER, ...MANUAL];
 const HELM_LIKE = [
   'helm',
   'helm.exe',
@@ -40,17 +46,16 @@ export interface Installer {
 
 export function roleOf(writer: Writer, installer: Installer, moreManual: readonly string[]): Role {
   const name = writer.manager.toLowerCase();
-  if (writer.manager === installer.manager || matchesAnyGlob(HELM_LIKE, name)) return 'installer';
+  if (writer.manager === installer.manager || isHelmLike(name)) return 'installer';
   if (name === KEELSON_MANAGER) return 'keelson';
-  if (matchesAnyGlob(MANUAL, name) || matchesAnyGlob(moreManual, writer.manager)) return 'manual';
+  if (matchesAnyGlob(PEOPLE, name) || matchesAnyGlob(moreManual, writer.manager)) return 'manual';
   return KUBERNETES.includes(name) ? 'kubernetes' : 'program';
 }
 
-/** The manager that the next upgrade will write as: the one that stored the release, if the object agrees. */
-export function installerManager(storedBy: string, writers: readonly Writer[]): string {
-  // The Helm CLI stores releases under its user agent, `Helm`, and writes objects as `helm`.
-  const credible = storedBy !== 'Helm' && !matchesAnyGlob([...NOT_AN_INSTALLER, ...MANUAL], storedBy.toLowerCase());
-  const expected = credible ? storedBy : 'helm';
-  if (writers.some(({ manager }) => manager === expected)) return expected;
-  return writers.findLast(({ manager }) => matchesAnyGlob(HELM_LIKE, manager.toLowerCase()))?.manager ?? expected;
+export function isHelmLike(manager: string): boolean {
+  return matchesAnyGlob(HELM_LIKE, manager.toLowerCase());
+}
+
+export function mayInstall(manager: string): boolean {
+  return !matchesAnyGlob(NOT_AN_INSTALLER, manager.toLowerCase());
 }

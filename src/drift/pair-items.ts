@@ -51,6 +51,9 @@ function identities(declared: readonly Json[], live: readonly Json[], shape: Sha
   const lists = [declared, live];
   if (style.kind === 'set') return lists.map((list) => list.map((item) => ({ id: canonicalJson(item) })));
   if (style.kind === 'keyed') return lists.map((list) => identify(list, style.keys, shape.items));
+  // Platforms add their own expressions to selectors, which must not be taken for a declared one that is gone.
+  if (shape.items.typeName === 'LabelSelectorRequirement')
+    return lists.map((list) => identify(list, ['key'], shape.items));
   // Most lists in custom resources declare no key, but their items have names.
   const hasNames = (list: readonly Json[]): boolean =>
     new Set(list.map((item) => stringAt(item, 'name')).filter(Boolean)).size === list.length;

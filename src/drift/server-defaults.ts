@@ -127,6 +127,13 @@ const OF_A_POD: Record<string, Default> = {
   priority: 0,
 };
 
+const DEFAULTED_NAMES = new Set([...Object.values(DEFAULTS), OF_A_POD].flatMap(Object.keys));
+
+/** True if some built-in type has a default for a field of this name. */
+export function mayBeDefaulted(name: string): boolean {
+  return DEFAULTED_NAMES.has(name);
+}
+
 /** True if an update that leaves the field out keeps its value, so that the default has to be spelled out. */
 export function isKeptIfOmitted({ parent, step }: Cursor): boolean {
   return parent?.shape.typeName === 'ServiceSpec' && step === 'ipFamilyPolicy';

@@ -1,3 +1,4 @@
+import { parseDuration } from '../manifest/duration.js';
 import { entriesOf, isObject, type Json } from '../manifest/json.js';
 import { inThousandths, parseQuantity } from '../manifest/quantity.js';
 import type { Cursor } from './cursor.js';
@@ -54,4 +55,24 @@ export function sameScalar(declared: Json, live: Json, { shape, parent }: Cursor
       // A float field, such as a bound in a CRD's schema, holds a long integer only approximately.
       return shape.format === 'double' && Number(declared) === Number(live);
   }
+}
+
+/** How Go prints a duration of whole milliseconds, and a quantity. */
+const PRINTED_DURATION = /^((\d+h)?(\d+m)?\d+(\.\d{1,3})?s|\d+ms)$/;
+const PRINTED_QUANTITY = /^-?(0|[1-9]\d*)([KMGTPE]i|[numkMGTPE]|e-?\d+)?$/;
+
+/** True if `live` is what a program makes of a custom resource's duration or quantity by writing it back. */
+export function isRespelled(declared: Json | undefined, live: Json | undefined, { path, shape }: Cursor): boolean {
+  if (shape.typed || path[0] === 'metadata' || typeof live !== 'string') return false;
+  if (typeof declared !== 'string' && typeof declared !== 'number') return false;
+  const same = (parse: (text: string) => number | bigint | undefined): boolean =>
+    parse(live) !== undefined && parse(live) === parse(String(declared));
+  return (PRINTED_DURATION.test(live) && same(parseDuration)) || (PRINTED_QUANTITY.test(live) && same(parseQuantity));
+}
+
+export function hasGrown(declared: Json | undefined, live: Json | undefined): boolean {
+  const [before, now] = [declared, live].map((size) =>
+    typeof size === 'object' ? undefined : parseQuantity(String(size)),
+  );
+  return before !== undefined && now !== undefined && now > before;
 }

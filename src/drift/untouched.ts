@@ -1,5 +1,7 @@
-import { field, isObject, type Json } from '../manifest/json.js';
+import { entriesOf, field, isObject, type Json, type JsonObject, objectAt } from '../manifest/json.js';
 import { parseQuantity } from '../manifest/quantity.js';
+import { mayBeAssigned } from './bookkeeping.js';
+import { mayBeDefaulted } from './server-defaults.js';
 
 /**
  * True if `live` holds every declared value as it is written. It needs no schema, and most objects pass it. Resource
@@ -22,6 +24,22 @@ export function holdsAsWritten(declared: Json, live: Json | undefined, name = ''
       return false;
   }
   return true;
+}
+
+/** True if `live` has an undeclared field that, by its name, is not the server's. It needs no schema either. */
+export function holdsMore(declared: JsonObject, { status: _status, ...live }: JsonObject): boolean {
+  const { labels, annotations } = objectAt(live, 'metadata');
+  return hasMore(declared, { ...live, metadata: { labels, annotations } }, '');
+}
+
+function hasMore(declared: Json | undefined, live: Json, name: string): boolean {
+  if (Array.isArray(live)) return !Array.isArray(declared) || live.some((item, i) => hasMore(declared[i], item, ''));
+  if (!isObject(live)) return live !== null && (declared ?? null) === null;
+  return entriesOf(live).some(([key, value]) => {
+    const wanted = field(declared, key) ?? undefined;
+    const serversOwn = wanted === undefined && name !== 'data' && (mayBeDefaulted(key) || mayBeAssigned(key));
+    return !serversOwn && hasMore(wanted, value, key);
+  });
 }
 
 function sameQuantity(declared: Json, live: Json | undefined): boolean {

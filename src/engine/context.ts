@@ -1,4 +1,5 @@
 import type { Autoscaler } from '../drift/autoscaling.js';
+import type { EarlierAuthors } from '../drift/earlier-authors.js';
 import type { Remembered } from '../drift/finding.js';
 import type { KubeClient } from '../kube/client.js';
 import { lazy } from '../manifest/collections.js';
@@ -6,8 +7,9 @@ import type { IgnoreRule, Policy } from '../policy/policy.js';
 import { combine, type Settings } from '../policy/settings.js';
 import type { Cluster } from './cluster.js';
 import { type History, readHistory } from './history.js';
+import { readInstaller } from './installer.js';
 import { type ActivePause, activePauses } from './pauses.js';
-import type { Release } from './release.js';
+import type { Declaration, Release } from './release.js';
 import type { StateSummary } from './state-format.js';
 import { StateStore } from './state-store.js';
 
@@ -19,6 +21,9 @@ export class ReleaseContext {
   readonly admitted = new Map<string, Set<string>>();
   /** Hook edits and fields from before adoption, by object, as last seen by this process. */
   readonly remembered = new Map<string, Remembered>();
+  /** Who had written what in each object at the last look. */
+  readonly authors = new WeakMap<Declaration, EarlierAuthors>();
+  readonly installer: () => Promise<string | undefined> = lazy(() => readInstaller(this.cluster, this.release));
   readonly usedRules = new Set<IgnoreRule>();
   readonly store: StateStore;
   readonly history: () => Promise<History> = lazy(() => readHistory(this.cluster, this.release));

@@ -122,9 +122,9 @@ async function attemptCorrection(
   ]);
   if (moved) return { result: 'moved', after: inspection };
   if (!settingsHold) throw new Overtaken(POLICIES_CHANGED);
-  if (scales && autoscaler && judgeReplicas(scales, autoscaler)?.kind === 'exempt') {
+  if (scales && autoscaler && judgeReplicas(scales, autoscaler, scales.by !== undefined)?.kind === 'exempt') {
     throw new Overtaken(
-      `HorizontalPodAutoscaler ${autoscaler.name} has just taken over its replicas. Heal again for any other drift.`,
+      `${autoscaler.kind} ${autoscaler.name} has just taken over its replicas. Heal again for any other drift.`,
     );
   }
   assertNotPaused(context, state, inspection.object.ref);

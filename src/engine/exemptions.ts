@@ -8,9 +8,12 @@ import { covers, existsIn, reachesBelow } from '../policy/path-pattern.js';
 import type { IgnoreRule } from '../policy/policy.js';
 import type { ReleaseContext } from './context.js';
 import { pauseOn } from './pauses.js';
+import { SharedFields } from './shared-fields.js';
+import { declaredOfKind } from './siblings.js';
 
-/** What people have asked Keelson to leave alone on one object. */
+/** What Keelson leaves alone on one object, because people asked for that or a controller shares it. */
 export class Exemptions {
+  readonly shared: SharedFields;
   readonly #rules: readonly IgnoreRule[];
   readonly #whole: Exemption | undefined;
 
@@ -21,6 +24,9 @@ export class Exemptions {
       if (!usedRules.has(rule) && rule.paths.some((path) => existsIn(path, declared) || existsIn(path, live)))
         usedRules.add(rule);
     }
+    this.shared = new SharedFields(settings.sharedFields, declared, live, (kind) =>
+      declaredOfKind(context.release, kind),
+    );
     this.#whole =
       optOut(declared, 'in the chart') ??
       (settings.allowOptOut ? optOut(live, 'on the object') : undefined) ??
@@ -37,7 +43,8 @@ export class Exemptions {
   };
 
   readonly reachesBelow = (path: FieldPath): boolean =>
-    this.#rules.some(({ paths }) => paths.some((pattern) => reachesBelow(pattern, path)));
+    this.#rules.some(({ paths }) => paths.some((pattern) => reachesBelow(pattern, path))) ||
+    this.shared.reachesBelow(path);
 }
 
 function optOut(object: JsonObject | undefined, where: string): Exemption | undefined {

@@ -1,11 +1,18 @@
 import { Authorship } from '../drift/authorship.js';
 import { type Autoscaler, isReplicaCount } from '../drift/autoscaling.js';
 import { compare, type Difference } from '../drift/compare.js';
-import { type Finding, isAdmitted, isDrift, toRemember, type Verdict } from '../drift/finding.js';
+import { EarlierAuthors } from '../drift/earlier-authors.js';
+import {
+  type ExemptionCause,
+  type Finding,
+  isAdmitted,
+  isDrift,
+  isShared,
+  toRemember,
+  type Verdict,
+} from '../drift/finding.js';
 import { planHandBack } from '../drift/hand-back.js';
 import { type Circumstances, judge, type Past } from '../drift/judge.js';
-import { writersOf } from '../drift/managed-fields.js';
-import { installerManager } from '../drift/managers.js';
 import { deletesItself } from '../drift/special-kinds.js';
 import { holdsAsWritten } from '../drift/untouched.js';
 import { KeelsonError } from '../manifest/failure.js';
@@ -15,8 +22,11 @@ import { autoscalerFor } from './autoscalers.js';
 import type { ReleaseContext } from './context.js';
 import { Exemptions } from './exemptions.js';
 import type { Absent, Compared, Inspection } from './inspection.js';
-import { leftoversIn } from './leftovers.js';
+import { installerOf } from './installer.js';
+import { leftoversIn, mayHoldLeftovers } from './leftovers.js';
 import { type Declaration, type DeclaredObject, servedResource } from './release.js';
+
+const ASKED_FOR = new Set<ExemptionCause>(['paused', 'ignored', 'opted-out']);
 
 export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): Promise<JsonObject | undefined> {
   return cluster.client.get(servedResource(object), object.ref);
@@ -50,8 +60,12 @@ export async function inspect(
 
 function distance(inspection: Inspection): number {
   if (inspection.state !== 'compared') return 0;
+  const { findings } = inspection;
   // What Helm wrote for another revision looks like admission's work, and must count against this one.
-  return inspection.findings.filter((finding) => isDrift(finding) || isAdmitted(finding)).length;
+  const counted = findings.filter((finding) => isDrift(finding) || isAdmitted(finding));
+  // What people asked to leave alone only breaks ties. Under a pause, there is nothing else to go by.
+  const excused = findings.filter(({ verdict }) => verdict.kind === 'exempt' && ASKED_FOR.has(verdict.cause));
+  return counted.length + excused.length / (excused.length + 1);
 }
 
 function absent(context: ReleaseContext, object: DeclaredObject, live: JsonObject | undefined): Absent {
@@ -72,27 +86,28 @@ async function compareWith(
   const { cluster, release, settings } = context;
   const { body: declared, revision } = declaration;
   const exemptions = new Exemptions(context, object.ref, declared, live);
-  const manager = installerManager(release.head.ref.storedBy, writersOf(live));
-  const authorship = new Authorship(
-    live,
-    { manager, operation: release.head.serverSideApply ? 'Apply' : 'Update' },
-    settings.manualManagers,
-  );
+  const authorship = new Authorship(live, await installerOf(context, live), settings.manualManagers);
   const tracked = authorship.writers.some((writer) => writer.subresource !== 'status');
   const alone = tracked && authorship.strangers.length === 0;
   const untouched: Inspection = { state: 'untouched', object, resourceVersion: resourceVersionOf(live) };
   // Scaling to zero leaves no trace in `managedFields`.
   const atZero = holdsAsWritten({ spec: { replicas: 0 } }, live);
-  if (alone && !atZero && holdsAsWritten(declared, live)) return untouched;
+  if (alone && !atZero && holdsAsWritten(declared, live) && !mayHoldLeftovers(release, declared, live, authorship)) {
+    context.authors.set(declaration, EarlierAuthors.of([]));
+    return untouched;
+  }
 
   const shape = await cluster.shapeOf(refOf(declared));
   const differences = compare(declared, live, shape, exemptions.reachesBelow);
-  const scaled = differences.some((one) => isReplicaCount(one) && (one.type !== 'added' || one.actual === 0));
-  const autoscaler = scaled ? await autoscalerFor(context, object.ref) : undefined;
+  const scaled = differences.find((one) => isReplicaCount(one) && (one.type !== 'added' || one.actual === 0));
+  const autoscaler =
+    scaled && (await autoscalerFor(context, object.ref, false, scaled.actual === 0 && !authorship.authorOf(scaled)));
   const circumstances: Circumstances = {
     declared,
     live,
     authorship,
+    shared: exemptions.shared,
+    earlier: context.authors.get(declaration),
     autoscaler,
     additions: settings.additions,
     finishedAt: revision.ref.modifiedAt,
@@ -101,13 +116,21 @@ async function compareWith(
   };
   const wanted = withReplicaFloor(differences, autoscaler);
   let findings = judge(wanted, circumstances);
-  const suspects = findings.filter((finding) => finding.verdict.kind !== 'server' && finding.by !== undefined);
-  const leftovers = await leftoversIn(context, live, shape, findings);
-  if (suspects.length + leftovers.size > 0) {
-    findings = judge(wanted, { ...circumstances, leftovers, past: await pastOf(context, object, live, suspects) });
+  const suspects = findings.filter(
+    (finding) => finding.verdict.kind !== 'server' && finding.by !== undefined && !isShared(finding),
+  );
+  const { leftovers, dropped } = await leftoversIn(context, circumstances, shape, findings);
+  if (suspects.length + leftovers.size + dropped.size > 0) {
+    findings = judge(wanted, {
+      ...circumstances,
+      leftovers,
+      dropped,
+      past: await pastOf(context, object, live, suspects),
+    });
     const remembered = toRemember(findings);
     if (Object.keys(remembered).length > 0) context.remembered.set(object.key, remembered);
   }
+  context.authors.set(declaration, EarlierAuthors.of(findings));
   const holdsReplicas = authorship.strangers.some(({ fields }) =>
     fields.has(shape.replicasPath.map((name) => `f:${name}`)),
   );
@@ -120,8 +143,9 @@ async function compareWith(
     authorship,
     finishedAt: revision.ref.modifiedAt ?? revision.startedAt,
     isExempt: (at, writer) =>
-      exemptions.covering(at.path, writer) !== undefined ||
-      (autoscaled !== undefined && isReplicaCount({ at }) && writer !== undefined && writer !== 'keelson'),
+      exemptions.covering(at.path, writer?.manager) !== undefined ||
+      (writer !== undefined && exemptions.shared.isHeldBy(at.path, writer.manager, authorship.roleOf(writer))) ||
+      (autoscaled !== undefined && isReplicaCount({ at }) && writer !== undefined && writer.manager !== 'keelson'),
   });
   const compared: Compared = { state: 'compared', object, declaration, live, findings, handBack, untracked: !tracked };
   return tracked && !handBack && findings.every(({ verdict }) => verdict.kind === 'server') ? untouched : compared;

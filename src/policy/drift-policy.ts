@@ -1,8 +1,12 @@
 import * as z from 'zod';
+import { matchesGlob } from '../manifest/glob.js';
 import { field, type JsonObject, stringAt } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
+import { didYouMean } from '../manifest/suggest.js';
 import { compileRules, ignoreRuleSchema } from './ignore-rule.js';
 import { ADDITIONS, invalidPolicy, MODES, type ParsedPolicy } from './policy.js';
+import { compileSharedField, sharedFieldSchema } from './shared-field.js';
+import { BUILT_IN_SHARED_FIELDS } from './shared-field-table.js';
 import { validate, withoutNulls } from './validate.js';
 import { compileWindows, windowSchema } from './window.js';
 
@@ -18,6 +22,12 @@ const releaseGlob = z
   );
 const releasesSchema = z.array(releaseGlob).min(1, 'must name a release. Leave it out to cover all.').optional();
 
+const builtInNames = BUILT_IN_SHARED_FIELDS.map(({ name }) => name);
+const builtInRow = z.string().refine((glob) => builtInNames.some((name) => matchesGlob(glob, name)), {
+  error: ({ input }) =>
+    `names no built-in shared field.${didYouMean(String(input), builtInNames) || ` Known: ${builtInNames.join(', ')}.`}`,
+});
+
 export const driftPolicySpecSchema = z.strictObject({
   releases: releasesSchema.describe('namespace/name globs. Without them, every release.'),
   // YAML reads a bare `off` as false.
@@ -30,6 +40,11 @@ export const driftPolicySpecSchema = z.strictObject({
   allowOptOut: z.boolean().optional().describe('Honour opt-outs that are set on live objects.'),
   manualManagers: z.array(z.string()).optional().describe("More field managers that are a person's tool (globs)."),
   ignore: z.array(ignoreRuleSchema).optional(),
+  sharedFields: z.array(sharedFieldSchema).optional().describe('More fields that a controller may set.'),
+  disableSharedFields: z
+    .array(builtInRow)
+    .optional()
+    .describe('Built-in shared fields to judge like any other (names or globs).'),
   noHealWindows: z
     .array(windowSchema)
     .optional()
@@ -53,13 +68,14 @@ export function parseDriftPolicy(document: JsonObject): ParsedPolicy {
     const releases = releasesSchema.safeParse(field(document.spec, 'releases')).data;
     return invalidPolicy({ ...identity, releases }, result.problems);
   }
-  const { mode, ignore, noHealWindows, ...spec } = result.value.spec ?? {};
+  const { mode, ignore, sharedFields, noHealWindows, ...spec } = result.value.spec ?? {};
   const policy = {
     ...identity,
     ...spec,
     mode: mode === false ? 'off' : mode,
     grantsHealing: true,
     ignore: compileRules(ignore, label),
+    sharedFields: sharedFields?.map(compileSharedField),
     windows: compileWindows(noHealWindows, label),
   };
   return { policy, problems: [] };

@@ -1,6 +1,7 @@
 import type { JsonObject } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
 import type { PathPattern } from './path-pattern.js';
+import type { SharedField } from './shared-field.js';
 
 /** From the most cautious to the least. */
 export const MODES = ['off', 'warn', 'heal'] as const;
@@ -39,6 +40,9 @@ export interface Policy {
   readonly allowOptOut?: boolean;
   readonly manualManagers?: readonly string[];
   readonly ignore?: readonly IgnoreRule[];
+  readonly sharedFields?: readonly SharedField[];
+  /** Globs over the names of built-in rows. */
+  readonly disableSharedFields?: readonly string[];
   readonly windows?: readonly NoHealWindow[];
   readonly suspended?: boolean;
   /** The user to write as. */

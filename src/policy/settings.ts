@@ -8,6 +8,8 @@ import {
   type NoHealWindow,
   type Policy,
 } from './policy.js';
+import type { SharedField } from './shared-field.js';
+import { BUILT_IN_SHARED_FIELDS } from './shared-field-table.js';
 
 /** All the policies that cover one release, combined. */
 export interface Settings {
@@ -20,6 +22,7 @@ export interface Settings {
   readonly allowOptOut: boolean;
   readonly manualManagers: readonly string[];
   readonly ignore: readonly IgnoreRule[];
+  readonly sharedFields: readonly SharedField[];
   readonly windows: readonly NoHealWindow[];
   readonly suspendedBy?: string;
   readonly actAs?: string;
@@ -48,6 +51,7 @@ export function combine(policies: readonly Policy[]): Settings {
     allowOptOut: cautious([true, false], (policy) => policy.allowOptOut) ?? true,
     manualManagers: policies.flatMap((policy) => policy.manualManagers ?? []),
     ignore: policies.flatMap((policy) => policy.ignore ?? []),
+    sharedFields: sharedFieldsOf(policies),
     windows: policies.flatMap((policy) => policy.windows ?? []),
     suspendedBy: policies.find((policy) => policy.suspended)?.label,
     actAs: policies.find((policy) => policy.actAs)?.actAs,
@@ -57,4 +61,11 @@ export function combine(policies: readonly Policy[]): Settings {
         ? `Keelson may not ${missingRights.join(' or ')}, which can forbid a write, so it writes nothing. Grant that right, or pass --ignore-unreadable-policies to go on without them.`
         : undefined,
   };
+}
+
+function sharedFieldsOf(policies: readonly Policy[]): readonly SharedField[] {
+  const added = policies.flatMap((policy) => policy.sharedFields ?? []);
+  const disabled = policies.flatMap((policy) => policy.disableSharedFields ?? []);
+  if (added.length + disabled.length === 0) return BUILT_IN_SHARED_FIELDS;
+  return [...added, ...BUILT_IN_SHARED_FIELDS.filter(({ name }) => !matchesAnyGlob(disabled, name))];
 }

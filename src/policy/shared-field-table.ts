@@ -1,0 +1,210 @@
+import { compileSharedField, type SharedField, type SharedFieldSpec } from './shared-field.js';
+
+// docs/shared-fields.md says what each row rests on. A manager that sets no name is called after its program file.
+
+const ROLLOUTS = ['rollouts-controller'];
+/** Rollouts stores a plugin under the last part of the name that it is configured by. */
+const ROLLOUTS_GATEWAY = ['gatewayAPI', 'gatewayapi-plugin*', 'rollouts-plugin-*', ...ROLLOUTS];
+const FLAGGER = ['flagger'];
+const ROLLOUT = 'Rollout.argoproj.io';
+const HASH = 'rollouts-pod-template-hash';
+
+const DEPLOYMENT = { group: 'apps', kind: 'Deployment' };
+const SERVICE = { group: '^$', kind: 'Service' };
+const INGRESS = { group: 'networking.k8s.io', kind: 'Ingress' };
+const VIRTUAL_SERVICE = { group: 'networking.istio.io', kind: 'VirtualService' };
+const DESTINATION_RULE = { group: 'networking.istio.io', kind: 'DestinationRule' };
+const GATEWAY_ROUTE = { group: 'gateway.networking.k8s.io', kind: '(HTTP|GRPC|TCP|TLS)Route' };
+const WEBHOOKS = { group: 'admissionregistration.k8s.io', kind: '(Validating|Mutating)WebhookConfiguration' };
+const NAMESPACE_EXPRESSIONS = '/webhooks/*/namespaceSelector/matchExpressions';
+
+const ROWS: readonly SharedFieldSpec[] = [
+  { name: 'rollouts-replicas', managers: ROLLOUTS, target: DEPLOYMENT, paths: ['/spec/replicas'] },
+  {
+    name: 'rollouts-hash',
+    managers: ROLLOUTS,
+    target: { group: '|networking.istio.io|appmesh.k8s.aws', kind: 'Service|DestinationRule|VirtualNode' },
+    paths: [`/spec/selector/${HASH}`, `/spec/subsets/*/labels/${HASH}`, `/spec/podSelector/matchLabels/${HASH}`],
+    recognisable: true,
+  },
+  {
+    name: 'rollouts-istio-weights',
+    managers: ROLLOUTS,
+    target: VIRTUAL_SERVICE,
+    paths: ['/spec/http/*/route/*/weight', '/spec/tls/*/route/*/weight', '/spec/tcp/*/route/*/weight'],
+    namedBy: ROLLOUT,
+  },
+  {
+    name: 'rollouts-istio-routes',
+    managers: ROLLOUTS,
+    target: VIRTUAL_SERVICE,
+    paths: ['/spec/http/*'],
+    change: 'added',
+    namedBy: ROLLOUT,
+  },
+  {
+    name: 'rollouts-istio-experiments',
+    managers: ROLLOUTS,
+    target: { ...DESTINATION_RULE, kind: 'VirtualService|DestinationRule' },
+    paths: ['/spec/http/*/route/*', '/spec/tls/*/route/*', '/spec/tcp/*/route/*', '/spec/subsets/*'],
+    change: 'added',
+  },
+  {
+    name: 'rollouts-gateway-weights',
+    managers: ROLLOUTS_GATEWAY,
+    target: GATEWAY_ROUTE,
+    paths: ['/spec/rules/*/backendRefs/*/weight'],
+    namedBy: ROLLOUT,
+  },
+  {
+    name: 'rollouts-gateway-routes',
+    managers: ROLLOUTS_GATEWAY,
+    target: GATEWAY_ROUTE,
+    paths: ['/spec/rules/*', '/spec/rules/*/backendRefs/*'],
+    change: 'added',
+  },
+  {
+    name: 'rollouts-mesh-weights',
+    managers: ROLLOUTS,
+    target: { kind: 'TrafficSplit|TraefikService|ApisixRoute|VirtualRouter' },
+    paths: [
+      '/spec/backends/*/weight',
+      '/spec/weighted/services/*/weight',
+      '/spec/http/*/backends/*/weight',
+      '/spec/routes/*/*/action/weightedTargets/*/weight',
+    ],
+    namedBy: ROLLOUT,
+  },
+  {
+    name: 'rollouts-ingress-annotations',
+    managers: ROLLOUTS,
+    target: INGRESS,
+    paths: ['/metadata/annotations/*'],
+    keys: ['*/actions.*', '*/conditions.*', '*/canary', '*/canary-*'],
+  },
+  {
+    name: 'rollouts-alb-paths',
+    managers: ROLLOUTS,
+    target: INGRESS,
+    paths: ['/spec/rules/*/http/paths/*'],
+    change: 'added',
+  },
+
+  { name: 'flagger-replicas', managers: FLAGGER, target: DEPLOYMENT, paths: ['/spec/replicas'] },
+  {
+    name: 'flagger-daemon-set',
+    managers: FLAGGER,
+    target: { group: 'apps', kind: 'DaemonSet' },
+    paths: ['/spec/template/spec/nodeSelector/flagger.app~1scale-to-zero'],
+    recognisable: true,
+  },
+  {
+    name: 'flagger-primary',
+    managers: FLAGGER,
+    target: SERVICE,
+    paths: ['/spec/selector/*'],
+    values: ['*-primary'],
+    namedBy: 'Canary.flagger.app',
+  },
+  { name: 'flagger-service', managers: FLAGGER, target: SERVICE, paths: ['/spec/selector', '/spec/ports'] },
+  {
+    name: 'flagger-routes',
+    managers: FLAGGER,
+    target: {
+      kind: 'VirtualService|DestinationRule|HTTPRoute|TrafficSplit|HTTPProxy|TraefikService|RouteTable|TrafficRoute|VirtualNode|VirtualRouter|ApisixRoute',
+    },
+    paths: ['/spec'],
+  },
+  {
+    name: 'flagger-ingress',
+    managers: FLAGGER,
+    target: INGRESS,
+    paths: ['/metadata/annotations/*'],
+    keys: ['*/canary', '*/canary-*'],
+  },
+  {
+    name: 'flagger-knative',
+    managers: FLAGGER,
+    target: { group: 'serving.knative.dev', kind: 'Service' },
+    paths: ['/spec/traffic'],
+  },
+  {
+    name: 'flagger-keda',
+    managers: FLAGGER,
+    target: { group: 'keda.sh', kind: 'ScaledObject' },
+    paths: ['/metadata/annotations/autoscaling.keda.sh~1paused-replicas'],
+  },
+  { name: 'keda-replicas', managers: ['keda'], paths: ['/spec/replicas'] },
+
+  {
+    name: 'istiod-failure-policy',
+    managers: ['pilot-discovery'],
+    target: { ...WEBHOOKS, kind: 'ValidatingWebhookConfiguration' },
+    paths: ['/webhooks/*/failurePolicy'],
+    values: ['Fail'],
+  },
+  {
+    name: 'knative-rules',
+    managers: ['webhook'],
+    target: WEBHOOKS,
+    paths: ['/webhooks/*/rules', '/webhooks/*/clientConfig/service/path', '/webhooks/*/reinvocationPolicy'],
+  },
+  {
+    name: 'knative-selectors',
+    managers: ['webhook'],
+    target: WEBHOOKS,
+    paths: [`${NAMESPACE_EXPRESSIONS}/*`, '/webhooks/*/objectSelector/matchExpressions/*'],
+    keys: ['*knative.dev*'],
+    recognisable: true,
+  },
+  {
+    name: 'knative-selector-order',
+    managers: ['webhook'],
+    target: WEBHOOKS,
+    paths: [NAMESPACE_EXPRESSIONS],
+    change: 'reordered',
+  },
+  {
+    name: 'rotated-certificates',
+    managers: ['gatekeeper', 'keda', 'cert-manager-certificates-issuing'],
+    target: { group: '^$', kind: 'Secret' },
+    paths: ['/data/*'],
+    keys: ['tls.crt', 'tls.key', 'ca.crt', 'ca.key'],
+  },
+
+  {
+    name: 'aks-selectors',
+    managers: ['admissionsenforcer'],
+    target: WEBHOOKS,
+    paths: [`${NAMESPACE_EXPRESSIONS}/*`],
+    keys: ['control-plane', 'kubernetes.azure.com/*'],
+    change: 'added',
+    recognisable: true,
+  },
+  {
+    name: 'openshift-pull-secrets',
+    managers: ['openshift-controller-manager', 'openshift.io/image-registry-pull-secrets_*'],
+    target: { group: '^$', kind: 'ServiceAccount' },
+    paths: ['/imagePullSecrets/*'],
+    keys: ['*-dockercfg-*'],
+    change: 'added',
+    recognisable: true,
+  },
+  {
+    name: 'openshift-image-triggers',
+    managers: ['openshift-controller-manager'],
+    target: { annotationSelector: 'image.openshift.io/triggers' },
+    paths: ['/spec/template/spec/*/*/image', '/spec/jobTemplate/spec/template/spec/*/*/image'],
+  },
+
+  {
+    name: 'grown-claims',
+    managers: ['*'],
+    target: { group: '^$', kind: 'PersistentVolumeClaim' },
+    paths: ['/spec/resources/requests/storage'],
+    change: 'grown',
+  },
+  { name: 'respelled-values', managers: ['*'], paths: [''], change: 'respelled', recognisable: true },
+];
+
+export const BUILT_IN_SHARED_FIELDS: readonly SharedField[] = ROWS.map(compileSharedField);
