@@ -104,6 +104,83 @@ spec:
                             type: string
                         x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-preserve-unknown-fields: true
+                sharedFields:
+                  type: array
+                  description: More fields that a controller may set.
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: Shown in reports.
+                        minLength: 1
+                      managers:
+                        type: array
+                        description: The field managers that may set it (globs). * is any program, but no person's tool.
+                        minItems: 1
+                        items:
+                          type: string
+                      target:
+                        type: object
+                        description: Which objects are meant. All but the selectors are anchored regular expressions.
+                        properties:
+                          group:
+                            type: string
+                          version:
+                            type: string
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          labelSelector:
+                            type: string
+                          annotationSelector:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                      paths:
+                        type: array
+                        description: JSON Pointers; a segment may be * or [name=web].
+                        minItems: 1
+                        items:
+                          type: string
+                      keys:
+                        type: array
+                        description: Only where the path ends in such a map key, or an item of such a name or key.
+                        minItems: 1
+                        items:
+                          type: string
+                      values:
+                        type: array
+                        description: Only to such a value (globs).
+                        minItems: 1
+                        items:
+                          type: string
+                      change:
+                        type: string
+                        description: Only this kind of change. Without it, any at or below the path.
+                        enum:
+                          - added
+                          - reordered
+                          - grown
+                          - respelled
+                      recognisable:
+                        type: boolean
+                        description: Such a value is the controller's even when another edit has taken over the list or map around it.
+                      namedBy:
+                        type: string
+                        description: Kind.group. The same, but only if an object of that kind in the release names this one.
+                    required:
+                      - name
+                      - managers
+                      - paths
+                    x-kubernetes-preserve-unknown-fields: true
+                disableSharedFields:
+                  type: array
+                  description: Built-in shared fields to judge like any other (names or globs).
+                  items:
+                    type: string
                 noHealWindows:
                   type: array
                   description: Recurring times in which drift is reported but not healed.
