@@ -1,5 +1,4 @@
 import { type Finding, isDrift } from '../drift/finding.js';
-import { writersOf } from '../drift/managed-fields.js';
 import type { ReleaseContext } from '../engine/context.js';
 import { correct, type Outcome } from '../engine/correct.js';
 import { confirmDrift } from '../engine/dry-run.js';
@@ -17,6 +16,7 @@ import { objectReport } from '../report/build.js';
 import { isSecret, type Redactor } from '../report/redact.js';
 import type { Healing, ObjectReport } from '../report/report.js';
 import { type FightRules, Fights } from './fights.js';
+import { FirstSeen } from './first-seen.js';
 import type { Contested, Happening, Subject } from './observer.js';
 import { RETRY_MS } from './queue.js';
 
@@ -58,6 +58,10 @@ export class ObjectGuard {
   #failures = 0;
   #told = '';
   #fights: Fights | undefined;
+  #firstSeen = new FirstSeen();
+  /** The sighting that is being checked, and the one that `report` shows ahead of its check. */
+  #checking: Sighting | undefined;
+  #previewed: Sighting | undefined;
 
   /** `earlier` guarded the same object of the same revision, before the release was read again. */
   constructor(
@@ -69,6 +73,15 @@ export class ObjectGuard {
     this.#claimed = earlier.#claimed;
     this.#told = earlier.#told;
     this.#fights = earlier.#fights;
+    this.#firstSeen = earlier.#firstSeen;
+  }
+
+  /** True while `report` may be behind the object. A routine list is no reason to think so. */
+  get waiting(): boolean {
+    const sighting = this.pending ?? this.#checking;
+    if (!sighting) return !this.checked;
+    const isRoutine = this.checked && sighting.live !== undefined && !sighting.fromEvent;
+    return sighting !== this.#previewed && !isRoutine;
   }
 
   /** True for an event that Keelson's own writes have already overtaken. */
@@ -76,8 +89,30 @@ export class ObjectGuard {
     return Number(resourceVersionOf(live)) <= this.#version;
   }
 
+  /** Reports on an object that is still waiting for its turn to be healed. It writes nothing. */
+  async preview(pass: Pass): Promise<void> {
+    const { pending: sighting, object } = this;
+    const live = sighting?.live;
+    if (!sighting || !live || sighting === this.#previewed || this.isStale(live)) return;
+    const inspection = await inspect(pass.context, object, async () => live);
+    if (!this.#belongs(pass.context, live, inspection)) return;
+    if (isSecret(object.ref)) pass.redactor.learn(live);
+    this.#previewed = sighting;
+    this.#show(pass, inspection, this.report?.heal, sighting);
+  }
+
   /** Returns false if Helm has moved the release, so that nothing can be said by this revision. */
   async check(pass: Pass, sighting: Sighting): Promise<boolean> {
+    this.#checking = sighting;
+    try {
+      return await this.#check(pass, sighting);
+    } finally {
+      this.#checking = undefined;
+      this.#previewed = undefined;
+    }
+  }
+
+  async #check(pass: Pass, sighting: Sighting): Promise<boolean> {
     const { context } = pass;
     let live: JsonObject | undefined;
     let inspection = await inspect(context, this.object, async () => {
@@ -100,7 +135,7 @@ export class ObjectGuard {
       return true;
     }
     if (!outcome) this.contested = [];
-    if (!outcome && isDoubtful(inspection)) inspection = await confirmDrift(context, inspection);
+    if (!outcome) inspection = await confirmDrift(context, inspection);
     const after = outcome?.after ?? inspection;
     // Helm's write can arrive here before the news that it is upgrading.
     if (
@@ -112,7 +147,8 @@ export class ObjectGuard {
     const healing = outcome && 'reason' in outcome ? { result: outcome.result, reason: outcome.reason } : undefined;
     const driftedAgain = outcome !== undefined && !healing && this.#hasUncontestedDrift(after);
     this.#scheduleRetry(after.state === 'error' || healing?.result === 'failed', driftedAgain, context.cluster.now());
-    this.#record(pass, after, healing, target);
+    this.#show(pass, after, healing, sighting);
+    this.#record(pass, after, target);
     // The digest is of an older state than the one judged, and would hide the same edit if it were made again.
     if (this.#version > Number(resourceVersionOf(sighting.live))) this.digest = undefined;
     return true;
@@ -145,6 +181,7 @@ export class ObjectGuard {
     const fights = this.#fights;
     const spared = (field: string): boolean => fights.contestedUntil(field, now()) !== undefined;
     const fields = driftedFields(inspection);
+    this.#firstSeen.note(inspection, seenAt(sighting, now()));
     let seconds = 0;
     const outcome: Outcome = fields.every(({ field }) => spared(field))
       ? { result: 'unneeded', after: inspection }
@@ -164,8 +201,9 @@ export class ObjectGuard {
         subject,
         object,
         seconds,
-        changes: outcome.changes.map((change) => pass.redactor.change(object, change)),
+        changes: outcome.changes.map((change) => this.#firstSeen.stamp(pass.redactor.change(object, change))),
       });
+      this.#firstSeen.clear();
       this.#told = '';
     }
 
@@ -193,8 +231,16 @@ export class ObjectGuard {
       this.dueAt = driftedAgain && this.#failures === 1 ? now : now + backOff(this.#failures, RETRY_MS);
   }
 
-  #record(pass: Pass, after: Inspection, heal: Healing | undefined, object: Happening['object']): void {
-    const { context, subject } = pass;
+  #show({ context, redactor }: Pass, inspection: Inspection, heal: Healing | undefined, sighting: Sighting): void {
+    this.#firstSeen.note(inspection, seenAt(sighting, context.cluster.now()));
+    this.report =
+      inspection.state === 'untouched'
+        ? undefined
+        : this.#firstSeen.stampAll(objectReport(context, inspection, redactor, heal));
+  }
+
+  #record(pass: Pass, after: Inspection, object: Happening['object']): void {
+    const { subject } = pass;
     this.#version = Number(
       after.state === 'compared'
         ? resourceVersionOf(after.live)
@@ -202,7 +248,6 @@ export class ObjectGuard {
           ? after.resourceVersion
           : 0,
     );
-    this.report = after.state === 'untouched' ? undefined : objectReport(context, after, pass.redactor, heal);
 
     const { changes: drift = [], exempt = [], heal: shown } = this.report ?? {};
     const changes = [
@@ -220,6 +265,10 @@ export class ObjectGuard {
   }
 }
 
+function seenAt({ at }: Sighting, now: number): string {
+  return formatTime(now - (performance.now() - at));
+}
+
 function driftedFields(inspection: Inspection): { field: string; manager?: string }[] {
   if (inspection.state !== 'compared') return hasDrift(inspection) ? [{ field: '' }] : [];
   const fields = inspection.findings
@@ -228,15 +277,4 @@ function driftedFields(inspection: Inspection): { field: string; manager?: strin
   return fields.length === 0 && inspection.handBack
     ? [{ field: OWNERSHIP, manager: inspection.handBack.holders[0] }]
     : fields;
-}
-
-/** Admission can be behind a value that no editor owns, or whose owner wrote the whole object anew. */
-function isDoubtful(inspection: Inspection): boolean {
-  if (inspection.state !== 'compared') return false;
-  const wroteAll = writersOf(inspection.live).filter(({ fields }) =>
-    fields.has(['f:metadata', 'f:annotations', 'f:meta.helm.sh/release-name']),
-  );
-  return inspection.findings.some(
-    (finding) => isDrift(finding) && (!finding.by || wroteAll.some(({ manager }) => manager === finding.by)),
-  );
 }

@@ -3,6 +3,7 @@ import type { ReleaseId } from '../helm/revision-ref.js';
 import type { KubeClient } from '../kube/client.js';
 import { type Condition, condition, conditionsOf, type NewCondition, stamped } from '../kube/conditions.js';
 import { messageOf } from '../manifest/failure.js';
+import { matchesGlob } from '../manifest/glob.js';
 import { type JsonObject, numberAt } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
 import { refOf } from '../manifest/object.js';
@@ -117,8 +118,16 @@ export class PolicyWatch {
   #judge(policy: Policy): { ready: NewCondition; matchedReleases: number } {
     const matchedReleases = this.scope.releases().filter((release) => coversRelease(policy, release)).length;
     const used = new Set(this.scope.views().flatMap(({ usedRules }) => usedRules));
+    const { namespace } = this.home;
+    const homes = (policy.releases ?? ['*']).map((glob) => glob.split('/')[0] ?? '');
+    // With one namespace in view, a policy that reaches further may well be of use elsewhere.
+    const seesItsReach = namespace === undefined || homes.every((home) => home === namespace);
+    const isFile = this.scope.files.includes(policy);
+    const concernsUs = seesItsReach || (isFile && homes.some((home) => matchesGlob(home, namespace)));
     const unused =
-      this.scope.seesAll && policy.mode !== 'off' ? (policy.ignore ?? []).filter(({ label }) => !used.has(label)) : [];
+      this.scope.seesAll && concernsUs && policy.mode !== 'off'
+        ? (policy.ignore ?? []).filter(({ label }) => !used.has(label))
+        : [];
     let ready = condition('Ready', true, 'Valid', `It covers ${count(matchedReleases, 'release')}.`);
     if (unused.length > 0)
       ready = condition(
@@ -136,7 +145,8 @@ export class PolicyWatch {
         'Invalid',
         `${policy.invalid} The releases that it covers are not healed until this is fixed.`,
       );
-    const problem = ready.status === 'False' ? (ready.message ?? '') : '';
+    const isWorthAWarning = concernsUs || (policy.invalid !== undefined && matchedReleases > 0);
+    const problem = ready.status === 'False' && isWorthAWarning ? (ready.message ?? '') : '';
     if (problem && this.#warned.get(policy.label) !== problem) this.home.log.warn({ policy: policy.label }, problem);
     this.#warned.set(policy.label, problem);
     return { ready, matchedReleases };

@@ -1,7 +1,7 @@
 import type { Cluster } from '../engine/cluster.js';
 import { type AutoscalerSource, ReleaseContext } from '../engine/context.js';
 import { saveRemembered } from '../engine/journal.js';
-import { nextChange } from '../engine/pauses.js';
+import { activePauses, nextChange } from '../engine/pauses.js';
 import { loadRelease, type RecordSource, type Release, resourceOf } from '../engine/release.js';
 import type { StateSummary } from '../engine/state-format.js';
 import { isTrusted } from '../engine/trust.js';
@@ -9,12 +9,11 @@ import { DamagedReleaseError } from '../helm/record.js';
 import { isHeld, type StoredRelease } from '../helm/revision-ref.js';
 import { ReleaseMovedError } from '../helm/storage.js';
 import { KindNotServedError } from '../kube/discovery.js';
-import { KeelsonError } from '../manifest/failure.js';
+import { KeelsonError, messageOf } from '../manifest/failure.js';
 import { digestOf } from '../manifest/json-text.js';
 import type { Mode, Policy } from '../policy/policy.js';
 import { combine, type Settings } from '../policy/settings.js';
-import { checkedReport, uncheckedReport } from '../report/build.js';
-import { count } from '../report/plain-text.js';
+import { uncheckedReport } from '../report/build.js';
 import { Redactor } from '../report/redact.js';
 import type { ReleaseReport } from '../report/report.js';
 import type { FightRules } from './fights.js';
@@ -22,6 +21,10 @@ import { askToRead, type KindWatches, type Subscription } from './kind-watches.j
 import type { Logger } from './logger.js';
 import { ObjectGuard, type Pass } from './object-guard.js';
 import { type Observer, type Subject, subjectKey } from './observer.js';
+import { guardedReport, whyNotHealing } from './release-view.js';
+
+/** A pass that takes longer than this reports as it goes. Shorter ones write their report once. */
+const PROGRESS_MS = 1000;
 
 export interface GuardRules {
   /** Absent, policies may switch healing on. `warn` forbids every correction, whatever they say. */
@@ -46,7 +49,6 @@ export interface Surroundings {
 
 interface Loaded {
   readonly context: ReleaseContext;
-  readonly redactor: Redactor;
   readonly guards: readonly ObjectGuard[];
   readonly subscriptions: readonly Subscription[];
 }
@@ -59,6 +61,9 @@ function modeOf({ mode: flag }: GuardRules, { mode, grantsHealing }: Settings): 
 /** Follows one release through its revisions, and looks at those of its objects that have changed. */
 export class ReleaseGuard {
   #loaded: Loaded | undefined;
+  /** It outlives revisions, as the values that it has learnt may. */
+  readonly #redactor = new Redactor(undefined);
+  #maskedAt = 0;
   #outdated = false;
   #pauses = '[]';
   #pausesChangeAt = Number.POSITIVE_INFINITY;
@@ -101,12 +106,12 @@ export class ReleaseGuard {
 
   /** Throws if the pass should be repeated. */
   async reconcile(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
-    const { cluster, rules } = this.around;
+    const { rules } = this.around;
     this.#pausesChangeAt = Number.POSITIVE_INFINITY;
     if (isHeld(stored.head)) {
       for (const guard of this.guards) Object.assign(guard, { pending: undefined, dueAt: undefined });
       this.#outdated = true;
-      return this.#publish(uncheckedReport({ state: 'held', stored }));
+      return this.#publishHeld(stored, state);
     }
     const loaded = await this.#load(stored);
     if (!loaded) return;
@@ -127,24 +132,65 @@ export class ReleaseGuard {
     // After a failure the cluster is a mix of revisions, and what to go back to is a person's decision.
     const heals = mode === 'heal' && stored.head.status === 'deployed';
     const pass: Pass = {
-      ...loaded,
+      context,
+      redactor: this.#redactor,
       subject: this.subject,
       heals,
       fightRules: rules.fights,
       tell: (happening) => this.around.observer.happened(happening),
     };
-    for (const guard of loaded.guards) {
-      // A pass over many objects is long, and the rest of it belongs to the new policies.
-      if (guard.pending && heals && !(await context.settingsHold())) return this.wake(true);
-      await this.#check(guard, pass, cluster.now());
-    }
-    if (loaded.guards.every(({ checked }) => checked)) this.#publish(this.#report(loaded));
+    if (!(await this.#pass(loaded, pass))) return this.wake(true);
     if (heals) await this.#tidyState(context);
     const unresolved = context.release.objects
       .map(resourceOf)
       .find((one) => one instanceof KeelsonError && !(one instanceof KindNotServedError));
     this.#outdated ||= unresolved !== undefined;
     if (unresolved) throw unresolved;
+  }
+
+  /** Looks at each object that needs it, and says how far it is if that takes long. False if it has to start anew. */
+  async #pass(loaded: Loaded, pass: Pass): Promise<boolean> {
+    const { context, guards } = loaded;
+    const publishProgress = (failure?: string): void =>
+      this.#publishFindings(
+        loaded,
+        guards.filter(({ waiting }) => waiting),
+        failure,
+      );
+    let overdue = false;
+    const progress = setInterval(() => {
+      overdue = true;
+      publishProgress();
+    }, PROGRESS_MS);
+    try {
+      for (const guard of guards) {
+        if (overdue && pass.heals) {
+          for (const other of guards) await other.preview(pass);
+          publishProgress();
+          overdue = false;
+        }
+        // A pass over many objects is long, and the rest of it belongs to the new policies.
+        if (guard.pending && pass.heals && !(await context.settingsHold())) return false;
+        await this.#check(guard, pass, context.cluster.now());
+      }
+      if (guards.every(({ checked }) => checked)) this.#publishFindings(loaded, []);
+      return true;
+    } catch (error) {
+      if (!(error instanceof ReleaseMovedError)) publishProgress(messageOf(error));
+      throw error;
+    } finally {
+      clearInterval(progress);
+    }
+  }
+
+  /** A pause outlasts an upgrade, so it is shown during one too. */
+  #publishHeld(stored: StoredRelease, state: StateSummary | undefined): void {
+    const context = this.#loaded?.context;
+    if (context) context.state = state;
+    const set = (context ? context.state : state)?.pauses ?? [];
+    const [settings, now] = [context?.settings ?? combine([]), this.around.cluster.now()];
+    this.#pausesChangeAt = nextChange(set, settings, now);
+    this.#publish(uncheckedReport({ state: 'held', stored, pauses: activePauses(set, settings, now) }));
   }
 
   async #check(guard: ObjectGuard, pass: Pass, now: number): Promise<void> {
@@ -196,7 +242,8 @@ export class ReleaseGuard {
     });
     // Only now, so that a watch which both revisions need stays open.
     this.close();
-    this.#loaded = { context, guards, subscriptions, redactor: new Redactor(release) };
+    this.#loaded = { context, guards, subscriptions };
+    this.#redactor.follow(release);
     return this.#loaded;
   }
 
@@ -226,30 +273,37 @@ export class ReleaseGuard {
     if (dropped) this.around.log.warn({ release: subjectKey(this.subject) }, dropped);
   }
 
-  #report({ context, guards, subscriptions }: Loaded): ReleaseReport {
-    const withheld = guards.filter((guard) => guard.withheld).length;
-    const problems = new Set(subscriptions.flatMap((subscription) => subscription.problem() ?? []));
-    if (withheld > 0) {
-      problems.add(
-        `${count(withheld, 'object')} outside the namespace ${this.subject.namespace} cannot be shown to belong to this release. Pass --trust ${this.subject.namespace} to guard them.`,
-      );
-    }
-    if (context.settings.invalid)
-      problems.add(`${context.settings.invalid} The release is not healed until that is fixed.`);
-    if (context.settings.unreadable && this.around.rules.mode !== 'warn') problems.add(context.settings.unreadable);
-    return checkedReport(
-      context,
-      guards.flatMap(({ report }) => report ?? []),
-      [...problems],
-    );
+  #publishFindings(
+    { context, guards, subscriptions }: Loaded,
+    waiting: readonly ObjectGuard[],
+    failure?: string,
+  ): void {
+    this.#maskAgain();
+    const problems = [
+      ...subscriptions.map((subscription) => subscription.problem()),
+      this.around.rules.mode === 'warn' ? undefined : context.settings.unreadable,
+      failure && this.#redactor.message(failure),
+    ].filter((problem) => problem !== undefined);
+    this.#publish(guardedReport(context, guards, waiting, problems), waiting.length);
   }
 
-  #publish(report: ReleaseReport): void {
+  /** A value can turn up in a Secret long after it was found somewhere else. */
+  #maskAgain(): void {
+    if (this.#maskedAt === this.#redactor.version) return;
+    this.#maskedAt = this.#redactor.version;
+    for (const guard of this.guards) guard.report &&= this.#redactor.objectAgain(guard.report);
+    this.around.observer.secretsLearnt(this.subject, this.#redactor);
+  }
+
+  #publish(report: ReleaseReport, unchecked = 0): void {
+    const { subject, mode } = this;
     const context = this.#loaded?.context;
     this.around.observer.viewChanged({
-      subject: this.subject,
+      subject,
       report,
-      mode: this.mode,
+      mode,
+      notHealing: mode === 'heal' ? whyNotHealing(report, context?.settings ?? combine([])) : undefined,
+      unchecked,
       contested: report.checked > 0 ? this.guards.flatMap(({ contested }) => contested) : [],
       usedRules: [...(context?.usedRules ?? [])].map(({ label }) => label),
     });

@@ -167,6 +167,22 @@ describe('the live page', () => {
     expect(await page.locator('#holds').textContent()).toMatch(/cluster fleet\/edge.*rival keeps changing data\.a/);
   });
 
+  inBrowser('says since when nothing has been heard, and that a failed release is not healed', async (open) => {
+    let trouble: string | undefined;
+    const failed: ReleaseView = {
+      ...view('web'),
+      report: { ...report('web'), status: 'failed' },
+      mode: 'heal',
+      notHealing: { reason: 'ReleaseFailed', message: 'Nothing is healed.' },
+    };
+    const contacts = () => [{ heardAt: Date.parse(UNTIL), trouble }];
+    const page = await open((await served({ views: () => [failed], contacts })).url);
+    expect(await page.locator('#releases summary').textContent()).toMatch(/failed.*not healing$/s);
+    trouble = 'The API server does not answer.';
+    await page.locator('#standing', { hasText: 'Out of touch' }).waitFor();
+    expect(await page.locator('#contact').textContent()).toContain(`since ${UNTIL}. ${trouble}`);
+  });
+
   it('is sent only the rows that have changed', async () => {
     const views = [view('a'), view('b')];
     const { url } = await served({ views: () => views });

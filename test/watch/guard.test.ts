@@ -223,9 +223,36 @@ describe.concurrent('watch', () => {
     await expect(app.deploy(configMap() + object('v1', 'Service', 'spec: {ports: [{port: 0}]}'))).rejects.toThrow();
     await nextSecond();
     await app.merge('configmap/app', { data: { hello: 'moon' } });
-    await reported(app, { revision: 2, state: 'drifted' });
+    const { conditions } = await reported(app, { revision: 2, state: 'drifted' });
     expect(await hello(app)).toBe('moon');
+    expect(conditions).toContainEqual(
+      expect.objectContaining({ type: 'Ready', status: 'False', reason: 'ReleaseFailed' }),
+    );
+    for (const name of ['keelson_release_failed', 'keelson_healing_stopped'])
+      expect(await watch.metric(`${name}{namespace="${app.namespace}"`)).toBe(1);
     await app.helm('uninstall', 'app');
+  });
+
+  it('keeps the time when it first saw a change, and masks the value once a Secret holds it', async () => {
+    const app = await guarded(configMap() + object('v1', 'Secret', 'stringData: {password: first-passphrase}'));
+    await policy(app, 'mode: warn');
+    await reported(app, { mode: 'warn' });
+    const change = async (wanted: object) => {
+      const changes = expect.arrayContaining([expect.objectContaining({ field: 'data.hello', ...wanted })]);
+      const objects = expect.arrayContaining([expect.objectContaining({ changes })]);
+      const status = await reported(app, { objects });
+      return status.objects.flatMap((one) => one.changes).find(({ field }) => field === 'data.hello');
+    };
+    await app.merge('configmap/app', { data: { hello: 'next-passphrase' } });
+    const first = await change({ actual: 'next-passphrase', firstSeenAt: expect.stringMatching(/Z$/) });
+    await nextSecond();
+    await app.merge('configmap/app', { data: { colour: 'red' } });
+    await app.merge('secret/app', { stringData: { password: 'next-passphrase' } });
+    await change({
+      actual: '(hidden)',
+      at: expect.not.stringMatching(first?.at ?? ''),
+      firstSeenAt: first?.firstSeenAt,
+    });
   });
 
   it('sends nothing for status updates, and removes its state with the release', async () => {
@@ -268,12 +295,33 @@ describe('watches', () => {
     await expect.poll(() => watch.metric('keelson_watches'), { timeout: 45_000 }).toBe(open);
   });
 
+  it('keep reports up to date under a CRD from before firstSeenAt', async () => {
+    const app = await guarded();
+    await policy(app, 'mode: warn');
+    await reported(app, { mode: 'warn' });
+    const changes =
+      '/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/objects/items/properties/changes';
+    await app.patch('crd/driftreports.keelson.dev', [['remove', `${changes}/items/properties/firstSeenAt`]]);
+    let round = 0;
+    await until('it notices the older CRD', async () => {
+      await app.merge('configmap/app', { data: { hello: `moon-${++round}` } });
+      await sleep(200);
+      return watch.output().includes('lacks firstSeenAt');
+    });
+    const latest = expect.objectContaining({ actual: `moon-${round}` });
+    await reported(app, { objects: [expect.objectContaining({ changes: [latest] })] });
+  });
+
   it('survive a restart of the API server, and stop cleanly', async () => {
     const app = await guarded();
-    await plane.restartApiServer(() => until('it is not ready', async () => !(await watch.ready())));
+    await plane.restartApiServer(async () => {
+      await until('it is not ready', async () => !(await watch.ready()));
+      await until('it is out of touch', async () => (await watch.metric('keelson_api_in_touch')) === 0);
+    });
     await app.merge('configmap/app', { data: { hello: 'moon' } });
     await becomes(app, 'world');
     await until('it is ready again', watch.ready, 45_000);
+    await expect.poll(() => watch.metric('keelson_api_in_touch'), { timeout: 45_000 }).toBe(1);
     expect(await watch.stop()).toBe(0);
     expect(await app.read('driftreport/app', '.metadata.name')).toBe('app');
   });
