@@ -78,6 +78,7 @@ export class ManagedReleases {
 
   /** Returns true if what the status says of drift has changed. */
   noteView(view: ReleaseView): boolean {
+    if (view.report.state === 'checking') return false;
     const place = placeKey(view.subject, view.subject.remote?.cluster);
     const drifted = driftedIn(view);
     const message =

@@ -43,7 +43,7 @@ it('retries without remediation under RetryOnFailure', async () => {
   await until('a second attempt', async () => (await app.revisions()).length > 1, 60_000);
   await app.reaches({ Ready: 'False/InstallFailed', Reconciling: 'True/ProgressingWithRetry', Stalled: null });
   await app.change({ values: { broken: false } });
-  await app.reaches({ Ready: 'True/InstallSucceeded', Reconciling: null });
+  await app.reaches({ Ready: 'True/UpgradeSucceeded', Reconciling: null });
 });
 
 it('refuses to manage while the real helm-controller runs', async () => {
