@@ -1,14 +1,16 @@
 import { isDrift } from './drift/finding.js';
 import type { ReleaseContext } from './engine/context.js';
-import { changeOf, hasDrift } from './engine/inspection.js';
+import { changeOf, hasDrift, type Inspection } from './engine/inspection.js';
 import { inspectUnpaused, patchesFor } from './engine/keep.js';
 import type { Pause } from './engine/pauses.js';
 import { readSecrets } from './engine/read-secrets.js';
 import type { Change, JournalEntry } from './engine/state-format.js';
 import { applyUndo, chooseUndo, prepareUndo, UndoRefused } from './engine/undo.js';
 import { KeelsonError } from './manifest/failure.js';
+import { describePath } from './manifest/field-path.js';
 import { stringifyJson } from './manifest/json-text.js';
 import { describeRef, type ObjectRef } from './manifest/object.js';
+import { patternFor } from './policy/path-pattern.js';
 import type { History } from './report/history.js';
 import { ignorePolicy, type PatchedObject, postRenderers } from './report/keep.js';
 import { isSecret, Redactor } from './report/redact.js';
@@ -88,13 +90,26 @@ export async function planUndo(context: ReleaseContext, id: number | undefined):
 
 export async function keep(context: ReleaseContext, as: 'ignore' | 'patch'): Promise<Kept> {
   const drifted = (await inspectUnpaused(context)).filter(hasDrift);
-  if (as === 'ignore') {
-    const objects = drifted.map((one) => ({
-      ref: one.object.ref,
-      paths: one.state === 'compared' ? one.findings.filter(isDrift).map(({ at }) => at.path) : [[]],
-    }));
-    return { text: objects.length > 0 ? ignorePolicy(context.release, objects) : '', omitted: [] };
-  }
+  return as === 'ignore' ? keepAsIgnore(context, drifted) : keepAsPatch(context, drifted);
+}
+
+function keepAsIgnore({ release }: ReleaseContext, drifted: readonly Inspection[]): Kept {
+  const omitted: string[] = [];
+  const objects = drifted.flatMap((inspection) => {
+    const { ref } = inspection.object;
+    if (inspection.state !== 'compared') return { ref, paths: [''] };
+    const paths = inspection.findings.filter(isDrift).flatMap(({ at, type }) => {
+      const pattern = patternFor(at.path, type === 'reordered');
+      if (pattern === undefined)
+        omitted.push(`No ignore rule can name ${describePath(at.path)} of ${describeRef(ref)} alone. Use --as patch.`);
+      return pattern ?? [];
+    });
+    return paths.length > 0 ? { ref, paths } : [];
+  });
+  return { text: objects.length > 0 ? ignorePolicy(release, objects) : '', omitted };
+}
+
+async function keepAsPatch(context: ReleaseContext, drifted: readonly Inspection[]): Promise<Kept> {
   const redactor = await redactorFor(context, await context.store.entries());
   const omitted: string[] = [];
   const objects: PatchedObject[] = [];

@@ -1,9 +1,10 @@
-import { readFile } from 'node:fs/promises';
+import { readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import { policyOfRelease } from './crossplane/owners.js';
 import { policyOfHelmRelease } from './flux/drift-settings.js';
-import { decodeText } from './manifest/decode-text.js';
 import { KeelsonError, messageOf } from './manifest/failure.js';
 import { isObject, type Json, type JsonObject } from './manifest/json.js';
+import { splitJsonStream } from './manifest/json-stream.js';
 import { groupOf, refOf } from './manifest/object.js';
 import { didYouMean } from './manifest/suggest.js';
 import {
@@ -16,6 +17,7 @@ import {
 } from './manifest/yaml.js';
 import { parseDriftPolicy } from './policy/drift-policy.js';
 import { describeProblem, type Policy, type Problem } from './policy/policy.js';
+import { readText } from './read-text.js';
 
 export interface FileProblem {
   readonly file: string;
@@ -60,22 +62,45 @@ const UNREAD = ['Bucket', 'HelmChart', 'ExternalArtifact', 'ProviderConfigUsage'
 /** These are read even under a mistyped apiVersion. Other kinds have namesakes in other APIs. */
 const DISTINCTIVE = ['DriftPolicy', 'HelmRelease'];
 
-/** Validates a file without a cluster. */
+/** Validates a file, a folder's YAML and JSON files, or standard input for `-`, without a cluster. */
 export function checkFile(file: string): Promise<CheckedFile> {
-  return readPolicyFile(file, 'whole');
+  return readPolicies(file, 'whole');
+}
+
+async function readPolicies(path: string, depth: Depth): Promise<CheckedFile> {
+  const parts: CheckedFile[] = [];
+  for (const file of await filesAt(path)) parts.push(await readPolicyFile(file, depth));
+  return {
+    file: path,
+    policies: parts.flatMap(({ policies }) => policies),
+    problems: parts.flatMap(({ problems }) => problems),
+    warnings: parts.flatMap(({ warnings }) => warnings),
+    checked: parts.reduce((sum, { checked }) => sum + checked, 0),
+    skipped: parts.reduce((sum, { skipped }) => sum + skipped, 0),
+  };
+}
+
+/** As with `kubectl -f`, the folders within a folder are left out. */
+async function filesAt(path: string): Promise<string[]> {
+  const isFolder = path !== '-' && (await stat(path).catch(() => undefined))?.isDirectory();
+  if (!isFolder) return [path];
+  const entries = await readdir(path, { withFileTypes: true }).catch((error: unknown) => {
+    throw new KeelsonError(`Cannot read the folder ${path}: ${messageOf(error)}. Check its permissions.`);
+  });
+  return entries
+    .filter((entry) => !entry.isDirectory() && /\.(ya?ml|json)$/i.test(entry.name))
+    .map(({ name }) => join(path, name))
+    .sort();
 }
 
 async function readPolicyFile(file: string, depth: Depth): Promise<CheckedFile> {
-  const bytes = await readFile(file).catch((error: unknown) => {
-    throw new KeelsonError(`Cannot read ${file}: ${messageOf(error)}. Give the path of a YAML or JSON file.`);
-  });
   const policies: Policy[] = [];
   const problems: FileProblem[] = [];
   const warnings: FileProblem[] = [];
   const result = { file, policies, problems, warnings, checked: 0, skipped: 0 };
-  const text = decodeText(bytes, file);
+  const text = await readText(file);
   const allowance = new Allowance(text);
-  for (const document of splitDocuments(text)) {
+  for (const document of splitDocuments(text).flatMap(splitJsonStream)) {
     try {
       for (const { value, path } of itemsOf(parseDocument(document, 'refuse', allowance))) {
         const reading = await read(value, depth);
@@ -100,7 +125,7 @@ async function readPolicyFile(file: string, depth: Depth): Promise<CheckedFile> 
 
 /** The policies in some files. Any problem in them is an error, since a rule that fails to apply protects nothing. */
 export async function loadPolicies(files: readonly string[]): Promise<Policy[]> {
-  const checked = await Promise.all(files.map((file) => readPolicyFile(file, 'drift')));
+  const checked = await Promise.all([...new Set(files)].map((file) => readPolicies(file, 'drift')));
   const problems = checked.flatMap((one) => one.problems);
   if (problems.length > 0) throw new PolicyError(problems);
   const empty = checked.find(({ policies }) => policies.length === 0);

@@ -7,6 +7,7 @@ image:
 imagePullSecrets: []
 
 # warn reports drift. heal also undoes it, and gets the rights to.
+# policy has those rights too, but heals only the releases that a DriftPolicy sets to heal.
 # Default: warn. With manage no mode is passed, since warn would switch correction off for the managed releases too.
 mode: ""
 # The APIs whose objects Keelson installs, upgrades and uninstalls: flux, crossplane or both.
@@ -44,7 +45,7 @@ rbac:
     - apiGroups: ["*"]
       resources: ["*"]
       verbs: [get, list, watch]
-  # Granted only with mode: heal.
+  # Granted only with mode: heal or policy.
   writeRules:
     # delete is for Keelson's state Secrets, and to take back a create that raced with an upgrade.
     - apiGroups: ["*"]

@@ -8,7 +8,7 @@ import { print, tell } from './terminal.js';
 export function checkCommand(): Command {
   return new Command('check')
     .description('validate policies, HelmReleases, Releases and their sources without a cluster')
-    .argument('<file...>', 'YAML or JSON files')
+    .argument('<file...>', 'YAML or JSON files, folders of them, or - for standard input')
     .action(async (files: string[]) => {
       const valid: boolean[] = [];
       for (const file of files) valid.push(await check(file));

@@ -14,7 +14,7 @@ const FORMS = ['ignore', 'patch'] as const;
 export function keepCommand(): Command {
   const command = withAccessFlags(new Command('keep').description('turn a good manual change into something to commit'))
     .argument('<release>')
-    .option('--policy <file>', 'a file of DriftPolicies or HelmReleases; repeatable', repeated)
+    .option('--policy <file>', 'DriftPolicies or HelmReleases: a file, a folder or -; repeatable', repeated)
     .action(keep);
   // Here `--as` also names the form, so it may be given twice.
   return makeRepeatable(

@@ -73,7 +73,7 @@ export function withAccessFlags(command: Command): Command {
 export function withScopeFlags(command: Command): Command {
   return withAccessFlags(command)
     .addOption(new Option('-A, --all-namespaces', 'releases in every namespace').conflicts('namespace'))
-    .option('--policy <file>', 'a file of DriftPolicies or HelmReleases; repeatable', repeated);
+    .option('--policy <file>', 'DriftPolicies or HelmReleases: a file, a folder or -; repeatable', repeated);
 }
 
 /** For the commands that write to a release's objects. */

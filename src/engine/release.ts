@@ -14,6 +14,7 @@ import { ensure } from '../manifest/collections.js';
 import { KeelsonError } from '../manifest/failure.js';
 import { type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
 import { groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../manifest/object.js';
+import { sharing } from '../manifest/sharing.js';
 import type { Cluster } from './cluster.js';
 
 export type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
@@ -29,7 +30,7 @@ export interface Declaration {
 export interface DeclaredObject {
   readonly key: string;
   readonly ref: ObjectRef;
-  /** Oldest first. There is more than one only after a failed upgrade. */
+  /** Oldest first. There is more than one only after a failed upgrade that changed it. */
   readonly declarations: readonly [Declaration, ...Declaration[]];
   /** False if a revision in force does without it, so that its absence is no drift. */
   readonly required: boolean;
@@ -51,11 +52,13 @@ export async function loadRelease(
   stored: StoredRelease,
   source: RecordSource = (ref) => readRecord(cluster.client, ref),
 ): Promise<Release> {
-  const records = await Promise.all(revisionsInForce(stored).map(source));
-  const found = new Map<string, Declaration[]>();
+  const inForce = revisionsInForce(stored);
+  const found = new Map<string, { declarations: Declaration[]; revisions: number }>();
   const problems: string[] = [];
   let head: Revision | undefined;
-  for (const { manifest, ...record } of records) {
+  // One at a time: a release can have hundreds of failed revisions.
+  for (const ref of inForce) {
+    const { manifest, ...record } = await source(ref);
     const revision = { ...record, manifestDigest: manifestDigestOf(manifest) };
     head = revision;
     const parsed = parseManifest(manifest, stored.name, revision.targetNamespace);
@@ -70,15 +73,27 @@ export async function loadRelease(
     );
     // Of two documents for one object, Helm applies the later one last.
     for (const [key, declaration] of new Map(declarations.map((one) => [objectKey(refOf(one.body)), one]))) {
-      ensure(found, key, () => []).push(declaration);
+      const known = ensure(found, key, () => ({ declarations: [], revisions: 0 }));
+      const previous = known.declarations.at(-1)?.body;
+      const body = previous ? objectAt(sharing(previous, declaration.body)) : declaration.body;
+      known.revisions += 1;
+      if (body !== previous) known.declarations.push({ ...declaration, body });
     }
   }
   if (!head) throw new KeelsonError(`The release ${stored.namespace}/${stored.name} has no revision in force.`);
-  const objects = [...found].flatMap(([key, [first, ...later]]): DeclaredObject[] => {
-    if (!first) return [];
-    const required = wasDeployed(first.revision.ref) && later.length + 1 === records.length;
-    return [{ key, ref: refOf(first.body), declarations: [first, ...later], required }];
-  });
+  const objects = [...found].flatMap(
+    ([
+      key,
+      {
+        declarations: [first, ...later],
+        revisions,
+      },
+    ]): DeclaredObject[] => {
+      if (!first) return [];
+      const required = wasDeployed(first.revision.ref) && revisions === inForce.length;
+      return [{ key, ref: refOf(first.body), declarations: [first, ...later], required }];
+    },
+  );
   return { namespace: stored.namespace, name: stored.name, stored, head, objects, problems };
 }
 

@@ -1,7 +1,13 @@
 import { KeelsonError } from './failure.js';
 
+export const MAX_TEXT_BYTES = 64 << 20;
+
 /** Decodes a file as editors and PowerShell save it: UTF-8 or UTF-16, with or without a byte-order mark. */
 export function decodeText(bytes: Uint8Array, source: string): string {
+  if (bytes.length > MAX_TEXT_BYTES)
+    throw new KeelsonError(
+      `${source} is larger than ${MAX_TEXT_BYTES >> 20} MiB. Check that it is the file you meant.`,
+    );
   try {
     const text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
     // Files that were joined keep a mark each.

@@ -11,6 +11,8 @@ import { parsedBy } from './validate.js';
 /** An anchored RE2 expression, as in Flux. An empty one matches everything. */
 function parseMatcher(pattern = '', flags = 0): (text: string) => boolean {
   if (pattern === '') return () => true;
+  if (pattern.startsWith('!'))
+    throw new KeelsonError(`"${pattern}" can match nothing, since ! does not negate. Name what is meant instead.`);
   try {
     const expression = RE2JS.compile(pattern, flags);
     return (text) => expression.matches(text);
@@ -39,7 +41,7 @@ export const ignoreRuleSchema = z
   .strictObject({
     paths: z.array(parsedBy(parsePathPattern)).optional().describe('JSON Pointers; a segment may be * or [name=web].'),
     managers: z
-      .array(z.string())
+      .array(z.string().refine((glob) => !glob.startsWith('!'), 'can match nothing, since ! does not negate.'))
       .min(1, 'must name a manager.')
       .optional()
       .describe('Ignore only what these field managers wrote (globs).'),

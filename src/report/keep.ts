@@ -1,10 +1,8 @@
 import type { Patches } from '../engine/keep.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
-import type { FieldPath } from '../manifest/field-path.js';
 import { entriesOf, type JsonObject } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { groupOf, type ObjectRef } from '../manifest/object.js';
-import { formatPointer } from '../manifest/pointer.js';
 import { plain } from './plain-text.js';
 import { asYaml } from './yaml.js';
 
@@ -14,24 +12,12 @@ function targetOf({ apiVersion, kind, name }: ObjectRef, namespace: string | und
   return { group: literal(groupOf(apiVersion)) || undefined, kind, name: literal(name), namespace };
 }
 
-/** Names an item by its key, so that the rule survives a change of order. */
-function patternOf(path: FieldPath): string {
-  const inexpressible = path.findIndex((step) => typeof step === 'string' && /^\*?$|[[\]]/.test(step));
-  return formatPointer(
-    path.slice(0, inexpressible < 0 ? undefined : inexpressible).map((step) => {
-      if (typeof step === 'string') return step;
-      const [key] = entriesOf(step.key);
-      return key && !step.occurrence ? `[${key[0]}=${key[1]}]` : (step.declaredIndex ?? step.index);
-    }),
-  );
-}
-
 export function ignorePolicy(
   { namespace, name }: ReleaseId,
-  objects: readonly { ref: ObjectRef; paths: readonly FieldPath[] }[],
+  objects: readonly { ref: ObjectRef; paths: readonly string[] }[],
 ): string {
   const ignore = objects.map(({ ref, paths }) => ({
-    paths: [...new Set(paths.map(patternOf))],
+    paths: [...new Set(paths)],
     target: targetOf(ref, ref.namespace),
   }));
   return asYaml({

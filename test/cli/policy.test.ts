@@ -1,3 +1,4 @@
+import { truncateSync } from 'node:fs';
 import { beforeAll, describe, it } from 'vitest';
 import { cluster } from '../support/shared-cluster.js';
 import type { TestRelease } from '../support/test-release.js';
@@ -60,6 +61,35 @@ describe.concurrent('check', () => {
       `${file}:9: spec.ignore[0].targt: unknown key. Did you mean "target"?`,
     ]);
     expect(code).toBe(2);
+  });
+
+  const json = (mode: string) =>
+    JSON.stringify(
+      { apiVersion: 'keelson.dev/v1alpha1', kind: 'DriftPolicy', metadata: { name: '}{' }, spec: { mode } },
+      null,
+      1,
+    );
+
+  it('reads a folder as kubectl does', async ({ expect }) => {
+    const folder = cluster.folder({
+      'a.json': json('warn'),
+      'b.yml': json('off'),
+      'notes.md': ': [',
+      'old/c.yaml': ': [',
+    });
+    expect(await check(folder)).toMatchObject({ code: 0, stdout: `${folder}: ok, 2 objects\n` });
+  });
+
+  it('reads a stream of JSON objects from standard input, and counts its lines', async ({ expect }) => {
+    const piped = (input: string) => cluster.keelson(['check', '-'], { input });
+    expect(await piped(json('warn') + json('off'))).toMatchObject({ code: 0, stdout: '-: ok, 2 objects\n' });
+    expect((await piped(`${json('warn')}\n${json('heel')}\n`)).stdout).toMatch(/^-:18: spec.mode/);
+  });
+
+  it('refuses a file of 700 MB', async ({ expect }) => {
+    const file = fileOf('');
+    truncateSync(file, 700e6);
+    expect(await check(file)).toMatchObject({ code: 2, stderr: expect.stringContaining('is larger than 64 MiB') });
   });
 
   it('goes on after a file that is missing, empty or not YAML', async ({ expect }) => {

@@ -1,11 +1,7 @@
-import { randomBytes } from 'node:crypto';
 import { load } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
-import { JOURNAL_BYTES, ENTRIES_PER_SECRET } from '../../src/engine/state-format.js';
-import { LONG_RUN } from '../support/long-run.js';
 import { configMap, deployment, object, service, WEB } from '../support/manifests.js';
 import { cluster } from '../support/shared-cluster.js';
-import { journalOf } from '../support/state.js';
 import { fieldsOf, objectsOf, TestRelease } from '../support/test-release.js';
 
 const cli = (app: TestRelease, command: string, ...args: string[]) =>
@@ -51,6 +47,34 @@ describe.concurrent('undo', () => {
     expect((await app.heal()).summary).toMatchObject({ healedObjects: 0, changes: 0 });
     await cli(app, 'resume');
     expect((await app.heal()).summary.healedObjects).toBe(2);
+  });
+
+  it('passes over a heal that created an object', async () => {
+    const app = await TestRelease.install(cluster, configMap() + configMap('{a: b}', 'name: other'));
+    await app.merge('configmap/app', { data: { hello: 'hotfix' } });
+    await app.heal();
+    await app.kubectl('delete', 'configmap/other');
+    await app.heal();
+    expect(await cli(app, 'undo', '--yes')).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('Passing over #2'),
+    });
+    expect((await app.get('configmap/app')).data?.hello).toBe('hotfix');
+    expect(await cli(app, 'undo', '--yes')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('deletes nothing'),
+    });
+  });
+
+  it('writes outside the namespace only for a trusted release', async () => {
+    const [app, elsewhere] = await Promise.all([TestRelease.prepare(cluster), TestRelease.prepare(cluster)]);
+    await app.deploy(configMap(undefined, `name: app, namespace: ${elsewhere.namespace}`));
+    await elsewhere.merge('configmap/app', { data: { hello: 'moon' } });
+    await app.heal();
+    expect(await cli(app, 'undo', '--yes')).toMatchObject({ code: 1, stderr: expect.stringContaining('--trust') });
+    expect((await elsewhere.get('configmap/app')).data?.hello).toBe('world');
+    expect((await cli(app, 'undo', '--yes', '--trust', app.namespace)).code).toBe(0);
+    expect((await elsewhere.get('configmap/app')).data?.hello).toBe('moon');
   });
 
   it('refuses, and says how, if the field has changed again', async () => {
@@ -104,6 +128,13 @@ describe.concurrent('keep', () => {
     expect(fieldsOf(JSON.parse((await cli(app, 'diff', '--policy', policy, '-o=json')).stdout))).toEqual([
       'spec.template.spec.containers[web].image',
     ]);
+    await app.patch('deployment/app', [
+      ['replace', `${WEB.replace(/0$/, '1')}/args/3`, '--insecure'],
+      ['replace', `${WEB.replace(/0$/, '1')}/env/0/value`, '3'],
+    ]);
+    expect(fieldsOf(JSON.parse((await cli(app, 'diff', '--policy', policy, '-o=json')).stdout))).toEqual(
+      expect.arrayContaining(['args[3]', 'env[B].value'].map((field) => `spec.template.spec.containers[web].${field}`)),
+    );
   });
 
   it('--as patch makes the manifest say what is live', async () => {
@@ -175,40 +206,4 @@ it.concurrent('markup and terminal escapes in values, managers and reasons stay 
   }
   for (const markdown of [outputs[2], outputs.at(-1)])
     expect(markdown?.stdout.replace(/(`+)(?!`)[\s\S]*?[^`]\1(?!`)/g, '')).not.toMatch(/[<`|]|heading/);
-});
-
-describe.concurrent('the journal', () => {
-  it('loses no entry to two writers at once', async () => {
-    const names = Array.from({ length: 12 }, (_, i) => `part-${i}`);
-    const app = await TestRelease.install(cluster, names.map((name) => configMap('{a: b}', `name: ${name}`)).join(''));
-    for (const name of names)
-      await cluster.api('PATCH', `/api/v1/namespaces/${app.namespace}/configmaps/${name}`, { data: { a: name } });
-    await Promise.all([app.heal(), app.heal()]);
-    const journal = await journalOf(app);
-    expect(journal.map(({ overwritten }) => overwritten[0]?.before).sort()).toEqual(names.toSorted());
-    expect(journal.every(({ confirmed }) => confirmed)).toBe(true);
-  });
-
-  const heals = LONG_RUN ? 1000 : 150;
-  it(`stays within its bounds after ${heals} heals`, { timeout: 900_000 }, async () => {
-    const names = Array.from({ length: 50 }, (_, i) => `part-${i}`);
-    const app = await TestRelease.install(cluster, names.map((name) => configMap('{a: b}', `name: ${name}`)).join(''));
-    const edit = (name: string, a: string) =>
-      cluster.api('PATCH', `/api/v1/namespaces/${app.namespace}/configmaps/${name}`, { data: { a } });
-    for (let round = 0; round < heals / 50; round++) {
-      await Promise.all(names.map((name) => edit(name, `${round}`)));
-      expect((await app.heal()).summary.healedObjects).toBe(50);
-    }
-    const { entries } = await app.using((keelson) => keelson.history({ release: 'app', namespace: app.namespace }));
-    expect([entries.length, entries[0]?.id]).toEqual([ENTRIES_PER_SECRET, heals]);
-
-    const large = names.slice(0, 4).map((name) => [name, randomBytes(300_000).toString('base64')] as const);
-    for (const [name, value] of large) await edit(name, value);
-    expect((await app.heal()).summary.healedObjects).toBe(4);
-    const stored = Object.values((await app.get('secret/keelson.state.app')).data ?? {});
-    expect(stored.reduce((sum, value) => sum + Buffer.from(value, 'base64').length, 0)).toBeLessThan(
-      JOURNAL_BYTES.most,
-    );
-    expect(large.map(([, value]) => value)).toContain((await journalOf(app)).at(-1)?.overwritten[0]?.before);
-  });
 });

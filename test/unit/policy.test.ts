@@ -4,7 +4,7 @@ import type { Json } from '../../src/manifest/json.js';
 import { parseDriftPolicy } from '../../src/policy/drift-policy.js';
 import { compileTarget } from '../../src/policy/ignore-rule.js';
 import { parseLabelSelector } from '../../src/policy/label-selector.js';
-import { covers, existsIn, parsePathPattern } from '../../src/policy/path-pattern.js';
+import { covers, existsIn, parsePathPattern, patternFor } from '../../src/policy/path-pattern.js';
 import { MODES } from '../../src/policy/policy.js';
 import { combine, coversRelease } from '../../src/policy/settings.js';
 
@@ -39,11 +39,49 @@ describe('path patterns', () => {
     expect(() => parsePathPattern(pattern)).toThrow(`Did you mean ${suggestion}?`);
   });
 
+  it.each(['/data/hel*', '/data/*.yaml', '/metadata/labels/app*', '/env/[name=DB_*]', '/spec/**', '/[order]'])(
+    'refuses %s, which could match nothing',
+    (pattern) => expect(() => parsePathPattern(pattern)).toThrow(`the path "${pattern}" has a`),
+  );
+
+  it('takes a wildcard host name as a key', () => {
+    expect(covers(parsePathPattern('/spec/hosts/*.example.com'), ['spec', 'hosts', '*.example.com'])).toBe(true);
+  });
+
+  it('names an item without a key so that no other item matches', () => {
+    const at = (item: Json, index: number) => ['rules', { index, present: true, item }];
+    fc.assert(
+      fc.property(fc.string(), fc.string(), fc.nat(), (one, other, index) => {
+        const pattern = parsePathPattern(patternFor(at({ verbs: [one] }, 1), false) ?? '');
+        expect(covers(pattern, at({ verbs: [one] }, index))).toBe(true);
+        expect(covers(pattern, at({ verbs: [other] }, 1))).toBe(one === other);
+      }),
+    );
+  });
+
+  it('names the order of a list without its items, and no key that it cannot write', () => {
+    const order = parsePathPattern(patternFor(['containers'], true) ?? '');
+    expect([covers(order, ['containers']), covers(order, image)]).toEqual([true, false]);
+    for (const key of ['*', 'a[0]', '', 'a*']) expect(patternFor(['spec', key], false)).toBeUndefined();
+  });
+
   it('tells whether an object has the path', () => {
     const object = { env: [{ name: 'A', value: '1' }] };
     expect(existsIn(parsePathPattern('/env/[name=A]/value'), object)).toBe(true);
     expect(existsIn(parsePathPattern('/env/[name=B]/value'), object)).toBe(false);
   });
+});
+
+it.each<Json>([
+  { releases: ['!shop/web'] },
+  { releases: ['shop/!web'] },
+  { releases: ['Shop/web'] },
+  { releases: ['shop/{web,api}'] },
+  { releases: ['shop/.*'] },
+  { ignore: [{ managers: ['!helm'] }] },
+  { ignore: [{ paths: [''], target: { name: '!web' } }] },
+])('refuses %j, which could match nothing', (spec) => {
+  expect(parse(spec).problems).toMatchObject([{ message: expect.stringMatching(/can match no/) }]);
 });
 
 describe('selectors', () => {

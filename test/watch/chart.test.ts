@@ -11,6 +11,7 @@ import { type ControlPlane, startControlPlane } from '../support/control-plane.j
 import { TestRelease } from '../support/test-release.js';
 import { until } from '../support/until.js';
 import { startWatch, type Watching } from '../support/watching.js';
+import { defineKeelsonAndCrossplane } from './owner-fixtures.js';
 
 const CHART = fileURLToPath(new URL('../../charts/keelson', import.meta.url));
 const IMAGE = '--set=image.repository=example.invalid/keelson';
@@ -153,8 +154,22 @@ describe('the chart', () => {
     expect(await (await fetch(`${watching.url}/metrics`)).text()).not.toContain('code="403"');
   });
 
-  test('with watchNamespace heals there, and cannot read Secrets elsewhere', async () => {
+  test('in policy mode heals only the release that a DriftPolicy names', async () => {
+    const [chosen, other] = await Promise.all([TestRelease.install(cluster, APP), TestRelease.install(cluster, APP)]);
+    await install('mode=policy');
+    const spec = `spec: {mode: heal, releases: [${chosen.namespace}/app]}`;
+    await cluster.apply(`apiVersion: keelson.dev/v1alpha1\nkind: DriftPolicy\nmetadata: {name: first}\n${spec}`);
+    await runPod();
+    for (const release of [other, chosen]) await release.merge('configmap/settings', { data: { color: 'red' } });
+
+    await becomes(chosen, 'configmap/settings', '.data.color', 'blue');
+    await becomes(other, 'driftreport/app', conditionOf('InSync'), 'False');
+    expect(await other.read('configmap/settings', '.data.color')).toBe('red');
+  });
+
+  test('with watchNamespace heals there, also beside Crossplane, and cannot read Secrets elsewhere', async () => {
     const release = await TestRelease.install(cluster, APP);
+    await defineKeelsonAndCrossplane(cluster);
     await install('mode=heal', `watchNamespace=${release.namespace}`);
     const watching = await runPod();
     await release.merge('configmap/settings', { data: { color: 'red' } });

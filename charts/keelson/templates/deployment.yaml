@@ -36,7 +36,7 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - watch
-            {{- if or .Values.mode (not .Values.manage) }}
+            {{- if and (ne .Values.mode "policy") (or .Values.mode (not .Values.manage)) }}
             - --mode={{ .Values.mode | default "warn" }}
             {{- end }}
             {{- if .Values.manage }}

@@ -12,6 +12,12 @@
 - apiGroups: [keelson.dev]
   resources: [driftreports]
   verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [helm.toolkit.fluxcd.io]
+  resources: [helmreleases]
+  verbs: [get, list, watch]
+- apiGroups: [helm.m.crossplane.io]
+  resources: [releases, providerconfigs]
+  verbs: [get, list, watch]
 {{- end }}
 
 {{- /* What is cluster-scoped, and so is needed there even with watchNamespace. */}}
@@ -22,6 +28,13 @@
 - apiGroups: [keelson.dev]
   resources: [driftpolicies/status]
   verbs: [patch]
+# A Release can forbid a write, so nothing is healed without these.
+- apiGroups: [helm.crossplane.io]
+  resources: [releases, providerconfigs]
+  verbs: [get, list, watch]
+- apiGroups: [helm.m.crossplane.io]
+  resources: [clusterproviderconfigs]
+  verbs: [get, list, watch]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]
@@ -40,11 +53,6 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [list, watch]
-{{- end }}
-{{- if has "crossplane" .Values.manage }}
-- apiGroups: [helm.m.crossplane.io]
-  resources: [clusterproviderconfigs]
-  verbs: [get, list, watch]
 {{- end }}
 {{- end }}
 
@@ -74,7 +82,7 @@
 {{- if and .Values.manage .Values.rbac.manageRules }}
 {{- include "keelson.grant" (dict "root" . "name" "manage" "namespace" $scope "rules" (toYaml .Values.rbac.manageRules)) }}
 {{- end }}
-{{- if and (eq .Values.mode "heal") .Values.rbac.writeRules }}
+{{- if and (has .Values.mode (list "heal" "policy")) .Values.rbac.writeRules }}
 {{- include "keelson.grant" (dict "root" . "name" "write" "namespace" $scope "rules" (toYaml .Values.rbac.writeRules)) }}
 {{- end }}
 {{- end }}

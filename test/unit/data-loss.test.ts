@@ -1,0 +1,38 @@
+import { expect, it } from 'vitest';
+import { compare } from '../../src/drift/compare.js';
+import { dataLossOf } from '../../src/drift/data-loss.js';
+import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
+import type { JsonObject } from '../../src/manifest/json.js';
+
+const set = (replicas: number, whenScaled: string, more = {}) => ({
+  spec: { replicas, persistentVolumeClaimRetentionPolicy: { whenScaled }, ...more },
+});
+const volume = (persistentVolumeReclaimPolicy: string) => ({ spec: { persistentVolumeReclaimPolicy } });
+const crd = (properties: JsonObject, ...more: JsonObject[]) => ({
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  spec: { versions: [{ name: 'v1', schema: { openAPIV3Schema: { properties } } }, ...more] },
+});
+const text = { type: 'string' };
+
+it.each<[string, JsonObject, JsonObject, RegExp | undefined]>([
+  ['scaling down under Delete', set(3, 'Delete'), set(1, 'Delete'), /volume claims/],
+  ['scaling up under Delete', set(1, 'Delete'), set(3, 'Delete'), undefined],
+  ['scaling down under Retain', set(3, 'Retain'), set(1, 'Retain'), undefined],
+  ['scaling down while going back to Retain', set(3, 'Delete'), set(1, 'Retain'), undefined],
+  ['moving the ordinals', set(2, 'Delete', { ordinals: { start: 5 } }), set(2, 'Delete'), /volume claims/],
+  ['going back to whenScaled: Delete', set(1, 'Retain'), set(1, 'Delete'), /whenScaled to Delete/],
+  ['going back to reclaiming a volume', volume('Retain'), volume('Delete'), /ReclaimPolicy to Delete/],
+  ['going back to retaining a volume', volume('Delete'), volume('Retain'), undefined],
+  ['going back to deleting a snapshot', { deletionPolicy: 'Retain' }, { deletionPolicy: 'Delete' }, /deletionPolicy/],
+  ['taking a field out of a CRD', crd({ a: text, b: text }), crd({ a: text }), /custom resources/],
+  ['taking a version out of a CRD', crd({}, { name: 'v2' }), crd({}), /custom resources/],
+  ['putting a field back into a CRD', crd({ a: text }), crd({ a: text, b: text }), undefined],
+  ['taking a description out of a CRD', crd({ a: { ...text, description: 'A.' } }), crd({ a: text }), undefined],
+])('tells whether data is lost by %s', (_, live, target, expected) => {
+  const differences = compare(target, live, UNKNOWN_SHAPE, () => false);
+  expect(differences).not.toEqual([]);
+  expect(differences.flatMap((one) => dataLossOf(one, live, target) ?? [])).toEqual(
+    expected ? [expect.stringMatching(expected)] : [],
+  );
+});
