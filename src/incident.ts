@@ -10,6 +10,7 @@ import { KeelsonError } from './manifest/failure.js';
 import { describePath } from './manifest/field-path.js';
 import { stringifyJson } from './manifest/json-text.js';
 import { describeRef, type ObjectRef } from './manifest/object.js';
+import { parsePointer } from './manifest/pointer.js';
 import { patternFor } from './policy/path-pattern.js';
 import type { History } from './report/history.js';
 import { ignorePolicy, type PatchedObject, postRenderers } from './report/keep.js';
@@ -47,8 +48,13 @@ async function redactorFor(context: ReleaseContext, entries: readonly JournalEnt
   const redactor = new Redactor(context.release);
   for (const secret of await readSecrets(context)) redactor.learnForGood(secret.data);
   for (const { changes, overwritten } of entries.filter(({ object }) => isSecret(object))) {
-    for (const { path, expected } of changes) if (path.startsWith('/data')) redactor.learnForGood(expected);
-    for (const { path, before } of overwritten) if (path[0] === 'data') redactor.learnForGood(before);
+    for (const { path, expected } of changes)
+      if (path.startsWith('/data')) redactor.learnForGood(expected, parsePointer(path)[1]);
+    for (const {
+      path: [top, key],
+      before,
+    } of overwritten)
+      if (top === 'data') redactor.learnForGood(before, typeof key === 'string' ? key : undefined);
   }
   return redactor;
 }

@@ -15,6 +15,7 @@ import { explainEmptyNamespace } from './empty-namespace.js';
 import { inspect } from './inspect.js';
 import { hasDrift, type Inspection } from './inspection.js';
 import { LiveObjects } from './live-objects.js';
+import { type ActivePause, activePauses } from './pauses.js';
 import { loadRelease, type RecordSource } from './release.js';
 import type { StateSummary } from './state-format.js';
 import { isTrusted } from './trust.js';
@@ -39,7 +40,7 @@ export interface CheckedRelease {
 
 export type ScannedRelease =
   | CheckedRelease
-  | { readonly state: 'held'; readonly stored: StoredRelease }
+  | { readonly state: 'held'; readonly stored: StoredRelease; readonly pauses?: readonly ActivePause[] }
   | { readonly state: 'skipped'; readonly stored: StoredRelease; readonly reason: string }
   | { readonly state: 'error'; readonly stored: StoredRelease; readonly error: unknown };
 
@@ -141,7 +142,7 @@ class Scanner {
     autoscalers: ReleaseContext['autoscalers'],
   ): Promise<ReleaseContext | ScannedRelease> {
     if (stored.head.status === 'uninstalled') return { state: 'skipped', stored, reason: 'It is uninstalled.' };
-    if (isHeld(stored.head)) return { state: 'held', stored };
+    if (isHeld(stored.head)) return { state: 'held', stored, pauses: await this.#pausesOf(stored) };
     try {
       const release = await loadRelease(this.cluster, stored, records);
       const settings = combine(await this.options.source.covering(release));
@@ -166,6 +167,12 @@ class Scanner {
       if (!(error instanceof KeelsonError)) throw error;
       return { state: 'error', stored, error };
     }
+  }
+
+  async #pausesOf(stored: StoredRelease): Promise<ActivePause[]> {
+    const policies = [...this.options.policies, ...(await this.options.source.inCluster())];
+    const settings = combine(policies.filter((policy) => coversRelease(policy, stored)));
+    return activePauses(this.catalog.states.get(releaseKey(stored))?.pauses ?? [], settings, this.cluster.now());
   }
 
   /** With -A anyone could store a namesake of the release that was meant. */
