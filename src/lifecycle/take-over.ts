@@ -1,5 +1,7 @@
+import { expectedInstaller } from '../drift/installer.js';
 import { FieldSet, writersOf } from '../drift/managed-fields.js';
-import { roleOf } from '../drift/managers.js';
+import { isHelmLike } from '../drift/managers.js';
+import { readInstaller } from '../engine/installer.js';
 import { loadRelease, resourceOf } from '../engine/release.js';
 import type { StoredRelease } from '../helm/revision-ref.js';
 import { groupBy } from '../manifest/collections.js';
@@ -29,11 +31,13 @@ export interface Heir {
  * so one that a later chart drops would otherwise stay for ever.
  */
 export async function passFields({ cluster, client }: Site, stored: StoredRelease, heir: Heir): Promise<void> {
-  for (const object of (await loadRelease(cluster, stored)).objects) {
+  const release = await loadRelease(cluster, stored);
+  const former = (await readInstaller(cluster, release)) ?? expectedInstaller(stored.head.storedBy);
+  for (const object of release.objects) {
     const resource = resourceOf(object);
     if (resource instanceof KeelsonError) continue;
     const live = await client.get(resource, object.ref, { metadataOnly: true });
-    const managedFields = live && renamed(live, stored.head.storedBy, heir);
+    const managedFields = live && renamed(live, former, heir);
     if (managedFields)
       await client.patch(resource, object.ref, 'merge', {
         metadata: { resourceVersion: resourceVersionOf(live), managedFields },
@@ -44,10 +48,7 @@ export async function passFields({ cluster, client }: Site, stored: StoredReleas
 function renamed(live: JsonObject, former: string, heir: Heir): Json[] | undefined {
   const writers = writersOf(live);
   const installers = writers.filter(
-    (writer) =>
-      !writer.subresource &&
-      (writer.manager === heir.manager ||
-        roleOf(writer, { manager: former || HELM, operation: 'Update' }, []) === 'installer'),
+    ({ manager, subresource }) => !subresource && (manager === former || isHelmLike(manager)),
   );
   if (
     installers.every(

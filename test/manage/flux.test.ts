@@ -136,9 +136,7 @@ describe.concurrent('a HelmRelease', () => {
   it("takes over another installer's fields, so that one which the chart drops goes", async () => {
     const app = await blank();
     await app.release.deploy(configMap('{hello: world, dropped: x}'));
-    for (const target of ['configmap/app', 'secret/sh.helm.release.v1.app.v1']) {
-      await app.release.patch(target, [['replace', '/metadata/managedFields/0/manager', 'terraform-provider-helm']]);
-    }
+    await app.release.patch('configmap/app', [['replace', '/metadata/managedFields/0/manager', 'zarf']]);
     await app.serve(GREETING);
     await app.create({});
     await app.reaches(UPGRADED);
