@@ -7,6 +7,7 @@ export type Span = readonly [from: number, to: number];
 const BLOCK = 8;
 /** Bounds the work on text that repeats itself. */
 const MAX_PLACES = 16;
+const MAX_INDEXED = 256;
 /** What indenting, wrapping and escaping put between the characters of a value. */
 const LAYOUT = /(?:\s|\\+[nrt]?)+/g;
 
@@ -14,6 +15,9 @@ const LAYOUT = /(?:\s|\\+[nrt]?)+/g;
 export class SecretFinder {
   /** Whether each literal is common. */
   readonly #literals = new Map<string, boolean>();
+  /** The lengths of the literals, by how they begin. A large file has too many lines to search for one by one. */
+  readonly #lengths = new Map<string, Set<number>>();
+  readonly #long = new Set<string>();
   readonly #blocks = new Map<string, (Passage & { readonly offset: number })[]>();
 
   constructor(forms: readonly SecretForms[]) {
@@ -31,15 +35,21 @@ export class SecretFinder {
   /** In a name or an image, common words do not count. The spans may overlap. */
   spansIn(text: string, isName: boolean): Span[] {
     const spans = this.#passagesIn(text);
-    for (const [literal, common] of this.#literals) {
-      if ((common && isName) || (literal.length < MIN_EMBEDDED && literal !== text)) continue;
-      for (const span of occurrences(text, literal)) spans.push(span);
+    const counts = (part: string): boolean => this.#literals.has(part) && !(isName && this.#literals.get(part));
+    if (counts(text)) spans.push([0, text.length]);
+    for (const literal of this.#long) if (counts(literal)) for (const span of occurrences(text, literal)) spans.push(span);
+    for (let at = 0; this.#lengths.size > 0 && at + MIN_EMBEDDED <= text.length; at++) {
+      for (const length of this.#lengths.get(text.slice(at, at + MIN_EMBEDDED)) ?? [])
+        if (at + length <= text.length && counts(text.slice(at, at + length))) spans.push([at, at + length]);
     }
     return spans;
   }
 
   #addLiteral({ text, common }: Literal): void {
     this.#literals.set(text, common && this.#literals.get(text) !== false);
+    if (text.length > MAX_INDEXED) this.#long.add(text);
+    else if (text.length >= MIN_EMBEDDED)
+      ensure(this.#lengths, text.slice(0, MIN_EMBEDDED), () => new Set()).add(text.length);
   }
 
   #addPassage(passage: Passage): void {

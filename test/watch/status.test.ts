@@ -70,6 +70,16 @@ describe.concurrent('what watch shows', () => {
     await reads(watch, 'keelson_api_in_touch', 1);
   });
 
+  test('invents no change under a pause after a failed upgrade', async ({ expect }) => {
+    const app = await TestRelease.install(cluster, configMap('{hello: one}'));
+    const broken = object('v1', 'Service', 'spec: {ports: [{port: 0}]}');
+    await expect(app.deploy(configMap('{hello: two}') + broken)).rejects.toThrow();
+    await cluster.keelson(['pause', 'app', '-n', app.namespace, '--for=1h']);
+    const [release] = (await app.diff()).releases;
+    expect(release?.pauses).toHaveLength(1);
+    expect(release?.objects.flatMap(({ exempt }) => exempt).filter(({ cause }) => cause === 'paused')).toEqual([]);
+  });
+
   test("has no word on other namespaces' policies, and takes a month's resync and lease", async (context) => {
     const app = await TestRelease.install(cluster, configMap());
     const policy = (name: string, releases: string) =>
