@@ -1,5 +1,5 @@
 import { groupBy } from '../manifest/collections.js';
-import { type JsonObject, listAt, stringAt } from '../manifest/json.js';
+import { dig, type JsonObject, listAt, stringAt } from '../manifest/json.js';
 import { labelOf, refOf, resourceVersionOf } from '../manifest/object.js';
 
 export type Driver = 'secret' | 'configmap';
@@ -42,21 +42,28 @@ export function revisionRefOf(object: JsonObject, driver: Driver): RevisionRef |
   const [name, revision] = [labelOf(object, 'name'), Number(labelOf(object, 'version'))];
   const { name: objectName, namespace = '' } = refOf(object);
   if (labelOf(object, 'owner') !== 'helm' || !name || objectName !== storageName(name, revision)) return undefined;
-  const createdAt = Date.parse(stringAt(object, 'metadata', 'creationTimestamp') ?? '');
-  const status = labelOf(object, 'status') ?? 'unknown';
-  // Helm 4 copies the labels of the revision before into a new one, and replaces this one only at its first update.
-  const inherited = status.startsWith('pending') && Number(labelOf(object, 'modifiedAt')) * 1000 < createdAt;
   return {
     driver,
     namespace,
     name,
     revision,
-    status,
+    status: labelOf(object, 'status') ?? 'unknown',
     resourceVersion: resourceVersionOf(object),
-    createdAt,
-    modifiedAt: (!inherited && Number(labelOf(object, 'modifiedAt')) * 1000) || undefined,
+    createdAt: Date.parse(stringAt(object, 'metadata', 'creationTimestamp') ?? ''),
+    modifiedAt: modifiedAtOf(object),
     storedBy: stringAt(listAt(object, 'metadata', 'managedFields')[0], 'manager') ?? '',
   };
+}
+
+/** Helm 4 copies its `modifiedAt` label from each revision to the next and never renews it, so the server is asked too. */
+function modifiedAtOf(object: JsonObject): number | undefined {
+  const labelled = Number(labelOf(object, 'modifiedAt')) * 1000;
+  if (!labelled) return undefined;
+  const writer = listAt(object, 'metadata', 'managedFields').find((entry) =>
+    dig(entry, 'fieldsV1', 'f:data', 'f:release'),
+  );
+  const recorded = stringAt(writer, 'time') ?? stringAt(object, 'metadata', 'creationTimestamp');
+  return Math.max(labelled, Date.parse(recorded ?? '') || 0);
 }
 
 export function storedReleases(refs: Iterable<RevisionRef>): StoredRelease[] {

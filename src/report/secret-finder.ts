@@ -37,7 +37,8 @@ export class SecretFinder {
     const spans = this.#passagesIn(text);
     const counts = (part: string): boolean => this.#literals.has(part) && !(isName && this.#literals.get(part));
     if (counts(text)) spans.push([0, text.length]);
-    for (const literal of this.#long) if (counts(literal)) for (const span of occurrences(text, literal)) spans.push(span);
+    for (const literal of this.#long)
+      if (counts(literal)) for (const span of occurrences(text, literal)) spans.push(span);
     for (let at = 0; this.#lengths.size > 0 && at + MIN_EMBEDDED <= text.length; at++) {
       for (const length of this.#lengths.get(text.slice(at, at + MIN_EMBEDDED)) ?? [])
         if (at + length <= text.length && counts(text.slice(at, at + length))) spans.push([at, at + length]);

@@ -1,4 +1,6 @@
 import { beforeAll, describe, it } from 'vitest';
+import { revisionRefOf } from '../../src/helm/revision-ref.js';
+import type { JsonObject } from '../../src/manifest/json.js';
 import { cluster } from '../support/shared-cluster.js';
 import { TestRelease } from '../support/test-release.js';
 import { until } from '../support/until.js';
@@ -89,6 +91,11 @@ describe.concurrent('what diff says of a release without drift', () => {
     await until('the Deployment is there', () => release.read('deployment/web', '.metadata.name'));
     await release.kubectl('scale', 'deployment/web', '--replicas=0');
     await upgrade;
+    const { body } = await cluster.api<JsonObject>(
+      'GET',
+      `/api/v1/namespaces/${release.namespace}/secrets/sh.helm.release.v1.app.v2`,
+    );
+    expect(revisionRefOf(body, 'secret')?.modifiedAt).toBeGreaterThanOrEqual(Date.parse(held));
   });
 });
 
