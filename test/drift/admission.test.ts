@@ -73,6 +73,13 @@ describe.concurrent.each([3, 4] as const)('a mutating webhook under Helm %i', (m
     await app.deploy(deployment({ image: 'example.test/web:2' }));
   });
 
+  it('is not drift on an object that heal created again, to a reader either', async () => {
+    const app = await mirrored(major);
+    await app.kubectl('delete', DEPLOY);
+    expect((await app.heal()).summary).toMatchObject({ healedObjects: 1, changes: 0 });
+    expect(fieldsOf(await app.diff({}, await app.reader()))).toEqual([]);
+  });
+
   it('is told from an edit by a dry run when ownership cannot tell', async () => {
     const app = await mirrored(major);
     await app.kubectl(

@@ -297,7 +297,7 @@ spec:
                   type: integer
                 state:
                   type: string
-                  description: in-sync, drifted, held, skipped or error.
+                  description: in-sync, drifted, checking, failed, held, skipped or error.
                 mode:
                   type: string
                 driftedObjects:
@@ -340,6 +340,10 @@ spec:
                               type: string
                             at:
                               type: string
+                              description: That client's last write to the object. The change may be older.
+                            firstSeenAt:
+                              type: string
+                              description: When watch first saw the change.
                           required:
                             - path
                             - field
