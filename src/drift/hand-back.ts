@@ -103,7 +103,7 @@ function isPlainUpdate({ operation, subresource }: Writer): boolean {
 function owedToControllers(standing: readonly Finding[], authorship: Authorship): Map<string, string[][]> {
   const owed = new Map<string, string[][]>();
   for (const [place, inside] of groupBy(standing, ({ at }) => at.atomicRoot ?? at)) {
-    const manager = inside.find(isShared)?.by;
+    const manager = inside.find((one) => isShared(one) || (one.at.atomicRoot && one.verdict.kind === 'note'))?.by;
     if (manager === undefined) continue;
     const keys = place.ownershipKeys;
     const owners = authorship.writers.filter(({ fields }) => fields.has(keys));

@@ -167,9 +167,12 @@ describe.concurrent('controllers that share an object', () => {
       await edit(routes, PERSON, OTHER_HOST);
       await edit(web, PERSON, [['replace', '/spec/selector/app', 'other']]);
       await becomes("only the person's edits are undone", shared);
-      await until('the list is handed back', async () =>
-        objectsOf(await app.diff()).every(({ changes, notes }) => changes.length + notes.length === 0),
-      );
+      await until('a later reader can tell whose the values are', async () => {
+        const authors = objectsOf(await app.diff()).flatMap(({ notes, exempt }) =>
+          [...notes, ...exempt].map(({ by }) => by),
+        );
+        return String([...new Set(authors)].sort()) === 'rollouts-controller,zone-operator';
+      });
       await edit(routes, PERSON, [
         ['replace', '/spec/http/0/route/0/weight', 10],
         ['replace', '/spec/http/0/route/1/weight', 90],
