@@ -5,7 +5,7 @@ import { digestOf } from '../manifest/json-text.js';
 import { didYouMean } from '../manifest/suggest.js';
 import { compileRules, ignoreRuleSchema } from './ignore-rule.js';
 import { ADDITIONS, invalidPolicy, MODES, type ParsedPolicy } from './policy.js';
-import { compileSharedField, sharedFieldSchema } from './shared-field.js';
+import { compileSharedField, plainGlob, sharedFieldSchema } from './shared-field.js';
 import { BUILT_IN_SHARED_FIELDS } from './shared-field-table.js';
 import { validate, withoutNulls } from './validate.js';
 import { compileWindows, windowSchema } from './window.js';
@@ -38,7 +38,7 @@ export const driftPolicySpecSchema = z.strictObject({
   additions: z.enum(ADDITIONS).optional().describe('Which added fields are drift.'),
   trusted: z.boolean().optional().describe('Let these releases cause writes outside their namespace, and to any kind.'),
   allowOptOut: z.boolean().optional().describe('Honour opt-outs that are set on live objects.'),
-  manualManagers: z.array(z.string()).optional().describe("More field managers that are a person's tool (globs)."),
+  manualManagers: z.array(plainGlob).optional().describe("More field managers that are a person's tool (globs)."),
   ignore: z.array(ignoreRuleSchema).optional(),
   sharedFields: z.array(sharedFieldSchema).optional().describe('More fields that a controller may set.'),
   disableSharedFields: z

@@ -5,7 +5,10 @@ import { compileTarget, targetSchema } from './ignore-rule.js';
 import { type PathPattern, parsePathPattern } from './path-pattern.js';
 import { parsedBy } from './validate.js';
 
-const globs = z.array(z.string()).min(1, 'must not be empty.');
+export const plainGlob = z
+  .string()
+  .refine((glob) => !glob.startsWith('!'), 'can match nothing, since ! does not negate.');
+const globs = z.array(plainGlob).min(1, 'must not be empty.');
 
 export const sharedFieldSchema = z.strictObject({
   name: z.string().min(1, 'must not be empty.').describe('Shown in reports.'),

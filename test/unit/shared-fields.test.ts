@@ -81,6 +81,14 @@ describe('the built-in shared fields', () => {
     fc.assert(property, { seed: 7 });
   });
 
+  it.each<JsonObject>([
+    { manualManagers: ['!helm'] },
+    { sharedFields: [{ name: 'a', managers: ['!kubectl*'], paths: ['/spec'] }] },
+  ])('refuse a negated manager in %j', (spec) => {
+    const { problems } = parseDriftPolicy({ apiVersion: 'keelson.dev/v1alpha1', kind: 'DriftPolicy', spec });
+    expect(problems).toMatchObject([{ message: expect.stringContaining('does not negate') }]);
+  });
+
   it('cannot be switched off by a name that none has', () => {
     const spec = { disableSharedFields: ['flagger-replica'] };
     const { problems } = parseDriftPolicy({ apiVersion: 'keelson.dev/v1alpha1', kind: 'DriftPolicy', spec });
