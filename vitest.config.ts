@@ -1,16 +1,18 @@
 import { defineConfig } from 'vitest/config';
 
+/** These need the control plane, or another of the pinned programs. */
+const CLUSTER_TESTS = 'test/**/*.cluster.test.ts';
+
 export default defineConfig({
   test: {
     // Cluster tests mostly wait, so two cores keep three workers busy.
     maxWorkers: 3,
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 30_000 } },
+      { test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: [CLUSTER_TESTS], testTimeout: 30_000 } },
       {
         test: {
           name: 'cluster',
-          include: ['test/**/*.test.ts'],
-          exclude: ['test/unit/**'],
+          include: [CLUSTER_TESTS],
           globalSetup: ['test/support/global-setup.ts'],
           testTimeout: 240_000,
           hookTimeout: 180_000,

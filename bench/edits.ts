@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { KubeClient } from '../src/kube/client.js';
-import { loadConnection } from '../src/kube/kubeconfig.js';
+import { loadConnection } from '../src/kube/config/kubeconfig.js';
 import { CONFIG_MAPS } from '../src/kube/resource.js';
 import { Watcher } from '../src/kube/watcher.js';
 import { stringAt } from '../src/manifest/json.js';

@@ -1,6 +1,6 @@
 // Regenerates the chart's copies of the CRDs.
 import { writeFileSync } from 'node:fs';
-import { CRD_SETS, crdsAsYaml } from '../src/crd-sets.js';
+import { CRD_SETS, crdsAsYaml } from '../src/library/crd-sets.js';
 
 for (const [name, crds] of Object.entries(CRD_SETS)) {
   const chart = name === 'keelson' ? 'keelson' : `keelson/charts/${name}-crds`;

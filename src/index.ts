@@ -1,7 +1,6 @@
-export type { Logger } from './controller/logger.js';
-export type { Pause } from './engine/pauses.js';
-export { diffFleet } from './fleet.js';
-export type { Kept, UndoPlan } from './incident.js';
+export type { Pause } from './engine/state/pauses.js';
+export { diffFleet } from './library/fleet.js';
+export type { Kept, UndoPlan } from './library/incident.js';
 export {
   type ConnectOptions,
   connect,
@@ -15,13 +14,14 @@ export {
   type ScopeOptions,
   type UndoOptions,
   type WatchOptions,
-} from './keelson.js';
-export { KeelsonError } from './manifest/failure.js';
+} from './library/keelson.js';
+export { type CheckedFile, checkFile, type FileProblem, loadPolicies, PolicyError } from './library/policy-files.js';
 export type { Policy } from './policy/policy.js';
-export { type CheckedFile, checkFile, type FileProblem, loadPolicies, PolicyError } from './policy-files.js';
 export { type History, type HistoryEntry, renderHistory } from './report/history.js';
 export { type HtmlOptions, renderHtml } from './report/html.js';
 export { renderJson } from './report/json.js';
 export { renderMarkdown } from './report/markdown.js';
 export type { Healing, ObjectReport, ReleaseReport, Remark, Report, ReportedChange, Summary } from './report/report.js';
 export { renderText, type TextOptions } from './report/text.js';
+export { KeelsonError } from './util/errors.js';
+export type { Logger } from './util/logger.js';

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { checkFile, KeelsonError } from '../index.js';
-import { describeFileProblem } from '../policy-files.js';
+import { describeFileProblem } from '../library/policy-files.js';
 import { count, plain } from '../report/plain-text.js';
 import { EXIT } from './exit-code.js';
 import { print, tell } from './terminal.js';

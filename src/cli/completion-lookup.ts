@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { listCatalog } from '../engine/catalog.js';
+import { listCatalog } from '../engine/release/catalog.js';
 import { KubeClient } from '../kube/client.js';
+import { loadConnection } from '../kube/config/kubeconfig.js';
+import { parseKubeconfig } from '../kube/config/kubeconfig-file.js';
 import type { Environment } from '../kube/connection.js';
-import { loadConnection } from '../kube/kubeconfig.js';
-import { parseKubeconfig } from '../kube/kubeconfig-file.js';
 import { NAMESPACES } from '../kube/resource.js';
 import { refOf } from '../manifest/object.js';
 import type { Lookup, Plan } from './completion-plan.js';

@@ -8,7 +8,7 @@ export function crdsCommand(): Command {
     .option('--flux', 'add HelmRelease and its sources, for a cluster without Flux')
     .option('--crossplane', 'add Release and ProviderConfig, for a cluster without provider-helm')
     .action(async (flags: { flux?: boolean; crossplane?: boolean }) => {
-      const sets = await import('../crd-sets.js');
+      const sets = await import('../library/crd-sets.js');
       const crds: JsonObject[] = [
         ...sets.CRD_SETS.keelson,
         ...(flags.flux ? sets.CRD_SETS.flux : []),

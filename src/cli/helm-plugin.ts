@@ -2,7 +2,7 @@ import { delimiter } from 'node:path';
 import type { Command } from 'commander';
 import type { ConnectOptions } from '../index.js';
 import type { Environment } from '../kube/connection.js';
-import { KeelsonError } from '../manifest/failure.js';
+import { KeelsonError } from '../util/errors.js';
 
 type Access = Pick<ConnectOptions, 'kubeconfig' | 'context' | 'as' | 'asGroups'>;
 

@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { KeelsonError, PolicyError } from '../index.js';
-import { messageOf } from '../manifest/failure.js';
-import { describeFileProblem } from '../policy-files.js';
+import { describeFileProblem } from '../library/policy-files.js';
+import { messageOf } from '../util/errors.js';
 import { checkCommand } from './check.js';
 import { addCompletion } from './completion.js';
 import { crdsCommand } from './crds.js';

@@ -3,21 +3,21 @@ import { once } from 'node:events';
 import type { Server } from 'node:http';
 import { hostname } from 'node:os';
 import { KubeClient } from '../kube/client.js';
+import { connectionFromSecret } from '../kube/config/secret-kubeconfig.js';
 import type { Connection, Environment } from '../kube/connection.js';
 import { collectionPath, SECRETS } from '../kube/resource.js';
-import { connectionFromSecret } from '../kube/secret-kubeconfig.js';
-import { KeelsonError } from '../manifest/failure.js';
 import type { Policy } from '../policy/policy.js';
-import { lead } from './election.js';
-import { DEFAULT_FIGHT_RULES, type FightRules } from './fights.js';
-import type { Logger } from './logger.js';
-import type { ManageOptions } from './managing.js';
-import { Metrics } from './metrics.js';
-import { type Address, type Reply, serve } from './server.js';
-import { leaseNameFor, type Shard } from './shard.js';
-import { Term } from './term.js';
-import { Timeline } from './timeline.js';
-import { uiRoutes } from './ui.js';
+import { lead } from '../runtime/leader-election.js';
+import { leaseNameFor, type Shard } from '../runtime/shard.js';
+import { KeelsonError } from '../util/errors.js';
+import type { Logger } from '../util/logger.js';
+import { DEFAULT_FIGHT_RULES, type FightRules } from './guard/fights.js';
+import { type Address, type Reply, serve } from './http/server.js';
+import { uiRoutes } from './http/ui.js';
+import { Leader } from './leader.js';
+import type { ManageOptions } from './manage/managing.js';
+import { Metrics } from './publish/metrics.js';
+import { Timeline } from './publish/timeline.js';
 
 const DEFAULT_RESYNC_MS = 3_600_000;
 const DEFAULT_LEASE_MS = 15_000;
@@ -64,7 +64,7 @@ export async function runController(
     throw new KeelsonError('Shards split the namespaces between them, so --shard needs -A.');
   if (options.ui && !options.listen) throw new KeelsonError('The page needs an address: give `listen` with `ui`.');
   const timeline = options.ui && new Timeline(now);
-  let term: Term | undefined;
+  let term: Leader | undefined;
   let standingBy = false;
   const metrics = new Metrics({
     views: () => term?.views ?? [],
@@ -82,7 +82,8 @@ export async function runController(
   const client = clientFor(connection);
   // Renewals must not queue behind other requests.
   const leaseClient = clientFor(connection);
-  const managing = options.manage && (await (await import('./managing.js')).prepareManaging(options.manage, env));
+  const managing =
+    options.manage && (await (await import('./manage/managing.js')).prepareManaging(options.manage, env));
   const rules = {
     mode: options.mode,
     trust: options.trust ?? [],
@@ -99,7 +100,7 @@ export async function runController(
     const over = new AbortController();
     const end = (): void => over.abort();
     lost.addEventListener('abort', end);
-    const running = new Term({
+    const running = new Leader({
       namespace,
       shard,
       rules,

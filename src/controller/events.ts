@@ -1,71 +1,55 @@
-import { randomBytes } from 'node:crypto';
-import pLimit from 'p-limit';
-import type { KubeClient } from '../kube/client.js';
-import { truncate } from '../kube/conditions.js';
-import { formatTime } from '../manifest/duration.js';
-import { messageOf } from '../manifest/failure.js';
+import type { ReleaseId } from '../helm/revision-ref.js';
 import type { ObjectRef } from '../manifest/object.js';
-import { plain } from '../report/plain-text.js';
-import type { Logger } from './logger.js';
+import type { Mode } from '../policy/policy.js';
+import type { Redactor } from '../report/redact.js';
+import type { ReleaseReport, ReportedChange } from '../report/report.js';
 
-const EVENTS = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
-/** Beyond this backlog Events are dropped. The log has the same lines. */
-const MAX_WAITING = 2000;
-
-export interface Notice {
-  readonly object: ObjectRef & { readonly uid?: string };
-  readonly type: 'Normal' | 'Warning';
-  readonly reason: string;
-  readonly message: string;
+/** A release that a guard looks after. */
+export interface Subject extends ReleaseId {
+  /** For a release on another cluster: the kubeconfig Secret, and the object here that names it. */
+  readonly remote?: {
+    readonly cluster: string;
+    readonly owner: ObjectRef & { readonly uid?: string };
+    readonly namespace: string;
+  };
 }
 
-/** Writes Kubernetes Events in the background, so that they never delay a correction. */
-export class EventWriter {
-  readonly #limit = pLimit(2);
-  readonly #sending = new Set<Promise<unknown>>();
-  #failing = false;
+export interface Contested extends ObjectRef {
+  readonly field: string;
+  readonly manager?: string;
+  readonly retryAt: string;
+}
 
-  constructor(
-    private readonly client: KubeClient,
-    private readonly log: Logger,
-    private readonly now: () => number,
-  ) {}
+/** All that is published of a release. It is already redacted. */
+export interface ReleaseView {
+  readonly subject: Subject;
+  readonly report: ReleaseReport;
+  readonly mode: Mode;
+  /** Why nothing is healed although the mode is `heal`. `reason` is for a condition. */
+  readonly notHealing?: { readonly reason: string; readonly message: string };
+  /** How many objects a pass has yet to look at. */
+  readonly unchecked?: number;
+  readonly contested: readonly Contested[];
+  /** Labels of the ignore rules that match something in it. */
+  readonly usedRules: readonly string[];
+}
 
-  send({ object, type, reason, message }: Notice): void {
-    if (this.#limit.pendingCount >= MAX_WAITING) return;
-    const time = formatTime(this.now());
-    const stem = object.name
-      .toLowerCase()
-      .replace(/[^a-z0-9]+/g, '-')
-      .slice(0, 200)
-      .replace(/^-|-$/g, '');
-    const event = {
-      apiVersion: 'v1',
-      kind: 'Event',
-      // Kubernetes keeps the Events of cluster-scoped objects in `default`.
-      metadata: {
-        name: `${stem || 'keelson'}.${randomBytes(8).toString('hex')}`,
-        namespace: object.namespace ?? 'default',
-      },
-      involvedObject: { ...object },
-      type,
-      reason,
-      count: 1,
-      firstTimestamp: time,
-      lastTimestamp: time,
-      source: { component: 'keelson' },
-      message: truncate(plain(message), 1000),
-    };
-    const sending = this.#limit(async () => {
-      const failure = await this.client.create(EVENTS, event).then(() => undefined, messageOf);
-      if (failure && !this.#failing) this.log.warn({}, `Events cannot be written. ${failure}`);
-      this.#failing = failure !== undefined;
-      this.#sending.delete(sending);
-    });
-    this.#sending.add(sending);
-  }
+export type Happening = { readonly subject: Subject; readonly object: ObjectRef & { readonly uid?: string } } & (
+  | { readonly kind: 'detected'; readonly changes: readonly ReportedChange[] }
+  | { readonly kind: 'corrected'; readonly changes: readonly ReportedChange[]; readonly seconds: number }
+  | { readonly kind: 'failed'; readonly reason: string; readonly repeated: boolean }
+  | { readonly kind: 'refused'; readonly reason: string }
+  | { readonly kind: 'contested'; readonly contested: Contested }
+);
 
-  async flush(): Promise<void> {
-    await Promise.all(this.#sending);
-  }
+export interface Observer {
+  viewChanged(view: ReleaseView): void;
+  releaseGone(subject: Subject): void;
+  happened(happening: Happening): void;
+  /** More Secret values are known, so whatever is kept of the release has to be masked again. */
+  secretsLearnt(subject: Subject, redactor: Redactor): void;
+}
+
+export function subjectKey({ remote, namespace, name }: Subject): string {
+  return `${remote ? `${remote.cluster}:` : ''}${namespace}/${name}`;
 }

@@ -1,5 +1,5 @@
-import { ensure } from '../manifest/collections.js';
 import { type JsonObject, stringAt } from '../manifest/json.js';
+import { ensure } from '../util/collections.js';
 import type { Difference } from './compare.js';
 import { type Writer, writersOf } from './managed-fields.js';
 import { type Installer, type Role, roleOf } from './managers.js';

@@ -1,4 +1,4 @@
-import { matchesAnyGlob } from '../manifest/glob.js';
+import { matchesAnyGlob } from '../util/glob.js';
 import type { Cursor } from './cursor.js';
 
 export const OPT_OUT_KEYS = ['keelson.dev/drift', 'helm.toolkit.fluxcd.io/driftDetection'] as const;

@@ -1,9 +1,9 @@
-import { ensure } from '../manifest/collections.js';
-import { KeelsonError } from '../manifest/failure.js';
 import { describeItem, type FieldPath } from '../manifest/field-path.js';
 import { entriesOf, equal, field, isObject, type Json, type JsonObject } from '../manifest/json.js';
 import { isNestedTooDeep, MAX_JSON_DEPTH } from '../manifest/nesting.js';
 import { describeRef, refOf } from '../manifest/object.js';
+import { ensure } from '../util/collections.js';
+import { KeelsonError } from '../util/errors.js';
 import { Cursor, isCompared } from './cursor.js';
 import { type Pair, pairItems } from './pair-items.js';
 import { defaultOf } from './server-defaults.js';

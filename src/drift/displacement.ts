@@ -1,13 +1,13 @@
-import { groupBy } from '../manifest/collections.js';
 import { startsWith } from '../manifest/field-path.js';
 import { stringAt } from '../manifest/json.js';
+import { groupBy } from '../util/collections.js';
 import type { Difference } from './compare.js';
 
 const HANDLERS = ['exec', 'httpGet', 'tcpSocket', 'grpc', 'sleep'];
 const STRATEGY = ['type', 'rollingUpdate'];
 
 /** Fields of a type that are alternatives, or follow one another. `all` stands for every field. */
-const RIVALS: Record<string, readonly string[] | 'all'> = {
+const ALTERNATIVES: Record<string, readonly string[] | 'all'> = {
   Probe: HANDLERS,
   LifecycleHandler: HANDLERS,
   EnvVar: ['value', 'valueFrom'],
@@ -26,7 +26,7 @@ const RIVALS: Record<string, readonly string[] | 'all'> = {
 /** Tells whether an addition displaces any of `drift`, without trying every pair. */
 export function displacesAny(drift: readonly Difference[]): (addition: Difference) => boolean {
   const contested = drift.filter(
-    ({ at: { parent } }) => parent && (parent.step === 'ports' || RIVALS[parent.shape.typeName]),
+    ({ at: { parent } }) => parent && (parent.step === 'ports' || ALTERNATIVES[parent.shape.typeName]),
   );
   const byParent = groupBy(contested, ({ at }) => at.parent);
   return (addition) =>
@@ -45,6 +45,9 @@ function displaces(addition: Difference, drift: Difference): boolean {
     const sameName = stringAt(other.item, 'name') === stringAt(step.item, 'name') && parent.step === 'ports';
     return drift.type === 'removed' && other.declaredIndex === undefined && sameName;
   }
-  const rivals = RIVALS[parent.shape.typeName] ?? [];
-  return rivals === 'all' || (rivals.some((name) => name === step) && rivals.some((name) => name === other));
+  const alternatives = ALTERNATIVES[parent.shape.typeName] ?? [];
+  return (
+    alternatives === 'all' ||
+    (alternatives.some((name) => name === step) && alternatives.some((name) => name === other))
+  );
 }

@@ -1,7 +1,7 @@
-import { ensure, groupBy } from '../manifest/collections.js';
-import { formatTime } from '../manifest/duration.js';
 import type { FieldPath } from '../manifest/field-path.js';
 import { dig, entriesOf, field, isObject, type Json, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
+import { ensure, groupBy } from '../util/collections.js';
+import { formatTime } from '../util/duration.js';
 import type { Authorship } from './authorship.js';
 import { pairAt } from './compare.js';
 import { Cursor, isCompared } from './cursor.js';

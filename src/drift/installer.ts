@@ -1,5 +1,5 @@
-import { groupBy } from '../manifest/collections.js';
 import { type JsonObject, stringAt } from '../manifest/json.js';
+import { groupBy } from '../util/collections.js';
 import { type Writer, writersOf } from './managed-fields.js';
 import { isHelmLike, mayInstall } from './managers.js';
 

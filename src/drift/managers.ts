@@ -1,4 +1,4 @@
-import { matchesAnyGlob } from '../manifest/glob.js';
+import { matchesAnyGlob } from '../util/glob.js';
 import type { Writer } from './managed-fields.js';
 
 export const KEELSON_MANAGER = 'keelson';

@@ -1,4 +1,3 @@
-import { groupBy } from '../manifest/collections.js';
 import { describePath } from '../manifest/field-path.js';
 import {
   entriesOf,
@@ -13,6 +12,7 @@ import {
   stringAt,
 } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
+import { groupBy } from '../util/collections.js';
 
 /** A list item is found by its name where it has one, since lists may have changed by the time it is needed. */
 export type Locator = string | { readonly name: string };

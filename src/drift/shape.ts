@@ -1,4 +1,3 @@
-import { ensure } from '../manifest/collections.js';
 import {
   dig,
   entriesOf,
@@ -12,6 +11,7 @@ import {
   stringsAt,
 } from '../manifest/json.js';
 import { groupOf, versionOf } from '../manifest/object.js';
+import { ensure } from '../util/collections.js';
 
 export type ListStyle =
   { readonly kind: 'atomic' | 'set' } | { readonly kind: 'keyed'; readonly keys: readonly string[] };

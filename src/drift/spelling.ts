@@ -1,6 +1,6 @@
-import { parseDuration } from '../manifest/duration.js';
 import { entriesOf, isObject, type Json } from '../manifest/json.js';
 import { inThousandths, parseQuantity } from '../manifest/quantity.js';
+import { parseDuration } from '../util/duration.js';
 import type { Cursor } from './cursor.js';
 
 /** Pointers in the Go types, where zero is a value that the server keeps. OpenAPI does not mark them. */

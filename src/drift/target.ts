@@ -1,6 +1,6 @@
-import { groupBy } from '../manifest/collections.js';
 import type { FieldPath } from '../manifest/field-path.js';
 import { field, isObject, type Json, type JsonObject, setField } from '../manifest/json.js';
+import { groupBy } from '../util/collections.js';
 import { isServerDefault } from './compare.js';
 import type { Cursor } from './cursor.js';
 import { displacesAny } from './displacement.js';

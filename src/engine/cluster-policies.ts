@@ -1,8 +1,8 @@
+import type { ApiKind } from '../kube/resource.js';
 import { parseDriftPolicy } from '../policy/drift-policy.js';
 import { type Policy, unreadablePolicy } from '../policy/policy.js';
 import { type Cluster, unlessForbidden } from './cluster.js';
-import type { ApiKind } from './owner.js';
-import type { Release } from './release.js';
+import type { Release } from './release/release.js';
 
 /** Where a command finds what governs a release. */
 export interface PolicySource {

@@ -5,12 +5,12 @@ import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
 import { OpenApi } from '../kube/openapi.js';
+import type { ApiKind } from '../kube/resource.js';
 import { CRDS, type Resource } from '../kube/resource.js';
-import { ensureLoaded, lazy } from '../manifest/collections.js';
-import { KeelsonError } from '../manifest/failure.js';
 import { type Json, type JsonObject, listAt, objectAt } from '../manifest/json.js';
 import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
-import type { ApiKind } from './owner.js';
+import { ensureLoaded, lazy } from '../util/collections.js';
+import { KeelsonError } from '../util/errors.js';
 
 const CLUSTER_ROLES = {
   apiVersion: 'rbac.authorization.k8s.io/v1',

@@ -2,16 +2,17 @@ import type { Autoscaler } from '../drift/autoscaling.js';
 import type { EarlierAuthors } from '../drift/earlier-authors.js';
 import type { Remembered } from '../drift/finding.js';
 import type { KubeClient } from '../kube/client.js';
-import { lazy } from '../manifest/collections.js';
-import type { IgnoreRule, Policy } from '../policy/policy.js';
+import type { IgnoreRule } from '../policy/ignore-rule.js';
+import type { Policy } from '../policy/policy.js';
 import { combine, type Settings } from '../policy/settings.js';
+import { lazy } from '../util/collections.js';
 import type { Cluster } from './cluster.js';
-import { type History, readHistory } from './history.js';
-import { readInstaller } from './installer.js';
-import { type ActivePause, activePauses } from './pauses.js';
-import type { Declaration, Release } from './release.js';
-import type { StateSummary } from './state-format.js';
-import { StateStore } from './state-store.js';
+import { readInstaller } from './inspect/installer.js';
+import { type History, readHistory } from './release/history.js';
+import type { Declaration, Release } from './release/release.js';
+import { type ActivePause, activePauses } from './state/pauses.js';
+import type { StateSummary } from './state/state-format.js';
+import { StateStore } from './state/state-store.js';
 
 export type AutoscalerSource = (namespace: string) => Promise<readonly Autoscaler[]>;
 

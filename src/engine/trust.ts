@@ -1,8 +1,8 @@
 import type { Resource } from '../kube/resource.js';
-import { matchesAnyGlob } from '../manifest/glob.js';
 import { type Json, listAt, stringsAt } from '../manifest/json.js';
 import { groupOf, type ObjectRef } from '../manifest/object.js';
 import type { Settings } from '../policy/settings.js';
+import { matchesAnyGlob } from '../util/glob.js';
 import type { ReleaseContext } from './context.js';
 
 const DEFAULT_TRUST = ['kube-system', 'flux-system'] as const;

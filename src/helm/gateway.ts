@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { KubeClient } from '../kube/client.js';
-import { messageOf } from '../manifest/failure.js';
+import { messageOf } from '../util/errors.js';
 import type { ReleaseId } from './revision-ref.js';
 
 const REQUEST_HEADERS = ['accept', 'content-type', 'user-agent'];

@@ -1,11 +1,11 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { KeelsonError } from '../manifest/failure.js';
 import { entriesOf, isObject, type JsonObject, stringAt } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { objectKey, refOf } from '../manifest/object.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { writeYaml } from '../manifest/yaml-writer.js';
+import { KeelsonError } from '../util/errors.js';
 import { ProgramError, type RunOptions, runProgram } from './subprocess.js';
 import { type Kustomization, missOf } from './unmatched.js';
 

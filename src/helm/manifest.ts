@@ -1,7 +1,7 @@
-import { messageOf } from '../manifest/failure.js';
 import { entriesOf, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
 import { annotationOf, groupKind, refOf } from '../manifest/object.js';
 import { Allowance, parseDocument, splitDocuments, YamlLimitError } from '../manifest/yaml.js';
+import { messageOf } from '../util/errors.js';
 import { unwrap } from './lists.js';
 
 export const HELM_SELECTOR = 'app.kubernetes.io/managed-by=Helm';

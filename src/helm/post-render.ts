@@ -1,7 +1,7 @@
-import { KeelsonError, messageOf } from '../manifest/failure.js';
 import { entriesOf, isObject, type JsonObject, listAt, objectAt } from '../manifest/json.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { writeYaml } from '../manifest/yaml-writer.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { type KustomizeOptions, kustomize } from './kustomize.js';
 import { isList, unwrap } from './lists.js';
 import type { PostRendering } from './post-rendering.js';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { postRender } from './post-render.js';
 import { changesNothing, type PostRendering } from './post-rendering.js';
 import type { RunOptions } from './subprocess.js';

@@ -1,7 +1,7 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Environment } from '../kube/connection.js';
-import { KeelsonError } from '../manifest/failure.js';
+import { KeelsonError } from '../util/errors.js';
 import { inheritedFrom, type RunOptions, runProgram } from './subprocess.js';
 
 /** The first with `--take-ownership`. */

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { KeelsonError } from '../manifest/failure.js';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
 import { parseJson, stringifyJson } from '../manifest/json-text.js';
 import { excessIn } from '../manifest/nesting.js';
+import { KeelsonError } from '../util/errors.js';
 import { type RevisionRef, storageName } from './revision-ref.js';
 
 /** Storage holds 1 MiB compressed, which real charts inflate about tenfold. */

@@ -1,8 +1,8 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { KubeClient } from '../kube/client.js';
-import { KeelsonError } from '../manifest/failure.js';
 import type { JsonObject } from '../manifest/json.js';
+import { KeelsonError } from '../util/errors.js';
 import { openGateway, type Placement } from './gateway.js';
 import { preparePostRenderer } from './post-renderer.js';
 import { changesNothing, type PostRendering } from './post-rendering.js';

@@ -1,6 +1,6 @@
-import { groupBy } from '../manifest/collections.js';
 import { dig, type JsonObject, listAt, stringAt } from '../manifest/json.js';
 import { labelOf, refOf, resourceVersionOf } from '../manifest/object.js';
+import { groupBy } from '../util/collections.js';
 
 export type Driver = 'secret' | 'configmap';
 

@@ -1,8 +1,8 @@
 import type { KubeClient } from '../kube/client.js';
 import { CONFIG_MAPS, type Resource, SECRETS } from '../kube/resource.js';
-import { KeelsonError } from '../manifest/failure.js';
 import type { JsonObject } from '../manifest/json.js';
 import { resourceVersionOf } from '../manifest/object.js';
+import { KeelsonError } from '../util/errors.js';
 import { decodeRelease, type ReleaseRecord, recordOf } from './record.js';
 import { type Driver, type RevisionRef, storageName } from './revision-ref.js';
 

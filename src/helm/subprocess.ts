@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import type { Environment } from '../kube/connection.js';
-import { timerDelay } from '../manifest/delay.js';
-import { formatDuration } from '../manifest/duration.js';
-import { KeelsonError } from '../manifest/failure.js';
+import { timerDelay } from '../util/delay.js';
+import { formatDuration } from '../util/duration.js';
+import { KeelsonError } from '../util/errors.js';
 
 const MAX_OUTPUT = 128 << 20;
 const MAX_STDERR = 64 << 10;

@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
-import { KeelsonError, messageOf } from '../manifest/failure.js';
 import { isObject, type Json } from '../manifest/json.js';
 import { parseJson } from '../manifest/json-text.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { type ApiError, ConnectionError, errorFromStatus } from './api-error.js';
 import type { Answer } from './transport.js';
 

@@ -1,5 +1,5 @@
-import { KeelsonError } from '../manifest/failure.js';
 import { type Json, numberAt, stringAt } from '../manifest/json.js';
+import { KeelsonError } from '../util/errors.js';
 
 /** The server answered, and the answer was no. Its message can quote values from the object that was sent. */
 export class ApiError extends KeelsonError {

@@ -1,8 +1,8 @@
-import { KeelsonError } from '../manifest/failure.js';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { refOf, resourceVersionOf } from '../manifest/object.js';
-import { type Signals, throwIfAborted } from './abort.js';
+import { type Signals, throwIfAborted } from '../util/abort.js';
+import { KeelsonError } from '../util/errors.js';
 import { parseAnswer, readLines } from './answer.js';
 import { errorFromStatus, hasStatus } from './api-error.js';
 import type * as Options from './client-options.js';

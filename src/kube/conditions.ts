@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { formatTime } from '../manifest/duration.js';
 import { type Json, listAt } from '../manifest/json.js';
+import { formatTime } from '../util/duration.js';
 
 const MAX_MESSAGE = 4000;
 

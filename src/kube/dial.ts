@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { ConnectionError } from './api-error.js';
 import type { ClientCertificate, Connection } from './connection.js';
 import { openSocket } from './socket.js';

@@ -1,6 +1,6 @@
-import { KeelsonError } from '../manifest/failure.js';
 import { field, type Json, listAt, stringAt } from '../manifest/json.js';
 import { groupOf, versionOf } from '../manifest/object.js';
+import { KeelsonError } from '../util/errors.js';
 import { type ApiError, hasStatus } from './api-error.js';
 import type { KubeClient } from './client.js';
 import { LoadCache } from './load-cache.js';

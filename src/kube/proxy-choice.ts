@@ -1,5 +1,5 @@
 import { BlockList, isIP } from 'node:net';
-import { KeelsonError } from '../manifest/failure.js';
+import { KeelsonError } from '../util/errors.js';
 import type { Environment } from './connection.js';
 
 /** Chooses a proxy by Go's rules, so that Keelson, kubectl and helm all take the same route. */

@@ -1,4 +1,12 @@
-import { KeelsonError } from '../manifest/failure.js';
+import { KeelsonError } from '../util/errors.js';
+
+/** A kind whose CRD may or may not be installed. */
+export interface ApiKind {
+  readonly group: string;
+  readonly kind: string;
+  /** In order of preference. */
+  readonly versions: readonly string[];
+}
 
 export interface Resource {
   readonly apiVersion: string;

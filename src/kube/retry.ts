@@ -1,4 +1,4 @@
-import { backOff } from '../manifest/delay.js';
+import { backOff } from '../util/delay.js';
 import { ApiError, ConnectionError } from './api-error.js';
 
 const RETRY_MS = { first: 100, most: 2000 } as const;

@@ -1,12 +1,12 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import pLimit from 'p-limit';
-import { KeelsonError } from '../manifest/failure.js';
 import type { Json } from '../manifest/json.js';
-import { sleep, throwIfAborted, unlessAborted } from './abort.js';
+import { sleep, throwIfAborted, unlessAborted } from '../util/abort.js';
+import { KeelsonError } from '../util/errors.js';
 import { parseAnswer, readError, readText } from './answer.js';
 import { ApiError } from './api-error.js';
+import { Credentials } from './config/credentials.js';
 import type { Connection, Impersonation } from './connection.js';
-import { Credentials } from './credentials.js';
 import { isLoopback } from './proxy-choice.js';
 import { RetryBudget } from './retry.js';
 import { type Answer, type Exchange, Transport } from './transport.js';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect as connectTcp, isIP, type Socket } from 'node:net';
 import { type ConnectionOptions, checkServerIdentity, connect as connectTls } from 'node:tls';
-import { onAbort } from './abort.js';
+import { onAbort } from '../util/abort.js';
 import { hostOf, portOf } from './proxy-choice.js';
 
 export interface Route {

@@ -1,7 +1,7 @@
 import { Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { KeelsonError, messageOf } from '../manifest/failure.js';
-import { onAbort, type Signals, throwIfAborted } from './abort.js';
+import { onAbort, type Signals, throwIfAborted } from '../util/abort.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { ConnectionError } from './api-error.js';
 import type { ClientCertificate, Connection } from './connection.js';
 import { dial, secureContextOf } from './dial.js';

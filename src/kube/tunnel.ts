@@ -3,7 +3,7 @@ import { type IncomingMessage, request } from 'node:http';
 import type { Socket } from 'node:net';
 import { unescape as percentDecode } from 'node:querystring';
 import { SocksClient } from 'socks';
-import { messageOf } from '../manifest/failure.js';
+import { messageOf } from '../util/errors.js';
 import { hostOf, portOf } from './proxy-choice.js';
 
 const MAX_HEAD = 16_384;

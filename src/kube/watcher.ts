@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backOff } from '../manifest/delay.js';
 import type { JsonObject } from '../manifest/json.js';
 import { resourceVersionOf } from '../manifest/object.js';
+import { backOff } from '../util/delay.js';
 import { hasStatus } from './api-error.js';
 import type { KubeClient } from './client.js';
 import type { Resource } from './resource.js';

@@ -1,13 +1,13 @@
-import { backOff } from '../manifest/delay.js';
-import { formatTime } from '../manifest/duration.js';
-import { act } from './act.js';
+import { backOff } from '../util/delay.js';
+import { formatTime } from '../util/duration.js';
+import { act } from './actions/act.js';
 import { type Decision, decide } from './decide.js';
 import type { Desired } from './desired.js';
 import type { Attempt, Blocked, Phase, Progress, Recorded, Standing } from './managed-api.js';
 import type { Observed } from './observe.js';
+import type { Site } from './release-client.js';
 import { stateOf } from './release-state.js';
 import { remediesOf } from './remedies.js';
-import type { Site } from './site.js';
 
 /** Enough to unlock, upgrade, retry, test and remediate. The next pass takes up anything further. */
 const MAX_ACTIONS = 6;

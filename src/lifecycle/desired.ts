@@ -1,6 +1,6 @@
 import type { PostRendering } from '../helm/post-rendering.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
-import type { KubeconfigRef } from '../kube/secret-kubeconfig.js';
+import type { KubeconfigRef } from '../kube/config/secret-kubeconfig.js';
 import type { JsonObject } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
 import type { Chart } from '../sources/chart.js';

@@ -1,10 +1,10 @@
-import type { ApiKind } from '../engine/owner.js';
 import type { KubeClient } from '../kube/client.js';
 import type { Discovery } from '../kube/discovery.js';
-import { KeelsonError } from '../manifest/failure.js';
+import type { ApiKind } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { Chart } from '../sources/chart.js';
 import type { ChartRequest } from '../sources/chart-request.js';
+import { KeelsonError } from '../util/errors.js';
 import type { Desired, Target, UninstallOptions } from './desired.js';
 
 export const SECRET_KIND: ApiKind = { group: '', kind: 'Secret', versions: ['v1'] };

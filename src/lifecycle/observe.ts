@@ -1,4 +1,4 @@
-import { findStored } from '../engine/catalog.js';
+import { findStored } from '../engine/release/catalog.js';
 import { parseManifest } from '../helm/manifest.js';
 import { decodeRelease, manifestDigestOf } from '../helm/record.js';
 import { type RevisionRef, type StoredRelease, storageName, wasDeployed } from '../helm/revision-ref.js';

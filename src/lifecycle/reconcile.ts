@@ -2,13 +2,13 @@ import { isHeld, releaseKey } from '../helm/revision-ref.js';
 import { serviceAccountOf } from '../kube/service-account.js';
 import { equal, type JsonObject, stringAt, stringsAt } from '../manifest/json.js';
 import { isTerminating } from '../manifest/object.js';
+import { uninstall } from './actions/uninstall.js';
+import { unlock } from './actions/unlock.js';
 import { type Converged, converge, type Publish } from './converge.js';
 import type { Target, UninstallOptions } from './desired.js';
 import { Blocked, type Inputs, type ManagedApi, SECRET_KIND, SERVICE_ACCOUNT_KIND } from './managed-api.js';
 import { type Observed, observe } from './observe.js';
-import type { Site } from './site.js';
-import { uninstall } from './uninstall.js';
-import { unlock } from './unlock.js';
+import type { Site } from './release-client.js';
 
 const RELEASE_NAME = /^(?=.{1,53}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 const NAMESPACE = /^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;

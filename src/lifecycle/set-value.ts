@@ -1,6 +1,6 @@
-import { KeelsonError } from '../manifest/failure.js';
 import { field, isObject, type Json, type JsonObject, setField } from '../manifest/json.js';
 import { exactInteger } from '../manifest/json-text.js';
+import { KeelsonError } from '../util/errors.js';
 
 export type SetAs = 'typed' | 'string';
 type Step = string | number;

@@ -1,7 +1,7 @@
 import { mergeValues } from '../helm/values.js';
-import { KeelsonError } from '../manifest/failure.js';
 import { entriesOf, isObject, type Json, type JsonObject, stringAt } from '../manifest/json.js';
 import { parseYaml, YamlError } from '../manifest/yaml.js';
+import { KeelsonError } from '../util/errors.js';
 import { CONFIG_MAP_KIND, type Inputs, SECRET_KIND } from './managed-api.js';
 
 export type KeyLookup = { readonly found: 'nothing' | 'object' } | { readonly found: 'key'; readonly text: string };

@@ -1,5 +1,5 @@
 import yaml from 'js-yaml';
-import { KeelsonError, messageOf } from './failure.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { entriesOf, type Json, type JsonObject, setField } from './json.js';
 import { GO_YAML_SCHEMA, keyNumberer, MergeKey, unnumbered } from './yaml-scalars.js';
 

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { matchesGlob } from '../manifest/glob.js';
 import { field, type JsonObject, stringAt } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
-import { didYouMean } from '../manifest/suggest.js';
+import { matchesGlob } from '../util/glob.js';
+import { didYouMean } from '../util/suggest.js';
 import { compileRules, ignoreRuleSchema } from './ignore-rule.js';
 import { ADDITIONS, invalidPolicy, MODES, type ParsedPolicy } from './policy.js';
 import { compileSharedField, plainGlob, sharedFieldSchema } from './shared-field.js';

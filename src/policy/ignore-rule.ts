@@ -1,12 +1,20 @@
 import { RE2JS } from 're2js';
 import * as z from 'zod';
-import { KeelsonError, messageOf } from '../manifest/failure.js';
-import { dig } from '../manifest/json.js';
-import { groupOf, versionOf } from '../manifest/object.js';
+import { dig, type JsonObject } from '../manifest/json.js';
+import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { parseLabelSelector } from './label-selector.js';
-import { parsePathPattern } from './path-pattern.js';
-import type { IgnoreRule } from './policy.js';
+import { type PathPattern, parsePathPattern } from './path-pattern.js';
 import { parsedBy } from './validate.js';
+
+export interface IgnoreRule {
+  /** Such as `rule 2 of DriftPolicy shop`. */
+  readonly label: string;
+  readonly paths: readonly PathPattern[];
+  /** Globs. If given, only values that such a manager wrote are ignored. */
+  readonly managers?: readonly string[];
+  targets(ref: ObjectRef, declared: JsonObject): boolean;
+}
 
 /** An anchored RE2 expression, as in Flux. An empty one matches everything. */
 function parseMatcher(pattern = '', flags = 0): (text: string) => boolean {

@@ -1,5 +1,5 @@
-import { KeelsonError } from '../manifest/failure.js';
 import { type Json, stringAt } from '../manifest/json.js';
+import { KeelsonError } from '../util/errors.js';
 
 export type LabelTest = (labels: Json | undefined) => boolean;
 

@@ -1,6 +1,5 @@
-import type { JsonObject } from '../manifest/json.js';
-import type { ObjectRef } from '../manifest/object.js';
-import type { PathPattern } from './path-pattern.js';
+import type { IgnoreRule } from './ignore-rule.js';
+import { describeProblem, type Problem } from './problem.js';
 import type { SharedField } from './shared-field.js';
 
 /** From the most cautious to the least. */
@@ -8,15 +7,6 @@ export const MODES = ['off', 'warn', 'heal'] as const;
 export const ADDITIONS = ['none', 'manual', 'all'] as const;
 export type Mode = (typeof MODES)[number];
 export type Additions = (typeof ADDITIONS)[number];
-
-export interface IgnoreRule {
-  /** Such as `rule 2 of DriftPolicy shop`. */
-  readonly label: string;
-  readonly paths: readonly PathPattern[];
-  /** Globs. If given, only values that such a manager wrote are ignored. */
-  readonly managers?: readonly string[];
-  targets(ref: ObjectRef, declared: JsonObject): boolean;
-}
 
 export interface NoHealWindow {
   readonly label: string;
@@ -53,23 +43,9 @@ export interface Policy {
   readonly unreadable?: string;
 }
 
-/** Something wrong in a document, at a path within it. */
-export interface Problem {
-  readonly path: readonly (string | number)[];
-  readonly message: string;
-}
-
 export interface ParsedPolicy {
   readonly policy: Policy;
   readonly problems: readonly Problem[];
-}
-
-export function describeProblem({ path, message }: Problem): string {
-  const place = path
-    .map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`))
-    .join('')
-    .slice(1);
-  return place ? `${place}: ${message}` : message;
 }
 
 /** `resource` is as RBAC names it. */

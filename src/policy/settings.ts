@@ -1,13 +1,6 @@
-import { matchesAnyGlob } from '../manifest/glob.js';
-import {
-  ADDITIONS,
-  type Additions,
-  type IgnoreRule,
-  MODES,
-  type Mode,
-  type NoHealWindow,
-  type Policy,
-} from './policy.js';
+import { matchesAnyGlob } from '../util/glob.js';
+import type { IgnoreRule } from './ignore-rule.js';
+import { ADDITIONS, type Additions, MODES, type Mode, type NoHealWindow, type Policy } from './policy.js';
 import type { SharedField } from './shared-field.js';
 import { BUILT_IN_SHARED_FIELDS } from './shared-field-table.js';
 

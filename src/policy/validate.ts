@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { messageOf } from '../manifest/failure.js';
 import { type Json, objectAt } from '../manifest/json.js';
-import { didYouMean } from '../manifest/suggest.js';
-import type { Problem } from './policy.js';
+import { messageOf } from '../util/errors.js';
+import { didYouMean } from '../util/suggest.js';
+import type { Problem } from './problem.js';
 
 export type Validated<T> =
   { readonly ok: true; readonly value: T } | { readonly ok: false; readonly problems: Problem[] };

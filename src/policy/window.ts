@@ -1,7 +1,7 @@
 import { Cron } from 'croner';
 import * as z from 'zod';
-import { parseDuration } from '../manifest/duration.js';
-import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { parseDuration } from '../util/duration.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import type { NoHealWindow } from './policy.js';
 import { parsedBy } from './validate.js';
 

@@ -1,14 +1,14 @@
 import type { Verdict } from '../drift/finding.js';
 import type { ReleaseContext } from '../engine/context.js';
-import type { Resolution } from '../engine/heal.js';
-import { type Compared, changeOf, type Inspection, MISSING } from '../engine/inspection.js';
-import type { ActivePause } from '../engine/pauses.js';
-import { rivalRelease } from '../engine/refusal.js';
-import type { CheckedRelease, Scan, ScannedRelease } from '../engine/scan.js';
-import type { Change } from '../engine/state-format.js';
+import type { Resolution } from '../engine/heal/heal.js';
+import { claimingRelease } from '../engine/heal/refusal.js';
+import { type Compared, changeOf, type Inspection, MISSING } from '../engine/inspect/inspection.js';
+import type { CheckedRelease, Scan, ScannedRelease } from '../engine/inspect/scan.js';
+import type { ActivePause } from '../engine/state/pauses.js';
+import type { Change } from '../engine/state/state-format.js';
 import { revisionsInForce, wasDeployed } from '../helm/revision-ref.js';
-import { formatDuration, formatTime } from '../manifest/duration.js';
-import { messageOf } from '../manifest/failure.js';
+import { formatDuration, formatTime } from '../util/duration.js';
+import { messageOf } from '../util/errors.js';
 import { count } from './plain-text.js';
 import { Redactor } from './redact.js';
 import { isUnresolved, type ObjectReport, type ReleaseReport, type Remark, type Report, reportOf } from './report.js';
@@ -136,7 +136,7 @@ export function objectReport(
     .filter(({ verdict }) => verdict.kind === 'drift')
     .map(({ change }) => redactor.change(ref, change));
   const drifted =
-    inspection.state !== 'compared' ? inspection.state : rivalRelease(context, inspection) ? 'foreign' : 'modified';
+    inspection.state !== 'compared' ? inspection.state : claimingRelease(context, inspection) ? 'foreign' : 'modified';
   const notes = [...remarks('note'), ...(inspection.state === 'compared' ? ownershipNotes(inspection) : [])];
   return { ...blank, state: changes.length > 0 ? drifted : 'in-sync', changes, notes, exempt: remarks('exempt') };
 }

@@ -1,4 +1,4 @@
-import type { Patches } from '../engine/keep.js';
+import type { Patches } from '../engine/incident/keep.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { entriesOf, type JsonObject } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';

@@ -1,4 +1,4 @@
-import type { Release } from '../engine/release.js';
+import type { Release } from '../engine/release/release.js';
 import { entriesOf, isObject, type Json } from '../manifest/json.js';
 
 const NAMING_KEY = /^(image|name|namespace|kind|[a-z]+Name)$/;

@@ -1,7 +1,7 @@
 import { LAST_APPLIED } from '../drift/bookkeeping.js';
-import type { Inspection } from '../engine/inspection.js';
-import type { Release } from '../engine/release.js';
-import type { Change } from '../engine/state-format.js';
+import type { Inspection } from '../engine/inspect/inspection.js';
+import type { Release } from '../engine/release/release.js';
+import type { Change } from '../engine/state/state-format.js';
 import { entriesOf, isObject, type Json, type JsonObject } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { groupKind, type ObjectRef } from '../manifest/object.js';

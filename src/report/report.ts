@@ -1,5 +1,5 @@
-import type { Resolution } from '../engine/heal.js';
-import type { ActivePause } from '../engine/pauses.js';
+import type { Resolution } from '../engine/heal/heal.js';
+import type { ActivePause } from '../engine/state/pauses.js';
 import type { ObjectRef } from '../manifest/object.js';
 
 /**

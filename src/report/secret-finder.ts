@@ -1,4 +1,4 @@
-import { ensure } from '../manifest/collections.js';
+import { ensure } from '../util/collections.js';
 import { type Literal, MIN_EMBEDDED, type Passage, type SecretForms } from './secret-forms.js';
 
 export type Span = readonly [from: number, to: number];

@@ -1,5 +1,5 @@
-import { groupBy } from '../manifest/collections.js';
 import { describeRef } from '../manifest/object.js';
+import { groupBy } from '../util/collections.js';
 import { count } from './plain-text.js';
 import {
   type Healing,

@@ -1,4 +1,4 @@
-import { KeelsonError } from '../manifest/failure.js';
+import { KeelsonError } from '../util/errors.js';
 import type { BasicAuth } from './chart-request.js';
 
 export function parseAddress(text: string, schemes: readonly string[], base?: URL): URL {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join, relative } from 'node:path';
-import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { type Dependency, dependenciesOf, parseMetadata } from './chart-metadata.js';
 import { budget, type Fetching, type Tree } from './fetching.js';
 import { chartFolderIn, copyInside, inside, unpack } from './files.js';

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import yaml from 'js-yaml';
 import * as z from 'zod';
-import { KeelsonError } from '../manifest/failure.js';
+import { KeelsonError } from '../util/errors.js';
 
 const dependencySchema = z.object({
   name: z.string(),

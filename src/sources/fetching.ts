@@ -1,5 +1,5 @@
 import type { Environment } from '../kube/connection.js';
-import { KeelsonError } from '../manifest/failure.js';
+import { KeelsonError } from '../util/errors.js';
 
 export interface Limits {
   readonly indexBytes: number;

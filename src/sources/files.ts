@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { extract, list, type ReadEntry } from 'tar';
-import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { budget, type Fetching, formatSize } from './fetching.js';
 
 const TAR_OVERHEAD_PER_FILE = 2048;

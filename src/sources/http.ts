@@ -3,7 +3,7 @@ import { rootCertificates } from 'node:tls';
 import { Agent, type Dispatcher, request } from 'undici';
 import { proxyFromEnvironment } from '../kube/proxy-choice.js';
 import { openSocket } from '../kube/socket.js';
-import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { parseAddress, shown } from './address.js';
 import type { Tls } from './chart-request.js';
 import { type Fetching, formatSize, SourceError } from './fetching.js';

@@ -1,6 +1,6 @@
-import { KeelsonError } from '../manifest/failure.js';
 import { entriesOf, type Json, objectAt, stringAt } from '../manifest/json.js';
 import { parseJson } from '../manifest/json-text.js';
+import { KeelsonError } from '../util/errors.js';
 import { authIn, basicHeader, parseAddress } from './address.js';
 import type { RegistryAccess } from './chart-request.js';
 import { type Fetching, SourceError } from './fetching.js';

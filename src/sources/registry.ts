@@ -1,7 +1,7 @@
 import { RE2JS } from 're2js';
 import semver from 'semver';
-import { KeelsonError } from '../manifest/failure.js';
 import { listAt, stringAt, stringsAt } from '../manifest/json.js';
+import { KeelsonError } from '../util/errors.js';
 import type { OciSource, RegistrySource } from './chart-request.js';
 import { type Fetching, type Offer, SourceError } from './fetching.js';
 import { unpack } from './files.js';

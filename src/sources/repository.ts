@@ -1,6 +1,6 @@
 import yaml from 'js-yaml';
 import * as z from 'zod';
-import { KeelsonError, messageOf } from '../manifest/failure.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { authIn, basicHeader, parseAddress, shown } from './address.js';
 import type { ArchiveSource, ArtifactSource, RepositorySource } from './chart-request.js';
 import { type Fetching, type Offer, SourceError } from './fetching.js';

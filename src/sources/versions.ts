@@ -1,5 +1,5 @@
 import semver, { type SemVer } from 'semver';
-import { KeelsonError } from '../manifest/failure.js';
+import { KeelsonError } from '../util/errors.js';
 
 const EXCLUSION = /!=\s*(\S+)/g;
 

@@ -1,206 +1,120 @@
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import type { Report } from '../../src/index.js';
-import { type JsonObject, objectAt } from '../../src/manifest/json.js';
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { Authorship } from '../../src/drift/authorship.js';
+import { compare } from '../../src/drift/compare.js';
+import { commonestInstaller, installerShownBy } from '../../src/drift/installer.js';
+import { judge } from '../../src/drift/judge.js';
+import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
+import { SharedFields } from '../../src/engine/inspect/shared-fields.js';
+import type { Json, JsonObject } from '../../src/manifest/json.js';
 import { parseDriftPolicy } from '../../src/policy/drift-policy.js';
-import type { TestCluster } from '../support/cluster.js';
-import { startControlPlane } from '../support/control-plane.js';
-import { deployment, object } from '../support/manifests.js';
-import { fieldsOf, objectsOf, TestRelease } from '../support/test-release.js';
-import { until } from '../support/until.js';
-import { startWatch } from '../support/watching.js';
-import {
-  CUSTOM_KINDS,
-  crdOf,
-  type Edit,
-  NEIGHBOURS,
-  type Neighbour,
-  OTHER_HOST,
-  SERVICE,
-  SHIFT,
-  VIRTUAL_SERVICE,
-} from './neighbours.js';
+import { BUILT_IN_SHARED_FIELDS } from '../../src/policy/shared-field-table.js';
 
-// Other tests must not find KEDA's kinds installed, so these have a control plane of their own.
-let cluster: TestCluster;
-let stop: () => Promise<void>;
-
-beforeAll(async () => {
-  ({ cluster, stop } = await startControlPlane());
-  await cluster.apply(CUSTOM_KINDS.map(crdOf).join(''));
-  await cluster.crdsEstablished();
-}, 180_000);
-
-afterAll(() => stop());
-
-type Target = Pick<Neighbour, 'name' | 'resource' | 'manifest'>;
-const PERSON = 'kubectl-edit';
-const drifted = (report: Report): string[] =>
-  objectsOf(report)
-    .filter(({ changes }) => changes.length > 0)
-    .map(({ name }) => name.replace(/\..*/, ''))
-    .sort();
-
-/** One release that holds all the targets, each under its own name. */
-async function install(targets: readonly Target[], major: 3 | 4 = 4) {
-  const app = await TestRelease.prepare(cluster, major);
-  const isGlobal = ({ resource }: Target): boolean => resource.startsWith('admissionregistration');
-  const nameOf = (target: Target): string => (isGlobal(target) ? `${target.name}.${app.namespace}` : target.name);
-  await app.deploy(targets.map((one) => one.manifest.replaceAll('name: app', `name: ${nameOf(one)}`)).join(''));
-  const urlOf = (target: Target): string =>
-    `/${target.resource.startsWith('v1/') ? 'api' : 'apis'}/${target.resource}/${nameOf(target)}`.replace(
-      /\/[^/]+\/[^/]+$/,
-      isGlobal(target) ? '$&' : `/namespaces/${app.namespace}$&`,
-    );
-  const get = async (target: Target) => (await cluster.api<JsonObject>('GET', urlOf(target))).body;
-  return {
-    app,
-    get,
-    async content(target: Target) {
-      const { status: _status, metadata, ...content } = await get(target);
-      return { ...content, labels: objectAt(metadata, 'labels') };
-    },
-    async edit(target: Target, manager: string, edit: Edit = []) {
-      const operations = edit.map(([op, path, value]) => ({ op, path, value }));
-      const url = `${urlOf(target)}?fieldManager=${manager}`;
-      expect(await cluster.api('PATCH', url, operations, 'application/json-patch+json')).toMatchObject({ status: 200 });
-    },
-  };
+/** The verdicts once `manager` has rewritten all of `spec`. */
+function verdicts(type: string, manager: string, before: Json, after: Json) {
+  const [apiVersion, kind] = type.split(' ');
+  const declared = { apiVersion, kind, spec: before, metadata: {} };
+  const differences = compare(declared, { ...declared, spec: after }, UNKNOWN_SHAPE, () => false);
+  const nest = ([key, ...rest]: string[]): JsonObject => (key ? { [key]: nest(rest) } : {});
+  const managedFields = differences.map(({ at }) => ({
+    manager,
+    operation: 'Update',
+    fieldsV1: nest(at.ownershipKeys),
+  }));
+  const live = { ...declared, spec: after, metadata: { managedFields } };
+  return judge(differences, {
+    declared,
+    live,
+    authorship: new Authorship(live, { manager: 'helm', operation: 'Apply' }, []),
+    shared: new SharedFields(BUILT_IN_SHARED_FIELDS, declared, live, () => []),
+    additions: 'manual',
+    exemptionFor: () => undefined,
+  }).map(({ verdict }) => verdict.kind);
 }
 
-describe.concurrent('controllers that share an object', () => {
-  it.each([3, 4] as const)("keep their values, also through the heal of a person's edit (Helm %i)", async (major) => {
-    const { app, edit, content } = await install(NEIGHBOURS, major);
-    for (const one of NEIGHBOURS) await edit(one, one.manager, one.edit);
-    const shared = await Promise.all(NEIGHBOURS.map(content));
-    expect(objectsOf(await app.heal()).filter(({ heal, changes }) => heal || changes.length > 0)).toEqual([]);
+const WIDGET = 'example.test/v1 Widget';
 
-    const edited = NEIGHBOURS.filter(({ beside }) => beside);
-    for (const one of edited) await edit(one, PERSON, one.beside);
-    expect(drifted(await app.diff())).toEqual(edited.map(({ name }) => name).sort());
-    await app.heal();
-    expect(await Promise.all(NEIGHBOURS.map(content))).toEqual(shared);
-    const after = objectsOf(await app.diff());
-    expect(after.flatMap(({ changes, notes }) => [...changes, ...notes])).toEqual([]);
-    const reasons = after.flatMap(({ exempt }) => exempt.map(({ reason }) => reason));
-    expect(reasons.filter((reason) => reason.startsWith('taken to be') && !reason.includes('respelled'))).toEqual([]);
+describe('the built-in shared fields', () => {
+  it.each<[Json, Json, string]>([
+    ['8760h', '8760h0m0s', 'exempt'],
+    ['90m', '1h30m0s', 'exempt'],
+    ['0.5s', '500ms', 'exempt'],
+    ['2048Mi', '2Gi', 'exempt'],
+    [1, '1', 'exempt'],
+    ['8760h', '8761h0m0s', 'drift'],
+    ['100us', '200us', 'drift'],
+    ['1.10', '1.1', 'drift'],
+    ['1G', '1Gi', 'drift'],
+  ])("judge a program's change of %j to %j as %s", (before, after, verdict) => {
+    expect(verdicts(WIDGET, 'operator', { a: before }, { a: after })).toEqual([verdict]);
   });
 
-  it('give no cover to the same edit by a person', async () => {
-    const { app, edit, content } = await install(NEIGHBOURS);
-    const installed = await Promise.all(NEIGHBOURS.map(content));
-    for (const one of NEIGHBOURS) await edit(one, PERSON, one.edit);
-    expect(drifted(await app.diff())).toEqual(NEIGHBOURS.map(({ name }) => name).sort());
-    await app.heal();
-    expect(await Promise.all(NEIGHBOURS.map(content))).toEqual(installed);
+  it.each([
+    ['pvc-autoresizer', '12Gi', 'exempt'],
+    ['pvc-autoresizer', '8Gi', 'drift'],
+    ['kubectl-edit', '12Gi', 'drift'],
+  ])('judge a claim of 10Gi that %s set to %s as %s', (manager, storage, verdict) => {
+    const claim = (size: string) => ({ resources: { requests: { storage: size } } });
+    expect(verdicts('v1 PersistentVolumeClaim', manager, claim('10Gi'), claim(storage))).toEqual([verdict]);
   });
 
-  it("give no cover to a person's edit that their own write took over, and keep a field they set back", async () => {
-    const routes = { name: 'routes', ...VIRTUAL_SERVICE };
-    const { app, edit, get } = await install([routes]);
-    await edit(routes, PERSON, OTHER_HOST);
-    await edit(routes, 'rollouts-controller', SHIFT);
-    expect(fieldsOf(await app.diff())).toEqual(['spec.http[main].route[0].destination.host']);
-    await app.heal();
-    expect(objectsOf(await app.diff())).toMatchObject([
-      { changes: [], exempt: [{ cause: 'shared' }, { cause: 'shared' }] },
-    ]);
-
-    await edit(routes, 'rollouts-controller', [
-      ['replace', '/spec/http/0/route/0/weight', 100],
-      ['remove', '/spec/http/0/route/1/weight'],
-    ]);
-    const before = await get(routes);
-    await app.heal();
-    expect(await get(routes)).toEqual(before);
+  it("do not excuse a controller's change to another field or kind", () => {
+    expect(verdicts('apps/v1 Deployment', 'flagger', { paused: false }, { paused: true })).toEqual(['drift']);
+    expect(verdicts(WIDGET, 'flagger', { replicas: 2 }, { replicas: 0 })).toEqual(['drift']);
+    expect(verdicts(WIDGET, 'script', { args: ['a'] }, { args: ['a', 'b'] })).toEqual(['drift']);
   });
 
-  it("make watch wait for a person where a value may be theirs or a person's", async () => {
-    const web = { name: 'web', ...SERVICE };
-    const { app, edit, content } = await install([web]);
-    await edit(web, 'rollouts-controller', [
-      ['add', '/metadata/annotations/managed-by-rollouts', 'web'],
-      ['add', '/spec/selector/rollouts-pod-template-hash', 'abc'],
-    ]);
-    const pinned = await content(web);
-    for (const value of ['other', 'web']) await edit(web, PERSON, [['replace', '/spec/selector/app', value]]);
-    const watching = await startWatch(cluster, ['-n', app.namespace, '--mode', 'heal', '--trust', app.namespace]);
-    try {
-      await until('the doubt is told', () => watching.output().includes('rollouts-controller may have set it'));
-    } finally {
-      await watching.stop();
-    }
-    expect(await content(web)).toEqual(pinned);
-  });
+  it.each(['GoogleCloudConsole', 'argocd-server', 'kubernetes-dashboard', 'portainer'])(
+    'take %s for a person',
+    (name) => {
+      expect(verdicts(WIDGET, name, { a: 1 }, { a: 1, b: 2 })).toEqual(['drift']);
+    },
+  );
 
-  it('are added and switched off by a policy', async () => {
-    const web = { name: 'web', resource: 'apps/v1/deployments', manifest: deployment() };
-    const { app, edit } = await install([web]);
-    await edit(web, 'flagger', [['replace', '/spec/replicas', 0]]);
-    await edit(web, 'updater', [['replace', '/spec/template/spec/containers/0/image', 'example.test/web:2']]);
-    const { policy } = parseDriftPolicy({
-      apiVersion: 'keelson.dev/v1alpha1',
-      kind: 'DriftPolicy',
-      spec: {
-        disableSharedFields: ['flagger-*'],
-        sharedFields: [{ name: 'images', managers: ['updater'], paths: ['/spec/template/spec/containers/*/image'] }],
-      },
+  it("never excuse a person's change of one field", () => {
+    const text = fc.constantFrom('1h', '60m', '1h0m0s', '1', '1000m', '2Gi', '2048Mi');
+    const type = fc.constantFrom(WIDGET, 'apps/v1 Deployment', 'networking.istio.io/v1 VirtualService');
+    const property = fc.property(type, text, text, (kind, before, after) => {
+      fc.pre(before !== after);
+      expect(verdicts(kind, 'kubectl-edit', { replicas: before }, { replicas: after })).toEqual(['drift']);
     });
-    expect(fieldsOf(await app.diff())).toEqual(['spec.template.spec.containers[web].image']);
-    expect(fieldsOf(await app.diff({ policies: [policy] }))).toEqual(['spec.replicas']);
+    fc.assert(property, { seed: 7 });
   });
 
-  it('are remembered by watch, with or without a row', async () => {
-    const targets = [
-      { name: 'routes', ...VIRTUAL_SERVICE },
-      { name: 'web', ...SERVICE },
-    ] as const;
-    const [routes, web] = targets;
-    const { app, edit, content } = await install(targets);
-    const installed = await content(routes);
-    await edit(routes, 'rollouts-controller', SHIFT);
-    await edit(web, 'zone-operator', [['add', '/spec/selector/zone', 'a']]);
-    const shared = await Promise.all(targets.map(content));
-    const watching = await startWatch(cluster, ['-n', app.namespace, '--mode', 'heal', '--trust', app.namespace]);
-    const becomes = (what: string, wanted: unknown) =>
-      until(what, async () => JSON.stringify(await Promise.all(targets.map(content))) === JSON.stringify(wanted));
-    try {
-      await edit(routes, PERSON, OTHER_HOST);
-      await edit(web, PERSON, [['replace', '/spec/selector/app', 'other']]);
-      await becomes("only the person's edits are undone", shared);
-      await until('a later reader can tell whose the values are', async () => {
-        const authors = objectsOf(await app.diff()).flatMap(({ notes, exempt }) =>
-          [...notes, ...exempt].map(({ by }) => by),
-        );
-        return String([...new Set(authors)].sort()) === 'rollouts-controller,zone-operator';
-      });
-      await edit(routes, PERSON, [
-        ['replace', '/spec/http/0/route/0/weight', 10],
-        ['replace', '/spec/http/0/route/1/weight', 90],
-      ]);
-      await becomes("the person's weights are undone", [installed, shared[1]]);
-    } finally {
-      await watching.stop();
-    }
+  it.each<JsonObject>([
+    { manualManagers: ['!helm'] },
+    { sharedFields: [{ name: 'a', managers: ['!kubectl*'], paths: ['/spec'] }] },
+  ])('refuse a negated manager in %j', (spec) => {
+    const { problems } = parseDriftPolicy({ apiVersion: 'keelson.dev/v1alpha1', kind: 'DriftPolicy', spec });
+    expect(problems).toMatchObject([{ message: expect.stringContaining('does not negate') }]);
+  });
+
+  it('cannot be switched off by a name that none has', () => {
+    const spec = { disableSharedFields: ['flagger-replica'] };
+    const { problems } = parseDriftPolicy({ apiVersion: 'keelson.dev/v1alpha1', kind: 'DriftPolicy', spec });
+    expect(problems).toMatchObject([{ message: expect.stringContaining('Did you mean "flagger-replicas"') }]);
   });
 });
 
-describe.concurrent('a ScaledObject without its autoscaler', () => {
-  const scaled = (spec: string, metadata?: string): string =>
-    object('keda.sh/v1alpha1', 'ScaledObject', `spec: {scaleTargetRef: {name: app}, ${spec}}`, metadata);
+describe('the installer', () => {
+  const at = (second: number): string => new Date(second * 1000).toISOString();
+  const fieldsV1 = { 'f:metadata': { 'f:annotations': { 'f:meta.helm.sh/release-name': {} } } };
 
-  it('holds a workload at zero while it is paused there, but not at a count that a person chose', async () => {
-    const app = await TestRelease.install(cluster, deployment());
-    const paused = 'name: app, annotations: {autoscaling.keda.sh/paused-replicas: "0"}';
-    await cluster.apply(scaled('minReplicaCount: 1', paused), app.namespace);
-    await app.kubectl('scale', 'deployment/app', '--replicas=0');
-    expect(objectsOf(await app.diff())).toMatchObject([{ changes: [], exempt: [{ cause: 'autoscaler' }] }]);
-    await app.merge('deployment/app', { spec: { replicas: 5 } });
-    expect((await app.heal()).summary).toMatchObject({ healedObjects: 1 });
+  it.each<[string, number, Record<string, number>, string | undefined]>([
+    ['a program that installed it', 5, { zarf: 5 }, 'zarf'],
+    ['a program that upgraded it after Helm', 1, { helm: 1, zarf: 9 }, 'zarf'],
+    ['Helm, which upgraded it after a program', 1, { zarf: 1, helm: 9 }, 'helm'],
+    ['an installer that has written since', 5, { zarf: 20 }, 'zarf'],
+    ['Helm, although a script applied it later', 5, { helm: 5, script: 20 }, 'helm'],
+    ['nobody if a script made it anew', 20, { script: 20 }, undefined],
+    ['nobody if a person labelled it for adoption', 1, { 'kubectl-annotate': 2 }, undefined],
+  ])('of an object is %s', (_who, created, writes, installer) => {
+    const managedFields = Object.entries(writes).map(([manager, second]) => ({ manager, time: at(second), fieldsV1 }));
+    expect(installerShownBy({ metadata: { creationTimestamp: at(created), managedFields } }, 10_000)).toBe(installer);
   });
 
-  it('does not excuse a zero below its minimum', async () => {
-    const app = await TestRelease.install(cluster, deployment() + scaled('minReplicaCount: 1'));
-    await app.kubectl('scale', 'deployment/app', '--replicas=0');
-    expect(fieldsOf(await app.diff())).toEqual(['spec.replicas']);
+  it('of a release is the one that most objects show, and Helm in a tie', () => {
+    expect(commonestInstaller(['helm', 'zarf', undefined, 'zarf'])).toBe('zarf');
+    expect(commonestInstaller(['script', 'helm'])).toBe('helm');
   });
 });

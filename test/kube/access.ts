@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { type ClientOptions, KubeClient } from '../../src/kube/client.js';
-import { type AccessOptions, loadConnection } from '../../src/kube/kubeconfig.js';
+import { type AccessOptions, loadConnection } from '../../src/kube/config/kubeconfig.js';
 import { type JsonObject, objectAt } from '../../src/manifest/json.js';
 import { cluster } from '../support/shared-cluster.js';
 

@@ -1,0 +1,311 @@
+import type { Cluster } from '../../engine/cluster.js';
+import { type AutoscalerSource, ReleaseContext } from '../../engine/context.js';
+import { loadRelease, type RecordSource, type Release, resourceOf } from '../../engine/release/release.js';
+import { saveRemembered } from '../../engine/state/journal.js';
+import { activePauses, nextChange } from '../../engine/state/pauses.js';
+import type { StateSummary } from '../../engine/state/state-format.js';
+import { isTrusted } from '../../engine/trust.js';
+import { DamagedReleaseError } from '../../helm/record.js';
+import { isHeld, type StoredRelease } from '../../helm/revision-ref.js';
+import { ReleaseMovedError } from '../../helm/storage.js';
+import { KindNotServedError } from '../../kube/discovery.js';
+import { digestOf } from '../../manifest/json-text.js';
+import type { Mode, Policy } from '../../policy/policy.js';
+import { combine, type Settings } from '../../policy/settings.js';
+import { uncheckedReport } from '../../report/build.js';
+import { Redactor } from '../../report/redact.js';
+import type { ReleaseReport } from '../../report/report.js';
+import { KeelsonError, messageOf } from '../../util/errors.js';
+import type { Logger } from '../../util/logger.js';
+import { type Observer, type Subject, subjectKey } from '../events.js';
+import type { FightRules } from './fights.js';
+import { askToRead, type KindWatches, type Subscription } from './kind-watches.js';
+import { ObjectGuard, type Pass } from './object-guard.js';
+import { guardedReport, whyNotHealing } from './release-view.js';
+
+/** A pass that takes longer than this reports as it goes. Shorter ones write their report once. */
+const PROGRESS_MS = 1000;
+
+export interface GuardRules {
+  /** Absent, policies may switch healing on. `warn` forbids every correction, whatever they say. */
+  readonly mode?: 'warn' | 'heal';
+  readonly trust: readonly string[];
+  readonly fights: FightRules;
+  readonly ignoresUnreadable: boolean;
+}
+
+/** What the guard of a cluster gives to the guard of each release. */
+export interface Surroundings {
+  readonly cluster: Cluster;
+  readonly rules: GuardRules;
+  readonly kinds: KindWatches;
+  readonly observer: Observer;
+  readonly autoscalers: AutoscalerSource;
+  readonly records: RecordSource;
+  readonly log: Logger;
+  policiesFor(release: Release): readonly Policy[];
+  policiesKnown(): boolean;
+}
+
+interface Loaded {
+  readonly context: ReleaseContext;
+  readonly guards: readonly ObjectGuard[];
+  readonly subscriptions: readonly Subscription[];
+}
+
+function modeOf({ mode: flag }: GuardRules, { mode, grantsHealing }: Settings): Mode {
+  if (mode && mode.value !== 'heal') return mode.value;
+  return flag ?? (grantsHealing ? 'heal' : 'warn');
+}
+
+/** Follows one release through its revisions, and looks at those of its objects that have changed. */
+export class ReleaseGuard {
+  #loaded: Loaded | undefined;
+  /** It outlives revisions, as the values that it has learnt may. */
+  readonly #redactor = new Redactor(undefined);
+  #maskedAt = 0;
+  #outdated = false;
+  #pauses = '[]';
+  #pausesChangeAt = Number.POSITIVE_INFINITY;
+  #remembered = digestOf({});
+
+  constructor(
+    private readonly around: Surroundings,
+    readonly subject: Subject,
+    private readonly wake: (urgent: boolean) => void,
+  ) {}
+
+  get guards(): readonly ObjectGuard[] {
+    return this.#loaded?.guards ?? [];
+  }
+
+  get mode(): Mode {
+    return modeOf(this.around.rules, this.#loaded?.context.settings ?? combine([]));
+  }
+
+  /** When a pass is next needed even if nothing happens. */
+  get dueAt(): number | undefined {
+    const soonest = this.guards.reduce((time, { dueAt = time }) => Math.min(time, dueAt), this.#pausesChangeAt);
+    return Number.isFinite(soonest) ? soonest : undefined;
+  }
+
+  /** For when the kinds that the server serves have changed. */
+  reload(): void {
+    this.#outdated = true;
+    this.wake(false);
+  }
+
+  recheck(guards: readonly ObjectGuard[] = this.guards): void {
+    for (const guard of guards) askToRead({ guard, wake: this.wake });
+  }
+
+  close(): void {
+    for (const subscription of this.#loaded?.subscriptions ?? []) subscription.cancel();
+    this.#loaded = undefined;
+  }
+
+  /** Throws if the pass should be repeated. */
+  async reconcile(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
+    const { rules } = this.around;
+    this.#pausesChangeAt = Number.POSITIVE_INFINITY;
+    if (isHeld(stored.head)) {
+      for (const guard of this.guards) Object.assign(guard, { pending: undefined, dueAt: undefined });
+      this.#outdated = true;
+      return this.#publishHeld(stored, state);
+    }
+    const loaded = await this.#load(stored);
+    if (!loaded) return;
+    const { context } = loaded;
+    this.#applySettings(context, state);
+    this.#applyPauses(context);
+    const { mode } = this;
+    if (mode === 'off') {
+      for (const guard of this.guards) Object.assign(guard, { pending: undefined, dueAt: undefined });
+      return this.#publish(
+        uncheckedReport({
+          state: 'skipped',
+          stored,
+          reason: `${context.settings.mode?.setBy} turns drift detection off.`,
+        }),
+      );
+    }
+    // After a failure the cluster is a mix of revisions, and what to go back to is a person's decision.
+    const heals = mode === 'heal' && stored.head.status === 'deployed';
+    const pass: Pass = {
+      context,
+      redactor: this.#redactor,
+      subject: this.subject,
+      heals,
+      fightRules: rules.fights,
+      tell: (happening) => this.around.observer.happened(happening),
+    };
+    if (!(await this.#pass(loaded, pass))) return this.wake(true);
+    if (heals) await this.#tidyState(context);
+    const unresolved = context.release.objects
+      .map(resourceOf)
+      .find((one) => one instanceof KeelsonError && !(one instanceof KindNotServedError));
+    this.#outdated ||= unresolved !== undefined;
+    if (unresolved) throw unresolved;
+  }
+
+  /** Looks at each object that needs it, and says how far it is if that takes long. False if it has to start anew. */
+  async #pass(loaded: Loaded, pass: Pass): Promise<boolean> {
+    const { context, guards } = loaded;
+    const publishProgress = (failure?: string): void =>
+      this.#publishFindings(
+        loaded,
+        guards.filter(({ waiting }) => waiting),
+        failure,
+      );
+    let overdue = false;
+    const progress = setInterval(() => {
+      overdue = true;
+      publishProgress();
+    }, PROGRESS_MS);
+    try {
+      for (const guard of guards) {
+        if (overdue && pass.heals) {
+          for (const other of guards) await other.preview(pass);
+          publishProgress();
+          overdue = false;
+        }
+        // A pass over many objects is long, and the rest of it belongs to the new policies.
+        if (guard.pending && pass.heals && !(await context.settingsHold())) return false;
+        await this.#check(guard, pass, context.cluster.now());
+      }
+      if (guards.every(({ checked }) => checked)) this.#publishFindings(loaded, []);
+      return true;
+    } catch (error) {
+      if (!(error instanceof ReleaseMovedError)) publishProgress(messageOf(error));
+      throw error;
+    } finally {
+      clearInterval(progress);
+    }
+  }
+
+  /** A pause outlasts an upgrade, so it is shown during one too. */
+  #publishHeld(stored: StoredRelease, state: StateSummary | undefined): void {
+    const context = this.#loaded?.context;
+    if (context) context.state = state;
+    const set = (context ? context.state : state)?.pauses ?? [];
+    const [settings, now] = [context?.settings ?? combine([]), this.around.cluster.now()];
+    this.#pausesChangeAt = nextChange(set, settings, now);
+    this.#publish(uncheckedReport({ state: 'held', stored, pauses: activePauses(set, settings, now) }));
+  }
+
+  async #check(guard: ObjectGuard, pass: Pass, now: number): Promise<void> {
+    const sighting =
+      guard.pending ?? ((guard.dueAt ?? Number.POSITIVE_INFINITY) <= now ? { at: performance.now() } : undefined);
+    guard.pending = undefined;
+    if (!sighting || (sighting.fromEvent && sighting.live && guard.isStale(sighting.live))) return;
+    try {
+      if (!(await guard.check(pass, sighting))) throw new ReleaseMovedError(pass.context.release.head.ref);
+    } catch (error) {
+      guard.pending ??= { at: sighting.at };
+      throw error;
+    }
+  }
+
+  /** Undefined for a release that is damaged, which only a change to its storage can mend. */
+  async #load(stored: StoredRelease): Promise<Loaded | undefined> {
+    const { cluster, kinds, records, autoscalers } = this.around;
+    const current = this.#loaded;
+    if (
+      current &&
+      !this.#outdated &&
+      current.context.release.stored.head.resourceVersion === stored.head.resourceVersion
+    )
+      return current;
+    this.#outdated = false;
+    const release = await loadRelease(cluster, stored, records).catch((error: unknown) => {
+      this.close();
+      if (!(error instanceof ReleaseMovedError)) this.#publish(uncheckedReport({ state: 'error', stored, error }));
+      if (error instanceof DamagedReleaseError) return undefined;
+      throw error;
+    });
+    if (!release) return undefined;
+    const context = new ReleaseContext(cluster, release, combine([]), false, autoscalers, undefined, () =>
+      this.around.policiesKnown() ? this.around.policiesFor(release) : undefined,
+    );
+    for (const [key, marks] of current?.context.remembered ?? []) context.remembered.set(key, marks);
+    const sameRevision = new Map(
+      current?.context.release.head.ref.revision === stored.head.revision
+        ? current.guards.map((guard) => [guard.object.key, guard])
+        : [],
+    );
+    const guards = release.objects.map((object) => new ObjectGuard(object, sameRevision.get(object.key)));
+    const subscriptions = guards.flatMap((guard) => {
+      const resource = resourceOf(guard.object);
+      if (!(resource instanceof KeelsonError)) return [kinds.subscribe(resource, { guard, wake: this.wake })];
+      guard.pending = { at: performance.now() };
+      return [];
+    });
+    // Only now, so that a watch which both revisions need stays open.
+    this.close();
+    this.#loaded = { context, guards, subscriptions };
+    this.#redactor.follow(release);
+    return this.#loaded;
+  }
+
+  #applySettings(context: ReleaseContext, state: StateSummary | undefined): void {
+    const settings = combine(this.around.policiesFor(context.release));
+    context.state = state;
+    context.trusted = isTrusted(context.release.namespace, false, this.around.rules.trust, settings);
+    if (settings.digest === context.settings.digest) return;
+    const wasOff = context.settings.mode?.value === 'off';
+    context.settings = settings;
+    context.usedRules.clear();
+    this.recheck(this.guards.filter(({ checked }) => checked || wasOff));
+  }
+
+  #applyPauses(context: ReleaseContext): void {
+    this.#pausesChangeAt = nextChange(context.state?.pauses ?? [], context.settings, context.cluster.now());
+    const pauses = JSON.stringify(context.pauses);
+    if (pauses !== this.#pauses) this.recheck(this.guards.filter(({ checked }) => checked));
+    this.#pauses = pauses;
+  }
+
+  async #tidyState(context: ReleaseContext): Promise<void> {
+    const digest = context.remembered.size > 0 ? digestOf(Object.fromEntries(context.remembered)) : this.#remembered;
+    if (digest !== this.#remembered) await saveRemembered(context);
+    this.#remembered = digest;
+    const dropped = await context.store.endPass();
+    if (dropped) this.around.log.warn({ release: subjectKey(this.subject) }, dropped);
+  }
+
+  #publishFindings(
+    { context, guards, subscriptions }: Loaded,
+    waiting: readonly ObjectGuard[],
+    failure?: string,
+  ): void {
+    this.#maskAgain();
+    const problems = [
+      ...subscriptions.map((subscription) => subscription.problem()),
+      this.around.rules.mode === 'warn' ? undefined : context.settings.unreadable,
+      failure && this.#redactor.message(failure),
+    ].filter((problem) => problem !== undefined);
+    this.#publish(guardedReport(context, guards, waiting, problems), waiting.length);
+  }
+
+  /** A value can turn up in a Secret long after it was found somewhere else. */
+  #maskAgain(): void {
+    if (this.#maskedAt === this.#redactor.version) return;
+    this.#maskedAt = this.#redactor.version;
+    for (const guard of this.guards) guard.report &&= this.#redactor.objectAgain(guard.report);
+    this.around.observer.secretsLearnt(this.subject, this.#redactor);
+  }
+
+  #publish(report: ReleaseReport, unchecked = 0): void {
+    const { subject, mode } = this;
+    const context = this.#loaded?.context;
+    this.around.observer.viewChanged({
+      subject,
+      report,
+      mode,
+      notHealing: mode === 'heal' ? whyNotHealing(report, context?.settings ?? combine([])) : undefined,
+      unchecked,
+      contested: report.checked > 0 ? this.guards.flatMap(({ contested }) => contested) : [],
+      usedRules: [...(context?.usedRules ?? [])].map(({ label }) => label),
+    });
+  }
+}

@@ -1,0 +1,238 @@
+import { Cluster } from '../../engine/cluster.js';
+import type { Release } from '../../engine/release/release.js';
+import type { ReleaseId } from '../../helm/revision-ref.js';
+import type { KubeClient } from '../../kube/client.js';
+import type { KubeconfigRef } from '../../kube/config/secret-kubeconfig.js';
+import { SECRETS } from '../../kube/resource.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { digestOf } from '../../manifest/json-text.js';
+import { describeRef } from '../../manifest/object.js';
+import { governing, type Owner } from '../../owners/owner.js';
+import type { Policy } from '../../policy/policy.js';
+import { Informer } from '../../runtime/informer.js';
+import { WorkQueue } from '../../runtime/queue.js';
+import type { Watches } from '../../runtime/watches.js';
+import { groupBy } from '../../util/collections.js';
+import { messageOf } from '../../util/errors.js';
+import { type Observer, type Subject, subjectKey } from '../events.js';
+import { ClusterGuard, type ClusterGuardOptions } from './cluster-guard.js';
+
+export interface RemoteOptions extends Pick<ClusterGuardOptions, 'rules' | 'observer' | 'log' | 'policiesKnown'> {
+  readonly homeWatches: Watches;
+  readonly now: () => number;
+  /** The owners that this controller answers for. */
+  owners(): readonly Owner[];
+  policiesFor(release: Release, cluster: string): readonly Policy[];
+  clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
+  onRevision(release: ReleaseId, cluster: string): void;
+  /** Called when no other cluster is still being reached for the first time. */
+  onStarted(): void;
+  onUnreachable(owner: Owner, reason: string): void;
+}
+
+/** One storage namespace of another cluster. A kubeconfig there may have no wider rights. */
+interface Remote {
+  readonly secret: KubeconfigRef;
+  readonly namespace: string;
+  readonly informer: Informer<JsonObject>;
+  owners: readonly Owner[];
+  running?: { readonly kubeconfig: string; readonly guard: ClusterGuard; readonly client: KubeClient };
+}
+
+/** Guards the releases that Flux or Crossplane objects put on other clusters. */
+export class RemoteGuards {
+  readonly #remotes = new Map<string, Remote>();
+  readonly #queue: WorkQueue;
+  #wasStarting = true;
+  readonly #problems = new Map<string, { subject?: Subject; reason: string }>();
+  readonly #gone = new Map<string, Subject>();
+  readonly #observer: Observer = {
+    happened: (happening) => this.options.observer.happened(happening),
+    secretsLearnt: (subject, redactor) => this.options.observer.secretsLearnt(subject, redactor),
+    viewChanged: (view) => {
+      this.#gone.delete(subjectKey(view.subject));
+      this.options.observer.viewChanged(view);
+    },
+    releaseGone: (subject) => {
+      if (this.starting) this.#gone.set(subjectKey(subject), subject);
+      this.options.observer.releaseGone(subject);
+    },
+  };
+
+  constructor(private readonly options: RemoteOptions) {
+    this.#queue = new WorkQueue(
+      1,
+      () => this.#reconcile(),
+      (_, error) => options.log.warn({}, messageOf(error)),
+      () => {
+        if (this.starting !== this.#wasStarting && !this.starting) options.onStarted();
+        this.#wasStarting = this.starting;
+        this.#confirmGone();
+      },
+    );
+  }
+
+  get guards(): ClusterGuard[] {
+    return [...this.#remotes.values()].flatMap(({ running }) => running?.guard ?? []);
+  }
+
+  /** The guards, each with the name of its cluster. */
+  get named(): { cluster: string; guard: ClusterGuard }[] {
+    return [...this.#remotes.values()].flatMap(({ secret, running }) =>
+      running ? [{ cluster: `${secret.namespace}/${secret.name}`, guard: running.guard }] : [],
+    );
+  }
+
+  /** True until every other cluster has been checked once or has turned out to be out of reach. */
+  get starting(): boolean {
+    const waiting = ({ informer, running }: Remote): boolean =>
+      !informer.watcher.settled || (running !== undefined && !running.guard.checked && !running.guard.storage.error);
+    return !this.#queue.idle || [...this.#remotes.values()].some(waiting);
+  }
+
+  readonly refresh = (): void => this.#queue.add('');
+
+  async stop(): Promise<void> {
+    await this.#queue.stop();
+    await Promise.all([...this.#remotes.values()].map((remote) => this.#halt(remote)));
+  }
+
+  /** A report is kept while `starting`, since its release may come back with the next connection. */
+  #confirmGone(): void {
+    if (this.starting) return;
+    for (const subject of this.#gone.values()) this.options.observer.releaseGone(subject);
+    this.#gone.clear();
+  }
+
+  async #reconcile(): Promise<void> {
+    const { homeWatches, owners } = this.options;
+    const named = owners().flatMap((owner) =>
+      owner.destination.kind === 'remote'
+        ? [{ owner, secret: owner.destination.secret, namespace: owner.release.namespace }]
+        : [],
+    );
+    const wanted = groupBy(named, ({ secret, namespace }) => JSON.stringify([secret, namespace]));
+    const problems = new Map<Owner, string>(
+      owners().flatMap((owner) => (owner.destination.kind === 'unknown' ? [[owner, owner.destination.reason]] : [])),
+    );
+    for (const [key, remote] of this.#remotes) {
+      if (wanted.has(key)) continue;
+      this.#remotes.delete(key);
+      remote.informer.close();
+      await this.#halt(remote);
+    }
+    for (const [key, [first, ...rest]] of wanted) {
+      if (!first) continue;
+      const { secret, namespace } = first;
+      const spec = { resource: SECRETS, namespace: secret.namespace, fieldSelector: `metadata.name=${secret.name}` };
+      const remote = this.#remotes.get(key) ?? {
+        secret,
+        namespace,
+        owners: [],
+        informer: new Informer<JsonObject>(homeWatches, spec, {
+          project: ({ data }) => ({ data }),
+          onChange: this.refresh,
+          onHealth: this.refresh,
+        }),
+      };
+      this.#remotes.set(key, remote);
+      remote.owners = [first, ...rest].map(({ owner }) => owner);
+      const problem = await this.#connect(remote).catch(messageOf);
+      if (problem) for (const owner of remote.owners) problems.set(owner, problem);
+    }
+    this.#tell(problems);
+    for (const guard of this.guards) guard.touchAll();
+  }
+
+  /** Returns what keeps the cluster out of reach, if anything does. */
+  async #connect(remote: Remote): Promise<string | undefined> {
+    const { health } = remote.informer.watcher;
+    if (health.state === 'refused') return messageOf(health.error);
+    const [secret] = remote.informer.values();
+    if (health.state === 'open' && digestOf(secret) !== remote.running?.kubeconfig) {
+      await this.#halt(remote);
+      const client = this.options.clientFrom(secret, remote.secret);
+      remote.running = { kubeconfig: digestOf(secret), client, guard: this.#guard(remote, client) };
+    }
+    const error = remote.running?.guard.storage.error;
+    return error === undefined ? undefined : messageOf(error);
+  }
+
+  #guard(remote: Remote, client: KubeClient): ClusterGuard {
+    const { options } = this;
+    const cluster = `${remote.secret.namespace}/${remote.secret.name}`;
+    const naming = ({ name }: ReleaseId): Owner[] => remote.owners.filter(({ release }) => release.name === name);
+    return new ClusterGuard({
+      ...options,
+      cluster: new Cluster(client, options.now),
+      namespace: remote.namespace,
+      observer: this.#observer,
+      onHealth: this.refresh,
+      onChecked: this.refresh,
+      onRevision: (release) => options.onRevision(release, cluster),
+      subjectOf: (release) => naming(release).map(subjectOf)[0],
+      policiesFor: (release) => {
+        const owners = governing(release, naming(release));
+        const stranger = {
+          label: `The lack of its owner's labels on this release`,
+          digest: 'stranger',
+          mode: 'off',
+        } as const;
+        return owners.length > 0
+          ? [...options.policiesFor(release, cluster), ...owners.map(({ policy }) => policy)]
+          : [stranger];
+      },
+    });
+  }
+
+  async #halt(remote: Remote): Promise<void> {
+    const { running } = remote;
+    remote.running = undefined;
+    await running?.guard.stop();
+    await running?.client.close();
+  }
+
+  #tell(problems: ReadonlyMap<Owner, string>): void {
+    const { onUnreachable } = this.options;
+    const current = new Map([...problems].map(([owner, reason]) => [describeRef(owner.ref), { owner, reason }]));
+    for (const [key, { subject }] of this.#problems) {
+      if (current.has(key)) continue;
+      this.#problems.delete(key);
+      if (subject) this.#observer.releaseGone(subject);
+    }
+    for (const [key, { owner, reason }] of current) {
+      if (this.#problems.get(key)?.reason === reason) continue;
+      const subject = subjectOf(owner);
+      this.#problems.set(key, { subject, reason });
+      onUnreachable(owner, reason);
+      const report = {
+        ...owner.release,
+        revision: 0,
+        status: 'unknown',
+        state: 'error',
+        pauses: [],
+        errors: [reason],
+        checked: 0,
+        objects: [],
+      } as const;
+      if (subject)
+        this.#observer.viewChanged({
+          subject,
+          report,
+          mode: this.options.rules.mode ?? 'warn',
+          contested: [],
+          usedRules: [],
+        });
+    }
+  }
+}
+
+function subjectOf({ ref, release: { namespace, name }, destination }: Owner): Subject | undefined {
+  if (destination.kind !== 'remote') return undefined;
+  const { secret } = destination;
+  return {
+    namespace,
+    name,
+    remote: { cluster: `${secret.namespace}/${secret.name}`, owner: ref, namespace: ref.namespace ?? secret.namespace },
+  };
+}

@@ -1,0 +1,139 @@
+import { randomBytes } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import { isIP } from 'node:net';
+import { listsOf, renderPage, securityPolicy } from '../../report/page/document.js';
+import { html } from '../../report/page/markup.js';
+import {
+  type Lists,
+  type PageHeal,
+  type ReleaseRow,
+  type Row,
+  type Standing,
+  UPDATES_PATH,
+  type Update,
+} from '../../report/page/model.js';
+import { healRow, releaseRow } from '../../report/page/rows.js';
+import { plain } from '../../report/plain-text.js';
+import type { ContactView } from '../../runtime/connectivity.js';
+import { formatTime } from '../../util/duration.js';
+import type { ReleaseView } from '../events.js';
+import type { Reply, Routes } from './server.js';
+
+/** All of it is in memory, so the page costs no API request. */
+export interface UiSource {
+  /** The names that the page answers to, besides localhost and IP addresses. */
+  readonly hosts: readonly string[];
+  /** What is guarded, in words. */
+  readonly scope: string;
+  standing(): Standing;
+  /** This cluster first. */
+  contacts(): readonly ContactView[];
+  views(): readonly ReleaseView[];
+  heals(): readonly PageHeal[];
+}
+
+const canonical = (name: string): string => name.toLowerCase().replace(/\.$/, '');
+
+/** Another site can point its own name at this address and read the page. It cannot do so with these names. */
+function isOwnHost(header: string | undefined, hosts: readonly string[]): boolean {
+  const [, bracketed, bare] = /^(?:\[([^\]]+)\]|([^:]+))(?::\d*)?$/.exec(header ?? '') ?? [];
+  if (bare === undefined) return isIP(bracketed ?? '') === 6;
+  return isIP(bare) === 4 || ['localhost', ...hosts].map(canonical).includes(canonical(bare));
+}
+
+function standingOf(source: UiSource): Pick<Update, 'standing' | 'contact'> {
+  const contacts = source.contacts();
+  const troubled = contacts.find(({ trouble }) => trouble);
+  if (troubled) {
+    const { cluster, heardAt, trouble } = troubled;
+    const whom = cluster ? `the cluster ${cluster}` : 'the cluster';
+    return {
+      standing: 'silent',
+      contact: plain(`Nothing heard from ${whom} since ${formatTime(heardAt)}. ${trouble}`),
+    };
+  }
+  const [home] = contacts;
+  return { standing: source.standing(), contact: home && `Last heard from the cluster at ${formatTime(home.heardAt)}` };
+}
+
+function remembering<Key extends object, Value>(make: (key: Key) => Value): (key: Key) => Value {
+  const known = new WeakMap<Key, Value>();
+  return (key) => {
+    const value = known.get(key) ?? make(key);
+    known.set(key, value);
+    return value;
+  };
+}
+
+/** Numbers the changes to the rows, so that a page is sent only those that it lacks. Nothing is kept for a viewer. */
+class Feed {
+  /** Tells this process's cursors from those of an earlier one. */
+  readonly #epoch = randomBytes(6).toString('hex');
+  #version = 0;
+  #rows = new Map<string, { readonly text: string; readonly version: number }>();
+  readonly #healRow: (heal: PageHeal) => Row = remembering(healRow);
+  readonly #releaseRow = remembering(
+    ({ subject, report, mode, notHealing, contested }: ReleaseView): ReleaseRow =>
+      releaseRow(
+        { report, mode, notHealing: notHealing?.message, contested, cluster: subject.remote?.cluster },
+        { verbose: true, open: false },
+      ),
+  );
+
+  constructor(private readonly source: UiSource) {}
+
+  current(): Omit<Update, 'lists'> & { lists: Lists } {
+    const lists = listsOf(this.source.views().map(this.#releaseRow), this.source.heals().map(this.#healRow));
+    const before = this.#rows;
+    const next = this.#version + 1;
+    this.#rows = new Map();
+    for (const { id, markup } of Object.values<readonly Row[]>(lists).flat()) {
+      const known = before.get(id);
+      const same = known?.text === markup.text;
+      this.#rows.set(id, { text: markup.text, version: same ? known.version : next });
+      if (!same) this.#version = next;
+    }
+    if (before.size !== this.#rows.size) this.#version = next;
+    return { lists, cursor: `${this.#epoch}.${this.#version}`, ...standingOf(this.source) };
+  }
+
+  since(seen: string): Update {
+    const { lists, ...head } = this.current();
+    if (seen === head.cursor) return head;
+    const [epoch, version] = seen.split('.');
+    const last = epoch === this.#epoch ? Number(version) : 0;
+    const entry = ({ id, markup }: Row): [string, string?] =>
+      (this.#rows.get(id)?.version ?? 0) <= last ? [id] : [id, markup.text];
+    const entries = Object.entries<readonly Row[]>(lists).map(([name, rows]) => [name, rows.map(entry)]);
+    return { ...head, lists: Object.fromEntries(entries) };
+  }
+}
+
+/** The live page, and the updates that its script asks for. */
+export function uiRoutes(source: UiSource): Routes {
+  const feed = new Feed(source);
+  const headers = {
+    'content-security-policy': `${securityPolicy(true)}; frame-ancestors 'none'`,
+    'cross-origin-resource-policy': 'same-origin',
+    'cache-control': 'no-store',
+  };
+  const route =
+    (type: string, body: (query: URLSearchParams) => string) =>
+    (request: IncomingMessage): Reply => {
+      if (!isOwnHost(request.headers.host, source.hosts))
+        return { status: 403, body: 'The page is not served under this host name. Allow it with --ui-host NAME.\n' };
+      return {
+        status: 200,
+        body: body(new URLSearchParams(request.url?.split('?')[1])),
+        headers: { ...headers, 'content-type': `${type}; charset=utf-8` },
+      };
+    };
+  const page = (): string => {
+    const { lists, ...live } = feed.current();
+    return renderPage({ lists, live, lead: html`<p class="muted">${source.scope}</p>` });
+  };
+  return new Map([
+    ['/', route('text/html', page)],
+    [`/${UPDATES_PATH}`, route('application/json', (query) => JSON.stringify(feed.since(query.get('since') ?? '')))],
+  ]);
+}

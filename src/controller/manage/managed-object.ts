@@ -1,0 +1,106 @@
+import type { KubeClient } from '../../kube/client.js';
+import type { Resource } from '../../kube/resource.js';
+import { FAILURE_REASONS } from '../../lifecycle/actions/act.js';
+import type { ManagedApi, Snapshot, Standing } from '../../lifecycle/managed-api.js';
+import type { Observed } from '../../lifecycle/observe.js';
+import { equal, type JsonObject, objectAt, stringAt, stringsAt } from '../../manifest/json.js';
+import { refOf, resourceVersionOf } from '../../manifest/object.js';
+import { Redactor } from '../../report/redact.js';
+import type { Notice } from '../publish/event-recorder.js';
+
+/** Replaces an object's status, if it differs. */
+export async function setStatus(
+  client: KubeClient,
+  resource: Resource,
+  object: JsonObject,
+  status: JsonObject,
+): Promise<JsonObject> {
+  if (equal(status, objectAt(object, 'status'))) return object;
+  const sameObject = { op: 'test', path: '/metadata/uid', value: stringAt(object, 'metadata', 'uid') };
+  return client.patch(resource, refOf(object), 'json', [sameObject, { op: 'add', path: '/status', value: status }], {
+    subresource: 'status',
+  });
+}
+
+/** Writes to one HelmRelease or Release during one pass. */
+export class ManagedObject {
+  #latest: JsonObject;
+  #object: JsonObject;
+  readonly #redactor = new Redactor(undefined);
+
+  constructor(
+    private readonly api: ManagedApi,
+    private readonly resource: Resource,
+    object: JsonObject,
+    private readonly client: KubeClient,
+    private readonly announce: (notice: Notice) => void,
+  ) {
+    this.#object = object;
+    this.#latest = object;
+  }
+
+  /** The spec that the pass began with, and the status as it is now. */
+  get object(): JsonObject {
+    return this.#object;
+  }
+
+  async setFinalizer(present: boolean): Promise<void> {
+    const { finalizer } = this.api;
+    const finalizers = stringsAt(this.#latest, 'metadata', 'finalizers');
+    const has = objectAt(this.#latest, 'metadata', 'annotations');
+    const annotations = present ? { ...has, ...this.api.annotationsFor?.(this.#latest) } : has;
+    if (finalizers.includes(finalizer) === present && equal(annotations, has)) return;
+    const metadata = {
+      resourceVersion: resourceVersionOf(this.#latest),
+      annotations,
+      finalizers: [...finalizers.filter((other) => other !== finalizer), ...(present ? [finalizer] : [])],
+    };
+    this.#latest = await this.client.patch(this.resource, refOf(this.#latest), 'merge', { metadata });
+  }
+
+  mask(text: string): string {
+    return this.#redactor.message(text);
+  }
+
+  async publish(raw: Standing, observed: Observed | undefined, now: number): Promise<void> {
+    const standing = this.#masked(raw, observed);
+    const { attempt, warnings, phase } = standing;
+    const status = this.api.statusOf(this.#object, standing, now);
+    const changed = !equal(status, objectAt(this.#object, 'status'));
+    if (changed) {
+      this.#latest = await setStatus(this.client, this.resource, this.#object, status);
+      this.#object = { ...this.#object, status: this.#latest.status };
+    }
+    const object = { ...refOf(this.#object), uid: stringAt(this.#object, 'metadata', 'uid') };
+    const warn = (reason: string, message: string): void => this.announce({ object, type: 'Warning', reason, message });
+    if (attempt?.ok)
+      this.announce({
+        object,
+        type: 'Normal',
+        reason: FAILURE_REASONS[attempt.action].replace('Failed', 'Succeeded'),
+        message: attempt.message,
+      });
+    else if (attempt) warn(FAILURE_REASONS[attempt.action], attempt.message);
+    for (const warning of warnings) warn('ReleaseWarning', warning);
+    if (changed && !attempt && phase.kind === 'blocked') warn(phase.reason, phase.message);
+    if (changed && phase.kind === 'exhausted') warn('RetriesExceeded', phase.message);
+  }
+
+  /** helm's errors quote values and whole patches. */
+  #masked(standing: Standing, observed: Observed | undefined): Standing {
+    const { phase, attempt, head, desired } = standing;
+    for (const secret of desired?.secrets ?? []) this.#redactor.learnForGood(Buffer.from(secret).toString('base64'));
+    if (attempt?.ok === false || head?.status === 'failed')
+      for (const secret of observed?.secrets() ?? []) this.#redactor.learn(secret);
+    const snapshot = (one: Snapshot): Snapshot => ({ ...one, description: this.mask(one.description) });
+    // A message of success holds only names, and a Secret value that equals one must not garble it.
+    const message = attempt && (attempt.ok ? attempt.message : this.mask(attempt.message));
+    return {
+      ...standing,
+      phase: 'message' in phase ? { ...phase, message: this.mask(phase.message) } : phase,
+      attempt: attempt && { ...attempt, message: message ?? '', made: attempt.made && snapshot(attempt.made) },
+      head: head && snapshot(head),
+      warnings: standing.warnings.map((warning) => this.mask(warning)),
+    };
+  }
+}

@@ -1,0 +1,100 @@
+import type { Release } from '../../engine/release/release.js';
+import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
+import type { Target } from '../../lifecycle/desired.js';
+import type { Standing } from '../../lifecycle/managed-api.js';
+import { describeRef, type ObjectRef } from '../../manifest/object.js';
+import type { Policy } from '../../policy/policy.js';
+import { count } from '../../report/plain-text.js';
+import { ensure } from '../../util/collections.js';
+import type { ReleaseView } from '../events.js';
+import { driftedIn } from '../publish/report-status.js';
+
+export interface Claim {
+  readonly ref: ObjectRef;
+  readonly uid: string;
+  readonly target: Target;
+  /** Digests of the manifests that Keelson itself released. */
+  readonly vouched: readonly string[];
+  /** False until the object has got hold of the release. */
+  readonly holds: boolean;
+}
+
+/** `cluster` names the kubeconfig Secret of another cluster. */
+function placeKey(release: ReleaseId, cluster: string | undefined): string {
+  return `${cluster ?? ''}:${releaseKey(release)}`;
+}
+
+export function clusterOf({ kubeconfig }: Target): string | undefined {
+  return kubeconfig && `${kubeconfig.namespace}/${kubeconfig.name}`;
+}
+
+/** Which object manages which release: the link between the lifecycle and the drift guard. */
+export class ManagedReleases {
+  readonly #claims = new Map<string, Claim>();
+  readonly #byPlace = new Map<string, Set<string>>();
+  readonly #drift = new Map<string, Standing['drift']>();
+
+  get(key: string): Claim | undefined {
+    return this.#claims.get(key);
+  }
+
+  set(key: string, claim: Claim | undefined): void {
+    const before = this.#claims.get(key);
+    const place = before && placeKey(before.target, clusterOf(before.target));
+    if (place && this.#byPlace.get(place)?.delete(key) && this.#byPlace.get(place)?.size === 0)
+      this.#byPlace.delete(place);
+    if (!claim) return void this.#claims.delete(key);
+    this.#claims.set(key, claim);
+    ensure(this.#byPlace, placeKey(claim.target, clusterOf(claim.target)), () => new Set()).add(key);
+  }
+
+  keysAt(release: ReleaseId, cluster: string | undefined): string[] {
+    return [...(this.#byPlace.get(placeKey(release, cluster)) ?? [])];
+  }
+
+  /** A managed release is healed unless something says otherwise, and trusted if its manifest is Keelson's own. */
+  policiesFor(release: Release, cluster: string | undefined): Policy[] {
+    return this.keysAt(release, cluster).flatMap((key) => {
+      const claim = this.#claims.get(key);
+      if (!claim?.holds) return [];
+      const { actAs } = claim.target;
+      const trusted = claim.vouched.includes(release.head.manifestDigest) || undefined;
+      return [
+        {
+          label: describeRef(claim.ref),
+          digest: `managed ${trusted} ${actAs}`,
+          mode: 'heal',
+          grantsHealing: true,
+          trusted,
+          actAs,
+        },
+      ];
+    });
+  }
+
+  driftAt(target: Target): Standing['drift'] {
+    return this.#drift.get(placeKey(target, clusterOf(target)));
+  }
+
+  /** Returns true if what the status says of drift has changed. */
+  noteView(view: ReleaseView): boolean {
+    if (view.report.state === 'checking') return false;
+    const place = placeKey(view.subject, view.subject.remote?.cluster);
+    const drifted = driftedIn(view);
+    const message =
+      drifted.length > 0
+        ? `${count(drifted.length, 'object')} drifted: ${drifted.slice(0, 5).map(describeRef).join(', ')}.`
+        : 'No drift.';
+    const drift =
+      view.report.state === 'skipped' || view.report.state === 'held'
+        ? undefined
+        : { drifted: drifted.length > 0, message };
+    const changed = drift?.message !== this.#drift.get(place)?.message;
+    this.#drift.set(place, drift);
+    return changed;
+  }
+
+  forgetView(release: ReleaseId, cluster: string | undefined): void {
+    this.#drift.delete(placeKey(release, cluster));
+  }
+}

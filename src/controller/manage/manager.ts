@@ -1,0 +1,275 @@
+import type { Release } from '../../engine/release/release.js';
+import type { HelmSetting } from '../../helm/release-commands.js';
+import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
+import { ReleaseMovedError } from '../../helm/storage.js';
+import { hasStatus } from '../../kube/api-error.js';
+import type { Resource } from '../../kube/resource.js';
+import { handBack } from '../../lifecycle/actions/hand-back.js';
+import { blockedPhase, type Publish } from '../../lifecycle/converge.js';
+import type { Target } from '../../lifecycle/desired.js';
+import { Blocked, type Family, type Inputs, type ManagedApi } from '../../lifecycle/managed-api.js';
+import { type Reconciled, reconcile } from '../../lifecycle/reconcile.js';
+import { type JsonObject, stringAt } from '../../manifest/json.js';
+import { describeRef, refOf } from '../../manifest/object.js';
+import { CROSSPLANE_APIS } from '../../owners/crossplane/managed.js';
+import { FLUX_API } from '../../owners/flux/managed.js';
+import type { Owner } from '../../owners/owner.js';
+import type { Policy } from '../../policy/policy.js';
+import type { Home } from '../../runtime/optional-informer.js';
+import { WorkQueue } from '../../runtime/queue.js';
+import { takeTurns } from '../../runtime/turns.js';
+import { ChartStore } from '../../sources/chart-store.js';
+import { backOff } from '../../util/delay.js';
+import { messageOf } from '../../util/errors.js';
+import type { ReleaseView } from '../events.js';
+import type { OwnerWatch } from '../policies/owner-watch.js';
+import type { Notice } from '../publish/event-recorder.js';
+import { ManagedObject, setStatus } from './managed-object.js';
+import { clusterOf, ManagedReleases } from './managed-releases.js';
+import { type SiteOptions, Sites } from './release-clients.js';
+import { RivalWatch } from './upstream-watch.js';
+import { WatchedInputs } from './watched-inputs.js';
+
+/** Passes mostly wait for helm, which has a limit of its own. */
+const CONCURRENCY = 64;
+const RETRY_MS = { first: 1000, most: 120_000 } as const;
+
+export interface ManageSettings extends Pick<Inputs, 'defaultServiceAccount' | 'noCrossNamespaceRefs'> {
+  readonly families: readonly Family[];
+  readonly setting: HelmSetting;
+}
+
+export interface ManagerOptions extends ManageSettings, Omit<SiteOptions, 'inTurn' | 'upstream'> {
+  readonly place: Home;
+  readonly owners: OwnerWatch;
+  answersFor(owner: Owner): boolean;
+  /** The DriftPolicies that cover a release. */
+  policiesFor(release: Release): readonly Policy[];
+  /** Called when what governs a release's drift may have changed. */
+  onClaim(release: ReleaseId): void;
+  announce(notice: Notice): void;
+}
+
+/** Runs HelmRelease and Release objects. */
+export class Manager {
+  readonly releases = new ManagedReleases();
+  readonly #apis: readonly ManagedApi[];
+  readonly #queue: WorkQueue;
+  readonly #inputs: WatchedInputs;
+  readonly #charts: ChartStore;
+  readonly #rivals: RivalWatch;
+  readonly #inTurn = takeTurns();
+  readonly #refusals = new Map<Family, string | undefined>();
+  /** Objects that wait out a failure. Only a change to them or to their inputs cuts that short. */
+  readonly #backingOff = new Map<string, { failures: number; until: number }>();
+  readonly #changed = new Set<string>();
+  readonly #handedBack = new Set<string>();
+  #begun = false;
+
+  constructor(private readonly options: ManagerOptions) {
+    const { home, place, owners, families, setting } = options;
+    this.#apis = [FLUX_API, ...CROSSPLANE_APIS].filter(({ family }) => families.includes(family));
+    this.#queue = new WorkQueue(
+      CONCURRENCY,
+      (key) => this.#reconcile(key),
+      (object, error) => place.log.warn({ object }, messageOf(error)),
+    );
+    this.#inputs = new WatchedInputs(home, place.guard.watches, (key) => this.#wake(key));
+    this.#charts = new ChartStore({ ...setting, env: setting.helm.env, now: home.now });
+    this.#rivals = new RivalWatch(place.guard.watches, families, home.now, () => this.#rivalsChanged());
+    owners.listen((kind, object) => {
+      if (this.#apis.some((api) => api.kind === kind)) this.#wake(keyOf(object));
+    });
+    place.guard.crds.listen((group) => group?.endsWith('.toolkit.fluxcd.io') && this.#sweep());
+  }
+
+  get ready(): boolean {
+    return this.#begun;
+  }
+
+  /** Nothing is acted on before it is known who else is at work, and which other objects there are. */
+  resume(): void {
+    if (this.#begun || !this.#rivals.settled || !this.options.owners.settled) return;
+    this.#begun = true;
+    this.#rivalsChanged();
+    for (const family of this.options.families) {
+      if (this.#apis.some((api) => api.family === family && this.options.owners.informerOf(api.kind)?.resource))
+        continue;
+      this.options.place.log.warn(
+        {},
+        `The ${family} CRDs are not installed. Run "keelson crds --${family} | kubectl apply -f -".`,
+      );
+    }
+  }
+
+  releaseChanged(release: ReleaseId, cluster: string | undefined): void {
+    for (const key of this.releases.keysAt(release, cluster)) this.#queue.add(key);
+  }
+
+  viewChanged(view: ReleaseView): void {
+    if (this.releases.noteView(view)) this.releaseChanged(view.subject, view.subject.remote?.cluster);
+  }
+
+  async stop(): Promise<void> {
+    this.#rivals.stop();
+    await this.#queue.stop();
+  }
+
+  #rivalsChanged(): void {
+    if (!this.#begun) return;
+    for (const family of this.options.families) {
+      const rival = this.#rivals.activeRival(family);
+      if (rival && rival !== this.#refusals.get(family))
+        this.options.place.log.error({}, `Refusing to manage ${family} objects. ${rival}`);
+      this.#refusals.set(family, rival);
+    }
+    this.#sweep();
+  }
+
+  #sweep(): void {
+    for (const api of this.#apis)
+      for (const object of this.options.owners.objectsOf(api.kind)) this.#wake(keyOf(object));
+  }
+
+  #wake(key: string): void {
+    this.#changed.add(key);
+    this.#queue.add(key);
+  }
+
+  async #reconcile(key: string): Promise<void> {
+    const { owners, home, answersFor } = this.options;
+    const wait = (this.#backingOff.get(key)?.until ?? 0) - home.now();
+    if (!this.#changed.delete(key) && wait > 0) return this.#queue.addAfter(key, wait);
+    const owner = owners.index.all.find(({ ref }) => describeRef(ref) === key);
+    const api = owner && this.#apis.find(({ kind }) => owner.ref.apiVersion.startsWith(`${kind.group}/`));
+    const resource = api && owners.informerOf(api.kind)?.resource;
+    const mayAct = owner && api && resource && this.#begun && answersFor(owner);
+    const result = await this.#inputs.during(key, async () => {
+      if (!mayAct) return undefined;
+      if (this.#rivals.activeRival(api.family)) return this.#handBack(key, api, owner, resource);
+      this.#handedBack.delete(key);
+      const object = await home.client.get(resource, owner.ref);
+      return (
+        object &&
+        this.#pass(key, api, owner, new ManagedObject(api, resource, object, home.client, this.options.announce))
+      );
+    });
+    if (!owner) this.#handedBack.delete(key);
+    if (!result) this.#claim(key, undefined);
+    this.#schedule(key, result);
+  }
+
+  #schedule(key: string, result: Reconciled | undefined): void {
+    const now = this.options.home.now();
+    const failures = (this.#backingOff.get(key)?.failures ?? 0) + 1;
+    const retries = result?.phase.kind === 'blocked' && !result.phase.stalled;
+    const until = retries ? now + backOff(failures, RETRY_MS) : result?.resumeAt;
+    if (until === undefined) this.#backingOff.delete(key);
+    else {
+      // A new chart may mend it, so sources are still polled at their interval.
+      this.#backingOff.set(key, { failures, until: Math.min(until, now + (result?.intervalMs ?? until)) });
+      this.#queue.addAfter(key, until - now);
+    }
+    if (result?.intervalMs) this.#queue.addAfter(key, result.intervalMs);
+  }
+
+  async #pass(key: string, api: ManagedApi, owner: Owner, managed: ManagedObject): Promise<Reconciled | undefined> {
+    const { home, setting } = this.options;
+    const { object } = managed;
+    const uid = stringAt(object, 'metadata', 'uid') ?? '';
+    const inputs = this.#inputsFor(key);
+    const sites = this.#sitesFor(api, owner, uid, inputs);
+    const claim = (target: Target, holds: boolean): void =>
+      this.#claim(key, { ref: owner.ref, uid, target, holds, vouched: api.vouchedFor(managed.object) });
+    const publish: Publish = async (standing, observed) => {
+      const { target, phase } = standing;
+      await managed.publish({ ...standing, drift: target && this.releases.driftAt(target) }, observed, home.now());
+      if (target) claim(target, phase.kind !== 'observing');
+    };
+    try {
+      return await reconcile({
+        api,
+        object,
+        current: () => managed.object,
+        inputs,
+        publish,
+        siteAt: (target) => {
+          claim(target, this.releases.get(key)?.holds ?? false);
+          return sites.at(target);
+        },
+        setFinalizer: (present) => managed.setFinalizer(present),
+        describeClaimant: (other, target) => {
+          const claimant = this.options.owners.index.all.find(
+            ({ ref, release }) => ref.uid === other && releaseKey(release) === releaseKey(target),
+          );
+          return claimant && describeRef(claimant.ref);
+        },
+        whenReady: async ({ target, client, cluster }) =>
+          api.whenReady?.(object, target, { home: home.client, target: client, targetDiscovery: cluster.discovery }),
+      });
+    } catch (error) {
+      if (setting.signal.aborted || hasStatus(error, 409) || error instanceof ReleaseMovedError) throw error;
+      const phase = blockedPhase(
+        error instanceof Blocked ? error : new Blocked('ReconciliationFailed', messageOf(error)),
+      );
+      await managed.publish({ phase, warnings: [] }, undefined, home.now());
+      return { phase };
+    } finally {
+      await sites.close();
+    }
+  }
+
+  /** Once for each object while the real controller is active. The queue retries a failure. */
+  async #handBack(key: string, api: ManagedApi, owner: Owner, resource: Resource): Promise<undefined> {
+    if (this.#handedBack.has(key)) return;
+    this.#claim(key, undefined);
+    const object = await this.options.home.client.get(resource, owner.ref);
+    if (!object) return;
+    const inputs = this.#inputsFor(key);
+    const sites = this.#sitesFor(api, owner, stringAt(object, 'metadata', 'uid') ?? '', inputs);
+    try {
+      await handBack({ api, object, inputs, siteAt: (target) => sites.at(target) });
+    } catch (error) {
+      // Only a change to the object or its inputs can help, and that wakes it.
+      if (error instanceof Blocked) return;
+      throw error;
+    } finally {
+      await sites.close();
+    }
+    if (!api.isSuspended(object)) this.#handedBack.add(key);
+  }
+
+  #sitesFor({ upstream }: ManagedApi, owner: Owner, uid: string, inputs: Inputs): Sites {
+    return new Sites({ ...this.options, inTurn: this.#inTurn, upstream }, uid, inputs, (release, target) => [
+      ...this.options.policiesFor(release),
+      owner.policy,
+      ...this.releases.policiesFor(release, clusterOf(target)),
+    ]);
+  }
+
+  #claim(key: string, claim: Parameters<ManagedReleases['set']>[1]): void {
+    const before = this.releases.get(key);
+    this.releases.set(key, claim);
+    for (const one of [before, claim]) if (one) this.options.onClaim(one.target);
+  }
+
+  #inputsFor(key: string): Inputs {
+    const { home, setting, defaultServiceAccount, noCrossNamespaceRefs } = this.options;
+    return {
+      defaultServiceAccount,
+      noCrossNamespaceRefs,
+      now: home.now,
+      helmMajor: setting.helm.major,
+      read: (kind, ref) => this.#inputs.read(key, kind, ref),
+      chart: (request) => this.#charts.get(request),
+      setStatus: async (kind, object, status) => {
+        const resource = await home.find(kind);
+        if (resource) await setStatus(home.client, resource, object, status);
+      },
+    };
+  }
+}
+
+function keyOf(object: JsonObject): string {
+  return describeRef(refOf(object));
+}

@@ -1,0 +1,75 @@
+import { LAST_APPLIED } from '../../drift/bookkeeping.js';
+import type { ApiKind } from '../../kube/resource.js';
+import { type JsonObject, objectAt } from '../../manifest/json.js';
+import { PROVIDER_CONFIGS } from '../../owners/crossplane/kinds.js';
+import { releaseOf as crossplaneRelease } from '../../owners/crossplane/owners.js';
+import { HELM_RELEASES } from '../../owners/flux/owners.js';
+import { releaseOf as fluxRelease } from '../../owners/flux/release-identity.js';
+import { OWNER_KINDS, OwnerIndex } from '../../owners/owner-index.js';
+import { type Home, OptionalInformer } from '../../runtime/optional-informer.js';
+
+/** An object as its author wrote it, so that a status update is no change. */
+export function asWritten({ apiVersion, kind, metadata, spec }: JsonObject): JsonObject {
+  const { name, namespace, uid, generation, deletionTimestamp, annotations } = objectAt(metadata);
+  const { [LAST_APPLIED]: _copy, ...kept } = objectAt(annotations);
+  return {
+    apiVersion,
+    kind,
+    spec,
+    metadata: { name, namespace, uid, generation, deletionTimestamp, annotations: kept },
+  };
+}
+
+/** Follows Flux's and Crossplane's objects, wherever their CRDs are installed. */
+export class OwnerWatch {
+  readonly #informers: Map<ApiKind, OptionalInformer<JsonObject>>;
+  readonly #listeners = new Set<(kind: ApiKind, object: JsonObject) => void>();
+  #index: OwnerIndex | undefined;
+
+  constructor(home: Home) {
+    const changed = (kind: ApiKind, object: JsonObject): void => {
+      this.#index = undefined;
+      if (Object.values<ApiKind>(PROVIDER_CONFIGS).includes(kind)) home.guard.touchAll();
+      else home.guard.touch(kind === HELM_RELEASES ? fluxRelease(object) : crossplaneRelease(object));
+      for (const listener of this.#listeners) listener(kind, object);
+    };
+    this.#informers = new Map(
+      OWNER_KINDS.map((kind) => [
+        kind,
+        new OptionalInformer(home, kind, {
+          project: asWritten,
+          onChange: (now, before) => {
+            for (const object of [before, now]) if (object) changed(kind, object);
+          },
+          onHealth: () => home.guard.touchAll(),
+        }),
+      ]),
+    );
+  }
+
+  get settled(): boolean {
+    return [...this.#informers.values()].every((informer) => informer.settled);
+  }
+
+  get index(): OwnerIndex {
+    this.#index ??= new OwnerIndex(
+      this.objectsOf,
+      (kind, namespace) => this.informerOf(kind)?.isBlindTo(namespace) ?? false,
+    );
+    return this.#index;
+  }
+
+  readonly objectsOf = (kind: ApiKind): JsonObject[] => this.informerOf(kind)?.values() ?? [];
+
+  informerOf(kind: ApiKind): OptionalInformer<JsonObject> | undefined {
+    return this.#informers.get(kind);
+  }
+
+  listen(listener: (kind: ApiKind, object: JsonObject) => void): void {
+    this.#listeners.add(listener);
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.#informers.values()].map((informer) => informer.stop()));
+  }
+}

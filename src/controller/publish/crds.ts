@@ -1,0 +1,97 @@
+import * as z from 'zod';
+import { conditionSchema } from '../../kube/conditions.js';
+import { column, conditionColumn, crdOf } from '../../kube/crd.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { driftPolicySpecSchema } from '../../policy/drift-policy.js';
+
+export const KEELSON_GROUP = 'keelson.dev';
+
+const objectRef = { apiVersion: z.string(), kind: z.string(), namespace: z.string().optional(), name: z.string() };
+const changeSchema = z.object({
+  path: z.string().describe('A JSON Pointer; empty for a missing object.'),
+  field: z.string(),
+  type: z.string(),
+  expected: z.string().optional().describe('Shortened, with Secret values hidden.'),
+  actual: z.string().optional(),
+  by: z.string().optional(),
+  at: z.string().optional().describe("That client's last write to the object. The change may be older."),
+  firstSeenAt: z.string().optional().describe('When watch first saw the change.'),
+});
+
+export const driftReportStatusSchema = z.object({
+  release: z.string(),
+  releaseNamespace: z.string(),
+  cluster: z.string().optional().describe('The kubeconfig Secret, for a release on another cluster.'),
+  revision: z.int(),
+  state: z.string().describe('in-sync, drifted, checking, failed, held, skipped or error.'),
+  mode: z.string(),
+  driftedObjects: z.int(),
+  objects: z.array(
+    z.object({ ...objectRef, state: z.string(), message: z.string().optional(), changes: z.array(changeSchema) }),
+  ),
+  truncated: z.boolean().optional().describe('True if objects or changes were left out to bound the size.'),
+  contested: z.array(
+    z.object({ ...objectRef, field: z.string(), manager: z.string().optional(), retryAt: z.string() }),
+  ),
+  pauses: z
+    .array(
+      z.object({
+        object: z.object(objectRef).optional(),
+        until: z.string(),
+        reason: z.string().optional(),
+        source: z.string(),
+      }),
+    )
+    .optional(),
+  lastCorrection: z.object({ at: z.string(), message: z.string() }).optional(),
+  conditions: z.array(conditionSchema),
+});
+export type DriftReportStatus = z.infer<typeof driftReportStatusSchema>;
+
+const policyStatusSchema = z.object({
+  observedGeneration: z.int().optional(),
+  matchedReleases: z.int().optional(),
+  conditions: z.array(conditionSchema).optional(),
+});
+
+export const KEELSON_CRDS: readonly JsonObject[] = [
+  crdOf({
+    group: KEELSON_GROUP,
+    kind: 'DriftPolicy',
+    plural: 'driftpolicies',
+    scope: 'Cluster',
+    versions: [
+      {
+        name: 'v1alpha1',
+        schema: z.object({ spec: driftPolicySpecSchema.optional(), status: policyStatusSchema.optional() }),
+        statusSubresource: true,
+        columns: [
+          conditionColumn('Ready', 'Ready', 'status'),
+          column('Releases', '.status.matchedReleases', 'integer'),
+          conditionColumn('Message', 'Ready', 'message'),
+        ],
+      },
+    ],
+  }),
+  crdOf({
+    group: KEELSON_GROUP,
+    kind: 'DriftReport',
+    plural: 'driftreports',
+    scope: 'Namespaced',
+    versions: [
+      {
+        name: 'v1alpha1',
+        schema: z.object({ status: driftReportStatusSchema.optional() }),
+        columns: [
+          column('Revision', '.status.revision', 'integer'),
+          column('State', '.status.state'),
+          column('Mode', '.status.mode'),
+          column('Drifted', '.status.driftedObjects', 'integer'),
+          conditionColumn('Paused', 'Paused', 'status'),
+          column('Healed', '.status.lastCorrection.at', 'date'),
+          conditionColumn('Message', 'InSync', 'message'),
+        ],
+      },
+    ],
+  }),
+];

@@ -1,0 +1,156 @@
+import { type Condition, condition, type NewCondition, stamped, truncate } from '../../kube/conditions.js';
+import { digestOf, stringifyJson } from '../../manifest/json-text.js';
+import { describeRef, type ObjectRef, objectKey } from '../../manifest/object.js';
+import { count } from '../../report/plain-text.js';
+import type { ObjectReport, Shown } from '../../report/report.js';
+import { describePause } from '../../report/wording.js';
+import type { ReleaseView } from '../events.js';
+import type { DriftReportStatus } from './crds.js';
+
+/** Together these keep a report under about 200 KiB. */
+const MOST = { objects: 20, changes: 10, contested: 20, value: 120, path: 250, message: 1000 } as const;
+
+export interface PreviousStatus {
+  readonly conditions: readonly Condition[];
+  readonly lastCorrection?: DriftReportStatus['lastCorrection'];
+  /** When each listed change was first seen, which an earlier process may know better than this one. */
+  readonly firstSeen?: ReadonlyMap<string, string | undefined>;
+}
+
+type ObjectStatus = DriftReportStatus['objects'][number];
+
+function changeId(revision: number, object: ObjectRef, { field, actual }: ObjectStatus['changes'][number]): string {
+  return digestOf([revision, objectKey(object), field, actual ?? null]);
+}
+
+export function firstSeenIn({ revision, objects }: DriftReportStatus): Map<string, string | undefined> {
+  return new Map(
+    objects.flatMap((object) => object.changes.map((one) => [changeId(revision, object, one), one.firstSeenAt])),
+  );
+}
+
+export function withoutFirstSeen(status: DriftReportStatus): DriftReportStatus {
+  const objects = status.objects.map((object) => ({
+    ...object,
+    changes: object.changes.map(({ firstSeenAt: _firstSeenAt, ...change }) => change),
+  }));
+  return { ...status, objects };
+}
+
+export function statusOf(view: ReleaseView, previous: PreviousStatus, now: number): DriftReportStatus {
+  const { report, subject } = view;
+  const listed = report.objects.filter(({ state }) => state !== 'in-sync');
+  const withEarlierSightings = (object: ObjectStatus): ObjectStatus => ({
+    ...object,
+    changes: object.changes.map((change) => ({
+      ...change,
+      firstSeenAt: previous.firstSeen?.get(changeId(report.revision, object, change)) ?? change.firstSeenAt,
+    })),
+  });
+  return {
+    release: subject.name,
+    releaseNamespace: subject.namespace,
+    cluster: subject.remote?.cluster,
+    revision: report.revision,
+    state: report.state,
+    mode: view.mode,
+    driftedObjects: driftedIn(view).length,
+    objects: listed.slice(0, MOST.objects).map(objectStatus).map(withEarlierSightings),
+    truncated: listed.length > MOST.objects || listed.some(({ changes }) => changes.length > MOST.changes) || undefined,
+    contested: view.contested
+      .slice(0, MOST.contested)
+      .map((one) => ({ ...one, field: truncate(one.field, MOST.path) })),
+    pauses: report.pauses
+      .slice(0, MOST.objects)
+      .map((pause) => ({ ...pause, reason: pause.reason && truncate(pause.reason, MOST.path) })),
+    lastCorrection: previous.lastCorrection,
+    conditions: stamped(conditionsFor(view), previous.conditions, now),
+  };
+}
+
+export function driftedIn({ report }: ReleaseView): ObjectReport[] {
+  return report.objects.filter(({ changes }) => changes.length > 0);
+}
+
+export function errorsIn({ report }: ReleaseView): string[] {
+  return [
+    ...report.errors,
+    ...report.objects.flatMap((object) => (object.error ? `${describeRef(object)}: ${object.error}` : [])),
+  ];
+}
+
+function objectStatus({ apiVersion, kind, namespace, name, state, changes, error, heal }: ObjectReport): ObjectStatus {
+  const short = (value: Shown): string | undefined =>
+    value === undefined ? undefined : truncate(typeof value === 'string' ? value : stringifyJson(value), MOST.value);
+  const message = error ?? (heal && 'reason' in heal ? heal.reason : undefined);
+  return {
+    apiVersion: truncate(apiVersion, MOST.path),
+    kind: truncate(kind, MOST.path),
+    namespace: namespace && truncate(namespace, MOST.path),
+    name: truncate(name, 253),
+    state,
+    message: message && truncate(message, MOST.message),
+    changes: changes.slice(0, MOST.changes).map(({ path, field, type, expected, actual, by, at, firstSeenAt }) => ({
+      path: truncate(path, MOST.path),
+      field: truncate(field, MOST.path),
+      type,
+      by,
+      at,
+      firstSeenAt,
+      expected: short(expected),
+      actual: short(actual),
+    })),
+  };
+}
+
+function conditionsFor(view: ReleaseView): NewCondition[] {
+  const { report, contested, notHealing, unchecked = 0 } = view;
+  const [drifted, errors] = [driftedIn(view), errorsIn(view)];
+  const failure = report.objects.flatMap((object) =>
+    object.heal && 'reason' in object.heal ? `${describeRef(object)}: ${object.heal.reason}` : [],
+  )[0];
+
+  let inSync = condition('InSync', true, 'NoDrift', `${count(report.checked, 'object')} checked.`);
+  const paused = report.objects.flatMap(({ exempt }) => exempt).find(({ cause }) => cause === 'paused');
+  if (paused) inSync = condition('InSync', false, 'Paused', `It differs, and is not healed: ${paused.reason}.`);
+  if (report.state === 'failed') inSync = condition('InSync', false, 'InstallFailed', report.message ?? '');
+  if (unchecked > 0)
+    inSync = condition('InSync', 'Unknown', 'Checking', `${count(unchecked, 'object')} yet to be checked.`);
+  if (errors.length > 0) inSync = condition('InSync', 'Unknown', 'CheckFailed', errors[0] ?? '');
+  if (drifted.length > 0)
+    inSync = condition(
+      'InSync',
+      false,
+      'Drifted',
+      `${drifted
+        .slice(0, 3)
+        .map(({ kind, name }) => `${kind} ${name}`)
+        .join(', ')}${drifted.length > 3 ? ` and ${drifted.length - 3} more` : ''} drifted.`,
+    );
+  const unguarded = report.state === 'held' ? 'Held' : report.state === 'skipped' ? 'Skipped' : undefined;
+  if (unguarded) inSync = condition('InSync', 'Unknown', unguarded, report.message ?? '');
+
+  let ready = condition('Ready', true, 'Guarded', `The mode is ${view.mode}.`);
+  const wholePause = report.pauses.find(({ object }) => !object);
+  if (wholePause) ready = condition('Ready', true, 'Paused', describePause(wholePause));
+  if (report.state === 'failed') ready = condition('Ready', false, 'InstallFailed', report.message ?? '');
+  if (notHealing) ready = condition('Ready', false, notHealing.reason, notHealing.message);
+  if (unguarded) ready = condition('Ready', false, unguarded, report.message ?? '');
+  if (failure) ready = condition('Ready', false, 'NotHealed', failure);
+  if (errors.length > 0) ready = condition('Ready', false, 'CheckFailed', errors.join(' '));
+
+  const fights = contested.map(
+    (one) => `${describeRef(one)} ${one.field || '(the object)'} with ${one.manager ?? 'an unknown client'}`,
+  );
+  return [
+    inSync,
+    ready,
+    condition('Contested', fights.length > 0, fights.length > 0 ? 'FieldContested' : 'NoFight', fights.join('; ')),
+    condition(
+      'Paused',
+      report.pauses.length > 0,
+      report.pauses.length > 0 ? 'Paused' : 'NotPaused',
+      report.pauses.map(describePause).join(' '),
+    ),
+  ];
+}

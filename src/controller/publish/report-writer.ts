@@ -1,0 +1,143 @@
+import { ApiError, hasStatus } from '../../kube/api-error.js';
+import type { KubeClient } from '../../kube/client.js';
+import { digestOf } from '../../manifest/json-text.js';
+import { refOf } from '../../manifest/object.js';
+import { cacheKey } from '../../runtime/informer.js';
+import { type Home, OptionalInformer } from '../../runtime/optional-informer.js';
+import { WorkQueue } from '../../runtime/queue.js';
+import { messageOf } from '../../util/errors.js';
+import type { ReleaseView, Subject } from '../events.js';
+import { type DriftReportStatus, driftReportStatusSchema, KEELSON_GROUP } from './crds.js';
+import { firstSeenIn, type PreviousStatus, statusOf, withoutFirstSeen } from './report-status.js';
+
+interface Stored extends PreviousStatus {
+  readonly place: { readonly namespace?: string; readonly name: string };
+  readonly digest: string;
+  readonly subject?: { readonly namespace: string; readonly name: string; readonly remote: boolean };
+}
+
+/** The report of a release on another cluster stands beside the object here that names it. */
+function placeOf({ namespace, name, remote }: Subject): { namespace: string; name: string } {
+  return remote
+    ? { namespace: remote.namespace, name: `${remote.owner.name}.${remote.owner.kind.toLowerCase()}` }
+    : { namespace, name };
+}
+
+/** Keeps one DriftReport for each release, where the CRD is installed, and writes it only when it changes. */
+export class ReportWriter {
+  readonly #informer: OptionalInformer<Stored>;
+  readonly #queue: WorkQueue;
+  readonly #views = new Map<string, ReleaseView>();
+  readonly #corrections = new Map<string, DriftReportStatus['lastCorrection']>();
+  /** Helm never upgrades a CRD, and the server refuses an apply that holds a field which the CRD lacks. */
+  #crdIsOlder = false;
+
+  /** `isOrphan` says whether a report without a view here is this controller's to delete. */
+  constructor(
+    private readonly home: Home,
+    private readonly client: KubeClient,
+    private readonly now: () => number,
+    private readonly isOrphan: (stored: Stored) => boolean,
+  ) {
+    this.#queue = new WorkQueue(
+      4,
+      (key) => this.#write(key),
+      (report, error) => home.log.warn({ report }, `A DriftReport could not be written. ${messageOf(error)}`),
+    );
+    this.#informer = new OptionalInformer<Stored>(
+      home,
+      { group: KEELSON_GROUP, kind: 'DriftReport', versions: ['v1alpha1'] },
+      {
+        project: (object) => {
+          const status = driftReportStatusSchema.safeParse(object.status).data;
+          const subject = status && {
+            namespace: status.releaseNamespace,
+            name: status.release,
+            remote: status.cluster !== undefined,
+          };
+          const { namespace, name } = refOf(object);
+          return {
+            place: { namespace, name },
+            digest: digestOf(object.status),
+            conditions: status?.conditions ?? [],
+            lastCorrection: status?.lastCorrection,
+            firstSeen: status && firstSeenIn(status),
+            subject,
+          };
+        },
+        onChange: (stored, before) => this.#queue.add(cacheKey((stored ?? before)?.place ?? { name: '' })),
+        onHealth: () => {
+          this.#crdIsOlder = false;
+          this.sweep();
+        },
+      },
+    );
+  }
+
+  show(view: ReleaseView): void {
+    const key = cacheKey(placeOf(view.subject));
+    this.#views.set(key, view);
+    if (this.#informer.resource) this.#queue.add(key);
+  }
+
+  corrected(subject: Subject, correction: DriftReportStatus['lastCorrection']): void {
+    this.#corrections.set(cacheKey(placeOf(subject)), correction);
+  }
+
+  remove(subject: Subject): void {
+    const key = cacheKey(placeOf(subject));
+    this.#views.delete(key);
+    this.#corrections.delete(key);
+    this.#queue.add(key);
+  }
+
+  sweep(): void {
+    if (!this.#informer.resource) return;
+    for (const key of [...this.#views.keys(), ...this.#informer.values().map(({ place }) => cacheKey(place))])
+      this.#queue.add(key);
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.#informer.stop(), this.#queue.stop()]);
+  }
+
+  async #write(key: string): Promise<void> {
+    const { resource, informer } = this.#informer;
+    if (!resource || informer?.watcher.health.state !== 'open') return;
+    const [view, stored] = [this.#views.get(key), informer.get(key)];
+    if (!view) return stored && this.isOrphan(stored) ? this.client.delete(resource, stored.place) : undefined;
+    const previous = {
+      conditions: stored?.conditions ?? [],
+      firstSeen: stored?.firstSeen,
+      lastCorrection: this.#corrections.get(key) ?? stored?.lastCorrection,
+    };
+    const whole = statusOf(view, previous, this.now());
+    const status = this.#crdIsOlder ? withoutFirstSeen(whole) : whole;
+    if (digestOf(status) === stored?.digest) return;
+    const place = placeOf(view.subject);
+    try {
+      informer.note(
+        await this.client.patch(
+          resource,
+          place,
+          'apply',
+          { apiVersion: resource.apiVersion, kind: resource.kind, metadata: place, status },
+          { force: true },
+        ),
+      );
+    } catch (error) {
+      if (
+        status === whole &&
+        error instanceof ApiError &&
+        /firstSeenAt: field not declared/.test(error.serverMessage)
+      ) {
+        if (!this.#crdIsOlder)
+          this.home.log.warn({}, 'The DriftReport CRD lacks firstSeenAt. Run "keelson crds | kubectl apply -f -".');
+        this.#crdIsOlder = true;
+        return this.#write(key);
+      }
+      // The release goes with its namespace.
+      if (!(hasStatus(error, 403) && /being terminated/.test(error.serverMessage))) throw error;
+    }
+  }
+}

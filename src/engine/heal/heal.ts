@@ -1,0 +1,143 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { isDrift } from '../../drift/finding.js';
+import { describeRef } from '../../manifest/object.js';
+import { messageOf } from '../../util/errors.js';
+import type { Cluster } from '../cluster.js';
+import { hasDrift, type Inspection, needsWrite } from '../inspect/inspection.js';
+import type { CheckedRelease, Scan } from '../inspect/scan.js';
+import { saveRemembered } from '../state/journal.js';
+import { removeOrphanedState } from '../state/state-store.js';
+import { correct, type Outcome } from './correct.js';
+import { dataLosses } from './holds.js';
+import { refusalOf } from './refusal.js';
+
+const CONCURRENCY = 8;
+const UPGRADE_WAIT = { times: 60, ms: 500 } as const;
+
+export type Resolution =
+  | { readonly result: 'planned'; readonly action: 'update' | 'create' | 'recreate' | 'hand-back' }
+  | { readonly result: 'healed' | 'handed-back' | 'unneeded' }
+  | { readonly result: 'refused' | 'failed'; readonly reason: string };
+
+const INTERRUPTED: Resolution = {
+  result: 'refused',
+  reason: 'The heal was stopped before it came to this. Heal again.',
+};
+
+export type Resolutions = Map<Inspection, Resolution>;
+
+function checkedIn({ releases }: Scan): CheckedRelease[] {
+  return releases.filter((release) => release.state === 'checked');
+}
+
+/** Says what healing would do to each object that needs it. It writes nothing. */
+export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolutions> {
+  const plan: Resolutions = new Map();
+  for (const { context, inspections } of checkedIn(scan)) {
+    for (const inspection of inspections.filter(needsWrite)) {
+      const reason = await refusalOf(context, inspection, recreate);
+      plan.set(
+        inspection,
+        reason ? { result: 'refused', reason } : { result: 'planned', action: actionFor(inspection) },
+      );
+    }
+  }
+  return plan;
+}
+
+/** What the person should know before agreeing to the plan. */
+export function cautionsFor(plan: Resolutions): string[] {
+  return [...plan].flatMap(([inspection, { result }]) => {
+    if (result !== 'planned' || inspection.state !== 'compared') return [];
+    const [loss] = dataLosses(inspection, inspection.findings.filter(isDrift)).values();
+    return loss ? `${describeRef(inspection.object.ref)}: ${loss}` : [];
+  });
+}
+
+function actionFor(inspection: Inspection): 'update' | 'create' | 'recreate' | 'hand-back' {
+  if (inspection.state !== 'compared') return 'create';
+  if (!hasDrift(inspection)) return 'hand-back';
+  return inspection.dryRun instanceof Error ? 'recreate' : 'update';
+}
+
+/** Once `stop` aborts, the objects under way are finished and no other is begun. */
+export async function heal(
+  cluster: Cluster,
+  scan: Scan,
+  plan: Resolutions,
+  recreate: boolean,
+  stop?: AbortSignal,
+): Promise<{ resolutions: Resolutions; warnings: string[] }> {
+  const resolutions = new Map(plan);
+  const warnings: string[] = [];
+  const warn = (error: unknown): void =>
+    void warnings.push(`Keelson's state could not be brought up to date: ${messageOf(error)}`);
+  await pLimit(CONCURRENCY).map(checkedIn(scan), async (release) => {
+    const { context } = release;
+    // In the manifest's order, so that a Namespace or a CRD is back before what needs it.
+    for (const inspection of release.inspections.filter((one) => plan.get(one)?.result === 'planned')) {
+      if (stop?.aborted) {
+        resolutions.set(inspection, INTERRUPTED);
+        continue;
+      }
+      const outcome = await correct(context, inspection, { recreate, attended: true });
+      const overtaken = outcome.result === 'healed' && outcome.releaseMoved;
+      resolutions.set(
+        inspection,
+        overtaken ? await judgeAgain(scan, release, inspection, recreate, stop).catch(failure) : resolutionOf(outcome),
+      );
+    }
+    if ((context.settings.mode?.value ?? 'heal') === 'heal') await saveRemembered(context).catch(warn);
+    const dropped = await context.store.endPass().catch(warn);
+    if (dropped) warnings.push(dropped);
+  });
+  if (stop?.aborted) return { resolutions, warnings };
+  await pLimit(CONCURRENCY).map(scan.orphans, (state) => removeOrphanedState(cluster.client, state).catch(warn));
+  return { resolutions, warnings };
+}
+
+function failure(error: unknown): Resolution {
+  return { result: 'failed', reason: messageOf(error) };
+}
+
+function resolutionOf(outcome: Outcome): Resolution {
+  if (outcome.result === 'moved')
+    return { result: 'refused', reason: 'Helm changed the release meanwhile. Heal again once it has finished.' };
+  if ('reason' in outcome) return { result: outcome.result, reason: outcome.reason };
+  if (outcome.after.state === 'error') return failure(outcome.after.error);
+  if (hasDrift(outcome.after))
+    return {
+      result: 'failed',
+      reason: 'It had drifted again when it was read back. See who writes to it with "keelson diff".',
+    };
+  return { result: outcome.result };
+}
+
+/** Helm moved the release just as the object was written, so the new revision has the last word on it. */
+async function judgeAgain(
+  scan: Scan,
+  { stored }: CheckedRelease,
+  { object }: Inspection,
+  recreate: boolean,
+  stop: AbortSignal | undefined,
+): Promise<Resolution> {
+  for (let waited = 0; waited < UPGRADE_WAIT.times; waited++) {
+    const release = await scan.rescan(stored);
+    if (release?.state === 'error') return failure(release.error);
+    if (release?.state === 'held') {
+      if (stop?.aborted) break;
+      await sleep(UPGRADE_WAIT.ms);
+      continue;
+    }
+    const inspection =
+      release?.state === 'checked' ? release.inspections.find((one) => one.object.key === object.key) : undefined;
+    if (release?.state !== 'checked' || !inspection || !needsWrite(inspection)) return { result: 'healed' };
+    const resolution = resolutionOf(await correct(release.context, inspection, { recreate, attended: true }));
+    return resolution.result === 'handed-back' ? { result: 'healed' } : resolution;
+  }
+  return {
+    result: 'failed',
+    reason: 'It was restored, but Helm is now at work on the release. Run "keelson diff" once that has finished.',
+  };
+}

@@ -1,0 +1,77 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasStatus } from '../../kube/api-error.js';
+import type { KubeClient } from '../../kube/client.js';
+import type { Resource } from '../../kube/resource.js';
+import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
+import { describeRef, groupKind, refOf, resourceVersionOf } from '../../manifest/object.js';
+import { KeelsonError, messageOf } from '../../util/errors.js';
+
+const POLL_MS = 100;
+const DELETION_MS = 60_000;
+
+/** The object to create in place of one that cannot be updated. */
+export function replacementFor(target: JsonObject, declared: JsonObject): JsonObject {
+  // The server fills these with values that hold for one instance only.
+  if (['Job.batch', 'Pod'].includes(groupKind(refOf(declared)))) return declared;
+  const { status: _status, ...object } = target;
+  const { name, namespace, labels, annotations, ownerReferences } = objectAt(target, 'metadata');
+  if (groupKind(refOf(declared)) === 'Service') {
+    const { clusterIP: _ip, clusterIPs: _ips, ...spec } = objectAt(object, 'spec');
+    object.spec = { ...spec, clusterIP: stringAt(declared, 'spec', 'clusterIP') };
+  }
+  return { ...object, metadata: { name, namespace, labels, annotations, ownerReferences } };
+}
+
+/** Throws unless the server would take the replacement. It validates and authorises before it finds the name taken. */
+export async function checkReplacement(client: KubeClient, resource: Resource, replacement: JsonObject): Promise<void> {
+  await client.create(resource, replacement, { dryRun: true }).catch((error: unknown) => {
+    const heldByTheOldOne =
+      hasStatus(error, 409) || (hasStatus(error, 422) && /already allocated/.test(error.serverMessage));
+    if (!heldByTheOldOne)
+      throw new KeelsonError(`It was not deleted, because its replacement would be refused: ${messageOf(error)}`);
+  });
+}
+
+export async function recreate(
+  client: KubeClient,
+  resource: Resource,
+  live: JsonObject,
+  replacement: JsonObject,
+): Promise<JsonObject> {
+  const ref = refOf(live);
+  const uid = stringAt(live, 'metadata', 'uid');
+  // Deleting a StatefulSet's pods can take their claims too.
+  const propagation = groupKind(ref) === 'StatefulSet.apps' ? 'Orphan' : 'Background';
+  await client.delete(resource, ref, { uid, resourceVersion: resourceVersionOf(live), propagation });
+  try {
+    for (
+      let waited = 0;
+      stringAt(await client.get(resource, ref, { metadataOnly: true }), 'metadata', 'uid') === uid;
+      waited += POLL_MS
+    ) {
+      if (waited >= DELETION_MS) throw new KeelsonError('its finalizers still hold it.');
+      await sleep(POLL_MS);
+    }
+    return await client.create(resource, replacement);
+  } catch (error) {
+    throw new KeelsonError(
+      `${describeRef(ref)} was deleted but not yet created again: ${messageOf(error)} Heal again to create it.`,
+    );
+  }
+}
+
+/** A CRD that was created a moment ago is not served at once. */
+export async function createWhenServed(
+  client: KubeClient,
+  resource: Resource,
+  object: JsonObject,
+): Promise<JsonObject> {
+  for (let waited = 0; ; waited += POLL_MS) {
+    try {
+      return await client.create(resource, object);
+    } catch (error) {
+      if (!hasStatus(error, 404) || /^namespaces /.test(error.serverMessage) || waited >= 5000) throw error;
+      await sleep(POLL_MS);
+    }
+  }
+}

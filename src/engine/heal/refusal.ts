@@ -1,0 +1,63 @@
+import { mayBeDeleted, riskOfCreating } from '../../drift/special-kinds.js';
+import { claimOf } from '../../helm/manifest.js';
+import { hasStatus } from '../../kube/api-error.js';
+import type { ObjectRef } from '../../manifest/object.js';
+import { messageOf } from '../../util/errors.js';
+import type { ReleaseContext } from '../context.js';
+import type { Inspection } from '../inspect/inspection.js';
+import { servedResource } from '../release/release.js';
+import { distrustOf } from '../trust.js';
+
+/** Why an object must not be written, with the way out; undefined if it may be. */
+export async function refusalOf(
+  context: ReleaseContext,
+  inspection: Inspection,
+  recreate: boolean,
+): Promise<string | undefined> {
+  const { settings } = context;
+  const { ref } = inspection.object;
+  if (settings.invalid) return `${settings.invalid} The releases that it covers are not healed until it is fixed.`;
+  if (settings.unreadable) return settings.unreadable;
+  if (settings.mode && settings.mode.value !== 'heal')
+    return `${settings.mode.setBy} asks for warnings only. Change its mode to allow healing.`;
+  if (inspection.state === 'terminating')
+    return 'It is being deleted. Wait until it is gone, or see to its finalizers, and heal again.';
+  const claimant = claimingRelease(context, inspection);
+  if (claimant)
+    return `Its annotations name another release, ${claimant}. Take it out of one of the two charts, or correct the annotations by hand.`;
+  const distrust = await distrustOf(context, ref, servedResource(inspection.object));
+  if (distrust) return distrust;
+  const risk = inspection.state === 'missing' && !recreate ? riskOfCreating(ref) : undefined;
+  if (risk) return `It is not created by default: ${risk}. Run "keelson heal --recreate" to create it.`;
+  if (inspection.state !== 'compared' || !(inspection.dryRun instanceof Error)) return undefined;
+  return recreate && needsRecreating(inspection.dryRun, ref) ? undefined : explainRejection(inspection.dryRun, ref);
+}
+
+export function claimingRelease({ release }: ReleaseContext, inspection: Inspection): string | undefined {
+  if (inspection.state !== 'compared') return undefined;
+  const own = { name: release.name, namespace: release.head.targetNamespace };
+  const { name = own.name, namespace = own.namespace } = claimOf(inspection.live);
+  return name === own.name && namespace === own.namespace ? undefined : `${namespace}/${name}`;
+}
+
+function isImmutable(error: unknown): boolean {
+  return (
+    hasStatus(error, 422) &&
+    /immutable|updates to .* are forbidden|may not change|cannot change|can ?not be (changed|less)|may not be updated/is.test(
+      error.serverMessage,
+    )
+  );
+}
+
+export function needsRecreating(error: unknown, ref: ObjectRef): boolean {
+  return isImmutable(error) && mayBeDeleted(ref);
+}
+
+export function explainRejection(error: unknown, ref: ObjectRef): string {
+  if (!hasStatus(error, 400, 422)) return messageOf(error);
+  const said = `The server refuses the correction: ${error.serverMessage.replace(/\.?\s*$/, '.')}`;
+  if (!isImmutable(error)) return `${said} Put the object right by hand, or accept the change with an ignore rule.`;
+  return mayBeDeleted(ref)
+    ? `${said} Run "keelson heal --recreate" to delete the object and create it anew.`
+    : `${said} Keelson never deletes a ${ref.kind}: put the change into the chart, or accept it with an ignore rule.`;
+}

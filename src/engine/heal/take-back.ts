@@ -1,0 +1,69 @@
+import { withoutManagedFields } from '../../drift/managed-fields.js';
+import { changedSince, type Overwritten, overwrittenBy, putBack, valueAt } from '../../drift/overwritten.js';
+import { mayBeDeleted } from '../../drift/special-kinds.js';
+import { holdsAsWritten } from '../../drift/untouched.js';
+import { hasStatus } from '../../kube/api-error.js';
+import { equal, type JsonObject, stringAt } from '../../manifest/json.js';
+import { annotationOf, isTerminating } from '../../manifest/object.js';
+import type { ReleaseContext } from '../context.js';
+import { resourceFor } from '../inspect/dry-run.js';
+import type { Compared, Inspection } from '../inspect/inspection.js';
+import { findStored } from '../release/catalog.js';
+import { loadRelease, servedResource } from '../release/release.js';
+import type { Intent } from '../state/journal.js';
+
+/**
+ * For a write that crossed with Helm's work: undoes what the release no longer wants, and says whether there was any.
+ * It is safe to repeat.
+ */
+export async function takeBack(
+  context: ReleaseContext,
+  before: Inspection,
+  action: Intent['action'],
+  written: JsonObject,
+): Promise<boolean> {
+  const { cluster, writer } = context;
+  const { object } = before;
+  const stored = await findStored(cluster.client, context.release);
+  const release =
+    stored && !stored.head.status.startsWith('uninstall') ? await loadRelease(cluster, stored) : undefined;
+  const declared = release?.objects.find(({ key }) => key === object.key)?.declarations.at(-1)?.body;
+  if (declared) return before.state === 'compared' && restoreAdopted(context, before, written, declared);
+
+  // Helm would have left the object that this one replaced.
+  const kept = action === 'recreate' && annotationOf(written, 'helm.sh/resource-policy') === 'keep';
+  const mayBeDeclared = release !== undefined && release.problems.length > 0;
+  if (action === 'update' || kept || mayBeDeclared || !mayBeDeleted(object.ref)) return false;
+  const uid = stringAt(written, 'metadata', 'uid');
+  await writer
+    .delete(servedResource(object), object.ref, { uid, propagation: 'Background' })
+    .catch((error: unknown) => {
+      // Another object has the name by now.
+      if (!hasStatus(error, 409)) throw error;
+    });
+  return true;
+}
+
+/** An upgrade that takes an edit into the chart finds nothing to write, so no precondition stopped the correction. */
+async function restoreAdopted(
+  { cluster, writer }: ReleaseContext,
+  inspection: Compared,
+  written: JsonObject,
+  declared: JsonObject,
+): Promise<boolean> {
+  const isAdopted = ({ path, before }: Overwritten): boolean => {
+    const wanted = valueAt(declared, path) ?? undefined;
+    if (equal(wanted, valueAt(inspection.declaration.body, path) ?? undefined)) return false;
+    return wanted === undefined ? before === undefined : holdsAsWritten(wanted, before);
+  };
+  const adopted = overwrittenBy(inspection.live, written).filter(isAdopted);
+  if (adopted.length === 0) return false;
+  const resource = resourceFor(inspection);
+  const live = await cluster.client.get(resource, inspection.object.ref);
+  if (!live || isTerminating(live)) return false;
+  const changed = changedSince(live, adopted);
+  const standing = adopted.filter((one) => !changed.includes(one));
+  if (standing.length === 0) return false;
+  await writer.replace(resource, putBack(withoutManagedFields(live), standing));
+  return true;
+}

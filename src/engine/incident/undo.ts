@@ -1,0 +1,168 @@
+import { withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
+import { UNDO_MANAGER } from '../../drift/managers.js';
+import { changedSince, describeLocators, type Overwritten, putBack, valueAt } from '../../drift/overwritten.js';
+import { isHeld, releaseKey } from '../../helm/revision-ref.js';
+import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
+import { hasStatus } from '../../kube/api-error.js';
+import type { KubeClient } from '../../kube/client.js';
+import type { Resource } from '../../kube/resource.js';
+import { equal, type JsonObject, listAt } from '../../manifest/json.js';
+import { describeRef, isTerminating, objectKey } from '../../manifest/object.js';
+import { formatPointer } from '../../manifest/pointer.js';
+import { formatTime } from '../../util/duration.js';
+import { KeelsonError } from '../../util/errors.js';
+import type { ReleaseContext } from '../context.js';
+import { POLICIES_CHANGED } from '../state/journal.js';
+import type { Pause } from '../state/pauses.js';
+import type { Change, JournalEntry, NumberedEntry } from '../state/state-format.js';
+import { distrustOf } from '../trust.js';
+import { pause } from './pause-and-resume.js';
+
+const MAX_ATTEMPTS = 6;
+
+export interface Undo {
+  readonly id: number;
+  readonly entry: JournalEntry;
+  readonly resource: Resource;
+  /** The ids of later heals that cannot be undone. */
+  readonly passedOver: readonly number[];
+}
+
+/** The heal cannot be undone as things are. `changes` are its fields that have changed again, with their present values. */
+export class UndoRefused extends KeelsonError {
+  constructor(
+    message: string,
+    readonly changes: readonly Change[] = [],
+  ) {
+    super(message);
+  }
+}
+
+/** Why an entry can never be undone, whatever becomes of its object. */
+function whyNever({ release }: ReleaseContext, { id, object, action }: NumberedEntry): string | undefined {
+  // Whoever can write Secrets here can write the journal, so it may name nothing but the release's own objects.
+  if (!release.objects.some(({ key }) => key === objectKey(object)))
+    return `${describeRef(object)} is no longer part of the release, so heal ${id} cannot be undone.`;
+  return action === 'create'
+    ? `Heal ${id} created ${describeRef(object)} again, and undo deletes nothing. Pause the object with "keelson pause", then delete it with kubectl.`
+    : undefined;
+}
+
+/** The entry of `journal`, which is newest first, with this id; else the latest that is left to undo. */
+export async function chooseUndo(
+  context: ReleaseContext,
+  journal: readonly NumberedEntry[],
+  wanted: number | undefined,
+): Promise<Undo> {
+  const { release, cluster, settings } = context;
+  const candidates = journal.filter(({ id, undoneAt }) => (wanted === undefined ? !undoneAt : id === wanted));
+  const chosen = candidates.find((one) => !whyNever(context, one)) ?? candidates[0];
+  const history = `"keelson history ${release.name} -n ${release.namespace}"`;
+  if (wanted !== undefined && !chosen)
+    throw new KeelsonError(`The journal of ${releaseKey(release)} has no entry ${wanted}. ${history} lists them.`);
+  if (!chosen) throw new UndoRefused(`No heal of ${releaseKey(release)} is left to undo. See ${history}.`);
+  const never = whyNever(context, chosen);
+  if (never) throw new UndoRefused(never);
+  if (isHeld(release.stored.head))
+    throw new UndoRefused(`The release is ${release.stored.head.status}. Undo once Helm has finished.`);
+  const { id, ...entry } = chosen;
+  const resource = await cluster.discovery.resolve(entry.object.apiVersion, entry.object.kind);
+  const refusal = settings.unreadable ?? (await distrustOf(context, entry.object, resource));
+  if (refusal) throw new UndoRefused(refusal);
+  return { id, entry, resource, passedOver: candidates.filter((one) => one.id > id).map((one) => one.id) };
+}
+
+/** Only the journal knows the default account of a controller that manages the release. It may name no other kind of user. */
+function writerFor({ settings, cluster, writer }: ReleaseContext, { actAs }: JournalEntry): KubeClient {
+  return !settings.actAs && actAs?.startsWith('system:serviceaccount:') ? cluster.client.impersonating(actAs) : writer;
+}
+
+function changeAt(live: JsonObject, { path, before }: Overwritten): Change {
+  const indexAt = (depth: number): number =>
+    listAt(valueAt(live, path.slice(0, depth))).indexOf(valueAt(live, path.slice(0, depth + 1)) ?? null);
+  const pointer = formatPointer(path.map((step, depth) => (typeof step === 'string' ? step : indexAt(depth))));
+  const now = valueAt(live, path);
+  return {
+    path: pointer,
+    field: describeLocators(path),
+    type: before === undefined ? 'removed' : now === undefined ? 'added' : 'changed',
+    expected: now,
+    actual: before,
+  };
+}
+
+/** Reads the object and builds the write. In `changes`, `expected` is the present value and `actual` the one to come. */
+export async function prepareUndo(
+  { cluster }: ReleaseContext,
+  { id, entry, resource }: Undo,
+): Promise<{ target: JsonObject; changes: Change[] }> {
+  const what = describeRef(entry.object);
+  const live = await cluster.client.get(resource, entry.object);
+  if (!live || isTerminating(live))
+    throw new UndoRefused(`${what} has been deleted since heal ${id}. Heal the release first.`);
+  const stale = changedSince(live, entry.overwritten);
+  if (stale.length === 0) {
+    return {
+      target: withoutManagedFields(putBack(live, entry.overwritten)),
+      changes: entry.overwritten.map((one) => changeAt(live, one)),
+    };
+  }
+  if (entry.overwritten.every(({ path, before }) => equal(valueAt(live, path), before)))
+    throw new UndoRefused(
+      `${what} already has the values that heal ${id} overwrote. To undo an earlier heal, give its id.`,
+    );
+  const changes = stale.map((one): Change => {
+    const keys = one.path.map((step) =>
+      typeof step === 'string' ? `f:${step}` : `k:${JSON.stringify({ name: step.name })}`,
+    );
+    const writer = writersOf(live).findLast(({ fields }) => fields.touches(keys));
+    const { path, field, expected: actual } = changeAt(live, one);
+    const expected = entry.changes.find((change) => change.field === field)?.expected;
+    return {
+      path,
+      field,
+      type: actual === undefined ? 'removed' : 'changed',
+      expected,
+      actual,
+      by: writer?.manager,
+      at: writer?.time,
+    };
+  });
+  throw new UndoRefused(
+    `${what} has changed again since heal ${id}, so nothing was undone. Make the change by hand, after "keelson pause".`,
+    changes,
+  );
+}
+
+/** Pauses the object, so that the change stays, and then puts the values back. */
+export async function applyUndo(
+  context: ReleaseContext,
+  undo: Undo,
+  forMs: number,
+  reason = `undo of heal ${undo.id}`,
+): Promise<Pause> {
+  const { cluster, release, store } = context;
+  const { id, entry, resource } = undo;
+  const send = async (dryRun: boolean, attempt = 1): Promise<JsonObject> => {
+    const { target } = await prepareUndo(context, undo);
+    if (await hasMoved(cluster.client, release.head.ref)) throw new ReleaseMovedError(release.head.ref);
+    if (!(await context.settingsHold())) throw new UndoRefused(POLICIES_CHANGED);
+    return writerFor(context, entry)
+      .replace(resource, target, { fieldManager: UNDO_MANAGER, dryRun })
+      .catch((error: unknown) => {
+        if (hasStatus(error, 409) && attempt < MAX_ATTEMPTS) return send(dryRun, attempt + 1);
+        throw error;
+      });
+  };
+  // A write that the server would refuse must not leave a pause behind.
+  await send(true);
+  const paused = await pause(context, { object: entry.object, forMs, reason, atLeast: true });
+  const written = await send(false);
+  await store.update((state) => state.putEntry({ ...entry, undoneAt: formatTime(cluster.now()) }, id));
+  const lost = entry.overwritten.filter(({ path, before }) => !equal(valueAt(written, path), before));
+  if (lost.length > 0)
+    throw new UndoRefused(
+      `The server took the write to ${describeRef(entry.object)} but did not keep ${lost.map(({ path }) => describeLocators(path)).join(', ')}. Look for a mutating webhook.`,
+    );
+  return paused;
+}

@@ -1,0 +1,185 @@
+import { Authorship } from '../../drift/authorship.js';
+import { type Autoscaler, isReplicaCount } from '../../drift/autoscaling.js';
+import { compare, type Difference } from '../../drift/compare.js';
+import { EarlierAuthors } from '../../drift/earlier-authors.js';
+import {
+  type ExemptionCause,
+  type Finding,
+  isAdmitted,
+  isDrift,
+  isShared,
+  toRemember,
+  type Verdict,
+} from '../../drift/finding.js';
+import { planHandBack } from '../../drift/hand-back.js';
+import { type Circumstances, judge, type Past } from '../../drift/judge.js';
+import { deletesItself } from '../../drift/special-kinds.js';
+import { holdsAsWritten } from '../../drift/untouched.js';
+import { type JsonObject, stringAt } from '../../manifest/json.js';
+import { isTerminating, refOf, resourceVersionOf } from '../../manifest/object.js';
+import { KeelsonError } from '../../util/errors.js';
+import type { ReleaseContext } from '../context.js';
+import { type Declaration, type DeclaredObject, servedResource } from '../release/release.js';
+import { autoscalerFor } from './autoscalers.js';
+import { Exemptions } from './exemptions.js';
+import type { Absent, Compared, Inspection } from './inspection.js';
+import { installerOf } from './installer.js';
+import { leftoversIn, mayHoldLeftovers } from './leftovers.js';
+
+const ASKED_FOR = new Set<ExemptionCause>(['paused', 'ignored', 'opted-out']);
+
+export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): Promise<JsonObject | undefined> {
+  return cluster.client.get(servedResource(object), object.ref);
+}
+
+/** Compares one object locally, with read rights alone. An error stays with its object. */
+export async function inspect(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  read: () => Promise<JsonObject | undefined> = () => readLive(context, object),
+): Promise<Inspection> {
+  try {
+    const live = await read();
+    if (!live || isTerminating(live)) return absent(context, object, live);
+    let closest: Inspection | undefined;
+    for (const declaration of object.declarations) {
+      const { resource } = declaration;
+      if (resource instanceof KeelsonError) continue;
+      const inVersion =
+        resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
+      const next = inVersion
+        ? await compareWith(context, object, declaration, inVersion)
+        : absent(context, object, undefined);
+      if (!closest || distance(next) < distance(closest)) closest = next;
+    }
+    return closest ?? { state: 'error', object, error: object.declarations[0].resource };
+  } catch (error) {
+    return { state: 'error', object, error };
+  }
+}
+
+function distance(inspection: Inspection): number {
+  if (inspection.state !== 'compared') return 0;
+  const { findings } = inspection;
+  // What Helm wrote for another revision looks like admission's work, and must count against this one.
+  const counted = findings.filter((finding) => isDrift(finding) || isAdmitted(finding));
+  // What people asked to leave alone only breaks ties. Under a pause, there is nothing else to go by.
+  const excused = findings.filter(({ verdict }) => verdict.kind === 'exempt' && ASKED_FOR.has(verdict.cause));
+  return counted.length + excused.length / (excused.length + 1);
+}
+
+function absent(context: ReleaseContext, object: DeclaredObject, live: JsonObject | undefined): Absent {
+  const { body } = object.declarations[0];
+  const exempt = (reason: string): Verdict => ({ kind: 'exempt', cause: 'bookkeeping', reason });
+  let verdict: Verdict = new Exemptions(context, object.ref, body, live).covering([]) ?? { kind: 'drift' };
+  if (deletesItself(object.ref, body)) verdict = exempt('a Job with a TTL deletes itself');
+  if (!object.required) verdict = exempt('a revision in force does without it');
+  return { state: live ? 'terminating' : 'missing', object, verdict };
+}
+
+async function compareWith(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  declaration: Declaration,
+  live: JsonObject,
+): Promise<Inspection> {
+  const { cluster, release, settings } = context;
+  const { body: declared, revision } = declaration;
+  const exemptions = new Exemptions(context, object.ref, declared, live);
+  const authorship = new Authorship(live, await installerOf(release, live, context.installer), settings.manualManagers);
+  const tracked = authorship.writers.some((writer) => writer.subresource !== 'status');
+  const alone = tracked && authorship.strangers.length === 0;
+  const untouched: Inspection = { state: 'untouched', object, resourceVersion: resourceVersionOf(live) };
+  // Scaling to zero leaves no trace in `managedFields`.
+  const atZero = holdsAsWritten({ spec: { replicas: 0 } }, live);
+  if (alone && !atZero && holdsAsWritten(declared, live) && !mayHoldLeftovers(release, declared, live, authorship)) {
+    context.authors.set(declaration, EarlierAuthors.of([]));
+    return untouched;
+  }
+
+  const shape = await cluster.shapeOf(refOf(declared));
+  const differences = compare(declared, live, shape, exemptions.reachesBelow);
+  const scaled = differences.find((one) => isReplicaCount(one) && (one.type !== 'added' || one.actual === 0));
+  const autoscaler =
+    scaled && (await autoscalerFor(context, object.ref, false, scaled.actual === 0 && !authorship.authorOf(scaled)));
+  const circumstances: Circumstances = {
+    declared,
+    live,
+    authorship,
+    shared: exemptions.shared,
+    earlier: context.authors.get(declaration),
+    autoscaler,
+    additions: settings.additions,
+    finishedAt: revision.ref.modifiedAt,
+    admitted: context.admitted.get(object.key),
+    exemptionFor: exemptions.covering,
+  };
+  const wanted = withReplicaFloor(differences, autoscaler);
+  let findings = judge(wanted, circumstances);
+  const suspects = findings.filter(
+    (finding) => finding.verdict.kind !== 'server' && finding.by !== undefined && !isShared(finding),
+  );
+  const { leftovers, dropped } = await leftoversIn(context, circumstances, shape, findings);
+  if (suspects.length + leftovers.size + dropped.size > 0) {
+    findings = judge(wanted, {
+      ...circumstances,
+      leftovers,
+      dropped,
+      past: await pastOf(context, object, live, suspects),
+    });
+    const remembered = toRemember(findings);
+    if (Object.keys(remembered).length > 0) context.remembered.set(object.key, remembered);
+  }
+  context.authors.set(declaration, EarlierAuthors.of(findings));
+  const holdsReplicas = authorship.strangers.some(({ fields }) =>
+    fields.has(shape.replicasPath.map((name) => `f:${name}`)),
+  );
+  const autoscaled = autoscaler ?? (holdsReplicas && !scaled ? await autoscalerFor(context, object.ref) : undefined);
+  const handBack = planHandBack({
+    declared,
+    live,
+    shape,
+    findings,
+    authorship,
+    finishedAt: revision.ref.modifiedAt ?? revision.startedAt,
+    isExempt: (at, writer) =>
+      exemptions.covering(at.path, writer?.manager) !== undefined ||
+      (writer !== undefined && exemptions.shared.isHeldBy(at.path, writer.manager, authorship.roleOf(writer))) ||
+      (autoscaled !== undefined && isReplicaCount({ at }) && writer !== undefined && writer.manager !== 'keelson'),
+  });
+  const compared: Compared = { state: 'compared', object, declaration, live, findings, handBack, untracked: !tracked };
+  return tracked && !handBack && findings.every(({ verdict }) => verdict.kind === 'server') ? untouched : compared;
+}
+
+/** Where the chart leaves replicas to an autoscaler, a workload at zero goes back to the autoscaler's minimum. */
+function withReplicaFloor(
+  differences: readonly Difference[],
+  autoscaler: Autoscaler | undefined,
+): readonly Difference[] {
+  if (!autoscaler) return differences;
+  return differences.map((one) =>
+    isReplicaCount(one) && one.type === 'added' && one.actual === 0
+      ? { type: 'changed', at: one.at, expected: autoscaler.minReplicas, actual: 0 }
+      : one,
+  );
+}
+
+/** Older revisions are read only if a suspect is old enough for them to matter. */
+async function pastOf(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  live: JsonObject,
+  suspects: readonly Finding[],
+): Promise<Past> {
+  const { head } = context.release;
+  const old = suspects.some(({ writtenAt }) => Date.parse(writtenAt ?? '') <= head.startedAt);
+  const [history, state] = await Promise.all([
+    old ? context.history() : undefined,
+    context.state && suspects.some(isDrift) ? context.store.read() : undefined,
+  ]);
+  return {
+    hookRuns: history?.hookRuns ?? head.hookRuns,
+    declaredAt: history?.declaredAt(object.ref, Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '')),
+    remembered: { ...state?.remembered[object.key], ...context.remembered.get(object.key) },
+  };
+}

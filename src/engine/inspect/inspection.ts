@@ -1,0 +1,60 @@
+import { type Finding, isDrift, type Verdict } from '../../drift/finding.js';
+import type { HandBack } from '../../drift/hand-back.js';
+import { describePath, pointerOf } from '../../manifest/field-path.js';
+import type { JsonObject } from '../../manifest/json.js';
+import type { Declaration, DeclaredObject } from '../release/release.js';
+import type { Change } from '../state/state-format.js';
+
+export interface Compared {
+  readonly state: 'compared';
+  readonly object: DeclaredObject;
+  readonly declaration: Declaration;
+  readonly live: JsonObject;
+  readonly findings: readonly Finding[];
+  readonly handBack?: HandBack;
+  /** True if `managedFields` has been cleared, so that additions cannot be seen. */
+  readonly untracked: boolean;
+  /** What the server said to a dry run of the correction, if one was tried. */
+  readonly dryRun?: 'accepted' | Error;
+}
+
+export interface Absent {
+  readonly state: 'missing' | 'terminating';
+  readonly object: DeclaredObject;
+  readonly verdict: Verdict;
+}
+
+/** What one look at one object found. */
+export type Inspection =
+  | { readonly state: 'untouched'; readonly object: DeclaredObject; readonly resourceVersion: string }
+  | { readonly state: 'error'; readonly object: DeclaredObject; readonly error: unknown }
+  | Absent
+  | Compared;
+
+export function hasDrift(inspection: Inspection): boolean {
+  if (inspection.state === 'compared') return inspection.findings.some(isDrift);
+  return 'verdict' in inspection && inspection.verdict.kind === 'drift';
+}
+
+export function needsWrite(inspection: Inspection): boolean {
+  return hasDrift(inspection) || (inspection.state === 'compared' && inspection.handBack !== undefined);
+}
+
+export const MISSING: Change = { path: '', field: '', type: 'missing' };
+
+export function changeOf(finding: Finding): Change {
+  const { at, type, actual, by, writtenAt } = finding;
+  const expected = finding.expected ?? (finding.type === 'added' ? finding.serverDefault : undefined);
+  // To a reader, an overridden default is a changed value.
+  const overridden = type === 'added' && expected !== undefined && typeof expected !== 'object';
+  const shown = type === 'added' && !overridden ? undefined : expected;
+  return {
+    path: pointerOf(at.path),
+    field: describePath(at.path),
+    type: overridden ? 'changed' : type,
+    expected: shown,
+    actual,
+    by,
+    at: writtenAt,
+  };
+}

@@ -1,0 +1,230 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
+import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
+import type { Policy } from '../../policy/policy.js';
+import { combine, coversRelease } from '../../policy/settings.js';
+import { KeelsonError } from '../../util/errors.js';
+import type { Cluster } from '../cluster.js';
+import type { PolicySource } from '../cluster-policies.js';
+import { ReleaseContext } from '../context.js';
+import {
+  type Catalog,
+  findStored,
+  listCatalog,
+  prefetchRecords,
+  type Selection,
+  unknownRelease,
+} from '../release/catalog.js';
+import { explainEmptyNamespace } from '../release/empty-namespace.js';
+import { LiveObjects } from '../release/live-objects.js';
+import { loadRelease, type RecordSource } from '../release/release.js';
+import { type ActivePause, activePauses } from '../state/pauses.js';
+import type { StateSummary } from '../state/state-format.js';
+import { isTrusted } from '../trust.js';
+import { cachedAutoscalers } from './autoscalers.js';
+import { confirmDrift } from './dry-run.js';
+import { inspect } from './inspect.js';
+import { hasDrift, type Inspection } from './inspection.js';
+
+const CONCURRENCY = 16;
+const MAX_RESCANS = 3;
+
+export interface ScanOptions extends Selection {
+  /** Those that the caller gave. `source` includes them. */
+  readonly policies: readonly Policy[];
+  readonly source: PolicySource;
+  readonly trust: readonly string[];
+  onProgress?(done: number, total: number): void;
+}
+
+export interface CheckedRelease {
+  readonly state: 'checked';
+  readonly stored: StoredRelease;
+  readonly context: ReleaseContext;
+  readonly inspections: readonly Inspection[];
+}
+
+export type ScannedRelease =
+  | CheckedRelease
+  | { readonly state: 'held'; readonly stored: StoredRelease; readonly pauses?: readonly ActivePause[] }
+  | { readonly state: 'skipped'; readonly stored: StoredRelease; readonly reason: string }
+  | { readonly state: 'error'; readonly stored: StoredRelease; readonly error: unknown };
+
+export interface Scan {
+  readonly releases: readonly ScannedRelease[];
+  readonly warnings: readonly string[];
+  /** What kept the scan from seeing every release. */
+  readonly errors: readonly string[];
+  /** State whose release is gone. */
+  readonly orphans: readonly StateSummary[];
+  /** Looks at one release afresh; undefined if it is gone. */
+  rescan(release: StoredRelease): Promise<ScannedRelease | undefined>;
+}
+
+export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan> {
+  const { client } = cluster;
+  const [catalog, records, inCluster] = await Promise.all([
+    listCatalog(client, options),
+    prefetchRecords(client, options),
+    options.source.inCluster(),
+  ]);
+  const unknown = options.names.find((name) => !catalog.releases.some((release) => release.name === name));
+  if (unknown) throw await unknownRelease(client, unknown, options.namespace);
+
+  const scanner = new Scanner(cluster, options, catalog);
+  const installed = catalog.releases.filter(({ head }) => head.status !== 'uninstalled');
+  const releases = await scanner.check(
+    options.names.length > 0 ? catalog.releases : installed,
+    records,
+    MAX_RESCANS,
+    options.onProgress,
+  );
+
+  const everything = options.namespace === undefined && options.names.length === 0;
+  const readable = inCluster.filter(({ unreadable }) => !unreadable);
+  const warnings = policyWarnings(releases, [...options.policies, ...(everything ? readable : [])]);
+  if (readable.length < inCluster.length)
+    warnings.push(
+      'DriftPolicies in the cluster are not applied, since you may not list them. Ask for that right, or pass them with --policy.',
+    );
+  if (installed.length === 0 && options.namespace !== undefined && options.names.length === 0)
+    warnings.push(await explainEmptyNamespace(client, options.namespace));
+  const errors: string[] = [];
+  for (const [driver, error] of catalog.forbidden) {
+    (driver === 'secret' && options.names.length === 0 ? errors : warnings).push(
+      `Releases in ${driver} storage were not looked for. ${error.message}`,
+    );
+  }
+  const present = new Set(installed.map(releaseKey));
+  const orphans =
+    catalog.forbidden.size > 0 ? [] : [...catalog.states.values()].filter((state) => !present.has(releaseKey(state)));
+  return { releases, warnings, errors, orphans, rescan: (release) => scanner.rescan(release, MAX_RESCANS) };
+}
+
+class Scanner {
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly options: ScanOptions,
+    private readonly catalog: Catalog,
+  ) {}
+
+  async check(
+    stored: readonly StoredRelease[],
+    records: RecordSource | undefined,
+    rescans: number,
+    onProgress?: ScanOptions['onProgress'],
+  ): Promise<ScannedRelease[]> {
+    const { client } = this.cluster;
+    const clusterWide = stored.length > 1 && this.options.namespace === undefined;
+    const autoscalers = cachedAutoscalers(client, clusterWide);
+    const live = new LiveObjects(client, clusterWide);
+    const loaded = await pLimit(CONCURRENCY).map(stored, async (one) => {
+      const result = await this.#load(one, records, autoscalers);
+      if (result instanceof ReleaseContext) live.expect(result.release.objects);
+      // Parsing never waits, so the lists under way need to be given a turn.
+      await nextTurn();
+      return result;
+    });
+    const limit = pLimit(CONCURRENCY);
+    let done = 0;
+    const scanned = await pLimit(CONCURRENCY).map(loaded, async (one) => {
+      const result = one instanceof ReleaseContext ? await this.#inspect(one, live, limit) : one;
+      const moved = result.state === 'error' && result.error instanceof ReleaseMovedError;
+      const settled = moved && rescans > 0 ? await this.rescan(result.stored, rescans - 1) : result;
+      onProgress?.(++done, stored.length);
+      return settled;
+    });
+    return scanned.filter((one) => one !== undefined);
+  }
+
+  async rescan(release: StoredRelease, rescans: number): Promise<ScannedRelease | undefined> {
+    const stored = await findStored(this.cluster.client, release);
+    return stored && (await this.check([stored], undefined, rescans))[0];
+  }
+
+  async #load(
+    stored: StoredRelease,
+    records: RecordSource | undefined,
+    autoscalers: ReleaseContext['autoscalers'],
+  ): Promise<ReleaseContext | ScannedRelease> {
+    if (stored.head.status === 'uninstalled') return { state: 'skipped', stored, reason: 'It is uninstalled.' };
+    if (isHeld(stored.head)) return { state: 'held', stored, pauses: await this.#pausesOf(stored) };
+    try {
+      const release = await loadRelease(this.cluster, stored, records);
+      const settings = combine(await this.options.source.covering(release));
+      if (settings.mode?.value === 'off')
+        return { state: 'skipped', stored, reason: `${settings.mode.setBy} turns drift detection off.` };
+      const trusted = isTrusted(
+        stored.namespace,
+        this.options.names.length > 0 && this.#isUnambiguous(stored),
+        this.options.trust,
+        settings,
+      );
+      return new ReleaseContext(
+        this.cluster,
+        release,
+        settings,
+        trusted,
+        autoscalers,
+        this.catalog.states.get(releaseKey(stored)),
+        () => this.options.source.coveringNow(release),
+      );
+    } catch (error) {
+      if (!(error instanceof KeelsonError)) throw error;
+      return { state: 'error', stored, error };
+    }
+  }
+
+  async #pausesOf(stored: StoredRelease): Promise<ActivePause[]> {
+    const policies = [...this.options.policies, ...(await this.options.source.inCluster())];
+    const settings = combine(policies.filter((policy) => coversRelease(policy, stored)));
+    return activePauses(this.catalog.states.get(releaseKey(stored))?.pauses ?? [], settings, this.cluster.now());
+  }
+
+  /** With -A anyone could store a namesake of the release that was meant. */
+  #isUnambiguous({ name }: StoredRelease): boolean {
+    return this.catalog.releases.filter((release) => release.name === name).length === 1;
+  }
+
+  async #inspect(
+    context: ReleaseContext,
+    live: LiveObjects,
+    limit: ReturnType<typeof pLimit>,
+  ): Promise<ScannedRelease> {
+    const { stored, objects } = context.release;
+    const inspections = await limit.map(objects, async (object) =>
+      confirmDrift(context, await inspect(context, object, () => live.read(object))),
+    );
+    try {
+      // An upgrade that began during the scan would look like drift.
+      if (inspections.some(hasDrift) && (await hasMoved(this.cluster.client, stored.head)))
+        throw new ReleaseMovedError(stored.head);
+      return { state: 'checked', stored, context, inspections };
+    } catch (error) {
+      return { state: 'error', stored, error };
+    }
+  }
+}
+
+function policyWarnings(releases: readonly ScannedRelease[], policies: readonly Policy[]): string[] {
+  const contexts = releases.flatMap((release) => (release.state === 'checked' ? [release.context] : []));
+  const used = new Set(contexts.flatMap(({ usedRules }) => [...usedRules].map(({ label }) => label)));
+  const inForce = new Set(contexts.flatMap(({ settings }) => settings.ignore.map(({ label }) => label)));
+  const shared = new Set(policies.flatMap(({ ignore = [] }) => ignore.map(({ label }) => label)));
+  // A cluster's DriftPolicy may be meant for releases that this scan left out.
+  const judged = [...inForce].filter((label) => shared.has(label) || !label.includes('DriftPolicy'));
+  return [
+    ...policies
+      .filter((policy) => !releases.some(({ stored }) => coversRelease(policy, stored)))
+      .map(
+        ({ label, releases: globs = [] }) =>
+          `${label} covers none of these releases. It names ${globs.join(', ') || 'all'}.`,
+      ),
+    ...judged
+      .filter((label) => !used.has(label))
+      .map((label) => `The ${label} matches nothing. Check its target and its paths.`),
+    ...new Set(contexts.flatMap(({ settings }) => settings.invalid ?? [])),
+    ...new Set(contexts.flatMap(({ settings }) => settings.unreadable ?? [])),
+  ];
+}

@@ -1,0 +1,115 @@
+import type { Fit } from '../../drift/attribution.js';
+import type { Difference } from '../../drift/compare.js';
+import type { Role } from '../../drift/managers.js';
+import { hasGrown, isRespelled } from '../../drift/spelling.js';
+import type { FieldPath, Step } from '../../manifest/field-path.js';
+import { entriesOf, type Json, type JsonObject, stringAt } from '../../manifest/json.js';
+import { refOf } from '../../manifest/object.js';
+import { covers, type PathPattern, reachesBelow } from '../../policy/path-pattern.js';
+import type { SharedField } from '../../policy/shared-field.js';
+import { ensure } from '../../util/collections.js';
+import { matchesAnyGlob } from '../../util/glob.js';
+
+/** The rows of the table of shared fields, as they apply to one object. */
+export class SharedFields {
+  #targeting: readonly SharedField[] | undefined;
+  readonly #namersByRow = new Map<SharedField, JsonObject[]>();
+
+  /** `siblings` gives the objects of a `Kind.group` that the release declares. */
+  constructor(
+    private readonly table: readonly SharedField[],
+    private readonly declared: JsonObject,
+    private readonly live: JsonObject | undefined,
+    private readonly siblings: (kind: string) => readonly JsonObject[],
+  ) {}
+
+  fitting(difference: Difference): Fit[] {
+    const { path, step } = difference.at;
+    return this.#rows.flatMap((row): Fit | [] => {
+      const pattern = row.paths.find((one) => leadsTo(row, one, path) && isTheChange(row, one, difference));
+      if (!pattern) return [];
+      const namers = this.#namers(row);
+      // A controller adds only the items that it was told to.
+      if (row.change === 'added' && namers.length > 0 && !namers.some(({ spec }) => mentions(spec, nameOf(step))))
+        return [];
+      return {
+        name: row.name,
+        depth: pattern.length,
+        usualManager: row.managers.find((glob) => !/[*?]/.test(glob)),
+        recognisable: row.recognisable === true,
+        named: namers.length > 0,
+        plausible: row.namedBy !== undefined && row.change !== 'added',
+        allows: (manager, role) => allows(row, manager, role),
+      };
+    });
+  }
+
+  /** True if the program holds this place, or one inside it, by right, whatever its value is now. */
+  isHeldBy(path: FieldPath, manager: string, role: Role): boolean {
+    return this.#rows.some(
+      (row) =>
+        row.change !== 'grown' &&
+        row.change !== 'respelled' &&
+        allows(row, manager, role) &&
+        row.paths.some((pattern) => leadsTo(row, pattern, path) || reachesBelow(pattern, path)),
+    );
+  }
+
+  /** True for a list with a controller's item in it, which must not stand or fall with the others. */
+  reachesBelow(path: FieldPath): boolean {
+    return this.table.some(
+      (row) =>
+        row.recognisable &&
+        row.paths.some(
+          (pattern) =>
+            reachesBelow(pattern, path) && this.#rows.includes(row) && occursIn(row, pattern, this.live ?? null, []),
+        ),
+    );
+  }
+
+  get #rows(): readonly SharedField[] {
+    this.#targeting ??= this.table.filter((row) => row.targets(refOf(this.declared), this.declared));
+    return this.#targeting;
+  }
+
+  #namers(row: SharedField): JsonObject[] {
+    return ensure(this.#namersByRow, row, () =>
+      row.namedBy ? this.siblings(row.namedBy).filter(({ spec }) => mentions(spec, refOf(this.declared).name)) : [],
+    );
+  }
+}
+
+function allows({ managers }: SharedField, manager: string, role: Role): boolean {
+  if (role === 'installer' || role === 'keelson') return false;
+  return matchesAnyGlob(role === 'manual' ? managers.filter((glob) => glob !== '*') : managers, manager);
+}
+
+function leadsTo({ keys }: SharedField, pattern: PathPattern, path: FieldPath): boolean {
+  return covers(pattern, path) && (!keys || matchesAnyGlob(keys, nameOf(path[pattern.length - 1]) ?? ''));
+}
+
+function isTheChange({ change, values }: SharedField, pattern: PathPattern, difference: Difference): boolean {
+  const { at, type, expected, actual } = difference;
+  if (values && (actual === undefined || typeof actual === 'object' || !matchesAnyGlob(values, String(actual))))
+    return false;
+  if (change === 'grown') return hasGrown(expected, actual);
+  if (change === 'respelled') return isRespelled(expected, actual, at);
+  return !change || (change === type && pattern.length === at.path.length);
+}
+
+function nameOf(step: Step | undefined): string | undefined {
+  return typeof step === 'object' ? (stringAt(step.item, 'name') ?? stringAt(step.item, 'key')) : step;
+}
+
+function occursIn(row: SharedField, pattern: PathPattern, value: Json, path: FieldPath): boolean {
+  if (!reachesBelow(pattern, path)) return leadsTo(row, pattern, path);
+  return Array.isArray(value)
+    ? value.some((item, index) => occursIn(row, pattern, item, [...path, { index, item, present: true }]))
+    : entriesOf(value).some(([name, inner]) => occursIn(row, pattern, inner, [...path, name]));
+}
+
+function mentions(value: Json | undefined, name: string | undefined): boolean {
+  if (typeof value === 'string') return value === name;
+  const parts = Array.isArray(value) ? value : entriesOf(value).map(([, inner]) => inner);
+  return parts.some((part) => mentions(part, name));
+}

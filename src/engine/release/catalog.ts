@@ -1,0 +1,172 @@
+import { decodeRelease, type ReleaseRecord, recordOf } from '../../helm/record.js';
+import {
+  type Driver,
+  type ReleaseId,
+  type RevisionRef,
+  releaseKey,
+  revisionRefOf,
+  type StoredRelease,
+  storedReleases,
+} from '../../helm/revision-ref.js';
+import { readRecord, STORAGE } from '../../helm/storage.js';
+import { hasStatus } from '../../kube/api-error.js';
+import type { KubeClient } from '../../kube/client.js';
+import { NAMESPACES } from '../../kube/resource.js';
+import { KeelsonError } from '../../util/errors.js';
+import { didYouMean } from '../../util/suggest.js';
+import { unlessForbidden } from '../cluster.js';
+import { type StateSummary, summaryOf } from '../state/state-format.js';
+import type { RecordSource } from './release.js';
+
+/** Helm's storage and Keelson's state come in one list. */
+export const STORAGE_SELECTOR = 'owner in (helm,keelson)';
+const RELEASE_NAME = /^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/;
+
+export interface Selection {
+  /** Absent for all namespaces. */
+  readonly namespace?: string;
+  /** Empty for all releases. */
+  readonly names: readonly string[];
+}
+
+export interface Catalog {
+  readonly releases: readonly StoredRelease[];
+  readonly states: ReadonlyMap<string, StateSummary>;
+  /** Drivers whose storage may not be listed. */
+  readonly forbidden: ReadonlyMap<Driver, KeelsonError>;
+}
+
+function selectorFor(base: string, { names }: Selection): string {
+  const invalid = names.find((name) => !RELEASE_NAME.test(name));
+  if (invalid === undefined) return names.length > 0 ? `${base},name in (${names.join(',')})` : base;
+  throw new KeelsonError(
+    `"${invalid}" is not a release name. Give the name that "helm list" shows, and the namespace with -n.`,
+  );
+}
+
+/** Lists every revision of the selected releases, as metadata only. */
+export async function listCatalog(client: KubeClient, selection: Selection): Promise<Catalog> {
+  const labelSelector = selectorFor(STORAGE_SELECTOR, selection);
+  const refs: RevisionRef[] = [];
+  const states = new Map<string, StateSummary>();
+  const forbidden = new Map<Driver, KeelsonError>();
+  const read = async (driver: Driver): Promise<void> => {
+    try {
+      for (const object of await client.list(STORAGE[driver], {
+        namespace: selection.namespace,
+        labelSelector,
+        metadataOnly: true,
+        pageSize: 5000,
+      })) {
+        const ref = revisionRefOf(object, driver);
+        const state = driver === 'secret' ? summaryOf(object) : undefined;
+        if (ref) refs.push(ref);
+        if (state) states.set(releaseKey(state), state);
+      }
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      forbidden.set(driver, error);
+    }
+  };
+  await Promise.all([read('secret'), read('configmap')]);
+  const noSecrets = forbidden.get('secret');
+  if (noSecrets && refs.length === 0)
+    throw new KeelsonError(`Helm keeps its releases in Secrets. ${noSecrets.message}`);
+  const releases = storedReleases(refs).sort((a, b) => (releaseKey(a) < releaseKey(b) ? -1 : 1));
+  return { releases, states, forbidden };
+}
+
+export async function findStored(
+  client: KubeClient,
+  { namespace, name }: ReleaseId,
+): Promise<StoredRelease | undefined> {
+  return (await listCatalog(client, { namespace, names: [name] })).releases[0];
+}
+
+export async function unknownRelease(
+  client: KubeClient,
+  name: string,
+  namespace: string | undefined,
+): Promise<KeelsonError> {
+  const look = (selection: Selection): Promise<readonly StoredRelease[]> =>
+    listCatalog(client, selection).then(
+      ({ releases }) => releases,
+      () => [],
+    );
+  const [neighbours, namesakes] = await Promise.all([look({ namespace, names: [] }), look({ names: [name] })]);
+  const elsewhere = namesakes
+    .map((release) => `-n ${release.namespace}`)
+    .slice(0, 5)
+    .join(' or ');
+  if (!elsewhere && namespace !== undefined) await assertNamespaceExists(client, namespace);
+  const hint = elsewhere
+    ? ` Try ${elsewhere}.`
+    : didYouMean(
+        name,
+        neighbours.map((release) => release.name),
+      );
+  return new KeelsonError(
+    `No Helm release "${name}" is stored in ${namespace ? `the namespace ${namespace}` : 'any namespace'}.${hint || ' "helm list -A" shows the releases; -n is the namespace that stores one.'}`,
+  );
+}
+
+export class NoSuchNamespaceError extends KeelsonError {}
+
+/** Passes if it may not be read: the caller's own request then says which right is missing. */
+export async function assertNamespaceExists(client: KubeClient, name: string): Promise<void> {
+  const exists = await unlessForbidden(client.get(NAMESPACES, { name }, { metadataOnly: true }).then(Boolean));
+  if (exists === false)
+    throw new NoSuchNamespaceError(
+      `The namespace ${name} does not exist. "helm list -A" shows the releases and their namespaces.`,
+    );
+}
+
+/** Reads the revisions in these states page by page, and says whether it could read all Secrets. Damaged ones are passed over. */
+export async function recordsInBulk(
+  client: KubeClient,
+  selection: Selection,
+  states: string,
+  onRecord: (record: ReleaseRecord) => void,
+  isWanted: (ref: RevisionRef) => boolean = () => true,
+): Promise<boolean> {
+  const labelSelector = selectorFor(`owner=helm,status in (${states})`, selection);
+  const read = async (driver: Driver): Promise<void> => {
+    for await (const { items } of client.pages(STORAGE[driver], {
+      namespace: selection.namespace,
+      labelSelector,
+      pageSize: 100,
+      mayBeStale: true,
+    })) {
+      for (const object of items) {
+        const ref = revisionRefOf(object, driver);
+        try {
+          if (ref && isWanted(ref)) onRecord(recordOf(decodeRelease(object, ref), ref));
+        } catch {
+          // It fails again, for its own release alone, when that is loaded.
+        }
+      }
+    }
+  };
+  const [secrets] = await Promise.allSettled([read('secret'), read('configmap')]);
+  return secrets.status === 'fulfilled';
+}
+
+/**
+ * Fetches the deployed revisions in bulk; any other, or a stale one, is read when it is asked for. Failed ones are
+ * among those, since a release can have hundreds.
+ */
+export async function prefetchRecords(
+  client: KubeClient,
+  selection: Selection,
+  isWanted?: (ref: RevisionRef) => boolean,
+): Promise<RecordSource> {
+  const records = new Map<string, ReleaseRecord>();
+  const keyOf = (ref: RevisionRef): string => `${ref.driver}/${releaseKey(ref)}/${ref.resourceVersion}`;
+  // A failure here shows in the catalog, or when the revision is read singly.
+  await recordsInBulk(client, selection, 'deployed', (record) => records.set(keyOf(record.ref), record), isWanted);
+  return (ref) => {
+    const record = records.get(keyOf(ref));
+    records.delete(keyOf(ref));
+    return record ?? readRecord(client, ref);
+  };
+}

@@ -1,0 +1,30 @@
+import { parseManifest } from '../../helm/manifest.js';
+import type { ReleaseRecord } from '../../helm/record.js';
+import type { KubeClient } from '../../kube/client.js';
+import { refOf } from '../../manifest/object.js';
+import { groupBy } from '../../util/collections.js';
+import { assertNamespaceExists, recordsInBulk } from './catalog.js';
+
+const MOST_NAMED = 5;
+
+/** Says where to look, for a namespace that stores no release. Throws if there is no such namespace. */
+export async function explainEmptyNamespace(client: KubeClient, namespace: string): Promise<string> {
+  await assertNamespaceExists(client, namespace);
+  const found = new Map<string, ReleaseRecord['ref']>();
+  const sawAll = await recordsInBulk(client, { names: [] }, 'deployed,failed', (record) => {
+    if (hasObjectsIn(record, namespace)) found.set(`${record.ref.namespace}/${record.ref.name}`, record.ref);
+  });
+  const hints = [...groupBy(found.values(), (ref) => ref.namespace)].slice(0, MOST_NAMED).map(([home, refs]) => {
+    const names = refs.slice(0, MOST_NAMED).map(({ name }) => name);
+    return ` It has objects of ${names.join(', ')}, stored in ${home}: use -n ${home}.`;
+  });
+  const otherwise = sawAll ? '' : ' Other namespaces could not be searched for one whose objects are there.';
+  return `The namespace ${namespace} stores no Helm release.${hints.join('') || otherwise}`;
+}
+
+function hasObjectsIn({ manifest, targetNamespace, ref }: ReleaseRecord, namespace: string): boolean {
+  if (targetNamespace === namespace) return true;
+  // Parsing every manifest of a large cluster would take seconds.
+  if (!manifest.includes(namespace)) return false;
+  return parseManifest(manifest, ref.name, targetNamespace).objects.some((one) => refOf(one).namespace === namespace);
+}

@@ -1,0 +1,65 @@
+import { HELM_SELECTOR } from '../../helm/manifest.js';
+import type { KubeClient } from '../../kube/client.js';
+import type { Resource } from '../../kube/resource.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { objectKey, refOf } from '../../manifest/object.js';
+import { ensure } from '../../util/collections.js';
+import { KeelsonError } from '../../util/errors.js';
+import { type DeclaredObject, resourceOf, servedResource } from './release.js';
+
+/** From this many objects of a kind on, one list is cheaper than reading each. */
+const WORTH_A_LIST = 8;
+const PAGE_SIZE = 1000;
+const EVERYWHERE = '';
+
+/** Undefined if the list failed. Each object then gets its own answer, or its own error. */
+type Listed = Promise<Map<string, JsonObject> | undefined>;
+
+interface Kind {
+  wanted: number;
+  readonly lists: Map<string, Listed>;
+}
+
+/** Reads the live objects of a scan in few requests. */
+export class LiveObjects {
+  readonly #kinds = new Map<string, Kind>();
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly clusterWide: boolean,
+  ) {}
+
+  /** Starts each list as soon as it is worth it, so that the server works while more manifests are being parsed. */
+  expect(objects: readonly DeclaredObject[]): void {
+    for (const object of objects) {
+      const resource = resourceOf(object);
+      if (resource instanceof KeelsonError || ++this.#kind(resource).wanted < WORTH_A_LIST) continue;
+      void this.#list(resource, this.clusterWide ? EVERYWHERE : object.ref.namespace);
+    }
+  }
+
+  /** An object that no list holds may only have lost Helm's label, so it is then read by name. */
+  async read(object: DeclaredObject): Promise<JsonObject | undefined> {
+    const resource = servedResource(object);
+    if (this.#kind(resource).wanted < WORTH_A_LIST) return this.client.get(resource, object.ref);
+    const listed =
+      (this.clusterWide && (await this.#list(resource, EVERYWHERE))) ||
+      (await this.#list(resource, object.ref.namespace));
+    return listed?.get(object.key) ?? this.client.get(resource, object.ref);
+  }
+
+  #kind({ apiVersion, plural }: Resource): Kind {
+    return ensure(this.#kinds, `${apiVersion}/${plural}`, () => ({ wanted: 0, lists: new Map() }));
+  }
+
+  #list(resource: Resource, namespace = EVERYWHERE): Listed {
+    return ensure(this.#kind(resource).lists, namespace, () =>
+      this.client
+        .list(resource, { namespace: namespace || undefined, labelSelector: HELM_SELECTOR, pageSize: PAGE_SIZE })
+        .then(
+          (items) => new Map(items.map((item) => [objectKey(refOf(item)), item])),
+          () => undefined,
+        ),
+    );
+  }
+}

@@ -1,0 +1,139 @@
+import { parseManifest } from '../../helm/manifest.js';
+import { manifestDigestOf, type ReleaseRecord } from '../../helm/record.js';
+import {
+  type ReleaseId,
+  type RevisionRef,
+  revisionsInForce,
+  type StoredRelease,
+  wasDeployed,
+} from '../../helm/revision-ref.js';
+import { readRecord } from '../../helm/storage.js';
+import { KindNotServedError } from '../../kube/discovery.js';
+import type { Resource } from '../../kube/resource.js';
+import { type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json.js';
+import { groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../../manifest/object.js';
+import { sharing } from '../../manifest/sharing.js';
+import { ensure } from '../../util/collections.js';
+import { KeelsonError } from '../../util/errors.js';
+import type { Cluster } from '../cluster.js';
+
+export type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
+
+/** An object as one revision declares it. */
+export interface Declaration {
+  readonly revision: Revision;
+  readonly body: JsonObject;
+  /** The error if the server does not serve the kind in that version. */
+  readonly resource: Resource | KeelsonError;
+}
+
+export interface DeclaredObject {
+  readonly key: string;
+  readonly ref: ObjectRef;
+  /** Oldest first. There is more than one only after a failed upgrade that changed it. */
+  readonly declarations: readonly [Declaration, ...Declaration[]];
+  /** False if a revision in force does without it, so that its absence is no drift. */
+  readonly required: boolean;
+}
+
+export interface Release extends ReleaseId {
+  readonly stored: StoredRelease;
+  readonly head: Revision;
+  /** In the order in which Helm installs them. */
+  readonly objects: readonly DeclaredObject[];
+  /** Parts of the manifest that could not be read. */
+  readonly problems: readonly string[];
+}
+
+export type RecordSource = (ref: RevisionRef) => ReleaseRecord | Promise<ReleaseRecord>;
+
+export async function loadRelease(
+  cluster: Cluster,
+  stored: StoredRelease,
+  source: RecordSource = (ref) => readRecord(cluster.client, ref),
+): Promise<Release> {
+  const inForce = revisionsInForce(stored);
+  const found = new Map<string, { declarations: Declaration[]; revisions: number }>();
+  const problems: string[] = [];
+  let head: Revision | undefined;
+  // One at a time: a release can have hundreds of failed revisions.
+  for (const ref of inForce) {
+    const { manifest, ...record } = await source(ref);
+    const revision = { ...record, manifestDigest: manifestDigestOf(manifest) };
+    head = revision;
+    const parsed = parseManifest(manifest, stored.name, revision.targetNamespace);
+    problems.push(
+      ...parsed.problems.map(
+        (problem) =>
+          `The manifest of revision ${revision.ref.revision} cannot be read at ${problem}. Fix the chart and upgrade.`,
+      ),
+    );
+    const declarations = await Promise.all(
+      parsed.objects.map((object) => declare(cluster, object, parsed.objects, revision)),
+    );
+    // Of two documents for one object, Helm applies the later one last.
+    for (const [key, declaration] of new Map(declarations.map((one) => [objectKey(refOf(one.body)), one]))) {
+      const known = ensure(found, key, () => ({ declarations: [], revisions: 0 }));
+      const previous = known.declarations.at(-1)?.body;
+      const body = previous ? objectAt(sharing(previous, declaration.body)) : declaration.body;
+      known.revisions += 1;
+      if (body !== previous) known.declarations.push({ ...declaration, body });
+    }
+  }
+  if (!head) throw new KeelsonError(`The release ${stored.namespace}/${stored.name} has no revision in force.`);
+  const objects = [...found].flatMap(
+    ([
+      key,
+      {
+        declarations: [first, ...later],
+        revisions,
+      },
+    ]): DeclaredObject[] => {
+      if (!first) return [];
+      const required = wasDeployed(first.revision.ref) && revisions === inForce.length;
+      return [{ key, ref: refOf(first.body), declarations: [first, ...later], required }];
+    },
+  );
+  return { namespace: stored.namespace, name: stored.name, stored, head, objects, problems };
+}
+
+async function declare(
+  cluster: Cluster,
+  object: JsonObject,
+  siblings: readonly JsonObject[],
+  revision: Revision,
+): Promise<Declaration> {
+  const ref = refOf(object);
+  const resource = await cluster.discovery.resolve(ref.apiVersion, ref.kind).catch((error: unknown) => {
+    if (!(error instanceof KeelsonError)) throw error;
+    return (error instanceof KindNotServedError && definedBy(siblings, ref)) || error;
+  });
+  const { namespace: _namespace, ...metadata } = objectAt(object, 'metadata');
+  const namespaced = resource instanceof KeelsonError || resource.namespaced;
+  const placed = namespaced ? { ...metadata, namespace: ref.namespace ?? revision.targetNamespace } : metadata;
+  return { revision, resource, body: { ...object, metadata: placed } };
+}
+
+/** If the release's own CRD was deleted, its objects are missing rather than of an unknown kind. */
+function definedBy(objects: readonly JsonObject[], { apiVersion, kind }: ObjectRef): Resource | undefined {
+  const crd = objects.find(
+    (object) =>
+      object.kind === 'CustomResourceDefinition' &&
+      stringAt(object, 'spec', 'group') === groupOf(apiVersion) &&
+      stringAt(object, 'spec', 'names', 'kind') === kind &&
+      listAt(object, 'spec', 'versions').some((version) => stringAt(version, 'name') === versionOf(apiVersion)),
+  );
+  const plural = stringAt(crd, 'spec', 'names', 'plural');
+  return plural ? { apiVersion, kind, plural, namespaced: stringAt(crd, 'spec', 'scope') === 'Namespaced' } : undefined;
+}
+
+/** The resource to read an object through: that of the first declaration whose version is served. */
+export function resourceOf({ declarations }: DeclaredObject): Resource | KeelsonError {
+  return (declarations.find(({ resource }) => !(resource instanceof KeelsonError)) ?? declarations[0]).resource;
+}
+
+export function servedResource(object: DeclaredObject): Resource {
+  const resource = resourceOf(object);
+  if (resource instanceof KeelsonError) throw resource;
+  return resource;
+}

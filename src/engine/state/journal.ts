@@ -1,0 +1,102 @@
+import { overwrittenBy } from '../../drift/overwritten.js';
+import { equal, type JsonObject } from '../../manifest/json.js';
+import { stringifyJson } from '../../manifest/json-text.js';
+import type { ObjectRef } from '../../manifest/object.js';
+import { formatTime } from '../../util/duration.js';
+import { KeelsonError, messageOf } from '../../util/errors.js';
+import type { ReleaseContext } from '../context.js';
+import { activePauses, pauseOn } from './pauses.js';
+import type { Change, JournalEntry, State } from './state-format.js';
+
+const MAX_SHOWN_VALUE = 65_536;
+
+export interface Intent {
+  readonly ref: ObjectRef;
+  readonly action: JournalEntry['action'];
+  readonly changes: readonly Change[];
+  /** Absent when the object is created. */
+  readonly live?: JsonObject;
+  readonly target: JsonObject;
+}
+
+/** An entry that is saved, for a write that is yet to happen. */
+export interface OpenEntry {
+  confirm(written: JsonObject): Promise<void>;
+  /** Only for a write that surely did not happen. */
+  discard(): Promise<void>;
+}
+
+/** Since the object was judged, something has happened that speaks against writing it. */
+export class Overtaken extends KeelsonError {}
+
+export const POLICIES_CHANGED =
+  'A policy or the owner of the release has just changed. Look again with "keelson diff".';
+
+export function assertNotPaused({ settings, cluster }: ReleaseContext, state: State, ref: ObjectRef): void {
+  const paused = pauseOn(activePauses(state.pauses, settings, cluster.now()), ref);
+  if (paused) throw new Overtaken(`It has just been ${paused}.`);
+}
+
+export async function openEntry(
+  context: ReleaseContext,
+  known: State,
+  { ref, action, changes, live, target }: Intent,
+): Promise<OpenEntry> {
+  const overwritten = (after: JsonObject): JournalEntry['overwritten'] =>
+    overwrittenBy(live ?? {}, after).filter(() => live !== undefined);
+  const entry: JournalEntry = {
+    at: formatTime(context.cluster.now()),
+    revision: context.release.head.ref.revision,
+    object: ref,
+    action,
+    confirmed: false,
+    actAs: context.settings.actAs,
+    changes: changes.map(abridge),
+    overwritten: overwritten(target),
+  };
+  const { store } = context;
+  const { result: id, state } = await store
+    .update((current) => {
+      assertNotPaused(context, current, ref);
+      return current.putEntry(entry);
+    }, known)
+    .catch((error: unknown) => {
+      if (error instanceof Overtaken) throw error;
+      throw new KeelsonError(`Nothing was changed, because the journal could not be saved first: ${messageOf(error)}`);
+    });
+  // If either step fails the entry stays, unconfirmed, with every value in it.
+  const settle = (change: (current: State) => unknown): Promise<void> =>
+    store.update(change, state).then(
+      () => undefined,
+      () => undefined,
+    );
+  return {
+    confirm: (written) =>
+      settle((current) => current.putEntry({ ...entry, confirmed: true, overwritten: overwritten(written) }, id)),
+    discard: () => settle((current) => current.removeEntry(id)),
+  };
+}
+
+function abridge(change: Change): Change {
+  const { expected, actual, ...rest } = change;
+  return stringifyJson([expected, actual]).length > MAX_SHOWN_VALUE ? { ...rest, abridged: true } : change;
+}
+
+/** Stores what this process has seen hooks write, if the state does not have it yet. */
+export async function saveRemembered({ remembered, release, store }: ReleaseContext): Promise<void> {
+  if (remembered.size === 0) return;
+  const merged = (state: State): State['remembered'] => {
+    const stored = state.remembered;
+    return Object.fromEntries(
+      release.objects.flatMap(({ key }) => {
+        const marks = remembered.get(key) ?? stored[key];
+        return marks ? [[key, marks]] : [];
+      }),
+    );
+  };
+  const state = await store.read();
+  if (equal(merged(state), state.remembered)) return;
+  await store.update((current) => {
+    current.remembered = merged(current);
+  }, state);
+}

@@ -1,0 +1,247 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import * as z from 'zod';
+import type { Remembered } from '../../drift/finding.js';
+import type { ReleaseId } from '../../helm/revision-ref.js';
+import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
+import { parseJson, stringifyJson } from '../../manifest/json-text.js';
+import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../manifest/object.js';
+import { KeelsonError } from '../../util/errors.js';
+import { type Pause, pauseSchema, refSchema } from './pauses.js';
+
+export const STATE_FORMAT = '1';
+const OTHER_FORMAT = `is not in format ${STATE_FORMAT}. Use the newer Keelson that wrote it, or delete it`;
+export const ENTRIES_PER_SECRET = 100;
+/** A Secret holds 1 MiB. Older entries move to the archive beyond the smaller figure; one entry may take the larger. */
+export const JOURNAL_BYTES = { usual: 256 << 10, most: 900 << 10 } as const;
+
+export const FORMAT = 'keelson.dev/format';
+export const FIRST_DEPLOYED = 'keelson.dev/first-deployed';
+/** An annotation, so that a metadata-only watch sees it. */
+const PAUSES = 'keelson.dev/pauses';
+/** The highest id that has left this Secret, so that none is used twice. */
+export const LAST_ARCHIVED = 'keelson.dev/last-archived';
+export const ENTRY_PREFIX = 'journal.';
+
+const json = z.custom<Json>();
+const changeSchema = z.object({
+  path: z.string(),
+  field: z.string(),
+  type: z.enum(['changed', 'added', 'removed', 'reordered', 'missing']),
+  expected: json.optional(),
+  actual: json.optional(),
+  /** Long values are kept only in `overwritten`. */
+  abridged: z.boolean().optional(),
+  by: z.string().optional(),
+  at: z.string().optional(),
+});
+const entrySchema = z.object({
+  at: z.string(),
+  revision: z.number(),
+  object: refSchema,
+  action: z.enum(['update', 'create', 'recreate']),
+  /** False until the write is known to have happened. */
+  confirmed: z.boolean(),
+  /** The user that the write impersonated. */
+  actAs: z.string().optional(),
+  undoneAt: z.string().optional(),
+  changes: z.array(changeSchema),
+  overwritten: z.array(
+    z.object({
+      path: z.array(z.union([z.string(), z.object({ name: z.string() })])).readonly(),
+      before: json.optional(),
+      after: z.string(),
+    }),
+  ),
+});
+const rememberedSchema = z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption'])));
+
+export type Change = z.infer<typeof changeSchema>;
+export type JournalEntry = z.infer<typeof entrySchema>;
+export type NumberedEntry = JournalEntry & { readonly id: number };
+
+/** What the metadata of a state Secret says. */
+export interface StateSummary extends ReleaseId {
+  readonly resourceVersion: string;
+  /** Of the release that the state belongs to. */
+  readonly firstDeployedAt: number;
+  readonly pauses: readonly Pause[];
+}
+
+export function stateName(release: string): string {
+  return `keelson.state.${release}`;
+}
+
+function parsePauses(text: string | undefined): Pause[] | undefined {
+  if (text === undefined) return [];
+  try {
+    return z.array(pauseSchema).parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
+
+export function summaryOf(secret: JsonObject): StateSummary | undefined {
+  const name = labelOf(secret, 'name');
+  const ref = refOf(secret);
+  if (labelOf(secret, 'owner') !== 'keelson' || !name || ref.name !== stateName(name)) return undefined;
+  return {
+    name,
+    namespace: ref.namespace ?? '',
+    resourceVersion: resourceVersionOf(secret),
+    firstDeployedAt: Number(annotationOf(secret, FIRST_DEPLOYED)),
+    pauses: parsePauses(annotationOf(secret, PAUSES)) ?? [],
+  };
+}
+
+/** One release's state. Each part is compressed by itself, so that a write need not unpack the others. */
+export class State {
+  /** Packed entries, by id, that no longer fit. They must be archived before this is saved. */
+  readonly overflow = new Map<number, string>();
+  /** The ids that `putEntry` has stored. */
+  readonly written: number[] = [];
+  readonly #data: Map<string, string>;
+  readonly #annotations: JsonObject;
+
+  /** `stored` is passed over if it was left by an earlier release of the same name. */
+  constructor(
+    private readonly release: ReleaseId,
+    private readonly firstDeployedAt: number,
+    private readonly stored: JsonObject | undefined,
+  ) {
+    if (stored && (!summaryOf(stored) || annotationOf(stored, FORMAT) !== STATE_FORMAT)) {
+      throw this.#unreadable(OTHER_FORMAT);
+    }
+    const current = stored && summaryOf(stored)?.firstDeployedAt === firstDeployedAt ? stored : undefined;
+    this.#data = new Map(entriesOf(current?.data).map(([key, value]) => [key, String(value)]));
+    this.#annotations = { ...objectAt(current, 'metadata', 'annotations') };
+  }
+
+  get exists(): boolean {
+    return this.stored !== undefined;
+  }
+
+  /** Oldest first. */
+  get entryIds(): number[] {
+    return [...this.#data.keys()]
+      .filter((key) => key.startsWith(ENTRY_PREFIX))
+      .map((key) => Number(key.slice(ENTRY_PREFIX.length)))
+      .sort((a, b) => a - b);
+  }
+
+  entry(id: number): JournalEntry | undefined {
+    return this.#unpack(ENTRY_PREFIX + id, entrySchema);
+  }
+
+  /** Stores an entry, under the next id unless one is given. */
+  putEntry(entry: JournalEntry, id = Math.max(this.entryIds.at(-1) ?? 0, this.#lastArchived) + 1): number {
+    const packed = pack(entry);
+    if (bytesOf(packed) > JOURNAL_BYTES.most)
+      throw new KeelsonError(
+        'the values to be overwritten are too large for the journal. Save them, and restore the object by hand',
+      );
+    const others = this.entryIds.filter((other) => other !== id);
+    this.removeEntry(id);
+    const size = [...this.#data.values()].reduce((sum, value) => sum + bytesOf(value), 0);
+    const room = Math.min(JOURNAL_BYTES.usual, JOURNAL_BYTES.most - bytesOf(packed));
+    if (others.length >= ENTRIES_PER_SECRET || size > room) this.#makeRoom(others);
+    this.#data.set(ENTRY_PREFIX + id, packed);
+    this.written.push(id);
+    return id;
+  }
+
+  #makeRoom(ids: readonly number[]): void {
+    for (const id of ids) {
+      this.overflow.set(id, this.#data.get(ENTRY_PREFIX + id) ?? '');
+      this.removeEntry(id);
+    }
+    this.#annotations[LAST_ARCHIVED] = String(Math.max(this.#lastArchived, ...ids));
+  }
+
+  get #lastArchived(): number {
+    return Number(stringAt(this.#annotations, LAST_ARCHIVED)) || 0;
+  }
+
+  removeEntry(id: number): void {
+    this.#data.delete(ENTRY_PREFIX + id);
+  }
+
+  get pauses(): Pause[] {
+    const pauses = parsePauses(stringAt(this.#annotations, PAUSES));
+    if (!pauses) throw this.#unreadable(`has a damaged annotation ${PAUSES}. Remove it, and pause again`);
+    return pauses;
+  }
+
+  set pauses(pauses: Pause[]) {
+    this.#annotations[PAUSES] = pauses.length > 0 ? JSON.stringify(pauses) : undefined;
+  }
+
+  get remembered(): Record<string, Remembered> {
+    return this.#unpack('remembered', rememberedSchema) ?? {};
+  }
+
+  set remembered(value: Record<string, Remembered>) {
+    this.#data.set('remembered', pack(value));
+  }
+
+  toSecret(): JsonObject {
+    const { name, namespace } = this.release;
+    return {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      type: 'keelson.dev/state',
+      metadata: {
+        name: stateName(name),
+        namespace,
+        resourceVersion: resourceVersionOf(this.stored) || undefined,
+        labels: { ...objectAt(this.stored, 'metadata', 'labels'), owner: 'keelson', name },
+        annotations: { ...this.#annotations, [FORMAT]: STATE_FORMAT, [FIRST_DEPLOYED]: String(this.firstDeployedAt) },
+      },
+      data: Object.fromEntries(this.#data),
+    };
+  }
+
+  #unpack<T>(key: string, schema: z.ZodType<T>): T | undefined {
+    const packed = this.#data.get(key);
+    return packed === undefined ? undefined : unpack(packed, schema, this.#place, key);
+  }
+
+  get #place(): string {
+    return `${this.release.namespace}/${stateName(this.release.name)}`;
+  }
+
+  #unreadable(why: string): KeelsonError {
+    return unreadable(this.#place, why);
+  }
+}
+
+function unreadable(secret: string, why: string): KeelsonError {
+  return new KeelsonError(`Keelson's state, the Secret ${secret}, ${why}.`);
+}
+
+function unpack<T>(packed: string, schema: z.ZodType<T>, secret: string, key: string): T {
+  try {
+    return schema.parse(parseJson(gunzipSync(Buffer.from(packed, 'base64'), { maxOutputLength: 64 << 20 }).toString()));
+  } catch {
+    throw unreadable(secret, `has a damaged key "${key}". Remove that key`);
+  }
+}
+
+/** The journal entries in a state Secret or in one of its archive. */
+export function entriesIn(secret: JsonObject): NumberedEntry[] {
+  const { namespace, name } = refOf(secret);
+  if (annotationOf(secret, FORMAT) !== STATE_FORMAT) throw unreadable(`${namespace}/${name}`, OTHER_FORMAT);
+  return entriesOf(secret.data)
+    .filter(([key]) => key.startsWith(ENTRY_PREFIX))
+    .map(([key, packed]) => ({
+      id: Number(key.slice(ENTRY_PREFIX.length)),
+      ...unpack(String(packed), entrySchema, `${namespace}/${name}`, key),
+    }));
+}
+
+function pack(value: unknown): string {
+  return gzipSync(stringifyJson(value)).toString('base64');
+}
+
+function bytesOf(base64: string): number {
+  return Math.ceil((base64.length * 3) / 4);
+}

@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { ReleaseId } from '../../helm/revision-ref.js';
+import { hasStatus } from '../../kube/api-error.js';
+import type { KubeClient } from '../../kube/client.js';
+import { SECRETS } from '../../kube/resource.js';
+import { findStored } from '../release/catalog.js';
+import { JournalArchive } from './journal-archive.js';
+import { type NumberedEntry, State, type StateSummary, stateName } from './state-format.js';
+
+const MAX_CONFLICTS = 30;
+
+/** Reads and writes the state of one release: its Secret, and the archive that its journal spills into. */
+export class StateStore {
+  readonly #archive: JournalArchive;
+  #pass = { firstId: Number.POSITIVE_INFINITY, spilled: false };
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly release: ReleaseId,
+    private readonly firstDeployedAt: number,
+  ) {
+    this.#archive = new JournalArchive(client, release, firstDeployedAt);
+  }
+
+  async read(): Promise<State> {
+    const stored = await this.client.get(SECRETS, {
+      namespace: this.release.namespace,
+      name: stateName(this.release.name),
+    });
+    return new State(this.release, this.firstDeployedAt, stored);
+  }
+
+  /** The whole journal, newest first. */
+  async entries(): Promise<NumberedEntry[]> {
+    // In this order an entry that moves meanwhile is read twice, rather than not at all.
+    const state = await this.read();
+    const archived = await this.#archive.entries();
+    const recent = state.entryIds.flatMap((id) => {
+      const entry = state.entry(id);
+      return entry ? [{ id, ...entry }] : [];
+    });
+    const progress = ({ confirmed, undoneAt }: NumberedEntry): number => (undoneAt ? 2 : Number(confirmed));
+    const latest = [...archived, ...recent].sort((a, b) => progress(a) - progress(b));
+    return [...new Map(latest.map((entry) => [entry.id, entry])).values()].sort((a, b) => b.id - a.id);
+  }
+
+  /** Brings the journal back within its limit, sparing all that was written since the last call. Says what it dropped. */
+  async endPass(): Promise<string | undefined> {
+    const { firstId, spilled } = this.#pass;
+    this.#pass = { firstId: Number.POSITIVE_INFINITY, spilled: false };
+    return spilled ? this.#archive.trim(firstId) : undefined;
+  }
+
+  /** Applies `change`, again on a fresh read whenever another writer came first. `known` saves the first read. */
+  async update<T>(change: (state: State) => T, known?: State): Promise<{ result: T; state: State }> {
+    for (let attempt = 0; ; attempt++) {
+      const state = (attempt === 0 && known) || (await this.read());
+      const result = change(state);
+      const archived = state.overflow.size > 0 ? await this.#archive.add(state.overflow) : undefined;
+      try {
+        const stored = await this.client[state.exists ? 'replace' : 'create'](SECRETS, state.toSecret());
+        const { firstId, spilled } = this.#pass;
+        this.#pass = { firstId: Math.min(firstId, ...state.written), spilled: spilled || archived !== undefined };
+        return { result, state: new State(this.release, this.firstDeployedAt, stored) };
+      } catch (error) {
+        const overtaken = hasStatus(error, 409) || (state.exists && hasStatus(error, 404));
+        // The entries are still where they were. A copy that cannot be deleted does no harm.
+        if (overtaken && archived) await this.client.delete(SECRETS, archived).catch(() => undefined);
+        if (!overtaken || attempt === MAX_CONFLICTS) throw error;
+        await sleep(Math.random() * 10 * attempt);
+      }
+    }
+  }
+}
+
+/**
+ * Deletes the state of a release that is gone. An owner reference cannot do this: Helm prunes every revision in time,
+ * and the state must outlive them.
+ */
+export async function removeOrphanedState(client: KubeClient, state: StateSummary): Promise<void> {
+  const stored = await findStored(client, state);
+  if (stored && stored.head.status !== 'uninstalled') return;
+  await new JournalArchive(client, state, state.firstDeployedAt).removeAll();
+  await client.delete(
+    SECRETS,
+    { namespace: state.namespace, name: stateName(state.name) },
+    { resourceVersion: state.resourceVersion },
+  );
+}

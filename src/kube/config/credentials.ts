@@ -1,0 +1,121 @@
+import { X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { numberAt } from '../../manifest/json.js';
+import { parseJson } from '../../manifest/json-text.js';
+import { decodeText } from '../../util/decode-text.js';
+import { KeelsonError, messageOf } from '../../util/errors.js';
+import type { ClientCertificate, Connection } from '../connection.js';
+
+const TOKEN_FILE_REREAD_MS = 60_000;
+
+export interface Credential {
+  readonly authorization?: string;
+  readonly certificate?: ClientCertificate;
+  readonly expiresAt: number;
+}
+
+/** Hands out the current credential. Parallel callers share one renewal. */
+export class Credentials {
+  readonly #connection: Connection;
+  readonly #closed: AbortSignal;
+  #current: Credential | undefined;
+  #renewal: Promise<Credential> | undefined;
+  #lastFileToken: string | undefined;
+
+  constructor(connection: Connection, closed: AbortSignal) {
+    this.#connection = connection;
+    this.#closed = closed;
+  }
+
+  async get(): Promise<Credential> {
+    if (this.#current && Date.now() < this.#current.expiresAt) return this.#current;
+    this.#renewal ??= this.#load()
+      .then((credential) => (this.#current = credential))
+      .finally(() => (this.#renewal = undefined));
+    return this.#renewal;
+  }
+
+  /** Drops a credential that the server refused, and says whether asking again could give another. */
+  reject(credential: Credential): boolean {
+    // A late 401 for an old credential must not throw away its successor.
+    if (this.#current === credential) this.#current = undefined;
+    const type = this.#connection.login?.type;
+    return type === 'exec' || type === 'token-file';
+  }
+
+  /** Says why the server may have refused `credential`, and what to do. */
+  explainRefusal(credential: Credential): string {
+    const { login, server } = this.#connection;
+    if (!credential.authorization && !credential.certificate) {
+      return server.startsWith('http:')
+        ? 'Credentials are never sent over plain HTTP: use an https:// server.'
+        : 'The context has no credentials. Log in, or choose another with --context.';
+    }
+    const expiry = expiryOf(credential);
+    const cause =
+      expiry && expiry < Date.now() ? `expired at ${new Date(expiry).toISOString()}` : 'has expired or is not valid';
+    if (login?.type === 'oidc') return `The OIDC id-token ${cause}. Run any kubectl command to refresh it.`;
+    if (login?.type === 'token-file') return `The token in ${login.path} ${cause}. Renew it.`;
+    if (login?.type === 'exec') return `The credential from "${login.command}" ${cause}. Log in again.`;
+    const what = login ? (login.type === 'token' ? 'token' : 'password') : 'client certificate';
+    return `The ${what} ${cause}. Log in again, or get a new kubeconfig.`;
+  }
+
+  async #load(): Promise<Credential> {
+    const { login, clientCertificate: certificate } = this.#connection;
+    const lasting = { certificate, expiresAt: Number.POSITIVE_INFINITY };
+    switch (login?.type) {
+      case undefined:
+        return lasting;
+      case 'token':
+        return { ...lasting, authorization: this.#bearer(login.token) };
+      case 'oidc':
+        return { ...lasting, authorization: this.#bearer(login.idToken) };
+      case 'basic':
+        return {
+          ...lasting,
+          authorization: `Basic ${Buffer.from(`${login.username}:${login.password}`).toString('base64')}`,
+        };
+      case 'token-file': {
+        const authorization = this.#bearer(this.#readToken(login.path, login.fallback));
+        return { certificate, authorization, expiresAt: Date.now() + TOKEN_FILE_REREAD_MS };
+      }
+      case 'exec': {
+        const { runExecPlugin } = await import('./exec-plugin.js');
+        const { token, ...rest } = await runExecPlugin(login, this.#connection, this.#closed);
+        return { ...rest, authorization: token && this.#bearer(token) };
+      }
+    }
+  }
+
+  #readToken(path: string, fallback: string | undefined): string {
+    let problem = 'it is empty';
+    try {
+      this.#lastFileToken = decodeText(readFileSync(path), path).trim() || this.#lastFileToken;
+    } catch (error) {
+      problem = messageOf(error);
+    }
+    // A file can be missing or empty for a moment while it rotates.
+    const token = this.#lastFileToken ?? fallback;
+    if (token) return token;
+    throw new KeelsonError(`Cannot read the token file ${path} (${problem}). Log in again, or correct tokenFile.`);
+  }
+
+  #bearer(token: string): string {
+    if (/^[ -~]+$/.test(token.trim())) return `Bearer ${token.trim()}`;
+    throw new KeelsonError(
+      `The token of context "${this.#connection.context}" holds a line break or a non-ASCII character. Copy it again.`,
+    );
+  }
+}
+
+/** Only for the message: a token need not be a JWT. */
+function expiryOf({ authorization, certificate }: Credential): number | undefined {
+  try {
+    if (!authorization) return certificate && Date.parse(new X509Certificate(certificate.cert).validTo);
+    const claims = parseJson(Buffer.from(authorization.split('.')[1] ?? '', 'base64url').toString());
+    return Math.max(0, numberAt(claims, 'exp') ?? 0) * 1000;
+  } catch {
+    return undefined;
+  }
+}

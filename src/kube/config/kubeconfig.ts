@@ -1,0 +1,142 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { delimiter, join, resolve } from 'node:path';
+import { KeelsonError, messageOf } from '../../util/errors.js';
+import type { Connection, Environment } from '../connection.js';
+import { checkedProxyUrl, proxyFromEnvironment } from '../proxy-choice.js';
+import { inClusterConnection, inClusterNamespace, SERVICE_ACCOUNT_DIRECTORY } from './in-cluster.js';
+import { type Entry, type Kubeconfig, mergeKubeconfigs, parseKubeconfig } from './kubeconfig-file.js';
+import { clientCertificateOf, impersonationOf, loginOf } from './kubeconfig-user.js';
+
+export interface AccessOptions {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly as?: string;
+  readonly asGroups?: readonly string[];
+  readonly env: Environment;
+  /** Where a pod's service account is mounted, if not in the usual place. */
+  readonly serviceAccountDirectory?: string;
+}
+
+const REACHES_THIS_MACHINE = [
+  'exec',
+  'auth-provider',
+  'tokenFile',
+  'client-certificate',
+  'client-key',
+  'certificate-authority',
+];
+
+/** Finds the cluster and the credentials that kubectl would use. */
+export async function loadConnection(options: AccessOptions): Promise<Connection> {
+  const { env, serviceAccountDirectory = SERVICE_ACCOUNT_DIRECTORY } = options;
+  const candidates = candidatePaths(options);
+  const paths = options.kubeconfig ? candidates : candidates.filter((path) => existsSync(path));
+  const config = mergeKubeconfigs(paths.map(readKubeconfig));
+  const context = options.context || config.currentContext;
+  const source = paths.join(', ');
+  if (context && paths.length > 0) {
+    return connectionOf(config, context, source, options, inClusterNamespace(env, serviceAccountDirectory));
+  }
+  const inCluster = context ? undefined : inClusterConnection(env, serviceAccountDirectory);
+  if (inCluster) return { ...inCluster, impersonation: impersonationOf(undefined, options) };
+  if (paths.length > 0) {
+    throw new KeelsonError(
+      `No current context is set in ${source}. Pass --context, or run "kubectl config use-context". ${listContexts(config)}`,
+    );
+  }
+  const where = candidates.length > 0 ? `at ${candidates.join(', ')}` : '(neither KUBECONFIG nor HOME is set)';
+  const inPod = env.KUBERNETES_SERVICE_HOST ? ' In a pod, set automountServiceAccountToken: true.' : '';
+  throw new KeelsonError(`No kubeconfig found ${where}. Pass --kubeconfig or set KUBECONFIG.${inPod}`);
+}
+
+/**
+ * Reads a kubeconfig that someone else wrote, such as one in a Secret. It can neither run a program nor read a file.
+ * `env` is used only to choose a proxy.
+ */
+export function connectionFromUntrusted(bytes: Uint8Array, source: string, env: Environment = {}): Connection {
+  const config = parseKubeconfig(bytes, source);
+  for (const entry of [...config.clusters.values(), ...config.users.values()]) {
+    const key = REACHES_THIS_MACHINE.find((candidate) => entry.has(candidate));
+    if (key) {
+      entry.fail(`${key} is refused here, since it would run a program or read a file. Use token or the *-data keys.`);
+    }
+  }
+  const context = config.currentContext ?? (config.contexts.size === 1 ? [...config.contexts.keys()][0] : undefined);
+  if (context === undefined)
+    throw new KeelsonError(`${source} has no current-context. Set it. ${listContexts(config)}`);
+  return connectionOf(config, context, source, { env }, undefined);
+}
+
+function candidatePaths({ kubeconfig, env }: AccessOptions): string[] {
+  if (kubeconfig) return [resolve(kubeconfig)];
+  if (env.KUBECONFIG)
+    return [...new Set(env.KUBECONFIG.split(delimiter).flatMap((path) => (path ? resolve(path) : [])))];
+  return [env.HOME, env.USERPROFILE]
+    .flatMap((home) => (home ? join(home, '.kube', 'config') : []))
+    .filter(
+      (path, index, all) => index === 0 || !all.slice(0, index).some((other) => other === path || existsSync(other)),
+    );
+}
+
+function readKubeconfig(path: string): Kubeconfig {
+  let bytes: Uint8Array;
+  try {
+    bytes = readFileSync(path);
+  } catch (error) {
+    throw new KeelsonError(
+      `Cannot read the kubeconfig ${path} (${messageOf(error)}). Check --kubeconfig or KUBECONFIG.`,
+    );
+  }
+  return parseKubeconfig(bytes, path);
+}
+
+function connectionOf(
+  config: Kubeconfig,
+  name: string,
+  source: string,
+  options: AccessOptions,
+  podNamespace: string | undefined,
+): Connection {
+  const context = config.contexts.get(name);
+  if (!context) throw new KeelsonError(`Context "${name}" is not in ${source}. ${listContexts(config)}`);
+  const lookUp = (kind: string, entries: ReadonlyMap<string, Entry>): Entry =>
+    entries.get(context.text(kind) ?? '') ??
+    context.fail(`${kind} "${context.text(kind) ?? ''}" is not defined. Add it, or choose another context.`);
+  const cluster = lookUp('cluster', config.clusters);
+  const server = serverOf(cluster);
+  const secure = server.protocol === 'https:';
+  const user =
+    secure && context.has('user') ? lookUp('user', config.users) : config.users.get(context.text('user') ?? '');
+  const certificateAuthority = cluster.pem('certificate-authority');
+  const insecureSkipTlsVerify = cluster.flag('insecure-skip-tls-verify');
+  if (certificateAuthority && insecureSkipTlsVerify) {
+    cluster.fail('both a certificate authority and insecure-skip-tls-verify are set. Remove one.');
+  }
+  const proxyUrl = cluster.text('proxy-url');
+  return {
+    server: server.origin + server.pathname.replace(/\/+$/, ''),
+    context: name,
+    namespace: context.text('namespace') ?? podNamespace ?? 'default',
+    certificateAuthority,
+    tlsServerName: cluster.text('tls-server-name'),
+    insecureSkipTlsVerify,
+    proxyUrl: proxyUrl
+      ? checkedProxyUrl(proxyUrl, `${cluster.source}: ${cluster.label}: proxy-url`)
+      : proxyFromEnvironment(server, options.env),
+    disableCompression: cluster.flag('disable-compression'),
+    // As in kubectl, credentials never travel over plain HTTP.
+    clientCertificate: secure && user ? clientCertificateOf(user) : undefined,
+    login: secure && user ? loginOf(user, cluster, options.env) : undefined,
+    impersonation: impersonationOf(user, options),
+  };
+}
+
+function serverOf(cluster: Entry): URL {
+  const text = cluster.text('server') ?? cluster.fail('no server is set. Add its URL.');
+  const url = text.includes('://') ? text : `https://${text}`;
+  return /^https?:/i.test(url) && URL.canParse(url) ? new URL(url) : cluster.fail('server must be an http(s) URL.');
+}
+
+function listContexts({ contexts }: Kubeconfig): string {
+  return contexts.size > 0 ? `Contexts: ${[...contexts.keys()].sort().join(', ')}.` : 'It defines no contexts.';
+}

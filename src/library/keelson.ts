@@ -1,0 +1,229 @@
+import type { ControllerOptions, Placement } from '../controller/controller.js';
+import { Cluster } from '../engine/cluster.js';
+import type { PolicySource } from '../engine/cluster-policies.js';
+import type { ReleaseContext } from '../engine/context.js';
+import { cautionsFor, heal, planHealing } from '../engine/heal/heal.js';
+import { pause, resume } from '../engine/incident/pause-and-resume.js';
+import { type Scan, scan } from '../engine/inspect/scan.js';
+import { assertNamespaceExists, NoSuchNamespaceError } from '../engine/release/catalog.js';
+import { findObject, isNamed, openRelease } from '../engine/release/open-release.js';
+import { type Pause, sameScope } from '../engine/state/pauses.js';
+import { KubeClient } from '../kube/client.js';
+import { loadConnection } from '../kube/config/kubeconfig.js';
+import type { Policy } from '../policy/policy.js';
+import { buildReport } from '../report/build.js';
+import type { History } from '../report/history.js';
+import type { Report } from '../report/report.js';
+import { timerDelay } from '../util/delay.js';
+import { KeelsonError } from '../util/errors.js';
+import { history, type Kept, keep, planUndo, type UndoPlan } from './incident.js';
+import { type PolicyOptions, readPolicies } from './read-policies.js';
+
+export interface ConnectOptions {
+  /** These four work as kubectl's flags do. */
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly as?: string;
+  readonly asGroups?: readonly string[];
+  /** Where `KUBECONFIG` and proxies are looked up. The default is `process.env`. */
+  readonly env?: Readonly<Record<string, string | undefined>>;
+  /** For each request, in milliseconds. */
+  readonly timeoutMs?: number;
+  readonly signal?: AbortSignal;
+  readonly now?: () => number;
+}
+
+export interface ScopeOptions {
+  /** The namespace that stores the releases. The default is the context's. */
+  readonly namespace?: string;
+  readonly allNamespaces?: boolean;
+  readonly policies?: readonly Policy[];
+}
+
+export interface DiffOptions extends ScopeOptions {
+  /** The default is all. */
+  readonly releases?: readonly string[];
+  onProgress?(done: number, total: number): void;
+}
+
+export interface HealOptions extends DiffOptions, PolicyOptions {
+  /** Globs of further namespaces whose releases are trusted. A release in `releases` always is. */
+  readonly trust?: readonly string[];
+  /** Allows creating Jobs, Pods, claims, volumes and namespaces, and replacing objects that cannot be updated. */
+  readonly recreate?: boolean;
+}
+
+export interface WatchOptions extends ScopeOptions, ControllerOptions {}
+
+export interface ReleaseOptions {
+  readonly release: string;
+  /** The namespace that stores it. The default is the context's. */
+  readonly namespace?: string;
+}
+
+export interface ResumeOptions extends ReleaseOptions {
+  /** `KIND/NAME` of one object. Without it, the whole release is meant. */
+  readonly object?: string;
+}
+
+export interface PauseOptions extends ResumeOptions {
+  readonly forMs: number;
+  readonly reason?: string;
+}
+
+export interface UndoOptions extends ReleaseOptions, PolicyOptions {
+  /** The default is the latest heal that is left to undo. */
+  readonly id?: number;
+  /** Globs of further namespaces whose releases are trusted. */
+  readonly trust?: readonly string[];
+}
+
+export interface HealPlan {
+  readonly report: Report;
+  /** How many objects `apply` would write. */
+  readonly writes: number;
+  /** Once `stop` aborts, it finishes the objects under way, begins no other, and reports. */
+  apply(options?: { readonly stop?: AbortSignal }): Promise<Report>;
+}
+
+/** Keelson on one cluster. */
+export class Keelson {
+  readonly #cluster: Cluster;
+
+  readonly #settings: Pick<Placement, 'env' | 'timeoutMs'>;
+
+  private constructor(cluster: Cluster, settings: Pick<Placement, 'env' | 'timeoutMs'>) {
+    this.#cluster = cluster;
+    this.#settings = settings;
+  }
+
+  static async connect({
+    env = process.env,
+    timeoutMs: wantedTimeoutMs,
+    signal,
+    now = Date.now,
+    ...access
+  }: ConnectOptions = {}): Promise<Keelson> {
+    const timeoutMs = wantedTimeoutMs && timerDelay(wantedTimeoutMs);
+    const connection = await loadConnection({ ...access, env });
+    return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), { env, timeoutMs });
+  }
+
+  /** The name of the kubeconfig context in use. */
+  get context(): string {
+    return this.#cluster.client.connection.context;
+  }
+
+  /** Finds drift. It changes nothing, and needs only get and list rights. */
+  async diff(options: DiffOptions = {}): Promise<Report> {
+    return buildReport(await this.#scan(options), this.#cluster.now());
+  }
+
+  /** Finds drift and says what healing would do. Nothing is written before `apply`. */
+  async planHeal(options: HealOptions = {}): Promise<HealPlan> {
+    const cluster = this.#cluster;
+    const recreate = options.recreate ?? false;
+    const scanned = await this.#scan(options);
+    const plan = await planHealing(scanned, recreate);
+    const cautions = cautionsFor(plan);
+    return {
+      report: buildReport(scanned, cluster.now(), plan, cautions),
+      writes: [...plan.values()].filter(({ result }) => result === 'planned').length,
+      async apply({ stop } = {}) {
+        // The plan may have waited long for a yes, and the CRD of a policy may have come meanwhile.
+        cluster.discovery.invalidate();
+        const { resolutions, warnings } = await heal(cluster, scanned, plan, recreate, stop);
+        return buildReport(scanned, cluster.now(), resolutions, [...cautions, ...warnings]);
+      },
+    };
+  }
+
+  async heal(options: HealOptions = {}): Promise<Report> {
+    return (await this.planHeal(options)).apply();
+  }
+
+  /** Guards the releases until `options.signal` aborts. */
+  async watch(options: WatchOptions): Promise<void> {
+    const { client, now } = this.#cluster;
+    const namespace = this.#namespace(options);
+    // It may yet be created, and a guard should be there first.
+    if (namespace !== undefined)
+      await assertNamespaceExists(client, namespace).catch((error: unknown) => {
+        if (!(error instanceof NoSuchNamespaceError)) throw error;
+        options.log.warn({ namespace }, error.message);
+      });
+    const { runController } = await import('../controller/controller.js');
+    await runController({ connection: client.connection, namespace, ...this.#settings, now }, options);
+  }
+
+  /** The pause is in force when this returns. It replaces an earlier one on the same thing. */
+  async pause({ object, forMs, reason, ...options }: PauseOptions): Promise<Pause> {
+    const context = await this.#open(options);
+    return pause(context, {
+      object: object === undefined ? undefined : findObject(context.release, object).ref,
+      forMs,
+      reason,
+    });
+  }
+
+  /** Lifts the pause on one object, or every pause of the release. */
+  async resume({ object, ...options }: ResumeOptions): Promise<{ lifted: Pause[]; remaining: Pause[] }> {
+    const context = await this.#open(options);
+    if (object === undefined) return resume(context, () => true);
+    // An upgrade may have dropped the object since it was paused.
+    const paused = context.state?.pauses.find((one) => one.object && isNamed(object, one.object))?.object;
+    const ref = paused ?? findObject(context.release, object).ref;
+    return resume(context, (one) => sameScope(one.object, ref));
+  }
+
+  async history(options: ReleaseOptions): Promise<History> {
+    return history(await this.#open(options));
+  }
+
+  /** Says what undoing a heal would do. */
+  async planUndo(options: UndoOptions): Promise<UndoPlan> {
+    return planUndo(await this.#open(options, readPolicies(this.#cluster, options)), options.id);
+  }
+
+  /** The present drift, paused or not, as a DriftPolicy that accepts it or as a patch that declares it. */
+  async keep(
+    options: ReleaseOptions & Pick<ScopeOptions, 'policies'> & { readonly as: 'ignore' | 'patch' },
+  ): Promise<Kept> {
+    return keep(await this.#open(options, readPolicies(this.#cluster, options)), options.as);
+  }
+
+  close(): Promise<void> {
+    return this.#cluster.client.close();
+  }
+
+  #open(
+    { release, namespace, trust }: ReleaseOptions & Pick<UndoOptions, 'trust'>,
+    source?: PolicySource,
+  ): Promise<ReleaseContext> {
+    return openRelease(
+      this.#cluster,
+      { name: release, namespace: namespace || this.#cluster.client.connection.namespace },
+      source,
+      trust,
+    );
+  }
+
+  #namespace({ namespace, allNamespaces }: ScopeOptions): string | undefined {
+    if (allNamespaces && namespace !== undefined)
+      throw new KeelsonError('Give either a namespace or all namespaces, not both.');
+    return allNamespaces ? undefined : namespace || this.#cluster.client.connection.namespace;
+  }
+
+  #scan(options: HealOptions): Promise<Scan> {
+    const { releases = [], policies = [], trust = [], onProgress } = options;
+    const names = [...new Set(releases)];
+    // A connection may be kept for long, and CRDs come and go.
+    this.#cluster.forget();
+    const source = readPolicies(this.#cluster, options);
+    return scan(this.#cluster, { namespace: this.#namespace(options), names, policies, trust, source, onProgress });
+  }
+}
+
+export function connect(options?: ConnectOptions): Promise<Keelson> {
+  return Keelson.connect(options);
+}

@@ -1,0 +1,190 @@
+import { readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { isObject, type Json, type JsonObject } from '../manifest/json.js';
+import { splitJsonStream } from '../manifest/json-stream.js';
+import { groupOf, refOf } from '../manifest/object.js';
+import {
+  Allowance,
+  parseDocument,
+  splitDocuments,
+  type YamlDocument,
+  YamlError,
+  YamlLimitError,
+} from '../manifest/yaml.js';
+import { policyOfRelease } from '../owners/crossplane/owners.js';
+import { policyOfHelmRelease } from '../owners/flux/drift-settings.js';
+import { parseDriftPolicy } from '../policy/drift-policy.js';
+import type { Policy } from '../policy/policy.js';
+import { describeProblem, type Problem } from '../policy/problem.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
+import { didYouMean } from '../util/suggest.js';
+import { readText } from './read-text.js';
+
+export interface FileProblem {
+  readonly file: string;
+  readonly line: number;
+  readonly message: string;
+}
+
+export interface CheckedFile {
+  readonly file: string;
+  readonly policies: readonly Policy[];
+  readonly problems: readonly FileProblem[];
+  /** Required fields that are absent, as they are from a kustomize patch. */
+  readonly warnings: readonly FileProblem[];
+  /** How many documents are of kinds that Keelson reads, and how many of others. */
+  readonly checked: number;
+  readonly skipped: number;
+}
+
+interface Reading {
+  readonly policy?: Policy;
+  readonly problems: readonly Problem[];
+  readonly missing?: readonly Problem[];
+}
+
+/** A policy is read for its drift fields alone, whatever else its object holds. */
+type Depth = 'drift' | 'whole';
+
+const CROSSPLANE = /^helm\.(m\.)?crossplane\.io$/i;
+const SOURCES = /^source\.toolkit\./i;
+
+const READERS: readonly { kind: string; group: RegExp; read?(document: JsonObject): Reading }[] = [
+  { kind: 'DriftPolicy', group: /keelson/i, read: parseDriftPolicy },
+  { kind: 'HelmRelease', group: /^helm\.toolkit\./i, read: policyOfHelmRelease },
+  { kind: 'Release', group: CROSSPLANE, read: policyOfRelease },
+  ...['ProviderConfig', 'ClusterProviderConfig'].map((kind) => ({ kind, group: CROSSPLANE })),
+  ...['HelmRepository', 'OCIRepository', 'GitRepository'].map((kind) => ({ kind, group: SOURCES })),
+];
+
+/** Real kinds of those groups, and so no slips. */
+const UNREAD = ['Bucket', 'HelmChart', 'ExternalArtifact', 'ProviderConfigUsage'];
+
+/** These are read even under a mistyped apiVersion. Other kinds have namesakes in other APIs. */
+const DISTINCTIVE = ['DriftPolicy', 'HelmRelease'];
+
+/** Validates a file, a folder's YAML and JSON files, or standard input for `-`, without a cluster. */
+export function checkFile(file: string): Promise<CheckedFile> {
+  return readPolicies(file, 'whole');
+}
+
+async function readPolicies(path: string, depth: Depth): Promise<CheckedFile> {
+  const parts: CheckedFile[] = [];
+  for (const file of await filesAt(path)) parts.push(await readPolicyFile(file, depth));
+  return {
+    file: path,
+    policies: parts.flatMap(({ policies }) => policies),
+    problems: parts.flatMap(({ problems }) => problems),
+    warnings: parts.flatMap(({ warnings }) => warnings),
+    checked: parts.reduce((sum, { checked }) => sum + checked, 0),
+    skipped: parts.reduce((sum, { skipped }) => sum + skipped, 0),
+  };
+}
+
+/** As with `kubectl -f`, the folders within a folder are left out. */
+async function filesAt(path: string): Promise<string[]> {
+  const isFolder = path !== '-' && (await stat(path).catch(() => undefined))?.isDirectory();
+  if (!isFolder) return [path];
+  const entries = await readdir(path, { withFileTypes: true }).catch((error: unknown) => {
+    throw new KeelsonError(`Cannot read the folder ${path}: ${messageOf(error)}. Check its permissions.`);
+  });
+  return entries
+    .filter((entry) => !entry.isDirectory() && /\.(ya?ml|json)$/i.test(entry.name))
+    .map(({ name }) => join(path, name))
+    .sort();
+}
+
+async function readPolicyFile(file: string, depth: Depth): Promise<CheckedFile> {
+  const policies: Policy[] = [];
+  const problems: FileProblem[] = [];
+  const warnings: FileProblem[] = [];
+  const result = { file, policies, problems, warnings, checked: 0, skipped: 0 };
+  const text = await readText(file);
+  const allowance = new Allowance(text);
+  for (const document of splitDocuments(text).flatMap(splitJsonStream)) {
+    try {
+      for (const { value, path } of itemsOf(parseDocument(document, 'refuse', allowance))) {
+        const reading = await read(value, depth);
+        result[reading ? 'checked' : 'skipped'] += 1;
+        if (reading?.policy) result.policies.push(reading.policy);
+        const locate = async (problem: Problem): Promise<FileProblem> => ({
+          file,
+          line: await lineOf(document, [...path, ...problem.path]),
+          message: describeProblem(problem),
+        });
+        for (const problem of reading?.problems ?? []) problems.push(await locate(problem));
+        for (const problem of reading?.missing ?? []) warnings.push(await locate(problem));
+      }
+    } catch (error) {
+      if (!(error instanceof YamlError)) throw error;
+      result.problems.push({ file, line: error.line, message: `not valid YAML: ${error.reason}.` });
+      if (error instanceof YamlLimitError) break;
+    }
+  }
+  return result;
+}
+
+/** The policies in some files. Any problem in them is an error, since a rule that fails to apply protects nothing. */
+export async function loadPolicies(files: readonly string[]): Promise<Policy[]> {
+  const checked = await Promise.all([...new Set(files)].map((file) => readPolicies(file, 'drift')));
+  const problems = checked.flatMap((one) => one.problems);
+  if (problems.length > 0) throw new PolicyError(problems);
+  const empty = checked.find(({ policies }) => policies.length === 0);
+  if (empty)
+    throw new KeelsonError(`${empty.file} holds no DriftPolicy or HelmRelease. Give --policy a file that does.`);
+  return checked.flatMap(({ policies }) => policies);
+}
+
+export class PolicyError extends KeelsonError {
+  constructor(readonly problems: readonly FileProblem[]) {
+    super(problems.map(describeFileProblem).join('\n'));
+  }
+}
+
+export function describeFileProblem({ file, line, message }: FileProblem): string {
+  return `${file}:${line}: ${message}`;
+}
+
+function itemsOf(value: Json): { value: Json; path: Problem['path'] }[] {
+  if (Array.isArray(value)) return value.map((item, i) => ({ value: item, path: [i] }));
+  if (isObject(value) && /list$/i.test(refOf(value).kind) && Array.isArray(value.items)) {
+    return value.items.map((item, i) => ({ value: item, path: ['items', i] }));
+  }
+  return value === null ? [] : [{ value, path: [] }];
+}
+
+async function read(document: Json, depth: Depth): Promise<Reading | undefined> {
+  const { kind, apiVersion } = refOf(isObject(document) ? document : {});
+  if (!isObject(document) || !kind)
+    return { problems: [{ path: [], message: 'this is not a Kubernetes object: it needs apiVersion and kind.' }] };
+  const ofGroup = READERS.filter(({ group }) => group.test(groupOf(apiVersion)));
+  const named = ({ kind: known }: { kind: string }): boolean => known.toLowerCase() === kind.toLowerCase();
+  const reader = ofGroup.find(named) ?? READERS.filter((one) => DISTINCTIVE.includes(one.kind)).find(named);
+  if (reader) {
+    const drift = reader.read?.(document);
+    return depth === 'drift' || reader.kind === 'DriftPolicy' ? drift : readWhole(reader.kind, document, drift);
+  }
+  if (ofGroup.length === 0 || UNREAD.includes(kind)) return undefined;
+  const known = ofGroup.map((one) => one.kind);
+  return {
+    problems: [
+      {
+        path: ['kind'],
+        message: `"${kind}" is not a kind that Keelson reads.${didYouMean(kind, known) || ` It reads ${known.join(', ')}.`}`,
+      },
+    ],
+  };
+}
+
+async function readWhole(kind: string, document: JsonObject, drift: Reading = { problems: [] }): Promise<Reading> {
+  // Loaded late, since `diff` needs none of these schemas.
+  const { wrong, missing } = (await import('./managed-checks.js')).checkManaged(kind, document);
+  const told = new Set(drift.problems.map(({ path }) => path.join('/')));
+  return { ...drift, problems: [...drift.problems, ...wrong.filter(({ path }) => !told.has(path.join('/')))], missing };
+}
+
+/** The fast parser keeps no positions, so a second one is loaded when there is something to point at. */
+async function lineOf(document: YamlDocument, path: Problem['path']): Promise<number> {
+  // Importing `yaml` itself here would break in the bundle, where a CommonJS package has only a default export.
+  return (await import('../manifest/yaml-position.js')).lineOf(document, path);
+}

@@ -1,0 +1,31 @@
+import type { Cluster } from '../engine/cluster.js';
+import { type PolicySource, readClusterPolicies } from '../engine/cluster-policies.js';
+import type { Release } from '../engine/release/release.js';
+import { readOwners, readOwnersNow } from '../owners/read-owners.js';
+import type { Policy } from '../policy/policy.js';
+import { coversRelease } from '../policy/settings.js';
+import { lazy } from '../util/collections.js';
+
+export interface PolicyOptions {
+  readonly policies?: readonly Policy[];
+  /** Writes although DriftPolicies, HelmReleases or Crossplane Releases may not be listed. */
+  readonly ignoreUnreadablePolicies?: boolean;
+}
+
+/** The given policies, the cluster's and the owners', for a command that keeps no watches. */
+export function readPolicies(cluster: Cluster, options: PolicyOptions): PolicySource {
+  const { policies: given = [], ignoreUnreadablePolicies } = options;
+  const inCluster = lazy(() => readClusterPolicies(cluster));
+  const owners = readOwners(cluster);
+  const gather = async (release: Release, ...reads: [Promise<Policy[]>, Promise<Policy[]>]): Promise<Policy[]> => {
+    const [stored, owned] = await Promise.all(reads);
+    return [...[...given, ...stored].filter((policy) => coversRelease(policy, release)), ...owned].filter(
+      ({ unreadable }) => !(unreadable && ignoreUnreadablePolicies),
+    );
+  };
+  return {
+    inCluster,
+    covering: (release) => gather(release, inCluster(), owners(release)),
+    coveringNow: (release) => gather(release, readClusterPolicies(cluster), readOwnersNow(cluster, release)),
+  };
+}

@@ -1,0 +1,84 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { unwrap } from '../../helm/lists.js';
+import { inScratchFolder } from '../../helm/release-commands.js';
+import { valuesInput } from '../../helm/values.js';
+import { conditionsOf } from '../../kube/conditions.js';
+import { CRDS } from '../../kube/resource.js';
+import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
+import { describeRef, groupOf, refOf, resourceVersionOf } from '../../manifest/object.js';
+import { parseYaml } from '../../manifest/yaml.js';
+import { copyWithoutTemplates } from '../../sources/without-templates.js';
+import { KeelsonError } from '../../util/errors.js';
+import type { Desired, ReleaseOptions } from '../desired.js';
+import type { Site } from '../release-client.js';
+
+const POLL_MS = 100;
+
+/**
+ * Applies a chart's `crds/` folders. helm does so only on install, and Helm 4 then overwrites what is there. Returns a
+ * warning for each object left out.
+ */
+export async function applyCrds(site: Site, desired: Desired, options: ReleaseOptions): Promise<string[]> {
+  if (options.crds === 'Skip') return [];
+  const objects = await crdsOf(site, desired);
+  await establish(site, objects.filter(isCrd), options);
+  const others = objects.filter((object) => !isCrd(object));
+  if (!options.otherKindsInCrds)
+    return others.map(
+      (object) =>
+        `${describeRef(refOf(object))} in the chart's crds/ folder is no CRD, and was left out. Move it to templates/.`,
+    );
+  for (const object of others) await createIfAbsent(site, object);
+  return [];
+}
+
+function isCrd(object: JsonObject): boolean {
+  const { apiVersion, kind } = refOf(object);
+  return kind === CRDS.kind && groupOf(apiVersion) === groupOf(CRDS.apiVersion);
+}
+
+async function createIfAbsent({ client, cluster, target }: Site, object: JsonObject): Promise<void> {
+  const ref = refOf(object);
+  const resource = await cluster.discovery.resolve(ref.apiVersion, ref.kind);
+  const namespace = resource.namespaced ? ref.namespace || target.targetNamespace : undefined;
+  if (await client.get(resource, { namespace, name: ref.name }, { metadataOnly: true })) return;
+  await client.create(resource, { ...object, metadata: { ...objectAt(object, 'metadata'), namespace } });
+}
+
+async function establish(
+  { client }: Site,
+  wanted: readonly JsonObject[],
+  { crds, timeoutMs }: ReleaseOptions,
+): Promise<void> {
+  const written: JsonObject[] = [];
+  for (const crd of wanted) {
+    const live = await client.get(CRDS, refOf(crd), { metadataOnly: true });
+    const metadata = { ...objectAt(crd, 'metadata'), resourceVersion: resourceVersionOf(live) || undefined };
+    if (!live || crds === 'CreateReplace')
+      written.push(await client[live ? 'replace' : 'create'](CRDS, { ...crd, metadata }));
+  }
+  const isEstablished = (crd: JsonObject | undefined): boolean =>
+    conditionsOf(crd).some(({ type, status }) => type === 'Established' && status === 'True');
+  for (const crd of written.filter((one) => !isEstablished(one))) {
+    for (let waited = 0; !isEstablished(await client.get(CRDS, refOf(crd))); waited += POLL_MS) {
+      if (waited > timeoutMs)
+        throw new KeelsonError(`The CRD ${refOf(crd).name} did not become established. See "kubectl describe crd".`);
+      await sleep(POLL_MS);
+    }
+  }
+}
+
+/** Only rendering tells which subcharts the values switch off, and templates may fail while their CRDs are missing. */
+async function crdsOf({ client, setting, inTurn }: Site, { chart, values }: Desired): Promise<JsonObject[]> {
+  const { helm, signal } = setting;
+  const serverVersion = stringAt(await client.getPath('/version'), 'gitVersion');
+  const text = await inTurn(() =>
+    inScratchFolder(setting, async (folder) => {
+      const bare = await copyWithoutTemplates(chart.path, folder, signal);
+      const flags = ['--include-crds', '--skip-schema-validation', `--kube-version=${serverVersion}`, '--values=-'];
+      const input = valuesInput(values);
+      return helm.run(['template', ...flags, '--', bare], { folder, input, timeoutMs: 120_000, signal });
+    }),
+  );
+  return parseYaml(text).flatMap(unwrap);
+}

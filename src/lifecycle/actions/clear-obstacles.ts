@@ -1,0 +1,45 @@
+import { isDrift } from '../../drift/finding.js';
+import type { ReleaseContext } from '../../engine/context.js';
+import { correct } from '../../engine/heal/correct.js';
+import { correctionOf, resourceFor } from '../../engine/inspect/dry-run.js';
+import { inspect } from '../../engine/inspect/inspect.js';
+import { type Compared, hasDrift } from '../../engine/inspect/inspection.js';
+import { loadRelease } from '../../engine/release/release.js';
+import type { StoredRelease } from '../../helm/revision-ref.js';
+import { hasStatus } from '../../kube/api-error.js';
+import { describeRef } from '../../manifest/object.js';
+import type { Site } from '../release-client.js';
+
+/**
+ * Helm lays a chart over the live object, and the server refuses that if a manual addition contradicts it: a request
+ * above the chart's limit, a second probe handler. Such objects are healed, and no others. `refusal` is the error of
+ * an upgrade that has already failed; without one, a dry run finds them. Returns a line for each object healed.
+ */
+export async function clearObstacles(site: Site, stored: StoredRelease, refusal?: string): Promise<string[]> {
+  const context = await site.contextFor(await loadRelease(site.cluster, stored));
+  const cleared: string[] = [];
+  for (const object of context.release.objects) {
+    const { kind, name } = object.ref;
+    if (refusal !== undefined && !(refusal.includes(kind) && refusal.includes(`"${name}" is invalid`))) continue;
+    const inspection = await inspect(context, object);
+    if (inspection.state !== 'compared' || !hasDrift(inspection)) continue;
+    if (refusal === undefined && !(await contradictsChart(context, inspection))) continue;
+    const { result } = await correct(context, inspection, { recreate: false });
+    if (result === 'healed')
+      cleared.push(
+        `A manual change to ${describeRef(object.ref)} stood in the way of the upgrade, and was undone. "keelson history" has it.`,
+      );
+  }
+  return cleared;
+}
+
+async function contradictsChart(context: ReleaseContext, inspection: Compared): Promise<boolean> {
+  const drift = inspection.findings.filter(isDrift);
+  const declared = drift.filter(({ type }) => type !== 'added');
+  if (declared.length === 0 || declared.length === drift.length) return false;
+  const overlaid = correctionOf(inspection, declared);
+  return context.writer.replace(resourceFor(inspection), overlaid, { dryRun: true }).then(
+    () => false,
+    (error: unknown) => hasStatus(error, 422),
+  );
+}

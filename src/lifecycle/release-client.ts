@@ -1,0 +1,27 @@
+import type { Cluster } from '../engine/cluster.js';
+import type { ReleaseContext } from '../engine/context.js';
+import type { Release } from '../engine/release/release.js';
+import { type HelmCall, type HelmResult, type HelmSetting, runOnRelease } from '../helm/release-commands.js';
+import type { KubeClient } from '../kube/client.js';
+import type { Target } from './desired.js';
+import type { Upstream } from './managed-api.js';
+
+/** One release's place, and the means to act there. */
+export interface Site {
+  readonly target: Target;
+  /** The uid of the object that the release is managed for. */
+  readonly owner: string;
+  readonly upstream: Upstream;
+  /** Acts as the release's user. */
+  readonly client: KubeClient;
+  readonly cluster: Cluster;
+  readonly setting: HelmSetting;
+  /** For undoing edits that stand in an upgrade's way. */
+  contextFor(release: Release): Promise<ReleaseContext>;
+  /** Waits for a turn to run helm. */
+  inTurn<T>(work: () => Promise<T>): Promise<T>;
+}
+
+export function helmAt(site: Site, call: HelmCall): Promise<HelmResult> {
+  return site.inTurn(() => runOnRelease(site.setting, site.client, site.target, call));
+}

@@ -1,0 +1,170 @@
+import { Blocked } from '../../lifecycle/managed-api.js';
+import { setValue } from '../../lifecycle/set-value.js';
+import { dig, type JsonObject } from '../../manifest/json.js';
+import { groupOf, refOf } from '../../manifest/object.js';
+import { describeProblem, type Problem } from '../../policy/problem.js';
+import { type Validated, validate, withoutNulls } from '../../policy/validate.js';
+import { messageOf } from '../../util/errors.js';
+import { splitOciUrl } from './chart.js';
+import { parseFieldPath } from './field-path.js';
+import { NAMESPACED_GROUP } from './kinds.js';
+import { releaseOf } from './owners.js';
+import { providerConfigSpecSchema } from './provider-config-schema.js';
+import {
+  clusterSpecSchema,
+  DIGEST,
+  namespacedSpecSchema,
+  type Parameters,
+  type ReleaseSpec,
+  type ValueSource,
+} from './release-schema.js';
+
+type Path = Problem['path'];
+
+const FOR_PROVIDER = ['spec', 'forProvider'];
+
+/** What stalls a Release, as far as it shows without a cluster. */
+export function checkRelease(document: JsonObject): Problem[] {
+  const result = readRelease(document);
+  return result.ok ? [] : result.problems;
+}
+
+export function checkProviderConfig(document: JsonObject): Problem[] {
+  const result = validate(providerConfigSpecSchema, dig(withoutNulls(document), 'spec'), ['spec']);
+  if (!result.ok) return result.problems;
+  const { credentials, identity } = result.value;
+  const at = ['spec', 'credentials'];
+  const useInstead = 'Use the source InjectedIdentity, or Secret with a secretRef.';
+  return [
+    ...refused(identity, ['spec', 'identity'], 'Use a kubeconfig that holds its own credentials.'),
+    ...refused(!['Secret', 'InjectedIdentity'].includes(credentials.source), [...at, 'source'], useInstead),
+    ...refused(credentials.env, [...at, 'env'], useInstead),
+    ...refused(credentials.fs, [...at, 'fs'], useInstead),
+    ...when(credentials.source === 'Secret' && !credentials.secretRef, [...at, 'secretRef'], 'is required.'),
+  ];
+}
+
+/** The spec with its defaults. It stalls the Release if anything is wrong with it. */
+export function specOf(object: JsonObject): ReleaseSpec {
+  const result = readRelease(object);
+  if (!result.ok) throw stalledBy(result.problems);
+  return result.value;
+}
+
+/** Fields that provider-helm accepts, and that change nothing here. */
+export function warningsAbout({ forProvider, connectionDetails = [] }: ReleaseSpec): string[] {
+  return [
+    ...(forProvider.ssaForceConflicts === false
+      ? ['spec.forProvider.ssaForceConflicts: false has no effect, since Keelson lets no manual edit block an upgrade.']
+      : []),
+    ...connectionDetails.flatMap(({ uid, resourceVersion }, i) =>
+      uid || resourceVersion
+        ? [`spec.connectionDetails[${i}] is found by name: uid and resourceVersion have no effect.`]
+        : [],
+    ),
+  ];
+}
+
+export function stalledBy(problems: readonly Problem[], source?: string): Blocked {
+  const message = problems.map(describeProblem).join(' ');
+  return new Blocked('InvalidSpec', source ? `${source}: ${message}` : message, true);
+}
+
+function readRelease(document: JsonObject): Validated<ReleaseSpec> {
+  const namespaced = groupOf(refOf(document).apiVersion) === NAMESPACED_GROUP;
+  const schema = namespaced ? namespacedSpecSchema : clusterSpecSchema;
+  const result = validate<ReleaseSpec>(schema, dig(withoutNulls(document, ['values']), 'spec'), ['spec']);
+  if (!result.ok) return result;
+  const { forProvider, managementPolicies: policies } = result.value;
+  const { pullSecretRef } = forProvider.chart;
+  const problems = [
+    ...chartProblems(forProvider.chart),
+    ...valueProblems(forProvider),
+    ...detailProblems(result.value, namespaced ? releaseOf(document).namespace : ''),
+    ...when(
+      !namespaced && pullSecretRef?.name && !pullSecretRef.namespace,
+      [...FOR_PROVIDER, 'chart', 'pullSecretRef', 'namespace'],
+      'is required with a name.',
+    ),
+    ...when(
+      policies.length > 0 && !policies.includes('*') && !policies.includes('Observe'),
+      ['spec', 'managementPolicies'],
+      'must include Observe or *, since nothing can be done without looking.',
+    ),
+  ];
+  return problems.length > 0 ? { ok: false, problems } : result;
+}
+
+function chartProblems({ url, repository, name, digest }: Parameters['chart']): Problem[] {
+  const at = (key: string): Path => [...FOR_PROVIDER, 'chart', key];
+  const address = url || repository;
+  if (!address) return when(true, at('repository'), 'is required without url.');
+  const isOci = address.startsWith('oci://');
+  const inUrl = url && isOci ? splitOciUrl(url).digest : undefined;
+  return [
+    ...when(
+      !/^(https?|oci):\/\/./.test(address),
+      at(url ? 'url' : 'repository'),
+      'must start with https://, http:// or oci://.',
+    ),
+    ...when(!url && !name, at('name'), 'is required without url.'),
+    ...when(digest && !isOci, at('digest'), 'works only with an oci:// address. Remove it.'),
+    ...when(inUrl !== undefined && !DIGEST.test(inUrl), at('url'), 'has a malformed digest after the @.'),
+    ...when(digest && inUrl && digest !== inUrl, at('digest'), 'differs from the digest in url. Remove one.'),
+  ];
+}
+
+function valueProblems({ valuesFrom = [], patchesFrom = [], set = [] }: Parameters): Problem[] {
+  const oneSource = (source: ValueSource, ...path: Path): Problem[] =>
+    when(
+      !source.configMapKeyRef && !source.secretKeyRef,
+      [...FOR_PROVIDER, ...path],
+      'needs configMapKeyRef or secretKeyRef.',
+    );
+  return [
+    ...valuesFrom.flatMap((source, i) => oneSource(source, 'valuesFrom', i)),
+    ...patchesFrom.flatMap((source, i) => oneSource(source, 'patchesFrom', i)),
+    ...set.flatMap(({ name, value, valueFrom }, i) => {
+      if (valueFrom) return oneSource(valueFrom, 'set', i, 'valueFrom');
+      const path = [...FOR_PROVIDER, 'set', i];
+      return value
+        ? thrownBy(() => setValue({}, name, value, 'typed'), path)
+        : when(true, path, 'needs value or valueFrom.');
+    }),
+  ];
+}
+
+/** `onlyIn` is the one namespace that may be read, or empty if any may. */
+function detailProblems({ connectionDetails = [] }: ReleaseSpec, onlyIn: string): Problem[] {
+  const required = ['apiVersion', 'kind', 'name', 'fieldPath', 'toConnectionSecretKey'] as const;
+  return connectionDetails.flatMap((detail, i) => {
+    const at = (key: string): Path => ['spec', 'connectionDetails', i, key];
+    const { fieldPath, namespace } = detail;
+    return [
+      ...required.flatMap((key) => when(!detail[key], at(key), 'is required.')),
+      ...(fieldPath ? thrownBy(() => parseFieldPath(fieldPath), at('fieldPath')) : []),
+      ...when(
+        onlyIn && namespace && namespace !== onlyIn,
+        at('namespace'),
+        `must be ${onlyIn}: a namespaced Release reads only where its release is.`,
+      ),
+    ];
+  });
+}
+
+function when(wrong: unknown, path: Path, message: string): Problem[] {
+  return wrong ? [{ path, message }] : [];
+}
+
+function refused(present: unknown, path: Path, wayOut: string): Problem[] {
+  return when(present, path, `is not supported by Keelson. ${wayOut}`);
+}
+
+function thrownBy(attempt: () => unknown, path: Path): Problem[] {
+  try {
+    attempt();
+    return [];
+  } catch (error) {
+    return [{ path, message: messageOf(error) }];
+  }
+}

@@ -1,0 +1,78 @@
+import type { ActionOptions, Desired, ReleaseOptions, UninstallOptions } from '../../lifecycle/desired.js';
+import type { Inputs } from '../../lifecycle/managed-api.js';
+import { dig, type JsonObject, stringAt } from '../../manifest/json.js';
+import { annotationOf, refOf } from '../../manifest/object.js';
+import { parseDuration } from '../../util/duration.js';
+import { chartSourceOf } from './chart.js';
+import { specOf, warningsAbout } from './check.js';
+import { allows } from './owners.js';
+import { recordOf } from './record.js';
+import { References } from './references.js';
+import { REQUESTED_AT } from './status.js';
+import { targetOf } from './target.js';
+
+const DEFAULT_TIMEOUT_MS = 5 * 60_000;
+const FETCH_TIMEOUT_MS = 60_000;
+const INTERVAL_MS = 10 * 60_000;
+
+export async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
+  const spec = specOf(object);
+  const { forProvider, rollbackLimit = 0 } = spec;
+  const references = new References(object, inputs);
+  const values = await references.values(forProvider);
+  const patches = await references.patches(forProvider);
+  const chart = await inputs.chart({
+    source: chartSourceOf(forProvider, await references.login(forProvider), (name) => pinnedVersion(object, name)),
+    intervalMs: INTERVAL_MS,
+    timeoutMs: FETCH_TIMEOUT_MS,
+    refresh: annotationOf(object, REQUESTED_AT),
+  });
+  const action = actionOptionsOf(object);
+  const release = (by: 'uninstall' | 'rollback'): ReleaseOptions => ({
+    ...action,
+    // Like Helm itself, provider-helm installs CRDs only with the first revision.
+    crds: forProvider.skipCRDs || by === 'rollback' ? 'Skip' : 'Create',
+    otherKindsInCrds: true,
+    takeOwnership: forProvider.takeOwnership === true && dig(object, 'status', 'atProvider', 'ownershipTaken') !== true,
+    onFailure: { kind: 'remediate', retries: rollbackLimit, by, last: false, untilStored: true },
+  });
+  // A Release's own namespace exists, and a tenant's account would be refused for trying to create it.
+  const { namespace, kubeconfig } = await targetOf(object, inputs);
+  const atHome = !kubeconfig && namespace === refOf(object).namespace;
+  return {
+    chart,
+    values,
+    secrets: references.secrets,
+    warnings: warningsAbout(spec),
+    postRendering: { kustomizations: patches.length > 0 ? [{ patches }] : [], labels: {}, annotations: {} },
+    maxHistory: forProvider.maxHistory,
+    install: { ...release('uninstall'), createNamespace: !forProvider.skipCreateNamespace && !atHome },
+    upgrade: release('rollback'),
+    rollback: action,
+    uninstall: action,
+    reinstallOnNewChartName: false,
+    may: { install: allows(object, 'Create'), upgrade: allows(object, 'Update') },
+    force: false,
+    intervalMs: INTERVAL_MS,
+  };
+}
+
+export function removalOf(object: JsonObject): UninstallOptions | undefined {
+  const orphans = stringAt(object, 'spec', 'deletionPolicy') === 'Orphan' || !allows(object, 'Delete');
+  return orphans ? undefined : actionOptionsOf(object);
+}
+
+/** It does without the schema, so that an invalid Release can be deleted. */
+function actionOptionsOf(object: JsonObject): ActionOptions {
+  return {
+    wait: dig(object, 'spec', 'forProvider', 'wait') === true,
+    timeoutMs: parseDuration(stringAt(object, 'spec', 'forProvider', 'waitTimeout') ?? '') || DEFAULT_TIMEOUT_MS,
+  };
+}
+
+/** provider-helm writes the version that it chose into the spec. Keelson remembers it instead, and leaves the spec alone. */
+function pinnedVersion(object: JsonObject, name: string): string | undefined {
+  const { chart, version } = recordOf(object);
+  if (chart === undefined) return stringAt(object, 'status', 'atProvider', 'version');
+  return chart === name ? version : undefined;
+}

@@ -1,0 +1,92 @@
+import * as z from 'zod';
+import type { ReleaseId } from '../../helm/revision-ref.js';
+import { dig, type JsonObject, stringAt, stringsAt } from '../../manifest/json.js';
+import { digestOf } from '../../manifest/json-text.js';
+import { annotationOf, describeRef, refOf } from '../../manifest/object.js';
+import { parseDocument } from '../../manifest/yaml.js';
+import { compileRules, ignoreRuleSchema } from '../../policy/ignore-rule.js';
+import { invalidPolicy, MODES, type ParsedPolicy } from '../../policy/policy.js';
+import { validate } from '../../policy/validate.js';
+import { messageOf } from '../../util/errors.js';
+import type { ObjectsOf, Owner } from '../owner.js';
+import { destinationOf } from './destination.js';
+
+export const EXTERNAL_NAME = 'crossplane.io/external-name';
+const MODE = 'keelson.dev/mode';
+const IGNORE = 'keelson.dev/ignore';
+const ANNOTATIONS = ['metadata', 'annotations'];
+
+const annotationsSchema = z.object({
+  [MODE]: z.enum(MODES).optional(),
+  [IGNORE]: z.array(ignoreRuleSchema).optional(),
+});
+
+export function releaseOf(object: JsonObject): ReleaseId {
+  const { name, namespace = '' } = refOf(object);
+  return {
+    name: annotationOf(object, EXTERNAL_NAME) || name,
+    namespace: stringAt(object, 'spec', 'forProvider', 'namespace') || namespace,
+  };
+}
+
+function managementPolicies(object: JsonObject): readonly string[] {
+  return Array.isArray(dig(object, 'spec', 'managementPolicies'))
+    ? stringsAt(object, 'spec', 'managementPolicies')
+    : ['*'];
+}
+
+export function allows(object: JsonObject, action: 'Create' | 'Update' | 'Delete'): boolean {
+  return managementPolicies(object).some((policy) => policy === '*' || policy === action);
+}
+
+export function isPaused(object: JsonObject): boolean {
+  return annotationOf(object, 'crossplane.io/paused') === 'true' || managementPolicies(object).length === 0;
+}
+
+export function policyOfRelease(object: JsonObject): ParsedPolicy {
+  const label = describeRef({ ...refOf(object), kind: 'Release' });
+  const { name, namespace } = releaseOf(object);
+  const optedOut = annotationOf(object, 'keelson.dev/drift') === 'disabled';
+  const [mode, rules] = [optedOut ? 'off' : annotationOf(object, MODE), annotationOf(object, IGNORE)];
+  const [suspended, mayUpdate] = [isPaused(object), allows(object, 'Update')];
+  const identity = {
+    label,
+    digest: digestOf({ label, mode, rules, suspended, mayUpdate }),
+    releases: [`${namespace || '*'}/${name}`],
+    suspended,
+  };
+  try {
+    const ignore = rules === undefined ? undefined : (parseDocument({ text: rules, line: 1 }, 'refuse') ?? undefined);
+    const result = validate(annotationsSchema, { [MODE]: mode, [IGNORE]: ignore }, ANNOTATIONS);
+    if (!result.ok) return invalidPolicy(identity, result.problems);
+    const wanted = result.value[MODE];
+    return {
+      policy: {
+        ...identity,
+        mode: mayUpdate || wanted === 'off' ? wanted : 'warn',
+        ignore: compileRules(result.value[IGNORE], label),
+      },
+      problems: [],
+    };
+  } catch (error) {
+    return invalidPolicy(identity, [
+      { path: [...ANNOTATIONS, IGNORE], message: `must be a YAML list of ignore rules (${messageOf(error)}).` },
+    ]);
+  }
+}
+
+export function crossplaneOwner(object: JsonObject, objectsOf: ObjectsOf): Owner {
+  const destination = destinationOf(object, objectsOf);
+  const [ref, release] = [refOf(object), releaseOf(object)];
+  // Without a usable ProviderConfig a namespaced Release has shown no right to another namespace.
+  const mayBeHere = destination.kind === 'unknown' && (ref.namespace ?? release.namespace) === release.namespace;
+  return {
+    ref: { ...ref, uid: stringAt(object, 'metadata', 'uid') },
+    release,
+    destination,
+    policy: policyOfRelease(object).policy,
+    // provider-helm labels nothing, so its name on the stored release is the only mark.
+    needsMark: false,
+    hasMarked: ({ head }) => mayBeHere || /provider/.test(head.ref.storedBy),
+  };
+}

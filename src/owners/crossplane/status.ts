@@ -1,0 +1,128 @@
+import {
+  type Condition,
+  condition,
+  conditionsOf,
+  type NewCondition,
+  stamped,
+  truncate,
+} from '../../kube/conditions.js';
+import { configDigest, type Desired } from '../../lifecycle/desired.js';
+import type { Progress, Standing } from '../../lifecycle/managed-api.js';
+import { dig, type JsonObject, numberAt, objectAt, stringAt } from '../../manifest/json.js';
+import { annotationOf, isTerminating } from '../../manifest/object.js';
+import { formatRecord, NO_PROGRESS, recordOf, type WorkRecord } from './record.js';
+
+export const REQUESTED_AT = 'crossplane.io/reconcile-requested-at';
+/** The deployed revision has to stay among them while later ones fail. */
+const MAX_MANIFESTS = 5;
+const MAX_DESCRIPTION = 1000;
+const MAX_CAUSE = 3000;
+
+export function progressOf(object: JsonObject, desired: Desired): Progress {
+  const { config, progress } = recordOf(object);
+  const request = annotationOf(object, REQUESTED_AT);
+  const requested = request !== undefined && request !== stringAt(object, 'status', 'lastHandledReconcileAt');
+  return config === configDigest(desired) && !requested ? progress : NO_PROGRESS;
+}
+
+export function statusOf(object: JsonObject, standing: Standing, now: number): JsonObject {
+  const { phase, head, drift } = standing;
+  const observedGeneration = numberAt(object, 'metadata', 'generation');
+  const previous = conditionsOf(object);
+  const current = (each: NewCondition): NewCondition => ({
+    ...each,
+    message: each.message || undefined,
+    observedGeneration,
+  });
+  // A pass that did not see the release has no news about it.
+  const unseen = phase.kind === 'suspended' || (head === undefined && phase.kind === 'blocked');
+  const kept = (type: string): Condition | undefined =>
+    unseen ? previous.find((each) => each.type === type) : undefined;
+  const drifted =
+    drift && condition('Drifted', drift.drifted, drift.drifted ? 'DriftDetected' : 'NoDrift', drift.message);
+  const conditions = [
+    kept('Ready') ?? current(readiness(object, standing)),
+    current(syncing(standing, causeOf(standing, previous))),
+    drifted ? current(drifted) : kept('Drifted'),
+  ].filter((each) => each !== undefined);
+  const record = nextRecord(recordOf(object), standing);
+  const handled = standing.progress && annotationOf(object, REQUESTED_AT);
+  return {
+    atProvider: observation(object, standing),
+    conditions: stamped(conditions, previous, now),
+    failed: record.progress.installFailures + record.progress.upgradeFailures || undefined,
+    synced: unseen ? dig(object, 'status', 'synced') : phase.kind === 'ready',
+    patchesSha: formatRecord(record) || undefined,
+    observedGeneration,
+    lastHandledReconcileAt: handled ?? stringAt(object, 'status', 'lastHandledReconcileAt'),
+  };
+}
+
+function nextRecord(record: WorkRecord, { phase, desired, progress, attempt }: Standing): WorkRecord {
+  const made = attempt?.made?.manifestDigest;
+  const manifests = made ? [...new Set([made, ...record.manifests])].slice(0, MAX_MANIFESTS) : record.manifests;
+  if (!desired || !progress) return { ...record, manifests };
+  const { name: chart, version } = desired.chart;
+  const counted = phase.kind === 'ready' ? { ...progress, ...NO_PROGRESS } : progress;
+  return { config: configDigest(desired), progress: counted, chart, version, manifests };
+}
+
+function observation(object: JsonObject, { phase, head, desired }: Standing): JsonObject {
+  const before = objectAt(object, 'status', 'atProvider');
+  if (head === undefined) return before;
+  const ready = phase.kind === 'ready';
+  const ownershipTaken = before.ownershipTaken === true || (ready && desired?.install.takeOwnership) || undefined;
+  if (head === null) return { ownershipTaken };
+  return {
+    state: head.status,
+    revision: head.revision,
+    releaseDescription: truncate(head.description, MAX_DESCRIPTION),
+    version: head.chartVersion,
+    digest: ready ? desired?.chart.ociDigest : before.digest,
+    ownershipTaken,
+  };
+}
+
+function readiness(object: JsonObject, { phase, head }: Standing): NewCondition {
+  if (isTerminating(object)) return condition('Ready', false, 'Deleting', '');
+  if (phase.kind === 'ready' || (phase.kind === 'observing' && head?.status === 'deployed'))
+    return condition('Ready', true, 'Available', '');
+  const creating = phase.kind === 'acting' && phase.action === 'install';
+  return condition('Ready', false, creating ? 'Creating' : 'Unavailable', '');
+}
+
+/** Helm's words on the last failure. A later pass has them only in the condition, above its last line. */
+function causeOf({ attempt, progress }: Standing, previous: readonly Condition[]): string {
+  if (attempt?.ok === false) return truncate(attempt.message, MAX_CAUSE);
+  if (!progress?.installFailures && !progress?.upgradeFailures) return '';
+  const message = previous.find(({ type }) => type === 'Synced')?.message ?? '';
+  return message.slice(0, Math.max(0, message.lastIndexOf('\n')));
+}
+
+function syncing({ phase, head, warnings }: Standing, cause: string): NewCondition {
+  const success = (...notes: string[]): NewCondition =>
+    condition('Synced', true, 'ReconcileSuccess', [...notes, ...warnings].join(' '));
+  const error = (message: string): NewCondition =>
+    condition('Synced', false, 'ReconcileError', cause && cause !== message ? `${cause}\n${message}` : message);
+  switch (phase.kind) {
+    case 'ready':
+      return success();
+    case 'suspended':
+      return condition(
+        'Synced',
+        false,
+        'ReconcilePaused',
+        'Paused by crossplane.io/paused or by empty managementPolicies.',
+      );
+    case 'acting':
+      return (cause ? error : success)(`Running ${phase.action}.`);
+    case 'observing':
+      return head && head.status !== 'uninstalled'
+        ? success('The release is left as it is, since spec.managementPolicies lacks Update.')
+        : error('The release does not exist. Install it, or add Create to spec.managementPolicies.');
+    case 'exhausted':
+      return error(`${phase.message} A new value of the annotation ${REQUESTED_AT} resets them.`);
+    default:
+      return error(phase.message);
+  }
+}

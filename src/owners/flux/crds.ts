@@ -1,0 +1,46 @@
+import * as z from 'zod';
+import { AGE_COLUMN, type CrdColumn, column, conditionColumn, crdOf } from '../../kube/crd.js';
+import type { ApiKind } from '../../kube/resource.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { helmReleaseSpecSchema } from './helm-release-schema.js';
+import { helmReleaseStatusSchema } from './helm-release-status-schema.js';
+import { HELM_RELEASES } from './owners.js';
+import { SOURCES, sourceKind, sourceStatusSchema } from './source-schemas.js';
+
+const READY_COLUMNS = [
+  AGE_COLUMN,
+  conditionColumn('Ready', 'Ready', 'status'),
+  conditionColumn('Status', 'Ready', 'message'),
+];
+
+/** One schema serves all versions, so the server needs no conversion and loses no field. */
+function crd(
+  { group, kind, versions }: ApiKind,
+  { plural, short }: { readonly plural: string; readonly short: string },
+  schema: z.ZodType,
+  columns: readonly CrdColumn[],
+): JsonObject {
+  return crdOf({
+    group,
+    kind,
+    plural,
+    scope: 'Namespaced',
+    shortNames: [short],
+    versions: versions.map((name) => ({ name, schema, columns, statusSubresource: true })),
+  });
+}
+
+export const FLUX_CRDS: readonly JsonObject[] = [
+  crd(
+    HELM_RELEASES,
+    { plural: 'helmreleases', short: 'hr' },
+    z.object({ spec: helmReleaseSpecSchema.optional(), status: helmReleaseStatusSchema.optional() }),
+    READY_COLUMNS,
+  ),
+  ...SOURCES.map((source) =>
+    crd(sourceKind(source.kind), source, z.object({ spec: source.spec, status: sourceStatusSchema.optional() }), [
+      column('URL', '.spec.url'),
+      ...READY_COLUMNS,
+    ]),
+  ),
+];

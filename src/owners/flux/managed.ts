@@ -1,0 +1,101 @@
+import { serviceAccountUser } from '../../kube/service-account.js';
+import type { Desired, Target } from '../../lifecycle/desired.js';
+import { Blocked, type Inputs, type ManagedApi } from '../../lifecycle/managed-api.js';
+import { dig, type JsonObject, stringAt } from '../../manifest/json.js';
+import { refOf } from '../../manifest/object.js';
+import { describeProblem, type Problem } from '../../policy/problem.js';
+import { parseDuration } from '../../util/duration.js';
+import { actionsOf, uninstallOptions } from './action-options.js';
+import { checkDependencies } from './dependencies.js';
+import { helmReleaseSpecSchema, parseHelmReleaseSpec } from './helm-release-schema.js';
+import { historyOf, recordedOf } from './history.js';
+import { destinationOf, HELM_RELEASES } from './owners.js';
+import { kustomizationsOf } from './post-renderers.js';
+import { ORIGIN_LABELS, releaseOf } from './release-identity.js';
+import { isRequested } from './requests.js';
+import { chartOf } from './source-chart.js';
+import { progressOf, statusOf } from './status.js';
+import { unsupportedIn, warningsAbout } from './unsupported.js';
+import { valuesOf } from './values.js';
+
+const DEFAULT_HISTORY = 5;
+const MIN_INTERVAL_MS = 100;
+
+function stall(reason: string, problems: readonly Problem[]): Blocked {
+  return new Blocked(reason, problems.map(describeProblem).join(' '), true);
+}
+
+async function targetOf(object: JsonObject, inputs: Inputs): Promise<Target> {
+  const destination = destinationOf(object);
+  if (destination.kind === 'unknown') throw new Blocked('UnsupportedField', destination.reason, true);
+  const account = stringAt(object, 'spec', 'serviceAccountName') || inputs.defaultServiceAccount;
+  return {
+    ...releaseOf(object),
+    kubeconfig: destination.kind === 'remote' ? destination.secret : undefined,
+    actAs: account && serviceAccountUser(refOf(object).namespace ?? '', account),
+  };
+}
+
+async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
+  const parsed = parseHelmReleaseSpec(object);
+  if (!parsed.ok) throw stall('InvalidSpec', parsed.problems);
+  const spec = parsed.value;
+  const refused = unsupportedIn(spec, inputs.helmMajor);
+  if (refused.length > 0) throw stall('UnsupportedField', refused);
+  await checkDependencies(object, spec, inputs);
+  const { name, namespace = '' } = refOf(object);
+  const { values, secrets } = await valuesOf(namespace, spec, inputs);
+  const { chart, intervalMs } = await chartOf(object, inputs);
+  const labels = { ...spec.commonMetadata?.labels, [ORIGIN_LABELS.name]: name, [ORIGIN_LABELS.namespace]: namespace };
+  return {
+    chart,
+    values,
+    secrets,
+    warnings: warningsAbout(spec),
+    ...actionsOf(spec),
+    postRendering: {
+      kustomizations: kustomizationsOf(spec),
+      labels,
+      annotations: spec.commonMetadata?.annotations ?? {},
+    },
+    maxHistory: spec.maxHistory ?? DEFAULT_HISTORY,
+    reinstallOnNewChartName: spec.upgrade?.chartNameChangeStrategy !== 'InPlaceUpdate',
+    may: { install: true, upgrade: true },
+    force: isRequested(object, 'forceAt'),
+    intervalMs: Math.max(MIN_INTERVAL_MS, Math.min(intervalMs, parseDuration(spec.interval ?? '') || intervalMs)),
+  };
+}
+
+export const FLUX_API: ManagedApi = {
+  family: 'flux',
+  kind: HELM_RELEASES,
+  // Flux's own, so that either controller can finish what the other began.
+  finalizer: 'finalizers.fluxcd.io',
+  upstream: { manager: 'helm-controller', names: ['helm-controller'] },
+  isSuspended: (object) => dig(object, 'spec', 'suspend') === true,
+  targetOf,
+  desiredOf,
+  progressOf,
+  historyOf: (object) => historyOf(object).map(recordedOf),
+  statusOf,
+  installedAt(object, target) {
+    const [latest] = historyOf(object);
+    const [name, targetNamespace, namespace] = [
+      stringAt(latest, 'name'),
+      stringAt(latest, 'namespace'),
+      stringAt(object, 'status', 'storageNamespace'),
+    ];
+    return name && targetNamespace && namespace ? { ...target, name, namespace, targetNamespace } : undefined;
+  },
+  removalOf(object) {
+    const { shape } = helmReleaseSpecSchema;
+    const read = <T>(schema: { safeParse(value: unknown): { data?: T } }, key: string): T | undefined =>
+      schema.safeParse(dig(object, 'spec', key)).data;
+    return uninstallOptions({
+      timeout: read(shape.timeout, 'timeout'),
+      waitStrategy: read(shape.waitStrategy, 'waitStrategy'),
+      uninstall: read(shape.uninstall, 'uninstall'),
+    });
+  },
+  vouchedFor: (object) => historyOf(object).flatMap((entry) => stringAt(entry, 'digest') ?? []),
+};

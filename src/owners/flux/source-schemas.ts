@@ -1,0 +1,162 @@
+import * as z from 'zod';
+import { conditionSchema } from '../../kube/conditions.js';
+import type { ApiKind } from '../../kube/resource.js';
+
+const SOURCE_GROUP = 'source.toolkit.fluxcd.io';
+const VERSIONS = ['v1', 'v1beta2'];
+
+export function sourceKind(kind: string): ApiKind {
+  return { group: SOURCE_GROUP, kind, versions: VERSIONS };
+}
+
+const text = (description: string): z.ZodOptional<z.ZodString> => z.string().describe(description).optional();
+const flag = (description: string): z.ZodOptional<z.ZodBoolean> => z.boolean().describe(description).optional();
+const duration = z.string().regex(/^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$/, 'must be a duration such as 30s or 1h30m.');
+const named = z.strictObject({ name: z.string() });
+const interval = duration.describe('How often to look for something new.');
+const REFUSED = 'Needs source-controller.';
+const accessFrom = z
+  .strictObject({
+    namespaceSelectors: z.array(z.strictObject({ matchLabels: z.record(z.string(), z.string()).optional() })),
+  })
+  .describe('Not supported.')
+  .optional();
+const cloud = z.enum(['generic', 'aws', 'azure', 'gcp']).describe('Keelson itself logs in only as generic.').optional();
+const certSecretRef = named.describe('A Secret with ca.crt, or tls.crt and tls.key, or all three.').optional();
+const insecure = flag('Reaches the registry over plain HTTP.');
+
+const common = {
+  secretRef: named.describe('A Secret in this namespace that holds the credentials.').optional(),
+  timeout: duration.describe('How long one fetch may take. The default is 60s.').optional(),
+  suspend: flag('Stops all fetching.'),
+};
+
+function url(...schemes: string[]): z.ZodString {
+  const message = `must start with ${schemes.map((scheme) => `${scheme}://`).join(' or ')}.`;
+  return z.string().regex(new RegExp(`^(${schemes.join('|')})://.*$`), message);
+}
+
+export const helmRepositorySpec = z.strictObject({
+  ...common,
+  url: url('http', 'https', 'oci').describe('The address of the repository.'),
+  type: z.enum(['default', 'oci']).describe('oci for a registry.').optional(),
+  interval: interval.optional(),
+  certSecretRef,
+  passCredentials: flag('Sends the credentials also to other hosts that the index names.'),
+  insecure,
+  provider: cloud,
+  accessFrom,
+});
+
+export const ociRepositorySpec = z.strictObject({
+  ...common,
+  url: url('oci').describe('The address of the artifact, without a tag.'),
+  interval,
+  ref: z
+    .strictObject({
+      digest: text('The digest of a manifest. It wins over the rest.'),
+      semver: text('A range of versions. It wins over tag.'),
+      semverFilter: text('A regular expression that narrows the tags for semver.'),
+      tag: text('The default is latest.'),
+    })
+    .optional(),
+  layerSelector: z
+    .strictObject({
+      mediaType: text('The type of the layer that holds the chart.'),
+      operation: z.enum(['extract', 'copy']).describe('Both give the same chart.').optional(),
+    })
+    .optional(),
+  certSecretRef,
+  insecure,
+  provider: cloud,
+  serviceAccountName: text(REFUSED),
+  proxySecretRef: named.describe(REFUSED).optional(),
+  ignore: text(REFUSED),
+  verify: z
+    .strictObject({
+      provider: z.enum(['cosign', 'notation']).optional(),
+      secretRef: named.optional(),
+      trustedRootSecretRef: named.optional(),
+      matchOIDCIdentity: z.array(z.strictObject({ issuer: z.string(), subject: z.string() })).optional(),
+    })
+    .describe(REFUSED)
+    .optional(),
+});
+
+export const gitRepositorySpec = z.strictObject({
+  ...common,
+  url: url('http', 'https', 'ssh').describe('The address of the repository.'),
+  interval,
+  ref: z
+    .strictObject({
+      commit: text('A whole commit id. It wins over the rest.'),
+      name: text('A full ref, such as refs/pull/1/head. It wins over semver, tag and branch.'),
+      semver: text('A range of versions among the tags. It wins over tag and branch.'),
+      tag: text('It wins over branch.'),
+      branch: text('The default is master.'),
+    })
+    .optional(),
+  ignore: text('Files to leave out, in the format of .gitignore.'),
+  sparseCheckout: z.array(z.string()).describe('The only folders to check out.').optional(),
+  provider: z
+    .enum(['generic', 'aws', 'azure', 'github'])
+    .describe('Keelson itself logs in only as generic.')
+    .optional(),
+  serviceAccountName: text(REFUSED),
+  proxySecretRef: named.describe(REFUSED).optional(),
+  recurseSubmodules: flag(REFUSED),
+  include: z
+    .array(z.strictObject({ repository: named, fromPath: z.string().optional(), toPath: z.string().optional() }))
+    .describe(REFUSED)
+    .optional(),
+  verify: z
+    .strictObject({ mode: z.enum(['head', 'HEAD', 'Tag', 'TagAndHEAD']).optional(), secretRef: named })
+    .describe(REFUSED)
+    .optional(),
+  gitImplementation: z.enum(['go-git', 'libgit2']).describe('Obsolete. Keelson runs git.').optional(),
+  accessFrom,
+});
+
+/** Loose, since source-controller records more here than Keelson reads. */
+export const sourceStatusSchema = z.looseObject({
+  observedGeneration: z.int().optional(),
+  conditions: z.array(conditionSchema).optional(),
+  lastHandledReconcileAt: text('The last reconcile.fluxcd.io/requestedAt that was acted on.'),
+  artifact: z
+    .looseObject({ url: z.string().optional(), digest: z.string().optional(), revision: z.string().optional() })
+    .describe('What source-controller has published. Keelson never writes it.')
+    .optional(),
+});
+
+interface SourceDefinition {
+  readonly kind: string;
+  readonly plural: string;
+  readonly short: string;
+  readonly spec: z.ZodType;
+  /** The fields that only source-controller can honour. */
+  readonly refused: readonly string[];
+}
+
+export const SOURCES: readonly SourceDefinition[] = [
+  {
+    kind: 'HelmRepository',
+    plural: 'helmrepositories',
+    short: 'helmrepo',
+    spec: helmRepositorySpec,
+    refused: ['accessFrom'],
+  },
+  {
+    kind: 'OCIRepository',
+    plural: 'ocirepositories',
+    short: 'ocirepo',
+    spec: ociRepositorySpec,
+    refused: ['verify', 'serviceAccountName', 'proxySecretRef', 'ignore'],
+  },
+  {
+    kind: 'GitRepository',
+    plural: 'gitrepositories',
+    short: 'gitrepo',
+    spec: gitRepositorySpec,
+    refused: ['verify', 'serviceAccountName', 'proxySecretRef', 'recurseSubmodules', 'include', 'accessFrom'],
+  },
+];

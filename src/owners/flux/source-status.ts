@@ -1,0 +1,63 @@
+import { type Condition, condition, conditionsOf } from '../../kube/conditions.js';
+import { type JsonObject, listAt, numberAt, stringAt, stringsAt } from '../../manifest/json.js';
+import { formatTime } from '../../util/duration.js';
+import { tokenOf } from './requests.js';
+
+export const FETCH_FAILED = 'FetchFailed';
+const SETTLE_MS = 60_000;
+
+export interface Observation {
+  /** Absent if the source could be read. */
+  readonly failure?: { readonly reason: string; readonly message: string };
+  /** Whether a chart was fetched just now, rather than taken from the cache. */
+  readonly fetched: boolean;
+}
+
+export function readyOf(source: JsonObject): Condition | undefined {
+  return conditionsOf(source).find(({ type }) => type === 'Ready');
+}
+
+/**
+ * The status to write, if any. Each write wakes every release that uses the source, and those can disagree:
+ * one has a chart in the cache while another cannot fetch its own. So a failed fetch is withdrawn only by a
+ * successful one, and reworded at most once a minute.
+ */
+export function sourceStatus(
+  source: JsonObject,
+  { failure, fetched }: Observation,
+  now: number,
+): JsonObject | undefined {
+  if (belongsToSourceController(source)) return undefined;
+  const observedGeneration = numberAt(source, 'metadata', 'generation');
+  const lastHandledReconcileAt = tokenOf(source, 'requestedAt');
+  const next = condition(
+    'Ready',
+    !failure,
+    failure?.reason ?? 'Succeeded',
+    failure?.message ?? 'Keelson can read this source.',
+  );
+  const old = readyOf(source);
+  const isCurrent =
+    old?.observedGeneration === observedGeneration &&
+    stringAt(source, 'status', 'lastHandledReconcileAt') === lastHandledReconcileAt;
+  if (old && isCurrent) {
+    if (old.reason === next.reason && old.message === next.message) return undefined;
+    const settled = now - Date.parse(old.lastTransitionTime) >= SETTLE_MS;
+    if (old.reason === FETCH_FAILED && (failure ? failure.reason === FETCH_FAILED && !settled : !fetched))
+      return undefined;
+  }
+  const lastTransitionTime = old?.status === 'True' && !failure ? old.lastTransitionTime : formatTime(now);
+  return {
+    observedGeneration,
+    lastHandledReconcileAt,
+    conditions: [{ ...next, observedGeneration, lastTransitionTime }],
+  };
+}
+
+function belongsToSourceController(source: JsonObject): boolean {
+  return (
+    stringAt(source, 'status', 'artifact', 'url') !== undefined ||
+    stringsAt(source, 'metadata', 'finalizers').includes('finalizers.fluxcd.io') ||
+    listAt(source, 'metadata', 'managedFields').some((entry) => stringAt(entry, 'manager') === 'source-controller')
+  );
+}

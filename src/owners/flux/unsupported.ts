@@ -1,0 +1,38 @@
+import type { Problem } from '../../policy/problem.js';
+import type { HelmReleaseSpec } from './helm-release-schema.js';
+
+/** Fields that change nothing about the release under Flux either. */
+export function warningsAbout({ chart, rollback }: HelmReleaseSpec): string[] {
+  return [
+    ...(rollback?.recreate ? ['spec.rollback.recreate has no effect, here or in Flux. Remove it.'] : []),
+    ...(chart?.metadata?.labels || chart?.metadata?.annotations
+      ? ['spec.chart.metadata has no effect, since Keelson makes no HelmChart object to carry it.']
+      : []),
+  ];
+}
+
+/** The fields that Keelson would not act on. Two depend on which Helm it runs, where that is known. */
+export function unsupportedIn(spec: HelmReleaseSpec, helmMajor?: 3 | 4): Problem[] {
+  const nativeRendering = { 3: ['nohooks'], 4: ['combined'], any: ['nohooks', 'combined'] }[helmMajor ?? 'any'];
+  const refusals: [used: unknown, field: string, wayOut: string][] = [
+    [spec.kubeConfig?.configMapRef, 'kubeConfig.configMapRef', 'Use kubeConfig.secretRef.'],
+    [
+      spec.chart?.spec.verify,
+      'chart.spec.verify',
+      'Signatures are not verified; remove it, or pin the chart by digest.',
+    ],
+    [spec.healthCheckExprs?.length, 'healthCheckExprs', 'The helm program has no custom health checks; remove it.'],
+    [
+      spec.postRenderStrategy && !nativeRendering.includes(spec.postRenderStrategy),
+      'postRenderStrategy',
+      'Helm 4 renders as "combined" and Helm 3 as "nohooks"; remove it.',
+    ],
+    [spec.waitStrategy?.name === 'poller' && helmMajor === 3, 'waitStrategy.name', '"poller" needs Helm 4.'],
+  ];
+  return refusals
+    .filter(([used]) => used)
+    .map(([, field, wayOut]) => ({
+      path: ['spec', ...field.split('.')],
+      message: `is not supported by Keelson. ${wayOut}`,
+    }));
+}

@@ -1,0 +1,81 @@
+import { backOff, timerDelay } from '../util/delay.js';
+
+export const RETRY_MS = { first: 250, most: 30_000 } as const;
+
+/** Runs work by key: one at a time for each key, a bounded number in all, and again with back-off if it throws. */
+export class WorkQueue {
+  readonly #urgent = new Set<string>();
+  readonly #waiting = new Set<string>();
+  readonly #running = new Map<string, Promise<void>>();
+  readonly #timers = new Map<string, { at: number; timer: NodeJS.Timeout }>();
+  readonly #failures = new Map<string, number>();
+  #stopped = false;
+
+  constructor(
+    private readonly concurrency: number,
+    private readonly work: (key: string) => Promise<void>,
+    private readonly onError: (key: string, error: unknown) => void,
+    private readonly onIdle: () => void = () => undefined,
+  ) {}
+
+  get idle(): boolean {
+    return this.#running.size + this.#urgent.size + this.#waiting.size === 0;
+  }
+
+  /** Urgent keys go first, so that a sweep over all releases does not delay a heal. */
+  add(key: string, urgent = false): void {
+    if (this.#stopped) return;
+    if (urgent) this.#waiting.delete(key);
+    (urgent || this.#urgent.has(key) ? this.#urgent : this.#waiting).add(key);
+    // The caller may be half way through a batch of changes.
+    queueMicrotask(() => this.#pump());
+  }
+
+  /** Of several delays for one key, the shortest counts. One may be longer than a timer holds. */
+  addAfter(key: string, delay: number): void {
+    const at = performance.now() + delay;
+    const set = this.#timers.get(key);
+    if (this.#stopped || (set && set.at <= at)) return;
+    clearTimeout(set?.timer);
+    const step = timerDelay(Math.max(delay, 1));
+    const fire = (): void => {
+      this.#timers.delete(key);
+      if (step < delay) this.addAfter(key, delay - step);
+      else this.add(key);
+    };
+    this.#timers.set(key, { at, timer: setTimeout(fire, step) });
+  }
+
+  /** Starts nothing more, and waits for what is running. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    for (const { timer } of this.#timers.values()) clearTimeout(timer);
+    await Promise.all(this.#running.values());
+  }
+
+  #pump(): void {
+    for (const lane of [this.#urgent, this.#waiting]) {
+      for (const key of lane) {
+        if (this.#stopped || this.#running.size >= this.concurrency) return;
+        if (this.#running.has(key)) continue;
+        lane.delete(key);
+        this.#running.set(key, this.#run(key));
+      }
+    }
+  }
+
+  async #run(key: string): Promise<void> {
+    try {
+      await Promise.resolve().then(() => this.work(key));
+      this.#failures.delete(key);
+    } catch (error) {
+      const failures = (this.#failures.get(key) ?? 0) + 1;
+      this.#failures.set(key, failures);
+      if (!this.#stopped) this.onError(key, error);
+      this.addAfter(key, backOff(failures, RETRY_MS));
+    }
+    this.#running.delete(key);
+    this.#pump();
+    if (this.idle && !this.#stopped) this.onIdle();
+  }
+}

@@ -1,0 +1,62 @@
+import type { KubeClient } from '../kube/client.js';
+import { type Health, Watcher, type WatchHandler, type WatchSpec } from '../kube/watcher.js';
+import { messageOf } from '../util/errors.js';
+import type { Logger } from '../util/logger.js';
+import { Contact } from './connectivity.js';
+
+/** The open watches on one cluster. */
+export class Watches {
+  readonly contact: Contact;
+  readonly #open = new Set<Watcher>();
+  #closed = false;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly log: Logger,
+    private readonly onHealth: () => void,
+  ) {
+    this.contact = new Contact(client.connection);
+  }
+
+  get size(): number {
+    return this.#open.size;
+  }
+
+  /** True once each is open, or has failed and says why. */
+  get tried(): boolean {
+    return [...this.#open].every(({ health }) => health.state !== 'starting');
+  }
+
+  open(spec: WatchSpec, handler: WatchHandler): Watcher {
+    let troubled = false;
+    const onHealth = (health: Health): void => {
+      const fields = { kind: spec.resource.kind, namespace: spec.namespace };
+      if ('error' in health && !health.lasting)
+        this.log.warn(fields, `A watch is down and will be retried. ${messageOf(health.error)}`);
+      else if (troubled && health.state === 'open') this.log.info(fields, 'The watch is open again.');
+      troubled = 'error' in health || (troubled && health.state !== 'open');
+      handler.onHealth(health);
+      this.onHealth();
+    };
+    const watcher = new Watcher(this.client, spec, { ...handler, onHealth, onHeard: () => this.contact.heard() });
+    if (this.#closed) return watcher;
+    this.#open.add(watcher);
+    watcher.start();
+    return watcher;
+  }
+
+  close(watcher: Watcher): void {
+    watcher.stop();
+    this.#open.delete(watcher);
+  }
+
+  relist(): void {
+    for (const watcher of this.#open) watcher.relist();
+  }
+
+  closeAll(): void {
+    this.#closed = true;
+    this.contact.stop();
+    for (const watcher of this.#open) this.close(watcher);
+  }
+}

@@ -1,0 +1,108 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { KEELSON_CRDS } from '../../src/controller/publish/crds.js';
+import * as library from '../../src/index.js';
+import { dig, entriesOf, type Json, listAt, stringAt } from '../../src/manifest/json.js';
+import type { TestCluster } from '../support/cluster.js';
+import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
+import { expectReport } from '../support/owner-fixtures.js';
+import { startWatch } from '../support/watching.js';
+
+// Each folder holds what one released commit stored and printed. Never edit one: add another for the next release.
+const RELEASES = ['2913a4d'];
+const scope = { release: 'app', namespace: 'released' };
+
+function fieldsOf(schema: Json | undefined, path = ''): string[] {
+  const inner = entriesOf(dig(schema, 'properties')).flatMap(([name, value]) => fieldsOf(value, `${path}.${name}`));
+  return [path, ...inner, ...(dig(schema, 'items') ? fieldsOf(dig(schema, 'items'), path) : [])];
+}
+
+describe.each(RELEASES)('what commit %s', (commit) => {
+  const fixture = (name: string) =>
+    JSON.parse(readFileSync(new URL(`${commit}/${name}.json`, import.meta.url), 'utf8'));
+  const [objects, history, offered] = ['objects', 'history', 'interface'].map(fixture);
+  const stored = (kind: string) => objects.find((object: { kind: string }) => object.kind === kind);
+  let plane: ControlPlane;
+  let cluster: TestCluster;
+  let keelson: library.Keelson;
+
+  beforeAll(async () => {
+    plane = await startControlPlane({ controllers: false });
+    cluster = plane.cluster;
+    await cluster.kubectl('create', 'namespace', scope.namespace);
+    await cluster.apply((await cluster.keelson(['crds'])).stdout);
+    await cluster.crdsEstablished();
+    for (const object of objects) {
+      const { apiVersion, kind, metadata } = object;
+      const root = apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`;
+      const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
+      const collection = `${root}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ''}/${plural}`;
+      expect((await cluster.api('POST', `${collection}?fieldValidation=Strict`, object)).status).toBe(201);
+      // Creating it made the test the owner of every field.
+      await cluster.api('PATCH', `${collection}/${metadata.name}`, {
+        metadata: { managedFields: metadata.managedFields },
+      });
+    }
+    // The pause has to be in force.
+    const then = Date.parse(history.entries[0].at);
+    keelson = await library.connect({ kubeconfig: cluster.kubeconfig, env: {}, now: () => then });
+  });
+  afterAll(() => Promise.all([keelson?.close(), plane?.stop()]));
+
+  describe('stored still opens:', () => {
+    it('the journal', async () => {
+      expect(JSON.parse(library.renderJson(await keelson.history(scope)))).toMatchObject(history);
+    });
+
+    it('pauses, policies and what it remembered', async () => {
+      const report = await keelson.diff({ namespace: scope.namespace });
+      expect(JSON.parse(library.renderJson(report))).toMatchObject(fixture('diff'));
+    });
+
+    it('an entry to undo, beside which new ones are saved', async () => {
+      const plan = await keelson.planUndo({ ...scope, id: 1 });
+      if (!plan.possible) throw new Error(plan.reason);
+      await plan.apply();
+      const password = await cluster.kubectl(
+        '-n',
+        scope.namespace,
+        'get',
+        'secret/app',
+        '-o=jsonpath={.data.password}',
+      );
+      expect(atob(password)).toBe('second-passphrase');
+      await keelson.resume({ ...scope, object: 'secret/app' });
+      await keelson.heal({ namespace: scope.namespace });
+      const { entries } = await keelson.history(scope);
+      expect(entries.map(({ id }) => id)).toEqual([5, 4, 3, 2, 1]);
+      expect(entries.slice(1)).toMatchObject(history.entries);
+    });
+
+    it('a DriftReport, whose last correction is carried on', async ({ onTestFinished }) => {
+      await cluster.kubectl('-n', scope.namespace, 'label', 'configmap/app', 'edited=yes');
+      const watching = await startWatch(cluster, ['-n', scope.namespace, '--mode=warn']);
+      onTestFinished(async () => void (await watching.stop()));
+      const { lastCorrection } = stored('DriftReport').status;
+      await expectReport({ cluster, ...scope }, { state: 'drifted', lastCorrection });
+      const served = await (await fetch(`${watching.url}/metrics`)).text();
+      for (const metric of offered.metrics) expect(served).toContain(`# TYPE ${metric}`);
+    });
+  });
+
+  describe('offered is still there:', () => {
+    it.concurrent.for(Object.entries<string[]>(offered.flags))('the flags of %s', async ([command, flags]) => {
+      const { stdout } = await cluster.keelson([command, '--help']);
+      expect(stdout.split(/[\s,]+/)).toEqual(expect.arrayContaining(flags));
+    });
+
+    it('exports', () => {
+      expect(Object.keys(library)).toEqual(expect.arrayContaining(offered.exports));
+    });
+
+    it.each(Object.entries<string[]>(offered.crdFields))('the fields of %s', (kind, fields) => {
+      const crd = KEELSON_CRDS.find((one) => stringAt(one, 'spec', 'names', 'kind') === kind);
+      const schema = dig(listAt(crd, 'spec', 'versions')[0], 'schema', 'openAPIV3Schema');
+      expect(fieldsOf(schema)).toEqual(expect.arrayContaining(fields));
+    });
+  });
+});

@@ -1,0 +1,59 @@
+import { describe, expect, it } from 'vitest';
+import { configMap, deployment, object } from '../../support/manifests.js';
+import { cluster } from '../../support/shared-cluster.js';
+import { fieldsOf, nextSecond, objectsOf, TestRelease } from '../../support/test-release.js';
+import { until } from '../../support/until.js';
+import { startWatch } from '../../support/watching.js';
+
+const secret = (data: string): string => object('v1', 'Secret', `stringData: ${data}`);
+
+describe.concurrent.each([3, 4] as const)('under Helm %i', (major) => {
+  it('what an upgrade left behind is reported by watch and mended by heal', async () => {
+    const first = secret('{a: first, type: second}') + deployment({ pod: 'serviceAccountName: admin,' }) + configMap();
+    const app = await TestRelease.install(cluster, first, major);
+    await app.merge('secret/app', { stringData: { issued: 'third' } }, 'issuer');
+    for (const hello of ['moon', 'mars'])
+      await app.deploy(secret('{a: first}') + deployment() + configMap(`{hello: ${hello}}`));
+    const left = ['data.type', 'spec.template.spec.serviceAccountName'];
+    expect(fieldsOf(await app.diff({}, await app.reader())).sort()).toEqual(left);
+
+    const watching = await startWatch(cluster, ['-n', app.namespace, '--mode', 'heal', '--trust', app.namespace]);
+    try {
+      await app.merge('secret/app', { stringData: { a: 'edited' } });
+      await until('the edit is undone', async () => (await app.get('secret/app')).data?.a === btoa('first'));
+    } finally {
+      await watching.stop();
+    }
+    expect(fieldsOf(await app.diff()).sort()).toEqual(left);
+
+    expect((await app.heal()).summary).toMatchObject({ healedObjects: 2, changes: 0 });
+    expect(Object.keys((await app.get('secret/app')).data ?? {})).toEqual(['a', 'issued']);
+    expect(JSON.stringify((await app.get('deployment/app')).spec)).not.toContain('admin');
+  });
+
+  it('another installer keeps its fields, and gets back those of edited and recreated objects', async () => {
+    const names = ['edited', 'deleted', 'replaced', 'untouched'];
+    const app = await TestRelease.install(
+      cluster,
+      names.map((name) => configMap(undefined, `name: ${name}`)).join(''),
+      major,
+    );
+    for (const name of names)
+      await app.patch(`configmap/${name}`, [['replace', '/metadata/managedFields/0/manager', 'packager']]);
+    expect(objectsOf(await app.diff())).toEqual([]);
+
+    await nextSecond();
+    await nextSecond();
+    await app.merge('configmap/edited', { data: { added: 'x' } }, 'GoogleCloudConsole');
+    const saved = cluster.folder({ saved: await app.kubectl('get', 'configmap/replaced', '-o=yaml') });
+    await app.kubectl('replace', '--force', '-f', `${saved}/saved`, '--field-manager=script');
+    await app.kubectl('delete', 'configmap/deleted');
+    expect((await app.heal()).summary).toMatchObject({ healedObjects: 2, changes: 0 });
+    for (const name of names) {
+      const managers = await app.managers(`configmap/${name}`);
+      expect(managers.filter((one) => one !== 'script/Update')).toEqual([
+        `packager/${major === 4 ? 'Apply' : 'Update'}`,
+      ]);
+    }
+  });
+});

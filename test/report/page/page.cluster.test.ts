@@ -1,0 +1,208 @@
+import { writeFileSync } from 'node:fs';
+import type { Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import path from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { Page } from 'playwright-core';
+import { request } from 'undici';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import type { Happening, ReleaseView } from '../../../src/controller/events.js';
+import { serve } from '../../../src/controller/http/server.js';
+import { type UiSource, uiRoutes } from '../../../src/controller/http/ui.js';
+import { Timeline } from '../../../src/controller/publish/timeline.js';
+import { type ReleaseReport, renderHtml } from '../../../src/index.js';
+import type { Standing, Update } from '../../../src/report/page/model.js';
+import { reportOf } from '../../../src/report/report.js';
+import { inBrowser } from '../../support/browser.js';
+import { configMap } from '../../support/manifests.js';
+import { cluster } from '../../support/shared-cluster.js';
+import { TestRelease } from '../../support/test-release.js';
+import { startWatch, type Watching } from '../../support/watching.js';
+
+const OBJECT = { apiVersion: 'v1', kind: 'ConfigMap', name: 'settings' };
+const UNTIL = '2030-01-01T00:00:00Z';
+const ODD = `</script><i id="odd">'\`&amp;|\u001b[31m`;
+const ODD_SHOWN = ODD.replace('\u001b', '\\u001b');
+
+function report(name: string, actual?: string): ReleaseReport {
+  const change = { path: '/data/a', field: 'data.a', type: 'changed', expected: 'old', actual, by: actual } as const;
+  return {
+    ...{ name, namespace: 'shop', revision: 1, status: 'deployed', errors: [], pauses: [], checked: 1 },
+    state: actual ? 'drifted' : 'in-sync',
+    objects: actual ? [{ ...OBJECT, state: 'modified', changes: [change], notes: [], exempt: [] }] : [],
+  };
+}
+
+function view(name: string, actual?: string): ReleaseView {
+  const subject = { namespace: 'shop', name };
+  return { subject, report: report(name, actual), mode: 'warn', contested: [], usedRules: [] };
+}
+
+function fileUrl(content: string): string {
+  const file = path.join(cluster.folder(), 'drift.html');
+  writeFileSync(file, content);
+  return pathToFileURL(file).href;
+}
+
+async function served(source: Partial<UiSource>, port = 0): Promise<{ url: string; port: number; stop(): void }> {
+  const routes = uiRoutes({
+    hosts: [],
+    scope: '',
+    standing: () => 'live',
+    contacts: () => [],
+    views: () => [],
+    heals: () => [],
+    ...source,
+  });
+  const server: Server = await serve({ host: '127.0.0.1', port }, routes);
+  const stop = (): void => server.close().closeAllConnections();
+  onTestFinished(stop);
+  const address = server.address() as AddressInfo;
+  return { url: `http://127.0.0.1:${address.port}/`, port: address.port, stop };
+}
+
+const shown = (page: Page) => page.locator('#releases > :not([hidden]) .name').allTextContents();
+const cells = (page: Page, list: string) => page.locator(`${list} td`).allTextContents();
+
+describe('on a cluster', () => {
+  let app: TestRelease;
+  let watch: Watching;
+  beforeAll(async () => {
+    app = await TestRelease.install(cluster, configMap('{file: "one\\ntwo\\n"}'));
+    watch = await startWatch(cluster, ['-n', app.namespace, '--mode=heal', '--ui', '--ui-host=drift.example']);
+  });
+  afterAll(() => watch.stop());
+
+  it('answers only to its own host names, while probes answer to any', async () => {
+    const status = async (route: string, host: string): Promise<number> => {
+      const { statusCode, body } = await request(watch.url + route, { headers: { host } });
+      await body.dump();
+      return statusCode;
+    };
+    for (const host of ['localhost:1', '[::1]:1', '127.0.0.1', 'Drift.example:443'])
+      expect(await status('/', host), host).toBe(200);
+    for (const route of ['/', '/updates'])
+      for (const host of ['other.example', 'localhost.example', '127.0.0.1.example'])
+        expect(await status(route, host), host).toBe(403);
+    for (const route of ['/healthz', '/metrics']) expect(await status(route, 'other.example')).toBe(200);
+    expect((await fetch(watch.url, { method: 'POST' })).status).toBe(405);
+  });
+
+  it('is off without --ui, and --ui-host alone is refused', async () => {
+    const plain = await startWatch(cluster, ['-n', await cluster.namespace()]);
+    onTestFinished(async () => void (await plain.stop()));
+    expect((await fetch(plain.url)).status).toBe(404);
+    expect((await cluster.keelson(['watch', '--ui-host=a'])).stderr).toContain('--ui-host needs --ui');
+  });
+
+  inBrowser('shows a heal and a paused change live, and the same in a file without JavaScript', async (open) => {
+    const page = await open(watch.url);
+    await app.merge('configmap/app', { data: { file: 'one\n2\n' } }, 'night-shift');
+    await page.locator('#heals summary', { hasText: 'by night-shift' }).waitFor();
+    expect(await cells(page, '#heals')).toEqual(['@@ -1,2 +1,2 @@', 'one', 'one', 'two', '2']);
+
+    await cluster.keelson(['pause', 'app', '-n', app.namespace, '--for=1h', '--reason=outage']);
+    await app.merge('configmap/app', { data: { file: 'one\nfix\n' } }, 'on-call');
+    await page.locator('#holds', { hasText: 'outage' }).waitFor();
+    await page.locator('#releases ins', { hasText: 'fix' }).waitFor({ state: 'attached' });
+
+    const { stdout } = await cluster.keelson(['diff', '-n', app.namespace, '-o', 'html']);
+    const file = await open(fileUrl(stdout), { javaScriptEnabled: false });
+    expect(await file.locator('#releases').innerText()).toMatch(
+      /data\.file paused changed by on-call at or before \d{4}-/,
+    );
+    expect(await cells(file, '#releases')).toEqual(await cells(page, '#releases'));
+  });
+});
+
+describe('the file', () => {
+  inBrowser('shows markup and escapes as plain text, in light and dark', async (open) => {
+    const release = { ...report(ODD, ODD), pauses: [{ until: ODD, reason: ODD, source: 'pause' as const }] };
+    const page = await open(fileUrl(renderHtml(reportOf([release], [ODD], [ODD]))), { colorScheme: 'light' });
+    expect(await page.locator('i').count()).toBe(0);
+    expect(await shown(page)).toEqual([`shop/${ODD_SHOWN}`]);
+    expect(await cells(page, '#releases')).toEqual(['old', ODD_SHOWN]);
+    const background = () => page.evaluate('getComputedStyle(document.body).backgroundColor');
+    const light = await background();
+    await page.emulateMedia({ colorScheme: 'dark' });
+    expect(await background()).not.toBe(light);
+  });
+});
+
+describe('the live page', () => {
+  inBrowser('filters 1,000 releases by keyboard, and an update keeps focus, filter and open rows', async (open) => {
+    const views = Array.from({ length: 1000 }, (_, index) => view(`app-${index}`, index === 991 ? 'new' : undefined));
+    const page = await open((await served({ views: () => views })).url);
+    await page.keyboard.type('/app-99');
+    expect(await shown(page)).toHaveLength(11);
+    for (const key of ['Tab', 'Tab', 'Tab', 'Enter']) await page.keyboard.press(key);
+    expect(await page.locator(':focus .name').textContent()).toBe('shop/app-990');
+
+    views[990] = view('app-990', 'hotfix');
+    views.pop();
+    await page.locator('ins', { hasText: 'hotfix' }).waitFor();
+    expect(await page.locator(':focus .name').textContent()).toBe('shop/app-990');
+    expect(await page.locator('#matches').textContent()).toBe('10 of 999 shown');
+    await page.locator('.tile', { hasText: '2 Drifted' }).press('Space');
+    expect(await shown(page)).toEqual(['shop/app-990', 'shop/app-991']);
+  });
+
+  inBrowser('tells of a standby and a lost connection, and catches up with a new process', async (open) => {
+    let standing: Standing = 'live';
+    const first = await served({ views: () => [view('web')], standing: () => standing });
+    const page = await open(first.url);
+    standing = 'standby';
+    await page.locator('#standing', { hasText: 'Standby' }).waitFor();
+    first.stop();
+    await page.locator('#standing', { hasText: 'Connection lost' }).waitFor();
+
+    const remote: ReleaseView = {
+      ...view('web'),
+      subject: { namespace: 'shop', name: 'web', remote: { cluster: 'fleet/edge', owner: OBJECT, namespace: 'fleet' } },
+      contested: [{ ...OBJECT, field: 'data.a', manager: 'rival', retryAt: UNTIL }],
+    };
+    await served({ views: () => [view('web', 'new'), remote] }, first.port);
+    await page.locator('#standing', { hasText: 'Live' }).waitFor();
+    expect(await cells(page, '#releases')).toEqual(['old', 'new']);
+    expect(await page.locator('#holds').textContent()).toMatch(/cluster fleet\/edge.*rival keeps changing data\.a/);
+  });
+
+  inBrowser('says since when nothing has been heard, and that a failed release is not healed', async (open) => {
+    let trouble: string | undefined;
+    const failed: ReleaseView = {
+      ...view('web'),
+      report: { ...report('web'), status: 'failed' },
+      mode: 'heal',
+      notHealing: { reason: 'ReleaseFailed', message: 'Nothing is healed.' },
+    };
+    const contacts = () => [{ heardAt: Date.parse(UNTIL), trouble }];
+    const page = await open((await served({ views: () => [failed], contacts })).url);
+    expect(await page.locator('#releases summary').textContent()).toMatch(/failed.*not healing$/s);
+    trouble = 'The API server does not answer.';
+    await page.locator('#standing', { hasText: 'Out of touch' }).waitFor();
+    expect(await page.locator('#contact').textContent()).toContain(`since ${UNTIL}. ${trouble}`);
+  });
+
+  it('is sent only the rows that have changed', async () => {
+    const views = [view('a'), view('b')];
+    const { url } = await served({ views: () => views });
+    const since = async (cursor: string) => (await (await fetch(`${url}updates?since=${cursor}`)).json()) as Update;
+    const { cursor } = await since('');
+    views[0] = view('a');
+    expect((await since(cursor)).lists).toBeUndefined();
+    views[1] = view('b', 'new');
+    expect((await since(cursor)).lists?.releases?.map((entry) => entry.length)).toEqual([2, 1]);
+  });
+
+  it('keeps a timeline that is bounded in entries and in size', () => {
+    const timeline = new Timeline(Date.now);
+    const healed = (value: string): Happening => {
+      const changes = report('web', value).objects[0]?.changes ?? [];
+      return { kind: 'corrected', subject: { namespace: 'shop', name: 'web' }, object: OBJECT, changes, seconds: 0 };
+    };
+    for (let index = 0; index < 1000; index++) timeline.record(healed('small'));
+    expect([timeline.heals.length, timeline.heals[0]?.id]).toEqual([100, 1000]);
+    for (let index = 0; index < 5; index++) timeline.record(healed('x'.repeat(400_000)));
+    expect(timeline.heals).toHaveLength(2);
+  });
+});
