@@ -1,0 +1,16 @@
+export type Subscriber<Event> = (event: Event) => void;
+
+/** One stream of events. Subscribers are called at once and in order, so they must only note what to do. */
+export class EventBus<Event> {
+  readonly #subscribers = new Set<Subscriber<Event>>();
+
+  /** Returns the function that unsubscribes. */
+  subscribe(subscriber: Subscriber<Event>): () => void {
+    this.#subscribers.add(subscriber);
+    return () => void this.#subscribers.delete(subscriber);
+  }
+
+  emit(event: Event): void {
+    for (const subscriber of this.#subscribers) subscriber(event);
+  }
+}
