@@ -46,12 +46,12 @@ export function accessUnderHelm(own: Access, env: Environment): Access {
       throw new KeelsonError(`The plugin cannot follow Helm's ${variable}${flag ? ` (${flag})` : ''}. ${advice}`);
   }
   // Mixing the two sets would, for one, pair the namespace of Helm's context with the cluster of another.
-  const rivals = [
+  const replacedFlags = [
     [own.context, '--context', '--kube-context'],
     [own.as, '--as', '--kube-as-user'],
     [own.asGroups, '--as-group', '--kube-as-group'],
   ] as const;
-  for (const [value, flag, helmFlag] of rivals) {
+  for (const [value, flag, helmFlag] of replacedFlags) {
     if (value !== undefined) throw new KeelsonError(`Under Helm, write ${helmFlag} instead of ${flag}.`);
   }
   // Helm's --kubeconfig arrives as KUBECONFIG. A mistyped one must fail, not fall back on a pod's own cluster.

@@ -3,9 +3,9 @@ import { formatTime } from '../util/duration.js';
 import { act } from './actions/act.js';
 import { type Decision, decide } from './decide.js';
 import type { Desired } from './desired.js';
-import type { Attempt, Blocked, Phase, Progress, Recorded, Standing } from './managed-api.js';
+import type { Attempt, Blocked, Phase, Progress, Recorded, StatusUpdate } from './managed-api.js';
 import type { Observed } from './observe.js';
-import type { Site } from './release-client.js';
+import type { ReleaseClient } from './release-client.js';
 import { stateOf } from './release-state.js';
 import { remediesOf } from './remedies.js';
 
@@ -13,7 +13,7 @@ import { remediesOf } from './remedies.js';
 const MAX_ACTIONS = 6;
 const RETRY_MS = { first: 1000, most: 300_000 } as const;
 
-export type Publish = (standing: Standing, observed: Observed | undefined) => Promise<void>;
+export type Publish = (update: StatusUpdate, observed: Observed | undefined) => Promise<void>;
 
 /** The object's status, which is all that is remembered between passes. */
 export interface Ledger {
@@ -32,25 +32,25 @@ export interface Converged {
 
 /** Observes, decides and acts until the release is as desired, or nothing more can be done now. */
 export async function converge(
-  site: Site,
+  client: ReleaseClient,
   wanted: Desired,
   first: Observed | undefined,
   { progress: start, history, publish }: Ledger,
 ): Promise<Converged> {
-  const { now } = site.cluster;
+  const { now } = client.cluster;
   let [desired, observed, progress] = [wanted, first, start];
   let attempt: Attempt | undefined;
   let warnings: readonly string[] = [];
   const tell = async (phase: Phase, resumeAt?: number): Promise<Converged> => {
     await publish(
-      { phase, target: site.target, desired, progress, head: observed?.head ?? null, attempt, warnings },
+      { phase, target: client.target, desired, progress, head: observed?.head ?? null, attempt, warnings },
       observed,
     );
     return { phase, resumeAt };
   };
 
   for (let actions = 0; ; actions++) {
-    const state = stateOf(observed, desired, progress, { history: history(), upstream: site.upstream });
+    const state = stateOf(observed, desired, progress, { history: history(), upstream: client.upstream });
     const remedies = remediesOf(observed, history(), desired, progress);
     const decision = decide({ state, desired, progress, remedies, now: now() });
     if (decision.action === 'rest') {
@@ -69,7 +69,7 @@ export async function converge(
     if (decision.action === 'install' || decision.action === 'upgrade')
       progress = { ...progress, lastAction: decision.action };
     await tell({ kind: 'acting', action: decision.action });
-    const acted = await act(site, decision.action, desired, observed, progress, remedies);
+    const acted = await act(client, decision.action, desired, observed, progress, remedies);
     ({ attempt, observed, progress, warnings } = acted);
     if (decision.action === 'install' || decision.action === 'upgrade') desired = { ...desired, force: false };
     if (acted.blocked) return tell(blockedPhase(acted.blocked));

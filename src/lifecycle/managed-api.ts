@@ -106,7 +106,7 @@ export type Phase =
   | { readonly kind: 'observing' };
 
 /** Where things stand. It is published before each action and at the end of each pass; messages are already masked. */
-export interface Standing {
+export interface StatusUpdate {
   readonly phase: Phase;
   /** These are absent if the pass did not get that far. */
   readonly target?: Target;
@@ -114,7 +114,7 @@ export interface Standing {
   readonly progress?: Progress;
   /** The highest revision; null if there is no release. */
   readonly head?: Snapshot | null;
-  /** The action that has finished since the last standing. */
+  /** The action that has finished since the last update. */
   readonly attempt?: Attempt;
   readonly drift?: { readonly drifted: boolean; readonly message: string };
   readonly warnings: readonly string[];
@@ -150,7 +150,7 @@ export interface ManagedApi {
   /** Digests of manifests that the status records as Keelson's own work. A release with one is not forged. */
   vouchedFor(object: JsonObject): readonly string[];
   /** The whole new status. `object` has the present one. */
-  statusOf(object: JsonObject, standing: Standing, now: number): JsonObject;
+  statusOf(object: JsonObject, update: StatusUpdate, now: number): JsonObject;
   /** Annotations to set on the object together with its finalizer. */
   annotationsFor?(object: JsonObject): Readonly<Record<string, string>>;
   /** Runs whenever the release is ready. */

@@ -8,7 +8,7 @@ import { type Converged, converge, type Publish } from './converge.js';
 import type { Target, UninstallOptions } from './desired.js';
 import { Blocked, type Inputs, type ManagedApi, SECRET_KIND, SERVICE_ACCOUNT_KIND } from './managed-api.js';
 import { type Observed, observe } from './observe.js';
-import type { Site } from './release-client.js';
+import type { ReleaseClient } from './release-client.js';
 
 const RELEASE_NAME = /^(?=.{1,53}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 const NAMESPACE = /^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
@@ -21,11 +21,11 @@ export interface Reconciliation {
   current(): JsonObject;
   readonly inputs: Inputs;
   readonly publish: Publish;
-  siteAt(target: Target): Promise<Site>;
+  clientFor(target: Target): Promise<ReleaseClient>;
   setFinalizer(present: boolean): Promise<void>;
   /** Names the object with this uid, if it still exists and manages this release. */
   describeClaimant(uid: string, target: Target): string | undefined;
-  whenReady(site: Site): Promise<void>;
+  whenReady(client: ReleaseClient): Promise<void>;
 }
 
 export type Reconciled = Converged & { readonly intervalMs?: number };
@@ -58,13 +58,13 @@ export async function reconcile(pass: Reconciliation): Promise<Reconciled | unde
     await pass.publish({ phase: { kind: 'acting', action: 'uninstall' }, head: null, warnings: [] }, undefined);
   }
 
-  const site = await pass.siteAt(target);
-  const observed = await observe(site.client, target);
-  const rival = rivalOf(pass, observed, target);
-  if (rival)
+  const client = await pass.clientFor(target);
+  const observed = await observe(client.kube, target);
+  const otherOwner = otherOwnerOf(pass, observed, target);
+  if (otherOwner)
     throw new Blocked(
       'ReleaseTaken',
-      `${rival} already manages the release ${releaseKey(target)}. Give one of the two another release name.`,
+      `${otherOwner} already manages the release ${releaseKey(target)}. Give one of the two another release name.`,
     );
   if (observed && observed.head.status !== 'uninstalled' && observed.targetNamespace !== target.targetNamespace) {
     throw new Blocked(
@@ -72,19 +72,19 @@ export async function reconcile(pass: Reconciliation): Promise<Reconciled | unde
       `The release ${releaseKey(target)} is installed in the namespace ${observed.targetNamespace}, not in ${target.targetNamespace}. Correct the namespace, or choose another release name.`,
     );
   }
-  const publish: Publish = async (standing, seen) => {
-    if (standing.phase.kind === 'ready')
-      await pass.whenReady(site).catch(async (error: unknown) => {
+  const publish: Publish = async (update, seen) => {
+    if (update.phase.kind === 'ready')
+      await pass.whenReady(client).catch(async (error: unknown) => {
         // What was attempted must be recorded even so.
         await pass.publish(
-          { ...standing, phase: { kind: 'waiting', reason: 'Finishing', message: 'The release is deployed.' } },
+          { ...update, phase: { kind: 'waiting', reason: 'Finishing', message: 'The release is deployed.' } },
           seen,
         );
         throw error;
       });
-    await pass.publish(standing, seen);
+    await pass.publish(update, seen);
   };
-  const converged = await converge(site, desired, observed, {
+  const converged = await converge(client, desired, observed, {
     progress: api.progressOf(object, desired),
     history: () => api.historyOf?.(pass.current()),
     publish,
@@ -109,7 +109,7 @@ function checkNames({ name, namespace, targetNamespace }: Target): void {
     );
 }
 
-function rivalOf(
+function otherOwnerOf(
   { object, describeClaimant }: Reconciliation,
   observed: Observed | undefined,
   target: Target,
@@ -155,17 +155,17 @@ async function remove(
   options: UninstallOptions,
   recorded: boolean,
 ): Promise<void> {
-  const site = await pass.siteAt(target);
-  const observed = await observe(site.client, target);
-  if (!observed || rivalOf(pass, observed, target) || !(recorded || observed.owner === site.owner)) return;
+  const client = await pass.clientFor(target);
+  const observed = await observe(client.kube, target);
+  if (!observed || otherOwnerOf(pass, observed, target) || !(recorded || observed.owner === client.owner)) return;
   // A release of this name whose objects are elsewhere is not the one that the status speaks of.
-  if (observed.owner !== site.owner && observed.targetNamespace !== target.targetNamespace) return;
+  if (observed.owner !== client.owner && observed.targetNamespace !== target.targetNamespace) return;
   if (observed.head.status === 'uninstalled' && options.keepHistory) return;
   await pass.publish(
     { phase: { kind: 'acting', action: 'uninstall' }, target, head: observed.head, warnings: [] },
     observed,
   );
   if (observed.madeHere && isHeld(observed.head) && observed.head.status !== 'uninstalling')
-    await unlock(site, observed.stored.head);
-  await uninstall(site, options);
+    await unlock(client, observed.stored.head);
+  await uninstall(client, options);
 }

@@ -7,13 +7,13 @@ import type { Target } from './desired.js';
 import type { Upstream } from './managed-api.js';
 
 /** One release's place, and the means to act there. */
-export interface Site {
+export interface ReleaseClient {
   readonly target: Target;
   /** The uid of the object that the release is managed for. */
   readonly owner: string;
   readonly upstream: Upstream;
   /** Acts as the release's user. */
-  readonly client: KubeClient;
+  readonly kube: KubeClient;
   readonly cluster: Cluster;
   readonly setting: HelmSetting;
   /** For undoing edits that stand in an upgrade's way. */
@@ -22,6 +22,6 @@ export interface Site {
   inTurn<T>(work: () => Promise<T>): Promise<T>;
 }
 
-export function helmAt(site: Site, call: HelmCall): Promise<HelmResult> {
-  return site.inTurn(() => runOnRelease(site.setting, site.client, site.target, call));
+export function helmAt(client: ReleaseClient, call: HelmCall): Promise<HelmResult> {
+  return client.inTurn(() => runOnRelease(client.setting, client.kube, client.target, call));
 }

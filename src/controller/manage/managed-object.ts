@@ -1,7 +1,7 @@
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import { FAILURE_REASONS } from '../../lifecycle/actions/act.js';
-import type { ManagedApi, Snapshot, Standing } from '../../lifecycle/managed-api.js';
+import type { ManagedApi, Snapshot, StatusUpdate } from '../../lifecycle/managed-api.js';
 import type { Observed } from '../../lifecycle/observe.js';
 import { equal, type JsonObject, objectAt, stringAt, stringsAt } from '../../manifest/json.js';
 import { refOf, resourceVersionOf } from '../../manifest/object.js';
@@ -62,10 +62,10 @@ export class ManagedObject {
     return this.#redactor.message(text);
   }
 
-  async publish(raw: Standing, observed: Observed | undefined, now: number): Promise<void> {
-    const standing = this.#masked(raw, observed);
-    const { attempt, warnings, phase } = standing;
-    const status = this.api.statusOf(this.#object, standing, now);
+  async publish(raw: StatusUpdate, observed: Observed | undefined, now: number): Promise<void> {
+    const update = this.#masked(raw, observed);
+    const { attempt, warnings, phase } = update;
+    const status = this.api.statusOf(this.#object, update, now);
     const changed = !equal(status, objectAt(this.#object, 'status'));
     if (changed) {
       this.#latest = await setStatus(this.client, this.resource, this.#object, status);
@@ -87,8 +87,8 @@ export class ManagedObject {
   }
 
   /** helm's errors quote values and whole patches. */
-  #masked(standing: Standing, observed: Observed | undefined): Standing {
-    const { phase, attempt, head, desired } = standing;
+  #masked(update: StatusUpdate, observed: Observed | undefined): StatusUpdate {
+    const { phase, attempt, head, desired } = update;
     for (const secret of desired?.secrets ?? []) this.#redactor.learnForGood(Buffer.from(secret).toString('base64'));
     if (attempt?.ok === false || head?.status === 'failed')
       for (const secret of observed?.secrets() ?? []) this.#redactor.learn(secret);
@@ -96,11 +96,11 @@ export class ManagedObject {
     // A message of success holds only names, and a Secret value that equals one must not garble it.
     const message = attempt && (attempt.ok ? attempt.message : this.mask(attempt.message));
     return {
-      ...standing,
+      ...update,
       phase: 'message' in phase ? { ...phase, message: this.mask(phase.message) } : phase,
       attempt: attempt && { ...attempt, message: message ?? '', made: attempt.made && snapshot(attempt.made) },
       head: head && snapshot(head),
-      warnings: standing.warnings.map((warning) => this.mask(warning)),
+      warnings: update.warnings.map((warning) => this.mask(warning)),
     };
   }
 }

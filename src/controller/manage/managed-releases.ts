@@ -1,7 +1,7 @@
 import type { Release } from '../../engine/release/release.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import type { Target } from '../../lifecycle/desired.js';
-import type { Standing } from '../../lifecycle/managed-api.js';
+import type { StatusUpdate } from '../../lifecycle/managed-api.js';
 import { describeRef, type ObjectRef } from '../../manifest/object.js';
 import type { Policy } from '../../policy/policy.js';
 import { count } from '../../report/plain-text.js';
@@ -32,7 +32,7 @@ export function clusterOf({ kubeconfig }: Target): string | undefined {
 export class ManagedReleases {
   readonly #claims = new Map<string, Claim>();
   readonly #byPlace = new Map<string, Set<string>>();
-  readonly #drift = new Map<string, Standing['drift']>();
+  readonly #drift = new Map<string, StatusUpdate['drift']>();
 
   get(key: string): Claim | undefined {
     return this.#claims.get(key);
@@ -72,7 +72,7 @@ export class ManagedReleases {
     });
   }
 
-  driftAt(target: Target): Standing['drift'] {
+  driftAt(target: Target): StatusUpdate['drift'] {
     return this.#drift.get(placeKey(target, clusterOf(target)));
   }
 

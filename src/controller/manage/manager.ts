@@ -26,8 +26,8 @@ import type { OwnerWatch } from '../policies/owner-watch.js';
 import type { Notice } from '../publish/event-recorder.js';
 import { ManagedObject, setStatus } from './managed-object.js';
 import { clusterOf, ManagedReleases } from './managed-releases.js';
-import { type SiteOptions, Sites } from './release-clients.js';
-import { RivalWatch } from './upstream-watch.js';
+import { type ReleaseClientOptions, ReleaseClients } from './release-clients.js';
+import { UpstreamWatch } from './upstream-watch.js';
 import { WatchedInputs } from './watched-inputs.js';
 
 /** Passes mostly wait for helm, which has a limit of its own. */
@@ -39,7 +39,7 @@ export interface ManageSettings extends Pick<Inputs, 'defaultServiceAccount' | '
   readonly setting: HelmSetting;
 }
 
-export interface ManagerOptions extends ManageSettings, Omit<SiteOptions, 'inTurn' | 'upstream'> {
+export interface ManagerOptions extends ManageSettings, Omit<ReleaseClientOptions, 'inTurn' | 'upstream'> {
   readonly place: Home;
   readonly owners: OwnerWatch;
   answersFor(owner: Owner): boolean;
@@ -57,7 +57,7 @@ export class Manager {
   readonly #queue: WorkQueue;
   readonly #inputs: WatchedInputs;
   readonly #charts: ChartStore;
-  readonly #rivals: RivalWatch;
+  readonly #upstream: UpstreamWatch;
   readonly #inTurn = takeTurns();
   readonly #refusals = new Map<Family, string | undefined>();
   /** Objects that wait out a failure. Only a change to them or to their inputs cuts that short. */
@@ -76,7 +76,7 @@ export class Manager {
     );
     this.#inputs = new WatchedInputs(home, place.guard.watches, (key) => this.#wake(key));
     this.#charts = new ChartStore({ ...setting, env: setting.helm.env, now: home.now });
-    this.#rivals = new RivalWatch(place.guard.watches, families, home.now, () => this.#rivalsChanged());
+    this.#upstream = new UpstreamWatch(place.guard.watches, families, home.now, () => this.#upstreamChanged());
     owners.listen((kind, object) => {
       if (this.#apis.some((api) => api.kind === kind)) this.#wake(keyOf(object));
     });
@@ -89,9 +89,9 @@ export class Manager {
 
   /** Nothing is acted on before it is known who else is at work, and which other objects there are. */
   resume(): void {
-    if (this.#begun || !this.#rivals.settled || !this.options.owners.settled) return;
+    if (this.#begun || !this.#upstream.settled || !this.options.owners.settled) return;
     this.#begun = true;
-    this.#rivalsChanged();
+    this.#upstreamChanged();
     for (const family of this.options.families) {
       if (this.#apis.some((api) => api.family === family && this.options.owners.informerOf(api.kind)?.resource))
         continue;
@@ -111,17 +111,17 @@ export class Manager {
   }
 
   async stop(): Promise<void> {
-    this.#rivals.stop();
+    this.#upstream.stop();
     await this.#queue.stop();
   }
 
-  #rivalsChanged(): void {
+  #upstreamChanged(): void {
     if (!this.#begun) return;
     for (const family of this.options.families) {
-      const rival = this.#rivals.activeRival(family);
-      if (rival && rival !== this.#refusals.get(family))
-        this.options.place.log.error({}, `Refusing to manage ${family} objects. ${rival}`);
-      this.#refusals.set(family, rival);
+      const refusal = this.#upstream.whyRefused(family);
+      if (refusal && refusal !== this.#refusals.get(family))
+        this.options.place.log.error({}, `Refusing to manage ${family} objects. ${refusal}`);
+      this.#refusals.set(family, refusal);
     }
     this.#sweep();
   }
@@ -146,7 +146,7 @@ export class Manager {
     const mayAct = owner && api && resource && this.#begun && answersFor(owner);
     const result = await this.#inputs.during(key, async () => {
       if (!mayAct) return undefined;
-      if (this.#rivals.activeRival(api.family)) return this.#handBack(key, api, owner, resource);
+      if (this.#upstream.whyRefused(api.family)) return this.#handBack(key, api, owner, resource);
       this.#handedBack.delete(key);
       const object = await home.client.get(resource, owner.ref);
       return (
@@ -178,12 +178,12 @@ export class Manager {
     const { object } = managed;
     const uid = stringAt(object, 'metadata', 'uid') ?? '';
     const inputs = this.#inputsFor(key);
-    const sites = this.#sitesFor(api, owner, uid, inputs);
+    const clients = this.#clientsFor(api, owner, uid, inputs);
     const claim = (target: Target, holds: boolean): void =>
       this.#claim(key, { ref: owner.ref, uid, target, holds, vouched: api.vouchedFor(managed.object) });
-    const publish: Publish = async (standing, observed) => {
-      const { target, phase } = standing;
-      await managed.publish({ ...standing, drift: target && this.releases.driftAt(target) }, observed, home.now());
+    const publish: Publish = async (update, observed) => {
+      const { target, phase } = update;
+      await managed.publish({ ...update, drift: target && this.releases.driftAt(target) }, observed, home.now());
       if (target) claim(target, phase.kind !== 'observing');
     };
     try {
@@ -193,9 +193,9 @@ export class Manager {
         current: () => managed.object,
         inputs,
         publish,
-        siteAt: (target) => {
+        clientFor: (target) => {
           claim(target, this.releases.get(key)?.holds ?? false);
-          return sites.at(target);
+          return clients.open(target);
         },
         setFinalizer: (present) => managed.setFinalizer(present),
         describeClaimant: (other, target) => {
@@ -204,8 +204,8 @@ export class Manager {
           );
           return claimant && describeRef(claimant.ref);
         },
-        whenReady: async ({ target, client, cluster }) =>
-          api.whenReady?.(object, target, { home: home.client, target: client, targetDiscovery: cluster.discovery }),
+        whenReady: async ({ target, kube, cluster }) =>
+          api.whenReady?.(object, target, { home: home.client, target: kube, targetDiscovery: cluster.discovery }),
       });
     } catch (error) {
       if (setting.signal.aborted || hasStatus(error, 409) || error instanceof ReleaseMovedError) throw error;
@@ -215,7 +215,7 @@ export class Manager {
       await managed.publish({ phase, warnings: [] }, undefined, home.now());
       return { phase };
     } finally {
-      await sites.close();
+      await clients.close();
     }
   }
 
@@ -226,21 +226,21 @@ export class Manager {
     const object = await this.options.home.client.get(resource, owner.ref);
     if (!object) return;
     const inputs = this.#inputsFor(key);
-    const sites = this.#sitesFor(api, owner, stringAt(object, 'metadata', 'uid') ?? '', inputs);
+    const clients = this.#clientsFor(api, owner, stringAt(object, 'metadata', 'uid') ?? '', inputs);
     try {
-      await handBack({ api, object, inputs, siteAt: (target) => sites.at(target) });
+      await handBack({ api, object, inputs, clientFor: (target) => clients.open(target) });
     } catch (error) {
       // Only a change to the object or its inputs can help, and that wakes it.
       if (error instanceof Blocked) return;
       throw error;
     } finally {
-      await sites.close();
+      await clients.close();
     }
     if (!api.isSuspended(object)) this.#handedBack.add(key);
   }
 
-  #sitesFor({ upstream }: ManagedApi, owner: Owner, uid: string, inputs: Inputs): Sites {
-    return new Sites({ ...this.options, inTurn: this.#inTurn, upstream }, uid, inputs, (release, target) => [
+  #clientsFor({ upstream }: ManagedApi, owner: Owner, uid: string, inputs: Inputs): ReleaseClients {
+    return new ReleaseClients({ ...this.options, inTurn: this.#inTurn, upstream }, uid, inputs, (release, target) => [
       ...this.options.policiesFor(release),
       owner.policy,
       ...this.releases.policiesFor(release, clusterOf(target)),

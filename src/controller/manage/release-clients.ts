@@ -10,32 +10,32 @@ import type { KubeClient } from '../../kube/client.js';
 import type { KubeconfigRef } from '../../kube/config/secret-kubeconfig.js';
 import type { Target } from '../../lifecycle/desired.js';
 import { type Inputs, SECRET_KIND } from '../../lifecycle/managed-api.js';
-import type { Site } from '../../lifecycle/release-client.js';
+import type { ReleaseClient } from '../../lifecycle/release-client.js';
 import type { JsonObject } from '../../manifest/json.js';
 import type { Policy } from '../../policy/policy.js';
 import { combine } from '../../policy/settings.js';
 
-export interface SiteOptions {
+export interface ReleaseClientOptions {
   readonly home: Cluster;
   readonly setting: HelmSetting;
   readonly trust: readonly string[];
-  readonly inTurn: Site['inTurn'];
-  readonly upstream: Site['upstream'];
+  readonly inTurn: ReleaseClient['inTurn'];
+  readonly upstream: ReleaseClient['upstream'];
   clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
 }
 
-/** The places that one pass visits. Connections to other clusters last as long as the pass. */
-export class Sites {
+/** The clients of one reconcile. Connections to other clusters last as long as the pass. */
+export class ReleaseClients {
   readonly #opened: KubeClient[] = [];
 
   constructor(
-    private readonly options: SiteOptions,
+    private readonly options: ReleaseClientOptions,
     private readonly owner: string,
     private readonly inputs: Inputs,
     private readonly policiesFor: (release: Release, target: Target) => readonly Policy[],
   ) {}
 
-  async at(target: Target): Promise<Site> {
+  async open(target: Target): Promise<ReleaseClient> {
     const { home, setting, trust, inTurn, upstream, clientFrom } = this.options;
     const { kubeconfig, actAs } = target;
     const cluster = kubeconfig
@@ -61,7 +61,7 @@ export class Sites {
       owner: this.owner,
       upstream,
       cluster,
-      client: actAs ? cluster.client.impersonating(actAs) : cluster.client,
+      kube: actAs ? cluster.client.impersonating(actAs) : cluster.client,
       setting,
       inTurn,
       contextFor,

@@ -18,7 +18,7 @@ const TITLE = { flux: "Flux's helm-controller", crossplane: "Crossplane's provid
 const PROVIDER_HELM = /(^|[-/])provider-helm($|[-:@_])/;
 
 /** Knows whether the controller that Keelson stands in for is at work. Two of them would undo each other's releases. */
-export class RivalWatch {
+export class UpstreamWatch {
   readonly #informers: Informer<Sign>[];
   #told = '';
   #expiry: NodeJS.Timeout | undefined;
@@ -44,7 +44,7 @@ export class RivalWatch {
   }
 
   /** Says which is active, and how to stop it. */
-  activeRival(family: Family): string | undefined {
+  whyRefused(family: Family): string | undefined {
     return this.#active().find((sign) => sign.family === family)?.message;
   }
 
@@ -64,7 +64,7 @@ export class RivalWatch {
     const ends = this.#active().flatMap(({ until }) => until ?? []);
     if (ends.length > 0)
       this.#expiry = setTimeout(() => this.#review(), timerDelay(Math.min(...ends) - this.now())).unref();
-    const state = JSON.stringify([this.settled, this.families.map((family) => this.activeRival(family))]);
+    const state = JSON.stringify([this.settled, this.families.map((family) => this.whyRefused(family))]);
     if (state === this.#told) return;
     this.#told = state;
     this.onChange();

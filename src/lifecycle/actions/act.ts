@@ -2,7 +2,7 @@ import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Desired } from '../desired.js';
 import { type ActionName, type Attempt, Blocked, type Progress } from '../managed-api.js';
 import { type Observed, observe } from '../observe.js';
-import type { Site } from '../release-client.js';
+import type { ReleaseClient } from '../release-client.js';
 import { testResult } from '../release-state.js';
 import type { Remedies } from '../remedies.js';
 import { clearObstacles } from './clear-obstacles.js';
@@ -32,7 +32,7 @@ export interface Acted {
 
 /** Carries out one decision, looks at the result, and counts a failure. */
 export async function act(
-  site: Site,
+  client: ReleaseClient,
   action: ActionName,
   desired: Desired,
   before: Observed | undefined,
@@ -45,23 +45,24 @@ export async function act(
   const releases = action === 'install' || action === 'upgrade';
   try {
     if (releases) {
-      if (before && before.head.status !== 'uninstalled') warnings.push(...(await clearObstacles(site, before.stored)));
-      const released = await release(site, desired, desired[action], before);
+      if (before && before.head.status !== 'uninstalled')
+        warnings.push(...(await clearObstacles(client, before.stored)));
+      const released = await release(client, desired, desired[action], before);
       warnings.push(...released.warnings);
       ({ manifestDigest } = released);
-    } else await maintain(site, action, desired, before, remedies);
+    } else await maintain(client, action, desired, before, remedies);
   } catch (error) {
-    site.setting.signal.throwIfAborted();
+    client.setting.signal.throwIfAborted();
     if (!(error instanceof KeelsonError)) throw error;
     failure = messageOf(error);
   }
-  const observed = await observe(site.client, site.target);
+  const observed = await observe(client.kube, client.target);
   const isNew =
     observed !== undefined &&
     observed.head.revision !== before?.head.revision &&
     (observed.madeHere || action === 'rollback');
   const { name, version } = desired.chart;
-  const what = `Helm ${action} of ${site.target.targetNamespace}/${site.target.name}${releases ? ` with the chart ${name}@${version}` : ''}`;
+  const what = `Helm ${action} of ${client.target.targetNamespace}/${client.target.name}${releases ? ` with the chart ${name}@${version}` : ''}`;
   const message = failure === undefined ? `${what} succeeded.` : `${what} failed: ${failure}`;
   const attempt: Attempt = {
     action,
@@ -77,7 +78,7 @@ export async function act(
     return { attempt, observed, warnings, progress, blocked: new Blocked(FAILURE_REASONS[action], message) };
   // A failure that an edit caused is not the configuration's, and is tried again at once.
   const cleared =
-    releases && observed?.head.status === 'failed' ? await clearObstacles(site, observed.stored, failure) : [];
+    releases && observed?.head.status === 'failed' ? await clearObstacles(client, observed.stored, failure) : [];
   const blamed = progress.lastAction ?? 'upgrade';
   const counts = releases ? cleared.length === 0 : action === 'test' && !desired[blamed].ignoreTestFailures;
   const counter = `${blamed}Failures` as const;
@@ -90,15 +91,15 @@ export async function act(
 }
 
 async function maintain(
-  site: Site,
+  client: ReleaseClient,
   action: ActionName,
   desired: Desired,
   observed: Observed | undefined,
   { rollBackTo }: Remedies,
 ): Promise<void> {
-  if (action === 'uninstall') return uninstall(site, desired.uninstall);
-  if (action === 'test' && desired.test) return runTests(site, desired.test);
-  if (action === 'rollback' && observed && rollBackTo) return rollBack(site, desired, observed.stored, rollBackTo);
-  if (action === 'unlock' && observed) return unlock(site, observed.stored.head);
+  if (action === 'uninstall') return uninstall(client, desired.uninstall);
+  if (action === 'test' && desired.test) return runTests(client, desired.test);
+  if (action === 'rollback' && observed && rollBackTo) return rollBack(client, desired, observed.stored, rollBackTo);
+  if (action === 'unlock' && observed) return unlock(client, observed.stored.head);
   throw new Error(`${action} was chosen for a release that it does not apply to`);
 }

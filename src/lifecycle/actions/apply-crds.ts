@@ -10,7 +10,7 @@ import { parseYaml } from '../../manifest/yaml.js';
 import { copyWithoutTemplates } from '../../sources/without-templates.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Desired, ReleaseOptions } from '../desired.js';
-import type { Site } from '../release-client.js';
+import type { ReleaseClient } from '../release-client.js';
 
 const POLL_MS = 100;
 
@@ -18,17 +18,17 @@ const POLL_MS = 100;
  * Applies a chart's `crds/` folders. helm does so only on install, and Helm 4 then overwrites what is there. Returns a
  * warning for each object left out.
  */
-export async function applyCrds(site: Site, desired: Desired, options: ReleaseOptions): Promise<string[]> {
+export async function applyCrds(client: ReleaseClient, desired: Desired, options: ReleaseOptions): Promise<string[]> {
   if (options.crds === 'Skip') return [];
-  const objects = await crdsOf(site, desired);
-  await establish(site, objects.filter(isCrd), options);
+  const objects = await crdsOf(client, desired);
+  await establish(client, objects.filter(isCrd), options);
   const others = objects.filter((object) => !isCrd(object));
   if (!options.otherKindsInCrds)
     return others.map(
       (object) =>
         `${describeRef(refOf(object))} in the chart's crds/ folder is no CRD, and was left out. Move it to templates/.`,
     );
-  for (const object of others) await createIfAbsent(site, object);
+  for (const object of others) await createIfAbsent(client, object);
   return [];
 }
 
@@ -37,30 +37,30 @@ function isCrd(object: JsonObject): boolean {
   return kind === CRDS.kind && groupOf(apiVersion) === groupOf(CRDS.apiVersion);
 }
 
-async function createIfAbsent({ client, cluster, target }: Site, object: JsonObject): Promise<void> {
+async function createIfAbsent({ kube, cluster, target }: ReleaseClient, object: JsonObject): Promise<void> {
   const ref = refOf(object);
   const resource = await cluster.discovery.resolve(ref.apiVersion, ref.kind);
   const namespace = resource.namespaced ? ref.namespace || target.targetNamespace : undefined;
-  if (await client.get(resource, { namespace, name: ref.name }, { metadataOnly: true })) return;
-  await client.create(resource, { ...object, metadata: { ...objectAt(object, 'metadata'), namespace } });
+  if (await kube.get(resource, { namespace, name: ref.name }, { metadataOnly: true })) return;
+  await kube.create(resource, { ...object, metadata: { ...objectAt(object, 'metadata'), namespace } });
 }
 
 async function establish(
-  { client }: Site,
+  { kube }: ReleaseClient,
   wanted: readonly JsonObject[],
   { crds, timeoutMs }: ReleaseOptions,
 ): Promise<void> {
   const written: JsonObject[] = [];
   for (const crd of wanted) {
-    const live = await client.get(CRDS, refOf(crd), { metadataOnly: true });
+    const live = await kube.get(CRDS, refOf(crd), { metadataOnly: true });
     const metadata = { ...objectAt(crd, 'metadata'), resourceVersion: resourceVersionOf(live) || undefined };
     if (!live || crds === 'CreateReplace')
-      written.push(await client[live ? 'replace' : 'create'](CRDS, { ...crd, metadata }));
+      written.push(await kube[live ? 'replace' : 'create'](CRDS, { ...crd, metadata }));
   }
   const isEstablished = (crd: JsonObject | undefined): boolean =>
     conditionsOf(crd).some(({ type, status }) => type === 'Established' && status === 'True');
   for (const crd of written.filter((one) => !isEstablished(one))) {
-    for (let waited = 0; !isEstablished(await client.get(CRDS, refOf(crd))); waited += POLL_MS) {
+    for (let waited = 0; !isEstablished(await kube.get(CRDS, refOf(crd))); waited += POLL_MS) {
       if (waited > timeoutMs)
         throw new KeelsonError(`The CRD ${refOf(crd).name} did not become established. See "kubectl describe crd".`);
       await sleep(POLL_MS);
@@ -69,9 +69,9 @@ async function establish(
 }
 
 /** Only rendering tells which subcharts the values switch off, and templates may fail while their CRDs are missing. */
-async function crdsOf({ client, setting, inTurn }: Site, { chart, values }: Desired): Promise<JsonObject[]> {
+async function crdsOf({ kube, setting, inTurn }: ReleaseClient, { chart, values }: Desired): Promise<JsonObject[]> {
   const { helm, signal } = setting;
-  const serverVersion = stringAt(await client.getPath('/version'), 'gitVersion');
+  const serverVersion = stringAt(await kube.getPath('/version'), 'gitVersion');
   const text = await inTurn(() =>
     inScratchFolder(setting, async (folder) => {
       const bare = await copyWithoutTemplates(chart.path, folder, signal);

@@ -8,15 +8,19 @@ import { loadRelease } from '../../engine/release/release.js';
 import type { StoredRelease } from '../../helm/revision-ref.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { describeRef } from '../../manifest/object.js';
-import type { Site } from '../release-client.js';
+import type { ReleaseClient } from '../release-client.js';
 
 /**
  * Helm lays a chart over the live object, and the server refuses that if a manual addition contradicts it: a request
  * above the chart's limit, a second probe handler. Such objects are healed, and no others. `refusal` is the error of
  * an upgrade that has already failed; without one, a dry run finds them. Returns a line for each object healed.
  */
-export async function clearObstacles(site: Site, stored: StoredRelease, refusal?: string): Promise<string[]> {
-  const context = await site.contextFor(await loadRelease(site.cluster, stored));
+export async function clearObstacles(
+  client: ReleaseClient,
+  stored: StoredRelease,
+  refusal?: string,
+): Promise<string[]> {
+  const context = await client.contextFor(await loadRelease(client.cluster, stored));
   const cleared: string[] = [];
   for (const object of context.release.objects) {
     const { kind, name } = object.ref;

@@ -8,13 +8,13 @@ export async function handBack({
   api,
   object,
   inputs,
-  siteAt,
-}: Pick<Reconciliation, 'api' | 'object' | 'inputs' | 'siteAt'>): Promise<void> {
+  clientFor,
+}: Pick<Reconciliation, 'api' | 'object' | 'inputs' | 'clientFor'>): Promise<void> {
   const unplaced = { name: '', namespace: '', targetNamespace: '' };
   if (isTerminating(object) || api.isSuspended(object) || !api.installedAt(object, unplaced)) return;
-  const site = await siteAt(await api.targetOf(object, inputs));
-  const observed = await observe(site.client, site.target);
-  if (observed?.owner !== site.owner || observed.head.status === 'uninstalled') return;
-  const manager = managerFor(site, observed.stored);
-  await passFields(site, observed.stored, { manager: manager === HELM ? site.upstream.manager : manager });
+  const client = await clientFor(await api.targetOf(object, inputs));
+  const observed = await observe(client.kube, client.target);
+  if (observed?.owner !== client.owner || observed.head.status === 'uninstalled') return;
+  const manager = managerFor(client, observed.stored);
+  await passFields(client, observed.stored, { manager: manager === HELM ? client.upstream.manager : manager });
 }

@@ -3,7 +3,7 @@ import { stringAt } from '../../manifest/json.js';
 import { parseJson } from '../../manifest/json-text.js';
 import { configDigest, type Desired, type ReleaseOptions } from '../desired.js';
 import { MARKS, type Observed } from '../observe.js';
-import { helmAt, type Site } from '../release-client.js';
+import { helmAt, type ReleaseClient } from '../release-client.js';
 import { applyCrds } from './apply-crds.js';
 import { appliesServerSide, applyFlags, switches } from './flags.js';
 import { managerFor, passFields } from './take-over.js';
@@ -16,26 +16,26 @@ export interface Released {
 
 /** Installs or upgrades, whichever the stored release calls for. */
 export async function release(
-  site: Site,
+  client: ReleaseClient,
   desired: Desired,
   options: ReleaseOptions,
   observed: Observed | undefined,
 ): Promise<Released> {
-  const skipped = await applyCrds(site, desired, options);
+  const skipped = await applyCrds(client, desired, options);
   const fresh = !observed || observed.head.status === 'uninstalled';
-  const manager = managerFor(site, observed?.stored);
+  const manager = managerFor(client, observed?.stored);
   if (!fresh) {
     const wasServerSide = observed.serverSideApply;
-    const changesMethod = !wasServerSide && appliesServerSide(options, site.setting.helm.major, wasServerSide);
-    await passFields(site, observed.stored, { manager, operation: changesMethod ? 'Apply' : undefined });
+    const changesMethod = !wasServerSide && appliesServerSide(options, client.setting.helm.major, wasServerSide);
+    await passFields(client, observed.stored, { manager, operation: changesMethod ? 'Apply' : undefined });
   }
-  const marks = `${MARKS.owner}=${site.owner},${MARKS.revision}=${(observed?.head.revision ?? 0) + 1},${MARKS.config}=${configDigest(desired)}`;
+  const marks = `${MARKS.owner}=${client.owner},${MARKS.revision}=${(observed?.head.revision ?? 0) + 1},${MARKS.config}=${configDigest(desired)}`;
   const particular = fresh
     ? switches({ 'create-namespace': desired.install.createNamespace, replace: observed !== undefined })
     : [`--history-max=${desired.maxHistory}`, options.preserveValues ? '--reuse-values' : '--reset-values'];
   const flags = [
     ...['--output=json', '--skip-crds', `--labels=${marks}`, ...particular],
-    ...applyFlags(options, site.setting.helm.major, fresh || observed.serverSideApply),
+    ...applyFlags(options, client.setting.helm.major, fresh || observed.serverSideApply),
     ...switches({
       'take-ownership': options.takeOwnership,
       'disable-openapi-validation': options.disableOpenApiValidation,
@@ -43,7 +43,7 @@ export async function release(
     }),
   ];
   const { chart, values, postRendering } = desired;
-  const { stdout, warnings } = await helmAt(site, {
+  const { stdout, warnings } = await helmAt(client, {
     command: fresh ? 'install' : 'upgrade',
     flags,
     operand: chart.path,

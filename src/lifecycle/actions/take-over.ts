@@ -8,7 +8,7 @@ import { type Json, type JsonObject, objectAt } from '../../manifest/json.js';
 import { resourceVersionOf } from '../../manifest/object.js';
 import { groupBy } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
-import type { Site } from '../release-client.js';
+import type { ReleaseClient } from '../release-client.js';
 
 export const HELM = 'helm';
 
@@ -16,7 +16,7 @@ export const HELM = 'helm';
  * The field manager that helm writes as. A release that came from the real controller stays under that one's name, so
  * that it can go back at any time, whether or not Keelson is there to see it.
  */
-export function managerFor({ upstream }: Pick<Site, 'upstream'>, stored: StoredRelease | undefined): string {
+export function managerFor({ upstream }: Pick<ReleaseClient, 'upstream'>, stored: StoredRelease | undefined): string {
   return stored?.revisions.findLast(({ storedBy }) => upstream.names.includes(storedBy))?.storedBy ?? HELM;
 }
 
@@ -30,16 +30,16 @@ export interface Heir {
  * Gives one manager the fields of the release's other installers. The server keeps a field while any manager holds it,
  * so one that a later chart drops would otherwise stay for ever.
  */
-export async function passFields({ cluster, client }: Site, stored: StoredRelease, heir: Heir): Promise<void> {
+export async function passFields({ cluster, kube }: ReleaseClient, stored: StoredRelease, heir: Heir): Promise<void> {
   const release = await loadRelease(cluster, stored);
   const former = (await readInstaller(cluster, release)) ?? expectedInstaller(stored.head.storedBy);
   for (const object of release.objects) {
     const resource = resourceOf(object);
     if (resource instanceof KeelsonError) continue;
-    const live = await client.get(resource, object.ref, { metadataOnly: true });
+    const live = await kube.get(resource, object.ref, { metadataOnly: true });
     const managedFields = live && renamed(live, former, heir);
     if (managedFields)
-      await client.patch(resource, object.ref, 'merge', {
+      await kube.patch(resource, object.ref, 'merge', {
         metadata: { resourceVersion: resourceVersionOf(live), managedFields },
       });
   }

@@ -4,15 +4,15 @@ import { ReleaseMovedError } from '../../helm/storage.js';
 import { SECRETS } from '../../kube/resource.js';
 import { objectAt } from '../../manifest/json.js';
 import { resourceVersionOf } from '../../manifest/object.js';
-import type { Site } from '../release-client.js';
+import type { ReleaseClient } from '../release-client.js';
 
 /** Marks a pending revision as failed, which helm has no command for. */
-export async function unlock({ client }: Site, ref: RevisionRef): Promise<void> {
+export async function unlock({ kube }: ReleaseClient, ref: RevisionRef): Promise<void> {
   const place = { namespace: ref.namespace, name: storageName(ref.name, ref.revision) };
-  const secret = await client.get(SECRETS, place);
+  const secret = await kube.get(SECRETS, place);
   if (!secret || resourceVersionOf(secret) !== ref.resourceVersion) throw new ReleaseMovedError(ref);
   const release = decodeRelease(secret, ref);
   const info = { ...objectAt(release, 'info'), status: 'failed', description: `Interrupted while ${ref.status}` };
   const metadata = { resourceVersion: ref.resourceVersion, labels: { status: 'failed' } };
-  await client.patch(SECRETS, place, 'merge', { metadata, data: { release: encodeRelease({ ...release, info }) } });
+  await kube.patch(SECRETS, place, 'merge', { metadata, data: { release: encodeRelease({ ...release, info }) } });
 }

@@ -7,7 +7,7 @@ import {
   truncate,
 } from '../../kube/conditions.js';
 import { configDigest, type Desired } from '../../lifecycle/desired.js';
-import type { Progress, Standing } from '../../lifecycle/managed-api.js';
+import type { Progress, StatusUpdate } from '../../lifecycle/managed-api.js';
 import { dig, type JsonObject, numberAt, objectAt, stringAt } from '../../manifest/json.js';
 import { annotationOf, isTerminating } from '../../manifest/object.js';
 import { formatRecord, NO_PROGRESS, recordOf, type WorkRecord } from './record.js';
@@ -25,8 +25,8 @@ export function progressOf(object: JsonObject, desired: Desired): Progress {
   return config === configDigest(desired) && !requested ? progress : NO_PROGRESS;
 }
 
-export function statusOf(object: JsonObject, standing: Standing, now: number): JsonObject {
-  const { phase, head, drift } = standing;
+export function statusOf(object: JsonObject, update: StatusUpdate, now: number): JsonObject {
+  const { phase, head, drift } = update;
   const observedGeneration = numberAt(object, 'metadata', 'generation');
   const previous = conditionsOf(object);
   const current = (each: NewCondition): NewCondition => ({
@@ -41,14 +41,14 @@ export function statusOf(object: JsonObject, standing: Standing, now: number): J
   const drifted =
     drift && condition('Drifted', drift.drifted, drift.drifted ? 'DriftDetected' : 'NoDrift', drift.message);
   const conditions = [
-    kept('Ready') ?? current(readiness(object, standing)),
-    current(syncing(standing, causeOf(standing, previous))),
+    kept('Ready') ?? current(readiness(object, update)),
+    current(syncing(update, causeOf(update, previous))),
     drifted ? current(drifted) : kept('Drifted'),
   ].filter((each) => each !== undefined);
-  const record = nextRecord(recordOf(object), standing);
-  const handled = standing.progress && annotationOf(object, REQUESTED_AT);
+  const record = nextRecord(recordOf(object), update);
+  const handled = update.progress && annotationOf(object, REQUESTED_AT);
   return {
-    atProvider: observation(object, standing),
+    atProvider: observation(object, update),
     conditions: stamped(conditions, previous, now),
     failed: record.progress.installFailures + record.progress.upgradeFailures || undefined,
     synced: unseen ? dig(object, 'status', 'synced') : phase.kind === 'ready',
@@ -58,7 +58,7 @@ export function statusOf(object: JsonObject, standing: Standing, now: number): J
   };
 }
 
-function nextRecord(record: WorkRecord, { phase, desired, progress, attempt }: Standing): WorkRecord {
+function nextRecord(record: WorkRecord, { phase, desired, progress, attempt }: StatusUpdate): WorkRecord {
   const made = attempt?.made?.manifestDigest;
   const manifests = made ? [...new Set([made, ...record.manifests])].slice(0, MAX_MANIFESTS) : record.manifests;
   if (!desired || !progress) return { ...record, manifests };
@@ -67,7 +67,7 @@ function nextRecord(record: WorkRecord, { phase, desired, progress, attempt }: S
   return { config: configDigest(desired), progress: counted, chart, version, manifests };
 }
 
-function observation(object: JsonObject, { phase, head, desired }: Standing): JsonObject {
+function observation(object: JsonObject, { phase, head, desired }: StatusUpdate): JsonObject {
   const before = objectAt(object, 'status', 'atProvider');
   if (head === undefined) return before;
   const ready = phase.kind === 'ready';
@@ -83,7 +83,7 @@ function observation(object: JsonObject, { phase, head, desired }: Standing): Js
   };
 }
 
-function readiness(object: JsonObject, { phase, head }: Standing): NewCondition {
+function readiness(object: JsonObject, { phase, head }: StatusUpdate): NewCondition {
   if (isTerminating(object)) return condition('Ready', false, 'Deleting', '');
   if (phase.kind === 'ready' || (phase.kind === 'observing' && head?.status === 'deployed'))
     return condition('Ready', true, 'Available', '');
@@ -92,14 +92,14 @@ function readiness(object: JsonObject, { phase, head }: Standing): NewCondition 
 }
 
 /** Helm's words on the last failure. A later pass has them only in the condition, above its last line. */
-function causeOf({ attempt, progress }: Standing, previous: readonly Condition[]): string {
+function causeOf({ attempt, progress }: StatusUpdate, previous: readonly Condition[]): string {
   if (attempt?.ok === false) return truncate(attempt.message, MAX_CAUSE);
   if (!progress?.installFailures && !progress?.upgradeFailures) return '';
   const message = previous.find(({ type }) => type === 'Synced')?.message ?? '';
   return message.slice(0, Math.max(0, message.lastIndexOf('\n')));
 }
 
-function syncing({ phase, head, warnings }: Standing, cause: string): NewCondition {
+function syncing({ phase, head, warnings }: StatusUpdate, cause: string): NewCondition {
   const success = (...notes: string[]): NewCondition =>
     condition('Synced', true, 'ReconcileSuccess', [...notes, ...warnings].join(' '));
   const error = (message: string): NewCondition =>

@@ -1,5 +1,5 @@
 import { type Condition, condition, type NewCondition } from '../../kube/conditions.js';
-import type { Attempt, Standing } from '../../lifecycle/managed-api.js';
+import type { Attempt, StatusUpdate } from '../../lifecycle/managed-api.js';
 import { testResult } from '../../lifecycle/release-state.js';
 
 function outcomeOf({ action, ok, message }: Attempt, type: string, status = ok): NewCondition {
@@ -12,8 +12,8 @@ function outcomeOf({ action, ok, message }: Attempt, type: string, status = ok):
 }
 
 /** The conditions of a HelmRelease. Only the results of past actions carry over, so nothing else can stick. */
-export function conditionsFor(standing: Standing, previous: readonly Condition[]): NewCondition[] {
-  const { phase, attempt, drift, desired, head, progress } = standing;
+export function conditionsFor(update: StatusUpdate, previous: readonly Condition[]): NewCondition[] {
+  const { phase, attempt, drift, desired, head, progress } = update;
   const kept = (type: string): NewCondition | undefined => previous.find((one) => one.type === type);
   const releases = attempt?.action === 'install' || attempt?.action === 'upgrade';
   const failures = (progress?.installFailures ?? 0) + (progress?.upgradeFailures ?? 0);
@@ -59,11 +59,11 @@ export function conditionsFor(standing: Standing, previous: readonly Condition[]
       ? undefined
       : kept('Drifted');
   const results = { released, remediated, tested };
-  return [...summary(standing, results), released, tested, remediated, drifted].filter((one) => one !== undefined);
+  return [...summary(update, results), released, tested, remediated, drifted].filter((one) => one !== undefined);
 }
 
 function summary(
-  { phase }: Standing,
+  { phase }: StatusUpdate,
   { released, remediated, tested }: Record<'released' | 'remediated' | 'tested', NewCondition | undefined>,
 ): NewCondition[] {
   const failure = [released, tested].find((one) => one?.status === 'False');

@@ -1,6 +1,6 @@
 import { wasDeployed } from '../../helm/revision-ref.js';
 import type { Target } from '../../lifecycle/desired.js';
-import type { Recorded, Snapshot, Standing } from '../../lifecycle/managed-api.js';
+import type { Recorded, Snapshot, StatusUpdate } from '../../lifecycle/managed-api.js';
 import { isInstall } from '../../lifecycle/remedies.js';
 import { entriesOf, isObject, type JsonObject, listAt, numberAt, stringAt } from '../../manifest/json.js';
 import { formatTime } from '../../util/duration.js';
@@ -26,7 +26,7 @@ export function recordedOf(entry: JsonObject): Recorded {
 /** Newest first. It lists the revisions that Keelson made, and follows what became of them. */
 export function newHistory(
   object: JsonObject,
-  { head, attempt, desired }: Standing,
+  { head, attempt, desired }: StatusUpdate,
   target: Target,
 ): JsonObject[] | undefined {
   const isHere = (entry: JsonObject): boolean =>

@@ -1,6 +1,6 @@
 import { conditionsOf, stamped } from '../../kube/conditions.js';
 import { configDigest, type Desired } from '../../lifecycle/desired.js';
-import type { Progress, Standing } from '../../lifecycle/managed-api.js';
+import type { Progress, StatusUpdate } from '../../lifecycle/managed-api.js';
 import { type JsonObject, numberAt, objectAt } from '../../manifest/json.js';
 import { conditionsFor } from './conditions.js';
 import { newHistory } from './history.js';
@@ -20,14 +20,14 @@ export function progressOf(object: JsonObject, desired: Desired): Progress {
   };
 }
 
-export function statusOf(object: JsonObject, standing: Standing, now: number): JsonObject {
+export function statusOf(object: JsonObject, update: StatusUpdate, now: number): JsonObject {
   const status = objectAt(object, 'status');
-  const { phase, desired, progress, target } = standing;
+  const { phase, desired, progress, target } = update;
   if (phase.kind === 'suspended') return status;
   const generation = numberAt(object, 'metadata', 'generation');
   const previous = conditionsOf(object);
   const conditions = stamped(
-    conditionsFor(standing, previous).map((one) => ({ ...one, observedGeneration: generation })),
+    conditionsFor(update, previous).map((one) => ({ ...one, observedGeneration: generation })),
     previous,
     now,
   );
@@ -46,8 +46,8 @@ export function statusOf(object: JsonObject, standing: Standing, now: number): J
       ...(desired.force ? {} : handled(object, 'forceAt')),
     };
   const place = desired &&
-    target && { storageNamespace: target.namespace, history: newHistory(object, standing, target) };
-  const gone = standing.head === null && { history: undefined };
+    target && { storageNamespace: target.namespace, history: newHistory(object, update, target) };
+  const gone = update.head === null && { history: undefined };
   const finished = phase.kind === 'acting' ? {} : { observedGeneration: generation, ...handled(object, 'requestedAt') };
   return { ...status, ...attempted, ...place, ...gone, ...finished, conditions };
 }

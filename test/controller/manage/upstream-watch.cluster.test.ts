@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { RivalWatch } from '../../../src/controller/manage/upstream-watch.js';
+import { UpstreamWatch } from '../../../src/controller/manage/upstream-watch.js';
 import { KubeClient } from '../../../src/kube/client.js';
 import { loadConnection } from '../../../src/kube/config/kubeconfig.js';
 import { Watches } from '../../../src/runtime/watches.js';
@@ -7,8 +7,8 @@ import { startControlPlane } from '../../support/control-plane.js';
 import { deployment, object } from '../../support/manifests.js';
 import { until } from '../../support/until.js';
 
-// A control plane of its own, since a rival anywhere would stop every other test's controller.
-it('notices a rival by its Deployment or its Lease, and passes over namesakes', async () => {
+// A control plane of its own, since an upstream controller anywhere would stop every other test's controller.
+it('notices a running upstream controller by its Deployment or its Lease, and passes over namesakes', async () => {
   const plane = await startControlPlane({ controllers: false });
   onTestFinished(() => plane.stop());
   const { cluster } = plane;
@@ -28,16 +28,16 @@ it('notices a rival by its Deployment or its Lease, and passes over namesakes', 
   const client = new KubeClient(await loadConnection({ kubeconfig: cluster.kubeconfig, env: {} }));
   const log = { debug: vi.fn(), info: vi.fn(), warn: vi.fn(), error: vi.fn() };
   let told = '';
-  const rivals: RivalWatch = new RivalWatch(
+  const upstream: UpstreamWatch = new UpstreamWatch(
     new Watches(client, log, vi.fn()),
     ['flux', 'crossplane'],
     () => now,
     () => {
-      told = rivals.settled ? (rivals.activeRival('flux') ?? rivals.activeRival('crossplane') ?? 'none') : '';
+      told = upstream.settled ? (upstream.whyRefused('flux') ?? upstream.whyRefused('crossplane') ?? 'none') : '';
     },
   );
   onTestFinished(() => {
-    rivals.stop();
+    upstream.stop();
     client.close();
   });
   const tells = (text: string): Promise<boolean> => until(`it tells of ${text}`, () => told.includes(text));
@@ -45,7 +45,7 @@ it('notices a rival by its Deployment or its Lease, and passes over namesakes', 
   await tells('none');
   await deploy('helm-controller', 'example.test/fluxcd/helm-controller:1');
   await tells('scale deployment helm-controller --replicas=0');
-  expect(rivals.activeRival('crossplane')).toBeUndefined();
+  expect(upstream.whyRefused('crossplane')).toBeUndefined();
   await deploy('helm-controller', 'example.test/fluxcd/helm-controller:1', 0);
   await tells('none');
   await lease('crossplane-leader-election-provider-template', 'provider-helm-1');

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import type { Inputs, Snapshot, Standing } from '../../../src/lifecycle/managed-api.js';
+import type { Inputs, Snapshot, StatusUpdate } from '../../../src/lifecycle/managed-api.js';
 import type { JsonObject } from '../../../src/manifest/json.js';
 import { checkProviderConfig, checkRelease } from '../../../src/owners/crossplane/check.js';
 import { desiredOf, removalOf } from '../../../src/owners/crossplane/desired.js';
@@ -118,7 +118,7 @@ describe('a Release', () => {
   it("keeps progress and its own manifests in provider-helm's fields, stably", async () => {
     const desired = await desiredOf(release(), inputs());
     const progress = { installFailures: 0, upgradeFailures: 2, lastAction: 'upgrade' } as const;
-    const standing: Standing = {
+    const update: StatusUpdate = {
       phase: { kind: 'exhausted', message: 'Failed.' },
       attempt: { action: 'upgrade', ok: false, message: 'Helm said no.', made: HEAD },
       head: HEAD,
@@ -126,11 +126,11 @@ describe('a Release', () => {
       progress,
       warnings: [],
     };
-    const status = statusOf(release(), standing, 0);
+    const status = statusOf(release(), update, 0);
     const object = { ...release(), status };
     expect(releaseStatusSchema.parse(status)).toEqual(status);
-    expect(statusOf(object, standing, 60_000)).toEqual(status);
-    expect(statusOf(object, { ...standing, attempt: undefined }, 60_000)).toEqual(status);
+    expect(statusOf(object, update, 60_000)).toEqual(status);
+    expect(statusOf(object, { ...update, attempt: undefined }, 60_000)).toEqual(status);
     expect(recordOf(object).manifests).toEqual([HEAD.manifestDigest]);
     expect(progressOf(object, desired)).toEqual(progress);
     expect(progressOf(object, { ...desired, values: { a: 1 } })).toMatchObject({ upgradeFailures: 0 });
