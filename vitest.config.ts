@@ -7,6 +7,7 @@ export default defineConfig({
   test: {
     // Cluster tests mostly wait, so two cores keep three workers busy.
     maxWorkers: 3,
+    globalSetup: ['test/support/build-page-script.ts'],
     projects: [
       { test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: [CLUSTER_TESTS], testTimeout: 30_000 } },
       {

@@ -1,4 +1,4 @@
-// Builds the library into dist/lib and the command into dist/cli. `--cli` skips the library.
+// Builds the page's script, the command into dist/cli and the library into dist/lib. `--page` and `--cli` stop there.
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
@@ -26,28 +26,40 @@ function buildLibrary() {
   }
 }
 
+/** Bundles in memory. Gives nothing after an error in the sources, for which esbuild prints its own diagnostics. */
+async function bundleOf(options) {
+  try {
+    return (await build({ absWorkingDir: root, bundle: true, minify: true, write: false, ...options })).outputFiles[0];
+  } catch (error) {
+    if (!error.errors?.length) throw error;
+  }
+}
+
+/** Makes the browser's code one string, `#page-script`. No later step changes a string, so its hash holds. */
+async function buildPageScript() {
+  const script = await bundleOf({ entryPoints: ['src/report/page/browser/main.ts'], format: 'iife', target: 'es2022' });
+  if (!script) return false;
+  const file = path.join(root, 'dist', 'page-script.js');
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  replaceFile(file, `export const SCRIPT = ${JSON.stringify(script.text)};\n`, 0o644);
+  return true;
+}
+
 async function buildCli() {
   const { version } = JSON.parse(fs.readFileSync(path.join(root, 'package.json'), 'utf8'));
-  const result = await build({
-    absWorkingDir: root,
+  const bundle = await bundleOf({
     entryPoints: ['src/cli/main.ts'],
     entryNames: 'bundle-[hash]',
     outdir: cliFolder,
-    bundle: true,
     // One CommonJS file, so that it can have a code cache. What is imported dynamically still runs only when needed.
     format: 'cjs',
     supported: { 'dynamic-import': false },
-    minify: true,
     platform: 'node',
     target: 'node20.19',
     define: { KEELSON_VERSION: JSON.stringify(version) },
-    write: false,
-  }).catch((error) => {
-    // esbuild has printed its own diagnostics.
-    if (!error.errors?.length) throw error;
   });
-  if (!result) return false;
-  publish(result.outputFiles[0]);
+  if (!bundle) return false;
+  publish(bundle);
   return true;
 }
 
@@ -91,5 +103,6 @@ function replaceFile(file, text, mode) {
   fs.renameSync(staging, file);
 }
 
-const { values } = parseArgs({ options: { cli: { type: 'boolean' } } });
-if (!((await buildCli()) && (values.cli || buildLibrary()))) process.exitCode = 1;
+const { values } = parseArgs({ options: { page: { type: 'boolean' }, cli: { type: 'boolean' } } });
+const steps = [buildPageScript, buildCli, buildLibrary].slice(0, values.page ? 1 : values.cli ? 2 : 3);
+for (const step of steps) if (!(await step())) process.exit(1);

@@ -141,7 +141,7 @@ export async function runController(
     uiRoutes({
       hosts: [options.listen?.host ?? [], options.ui?.hosts ?? []].flat(),
       scope: `${connection.context} · ${namespace ? `namespace ${namespace}` : 'all namespaces'}`,
-      standing: () => (term?.ready ? 'live' : !term && standingBy ? 'standby' : 'checking'),
+      status: () => (term?.ready ? 'live' : !term && standingBy ? 'standby' : 'checking'),
       contacts: () => term?.contacts ?? [],
       views: () => term?.views ?? [],
       heals: () => timeline.heals,

@@ -3,15 +3,8 @@ import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
 import { listsOf, renderPage, securityPolicy } from '../../report/page/document.js';
 import { html } from '../../report/page/markup.js';
-import {
-  type Lists,
-  type PageHeal,
-  type ReleaseRow,
-  type Row,
-  type Standing,
-  UPDATES_PATH,
-  type Update,
-} from '../../report/page/model.js';
+import type { Lists, PageHeal, ReleaseRow, Row } from '../../report/page/model.js';
+import { type ControllerStatus, type RowUpdate, UPDATES_PATH, type Update } from '../../report/page/protocol.js';
 import { healRow, releaseRow } from '../../report/page/rows.js';
 import { plain } from '../../report/plain-text.js';
 import type { ContactView } from '../../runtime/connectivity.js';
@@ -25,7 +18,7 @@ export interface UiSource {
   readonly hosts: readonly string[];
   /** What is guarded, in words. */
   readonly scope: string;
-  standing(): Standing;
+  status(): ControllerStatus;
   /** This cluster first. */
   contacts(): readonly ContactView[];
   views(): readonly ReleaseView[];
@@ -41,7 +34,7 @@ function isOwnHost(header: string | undefined, hosts: readonly string[]): boolea
   return isIP(bare) === 4 || ['localhost', ...hosts].map(canonical).includes(canonical(bare));
 }
 
-function standingOf(source: UiSource): Pick<Update, 'standing' | 'contact'> {
+function statusOf(source: UiSource): Pick<Update, 'standing' | 'contact'> {
   const contacts = source.contacts();
   const troubled = contacts.find(({ trouble }) => trouble);
   if (troubled) {
@@ -53,7 +46,7 @@ function standingOf(source: UiSource): Pick<Update, 'standing' | 'contact'> {
     };
   }
   const [home] = contacts;
-  return { standing: source.standing(), contact: home && `Last heard from the cluster at ${formatTime(home.heardAt)}` };
+  return { standing: source.status(), contact: home && `Last heard from the cluster at ${formatTime(home.heardAt)}` };
 }
 
 function remembering<Key extends object, Value>(make: (key: Key) => Value): (key: Key) => Value {
@@ -94,7 +87,7 @@ class Feed {
       if (!same) this.#version = next;
     }
     if (before.size !== this.#rows.size) this.#version = next;
-    return { lists, cursor: `${this.#epoch}.${this.#version}`, ...standingOf(this.source) };
+    return { lists, cursor: `${this.#epoch}.${this.#version}`, ...statusOf(this.source) };
   }
 
   since(seen: string): Update {
@@ -102,7 +95,7 @@ class Feed {
     if (seen === head.cursor) return head;
     const [epoch, version] = seen.split('.');
     const last = epoch === this.#epoch ? Number(version) : 0;
-    const entry = ({ id, markup }: Row): [string, string?] =>
+    const entry = ({ id, markup }: Row): RowUpdate =>
       (this.#rows.get(id)?.version ?? 0) <= last ? [id] : [id, markup.text];
     const entries = Object.entries<readonly Row[]>(lists).map(([name, rows]) => [name, rows.map(entry)]);
     return { ...head, lists: Object.fromEntries(entries) };

@@ -1,14 +1,15 @@
 import { createHash } from 'node:crypto';
+import { SCRIPT } from '#page-script';
 import { type Content, html, Markup } from './markup.js';
-import { type Lists, type ReleaseRow, type Row, STATES, type Standing } from './model.js';
-import { SCRIPT, STANDINGS } from './script.js';
+import { type Lists, type ReleaseRow, type Row, STATES } from './model.js';
+import { STATUS_LABELS, type Update } from './protocol.js';
 import { STYLE } from './style.js';
 
 export interface Page {
   readonly lists: Lists;
   /** What stands under the heading. */
   readonly lead: Content;
-  readonly live?: { readonly cursor: string; readonly standing: Standing; readonly contact?: string };
+  readonly live?: Omit<Update, 'lists'>;
 }
 
 const URGENCY = Object.keys(STATES);
@@ -73,7 +74,7 @@ export function renderPage({ lists, lead, live }: Page): string {
         <h1>Keelson</h1>
         <div class="lead">${lead}</div>
         ${live && html`<p id="contact" class="muted">${live.contact}</p>`}
-        ${live && html`<p id="standing" role="status" class="${live.standing}">${STANDINGS[live.standing]}</p>`}
+        ${live && html`<p id="standing" role="status" class="${live.standing}">${STATUS_LABELS[live.standing]}</p>`}
       </header>
       ${live && html`<noscript><p>Without JavaScript this page does not update. Reload it.</p></noscript>`}
       <div class="tiles" role="group" aria-label="Releases by state">${tiles(lists.releases)}</div>

@@ -60,18 +60,3 @@ export type Lists = {
   readonly holds: readonly Row[];
   readonly heals: readonly Row[];
 };
-
-/** `checking` is a leader that has yet to check everything, and `silent` one that is out of touch with a cluster. */
-export type Standing = 'live' | 'checking' | 'standby' | 'silent';
-
-/** What the page's script asks for. */
-export interface Update {
-  readonly cursor: string;
-  readonly standing: Standing;
-  /** What follows the standing: when the cluster was last heard from, and what is wrong. */
-  readonly contact?: string;
-  /** Absent if nothing has changed. Each list has every id in order, and the markup of the rows that are news. */
-  readonly lists?: Readonly<Record<string, readonly (readonly [id: string, markup?: string])[]>>;
-}
-
-export const UPDATES_PATH = 'updates';

@@ -11,7 +11,7 @@ import { serve } from '../../../src/controller/http/server.js';
 import { type UiSource, uiRoutes } from '../../../src/controller/http/ui.js';
 import { Timeline } from '../../../src/controller/publish/timeline.js';
 import { type ReleaseReport, renderHtml } from '../../../src/index.js';
-import type { Standing, Update } from '../../../src/report/page/model.js';
+import type { ControllerStatus, Update } from '../../../src/report/page/protocol.js';
 import { reportOf } from '../../../src/report/report.js';
 import { inBrowser } from '../../support/browser.js';
 import { configMap } from '../../support/manifests.js';
@@ -48,7 +48,7 @@ async function served(source: Partial<UiSource>, port = 0): Promise<{ url: strin
   const routes = uiRoutes({
     hosts: [],
     scope: '',
-    standing: () => 'live',
+    status: () => 'live',
     contacts: () => [],
     views: () => [],
     heals: () => [],
@@ -148,10 +148,10 @@ describe('the live page', () => {
   });
 
   inBrowser('tells of a standby and a lost connection, and catches up with a new process', async (open) => {
-    let standing: Standing = 'live';
-    const first = await served({ views: () => [view('web')], standing: () => standing });
+    let status: ControllerStatus = 'live';
+    const first = await served({ views: () => [view('web')], status: () => status });
     const page = await open(first.url);
-    standing = 'standby';
+    status = 'standby';
     await page.locator('#standing', { hasText: 'Standby' }).waitFor();
     first.stop();
     await page.locator('#standing', { hasText: 'Connection lost' }).waitFor();

@@ -1,0 +1,24 @@
+// What the server and the page's script share. The script is compiled without Node's types, so this imports nothing.
+
+export const STATUS_LABELS = {
+  live: 'Live',
+  checking: 'Not ready: still checking',
+  silent: 'Out of touch: this may be out of date',
+  standby: 'Standby: this process guards nothing. Open the page of the leader',
+  lost: 'Connection lost: this may be out of date. Retrying',
+} as const;
+export type ControllerStatus = Exclude<keyof typeof STATUS_LABELS, 'lost'>;
+
+/** A row has its markup only if that is news. */
+export type RowUpdate = readonly [id: string, markup?: string];
+
+export interface Update {
+  readonly cursor: string;
+  readonly standing: ControllerStatus;
+  /** When the cluster was last heard from, and what is wrong. */
+  readonly contact?: string;
+  /** Absent if nothing has changed. Each list has every row, in order. */
+  readonly lists?: Readonly<Record<string, readonly RowUpdate[]>>;
+}
+
+export const UPDATES_PATH = 'updates';
