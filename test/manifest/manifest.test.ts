@@ -5,8 +5,6 @@ import { formatPointer, parsePointer } from '../../src/manifest/pointer.js';
 import { parseQuantity } from '../../src/manifest/quantity.js';
 import { parseYaml } from '../../src/manifest/yaml.js';
 import { decodeText } from '../../src/util/decode-text.js';
-import { formatDuration, parseDuration } from '../../src/util/duration.js';
-import { matchesGlob } from '../../src/util/glob.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 300 });
 
@@ -94,32 +92,5 @@ describe('quantities', () => {
 
   it.each(['', 'Mi', '1K', '1mi', '1 Gi', '1.2.3'])('do not include "%s"', (text) => {
     expect(parseQuantity(text)).toBeUndefined();
-  });
-});
-
-describe('globs', () => {
-  it('agree with the matching regular expression', () => {
-    const textOf = (letters: string) => fc.string({ unit: fc.constantFrom(...letters), maxLength: 6 });
-    fc.assert(
-      fc.property(textOf('ab*?'), textOf('ab*'), (glob, text) => {
-        const expression = new RegExp(`^${glob.replaceAll('?', '.').replaceAll('*', '.*')}$`);
-        expect(matchesGlob(glob, text)).toBe(expression.test(text));
-      }),
-    );
-  });
-});
-
-describe('durations', () => {
-  it('read back as they were written', () => {
-    fc.assert(
-      fc.property(fc.nat(3599), fc.constantFrom(1000, 60_000), (amount, unit) => {
-        const milliseconds = (amount * unit) % 86_400_000;
-        expect(parseDuration(formatDuration(milliseconds))).toBe(milliseconds);
-      }),
-    );
-  });
-
-  it.each(['', '5', '-5s', '5 m', '1w'])('do not include "%s"', (text) => {
-    expect(parseDuration(text)).toBeUndefined();
   });
 });

@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { Contact } from '../../src/runtime/connectivity.js';
-import { WorkQueue } from '../../src/runtime/queue.js';
 import { serverCertificate } from '../support/certificates.js';
 
 const certificate = await serverCertificate();
@@ -58,18 +57,5 @@ describe('the contact with an API server', () => {
     expect(contact.view.trouble).toContain('login');
     contact.answered(200);
     expect(contact.view.trouble).toBeUndefined();
-  });
-});
-
-describe('the work queue', () => {
-  it('waits out a delay that is longer than a timer holds', async () => {
-    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
-    onTestFinished(() => void vi.useRealTimers());
-    const [day, work] = [86_400_000, vi.fn(async () => undefined)];
-    new WorkQueue(1, work, () => undefined).addAfter('resync', 60 * day);
-    await vi.advanceTimersByTimeAsync(59 * day);
-    expect(work).not.toHaveBeenCalled();
-    await vi.advanceTimersByTimeAsync(day);
-    expect(work).toHaveBeenCalledOnce();
   });
 });

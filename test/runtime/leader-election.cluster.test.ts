@@ -87,7 +87,7 @@ describe('the election', () => {
     expect(await leaseIn(namespace)).toMatchObject({ leaseTransitions: 1, leaseDurationSeconds: 600 });
   });
 
-  test('ends the term as soon as another holder appears, and campaigns again', async () => {
+  test('stops leading as soon as another holder appears, and campaigns again', async () => {
     const namespace = await cluster.namespace();
     const leader = await campaign(namespace, 'a');
     const lost = await leads(leader);
@@ -100,7 +100,7 @@ describe('the election', () => {
     expect(await leads(leader)).not.toBe(lost);
   });
 
-  test('ends the term when renewals hang, and leads again when the server answers', async () => {
+  test('stops leading when renewals hang, and leads again when the server answers', async () => {
     const namespace = await cluster.namespace();
     let hanging = false;
     const { keys } = await front(({ forward }) => hanging || forward());
@@ -139,7 +139,7 @@ describe('the election', () => {
     expect([lost.aborted, standby.terms]).toEqual([false, []]);
   });
 
-  test('keeps renewing while a stopped term finishes its work', async () => {
+  test('keeps renewing while a stopped leader finishes its work', async () => {
     const namespace = await cluster.namespace();
     let finish = (): void => undefined;
     const work = new Promise<void>((resolve) => (finish = resolve));
@@ -151,7 +151,7 @@ describe('the election', () => {
     expect((await leaseIn(namespace)).holderIdentity).toBe('');
   });
 
-  test('releases the Lease and passes the error on when the term fails', async () => {
+  test("releases the Lease and passes the error on when the leader's work fails", async () => {
     const namespace = await cluster.namespace();
     const leader = await campaign(namespace, 'a', { term: () => Promise.reject(new Error('broken')) });
     await expect(leader.done).rejects.toThrow('broken');

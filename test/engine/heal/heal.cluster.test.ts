@@ -6,7 +6,7 @@ import { fieldsOf, nextSecond, objectsOf, TestRelease } from '../../support/test
 describe.concurrent.each([3, 4] as const)('under Helm %i', (major) => {
   const installer = major === 3 ? 'helm/Update' : 'helm/Apply';
 
-  it('restores an autoscaler, and leaves a generated secret alone (report A)', async () => {
+  it('restores an autoscaler, and leaves a generated secret alone', async () => {
     const secret = object('v1', 'Secret', 'data: {key: {{ randAlphaNum 24 | b64enc | quote }}}');
     const app = await TestRelease.install(cluster, deployment({ spec: '' }) + autoscaler(1, 6) + secret, major);
     await app.merge('hpa/app', { spec: { maxReplicas: 2 } });
@@ -17,7 +17,7 @@ describe.concurrent.each([3, 4] as const)('under Helm %i', (major) => {
     expect(await app.read('hpa/app', '.spec.maxReplicas')).toBe('6');
   });
 
-  it('writes real values, never masks, to a ConfigMap and a Secret (reports B and C)', async () => {
+  it('writes real values, never masks, to a ConfigMap and a Secret', async () => {
     const secret = object('v1', 'Secret', 'stringData: {password: first-passphrase}');
     const app = await TestRelease.install(
       cluster,
@@ -34,7 +34,7 @@ describe.concurrent.each([3, 4] as const)('under Helm %i', (major) => {
     expect(atob(await app.read('secret/app', '.data.password'))).toBe('third-passphrase');
   });
 
-  it('restores a limit and removes a request in one write, with no third ReplicaSet (report D)', async () => {
+  it('restores a limit and removes a request in one write, with no third ReplicaSet', async () => {
     const app = await TestRelease.install(
       cluster,
       deployment({ container: 'resources: {limits: {memory: 200Mi}},' }),
@@ -48,7 +48,7 @@ describe.concurrent.each([3, 4] as const)('under Helm %i', (major) => {
     expect(JSON.parse(await app.helm('history', 'app', '-o=json'))).toHaveLength(1);
   });
 
-  it('restores a custom resource exactly, long integers and false included (report D)', async () => {
+  it('restores a custom resource exactly, long integers and false included', async () => {
     const group = `report-d${major}.example.test`;
     await cluster.apply(widgetCrd(group));
     await cluster.crdsEstablished();
