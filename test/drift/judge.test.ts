@@ -1,0 +1,222 @@
+import { describe, expect, it } from 'vitest';
+import { Authorship } from '../../src/drift/authorship.js';
+import type { Autoscaler } from '../../src/drift/autoscaling.js';
+import { compare } from '../../src/drift/compare.js';
+import { fingerprintOf, type Verdict } from '../../src/drift/finding.js';
+import { type Circumstances, type Exemption, judge } from '../../src/drift/judge.js';
+import { FieldSet } from '../../src/drift/managed-fields.js';
+import { Shape } from '../../src/drift/shape.js';
+import { SharedFields } from '../../src/engine/inspect/shared-fields.js';
+import type { JsonObject } from '../../src/manifest/json.js';
+import { BUILT_IN_SHARED_FIELDS } from '../../src/policy/shared-field-table.js';
+
+const ref = (name: string) => ({ $ref: `#/components/schemas/io.k8s.api.test.${name}` });
+const keyedBy = (key: string, type: string) => ({ 'x-kubernetes-patch-merge-key': key, items: ref(type) });
+const struct = (plain: string, more: JsonObject = {}) => ({
+  properties: { ...Object.fromEntries(plain.split(' ').map((name) => [name, {}])), ...more },
+});
+const MAP = { additionalProperties: {} };
+
+/** One made-up kind, with a few fields from each of several built-in types. */
+const TYPES = {
+  Object: struct('rules aggregationRule', { metadata: ref('ObjectMeta'), spec: ref('Spec') }),
+  ObjectMeta: struct('finalizers ownerReferences', { labels: MAP, annotations: MAP }),
+  Spec: struct('replicas caBundle hostNetwork automountServiceAccountToken', {
+    containers: keyedBy('name', 'Container'),
+    ports: keyedBy('port', 'ServicePort'),
+    probe: ref('Probe'),
+    service: ref('ServiceSpec'),
+    memory: ref('Quantity'),
+    policy: { default: 'Always' },
+    args: {},
+    data: MAP,
+  }),
+  Container: struct('name image'),
+  Probe: struct('exec httpGet'),
+  ServicePort: struct('name port nodePort'),
+  ServiceSpec: struct('clusterIP'),
+  Quantity: {},
+};
+const SCHEMAS = Object.fromEntries(Object.entries(TYPES).map(([name, type]) => [`io.k8s.api.test.${name}`, type]));
+const SHAPE = new Shape(SCHEMAS, ref('Object'), true);
+
+const hour = (count: number): number => Date.UTC(2026, 0, 1, count);
+const [RELEASED, EDITED] = [hour(2), hour(4)];
+
+interface Case {
+  readonly declared: JsonObject;
+  readonly live: JsonObject;
+  /** The manager that owns every differing field. */
+  readonly by?: string;
+  readonly at?: number;
+  /** Owners besides that one. */
+  readonly managedFields?: readonly JsonObject[];
+  readonly given?: Partial<Circumstances> | ((fingerprint: string) => Partial<Circumstances>);
+}
+
+function findingsOf({ by, at = EDITED, managedFields = [], given = {}, ...objects }: Case) {
+  const declared = { apiVersion: 'apps/v1', kind: 'Deployment', ...objects.declared };
+  const differences = compare(declared, objects.live, SHAPE, () => false);
+  const owned = differences.filter((one) => one.type !== 'removed' || one.at.atomicRoot);
+  const fieldsV1 = FieldSet.of(owned.map((one) => one.at.ownershipKeys)).toJson();
+  const writers = by ? [{ manager: by, operation: 'Update', time: new Date(at).toISOString(), fieldsV1 }] : [];
+  const live = { ...objects.live, metadata: { managedFields: [...writers, ...managedFields] } };
+  return judge(differences, {
+    declared,
+    live,
+    authorship: new Authorship(live, { manager: 'helm', operation: 'Update' }, []),
+    shared: new SharedFields(BUILT_IN_SHARED_FIELDS, declared, live, () => []),
+    additions: 'manual',
+    finishedAt: RELEASED,
+    exemptionFor: () => undefined,
+    ...(typeof given === 'function' ? given(differences.map(fingerprintOf).join()) : given),
+  });
+}
+
+function nameOf(verdict: Verdict): string {
+  if ('cause' in verdict) return `${verdict.kind}: ${verdict.cause}`;
+  return verdict.kind === 'drift' && verdict.hold ? 'drift for a person to heal' : verdict.kind;
+}
+
+/** `server` and no difference at all are both "not listed". */
+const verdictOn = (one: Case): string =>
+  findingsOf(one)
+    .flatMap(({ verdict }) => (verdict.kind === 'server' ? [] : nameOf(verdict)))
+    .join(', ') || 'not listed';
+
+const spec = (declared: JsonObject, live: JsonObject, by?: string, given?: Case['given']): Case => ({
+  declared: { spec: declared },
+  live: { spec: live },
+  by,
+  given,
+});
+const metadata = (live: JsonObject, by: string): Case => ({ declared: { metadata: {} }, live: { metadata: live }, by });
+const annotated = (key: string): Case => metadata({ annotations: { [key]: 'x' } }, PERSON);
+const changed = (by?: string, given?: Case['given']) => spec({ data: { a: '1' } }, { data: { a: '2' } }, by, given);
+const added = (by?: string, given?: Case['given']) => spec({ data: {} }, { data: { a: '1' } }, by, given);
+const scaled = (replicas: number, autoscaler?: Autoscaler) =>
+  spec({ replicas: 2 }, { replicas }, PERSON, { autoscaler });
+const covered = (cause: Exemption['cause']) => ({
+  exemptionFor: (): Exemption => ({ kind: 'exempt', cause, reason: 'asked for' }),
+});
+const past = (known: Partial<Circumstances['past']>) => ({ past: { hookRuns: [], remembered: {}, ...known } });
+
+const [PERSON, PROGRAM] = ['kubectl-edit', 'operator'];
+const [WEB, SIDECAR] = [{ name: 'web' }, { name: 'sidecar', image: 'proxy' }];
+const HPA: Autoscaler = { kind: 'HorizontalPodAutoscaler', name: 'web', target: '', minReplicas: 1, allowsZero: false };
+const HOOK = past({ hookRuns: [{ hook: 'migrate', from: hour(3), to: hour(5) }] });
+const EDIT_IN_SIDECAR = {
+  manager: PERSON,
+  fieldsV1: { 'f:spec': { 'f:containers': { 'k:{"name":"sidecar"}': { 'f:image': {} } } } },
+};
+const INSTALLED: Case = { ...changed('helm'), at: RELEASED };
+
+const CASES: Record<string, Record<string, Case>> = {
+  drift: {
+    'a declared field that a person changed': changed(PERSON),
+    'a declared field that a program changed': changed(PROGRAM),
+    'a declared field that was removed': spec({ data: { a: '1' } }, { data: {} }),
+    'reordered containers': spec({ containers: [WEB, SIDECAR] }, { containers: [SIDECAR, WEB] }),
+    "a program's item in a declared list without keys": spec({ args: ['a'] }, { args: ['a', 'b'] }, PROGRAM),
+    'a field that a person added': added(PERSON),
+    'an item that a person added': spec({ containers: [WEB] }, { containers: [WEB, SIDECAR] }, PERSON),
+    'a default that a person overrode': spec({}, { policy: 'Never' }, PERSON),
+    "a program's addition under `additions: all`": added(PROGRAM, { additions: 'all' }),
+    'a removed zero that the server keeps': spec({ automountServiceAccountToken: false }, {}),
+    'replicas without an autoscaler': scaled(5),
+    'zero replicas under an autoscaler': scaled(0, HPA),
+    'a placeholder that a person filled in': spec({ data: { a: '' } }, { data: { a: 'x' } }, PERSON),
+    'an edit after a hook had ended': { ...changed(PERSON, HOOK), at: hour(6) },
+    'an addition after Helm adopted the object': added(PERSON, past({ declaredAt: hour(3) })),
+    "the installer's write after the release was finished": changed('helm'),
+    'a value that a failed upgrade left': { ...INSTALLED, given: (value) => ({ leftovers: new Set([value]) }) },
+  },
+  'drift, drift': {
+    "a program's probe handler in place of the declared one": spec(
+      { probe: { exec: 'true' } },
+      { probe: { httpGet: '/' } },
+      PROGRAM,
+    ),
+    "a program's number for a declared port": spec(
+      { ports: [{ name: 'http', port: 80 }] },
+      { ports: [{ name: 'http', port: 81 }] },
+      PROGRAM,
+    ),
+  },
+  'drift for a person to heal': {
+    'a field that only an earlier revision declared': added('helm', (value) => ({ dropped: new Map([[value, 1]]) })),
+  },
+  'note: program': {
+    'a field that a program added': added(PROGRAM),
+    "a person's addition under `additions: none`": added(PERSON, { additions: 'none' }),
+    "a person's edit in an injected sidecar": {
+      ...spec({ containers: [WEB] }, { containers: [WEB, SIDECAR] }),
+      managedFields: [EDIT_IN_SIDECAR],
+    },
+    "a program's addition under a pause": added(PROGRAM, covered('paused')),
+  },
+  'note: adoption': {
+    'a field from before Helm adopted the object': added(PERSON, past({ declaredAt: hour(5) })),
+    'one that is remembered as such': added(PERSON, (value) => past({ remembered: { [value]: 'adoption' } })),
+  },
+  'not listed': {
+    "an addition by Kubernetes' own controllers": added('kube-controller-manager'),
+    'another spelling of a quantity': spec({ memory: '1024Mi' }, { memory: '1Gi' }),
+    'a default, whoever owns it': spec({}, { policy: 'Always' }, PERSON),
+    'a pruned field': spec({ misspelt: 1 }, {}),
+    'dropped empty values': spec({ hostNetwork: false, policy: '', args: [], data: {}, probe: null }, {}),
+    'finalizers and owner references': metadata({ finalizers: ['a'], ownerReferences: [{ name: 'b' }] }, PERSON),
+    'an allocated value that the chart leaves open': spec({}, { service: { clusterIP: '10.0.0.1' } }, PERSON),
+  },
+  'exempt: shared': {
+    'a field that its controller set': spec({ replicas: 2 }, { replicas: 0 }, 'rollouts-controller'),
+  },
+  'exempt: admission': {
+    'a changed field that only the installer has written': INSTALLED,
+    'a change that a dry run has reproduced': changed(PERSON, (value) => ({ admitted: new Set([value]) })),
+  },
+  'exempt: autoscaler': {
+    'replicas under an autoscaler': scaled(5, HPA),
+    'zero replicas where the autoscaler allows them': scaled(0, { ...HPA, allowsZero: true }),
+    'replicas that the chart does not declare': spec({}, { replicas: 5 }, PERSON),
+  },
+  'exempt: filled-in': {
+    'a placeholder that a program filled in': spec({ data: { a: '' } }, { data: { a: 'x' } }, PROGRAM),
+    'an injected caBundle': spec({}, { caBundle: 'Y2E=' }, PROGRAM),
+    'aggregated rules': {
+      declared: { aggregationRule: 'a', rules: [] },
+      live: { aggregationRule: 'a', rules: [{ verbs: ['get'] }] },
+      by: 'clusterrole-aggregation-controller',
+    },
+  },
+  'exempt: hook': {
+    'an edit while a hook ran': changed(PERSON, HOOK),
+    'one that is remembered as such': changed(PERSON, (value) => past({ remembered: { [value]: 'hook' } })),
+  },
+  'exempt: bookkeeping': {
+    'a restart': annotated('kubectl.kubernetes.io/restartedAt'),
+    'the last applied configuration': annotated('kubectl.kubernetes.io/last-applied-configuration'),
+    'a change cause': annotated('kubernetes.io/change-cause'),
+    'an added resource policy': annotated('helm.sh/resource-policy'),
+    'an added opt-out key': annotated('keelson.dev/drift'),
+  },
+  'exempt: ignored': {
+    'an edit that an ignore rule matches': changed(PERSON, covered('ignored')),
+    "a program's addition that an ignore rule matches": added(PROGRAM, covered('ignored')),
+  },
+  'exempt: opted-out': { 'an edit to an opted-out object': changed(PERSON, covered('opted-out')) },
+  'exempt: paused': { 'an edit under a pause': changed(PERSON, covered('paused')) },
+};
+
+describe.each(Object.entries(CASES))('the verdict is "%s"', (verdict, cases) => {
+  it.each(Object.entries(cases))('on %s', (_difference, one) => {
+    expect(verdictOn(one)).toBe(verdict);
+  });
+});
+
+it('a finding names the client and its last write, and nobody for a removal', () => {
+  expect(findingsOf(spec({ data: { a: '1', b: '1' } }, { data: { a: '2' } }, PERSON))).toMatchObject([
+    { type: 'changed', by: PERSON, writtenAt: new Date(EDITED).toISOString() },
+    { type: 'removed', by: undefined, writtenAt: undefined },
+  ]);
+});
