@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import type { Server } from 'node:http';
 import { hostname } from 'node:os';
+import type { WriteOptions } from '../engine/permit.js';
 import { KubeClient } from '../kube/client.js';
 import { connectionFromSecret } from '../kube/config/secret-kubeconfig.js';
 import type { Connection, Environment } from '../kube/connection.js';
@@ -16,6 +17,7 @@ import { type Address, type Reply, serve } from './http/server.js';
 import { uiRoutes } from './http/ui.js';
 import { Leader } from './leader.js';
 import type { ManageOptions } from './manage/managing.js';
+import { logEvents } from './publish/log.js';
 import { Metrics } from './publish/metrics.js';
 import { Timeline } from './publish/timeline.js';
 
@@ -24,12 +26,10 @@ const DEFAULT_LEASE_MS = 15_000;
 /** How long corrections under way may take to finish on a clean stop. */
 const GRACE_MS = 10_000;
 
-export interface ControllerOptions {
+export interface ControllerOptions extends WriteOptions {
   /** Without it the mode is `warn`, except where a DriftPolicy says `heal`. */
   readonly mode?: 'warn' | 'heal';
-  readonly trust?: readonly string[];
   readonly policies?: readonly Policy[];
-  readonly ignoreUnreadablePolicies?: boolean;
   /** Where to serve probes and metrics. Without it nothing is served. */
   readonly listen?: Address;
   /** Also serve the live page there. `hosts` are further names that it answers to. */
@@ -64,18 +64,18 @@ export async function runController(
     throw new KeelsonError('Shards split the namespaces between them, so --shard needs -A.');
   if (options.ui && !options.listen) throw new KeelsonError('The page needs an address: give `listen` with `ui`.');
   const timeline = options.ui && new Timeline(now);
-  let term: Leader | undefined;
+  let leader: Leader | undefined;
   let standingBy = false;
   const metrics = new Metrics({
-    views: () => term?.views ?? [],
-    leading: () => term !== undefined,
-    watches: () => term?.watches ?? 0,
-    contacts: () => term?.contacts ?? [],
+    views: () => leader?.views ?? [],
+    leading: () => leader !== undefined,
+    watches: () => leader?.watches ?? 0,
+    contacts: () => leader?.contacts ?? [],
   });
   const clientFor = (to: Connection, until?: AbortSignal): KubeClient => {
     const onRequest = (method: string, status: number): void => {
       metrics.request(method, status);
-      if (to === connection) term?.answered(status);
+      if (to === connection) leader?.answered(status);
     };
     return new KubeClient(to, { timeoutMs, signal: until, onRequest });
   };
@@ -86,8 +86,8 @@ export async function runController(
     options.manage && (await (await import('./manage/managing.js')).prepareManaging(options.manage, env));
   const rules = {
     mode: options.mode,
-    trust: options.trust ?? [],
-    ignoresUnreadable: options.ignoreUnreadablePolicies ?? false,
+    trust: options.trust,
+    ignoreUnreadablePolicies: options.ignoreUnreadablePolicies,
     fights: {
       limit: fights.limit ?? DEFAULT_FIGHT_RULES.limit,
       windowMs: fights.windowMs ?? DEFAULT_FIGHT_RULES.windowMs,
@@ -105,18 +105,17 @@ export async function runController(
       shard,
       rules,
       log,
-      metrics,
       now,
       policies: options.policies ?? [],
       resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
       client: client.withSignal(over.signal),
       clientFrom: (secret, ref) => clientFor(connectionFromSecret(secret, ref, env), over.signal),
-      timeline,
+      subscribers: [logEvents(log), metrics.receive, ...(timeline ? [timeline.receive] : [])],
       manage: managing && ((parts) => managing.create(parts, over.signal)),
     });
-    term = running;
+    leader = running;
     if (!signal.aborted && !lost.aborted) await once(signal, 'abort', { signal: lost }).catch(() => undefined);
-    term = undefined;
+    leader = undefined;
     const deadline = setTimeout(end, GRACE_MS);
     await running.stop();
     clearTimeout(deadline);
@@ -126,7 +125,7 @@ export async function runController(
   const probe = (ok: boolean): Reply => (ok ? { status: 200, body: 'ok\n' } : { status: 503, body: 'not ready\n' });
   const routes = new Map<string, () => Reply | Promise<Reply>>([
     ['/healthz', () => probe(true)],
-    ['/readyz', () => probe(term ? term.ready : standingBy && !signal.aborted)],
+    ['/readyz', () => probe(leader ? leader.ready : standingBy && !signal.aborted)],
     [
       '/metrics',
       async () => ({
@@ -141,9 +140,9 @@ export async function runController(
     uiRoutes({
       hosts: [options.listen?.host ?? [], options.ui?.hosts ?? []].flat(),
       scope: `${connection.context} · ${namespace ? `namespace ${namespace}` : 'all namespaces'}`,
-      status: () => (term?.ready ? 'live' : !term && standingBy ? 'standby' : 'checking'),
-      contacts: () => term?.contacts ?? [],
-      views: () => term?.views ?? [],
+      status: () => (leader?.ready ? 'live' : !leader && standingBy ? 'standby' : 'checking'),
+      contacts: () => leader?.contacts ?? [],
+      views: () => leader?.views ?? [],
       heals: () => timeline.heals,
     });
   let server: Server | undefined;

@@ -1,15 +1,18 @@
 import type { ReleaseId } from '../helm/revision-ref.js';
+import type { ApiKind } from '../kube/resource.js';
+import type { JsonObject } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
 import type { Mode } from '../policy/policy.js';
 import type { Redactor } from '../report/redact.js';
 import type { ReleaseReport, ReportedChange } from '../report/report.js';
+import type { EventBus } from '../runtime/event-bus.js';
 
 /** A release that a guard looks after. */
 export interface Subject extends ReleaseId {
   /** For a release on another cluster: the kubeconfig Secret, and the object here that names it. */
   readonly remote?: {
     readonly cluster: string;
-    readonly owner: ObjectRef & { readonly uid?: string };
+    readonly owner: InvolvedObject;
     readonly namespace: string;
   };
 }
@@ -34,21 +37,45 @@ export interface ReleaseView {
   readonly usedRules: readonly string[];
 }
 
-export type Happening = { readonly subject: Subject; readonly object: ObjectRef & { readonly uid?: string } } & (
+/** What befell one object of a release. */
+export type ObjectNews =
   | { readonly kind: 'detected'; readonly changes: readonly ReportedChange[] }
   | { readonly kind: 'corrected'; readonly changes: readonly ReportedChange[]; readonly seconds: number }
   | { readonly kind: 'failed'; readonly reason: string; readonly repeated: boolean }
   | { readonly kind: 'refused'; readonly reason: string }
-  | { readonly kind: 'contested'; readonly contested: Contested }
-);
+  | { readonly kind: 'contested'; readonly contested: Contested };
 
-export interface Observer {
-  viewChanged(view: ReleaseView): void;
-  releaseGone(subject: Subject): void;
-  happened(happening: Happening): void;
-  /** More Secret values are known, so whatever is kept of the release has to be masked again. */
-  secretsLearnt(subject: Subject, redactor: Redactor): void;
+export type DriftEvent = ObjectNews & { readonly subject: Subject; readonly object: InvolvedObject };
+
+export type InvolvedObject = ObjectRef & { readonly uid?: string };
+
+/** What becomes a Kubernetes Event and a log line. */
+export interface Notice {
+  readonly object: InvolvedObject;
+  readonly type: 'Normal' | 'Warning';
+  readonly reason: string;
+  readonly message: string;
 }
+
+/** All that the parts of a controller tell one another. `cluster` is the kubeconfig Secret of another cluster. */
+export type ControllerEvent =
+  | DriftEvent
+  | { readonly kind: 'notice'; readonly notice: Notice }
+  | { readonly kind: 'release-checked'; readonly view: ReleaseView }
+  | { readonly kind: 'release-gone'; readonly subject: Subject }
+  /** More Secret values are known, so whatever is kept of the release has to be masked again. */
+  | { readonly kind: 'secrets-learnt'; readonly subject: Subject; readonly redactor: Redactor }
+  /** Helm has stored, changed or removed a revision. */
+  | { readonly kind: 'revision-changed'; readonly release: ReleaseId; readonly cluster?: string }
+  /** What governs this release, or without one any, may have changed. */
+  | { readonly kind: 'policies-changed'; readonly release?: ReleaseId }
+  | { readonly kind: 'owner-changed'; readonly apiKind: ApiKind; readonly object: JsonObject }
+  /** A watch has opened or failed; every release of a cluster has been checked for the first time. */
+  | { readonly kind: 'watches-changed' | 'cluster-synced'; readonly cluster?: string }
+  /** No other cluster is still being reached for the first time. */
+  | { readonly kind: 'remotes-synced' };
+
+export type Events = EventBus<ControllerEvent>;
 
 export function subjectKey({ remote, namespace, name }: Subject): string {
   return `${remote ? `${remote.cluster}:` : ''}${namespace}/${name}`;

@@ -2,33 +2,27 @@ import { Cluster } from '../engine/cluster.js';
 import type { Release } from '../engine/release/release.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import type { KubeClient } from '../kube/client.js';
-import { truncate } from '../kube/conditions.js';
 import type { KubeconfigRef } from '../kube/config/secret-kubeconfig.js';
 import type { JsonObject } from '../manifest/json.js';
-import { describeRef } from '../manifest/object.js';
 import type { Owner } from '../owners/owner.js';
 import type { Policy } from '../policy/policy.js';
 import { count } from '../report/plain-text.js';
-import type { Redactor } from '../report/redact.js';
 import type { ContactView } from '../runtime/connectivity.js';
+import { EventBus, type Subscriber } from '../runtime/event-bus.js';
 import { WorkQueue } from '../runtime/queue.js';
 import { inShard, type Shard } from '../runtime/shard.js';
-import { formatTime } from '../util/duration.js';
 import { messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
-import { type Happening, type Observer, type ReleaseView, type Subject, subjectKey } from './events.js';
+import type { ControllerEvent, Events } from './events.js';
+import { type ReleaseView, subjectKey } from './events.js';
 import { ClusterGuard } from './guard/cluster-guard.js';
 import type { GuardRules } from './guard/release-guard.js';
 import { RemoteGuards } from './guard/remote-guards.js';
 import type { Manager, ManagerOptions, ManageSettings } from './manage/manager.js';
 import { OwnerWatch } from './policies/owner-watch.js';
 import { PolicyWatch } from './policies/policy-watch.js';
-import { EventWriter, type Notice } from './publish/event-recorder.js';
-import type { Metrics } from './publish/metrics.js';
-import { noticeOf } from './publish/notices.js';
-import { errorsIn } from './publish/report-status.js';
-import { ReportWriter } from './publish/report-writer.js';
-import type { Timeline } from './publish/timeline.js';
+import { EventRecorder } from './publish/event-recorder.js';
+import { ReportWriter, type StoredReport } from './publish/report-writer.js';
 
 export interface LeaderOptions {
   readonly client: KubeClient;
@@ -38,109 +32,69 @@ export interface LeaderOptions {
   readonly rules: GuardRules;
   readonly resyncMs: number;
   readonly log: Logger;
-  readonly metrics: Metrics;
   readonly now: () => number;
+  /** Those that outlast a term as the leader. */
+  readonly subscribers: readonly Subscriber<ControllerEvent>[];
   /** Makes the manager, if objects are to be managed. It is loaded only then. */
   manage?(options: Omit<ManagerOptions, keyof ManageSettings>): Manager;
-  readonly timeline: Timeline | undefined;
   clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
 }
 
-/** All that runs while this process is the one that guards: from its start, or from an election until its end. */
-export class Leader implements Observer {
+/** Wires up all that runs while this process leads: from its start, or from an election until the Lease is gone. */
+export class Leader {
   readonly #views = new Map<string, ReleaseView>();
   readonly #guard: ClusterGuard;
   readonly #owners: OwnerWatch;
   readonly #policies: PolicyWatch;
   readonly #remotes: RemoteGuards;
   readonly #reports: ReportWriter;
-  readonly #events: EventWriter;
+  readonly #recorder: EventRecorder;
   readonly #manager: Manager | undefined;
   readonly #resync: WorkQueue;
   #wasReady = false;
-  #stopping = false;
 
   constructor(private readonly options: LeaderOptions) {
-    const { client, namespace, shard, rules, log, now } = options;
+    const { client, clientFrom, namespace, shard, rules, log, now } = options;
     const cluster = new Cluster(client, now);
-    const shared = {
-      rules,
-      log,
-      observer: this,
-      policiesKnown: (): boolean => this.#policies.settled && this.#owners.settled,
-    };
-    this.#events = new EventWriter(client, log, now);
+    const events: Events = new EventBus();
+    const shared = { rules, log, events, policiesKnown: (): boolean => this.#policies.settled && this.#owners.settled };
     this.#guard = new ClusterGuard({
       ...shared,
       cluster,
       namespace,
       subjectOf: ({ namespace: home, name }) => (inShard(shard, home) ? { namespace: home, name } : undefined),
       policiesFor: (release) => [...this.#policiesFor(release, undefined), ...this.#owners.index.policiesFor(release)],
-      onHealth: () => {
-        for (const guard of this.#remotes.guards) guard.resume();
-        this.#manager?.resume();
-      },
-      onRevision: (release) => {
-        this.#manager?.releaseChanged(release, undefined);
-        this.#policies.reassess();
-      },
-      onChecked: () => this.#checked(),
     });
-    const home = { cluster, guard: this.#guard, log, namespace, ignoresUnreadable: rules.ignoresUnreadable };
-    this.#owners = new OwnerWatch(home);
-    this.#policies = new PolicyWatch(
-      home,
-      client,
-      {
-        files: options.policies,
-        releases: () => this.#knownReleases(),
-        views: () => this.views,
-        seesAll: (shard?.count ?? 1) === 1,
-        writesStatus: (shard?.index ?? 0) === 0,
-        onChange: () => {
-          for (const guard of this.#guards) guard.touchAll();
-        },
-      },
-      now,
-    );
+    const { watches, crds } = this.#guard;
+    const host = { discovery: cluster.discovery, watches, crds, log, namespace };
+    this.#owners = new OwnerWatch(host, events);
+    const releases = (): ReleaseId[] => this.#knownReleases();
+    this.#policies = new PolicyWatch({ host, client, events, now, files: options.policies, shard, releases });
     this.#remotes = new RemoteGuards({
       ...shared,
       now,
-      homeWatches: this.#guard.watches,
-      clientFrom: options.clientFrom,
-      onRevision: (release, other) => this.#manager?.releaseChanged(release, other),
-      onStarted: () => this.#reports.sweep(),
+      clientFrom,
+      homeWatches: watches,
       owners: () => this.#owners.index.all.filter((owner) => this.#answersFor(owner)),
       policiesFor: (release, other) => this.#policiesFor(release, other),
-      onUnreachable: ({ ref }, reason) =>
-        this.#announce({
-          object: ref,
-          type: 'Warning',
-          reason: 'ClusterUnreachable',
-          message: `The cluster that ${describeRef(ref)} targets is not guarded. ${reason}`,
-        }),
     });
-    this.#owners.listen(this.#remotes.refresh);
-    this.#reports = new ReportWriter(home, client, now, ({ place, subject }) => {
-      if (!this.#guard.checked || !subject || (namespace ?? place.namespace) !== place.namespace) return false;
-      if (!inShard(shard, subject.namespace)) return false;
-      if (subject.remote) return !this.#remotes.starting;
-      const { stored } = this.#guard.storage.find(releaseKey(subject));
-      return !stored || stored.head.status === 'uninstalled';
-    });
+    this.#reports = new ReportWriter(host, client, now, (report) => this.#isOrphan(report));
+    this.#recorder = new EventRecorder(client, log, now);
     this.#manager = options.manage?.({
       home: cluster,
-      place: home,
+      client,
+      host,
+      events,
+      clientFrom,
       owners: this.#owners,
-      trust: rules.trust,
-      clientFrom: options.clientFrom,
+      writeOptions: rules,
       answersFor: (owner) => this.#answersFor(owner),
       policiesFor: (release) => this.#policies.covering(release),
-      announce: (notice) => this.#announce(notice),
-      onClaim: (release) => {
-        for (const guard of this.#guards) guard.touch(release);
-      },
     });
+    const parts = [this, this.#policies, this.#remotes, this.#reports, this.#recorder, this.#manager];
+    for (const subscriber of [...parts.flatMap((part) => part?.receive ?? []), ...options.subscribers])
+      events.subscribe(subscriber);
+
     const resync = async (): Promise<void> => {
       this.#resync.addAfter('', options.resyncMs);
       for (const guard of this.#guards) guard.resync();
@@ -148,6 +102,13 @@ export class Leader implements Observer {
     this.#resync = new WorkQueue(1, resync, (_, error) => log.warn({}, messageOf(error)));
     this.#resync.addAfter('', options.resyncMs);
   }
+
+  readonly receive = (event: ControllerEvent): void => {
+    if (event.kind === 'release-checked') this.#views.set(subjectKey(event.view.subject), event.view);
+    if (event.kind === 'release-gone') this.#views.delete(subjectKey(event.subject));
+    if (event.kind === 'cluster-synced' && !event.cluster)
+      this.options.log.info({}, `Guarding ${count(this.#views.size, 'release')}.`);
+  };
 
   get views(): ReleaseView[] {
     return [...this.#views.values()];
@@ -157,13 +118,9 @@ export class Leader implements Observer {
     return this.#guards.reduce((sum, { watches }) => sum + watches.size, 0);
   }
 
-  /** This cluster first. Without Helm's storage nothing is judged, so the loss of that watch is trouble too. */
+  /** This cluster first. */
   get contacts(): ContactView[] {
-    return [{ cluster: undefined, guard: this.#guard }, ...this.#remotes.named].map(({ cluster, guard }) => {
-      const { heardAt, trouble } = guard.watches.contact.view;
-      const { error } = guard.storage;
-      return { cluster, heardAt, trouble: trouble ?? (error === undefined ? undefined : messageOf(error)) };
-    });
+    return this.#guards.map(({ contact }) => contact);
   }
 
   /** Another cluster counts only at the start: later it may be down for reasons that are not this process's. */
@@ -177,55 +134,32 @@ export class Leader implements Observer {
     this.#guard.watches.contact.answered(status);
   }
 
-  secretsLearnt(subject: Subject, redactor: Redactor): void {
-    this.options.timeline?.maskAgain(subject, redactor);
-  }
-
-  viewChanged(view: ReleaseView): void {
-    const key = subjectKey(view.subject);
-    const before = this.#views.get(key);
-    this.#views.set(key, view);
-    const known = new Set(before && errorsIn(before));
-    for (const error of errorsIn(view)) if (!known.has(error)) this.options.log.warn({ release: key }, error);
-    if (String(before?.usedRules) !== String(view.usedRules)) this.#policies.reassess();
-    this.#reports.show(view);
-    this.#manager?.viewChanged(view);
-  }
-
-  releaseGone(subject: Subject): void {
-    if (this.#stopping) return;
-    this.#views.delete(subjectKey(subject));
-    this.options.metrics.forget(subject);
-    this.#policies.reassess();
-    this.#reports.remove(subject);
-    this.#manager?.releases.forgetView(subject, subject.remote?.cluster);
-  }
-
-  happened(happening: Happening): void {
-    const notice = noticeOf(happening);
-    this.options.metrics.count(happening);
-    this.options.timeline?.record(happening);
-    if (happening.kind === 'corrected')
-      this.#reports.corrected(happening.subject, {
-        at: formatTime(this.options.now()),
-        message: truncate(notice.message, 1000),
-      });
-    if (!(happening.kind === 'failed' && happening.repeated)) this.#announce(notice, subjectKey(happening.subject));
-  }
-
   /** Lets the corrections under way finish. */
   async stop(): Promise<void> {
-    this.#stopping = true;
-    await Promise.all(
-      [this.#resync, this.#guard, this.#remotes, this.#owners, this.#policies, this.#reports, this.#manager].map(
-        (part) => part?.stop(),
-      ),
-    );
-    await this.#events.flush();
+    const parts = [
+      this.#resync,
+      this.#guard,
+      this.#remotes,
+      this.#owners,
+      this.#policies,
+      this.#reports,
+      this.#manager,
+    ];
+    await Promise.all(parts.map((part) => part?.stop()));
+    await this.#recorder.flush();
   }
 
   get #guards(): ClusterGuard[] {
     return [this.#guard, ...this.#remotes.guards];
+  }
+
+  #isOrphan({ place, subject }: StoredReport): boolean {
+    const { namespace = place.namespace, shard } = this.options;
+    if (!this.#guard.checked || !subject || namespace !== place.namespace || !inShard(shard, subject.namespace))
+      return false;
+    if (subject.remote) return !this.#remotes.starting;
+    const { stored } = this.#guard.storage.find(releaseKey(subject));
+    return !stored || stored.head.status === 'uninstalled';
   }
 
   /** Those of every shard, here and on other clusters. */
@@ -252,19 +186,5 @@ export class Leader implements Observer {
       inShard(shard, release.namespace) &&
       (namespace === undefined || namespace === (ref.namespace ?? release.namespace))
     );
-  }
-
-  #announce(notice: Notice, release?: string): void {
-    this.options.log[notice.type === 'Normal' ? 'info' : 'warn'](
-      { release, object: release ? undefined : describeRef(notice.object), reason: notice.reason },
-      notice.message,
-    );
-    this.#events.send(notice);
-  }
-
-  #checked(): void {
-    this.options.log.info({}, `Guarding ${count(this.#views.size, 'release')}.`);
-    this.#policies.reassess();
-    this.#reports.sweep();
   }
 }

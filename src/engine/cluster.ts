@@ -1,16 +1,17 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { replicasPathIn } from '../drift/autoscaling.js';
 import { Shape, UNKNOWN_SHAPE } from '../drift/shape.js';
 import { hasStatus } from '../kube/api-error.js';
-import type { KubeClient } from '../kube/client.js';
+import type { KubeClient, KubeReader } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
 import { OpenApi } from '../kube/openapi.js';
 import type { ApiKind } from '../kube/resource.js';
-import { CRDS, type Resource } from '../kube/resource.js';
+import { CRDS, type Resource, SECRETS, type Target } from '../kube/resource.js';
 import { type Json, type JsonObject, listAt, objectAt } from '../manifest/json.js';
 import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
 import { ensureLoaded, lazy } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';
+import { retry } from '../util/retry.js';
+import type { ObjectWrite, Permit } from './permit.js';
 
 const CLUSTER_ROLES = {
   apiVersion: 'rbac.authorization.k8s.io/v1',
@@ -19,8 +20,22 @@ const CLUSTER_ROLES = {
   namespaced: false,
 };
 
+/** The server publishes a new CRD's schema a moment after it serves the kind. */
+const SCHEMA_WAITS_MS = [200, 1000];
+
+export type Clearance = { readonly writer: KubeClient } | { readonly refusal: string };
+
+/** Writes to the Secrets that hold Keelson's own state, which belong to no release's manifest. */
+export interface StateSecrets {
+  save(secret: JsonObject, exists: boolean): Promise<JsonObject>;
+  delete(target: Target, resourceVersion?: string): Promise<void>;
+}
+
 /** One API server, and what has been learnt about it. */
 export class Cluster {
+  readonly client: KubeReader;
+  readonly stateSecrets: StateSecrets;
+  readonly #client: KubeClient;
   readonly discovery: Discovery;
   /** Resources, with their namespace, on which a dry run was forbidden. */
   readonly dryRunForbidden = new Set<string>();
@@ -29,28 +44,42 @@ export class Cluster {
   #editRules = lazy(() => this.#readEditRules());
 
   constructor(
-    readonly client: KubeClient,
+    client: KubeClient,
     readonly now: () => number,
   ) {
+    this.client = this.#client = client;
+    this.stateSecrets = {
+      save: (secret, exists) => client[exists ? 'replace' : 'create'](SECRETS, secret),
+      delete: (target, resourceVersion) => client.delete(SECRETS, target, { resourceVersion }),
+    };
     this.discovery = new Discovery(client);
     this.#openApi = new OpenApi(client);
   }
 
+  /** The only way to a client that can write to a release's objects: to one, or without `write` to any. */
+  async writer(permit: Permit, write?: ObjectWrite): Promise<Clearance> {
+    const refusal = await permit.refusalFor(write, this.#editRules);
+    return refusal === undefined ? { writer: this.#as(permit) } : { refusal };
+  }
+
+  /** Asks what an update would do. It changes nothing, so the permit only says as whom. */
+  dryRun(permit: Permit, resource: Resource, object: JsonObject): Promise<JsonObject> {
+    return this.#as(permit).replace(resource, object, { dryRun: true });
+  }
+
   async shapeOf({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): Promise<Shape> {
     return ensureLoaded(this.#shapes, `${apiVersion}/${kind}`, async () => {
-      // The server publishes a new CRD's schema a moment after it serves the kind.
-      for (const wait of [0, 200, 1000]) {
-        if (wait > 0) {
-          await sleep(wait);
-          this.#openApi.invalidate(apiVersion);
-        }
-        const document = await this.#openApi.document(apiVersion);
-        const shape = Shape.ofKind(document, apiVersion, kind);
-        if (!shape) continue;
-        if (!shape.typed)
-          shape.replicasPath = (await this.#replicasPathOf(apiVersion, kind, document)) ?? shape.replicasPath;
-        return shape;
-      }
+      const { shape, document } = await retry(
+        { attempts: 3, waitMs: (attempt) => SCHEMA_WAITS_MS[attempt - 1] ?? 0, until: (found) => found.shape },
+        async (attempt: number) => {
+          if (attempt > 1) this.#openApi.invalidate(apiVersion);
+          const document = await this.#openApi.document(apiVersion);
+          return { document, shape: Shape.ofKind(document, apiVersion, kind) };
+        },
+      );
+      if (shape && !shape.typed)
+        shape.replicasPath = (await this.#replicasPathOf(apiVersion, kind, document)) ?? shape.replicasPath;
+      if (shape) return shape;
       if (apiVersion.includes('.')) return UNKNOWN_SHAPE;
       throw new KeelsonError(
         `The server publishes no OpenAPI v3 schema for ${kind} ${apiVersion}. Keelson needs Kubernetes 1.27 or later.`,
@@ -63,11 +92,6 @@ export class Cluster {
     return this.discovery.find(group, kind, versions);
   }
 
-  /** The rules of the `edit` ClusterRole; none if it cannot be read. */
-  editRules(): Promise<Json[]> {
-    return this.#editRules();
-  }
-
   /** For when CRDs or rights may have changed. */
   forget(apiVersions?: readonly string[]): void {
     this.discovery.invalidate();
@@ -77,6 +101,10 @@ export class Cluster {
     }
     this.dryRunForbidden.clear();
     this.#editRules = lazy(() => this.#readEditRules());
+  }
+
+  #as({ actAs }: Permit): KubeClient {
+    return actAs ? this.#client.impersonating(actAs) : this.#client;
   }
 
   /** CRDs can be large, so only that of a kind with a scale subresource is read. */

@@ -1,68 +1,80 @@
 import type { Autoscaler } from '../drift/autoscaling.js';
-import type { EarlierAuthors } from '../drift/earlier-authors.js';
-import type { Remembered } from '../drift/finding.js';
-import type { KubeClient } from '../kube/client.js';
-import type { IgnoreRule } from '../policy/ignore-rule.js';
 import type { Policy } from '../policy/policy.js';
-import { combine, type Settings } from '../policy/settings.js';
+import type { Settings } from '../policy/settings.js';
 import { lazy } from '../util/collections.js';
 import type { Cluster } from './cluster.js';
 import { readInstaller } from './inspect/installer.js';
+import { Observations } from './inspect/observations.js';
+import { Permit, type Requester } from './permit.js';
 import { type History, readHistory } from './release/history.js';
-import type { Declaration, Release } from './release/release.js';
+import type { Release } from './release/release.js';
 import { type ActivePause, activePauses } from './state/pauses.js';
 import type { StateSummary } from './state/state-format.js';
 import { StateStore } from './state/state-store.js';
 
 export type AutoscalerSource = (namespace: string) => Promise<readonly Autoscaler[]>;
 
+export interface ContextOptions {
+  readonly requester: Requester;
+  readonly policies: readonly Policy[];
+  /** The policies as they are at this moment; undefined while that cannot be known. */
+  policiesNow(): Promise<readonly Policy[]> | readonly Policy[] | undefined;
+  readonly autoscalers: AutoscalerSource;
+  readonly state?: StateSummary;
+}
+
 /** Everything needed to judge and correct the objects of one release at one revision. */
 export class ReleaseContext {
-  /** Fingerprints, by object, of differences that admission was seen to produce. */
-  readonly admitted = new Map<string, Set<string>>();
-  /** Hook edits and fields from before adoption, by object, as last seen by this process. */
-  readonly remembered = new Map<string, Remembered>();
-  /** Who had written what in each object at the last look. */
-  readonly authors = new WeakMap<Declaration, EarlierAuthors>();
+  readonly seen = new Observations();
   readonly installer: () => Promise<string | undefined> = lazy(() => readInstaller(this.cluster, this.release));
-  readonly usedRules = new Set<IgnoreRule>();
-  readonly store: StateStore;
   readonly history: () => Promise<History> = lazy(() => readHistory(this.cluster, this.release));
+  readonly store: StateStore;
+  #permit: Permit;
+  #state: StateSummary | undefined;
 
   constructor(
     readonly cluster: Cluster,
     readonly release: Release,
-    public settings: Settings,
-    public trusted: boolean,
-    readonly autoscalers: AutoscalerSource,
-    private summary: StateSummary | undefined,
-    /** The policies as they are at this moment; undefined while that cannot be known. */
-    readonly policiesNow: () => Promise<readonly Policy[]> | readonly Policy[] | undefined,
+    readonly options: ContextOptions,
   ) {
-    this.store = new StateStore(cluster.client, release, release.head.firstDeployedAt);
+    this.store = new StateStore(cluster, release, release.head.firstDeployedAt);
+    this.#permit = Permit.decide(release, options.policies, options.requester);
+    this.#state = options.state;
   }
 
-  /** False once `settings` are no longer what the policies say. */
-  async settingsHold(): Promise<boolean> {
-    const policies = await this.policiesNow();
-    return policies !== undefined && combine(policies).digest === this.settings.digest;
+  get permit(): Permit {
+    return this.#permit;
+  }
+
+  get settings(): Settings {
+    return this.#permit.settings;
+  }
+
+  /** Judges by these policies from now on, and says whether they ask for anything else. */
+  applyPolicies(policies: readonly Policy[]): boolean {
+    const permit = Permit.decide(this.release, policies, this.options.requester);
+    if (permit.settings.digest === this.settings.digest) return false;
+    this.#permit = permit;
+    this.seen.usedRules.clear();
+    return true;
+  }
+
+  /** False once the policies are no longer those that the permit was decided by. */
+  async permitHolds(): Promise<boolean> {
+    const policies = await this.options.policiesNow();
+    const now = policies && Permit.decide(this.release, policies, this.options.requester);
+    return now?.settings.digest === this.settings.digest;
   }
 
   get state(): StateSummary | undefined {
-    return this.summary?.firstDeployedAt === this.release.head.firstDeployedAt ? this.summary : undefined;
+    return this.#state?.firstDeployedAt === this.release.head.firstDeployedAt ? this.#state : undefined;
   }
 
   set state(summary: StateSummary | undefined) {
-    this.summary = summary;
+    this.#state = summary;
   }
 
   get pauses(): ActivePause[] {
     return activePauses(this.state?.pauses ?? [], this.settings, this.cluster.now());
-  }
-
-  /** The client for writes to the release's objects. */
-  get writer(): KubeClient {
-    const { actAs } = this.settings;
-    return actAs ? this.cluster.client.impersonating(actAs) : this.cluster.client;
   }
 }

@@ -1,4 +1,4 @@
-import type { KubeClient } from '../kube/client.js';
+import type { KubeReader } from '../kube/client.js';
 import { CONFIG_MAPS, type Resource, SECRETS } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
 import { resourceVersionOf } from '../manifest/object.js';
@@ -16,7 +16,7 @@ export class ReleaseMovedError extends KeelsonError {
 }
 
 function getRevision(
-  client: KubeClient,
+  client: KubeReader,
   ref: RevisionRef,
   revision: number,
   metadataOnly: boolean,
@@ -28,13 +28,13 @@ function getRevision(
   );
 }
 
-async function readRelease(client: KubeClient, ref: RevisionRef): Promise<JsonObject> {
+async function readRelease(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
   const stored = await getRevision(client, ref, ref.revision, false);
   if (!stored) throw new ReleaseMovedError(ref);
   return decodeRelease(stored, ref);
 }
 
-export async function readRecord(client: KubeClient, ref: RevisionRef): Promise<ReleaseRecord> {
+export async function readRecord(client: KubeReader, ref: RevisionRef): Promise<ReleaseRecord> {
   return recordOf(await readRelease(client, ref), ref);
 }
 
@@ -42,7 +42,7 @@ export async function readRecord(client: KubeClient, ref: RevisionRef): Promise<
  * Asks with consistent reads whether `head` is still the release's last word. Before Helm touches an object it stores
  * the next revision or marks this one, so two reads by name settle it, where a list would scan the namespace.
  */
-export async function hasMoved(client: KubeClient, head: RevisionRef): Promise<boolean> {
+export async function hasMoved(client: KubeReader, head: RevisionRef): Promise<boolean> {
   const [current, next] = await Promise.all([
     getRevision(client, head, head.revision, true),
     getRevision(client, head, head.revision + 1, true),

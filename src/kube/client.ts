@@ -25,6 +25,9 @@ export type * from './client-options.js';
 const WATCH_MARGIN_MS = 15_000;
 const RELAY_QUIET_MS = 3_600_000;
 
+/** The half of a client that changes nothing. */
+export type KubeReader = Pick<KubeClient, 'connection' | 'get' | 'getPath' | 'list' | 'pages' | 'watch' | 'close'>;
+
 /** Raw JSON in and out. When a signal aborts, calls reject with its reason. */
 export class KubeClient {
   readonly #session: Session;

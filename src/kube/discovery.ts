@@ -2,7 +2,7 @@ import { field, type Json, listAt, stringAt } from '../manifest/json.js';
 import { groupOf, versionOf } from '../manifest/object.js';
 import { KeelsonError } from '../util/errors.js';
 import { type ApiError, hasStatus } from './api-error.js';
-import type { KubeClient } from './client.js';
+import type { KubeReader } from './client.js';
 import { LoadCache } from './load-cache.js';
 import { groupVersionPath, pathSegment, type Resource } from './resource.js';
 
@@ -28,12 +28,12 @@ export class KindNotServedError extends KeelsonError {
 
 /** Maps kinds to resources. It asks only about the group-versions in use, so a broken one affects no other. */
 export class Discovery {
-  readonly #client: KubeClient;
+  readonly #client: KubeReader;
   readonly #kinds = new LoadCache<ReadonlyMap<string, Resource>>();
   readonly #versions = new LoadCache<string[]>();
   readonly #found = new LoadCache<Resource>();
 
-  constructor(client: KubeClient) {
+  constructor(client: KubeReader) {
     this.#client = client;
   }
 

@@ -1,15 +1,15 @@
 import { isObject, type JsonObject } from '../manifest/json.js';
 import { hasStatus } from './api-error.js';
-import type { KubeClient } from './client.js';
+import type { KubeReader } from './client.js';
 import { LoadCache } from './load-cache.js';
 import { groupVersionPath } from './resource.js';
 
 /** The server's OpenAPI v3 documents, each loaded when first needed. */
 export class OpenApi {
-  readonly #client: KubeClient;
+  readonly #client: KubeReader;
   readonly #documents = new LoadCache<JsonObject>();
 
-  constructor(client: KubeClient) {
+  constructor(client: KubeReader) {
     this.#client = client;
   }
 

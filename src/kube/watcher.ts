@@ -3,7 +3,7 @@ import type { JsonObject } from '../manifest/json.js';
 import { resourceVersionOf } from '../manifest/object.js';
 import { backOff } from '../util/delay.js';
 import { hasStatus } from './api-error.js';
-import type { KubeClient } from './client.js';
+import type { KubeReader } from './client.js';
 import type { Resource } from './resource.js';
 
 export interface WatchSpec {
@@ -55,7 +55,7 @@ export class Watcher {
   #stopped = false;
 
   constructor(
-    private readonly client: KubeClient,
+    private readonly client: KubeReader,
     private readonly spec: WatchSpec,
     private readonly handler: WatchHandler,
   ) {

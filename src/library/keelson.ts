@@ -5,6 +5,7 @@ import type { ReleaseContext } from '../engine/context.js';
 import { cautionsFor, heal, planHealing } from '../engine/heal/heal.js';
 import { pause, resume } from '../engine/incident/pause-and-resume.js';
 import { type Scan, scan } from '../engine/inspect/scan.js';
+import type { WriteOptions } from '../engine/permit.js';
 import { assertNamespaceExists, NoSuchNamespaceError } from '../engine/release/catalog.js';
 import { findObject, isNamed, openRelease } from '../engine/release/open-release.js';
 import { type Pause, sameScope } from '../engine/state/pauses.js';
@@ -17,7 +18,7 @@ import type { Report } from '../report/report.js';
 import { timerDelay } from '../util/delay.js';
 import { KeelsonError } from '../util/errors.js';
 import { history, type Kept, keep, planUndo, type UndoPlan } from './incident.js';
-import { type PolicyOptions, readPolicies } from './read-policies.js';
+import { readPolicies } from './read-policies.js';
 
 export interface ConnectOptions {
   /** These four work as kubectl's flags do. */
@@ -46,9 +47,8 @@ export interface DiffOptions extends ScopeOptions {
   onProgress?(done: number, total: number): void;
 }
 
-export interface HealOptions extends DiffOptions, PolicyOptions {
-  /** Globs of further namespaces whose releases are trusted. A release in `releases` always is. */
-  readonly trust?: readonly string[];
+/** A release in `releases` is trusted. */
+export interface HealOptions extends DiffOptions, WriteOptions {
   /** Allows creating Jobs, Pods, claims, volumes and namespaces, and replacing objects that cannot be updated. */
   readonly recreate?: boolean;
 }
@@ -71,11 +71,9 @@ export interface PauseOptions extends ResumeOptions {
   readonly reason?: string;
 }
 
-export interface UndoOptions extends ReleaseOptions, PolicyOptions {
+export interface UndoOptions extends ReleaseOptions, WriteOptions, Pick<ScopeOptions, 'policies'> {
   /** The default is the latest heal that is left to undo. */
   readonly id?: number;
-  /** Globs of further namespaces whose releases are trusted. */
-  readonly trust?: readonly string[];
 }
 
 export interface HealPlan {
@@ -182,14 +180,14 @@ export class Keelson {
 
   /** Says what undoing a heal would do. */
   async planUndo(options: UndoOptions): Promise<UndoPlan> {
-    return planUndo(await this.#open(options, readPolicies(this.#cluster, options)), options.id);
+    return planUndo(await this.#open(options, readPolicies(this.#cluster, options.policies)), options.id);
   }
 
   /** The present drift, paused or not, as a DriftPolicy that accepts it or as a patch that declares it. */
   async keep(
     options: ReleaseOptions & Pick<ScopeOptions, 'policies'> & { readonly as: 'ignore' | 'patch' },
   ): Promise<Kept> {
-    return keep(await this.#open(options, readPolicies(this.#cluster, options)), options.as);
+    return keep(await this.#open(options, readPolicies(this.#cluster, options.policies)), options.as);
   }
 
   close(): Promise<void> {
@@ -197,14 +195,14 @@ export class Keelson {
   }
 
   #open(
-    { release, namespace, trust }: ReleaseOptions & Pick<UndoOptions, 'trust'>,
+    { release, namespace, trust, ignoreUnreadablePolicies }: ReleaseOptions & WriteOptions,
     source?: PolicySource,
   ): Promise<ReleaseContext> {
     return openRelease(
       this.#cluster,
       { name: release, namespace: namespace || this.#cluster.client.connection.namespace },
+      { purpose: 'undo', trust, ignoreUnreadablePolicies },
       source,
-      trust,
     );
   }
 
@@ -215,12 +213,20 @@ export class Keelson {
   }
 
   #scan(options: HealOptions): Promise<Scan> {
-    const { releases = [], policies = [], trust = [], onProgress } = options;
+    const { releases = [], policies = [], trust, ignoreUnreadablePolicies, onProgress } = options;
     const names = [...new Set(releases)];
     // A connection may be kept for long, and CRDs come and go.
     this.#cluster.forget();
-    const source = readPolicies(this.#cluster, options);
-    return scan(this.#cluster, { namespace: this.#namespace(options), names, policies, trust, source, onProgress });
+    const source = readPolicies(this.#cluster, options.policies);
+    return scan(this.#cluster, {
+      namespace: this.#namespace(options),
+      names,
+      policies,
+      trust,
+      ignoreUnreadablePolicies,
+      source,
+      onProgress,
+    });
   }
 }
 

@@ -6,22 +6,13 @@ import type { Policy } from '../policy/policy.js';
 import { coversRelease } from '../policy/settings.js';
 import { lazy } from '../util/collections.js';
 
-export interface PolicyOptions {
-  readonly policies?: readonly Policy[];
-  /** Writes although DriftPolicies, HelmReleases or Crossplane Releases may not be listed. */
-  readonly ignoreUnreadablePolicies?: boolean;
-}
-
 /** The given policies, the cluster's and the owners', for a command that keeps no watches. */
-export function readPolicies(cluster: Cluster, options: PolicyOptions): PolicySource {
-  const { policies: given = [], ignoreUnreadablePolicies } = options;
+export function readPolicies(cluster: Cluster, given: readonly Policy[] = []): PolicySource {
   const inCluster = lazy(() => readClusterPolicies(cluster));
   const owners = readOwners(cluster);
   const gather = async (release: Release, ...reads: [Promise<Policy[]>, Promise<Policy[]>]): Promise<Policy[]> => {
     const [stored, owned] = await Promise.all(reads);
-    return [...[...given, ...stored].filter((policy) => coversRelease(policy, release)), ...owned].filter(
-      ({ unreadable }) => !(unreadable && ignoreUnreadablePolicies),
-    );
+    return [...[...given, ...stored].filter((policy) => coversRelease(policy, release)), ...owned];
   };
   return {
     inCluster,

@@ -3,7 +3,7 @@ import { parseManifest } from '../helm/manifest.js';
 import { decodeRelease, manifestDigestOf } from '../helm/record.js';
 import { type RevisionRef, type StoredRelease, storageName, wasDeployed } from '../helm/revision-ref.js';
 import { ReleaseMovedError, STORAGE } from '../helm/storage.js';
-import type { KubeClient } from '../kube/client.js';
+import type { KubeReader } from '../kube/client.js';
 import { type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
 import { labelOf } from '../manifest/object.js';
@@ -36,7 +36,7 @@ export interface Observed {
   secrets(): JsonObject[];
 }
 
-export async function observe(client: KubeClient, target: Target): Promise<Observed | undefined> {
+export async function observe(client: KubeReader, target: Target): Promise<Observed | undefined> {
   const stored = await findStored(client, target);
   if (!stored) return undefined;
   const { head: ref } = stored;

@@ -8,6 +8,7 @@ import { onAbort, type Signals, sleep } from '../util/abort.js';
 import { timerDelay } from '../util/delay.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
+import { retry } from '../util/retry.js';
 
 /** Shares of the lease duration. A leader gives up a third of it before any standby may take over. */
 const SHARE = { renew: 1 / 5, retry: 1 / 15, request: 1 / 3, deadline: 2 / 3 } as const;
@@ -229,17 +230,15 @@ class Candidate {
     const timer = setTimeout(giveUp, timerDelay(this.options.leaseMs * SHARE.request));
     const detach = onAbort(stop, giveUp);
     try {
-      for (let attempt = 1; ; attempt++) {
-        try {
-          const result = await work(this.options.client.withSignal(limit.signal), attempt > 1);
-          this.#contact(true);
-          return result;
-        } catch (error) {
-          if (hasStatus(error, 404, 409) && attempt < CONFLICT_ATTEMPTS) continue;
-          if (!stop.some((signal) => signal?.aborted)) this.#contact(false, error);
-          return undefined;
-        }
-      }
+      const result = await retry(
+        { attempts: CONFLICT_ATTEMPTS, on: (error) => hasStatus(error, 404, 409) },
+        (attempt) => work(this.options.client.withSignal(limit.signal), attempt > 1),
+      );
+      this.#contact(true);
+      return result;
+    } catch (error) {
+      if (!stop.some((signal) => signal?.aborted)) this.#contact(false, error);
+      return undefined;
     } finally {
       clearTimeout(timer);
       detach();

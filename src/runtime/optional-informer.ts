@@ -1,20 +1,21 @@
-import type { ClusterGuard } from '../controller/guard/cluster-guard.js';
-import type { Cluster } from '../engine/cluster.js';
 import { hasStatus } from '../kube/api-error.js';
+import type { Discovery } from '../kube/discovery.js';
 import type { ApiKind, Resource } from '../kube/resource.js';
 import { messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
+import type { CrdWatch } from './crd-watch.js';
 import { Informer, type InformerHandler } from './informer.js';
 import { WorkQueue } from './queue.js';
+import type { Watches } from './watches.js';
 
-export interface Home {
-  readonly cluster: Cluster;
-  readonly guard: ClusterGuard;
+/** What the informers of one cluster share. */
+export interface InformerHost {
+  readonly discovery: Discovery;
+  readonly watches: Watches;
+  readonly crds: CrdWatch;
   readonly log: Logger;
-  /** The namespace that the controller is limited to. */
+  /** The namespace to fall back on where the whole cluster may not be watched. */
   readonly namespace: string | undefined;
-  /** Takes what it may not list as absent. */
-  readonly ignoresUnreadable: boolean;
 }
 
 /** An informer of a kind whose CRD may be absent, and may come or go at any time. */
@@ -25,16 +26,16 @@ export class OptionalInformer<T> {
   readonly #queue: WorkQueue;
 
   constructor(
-    private readonly home: Home,
+    private readonly host: InformerHost,
     readonly kind: ApiKind,
     private readonly handler: InformerHandler<T>,
   ) {
     this.#queue = new WorkQueue(
       1,
       () => this.#look(),
-      (_, error) => home.log.warn({ kind: kind.kind }, messageOf(error)),
+      (_, error) => host.log.warn({ kind: kind.kind }, messageOf(error)),
     );
-    home.guard.crds.listen((group) => {
+    host.crds.listen((group) => {
       if (group === undefined || group === kind.group) this.#queue.add('');
     });
   }
@@ -50,7 +51,7 @@ export class OptionalInformer<T> {
   /** True if objects of this kind may exist in the namespace without being seen. */
   isBlindTo(namespace: string): boolean {
     const watcher = this.informer?.watcher;
-    if (!watcher || this.home.ignoresUnreadable) return false;
+    if (!watcher) return false;
     const forbidden = watcher.health.state === 'refused' && !hasStatus(watcher.health.error, 404);
     return forbidden || (watcher.namespace ?? namespace) !== namespace;
   }
@@ -60,15 +61,15 @@ export class OptionalInformer<T> {
   }
 
   async #look(): Promise<void> {
-    const { cluster, guard, namespace } = this.home;
-    const resource = await cluster.find(this.kind);
+    const { discovery, watches, namespace } = this.host;
+    const resource = await discovery.find(this.kind.group, this.kind.kind, this.kind.versions);
     if (resource?.apiVersion !== this.resource?.apiVersion) {
       const old = this.informer;
       this.resource = resource;
       this.informer =
         resource &&
         new Informer(
-          guard.watches,
+          watches,
           { resource, fallbackNamespace: resource.namespaced ? namespace : undefined },
           this.handler,
         );
@@ -76,6 +77,6 @@ export class OptionalInformer<T> {
     } else if (this.informer?.watcher.health.state === 'refused') this.informer.watcher.relist();
     this.#looked = true;
     this.handler.onHealth?.();
-    guard.resume();
+    watches.onChange();
   }
 }

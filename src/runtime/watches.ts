@@ -1,4 +1,4 @@
-import type { KubeClient } from '../kube/client.js';
+import type { KubeReader } from '../kube/client.js';
 import { type Health, Watcher, type WatchHandler, type WatchSpec } from '../kube/watcher.js';
 import { messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
@@ -11,9 +11,10 @@ export class Watches {
   #closed = false;
 
   constructor(
-    private readonly client: KubeClient,
+    private readonly client: KubeReader,
     private readonly log: Logger,
-    private readonly onHealth: () => void,
+    /** Called when a watch opens or fails, or turns out not to be needed. */
+    readonly onChange: () => void,
   ) {
     this.contact = new Contact(client.connection);
   }
@@ -36,7 +37,7 @@ export class Watches {
       else if (troubled && health.state === 'open') this.log.info(fields, 'The watch is open again.');
       troubled = 'error' in health || (troubled && health.state !== 'open');
       handler.onHealth(health);
-      this.onHealth();
+      this.onChange();
     };
     const watcher = new Watcher(this.client, spec, { ...handler, onHealth, onHeard: () => this.contact.heard() });
     if (this.#closed) return watcher;

@@ -11,14 +11,19 @@ export interface RetryOptions<T> {
 }
 
 /** Runs `step`, which is told the number of the attempt from 1, until it has a final outcome. */
-export async function retry<T>(options: RetryOptions<T>, step: (attempt: number) => Promise<T>): Promise<T> {
+export async function retry<T>(
+  options: RetryOptions<T>,
+  step: (attempt: number, lastError: unknown) => Promise<T>,
+): Promise<T> {
   const { attempts, waitMs = 0, on, until } = options;
+  let lastError: unknown;
   for (let attempt = 1; ; attempt++) {
     try {
-      const result = await step(attempt);
+      const result = await step(attempt, lastError);
       if (attempt >= attempts || !until || until(result)) return result;
     } catch (error) {
       if (attempt >= attempts || !on?.(error)) throw error;
+      lastError = error;
     }
     const wait = typeof waitMs === 'number' ? waitMs : waitMs(attempt);
     if (wait > 0) await sleep(wait);

@@ -1,7 +1,7 @@
 import { type Autoscaler, autoscalerOf } from '../../drift/autoscaling.js';
 import type { AutoscalerSource } from '../../engine/context.js';
 import { AUTOSCALERS, freshAutoscalers } from '../../engine/inspect/autoscalers.js';
-import type { KubeClient } from '../../kube/client.js';
+import type { KubeReader } from '../../kube/client.js';
 import { refOf } from '../../manifest/object.js';
 import { Informer } from '../../runtime/informer.js';
 import type { Watches } from '../../runtime/watches.js';
@@ -11,7 +11,7 @@ type Placed = Autoscaler & { readonly namespace?: string };
 
 /** Every autoscaler, whoever made it: in the whole cluster, or in each namespace that is asked about. */
 export function watchAutoscalers(
-  client: KubeClient,
+  client: KubeReader,
   watches: Watches,
   home: string | undefined,
   onChange: (target: string) => void,

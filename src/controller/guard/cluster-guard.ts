@@ -7,13 +7,14 @@ import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
 import { groupOf } from '../../manifest/object.js';
 import type { Policy } from '../../policy/policy.js';
+import type { ContactView } from '../../runtime/connectivity.js';
 import { CrdWatch } from '../../runtime/crd-watch.js';
 import { WorkQueue } from '../../runtime/queue.js';
 import { Watches } from '../../runtime/watches.js';
 import { ensure } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
-import type { Observer, Subject } from '../events.js';
+import type { ControllerEvent, Events, Subject } from '../events.js';
 import { watchAutoscalers } from './autoscaler-watch.js';
 import { KindWatches } from './kind-watches.js';
 import { type GuardRules, ReleaseGuard, type Surroundings } from './release-guard.js';
@@ -24,20 +25,16 @@ const CONCURRENCY = 16;
 export interface ClusterGuardOptions {
   readonly cluster: Cluster;
   readonly namespace: string | undefined;
+  /** The kubeconfig Secret, if it is another cluster. */
+  readonly name?: string;
   readonly rules: GuardRules;
-  readonly observer: Observer;
+  readonly events: Events;
   readonly log: Logger;
   /** Undefined for a release that is not this guard's business. */
   subjectOf(release: ReleaseId): Subject | undefined;
   policiesFor(release: Release): readonly Policy[];
-  /** False while policies may be out of date. Nothing is judged then; call `resume` when it changes. */
+  /** False while policies may be out of date. Nothing is judged then. */
   policiesKnown(): boolean;
-  /** Called when a watch opens or fails. */
-  onHealth(): void;
-  /** Called when Helm stores, changes or removes a revision. */
-  onRevision(release: ReleaseId): void;
-  /** Called when everything has been checked for the first time. */
-  onChecked?(): void;
 }
 
 /** Guards the releases of one cluster. It sends nothing while nothing changes. */
@@ -49,11 +46,12 @@ export class ClusterGuard {
   readonly #queue: WorkQueue;
   readonly #releases = new Map<string, ReleaseGuard>();
   readonly #deferred = new Set<string>();
+  readonly #unsubscribe: () => void;
   #prefetched: RecordSource | undefined;
   #phase: 'waiting' | 'loading' | 'checking' | 'guarding' = 'waiting';
 
   constructor(private readonly options: ClusterGuardOptions) {
-    const { cluster, namespace, log } = options;
+    const { cluster, namespace, name, events, log } = options;
     const onError = (release: string, error: unknown): void =>
       log[error instanceof ReleaseMovedError ? 'debug' : 'warn']({ release }, messageOf(error));
     this.#queue = new WorkQueue(
@@ -62,10 +60,11 @@ export class ClusterGuard {
       onError,
       () => this.#advance(),
     );
-    this.watches = new Watches(cluster.client, log, () => this.resume());
+    this.watches = new Watches(cluster.client, log, () => events.emit({ kind: 'watches-changed', cluster: name }));
+    this.#unsubscribe = events.subscribe((event) => this.#receive(event));
     this.storage = new StorageWatch(this.watches, namespace, (item) => {
-      this.touch(item);
-      if ('revision' in item) options.onRevision(item);
+      this.#queue.add(releaseKey(item));
+      if ('revision' in item) events.emit({ kind: 'revision-changed', release: item, cluster: name });
     });
     this.crds = new CrdWatch(this.watches);
     this.crds.listen((group) => group !== undefined && this.#crdsChanged(group));
@@ -85,7 +84,7 @@ export class ClusterGuard {
     void prefetchRecords(cluster.client, { namespace, names: [] }, (ref) => options.subjectOf(ref) !== undefined).then(
       (records) => {
         this.#prefetched = records;
-        this.resume();
+        this.watches.onChange();
       },
     );
   }
@@ -98,17 +97,34 @@ export class ClusterGuard {
     return this.checked && this.#informed && this.watches.tried;
   }
 
-  /** For when the release, or what governs it, has changed. */
-  touch(release: ReleaseId): void {
-    this.#queue.add(releaseKey(release));
+  /** Without Helm's storage nothing is judged, so the loss of that watch is trouble too. */
+  get contact(): ContactView {
+    const { heardAt, trouble } = this.watches.contact.view;
+    const { error } = this.storage;
+    return {
+      cluster: this.options.name,
+      heardAt,
+      trouble: trouble ?? (error === undefined ? undefined : messageOf(error)),
+    };
+  }
+
+  get subjects(): Subject[] {
+    return [...this.#releases.values()].map(({ subject }) => subject);
   }
 
   touchAll(): void {
     for (const key of this.storage.keys) this.#queue.add(key);
   }
 
-  resume(): void {
-    this.options.onHealth();
+  #receive(event: ControllerEvent): void {
+    // Policies are watched in the controller's own cluster.
+    if (event.kind === 'watches-changed' && (event.cluster ?? this.options.name) === this.options.name) this.#resume();
+    if (event.kind !== 'policies-changed') return;
+    if (event.release) this.#queue.add(releaseKey(event.release));
+    else this.touchAll();
+  }
+
+  #resume(): void {
     if (!this.#informed) return;
     if (this.#phase === 'waiting') this.#phase = 'loading';
     for (const key of this.#deferred) this.#queue.add(key);
@@ -120,18 +136,18 @@ export class ClusterGuard {
   resync(): void {
     this.options.cluster.forget();
     for (const release of this.#releases.values()) {
-      if (release.guards.some(({ report }) => report?.state === 'error')) release.reload();
-      for (const guard of release.guards) guard.digest = undefined;
+      if (release.guards.some(({ state }) => state.report?.state === 'error')) release.reload();
+      for (const guard of release.guards) guard.send({ type: 'resync' });
     }
     this.watches.relist();
     this.crds.announceAll();
   }
 
   async stop(): Promise<void> {
+    this.#unsubscribe();
     this.watches.closeAll();
     this.crds.stop();
     await this.#queue.stop();
-    for (const { subject } of this.#releases.values()) this.options.observer.releaseGone(subject);
   }
 
   get #informed(): boolean {
@@ -151,13 +167,13 @@ export class ClusterGuard {
     }
     if (this.#phase === 'checking' && this.watches.tried) {
       this.#phase = 'guarding';
-      this.options.onChecked?.();
+      this.options.events.emit({ kind: 'cluster-synced', cluster: this.options.name });
     }
   }
 
   async #reconcile(key: string): Promise<void> {
     if (!this.#informed) return void this.#deferred.add(key);
-    const { cluster, observer, rules, subjectOf } = this.options;
+    const { cluster, events, rules, subjectOf } = this.options;
     const { stored, state } = this.storage.find(key);
     const subject = stored && stored.head.status !== 'uninstalled' ? subjectOf(stored) : undefined;
     if (!stored || !subject) {
@@ -165,8 +181,8 @@ export class ClusterGuard {
       const mayWrite = rules.mode === 'heal' || gone?.mode === 'heal';
       gone?.close();
       this.#releases.delete(key);
-      if (gone) observer.releaseGone(gone.subject);
-      if (state && mayWrite && (gone || subjectOf(state))) await removeOrphanedState(cluster.client, state);
+      if (gone) events.emit({ kind: 'release-gone', subject: gone.subject });
+      if (state && mayWrite && (gone || subjectOf(state))) await removeOrphanedState(cluster, state);
       return;
     }
     const release = ensure(
@@ -198,7 +214,7 @@ export class ClusterGuard {
     for (const release of this.#releases.values()) {
       release.recheck(
         release.guards.filter(
-          ({ object, checked }) => checked && target.endsWith(object.ref.name) && scaleKey(object.ref) === target,
+          ({ object, state }) => state.checked && target.endsWith(object.ref.name) && scaleKey(object.ref) === target,
         ),
       );
     }

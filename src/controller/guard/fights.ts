@@ -10,38 +10,50 @@ export const DEFAULT_FIGHT_RULES: FightRules = { limit: 3, windowMs: 300_000, pa
 const MAX_PAUSE_MS = 3_600_000;
 
 interface Tally {
-  corrections: number[];
-  rounds: number;
-  pausedUntil: number;
+  readonly corrections: readonly number[];
+  readonly rounds: number;
+  readonly pausedUntil: number;
 }
 
-/** Decides, for the fields of one object, when to stop correcting and when to try again. */
-export class Fights {
-  readonly #tallies = new Map<string, Tally>();
+const NO_TALLIES: ReadonlyMap<string, Tally> = new Map();
 
-  constructor(private readonly rules: FightRules) {}
+/** Decides, for the fields of one object, when to stop correcting and when to try again. It never changes. */
+export class Fights {
+  constructor(
+    private readonly rules: FightRules,
+    private readonly tallies: ReadonlyMap<string, Tally> = NO_TALLIES,
+  ) {}
 
   /** For a field that has drifted: the time until which it is left alone, or undefined to correct it. */
   contestedUntil(field: string, now: number): number | undefined {
-    const tally = this.#tallies.get(field);
-    if (!tally) return undefined;
-    if (now < tally.pausedUntil) return tally.pausedUntil;
+    const { pausedUntil = 0 } = this.drifted(field, now).tallies.get(field) ?? {};
+    return now < pausedUntil ? pausedUntil : undefined;
+  }
+
+  /** Begins a pause, if the field has been corrected too often. */
+  drifted(field: string, now: number): Fights {
+    const tally = this.tallies.get(field);
+    if (!tally || now < tally.pausedUntil) return this;
     const { limit, windowMs, pauseMs } = this.rules;
     const recent = tally.corrections.filter((at) => now - at < windowMs).length;
     // After a pause it gets one correction: if that does not hold either, the fight is still on.
-    if (recent < (tally.rounds > 0 ? 1 : limit)) return undefined;
-    tally.pausedUntil = now + Math.max(pauseMs, Math.min(MAX_PAUSE_MS, pauseMs * 2 ** tally.rounds));
-    tally.rounds += 1;
-    tally.corrections = [];
-    return tally.pausedUntil;
+    if (recent < (tally.rounds > 0 ? 1 : limit)) return this;
+    const pausedUntil = now + Math.max(pauseMs, Math.min(MAX_PAUSE_MS, pauseMs * 2 ** tally.rounds));
+    return new Fights(
+      this.rules,
+      new Map(this.tallies).set(field, { corrections: [], rounds: tally.rounds + 1, pausedUntil }),
+    );
   }
 
-  corrected(field: string, now: number): void {
-    for (const [other, { corrections, pausedUntil }] of this.#tallies) {
-      if (now - Math.max(pausedUntil, ...corrections) >= this.rules.windowMs) this.#tallies.delete(other);
-    }
-    const tally = this.#tallies.get(field) ?? { corrections: [], rounds: 0, pausedUntil: 0 };
-    tally.corrections = [...tally.corrections, now].slice(-this.rules.limit);
-    this.#tallies.set(field, tally);
+  corrected(field: string, now: number): Fights {
+    const { limit, windowMs } = this.rules;
+    const recent = new Map(
+      [...this.tallies].filter(([, one]) => now - Math.max(one.pausedUntil, ...one.corrections) < windowMs),
+    );
+    const { corrections = [], rounds = 0, pausedUntil = 0 } = recent.get(field) ?? {};
+    return new Fights(
+      this.rules,
+      recent.set(field, { corrections: [...corrections, now].slice(-limit), rounds, pausedUntil }),
+    );
   }
 }

@@ -1,37 +1,35 @@
 import type { Cluster } from '../../engine/cluster.js';
 import { type AutoscalerSource, ReleaseContext } from '../../engine/context.js';
+import type { WriteOptions } from '../../engine/permit.js';
 import { loadRelease, type RecordSource, type Release, resourceOf } from '../../engine/release/release.js';
 import { saveRemembered } from '../../engine/state/journal.js';
 import { activePauses, nextChange } from '../../engine/state/pauses.js';
 import type { StateSummary } from '../../engine/state/state-format.js';
-import { isTrusted } from '../../engine/trust.js';
 import { DamagedReleaseError } from '../../helm/record.js';
 import { isHeld, type StoredRelease } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
 import { KindNotServedError } from '../../kube/discovery.js';
 import { digestOf } from '../../manifest/json-text.js';
 import type { Mode, Policy } from '../../policy/policy.js';
-import { combine, type Settings } from '../../policy/settings.js';
+import { combine } from '../../policy/settings.js';
 import { uncheckedReport } from '../../report/build.js';
 import { Redactor } from '../../report/redact.js';
 import type { ReleaseReport } from '../../report/report.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
-import { type Observer, type Subject, subjectKey } from '../events.js';
+import { type Events, type Subject, subjectKey } from '../events.js';
 import type { FightRules } from './fights.js';
-import { askToRead, type KindWatches, type Subscription } from './kind-watches.js';
-import { ObjectGuard, type Pass } from './object-guard.js';
+import type { KindWatches, Subscription } from './kind-watches.js';
+import { ObjectGuard } from './object-guard.js';
+import { initialState, isWaiting } from './object-state.js';
 import { guardedReport, whyNotHealing } from './release-view.js';
 
 /** A pass that takes longer than this reports as it goes. Shorter ones write their report once. */
 const PROGRESS_MS = 1000;
 
-export interface GuardRules {
-  /** Absent, policies may switch healing on. `warn` forbids every correction, whatever they say. */
+export interface GuardRules extends WriteOptions {
   readonly mode?: 'warn' | 'heal';
-  readonly trust: readonly string[];
   readonly fights: FightRules;
-  readonly ignoresUnreadable: boolean;
 }
 
 /** What the guard of a cluster gives to the guard of each release. */
@@ -39,7 +37,7 @@ export interface Surroundings {
   readonly cluster: Cluster;
   readonly rules: GuardRules;
   readonly kinds: KindWatches;
-  readonly observer: Observer;
+  readonly events: Events;
   readonly autoscalers: AutoscalerSource;
   readonly records: RecordSource;
   readonly log: Logger;
@@ -51,11 +49,6 @@ interface Loaded {
   readonly context: ReleaseContext;
   readonly guards: readonly ObjectGuard[];
   readonly subscriptions: readonly Subscription[];
-}
-
-function modeOf({ mode: flag }: GuardRules, { mode, grantsHealing }: Settings): Mode {
-  if (mode && mode.value !== 'heal') return mode.value;
-  return flag ?? (grantsHealing ? 'heal' : 'warn');
 }
 
 /** Follows one release through its revisions, and looks at those of its objects that have changed. */
@@ -80,12 +73,15 @@ export class ReleaseGuard {
   }
 
   get mode(): Mode {
-    return modeOf(this.around.rules, this.#loaded?.context.settings ?? combine([]));
+    return this.#loaded?.context.permit.mode ?? this.around.rules.mode ?? 'warn';
   }
 
   /** When a pass is next needed even if nothing happens. */
   get dueAt(): number | undefined {
-    const soonest = this.guards.reduce((time, { dueAt = time }) => Math.min(time, dueAt), this.#pausesChangeAt);
+    const soonest = this.guards.reduce(
+      (time, { state: { dueAt = time } }) => Math.min(time, dueAt),
+      this.#pausesChangeAt,
+    );
     return Number.isFinite(soonest) ? soonest : undefined;
   }
 
@@ -96,7 +92,7 @@ export class ReleaseGuard {
   }
 
   recheck(guards: readonly ObjectGuard[] = this.guards): void {
-    for (const guard of guards) askToRead({ guard, wake: this.wake });
+    for (const guard of guards) guard.requestRead();
   }
 
   close(): void {
@@ -106,21 +102,23 @@ export class ReleaseGuard {
 
   /** Throws if the pass should be repeated. */
   async reconcile(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
-    const { rules } = this.around;
     this.#pausesChangeAt = Number.POSITIVE_INFINITY;
     if (isHeld(stored.head)) {
-      for (const guard of this.guards) Object.assign(guard, { pending: undefined, dueAt: undefined });
+      for (const guard of this.guards) guard.send({ type: 'set-aside' });
       this.#outdated = true;
       return this.#publishHeld(stored, state);
     }
     const loaded = await this.#load(stored);
     if (!loaded) return;
     const { context } = loaded;
-    this.#applySettings(context, state);
+    context.state = state;
+    const wasOff = this.mode === 'off';
+    if (context.applyPolicies(this.around.policiesFor(context.release)))
+      this.recheck(this.guards.filter((guard) => guard.state.checked || wasOff));
     this.#applyPauses(context);
     const { mode } = this;
     if (mode === 'off') {
-      for (const guard of this.guards) Object.assign(guard, { pending: undefined, dueAt: undefined });
+      for (const guard of this.guards) guard.send({ type: 'set-aside' });
       return this.#publish(
         uncheckedReport({
           state: 'skipped',
@@ -131,15 +129,7 @@ export class ReleaseGuard {
     }
     // After a failure the cluster is a mix of revisions, and what to go back to is a person's decision.
     const heals = mode === 'heal' && stored.head.status === 'deployed';
-    const pass: Pass = {
-      context,
-      redactor: this.#redactor,
-      subject: this.subject,
-      heals,
-      fightRules: rules.fights,
-      tell: (happening) => this.around.observer.happened(happening),
-    };
-    if (!(await this.#pass(loaded, pass))) return this.wake(true);
+    if (!(await this.#pass(loaded, heals))) return this.wake(true);
     if (heals) await this.#tidyState(context);
     const unresolved = context.release.objects
       .map(resourceOf)
@@ -149,12 +139,12 @@ export class ReleaseGuard {
   }
 
   /** Looks at each object that needs it, and says how far it is if that takes long. False if it has to start anew. */
-  async #pass(loaded: Loaded, pass: Pass): Promise<boolean> {
+  async #pass(loaded: Loaded, heals: boolean): Promise<boolean> {
     const { context, guards } = loaded;
     const publishProgress = (failure?: string): void =>
       this.#publishFindings(
         loaded,
-        guards.filter(({ waiting }) => waiting),
+        guards.filter(({ state }) => isWaiting(state)),
         failure,
       );
     let overdue = false;
@@ -164,16 +154,16 @@ export class ReleaseGuard {
     }, PROGRESS_MS);
     try {
       for (const guard of guards) {
-        if (overdue && pass.heals) {
-          for (const other of guards) await other.preview(pass);
+        if (overdue && heals) {
+          for (const other of guards) await other.preview();
           publishProgress();
           overdue = false;
         }
         // A pass over many objects is long, and the rest of it belongs to the new policies.
-        if (guard.pending && pass.heals && !(await context.settingsHold())) return false;
-        await this.#check(guard, pass, context.cluster.now());
+        if (guard.state.pending && heals && !(await context.permitHolds())) return false;
+        await guard.check(heals);
       }
-      if (guards.every(({ checked }) => checked)) this.#publishFindings(loaded, []);
+      if (guards.every(({ state }) => state.checked)) this.#publishFindings(loaded, []);
       return true;
     } catch (error) {
       if (!(error instanceof ReleaseMovedError)) publishProgress(messageOf(error));
@@ -193,22 +183,9 @@ export class ReleaseGuard {
     this.#publish(uncheckedReport({ state: 'held', stored, pauses: activePauses(set, settings, now) }));
   }
 
-  async #check(guard: ObjectGuard, pass: Pass, now: number): Promise<void> {
-    const sighting =
-      guard.pending ?? ((guard.dueAt ?? Number.POSITIVE_INFINITY) <= now ? { at: performance.now() } : undefined);
-    guard.pending = undefined;
-    if (!sighting || (sighting.fromEvent && sighting.live && guard.isStale(sighting.live))) return;
-    try {
-      if (!(await guard.check(pass, sighting))) throw new ReleaseMovedError(pass.context.release.head.ref);
-    } catch (error) {
-      guard.pending ??= { at: sighting.at };
-      throw error;
-    }
-  }
-
   /** Undefined for a release that is damaged, which only a change to its storage can mend. */
   async #load(stored: StoredRelease): Promise<Loaded | undefined> {
-    const { cluster, kinds, records, autoscalers } = this.around;
+    const { cluster, kinds, records, autoscalers, rules, events } = this.around;
     const current = this.#loaded;
     if (
       current &&
@@ -224,20 +201,24 @@ export class ReleaseGuard {
       throw error;
     });
     if (!release) return undefined;
-    const context = new ReleaseContext(cluster, release, combine([]), false, autoscalers, undefined, () =>
-      this.around.policiesKnown() ? this.around.policiesFor(release) : undefined,
+    const context = new ReleaseContext(cluster, release, {
+      requester: { ...rules, purpose: 'watch' },
+      policies: this.around.policiesFor(release),
+      policiesNow: () => (this.around.policiesKnown() ? this.around.policiesFor(release) : undefined),
+      autoscalers,
+    });
+    for (const [key, marks] of current?.context.seen.remembered ?? []) context.seen.remembered.set(key, marks);
+    const sameRevision = current?.context.release.head.ref.revision === stored.head.revision;
+    const earlier = new Map(sameRevision ? current.guards.map(({ object, state }) => [object.key, state]) : []);
+    const scope = { context, subject: this.subject, redactor: this.#redactor, events, wake: this.wake };
+    const guards = release.objects.map(
+      (object) => new ObjectGuard(object, scope, initialState(rules.fights, earlier.get(object.key))),
     );
-    for (const [key, marks] of current?.context.remembered ?? []) context.remembered.set(key, marks);
-    const sameRevision = new Map(
-      current?.context.release.head.ref.revision === stored.head.revision
-        ? current.guards.map((guard) => [guard.object.key, guard])
-        : [],
-    );
-    const guards = release.objects.map((object) => new ObjectGuard(object, sameRevision.get(object.key)));
     const subscriptions = guards.flatMap((guard) => {
       const resource = resourceOf(guard.object);
-      if (!(resource instanceof KeelsonError)) return [kinds.subscribe(resource, { guard, wake: this.wake })];
-      guard.pending = { at: performance.now() };
+      if (!(resource instanceof KeelsonError)) return [kinds.subscribe(resource, guard)];
+      // No watch will bring it. The pass that follows is its turn, so nothing is woken.
+      guard.send({ type: 'unwatchable', at: performance.now() });
       return [];
     });
     // Only now, so that a watch which both revisions need stays open.
@@ -247,26 +228,16 @@ export class ReleaseGuard {
     return this.#loaded;
   }
 
-  #applySettings(context: ReleaseContext, state: StateSummary | undefined): void {
-    const settings = combine(this.around.policiesFor(context.release));
-    context.state = state;
-    context.trusted = isTrusted(context.release.namespace, false, this.around.rules.trust, settings);
-    if (settings.digest === context.settings.digest) return;
-    const wasOff = context.settings.mode?.value === 'off';
-    context.settings = settings;
-    context.usedRules.clear();
-    this.recheck(this.guards.filter(({ checked }) => checked || wasOff));
-  }
-
   #applyPauses(context: ReleaseContext): void {
     this.#pausesChangeAt = nextChange(context.state?.pauses ?? [], context.settings, context.cluster.now());
     const pauses = JSON.stringify(context.pauses);
-    if (pauses !== this.#pauses) this.recheck(this.guards.filter(({ checked }) => checked));
+    if (pauses !== this.#pauses) this.recheck(this.guards.filter(({ state }) => state.checked));
     this.#pauses = pauses;
   }
 
   async #tidyState(context: ReleaseContext): Promise<void> {
-    const digest = context.remembered.size > 0 ? digestOf(Object.fromEntries(context.remembered)) : this.#remembered;
+    const { remembered } = context.seen;
+    const digest = remembered.size > 0 ? digestOf(Object.fromEntries(remembered)) : this.#remembered;
     if (digest !== this.#remembered) await saveRemembered(context);
     this.#remembered = digest;
     const dropped = await context.store.endPass();
@@ -291,21 +262,23 @@ export class ReleaseGuard {
   #maskAgain(): void {
     if (this.#maskedAt === this.#redactor.version) return;
     this.#maskedAt = this.#redactor.version;
-    for (const guard of this.guards) guard.report &&= this.#redactor.objectAgain(guard.report);
-    this.around.observer.secretsLearnt(this.subject, this.#redactor);
+    for (const guard of this.guards)
+      if (guard.state.report) guard.send({ type: 'masked', report: this.#redactor.objectAgain(guard.state.report) });
+    this.around.events.emit({ kind: 'secrets-learnt', subject: this.subject, redactor: this.#redactor });
   }
 
   #publish(report: ReleaseReport, unchecked = 0): void {
     const { subject, mode } = this;
     const context = this.#loaded?.context;
-    this.around.observer.viewChanged({
+    const view = {
       subject,
       report,
       mode,
       notHealing: mode === 'heal' ? whyNotHealing(report, context?.settings ?? combine([])) : undefined,
       unchecked,
-      contested: report.checked > 0 ? this.guards.flatMap(({ contested }) => contested) : [],
-      usedRules: [...(context?.usedRules ?? [])].map(({ label }) => label),
-    });
+      contested: report.checked > 0 ? this.guards.flatMap(({ state }) => state.contested) : [],
+      usedRules: [...(context?.seen.usedRules ?? [])].map(({ label }) => label),
+    };
+    this.around.events.emit({ kind: 'release-checked', view });
   }
 }

@@ -15,7 +15,7 @@ export function guardedReport(
   problems: readonly string[],
 ): ReleaseReport {
   const { release, settings } = context;
-  const withheld = guards.filter((guard) => guard.withheld).length;
+  const withheld = guards.filter((guard) => guard.state.withheld).length;
   const errors = new Set(problems);
   if (withheld > 0) {
     errors.add(
@@ -24,8 +24,10 @@ export function guardedReport(
   }
   if (settings.invalid) errors.add(`${settings.invalid} The release is not healed until that is fixed.`);
   // A Secret that has never been looked at may hold any of the values that would be shown.
-  const mayShow = !waiting.some(({ checked, object }) => !checked && isSecret(object.ref));
-  const report = checkedReport(context, mayShow ? guards.flatMap((guard) => guard.report ?? []) : [], [...errors]);
+  const mayShow = !waiting.some(({ state, object }) => !state.checked && isSecret(object.ref));
+  const report = checkedReport(context, mayShow ? guards.flatMap((guard) => guard.state.report ?? []) : [], [
+    ...errors,
+  ]);
   return waiting.length > 0 && report.state === 'in-sync' ? { ...report, state: 'checking' } : report;
 }
 

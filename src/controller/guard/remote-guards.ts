@@ -14,20 +14,16 @@ import { WorkQueue } from '../../runtime/queue.js';
 import type { Watches } from '../../runtime/watches.js';
 import { groupBy } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
-import { type Observer, type Subject, subjectKey } from '../events.js';
+import { type ControllerEvent, type Subject, subjectKey } from '../events.js';
 import { ClusterGuard, type ClusterGuardOptions } from './cluster-guard.js';
 
-export interface RemoteOptions extends Pick<ClusterGuardOptions, 'rules' | 'observer' | 'log' | 'policiesKnown'> {
+export interface RemoteOptions extends Pick<ClusterGuardOptions, 'rules' | 'events' | 'log' | 'policiesKnown'> {
   readonly homeWatches: Watches;
   readonly now: () => number;
   /** The owners that this controller answers for. */
   owners(): readonly Owner[];
   policiesFor(release: Release, cluster: string): readonly Policy[];
   clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
-  onRevision(release: ReleaseId, cluster: string): void;
-  /** Called when no other cluster is still being reached for the first time. */
-  onStarted(): void;
-  onUnreachable(owner: Owner, reason: string): void;
 }
 
 /** One storage namespace of another cluster. A kubeconfig there may have no wider rights. */
@@ -46,18 +42,6 @@ export class RemoteGuards {
   #wasStarting = true;
   readonly #problems = new Map<string, { subject?: Subject; reason: string }>();
   readonly #gone = new Map<string, Subject>();
-  readonly #observer: Observer = {
-    happened: (happening) => this.options.observer.happened(happening),
-    secretsLearnt: (subject, redactor) => this.options.observer.secretsLearnt(subject, redactor),
-    viewChanged: (view) => {
-      this.#gone.delete(subjectKey(view.subject));
-      this.options.observer.viewChanged(view);
-    },
-    releaseGone: (subject) => {
-      if (this.starting) this.#gone.set(subjectKey(subject), subject);
-      this.options.observer.releaseGone(subject);
-    },
-  };
 
   constructor(private readonly options: RemoteOptions) {
     this.#queue = new WorkQueue(
@@ -65,22 +49,23 @@ export class RemoteGuards {
       () => this.#reconcile(),
       (_, error) => options.log.warn({}, messageOf(error)),
       () => {
-        if (this.starting !== this.#wasStarting && !this.starting) options.onStarted();
+        if (this.starting !== this.#wasStarting && !this.starting) options.events.emit({ kind: 'remotes-synced' });
         this.#wasStarting = this.starting;
         this.#confirmGone();
       },
     );
   }
 
+  readonly receive = (event: ControllerEvent): void => {
+    if (event.kind === 'release-checked') this.#gone.delete(subjectKey(event.view.subject));
+    if (event.kind === 'release-gone' && event.subject.remote && this.starting)
+      this.#gone.set(subjectKey(event.subject), event.subject);
+    const isOfARemote = (event.kind === 'watches-changed' || event.kind === 'cluster-synced') && event.cluster;
+    if (isOfARemote || event.kind === 'owner-changed') this.#refresh();
+  };
+
   get guards(): ClusterGuard[] {
     return [...this.#remotes.values()].flatMap(({ running }) => running?.guard ?? []);
-  }
-
-  /** The guards, each with the name of its cluster. */
-  get named(): { cluster: string; guard: ClusterGuard }[] {
-    return [...this.#remotes.values()].flatMap(({ secret, running }) =>
-      running ? [{ cluster: `${secret.namespace}/${secret.name}`, guard: running.guard }] : [],
-    );
   }
 
   /** True until every other cluster has been checked once or has turned out to be out of reach. */
@@ -90,17 +75,19 @@ export class RemoteGuards {
     return !this.#queue.idle || [...this.#remotes.values()].some(waiting);
   }
 
-  readonly refresh = (): void => this.#queue.add('');
+  readonly #refresh = (): void => this.#queue.add('');
 
   async stop(): Promise<void> {
     await this.#queue.stop();
-    await Promise.all([...this.#remotes.values()].map((remote) => this.#halt(remote)));
+    await Promise.all(
+      [...this.#remotes.values()].map(({ running }) => running?.guard.stop().then(() => running.client.close())),
+    );
   }
 
   /** A report is kept while `starting`, since its release may come back with the next connection. */
   #confirmGone(): void {
     if (this.starting) return;
-    for (const subject of this.#gone.values()) this.options.observer.releaseGone(subject);
+    for (const subject of this.#gone.values()) this.options.events.emit({ kind: 'release-gone', subject });
     this.#gone.clear();
   }
 
@@ -131,8 +118,8 @@ export class RemoteGuards {
         owners: [],
         informer: new Informer<JsonObject>(homeWatches, spec, {
           project: ({ data }) => ({ data }),
-          onChange: this.refresh,
-          onHealth: this.refresh,
+          onChange: this.#refresh,
+          onHealth: this.#refresh,
         }),
       };
       this.#remotes.set(key, remote);
@@ -166,10 +153,7 @@ export class RemoteGuards {
       ...options,
       cluster: new Cluster(client, options.now),
       namespace: remote.namespace,
-      observer: this.#observer,
-      onHealth: this.refresh,
-      onChecked: this.refresh,
-      onRevision: (release) => options.onRevision(release, cluster),
+      name: cluster,
       subjectOf: (release) => naming(release).map(subjectOf)[0],
       policiesFor: (release) => {
         const owners = governing(release, naming(release));
@@ -190,21 +174,26 @@ export class RemoteGuards {
     remote.running = undefined;
     await running?.guard.stop();
     await running?.client.close();
+    for (const subject of running?.guard.subjects ?? []) this.options.events.emit({ kind: 'release-gone', subject });
   }
 
   #tell(problems: ReadonlyMap<Owner, string>): void {
-    const { onUnreachable } = this.options;
+    const { events, rules } = this.options;
     const current = new Map([...problems].map(([owner, reason]) => [describeRef(owner.ref), { owner, reason }]));
     for (const [key, { subject }] of this.#problems) {
       if (current.has(key)) continue;
       this.#problems.delete(key);
-      if (subject) this.#observer.releaseGone(subject);
+      if (subject) events.emit({ kind: 'release-gone', subject });
     }
     for (const [key, { owner, reason }] of current) {
       if (this.#problems.get(key)?.reason === reason) continue;
       const subject = subjectOf(owner);
       this.#problems.set(key, { subject, reason });
-      onUnreachable(owner, reason);
+      const message = `The cluster that ${key} targets is not guarded. ${reason}`;
+      events.emit({
+        kind: 'notice',
+        notice: { object: owner.ref, type: 'Warning', reason: 'ClusterUnreachable', message },
+      });
       const report = {
         ...owner.release,
         revision: 0,
@@ -215,14 +204,8 @@ export class RemoteGuards {
         checked: 0,
         objects: [],
       } as const;
-      if (subject)
-        this.#observer.viewChanged({
-          subject,
-          report,
-          mode: this.options.rules.mode ?? 'warn',
-          contested: [],
-          usedRules: [],
-        });
+      const view = subject && { subject, report, mode: rules.mode ?? 'warn', contested: [], usedRules: [] };
+      if (view) events.emit({ kind: 'release-checked', view });
     }
   }
 }

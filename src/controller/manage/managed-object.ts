@@ -6,7 +6,7 @@ import type { Observed } from '../../lifecycle/observe.js';
 import { equal, type JsonObject, objectAt, stringAt, stringsAt } from '../../manifest/json.js';
 import { refOf, resourceVersionOf } from '../../manifest/object.js';
 import { Redactor } from '../../report/redact.js';
-import type { Notice } from '../publish/event-recorder.js';
+import type { Events, Notice } from '../events.js';
 
 /** Replaces an object's status, if it differs. */
 export async function setStatus(
@@ -33,7 +33,7 @@ export class ManagedObject {
     private readonly resource: Resource,
     object: JsonObject,
     private readonly client: KubeClient,
-    private readonly announce: (notice: Notice) => void,
+    private readonly events: Events,
   ) {
     this.#object = object;
     this.#latest = object;
@@ -58,6 +58,10 @@ export class ManagedObject {
     this.#latest = await this.client.patch(this.resource, refOf(this.#latest), 'merge', { metadata });
   }
 
+  #announce(notice: Notice): void {
+    this.events.emit({ kind: 'notice', notice });
+  }
+
   mask(text: string): string {
     return this.#redactor.message(text);
   }
@@ -72,9 +76,10 @@ export class ManagedObject {
       this.#object = { ...this.#object, status: this.#latest.status };
     }
     const object = { ...refOf(this.#object), uid: stringAt(this.#object, 'metadata', 'uid') };
-    const warn = (reason: string, message: string): void => this.announce({ object, type: 'Warning', reason, message });
+    const warn = (reason: string, message: string): void =>
+      this.#announce({ object, type: 'Warning', reason, message });
     if (attempt?.ok)
-      this.announce({
+      this.#announce({
         object,
         type: 'Normal',
         reason: FAILURE_REASONS[attempt.action].replace('Failed', 'Succeeded'),

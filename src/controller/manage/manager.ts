@@ -3,6 +3,7 @@ import type { HelmSetting } from '../../helm/release-commands.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
+import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import { handBack } from '../../lifecycle/actions/hand-back.js';
 import { blockedPhase, type Publish } from '../../lifecycle/converge.js';
@@ -15,15 +16,14 @@ import { CROSSPLANE_APIS } from '../../owners/crossplane/managed.js';
 import { FLUX_API } from '../../owners/flux/managed.js';
 import type { Owner } from '../../owners/owner.js';
 import type { Policy } from '../../policy/policy.js';
-import type { Home } from '../../runtime/optional-informer.js';
+import type { InformerHost } from '../../runtime/optional-informer.js';
 import { WorkQueue } from '../../runtime/queue.js';
 import { takeTurns } from '../../runtime/turns.js';
 import { ChartStore } from '../../sources/chart-store.js';
 import { backOff } from '../../util/delay.js';
 import { messageOf } from '../../util/errors.js';
-import type { ReleaseView } from '../events.js';
+import type { ControllerEvent, Events } from '../events.js';
 import type { OwnerWatch } from '../policies/owner-watch.js';
-import type { Notice } from '../publish/event-recorder.js';
 import { ManagedObject, setStatus } from './managed-object.js';
 import { clusterOf, ManagedReleases } from './managed-releases.js';
 import { type ReleaseClientOptions, ReleaseClients } from './release-clients.js';
@@ -40,14 +40,14 @@ export interface ManageSettings extends Pick<Inputs, 'defaultServiceAccount' | '
 }
 
 export interface ManagerOptions extends ManageSettings, Omit<ReleaseClientOptions, 'inTurn' | 'upstream'> {
-  readonly place: Home;
+  readonly host: InformerHost;
+  readonly events: Events;
+  /** For the managed objects themselves, in the controller's own cluster. */
+  readonly client: KubeClient;
   readonly owners: OwnerWatch;
   answersFor(owner: Owner): boolean;
   /** The DriftPolicies that cover a release. */
   policiesFor(release: Release): readonly Policy[];
-  /** Called when what governs a release's drift may have changed. */
-  onClaim(release: ReleaseId): void;
-  announce(notice: Notice): void;
 }
 
 /** Runs HelmRelease and Release objects. */
@@ -67,47 +67,50 @@ export class Manager {
   #begun = false;
 
   constructor(private readonly options: ManagerOptions) {
-    const { home, place, owners, families, setting } = options;
+    const { home, host, families, setting } = options;
     this.#apis = [FLUX_API, ...CROSSPLANE_APIS].filter(({ family }) => families.includes(family));
     this.#queue = new WorkQueue(
       CONCURRENCY,
       (key) => this.#reconcile(key),
-      (object, error) => place.log.warn({ object }, messageOf(error)),
+      (object, error) => host.log.warn({ object }, messageOf(error)),
     );
-    this.#inputs = new WatchedInputs(home, place.guard.watches, (key) => this.#wake(key));
+    this.#inputs = new WatchedInputs(home, host.watches, (key) => this.#wake(key));
     this.#charts = new ChartStore({ ...setting, env: setting.helm.env, now: home.now });
-    this.#upstream = new UpstreamWatch(place.guard.watches, families, home.now, () => this.#upstreamChanged());
-    owners.listen((kind, object) => {
-      if (this.#apis.some((api) => api.kind === kind)) this.#wake(keyOf(object));
-    });
-    place.guard.crds.listen((group) => group?.endsWith('.toolkit.fluxcd.io') && this.#sweep());
+    this.#upstream = new UpstreamWatch(host.watches, families, home.now, () => this.#upstreamChanged());
+    host.crds.listen((group) => group?.endsWith('.toolkit.fluxcd.io') && this.#sweep());
   }
+
+  readonly receive = (event: ControllerEvent): void => {
+    if (event.kind === 'watches-changed') this.#begin();
+    else if (event.kind === 'revision-changed') this.#releaseChanged(event.release, event.cluster);
+    else if (event.kind === 'release-gone') this.releases.forgetView(event.subject, event.subject.remote?.cluster);
+    else if (event.kind === 'release-checked' && this.releases.noteView(event.view))
+      this.#releaseChanged(event.view.subject, event.view.subject.remote?.cluster);
+    else if (event.kind === 'owner-changed' && this.#apis.some(({ kind }) => kind === event.apiKind))
+      this.#wake(keyOf(event.object));
+  };
 
   get ready(): boolean {
     return this.#begun;
   }
 
   /** Nothing is acted on before it is known who else is at work, and which other objects there are. */
-  resume(): void {
+  #begin(): void {
     if (this.#begun || !this.#upstream.settled || !this.options.owners.settled) return;
     this.#begun = true;
     this.#upstreamChanged();
     for (const family of this.options.families) {
       if (this.#apis.some((api) => api.family === family && this.options.owners.informerOf(api.kind)?.resource))
         continue;
-      this.options.place.log.warn(
+      this.options.host.log.warn(
         {},
         `The ${family} CRDs are not installed. Run "keelson crds --${family} | kubectl apply -f -".`,
       );
     }
   }
 
-  releaseChanged(release: ReleaseId, cluster: string | undefined): void {
+  #releaseChanged(release: ReleaseId, cluster: string | undefined): void {
     for (const key of this.releases.keysAt(release, cluster)) this.#queue.add(key);
-  }
-
-  viewChanged(view: ReleaseView): void {
-    if (this.releases.noteView(view)) this.releaseChanged(view.subject, view.subject.remote?.cluster);
   }
 
   async stop(): Promise<void> {
@@ -120,7 +123,7 @@ export class Manager {
     for (const family of this.options.families) {
       const refusal = this.#upstream.whyRefused(family);
       if (refusal && refusal !== this.#refusals.get(family))
-        this.options.place.log.error({}, `Refusing to manage ${family} objects. ${refusal}`);
+        this.options.host.log.error({}, `Refusing to manage ${family} objects. ${refusal}`);
       this.#refusals.set(family, refusal);
     }
     this.#sweep();
@@ -151,7 +154,7 @@ export class Manager {
       const object = await home.client.get(resource, owner.ref);
       return (
         object &&
-        this.#pass(key, api, owner, new ManagedObject(api, resource, object, home.client, this.options.announce))
+        this.#pass(key, api, owner, new ManagedObject(api, resource, object, this.options.client, this.options.events))
       );
     });
     if (!owner) this.#handedBack.delete(key);
@@ -205,7 +208,11 @@ export class Manager {
           return claimant && describeRef(claimant.ref);
         },
         whenReady: async ({ target, kube, cluster }) =>
-          api.whenReady?.(object, target, { home: home.client, target: kube, targetDiscovery: cluster.discovery }),
+          api.whenReady?.(object, target, {
+            home: this.options.client,
+            target: kube,
+            targetDiscovery: cluster.discovery,
+          }),
       });
     } catch (error) {
       if (setting.signal.aborted || hasStatus(error, 409) || error instanceof ReleaseMovedError) throw error;
@@ -250,7 +257,8 @@ export class Manager {
   #claim(key: string, claim: Parameters<ManagedReleases['set']>[1]): void {
     const before = this.releases.get(key);
     this.releases.set(key, claim);
-    for (const one of [before, claim]) if (one) this.options.onClaim(one.target);
+    for (const one of [before, claim])
+      if (one) this.options.events.emit({ kind: 'policies-changed', release: one.target });
   }
 
   #inputsFor(key: string): Inputs {
@@ -264,7 +272,7 @@ export class Manager {
       chart: (request) => this.#charts.get(request),
       setStatus: async (kind, object, status) => {
         const resource = await home.find(kind);
-        if (resource) await setStatus(home.client, resource, object, status);
+        if (resource) await setStatus(this.options.client, resource, object, status);
       },
     };
   }

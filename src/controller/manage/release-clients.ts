@@ -1,24 +1,24 @@
 import { Cluster } from '../../engine/cluster.js';
 import { ReleaseContext } from '../../engine/context.js';
 import { cachedAutoscalers } from '../../engine/inspect/autoscalers.js';
+import { Permit, type WriteOptions } from '../../engine/permit.js';
 import { listCatalog } from '../../engine/release/catalog.js';
 import type { Release } from '../../engine/release/release.js';
-import { isTrusted } from '../../engine/trust.js';
 import type { HelmSetting } from '../../helm/release-commands.js';
 import { releaseKey } from '../../helm/revision-ref.js';
-import type { KubeClient } from '../../kube/client.js';
+import type { KubeClient, KubeReader } from '../../kube/client.js';
 import type { KubeconfigRef } from '../../kube/config/secret-kubeconfig.js';
 import type { Target } from '../../lifecycle/desired.js';
 import { type Inputs, SECRET_KIND } from '../../lifecycle/managed-api.js';
 import type { ReleaseClient } from '../../lifecycle/release-client.js';
 import type { JsonObject } from '../../manifest/json.js';
 import type { Policy } from '../../policy/policy.js';
-import { combine } from '../../policy/settings.js';
+import { KeelsonError } from '../../util/errors.js';
 
 export interface ReleaseClientOptions {
   readonly home: Cluster;
   readonly setting: HelmSetting;
-  readonly trust: readonly string[];
+  readonly writeOptions: WriteOptions;
   readonly inTurn: ReleaseClient['inTurn'];
   readonly upstream: ReleaseClient['upstream'];
   clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
@@ -26,7 +26,7 @@ export interface ReleaseClientOptions {
 
 /** The clients of one reconcile. Connections to other clusters last as long as the pass. */
 export class ReleaseClients {
-  readonly #opened: KubeClient[] = [];
+  readonly #opened: KubeReader[] = [];
 
   constructor(
     private readonly options: ReleaseClientOptions,
@@ -36,36 +36,25 @@ export class ReleaseClients {
   ) {}
 
   async open(target: Target): Promise<ReleaseClient> {
-    const { home, setting, trust, inTurn, upstream, clientFrom } = this.options;
+    const { home, setting, writeOptions, inTurn, upstream, clientFrom } = this.options;
     const { kubeconfig, actAs } = target;
     const cluster = kubeconfig
       ? new Cluster(clientFrom(await this.inputs.read(SECRET_KIND, kubeconfig), kubeconfig), home.now)
       : home;
     if (kubeconfig) this.#opened.push(cluster.client);
     const contextFor = async (release: Release): Promise<ReleaseContext> => {
-      // A mode says whether to guard. Clearing the way for an upgrade that was asked for is another matter.
-      const settings = { ...combine(this.policiesFor(release, target)), mode: undefined, actAs };
       const { states } = await listCatalog(cluster.client, { namespace: release.namespace, names: [release.name] });
-      return new ReleaseContext(
-        cluster,
-        release,
-        settings,
-        isTrusted(release.namespace, false, trust, settings),
-        cachedAutoscalers(cluster.client, false),
-        states.get(releaseKey(release)),
-        () => this.policiesFor(release, target),
-      );
+      return new ReleaseContext(cluster, release, {
+        requester: { ...writeOptions, purpose: 'clear-obstacles', actAs },
+        policies: this.policiesFor(release, target),
+        policiesNow: () => this.policiesFor(release, target),
+        autoscalers: cachedAutoscalers(cluster.client, false),
+        state: states.get(releaseKey(release)),
+      });
     };
-    return {
-      target,
-      owner: this.owner,
-      upstream,
-      cluster,
-      kube: actAs ? cluster.client.impersonating(actAs) : cluster.client,
-      setting,
-      inTurn,
-      contextFor,
-    };
+    const clearance = await cluster.writer(Permit.decide(target, [], { purpose: 'run-helm', actAs }));
+    if ('refusal' in clearance) throw new KeelsonError(clearance.refusal);
+    return { target, owner: this.owner, upstream, cluster, kube: clearance.writer, setting, inTurn, contextFor };
   }
 
   async close(): Promise<void> {

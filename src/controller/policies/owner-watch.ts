@@ -6,7 +6,8 @@ import { releaseOf as crossplaneRelease } from '../../owners/crossplane/owners.j
 import { HELM_RELEASES } from '../../owners/flux/owners.js';
 import { releaseOf as fluxRelease } from '../../owners/flux/release-identity.js';
 import { OWNER_KINDS, OwnerIndex } from '../../owners/owner-index.js';
-import { type Home, OptionalInformer } from '../../runtime/optional-informer.js';
+import { type InformerHost, OptionalInformer } from '../../runtime/optional-informer.js';
+import type { Events } from '../events.js';
 
 /** An object as its author wrote it, so that a status update is no change. */
 export function asWritten({ apiVersion, kind, metadata, spec }: JsonObject): JsonObject {
@@ -23,25 +24,25 @@ export function asWritten({ apiVersion, kind, metadata, spec }: JsonObject): Jso
 /** Follows Flux's and Crossplane's objects, wherever their CRDs are installed. */
 export class OwnerWatch {
   readonly #informers: Map<ApiKind, OptionalInformer<JsonObject>>;
-  readonly #listeners = new Set<(kind: ApiKind, object: JsonObject) => void>();
   #index: OwnerIndex | undefined;
 
-  constructor(home: Home) {
-    const changed = (kind: ApiKind, object: JsonObject): void => {
+  constructor(host: InformerHost, events: Events) {
+    const changed = (apiKind: ApiKind, object: JsonObject): void => {
       this.#index = undefined;
-      if (Object.values<ApiKind>(PROVIDER_CONFIGS).includes(kind)) home.guard.touchAll();
-      else home.guard.touch(kind === HELM_RELEASES ? fluxRelease(object) : crossplaneRelease(object));
-      for (const listener of this.#listeners) listener(kind, object);
+      const namesRelease = !Object.values<ApiKind>(PROVIDER_CONFIGS).includes(apiKind);
+      const releaseOf = apiKind === HELM_RELEASES ? fluxRelease : crossplaneRelease;
+      events.emit({ kind: 'policies-changed', release: namesRelease ? releaseOf(object) : undefined });
+      events.emit({ kind: 'owner-changed', apiKind, object });
     };
     this.#informers = new Map(
       OWNER_KINDS.map((kind) => [
         kind,
-        new OptionalInformer(home, kind, {
+        new OptionalInformer(host, kind, {
           project: asWritten,
           onChange: (now, before) => {
             for (const object of [before, now]) if (object) changed(kind, object);
           },
-          onHealth: () => home.guard.touchAll(),
+          onHealth: () => events.emit({ kind: 'policies-changed' }),
         }),
       ]),
     );
@@ -63,10 +64,6 @@ export class OwnerWatch {
 
   informerOf(kind: ApiKind): OptionalInformer<JsonObject> | undefined {
     return this.#informers.get(kind);
-  }
-
-  listen(listener: (kind: ApiKind, object: JsonObject) => void): void {
-    this.#listeners.add(listener);
   }
 
   async stop(): Promise<void> {

@@ -9,11 +9,12 @@ import { parseDriftPolicy } from '../../policy/drift-policy.js';
 import type { Policy } from '../../policy/policy.js';
 import { coversRelease } from '../../policy/settings.js';
 import { count } from '../../report/plain-text.js';
-import { type Home, OptionalInformer } from '../../runtime/optional-informer.js';
+import { type InformerHost, OptionalInformer } from '../../runtime/optional-informer.js';
 import { WorkQueue } from '../../runtime/queue.js';
+import type { Shard } from '../../runtime/shard.js';
 import { messageOf } from '../../util/errors.js';
 import { matchesGlob } from '../../util/glob.js';
-import type { ReleaseView } from '../events.js';
+import { type ControllerEvent, type Events, subjectKey } from '../events.js';
 import { asWritten } from './owner-watch.js';
 
 /** Lets the releases that a change affects be judged again first. */
@@ -25,15 +26,15 @@ interface Stored {
   readonly conditions: readonly Condition[];
 }
 
-export interface PolicyScope {
+export interface PolicyWatchOptions {
+  readonly host: InformerHost;
+  readonly client: KubeClient;
+  readonly events: Events;
+  readonly now: () => number;
   readonly files: readonly Policy[];
+  readonly shard: Shard | undefined;
   /** Every release that this controller knows to exist, its own or another shard's. */
   releases(): readonly ReleaseId[];
-  views(): readonly ReleaseView[];
-  /** False if other controllers guard releases that this one does not check. */
-  readonly seesAll: boolean;
-  readonly writesStatus: boolean;
-  onChange(): void;
 }
 
 /** The policies in force, from files and from the cluster. It keeps the status of the latter. */
@@ -42,19 +43,18 @@ export class PolicyWatch {
   readonly #queue: WorkQueue;
   readonly #warned = new Map<string, string>();
   #parsed: Map<Stored, Policy> | undefined;
+  /** By release, the labels of the ignore rules that match something in it. */
+  readonly #usedRules = new Map<string, readonly string[]>();
+  #synced = false;
 
-  constructor(
-    private readonly home: Home,
-    private readonly client: KubeClient,
-    private readonly scope: PolicyScope,
-    private readonly now: () => number,
-  ) {
+  constructor(private readonly options: PolicyWatchOptions) {
+    const { host, events } = options;
     this.#queue = new WorkQueue(
       1,
       () => this.#assess(),
-      (_, error) => home.log.warn({}, `The status of a DriftPolicy could not be written. ${messageOf(error)}`),
+      (_, error) => host.log.warn({}, `The status of a DriftPolicy could not be written. ${messageOf(error)}`),
     );
-    this.#informer = new OptionalInformer<Stored>(home, DRIFT_POLICIES, {
+    this.#informer = new OptionalInformer<Stored>(host, DRIFT_POLICIES, {
       project: (object) => ({
         object: asWritten(object),
         status: digestOf(object.status),
@@ -62,12 +62,23 @@ export class PolicyWatch {
       }),
       onChange: () => {
         this.#parsed = undefined;
-        scope.onChange();
-        this.reassess();
+        events.emit({ kind: 'policies-changed' });
+        this.#reassess();
       },
-      onHealth: () => scope.onChange(),
+      onHealth: () => events.emit({ kind: 'policies-changed' }),
     });
   }
+
+  readonly receive = (event: ControllerEvent): void => {
+    if (event.kind === 'release-checked') {
+      const { subject, usedRules } = event.view;
+      if (String(this.#usedRules.get(subjectKey(subject))) === String(usedRules)) return;
+      this.#usedRules.set(subjectKey(subject), usedRules);
+    } else if (event.kind === 'release-gone') this.#usedRules.delete(subjectKey(event.subject));
+    else if (event.kind === 'cluster-synced') this.#synced ||= !event.cluster;
+    else if (event.kind !== 'revision-changed') return;
+    this.#reassess();
+  };
 
   get settled(): boolean {
     return this.#informer.settled;
@@ -75,13 +86,13 @@ export class PolicyWatch {
 
   covering(release: ReleaseId): Policy[] {
     const unseen = this.#informer.isBlindTo(release.namespace) ? [UNREADABLE_DRIFT_POLICIES] : [];
-    return [...this.scope.files, ...this.#inCluster.values(), ...unseen].filter((policy) =>
+    return [...this.options.files, ...this.#inCluster.values(), ...unseen].filter((policy) =>
       coversRelease(policy, release),
     );
   }
 
-  reassess(): void {
-    if (this.scope.files.length + this.#inCluster.size > 0) this.#queue.addAfter('', STATUS_DELAY_MS);
+  #reassess(): void {
+    if (this.options.files.length + this.#inCluster.size > 0) this.#queue.addAfter('', STATUS_DELAY_MS);
   }
 
   async stop(): Promise<void> {
@@ -94,38 +105,39 @@ export class PolicyWatch {
   }
 
   async #assess(): Promise<void> {
-    if (!this.home.guard.checked) return;
-    for (const policy of this.scope.files) this.#judge(policy);
+    if (!this.#synced) return;
+    for (const policy of this.options.files) this.#judge(policy);
     const { resource } = this.#informer;
     for (const [stored, policy] of this.#inCluster) {
       const { ready, matchedReleases } = this.#judge(policy);
       const observedGeneration = numberAt(stored.object, 'metadata', 'generation');
       // A controller for one namespace cannot speak for the cluster, except to say that a policy is broken.
       const says =
-        this.scope.writesStatus && (this.home.namespace === undefined || policy.invalid || matchedReleases > 0);
+        (this.options.shard?.index ?? 0) === 0 &&
+        (this.options.host.namespace === undefined || policy.invalid || matchedReleases > 0);
       const settledByAnother =
-        this.home.namespace !== undefined && stored.conditions[0]?.observedGeneration === observedGeneration;
+        this.options.host.namespace !== undefined && stored.conditions[0]?.observedGeneration === observedGeneration;
       const status = {
         observedGeneration,
         matchedReleases,
-        conditions: stamped([{ ...ready, observedGeneration }], stored.conditions, this.now()),
+        conditions: stamped([{ ...ready, observedGeneration }], stored.conditions, this.options.now()),
       };
       if (!resource || !says || settledByAnother || digestOf(status) === stored.status) continue;
-      await this.client.patch(resource, refOf(stored.object), 'merge', { status }, { subresource: 'status' });
+      await this.options.client.patch(resource, refOf(stored.object), 'merge', { status }, { subresource: 'status' });
     }
   }
 
   #judge(policy: Policy): { ready: NewCondition; matchedReleases: number } {
-    const matchedReleases = this.scope.releases().filter((release) => coversRelease(policy, release)).length;
-    const used = new Set(this.scope.views().flatMap(({ usedRules }) => usedRules));
-    const { namespace } = this.home;
+    const matchedReleases = this.options.releases().filter((release) => coversRelease(policy, release)).length;
+    const used = new Set([...this.#usedRules.values()].flat());
+    const { namespace } = this.options.host;
     const homes = (policy.releases ?? ['*']).map((glob) => glob.split('/')[0] ?? '');
     // With one namespace in view, a policy that reaches further may well be of use elsewhere.
     const seesItsReach = namespace === undefined || homes.every((home) => home === namespace);
-    const isFile = this.scope.files.includes(policy);
+    const isFile = this.options.files.includes(policy);
     const concernsUs = seesItsReach || (isFile && homes.some((home) => matchesGlob(home, namespace)));
     const unused =
-      this.scope.seesAll && concernsUs && policy.mode !== 'off'
+      (this.options.shard?.count ?? 1) === 1 && concernsUs && policy.mode !== 'off'
         ? (policy.ignore ?? []).filter(({ label }) => !used.has(label))
         : [];
     let ready = condition('Ready', true, 'Valid', `It covers ${count(matchedReleases, 'release')}.`);
@@ -147,7 +159,8 @@ export class PolicyWatch {
       );
     const isWorthAWarning = concernsUs || (policy.invalid !== undefined && matchedReleases > 0);
     const problem = ready.status === 'False' && isWorthAWarning ? (ready.message ?? '') : '';
-    if (problem && this.#warned.get(policy.label) !== problem) this.home.log.warn({ policy: policy.label }, problem);
+    if (problem && this.#warned.get(policy.label) !== problem)
+      this.options.host.log.warn({ policy: policy.label }, problem);
     this.#warned.set(policy.label, problem);
     return { ready, matchedReleases };
   }

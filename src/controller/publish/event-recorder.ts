@@ -2,25 +2,19 @@ import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import type { KubeClient } from '../../kube/client.js';
 import { truncate } from '../../kube/conditions.js';
-import type { ObjectRef } from '../../manifest/object.js';
 import { plain } from '../../report/plain-text.js';
 import { formatTime } from '../../util/duration.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
+import type { ControllerEvent, Notice } from '../events.js';
+import { noticeOf } from './notices.js';
 
 const EVENTS = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
 /** Beyond this backlog Events are dropped. The log has the same lines. */
 const MAX_WAITING = 2000;
 
-export interface Notice {
-  readonly object: ObjectRef & { readonly uid?: string };
-  readonly type: 'Normal' | 'Warning';
-  readonly reason: string;
-  readonly message: string;
-}
-
 /** Writes Kubernetes Events in the background, so that they never delay a correction. */
-export class EventWriter {
+export class EventRecorder {
   readonly #limit = pLimit(2);
   readonly #sending = new Set<Promise<unknown>>();
   #failing = false;
@@ -31,8 +25,12 @@ export class EventWriter {
     private readonly now: () => number,
   ) {}
 
-  send({ object, type, reason, message }: Notice): void {
-    if (this.#limit.pendingCount >= MAX_WAITING) return;
+  readonly receive = (event: ControllerEvent): void => {
+    const notice = noticeOf(event);
+    if (notice && this.#limit.pendingCount < MAX_WAITING) this.#send(notice);
+  };
+
+  #send({ object, type, reason, message }: Notice): void {
     const time = formatTime(this.now());
     const stem = object.name
       .toLowerCase()

@@ -1,7 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { ContactView } from '../../runtime/connectivity.js';
 import { groupBy } from '../../util/collections.js';
-import type { Happening, ReleaseView, Subject } from '../events.js';
+import type { ControllerEvent, ReleaseView, Subject } from '../events.js';
 import { driftedIn, errorsIn } from './report-status.js';
 
 const RELEASE_LABELS = ['namespace', 'release', 'cluster'] as const;
@@ -86,16 +86,14 @@ export class Metrics {
 
   readonly request = (method: string, code: number): void => this.#requests.inc({ method, code });
 
-  count(happening: Happening): void {
-    if (happening.kind === 'failed') this.#failures.inc(labelsOf(happening.subject));
-    if (happening.kind !== 'corrected') return;
-    this.#corrections.inc(labelsOf(happening.subject));
-    this.#healTime.observe(happening.seconds);
-  }
-
-  forget(subject: Subject): void {
-    for (const counter of [this.#corrections, this.#failures]) counter.remove(labelsOf(subject));
-  }
+  readonly receive = (event: ControllerEvent): void => {
+    if (event.kind === 'failed') this.#failures.inc(labelsOf(event.subject));
+    if (event.kind === 'release-gone')
+      for (const counter of [this.#corrections, this.#failures]) counter.remove(labelsOf(event.subject));
+    if (event.kind !== 'corrected') return;
+    this.#corrections.inc(labelsOf(event.subject));
+    this.#healTime.observe(event.seconds);
+  };
 
   #counter(name: string, help: string, labelNames: readonly string[]): Counter {
     return new Counter({ name, help, labelNames, registers: [this.registry] });

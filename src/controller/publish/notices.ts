@@ -1,8 +1,7 @@
 import { describeRef } from '../../manifest/object.js';
 import type { ReportedChange } from '../../report/report.js';
 import { describeAuthor } from '../../report/wording.js';
-import type { Happening } from '../events.js';
-import type { Notice } from './event-recorder.js';
+import type { ControllerEvent, DriftEvent, Notice } from '../events.js';
 
 const MAX_NAMED_FIELDS = 8;
 
@@ -14,30 +13,38 @@ function describeChanges(changes: readonly ReportedChange[]): string {
   return named.join('; ') + (changes.length > named.length ? ` and ${changes.length - named.length} more` : '');
 }
 
-export function noticeOf(happening: Happening): Notice {
-  const { subject } = happening;
-  const what = `${describeRef(happening.object)} of the release ${subject.name}`;
+/** Undefined for an event that is only of use inside the controller, or says nothing new. */
+export function noticeOf(event: ControllerEvent): Notice | undefined {
+  if (event.kind === 'notice') return event.notice;
+  return 'subject' in event && 'object' in event && !(event.kind === 'failed' && event.repeated)
+    ? describeDrift(event)
+    : undefined;
+}
+
+export function describeDrift(event: DriftEvent): Notice {
+  const { subject } = event;
+  const what = `${describeRef(event.object)} of the release ${subject.name}`;
   const notice = (type: Notice['type'], reason: string, message: string): Notice => ({
-    object: subject.remote?.owner ?? happening.object,
+    object: subject.remote?.owner ?? event.object,
     type,
     reason,
     message,
   });
-  switch (happening.kind) {
+  switch (event.kind) {
     case 'detected':
-      return notice('Warning', 'DriftDetected', `${what} has drifted: ${describeChanges(happening.changes)}.`);
+      return notice('Warning', 'DriftDetected', `${what} has drifted: ${describeChanges(event.changes)}.`);
     case 'corrected':
-      return notice('Normal', 'DriftCorrected', `Restored ${what}: ${describeChanges(happening.changes)}.`);
+      return notice('Normal', 'DriftCorrected', `Restored ${what}: ${describeChanges(event.changes)}.`);
     case 'failed':
       return notice(
         'Warning',
         'CorrectionFailed',
-        `${what} could not be restored, and will be tried again. ${happening.reason}`,
+        `${what} could not be restored, and will be tried again. ${event.reason}`,
       );
     case 'refused':
-      return notice('Warning', 'CorrectionRefused', `${what} is not restored. ${happening.reason}`);
+      return notice('Warning', 'CorrectionRefused', `${what} is not restored. ${event.reason}`);
     case 'contested': {
-      const { field, manager = 'an unknown client', retryAt } = happening.contested;
+      const { field, manager = 'an unknown client', retryAt } = event.contested;
       const deed = field ? `changing ${field} of ${what}` : `deleting ${what}`;
       return notice(
         'Warning',

@@ -1,16 +1,19 @@
 import { ApiError, hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
+import { truncate } from '../../kube/conditions.js';
 import { digestOf } from '../../manifest/json-text.js';
 import { refOf } from '../../manifest/object.js';
 import { cacheKey } from '../../runtime/informer.js';
-import { type Home, OptionalInformer } from '../../runtime/optional-informer.js';
+import { type InformerHost, OptionalInformer } from '../../runtime/optional-informer.js';
 import { WorkQueue } from '../../runtime/queue.js';
+import { formatTime } from '../../util/duration.js';
 import { messageOf } from '../../util/errors.js';
-import type { ReleaseView, Subject } from '../events.js';
+import type { ControllerEvent, ReleaseView, Subject } from '../events.js';
 import { type DriftReportStatus, driftReportStatusSchema, KEELSON_GROUP } from './crds.js';
+import { describeDrift } from './notices.js';
 import { firstSeenIn, type PreviousStatus, statusOf, withoutFirstSeen } from './report-status.js';
 
-interface Stored extends PreviousStatus {
+export interface StoredReport extends PreviousStatus {
   readonly place: { readonly namespace?: string; readonly name: string };
   readonly digest: string;
   readonly subject?: { readonly namespace: string; readonly name: string; readonly remote: boolean };
@@ -25,7 +28,7 @@ function placeOf({ namespace, name, remote }: Subject): { namespace: string; nam
 
 /** Keeps one DriftReport for each release, where the CRD is installed, and writes it only when it changes. */
 export class ReportWriter {
-  readonly #informer: OptionalInformer<Stored>;
+  readonly #informer: OptionalInformer<StoredReport>;
   readonly #queue: WorkQueue;
   readonly #views = new Map<string, ReleaseView>();
   readonly #corrections = new Map<string, DriftReportStatus['lastCorrection']>();
@@ -34,18 +37,18 @@ export class ReportWriter {
 
   /** `isOrphan` says whether a report without a view here is this controller's to delete. */
   constructor(
-    private readonly home: Home,
+    private readonly host: InformerHost,
     private readonly client: KubeClient,
     private readonly now: () => number,
-    private readonly isOrphan: (stored: Stored) => boolean,
+    private readonly isOrphan: (stored: StoredReport) => boolean,
   ) {
     this.#queue = new WorkQueue(
       4,
       (key) => this.#write(key),
-      (report, error) => home.log.warn({ report }, `A DriftReport could not be written. ${messageOf(error)}`),
+      (report, error) => host.log.warn({ report }, `A DriftReport could not be written. ${messageOf(error)}`),
     );
-    this.#informer = new OptionalInformer<Stored>(
-      home,
+    this.#informer = new OptionalInformer<StoredReport>(
+      host,
       { group: KEELSON_GROUP, kind: 'DriftReport', versions: ['v1alpha1'] },
       {
         project: (object) => {
@@ -68,30 +71,29 @@ export class ReportWriter {
         onChange: (stored, before) => this.#queue.add(cacheKey((stored ?? before)?.place ?? { name: '' })),
         onHealth: () => {
           this.#crdIsOlder = false;
-          this.sweep();
+          this.#sweep();
         },
       },
     );
   }
 
-  show(view: ReleaseView): void {
-    const key = cacheKey(placeOf(view.subject));
-    this.#views.set(key, view);
-    if (this.#informer.resource) this.#queue.add(key);
-  }
+  readonly receive = (event: ControllerEvent): void => {
+    if (event.kind === 'release-checked') {
+      const key = cacheKey(placeOf(event.view.subject));
+      this.#views.set(key, event.view);
+      if (this.#informer.resource) this.#queue.add(key);
+    } else if (event.kind === 'corrected') {
+      const message = truncate(describeDrift(event).message, 1000);
+      this.#corrections.set(cacheKey(placeOf(event.subject)), { at: formatTime(this.now()), message });
+    } else if (event.kind === 'release-gone') {
+      const key = cacheKey(placeOf(event.subject));
+      this.#views.delete(key);
+      this.#corrections.delete(key);
+      this.#queue.add(key);
+    } else if (event.kind === 'remotes-synced' || (event.kind === 'cluster-synced' && !event.cluster)) this.#sweep();
+  };
 
-  corrected(subject: Subject, correction: DriftReportStatus['lastCorrection']): void {
-    this.#corrections.set(cacheKey(placeOf(subject)), correction);
-  }
-
-  remove(subject: Subject): void {
-    const key = cacheKey(placeOf(subject));
-    this.#views.delete(key);
-    this.#corrections.delete(key);
-    this.#queue.add(key);
-  }
-
-  sweep(): void {
+  #sweep(): void {
     if (!this.#informer.resource) return;
     for (const key of [...this.#views.keys(), ...this.#informer.values().map(({ place }) => cacheKey(place))])
       this.#queue.add(key);
@@ -132,7 +134,7 @@ export class ReportWriter {
         /firstSeenAt: field not declared/.test(error.serverMessage)
       ) {
         if (!this.#crdIsOlder)
-          this.home.log.warn({}, 'The DriftReport CRD lacks firstSeenAt. Run "keelson crds | kubectl apply -f -".');
+          this.host.log.warn({}, 'The DriftReport CRD lacks firstSeenAt. Run "keelson crds | kubectl apply -f -".');
         this.#crdIsOlder = true;
         return this.#write(key);
       }

@@ -2,7 +2,7 @@ import { stringifyJson } from '../../manifest/json-text.js';
 import type { PageHeal } from '../../report/page/model.js';
 import type { Redactor } from '../../report/redact.js';
 import { formatTime } from '../../util/duration.js';
-import { type Happening, type Subject, subjectKey } from '../events.js';
+import { type ControllerEvent, type Subject, subjectKey } from '../events.js';
 
 const MAX_HEALS = 100;
 /** One change can hold a whole configuration file, so a count alone is no bound. */
@@ -21,16 +21,19 @@ export class Timeline {
     return this.#entries.map(({ heal }) => heal);
   }
 
-  maskAgain(subject: Subject, redactor: Redactor): void {
+  readonly receive = (event: ControllerEvent): void => {
+    if (event.kind === 'corrected') this.#record(event);
+    if (event.kind === 'secrets-learnt') this.#maskAgain(event.subject, event.redactor);
+  };
+
+  #maskAgain(subject: Subject, redactor: Redactor): void {
     for (const entry of this.#entries.filter(({ release }) => release === subjectKey(subject))) {
       const { object, changes } = entry.heal;
       entry.heal = { ...entry.heal, changes: changes.map((change) => redactor.again(object, change)) };
     }
   }
 
-  record(happening: Happening): void {
-    if (happening.kind !== 'corrected') return;
-    const { subject, object, changes } = happening;
+  #record({ subject, object, changes }: Extract<ControllerEvent, { kind: 'corrected' }>): void {
     const at = formatTime(this.now());
     const heal = { id: ++this.#recorded, at, release: subject, cluster: subject.remote?.cluster, object, changes };
     const size = stringifyJson(changes).length;

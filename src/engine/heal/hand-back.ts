@@ -1,26 +1,22 @@
 import { hasStatus, isUnanswered } from '../../kube/api-error.js';
+import type { KubeClient } from '../../kube/client.js';
 import { resourceVersionOf } from '../../manifest/object.js';
+import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import { resourceFor } from '../inspect/dry-run.js';
-import { inspect } from '../inspect/inspect.js';
+import { inspectAndRemember } from '../inspect/inspect.js';
 import type { Inspection } from '../inspect/inspection.js';
 
-const MAX_ATTEMPTS = 8;
-
 /** Gives the declared fields back to the installer, by a patch of `managedFields` alone. */
-export async function handBack(context: ReleaseContext, first: Inspection): Promise<Inspection> {
-  let inspection = first;
-  for (let attempt = 1; inspection.state === 'compared' && inspection.handBack; attempt++) {
-    const { object, live, handBack: plan } = inspection;
-    const metadata = { resourceVersion: resourceVersionOf(live), managedFields: plan.managedFields };
-    try {
-      const patched = await context.writer.patch(resourceFor(inspection), object.ref, 'merge', { metadata });
-      return await inspect(context, object, async () => patched);
-    } catch (error) {
-      // Controllers update the status right after a correction, so conflicts are usual here.
-      if (!(hasStatus(error, 404, 409) || isUnanswered(error)) || attempt === MAX_ATTEMPTS) throw error;
-      inspection = await inspect(context, object);
-    }
-  }
-  return inspection;
+export function handBack(context: ReleaseContext, writer: KubeClient, first: Inspection): Promise<Inspection> {
+  const { object } = first;
+  // Controllers update the status right after a correction, so conflicts are usual here.
+  return retry({ attempts: 8, on: (error) => hasStatus(error, 404, 409) || isUnanswered(error) }, async (attempt) => {
+    const inspection = attempt === 1 ? first : await inspectAndRemember(context, object);
+    if (inspection.state !== 'compared' || !inspection.handBack) return inspection;
+    const { managedFields } = inspection.handBack;
+    const metadata = { resourceVersion: resourceVersionOf(inspection.live), managedFields };
+    const patched = await writer.patch(resourceFor(inspection), object.ref, 'merge', { metadata });
+    return inspectAndRemember(context, object, async () => patched);
+  });
 }

@@ -1,19 +1,20 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { isDrift } from '../../drift/finding.js';
 import { describeRef } from '../../manifest/object.js';
 import { messageOf } from '../../util/errors.js';
+import { retry } from '../../util/retry.js';
 import type { Cluster } from '../cluster.js';
 import { hasDrift, type Inspection, needsWrite } from '../inspect/inspection.js';
-import type { CheckedRelease, Scan } from '../inspect/scan.js';
+import type { CheckedRelease, Scan, ScannedRelease } from '../inspect/scan.js';
 import { saveRemembered } from '../state/journal.js';
 import { removeOrphanedState } from '../state/state-store.js';
-import { correct, type Outcome } from './correct.js';
+import { correct } from './correct.js';
 import { dataLosses } from './holds.js';
-import { refusalOf } from './refusal.js';
+import { clearanceFor } from './refusal.js';
+import type { Outcome } from './write.js';
 
 const CONCURRENCY = 8;
-const UPGRADE_WAIT = { times: 60, ms: 500 } as const;
+const UPGRADE_WAIT = { attempts: 60, waitMs: 500 } as const;
 
 export type Resolution =
   | { readonly result: 'planned'; readonly action: 'update' | 'create' | 'recreate' | 'hand-back' }
@@ -36,11 +37,9 @@ export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolu
   const plan: Resolutions = new Map();
   for (const { context, inspections } of checkedIn(scan)) {
     for (const inspection of inspections.filter(needsWrite)) {
-      const reason = await refusalOf(context, inspection, recreate);
-      plan.set(
-        inspection,
-        reason ? { result: 'refused', reason } : { result: 'planned', action: actionFor(inspection) },
-      );
+      const clearance = await clearanceFor(context, inspection, recreate);
+      const planned: Resolution = { result: 'planned', action: actionFor(inspection) };
+      plan.set(inspection, 'refusal' in clearance ? { result: 'refused', reason: clearance.refusal } : planned);
     }
   }
   return plan;
@@ -88,12 +87,12 @@ export async function heal(
         overtaken ? await judgeAgain(scan, release, inspection, recreate, stop).catch(failure) : resolutionOf(outcome),
       );
     }
-    if ((context.settings.mode?.value ?? 'heal') === 'heal') await saveRemembered(context).catch(warn);
+    if (context.permit.mode === 'heal') await saveRemembered(context).catch(warn);
     const dropped = await context.store.endPass().catch(warn);
     if (dropped) warnings.push(dropped);
   });
   if (stop?.aborted) return { resolutions, warnings };
-  await pLimit(CONCURRENCY).map(scan.orphans, (state) => removeOrphanedState(cluster.client, state).catch(warn));
+  await pLimit(CONCURRENCY).map(scan.orphans, (state) => removeOrphanedState(cluster, state).catch(warn));
   return { resolutions, warnings };
 }
 
@@ -122,22 +121,18 @@ async function judgeAgain(
   recreate: boolean,
   stop: AbortSignal | undefined,
 ): Promise<Resolution> {
-  for (let waited = 0; waited < UPGRADE_WAIT.times; waited++) {
-    const release = await scan.rescan(stored);
-    if (release?.state === 'error') return failure(release.error);
-    if (release?.state === 'held') {
-      if (stop?.aborted) break;
-      await sleep(UPGRADE_WAIT.ms);
-      continue;
-    }
-    const inspection =
-      release?.state === 'checked' ? release.inspections.find((one) => one.object.key === object.key) : undefined;
-    if (release?.state !== 'checked' || !inspection || !needsWrite(inspection)) return { result: 'healed' };
-    const resolution = resolutionOf(await correct(release.context, inspection, { recreate, attended: true }));
-    return resolution.result === 'handed-back' ? { result: 'healed' } : resolution;
-  }
-  return {
-    result: 'failed',
-    reason: 'It was restored, but Helm is now at work on the release. Run "keelson diff" once that has finished.',
-  };
+  const release = await retry<ScannedRelease | undefined>(
+    { ...UPGRADE_WAIT, until: (found) => found?.state !== 'held' || stop?.aborted },
+    () => scan.rescan(stored),
+  );
+  if (release?.state === 'error') return failure(release.error);
+  if (release?.state === 'held')
+    return failure(
+      'It was restored, but Helm is now at work on the release. Run "keelson diff" once that has finished.',
+    );
+  const inspection =
+    release?.state === 'checked' ? release.inspections.find((one) => one.object.key === object.key) : undefined;
+  if (release?.state !== 'checked' || !inspection || !needsWrite(inspection)) return { result: 'healed' };
+  const resolution = resolutionOf(await correct(release.context, inspection, { recreate, attended: true }));
+  return resolution.result === 'handed-back' ? { result: 'healed' } : resolution;
 }

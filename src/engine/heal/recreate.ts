@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { describeRef, groupKind, refOf, resourceVersionOf } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
+import { retry } from '../../util/retry.js';
 
 const POLL_MS = 100;
 const DELETION_MS = 60_000;
@@ -44,14 +44,10 @@ export async function recreate(
   const propagation = groupKind(ref) === 'StatefulSet.apps' ? 'Orphan' : 'Background';
   await client.delete(resource, ref, { uid, resourceVersion: resourceVersionOf(live), propagation });
   try {
-    for (
-      let waited = 0;
-      stringAt(await client.get(resource, ref, { metadataOnly: true }), 'metadata', 'uid') === uid;
-      waited += POLL_MS
-    ) {
-      if (waited >= DELETION_MS) throw new KeelsonError('its finalizers still hold it.');
-      await sleep(POLL_MS);
-    }
+    const isGone = async (): Promise<boolean> =>
+      stringAt(await client.get(resource, ref, { metadataOnly: true }), 'metadata', 'uid') !== uid;
+    if (!(await retry({ attempts: DELETION_MS / POLL_MS, waitMs: POLL_MS, until: Boolean }, isGone)))
+      throw new KeelsonError('its finalizers still hold it.');
     return await client.create(resource, replacement);
   } catch (error) {
     throw new KeelsonError(
@@ -61,17 +57,7 @@ export async function recreate(
 }
 
 /** A CRD that was created a moment ago is not served at once. */
-export async function createWhenServed(
-  client: KubeClient,
-  resource: Resource,
-  object: JsonObject,
-): Promise<JsonObject> {
-  for (let waited = 0; ; waited += POLL_MS) {
-    try {
-      return await client.create(resource, object);
-    } catch (error) {
-      if (!hasStatus(error, 404) || /^namespaces /.test(error.serverMessage) || waited >= 5000) throw error;
-      await sleep(POLL_MS);
-    }
-  }
+export function createWhenServed(client: KubeClient, resource: Resource, object: JsonObject): Promise<JsonObject> {
+  const on = (error: unknown): boolean => hasStatus(error, 404) && !/^namespaces /.test(error.serverMessage);
+  return retry({ attempts: 50, waitMs: POLL_MS, on }, () => client.create(resource, object));
 }

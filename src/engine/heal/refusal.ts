@@ -3,30 +3,38 @@ import { claimOf } from '../../helm/manifest.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { ObjectRef } from '../../manifest/object.js';
 import { messageOf } from '../../util/errors.js';
+import type { Clearance } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import type { Inspection } from '../inspect/inspection.js';
 import { servedResource } from '../release/release.js';
-import { distrustOf } from '../trust.js';
 
-/** Why an object must not be written, with the way out; undefined if it may be. */
-export async function refusalOf(
+/** The client to write an object with, or why it must not be written, with the way out. */
+export async function clearanceFor(
   context: ReleaseContext,
   inspection: Inspection,
   recreate: boolean,
-): Promise<string | undefined> {
-  const { settings } = context;
-  const { ref } = inspection.object;
-  if (settings.invalid) return `${settings.invalid} The releases that it covers are not healed until it is fixed.`;
-  if (settings.unreadable) return settings.unreadable;
-  if (settings.mode && settings.mode.value !== 'heal')
-    return `${settings.mode.setBy} asks for warnings only. Change its mode to allow healing.`;
+): Promise<Clearance> {
+  const { cluster, permit } = context;
+  const { object } = inspection;
+  const first = permit.refusal ?? whyNotOurs(context, inspection);
+  if (first) return { refusal: first };
+  const clearance = await cluster.writer(permit, { ref: object.ref, resource: servedResource(object) });
+  const refusal = 'writer' in clearance ? whyNotAsAsked(inspection, recreate) : undefined;
+  return refusal ? { refusal } : clearance;
+}
+
+function whyNotOurs(context: ReleaseContext, inspection: Inspection): string | undefined {
   if (inspection.state === 'terminating')
     return 'It is being deleted. Wait until it is gone, or see to its finalizers, and heal again.';
   const claimant = claimingRelease(context, inspection);
-  if (claimant)
-    return `Its annotations name another release, ${claimant}. Take it out of one of the two charts, or correct the annotations by hand.`;
-  const distrust = await distrustOf(context, ref, servedResource(inspection.object));
-  if (distrust) return distrust;
+  return (
+    claimant &&
+    `Its annotations name another release, ${claimant}. Take it out of one of the two charts, or correct the annotations by hand.`
+  );
+}
+
+function whyNotAsAsked(inspection: Inspection, recreate: boolean): string | undefined {
+  const { ref } = inspection.object;
   const risk = inspection.state === 'missing' && !recreate ? riskOfCreating(ref) : undefined;
   if (risk) return `It is not created by default: ${risk}. Run "keelson heal --recreate" to create it.`;
   if (inspection.state !== 'compared' || !(inspection.dryRun instanceof Error)) return undefined;

@@ -3,6 +3,7 @@ import { changedSince, type Overwritten, overwrittenBy, putBack, valueAt } from 
 import { mayBeDeleted } from '../../drift/special-kinds.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
 import { hasStatus } from '../../kube/api-error.js';
+import type { KubeClient } from '../../kube/client.js';
 import { equal, type JsonObject, stringAt } from '../../manifest/json.js';
 import { annotationOf, isTerminating } from '../../manifest/object.js';
 import type { ReleaseContext } from '../context.js';
@@ -18,17 +19,18 @@ import type { Intent } from '../state/journal.js';
  */
 export async function takeBack(
   context: ReleaseContext,
+  writer: KubeClient,
   before: Inspection,
   action: Intent['action'],
   written: JsonObject,
 ): Promise<boolean> {
-  const { cluster, writer } = context;
+  const { cluster } = context;
   const { object } = before;
   const stored = await findStored(cluster.client, context.release);
   const release =
     stored && !stored.head.status.startsWith('uninstall') ? await loadRelease(cluster, stored) : undefined;
   const declared = release?.objects.find(({ key }) => key === object.key)?.declarations.at(-1)?.body;
-  if (declared) return before.state === 'compared' && restoreAdopted(context, before, written, declared);
+  if (declared) return before.state === 'compared' && restoreAdopted(context, writer, before, written, declared);
 
   // Helm would have left the object that this one replaced.
   const kept = action === 'recreate' && annotationOf(written, 'helm.sh/resource-policy') === 'keep';
@@ -46,7 +48,8 @@ export async function takeBack(
 
 /** An upgrade that takes an edit into the chart finds nothing to write, so no precondition stopped the correction. */
 async function restoreAdopted(
-  { cluster, writer }: ReleaseContext,
+  { cluster }: ReleaseContext,
+  writer: KubeClient,
   inspection: Compared,
   written: JsonObject,
   declared: JsonObject,

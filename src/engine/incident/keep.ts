@@ -8,18 +8,25 @@ import { describeRef, refOf } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { ReleaseContext } from '../context.js';
 import { confirmDrift } from '../inspect/dry-run.js';
-import { inspect } from '../inspect/inspect.js';
+import { inspectAndRemember } from '../inspect/inspect.js';
 import type { Compared, Inspection } from '../inspect/inspection.js';
 
 /** Every object as it would be judged if nothing were paused: a change worth keeping is usually under a pause. */
 export async function inspectUnpaused(context: ReleaseContext): Promise<Inspection[]> {
-  const { release, state, settings } = context;
+  const { release, state, options } = context;
   if (isHeld(release.stored.head))
     throw new KeelsonError(`The release is ${release.stored.head.status}. Try again once Helm has finished.`);
   context.state = state && { ...state, pauses: [] };
-  context.settings = { ...settings, suspendedBy: undefined, windows: [] };
+  context.applyPolicies(
+    options.policies.map((policy) => ({
+      ...policy,
+      digest: `${policy.digest} unpaused`,
+      suspended: false,
+      windows: [],
+    })),
+  );
   const inspections = await Promise.all(
-    release.objects.map(async (object) => confirmDrift(context, await inspect(context, object))),
+    release.objects.map(async (object) => confirmDrift(context, await inspectAndRemember(context, object))),
   );
   const failed = inspections.find((inspection) => inspection.state === 'error');
   if (failed)

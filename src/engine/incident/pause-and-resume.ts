@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { ObjectRef } from '../../manifest/object.js';
 import { formatDuration, formatTime } from '../../util/duration.js';
 import { KeelsonError } from '../../util/errors.js';
+import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import { type Pause, sameScope, unexpired } from '../state/pauses.js';
 import type { State } from '../state/state-format.js';
@@ -55,10 +55,8 @@ export async function pause(
       const entry = current.entry(id);
       return entry?.confirmed === false && now() - Date.parse(entry.at) < IN_FLIGHT_MS;
     });
-  for (let [current, waited] = [state, 0]; busy(current) && waited < IN_FLIGHT_MS; waited += POLL_MS) {
-    await sleep(POLL_MS);
-    current = await store.read();
-  }
+  const waiting = { attempts: IN_FLIGHT_MS / POLL_MS, waitMs: POLL_MS, until: (current: State) => !busy(current) };
+  if (busy(state)) await retry(waiting, () => store.read());
   return result;
 }
 

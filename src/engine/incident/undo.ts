@@ -11,11 +11,11 @@ import { describeRef, isTerminating, objectKey } from '../../manifest/object.js'
 import { formatPointer } from '../../manifest/pointer.js';
 import { formatTime } from '../../util/duration.js';
 import { KeelsonError } from '../../util/errors.js';
+import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
-import { POLICIES_CHANGED } from '../state/journal.js';
+import { Permit } from '../permit.js';
 import type { Pause } from '../state/pauses.js';
 import type { Change, JournalEntry, NumberedEntry } from '../state/state-format.js';
-import { distrustOf } from '../trust.js';
 import { pause } from './pause-and-resume.js';
 
 const MAX_ATTEMPTS = 6;
@@ -54,7 +54,7 @@ export async function chooseUndo(
   journal: readonly NumberedEntry[],
   wanted: number | undefined,
 ): Promise<Undo> {
-  const { release, cluster, settings } = context;
+  const { release, cluster } = context;
   const candidates = journal.filter(({ id, undoneAt }) => (wanted === undefined ? !undoneAt : id === wanted));
   const chosen = candidates.find((one) => !whyNever(context, one)) ?? candidates[0];
   const history = `"keelson history ${release.name} -n ${release.namespace}"`;
@@ -67,14 +67,21 @@ export async function chooseUndo(
     throw new UndoRefused(`The release is ${release.stored.head.status}. Undo once Helm has finished.`);
   const { id, ...entry } = chosen;
   const resource = await cluster.discovery.resolve(entry.object.apiVersion, entry.object.kind);
-  const refusal = settings.unreadable ?? (await distrustOf(context, entry.object, resource));
-  if (refusal) throw new UndoRefused(refusal);
-  return { id, entry, resource, passedOver: candidates.filter((one) => one.id > id).map((one) => one.id) };
+  const undo = { id, entry, resource, passedOver: candidates.filter((one) => one.id > id).map((one) => one.id) };
+  await writerFor(context, undo);
+  return undo;
 }
 
-/** Only the journal knows the default account of a controller that manages the release. It may name no other kind of user. */
-function writerFor({ settings, cluster, writer }: ReleaseContext, { actAs }: JournalEntry): KubeClient {
-  return !settings.actAs && actAs?.startsWith('system:serviceaccount:') ? cluster.client.impersonating(actAs) : writer;
+/** Decided by the policies as they are at this moment. */
+async function writerFor(
+  { cluster, release, options }: ReleaseContext,
+  { entry, resource }: Undo,
+): Promise<KubeClient> {
+  const requester = { ...options.requester, purpose: 'undo', healedAs: entry.actAs } as const;
+  const permit = Permit.decide(release, (await options.policiesNow()) ?? options.policies, requester);
+  const clearance = await cluster.writer(permit, { ref: entry.object, resource });
+  if ('refusal' in clearance) throw new UndoRefused(clearance.refusal);
+  return clearance.writer;
 }
 
 function changeAt(live: JsonObject, { path, before }: Overwritten): Change {
@@ -143,17 +150,12 @@ export async function applyUndo(
 ): Promise<Pause> {
   const { cluster, release, store } = context;
   const { id, entry, resource } = undo;
-  const send = async (dryRun: boolean, attempt = 1): Promise<JsonObject> => {
-    const { target } = await prepareUndo(context, undo);
-    if (await hasMoved(cluster.client, release.head.ref)) throw new ReleaseMovedError(release.head.ref);
-    if (!(await context.settingsHold())) throw new UndoRefused(POLICIES_CHANGED);
-    return writerFor(context, entry)
-      .replace(resource, target, { fieldManager: UNDO_MANAGER, dryRun })
-      .catch((error: unknown) => {
-        if (hasStatus(error, 409) && attempt < MAX_ATTEMPTS) return send(dryRun, attempt + 1);
-        throw error;
-      });
-  };
+  const send = (dryRun: boolean): Promise<JsonObject> =>
+    retry({ attempts: MAX_ATTEMPTS, on: (error) => hasStatus(error, 409) }, async () => {
+      const { target } = await prepareUndo(context, undo);
+      if (await hasMoved(cluster.client, release.head.ref)) throw new ReleaseMovedError(release.head.ref);
+      return (await writerFor(context, undo)).replace(resource, target, { fieldManager: UNDO_MANAGER, dryRun });
+    });
   // A write that the server would refuse must not leave a pause behind.
   await send(true);
   const paused = await pause(context, { object: entry.object, forMs, reason, atLeast: true });

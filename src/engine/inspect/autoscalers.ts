@@ -1,5 +1,5 @@
 import { type Autoscaler, autoscalerOf, scaledObjectOf, scaleKey } from '../../drift/autoscaling.js';
-import type { KubeClient } from '../../kube/client.js';
+import type { KubeReader } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
 import { ensureLoaded, groupBy, lazy } from '../../util/collections.js';
@@ -17,12 +17,12 @@ export const AUTOSCALERS: Resource = {
 
 const SCALED_OBJECT = { group: 'keda.sh', kind: 'ScaledObject', versions: ['v1alpha1'] };
 
-export function freshAutoscalers(client: KubeClient): AutoscalerSource {
+export function freshAutoscalers(client: KubeReader): AutoscalerSource {
   return async (namespace) => (await client.list(AUTOSCALERS, { namespace })).map(autoscalerOf);
 }
 
 /** Lists autoscalers when first asked, once for the cluster or once for each namespace. */
-export function cachedAutoscalers(client: KubeClient, clusterWide: boolean): AutoscalerSource {
+export function cachedAutoscalers(client: KubeReader, clusterWide: boolean): AutoscalerSource {
   const byNamespace = new Map<string, Promise<readonly Autoscaler[]>>();
   const everywhere = lazy(async () => {
     const all = clusterWide ? await unlessForbidden(client.list(AUTOSCALERS)) : undefined;
@@ -40,7 +40,7 @@ export function cachedAutoscalers(client: KubeClient, clusterWide: boolean): Aut
  * workload is at zero and nobody owns that.
  */
 export async function autoscalerFor(
-  { autoscalers, release, cluster }: ReleaseContext,
+  { options: { autoscalers }, release, cluster }: ReleaseContext,
   ref: ObjectRef,
   fresh = false,
   tracelessZero = false,

@@ -2,16 +2,17 @@ import { compare } from '../../drift/compare.js';
 import { type Finding, fingerprintOf, isDrift } from '../../drift/finding.js';
 import { withoutManagedFields } from '../../drift/managed-fields.js';
 import { buildTarget } from '../../drift/target.js';
-import { ApiError, hasStatus } from '../../kube/api-error.js';
+import { hasStatus } from '../../kube/api-error.js';
 import type { Resource } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { refOf } from '../../manifest/object.js';
 import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
+import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import { Exemptions } from './exemptions.js';
-import { inspect } from './inspect.js';
-import type { Compared, Inspection } from './inspection.js';
+import { inspectAndRemember } from './inspect.js';
+import { type Compared, hasDrift, type Inspection } from './inspection.js';
 
 export function resourceFor({ declaration: { resource } }: Compared): Resource {
   if (resource instanceof KeelsonError) throw resource;
@@ -49,31 +50,38 @@ export async function learnFromReply(
     ...(note === 'changed' ? [] : unchanged.map(fingerprintOf)),
     ...(note === 'unchanged' ? [] : left.filter((one) => !before.has(one))),
   ];
-  for (const fingerprint of admitted) ensure(context.admitted, object.key, () => new Set()).add(fingerprint);
+  for (const fingerprint of admitted) ensure(context.seen.admitted, object.key, () => new Set()).add(fingerprint);
   return unchanged;
 }
 
 /** Asks the server, where allowed, whether the correction would change anything. That settles admission webhooks. */
-export async function confirmDrift(context: ReleaseContext, inspection: Inspection, retries = 5): Promise<Inspection> {
-  if (inspection.state !== 'compared' || inspection.dryRun) return inspection;
-  const drift = inspection.findings.filter(isDrift);
-  const { object, live } = inspection;
-  const resource = resourceFor(inspection);
-  const right = [context.settings.actAs, resource.apiVersion, resource.plural, object.ref.namespace].join(' ');
-  if (drift.length === 0 || context.cluster.dryRunForbidden.has(right)) return inspection;
+export async function confirmDrift(context: ReleaseContext, first: Inspection): Promise<Inspection> {
+  const { cluster, permit } = context;
+  let inspection = first;
+  const rightFor = (compared: Compared): string => {
+    const { apiVersion, plural } = resourceFor(compared);
+    return [permit.actAs, apiVersion, plural, compared.object.ref.namespace].join(' ');
+  };
   try {
-    const reply = await context.writer.replace(resource, correctionOf(inspection, drift), { dryRun: true });
-    const unchanged = await learnFromReply(context, inspection, drift, reply, 'unchanged');
-    const settled = unchanged.length > 0 ? await inspect(context, object, async () => live) : inspection;
-    return settled.state === 'compared' ? { ...settled, dryRun: 'accepted' } : settled;
+    return await retry({ attempts: 6, on: (error) => hasStatus(error, 404, 409) }, async (attempt) => {
+      if (attempt > 1) inspection = await inspectAndRemember(context, inspection.object);
+      if (inspection.state !== 'compared' || inspection.dryRun || !hasDrift(inspection)) return inspection;
+      return cluster.dryRunForbidden.has(rightFor(inspection)) ? inspection : dryRun(context, inspection);
+    });
   } catch (error) {
-    if (!(error instanceof KeelsonError)) throw error;
-    if (hasStatus(error, 404, 409) && retries > 0)
-      return confirmDrift(context, await inspect(context, object), retries - 1);
+    if (!(error instanceof KeelsonError) || inspection.state !== 'compared') throw error;
     if (hasStatus(error, 403) && /cannot (update|impersonate) resource/.test(error.serverMessage))
-      context.cluster.dryRunForbidden.add(right);
+      cluster.dryRunForbidden.add(rightFor(inspection));
     // Only a refusal of the content says anything about the real write.
-    const refused = error instanceof ApiError && [400, 422].includes(error.status);
-    return refused ? { ...inspection, dryRun: error } : inspection;
+    return hasStatus(error, 400, 422) ? { ...inspection, dryRun: error } : inspection;
   }
+}
+
+async function dryRun(context: ReleaseContext, inspection: Compared): Promise<Inspection> {
+  const { object, live, findings } = inspection;
+  const drift = findings.filter(isDrift);
+  const reply = await context.cluster.dryRun(context.permit, resourceFor(inspection), correctionOf(inspection, drift));
+  const unchanged = await learnFromReply(context, inspection, drift, reply, 'unchanged');
+  const settled = unchanged.length > 0 ? await inspectAndRemember(context, object, async () => live) : inspection;
+  return settled.state === 'compared' ? { ...settled, dryRun: 'accepted' } : settled;
 }

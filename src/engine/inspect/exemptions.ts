@@ -14,16 +14,17 @@ import { SharedFields } from './shared-fields.js';
 /** What Keelson leaves alone on one object, because people asked for that or a controller shares it. */
 export class Exemptions {
   readonly shared: SharedFields;
+  /** The ignore rules that name something in the object. */
+  readonly usedRules: readonly IgnoreRule[];
   readonly #rules: readonly IgnoreRule[];
   readonly #whole: Exemption | undefined;
 
   constructor(context: ReleaseContext, ref: ObjectRef, declared: JsonObject, live: JsonObject | undefined) {
-    const { settings, usedRules } = context;
+    const { settings } = context;
     this.#rules = settings.ignore.filter((rule) => rule.targets(ref, declared));
-    for (const rule of this.#rules) {
-      if (!usedRules.has(rule) && rule.paths.some((path) => existsIn(path, declared) || existsIn(path, live)))
-        usedRules.add(rule);
-    }
+    this.usedRules = this.#rules.filter(({ paths }) =>
+      paths.some((path) => existsIn(path, declared) || existsIn(path, live)),
+    );
     this.shared = new SharedFields(settings.sharedFields, declared, live, (kind) =>
       declaredOfKind(context.release, kind),
     );

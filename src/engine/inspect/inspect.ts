@@ -22,9 +22,10 @@ import type { ReleaseContext } from '../context.js';
 import { type Declaration, type DeclaredObject, servedResource } from '../release/release.js';
 import { autoscalerFor } from './autoscalers.js';
 import { Exemptions } from './exemptions.js';
-import type { Absent, Compared, Inspection } from './inspection.js';
+import type { Compared, Inspection } from './inspection.js';
 import { installerOf } from './installer.js';
 import { leftoversIn, mayHoldLeftovers } from './leftovers.js';
+import type { Observation } from './observations.js';
 
 const ASKED_FOR = new Set<ExemptionCause>(['paused', 'ignored', 'opted-out']);
 
@@ -32,30 +33,45 @@ export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): P
   return cluster.client.get(servedResource(object), object.ref);
 }
 
-/** Compares one object locally, with read rights alone. An error stays with its object. */
-export async function inspect(
-  context: ReleaseContext,
-  object: DeclaredObject,
-  read: () => Promise<JsonObject | undefined> = () => readLive(context, object),
-): Promise<Inspection> {
+type Read = () => Promise<JsonObject | undefined>;
+
+/** What a look found, and what is worth remembering of it. */
+export interface Look {
+  readonly inspection: Inspection;
+  readonly observations: readonly Observation[];
+}
+
+/** Compares one object locally, with read rights alone, and changes nothing. An error stays with its object. */
+export async function inspect(context: ReleaseContext, object: DeclaredObject, read: Read): Promise<Look> {
+  const failed = (error: unknown): Look => ({ inspection: { state: 'error', object, error }, observations: [] });
   try {
     const live = await read();
     if (!live || isTerminating(live)) return absent(context, object, live);
-    let closest: Inspection | undefined;
+    const looks: Look[] = [];
     for (const declaration of object.declarations) {
       const { resource } = declaration;
       if (resource instanceof KeelsonError) continue;
       const inVersion =
         resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
-      const next = inVersion
-        ? await compareWith(context, object, declaration, inVersion)
-        : absent(context, object, undefined);
-      if (!closest || distance(next) < distance(closest)) closest = next;
+      looks.push(inVersion ? await compareWith(context, object, declaration, inVersion) : absent(context, object));
     }
-    return closest ?? { state: 'error', object, error: object.declarations[0].resource };
+    const [closest] = looks.map(({ inspection }) => inspection).sort((a, b) => distance(a) - distance(b));
+    if (!closest) return failed(object.declarations[0].resource);
+    return { inspection: closest, observations: looks.flatMap(({ observations }) => observations) };
   } catch (error) {
-    return { state: 'error', object, error };
+    return failed(error);
   }
+}
+
+/** Inspects, and keeps what it saw for the next look. */
+export async function inspectAndRemember(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  read: Read = () => readLive(context, object),
+): Promise<Inspection> {
+  const { inspection, observations } = await inspect(context, object, read);
+  for (const observation of observations) context.seen.note(object.key, observation);
+  return inspection;
 }
 
 function distance(inspection: Inspection): number {
@@ -68,13 +84,18 @@ function distance(inspection: Inspection): number {
   return counted.length + excused.length / (excused.length + 1);
 }
 
-function absent(context: ReleaseContext, object: DeclaredObject, live: JsonObject | undefined): Absent {
-  const { body } = object.declarations[0];
+function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObject): Look {
+  const [declaration] = object.declarations;
+  const { body } = declaration;
+  const { covering, usedRules } = new Exemptions(context, object.ref, body, live);
   const exempt = (reason: string): Verdict => ({ kind: 'exempt', cause: 'bookkeeping', reason });
-  let verdict: Verdict = new Exemptions(context, object.ref, body, live).covering([]) ?? { kind: 'drift' };
+  let verdict: Verdict = covering([]) ?? { kind: 'drift' };
   if (deletesItself(object.ref, body)) verdict = exempt('a Job with a TTL deletes itself');
   if (!object.required) verdict = exempt('a revision in force does without it');
-  return { state: live ? 'terminating' : 'missing', object, verdict };
+  return {
+    inspection: { state: live ? 'terminating' : 'missing', object, verdict },
+    observations: [{ declaration, usedRules }],
+  };
 }
 
 async function compareWith(
@@ -82,20 +103,29 @@ async function compareWith(
   object: DeclaredObject,
   declaration: Declaration,
   live: JsonObject,
-): Promise<Inspection> {
-  const { cluster, release, settings } = context;
+): Promise<Look> {
+  const { cluster, release, settings, seen } = context;
   const { body: declared, revision } = declaration;
   const exemptions = new Exemptions(context, object.ref, declared, live);
   const authorship = new Authorship(live, await installerOf(release, live, context.installer), settings.manualManagers);
   const tracked = authorship.writers.some((writer) => writer.subresource !== 'status');
   const alone = tracked && authorship.strangers.length === 0;
   const untouched: Inspection = { state: 'untouched', object, resourceVersion: resourceVersionOf(live) };
+  const found = (inspection: Inspection, findings: readonly Finding[]): Look => ({
+    inspection,
+    observations: [
+      {
+        declaration,
+        usedRules: exemptions.usedRules,
+        authors: EarlierAuthors.of(findings),
+        remembered: toRemember(findings),
+      },
+    ],
+  });
   // Scaling to zero leaves no trace in `managedFields`.
   const atZero = holdsAsWritten({ spec: { replicas: 0 } }, live);
-  if (alone && !atZero && holdsAsWritten(declared, live) && !mayHoldLeftovers(release, declared, live, authorship)) {
-    context.authors.set(declaration, EarlierAuthors.of([]));
-    return untouched;
-  }
+  if (alone && !atZero && holdsAsWritten(declared, live) && !mayHoldLeftovers(release, declared, live, authorship))
+    return found(untouched, []);
 
   const shape = await cluster.shapeOf(refOf(declared));
   const differences = compare(declared, live, shape, exemptions.reachesBelow);
@@ -107,11 +137,11 @@ async function compareWith(
     live,
     authorship,
     shared: exemptions.shared,
-    earlier: context.authors.get(declaration),
+    earlier: seen.authors.get(declaration),
     autoscaler,
     additions: settings.additions,
     finishedAt: revision.ref.modifiedAt,
-    admitted: context.admitted.get(object.key),
+    admitted: seen.admitted.get(object.key),
     exemptionFor: exemptions.covering,
   };
   const wanted = withReplicaFloor(differences, autoscaler);
@@ -127,10 +157,7 @@ async function compareWith(
       dropped,
       past: await pastOf(context, object, live, suspects),
     });
-    const remembered = toRemember(findings);
-    if (Object.keys(remembered).length > 0) context.remembered.set(object.key, remembered);
   }
-  context.authors.set(declaration, EarlierAuthors.of(findings));
   const holdsReplicas = authorship.strangers.some(({ fields }) =>
     fields.has(shape.replicasPath.map((name) => `f:${name}`)),
   );
@@ -148,7 +175,8 @@ async function compareWith(
       (autoscaled !== undefined && isReplicaCount({ at }) && writer !== undefined && writer.manager !== 'keelson'),
   });
   const compared: Compared = { state: 'compared', object, declaration, live, findings, handBack, untracked: !tracked };
-  return tracked && !handBack && findings.every(({ verdict }) => verdict.kind === 'server') ? untouched : compared;
+  const isUntouched = tracked && !handBack && findings.every(({ verdict }) => verdict.kind === 'server');
+  return found(isUntouched ? untouched : compared, findings);
 }
 
 /** Where the chart leaves replicas to an autoscaler, a workload at zero goes back to the autoscaler's minimum. */
@@ -180,6 +208,6 @@ async function pastOf(
   return {
     hookRuns: history?.hookRuns ?? head.hookRuns,
     declaredAt: history?.declaredAt(object.ref, Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '')),
-    remembered: { ...state?.remembered[object.key], ...context.remembered.get(object.key) },
+    remembered: { ...state?.remembered[object.key], ...context.seen.remembered.get(object.key) },
   };
 }

@@ -7,7 +7,8 @@ import { combine, coversRelease } from '../../policy/settings.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { PolicySource } from '../cluster-policies.js';
-import { ReleaseContext } from '../context.js';
+import { type AutoscalerSource, ReleaseContext } from '../context.js';
+import type { WriteOptions } from '../permit.js';
 import {
   type Catalog,
   findStored,
@@ -21,20 +22,19 @@ import { LiveObjects } from '../release/live-objects.js';
 import { loadRelease, type RecordSource } from '../release/release.js';
 import { type ActivePause, activePauses } from '../state/pauses.js';
 import type { StateSummary } from '../state/state-format.js';
-import { isTrusted } from '../trust.js';
 import { cachedAutoscalers } from './autoscalers.js';
 import { confirmDrift } from './dry-run.js';
-import { inspect } from './inspect.js';
+import { inspectAndRemember } from './inspect.js';
 import { hasDrift, type Inspection } from './inspection.js';
+import { policyWarnings } from './policy-warnings.js';
 
 const CONCURRENCY = 16;
 const MAX_RESCANS = 3;
 
-export interface ScanOptions extends Selection {
+export interface ScanOptions extends Selection, WriteOptions {
   /** Those that the caller gave. `source` includes them. */
   readonly policies: readonly Policy[];
   readonly source: PolicySource;
-  readonly trust: readonly string[];
   onProgress?(done: number, total: number): void;
 }
 
@@ -82,12 +82,9 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
   );
 
   const everything = options.namespace === undefined && options.names.length === 0;
-  const readable = inCluster.filter(({ unreadable }) => !unreadable);
-  const warnings = policyWarnings(releases, [...options.policies, ...(everything ? readable : [])]);
-  if (readable.length < inCluster.length)
-    warnings.push(
-      'DriftPolicies in the cluster are not applied, since you may not list them. Ask for that right, or pass them with --policy.',
-    );
+  const contexts = releases.flatMap((release) => (release.state === 'checked' ? [release.context] : []));
+  const stored = releases.map((release) => release.stored);
+  const warnings = policyWarnings(stored, contexts, { given: options.policies, inCluster, everything });
   if (installed.length === 0 && options.namespace !== undefined && options.names.length === 0)
     warnings.push(await explainEmptyNamespace(client, options.namespace));
   const errors: string[] = [];
@@ -146,30 +143,25 @@ class Scanner {
   async #load(
     stored: StoredRelease,
     records: RecordSource | undefined,
-    autoscalers: ReleaseContext['autoscalers'],
+    autoscalers: AutoscalerSource,
   ): Promise<ReleaseContext | ScannedRelease> {
     if (stored.head.status === 'uninstalled') return { state: 'skipped', stored, reason: 'It is uninstalled.' };
     if (isHeld(stored.head)) return { state: 'held', stored, pauses: await this.#pausesOf(stored) };
     try {
       const release = await loadRelease(this.cluster, stored, records);
-      const settings = combine(await this.options.source.covering(release));
-      if (settings.mode?.value === 'off')
-        return { state: 'skipped', stored, reason: `${settings.mode.setBy} turns drift detection off.` };
-      const trusted = isTrusted(
-        stored.namespace,
-        this.options.names.length > 0 && this.#isUnambiguous(stored),
-        this.options.trust,
-        settings,
-      );
-      return new ReleaseContext(
-        this.cluster,
-        release,
-        settings,
-        trusted,
+      const { source, names, trust, ignoreUnreadablePolicies } = this.options;
+      const named = names.length > 0 && this.#isUnambiguous(stored);
+      const context = new ReleaseContext(this.cluster, release, {
+        requester: { purpose: 'heal', named, trust, ignoreUnreadablePolicies },
+        policies: await source.covering(release),
+        policiesNow: () => source.coveringNow(release),
         autoscalers,
-        this.catalog.states.get(releaseKey(stored)),
-        () => this.options.source.coveringNow(release),
-      );
+        state: this.catalog.states.get(releaseKey(stored)),
+      });
+      const { mode, settings } = context.permit;
+      return mode === 'off'
+        ? { state: 'skipped', stored, reason: `${settings.mode?.setBy} turns drift detection off.` }
+        : context;
     } catch (error) {
       if (!(error instanceof KeelsonError)) throw error;
       return { state: 'error', stored, error };
@@ -194,7 +186,7 @@ class Scanner {
   ): Promise<ScannedRelease> {
     const { stored, objects } = context.release;
     const inspections = await limit.map(objects, async (object) =>
-      confirmDrift(context, await inspect(context, object, () => live.read(object))),
+      confirmDrift(context, await inspectAndRemember(context, object, () => live.read(object))),
     );
     try {
       // An upgrade that began during the scan would look like drift.
@@ -205,26 +197,4 @@ class Scanner {
       return { state: 'error', stored, error };
     }
   }
-}
-
-function policyWarnings(releases: readonly ScannedRelease[], policies: readonly Policy[]): string[] {
-  const contexts = releases.flatMap((release) => (release.state === 'checked' ? [release.context] : []));
-  const used = new Set(contexts.flatMap(({ usedRules }) => [...usedRules].map(({ label }) => label)));
-  const inForce = new Set(contexts.flatMap(({ settings }) => settings.ignore.map(({ label }) => label)));
-  const shared = new Set(policies.flatMap(({ ignore = [] }) => ignore.map(({ label }) => label)));
-  // A cluster's DriftPolicy may be meant for releases that this scan left out.
-  const judged = [...inForce].filter((label) => shared.has(label) || !label.includes('DriftPolicy'));
-  return [
-    ...policies
-      .filter((policy) => !releases.some(({ stored }) => coversRelease(policy, stored)))
-      .map(
-        ({ label, releases: globs = [] }) =>
-          `${label} covers none of these releases. It names ${globs.join(', ') || 'all'}.`,
-      ),
-    ...judged
-      .filter((label) => !used.has(label))
-      .map((label) => `The ${label} matches nothing. Check its target and its paths.`),
-    ...new Set(contexts.flatMap(({ settings }) => settings.invalid ?? [])),
-    ...new Set(contexts.flatMap(({ settings }) => settings.unreadable ?? [])),
-  ];
 }

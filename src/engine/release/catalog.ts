@@ -10,7 +10,7 @@ import {
 } from '../../helm/revision-ref.js';
 import { readRecord, STORAGE } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
-import type { KubeClient } from '../../kube/client.js';
+import type { KubeReader } from '../../kube/client.js';
 import { NAMESPACES } from '../../kube/resource.js';
 import { KeelsonError } from '../../util/errors.js';
 import { didYouMean } from '../../util/suggest.js';
@@ -45,7 +45,7 @@ function selectorFor(base: string, { names }: Selection): string {
 }
 
 /** Lists every revision of the selected releases, as metadata only. */
-export async function listCatalog(client: KubeClient, selection: Selection): Promise<Catalog> {
+export async function listCatalog(client: KubeReader, selection: Selection): Promise<Catalog> {
   const labelSelector = selectorFor(STORAGE_SELECTOR, selection);
   const refs: RevisionRef[] = [];
   const states = new Map<string, StateSummary>();
@@ -77,14 +77,14 @@ export async function listCatalog(client: KubeClient, selection: Selection): Pro
 }
 
 export async function findStored(
-  client: KubeClient,
+  client: KubeReader,
   { namespace, name }: ReleaseId,
 ): Promise<StoredRelease | undefined> {
   return (await listCatalog(client, { namespace, names: [name] })).releases[0];
 }
 
 export async function unknownRelease(
-  client: KubeClient,
+  client: KubeReader,
   name: string,
   namespace: string | undefined,
 ): Promise<KeelsonError> {
@@ -113,7 +113,7 @@ export async function unknownRelease(
 export class NoSuchNamespaceError extends KeelsonError {}
 
 /** Passes if it may not be read: the caller's own request then says which right is missing. */
-export async function assertNamespaceExists(client: KubeClient, name: string): Promise<void> {
+export async function assertNamespaceExists(client: KubeReader, name: string): Promise<void> {
   const exists = await unlessForbidden(client.get(NAMESPACES, { name }, { metadataOnly: true }).then(Boolean));
   if (exists === false)
     throw new NoSuchNamespaceError(
@@ -123,7 +123,7 @@ export async function assertNamespaceExists(client: KubeClient, name: string): P
 
 /** Reads the revisions in these states page by page, and says whether it could read all Secrets. Damaged ones are passed over. */
 export async function recordsInBulk(
-  client: KubeClient,
+  client: KubeReader,
   selection: Selection,
   states: string,
   onRecord: (record: ReleaseRecord) => void,
@@ -156,7 +156,7 @@ export async function recordsInBulk(
  * among those, since a release can have hundreds.
  */
 export async function prefetchRecords(
-  client: KubeClient,
+  client: KubeReader,
   selection: Selection,
   isWanted?: (ref: RevisionRef) => boolean,
 ): Promise<RecordSource> {

@@ -1,6 +1,6 @@
 import { parseManifest } from '../../helm/manifest.js';
 import type { ReleaseRecord } from '../../helm/record.js';
-import type { KubeClient } from '../../kube/client.js';
+import type { KubeReader } from '../../kube/client.js';
 import { refOf } from '../../manifest/object.js';
 import { groupBy } from '../../util/collections.js';
 import { assertNamespaceExists, recordsInBulk } from './catalog.js';
@@ -8,7 +8,7 @@ import { assertNamespaceExists, recordsInBulk } from './catalog.js';
 const MOST_NAMED = 5;
 
 /** Says where to look, for a namespace that stores no release. Throws if there is no such namespace. */
-export async function explainEmptyNamespace(client: KubeClient, namespace: string): Promise<string> {
+export async function explainEmptyNamespace(client: KubeReader, namespace: string): Promise<string> {
   await assertNamespaceExists(client, namespace);
   const found = new Map<string, ReleaseRecord['ref']>();
   const sawAll = await recordsInBulk(client, { names: [] }, 'deployed,failed', (record) => {

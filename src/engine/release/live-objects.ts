@@ -1,5 +1,5 @@
 import { HELM_SELECTOR } from '../../helm/manifest.js';
-import type { KubeClient } from '../../kube/client.js';
+import type { KubeReader } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { objectKey, refOf } from '../../manifest/object.js';
@@ -25,7 +25,7 @@ export class LiveObjects {
   readonly #kinds = new Map<string, Kind>();
 
   constructor(
-    private readonly client: KubeClient,
+    private readonly client: KubeReader,
     private readonly clusterWide: boolean,
   ) {}
 

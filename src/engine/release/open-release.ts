@@ -1,13 +1,12 @@
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { describeRef, groupOf } from '../../manifest/object.js';
-import { combine } from '../../policy/settings.js';
 import { KeelsonError } from '../../util/errors.js';
 import { didYouMean } from '../../util/suggest.js';
 import type { Cluster } from '../cluster.js';
 import type { PolicySource } from '../cluster-policies.js';
 import { ReleaseContext } from '../context.js';
 import { cachedAutoscalers } from '../inspect/autoscalers.js';
-import { isTrusted } from '../trust.js';
+import type { Requester } from '../permit.js';
 import { listCatalog, unknownRelease } from './catalog.js';
 import { type DeclaredObject, loadRelease, type Release, resourceOf } from './release.js';
 
@@ -32,15 +31,12 @@ const SHORT_NAMES = new Map(
   }),
 );
 
-/**
- * One release, with what governs it if `source` is given. Naming it does not make it trusted here: `undo` writes what
- * the journal says, which no `helm get manifest` shows.
- */
+/** One release that a person has named, with what governs it if `source` is given. */
 export async function openRelease(
   cluster: Cluster,
   id: ReleaseId,
+  requester: Requester,
   source?: PolicySource,
-  trust: readonly string[] = [],
 ): Promise<ReleaseContext> {
   const { client } = cluster;
   const {
@@ -51,16 +47,13 @@ export async function openRelease(
   if (stored.head.status === 'uninstalled')
     throw new KeelsonError(`The release ${releaseKey(id)} is uninstalled. Name one that "helm list" shows.`);
   const release = await loadRelease(cluster, stored);
-  const settings = combine((await source?.covering(release)) ?? []);
-  return new ReleaseContext(
-    cluster,
-    release,
-    settings,
-    isTrusted(id.namespace, false, trust, settings),
-    cachedAutoscalers(client, false),
-    states.get(releaseKey(id)),
-    () => source?.coveringNow(release),
-  );
+  return new ReleaseContext(cluster, release, {
+    requester,
+    policies: (await source?.covering(release)) ?? [],
+    policiesNow: () => source?.coveringNow(release),
+    autoscalers: cachedAutoscalers(client, false),
+    state: states.get(releaseKey(id)),
+  });
 }
 
 /** Whether `KIND/NAME` or `KIND/NAMESPACE/NAME`, with the kind as kubectl takes it, means this object. */

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
-import type { KubeClient } from '../../kube/client.js';
 import { SECRETS } from '../../kube/resource.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { annotationOf, type ObjectRef, refOf } from '../../manifest/object.js';
+import type { Cluster } from '../cluster.js';
 import {
   ENTRY_PREFIX,
   entriesIn,
@@ -22,7 +22,7 @@ const lastIdOf = (secret: JsonObject): number => Number(annotationOf(secret, LAS
 /** The older entries of a release's journal, in Secrets that are written once. Writers can cross, so an id may stand twice. */
 export class JournalArchive {
   constructor(
-    private readonly client: KubeClient,
+    private readonly cluster: Cluster,
     private readonly release: ReleaseId,
     private readonly firstDeployedAt: number,
   ) {}
@@ -46,7 +46,7 @@ export class JournalArchive {
       },
       data: Object.fromEntries([...packed].map(([id, value]) => [ENTRY_PREFIX + id, value])),
     };
-    return refOf(await this.client.create(SECRETS, secret));
+    return refOf(await this.cluster.stateSecrets.save(secret, false));
   }
 
   async entries(): Promise<NumberedEntry[]> {
@@ -79,10 +79,10 @@ export class JournalArchive {
 
   #list(metadataOnly: boolean): Promise<JsonObject[]> {
     const { namespace, name } = this.release;
-    return this.client.list(SECRETS, { namespace, labelSelector: `${JOURNAL_OF}=${name}`, metadataOnly });
+    return this.cluster.client.list(SECRETS, { namespace, labelSelector: `${JOURNAL_OF}=${name}`, metadataOnly });
   }
 
   async #delete(secrets: readonly JsonObject[]): Promise<void> {
-    for (const secret of secrets) await this.client.delete(SECRETS, refOf(secret));
+    for (const secret of secrets) await this.cluster.stateSecrets.delete(refOf(secret));
   }
 }

@@ -29,9 +29,6 @@ export interface OpenEntry {
 /** Since the object was judged, something has happened that speaks against writing it. */
 export class Overtaken extends KeelsonError {}
 
-export const POLICIES_CHANGED =
-  'A policy or the owner of the release has just changed. Look again with "keelson diff".';
-
 export function assertNotPaused({ settings, cluster }: ReleaseContext, state: State, ref: ObjectRef): void {
   const paused = pauseOn(activePauses(state.pauses, settings, cluster.now()), ref);
   if (paused) throw new Overtaken(`It has just been ${paused}.`);
@@ -50,7 +47,7 @@ export async function openEntry(
     object: ref,
     action,
     confirmed: false,
-    actAs: context.settings.actAs,
+    actAs: context.permit.actAs,
     changes: changes.map(abridge),
     overwritten: overwritten(target),
   };
@@ -83,7 +80,7 @@ function abridge(change: Change): Change {
 }
 
 /** Stores what this process has seen hooks write, if the state does not have it yet. */
-export async function saveRemembered({ remembered, release, store }: ReleaseContext): Promise<void> {
+export async function saveRemembered({ seen: { remembered }, release, store }: ReleaseContext): Promise<void> {
   if (remembered.size === 0) return;
   const merged = (state: State): State['remembered'] => {
     const stored = state.remembered;

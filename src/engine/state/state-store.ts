@@ -1,13 +1,16 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { hasStatus } from '../../kube/api-error.js';
-import type { KubeClient } from '../../kube/client.js';
 import { SECRETS } from '../../kube/resource.js';
+import { KeelsonError, messageOf } from '../../util/errors.js';
+import { retry } from '../../util/retry.js';
+import type { Cluster } from '../cluster.js';
 import { findStored } from '../release/catalog.js';
 import { JournalArchive } from './journal-archive.js';
 import { type NumberedEntry, State, type StateSummary, stateName } from './state-format.js';
 
 const MAX_CONFLICTS = 30;
+
+class Conflict extends KeelsonError {}
 
 /** Reads and writes the state of one release: its Secret, and the archive that its journal spills into. */
 export class StateStore {
@@ -15,15 +18,15 @@ export class StateStore {
   #pass = { firstId: Number.POSITIVE_INFINITY, spilled: false };
 
   constructor(
-    private readonly client: KubeClient,
+    private readonly cluster: Cluster,
     private readonly release: ReleaseId,
     private readonly firstDeployedAt: number,
   ) {
-    this.#archive = new JournalArchive(client, release, firstDeployedAt);
+    this.#archive = new JournalArchive(cluster, release, firstDeployedAt);
   }
 
   async read(): Promise<State> {
-    const stored = await this.client.get(SECRETS, {
+    const stored = await this.cluster.client.get(SECRETS, {
       namespace: this.release.namespace,
       name: stateName(this.release.name),
     });
@@ -52,24 +55,23 @@ export class StateStore {
   }
 
   /** Applies `change`, again on a fresh read whenever another writer came first. `known` saves the first read. */
-  async update<T>(change: (state: State) => T, known?: State): Promise<{ result: T; state: State }> {
-    for (let attempt = 0; ; attempt++) {
-      const state = (attempt === 0 && known) || (await this.read());
+  update<T>(change: (state: State) => T, known?: State): Promise<{ result: T; state: State }> {
+    const { stateSecrets } = this.cluster;
+    const waitMs = (attempt: number): number => Math.random() * 10 * (attempt - 1);
+    return retry({ attempts: MAX_CONFLICTS + 1, waitMs, on: (error) => error instanceof Conflict }, async (attempt) => {
+      const state = (attempt === 1 && known) || (await this.read());
       const result = change(state);
       const archived = state.overflow.size > 0 ? await this.#archive.add(state.overflow) : undefined;
-      try {
-        const stored = await this.client[state.exists ? 'replace' : 'create'](SECRETS, state.toSecret());
-        const { firstId, spilled } = this.#pass;
-        this.#pass = { firstId: Math.min(firstId, ...state.written), spilled: spilled || archived !== undefined };
-        return { result, state: new State(this.release, this.firstDeployedAt, stored) };
-      } catch (error) {
-        const overtaken = hasStatus(error, 409) || (state.exists && hasStatus(error, 404));
+      const stored = await stateSecrets.save(state.toSecret(), state.exists).catch(async (error: unknown) => {
+        if (!(hasStatus(error, 409) || (state.exists && hasStatus(error, 404)))) throw error;
         // The entries are still where they were. A copy that cannot be deleted does no harm.
-        if (overtaken && archived) await this.client.delete(SECRETS, archived).catch(() => undefined);
-        if (!overtaken || attempt === MAX_CONFLICTS) throw error;
-        await sleep(Math.random() * 10 * attempt);
-      }
-    }
+        if (archived) await stateSecrets.delete(archived).catch(() => undefined);
+        throw new Conflict(messageOf(error));
+      });
+      const { firstId, spilled } = this.#pass;
+      this.#pass = { firstId: Math.min(firstId, ...state.written), spilled: spilled || archived !== undefined };
+      return { result, state: new State(this.release, this.firstDeployedAt, stored) };
+    });
   }
 }
 
@@ -77,13 +79,9 @@ export class StateStore {
  * Deletes the state of a release that is gone. An owner reference cannot do this: Helm prunes every revision in time,
  * and the state must outlive them.
  */
-export async function removeOrphanedState(client: KubeClient, state: StateSummary): Promise<void> {
-  const stored = await findStored(client, state);
+export async function removeOrphanedState(cluster: Cluster, state: StateSummary): Promise<void> {
+  const stored = await findStored(cluster.client, state);
   if (stored && stored.head.status !== 'uninstalled') return;
-  await new JournalArchive(client, state, state.firstDeployedAt).removeAll();
-  await client.delete(
-    SECRETS,
-    { namespace: state.namespace, name: stateName(state.name) },
-    { resourceVersion: state.resourceVersion },
-  );
+  await new JournalArchive(cluster, state, state.firstDeployedAt).removeAll();
+  await cluster.stateSecrets.delete({ namespace: state.namespace, name: stateName(state.name) }, state.resourceVersion);
 }

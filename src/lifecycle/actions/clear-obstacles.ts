@@ -2,7 +2,7 @@ import { isDrift } from '../../drift/finding.js';
 import type { ReleaseContext } from '../../engine/context.js';
 import { correct } from '../../engine/heal/correct.js';
 import { correctionOf, resourceFor } from '../../engine/inspect/dry-run.js';
-import { inspect } from '../../engine/inspect/inspect.js';
+import { inspectAndRemember } from '../../engine/inspect/inspect.js';
 import { type Compared, hasDrift } from '../../engine/inspect/inspection.js';
 import { loadRelease } from '../../engine/release/release.js';
 import type { StoredRelease } from '../../helm/revision-ref.js';
@@ -25,7 +25,7 @@ export async function clearObstacles(
   for (const object of context.release.objects) {
     const { kind, name } = object.ref;
     if (refusal !== undefined && !(refusal.includes(kind) && refusal.includes(`"${name}" is invalid`))) continue;
-    const inspection = await inspect(context, object);
+    const inspection = await inspectAndRemember(context, object);
     if (inspection.state !== 'compared' || !hasDrift(inspection)) continue;
     if (refusal === undefined && !(await contradictsChart(context, inspection))) continue;
     const { result } = await correct(context, inspection, { recreate: false });
@@ -42,7 +42,7 @@ async function contradictsChart(context: ReleaseContext, inspection: Compared): 
   const declared = drift.filter(({ type }) => type !== 'added');
   if (declared.length === 0 || declared.length === drift.length) return false;
   const overlaid = correctionOf(inspection, declared);
-  return context.writer.replace(resourceFor(inspection), overlaid, { dryRun: true }).then(
+  return context.cluster.dryRun(context.permit, resourceFor(inspection), overlaid).then(
     () => false,
     (error: unknown) => hasStatus(error, 422),
   );

@@ -6,7 +6,7 @@ import { pathToFileURL } from 'node:url';
 import type { Page } from 'playwright-core';
 import { request } from 'undici';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import type { Happening, ReleaseView } from '../../../src/controller/events.js';
+import type { DriftEvent, ReleaseView } from '../../../src/controller/events.js';
 import { serve } from '../../../src/controller/http/server.js';
 import { type UiSource, uiRoutes } from '../../../src/controller/http/ui.js';
 import { Timeline } from '../../../src/controller/publish/timeline.js';
@@ -196,13 +196,13 @@ describe('the live page', () => {
 
   it('keeps a timeline that is bounded in entries and in size', () => {
     const timeline = new Timeline(Date.now);
-    const healed = (value: string): Happening => {
+    const healed = (value: string): DriftEvent => {
       const changes = report('web', value).objects[0]?.changes ?? [];
       return { kind: 'corrected', subject: { namespace: 'shop', name: 'web' }, object: OBJECT, changes, seconds: 0 };
     };
-    for (let index = 0; index < 1000; index++) timeline.record(healed('small'));
+    for (let index = 0; index < 1000; index++) timeline.receive(healed('small'));
     expect([timeline.heals.length, timeline.heals[0]?.id]).toEqual([100, 1000]);
-    for (let index = 0; index < 5; index++) timeline.record(healed('x'.repeat(400_000)));
+    for (let index = 0; index < 5; index++) timeline.receive(healed('x'.repeat(400_000)));
     expect(timeline.heals).toHaveLength(2);
   });
 });

@@ -1,0 +1,224 @@
+import { createHash } from 'node:crypto';
+import { isDrift } from '../../drift/finding.js';
+import { writersOf } from '../../drift/managed-fields.js';
+import { contentOf } from '../../drift/overwritten.js';
+import { hasDrift, type Inspection, needsWrite } from '../../engine/inspect/inspection.js';
+import { describePath } from '../../manifest/field-path.js';
+import { field, type JsonObject, stringAt } from '../../manifest/json.js';
+import { stringifyJson } from '../../manifest/json-text.js';
+import { isTerminating, resourceVersionOf } from '../../manifest/object.js';
+import type { ObjectReport } from '../../report/report.js';
+import { RETRY_MS } from '../../runtime/queue.js';
+import { backOff } from '../../util/delay.js';
+import { formatTime } from '../../util/duration.js';
+import type { ObjectNews } from '../events.js';
+import { noteFirstSeen, stamp, stampAll } from './first-seen.js';
+import { type Effect, isStale, type Look, type ObjectEvent, type ObjectState } from './object-state.js';
+
+/** Handing ownership back can be fought over too. */
+const OWNERSHIP = 'metadata.managedFields';
+
+type Next = readonly [ObjectState, ...Effect[]];
+type On<Type> = Extract<ObjectEvent, { type: Type }>;
+
+/** The next state, followed by its effects. A check goes through `turn`, `inspected`, perhaps `corrected`, and `verified`. */
+export function step(state: ObjectState, event: ObjectEvent, now: number): Next {
+  switch (event.type) {
+    case 'watched':
+      return watched(state, event);
+    case 'read-requested':
+      return readRequested(state, event.at, event.urgent);
+    case 'unwatchable':
+      return [{ ...state, pending: { at: event.at } }];
+    case 'resync':
+      return [{ ...state, digest: undefined }];
+    case 'set-aside':
+      return [{ ...state, pending: undefined, dueAt: undefined }];
+    case 'interrupted':
+      return [{ ...finished(state), pending: state.pending ?? (state.checking && { at: state.checking.at }) }];
+    case 'masked':
+      return [{ ...state, report: event.report }];
+    case 'previewed':
+      return [belongs(state, event) ? { ...showing(state, event.inspection, event), previewed: event.trigger } : state];
+    case 'turn':
+      return turn(state, event.at, now);
+    case 'inspected':
+      return inspected(state, event, now);
+    case 'corrected':
+      return corrected(state, event, now);
+    case 'verified':
+      return verified(state, event, now);
+  }
+}
+
+function watched(state: ObjectState, { live, fromEvent, at }: On<'watched'>): Next {
+  if (fromEvent && isStale(state, live)) return [state];
+  const { pending } = state;
+  const digest = digestWithoutStatus(live);
+  if (digest === state.digest && !pending) return [state];
+  // The event may yet prove stale, and must not take a request to read with it.
+  if (fromEvent && pending && !pending.fromEvent) return readRequested(state, at, true);
+  return [
+    { ...state, digest, pending: { live, fromEvent, at: pending?.at ?? at } },
+    { type: 'wake', urgent: fromEvent },
+  ];
+}
+
+function readRequested(state: ObjectState, at: number, urgent = false): Next {
+  return [
+    { ...state, digest: undefined, pending: { at: state.pending?.at ?? at } },
+    { type: 'wake', urgent },
+  ];
+}
+
+function turn(state: ObjectState, at: number, now: number): Next {
+  const trigger = state.pending ?? (state.dueAt !== undefined && state.dueAt <= now ? { at } : undefined);
+  if (!trigger) return [state];
+  if (trigger.fromEvent && trigger.live && isStale(state, trigger.live)) return [{ ...state, pending: undefined }];
+  return [
+    { ...state, pending: undefined, checking: trigger },
+    { type: 'inspect', trigger },
+  ];
+}
+
+function inspected(before: ObjectState, event: On<'inspected'>, now: number): Next {
+  const { inspection, heals, seenAt } = event;
+  const claimed = typeof event.belongs === 'boolean' ? event.belongs : before.claimed;
+  const state = { ...before, claimed, checked: true, dueAt: undefined, withheld: !belongs(before, event) };
+  if (state.withheld) {
+    const hidden = { ...finished(state), report: undefined, contested: [] };
+    return [inspection.state === 'error' ? backingOff(hidden, now) : hidden];
+  }
+  if (!heals || !needsWrite(inspection))
+    return [
+      { ...state, contested: [] },
+      { type: 'verify', after: inspection, attempted: false, checksRelease: true },
+    ];
+  const fields = driftedFields(inspection).map(({ field }) => field);
+  const fights = fields.reduce((all, one) => all.drifted(one, now), state.fights);
+  const next = { ...state, fights, firstSeen: noteFirstSeen(state.firstSeen, inspection, seenAt) };
+  return fields.every((one) => fights.contestedUntil(one, now) !== undefined)
+    ? corrected(
+        next,
+        { type: 'corrected', outcome: { result: 'unneeded', after: inspection }, changes: [], seconds: 0 },
+        now,
+      )
+    : [next, { type: 'correct', inspection, probe: state.failures > 0 }];
+}
+
+function corrected(before: ObjectState, { outcome, changes, seconds }: On<'corrected'>, now: number): Next {
+  const { result, after } = outcome;
+  const mended = result === 'handed-back' ? [OWNERSHIP] : changes.map(({ field }) => field);
+  const left = driftedFields(after);
+  const counted = mended.reduce((all, one) => all.corrected(one, now), before.fights);
+  const fights = left.reduce((all, { field }) => all.drifted(field, now), counted);
+  const givenUp = left.flatMap((one) => {
+    const until = fights.contestedUntil(one.field, now);
+    return until === undefined ? [] : [{ ...one, until }];
+  });
+  const contested = givenUp.map(({ until, ...one }) => ({ ...after.object.ref, ...one, retryAt: formatTime(until) }));
+  const dueAt = givenUp.length > 0 ? Math.min(...givenUp.map(({ until }) => until)) : undefined;
+  const news = contested
+    .filter((one) => !before.contested.some(({ field, retryAt }) => field === one.field && retryAt === one.retryAt))
+    .map((one): ObjectNews => ({ kind: 'contested', contested: one }));
+  if (result === 'healed')
+    news.unshift({ kind: 'corrected', seconds, changes: changes.map((one) => stamp(before.firstSeen, one)) });
+  const state = {
+    ...before,
+    fights,
+    contested,
+    dueAt,
+    ...(result === 'healed' && { firstSeen: undefined, announced: '' }),
+  };
+  // The watch that tells of the pause, or of the autoscaler, is a moment behind.
+  if (outcome.result === 'refused' && outcome.stale) return [backingOff(finished(state), now), ...news.map(announce)];
+  const healing = 'reason' in outcome ? { result: outcome.result, reason: outcome.reason } : undefined;
+  return [
+    state,
+    ...news.map(announce),
+    { type: 'verify', after, attempted: true, checksRelease: result === 'unneeded', healing },
+  ];
+}
+
+function verified(before: ObjectState, event: On<'verified'>, now: number): Next {
+  const { after, attempted, report } = event;
+  // No event tells of an edit that came in the middle of a correction: Keelson's later writes make it look stale.
+  const driftedAgain =
+    attempted &&
+    !report?.heal &&
+    driftedFields(after).some(({ field }) => !before.contested.some((one) => one.field === field));
+  const failed = after.state === 'error' || report?.heal?.result === 'failed';
+  let state = failed || driftedAgain ? backingOff(before, now) : { ...before, failures: 0 };
+  if (driftedAgain && state.failures === 1) state = { ...state, dueAt: now };
+  state = showing(finished(state), after, event);
+  const version = versionOf(after);
+  // The digest is of an older state than the one judged, and would hide the same edit if it were made again.
+  const digest = version > Number(resourceVersionOf(before.checking?.live)) ? undefined : state.digest;
+  const { announced, news } = newsOf(state.report, state.announced);
+  return [{ ...state, version, digest, announced }, ...news.map(announce)];
+}
+
+function newsOf(report: ObjectReport | undefined, earlier: string): { announced: string; news: ObjectNews[] } {
+  const { changes: drift = [], exempt = [], heal } = report ?? {};
+  const paused = exempt.flatMap(({ type, ...remark }) =>
+    remark.cause === 'paused' && type ? [{ ...remark, type }] : [],
+  );
+  const changes = [...drift, ...paused];
+  const reason = heal && 'reason' in heal ? heal.reason : undefined;
+  const announced =
+    changes.length > 0 || reason ? JSON.stringify([changes.map(({ field, by }) => [field, by]), reason]) : '';
+  const repeated = announced === earlier;
+  const news: ObjectNews[] = !repeated && changes.length > 0 ? [{ kind: 'detected', changes }] : [];
+  if (reason && heal?.result === 'failed') news.push({ kind: 'failed', reason, repeated });
+  else if (reason && !repeated) news.push({ kind: 'refused', reason });
+  return { announced, news };
+}
+
+/** A forged release can name any object, so one elsewhere must name this release in turn. */
+export function belongs({ claimed }: ObjectState, look: Look): boolean {
+  return look.belongs === 'given' || (look.belongs ?? claimed);
+}
+
+function announce(news: ObjectNews): Effect {
+  return { type: 'announce', news };
+}
+
+function finished(state: ObjectState): ObjectState {
+  return { ...state, checking: undefined, previewed: undefined };
+}
+
+function backingOff(state: ObjectState, now: number): ObjectState {
+  return { ...state, failures: state.failures + 1, dueAt: now + backOff(state.failures + 1, RETRY_MS) };
+}
+
+function showing(
+  state: ObjectState,
+  inspection: Inspection,
+  { report, seenAt }: On<'verified' | 'previewed'>,
+): ObjectState {
+  const firstSeen = noteFirstSeen(state.firstSeen, inspection, seenAt);
+  return { ...state, firstSeen, report: report && stampAll(firstSeen, report) };
+}
+
+function versionOf(inspection: Inspection): number {
+  if (inspection.state === 'compared') return Number(resourceVersionOf(inspection.live));
+  return inspection.state === 'untouched' ? Number(inspection.resourceVersion) : 0;
+}
+
+function driftedFields(inspection: Inspection): { field: string; manager?: string }[] {
+  if (inspection.state !== 'compared') return hasDrift(inspection) ? [{ field: '' }] : [];
+  const fields = inspection.findings
+    .filter(isDrift)
+    .map(({ at, by }) => ({ field: describePath(at.path), manager: by }));
+  return fields.length === 0 && inspection.handBack
+    ? [{ field: OWNERSHIP, manager: inspection.handBack.holders[0] }]
+    : fields;
+}
+
+function digestWithoutStatus(live: JsonObject): string {
+  const owners = writersOf(live)
+    .filter(({ subresource }) => subresource !== 'status')
+    .map(({ manager, operation, entry }) => [manager, operation, field(entry, 'fieldsV1')]);
+  const text = stringifyJson([contentOf(live), owners, isTerminating(live), stringAt(live, 'metadata', 'uid')]);
+  return createHash('sha256').update(text).digest('base64');
+}

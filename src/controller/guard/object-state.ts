@@ -1,0 +1,109 @@
+import type { Outcome } from '../../engine/heal/write.js';
+import type { Inspection } from '../../engine/inspect/inspection.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { resourceVersionOf } from '../../manifest/object.js';
+import type { Healing, ObjectReport, ReportedChange } from '../../report/report.js';
+import type { Contested, ObjectNews } from '../events.js';
+import { type FightRules, Fights } from './fights.js';
+import type { FirstSeen } from './first-seen.js';
+
+/** A reason to look at an object: a state that a watch brought, or none, to read it afresh. */
+export interface Trigger {
+  readonly live?: JsonObject;
+  readonly fromEvent?: boolean;
+  /** On the clock of `performance.now()`. */
+  readonly at: number;
+}
+
+/** All that is known of one object of one revision. Between passes it holds a digest and a masked report, never the object. */
+export interface ObjectState {
+  readonly pending?: Trigger;
+  /** The trigger that is being checked, and the one that `report` shows ahead of its check. */
+  readonly checking?: Trigger;
+  readonly previewed?: Trigger;
+  /** Of the object as a watch last brought it, without its status. */
+  readonly digest?: string;
+  /** The `resourceVersion` that was last judged. */
+  readonly version: number;
+  /** When to look again even if nothing happens. */
+  readonly dueAt?: number;
+  readonly failures: number;
+  readonly checked: boolean;
+  /** Whether the object last named this release. */
+  readonly claimed: boolean;
+  /** True if nothing may be published of it, since nothing shows that it belongs to this release. */
+  readonly withheld: boolean;
+  readonly report?: ObjectReport;
+  /** What was last announced, so that it is not said twice. */
+  readonly announced: string;
+  readonly fights: Fights;
+  readonly contested: readonly Contested[];
+  readonly firstSeen: FirstSeen;
+}
+
+/** What one look found. */
+export interface Look {
+  readonly inspection: Inspection;
+  /** `given` if the release is trusted or the object is in its namespace. Else whether the object names it, if that is known. */
+  readonly belongs: 'given' | boolean | undefined;
+  /** When its trigger came. */
+  readonly seenAt: string;
+}
+
+export type ObjectEvent =
+  | { readonly type: 'watched'; readonly live: JsonObject; readonly fromEvent: boolean; readonly at: number }
+  | { readonly type: 'read-requested'; readonly urgent?: boolean; readonly at: number }
+  | { readonly type: 'unwatchable'; readonly at: number }
+  /** The next list is judged even if it brings nothing new; the release is not being checked; the check has failed. */
+  | { readonly type: 'resync' | 'set-aside' | 'interrupted' }
+  | { readonly type: 'masked'; readonly report: ObjectReport }
+  | (Look & { readonly type: 'previewed'; readonly trigger: Trigger; readonly report?: ObjectReport })
+  | { readonly type: 'turn'; readonly at: number }
+  | (Look & { readonly type: 'inspected'; readonly heals: boolean })
+  | {
+      readonly type: 'corrected';
+      readonly outcome: Outcome;
+      readonly changes: readonly ReportedChange[];
+      readonly seconds: number;
+    }
+  | {
+      readonly type: 'verified';
+      readonly after: Inspection;
+      readonly attempted: boolean;
+      readonly report?: ObjectReport;
+      readonly seenAt: string;
+    };
+
+export type Effect =
+  | { readonly type: 'wake'; readonly urgent: boolean }
+  | { readonly type: 'announce'; readonly news: ObjectNews }
+  | { readonly type: 'inspect'; readonly trigger: Trigger }
+  /** `probe` tries it as a dry run first. */
+  | { readonly type: 'correct'; readonly inspection: Inspection; readonly probe: boolean }
+  /** Without `attempted`, drift is confirmed by a dry run. `checksRelease` makes sure that Helm has not moved it. */
+  | {
+      readonly type: 'verify';
+      readonly after: Inspection;
+      readonly attempted: boolean;
+      readonly checksRelease: boolean;
+      readonly healing?: Healing;
+    };
+
+/** `earlier` is of the same object and revision, before the release was read again. */
+export function initialState(rules: FightRules, earlier?: ObjectState): ObjectState {
+  const { claimed = false, announced = '', fights = new Fights(rules), contested = [], firstSeen } = earlier ?? {};
+  return { version: 0, failures: 0, checked: false, withheld: false, claimed, announced, fights, contested, firstSeen };
+}
+
+/** True for an event that Keelson's own writes have already overtaken. */
+export function isStale({ version }: ObjectState, live: JsonObject): boolean {
+  return Number(resourceVersionOf(live)) <= version;
+}
+
+/** True while `report` may be behind the object. A routine list is no reason to think so. */
+export function isWaiting({ pending, checking, previewed, checked }: ObjectState): boolean {
+  const trigger = pending ?? checking;
+  if (!trigger) return !checked;
+  const isRoutine = checked && trigger.live !== undefined && !trigger.fromEvent;
+  return trigger !== previewed && !isRoutine;
+}

@@ -1,0 +1,104 @@
+import type { ReleaseId } from '../helm/revision-ref.js';
+import type { Resource } from '../kube/resource.js';
+import type { Json } from '../manifest/json.js';
+import type { ObjectRef } from '../manifest/object.js';
+import type { Mode, Policy } from '../policy/policy.js';
+import { combine, type Settings } from '../policy/settings.js';
+import { matchesAnyGlob } from '../util/glob.js';
+import { editMayWrite } from './edit-role.js';
+
+const DEFAULT_TRUST = ['kube-system', 'flux-system'];
+
+export interface WriteOptions {
+  /** Globs of further namespaces whose releases are trusted. */
+  readonly trust?: readonly string[];
+  /** Writes although DriftPolicies, or the objects that can own a release, may not be listed. */
+  readonly ignoreUnreadablePolicies?: boolean;
+}
+
+/** Who wants to write, and what for. */
+export type Requester = WriteOptions &
+  (
+    | { readonly purpose: 'heal'; readonly named: boolean }
+    /** Without a `mode`, policies may switch healing on. `warn` forbids every correction, whatever they say. */
+    | { readonly purpose: 'watch'; readonly mode?: 'warn' | 'heal' }
+    /** It writes what the journal says, which no `helm get manifest` shows, so naming a release does not trust it. */
+    | { readonly purpose: 'undo'; readonly healedAs?: string }
+    /** Running helm for a managed object, and healing what would make that fail. A mode says only whether to guard. */
+    | { readonly purpose: 'run-helm' | 'clear-obstacles'; readonly actAs: string | undefined }
+  );
+
+export interface ObjectWrite {
+  readonly ref: ObjectRef;
+  readonly resource: Resource;
+}
+
+/** The answer to "may I write here, and as whom?" for one release. `Cluster.writer` takes nothing else. */
+export class Permit {
+  private constructor(
+    readonly release: ReleaseId,
+    readonly settings: Settings,
+    readonly mode: Mode,
+    readonly trusted: boolean,
+    /** The user to impersonate. */
+    readonly actAs: string | undefined,
+    /** Why nothing at all may be written, with the way out. */
+    readonly refusal: string | undefined,
+  ) {}
+
+  static decide(release: ReleaseId, policies: readonly Policy[], requester: Requester): Permit {
+    const { purpose, trust = [], ignoreUnreadablePolicies } = requester;
+    const settings = combine(policies.filter(({ unreadable }) => !(unreadable && ignoreUnreadablePolicies)));
+    const mode = modeOf(settings, requester);
+    const trusted =
+      purpose === 'run-helm' ||
+      (purpose === 'heal' && requester.named) ||
+      (settings.trusted ?? matchesAnyGlob([...DEFAULT_TRUST, ...trust], release.namespace));
+    return new Permit(
+      release,
+      settings,
+      mode,
+      trusted,
+      userOf(settings, requester),
+      refusalOf(settings, mode, requester),
+    );
+  }
+
+  /** Whoever can write Secrets can forge a release, so an untrusted one gets only what such a person could do anyway. */
+  async refusalFor(write: ObjectWrite | undefined, editRules: () => Promise<Json[]>): Promise<string | undefined> {
+    if (this.refusal || this.trusted) return this.refusal;
+    const { namespace } = this.release;
+    const wayOut =
+      this.settings.trusted === false
+        ? 'A policy sets trusted: false; change that to allow it.'
+        : `Pass --trust ${namespace} to allow it.`;
+    if (write?.ref.namespace !== namespace)
+      return `The release is not trusted to write outside the namespace ${namespace}. ${wayOut}`;
+    return editMayWrite(await editRules(), write.resource)
+      ? undefined
+      : `The release is not trusted to write a ${write.ref.kind}, which the "edit" ClusterRole may not. ${wayOut}`;
+  }
+}
+
+function modeOf({ mode, grantsHealing }: Settings, requester: Requester): Mode {
+  if (requester.purpose === 'heal') return mode?.value ?? 'heal';
+  if (requester.purpose !== 'watch') return 'heal';
+  if (mode && mode.value !== 'heal') return mode.value;
+  return requester.mode ?? (grantsHealing ? 'heal' : 'warn');
+}
+
+function userOf(settings: Settings, requester: Requester): string | undefined {
+  if ('actAs' in requester) return requester.actAs;
+  // Only the journal knows the default account of a controller that manages the release. It may name no other user.
+  const recorded = requester.purpose === 'undo' ? requester.healedAs : undefined;
+  return settings.actAs ?? (recorded?.startsWith('system:serviceaccount:') ? recorded : undefined);
+}
+
+function refusalOf(settings: Settings, mode: Mode, { purpose }: Requester): string | undefined {
+  if (settings.invalid && purpose !== 'undo')
+    return `${settings.invalid} The releases that it covers are not healed until it is fixed.`;
+  if (settings.unreadable) return settings.unreadable;
+  return mode === 'heal'
+    ? undefined
+    : `${settings.mode?.setBy ?? 'The watch'} asks for warnings only. Change its mode to allow healing.`;
+}
