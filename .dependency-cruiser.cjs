@@ -40,6 +40,16 @@ module.exports = {
       { path: '^src/owners/[^/]+/', pathNot: '^src/owners/$1/' },
     ),
     rule(
+      'only-the-registry-imports-an-owner',
+      { path: '^src/', pathNot: '^src/owners/([^/]+/|registry\\.ts$)' },
+      { path: '^src/owners/[^/]+/' },
+    ),
+    rule(
+      'owners-load-their-managing-code-late',
+      { path: '^src/owners/[^/]+/index\\.ts$' },
+      { path: '/(managed|crds|[^/]+-schemas?)\\.ts$', dynamic: false },
+    ),
+    rule(
       'pure-layers-do-no-io',
       { path: within(PURE) },
       { path: '^(node:)?(fs|child_process|net|https?)(/|$)|/undici/' },

@@ -1,8 +1,11 @@
 // Regenerates the chart's copies of the CRDs.
-import { writeFileSync } from 'node:fs';
-import { CRD_SETS, crdsAsYaml } from '../src/library/crd-sets.js';
+import { existsSync, writeFileSync } from 'node:fs';
+import { crdsAsYaml, crdsOf } from '../src/library/crd-sets.js';
+import { OWNER_TYPES } from '../src/owners/owner-types.js';
 
-for (const [name, crds] of Object.entries(CRD_SETS)) {
+for (const name of ['keelson', ...OWNER_TYPES.map((type) => type.name)]) {
   const chart = name === 'keelson' ? 'keelson' : `keelson/charts/${name}-crds`;
-  writeFileSync(new URL(`../charts/${chart}/crds/${name}.yaml`, import.meta.url), crdsAsYaml(crds));
+  const folder = new URL(`../charts/${chart}/crds/`, import.meta.url);
+  // An owner need not have a subchart.
+  if (existsSync(folder)) writeFileSync(new URL(`${name}.yaml`, folder), crdsAsYaml(await crdsOf([name])));
 }

@@ -1,19 +1,12 @@
 import { Command } from 'commander';
-import type { JsonObject } from '../manifest/json.js';
+import { OWNER_TYPES } from '../owners/owner-types.js';
 import { print } from './terminal.js';
 
 export function crdsCommand(): Command {
-  return new Command('crds')
-    .description('print the CustomResourceDefinitions, for kubectl apply -f -')
-    .option('--flux', 'add HelmRelease and its sources, for a cluster without Flux')
-    .option('--crossplane', 'add Release and ProviderConfig, for a cluster without provider-helm')
-    .action(async (flags: { flux?: boolean; crossplane?: boolean }) => {
-      const sets = await import('../library/crd-sets.js');
-      const crds: JsonObject[] = [
-        ...sets.CRD_SETS.keelson,
-        ...(flags.flux ? sets.CRD_SETS.flux : []),
-        ...(flags.crossplane ? sets.CRD_SETS.crossplane : []),
-      ];
-      print(sets.crdsAsYaml(crds));
-    });
+  const command = new Command('crds').description('print the CustomResourceDefinitions, for kubectl apply -f -');
+  for (const { name, crdsHelp } of OWNER_TYPES) command.option(`--${name}`, crdsHelp);
+  return command.action(async (flags: Record<string, true>) => {
+    const { crdsAsYaml, crdsOf } = await import('../library/crd-sets.js');
+    print(crdsAsYaml(await crdsOf(['keelson', ...Object.keys(flags)])));
+  });
 }

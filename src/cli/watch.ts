@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { KeelsonError } from '../index.js';
+import { OWNER_TYPES, type OwnerName } from '../owners/owner-types.js';
 import {
   commaSeparated,
   duration,
@@ -16,7 +17,7 @@ interface WatchFlags extends ScopeFlags, WriteFlags {
   readonly listen: { host: string; port: number };
   readonly ui?: boolean;
   readonly uiHost?: string[];
-  readonly manage?: Family[];
+  readonly manage?: OwnerName[];
   readonly defaultServiceAccount?: string;
   readonly crossNamespaceRefs: boolean;
   readonly helm?: string;
@@ -46,14 +47,14 @@ function hostNames(text: string, earlier: string[] = []): string[] {
   return commaSeparated(text, earlier);
 }
 
-const FAMILIES = ['flux', 'crossplane'] as const;
-type Family = (typeof FAMILIES)[number];
+const OWNERS = OWNER_TYPES.map(({ name }) => name);
+const OWNER_OBJECTS = [...new Set(OWNER_TYPES.flatMap(({ kinds }) => kinds.map(({ kind }) => kind)))].join(' and ');
 
-function families(text: string, earlier: Family[] = []): Family[] {
+function ownerNames(text: string, earlier: OwnerName[] = []): OwnerName[] {
   const named = commaSeparated(text, earlier);
-  if (named.length > 0 && named.every((name) => FAMILIES.some((family) => family === name)))
-    return FAMILIES.filter((family) => named.includes(family));
-  throw new InvalidArgumentError('Write flux, crossplane or flux,crossplane.');
+  if (named.length > 0 && named.every((name) => OWNERS.some((owner) => owner === name)))
+    return OWNERS.filter((owner) => named.includes(owner));
+  throw new InvalidArgumentError(`Write ${OWNERS.join(', ')} or ${OWNERS.join(',')}.`);
 }
 
 function shard(text: string): WatchFlags['shard'] {
@@ -84,7 +85,7 @@ export function watchCommand(): Command {
     )
     .option('--ui', 'also serve a live, read-only page at / of --listen; it has no login')
     .option('--ui-host <name>', 'with --ui: another host name that the page answers to; repeatable', hostNames)
-    .option('--manage <apis>', 'also run HelmRelease and Release objects: flux, crossplane or both', families)
+    .option('--manage <apis>', `also run ${OWNER_OBJECTS} objects: any of ${OWNERS.join(',')}`, ownerNames)
     .option('--default-service-account <name>', 'with --manage: the account to act as where an object names none')
     .option('--no-cross-namespace-refs', 'with --manage: refuse references to objects in other namespaces')
     .option('--helm <program>', 'with --manage: the helm program, 3 or 4 (default: helm)')

@@ -23,7 +23,7 @@ export interface Placement extends ReleaseId {
 
 /**
  * The way to the API server for one run of helm, on loopback. helm has one namespace for a release and its storage,
- * where Flux has two, so storage requests are redirected here. It also means that helm holds no credentials, and that
+ * where an owner may have two, so storage requests are redirected here. It also means that helm holds no credentials, and that
  * a helm which outlives Keelson, or its Lease, can write nothing more. helm has no flag for its field manager, so
  * that is changed here too.
  */

@@ -1,4 +1,4 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { entriesOf, isObject, type JsonObject, stringAt } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
@@ -6,7 +6,7 @@ import { objectKey, refOf } from '../manifest/object.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { writeYaml } from '../manifest/yaml-writer.js';
 import { KeelsonError } from '../util/errors.js';
-import { ProgramError, type RunOptions, runProgram } from './subprocess.js';
+import { inScratchFolder, ProgramError, type RunOptions, runProgram } from './subprocess.js';
 import { type Kustomization, missOf } from './unmatched.js';
 
 const TIMEOUT_MS = 120_000;
@@ -52,22 +52,19 @@ function batchesOf(objects: readonly JsonObject[]): JsonObject[][] {
   return batches;
 }
 
-async function build(
+function build(
   objects: readonly JsonObject[],
   kustomization: Kustomization,
   { folder, env, signal }: KustomizeOptions,
 ): Promise<JsonObject[]> {
-  const cwd = await mkdtemp(join(folder, 'kustomize-'));
-  try {
+  return inScratchFolder(folder, async (cwd) => {
     // Helm's order is the order of installation, so it is kept.
     const file = { ...kustomization, resources: ['chart.yaml'], sortOptions: { order: 'fifo' } };
     await writeFile(join(cwd, 'kustomization.yaml'), stringifyJson(file));
     await writeFile(join(cwd, 'chart.yaml'), writeYaml(objects));
     const home = { HOME: cwd, TMPDIR: cwd, KUBECONFIG: join(cwd, 'none') };
     return parseYaml(await run({ cwd, env: { ...env, ...home }, signal, timeoutMs: TIMEOUT_MS })).filter(isObject);
-  } finally {
-    await rm(cwd, { recursive: true, force: true });
-  }
+  });
 }
 
 async function run(options: RunOptions): Promise<string> {

@@ -19,7 +19,7 @@ export interface HookRun {
 /** One stored revision, without the chart's files. */
 export interface ReleaseRecord {
   readonly ref: RevisionRef;
-  /** Where objects go that name no namespace. Under Flux it can differ from the one that stores the release. */
+  /** Where objects go that name no namespace. It can differ from the one that stores the release. */
   readonly targetNamespace: string;
   readonly manifest: string;
   readonly serverSideApply: boolean;

@@ -1,14 +1,15 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { KubeClient } from '../kube/client.js';
 import type { JsonObject } from '../manifest/json.js';
 import { KeelsonError } from '../util/errors.js';
 import { openGateway, type Placement } from './gateway.js';
 import { preparePostRenderer } from './post-renderer.js';
-import { changesNothing, type PostRendering } from './post-rendering.js';
+import type { PostRendering } from './post-rendering.js';
 import type { HelmProgram } from './program.js';
-import { ProgramError } from './subprocess.js';
+import { inScratchFolder, ProgramError } from './subprocess.js';
 import { valuesInput } from './values.js';
+import { errorIn } from './wording.js';
 
 export interface HelmSetting {
   readonly helm: HelmProgram;
@@ -38,15 +39,6 @@ export interface HelmResult {
 /** helm's own timeout is for each hook and wait in turn. This bounds a helm that hangs. */
 const overall = (timeoutMs: number): number => 4 * timeoutMs + 120_000;
 
-export async function inScratchFolder<T>({ folder }: HelmSetting, work: (folder: string) => Promise<T>): Promise<T> {
-  const scratch = await mkdtemp(join(folder, 'run-'));
-  try {
-    return await work(scratch);
-  } finally {
-    await rm(scratch, { recursive: true, force: true, maxRetries: 3 });
-  }
-}
-
 /** Runs one helm command on a release. Values go to its standard input. */
 export function runOnRelease(
   setting: HelmSetting,
@@ -55,12 +47,10 @@ export function runOnRelease(
   call: HelmCall,
 ): Promise<HelmResult> {
   const { helm, signal } = setting;
-  return inScratchFolder(setting, async (folder) => {
+  return inScratchFolder(setting.folder, async (folder) => {
     const { postRendering, values, timeoutMs } = call;
     const renderer =
-      postRendering && !changesNothing(postRendering)
-        ? await preparePostRenderer(postRendering, { folder, major: helm.major, env: helm.env })
-        : undefined;
+      postRendering && (await preparePostRenderer(postRendering, { folder, major: helm.major, env: helm.env }));
     const gateway = await openGateway(client, placement, call.manager);
     try {
       await writeFile(join(folder, 'kubeconfig'), kubeconfigFor(gateway.url), { mode: 0o600 });
@@ -77,7 +67,7 @@ export function runOnRelease(
       return { stdout, warnings: (await renderer?.warnings()) ?? [] };
     } catch (error) {
       if (!(error instanceof ProgramError)) throw error;
-      const said = renderer?.failure() ?? /^Error: (.*)/ms.exec(error.stderr)?.[1] ?? error.message;
+      const said = renderer?.failure() ?? errorIn(error.stderr) ?? error.message;
       throw new KeelsonError(said.replaceAll(gateway.url, client.connection.server).trim());
     } finally {
       gateway.close();

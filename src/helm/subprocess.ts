@@ -1,4 +1,6 @@
 import { spawn } from 'node:child_process';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Environment } from '../kube/connection.js';
 import { timerDelay } from '../util/delay.js';
 import { formatDuration } from '../util/duration.js';
@@ -30,6 +32,11 @@ export class ProgramError extends KeelsonError {
 /** All else is withheld, so that a program finds none of the user's credentials, plugins or settings. */
 export function inheritedFrom(env: Environment): Environment {
   return Object.fromEntries(Object.entries(env).filter(([name]) => INHERITED.test(name)));
+}
+
+export async function inScratchFolder<T>(parent: string, work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(parent, 'run-'));
+  return work(folder).finally(() => rm(folder, { recursive: true, force: true, maxRetries: 3 }));
 }
 
 /** Runs a program, never through a shell, and gives its standard output. */

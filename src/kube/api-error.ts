@@ -41,6 +41,15 @@ export function isUnanswered(error: unknown): boolean {
   return error instanceof ConnectionError || (error instanceof ApiError && error.status >= 500);
 }
 
+/** 410 says that it is too old, and "too large" that the server's data went back in time. */
+export function isResourceVersionLost(error: unknown): boolean {
+  return hasStatus(error, 410) || (hasStatus(error, 504) && /too large resource version/i.test(error.serverMessage));
+}
+
+export function unlessNotFound<T>(request: Promise<T>): Promise<T | undefined> {
+  return request.catch((error: unknown) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
+}
+
 /** `action` completes "Could not ...". */
 export function errorFromStatus(action: string, status: Json | undefined, retryAfterMs?: number): ApiError {
   const code = numberAt(status, 'code') ?? 500;

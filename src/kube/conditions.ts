@@ -29,6 +29,10 @@ export function conditionsOf(object: Json | undefined): Condition[] {
   return listAt(object, 'status', 'conditions').flatMap((item) => conditionSchema.safeParse(item).data ?? []);
 }
 
+export function isConditionTrue(object: Json | undefined, type: string): boolean {
+  return conditionsOf(object).some((one) => one.type === type && one.status === 'True');
+}
+
 /** Conditions are always computed afresh, so none can stick. Only the time of the last change carries over. */
 export function stamped(conditions: readonly NewCondition[], previous: readonly Condition[], now: number): Condition[] {
   return conditions.map((next) => {

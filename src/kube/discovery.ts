@@ -1,7 +1,7 @@
-import { field, type Json, listAt, stringAt } from '../manifest/json.js';
+import { field, listAt, stringAt } from '../manifest/json.js';
 import { groupOf, versionOf } from '../manifest/object.js';
 import { KeelsonError } from '../util/errors.js';
-import { type ApiError, hasStatus } from './api-error.js';
+import { type ApiError, hasStatus, unlessNotFound } from './api-error.js';
 import type { KubeReader } from './client.js';
 import { LoadCache } from './load-cache.js';
 import { groupVersionPath, pathSegment, type Resource } from './resource.js';
@@ -67,7 +67,7 @@ export class Discovery {
   }
 
   async #loadKinds(apiVersion: string): Promise<ReadonlyMap<string, Resource> | undefined> {
-    const list = await this.#read(groupVersionPath(apiVersion)).catch((error: unknown) => {
+    const list = await unlessNotFound(this.#client.getPath(groupVersionPath(apiVersion))).catch((error: unknown) => {
       // Only a group with a dot in its name can be aggregated.
       throw hasStatus(error, 502, 503, 504) && groupOf(apiVersion).includes('.') ? apiDown(apiVersion, error) : error;
     });
@@ -84,7 +84,7 @@ export class Discovery {
   async #apiVersionsOf(group: string): Promise<string[]> {
     if (group === '') return ['v1'];
     const apiVersions = await this.#versions.refresh(group, async () => {
-      const found = await this.#read(`/apis/${pathSegment(group, 'API group')}`);
+      const found = await unlessNotFound(this.#client.getPath(`/apis/${pathSegment(group, 'API group')}`));
       const entries = [field(found, 'preferredVersion'), ...listAt(found, 'versions')];
       return [...new Set(entries.flatMap((entry) => stringAt(entry, 'groupVersion') ?? []))];
     });
@@ -100,15 +100,6 @@ export class Discovery {
       others.filter((each) => each !== apiVersion).map((each) => this.#lookUp(each, kind)),
     );
     return found.flatMap((result) => (result.status === 'fulfilled' && result.value ? result.value.apiVersion : []));
-  }
-
-  async #read(path: string): Promise<Json | undefined> {
-    try {
-      return await this.#client.getPath(path);
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
   }
 }
 

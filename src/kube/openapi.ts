@@ -1,5 +1,5 @@
 import { isObject, type JsonObject } from '../manifest/json.js';
-import { hasStatus } from './api-error.js';
+import { unlessNotFound } from './api-error.js';
 import type { KubeReader } from './client.js';
 import { LoadCache } from './load-cache.js';
 import { groupVersionPath } from './resource.js';
@@ -16,13 +16,8 @@ export class OpenApi {
   /** Undefined when the server publishes none, as for a moment after a CRD is created. */
   document(apiVersion: string): Promise<JsonObject | undefined> {
     return this.#documents.get(apiVersion, async () => {
-      try {
-        const document = await this.#client.getPath(`/openapi/v3${groupVersionPath(apiVersion)}`);
-        return isObject(document) ? document : undefined;
-      } catch (error) {
-        if (hasStatus(error, 404)) return undefined;
-        throw error;
-      }
+      const document = await unlessNotFound(this.#client.getPath(`/openapi/v3${groupVersionPath(apiVersion)}`));
+      return isObject(document) ? document : undefined;
     });
   }
 

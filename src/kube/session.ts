@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import type { Json } from '../manifest/json.js';
 import { sleep, throwIfAborted, unlessAborted } from '../util/abort.js';
 import { KeelsonError } from '../util/errors.js';
+import { retry } from '../util/retry.js';
 import { parseAnswer, readError, readText } from './answer.js';
 import { ApiError } from './api-error.js';
 import { Credentials } from './config/credentials.js';
@@ -54,22 +55,22 @@ export class Session {
   async request(original: Call): Promise<Json> {
     const call = this.#bound(original);
     const budget = new RetryBudget(call.method === 'GET' || call.dryRun === true);
-    for (;;) {
-      let startedAt = 0;
-      const attempt = async (): Promise<string> => {
-        startedAt = performance.now();
-        return readText(await this.#authenticated(call), call.action);
-      };
-      try {
-        const text = await unlessAborted(this.#limit(attempt), call.signals);
-        return text === '' && call.method === 'DELETE' ? null : parseAnswer(text, call.action, this.#connection.server);
-      } catch (error) {
-        throwIfAborted(call.signals);
-        const delay = budget.delayAfter(error, performance.now() - startedAt);
-        if (delay === undefined) throw error;
-        await sleep(delay, call.signals);
-      }
-    }
+    let startedAt = 0;
+    let delay: number | undefined;
+    const send = async (): Promise<string> => {
+      startedAt = performance.now();
+      return readText(await this.#authenticated(call), call.action);
+    };
+    const on = (error: unknown): boolean => {
+      throwIfAborted(call.signals);
+      delay = budget.delayAfter(error, performance.now() - startedAt);
+      return delay !== undefined;
+    };
+    const text = await retry({ attempts: Number.POSITIVE_INFINITY, on }, async () => {
+      if (delay !== undefined) await sleep(delay, call.signals);
+      return unlessAborted(this.#limit(send), call.signals);
+    });
+    return text === '' && call.method === 'DELETE' ? null : parseAnswer(text, call.action, this.#connection.server);
   }
 
   /** Opens a stream. It takes no place among the parallel requests. */

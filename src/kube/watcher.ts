@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { JsonObject } from '../manifest/json.js';
 import { resourceVersionOf } from '../manifest/object.js';
 import { backOff } from '../util/delay.js';
-import { hasStatus } from './api-error.js';
+import { hasStatus, isResourceVersionLost } from './api-error.js';
 import type { KubeReader } from './client.js';
 import type { Resource } from './resource.js';
 
@@ -143,9 +143,7 @@ export class Watcher {
       return 0;
     }
     const refused = hasStatus(error, 403, 404, 405);
-    // 410 says that the position is too old, and "too large" that the server's data went back in time.
-    const lostPlace =
-      hasStatus(error, 410) || (hasStatus(error, 504) && /too large resource version/i.test(error.serverMessage));
+    const lostPlace = isResourceVersionLost(error);
     if (refused || lostPlace) this.#step = { next: 'list' };
     const lasting = !refused && this.health.state === 'failing' && this.#failures >= LASTING_FAILURES;
     this.#report(lostPlace ? { state: 'starting' } : { state: refused ? 'refused' : 'failing', error, lasting });

@@ -1,14 +1,13 @@
 import { KEELSON_CRDS } from '../controller/publish/crds.js';
 import type { JsonObject } from '../manifest/json.js';
-import { CROSSPLANE_CRDS } from '../owners/crossplane/crds.js';
-import { FLUX_CRDS } from '../owners/flux/crds.js';
+import { loadOwners } from '../owners/owner-types.js';
 import { asYaml } from '../report/yaml.js';
 
-export const CRD_SETS: Readonly<Record<'keelson' | 'flux' | 'crossplane', readonly JsonObject[]>> = {
-  keelson: KEELSON_CRDS,
-  flux: FLUX_CRDS,
-  crossplane: CROSSPLANE_CRDS,
-};
+/** The CRDs of the sets named: `keelson`, or an owner's name. */
+export async function crdsOf(names: readonly string[]): Promise<JsonObject[]> {
+  const owners = await loadOwners(names);
+  return [...(names.includes('keelson') ? KEELSON_CRDS : []), ...owners.flatMap(({ crds }) => crds)];
+}
 
 export function crdsAsYaml(crds: readonly JsonObject[]): string {
   return crds.map((crd) => `---\n${asYaml(crd)}`).join('');

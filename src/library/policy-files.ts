@@ -1,6 +1,6 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { isObject, type Json, type JsonObject } from '../manifest/json.js';
+import { follow, isObject, type Json, type JsonObject } from '../manifest/json.js';
 import { splitJsonStream } from '../manifest/json-stream.js';
 import { groupOf, refOf } from '../manifest/object.js';
 import {
@@ -11,8 +11,8 @@ import {
   YamlError,
   YamlLimitError,
 } from '../manifest/yaml.js';
-import { policyOfRelease } from '../owners/crossplane/owners.js';
-import { policyOfHelmRelease } from '../owners/flux/drift-settings.js';
+import type { FileKind, OwnerType } from '../owners/owner-type.js';
+import { OWNER_TYPES } from '../owners/owner-types.js';
 import { parseDriftPolicy } from '../policy/drift-policy.js';
 import type { Policy } from '../policy/policy.js';
 import { describeProblem, type Problem } from '../policy/problem.js';
@@ -37,6 +37,9 @@ export interface CheckedFile {
   readonly skipped: number;
 }
 
+type Tally = { policies: Policy[] } & Record<'problems' | 'warnings', FileProblem[]> &
+  Record<'checked' | 'skipped', number>;
+
 interface Reading {
   readonly policy?: Policy;
   readonly problems: readonly Problem[];
@@ -46,22 +49,10 @@ interface Reading {
 /** A policy is read for its drift fields alone, whatever else its object holds. */
 type Depth = 'drift' | 'whole';
 
-const CROSSPLANE = /^helm\.(m\.)?crossplane\.io$/i;
-const SOURCES = /^source\.toolkit\./i;
-
-const READERS: readonly { kind: string; group: RegExp; read?(document: JsonObject): Reading }[] = [
-  { kind: 'DriftPolicy', group: /keelson/i, read: parseDriftPolicy },
-  { kind: 'HelmRelease', group: /^helm\.toolkit\./i, read: policyOfHelmRelease },
-  { kind: 'Release', group: CROSSPLANE, read: policyOfRelease },
-  ...['ProviderConfig', 'ClusterProviderConfig'].map((kind) => ({ kind, group: CROSSPLANE })),
-  ...['HelmRepository', 'OCIRepository', 'GitRepository'].map((kind) => ({ kind, group: SOURCES })),
+const READERS: readonly (FileKind & { readonly owner?: OwnerType })[] = [
+  { kind: 'DriftPolicy', group: /keelson/i, distinctive: true, policyOf: parseDriftPolicy },
+  ...OWNER_TYPES.flatMap((owner) => owner.fileKinds.map((kind) => ({ ...kind, owner }))),
 ];
-
-/** Real kinds of those groups, and so no slips. */
-const UNREAD = ['Bucket', 'HelmChart', 'ExternalArtifact', 'ProviderConfigUsage'];
-
-/** These are read even under a mistyped apiVersion. Other kinds have namesakes in other APIs. */
-const DISTINCTIVE = ['DriftPolicy', 'HelmRelease'];
 
 /** Validates a file, a folder's YAML and JSON files, or standard input for `-`, without a cluster. */
 export function checkFile(file: string): Promise<CheckedFile> {
@@ -69,16 +60,9 @@ export function checkFile(file: string): Promise<CheckedFile> {
 }
 
 async function readPolicies(path: string, depth: Depth): Promise<CheckedFile> {
-  const parts: CheckedFile[] = [];
-  for (const file of await filesAt(path)) parts.push(await readPolicyFile(file, depth));
-  return {
-    file: path,
-    policies: parts.flatMap(({ policies }) => policies),
-    problems: parts.flatMap(({ problems }) => problems),
-    warnings: parts.flatMap(({ warnings }) => warnings),
-    checked: parts.reduce((sum, { checked }) => sum + checked, 0),
-    skipped: parts.reduce((sum, { skipped }) => sum + skipped, 0),
-  };
+  const result: Tally = { policies: [], problems: [], warnings: [], checked: 0, skipped: 0 };
+  for (const file of await filesAt(path)) await readPolicyFile(file, depth, result);
+  return { file: path, ...result };
 }
 
 /** As with `kubectl -f`, the folders within a folder are left out. */
@@ -94,11 +78,7 @@ async function filesAt(path: string): Promise<string[]> {
     .sort();
 }
 
-async function readPolicyFile(file: string, depth: Depth): Promise<CheckedFile> {
-  const policies: Policy[] = [];
-  const problems: FileProblem[] = [];
-  const warnings: FileProblem[] = [];
-  const result = { file, policies, problems, warnings, checked: 0, skipped: 0 };
+async function readPolicyFile(file: string, depth: Depth, result: Tally): Promise<void> {
   const text = await readText(file);
   const allowance = new Allowance(text);
   for (const document of splitDocuments(text).flatMap(splitJsonStream)) {
@@ -112,8 +92,8 @@ async function readPolicyFile(file: string, depth: Depth): Promise<CheckedFile> 
           line: await lineOf(document, [...path, ...problem.path]),
           message: describeProblem(problem),
         });
-        for (const problem of reading?.problems ?? []) problems.push(await locate(problem));
-        for (const problem of reading?.missing ?? []) warnings.push(await locate(problem));
+        for (const problem of reading?.problems ?? []) result.problems.push(await locate(problem));
+        for (const problem of reading?.missing ?? []) result.warnings.push(await locate(problem));
       }
     } catch (error) {
       if (!(error instanceof YamlError)) throw error;
@@ -121,7 +101,6 @@ async function readPolicyFile(file: string, depth: Depth): Promise<CheckedFile> 
       if (error instanceof YamlLimitError) break;
     }
   }
-  return result;
 }
 
 /** The policies in some files. Any problem in them is an error, since a rule that fails to apply protects nothing. */
@@ -159,28 +138,25 @@ async function read(document: Json, depth: Depth): Promise<Reading | undefined> 
     return { problems: [{ path: [], message: 'this is not a Kubernetes object: it needs apiVersion and kind.' }] };
   const ofGroup = READERS.filter(({ group }) => group.test(groupOf(apiVersion)));
   const named = ({ kind: known }: { kind: string }): boolean => known.toLowerCase() === kind.toLowerCase();
-  const reader = ofGroup.find(named) ?? READERS.filter((one) => DISTINCTIVE.includes(one.kind)).find(named);
+  const reader = ofGroup.find(named) ?? READERS.find((one) => one.distinctive && named(one));
   if (reader) {
-    const drift = reader.read?.(document);
-    return depth === 'drift' || reader.kind === 'DriftPolicy' ? drift : readWhole(reader.kind, document, drift);
+    const drift = reader.policyOf?.(document);
+    return depth === 'whole' && reader.owner
+      ? readWhole(reader.owner, { ...document, kind: reader.kind }, drift)
+      : drift;
   }
-  if (ofGroup.length === 0 || UNREAD.includes(kind)) return undefined;
+  if (ofGroup.length === 0 || OWNER_TYPES.some(({ unreadKinds }) => unreadKinds.includes(kind))) return undefined;
   const known = ofGroup.map((one) => one.kind);
-  return {
-    problems: [
-      {
-        path: ['kind'],
-        message: `"${kind}" is not a kind that Keelson reads.${didYouMean(kind, known) || ` It reads ${known.join(', ')}.`}`,
-      },
-    ],
-  };
+  const advice = didYouMean(kind, known) || ` It reads ${known.join(', ')}.`;
+  return { problems: [{ path: ['kind'], message: `"${kind}" is not a kind that Keelson reads.${advice}` }] };
 }
 
-async function readWhole(kind: string, document: JsonObject, drift: Reading = { problems: [] }): Promise<Reading> {
-  // Loaded late, since `diff` needs none of these schemas.
-  const { wrong, missing } = (await import('./managed-checks.js')).checkManaged(kind, document);
+async function readWhole(owner: OwnerType, document: JsonObject, drift: Reading = { problems: [] }): Promise<Reading> {
+  const found = (await owner.load()).check(document);
+  const missing = found.filter(({ path, needsValue }) => needsValue && (follow(document, path) ?? null) === null);
   const told = new Set(drift.problems.map(({ path }) => path.join('/')));
-  return { ...drift, problems: [...drift.problems, ...wrong.filter(({ path }) => !told.has(path.join('/')))], missing };
+  const wrong = found.filter((problem) => !missing.includes(problem) && !told.has(problem.path.join('/')));
+  return { ...drift, problems: [...drift.problems, ...wrong], missing };
 }
 
 /** The fast parser keeps no positions, so a second one is loaded when there is something to point at. */

@@ -1,6 +1,6 @@
 import { backOff } from '../util/delay.js';
 import { formatTime } from '../util/duration.js';
-import { act } from './actions/act.js';
+import { act } from './act.js';
 import { type Decision, decide } from './decide.js';
 import type { Desired } from './desired.js';
 import type { Attempt, Blocked, Phase, Progress, Recorded, StatusUpdate } from './managed-api.js';
@@ -16,7 +16,7 @@ const RETRY_MS = { first: 1000, most: 300_000 } as const;
 export type Publish = (update: StatusUpdate, observed: Observed | undefined) => Promise<void>;
 
 /** The object's status, which is all that is remembered between passes. */
-export interface Ledger {
+export interface StatusAccess {
   /** As the pass begins. */
   readonly progress: Progress;
   /** As last published. */
@@ -35,7 +35,7 @@ export async function converge(
   client: ReleaseClient,
   wanted: Desired,
   first: Observed | undefined,
-  { progress: start, history, publish }: Ledger,
+  { progress: start, history, publish }: StatusAccess,
 ): Promise<Converged> {
   const { now } = client.cluster;
   let [desired, observed, progress] = [wanted, first, start];
@@ -58,20 +58,18 @@ export async function converge(
       return tell(phaseAtRest(decision, observed, progress), 'until' in decision ? decision.until : undefined);
     }
     const failures = progress.installFailures + progress.upgradeFailures;
-    const retries =
-      (decision.action === 'install' || decision.action === 'upgrade') &&
-      failures > start.installFailures + start.upgradeFailures;
+    const releasing = decision.action === 'install' || decision.action === 'upgrade' ? decision.action : undefined;
+    const retries = releasing && failures > start.installFailures + start.upgradeFailures;
     if (retries || actions === MAX_ACTIONS) {
       const resumeAt = now() + backOff(failures, RETRY_MS);
       return tell({ kind: 'waiting', reason: 'Retrying', message: 'It will be tried again shortly.' }, resumeAt);
     }
     // Recorded first, so that after a kill a failed upgrade is not blamed on the install before it.
-    if (decision.action === 'install' || decision.action === 'upgrade')
-      progress = { ...progress, lastAction: decision.action };
+    if (releasing) progress = { ...progress, lastAction: releasing };
     await tell({ kind: 'acting', action: decision.action });
-    const acted = await act(client, decision.action, desired, observed, progress, remedies);
+    const acted = await act(decision.action, { client, desired, observed, rollBackTo: remedies.rollBackTo }, progress);
     ({ attempt, observed, progress, warnings } = acted);
-    if (decision.action === 'install' || decision.action === 'upgrade') desired = { ...desired, force: false };
+    if (releasing) desired = { ...desired, force: false };
     if (acted.blocked) return tell(blockedPhase(acted.blocked));
   }
 }

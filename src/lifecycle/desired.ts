@@ -41,7 +41,7 @@ export type OnFailure =
 
 export interface ReleaseOptions extends ActionOptions {
   readonly crds: 'Skip' | 'Create' | 'CreateReplace';
-  /** Whether what else lies in `crds/` is created too, as Helm does, or left out, as Flux does. */
+  /** Whether what else lies in `crds/` is created too, as Helm does, or left out. */
   readonly otherKindsInCrds?: boolean;
   readonly takeOwnership: boolean;
   readonly disableOpenApiValidation?: boolean;
@@ -62,7 +62,7 @@ export interface TestOptions {
   readonly filters: readonly { readonly name: string; readonly exclude?: boolean }[];
 }
 
-/** What a HelmRelease or a Release asks for, with everything that it refers to resolved. */
+/** What an owner asks for, with everything that it refers to resolved. */
 export interface Desired {
   readonly chart: Chart;
   readonly values: JsonObject;

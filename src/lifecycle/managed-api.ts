@@ -2,6 +2,7 @@ import type { KubeClient } from '../kube/client.js';
 import type { Discovery } from '../kube/discovery.js';
 import type { ApiKind } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
+import { describeProblem, type Problem } from '../policy/problem.js';
 import type { Chart } from '../sources/chart.js';
 import type { ChartRequest } from '../sources/chart-request.js';
 import { KeelsonError } from '../util/errors.js';
@@ -33,6 +34,11 @@ export class Blocked extends KeelsonError {
   ) {
     super(message);
   }
+}
+
+/** `source` names where the problems are, if that is not the object itself. */
+export function stalledBy(problems: readonly Problem[], { reason = 'InvalidSpec', source = '' } = {}): Blocked {
+  return new Blocked(reason, `${source && `${source}: `}${problems.map(describeProblem).join(' ')}`, true);
 }
 
 /** A field that Keelson does not implement is never ignored. */
@@ -94,6 +100,11 @@ export interface Attempt {
   readonly made?: Snapshot;
 }
 
+/** For Events and conditions, such as `UpgradeFailed`. */
+export function reasonOf({ action, ok }: Attempt): string {
+  return `${action.charAt(0).toUpperCase()}${action.slice(1)}${ok ? 'Succeeded' : 'Failed'}`;
+}
+
 export type Phase =
   | { readonly kind: 'ready' | 'suspended' }
   | { readonly kind: 'acting'; readonly action: ActionName }
@@ -105,7 +116,7 @@ export type Phase =
   /** The release is absent or out of date, and `may` forbids changing that. */
   | { readonly kind: 'observing' };
 
-/** Where things stand. It is published before each action and at the end of each pass; messages are already masked. */
+/** What an object's status is made from. It is published before each action and at the end of each pass; messages are already masked. */
 export interface StatusUpdate {
   readonly phase: Phase;
   /** These are absent if the pass did not get that far. */
@@ -127,15 +138,14 @@ export interface Clients {
   readonly targetDiscovery: Discovery;
 }
 
-export type Family = 'flux' | 'crossplane';
-
 /** Translates between one Kubernetes API and the lifecycle core. Its functions throw `Blocked`. */
 export interface ManagedApi {
-  readonly family: Family;
   readonly kind: ApiKind;
   readonly finalizer: string;
   readonly upstream: Upstream;
   isSuspended(object: JsonObject): boolean;
+  /** A suspended object that is deleted waits. Otherwise it goes, and leaves its release. */
+  readonly suspendsDeletion?: boolean;
   /** It must work on an object whose other fields are invalid, so that such an object can be deleted. */
   targetOf(object: JsonObject, inputs: Inputs): Promise<Target>;
   /** Where the status says that the release was installed, if it has been. */

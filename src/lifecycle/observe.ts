@@ -3,6 +3,7 @@ import { parseManifest } from '../helm/manifest.js';
 import { decodeRelease, manifestDigestOf } from '../helm/record.js';
 import { type RevisionRef, type StoredRelease, storageName, wasDeployed } from '../helm/revision-ref.js';
 import { ReleaseMovedError, STORAGE } from '../helm/storage.js';
+import { describesRollback } from '../helm/wording.js';
 import type { KubeReader } from '../kube/client.js';
 import { type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
@@ -65,7 +66,7 @@ export async function observe(client: KubeReader, target: Target): Promise<Obser
     madeHere,
     serverSideApply: release.apply_method === 'ssa',
     owner: labelOf(secret, MARKS.owner),
-    config: madeHere || head.description.startsWith('Rollback to ') ? labelOf(secret, MARKS.config) : undefined,
+    config: madeHere || describesRollback(head.description) ? labelOf(secret, MARKS.config) : undefined,
     settledAt: ref.modifiedAt ?? ref.createdAt,
     lastGood: since.findLast(({ status }) => status === 'deployed') ?? since.findLast(wasDeployed),
     secrets: () =>

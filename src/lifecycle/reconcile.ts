@@ -13,7 +13,7 @@ import type { ReleaseClient } from './release-client.js';
 const RELEASE_NAME = /^(?=.{1,53}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 const NAMESPACE = /^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 
-/** One pass over one HelmRelease or Release. */
+/** One reconcile of one owner. */
 export interface Reconciliation {
   readonly api: ManagedApi;
   readonly object: JsonObject;
@@ -121,8 +121,7 @@ function otherOwnerOf(
 async function finalize(pass: Reconciliation): Promise<Reconciled | undefined> {
   const { api, object, inputs } = pass;
   if (!stringsAt(object, 'metadata', 'finalizers').includes(api.finalizer)) return undefined;
-  // Flux lets a suspended object go and leaves its release; Crossplane waits.
-  if (api.isSuspended(object) && api.family === 'crossplane') return suspend(pass);
+  if (api.isSuspended(object) && api.suspendsDeletion) return suspend(pass);
   const options = api.isSuspended(object) ? undefined : api.removalOf(object);
   if (options) {
     const target = await api.targetOf(object, inputs).catch((error: unknown) => {
@@ -166,6 +165,6 @@ async function remove(
     observed,
   );
   if (observed.madeHere && isHeld(observed.head) && observed.head.status !== 'uninstalling')
-    await unlock(client, observed.stored.head);
-  await uninstall(client, options);
+    await unlock({ client, observed });
+  await uninstall({ client, desired: { uninstall: options } });
 }

@@ -1,18 +1,12 @@
 import type { Release } from '../engine/release/release.js';
 import { releaseKey } from '../helm/revision-ref.js';
 import type { ApiKind } from '../kube/resource.js';
-import type { JsonObject } from '../manifest/json.js';
 import { type Policy, unreadablePolicy } from '../policy/policy.js';
 import { groupBy } from '../util/collections.js';
-import { PROVIDER_CONFIGS, RELEASES } from './crossplane/kinds.js';
-import { crossplaneOwner } from './crossplane/owners.js';
-import { fluxOwner, HELM_RELEASES } from './flux/owners.js';
-import { originOf } from './flux/release-identity.js';
 import { governing, type ObjectsOf, type Owner } from './owner.js';
+import { OWNER_TYPES, originOf } from './owner-types.js';
 
-export const OWNER_KINDS: readonly ApiKind[] = [HELM_RELEASES, ...RELEASES, ...Object.values(PROVIDER_CONFIGS)];
-
-/** The Flux and Crossplane objects of a cluster, by the release that each names. */
+/** The owners in a cluster, by the release that each names. */
 export class OwnerIndex {
   readonly all: readonly Owner[];
   readonly #byRelease: Map<string, Owner[]>;
@@ -22,10 +16,7 @@ export class OwnerIndex {
     objectsOf: ObjectsOf,
     private readonly isBlindTo: (kind: ApiKind, namespace: string) => boolean,
   ) {
-    this.all = [
-      ...objectsOf(HELM_RELEASES).map(knownFluxOwner),
-      ...RELEASES.flatMap(objectsOf).map((object) => crossplaneOwner(object, objectsOf)),
-    ];
+    this.all = OWNER_TYPES.flatMap((type) => type.kinds.flatMap(objectsOf).map((one) => type.ownerOf(one, objectsOf)));
     this.#byRelease = groupBy(this.all, ({ release }) => releaseKey(release));
   }
 
@@ -42,27 +33,14 @@ export class OwnerIndex {
   /** An owner that cannot be seen may be suspended, or have rules that protect something. */
   #unseen(release: Release, hasOwner: boolean): Policy[] {
     const origin = originOf(release);
-    if (origin)
-      return this.isBlindTo(HELM_RELEASES, origin.namespace)
-        ? [unreadablePolicy(`helmreleases.${HELM_RELEASES.group}`, origin.namespace)]
-        : [];
-    // A namespaced Release can also install into another namespace.
-    const ownerIsElsewhere = !hasOwner && isStoredByProvider(release);
-    return RELEASES.filter(
-      (kind) => this.isBlindTo(kind, release.namespace) || (ownerIsElsewhere && this.isBlindTo(kind, '')),
-    ).map(({ group }) => unreadablePolicy(`releases.${group}`));
+    const types = origin ? [origin.type] : OWNER_TYPES.filter((type) => !type.originOf);
+    return types.flatMap((type) => {
+      // An owner can also install into another namespace than its own.
+      const ownerIsElsewhere = !hasOwner && type.hasStored?.(release);
+      const namespaces = origin ? [origin.namespace] : [release.namespace, ...(ownerIsElsewhere ? [''] : [])];
+      return type.kinds
+        .filter((kind) => namespaces.some((namespace) => this.isBlindTo(kind, namespace)))
+        .map(({ group }) => unreadablePolicy(`${type.plural}.${group}`, origin?.namespace));
+    });
   }
-}
-
-function isStoredByProvider({ head }: Release): boolean {
-  return /provider-helm|helm-provider/.test(head.ref.storedBy) && !head.ref.storedBy.startsWith('terraform');
-}
-
-const fluxOwners = new WeakMap<JsonObject, Owner>();
-
-/** The index is rebuilt whenever one object changes, and the others need not be parsed again. */
-function knownFluxOwner(helmRelease: JsonObject): Owner {
-  const owner = fluxOwners.get(helmRelease) ?? fluxOwner(helmRelease);
-  fluxOwners.set(helmRelease, owner);
-  return owner;
 }

@@ -11,7 +11,7 @@ export type Destination =
   | { readonly kind: 'remote'; readonly secret: KubeconfigRef }
   | { readonly kind: 'unknown'; readonly reason: string };
 
-/** A Flux HelmRelease or a Crossplane Release, as far as it bears on drift. */
+/** An object that owns a release, as far as it bears on drift. */
 export interface Owner {
   readonly ref: ObjectRef & { readonly uid?: string };
   readonly release: ReleaseId;

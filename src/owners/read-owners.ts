@@ -5,9 +5,8 @@ import type { ApiKind } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { Policy } from '../policy/policy.js';
 import { ensureLoaded } from '../util/collections.js';
-import { HELM_RELEASES } from './flux/owners.js';
-import { originOf } from './flux/release-identity.js';
-import { OWNER_KINDS, OwnerIndex } from './owner-index.js';
+import { OwnerIndex } from './owner-index.js';
+import { OWNER_KINDS, originOf, ownerTypeOf } from './owner-types.js';
 
 /** What may be seen of a kind: all of it, one namespace, or nothing. */
 type Listed = { readonly objects: readonly JsonObject[]; readonly namespace?: string } | undefined;
@@ -53,12 +52,14 @@ export function readOwners(cluster: Cluster): (release: Release) => Promise<Poli
   };
 }
 
-/** Reads the owners of one release afresh. Only the HelmRelease that its objects are labelled with can be one. */
+/** Reads the owners of one release afresh. Of a type that labels its releases, only the object named there counts. */
 export async function readOwnersNow(cluster: Cluster, release: Release): Promise<Policy[]> {
   const [origin, namespace] = [originOf(release), ownerNamespace(release)];
   const index = await indexOf(async (kind) => {
-    if (kind !== HELM_RELEASES) return (await list(cluster, kind, {})) ?? list(cluster, kind, { namespace });
-    return origin ? list(cluster, kind, { namespace, fieldSelector: `metadata.name=${origin.name}` }) : { objects: [] };
+    const type = ownerTypeOf(kind);
+    if (!type?.originOf) return (await list(cluster, kind, {})) ?? list(cluster, kind, { namespace });
+    if (origin?.type !== type) return { objects: [] };
+    return list(cluster, kind, { namespace, fieldSelector: `metadata.name=${origin.name}` });
   });
   return index.policiesFor(release);
 }

@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import { type Json, objectAt } from '../manifest/json.js';
-import { messageOf } from '../util/errors.js';
 import { didYouMean } from '../util/suggest.js';
-import type { Problem } from './problem.js';
+import { type Problem, thrownBy } from './problem.js';
 
 export type Validated<T> =
   { readonly ok: true; readonly value: T } | { readonly ok: false; readonly problems: Problem[] };
@@ -13,7 +12,9 @@ export function validate<T>(schema: z.ZodType<T>, value: Json | undefined, at: P
   if (result.success) return { ok: true, value: result.data };
   const problems = result.error.issues.flatMap((issue): Problem[] => {
     const path = [...at, ...issue.path.filter((step) => typeof step !== 'symbol')];
-    if (issue.code !== 'unrecognized_keys') return [{ path, message: issue.message }];
+    const needsValue = issue.code === 'invalid_value' || (issue.code === 'invalid_type' && issue.input === undefined);
+    if (issue.code !== 'unrecognized_keys')
+      return [{ path, message: issue.message, ...(needsValue && { needsValue }) }];
     const known = issue.message.split(' ');
     return issue.keys.map((key) => ({
       path: [...path, key],
@@ -46,11 +47,7 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
 /** A string that `parse` accepts; what `parse` throws becomes the message. */
 export function parsedBy(parse: (text: string) => unknown): z.ZodString {
   return z.string().superRefine((text, context) => {
-    try {
-      parse(text);
-    } catch (error) {
-      context.addIssue({ code: 'custom', message: messageOf(error) });
-    }
+    for (const { message } of thrownBy(() => parse(text), [])) context.addIssue({ code: 'custom', message });
   });
 }
 

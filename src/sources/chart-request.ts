@@ -96,7 +96,7 @@ export interface GitSource {
   readonly ssh?: { readonly identity: string; readonly knownHosts: string };
 }
 
-/** What Flux's source-controller has published. */
+/** What a controller in the cluster has fetched and published. */
 export interface ArtifactSource {
   readonly kind: 'artifact';
   readonly url: string;

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
 import { mkdir, mkdtemp, realpath, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { HelmProgram } from '../helm/program.js';
 import type { Environment } from '../kube/connection.js';
 import { digestOf, parseJson } from '../manifest/json-text.js';
+import { unlessAborted } from '../util/abort.js';
 import { timerDelay } from '../util/delay.js';
 import { formatDuration } from '../util/duration.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
@@ -87,7 +87,8 @@ export class ChartStore {
     const scratch = await mkdtemp(join(await realpath(folder), 'fetch-'));
     try {
       const fetching = { scratch, env, signal, timeoutMs, limits: { ...DEFAULT_LIMITS, ...limits } };
-      const { chart, revision } = await Promise.race([this.fetch(entry, request, fetching), whenAborted(signal)]);
+      // Unpacking cannot be interrupted, and the time limit must hold all the same.
+      const { chart, revision } = await unlessAborted(this.fetch(entry, request, fetching), [signal]);
       entry.checkedAt = this.now();
       entry.last = { chart: { ...chart, checkedAt: entry.checkedAt }, revision };
       return entry.last.chart;
@@ -131,12 +132,6 @@ export class ChartStore {
       await remove(path);
     }
   }
-}
-
-/** Unpacking cannot be interrupted, and the time limit must hold all the same. */
-async function whenAborted(signal: AbortSignal): Promise<never> {
-  if (!signal.aborted) await once(signal, 'abort');
-  throw signal.reason;
 }
 
 /** A folder that cannot be removed is no reason to fail a release. */

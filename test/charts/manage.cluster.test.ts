@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
-import { CRD_SETS } from '../../src/library/crd-sets.js';
+import { crdsOf } from '../../src/library/crd-sets.js';
 import { checkFile, loadPolicies } from '../../src/library/policy-files.js';
 import { dig, isObject, type JsonObject, listAt } from '../../src/manifest/json.js';
 import { parseYaml } from '../../src/manifest/yaml.js';
@@ -33,12 +33,12 @@ describe('the chart with manage', () => {
     expect(all('ClusterRole').map(({ rules }) => rules)).toContainEqual([
       { apiGroups: ['*'], resources: ['*'], verbs: ['*'] },
     ]);
-    expect(all('CustomResourceDefinition')).toEqual([...CRD_SETS.keelson, ...CRD_SETS.flux]);
+    expect(all('CustomResourceDefinition')).toEqual(await crdsOf(['keelson', 'flux']));
   });
 
   it('has none of that by default, and refuses options that need manage', async () => {
     const all = await render(4);
-    expect(all('CustomResourceDefinition')).toEqual(CRD_SETS.keelson);
+    expect(all('CustomResourceDefinition')).toEqual(await crdsOf(['keelson']));
     expect(JSON.stringify(all('Deployment'))).toContain('--mode=warn');
     expect(JSON.stringify(all('ClusterRole'))).not.toContain('"verbs":["*"]');
     await expect(render(4, 'noCrossNamespaceRefs=true')).rejects.toThrow('only with manage');

@@ -1,7 +1,6 @@
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
-import { FAILURE_REASONS } from '../../lifecycle/actions/act.js';
-import type { ManagedApi, Snapshot, StatusUpdate } from '../../lifecycle/managed-api.js';
+import { type ManagedApi, reasonOf, type Snapshot, type StatusUpdate } from '../../lifecycle/managed-api.js';
 import type { Observed } from '../../lifecycle/observe.js';
 import { equal, type JsonObject, objectAt, stringAt, stringsAt } from '../../manifest/json.js';
 import { refOf, resourceVersionOf } from '../../manifest/object.js';
@@ -22,7 +21,7 @@ export async function setStatus(
   });
 }
 
-/** Writes to one HelmRelease or Release during one pass. */
+/** Writes to one owner during one reconcile. */
 export class ManagedObject {
   #latest: JsonObject;
   #object: JsonObject;
@@ -78,14 +77,13 @@ export class ManagedObject {
     const object = { ...refOf(this.#object), uid: stringAt(this.#object, 'metadata', 'uid') };
     const warn = (reason: string, message: string): void =>
       this.#announce({ object, type: 'Warning', reason, message });
-    if (attempt?.ok)
+    if (attempt)
       this.#announce({
         object,
-        type: 'Normal',
-        reason: FAILURE_REASONS[attempt.action].replace('Failed', 'Succeeded'),
+        type: attempt.ok ? 'Normal' : 'Warning',
+        reason: reasonOf(attempt),
         message: attempt.message,
       });
-    else if (attempt) warn(FAILURE_REASONS[attempt.action], attempt.message);
     for (const warning of warnings) warn('ReleaseWarning', warning);
     if (changed && !attempt && phase.kind === 'blocked') warn(phase.reason, phase.message);
     if (changed && phase.kind === 'exhausted') warn('RetriesExceeded', phase.message);

@@ -5,16 +5,15 @@ import { ReleaseMovedError } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
-import { handBack } from '../../lifecycle/actions/hand-back.js';
 import { blockedPhase, type Publish } from '../../lifecycle/converge.js';
 import type { Target } from '../../lifecycle/desired.js';
-import { Blocked, type Family, type Inputs, type ManagedApi } from '../../lifecycle/managed-api.js';
+import { handBack } from '../../lifecycle/hand-back.js';
+import { Blocked, type Inputs, type ManagedApi } from '../../lifecycle/managed-api.js';
 import { type Reconciled, reconcile } from '../../lifecycle/reconcile.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
-import { describeRef, refOf } from '../../manifest/object.js';
-import { CROSSPLANE_APIS } from '../../owners/crossplane/managed.js';
-import { FLUX_API } from '../../owners/flux/managed.js';
+import { describeRef, groupKind, refOf } from '../../manifest/object.js';
 import type { Owner } from '../../owners/owner.js';
+import type { LoadedOwner } from '../../owners/owner-types.js';
 import type { Policy } from '../../policy/policy.js';
 import type { InformerHost } from '../../runtime/optional-informer.js';
 import { WorkQueue } from '../../runtime/queue.js';
@@ -35,7 +34,7 @@ const CONCURRENCY = 64;
 const RETRY_MS = { first: 1000, most: 120_000 } as const;
 
 export interface ManageSettings extends Pick<Inputs, 'defaultServiceAccount' | 'noCrossNamespaceRefs'> {
-  readonly families: readonly Family[];
+  readonly ownerTypes: readonly LoadedOwner[];
   readonly setting: HelmSetting;
 }
 
@@ -50,7 +49,7 @@ export interface ManagerOptions extends ManageSettings, Omit<ReleaseClientOption
   policiesFor(release: Release): readonly Policy[];
 }
 
-/** Runs HelmRelease and Release objects. */
+/** Reconciles the owners that `--manage` names. */
 export class Manager {
   readonly releases = new ManagedReleases();
   readonly #apis: readonly ManagedApi[];
@@ -59,7 +58,7 @@ export class Manager {
   readonly #charts: ChartStore;
   readonly #upstream: UpstreamWatch;
   readonly #inTurn = takeTurns();
-  readonly #refusals = new Map<Family, string | undefined>();
+  readonly #refusals = new Map<string, string | undefined>();
   /** Objects that wait out a failure. Only a change to them or to their inputs cuts that short. */
   readonly #backingOff = new Map<string, { failures: number; until: number }>();
   readonly #changed = new Set<string>();
@@ -67,8 +66,8 @@ export class Manager {
   #begun = false;
 
   constructor(private readonly options: ManagerOptions) {
-    const { home, host, families, setting } = options;
-    this.#apis = [FLUX_API, ...CROSSPLANE_APIS].filter(({ family }) => families.includes(family));
+    const { home, host, ownerTypes, setting } = options;
+    this.#apis = ownerTypes.flatMap(({ apis }) => apis);
     this.#queue = new WorkQueue(
       CONCURRENCY,
       (key) => this.#reconcile(key),
@@ -76,8 +75,10 @@ export class Manager {
     );
     this.#inputs = new WatchedInputs(home, host.watches, (key) => this.#wake(key));
     this.#charts = new ChartStore({ ...setting, env: setting.helm.env, now: home.now });
-    this.#upstream = new UpstreamWatch(host.watches, families, home.now, () => this.#upstreamChanged());
-    host.crds.listen((group) => group?.endsWith('.toolkit.fluxcd.io') && this.#sweep());
+    this.#upstream = new UpstreamWatch(host.watches, ownerTypes, home.now, () => this.#upstreamChanged());
+    host.crds.listen(
+      (group) => group && ownerTypes.some(({ inputGroups }) => inputGroups?.test(group)) && this.#sweep(),
+    );
   }
 
   readonly receive = (event: ControllerEvent): void => {
@@ -99,14 +100,10 @@ export class Manager {
     if (this.#begun || !this.#upstream.settled || !this.options.owners.settled) return;
     this.#begun = true;
     this.#upstreamChanged();
-    for (const family of this.options.families) {
-      if (this.#apis.some((api) => api.family === family && this.options.owners.informerOf(api.kind)?.resource))
-        continue;
-      this.options.host.log.warn(
-        {},
-        `The ${family} CRDs are not installed. Run "keelson crds --${family} | kubectl apply -f -".`,
-      );
-    }
+    const { ownerTypes, owners, host } = this.options;
+    for (const { name, apis } of ownerTypes)
+      if (!apis.some(({ kind }) => owners.informerOf(kind)?.resource))
+        host.log.warn({}, `The ${name} CRDs are not installed. Run "keelson crds --${name} | kubectl apply -f -".`);
   }
 
   #releaseChanged(release: ReleaseId, cluster: string | undefined): void {
@@ -120,11 +117,11 @@ export class Manager {
 
   #upstreamChanged(): void {
     if (!this.#begun) return;
-    for (const family of this.options.families) {
-      const refusal = this.#upstream.whyRefused(family);
-      if (refusal && refusal !== this.#refusals.get(family))
-        this.options.host.log.error({}, `Refusing to manage ${family} objects. ${refusal}`);
-      this.#refusals.set(family, refusal);
+    for (const { name } of this.options.ownerTypes) {
+      const refusal = this.#upstream.whyRefused(name);
+      if (refusal && refusal !== this.#refusals.get(name))
+        this.options.host.log.error({}, `Refusing to manage ${name} objects. ${refusal}`);
+      this.#refusals.set(name, refusal);
     }
     this.#sweep();
   }
@@ -140,16 +137,17 @@ export class Manager {
   }
 
   async #reconcile(key: string): Promise<void> {
-    const { owners, home, answersFor } = this.options;
+    const { owners, ownerTypes, home, answersFor } = this.options;
     const wait = (this.#backingOff.get(key)?.until ?? 0) - home.now();
     if (!this.#changed.delete(key) && wait > 0) return this.#queue.addAfter(key, wait);
     const owner = owners.index.all.find(({ ref }) => describeRef(ref) === key);
-    const api = owner && this.#apis.find(({ kind }) => owner.ref.apiVersion.startsWith(`${kind.group}/`));
+    const api = owner && this.#apis.find(({ kind }) => groupKind(owner.ref) === `${kind.kind}.${kind.group}`);
     const resource = api && owners.informerOf(api.kind)?.resource;
     const mayAct = owner && api && resource && this.#begun && answersFor(owner);
     const result = await this.#inputs.during(key, async () => {
       if (!mayAct) return undefined;
-      if (this.#upstream.whyRefused(api.family)) return this.#handBack(key, api, owner, resource);
+      if (ownerTypes.some(({ name, apis }) => apis.includes(api) && this.#upstream.whyRefused(name)))
+        return this.#handBack(key, api, owner, resource);
       this.#handedBack.delete(key);
       const object = await home.client.get(resource, owner.ref);
       return (

@@ -3,12 +3,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { HelmProgram } from '../../helm/program.js';
 import type { Environment } from '../../kube/connection.js';
-import type { Family } from '../../lifecycle/managed-api.js';
+import { loadOwners, type OwnerName } from '../../owners/owner-types.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { Manager, type ManagerOptions, type ManageSettings } from './manager.js';
 
 export interface ManageOptions {
-  readonly apis: readonly Family[];
+  readonly apis: readonly OwnerName[];
   /** The helm program. The default is `helm` on the PATH. */
   readonly helm?: string;
   /** The ServiceAccount, in each object's own namespace, to act as where the object names none. */
@@ -23,20 +23,14 @@ export interface Managing {
 
 /** Finds helm and makes a scratch folder, so that the lack of either is told at the start. */
 export async function prepareManaging(options: ManageOptions, env: Environment): Promise<Managing> {
-  const { apis: families, defaultServiceAccount, noCrossNamespaceRefs = false } = options;
+  const { apis, defaultServiceAccount, noCrossNamespaceRefs = false } = options;
   const helm = await HelmProgram.find(options.helm ?? 'helm', env);
   const folder = await mkdtemp(join(tmpdir(), 'keelson-')).catch((error: unknown) => {
     throw new KeelsonError(`--manage needs a folder for charts: ${messageOf(error)}. Set TMPDIR to a writable one.`);
   });
+  const settings = { ownerTypes: await loadOwners(apis), defaultServiceAccount, noCrossNamespaceRefs };
   return {
-    create: (parts, signal) =>
-      new Manager({
-        ...parts,
-        families,
-        defaultServiceAccount,
-        noCrossNamespaceRefs,
-        setting: { helm, folder, signal },
-      }),
+    create: (parts, signal) => new Manager({ ...parts, ...settings, setting: { helm, folder, signal } }),
     close: () => rm(folder, { recursive: true, force: true, maxRetries: 3 }),
   };
 }

@@ -1,21 +1,20 @@
 import { LEASES, type Resource } from '../../kube/resource.js';
-import type { Family } from '../../lifecycle/managed-api.js';
 import { type JsonObject, listAt, numberAt, objectAt, stringAt } from '../../manifest/json.js';
 import { labelOf, refOf } from '../../manifest/object.js';
+import type { LoadedOwner } from '../../owners/owner-types.js';
 import { Informer } from '../../runtime/informer.js';
 import type { Watches } from '../../runtime/watches.js';
 import { timerDelay } from '../../util/delay.js';
 
+/** Shows that the controller of this owner is running. */
 interface Sign {
-  readonly family: Family;
+  readonly owner: string;
   readonly message: string;
   /** When a Lease runs out. */
   readonly until?: number;
 }
 
 const DEPLOYMENTS: Resource = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };
-const TITLE = { flux: "Flux's helm-controller", crossplane: "Crossplane's provider-helm" } as const;
-const PROVIDER_HELM = /(^|[-/])provider-helm($|[-:@_])/;
 
 /** Knows whether the controller that Keelson stands in for is at work. Two of them would undo each other's releases. */
 export class UpstreamWatch {
@@ -25,7 +24,7 @@ export class UpstreamWatch {
 
   constructor(
     watches: Watches,
-    private readonly families: readonly Family[],
+    private readonly owners: readonly LoadedOwner[],
     private readonly now: () => number,
     private readonly onChange: () => void,
   ) {
@@ -34,8 +33,8 @@ export class UpstreamWatch {
     // Every node renews a Lease every few seconds.
     const leases = { resource: LEASES, fieldSelector: 'metadata.namespace!=kube-node-lease' };
     this.#informers = [
-      new Informer(watches, { resource: DEPLOYMENTS }, { ...handler, project: signOfDeployment }),
-      new Informer(watches, leases, { ...handler, project: signOfLease }),
+      new Informer(watches, { resource: DEPLOYMENTS }, { ...handler, project: (one) => signOfDeployment(one, owners) }),
+      new Informer(watches, leases, { ...handler, project: (one) => signOfLease(one, owners) }),
     ];
   }
 
@@ -44,8 +43,8 @@ export class UpstreamWatch {
   }
 
   /** Says which is active, and how to stop it. */
-  whyRefused(family: Family): string | undefined {
-    return this.#active().find((sign) => sign.family === family)?.message;
+  whyRefused(owner: string): string | undefined {
+    return this.#active().find((sign) => sign.owner === owner)?.message;
   }
 
   stop(): void {
@@ -56,7 +55,7 @@ export class UpstreamWatch {
   #active(): Sign[] {
     return this.#informers
       .flatMap((informer) => informer.values())
-      .filter(({ family, until }) => this.families.includes(family) && (until === undefined || until > this.now()));
+      .filter(({ until }) => until === undefined || until > this.now());
   }
 
   #review(): void {
@@ -64,55 +63,36 @@ export class UpstreamWatch {
     const ends = this.#active().flatMap(({ until }) => until ?? []);
     if (ends.length > 0)
       this.#expiry = setTimeout(() => this.#review(), timerDelay(Math.min(...ends) - this.now())).unref();
-    const state = JSON.stringify([this.settled, this.families.map((family) => this.whyRefused(family))]);
+    const state = JSON.stringify([this.settled, this.owners.map(({ name }) => this.whyRefused(name))]);
     if (state === this.#told) return;
     this.#told = state;
     this.onChange();
   }
 }
 
-function signOfDeployment(deployment: JsonObject): Sign | undefined {
-  const family = familyOf(deployment);
-  if (!family || numberAt(deployment, 'spec', 'replicas') === 0) return undefined;
-  const { namespace, name } = refOf(deployment);
-  const wayOut =
-    family === 'flux'
-      ? `Stop it with "kubectl -n ${namespace} scale deployment ${name} --replicas=0", and in whatever installs it`
-      : "Stop it by setting replicas to 0 in its Provider's DeploymentRuntimeConfig";
-  return {
-    family,
-    message: `${TITLE[family]} is active as Deployment ${namespace}/${name}. ${wayOut}, or take ${family} out of --manage.`,
-  };
-}
-
-function familyOf(deployment: JsonObject): Family | undefined {
-  const { name } = refOf(deployment);
+function signOfDeployment(deployment: JsonObject, owners: readonly LoadedOwner[]): Sign | undefined {
+  const ref = refOf(deployment);
   const pod = objectAt(deployment, 'spec', 'template');
   const images = listAt(pod, 'spec', 'containers').flatMap((container) => stringAt(container, 'image') ?? []);
   const label = (key: string): string => labelOf(deployment, key) ?? labelOf(pod, key) ?? '';
-  if ([name, label('pkg.crossplane.io/provider'), ...images].some((text) => PROVIDER_HELM.test(text)))
-    return 'crossplane';
-  if (label('app.kubernetes.io/part-of') === 'flux' && label('app.kubernetes.io/component') === 'helm-controller')
-    return 'flux';
-  if (images.some((image) => /flux(cd)?[/-]helm-controller($|[-:@])/.test(image))) return 'flux';
-  // k3s and Rancher have a controller of the same name, for another API.
-  if (images.some((image) => /(^|\/)(rancher|k3s(-io)?)\//.test(image))) return undefined;
-  return name === 'helm-controller' ? 'flux' : undefined;
+  const found = owners.find(({ upstream }) => upstream.isDeployment({ name: ref.name, images, label }));
+  if (!found || numberAt(deployment, 'spec', 'replicas') === 0) return undefined;
+  const { name: owner, upstream } = found;
+  return {
+    owner,
+    message: `${upstream.title} is active as Deployment ${ref.namespace}/${ref.name}. Stop it ${upstream.howToStop(ref)}, or take ${owner} out of --manage.`,
+  };
 }
 
-function signOfLease(lease: JsonObject): Sign | undefined {
+function signOfLease(lease: JsonObject, owners: readonly LoadedOwner[]): Sign | undefined {
   const { namespace, name } = refOf(lease);
   const holder = stringAt(lease, 'spec', 'holderIdentity');
-  if (!holder) return undefined;
-  // provider-helm can use a Lease name that other providers use too, so its holder has to tell.
-  const isProvider =
-    name.startsWith('crossplane-leader-election-') && [name, holder].some((text) => PROVIDER_HELM.test(text));
-  const family = isProvider ? 'crossplane' : /(^|-)helm-controller-leader-election/.test(name) ? 'flux' : undefined;
+  const found = holder && owners.find(({ upstream }) => upstream.isLease(name, holder));
   const renewed = Date.parse(stringAt(lease, 'spec', 'renewTime') ?? '');
-  if (!family || Number.isNaN(renewed)) return undefined;
+  if (!found || Number.isNaN(renewed)) return undefined;
   return {
-    family,
+    owner: found.name,
     until: renewed + (numberAt(lease, 'spec', 'leaseDurationSeconds') ?? 0) * 1000,
-    message: `${TITLE[family]} is active: ${holder} holds Lease ${namespace}/${name}. Stop that process, or take ${family} out of --manage.`,
+    message: `${found.upstream.title} is active: ${holder} holds Lease ${namespace}/${name}. Stop that process, or take ${found.name} out of --manage.`,
   };
 }

@@ -1,11 +1,8 @@
 import { LAST_APPLIED } from '../../drift/bookkeeping.js';
 import type { ApiKind } from '../../kube/resource.js';
 import { type JsonObject, objectAt } from '../../manifest/json.js';
-import { PROVIDER_CONFIGS } from '../../owners/crossplane/kinds.js';
-import { releaseOf as crossplaneRelease } from '../../owners/crossplane/owners.js';
-import { HELM_RELEASES } from '../../owners/flux/owners.js';
-import { releaseOf as fluxRelease } from '../../owners/flux/release-identity.js';
-import { OWNER_KINDS, OwnerIndex } from '../../owners/owner-index.js';
+import { OwnerIndex } from '../../owners/owner-index.js';
+import { OWNER_KINDS, ownerTypeOf } from '../../owners/owner-types.js';
 import { type InformerHost, OptionalInformer } from '../../runtime/optional-informer.js';
 import type { Events } from '../events.js';
 
@@ -21,7 +18,7 @@ export function asWritten({ apiVersion, kind, metadata, spec }: JsonObject): Jso
   };
 }
 
-/** Follows Flux's and Crossplane's objects, wherever their CRDs are installed. */
+/** Follows the owners, wherever their CRDs are installed. */
 export class OwnerWatch {
   readonly #informers: Map<ApiKind, OptionalInformer<JsonObject>>;
   #index: OwnerIndex | undefined;
@@ -29,9 +26,7 @@ export class OwnerWatch {
   constructor(host: InformerHost, events: Events) {
     const changed = (apiKind: ApiKind, object: JsonObject): void => {
       this.#index = undefined;
-      const namesRelease = !Object.values<ApiKind>(PROVIDER_CONFIGS).includes(apiKind);
-      const releaseOf = apiKind === HELM_RELEASES ? fluxRelease : crossplaneRelease;
-      events.emit({ kind: 'policies-changed', release: namesRelease ? releaseOf(object) : undefined });
+      events.emit({ kind: 'policies-changed', release: ownerTypeOf(apiKind)?.releaseOf(object) });
       events.emit({ kind: 'owner-changed', apiKind, object });
     };
     this.#informers = new Map(

@@ -1,28 +1,22 @@
 import { manifestDigestOf } from '../../helm/record.js';
 import { stringAt } from '../../manifest/json.js';
 import { parseJson } from '../../manifest/json-text.js';
-import { configDigest, type Desired, type ReleaseOptions } from '../desired.js';
-import { MARKS, type Observed } from '../observe.js';
-import { helmAt, type ReleaseClient } from '../release-client.js';
-import { applyCrds } from './apply-crds.js';
-import { appliesServerSide, applyFlags, switches } from './flags.js';
-import { managerFor, passFields } from './take-over.js';
+import { configDigest } from '../desired.js';
+import { MARKS } from '../observe.js';
+import { helmAt } from '../release-client.js';
+import type { ActionContext } from './action.js';
+import { applyCrds } from './steps/apply-crds.js';
+import { clearObstacles } from './steps/clear-obstacles.js';
+import { appliesServerSide, applyFlags, switches } from './steps/flags.js';
+import { managerFor, passFields } from './steps/take-over.js';
 
-export interface Released {
-  /** Of the manifest as helm reported it, which nobody can have altered in storage. */
-  readonly manifestDigest: string;
-  readonly warnings: readonly string[];
-}
-
-/** Installs or upgrades, whichever the stored release calls for. */
-export async function release(
-  client: ReleaseClient,
-  desired: Desired,
-  options: ReleaseOptions,
-  observed: Observed | undefined,
-): Promise<Released> {
-  const skipped = await applyCrds(client, desired, options);
+/** Runs `helm install` or `helm upgrade`, whichever the stored release calls for, with the options of `action`. */
+export async function release(action: 'install' | 'upgrade', context: ActionContext): Promise<string> {
+  const { client, desired, observed, warn } = context;
+  const options = desired[action];
   const fresh = !observed || observed.head.status === 'uninstalled';
+  if (!fresh) warn(await clearObstacles(client, observed.stored));
+  const skipped = await applyCrds(client, desired, options);
   const manager = managerFor(client, observed?.stored);
   if (!fresh) {
     const wasServerSide = observed.serverSideApply;
@@ -52,8 +46,6 @@ export async function release(
     postRendering,
     manager,
   });
-  return {
-    manifestDigest: manifestDigestOf(stringAt(parseJson(stdout.slice(stdout.search(/^\{/m))), 'manifest') ?? ''),
-    warnings: [...desired.warnings, ...skipped, ...warnings],
-  };
+  warn([...desired.warnings, ...skipped, ...warnings]);
+  return manifestDigestOf(stringAt(parseJson(stdout.slice(stdout.search(/^\{/m))), 'manifest') ?? '');
 }

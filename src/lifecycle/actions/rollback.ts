@@ -1,23 +1,15 @@
-import type { StoredRelease } from '../../helm/revision-ref.js';
+import { ok } from 'node:assert';
 import { readRecord } from '../../helm/storage.js';
-import type { Desired } from '../desired.js';
-import { helmAt, type ReleaseClient } from '../release-client.js';
-import { applyFlags } from './flags.js';
-import { managerFor } from './take-over.js';
+import { helmAt } from '../release-client.js';
+import type { ActionContext } from './action.js';
+import { applyFlags } from './steps/flags.js';
+import { managerFor } from './steps/take-over.js';
 
-export async function rollBack(
-  client: ReleaseClient,
-  { rollback, maxHistory }: Desired,
-  stored: StoredRelease,
-  to: number,
-): Promise<void> {
-  const { serverSideApply } = await readRecord(client.kube, { ...stored.head, revision: to });
+export async function rollBack({ client, desired, observed, rollBackTo: to }: ActionContext): Promise<undefined> {
+  ok(observed && to, 'there is no revision to roll back to');
+  const { rollback, maxHistory } = desired;
+  const { serverSideApply } = await readRecord(client.kube, { ...observed.stored.head, revision: to });
   const flags = [`--history-max=${maxHistory}`, ...applyFlags(rollback, client.setting.helm.major, serverSideApply)];
-  await helmAt(client, {
-    command: 'rollback',
-    flags,
-    operand: String(to),
-    timeoutMs: rollback.timeoutMs,
-    manager: managerFor(client, stored),
-  });
+  const manager = managerFor(client, observed.stored);
+  await helmAt(client, { command: 'rollback', flags, operand: String(to), timeoutMs: rollback.timeoutMs, manager });
 }

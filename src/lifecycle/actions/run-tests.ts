@@ -1,10 +1,9 @@
-import type { TestOptions } from '../desired.js';
-import { helmAt, type ReleaseClient } from '../release-client.js';
+import { ok } from 'node:assert';
+import { helmAt } from '../release-client.js';
+import type { ActionContext } from './action.js';
 
-export async function runTests(client: ReleaseClient, { filters, timeoutMs }: TestOptions): Promise<void> {
-  await helmAt(client, {
-    command: 'test',
-    flags: filters.map(({ name, exclude }) => `--filter=${exclude ? '!' : ''}name=${name}`),
-    timeoutMs,
-  });
+export async function runTests({ client, desired: { test } }: ActionContext): Promise<undefined> {
+  ok(test, 'no tests are asked for');
+  const flags = test.filters.map(({ name, exclude }) => `--filter=${exclude ? '!' : ''}name=${name}`);
+  await helmAt(client, { command: 'test', flags, timeoutMs: test.timeoutMs });
 }

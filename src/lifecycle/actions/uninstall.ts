@@ -1,8 +1,10 @@
-import type { UninstallOptions } from '../desired.js';
+import type { Desired } from '../desired.js';
 import { helmAt, type ReleaseClient } from '../release-client.js';
-import { switches, waitFlags } from './flags.js';
+import { switches, waitFlags } from './steps/flags.js';
 
-export async function uninstall(client: ReleaseClient, options: UninstallOptions): Promise<void> {
+type Context = { readonly client: ReleaseClient; readonly desired: Pick<Desired, 'uninstall'> };
+
+export async function uninstall({ client, desired: { uninstall: options } }: Context): Promise<undefined> {
   const flags = [
     `--cascade=${options.propagation ?? 'background'}`,
     ...waitFlags(options, client.setting.helm.major),

@@ -1,10 +1,9 @@
-import { Blocked } from '../../lifecycle/managed-api.js';
+import { stalledBy } from '../../lifecycle/managed-api.js';
 import { setValue } from '../../lifecycle/set-value.js';
 import { dig, type JsonObject } from '../../manifest/json.js';
 import { groupOf, refOf } from '../../manifest/object.js';
-import { describeProblem, type Problem } from '../../policy/problem.js';
+import { type Problem, required, thrownBy } from '../../policy/problem.js';
 import { type Validated, validate, withoutNulls } from '../../policy/validate.js';
-import { messageOf } from '../../util/errors.js';
 import { splitOciUrl } from './chart.js';
 import { parseFieldPath } from './field-path.js';
 import { NAMESPACED_GROUP } from './kinds.js';
@@ -40,7 +39,7 @@ export function checkProviderConfig(document: JsonObject): Problem[] {
     ...refused(!['Secret', 'InjectedIdentity'].includes(credentials.source), [...at, 'source'], useInstead),
     ...refused(credentials.env, [...at, 'env'], useInstead),
     ...refused(credentials.fs, [...at, 'fs'], useInstead),
-    ...when(credentials.source === 'Secret' && !credentials.secretRef, [...at, 'secretRef'], 'is required.'),
+    ...requiredIf(credentials.source === 'Secret' && !credentials.secretRef, [...at, 'secretRef']),
   ];
 }
 
@@ -65,11 +64,6 @@ export function warningsAbout({ forProvider, connectionDetails = [] }: ReleaseSp
   ];
 }
 
-export function stalledBy(problems: readonly Problem[], source?: string): Blocked {
-  const message = problems.map(describeProblem).join(' ');
-  return new Blocked('InvalidSpec', source ? `${source}: ${message}` : message, true);
-}
-
 function readRelease(document: JsonObject): Validated<ReleaseSpec> {
   const namespaced = groupOf(refOf(document).apiVersion) === NAMESPACED_GROUP;
   const schema = namespaced ? namespacedSpecSchema : clusterSpecSchema;
@@ -81,10 +75,10 @@ function readRelease(document: JsonObject): Validated<ReleaseSpec> {
     ...chartProblems(forProvider.chart),
     ...valueProblems(forProvider),
     ...detailProblems(result.value, namespaced ? releaseOf(document).namespace : ''),
-    ...when(
+    ...requiredIf(
       !namespaced && pullSecretRef?.name && !pullSecretRef.namespace,
       [...FOR_PROVIDER, 'chart', 'pullSecretRef', 'namespace'],
-      'is required with a name.',
+      ' with a name',
     ),
     ...when(
       policies.length > 0 && !policies.includes('*') && !policies.includes('Observe'),
@@ -98,7 +92,7 @@ function readRelease(document: JsonObject): Validated<ReleaseSpec> {
 function chartProblems({ url, repository, name, digest }: Parameters['chart']): Problem[] {
   const at = (key: string): Path => [...FOR_PROVIDER, 'chart', key];
   const address = url || repository;
-  if (!address) return when(true, at('repository'), 'is required without url.');
+  if (!address) return [required(at('repository'), ' without url')];
   const isOci = address.startsWith('oci://');
   const inUrl = url && isOci ? splitOciUrl(url).digest : undefined;
   return [
@@ -107,7 +101,7 @@ function chartProblems({ url, repository, name, digest }: Parameters['chart']): 
       at(url ? 'url' : 'repository'),
       'must start with https://, http:// or oci://.',
     ),
-    ...when(!url && !name, at('name'), 'is required without url.'),
+    ...requiredIf(!url && !name, at('name'), ' without url'),
     ...when(digest && !isOci, at('digest'), 'works only with an oci:// address. Remove it.'),
     ...when(inUrl !== undefined && !DIGEST.test(inUrl), at('url'), 'has a malformed digest after the @.'),
     ...when(digest && inUrl && digest !== inUrl, at('digest'), 'differs from the digest in url. Remove one.'),
@@ -136,12 +130,12 @@ function valueProblems({ valuesFrom = [], patchesFrom = [], set = [] }: Paramete
 
 /** `onlyIn` is the one namespace that may be read, or empty if any may. */
 function detailProblems({ connectionDetails = [] }: ReleaseSpec, onlyIn: string): Problem[] {
-  const required = ['apiVersion', 'kind', 'name', 'fieldPath', 'toConnectionSecretKey'] as const;
+  const keys = ['apiVersion', 'kind', 'name', 'fieldPath', 'toConnectionSecretKey'] as const;
   return connectionDetails.flatMap((detail, i) => {
     const at = (key: string): Path => ['spec', 'connectionDetails', i, key];
     const { fieldPath, namespace } = detail;
     return [
-      ...required.flatMap((key) => when(!detail[key], at(key), 'is required.')),
+      ...keys.flatMap((key) => requiredIf(!detail[key], at(key))),
       ...(fieldPath ? thrownBy(() => parseFieldPath(fieldPath), at('fieldPath')) : []),
       ...when(
         onlyIn && namespace && namespace !== onlyIn,
@@ -160,11 +154,6 @@ function refused(present: unknown, path: Path, wayOut: string): Problem[] {
   return when(present, path, `is not supported by Keelson. ${wayOut}`);
 }
 
-function thrownBy(attempt: () => unknown, path: Path): Problem[] {
-  try {
-    attempt();
-    return [];
-  } catch (error) {
-    return [{ path, message: messageOf(error) }];
-  }
+function requiredIf(lacking: unknown, path: Path, proviso?: string): Problem[] {
+  return lacking ? [required(path, proviso)] : [];
 }

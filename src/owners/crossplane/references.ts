@@ -1,13 +1,12 @@
 import * as z from 'zod';
 import { mergeValues } from '../../helm/values.js';
-import { Blocked, type Inputs } from '../../lifecycle/managed-api.js';
+import { Blocked, type Inputs, stalledBy } from '../../lifecycle/managed-api.js';
 import { setValue } from '../../lifecycle/set-value.js';
 import { parseValues, readKey, stringsIn } from '../../lifecycle/values.js';
 import { isObject, type JsonObject, listAt, objectAt } from '../../manifest/json.js';
 import { describeRef, refOf } from '../../manifest/object.js';
 import { validate, withoutNulls } from '../../policy/validate.js';
 import type { BasicAuth } from '../../sources/chart-request.js';
-import { stalledBy } from './check.js';
 import type { KeyReference, Parameters, ValueSource } from './release-schema.js';
 
 const patchFileSchema = z.strictObject({
@@ -66,7 +65,7 @@ export class References {
       if (!content) continue;
       const file = withoutNulls(this.#parse(content));
       const result = validate(patchFileSchema, file);
-      if (!result.ok) throw stalledBy(result.problems, content.label);
+      if (!result.ok) throw stalledBy(result.problems, { source: content.label });
       patches.push(...listAt(file, 'patches').filter(isObject));
     }
     return patches;

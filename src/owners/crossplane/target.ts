@@ -1,9 +1,9 @@
 import { serviceAccountUser } from '../../kube/service-account.js';
 import type { Target } from '../../lifecycle/desired.js';
-import { Blocked, type Inputs } from '../../lifecycle/managed-api.js';
+import { Blocked, type Inputs, stalledBy } from '../../lifecycle/managed-api.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { describeRef, refOf } from '../../manifest/object.js';
-import { checkProviderConfig, stalledBy } from './check.js';
+import { checkProviderConfig } from './check.js';
 import { destinationOf, providerConfigOf } from './destination.js';
 import { releaseOf } from './owners.js';
 
@@ -17,7 +17,7 @@ export async function targetOf(object: JsonObject, inputs: Inputs): Promise<Targ
     ]);
   const config = await inputs.read(kind, ref);
   const problems = config ? checkProviderConfig(config) : [];
-  if (problems.length > 0) throw stalledBy(problems, describeRef({ kind: kind.kind, ...ref }));
+  if (problems.length > 0) throw stalledBy(problems, { source: describeRef({ kind: kind.kind, ...ref }) });
   const destination = destinationOf(object, () => (config ? [config] : []));
   if (destination.kind === 'unknown') throw new Blocked('ProviderConfigError', destination.reason);
 

@@ -1,15 +1,9 @@
 import { type Condition, condition, type NewCondition } from '../../kube/conditions.js';
-import type { Attempt, StatusUpdate } from '../../lifecycle/managed-api.js';
+import { type Attempt, reasonOf, type StatusUpdate } from '../../lifecycle/managed-api.js';
 import { testResult } from '../../lifecycle/release-state.js';
 
-function outcomeOf({ action, ok, message }: Attempt, type: string, status = ok): NewCondition {
-  return condition(
-    type,
-    status,
-    `${action[0]?.toUpperCase()}${action.slice(1)}${ok ? 'Succeeded' : 'Failed'}`,
-    message,
-  );
-}
+const outcomeOf = (attempt: Attempt, type: string): NewCondition =>
+  condition(type, attempt.ok, reasonOf(attempt), attempt.message);
 
 /** The conditions of a HelmRelease. Only the results of past actions carry over, so nothing else can stick. */
 export function conditionsFor(update: StatusUpdate, previous: readonly Condition[]): NewCondition[] {

@@ -1,4 +1,4 @@
-import { conditionsOf } from '../../kube/conditions.js';
+import { isConditionTrue } from '../../kube/conditions.js';
 import { Blocked, type Inputs } from '../../lifecycle/managed-api.js';
 import { dig, type JsonObject } from '../../manifest/json.js';
 import { refOf } from '../../manifest/object.js';
@@ -26,18 +26,13 @@ export async function checkDependencies(
     if (!dependency)
       throw new Blocked('DependencyNotReady', `${label} does not exist. Create it, or take it out of spec.dependsOn.`);
     const upToDate = dig(dependency, 'metadata', 'generation') === dig(dependency, 'status', 'observedGeneration');
-    const isReady = (): boolean => {
-      if (!readyExpr) return conditionsOf(dependency).some(({ type, status }) => type === 'Ready' && status === 'True');
-      try {
-        return evaluateReady(readyExpr, dependency, self);
-      } catch (error) {
-        throw new Blocked(
-          'InvalidCELExpression',
-          `${label} cannot be judged by its readyExpr: ${messageOf(error)}`,
-          true,
-        );
-      }
-    };
-    if (!upToDate || !isReady()) throw new Blocked('DependencyNotReady', `${label} is not ready.`);
+    try {
+      if (upToDate && (readyExpr ? evaluateReady(readyExpr, dependency, self) : isConditionTrue(dependency, 'Ready')))
+        continue;
+    } catch (error) {
+      const message = `${label} cannot be judged by its readyExpr: ${messageOf(error)}`;
+      throw new Blocked('InvalidCELExpression', message, true);
+    }
+    throw new Blocked('DependencyNotReady', `${label} is not ready.`);
   }
 }

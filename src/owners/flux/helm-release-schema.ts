@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { dig, type Json, type JsonObject, objectAt } from '../../manifest/json.js';
 import { targetSchema } from '../../policy/ignore-rule.js';
-import type { Problem } from '../../policy/problem.js';
+import { type Problem, required } from '../../policy/problem.js';
 import { type Validated, validate, withoutNulls } from '../../policy/validate.js';
 import { driftDetectionSchema } from './drift-settings.js';
 
@@ -195,5 +195,5 @@ export function parseHelmReleaseSpec(object: JsonObject): Validated<HelmReleaseS
 
 function chartProblems({ chart, chartRef }: JsonObject): Problem[] {
   if (chart && chartRef) return [{ path: ['spec', 'chartRef'], message: 'cannot be used with chart. Remove one.' }];
-  return chart || chartRef ? [] : [{ path: ['spec', 'chart'], message: 'is required, unless chartRef is given.' }];
+  return chart || chartRef ? [] : [required(['spec', 'chart'], ', unless chartRef is given')];
 }

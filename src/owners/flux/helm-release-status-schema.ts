@@ -1,16 +1,10 @@
 import * as z from 'zod';
+import { conditionSchema } from '../../kube/conditions.js';
 
 const text = z.string().optional();
 const count = z.int().optional();
 
-const condition = z.strictObject({
-  type: z.string(),
-  status: z.enum(['True', 'False', 'Unknown']),
-  reason: z.string(),
-  message: z.string(),
-  lastTransitionTime: z.string(),
-  observedGeneration: count,
-});
+const condition = z.strictObject({ ...conditionSchema.shape, message: z.string() });
 
 const snapshot = z.strictObject({
   apiVersion: text,

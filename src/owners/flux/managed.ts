@@ -1,11 +1,12 @@
 import { serviceAccountUser } from '../../kube/service-account.js';
 import type { Desired, Target } from '../../lifecycle/desired.js';
-import { Blocked, type Inputs, type ManagedApi } from '../../lifecycle/managed-api.js';
+import { Blocked, type Inputs, type ManagedApi, stalledBy } from '../../lifecycle/managed-api.js';
 import { dig, type JsonObject, stringAt } from '../../manifest/json.js';
 import { refOf } from '../../manifest/object.js';
-import { describeProblem, type Problem } from '../../policy/problem.js';
 import { parseDuration } from '../../util/duration.js';
+import type { Management } from '../owner-type.js';
 import { actionsOf, uninstallOptions } from './action-options.js';
+import { FLUX_CRDS } from './crds.js';
 import { checkDependencies } from './dependencies.js';
 import { helmReleaseSpecSchema, parseHelmReleaseSpec } from './helm-release-schema.js';
 import { historyOf, recordedOf } from './history.js';
@@ -14,16 +15,13 @@ import { kustomizationsOf } from './post-renderers.js';
 import { ORIGIN_LABELS, releaseOf } from './release-identity.js';
 import { isRequested } from './requests.js';
 import { chartOf } from './source-chart.js';
+import { checkSource } from './source-check.js';
 import { progressOf, statusOf } from './status.js';
-import { unsupportedIn, warningsAbout } from './unsupported.js';
+import { checkHelmRelease, unsupportedIn, warningsAbout } from './unsupported.js';
 import { valuesOf } from './values.js';
 
 const DEFAULT_HISTORY = 5;
 const MIN_INTERVAL_MS = 100;
-
-function stall(reason: string, problems: readonly Problem[]): Blocked {
-  return new Blocked(reason, problems.map(describeProblem).join(' '), true);
-}
 
 async function targetOf(object: JsonObject, inputs: Inputs): Promise<Target> {
   const destination = destinationOf(object);
@@ -38,10 +36,10 @@ async function targetOf(object: JsonObject, inputs: Inputs): Promise<Target> {
 
 async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
   const parsed = parseHelmReleaseSpec(object);
-  if (!parsed.ok) throw stall('InvalidSpec', parsed.problems);
+  if (!parsed.ok) throw stalledBy(parsed.problems);
   const spec = parsed.value;
   const refused = unsupportedIn(spec, inputs.helmMajor);
-  if (refused.length > 0) throw stall('UnsupportedField', refused);
+  if (refused.length > 0) throw stalledBy(refused, { reason: 'UnsupportedField' });
   await checkDependencies(object, spec, inputs);
   const { name, namespace = '' } = refOf(object);
   const { values, secrets } = await valuesOf(namespace, spec, inputs);
@@ -66,8 +64,7 @@ async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
   };
 }
 
-export const FLUX_API: ManagedApi = {
-  family: 'flux',
+const api: ManagedApi = {
   kind: HELM_RELEASES,
   // Flux's own, so that either controller can finish what the other began.
   finalizer: 'finalizers.fluxcd.io',
@@ -98,4 +95,22 @@ export const FLUX_API: ManagedApi = {
     });
   },
   vouchedFor: (object) => historyOf(object).flatMap((entry) => stringAt(entry, 'digest') ?? []),
+};
+
+export const management: Management = {
+  apis: [api],
+  crds: FLUX_CRDS,
+  inputGroups: /\.toolkit\.fluxcd\.io$/,
+  check: (document) => (document.kind === HELM_RELEASES.kind ? checkHelmRelease(document) : checkSource(document)),
+  upstream: {
+    title: "Flux's helm-controller",
+    isDeployment: ({ name, images, label }) =>
+      (label('app.kubernetes.io/part-of') === 'flux' && label('app.kubernetes.io/component') === 'helm-controller') ||
+      images.some((image) => /flux(cd)?[/-]helm-controller($|[-:@])/.test(image)) ||
+      // k3s and Rancher have a controller of the same name, for another API.
+      (name === 'helm-controller' && !images.some((image) => /(^|\/)(rancher|k3s(-io)?)\//.test(image))),
+    isLease: (name) => /(^|-)helm-controller-leader-election/.test(name),
+    howToStop: ({ namespace, name }) =>
+      `with "kubectl -n ${namespace} scale deployment ${name} --replicas=0", and in whatever installs it`,
+  },
 };

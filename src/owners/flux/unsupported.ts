@@ -1,5 +1,17 @@
-import type { Problem } from '../../policy/problem.js';
-import type { HelmReleaseSpec } from './helm-release-schema.js';
+import { type JsonObject, listAt, stringAt } from '../../manifest/json.js';
+import { type Problem, thrownBy } from '../../policy/problem.js';
+import { type HelmReleaseSpec, parseHelmReleaseSpec } from './helm-release-schema.js';
+import { checkReadyExpression } from './ready-expression.js';
+
+/** What stalls a HelmRelease, as far as it shows without a cluster. */
+export function checkHelmRelease(document: JsonObject): Problem[] {
+  const spec = parseHelmReleaseSpec(document);
+  const expressions = listAt(document, 'spec', 'dependsOn').flatMap((dependency, i) => {
+    const expression = stringAt(dependency, 'readyExpr');
+    return expression ? thrownBy(() => checkReadyExpression(expression), ['spec', 'dependsOn', i, 'readyExpr']) : [];
+  });
+  return [...(spec.ok ? unsupportedIn(spec.value) : spec.problems), ...expressions];
+}
 
 /** Fields that change nothing about the release under Flux either. */
 export function warningsAbout({ chart, rollback }: HelmReleaseSpec): string[] {

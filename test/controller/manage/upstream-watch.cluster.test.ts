@@ -2,6 +2,7 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { UpstreamWatch } from '../../../src/controller/manage/upstream-watch.js';
 import { KubeClient } from '../../../src/kube/client.js';
 import { loadConnection } from '../../../src/kube/config/kubeconfig.js';
+import { loadOwners } from '../../../src/owners/owner-types.js';
 import { Watches } from '../../../src/runtime/watches.js';
 import { startControlPlane } from '../../support/control-plane.js';
 import { deployment, object } from '../../support/manifests.js';
@@ -30,7 +31,7 @@ it('notices a running upstream controller by its Deployment or its Lease, and pa
   let told = '';
   const upstream: UpstreamWatch = new UpstreamWatch(
     new Watches(client, log, vi.fn()),
-    ['flux', 'crossplane'],
+    await loadOwners(['flux', 'crossplane']),
     () => now,
     () => {
       told = upstream.settled ? (upstream.whyRefused('flux') ?? upstream.whyRefused('crossplane') ?? 'none') : '';

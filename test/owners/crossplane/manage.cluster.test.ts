@@ -112,7 +112,7 @@ class App {
 }
 
 describe.concurrent('a Release', () => {
-  it('installs the example, heals its ConfigMap, leaves scaling alone, and can be orphaned (report B)', async () => {
+  it('installs the example, heals its ConfigMap, leaves scaling alone, and can be orphaned', async () => {
     const release = '/apis/helm.crossplane.io/v1beta1/releases/shop';
     const config = '/api/v1/namespaces/shop/configmaps/shop-env';
     const deployment = '/apis/apps/v1/namespaces/shop/deployments/shop';

@@ -17,7 +17,7 @@ const managed = (manifest: string, spec?: object, files?: Record<string, string>
 const blank = async () => new ManagedApp(await TestRelease.prepare(plane.cluster));
 
 describe.concurrent('the founding reports', () => {
-  it('A: the example HelmRelease, from an HTTP repository, gets its autoscaler back', async () => {
+  it('the example HelmRelease, from an HTTP repository, gets its autoscaler back', async () => {
     const folder = plane.cluster.folder();
     await plane.cluster.helm(4, 'package', 'examples/charts/shop', '-d', folder);
     await plane.cluster.helm(4, 'repo', 'index', folder);
@@ -39,7 +39,7 @@ describe.concurrent('the founding reports', () => {
     await server.stop();
   });
 
-  it('C: from git, a file is restored, an opt-out holds, an idle patch is warned of, and force leaves nothing stuck', async () => {
+  it('from git, a file is restored, an opt-out holds, an idle patch is warned of, and force leaves nothing stuck', async () => {
     const git = await startGitRepository(plane.cluster);
     await git.commit({
       'chart/Chart.yaml': 'apiVersion: v2\nname: app\nversion: 1.0.0\n',
@@ -72,7 +72,7 @@ describe.concurrent('the founding reports', () => {
     await git.stop();
   });
 
-  it('D: from an OCI registry, an edit is healed, and does not block an upgrade even with correction off', async () => {
+  it('from an OCI registry, an edit is healed, and does not block an upgrade even with correction off', async () => {
     const registry = await startRegistry(plane.cluster);
     await registry.publish(
       { 'templates/all.yaml': deployment({ container: 'resources: {limits: {memory: {{ .Values.limit }} }},' }) },

@@ -1,14 +1,15 @@
-import { isDrift } from '../../drift/finding.js';
-import type { ReleaseContext } from '../../engine/context.js';
-import { correct } from '../../engine/heal/correct.js';
-import { correctionOf, resourceFor } from '../../engine/inspect/dry-run.js';
-import { inspectAndRemember } from '../../engine/inspect/inspect.js';
-import { type Compared, hasDrift } from '../../engine/inspect/inspection.js';
-import { loadRelease } from '../../engine/release/release.js';
-import type { StoredRelease } from '../../helm/revision-ref.js';
-import { hasStatus } from '../../kube/api-error.js';
-import { describeRef } from '../../manifest/object.js';
-import type { ReleaseClient } from '../release-client.js';
+import { isDrift } from '../../../drift/finding.js';
+import type { ReleaseContext } from '../../../engine/context.js';
+import { correct } from '../../../engine/heal/correct.js';
+import { correctionOf, resourceFor } from '../../../engine/inspect/dry-run.js';
+import { inspectAndRemember } from '../../../engine/inspect/inspect.js';
+import { type Compared, hasDrift } from '../../../engine/inspect/inspection.js';
+import { loadRelease } from '../../../engine/release/release.js';
+import type { StoredRelease } from '../../../helm/revision-ref.js';
+import { saysIsInvalid } from '../../../helm/wording.js';
+import { hasStatus } from '../../../kube/api-error.js';
+import { describeRef } from '../../../manifest/object.js';
+import type { ReleaseClient } from '../../release-client.js';
 
 /**
  * Helm lays a chart over the live object, and the server refuses that if a manual addition contradicts it: a request
@@ -23,8 +24,7 @@ export async function clearObstacles(
   const context = await client.contextFor(await loadRelease(client.cluster, stored));
   const cleared: string[] = [];
   for (const object of context.release.objects) {
-    const { kind, name } = object.ref;
-    if (refusal !== undefined && !(refusal.includes(kind) && refusal.includes(`"${name}" is invalid`))) continue;
+    if (refusal !== undefined && !saysIsInvalid(refusal, object.ref)) continue;
     const inspection = await inspectAndRemember(context, object);
     if (inspection.state !== 'compared' || !hasDrift(inspection)) continue;
     if (refusal === undefined && !(await contradictsChart(context, inspection))) continue;

@@ -1,10 +1,10 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, it, vi } from 'vitest';
-import { useFluxPlane } from '../../support/flux-plane.js';
-import { FRAGILE, GREETING, ManagedApp } from '../../support/managed-app.js';
-import { configMap, object, widgetCrd } from '../../support/manifests.js';
-import { TestRelease } from '../../support/test-release.js';
-import { until } from '../../support/until.js';
+import { useFluxPlane } from '../../../support/flux-plane.js';
+import { FRAGILE, GREETING, ManagedApp } from '../../../support/managed-app.js';
+import { configMap, object, widgetCrd } from '../../../support/manifests.js';
+import { TestRelease } from '../../../support/test-release.js';
+import { until } from '../../../support/until.js';
 
 const plane = useFluxPlane();
 const INSTALLED = { Ready: 'True/InstallSucceeded' };

@@ -1,16 +1,16 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { unwrap } from '../../helm/lists.js';
-import { inScratchFolder } from '../../helm/release-commands.js';
-import { valuesInput } from '../../helm/values.js';
-import { conditionsOf } from '../../kube/conditions.js';
-import { CRDS } from '../../kube/resource.js';
-import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
-import { describeRef, groupOf, refOf, resourceVersionOf } from '../../manifest/object.js';
-import { parseYaml } from '../../manifest/yaml.js';
-import { copyWithoutTemplates } from '../../sources/without-templates.js';
-import { KeelsonError } from '../../util/errors.js';
-import type { Desired, ReleaseOptions } from '../desired.js';
-import type { ReleaseClient } from '../release-client.js';
+import { unwrap } from '../../../helm/lists.js';
+import { inScratchFolder } from '../../../helm/subprocess.js';
+import { valuesInput } from '../../../helm/values.js';
+import { isConditionTrue } from '../../../kube/conditions.js';
+import { CRDS } from '../../../kube/resource.js';
+import { type JsonObject, objectAt, stringAt } from '../../../manifest/json.js';
+import { describeRef, groupOf, refOf, resourceVersionOf } from '../../../manifest/object.js';
+import { parseYaml } from '../../../manifest/yaml.js';
+import { copyWithoutTemplates } from '../../../sources/without-templates.js';
+import { KeelsonError } from '../../../util/errors.js';
+import { retry } from '../../../util/retry.js';
+import type { Desired, ReleaseOptions } from '../../desired.js';
+import type { ReleaseClient } from '../../release-client.js';
 
 const POLL_MS = 100;
 
@@ -57,15 +57,11 @@ async function establish(
     if (!live || crds === 'CreateReplace')
       written.push(await kube[live ? 'replace' : 'create'](CRDS, { ...crd, metadata }));
   }
-  const isEstablished = (crd: JsonObject | undefined): boolean =>
-    conditionsOf(crd).some(({ type, status }) => type === 'Established' && status === 'True');
-  for (const crd of written.filter((one) => !isEstablished(one))) {
-    for (let waited = 0; !isEstablished(await kube.get(CRDS, refOf(crd))); waited += POLL_MS) {
-      if (waited > timeoutMs)
-        throw new KeelsonError(`The CRD ${refOf(crd).name} did not become established. See "kubectl describe crd".`);
-      await sleep(POLL_MS);
-    }
-  }
+  const isEstablished = (crd: JsonObject | undefined): boolean => isConditionTrue(crd, 'Established');
+  const polling = { attempts: timeoutMs / POLL_MS + 2, waitMs: POLL_MS, until: isEstablished };
+  for (const crd of written.filter((one) => !isEstablished(one)))
+    if (!isEstablished(await retry(polling, () => kube.get(CRDS, refOf(crd)))))
+      throw new KeelsonError(`The CRD ${refOf(crd).name} did not become established. See "kubectl describe crd".`);
 }
 
 /** Only rendering tells which subcharts the values switch off, and templates may fail while their CRDs are missing. */
@@ -73,7 +69,7 @@ async function crdsOf({ kube, setting, inTurn }: ReleaseClient, { chart, values 
   const { helm, signal } = setting;
   const serverVersion = stringAt(await kube.getPath('/version'), 'gitVersion');
   const text = await inTurn(() =>
-    inScratchFolder(setting, async (folder) => {
+    inScratchFolder(setting.folder, async (folder) => {
       const bare = await copyWithoutTemplates(chart.path, folder, signal);
       const flags = ['--include-crds', '--skip-schema-validation', `--kube-version=${serverVersion}`, '--values=-'];
       const input = valuesInput(values);

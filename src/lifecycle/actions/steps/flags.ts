@@ -1,4 +1,4 @@
-import type { ActionOptions } from '../desired.js';
+import type { ActionOptions } from '../../desired.js';
 
 export function switches(wanted: Readonly<Record<string, boolean | undefined>>): string[] {
   return Object.keys(wanted)

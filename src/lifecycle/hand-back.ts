@@ -1,7 +1,7 @@
-import { isTerminating } from '../../manifest/object.js';
-import { observe } from '../observe.js';
-import type { Reconciliation } from '../reconcile.js';
-import { HELM, managerFor, passFields } from './take-over.js';
+import { isTerminating } from '../manifest/object.js';
+import { HELM, managerFor, passFields } from './actions/steps/take-over.js';
+import { observe } from './observe.js';
+import type { Reconciliation } from './reconcile.js';
 
 /** Gives the real controller the fields of a release that Keelson has made for this object. Nothing else is written. */
 export async function handBack({

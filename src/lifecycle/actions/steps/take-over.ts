@@ -1,14 +1,14 @@
-import { expectedInstaller } from '../../drift/installer.js';
-import { FieldSet, writersOf } from '../../drift/managed-fields.js';
-import { isHelmLike } from '../../drift/managers.js';
-import { readInstaller } from '../../engine/inspect/installer.js';
-import { loadRelease, resourceOf } from '../../engine/release/release.js';
-import type { StoredRelease } from '../../helm/revision-ref.js';
-import { type Json, type JsonObject, objectAt } from '../../manifest/json.js';
-import { resourceVersionOf } from '../../manifest/object.js';
-import { groupBy } from '../../util/collections.js';
-import { KeelsonError } from '../../util/errors.js';
-import type { ReleaseClient } from '../release-client.js';
+import { expectedInstaller } from '../../../drift/installer.js';
+import { FieldSet, writersOf } from '../../../drift/managed-fields.js';
+import { isHelmLike } from '../../../drift/managers.js';
+import { readInstaller } from '../../../engine/inspect/installer.js';
+import { loadRelease, resourceOf } from '../../../engine/release/release.js';
+import type { StoredRelease } from '../../../helm/revision-ref.js';
+import { type Json, type JsonObject, objectAt } from '../../../manifest/json.js';
+import { resourceVersionOf } from '../../../manifest/object.js';
+import { groupBy } from '../../../util/collections.js';
+import { KeelsonError } from '../../../util/errors.js';
+import type { ReleaseClient } from '../../release-client.js';
 
 export const HELM = 'helm';
 

@@ -1,0 +1,77 @@
+import { KeelsonError, messageOf } from '../util/errors.js';
+import type { Action, ActionContext } from './actions/action.js';
+import { release } from './actions/release.js';
+import { rollBack } from './actions/rollback.js';
+import { runTests } from './actions/run-tests.js';
+import { clearObstacles } from './actions/steps/clear-obstacles.js';
+import { uninstall } from './actions/uninstall.js';
+import { unlock } from './actions/unlock.js';
+import { type ActionName, type Attempt, Blocked, type Progress, reasonOf } from './managed-api.js';
+import { type Observed, observe } from './observe.js';
+import { testResult } from './release-state.js';
+
+const ACTIONS: Readonly<Record<ActionName, Action>> = {
+  install: (context) => release('install', context),
+  upgrade: (context) => release('upgrade', context),
+  test: runTests,
+  rollback: rollBack,
+  uninstall,
+  unlock,
+};
+
+export interface Acted {
+  readonly attempt: Attempt;
+  readonly observed: Observed | undefined;
+  readonly progress: Progress;
+  readonly warnings: readonly string[];
+  /** Set if it failed and left no trace in storage, so that the same action would be chosen again at once. */
+  readonly blocked?: Blocked;
+}
+
+/** Carries out one decision, looks at the result, and counts a failure. */
+export async function act(
+  action: ActionName,
+  context: Omit<ActionContext, 'warn'>,
+  progress: Progress,
+): Promise<Acted> {
+  const { client, desired, observed: before } = context;
+  const warnings: string[] = [];
+  let manifestDigest = '';
+  let failure: string | undefined;
+  const releases = action === 'install' || action === 'upgrade';
+  try {
+    manifestDigest = (await ACTIONS[action]({ ...context, warn: (more) => warnings.push(...more) })) ?? '';
+  } catch (error) {
+    client.setting.signal.throwIfAborted();
+    if (!(error instanceof KeelsonError)) throw error;
+    failure = messageOf(error);
+  }
+  const observed = await observe(client.kube, client.target);
+  const isNew =
+    observed !== undefined &&
+    observed.head.revision !== before?.head.revision &&
+    (observed.madeHere || action === 'rollback');
+  const { name, version } = desired.chart;
+  const what = `Helm ${action} of ${client.target.targetNamespace}/${client.target.name}${releases ? ` with the chart ${name}@${version}` : ''}`;
+  const message = failure === undefined ? `${what} succeeded.` : `${what} failed: ${failure}`;
+  const made = isNew ? { ...observed.head, manifestDigest } : undefined;
+  const attempt: Attempt = { action, ok: failure === undefined, message, made };
+  if (failure === undefined) return { attempt, observed, warnings, progress };
+
+  const testsFailed =
+    action === 'test' && observed && desired.test && testResult(observed.head, desired.test) === 'failed';
+  if (!isNew && !testsFailed)
+    return { attempt, observed, warnings, progress, blocked: new Blocked(reasonOf(attempt), message) };
+  // A failure that an edit caused is not the configuration's, and is tried again at once.
+  const cleared =
+    releases && observed?.head.status === 'failed' ? await clearObstacles(client, observed.stored, failure) : [];
+  const blamed = progress.lastAction ?? 'upgrade';
+  const counts = releases ? cleared.length === 0 : action === 'test' && !desired[blamed].ignoreTestFailures;
+  const counter = `${blamed}Failures` as const;
+  return {
+    attempt,
+    observed,
+    warnings: [...warnings, ...cleared],
+    progress: counts ? { ...progress, [counter]: progress[counter] + 1 } : progress,
+  };
+}

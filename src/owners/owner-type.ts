@@ -1,0 +1,63 @@
+import type { Release } from '../engine/release/release.js';
+import type { ReleaseId } from '../helm/revision-ref.js';
+import type { ApiKind } from '../kube/resource.js';
+import type { ManagedApi } from '../lifecycle/managed-api.js';
+import type { JsonObject } from '../manifest/json.js';
+import type { ObjectRef } from '../manifest/object.js';
+import type { ParsedPolicy } from '../policy/policy.js';
+import type { Problem } from '../policy/problem.js';
+import type { ObjectsOf, Owner } from './owner.js';
+
+/** A project whose objects own Helm releases. Every command loads this much of it. */
+export interface OwnerType<Name extends string = string> {
+  /** One lower-case word, as in `--manage NAME` and `keelson crds --NAME`. */
+  readonly name: Name;
+  /** Its place in help texts and output. */
+  readonly order: number;
+  readonly crdsHelp: string;
+  /** The kinds whose objects each name a release, and their resource name in RBAC. */
+  readonly kinds: readonly ApiKind[];
+  readonly plural: string;
+  /** Kinds that those refer to. A change in one may bear on any release. */
+  readonly configKinds: readonly ApiKind[];
+  readonly fileKinds: readonly FileKind[];
+  /** Real kinds of those groups that Keelson does not read, and so no slips. */
+  readonly unreadKinds: readonly string[];
+  releaseOf(object: JsonObject): ReleaseId;
+  ownerOf(object: JsonObject, objectsOf: ObjectsOf): Owner;
+  /** For a type that labels a release's objects with their owner. No other object of it can own that release. */
+  originOf?(release: Release): { namespace: string; name: string } | undefined;
+  /** For a type that does not: whether its controller wrote the release. */
+  hasStored?(release: Release): boolean;
+  /** Imports the rest, which `diff` has no use for. */
+  load(): Promise<Management>;
+}
+
+/** A kind that `check` and `--policy` read. */
+export interface FileKind {
+  readonly kind: string;
+  readonly group: RegExp;
+  /** It has no namesake in another API, so it is read even under a mistyped apiVersion. */
+  readonly distinctive?: boolean;
+  policyOf?(document: JsonObject): ParsedPolicy;
+}
+
+/** What `--manage`, `check` and `crds` need. */
+export interface Management {
+  readonly apis: readonly ManagedApi[];
+  readonly crds: readonly JsonObject[];
+  readonly upstream: UpstreamController;
+  /** Matches the API groups whose CRDs an object may be waiting for. */
+  readonly inputGroups?: RegExp;
+  /** What would keep `--manage` from acting on an object of one of the `fileKinds`. */
+  check(document: JsonObject): Problem[];
+}
+
+/** How to tell that the controller that Keelson stands in for is running. */
+export interface UpstreamController {
+  readonly title: string;
+  isDeployment(deployment: { name: string; images: readonly string[]; label(key: string): string }): boolean;
+  isLease(name: string, holder: string): boolean;
+  /** Completes "Stop it ...". */
+  howToStop(deployment: ObjectRef): string;
+}
