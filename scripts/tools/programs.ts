@@ -1,5 +1,5 @@
 /** A project's official Linux release of one program. */
-export interface Download {
+interface Download {
   url: string;
   /** Holds a bare SHA-256, or lines in `sha256sum` format. */
   checksumUrl: string;

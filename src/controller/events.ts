@@ -47,7 +47,7 @@ export type ObjectNews =
 
 export type DriftEvent = ObjectNews & { readonly subject: Subject; readonly object: InvolvedObject };
 
-export type InvolvedObject = ObjectRef & { readonly uid?: string };
+type InvolvedObject = ObjectRef & { readonly uid?: string };
 
 /** What becomes a Kubernetes Event and a log line. */
 export interface Notice {

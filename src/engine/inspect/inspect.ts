@@ -36,13 +36,13 @@ export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): P
 type Read = () => Promise<JsonObject | undefined>;
 
 /** What a look found, and what is worth remembering of it. */
-export interface Look {
+interface Look {
   readonly inspection: Inspection;
   readonly observations: readonly Observation[];
 }
 
 /** Compares one object locally, with read rights alone, and changes nothing. An error stays with its object. */
-export async function inspect(context: ReleaseContext, object: DeclaredObject, read: Read): Promise<Look> {
+async function inspect(context: ReleaseContext, object: DeclaredObject, read: Read): Promise<Look> {
   const failed = (error: unknown): Look => ({ inspection: { state: 'error', object, error }, observations: [] });
   try {
     const live = await read();

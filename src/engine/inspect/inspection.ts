@@ -18,7 +18,7 @@ export interface Compared {
   readonly dryRun?: 'accepted' | Error;
 }
 
-export interface Absent {
+interface Absent {
   readonly state: 'missing' | 'terminating';
   readonly object: DeclaredObject;
   readonly verdict: Verdict;

@@ -11,7 +11,7 @@ import type { Release } from './release.js';
 
 const MAX_FORMS = 16;
 
-export interface EarlierForm {
+interface EarlierForm {
   readonly body: JsonObject;
   /** The last revision that declared it so. */
   readonly revision: number;

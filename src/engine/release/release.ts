@@ -17,7 +17,7 @@ import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 
-export type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
+type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
 
 /** An object as one revision declares it. */
 export interface Declaration {
