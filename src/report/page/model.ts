@@ -2,7 +2,7 @@ import type { ObjectRef } from '../../manifest/object.js';
 import type { ReleaseReport, ReportedChange } from '../report.js';
 import type { Markup } from './markup.js';
 
-export interface ContestedField extends ObjectRef {
+interface ContestedField extends ObjectRef {
   readonly field: string;
   readonly manager?: string;
   readonly retryAt: string;

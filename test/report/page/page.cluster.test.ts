@@ -1,64 +1,28 @@
 import { writeFileSync } from 'node:fs';
-import type { Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import path from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Page } from 'playwright-core';
 import { request } from 'undici';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import type { DriftEvent, ReleaseView } from '../../../src/controller/events.js';
-import { serve } from '../../../src/controller/http/server.js';
-import { type UiSource, uiRoutes } from '../../../src/controller/http/ui.js';
-import { Timeline } from '../../../src/controller/publish/timeline.js';
-import { type ReleaseReport, renderHtml } from '../../../src/index.js';
-import type { ControllerStatus, Update } from '../../../src/report/page/protocol.js';
+import type { ReleaseView } from '../../../src/controller/events.js';
+import { renderHtml } from '../../../src/index.js';
+import type { ControllerStatus } from '../../../src/report/page/protocol.js';
 import { reportOf } from '../../../src/report/report.js';
 import { inBrowser } from '../../support/browser.js';
 import { configMap } from '../../support/manifests.js';
+import { OBJECT, report, served, view } from '../../support/page.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { TestRelease } from '../../support/test-release.js';
 import { startWatch, type Watching } from '../../support/watching.js';
 
-const OBJECT = { apiVersion: 'v1', kind: 'ConfigMap', name: 'settings' };
 const UNTIL = '2030-01-01T00:00:00Z';
 const ODD = `</script><i id="odd">'\`&amp;|\u001b[31m`;
 const ODD_SHOWN = ODD.replace('\u001b', '\\u001b');
-
-function report(name: string, actual?: string): ReleaseReport {
-  const change = { path: '/data/a', field: 'data.a', type: 'changed', expected: 'old', actual, by: actual } as const;
-  return {
-    ...{ name, namespace: 'shop', revision: 1, status: 'deployed', errors: [], pauses: [], checked: 1 },
-    state: actual ? 'drifted' : 'in-sync',
-    objects: actual ? [{ ...OBJECT, state: 'modified', changes: [change], notes: [], exempt: [] }] : [],
-  };
-}
-
-function view(name: string, actual?: string): ReleaseView {
-  const subject = { namespace: 'shop', name };
-  return { subject, report: report(name, actual), mode: 'warn', contested: [], usedRules: [] };
-}
 
 function fileUrl(content: string): string {
   const file = path.join(cluster.folder(), 'drift.html');
   writeFileSync(file, content);
   return pathToFileURL(file).href;
-}
-
-async function served(source: Partial<UiSource>, port = 0): Promise<{ url: string; port: number; stop(): void }> {
-  const routes = uiRoutes({
-    hosts: [],
-    scope: '',
-    status: () => 'live',
-    contacts: () => [],
-    views: () => [],
-    heals: () => [],
-    ...source,
-  });
-  const server: Server = await serve({ host: '127.0.0.1', port }, routes);
-  const stop = (): void => server.close().closeAllConnections();
-  onTestFinished(stop);
-  const address = server.address() as AddressInfo;
-  return { url: `http://127.0.0.1:${address.port}/`, port: address.port, stop };
 }
 
 const shown = (page: Page) => page.locator('#releases > :not([hidden]) .name').allTextContents();
@@ -181,28 +145,5 @@ describe('the live page', () => {
     trouble = 'The API server does not answer.';
     await page.locator('#standing', { hasText: 'Out of touch' }).waitFor();
     expect(await page.locator('#contact').textContent()).toContain(`since ${UNTIL}. ${trouble}`);
-  });
-
-  it('is sent only the rows that have changed', async () => {
-    const views = [view('a'), view('b')];
-    const { url } = await served({ views: () => views });
-    const since = async (cursor: string) => (await (await fetch(`${url}updates?since=${cursor}`)).json()) as Update;
-    const { cursor } = await since('');
-    views[0] = view('a');
-    expect((await since(cursor)).lists).toBeUndefined();
-    views[1] = view('b', 'new');
-    expect((await since(cursor)).lists?.releases?.map((entry) => entry.length)).toEqual([2, 1]);
-  });
-
-  it('keeps a timeline that is bounded in entries and in size', () => {
-    const timeline = new Timeline(Date.now);
-    const healed = (value: string): DriftEvent => {
-      const changes = report('web', value).objects[0]?.changes ?? [];
-      return { kind: 'corrected', subject: { namespace: 'shop', name: 'web' }, object: OBJECT, changes, seconds: 0 };
-    };
-    for (let index = 0; index < 1000; index++) timeline.receive(healed('small'));
-    expect([timeline.heals.length, timeline.heals[0]?.id]).toEqual([100, 1000]);
-    for (let index = 0; index < 5; index++) timeline.receive(healed('x'.repeat(400_000)));
-    expect(timeline.heals).toHaveLength(2);
   });
 });
