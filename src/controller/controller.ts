@@ -12,7 +12,7 @@ import { lead } from '../runtime/leader-election.js';
 import { leaseNameFor, type Shard } from '../runtime/shard.js';
 import { KeelsonError } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
-import { DEFAULT_FIGHT_RULES, type FightRules } from './guard/fights.js';
+import { type FightRules, fightRules } from './guard/fights.js';
 import { type Address, type Reply, serve } from './http/server.js';
 import { uiRoutes } from './http/ui.js';
 import { Leader } from './leader.js';
@@ -59,19 +59,14 @@ export async function runController(
   { connection, env, namespace, timeoutMs, now }: Placement,
   options: ControllerOptions,
 ): Promise<void> {
-  const { log, signal, leaderElection, shard, fights = {} } = options;
+  const { log, signal, leaderElection, shard, mode, trust, ignoreUnreadablePolicies } = options;
   if (shard && namespace !== undefined)
     throw new KeelsonError('Shards split the namespaces between them, so --shard needs -A.');
   if (options.ui && !options.listen) throw new KeelsonError('The page needs an address: give `listen` with `ui`.');
   const timeline = options.ui && new Timeline(now);
   let leader: Leader | undefined;
   let standingBy = false;
-  const metrics = new Metrics({
-    views: () => leader?.views ?? [],
-    leading: () => leader !== undefined,
-    watches: () => leader?.watches ?? 0,
-    contacts: () => leader?.contacts ?? [],
-  });
+  const metrics = new Metrics(() => leader);
   const clientFor = (to: Connection, until?: AbortSignal): KubeClient => {
     const onRequest = (method: string, status: number): void => {
       metrics.request(method, status);
@@ -84,16 +79,7 @@ export async function runController(
   const leaseClient = clientFor(connection);
   const managing =
     options.manage && (await (await import('./manage/managing.js')).prepareManaging(options.manage, env));
-  const rules = {
-    mode: options.mode,
-    trust: options.trust,
-    ignoreUnreadablePolicies: options.ignoreUnreadablePolicies,
-    fights: {
-      limit: fights.limit ?? DEFAULT_FIGHT_RULES.limit,
-      windowMs: fights.windowMs ?? DEFAULT_FIGHT_RULES.windowMs,
-      pauseMs: fights.pauseMs ?? DEFAULT_FIGHT_RULES.pauseMs,
-    },
-  };
+  const rules = { mode, trust, ignoreUnreadablePolicies, fights: fightRules(options.fights) };
 
   const guard = async (lost: AbortSignal): Promise<void> => {
     // Every request of the term carries this signal, so nothing more is sent from the moment that it aborts.
@@ -126,14 +112,7 @@ export async function runController(
   const routes = new Map<string, () => Reply | Promise<Reply>>([
     ['/healthz', () => probe(true)],
     ['/readyz', () => probe(leader ? leader.ready : standingBy && !signal.aborted)],
-    [
-      '/metrics',
-      async () => ({
-        status: 200,
-        body: await metrics.registry.metrics(),
-        headers: { 'content-type': metrics.registry.contentType },
-      }),
-    ],
+    ['/metrics', () => metrics.scrape()],
   ]);
   const page =
     timeline &&
@@ -150,10 +129,7 @@ export async function runController(
     server = options.listen && (await serve(options.listen, new Map([...routes, ...(page ?? [])])));
     // A wrong address or login is told at once. Later troubles are retried for ever.
     await client.getPath(`${collectionPath(SECRETS, namespace)}?limit=1`);
-    log.info(
-      { context: connection.context, namespace: namespace ?? '(all)', mode: options.mode ?? 'warn' },
-      'Started.',
-    );
+    log.info({ context: connection.context, namespace: namespace ?? '(all)', mode: mode ?? 'warn' }, 'Started.');
     if (!leaderElection) return await guard(new AbortController().signal);
     const lease = {
       namespace: leaderElection.namespace ?? connection.namespace,
@@ -161,19 +137,10 @@ export async function runController(
       leaseMs: leaderElection.leaseMs ?? DEFAULT_LEASE_MS,
     };
     const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
-    await lead(
-      {
-        ...lease,
-        client: leaseClient,
-        identity,
-        log,
-        signal,
-        onContact: (reached) => {
-          standingBy = reached;
-        },
-      },
-      guard,
-    );
+    const onContact = (reached: boolean): void => {
+      standingBy = reached;
+    };
+    await lead({ ...lease, client: leaseClient, identity, log, signal, onContact }, guard);
   } finally {
     server?.close();
     server?.closeAllConnections();

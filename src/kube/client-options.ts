@@ -11,7 +11,7 @@ export interface GetOptions extends CallOptions {
   readonly metadataOnly?: boolean;
 }
 
-export interface SelectOptions extends GetOptions {
+interface SelectOptions extends GetOptions {
   /** All namespaces when absent. */
   readonly namespace?: string;
   readonly labelSelector?: string;

@@ -20,7 +20,7 @@ export interface CrdColumn {
   readonly priority?: number;
 }
 
-export interface CrdVersion {
+interface CrdVersion {
   readonly name: string;
   /** Of the whole object. `apiVersion`, `kind` and `metadata` may be left out. */
   readonly schema: z.ZodType;

@@ -54,7 +54,7 @@ export interface Management {
 }
 
 /** How to tell that the controller that Keelson stands in for is running. */
-export interface UpstreamController {
+interface UpstreamController {
   readonly title: string;
   isDeployment(deployment: { name: string; images: readonly string[]; label(key: string): string }): boolean;
   isLease(name: string, holder: string): boolean;

@@ -1,19 +1,20 @@
 import { CRDS } from '../kube/resource.js';
 import { refOf, resourceVersionOf } from '../manifest/object.js';
+import { EventBus } from './event-bus.js';
 import { Informer } from './informer.js';
 import type { Watches } from './watches.js';
 
 /** Discovery and OpenAPI follow a CRD a moment later, so each change is announced twice. */
 const DELAYS_MS = [100, 2000];
 
-/** Says which API group has changed whenever a CRD comes, changes or goes. */
-export class CrdWatch {
-  readonly #listeners = new Set<(group: string | undefined) => void>();
+/** Emits the API group of each CRD that comes, changes or goes. `undefined` has every subscriber look for itself. */
+export class CrdWatch extends EventBus<string | undefined> {
   readonly #timers = new Map<string, NodeJS.Timeout>();
   readonly #informer: Informer<{ group: string; version: string }>;
   #listed = false;
 
   constructor(watches: Watches) {
+    super();
     this.#informer = new Informer(
       watches,
       { resource: CRDS, metadataOnly: true },
@@ -23,19 +24,10 @@ export class CrdWatch {
         onHealth: () => {
           if (this.#listed || !this.#informer.watcher.settled) return;
           this.#listed = true;
-          this.announceAll();
+          this.emit(undefined);
         },
       },
     );
-  }
-
-  /** Has every listener look for itself: once no CRD can come unnoticed, and at each resync. */
-  announceAll(): void {
-    for (const listener of this.#listeners) listener(undefined);
-  }
-
-  listen(listener: (group: string | undefined) => void): void {
-    this.#listeners.add(listener);
   }
 
   stop(): void {
@@ -46,13 +38,8 @@ export class CrdWatch {
     for (const delay of DELAYS_MS) {
       const key = `${group} ${delay}`;
       clearTimeout(this.#timers.get(key));
-      this.#timers.set(
-        key,
-        setTimeout(() => {
-          this.#timers.delete(key);
-          for (const listener of this.#listeners) listener(group);
-        }, delay),
-      );
+      const announce = (): void => this.emit(group);
+      this.#timers.set(key, setTimeout(announce, delay));
     }
   }
 }

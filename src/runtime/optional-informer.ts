@@ -35,7 +35,7 @@ export class OptionalInformer<T> {
       () => this.#look(),
       (_, error) => host.log.warn({ kind: kind.kind }, messageOf(error)),
     );
-    host.crds.listen((group) => {
+    host.crds.subscribe((group) => {
       if (group === undefined || group === kind.group) this.#queue.add('');
     });
   }
@@ -66,13 +66,8 @@ export class OptionalInformer<T> {
     if (resource?.apiVersion !== this.resource?.apiVersion) {
       const old = this.informer;
       this.resource = resource;
-      this.informer =
-        resource &&
-        new Informer(
-          watches,
-          { resource, fallbackNamespace: resource.namespaced ? namespace : undefined },
-          this.handler,
-        );
+      const spec = resource && { resource, fallbackNamespace: resource.namespaced ? namespace : undefined };
+      this.informer = spec && new Informer(watches, spec, this.handler);
       old?.drop();
     } else if (this.informer?.watcher.health.state === 'refused') this.informer.watcher.relist();
     this.#looked = true;

@@ -3,7 +3,7 @@ import type { AutoscalerSource } from '../../engine/context.js';
 import { AUTOSCALERS, freshAutoscalers } from '../../engine/inspect/autoscalers.js';
 import type { KubeReader } from '../../kube/client.js';
 import { refOf } from '../../manifest/object.js';
-import { Informer } from '../../runtime/informer.js';
+import { Informer, type InformerHandler } from '../../runtime/informer.js';
 import type { Watches } from '../../runtime/watches.js';
 import { ensure } from '../../util/collections.js';
 
@@ -17,22 +17,14 @@ export function watchAutoscalers(
   onChange: (target: string) => void,
 ): AutoscalerSource {
   const informers = new Map<string | undefined, Informer<Placed>>();
+  const handler: InformerHandler<Placed> = {
+    project: (hpa) => ({ ...autoscalerOf(hpa), namespace: refOf(hpa).namespace }),
+    onChange: (now, before) => {
+      for (const target of new Set([now?.target, before?.target])) if (target) onChange(target);
+    },
+  };
   const informerOf = (namespace: string | undefined): Informer<Placed> =>
-    ensure(
-      informers,
-      namespace,
-      () =>
-        new Informer<Placed>(
-          watches,
-          { resource: AUTOSCALERS, namespace },
-          {
-            project: (hpa) => ({ ...autoscalerOf(hpa), namespace: refOf(hpa).namespace }),
-            onChange: (now, before) => {
-              for (const target of new Set([now?.target, before?.target])) if (target) onChange(target);
-            },
-          },
-        ),
-    );
+    ensure(informers, namespace, () => new Informer(watches, { resource: AUTOSCALERS, namespace }, handler));
   informerOf(home);
   return async (namespace) => {
     const informer = informerOf(home === undefined ? undefined : namespace);

@@ -1,40 +1,31 @@
 import { scaleKey } from '../../drift/autoscaling.js';
-import type { Cluster } from '../../engine/cluster.js';
 import { prefetchRecords } from '../../engine/release/catalog.js';
-import type { RecordSource, Release } from '../../engine/release/release.js';
+import type { RecordSource } from '../../engine/release/release.js';
 import { removeOrphanedState } from '../../engine/state/state-store.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
+import type { Resource } from '../../kube/resource.js';
 import { groupOf } from '../../manifest/object.js';
-import type { Policy } from '../../policy/policy.js';
 import type { ContactView } from '../../runtime/connectivity.js';
 import { CrdWatch } from '../../runtime/crd-watch.js';
 import { WorkQueue } from '../../runtime/queue.js';
 import { Watches } from '../../runtime/watches.js';
 import { ensure } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
-import type { Logger } from '../../util/logger.js';
-import type { ControllerEvent, Events, Subject } from '../events.js';
+import type { ControllerEvent, Subject } from '../events.js';
 import { watchAutoscalers } from './autoscaler-watch.js';
 import { KindWatches } from './kind-watches.js';
-import { type GuardRules, ReleaseGuard, type Surroundings } from './release-guard.js';
+import { type ClusterScope, ReleaseGuard } from './release-guard.js';
 import { StorageWatch } from './storage-watch.js';
 
 const CONCURRENCY = 16;
 
-export interface ClusterGuardOptions {
-  readonly cluster: Cluster;
+export interface ClusterGuardOptions extends Omit<ClusterScope, 'kinds' | 'autoscalers' | 'records'> {
   readonly namespace: string | undefined;
   /** The kubeconfig Secret, if it is another cluster. */
   readonly name?: string;
-  readonly rules: GuardRules;
-  readonly events: Events;
-  readonly log: Logger;
   /** Undefined for a release that is not this guard's business. */
   subjectOf(release: ReleaseId): Subject | undefined;
-  policiesFor(release: Release): readonly Policy[];
-  /** False while policies may be out of date. Nothing is judged then. */
-  policiesKnown(): boolean;
 }
 
 /** Guards the releases of one cluster. It sends nothing while nothing changes. */
@@ -42,7 +33,7 @@ export class ClusterGuard {
   readonly watches: Watches;
   readonly crds: CrdWatch;
   readonly storage: StorageWatch;
-  readonly #around: Surroundings;
+  readonly #scope: ClusterScope;
   readonly #queue: WorkQueue;
   readonly #releases = new Map<string, ReleaseGuard>();
   readonly #deferred = new Set<string>();
@@ -67,26 +58,20 @@ export class ClusterGuard {
       if ('revision' in item) events.emit({ kind: 'revision-changed', release: item, cluster: name });
     });
     this.crds = new CrdWatch(this.watches);
-    this.crds.listen((group) => group !== undefined && this.#crdsChanged(group));
-    this.#around = {
+    this.crds.subscribe((group) => group !== undefined && this.#crdsChanged(group));
+    // A schema that is loaded now does not delay the first heal.
+    const loadSchema = (resource: Resource): void => void cluster.shapeOf(resource).catch(() => undefined);
+    this.#scope = {
       ...options,
-      // A schema that is loaded now does not delay the first heal.
-      kinds: new KindWatches(
-        this.watches,
-        namespace === undefined,
-        (resource) => void cluster.shapeOf(resource).catch(() => undefined),
-      ),
-      autoscalers: watchAutoscalers(cluster.client, this.watches, namespace, (target) =>
-        this.#autoscalerChanged(target),
-      ),
+      kinds: new KindWatches(this.watches, namespace === undefined, loadSchema),
+      autoscalers: watchAutoscalers(cluster.client, this.watches, namespace, (key) => this.#autoscalerChanged(key)),
       records: (ref) => this.#prefetched?.(ref) ?? readRecord(cluster.client, ref),
     };
-    void prefetchRecords(cluster.client, { namespace, names: [] }, (ref) => options.subjectOf(ref) !== undefined).then(
-      (records) => {
-        this.#prefetched = records;
-        this.watches.onChange();
-      },
-    );
+    const isOurs = (release: ReleaseId): boolean => options.subjectOf(release) !== undefined;
+    void prefetchRecords(cluster.client, { namespace, names: [] }, isOurs).then((records) => {
+      this.#prefetched = records;
+      this.watches.onChange();
+    });
   }
 
   get checked(): boolean {
@@ -140,7 +125,7 @@ export class ClusterGuard {
       for (const guard of release.guards) guard.send({ type: 'resync' });
     }
     this.watches.relist();
-    this.crds.announceAll();
+    this.crds.emit(undefined);
   }
 
   async stop(): Promise<void> {
@@ -151,11 +136,8 @@ export class ClusterGuard {
   }
 
   get #informed(): boolean {
-    return (
-      this.storage.settled &&
-      this.options.policiesKnown() &&
-      (this.#phase !== 'waiting' || this.#prefetched !== undefined)
-    );
+    const prefetching = this.#phase === 'waiting' && !this.#prefetched;
+    return this.storage.settled && this.options.policiesKnown() && !prefetching;
   }
 
   #advance(): void {
@@ -163,7 +145,7 @@ export class ClusterGuard {
     if (this.#phase === 'loading') {
       this.#phase = 'checking';
       this.#prefetched = undefined;
-      this.#around.kinds.start();
+      this.#scope.kinds.start();
     }
     if (this.#phase === 'checking' && this.watches.tried) {
       this.#phase = 'guarding';
@@ -185,11 +167,8 @@ export class ClusterGuard {
       if (state && mayWrite && (gone || subjectOf(state))) await removeOrphanedState(cluster, state);
       return;
     }
-    const release = ensure(
-      this.#releases,
-      key,
-      () => new ReleaseGuard(this.#around, subject, (urgent) => this.#queue.add(key, urgent)),
-    );
+    const wake = (urgent: boolean): void => this.#queue.add(key, urgent);
+    const release = ensure(this.#releases, key, () => new ReleaseGuard(this.#scope, subject, wake));
     try {
       await release.reconcile(stored, state);
     } finally {
@@ -211,12 +190,10 @@ export class ClusterGuard {
   }
 
   #autoscalerChanged(target: string): void {
-    for (const release of this.#releases.values()) {
-      release.recheck(
-        release.guards.filter(
-          ({ object, state }) => state.checked && target.endsWith(object.ref.name) && scaleKey(object.ref) === target,
-        ),
-      );
-    }
+    for (const { guards } of this.#releases.values())
+      for (const guard of guards) {
+        const { ref } = guard.object;
+        if (guard.state.checked && target.endsWith(ref.name) && scaleKey(ref) === target) guard.requestRead();
+      }
   }
 }

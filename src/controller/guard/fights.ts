@@ -6,7 +6,10 @@ export interface FightRules {
   readonly pauseMs: number;
 }
 
-export const DEFAULT_FIGHT_RULES: FightRules = { limit: 3, windowMs: 300_000, pauseMs: 60_000 };
+export function fightRules({ limit = 3, windowMs = 300_000, pauseMs = 60_000 }: Partial<FightRules> = {}): FightRules {
+  return { limit, windowMs, pauseMs };
+}
+
 const MAX_PAUSE_MS = 3_600_000;
 
 interface Tally {

@@ -13,8 +13,8 @@ import { isSecret, type Redactor } from '../../report/redact.js';
 import type { Healing, ObjectReport } from '../../report/report.js';
 import { formatTime } from '../../util/duration.js';
 import type { Events, Subject } from '../events.js';
-import { belongs, step } from './object-machine.js';
-import { type Effect, isStale, type Look, type ObjectEvent, type ObjectState, type Trigger } from './object-state.js';
+import { belongs, isStale, step } from './object-machine.js';
+import type { Effect, Look, ObjectEvent, ObjectState, Trigger } from './object-state.js';
 
 /** What the guard of a release gives to the guards of its objects. */
 export interface ReleaseScope {
@@ -93,13 +93,8 @@ export class ObjectGuard {
       // Helm's write can arrive here before the news that it is upgrading.
       if (checksRelease && hasDrift(after) && (await hasMoved(cluster.client, release.head.ref)))
         throw new ReleaseMovedError(release.head.ref);
-      return {
-        type: 'verified',
-        after,
-        attempted,
-        report: this.#report(after, healing),
-        seenAt: this.#timeOf(trigger),
-      };
+      const report = this.#report(after, healing);
+      return { type: 'verified', inspection: after, attempted, report, seenAt: this.#timeOf(trigger) };
     }
     let seconds = 0;
     const outcome = await correct(context, work.inspection, {

@@ -13,7 +13,7 @@ import { backOff } from '../../util/delay.js';
 import { formatTime } from '../../util/duration.js';
 import type { ObjectNews } from '../events.js';
 import { noteFirstSeen, stamp, stampAll } from './first-seen.js';
-import { type Effect, isStale, type Look, type ObjectEvent, type ObjectState } from './object-state.js';
+import type { Correction, Effect, Look, ObjectEvent, ObjectState, Reported } from './object-state.js';
 
 /** Handing ownership back can be fought over too. */
 const OWNERSHIP = 'metadata.managedFields';
@@ -39,7 +39,7 @@ export function step(state: ObjectState, event: ObjectEvent, now: number): Next 
     case 'masked':
       return [{ ...state, report: event.report }];
     case 'previewed':
-      return [belongs(state, event) ? { ...showing(state, event.inspection, event), previewed: event.trigger } : state];
+      return [belongs(state, event) ? { ...showing(state, event), previewed: event.trigger } : state];
     case 'turn':
       return turn(state, event.at, now);
     case 'inspected':
@@ -58,27 +58,21 @@ function watched(state: ObjectState, { live, fromEvent, at }: On<'watched'>): Ne
   if (digest === state.digest && !pending) return [state];
   // The event may yet prove stale, and must not take a request to read with it.
   if (fromEvent && pending && !pending.fromEvent) return readRequested(state, at, true);
-  return [
-    { ...state, digest, pending: { live, fromEvent, at: pending?.at ?? at } },
-    { type: 'wake', urgent: fromEvent },
-  ];
+  const next = { ...state, digest, pending: { live, fromEvent, at: pending?.at ?? at } };
+  return [next, { type: 'wake', urgent: fromEvent }];
 }
 
 function readRequested(state: ObjectState, at: number, urgent = false): Next {
-  return [
-    { ...state, digest: undefined, pending: { at: state.pending?.at ?? at } },
-    { type: 'wake', urgent },
-  ];
+  const next = { ...state, digest: undefined, pending: { at: state.pending?.at ?? at } };
+  return [next, { type: 'wake', urgent }];
 }
 
-function turn(state: ObjectState, at: number, now: number): Next {
-  const trigger = state.pending ?? (state.dueAt !== undefined && state.dueAt <= now ? { at } : undefined);
-  if (!trigger) return [state];
-  if (trigger.fromEvent && trigger.live && isStale(state, trigger.live)) return [{ ...state, pending: undefined }];
-  return [
-    { ...state, pending: undefined, checking: trigger },
-    { type: 'inspect', trigger },
-  ];
+function turn(before: ObjectState, at: number, now: number): Next {
+  const trigger = before.pending ?? (before.dueAt !== undefined && before.dueAt <= now ? { at } : undefined);
+  if (!trigger) return [before];
+  const overtaken = trigger.fromEvent && trigger.live && isStale(before, trigger.live);
+  const state = { ...before, pending: undefined, checking: overtaken ? undefined : trigger };
+  return overtaken ? [state] : [state, { type: 'inspect', trigger }];
 }
 
 function inspected(before: ObjectState, event: On<'inspected'>, now: number): Next {
@@ -89,24 +83,17 @@ function inspected(before: ObjectState, event: On<'inspected'>, now: number): Ne
     const hidden = { ...finished(state), report: undefined, contested: [] };
     return [inspection.state === 'error' ? backingOff(hidden, now) : hidden];
   }
-  if (!heals || !needsWrite(inspection))
-    return [
-      { ...state, contested: [] },
-      { type: 'verify', after: inspection, attempted: false, checksRelease: true },
-    ];
+  const verify: Effect = { type: 'verify', after: inspection, attempted: false, checksRelease: true };
+  if (!heals || !needsWrite(inspection)) return [{ ...state, contested: [] }, verify];
   const fields = driftedFields(inspection).map(({ field }) => field);
   const fights = fields.reduce((all, one) => all.drifted(one, now), state.fights);
   const next = { ...state, fights, firstSeen: noteFirstSeen(state.firstSeen, inspection, seenAt) };
-  return fields.every((one) => fights.contestedUntil(one, now) !== undefined)
-    ? corrected(
-        next,
-        { type: 'corrected', outcome: { result: 'unneeded', after: inspection }, changes: [], seconds: 0 },
-        now,
-      )
-    : [next, { type: 'correct', inspection, probe: state.failures > 0 }];
+  if (fields.some((one) => fights.contestedUntil(one, now) === undefined))
+    return [next, { type: 'correct', inspection, probe: state.failures > 0 }];
+  return corrected(next, { outcome: { result: 'unneeded', after: inspection }, changes: [], seconds: 0 }, now);
 }
 
-function corrected(before: ObjectState, { outcome, changes, seconds }: On<'corrected'>, now: number): Next {
+function corrected(before: ObjectState, { outcome, changes, seconds }: Correction, now: number): Next {
   const { result, after } = outcome;
   const mended = result === 'handed-back' ? [OWNERSHIP] : changes.map(({ field }) => field);
   const left = driftedFields(after);
@@ -121,36 +108,26 @@ function corrected(before: ObjectState, { outcome, changes, seconds }: On<'corre
   const news = contested
     .filter((one) => !before.contested.some(({ field, retryAt }) => field === one.field && retryAt === one.retryAt))
     .map((one): ObjectNews => ({ kind: 'contested', contested: one }));
-  if (result === 'healed')
-    news.unshift({ kind: 'corrected', seconds, changes: changes.map((one) => stamp(before.firstSeen, one)) });
-  const state = {
-    ...before,
-    fights,
-    contested,
-    dueAt,
-    ...(result === 'healed' && { firstSeen: undefined, announced: '' }),
-  };
+  const stamped = changes.map((one) => stamp(before.firstSeen, one));
+  if (result === 'healed') news.unshift({ kind: 'corrected', seconds, changes: stamped });
+  const forgotten = result === 'healed' && { firstSeen: undefined, announced: '' };
+  const state = { ...before, ...forgotten, fights, contested, dueAt };
   // The watch that tells of the pause, or of the autoscaler, is a moment behind.
   if (outcome.result === 'refused' && outcome.stale) return [backingOff(finished(state), now), ...news.map(announce)];
   const healing = 'reason' in outcome ? { result: outcome.result, reason: outcome.reason } : undefined;
-  return [
-    state,
-    ...news.map(announce),
-    { type: 'verify', after, attempted: true, checksRelease: result === 'unneeded', healing },
-  ];
+  const verify: Effect = { type: 'verify', after, attempted: true, checksRelease: result === 'unneeded', healing };
+  return [state, ...news.map(announce), verify];
 }
 
 function verified(before: ObjectState, event: On<'verified'>, now: number): Next {
-  const { after, attempted, report } = event;
+  const { inspection: after, attempted, report } = event;
   // No event tells of an edit that came in the middle of a correction: Keelson's later writes make it look stale.
-  const driftedAgain =
-    attempted &&
-    !report?.heal &&
-    driftedFields(after).some(({ field }) => !before.contested.some((one) => one.field === field));
+  const left = driftedFields(after).filter(({ field }) => !before.contested.some((one) => one.field === field));
+  const driftedAgain = attempted && !report?.heal && left.length > 0;
   const failed = after.state === 'error' || report?.heal?.result === 'failed';
   let state = failed || driftedAgain ? backingOff(before, now) : { ...before, failures: 0 };
   if (driftedAgain && state.failures === 1) state = { ...state, dueAt: now };
-  state = showing(finished(state), after, event);
+  state = showing(finished(state), event);
   const version = versionOf(after);
   // The digest is of an older state than the one judged, and would hide the same edit if it were made again.
   const digest = version > Number(resourceVersionOf(before.checking?.live)) ? undefined : state.digest;
@@ -174,6 +151,11 @@ function newsOf(report: ObjectReport | undefined, earlier: string): { announced:
   return { announced, news };
 }
 
+/** True for an event that Keelson's own writes have already overtaken. */
+export function isStale({ version }: ObjectState, live: JsonObject): boolean {
+  return Number(resourceVersionOf(live)) <= version;
+}
+
 /** A forged release can name any object, so one elsewhere must name this release in turn. */
 export function belongs({ claimed }: ObjectState, look: Look): boolean {
   return look.belongs === 'given' || (look.belongs ?? claimed);
@@ -191,11 +173,7 @@ function backingOff(state: ObjectState, now: number): ObjectState {
   return { ...state, failures: state.failures + 1, dueAt: now + backOff(state.failures + 1, RETRY_MS) };
 }
 
-function showing(
-  state: ObjectState,
-  inspection: Inspection,
-  { report, seenAt }: On<'verified' | 'previewed'>,
-): ObjectState {
+function showing(state: ObjectState, { inspection, report, seenAt }: Reported): ObjectState {
   const firstSeen = noteFirstSeen(state.firstSeen, inspection, seenAt);
   return { ...state, firstSeen, report: report && stampAll(firstSeen, report) };
 }

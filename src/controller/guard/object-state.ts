@@ -1,7 +1,6 @@
 import type { Outcome } from '../../engine/heal/write.js';
 import type { Inspection } from '../../engine/inspect/inspection.js';
 import type { JsonObject } from '../../manifest/json.js';
-import { resourceVersionOf } from '../../manifest/object.js';
 import type { Healing, ObjectReport, ReportedChange } from '../../report/report.js';
 import type { Contested, ObjectNews } from '../events.js';
 import { type FightRules, Fights } from './fights.js';
@@ -50,6 +49,11 @@ export interface Look {
   readonly seenAt: string;
 }
 
+export type Reported = Omit<Look, 'belongs'> & { readonly report?: ObjectReport };
+
+/** `changes` are masked. */
+export type Correction = Readonly<{ outcome: Outcome; changes: readonly ReportedChange[]; seconds: number }>;
+
 export type ObjectEvent =
   | { readonly type: 'watched'; readonly live: JsonObject; readonly fromEvent: boolean; readonly at: number }
   | { readonly type: 'read-requested'; readonly urgent?: boolean; readonly at: number }
@@ -57,47 +61,26 @@ export type ObjectEvent =
   /** The next list is judged even if it brings nothing new; the release is not being checked; the check has failed. */
   | { readonly type: 'resync' | 'set-aside' | 'interrupted' }
   | { readonly type: 'masked'; readonly report: ObjectReport }
-  | (Look & { readonly type: 'previewed'; readonly trigger: Trigger; readonly report?: ObjectReport })
+  | (Look & Reported & { readonly type: 'previewed'; readonly trigger: Trigger })
   | { readonly type: 'turn'; readonly at: number }
   | (Look & { readonly type: 'inspected'; readonly heals: boolean })
-  | {
-      readonly type: 'corrected';
-      readonly outcome: Outcome;
-      readonly changes: readonly ReportedChange[];
-      readonly seconds: number;
-    }
-  | {
-      readonly type: 'verified';
-      readonly after: Inspection;
-      readonly attempted: boolean;
-      readonly report?: ObjectReport;
-      readonly seenAt: string;
-    };
+  | (Correction & { readonly type: 'corrected' })
+  | (Reported & { readonly type: 'verified'; readonly attempted: boolean });
 
-export type Effect =
-  | { readonly type: 'wake'; readonly urgent: boolean }
-  | { readonly type: 'announce'; readonly news: ObjectNews }
-  | { readonly type: 'inspect'; readonly trigger: Trigger }
+export type Effect = Readonly<
+  | { type: 'wake'; urgent: boolean }
+  | { type: 'announce'; news: ObjectNews }
+  | { type: 'inspect'; trigger: Trigger }
   /** `probe` tries it as a dry run first. */
-  | { readonly type: 'correct'; readonly inspection: Inspection; readonly probe: boolean }
+  | { type: 'correct'; inspection: Inspection; probe: boolean }
   /** Without `attempted`, drift is confirmed by a dry run. `checksRelease` makes sure that Helm has not moved it. */
-  | {
-      readonly type: 'verify';
-      readonly after: Inspection;
-      readonly attempted: boolean;
-      readonly checksRelease: boolean;
-      readonly healing?: Healing;
-    };
+  | { type: 'verify'; after: Inspection; attempted: boolean; checksRelease: boolean; healing?: Healing }
+>;
 
 /** `earlier` is of the same object and revision, before the release was read again. */
 export function initialState(rules: FightRules, earlier?: ObjectState): ObjectState {
   const { claimed = false, announced = '', fights = new Fights(rules), contested = [], firstSeen } = earlier ?? {};
   return { version: 0, failures: 0, checked: false, withheld: false, claimed, announced, fights, contested, firstSeen };
-}
-
-/** True for an event that Keelson's own writes have already overtaken. */
-export function isStale({ version }: ObjectState, live: JsonObject): boolean {
-  return Number(resourceVersionOf(live)) <= version;
 }
 
 /** True while `report` may be behind the object. A routine list is no reason to think so. */

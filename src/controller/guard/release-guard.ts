@@ -33,7 +33,7 @@ export interface GuardRules extends WriteOptions {
 }
 
 /** What the guard of a cluster gives to the guard of each release. */
-export interface Surroundings {
+export interface ClusterScope {
   readonly cluster: Cluster;
   readonly rules: GuardRules;
   readonly kinds: KindWatches;
@@ -42,6 +42,7 @@ export interface Surroundings {
   readonly records: RecordSource;
   readonly log: Logger;
   policiesFor(release: Release): readonly Policy[];
+  /** False while policies may be out of date. Nothing is judged then. */
   policiesKnown(): boolean;
 }
 
@@ -63,7 +64,7 @@ export class ReleaseGuard {
   #remembered = digestOf({});
 
   constructor(
-    private readonly around: Surroundings,
+    private readonly scope: ClusterScope,
     readonly subject: Subject,
     private readonly wake: (urgent: boolean) => void,
   ) {}
@@ -73,7 +74,7 @@ export class ReleaseGuard {
   }
 
   get mode(): Mode {
-    return this.#loaded?.context.permit.mode ?? this.around.rules.mode ?? 'warn';
+    return this.#loaded?.context.permit.mode ?? this.scope.rules.mode ?? 'warn';
   }
 
   /** When a pass is next needed even if nothing happens. */
@@ -89,10 +90,6 @@ export class ReleaseGuard {
   reload(): void {
     this.#outdated = true;
     this.wake(false);
-  }
-
-  recheck(guards: readonly ObjectGuard[] = this.guards): void {
-    for (const guard of guards) guard.requestRead();
   }
 
   close(): void {
@@ -113,19 +110,17 @@ export class ReleaseGuard {
     const { context } = loaded;
     context.state = state;
     const wasOff = this.mode === 'off';
-    if (context.applyPolicies(this.around.policiesFor(context.release)))
-      this.recheck(this.guards.filter((guard) => guard.state.checked || wasOff));
-    this.#applyPauses(context);
+    const newPolicies = context.applyPolicies(this.scope.policiesFor(context.release));
+    const pauses = JSON.stringify(context.pauses);
+    if (newPolicies || pauses !== this.#pauses)
+      for (const guard of this.guards) if (guard.state.checked || (newPolicies && wasOff)) guard.requestRead();
+    this.#pauses = pauses;
+    this.#pausesChangeAt = nextChange(context.state?.pauses ?? [], context.settings, context.cluster.now());
     const { mode } = this;
     if (mode === 'off') {
       for (const guard of this.guards) guard.send({ type: 'set-aside' });
-      return this.#publish(
-        uncheckedReport({
-          state: 'skipped',
-          stored,
-          reason: `${context.settings.mode?.setBy} turns drift detection off.`,
-        }),
-      );
+      const reason = `${context.settings.mode?.setBy} turns drift detection off.`;
+      return this.#publish(uncheckedReport({ state: 'skipped', stored, reason }));
     }
     // After a failure the cluster is a mix of revisions, and what to go back to is a person's decision.
     const heals = mode === 'heal' && stored.head.status === 'deployed';
@@ -141,32 +136,26 @@ export class ReleaseGuard {
   /** Looks at each object that needs it, and says how far it is if that takes long. False if it has to start anew. */
   async #pass(loaded: Loaded, heals: boolean): Promise<boolean> {
     const { context, guards } = loaded;
-    const publishProgress = (failure?: string): void =>
-      this.#publishFindings(
-        loaded,
-        guards.filter(({ state }) => isWaiting(state)),
-        failure,
-      );
     let overdue = false;
     const progress = setInterval(() => {
       overdue = true;
-      publishProgress();
+      this.#publishFindings(loaded, true);
     }, PROGRESS_MS);
     try {
       for (const guard of guards) {
         if (overdue && heals) {
           for (const other of guards) await other.preview();
-          publishProgress();
+          this.#publishFindings(loaded, true);
           overdue = false;
         }
         // A pass over many objects is long, and the rest of it belongs to the new policies.
         if (guard.state.pending && heals && !(await context.permitHolds())) return false;
         await guard.check(heals);
       }
-      if (guards.every(({ state }) => state.checked)) this.#publishFindings(loaded, []);
+      if (guards.every(({ state }) => state.checked)) this.#publishFindings(loaded, false);
       return true;
     } catch (error) {
-      if (!(error instanceof ReleaseMovedError)) publishProgress(messageOf(error));
+      if (!(error instanceof ReleaseMovedError)) this.#publishFindings(loaded, true, messageOf(error));
       throw error;
     } finally {
       clearInterval(progress);
@@ -178,21 +167,17 @@ export class ReleaseGuard {
     const context = this.#loaded?.context;
     if (context) context.state = state;
     const set = (context ? context.state : state)?.pauses ?? [];
-    const [settings, now] = [context?.settings ?? combine([]), this.around.cluster.now()];
+    const [settings, now] = [context?.settings ?? combine([]), this.scope.cluster.now()];
     this.#pausesChangeAt = nextChange(set, settings, now);
     this.#publish(uncheckedReport({ state: 'held', stored, pauses: activePauses(set, settings, now) }));
   }
 
   /** Undefined for a release that is damaged, which only a change to its storage can mend. */
   async #load(stored: StoredRelease): Promise<Loaded | undefined> {
-    const { cluster, kinds, records, autoscalers, rules, events } = this.around;
+    const { cluster, kinds, records, autoscalers, rules, events } = this.scope;
     const current = this.#loaded;
-    if (
-      current &&
-      !this.#outdated &&
-      current.context.release.stored.head.resourceVersion === stored.head.resourceVersion
-    )
-      return current;
+    const loadedVersion = current?.context.release.stored.head.resourceVersion;
+    if (!this.#outdated && loadedVersion === stored.head.resourceVersion) return current;
     this.#outdated = false;
     const release = await loadRelease(cluster, stored, records).catch((error: unknown) => {
       this.close();
@@ -203,16 +188,16 @@ export class ReleaseGuard {
     if (!release) return undefined;
     const context = new ReleaseContext(cluster, release, {
       requester: { ...rules, purpose: 'watch' },
-      policies: this.around.policiesFor(release),
-      policiesNow: () => (this.around.policiesKnown() ? this.around.policiesFor(release) : undefined),
+      policies: this.scope.policiesFor(release),
+      policiesNow: () => (this.scope.policiesKnown() ? this.scope.policiesFor(release) : undefined),
       autoscalers,
     });
     for (const [key, marks] of current?.context.seen.remembered ?? []) context.seen.remembered.set(key, marks);
     const sameRevision = current?.context.release.head.ref.revision === stored.head.revision;
     const earlier = new Map(sameRevision ? current.guards.map(({ object, state }) => [object.key, state]) : []);
-    const scope = { context, subject: this.subject, redactor: this.#redactor, events, wake: this.wake };
+    const shared = { context, subject: this.subject, redactor: this.#redactor, events, wake: this.wake };
     const guards = release.objects.map(
-      (object) => new ObjectGuard(object, scope, initialState(rules.fights, earlier.get(object.key))),
+      (object) => new ObjectGuard(object, shared, initialState(rules.fights, earlier.get(object.key))),
     );
     const subscriptions = guards.flatMap((guard) => {
       const resource = resourceOf(guard.object);
@@ -228,31 +213,21 @@ export class ReleaseGuard {
     return this.#loaded;
   }
 
-  #applyPauses(context: ReleaseContext): void {
-    this.#pausesChangeAt = nextChange(context.state?.pauses ?? [], context.settings, context.cluster.now());
-    const pauses = JSON.stringify(context.pauses);
-    if (pauses !== this.#pauses) this.recheck(this.guards.filter(({ state }) => state.checked));
-    this.#pauses = pauses;
-  }
-
   async #tidyState(context: ReleaseContext): Promise<void> {
     const { remembered } = context.seen;
     const digest = remembered.size > 0 ? digestOf(Object.fromEntries(remembered)) : this.#remembered;
     if (digest !== this.#remembered) await saveRemembered(context);
     this.#remembered = digest;
     const dropped = await context.store.endPass();
-    if (dropped) this.around.log.warn({ release: subjectKey(this.subject) }, dropped);
+    if (dropped) this.scope.log.warn({ release: subjectKey(this.subject) }, dropped);
   }
 
-  #publishFindings(
-    { context, guards, subscriptions }: Loaded,
-    waiting: readonly ObjectGuard[],
-    failure?: string,
-  ): void {
+  #publishFindings({ context, guards, subscriptions }: Loaded, midPass: boolean, failure?: string): void {
     this.#maskAgain();
+    const waiting = guards.filter(({ state }) => midPass && isWaiting(state));
     const problems = [
       ...subscriptions.map((subscription) => subscription.problem()),
-      this.around.rules.mode === 'warn' ? undefined : context.settings.unreadable,
+      this.scope.rules.mode === 'warn' ? undefined : context.settings.unreadable,
       failure && this.#redactor.message(failure),
     ].filter((problem) => problem !== undefined);
     this.#publish(guardedReport(context, guards, waiting, problems), waiting.length);
@@ -264,7 +239,7 @@ export class ReleaseGuard {
     this.#maskedAt = this.#redactor.version;
     for (const guard of this.guards)
       if (guard.state.report) guard.send({ type: 'masked', report: this.#redactor.objectAgain(guard.state.report) });
-    this.around.events.emit({ kind: 'secrets-learnt', subject: this.subject, redactor: this.#redactor });
+    this.scope.events.emit({ kind: 'secrets-learnt', subject: this.subject, redactor: this.#redactor });
   }
 
   #publish(report: ReleaseReport, unchecked = 0): void {
@@ -279,6 +254,6 @@ export class ReleaseGuard {
       contested: report.checked > 0 ? this.guards.flatMap(({ state }) => state.contested) : [],
       usedRules: [...(context?.seen.usedRules ?? [])].map(({ label }) => label),
     };
-    this.around.events.emit({ kind: 'release-checked', view });
+    this.scope.events.emit({ kind: 'release-checked', view });
   }
 }

@@ -14,8 +14,11 @@ import { WorkQueue } from '../../runtime/queue.js';
 import type { Watches } from '../../runtime/watches.js';
 import { groupBy } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
-import { type ControllerEvent, type Subject, subjectKey } from '../events.js';
+import { type ControllerEvent, type Notice, type Subject, subjectKey } from '../events.js';
 import { ClusterGuard, type ClusterGuardOptions } from './cluster-guard.js';
+
+const UNLABELLED: Policy = { label: "The lack of its owner's labels on this release", digest: 'stranger', mode: 'off' };
+const UNREACHABLE = { revision: 0, status: 'unknown', state: 'error', pauses: [], checked: 0, objects: [] } as const;
 
 export interface RemoteOptions extends Pick<ClusterGuardOptions, 'rules' | 'events' | 'log' | 'policiesKnown'> {
   readonly homeWatches: Watches;
@@ -157,14 +160,9 @@ export class RemoteGuards {
       subjectOf: (release) => naming(release).map(subjectOf)[0],
       policiesFor: (release) => {
         const owners = governing(release, naming(release));
-        const stranger = {
-          label: `The lack of its owner's labels on this release`,
-          digest: 'stranger',
-          mode: 'off',
-        } as const;
         return owners.length > 0
           ? [...options.policiesFor(release, cluster), ...owners.map(({ policy }) => policy)]
-          : [stranger];
+          : [UNLABELLED];
       },
     });
   }
@@ -190,20 +188,9 @@ export class RemoteGuards {
       const subject = subjectOf(owner);
       this.#problems.set(key, { subject, reason });
       const message = `The cluster that ${key} targets is not guarded. ${reason}`;
-      events.emit({
-        kind: 'notice',
-        notice: { object: owner.ref, type: 'Warning', reason: 'ClusterUnreachable', message },
-      });
-      const report = {
-        ...owner.release,
-        revision: 0,
-        status: 'unknown',
-        state: 'error',
-        pauses: [],
-        errors: [reason],
-        checked: 0,
-        objects: [],
-      } as const;
+      const notice: Notice = { object: owner.ref, type: 'Warning', reason: 'ClusterUnreachable', message };
+      events.emit({ kind: 'notice', notice });
+      const report = { ...owner.release, ...UNREACHABLE, errors: [reason] };
       const view = subject && { subject, report, mode: rules.mode ?? 'warn', contested: [], usedRules: [] };
       if (view) events.emit({ kind: 'release-checked', view });
     }

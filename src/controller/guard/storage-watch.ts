@@ -1,8 +1,6 @@
 import { STORAGE_SELECTOR } from '../../engine/release/catalog.js';
 import { type StateSummary, summaryOf } from '../../engine/state/state-format.js';
 import {
-  type Driver,
-  type ReleaseId,
   type RevisionRef,
   releaseKey,
   revisionRefOf,
@@ -10,6 +8,7 @@ import {
   storedReleases,
 } from '../../helm/revision-ref.js';
 import { STORAGE } from '../../helm/storage.js';
+import type { JsonObject } from '../../manifest/json.js';
 import { Informer } from '../../runtime/informer.js';
 import type { Watches } from '../../runtime/watches.js';
 import { ensure } from '../../util/collections.js';
@@ -21,24 +20,22 @@ export class StorageWatch {
   readonly #informers: readonly Informer<Item>[];
   readonly #items = new Map<string, Map<string, Item>>();
 
-  constructor(watches: Watches, namespace: string | undefined, onChange: (release: ReleaseId) => void) {
-    this.#informers = (['secret', 'configmap'] as const).map(
-      (driver: Driver) =>
-        new Informer<Item>(
-          watches,
-          { resource: STORAGE[driver], namespace, labelSelector: STORAGE_SELECTOR, metadataOnly: true },
-          {
-            project: (object) => revisionRefOf(object, driver) ?? (driver === 'secret' ? summaryOf(object) : undefined),
-            onChange: (now, before) => {
-              if (before) this.#items.get(releaseKey(before))?.delete(idOf(before));
-              if (now) ensure(this.#items, releaseKey(now), () => new Map()).set(idOf(now), now);
-              if (before && this.#items.get(releaseKey(before))?.size === 0) this.#items.delete(releaseKey(before));
-              const item = now ?? before;
-              if (item) onChange(item);
-            },
-          },
-        ),
-    );
+  constructor(watches: Watches, namespace: string | undefined, notify: (item: Item) => void) {
+    const onChange = (now: Item | undefined, before: Item | undefined): void => {
+      const item = now ?? before;
+      if (!item) return;
+      const items = ensure(this.#items, releaseKey(item), () => new Map());
+      if (before) items.delete(idOf(before));
+      if (now) items.set(idOf(now), now);
+      if (items.size === 0) this.#items.delete(releaseKey(item));
+      notify(item);
+    };
+    this.#informers = (['secret', 'configmap'] as const).map((driver) => {
+      const spec = { resource: STORAGE[driver], namespace, labelSelector: STORAGE_SELECTOR, metadataOnly: true };
+      const project = (object: JsonObject): Item | undefined =>
+        revisionRefOf(object, driver) ?? (driver === 'secret' ? summaryOf(object) : undefined);
+      return new Informer(watches, spec, { project, onChange });
+    });
   }
 
   /** Without its Secrets a cluster would look free of releases, so that refusal does not count as an answer. */

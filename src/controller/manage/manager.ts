@@ -76,7 +76,7 @@ export class Manager {
     this.#inputs = new WatchedInputs(home, host.watches, (key) => this.#wake(key));
     this.#charts = new ChartStore({ ...setting, env: setting.helm.env, now: home.now });
     this.#upstream = new UpstreamWatch(host.watches, ownerTypes, home.now, () => this.#upstreamChanged());
-    host.crds.listen(
+    host.crds.subscribe(
       (group) => group && ownerTypes.some(({ inputGroups }) => inputGroups?.test(group)) && this.#sweep(),
     );
   }

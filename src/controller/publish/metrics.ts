@@ -2,15 +2,47 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom
 import type { ContactView } from '../../runtime/connectivity.js';
 import { groupBy } from '../../util/collections.js';
 import type { ControllerEvent, ReleaseView, Subject } from '../events.js';
+import type { Reply } from '../http/server.js';
 import { driftedIn, errorsIn } from './report-status.js';
 
-const RELEASE_LABELS = ['namespace', 'release', 'cluster'] as const;
+/** What the leader knows. */
+interface Readings {
+  readonly views: readonly ReleaseView[];
+  readonly watches: number;
+  readonly contacts: readonly ContactView[];
+}
 
-export interface Readings {
-  views(): readonly ReleaseView[];
-  leading(): boolean;
-  watches(): number;
-  contacts(): readonly ContactView[];
+type Labels = Partial<Record<string, string>>;
+type Gauges<Source> = readonly (readonly [name: string, help: string, read: (source: Source) => number | boolean])[];
+
+const RELEASE_LABELS = ['namespace', 'release', 'cluster'] as const;
+const PER_RELEASE: Gauges<ReleaseView> = [
+  ['drifted_objects', 'Objects that differ from the release.', (view) => driftedIn(view).length],
+  ['contested_fields', 'Fields left alone because another client keeps changing them.', (one) => one.contested.length],
+  ['check_errors', 'Things that could not be checked.', (view) => errorsIn(view).length],
+  ['release_held', '1 while the release is pending or uninstalling.', ({ report }) => report.state === 'held'],
+  ['release_failed', "1 while the release's last revision is a failed one.", (one) => one.report.status === 'failed'],
+  ['healing_stopped', '1 while the mode is heal and yet nothing is healed.', (view) => view.notHealing !== undefined],
+  ['unchecked_objects', 'Objects that a pass has yet to look at.', (view) => view.unchecked ?? 0],
+  ['paused', 'Pauses and no-heal windows in force.', ({ report }) => report.pauses.length],
+  ['paused_objects', 'Objects that differ from the release while paused.', countPaused],
+];
+const PER_PROCESS: Gauges<Readings | undefined> = [
+  ['releases', 'Releases guarded.', (leader) => leader?.views.length ?? 0],
+  ['leader', '1 while this process guards, 0 while it stands by.', (leader) => leader !== undefined],
+  ['watches', 'Watches kept open.', (leader) => leader?.watches ?? 0],
+];
+const PER_CLUSTER: Gauges<ContactView> = [
+  ['api_last_heard_timestamp_seconds', 'When the API server last sent anything.', ({ heardAt }) => heardAt / 1000],
+  [
+    'api_in_touch',
+    "0 while the API server does not answer, refuses the login, or does not serve the watch on Helm's storage.",
+    ({ trouble }) => trouble === undefined,
+  ],
+];
+
+function countPaused({ report }: ReleaseView): number {
+  return report.objects.filter(({ exempt }) => exempt.some(({ cause }) => cause === 'paused')).length;
 }
 
 function labelsOf({ namespace, name, remote }: Subject): Record<string, string> {
@@ -18,7 +50,7 @@ function labelsOf({ namespace, name, remote }: Subject): Record<string, string> 
 }
 
 export class Metrics {
-  readonly registry = new Registry();
+  readonly #registry = new Registry();
   readonly #corrections = this.#counter('keelson_corrections_total', 'Objects restored.', RELEASE_LABELS);
   readonly #failures = this.#counter(
     'keelson_correction_failures_total',
@@ -30,58 +62,28 @@ export class Metrics {
     name: 'keelson_heal_duration_seconds',
     help: 'From seeing drift to the server taking the correction.',
     buckets: [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10],
-    registers: [this.registry],
+    registers: [this.#registry],
   });
 
-  /** Gauges are read off the controller at each scrape, so none can go stale. */
-  constructor(private readonly readings: Readings) {
-    collectDefaultMetrics({ register: this.registry });
-    this.#perRelease(
-      'keelson_drifted_objects',
-      'Objects that differ from the release.',
-      (view) => driftedIn(view).length,
+  /** Gauges are read off the leader at each scrape, so none can go stale. */
+  constructor(leader: () => Readings | undefined) {
+    collectDefaultMetrics({ register: this.#registry });
+    this.#gauges(PER_RELEASE, RELEASE_LABELS, () =>
+      (leader()?.views ?? []).map((one) => [labelsOf(one.subject), [one]]),
     );
-    this.#perRelease(
-      'keelson_contested_fields',
-      'Fields left alone because another client keeps changing them.',
-      (view) => view.contested.length,
+    this.#gauges(PER_PROCESS, [], () => [[{}, [leader()]]]);
+    const byCluster = (): Map<string, ContactView[]> => groupBy(leader()?.contacts ?? [], (one) => one.cluster ?? '');
+    this.#gauges(PER_CLUSTER, ['cluster'], () =>
+      [...byCluster()].map(([cluster, all]) => [cluster ? { cluster } : {}, all]),
     );
-    this.#perRelease('keelson_check_errors', 'Things that could not be checked.', (view) => errorsIn(view).length);
-    this.#perRelease('keelson_release_held', '1 while the release is pending or uninstalling.', (view) =>
-      Number(view.report.state === 'held'),
-    );
-    this.#perRelease('keelson_release_failed', "1 while the release's last revision is a failed one.", (view) =>
-      Number(view.report.status === 'failed'),
-    );
-    this.#perRelease('keelson_healing_stopped', '1 while the mode is heal and yet nothing is healed.', (view) =>
-      Number(view.notHealing !== undefined),
-    );
-    this.#perRelease(
-      'keelson_unchecked_objects',
-      'Objects that a pass has yet to look at.',
-      (view) => view.unchecked ?? 0,
-    );
-    this.#perRelease('keelson_paused', 'Pauses and no-heal windows in force.', (view) => view.report.pauses.length);
-    this.#perRelease(
-      'keelson_paused_objects',
-      'Objects that differ from the release while paused.',
-      ({ report }) => report.objects.filter(({ exempt }) => exempt.some(({ cause }) => cause === 'paused')).length,
-    );
-    this.#single('keelson_releases', 'Releases guarded.', () => readings.views().length);
-    this.#single('keelson_leader', '1 while this process guards, 0 while it stands by.', () =>
-      Number(readings.leading()),
-    );
-    this.#single('keelson_watches', 'Watches kept open.', readings.watches);
-    this.#perCluster(
-      'keelson_api_last_heard_timestamp_seconds',
-      'When the API server last sent anything.',
-      ({ heardAt }) => heardAt / 1000,
-    );
-    this.#perCluster(
-      'keelson_api_in_touch',
-      "0 while the API server does not answer, refuses the login, or does not serve the watch on Helm's storage.",
-      ({ trouble }) => Number(trouble === undefined),
-    );
+  }
+
+  async scrape(): Promise<Reply> {
+    return {
+      status: 200,
+      body: await this.#registry.metrics(),
+      headers: { 'content-type': this.#registry.contentType },
+    };
   }
 
   readonly request = (method: string, code: number): void => this.#requests.inc({ method, code });
@@ -96,28 +98,23 @@ export class Metrics {
   };
 
   #counter(name: string, help: string, labelNames: readonly string[]): Counter {
-    return new Counter({ name, help, labelNames, registers: [this.registry] });
+    return new Counter({ name, help, labelNames, registers: [this.#registry] });
   }
 
-  #single(name: string, help: string, read: () => number): void {
-    const gauge: Gauge = new Gauge({ name, help, registers: [this.registry], collect: () => gauge.set(read()) });
-  }
-
-  /** Another cluster has a contact for each namespace, and the worst one counts. */
-  #perCluster(name: string, help: string, read: (contact: ContactView) => number): void {
-    const collect = (): void => {
-      gauge.reset();
-      for (const [cluster, contacts] of groupBy(this.readings.contacts(), (contact) => contact.cluster ?? ''))
-        gauge.set(cluster ? { cluster } : {}, Math.min(...contacts.map(read)));
-    };
-    const gauge: Gauge = new Gauge({ name, help, labelNames: ['cluster'], registers: [this.registry], collect });
-  }
-
-  #perRelease(name: string, help: string, read: (view: ReleaseView) => number): void {
-    const collect = (): void => {
-      gauge.reset();
-      for (const view of this.readings.views()) gauge.set(labelsOf(view.subject), read(view));
-    };
-    const gauge: Gauge = new Gauge({ name, help, labelNames: RELEASE_LABELS, registers: [this.registry], collect });
+  /** Of several sources with the same labels, as another cluster has for each namespace, the lowest counts. */
+  #gauges<Source>(table: Gauges<Source>, labelNames: readonly string[], series: () => [Labels, Source[]][]): void {
+    for (const [name, help, read] of table) {
+      const collect = (): void => {
+        gauge.reset();
+        for (const [labels, sources] of series()) gauge.set(labels, Math.min(...sources.map(read).map(Number)));
+      };
+      const gauge: Gauge = new Gauge({
+        name: `keelson_${name}`,
+        help,
+        labelNames,
+        registers: [this.#registry],
+        collect,
+      });
+    }
   }
 }

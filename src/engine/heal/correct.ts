@@ -73,14 +73,13 @@ async function attemptCorrection(
   options: CorrectionOptions,
 ): Promise<Outcome> {
   if (inspection.state === 'error') return { result: 'failed', reason: messageOf(inspection.error), after: inspection };
+  const refused = (reason: string): Outcome => ({ result: 'refused', reason, after: inspection });
   const { undone, waiting } = chooseFindings(inspection, options);
   const writes = inspection.state === 'compared' ? undone.length > 0 : hasDrift(inspection);
   if (!writes && !(inspection.state === 'compared' && inspection.handBack))
-    return waiting
-      ? { result: 'refused', reason: waiting, after: inspection }
-      : { result: 'unneeded', after: inspection };
+    return waiting ? refused(waiting) : { result: 'unneeded', after: inspection };
   const clearance = await clearanceFor(context, inspection, options.recreate);
-  if ('refusal' in clearance) return { result: 'refused', reason: clearance.refusal, after: inspection };
+  if ('refusal' in clearance) return refused(clearance.refusal);
   const { writer } = clearance;
 
   const { client } = context.cluster;
@@ -105,11 +104,7 @@ async function attemptCorrection(
   }
   assertNotPaused(context, state, inspection.object.ref);
   if (isTerminating(home))
-    return {
-      result: 'refused',
-      reason: `The namespace ${namespace} is being deleted. Install the release again once it is gone.`,
-      after: inspection,
-    };
+    return refused(`The namespace ${namespace} is being deleted. Install the release again once it is gone.`);
   if (!writes) return { result: 'handed-back', after: await handBack(context, writer, inspection) };
   const prepared = prepare(writer, inspection, undone);
   if (options.probe || prepared.intent.action === 'recreate') await prepared.probe();

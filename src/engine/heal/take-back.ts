@@ -65,8 +65,8 @@ async function restoreAdopted(
   const live = await cluster.client.get(resource, inspection.object.ref);
   if (!live || isTerminating(live)) return false;
   const changed = changedSince(live, adopted);
-  const standing = adopted.filter((one) => !changed.includes(one));
-  if (standing.length === 0) return false;
-  await writer.replace(resource, putBack(withoutManagedFields(live), standing));
+  const intact = adopted.filter((one) => !changed.includes(one));
+  if (intact.length === 0) return false;
+  await writer.replace(resource, putBack(withoutManagedFields(live), intact));
   return true;
 }

@@ -1,13 +1,14 @@
 import type { Finding } from '../../drift/finding.js';
 import { writersOf } from '../../drift/managed-fields.js';
 import { KEELSON_MANAGER } from '../../drift/managers.js';
-import { hasMoved } from '../../helm/storage.js';
-import { ApiError, isUnanswered } from '../../kube/api-error.js';
+import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
+import { ApiError, hasStatus, isUnanswered } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import { describePath } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { resourceVersionOf } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
+import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import { correctionOf, learnFromReply, resourceFor } from '../inspect/dry-run.js';
 import { inspectAndRemember, readLive } from '../inspect/inspect.js';
@@ -16,7 +17,6 @@ import { servedResource } from '../release/release.js';
 import { type Intent, openEntry } from '../state/journal.js';
 import type { Change, State } from '../state/state-format.js';
 import { handBack } from './hand-back.js';
-import { persist } from './persist.js';
 import { checkReplacement, createWhenServed, recreate, replacementFor } from './recreate.js';
 import { takeBack } from './take-back.js';
 
@@ -54,12 +54,8 @@ export function prepare(writer: KubeClient, inspection: Inspection, undone: read
   const { live, declaration, dryRun } = inspection;
   const resource = resourceFor(inspection);
   const target = correctionOf(inspection, undone);
-  const intent = {
-    ref: { ...object.ref, apiVersion: resource.apiVersion },
-    changes: undone.map(changeOf),
-    live,
-    target,
-  };
+  const ref = { ...object.ref, apiVersion: resource.apiVersion };
+  const intent = { ref, changes: undone.map(changeOf), live, target };
   if (!(dryRun instanceof Error))
     return {
       undone,
@@ -110,30 +106,29 @@ export async function write(
     returnOwnership().catch((error: unknown) => new KeelsonError(messageOf(error))),
     untouched ? entry.discard() : entry.confirm(written),
   ]);
-  if (
-    releaseMoved &&
-    (await persist(() => takeBack(context, writer, inspection, intent.action, written)).catch(unchecked))
-  )
-    return { result: 'moved', after: inspection };
+  const takenBack = (): Promise<boolean> =>
+    persist(() => takeBack(context, writer, inspection, intent.action, written));
+  if (releaseMoved && (await takenBack().catch(unchecked))) return { result: 'moved', after: inspection };
 
   if (after instanceof KeelsonError) {
-    return {
-      result: 'failed',
-      after: reread,
-      reason: `Its values are restored, but the next Helm 4 upgrade may conflict until it is healed again: ${after.message}`,
-    };
+    const reason = `Its values are restored, but the next Helm 4 upgrade may conflict until it is healed again: ${after.message}`;
+    return { result: 'failed', after: reread, reason };
   }
   if (promised && unchanged.length > 0) {
     const fields = unchanged.map(({ at }) => describePath(at.path)).join(', ');
-    return {
-      result: 'failed',
-      after,
-      reason: `The server took the write but kept ${fields}. Look for a mutating webhook, or add an ignore rule.`,
-    };
+    const reason = `The server took the write but kept ${fields}. Look for a mutating webhook, or add an ignore rule.`;
+    return { result: 'failed', after, reason };
   }
   const kept = new Set<Finding | undefined>(unchanged);
   const changes = intent.changes.filter((_, i) => !kept.has(undone[i]));
   return noEffect ? { result: 'unneeded', after } : { result: 'healed', changes, releaseMoved, after };
+}
+
+/** Repeats a step that follows a write, beyond the client's own retries: no later pass knows that it is owed. */
+function persist<T>(step: () => Promise<T>): Promise<T> {
+  const on = (error: unknown): boolean =>
+    isUnanswered(error) || hasStatus(error, 409, 429) || error instanceof ReleaseMovedError;
+  return retry({ attempts: 5, waitMs: (attempt) => 100 * attempt, on }, step);
 }
 
 function unchecked(error: unknown): never {

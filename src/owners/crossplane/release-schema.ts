@@ -9,7 +9,7 @@ const flag = (description: string): z.ZodOptional<z.ZodBoolean> => z.boolean().o
 const text = (description: string): z.ZodOptional<z.ZodString> => z.string().optional().describe(description);
 
 /** A namespaced Release refers only to its own namespace, so its references name none. */
-export interface Reference {
+interface Reference {
   readonly name: string;
   readonly namespace?: string;
 }

@@ -39,7 +39,7 @@ const corrected = (outcome: Outcome): ObjectEvent => ({
 });
 const verified = (after: Inspection, attempted: boolean, heal?: Healing): ObjectEvent => ({
   type: 'verified',
-  after,
+  inspection: after,
   attempted,
   seenAt,
   report: after === GONE ? { ...ref, state: 'missing', changes: [change], notes: [], exempt: [], heal } : undefined,
