@@ -68,7 +68,11 @@ describe.concurrent('a pass that is under way', () => {
     const scene = await Scene.start(context, PARTS, 4, cluster);
     await editAll(scene.release);
     duringThirdWrite(scene, () => forbid(scene.release));
-    expect(await scene.heal()).toMatchObject({ code: 1, stdout: expect.stringContaining('has just changed') });
+    expect(await scene.heal()).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('has just changed'),
+      stderr: expect.not.stringContaining('keelson:'),
+    });
     expect(await stillEdited(scene.release)).toBe(NAMES.length - 3);
   });
 
