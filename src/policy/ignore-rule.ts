@@ -30,6 +30,9 @@ function parseMatcher(pattern = '', flags = 0): (text: string) => boolean {
   }
 }
 
+export const plainGlob = z
+  .string()
+  .refine((glob) => !glob.startsWith('!'), 'can match nothing, since ! does not negate.');
 const matcher = parsedBy(parseMatcher).optional();
 const labelSelector = parsedBy(parseLabelSelector).optional();
 
@@ -49,7 +52,7 @@ export const ignoreRuleSchema = z
   .strictObject({
     paths: z.array(parsedBy(parsePathPattern)).optional().describe('JSON Pointers; a segment may be * or [name=web].'),
     managers: z
-      .array(z.string().refine((glob) => !glob.startsWith('!'), 'can match nothing, since ! does not negate.'))
+      .array(plainGlob)
       .min(1, 'must name a manager.')
       .optional()
       .describe('Ignore only what these field managers wrote (globs).'),
@@ -76,10 +79,7 @@ export function compileTarget(target: z.infer<typeof targetSchema> = {}): Ignore
     annotations(dig(declared, 'metadata', 'annotations'));
 }
 
-export function compileRules(
-  rules: readonly z.infer<typeof ignoreRuleSchema>[] | undefined,
-  owner: string,
-): IgnoreRule[] {
+export function compileRules(rules: z.infer<typeof ignoreRuleSchema>[] | undefined, owner: string): IgnoreRule[] {
   return (rules ?? []).map(({ paths, managers, target }, i) => ({
     label: `ignore rule ${i + 1} of ${owner}`,
     paths: (paths?.length ? paths : ['']).map(parsePathPattern),

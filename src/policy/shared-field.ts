@@ -1,13 +1,8 @@
 import * as z from 'zod';
-import type { JsonObject } from '../manifest/json.js';
-import type { ObjectRef } from '../manifest/object.js';
-import { compileTarget, targetSchema } from './ignore-rule.js';
-import { type PathPattern, parsePathPattern } from './path-pattern.js';
+import { compileTarget, type IgnoreRule, plainGlob, targetSchema } from './ignore-rule.js';
+import { parsePathPattern } from './path-pattern.js';
 import { parsedBy } from './validate.js';
 
-export const plainGlob = z
-  .string()
-  .refine((glob) => !glob.startsWith('!'), 'can match nothing, since ! does not negate.');
 const globs = z.array(plainGlob).min(1, 'must not be empty.');
 
 export const sharedFieldSchema = z.strictObject({
@@ -37,10 +32,7 @@ export const sharedFieldSchema = z.strictObject({
 export type SharedFieldSpec = z.infer<typeof sharedFieldSchema>;
 
 /** Who may set which field of a release's object, and when. */
-export interface SharedField extends Omit<SharedFieldSpec, 'paths' | 'target'> {
-  readonly paths: readonly PathPattern[];
-  targets(ref: ObjectRef, declared: JsonObject): boolean;
-}
+export type SharedField = Omit<SharedFieldSpec, 'paths' | 'target'> & Pick<IgnoreRule, 'paths' | 'targets'>;
 
 export function compileSharedField({ paths, target, ...row }: SharedFieldSpec): SharedField {
   let targets: SharedField['targets'] | undefined;

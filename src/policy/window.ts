@@ -38,10 +38,7 @@ export const windowSchema = z.strictObject({
   timeZone: parsedBy(checkTimeZone).optional().describe('An IANA name. The default is UTC.'),
 });
 
-export function compileWindows(
-  windows: readonly z.infer<typeof windowSchema>[] | undefined,
-  owner: string,
-): NoHealWindow[] {
+export function compileWindows(windows: z.infer<typeof windowSchema>[] | undefined, owner: string): NoHealWindow[] {
   return (windows ?? []).map(({ cron: pattern, duration, timeZone }, i) => {
     const [cron, length] = [parseCron(pattern, timeZone), parseLength(duration)];
     let known = { since: Number.POSITIVE_INFINITY, from: 0, until: 0 };
