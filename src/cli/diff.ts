@@ -14,11 +14,8 @@ export function diffCommand(): Command {
     .description('show how the cluster differs from its Helm releases')
     .argument('[release...]', 'the releases to check (default: all in the namespace)');
   withOutputFlags(withScopeFlags(command)).action(diff);
-  return makeRepeatable(
-    command,
-    '--context <name>',
-    'the kubeconfig context to use; repeat it for one report on several clusters',
-  );
+  const help = 'the kubeconfig context to use; repeat it for one report on several clusters';
+  return makeRepeatable(command, '--context <name>', help);
 }
 
 async function diff(releases: string[], { context = [], ...flags }: DiffFlags): Promise<void> {

@@ -27,13 +27,10 @@ export function healCommand(): Command {
     .action(async (releases: string[], flags: HealFlags) => {
       const { trust, recreate, ignoreUnreadablePolicies } = flags;
       const options = { ...(await scopeOf(flags)), releases, trust, recreate, ignoreUnreadablePolicies };
-      process.exitCode = await usingCluster(flags, async (keelson) =>
-        carryOut(
-          await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress })),
-          keelson.context,
-          flags,
-        ),
-      );
+      process.exitCode = await usingCluster(flags, async (keelson) => {
+        const plan = await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress }));
+        return carryOut(plan, keelson.context, flags);
+      });
     });
 }
 

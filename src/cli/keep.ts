@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { KeelsonError, loadPolicies } from '../index.js';
 import { EXIT } from './exit-code.js';
-import { type AccessFlags, makeRepeatable, repeated, usingCluster, withAccessFlags } from './options.js';
+import { type AccessFlags, makeRepeatable, usingCluster, withAccessFlags, withPolicyFlag } from './options.js';
 import { print, tell } from './terminal.js';
 
 interface KeepFlags extends Omit<AccessFlags, 'as'> {
@@ -12,17 +12,11 @@ interface KeepFlags extends Omit<AccessFlags, 'as'> {
 const FORMS = ['ignore', 'patch'] as const;
 
 export function keepCommand(): Command {
-  const command = withAccessFlags(new Command('keep').description('turn a good manual change into something to commit'))
-    .argument('<release>')
-    .option('--policy <file>', 'DriftPolicies or HelmReleases: a file, a folder or -; repeatable', repeated)
-    .action(keep);
+  const command = new Command('keep').description('turn a good manual change into something to commit');
+  withPolicyFlag(withAccessFlags(command)).argument('<release>').action(keep);
   // Here `--as` also names the form, so it may be given twice.
-  return makeRepeatable(
-    command,
-    '--as <form>',
-    'ignore (a DriftPolicy) or patch (for postRenderers); give it again for a user to impersonate',
-    FORMS,
-  );
+  const help = 'ignore (a DriftPolicy) or patch (for postRenderers); give it again for a user to impersonate';
+  return makeRepeatable(command, '--as <form>', help, FORMS);
 }
 
 async function keep(release: string, { as = [], policy = [], ...flags }: KeepFlags): Promise<void> {

@@ -9,15 +9,8 @@ export function createLogger(level: string, format: 'text' | 'json' | undefined)
   const readable = (format ?? (process.stderr.isTTY ? 'text' : 'json')) === 'text';
   const write = (line: string): boolean =>
     process.stderr.write(`${readable ? readableLine(line) : plain(line.trimEnd())}\n`);
-  return pino(
-    {
-      level,
-      base: undefined,
-      timestamp: pino.stdTimeFunctions.isoTime,
-      formatters: { level: (label) => ({ level: label }) },
-    },
-    { write },
-  );
+  const formatters = { level: (label: string) => ({ level: label }) };
+  return pino({ level, base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters }, { write });
 }
 
 function readableLine(line: string): string {

@@ -17,7 +17,7 @@ export interface ScopeFlags extends AccessFlags {
   readonly policy?: string[];
 }
 
-export interface WriteFlags {
+export interface WriteFlags extends AccessFlags {
   readonly trust?: string[];
   readonly ignoreUnreadablePolicies?: boolean;
 }
@@ -27,13 +27,8 @@ export function repeated(value: string, earlier: string[] = []): string[] {
 }
 
 export function commaSeparated(value: string, earlier: string[] = []): string[] {
-  return [
-    ...earlier,
-    ...value
-      .split(',')
-      .map((part) => part.trim())
-      .filter(Boolean),
-  ];
+  const parts = value.split(',').map((part) => part.trim());
+  return [...earlier, ...parts.filter(Boolean)];
 }
 
 export function duration(text: string): number {
@@ -70,10 +65,17 @@ export function withAccessFlags(command: Command): Command {
     .option('--request-timeout <duration>', 'how long to wait for each request', duration);
 }
 
+export function withPolicyFlag(command: Command): Command {
+  return command.option(
+    '--policy <file>',
+    'DriftPolicies or HelmReleases: a file, a folder or -; repeatable',
+    repeated,
+  );
+}
+
 export function withScopeFlags(command: Command): Command {
-  return withAccessFlags(command)
-    .addOption(new Option('-A, --all-namespaces', 'releases in every namespace').conflicts('namespace'))
-    .option('--policy <file>', 'DriftPolicies or HelmReleases: a file, a folder or -; repeatable', repeated);
+  const everywhere = new Option('-A, --all-namespaces', 'releases in every namespace').conflicts('namespace');
+  return withPolicyFlag(withAccessFlags(command).addOption(everywhere));
 }
 
 /** For the commands that write to a release's objects. */

@@ -5,7 +5,9 @@ import { plain } from '../report/plain-text.js';
 import { type AccessFlags, duration, usingCluster, withAccessFlags } from './options.js';
 import { print } from './terminal.js';
 
-export function describeScope(release: string, { object }: Pause): string {
+type PauseFlags = AccessFlags & { readonly for: number; readonly reason?: string };
+
+function describeScope(release: string, { object }: Pause): string {
   return plain(object ? describeRef(object) : `the release ${release}`);
 }
 
@@ -15,12 +17,25 @@ export function pauseCommand(): Command {
     .argument('[kind/name]', 'one object of the release')
     .requiredOption('--for <duration>', 'how long, such as 30m; a pause always expires', duration)
     .option('--reason <text>', 'shown wherever the pause is')
-    .action(
-      async (release: string, object: string | undefined, flags: AccessFlags & { for: number; reason?: string }) => {
-        const pause = await usingCluster(flags, (keelson) =>
-          keelson.pause({ release, object, namespace: flags.namespace, forMs: flags.for, reason: flags.reason }),
-        );
-        print(`Paused ${describeScope(release, pause)} until ${pause.until}. Drift is still reported.\n`);
-      },
-    );
+    .action(async (release: string, object: string | undefined, flags: PauseFlags) => {
+      const pause = await usingCluster(flags, (keelson) =>
+        keelson.pause({ release, object, namespace: flags.namespace, forMs: flags.for, reason: flags.reason }),
+      );
+      print(`Paused ${describeScope(release, pause)} until ${pause.until}. Drift is still reported.\n`);
+    });
+}
+
+export function resumeCommand(): Command {
+  return withAccessFlags(new Command('resume').description('lift all the pauses of a release, or that of one object'))
+    .argument('<release>')
+    .argument('[kind/name]', 'one object of the release')
+    .action(async (release: string, object: string | undefined, flags: AccessFlags) => {
+      const { lifted, remaining } = await usingCluster(flags, (keelson) =>
+        keelson.resume({ release, object, namespace: flags.namespace }),
+      );
+      if (lifted.length === 0) print('There was no such pause.\n');
+      for (const pause of lifted) print(`Resumed ${describeScope(release, pause)}.\n`);
+      for (const pause of remaining)
+        print(`Still paused until ${plain(pause.until)}: ${describeScope(release, pause)}.\n`);
+    });
 }

@@ -26,14 +26,12 @@ export async function withProgress<T>(
   const started = Date.now();
   let text = 'Reading releases';
   let shown = false;
-  const timer = setInterval(
-    () => {
-      if (Date.now() - started < QUIET_START_MS) return;
-      stderr.write(stderr.isTTY ? `\r\x1b[K${text}...` : `${text}...\n`);
-      shown = true;
-    },
-    stderr.isTTY ? 200 : 5000,
-  );
+  const show = (): void => {
+    if (Date.now() - started < QUIET_START_MS) return;
+    stderr.write(stderr.isTTY ? `\r\x1b[K${text}...` : `${text}...\n`);
+    shown = true;
+  };
+  const timer = setInterval(show, stderr.isTTY ? 200 : 5000);
   try {
     return await work((done, total) => {
       text = `Checked ${done} of ${total} releases`;

@@ -6,17 +6,10 @@ import { plain } from '../report/plain-text.js';
 import { changeLines } from '../report/text.js';
 import { EXIT } from './exit-code.js';
 import { finishingWrites } from './interrupt.js';
-import {
-  type AccessFlags,
-  duration,
-  usingCluster,
-  type WriteFlags,
-  withAccessFlags,
-  withWriteFlags,
-} from './options.js';
+import { duration, usingCluster, type WriteFlags, withAccessFlags, withWriteFlags } from './options.js';
 import { confirm, print, tell, usesColor } from './terminal.js';
 
-interface UndoFlags extends AccessFlags, WriteFlags {
+interface UndoFlags extends WriteFlags {
   readonly yes?: boolean;
   readonly for?: number;
   readonly reason?: string;
@@ -42,9 +35,8 @@ export function undoCommand(): Command {
 
 function show(title: string, minus: string, plus: string, changes: readonly ReportedChange[]): void {
   const colors = picocolors.createColors(usesColor());
-  print(
-    `${[`${plain(title)}  ${colors.red(`- ${minus}`)}  ${colors.green(`+ ${plus}`)}`, ...changes.flatMap((change) => changeLines(change, colors))].join('\n')}\n`,
-  );
+  const heading = `${plain(title)}  ${colors.red(`- ${minus}`)}  ${colors.green(`+ ${plus}`)}`;
+  print(`${[heading, ...changes.flatMap((change) => changeLines(change, colors))].join('\n')}\n`);
 }
 
 async function undo(keelson: Keelson, release: string, id: number | undefined, flags: UndoFlags): Promise<number> {
