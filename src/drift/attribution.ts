@@ -97,7 +97,7 @@ function removerOf({ at, type }: Difference, fit: Fit, authorship: Authorship): 
 
 /** The row's controller, if it has written to the object. Asking as for a person leaves out rows for any program. */
 function controllerOf(fit: Fit, authorship: Authorship): Writer | undefined {
-  return authorship.strangers.find(({ manager }) => fit.allows(manager, 'manual'));
+  return authorship.otherWriters.find(({ manager }) => fit.allows(manager, 'manual'));
 }
 
 function sharedBy(who: string, { name }: Fit): Verdict {

@@ -37,19 +37,19 @@ export class Authorship {
   }
 
   /** Writers other than the installer, apart from those of status. */
-  get strangers(): Writer[] {
+  get otherWriters(): Writer[] {
     return this.writers.filter((writer) => writer.subresource !== 'status' && this.roleOf(writer) !== 'installer');
   }
 
   /** Who, other than the installer, owns the value. Of several, a program comes first, since it relies on it. */
   authorOf(difference: Difference): Writer | undefined {
-    const owners = this.strangers.filter((writer) => this.#owns(writer, difference));
+    const owners = this.otherWriters.filter((writer) => this.#owns(writer, difference));
     return owners.findLast((writer) => this.roleOf(writer) !== 'manual') ?? owners.at(-1);
   }
 
   /** Who wrote inside a list item that is not theirs. */
   editorInside({ at }: Difference): Writer | undefined {
-    return this.strangers.findLast((writer) => writer.fields.touches(at.ownershipKeys));
+    return this.otherWriters.findLast((writer) => writer.fields.touches(at.ownershipKeys));
   }
 
   installerEntryOwning({ at }: Difference): Writer | undefined {

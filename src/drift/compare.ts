@@ -57,11 +57,8 @@ export function pairAt(
     const alike = (): boolean =>
       plain.values(one, other, at.item({ index: 0, present: true, item: other })).every(({ type }) => type === 'added');
     if (typeof one !== 'object' || one === null || typeof other !== 'object' || other === null) return alike();
-    return ensure(
-      ensure(known, one, () => new Map<Json, boolean>()),
-      other,
-      alike,
-    );
+    const withOne = ensure(known, one, () => new Map<Json, boolean>());
+    return ensure(withOne, other, alike);
   });
 }
 
@@ -124,12 +121,8 @@ class Comparison {
     const whole: Difference[] = [{ type: 'added', at, actual: live, declaredDepth, serverDefault }];
     if (equal(live, serverDefault)) return whole;
     if (Array.isArray(live) && live.length > 0 && !this.isOneValue(at)) {
-      return pairAt([], live, at).map(({ step }) => ({
-        type: 'added',
-        at: at.item(step),
-        actual: step.item,
-        declaredDepth,
-      }));
+      const steps = pairAt([], live, at).map(({ step }) => step);
+      return steps.map((step) => ({ type: 'added', at: at.item(step), actual: step.item, declaredDepth }));
     }
     if (!isObject(live) || entriesOf(live).length === 0) return whole;
     return entriesOf(live)

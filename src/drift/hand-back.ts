@@ -29,25 +29,25 @@ export interface HandBackInput {
 /** The `managedFields` that give every declared, non-exempt field to the installer; undefined if they already do. */
 export function planHandBack(input: HandBackInput): HandBack | undefined {
   const { declared, live, shape, findings, authorship, isExempt } = input;
-  const { installer, strangers, writers, hasInstaller } = authorship;
-  if (hasInstaller && strangers.length === 0) return undefined;
+  const { installer, otherWriters, writers, hasInstaller } = authorship;
+  if (hasInstaller && otherWriters.length === 0) return undefined;
 
-  const standing = findings.filter((finding) => finding.verdict.kind !== 'server' && !isAdmitted(finding));
-  const kept = FieldSet.of(standing.map(({ at }) => at.ownershipKeys));
+  const reported = findings.filter((finding) => finding.verdict.kind !== 'server' && !isAdmitted(finding));
+  const kept = FieldSet.of(reported.map(({ at }) => at.ownershipKeys));
   // What admission removes is owned all the same, and that is how a reader tells it from a person's removal.
   const removed = findings.filter((one) => one.type === 'removed' && isAdmitted(one) && !one.at.atomicRoot);
   const claims = [...declaredPlaces(declared, live, Cursor.root(shape)), ...removed.map(({ at }) => at)]
     .map((at) => ({ at, keys: at.ownershipKeys }))
     .filter(({ at, keys }) => !kept.has(keys) && !isExempt(at))
-    .filter(({ at, keys }) => !strangers.some((writer) => writer.fields.has(keys) && isExempt(at, writer)));
+    .filter(({ at, keys }) => !otherWriters.some((writer) => writer.fields.has(keys) && isExempt(at, writer)));
   // A container such as `data: {}` or a list item may be shared; only a value can conflict.
   const values = claims.filter(({ at }) => (!at.shape.isMap && !at.shape.isStruct) || at.shape.isAtomicObject);
-  const holders = strangers.filter((writer) => values.some(({ keys }) => writer.fields.has(keys)));
-  const unfinished = strangers.some((writer) => authorship.roleOf(writer) === 'keelson');
+  const holders = otherWriters.filter((writer) => values.some(({ keys }) => writer.fields.has(keys)));
+  const unfinished = otherWriters.some((writer) => authorship.roleOf(writer) === 'keelson');
   const untidy =
     !hasInstaller ||
-    strangers.some((writer) => authorship.roleOf(writer) === 'manual' && holdsWhatIsGone(writer, live));
-  const owed = owedToControllers(standing, authorship);
+    otherWriters.some((writer) => authorship.roleOf(writer) === 'manual' && holdsWhatIsGone(writer, live));
+  const owed = owedToControllers(reported, authorship);
   if (holders.length + owed.size === 0 && !unfinished && !(untidy && claims.length > 0)) return undefined;
 
   const claimed = FieldSet.of(claims.map(({ keys }) => keys));
@@ -65,7 +65,7 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
   const others = writers
     .filter((writer) => writer !== own)
     .flatMap((writer) => {
-      if (!strangers.includes(writer)) return [writer.entry];
+      if (!otherWriters.includes(writer)) return [writer.entry];
       const gained = (isPlainUpdate(writer) && owed.get(writer.manager)) || [];
       const fields = FieldSet.of([...[...writer.fields.members()].filter((keys) => stays(writer, keys)), ...gained]);
       return fields.isEmpty ? [] : [{ ...objectAt(writer.entry), fieldsV1: fields.toJson() }];
@@ -77,7 +77,7 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
     time: formatTime(input.finishedAt),
   };
   const revived = [...owed]
-    .filter(([manager]) => !strangers.some((writer) => writer.manager === manager && isPlainUpdate(writer)))
+    .filter(([manager]) => !otherWriters.some((writer) => writer.manager === manager && isPlainUpdate(writer)))
     .map(([manager, places]) => ({
       ...fresh,
       manager,
@@ -100,9 +100,9 @@ function isPlainUpdate({ operation, subresource }: Writer): boolean {
  * By manager, the lists and maps in which only a controller's values still differ, although a person's edit or the
  * correction took them over. Once it owns them again, any later reader can tell whose those values are.
  */
-function owedToControllers(standing: readonly Finding[], authorship: Authorship): Map<string, string[][]> {
+function owedToControllers(reported: readonly Finding[], authorship: Authorship): Map<string, string[][]> {
   const owed = new Map<string, string[][]>();
-  for (const [place, inside] of groupBy(standing, ({ at }) => at.atomicRoot ?? at)) {
+  for (const [place, inside] of groupBy(reported, ({ at }) => at.atomicRoot ?? at)) {
     const manager = inside.find((one) => isShared(one) || (one.at.atomicRoot && one.verdict.kind === 'note'))?.by;
     if (manager === undefined) continue;
     const keys = place.ownershipKeys;

@@ -40,10 +40,8 @@ export function evidentInstaller(live: JsonObject, expected: string, finishedAt:
 
 /** The installer that most objects show. Helm itself wins a tie. */
 export function commonestInstaller(shown: readonly (string | undefined)[]): string | undefined {
-  const votes = groupBy(
-    shown.filter((manager) => manager !== undefined),
-    (manager) => manager,
-  );
+  const named = shown.filter((manager) => manager !== undefined);
+  const votes = groupBy(named, (manager) => manager);
   return [...votes].toSorted(
     ([a, forA], [b, forB]) => forB.length - forA.length || Number(isHelmLike(b)) - Number(isHelmLike(a)),
   )[0]?.[0];

@@ -96,7 +96,7 @@ function verdictOn(difference: Difference, { author, allowed }: Attribution, cir
   const excuse =
     filledIn(difference, role === 'manual', author) ??
     byHook(difference, author, circumstances) ??
-    byAdmission(difference, author, circumstances);
+    byAdmission(difference, circumstances, author);
   if (excuse) return excuse;
   return isAddition && author ? verdictOnAddition(difference, author, circumstances) : DRIFT;
 }
@@ -104,27 +104,21 @@ function verdictOn(difference: Difference, { author, allowed }: Attribution, cir
 /** An operator that writes a custom resource back through its Go type loses the zero values. */
 function wasDroppedByAProgram({ at, expected }: Difference, { authorship }: Circumstances): boolean {
   if (at.shape.typed || typeof at.step !== 'string' || !isEmpty(expected)) return false;
-  return authorship.strangers.some(
+  return authorship.otherWriters.some(
     (writer) => writer.operation === 'Update' && authorship.roleOf(writer) === 'program',
   );
 }
 
 /** Something may have come to rely on what an upgrade left behind, so only a person removes it. */
-function byEarlierRevision(
-  difference: Difference,
-  { dropped, leftovers, admitted }: Circumstances,
-): Verdict | undefined {
+function byEarlierRevision(difference: Difference, circumstances: Circumstances): Verdict | undefined {
+  const { dropped, leftovers, admitted } = circumstances;
   const revision = dropped?.size ? dropped.get(fingerprintOf(difference)) : undefined;
   return revision === undefined || [admitted, leftovers].some((known) => known?.has(fingerprintOf(difference)))
     ? undefined
     : { kind: 'drift', hold: `revision ${revision} declared it, and the upgrade left it behind` };
 }
 
-function filledIn(
-  { at, type, expected }: Difference,
-  manual: boolean,
-  author: Writer | undefined,
-): Verdict | undefined {
+function filledIn({ at, type, expected }: Difference, manual: boolean, author?: Writer): Verdict | undefined {
   if (type === 'removed' || type === 'reordered') return undefined;
   // `Cg==`, a newline, is the customary placeholder for a certificate.
   const placeholder = expected === '' || expected === 'Cg==' || (Array.isArray(expected) && expected.length === 0);
@@ -147,11 +141,7 @@ function byHook(difference: Difference, author: Writer | undefined, { past }: Ci
  * The server records ownership before admission runs, and any later edit or removal takes it away. So a field that
  * the installer alone has owned since the release was finished differs because admission changed it.
  */
-function byAdmission(
-  difference: Difference,
-  author: Writer | undefined,
-  circumstances: Circumstances,
-): Verdict | undefined {
+function byAdmission(difference: Difference, circumstances: Circumstances, author?: Writer): Verdict | undefined {
   const { authorship, finishedAt, admitted, leftovers } = circumstances;
   const tracked = !author && difference.type !== 'reordered' && !isReplicaCount(difference);
   const entry =
@@ -186,7 +176,7 @@ function predatesAdoption(author: Writer, { live, past, authorship }: Circumstan
   if (author.writtenAt !== adoptedAt) return author.writtenAt < adoptedAt;
   // Within that very second, only the order of events can tell: the object is older, or a person's tool created it.
   const createdAt = Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '');
-  const createdByHand = authorship.strangers.some(({ manager }) =>
+  const createdByHand = authorship.otherWriters.some(({ manager }) =>
     /^kubectl-(create|run|expose|client-side-apply)$/.test(manager),
   );
   return createdAt < adoptedAt || (createdAt === adoptedAt && createdByHand);

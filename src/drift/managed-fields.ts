@@ -1,5 +1,6 @@
 import { entriesOf, type Json, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
 import { canonicalJson, parseJson } from '../manifest/json-text.js';
+import { ensure } from '../util/collections.js';
 
 /** A `fieldsV1` tree. A node is a member if it has no children, or has the child `.`. */
 export class FieldSet {
@@ -35,11 +36,7 @@ export class FieldSet {
 
   add(keys: readonly string[]): void {
     let node: FieldSet = this;
-    for (const key of keys) {
-      const child = node.#children.get(key) ?? new FieldSet();
-      node.#children.set(key, child);
-      node = child;
-    }
+    for (const key of keys) node = ensure(node.#children, key, () => new FieldSet());
     node.#member = true;
   }
 

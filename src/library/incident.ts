@@ -3,7 +3,7 @@ import type { ReleaseContext } from '../engine/context.js';
 import { inspectUnpaused, patchesFor } from '../engine/incident/keep.js';
 import { applyUndo, chooseUndo, prepareUndo, UndoRefused } from '../engine/incident/undo.js';
 import { changeOf, hasDrift, type Inspection } from '../engine/inspect/inspection.js';
-import { readSecrets } from '../engine/release/read-secrets.js';
+import { readSecrets } from '../engine/release/history.js';
 import type { Pause } from '../engine/state/pauses.js';
 import type { Change, JournalEntry } from '../engine/state/state-format.js';
 import { describePath } from '../manifest/field-path.js';
@@ -46,15 +46,12 @@ const UNDO_PAUSE_MS = 3_600_000;
 /** Knows the Secret values of every stored revision, of the live Secrets, and of the journal. */
 async function redactorFor(context: ReleaseContext, entries: readonly JournalEntry[]): Promise<Redactor> {
   const redactor = new Redactor(context.release);
-  for (const secret of await readSecrets(context)) redactor.learnForGood(secret.data);
+  for (const secret of await readSecrets(context.cluster, context.release)) redactor.learnForGood(secret.data);
   for (const { changes, overwritten } of entries.filter(({ object }) => isSecret(object))) {
     for (const { path, expected } of changes)
       if (path.startsWith('/data')) redactor.learnForGood(expected, parsePointer(path)[1]);
-    for (const {
-      path: [top, key],
-      before,
-    } of overwritten)
-      if (top === 'data') redactor.learnForGood(before, typeof key === 'string' ? key : undefined);
+    for (const { path, before } of overwritten)
+      if (path[0] === 'data') redactor.learnForGood(before, typeof path[1] === 'string' ? path[1] : undefined);
   }
   return redactor;
 }

@@ -87,24 +87,11 @@ export interface HealPlan {
 /** Keelson on one cluster. */
 export class Keelson {
   readonly #cluster: Cluster;
-
   readonly #settings: Pick<Placement, 'env' | 'timeoutMs'>;
 
-  private constructor(cluster: Cluster, settings: Pick<Placement, 'env' | 'timeoutMs'>) {
+  constructor(cluster: Cluster, settings: Pick<Placement, 'env' | 'timeoutMs'>) {
     this.#cluster = cluster;
     this.#settings = settings;
-  }
-
-  static async connect({
-    env = process.env,
-    timeoutMs: wantedTimeoutMs,
-    signal,
-    now = Date.now,
-    ...access
-  }: ConnectOptions = {}): Promise<Keelson> {
-    const timeoutMs = wantedTimeoutMs && timerDelay(wantedTimeoutMs);
-    const connection = await loadConnection({ ...access, env });
-    return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), { env, timeoutMs });
   }
 
   /** The name of the kubeconfig context in use. */
@@ -157,11 +144,8 @@ export class Keelson {
   /** The pause is in force when this returns. It replaces an earlier one on the same thing. */
   async pause({ object, forMs, reason, ...options }: PauseOptions): Promise<Pause> {
     const context = await this.#open(options);
-    return pause(context, {
-      object: object === undefined ? undefined : findObject(context.release, object).ref,
-      forMs,
-      reason,
-    });
+    const ref = object === undefined ? undefined : findObject(context.release, object).ref;
+    return pause(context, { object: ref, forMs, reason });
   }
 
   /** Lifts the pause on one object, or every pause of the release. */
@@ -194,16 +178,10 @@ export class Keelson {
     return this.#cluster.client.close();
   }
 
-  #open(
-    { release, namespace, trust, ignoreUnreadablePolicies }: ReleaseOptions & WriteOptions,
-    source?: PolicySource,
-  ): Promise<ReleaseContext> {
-    return openRelease(
-      this.#cluster,
-      { name: release, namespace: namespace || this.#cluster.client.connection.namespace },
-      { purpose: 'undo', trust, ignoreUnreadablePolicies },
-      source,
-    );
+  #open(options: ReleaseOptions & WriteOptions, source?: PolicySource): Promise<ReleaseContext> {
+    const { release, namespace, trust, ignoreUnreadablePolicies } = options;
+    const id = { name: release, namespace: namespace || this.#cluster.client.connection.namespace };
+    return openRelease(this.#cluster, id, { purpose: 'undo', trust, ignoreUnreadablePolicies }, source);
   }
 
   #namespace({ namespace, allNamespaces }: ScopeOptions): string | undefined {
@@ -214,22 +192,17 @@ export class Keelson {
 
   #scan(options: HealOptions): Promise<Scan> {
     const { releases = [], policies = [], trust, ignoreUnreadablePolicies, onProgress } = options;
-    const names = [...new Set(releases)];
     // A connection may be kept for long, and CRDs come and go.
     this.#cluster.forget();
     const source = readPolicies(this.#cluster, options.policies);
-    return scan(this.#cluster, {
-      namespace: this.#namespace(options),
-      names,
-      policies,
-      trust,
-      ignoreUnreadablePolicies,
-      source,
-      onProgress,
-    });
+    const selection = { namespace: this.#namespace(options), names: [...new Set(releases)] };
+    return scan(this.#cluster, { ...selection, policies, trust, ignoreUnreadablePolicies, source, onProgress });
   }
 }
 
-export function connect(options?: ConnectOptions): Promise<Keelson> {
-  return Keelson.connect(options);
+export async function connect(options: ConnectOptions = {}): Promise<Keelson> {
+  const { env = process.env, timeoutMs: wantedTimeoutMs, signal, now = Date.now, ...access } = options;
+  const timeoutMs = wantedTimeoutMs && timerDelay(wantedTimeoutMs);
+  const connection = await loadConnection({ ...access, env });
+  return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), { env, timeoutMs });
 }

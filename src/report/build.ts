@@ -3,10 +3,9 @@ import type { ReleaseContext } from '../engine/context.js';
 import type { Resolution } from '../engine/heal/heal.js';
 import { claimingRelease } from '../engine/heal/refusal.js';
 import { type Compared, changeOf, type Inspection, MISSING } from '../engine/inspect/inspection.js';
-import type { CheckedRelease, Scan, ScannedRelease } from '../engine/inspect/scan.js';
-import type { ActivePause } from '../engine/state/pauses.js';
+import type { CheckedRelease, Scan, UncheckedRelease } from '../engine/inspect/scan.js';
 import type { Change } from '../engine/state/state-format.js';
-import { revisionsInForce, wasDeployed } from '../helm/revision-ref.js';
+import { type RevisionRef, revisionsInForce, wasDeployed } from '../helm/revision-ref.js';
 import { formatDuration, formatTime } from '../util/duration.js';
 import { messageOf } from '../util/errors.js';
 import { count } from './plain-text.js';
@@ -30,22 +29,10 @@ export function buildReport(
 }
 
 /** Without `now` it does not say how long a release has been held, so that the report stays the same. */
-export function uncheckedReport(
-  scanned: Exclude<ScannedRelease, CheckedRelease> & { readonly pauses?: readonly ActivePause[] },
-  now?: number,
-): ReleaseReport {
-  const { name, namespace, revision, status, modifiedAt, createdAt } = scanned.stored.head;
-  const base = {
-    name,
-    namespace,
-    revision,
-    status,
-    state: scanned.state,
-    pauses: scanned.pauses ?? [],
-    errors: [],
-    checked: 0,
-    objects: [],
-  };
+export function uncheckedReport(scanned: UncheckedRelease, now?: number): ReleaseReport {
+  const { state, stored, pauses = [] } = scanned;
+  const { status, modifiedAt, createdAt } = stored.head;
+  const base = { ...headingOf(stored.head), state, pauses, errors: [], checked: 0, objects: [] };
   if (scanned.state === 'skipped') return { ...base, message: scanned.reason };
   if (scanned.state === 'error') return { ...base, errors: [messageOf(scanned.error)] };
   const since = modifiedAt ?? createdAt;
@@ -56,6 +43,10 @@ export function uncheckedReport(
     heldSince: formatTime(since),
     message: `It has been ${status} ${age}. If Helm is no longer running, ${wayOut}.`,
   };
+}
+
+function headingOf({ name, namespace, revision, status }: RevisionRef) {
+  return { name, namespace, revision, status };
 }
 
 function releaseReport({ context, inspections }: CheckedRelease, resolutions: Resolutions): ReleaseReport {
@@ -72,40 +63,30 @@ export function checkedReport(
   objects: readonly ObjectReport[],
   problems: readonly string[] = [],
 ): ReleaseReport {
-  const { name, namespace, revision, status } = release.stored.head;
+  const { head } = release.stored;
   const errors = [...release.problems, ...problems];
-  const neverInstalled = status === 'failed' && !revisionsInForce(release.stored).some(wasDeployed);
+  const neverInstalled = head.status === 'failed' && !revisionsInForce(release.stored).some(wasDeployed);
   const absent = neverInstalled ? objects.filter(isAbsent).length : 0;
-  const state = stateOf(objects, errors);
+  const state = stateOf(objects, errors, absent);
   let message: string | undefined;
-  if (status === 'failed')
+  if (head.status === 'failed')
     message = 'Its last revision failed, so each object is compared with the closest revision since the last good one.';
   if (neverInstalled) {
     const lack = absent > 0 ? `, and it lacks ${absent} of ${count(release.objects.length, 'object')}` : '';
     message = `Its install failed${lack}. "helm history" says why; upgrade or uninstall it.`;
   }
-  return {
-    name,
-    namespace,
-    revision,
-    status,
-    state: state === 'in-sync' && absent > 0 ? 'failed' : state,
-    message,
-    pauses,
-    errors,
-    checked: release.objects.length,
-    objects,
-  };
+  return { ...headingOf(head), state, message, pauses, errors, checked: release.objects.length, objects };
 }
 
 function isAbsent({ exempt }: ObjectReport): boolean {
   return exempt.some(({ type }) => type === 'missing');
 }
 
-function stateOf(objects: readonly ObjectReport[], errors: readonly string[]): ReleaseReport['state'] {
+function stateOf(objects: readonly ObjectReport[], errors: readonly string[], absent: number): ReleaseReport['state'] {
   if (objects.some(isUnresolved)) return 'drifted';
   if (errors.length > 0 || objects.some(({ state }) => state === 'error')) return 'error';
-  return objects.some(({ heal }) => heal?.result === 'healed') ? 'healed' : 'in-sync';
+  if (objects.some(({ heal }) => heal?.result === 'healed')) return 'healed';
+  return absent > 0 ? 'failed' : 'in-sync';
 }
 
 export function objectReport(
@@ -149,11 +130,6 @@ function ownershipNotes({ handBack, untracked }: Compared): Remark[] {
   const { holders } = handBack;
   const problem =
     holders.length > 0 ? `${holders.join(', ')} holds declared fields` : 'it is not as the installer left it';
-  return [
-    {
-      ...place,
-      cause: 'ownership',
-      reason: `${problem}, so the next Helm 4 upgrade can conflict; heal hands them back`,
-    },
-  ];
+  const reason = `${problem}, so the next Helm 4 upgrade can conflict; heal hands them back`;
+  return [{ ...place, cause: 'ownership', reason }];
 }

@@ -1,18 +1,11 @@
 import picocolors from 'picocolors';
-import { describeRef, type ObjectRef } from '../manifest/object.js';
+import type { NumberedEntry } from '../engine/state/state-format.js';
+import { describeRef } from '../manifest/object.js';
 import { count, plain } from './plain-text.js';
 import type { ReportedChange } from './report.js';
 import { changeLines } from './text.js';
 
-export interface HistoryEntry {
-  readonly id: number;
-  readonly at: string;
-  readonly revision: number;
-  readonly object: ObjectRef;
-  readonly action: 'update' | 'create' | 'recreate';
-  /** False if Keelson was stopped before it knew that the write had happened. */
-  readonly confirmed: boolean;
-  readonly undoneAt?: string;
+export interface HistoryEntry extends Readonly<Omit<NumberedEntry, 'actAs' | 'changes' | 'overwritten'>> {
   /** `actual` is what was overwritten, and `by` whose change that was. */
   readonly changes: readonly ReportedChange[];
 }

@@ -2,19 +2,7 @@ import { describeRef } from '../manifest/object.js';
 import { diffLines } from './diff-lines.js';
 import { plain } from './plain-text.js';
 import type { ObjectReport, ReleaseReport, Report } from './report.js';
-import {
-  countRemarks,
-  describeAuthor,
-  describeHealing,
-  describeRelease,
-  describeRemark,
-  describeState,
-  describeSummary,
-  isShown,
-  isUneventful,
-  releaseRemarks,
-  shownRemarks,
-} from './wording.js';
+import { describeAuthor, describeRemark, describeSummary, outlineObject, outlineRelease } from './wording.js';
 
 // Text from the cluster stands only inside code, where it cannot become markup, a link or a mention.
 function fenceFor(text: string, least: number): string {
@@ -39,20 +27,20 @@ export function renderMarkdown(report: Report, { verbose = false }: { readonly v
 }
 
 function releaseBlocks(release: ReleaseReport, verbose: boolean): string[] {
-  const objects = release.objects.filter((object) => isShown(object, verbose));
-  const remarks = verbose ? '' : countRemarks(release);
-  if (!verbose && objects.length === 0 && !remarks && isUneventful(release)) return [];
+  const outline = outlineRelease(release, verbose);
+  if (!outline) return [];
   return [
-    `### ${code(describeRelease(release))}, revision ${release.revision}: ${release.state.replace('-', ' ')}`,
-    ...releaseRemarks(release).map(code),
+    `### ${code(outline.title)}, revision ${release.revision}: ${outline.state}`,
+    ...outline.remarks.map(code),
     ...release.errors.map((error) => `**Error:** ${code(error)}`),
-    ...objects.flatMap((object) => objectBlocks(object, verbose)),
-    ...(remarks ? [`Not drift: ${remarks}.`] : []),
+    ...outline.objects.flatMap((object) => objectBlocks(object, verbose)),
+    ...(outline.notDrift ? [`Not drift: ${outline.notDrift}.`] : []),
   ];
 }
 
 function objectBlocks(object: ObjectReport, verbose: boolean): string[] {
-  const lines = (['modified', 'foreign'].includes(object.state) ? object.changes : [])
+  const { state, changes, remarks, healing } = outlineObject(object, verbose);
+  const lines = changes
     .flatMap((change) => [
       `# ${plain(`${change.field} ${describeAuthor(change)}`)}`,
       ...diffLines(change).map(({ sign, text }) => (sign === '@' ? text : `${sign} ${text}`)),
@@ -60,12 +48,10 @@ function objectBlocks(object: ObjectReport, verbose: boolean): string[] {
     .join('\n');
   const fence = fenceFor(lines, 3);
   return [
-    `#### ${code(describeRef(object))}: ${describeState(object)}`,
+    `#### ${code(describeRef(object))}: ${state}`,
     object.error ? code(object.error) : '',
     lines && `${fence}diff\n${lines}\n${fence}`,
-    shownRemarks(object, verbose)
-      .map(({ label, remark }) => `- ${label} ${code(describeRemark(remark))}`)
-      .join('\n'),
-    object.heal ? `Result: ${code(describeHealing(object.heal))}` : '',
+    remarks.map(({ label, remark }) => `- ${label} ${code(describeRemark(remark))}`).join('\n'),
+    healing ? `Result: ${code(healing)}` : '',
   ].filter(Boolean);
 }

@@ -3,19 +3,7 @@ import { describeRef } from '../manifest/object.js';
 import { type DiffLine, diffLines } from './diff-lines.js';
 import { plain } from './plain-text.js';
 import type { ObjectReport, ReleaseReport, Report, ReportedChange } from './report.js';
-import {
-  countRemarks,
-  describeAuthor,
-  describeHealing,
-  describeRelease,
-  describeRemark,
-  describeState,
-  describeSummary,
-  isShown,
-  isUneventful,
-  releaseRemarks,
-  shownRemarks,
-} from './wording.js';
+import { describeAuthor, describeRemark, describeSummary, outlineObject, outlineRelease } from './wording.js';
 
 export interface TextOptions {
   readonly color?: boolean;
@@ -47,10 +35,8 @@ export function renderText(report: Report, options: TextOptions = {}): string {
 }
 
 function releaseLines(release: ReleaseReport, options: TextOptions, colors: Palette): string[] {
-  const verbose = options.verbose === true;
-  const objects = release.objects.filter((object) => (options.outcomesOnly ? object.heal : isShown(object, verbose)));
-  const remarks = verbose || options.outcomesOnly ? '' : countRemarks(release);
-  if (!verbose && objects.length === 0 && !remarks && isUneventful(release)) return [];
+  const outline = outlineRelease(release, options.verbose === true, options.outcomesOnly);
+  if (!outline) return [];
   const tint = {
     'in-sync': colors.green,
     healed: colors.green,
@@ -62,36 +48,28 @@ function releaseLines(release: ReleaseReport, options: TextOptions, colors: Pale
     checking: colors.cyan,
   }[release.state];
   return [
-    `${colors.bold(plain(describeRelease(release)))} ${colors.dim(`revision ${release.revision}`)} ${tint(release.state.replace('-', ' '))}`,
-    ...releaseRemarks(release).map((remark) => `  ${plain(remark)}`),
+    `${colors.bold(plain(outline.title))} ${colors.dim(`revision ${release.revision}`)} ${tint(outline.state)}`,
+    ...outline.remarks.map((remark) => `  ${plain(remark)}`),
     ...release.errors.map((error) => `  ${colors.red(plain(error))}`),
-    ...objects.flatMap((object) => objectLines(object, release, options, colors)),
-    ...(remarks ? [colors.dim(`  Not drift: ${remarks}. --verbose lists them.`)] : []),
+    ...outline.objects.flatMap((object) => objectLines(object, release.namespace, options, colors)),
+    ...(outline.notDrift ? [colors.dim(`  Not drift: ${outline.notDrift}. --verbose lists them.`)] : []),
   ];
 }
 
-function objectLines(
-  object: ObjectReport,
-  release: ReleaseReport,
-  { verbose = false, outcomesOnly }: TextOptions,
-  colors: Palette,
-): string[] {
-  const title = colors.bold(
-    plain(describeRef({ ...object, namespace: object.namespace === release.namespace ? undefined : object.namespace })),
-  );
-  const { heal } = object;
-  const healing = heal && ('reason' in heal ? colors.red : colors.green)(plain(describeHealing(heal)));
-  if (outcomesOnly) return [`  ${title} ${healing}`];
-  const remarks = shownRemarks(object, verbose).flatMap(({ label, remark }) => [
+function objectLines(object: ObjectReport, home: string, options: TextOptions, colors: Palette): string[] {
+  const { namespace, heal } = object;
+  const outline = outlineObject(object, options.verbose === true);
+  const title = colors.bold(plain(describeRef({ ...object, namespace: namespace === home ? undefined : namespace })));
+  const healing = outline.healing && (heal && 'reason' in heal ? colors.red : colors.green)(plain(outline.healing));
+  if (options.outcomesOnly) return [`  ${title} ${healing}`];
+  const remarks = outline.remarks.flatMap(({ label, remark }) => [
     colors.dim(`    ${label} ${plain(describeRemark(remark))}`),
     ...(remark.cause === 'paused' ? diffLines(remark).map((line) => `    ${paint(line, colors)}`) : []),
   ]);
   return [
-    `  ${title} ${(object.state === 'error' ? colors.red : colors.yellow)(describeState(object))}`,
+    `  ${title} ${(object.state === 'error' ? colors.red : colors.yellow)(outline.state)}`,
     ...(object.error ? [`    ${plain(object.error)}`] : []),
-    ...(['modified', 'foreign'].includes(object.state)
-      ? object.changes.flatMap((change) => changeLines(change, colors))
-      : []),
+    ...outline.changes.flatMap((change) => changeLines(change, colors)),
     ...remarks,
     ...(healing ? [`    => ${healing}`] : []),
   ];

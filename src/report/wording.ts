@@ -81,20 +81,8 @@ export function countRemarks({ objects }: ReleaseReport): string {
 }
 
 export function describeSummary(summary: Summary): string {
-  const {
-    releases,
-    objects,
-    changes,
-    driftedObjects,
-    driftedReleases,
-    healedObjects,
-    heldReleases,
-    skippedReleases,
-    unreadableReleases,
-    failedReleases,
-    conflictingObjects,
-    errors,
-  } = summary;
+  const { releases, changes, healedObjects, heldReleases, skippedReleases, failedReleases, errors } = summary;
+  const { objects, driftedObjects, driftedReleases, unreadableReleases, conflictingObjects } = summary;
   if (releases === 0 && errors === 0) return 'No Helm releases found. Choose a namespace with -n, or all with -A.';
   const drift = `${count(changes, 'change')} on ${count(driftedObjects, 'object')} in ${count(driftedReleases, 'release')}`;
   const caveat = errors + heldReleases + failedReleases > 0 ? ' in what could be checked' : '';
@@ -117,16 +105,20 @@ export function describePause({ object, until, reason }: ReleaseReport['pauses']
   return `${object ? `${describeRef(object)} is paused` : 'Paused'} until ${until}${reason ? `: ${reason}` : '.'}`;
 }
 
-/** What is said of a release as a whole. */
-export function releaseRemarks({ message, pauses }: ReleaseReport): string[] {
-  return [...(message ? [message] : []), ...pauses.map(describePause)];
+/** What text and Markdown say of a release, in this order. Undefined if it is not worth a mention. */
+export function outlineRelease(release: ReleaseReport, verbose: boolean, outcomesOnly = false) {
+  const { context, namespace, name, state, message, pauses } = release;
+  const remarks = [...(message ? [message] : []), ...pauses.map(describePause)];
+  const objects = release.objects.filter((object) => (outcomesOnly ? object.heal : isShown(object, verbose)));
+  const notDrift = verbose || outcomesOnly ? '' : countRemarks(release);
+  if (!verbose && state === 'in-sync' && remarks.length + objects.length === 0 && !notDrift) return undefined;
+  const title = `${context === undefined ? '' : `${context}: `}${namespace}/${name}`;
+  return { title, state: state.replace('-', ' '), remarks, objects, notDrift };
 }
 
-/** True if nothing is to be said of the release itself, whatever is said of its objects. */
-export function isUneventful(release: ReleaseReport): boolean {
-  return release.state === 'in-sync' && releaseRemarks(release).length === 0;
-}
-
-export function describeRelease({ context, namespace, name }: ReleaseReport): string {
-  return `${context === undefined ? '' : `${context}: `}${namespace}/${name}`;
+/** The same for an object. The state of one that is gone says all, so its changes are left out. */
+export function outlineObject(object: ObjectReport, verbose: boolean) {
+  const changes = ['modified', 'foreign'].includes(object.state) ? object.changes : [];
+  const healing = object.heal && describeHealing(object.heal);
+  return { state: describeState(object), changes, remarks: shownRemarks(object, verbose), healing };
 }

@@ -17,14 +17,8 @@ export async function inspectUnpaused(context: ReleaseContext): Promise<Inspecti
   if (isHeld(release.stored.head))
     throw new KeelsonError(`The release is ${release.stored.head.status}. Try again once Helm has finished.`);
   context.state = state && { ...state, pauses: [] };
-  context.applyPolicies(
-    options.policies.map((policy) => ({
-      ...policy,
-      digest: `${policy.digest} unpaused`,
-      suspended: false,
-      windows: [],
-    })),
-  );
+  const unpaused = { suspended: false, windows: [] };
+  context.applyPolicies(options.policies.map((one) => ({ ...one, ...unpaused, digest: `${one.digest} unpaused` })));
   const inspections = await Promise.all(
     release.objects.map(async (object) => confirmDrift(context, await inspectAndRemember(context, object))),
   );
@@ -47,22 +41,15 @@ export async function patchesFor(
   kept: readonly Finding[],
 ): Promise<Patches> {
   const metadata: Record<string, JsonObject> = {};
-  for (const {
-    at: {
-      path: [top, section, key],
-    },
-  } of kept) {
+  for (const { at } of kept) {
+    const [top, section, key] = at.path;
     if (top !== 'metadata' || typeof section !== 'string' || typeof key !== 'string') continue;
     metadata[section] ??= {};
     setField(metadata[section], key, field(dig(live, 'metadata', section), key) ?? null);
   }
   const inBody = new Set(kept.filter(({ at }) => at.path[0] !== 'metadata'));
-  const wanted = buildTarget(
-    live,
-    findings,
-    findings.filter((finding) => !inBody.has(finding)),
-    false,
-  );
+  const undone = findings.filter((finding) => !inBody.has(finding));
+  const wanted = buildTarget(live, findings, undone, false);
   const differences = compare(body, wanted, await cluster.shapeOf(refOf(body)), () => false).filter(
     (one) => one.at.path[0] !== 'metadata' && !isServerDefault(one),
   );

@@ -33,12 +33,8 @@ export async function pause(
     );
   if ((reason?.length ?? 0) > MOST.reason)
     throw new KeelsonError(`The reason is longer than ${MOST.reason} characters. Shorten it.`);
-  const wanted: Pause = {
-    object,
-    at: formatTime(now()),
-    until: formatTime(Math.ceil((now() + forMs) / 1000) * 1000),
-    reason,
-  };
+  const until = formatTime(Math.ceil((now() + forMs) / 1000) * 1000);
+  const wanted: Pause = { object, at: formatTime(now()), until, reason };
   const { result, state } = await store.update((current) => {
     const pauses = unexpired(current.pauses, now());
     const others = pauses.filter((other) => !sameScope(other.object, object));
@@ -46,7 +42,7 @@ export async function pause(
       throw new KeelsonError(
         `${MOST.pauses} objects of this release are paused already. Pause the whole release instead.`,
       );
-    const kept = (atLeast && pauses.find((other) => !others.includes(other) && other.until > wanted.until)) || wanted;
+    const kept = (atLeast && pauses.find((other) => !others.includes(other) && other.until > until)) || wanted;
     current.pauses = [...others, kept];
     return kept;
   });

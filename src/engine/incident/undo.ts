@@ -73,10 +73,8 @@ export async function chooseUndo(
 }
 
 /** Decided by the policies as they are at this moment. */
-async function writerFor(
-  { cluster, release, options }: ReleaseContext,
-  { entry, resource }: Undo,
-): Promise<KubeClient> {
+async function writerFor(context: ReleaseContext, { entry, resource }: Undo): Promise<KubeClient> {
+  const { cluster, release, options } = context;
   const requester = { ...options.requester, purpose: 'undo', healedAs: entry.actAs } as const;
   const permit = Permit.decide(release, (await options.policiesNow()) ?? options.policies, requester);
   const clearance = await cluster.writer(permit, { ref: entry.object, resource });
@@ -89,13 +87,8 @@ function changeAt(live: JsonObject, { path, before }: Overwritten): Change {
     listAt(valueAt(live, path.slice(0, depth))).indexOf(valueAt(live, path.slice(0, depth + 1)) ?? null);
   const pointer = formatPointer(path.map((step, depth) => (typeof step === 'string' ? step : indexAt(depth))));
   const now = valueAt(live, path);
-  return {
-    path: pointer,
-    field: describeLocators(path),
-    type: before === undefined ? 'removed' : now === undefined ? 'added' : 'changed',
-    expected: now,
-    actual: before,
-  };
+  const type = before === undefined ? 'removed' : now === undefined ? 'added' : 'changed';
+  return { path: pointer, field: describeLocators(path), type, expected: now, actual: before };
 }
 
 /** Reads the object and builds the write. In `changes`, `expected` is the present value and `actual` the one to come. */
@@ -125,15 +118,8 @@ export async function prepareUndo(
     const writer = writersOf(live).findLast(({ fields }) => fields.touches(keys));
     const { path, field, expected: actual } = changeAt(live, one);
     const expected = entry.changes.find((change) => change.field === field)?.expected;
-    return {
-      path,
-      field,
-      type: actual === undefined ? 'removed' : 'changed',
-      expected,
-      actual,
-      by: writer?.manager,
-      at: writer?.time,
-    };
+    const type = actual === undefined ? 'removed' : 'changed';
+    return { path, field, type, expected, actual, by: writer?.manager, at: writer?.time };
   });
   throw new UndoRefused(
     `${what} has changed again since heal ${id}, so nothing was undone. Make the change by hand, after "keelson pause".`,

@@ -6,7 +6,7 @@ import { ensureLoaded, groupBy, lazy } from '../../util/collections.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import type { AutoscalerSource, ReleaseContext } from '../context.js';
-import { declaredOfKind } from '../release/siblings.js';
+import { declaredOfKind } from '../release/release.js';
 
 export const AUTOSCALERS: Resource = {
   apiVersion: 'autoscaling/v2',

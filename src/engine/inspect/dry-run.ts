@@ -35,14 +35,11 @@ export async function learnFromReply(
   reply: JsonObject,
   note: 'unchanged' | 'all' | 'changed',
 ): Promise<Finding[]> {
-  const {
-    object,
-    declaration: { body },
-  } = inspection;
+  const { object } = inspection;
+  const { body } = inspection.declaration;
   const shape = await context.cluster.shapeOf(refOf(body));
-  const left = compare(body, reply, shape, new Exemptions(context, object.ref, body, reply).reachesBelow).map(
-    fingerprintOf,
-  );
+  const { reachesBelow } = new Exemptions(context, object.ref, body, reply);
+  const left = compare(body, reply, shape, reachesBelow).map(fingerprintOf);
   const before = new Set(inspection.findings.map(fingerprintOf));
   const remains = new Set(left);
   const unchanged = undone.filter((finding) => remains.has(fingerprintOf(finding)));

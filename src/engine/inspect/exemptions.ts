@@ -7,7 +7,7 @@ import type { IgnoreRule } from '../../policy/ignore-rule.js';
 import { covers, existsIn, reachesBelow } from '../../policy/path-pattern.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import type { ReleaseContext } from '../context.js';
-import { declaredOfKind } from '../release/siblings.js';
+import { declaredOfKind } from '../release/release.js';
 import { pauseOn } from '../state/pauses.js';
 import { SharedFields } from './shared-fields.js';
 

@@ -2,15 +2,7 @@ import { Authorship } from '../../drift/authorship.js';
 import { type Autoscaler, isReplicaCount } from '../../drift/autoscaling.js';
 import { compare, type Difference } from '../../drift/compare.js';
 import { EarlierAuthors } from '../../drift/earlier-authors.js';
-import {
-  type ExemptionCause,
-  type Finding,
-  isAdmitted,
-  isDrift,
-  isShared,
-  toRemember,
-  type Verdict,
-} from '../../drift/finding.js';
+import { type Finding, isDrift, isShared, toRemember, type Verdict } from '../../drift/finding.js';
 import { planHandBack } from '../../drift/hand-back.js';
 import { type Circumstances, judge, type Past } from '../../drift/judge.js';
 import { deletesItself } from '../../drift/special-kinds.js';
@@ -22,12 +14,10 @@ import type { ReleaseContext } from '../context.js';
 import { type Declaration, type DeclaredObject, servedResource } from '../release/release.js';
 import { autoscalerFor } from './autoscalers.js';
 import { Exemptions } from './exemptions.js';
-import type { Compared, Inspection } from './inspection.js';
+import { type Compared, distance, type Inspection } from './inspection.js';
 import { installerOf } from './installer.js';
 import { leftoversIn, mayHoldLeftovers } from './leftovers.js';
 import type { Observation } from './observations.js';
-
-const ASKED_FOR = new Set<ExemptionCause>(['paused', 'ignored', 'opted-out']);
 
 export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): Promise<JsonObject | undefined> {
   return cluster.client.get(servedResource(object), object.ref);
@@ -74,16 +64,6 @@ export async function inspectAndRemember(
   return inspection;
 }
 
-function distance(inspection: Inspection): number {
-  if (inspection.state !== 'compared') return 0;
-  const { findings } = inspection;
-  // What Helm wrote for another revision looks like admission's work, and must count against this one.
-  const counted = findings.filter((finding) => isDrift(finding) || isAdmitted(finding));
-  // What people asked to leave alone only breaks ties. Under a pause, there is nothing else to go by.
-  const excused = findings.filter(({ verdict }) => verdict.kind === 'exempt' && ASKED_FOR.has(verdict.cause));
-  return counted.length + excused.length / (excused.length + 1);
-}
-
 function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObject): Look {
   const [declaration] = object.declarations;
   const { body } = declaration;
@@ -109,22 +89,15 @@ async function compareWith(
   const exemptions = new Exemptions(context, object.ref, declared, live);
   const authorship = new Authorship(live, await installerOf(release, live, context.installer), settings.manualManagers);
   const tracked = authorship.writers.some((writer) => writer.subresource !== 'status');
-  const alone = tracked && authorship.strangers.length === 0;
+  const alone = tracked && authorship.otherWriters.length === 0;
   const untouched: Inspection = { state: 'untouched', object, resourceVersion: resourceVersionOf(live) };
-  const found = (inspection: Inspection, findings: readonly Finding[]): Look => ({
-    inspection,
-    observations: [
-      {
-        declaration,
-        usedRules: exemptions.usedRules,
-        authors: EarlierAuthors.of(findings),
-        remembered: toRemember(findings),
-      },
-    ],
-  });
+  const found = (inspection: Inspection, findings: readonly Finding[]): Look => {
+    const learnt = { authors: EarlierAuthors.of(findings), remembered: toRemember(findings) };
+    return { inspection, observations: [{ declaration, usedRules: exemptions.usedRules, ...learnt }] };
+  };
   // Scaling to zero leaves no trace in `managedFields`.
   const atZero = holdsAsWritten({ spec: { replicas: 0 } }, live);
-  if (alone && !atZero && holdsAsWritten(declared, live) && !mayHoldLeftovers(release, declared, live, authorship))
+  if (alone && !atZero && holdsAsWritten(declared, live) && !mayHoldLeftovers(release, declared, live))
     return found(untouched, []);
 
   const shape = await cluster.shapeOf(refOf(declared));
@@ -144,21 +117,17 @@ async function compareWith(
     admitted: seen.admitted.get(object.key),
     exemptionFor: exemptions.covering,
   };
-  const wanted = withReplicaFloor(differences, autoscaler);
+  const wanted = autoscaler ? withReplicaFloor(differences, autoscaler) : differences;
   let findings = judge(wanted, circumstances);
   const suspects = findings.filter(
     (finding) => finding.verdict.kind !== 'server' && finding.by !== undefined && !isShared(finding),
   );
   const { leftovers, dropped } = await leftoversIn(context, circumstances, shape, findings);
   if (suspects.length + leftovers.size + dropped.size > 0) {
-    findings = judge(wanted, {
-      ...circumstances,
-      leftovers,
-      dropped,
-      past: await pastOf(context, object, live, suspects),
-    });
+    const past = await pastOf(context, object, live, suspects);
+    findings = judge(wanted, { ...circumstances, leftovers, dropped, past });
   }
-  const holdsReplicas = authorship.strangers.some(({ fields }) =>
+  const holdsReplicas = authorship.otherWriters.some(({ fields }) =>
     fields.has(shape.replicasPath.map((name) => `f:${name}`)),
   );
   const autoscaled = autoscaler ?? (holdsReplicas && !scaled ? await autoscalerFor(context, object.ref) : undefined);
@@ -180,14 +149,10 @@ async function compareWith(
 }
 
 /** Where the chart leaves replicas to an autoscaler, a workload at zero goes back to the autoscaler's minimum. */
-function withReplicaFloor(
-  differences: readonly Difference[],
-  autoscaler: Autoscaler | undefined,
-): readonly Difference[] {
-  if (!autoscaler) return differences;
+function withReplicaFloor(differences: readonly Difference[], { minReplicas }: Autoscaler): Difference[] {
   return differences.map((one) =>
     isReplicaCount(one) && one.type === 'added' && one.actual === 0
-      ? { type: 'changed', at: one.at, expected: autoscaler.minReplicas, actual: 0 }
+      ? { type: 'changed', at: one.at, expected: minReplicas, actual: 0 }
       : one,
   );
 }

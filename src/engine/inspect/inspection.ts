@@ -1,4 +1,4 @@
-import { type Finding, isDrift, type Verdict } from '../../drift/finding.js';
+import { type ExemptionCause, type Finding, isAdmitted, isDrift, type Verdict } from '../../drift/finding.js';
 import type { HandBack } from '../../drift/hand-back.js';
 import { describePath, pointerOf } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
@@ -40,6 +40,19 @@ export function needsWrite(inspection: Inspection): boolean {
   return hasDrift(inspection) || (inspection.state === 'compared' && inspection.handBack !== undefined);
 }
 
+const ASKED_FOR = new Set<ExemptionCause>(['paused', 'ignored', 'opted-out']);
+
+/** How far the object is from the declaration that it was compared with. */
+export function distance(inspection: Inspection): number {
+  if (inspection.state !== 'compared') return 0;
+  const { findings } = inspection;
+  // What Helm wrote for another revision looks like admission's work, and must count against this one.
+  const counted = findings.filter((finding) => isDrift(finding) || isAdmitted(finding));
+  // What people asked to leave alone only breaks ties. Under a pause, there is nothing else to go by.
+  const excused = findings.filter(({ verdict }) => verdict.kind === 'exempt' && ASKED_FOR.has(verdict.cause));
+  return counted.length + excused.length / (excused.length + 1);
+}
+
 export const MISSING: Change = { path: '', field: '', type: 'missing' };
 
 export function changeOf(finding: Finding): Change {
@@ -48,13 +61,6 @@ export function changeOf(finding: Finding): Change {
   // To a reader, an overridden default is a changed value.
   const overridden = type === 'added' && expected !== undefined && typeof expected !== 'object';
   const shown = type === 'added' && !overridden ? undefined : expected;
-  return {
-    path: pointerOf(at.path),
-    field: describePath(at.path),
-    type: overridden ? 'changed' : type,
-    expected: shown,
-    actual,
-    by,
-    at: writtenAt,
-  };
+  const place = { path: pointerOf(at.path), field: describePath(at.path) };
+  return { ...place, type: overridden ? 'changed' : type, expected: shown, actual, by, at: writtenAt };
 }

@@ -5,7 +5,7 @@ import { KeelsonError } from '../../util/errors.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import { type Release, resourceOf } from '../release/release.js';
 
-const WITNESSES = 8;
+const SAMPLE_SIZE = 8;
 
 /** Who will write this object at the release's next upgrade. */
 export async function installerOf(
@@ -24,7 +24,7 @@ export async function installerOf(
 
 /** Asks a few of the release's objects who installed them. */
 export async function readInstaller({ client }: Cluster, release: Release): Promise<string | undefined> {
-  const shown = release.objects.slice(0, WITNESSES).map(async (object) => {
+  const shown = release.objects.slice(0, SAMPLE_SIZE).map(async (object) => {
     const resource = resourceOf(object);
     if (resource instanceof KeelsonError) return undefined;
     const live = await unlessForbidden(client.get(resource, object.ref, { metadataOnly: true }));

@@ -1,10 +1,9 @@
-import type { Authorship } from '../../drift/authorship.js';
 import { isReplicaCount } from '../../drift/autoscaling.js';
 import { isAssigned, isToolRecord } from '../../drift/bookkeeping.js';
 import { compare, isServerDefault } from '../../drift/compare.js';
 import { type Finding, fingerprintOf, isAdmitted } from '../../drift/finding.js';
 import type { Circumstances } from '../../drift/judge.js';
-import { FieldSet } from '../../drift/managed-fields.js';
+import { FieldSet, writersOf } from '../../drift/managed-fields.js';
 import type { Shape } from '../../drift/shape.js';
 import { holdsMore } from '../../drift/untouched.js';
 import type { JsonObject } from '../../manifest/json.js';
@@ -23,15 +22,10 @@ function hasEverFailed({ stored }: Release): boolean {
 }
 
 /** A quick test, without schema or history, for an object that holds all that is declared. */
-export function mayHoldLeftovers(
-  release: Release,
-  declared: JsonObject,
-  live: JsonObject,
-  { writers }: Authorship,
-): boolean {
+export function mayHoldLeftovers(release: Release, declared: JsonObject, live: JsonObject): boolean {
   if (!wasUpgraded(release)) return false;
   // After a failure or a change of installer, even a field that has a default can be left with another value.
-  const irregular = hasEverFailed(release) || writers.filter(({ subresource }) => !subresource).length > 1;
+  const irregular = hasEverFailed(release) || writersOf(live).filter(({ subresource }) => !subresource).length > 1;
   return irregular || holdsMore(declared, live);
 }
 

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import type { Policy } from '../../policy/policy.js';
@@ -9,16 +9,9 @@ import type { Cluster } from '../cluster.js';
 import type { PolicySource } from '../cluster-policies.js';
 import { type AutoscalerSource, ReleaseContext } from '../context.js';
 import type { WriteOptions } from '../permit.js';
-import {
-  type Catalog,
-  findStored,
-  listCatalog,
-  prefetchRecords,
-  type Selection,
-  unknownRelease,
-} from '../release/catalog.js';
-import { explainEmptyNamespace } from '../release/empty-namespace.js';
+import { type Catalog, findStored, listCatalog, prefetchRecords, type Selection } from '../release/catalog.js';
 import { LiveObjects } from '../release/live-objects.js';
+import { explainEmptyNamespace, unknownRelease } from '../release/not-found.js';
 import { loadRelease, type RecordSource } from '../release/release.js';
 import { type ActivePause, activePauses } from '../state/pauses.js';
 import type { StateSummary } from '../state/state-format.js';
@@ -45,11 +38,13 @@ export interface CheckedRelease {
   readonly inspections: readonly Inspection[];
 }
 
-export type ScannedRelease =
-  | CheckedRelease
-  | { readonly state: 'held'; readonly stored: StoredRelease; readonly pauses?: readonly ActivePause[] }
-  | { readonly state: 'skipped'; readonly stored: StoredRelease; readonly reason: string }
-  | { readonly state: 'error'; readonly stored: StoredRelease; readonly error: unknown };
+export type UncheckedRelease = { readonly stored: StoredRelease; readonly pauses?: readonly ActivePause[] } & (
+  | { readonly state: 'held' }
+  | { readonly state: 'skipped'; readonly reason: string }
+  | { readonly state: 'error'; readonly error: unknown }
+);
+
+export type ScannedRelease = CheckedRelease | UncheckedRelease;
 
 export interface Scan {
   readonly releases: readonly ScannedRelease[];
@@ -74,12 +69,8 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
 
   const scanner = new Scanner(cluster, options, catalog);
   const installed = catalog.releases.filter(({ head }) => head.status !== 'uninstalled');
-  const releases = await scanner.check(
-    options.names.length > 0 ? catalog.releases : installed,
-    records,
-    MAX_RESCANS,
-    options.onProgress,
-  );
+  const selected = options.names.length > 0 ? catalog.releases : installed;
+  const releases = await scanner.check(selected, records, MAX_RESCANS, options.onProgress);
 
   const everything = options.namespace === undefined && options.names.length === 0;
   const contexts = releases.flatMap((release) => (release.state === 'checked' ? [release.context] : []));
@@ -179,11 +170,7 @@ class Scanner {
     return this.catalog.releases.filter((release) => release.name === name).length === 1;
   }
 
-  async #inspect(
-    context: ReleaseContext,
-    live: LiveObjects,
-    limit: ReturnType<typeof pLimit>,
-  ): Promise<ScannedRelease> {
+  async #inspect(context: ReleaseContext, live: LiveObjects, limit: LimitFunction): Promise<ScannedRelease> {
     const { stored, objects } = context.release;
     const inspections = await limit.map(objects, async (object) =>
       confirmDrift(context, await inspectAndRemember(context, object, () => live.read(object))),

@@ -13,7 +13,7 @@ import { matchesAnyGlob } from '../../util/glob.js';
 /** The rows of the table of shared fields, as they apply to one object. */
 export class SharedFields {
   #targeting: readonly SharedField[] | undefined;
-  readonly #namersByRow = new Map<SharedField, JsonObject[]>();
+  readonly #referrersByRow = new Map<SharedField, JsonObject[]>();
 
   /** `siblings` gives the objects of a `Kind.group` that the release declares. */
   constructor(
@@ -28,16 +28,16 @@ export class SharedFields {
     return this.#rows.flatMap((row): Fit | [] => {
       const pattern = row.paths.find((one) => leadsTo(row, one, path) && isTheChange(row, one, difference));
       if (!pattern) return [];
-      const namers = this.#namers(row);
+      const referrers = this.#referrers(row);
       // A controller adds only the items that it was told to.
-      if (row.change === 'added' && namers.length > 0 && !namers.some(({ spec }) => mentions(spec, nameOf(step))))
+      if (row.change === 'added' && referrers.length > 0 && !referrers.some(({ spec }) => mentions(spec, nameOf(step))))
         return [];
       return {
         name: row.name,
         depth: pattern.length,
         usualManager: row.managers.find((glob) => !/[*?]/.test(glob)),
         recognisable: row.recognisable === true,
-        named: namers.length > 0,
+        named: referrers.length > 0,
         plausible: row.namedBy !== undefined && row.change !== 'added',
         allows: (manager, role) => allows(row, manager, role),
       };
@@ -72,8 +72,8 @@ export class SharedFields {
     return this.#targeting;
   }
 
-  #namers(row: SharedField): JsonObject[] {
-    return ensure(this.#namersByRow, row, () =>
+  #referrers(row: SharedField): JsonObject[] {
+    return ensure(this.#referrersByRow, row, () =>
       row.namedBy ? this.siblings(row.namedBy).filter(({ spec }) => mentions(spec, refOf(this.declared).name)) : [],
     );
   }

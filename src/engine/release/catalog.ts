@@ -13,7 +13,6 @@ import { hasStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
 import { NAMESPACES } from '../../kube/resource.js';
 import { KeelsonError } from '../../util/errors.js';
-import { didYouMean } from '../../util/suggest.js';
 import { unlessForbidden } from '../cluster.js';
 import { type StateSummary, summaryOf } from '../state/state-format.js';
 import type { RecordSource } from './release.js';
@@ -47,17 +46,13 @@ function selectorFor(base: string, { names }: Selection): string {
 /** Lists every revision of the selected releases, as metadata only. */
 export async function listCatalog(client: KubeReader, selection: Selection): Promise<Catalog> {
   const labelSelector = selectorFor(STORAGE_SELECTOR, selection);
+  const query = { namespace: selection.namespace, labelSelector, metadataOnly: true, pageSize: 5000 };
   const refs: RevisionRef[] = [];
   const states = new Map<string, StateSummary>();
   const forbidden = new Map<Driver, KeelsonError>();
   const read = async (driver: Driver): Promise<void> => {
     try {
-      for (const object of await client.list(STORAGE[driver], {
-        namespace: selection.namespace,
-        labelSelector,
-        metadataOnly: true,
-        pageSize: 5000,
-      })) {
+      for (const object of await client.list(STORAGE[driver], query)) {
         const ref = revisionRefOf(object, driver);
         const state = driver === 'secret' ? summaryOf(object) : undefined;
         if (ref) refs.push(ref);
@@ -76,38 +71,8 @@ export async function listCatalog(client: KubeReader, selection: Selection): Pro
   return { releases, states, forbidden };
 }
 
-export async function findStored(
-  client: KubeReader,
-  { namespace, name }: ReleaseId,
-): Promise<StoredRelease | undefined> {
-  return (await listCatalog(client, { namespace, names: [name] })).releases[0];
-}
-
-export async function unknownRelease(
-  client: KubeReader,
-  name: string,
-  namespace: string | undefined,
-): Promise<KeelsonError> {
-  const look = (selection: Selection): Promise<readonly StoredRelease[]> =>
-    listCatalog(client, selection).then(
-      ({ releases }) => releases,
-      () => [],
-    );
-  const [neighbours, namesakes] = await Promise.all([look({ namespace, names: [] }), look({ names: [name] })]);
-  const elsewhere = namesakes
-    .map((release) => `-n ${release.namespace}`)
-    .slice(0, 5)
-    .join(' or ');
-  if (!elsewhere && namespace !== undefined) await assertNamespaceExists(client, namespace);
-  const hint = elsewhere
-    ? ` Try ${elsewhere}.`
-    : didYouMean(
-        name,
-        neighbours.map((release) => release.name),
-      );
-  return new KeelsonError(
-    `No Helm release "${name}" is stored in ${namespace ? `the namespace ${namespace}` : 'any namespace'}.${hint || ' "helm list -A" shows the releases; -n is the namespace that stores one.'}`,
-  );
+export async function findStored(client: KubeReader, id: ReleaseId): Promise<StoredRelease | undefined> {
+  return (await listCatalog(client, { namespace: id.namespace, names: [id.name] })).releases[0];
 }
 
 export class NoSuchNamespaceError extends KeelsonError {}
@@ -130,13 +95,9 @@ export async function recordsInBulk(
   isWanted: (ref: RevisionRef) => boolean = () => true,
 ): Promise<boolean> {
   const labelSelector = selectorFor(`owner=helm,status in (${states})`, selection);
+  const query = { namespace: selection.namespace, labelSelector, pageSize: 100, mayBeStale: true };
   const read = async (driver: Driver): Promise<void> => {
-    for await (const { items } of client.pages(STORAGE[driver], {
-      namespace: selection.namespace,
-      labelSelector,
-      pageSize: 100,
-      mayBeStale: true,
-    })) {
+    for await (const { items } of client.pages(STORAGE[driver], query)) {
       for (const object of items) {
         const ref = revisionRefOf(object, driver);
         try {

@@ -2,6 +2,7 @@ import { parseManifest } from '../../helm/manifest.js';
 import { DamagedReleaseError, type HookRun, type ReleaseRecord } from '../../helm/record.js';
 import type { RevisionRef } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
+import { SECRETS } from '../../kube/resource.js';
 import { type JsonObject, objectAt } from '../../manifest/json.js';
 import { parseJson, stringifyJson } from '../../manifest/json-text.js';
 import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
@@ -31,7 +32,7 @@ export interface History {
 }
 
 /** Every stored revision, oldest first. One that was pruned meanwhile, or is damaged, has nothing to tell. */
-export async function* readableRecords({ client }: Cluster, release: Release): AsyncGenerator<ReleaseRecord> {
+async function* readableRecords({ client }: Cluster, release: Release): AsyncGenerator<ReleaseRecord> {
   for (const ref of release.stored.revisions) {
     try {
       yield await readRecord(client, ref);
@@ -39,6 +40,18 @@ export async function* readableRecords({ client }: Cluster, release: Release): A
       if (!(error instanceof ReleaseMovedError || error instanceof DamagedReleaseError)) throw error;
     }
   }
+}
+
+/** The Secrets that any stored revision declares, and those of the release as they are live. */
+export async function readSecrets(cluster: Cluster, release: Release): Promise<JsonObject[]> {
+  const isSecret = (ref: ObjectRef): boolean => groupKind(ref) === 'Secret';
+  const live = release.objects.filter(({ ref }) => isSecret(ref)).map(({ ref }) => cluster.client.get(SECRETS, ref));
+  const secrets = (await Promise.all(live)).filter((secret) => secret !== undefined);
+  for await (const { manifest, targetNamespace } of readableRecords(cluster, release)) {
+    const { objects } = parseManifest(manifest, release.name, targetNamespace);
+    secrets.push(...objects.filter((object) => isSecret(refOf(object))));
+  }
+  return secrets;
 }
 
 export async function readHistory(cluster: Cluster, release: Release): Promise<History> {
@@ -55,11 +68,8 @@ export async function readHistory(cluster: Cluster, release: Release): Promise<H
       if (!firstDeclared.has(name)) firstDeclared.set(name, record.startedAt);
       if (record.ref.revision === release.head.ref.revision) continue;
       const placed = `${name}/${refOf(object).namespace ?? record.targetNamespace}`;
-      addForm(
-        ensure(forms, placed, (): Forms => new Map()),
-        object,
-        record.ref,
-      );
+      const known = ensure(forms, placed, (): Forms => new Map());
+      addForm(known, object, record.ref);
     }
   }
   return {

@@ -7,7 +7,8 @@ import type { PolicySource } from '../cluster-policies.js';
 import { ReleaseContext } from '../context.js';
 import { cachedAutoscalers } from '../inspect/autoscalers.js';
 import type { Requester } from '../permit.js';
-import { listCatalog, unknownRelease } from './catalog.js';
+import { listCatalog } from './catalog.js';
+import { unknownRelease } from './not-found.js';
 import { type DeclaredObject, loadRelease, type Release, resourceOf } from './release.js';
 
 const SHORT_NAMES = new Map(
@@ -39,10 +40,8 @@ export async function openRelease(
   source?: PolicySource,
 ): Promise<ReleaseContext> {
   const { client } = cluster;
-  const {
-    releases: [stored],
-    states,
-  } = await listCatalog(client, { namespace: id.namespace, names: [id.name] });
+  const { releases, states } = await listCatalog(client, { namespace: id.namespace, names: [id.name] });
+  const [stored] = releases;
   if (!stored) throw await unknownRelease(client, id.name, id.namespace);
   if (stored.head.status === 'uninstalled')
     throw new KeelsonError(`The release ${releaseKey(id)} is uninstalled. Name one that "helm list" shows.`);

@@ -11,9 +11,8 @@ import { readRecord } from '../../helm/storage.js';
 import { KindNotServedError } from '../../kube/discovery.js';
 import type { Resource } from '../../kube/resource.js';
 import { type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json.js';
-import { groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../../manifest/object.js';
+import { groupKind, groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../../manifest/object.js';
 import { sharing } from '../../manifest/sharing.js';
-import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 
@@ -53,7 +52,7 @@ export async function loadRelease(
   source: RecordSource = (ref) => readRecord(cluster.client, ref),
 ): Promise<Release> {
   const inForce = revisionsInForce(stored);
-  const found = new Map<string, { declarations: Declaration[]; revisions: number }>();
+  const found = new Map<string, { declarations: [Declaration, ...Declaration[]]; revisions: number }>();
   const problems: string[] = [];
   let head: Revision | undefined;
   // One at a time: a release can have hundreds of failed revisions.
@@ -62,38 +61,31 @@ export async function loadRelease(
     const revision = { ...record, manifestDigest: manifestDigestOf(manifest) };
     head = revision;
     const parsed = parseManifest(manifest, stored.name, revision.targetNamespace);
-    problems.push(
-      ...parsed.problems.map(
-        (problem) =>
-          `The manifest of revision ${revision.ref.revision} cannot be read at ${problem}. Fix the chart and upgrade.`,
-      ),
-    );
+    for (const problem of parsed.problems)
+      problems.push(
+        `The manifest of revision ${revision.ref.revision} cannot be read at ${problem}. Fix the chart and upgrade.`,
+      );
     const declarations = await Promise.all(
       parsed.objects.map((object) => declare(cluster, object, parsed.objects, revision)),
     );
     // Of two documents for one object, Helm applies the later one last.
     for (const [key, declaration] of new Map(declarations.map((one) => [objectKey(refOf(one.body)), one]))) {
-      const known = ensure(found, key, () => ({ declarations: [], revisions: 0 }));
-      const previous = known.declarations.at(-1)?.body;
-      const body = previous ? objectAt(sharing(previous, declaration.body)) : declaration.body;
+      const known = found.get(key);
+      if (!known) {
+        found.set(key, { declarations: [declaration], revisions: 1 });
+        continue;
+      }
+      const previous = (known.declarations.at(-1) ?? declaration).body;
+      const body = objectAt(sharing(previous, declaration.body));
       known.revisions += 1;
       if (body !== previous) known.declarations.push({ ...declaration, body });
     }
   }
   if (!head) throw new KeelsonError(`The release ${stored.namespace}/${stored.name} has no revision in force.`);
-  const objects = [...found].flatMap(
-    ([
-      key,
-      {
-        declarations: [first, ...later],
-        revisions,
-      },
-    ]): DeclaredObject[] => {
-      if (!first) return [];
-      const required = wasDeployed(first.revision.ref) && revisions === inForce.length;
-      return [{ key, ref: refOf(first.body), declarations: [first, ...later], required }];
-    },
-  );
+  const objects = [...found].map(([key, { declarations, revisions }]): DeclaredObject => {
+    const [{ body, revision }] = declarations;
+    return { key, ref: refOf(body), declarations, required: wasDeployed(revision.ref) && revisions === inForce.length };
+  });
   return { namespace: stored.namespace, name: stored.name, stored, head, objects, problems };
 }
 
@@ -136,4 +128,11 @@ export function servedResource(object: DeclaredObject): Resource {
   const resource = resourceOf(object);
   if (resource instanceof KeelsonError) throw resource;
   return resource;
+}
+
+/** The objects of a `Kind.group` that the release cannot do without. */
+export function declaredOfKind({ objects }: Release, kind: string): JsonObject[] {
+  return objects
+    .filter(({ ref, required }) => required && groupKind(ref) === kind)
+    .map(({ declarations }) => declarations[0].body);
 }

@@ -4,15 +4,7 @@ import { SECRETS } from '../../kube/resource.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { annotationOf, type ObjectRef, refOf } from '../../manifest/object.js';
 import type { Cluster } from '../cluster.js';
-import {
-  ENTRY_PREFIX,
-  entriesIn,
-  FIRST_DEPLOYED,
-  FORMAT,
-  LAST_ARCHIVED,
-  type NumberedEntry,
-  STATE_FORMAT,
-} from './state-format.js';
+import { ENTRY_PREFIX, entriesIn, FIRST_DEPLOYED, LAST_ARCHIVED, type NumberedEntry, stamp } from './state-format.js';
 
 export const MAX_ARCHIVE_SECRETS = 50;
 const JOURNAL_OF = 'keelson.dev/journal-of';
@@ -38,11 +30,7 @@ export class JournalArchive {
         namespace,
         name: `keelson.journal.${name}.${last}-${randomBytes(3).toString('hex')}`,
         labels: { [JOURNAL_OF]: name },
-        annotations: {
-          [FORMAT]: STATE_FORMAT,
-          [FIRST_DEPLOYED]: String(this.firstDeployedAt),
-          [LAST_ARCHIVED]: String(last),
-        },
+        annotations: { ...stamp(this.firstDeployedAt), [LAST_ARCHIVED]: String(last) },
       },
       data: Object.fromEntries([...packed].map(([id, value]) => [ENTRY_PREFIX + id, value])),
     };

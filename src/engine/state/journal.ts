@@ -62,11 +62,9 @@ export async function openEntry(
       throw new KeelsonError(`Nothing was changed, because the journal could not be saved first: ${messageOf(error)}`);
     });
   // If either step fails the entry stays, unconfirmed, with every value in it.
-  const settle = (change: (current: State) => unknown): Promise<void> =>
-    store.update(change, state).then(
-      () => undefined,
-      () => undefined,
-    );
+  const settle = async (change: (current: State) => unknown): Promise<void> => {
+    await store.update(change, state).catch(() => undefined);
+  };
   return {
     confirm: (written) =>
       settle((current) => current.putEntry({ ...entry, confirmed: true, overwritten: overwritten(written) }, id)),

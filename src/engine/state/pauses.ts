@@ -41,12 +41,13 @@ export function activePauses(pauses: readonly Pause[], { windows }: Settings, no
     const { from, until } = window.spanAt(now);
     return from <= now ? [{ until: formatTime(until), reason: window.label, source: 'window' }] : [];
   });
-  return [
-    ...unexpired(pauses, now).map(
-      ({ object, until, reason }): ActivePause => ({ object, until, reason, source: 'pause' }),
-    ),
-    ...open,
-  ];
+  const set = unexpired(pauses, now).map(({ object, until, reason }) => ({
+    object,
+    until,
+    reason,
+    source: 'pause' as const,
+  }));
+  return [...set, ...open];
 }
 
 /** When a pause next expires, or a window opens or closes. */

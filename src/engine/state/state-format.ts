@@ -8,13 +8,13 @@ import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../manifest/
 import { KeelsonError } from '../../util/errors.js';
 import { type Pause, pauseSchema, refSchema } from './pauses.js';
 
-export const STATE_FORMAT = '1';
+const STATE_FORMAT = '1';
 const OTHER_FORMAT = `is not in format ${STATE_FORMAT}. Use the newer Keelson that wrote it, or delete it`;
 export const ENTRIES_PER_SECRET = 100;
 /** A Secret holds 1 MiB. Older entries move to the archive beyond the smaller figure; one entry may take the larger. */
 export const JOURNAL_BYTES = { usual: 256 << 10, most: 900 << 10 } as const;
 
-export const FORMAT = 'keelson.dev/format';
+const FORMAT = 'keelson.dev/format';
 export const FIRST_DEPLOYED = 'keelson.dev/first-deployed';
 /** An annotation, so that a metadata-only watch sees it. */
 const PAUSES = 'keelson.dev/pauses';
@@ -71,6 +71,11 @@ export function stateName(release: string): string {
   return `keelson.state.${release}`;
 }
 
+/** The annotations that every Secret of the state carries. */
+export function stamp(firstDeployedAt: number): JsonObject {
+  return { [FORMAT]: STATE_FORMAT, [FIRST_DEPLOYED]: String(firstDeployedAt) };
+}
+
 function parsePauses(text: string | undefined): Pause[] | undefined {
   if (text === undefined) return [];
   try {
@@ -101,6 +106,8 @@ export class State {
   readonly written: number[] = [];
   readonly #data: Map<string, string>;
   readonly #annotations: JsonObject;
+  /** The Secret's `namespace/name`. */
+  readonly #place: string;
 
   /** `stored` is passed over if it was left by an earlier release of the same name. */
   constructor(
@@ -108,10 +115,11 @@ export class State {
     private readonly firstDeployedAt: number,
     private readonly stored: JsonObject | undefined,
   ) {
-    if (stored && (!summaryOf(stored) || annotationOf(stored, FORMAT) !== STATE_FORMAT)) {
-      throw this.#unreadable(OTHER_FORMAT);
-    }
-    const current = stored && summaryOf(stored)?.firstDeployedAt === firstDeployedAt ? stored : undefined;
+    this.#place = `${release.namespace}/${stateName(release.name)}`;
+    const summary = stored && summaryOf(stored);
+    if (stored && (!summary || annotationOf(stored, FORMAT) !== STATE_FORMAT))
+      throw unreadable(this.#place, OTHER_FORMAT);
+    const current = summary?.firstDeployedAt === firstDeployedAt ? stored : undefined;
     this.#data = new Map(entriesOf(current?.data).map(([key, value]) => [key, String(value)]));
     this.#annotations = { ...objectAt(current, 'metadata', 'annotations') };
   }
@@ -129,7 +137,8 @@ export class State {
   }
 
   entry(id: number): JournalEntry | undefined {
-    return this.#unpack(ENTRY_PREFIX + id, entrySchema);
+    const packed = this.#data.get(ENTRY_PREFIX + id);
+    return packed === undefined ? undefined : unpack(packed, entrySchema, this.#place, ENTRY_PREFIX + id);
   }
 
   /** Stores an entry, under the next id unless one is given. */
@@ -167,7 +176,7 @@ export class State {
 
   get pauses(): Pause[] {
     const pauses = parsePauses(stringAt(this.#annotations, PAUSES));
-    if (!pauses) throw this.#unreadable(`has a damaged annotation ${PAUSES}. Remove it, and pause again`);
+    if (!pauses) throw unreadable(this.#place, `has a damaged annotation ${PAUSES}. Remove it, and pause again`);
     return pauses;
   }
 
@@ -176,7 +185,8 @@ export class State {
   }
 
   get remembered(): Record<string, Remembered> {
-    return this.#unpack('remembered', rememberedSchema) ?? {};
+    const packed = this.#data.get('remembered');
+    return packed === undefined ? {} : unpack(packed, rememberedSchema, this.#place, 'remembered');
   }
 
   set remembered(value: Record<string, Remembered>) {
@@ -194,23 +204,10 @@ export class State {
         namespace,
         resourceVersion: resourceVersionOf(this.stored) || undefined,
         labels: { ...objectAt(this.stored, 'metadata', 'labels'), owner: 'keelson', name },
-        annotations: { ...this.#annotations, [FORMAT]: STATE_FORMAT, [FIRST_DEPLOYED]: String(this.firstDeployedAt) },
+        annotations: { ...this.#annotations, ...stamp(this.firstDeployedAt) },
       },
       data: Object.fromEntries(this.#data),
     };
-  }
-
-  #unpack<T>(key: string, schema: z.ZodType<T>): T | undefined {
-    const packed = this.#data.get(key);
-    return packed === undefined ? undefined : unpack(packed, schema, this.#place, key);
-  }
-
-  get #place(): string {
-    return `${this.release.namespace}/${stateName(this.release.name)}`;
-  }
-
-  #unreadable(why: string): KeelsonError {
-    return unreadable(this.#place, why);
   }
 }
 

@@ -3,9 +3,23 @@ import type { ReleaseRecord } from '../../helm/record.js';
 import type { KubeReader } from '../../kube/client.js';
 import { refOf } from '../../manifest/object.js';
 import { groupBy } from '../../util/collections.js';
-import { assertNamespaceExists, recordsInBulk } from './catalog.js';
+import { KeelsonError } from '../../util/errors.js';
+import { didYouMean } from '../../util/suggest.js';
+import { assertNamespaceExists, listCatalog, recordsInBulk, type Selection } from './catalog.js';
 
 const MOST_NAMED = 5;
+
+export async function unknownRelease(client: KubeReader, name: string, namespace?: string): Promise<KeelsonError> {
+  const look = (selection: Selection) => listCatalog(client, selection).catch(() => ({ releases: [] }));
+  const [neighbours, namesakes] = await Promise.all([look({ namespace, names: [] }), look({ names: [name] })]);
+  const elsewhere = namesakes.releases.slice(0, MOST_NAMED).map((release) => `-n ${release.namespace}`);
+  if (elsewhere.length === 0 && namespace !== undefined) await assertNamespaceExists(client, namespace);
+  const known = neighbours.releases.map((release) => release.name);
+  const hint = elsewhere.length > 0 ? ` Try ${elsewhere.join(' or ')}.` : didYouMean(name, known);
+  return new KeelsonError(
+    `No Helm release "${name}" is stored in ${namespace ? `the namespace ${namespace}` : 'any namespace'}.${hint || ' "helm list -A" shows the releases; -n is the namespace that stores one.'}`,
+  );
+}
 
 /** Says where to look, for a namespace that stores no release. Throws if there is no such namespace. */
 export async function explainEmptyNamespace(client: KubeReader, namespace: string): Promise<string> {
