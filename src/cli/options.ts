@@ -22,7 +22,7 @@ export interface WriteFlags extends AccessFlags {
   readonly ignoreUnreadablePolicies?: boolean;
 }
 
-export function repeated(value: string, earlier: string[] = []): string[] {
+function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 

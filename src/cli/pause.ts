@@ -7,7 +7,7 @@ import { print } from './terminal.js';
 
 type PauseFlags = AccessFlags & { readonly for: number; readonly reason?: string };
 
-function describeScope(release: string, { object }: Pause): string {
+export function describeScope(release: string, { object }: Pause): string {
   return plain(object ? describeRef(object) : `the release ${release}`);
 }
 
@@ -22,20 +22,5 @@ export function pauseCommand(): Command {
         keelson.pause({ release, object, namespace: flags.namespace, forMs: flags.for, reason: flags.reason }),
       );
       print(`Paused ${describeScope(release, pause)} until ${pause.until}. Drift is still reported.\n`);
-    });
-}
-
-export function resumeCommand(): Command {
-  return withAccessFlags(new Command('resume').description('lift all the pauses of a release, or that of one object'))
-    .argument('<release>')
-    .argument('[kind/name]', 'one object of the release')
-    .action(async (release: string, object: string | undefined, flags: AccessFlags) => {
-      const { lifted, remaining } = await usingCluster(flags, (keelson) =>
-        keelson.resume({ release, object, namespace: flags.namespace }),
-      );
-      if (lifted.length === 0) print('There was no such pause.\n');
-      for (const pause of lifted) print(`Resumed ${describeScope(release, pause)}.\n`);
-      for (const pause of remaining)
-        print(`Still paused until ${plain(pause.until)}: ${describeScope(release, pause)}.\n`);
     });
 }
