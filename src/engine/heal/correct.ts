@@ -12,7 +12,7 @@ import { autoscalerFor } from '../inspect/autoscalers.js';
 import { confirmDrift } from '../inspect/dry-run.js';
 import { inspectAndRemember } from '../inspect/inspect.js';
 import { hasDrift, type Inspection } from '../inspect/inspection.js';
-import { assertNotPaused, Overtaken } from '../state/journal.js';
+import { assertNotPaused, PreconditionFailed } from '../state/journal.js';
 import { handBack } from './hand-back.js';
 import { heldForAPerson } from './holds.js';
 import { clearanceFor, explainRejection, needsRecreating } from './refusal.js';
@@ -61,7 +61,7 @@ export async function correct(
     });
   } catch (error) {
     if (!(error instanceof KeelsonError)) throw error;
-    return error instanceof Overtaken
+    return error instanceof PreconditionFailed
       ? { result: 'refused', reason: error.message, stale: true, after: inspection }
       : { result: 'failed', reason: explainRejection(error, ref), after: inspection };
   }
@@ -96,9 +96,9 @@ async function attemptCorrection(
     context.permitHolds(),
   ]);
   if (moved) return { result: 'moved', after: inspection };
-  if (!permitHolds) throw new Overtaken(POLICIES_CHANGED);
+  if (!permitHolds) throw new PreconditionFailed(POLICIES_CHANGED);
   if (scales && autoscaler && judgeReplicas(scales, autoscaler, scales.by !== undefined)?.kind === 'exempt') {
-    throw new Overtaken(
+    throw new PreconditionFailed(
       `${autoscaler.kind} ${autoscaler.name} has just taken over its replicas. Heal again for any other drift.`,
     );
   }

@@ -27,11 +27,11 @@ export interface OpenEntry {
 }
 
 /** Since the object was judged, something has happened that speaks against writing it. */
-export class Overtaken extends KeelsonError {}
+export class PreconditionFailed extends KeelsonError {}
 
 export function assertNotPaused({ settings, cluster }: ReleaseContext, state: State, ref: ObjectRef): void {
   const paused = pauseOn(activePauses(state.pauses, settings, cluster.now()), ref);
-  if (paused) throw new Overtaken(`It has just been ${paused}.`);
+  if (paused) throw new PreconditionFailed(`It has just been ${paused}.`);
 }
 
 export async function openEntry(
@@ -58,7 +58,7 @@ export async function openEntry(
       return current.putEntry(entry);
     }, known)
     .catch((error: unknown) => {
-      if (error instanceof Overtaken) throw error;
+      if (error instanceof PreconditionFailed) throw error;
       throw new KeelsonError(`Nothing was changed, because the journal could not be saved first: ${messageOf(error)}`);
     });
   // If either step fails the entry stays, unconfirmed, with every value in it.
