@@ -1,12 +1,13 @@
+export type { Choices } from './engine/choice/chosen.js';
 export type { Pause } from './engine/state/pauses.js';
 export { diffFleet } from './library/fleet.js';
+export type { ChangeRef, HealPlan } from './library/heal-plan.js';
 export type { Kept, UndoPlan } from './library/incident.js';
 export {
   type ConnectOptions,
   connect,
   type DiffOptions,
   type HealOptions,
-  type HealPlan,
   type Keelson,
   type PauseOptions,
   type ReleaseOptions,

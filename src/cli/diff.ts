@@ -1,11 +1,19 @@
 import { Command } from 'commander';
-import { diffFleet } from '../index.js';
+import { type Choices, diffFleet } from '../index.js';
 import { diffExitCode } from './exit-code.js';
-import { accessOf, makeRepeatable, type ScopeFlags, scopeOf, usingCluster, withScopeFlags } from './options.js';
+import {
+  accessOf,
+  makeRepeatable,
+  type ScopeFlags,
+  scopeOf,
+  usingCluster,
+  withChoiceFlags,
+  withScopeFlags,
+} from './options.js';
 import { type OutputFlags, render, tellWarnings, withOutputFlags } from './output.js';
 import { print, withProgress } from './terminal.js';
 
-interface DiffFlags extends Omit<ScopeFlags, 'context'>, OutputFlags {
+interface DiffFlags extends Omit<ScopeFlags, 'context'>, OutputFlags, Choices {
   readonly context?: string | string[];
 }
 
@@ -13,14 +21,14 @@ export function diffCommand(): Command {
   const command = new Command('diff')
     .description('show how the cluster differs from its Helm releases')
     .argument('[release...]', 'the releases to check (default: all in the namespace)');
-  withOutputFlags(withScopeFlags(command)).action(diff);
+  withOutputFlags(withChoiceFlags(withScopeFlags(command))).action(diff);
   const help = 'the kubeconfig context to use; repeat it for one report on several clusters';
   return makeRepeatable(command, '--context <name>', help);
 }
 
 async function diff(releases: string[], { context = [], ...flags }: DiffFlags): Promise<void> {
   const contexts = [context].flat();
-  const options = { ...(await scopeOf(flags)), releases };
+  const options = { ...(await scopeOf(flags)), releases, only: flags.only, except: flags.except };
   const report = await withProgress((onProgress) =>
     contexts.length > 1
       ? diffFleet(contexts, accessOf(flags), { ...options, onProgress })

@@ -1,13 +1,21 @@
 import { Command } from 'commander';
-import { type HealPlan, renderText } from '../index.js';
+import { type Choices, type HealPlan, renderText } from '../index.js';
 import { count } from '../report/plain-text.js';
 import { EXIT, healExitCode } from './exit-code.js';
 import { finishingWrites } from './interrupt.js';
-import { type ScopeFlags, scopeOf, usingCluster, type WriteFlags, withScopeFlags, withWriteFlags } from './options.js';
+import {
+  type ScopeFlags,
+  scopeOf,
+  usingCluster,
+  type WriteFlags,
+  withChoiceFlags,
+  withScopeFlags,
+  withWriteFlags,
+} from './options.js';
 import { type OutputFlags, render, tellWarnings, withOutputFlags } from './output.js';
 import { confirm, print, tell, usesColor, withProgress } from './terminal.js';
 
-interface HealFlags extends ScopeFlags, OutputFlags, WriteFlags {
+interface HealFlags extends ScopeFlags, OutputFlags, WriteFlags, Choices {
   readonly dryRun?: boolean;
   readonly yes?: boolean;
   readonly recreate?: boolean;
@@ -17,7 +25,7 @@ export function healCommand(): Command {
   const command = new Command('heal')
     .description('put the cluster back to what its Helm releases say')
     .argument('[release...]', 'the releases to heal (default: all in the namespace)');
-  return withWriteFlags(withOutputFlags(withScopeFlags(command)))
+  return withWriteFlags(withOutputFlags(withChoiceFlags(withScopeFlags(command))))
     .option('--dry-run', 'show the plan and change nothing')
     .option('-y, --yes', 'do not ask')
     .option(
@@ -25,8 +33,7 @@ export function healCommand(): Command {
       'also create missing Jobs, Pods, claims, volumes and namespaces, and replace objects that cannot be updated',
     )
     .action(async (releases: string[], flags: HealFlags) => {
-      const { trust, recreate, ignoreUnreadablePolicies } = flags;
-      const options = { ...(await scopeOf(flags)), releases, trust, recreate, ignoreUnreadablePolicies };
+      const options = { ...flags, ...(await scopeOf(flags)), releases };
       process.exitCode = await usingCluster(flags, async (keelson) => {
         const plan = await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress }));
         return carryOut(plan, keelson.context, flags);

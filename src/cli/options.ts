@@ -78,6 +78,12 @@ export function withScopeFlags(command: Command): Command {
   return withPolicyFlag(withAccessFlags(command).addOption(everywhere));
 }
 
+export function withChoiceFlags(command: Command): Command {
+  return command
+    .option('--only <kind/name[:field]>', 'only this object, or this field of it; repeatable', repeated)
+    .option('--except <kind/name[:field]>', 'all but this object, or this field of it; repeatable', repeated);
+}
+
 /** For the commands that write to a release's objects. */
 export function withWriteFlags(command: Command): Command {
   return command

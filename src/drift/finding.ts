@@ -11,7 +11,16 @@ export type Verdict =
   | { readonly kind: 'exempt'; readonly reason: string; readonly cause: ExemptionCause };
 
 export type ExemptionCause =
-  'admission' | 'autoscaler' | 'bookkeeping' | 'filled-in' | 'hook' | 'ignored' | 'opted-out' | 'paused' | 'shared';
+  | 'admission'
+  | 'autoscaler'
+  | 'bookkeeping'
+  | 'filled-in'
+  | 'hook'
+  | 'ignored'
+  | 'opted-out'
+  | 'paused'
+  | 'unchosen'
+  | 'shared';
 
 export type Finding = Difference & {
   readonly verdict: Verdict;

@@ -2,6 +2,7 @@ import type { Autoscaler } from '../drift/autoscaling.js';
 import type { Policy } from '../policy/policy.js';
 import type { Settings } from '../policy/settings.js';
 import { lazy } from '../util/collections.js';
+import type { Choices, Chosen } from './choice/chosen.js';
 import type { Cluster } from './cluster.js';
 import { readInstaller } from './inspect/installer.js';
 import { Observations } from './inspect/observations.js';
@@ -21,6 +22,8 @@ export interface ContextOptions {
   policiesNow(): Promise<readonly Policy[]> | readonly Policy[] | undefined;
   readonly autoscalers: AutoscalerSource;
   readonly state?: StateSummary;
+  /** What a person wants kept, of all that has drifted. */
+  readonly choices?: Choices;
 }
 
 /** Everything needed to judge and correct the objects of one release at one revision. */
@@ -29,6 +32,8 @@ export class ReleaseContext {
   readonly installer: () => Promise<string | undefined> = lazy(() => readInstaller(this.cluster, this.release));
   readonly history: () => Promise<History> = lazy(() => readHistory(this.cluster, this.release));
   readonly store: StateStore;
+  /** Set once a person has chosen among the changes. */
+  chosen: Chosen | undefined;
   #permit: Permit;
   #state: StateSummary | undefined;
 

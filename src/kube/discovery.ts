@@ -1,4 +1,4 @@
-import { field, listAt, stringAt } from '../manifest/json.js';
+import { field, listAt, stringAt, stringsAt } from '../manifest/json.js';
 import { groupOf, versionOf } from '../manifest/object.js';
 import { KeelsonError } from '../util/errors.js';
 import { type ApiError, hasStatus, unlessNotFound } from './api-error.js';
@@ -76,7 +76,8 @@ export class Discovery {
     for (const item of listAt(list, 'resources')) {
       const [plural, kind] = [stringAt(item, 'name'), stringAt(item, 'kind')];
       if (!plural || !kind || plural.includes('/') || kinds.has(kind)) continue;
-      kinds.set(kind, { apiVersion, kind, plural, namespaced: field(item, 'namespaced') === true });
+      const [namespaced, shortNames] = [field(item, 'namespaced') === true, stringsAt(item, 'shortNames')];
+      kinds.set(kind, { apiVersion, kind, plural, namespaced, shortNames });
     }
     return kinds;
   }

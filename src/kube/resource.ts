@@ -13,6 +13,8 @@ export interface Resource {
   readonly kind: string;
   readonly plural: string;
   readonly namespaced: boolean;
+  /** What else kubectl calls it, where discovery has told. */
+  readonly shortNames?: readonly string[];
 }
 
 export interface Target {

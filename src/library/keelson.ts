@@ -1,13 +1,15 @@
 import type { ControllerOptions, Placement } from '../controller/controller.js';
+import { applyChoices } from '../engine/choice/choose.js';
+import type { Choices } from '../engine/choice/chosen.js';
 import { Cluster } from '../engine/cluster.js';
 import type { PolicySource } from '../engine/cluster-policies.js';
 import type { ReleaseContext } from '../engine/context.js';
-import { cautionsFor, heal, planHealing } from '../engine/heal/heal.js';
 import { pause, resume } from '../engine/incident/pause-and-resume.js';
 import { type Scan, scan } from '../engine/inspect/scan.js';
 import type { WriteOptions } from '../engine/permit.js';
 import { assertNamespaceExists, NoSuchNamespaceError } from '../engine/release/catalog.js';
-import { findObject, isNamed, openRelease } from '../engine/release/open-release.js';
+import { findNamed, findObject } from '../engine/release/object-name.js';
+import { openRelease } from '../engine/release/open-release.js';
 import { type Pause, sameScope } from '../engine/state/pauses.js';
 import { KubeClient } from '../kube/client.js';
 import { loadConnection } from '../kube/config/kubeconfig.js';
@@ -17,6 +19,7 @@ import type { History } from '../report/history.js';
 import type { Report } from '../report/report.js';
 import { timerDelay } from '../util/delay.js';
 import { KeelsonError } from '../util/errors.js';
+import { type HealPlan, planHeal } from './heal-plan.js';
 import { history, type Kept, keep, planUndo, type UndoPlan } from './incident.js';
 import { readPolicies } from './read-policies.js';
 
@@ -41,7 +44,7 @@ export interface ScopeOptions {
   readonly policies?: readonly Policy[];
 }
 
-export interface DiffOptions extends ScopeOptions {
+export interface DiffOptions extends ScopeOptions, Choices {
   /** The default is all. */
   readonly releases?: readonly string[];
   onProgress?(done: number, total: number): void;
@@ -76,14 +79,6 @@ export interface UndoOptions extends ReleaseOptions, WriteOptions, Pick<ScopeOpt
   readonly id?: number;
 }
 
-export interface HealPlan {
-  readonly report: Report;
-  /** How many objects `apply` would write. */
-  readonly writes: number;
-  /** Once `stop` aborts, it finishes the objects under way, begins no other, and reports. */
-  apply(options?: { readonly stop?: AbortSignal }): Promise<Report>;
-}
-
 /** Keelson on one cluster. */
 export class Keelson {
   readonly #cluster: Cluster;
@@ -106,21 +101,7 @@ export class Keelson {
 
   /** Finds drift and says what healing would do. Nothing is written before `apply`. */
   async planHeal(options: HealOptions = {}): Promise<HealPlan> {
-    const cluster = this.#cluster;
-    const recreate = options.recreate ?? false;
-    const scanned = await this.#scan(options);
-    const plan = await planHealing(scanned, recreate);
-    const cautions = cautionsFor(plan);
-    return {
-      report: buildReport(scanned, cluster.now(), plan, cautions),
-      writes: [...plan.values()].filter(({ result }) => result === 'planned').length,
-      async apply({ stop } = {}) {
-        // The plan may have waited long for a yes, and the CRD of a policy may have come meanwhile.
-        cluster.discovery.invalidate();
-        const { resolutions, warnings } = await heal(cluster, scanned, plan, recreate, stop);
-        return buildReport(scanned, cluster.now(), resolutions, [...cautions, ...warnings]);
-      },
-    };
+    return planHeal(this.#cluster, await this.#scan(options), options.recreate ?? false);
   }
 
   async heal(options: HealOptions = {}): Promise<Report> {
@@ -153,8 +134,8 @@ export class Keelson {
     const context = await this.#open(options);
     if (object === undefined) return resume(context, () => true);
     // An upgrade may have dropped the object since it was paused.
-    const paused = context.state?.pauses.find((one) => one.object && isNamed(object, one.object))?.object;
-    const ref = paused ?? findObject(context.release, object).ref;
+    const paused = (context.state?.pauses ?? []).flatMap((one) => one.object ?? []);
+    const ref = (await findNamed(this.#cluster, object, paused)) ?? findObject(context.release, object).ref;
     return resume(context, (one) => sameScope(one.object, ref));
   }
 
@@ -169,7 +150,7 @@ export class Keelson {
 
   /** The present drift, paused or not, as a DriftPolicy that accepts it or as a patch that declares it. */
   async keep(
-    options: ReleaseOptions & Pick<ScopeOptions, 'policies'> & { readonly as: 'ignore' | 'patch' },
+    options: ReleaseOptions & Choices & Pick<ScopeOptions, 'policies'> & { readonly as: 'ignore' | 'patch' },
   ): Promise<Kept> {
     return keep(await this.#open(options, readPolicies(this.#cluster, options.policies)), options.as);
   }
@@ -178,10 +159,10 @@ export class Keelson {
     return this.#cluster.client.close();
   }
 
-  #open(options: ReleaseOptions & WriteOptions, source?: PolicySource): Promise<ReleaseContext> {
+  #open(options: ReleaseOptions & WriteOptions & Choices, source?: PolicySource): Promise<ReleaseContext> {
     const { release, namespace, trust, ignoreUnreadablePolicies } = options;
     const id = { name: release, namespace: namespace || this.#cluster.client.connection.namespace };
-    return openRelease(this.#cluster, id, { purpose: 'undo', trust, ignoreUnreadablePolicies }, source);
+    return openRelease(this.#cluster, id, { purpose: 'undo', trust, ignoreUnreadablePolicies }, source, options);
   }
 
   #namespace({ namespace, allNamespaces }: ScopeOptions): string | undefined {
@@ -190,13 +171,26 @@ export class Keelson {
     return allNamespaces ? undefined : namespace || this.#cluster.client.connection.namespace;
   }
 
-  #scan(options: HealOptions): Promise<Scan> {
+  async #scan(options: HealOptions): Promise<Scan> {
     const { releases = [], policies = [], trust, ignoreUnreadablePolicies, onProgress } = options;
     // A connection may be kept for long, and CRDs come and go.
     this.#cluster.forget();
     const source = readPolicies(this.#cluster, options.policies);
     const selection = { namespace: this.#namespace(options), names: [...new Set(releases)] };
-    return scan(this.#cluster, { ...selection, policies, trust, ignoreUnreadablePolicies, source, onProgress });
+    const found = await scan(this.#cluster, {
+      ...selection,
+      policies,
+      trust,
+      ignoreUnreadablePolicies,
+      source,
+      onProgress,
+    });
+    const checked = await applyChoices(
+      found.releases.filter((one) => one.state === 'checked'),
+      options,
+    );
+    const narrowed = new Map(checked.map((one) => [one.stored, one]));
+    return { ...found, releases: found.releases.map((one) => narrowed.get(one.stored) ?? one) };
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Verdict } from '../drift/finding.js';
+import { isUnchosen } from '../engine/choice/chosen.js';
 import type { ReleaseContext } from '../engine/context.js';
 import type { Resolution } from '../engine/heal/heal.js';
 import { claimingRelease } from '../engine/heal/refusal.js';
@@ -52,10 +53,10 @@ function headingOf({ name, namespace, revision, status }: RevisionRef) {
 function releaseReport({ context, inspections }: CheckedRelease, resolutions: Resolutions): ReleaseReport {
   const worthTelling = inspections.filter(({ state }) => state !== 'untouched');
   const redactor = new Redactor(worthTelling.length > 0 ? context.release : undefined, worthTelling);
-  return checkedReport(
-    context,
-    worthTelling.map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection))),
-  );
+  const objects = worthTelling
+    .filter((inspection) => context.chosen?.has(inspection.object.key) ?? true)
+    .map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection)));
+  return { ...checkedReport(context, objects), checked: context.chosen?.size ?? inspections.length };
 }
 
 export function checkedReport(
@@ -106,7 +107,7 @@ export function objectReport(
   const judged: { change: Change; verdict: Verdict }[] =
     inspection.state === 'compared'
       ? inspection.findings
-          .filter(({ verdict }) => verdict.kind !== 'server')
+          .filter((finding) => finding.verdict.kind !== 'server' && !isUnchosen(finding))
           .map((finding) => ({ change: changeOf(finding), verdict: finding.verdict }))
       : [{ change: inspection.state === 'missing' ? MISSING : TERMINATING, verdict: inspection.verdict }];
   const remarks = (kind: 'note' | 'exempt'): Remark[] =>

@@ -31,7 +31,7 @@ describe('discovery', () => {
   it('asks once per group-version until invalidated', async () => {
     const { discovery, statuses } = await counted();
     const [namespaces] = await Promise.all(['Namespace', 'Pod', 'Secret'].map((kind) => discovery.resolve('v1', kind)));
-    expect(namespaces).toEqual(NAMESPACES);
+    expect(namespaces).toEqual({ ...NAMESPACES, shortNames: ['ns'] });
     await discovery.resolve('v1', 'Service');
     expect(statuses).toHaveLength(1);
     discovery.invalidate();

@@ -63,7 +63,7 @@ export async function correct(
     if (!(error instanceof KeelsonError)) throw error;
     return error instanceof PreconditionFailed
       ? { result: 'refused', reason: error.message, stale: true, after: inspection }
-      : { result: 'failed', reason: explainRejection(error, ref), after: inspection };
+      : { result: 'failed', reason: explainRejection(error, inspection), after: inspection };
   }
 }
 

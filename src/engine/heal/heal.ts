@@ -3,6 +3,7 @@ import { isDrift } from '../../drift/finding.js';
 import { describeRef } from '../../manifest/object.js';
 import { messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
+import { narrow } from '../choice/chosen.js';
 import type { Cluster } from '../cluster.js';
 import { hasDrift, type Inspection, needsWrite } from '../inspect/inspection.js';
 import type { CheckedRelease, Scan, ScannedRelease } from '../inspect/scan.js';
@@ -116,7 +117,7 @@ function resolutionOf(outcome: Outcome): Resolution {
 /** Helm moved the release just as the object was written, so the new revision has the last word on it. */
 async function judgeAgain(
   scan: Scan,
-  { stored }: CheckedRelease,
+  { stored, context }: CheckedRelease,
   { object }: Inspection,
   recreate: boolean,
   stop: AbortSignal | undefined,
@@ -130,9 +131,11 @@ async function judgeAgain(
     return failure(
       'It was restored, but Helm is now at work on the release. Run "keelson diff" once that has finished.',
     );
-  const inspection =
-    release?.state === 'checked' ? release.inspections.find((one) => one.object.key === object.key) : undefined;
-  if (release?.state !== 'checked' || !inspection || !needsWrite(inspection)) return { result: 'healed' };
+  if (release?.state !== 'checked') return { result: 'healed' };
+  release.context.chosen = context.chosen;
+  const found = release.inspections.find((one) => one.object.key === object.key);
+  const inspection = found && narrow(found, context.chosen);
+  if (!inspection || !needsWrite(inspection)) return { result: 'healed' };
   const resolution = resolutionOf(await correct(release.context, inspection, { recreate, attended: true }));
   return resolution.result === 'handed-back' ? { result: 'healed' } : resolution;
 }

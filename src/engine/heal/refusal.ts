@@ -1,8 +1,10 @@
 import { mayBeDeleted, riskOfCreating } from '../../drift/special-kinds.js';
 import { claimOf } from '../../helm/manifest.js';
 import { hasStatus } from '../../kube/api-error.js';
+import { describePath } from '../../manifest/field-path.js';
 import type { ObjectRef } from '../../manifest/object.js';
 import { messageOf } from '../../util/errors.js';
+import { isUnchosen } from '../choice/chosen.js';
 import type { Clearance } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import type { Inspection } from '../inspect/inspection.js';
@@ -38,7 +40,9 @@ function whyNotAsAsked(inspection: Inspection, recreate: boolean): string | unde
   const risk = inspection.state === 'missing' && !recreate ? riskOfCreating(ref) : undefined;
   if (risk) return `It is not created by default: ${risk}. Run "keelson heal --recreate" to create it.`;
   if (inspection.state !== 'compared' || !(inspection.dryRun instanceof Error)) return undefined;
-  return recreate && needsRecreating(inspection.dryRun, ref) ? undefined : explainRejection(inspection.dryRun, ref);
+  return recreate && needsRecreating(inspection.dryRun, ref)
+    ? undefined
+    : explainRejection(inspection.dryRun, inspection);
 }
 
 export function claimingRelease({ release }: ReleaseContext, inspection: Inspection): string | undefined {
@@ -61,9 +65,13 @@ export function needsRecreating(error: unknown, ref: ObjectRef): boolean {
   return isImmutable(error) && mayBeDeleted(ref);
 }
 
-export function explainRejection(error: unknown, ref: ObjectRef): string {
+export function explainRejection(error: unknown, inspection: Inspection): string {
+  const { ref } = inspection.object;
   if (!hasStatus(error, 400, 422)) return messageOf(error);
   const said = `The server refuses the correction: ${error.serverMessage.replace(/\.?\s*$/, '.')}`;
+  const unchosen = inspection.state === 'compared' ? inspection.findings.filter(isUnchosen) : [];
+  if (!isImmutable(error) && unchosen.length > 0)
+    return `${said} It may be valid only together with ${unchosen.map(({ at }) => describePath(at.path)).join(', ')}. Choose that too.`;
   if (!isImmutable(error)) return `${said} Put the object right by hand, or accept the change with an ignore rule.`;
   return mayBeDeleted(ref)
     ? `${said} Run "keelson heal --recreate" to delete the object and create it anew.`

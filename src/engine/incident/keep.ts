@@ -6,6 +6,7 @@ import { isHeld } from '../../helm/revision-ref.js';
 import { dig, field, type JsonObject, setField } from '../../manifest/json.js';
 import { describeRef, refOf } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
+import { applyChoices } from '../choice/choose.js';
 import type { ReleaseContext } from '../context.js';
 import { confirmDrift } from '../inspect/dry-run.js';
 import { inspectAndRemember } from '../inspect/inspect.js';
@@ -19,9 +20,13 @@ export async function inspectUnpaused(context: ReleaseContext): Promise<Inspecti
   context.state = state && { ...state, pauses: [] };
   const unpaused = { suspended: false, windows: [] };
   context.applyPolicies(options.policies.map((one) => ({ ...one, ...unpaused, digest: `${one.digest} unpaused` })));
-  const inspections = await Promise.all(
+  const all = await Promise.all(
     release.objects.map(async (object) => confirmDrift(context, await inspectAndRemember(context, object))),
   );
+  const narrowed = await applyChoices([{ context, inspections: all }], options.choices ?? {});
+  const matters = ({ state, object }: Inspection): boolean =>
+    state !== 'error' || (context.chosen?.has(object.key) ?? true);
+  const inspections = narrowed.flatMap((one) => one.inspections).filter(matters);
   const failed = inspections.find((inspection) => inspection.state === 'error');
   if (failed)
     throw new KeelsonError(`${describeRef(failed.object.ref)} could not be checked: ${messageOf(failed.error)}`);

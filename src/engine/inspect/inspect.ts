@@ -10,6 +10,7 @@ import { holdsAsWritten } from '../../drift/untouched.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { isTerminating, refOf, resourceVersionOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
+import { narrow } from '../choice/chosen.js';
 import type { ReleaseContext } from '../context.js';
 import { type Declaration, type DeclaredObject, servedResource } from '../release/release.js';
 import { autoscalerFor } from './autoscalers.js';
@@ -61,7 +62,7 @@ export async function inspectAndRemember(
 ): Promise<Inspection> {
   const { inspection, observations } = await inspect(context, object, read);
   for (const observation of observations) context.seen.note(object.key, observation);
-  return inspection;
+  return narrow(inspection, context.chosen);
 }
 
 function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObject): Look {
