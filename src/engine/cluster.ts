@@ -3,6 +3,7 @@ import { Shape, UNKNOWN_SHAPE } from '../drift/shape.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
+import { DryRunRelay } from '../kube/dry-run-relay.js';
 import { OpenApi } from '../kube/openapi.js';
 import type { ApiKind } from '../kube/resource.js';
 import { CRDS, type Resource, SECRETS, type Target } from '../kube/resource.js';
@@ -65,6 +66,11 @@ export class Cluster {
   /** Asks what an update would do. It changes nothing, so the permit only says as whom. */
   dryRun(permit: Permit, resource: Resource, object: JsonObject): Promise<JsonObject> {
     return this.#as(permit).replace(resource, object, { dryRun: true });
+  }
+
+  /** For a program whose writes are all to be dry runs. */
+  dryRunRelay(): DryRunRelay {
+    return new DryRunRelay(this.#client);
   }
 
   async shapeOf({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): Promise<Shape> {

@@ -4,6 +4,8 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { KubeClient } from '../kube/client.js';
+import type { RelayedAnswer } from '../kube/dry-run-relay.js';
+import type { Answer } from '../kube/transport.js';
 import { messageOf } from '../util/errors.js';
 import type { ReleaseId } from './revision-ref.js';
 
@@ -17,6 +19,16 @@ export interface Gateway {
   close(): void;
 }
 
+export interface HelmRequest {
+  readonly method: string;
+  /** With the query. */
+  readonly path: string;
+  readonly headers: IncomingMessage['headers'];
+  readonly body: Buffer;
+}
+
+type HelmAnswer = Answer | RelayedAnswer;
+
 export interface Placement extends ReleaseId {
   readonly targetNamespace: string;
 }
@@ -27,7 +39,20 @@ export interface Placement extends ReleaseId {
  * a helm which outlives Keelson, or its Lease, can write nothing more. helm has no flag for its field manager, so
  * that is changed here too.
  */
-export async function openGateway(client: KubeClient, placement: Placement, manager = OWN_MANAGER): Promise<Gateway> {
+export function openGateway(client: KubeClient, placement: Placement, manager = OWN_MANAGER): Promise<Gateway> {
+  return serveHelm(placement, async (request, signal) => {
+    const path = request.path.replace(/(?<=[?&]fieldManager=)helm(?=&|$)/, encodeURIComponent(manager));
+    // A write that names no manager, as those to storage do, is put down to the user agent.
+    const headers = { ...request.headers, ...(manager !== OWN_MANAGER && { 'user-agent': manager }) };
+    return client.relay({ ...request, path, headers }, signal);
+  });
+}
+
+/** Takes helm's requests on loopback, with those for its storage redirected, and gives it what `answerTo` says. */
+export async function serveHelm(
+  placement: Placement,
+  answerTo: (request: HelmRequest, gone: AbortSignal) => Promise<HelmAnswer>,
+): Promise<Gateway> {
   const prefix = `/${randomBytes(24).toString('hex')}`;
   const relay = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const { method = 'GET', url = '' } = request;
@@ -35,17 +60,11 @@ export async function openGateway(client: KubeClient, placement: Placement, mana
     const gone = new AbortController();
     response.on('close', () => gone.abort());
     const body = await buffer(request);
-    const path = redirected(url.slice(prefix.length), method, body, placement).replace(
-      /(?<=[?&]fieldManager=)helm(?=&|$)/,
-      encodeURIComponent(manager),
-    );
-    // A write that names no manager, as those to storage do, is put down to the user agent.
-    const headers = {
-      ...pick(request.headers, REQUEST_HEADERS),
-      ...(manager !== OWN_MANAGER && { 'user-agent': manager }),
-    };
-    const answer = await client.relay({ method, path, body, headers }, gone.signal);
-    response.writeHead(answer.status, pick(answer.headers, RESPONSE_HEADERS)).flushHeaders();
+    const path = redirected(url.slice(prefix.length), method, body, placement);
+    const answer = await answerTo({ method, path, body, headers: pick(request.headers, REQUEST_HEADERS) }, gone.signal);
+    response.writeHead(answer.status, pick(answer.headers, RESPONSE_HEADERS));
+    if (!('discard' in answer)) return void response.end(answer.body);
+    response.flushHeaders();
     await pipeline(answer.body, response).finally(() => answer.discard());
   };
   const server = createServer((request, response) => {
@@ -78,15 +97,24 @@ function redirected(
   body: Buffer,
   { name, namespace, targetNamespace }: Placement,
 ): string {
-  const secrets = `/api/v1/namespaces/${targetNamespace}/secrets`;
-  if (namespace === targetNamespace || !path.startsWith(secrets)) return path;
-  const rest = path.slice(secrets.length);
+  const [, from, plural, rest = ''] = /^\/api\/v1\/namespaces\/([^/]+)\/(secrets|configmaps)(.*)$/.exec(path) ?? [];
+  if (namespace === targetNamespace || from !== targetNamespace) return path;
   const record = `sh.helm.release.v1.${name}.v`;
   const selector = new URLSearchParams(rest.split('?')[1]).get('labelSelector')?.split(',') ?? [];
-  // The body may be JSON or protobuf; both hold these strings as they are.
+  // The body may be JSON or protobuf; both hold these strings as they are. `H4sI` starts gzip in base64.
   const isStorage =
     rest.startsWith(`/${record}`) ||
     selector.includes('owner=helm') ||
-    (method === 'POST' && body.includes(record) && body.includes('helm.sh/release.v1'));
-  return isStorage ? `/api/v1/namespaces/${namespace}/secrets${rest}` : path;
+    (method === 'POST' && body.includes(record) && body.includes(plural === 'secrets' ? 'helm.sh/release.v1' : 'H4sI'));
+  return isStorage ? `/api/v1/namespaces/${namespace}/${plural}${rest}` : path;
+}
+
+export function kubeconfigFor(server: string): string {
+  return JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': 'keelson',
+    clusters: [{ name: 'keelson', cluster: { server } }],
+    contexts: [{ name: 'keelson', context: { cluster: 'keelson' } }],
+  });
 }

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { KubeClient } from '../kube/client.js';
 import type { JsonObject } from '../manifest/json.js';
 import { KeelsonError } from '../util/errors.js';
-import { openGateway, type Placement } from './gateway.js';
+import { kubeconfigFor, openGateway, type Placement } from './gateway.js';
 import { preparePostRenderer } from './post-renderer.js';
 import type { PostRendering } from './post-rendering.js';
 import type { HelmProgram } from './program.js';
@@ -73,15 +73,5 @@ export function runOnRelease(
       gateway.close();
       await renderer?.close();
     }
-  });
-}
-
-function kubeconfigFor(server: string): string {
-  return JSON.stringify({
-    apiVersion: 'v1',
-    kind: 'Config',
-    'current-context': 'keelson',
-    clusters: [{ name: 'keelson', cluster: { server } }],
-    contexts: [{ name: 'keelson', context: { cluster: 'keelson' } }],
   });
 }

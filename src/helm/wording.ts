@@ -13,3 +13,31 @@ export function saysIsInvalid(error: string, { kind, name }: ObjectRef): boolean
 export function errorIn(stderr: string): string | undefined {
   return /^Error: (.*)/ms.exec(stderr)?.[1];
 }
+
+/** Why helm gave up before it stored a revision, where the cluster or the release is the cause and not the input. */
+export type Obstacle = 'foreign-object' | 'held' | 'not-deployed' | 'unbuildable';
+
+const OBSTACLES: readonly [Obstacle, RegExp][] = [
+  ['foreign-object', /exists and cannot be imported into the current release/],
+  ['held', /another operation \(install\/upgrade\/rollback\) is in progress/],
+  ['not-deployed', /has no deployed releases/],
+  [
+    'unbuildable',
+    /unable to build kubernetes objects|removed kubernetes api|resource mapping not found|error validating data/,
+  ],
+];
+
+export function obstacleIn(error: string): Obstacle | undefined {
+  return OBSTACLES.find(([, pattern]) => pattern.test(error))?.[0];
+}
+
+/** The objects of which helm says that the cluster does not serve their kind. */
+export function unservedIn(error: string): ObjectRef[] {
+  const pattern = /for name: "(.*?)" namespace: "(.*?)" from ".*?": no matches for kind "(.*?)" in version "(.*?)"/g;
+  return [...error.matchAll(pattern)].map(([, name = '', namespace, kind = '', apiVersion = '']) => ({
+    apiVersion,
+    kind,
+    namespace: namespace || undefined,
+    name,
+  }));
+}

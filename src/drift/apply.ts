@@ -1,0 +1,55 @@
+// The two halves of a server-side apply, for the one case in which the server cannot be asked: see helm/dry-run/apply.ts.
+import { entriesOf, field, isObject, type Json, type JsonObject, listAt } from '../manifest/json.js';
+import { Cursor } from './cursor.js';
+import type { FieldSet } from './managed-fields.js';
+import { type Pair, pairItems } from './pair-items.js';
+import type { Shape } from './shape.js';
+
+function isWhole(value: Json, shape: Shape): boolean {
+  return Array.isArray(value) ? shape.listStyle.kind === 'atomic' : !isObject(value) || shape.isAtomicObject;
+}
+
+function byKey(applied: readonly Json[], live: readonly Json[], shape: Shape): Pair[] {
+  return pairItems(applied, live, shape, () => false);
+}
+
+export function merged(live: Json | undefined, applied: Json, shape: Shape): Json {
+  if (live === undefined || isWhole(applied, shape)) return applied;
+  if (Array.isArray(applied))
+    return byKey(applied, listAt(live), shape).map(({ declared, live: item, step }) =>
+      declared === undefined ? step.item : merged(item, declared, shape.items),
+    );
+  const changed = entriesOf(applied).map(([name, value]) => [name, merged(field(live, name), value, shape.field(name))]);
+  return Object.fromEntries([...entriesOf(live), ...changed]);
+}
+
+export interface Ownership {
+  /** What the applier owned before. */
+  readonly own: FieldSet;
+  readonly others: readonly FieldSet[];
+}
+
+/** Removes what the applier owned, no longer applies, and shares with nobody. */
+export function pruned(object: JsonObject, applied: JsonObject, shape: Shape, { own, others }: Ownership): Json {
+  const visit = (value: Json, wanted: Json | undefined, at: Cursor): Json => {
+    if (isWhole(value, at.shape)) return value;
+    const kept = (inner: Json, wantedInner: Json | undefined, child: Cursor): Json[] => {
+      const keys = child.ownershipKeys;
+      // Whoever owns something inside a field of a struct holds that field. It is not so for an item or a map's key.
+      const holds = (set: FieldSet): boolean => (at.shape.isStruct ? set.touches(keys) : set.has(keys));
+      if (wantedInner === undefined && holds(own) && !others.some(holds)) return [];
+      return [own.touches(keys) ? visit(inner, wantedInner, child) : inner];
+    };
+    if (Array.isArray(value))
+      return byKey(listAt(wanted), value, at.shape)
+        .filter(({ step }) => step.present)
+        .sort((a, b) => a.step.index - b.step.index)
+        .flatMap(({ declared, step }) => kept(step.item, declared, at.item(step)));
+    return Object.fromEntries(
+      entriesOf(value).flatMap(([name, inner]) =>
+        kept(inner, field(wanted, name), at.field(name)).map((result) => [name, result]),
+      ),
+    );
+  };
+  return visit(object, applied, Cursor.root(shape));
+}

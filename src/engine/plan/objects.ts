@@ -1,0 +1,120 @@
+// Puts together what the dry run did to one object and what people had done to it. Pure.
+import { compare } from '../../drift/compare.js';
+import type { Finding } from '../../drift/finding.js';
+import { Writer } from '../../drift/managed-fields.js';
+import { roleOf } from '../../drift/managers.js';
+import type { Shape } from '../../drift/shape.js';
+import { changesBetween, type FieldChange } from '../../drift/transition.js';
+import type { Refusal } from '../../helm/dry-run/answers.js';
+import type { Write } from '../../helm/dry-run/writes.js';
+import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
+import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
+import { changeOf, type Inspection, MISSING } from '../inspect/inspection.js';
+import type { Change } from '../state/state-format.js';
+import { type Fate, fateOf } from './fate.js';
+
+export type Action = 'create' | 'update' | 'delete' | 'none';
+
+export type Problem =
+  | { readonly kind: 'refused'; readonly refusal: Refusal }
+  | { readonly kind: 'foreign'; readonly owner: { readonly name?: string; readonly namespace?: string } }
+  | { readonly kind: 'unserved' };
+
+export interface ManualChange {
+  readonly change: Change;
+  readonly fate: Fate;
+  /** Why `diff` does not count it. */
+  readonly exempt?: string;
+}
+
+/** It holds Secret values. */
+export interface ObjectOutcome {
+  readonly ref: ObjectRef;
+  readonly action: Action;
+  readonly changes: readonly FieldChange[];
+  readonly manual: readonly ManualChange[];
+  readonly problem?: Problem;
+  readonly doubt?: string;
+  /** The new revision drops it, and helm leaves it in the cluster. */
+  readonly leftBehind?: true;
+}
+
+export interface Evidence {
+  readonly ref: ObjectRef;
+  readonly shape: Shape;
+  readonly write?: Write;
+  readonly inspection?: Inspection;
+  /** The object in the new revision. */
+  readonly declared?: JsonObject;
+  readonly manualManagers: readonly string[];
+}
+
+export function outcomeOf(evidence: Evidence): ObjectOutcome {
+  const { ref, shape, write, declared } = evidence;
+  const { verb, before, after, refusal, doubt } = write ?? {};
+  let changes: FieldChange[] = [];
+  if (verb === 'delete') changes = refusal || !before ? [] : changesBetween(before, {}, shape);
+  else if (after) changes = changesBetween(before ?? {}, withoutGuesses(after, before, declared), shape);
+  else if (write && declared) changes = before ? wantedChanges(declared, before, shape) : changesBetween({}, declared, shape);
+  const idle = verb === 'update' && changes.length === 0 && !refusal;
+  return {
+    ref,
+    action: verb === undefined || idle ? 'none' : verb,
+    changes,
+    manual: manualChanges(evidence),
+    problem: refusal && { kind: 'refused', refusal },
+    doubt: idle ? undefined : doubt,
+  };
+}
+
+/** For an object of which the server would not say what it becomes. */
+function wantedChanges(declared: JsonObject, live: JsonObject, shape: Shape): FieldChange[] {
+  return compare(declared, live, shape, () => false)
+    .filter(({ type }) => type !== 'added')
+    .map(({ at, expected, actual }) => ({ at, before: actual, after: expected }));
+}
+
+function manualChanges({ inspection, write, declared, shape, manualManagers }: Evidence): ManualChange[] {
+  const exemptionOf = ({ verdict }: Pick<Finding, 'verdict'>): string | undefined =>
+    verdict.kind === 'exempt' ? verdict.cause : undefined;
+  const isManual = (finding: Pick<Finding, 'verdict' | 'by'>): boolean => {
+    const cause = exemptionOf(finding);
+    if (cause !== 'ignored' && cause !== 'opted-out') return finding.verdict.kind === 'drift' || cause === 'paused';
+    // Rules are mostly there for what a program writes, and that is nobody's hotfix.
+    const writer = new Writer({ manager: finding.by });
+    return !finding.by || roleOf(writer, { manager: 'helm', operation: 'Update' }, manualManagers) === 'manual';
+  };
+  if (inspection?.state === 'missing' && isManual(inspection))
+    return [{ change: MISSING, fate: declared ? 'wiped' : 'adopted', exempt: exemptionOf(inspection) }];
+  if (inspection?.state !== 'compared') return [];
+  const { live, findings } = inspection;
+  const differences = declared ? compare(declared, live, shape, () => false) : [];
+  const deleted = write?.verb === 'delete' && !write.refusal;
+  const after = write && write.verb !== 'delete' ? write.after : live;
+  return findings.filter(isManual).map((finding) => ({
+    change: changeOf(finding),
+    fate: deleted ? 'wiped' : fateOf(finding, { live, after, declared, differences, refusal: write?.refusal }),
+    exempt: exemptionOf(finding),
+  }));
+}
+
+const ALLOCATED = ['clusterIP', 'clusterIPs', 'nodePort', 'healthCheckNodePort'];
+
+/** Leaves out the addresses, ports and ids that a dry run makes up, since the real write gets others. */
+function withoutGuesses(after: JsonObject, before: JsonObject | undefined, declared: JsonObject | undefined): JsonObject {
+  const isService = groupKind(refOf(after)) === 'Service';
+  if (before && !isService) return after;
+  const leavesOf = (value: Json | undefined): Json[] =>
+    typeof value === 'object' && value !== null ? Object.values(value).flatMap(leavesOf) : [value ?? null];
+  const known = new Set(isService ? leavesOf([dig(before, 'spec') ?? null, dig(declared, 'spec') ?? null]) : []);
+  const uid = stringAt(after, 'metadata', 'uid');
+  const isGuess = (name: string, value: Json): boolean =>
+    value === uid || (isService && ALLOCATED.includes(name) && leavesOf(value).some((leaf) => !known.has(leaf)));
+  const strip = (value: Json): Json => {
+    if (Array.isArray(value)) return value.map(strip);
+    if (!isObject(value)) return value;
+    const entries = entriesOf(value).filter(([name, inner]) => !isGuess(name, inner));
+    return Object.fromEntries(entries.map(([name, inner]) => [name, strip(inner)]));
+  };
+  return { ...after, spec: after.spec && objectAt(strip(after.spec)) };
+}

@@ -1,0 +1,111 @@
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import type { DryRunTarget } from '../../helm/dry-run/gateway.js';
+import { checkHelm, type DryUpgrade, dryUpgrade, type UsersHelm } from '../../helm/dry-run/upgrade.js';
+import { type Driver, isHeld, type ReleaseId, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
+import { hasMoved, ReleaseMovedError, readRelease } from '../../helm/storage.js';
+import { writeStoredChart } from '../../helm/stored-chart.js';
+import { type GivenFlag, hasFlag } from '../../helm/upgrade-flags.js';
+import { type Obstacle, obstacleIn } from '../../helm/wording.js';
+import { type JsonObject, stringAt } from '../../manifest/json.js';
+import { KeelsonError } from '../../util/errors.js';
+import type { Cluster } from '../cluster.js';
+import type { PolicySource } from '../cluster-policies.js';
+import type { ReleaseContext } from '../context.js';
+import { confirmDrift } from '../inspect/dry-run.js';
+import { inspectAndRemember } from '../inspect/inspect.js';
+import type { Inspection } from '../inspect/inspection.js';
+import { findStored, unknownRelease } from '../release/catalog.js';
+import { openRelease } from '../release/open-release.js';
+
+const CONCURRENCY = 16;
+
+export interface Upgrade extends ReleaseId {
+  /** The default is the one that the release stores. */
+  readonly chart?: string;
+  readonly flags: readonly GivenFlag[];
+  readonly helm: UsersHelm;
+  readonly policies: PolicySource;
+  onProgress?(step: string): void;
+}
+
+/** All that was seen of an upgrade and of the release before it. It holds Secret values. */
+export interface Rehearsal extends DryUpgrade {
+  readonly upgrade: Upgrade;
+  readonly helmVersion: string;
+  readonly targetNamespace: string;
+  readonly stored?: StoredRelease;
+  /** The stored revision that helm upgrades from. */
+  readonly current?: JsonObject;
+  readonly context?: ReleaseContext;
+  readonly inspections: readonly Inspection[];
+  /** What stopped helm before its first write. */
+  readonly obstacle?: Obstacle;
+}
+
+/** Runs the upgrade as a dry run, and meanwhile looks for manual changes. */
+export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehearsal> {
+  const { name, namespace, helm, flags, onProgress } = upgrade;
+  const { client } = cluster;
+  const misplaced = upgrade.chart === undefined && flags.find(({ flag }) => flag.needsChart);
+  if (misplaced) throw new KeelsonError(`--${misplaced.flag.name} needs a chart. Name one after the release.`);
+  const [helmVersion, { stored, current }] = await Promise.all([checkHelm(helm, flags), readCurrent(cluster, upgrade)]);
+  const chart = upgrade.chart ?? (await storedChart(upgrade, current));
+  const targetNamespace = stringAt(current, 'namespace') || namespace;
+  const target: DryRunTarget = {
+    name,
+    namespace,
+    targetNamespace,
+    driver: stored?.head.driver ?? driverOf(helm),
+    relay: cluster.dryRunRelay(),
+    runsHooks: !hasFlag(flags, 'no-hooks'),
+    shapeOf: (ref) => cluster.shapeOf(ref),
+    onWrite: (done) => onProgress?.(`Tried ${done} of the upgrade's writes`),
+  };
+  const words = flags.filter(({ flag }) => !flag.afterWrites).map(({ flag, value }) => `--${flag.name}=${value}`);
+  const run = async (): Promise<DryUpgrade & Pick<Rehearsal, 'obstacle'>> => {
+    const first = await dryUpgrade(helm, target, chart, words);
+    const obstacle = first.error && !first.gateway.record ? obstacleIn(first.error) : undefined;
+    if (obstacle !== 'foreign-object') return { ...first, obstacle };
+    // helm names only the first such object. Let past them, it shows the others, and all else that would go wrong.
+    const second = await dryUpgrade(helm, target, chart, [...words, '--take-ownership']);
+    return { gateway: (second.gateway.record ? second : first).gateway, error: first.error, obstacle };
+  };
+  onProgress?.('Rendering the chart');
+  const inspectable = stored && !isHeld(stored.head) && stored.head.status !== 'uninstalled';
+  // Both are waited for, so that helm has ended when its folder is removed.
+  const [ran, inspected] = await Promise.allSettled([run(), inspectable ? inspect(cluster, upgrade) : undefined]);
+  if (ran.status === 'rejected') throw ran.reason;
+  if (inspected.status === 'rejected') throw inspected.reason;
+  if (stored && (await hasMoved(client, stored.head))) throw new ReleaseMovedError(stored.head);
+  return { upgrade, helmVersion, targetNamespace, stored, current, inspections: [], ...inspected.value, ...ran.value };
+}
+
+async function readCurrent({ client }: Cluster, upgrade: Upgrade): Promise<Pick<Rehearsal, 'stored' | 'current'>> {
+  const stored = await findStored(client, upgrade);
+  if (!stored && !hasFlag(upgrade.flags, 'install')) {
+    const { message } = await unknownRelease(client, upgrade.name, upgrade.namespace);
+    throw new KeelsonError(`${message} To plan a first install, pass --install.`);
+  }
+  const ref = stored && (stored.revisions.findLast(({ status }) => status === 'deployed') ?? stored.head);
+  return { stored, current: ref && (await readRelease(client, ref)) };
+}
+
+async function storedChart(upgrade: Upgrade, current: JsonObject | undefined): Promise<string> {
+  if (!current) throw new KeelsonError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
+  return writeStoredChart(current, join(upgrade.helm.folder, 'chart'));
+}
+
+function driverOf({ env }: UsersHelm): Driver {
+  const driver = (env.HELM_DRIVER || 'secret').replace(/s$/, '');
+  if (driver === 'secret' || driver === 'configmap') return driver;
+  throw new KeelsonError(`HELM_DRIVER is ${env.HELM_DRIVER}. Keelson plans only releases in Secrets or ConfigMaps.`);
+}
+
+async function inspect(cluster: Cluster, upgrade: Upgrade): Promise<Pick<Rehearsal, 'context' | 'inspections'>> {
+  const context = await openRelease(cluster, upgrade, { purpose: 'heal', named: true }, upgrade.policies);
+  const inspections = await pLimit(CONCURRENCY).map(context.release.objects, async (object) =>
+    confirmDrift(context, await inspectAndRemember(context, object)),
+  );
+  return { context, inspections };
+}

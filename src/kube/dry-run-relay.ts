@@ -1,0 +1,78 @@
+import { buffer } from 'node:stream/consumers';
+import { stringifyJson } from '../manifest/json-text.js';
+import { KeelsonError } from '../util/errors.js';
+import type { KubeClient } from './client.js';
+import { JSON_TYPE } from './wire-format.js';
+
+const RESOURCE_PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?$/;
+const DESCRIPTION_PATH = /^\/(version\/?|api(\/v1)?|apis(\/[^/]+){0,2}|openapi\/v[23](\/[^/]+)*)$/;
+const READ_OPTIONS = ['labelSelector', 'fieldSelector', 'limit', 'continue', 'resourceVersion', 'hash', 'timeout'];
+const WRITE_OPTIONS = ['fieldManager', 'fieldValidation', 'force', 'timeout'];
+
+export interface RelayedRequest {
+  readonly method: string;
+  /** Without the query. */
+  readonly path: string;
+  readonly query: Readonly<Record<string, string>>;
+  readonly headers: Readonly<Record<string, string | string[] | undefined>>;
+  readonly body?: Buffer | string;
+}
+
+export interface RelayedAnswer {
+  readonly status: number;
+  readonly headers: RelayedRequest['headers'];
+  readonly body: Buffer | string;
+}
+
+/** An object, or without a name its collection. */
+export interface Address {
+  readonly apiVersion: string;
+  readonly plural: string;
+  readonly namespace?: string;
+  readonly name?: string;
+}
+
+/** Undefined for any other path, such as that of a subresource. */
+export function addressOf(path: string): Address | undefined {
+  const [, core, group, namespace, plural, name] = RESOURCE_PATH.exec(path) ?? [];
+  const apiVersion = core ?? group;
+  if (!apiVersion || !plural || plural === 'proxy' || plural === 'watch') return undefined;
+  return { apiVersion, plural, namespace, name: name && decodeURIComponent(name) };
+}
+
+/**
+ * Sends another program's requests so that they change nothing. It passes on only plain reads, and writes to one
+ * object, each of which it makes a dry run. The client is out of reach of whoever holds this.
+ */
+export class DryRunRelay {
+  readonly #client: KubeClient;
+
+  constructor(client: KubeClient) {
+    this.#client = client;
+  }
+
+  async send(request: RelayedRequest, signal: AbortSignal): Promise<RelayedAnswer> {
+    const { method, path, query } = request;
+    if (!isUnderstood(request))
+      throw new KeelsonError(`A dry run cannot vouch for the request ${method} ${path}, so it was not sent.`);
+    const options = new URLSearchParams(method === 'GET' ? query : { ...query, dryRun: 'All' }).toString();
+    const sent = { ...request, path: options ? `${path}?${options}` : path };
+    // The server reads the options of a DELETE that has a body from the body alone.
+    const deletion = {
+      headers: { ...request.headers, 'content-type': JSON_TYPE },
+      body: stringifyJson({ apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', dryRun: ['All'] }),
+    };
+    const answer = await this.#client.relay(method === 'DELETE' ? { ...sent, ...deletion } : sent, signal);
+    return { status: answer.status, headers: answer.headers, body: await buffer(answer.body) };
+  }
+}
+
+function isUnderstood({ method, path, query }: RelayedRequest): boolean {
+  const known = method === 'GET' ? READ_OPTIONS : WRITE_OPTIONS;
+  if (/[?#\\]|%2[ef]|\/\.\.?(\/|$)/i.test(path) || Object.keys(query).some((name) => !known.includes(name)))
+    return false;
+  const address = addressOf(path);
+  if (method === 'GET') return address !== undefined || DESCRIPTION_PATH.test(path);
+  if (!address) return false;
+  return address.name === undefined ? method === 'POST' : ['PUT', 'PATCH', 'DELETE'].includes(method);
+}
