@@ -16,12 +16,17 @@ export {
   type UndoOptions,
   type WatchOptions,
 } from './library/keelson.js';
+export type { PlanOptions } from './library/plan.js';
 export { type CheckedFile, checkFile, type FileProblem, loadPolicies, PolicyError } from './library/policy-files.js';
 export type { Policy } from './policy/policy.js';
 export { type History, type HistoryEntry, renderHistory } from './report/history.js';
 export { type HtmlOptions, renderHtml } from './report/html.js';
 export { renderJson } from './report/json.js';
 export { renderMarkdown } from './report/markdown.js';
+export { renderPlanHtml } from './report/plan/html.js';
+export { renderPlanMarkdown } from './report/plan/markdown.js';
+export type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './report/plan/plan.js';
+export { renderPlanText } from './report/plan/text.js';
 export type { Healing, ObjectReport, ReleaseReport, Remark, Report, ReportedChange, Summary } from './report/report.js';
 export { renderText, type TextOptions } from './report/text.js';
 export { KeelsonError } from './util/errors.js';

@@ -33,7 +33,7 @@ function operandOf(command: Command, position: number): Plan['source'] {
   const last = command.registeredArguments.at(-1);
   const argument = command.registeredArguments[position] ?? (last?.variadic ? last : undefined);
   if (!argument) return [];
-  if (argument.name() === 'file') return 'files';
+  if (argument.name() === 'file' || argument.name() === 'chart') return 'files';
   return argument.name() === 'release' ? 'releases' : choicesOf(argument);
 }
 

@@ -64,6 +64,11 @@ export function accessUnderHelm(own: Access, env: Environment): Access {
   };
 }
 
+/** Under Helm, the upgrade is planned for that very program. */
+export function helmUnderHelm(env: Environment): string | undefined {
+  return (isHelmPlugin(env) && env.HELM_BIN) || undefined;
+}
+
 /** Under Helm, gives every command Helm's namespace. */
 export function followHelm(program: Command, env: Environment): void {
   if (!isHelmPlugin(env)) return;

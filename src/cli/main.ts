@@ -12,6 +12,7 @@ import { followHelm } from './helm-plugin.js';
 import { historyCommand } from './history.js';
 import { keepCommand } from './keep.js';
 import { pauseCommand } from './pause.js';
+import { planCommand, withHelmSpelling } from './plan.js';
 import { resumeCommand } from './resume.js';
 import { tell } from './terminal.js';
 import { undoCommand } from './undo.js';
@@ -34,6 +35,7 @@ for (const command of [
   historyCommand(),
   undoCommand(),
   keepCommand(),
+  planCommand(),
   checkCommand(),
   crdsCommand(),
 ])
@@ -53,7 +55,11 @@ function withKubectlSpelling(argv: readonly string[]): string[] {
   return argv.map((argument) => argument.replace(/^(-[no])=(?=.)/, '$1'));
 }
 
-program.parseAsync(withKubectlSpelling(process.argv)).catch((error: unknown) => {
+const argv = withKubectlSpelling(process.argv);
+const isPlan = argv[2] === 'plan';
+// After `plan`, --version is the chart's.
+program.enablePositionalOptions(isPlan);
+program.parseAsync(isPlan ? withHelmSpelling(argv) : argv).catch((error: unknown) => {
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.error;
   if (error instanceof PolicyError) for (const problem of error.problems) tell(describeFileProblem(problem));
   else if (error instanceof KeelsonError) tell(`keelson: ${error.message}`);

@@ -9,10 +9,10 @@ export interface OutputFlags {
   readonly verbose?: boolean;
 }
 
-export function withOutputFlags(command: Command): Command {
+export function withOutputFlags(command: Command, verbose = 'list each note and exemption with its reason'): Command {
   return command
     .addOption(new Option('-o, --output <format>', 'the format of the report').choices(FORMATS).default('text'))
-    .option('-v, --verbose', 'list each note and exemption with its reason');
+    .option('-v, --verbose', verbose);
 }
 
 export function render(report: Report, { output, verbose }: OutputFlags, outcomesOnly = false): string {

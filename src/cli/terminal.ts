@@ -20,7 +20,7 @@ export function tell(message: string): void {
 
 /** Shows how far a long scan is: in place on a terminal, and as an occasional line elsewhere. */
 export async function withProgress<T>(
-  work: (onProgress: (done: number, total: number) => void) => Promise<T>,
+  work: (onProgress: (done: number, total: number) => void, onStep: (step: string) => void) => Promise<T>,
 ): Promise<T> {
   const { stderr } = process;
   const started = Date.now();
@@ -33,9 +33,14 @@ export async function withProgress<T>(
   };
   const timer = setInterval(show, stderr.isTTY ? 200 : 5000);
   try {
-    return await work((done, total) => {
-      text = `Checked ${done} of ${total} releases`;
-    });
+    return await work(
+      (done, total) => {
+        text = `Checked ${done} of ${total} releases`;
+      },
+      (step) => {
+        text = step;
+      },
+    );
   } finally {
     clearInterval(timer);
     if (shown && stderr.isTTY) stderr.write('\r\x1b[K');

@@ -19,7 +19,10 @@ export function merged(live: Json | undefined, applied: Json, shape: Shape): Jso
     return byKey(applied, listAt(live), shape).map(({ declared, live: item, step }) =>
       declared === undefined ? step.item : merged(item, declared, shape.items),
     );
-  const changed = entriesOf(applied).map(([name, value]) => [name, merged(field(live, name), value, shape.field(name))]);
+  const changed = entriesOf(applied).map(([name, value]) => [
+    name,
+    merged(field(live, name), value, shape.field(name)),
+  ]);
   return Object.fromEntries([...entriesOf(live), ...changed]);
 }
 

@@ -31,7 +31,10 @@ export interface ReleaseRecord {
 
 export class DamagedReleaseError extends KeelsonError {}
 
-export function decodeRelease(stored: JsonObject, ref: RevisionRef): JsonObject {
+export function decodeRelease(
+  stored: JsonObject,
+  ref: Pick<RevisionRef, 'driver' | 'namespace' | 'name' | 'revision'>,
+): JsonObject {
   const damaged = (why: string): KeelsonError =>
     new DamagedReleaseError(
       `Revision ${ref.revision} is damaged: the ${ref.driver} ${ref.namespace}/${storageName(ref.name, ref.revision)} ${why}. ` +

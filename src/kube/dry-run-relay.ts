@@ -60,7 +60,12 @@ export class DryRunRelay {
     // The server reads the options of a DELETE that has a body from the body alone.
     const deletion = {
       headers: { ...request.headers, 'content-type': JSON_TYPE },
-      body: stringifyJson({ apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', dryRun: ['All'] }),
+      body: stringifyJson({
+        apiVersion: 'v1',
+        kind: 'DeleteOptions',
+        propagationPolicy: 'Background',
+        dryRun: ['All'],
+      }),
     };
     const answer = await this.#client.relay(method === 'DELETE' ? { ...sent, ...deletion } : sent, signal);
     return { status: answer.status, headers: answer.headers, body: await buffer(answer.body) };

@@ -5,11 +5,11 @@ import type { ObjectReport, ReleaseReport, Report } from './report.js';
 import { describeAuthor, describeRemark, describeSummary, outlineObject, outlineRelease } from './wording.js';
 
 // Text from the cluster stands only inside code, where it cannot become markup, a link or a mention.
-function fenceFor(text: string, least: number): string {
+export function fenceFor(text: string, least: number): string {
   return '`'.repeat((text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), least));
 }
 
-function code(text: string): string {
+export function code(text: string): string {
   const fence = fenceFor(text, 1);
   const padding = fence.length > 1 ? ' ' : '';
   return `${fence}${padding}${plain(text)}${padding}${fence}`;

@@ -82,7 +82,7 @@ export function changeLines(change: ReportedChange, colors: Palette): string[] {
   ];
 }
 
-function paint({ sign, text }: DiffLine, colors: Palette): string {
+export function paint({ sign, text }: DiffLine, colors: Palette): string {
   if (sign === '@') return colors.dim(text);
   // Space at the end of a line is kept, since it may be the whole change.
   return { '-': colors.red, '+': colors.green, ' ': String }[sign](text === '' ? sign.trim() : `${sign} ${text}`);

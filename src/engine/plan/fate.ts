@@ -24,7 +24,9 @@ export function fateOf(change: Difference, { live, after, declared, differences,
   const { at, type } = change;
   if (refusal?.causes.some(({ field }) => spellingsOf(at).some((place) => overlaps(place, field)))) return 'conflict';
   const pointer = pointerOf(at.path);
-  const opposed = differences.some((one) => one.type !== 'added' && `${pointerOf(one.at.path)}/`.startsWith(`${pointer}/`));
+  const opposed = differences.some(
+    (one) => one.type !== 'added' && `${pointerOf(one.at.path)}/`.startsWith(`${pointer}/`),
+  );
   const declares = declared !== undefined && valuesAt(at, live, declared)[1] !== undefined;
   const adopted = declared !== undefined && (type === 'removed' ? !declares : declares && !opposed);
   if (after ? !survives(change, live, after) : declares && !adopted) return 'wiped';
@@ -49,7 +51,8 @@ function spellingsOf(at: Cursor): string[] {
 }
 
 function overlaps(place: string, named: string): boolean {
-  const isBelow = (inner: string, outer: string): boolean => inner.startsWith(`${outer}.`) || inner.startsWith(`${outer}[`);
+  const isBelow = (inner: string, outer: string): boolean =>
+    inner.startsWith(`${outer}.`) || inner.startsWith(`${outer}[`);
   // A conflict names the very field, and a dot after it may be part of another key. Validation may name all of `spec`.
   if (named.startsWith('.')) return place === named || isBelow(named, place);
   return place === named || isBelow(named, place) || (/[.[]/.test(named) && isBelow(place, named));

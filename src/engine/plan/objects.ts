@@ -55,7 +55,8 @@ export function outcomeOf(evidence: Evidence): ObjectOutcome {
   let changes: FieldChange[] = [];
   if (verb === 'delete') changes = refusal || !before ? [] : changesBetween(before, {}, shape);
   else if (after) changes = changesBetween(before ?? {}, withoutGuesses(after, before, declared), shape);
-  else if (write && declared) changes = before ? wantedChanges(declared, before, shape) : changesBetween({}, declared, shape);
+  else if (write && declared)
+    changes = before ? wantedChanges(declared, before, shape) : changesBetween({}, declared, shape);
   const idle = verb === 'update' && changes.length === 0 && !refusal;
   return {
     ref,
@@ -101,7 +102,11 @@ function manualChanges({ inspection, write, declared, shape, manualManagers }: E
 const ALLOCATED = ['clusterIP', 'clusterIPs', 'nodePort', 'healthCheckNodePort'];
 
 /** Leaves out the addresses, ports and ids that a dry run makes up, since the real write gets others. */
-function withoutGuesses(after: JsonObject, before: JsonObject | undefined, declared: JsonObject | undefined): JsonObject {
+function withoutGuesses(
+  after: JsonObject,
+  before: JsonObject | undefined,
+  declared: JsonObject | undefined,
+): JsonObject {
   const isService = groupKind(refOf(after)) === 'Service';
   if (before && !isService) return after;
   const leavesOf = (value: Json | undefined): Json[] =>

@@ -36,7 +36,8 @@ export async function outcomesOf(cluster: Cluster, rehearsal: Rehearsal): Promis
       const outcome = outcomeOf({ ref, shape, write, inspection, declared, manualManagers });
       const isNew = declared && (!context || current(ref)?.apiVersion !== declared.apiVersion);
       const found = rehearsal.obstacle === 'foreign-object' && isNew ? live.get(key) : undefined;
-      if (found && !belongsTo(found, rehearsal)) return { ...outcome, problem: { kind: 'foreign', owner: claimOf(found) } };
+      if (found && !belongsTo(found, rehearsal))
+        return { ...outcome, problem: { kind: 'foreign', owner: claimOf(found) } };
       const stays = !declared && !write && live.has(key) && current(ref) !== undefined;
       return stays ? { ...outcome, leftBehind: true } : outcome;
     }),
@@ -61,5 +62,7 @@ function declarationsOf(
 
 function belongsTo(object: JsonObject, { upgrade, targetNamespace }: Rehearsal): boolean {
   const { name, namespace } = claimOf(object);
-  return labelOf(object, 'app.kubernetes.io/managed-by') === 'Helm' && name === upgrade.name && namespace === targetNamespace;
+  return (
+    labelOf(object, 'app.kubernetes.io/managed-by') === 'Helm' && name === upgrade.name && namespace === targetNamespace
+  );
 }

@@ -1,10 +1,9 @@
-import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { DryRunTarget } from '../../helm/dry-run/gateway.js';
 import { checkHelm, type DryUpgrade, dryUpgrade, type UsersHelm } from '../../helm/dry-run/upgrade.js';
 import { type Driver, isHeld, type ReleaseId, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError, readRelease } from '../../helm/storage.js';
-import { writeStoredChart } from '../../helm/stored-chart.js';
+import { storedChartOf, writeStoredChart } from '../../helm/stored-chart.js';
 import { type GivenFlag, hasFlag } from '../../helm/upgrade-flags.js';
 import { type Obstacle, obstacleIn } from '../../helm/wording.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
@@ -15,7 +14,8 @@ import type { ReleaseContext } from '../context.js';
 import { confirmDrift } from '../inspect/dry-run.js';
 import { inspectAndRemember } from '../inspect/inspect.js';
 import type { Inspection } from '../inspect/inspection.js';
-import { findStored, unknownRelease } from '../release/catalog.js';
+import { findStored } from '../release/catalog.js';
+import { unknownRelease } from '../release/not-found.js';
 import { openRelease } from '../release/open-release.js';
 
 const CONCURRENCY = 16;
@@ -50,7 +50,7 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
   const misplaced = upgrade.chart === undefined && flags.find(({ flag }) => flag.needsChart);
   if (misplaced) throw new KeelsonError(`--${misplaced.flag.name} needs a chart. Name one after the release.`);
   const [helmVersion, { stored, current }] = await Promise.all([checkHelm(helm, flags), readCurrent(cluster, upgrade)]);
-  const chart = upgrade.chart ?? (await storedChart(upgrade, current));
+  const chart = upgrade.chart ?? (await storedChart(upgrade, stored, current));
   const targetNamespace = stringAt(current, 'namespace') || namespace;
   const target: DryRunTarget = {
     name,
@@ -91,9 +91,18 @@ async function readCurrent({ client }: Cluster, upgrade: Upgrade): Promise<Pick<
   return { stored, current: ref && (await readRelease(client, ref)) };
 }
 
-async function storedChart(upgrade: Upgrade, current: JsonObject | undefined): Promise<string> {
-  if (!current) throw new KeelsonError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
-  return writeStoredChart(current, join(upgrade.helm.folder, 'chart'));
+async function storedChart(
+  upgrade: Upgrade,
+  stored: StoredRelease | undefined,
+  current: JsonObject | undefined,
+): Promise<string> {
+  if (!stored || !current)
+    throw new KeelsonError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
+  return writeStoredChart(
+    storedChartOf(current, stored.head),
+    upgrade.helm.folder,
+    'Name the chart after the release.',
+  );
 }
 
 function driverOf({ env }: UsersHelm): Driver {

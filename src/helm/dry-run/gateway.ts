@@ -110,11 +110,15 @@ export class DryRunGateway {
       const stored = storageObjectIn(body, plural);
       this.record = decodeRelease(stored, { name, namespace, driver, revision: revisionIn(refOf(stored).name) });
       const early = hooksOf(this.record).filter(({ event }) => runsHooks && event.startsWith('pre-'));
-      this.writes.madeByHooks = early.flatMap((hook) => parseManifest(hook.manifest, name, targetNamespace).objects.map(refOf));
+      this.writes.madeByHooks = early.flatMap((hook) =>
+        parseManifest(hook.manifest, name, targetNamespace).objects.map(refOf),
+      );
       const answer = await this.#send(askingForJson(request));
       const refusal = isAccepted(answer) ? undefined : refusalIn(answer);
       if (refusal && (isBusy(refusal) || refusal.reason === 'AlreadyExists'))
-        throw new KeelsonError(`Could not try the next revision of ${namespace}/${name}: ${refusal.message}. Try again.`);
+        throw new KeelsonError(
+          `Could not try the next revision of ${namespace}/${name}: ${refusal.message}. Try again.`,
+        );
       if (refusal && !this.writes.all.some(({ ref }) => isLacking(ref, refusal))) this.recordRefusal = refusal;
     }
     return { status: 200, headers: { 'content-type': request.headers['content-type'] }, body };

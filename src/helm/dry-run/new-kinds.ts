@@ -18,7 +18,8 @@ export function withNewKinds(
   document: JsonObject | undefined,
   crds: readonly JsonObject[],
 ): JsonObject | undefined {
-  if (path === '/apis') return { ...document, groups: crds.flatMap(apiVersionsOf).reduce(withVersion, listAt(document, 'groups')) };
+  if (path === '/apis')
+    return { ...document, groups: crds.flatMap(apiVersionsOf).reduce(withVersion, listAt(document, 'groups')) };
   const groupVersion = path.replace(/^\/apis\//, '');
   const added = crds
     .filter((crd) => apiVersionsOf(crd).includes(groupVersion))

@@ -20,9 +20,11 @@ export async function withStreamsSaved(
   const saved = async (source: string): Promise<string> => {
     if (!STREAM.test(source)) return source;
     const file = join(folder, `piped-${++count}`);
-    const content = await (source === '-' || source === '/dev/stdin' ? readInput() : readFile(source)).catch((error) => {
-      throw new KeelsonError(`Cannot read the values from ${source}: ${messageOf(error)}. Name a file instead.`);
-    });
+    const content = await (source === '-' || source === '/dev/stdin' ? readInput() : readFile(source)).catch(
+      (error) => {
+        throw new KeelsonError(`Cannot read the values from ${source}: ${messageOf(error)}. Name a file instead.`);
+      },
+    );
     await writeFile(file, content, { mode: 0o600 });
     return file;
   };
@@ -65,7 +67,9 @@ export function textsIn(value: Json | undefined, key = ''): KeyedText[] {
 
 function textsInYaml(text: string): KeyedText[] {
   // Where the YAML is broken, helm's parser quotes what it took for an alias, a tag or a key.
-  const misread = [...text.matchAll(/(?:^|\s)(?:[*&!]+|\{\{\s*)([^\s{}]+)/g)].map(([, word = '']): KeyedText => ['', word]);
+  const misread = [...text.matchAll(/(?:^|\s)(?:[*&!]+|\{\{\s*)([^\s{}]+)/g)].map(
+    ([, word = '']): KeyedText => ['', word],
+  );
   try {
     return [...misread, ...splitDocuments(text).flatMap((document) => textsIn(parseDocument(document, 'last')))];
   } catch {

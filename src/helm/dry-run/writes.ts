@@ -80,7 +80,8 @@ export class Writes {
     const path = address.name ? request.path : `${request.path}/${encodeURIComponent(name)}`;
     const earlier = this.#writes.get(key);
     if (earlier?.verb === 'create' && earlier.after && !isApply(request)) {
-      if (request.method === 'POST') return statusAnswer(409, 'AlreadyExists', `${describeRef(earlier.ref)} already exists`);
+      if (request.method === 'POST')
+        return statusAnswer(409, 'AlreadyExists', `${describeRef(earlier.ref)} already exists`);
       this.#writes.set(key, { ...earlier, doubt: 'the chart declares it twice' });
       return answerWith(earlier.after);
     }
@@ -96,7 +97,9 @@ export class Writes {
     const { after, refusal } = result;
     const ref = { ...refOf(before ?? sent), name, namespace: address.namespace };
     if (refusal && (isBusy(refusal) || isStale(refusal)))
-      throw new KeelsonError(`The server could not judge a write to ${describeRef(ref)} (HTTP ${refusal.status}). Try again.`);
+      throw new KeelsonError(
+        `The server could not judge a write to ${describeRef(ref)} (HTTP ${refusal.status}). Try again.`,
+      );
     const passedOn = refusal && statusAnswer(refusal.status, refusal.reason, refusal.message);
 
     if (request.method === 'DELETE') {
@@ -153,7 +156,9 @@ export class Writes {
     const needed = made.find((ref) => isLacking(ref, refusal));
     if (!needed) return write;
     const invalid = needed.kind === 'Namespace' && (await this.#invalidAnywhere(request, needed.name));
-    return invalid ? { ...write, refusal: invalid } : doubted(`the same upgrade creates the ${needed.kind} ${needed.name}`);
+    return invalid
+      ? { ...write, refusal: invalid }
+      : doubted(`the same upgrade creates the ${needed.kind} ${needed.name}`);
   }
 
   /** Validation is the same in every namespace, though admission is not. Only the former names fields. */
@@ -200,5 +205,8 @@ function rebased(request: RelayedRequest, live: JsonObject | undefined): Relayed
   }
   const object = request.method === 'PUT' && objectIn(request);
   if (!object) return request;
-  return { ...request, body: stringifyJson({ ...object, metadata: { ...objectAt(object, 'metadata'), resourceVersion } }) };
+  return {
+    ...request,
+    body: stringifyJson({ ...object, metadata: { ...objectAt(object, 'metadata'), resourceVersion } }),
+  };
 }

@@ -53,6 +53,17 @@ function section(id: keyof Lists, heading: string, lists: Lists, empty: string):
   </section>`;
 }
 
+export function pageHead(title: string, live: boolean): Markup {
+  return html`<head>
+    <meta charset="utf-8">
+    <meta http-equiv="content-security-policy" content="${securityPolicy(live)}">
+    <meta name="viewport" content="width=device-width, initial-scale=1">
+    <title>${title}</title>
+    <link rel="icon" href="data:,">
+    <style>${new Markup(STYLE)}</style>
+  </head>`;
+}
+
 export function renderPage({ lists, lead, live }: Page): string {
   const aside = [
     ...(live ? [section('holds', 'Paused and contested', lists, 'Nothing is paused or contested.')] : []),
@@ -61,14 +72,7 @@ export function renderPage({ lists, lead, live }: Page): string {
   ];
   const page = html`<!doctype html>
     <html lang="en">
-    <head>
-      <meta charset="utf-8">
-      <meta http-equiv="content-security-policy" content="${securityPolicy(live !== undefined)}">
-      <meta name="viewport" content="width=device-width, initial-scale=1">
-      <title>Keelson: drift on Helm releases</title>
-      <link rel="icon" href="data:,">
-      <style>${new Markup(STYLE)}</style>
-    </head>
+    ${pageHead('Keelson: drift on Helm releases', live !== undefined)}
     <body${live && html` data-cursor="${live.cursor}"`}>
       <header>
         <h1>Keelson</h1>

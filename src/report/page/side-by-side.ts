@@ -7,7 +7,7 @@ export function time(at: string): Markup {
 }
 
 /** Sets each run of removed lines beside the run of added lines that follows it. */
-function lineRows(lines: readonly DiffLine[]): Markup[] {
+export function lineRows(lines: readonly DiffLine[]): Markup[] {
   const rows: Markup[] = [];
   const left: string[] = [];
   const right: string[] = [];

@@ -1,0 +1,114 @@
+import { constants } from 'node:os';
+import { Command, Option } from 'commander';
+import { UPGRADE_FLAGS } from '../helm/upgrade-flags.js';
+import {
+  connect,
+  loadPolicies,
+  renderJson,
+  renderPlanHtml,
+  renderPlanMarkdown,
+  renderPlanText,
+  type UpgradePlan,
+} from '../index.js';
+import { EXIT } from './exit-code.js';
+import { helmUnderHelm } from './helm-plugin.js';
+import { type AccessFlags, accessOf, withAccessFlags, withPolicyFlag } from './options.js';
+import { type OutputFlags, withOutputFlags } from './output.js';
+import { print, usesColor, withProgress } from './terminal.js';
+
+interface PlanFlags extends AccessFlags, OutputFlags {
+  readonly policy?: string[];
+  readonly helm?: string;
+  readonly exitCode?: boolean;
+}
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+const HELMS_NAMES = new Map(
+  Object.entries({ '--kube-context': '--context', '--kube-as-user': '--as', '--kube-as-group': '--as-group' }),
+);
+
+export function planCommand(): Command {
+  const command = new Command('plan')
+    .description('show what a helm upgrade will do to the cluster and its manual changes')
+    .argument('<release>')
+    .argument('[chart]', 'as helm takes it (default: the chart that the release stores)')
+    .option('--helm <program>', 'the helm that will run the upgrade (default: helm on PATH)')
+    .option('--exit-code', 'exit with 1 if the upgrade changes anything')
+    .addHelpText(
+      'after',
+      '\nExit codes: 0 the upgrade will succeed and wipe no manual change, 1 it will fail or wipe one, 2 could not tell.',
+    );
+  withOutputFlags(withPolicyFlag(withAccessFlags(command)), 'also list the fields of deleted objects');
+  const helmFlags: string[] = [];
+  command.optionsGroup('Flags of helm upgrade:');
+  for (const { name, short, value, help } of UPGRADE_FLAGS) {
+    command
+      .addOption(new Option(`${short ? `-${short}, ` : ''}--${name}${value ? ` <${value}>` : ''}`, help))
+      .on(`option:${name}`, (given?: string) => helmFlags.push(value ? `--${name}=${given}` : `--${name}`));
+  }
+  return command.action((release: string, chart: string | undefined, flags: PlanFlags) =>
+    plan(release, chart, helmFlags, flags),
+  );
+}
+
+/** Lets a line be copied from `helm upgrade`, which also takes `--wait=legacy`, `--install=false` and `-f=FILE`. */
+export function withHelmSpelling(argv: readonly string[]): string[] {
+  return argv.flatMap((word) => {
+    const [, spelled = '', value] = /^(-[^=]+)(?:=(.*))?$/s.exec(word) ?? [];
+    const ownName = HELMS_NAMES.get(spelled);
+    if (ownName) return word.replace(spelled, ownName);
+    const flag = UPGRADE_FLAGS.find(({ name, short }) => spelled === `--${name}` || (short && spelled === `-${short}`));
+    if (!flag || value === undefined) return word;
+    if (flag.value) return `--${flag.name}=${value}`;
+    if (/^(0|f|false)$/i.test(value)) return [];
+    return flag.name === 'wait' || /^(1|t|true)$/i.test(value) ? spelled : word;
+  });
+}
+
+async function plan(
+  release: string,
+  chart: string | undefined,
+  helmFlags: readonly string[],
+  flags: PlanFlags,
+): Promise<void> {
+  const policies = await loadPolicies(flags.policy ?? []);
+  const helm = flags.helm ?? helmUnderHelm(process.env);
+  const stop = new AbortController();
+  const { signal } = stop;
+  for (const name of SIGNALS) process.once(name, () => stop.abort(128 + constants.signals[name]));
+  try {
+    const keelson = await connect({ ...accessOf(flags), signal });
+    const result = await withProgress((_, onProgress) =>
+      keelson.plan({
+        release,
+        namespace: flags.namespace,
+        chart,
+        flags: helmFlags,
+        helm,
+        policies,
+        signal,
+        onProgress,
+      }),
+    ).finally(() => keelson.close());
+    print(render(result, flags));
+    process.exitCode = exitCodeOf(result, flags.exitCode === true);
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    // helm has ended and its files are gone. A pipe that values were to come through may still be open.
+    process.exit(signal.reason);
+  }
+}
+
+function render(result: UpgradePlan, { output, verbose }: OutputFlags): string {
+  if (output === 'json') return renderJson(result);
+  if (output === 'html') return renderPlanHtml(result, { verbose });
+  return output === 'markdown'
+    ? renderPlanMarkdown(result, { verbose })
+    : renderPlanText(result, { verbose, color: usesColor() });
+}
+
+function exitCodeOf({ outcome, summary, unchecked }: UpgradePlan, anyChange: boolean): number {
+  if (outcome === 'fails' || summary.wiped > 0) return EXIT.drift;
+  if (unchecked.length > 0) return EXIT.error;
+  return anyChange && summary.create + summary.update + summary.delete > 0 ? EXIT.drift : EXIT.ok;
+}

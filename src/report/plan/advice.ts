@@ -1,0 +1,64 @@
+// Says why an upgrade fails, and the way out.
+import type { ObjectOutcome, Problem } from '../../engine/plan/objects.js';
+import type { Rehearsal } from '../../engine/plan/rehearse.js';
+import { isFieldConflict, lacksRight, type Refusal } from '../../helm/dry-run/answers.js';
+import { groupBy } from '../../util/collections.js';
+
+const IMMUTABLE = /immutable|updates to .* are forbidden|may not change|cannot change|may not be updated/;
+
+export function describeProblem(problem: Problem): string {
+  if (problem.kind === 'unserved') return 'The cluster does not serve this kind in this API version.';
+  if (problem.kind === 'refused') return describeRefusal(problem.refusal);
+  const { name, namespace } = problem.owner;
+  return name
+    ? `It exists, and its ownership metadata is not this release's: it names the release ${namespace ?? '?'}/${name}.`
+    : 'It exists, and belongs to no release, so Helm will not import it.';
+}
+
+function describeRefusal(refusal: Refusal): string {
+  if (!isFieldConflict(refusal)) return refusal.message;
+  return [...groupBy(refusal.causes, ({ message }) => message.replace(/ using \S+( at \S+)?$/, ''))]
+    .map(([conflict, causes]) => `${conflict} on ${causes.map(({ field }) => field.slice(1)).join(', ')}`)
+    .join('; ');
+}
+
+export function adviceOn({ problem, manual, action }: ObjectOutcome, { upgrade }: Rehearsal): string | undefined {
+  const release = `${upgrade.name} -n ${upgrade.namespace}`;
+  const keep = `"keelson keep ${release} --as values"`;
+  const heal = `"keelson heal ${release}"`;
+  if (!problem) {
+    const loses = action === 'update' && manual.some(({ fate }) => fate === 'wiped');
+    return loses ? `To keep a manual change, add what ${keep} prints to the upgrade's values.` : undefined;
+  }
+  if (problem.kind === 'unserved')
+    return 'Install its CRD first, or use a chart that has an API version which is served.';
+  if (problem.kind === 'foreign') return 'Rename it in the chart, delete the live object, or pass --take-ownership.';
+  const { refusal } = problem;
+  const byHand = manual.some(({ fate }) => fate === 'conflict');
+  if (isFieldConflict(refusal)) {
+    return byHand
+      ? `Undo the manual change with ${heal}, keep it with ${keep}, or overwrite it with --force-conflicts.`
+      : 'Leave the field to that manager by dropping it from the chart, or take it with --force-conflicts.';
+  }
+  if (lacksRight(refusal)) return 'Ask for that right, or upgrade as a user who has it.';
+  if (refusal.message.includes('failed calling webhook')) return 'Repair the webhook, or remove its configuration.';
+  if (/admission webhook|ValidatingAdmissionPolicy/.test(refusal.message) || refusal.status === 403)
+    return 'Change the values so that admission accepts the object, or ask for an exception.';
+  if (IMMUTABLE.test(refusal.message))
+    return 'That field cannot be changed in place. Keep its value, give the object a new name, or delete the object just before the upgrade.';
+  if (refusal.status === 404) return 'Create what it needs first, or have the chart create it.';
+  return byHand || manual.some(({ fate }) => fate === 'kept')
+    ? `The chart merged with the manual changes is not valid. Undo them with ${heal}, or change the values to fit.`
+    : 'Correct the chart or its values.';
+}
+
+/** For a failure of the upgrade as a whole. */
+export function adviceOnRelease({ obstacle, upgrade, gateway }: Rehearsal): string {
+  if (obstacle === 'held')
+    return `Wait for that operation. If Helm is no longer running, "helm rollback ${upgrade.name} -n ${upgrade.namespace}" unlocks the release.`;
+  if (obstacle === 'not-deployed') return 'Pass --install, or roll back to a revision that was deployed.';
+  if (obstacle === 'unbuildable')
+    return 'Correct the chart, or install the CRDs that it needs. For a removed API in the stored release, run "helm mapkubeapis".';
+  if (gateway.recordRefusal?.status === 404) return 'Create the namespace, or pass --create-namespace.';
+  return 'Put right what the message names, and plan again.';
+}

@@ -1,0 +1,67 @@
+// The sentences that every format of a plan shares.
+import { describeRef } from '../../manifest/object.js';
+import { type DiffLine, diffLines } from '../diff-lines.js';
+import { count } from '../plain-text.js';
+import { describeAuthor } from '../wording.js';
+import type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './plan.js';
+
+const ACTIONS = { create: 'created', update: 'changed', delete: 'deleted' } as const;
+const FATES = { wiped: 'WIPED', kept: 'kept', adopted: 'adopted', conflict: 'in CONFLICT' } as const;
+
+export function describeUpgrade({ namespace, name, revision, chart, helm }: UpgradePlan): string {
+  const from = revision === undefined ? 'first install' : `from revision ${revision}`;
+  return `${namespace}/${name}: ${from}${chart ? `, chart ${chart.name} ${chart.version}` : ''}, Helm ${helm}`;
+}
+
+export function titleOf(object: PlannedObject, { namespace }: UpgradePlan): string {
+  return describeRef({ ...object, namespace: object.namespace === namespace ? undefined : object.namespace });
+}
+
+export function describeAction({ action, error }: PlannedObject): string {
+  if (action === 'none') return error ? 'stops the upgrade' : 'stays as it is';
+  return `${error ? 'cannot' : 'will'} be ${ACTIONS[action]}`;
+}
+
+export function describeManual(change: PlannedManualChange): string {
+  const what = change.type === 'missing' ? 'its deletion' : `${change.field}, ${describeAuthor(change)}`;
+  return `manual change ${FATES[change.fate]}: ${what}${change.exempt ? ` (${change.exempt})` : ''}`;
+}
+
+/** That an object is deleted says all. */
+export function shownChanges({ action, changes }: PlannedObject, verbose: boolean): readonly PlannedChange[] {
+  return action === 'delete' && !verbose ? [] : changes;
+}
+
+export function linesOf({ before, after }: PlannedChange): DiffLine[] {
+  return diffLines({ expected: before, actual: after });
+}
+
+export function remarksOn({ hooks, notes, unchecked }: UpgradePlan): string[] {
+  const named = hooks.map(({ event, kind, name }) => `${kind} ${name} (${event})`).join(', ');
+  return [
+    ...(named ? [`The upgrade runs hooks, which can fail or change more. The plan ran none: ${named}.`] : []),
+    ...notes,
+    ...unchecked.map((problem) => `Not searched for manual changes: ${problem}`),
+  ];
+}
+
+/** It holds no text from the cluster. */
+export function describeOutcome({ outcome, summary, objects }: UpgradePlan): string {
+  const listed = <Key extends keyof typeof summary>(keys: readonly Key[], say: (key: Key) => string): string =>
+    keys.flatMap((key) => (summary[key] > 0 ? `${summary[key]} ${say(key)}` : [])).join(', ');
+  const actions = listed(['create', 'update', 'delete'], (action) => `to ${action}`);
+  const fates = listed(['wiped', 'conflict', 'kept', 'adopted'], (fate) => FATES[fate].toLowerCase());
+  const unverified = objects.filter((object) => object.unverified).length;
+  return [
+    outcome === 'fails' ? 'The upgrade will fail.' : 'The upgrade will succeed.',
+    actions ? `Objects: ${actions}.` : outcome === 'succeeds' && 'It changes no object.',
+    fates && `Manual changes: ${fates}.`,
+    unverified > 0 && `${count(unverified, 'object')} could not be verified.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+export function isLoss({ fate }: PlannedManualChange): boolean {
+  return fate === 'wiped' || fate === 'conflict';
+}
