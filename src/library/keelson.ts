@@ -16,11 +16,13 @@ import { loadConnection } from '../kube/config/kubeconfig.js';
 import type { Policy } from '../policy/policy.js';
 import { buildReport } from '../report/build.js';
 import type { History } from '../report/history.js';
+import type { UpgradePlan } from '../report/plan/plan.js';
 import type { Report } from '../report/report.js';
 import { timerDelay } from '../util/delay.js';
 import { KeelsonError } from '../util/errors.js';
 import { type HealPlan, planHeal } from './heal-plan.js';
 import { history, type Kept, keep, planUndo, type UndoPlan } from './incident.js';
+import type { PlanOptions } from './plan.js';
 import { readPolicies } from './read-policies.js';
 
 export interface ConnectOptions {
@@ -153,6 +155,12 @@ export class Keelson {
     options: ReleaseOptions & Choices & Pick<ScopeOptions, 'policies'> & { readonly as: 'ignore' | 'patch' },
   ): Promise<Kept> {
     return keep(await this.#open(options, readPolicies(this.#cluster, options.policies)), options.as);
+  }
+
+  /** Says what `helm upgrade` will do to the cluster and its manual changes. It changes nothing and runs no hook. */
+  async plan(options: PlanOptions): Promise<UpgradePlan> {
+    const { planUpgrade } = await import('./plan.js');
+    return planUpgrade(this.#cluster, this.#settings.env, options);
   }
 
   close(): Promise<void> {
