@@ -28,11 +28,13 @@ function isContent(at: Cursor): boolean {
 
 function changesAt(at: Cursor, before: Json | undefined, after: Json | undefined): FieldChange[] {
   if (equal(before, after) || !isContent(at)) return [];
-  if (Array.isArray(before) && Array.isArray(after)) {
-    const pairs = pairAt(before, after, at);
+  // A new port's number on the nodes is not known, so the port cannot be given whole.
+  const byField = at.shape.items.typeName === 'ServicePort';
+  if (Array.isArray(after) && (Array.isArray(before) || byField)) {
+    const pairs = pairAt(listAt(before), after, at);
     if (isReordered(pairs)) return [{ at, before, after }];
     return pairs.flatMap(({ declared, live, step }) =>
-      declared === undefined || live === undefined
+      (declared === undefined && !byField) || live === undefined
         ? [{ at: at.item(step), before: declared, after: live }]
         : changesAt(at.item(step), declared, live),
     );

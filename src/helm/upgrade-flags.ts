@@ -82,7 +82,7 @@ export function parseUpgradeFlags(words: readonly string[]): GivenFlag[] {
   let given: GivenFlag[] = [];
   const rest = [...words];
   for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
-    const [, spelled = '', attached] = /^(--[^=]+|-.)(?:=?(.+)|=)?$/s.exec(word) ?? [];
+    const [, spelled = '', attached] = /^(--[^=]+|-.)(?:(?=.)=?(.*))?$/s.exec(word) ?? [];
     const flag = UPGRADE_FLAGS.find(({ name, short }) => spelled === `--${name}` || (short && spelled === `-${short}`));
     if (!flag) {
       const names = UPGRADE_FLAGS.map(({ name }) => `--${name}`);
@@ -90,7 +90,7 @@ export function parseUpgradeFlags(words: readonly string[]): GivenFlag[] {
         `A plan does not take ${spelled || 'a word that is no flag'}.${didYouMean(spelled, names) || ' Leave it out.'}`,
       );
     }
-    const value = attached ?? (word.endsWith('=') ? '' : flag.value ? rest.shift() : 'true');
+    const value = attached ?? (flag.value ? rest.shift() : 'true');
     if (value === undefined) throw new KeelsonError(`${spelled} needs a value: write ${spelled} <${flag.value}>.`);
     if (!flag.value) given = given.filter((one) => one.flag !== flag);
     if (flag.value || !/^(0|f|false)$/i.test(value)) given.push({ flag, value });

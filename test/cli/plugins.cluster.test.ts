@@ -56,6 +56,11 @@ describe.concurrent.for(['helm3', 'helm'])('as a plugin of %s', (program) => {
     expect(unknown).toMatchObject({ code: 2, stderr: expect.stringContaining('Context "absent"') });
   });
 
+  it('plans an upgrade for the helm that runs it', async ({ expect }) => {
+    const { stdout } = await helm(['keelson', 'plan', 'app', '-n', clean.namespace, '--reuse-values', '-o', 'json']);
+    expect(JSON.parse(stdout)).toMatchObject({ helm: expect.stringMatching(program === 'helm3' ? /^3/ : /^4/) });
+  });
+
   it('refuses several contexts', async ({ expect }) => {
     const refused = await helm(['keelson', 'diff', '--context', 'test', '--context', 'changed']);
     expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining('--kube-context') });

@@ -30,7 +30,9 @@ export async function outcomesOf(cluster: Cluster, rehearsal: Rehearsal): Promis
     [...unique].map(async ([key, ref]): Promise<ObjectOutcome> => {
       const [write, inspection, declared] = [writes.get(key), inspected.get(key), next(ref)];
       // The schema only serves to pair list items, and is slow to load.
-      const pairsItems = inspection?.state === 'compared' || (write?.verb === 'update' && !isIdle(write));
+      const pairsItems =
+        inspection?.state === 'compared' ||
+        (write && (write.verb === 'update' ? !isIdle(write) : ref.kind === 'Service'));
       const shape = pairsItems ? await cluster.shapeOf(ref) : UNKNOWN_SHAPE;
       const manualManagers = context?.settings.manualManagers ?? [];
       const outcome = outcomeOf({ ref, shape, write, inspection, declared, manualManagers });
