@@ -46,7 +46,8 @@ export async function tryApply(send: Send, request: RelayedRequest, migration?: 
     const others = writers.filter((writer) => writer !== own).map(({ fields }) => fields);
     const left = objectAt(pruned(whole, applied, shape, { own: own?.fields ?? new FieldSet(), others }));
     const headers = { ...request.headers, 'content-type': JSON_TYPE };
-    const body = stringifyJson(withoutManagedFields(left));
+    // The server moves a Secret's `stringData` into `data` only after the removal.
+    const body = stringifyJson(withoutManagedFields({ ...left, stringData: applied.stringData }));
     result = resultOf(await send({ method: 'PUT', path: request.path, query: { fieldManager }, headers, body }));
   }
   return { after: result.after, refusal: conflict ?? result.refusal };
