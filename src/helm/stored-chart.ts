@@ -3,8 +3,9 @@ import { dirname, join } from 'node:path';
 import type { KubeReader } from '../kube/client.js';
 import { type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
-import { type RevisionRef, releaseKey } from './revision-ref.js';
-import { readRelease } from './storage.js';
+import { decodeRelease } from './record.js';
+import { type RevisionRef, releaseKey, storageName } from './revision-ref.js';
+import { ReleaseMovedError, STORAGE } from './storage.js';
 import { valuesInput } from './values.js';
 
 /** These have done their work. helm would apply them again, and ask for subcharts that were switched off. */
@@ -26,10 +27,15 @@ export interface StoredChart {
 }
 
 export async function readStoredChart(client: KubeReader, ref: RevisionRef): Promise<StoredChart> {
-  return storedChartOf(await readRelease(client, ref), ref);
+  const stored = await client.get(STORAGE[ref.driver], {
+    namespace: ref.namespace,
+    name: storageName(ref.name, ref.revision),
+  });
+  if (!stored) throw new ReleaseMovedError(ref);
+  return storedChartOf(decodeRelease(stored, ref), ref);
 }
 
-export function storedChartOf(release: JsonObject, ref: RevisionRef): StoredChart {
+function storedChartOf(release: JsonObject, ref: RevisionRef): StoredChart {
   const content = objectAt(release, 'chart');
   const declared = listAt(content, 'metadata', 'dependencies').flatMap((one) => stringAt(one, 'name') ?? []);
   // A subchart need not be declared. Then only what it rendered tells of it.

@@ -1,9 +1,16 @@
 import pLimit from 'p-limit';
 import type { DryRunTarget } from '../../helm/dry-run/gateway.js';
 import { checkHelm, type DryUpgrade, dryUpgrade, type UsersHelm } from '../../helm/dry-run/upgrade.js';
-import { type Driver, isHeld, type ReleaseId, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
+import {
+  type Driver,
+  isHeld,
+  type ReleaseId,
+  type RevisionRef,
+  releaseKey,
+  type StoredRelease,
+} from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError, readRelease } from '../../helm/storage.js';
-import { storedChartOf, writeStoredChart } from '../../helm/stored-chart.js';
+import { readStoredChart, writeStoredChart } from '../../helm/stored-chart.js';
 import { type GivenFlag, hasFlag } from '../../helm/upgrade-flags.js';
 import { type Obstacle, obstacleIn } from '../../helm/wording.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
@@ -50,7 +57,7 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
   const misplaced = upgrade.chart === undefined && flags.find(({ flag }) => flag.needsChart);
   if (misplaced) throw new KeelsonError(`--${misplaced.flag.name} needs a chart. Name one after the release.`);
   const [helmVersion, { stored, current }] = await Promise.all([checkHelm(helm, flags), readCurrent(cluster, upgrade)]);
-  const chart = upgrade.chart ?? (await storedChart(upgrade, stored, current));
+  const chart = upgrade.chart ?? (await storedChart(cluster, upgrade, stored));
   const targetNamespace = stringAt(current, 'namespace') || namespace;
   const target: DryRunTarget = {
     name,
@@ -87,22 +94,18 @@ async function readCurrent({ client }: Cluster, upgrade: Upgrade): Promise<Pick<
     const { message } = await unknownRelease(client, upgrade.name, upgrade.namespace);
     throw new KeelsonError(`${message} To plan a first install, pass --install.`);
   }
-  const ref = stored && (stored.revisions.findLast(({ status }) => status === 'deployed') ?? stored.head);
-  return { stored, current: ref && (await readRelease(client, ref)) };
+  return { stored, current: stored && (await readRelease(client, baseOf(stored))) };
 }
 
-async function storedChart(
-  upgrade: Upgrade,
-  stored: StoredRelease | undefined,
-  current: JsonObject | undefined,
-): Promise<string> {
-  if (!stored || !current)
+function baseOf({ revisions, head }: StoredRelease): RevisionRef {
+  return revisions.findLast(({ status }) => status === 'deployed') ?? head;
+}
+
+async function storedChart({ client }: Cluster, upgrade: Upgrade, stored: StoredRelease | undefined): Promise<string> {
+  if (!stored)
     throw new KeelsonError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
-  return writeStoredChart(
-    storedChartOf(current, stored.head),
-    upgrade.helm.folder,
-    'Name the chart after the release.',
-  );
+  const chart = await readStoredChart(client, baseOf(stored));
+  return writeStoredChart(chart, upgrade.helm.folder, 'Name the chart after the release.');
 }
 
 function driverOf({ env }: UsersHelm): Driver {
