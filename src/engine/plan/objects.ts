@@ -20,7 +20,7 @@ export type Problem =
   | { readonly kind: 'foreign'; readonly owner: { readonly name?: string; readonly namespace?: string } }
   | { readonly kind: 'unserved' };
 
-export interface ManualChange {
+interface ManualChange {
   readonly change: Change;
   readonly fate: Fate;
   /** Why `diff` does not count it. */

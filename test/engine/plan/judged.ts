@@ -29,7 +29,7 @@ export async function plan(
 }
 
 /** By `Kind/name`, with Helm's records, and without what controllers write. `group` is that of the kind Widget. */
-export async function objectsIn(namespace: string, group?: string): Promise<Objects> {
+async function objectsIn(namespace: string, group?: string): Promise<Objects> {
   const collections = [...COLLECTIONS, ...(group ? [[`/apis/${group}/v1`, 'widgets', 'Widget']] : [])];
   const lists = collections.map(async ([root, plural, kind]) => {
     const { body } = await cluster.api<JsonObject>('GET', `${root}/namespaces/${namespace}/${plural}`);
