@@ -8,7 +8,7 @@ const LAYERS = [
   ['owners'],
   ['lifecycle'],
   ['engine'],
-  ['sources'],
+  ['sources', 'values'],
   ['helm'],
   ['drift', 'policy'],
   ['runtime'],
@@ -16,7 +16,7 @@ const LAYERS = [
   ['manifest'],
   ['util'],
 ];
-const PURE = ['report', 'drift', 'policy', 'manifest', 'util'];
+const PURE = ['report', 'values', 'drift', 'policy', 'manifest', 'util'];
 
 const within = (folders) => `^src/(${folders.join('|')})(/|$)`;
 const rule = (name, from, to) => ({ name, severity: 'error', from, to });

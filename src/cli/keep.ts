@@ -1,36 +1,95 @@
+import { constants } from 'node:os';
 import { Command } from 'commander';
-import { KeelsonError, loadPolicies } from '../index.js';
+import { type Choices, connect, KeelsonError, type Kept, loadPolicies, type Policy } from '../index.js';
 import { EXIT } from './exit-code.js';
-import { type AccessFlags, makeRepeatable, usingCluster, withAccessFlags, withPolicyFlag } from './options.js';
-import { print, tell } from './terminal.js';
+import {
+  type AccessFlags,
+  accessOf,
+  makeRepeatable,
+  usingCluster,
+  withAccessFlags,
+  withChoiceFlags,
+  withPolicyFlag,
+} from './options.js';
+import { print, tell, withProgress } from './terminal.js';
 
-interface KeepFlags extends Omit<AccessFlags, 'as'> {
+interface ValuesFlags {
+  readonly chart?: string;
+  readonly helm?: string;
+  readonly write?: string;
+}
+
+interface KeepFlags extends Omit<AccessFlags, 'as'>, Choices, ValuesFlags {
   readonly as?: string[];
   readonly policy?: string[];
 }
 
-const FORMS = ['ignore', 'patch'] as const;
+interface Request extends Choices {
+  readonly release: string;
+  readonly namespace?: string;
+  readonly policies: readonly Policy[];
+}
+
+const FORMS = ['values', 'ignore', 'patch'] as const;
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 export function keepCommand(): Command {
   const command = new Command('keep').description('turn a good manual change into something to commit');
-  withPolicyFlag(withAccessFlags(command)).argument('<release>').action(keep);
+  withChoiceFlags(withPolicyFlag(withAccessFlags(command)))
+    .argument('<release>')
+    .option('--chart <folder or chart>', "with --as values: the chart (default: the stored one, or the owner's source)")
+    .option('--write <file>', 'with --as values: merge them into this values file, HelmRelease or Release')
+    .option('--helm <program>', 'with --as values: the helm program, 3 or 4 (default: helm)')
+    .action(keep);
   // Here `--as` also names the form, so it may be given twice.
-  const help = 'ignore (a DriftPolicy) or patch (for postRenderers); give it again for a user to impersonate';
+  const help =
+    'values (for Helm), ignore (a DriftPolicy) or patch (for postRenderers); give it again for a user to impersonate';
   return makeRepeatable(command, '--as <form>', help, FORMS);
 }
 
-async function keep(release: string, { as = [], policy = [], ...flags }: KeepFlags): Promise<void> {
+async function keep(
+  release: string,
+  { as = [], policy = [], only, except, chart, helm, write, ...flags }: KeepFlags,
+): Promise<void> {
   const [form, second] = FORMS.filter((one) => as.includes(one));
   if (!form || second)
     throw new KeelsonError(
-      'Say what to print: either --as ignore for a DriftPolicy, or --as patch for a kustomize patch.',
+      'Say what to print: either --as ignore for a DriftPolicy, or --as patch for a kustomize patch, or --as values for Helm values.',
     );
-  const policies = await loadPolicies(policy);
+  if (form !== 'values' && (chart ?? helm ?? write) !== undefined)
+    throw new KeelsonError('--chart, --write and --helm need --as values.');
+  if (write === '' || write === '-')
+    throw new KeelsonError('--write needs a file. Without it, the values are printed.');
+  const request = { release, namespace: flags.namespace, only, except, policies: await loadPolicies(policy) };
   const access = { ...flags, as: as.findLast((value) => value !== form) };
-  const { text, omitted } = await usingCluster(access, (keelson) =>
-    keelson.keep({ release, namespace: flags.namespace, as: form, policies }),
-  );
-  print(text);
+  if (form === 'values') return keepValues(request, access, { chart, helm, write });
+  const kept = await usingCluster(access, (keelson) => keelson.keep({ ...request, as: form }));
+  print(kept.text);
+  conclude(release, kept);
+}
+
+async function keepValues(request: Request, access: AccessFlags, flags: ValuesFlags): Promise<void> {
+  const stop = new AbortController();
+  const { signal } = stop;
+  // helm is ended and the copy of the chart removed before the process goes.
+  for (const name of SIGNALS) process.once(name, () => stop.abort(128 + constants.signals[name]));
+  try {
+    const keelson = await connect({ ...accessOf(access), signal });
+    const kept = await withProgress(() => keelson.keep({ ...request, ...flags, as: 'values', signal })).finally(() =>
+      keelson.close(),
+    );
+    print(kept.text);
+    for (const warning of kept.warnings) tell(`warning: ${warning}`);
+    if (kept.written) tell(`Wrote ${flags.write}.`);
+    else if (flags.write !== undefined && kept.text !== '') tell(`${flags.write} has these values already.`);
+    conclude(request.release, kept);
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    process.exitCode = signal.reason;
+  }
+}
+
+function conclude(release: string, { text, omitted }: Kept): void {
   for (const reason of omitted) tell(`warning: ${reason}`);
   if (text === '' && omitted.length === 0)
     tell(`There is no drift to keep. If the change has been healed, "keelson undo ${release}" brings it back.`);

@@ -18,6 +18,7 @@ export class HelmProgram {
     private readonly command: string,
     readonly major: 3 | 4,
     readonly env: Environment,
+    private readonly userEnv: Environment,
   ) {}
 
   static async find(command: string, environment: Environment, signal?: AbortSignal): Promise<HelmProgram> {
@@ -30,7 +31,7 @@ export class HelmProgram {
     });
     const [, major, minor] = /^v?(\d+)\.(\d+)/.exec(version) ?? [];
     if (major === '4' || (major === '3' && Number(minor) >= OLDEST_HELM_3))
-      return new HelmProgram(command, major === '4' ? 4 : 3, env);
+      return new HelmProgram(command, major === '4' ? 4 : 3, env, environment);
     throw new KeelsonError(
       `${command} is version ${version.trim()}. Keelson needs Helm 4, or 3.${OLDEST_HELM_3} or later; name one with --helm.`,
     );
@@ -38,6 +39,16 @@ export class HelmProgram {
 
   run(args: readonly string[], { folder, env, ...options }: HelmRunOptions): Promise<string> {
     return runProgram(this.command, args, { ...options, env: { ...this.env, ...homeIn(folder), ...env } });
+  }
+
+  /** With the user's own repositories and registry logins, for fetching a chart that the user has named. */
+  runAsUser(args: readonly string[], options: Pick<RunOptions, 'timeoutMs' | 'signal'>): Promise<string> {
+    return runProgram(this.command, args, { ...options, env: this.userEnv });
+  }
+
+  /** The same program, with more variables in each run. */
+  with(env: Environment): HelmProgram {
+    return new HelmProgram(this.command, this.major, { ...this.env, ...env }, this.userEnv);
   }
 }
 

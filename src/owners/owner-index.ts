@@ -21,12 +21,16 @@ export class OwnerIndex {
   }
 
   /** For a release in the owners' own cluster. */
-  policiesFor(release: Release): Policy[] {
+  ownersOf(release: Release): Owner[] {
     const named = groupBy(
       this.#byRelease.get(releaseKey(release)) ?? [],
       ({ destination }) => destination.kind === 'local',
     );
-    const owners = governing(release, named.get(true) ?? [], named.get(false));
+    return governing(release, named.get(true) ?? [], named.get(false));
+  }
+
+  policiesFor(release: Release): Policy[] {
+    const owners = this.ownersOf(release);
     return [...owners.map(({ policy }) => policy), ...this.#unseen(release, owners.length > 0)];
   }
 

@@ -1,11 +1,13 @@
 import type { Release } from '../engine/release/release.js';
+import type { PostRendering } from '../helm/post-rendering.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { ApiKind } from '../kube/resource.js';
-import type { ManagedApi } from '../lifecycle/managed-api.js';
+import type { Inputs, ManagedApi } from '../lifecycle/managed-api.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
 import type { ParsedPolicy } from '../policy/policy.js';
 import type { Problem } from '../policy/problem.js';
+import type { Chart } from '../sources/chart.js';
 import type { ObjectsOf, Owner } from './owner.js';
 
 /** A project whose objects own Helm releases. Every command loads this much of it. */
@@ -40,9 +42,21 @@ export interface FileKind {
   /** It has no namesake in another API, so it is read even under a mistyped apiVersion. */
   readonly distinctive?: boolean;
   policyOf?(document: JsonObject): ParsedPolicy;
+  /** Where it holds a release's values. */
+  readonly valuesAt?: readonly string[];
 }
 
-/** What `--manage`, `check` and `crds` need. */
+/** How an owner renders its release. */
+export interface Recipe {
+  /** What helm is given, if `inline` are the values in the owner itself. */
+  valuesWith(inline: JsonObject): Promise<JsonObject>;
+  /** Values that came from Secrets. */
+  readonly secrets: readonly string[];
+  readonly postRendering: PostRendering;
+  chart(): Promise<Chart>;
+}
+
+/** What `--manage`, `check`, `crds` and `keep --as values` need. */
 export interface Management {
   readonly apis: readonly ManagedApi[];
   readonly crds: readonly JsonObject[];
@@ -51,6 +65,7 @@ export interface Management {
   readonly inputGroups?: RegExp;
   /** What would keep `--manage` from acting on an object of one of the `fileKinds`. */
   check(document: JsonObject): Problem[];
+  recipeOf(object: JsonObject, inputs: Inputs): Promise<Recipe>;
 }
 
 /** How to tell that the controller that Keelson stands in for is running. */

@@ -52,14 +52,17 @@ export function readOwners(cluster: Cluster): (release: Release) => Promise<Poli
   };
 }
 
-/** Reads the owners of one release afresh. Of a type that labels its releases, only the object named there counts. */
 export async function readOwnersNow(cluster: Cluster, release: Release): Promise<Policy[]> {
+  return (await indexFor(cluster, release)).policiesFor(release);
+}
+
+/** Reads the owners of one release afresh. Of a type that labels its releases, only the object named there counts. */
+export function indexFor(cluster: Cluster, release: Release): Promise<OwnerIndex> {
   const [origin, namespace] = [originOf(release), ownerNamespace(release)];
-  const index = await indexOf(async (kind) => {
+  return indexOf(async (kind) => {
     const type = ownerTypeOf(kind);
     if (!type?.originOf) return (await list(cluster, kind, {})) ?? list(cluster, kind, { namespace });
     if (origin?.type !== type) return { objects: [] };
     return list(cluster, kind, { namespace, fieldSelector: `metadata.name=${origin.name}` });
   });
-  return index.policiesFor(release);
 }

@@ -1,13 +1,17 @@
+import type { PostRendering } from '../../helm/post-rendering.js';
 import type { ActionOptions, Desired, ReleaseOptions, UninstallOptions } from '../../lifecycle/desired.js';
 import type { Inputs } from '../../lifecycle/managed-api.js';
 import { dig, type JsonObject, stringAt } from '../../manifest/json.js';
 import { annotationOf, refOf } from '../../manifest/object.js';
+import type { Chart } from '../../sources/chart.js';
 import { parseDuration } from '../../util/duration.js';
+import type { Recipe } from '../owner-type.js';
 import { chartSourceOf } from './chart.js';
 import { specOf, warningsAbout } from './check.js';
 import { allows } from './owners.js';
 import { recordOf } from './record.js';
 import { References } from './references.js';
+import type { Parameters } from './release-schema.js';
 import { REQUESTED_AT } from './status.js';
 import { targetOf } from './target.js';
 
@@ -20,13 +24,8 @@ export async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Des
   const { forProvider, rollbackLimit = 0 } = spec;
   const references = new References(object, inputs);
   const values = await references.values(forProvider);
-  const patches = await references.patches(forProvider);
-  const chart = await inputs.chart({
-    source: chartSourceOf(forProvider, await references.login(forProvider), (name) => pinnedVersion(object, name)),
-    intervalMs: INTERVAL_MS,
-    timeoutMs: FETCH_TIMEOUT_MS,
-    refresh: annotationOf(object, REQUESTED_AT),
-  });
+  const postRendering = await postRenderingOf(forProvider, references);
+  const chart = await chartOf(object, forProvider, references, inputs);
   const action = actionOptionsOf(object);
   const release = (by: 'uninstall' | 'rollback'): ReleaseOptions => ({
     ...action,
@@ -44,7 +43,7 @@ export async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Des
     values,
     secrets: references.secrets,
     warnings: warningsAbout(spec),
-    postRendering: { kustomizations: patches.length > 0 ? [{ patches }] : [], labels: {}, annotations: {} },
+    postRendering,
     maxHistory: forProvider.maxHistory,
     install: { ...release('uninstall'), createNamespace: !forProvider.skipCreateNamespace && !atHome },
     upgrade: release('rollback'),
@@ -55,6 +54,37 @@ export async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Des
     force: false,
     intervalMs: INTERVAL_MS,
   };
+}
+
+export async function recipeOf(object: JsonObject, inputs: Inputs): Promise<Recipe> {
+  const { forProvider } = specOf(object);
+  const references = new References(object, inputs);
+  await references.values(forProvider);
+  return {
+    valuesWith: (inline) => new References(object, inputs).values(forProvider, inline),
+    secrets: references.secrets,
+    postRendering: await postRenderingOf(forProvider, references),
+    chart: () => chartOf(object, forProvider, references, inputs),
+  };
+}
+
+async function postRenderingOf(forProvider: Parameters, references: References): Promise<PostRendering> {
+  const patches = await references.patches(forProvider);
+  return { kustomizations: patches.length > 0 ? [{ patches }] : [], labels: {}, annotations: {} };
+}
+
+async function chartOf(
+  object: JsonObject,
+  forProvider: Parameters,
+  references: References,
+  inputs: Inputs,
+): Promise<Chart> {
+  return inputs.chart({
+    source: chartSourceOf(forProvider, await references.login(forProvider), (name) => pinnedVersion(object, name)),
+    intervalMs: INTERVAL_MS,
+    timeoutMs: FETCH_TIMEOUT_MS,
+    refresh: annotationOf(object, REQUESTED_AT),
+  });
 }
 
 export function removalOf(object: JsonObject): UninstallOptions | undefined {

@@ -12,7 +12,7 @@ export const crossplane: OwnerType<'crossplane'> = {
   plural: 'releases',
   configKinds: Object.values(PROVIDER_CONFIGS),
   fileKinds: [
-    { kind: 'Release', group: GROUPS, policyOf: policyOfRelease },
+    { kind: 'Release', group: GROUPS, policyOf: policyOfRelease, valuesAt: ['spec', 'forProvider', 'values'] },
     ...['ProviderConfig', 'ClusterProviderConfig'].map((kind) => ({ kind, group: GROUPS })),
   ],
   unreadKinds: ['ProviderConfigUsage'],

@@ -4,7 +4,7 @@ import type { Management } from '../owner-type.js';
 import { checkProviderConfig, checkRelease } from './check.js';
 import { publishConnection } from './connection-secret.js';
 import { CROSSPLANE_CRDS } from './crds.js';
-import { desiredOf, removalOf } from './desired.js';
+import { desiredOf, recipeOf, removalOf } from './desired.js';
 import { RELEASES } from './kinds.js';
 import { EXTERNAL_NAME, isPaused, releaseOf } from './owners.js';
 import { recordOf } from './record.js';
@@ -40,6 +40,7 @@ export const management: Management = {
   apis,
   crds: CROSSPLANE_CRDS,
   check: (document) => (document.kind === 'Release' ? checkRelease(document) : checkProviderConfig(document)),
+  recipeOf,
   upstream: {
     title: "Crossplane's provider-helm",
     isDeployment: ({ name, images, label }) => namesProvider(name, label('pkg.crossplane.io/provider'), ...images),

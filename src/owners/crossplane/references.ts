@@ -39,13 +39,16 @@ export class References {
   ) {}
 
   /** In provider-helm's order: `valuesFrom`, then `values`, then `set`. */
-  async values({ valuesFrom = [], set = [] }: Parameters): Promise<JsonObject> {
+  async values(
+    { valuesFrom = [], set = [] }: Parameters,
+    inline: JsonObject = objectAt(this.release, 'spec', 'forProvider', 'values'),
+  ): Promise<JsonObject> {
     let values: JsonObject = {};
     for (const [i, source] of valuesFrom.entries()) {
       const content = await this.#readSource(source, 'values.yaml', `valuesFrom[${i}]`);
       if (content) values = mergeValues(values, this.#parse(content));
     }
-    values = mergeValues(values, objectAt(this.release, 'spec', 'forProvider', 'values'));
+    values = mergeValues(values, inline);
     for (const [i, { name, value, valueFrom }] of set.entries()) {
       const content = valueFrom && (await this.#readSource(valueFrom, 'value', `set[${i}].valueFrom`));
       if (content?.text === '') throw new Blocked('ValuesError', `${content.label} is empty. Give it a value.`);

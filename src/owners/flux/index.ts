@@ -17,7 +17,13 @@ export const flux: OwnerType<'flux'> = {
   plural: 'helmreleases',
   configKinds: [],
   fileKinds: [
-    { kind: 'HelmRelease', group: /^helm\.toolkit\./i, distinctive: true, policyOf: policyOfHelmRelease },
+    {
+      kind: 'HelmRelease',
+      group: /^helm\.toolkit\./i,
+      distinctive: true,
+      policyOf: policyOfHelmRelease,
+      valuesAt: ['spec', 'values'],
+    },
     ...['HelmRepository', 'OCIRepository', 'GitRepository'].map((kind) => ({ kind, group: /^source\.toolkit\./i })),
   ],
   unreadKinds: ['Bucket', 'HelmChart', 'ExternalArtifact'],

@@ -11,8 +11,9 @@ import { checkDependencies } from './dependencies.js';
 import { helmReleaseSpecSchema, parseHelmReleaseSpec } from './helm-release-schema.js';
 import { historyOf, recordedOf } from './history.js';
 import { destinationOf, HELM_RELEASES } from './owners.js';
-import { kustomizationsOf } from './post-renderers.js';
-import { ORIGIN_LABELS, releaseOf } from './release-identity.js';
+import { postRenderingOf } from './post-renderers.js';
+import { recipeOf } from './recipe.js';
+import { releaseOf } from './release-identity.js';
 import { isRequested } from './requests.js';
 import { chartOf } from './source-chart.js';
 import { checkSource } from './source-check.js';
@@ -41,21 +42,16 @@ async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
   const refused = unsupportedIn(spec, inputs.helmMajor);
   if (refused.length > 0) throw stalledBy(refused, { reason: 'UnsupportedField' });
   await checkDependencies(object, spec, inputs);
-  const { name, namespace = '' } = refOf(object);
+  const { namespace = '' } = refOf(object);
   const { values, secrets } = await valuesOf(namespace, spec, inputs);
   const { chart, intervalMs } = await chartOf(object, inputs);
-  const labels = { ...spec.commonMetadata?.labels, [ORIGIN_LABELS.name]: name, [ORIGIN_LABELS.namespace]: namespace };
   return {
     chart,
     values,
     secrets,
     warnings: warningsAbout(spec),
     ...actionsOf(spec),
-    postRendering: {
-      kustomizations: kustomizationsOf(spec),
-      labels,
-      annotations: spec.commonMetadata?.annotations ?? {},
-    },
+    postRendering: postRenderingOf(object, spec),
     maxHistory: spec.maxHistory ?? DEFAULT_HISTORY,
     reinstallOnNewChartName: spec.upgrade?.chartNameChangeStrategy !== 'InPlaceUpdate',
     may: { install: true, upgrade: true },
@@ -102,6 +98,7 @@ export const management: Management = {
   crds: FLUX_CRDS,
   inputGroups: /\.toolkit\.fluxcd\.io$/,
   check: (document) => (document.kind === HELM_RELEASES.kind ? checkHelmRelease(document) : checkSource(document)),
+  recipeOf,
   upstream: {
     title: "Flux's helm-controller",
     isDeployment: ({ name, images, label }) =>

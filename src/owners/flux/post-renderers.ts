@@ -1,6 +1,18 @@
 import type { PostRendering } from '../../helm/post-rendering.js';
+import type { JsonObject } from '../../manifest/json.js';
 import { stringifyJson } from '../../manifest/json-text.js';
+import { refOf } from '../../manifest/object.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';
+import { ORIGIN_LABELS } from './release-identity.js';
+
+export function postRenderingOf(helmRelease: JsonObject, spec: HelmReleaseSpec): PostRendering {
+  const { name, namespace = '' } = refOf(helmRelease);
+  return {
+    kustomizations: kustomizationsOf(spec),
+    labels: { ...spec.commonMetadata?.labels, [ORIGIN_LABELS.name]: name, [ORIGIN_LABELS.namespace]: namespace },
+    annotations: spec.commonMetadata?.annotations ?? {},
+  };
+}
 
 /** One kustomization for each post-renderer. The older patch forms go where kustomize would run them. */
 export function kustomizationsOf(spec: Pick<HelmReleaseSpec, 'postRenderers'>): PostRendering['kustomizations'] {

@@ -1,0 +1,101 @@
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { KubeClient } from '../kube/client.js';
+import type { Answer } from '../kube/transport.js';
+import { isObject, type JsonObject } from '../manifest/json.js';
+import { parseYaml } from '../manifest/yaml.js';
+import { ensureLoaded } from '../util/collections.js';
+import { KeelsonError } from '../util/errors.js';
+import { postRender } from './post-render.js';
+import { changesNothing, type PostRendering } from './post-rendering.js';
+import type { ReleaseRecord } from './record.js';
+import { type HelmSetting, runOnRelease } from './release-commands.js';
+
+const TIMEOUT_MS = 60_000;
+const DRY = ['--dry-run=server', '--disable-openapi-validation', '--hide-notes', '--qps=1000'];
+/** How `helm upgrade --dry-run` heads the parts of its output. The first comes only with `--debug`. */
+const COMPUTED = /^COMPUTED VALUES:\n(.*?)^HOOKS:$/ms;
+const MANIFEST = /^MANIFEST:$/m;
+const DEBUG_TRACE = /\n\S+\.go:\d+: .*\[debug\].*/s;
+
+type Kept = Pick<Answer, 'status' | 'headers'> & { readonly bytes: Buffer };
+
+/** Relays only reads, and each only once: every render sees the same cluster, and none can change it. */
+export class SnapshotClient extends KubeClient {
+  readonly #answers = new Map<string, Promise<Kept>>();
+  readonly #closed = new AbortController();
+  /** Why the server could not be asked. helm would pass that off as a fault of the chart. */
+  failure: unknown;
+
+  override async relay(request: Parameters<KubeClient['relay']>[0]): Promise<Answer> {
+    if (request.method !== 'GET') throw new KeelsonError(`Rendering only reads, so a ${request.method} is refused.`);
+    const key = `${request.path} ${request.headers?.accept}`;
+    const { bytes, ...head } = await ensureLoaded(this.#answers, key, async () => {
+      const { status, headers, body } = await super.relay(request, this.#closed.signal);
+      return { status, headers, bytes: await buffer(body) };
+    }).catch((error: unknown) => {
+      this.failure ??= error;
+      throw error;
+    });
+    return { ...head, body: Readable.from([bytes]), discard: () => undefined };
+  }
+
+  override close(): Promise<void> {
+    this.#closed.abort();
+    return super.close();
+  }
+}
+
+export interface Rehearsal {
+  readonly setting: HelmSetting;
+  readonly client: SnapshotClient;
+  readonly revision: Pick<ReleaseRecord, 'ref' | 'targetNamespace'>;
+  readonly chart: string;
+  readonly postRendering?: PostRendering;
+}
+
+export interface Given {
+  readonly values: JsonObject;
+  /** Whether they are laid over the release's values, or are all there is. */
+  readonly reuse: boolean;
+}
+
+export type Rehearsed =
+  /** `computed` are all values, with those of subcharts, if `withValues` asked for them. */
+  | { readonly manifest: string; readonly computed: JsonObject }
+  /** It can quote values. */
+  | { readonly failure: string };
+
+/**
+ * The manifest that an upgrade would store. It is a dry run of `helm upgrade`, not `helm template`, since only that has
+ * the cluster's capabilities, `lookup`, and this very helm's way of reusing values.
+ */
+export async function rehearse(
+  { setting, client, revision: { ref, targetNamespace }, chart, postRendering }: Rehearsal,
+  { values, reuse }: Given,
+  withValues = false,
+): Promise<Rehearsed> {
+  const { helm, folder, signal } = setting;
+  const flags = [...DRY, reuse ? '--reuse-values' : '--reset-values', ...(withValues ? ['--debug'] : [])];
+  try {
+    const { stdout } = await runOnRelease(
+      { ...setting, helm: helm.with({ HELM_DRIVER: ref.driver }) },
+      client,
+      { name: ref.name, namespace: ref.namespace, targetNamespace },
+      { command: 'upgrade', flags, operand: chart, values, timeoutMs: TIMEOUT_MS },
+    );
+    const heading = MANIFEST.exec(stdout);
+    if (!heading) throw new KeelsonError('helm printed no manifest');
+    const rendered = stdout.slice(heading.index + heading[0].length);
+    const [computed] = parseYaml(COMPUTED.exec(stdout)?.[1] ?? '');
+    const manifest =
+      postRendering && !changesNothing(postRendering)
+        ? (await postRender(rendered, postRendering, { folder, env: helm.env, signal })).manifests
+        : rendered;
+    return { manifest, computed: isObject(computed) ? computed : {} };
+  } catch (error) {
+    signal.throwIfAborted();
+    if (client.failure || !(error instanceof KeelsonError)) throw client.failure ?? error;
+    return { failure: error.message.replace(DEBUG_TRACE, '') };
+  }
+}

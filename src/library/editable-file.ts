@@ -1,0 +1,65 @@
+import { randomUUID } from 'node:crypto';
+import { constants } from 'node:fs';
+import { access, lstat, open, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { decodeText } from '../util/decode-text.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
+
+const BOM = '\ufeff';
+const UTF_16 = new Map(Object.entries({ fffe: 'utf-16le', feff: 'utf-16be' }));
+
+/** A text file, with all that has to stay as it is when the text changes. */
+export interface EditableFile {
+  /** With its own line endings, and without a byte-order mark. Empty if there is no file yet. */
+  readonly text: string;
+  /** Replaces the file in one step. */
+  save(text: string): Promise<void>;
+}
+
+export async function openEditable(name: string): Promise<EditableFile> {
+  const failed =
+    (verb: string) =>
+    (error: unknown): never => {
+      throw new KeelsonError(
+        `Cannot ${verb} ${name}: ${messageOf(error)}. Give --write a YAML file that you may change.`,
+      );
+    };
+  const isNew = await lstat(name).then(
+    () => false,
+    () => true,
+  );
+  // The file behind a symbolic link is replaced, and not the link.
+  const path = isNew ? name : await realpath(name).catch(failed('read'));
+  const stats = isNew ? undefined : await stat(path).catch(failed('read'));
+  if (stats && !stats.isFile()) failed('read')('it is not a file');
+  await Promise.all([dirname(path), ...(isNew ? [] : [path])].map((one) => access(one, constants.W_OK))).catch(
+    failed('write'),
+  );
+  const bytes = isNew ? Buffer.alloc(0) : await readFile(path).catch(failed('read'));
+  decodeText(bytes, name);
+  const encoding = UTF_16.get(bytes.toString('hex', 0, 2)) ?? 'utf-8';
+  const whole = new TextDecoder(encoding, { ignoreBOM: true }).decode(bytes);
+  const mark = whole.startsWith(BOM) ? BOM : '';
+
+  async function save(text: string): Promise<void> {
+    const encoded = Buffer.from(mark + text, encoding === 'utf-8' ? 'utf8' : 'utf16le');
+    const temporary = join(dirname(path), `.${basename(path)}.${randomUUID()}`);
+    try {
+      const file = await open(temporary, 'wx', stats && 0o600);
+      try {
+        await file.writeFile(encoding === 'utf-16be' ? encoded.swap16() : encoded);
+        // Only root may give a file away.
+        if (stats) await file.chown(stats.uid, stats.gid).catch(() => undefined);
+        if (stats) await file.chmod(stats.mode);
+        await file.sync();
+      } finally {
+        await file.close();
+      }
+      await rename(temporary, path);
+    } catch (error) {
+      await rm(temporary, { force: true });
+      failed('write')(error);
+    }
+  }
+  return { text: whole.slice(mark.length), save };
+}

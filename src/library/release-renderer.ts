@@ -1,0 +1,92 @@
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import type { ReleaseContext } from '../engine/context.js';
+import { objectsOf } from '../engine/incident/wanted.js';
+import { namedChart } from '../helm/named-chart.js';
+import { type Given, rehearse, type SnapshotClient } from '../helm/rehearsal.js';
+import type { HelmSetting } from '../helm/release-commands.js';
+import { readStoredChart, writeStoredChart } from '../helm/stored-chart.js';
+import { mergeValues } from '../helm/values.js';
+import type { Environment } from '../kube/connection.js';
+import type { JsonObject } from '../manifest/json.js';
+import { type Owned, readRecipe } from '../owners/read-recipe.js';
+import type { Chart } from '../sources/chart.js';
+import type { ChartRequest } from '../sources/chart-request.js';
+import { applyEdits, type Edit, withValue } from '../values/edit.js';
+import type { Objects } from '../values/gaps.js';
+
+const MAX_AT_ONCE = 4;
+
+export type Render = { readonly objects: Objects; readonly computed: JsonObject } | { readonly failure: string };
+
+/** Renders a release as its next upgrade would, with other values. */
+export interface ReleaseRenderer {
+  readonly owned?: Owned;
+  /** The values that a file of this release would hold. */
+  readonly own: JsonObject;
+  /** The chart's and the user's values, as far as Helm stores them. */
+  readonly stored: JsonObject;
+  render(edits: readonly Edit[], withValues?: boolean): Promise<Render>;
+  /** As from a whole values file, from which these keys have been deleted. */
+  renderFile(edits: readonly Edit[], deleted: readonly (readonly string[])[]): Promise<Render>;
+}
+
+export interface RendererOptions {
+  readonly setting: HelmSetting;
+  readonly client: SnapshotClient;
+  readonly env: Environment;
+  readonly chart?: string;
+}
+
+export async function releaseRenderer(
+  { cluster, release }: ReleaseContext,
+  { setting, client, env, chart: named }: RendererOptions,
+): Promise<ReleaseRenderer> {
+  const { helm, folder, signal } = setting;
+  const fetchChart = async (request: ChartRequest): Promise<Chart> => {
+    const { ChartStore } = await import('../sources/chart-store.js');
+    // A suspended source is frozen at the last copy, which only its controller has.
+    return new ChartStore({ folder: join(folder, 'charts'), helm, env, signal }).get({ ...request, frozen: false });
+  };
+  // After a failed upgrade, Helm goes on from the last revision that was deployed.
+  const ref = release.stored.revisions.findLast(({ status }) => status === 'deployed') ?? release.head.ref;
+  const [stored, owned] = await Promise.all([
+    readStoredChart(cluster.client, ref),
+    readRecipe(cluster, release, fetchChart),
+  ]);
+
+  async function chartPath(): Promise<string> {
+    if (named !== undefined) return namedChart(named, stored.version, setting);
+    return owned && stored.subcharts.length > 0 ? (await owned.chart()).path : writeStoredChart(stored, folder);
+  }
+  const rehearsal = {
+    setting,
+    client,
+    revision: release.head,
+    chart: await chartPath(),
+    postRendering: owned?.postRendering,
+  };
+  const limit = pLimit(Math.min(MAX_AT_ONCE, availableParallelism()));
+  const run = async (given: Given, withValues?: boolean): Promise<Render> => {
+    const result = await limit(() => rehearse(rehearsal, given, withValues));
+    if ('failure' in result) return result;
+    const objects = objectsOf(result.manifest, release);
+    return objects ? { objects, computed: result.computed } : { failure: 'its manifest cannot be read' };
+  };
+  const own = owned?.inline ?? stored.values;
+  const whole = async (values: JsonObject): Promise<Given> => ({
+    values: (await owned?.valuesWith(values)) ?? values,
+    reuse: false,
+  });
+  return {
+    owned,
+    own,
+    stored: mergeValues(stored.defaults, stored.values),
+    // An owner gives helm all values anew each time.
+    render: async (edits, withValues) =>
+      run(owned ? await whole(applyEdits(own, edits)) : { values: applyEdits({}, edits), reuse: true }, withValues),
+    renderFile: async (edits, deleted) =>
+      run(await whole(deleted.reduce((values, path) => withValue(values, path, undefined), applyEdits(own, edits)))),
+  };
+}

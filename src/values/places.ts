@@ -1,0 +1,64 @@
+import { dig, entriesOf, field, isObject, type Json, type JsonObject } from '../manifest/json.js';
+import { type Edit, withValue } from './edit.js';
+
+/** A place in the values, which may lie inside a list. */
+export interface Place {
+  readonly steps: readonly (string | number)[];
+  /** The keys among the steps, and the names of the items. */
+  readonly names: readonly string[];
+  readonly value: Json;
+  /** True below `enabled: false`. */
+  readonly off: boolean;
+}
+
+export function placesIn(values: JsonObject): Place[] {
+  const places: Place[] = [];
+  const visit = (place: Place): void => {
+    places.push(place);
+    const { steps, names, value } = place;
+    const off = place.off || field(value, 'enabled') === false;
+    if (Array.isArray(value))
+      for (const [i, item] of value.entries()) {
+        const name = field(item, 'name');
+        visit({ steps: [...steps, i], names: typeof name === 'string' ? [...names, name] : names, value: item, off });
+      }
+    for (const [key, inner] of entriesOf(value)) {
+      // Each subchart has a copy of the globals, which the original overrules.
+      if (key === 'global' && steps.length > 0 && isObject(values.global)) continue;
+      visit({ steps: [...steps, key], names: [...names, key], value: inner, off: key === 'enabled' ? place.off : off });
+    }
+  };
+  visit({ steps: [], names: [], value: values, off: false });
+  return places;
+}
+
+export function childOf({ steps, names, value, off }: Place, key: string): Place {
+  return { steps: [...steps, key], names: [...names, key], value: field(value, key) ?? null, off };
+}
+
+/** The edit that puts `value` at these steps, or with `undefined` removes what is there. */
+export function editAt(values: JsonObject, steps: Place['steps'], value: Json | undefined): Edit {
+  const inList = steps.findIndex((step) => typeof step === 'number');
+  const path = steps.slice(0, inList < 0 ? undefined : inList).map(String);
+  return { path, value: replaced(dig(values, ...path), steps.slice(path.length), value) ?? null };
+}
+
+function replaced(old: Json | undefined, [step, ...rest]: Place['steps'], value: Json | undefined): Json | undefined {
+  if (step === undefined) return value;
+  if (typeof step === 'string')
+    return withValue(isObject(old) ? old : {}, [step], replaced(field(old, step), rest, value));
+  return (Array.isArray(old) ? old : []).flatMap((item, i) => {
+    const next = i === step ? replaced(item, rest, value) : item;
+    return next === undefined ? [] : [next];
+  });
+}
+
+export function isScalar(value: Json | undefined): value is string | number | bigint | boolean {
+  return value !== undefined && typeof value !== 'object';
+}
+
+/** True for what charts put where a value may be given: `null`, `""`, `[]` and `{}`. */
+export function isBlank(value: Json): boolean {
+  if (Array.isArray(value)) return value.length === 0;
+  return isObject(value) ? entriesOf(value).length === 0 : value === null || value === '';
+}
