@@ -22,6 +22,7 @@ import { timerDelay } from '../util/delay.js';
 import { KeelsonError } from '../util/errors.js';
 import { type HealPlan, planHeal } from './heal-plan.js';
 import { history, type Kept, keep, planUndo, type UndoPlan } from './incident.js';
+import type { KeepValuesOptions, KeptValues } from './keep-values.js';
 import type { PlanOptions } from './plan.js';
 import { readPolicies } from './read-policies.js';
 
@@ -80,6 +81,8 @@ export interface UndoOptions extends ReleaseOptions, WriteOptions, Pick<ScopeOpt
   /** The default is the latest heal that is left to undo. */
   readonly id?: number;
 }
+
+type KeepOptions = ReleaseOptions & Choices & Pick<ScopeOptions, 'policies'>;
 
 /** Keelson on one cluster. */
 export class Keelson {
@@ -150,11 +153,13 @@ export class Keelson {
     return planUndo(await this.#open(options, readPolicies(this.#cluster, options.policies)), options.id);
   }
 
-  /** The present drift, paused or not, as a DriftPolicy that accepts it or as a patch that declares it. */
-  async keep(
-    options: ReleaseOptions & Choices & Pick<ScopeOptions, 'policies'> & { readonly as: 'ignore' | 'patch' },
-  ): Promise<Kept> {
-    return keep(await this.#open(options, readPolicies(this.#cluster, options.policies)), options.as);
+  /** The present drift, paused or not: as a DriftPolicy that accepts it, or as a patch or values that declare it. */
+  keep(options: KeepOptions & KeepValuesOptions & { readonly as: 'values' }): Promise<KeptValues>;
+  keep(options: KeepOptions & { readonly as: 'ignore' | 'patch' }): Promise<Kept>;
+  async keep(options: KeepOptions & KeepValuesOptions & { readonly as: 'ignore' | 'patch' | 'values' }): Promise<Kept> {
+    const context = await this.#open(options, readPolicies(this.#cluster, options.policies));
+    if (options.as !== 'values') return keep(context, options.as);
+    return (await import('./keep-values.js')).keepAsValues(context, options, this.#settings);
   }
 
   /** Says what `helm upgrade` will do to the cluster and its manual changes. It changes nothing and runs no hook. */
