@@ -2,6 +2,7 @@ import { constants } from 'node:os';
 import { Command } from 'commander';
 import { type Choices, connect, KeelsonError, type Kept, loadPolicies, type Policy } from '../index.js';
 import { EXIT } from './exit-code.js';
+import { helmUnderHelm } from './helm-plugin.js';
 import {
   type AccessFlags,
   accessOf,
@@ -62,7 +63,7 @@ async function keep(
     throw new KeelsonError('--write needs a file. Without it, the values are printed.');
   const request = { release, namespace: flags.namespace, only, except, policies: await loadPolicies(policy) };
   const access = { ...flags, as: as.findLast((value) => value !== form) };
-  if (form === 'values') return keepValues(request, access, { chart, helm, write });
+  if (form === 'values') return keepValues(request, access, { chart, helm: helm ?? helmUnderHelm(process.env), write });
   const kept = await usingCluster(access, (keelson) => keelson.keep({ ...request, as: form }));
   print(kept.text);
   conclude(release, kept);
@@ -75,9 +76,15 @@ async function keepValues(request: Request, access: AccessFlags, flags: ValuesFl
   for (const name of SIGNALS) process.once(name, () => stop.abort(128 + constants.signals[name]));
   try {
     const keelson = await connect({ ...accessOf(access), signal });
-    const kept = await withProgress(() => keelson.keep({ ...request, ...flags, as: 'values', signal })).finally(() =>
-      keelson.close(),
-    );
+    const kept = await withProgress((_, onStep) =>
+      keelson.keep({
+        ...request,
+        ...flags,
+        as: 'values',
+        signal,
+        onProgress: (done, total) => onStep(`Looking for values: change ${done + 1} of ${total}`),
+      }),
+    ).finally(() => keelson.close());
     print(kept.text);
     for (const warning of kept.warnings) tell(`warning: ${warning}`);
     if (kept.written) tell(`Wrote ${flags.write}.`);

@@ -28,7 +28,7 @@ function getRevision(
   );
 }
 
-async function readRelease(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
+export async function readRelease(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
   const stored = await getRevision(client, ref, ref.revision, false);
   if (!stored) throw new ReleaseMovedError(ref);
   return decodeRelease(stored, ref);

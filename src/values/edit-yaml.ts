@@ -202,12 +202,11 @@ function insertion(source: Source, map: YAMLMap, key: string, value: Json): Spli
 function removal(source: Source, map: YAMLMap, pair: Pair): Splice {
   const [from] = rangeOf(pair.key);
   const end = endOf(source, pair);
-  if (!map.flow)
-    return {
-      from: Math.max(0, from - columnOf(source, pair.key) - source.eol.length),
-      to: lineEndAt(source, end),
-      text: '',
-    };
+  if (!map.flow) {
+    const [start, stop] = [from - columnOf(source, pair.key), lineEndAt(source, end)];
+    const { length } = source.eol;
+    return start < length ? { from: start, to: stop + length, text: '' } : { from: start - length, to: stop, text: '' };
+  }
   const index = map.items.indexOf(pair);
   const [previous, next] = [map.items[index - 1], map.items[index + 1]];
   if (next) return { from, to: rangeOf(next.key)[0], text: '' };

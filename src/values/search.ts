@@ -6,6 +6,8 @@ import { changedBetween, gapsAt, isChecksum, meets, type Trial, type Trials } fr
 
 /** For one step towards one goal. */
 const MAX_RENDERS = 40;
+/** For a narrower value, once one has been found that changes more than was asked. */
+const MAX_NARROWING = 14;
 const MAX_STEPS = 30;
 /** The best candidates are tried alone, and the others in ever larger groups. */
 const GROUP_SIZES = [1, 1, 4, 16, 32];
@@ -97,7 +99,7 @@ function joined(edits: readonly Edit[], more: readonly Edit[]): Edit[] {
 class Step {
   #best: { trial: Trial; cost: number } | undefined;
   #miss: Miss | undefined;
-  readonly #lastRender: number;
+  #lastRender: number;
 
   constructor(
     private readonly task: Search,
@@ -140,6 +142,7 @@ class Step {
     if (objects.length > 0) this.#miss ??= { why: 'deletes', edits, objects };
     else if (!edits.every(task.isPrintable)) this.#miss = { why: 'secret', edits };
     else if (!this.#best || cost < this.#best.cost) this.#best = { trial, cost };
+    if (this.#best) this.#lastRender = Math.min(this.#lastRender, task.trials.count + MAX_NARROWING);
   }
 }
 

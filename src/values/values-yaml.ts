@@ -6,7 +6,7 @@ import { parseYaml } from '../manifest/yaml.js';
 import { writeYaml } from '../manifest/yaml-writer.js';
 
 /** Characters that would reorder what a terminal shows, and blank lines that a block of text could lose. */
-const NEEDS_QUOTES = /[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]|\\n\\n"/;
+const NEEDS_QUOTES = /[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]|(\\n|")\\n"/;
 const DIRECTION = /[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
 
 /** As people write values, unless Helm would read that as something else. Then every string is quoted. */
