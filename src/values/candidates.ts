@@ -3,6 +3,7 @@ import { canonicalJson } from '../manifest/json-text.js';
 import type { ObjectRef } from '../manifest/object.js';
 import { applyEdits, type Edit, editsIn } from './edit.js';
 import { type Guess, guess, type Level, type Need } from './guess.js';
+import { guessOverrides } from './guess-overrides.js';
 import { guessScalars } from './guess-scalars.js';
 import { guessStructures } from './guess-structures.js';
 import { childOf, editAt, type Place, placesIn } from './places.js';
@@ -24,8 +25,10 @@ export function candidatesFor(ref: ObjectRef, need: Need, values: JsonObject): C
   const ranked = [need, ...settingsIn(need)]
     .flatMap((one) => {
       const around = wordsAround(ref, one);
+      const scalars = guessScalars(one, places);
       const guesses = [
-        ...guessScalars(one, places),
+        ...scalars,
+        ...guessOverrides(scalars, places, around),
         ...guessStructures(one, places),
         ...guessSwitches(one, places, around),
       ];

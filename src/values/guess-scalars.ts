@@ -55,7 +55,9 @@ function guessWords(before: string, after: string, leaves: readonly Place[]): Gu
           (lineAround(text, at).trim() === line.trim() ? 9 : text.includes('{{') ? 5 : 0) + 3 * named(line),
         ),
       );
-      if (named(line) === 0 || hunk.text.includes('\n')) return replaced;
+      if (hunk.text.includes('\n')) return replaced;
+      // The old word may be a default in the template, which any blank value could overrule.
+      if (named(line) === 0) return isBlank(place.value) && old !== '' ? [guess(place, hunk.text, -2)] : replaced;
       const cased = [hunk.text, hunk.text.toLowerCase()].flatMap((word) => guessText(place, word, 4 * named(line)));
       return [...replaced, ...cased];
     });
@@ -89,7 +91,14 @@ function guessImage(before: string, after: string, places: readonly Place[]): Gu
   const [, name = '', tag = '', digest = ''] = IMAGE.exec(after) ?? [];
   const [host = '', ...rest] = name.split('/');
   const [registry, repository] = rest.length > 0 ? [host, rest.join('/')] : ['', name];
+  const parts = new Map([
+    ['tag', tag === oldTag ? '' : tag],
+    ['repository', name === oldName ? '' : name],
+    ['registry', name === oldName ? '' : registry],
+  ]);
   return places.flatMap((place): Guess[] => {
+    const part = parts.get(wordsOf(place.names.at(-1) ?? '').at(-1) ?? '');
+    if (part && (place.value === '' || place.value === null)) return [guess(place, part, 5)];
     const keys = isObject(place.value) ? Object.keys(place.value) : [];
     const nameKey = ['repository', 'image', 'name', 'repo'].find((one) => stringAt(place.value, one));
     const own = nameKey && stringAt(place.value, nameKey);
