@@ -73,7 +73,7 @@ function guessLines(before: string, after: string, places: readonly Place[]): Gu
     const isIncluded = (one: unknown): boolean => typeof one === 'string' && one !== '' && before.includes(one);
     if (typeof value === 'string' && /\S\s+\S/.test(value)) {
       const patched = patchLines(value, before, after);
-      if (patched !== value) return [guess(place, patched, 9)];
+      if (patched !== value) return [guess(place, patched, 13)];
     }
     if (Array.isArray(value) && value.length > 0 && value.every(isIncluded))
       return [guess(place, [...value.filter((item) => after.includes(String(item))), ...added], 6)];

@@ -72,7 +72,9 @@ function graftList(place: Place, rendered: readonly Json[], wanted: readonly Jso
     const own = Array.isArray(value) ? value : [];
     const penalty = isObject(value) ? 4 : 0;
     const merged = mergeList(own, rendered, wanted);
-    guesses.push(guess(place, merged, weight - penalty), guess(place, [...wanted], weight - penalty - 3));
+    // A list comes out whole, so a new item is better put into an empty one.
+    const repeated = merged.length > own.length ? Math.min(own.length, 3) : 0;
+    guesses.push(guess(place, merged, weight - penalty - repeated), guess(place, [...wanted], weight - penalty - 3));
     const changed = wanted.filter((item) => !rendered.some((one) => equal(one, item)));
     if (merged.length < changed.length) guesses.push(guess(place, [...own, ...changed], weight - penalty - 4));
     if (wanted.length === 0) guesses.push(guess(place, undefined, weight - 3));

@@ -92,7 +92,9 @@ export function patchLines(source: string, before: string, after: string): strin
     for (const line of value) {
       const isBlank = line.trim() === '';
       if (isBlank && lines[next]?.trim() !== '') continue;
-      const at = lines.findIndex((one, index) => index >= next && one.trim() === line.trim());
+      const at = lines.findIndex(
+        (one, index) => index >= next && (one.trim() === line.trim() || (!removed && mayRender(one, line))),
+      );
       if (!isBlank) inside = at >= 0;
       if (!inside) continue;
       if (!isBlank) shift = Math.max(0, indentOf(line) - indentOf(lines[at]));
@@ -101,6 +103,12 @@ export function patchLines(source: string, before: string, after: string): strin
     }
   }
   return lines.join('\n');
+}
+
+/** Whether a line that goes through `tpl` begins and ends like a rendered one. */
+function mayRender(template: string, line: string): boolean {
+  const [, start, end = ''] = /^(.+?)\{\{.*\}\}(.*)$/.exec(template.trim()) ?? [];
+  return start !== undefined && line.trim().startsWith(start) && line.trim().endsWith(end);
 }
 
 export function addedLines(before: string, after: string): string[] {
