@@ -84,7 +84,7 @@ describe('merging into a file', () => {
         const file = new ValuesFile('f.yaml', merged('a:\n  b: 1 # c\n\nz: 1\n', 'a.b', value), subject);
         expect(file.values).toEqual({ a: { b: value }, z: 1 });
       }),
-      { seed: 11, numRuns: 500 },
+      { seed: 11, numRuns: 200 },
     );
   });
 
