@@ -15,15 +15,27 @@ function byKey(applied: readonly Json[], live: readonly Json[], shape: Shape): P
 
 export function merged(live: Json | undefined, applied: Json, shape: Shape): Json {
   if (live === undefined || isWhole(applied, shape)) return applied;
-  if (Array.isArray(applied))
-    return byKey(applied, listAt(live), shape).map(({ declared, live: item, step }) =>
-      declared === undefined ? step.item : merged(item, declared, shape.items),
-    );
+  if (Array.isArray(applied)) return mergedItems(listAt(live), applied, shape);
   const changed = entriesOf(applied).map(([name, value]) => [
     name,
     merged(field(live, name), value, shape.field(name)),
   ]);
   return Object.fromEntries([...entriesOf(live), ...changed]);
+}
+
+/** Applied items keep their order. Before each come the others' items, up to the next that both lists have. */
+function mergedItems(live: readonly Json[], applied: readonly Json[], shape: Shape): Json[] {
+  const pairs = byKey(applied, live, shape);
+  const own = pairs.slice(0, applied.length);
+  const foreign = pairs.slice(applied.length).map(({ step }) => step);
+  let reached = -1;
+  const items = own.flatMap(({ declared = null, live: item }, i) => {
+    const next = own.slice(i).find(({ step }) => step.present)?.step.index ?? live.length;
+    reached = next < reached ? live.length : next;
+    const passed = foreign.splice(0, foreign.filter(({ index }) => index < reached).length);
+    return [...passed.map((step) => step.item), merged(item, declared, shape.items)];
+  });
+  return [...items, ...foreign.map((step) => step.item)];
 }
 
 export interface Ownership {

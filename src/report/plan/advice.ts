@@ -47,7 +47,7 @@ export function adviceOn({ problem, manual, action }: ObjectOutcome, { upgrade }
   if (IMMUTABLE.test(refusal.message))
     return 'That field cannot be changed in place. Keep its value, give the object a new name, or delete the object just before the upgrade.';
   if (refusal.status === 404) return 'Create what it needs first, or have the chart create it.';
-  return byHand || manual.some(({ fate }) => fate === 'kept')
+  return byHand || (refusal.status === 422 && manual.some(({ fate }) => fate === 'kept'))
     ? `The chart merged with the manual changes is not valid. Undo them with ${heal}, or change the values to fit.`
     : 'Correct the chart or its values.';
 }
