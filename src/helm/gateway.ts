@@ -62,7 +62,8 @@ export async function serveHelm(
     const body = await buffer(request);
     const path = redirected(url.slice(prefix.length), method, body, placement);
     const answer = await answerTo({ method, path, body, headers: pick(request.headers, REQUEST_HEADERS) }, gone.signal);
-    response.writeHead(answer.status, pick(answer.headers, RESPONSE_HEADERS));
+    // helm's cache lasts for one run, so writing schemas to it would be wasted.
+    response.writeHead(answer.status, { ...pick(answer.headers, RESPONSE_HEADERS), 'cache-control': 'no-store' });
     if (!('discard' in answer)) return void response.end(answer.body);
     response.flushHeaders();
     await pipeline(answer.body, response).finally(() => answer.discard());

@@ -56,7 +56,9 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
   const { client } = cluster;
   const misplaced = upgrade.chart === undefined && flags.find(({ flag }) => flag.needsChart);
   if (misplaced) throw new KeelsonError(`--${misplaced.flag.name} needs a chart. Name one after the release.`);
-  const [helmVersion, { stored, current }] = await Promise.all([checkHelm(helm, flags), readCurrent(cluster, upgrade)]);
+  // helm is slow to start, so it is asked for its version only where that matters.
+  if (flags.some(({ flag }) => flag.onlyHelm4)) await checkHelm(helm, flags);
+  const { stored, current } = await readCurrent(cluster, upgrade);
   const chart = upgrade.chart ?? (await storedChart(cluster, upgrade, stored));
   const targetNamespace = stringAt(current, 'namespace') || namespace;
   const target: DryRunTarget = {
@@ -85,6 +87,7 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
   if (ran.status === 'rejected') throw ran.reason;
   if (inspected.status === 'rejected') throw inspected.reason;
   if (stored && (await hasMoved(client, stored.head))) throw new ReleaseMovedError(stored.head);
+  const helmVersion = ran.value.gateway.helmVersion ?? (await checkHelm(helm, flags));
   return { upgrade, helmVersion, targetNamespace, stored, current, inspections: [], ...inspected.value, ...ran.value };
 }
 

@@ -41,6 +41,8 @@ export interface DryRunTarget extends Placement {
 /** Stands in for the API server during one run of helm, and keeps what helm did. */
 export class DryRunGateway {
   readonly writes: Writes;
+  /** As helm gives it in its requests. */
+  helmVersion: string | undefined;
   /** The revision that helm would store. */
   record: JsonObject | undefined;
   recordRefusal: Refusal | undefined;
@@ -63,6 +65,7 @@ export class DryRunGateway {
   async answer({ path: url, ...rest }: HelmRequest): Promise<RelayedAnswer> {
     const [path = '', ...query] = url.split('?');
     const request = { ...rest, path, query: Object.fromEntries(new URLSearchParams(query.join('?'))) };
+    this.helmVersion ??= /^Helm\/(\d+\.\d+\.\d[\w.-]*)/.exec(rest.headers['user-agent'] ?? '')?.[1];
     try {
       const address = addressOf(path);
       if (!address) return await this.#describe(request);
