@@ -1,9 +1,10 @@
-import { Command } from 'commander';
-import { type Choices, type HealPlan, renderText } from '../index.js';
+import { Command, Option } from 'commander';
+import { type Choices, type HealPlan, KeelsonError, renderText } from '../index.js';
 import { count } from '../report/plain-text.js';
 import { EXIT, healExitCode } from './exit-code.js';
 import { finishingWrites } from './interrupt.js';
 import {
+  duration,
   type ScopeFlags,
   scopeOf,
   usingCluster,
@@ -18,6 +19,9 @@ import { confirm, print, tell, usesColor, withProgress } from './terminal.js';
 interface HealFlags extends ScopeFlags, OutputFlags, WriteFlags, Choices {
   readonly dryRun?: boolean;
   readonly yes?: boolean;
+  readonly interactive?: boolean;
+  readonly for?: number;
+  readonly reason?: string;
   readonly recreate?: boolean;
 }
 
@@ -28,21 +32,34 @@ export function healCommand(): Command {
   return withWriteFlags(withOutputFlags(withChoiceFlags(withScopeFlags(command))))
     .option('--dry-run', 'show the plan and change nothing')
     .option('-y, --yes', 'do not ask')
+    .addOption(
+      new Option('-i, --interactive', 'ask about each change: heal, skip, keep or pause').conflicts([
+        'yes',
+        'dryRun',
+        'output',
+      ]),
+    )
+    .option('--for <duration>', 'with --interactive: how long a pause lasts (default: 1h)', duration)
+    .option('--reason <text>', 'with --interactive: shown wherever a pause is')
     .option(
       '--recreate',
       'also create missing Jobs, Pods, claims, volumes and namespaces, and replace objects that cannot be updated',
     )
     .action(async (releases: string[], flags: HealFlags) => {
+      if (!flags.interactive && (flags.for ?? flags.reason) !== undefined)
+        throw new KeelsonError('--for and --reason need --interactive.');
       const options = { ...flags, ...(await scopeOf(flags)), releases };
       process.exitCode = await usingCluster(flags, async (keelson) => {
         const plan = await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress }));
+        tellWarnings(plan.report.warnings);
+        if (flags.interactive && plan.report.summary.changes > 0)
+          return (await import('./heal-interactively.js')).healInteractively(keelson, plan, options);
         return carryOut(plan, keelson.context, flags);
       });
     });
 }
 
 async function carryOut(plan: HealPlan, context: string, flags: HealFlags): Promise<number> {
-  tellWarnings(plan.report.warnings);
   const mayWrite = flags.yes || process.stdin.isTTY;
   if (flags.dryRun || (plan.writes === 0 && !mayWrite)) {
     print(render(plan.report, flags));
