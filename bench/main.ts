@@ -6,7 +6,9 @@ import { startControlPlane } from '../test/support/control-plane.js';
 import { startWatch } from '../test/support/watching.js';
 import { type Editor, startEditor } from './edits.js';
 import { COLLECTIONS, call, installFleet, placeOf, urlOf } from './fleet.js';
+import { benchKeepValues } from './keep-values.js';
 import { mebibytes, median, quantile, row, times } from './measure.js';
+import { benchPlan } from './plan.js';
 
 const RELEASES = Number(process.argv[2] ?? 1000);
 if (!(Number.isInteger(RELEASES) && RELEASES >= 100))
@@ -108,6 +110,8 @@ async function benchWatch(cluster: TestCluster, editor: Editor, kubeconfig: stri
 
 const { cluster, stop } = await startControlPlane({ controllers: false });
 try {
+  await benchPlan(cluster);
+  await benchKeepValues(cluster);
   console.log(`${RELEASES} releases, ${RELEASES * 5} objects`);
   await installFleet(cluster, RELEASES);
   await cluster.kubectl('create', 'clusterrolebinding', 'bench', '--clusterrole=cluster-admin', `--user=${USER}`);

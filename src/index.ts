@@ -16,6 +16,7 @@ export {
   type UndoOptions,
   type WatchOptions,
 } from './library/keelson.js';
+export type { KeepValuesOptions, KeptValues } from './library/keep-values.js';
 export type { PlanOptions } from './library/plan.js';
 export { type CheckedFile, checkFile, type FileProblem, loadPolicies, PolicyError } from './library/policy-files.js';
 export type { Policy } from './policy/policy.js';

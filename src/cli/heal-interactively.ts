@@ -61,9 +61,9 @@ async function printAsValues(
   const { name, namespace } = changes[0].release;
   const only = changes.map(({ object, field }) => `${exactName(object)}${field && `:${field}`}`);
   try {
-    const { text, omitted } = await keelson.keep({ release: name, namespace, policies, as: 'values', only });
+    const { text, omitted, warnings } = await keelson.keep({ release: name, namespace, policies, as: 'values', only });
     if (text) print(`---\n# Values for ${namespace}/${name}\n${text}`);
-    tellWarnings(omitted);
+    tellWarnings([...warnings, ...omitted]);
     return omitted.length === 0;
   } catch (error) {
     if (!(error instanceof KeelsonError)) throw error;
