@@ -17,6 +17,8 @@ interface WatchFlags extends ScopeFlags, WriteFlags {
   readonly listen: { host: string; port: number };
   readonly ui?: boolean;
   readonly uiHost?: string[];
+  readonly auditLog?: string;
+  readonly notify?: string;
   readonly manage?: OwnerName[];
   readonly defaultServiceAccount?: string;
   readonly crossNamespaceRefs: boolean;
@@ -85,6 +87,8 @@ export function watchCommand(): Command {
     )
     .option('--ui', 'also serve a live, read-only page at / of --listen; it has no login')
     .option('--ui-host <name>', 'with --ui: another host name that the page answers to; repeatable', hostNames)
+    .option('--audit-log <file>', 'append one JSON line for all that happens to a release; - is standard output')
+    .option('--notify <file>', 'tell the Slack, Teams and webhook receivers that this file lists')
     .option('--manage <apis>', `also run ${OWNER_OBJECTS} objects: any of ${OWNERS.join(',')}`, ownerNames)
     .option('--default-service-account <name>', 'with --manage: the account to act as where an object names none')
     .option('--no-cross-namespace-refs', 'with --manage: refuse references to objects in other namespaces')
@@ -141,6 +145,8 @@ async function watch(flags: WatchFlags): Promise<void> {
       resyncMs: flags.resync,
       signal: stop.signal,
       ui: flags.ui ? { hosts: flags.uiHost } : undefined,
+      auditLog: flags.auditLog,
+      notify: flags.notify,
       manage: flags.manage && { ...managing, apis: flags.manage },
       shard: flags.shard,
       leaderElection: flags.leaderElect ? lease : undefined,

@@ -20,13 +20,14 @@ import type { ManageOptions } from './manage/managing.js';
 import { logEvents } from './publish/log.js';
 import { Metrics } from './publish/metrics.js';
 import { Timeline } from './publish/timeline.js';
+import type { Trail, TrailOptions } from './trail/trail.js';
 
 const DEFAULT_RESYNC_MS = 3_600_000;
 const DEFAULT_LEASE_MS = 15_000;
 /** How long corrections under way may take to finish on a clean stop. */
 const GRACE_MS = 10_000;
 
-export interface ControllerOptions extends WriteOptions {
+export interface ControllerOptions extends WriteOptions, TrailOptions {
   /** Without it the mode is `warn`, except where a DriftPolicy says `heal`. */
   readonly mode?: 'warn' | 'heal';
   readonly policies?: readonly Policy[];
@@ -65,6 +66,7 @@ export async function runController(
   if (options.ui && !options.listen) throw new KeelsonError('The page needs an address: give `listen` with `ui`.');
   const timeline = options.ui && new Timeline(now);
   let leader: Leader | undefined;
+  let trail: Trail | undefined;
   let standingBy = false;
   const metrics = new Metrics(() => leader);
   const clientFor = (to: Connection, until?: AbortSignal): KubeClient => {
@@ -96,7 +98,7 @@ export async function runController(
       resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
       client: client.withSignal(over.signal),
       clientFrom: (secret, ref) => clientFor(connectionFromSecret(secret, ref, env), over.signal),
-      subscribers: [logEvents(log), metrics.receive, ...(timeline ? [timeline.receive] : [])],
+      subscribers: [logEvents(log), metrics.receive, ...[timeline, trail].flatMap((one) => one?.receive ?? [])],
       manage: managing && ((parts) => managing.create(parts, over.signal)),
     });
     leader = running;
@@ -126,6 +128,13 @@ export async function runController(
     });
   let server: Server | undefined;
   try {
+    if (options.auditLog !== undefined || options.notify !== undefined)
+      trail = await (await import('./trail/trail.js')).openTrail(options, {
+        env,
+        log,
+        now,
+        registry: metrics.registry,
+      });
     server = options.listen && (await serve(options.listen, new Map([...routes, ...(page ?? [])])));
     // A wrong address or login is told at once. Later troubles are retried for ever.
     await client.getPath(`${collectionPath(SECRETS, namespace)}?limit=1`);
@@ -144,6 +153,6 @@ export async function runController(
   } finally {
     server?.close();
     server?.closeAllConnections();
-    await Promise.all([client.close(), leaseClient.close(), managing?.close()]);
+    await Promise.all([client.close(), leaseClient.close(), managing?.close(), trail?.close()]);
   }
 }

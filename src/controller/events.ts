@@ -43,6 +43,8 @@ export type ObjectNews =
   | { readonly kind: 'corrected'; readonly changes: readonly ReportedChange[]; readonly seconds: number }
   | { readonly kind: 'failed'; readonly reason: string; readonly repeated: boolean }
   | { readonly kind: 'refused'; readonly reason: string }
+  /** The webhook refused a write that would have made these changes. */
+  | { readonly kind: 'denied'; readonly changes: readonly ReportedChange[]; readonly user: string }
   | { readonly kind: 'contested'; readonly contested: Contested };
 
 export type DriftEvent = ObjectNews & { readonly subject: Subject; readonly object: InvolvedObject };
@@ -72,6 +74,8 @@ export type ControllerEvent =
   | { readonly kind: 'owner-changed'; readonly apiKind: ApiKind; readonly object: JsonObject }
   /** A watch has opened or failed; every release of a cluster has been checked for the first time. */
   | { readonly kind: 'watches-changed' | 'cluster-synced'; readonly cluster?: string }
+  /** A release has brought a kind that none had. */
+  | { readonly kind: 'kind-guarded'; readonly cluster?: string }
   /** No other cluster is still being reached for the first time. */
   | { readonly kind: 'remotes-synced' };
 

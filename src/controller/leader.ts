@@ -1,11 +1,13 @@
 import { Cluster } from '../engine/cluster.js';
 import type { Release } from '../engine/release/release.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
+import type { AdmissionAnswer, AdmissionRequest } from '../kube/admission.js';
 import type { KubeClient } from '../kube/client.js';
 import type { KubeconfigRef } from '../kube/config/secret-kubeconfig.js';
+import type { Resource } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { Owner } from '../owners/owner.js';
-import type { Policy } from '../policy/policy.js';
+import type { AdmissionMode, Policy } from '../policy/policy.js';
 import { count } from '../report/plain-text.js';
 import type { ContactView } from '../runtime/connectivity.js';
 import { EventBus, type Subscriber } from '../runtime/event-bus.js';
@@ -13,6 +15,7 @@ import { WorkQueue } from '../runtime/queue.js';
 import { inShard, type Shard } from '../runtime/shard.js';
 import { messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
+import { review } from './admission/review.js';
 import type { ControllerEvent, Events } from './events.js';
 import { type ReleaseView, subjectKey } from './events.js';
 import { ClusterGuard } from './guard/cluster-guard.js';
@@ -127,6 +130,17 @@ export class Leader {
   get ready(): boolean {
     this.#wasReady ||= this.#guard.ready && !this.#remotes.starting && (this.#manager?.ready ?? true);
     return this.#wasReady && this.#guard.ready;
+  }
+
+  /** The kinds that releases on this cluster use. */
+  get resources(): Resource[] {
+    return this.#guard.kinds.resources;
+  }
+
+  /** What is not known for sure refuses nothing. */
+  async review(request: AdmissionRequest, defaultMode: AdmissionMode, signal: AbortSignal): Promise<AdmissionAnswer> {
+    if (!this.#guard.ready) return { allowed: true };
+    return review(this.#guard.kinds, request, defaultMode, signal);
   }
 
   /** Takes the status of each request to this cluster. */

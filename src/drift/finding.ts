@@ -27,6 +27,8 @@ export type Finding = Difference & {
   /** The client that last wrote the value. `managedFields` names none for a removal. */
   readonly by?: string;
   readonly writtenAt?: string;
+  /** The person or account that made it, where admission saw the write. */
+  readonly user?: string;
 };
 
 export function isDrift({ verdict }: Finding): boolean {

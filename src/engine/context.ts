@@ -6,6 +6,7 @@ import type { Choices, Chosen } from './choice/chosen.js';
 import type { Cluster } from './cluster.js';
 import { readInstaller } from './inspect/installer.js';
 import { Observations } from './inspect/observations.js';
+import { UserNames } from './inspect/user-names.js';
 import { Permit, type Requester } from './permit.js';
 import { type History, readHistory } from './release/history.js';
 import type { Release } from './release/release.js';
@@ -22,6 +23,8 @@ export interface ContextOptions {
   policiesNow(): Promise<readonly Policy[]> | readonly Policy[] | undefined;
   readonly autoscalers: AutoscalerSource;
   readonly state?: StateSummary;
+  /** They outlast a revision. */
+  readonly users?: UserNames;
   /** What a person wants kept, of all that has drifted. */
   readonly choices?: Choices;
 }
@@ -32,6 +35,7 @@ export class ReleaseContext {
   readonly installer: () => Promise<string | undefined> = lazy(() => readInstaller(this.cluster, this.release));
   readonly history: () => Promise<History> = lazy(() => readHistory(this.cluster, this.release));
   readonly store: StateStore;
+  readonly users: UserNames;
   /** Set once a person has chosen among the changes. */
   chosen: Chosen | undefined;
   #permit: Permit;
@@ -45,6 +49,7 @@ export class ReleaseContext {
     this.store = new StateStore(cluster, release, release.head.firstDeployedAt);
     this.#permit = Permit.decide(release, options.policies, options.requester);
     this.#state = options.state;
+    this.users = options.users ?? new UserNames();
   }
 
   get permit(): Permit {

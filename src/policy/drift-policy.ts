@@ -4,7 +4,7 @@ import { digestOf } from '../manifest/json-text.js';
 import { matchesGlob } from '../util/glob.js';
 import { didYouMean } from '../util/suggest.js';
 import { compileRules, ignoreRuleSchema, plainGlob } from './ignore-rule.js';
-import { ADDITIONS, invalidPolicy, MODES, type ParsedPolicy } from './policy.js';
+import { ADDITIONS, ADMISSION_MODES, invalidPolicy, MODES, type ParsedPolicy } from './policy.js';
 import { compileSharedField, sharedFieldSchema } from './shared-field.js';
 import { BUILT_IN_SHARED_FIELDS } from './shared-field-table.js';
 import { validate, withoutNulls } from './validate.js';
@@ -45,6 +45,16 @@ export const driftPolicySpecSchema = z.strictObject({
     .array(builtInRow)
     .optional()
     .describe('Built-in shared fields to judge like any other (names or globs).'),
+  admission: z
+    .strictObject({
+      mode: z
+        .literal([...ADMISSION_MODES, false])
+        .optional()
+        .describe('off, warn or deny.'),
+      allow: z.array(plainGlob).optional().describe('Users and groups that are never refused (globs).'),
+    })
+    .optional()
+    .describe('What the webhook of watch --admission does to a write that makes drift.'),
   noHealWindows: z
     .array(windowSchema)
     .optional()
@@ -68,11 +78,12 @@ export function parseDriftPolicy(document: JsonObject): ParsedPolicy {
     const releases = releasesSchema.safeParse(field(document.spec, 'releases')).data;
     return invalidPolicy({ ...identity, releases }, result.problems);
   }
-  const { mode, ignore, sharedFields, noHealWindows, ...spec } = result.value.spec ?? {};
+  const { mode, admission, ignore, sharedFields, noHealWindows, ...spec } = result.value.spec ?? {};
   const policy = {
     ...identity,
     ...spec,
     mode: mode === false ? 'off' : mode,
+    admission: admission && { ...admission, mode: admission.mode === false ? ('off' as const) : admission.mode },
     grantsHealing: true,
     ignore: compileRules(ignore, label),
     sharedFields: sharedFields?.map(compileSharedField),

@@ -5,6 +5,8 @@ import type { SharedField } from './shared-field.js';
 /** From the most cautious to the least. */
 export const MODES = ['off', 'warn', 'heal'] as const;
 export const ADDITIONS = ['none', 'manual', 'all'] as const;
+export const ADMISSION_MODES = ['off', 'warn', 'deny'] as const;
+export type AdmissionMode = (typeof ADMISSION_MODES)[number];
 export type Mode = (typeof MODES)[number];
 export type Additions = (typeof ADDITIONS)[number];
 
@@ -34,6 +36,8 @@ export interface Policy {
   /** Globs over the names of built-in rows. */
   readonly disableSharedFields?: readonly string[];
   readonly windows?: readonly NoHealWindow[];
+  /** `allow` has globs of users and groups that are never refused. */
+  readonly admission?: { readonly mode?: AdmissionMode; readonly allow?: readonly string[] };
   readonly suspended?: boolean;
   /** The user to write as. */
   readonly actAs?: string;

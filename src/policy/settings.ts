@@ -1,6 +1,15 @@
 import { matchesAnyGlob } from '../util/glob.js';
 import type { IgnoreRule } from './ignore-rule.js';
-import { ADDITIONS, type Additions, MODES, type Mode, type NoHealWindow, type Policy } from './policy.js';
+import {
+  ADDITIONS,
+  ADMISSION_MODES,
+  type Additions,
+  type AdmissionMode,
+  MODES,
+  type Mode,
+  type NoHealWindow,
+  type Policy,
+} from './policy.js';
 import type { SharedField } from './shared-field.js';
 import { BUILT_IN_SHARED_FIELDS } from './shared-field-table.js';
 
@@ -17,6 +26,7 @@ export interface Settings {
   readonly ignore: readonly IgnoreRule[];
   readonly sharedFields: readonly SharedField[];
   readonly windows: readonly NoHealWindow[];
+  readonly admission: { readonly mode?: AdmissionMode; readonly allow: readonly string[] };
   readonly suspendedBy?: string;
   readonly actAs?: string;
   readonly invalid?: string;
@@ -46,6 +56,10 @@ export function combine(policies: readonly Policy[]): Settings {
     ignore: policies.flatMap((policy) => policy.ignore ?? []),
     sharedFields: sharedFieldsOf(policies),
     windows: policies.flatMap((policy) => policy.windows ?? []),
+    admission: {
+      mode: cautious(ADMISSION_MODES, (policy) => policy.admission?.mode),
+      allow: policies.flatMap((policy) => policy.admission?.allow ?? []),
+    },
     suspendedBy: policies.find((policy) => policy.suspended)?.label,
     actAs: policies.find((policy) => policy.actAs)?.actAs,
     invalid: invalid && `${invalid.label} cannot be used: ${invalid.invalid}`,

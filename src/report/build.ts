@@ -3,7 +3,7 @@ import { isUnchosen } from '../engine/choice/chosen.js';
 import type { ReleaseContext } from '../engine/context.js';
 import type { Resolution } from '../engine/heal/heal.js';
 import { claimingRelease } from '../engine/heal/refusal.js';
-import { type Compared, changeOf, type Inspection, MISSING } from '../engine/inspect/inspection.js';
+import { type Compared, changeOf, type Inspection, missing } from '../engine/inspect/inspection.js';
 import type { CheckedRelease, Scan, UncheckedRelease } from '../engine/inspect/scan.js';
 import type { Change } from '../engine/state/state-format.js';
 import { type RevisionRef, revisionsInForce, wasDeployed } from '../helm/revision-ref.js';
@@ -109,7 +109,12 @@ export function objectReport(
       ? inspection.findings
           .filter((finding) => finding.verdict.kind !== 'server' && !isUnchosen(finding))
           .map((finding) => ({ change: changeOf(finding), verdict: finding.verdict }))
-      : [{ change: inspection.state === 'missing' ? MISSING : TERMINATING, verdict: inspection.verdict }];
+      : [
+          {
+            change: inspection.state === 'missing' ? missing(inspection) : { ...TERMINATING, user: inspection.user },
+            verdict: inspection.verdict,
+          },
+        ];
   const remarks = (kind: 'note' | 'exempt'): Remark[] =>
     judged.flatMap(({ change, verdict }) =>
       verdict.kind === kind ? [{ ...redactor.change(ref, change), cause: verdict.cause, reason: verdict.reason }] : [],

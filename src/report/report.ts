@@ -17,6 +17,8 @@ export interface ReportedChange {
   readonly actual?: Shown;
   /** The client that wrote the value, where `managedFields` names one. */
   readonly by?: string;
+  /** The person or account that made it, where the webhook of `watch` saw the write. */
+  readonly user?: string;
   /** That client's last write to the object. The change was made then or earlier. */
   readonly at?: string;
   /** Only in `watch`: when it first saw the change. */

@@ -45,8 +45,9 @@ export function describeState({ state }: ObjectReport): string {
 }
 
 /** `managedFields` has one time for all that a client wrote, so a change can be older than it. */
-export function describeAuthor({ type, by, at }: Pick<ReportedChange, 'type' | 'by' | 'at'>): string {
-  return `${type}${by ? ` by ${by}` : ''}${at ? ` at or before ${at}` : ''}`;
+export function describeAuthor({ type, by, user, at }: Pick<ReportedChange, 'type' | 'by' | 'user' | 'at'>): string {
+  const who = user && by ? `${user} with ${by}` : (user ?? by);
+  return `${type}${who ? ` by ${who}` : ''}${at ? ` at or before ${at}` : ''}`;
 }
 
 export function describeRemark({ field, reason }: Remark): string {

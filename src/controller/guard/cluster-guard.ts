@@ -60,10 +60,13 @@ export class ClusterGuard {
     this.crds = new CrdWatch(this.watches);
     this.crds.subscribe((group) => group !== undefined && this.#crdsChanged(group));
     // A schema that is loaded now does not delay the first heal.
-    const loadSchema = (resource: Resource): void => void cluster.shapeOf(resource).catch(() => undefined);
+    const onKind = (resource: Resource): void => {
+      void cluster.shapeOf(resource).catch(() => undefined);
+      events.emit({ kind: 'kind-guarded', cluster: name });
+    };
     this.#scope = {
       ...options,
-      kinds: new KindWatches(this.watches, namespace === undefined, loadSchema),
+      kinds: new KindWatches(this.watches, namespace === undefined, onKind),
       autoscalers: watchAutoscalers(cluster.client, this.watches, namespace, (key) => this.#autoscalerChanged(key)),
       records: (ref) => this.#prefetched?.(ref) ?? readRecord(cluster.client, ref),
     };
@@ -91,6 +94,10 @@ export class ClusterGuard {
       heardAt,
       trouble: trouble ?? (error === undefined ? undefined : messageOf(error)),
     };
+  }
+
+  get kinds(): KindWatches {
+    return this.#scope.kinds;
   }
 
   get subjects(): Subject[] {

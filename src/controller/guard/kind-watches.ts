@@ -1,7 +1,7 @@
 import { HELM_SELECTOR } from '../../helm/manifest.js';
-import type { Resource } from '../../kube/resource.js';
+import type { Resource, Target } from '../../kube/resource.js';
 import { isDown, type Watcher } from '../../kube/watcher.js';
-import { objectKey, refOf } from '../../manifest/object.js';
+import { groupOf, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
 import type { Watches } from '../../runtime/watches.js';
 import { ensure } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
@@ -35,6 +35,28 @@ export class KindWatches {
   start(): void {
     this.#started = true;
     for (const kind of this.#kinds.values()) kind.watcher ??= this.#open(kind);
+  }
+
+  /** The kinds in use. */
+  get resources(): Resource[] {
+    return [...this.#kinds.values()].map(({ resource }) => resource);
+  }
+
+  /** The guards of one object. A request to a subresource names only the plural. */
+  guardsOf(group: string, plural: string, place: Target): ObjectGuard[] {
+    return [...this.#kinds.values()].flatMap(({ resource, subscribers }) => {
+      if (resource.plural !== plural || groupOf(resource.apiVersion) !== group) return [];
+      return [
+        ...(subscribers.get(objectKey({ ...place, apiVersion: resource.apiVersion, kind: resource.kind })) ?? []),
+      ];
+    });
+  }
+
+  /** It goes through every object, and is for rare events. */
+  guardsWhere(wanted: (resource: Resource, ref: ObjectRef) => boolean): ObjectGuard[] {
+    return [...this.#kinds.values()].flatMap(({ resource, subscribers }) =>
+      [...subscribers.values()].flatMap((guards) => [...guards]).filter(({ object }) => wanted(resource, object.ref)),
+    );
   }
 
   subscribe(resource: Resource, guard: ObjectGuard): Subscription {

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { isDrift } from '../../drift/finding.js';
 import { writersOf } from '../../drift/managed-fields.js';
 import { contentOf } from '../../drift/overwritten.js';
-import { hasDrift, type Inspection, needsWrite } from '../../engine/inspect/inspection.js';
+import { hasDrift, type Inspection, needsWrite, versionOf } from '../../engine/inspect/inspection.js';
 import { describePath } from '../../manifest/field-path.js';
 import { field, type JsonObject, stringAt } from '../../manifest/json.js';
 import { stringifyJson } from '../../manifest/json-text.js';
@@ -128,7 +128,7 @@ function verified(before: ObjectState, event: On<'verified'>, now: number): Next
   let state = failed || driftedAgain ? backingOff(before, now) : { ...before, failures: 0 };
   if (driftedAgain && state.failures === 1) state = { ...state, dueAt: now };
   state = showing(finished(state), event);
-  const version = versionOf(after);
+  const version = versionOf(after) ?? 0;
   // The digest is of an older state than the one judged, and would hide the same edit if it were made again.
   const digest = version > Number(resourceVersionOf(before.checking?.live)) ? undefined : state.digest;
   const { announced, news } = newsOf(state.report, state.announced);
@@ -143,7 +143,9 @@ function newsOf(report: ObjectReport | undefined, earlier: string): { announced:
   const changes = [...drift, ...paused];
   const reason = heal && 'reason' in heal ? heal.reason : undefined;
   const announced =
-    changes.length > 0 || reason ? JSON.stringify([changes.map(({ field, by }) => [field, by]), reason]) : '';
+    changes.length > 0 || reason
+      ? JSON.stringify([changes.map(({ field, by, user }) => [field, by, user]), reason])
+      : '';
   const repeated = announced === earlier;
   const news: ObjectNews[] = !repeated && changes.length > 0 ? [{ kind: 'detected', changes }] : [];
   if (reason && heal?.result === 'failed') news.push({ kind: 'failed', reason, repeated });
@@ -176,11 +178,6 @@ function backingOff(state: ObjectState, now: number): ObjectState {
 function showing(state: ObjectState, { inspection, report, seenAt }: Reported): ObjectState {
   const firstSeen = noteFirstSeen(state.firstSeen, inspection, seenAt);
   return { ...state, firstSeen, report: report && stampAll(firstSeen, report) };
-}
-
-function versionOf(inspection: Inspection): number {
-  if (inspection.state === 'compared') return Number(resourceVersionOf(inspection.live));
-  return inspection.state === 'untouched' ? Number(inspection.resourceVersion) : 0;
 }
 
 function driftedFields(inspection: Inspection): { field: string; manager?: string }[] {

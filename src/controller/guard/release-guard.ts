@@ -191,6 +191,7 @@ export class ReleaseGuard {
       policies: this.scope.policiesFor(release),
       policiesNow: () => (this.scope.policiesKnown() ? this.scope.policiesFor(release) : undefined),
       autoscalers,
+      users: current?.context.users,
     });
     for (const [key, marks] of current?.context.seen.remembered ?? []) context.seen.remembered.set(key, marks);
     const sameRevision = current?.context.release.head.ref.revision === stored.head.revision;

@@ -50,7 +50,7 @@ function labelsOf({ namespace, name, remote }: Subject): Record<string, string> 
 }
 
 export class Metrics {
-  readonly #registry = new Registry();
+  readonly registry = new Registry();
   readonly #corrections = this.#counter('keelson_corrections_total', 'Objects restored.', RELEASE_LABELS);
   readonly #failures = this.#counter(
     'keelson_correction_failures_total',
@@ -62,12 +62,12 @@ export class Metrics {
     name: 'keelson_heal_duration_seconds',
     help: 'From seeing drift to the server taking the correction.',
     buckets: [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10],
-    registers: [this.#registry],
+    registers: [this.registry],
   });
 
   /** Gauges are read off the leader at each scrape, so none can go stale. */
   constructor(leader: () => Readings | undefined) {
-    collectDefaultMetrics({ register: this.#registry });
+    collectDefaultMetrics({ register: this.registry });
     this.#gauges(PER_RELEASE, RELEASE_LABELS, () =>
       (leader()?.views ?? []).map((one) => [labelsOf(one.subject), [one]]),
     );
@@ -81,8 +81,8 @@ export class Metrics {
   async scrape(): Promise<Reply> {
     return {
       status: 200,
-      body: await this.#registry.metrics(),
-      headers: { 'content-type': this.#registry.contentType },
+      body: await this.registry.metrics(),
+      headers: { 'content-type': this.registry.contentType },
     };
   }
 
@@ -98,7 +98,7 @@ export class Metrics {
   };
 
   #counter(name: string, help: string, labelNames: readonly string[]): Counter {
-    return new Counter({ name, help, labelNames, registers: [this.#registry] });
+    return new Counter({ name, help, labelNames, registers: [this.registry] });
   }
 
   /** Of several sources with the same labels, as another cluster has for each namespace, the lowest counts. */
@@ -112,7 +112,7 @@ export class Metrics {
         name: `keelson_${name}`,
         help,
         labelNames,
-        registers: [this.#registry],
+        registers: [this.registry],
         collect,
       });
     }

@@ -9,7 +9,11 @@ const MAX_NAMED_FIELDS = 8;
 function describeChanges(changes: readonly ReportedChange[]): string {
   const named = changes
     .slice(0, MAX_NAMED_FIELDS)
-    .map((change) => (change.type === 'missing' ? 'it was deleted' : `${change.field} ${describeAuthor(change)}`));
+    .map((change) =>
+      change.type === 'missing'
+        ? `it was deleted${change.user ? ` by ${change.user}` : ''}`
+        : `${change.field} ${describeAuthor(change)}`,
+    );
   return named.join('; ') + (changes.length > named.length ? ` and ${changes.length - named.length} more` : '');
 }
 
@@ -43,6 +47,17 @@ export function describeDrift(event: DriftEvent): Notice {
       );
     case 'refused':
       return notice('Warning', 'CorrectionRefused', `${what} is not restored. ${event.reason}`);
+    case 'denied': {
+      const fields = event.changes
+        .slice(0, MAX_NAMED_FIELDS)
+        .map(({ field }) => field)
+        .join(', ');
+      return notice(
+        'Warning',
+        'WriteDenied',
+        `A write by ${event.user} to ${what} was refused. It would have ${fields ? `changed ${fields}` : 'deleted it'}.`,
+      );
+    }
     case 'contested': {
       const { field, manager = 'an unknown client', retryAt } = event.contested;
       const deed = field ? `changing ${field} of ${what}` : `deleting ${what}`;

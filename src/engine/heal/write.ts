@@ -12,7 +12,7 @@ import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import { correctionOf, learnFromReply, resourceFor } from '../inspect/dry-run.js';
 import { inspectAndRemember, readLive } from '../inspect/inspect.js';
-import { changeOf, hasDrift, type Inspection, MISSING } from '../inspect/inspection.js';
+import { changeOf, hasDrift, type Inspection, missing } from '../inspect/inspection.js';
 import { servedResource } from '../release/release.js';
 import { type Intent, openEntry } from '../state/journal.js';
 import type { Change, State } from '../state/state-format.js';
@@ -46,7 +46,7 @@ export function prepare(writer: KubeClient, inspection: Inspection, undone: read
     const target = object.declarations[0].body;
     return {
       undone,
-      intent: { ref: object.ref, action: 'create', changes: [MISSING], target },
+      intent: { ref: object.ref, action: 'create', changes: [missing(inspection)], target },
       send: () => createWhenServed(writer, servedResource(object), target),
       probe: () => writer.create(servedResource(object), target, { dryRun: true }),
     };

@@ -27,13 +27,13 @@ export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): P
 type Read = () => Promise<JsonObject | undefined>;
 
 /** What a look found, and what is worth remembering of it. */
-interface Look {
+export interface Look {
   readonly inspection: Inspection;
   readonly observations: readonly Observation[];
 }
 
 /** Compares one object locally, with read rights alone, and changes nothing. An error stays with its object. */
-async function inspect(context: ReleaseContext, object: DeclaredObject, read: Read): Promise<Look> {
+export async function inspect(context: ReleaseContext, object: DeclaredObject, read: Read): Promise<Look> {
   const failed = (error: unknown): Look => ({ inspection: { state: 'error', object, error }, observations: [] });
   try {
     const live = await read();
@@ -62,7 +62,7 @@ export async function inspectAndRemember(
 ): Promise<Inspection> {
   const { inspection, observations } = await inspect(context, object, read);
   for (const observation of observations) context.seen.note(object.key, observation);
-  return narrow(inspection, context.chosen);
+  return narrow(context.users.name(inspection, context.cluster.now()), context.chosen);
 }
 
 function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObject): Look {

@@ -2,6 +2,7 @@ import { type ExemptionCause, type Finding, isAdmitted, isDrift, type Verdict } 
 import type { HandBack } from '../../drift/hand-back.js';
 import { describePath, pointerOf } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
+import { resourceVersionOf } from '../../manifest/object.js';
 import type { Declaration, DeclaredObject } from '../release/release.js';
 import type { Change } from '../state/state-format.js';
 
@@ -22,6 +23,8 @@ interface Absent {
   readonly state: 'missing' | 'terminating';
   readonly object: DeclaredObject;
   readonly verdict: Verdict;
+  /** Who deleted it, where admission saw that. */
+  readonly user?: string;
 }
 
 /** What one look at one object found. */
@@ -40,6 +43,12 @@ export function needsWrite(inspection: Inspection): boolean {
   return hasDrift(inspection) || (inspection.state === 'compared' && inspection.handBack !== undefined);
 }
 
+/** Undefined if there was no object to see. */
+export function versionOf(inspection: Inspection): number | undefined {
+  if (inspection.state === 'compared') return Number(resourceVersionOf(inspection.live));
+  return inspection.state === 'untouched' ? Number(inspection.resourceVersion) : undefined;
+}
+
 const ASKED_FOR = new Set<ExemptionCause>(['paused', 'ignored', 'opted-out']);
 
 /** How far the object is from the declaration that it was compared with. */
@@ -53,14 +62,16 @@ export function distance(inspection: Inspection): number {
   return counted.length + excused.length / (excused.length + 1);
 }
 
-export const MISSING: Change = { path: '', field: '', type: 'missing' };
+export function missing(inspection: Inspection): Change {
+  return { path: '', field: '', type: 'missing', user: 'user' in inspection ? inspection.user : undefined };
+}
 
 export function changeOf(finding: Finding): Change {
-  const { at, type, actual, by, writtenAt } = finding;
+  const { at, type, actual, by, user, writtenAt } = finding;
   const expected = finding.expected ?? (finding.type === 'added' ? finding.serverDefault : undefined);
   // To a reader, an overridden default is a changed value.
   const overridden = type === 'added' && expected !== undefined && typeof expected !== 'object';
   const shown = type === 'added' && !overridden ? undefined : expected;
   const place = { path: pointerOf(at.path), field: describePath(at.path) };
-  return { ...place, type: overridden ? 'changed' : type, expected: shown, actual, by, at: writtenAt };
+  return { ...place, type: overridden ? 'changed' : type, expected: shown, actual, by, user, at: writtenAt };
 }

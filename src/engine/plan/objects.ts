@@ -9,7 +9,7 @@ import type { Refusal } from '../../helm/dry-run/answers.js';
 import type { Write } from '../../helm/dry-run/writes.js';
 import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
-import { changeOf, type Inspection, MISSING } from '../inspect/inspection.js';
+import { changeOf, type Inspection, missing } from '../inspect/inspection.js';
 import type { Change } from '../state/state-format.js';
 import { type Fate, fateOf } from './fate.js';
 
@@ -86,7 +86,7 @@ function manualChanges({ inspection, write, declared, shape, manualManagers }: E
     return !finding.by || roleOf(writer, { manager: 'helm', operation: 'Update' }, manualManagers) === 'manual';
   };
   if (inspection?.state === 'missing' && isManual(inspection))
-    return [{ change: MISSING, fate: declared ? 'wiped' : 'adopted', exempt: exemptionOf(inspection) }];
+    return [{ change: missing(inspection), fate: declared ? 'wiped' : 'adopted', exempt: exemptionOf(inspection) }];
   if (inspection?.state !== 'compared') return [];
   const { live, findings } = inspection;
   const differences = declared ? compare(declared, live, shape, () => false) : [];

@@ -32,6 +32,7 @@ const changeSchema = z.object({
   /** Long values are kept only in `overwritten`. */
   abridged: z.boolean().optional(),
   by: z.string().optional(),
+  user: z.string().optional(),
   at: z.string().optional(),
 });
 const entrySchema = z.object({

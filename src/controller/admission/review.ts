@@ -1,0 +1,135 @@
+import { fingerprintOf, isDrift } from '../../drift/finding.js';
+import { isStillDrift, type JudgedWrite, judgeWrite, willBeUndone } from '../../engine/admission/judge-write.js';
+import { isInfrastructure } from '../../engine/admission/requester.js';
+import type { ReleaseContext } from '../../engine/context.js';
+import { inspect } from '../../engine/inspect/inspect.js';
+import { changeOf, hasDrift, missing } from '../../engine/inspect/inspection.js';
+import { DELETION } from '../../engine/inspect/user-names.js';
+import { claimOf } from '../../helm/manifest.js';
+import type { AdmissionAnswer, AdmissionRequest } from '../../kube/admission.js';
+import { CRDS, NAMESPACES } from '../../kube/resource.js';
+import { type JsonObject, stringAt } from '../../manifest/json.js';
+import { annotationOf, groupOf, isTerminating, refOf, resourceVersionOf } from '../../manifest/object.js';
+import type { AdmissionMode } from '../../policy/policy.js';
+import { groupBy } from '../../util/collections.js';
+import { matchesAnyGlob } from '../../util/glob.js';
+import type { KindWatches } from '../guard/kind-watches.js';
+import type { ObjectGuard } from '../guard/object-guard.js';
+import { describeObjection } from './message.js';
+
+const ALLOWED: AdmissionAnswer = { allowed: true };
+
+/** A write that makes drift in one release. `whole` says that it deletes what holds its objects. */
+interface Offence {
+  readonly guard: ObjectGuard;
+  readonly write: JudgedWrite;
+  readonly whole?: boolean;
+}
+
+/** Answers one admission request from what the guards know. When in doubt it allows. `signal` aborts once that is too late. */
+export async function review(
+  kinds: KindWatches,
+  request: AdmissionRequest,
+  defaultMode: AdmissionMode,
+  signal: AbortSignal,
+): Promise<AdmissionAnswer> {
+  const subject = request.oldObject ?? request.object;
+  if (!subject) return ALLOWED;
+  const guards = kinds.guardsOf(request.group, request.plural, refOf(subject)).filter(isVouchedFor);
+  if (isInfrastructure(request)) {
+    for (const guard of guards) expect(guard, request, undefined);
+    return ALLOWED;
+  }
+  const judged = await Promise.all(
+    guards.map(async (guard) => ({ guard, write: await judgeWrite(guard.scope.context, guard.object, request) })),
+  );
+  const offences =
+    guards.length > 0
+      ? judged.flatMap(({ guard, write }) => (write?.makesDrift ? { guard, write } : []))
+      : await cascadeOf(kinds, request, subject);
+  const answer = await answerTo(offences, request, defaultMode, signal);
+  if (answer.allowed || signal.aborted) for (const { guard, write } of judged) expect(guard, request, write);
+  return answer;
+}
+
+/** A forged release can name any object, and must not get to refuse writes to it. */
+function isVouchedFor({ state, scope }: ObjectGuard): boolean {
+  return state.checked && !state.withheld && scope.context.permit.mode !== 'off';
+}
+
+function expect(
+  { object, scope: { context } }: ObjectGuard,
+  request: AdmissionRequest,
+  write: JudgedWrite | undefined,
+): void {
+  if (request.dryRun) return;
+  const brings = request.operation === 'DELETE' ? [DELETION] : (write?.brought ?? []).map(fingerprintOf);
+  const base = write?.base ?? resourceVersionOf(request.oldObject);
+  context.users.expect(object.key, { user: write && request.user, base, brings, at: context.cluster.now() });
+}
+
+/** Deleting a Namespace or a CRD deletes what releases have in it. One that Helm made is its own release's business. */
+async function cascadeOf(kinds: KindWatches, request: AdmissionRequest, old: JsonObject): Promise<Offence[]> {
+  const isHelms = claimOf(old).name !== undefined || annotationOf(old, 'helm.sh/hook') !== undefined;
+  const holdsOthers = [NAMESPACES, CRDS].some(
+    (one) => one.plural === request.plural && groupOf(one.apiVersion) === request.group,
+  );
+  if (request.operation !== 'DELETE' || !holdsOthers || isHelms || isTerminating(old)) return [];
+  const { name } = refOf(old);
+  const guards = kinds.guardsWhere(({ apiVersion, plural }, { namespace }) =>
+    request.plural === NAMESPACES.plural ? namespace === name : `${plural}.${groupOf(apiVersion)}` === name,
+  );
+  const offences: Offence[] = [];
+  for (const [context, own] of groupBy(guards.filter(isVouchedFor), ({ scope }) => scope.context))
+    for (const guard of own) {
+      const { inspection: after } = await inspect(context, guard.object, async () => undefined);
+      if (!hasDrift(after)) continue;
+      offences.push({ guard, write: { after, base: '', brought: [], makesDrift: true }, whole: true });
+      break;
+    }
+  return offences;
+}
+
+function levelOf({ settings }: ReleaseContext, request: AdmissionRequest, defaultMode: AdmissionMode): AdmissionMode {
+  const { mode = defaultMode, allow } = settings.admission;
+  const isAllowed = [request.user, ...request.groups].some((name) => matchesAnyGlob(allow, name));
+  // A policy that cannot be used may have allowed it. Helm's dry run of an upgrade deletes with no pending revision.
+  const inDoubt = settings.invalid || settings.unreadable || (request.dryRun && request.operation === 'DELETE');
+  return mode === 'deny' && (isAllowed || inDoubt) ? 'warn' : mode;
+}
+
+/** One message, for the release that is strictest. */
+async function answerTo(
+  offences: readonly Offence[],
+  request: AdmissionRequest,
+  defaultMode: AdmissionMode,
+  signal: AbortSignal,
+): Promise<AdmissionAnswer> {
+  const byLevel = groupBy(offences, ({ guard }) => levelOf(guard.scope.context, request, defaultMode));
+  for (const level of ['deny', 'warn'] as const)
+    for (const { guard, write, whole } of byLevel.get(level) ?? []) {
+      const { context, subject, redactor, events } = guard.scope;
+      const [drifts, undone] = await Promise.all([
+        isStillDrift(context, write),
+        !whole && willBeUndone(context, write),
+      ]);
+      if (signal.aborted) return ALLOWED;
+      if (!drifts) continue;
+      const { ref } = guard.object;
+      const drift = write.brought.filter(isDrift).map(changeOf);
+      const fate = level === 'deny' ? 'denied' : undone ? 'undone' : 'stays';
+      const fields = drift.map(({ field }) => field);
+      const message = describeObjection({ release: subject, object: whole ? undefined : ref, fields, fate });
+      if (level === 'deny' && !request.dryRun) {
+        const { user } = request;
+        const changes = (drift.length > 0 ? drift : [missing(write.after)]).map((one) => ({
+          ...redactor.change(ref, one),
+          user,
+        }));
+        const object = { ...ref, uid: whole ? undefined : stringAt(request.oldObject, 'metadata', 'uid') };
+        events.emit({ kind: 'denied', subject, object, changes, user });
+      }
+      return { allowed: level === 'warn', message };
+    }
+  return ALLOWED;
+}

@@ -1,0 +1,100 @@
+import { isReplicaCount, judgeReplicas } from '../../drift/autoscaling.js';
+import { type Finding, isDrift } from '../../drift/finding.js';
+import { hasMoved } from '../../helm/storage.js';
+import type { AdmissionRequest } from '../../kube/admission.js';
+import { NAMESPACES } from '../../kube/resource.js';
+import { type JsonObject, numberAt } from '../../manifest/json.js';
+import { isTerminating, refOf, resourceVersionOf } from '../../manifest/object.js';
+import { formatTime } from '../../util/duration.js';
+import { unlessForbidden } from '../cluster.js';
+import type { ReleaseContext } from '../context.js';
+import { heldForAPerson } from '../heal/holds.js';
+import { claimingRelease, clearanceFor } from '../heal/refusal.js';
+import { autoscalerFor } from '../inspect/autoscalers.js';
+import { inspect, readLive } from '../inspect/inspect.js';
+import { hasDrift, type Inspection } from '../inspect/inspection.js';
+import { installerOf } from '../inspect/installer.js';
+import type { DeclaredObject } from '../release/release.js';
+import { activePauses, pauseOn } from '../state/pauses.js';
+import { newDifferences } from './new-differences.js';
+import { managerOf } from './requester.js';
+import { scaled } from './scaled.js';
+
+/** What a write that has yet to happen will make of one object. */
+export interface JudgedWrite {
+  /** The object as it will be. */
+  readonly after: Inspection;
+  /** The `resourceVersion` that the write starts from. */
+  readonly base: string;
+  /** The differences that it brings, whatever their verdict. A deletion has none. */
+  readonly brought: readonly Finding[];
+  readonly makesDrift: boolean;
+}
+
+/** The engine's verdict on the object before and after. Undefined for a write that is the installer's, or cannot be judged. */
+export async function judgeWrite(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  request: AdmissionRequest,
+): Promise<JudgedWrite | undefined> {
+  const { old, next } = request.subresource
+    ? await aroundScale(context, object, request)
+    : { old: request.oldObject, next: request.object };
+  const present = old ?? next;
+  if (!present || isTerminating(old)) return undefined;
+  // In another version the engine would read the object, and so see nothing of the write.
+  if (!object.declarations.some(({ body }) => body.apiVersion === present.apiVersion)) return undefined;
+  const look = async (live: JsonObject | undefined): Promise<Inspection> =>
+    (await inspect(context, object, async () => live)).inspection;
+  const after = await look(next);
+  if (after.state === 'error' || claimingRelease(context, after)) return undefined;
+  const base = resourceVersionOf(old);
+  if (after.state !== 'compared') return { after, base, brought: [], makesDrift: hasDrift(after) };
+
+  if (managerOf(request) === (await installerOf(context.release, present, context.installer)).manager) return undefined;
+  const before = await look(old);
+  if (before.state === 'error') return undefined;
+  const brought = newDifferences(before.state === 'compared' ? before.findings : [], after.findings);
+  return { after, base, brought, makesDrift: brought.some(isDrift) };
+}
+
+/** The request holds only the count, with no labels, owners or field manager. */
+async function aroundScale(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  { object: scale, oldObject, user }: AdmissionRequest,
+): Promise<{ old?: JsonObject; next?: JsonObject }> {
+  const [was, replicas] = [oldObject, scale].map((one) => numberAt(one, 'spec', 'replicas') ?? 0);
+  const old = was === replicas ? undefined : await readLive(context, object);
+  if (!old) return {};
+  const { replicasPath } = await context.cluster.shapeOf(refOf(old));
+  const manager = /^system:serviceaccount:[^:]+:(.+)$/.exec(user)?.[1] ?? 'kubectl';
+  return { old, next: scaled(old, replicasPath, replicas ?? 0, { manager, time: formatTime(context.cluster.now()) }) };
+}
+
+/** Asks the server, since a watch can lag: Helm may be at work, a pause just set, or an autoscaler just made. */
+export async function isStillDrift(context: ReleaseContext, { after, brought }: JudgedWrite): Promise<boolean> {
+  const { cluster, release, store, settings } = context;
+  const { ref } = after.object;
+  const drift = brought.filter(isDrift);
+  const scales = drift.length === 1 ? drift.find(isReplicaCount) : undefined;
+  const deletedWith = after.state === 'compared' ? undefined : ref.namespace;
+  const [moved, state, home, autoscaler] = await Promise.all([
+    hasMoved(cluster.client, release.head.ref),
+    store.read(),
+    deletedWith && unlessForbidden(cluster.client.get(NAMESPACES, { name: deletedWith }, { metadataOnly: true })),
+    scales && autoscalerFor(context, ref, true),
+  ]);
+  if (scales && autoscaler && judgeReplicas(scales, autoscaler, scales.by !== undefined)?.kind === 'exempt')
+    return false;
+  return !moved && !(home && isTerminating(home)) && !pauseOn(activePauses(state.pauses, settings, cluster.now()), ref);
+}
+
+/** Whether `watch` will heal all the drift that the write makes. */
+export async function willBeUndone(context: ReleaseContext, { after, brought }: JudgedWrite): Promise<boolean> {
+  if (context.release.head.ref.status !== 'deployed' || 'refusal' in (await clearanceFor(context, after, false)))
+    return false;
+  if (after.state !== 'compared') return true;
+  const held = heldForAPerson(after, after.findings.filter(isDrift));
+  return !brought.some((finding) => held.has(finding));
+}

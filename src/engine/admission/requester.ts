@@ -1,0 +1,31 @@
+import { type Writer, writersOf } from '../../drift/managed-fields.js';
+import { isHelmLike, KEELSON_MANAGER, UNDO_MANAGER } from '../../drift/managers.js';
+import type { AdmissionRequest } from '../../kube/admission.js';
+import { stringAt } from '../../manifest/json.js';
+import { matchesAnyGlob } from '../../util/glob.js';
+
+const CONTROL_PLANE = [
+  ...['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:node:*'],
+  'system:serviceaccount:kube-system:*',
+];
+const OWN_AND_KUBERNETES = [KEELSON_MANAGER, UNDO_MANAGER, 'kube-controller-manager', 'kube-scheduler', 'kubelet'];
+
+/** The field manager of a write. Without the option the server takes it from the user agent, and only records it. */
+export function managerOf({ options, object = {}, oldObject = {} }: AdmissionRequest): string | undefined {
+  const before = writersOf(oldObject);
+  const wrote = ({ manager, operation, time, fields }: Writer): boolean => {
+    const earlier = before.find((one) => one.manager === manager && one.operation === operation);
+    return !earlier || earlier.time !== time || [...fields.members()].some((keys) => !earlier.fields.has(keys));
+  };
+  return stringAt(options, 'fieldManager') ?? writersOf(object).find(wrote)?.manager;
+}
+
+/** True for a write by Kubernetes, Helm or Keelson, which is never warned of or refused. */
+export function isInfrastructure(request: AdmissionRequest): boolean {
+  const { user, operation, options } = request;
+  if (matchesAnyGlob(CONTROL_PLANE, user)) return true;
+  // A deletion has no field manager. The garbage collector and Keelson say which instance they mean, and people do not.
+  if (operation === 'DELETE') return stringAt(options, 'preconditions', 'uid') !== undefined;
+  const manager = managerOf(request) ?? '';
+  return isHelmLike(manager) || OWN_AND_KUBERNETES.includes(manager);
+}
