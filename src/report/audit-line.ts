@@ -1,0 +1,39 @@
+import type { ReleaseId } from '../helm/revision-ref.js';
+import type { ObjectRef } from '../manifest/object.js';
+import type { ReportedChange } from './report.js';
+
+export const AUDIT_EVENTS = [
+  'drift',
+  'healed',
+  'failed',
+  'denied',
+  'resolved',
+  'contested',
+  'paused',
+  'resumed',
+  'undone',
+  'opted-out',
+  'uninstalled',
+] as const;
+
+export type AuditEvent = (typeof AUDIT_EVENTS)[number];
+
+/** One thing that happened to a release. It is already redacted. */
+export interface AuditLine {
+  readonly time: string;
+  readonly event: AuditEvent;
+  readonly release: ReleaseId;
+  /** The kubeconfig Secret, for a release on another cluster. */
+  readonly cluster?: string;
+  /** Absent if it is about the whole release. */
+  readonly object?: ObjectRef;
+  readonly changes: readonly ReportedChange[];
+  /** Who made the changes, or ran the command. */
+  readonly user?: string;
+  /** Why a heal failed, or what a pause is for. */
+  readonly reason?: string;
+  /** When a pause ends. */
+  readonly until?: string;
+  /** The journal entry of a heal, as `keelson undo --id` takes it. */
+  readonly id?: string;
+}
