@@ -181,6 +181,19 @@ spec:
                   description: Built-in shared fields to judge like any other (names or globs).
                   items:
                     type: string
+                admission:
+                  type: object
+                  description: What the webhook of watch --admission does to a write that makes drift.
+                  properties:
+                    mode:
+                      description: off, warn or deny.
+                      x-kubernetes-preserve-unknown-fields: true
+                    allow:
+                      type: array
+                      description: Users and groups that are never refused (globs).
+                      items:
+                        type: string
+                  x-kubernetes-preserve-unknown-fields: true
                 noHealWindows:
                   type: array
                   description: Recurring times in which drift is reported but not healed.
@@ -338,6 +351,9 @@ spec:
                               type: string
                             by:
                               type: string
+                            user:
+                              type: string
+                              description: Who made it, where the webhook saw the write.
                             at:
                               type: string
                               description: That client's last write to the object. The change may be older.
@@ -407,6 +423,8 @@ spec:
                       reason:
                         type: string
                       source:
+                        type: string
+                      user:
                         type: string
                     required:
                       - until

@@ -14,6 +14,7 @@ const changeSchema = z.object({
   expected: z.string().optional().describe('Shortened, with Secret values hidden.'),
   actual: z.string().optional(),
   by: z.string().optional(),
+  user: z.string().optional().describe('Who made it, where the webhook saw the write.'),
   at: z.string().optional().describe("That client's last write to the object. The change may be older."),
   firstSeenAt: z.string().optional().describe('When watch first saw the change.'),
 });
@@ -40,6 +41,7 @@ export const driftReportStatusSchema = z.object({
         until: z.string(),
         reason: z.string().optional(),
         source: z.string(),
+        user: z.string().optional(),
       }),
     )
     .optional(),

@@ -13,28 +13,39 @@ const MOST = { objects: 20, changes: 10, contested: 20, value: 120, path: 250, m
 export interface PreviousStatus {
   readonly conditions: readonly Condition[];
   readonly lastCorrection?: DriftReportStatus['lastCorrection'];
-  /** When each listed change was first seen, which an earlier process may know better than this one. */
-  readonly firstSeen?: ReadonlyMap<string, string | undefined>;
+  /** The listed changes, whose time and user an earlier process may know better than this one. */
+  readonly sightings?: ReadonlyMap<string, Sighting>;
 }
 
 type ObjectStatus = DriftReportStatus['objects'][number];
+type ChangeStatus = ObjectStatus['changes'][number];
+type Sighting = Pick<ChangeStatus, 'firstSeenAt' | 'user' | 'by' | 'at'>;
 
-function changeId(revision: number, object: ObjectRef, { field, actual }: ObjectStatus['changes'][number]): string {
+function changeId(revision: number, object: ObjectRef, { field, actual }: ChangeStatus): string {
   return digestOf([revision, objectKey(object), field, actual ?? null]);
 }
 
-export function firstSeenIn({ revision, objects }: DriftReportStatus): Map<string, string | undefined> {
-  return new Map(
-    objects.flatMap((object) => object.changes.map((one) => [changeId(revision, object, one), one.firstSeenAt])),
-  );
+export function sightingsIn({ revision, objects }: DriftReportStatus): Map<string, Sighting> {
+  return new Map(objects.flatMap((object) => object.changes.map((one) => [changeId(revision, object, one), one])));
 }
 
-export function withoutFirstSeen(status: DriftReportStatus): DriftReportStatus {
+/** Someone else may have written the same value while nobody watched, so a name needs the same write. */
+function withSighting(change: ChangeStatus, earlier: Sighting | undefined): ChangeStatus {
+  const sameWrite = earlier?.at !== undefined && earlier.at === change.at && earlier.by === change.by;
+  return {
+    ...change,
+    firstSeenAt: earlier?.firstSeenAt ?? change.firstSeenAt,
+    user: change.user ?? (sameWrite ? earlier.user : undefined),
+  };
+}
+
+/** What the first version of the CRD takes. */
+export function withoutNewerFields(status: DriftReportStatus): DriftReportStatus {
   const objects = status.objects.map((object) => ({
     ...object,
-    changes: object.changes.map(({ firstSeenAt: _firstSeenAt, ...change }) => change),
+    changes: object.changes.map(({ firstSeenAt: _firstSeenAt, user: _user, ...change }) => change),
   }));
-  return { ...status, objects };
+  return { ...status, objects, pauses: status.pauses?.map(({ user: _user, ...pause }) => pause) };
 }
 
 export function statusOf(view: ReleaseView, previous: PreviousStatus, now: number): DriftReportStatus {
@@ -42,10 +53,9 @@ export function statusOf(view: ReleaseView, previous: PreviousStatus, now: numbe
   const listed = report.objects.filter(({ state }) => state !== 'in-sync');
   const withEarlierSightings = (object: ObjectStatus): ObjectStatus => ({
     ...object,
-    changes: object.changes.map((change) => ({
-      ...change,
-      firstSeenAt: previous.firstSeen?.get(changeId(report.revision, object, change)) ?? change.firstSeenAt,
-    })),
+    changes: object.changes.map((one) =>
+      withSighting(one, previous.sightings?.get(changeId(report.revision, object, one))),
+    ),
   });
   return {
     release: subject.name,
@@ -90,16 +100,19 @@ function objectStatus({ apiVersion, kind, namespace, name, state, changes, error
     name: truncate(name, 253),
     state,
     message: message && truncate(message, MOST.message),
-    changes: changes.slice(0, MOST.changes).map(({ path, field, type, expected, actual, by, at, firstSeenAt }) => ({
-      path: truncate(path, MOST.path),
-      field: truncate(field, MOST.path),
-      type,
-      by,
-      at,
-      firstSeenAt,
-      expected: short(expected),
-      actual: short(actual),
-    })),
+    changes: changes
+      .slice(0, MOST.changes)
+      .map(({ path, field, type, expected, actual, by, user, at, firstSeenAt }) => ({
+        path: truncate(path, MOST.path),
+        field: truncate(field, MOST.path),
+        type,
+        by,
+        user: user && truncate(user, MOST.path),
+        at,
+        firstSeenAt,
+        expected: short(expected),
+        actual: short(actual),
+      })),
   };
 }
 

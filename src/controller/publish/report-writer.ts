@@ -11,7 +11,7 @@ import { messageOf } from '../../util/errors.js';
 import type { ControllerEvent, ReleaseView, Subject } from '../events.js';
 import { type DriftReportStatus, driftReportStatusSchema, KEELSON_GROUP } from './crds.js';
 import { describeDrift } from './notices.js';
-import { firstSeenIn, type PreviousStatus, statusOf, withoutFirstSeen } from './report-status.js';
+import { type PreviousStatus, sightingsIn, statusOf, withoutNewerFields } from './report-status.js';
 
 export interface StoredReport extends PreviousStatus {
   readonly place: { readonly namespace?: string; readonly name: string };
@@ -64,7 +64,7 @@ export class ReportWriter {
             digest: digestOf(object.status),
             conditions: status?.conditions ?? [],
             lastCorrection: status?.lastCorrection,
-            firstSeen: status && firstSeenIn(status),
+            sightings: status && sightingsIn(status),
             subject,
           };
         },
@@ -110,11 +110,11 @@ export class ReportWriter {
     if (!view) return stored && this.isOrphan(stored) ? this.client.delete(resource, stored.place) : undefined;
     const previous = {
       conditions: stored?.conditions ?? [],
-      firstSeen: stored?.firstSeen,
+      sightings: stored?.sightings,
       lastCorrection: this.#corrections.get(key) ?? stored?.lastCorrection,
     };
     const whole = statusOf(view, previous, this.now());
-    const status = this.#crdIsOlder ? withoutFirstSeen(whole) : whole;
+    const status = this.#crdIsOlder ? withoutNewerFields(whole) : whole;
     if (digestOf(status) === stored?.digest) return;
     const place = placeOf(view.subject);
     try {
@@ -131,10 +131,13 @@ export class ReportWriter {
       if (
         status === whole &&
         error instanceof ApiError &&
-        /firstSeenAt: field not declared/.test(error.serverMessage)
+        /(firstSeenAt|user): field not declared/.test(error.serverMessage)
       ) {
         if (!this.#crdIsOlder)
-          this.host.log.warn({}, 'The DriftReport CRD lacks firstSeenAt. Run "keelson crds | kubectl apply -f -".');
+          this.host.log.warn(
+            {},
+            'The DriftReport CRD lacks firstSeenAt or user. Run "keelson crds | kubectl apply -f -".',
+          );
         this.#crdIsOlder = true;
         return this.#write(key);
       }
