@@ -40,7 +40,13 @@ export interface ReleaseView {
 /** What befell one object of a release. */
 export type ObjectNews =
   | { readonly kind: 'detected'; readonly changes: readonly ReportedChange[] }
-  | { readonly kind: 'corrected'; readonly changes: readonly ReportedChange[]; readonly seconds: number }
+  /** `id` is that of its journal entry. */
+  | {
+      readonly kind: 'corrected';
+      readonly changes: readonly ReportedChange[];
+      readonly seconds: number;
+      readonly id?: number;
+    }
   | { readonly kind: 'failed'; readonly reason: string; readonly repeated: boolean }
   | { readonly kind: 'refused'; readonly reason: string }
   /** The webhook refused a write that would have made these changes. */

@@ -34,6 +34,6 @@ export interface AuditLine {
   readonly reason?: string;
   /** When a pause ends. */
   readonly until?: string;
-  /** The journal entry of a heal, as `keelson undo --id` takes it. */
+  /** The number of a heal's journal entry, as in `keelson undo RELEASE ID`. */
   readonly id?: string;
 }

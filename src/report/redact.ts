@@ -11,7 +11,7 @@ import type { ObjectReport, Remark, ReportedChange, Shown } from './report.js';
 import { occurrences, SecretFinder } from './secret-finder.js';
 import { formsOf, MIN_EMBEDDED } from './secret-forms.js';
 
-const HIDDEN = '(hidden)';
+export const HIDDEN = '(hidden)';
 /** Ends a line that differs from the release's only in what is hidden. */
 const CHANGED = ' (changed)';
 const MAX_LEARNT = 1000;

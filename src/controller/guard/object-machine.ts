@@ -109,7 +109,7 @@ function corrected(before: ObjectState, { outcome, changes, seconds }: Correctio
     .filter((one) => !before.contested.some(({ field, retryAt }) => field === one.field && retryAt === one.retryAt))
     .map((one): ObjectNews => ({ kind: 'contested', contested: one }));
   const stamped = changes.map((one) => stamp(before.firstSeen, one));
-  if (result === 'healed') news.unshift({ kind: 'corrected', seconds, changes: stamped });
+  if (outcome.result === 'healed') news.unshift({ kind: 'corrected', seconds, changes: stamped, id: outcome.id });
   const forgotten = result === 'healed' && { firstSeen: undefined, announced: '' };
   const state = { ...before, ...forgotten, fights, contested, dueAt };
   // The watch that tells of the pause, or of the autoscaler, is a moment behind.

@@ -21,8 +21,14 @@ import { checkReplacement, createWhenServed, recreate, replacementFor } from './
 import { takeBack } from './take-back.js';
 
 /** `after` is the object as last seen. */
-export type Outcome = { readonly after: Inspection } & (
-  | { readonly result: 'healed'; readonly changes: readonly Change[]; readonly releaseMoved: boolean }
+export type Outcome = { readonly after: Inspection } & /** `id` is that of the journal entry, if one stays. */
+(
+  | {
+      readonly result: 'healed';
+      readonly changes: readonly Change[];
+      readonly releaseMoved: boolean;
+      readonly id?: number;
+    }
   | { readonly result: 'handed-back' | 'unneeded' | 'moved' }
   | {
       readonly result: 'refused' | 'failed';
@@ -121,7 +127,8 @@ export async function write(
   }
   const kept = new Set<Finding | undefined>(unchanged);
   const changes = intent.changes.filter((_, i) => !kept.has(undone[i]));
-  return noEffect ? { result: 'unneeded', after } : { result: 'healed', changes, releaseMoved, after };
+  const id = untouched ? undefined : entry.id;
+  return noEffect ? { result: 'unneeded', after } : { result: 'healed', changes, releaseMoved, after, id };
 }
 
 /** Repeats a step that follows a write, beyond the client's own retries: no later pass knows that it is owed. */

@@ -21,6 +21,7 @@ export interface Intent {
 
 /** An entry that is saved, for a write that is yet to happen. */
 export interface OpenEntry {
+  readonly id: number;
   confirm(written: JsonObject): Promise<void>;
   /** Only for a write that surely did not happen. */
   discard(): Promise<void>;
@@ -66,6 +67,7 @@ export async function openEntry(
     await store.update(change, state).catch(() => undefined);
   };
   return {
+    id,
     confirm: (written) =>
       settle((current) => current.putEntry({ ...entry, confirmed: true, overwritten: overwritten(written) }, id)),
     discard: () => settle((current) => current.removeEntry(id)),

@@ -1,0 +1,66 @@
+import { appendFile } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Counter, type Registry } from 'prom-client';
+import { stringifyJson } from '../../manifest/json-text.js';
+import type { AuditLine } from '../../report/audit-line.js';
+import { count, plain } from '../../report/plain-text.js';
+import { KeelsonError, messageOf } from '../../util/errors.js';
+import type { Logger } from '../../util/logger.js';
+import type { TrailSink } from './sink.js';
+
+/** Bounds the memory that a disk which hangs can take. */
+const MAX_WAITING_CHARACTERS = 32 << 20;
+const CLOSE_MS = 3000;
+
+function appendToStdout(text: string): Promise<void> {
+  return new Promise((resolve, reject) => process.stdout.write(text, (error) => (error ? reject(error) : resolve())));
+}
+
+/** Opens the file anew for each batch, so that it follows a rotation without a signal. `-` is standard output. */
+export async function openAuditFile(path: string, host: { log: Logger; registry: Registry }): Promise<TrailSink> {
+  const append = path === '-' ? appendToStdout : (text: string) => appendFile(path, text, { mode: 0o600 });
+  await append('').catch((error: unknown) => {
+    throw new KeelsonError(
+      `The audit log ${path} cannot be opened: ${messageOf(error)}. Name a file that Keelson may write, in a folder that exists.`,
+    );
+  });
+  const lost = new Counter({
+    name: 'keelson_audit_log_failures_total',
+    help: 'Lines that could not be written to the audit log.',
+    registers: [host.registry],
+  });
+  const lose = (lines: number, why: string): void => {
+    lost.inc(lines);
+    host.log.error({ file: path }, `${count(lines, 'line')} could not be written to the audit log: ${why}`);
+  };
+  const waiting: string[] = [];
+  let size = 0;
+  let writing: Promise<void> | undefined;
+  /** A failed write may have left half a line, which must not spoil the next. */
+  let torn = false;
+  const drain = async (): Promise<void> => {
+    while (waiting.length > 0) {
+      const batch = waiting.splice(0);
+      size = 0;
+      try {
+        await append((torn ? '\n' : '') + batch.join(''));
+        torn = false;
+      } catch (error) {
+        torn ||= error instanceof Error && 'syscall' in error && error.syscall === 'write';
+        lose(batch.length, messageOf(error));
+      }
+    }
+    writing = undefined;
+  };
+  return {
+    write(line: AuditLine): void {
+      if (size > MAX_WAITING_CHARACTERS) return lose(1, 'it does not take them fast enough.');
+      // JSON leaves some control characters as they are. Their escapes are JSON's own.
+      const text = `${plain(stringifyJson(line))}\n`;
+      waiting.push(text);
+      size += text.length;
+      writing ??= drain();
+    },
+    close: async () => Promise.race([writing, sleep(CLOSE_MS, undefined, { ref: false })]),
+  };
+}

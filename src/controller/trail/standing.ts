@@ -1,0 +1,122 @@
+import { stringifyJson } from '../../manifest/json-text.js';
+import { type ObjectRef, objectKey } from '../../manifest/object.js';
+import type { AuditLine } from '../../report/audit-line.js';
+import { HIDDEN, type Redactor } from '../../report/redact.js';
+import type { ObjectReport, Remark, ReportedChange } from '../../report/report.js';
+import { groupBy } from '../../util/collections.js';
+import type { ReleaseView } from '../events.js';
+
+/** A line, before it is placed in time and in a release. */
+export type News = Omit<AuditLine, 'time' | 'release' | 'cluster'>;
+
+interface Difference {
+  readonly event: 'drift' | 'opted-out';
+  readonly object: ObjectRef;
+  readonly change: ReportedChange;
+  readonly reason?: string;
+}
+
+/** `mended` is set once a line has told of its heal. */
+type Told = Difference & { readonly revision: number; readonly mended?: boolean };
+
+export function bareRef({ apiVersion, kind, namespace, name }: ObjectRef): ObjectRef {
+  return { apiVersion, kind, namespace, name };
+}
+
+/** The user behind these changes, if they all name the same. */
+export function userOf(changes: readonly ReportedChange[]): string | undefined {
+  return changes.every(({ user }) => user === changes[0]?.user) ? changes[0]?.user : undefined;
+}
+
+function differencesIn(report: ObjectReport): Difference[] {
+  const object = bareRef(report);
+  const exempt = report.exempt.flatMap(({ cause, reason, type, ...change }: Remark): Difference[] => {
+    const event = cause === 'paused' ? 'drift' : cause === 'opted-out' ? cause : undefined;
+    return event && type ? [{ event, object, reason, change: { ...change, type } }] : [];
+  });
+  return [...report.changes.map((change): Difference => ({ event: 'drift', object, change })), ...exempt];
+}
+
+function placeOf(object: ObjectRef, { field }: Pick<ReportedChange, 'field'>): string {
+  return `${objectKey(object)} ${field}`;
+}
+
+/** Of a masked value, only the time of the write shows that it has changed again. */
+function identityOf({ event, change: { type, actual, at } }: Difference): string {
+  const value = stringifyJson([actual]);
+  return stringifyJson([event, type, value, value.includes(HIDDEN) && at]);
+}
+
+function newsOf(found: readonly (Omit<Difference, 'event'> & Pick<News, 'event'>)[]): News[] {
+  const groups = groupBy(found, (one) =>
+    stringifyJson([one.event, objectKey(one.object), one.reason, one.change.user]),
+  );
+  return [...groups.values()].map((group) => {
+    const [{ event, object, reason, change }] = group;
+    return { event, object, changes: group.map((one) => one.change), user: change.user, reason };
+  });
+}
+
+/** The differences of one release that the trail has told of, so that each is told once, and so is its end. */
+export class Standing {
+  readonly #told = new Map<string, Told>();
+
+  /** What this view shows that the last did not, and what it no longer shows. */
+  see({ report, unchecked = 0 }: ReleaseView): News[] {
+    const { objects, revision } = report;
+    const present = new Map(objects.flatMap(differencesIn).map((one) => [placeOf(one.object, one.change), one]));
+    const fresh = [...present].filter(([place, one]) => {
+      const told = this.#told.get(place);
+      return !told || identityOf(told) !== identityOf(one);
+    });
+    for (const [place, one] of fresh) this.#told.set(place, { ...one, revision });
+    const begun = newsOf(fresh.map(([, one]) => one));
+    // What has not been looked at is not gone.
+    if (unchecked > 0 || report.checked === 0) return begun;
+    const reports = new Map(objects.map((object) => [objectKey(object), object]));
+    const ended = [...this.#told].flatMap(([place, told]) => {
+      const now = reports.get(objectKey(told.object));
+      if (present.has(place) || now?.state === 'error') return [];
+      this.#told.delete(place);
+      // The fields of a deleted object have not come right.
+      if (told.event !== 'drift' || told.mended || (now && differencesIn(now).some(isDeletion))) return [];
+      const remark = [...(now?.exempt ?? []), ...(now?.notes ?? [])].find(({ field }) => field === told.change.field);
+      const reason = remark?.reason ?? (revision === told.revision ? undefined : `gone by revision ${revision}`);
+      return [{ ...told, event: 'resolved' as const, reason }];
+    });
+    // Who made a change is not who took it back.
+    return [...newsOf(ended).map(({ user: _author, ...news }) => news), ...begun];
+  }
+
+  changesOn(object: ObjectRef): ReportedChange[] {
+    return [...this.#told.values()]
+      .filter((told) => told.event === 'drift' && objectKey(told.object) === objectKey(object))
+      .map(({ change }) => change);
+  }
+
+  /** For the watch's own heal, which the next view already shows. */
+  forget(object: ObjectRef, changes: readonly ReportedChange[]): void {
+    for (const change of changes) this.#told.delete(placeOf(object, change));
+  }
+
+  /** For a command's heal, which the views may show only later. */
+  markMended(object: ObjectRef, changes: readonly ReportedChange[]): void {
+    for (const place of changes.map((change) => placeOf(object, change))) {
+      const told = this.#told.get(place);
+      if (told) this.#told.set(place, { ...told, mended: true });
+    }
+  }
+
+  maskAgain(redactor: Redactor): void {
+    const all = [...this.#told.values()];
+    this.#told.clear();
+    for (const told of all) {
+      const change = redactor.again(told.object, told.change);
+      this.#told.set(placeOf(told.object, change), { ...told, change });
+    }
+  }
+}
+
+function isDeletion({ change }: Difference): boolean {
+  return change.type === 'missing' || change.path === '/metadata/deletionTimestamp';
+}
