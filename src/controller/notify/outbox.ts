@@ -1,0 +1,165 @@
+import { randomUUID } from 'node:crypto';
+import type { Environment } from '../../kube/connection.js';
+import { sleep } from '../../util/abort.js';
+import { backOff } from '../../util/delay.js';
+import { messageOf } from '../../util/errors.js';
+import type { Logger } from '../../util/logger.js';
+import { retry } from '../../util/retry.js';
+import { Backlog, type SizedLine } from './backlog.js';
+import { labelsOf, type NotifyCounters, type OutboxState } from './metrics.js';
+import { type Failure, post } from './post.js';
+import type { Receiver } from './receivers.js';
+import { book, SERVICES } from './services.js';
+
+const ATTEMPTS = 10;
+const MAX_RETRY_AFTER_MS = 3_600_000;
+/** A storm that never lets up is still told of after so many quiet periods. */
+const MAX_GATHERINGS = 10;
+
+export interface Timing {
+  /** A message goes out once nothing has come for so long. It is also the least gap between two in a chat. */
+  readonly quietMs: number;
+  readonly answerMs: number;
+  readonly retryMs: { readonly first: number; readonly most: number };
+  readonly closeMs: number;
+}
+
+interface OutboxHost {
+  readonly env: Environment;
+  readonly log: Logger;
+  readonly now: () => number;
+  readonly counters: NotifyCounters;
+  readonly timing: Timing;
+}
+
+/** Gathers one receiver's events, and sends them in order, one request at a time. */
+export class Outbox implements OutboxState {
+  failing = false;
+  readonly #host: OutboxHost;
+  readonly #backlog = new Backlog();
+  /** Ends all waiting, so that what is left goes out at once. */
+  readonly #closing = new AbortController();
+  readonly #abandoned = new AbortController();
+  #running: Promise<void> | undefined;
+  #lastArrival = 0;
+  #inFlight = 0;
+  /** Dropped events that the receiver has not been told of. */
+  #untold = 0;
+  #booked = 0;
+  #retryAfter = 0;
+
+  /** `receiver` may be replaced by one of the same type: the next attempt then uses its address and key. */
+  constructor(
+    public receiver: Receiver,
+    host: OutboxHost,
+  ) {
+    this.#host = host;
+  }
+
+  get pending(): number {
+    return this.#backlog.length + this.#inFlight;
+  }
+
+  add(line: SizedLine): void {
+    this.#lastArrival = performance.now();
+    const pushedOut = this.#backlog.add(line);
+    if (pushedOut > 0) {
+      if (this.#untold === 0) this.#warn({}, 'too many notifications wait: dropping the oldest');
+      this.#countDropped(pushedOut);
+    }
+    this.#running ??= this.#run();
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    const timer = setTimeout(() => this.#abandoned.abort(), this.#host.timing.closeMs);
+    await this.#running;
+    clearTimeout(timer);
+  }
+
+  async #run(): Promise<void> {
+    do {
+      await this.#gather();
+      await this.#sendBatch();
+    } while (this.#backlog.length > 0);
+    this.#running = undefined;
+  }
+
+  async #gather(): Promise<void> {
+    const { now, timing } = this.#host;
+    const started = performance.now();
+    const latest = started + MAX_GATHERINGS * timing.quietMs;
+    const left = (): number =>
+      Math.min(latest, Math.max(started, this.#lastArrival) + timing.quietMs) - performance.now();
+    while (left() > 0 && !this.#closing.signal.aborted) await this.#wait(left());
+    const { waitMs, booked } = book(SERVICES[this.receiver.type].pace, this.#booked, now());
+    this.#booked = booked;
+    await this.#wait(waitMs);
+  }
+
+  async #sendBatch(): Promise<void> {
+    const service = SERVICES[this.receiver.type];
+    const lines = this.#backlog.take(service.batchBytes);
+    const told = this.#untold;
+    this.#inFlight = lines.length;
+    let reason: string | undefined;
+    try {
+      reason = (await this.#deliver(service.body(lines, told)))?.reason;
+    } catch (error) {
+      reason = messageOf(error);
+    }
+    this.#inFlight = 0;
+    if (reason === undefined) {
+      this.#untold -= told;
+      return;
+    }
+    const events = lines.length + (this.#closing.signal.aborted ? this.#backlog.take().length : 0);
+    this.#countDropped(events);
+    this.#warn({ events, error: reason }, 'dropped notifications');
+  }
+
+  /** `retry` cannot be interrupted, so each attempt does its own waiting. */
+  #deliver(body: string): Promise<Failure | undefined> {
+    const { now, timing } = this.#host;
+    const id = `msg_${randomUUID()}`;
+    let isLast = false;
+    return retry<Failure | undefined>(
+      { attempts: ATTEMPTS, until: (failure) => isLast || !failure?.transient },
+      async (attempt) => {
+        const pause = attempt === 1 ? 0 : backOff(attempt - 1, timing.retryMs) * (1 + Math.random() / 4);
+        await this.#wait(Math.max(pause, this.#retryAfter - now()));
+        isLast = this.#closing.signal.aborted;
+        if (isLast && (this.#abandoned.signal.aborted || this.#retryAfter > now()))
+          return { reason: 'Keelson stopped before the receiver took them.', transient: false };
+        return this.#attempt(id, body);
+      },
+    );
+  }
+
+  async #attempt(id: string, body: string): Promise<Failure | undefined> {
+    const { env, log, now, counters, timing } = this.#host;
+    const { type, url, signingKey } = this.receiver;
+    const headers = SERVICES[type].headers?.(id, now(), body, signingKey) ?? {};
+    const abandoned = this.#abandoned.signal;
+    const failure = await post(url, headers, body, { env, timeoutMs: timing.answerMs, abandoned });
+    counters[failure ? 'failures' : 'sent'].inc(labelsOf(this.receiver));
+    if (failure && !this.failing) this.#warn({ error: failure.reason }, 'a notification receiver fails');
+    if (!failure && this.failing) log.info(labelsOf(this.receiver), 'a notification receiver works again');
+    this.failing = failure !== undefined;
+    this.#retryAfter = now() + Math.min(failure?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
+    return failure;
+  }
+
+  async #wait(ms: number): Promise<void> {
+    if (ms > 0) await sleep(ms, [this.#closing.signal]).catch(() => undefined);
+  }
+
+  #countDropped(events: number): void {
+    this.#untold += events;
+    this.#host.counters.dropped.inc(labelsOf(this.receiver), events);
+  }
+
+  #warn(fields: object, message: string): void {
+    this.#host.log.warn({ ...labelsOf(this.receiver), ...fields }, message);
+  }
+}
