@@ -1,0 +1,24 @@
+import { expect, it } from 'vitest';
+import { describeObjection, type Objection } from '../../../src/controller/admission/message.js';
+
+const release = { namespace: 'shop', name: 'web' };
+const object = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: 'shop', name: 'api' };
+const edit: Objection = { release, object, fields: ['spec.replicas'], fate: 'undone' };
+
+it.for<[string, Partial<Objection>, string]>([
+  [
+    'names the field, the release, the fate and the way through',
+    {},
+    'This changes spec.replicas of the Helm release shop/web. Keelson will undo that. To make room: keelson pause web deployment/api -n shop --for 1h',
+  ],
+  ['counts further fields', { fields: ['a', 'b', 'c'] }, 'changes a and 2 more of'],
+  ['pauses the whole release for a namespace', { object: undefined, fields: [] }, 'keelson pause web -n shop'],
+  ['quotes a name for the shell', { object: { ...object, kind: 'Role', name: 'a $(b)' } }, "'role/a $(b)'"],
+  ['keeps the end of a long field', { fields: [`${'x'.repeat(500)}.image`] }, `changes ...${'x'.repeat(71)}.image of`],
+])('%s', ([, changed, expected]) => {
+  expect(describeObjection({ ...edit, ...changed })).toContain(expected);
+});
+
+it('lets no control character through, since the server drops such a warning', () => {
+  expect(describeObjection({ ...edit, fields: ['data["\u001b[2J\n"]'] })).not.toMatch(/\p{Cc}/u);
+});
