@@ -87,7 +87,8 @@ try {
   try {
     const env = environment(cluster);
     const listen = `127.0.0.1:${await freePort()}`;
-    for (const step of [...stepsFor(listen), ...(values.stay ? STAY_STEPS : [])]) await play(step, env, running);
+    const steps = stepsFor(listen, `127.0.0.1:${await freePort()}`);
+    for (const step of [...steps, ...(values.stay ? STAY_STEPS : [])]) await play(step, env, running);
     if (values.stay) await stay(listen, env);
   } finally {
     for (const end of running) end();

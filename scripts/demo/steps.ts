@@ -8,8 +8,8 @@ export interface Step {
   readyAt?: string;
 }
 
-/** `listen` is a free loopback address for the controller. */
-export const stepsFor = (listen: string): readonly Step[] => [
+/** `listen` and `webhook` are free loopback addresses for the controller. */
+export const stepsFor = (listen: string, webhook: string): readonly Step[] => [
   {
     title: 'Install the example chart',
     command: 'helm install shop examples/charts/shop -n shop --create-namespace',
@@ -56,14 +56,15 @@ export const stepsFor = (listen: string): readonly Step[] => [
   { title: 'Check again', command: 'keelson diff shop -n shop' },
   {
     title: 'Now keep watch',
-    command: `keelson watch -A --mode heal --ui --listen ${listen} --log-format text`,
+    command: `keelson watch -A --mode heal --admission warn --admission-listen ${webhook} --ui --listen ${listen} --log-format text`,
     readyAt: `http://${listen}/readyz`,
   },
   {
-    title: 'Someone caps the autoscaler again',
+    title: 'Someone caps the autoscaler again, and is warned',
     command: `kubectl patch hpa shop -n shop -p '{"spec":{"maxReplicas":2}}'`,
   },
   { title: 'It is back already', command: "kubectl wait hpa shop -n shop --for=jsonpath='{.spec.maxReplicas}'=6" },
+  { title: 'The record names the person', command: 'keelson history shop -n shop --since 1h' },
 ];
 
 /** With `--stay`, these follow, so that the page has something to show. */

@@ -48,8 +48,12 @@ export function roleOf(writer: Writer, installer: Installer, moreManual: readonl
   const name = writer.manager.toLowerCase();
   if (writer.manager === installer.manager || isHelmLike(name)) return 'installer';
   if (name === KEELSON_MANAGER) return 'keelson';
-  if (matchesAnyGlob(PEOPLE, name) || matchesAnyGlob(moreManual, writer.manager)) return 'manual';
+  if (isPersonsTool(name) || matchesAnyGlob(moreManual, writer.manager)) return 'manual';
   return KUBERNETES.includes(name) ? 'kubernetes' : 'program';
+}
+
+export function isPersonsTool(manager: string): boolean {
+  return matchesAnyGlob(PEOPLE, manager.toLowerCase());
 }
 
 export function isHelmLike(manager: string): boolean {

@@ -1,13 +1,11 @@
 import { type Writer, writersOf } from '../../drift/managed-fields.js';
-import { isHelmLike, KEELSON_MANAGER, UNDO_MANAGER } from '../../drift/managers.js';
+import { isHelmLike, isPersonsTool, KEELSON_MANAGER, UNDO_MANAGER } from '../../drift/managers.js';
 import type { AdmissionRequest } from '../../kube/admission.js';
 import { stringAt } from '../../manifest/json.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 
-const CONTROL_PLANE = [
-  ...['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:node:*'],
-  'system:serviceaccount:kube-system:*',
-];
+const CONTROL_PLANE = ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:node:*'];
+const SYSTEM_ACCOUNT = 'system:serviceaccount:kube-system:';
 const OWN_AND_KUBERNETES = [KEELSON_MANAGER, UNDO_MANAGER, 'kube-controller-manager', 'kube-scheduler', 'kubelet'];
 
 /** The field manager of a write. Without the option the server takes it from the user agent, and only records it. */
@@ -24,8 +22,10 @@ export function managerOf({ options, object = {}, oldObject = {} }: AdmissionReq
 export function isInfrastructure(request: AdmissionRequest): boolean {
   const { user, operation, options } = request;
   if (matchesAnyGlob(CONTROL_PLANE, user)) return true;
+  const manager = operation === 'DELETE' ? '' : (managerOf(request) ?? '');
+  if (isHelmLike(manager) || OWN_AND_KUBERNETES.includes(manager)) return true;
+  // Controllers run under these accounts, and so do people who log in to a dashboard.
+  if (user.startsWith(SYSTEM_ACCOUNT)) return !isPersonsTool(manager);
   // A deletion has no field manager. The garbage collector and Keelson say which instance they mean, and people do not.
-  if (operation === 'DELETE') return stringAt(options, 'preconditions', 'uid') !== undefined;
-  const manager = managerOf(request) ?? '';
-  return isHelmLike(manager) || OWN_AND_KUBERNETES.includes(manager);
+  return operation === 'DELETE' && stringAt(options, 'preconditions', 'uid') !== undefined;
 }

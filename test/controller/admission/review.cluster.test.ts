@@ -22,7 +22,15 @@ let healed: TestRelease;
 let reported: TestRelease;
 let autoscaled: TestRelease;
 
-const policy = (spec: string) => object('keelson.dev/v1alpha1', 'DriftPolicy', `spec: ${spec}`);
+const govern = ({ namespace }: TestRelease, spec: string) =>
+  cluster.apply(
+    object(
+      'keelson.dev/v1alpha1',
+      'DriftPolicy',
+      `spec: {releases: [${namespace}/app], ${spec}}`,
+      `name: ${namespace}`,
+    ),
+  );
 const merge = (target: string, patch: object) => ['patch', target, '--type=merge', '-p', JSON.stringify(patch)];
 const greet = (hello: string | null) => merge('configmap/app', { data: { hello } });
 const byHand = ({ namespace }: TestRelease, args: string[], input?: string) =>
@@ -45,10 +53,9 @@ beforeAll(async () => {
     TestRelease.install(cluster, configMap() + deployment()),
     TestRelease.install(cluster, deployment() + autoscaler(1, 9)),
   ]);
-  const ignore = '[{paths: [/data/note]}]';
-  await cluster.apply(policy(`{admission: {allow: ["sre-*"]}, ignore: ${ignore}}`), strict.namespace);
-  await cluster.apply(policy('{mode: heal, admission: {mode: warn}}'), healed.namespace);
-  await cluster.apply(policy('{admission: {mode: warn}}'), reported.namespace);
+  await govern(strict, 'admission: {allow: ["sre-*"]}, ignore: [{paths: [/data/note]}]');
+  await govern(healed, 'mode: heal, admission: {mode: warn}');
+  await govern(reported, 'admission: {mode: warn}');
   watch = await startWatch(cluster, ['-A', '--admission=deny', `--admission-listen=127.0.0.1:${await freePort()}`]);
 });
 

@@ -28,6 +28,11 @@ it.for<[string, Partial<AdmissionRequest>, boolean]>([
   ['helm-controller', { options: { fieldManager: 'helm-controller' } }, true],
   ['Keelson', { options: { fieldManager: 'keelson' } }, true],
   ['the HPA controller', { user: 'system:serviceaccount:kube-system:horizontal-pod-autoscaler' }, true],
+  [
+    'a dashboard login in kube-system',
+    { user: 'system:serviceaccount:kube-system:admin', options: { fieldManager: 'headlamp' } },
+    false,
+  ],
   ['a kubelet', { user: 'system:node:one' }, true],
   ['an account of another namespace', { user: 'system:serviceaccount:ci:deployer' }, false],
   ['helm, known only from managedFields', { oldObject: ownedBy({}), object: ownedBy({ helm: 'a' }) }, true],
