@@ -4,7 +4,8 @@ import type { Inspection } from '../../../src/engine/inspect/inspection.js';
 import { type Attempt, DELETION, UserNames } from '../../../src/engine/inspect/user-names.js';
 
 const object = { key: 'app' };
-const finding = (actual: string) => ({ at: { path: ['data', 'hello'] }, type: 'changed', actual }) as Finding;
+const finding = (actual: string) =>
+  ({ at: { path: ['data', 'hello'] }, type: 'changed', actual }) as unknown as Finding;
 const look = (resourceVersion: string, ...values: string[]) =>
   ({
     state: 'compared',
