@@ -93,9 +93,10 @@ function entryOf(line: AuditLine, withValues: boolean): Entry {
   const { event, object, user, reason, until, changes } = line;
   const subject = `${object ? `${describeRef(object)} of ` : ''}release ${releaseOf(line)}`;
   const sentences = [
-    `${HEADLINES[event]} ${subject}${until ? ` until ${until}` : ''}`,
+    `${HEADLINES[event]} ${subject}`,
     ...(user ? [`User: ${user}`] : []),
     ...(reason ? [`Reason: ${reason}`] : []),
+    ...(until ? [`${event === 'contested' ? 'Next attempt' : 'Until'}: ${until}`] : []),
   ];
   const room = withValues ? MAX_DETAIL_LINES : 2;
   const shown = changes.slice(0, withValues ? room / 3 : room);

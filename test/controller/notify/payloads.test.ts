@@ -77,6 +77,11 @@ describe.each(['slack', 'teams'] as const)('a message for %s', (type) => {
     expect(shown([line({ cluster: 'fleet/east' })])).toContain('keelson undo web 7 -n shop --context CONTEXT');
   });
 
+  it('says when a pause ends, and when a contested heal is tried again', () => {
+    expect(shown([line({ event: 'paused', until: 'T' })])).toContain('Until: T');
+    expect(shown([line({ event: 'contested', until: 'T' })])).toContain('Next attempt: T');
+  });
+
   it('puts failures first in a digest, and counts the rest', () => {
     const message = shown([...Array.from({ length: 99 }, () => line()), line({ event: 'failed' })], 3);
     expect(message).toMatch(/100 events in shop\/web\nCould not heal/);
