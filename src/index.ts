@@ -1,3 +1,4 @@
+export type { AdmissionOptions } from './controller/admission/options.js';
 export type { Choices } from './engine/choice/chosen.js';
 export type { Pause } from './engine/state/pauses.js';
 export { diffFleet } from './library/fleet.js';

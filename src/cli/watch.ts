@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { KeelsonError } from '../index.js';
+import { type AdmissionOptions, KeelsonError } from '../index.js';
 import { OWNER_TYPES, type OwnerName } from '../owners/owner-types.js';
 import {
   commaSeparated,
@@ -17,6 +17,11 @@ interface WatchFlags extends ScopeFlags, WriteFlags {
   readonly listen: { host: string; port: number };
   readonly ui?: boolean;
   readonly uiHost?: string[];
+  readonly admission?: AdmissionOptions['mode'];
+  readonly admissionListen?: AdmissionOptions['listen'];
+  readonly admissionService?: AdmissionOptions['service'];
+  readonly admissionPod?: string;
+  readonly admissionOwner?: string;
   readonly auditLog?: string;
   readonly notify?: string;
   readonly manage?: OwnerName[];
@@ -41,6 +46,13 @@ function address(text: string): WatchFlags['listen'] {
   if (host === undefined || Number(port) > 65_535)
     throw new InvalidArgumentError('Write HOST:PORT, such as 127.0.0.1:8080.');
   return { host: host || '0.0.0.0', port: Number(port) };
+}
+
+function service(text: string): AdmissionOptions['service'] {
+  const [, namespace, name, port] = /^([a-z\d-]{1,63})\/([a-z\d-]{1,63})(?::([1-9]\d*))?$/.exec(text) ?? [];
+  if (!namespace || !name || Number(port) > 65_535)
+    throw new InvalidArgumentError('Write NAMESPACE/NAME, and add :PORT if the port of the Service is not 443.');
+  return { namespace, name, port: port ? Number(port) : undefined };
 }
 
 function hostNames(text: string, earlier: string[] = []): string[] {
@@ -87,6 +99,20 @@ export function watchCommand(): Command {
     )
     .option('--ui', 'also serve a live, read-only page at / of --listen; it has no login')
     .option('--ui-host <name>', 'with --ui: another host name that the page answers to; repeatable', hostNames)
+    .addOption(
+      new Option(
+        '--admission <level>',
+        'run a webhook that names users, and warns of or refuses writes that make drift',
+      ).choices(['off', 'warn', 'deny']),
+    )
+    .option(
+      '--admission-listen <host:port>',
+      'where the webhook listens (default: 127.0.0.1:9443; with a Service, :9443)',
+      address,
+    )
+    .option('--admission-service <ns/name>', 'the Service through which the API server calls the webhook', service)
+    .option('--admission-pod <name>', 'this pod, to be labelled for that Service while it leads')
+    .option('--admission-owner <clusterrole>', "have the webhook's registration deleted with this ClusterRole")
     .option('--audit-log <file>', 'append one JSON line for all that happens to a release; - is standard output')
     .option('--notify <file>', 'tell the Slack, Teams and webhook receivers that this file lists')
     .option('--manage <apis>', `also run ${OWNER_OBJECTS} objects: any of ${OWNERS.join(',')}`, ownerNames)
@@ -127,6 +153,14 @@ async function watch(flags: WatchFlags): Promise<void> {
   if (!flags.manage && Object.values(managing).some(Boolean))
     throw new KeelsonError('--default-service-account, --no-cross-namespace-refs and --helm need --manage.');
   if (flags.uiHost && !flags.ui) throw new KeelsonError('--ui-host needs --ui.');
+  const webhook = {
+    listen: flags.admissionListen,
+    service: flags.admissionService,
+    pod: flags.admissionPod,
+    owner: flags.admissionOwner,
+  };
+  const [stray] = Object.entries(webhook).find(([, value]) => value !== undefined) ?? [];
+  if (stray && !flags.admission) throw new KeelsonError(`--admission-${stray} needs --admission.`);
   const scope = await scopeOf(flags);
   const log = (await import('./log.js')).createLogger(flags.logLevel, flags.logFormat);
   // V8 would let the heap grow to several times what is in use, and a controller is sized by its peak.
@@ -145,6 +179,7 @@ async function watch(flags: WatchFlags): Promise<void> {
       resyncMs: flags.resync,
       signal: stop.signal,
       ui: flags.ui ? { hosts: flags.uiHost } : undefined,
+      admission: flags.admission && { ...webhook, mode: flags.admission },
       auditLog: flags.auditLog,
       notify: flags.notify,
       manage: flags.manage && { ...managing, apis: flags.manage },

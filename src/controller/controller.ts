@@ -12,6 +12,9 @@ import { lead } from '../runtime/leader-election.js';
 import { leaseNameFor, type Shard } from '../runtime/shard.js';
 import { KeelsonError } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
+import type { AdmissionOptions } from './admission/options.js';
+import type { AdmissionTerm } from './admission/term.js';
+import type { Webhook } from './admission/webhook.js';
 import { type FightRules, fightRules } from './guard/fights.js';
 import { type Address, type Reply, serve } from './http/server.js';
 import { uiRoutes } from './http/ui.js';
@@ -36,6 +39,8 @@ export interface ControllerOptions extends WriteOptions, TrailOptions {
   /** Also serve the live page there. `hosts` are further names that it answers to. */
   readonly ui?: { readonly hosts?: readonly string[] };
   readonly leaderElection?: { readonly namespace?: string; readonly name?: string; readonly leaseMs?: number };
+  /** Also run the webhook that warns of, or refuses, a write that makes drift. */
+  readonly admission?: AdmissionOptions;
   /** Also run Flux HelmRelease or Crossplane Release objects. */
   readonly manage?: ManageOptions;
   /** Guard only this share of the namespaces. */
@@ -67,6 +72,8 @@ export async function runController(
   const timeline = options.ui && new Timeline(now);
   let leader: Leader | undefined;
   let trail: Trail | undefined;
+  let webhook: Webhook | undefined;
+  let admitting: AdmissionTerm | undefined;
   let standingBy = false;
   const metrics = new Metrics(() => leader);
   const clientFor = (to: Connection, until?: AbortSignal): KubeClient => {
@@ -82,6 +89,11 @@ export async function runController(
   const managing =
     options.manage && (await (await import('./manage/managing.js')).prepareManaging(options.manage, env));
   const rules = { mode, trust, ignoreUnreadablePolicies, fights: fightRules(options.fights) };
+  const lease = leaderElection && {
+    namespace: leaderElection.namespace ?? connection.namespace,
+    name: leaseNameFor(leaderElection.name ?? 'keelson', shard),
+    leaseMs: leaderElection.leaseMs ?? DEFAULT_LEASE_MS,
+  };
 
   const guard = async (lost: AbortSignal): Promise<void> => {
     // Every request of the term carries this signal, so nothing more is sent from the moment that it aborts.
@@ -98,14 +110,19 @@ export async function runController(
       resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
       client: client.withSignal(over.signal),
       clientFrom: (secret, ref) => clientFor(connectionFromSecret(secret, ref, env), over.signal),
-      subscribers: [logEvents(log), metrics.receive, ...[timeline, trail].flatMap((one) => one?.receive ?? [])],
+      subscribers: [
+        logEvents(log),
+        metrics.receive,
+        ...[timeline, trail, webhook].flatMap((one) => one?.receive ?? []),
+      ],
       manage: managing && ((parts) => managing.create(parts, over.signal)),
     });
     leader = running;
+    admitting = webhook?.lead(running, client.withSignal(over.signal));
     if (!signal.aborted && !lost.aborted) await once(signal, 'abort', { signal: lost }).catch(() => undefined);
     leader = undefined;
     const deadline = setTimeout(end, GRACE_MS);
-    await running.stop();
+    await Promise.all([running.stop(), admitting?.stop(lost)]);
     clearTimeout(deadline);
     end();
   };
@@ -113,7 +130,7 @@ export async function runController(
   const probe = (ok: boolean): Reply => (ok ? { status: 200, body: 'ok\n' } : { status: 503, body: 'not ready\n' });
   const routes = new Map<string, () => Reply | Promise<Reply>>([
     ['/healthz', () => probe(true)],
-    ['/readyz', () => probe(leader ? leader.ready : standingBy && !signal.aborted)],
+    ['/readyz', () => probe(leader ? leader.ready && (admitting?.inForce ?? true) : standingBy && !signal.aborted)],
     ['/metrics', () => metrics.scrape()],
   ]);
   const page =
@@ -135,22 +152,22 @@ export async function runController(
         now,
         registry: metrics.registry,
       });
+    if (options.admission) {
+      const host = { namespace, shard, lease, log, now, registry: metrics.registry };
+      webhook = await (await import('./admission/webhook.js')).openWebhook(options.admission, host);
+    }
     server = options.listen && (await serve(options.listen, new Map([...routes, ...(page ?? [])])));
     // A wrong address or login is told at once. Later troubles are retried for ever.
     await client.getPath(`${collectionPath(SECRETS, namespace)}?limit=1`);
     log.info({ context: connection.context, namespace: namespace ?? '(all)', mode: mode ?? 'warn' }, 'Started.');
-    if (!leaderElection) return await guard(new AbortController().signal);
-    const lease = {
-      namespace: leaderElection.namespace ?? connection.namespace,
-      name: leaseNameFor(leaderElection.name ?? 'keelson', shard),
-      leaseMs: leaderElection.leaseMs ?? DEFAULT_LEASE_MS,
-    };
+    if (!lease) return await guard(new AbortController().signal);
     const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
     const onContact = (reached: boolean): void => {
       standingBy = reached;
     };
     await lead({ ...lease, client: leaseClient, identity, log, signal, onContact }, guard);
   } finally {
+    webhook?.close();
     server?.close();
     server?.closeAllConnections();
     await Promise.all([client.close(), leaseClient.close(), managing?.close(), trail?.close()]);

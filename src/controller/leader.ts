@@ -4,7 +4,7 @@ import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import type { AdmissionAnswer, AdmissionRequest } from '../kube/admission.js';
 import type { KubeClient } from '../kube/client.js';
 import type { KubeconfigRef } from '../kube/config/secret-kubeconfig.js';
-import type { Resource } from '../kube/resource.js';
+import { NAMESPACES } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { Owner } from '../owners/owner.js';
 import type { AdmissionMode, Policy } from '../policy/policy.js';
@@ -16,6 +16,7 @@ import { inShard, type Shard } from '../runtime/shard.js';
 import { messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
 import { review } from './admission/review.js';
+import type { Coverage } from './admission/webhooks.js';
 import type { ControllerEvent, Events } from './events.js';
 import { type ReleaseView, subjectKey } from './events.js';
 import { ClusterGuard } from './guard/cluster-guard.js';
@@ -132,14 +133,23 @@ export class Leader {
     return this.#wasReady && this.#guard.ready;
   }
 
-  /** The kinds that releases on this cluster use. */
-  get resources(): Resource[] {
-    return this.#guard.kinds.resources;
+  /** The kinds that releases on this cluster use, and where. A release can reach outside the namespace that stores it. */
+  get coverage(): Coverage {
+    const { namespace } = this.options;
+    const { kinds } = this.#guard;
+    if (namespace === undefined) return { resources: kinds.resources, namespaces: undefined };
+    const refs = kinds.guardsWhere(() => true).map(({ object }) => object.ref);
+    const reached = refs.flatMap((ref) => (ref.kind === NAMESPACES.kind ? ref.name : ref.namespace || []));
+    return { resources: kinds.resources, namespaces: [namespace, ...reached] };
   }
 
-  /** What is not known for sure refuses nothing. */
-  async review(request: AdmissionRequest, defaultMode: AdmissionMode, signal: AbortSignal): Promise<AdmissionAnswer> {
-    if (!this.#guard.ready) return { allowed: true };
+  /** Undefined while what it knows may be out of date. */
+  async review(
+    request: AdmissionRequest,
+    defaultMode: AdmissionMode,
+    signal: AbortSignal,
+  ): Promise<AdmissionAnswer | undefined> {
+    if (!this.#guard.ready || this.#guard.contact.trouble !== undefined) return undefined;
     return review(this.#guard.kinds, request, defaultMode, signal);
   }
 

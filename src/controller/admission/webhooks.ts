@@ -1,0 +1,80 @@
+import { HELM_SELECTOR } from '../../helm/manifest.js';
+import { CRDS, LEASES, NAMESPACES, type Resource } from '../../kube/resource.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { groupOf, versionOf } from '../../manifest/object.js';
+
+/** How long a frozen Keelson delays a write. */
+export const TIMEOUT_SECONDS = 3;
+export const PROBE_LABEL = 'keelson.dev/admission-probe';
+export const EVENTS: Resource = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
+
+/** Leaders lose their Leases, and Events pile up, if these writes wait for a webhook. */
+const NEVER_DELAYED = [LEASES, EVENTS, { ...EVENTS, apiVersion: 'events.k8s.io/v1' }];
+const HOLDERS = [NAMESPACES, CRDS];
+const NOT_KUBERNETES = [
+  "!(request.userInfo.username in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'])",
+  "!request.userInfo.username.startsWith('system:node:')",
+  "!request.userInfo.username.startsWith('system:serviceaccount:kube-system:')",
+].join(' && ');
+
+/** Which writes can make drift. */
+export interface Coverage {
+  readonly resources: readonly Resource[];
+  /** Undefined for all. */
+  readonly namespaces: readonly string[] | undefined;
+}
+
+const isAmong = (list: readonly Resource[], { apiVersion, plural }: Resource): boolean =>
+  list.some((one) => one.plural === plural && groupOf(one.apiVersion) === groupOf(apiVersion));
+
+function ruleFor({ apiVersion, plural }: Resource, operations: string[]): JsonObject {
+  return { apiGroups: [groupOf(apiVersion)], apiVersions: [versionOf(apiVersion)], resources: [plural], operations };
+}
+
+/** The `webhooks` of the registration. No write matches two of them, and equal coverage gives equal entries. */
+export function webhooksFor(
+  { resources, namespaces }: Coverage,
+  clientConfig: JsonObject,
+  probe: string,
+): JsonObject[] {
+  const common = {
+    clientConfig,
+    admissionReviewVersions: ['v1'],
+    failurePolicy: 'Ignore',
+    sideEffects: 'NoneOnDryRun',
+    timeoutSeconds: TIMEOUT_SECONDS,
+    // A write in another version of a kind arrives in the one that the release declares.
+    matchPolicy: 'Equivalent',
+    namespaceSelector: namespaces && {
+      matchExpressions: [
+        { key: 'kubernetes.io/metadata.name', operator: 'In', values: [...new Set(namespaces)].sort() },
+      ],
+    },
+  };
+  // A server too old for conditions drops them, and the verdict passes these users too.
+  const judged = { ...common, matchConditions: [{ name: 'not-kubernetes', expression: NOT_KUBERNETES }] };
+  const kinds = [...new Map(resources.map((one) => [`${one.apiVersion}/${one.plural}`, one]))]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .flatMap(([, one]) => (isAmong(NEVER_DELAYED, one) ? [] : one));
+  return [
+    {
+      ...judged,
+      name: 'drift.keelson.dev',
+      objectSelector: { matchLabels: Object.fromEntries([HELM_SELECTOR.split('=')]) },
+      rules: kinds.map((one) => ruleFor(one, ['CREATE', 'UPDATE', ...(isAmong(HOLDERS, one) ? [] : ['DELETE'])])),
+    },
+    // A Scale has no labels, and what holds a release's objects need not be Helm's.
+    {
+      ...judged,
+      name: 'scale.keelson.dev',
+      rules: [{ apiGroups: ['*'], apiVersions: ['*'], resources: ['*/scale'], operations: ['UPDATE'] }],
+    },
+    { ...judged, name: 'cascade.keelson.dev', rules: HOLDERS.map((one) => ruleFor(one, ['DELETE'])) },
+    {
+      ...common,
+      name: 'probe.keelson.dev',
+      objectSelector: { matchLabels: { [PROBE_LABEL]: probe } },
+      rules: [ruleFor(EVENTS, ['CREATE'])],
+    },
+  ];
+}
