@@ -5,6 +5,7 @@ export { diffFleet } from './library/fleet.js';
 export type { ChangeRef, HealPlan } from './library/heal-plan.js';
 export type { Kept, UndoPlan } from './library/incident.js';
 export {
+  type CombinedHistoryOptions,
   type ConnectOptions,
   connect,
   type DiffOptions,
@@ -21,8 +22,10 @@ export type { KeepValuesOptions, KeptValues } from './library/keep-values.js';
 export type { PlanOptions } from './library/plan.js';
 export { type CheckedFile, checkFile, type FileProblem, loadPolicies, PolicyError } from './library/policy-files.js';
 export type { Policy } from './policy/policy.js';
-export { type History, type HistoryEntry, renderHistory } from './report/history.js';
+export type { AuditEvent, AuditLine } from './report/audit-line.js';
+export { type CombinedHistory, type History, type HistoryFilter, renderHistory } from './report/history.js';
 export { type HtmlOptions, renderHtml } from './report/html.js';
+export type { HistoryEntry, HistoryEvent } from './report/journal.js';
 export { renderJson } from './report/json.js';
 export { renderMarkdown } from './report/markdown.js';
 export { renderPlanHtml } from './report/plan/html.js';

@@ -1,3 +1,5 @@
+import type { StateSummary } from '../engine/state/state-format.js';
+import type { StateStore } from '../engine/state/state-store.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { ApiKind } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
@@ -33,8 +35,19 @@ export interface ReleaseView {
   /** How many objects a pass has yet to look at. */
   readonly unchecked?: number;
   readonly contested: readonly Contested[];
+  /** True if a policy says that opt-outs on live objects do not count. */
+  readonly ignoresOptOuts?: boolean;
   /** Labels of the ignore rules that match something in it. */
   readonly usedRules: readonly string[];
+}
+
+/** The way to a release's stored records. It is the same object for as long as one guard follows one installation. */
+export interface RecordAccess {
+  readonly firstDeployedAt: number;
+  readonly store: Pick<StateStore, 'read' | 'entries' | 'records'>;
+  readonly redactor: Redactor;
+  /** The first revision whose Secrets the redactor knows. */
+  readonly knownFrom: number;
 }
 
 /** What befell one object of a release. */
@@ -71,6 +84,20 @@ export type ControllerEvent =
   | { readonly kind: 'notice'; readonly notice: Notice }
   | { readonly kind: 'release-checked'; readonly view: ReleaseView }
   | { readonly kind: 'release-gone'; readonly subject: Subject }
+  /** Comes before each pass, and so also when the state has changed or a pause has expired. */
+  | {
+      readonly kind: 'state-seen';
+      readonly subject: Subject;
+      readonly access: RecordAccess;
+      readonly state?: StateSummary;
+    }
+  /** The records are not deleted before the promises given to `keepUntil` have resolved. */
+  | {
+      readonly kind: 'release-uninstalled';
+      readonly subject: Subject;
+      readonly access: RecordAccess;
+      keepUntil(read: Promise<void>): void;
+    }
   /** More Secret values are known, so whatever is kept of the release has to be masked again. */
   | { readonly kind: 'secrets-learnt'; readonly subject: Subject; readonly redactor: Redactor }
   /** Helm has stored, changed or removed a revision. */

@@ -7,6 +7,7 @@ import { DryRunRelay } from '../kube/dry-run-relay.js';
 import { OpenApi } from '../kube/openapi.js';
 import type { ApiKind } from '../kube/resource.js';
 import { CRDS, type Resource, SECRETS, type Target } from '../kube/resource.js';
+import { whoAmI } from '../kube/who-am-i.js';
 import { type Json, type JsonObject, listAt, objectAt } from '../manifest/json.js';
 import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
 import { ensureLoaded, lazy } from '../util/collections.js';
@@ -66,6 +67,11 @@ export class Cluster {
   /** Asks what an update would do. It changes nothing, so the permit only says as whom. */
   dryRun(permit: Permit, resource: Resource, object: JsonObject): Promise<JsonObject> {
     return this.#as(permit).replace(resource, object, { dryRun: true });
+  }
+
+  /** Who the server takes this client for, if it says. */
+  whoAmI(): Promise<string | undefined> {
+    return whoAmI(this.#client);
   }
 
   /** For a program whose writes are all to be dry runs. */

@@ -9,12 +9,13 @@ import type { Change, JournalEntry } from '../engine/state/state-format.js';
 import { describePath } from '../manifest/field-path.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { describeRef, type ObjectRef } from '../manifest/object.js';
-import { parsePointer } from '../manifest/pointer.js';
 import { patternFor } from '../policy/path-pattern.js';
-import type { History } from '../report/history.js';
+import { type History, type HistoryFilter, matching } from '../report/history.js';
+import { eventsIn, secretDataIn, showEntry } from '../report/journal.js';
 import { ignorePolicy, type PatchedObject, postRenderers } from '../report/keep.js';
 import { isSecret, Redactor } from '../report/redact.js';
 import type { ReportedChange } from '../report/report.js';
+import { formatTime } from '../util/duration.js';
 import { KeelsonError } from '../util/errors.js';
 
 // What `history`, `undo` and `keep` show. The engine's values are raw, and are masked here.
@@ -47,27 +48,20 @@ const UNDO_PAUSE_MS = 3_600_000;
 async function redactorFor(context: ReleaseContext, entries: readonly JournalEntry[]): Promise<Redactor> {
   const redactor = new Redactor(context.release);
   for (const secret of await readSecrets(context.cluster, context.release)) redactor.learnForGood(secret.data);
-  for (const { changes, overwritten } of entries.filter(({ object }) => isSecret(object))) {
-    for (const { path, expected } of changes)
-      if (path.startsWith('/data')) redactor.learnForGood(expected, parsePointer(path)[1]);
-    for (const { path, before } of overwritten)
-      if (path[0] === 'data') redactor.learnForGood(before, typeof path[1] === 'string' ? path[1] : undefined);
-  }
+  for (const data of secretDataIn(entries)) redactor.learnForGood(data);
   return redactor;
 }
 
-export async function history(context: ReleaseContext): Promise<History> {
-  const journal = await context.store.entries();
-  const redactor = await redactorFor(context, journal);
-  const shown = (object: ObjectRef, change: Change): ReportedChange =>
-    redactor.change(object, change.abridged ? { ...change, actual: '(too long to show)' } : change);
-  const entries = journal.map(({ overwritten: _values, actAs: _account, changes, ...entry }) => ({
-    ...entry,
-    changes: changes.map((change) => shown(entry.object, change)),
-  }));
-  const oldest = journal.at(-1)?.id ?? 1;
+export async function history(context: ReleaseContext, filter: HistoryFilter): Promise<History> {
+  const records = await context.store.records();
+  const redactor = await redactorFor(context, records.entries);
+  const now = context.cluster.now();
+  const matches = matching(filter, now);
+  const entries = records.entries.filter(matches.entry).map((entry) => showEntry(entry, redactor, true));
+  const events = eventsIn(records, redactor, formatTime(now)).filter(matches.event);
+  const oldest = records.entries.at(-1)?.id ?? 1;
   const { name, namespace } = context.release;
-  return { name, namespace, entries, droppedBefore: oldest > 1 ? oldest : undefined };
+  return { name, namespace, entries, events, droppedBefore: oldest > 1 ? oldest : undefined };
 }
 
 export async function planUndo(context: ReleaseContext, id: number | undefined): Promise<UndoPlan> {

@@ -15,7 +15,7 @@ import { KubeClient } from '../kube/client.js';
 import { loadConnection } from '../kube/config/kubeconfig.js';
 import type { Policy } from '../policy/policy.js';
 import { buildReport } from '../report/build.js';
-import type { History } from '../report/history.js';
+import type { CombinedHistory, History, HistoryFilter } from '../report/history.js';
 import type { UpgradePlan } from '../report/plan/plan.js';
 import type { Report } from '../report/report.js';
 import { timerDelay } from '../util/delay.js';
@@ -82,6 +82,11 @@ export interface UndoOptions extends ReleaseOptions, WriteOptions, Pick<ScopeOpt
   readonly id?: number;
 }
 
+export interface CombinedHistoryOptions extends Omit<ScopeOptions, 'policies'>, HistoryFilter {
+  /** The default is all. */
+  readonly releases?: readonly string[];
+}
+
 type KeepOptions = ReleaseOptions & Choices & Pick<ScopeOptions, 'policies'>;
 
 /** Keelson on one cluster. */
@@ -144,8 +149,15 @@ export class Keelson {
     return resume(context, (one) => sameScope(one.object, ref));
   }
 
-  async history(options: ReleaseOptions): Promise<History> {
-    return history(await this.#open(options));
+  async history(options: ReleaseOptions & HistoryFilter): Promise<History> {
+    return history(await this.#open(options), options);
+  }
+
+  /** The history of a namespace, or of all. What cannot be read is named in `errors`. */
+  async combinedHistory(options: CombinedHistoryOptions = {}): Promise<CombinedHistory> {
+    const { combinedHistory } = await import('./combined-history.js');
+    const selection = { namespace: this.#namespace(options), names: [...new Set(options.releases)] };
+    return combinedHistory(this.#cluster, selection, options);
   }
 
   /** Says what undoing a heal would do. */

@@ -1,5 +1,6 @@
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { ObjectRef } from '../manifest/object.js';
+import type { HistoryEntry, HistoryEvent } from './journal.js';
 import type { ReportedChange } from './report.js';
 
 export const AUDIT_EVENTS = [
@@ -36,4 +37,11 @@ export interface AuditLine {
   readonly until?: string;
   /** The number of a heal's journal entry, as in `keelson undo RELEASE ID`. */
   readonly id?: string;
+  /** On a heal that `keelson heal` made. `user` ran it, and `changes` name who made them. */
+  readonly manual?: true;
+  /** It was already so when `watch` first looked at the release, so an earlier run may have told of it. */
+  readonly atStart?: true;
+  /** Of a release that was uninstalled: its heals, and its pauses, resumes and undos, newest first. */
+  readonly journal?: readonly HistoryEntry[];
+  readonly commands?: readonly HistoryEvent[];
 }

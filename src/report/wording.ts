@@ -102,8 +102,8 @@ export function describeSummary(summary: Summary): string {
     .join(' ');
 }
 
-export function describePause({ object, until, reason }: ReleaseReport['pauses'][number]): string {
-  return `${object ? `${describeRef(object)} is paused` : 'Paused'} until ${until}${reason ? `: ${reason}` : '.'}`;
+export function describePause({ object, until, reason, user }: ReleaseReport['pauses'][number]): string {
+  return `${object ? `${describeRef(object)} is paused` : 'Paused'}${user ? ` by ${user}` : ''} until ${until}${reason ? `: ${reason}` : '.'}`;
 }
 
 /** What text and Markdown say of a release, in this order. Undefined if it is not worth a mention. */

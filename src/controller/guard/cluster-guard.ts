@@ -1,6 +1,7 @@
 import { scaleKey } from '../../drift/autoscaling.js';
 import { prefetchRecords } from '../../engine/release/catalog.js';
 import type { RecordSource } from '../../engine/release/release.js';
+import type { StateSummary } from '../../engine/state/state-format.js';
 import { removeOrphanedState } from '../../engine/state/state-store.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
@@ -12,9 +13,10 @@ import { WorkQueue } from '../../runtime/queue.js';
 import { Watches } from '../../runtime/watches.js';
 import { ensure } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
-import type { ControllerEvent, Subject } from '../events.js';
+import type { ControllerEvent, RecordAccess, Subject } from '../events.js';
 import { watchAutoscalers } from './autoscaler-watch.js';
 import { KindWatches } from './kind-watches.js';
+import { announceUninstall, recordAccess } from './record-access.js';
 import { type ClusterScope, ReleaseGuard } from './release-guard.js';
 import { StorageWatch } from './storage-watch.js';
 
@@ -37,6 +39,8 @@ export class ClusterGuard {
   readonly #queue: WorkQueue;
   readonly #releases = new Map<string, ReleaseGuard>();
   readonly #deferred = new Set<string>();
+  /** When each uninstalled release that still has a state was first deployed. */
+  readonly #uninstalled = new Map<string, number>();
   readonly #unsubscribe: () => void;
   #prefetched: RecordSource | undefined;
   #phase: 'waiting' | 'loading' | 'checking' | 'guarding' = 'waiting';
@@ -170,8 +174,14 @@ export class ClusterGuard {
       const mayWrite = rules.mode === 'heal' || gone?.mode === 'heal';
       gone?.close();
       this.#releases.delete(key);
+      const orphan = state && mayWrite ? (gone?.subject ?? subjectOf(state)) : undefined;
+      const isUninstalled = !stored || stored.head.status === 'uninstalled';
+      const told = isUninstalled
+        ? this.#announceUninstall(key, gone?.subject ?? orphan, gone?.access, state)
+        : undefined;
       if (gone) events.emit({ kind: 'release-gone', subject: gone.subject });
-      if (state && mayWrite && (gone || subjectOf(state))) await removeOrphanedState(cluster, state);
+      await told;
+      if (state && orphan) await removeOrphanedState(cluster, state);
       return;
     }
     const wake = (urgent: boolean): void => this.#queue.add(key, urgent);
@@ -182,6 +192,21 @@ export class ClusterGuard {
       const { dueAt } = release;
       if (dueAt !== undefined) this.#queue.addAfter(key, Math.max(50, dueAt - cluster.now()));
     }
+  }
+
+  /** Once for each installation, although the removal of its state may take several passes. */
+  async #announceUninstall(
+    key: string,
+    subject: Subject | undefined,
+    known: RecordAccess | undefined,
+    state: StateSummary | undefined,
+  ): Promise<void> {
+    const { cluster, events } = this.options;
+    const told = state !== undefined && Object.is(this.#uninstalled.get(key), state.firstDeployedAt);
+    if (!state) this.#uninstalled.delete(key);
+    if (!subject || (told && !known)) return;
+    if (state) this.#uninstalled.set(key, state.firstDeployedAt);
+    await announceUninstall(events, subject, known ?? recordAccess(cluster, subject, state?.firstDeployedAt ?? 0));
   }
 
   #crdsChanged(group: string): void {

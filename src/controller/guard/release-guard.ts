@@ -17,11 +17,12 @@ import { Redactor } from '../../report/redact.js';
 import type { ReleaseReport } from '../../report/report.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
-import { type Events, type Subject, subjectKey } from '../events.js';
+import { type Events, type RecordAccess, type Subject, subjectKey } from '../events.js';
 import type { FightRules } from './fights.js';
 import type { KindWatches, Subscription } from './kind-watches.js';
 import { ObjectGuard } from './object-guard.js';
 import { initialState, isWaiting } from './object-state.js';
+import { announceUninstall, recordAccess } from './record-access.js';
 import { guardedReport, whyNotHealing } from './release-view.js';
 
 /** A pass that takes longer than this reports as it goes. Shorter ones write their report once. */
@@ -57,6 +58,7 @@ export class ReleaseGuard {
   #loaded: Loaded | undefined;
   /** It outlives revisions, as the values that it has learnt may. */
   readonly #redactor = new Redactor(undefined);
+  #access: RecordAccess | undefined;
   #maskedAt = 0;
   #outdated = false;
   #pauses = '[]';
@@ -71,6 +73,10 @@ export class ReleaseGuard {
 
   get guards(): readonly ObjectGuard[] {
     return this.#loaded?.guards ?? [];
+  }
+
+  get access(): RecordAccess | undefined {
+    return this.#access;
   }
 
   get mode(): Mode {
@@ -116,6 +122,7 @@ export class ReleaseGuard {
       for (const guard of this.guards) if (guard.state.checked || (newPolicies && wasOff)) guard.requestRead();
     this.#pauses = pauses;
     this.#pausesChangeAt = nextChange(context.state?.pauses ?? [], context.settings, context.cluster.now());
+    this.#publishState(state);
     const { mode } = this;
     if (mode === 'off') {
       for (const guard of this.guards) guard.send({ type: 'set-aside' });
@@ -169,6 +176,7 @@ export class ReleaseGuard {
     const set = (context ? context.state : state)?.pauses ?? [];
     const [settings, now] = [context?.settings ?? combine([]), this.scope.cluster.now()];
     this.#pausesChangeAt = nextChange(set, settings, now);
+    this.#publishState(state);
     this.#publish(uncheckedReport({ state: 'held', stored, pauses: activePauses(set, settings, now) }));
   }
 
@@ -211,7 +219,23 @@ export class ReleaseGuard {
     this.close();
     this.#loaded = { context, guards, subscriptions };
     this.#redactor.follow(release);
+    this.#followInstallation(release);
     return this.#loaded;
+  }
+
+  #followInstallation({ head: { firstDeployedAt, ref } }: Release): void {
+    const { cluster, events } = this.scope;
+    if (this.#access?.firstDeployedAt === firstDeployedAt) return;
+    // It was installed again between two passes. The new release's heals do not wait for the old one's records.
+    if (this.#access) void announceUninstall(events, this.subject, this.#access);
+    const known = { redactor: this.#redactor, knownFrom: ref.revision };
+    this.#access = recordAccess(cluster, this.subject, firstDeployedAt, known);
+  }
+
+  #publishState(summary: StateSummary | undefined): void {
+    const access = this.#access;
+    const state = summary?.firstDeployedAt === access?.firstDeployedAt ? summary : undefined;
+    if (access) this.scope.events.emit({ kind: 'state-seen', subject: this.subject, access, state });
   }
 
   async #tidyState(context: ReleaseContext): Promise<void> {
@@ -253,6 +277,7 @@ export class ReleaseGuard {
       notHealing: mode === 'heal' ? whyNotHealing(report, context?.settings ?? combine([])) : undefined,
       unchecked,
       contested: report.checked > 0 ? this.guards.flatMap(({ state }) => state.contested) : [],
+      ignoresOptOuts: context?.settings.allowOptOut === false,
       usedRules: [...(context?.seen.usedRules ?? [])].map(({ label }) => label),
     };
     this.scope.events.emit({ kind: 'release-checked', view });

@@ -54,7 +54,10 @@ export async function openAuditFile(path: string, host: { log: Logger; registry:
   };
   return {
     write(line: AuditLine): void {
-      if (size > MAX_WAITING_CHARACTERS) return lose(1, 'it does not take them fast enough.');
+      if (size > MAX_WAITING_CHARACTERS) {
+        lose(1, 'it does not take them fast enough.');
+        return;
+      }
       // JSON leaves some control characters as they are. Their escapes are JSON's own.
       const text = `${plain(stringifyJson(line))}\n`;
       waiting.push(text);

@@ -1,20 +1,32 @@
+import type { StateSummary } from '../../engine/state/state-format.js';
+import { isUnanswered } from '../../kube/api-error.js';
+import { objectKey } from '../../manifest/object.js';
 import type { AuditLine } from '../../report/audit-line.js';
 import type { Redactor } from '../../report/redact.js';
 import { formatTime } from '../../util/duration.js';
-import type { DriftEvent, ReleaseView, Subject } from '../events.js';
+import { messageOf } from '../../util/errors.js';
+import type { Logger } from '../../util/logger.js';
+import { retry } from '../../util/retry.js';
+import { type DriftEvent, type RecordAccess, type ReleaseView, type Subject, subjectKey } from '../events.js';
+import { CommandNews } from './command-news.js';
 import { objectNews } from './object-news.js';
 import { type News, Standing } from './standing.js';
 
+const READING = { attempts: 3, waitMs: 500, on: isUnanswered } as const;
+
 export interface TrailScope {
+  readonly log: Logger;
   now(): number;
   write(line: AuditLine): void;
 }
 
-/** Turns what befalls one release into lines. */
+/** Turns what befalls one release into lines. Some need a read, so all are made in turn, apart from the guard. */
 export class ReleaseTrail {
-  readonly #standing = new Standing();
+  #standing = new Standing();
+  #commands: CommandNews | undefined;
   /** They wait for the end of their pass, which may yet come upon a Secret that holds one of their values. */
   #held: DriftEvent[] = [];
+  #turns: Promise<void> = Promise.resolve();
 
   constructor(
     private readonly scope: TrailScope,
@@ -22,34 +34,96 @@ export class ReleaseTrail {
   ) {}
 
   befell(event: DriftEvent): void {
-    if (event.kind === 'denied') this.#tell([objectNews(event, []) ?? []].flat());
+    if (event.kind === 'denied') this.#tell([objectNews(event, []) ?? []].flat(), this.scope.now());
     else this.#held.push(event);
   }
 
   maskAgain(redactor: Redactor): void {
-    this.#standing.maskAgain(redactor);
     this.#held = this.#held.map((event) => {
       if ('reason' in event) return { ...event, reason: redactor.message(event.reason) };
       if (!('changes' in event)) return event;
       return { ...event, changes: event.changes.map((change) => redactor.again(event.object, change)) };
     });
+    void this.#inTurn(async () => this.#standing.maskAgain(redactor));
   }
 
-  /** Tells what is held, and what `view` adds to it. */
-  flush(view?: ReleaseView): void {
+  stateSeen(access: RecordAccess, state: StateSummary | undefined): void {
+    void this.#inTurn(async (now) => {
+      if (this.#commands?.access !== access) this.#commands = new CommandNews(access, state, now);
+      const commands = this.#commands;
+      this.#tellCommands(await retry(READING, () => commands.see(state, now)), now);
+    });
+  }
+
+  /** Tells what is held, and what `view` adds to it. Resolves when all so far is told. */
+  flush(view?: ReleaseView): Promise<void> {
     const held = this.#held.splice(0);
-    const heals = held.filter((event) => event.kind === 'corrected');
-    for (const { object, changes } of heals) this.#standing.forget(object, changes);
-    const seen = view ? this.#standing.see(view) : [];
-    const troubles = held
-      .filter(({ kind }) => kind !== 'corrected' && kind !== 'detected')
-      .flatMap((event) => objectNews(event, this.#standing.changesOn(event.object)) ?? []);
-    this.#tell([...heals.flatMap((event) => objectNews(event, []) ?? []), ...seen, ...troubles]);
+    return this.#inTurn(async (now) => {
+      const heals = held.filter((event) => event.kind === 'corrected');
+      for (const { object, changes } of heals) this.#standing.forget(object, changes);
+      const healed = heals.flatMap((event) => objectNews(event, []) ?? []);
+      this.#tell(healed, now);
+      const seen = await this.#withoutHealsByCommand(view ? this.#standing.see(view) : [], now);
+      const troubles = held
+        .filter(({ kind }) => kind !== 'corrected' && kind !== 'detected')
+        .flatMap((event) => objectNews(event, this.#standing.changesOn(event.object)) ?? []);
+      this.#tell([...seen, ...troubles], now);
+    });
   }
 
-  #tell(news: readonly News[]): void {
+  /** Resolves once the records have been read, or cannot be. */
+  uninstalled(access: RecordAccess): Promise<void> {
+    void this.flush();
+    return this.#inTurn(async (now) => {
+      const commands = new CommandNews(access, undefined, now);
+      const news = await retry(READING, () => commands.uninstalled(now)).catch(
+        (error: unknown): News => ({
+          event: 'uninstalled',
+          changes: [],
+          reason: `Its journal could not be read: ${messageOf(error)}`,
+        }),
+      );
+      [this.#standing, this.#commands] = [new Standing(), undefined];
+      this.#tell([news], now);
+    });
+  }
+
+  /** A command saves its entry before it writes, so a read tells its heal from drift that went by itself. */
+  async #withoutHealsByCommand(seen: readonly News[], now: number): Promise<readonly News[]> {
+    if (!seen.some(({ event }) => event === 'resolved')) return seen;
+    const { news = [], underWay = [] } = (await this.#commands?.read(now).catch(this.#complain)) ?? {};
+    this.#tellCommands(news, now);
+    const placesOf = ({ object, changes }: News): string[] =>
+      changes.map(({ field }) => `${object && objectKey(object)} ${field}`);
+    const mended = new Set([...news, ...underWay].filter(({ event }) => event === 'healed').flatMap(placesOf));
+    return seen.flatMap((one) => {
+      if (one.event !== 'resolved') return one;
+      const places = placesOf(one);
+      const changes = one.changes.filter((_, index) => !mended.has(places[index] ?? ''));
+      return changes.length > 0 ? { ...one, changes } : [];
+    });
+  }
+
+  #tellCommands(news: readonly News[], now: number): void {
+    for (const { event, object, changes } of news)
+      if (event === 'healed' && object) this.#standing.markMended(object, changes);
+    this.#tell(news, now);
+  }
+
+  #inTurn(step: (now: number) => Promise<void>): Promise<void> {
+    const now = this.scope.now();
+    this.#turns = this.#turns.then(() => step(now)).catch(this.#complain);
+    return this.#turns;
+  }
+
+  readonly #complain = (error: unknown): undefined => {
+    const message = `The audit trail cannot read the commands that were run, and tries again at the next change: ${messageOf(error)}`;
+    this.scope.log.warn({ release: subjectKey(this.subject) }, message);
+  };
+
+  #tell(news: readonly News[], now: number): void {
     const { namespace, name, remote } = this.subject;
-    const time = formatTime(this.scope.now());
+    const time = formatTime(now);
     for (const { event, ...rest } of news)
       this.scope.write({ time, event, release: { namespace, name }, cluster: remote?.cluster, ...rest });
   }

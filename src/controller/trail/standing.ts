@@ -1,5 +1,7 @@
+import { OPT_OUT_KEYS } from '../../drift/bookkeeping.js';
 import { stringifyJson } from '../../manifest/json-text.js';
 import { type ObjectRef, objectKey } from '../../manifest/object.js';
+import { parsePointer } from '../../manifest/pointer.js';
 import type { AuditLine } from '../../report/audit-line.js';
 import { HIDDEN, type Redactor } from '../../report/redact.js';
 import type { ObjectReport, Remark, ReportedChange } from '../../report/report.js';
@@ -28,9 +30,20 @@ export function userOf(changes: readonly ReportedChange[]): string | undefined {
   return changes.every(({ user }) => user === changes[0]?.user) ? changes[0]?.user : undefined;
 }
 
-function differencesIn(report: ObjectReport): Difference[] {
+/** The label or annotation that opts an object out is itself no drift, and may be all that has changed. */
+function optOutKey({ path, type, actual }: Remark): string | undefined {
+  const [metadata, , key, ...deeper] = parsePointer(path);
+  const sets = metadata === 'metadata' && deeper.length === 0 && type === 'added';
+  return sets && String(actual).toLowerCase() === 'disabled' ? OPT_OUT_KEYS.find((one) => one === key) : undefined;
+}
+
+function differencesIn(report: ObjectReport, ignoresOptOuts = false): Difference[] {
   const object = bareRef(report);
-  const exempt = report.exempt.flatMap(({ cause, reason, type, ...change }: Remark): Difference[] => {
+  const exempt = report.exempt.flatMap((remark): Difference[] => {
+    const { cause, reason, type, ...change } = remark;
+    const key = ignoresOptOuts ? undefined : optOutKey(remark);
+    if (key && type)
+      return [{ event: 'opted-out', object, reason: `opted out by ${key} on the object`, change: { ...change, type } }];
     const event = cause === 'paused' ? 'drift' : cause === 'opted-out' ? cause : undefined;
     return event && type ? [{ event, object, reason, change: { ...change, type } }] : [];
   });
@@ -60,19 +73,23 @@ function newsOf(found: readonly (Omit<Difference, 'event'> & Pick<News, 'event'>
 /** The differences of one release that the trail has told of, so that each is told once, and so is its end. */
 export class Standing {
   readonly #told = new Map<string, Told>();
+  #started = false;
 
   /** What this view shows that the last did not, and what it no longer shows. */
-  see({ report, unchecked = 0 }: ReleaseView): News[] {
+  see({ report, unchecked = 0, ignoresOptOuts }: ReleaseView): News[] {
     const { objects, revision } = report;
-    const present = new Map(objects.flatMap(differencesIn).map((one) => [placeOf(one.object, one.change), one]));
+    const differences = objects.flatMap((object) => differencesIn(object, ignoresOptOuts));
+    const present = new Map(differences.map((one) => [placeOf(one.object, one.change), one]));
     const fresh = [...present].filter(([place, one]) => {
       const told = this.#told.get(place);
       return !told || identityOf(told) !== identityOf(one);
     });
     for (const [place, one] of fresh) this.#told.set(place, { ...one, revision });
-    const begun = newsOf(fresh.map(([, one]) => one));
+    const atStart = this.#started ? undefined : true;
+    const begun = newsOf(fresh.map(([, one]) => one)).map((news): News => ({ ...news, atStart }));
     // What has not been looked at is not gone.
     if (unchecked > 0 || report.checked === 0) return begun;
+    this.#started = true;
     const reports = new Map(objects.map((object) => [objectKey(object), object]));
     const ended = [...this.#told].flatMap(([place, told]) => {
       const now = reports.get(objectKey(told.object));

@@ -29,17 +29,26 @@ export async function openTrail({ auditLog, notify }: TrailOptions, host: Notifi
   const releases = new Map<string, ReleaseTrail>();
   const trailOf = (subject: Subject): ReleaseTrail =>
     ensure(releases, subjectKey(subject), () => new ReleaseTrail({ ...host, write }, subject));
+  const leaving = new Set<Promise<void>>();
+  const forget = (subject: Subject): void => {
+    const told = trailOf(subject)
+      .flush()
+      .finally(() => leaving.delete(told));
+    leaving.add(told);
+    releases.delete(subjectKey(subject));
+  };
   return {
     receive(event) {
-      if (event.kind === 'release-checked') trailOf(event.view.subject).flush(event.view);
+      if (event.kind === 'release-checked') void trailOf(event.view.subject).flush(event.view);
+      else if (event.kind === 'state-seen') trailOf(event.subject).stateSeen(event.access, event.state);
       else if (event.kind === 'secrets-learnt') trailOf(event.subject).maskAgain(event.redactor);
-      else if (event.kind === 'release-gone') {
-        trailOf(event.subject).flush();
-        releases.delete(subjectKey(event.subject));
-      } else if ('subject' in event) trailOf(event.subject).befell(event);
+      else if (event.kind === 'release-uninstalled') event.keepUntil(trailOf(event.subject).uninstalled(event.access));
+      else if (event.kind === 'release-gone') forget(event.subject);
+      else if ('subject' in event) trailOf(event.subject).befell(event);
     },
     async close() {
-      for (const release of releases.values()) release.flush();
+      // The guards have stopped by now, and their reads with them.
+      await Promise.all([...leaving, ...[...releases.values()].map((release) => release.flush())]);
       await Promise.all(sinks.map((sink) => sink.close()));
     },
   };

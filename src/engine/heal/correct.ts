@@ -12,7 +12,7 @@ import { autoscalerFor } from '../inspect/autoscalers.js';
 import { confirmDrift } from '../inspect/dry-run.js';
 import { inspectAndRemember } from '../inspect/inspect.js';
 import { hasDrift, type Inspection } from '../inspect/inspection.js';
-import { assertNotPaused, PreconditionFailed } from '../state/journal.js';
+import { assertNotPaused, type Intent, PreconditionFailed } from '../state/journal.js';
 import { handBack } from './hand-back.js';
 import { heldForAPerson } from './holds.js';
 import { clearanceFor, explainRejection, needsRecreating } from './refusal.js';
@@ -23,8 +23,8 @@ const POLICIES_CHANGED = 'A policy or the owner of the release has just changed.
 
 export interface CorrectionOptions {
   readonly recreate: boolean;
-  /** True if a person asked for it, so that drift which waits for one is corrected too. */
-  readonly attended?: boolean;
+  /** Present if a person asked for it, so that drift which waits for one is corrected too. */
+  readonly attended?: Intent['command'];
   /** Tries the write as a dry run first, so that a retry which fails again leaves nothing in the journal. */
   readonly probe?: boolean;
   /** Drift to leave as it is. */
@@ -108,7 +108,8 @@ async function attemptCorrection(
   if (!writes) return { result: 'handed-back', after: await handBack(context, writer, inspection) };
   const prepared = prepare(writer, inspection, undone);
   if (options.probe || prepared.intent.action === 'recreate') await prepared.probe();
-  return write(context, writer, inspection, prepared, state, options.onWritten);
+  const intent = { ...prepared.intent, command: options.attended };
+  return write(context, writer, inspection, { ...prepared, intent }, state, options.onWritten);
 }
 
 /** The drift to correct now, and why some of the rest waits for a person, if it does. */

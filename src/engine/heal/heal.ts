@@ -9,7 +9,7 @@ import { hasDrift, type Inspection, needsWrite } from '../inspect/inspection.js'
 import type { CheckedRelease, Scan, ScannedRelease } from '../inspect/scan.js';
 import { saveRemembered } from '../state/journal.js';
 import { removeOrphanedState } from '../state/state-store.js';
-import { correct } from './correct.js';
+import { type CorrectionOptions, correct } from './correct.js';
 import { dataLosses } from './holds.js';
 import { clearanceFor } from './refusal.js';
 import type { Outcome } from './write.js';
@@ -73,6 +73,8 @@ export async function heal(
   const warnings: string[] = [];
   const warn = (error: unknown): void =>
     void warnings.push(`Keelson's state could not be brought up to date: ${messageOf(error)}`);
+  const writes = [...plan.values()].some(({ result }) => result === 'planned');
+  const options = { recreate, attended: { user: writes ? await cluster.whoAmI() : undefined } };
   await pLimit(CONCURRENCY).map(checkedIn(scan), async (release) => {
     const { context } = release;
     // In the manifest's order, so that a Namespace or a CRD is back before what needs it.
@@ -81,11 +83,11 @@ export async function heal(
         resolutions.set(inspection, INTERRUPTED);
         continue;
       }
-      const outcome = await correct(context, inspection, { recreate, attended: true });
+      const outcome = await correct(context, inspection, options);
       const overtaken = outcome.result === 'healed' && outcome.releaseMoved;
       resolutions.set(
         inspection,
-        overtaken ? await judgeAgain(scan, release, inspection, recreate, stop).catch(failure) : resolutionOf(outcome),
+        overtaken ? await judgeAgain(scan, release, inspection, options, stop).catch(failure) : resolutionOf(outcome),
       );
     }
     if (context.permit.mode === 'heal') await saveRemembered(context).catch(warn);
@@ -119,7 +121,7 @@ async function judgeAgain(
   scan: Scan,
   { stored, context }: CheckedRelease,
   { object }: Inspection,
-  recreate: boolean,
+  options: CorrectionOptions,
   stop: AbortSignal | undefined,
 ): Promise<Resolution> {
   const release = await retry<ScannedRelease | undefined>(
@@ -136,6 +138,6 @@ async function judgeAgain(
   const found = release.inspections.find((one) => one.object.key === object.key);
   const inspection = found && narrow(found, context.chosen);
   if (!inspection || !needsWrite(inspection)) return { result: 'healed' };
-  const resolution = resolutionOf(await correct(release.context, inspection, { recreate, attended: true }));
+  const resolution = resolutionOf(await correct(release.context, inspection, options));
   return resolution.result === 'handed-back' ? { result: 'healed' } : resolution;
 }

@@ -24,17 +24,19 @@ export interface PauseRequest {
  * precondition, so either it sees the pause, or the pause sees its entry and waits for it.
  */
 export async function pause(
-  { store, cluster: { now } }: ReleaseContext,
+  { store, cluster }: ReleaseContext,
   { object, forMs, reason, atLeast }: PauseRequest,
 ): Promise<Pause> {
+  const { now } = cluster;
   if (!(forMs > 0 && forMs <= MOST.lengthMs))
     throw new KeelsonError(
       `A pause must expire within ${formatDuration(MOST.lengthMs)}. For a lasting exception, use an ignore rule.`,
     );
   if ((reason?.length ?? 0) > MOST.reason)
     throw new KeelsonError(`The reason is longer than ${MOST.reason} characters. Shorten it.`);
+  const user = await cluster.whoAmI();
   const until = formatTime(Math.ceil((now() + forMs) / 1000) * 1000);
-  const wanted: Pause = { object, at: formatTime(now()), until, reason };
+  const wanted: Pause = { object, at: formatTime(now()), until, reason, user };
   const { result, state } = await store.update((current) => {
     const pauses = unexpired(current.pauses, now());
     const others = pauses.filter((other) => !sameScope(other.object, object));
@@ -44,6 +46,7 @@ export async function pause(
       );
     const kept = (atLeast && pauses.find((other) => !others.includes(other) && other.until > until)) || wanted;
     current.pauses = [...others, kept];
+    if (kept === wanted) current.record({ event: 'paused', ...wanted });
     return kept;
   });
   const busy = (current: State): boolean =>
@@ -58,18 +61,22 @@ export async function pause(
 
 /** Lifts the pauses that `lifts` chooses. Returns those, and the ones that remain. */
 export async function resume(
-  { store, cluster: { now } }: ReleaseContext,
+  { store, cluster }: ReleaseContext,
   lifts: (pause: Pause) => boolean,
 ): Promise<{ lifted: Pause[]; remaining: Pause[] }> {
+  const { now } = cluster;
   const split = (state: State): { lifted: Pause[]; remaining: Pause[] } => {
     const pauses = unexpired(state.pauses, now());
     return { lifted: pauses.filter(lifts), remaining: pauses.filter((one) => !lifts(one)) };
   };
   const known = await store.read();
   if (split(known).lifted.length === 0) return split(known);
+  const user = await cluster.whoAmI();
   const { result } = await store.update((state) => {
     const parts = split(state);
     state.pauses = parts.remaining;
+    const at = formatTime(now());
+    state.record(...parts.lifted.map(({ object }) => ({ event: 'resumed' as const, at, user, object })));
     return parts;
   }, known);
   return result;

@@ -144,9 +144,16 @@ export async function applyUndo(
     });
   // A write that the server would refuse must not leave a pause behind.
   await send(true);
-  const paused = await pause(context, { object: entry.object, forMs, reason, atLeast: true });
+  const [paused, user] = await Promise.all([
+    pause(context, { object: entry.object, forMs, reason, atLeast: true }),
+    cluster.whoAmI(),
+  ]);
   const written = await send(false);
-  await store.update((state) => state.putEntry({ ...entry, undoneAt: formatTime(cluster.now()) }, id));
+  const at = formatTime(cluster.now());
+  await store.update((state) => {
+    state.putEntry({ ...entry, undoneAt: at, undoneBy: user }, id);
+    state.record({ event: 'undone', at, user, object: entry.object, id });
+  });
   const lost = entry.overwritten.filter(({ path, before }) => !equal(valueAt(written, path), before));
   if (lost.length > 0)
     throw new UndoRefused(

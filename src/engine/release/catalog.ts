@@ -35,7 +35,7 @@ export interface Catalog {
   readonly forbidden: ReadonlyMap<Driver, KeelsonError>;
 }
 
-function selectorFor(base: string, { names }: Selection): string {
+export function selectorFor(base: string, { names }: Selection): string {
   const invalid = names.find((name) => !RELEASE_NAME.test(name));
   if (invalid === undefined) return names.length > 0 ? `${base},name in (${names.join(',')})` : base;
   throw new KeelsonError(

@@ -7,7 +7,7 @@ import type { Cluster } from '../cluster.js';
 import { ENTRY_PREFIX, entriesIn, FIRST_DEPLOYED, LAST_ARCHIVED, type NumberedEntry, stamp } from './state-format.js';
 
 export const MAX_ARCHIVE_SECRETS = 50;
-const JOURNAL_OF = 'keelson.dev/journal-of';
+export const JOURNAL_OF = 'keelson.dev/journal-of';
 
 const lastIdOf = (secret: JsonObject): number => Number(annotationOf(secret, LAST_ARCHIVED));
 

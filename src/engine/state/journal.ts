@@ -17,6 +17,8 @@ export interface Intent {
   /** Absent when the object is created. */
   readonly live?: JsonObject;
   readonly target: JsonObject;
+  /** Present if a person asked for it. */
+  readonly command?: { readonly user: string | undefined };
 }
 
 /** An entry that is saved, for a write that is yet to happen. */
@@ -38,7 +40,7 @@ export function assertNotPaused({ settings, cluster }: ReleaseContext, state: St
 export async function openEntry(
   context: ReleaseContext,
   known: State,
-  { ref, action, changes, live, target }: Intent,
+  { ref, action, changes, live, target, command }: Intent,
 ): Promise<OpenEntry> {
   const overwritten = (after: JsonObject): JournalEntry['overwritten'] =>
     overwrittenBy(live ?? {}, after).filter(() => live !== undefined);
@@ -49,6 +51,7 @@ export async function openEntry(
     action,
     confirmed: false,
     actAs: context.permit.actAs,
+    ...(command && { manual: true, healedBy: command.user }),
     changes: changes.map(abridge),
     overwritten: overwritten(target),
   };
@@ -69,7 +72,10 @@ export async function openEntry(
   return {
     id,
     confirm: (written) =>
-      settle((current) => current.putEntry({ ...entry, confirmed: true, overwritten: overwritten(written) }, id)),
+      settle((current) => {
+        const serial = command && current.nextSerial();
+        current.putEntry({ ...entry, confirmed: true, serial, overwritten: overwritten(written) }, id);
+      }),
     discard: () => settle((current) => current.removeEntry(id)),
   };
 }

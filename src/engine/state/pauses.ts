@@ -16,6 +16,8 @@ export const pauseSchema = z.object({
   at: z.string(),
   until: z.string(),
   reason: z.string().optional(),
+  /** Who ran the command. */
+  user: z.string().optional(),
 });
 
 export type Pause = z.infer<typeof pauseSchema>;
@@ -24,6 +26,7 @@ export interface ActivePause {
   readonly object?: ObjectRef;
   readonly until: string;
   readonly reason?: string;
+  readonly user?: string;
   readonly source: 'pause' | 'window';
 }
 
@@ -41,10 +44,11 @@ export function activePauses(pauses: readonly Pause[], { windows }: Settings, no
     const { from, until } = window.spanAt(now);
     return from <= now ? [{ until: formatTime(until), reason: window.label, source: 'window' }] : [];
   });
-  const set = unexpired(pauses, now).map(({ object, until, reason }) => ({
+  const set = unexpired(pauses, now).map(({ object, until, reason, user }) => ({
     object,
     until,
     reason,
+    user,
     source: 'pause' as const,
   }));
   return [...set, ...open];

@@ -6,6 +6,7 @@ import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../..
 import { parseJson, stringifyJson } from '../../manifest/json-text.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
+import { type Command, commandSchema } from './commands.js';
 import { type Pause, pauseSchema, refSchema } from './pauses.js';
 
 const STATE_FORMAT = '1';
@@ -20,6 +21,10 @@ export const FIRST_DEPLOYED = 'keelson.dev/first-deployed';
 const PAUSES = 'keelson.dev/pauses';
 /** The highest id that has left this Secret, so that none is used twice. */
 export const LAST_ARCHIVED = 'keelson.dev/last-archived';
+/** How many commands have been recorded, so that a metadata-only watch knows when to read them. */
+const SERIAL = 'keelson.dev/commands';
+const COMMANDS = 'commands';
+export const MOST_COMMANDS = { count: 500, bytes: 48 << 10 } as const;
 export const ENTRY_PREFIX = 'journal.';
 
 const json = z.custom<Json>();
@@ -44,7 +49,12 @@ const entrySchema = z.object({
   confirmed: z.boolean(),
   /** The user that the write impersonated. */
   actAs: z.string().optional(),
+  /** True if a person ran the heal, who is `healedBy` if the server said so. Once confirmed, it has a command's `serial`. */
+  manual: z.boolean().optional(),
+  healedBy: z.string().optional(),
+  serial: z.number().optional(),
   undoneAt: z.string().optional(),
+  undoneBy: z.string().optional(),
   changes: z.array(changeSchema),
   overwritten: z.array(
     z.object({
@@ -66,6 +76,7 @@ export interface StateSummary extends ReleaseId {
   /** Of the release that the state belongs to. */
   readonly firstDeployedAt: number;
   readonly pauses: readonly Pause[];
+  readonly serial?: number;
 }
 
 export function stateName(release: string): string {
@@ -96,6 +107,7 @@ export function summaryOf(secret: JsonObject): StateSummary | undefined {
     resourceVersion: resourceVersionOf(secret),
     firstDeployedAt: Number(annotationOf(secret, FIRST_DEPLOYED)),
     pauses: parsePauses(annotationOf(secret, PAUSES)) ?? [],
+    serial: Number(annotationOf(secret, SERIAL)) || undefined,
   };
 }
 
@@ -129,6 +141,10 @@ export class State {
     return this.stored !== undefined;
   }
 
+  get resourceVersion(): string {
+    return resourceVersionOf(this.stored);
+  }
+
   /** Oldest first. */
   get entryIds(): number[] {
     return [...this.#data.keys()]
@@ -140,6 +156,14 @@ export class State {
   entry(id: number): JournalEntry | undefined {
     const packed = this.#data.get(ENTRY_PREFIX + id);
     return packed === undefined ? undefined : unpack(packed, entrySchema, this.#place, ENTRY_PREFIX + id);
+  }
+
+  /** Those that have not moved to the archive, oldest first. */
+  get entries(): NumberedEntry[] {
+    return this.entryIds.flatMap((id) => {
+      const entry = this.entry(id);
+      return entry ? [{ id, ...entry }] : [];
+    });
   }
 
   /** Stores an entry, under the next id unless one is given. */
@@ -183,6 +207,29 @@ export class State {
 
   set pauses(pauses: Pause[]) {
     this.#annotations[PAUSES] = pauses.length > 0 ? JSON.stringify(pauses) : undefined;
+  }
+
+  get serial(): number {
+    return Number(stringAt(this.#annotations, SERIAL)) || 0;
+  }
+
+  nextSerial(): number {
+    this.#annotations[SERIAL] = String(this.serial + 1);
+    return this.serial;
+  }
+
+  /** Oldest first. */
+  get commands(): Command[] {
+    const packed = this.#data.get(COMMANDS);
+    return packed === undefined ? [] : unpack(packed, z.array(commandSchema), this.#place, COMMANDS);
+  }
+
+  /** The oldest commands make room. */
+  record(...commands: Omit<Command, 'serial'>[]): void {
+    const numbered = commands.map((command) => ({ ...command, serial: this.nextSerial() }));
+    let kept = [...this.commands, ...numbered].slice(-MOST_COMMANDS.count);
+    while (bytesOf(pack(kept)) > MOST_COMMANDS.bytes) kept = kept.slice(Math.ceil(kept.length / 10));
+    this.#data.set(COMMANDS, pack(kept));
   }
 
   get remembered(): Record<string, Remembered> {

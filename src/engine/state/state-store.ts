@@ -5,12 +5,32 @@ import { KeelsonError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { Cluster } from '../cluster.js';
 import { findStored } from '../release/catalog.js';
+import type { Command } from './commands.js';
 import { JournalArchive } from './journal-archive.js';
+import type { Pause } from './pauses.js';
 import { type NumberedEntry, State, type StateSummary, stateName } from './state-format.js';
 
 const MAX_CONFLICTS = 30;
 
 class Conflict extends KeelsonError {}
+
+/** All that is stored of what was done to a release. */
+export interface Records {
+  /** Newest first. */
+  readonly entries: readonly NumberedEntry[];
+  readonly commands: readonly Command[];
+  readonly pauses: readonly Pause[];
+}
+
+function journalOf(state: State, archived: readonly NumberedEntry[]): NumberedEntry[] {
+  const progress = ({ confirmed, undoneAt }: NumberedEntry): number => (undoneAt ? 2 : Number(confirmed));
+  const latest = [...archived, ...state.entries].sort((a, b) => progress(a) - progress(b));
+  return [...new Map(latest.map((entry) => [entry.id, entry])).values()].sort((a, b) => b.id - a.id);
+}
+
+export function recordsOf(state: State, archived: readonly NumberedEntry[]): Records {
+  return { entries: journalOf(state, archived), commands: state.commands, pauses: state.pauses };
+}
 
 /** Reads and writes the state of one release: its Secret, and the archive that its journal spills into. */
 export class StateStore {
@@ -36,15 +56,11 @@ export class StateStore {
   /** The whole journal, newest first. */
   async entries(): Promise<NumberedEntry[]> {
     // In this order an entry that moves meanwhile is read twice, rather than not at all.
-    const state = await this.read();
-    const archived = await this.#archive.entries();
-    const recent = state.entryIds.flatMap((id) => {
-      const entry = state.entry(id);
-      return entry ? [{ id, ...entry }] : [];
-    });
-    const progress = ({ confirmed, undoneAt }: NumberedEntry): number => (undoneAt ? 2 : Number(confirmed));
-    const latest = [...archived, ...recent].sort((a, b) => progress(a) - progress(b));
-    return [...new Map(latest.map((entry) => [entry.id, entry])).values()].sort((a, b) => b.id - a.id);
+    return journalOf(await this.read(), await this.#archive.entries());
+  }
+
+  async records(): Promise<Records> {
+    return recordsOf(await this.read(), await this.#archive.entries());
   }
 
   /** Brings the journal back within its limit, sparing all that was written since the last call. Says what it dropped. */

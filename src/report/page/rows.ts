@@ -48,10 +48,10 @@ function holdsOf({ report, contested = [] }: PageRelease): { state: State; text:
         ${fight.field ? html`changing <code>${fight.field}</code> of` : 'deleting'} ${shortRef(fight, namespace)}.${' '}
         It is left alone until ${time(fight.retryAt)}.`,
     })),
-    ...pauses.map(({ object, until, reason, source }): { state: State; text: Content } => ({
+    ...pauses.map(({ object, until, reason, user, source }): { state: State; text: Content } => ({
       state: 'paused',
       text: html`${object ? shortRef(object, namespace) : 'The release'} is${' '}
-        ${source === 'window' ? 'in a no-heal window' : 'paused'} until ${time(until)}${reason ? `: ${reason}` : '.'}`,
+        ${source === 'window' ? 'in a no-heal window' : 'paused'}${user ? ` by ${user}` : ''} until ${time(until)}${reason ? `: ${reason}` : '.'}`,
     })),
   ];
 }

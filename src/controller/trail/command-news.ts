@@ -1,0 +1,97 @@
+import { replay } from '../../engine/state/commands.js';
+import { type Pause, unexpired } from '../../engine/state/pauses.js';
+import type { NumberedEntry, StateSummary } from '../../engine/state/state-format.js';
+import type { Records } from '../../engine/state/state-store.js';
+import { eventsIn, secretDataIn, showEntry, showHappening } from '../../report/journal.js';
+import { formatTime } from '../../util/duration.js';
+import type { RecordAccess } from '../events.js';
+import type { News } from './standing.js';
+
+/** An unconfirmed heal that is older than this was cut short. */
+const UNDER_WAY_MS = 60_000;
+
+/** `underWay` are heals by command that are not confirmed yet, and so are told later. */
+type Learnt = Readonly<{ news: News[]; underWay: News[] }>;
+
+/** Follows the pauses, resumes, undos and heals that people run. What happened before it began is `history`'s to tell. */
+export class CommandNews {
+  #serial: number;
+  #pauses: readonly Pause[];
+  /** Of the state as it was last read. The watch can be behind that. */
+  #version = 0;
+
+  constructor(
+    readonly access: RecordAccess,
+    state: StateSummary | undefined,
+    now: number,
+  ) {
+    this.#serial = state?.serial ?? 0;
+    this.#pauses = unexpired(state?.pauses ?? [], now);
+  }
+
+  /** It sends a request only if the metadata shows a new command. */
+  async see(state: StateSummary | undefined, now: number): Promise<News[]> {
+    const behind = state && Number(state.resourceVersion) <= this.#version;
+    if (!behind && (state?.serial ?? 0) !== this.#serial) return (await this.read(now)).news;
+    const pauses = behind ? this.#pauses : (state?.pauses ?? []);
+    return this.#advance({ pauses, commands: [], entries: [] }, now);
+  }
+
+  async read(now: number): Promise<Learnt> {
+    const { store } = this.access;
+    const state = await store.read();
+    // The count starts again if the state was deleted.
+    const seen = state.serial < this.#serial ? 0 : this.#serial;
+    const isNew = ({ serial = 0 }: { readonly serial?: number }): boolean => serial > seen;
+    const commands = state.commands.filter(isNew);
+    const recent = state.entries;
+    const complete = commands.length + recent.filter(isNew).length >= state.serial - seen;
+    const entries = complete ? recent : await store.entries();
+    const healed = entries
+      .filter((entry) => isNew(entry) && (entry.serial ?? 0) <= state.serial)
+      .sort((a, b) => a.id - b.id);
+    const underWay = recent.filter(
+      ({ manual, confirmed, at }) => manual && !confirmed && now - Date.parse(at) < UNDER_WAY_MS,
+    );
+    const { pauses } = state;
+    this.#learn(entries);
+    [this.#serial, this.#version] = [state.serial, Number(state.resourceVersion)];
+    return {
+      news: [...healed.map((entry) => this.#healed(entry)), ...this.#advance({ commands, pauses, entries }, now)],
+      underWay: underWay.map((entry) => this.#healed(entry)),
+    };
+  }
+
+  /** The line for the end of the release, with all its records. */
+  async uninstalled(now: number): Promise<News> {
+    const records = await this.access.store.records();
+    this.#learn(records.entries);
+    const journal = records.entries.map((entry) => this.#show(entry));
+    const commands = eventsIn(records, this.access.redactor, formatTime(now));
+    return { event: 'uninstalled', changes: [], journal, commands };
+  }
+
+  #advance({ commands, pauses, entries }: Records, now: number): News[] {
+    const after = unexpired(pauses, now);
+    const happenings = replay(this.#pauses, commands, after, formatTime(now));
+    this.#pauses = after;
+    return happenings.map((happening) => {
+      const { time: _time, id, ...news } = showHappening(happening, this.access.redactor);
+      const undone = entries.find((entry) => entry.id === id);
+      return { ...news, changes: undone ? this.#show(undone).changes : [], id: id?.toString() };
+    });
+  }
+
+  #healed(entry: NumberedEntry): News {
+    const { object, changes, healedBy, id } = this.#show(entry);
+    return { event: 'healed', object, changes, user: healedBy, manual: true, id: id.toString() };
+  }
+
+  #show(entry: NumberedEntry): ReturnType<typeof showEntry> {
+    return showEntry(entry, this.access.redactor, entry.revision >= this.access.knownFrom);
+  }
+
+  #learn(entries: readonly NumberedEntry[]): void {
+    for (const data of secretDataIn(entries)) this.access.redactor.learn({ data });
+  }
+}
