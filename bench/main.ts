@@ -4,6 +4,7 @@ import pLimit from 'p-limit';
 import { KEELSON_BIN, type TestCluster } from '../test/support/cluster.js';
 import { startControlPlane } from '../test/support/control-plane.js';
 import { startWatch } from '../test/support/watching.js';
+import { benchAdmission } from './admission.js';
 import { type Editor, startEditor } from './edits.js';
 import { COLLECTIONS, call, installFleet, placeOf, urlOf } from './fleet.js';
 import { benchKeepValues } from './keep-values.js';
@@ -120,6 +121,7 @@ try {
   await benchDiff(cluster, editor, kubeconfig)
     .then(() => benchWatch(cluster, editor, kubeconfig))
     .finally(() => editor.close());
+  await benchAdmission(cluster, { user: USER, kubeconfig });
 } finally {
   await stop();
 }

@@ -24,6 +24,18 @@ noCrossNamespaceRefs: false
 trust: []
 # Guard only the releases stored here, with rights only here. Default: the whole cluster.
 watchNamespace: ""
+admission:
+  # Runs the webhook, at this level unless a DriftPolicy sets another: warn, deny or "off" (in quotes).
+  # With "off" it only names the user behind each change. Default: no webhook.
+  mode: ""
+  # The API server must be able to reach this port of the pod.
+  port: 9443
+# Where to write the audit trail: "-" for the pod's log, or a file on one of extraVolumeMounts.
+auditLog: ""
+notify:
+  # A Secret of yours, in Keelson's namespace, with the file of receivers under `key`.
+  secretName: ""
+  key: notify.yaml
 # More flags for `keelson watch`, such as --fight-limit=5.
 extraArgs: []
 # Splits the namespaces between this many Deployments, each with its own Lease.
@@ -83,6 +95,8 @@ securityContext:
   capabilities:
     drop: [ALL]
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""

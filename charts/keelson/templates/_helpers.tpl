@@ -15,6 +15,10 @@
 {{- end -}}
 {{- end -}}
 
+{{- define "keelson.admissionService" -}}
+{{ include "keelson.name" .root | trunc 48 | trimSuffix "-" }}-admission{{ if gt (int .root.Values.shards) 1 }}-{{ .shard }}{{ end }}
+{{- end -}}
+
 {{- define "keelson.selector" -}}
 app.kubernetes.io/name: keelson
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

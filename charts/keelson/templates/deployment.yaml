@@ -1,6 +1,20 @@
 {{- if and .Values.watchNamespace (gt (int .Values.shards) 1) }}
 {{- fail "Shards split the namespaces between them. Remove shards or watchNamespace." }}
 {{- end }}
+{{- if and (ne (.Values.auditLog | default "-") "-") .Values.securityContext.readOnlyRootFilesystem (not .Values.extraVolumeMounts) }}
+{{- fail "The pod's file system is read-only. Set auditLog to -, or mount a volume for it with extraVolumes and extraVolumeMounts." }}
+{{- end }}
+{{- $volumes := .Values.extraVolumes | default list }}
+{{- $mounts := .Values.extraVolumeMounts | default list }}
+{{- if .Values.manage }}
+{{- $volumes = append $volumes (dict "name" "tmp" "emptyDir" dict) }}
+{{- $mounts = append $mounts (dict "name" "tmp" "mountPath" "/tmp") }}
+{{- end }}
+{{- with (.Values.notify).secretName }}
+{{- $items := list (dict "key" ($.Values.notify.key | default "notify.yaml") "path" "notify.yaml") }}
+{{- $volumes = append $volumes (dict "name" "notify" "secret" (dict "secretName" . "items" $items)) }}
+{{- $mounts = append $mounts (dict "name" "notify" "mountPath" "/etc/keelson/notify" "readOnly" true) }}
+{{- end }}
 {{- $shards := int .Values.shards }}
 {{- range $shard := until $shards }}
 {{- with $ }}
@@ -61,6 +75,21 @@ spec:
             {{- if gt $shards 1 }}
             - --shard={{ $shard }}/{{ $shards }}
             {{- end }}
+            {{- if (.Values.admission).mode }}
+            - --admission={{ (.Values.admission).mode }}
+            - --admission-listen=:{{ .Values.admission.port | default 9443 }}
+            - --admission-service={{ .Release.Namespace }}/{{ include "keelson.admissionService" (dict "root" . "shard" $shard) }}
+            - --admission-pod=$(POD_NAME)
+            {{- if .Values.rbac.create }}
+            - --admission-owner={{ include "keelson.globalName" . }}:admission
+            {{- end }}
+            {{- end }}
+            {{- with .Values.auditLog }}
+            - {{ printf "--audit-log=%s" . | quote }}
+            {{- end }}
+            {{- if (.Values.notify).secretName }}
+            - --notify=/etc/keelson/notify/notify.yaml
+            {{- end }}
             - --listen=:{{ .Values.port }}
             # Also with one replica, since two pods overlap during a rollout.
             - --leader-elect
@@ -69,12 +98,22 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- with .Values.extraEnv }}
-          env: {{- toYaml . | nindent 12 }}
+          {{- if or (.Values.admission).mode .Values.extraEnv }}
+          env:
+            {{- if (.Values.admission).mode }}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           {{- end }}
           ports:
             - name: http
               containerPort: {{ .Values.port }}
+            {{- if (.Values.admission).mode }}
+            - name: admission
+              containerPort: {{ .Values.admission.port | default 9443 }}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
@@ -85,11 +124,11 @@ spec:
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
-      {{- if .Values.manage }}
-          volumeMounts:
-            - {name: tmp, mountPath: /tmp}
-      volumes:
-        - {name: tmp, emptyDir: {}}
+          {{- with $mounts }}
+          volumeMounts: {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with $volumes }}
+      volumes: {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}

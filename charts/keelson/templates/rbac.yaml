@@ -71,11 +71,43 @@
   verbs: [get, list, watch, update]
 {{- end }}
 
+{{- define "keelson.admissionRules" -}}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  verbs: [create]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames:
+    {{- range $shard := until (int .Values.shards) }}
+    - keelson.{{ $.Release.Namespace }}.{{ include "keelson.admissionService" (dict "root" $ "shard" $shard) }}
+    {{- end }}
+  verbs: [get, list, watch, update, delete]
+# This role owns the registrations, so that an uninstall removes them even if no pod is left to.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: ["{{ include "keelson.globalName" . }}:admission"]
+  verbs: [get]
+{{- end }}
+
+{{- /* The leader labels its pod for the webhook's Service, and takes that label off the others. */}}
+{{- define "keelson.routingRules" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch, patch]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get]
+{{- end }}
+
 {{- if .Values.rbac.create }}
 {{- $scope := .Values.watchNamespace }}
 {{- include "keelson.grant" (dict "root" . "name" "lease" "namespace" .Release.Namespace "rules" (include "keelson.leaseRules" .)) }}
 {{- include "keelson.grant" (dict "root" . "name" "cluster" "namespace" "" "rules" (include "keelson.clusterRules" .)) }}
 {{- include "keelson.grant" (dict "root" . "name" "report" "namespace" $scope "rules" (include "keelson.reportRules" .)) }}
+{{- if (.Values.admission).mode }}
+{{- include "keelson.grant" (dict "root" . "name" "admission" "namespace" "" "rules" (include "keelson.admissionRules" .)) }}
+{{- include "keelson.grant" (dict "root" . "name" "routing" "namespace" .Release.Namespace "rules" (include "keelson.routingRules" .)) }}
+{{- end }}
 {{- if .Values.rbac.readRules }}
 {{- include "keelson.grant" (dict "root" . "name" "read" "namespace" $scope "rules" (toYaml .Values.rbac.readRules)) }}
 {{- end }}

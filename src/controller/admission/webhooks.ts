@@ -11,11 +11,12 @@ export const EVENTS: Resource = { apiVersion: 'v1', kind: 'Event', plural: 'even
 /** Leaders lose their Leases, and Events pile up, if these writes wait for a webhook. */
 const NEVER_DELAYED = [LEASES, EVENTS, { ...EVENTS, apiVersion: 'events.k8s.io/v1' }];
 const HOLDERS = [NAMESPACES, CRDS];
-const NOT_KUBERNETES = [
-  "!(request.userInfo.username in ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler'])",
-  "!request.userInfo.username.startsWith('system:node:')",
-  "!request.userInfo.username.startsWith('system:serviceaccount:kube-system:')",
-].join(' && ');
+/** Not every account of kube-system: people log in to dashboards with some. */
+const KUBERNETES_USERS = [
+  'apiserver|kube-controller-manager|kube-scheduler|node:.*',
+  'serviceaccount:kube-system:.*-(controller|collector|autoscaler|binder|cleaner|signer|publisher)',
+].join('|');
+const NOT_KUBERNETES = `!request.userInfo.username.matches('^system:(${KUBERNETES_USERS})$')`;
 
 /** Which writes can make drift. */
 export interface Coverage {

@@ -1,0 +1,89 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { type JsonObject, objectAt } from '../src/manifest/json.js';
+import { serverCertificate } from '../test/support/certificates.js';
+import type { TestCluster } from '../test/support/cluster.js';
+import { startWatch } from '../test/support/watching.js';
+import { call, placeOf, urlOf } from './fleet.js';
+import { quantile, row, times } from './measure.js';
+
+const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
+const BASELINE = { name: 'always-allow', selector: { matchLabels: { 'example.com/webhook': 'always-allow' } } };
+const ROUNDS = 100;
+const WARM_UP = 40;
+/** Lets `watch` finish with one write, as it would between a person's edits. */
+const REST_MS = 50;
+
+/** Registers a webhook in a process of its own that allows everything, and gives the function that removes it. */
+async function startBaseline(cluster: TestCluster): Promise<() => Promise<void>> {
+  const { ca, cert, key } = await serverCertificate();
+  const child = fork(fileURLToPath(new URL('always-allow.ts', import.meta.url)));
+  child.send({ cert, key });
+  const [port] = await once(child, 'message');
+  const webhook = {
+    name: 'always-allow.example.com',
+    clientConfig: { url: `https://127.0.0.1:${port}/`, caBundle: Buffer.from(ca).toString('base64') },
+    rules: [{ apiGroups: ['*'], apiVersions: ['*'], resources: ['*'], operations: ['UPDATE'] }],
+    objectSelector: BASELINE.selector,
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+  };
+  await call(cluster, 'POST', CONFIGURATIONS, { metadata: { name: BASELINE.name }, webhooks: [webhook] });
+  return async () => {
+    await call(cluster, 'DELETE', `${CONFIGURATIONS}/${BASELINE.name}`);
+    child.disconnect();
+  };
+}
+
+/** A copy of a release's ConfigMap that only the baseline's webhook selects. */
+async function createTwin(cluster: TestCluster, i: number): Promise<void> {
+  const { body } = await cluster.api<JsonObject>('GET', urlOf('ConfigMap', i));
+  const labels = { ...BASELINE.selector.matchLabels, app: placeOf(i).name };
+  const metadata = { name: `${placeOf(i).name}-twin`, labels, annotations: objectAt(body, 'metadata', 'annotations') };
+  const url = `${urlOf('ConfigMap', i)}-twin?fieldManager=helm`;
+  await call(cluster, 'PATCH', url, { ...body, metadata }, 'application/apply-patch+yaml');
+}
+
+/** The four writes take turns, so load hits them alike. */
+async function timeWrites(cluster: TestCluster): Promise<number[]> {
+  const edits = [{ metadata: { annotations: { 'example.com/note': 'seen' } } }, { data: { hello: 'mars' } }];
+  const writes = edits.flatMap((body) => ['-twin', ''].map((suffix) => ({ body, suffix })));
+  const write = (run: number): Promise<void> => {
+    const { body, suffix } = writes[run % writes.length] ?? {};
+    const url = urlOf('ConfigMap', Math.floor(run / writes.length));
+    return call(cluster, 'PATCH', `${url}${suffix}?fieldManager=kubectl-patch`, body);
+  };
+  const all = (await times(ROUNDS * writes.length, write, () => sleep(REST_MS))).slice(WARM_UP * writes.length);
+  return writes.map((_, i) =>
+    quantile(
+      all.filter((_, run) => run % writes.length === i),
+      0.5,
+    ),
+  );
+}
+
+export async function benchAdmission(cluster: TestCluster, login: { user: string; kubeconfig: string }): Promise<void> {
+  for (let i = 0; i < ROUNDS; i++) await createTwin(cluster, i);
+  const watch = await startWatch(cluster, ['-A', '--admission=warn', '--admission-listen=127.0.0.1:0'], login);
+  const stopBaseline = await startBaseline(cluster);
+  const requests = (): number => cluster.requestsBy(login.user).filter(({ verb }) => verb !== 'watch').length;
+  try {
+    await sleep(3000);
+    const [floor = 0, harmless = 0, editFloor = 0, warned = 0] = await timeWrites(cluster);
+    for (const result of ['allowed', 'warned']) {
+      const seen = await watch.metric(`keelson_admission_reviews_total{result="${result}"}`);
+      if (seen < ROUNDS) throw new Error(`Only ${seen} of ${ROUNDS} writes were ${result}.`);
+    }
+    row('floor: a write, with an always-allow webhook', floor, 'ms');
+    row('a write that is no drift, with --admission', harmless, 'ms', ['the floor', floor]);
+    row('a write that is warned of', warned, 'ms', ['the floor', editFloor]);
+    await sleep(3000);
+    const before = requests();
+    await sleep(10_000);
+    row('watch --admission, requests in 10 idle seconds', requests() - before, '');
+  } finally {
+    await Promise.all([watch.stop(), stopBaseline()]);
+  }
+}

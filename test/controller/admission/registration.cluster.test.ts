@@ -1,0 +1,83 @@
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { CONFIGURATIONS, isRegistered, refusesEdit } from '../../support/admission.js';
+import { configMap, service } from '../../support/manifests.js';
+import { cluster } from '../../support/shared-cluster.js';
+import { TestRelease } from '../../support/test-release.js';
+import { until } from '../../support/until.js';
+import { startWatch, type Watching } from '../../support/watching.js';
+
+async function guard({ namespace }: TestRelease): Promise<Watching> {
+  const watching = await startWatch(cluster, ['-n', namespace, '--admission=deny', '--admission-listen=127.0.0.1:0']);
+  onTestFinished(async () => {
+    await watching.stop('SIGKILL');
+    await cluster.api('DELETE', `${CONFIGURATIONS}/keelson.in-${namespace}`);
+  });
+  return watching;
+}
+
+describe("the webhook's registration", () => {
+  test('follows new kinds, is put back when edited or deleted, and goes with a clean stop', async () => {
+    const release = await TestRelease.install(cluster, configMap());
+    const { namespace } = release;
+    const url = `${CONFIGURATIONS}/keelson.in-${namespace}`;
+    const watching = await guard(release);
+    expect(await refusesEdit(cluster, namespace)).toBe(true);
+    expect(await watching.metric('keelson_admission_reviews_total{result="denied"}')).toBe(1);
+
+    const account = (name: string): string => `system:serviceaccount:kube-system:${name}`;
+    const accounts = ['admin-user', 'some-controller'].map(account);
+    await release.kubectl(
+      'create',
+      'rolebinding',
+      'all',
+      '--clusterrole=cluster-admin',
+      ...accounts.map((one) => `--user=${one}`),
+    );
+    const editAs = (user: string): Promise<string> =>
+      release.kubectl('patch', 'configmap/app', '-p={"data":{"hello":"moon"}}', '--dry-run=server', `--as=${user}`);
+    await expect(editAs(account('admin-user'))).rejects.toThrow('keelson pause');
+    expect(await editAs(account('some-controller'))).toContain('patched');
+
+    await release.deploy(configMap() + service());
+    const edit = `/api/v1/namespaces/${namespace}/services/app?fieldManager=kubectl-edit&dryRun=All`;
+    const body = { spec: { selector: { app: 'other' } } };
+    await until('Services are guarded', async () => (await cluster.api('PATCH', edit, body)).status === 403);
+
+    const entries = async (): Promise<string> =>
+      JSON.stringify((await cluster.api<{ webhooks?: object }>('GET', url)).body.webhooks);
+    const registered = await entries();
+    for (const undo of [() => cluster.api('PATCH', url, { webhooks: [] }), () => cluster.api('DELETE', url)]) {
+      expect((await undo()).status).toBe(200);
+      await until('it is put back', async () => (await entries()) === registered);
+    }
+
+    expect(await watching.stop()).toBe(0);
+    expect(await isRegistered(cluster, `keelson.in-${namespace}`)).toBe(false);
+  });
+
+  test('lets edits through while Keelson is frozen or dead, and passes to the newest watcher', async () => {
+    const release = await TestRelease.install(cluster, configMap());
+    const { namespace } = release;
+    const first = await guard(release);
+    process.kill(first.pid, 'SIGSTOP');
+    expect(await refusesEdit(cluster, namespace)).toBe(false);
+    process.kill(first.pid, 'SIGCONT');
+
+    const second = await guard(release);
+    await until('the older one gives way', () => first.output().includes('has taken over'));
+    await first.stop();
+    expect(await refusesEdit(cluster, namespace)).toBe(true);
+
+    await second.stop('SIGKILL');
+    expect(await isRegistered(cluster, `keelson.in-${namespace}`)).toBe(true);
+    expect(await refusesEdit(cluster, namespace)).toBe(false);
+  });
+
+  test.each([
+    [['--admission-listen=127.0.0.1:0'], '--admission-listen needs --admission.'],
+    [['--admission=warn', '--admission-listen=:0'], 'cannot call a webhook at 0.0.0.0'],
+  ])('is refused with %j', async (flags, message) => {
+    const { code, stderr } = await cluster.keelson(['watch', ...flags]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining(message)]);
+  });
+});
