@@ -1,0 +1,100 @@
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, it, type TestContext } from 'vitest';
+import type { AuditLine } from '../../../src/index.js';
+import { configMap } from '../../support/manifests.js';
+import { cluster } from '../../support/shared-cluster.js';
+import { TestRelease } from '../../support/test-release.js';
+import { until } from '../../support/until.js';
+import { startWatch } from '../../support/watching.js';
+
+const PASSWORDS = ['first-passphrase', 'second-passphrase'] as const;
+const SECRET = `\n---\napiVersion: v1\nkind: Secret\nmetadata: {name: app}\nstringData: {password: ${PASSWORDS[0]}}\n`;
+
+async function audited({ onTestFinished }: TestContext, app: TestRelease, mode: string) {
+  const folder = mkdtempSync(join(tmpdir(), 'keelson-trail-'));
+  const path = join(folder, 'audit.jsonl');
+  const watch = await startWatch(cluster, ['-n', app.namespace, `--mode=${mode}`, '--resync=1s', '--audit-log', path]);
+  onTestFinished(async () => {
+    await watch.stop();
+    rmSync(folder, { recursive: true });
+  });
+  const text = () => readFileSync(path, 'utf8');
+  const lines = (): AuditLine[] =>
+    text()
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
+  let told = 0;
+  /** The lines since the last call, which must be exactly these. */
+  const next = async (...events: string[]) => {
+    await until(`the log says ${events}`, () => lines().length >= told + events.length);
+    const fresh = lines().slice(told, told + events.length);
+    told += events.length;
+    expect(fresh.map(({ event }) => event).sort()).toEqual(events.sort());
+    return fresh;
+  };
+  return { text, next };
+}
+
+const paint = (app: TestRelease, colour: string) => app.merge('configmap/app', { data: { colour } });
+
+describe.concurrent('the audit log', () => {
+  it('tells each thing once in warn mode, with who ran each command', async (context) => {
+    const app = await TestRelease.install(cluster, configMap());
+    const scope = { release: 'app', namespace: app.namespace };
+    const { next } = await audited(context, app, 'warn');
+    await paint(app, 'red');
+    await next('drift');
+    await paint(app, 'blue');
+    await next('resolved');
+    await paint(app, 'green');
+    await next('drift');
+    await app.heal();
+    const user = await cluster.kubectl('auth', 'whoami', '-o=jsonpath={.status.userInfo.username}');
+    expect(await next('healed')).toMatchObject([{ user, manual: true, id: '1', changes: [{ actual: 'green' }] }]);
+    await app.using(async (keelson) => {
+      const plan = await keelson.planUndo(scope);
+      if (plan.possible) await plan.apply();
+    });
+    expect(await next('paused', 'drift', 'undone')).toContainEqual(
+      expect.objectContaining({ event: 'undone', user, id: '1' }),
+    );
+    await cluster.keelson(['resume', 'app', '-n', app.namespace, '--as=ann', '--as-group=system:masters']);
+    expect(await next('resumed')).toMatchObject([{ user: 'ann', object: { name: 'app' } }]);
+    await app.using((keelson) => keelson.pause({ ...scope, forMs: 1000, reason: 'INC-42' }));
+    expect(await next('paused', 'resumed')).toMatchObject([
+      { user, reason: 'INC-42' },
+      { reason: 'the pause expired' },
+    ]);
+    await app.merge('configmap/app', { metadata: { annotations: { 'keelson.dev/drift': 'disabled' } } });
+    expect((await next('opted-out'))[0]?.changes).toHaveLength(2);
+    await app.helm('uninstall', 'app');
+    expect((await next('uninstalled'))[0]?.journal).toMatchObject([{ healedBy: user, undoneBy: user }]);
+  });
+
+  it('keeps the journal of an uninstalled release, without Secret values', async (context) => {
+    const app = await TestRelease.install(cluster, configMap() + SECRET);
+    const { next, text } = await audited(context, app, 'heal');
+    await app.merge('secret/app', { stringData: { password: PASSWORDS[1] } });
+    await next('healed');
+    await paint(app, `red ${PASSWORDS.join(' ')}`);
+    expect(await next('healed')).toMatchObject([{ id: '2' }]);
+    await app.helm('uninstall', 'app');
+    expect((await next('uninstalled'))[0]?.journal).toMatchObject([
+      { id: 2, changes: [{ actual: 'red (hidden) (hidden)' }] },
+      { id: 1 },
+    ]);
+    for (const password of PASSWORDS) expect(text()).not.toMatch(new RegExp(`${password}|${btoa(password)}`));
+  });
+
+  it('tells of a release that was uninstalled before the start, and shows none of its values', async (context) => {
+    const app = await TestRelease.install(cluster, configMap() + SECRET);
+    await paint(app, PASSWORDS[0]);
+    await app.heal();
+    await app.helm('uninstall', 'app');
+    const { next } = await audited(context, app, 'heal');
+    expect((await next('uninstalled'))[0]?.journal).toMatchObject([{ changes: [{ actual: '(hidden)' }] }]);
+  });
+});
