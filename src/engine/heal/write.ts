@@ -20,9 +20,8 @@ import { handBack } from './hand-back.js';
 import { checkReplacement, createWhenServed, recreate, replacementFor } from './recreate.js';
 import { takeBack } from './take-back.js';
 
-/** `after` is the object as last seen. */
-export type Outcome = { readonly after: Inspection } & /** `id` is that of the journal entry, if one stays. */
-(
+/** `after` is the object as last seen, and `id` that of the journal entry, if one stays. */
+export type Outcome = { readonly after: Inspection } & (
   | {
       readonly result: 'healed';
       readonly changes: readonly Change[];
