@@ -1,13 +1,13 @@
 import { fingerprintOf, isDrift } from '../../drift/finding.js';
 import { isStillDrift, type JudgedWrite, judgeWrite, willBeUndone } from '../../engine/admission/judge-write.js';
-import { isInfrastructure } from '../../engine/admission/requester.js';
+import { holdsOthers, isInfrastructure } from '../../engine/admission/requester.js';
 import type { ReleaseContext } from '../../engine/context.js';
 import { inspect } from '../../engine/inspect/inspect.js';
 import { changeOf, hasDrift, missing } from '../../engine/inspect/inspection.js';
 import { DELETION } from '../../engine/inspect/user-names.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { AdmissionAnswer, AdmissionRequest } from '../../kube/admission.js';
-import { CRDS, NAMESPACES } from '../../kube/resource.js';
+import { NAMESPACES } from '../../kube/resource.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { annotationOf, groupOf, isTerminating, refOf, resourceVersionOf } from '../../manifest/object.js';
 import type { AdmissionMode } from '../../policy/policy.js';
@@ -71,10 +71,7 @@ function expect(
 /** Deleting a Namespace or a CRD deletes what releases have in it. One that Helm made is its own release's business. */
 async function cascadeOf(kinds: KindWatches, request: AdmissionRequest, old: JsonObject): Promise<Offence[]> {
   const isHelms = claimOf(old).name !== undefined || annotationOf(old, 'helm.sh/hook') !== undefined;
-  const holdsOthers = [NAMESPACES, CRDS].some(
-    (one) => one.plural === request.plural && groupOf(one.apiVersion) === request.group,
-  );
-  if (request.operation !== 'DELETE' || !holdsOthers || isHelms || isTerminating(old)) return [];
+  if (request.operation !== 'DELETE' || !holdsOthers(request) || isHelms || isTerminating(old)) return [];
   const { name } = refOf(old);
   const guards = kinds.guardsWhere(({ apiVersion, plural }, { namespace }) =>
     request.plural === NAMESPACES.plural ? namespace === name : `${plural}.${groupOf(apiVersion)}` === name,

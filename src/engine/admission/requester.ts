@@ -1,7 +1,9 @@
 import { type Writer, writersOf } from '../../drift/managed-fields.js';
 import { isHelmLike, isPersonsTool, KEELSON_MANAGER, UNDO_MANAGER } from '../../drift/managers.js';
 import type { AdmissionRequest } from '../../kube/admission.js';
+import { CRDS, NAMESPACES } from '../../kube/resource.js';
 import { stringAt } from '../../manifest/json.js';
+import { groupOf } from '../../manifest/object.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 
 const CONTROL_PLANE = ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:node:*'];
@@ -18,6 +20,11 @@ export function managerOf({ options, object = {}, oldObject = {} }: AdmissionReq
   return stringAt(options, 'fieldManager') ?? writersOf(object).find(wrote)?.manager;
 }
 
+/** True if it is about a Namespace or a CRD, whose deletion takes other objects along. */
+export function holdsOthers({ group, plural }: AdmissionRequest): boolean {
+  return [NAMESPACES, CRDS].some((one) => one.plural === plural && groupOf(one.apiVersion) === group);
+}
+
 /** True for a write by Kubernetes, Helm or Keelson, which is never warned of or refused. */
 export function isInfrastructure(request: AdmissionRequest): boolean {
   const { user, operation, options } = request;
@@ -27,5 +34,6 @@ export function isInfrastructure(request: AdmissionRequest): boolean {
   // Controllers run under these accounts, and so do people who log in to a dashboard.
   if (user.startsWith(SYSTEM_ACCOUNT)) return !isPersonsTool(manager);
   // A deletion has no field manager. The garbage collector and Keelson say which instance they mean, and people do not.
-  return operation === 'DELETE' && stringAt(options, 'preconditions', 'uid') !== undefined;
+  // For a Namespace or a CRD the server adds that itself.
+  return operation === 'DELETE' && !holdsOthers(request) && stringAt(options, 'preconditions', 'uid') !== undefined;
 }

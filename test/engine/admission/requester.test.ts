@@ -38,6 +38,11 @@ it.for<[string, Partial<AdmissionRequest>, boolean]>([
   ['helm, known only from managedFields', { oldObject: ownedBy({}), object: ownedBy({ helm: 'a' }) }, true],
   ['curl, beside helm', { oldObject: ownedBy({ helm: 'a' }), object: ownedBy({ helm: 'a', curl: 'b' }) }, false],
   ["a person's deletion", { operation: 'DELETE', oldObject: ownedBy({ helm: 'a' }) }, false],
+  [
+    'a deletion of a Namespace',
+    { operation: 'DELETE', plural: 'namespaces', options: { preconditions: { uid: '2' } } },
+    false,
+  ],
   ['a deletion of one instance', { operation: 'DELETE', options: { preconditions: { uid: '2' } } }, true],
 ])('%s', ([, request, expected]) => {
   expect(isInfrastructure({ ...edit, ...request })).toBe(expected);
