@@ -1,4 +1,5 @@
 export type { AdmissionOptions } from './controller/admission/options.js';
+export type { Risk } from './drift/risk/risk.js';
 export type { Choices } from './engine/choice/chosen.js';
 export type { Pause } from './engine/state/pauses.js';
 export { diffFleet } from './library/fleet.js';
@@ -21,7 +22,7 @@ export {
 export type { KeepValuesOptions, KeptValues } from './library/keep-values.js';
 export type { PlanOptions } from './library/plan.js';
 export { type CheckedFile, checkFile, type FileProblem, loadPolicies, PolicyError } from './library/policy-files.js';
-export type { Policy } from './policy/policy.js';
+export type { Impact, Policy } from './policy/policy.js';
 export type { AuditEvent, AuditLine } from './report/audit-line.js';
 export { type CombinedHistory, type History, type HistoryFilter, renderHistory } from './report/history.js';
 export { type HtmlOptions, renderHtml } from './report/html.js';
@@ -32,7 +33,17 @@ export { renderPlanHtml } from './report/plan/html.js';
 export { renderPlanMarkdown } from './report/plan/markdown.js';
 export type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './report/plan/plan.js';
 export { renderPlanText } from './report/plan/text.js';
-export type { Healing, ObjectReport, ReleaseReport, Remark, Report, ReportedChange, Summary } from './report/report.js';
+export type {
+  Healing,
+  ObjectReport,
+  OutsideReport,
+  ReleaseReport,
+  Remark,
+  Report,
+  ReportedChange,
+  StrayReport,
+  Summary,
+} from './report/report.js';
 export { renderText, type TextOptions } from './report/text.js';
 export { KeelsonError } from './util/errors.js';
 export type { Logger } from './util/logger.js';

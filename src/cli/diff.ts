@@ -1,8 +1,9 @@
-import { Command } from 'commander';
+import { Command, InvalidArgumentError } from 'commander';
 import { type Choices, diffFleet } from '../index.js';
-import { diffExitCode } from './exit-code.js';
+import { diffExitCode, FAILING, type Failing } from './exit-code.js';
 import {
   accessOf,
+  commaSeparated,
   makeRepeatable,
   type ScopeFlags,
   scopeOf,
@@ -15,12 +16,22 @@ import { print, withProgress } from './terminal.js';
 
 interface DiffFlags extends Omit<ScopeFlags, 'context'>, OutputFlags, Choices {
   readonly context?: string | string[];
+  readonly failOn?: Failing[];
+}
+
+function failing(text: string, earlier: Failing[] = []): Failing[] {
+  const named = commaSeparated(text);
+  const known = Object.entries(FAILING).filter(([name]) => named.includes(name));
+  if (named.length === 0 || known.length < new Set(named).size)
+    throw new InvalidArgumentError(`Write any of ${Object.keys(FAILING).join(', ')}, with commas between them.`);
+  return [...earlier, ...known.map(([, count]) => count)];
 }
 
 export function diffCommand(): Command {
   const command = new Command('diff')
     .description('show how the cluster differs from its Helm releases')
-    .argument('[release...]', 'the releases to check (default: all in the namespace)');
+    .argument('[release...]', 'the releases to check (default: all in the namespace)')
+    .option('--fail-on <findings>', `also exit with 1 for any of ${Object.keys(FAILING).join(',')}`, failing);
   withOutputFlags(withChoiceFlags(withScopeFlags(command))).action(diff);
   const help = 'the kubeconfig context to use; repeat it for one report on several clusters';
   return makeRepeatable(command, '--context <name>', help);
@@ -36,5 +47,5 @@ async function diff(releases: string[], { context = [], ...flags }: DiffFlags): 
   );
   tellWarnings(report.warnings);
   print(render(report, flags));
-  process.exitCode = diffExitCode(report);
+  process.exitCode = diffExitCode(report, flags.failOn);
 }

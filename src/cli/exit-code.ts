@@ -2,9 +2,13 @@ import type { Report } from '../index.js';
 
 export const EXIT = { ok: 0, drift: 1, error: 2 } as const;
 
-export function diffExitCode({ summary }: Report): number {
+/** What `--fail-on` takes, with the count that each looks at. */
+export const FAILING = { risk: 'risks', strays: 'strays', outside: 'outside' } as const;
+export type Failing = (typeof FAILING)[keyof typeof FAILING];
+
+export function diffExitCode({ summary }: Report, alsoOn: readonly Failing[] = []): number {
   if (summary.errors > 0) return EXIT.error;
-  return summary.changes > 0 ? EXIT.drift : EXIT.ok;
+  return summary.changes > 0 || alsoOn.some((count) => summary[count] > 0) ? EXIT.drift : EXIT.ok;
 }
 
 /** A held release may have drift that is left, and so may an object whose ownership could not be handed back. */

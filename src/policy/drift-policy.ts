@@ -4,7 +4,7 @@ import { digestOf } from '../manifest/json-text.js';
 import { matchesGlob } from '../util/glob.js';
 import { didYouMean } from '../util/suggest.js';
 import { compileRules, ignoreRuleSchema, plainGlob } from './ignore-rule.js';
-import { ADDITIONS, ADMISSION_MODES, invalidPolicy, MODES, type ParsedPolicy } from './policy.js';
+import { ADDITIONS, ADMISSION_MODES, IMPACTS, invalidPolicy, MODES, type ParsedPolicy } from './policy.js';
 import { compileSharedField, sharedFieldSchema } from './shared-field.js';
 import { BUILT_IN_SHARED_FIELDS } from './shared-field-table.js';
 import { validate, withoutNulls } from './validate.js';
@@ -55,6 +55,10 @@ export const driftPolicySpecSchema = z.strictObject({
     })
     .optional()
     .describe('What the webhook of watch --admission does to a write that makes drift.'),
+  hold: z
+    .array(z.enum(IMPACTS))
+    .optional()
+    .describe('Heals that watch leaves to a person: restart, scale-down, secret or traffic.'),
   noHealWindows: z
     .array(windowSchema)
     .optional()

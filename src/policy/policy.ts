@@ -6,6 +6,9 @@ import type { SharedField } from './shared-field.js';
 export const MODES = ['off', 'warn', 'heal'] as const;
 export const ADDITIONS = ['none', 'manual', 'all'] as const;
 export const ADMISSION_MODES = ['off', 'warn', 'deny'] as const;
+/** What a heal can do beyond its write. */
+export const IMPACTS = ['restart', 'scale-down', 'secret', 'traffic'] as const;
+export type Impact = (typeof IMPACTS)[number];
 export type AdmissionMode = (typeof ADMISSION_MODES)[number];
 export type Mode = (typeof MODES)[number];
 export type Additions = (typeof ADDITIONS)[number];
@@ -38,6 +41,8 @@ export interface Policy {
   readonly windows?: readonly NoHealWindow[];
   /** `allow` has globs of users and groups that are never refused. */
   readonly admission?: { readonly mode?: AdmissionMode; readonly allow?: readonly string[] };
+  /** Heals with one of these impacts wait for a person. */
+  readonly hold?: readonly Impact[];
   readonly suspended?: boolean;
   /** The user to write as. */
   readonly actAs?: string;

@@ -5,6 +5,7 @@ import {
   ADMISSION_MODES,
   type Additions,
   type AdmissionMode,
+  type Impact,
   MODES,
   type Mode,
   type NoHealWindow,
@@ -27,6 +28,7 @@ export interface Settings {
   readonly sharedFields: readonly SharedField[];
   readonly windows: readonly NoHealWindow[];
   readonly admission: { readonly mode?: AdmissionMode; readonly allow: readonly string[] };
+  readonly hold: readonly Impact[];
   readonly suspendedBy?: string;
   readonly actAs?: string;
   readonly invalid?: string;
@@ -60,6 +62,7 @@ export function combine(policies: readonly Policy[]): Settings {
       mode: cautious(ADMISSION_MODES, (policy) => policy.admission?.mode),
       allow: policies.flatMap((policy) => policy.admission?.allow ?? []),
     },
+    hold: policies.flatMap((policy) => policy.hold ?? []),
     suspendedBy: policies.find((policy) => policy.suspended)?.label,
     actAs: policies.find((policy) => policy.actAs)?.actAs,
     invalid: invalid && `${invalid.label} cannot be used: ${invalid.invalid}`,

@@ -1,4 +1,5 @@
 import type { Verdict } from '../drift/finding.js';
+import { type Risk, riskOf, riskOfLoss } from '../drift/risk/risk.js';
 import { isUnchosen } from '../engine/choice/chosen.js';
 import type { ReleaseContext } from '../engine/context.js';
 import type { Resolution } from '../engine/heal/heal.js';
@@ -11,7 +12,16 @@ import { formatDuration, formatTime } from '../util/duration.js';
 import { messageOf } from '../util/errors.js';
 import { count } from './plain-text.js';
 import { Redactor } from './redact.js';
-import { isUnresolved, type ObjectReport, type ReleaseReport, type Remark, type Report, reportOf } from './report.js';
+import {
+  hasRisk,
+  isUnresolved,
+  type ObjectReport,
+  type ReleaseReport,
+  type Remark,
+  type Report,
+  reportOf,
+  riskyFirst,
+} from './report.js';
 
 type Resolutions = ReadonlyMap<Inspection, Resolution>;
 
@@ -33,7 +43,16 @@ export function buildReport(
 export function uncheckedReport(scanned: UncheckedRelease, now?: number): ReleaseReport {
   const { state, stored, pauses = [] } = scanned;
   const { status, modifiedAt, createdAt } = stored.head;
-  const base = { ...headingOf(stored.head), state, pauses, errors: [], checked: 0, objects: [] };
+  const base = {
+    ...headingOf(stored.head),
+    state,
+    pauses,
+    errors: [],
+    checked: 0,
+    objects: [],
+    strays: [],
+    outside: [],
+  };
   if (scanned.state === 'skipped') return { ...base, message: scanned.reason };
   if (scanned.state === 'error') return { ...base, errors: [messageOf(scanned.error)] };
   const since = modifiedAt ?? createdAt;
@@ -76,7 +95,17 @@ export function checkedReport(
     const lack = absent > 0 ? `, and it lacks ${absent} of ${count(release.objects.length, 'object')}` : '';
     message = `Its install failed${lack}. "helm history" says why; upgrade or uninstall it.`;
   }
-  return { ...headingOf(head), state, message, pauses, errors, checked: release.objects.length, objects };
+  return {
+    ...headingOf(head),
+    state,
+    message,
+    pauses,
+    errors,
+    checked: release.objects.length,
+    objects: riskyFirst(objects, ({ changes, notes }) => [...changes, ...notes].some(hasRisk)),
+    strays: [],
+    outside: [],
+  };
 }
 
 function isAbsent({ exempt }: ObjectReport): boolean {
@@ -104,24 +133,34 @@ export function objectReport(
   if (inspection.state === 'error')
     return { ...blank, state: 'error', error: redactor.message(messageOf(inspection.error)) };
 
-  const judged: { change: Change; verdict: Verdict }[] =
+  const judged: { change: Change; verdict: Verdict; risk?: Risk }[] =
     inspection.state === 'compared'
       ? inspection.findings
           .filter((finding) => finding.verdict.kind !== 'server' && !isUnchosen(finding))
-          .map((finding) => ({ change: changeOf(finding), verdict: finding.verdict }))
+          .map((finding) => ({
+            change: changeOf(finding),
+            verdict: finding.verdict,
+            risk:
+              finding.verdict.kind === 'exempt'
+                ? undefined
+                : riskOf(finding, inspection.declaration.body, inspection.live),
+          }))
       : [
           {
             change: inspection.state === 'missing' ? missing(inspection) : { ...TERMINATING, user: inspection.user },
             verdict: inspection.verdict,
+            risk: inspection.verdict.kind === 'drift' ? riskOfLoss(ref) : undefined,
           },
         ];
+  const shown = riskyFirst(judged, hasRisk).map(({ change, verdict, risk }) => ({
+    change: redactor.change(ref, risk ? { ...change, risk } : change),
+    verdict,
+  }));
   const remarks = (kind: 'note' | 'exempt'): Remark[] =>
-    judged.flatMap(({ change, verdict }) =>
-      verdict.kind === kind ? [{ ...redactor.change(ref, change), cause: verdict.cause, reason: verdict.reason }] : [],
+    shown.flatMap(({ change, verdict }) =>
+      verdict.kind === kind ? [{ ...change, cause: verdict.cause, reason: verdict.reason }] : [],
     );
-  const changes = judged
-    .filter(({ verdict }) => verdict.kind === 'drift')
-    .map(({ change }) => redactor.change(ref, change));
+  const changes = shown.filter(({ verdict }) => verdict.kind === 'drift').map(({ change }) => change);
   const drifted =
     inspection.state !== 'compared' ? inspection.state : claimingRelease(context, inspection) ? 'foreign' : 'modified';
   const notes = [...remarks('note'), ...(inspection.state === 'compared' ? ownershipNotes(inspection) : [])];

@@ -1,8 +1,18 @@
 import { describeRef } from '../manifest/object.js';
 import { diffLines } from './diff-lines.js';
 import { plain } from './plain-text.js';
-import type { ObjectReport, ReleaseReport, Report } from './report.js';
-import { describeAuthor, describeRemark, describeSummary, outlineObject, outlineRelease } from './wording.js';
+import type { ObjectReport, ReleaseReport, Report, ReportedChange } from './report.js';
+import {
+  describeAuthor,
+  describeOutside,
+  describePruning,
+  describeRemark,
+  describeRisks,
+  describeStray,
+  describeSummary,
+  outlineObject,
+  outlineRelease,
+} from './wording.js';
 
 // Text from the cluster stands only inside code, where it cannot become markup, a link or a mention.
 export function fenceFor(text: string, least: number): string {
@@ -19,6 +29,7 @@ export function renderMarkdown(report: Report, { verbose = false }: { readonly v
   const blocks = [
     '## Helm drift',
     describeSummary(report.summary),
+    ...describeRisks(report).map((risk) => `**Risk:** ${code(risk)}`),
     ...report.errors.map((error) => `**Error:** ${code(error)}`),
     ...report.warnings.map((warning) => `**Warning:** ${code(warning)}`),
     ...report.releases.flatMap((release) => releaseBlocks(release, verbose)),
@@ -34,23 +45,36 @@ function releaseBlocks(release: ReleaseReport, verbose: boolean): string[] {
     ...outline.remarks.map(code),
     ...release.errors.map((error) => `**Error:** ${code(error)}`),
     ...outline.objects.flatMap((object) => objectBlocks(object, verbose)),
+    ...outline.strays.flatMap((stray) => [
+      `#### ${code(describeRef(stray))}: stray`,
+      code(describeStray(stray)),
+      ...(stray.heal ? [`Result: ${code(describePruning(stray.heal))}`] : []),
+    ]),
+    ...outline.outside.flatMap((object) => [
+      `#### ${code(describeRef(object))}: ${describeOutside(object)}`,
+      ...(object.state === 'modified' ? [changesBlock(object.changes)] : []),
+    ]),
     ...(outline.notDrift ? [`Not drift: ${outline.notDrift}.`] : []),
   ];
 }
 
-function objectBlocks(object: ObjectReport, verbose: boolean): string[] {
-  const { state, changes, remarks, healing } = outlineObject(object, verbose);
+function changesBlock(changes: readonly ReportedChange[]): string {
   const lines = changes
     .flatMap((change) => [
-      `# ${plain(`${change.field} ${describeAuthor(change)}`)}`,
+      `# ${plain(`${change.field} ${describeAuthor(change)}`)}${change.risk ? ' RISK' : ''}`,
       ...diffLines(change).map(({ sign, text }) => (sign === '@' ? text : `${sign} ${text}`)),
     ])
     .join('\n');
   const fence = fenceFor(lines, 3);
+  return lines && `${fence}diff\n${lines}\n${fence}`;
+}
+
+function objectBlocks(object: ObjectReport, verbose: boolean): string[] {
+  const { state, changes, remarks, healing } = outlineObject(object, verbose);
   return [
     `#### ${code(describeRef(object))}: ${state}`,
     object.error ? code(object.error) : '',
-    lines && `${fence}diff\n${lines}\n${fence}`,
+    changesBlock(changes),
     remarks.map(({ label, remark }) => `- ${label} ${code(describeRemark(remark))}`).join('\n'),
     healing ? `Result: ${code(healing)}` : '',
   ].filter(Boolean);

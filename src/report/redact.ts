@@ -90,7 +90,7 @@ export class Redactor {
       .reduce((masked, quoted) => masked.replaceAll(quoted, HIDDEN), this.text(message));
   }
 
-  change(ref: ObjectRef, { abridged: _abridged, ...change }: Change): ReportedChange {
+  change(ref: ObjectRef, { abridged: _abridged, ...change }: Change & Pick<ReportedChange, 'risk'>): ReportedChange {
     return this.again(ref, change);
   }
 
@@ -107,6 +107,7 @@ export class Redactor {
       ...change,
       path: this.#mask(change.path, true),
       field: this.#mask(change.field, true),
+      ...(change.risk && { risk: { ...change.risk, reason: this.#mask(change.risk.reason, true) } }),
       ...(byLine ? this.#texts(expected, actual) : shown),
     };
   }

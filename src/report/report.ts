@@ -1,3 +1,4 @@
+import type { Risk } from '../drift/risk/risk.js';
 import type { Resolution } from '../engine/heal/heal.js';
 import type { ActivePause } from '../engine/state/pauses.js';
 import type { ObjectRef } from '../manifest/object.js';
@@ -23,6 +24,8 @@ export interface ReportedChange {
   readonly at?: string;
   /** Only in `watch`: when it first saw the change. */
   readonly firstSeenAt?: string;
+  /** Set if it weakens security. */
+  readonly risk?: Risk;
 }
 
 /** A difference that does not count as drift. */
@@ -43,6 +46,26 @@ export interface ObjectReport extends ObjectRef {
   readonly error?: string;
   /** Only in the reports of `heal`. */
   readonly heal?: Healing;
+}
+
+/** An object that no release declares, but that acts on this one. It does not count as drift. */
+export interface StrayReport extends ObjectRef {
+  readonly tie: 'copy' | 'selects' | 'routes' | 'grants' | 'leftover';
+  /** How it is tied to the release. */
+  readonly reason: string;
+  /** The client that made it, and when. */
+  readonly by?: string;
+  readonly at?: string;
+  readonly risk?: Risk;
+  /** Only in the reports of `heal --prune`. */
+  readonly heal?: Healing;
+}
+
+/** A CRD of `crds/`, or a lasting hook object, that is not as the chart ships it. It is no drift, and never written. */
+export interface OutsideReport extends ObjectRef {
+  readonly origin: 'crds' | 'hook';
+  readonly state: 'missing' | 'modified';
+  readonly changes: readonly ReportedChange[];
 }
 
 export interface ReleaseReport {
@@ -66,6 +89,9 @@ export interface ReleaseReport {
   readonly checked: number;
   /** Those of which there is something to say. */
   readonly objects: readonly ObjectReport[];
+  /** Keelson always gives these two. They are optional for a report that a program has saved or built. */
+  readonly strays?: readonly StrayReport[];
+  readonly outside?: readonly OutsideReport[];
 }
 
 export interface Summary {
@@ -84,6 +110,10 @@ export interface Summary {
   readonly failedReleases: number;
   /** Objects on which the next Helm 4 upgrade can conflict with another field manager. */
   readonly conflictingObjects: number;
+  /** These two leave out what has been pruned or healed. */
+  readonly strays: number;
+  readonly risks: number;
+  readonly outside: number;
   readonly notes: number;
   readonly exempt: number;
   readonly errors: number;
@@ -97,7 +127,7 @@ export interface Report {
   readonly summary: Summary;
 }
 
-function isSettled({ heal }: ObjectReport): boolean {
+export function isSettled({ heal }: { readonly heal?: Healing }): boolean {
   return heal !== undefined && ['healed', 'handed-back', 'unneeded'].includes(heal.result);
 }
 
@@ -107,6 +137,33 @@ export function isUnresolved(object: ObjectReport): boolean {
 
 export function mayConflict(object: ObjectReport): boolean {
   return object.notes.some(({ cause }) => cause === 'ownership') && !isSettled(object);
+}
+
+/** One thing that weakens a release's security. `field` is empty if that is a whole object. */
+export interface ReportedRisk extends Risk {
+  readonly object: ObjectRef;
+  readonly field: string;
+  readonly by?: string;
+  readonly user?: string;
+}
+
+export function risksIn({ objects, outside = [], strays = [] }: ReleaseReport): ReportedRisk[] {
+  const of = (object: ObjectRef, all: readonly Pick<Remark, 'risk' | 'field' | 'by' | 'user'>[]): ReportedRisk[] =>
+    all.flatMap(({ risk, field, by, user }) => (risk ? { ...risk, object, field, by, user } : []));
+  return [
+    ...objects.flatMap((one) => of(one, isSettled(one) ? one.notes : [...one.changes, ...one.notes])),
+    ...outside.flatMap((one) => of(one, one.changes)),
+    ...strays.flatMap((one) => (isSettled(one) ? [] : of(one, [{ ...one, field: '' }]))),
+  ];
+}
+
+export function hasRisk({ risk }: { readonly risk?: Risk }): boolean {
+  return risk !== undefined;
+}
+
+/** Otherwise the order stays. */
+export function riskyFirst<Item>(items: readonly Item[], isRisky: (item: Item) => boolean): Item[] {
+  return [...items.filter(isRisky), ...items.filter((item) => !isRisky(item))];
 }
 
 export function reportOf(
@@ -130,6 +187,9 @@ export function reportOf(
     unreadableReleases: sum(releases, ({ state, checked }) => state === 'error' && checked === 0),
     failedReleases: sum(releases, ({ state }) => state === 'failed'),
     conflictingObjects: sum(objects, mayConflict),
+    strays: sum(releases, ({ strays = [] }) => sum(strays, (stray) => !isSettled(stray))),
+    risks: sum(releases, (release) => risksIn(release).length),
+    outside: sum(releases, ({ outside = [] }) => outside.length),
     notes: sum(objects, ({ notes }) => notes.length),
     exempt: sum(objects, ({ exempt }) => exempt.length),
     errors:
@@ -137,5 +197,5 @@ export function reportOf(
       sum(releases, (release) => release.errors.length) +
       sum(objects, ({ state }) => state === 'error'),
   };
-  return { releases, warnings, errors, summary };
+  return { releases: riskyFirst(releases, (release) => risksIn(release).length > 0), warnings, errors, summary };
 }

@@ -1,9 +1,19 @@
 import picocolors from 'picocolors';
-import { describeRef } from '../manifest/object.js';
+import { describeRef, type ObjectRef } from '../manifest/object.js';
 import { type DiffLine, diffLines } from './diff-lines.js';
 import { plain } from './plain-text.js';
-import type { ObjectReport, ReleaseReport, Report, ReportedChange } from './report.js';
-import { describeAuthor, describeRemark, describeSummary, outlineObject, outlineRelease } from './wording.js';
+import type { ObjectReport, OutsideReport, ReleaseReport, Report, ReportedChange, StrayReport } from './report.js';
+import {
+  describeAuthor,
+  describeOutside,
+  describePruning,
+  describeRemark,
+  describeRisks,
+  describeStray,
+  describeSummary,
+  outlineObject,
+  outlineRelease,
+} from './wording.js';
 
 export interface TextOptions {
   readonly color?: boolean;
@@ -23,12 +33,20 @@ export function renderText(report: Report, options: TextOptions = {}): string {
   const hasValues =
     !options.outcomesOnly && report.releases.some(({ objects }) => objects.some(({ state }) => state === 'modified'));
   const legend = hasValues ? [`${colors.red('- release')}  ${colors.green('+ cluster')}`] : [];
-  const concerns = summary.changes + summary.errors + summary.failedReleases + summary.conflictingObjects;
+  const concerns =
+    summary.changes +
+    summary.errors +
+    summary.failedReleases +
+    summary.conflictingObjects +
+    summary.risks +
+    summary.strays +
+    summary.outside;
   const closing = [
     ...report.errors.map((error) => colors.red(`error: ${plain(error)}`)),
     colors.bold((concerns > 0 ? colors.yellow : colors.green)(describeSummary(summary))),
   ];
-  return `${[legend, ...blocks, closing]
+  const risks = describeRisks(report).map((risk) => `${colors.bold(colors.red('RISK'))} ${plain(risk)}`);
+  return `${[risks, legend, ...blocks, closing]
     .filter((lines) => lines.length > 0)
     .map((lines) => lines.join('\n'))
     .join('\n\n')}\n`;
@@ -52,19 +70,48 @@ function releaseLines(release: ReleaseReport, options: TextOptions, colors: Pale
     ...outline.remarks.map((remark) => `  ${plain(remark)}`),
     ...release.errors.map((error) => `  ${colors.red(plain(error))}`),
     ...outline.objects.flatMap((object) => objectLines(object, release.namespace, options, colors)),
+    ...outline.strays.flatMap((stray) => strayLines(stray, release.namespace, options, colors)),
+    ...outline.outside.flatMap((object) => outsideLines(object, release.namespace, colors)),
     ...(outline.notDrift ? [colors.dim(`  Not drift: ${outline.notDrift}. --verbose lists them.`)] : []),
   ];
 }
 
+function titleOf(ref: ObjectRef, home: string, colors: Palette): string {
+  return colors.bold(plain(describeRef({ ...ref, namespace: ref.namespace === home ? undefined : ref.namespace })));
+}
+
+function riskMark({ risk }: Pick<ReportedChange, 'risk'>, colors: Palette): string {
+  return risk ? ` ${colors.red('RISK')}` : '';
+}
+
+function strayLines(stray: StrayReport, home: string, options: TextOptions, colors: Palette): string[] {
+  const { heal } = stray;
+  const title = titleOf(stray, home, colors);
+  const pruning = heal && ('reason' in heal ? colors.red : colors.green)(plain(describePruning(heal)));
+  if (options.outcomesOnly) return [`  ${title} ${pruning}`];
+  return [
+    `  ${title} ${colors.yellow(plain(describeStray(stray)))}${riskMark(stray, colors)}`,
+    ...(pruning ? [`    => ${pruning}`] : []),
+  ];
+}
+
+function outsideLines(object: OutsideReport, home: string, colors: Palette): string[] {
+  const changes = object.state === 'modified' ? object.changes : [];
+  return [
+    `  ${titleOf(object, home, colors)} ${colors.yellow(describeOutside(object))}`,
+    ...changes.flatMap((change) => changeLines(change, colors)),
+  ];
+}
+
 function objectLines(object: ObjectReport, home: string, options: TextOptions, colors: Palette): string[] {
-  const { namespace, heal } = object;
+  const { heal } = object;
   const outline = outlineObject(object, options.verbose === true);
-  const title = colors.bold(plain(describeRef({ ...object, namespace: namespace === home ? undefined : namespace })));
+  const title = titleOf(object, home, colors);
   const healing = outline.healing && (heal && 'reason' in heal ? colors.red : colors.green)(plain(outline.healing));
   if (options.outcomesOnly) return [`  ${title} ${healing}`];
   const remarks = outline.remarks.flatMap(({ label, remark }) => [
-    colors.dim(`    ${label} ${plain(describeRemark(remark))}`),
-    ...(remark.cause === 'paused' ? diffLines(remark).map((line) => `    ${paint(line, colors)}`) : []),
+    colors.dim(`    ${label} ${plain(describeRemark(remark))}`) + riskMark(remark, colors),
+    ...(remark.cause === 'paused' || remark.risk ? diffLines(remark).map((line) => `    ${paint(line, colors)}`) : []),
   ]);
   return [
     `  ${title} ${(object.state === 'error' ? colors.red : colors.yellow)(outline.state)}`,
@@ -77,7 +124,7 @@ function objectLines(object: ObjectReport, home: string, options: TextOptions, c
 
 export function changeLines(change: ReportedChange, colors: Palette): string[] {
   return [
-    `    ${colors.cyan(plain(change.field))} ${colors.dim(plain(describeAuthor(change)))}`,
+    `    ${colors.cyan(plain(change.field))} ${colors.dim(plain(describeAuthor(change)))}${riskMark(change, colors)}`,
     ...diffLines(change).map((line) => `    ${paint(line, colors)}`),
   ];
 }

@@ -1,13 +1,18 @@
 import { describeRef } from '../manifest/object.js';
+import type { Impact } from '../policy/policy.js';
 import { groupBy } from '../util/collections.js';
 import { count } from './plain-text.js';
 import {
   type Healing,
   mayConflict,
   type ObjectReport,
+  type OutsideReport,
   type ReleaseReport,
   type Remark,
+  type Report,
   type ReportedChange,
+  risksIn,
+  type StrayReport,
   type Summary,
 } from './report.js';
 
@@ -17,8 +22,15 @@ const PLANS = {
   update: 'will be restored',
   create: 'will be created',
   recreate: 'will be DELETED and created again',
+  delete: 'will be saved, then DELETED',
   'hand-back': 'its fields will be handed back to the installer',
 } as const;
+const IMPACTS: Record<Impact, string> = {
+  restart: 'restarts pods',
+  'scale-down': 'scales down',
+  secret: 'reverts a Secret',
+  traffic: 'can cut traffic',
+};
 const RESULTS = {
   healed: 'healed',
   'handed-back': 'fields handed back to the installer',
@@ -34,7 +46,10 @@ const STATES: Record<ObjectReport['state'], string> = {
 };
 
 export function describeHealing(heal: Healing): string {
-  if (heal.result === 'planned') return PLANS[heal.action];
+  if (heal.result === 'planned') {
+    const impacts = (heal.impact ?? []).map((impact) => IMPACTS[impact]);
+    return `${PLANS[heal.action]}${impacts.length > 0 ? `; that ${impacts.join(' and ')}` : ''}`;
+  }
   return 'reason' in heal
     ? `${heal.result === 'refused' ? 'cannot be healed' : 'not healed'}: ${heal.reason}`
     : RESULTS[heal.result];
@@ -50,6 +65,35 @@ export function describeAuthor({ type, by, user, at }: Pick<ReportedChange, 'typ
   return `${type}${who ? ` by ${who}` : ''}${at ? ` at or before ${at}` : ''}`;
 }
 
+export function describeStray({ tie, reason, by, at }: StrayReport): string {
+  return `stray (${tie}): ${reason}${by ? `; made by ${by}` : ''}${at ? ` at ${at}` : ''}`;
+}
+
+/** A pruned stray has the result of any other correction. */
+export function describePruning(heal: Healing): string {
+  if (heal.result === 'healed') return 'deleted; "keelson undo" brings it back';
+  return 'reason' in heal ? `not deleted: ${heal.reason}` : describeHealing(heal);
+}
+
+export function describeOutside({ origin, state }: OutsideReport): string {
+  return `${state}; ${origin === 'crds' ? 'from crds/' : "a hook's object"}, which Keelson never writes`;
+}
+
+/** One line for each thing that weakens security. Every format begins with these. */
+export function describeRisks({ releases }: Report): string[] {
+  return releases.flatMap((release) =>
+    risksIn(release).map(({ object, field, reason, by, user }) => {
+      const who = user ?? by;
+      const place = `${describeRef({ ...object, namespace: object.namespace === release.namespace ? undefined : object.namespace })}${field && ` ${field}`}`;
+      return `${titleOf(release)}: ${place}: ${reason}${who ? ` (by ${who})` : ''}`;
+    }),
+  );
+}
+
+function titleOf({ context, namespace, name }: ReleaseReport): string {
+  return `${context === undefined ? '' : `${context}: `}${namespace}/${name}`;
+}
+
 export function describeRemark({ field, reason }: Remark): string {
   return `${field || 'the object'}: ${reason}`;
 }
@@ -62,7 +106,7 @@ export function shownRemarks(object: ObjectReport, verbose: boolean): { label: s
     ...notes.map((remark) => ({ label: 'note', remark })),
     ...exempt.map((remark) => ({ label: 'exempt', remark })),
   ];
-  return all.filter(({ remark }) => verbose || pressing.includes(remark.cause));
+  return all.filter(({ remark }) => verbose || remark.risk || pressing.includes(remark.cause));
 }
 
 export function isShown(object: ObjectReport, verbose: boolean): boolean {
@@ -91,6 +135,9 @@ export function describeSummary(summary: Summary): string {
   return [
     healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
     changes > 0 ? `Drift${healedObjects > 0 ? ' left' : ''}: ${drift}.` : clean,
+    summary.risks > 0 && `${count(summary.risks, 'security risk')}.`,
+    summary.strays > 0 && `${count(summary.strays, 'stray')}.`,
+    summary.outside > 0 && `${count(summary.outside, 'object')} beyond the manifest changed.`,
     `Checked ${count(objects, 'object')} in ${count(releases - heldReleases - skippedReleases - unreadableReleases, 'release')}.`,
     heldReleases > 0 && `${count(heldReleases, 'release')} held.`,
     skippedReleases > 0 && `${count(skippedReleases, 'release')} skipped.`,
@@ -108,13 +155,15 @@ export function describePause({ object, until, reason, user }: ReleaseReport['pa
 
 /** What text and Markdown say of a release, in this order. Undefined if it is not worth a mention. */
 export function outlineRelease(release: ReleaseReport, verbose: boolean, outcomesOnly = false) {
-  const { context, namespace, name, state, message, pauses } = release;
+  const { state, message, pauses } = release;
   const remarks = [...(message ? [message] : []), ...pauses.map(describePause)];
   const objects = release.objects.filter((object) => (outcomesOnly ? object.heal : isShown(object, verbose)));
   const notDrift = verbose || outcomesOnly ? '' : countRemarks(release);
-  if (!verbose && state === 'in-sync' && remarks.length + objects.length === 0 && !notDrift) return undefined;
-  const title = `${context === undefined ? '' : `${context}: `}${namespace}/${name}`;
-  return { title, state: state.replace('-', ' '), remarks, objects, notDrift };
+  const strays = (release.strays ?? []).filter((stray) => !outcomesOnly || stray.heal);
+  const outside = outcomesOnly ? [] : (release.outside ?? []);
+  const said = remarks.length + objects.length + strays.length + outside.length;
+  if (!verbose && state === 'in-sync' && said === 0 && !notDrift) return undefined;
+  return { title: titleOf(release), state: state.replace('-', ' '), remarks, objects, strays, outside, notDrift };
 }
 
 /** The same for an object. The state of one that is gone says all, so its changes are left out. */

@@ -194,6 +194,16 @@ spec:
                       items:
                         type: string
                   x-kubernetes-preserve-unknown-fields: true
+                hold:
+                  type: array
+                  description: "Heals that watch leaves to a person: restart, scale-down, secret or traffic."
+                  items:
+                    type: string
+                    enum:
+                      - restart
+                      - scale-down
+                      - secret
+                      - traffic
                 noHealWindows:
                   type: array
                   description: Recurring times in which drift is reported but not healed.

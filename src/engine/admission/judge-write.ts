@@ -8,7 +8,7 @@ import { isTerminating, refOf, resourceVersionOf } from '../../manifest/object.j
 import { formatTime } from '../../util/duration.js';
 import { unlessForbidden } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
-import { heldForAPerson } from '../heal/holds.js';
+import { creationHeld, heldForAPerson } from '../heal/holds.js';
 import { claimingRelease, clearanceFor } from '../heal/refusal.js';
 import { autoscalerFor } from '../inspect/autoscalers.js';
 import { inspect, readLive } from '../inspect/inspect.js';
@@ -94,7 +94,7 @@ export async function isStillDrift(context: ReleaseContext, { after, brought }: 
 export async function willBeUndone(context: ReleaseContext, { after, brought }: JudgedWrite): Promise<boolean> {
   if (context.release.head.ref.status !== 'deployed' || 'refusal' in (await clearanceFor(context, after, false)))
     return false;
-  if (after.state !== 'compared') return true;
-  const held = heldForAPerson(after, after.findings.filter(isDrift));
+  if (after.state !== 'compared') return !creationHeld(after, context.settings);
+  const held = heldForAPerson(after, after.findings.filter(isDrift), context.settings);
   return !brought.some((finding) => held.has(finding));
 }

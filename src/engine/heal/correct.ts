@@ -14,7 +14,7 @@ import { inspectAndRemember } from '../inspect/inspect.js';
 import { hasDrift, type Inspection } from '../inspect/inspection.js';
 import { assertNotPaused, type Intent, PreconditionFailed } from '../state/journal.js';
 import { handBack } from './hand-back.js';
-import { heldForAPerson } from './holds.js';
+import { creationHeld, heldForAPerson } from './holds.js';
 import { clearanceFor, explainRejection, needsRecreating } from './refusal.js';
 import { type Outcome, prepare, write } from './write.js';
 
@@ -74,8 +74,8 @@ async function attemptCorrection(
 ): Promise<Outcome> {
   if (inspection.state === 'error') return { result: 'failed', reason: messageOf(inspection.error), after: inspection };
   const refused = (reason: string): Outcome => ({ result: 'refused', reason, after: inspection });
-  const { undone, waiting } = chooseFindings(inspection, options);
-  const writes = inspection.state === 'compared' ? undone.length > 0 : hasDrift(inspection);
+  const { undone, waiting } = chooseFindings(context, inspection, options);
+  const writes = inspection.state === 'compared' ? undone.length > 0 : hasDrift(inspection) && !waiting;
   if (!writes && !(inspection.state === 'compared' && inspection.handBack))
     return waiting ? refused(waiting) : { result: 'unneeded', after: inspection };
   const clearance = await clearanceFor(context, inspection, options.recreate);
@@ -113,14 +113,21 @@ async function attemptCorrection(
 }
 
 /** The drift to correct now, and why some of the rest waits for a person, if it does. */
-function chooseFindings(inspection: Inspection, options: CorrectionOptions): { undone: Finding[]; waiting?: string } {
-  if (inspection.state !== 'compared') return { undone: [] };
+function chooseFindings(
+  { settings }: ReleaseContext,
+  inspection: Inspection,
+  options: CorrectionOptions,
+): { undone: Finding[]; waiting?: string } {
+  const waitingFor = (reason: string | false | undefined): string | undefined =>
+    reason ? `${reason} That waits for a person: run "keelson heal", or "keelson keep" to keep it.` : undefined;
+  if (inspection.state !== 'compared')
+    return {
+      undone: [],
+      waiting: waitingFor(!options.attended && hasDrift(inspection) && creationHeld(inspection, settings)),
+    };
   const drift = inspection.findings.filter((one) => isDrift(one) && !options.spare?.(one));
   if (options.attended || drift.length === 0) return { undone: drift };
-  const held = heldForAPerson(inspection, drift);
+  const held = heldForAPerson(inspection, drift, settings);
   const [reason] = held.values();
-  return {
-    undone: drift.filter((one) => !held.has(one)),
-    waiting: reason && `${reason} That waits for a person: run "keelson heal", or "keelson keep" to keep it.`,
-  };
+  return { undone: drift.filter((one) => !held.has(one)), waiting: waitingFor(reason) };
 }

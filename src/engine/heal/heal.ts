@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { isDrift } from '../../drift/finding.js';
 import { describeRef } from '../../manifest/object.js';
+import type { Impact } from '../../policy/policy.js';
 import { messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import { narrow } from '../choice/chosen.js';
@@ -10,7 +11,7 @@ import type { CheckedRelease, Scan, ScannedRelease } from '../inspect/scan.js';
 import { saveRemembered } from '../state/journal.js';
 import { removeOrphanedState } from '../state/state-store.js';
 import { type CorrectionOptions, correct } from './correct.js';
-import { dataLosses } from './holds.js';
+import { dataLosses, impactsOf } from './holds.js';
 import { clearanceFor } from './refusal.js';
 import type { Outcome } from './write.js';
 
@@ -18,7 +19,11 @@ const CONCURRENCY = 8;
 const UPGRADE_WAIT = { attempts: 60, waitMs: 500 } as const;
 
 export type Resolution =
-  | { readonly result: 'planned'; readonly action: 'update' | 'create' | 'recreate' | 'hand-back' }
+  | {
+      readonly result: 'planned';
+      readonly action: 'update' | 'create' | 'recreate' | 'hand-back' | 'delete';
+      readonly impact?: readonly Impact[];
+    }
   | { readonly result: 'healed' | 'handed-back' | 'unneeded' }
   | { readonly result: 'refused' | 'failed'; readonly reason: string };
 
@@ -39,7 +44,8 @@ export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolu
   for (const { context, inspections } of checkedIn(scan)) {
     for (const inspection of inspections.filter(needsWrite)) {
       const clearance = await clearanceFor(context, inspection, recreate);
-      const planned: Resolution = { result: 'planned', action: actionFor(inspection) };
+      const action = actionFor(inspection);
+      const planned: Resolution = { result: 'planned', action, impact: impactsOf(inspection, action === 'recreate') };
       plan.set(inspection, 'refusal' in clearance ? { result: 'refused', reason: clearance.refusal } : planned);
     }
   }

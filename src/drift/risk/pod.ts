@@ -1,0 +1,90 @@
+import { entriesOf, type Json, stringAt } from '../../manifest/json.js';
+import type { FieldChange } from './field-changes.js';
+import type { RiskRule, Surroundings } from './rule.js';
+
+// What the baseline of the Pod Security Standards allows.
+const CAPABILITY =
+  /^(AUDIT_WRITE|CHOWN|DAC_OVERRIDE|FOWNER|FSETID|KILL|MKNOD|NET_BIND_SERVICE|SET(FCAP|GID|PCAP|UID)|SYS_CHROOT)$/;
+const SELINUX_TYPE = /^(container(_init|_kvm|_engine)?_t)?$/;
+const SYSCTL =
+  /^(kernel\.shm_rmid_forced|net\.ipv4\.(ip_(local_port_range|local_reserved_ports|unprivileged_port_start)|ping_group_range|tcp_(syncookies|keepalive_(time|intvl|probes)|fin_timeout|[rw]mem)))$/;
+const PROFILE = /^(RuntimeDefault|Localhost)$/;
+
+/** The field, the values that are harmless in it, and what any other does. */
+const FORBIDDEN: readonly (readonly [field: RegExp, harmless: RegExp, effect: string])[] = [
+  [/\.host(Network|PID|IPC)$/, /^false$/, "shares the node's namespace"],
+  [/\.securityContext\.(privileged|windowsOptions\.hostProcess)$/, /^false$/, 'gives full access to the node'],
+  [/\.capabilities\.add$/, CAPABILITY, 'adds a capability beyond the baseline'],
+  [/\.volumes\.hostPath\.path$/, /^$/, "mounts the node's files"],
+  [/\.ports\.hostPort$/, /^0$/, 'opens a port on the node'],
+  [/(Probe|\.postStart|\.preStop)\.(httpGet|tcpSocket)\.host$/, /^$/, 'has the kubelet call another host'],
+  [/\.(seccomp|appArmor)Profile\.type$/, PROFILE, 'lifts the confinement'],
+  [/\.container\.apparmor\.security\.beta\.kubernetes\.io\//, /^(runtime\/default|localhost\/.*|)$/, 'lifts AppArmor'],
+  [/\.seLinuxOptions\.type$/, SELINUX_TYPE, 'lifts the confinement'],
+  [/\.seLinuxOptions\.(user|role)$/, /^$/, 'lifts the confinement'],
+  [/\.securityContext\.procMount$/, /^Default$/, 'unmasks /proc'],
+  [/\.securityContext\.sysctls\.name$/, SYSCTL, 'sets an unsafe kernel parameter'],
+  [/\.securityContext\.runAsUser$/, /^[1-9]/, 'runs as root'],
+  [/\.securityContext\.allowPrivilegeEscalation$/, /^false$/, 'lets a process gain rights'],
+];
+
+/** The field, and the values with which it hardens. */
+const HARDENING: readonly (readonly [field: RegExp, hard: RegExp])[] = [
+  [/\.securityContext\.(runAsNonRoot|readOnlyRootFilesystem)$/, /^true$/],
+  [/(\.allowPrivilegeEscalation|(^|\.)automountServiceAccountToken|\.hostUsers)$/, /^false$/],
+  [/\.securityContext\.runAsUser$/, /^[1-9]/],
+  [/\.(seccomp|appArmor)Profile\.type$/, PROFILE],
+];
+
+const CONTAINERS = /^(containers|initContainers|ephemeralContainers)$/;
+
+export const podRisk: RiskRule = (change, around) => {
+  const { name, gained } = change;
+  // The keys of a ConfigMap, or of labels, may spell anything.
+  if (!/^(spec\.|template\.|automountServiceAccountToken$|metadata\.annotations\.container\.apparmor)/.test(name))
+    return undefined;
+  if (/\.(labels|annotations|matchLabels|nodeSelector)\.(?!container\.apparmor)/.test(name)) return undefined;
+  for (const [field, harmless, effect] of FORBIDDEN) {
+    const values = field.test(name) ? gained.filter((value) => !harmless.test(value)) : [];
+    if (values.length > 0) return `${lastNames(name)}: ${values.join(', ')} ${effect}`;
+  }
+  if (/\.serviceAccountName$/.test(name)) return `it runs as another ServiceAccount, ${gained[0] ?? 'default'}`;
+  return otherRegistry(change, around) ?? lostHardening(change, around);
+};
+
+function lastNames(name: string): string {
+  return (
+    /(\w+Profile\.type|seLinuxOptions\.\w+|capabilities\.\w+|hostPath|sysctls|[^.]+)(\.path|\.name)?$/.exec(
+      name,
+    )?.[1] ?? name
+  );
+}
+
+function lostHardening({ name, gained, lost }: FieldChange, { difference }: Surroundings): string | undefined {
+  // A container that is gone takes its settings along, and nothing runs without them.
+  const [last] = difference.at.path.filter((step) => typeof step === 'string').slice(-1);
+  if (difference.type === 'removed' && CONTAINERS.test(last ?? '')) return undefined;
+  if (name.endsWith('.capabilities.drop') && lost.length > 0 && !gained.includes('ALL'))
+    return `it no longer drops the capabilities ${lost.join(', ')}`;
+  const hard = HARDENING.find(([field]) => field.test(name))?.[1];
+  const was = hard && !gained.some((value) => hard.test(value)) && lost.find((value) => hard.test(value));
+  return was ? `${lastNames(name)}: ${was} no longer holds` : undefined;
+}
+
+function otherRegistry({ name, gained }: FieldChange, { declared }: Surroundings): string | undefined {
+  if (!/[cC]ontainers\.image$/.test(name)) return undefined;
+  const known = imagesIn(declared).map(registryOf);
+  const image = gained.find((one) => !known.includes(registryOf(one)));
+  return image && `the image ${image} is from another registry, ${registryOf(image)}`;
+}
+
+function imagesIn(value: Json): string[] {
+  if (Array.isArray(value)) return value.flatMap(imagesIn);
+  return [stringAt(value, 'image') ?? [], ...entriesOf(value).map(([, inner]) => imagesIn(inner))].flat();
+}
+
+/** The first part of a name is a host only if it looks like one. */
+function registryOf(image: string): string {
+  const host = /^([^/]*[.:][^/]*|localhost)\//.exec(image)?.[1] ?? 'docker.io';
+  return host.replace(/^(index|registry-1)\.docker\.io$/, 'docker.io');
+}
