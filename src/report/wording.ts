@@ -103,7 +103,8 @@ export function describeSummary(summary: Summary): string {
 }
 
 export function describePause({ object, until, reason, user }: ReleaseReport['pauses'][number]): string {
-  return `${object ? `${describeRef(object)} is paused` : 'Paused'}${user ? ` by ${user}` : ''} until ${until}${reason ? `: ${reason}` : '.'}`;
+  const by = user ? ` (by ${user})` : '';
+  return `${object ? `${describeRef(object)} is paused` : 'Paused'} until ${until}${reason ? `: ${reason}${by}` : `${by}.`}`;
 }
 
 /** What text and Markdown say of a release, in this order. Undefined if it is not worth a mention. */

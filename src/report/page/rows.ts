@@ -51,7 +51,7 @@ function holdsOf({ report, contested = [] }: PageRelease): { state: State; text:
     ...pauses.map(({ object, until, reason, user, source }): { state: State; text: Content } => ({
       state: 'paused',
       text: html`${object ? shortRef(object, namespace) : 'The release'} is${' '}
-        ${source === 'window' ? 'in a no-heal window' : 'paused'}${user ? ` by ${user}` : ''} until ${time(until)}${reason ? `: ${reason}` : '.'}`,
+        ${source === 'window' ? 'in a no-heal window' : 'paused'} until ${time(until)}${user ? ` (by ${user})` : ''}${reason ? `: ${reason}` : '.'}`,
     })),
   ];
 }
