@@ -50,3 +50,8 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No Keelson replica is guarding releases.
+      - alert: KeelsonNotificationsLost
+        expr: increase(keelson_notification_dropped_events_total{job="keelson"}[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Keelson has given up on notifications to the receiver {{ $labels.receiver }}."

@@ -8,6 +8,7 @@ import { stringAt } from '../../src/manifest/json.js';
 import { parseYaml } from '../../src/manifest/yaml.js';
 import type { ApiResponse, TestCluster } from '../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
+import { freePort } from '../support/free-port.js';
 import { defineKeelsonAndCrossplane } from '../support/owner-fixtures.js';
 import { TestRelease } from '../support/test-release.js';
 import { until } from '../support/until.js';
@@ -58,16 +59,14 @@ function install(...values: string[]): Promise<string> {
 }
 
 /** There is no kubelet, so this stands in for the pod: its arguments, and its ServiceAccount's token. */
-async function runPod(): Promise<Watching> {
+async function runPod(...flags: string[]): Promise<Watching> {
   const path = '-o=jsonpath={.spec.template.spec.containers[0].args}';
   const [command, ...args]: string[] = JSON.parse(await cluster.kubectl('-n=keelson', 'get', 'deploy/keelson', path));
   expect(command).toBe('watch');
   const kubeconfig = await cluster.kubeconfigFor('keelson', 'keelson');
-  const watching = await startWatch(
-    cluster,
-    args.filter((arg) => !arg.startsWith('--listen')),
-    { kubeconfig },
-  );
+  const watching = await startWatch(cluster, [...args.filter((arg) => !arg.startsWith('--listen')), ...flags], {
+    kubeconfig,
+  });
   onTestFinished(async () => void (await watching.stop()));
   await until('it guards', async () => (await watching.metric('keelson_leader')) && watching.ready());
   return watching;
@@ -189,7 +188,9 @@ describe('the chart', () => {
     expect(JSON.stringify(of('PrometheusRule'))).toContain(String.raw`job=\"guard-keelson\"`);
     expect(JSON.parse(stringAt(of('ConfigMap'), 'data', 'keelson.json') ?? '')).toMatchObject({ title: 'Keelson' });
 
-    const watching = await runPod();
+    const receiver = { type: 'slack', url: `https://127.0.0.1:${await freePort()}/`, releases: ['none/none'] };
+    const folder = cluster.folder({ 'notify.yaml': JSON.stringify({ receivers: [receiver] }) });
+    const watching = await runPod(`--notify=${folder}/notify.yaml`);
     const served = await (await fetch(`${watching.url}/metrics`)).text();
     const used = new Set(rendered.match(/keelson_\w+/g)?.map((name) => name.replace(/_bucket$/, '')));
     expect(used.size).toBeGreaterThan(5);

@@ -1,13 +1,16 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { CONFIGURATIONS, isRegistered, refusesEdit } from '../../support/admission.js';
+import { FaultyProxy } from '../../support/faulty-proxy.js';
 import { configMap, service } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { TestRelease } from '../../support/test-release.js';
 import { until } from '../../support/until.js';
 import { startWatch, type Watching } from '../../support/watching.js';
 
-async function guard({ namespace }: TestRelease): Promise<Watching> {
-  const watching = await startWatch(cluster, ['-n', namespace, '--admission=deny', '--admission-listen=127.0.0.1:0']);
+async function guard({ namespace }: TestRelease, kubeconfig?: string): Promise<Watching> {
+  const watching = await startWatch(cluster, ['-n', namespace, '--admission=deny', '--admission-listen=127.0.0.1:0'], {
+    kubeconfig,
+  });
   onTestFinished(async () => {
     await watching.stop('SIGKILL');
     await cluster.api('DELETE', `${CONFIGURATIONS}/keelson.in-${namespace}`);
@@ -71,6 +74,18 @@ describe("the webhook's registration", () => {
     await second.stop('SIGKILL');
     expect(await isRegistered(cluster, `keelson.in-${namespace}`)).toBe(true);
     expect(await refusesEdit(cluster, namespace)).toBe(false);
+  });
+
+  test("lets edits through while the watch on Helm's storage is lost", async (context) => {
+    const release = await TestRelease.install(cluster, configMap());
+    const proxy = await FaultyProxy.start(context, cluster);
+    const watching = await guard(release, proxy.kubeconfig);
+    proxy.rule = ({ url }) => (url.searchParams.has('watch') ? 503 : undefined);
+    proxy.cutWatches();
+    await until('an edit passes', async () => !(await refusesEdit(cluster, release.namespace)));
+    expect(await watching.metric('keelson_admission_reviews_total{result="failed_open"}')).toBeGreaterThan(0);
+    proxy.rule = () => undefined;
+    await until('edits are refused again', () => refusesEdit(cluster, release.namespace));
   });
 
   test.each([
