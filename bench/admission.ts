@@ -48,12 +48,16 @@ async function createTwin(cluster: TestCluster, i: number): Promise<void> {
 
 /** The four writes take turns, so load hits them alike. */
 async function timeWrites(cluster: TestCluster): Promise<number[]> {
-  const edits = [{ metadata: { annotations: { 'example.com/note': 'seen' } } }, { data: { hello: 'mars' } }];
-  const writes = edits.flatMap((body) => ['-twin', ''].map((suffix) => ({ body, suffix })));
+  // What a controller adds is no drift, but takes a full verdict.
+  const edits = [
+    { manager: 'some-operator', body: { metadata: { annotations: { 'example.com/note': 'seen' } } } },
+    { manager: 'kubectl-patch', body: { data: { hello: 'mars' } } },
+  ];
+  const writes = edits.flatMap((edit) => ['-twin', ''].map((suffix) => ({ ...edit, suffix })));
   const write = (run: number): Promise<void> => {
-    const { body, suffix } = writes[run % writes.length] ?? {};
+    const { manager, body, suffix } = writes[run % writes.length] ?? {};
     const url = urlOf('ConfigMap', Math.floor(run / writes.length));
-    return call(cluster, 'PATCH', `${url}${suffix}?fieldManager=kubectl-patch`, body);
+    return call(cluster, 'PATCH', `${url}${suffix}?fieldManager=${manager}`, body);
   };
   const all = (await times(ROUNDS * writes.length, write, () => sleep(REST_MS))).slice(WARM_UP * writes.length);
   return writes.map((_, i) =>
@@ -72,10 +76,8 @@ export async function benchAdmission(cluster: TestCluster, login: { user: string
   try {
     await sleep(3000);
     const [floor = 0, harmless = 0, editFloor = 0, warned = 0] = await timeWrites(cluster);
-    for (const result of ['allowed', 'warned']) {
-      const seen = await watch.metric(`keelson_admission_reviews_total{result="${result}"}`);
-      if (seen < ROUNDS) throw new Error(`Only ${seen} of ${ROUNDS} writes were ${result}.`);
-    }
+    const warnings = await watch.metric('keelson_admission_reviews_total{result="warned"}');
+    if (warnings !== ROUNDS) throw new Error(`${ROUNDS} writes made drift, and ${warnings} were warned of.`);
     row('floor: a write, with an always-allow webhook', floor, 'ms');
     row('a write that is no drift, with --admission', harmless, 'ms', ['the floor', floor]);
     row('a write that is warned of', warned, 'ms', ['the floor', editFloor]);

@@ -1,3 +1,4 @@
+import { KEELSON_MANAGER } from '../../drift/managers.js';
 import { HELM_SELECTOR } from '../../helm/manifest.js';
 import { CRDS, LEASES, NAMESPACES, type Resource } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
@@ -16,7 +17,9 @@ const KUBERNETES_USERS = [
   'apiserver|kube-controller-manager|kube-scheduler|node:.*',
   'serviceaccount:kube-system:.*-(controller|collector|autoscaler|binder|cleaner|signer|publisher)',
 ].join('|');
-const NOT_KUBERNETES = `!request.userInfo.username.matches('^system:(${KUBERNETES_USERS})$')`;
+const IS_KUBERNETES = `request.userInfo.username.matches('^system:(${KUBERNETES_USERS})$')`;
+/** A heal must not wait for this process to answer itself, nor for another shard. */
+const IS_KEELSON = `has(request.options) && has(request.options.fieldManager) && request.options.fieldManager == '${KEELSON_MANAGER}'`;
 
 /** Which writes can make drift. */
 export interface Coverage {
@@ -52,8 +55,11 @@ export function webhooksFor(
       ],
     },
   };
-  // A server too old for conditions drops them, and the verdict passes these users too.
-  const judged = { ...common, matchConditions: [{ name: 'not-kubernetes', expression: NOT_KUBERNETES }] };
+  // A server too old for conditions drops them, and the verdict passes these writes too.
+  const judged = {
+    ...common,
+    matchConditions: [{ name: 'not-kubernetes-or-keelson', expression: `!(${IS_KUBERNETES} || ${IS_KEELSON})` }],
+  };
   const kinds = [...new Map(resources.map((one) => [`${one.apiVersion}/${one.plural}`, one]))]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .flatMap(([, one]) => (isAmong(NEVER_DELAYED, one) ? [] : one));

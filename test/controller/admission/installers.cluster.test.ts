@@ -78,3 +78,14 @@ describe('under deny, nothing is refused or warned of', () => {
     expect(await app.revisions()).toEqual([]);
   });
 });
+
+test("Keelson's own writes are not sent to the webhook", async () => {
+  const { namespace } = await TestRelease.install(cluster, configMap());
+  await until('an edit is refused', () => refusesEdit(cluster, namespace));
+  const reviews = (): Promise<number> => watching.metric('keelson_admission_reviews_total');
+  const [before, writes] = [await reviews(), 20];
+  const url = `/api/v1/namespaces/${namespace}/configmaps/app?fieldManager=keelson&dryRun=All`;
+  for (let i = 0; i < writes; i++)
+    expect((await cluster.api('PATCH', url, { data: { hello: 'moon' } })).status).toBe(200);
+  expect((await reviews()) - before).toBeLessThan(writes);
+});
