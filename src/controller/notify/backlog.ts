@@ -11,13 +11,13 @@ export interface SizedLine {
   readonly bytes: number;
 }
 
-/** A line that is too large loses its values, and then most of its changes. */
+/** A line that is too large loses its values and its journal, and then most of its changes. */
 export function sized(whole: AuditLine): SizedLine {
   const measure = (line: SizedLine['line']): SizedLine => ({ line, bytes: Buffer.byteLength(stringifyJson(line)) });
   const asItIs = measure(whole);
   if (asItIs.bytes <= MAX_LINE_BYTES) return asItIs;
   const changes = whole.changes.map(({ expected: _expected, actual: _actual, ...rest }) => rest);
-  const bare = measure({ ...whole, changes, truncated: true });
+  const bare = measure({ ...whole, changes, journal: undefined, commands: undefined, truncated: true });
   if (bare.bytes <= MAX_LINE_BYTES) return bare;
   return measure({
     ...bare.line,

@@ -160,6 +160,8 @@ describe('a webhook', () => {
       truncated: true,
     });
     expect(sized(line({ changes: Array(10_000).fill(change) })).line.changes).toHaveLength(20);
+    const journal = Array(5000).fill({ id: 1, changes: [change] });
+    expect(sized(line({ event: 'uninstalled', journal })).bytes).toBeLessThan(1000);
   });
 });
 
