@@ -23,6 +23,11 @@ export interface Manifest {
 
 /** The objects of a stored manifest, as Helm sends them to the server. One that passes a limit has none. */
 export function parseManifest(manifest: string, releaseName: string, targetNamespace: string): Manifest {
+  return parseObjects(manifest, (object) => withHelmMetadata(object, releaseName, targetNamespace));
+}
+
+/** Without `prepare`, for hooks and `crds/`, which Helm sends as they are. */
+export function parseObjects(manifest: string, prepare = (object: JsonObject): JsonObject => object): Manifest {
   const objects: JsonObject[] = [];
   const problems: string[] = [];
   const kinds = new Set<string>();
@@ -34,8 +39,7 @@ export function parseManifest(manifest: string, releaseName: string, targetNames
     try {
       for (const object of unwrap(parseDocument(document, 'last', allowance))) {
         const { apiVersion, kind, name } = refOf(object);
-        if (apiVersion && kind && name)
-          objects.push(foldStringData(withHelmMetadata(object, releaseName, targetNamespace)));
+        if (apiVersion && kind && name) objects.push(foldStringData(prepare(object)));
         // An object with a generated name cannot be found again, by Helm either.
         else if (!stringAt(object, 'metadata', 'generateName'))
           problems.push(`line ${document.line}: an object has no apiVersion, kind or name`);

@@ -4,6 +4,7 @@ import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, strin
 import { parseJson, stringifyJson } from '../manifest/json-text.js';
 import { excessIn } from '../manifest/nesting.js';
 import { KeelsonError } from '../util/errors.js';
+import { crdFilesOf, hooksOf } from './beyond-manifest.js';
 import { type RevisionRef, storageName } from './revision-ref.js';
 
 /** Storage holds 1 MiB compressed, which real charts inflate about tenfold. */
@@ -27,6 +28,8 @@ export interface ReleaseRecord {
   readonly firstDeployedAt: number;
   readonly startedAt: number;
   readonly hookRuns: readonly HookRun[];
+  /** True if it has `crds/` or a lasting hook. They can be large, so whoever needs them reads the revision again. */
+  readonly hasOutside: boolean;
 }
 
 export class DamagedReleaseError extends KeelsonError {}
@@ -91,5 +94,6 @@ export function recordOf(release: JsonObject, ref: RevisionRef): ReleaseRecord {
     firstDeployedAt: time(info, 'first_deployed') || 0,
     startedAt: time(info, 'last_deployed') || ref.createdAt,
     hookRuns,
+    hasOutside: crdFilesOf(release).length > 0 || hooksOf(release).some(({ lasts }) => lasts),
   };
 }

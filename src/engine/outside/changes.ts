@@ -1,0 +1,69 @@
+import { Authorship } from '../../drift/authorship.js';
+import { compare } from '../../drift/compare.js';
+import { isDrift } from '../../drift/finding.js';
+import { expectedInstaller } from '../../drift/installer.js';
+import { judge } from '../../drift/judge.js';
+import { type Risk, riskOf } from '../../drift/risk/risk.js';
+import { holdsAsWritten } from '../../drift/untouched.js';
+import { claimOf } from '../../helm/manifest.js';
+import type { HookRun } from '../../helm/record.js';
+import { describePath, pointerOf } from '../../manifest/field-path.js';
+import { type JsonObject, stringAt } from '../../manifest/json.js';
+import { refOf } from '../../manifest/object.js';
+import type { ReleaseContext } from '../context.js';
+import type { Exemptions } from '../inspect/exemptions.js';
+import { changeOf } from '../inspect/inspection.js';
+import type { Change } from '../state/state-format.js';
+import { gapsIn } from './crd-gaps.js';
+import type { Shipped } from './shipped.js';
+
+export type OutsideChange = Change & { readonly risk?: Risk };
+
+export function crdChanges(shipped: JsonObject, live: JsonObject, exemptions: Exemptions): OutsideChange[] {
+  return gapsIn(shipped, live)
+    .filter(({ path }) => !exemptions.covering(path))
+    .map(({ path, expected, actual }) => ({
+      path: pointerOf(path),
+      field: describePath(path),
+      type: actual === undefined ? 'removed' : 'changed',
+      expected,
+      actual,
+    }));
+}
+
+/** Judged as an object of the manifest is, with more room for what fills it in. */
+export async function hookChanges(
+  { cluster, settings }: ReleaseContext,
+  { body: declared, revision }: Shipped,
+  live: JsonObject,
+  exemptions: Exemptions,
+  jobRuns: readonly HookRun[],
+): Promise<OutsideChange[]> {
+  const installer = { manager: expectedInstaller(revision.storedBy), operation: 'Update' } as const;
+  const authorship = new Authorship(live, installer, settings.manualManagers);
+  const createdAt = Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '');
+  const madeAnew = createdAt > (revision.modifiedAt ?? Number.POSITIVE_INFINITY);
+  // Another release has a hook of the same name, or has adopted the object.
+  if (authorship.hasInstaller && (madeAnew || claimOf(live).name !== claimOf(declared).name)) return [];
+  if (authorship.otherWriters.length === 0 && holdsAsWritten(declared, live)) return [];
+
+  const differences = compare(declared, live, await cluster.shapeOf(refOf(declared)), exemptions.reachesBelow);
+  const findings = judge(differences, {
+    declared,
+    live,
+    authorship,
+    shared: exemptions.shared,
+    additions: settings.additions,
+    finishedAt: Number.POSITIVE_INFINITY,
+    past: { hookRuns: jobRuns, remembered: {} },
+    exemptionFor: exemptions.covering,
+  });
+  return findings.flatMap((finding) => {
+    const isNote = finding.verdict.kind === 'note' && !exemptions.covering(finding.at.path, finding.by);
+    if (!isDrift(finding) && !isNote) return [];
+    const risk = riskOf(finding, declared, live);
+    const fillsPlaceholder = finding.type === 'changed' && finding.expected === '';
+    if (risk) return { ...changeOf(finding), risk };
+    return isNote || fillsPlaceholder ? [] : changeOf(finding);
+  });
+}

@@ -1,0 +1,137 @@
+import pLimit from 'p-limit';
+import { riskOfLoss } from '../../drift/risk/risk.js';
+import { releaseKey } from '../../helm/revision-ref.js';
+import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
+import { KindNotServedError } from '../../kube/discovery.js';
+import { CRDS, type Resource } from '../../kube/resource.js';
+import { dig, type JsonObject, listAt } from '../../manifest/json.js';
+import { groupKind, isTerminating, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import { KeelsonError } from '../../util/errors.js';
+import type { ReleaseContext } from '../context.js';
+import { Exemptions } from '../inspect/exemptions.js';
+import { crdChanges, hookChanges, type OutsideChange } from './changes.js';
+import { isCrd, readShipment, type Shipment, type Shipped } from './shipped.js';
+
+/** CRDs are large. */
+const CONCURRENCY = 4;
+
+export interface OutsideFinding {
+  readonly ref: ObjectRef;
+  readonly origin: Shipped['origin'];
+  readonly state: 'missing' | 'modified';
+  readonly changes: readonly OutsideChange[];
+}
+
+/** How a release's CRDs of `crds/` and lasting hook objects stand. Nothing in it is masked yet. */
+export interface Outside {
+  readonly findings: readonly OutsideFinding[];
+  /** The hooks' Secrets, declared and live, whose values have to be masked. */
+  readonly secrets: readonly JsonObject[];
+  /** Every object that was looked for. */
+  readonly places: readonly Place[];
+  /** Warnings, by what could not be checked. */
+  readonly unchecked: ReadonlyMap<string, Unchecked>;
+}
+
+interface Unchecked {
+  readonly warning: string;
+  readonly error?: KeelsonError;
+}
+
+interface Place {
+  readonly ref: ObjectRef;
+  /** Absent if the cluster has no such kind. */
+  readonly resource?: Resource;
+}
+
+const NOTHING: Outside = { findings: [], secrets: [], places: [], unchecked: new Map() };
+
+/** It only reads, and sends nothing for a release without such objects. Throws if Helm acted meanwhile. */
+export async function inspectOutside(context: ReleaseContext): Promise<Outside> {
+  const { cluster, release } = context;
+  if (!release.head.hasOutside) return NOTHING;
+  const unchecked = new Map<string, Unchecked>();
+  const giveUp = (what: string, error: unknown): undefined => {
+    if (!(error instanceof KeelsonError) || error instanceof ReleaseMovedError) throw error;
+    unchecked.set(what, { warning: `${what} were not checked. ${error.message}`, error });
+  };
+  const whole = `The hooks and crds/ of ${releaseKey(release)}`;
+  const shipment = await readShipment(cluster.client, release).catch((error: unknown) => giveUp(whole, error));
+  if (!shipment) return { ...NOTHING, unchecked };
+  for (const problem of shipment.problems) {
+    const warning = `The chart of ${releaseKey(release)} cannot be read in ${problem}. A CRD there was not checked.`;
+    unchecked.set(warning, { warning });
+  }
+
+  const giveUpOn = ({ body }: Shipped) => giveUp.bind(undefined, `${refOf(body).kind} objects of hooks and crds/`);
+  const wanted = new Map<string, Shipped & Place>();
+  for (const shipped of shipment.objects) {
+    const place = await placeOf(context, shipped.body).catch(giveUpOn(shipped));
+    if (place) wanted.set(objectKey(place.ref), { ...shipped, ...place });
+  }
+  // What the manifest has too is judged there.
+  for (const { key } of release.objects) wanted.delete(key);
+
+  const secrets = [...shipment.secrets];
+  const looks = await pLimit(CONCURRENCY).map(wanted.values(), async (one) => {
+    try {
+      const live = one.resource && (await cluster.client.get(one.resource, one.ref));
+      if (live && groupKind(one.ref) === 'Secret') secrets.push(live);
+      return await findingOn(context, one, live, shipment);
+    } catch (error) {
+      return giveUpOn(one)(error);
+    }
+  });
+  const findings = looks.filter((finding) => finding !== undefined);
+  // Helm deletes a hook's object before it runs the hook again.
+  if (findings.length > 0 && (await hasMoved(cluster.client, release.stored.head)))
+    throw new ReleaseMovedError(release.stored.head);
+  return { findings, secrets, places: [...wanted.values()].map(({ ref, resource }) => ({ ref, resource })), unchecked };
+}
+
+/** Names each kind once, however many releases have it. */
+export function outsideWarnings(all: readonly Outside[]): string[] {
+  return [...new Map(all.flatMap(({ unchecked }) => [...unchecked])).values()].map(({ warning }) => warning);
+}
+
+async function placeOf({ cluster, release }: ReleaseContext, body: JsonObject): Promise<Place> {
+  const ref = refOf(body);
+  const resource = isCrd(body)
+    ? CRDS
+    : await cluster.discovery.resolve(ref.apiVersion, ref.kind).catch((error: unknown) => {
+        if (error instanceof KindNotServedError && error.served.length === 0) return undefined;
+        throw error;
+      });
+  const namespace = resource?.namespaced === false ? undefined : (ref.namespace ?? release.head.targetNamespace);
+  return { ref: { ...ref, namespace }, resource };
+}
+
+async function findingOn(
+  context: ReleaseContext,
+  shipped: Shipped & Place,
+  live: JsonObject | undefined,
+  { jobRuns }: Shipment,
+): Promise<OutsideFinding | undefined> {
+  const { ref, origin, body } = shipped;
+  const exemptions = new Exemptions(context, ref, body, live);
+  for (const rule of exemptions.usedRules) context.seen.usedRules.add(rule);
+  if (!live || isTerminating(live)) {
+    if (exemptions.covering([]) || isCollected(body)) return undefined;
+    return {
+      ref,
+      origin,
+      state: 'missing',
+      changes: [{ path: '', field: '', type: 'missing', risk: riskOfLoss(ref) }],
+    };
+  }
+  const changes = isCrd(body)
+    ? crdChanges(body, live, exemptions)
+    : await hookChanges(context, shipped, live, exemptions, jobRuns);
+  return changes.length > 0 ? { ref, origin, state: 'modified', changes } : undefined;
+}
+
+function isCollected(body: JsonObject): boolean {
+  return (
+    listAt(body, 'metadata', 'ownerReferences').length > 0 || dig(body, 'spec', 'ttlSecondsAfterFinished') !== undefined
+  );
+}
