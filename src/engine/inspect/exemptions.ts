@@ -48,7 +48,7 @@ export class Exemptions {
     this.shared.reachesBelow(path);
 }
 
-function optOut(object: JsonObject | undefined, where: string): Exemption | undefined {
+export function optOut(object: JsonObject | undefined, where: string): Exemption | undefined {
   const key = OPT_OUT_KEYS.find((name) =>
     [labelOf(object, name), annotationOf(object, name)].some((value) => value?.toLowerCase() === 'disabled'),
   );

@@ -43,6 +43,8 @@ export function selectorFor(base: string, { names }: Selection): string {
   );
 }
 
+export class StorageForbiddenError extends KeelsonError {}
+
 /** Lists every revision of the selected releases, as metadata only. */
 export async function listCatalog(client: KubeReader, selection: Selection): Promise<Catalog> {
   const labelSelector = selectorFor(STORAGE_SELECTOR, selection);
@@ -66,7 +68,7 @@ export async function listCatalog(client: KubeReader, selection: Selection): Pro
   await Promise.all([read('secret'), read('configmap')]);
   const noSecrets = forbidden.get('secret');
   if (noSecrets && refs.length === 0)
-    throw new KeelsonError(`Helm keeps its releases in Secrets. ${noSecrets.message}`);
+    throw new StorageForbiddenError(`Helm keeps its releases in Secrets. ${noSecrets.message}`);
   const releases = storedReleases(refs).sort((a, b) => (releaseKey(a) < releaseKey(b) ? -1 : 1));
   return { releases, states, forbidden };
 }
