@@ -1,6 +1,6 @@
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
-import { equal, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
+import { dig, equal, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { annotationOf, resourceVersionOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
@@ -30,6 +30,12 @@ export interface RegistrationOptions {
   readonly now: () => number;
   webhooks(): JsonObject[];
   onWritten(): void;
+}
+
+/** Others may add labels and annotations. */
+function essenceOf(configuration: JsonObject | undefined): JsonObject {
+  const owners = dig(configuration, 'metadata', 'ownerReferences');
+  return { webhooks: configuration?.webhooks, owners, since: annotationOf(configuration, SINCE) };
 }
 
 /** Keeps the ValidatingWebhookConfiguration as it should be. It sends nothing while nothing changes. */
@@ -66,7 +72,7 @@ export class Registration {
     const live = await client.get(CONFIGURATIONS, { name });
     if (this.#yieldsTo(live)) return false;
     const [last, webhooks] = [this.#last, this.options.webhooks()];
-    const tampered = last !== undefined && !equal(live?.webhooks, last.stored.webhooks);
+    const tampered = last !== undefined && !equal(essenceOf(live), essenceOf(last.stored));
     if (last && !tampered && equal(webhooks, last.sent)) return false;
     const metadata = {
       ...objectAt(live, 'metadata'),
