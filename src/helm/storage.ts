@@ -38,14 +38,19 @@ export async function readRecord(client: KubeReader, ref: RevisionRef): Promise<
   return recordOf(await readRelease(client, ref), ref);
 }
 
+/** Half of `hasMoved`: it sees an upgrade or a rollback, and not an uninstall. */
+export async function hasSuccessor(client: KubeReader, head: RevisionRef): Promise<boolean> {
+  return (await getRevision(client, head, head.revision + 1, true)) !== undefined;
+}
+
 /**
  * Asks with consistent reads whether `head` is still the release's last word. Before Helm touches an object it stores
  * the next revision or marks this one, so two reads by name settle it, where a list would scan the namespace.
  */
 export async function hasMoved(client: KubeReader, head: RevisionRef): Promise<boolean> {
-  const [current, next] = await Promise.all([
+  const [current, succeeded] = await Promise.all([
     getRevision(client, head, head.revision, true),
-    getRevision(client, head, head.revision + 1, true),
+    hasSuccessor(client, head),
   ]);
-  return next !== undefined || resourceVersionOf(current) !== head.resourceVersion;
+  return succeeded || resourceVersionOf(current) !== head.resourceVersion;
 }

@@ -107,7 +107,7 @@ async function answerTo(
     for (const { guard, write, whole } of byLevel.get(level) ?? []) {
       const { context, subject, redactor, events } = guard.scope;
       const [drifts, undone] = await Promise.all([
-        isStillDrift(context, write),
+        isStillDrift(context, write, level === 'deny'),
         !whole && willBeUndone(context, write),
       ]);
       if (signal.aborted) return ALLOWED;

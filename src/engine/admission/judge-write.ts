@@ -1,6 +1,6 @@
 import { isReplicaCount, judgeReplicas } from '../../drift/autoscaling.js';
 import { type Finding, isDrift } from '../../drift/finding.js';
-import { hasMoved } from '../../helm/storage.js';
+import { hasMoved, hasSuccessor } from '../../helm/storage.js';
 import type { AdmissionRequest } from '../../kube/admission.js';
 import { NAMESPACES } from '../../kube/resource.js';
 import { type JsonObject, numberAt } from '../../manifest/json.js';
@@ -73,14 +73,20 @@ async function aroundScale(
 }
 
 /** Asks the server, since a watch can lag: Helm may be at work, a pause just set, or an autoscaler just made. */
-export async function isStillDrift(context: ReleaseContext, { after, brought }: JudgedWrite): Promise<boolean> {
+export async function isStillDrift(
+  context: ReleaseContext,
+  { after, brought }: JudgedWrite,
+  toRefuse: boolean,
+): Promise<boolean> {
   const { cluster, release, store, settings } = context;
   const { ref } = after.object;
   const drift = brought.filter(isDrift);
   const scales = drift.length === 1 ? drift.find(isReplicaCount) : undefined;
   const deletedWith = after.state === 'compared' ? undefined : ref.namespace;
+  // An uninstall only deletes, so a mere warning of an edit can spare the person that read.
+  const helmHasBegun = toRefuse || after.state !== 'compared' ? hasMoved : hasSuccessor;
   const [moved, state, home, autoscaler] = await Promise.all([
-    hasMoved(cluster.client, release.head.ref),
+    helmHasBegun(cluster.client, release.head.ref),
     store.read(),
     deletedWith && unlessForbidden(cluster.client.get(NAMESPACES, { name: deletedWith }, { metadataOnly: true })),
     scales && autoscalerFor(context, ref, true),
