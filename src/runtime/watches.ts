@@ -8,6 +8,7 @@ import { Contact } from './connectivity.js';
 export class Watches {
   readonly contact: Contact;
   readonly #open = new Set<Watcher>();
+  readonly #optional = new WeakSet<Watcher>();
   #closed = false;
 
   constructor(
@@ -23,25 +24,27 @@ export class Watches {
     return this.#open.size;
   }
 
-  /** True once each is open, or has failed and says why. */
+  /** True once each is open, or has failed and says why. Optional ones are not waited for. */
   get tried(): boolean {
-    return [...this.#open].every(({ health }) => health.state !== 'starting');
+    return [...this.#open].every((watcher) => watcher.health.state !== 'starting' || this.#optional.has(watcher));
   }
 
   open(spec: WatchSpec, handler: WatchHandler): Watcher {
     let troubled = false;
     const onHealth = (health: Health): void => {
       const fields = { kind: spec.resource.kind, namespace: spec.namespace };
-      if ('error' in health && !health.lasting)
+      if (spec.optional && health.state === 'refused') this.close(watcher);
+      else if ('error' in health && !health.lasting)
         this.log.warn(fields, `A watch is down and will be retried. ${messageOf(health.error)}`);
       else if (troubled && health.state === 'open') this.log.info(fields, 'The watch is open again.');
       troubled = 'error' in health || (troubled && health.state !== 'open');
       handler.onHealth(health);
       this.onChange();
     };
-    const watcher = new Watcher(this.client, spec, { ...handler, onHealth, onHeard: () => this.contact.heard() });
+    const watcher: Watcher = new Watcher(this.client, spec, { ...handler, onHealth, onHeard: () => this.contact.heard() });
     if (this.#closed) return watcher;
     this.#open.add(watcher);
+    if (spec.optional) this.#optional.add(watcher);
     watcher.start();
     return watcher;
   }

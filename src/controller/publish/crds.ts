@@ -7,6 +7,7 @@ import { driftPolicySpecSchema } from '../../policy/drift-policy.js';
 export const KEELSON_GROUP = 'keelson.dev';
 
 const objectRef = { apiVersion: z.string(), kind: z.string(), namespace: z.string().optional(), name: z.string() };
+const riskSchema = z.object({ level: z.string(), reason: z.string() }).describe('How it weakens security.');
 const changeSchema = z.object({
   path: z.string().describe('A JSON Pointer; empty for a missing object.'),
   field: z.string(),
@@ -17,6 +18,7 @@ const changeSchema = z.object({
   user: z.string().optional().describe('Who made it, where the webhook saw the write.'),
   at: z.string().optional().describe("That client's last write to the object. The change may be older."),
   firstSeenAt: z.string().optional().describe('When watch first saw the change.'),
+  risk: riskSchema.optional(),
 });
 
 export const driftReportStatusSchema = z.object({
@@ -30,7 +32,36 @@ export const driftReportStatusSchema = z.object({
   objects: z.array(
     z.object({ ...objectRef, state: z.string(), message: z.string().optional(), changes: z.array(changeSchema) }),
   ),
-  truncated: z.boolean().optional().describe('True if objects or changes were left out to bound the size.'),
+  strays: z
+    .array(
+      z.object({
+        ...objectRef,
+        tie: z.string().describe('copy, selects, routes, grants or leftover.'),
+        reason: z.string(),
+        by: z.string().optional(),
+        at: z.string().optional(),
+        risk: riskSchema.optional(),
+      }),
+    )
+    .optional()
+    .describe('Objects that no release declares, but that act on this one. They are no drift.'),
+  outside: z
+    .array(z.object({ ...objectRef, origin: z.string(), state: z.string(), changes: z.array(changeSchema) }))
+    .optional()
+    .describe('CRDs of crds/ and lasting hook objects that are not as the chart ships them. They are no drift.'),
+  risks: z
+    .array(
+      z.object({
+        ...objectRef,
+        ...riskSchema.shape,
+        field: z.string().describe('Empty for a whole object.'),
+        by: z.string().optional(),
+        user: z.string().optional(),
+      }),
+    )
+    .optional()
+    .describe('All that weakens security, also where a program added it and it is no drift.'),
+  truncated: z.boolean().optional().describe('True if entries of a list were left out to bound the size.'),
   contested: z.array(
     z.object({ ...objectRef, field: z.string(), manager: z.string().optional(), retryAt: z.string() }),
   ),

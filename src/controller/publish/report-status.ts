@@ -1,14 +1,12 @@
 import { type Condition, condition, type NewCondition, stamped, truncate } from '../../kube/conditions.js';
-import { digestOf, stringifyJson } from '../../manifest/json-text.js';
+import { digestOf } from '../../manifest/json-text.js';
 import { describeRef, type ObjectRef, objectKey } from '../../manifest/object.js';
 import { count } from '../../report/plain-text.js';
-import type { ObjectReport, Shown } from '../../report/report.js';
+import type { ObjectReport } from '../../report/report.js';
 import { describePause } from '../../report/wording.js';
 import type { ReleaseView } from '../events.js';
 import type { DriftReportStatus } from './crds.js';
-
-/** Together these keep a report under about 200 KiB. */
-const MOST = { objects: 20, changes: 10, contested: 20, value: 120, path: 250, message: 1000 } as const;
+import { type ChangeStatus, findingsBeyondDrift, MOST, type ObjectStatus, objectStatus } from './status-entries.js';
 
 export interface PreviousStatus {
   readonly conditions: readonly Condition[];
@@ -17,8 +15,6 @@ export interface PreviousStatus {
   readonly sightings?: ReadonlyMap<string, Sighting>;
 }
 
-type ObjectStatus = DriftReportStatus['objects'][number];
-type ChangeStatus = ObjectStatus['changes'][number];
 type Sighting = Pick<ChangeStatus, 'firstSeenAt' | 'user' | 'by' | 'at'>;
 
 function changeId(revision: number, object: ObjectRef, { field, actual }: ChangeStatus): string {
@@ -40,10 +36,11 @@ function withSighting(change: ChangeStatus, earlier: Sighting | undefined): Chan
 }
 
 /** What the first version of the CRD takes. */
-export function withoutNewerFields(status: DriftReportStatus): DriftReportStatus {
+export function withoutNewerFields(whole: DriftReportStatus): DriftReportStatus {
+  const { strays: _strays, outside: _outside, risks: _risks, ...status } = whole;
   const objects = status.objects.map((object) => ({
     ...object,
-    changes: object.changes.map(({ firstSeenAt: _firstSeenAt, user: _user, ...change }) => change),
+    changes: object.changes.map(({ firstSeenAt: _firstSeenAt, user: _user, risk: _risk, ...change }) => change),
   }));
   return { ...status, objects, pauses: status.pauses?.map(({ user: _user, ...pause }) => pause) };
 }
@@ -57,6 +54,7 @@ export function statusOf(view: ReleaseView, previous: PreviousStatus, now: numbe
       withSighting(one, previous.sightings?.get(changeId(report.revision, object, one))),
     ),
   });
+  const { truncated, ...beyond } = findingsBeyondDrift(report);
   return {
     release: subject.name,
     releaseNamespace: subject.namespace,
@@ -66,7 +64,8 @@ export function statusOf(view: ReleaseView, previous: PreviousStatus, now: numbe
     mode: view.mode,
     driftedObjects: driftedIn(view).length,
     objects: listed.slice(0, MOST.objects).map(objectStatus).map(withEarlierSightings),
-    truncated: listed.length > MOST.objects || listed.some(({ changes }) => changes.length > MOST.changes) || undefined,
+    ...beyond,
+    truncated: truncated || listed.length > MOST.objects || listed.some(({ changes }) => changes.length > MOST.changes) || undefined,
     contested: view.contested
       .slice(0, MOST.contested)
       .map((one) => ({ ...one, field: truncate(one.field, MOST.path) })),
@@ -87,33 +86,6 @@ export function errorsIn({ report }: ReleaseView): string[] {
     ...report.errors,
     ...report.objects.flatMap((object) => (object.error ? `${describeRef(object)}: ${object.error}` : [])),
   ];
-}
-
-function objectStatus({ apiVersion, kind, namespace, name, state, changes, error, heal }: ObjectReport): ObjectStatus {
-  const short = (value: Shown): string | undefined =>
-    value === undefined ? undefined : truncate(typeof value === 'string' ? value : stringifyJson(value), MOST.value);
-  const message = error ?? (heal && 'reason' in heal ? heal.reason : undefined);
-  return {
-    apiVersion: truncate(apiVersion, MOST.path),
-    kind: truncate(kind, MOST.path),
-    namespace: namespace && truncate(namespace, MOST.path),
-    name: truncate(name, 253),
-    state,
-    message: message && truncate(message, MOST.message),
-    changes: changes
-      .slice(0, MOST.changes)
-      .map(({ path, field, type, expected, actual, by, user, at, firstSeenAt }) => ({
-        path: truncate(path, MOST.path),
-        field: truncate(field, MOST.path),
-        type,
-        by,
-        user: user && truncate(user, MOST.path),
-        at,
-        firstSeenAt,
-        expected: short(expected),
-        actual: short(actual),
-      })),
-  };
 }
 
 function conditionsFor(view: ReleaseView): NewCondition[] {

@@ -131,12 +131,12 @@ export class ReportWriter {
       if (
         status === whole &&
         error instanceof ApiError &&
-        /(firstSeenAt|user): field not declared/.test(error.serverMessage)
+        /(firstSeenAt|user|risks?|strays|outside): field not declared/.test(error.serverMessage)
       ) {
         if (!this.#crdIsOlder)
           this.host.log.warn(
             {},
-            'The DriftReport CRD lacks firstSeenAt or user. Run "keelson crds | kubectl apply -f -".',
+            'The DriftReport CRD lacks firstSeenAt, user, strays or other newer fields. Run "keelson crds | kubectl apply -f -".',
           );
         this.#crdIsOlder = true;
         return this.#write(key);
