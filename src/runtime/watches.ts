@@ -41,7 +41,11 @@ export class Watches {
       handler.onHealth(health);
       this.onChange();
     };
-    const watcher: Watcher = new Watcher(this.client, spec, { ...handler, onHealth, onHeard: () => this.contact.heard() });
+    const watcher: Watcher = new Watcher(this.client, spec, {
+      ...handler,
+      onHealth,
+      onHeard: () => this.contact.heard(),
+    });
     if (this.#closed) return watcher;
     this.#open.add(watcher);
     if (spec.optional) this.#optional.add(watcher);

@@ -14,6 +14,7 @@ import { Watches } from '../../runtime/watches.js';
 import { ensure } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
 import type { ControllerEvent, RecordAccess, Subject } from '../events.js';
+import { Surroundings } from '../strays/surroundings.js';
 import { watchAutoscalers } from './autoscaler-watch.js';
 import { KindWatches } from './kind-watches.js';
 import { announceUninstall, recordAccess } from './record-access.js';
@@ -22,7 +23,7 @@ import { StorageWatch } from './storage-watch.js';
 
 const CONCURRENCY = 16;
 
-export interface ClusterGuardOptions extends Omit<ClusterScope, 'kinds' | 'autoscalers' | 'records'> {
+export interface ClusterGuardOptions extends Omit<ClusterScope, 'kinds' | 'surroundings' | 'autoscalers' | 'records'> {
   readonly namespace: string | undefined;
   /** The kubeconfig Secret, if it is another cluster. */
   readonly name?: string;
@@ -63,6 +64,8 @@ export class ClusterGuard {
     });
     this.crds = new CrdWatch(this.watches);
     this.crds.subscribe((group) => group !== undefined && this.#crdsChanged(group));
+    const surroundings = new Surroundings({ cluster, watches: this.watches, events, log, namespace });
+    this.crds.subscribe((group) => surroundings.crdsChanged(group));
     // A schema that is loaded now does not delay the first heal.
     const onKind = (resource: Resource): void => {
       void cluster.shapeOf(resource).catch(() => undefined);
@@ -70,6 +73,7 @@ export class ClusterGuard {
     };
     this.#scope = {
       ...options,
+      surroundings,
       kinds: new KindWatches(this.watches, namespace === undefined, onKind),
       autoscalers: watchAutoscalers(cluster.client, this.watches, namespace, (key) => this.#autoscalerChanged(key)),
       records: (ref) => this.#prefetched?.(ref) ?? readRecord(cluster.client, ref),
@@ -136,6 +140,7 @@ export class ClusterGuard {
       for (const guard of release.guards) guard.send({ type: 'resync' });
     }
     this.watches.relist();
+    this.#scope.surroundings.retry();
     this.crds.emit(undefined);
   }
 
@@ -143,7 +148,7 @@ export class ClusterGuard {
     this.#unsubscribe();
     this.watches.closeAll();
     this.crds.stop();
-    await this.#queue.stop();
+    await Promise.all([this.#queue.stop(), this.#scope.surroundings.stop()]);
   }
 
   get #informed(): boolean {
@@ -157,6 +162,7 @@ export class ClusterGuard {
       this.#phase = 'checking';
       this.#prefetched = undefined;
       this.#scope.kinds.start();
+      this.#scope.surroundings.start();
     }
     if (this.#phase === 'checking' && this.watches.tried) {
       this.#phase = 'guarding';
@@ -173,6 +179,7 @@ export class ClusterGuard {
       const gone = this.#releases.get(key);
       const mayWrite = rules.mode === 'heal' || gone?.mode === 'heal';
       gone?.close();
+      this.#scope.surroundings.forget(key);
       this.#releases.delete(key);
       const orphan = state && mayWrite ? (gone?.subject ?? subjectOf(state)) : undefined;
       const isUninstalled = !stored || stored.head.status === 'uninstalled';

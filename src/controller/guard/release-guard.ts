@@ -18,6 +18,7 @@ import type { ReleaseReport } from '../../report/report.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import { type Events, type RecordAccess, type Subject, subjectKey } from '../events.js';
+import type { Surroundings } from '../strays/surroundings.js';
 import type { FightRules } from './fights.js';
 import type { KindWatches, Subscription } from './kind-watches.js';
 import { ObjectGuard } from './object-guard.js';
@@ -38,6 +39,7 @@ export interface ClusterScope {
   readonly cluster: Cluster;
   readonly rules: GuardRules;
   readonly kinds: KindWatches;
+  readonly surroundings: Surroundings;
   readonly events: Events;
   readonly autoscalers: AutoscalerSource;
   readonly records: RecordSource;
@@ -101,13 +103,14 @@ export class ReleaseGuard {
   close(): void {
     for (const subscription of this.#loaded?.subscriptions ?? []) subscription.cancel();
     this.#loaded = undefined;
+    this.scope.surroundings.setAside(this.subject);
   }
 
   /** Throws if the pass should be repeated. */
   async reconcile(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
     this.#pausesChangeAt = Number.POSITIVE_INFINITY;
     if (isHeld(stored.head)) {
-      for (const guard of this.guards) guard.send({ type: 'set-aside' });
+      this.#setAside();
       this.#outdated = true;
       return this.#publishHeld(stored, state);
     }
@@ -125,7 +128,7 @@ export class ReleaseGuard {
     this.#publishState(state);
     const { mode } = this;
     if (mode === 'off') {
-      for (const guard of this.guards) guard.send({ type: 'set-aside' });
+      this.#setAside();
       const reason = `${context.settings.mode?.setBy} turns drift detection off.`;
       return this.#publish(uncheckedReport({ state: 'skipped', stored, reason }));
     }
@@ -138,6 +141,13 @@ export class ReleaseGuard {
       .find((one) => one instanceof KeelsonError && !(one instanceof KindNotServedError));
     this.#outdated ||= unresolved !== undefined;
     if (unresolved) throw unresolved;
+  }
+
+  readonly #republish = (): void => this.wake(false);
+
+  #setAside(): void {
+    for (const guard of this.guards) guard.send({ type: 'set-aside' });
+    this.scope.surroundings.setAside(this.subject);
   }
 
   /** Looks at each object that needs it, and says how far it is if that takes long. False if it has to start anew. */
@@ -159,7 +169,15 @@ export class ReleaseGuard {
         if (guard.state.pending && heals && !(await context.permitHolds())) return false;
         await guard.check(heals);
       }
-      if (guards.every(({ state }) => state.checked)) this.#publishFindings(loaded, false);
+      if (!guards.every(({ state }) => state.checked)) return true;
+      this.#publishFindings(loaded, false);
+      this.scope.surroundings.follow({
+        context,
+        subject: this.subject,
+        redactor: this.#redactor,
+        overreaches: guards.some(({ state }) => state.withheld),
+        wake: this.#republish,
+      });
       return true;
     } catch (error) {
       if (!(error instanceof ReleaseMovedError)) this.#publishFindings(loaded, true, messageOf(error));
@@ -219,6 +237,7 @@ export class ReleaseGuard {
     this.close();
     this.#loaded = { context, guards, subscriptions };
     this.#redactor.follow(release);
+    this.scope.surroundings.declare(release);
     this.#followInstallation(release);
     return this.#loaded;
   }
@@ -248,6 +267,8 @@ export class ReleaseGuard {
   }
 
   #publishFindings({ context, guards, subscriptions }: Loaded, midPass: boolean, failure?: string): void {
+    // First, since it may bring the Secrets of hooks.
+    const around = this.scope.surroundings.reportOn(this.subject, this.#redactor);
     this.#maskAgain();
     const waiting = guards.filter(({ state }) => midPass && isWaiting(state));
     const problems = [
@@ -255,7 +276,7 @@ export class ReleaseGuard {
       this.scope.rules.mode === 'warn' ? undefined : context.settings.unreadable,
       failure && this.#redactor.message(failure),
     ].filter((problem) => problem !== undefined);
-    this.#publish(guardedReport(context, guards, waiting, problems), waiting.length);
+    this.#publish({ ...guardedReport(context, guards, waiting, problems), ...around }, waiting.length);
   }
 
   /** A value can turn up in a Secret long after it was found somewhere else. */

@@ -65,7 +65,11 @@ export function statusOf(view: ReleaseView, previous: PreviousStatus, now: numbe
     driftedObjects: driftedIn(view).length,
     objects: listed.slice(0, MOST.objects).map(objectStatus).map(withEarlierSightings),
     ...beyond,
-    truncated: truncated || listed.length > MOST.objects || listed.some(({ changes }) => changes.length > MOST.changes) || undefined,
+    truncated:
+      truncated ||
+      listed.length > MOST.objects ||
+      listed.some(({ changes }) => changes.length > MOST.changes) ||
+      undefined,
     contested: view.contested
       .slice(0, MOST.contested)
       .map((one) => ({ ...one, field: truncate(one.field, MOST.path) })),

@@ -136,7 +136,7 @@ export class ReportWriter {
         if (!this.#crdIsOlder)
           this.host.log.warn(
             {},
-            'The DriftReport CRD lacks firstSeenAt, user, strays or other newer fields. Run "keelson crds | kubectl apply -f -".',
+            'The DriftReport CRD lacks firstSeenAt, strays or other newer fields. Run "keelson crds | kubectl apply -f -".',
           );
         this.#crdIsOlder = true;
         return this.#write(key);

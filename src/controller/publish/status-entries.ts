@@ -2,11 +2,25 @@ import type { Risk } from '../../drift/risk/risk.js';
 import { truncate } from '../../kube/conditions.js';
 import { stringifyJson } from '../../manifest/json-text.js';
 import type { ObjectRef } from '../../manifest/object.js';
-import { type ObjectReport, type ReleaseReport, type ReportedChange, risksIn, type Shown } from '../../report/report.js';
+import {
+  type ObjectReport,
+  type ReleaseReport,
+  type ReportedChange,
+  risksIn,
+  type Shown,
+} from '../../report/report.js';
 import type { DriftReportStatus } from './crds.js';
 
 /** Together these keep a report under about 400 KiB. */
-export const MOST = { objects: 20, outside: 5, changes: 10, contested: 20, value: 120, path: 250, message: 1000 } as const;
+export const MOST = {
+  objects: 20,
+  outside: 5,
+  changes: 10,
+  contested: 20,
+  value: 120,
+  path: 250,
+  message: 1000,
+} as const;
 
 export type ObjectStatus = DriftReportStatus['objects'][number];
 export type ChangeStatus = ObjectStatus['changes'][number];
@@ -29,32 +43,44 @@ function riskStatus({ level, reason }: Risk): Risk {
 function changesStatus(changes: readonly ReportedChange[]): ChangeStatus[] {
   const short = (value: Shown): string | undefined =>
     value === undefined ? undefined : truncate(typeof value === 'string' ? value : stringifyJson(value), MOST.value);
-  return changes.slice(0, MOST.changes).map(({ path, field, type, expected, actual, by, user, at, firstSeenAt, risk }) => ({
-    path: truncate(path, MOST.path),
-    field: truncate(field, MOST.path),
-    type,
-    by,
-    user: clipped(user),
-    at,
-    firstSeenAt,
-    expected: short(expected),
-    actual: short(actual),
-    risk: risk && riskStatus(risk),
-  }));
+  return changes
+    .slice(0, MOST.changes)
+    .map(({ path, field, type, expected, actual, by, user, at, firstSeenAt, risk }) => ({
+      path: truncate(path, MOST.path),
+      field: truncate(field, MOST.path),
+      type,
+      by,
+      user: clipped(user),
+      at,
+      firstSeenAt,
+      expected: short(expected),
+      actual: short(actual),
+      risk: risk && riskStatus(risk),
+    }));
 }
 
 export function objectStatus(object: ObjectReport): ObjectStatus {
   const { state, changes, error, heal } = object;
   const message = error ?? (heal && 'reason' in heal ? heal.reason : undefined);
-  return { ...refStatus(object), state, message: message && truncate(message, MOST.message), changes: changesStatus(changes) };
+  return {
+    ...refStatus(object),
+    state,
+    message: message && truncate(message, MOST.message),
+    changes: changesStatus(changes),
+  };
 }
 
 /** An empty list is left out, so that a report without such findings also fits an older CRD. */
-export function findingsBeyondDrift(report: ReleaseReport): Pick<DriftReportStatus, 'strays' | 'outside' | 'risks' | 'truncated'> {
+export function findingsBeyondDrift(
+  report: ReleaseReport,
+): Pick<DriftReportStatus, 'strays' | 'outside' | 'risks' | 'truncated'> {
   const { strays = [], outside = [] } = report;
   const risks = risksIn(report);
-  const first = <Item, Entry>(most: number, items: readonly Item[], entryOf: (item: Item) => Entry): Entry[] | undefined =>
-    items.length > 0 ? items.slice(0, most).map(entryOf) : undefined;
+  const first = <Item, Entry>(
+    most: number,
+    items: readonly Item[],
+    entryOf: (item: Item) => Entry,
+  ): Entry[] | undefined => (items.length > 0 ? items.slice(0, most).map(entryOf) : undefined);
   return {
     strays: first(MOST.objects, strays, (stray) => ({
       ...refStatus(stray),

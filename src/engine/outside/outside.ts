@@ -38,7 +38,7 @@ interface Unchecked {
   readonly error?: KeelsonError;
 }
 
-interface Place {
+export interface Place {
   readonly ref: ObjectRef;
   /** Absent if the cluster has no such kind. */
   readonly resource?: Resource;
@@ -47,7 +47,10 @@ interface Place {
 const NOTHING: Outside = { findings: [], secrets: [], places: [], unchecked: new Map() };
 
 /** It only reads, and sends nothing for a release without such objects. Throws if Helm acted meanwhile. */
-export async function inspectOutside(context: ReleaseContext): Promise<Outside> {
+export async function inspectOutside(
+  context: ReleaseContext,
+  mayRead: (place: Place) => boolean = () => true,
+): Promise<Outside> {
   const { cluster, release } = context;
   if (!release.head.hasOutside) return NOTHING;
   const unchecked = new Map<string, Unchecked>();
@@ -67,7 +70,7 @@ export async function inspectOutside(context: ReleaseContext): Promise<Outside> 
   const wanted = new Map<string, Shipped & Place>();
   for (const shipped of shipment.objects) {
     const place = await placeOf(context, shipped.body).catch(giveUpOn(shipped));
-    if (place) wanted.set(objectKey(place.ref), { ...shipped, ...place });
+    if (place && mayRead(place)) wanted.set(objectKey(place.ref), { ...shipped, ...place });
   }
   // What the manifest has too is judged there.
   for (const { key } of release.objects) wanted.delete(key);

@@ -1,0 +1,186 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type Candidate, candidateOf, mayBeStray } from '../../drift/strays/candidate.js';
+import { CANDIDATE_KINDS, type CandidateKind, HTTP_ROUTE, NOT_STORAGE } from '../../drift/strays/kinds.js';
+import { makerOf } from '../../drift/strays/maker.js';
+import type { Cluster } from '../../engine/cluster.js';
+import { claimOf } from '../../helm/manifest.js';
+import { hasStatus } from '../../kube/api-error.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { groupKind, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import { WorkQueue } from '../../runtime/queue.js';
+import type { Watches } from '../../runtime/watches.js';
+import { messageOf } from '../../util/errors.js';
+import type { Logger } from '../../util/logger.js';
+import { SideWatches, type WarnOnce } from './side-watches.js';
+
+/** The server leaves out the bulk of a cluster: Helm's storage, and what the workload controllers make. */
+const SELECTORS: Readonly<Record<string, string>> = {
+  Secret: NOT_STORAGE,
+  ConfigMap: NOT_STORAGE,
+  ReplicaSet: '!pod-template-hash',
+  Pod: '!pod-template-hash,!controller-revision-hash,!batch.kubernetes.io/controller-uid',
+};
+const ROUTES = 'routes';
+
+const lossOf = (kind: string): string => `${kind} objects are not checked for strays.`;
+
+export interface CandidateHost {
+  readonly cluster: Cluster;
+  readonly watches: Watches;
+  readonly log: Logger;
+  readonly warnOnce: WarnOnce;
+  isDeclared(key: string): boolean;
+  isManual(manager: string): boolean;
+  onChange(candidate: Candidate): void;
+}
+
+/** The objects that could be strays. It keeps none that a release declares or a program made, so it is mostly empty. */
+export class CandidateWatch {
+  readonly #candidates = new Map<string, Candidate>();
+  /** Objects to be read whole. An entry that is replaced or removed meanwhile makes the answer void. */
+  readonly #unread = new Map<string, { readonly ref: ObjectRef; readonly kind: CandidateKind }>();
+  /** Undefined stands for all. */
+  readonly #namespaces = new Set<string | undefined>();
+  readonly #watches: SideWatches;
+  readonly #queue: WorkQueue;
+  #routes: CandidateKind | undefined;
+
+  constructor(private readonly host: CandidateHost) {
+    this.#watches = new SideWatches(host.watches, host.warnOnce, lossOf);
+    this.#queue = new WorkQueue(
+      4,
+      (key) => (key === ROUTES ? this.#findRoutes() : this.#read(key)),
+      (_, error) => host.log.warn({}, `The search for strays will be retried. ${messageOf(error)}`),
+    );
+  }
+
+  get all(): Candidate[] {
+    return [...this.#candidates.values()];
+  }
+
+  cover(namespace: string | undefined): void {
+    if (this.#namespaces.has(namespace)) return;
+    this.#namespaces.add(namespace);
+    for (const kind of this.#kinds) this.#open(kind, namespace);
+    if (this.#namespaces.size === 1) this.#queue.add(ROUTES);
+  }
+
+  crdsChanged(group: string | undefined): void {
+    if (this.#namespaces.size > 0 && (group ?? HTTP_ROUTE.group) === HTTP_ROUTE.group) this.#queue.add(ROUTES);
+  }
+
+  /** For an object that was passed over while a release declared it. */
+  reconsider(ref: ObjectRef): void {
+    const kind = this.#kinds.find(({ resource }) => groupKind(resource) === groupKind(ref));
+    const name = kind && nameOf(kind, this.#namespaces.has(undefined) ? undefined : ref.namespace);
+    if (name && this.#watches.has(name) && !this.#watches.isRefused(name)) this.#readLater(ref, kind);
+  }
+
+  drop(key: string): void {
+    this.#set(key, undefined);
+  }
+
+  retry(): void {
+    this.#watches.retry();
+  }
+
+  /** For when other clients count as a person's tool. */
+  reopen(): void {
+    for (const kind of this.#kinds) this.#reopen(kind);
+  }
+
+  stop(): Promise<void> {
+    return this.#queue.stop();
+  }
+
+  get #kinds(): readonly CandidateKind[] {
+    return this.#routes ? [...CANDIDATE_KINDS, this.#routes] : CANDIDATE_KINDS;
+  }
+
+  async #findRoutes(): Promise<void> {
+    const resource = await this.host.cluster.find(HTTP_ROUTE);
+    const before = this.#routes;
+    if (resource?.apiVersion === before?.resource.apiVersion) return;
+    this.#routes = resource && { resource, depth: 'whole' };
+    if (this.#routes) this.#reopen(this.#routes);
+    else if (before) {
+      for (const namespace of this.#namespaces) this.#watches.close(nameOf(before, namespace));
+      this.#dropUnlisted(before, undefined, new Set());
+    }
+  }
+
+  #reopen(kind: CandidateKind): void {
+    for (const namespace of this.#namespaces) this.#watches.close(nameOf(kind, namespace));
+    for (const namespace of this.#namespaces) this.#open(kind, namespace);
+  }
+
+  #open(kind: CandidateKind, home: string | undefined): void {
+    const { resource, depth } = kind;
+    const [name, namespace] = [nameOf(kind, home), resource.namespaced ? home : undefined];
+    if (this.#watches.has(name)) return;
+    const listed = new Set<string>();
+    const spec = { resource, namespace, labelSelector: SELECTORS[resource.kind], metadataOnly: depth !== 'whole' };
+    this.#watches.open(name, spec, {
+      onListStart: () => listed.clear(),
+      onListItem: (live) => {
+        if (this.#note(live, kind)) listed.add(objectKey(refOf(live)));
+      },
+      onListEnd: () => this.#dropUnlisted(kind, namespace, listed),
+      onEvent: (live, deleted) => (deleted ? this.drop(objectKey(refOf(live))) : this.#note(live, kind)),
+      onRefused: () => this.#dropUnlisted(kind, namespace, new Set()),
+    });
+  }
+
+  /** Says whether the object is of interest. */
+  #note(live: JsonObject, kind: CandidateKind): boolean {
+    const ref = refOf(live);
+    const suspect = this.#isSuspect(live);
+    if (suspect && kind.depth === 'metadata first') this.#readLater(ref, kind);
+    else this.#set(objectKey(ref), suspect ? candidateOf(live) : undefined);
+    return suspect;
+  }
+
+  #isSuspect(live: JsonObject): boolean {
+    if (this.host.isDeclared(objectKey(refOf(live))) || !mayBeStray(live)) return false;
+    return claimOf(live).name !== undefined || this.host.isManual(makerOf(live) ?? '');
+  }
+
+  #dropUnlisted({ resource }: CandidateKind, namespace: string | undefined, listed: ReadonlySet<string>): void {
+    for (const [key, { ref }] of this.#candidates) {
+      const covered = groupKind(ref) === groupKind(resource) && (namespace ?? ref.namespace) === ref.namespace;
+      if (covered && !listed.has(key)) this.drop(key);
+    }
+  }
+
+  #readLater(ref: ObjectRef, kind: CandidateKind): void {
+    this.#unread.set(objectKey(ref), { ref, kind });
+    this.#queue.add(objectKey(ref));
+  }
+
+  async #read(key: string): Promise<void> {
+    const wanted = this.#unread.get(key);
+    if (!wanted) return;
+    const { resource, depth } = wanted.kind;
+    const live = await this.host.cluster.client
+      .get(resource, wanted.ref, { metadataOnly: depth === 'metadata' })
+      .catch((error: unknown) => {
+        if (!hasStatus(error, 403)) throw error;
+        this.host.warnOnce(lossOf(resource.kind), `${lossOf(resource.kind)} ${error.message}`);
+        return undefined;
+      });
+    if (this.#unread.get(key) === wanted) this.#set(key, live && this.#isSuspect(live) ? candidateOf(live) : undefined);
+  }
+
+  #set(key: string, now: Candidate | undefined): void {
+    const before = this.#candidates.get(key);
+    this.#unread.delete(key);
+    if (isDeepStrictEqual(now, before)) return;
+    if (now) this.#candidates.set(key, now);
+    else this.#candidates.delete(key);
+    for (const candidate of [before, now]) if (candidate) this.host.onChange(candidate);
+  }
+}
+
+function nameOf({ resource }: CandidateKind, namespace: string | undefined): string {
+  return `${resource.kind}/${(resource.namespaced && namespace) || ''}`;
+}
