@@ -53,3 +53,16 @@ export function widgetCrd(group: string): string {
 }
 
 export const WEB = '/spec/template/spec/containers/0';
+
+/** A hook whose object stays, unless `annotations` give it a delete policy. */
+export function hook(name: string, events: string, body: string, kind = 'ConfigMap', annotations = ''): string {
+  return object('v1', kind, body, `name: ${name}, annotations: {helm.sh/hook: "${events}", ${annotations}}`);
+}
+
+/** A CRD for the kind Cog, which has these fields. */
+export function crdWith(group: string, fields: readonly string[]): string {
+  const properties = fields.map((name) => `${name}: {type: string}`).join(', ');
+  const spec = `spec: {group: ${group}, scope: Namespaced, names: {kind: Cog, plural: cogs},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {${properties}}}}}]}`;
+  return object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', spec, `name: cogs.${group}`);
+}

@@ -370,6 +370,17 @@ spec:
                             firstSeenAt:
                               type: string
                               description: When watch first saw the change.
+                            risk:
+                              type: object
+                              description: How it weakens security.
+                              properties:
+                                level:
+                                  type: string
+                                reason:
+                                  type: string
+                              required:
+                                - level
+                                - reason
                           required:
                             - path
                             - field
@@ -380,9 +391,149 @@ spec:
                       - name
                       - state
                       - changes
+                strays:
+                  type: array
+                  description: Objects that no release declares, but that act on this one. They are no drift.
+                  items:
+                    type: object
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      namespace:
+                        type: string
+                      name:
+                        type: string
+                      tie:
+                        type: string
+                        description: copy, selects, routes, grants or leftover.
+                      reason:
+                        type: string
+                      by:
+                        type: string
+                      at:
+                        type: string
+                      risk:
+                        type: object
+                        description: How it weakens security.
+                        properties:
+                          level:
+                            type: string
+                          reason:
+                            type: string
+                        required:
+                          - level
+                          - reason
+                    required:
+                      - apiVersion
+                      - kind
+                      - name
+                      - tie
+                      - reason
+                outside:
+                  type: array
+                  description: CRDs of crds/ and lasting hook objects that are not as the chart ships them. They are no drift.
+                  items:
+                    type: object
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      namespace:
+                        type: string
+                      name:
+                        type: string
+                      origin:
+                        type: string
+                      state:
+                        type: string
+                      changes:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            path:
+                              type: string
+                              description: A JSON Pointer; empty for a missing object.
+                            field:
+                              type: string
+                            type:
+                              type: string
+                            expected:
+                              type: string
+                              description: Shortened, with Secret values hidden.
+                            actual:
+                              type: string
+                            by:
+                              type: string
+                            user:
+                              type: string
+                              description: Who made it, where the webhook saw the write.
+                            at:
+                              type: string
+                              description: That client's last write to the object. The change may be older.
+                            firstSeenAt:
+                              type: string
+                              description: When watch first saw the change.
+                            risk:
+                              type: object
+                              description: How it weakens security.
+                              properties:
+                                level:
+                                  type: string
+                                reason:
+                                  type: string
+                              required:
+                                - level
+                                - reason
+                          required:
+                            - path
+                            - field
+                            - type
+                    required:
+                      - apiVersion
+                      - kind
+                      - name
+                      - origin
+                      - state
+                      - changes
+                risks:
+                  type: array
+                  description: All that weakens security, also where a program added it and it is no drift.
+                  items:
+                    type: object
+                    properties:
+                      apiVersion:
+                        type: string
+                      kind:
+                        type: string
+                      namespace:
+                        type: string
+                      name:
+                        type: string
+                      level:
+                        type: string
+                      reason:
+                        type: string
+                      field:
+                        type: string
+                        description: Empty for a whole object.
+                      by:
+                        type: string
+                      user:
+                        type: string
+                    required:
+                      - apiVersion
+                      - kind
+                      - name
+                      - level
+                      - reason
+                      - field
                 truncated:
                   type: boolean
-                  description: True if objects or changes were left out to bound the size.
+                  description: True if entries of a list were left out to bound the size.
                 contested:
                   type: array
                   items:

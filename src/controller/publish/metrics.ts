@@ -1,4 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import { risksIn } from '../../report/report.js';
 import type { ContactView } from '../../runtime/connectivity.js';
 import { groupBy } from '../../util/collections.js';
 import type { ControllerEvent, ReleaseView, Subject } from '../events.js';
@@ -26,6 +27,13 @@ const PER_RELEASE: Gauges<ReleaseView> = [
   ['unchecked_objects', 'Objects that a pass has yet to look at.', (view) => view.unchecked ?? 0],
   ['paused', 'Pauses and no-heal windows in force.', ({ report }) => report.pauses.length],
   ['paused_objects', 'Objects that differ from the release while paused.', countPaused],
+  ['strays', 'Objects that no release declares, but that act on this one.', (one) => one.report.strays?.length ?? 0],
+  ['security_risks', 'Changes and strays that weaken security.', ({ report }) => risksIn(report).length],
+  [
+    'outside_objects',
+    'CRDs of crds/ and hook objects that are not as shipped.',
+    (one) => one.report.outside?.length ?? 0,
+  ],
 ];
 const PER_PROCESS: Gauges<Readings | undefined> = [
   ['releases', 'Releases guarded.', (leader) => leader?.views.length ?? 0],

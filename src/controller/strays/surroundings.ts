@@ -107,6 +107,7 @@ export class Surroundings {
   declare(release: Release): void {
     const known = this.#tracked.get(releaseKey(release));
     const dropped = this.#declared.replace(known?.release, release);
+    this.#declarers = undefined;
     const sameRevision = known?.release.head.ref.revision === release.head.ref.revision;
     this.#tracked.set(releaseKey(release), {
       release,
@@ -143,6 +144,7 @@ export class Surroundings {
   forget(key: string): void {
     this.#declared.replace(this.#tracked.get(key)?.release, undefined);
     this.#tracked.delete(key);
+    this.#declarers = undefined;
     this.#hooks.set(key, []);
   }
 

@@ -1,12 +1,11 @@
 import { describe, test } from 'vitest';
-import { configMap, crdWith, deployment, hook, object } from '../../support/manifests.js';
+import { configMap, crdWith, deployment, hook, object, service } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { TestRelease } from '../../support/test-release.js';
 import { until } from '../../support/until.js';
 import { startWatch, type Watching } from '../../support/watching.js';
 
 const policy = object('networking.k8s.io/v1', 'NetworkPolicy', 'spec: {podSelector: {matchLabels: {app: app}}}');
-const service = object('v1', 'Service', 'spec: {selector: {app: app}, ports: [{port: 80}]}');
 const reads = (watch: Watching, metric: string, value: number): Promise<boolean> =>
   until(`${metric} is ${value}`, async () => (await watch.metric(`keelson_${metric}`)) === value);
 
@@ -15,7 +14,7 @@ describe.concurrent('watch', () => {
     const app = await TestRelease.prepare(cluster);
     const group = `${app.namespace}.example.test`;
     const deploy = (more: string, ...flags: string[]): Promise<string> => {
-      const manifest = deployment() + service + hook('seed', 'pre-install', 'data: {word: one}') + more;
+      const manifest = deployment() + service() + hook('seed', 'pre-install', 'data: {word: one}') + more;
       const chart = cluster.chart({ 'templates/all.yaml': manifest, 'crds/cogs.yaml': crdWith(group, ['size']) });
       return app.helm('upgrade', '--install', 'app', chart, ...flags);
     };
