@@ -14,5 +14,8 @@ export function diffExitCode({ summary }: Report, alsoOn: readonly Failing[] = [
 /** A held release may have drift that is left, and so may an object whose ownership could not be handed back. */
 export function healExitCode(report: Report): number {
   const failed = report.releases.some(({ objects }) => objects.some(({ heal }) => heal?.result === 'failed'));
-  return Math.max(diffExitCode(report), failed || report.summary.heldReleases > 0 ? EXIT.drift : EXIT.ok);
+  const unpruned = report.releases.some(({ strays = [] }) =>
+    strays.some(({ heal }) => heal && !['healed', 'unneeded'].includes(heal.result)),
+  );
+  return Math.max(diffExitCode(report), failed || unpruned || report.summary.heldReleases > 0 ? EXIT.drift : EXIT.ok);
 }

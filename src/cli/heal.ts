@@ -23,6 +23,7 @@ interface HealFlags extends ScopeFlags, OutputFlags, WriteFlags, Choices {
   readonly for?: number;
   readonly reason?: string;
   readonly recreate?: boolean;
+  readonly prune?: boolean;
 }
 
 export function healCommand(): Command {
@@ -37,6 +38,7 @@ export function healCommand(): Command {
         'yes',
         'dryRun',
         'output',
+        'prune',
       ]),
     )
     .option('--for <duration>', 'with --interactive: how long a pause lasts (default: 1h)', duration)
@@ -45,6 +47,7 @@ export function healCommand(): Command {
       '--recreate',
       'also create missing Jobs, Pods, claims, volumes and namespaces, and replace objects that cannot be updated',
     )
+    .option('--prune', 'also delete strays, after saving them for undo')
     .action(async (releases: string[], flags: HealFlags) => {
       if (!flags.interactive && (flags.for ?? flags.reason) !== undefined)
         throw new KeelsonError('--for and --reason need --interactive.');

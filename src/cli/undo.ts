@@ -51,14 +51,17 @@ async function undo(keelson: Keelson, release: string, id: number | undefined, f
     tell(
       `Passing over ${plan.passedOver.map((later) => `#${later}`).join(', ')}: undo deletes nothing, and writes only to the release's objects.`,
     );
-  show(`Undo heal ${plan.id} of ${describeRef(plan.object)}:`, 'now', 'put back', plan.changes);
+  if (plan.creates)
+    print(`${plain(`Undo heal ${plan.id}: create the deleted stray ${describeRef(plan.object)} again.`)}\n`);
+  else show(`Undo heal ${plan.id} of ${describeRef(plan.object)}:`, 'now', 'put back', plan.changes);
   if (!flags.yes && !(await confirm(`Pause the object and write this in the context ${keelson.context}?`))) {
     tell('Nothing was changed.');
     return EXIT.drift;
   }
   const { result: pause } = await finishingWrites(() => plan.apply({ forMs: flags.for, reason: flags.reason }));
-  print(
-    `Undone. The object is paused until ${plain(pause.until)}, and is then healed again. "keelson keep" makes the change last.\n`,
-  );
+  const afterwards = plan.creates
+    ? 'and is then a stray again. An ignore rule, or the label keelson.dev/drift=disabled, accepts it.'
+    : 'and is then healed again. "keelson keep" makes the change last.';
+  print(`Undone. The object is paused until ${plain(pause.until)}, ${afterwards}\n`);
   return EXIT.ok;
 }

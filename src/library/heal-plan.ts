@@ -8,7 +8,7 @@ import { type ObjectRef, objectKey } from '../manifest/object.js';
 import { buildReport } from '../report/build.js';
 import type { Report } from '../report/report.js';
 
-/** One change of a report. `field` is empty for a missing object. */
+/** One change of a report. `field` is empty for a missing object or a stray. */
 export interface ChangeRef {
   readonly release: ReleaseId;
   readonly object: ObjectRef;
@@ -26,12 +26,18 @@ export interface HealPlan {
   apply(options?: { readonly stop?: AbortSignal; readonly changes?: readonly ChangeRef[] }): Promise<Report>;
 }
 
-export async function planHeal(cluster: Cluster, scan: Scan, recreate: boolean): Promise<HealPlan> {
+export async function planHeal(
+  cluster: Cluster,
+  scan: Scan,
+  { recreate = false, prune = false }: { readonly recreate?: boolean; readonly prune?: boolean },
+): Promise<HealPlan> {
   const plan = await planHealing(scan, recreate);
   const cautions = cautionsFor(plan);
+  const pruner = prune ? await import('../engine/strays/prune.js') : undefined;
+  const toPrune = await pruner?.planPruning(cluster, scan);
   return {
-    report: buildReport(scan, cluster.now(), plan, cautions),
-    writes: [...plan.values()].filter(({ result }) => result === 'planned').length,
+    report: buildReport(scan, cluster.now(), plan, cautions, toPrune),
+    writes: [...plan.values(), ...(toPrune?.values() ?? [])].filter(({ result }) => result === 'planned').length,
     async apply({ stop, changes } = {}) {
       // The plan may have waited long for a yes, and the CRD of a policy may have come meanwhile.
       cluster.discovery.invalidate();
@@ -39,14 +45,20 @@ export async function planHeal(cluster: Cluster, scan: Scan, recreate: boolean):
       const chosen = { ...scan, releases: await Promise.all(narrowed) };
       const planned = changes ? await planHealing(chosen, recreate) : plan;
       const { resolutions, warnings } = await heal(cluster, chosen, planned, recreate, stop);
-      return buildReport(chosen, cluster.now(), resolutions, [...cautions, ...warnings]);
+      // After the heal, so that the release's own objects are back before what stood in for them goes.
+      const pruned = toPrune && (await pruner?.prune(cluster, chosen, toPrune, stop));
+      const told = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
+      return buildReport(chosen, cluster.now(), resolutions, told, pruned?.prunings);
     },
   };
 }
 
 function narrowTo(release: CheckedRelease, changes: readonly ChangeRef[]): Promise<CheckedRelease> {
   const own = changes.filter((change) => releaseKey(change.release) === releaseKey(release.stored));
-  return narrowRelease(release, (inspection) => {
+  const strays = release.strays?.filter(({ candidate }) =>
+    own.some(({ object }) => objectKey(object) === candidate.key),
+  );
+  return narrowRelease({ ...release, strays }, (inspection) => {
     const fields = own.filter(({ object }) => objectKey(object) === inspection.object.key).map(({ field }) => field);
     if (fields.length === 0 || release.context.chosen?.has(inspection.object.key) === false) return undefined;
     if (inspection.state !== 'compared') return 'all';

@@ -27,6 +27,8 @@ export type UndoPlan =
       /** The ids of later heals that cannot be undone. */
       readonly passedOver: readonly number[];
       readonly object: ObjectRef;
+      /** True if the object is a pruned stray, which is created again whole. It then has no `changes`. */
+      readonly creates: boolean;
       /** `expected` is the present value, and `actual` the one that will be put back. */
       readonly changes: readonly ReportedChange[];
       /** Pauses the object, then writes. The pause lasts an hour unless `forMs` says otherwise. */
@@ -78,7 +80,8 @@ export async function planUndo(context: ReleaseContext, id: number | undefined):
       applyUndo(context, undo, forMs, reason).catch((error: unknown) => {
         throw error instanceof KeelsonError ? new KeelsonError(redactor.message(error.message)) : error;
       });
-    return { possible: true, id: undo.id, passedOver: undo.passedOver, object, changes: show(changes), apply };
+    const creates = undo.entry.action === 'delete';
+    return { possible: true, id: undo.id, passedOver: undo.passedOver, object, creates, changes: show(changes), apply };
   } catch (error) {
     if (!(error instanceof UndoRefused)) throw error;
     return { possible: false, reason: error.message, changes: show(error.changes) };

@@ -11,6 +11,7 @@ import { assertNamespaceExists, NoSuchNamespaceError } from '../engine/release/c
 import { findNamed, findObject } from '../engine/release/object-name.js';
 import { openRelease } from '../engine/release/open-release.js';
 import { type Pause, sameScope } from '../engine/state/pauses.js';
+import { findPausable } from '../engine/strays/pausable.js';
 import { KubeClient } from '../kube/client.js';
 import { loadConnection } from '../kube/config/kubeconfig.js';
 import type { Policy } from '../policy/policy.js';
@@ -57,6 +58,8 @@ export interface DiffOptions extends ScopeOptions, Choices {
 export interface HealOptions extends DiffOptions, WriteOptions {
   /** Allows creating Jobs, Pods, claims, volumes and namespaces, and replacing objects that cannot be updated. */
   readonly recreate?: boolean;
+  /** Also deletes strays, after saving them for `planUndo`. */
+  readonly prune?: boolean;
 }
 
 export interface WatchOptions extends ScopeOptions, ControllerOptions {}
@@ -111,7 +114,7 @@ export class Keelson {
 
   /** Finds drift and says what healing would do. Nothing is written before `apply`. */
   async planHeal(options: HealOptions = {}): Promise<HealPlan> {
-    return planHeal(this.#cluster, await this.#scan(options), options.recreate ?? false);
+    return planHeal(this.#cluster, await this.#scan(options), options);
   }
 
   async heal(options: HealOptions = {}): Promise<Report> {
@@ -135,7 +138,7 @@ export class Keelson {
   /** The pause is in force when this returns. It replaces an earlier one on the same thing. */
   async pause({ object, forMs, reason, ...options }: PauseOptions): Promise<Pause> {
     const context = await this.#open(options);
-    const ref = object === undefined ? undefined : findObject(context.release, object).ref;
+    const ref = object === undefined ? undefined : await findPausable(context, object);
     return pause(context, { object: ref, forMs, reason });
   }
 

@@ -7,9 +7,11 @@ import { claimingRelease } from '../engine/heal/refusal.js';
 import { type Compared, changeOf, type Inspection, missing } from '../engine/inspect/inspection.js';
 import type { CheckedRelease, Scan, UncheckedRelease } from '../engine/inspect/scan.js';
 import type { Change } from '../engine/state/state-format.js';
+import type { Stray } from '../engine/strays/strays.js';
 import { type RevisionRef, revisionsInForce, wasDeployed } from '../helm/revision-ref.js';
 import { formatDuration, formatTime } from '../util/duration.js';
 import { messageOf } from '../util/errors.js';
+import { outsideReports } from './outside.js';
 import { count } from './plain-text.js';
 import { Redactor } from './redact.js';
 import {
@@ -22,8 +24,10 @@ import {
   reportOf,
   riskyFirst,
 } from './report.js';
+import { strayReports } from './strays.js';
 
 type Resolutions = ReadonlyMap<Inspection, Resolution>;
+type Prunings = ReadonlyMap<Stray, Resolution>;
 
 const TERMINATING: Change = { path: '/metadata/deletionTimestamp', field: 'metadata.deletionTimestamp', type: 'added' };
 
@@ -32,9 +36,10 @@ export function buildReport(
   now: number,
   resolutions: Resolutions = new Map(),
   warnings: readonly string[] = [],
+  prunings?: Prunings,
 ): Report {
   const releases = scan.releases.map((release) =>
-    release.state === 'checked' ? releaseReport(release, resolutions) : uncheckedReport(release, now),
+    release.state === 'checked' ? releaseReport(release, resolutions, prunings) : uncheckedReport(release, now),
   );
   return reportOf(releases, [...scan.warnings, ...warnings], scan.errors);
 }
@@ -69,13 +74,24 @@ function headingOf({ name, namespace, revision, status }: RevisionRef) {
   return { name, namespace, revision, status };
 }
 
-function releaseReport({ context, inspections }: CheckedRelease, resolutions: Resolutions): ReleaseReport {
+function releaseReport(
+  { context, inspections, strays = [], outside }: CheckedRelease,
+  resolutions: Resolutions,
+  prunings: Prunings | undefined,
+): ReleaseReport {
   const worthTelling = inspections.filter(({ state }) => state !== 'untouched');
-  const redactor = new Redactor(worthTelling.length > 0 ? context.release : undefined, worthTelling);
+  const toMask = worthTelling.length + strays.length + (outside?.findings.length ?? 0);
+  const redactor = new Redactor(toMask > 0 ? context.release : undefined, worthTelling);
+  const beyond = outside ? outsideReports(outside, redactor) : [];
   const objects = worthTelling
     .filter((inspection) => context.chosen?.has(inspection.object.key) ?? true)
     .map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection)));
-  return { ...checkedReport(context, objects), checked: context.chosen?.size ?? inspections.length };
+  return {
+    ...checkedReport(context, objects),
+    checked: context.chosen?.size ?? inspections.length,
+    strays: strayReports(strays, redactor, prunings),
+    outside: beyond,
+  };
 }
 
 export function checkedReport(

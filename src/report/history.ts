@@ -38,7 +38,12 @@ export interface CombinedHistory {
 type Palette = ReturnType<typeof picocolors.createColors>;
 type Items = Readonly<{ entries: readonly HistoryEntry[]; events: readonly HistoryEvent[] }>;
 
-const DEEDS = { update: 'restored', create: 'created again', recreate: 'replaced' } as const;
+const DEEDS = {
+  update: 'restored',
+  create: 'created again',
+  recreate: 'replaced',
+  delete: 'deleted as a stray',
+} as const;
 
 /** The tests for what a filter lets through. A time that cannot be read passes. */
 export function matching({ sinceMs = Number.POSITIVE_INFINITY, user: glob }: HistoryFilter, now: number) {
@@ -64,6 +69,8 @@ function entryBlock(entry: HistoryEntry, colors: Palette): string {
   const deed = plain(`${DEEDS[action]}${healedBy ? ` by ${healedBy}` : ''}`);
   const title = `${whereIs(entry)}${colors.bold(`#${id}`)} ${plain(at)} ${colors.bold(plain(describeRef(object)))} ${deed} ${colors.dim(plain(`(revision ${revision}${remark})`))}`;
   const lines = changes.flatMap((change) => {
+    if (action === 'delete')
+      return [`    ${colors.dim(plain(`made by ${change.by ?? 'an unknown client'} at ${change.at}`))}`];
     if (change.type !== 'missing') return changeLines(change, colors);
     return change.user ? [`    ${colors.dim(plain(`deleted by ${change.user}`))}`] : [];
   });

@@ -1,7 +1,7 @@
 import { type Happening, replay } from '../engine/state/commands.js';
 import type { Change, JournalEntry, NumberedEntry } from '../engine/state/state-format.js';
 import type { Records } from '../engine/state/state-store.js';
-import type { Json, JsonObject } from '../manifest/json.js';
+import { type Json, type JsonObject, objectAt } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
 import { parsePointer } from '../manifest/pointer.js';
 import { HIDDEN, isSecret, type Redactor } from './redact.js';
@@ -40,6 +40,7 @@ export function secretDataIn(entries: readonly JournalEntry[]): JsonObject[] {
         .filter(({ path }) => path.startsWith('/data'))
         .map(({ path, expected }) => dataOf(parsePointer(path)[1], expected)),
       ...overwritten.filter(({ path }) => path[0] === 'data').map(({ path, before }) => dataOf(path[1], before)),
+      ...overwritten.filter(({ path }) => path.length === 0).map(({ before }) => objectAt(before, 'data')),
     ]);
 }
 

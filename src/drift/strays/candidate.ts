@@ -59,7 +59,7 @@ export function candidateOf(live: JsonObject): Candidate | undefined {
 }
 
 /** A Pod or Job that has ended takes no traffic. */
-function hasFinished(live: JsonObject): boolean {
+export function hasFinished(live: JsonObject): boolean {
   if (live.kind === 'Pod') return /^(Succeeded|Failed)$/.test(stringAt(live, 'status', 'phase') ?? '');
   const ends = (condition: JsonObject): boolean =>
     (condition.type === 'Complete' || condition.type === 'Failed') && condition.status === 'True';

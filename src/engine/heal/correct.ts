@@ -19,7 +19,8 @@ import { clearanceFor, explainRejection, needsRecreating } from './refusal.js';
 import { type Outcome, prepare, write } from './write.js';
 
 const MAX_ATTEMPTS = 6;
-const POLICIES_CHANGED = 'A policy or the owner of the release has just changed. Look again with "keelson diff".';
+export const POLICIES_CHANGED =
+  'A policy or the owner of the release has just changed. Look again with "keelson diff".';
 
 export interface CorrectionOptions {
   readonly recreate: boolean;

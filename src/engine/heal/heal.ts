@@ -27,7 +27,11 @@ export type Resolution =
   | { readonly result: 'healed' | 'handed-back' | 'unneeded' }
   | { readonly result: 'refused' | 'failed'; readonly reason: string };
 
-const INTERRUPTED: Resolution = {
+export const MOVED: Resolution = {
+  result: 'refused',
+  reason: 'Helm changed the release meanwhile. Heal again once it has finished.',
+};
+export const INTERRUPTED: Resolution = {
   result: 'refused',
   reason: 'The heal was stopped before it came to this. Heal again.',
 };
@@ -110,8 +114,7 @@ function failure(error: unknown): Resolution {
 }
 
 function resolutionOf(outcome: Outcome): Resolution {
-  if (outcome.result === 'moved')
-    return { result: 'refused', reason: 'Helm changed the release meanwhile. Heal again once it has finished.' };
+  if (outcome.result === 'moved') return MOVED;
   if ('reason' in outcome) return { result: outcome.result, reason: outcome.reason };
   if (outcome.after.state === 'error') return failure(outcome.after.error);
   if (hasDrift(outcome.after))

@@ -6,8 +6,8 @@ import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
-import { equal, type JsonObject, listAt } from '../../manifest/json.js';
-import { describeRef, isTerminating, objectKey } from '../../manifest/object.js';
+import { equal, type JsonObject, listAt, objectAt } from '../../manifest/json.js';
+import { describeRef, isTerminating, objectKey, refOf } from '../../manifest/object.js';
 import { formatPointer } from '../../manifest/pointer.js';
 import { formatTime } from '../../util/duration.js';
 import { KeelsonError } from '../../util/errors.js';
@@ -38,11 +38,23 @@ export class UndoRefused extends KeelsonError {
   }
 }
 
+function savedStray({ overwritten: [saved] }: JournalEntry): JsonObject {
+  return objectAt(saved?.before);
+}
+
 /** Why an entry can never be undone, whatever becomes of its object. */
-function whyNever({ release }: ReleaseContext, { id, object, action }: NumberedEntry): string | undefined {
-  // Whoever can write Secrets here can write the journal, so it may name nothing but the release's own objects.
-  if (!release.objects.some(({ key }) => key === objectKey(object)))
-    return `${describeRef(object)} is no longer part of the release, so heal ${id} cannot be undone.`;
+function whyNever({ release }: ReleaseContext, entry: NumberedEntry): string | undefined {
+  const { id, object, action } = entry;
+  const isDeclared = release.objects.some(({ key }) => key === objectKey(object));
+  if (action === 'delete' && isDeclared)
+    return `${describeRef(object)} is now part of the release, so the stray that heal ${id} deleted cannot come back.`;
+  // What is created must be what the entry names, since that is what the trust rule judges.
+  if (action === 'delete')
+    return objectKey(refOf(savedStray(entry))) === objectKey(object)
+      ? undefined
+      : `Heal ${id} did not save ${describeRef(object)}, so it cannot be undone.`;
+  // Whoever can write Secrets here can write the journal, so it may change nothing but the release's own objects.
+  if (!isDeclared) return `${describeRef(object)} is no longer part of the release, so heal ${id} cannot be undone.`;
   return action === 'create'
     ? `Heal ${id} created ${describeRef(object)} again, and undo deletes nothing. Pause the object with "keelson pause", then delete it with kubectl.`
     : undefined;
@@ -98,6 +110,14 @@ export async function prepareUndo(
 ): Promise<{ target: JsonObject; changes: Change[] }> {
   const what = describeRef(entry.object);
   const live = await cluster.client.get(resource, entry.object);
+  if (entry.action === 'delete') {
+    if (!live) return { target: savedStray(entry), changes: [] };
+    throw new UndoRefused(
+      isTerminating(live)
+        ? `${what} is still being deleted. Undo once it is gone.`
+        : `${what} exists, so what heal ${id} deleted was not brought back. To undo an earlier heal, give its id.`,
+    );
+  }
   if (!live || isTerminating(live))
     throw new UndoRefused(`${what} has been deleted since heal ${id}. Heal the release first.`);
   const stale = changedSince(live, entry.overwritten);
@@ -140,7 +160,11 @@ export async function applyUndo(
     retry({ attempts: MAX_ATTEMPTS, on: (error) => hasStatus(error, 409) }, async () => {
       const { target } = await prepareUndo(context, undo);
       if (await hasMoved(cluster.client, release.head.ref)) throw new ReleaseMovedError(release.head.ref);
-      return (await writerFor(context, undo)).replace(resource, target, { fieldManager: UNDO_MANAGER, dryRun });
+      const writer = await writerFor(context, undo);
+      return writer[entry.action === 'delete' ? 'create' : 'replace'](resource, target, {
+        fieldManager: UNDO_MANAGER,
+        dryRun,
+      });
     });
   // A write that the server would refuse must not leave a pause behind.
   await send(true);
@@ -154,6 +178,7 @@ export async function applyUndo(
     state.putEntry({ ...entry, undoneAt: at, undoneBy: user }, id);
     state.record({ event: 'undone', at, user, object: entry.object, id });
   });
+  if (entry.action === 'delete') return paused;
   const lost = entry.overwritten.filter(({ path, before }) => !equal(valueAt(written, path), before));
   if (lost.length > 0)
     throw new UndoRefused(

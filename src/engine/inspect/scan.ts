@@ -8,13 +8,17 @@ import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { PolicySource } from '../cluster-policies.js';
 import { type AutoscalerSource, ReleaseContext } from '../context.js';
+import { inspectOutside, type Outside, outsideWarnings } from '../outside/outside.js';
 import type { WriteOptions } from '../permit.js';
 import { type Catalog, findStored, listCatalog, prefetchRecords, type Selection } from '../release/catalog.js';
 import { LiveObjects } from '../release/live-objects.js';
 import { explainEmptyNamespace, unknownRelease } from '../release/not-found.js';
-import { loadRelease, type RecordSource } from '../release/release.js';
+import { loadRelease, type RecordSource, type Release } from '../release/release.js';
 import { type ActivePause, activePauses } from '../state/pauses.js';
 import type { StateSummary } from '../state/state-format.js';
+import { Declarers } from '../strays/declarers.js';
+import { type Stray, straysOf } from '../strays/strays.js';
+import { Survey, type UncheckedKinds, uncheckedWarnings } from '../strays/survey.js';
 import { cachedAutoscalers } from './autoscalers.js';
 import { confirmDrift } from './dry-run.js';
 import { inspectAndRemember } from './inspect.js';
@@ -36,6 +40,8 @@ export interface CheckedRelease {
   readonly stored: StoredRelease;
   readonly context: ReleaseContext;
   readonly inspections: readonly Inspection[];
+  readonly strays?: readonly Stray[];
+  readonly outside?: Outside;
 }
 
 export type UncheckedRelease = { readonly stored: StoredRelease; readonly pauses?: readonly ActivePause[] } & (
@@ -76,6 +82,10 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
   const contexts = releases.flatMap((release) => (release.state === 'checked' ? [release.context] : []));
   const stored = releases.map((release) => release.stored);
   const warnings = policyWarnings(stored, contexts, { given: options.policies, inCluster, everything });
+  warnings.push(
+    ...uncheckedWarnings(scanner.uncheckedKinds),
+    ...outsideWarnings(releases.flatMap((one) => (one.state === 'checked' && one.outside) || [])),
+  );
   if (installed.length === 0 && options.namespace !== undefined && options.names.length === 0)
     warnings.push(await explainEmptyNamespace(client, options.namespace));
   const errors: string[] = [];
@@ -91,6 +101,8 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
 }
 
 class Scanner {
+  readonly uncheckedKinds: UncheckedKinds = new Map();
+
   constructor(
     private readonly cluster: Cluster,
     private readonly options: ScanOptions,
@@ -114,16 +126,48 @@ class Scanner {
       await nextTurn();
       return result;
     });
+    const releases = loaded.flatMap((one) => (one instanceof ReleaseContext ? one.release : []));
+    const strays = this.#strayFinder(releases, live);
     const limit = pLimit(CONCURRENCY);
     let done = 0;
-    const scanned = await pLimit(CONCURRENCY).map(loaded, async (one) => {
-      const result = one instanceof ReleaseContext ? await this.#inspect(one, live, limit) : one;
+    const turns = pLimit(CONCURRENCY);
+    const check = async (one: ReleaseContext | ScannedRelease): Promise<ScannedRelease | undefined> => {
+      const inspected = one instanceof ReleaseContext ? await turns(() => this.#inspect(one, live, limit)) : one;
+      // Outside its turn, so that the other releases are compared while the kinds are being listed.
+      const result = inspected.state === 'checked' ? await strays(inspected) : inspected;
       const moved = result.state === 'error' && result.error instanceof ReleaseMovedError;
-      const settled = moved && rescans > 0 ? await this.rescan(result.stored, rescans - 1) : result;
+      const settled = moved && rescans > 0 ? await turns(() => this.rescan(result.stored, rescans - 1)) : result;
       onProgress?.(++done, stored.length);
       return settled;
+    };
+    return (await Promise.all(loaded.map(check))).filter((one) => one !== undefined);
+  }
+
+  /** Starts listing at once, and gives the step that adds its strays to a release. */
+  #strayFinder(releases: readonly Release[], live: LiveObjects): (checked: CheckedRelease) => Promise<ScannedRelease> {
+    const surveying = Survey.of(this.cluster, releases, live).then((survey) => {
+      for (const [kind, error] of survey.unchecked) this.uncheckedKinds.set(kind, error);
+      return survey;
     });
-    return scanned.filter((one) => one !== undefined);
+    // It may fail before any release waits for it.
+    surveying.catch(() => undefined);
+    const declarers = new Declarers(this.cluster, releases);
+    const limit = pLimit(CONCURRENCY);
+    return async (checked) => {
+      const { context, stored } = checked;
+      const near = (await surveying).near(context.release);
+      if (near.size === 0) return checked;
+      try {
+        const strays = await limit(() => straysOf(context, near, (one) => declarers.declares(one, stored.namespace)));
+        // What a rollback has just brought back would look like a leftover.
+        if (strays.length > 0 && (await hasMoved(this.cluster.client, stored.head)))
+          throw new ReleaseMovedError(stored.head);
+        return { ...checked, strays };
+      } catch (error) {
+        if (!(error instanceof KeelsonError)) throw error;
+        return { state: 'error', stored, error };
+      }
+    };
   }
 
   async rescan(release: StoredRelease, rescans: number): Promise<ScannedRelease | undefined> {
@@ -179,7 +223,7 @@ class Scanner {
       // An upgrade that began during the scan would look like drift.
       if (inspections.some(hasDrift) && (await hasMoved(this.cluster.client, stored.head)))
         throw new ReleaseMovedError(stored.head);
-      return { state: 'checked', stored, context, inspections };
+      return { state: 'checked', stored, context, inspections, outside: await inspectOutside(context) };
     } catch (error) {
       return { state: 'error', stored, error };
     }

@@ -8,7 +8,7 @@ import { KeelsonError } from '../../util/errors.js';
 import { type DeclaredObject, resourceOf, servedResource } from './release.js';
 
 /** From this many objects of a kind on, one list is cheaper than reading each. */
-const WORTH_A_LIST = 8;
+export const WORTH_A_LIST = 8;
 const PAGE_SIZE = 1000;
 const EVERYWHERE = '';
 
@@ -26,7 +26,7 @@ export class LiveObjects {
 
   constructor(
     private readonly client: KubeReader,
-    private readonly clusterWide: boolean,
+    readonly clusterWide: boolean,
   ) {}
 
   /** Starts each list as soon as it is worth it, so that the server works while more manifests are being parsed. */
@@ -46,6 +46,11 @@ export class LiveObjects {
       (this.clusterWide && (await this.#list(resource, EVERYWHERE))) ||
       (await this.#list(resource, object.ref.namespace));
     return listed?.get(object.key) ?? this.client.get(resource, object.ref);
+  }
+
+  /** The objects with Helm's label, if they are being listed in just this scope. */
+  listed(resource: Resource, namespace = EVERYWHERE): Listed | undefined {
+    return this.#kind(resource).lists.get(namespace);
   }
 
   #kind({ apiVersion, plural }: Resource): Kind {

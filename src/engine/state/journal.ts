@@ -1,4 +1,5 @@
 import { overwrittenBy } from '../../drift/overwritten.js';
+import { restorable } from '../../drift/strays/saved.js';
 import { equal, type JsonObject } from '../../manifest/json.js';
 import { stringifyJson } from '../../manifest/json-text.js';
 import type { ObjectRef } from '../../manifest/object.js';
@@ -16,6 +17,7 @@ export interface Intent {
   readonly changes: readonly Change[];
   /** Absent when the object is created. */
   readonly live?: JsonObject;
+  /** Empty when the object is deleted. */
   readonly target: JsonObject;
   /** Present if a person asked for it. */
   readonly command?: { readonly user: string | undefined };
@@ -43,7 +45,9 @@ export async function openEntry(
   { ref, action, changes, live, target, command }: Intent,
 ): Promise<OpenEntry> {
   const overwritten = (after: JsonObject): JournalEntry['overwritten'] =>
-    overwrittenBy(live ?? {}, after).filter(() => live !== undefined);
+    live && action === 'delete'
+      ? [{ path: [], before: restorable(live), after: '' }]
+      : overwrittenBy(live ?? {}, after).filter(() => live !== undefined);
   const entry: JournalEntry = {
     at: formatTime(context.cluster.now()),
     revision: context.release.head.ref.revision,

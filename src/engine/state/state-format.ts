@@ -44,7 +44,8 @@ const entrySchema = z.object({
   at: z.string(),
   revision: z.number(),
   object: refSchema,
-  action: z.enum(['update', 'create', 'recreate']),
+  /** The one `overwritten` of a `delete` has an empty path, and holds the whole object. */
+  action: z.enum(['update', 'create', 'recreate', 'delete']),
   /** False until the write is known to have happened. */
   confirmed: z.boolean(),
   /** The user that the write impersonated. */

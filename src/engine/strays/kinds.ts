@@ -1,0 +1,64 @@
+import pLimit from 'p-limit';
+import { CANDIDATE_KINDS, type CandidateKind, HTTP_ROUTE } from '../../drift/strays/kinds.js';
+import { parseManifest } from '../../helm/manifest.js';
+import { revisionsInForce } from '../../helm/revision-ref.js';
+import { readRecord } from '../../helm/storage.js';
+import type { Resource } from '../../kube/resource.js';
+import { groupKind, refOf } from '../../manifest/object.js';
+import { KeelsonError } from '../../util/errors.js';
+import type { Cluster } from '../cluster.js';
+import { type Release, resourceOf } from '../release/release.js';
+
+const MOST_FAILED_REVISIONS = 3;
+const KIND_LINE = /^["']?kind["']?:\s*["']?(\w+)/gm;
+
+/** The kinds that can act on a release, and those of which these releases may have copies or leftovers. */
+export async function kindsFor(
+  cluster: Cluster,
+  releases: readonly Release[],
+  onFailure: (kind: string, error: KeelsonError) => void,
+): Promise<CandidateKind[]> {
+  const declared = releases
+    .flatMap(({ objects }) => objects.map(resourceOf))
+    .filter((resource): resource is Resource => !(resource instanceof KeelsonError));
+  const names = new Set(declared.map(({ kind }) => kind));
+  const usual = CANDIDATE_KINDS.filter(({ resource }) => resource.namespaced || names.has('ServiceAccount'));
+  const known = new Set([...names, ...usual.map(({ resource }) => resource.kind)]);
+  const [route, dropped] = await Promise.all([
+    names.has('Service') ? orNothing(cluster.find(HTTP_ROUTE), (error) => onFailure('httproutes', error)) : undefined,
+    pLimit(8).map(releases, (release) => droppedKinds(cluster, release, known, releases.length === 1)),
+  ]);
+  const kinds = new Map<string, CandidateKind>(usual.map((kind) => [groupKind(kind.resource), kind]));
+  if (route) kinds.set(groupKind(route), { resource: route, depth: 'whole' });
+  for (const resource of [...new Set(declared), ...dropped.flat()])
+    if (!kinds.has(groupKind(resource))) kinds.set(groupKind(resource), { resource, depth: 'metadata' });
+  return [...kinds.values()];
+}
+
+/** Most leftovers are a failed upgrade's. A single release can afford a look at its previous revision too. */
+async function droppedKinds(
+  { client, discovery }: Cluster,
+  { stored, name }: Release,
+  known: ReadonlySet<string>,
+  alsoPrevious: boolean,
+): Promise<Resource[]> {
+  const earlier = stored.revisions.slice(0, -revisionsInForce(stored).length);
+  const failed = earlier.filter(({ status }) => status === 'failed').slice(-MOST_FAILED_REVISIONS);
+  const found: (Resource | undefined)[] = [];
+  for (const revision of new Set([...failed, ...(alsoPrevious ? earlier.slice(-1) : [])])) {
+    // A damaged revision has nothing to tell, and a kind that is no longer served has no objects.
+    const { manifest = '', targetNamespace = '' } = (await orNothing(readRecord(client, revision))) ?? {};
+    if ([...manifest.matchAll(KIND_LINE)].every(([, kind = '']) => known.has(kind))) continue;
+    for (const { apiVersion, kind } of parseManifest(manifest, name, targetNamespace).objects.map(refOf))
+      if (!known.has(kind)) found.push(await orNothing(discovery.resolve(apiVersion, kind)));
+  }
+  return found.filter((resource) => resource !== undefined);
+}
+
+function orNothing<T>(call: Promise<T>, onFailure?: (error: KeelsonError) => void): Promise<T | undefined> {
+  return call.catch((error: unknown) => {
+    if (!(error instanceof KeelsonError)) throw error;
+    onFailure?.(error);
+    return undefined;
+  });
+}

@@ -1,0 +1,118 @@
+import pLimit from 'p-limit';
+import { type Candidate, candidateOf, mayBeStray } from '../../drift/strays/candidate.js';
+import { type CandidateKind, NOT_STORAGE } from '../../drift/strays/kinds.js';
+import { HELM_SELECTOR } from '../../helm/manifest.js';
+import { hasStatus, unlessNotFound } from '../../kube/api-error.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { objectKey, refOf } from '../../manifest/object.js';
+import { ensure } from '../../util/collections.js';
+import { KeelsonError } from '../../util/errors.js';
+import { type Cluster, unlessForbidden } from '../cluster.js';
+import { type LiveObjects, WORTH_A_LIST } from '../release/live-objects.js';
+import type { Release } from '../release/release.js';
+import { kindsFor } from './kinds.js';
+import { footprintOf } from './strays.js';
+
+const NOT_HELMS = HELM_SELECTOR.replace('=', '!=');
+const PAGE_SIZE = 2000;
+/** These name their targets' namespace, so they act from anywhere. */
+const FAR_REACHING = ['RoleBinding', 'HTTPRoute'];
+
+/** By the plural of each kind that could not be listed, why. */
+export type UncheckedKinds = Map<string, KeelsonError>;
+
+/** The objects that none of some releases declares, found with one look at each kind. */
+export class Survey {
+  readonly unchecked: UncheckedKinds = new Map();
+  /** By each namespace, claim or target through which they can be tied to a release. */
+  readonly #candidates = new Map<string, Candidate[]>();
+  readonly #declared: ReadonlySet<string>;
+  readonly #namespaces: ReadonlySet<string>;
+  readonly #limit = pLimit(16);
+
+  private constructor(
+    private readonly cluster: Cluster,
+    releases: readonly Release[],
+    private readonly live: LiveObjects | undefined,
+  ) {
+    this.#declared = new Set(releases.flatMap(({ objects }) => objects.map(({ key }) => key)));
+    this.#namespaces = new Set(releases.flatMap(namespacesOf));
+  }
+
+  /** What `live` lists anyway is not fetched again. */
+  static async of(cluster: Cluster, releases: readonly Release[], live?: LiveObjects): Promise<Survey> {
+    const survey = new Survey(cluster, releases, live);
+    if (releases.length === 0) return survey;
+    const kinds = await kindsFor(cluster, releases, (kind, error) => survey.unchecked.set(kind, error));
+    await Promise.all(kinds.map((kind) => survey.#add(kind)));
+    return survey;
+  }
+
+  near(release: Release): Set<Candidate> {
+    if (this.#candidates.size === 0) return new Set();
+    const { claim, keys } = footprintOf(release);
+    return new Set([claim, ...namespacesOf(release), ...keys].flatMap((via) => this.#candidates.get(via) ?? []));
+  }
+
+  async #add(kind: CandidateKind): Promise<void> {
+    const { resource } = kind;
+    const noted = (error: unknown): void => {
+      if (!(error instanceof KeelsonError)) throw error;
+      this.unchecked.set(resource.plural, error);
+    };
+    if (!resource.namespaced) return this.#addFrom(kind, undefined).catch(noted);
+    const wide =
+      this.live?.clusterWide || this.#namespaces.size >= WORTH_A_LIST || FAR_REACHING.includes(resource.kind);
+    const everywhere = (): Promise<boolean | undefined> =>
+      unlessForbidden(this.#addFrom(kind, undefined).then(() => true));
+    if (wide && (await everywhere().catch((error: unknown) => noted(error) ?? true))) return;
+    await Promise.all([...this.#namespaces].map((namespace) => this.#addFrom(kind, namespace).catch(noted)));
+  }
+
+  async #addFrom({ resource, depth }: CandidateKind, namespace: string | undefined): Promise<void> {
+    const { client } = this.cluster;
+    const isSuspect = (object: JsonObject): boolean =>
+      mayBeStray(object) && !this.#declared.has(objectKey(refOf(object)));
+    const list = async (metadataOnly: boolean, withoutHelms: boolean): Promise<JsonObject[]> => {
+      const isStorage = resource.kind === 'Secret' || resource.kind === 'ConfigMap';
+      const labelSelector = [isStorage && NOT_STORAGE, withoutHelms && NOT_HELMS].filter(Boolean).join();
+      const query = { namespace, labelSelector, metadataOnly, pageSize: PAGE_SIZE };
+      // The CRD of a kind that the release declares may be gone.
+      return ((await this.#limit(() => unlessNotFound(client.list(resource, query)))) ?? []).filter(isSuspect);
+    };
+    const helms = await this.live?.listed(resource, namespace);
+    let others = await list(depth !== 'whole', helms !== undefined);
+    if (depth === 'metadata first') {
+      const near = others.map(refOf).filter((ref) => this.#namespaces.has(ref.namespace ?? ''));
+      const whole =
+        near.length >= WORTH_A_LIST
+          ? await list(false, helms !== undefined)
+          : await Promise.all(near.map((ref) => client.get(resource, ref)));
+      others = whole.filter((object) => object !== undefined);
+    }
+    const helmsUndeclared = [...(helms ?? [])].flatMap(([key, object]) => (this.#declared.has(key) ? [] : [object]));
+    for (const candidate of [...helmsUndeclared, ...others].map(candidateOf)) if (candidate) this.#index(candidate);
+  }
+
+  #index(candidate: Candidate): void {
+    const { claim, reach, ref } = candidate;
+    const through = reach && ('targets' in reach ? reach.targets : [ref.namespace]);
+    for (const via of new Set([claim, ...(through ?? [])]))
+      if (via) ensure(this.#candidates, via, (): Candidate[] => []).push(candidate);
+  }
+}
+
+function namespacesOf({ head, objects }: Release): string[] {
+  return [...new Set([head.targetNamespace, ...objects.flatMap(({ ref }) => ref.namespace ?? [])])];
+}
+
+export function uncheckedWarnings(unchecked: UncheckedKinds): string[] {
+  const kinds = [...unchecked].sort(([a], [b]) => a.localeCompare(b));
+  const forbidden = kinds.filter(([, error]) => hasStatus(error, 403)).map(([plural]) => plural);
+  const failed = kinds.filter(([plural]) => !forbidden.includes(plural));
+  const unlisted = `Unchecked for strays, since you may not list them: ${forbidden.join(', ')}. Ask for that right to see all strays.`;
+  return [
+    ...(forbidden.length > 0 ? [unlisted] : []),
+    ...failed.map(([, error]) => `A kind is unchecked for strays. ${error.message}`),
+  ];
+}
