@@ -40,12 +40,15 @@ export function diffCommand(): Command {
 async function diff(releases: string[], { context = [], ...flags }: DiffFlags): Promise<void> {
   const contexts = [context].flat();
   const options = { ...(await scopeOf(flags)), releases, only: flags.only, except: flags.except };
-  const report = await withProgress((onProgress) =>
+  const { report, used } = await withProgress(async (onProgress) =>
     contexts.length > 1
-      ? diffFleet(contexts, accessOf(flags), { ...options, onProgress })
-      : usingCluster({ ...flags, context: contexts[0] }, (keelson) => keelson.diff({ ...options, onProgress })),
+      ? { report: await diffFleet(contexts, accessOf(flags), { ...options, onProgress }), used: contexts }
+      : usingCluster({ ...flags, context: contexts[0] }, async (keelson) => ({
+          report: await keelson.diff({ ...options, onProgress }),
+          used: [keelson.context],
+        })),
   );
   tellWarnings(report.warnings);
-  print(render(report, flags));
+  print(render(report, { ...flags, context: used }));
   process.exitCode = diffExitCode(report, flags.failOn);
 }

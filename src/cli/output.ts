@@ -15,9 +15,14 @@ export function withOutputFlags(command: Command, verbose = 'list each note and 
     .option('-v, --verbose', verbose);
 }
 
-export function render(report: Report, { output, verbose }: OutputFlags, outcomesOnly = false): string {
+/** `context` is the one in use. A report on several has a list. */
+export function render(
+  report: Report,
+  { output, verbose, context = [] }: OutputFlags & { readonly context?: string | readonly string[] },
+  outcomesOnly = false,
+): string {
   if (output === 'json') return renderJson(report);
-  if (output === 'html') return renderHtml(report, { verbose });
+  if (output === 'html') return renderHtml(report, { verbose, contexts: [context].flat(), at: Date.now() });
   return output === 'markdown'
     ? renderMarkdown(report, { verbose })
     : renderText(report, { verbose, outcomesOnly, color: usesColor() });

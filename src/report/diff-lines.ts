@@ -13,7 +13,11 @@ const MAX_ONE_LINE = 100;
 /** Past this many changed lines a line diff is slow, and no easier to read than both texts. */
 const MAX_EDITS = 2000;
 
-export function diffLines({ expected, actual }: Pick<ReportedChange, 'expected' | 'actual'>): DiffLine[] {
+export function diffLines(
+  { expected, actual }: Pick<ReportedChange, 'expected' | 'actual'>,
+  { keepTabs = false }: { readonly keepTabs?: boolean } = {},
+): DiffLine[] {
+  const inert = (text: string): string => (keepTabs ? text.split('\t').map(plain).join('\t') : plain(text));
   const bothText = typeof expected === 'string' && typeof actual === 'string';
   const patch =
     bothText && `${expected}${actual}`.includes('\n') && expected !== actual
@@ -24,20 +28,21 @@ export function diffLines({ expected, actual }: Pick<ReportedChange, 'expected' 
       { sign: '@', text: `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@` },
       ...lines.map((line): DiffLine => {
         const sign = line[0] === '-' || line[0] === '+' ? line[0] : ' ';
-        return { sign, text: plain(line.startsWith('\\') ? '(no newline at the end)' : line.slice(1)) };
+        return { sign, text: inert(line.startsWith('\\') ? '(no newline at the end)' : line.slice(1)) };
       }),
     ]);
   }
   const side = (sign: '-' | '+', value: Shown): DiffLine[] =>
-    linesOf(value).map((text) => ({ sign, text: plain(text) }));
+    linesOf(value, keepTabs).map((text) => ({ sign, text: inert(text) }));
   return [...side('-', expected), ...side('+', actual)];
 }
 
-function linesOf(value: Shown): string[] {
+function linesOf(value: Shown, keepTabs: boolean): string[] {
   if (value === undefined) return [];
   if (typeof value === 'string' && value.includes('\n')) return value.replace(/\n$/, '').split('\n');
   // Quotes are kept where they tell "1" from 1, or show blank space.
   if (typeof value === 'string' && !/^\s|\s$|^$|^(true|false|null|-?[\d.]+)$/.test(value)) return [value];
   const line = stringifyJson(value);
-  return line.length <= MAX_ONE_LINE ? [line] : stringifyJson(value, 2).split('\n');
+  const json = line.length <= MAX_ONE_LINE ? line : stringifyJson(value, 2);
+  return (keepTabs ? json.replace(/\\./g, (escaped) => (escaped === '\\t' ? '\t' : escaped)) : json).split('\n');
 }

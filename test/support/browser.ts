@@ -23,7 +23,10 @@ export function inBrowser(name: string, test: (open: Open) => Promise<void>): vo
         const page = await browser.newPage(options);
         page.on('pageerror', ({ message }) => problems.push(message));
         page.on('console', (line) => line.text().includes('Content Security Policy') && problems.push(line.text()));
-        page.on('request', (request) => request.url().startsWith(url) || problems.push(request.url()));
+        page.on(
+          'request',
+          (request) => request.url().startsWith(url.replace(/#.*/, '')) || problems.push(request.url()),
+        );
         await page.goto(url);
         return page;
       });

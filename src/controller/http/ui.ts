@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
+import { contextFlag, SOME_CONTEXT } from '../../report/page/commands.js';
 import { listsOf, renderPage, securityPolicy } from '../../report/page/document.js';
-import { html } from '../../report/page/markup.js';
 import type { Lists, PageHeal, ReleaseRow, Row } from '../../report/page/model.js';
 import { type ControllerStatus, type RowUpdate, UPDATES_PATH, type Update } from '../../report/page/protocol.js';
 import { healRow, releaseRow } from '../../report/page/rows.js';
@@ -18,6 +18,8 @@ export interface UiSource {
   readonly hosts: readonly string[];
   /** What is guarded, in words. */
   readonly scope: string;
+  /** The kubeconfig context, for the commands that the page offers. */
+  readonly context?: string;
   status(): ControllerStatus;
   /** This cluster first. */
   contacts(): readonly ContactView[];
@@ -68,7 +70,14 @@ class Feed {
   readonly #releaseRow = remembering(
     ({ subject, report, mode, notHealing, contested }: ReleaseView): ReleaseRow =>
       releaseRow(
-        { report, mode, notHealing: notHealing?.message, contested, cluster: subject.remote?.cluster },
+        {
+          report,
+          mode,
+          notHealing: notHealing?.message,
+          contested,
+          cluster: subject.remote?.cluster,
+          context: subject.remote ? SOME_CONTEXT : contextFlag(this.source.context),
+        },
         { verbose: true, open: false },
       ),
   );
@@ -87,7 +96,12 @@ class Feed {
       if (!same) this.#version = next;
     }
     if (before.size !== this.#rows.size) this.#version = next;
-    return { lists, cursor: `${this.#epoch}.${this.#version}`, ...statusOf(this.source) };
+    return {
+      lists,
+      cursor: `${this.#epoch}.${this.#version}`,
+      scope: plain(this.source.scope),
+      ...statusOf(this.source),
+    };
   }
 
   since(seen: string): Update {
@@ -123,7 +137,7 @@ export function uiRoutes(source: UiSource): Routes {
     };
   const page = (): string => {
     const { lists, ...live } = feed.current();
-    return renderPage({ lists, live, lead: html`<p class="muted">${source.scope}</p>` });
+    return renderPage({ lists, live, scope: live.scope });
   };
   return new Map([
     ['/', route('text/html', page)],

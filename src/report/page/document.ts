@@ -2,13 +2,18 @@ import { createHash } from 'node:crypto';
 import { SCRIPT } from '#page-script';
 import { type Content, html, Markup } from './markup.js';
 import { type Lists, type ReleaseRow, type Row, STATES } from './model.js';
-import { STATUS_LABELS, type Update } from './protocol.js';
+import { pageTitle, STATUS_LABELS, type Update } from './protocol.js';
+import { time } from './side-by-side.js';
 import { STYLE } from './style.js';
 
 export interface Page {
   readonly lists: Lists;
-  /** What stands under the heading. */
-  readonly lead: Content;
+  /** The cluster, in words. */
+  readonly scope: string;
+  /** When a report was made. */
+  readonly at?: string;
+  /** What stands above the releases. */
+  readonly lead?: Content;
   readonly live?: Omit<Update, 'lists'>;
 }
 
@@ -17,8 +22,17 @@ const URGENCY = Object.keys(STATES);
 /** Puts what needs attention first. */
 export function listsOf(rows: readonly ReleaseRow[], heals: readonly Row[] = []): Lists {
   const releases = rows
-    .map((row) => ({ row, rank: Math.min(...row.states.map((state) => URGENCY.indexOf(state))) }))
-    .sort((one, other) => one.rank - other.rank || (one.row.name < other.row.name ? -1 : 1))
+    .map((row) => ({
+      row,
+      rank: Math.min(
+        ...row.states.filter((state) => state !== 'risk').map((state) => URGENCY.indexOf(state)),
+        URGENCY.length,
+      ),
+    }))
+    .sort(
+      (one, other) =>
+        other.row.risks - one.row.risks || one.rank - other.rank || (one.row.name < other.row.name ? -1 : 1),
+    )
     .map(({ row }) => row);
   return { releases, holds: releases.flatMap(({ holds }) => holds), heals };
 }
@@ -47,7 +61,7 @@ function tiles(releases: readonly ReleaseRow[]): Markup[] {
 }
 
 function section(id: keyof Lists, heading: string, lists: Lists, empty: string): Markup {
-  return html`<section aria-labelledby="${id}-heading">
+  return html`<section class="${id}" aria-labelledby="${id}-heading">
     <h2 id="${id}-heading">${heading}</h2>
     <div class="list" id="${id}" data-empty="${empty}">${lists[id].map(({ markup }) => markup)}</div>
   </section>`;
@@ -64,29 +78,33 @@ export function pageHead(title: string, live: boolean): Markup {
   </head>`;
 }
 
-export function renderPage({ lists, lead, live }: Page): string {
+export function renderPage({ lists, scope, at, lead, live }: Page): string {
   const aside = [
-    ...(live ? [section('holds', 'Paused and contested', lists, 'Nothing is paused or contested.')] : []),
     ...(live ? [section('heals', 'Recent heals', lists, 'No heal since this process started.')] : []),
+    ...(live ? [section('holds', 'Paused and contested', lists, 'Nothing is paused or contested.')] : []),
     ...(!live && lists.holds.length > 0 ? [section('holds', 'Paused', lists, '')] : []),
   ];
   const page = html`<!doctype html>
     <html lang="en">
-    ${pageHead('Keelson: drift on Helm releases', live !== undefined)}
+    ${pageHead(pageTitle(scope), live !== undefined)}
     <body${live && html` data-cursor="${live.cursor}"`}>
-      <header>
-        <h1>Keelson</h1>
-        <div class="lead">${lead}</div>
-        ${live && html`<p id="contact" class="muted">${live.contact}</p>`}
-        ${live && html`<p id="standing" role="status" class="${live.standing}">${STATUS_LABELS[live.standing]}</p>`}
-      </header>
-      ${live && html`<noscript><p>Without JavaScript this page does not update. Reload it.</p></noscript>`}
-      <div class="tiles" role="group" aria-label="Releases by state">${tiles(lists.releases)}</div>
-      <div id="search" role="search" hidden>
-        <input id="filter" type="search" aria-label="Filter" aria-keyshortcuts="/" autocomplete="off"${' '}
-          placeholder="Filter by release, object, field, client or value ( / )">
-        <span id="matches" class="muted" role="status"></span>
+      <div id="top">
+        <header>
+          <h1>Keelson</h1>
+          <p id="scope">${scope}</p>
+          ${at && html`<p id="contact" class="muted">Report of ${time(at)}</p>`}
+          ${live && html`<p id="contact" class="muted">${live.contact}</p>`}
+          ${live && html`<p id="standing" role="status" class="${live.standing}">${STATUS_LABELS[live.standing]}</p>`}
+        </header>
+        <div class="tiles" role="group" aria-label="Releases by state">${tiles(lists.releases)}</div>
+        <div id="search" role="search" hidden>
+          <input id="filter" type="search" aria-label="Filter" aria-keyshortcuts="/" autocomplete="off"${' '}
+            placeholder="Filter by release, kind, object, field, client, user or value ( / )">
+          <span id="matches" class="muted" role="status"></span>
+        </div>
       </div>
+      ${live && html`<noscript><p>Without JavaScript this page does not update. Reload it.</p></noscript>`}
+      ${lead && html`<div class="summary">${lead}</div>`}
       <main>
         ${section('releases', 'Releases', lists, 'No releases.')}
         ${aside.length > 0 && html`<aside>${aside}</aside>`}

@@ -11,7 +11,8 @@ function textOf(content: Content): string {
   if (content instanceof Markup) return content.text;
   if (content === false || content === undefined) return '';
   if (typeof content === 'object') return content.map(textOf).join('');
-  return plain(String(content)).replace(/[&<>"'`]/g, (character) => `&#${character.charCodeAt(0)};`);
+  const inert = String(content).split('\t').map(plain).join('\t');
+  return inert.replace(/[&<>"'`]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
 /** Safe between tags and in quoted attributes. Line breaks in the template, with their indent, are dropped. */

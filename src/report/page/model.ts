@@ -12,6 +12,8 @@ export interface PageRelease {
   readonly report: ReleaseReport;
   /** Only for a release on another cluster. */
   readonly cluster?: string;
+  /** The kubeconfig context for the commands that it offers. */
+  readonly context?: string;
   readonly mode?: string;
   /** Why nothing is healed although the mode is `heal`. */
   readonly notHealing?: string;
@@ -27,12 +29,15 @@ export interface PageHeal {
   readonly changes: readonly ReportedChange[];
 }
 
-/** The states that the page counts and filters by, most urgent first. A release may be paused or contested as well. */
+/** The states that the page counts and filters by, most urgent first. A release can be in several. */
 export const STATES = {
+  risk: 'Risk',
   error: 'Error',
   failed: 'Failed',
   drifted: 'Drifted',
   contested: 'Contested',
+  strays: 'Strays',
+  outside: 'Beyond manifest',
   paused: 'Paused',
   held: 'Held',
   checking: 'Checking',
@@ -51,6 +56,7 @@ export interface Row {
 export interface ReleaseRow extends Row {
   readonly name: string;
   readonly states: readonly State[];
+  readonly risks: number;
   /** Its pauses and contested fields. */
   readonly holds: readonly Row[];
 }

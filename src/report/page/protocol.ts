@@ -14,11 +14,17 @@ export type RowUpdate = readonly [id: string, markup?: string];
 
 export interface Update {
   readonly cursor: string;
+  /** The cluster and namespaces, in words. The next process at this address may guard others. */
+  readonly scope: string;
   readonly standing: ControllerStatus;
   /** When the cluster was last heard from, and what is wrong. */
   readonly contact?: string;
   /** Absent if nothing has changed. Each list has every row, in order. */
   readonly lists?: Readonly<Record<string, readonly RowUpdate[]>>;
+}
+
+export function pageTitle(scope: string): string {
+  return `${scope && `${scope} · `}Keelson: drift on Helm releases`;
 }
 
 export const UPDATES_PATH = 'updates';

@@ -1,10 +1,10 @@
-import { describeRef, type ObjectRef } from '../../manifest/object.js';
 import { count } from '../plain-text.js';
-import { isUnresolved, mayConflict, type ObjectReport } from '../report.js';
-import { countRemarks, describeHealing, describeRemark, describeState, isShown, shownRemarks } from '../wording.js';
+import { hasRisk, isSettled, isUnresolved, mayConflict, type ReleaseReport, risksIn } from '../report.js';
+import { countRemarks } from '../wording.js';
 import { type Content, html, type Markup } from './markup.js';
 import { type PageHeal, type PageRelease, type ReleaseRow, type Row, STATES, type State } from './model.js';
-import { sideBySide, time } from './side-by-side.js';
+import { objectSections, shortRef } from './objects.js';
+import { author, riskMark, sideBySide, time } from './side-by-side.js';
 
 export interface RowOptions {
   /** Lists each note and exemption, where otherwise they are counted. */
@@ -13,30 +13,14 @@ export interface RowOptions {
   readonly open: boolean;
 }
 
+/** How many of its risks a closed release spells out. */
+const MAX_RISK_LINES = 3;
+
 const badge = (state: State): Markup => html`<span class="badge ${state}">${STATES[state].toLowerCase()}</span> `;
 
 function title({ namespace, name }: PageHeal['release'], cluster: string | undefined): Markup {
   return html`<span class="name"><span class="muted">${namespace}/</span>${name}</span>${' '}
     ${cluster && html`<span class="badge">cluster ${cluster}</span> `}`;
-}
-
-function shortRef(ref: ObjectRef, home: string): string {
-  return describeRef({ ...ref, namespace: ref.namespace === home ? undefined : ref.namespace });
-}
-
-function objectSection(object: ObjectReport, home: string, verbose: boolean): Markup {
-  const { heal, state, error } = object;
-  const paused = object.exempt.filter(({ cause }) => cause === 'paused');
-  const changes = state === 'modified' || state === 'foreign' ? object.changes : [];
-  const remarks = shownRemarks(object, verbose).filter(({ remark }) => remark.cause !== 'paused');
-  const saysState = state !== 'in-sync' || paused.length === 0;
-  return html`<div class="object">
-    <h3>${shortRef(object, home)} ${saysState && html`<span class="muted">${describeState(object)}</span>`}</h3>
-    ${error && html`<p class="error">${error}</p>`}
-    ${sideBySide([...changes, ...paused], heal?.result === 'healed' ? 'Cluster, before the heal' : 'Cluster')}
-    ${remarks.map(({ label, remark }) => html`<p class="muted">${label} ${describeRemark(remark)}</p>`)}
-    ${heal && html`<p class="${'reason' in heal ? 'error' : 'healed'}">${describeHealing(heal)}</p>`}
-  </div>`;
 }
 
 function holdsOf({ report, contested = [] }: PageRelease): { state: State; text: Content }[] {
@@ -56,38 +40,82 @@ function holdsOf({ report, contested = [] }: PageRelease): { state: State; text:
   ];
 }
 
+function countPaused({ objects }: ReleaseReport): number {
+  return objects.flatMap(({ exempt }) => exempt).filter(({ cause }) => cause === 'paused').length;
+}
+
+function countStrays({ strays = [] }: ReleaseReport): number {
+  return strays.filter((stray) => !isSettled(stray)).length;
+}
+
+export function statesOf({ report, contested = [] }: PageRelease): State[] {
+  const found: [State, boolean][] = [
+    ['risk', risksIn(report).length > 0],
+    ['error', report.errors.length > 0 || report.objects.some(({ state }) => state === 'error')],
+    ['strays', countStrays(report) > 0],
+    ['outside', (report.outside ?? []).length > 0],
+    ['paused', countPaused(report) > 0],
+  ];
+  // None of those is drift, but "in sync" would hide them.
+  const isHiding = report.state === 'in-sync' && found.some(([, holds]) => holds);
+  const all: [State, boolean][] = [
+    ...found.slice(0, 1),
+    [report.state, !isHiding],
+    ...found.slice(1),
+    ['failed', report.status === 'failed'],
+    ['contested', contested.length > 0],
+    ['paused', report.pauses.length > 0],
+  ];
+  return [...new Set(all.filter(([, holds]) => holds).map(([state]) => state))];
+}
+
+function riskLines(report: ReleaseReport): Content {
+  const risks = risksIn(report);
+  const more = risks.length - MAX_RISK_LINES;
+  return [
+    risks
+      .slice(0, MAX_RISK_LINES)
+      .map((risk) => html`<span class="line risk">${shortRef(risk.object, report.namespace)}: ${risk.reason}</span>`),
+    more > 0 && html`<span class="line risk">and ${count(more, 'more risk')}</span>`,
+  ];
+}
+
 export function releaseRow(release: PageRelease, { verbose, open }: RowOptions): ReleaseRow {
   const { report, cluster, mode, notHealing } = release;
-  const name = `${cluster ?? ''}:${report.namespace}/${report.name}`;
+  const name = `${cluster === undefined ? '' : `${cluster}:`}${report.namespace}/${report.name}`;
   const id = `r-${Buffer.from(name).toString('base64url')}`;
   const holds = holdsOf(release);
-  const paused = report.objects.flatMap(({ exempt }) => exempt).filter(({ cause }) => cause === 'paused').length;
-  // A paused change is not drift, but "in sync" above a diff would mislead.
-  const own = report.state === 'in-sync' && paused > 0 ? 'paused' : report.state;
-  const failed: State[] = report.status === 'failed' ? ['failed'] : [];
-  const states = [...new Set<State>([own, ...failed, ...holds.map(({ state }) => state)])];
-  const objects = report.objects.filter((object) => isShown(object, verbose));
-  const changes = report.objects.filter(isUnresolved).flatMap((object) => object.changes).length;
+  const states = statesOf(release);
+  const objects = objectSections(release, verbose);
+  const unresolved = report.objects.filter(isUnresolved);
+  const changes = unresolved.flatMap((object) => object.changes).length;
+  const missing = [...unresolved, ...(report.outside ?? [])].filter(({ state }) => state === 'missing').length;
+  const [paused, strays] = [countPaused(report), countStrays(report)];
+  const pointers = report.objects.flatMap((object) => object.changes).map(({ path }) => path);
   const remarks = !verbose && countRemarks(report);
   const facts = [
     changes > 0 && count(changes, 'change'),
+    strays > 0 && count(strays, 'stray'),
     report.objects.some(mayConflict) && 'an upgrade can conflict',
     paused > 0 && count(paused, 'paused change'),
     `revision ${report.revision}`,
     notHealing ? 'not healing' : mode && `${mode} mode`,
   ];
   const opened = open && (report.state !== 'in-sync' || objects.length + holds.length > 0);
-  const markup = html`<details id="${id}" data-states="${states.join(' ')}"${opened && html` open`}>
+  const markup = html`<details id="${id}" data-key="${name}" data-states="${states.join(' ')}"${opened && html` open`}>
     <summary>
       ${title(report, cluster)}${states.map(badge)}
+      ${missing > 0 && html`<span class="badge missing">${missing} missing</span> `}
       <span class="facts muted">${facts.filter(Boolean).join(' · ')}</span>
+      ${riskLines(report)}
     </summary>
     <div class="body">
+      <span data-terms="${pointers.join(' ')}"></span>
       ${report.message && html`<p>${report.message}</p>`}
       ${notHealing && !report.errors.includes(notHealing) && html`<p class="warning">${notHealing}</p>`}
       ${report.errors.map((error) => html`<p class="error">${error}</p>`)}
       ${holds.map(({ state, text }) => html`<p class="${state}">${text}</p>`)}
-      ${objects.map((object) => objectSection(object, report.namespace, verbose))}
+      ${objects}
       <p class="muted">
         Helm status: ${report.status}. Checked ${count(report.checked, 'object')}.${remarks && ` Not drift: ${remarks}.`}
       </p>
@@ -100,20 +128,23 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
       markup: html`<div class="hold" id="${holdId}"><p>${title(report, cluster)}${badge(state)}</p><p>${text}</p></div>`,
     };
   });
-  return { id, name, states, markup, holds: holdRows };
+  return { id, name, states, risks: risksIn(report).length, markup, holds: holdRows };
 }
 
 export function healRow({ id, at, release, cluster, object, changes }: PageHeal): Row {
-  const authors = [...new Set(changes.flatMap(({ by }) => by ?? []))].join(', ');
-  const deleted = changes.some(({ type }) => type === 'missing');
-  const deed = deleted ? 'Created again' : `Undid ${count(changes.length, 'change')}${authors && ` by ${authors}`}`;
+  const authors = [...new Map(changes.map((change) => [`${change.user} ${change.by}`, author(change)])).values()]
+    .filter(Boolean)
+    .map((who, index) => [index > 0 && ',', who]);
+  const loss = changes.find(({ type }) => type === 'missing');
+  const deed = loss ? 'Created again after a deletion' : `Undid ${count(changes.length, 'change')}`;
   const rowId = `t-${id}-${Date.parse(at)}`;
   const markup = html`<details id="${rowId}">
     <summary>
       ${title(release, cluster)}<span>${shortRef(object, release.namespace)}</span>${' '}
-      <span class="line muted">${time(at)} · ${deed}</span>
+      ${changes.some(hasRisk) && badge('risk')}
+      <span class="line muted">${time(at)} · ${deed}${authors}</span>
     </summary>
-    <div class="body">${deleted ? html`<p>It had been deleted.</p>` : sideBySide(changes, 'Overwritten')}</div>
+    <div class="body">${loss ? html`<p>It had been deleted. ${riskMark(loss)}</p>` : sideBySide(changes, 'Overwritten')}</div>
   </details>`;
   return { id: rowId, markup };
 }

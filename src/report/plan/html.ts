@@ -1,6 +1,6 @@
 import { pageHead } from '../page/document.js';
 import { type Content, html, type Markup } from '../page/markup.js';
-import { lineRows } from '../page/side-by-side.js';
+import { valueRows } from '../page/side-by-side.js';
 import type { PlannedChange, PlannedObject, UpgradePlan } from './plan.js';
 import {
   describeAction,
@@ -8,7 +8,6 @@ import {
   describeOutcome,
   describeUpgrade,
   isLoss,
-  linesOf,
   remarksOn,
   shownChanges,
   titleOf,
@@ -57,7 +56,7 @@ function table(changes: readonly PlannedChange[]): Markup {
   const rows = changes.map(
     (change) => html`<tbody>
       <tr><th colspan="2" scope="rowgroup"><code>${change.field}</code></th></tr>
-      ${lineRows(linesOf(change))}
+      ${valueRows({ expected: change.before, actual: change.after })}
     </tbody>`,
   );
   return html`<table><thead><tr><th scope="col">Cluster</th><th scope="col">After the upgrade</th></tr></thead>${rows}</table>`;

@@ -9,8 +9,9 @@ import { renderHtml } from '../../../src/index.js';
 import type { ControllerStatus } from '../../../src/report/page/protocol.js';
 import { reportOf } from '../../../src/report/report.js';
 import { inBrowser } from '../../support/browser.js';
-import { configMap } from '../../support/manifests.js';
-import { OBJECT, report, served, view } from '../../support/page.js';
+import { KEELSON_BIN } from '../../support/cluster.js';
+import { configMap, object } from '../../support/manifests.js';
+import { OBJECT, pasted, report, served, view } from '../../support/page.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { TestRelease } from '../../support/test-release.js';
 import { startWatch, type Watching } from '../../support/watching.js';
@@ -76,6 +77,31 @@ describe('on a cluster', () => {
       /data\.file paused changed by on-call at or before \d{4}-/,
     );
     expect(await cells(file, '#releases')).toEqual(await cells(page, '#releases'));
+    expect(await file.locator('header').innerText()).toMatch(/test\s+Report of \d{4}-.* UTC/);
+    expect(await file.locator('.commands').innerText()).toMatch(/^keelson keep app .* --context test$/);
+  });
+
+  inBrowser('offers commands that work in a shell as they are copied, for odd names and fields too', async (open) => {
+    const role = object('rbac.authorization.k8s.io/v1', 'Role', 'rules: []', `name: "it's:$odd", labels: {a.b/c: one}`);
+    const odd = await TestRelease.prepare(cluster);
+    const templates = role + configMap('{app.conf: {{ .Values.conf }}, other: same}');
+    await odd.helm('install', 'app', cluster.chart({ 'templates/all.yaml': templates, 'values.yaml': 'conf: old' }));
+    await odd.merge('configmap/app', { data: { 'app.conf': 'new', other: 'changed' } }, 'on-call');
+    await odd.kubectl('label', 'role', "it's:$odd", 'a.b/c=two', '--overwrite');
+    const page = await open(fileUrl((await cluster.keelson(['diff', '-n', odd.namespace, '-o', 'html'])).stdout));
+    const paste = async (field: string, verb: string, more = ''): Promise<string> => {
+      await page.locator('th', { hasText: field }).getByRole('button', { name: verb }).click();
+      const script = `keelson() { "$NODE" "$BIN" "$@"; }; ${await pasted(page)} ${more}`;
+      const env = { NODE: process.execPath, BIN: KEELSON_BIN, KUBECONFIG: cluster.kubeconfig };
+      const { code, stdout, stderr } = await cluster.run(['sh', '-c', script], { env });
+      expect(code, stderr).toBe(0);
+      return stdout;
+    };
+    expect(await paste('app.conf', 'keep')).toContain('conf: new');
+    await paste('app.conf', 'heal', '--yes');
+    expect((await odd.get('configmap/app')).data).toEqual({ 'app.conf': 'old', other: 'changed' });
+    expect(await paste('a.b/c', 'heal', '--yes')).toContain('Healed 1 object');
+    expect(await paste('a.b/c', 'pause')).toContain("it's:$odd until");
   });
 });
 

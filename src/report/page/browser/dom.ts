@@ -8,3 +8,7 @@ export function byId(id: string): HTMLElement {
 export function say(node: Node | null, text: string): void {
   if (node && node.textContent !== text) node.textContent = text;
 }
+
+export function releaseRows(): HTMLDetailsElement[] {
+  return [...document.querySelectorAll<HTMLDetailsElement>('#releases > details')];
+}
