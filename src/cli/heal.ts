@@ -57,7 +57,7 @@ export function healCommand(): Command {
         tellWarnings(plan.report.warnings);
         if (flags.interactive && plan.report.summary.changes > 0)
           return (await import('./heal-interactively.js')).healInteractively(keelson, plan, options);
-        return carryOut(plan, keelson.context, flags);
+        return carryOut(plan, keelson.context, { ...flags, context: keelson.context });
       });
     });
 }

@@ -138,6 +138,7 @@ export async function runController(
     uiRoutes({
       hosts: [options.listen?.host ?? [], options.ui?.hosts ?? []].flat(),
       scope: `${connection.context} · ${namespace ? `namespace ${namespace}` : 'all namespaces'}`,
+      context: connection.context,
       status: () => (leader?.ready ? 'live' : !leader && standingBy ? 'standby' : 'checking'),
       contacts: () => leader?.contacts ?? [],
       views: () => leader?.views ?? [],
