@@ -12,7 +12,7 @@ export const STYLE = `
     --was: #41212a; --is: #173626; --was-mark: #86303c; --is-mark: #226b40;
   }
 }
-html { scroll-padding-top: calc(var(--top) + 8px); }
+#releases :is(summary, button) { scroll-margin-top: calc(var(--top) + 8px); }
 * { box-sizing: border-box; }
 [hidden] { display: none !important; }
 :focus-visible { outline: 2px solid var(--blue); outline-offset: -2px; border-radius: 8px; }
@@ -127,7 +127,7 @@ mark { border-radius: 2px; color: inherit; }
 .commands code { flex-basis: 100%; order: 1; font-weight: 400; white-space: pre-wrap; user-select: all; }
 .scripted .commands code:not(.chosen), body:not(.scripted) .commands :not(code) { display: none; }
 @media (max-width: 900px), (max-height: 480px) {
-  html { scroll-padding-bottom: 26vh; }
+  #releases :is(summary, button) { scroll-margin-bottom: 26vh; }
   body { padding: 0 12px; }
   #top, aside { display: contents; }
   header { position: sticky; top: 0; z-index: 2; gap: 0 12px; padding: 8px 0; background: var(--page); }
