@@ -99,7 +99,7 @@ export function describeRemark({ field, reason }: Remark): string {
 }
 
 /** The remarks to show: a pause, or trouble ahead, is worth seeing even when the rest are only counted. */
-export function shownRemarks(object: ObjectReport, verbose: boolean): { label: string; remark: Remark }[] {
+function shownRemarks(object: ObjectReport, verbose: boolean): { label: string; remark: Remark }[] {
   const { notes, exempt } = object;
   const pressing = ['paused', 'untracked', ...(mayConflict(object) ? ['ownership'] : [])];
   const all = [

@@ -84,13 +84,15 @@ describe('on a cluster', () => {
   inBrowser('offers commands that work in a shell as they are copied, for odd names and fields too', async (open) => {
     const role = object('rbac.authorization.k8s.io/v1', 'Role', 'rules: []', `name: "it's:$odd", labels: {a.b/c: one}`);
     const odd = await TestRelease.prepare(cluster);
-    const templates = role + configMap('{app.conf: {{ .Values.conf }}, other: same}');
+    const templates =
+      role + object('v1', 'ServiceAccount', '') + configMap('{app.conf: {{ .Values.conf }}, other: same}');
     await odd.helm('install', 'app', cluster.chart({ 'templates/all.yaml': templates, 'values.yaml': 'conf: old' }));
     await odd.merge('configmap/app', { data: { 'app.conf': 'new', other: 'changed' } }, 'on-call');
     await odd.kubectl('label', 'role', "it's:$odd", 'a.b/c=two', '--overwrite');
+    await odd.kubectl('create', 'rolebinding', 'debug', '--clusterrole=view', `--serviceaccount=${odd.namespace}:app`);
     const page = await open(fileUrl((await cluster.keelson(['diff', '-n', odd.namespace, '-o', 'html'])).stdout));
     const paste = async (field: string, verb: string, more = ''): Promise<string> => {
-      await page.locator('th', { hasText: field }).getByRole('button', { name: verb }).click();
+      await page.locator('th, .object:not(:has(th))', { hasText: field }).getByRole('button', { name: verb }).click();
       const script = `keelson() { "$NODE" "$BIN" "$@"; }; ${await pasted(page)} ${more}`;
       const env = { NODE: process.execPath, BIN: KEELSON_BIN, KUBECONFIG: cluster.kubeconfig };
       const { code, stdout, stderr } = await cluster.run(['sh', '-c', script], { env });
@@ -102,6 +104,8 @@ describe('on a cluster', () => {
     expect((await odd.get('configmap/app')).data).toEqual({ 'app.conf': 'old', other: 'changed' });
     expect(await paste('a.b/c', 'heal', '--yes')).toContain('Healed 1 object');
     expect(await paste('a.b/c', 'pause')).toContain("it's:$odd until");
+    await paste('RoleBinding debug', 'heal --prune', '--yes');
+    expect(await odd.kubectl('get', 'rolebindings', '-o', 'name')).toBe('');
   });
 });
 
