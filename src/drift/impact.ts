@@ -1,8 +1,9 @@
 import { dig, type JsonObject, numberAt, stringAt } from '../manifest/json.js';
 import { groupKind, type ObjectRef, refOf } from '../manifest/object.js';
-import type { Impact } from '../policy/policy.js';
 import { isReplicaCount } from './autoscaling.js';
 import type { Difference } from './compare.js';
+
+type Impact = 'restart' | 'scale-down' | 'secret' | 'traffic';
 
 const NETWORK_POLICY = 'NetworkPolicy.networking.k8s.io';
 const ROUTE = /^(Ingress\.networking\.k8s\.io|(\w+Route|Gateway)\.gateway\.networking\.k8s\.io)$/;
