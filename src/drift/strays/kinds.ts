@@ -1,7 +1,7 @@
 import type { ApiKind, Resource } from '../../kube/resource.js';
 
 /** How much of each object a list must bring. `metadata first` is for kinds of which controllers own nearly all. */
-export type Depth = 'whole' | 'metadata first' | 'metadata';
+type Depth = 'whole' | 'metadata first' | 'metadata';
 
 export interface CandidateKind {
   readonly resource: Resource;

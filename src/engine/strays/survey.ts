@@ -14,6 +14,8 @@ import { kindsFor } from './kinds.js';
 import { footprintOf } from './strays.js';
 
 const NOT_HELMS = HELM_SELECTOR.replace('=', '!=');
+/** Most lists are small, and cost less than the handshake of a further connection. */
+const CONCURRENCY = 5;
 const PAGE_SIZE = 2000;
 /** These name their targets' namespace, so they act from anywhere. */
 const FAR_REACHING = ['RoleBinding', 'HTTPRoute'];
@@ -28,7 +30,7 @@ export class Survey {
   readonly #candidates = new Map<string, Candidate[]>();
   readonly #declared: ReadonlySet<string>;
   readonly #namespaces: ReadonlySet<string>;
-  readonly #limit = pLimit(16);
+  readonly #limit = pLimit(CONCURRENCY);
 
   private constructor(
     private readonly cluster: Cluster,
