@@ -162,10 +162,11 @@ export class ClusterGuard {
       this.#phase = 'checking';
       this.#prefetched = undefined;
       this.#scope.kinds.start();
-      this.#scope.surroundings.start();
+      this.#scope.surroundings.start(false);
     }
     if (this.#phase === 'checking' && this.watches.tried) {
       this.#phase = 'guarding';
+      this.#scope.surroundings.start(true);
       this.options.events.emit({ kind: 'cluster-synced', cluster: this.options.name });
     }
   }

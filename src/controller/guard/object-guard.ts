@@ -4,13 +4,14 @@ import { confirmDrift } from '../../engine/inspect/dry-run.js';
 import { inspectAndRemember, readLive } from '../../engine/inspect/inspect.js';
 import { hasDrift, type Inspection } from '../../engine/inspect/inspection.js';
 import type { DeclaredObject } from '../../engine/release/release.js';
+import type { Change } from '../../engine/state/state-format.js';
 import { claimOf } from '../../helm/manifest.js';
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import { describePath } from '../../manifest/field-path.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { objectReport } from '../../report/build.js';
 import { isSecret, type Redactor } from '../../report/redact.js';
-import type { Healing, ObjectReport } from '../../report/report.js';
+import type { Healing, ObjectReport, ReportedChange } from '../../report/report.js';
 import { formatTime } from '../../util/duration.js';
 import type { Events, Subject } from '../events.js';
 import { belongs, isStale, step } from './object-machine.js';
@@ -84,7 +85,7 @@ export class ObjectGuard {
   }
 
   async #perform(work: Work, trigger: Trigger, heals: boolean): Promise<ObjectEvent> {
-    const { context, redactor } = this.scope;
+    const { context } = this.scope;
     const { cluster, release } = context;
     if (work.type === 'inspect') return { ...(await this.#look(trigger)), type: 'inspected', heals };
     if (work.type === 'verify') {
@@ -106,9 +107,18 @@ export class ObjectGuard {
       },
     });
     if (outcome.result === 'moved') throw new ReleaseMovedError(release.head.ref);
-    const changes =
-      outcome.result === 'healed' ? outcome.changes.map((one) => redactor.change(this.object.ref, one)) : [];
+    const changes = outcome.result === 'healed' ? this.#shown(outcome.changes, work.inspection) : [];
     return { type: 'corrected', outcome, changes, seconds };
+  }
+
+  /** The journal's changes have no risk, so it is taken from the look before the heal. */
+  #shown(healed: readonly Change[], before: Inspection): ReportedChange[] {
+    const risks = new Map(this.#report(before, undefined)?.changes.map(({ field, risk }) => [field, risk]));
+    return healed.map((one) => {
+      const change = this.scope.redactor.change(this.object.ref, one);
+      const risk = risks.get(change.field);
+      return risk ? { ...change, risk } : change;
+    });
   }
 
   async #look(trigger: Trigger): Promise<Look> {

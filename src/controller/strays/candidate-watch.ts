@@ -58,6 +58,11 @@ export class CandidateWatch {
     return [...this.#candidates.values()];
   }
 
+  /** For where lists are long. */
+  pace(): void {
+    this.#watches.oneAtATime = true;
+  }
+
   cover(namespace: string | undefined): void {
     if (this.#namespaces.has(namespace)) return;
     this.#namespaces.add(namespace);

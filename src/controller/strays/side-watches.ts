@@ -3,8 +3,8 @@ import type { Watcher, WatchHandler, WatchSpec } from '../../kube/watcher.js';
 import type { Watches } from '../../runtime/watches.js';
 import { messageOf } from '../../util/errors.js';
 
-/** These lists run beside those that healing needs, and must not add much to the peak of memory. */
-const PAGE_SIZE = 100;
+/** What is parsed in small pages is freed before it can add to the peak of memory. */
+const PAGE_SIZE = 50;
 
 export interface SideHandler extends Omit<WatchHandler, 'onHealth'> {
   /** Nothing more will be heard, so what is known goes out of date. */
@@ -13,9 +13,18 @@ export interface SideHandler extends Omit<WatchHandler, 'onHealth'> {
 
 export type WarnOnce = (topic: string, warning: string) => void;
 
+interface Entry {
+  readonly spec: WatchSpec;
+  readonly handler: SideHandler;
+  /** Absent while it waits for its turn. */
+  watcher?: Watcher;
+}
+
 /** Watches that neither readiness nor healing waits for. One that is refused stays closed until `retry`. */
 export class SideWatches {
-  readonly #all = new Map<string, { watcher: Watcher; open(): Watcher }>();
+  /** Set where lists are long: each then starts only once the last has ended. */
+  oneAtATime = false;
+  readonly #all = new Map<string, Entry>();
 
   /** `loss` says what goes unseen without the watch on a kind. */
   constructor(
@@ -29,29 +38,43 @@ export class SideWatches {
   }
 
   isRefused(name: string): boolean {
-    return this.#all.get(name)?.watcher.health.state === 'refused';
+    return this.#all.get(name)?.watcher?.health.state === 'refused';
   }
 
   open(name: string, spec: WatchSpec, handler: SideHandler): void {
+    this.#all.set(name, { spec, handler });
+    this.#startWaiting();
+  }
+
+  close(name: string): void {
+    const watcher = this.#all.get(name)?.watcher;
+    if (watcher) this.watches.close(watcher);
+    this.#all.delete(name);
+    this.#startWaiting();
+  }
+
+  retry(): void {
+    for (const [name, entry] of this.#all) if (this.isRefused(name)) entry.watcher = undefined;
+    this.#startWaiting();
+  }
+
+  #startWaiting(): void {
+    const entries = [...this.#all.values()];
+    for (const entry of entries) {
+      if (this.oneAtATime && entries.some(({ watcher }) => watcher?.health.state === 'starting')) return;
+      entry.watcher ??= this.#start(entry);
+    }
+  }
+
+  #start({ spec, handler }: Entry): Watcher {
     const onHealth: WatchHandler['onHealth'] = (health) => {
+      this.#startWaiting();
       if (health.state !== 'refused') return;
       const loss = this.loss(spec.resource.kind);
       // A kind that is gone has no objects.
       if (!hasStatus(health.error, 404)) this.warnOnce(loss, `${loss} ${messageOf(health.error)}`);
       handler.onRefused();
     };
-    const open = (): Watcher =>
-      this.watches.open({ ...spec, optional: true, pageSize: PAGE_SIZE }, { ...handler, onHealth });
-    this.#all.set(name, { watcher: open(), open });
-  }
-
-  close(name: string): void {
-    const one = this.#all.get(name);
-    if (one) this.watches.close(one.watcher);
-    this.#all.delete(name);
-  }
-
-  retry(): void {
-    for (const [name, one] of this.#all) if (this.isRefused(name)) one.watcher = one.open();
+    return this.watches.open({ ...spec, optional: true, pageSize: PAGE_SIZE }, { ...handler, onHealth });
   }
 }

@@ -28,6 +28,7 @@ import { DeclaredKeys } from './declared-keys.js';
 import { HookWatch } from './hook-watch.js';
 
 const CONCURRENCY = 4;
+const LARGE_FLEET = 100;
 /** Gathers a burst of changes into one look. */
 const SETTLE_MS = 100;
 
@@ -97,10 +98,19 @@ export class Surroundings {
     );
   }
 
-  /** For when every release is loaded, so that the lists can pass over what those declare. */
-  start(): void {
-    this.#started = true;
-    if (this.#tracked.size > 0) this.#candidates.cover(this.host.namespace);
+  /**
+   * For when every release is loaded, so that the lists can pass over what those declare, and again when all are
+   * `checked`. A large fleet's lists wait for that, since memory peaks during the first check.
+   */
+  start(checked: boolean): void {
+    const large = this.#tracked.size > LARGE_FLEET;
+    if (large) this.#candidates.pace();
+    this.#started ||= checked || !large;
+    this.#coverHome();
+  }
+
+  #coverHome(): void {
+    if (this.#started && this.#tracked.size > 0) this.#candidates.cover(this.host.namespace);
   }
 
   /** Takes a revision that has been loaded. */
@@ -118,7 +128,7 @@ export class Surroundings {
     });
     for (const { key } of release.objects) this.#candidates.drop(key);
     for (const { ref } of dropped) this.#candidates.reconsider(ref);
-    if (this.#started) this.start();
+    this.#coverHome();
   }
 
   /** Comes after each pass. It looks only if the revision, the policies or the pauses are new. */

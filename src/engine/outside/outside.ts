@@ -15,7 +15,7 @@ import { isCrd, readShipment, type Shipment, type Shipped } from './shipped.js';
 /** CRDs are large. */
 const CONCURRENCY = 4;
 
-export interface OutsideFinding {
+interface OutsideFinding {
   readonly ref: ObjectRef;
   readonly origin: Shipped['origin'];
   readonly state: 'missing' | 'modified';
