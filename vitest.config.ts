@@ -1,7 +1,9 @@
 import { defineConfig } from 'vitest/config';
+import { LONG_RUN } from './test/support/long-run.js';
 
 /** These need the control plane, or another of the pinned programs. */
 const CLUSTER_TESTS = 'test/**/*.cluster.test.ts';
+const LONG_TESTS = 'test/**/*.long.cluster.test.ts';
 
 export default defineConfig({
   test: {
@@ -14,6 +16,7 @@ export default defineConfig({
         test: {
           name: 'cluster',
           include: [CLUSTER_TESTS],
+          exclude: LONG_RUN ? [] : [LONG_TESTS],
           globalSetup: ['test/support/global-setup.ts'],
           testTimeout: 240_000,
           hookTimeout: 180_000,

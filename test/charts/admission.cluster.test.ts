@@ -32,7 +32,10 @@ describe('the chart', () => {
       expect(JSON.stringify(sharded('ClusterRole'))).toContain(`"keelson.home.${name}"`);
     }
     const plain = await render('mode=warn');
-    expect(JSON.stringify(['ClusterRole', 'Role', 'Deployment', 'Service'].map(plain))).not.toMatch(/admission|pods/);
+    expect(JSON.stringify(['ClusterRole', 'Role', 'Deployment', 'Service'].map(plain))).not.toContain('admission');
+    const rules = ['ClusterRole', 'Role'].flatMap(plain).flatMap((role) => listAt(role, 'rules'));
+    const onPods = rules.filter((rule) => stringsAt(rule, 'resources').includes('pods'));
+    expect(onPods.flatMap((rule) => stringsAt(rule, 'verbs'))).toEqual(['get', 'list', 'watch']);
   });
 
   test('mounts the receivers from a Secret, and refuses an audit file that cannot be written', async () => {

@@ -88,8 +88,10 @@ it.concurrent.each(WAYS)(
       async (from, to, chosen, flags) => {
         const release = await TestRelease.install(cluster, manifestOf(from), installer);
         for (const { target, path, value } of chosen) {
-          if (path === '') await release.kubectl('delete', target.toLowerCase());
-          else await release.patch(target.toLowerCase(), [[value === undefined ? 'remove' : 'add', path, value]]);
+          // Other tests have Widgets too.
+          const name = target.toLowerCase().replace('widget/', `widgets.${GROUP}/`);
+          if (path === '') await release.kubectl('delete', name);
+          else await release.patch(name, [[value === undefined ? 'remove' : 'add', path, value]]);
         }
         const { result, before, after } = await judged(
           release.namespace,

@@ -3,7 +3,6 @@ import { describe, expect, it } from 'vitest';
 import { MAX_ARCHIVE_SECRETS } from '../../../src/engine/state/journal-archive.js';
 import { ENTRIES_PER_SECRET, JOURNAL_BYTES } from '../../../src/engine/state/state-format.js';
 import { renderHistory } from '../../../src/index.js';
-import { LONG_RUN } from '../../support/long-run.js';
 import { configMap } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { journalOf } from '../../support/state.js';
@@ -35,7 +34,7 @@ describe.concurrent('the journal', () => {
     expect(journal.every(({ confirmed }) => confirmed)).toBe(true);
   });
 
-  const heals = LONG_RUN ? 1000 : 150;
+  const heals = 1000;
   it(`keeps all of ${heals} heals, and its state Secret stays small`, { timeout: 900_000 }, async () => {
     const { app, names, scope, edit, history, secrets } = await parts(50);
     for (let round = 0; round < heals / 50; round++) {
