@@ -63,6 +63,11 @@ async function buildCli() {
   return true;
 }
 
+/** esbuild leaves a few other characters in regular expressions and comments, and one makes V8 widen the whole text. */
+function asAscii(code) {
+  return code.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
 /** Swaps the new build in without breaking a starting command: the bundle's name is a hash, and the entry goes last. */
 function publish(bundle) {
   fs.mkdirSync(cliFolder, { recursive: true });
@@ -70,7 +75,7 @@ function publish(bundle) {
   const manifest = path.join(cliFolder, 'package.json');
   const launcher = fs.readFileSync(path.join(root, 'scripts', 'launcher.cjs'), 'utf8');
   replaceFile(manifest, '{"type":"commonjs"}\n', 0o644);
-  replaceFile(bundle.path, bundle.text, 0o644);
+  replaceFile(bundle.path, asAscii(bundle.text), 0o644);
   replaceFile(entry, launcher.replace('BUNDLE_NAME', path.basename(bundle.path)), 0o755);
   writeCodeCache(`${bundle.path}.cache`);
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // Starts the bundle with V8's code cache, which saves compiling it on every run. Another version of Node rejects the
-// cache and compiles as usual. The build fills in the bundle's name.
+// cache and compiles as usual. The build fills in the name of the bundle, which is ASCII.
 const { readFileSync } = require('node:fs');
 const { Script } = require('node:vm');
 
@@ -11,7 +11,7 @@ try {
 } catch {
   // The build runs it once without, to make the cache.
 }
-const script = new Script(`(function (require, __filename, __dirname) {${readFileSync(filename, 'utf8')}\n})`, {
+const script = new Script(`(function (require, __filename, __dirname) {${readFileSync(filename, 'latin1')}\n})`, {
   filename,
   cachedData,
 });

@@ -15,7 +15,7 @@ import { footprintOf } from './strays.js';
 
 const NOT_HELMS = HELM_SELECTOR.replace('=', '!=');
 /** Most lists are small, and cost less than the handshake of a further connection. */
-const CONCURRENCY = 5;
+const CONCURRENCY = 3;
 const PAGE_SIZE = 2000;
 /** These name their targets' namespace, so they act from anywhere. */
 const FAR_REACHING = ['RoleBinding', 'HTTPRoute'];
