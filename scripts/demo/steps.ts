@@ -35,7 +35,24 @@ export const stepsFor = (listen: string): readonly Step[] => [
     command: `kubectl patch backupplan shop -n shop --type=merge -p '{"spec":{"keep":1,"paused":true}}'`,
   },
   { title: 'Find the drift', command: 'keelson diff shop -n shop', exitCode: 1 },
-  { title: 'Undo it', command: 'keelson heal shop -n shop --yes' },
+  {
+    title: 'The debug logging is wanted, so undo all but that',
+    command: 'keelson heal shop -n shop --except configmap/shop-env --yes',
+  },
+  {
+    title: 'The next upgrade would not go well with it',
+    command: 'keelson plan shop examples/charts/shop -n shop',
+    exitCode: 1,
+  },
+  { title: 'Find the values that say the same', command: 'keelson keep shop -n shop --as values' },
+  {
+    title: 'With those, the upgrade adopts it',
+    command: 'keelson keep shop -n shop --as values | keelson plan shop examples/charts/shop -n shop -f -',
+  },
+  {
+    title: 'So upgrade',
+    command: 'keelson keep shop -n shop --as values | helm upgrade shop examples/charts/shop -n shop --no-hooks -f -',
+  },
   { title: 'Check again', command: 'keelson diff shop -n shop' },
   {
     title: 'Now keep watch',

@@ -1,7 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { choiceFor } from '../engine/choice/choose.js';
+import { Cluster } from '../engine/cluster.js';
 import { listCatalog } from '../engine/release/catalog.js';
+import { loadRelease } from '../engine/release/release.js';
 import { KubeClient } from '../kube/client.js';
 import { loadConnection } from '../kube/config/kubeconfig.js';
 import { parseKubeconfig } from '../kube/config/kubeconfig-file.js';
@@ -19,7 +22,7 @@ function contextsIn(kubeconfig: string | undefined, env: Environment): string[] 
     .flatMap((file) => [...parseKubeconfig(readFileSync(file), file).contexts.keys()]);
 }
 
-/** Finds names where the flags typed so far point. It reads metadata only. */
+/** Finds names where the words typed so far point. Objects are those of the releases that are named. */
 export async function lookUp(lookup: Lookup, { flags, operands }: Plan, env: Environment): Promise<string[]> {
   // The shell hands over words as typed.
   const kubeconfig = flags.get('kubeconfig')?.replace(/^~(?=\/)/, () => homedir());
@@ -38,7 +41,10 @@ export async function lookUp(lookup: Lookup, { flags, operands }: Plan, env: Env
       return (await client.list(NAMESPACES, { metadataOnly: true })).map((object) => refOf(object).name);
     const namespace = flags.has('all-namespaces') ? undefined : flags.get('namespace') || connection.namespace;
     const { releases } = await listCatalog(client, { namespace, names: [] });
-    return releases.map(({ name }) => name).filter((name) => !operands.includes(name));
+    if (lookup === 'releases') return releases.map(({ name }) => name).filter((name) => !operands.includes(name));
+    const named = releases.filter(({ name }) => operands.includes(name));
+    const loaded = await Promise.all(named.map((stored) => loadRelease(new Cluster(client, Date.now), stored)));
+    return loaded.flatMap(({ objects }) => objects.map(({ ref }) => choiceFor(ref)));
   } finally {
     await client.close();
   }

@@ -5,7 +5,7 @@ export interface Candidate {
   readonly description?: string;
 }
 
-export type Lookup = 'releases' | 'namespaces' | 'contexts';
+export type Lookup = 'releases' | 'objects' | 'namespaces' | 'contexts';
 
 /** What may stand at the cursor. */
 export interface Plan {
@@ -26,6 +26,7 @@ function choicesOf({ argChoices = [] }: Option | Argument): Candidate[] {
 function valuesOf(option: Option | undefined): Plan['source'] {
   if (!option) return [];
   if (/<(file|folder|program)\b/.test(option.flags)) return 'files';
+  if (option.flags.includes('<kind/name')) return 'objects';
   return LOOKUPS[option.long ?? ''] ?? choicesOf(option);
 }
 
@@ -34,6 +35,7 @@ function operandOf(command: Command, position: number): Plan['source'] {
   const argument = command.registeredArguments[position] ?? (last?.variadic ? last : undefined);
   if (!argument) return [];
   if (argument.name() === 'file' || argument.name() === 'chart') return 'files';
+  if (argument.name() === 'kind/name') return 'objects';
   return argument.name() === 'release' ? 'releases' : choicesOf(argument);
 }
 

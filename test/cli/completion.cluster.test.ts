@@ -37,6 +37,9 @@ describe.concurrent('completion in bash', () => {
     ['keelson watch --mode ', ['warn', 'heal']],
     ['keelson diff --output=j', ['json']],
     ['keelson keep web --as p', ['patch']],
+    ['keelson keep web --as v', ['values']],
+    ['keelson heal --int', ['--interactive']],
+    ['keelson plan web --reu', ['--reuse-values']],
     ['keelson completion ', ['bash', 'zsh', 'fish']],
     ['keelson diff --kubeconfig contexts --context arn:a', ['aws:eks/live']],
     ['keelson diff --kubeconfig absent ', []],
@@ -44,11 +47,13 @@ describe.concurrent('completion in bash', () => {
     expect(await tab(line)).toEqual(expected);
   });
 
-  it('completes namespaces and releases from the cluster', async ({ expect }) => {
+  it('completes namespaces, releases and objects from the cluster', async ({ expect }) => {
     const { namespace } = await install(SETTINGS);
     expect(await tab(`keelson diff -n ${namespace.slice(0, -1)}`)).toEqual([namespace]);
     expect(await tab(`keelson heal -n ${namespace} `)).toEqual(['app']);
     expect(await tab(`keelson keep --as patch -n ${namespace} `)).toEqual(['app']);
+    expect(await tab(`keelson heal app -n ${namespace} --only `)).toEqual(['configmap/settings']);
+    expect(await tab(`keelson pause -n ${namespace} app con`)).toEqual(['configmap/settings']);
   });
 
   it('neither runs nor offers a name that means something to the shell', async ({ expect }) => {

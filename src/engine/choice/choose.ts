@@ -22,7 +22,7 @@ export interface Inspected {
 type Named = Map<Inspection, FieldSelector[]>;
 
 /** The text that chooses this object, or this field of it. */
-function choiceFor({ kind, name }: ObjectRef, field = ''): string {
+export function choiceFor({ kind, name }: ObjectRef, field = ''): string {
   return `${kind.toLowerCase()}/${name}${field && `:${field}`}`;
 }
 
