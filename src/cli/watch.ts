@@ -163,8 +163,8 @@ async function watch(flags: WatchFlags): Promise<void> {
   if (stray && !flags.admission) throw new KeelsonError(`--admission-${stray} needs --admission.`);
   const scope = await scopeOf(flags);
   const log = (await import('./log.js')).createLogger(flags.logLevel, flags.logFormat);
-  // V8 would let the heap grow to several times what is in use, and a controller is sized by its peak.
-  (await import('node:v8')).setFlagsFromString('--heap-growing-percent=30');
+  // V8 would let the old and the young heap grow to several times what is in use, and a controller is sized by its peak.
+  (await import('node:v8')).setFlagsFromString('--heap-growing-percent=30 --semi-space-growth-factor=1');
   const stop = new AbortController();
   // A second signal ends the process at once, as if there were no handler.
   for (const name of ['SIGTERM', 'SIGINT']) process.once(name, () => stop.abort());
