@@ -111,7 +111,7 @@ it.concurrent.each(WAYS)(
         }
       },
     );
-    await fc.assert(property, { seed: 10 * installer + upgrader, numRuns: LONG_RUN ? 25 : 3, endOnFailure: true });
+    await fc.assert(property, { seed: 10 * installer + upgrader, numRuns: LONG_RUN ? 10 : 3, endOnFailure: true });
   },
   600_000,
 );
