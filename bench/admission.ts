@@ -7,7 +7,7 @@ import { serverCertificate } from '../test/support/certificates.js';
 import type { TestCluster } from '../test/support/cluster.js';
 import { startWatch } from '../test/support/watching.js';
 import { call, placeOf, urlOf } from './fleet.js';
-import { quantile, row, times } from './measure.js';
+import { mediansInTurn, row } from './measure.js';
 
 const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
 const BASELINE = { name: 'always-allow', selector: { matchLabels: { 'example.com/webhook': 'always-allow' } } };
@@ -46,26 +46,19 @@ async function createTwin(cluster: TestCluster, i: number): Promise<void> {
   await call(cluster, 'PATCH', url, { ...body, metadata }, 'application/apply-patch+yaml');
 }
 
-/** The four writes take turns, so load hits them alike. */
-async function timeWrites(cluster: TestCluster): Promise<number[]> {
+function timeWrites(cluster: TestCluster): Promise<number[]> {
   // What a controller adds is no drift, but takes a full verdict.
   const edits = [
     { manager: 'some-operator', body: { metadata: { annotations: { 'example.com/note': 'seen' } } } },
     { manager: 'kubectl-patch', body: { data: { hello: 'mars' } } },
   ];
-  const writes = edits.flatMap((edit) => ['-twin', ''].map((suffix) => ({ ...edit, suffix })));
-  const write = (run: number): Promise<void> => {
-    const { manager, body, suffix } = writes[run % writes.length] ?? {};
-    const url = urlOf('ConfigMap', Math.floor(run / writes.length));
-    return call(cluster, 'PATCH', `${url}${suffix}?fieldManager=${manager}`, body);
-  };
-  const all = (await times(ROUNDS * writes.length, write, () => sleep(REST_MS))).slice(WARM_UP * writes.length);
-  return writes.map((_, i) =>
-    quantile(
-      all.filter((_, run) => run % writes.length === i),
-      0.5,
+  const writes = edits.flatMap(({ manager, body }) =>
+    ['-twin', ''].map(
+      (suffix) => (i: number) =>
+        call(cluster, 'PATCH', `${urlOf('ConfigMap', i)}${suffix}?fieldManager=${manager}`, body),
     ),
   );
+  return mediansInTurn(ROUNDS, writes, { warmUp: WARM_UP, between: () => sleep(REST_MS) });
 }
 
 export async function benchAdmission(cluster: TestCluster, login: { user: string; kubeconfig: string }): Promise<void> {

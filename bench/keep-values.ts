@@ -1,9 +1,9 @@
 import { fileURLToPath } from 'node:url';
 import type { TestCluster } from '../test/support/cluster.js';
-import { median, row } from './measure.js';
+import { mediansInTurn, row } from './measure.js';
 
 const CHART = fileURLToPath(new URL('../examples/charts/shop', import.meta.url));
-const RUNS = 9;
+const ROUNDS = 11;
 
 /** One hotfix, a new image tag, on the example chart. */
 export async function benchKeepValues(cluster: TestCluster): Promise<void> {
@@ -14,11 +14,13 @@ export async function benchKeepValues(cluster: TestCluster): Promise<void> {
   const image = await cluster.kubectl('get', 'deployment/shop', `--output=jsonpath=${container}`, ...scope);
   await cluster.kubectl('set', 'image', 'deployment/shop', `${image.trim()}-hotfix`, ...scope);
 
-  const template = await median(RUNS, () => cluster.helm(4, 'template', 'shop', CHART, ...scope));
-  const keep = await median(RUNS, async () => {
-    const { code, stdout, stderr } = await cluster.keelson(['keep', 'shop', '--as', 'values', ...scope]);
-    if (code !== 0 || !stdout.includes('-hotfix')) throw new Error(`keep --as values: exit ${code}: ${stderr}`);
-  });
+  const [template = 0, keep = 0] = await mediansInTurn(ROUNDS, [
+    () => cluster.helm(4, 'template', 'shop', CHART, ...scope),
+    async () => {
+      const { code, stdout, stderr } = await cluster.keelson(['keep', 'shop', '--as', 'values', ...scope]);
+      if (code !== 0 || !stdout.includes('-hotfix')) throw new Error(`keep --as values: exit ${code}: ${stderr}`);
+    },
+  ]);
   row('helm template', template, 'ms');
   row('keep --as values, one change', keep, 'ms', ['helm template', template]);
   await cluster.helm(4, 'uninstall', 'shop', '--no-hooks', ...scope);

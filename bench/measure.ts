@@ -24,6 +24,22 @@ export async function median(runs: number, work: (run: number) => Promise<unknow
   return quantile(await times(runs, work), 0.5);
 }
 
+/** The median of each kind of work. They take turns, so load hits them alike. */
+export async function mediansInTurn(
+  rounds: number,
+  works: readonly ((round: number) => Promise<unknown>)[],
+  { warmUp = 0, between }: { warmUp?: number; between?: () => Promise<unknown> } = {},
+): Promise<number[]> {
+  const { length } = works;
+  const all = await times(rounds * length, async (run) => works[run % length]?.(Math.floor(run / length)), between);
+  return works.map((_, i) =>
+    quantile(
+      all.slice(warmUp * length).filter((_, run) => run % length === i),
+      0.5,
+    ),
+  );
+}
+
 /** `VmHWM` is the peak and `VmRSS` the present size. Linux only. */
 export function mebibytes(pid: number, measure: 'VmHWM' | 'VmRSS'): number {
   return Number(new RegExp(`${measure}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;

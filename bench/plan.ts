@@ -1,11 +1,11 @@
 import { fileURLToPath } from 'node:url';
 import type { TestCluster } from '../test/support/cluster.js';
-import { quantile, row, times } from './measure.js';
+import { mediansInTurn, row } from './measure.js';
 
 const CHART = fileURLToPath(new URL('../examples/charts/shop', import.meta.url));
 const ROUNDS = 11;
 
-/** Plans an upgrade of an edited release under each Helm. The three commands take turns, so load hits them alike. */
+/** Plans an upgrade of an edited release under each Helm. */
 export async function benchPlan(cluster: TestCluster): Promise<void> {
   for (const [major, helm] of [
     [3, 'helm3'],
@@ -19,18 +19,11 @@ export async function benchPlan(cluster: TestCluster): Promise<void> {
       const { code, stdout, stderr } = await cluster.keelson(args);
       if (code !== expected) throw new Error(`keelson ${args[0]}: exit ${code}: ${stderr || stdout}`);
     };
-    const commands = [
+    const [dryRun = 0, diff = 0, plan = 0] = await mediansInTurn(ROUNDS, [
       () => cluster.helm(major, 'upgrade', ...upgrade, '--dry-run=server'),
       () => keelson(1, 'diff', 'shop', '-n', namespace),
       () => keelson(0, 'plan', ...upgrade, `--helm=${helm}`),
-    ];
-    const all = await times(ROUNDS * commands.length, async (run) => commands[run % commands.length]?.());
-    const [dryRun = 0, diff = 0, plan = 0] = commands.map((_, i) =>
-      quantile(
-        all.filter((_, run) => run % commands.length === i),
-        0.5,
-      ),
-    );
+    ]);
     row(`helm upgrade --dry-run=server, plus diff (Helm ${major})`, dryRun + diff, 'ms');
     row(`plan (Helm ${major})`, plan, 'ms', ['those two', dryRun + diff]);
     await cluster.helm(major, 'uninstall', 'shop', '-n', namespace);
