@@ -13,6 +13,13 @@ const READY_COLUMNS = [
   conditionColumn('Status', 'Ready', 'message'),
 ];
 
+const CHART_COLUMNS = [
+  column('Chart', '.spec.chart'),
+  column('Version', '.spec.version'),
+  column('Source Kind', '.spec.sourceRef.kind'),
+  column('Source Name', '.spec.sourceRef.name'),
+];
+
 /** One schema serves all versions, so the server needs no conversion and loses no field. */
 function crd(
   { group, kind, versions }: ApiKind,
@@ -39,7 +46,7 @@ export const FLUX_CRDS: readonly JsonObject[] = [
   ),
   ...SOURCES.map((source) =>
     crd(sourceKind(source.kind), source, z.object({ spec: source.spec, status: sourceStatusSchema.optional() }), [
-      column('URL', '.spec.url'),
+      ...(source.kind === 'HelmChart' ? CHART_COLUMNS : [column('URL', '.spec.url')]),
       ...READY_COLUMNS,
     ]),
   ),

@@ -18,7 +18,7 @@ export function refusedFields(document: JsonObject): { readonly field: string; r
   return [...fields, { field: 'provider', wayOut: 'Use generic, with credentials in spec.secretRef.' }];
 }
 
-/** What is invalid or unsupported in a HelmRepository, an OCIRepository or a GitRepository. */
+/** What is invalid or unsupported in a source that Keelson fetches itself. */
 export function checkSource(document: JsonObject): Problem[] {
   const schema = SOURCES.find(({ kind }) => kind === document.kind)?.spec;
   if (!schema) return [];

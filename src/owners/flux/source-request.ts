@@ -11,18 +11,21 @@ export function titleOf(source: JsonObject): string {
   return describeRef(refOf(source));
 }
 
+export function assertUsable(source: JsonObject): void {
+  const [refused] = refusedFields(source);
+  if (refused) throw unsupported(`spec.${refused.field} of ${titleOf(source)}`, refused.wayOut);
+  const [problem] = checkSource(source);
+  if (problem)
+    throw new Blocked('InvalidSource', `${titleOf(source)}: ${problem.path.join('.')} ${problem.message}`, true);
+}
+
 /** How Keelson itself fetches from a source. `chart` is a name in a HelmRepository, and a path in a GitRepository. */
 export async function directSource(
   source: JsonObject,
   { chart, version }: { readonly chart: string; readonly version?: string },
   inputs: Inputs,
 ): Promise<ChartSource> {
-  const [refused] = refusedFields(source);
-  if (refused) throw unsupported(`spec.${refused.field} of ${titleOf(source)}`, refused.wayOut);
-  const [problem] = checkSource(source);
-  if (problem)
-    throw new Blocked('InvalidSource', `${titleOf(source)}: ${problem.path.join('.')} ${problem.message}`, true);
-
+  assertUsable(source);
   const spec = withoutNulls(source.spec ?? {});
   const secret = await secretOf(source, 'secretRef', inputs);
   const tls = certificatesIn(await secretOf(source, 'certSecretRef', inputs));

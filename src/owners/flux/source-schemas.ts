@@ -25,6 +25,15 @@ const cloud = z.enum(['generic', 'aws', 'azure', 'gcp']).describe('Keelson itsel
 const certSecretRef = named.describe('A Secret with ca.crt, or tls.crt and tls.key, or all three.').optional();
 const insecure = flag('Reaches the registry over plain HTTP.');
 
+const verification = z.strictObject({
+  provider: z.enum(['cosign', 'notation']).describe('Keelson itself verifies only cosign.').optional(),
+  secretRef: named.describe('A Secret in this namespace with public keys, under names that end in .pub.').optional(),
+  matchOIDCIdentity: z
+    .array(z.strictObject({ issuer: z.string(), subject: z.string() }))
+    .describe(REFUSED)
+    .optional(),
+});
+
 const common = {
   secretRef: named.describe('A Secret in this namespace that holds the credentials.').optional(),
   timeout: duration.describe('How long one fetch may take. The default is 60s.').optional(),
@@ -72,14 +81,9 @@ export const ociRepositorySpec = z.strictObject({
   serviceAccountName: text(REFUSED),
   proxySecretRef: named.describe(REFUSED).optional(),
   ignore: text(REFUSED),
-  verify: z
-    .strictObject({
-      provider: z.enum(['cosign', 'notation']).optional(),
-      secretRef: named.optional(),
-      trustedRootSecretRef: named.optional(),
-      matchOIDCIdentity: z.array(z.strictObject({ issuer: z.string(), subject: z.string() })).optional(),
-    })
-    .describe(REFUSED)
+  verify: verification
+    .extend({ trustedRootSecretRef: named.describe(REFUSED).optional() })
+    .describe('Requires a signature on the artifact.')
     .optional(),
 });
 
@@ -114,6 +118,26 @@ export const gitRepositorySpec = z.strictObject({
     .describe(REFUSED)
     .optional(),
   gitImplementation: z.enum(['go-git', 'libgit2']).describe('Obsolete. Keelson runs git.').optional(),
+  accessFrom,
+});
+
+const helmChartSpec = z.strictObject({
+  chart: z.string().min(1, 'must not be empty.').describe('The name of the chart, or its path in Git.'),
+  version: text('A version or a semver range. Absent, the newest.'),
+  sourceRef: z
+    .strictObject({
+      apiVersion: z.string().optional(),
+      kind: z.enum(['HelmRepository', 'GitRepository', 'Bucket']),
+      name: z.string(),
+    })
+    .describe('A source in this namespace.'),
+  interval,
+  reconcileStrategy: z.enum(['ChartVersion', 'Revision']).describe('What makes a chart new.').optional(),
+  valuesFiles: z.array(z.string()).describe("Merged in order, they replace the chart's values.yaml.").optional(),
+  valuesFile: text('The older form of valuesFiles. It is merged first.'),
+  ignoreMissingValuesFiles: flag('Skips values files that do not exist.'),
+  suspend: common.suspend,
+  verify: verification.describe('Requires a signature on a chart in a registry.').optional(),
   accessFrom,
 });
 
@@ -159,4 +183,5 @@ export const SOURCES: readonly SourceDefinition[] = [
     spec: gitRepositorySpec,
     refused: ['verify', 'serviceAccountName', 'proxySecretRef', 'recurseSubmodules', 'include', 'accessFrom'],
   },
+  { kind: 'HelmChart', plural: 'helmcharts', short: 'hc', spec: helmChartSpec, refused: ['verify', 'accessFrom'] },
 ];

@@ -1,16 +1,27 @@
 import { type Condition, condition, conditionsOf } from '../../kube/conditions.js';
-import { type JsonObject, listAt, numberAt, stringAt, stringsAt } from '../../manifest/json.js';
+import { dig, type JsonObject, listAt, numberAt, stringAt, stringsAt } from '../../manifest/json.js';
 import { formatTime } from '../../util/duration.js';
 import { tokenOf } from './requests.js';
 
 export const FETCH_FAILED = 'FetchFailed';
 const SETTLE_MS = 60_000;
+const READABLE = { reason: 'Succeeded', message: 'Keelson can read this source.' };
 
 export interface Observation {
   /** Absent if the source could be read. */
   readonly failure?: { readonly reason: string; readonly message: string };
+  /** What to say without a failure, where there is more to say than that the source can be read. */
+  readonly success?: { readonly reason: string; readonly message: string };
   /** Whether a chart was fetched just now, rather than taken from the cache. */
   readonly fetched: boolean;
+}
+
+export function isSuspended(source: JsonObject | undefined): boolean {
+  return dig(source, 'spec', 'suspend') === true;
+}
+
+export function isPublished(source: JsonObject): boolean {
+  return Boolean(stringAt(source, 'status', 'artifact', 'url'));
 }
 
 export function readyOf(source: JsonObject): Condition | undefined {
@@ -24,18 +35,14 @@ export function readyOf(source: JsonObject): Condition | undefined {
  */
 export function sourceStatus(
   source: JsonObject,
-  { failure, fetched }: Observation,
+  { failure, success = READABLE, fetched }: Observation,
   now: number,
 ): JsonObject | undefined {
   if (belongsToSourceController(source)) return undefined;
   const observedGeneration = numberAt(source, 'metadata', 'generation');
   const lastHandledReconcileAt = tokenOf(source, 'requestedAt');
-  const next = condition(
-    'Ready',
-    !failure,
-    failure?.reason ?? 'Succeeded',
-    failure?.message ?? 'Keelson can read this source.',
-  );
+  const { reason, message } = failure ?? success;
+  const next = condition('Ready', !failure, reason, message);
   const old = readyOf(source);
   const isCurrent =
     old?.observedGeneration === observedGeneration &&
@@ -54,9 +61,9 @@ export function sourceStatus(
   };
 }
 
-function belongsToSourceController(source: JsonObject): boolean {
+export function belongsToSourceController(source: JsonObject): boolean {
   return (
-    stringAt(source, 'status', 'artifact', 'url') !== undefined ||
+    isPublished(source) ||
     stringsAt(source, 'metadata', 'finalizers').includes('finalizers.fluxcd.io') ||
     listAt(source, 'metadata', 'managedFields').some((entry) => stringAt(entry, 'manager') === 'source-controller')
   );

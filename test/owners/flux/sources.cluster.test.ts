@@ -25,6 +25,13 @@ function secret(data: Record<string, string>): JsonObject {
   };
 }
 
+function helmChart(spec: JsonObject = {}, rest: JsonObject = {}): JsonObject {
+  const sourceRef = { kind: 'HelmRepository', name: 'src' };
+  return { kind: 'HelmChart', metadata, spec: { chart: 'app', interval: '2m', sourceRef, ...spec }, ...rest };
+}
+
+const CLAIMED = { metadata: { ...metadata, finalizers: ['finalizers.fluxcd.io'] } };
+
 const templated = (kind: string, spec: JsonObject = {}): JsonObject => ({
   metadata,
   spec: { interval: '10m', chart: { spec: { chart: 'app', sourceRef: { kind, name: 'src' }, ...spec } } },
@@ -113,6 +120,20 @@ describe('a source', () => {
       [source('HelmChart', {}, { status: { artifact } })],
       { source: { kind: 'artifact' } },
     ],
+    [
+      'suspended HelmChart',
+      referring('HelmChart'),
+      [
+        helmChart({ version: '1.x', valuesFiles: ['a.yaml'], suspend: true }),
+        source('HelmRepository', { type: 'oci', url: 'oci://127.0.0.1' }),
+      ],
+      {
+        source: { kind: 'registry', chart: 'app', version: '1.x' },
+        valuesFiles: ['a.yaml'],
+        intervalMs: 120_000,
+        frozen: true,
+      },
+    ],
   ])('becomes a request: %s', async (_name, release, objects, request) => {
     const world = new World(objects);
     await chartOf(release, world);
@@ -126,6 +147,9 @@ describe('a source', () => {
     ['spec.verify of', referring('OCIRepository'), [source('OCIRepository', { verify: {} })], true],
     ['spec.provider of', referring('OCIRepository'), [source('OCIRepository', { provider: 'aws' })], true],
     ['spec.chart.spec.verify', templated('HelmRepository', { verify: {} }), [], true],
+    ['spec.sourceRef of HelmChart', referring('HelmChart'), [helmChart()], false],
+    ['from source-controller yet', referring('HelmChart'), [helmChart({}, CLAIMED), source('HelmRepository')], true],
+    ['create HelmRepository', referring('HelmChart'), [helmChart(), source('HelmRepository', {}, CLAIMED)], true],
     ['has no artifact', templated('Bucket'), [source('Bucket')], true],
     [
       'has changed since',

@@ -2901,23 +2901,17 @@ spec:
                   description: Needs source-controller.
                 verify:
                   type: object
-                  description: Needs source-controller.
+                  description: Requires a signature on the artifact.
                   properties:
                     provider:
                       type: string
+                      description: Keelson itself verifies only cosign.
                       enum:
                         - cosign
                         - notation
                     secretRef:
                       type: object
-                      properties:
-                        name:
-                          type: string
-                      required:
-                        - name
-                      x-kubernetes-preserve-unknown-fields: true
-                    trustedRootSecretRef:
-                      type: object
+                      description: A Secret in this namespace with public keys, under names that end in .pub.
                       properties:
                         name:
                           type: string
@@ -2926,6 +2920,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     matchOIDCIdentity:
                       type: array
+                      description: Needs source-controller.
                       items:
                         type: object
                         properties:
@@ -2937,6 +2932,15 @@ spec:
                           - issuer
                           - subject
                         x-kubernetes-preserve-unknown-fields: true
+                    trustedRootSecretRef:
+                      type: object
+                      description: Needs source-controller.
+                      properties:
+                        name:
+                          type: string
+                      required:
+                        - name
+                      x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
               required:
                 - url
@@ -3111,23 +3115,17 @@ spec:
                   description: Needs source-controller.
                 verify:
                   type: object
-                  description: Needs source-controller.
+                  description: Requires a signature on the artifact.
                   properties:
                     provider:
                       type: string
+                      description: Keelson itself verifies only cosign.
                       enum:
                         - cosign
                         - notation
                     secretRef:
                       type: object
-                      properties:
-                        name:
-                          type: string
-                      required:
-                        - name
-                      x-kubernetes-preserve-unknown-fields: true
-                    trustedRootSecretRef:
-                      type: object
+                      description: A Secret in this namespace with public keys, under names that end in .pub.
                       properties:
                         name:
                           type: string
@@ -3136,6 +3134,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     matchOIDCIdentity:
                       type: array
+                      description: Needs source-controller.
                       items:
                         type: object
                         properties:
@@ -3147,6 +3146,15 @@ spec:
                           - issuer
                           - subject
                         x-kubernetes-preserve-unknown-fields: true
+                    trustedRootSecretRef:
+                      type: object
+                      description: Needs source-controller.
+                      properties:
+                        name:
+                          type: string
+                      required:
+                        - name
+                      x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
               required:
                 - url
@@ -3612,6 +3620,408 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
               required:
                 - url
+                - interval
+              x-kubernetes-preserve-unknown-fields: true
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - lastTransitionTime
+                lastHandledReconcileAt:
+                  type: string
+                  description: The last reconcile.fluxcd.io/requestedAt that was acted on.
+                artifact:
+                  type: object
+                  description: What source-controller has published. Keelson never writes it.
+                  properties:
+                    url:
+                      type: string
+                    digest:
+                      type: string
+                    revision:
+                      type: string
+                  x-kubernetes-preserve-unknown-fields: true
+              x-kubernetes-preserve-unknown-fields: true
+          required:
+            - spec
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: helmcharts.source.toolkit.fluxcd.io
+spec:
+  group: source.toolkit.fluxcd.io
+  names:
+    kind: HelmChart
+    listKind: HelmChartList
+    plural: helmcharts
+    singular: helmchart
+    shortNames:
+      - hc
+  scope: Namespaced
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Chart
+          type: string
+          jsonPath: .spec.chart
+        - name: Version
+          type: string
+          jsonPath: .spec.version
+        - name: Source Kind
+          type: string
+          jsonPath: .spec.sourceRef.kind
+        - name: Source Name
+          type: string
+          jsonPath: .spec.sourceRef.name
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Status
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                chart:
+                  type: string
+                  description: The name of the chart, or its path in Git.
+                  minLength: 1
+                version:
+                  type: string
+                  description: A version or a semver range. Absent, the newest.
+                sourceRef:
+                  type: object
+                  description: A source in this namespace.
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                      enum:
+                        - HelmRepository
+                        - GitRepository
+                        - Bucket
+                    name:
+                      type: string
+                  required:
+                    - kind
+                    - name
+                  x-kubernetes-preserve-unknown-fields: true
+                interval:
+                  type: string
+                  description: How often to look for something new.
+                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                reconcileStrategy:
+                  type: string
+                  description: What makes a chart new.
+                  enum:
+                    - ChartVersion
+                    - Revision
+                valuesFiles:
+                  type: array
+                  description: Merged in order, they replace the chart's values.yaml.
+                  items:
+                    type: string
+                valuesFile:
+                  type: string
+                  description: The older form of valuesFiles. It is merged first.
+                ignoreMissingValuesFiles:
+                  type: boolean
+                  description: Skips values files that do not exist.
+                suspend:
+                  type: boolean
+                  description: Stops all fetching.
+                verify:
+                  type: object
+                  description: Requires a signature on a chart in a registry.
+                  properties:
+                    provider:
+                      type: string
+                      description: Keelson itself verifies only cosign.
+                      enum:
+                        - cosign
+                        - notation
+                    secretRef:
+                      type: object
+                      description: A Secret in this namespace with public keys, under names that end in .pub.
+                      properties:
+                        name:
+                          type: string
+                      required:
+                        - name
+                      x-kubernetes-preserve-unknown-fields: true
+                    matchOIDCIdentity:
+                      type: array
+                      description: Needs source-controller.
+                      items:
+                        type: object
+                        properties:
+                          issuer:
+                            type: string
+                          subject:
+                            type: string
+                        required:
+                          - issuer
+                          - subject
+                        x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                accessFrom:
+                  type: object
+                  description: Not supported.
+                  properties:
+                    namespaceSelectors:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          matchLabels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                  required:
+                    - namespaceSelectors
+                  x-kubernetes-preserve-unknown-fields: true
+              required:
+                - chart
+                - sourceRef
+                - interval
+              x-kubernetes-preserve-unknown-fields: true
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                      observedGeneration:
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - lastTransitionTime
+                lastHandledReconcileAt:
+                  type: string
+                  description: The last reconcile.fluxcd.io/requestedAt that was acted on.
+                artifact:
+                  type: object
+                  description: What source-controller has published. Keelson never writes it.
+                  properties:
+                    url:
+                      type: string
+                    digest:
+                      type: string
+                    revision:
+                      type: string
+                  x-kubernetes-preserve-unknown-fields: true
+              x-kubernetes-preserve-unknown-fields: true
+          required:
+            - spec
+    - name: v1beta2
+      served: true
+      storage: false
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Chart
+          type: string
+          jsonPath: .spec.chart
+        - name: Version
+          type: string
+          jsonPath: .spec.version
+        - name: Source Kind
+          type: string
+          jsonPath: .spec.sourceRef.kind
+        - name: Source Name
+          type: string
+          jsonPath: .spec.sourceRef.name
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Status
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                chart:
+                  type: string
+                  description: The name of the chart, or its path in Git.
+                  minLength: 1
+                version:
+                  type: string
+                  description: A version or a semver range. Absent, the newest.
+                sourceRef:
+                  type: object
+                  description: A source in this namespace.
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                      enum:
+                        - HelmRepository
+                        - GitRepository
+                        - Bucket
+                    name:
+                      type: string
+                  required:
+                    - kind
+                    - name
+                  x-kubernetes-preserve-unknown-fields: true
+                interval:
+                  type: string
+                  description: How often to look for something new.
+                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                reconcileStrategy:
+                  type: string
+                  description: What makes a chart new.
+                  enum:
+                    - ChartVersion
+                    - Revision
+                valuesFiles:
+                  type: array
+                  description: Merged in order, they replace the chart's values.yaml.
+                  items:
+                    type: string
+                valuesFile:
+                  type: string
+                  description: The older form of valuesFiles. It is merged first.
+                ignoreMissingValuesFiles:
+                  type: boolean
+                  description: Skips values files that do not exist.
+                suspend:
+                  type: boolean
+                  description: Stops all fetching.
+                verify:
+                  type: object
+                  description: Requires a signature on a chart in a registry.
+                  properties:
+                    provider:
+                      type: string
+                      description: Keelson itself verifies only cosign.
+                      enum:
+                        - cosign
+                        - notation
+                    secretRef:
+                      type: object
+                      description: A Secret in this namespace with public keys, under names that end in .pub.
+                      properties:
+                        name:
+                          type: string
+                      required:
+                        - name
+                      x-kubernetes-preserve-unknown-fields: true
+                    matchOIDCIdentity:
+                      type: array
+                      description: Needs source-controller.
+                      items:
+                        type: object
+                        properties:
+                          issuer:
+                            type: string
+                          subject:
+                            type: string
+                        required:
+                          - issuer
+                          - subject
+                        x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                accessFrom:
+                  type: object
+                  description: Not supported.
+                  properties:
+                    namespaceSelectors:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          matchLabels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                  required:
+                    - namespaceSelectors
+                  x-kubernetes-preserve-unknown-fields: true
+              required:
+                - chart
+                - sourceRef
                 - interval
               x-kubernetes-preserve-unknown-fields: true
             status:
