@@ -13,6 +13,7 @@ import { historyCommand } from './history.js';
 import { keepCommand } from './keep.js';
 import { pauseCommand } from './pause.js';
 import { planCommand, withHelmSpelling } from './plan.js';
+import { relayCommand } from './relay.js';
 import { resumeCommand } from './resume.js';
 import { tell } from './terminal.js';
 import { undoCommand } from './undo.js';
@@ -40,6 +41,7 @@ for (const command of [
   crdsCommand(),
 ])
   program.addCommand(command.exitOverride());
+program.addCommand(relayCommand(), { hidden: true });
 addCompletion(program);
 followHelm(program, process.env);
 

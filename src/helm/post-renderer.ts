@@ -1,10 +1,14 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { isSea } from 'node:sea';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { postRender } from './post-render.js';
 import { changesNothing, type PostRendering } from './post-rendering.js';
+import { RELAY } from './relay.js';
 import type { RunOptions } from './subprocess.js';
 
 export interface PostRendererOptions {
@@ -28,16 +32,6 @@ export interface PostRenderer {
 /** Longer ones are cut short without a word. */
 const MAX_SOCKET_PATH = 103;
 
-/** Helm can only run a program, so this one hands the manifests to the process that started Helm. */
-const RELAY = `const socket = require('node:net').connect(require('node:path').join(__dirname, '..', 's'));
-process.stdin.pipe(socket);
-require('node:stream/consumers').json(socket).then(({ manifests, failure }) => {
-  if (failure === undefined) return process.stdout.write(manifests);
-  process.stderr.write(failure);
-  process.exitCode = 1;
-});
-`;
-
 // Helm splits a command at spaces before it expands variables, so paths go in variables.
 const PLUGIN = {
   apiVersion: 'v1',
@@ -45,8 +39,20 @@ const PLUGIN = {
   version: '1.0.0',
   type: 'postrenderer/v1',
   runtime: 'subprocess',
-  runtimeConfig: { platformCommand: [{ command: '$KEELSON_NODE', args: ['$HELM_PLUGIN_DIR/relay.cjs'] }] },
+  runtimeConfig: { platformCommand: [{ command: '$KEELSON_NODE', args: ['$KEELSON_RELAY', '$KEELSON_SOCKET'] }] },
 };
+
+function socketIn(folder: string): string {
+  return process.platform === 'win32' ? `\\\\.\\pipe\\keelson-${randomUUID()}` : join(folder, 's');
+}
+
+/** The argument that makes `process.execPath` run the relay. */
+async function relayIn(folder: string): Promise<string> {
+  if (isSea()) return '__relay';
+  const script = join(folder, 'relay.cjs');
+  await writeFile(script, RELAY);
+  return script;
+}
 
 export async function preparePostRenderer(
   rendering: PostRendering,
@@ -58,28 +64,23 @@ export async function preparePostRenderer(
   if (changesNothing(rendering)) return { ...results, args: [], env: {}, close: async () => undefined };
 
   const root = await mkdtemp(join(folder, 'r'));
-  const [address, plugin] = [join(root, 's'), join(root, 'plugin')];
+  const [address, plugin] = [socketIn(root), join(root, 'plugin')];
   if (Buffer.byteLength(address) > MAX_SOCKET_PATH)
     throw new KeelsonError(
       `Cannot post-render: ${folder} is too long a path for a socket. Set TMPDIR to a shorter one.`,
     );
-  const relay = join(plugin, 'relay.cjs');
   await mkdir(plugin);
-  await writeFile(relay, RELAY);
+  const relay = await relayIn(plugin);
   await writeFile(join(plugin, 'plugin.yaml'), JSON.stringify(PLUGIN));
 
   const closing = new AbortController();
   const answers = new Map<Socket, Promise<void>>();
   const answer = async (socket: Socket): Promise<void> => {
     try {
-      const parts: Buffer[] = [];
-      await once(
-        socket.on('data', (part: Buffer) => parts.push(part)),
-        'end',
-        { signal: closing.signal },
-      );
+      const lines = createInterface(socket).on('error', () => undefined);
+      const [request] = await once(lines, 'line', { signal: closing.signal });
       const options = { folder: root, env, signal: closing.signal };
-      const rendered = await postRender(Buffer.concat(parts).toString(), rendering, options);
+      const rendered = await postRender(Buffer.from(request, 'base64').toString(), rendering, options);
       [warnings, failure] = [rendered.warnings, undefined];
       socket.end(JSON.stringify({ manifests: rendered.manifests }));
     } catch (error) {
@@ -88,7 +89,7 @@ export async function preparePostRenderer(
       socket.end(JSON.stringify({ failure }));
     }
   };
-  const server = createServer({ allowHalfOpen: true }, (socket) => {
+  const server = createServer((socket) => {
     // If the relay goes away, Helm says so.
     socket.on('error', () => undefined);
     answers.set(socket, answer(socket));
@@ -100,8 +101,11 @@ export async function preparePostRenderer(
     args:
       major === 4
         ? [`--post-renderer=${PLUGIN.name}`]
-        : [`--post-renderer=${process.execPath}`, `--post-renderer-args=${relay}`],
-    env: major === 4 ? { HELM_PLUGINS: root, KEELSON_NODE: process.execPath } : {},
+        : [`--post-renderer=${process.execPath}`, ...[relay, address].map((arg) => `--post-renderer-args=${arg}`)],
+    env:
+      major === 4
+        ? { HELM_PLUGINS: root, KEELSON_NODE: process.execPath, KEELSON_RELAY: relay, KEELSON_SOCKET: address }
+        : {},
     async close() {
       closing.abort();
       server.close();
