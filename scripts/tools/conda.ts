@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { copyFile } from 'node:fs/promises';
+import { copyFile, symlink } from 'node:fs/promises';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { isExecutable } from './executable.js';
@@ -12,19 +12,21 @@ export function findConda(env: NodeJS.ProcessEnv): string | undefined {
     .find(isExecutable);
 }
 
-/** Copies the programs from conda-forge into `bin`. They are Go binaries, so they run without their prefix. */
+/** Installs the programs from conda-forge into `bin`, which may be moved afterwards. */
 export async function installFromConda(
   client: string,
   programs: readonly Program[],
   { bin, scratch, env }: { bin: string; scratch: string; env: NodeJS.ProcessEnv },
 ): Promise<void> {
   for (const [index, group] of groupByPrefix(programs).entries()) {
-    const prefix = path.join(scratch, `prefix-${index}`);
+    const prefix = path.join(group.some(({ conda }) => conda.needsPrefix) ? bin : scratch, `prefix-${index}`);
     const specs = new Set(group.map(({ conda, version }) => `${conda.package}==${version}`));
     const args = ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'];
     await promisify(execFile)(client, [...args, ...specs], { env, maxBuffer: Number.POSITIVE_INFINITY });
     for (const { name, conda } of group) {
-      await copyFile(path.join(prefix, 'bin', conda.binary ?? name), path.join(bin, name));
+      const [installed, target] = [path.join(prefix, 'bin', conda.binary ?? name), path.join(bin, name)];
+      if (conda.needsPrefix) await symlink(path.relative(bin, installed), target);
+      else await copyFile(installed, target);
     }
   }
 }

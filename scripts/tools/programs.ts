@@ -11,8 +11,13 @@ export interface Program {
   /** The file name in the tools folder. */
   name: string;
   version: string;
-  /** `binary` is the program's name in the package, if that is not `name`. */
-  conda: { package: string; binary?: string };
+  conda: {
+    package: string;
+    /** The program's name in the package, if that is not `name`. */
+    binary?: string;
+    /** Whether it loads shared libraries from its prefix, which a Go program does not. */
+    needsPrefix?: boolean;
+  };
   download(version: string, arch: string, name: string): Download;
 }
 

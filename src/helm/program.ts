@@ -3,9 +3,7 @@ import { join } from 'node:path';
 import type { Environment } from '../kube/connection.js';
 import { KeelsonError } from '../util/errors.js';
 import { inheritedFrom, type RunOptions, runProgram } from './subprocess.js';
-
-/** The first with `--take-ownership`. */
-const OLDEST_HELM_3 = 17;
+import { firstHelmWith, type HelmVersion, isAtLeast, knowsFlag, OLDEST_HELM, parseHelmVersion } from './version.js';
 
 export interface HelmRunOptions extends Pick<RunOptions, 'input' | 'timeoutMs' | 'signal'> {
   /** A private folder, which becomes helm's home. */
@@ -16,7 +14,7 @@ export interface HelmRunOptions extends Pick<RunOptions, 'input' | 'timeoutMs' |
 export class HelmProgram {
   private constructor(
     private readonly command: string,
-    readonly major: 3 | 4,
+    private readonly version: HelmVersion,
     readonly env: Environment,
     private readonly userEnv: Environment,
   ) {}
@@ -24,16 +22,31 @@ export class HelmProgram {
   static async find(command: string, environment: Environment, signal?: AbortSignal): Promise<HelmProgram> {
     const env = inheritedFrom(environment);
     const nowhere = join(tmpdir(), 'keelson-no-home');
-    const version = await runProgram(command, ['version', '--short'], {
+    const said = await runProgram(command, ['version', '--short'], {
       env: { ...env, ...homeIn(nowhere) },
       timeoutMs: 60_000,
       signal,
     });
-    const [, major, minor] = /^v?(\d+)\.(\d+)/.exec(version) ?? [];
-    if (major === '4' || (major === '3' && Number(minor) >= OLDEST_HELM_3))
-      return new HelmProgram(command, major === '4' ? 4 : 3, env, environment);
+    const version = parseHelmVersion(said);
+    if (version && isAtLeast(version, OLDEST_HELM)) return new HelmProgram(command, version, env, environment);
     throw new KeelsonError(
-      `${command} is version ${version.trim()}. Keelson needs Helm 4, or 3.${OLDEST_HELM_3} or later; name one with --helm.`,
+      `${command} is version ${said.trim()}. Keelson needs Helm 4, or ${OLDEST_HELM} or later; name one with --helm.`,
+    );
+  }
+
+  get major(): 3 | 4 {
+    return this.version.major;
+  }
+
+  has(flag: string): boolean {
+    return knowsFlag(this.version, flag);
+  }
+
+  /** `use` names what cannot do without the flag. */
+  require(flag: string, use: string): void {
+    if (this.has(flag)) return;
+    throw new KeelsonError(
+      `${this.command} is Helm ${this.version.text}, which has no --${flag}. ${use} needs Helm ${firstHelmWith(flag)} or later; name one with --helm.`,
     );
   }
 
@@ -48,7 +61,7 @@ export class HelmProgram {
 
   /** The same program, with more variables in each run. */
   with(env: Environment): HelmProgram {
-    return new HelmProgram(this.command, this.major, { ...this.env, ...env }, this.userEnv);
+    return new HelmProgram(this.command, this.version, { ...this.env, ...env }, this.userEnv);
   }
 }
 

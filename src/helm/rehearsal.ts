@@ -12,10 +12,11 @@ import type { ReleaseRecord } from './record.js';
 import { type HelmSetting, runOnRelease } from './release-commands.js';
 
 const TIMEOUT_MS = 60_000;
-const DRY = ['--dry-run=server', '--disable-openapi-validation', '--hide-notes', '--qps=1000'];
+const DRY = ['--dry-run=server', '--disable-openapi-validation', '--qps=1000'];
 /** How `helm upgrade --dry-run` heads the parts of its output. The first comes only with `--debug`. */
 const COMPUTED = /^COMPUTED VALUES:\n(.*?)^HOOKS:$/ms;
 const MANIFEST = /^MANIFEST:$/m;
+const NOTES = /^NOTES:\n.*/ms;
 const DEBUG_TRACE = /\n\S+\.go:\d+: .*\[debug\].*/s;
 
 type Kept = Pick<Answer, 'status' | 'headers'> & { readonly bytes: Buffer };
@@ -77,6 +78,8 @@ export async function rehearse(
 ): Promise<Rehearsed> {
   const { helm, folder, signal } = setting;
   const flags = [...DRY, reuse ? '--reuse-values' : '--reset-values', ...(withValues ? ['--debug'] : [])];
+  const hidesNotes = helm.has('hide-notes');
+  if (hidesNotes) flags.push('--hide-notes');
   try {
     const { stdout } = await runOnRelease(
       { ...setting, helm: helm.with({ HELM_DRIVER: ref.driver }) },
@@ -86,7 +89,8 @@ export async function rehearse(
     );
     const heading = MANIFEST.exec(stdout);
     if (!heading) throw new KeelsonError('helm printed no manifest');
-    const rendered = stdout.slice(heading.index + heading[0].length);
+    const rest = stdout.slice(heading.index + heading[0].length);
+    const rendered = hidesNotes ? rest : rest.replace(NOTES, '');
     const [computed] = parseYaml(COMPUTED.exec(stdout)?.[1] ?? '');
     const manifest =
       postRendering && !changesNothing(postRendering)

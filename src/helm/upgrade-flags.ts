@@ -7,7 +7,6 @@ export interface UpgradeFlag {
   /** What its value is called. A switch has none. */
   readonly value?: string;
   readonly help: string;
-  readonly onlyHelm4?: true;
   /** It says where a chart comes from, so it needs one. */
   readonly needsChart?: true;
   /** It acts only after the writes, where a dry run ends. It is accepted, withheld from helm, and named in the plan. */
@@ -37,9 +36,9 @@ export const UPGRADE_FLAGS: readonly UpgradeFlag[] = [
   { name: 'create-namespace', help: 'with --install, create the namespace' },
   { name: 'skip-crds', help: 'with --install, leave crds/ out' },
   { name: 'force', help: 'replace objects instead of patching them' },
-  { name: 'force-replace', onlyHelm4: true, help: "Helm 4's name for --force" },
-  { name: 'force-conflicts', onlyHelm4: true, help: 'Helm 4: take fields from other managers' },
-  { name: 'server-side', value: 'mode', onlyHelm4: true, help: 'Helm 4: true, false or auto' },
+  { name: 'force-replace', help: "Helm 4's name for --force" },
+  { name: 'force-conflicts', help: 'Helm 4: take fields from other managers' },
+  { name: 'server-side', value: 'mode', help: 'Helm 4: true, false or auto' },
   { name: 'take-ownership', help: 'adopt objects that belong to another release, or to none' },
   { name: 'post-renderer', value: 'program', help: 'a program (Helm 3) or plugin (Helm 4) that edits the manifests' },
   { name: 'post-renderer-args', value: 'argument', help: 'an argument for it; repeatable' },
@@ -71,7 +70,7 @@ export const UPGRADE_FLAGS: readonly UpgradeFlag[] = [
   { name: 'wait-for-jobs', ...AFTER },
   { name: 'timeout', value: 'duration', ...AFTER },
   { name: 'atomic', ...AFTER },
-  { name: 'rollback-on-failure', onlyHelm4: true, ...AFTER },
+  { name: 'rollback-on-failure', ...AFTER },
   { name: 'cleanup-on-fail', ...AFTER },
   { name: 'history-max', value: 'count', ...AFTER },
   { name: 'hide-notes', ...AFTER },

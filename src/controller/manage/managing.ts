@@ -25,6 +25,7 @@ export interface Managing {
 export async function prepareManaging(options: ManageOptions, env: Environment): Promise<Managing> {
   const { apis, defaultServiceAccount, noCrossNamespaceRefs = false } = options;
   const helm = await HelmProgram.find(options.helm ?? 'helm', env);
+  helm.require('take-ownership', '--manage');
   const folder = await mkdtemp(join(tmpdir(), 'keelson-')).catch((error: unknown) => {
     throw new KeelsonError(`--manage needs a folder for charts: ${messageOf(error)}. Set TMPDIR to a writable one.`);
   });

@@ -12,6 +12,7 @@ import {
 import { hasMoved, ReleaseMovedError, readRelease } from '../../helm/storage.js';
 import { readStoredChart, writeStoredChart } from '../../helm/stored-chart.js';
 import { type GivenFlag, hasFlag } from '../../helm/upgrade-flags.js';
+import { isYoungFlag } from '../../helm/version.js';
 import { type Obstacle, obstacleIn } from '../../helm/wording.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { KeelsonError } from '../../util/errors.js';
@@ -57,7 +58,7 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
   const misplaced = upgrade.chart === undefined && flags.find(({ flag }) => flag.needsChart);
   if (misplaced) throw new KeelsonError(`--${misplaced.flag.name} needs a chart. Name one after the release.`);
   // helm is slow to start, so it is asked for its version only where that matters.
-  if (flags.some(({ flag }) => flag.onlyHelm4)) await checkHelm(helm, flags);
+  if (flags.some(({ flag }) => isYoungFlag(flag.name))) await checkHelm(helm, flags);
   const { stored, current } = await readCurrent(cluster, upgrade);
   const chart = upgrade.chart ?? (await storedChart(cluster, upgrade, stored));
   const targetNamespace = stringAt(current, 'namespace') || namespace;
@@ -77,6 +78,7 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
     const obstacle = first.error && !first.gateway.record ? obstacleIn(first.error) : undefined;
     if (obstacle !== 'foreign-object') return { ...first, obstacle };
     // helm names only the first such object. Let past them, it shows the others, and all else that would go wrong.
+    // A helm without this flag refuses it, and the first run stands.
     const second = await dryUpgrade(helm, target, chart, [...words, '--take-ownership']);
     return { gateway: (second.gateway.record ? second : first).gateway, error: first.error, obstacle };
   };

@@ -5,6 +5,7 @@ import { KeelsonError } from '../../util/errors.js';
 import { kubeconfigFor, serveHelm } from '../gateway.js';
 import { inScratchFolder, ProgramError, runProgram } from '../subprocess.js';
 import type { GivenFlag } from '../upgrade-flags.js';
+import { firstHelmWith, knowsFlag, parseHelmVersion } from '../version.js';
 import { errorIn } from '../wording.js';
 import { DryRunGateway, type DryRunTarget } from './gateway.js';
 
@@ -30,12 +31,12 @@ export interface DryUpgrade {
 /** Gives helm's version, or says which of the flags it lacks. */
 export async function checkHelm({ command, env, signal }: UsersHelm, flags: readonly GivenFlag[]): Promise<string> {
   const said = await runProgram(command, ['version', '--short'], { env, signal, timeoutMs: 60_000 });
-  const [, version, major] = /^v?(([34])\.\d+[\w.-]*)/.exec(said) ?? [];
+  const version = parseHelmVersion(said);
   if (!version) throw new KeelsonError(`${command} is not Helm 3 or 4. Name the one that will upgrade with --helm.`);
-  const lacking = major === '3' && flags.find(({ flag }) => flag.onlyHelm4);
-  if (!lacking) return version;
+  const lacking = flags.find(({ flag }) => !knowsFlag(version, flag.name))?.flag.name;
+  if (!lacking) return version.text;
   throw new KeelsonError(
-    `${command} is Helm ${version}, which has no --${lacking.flag.name}. Leave it out, or name a Helm 4 with --helm.`,
+    `${command} is Helm ${version.text}, which has no --${lacking}. Leave it out, or name Helm ${firstHelmWith(lacking)} or later with --helm.`,
   );
 }
 

@@ -1,0 +1,35 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, it, onTestFinished } from 'vitest';
+import { HelmProgram } from '../../src/helm/program.js';
+import { knowsFlag, parseHelmVersion } from '../../src/helm/version.js';
+
+function helmThatSays(version: string): Promise<HelmProgram> {
+  const folder = mkdtempSync(join(tmpdir(), 'keelson-helm-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  writeFileSync(join(folder, 'helm'), `#!/bin/sh\necho '${version}'\n`, { mode: 0o755 });
+  return HelmProgram.find(join(folder, 'helm'), {});
+}
+
+it.each([
+  ['v3.14+unreleased+g820aa0c', 'reuse-values', true],
+  ['v3.15.4+gfa9efb0', 'hide-notes', false],
+  ['v3.16.0-rc.1', 'hide-notes', true],
+  ['v3.16.4', 'take-ownership', false],
+  ['v3.19.0', 'server-side', false],
+  ['v4.0.0+conda-forge', 'take-ownership', true],
+  ['v4.0.0', 'server-side', true],
+])('whether Helm %s knows --%s is %s', (said, flag, known) => {
+  const version = parseHelmVersion(said);
+  expect(version && knowsFlag(version, flag)).toBe(known);
+});
+
+it.each(['v3.9.0', 'v3.13.3', 'v2.17.0', 'v5.0.0', 'hello'])('refuses a helm that says %s', async (said) => {
+  await expect(helmThatSays(said)).rejects.toThrow(`is version ${said}. Keelson needs Helm 4, or 3.14 or later`);
+});
+
+it('takes an old Helm, and refuses it only for what needs a younger flag', async () => {
+  const helm = await helmThatSays('v3.14.0');
+  expect(() => helm.require('take-ownership', '--manage')).toThrow('--manage needs Helm 3.17 or later');
+});
