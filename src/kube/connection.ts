@@ -31,8 +31,33 @@ export type Login =
   | { readonly type: 'token'; readonly token: string }
   | { readonly type: 'token-file'; readonly path: string; readonly fallback?: string }
   | { readonly type: 'basic'; readonly username: string; readonly password: string }
-  | { readonly type: 'oidc'; readonly idToken: string }
+  | OidcLogin
   | ExecLogin;
+
+export interface OidcLogin {
+  readonly type: 'oidc';
+  /** The file that defines `user`, which is where new tokens go. */
+  readonly kubeconfig: string;
+  readonly user: string;
+  /** As it was at the start. The file may hold newer tokens by now. */
+  readonly config: OidcConfig;
+  /** Chooses the proxy for the issuer. */
+  readonly env: Environment;
+}
+
+export interface OidcTokens {
+  readonly idToken?: string;
+  readonly refreshToken?: string;
+}
+
+export interface OidcConfig extends OidcTokens {
+  readonly issuer?: string;
+  readonly clientId?: string;
+  readonly clientSecret?: string;
+  readonly authorityFile?: string;
+  /** PEM, in base64. */
+  readonly authorityData?: string;
+}
 
 export interface ExecLogin {
   readonly type: 'exec';

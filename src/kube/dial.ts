@@ -38,10 +38,15 @@ export async function dial(
   }
 }
 
+/** Whether a socket error's code is about the server's certificate. */
+export function isUntrusted(code: string): boolean {
+  return /CERT|SIGNATURE|ISSUER|INVALID_CA/.test(code);
+}
+
 function dialError({ server, context }: Connection, proxy: URL | undefined, error: unknown): ConnectionError {
   const code = error instanceof Error && 'code' in error ? String(error.code) : '';
   const where = `the cluster at ${server} (context "${context}")${proxy ? ` through the proxy ${proxy.host}` : ''}`;
-  if (/CERT|SIGNATURE|ISSUER|INVALID_CA/.test(code)) {
+  if (isUntrusted(code)) {
     const key = code.includes('ALTNAME') ? 'server or tls-server-name' : 'certificate-authority';
     return new ConnectionError(
       `Cannot verify ${where}: ${messageOf(error).trim()}. Check ${key} in the kubeconfig.`,

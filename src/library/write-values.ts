@@ -1,7 +1,7 @@
+import { type EditableFile, openEditable } from '../files/editable-file.js';
 import { dig, equal, type Json, type JsonObject } from '../manifest/json.js';
 import type { Edit } from '../values/edit.js';
 import type { FileRemoval } from '../values/removals.js';
-import { type EditableFile, openEditable } from './editable-file.js';
 import { type Subject, ValuesFile } from './values-file.js';
 
 export interface Merged {
@@ -21,7 +21,7 @@ export interface ValuesTarget {
 /** Fails now, before any search, if the file cannot take values. */
 export async function valuesTarget(name: string, subject: Subject): Promise<ValuesTarget> {
   const read = async (): Promise<[EditableFile, ValuesFile]> => {
-    const file = await openEditable(name);
+    const file = await openEditable(name, 'Give --write a YAML file that you may change.');
     return [file, new ValuesFile(name, file.text, subject)];
   };
   await read();

@@ -1,10 +1,9 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { numberAt } from '../../manifest/json.js';
-import { parseJson } from '../../manifest/json-text.js';
 import { decodeText } from '../../util/decode-text.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
-import type { ClientCertificate, Connection } from '../connection.js';
+import type { ClientCertificate, Connection, OidcLogin } from '../connection.js';
+import { expiryOfToken, type UsableToken, usableUntil } from './token-expiry.js';
 
 const TOKEN_FILE_REREAD_MS = 60_000;
 
@@ -21,6 +20,8 @@ export class Credentials {
   #current: Credential | undefined;
   #renewal: Promise<Credential> | undefined;
   #lastFileToken: string | undefined;
+  #lastIdToken: string | undefined;
+  #refusedIdToken: string | undefined;
 
   constructor(connection: Connection, closed: AbortSignal) {
     this.#connection = connection;
@@ -38,9 +39,12 @@ export class Credentials {
   /** Drops a credential that the server refused, and says whether asking again could give another. */
   reject(credential: Credential): boolean {
     // A late 401 for an old credential must not throw away its successor.
-    if (this.#current === credential) this.#current = undefined;
+    if (this.#current === credential) {
+      this.#current = undefined;
+      this.#refusedIdToken = this.#lastIdToken;
+    }
     const type = this.#connection.login?.type;
-    return type === 'exec' || type === 'token-file';
+    return type === 'exec' || type === 'token-file' || type === 'oidc';
   }
 
   /** Says why the server may have refused `credential`, and what to do. */
@@ -54,7 +58,12 @@ export class Credentials {
     const expiry = expiryOf(credential);
     const cause =
       expiry && expiry < Date.now() ? `expired at ${new Date(expiry).toISOString()}` : 'has expired or is not valid';
-    if (login?.type === 'oidc') return `The OIDC id-token ${cause}. Run any kubectl command to refresh it.`;
+    if (login?.type === 'oidc') {
+      const advice = login.config.refreshToken
+        ? 'Check that the cluster trusts its issuer and client-id, or log in again.'
+        : 'The kubeconfig has no refresh-token, so log in again.';
+      return `The OIDC id-token ${cause}. ${advice}`;
+    }
     if (login?.type === 'token-file') return `The token in ${login.path} ${cause}. Renew it.`;
     if (login?.type === 'exec') return `The credential from "${login.command}" ${cause}. Log in again.`;
     const what = login ? (login.type === 'token' ? 'token' : 'password') : 'client certificate';
@@ -69,8 +78,11 @@ export class Credentials {
         return lasting;
       case 'token':
         return { ...lasting, authorization: this.#bearer(login.token) };
-      case 'oidc':
-        return { ...lasting, authorization: this.#bearer(login.idToken) };
+      case 'oidc': {
+        const { token, expiresAt } = await this.#idToken(login);
+        this.#lastIdToken = token;
+        return { certificate, authorization: this.#bearer(token), expiresAt };
+      }
       case 'basic':
         return {
           ...lasting,
@@ -86,6 +98,16 @@ export class Credentials {
         return { ...rest, authorization: token && this.#bearer(token) };
       }
     }
+  }
+
+  async #idToken(login: OidcLogin): Promise<UsableToken> {
+    const { idToken: token } = login.config;
+    const refused = this.#refusedIdToken;
+    // A server that is starting refuses good tokens too, so a refusal counts once.
+    this.#refusedIdToken = undefined;
+    if (token && !this.#lastIdToken && Date.now() < usableUntil(token)) return { token, expiresAt: usableUntil(token) };
+    const { renewIdToken } = await import('./oidc/renew.js');
+    return renewIdToken(login, refused, this.#closed);
   }
 
   #readToken(path: string, fallback: string | undefined): string {
@@ -109,12 +131,10 @@ export class Credentials {
   }
 }
 
-/** Only for the message: a token need not be a JWT. */
 function expiryOf({ authorization, certificate }: Credential): number | undefined {
+  if (authorization) return expiryOfToken(authorization);
   try {
-    if (!authorization) return certificate && Date.parse(new X509Certificate(certificate.cert).validTo);
-    const claims = parseJson(Buffer.from(authorization.split('.')[1] ?? '', 'base64url').toString());
-    return Math.max(0, numberAt(claims, 'exp') ?? 0) * 1000;
+    return certificate && Date.parse(new X509Certificate(certificate.cert).validTo);
   } catch {
     return undefined;
   }

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import { KeelsonError } from '../../util/errors.js';
-import type { ClientCertificate, Environment, ExecLogin, Impersonation, Login } from '../connection.js';
+import type { ClientCertificate, Environment, ExecLogin, Impersonation, Login, OidcConfig } from '../connection.js';
 import type { Entry } from './kubeconfig-file.js';
 
 const EXEC_V1 = 'client.authentication.k8s.io/v1';
@@ -11,14 +11,15 @@ export function clientCertificateOf(user: Entry): ClientCertificate | undefined 
   return { cert, key: user.pem('client-key') ?? user.fail('client-certificate needs a client-key. Add it.') };
 }
 
-export function loginOf(user: Entry, cluster: Entry, env: Environment): Login | undefined {
+export function loginOf(name: string, user: Entry, cluster: Entry, env: Environment): Login | undefined {
   const [token, path, username] = [user.text('token'), user.path('tokenFile'), user.text('username')];
   if ((token || path) && username) user.fail('both a token and a username are set. Remove one.');
   if (user.has('exec') && user.has('auth-provider')) user.fail('both exec and auth-provider are set. Remove one.');
   if (path) return { type: 'token-file', path, fallback: token };
   if (token) return { type: 'token', token };
   if (username) return { type: 'basic', username, password: user.text('password') ?? '' };
-  if (user.has('auth-provider')) return providerLogin(user.child('auth-provider'));
+  if (user.has('auth-provider'))
+    return { type: 'oidc', kubeconfig: user.source, user: name, config: oidcConfigOf(user), env: { ...env } };
   // As in kubectl, a plugin runs only when the user has no other credentials.
   const hasCertificate = user.has('client-certificate') || user.has('client-certificate-data');
   return user.has('exec') && !hasCertificate ? execLogin(user.child('exec'), cluster, env) : undefined;
@@ -39,15 +40,24 @@ export function impersonationOf(
   throw new KeelsonError('Impersonating a group, UID or extra needs a user too. Pass --as, or set "as" on the user.');
 }
 
-function providerLogin(provider: Entry): Login {
+export function oidcConfigOf(user: Entry): OidcConfig {
+  const provider = user.child('auth-provider');
   const name = provider.text('name');
   if (name !== 'oidc') {
     provider.fail(
       `auth-provider "${name}" is not supported, nor is it by kubectl. Use your provider's exec plugin (gke-gcloud-auth-plugin, kubelogin).`,
     );
   }
-  const idToken = provider.child('config').text('id-token');
-  return { type: 'oidc', idToken: idToken ?? provider.fail('no id-token yet. Run any kubectl command to get one.') };
+  const config = provider.child('config');
+  return {
+    idToken: config.text('id-token'),
+    refreshToken: config.text('refresh-token'),
+    issuer: config.text('idp-issuer-url'),
+    clientId: config.text('client-id'),
+    clientSecret: config.text('client-secret'),
+    authorityFile: config.text('idp-certificate-authority'),
+    authorityData: config.text('idp-certificate-authority-data'),
+  };
 }
 
 function execLogin(exec: Entry, cluster: Entry, inheritedEnv: Environment): ExecLogin {

@@ -126,7 +126,7 @@ function connectionOf(
     disableCompression: cluster.flag('disable-compression'),
     // As in kubectl, credentials never travel over plain HTTP.
     clientCertificate: secure && user ? clientCertificateOf(user) : undefined,
-    login: secure && user ? loginOf(user, cluster, options.env) : undefined,
+    login: secure && user ? loginOf(context.text('user') ?? '', user, cluster, options.env) : undefined,
     impersonation: impersonationOf(user, options),
   };
 }

@@ -94,12 +94,14 @@ it('re-reads a token file at once after a 401', async () => {
   expect((await whoAmI(client)).username).toBe(reader);
 });
 
-it('sends an OIDC id-token, and says when it expired', async () => {
+it('sends an OIDC id-token that it cannot refresh, and says when it expired', async () => {
   const oidc = (idToken: string): string =>
     configFile({ 'auth-provider': { name: 'oidc', config: { 'id-token': idToken } } });
   expect((await whoAmI(await connect(oidc(token)))).username).toBe(reader);
   const expired = `e30.${Buffer.from('{"exp":1600000000}').toString('base64url')}.x`;
-  await expect(whoAmI(await connect(oidc(expired)))).rejects.toThrow(/expired at 2020-09-13.*Run any kubectl command/);
+  await expect(whoAmI(await connect(oidc(expired)))).rejects.toThrow(
+    /expired at 2020-09-13.*no refresh-token, so log in again/,
+  );
 });
 
 it('does not repeat a fixed token that was refused, nor print it', async () => {

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
-import { access, lstat, open, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
+import { access, lstat, open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { decodeText } from '../util/decode-text.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
@@ -16,13 +16,12 @@ export interface EditableFile {
   save(text: string): Promise<void>;
 }
 
-export async function openEditable(name: string): Promise<EditableFile> {
+/** `advice` ends each error. */
+export async function openEditable(name: string, advice: string): Promise<EditableFile> {
   const failed =
     (verb: string) =>
     (error: unknown): never => {
-      throw new KeelsonError(
-        `Cannot ${verb} ${name}: ${messageOf(error)}. Give --write a YAML file that you may change.`,
-      );
+      throw new KeelsonError(`Cannot ${verb} ${name}: ${messageOf(error)}. ${advice}`);
     };
   const isNew = await lstat(name).then(
     () => false,
@@ -32,10 +31,8 @@ export async function openEditable(name: string): Promise<EditableFile> {
   const path = isNew ? name : await realpath(name).catch(failed('read'));
   const stats = isNew ? undefined : await stat(path).catch(failed('read'));
   if (stats && !stats.isFile()) failed('read')('it is not a file');
-  await Promise.all([dirname(path), ...(isNew ? [] : [path])].map((one) => access(one, constants.W_OK))).catch(
-    failed('write'),
-  );
-  const bytes = isNew ? Buffer.alloc(0) : await readFile(path).catch(failed('read'));
+  await access(dirname(path), constants.W_OK).catch(failed('write'));
+  const bytes = isNew ? Buffer.alloc(0) : await readFile(path, { flag: 'r+' }).catch(failed('change'));
   decodeText(bytes, name);
   const encoding = UTF_16.get(bytes.toString('hex', 0, 2)) ?? 'utf-8';
   const whole = new TextDecoder(encoding, { ignoreBOM: true }).decode(bytes);
@@ -43,11 +40,12 @@ export async function openEditable(name: string): Promise<EditableFile> {
 
   async function save(text: string): Promise<void> {
     const encoded = Buffer.from(mark + text, encoding === 'utf-8' ? 'utf8' : 'utf16le');
+    if (encoding === 'utf-16be') encoded.swap16();
     const temporary = join(dirname(path), `.${basename(path)}.${randomUUID()}`);
     try {
       const file = await open(temporary, 'wx', stats && 0o600);
       try {
-        await file.writeFile(encoding === 'utf-16be' ? encoded.swap16() : encoded);
+        await file.writeFile(encoded);
         // Only root may give a file away.
         if (stats) await file.chown(stats.uid, stats.gid).catch(() => undefined);
         if (stats) await file.chmod(stats.mode);
@@ -55,10 +53,15 @@ export async function openEditable(name: string): Promise<EditableFile> {
       } finally {
         await file.close();
       }
-      await rename(temporary, path);
+      await rename(temporary, path).catch((error: NodeJS.ErrnoException) => {
+        // A file that is mounted on its own, as into a container, can only be written in place.
+        if (error.code !== 'EBUSY') throw error;
+        return writeFile(path, encoded, { flush: true });
+      });
     } catch (error) {
-      await rm(temporary, { force: true });
       failed('write')(error);
+    } finally {
+      await rm(temporary, { force: true });
     }
   }
   return { text: whole.slice(mark.length), save };

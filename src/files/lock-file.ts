@@ -1,0 +1,56 @@
+import { open, rm, stat, utimes } from 'node:fs/promises';
+import { retry } from '../util/retry.js';
+
+const POLL_MS = 50;
+const HEARTBEAT_MS = 1000;
+
+export type Unlock = () => Promise<void>;
+
+export interface LockOptions {
+  readonly patienceMs: number;
+  /** Takes over a lock whose holder has given no sign of life for this long. Only `lockFile` gives such signs. */
+  readonly staleMs?: number;
+  readonly signal?: AbortSignal;
+}
+
+/** Creates `path` once it does not exist. Gives nothing if another process keeps it for too long. */
+export function lockFile(path: string, { patienceMs, staleMs, signal }: LockOptions): Promise<Unlock | undefined> {
+  return retry<Unlock | undefined>({ attempts: patienceMs / POLL_MS, waitMs: POLL_MS, until: Boolean }, async () => {
+    signal?.throwIfAborted();
+    if (staleMs !== undefined && (await ageOf(path)) > staleMs) await rm(path, { force: true });
+    return create(path);
+  });
+}
+
+/** Waits for a lock to go, without taking it. Says whether it went. */
+export function waitUntilUnlocked(path: string, { patienceMs, signal }: LockOptions): Promise<boolean> {
+  return retry<boolean>({ attempts: patienceMs / POLL_MS, waitMs: POLL_MS, until: Boolean }, () => {
+    signal?.throwIfAborted();
+    return stat(path).then(
+      () => false,
+      () => true,
+    );
+  });
+}
+
+async function create(path: string): Promise<Unlock | undefined> {
+  try {
+    await (await open(path, 'wx', 0o600)).close();
+  } catch (error) {
+    if (error instanceof Error && 'code' in error && error.code === 'EEXIST') return undefined;
+    throw error;
+  }
+  const heartbeat = setInterval(() => utimes(path, new Date(), new Date()).catch(() => undefined), HEARTBEAT_MS);
+  return () => {
+    clearInterval(heartbeat);
+    return rm(path, { force: true });
+  };
+}
+
+/** A time far ahead counts too, or a clock that was set back would keep the lock alive. */
+function ageOf(path: string): Promise<number> {
+  return stat(path).then(
+    ({ mtimeMs }) => Math.abs(Date.now() - mtimeMs),
+    () => 0,
+  );
+}

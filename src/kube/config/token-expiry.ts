@@ -1,0 +1,26 @@
+import { numberAt } from '../../manifest/json.js';
+import { parseJson } from '../../manifest/json-text.js';
+
+/** kubectl's allowance for clocks that differ. */
+const MARGIN_MS = 10_000;
+
+export interface UsableToken {
+  readonly token: string;
+  /** When to look for another. */
+  readonly expiresAt: number;
+}
+
+/** A token need not be a JWT, nor have an expiry. */
+export function expiryOfToken(token: string): number | undefined {
+  try {
+    const seconds = numberAt(parseJson(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString()), 'exp');
+    return seconds === undefined ? undefined : Math.max(0, seconds) * 1000;
+  } catch {
+    return undefined;
+  }
+}
+
+/** One that names no expiry serves until the cluster refuses it. */
+export function usableUntil(token: string): number {
+  return (expiryOfToken(token) ?? Number.POSITIVE_INFINITY) - MARGIN_MS;
+}
