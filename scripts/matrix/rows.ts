@@ -8,7 +8,7 @@ export interface Row {
   readonly node: string;
 }
 
-export const ROWS: readonly Row[] = [
+const ROWS: readonly Row[] = [
   { name: 'oldest', kubernetes: '1.29.4', helm3: '3.14.4', helm4: '4.0.0', node: '20.19.3' },
   { name: 'newest', kubernetes: '1.34.3', helm3: '3.19.0', helm4: '4.2.0', node: '26.10.0' },
 ];
