@@ -92,8 +92,8 @@ function publish(bundle) {
 
 /** V8 caches what has run, so this runs `diff` as far as its complaint that the kubeconfig is missing. */
 function writeCodeCache(file) {
-  const run = `const script = require(process.argv[1]);
-    process.on('exit', () => require('node:fs').writeFileSync(3, script.createCachedData()));`;
+  const run = `const createCache = require(process.argv[1]);
+    process.on('exit', () => require('node:fs').writeFileSync(3, createCache()));`;
   const args = ['--eval', run, '--', entry, 'diff', '--kubeconfig', path.join(cliFolder, 'absent')];
   const { output } = spawnSync(process.execPath, args, {
     stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
