@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { KubeClient } from '../kube/client.js';
 import type { RelayedAnswer } from '../kube/dry-run-relay.js';
-import type { Answer } from '../kube/transport.js';
+import type { Answer } from '../kube/exchange.js';
 import { messageOf } from '../util/errors.js';
 import type { ReleaseId } from './revision-ref.js';
 

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { KubeClient } from '../kube/client.js';
-import type { Answer } from '../kube/transport.js';
+import type { Answer } from '../kube/exchange.js';
 import { isObject, type JsonObject } from '../manifest/json.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { ensureLoaded } from '../util/collections.js';

@@ -3,14 +3,14 @@ import { isObject, type Json } from '../manifest/json.js';
 import { parseJson } from '../manifest/json-text.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { type ApiError, ConnectionError, errorFromStatus } from './api-error.js';
-import type { Answer } from './transport.js';
+import type { Answer } from './exchange.js';
 
 const NEWLINE = 10;
 
 export async function readText(answer: Answer, action: string): Promise<string> {
   const chunks: Buffer[] = [];
   for await (const chunk of answer.body) chunks.push(chunk);
-  const bytes = Buffer.concat(chunks);
+  const bytes = chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
   if (answer.headers['content-encoding'] !== 'gzip') return bytes.toString();
   try {
     const { gunzip } = await import('node:zlib');

@@ -7,6 +7,7 @@ import { parseAnswer, readLines } from './answer.js';
 import { errorFromStatus, hasStatus } from './api-error.js';
 import type * as Options from './client-options.js';
 import type { Connection } from './connection.js';
+import type { Answer } from './exchange.js';
 import {
   collectionPath,
   describeCollection,
@@ -17,7 +18,6 @@ import {
   withQuery,
 } from './resource.js';
 import { type Call, Session } from './session.js';
-import type { Answer } from './transport.js';
 import { accepting, JSON_TYPE, PATCH_TYPES, safeAsYaml, typed } from './wire-format.js';
 
 export type * from './client-options.js';

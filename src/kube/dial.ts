@@ -23,13 +23,14 @@ export async function dial(
   secureContext: SecureContext | undefined,
   timeoutMs: number,
   closed: AbortSignal,
+  protocols?: string[],
 ): Promise<Socket> {
   const server = new URL(connection.server);
   const proxy = connection.proxyUrl === undefined ? undefined : new URL(connection.proxyUrl);
   const tls = { secureContext, rejectUnauthorized: !connection.insecureSkipTlsVerify };
   try {
     return await openSocket(
-      { server, proxy, tls, proxyTls: tls, serverName: connection.tlsServerName },
+      { server, proxy, tls: { ...tls, ALPNProtocols: protocols }, proxyTls: tls, serverName: connection.tlsServerName },
       timeoutMs,
       closed,
     );

@@ -7,10 +7,11 @@ import { retry } from '../util/retry.js';
 import { parseAnswer, readError, readText } from './answer.js';
 import { ApiError } from './api-error.js';
 import { Credentials } from './config/credentials.js';
-import type { Connection, Impersonation } from './connection.js';
+import type { ClientCertificate, Connection, Impersonation } from './connection.js';
+import type { Answer, Exchange } from './exchange.js';
 import { isLoopback } from './proxy-choice.js';
 import { RetryBudget } from './retry.js';
-import { type Answer, type Exchange, Transport } from './transport.js';
+import { Transport } from './transport.js';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_IN_FLIGHT = 32;
@@ -38,15 +39,14 @@ export class Session {
   readonly #lifetime = new AbortController();
   readonly #limit = pLimit(MAX_IN_FLIGHT);
   readonly #credentials: Credentials;
-  readonly #transport: Transport;
   readonly #compress: boolean;
+  #transport: Transport | undefined;
 
   constructor(connection: Connection, options: SessionOptions) {
     this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#connection = connection;
     this.#options = options;
     this.#credentials = new Credentials(connection, this.#lifetime.signal);
-    this.#transport = new Transport(connection, this.timeoutMs, this.#lifetime.signal);
     // On loopback, compressing takes longer than sending.
     this.#compress = !connection.disableCompression && !isLoopback(new URL(connection.server));
   }
@@ -86,6 +86,13 @@ export class Session {
     return { ...call, signals: [...call.signals, this.#lifetime.signal] };
   }
 
+  /** A certificate belongs to a connection, so a new one needs new connections. The old ones idle out. */
+  #transportFor(certificate: ClientCertificate | undefined): Transport {
+    if (!this.#transport || this.#transport.certificate?.cert !== certificate?.cert)
+      this.#transport = new Transport(this.#connection, certificate, this.timeoutMs, this.#lifetime.signal);
+    return this.#transport;
+  }
+
   async #authenticated(call: Call, mayRenew = true): Promise<Answer> {
     throwIfAborted(call.signals);
     const credential = await unlessAborted(this.#credentials.get(), call.signals);
@@ -97,11 +104,13 @@ export class Session {
       ...(call.impersonation && impersonationHeaders(call.impersonation)),
       ...call.headers,
     };
-    const answer = await this.#transport.send({ ...call, headers }, credential.certificate).catch((error: unknown) => {
-      throwIfAborted(call.signals);
-      this.#options.onRequest?.(call.method, 0);
-      throw error;
-    });
+    const answer = await this.#transportFor(credential.certificate)
+      .send({ ...call, headers })
+      .catch((error: unknown) => {
+        throwIfAborted(call.signals);
+        this.#options.onRequest?.(call.method, 0);
+        throw error;
+      });
     this.#options.onRequest?.(call.method, answer.status);
     if (answer.status >= 200 && answer.status < 300) return answer;
     if (call.verbatim && answer.status !== 401) return answer;

@@ -1,153 +1,82 @@
-import { Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
-import type { Duplex } from 'node:stream';
-import { onAbort, type Signals, throwIfAborted } from '../util/abort.js';
-import { KeelsonError, messageOf } from '../util/errors.js';
-import { ConnectionError } from './api-error.js';
+import type { Socket } from 'node:net';
+import { type SecureContext, TLSSocket } from 'node:tls';
+import { throwIfAborted, unlessAborted } from '../util/abort.js';
+import { lazy } from '../util/collections.js';
 import type { ClientCertificate, Connection } from './connection.js';
 import { dial, secureContextOf } from './dial.js';
+import { type Answer, Endpoint, type Exchange } from './exchange.js';
+import type { Http1Pool } from './http1.js';
+import { Http2Connection } from './http2.js';
 
 const CONNECT_TIMEOUT_MS = 5000;
-/** Below the idle limits of common load balancers, so that a write seldom meets a socket that is being closed. */
-const IDLE_SOCKET_MS = 25_000;
 
-export interface Exchange {
-  readonly method: string;
-  readonly path: string;
-  readonly headers: OutgoingHttpHeaders;
-  readonly body?: string | Buffer;
-  /** Completes "Could not ...". */
-  readonly action: string;
-  readonly signals: Signals;
-  /** Makes this a watch, whose body may be silent for this long. */
-  readonly quietMs?: number;
-}
-
-export interface Answer {
-  readonly status: number;
-  readonly headers: IncomingMessage['headers'];
-  /** Must be read to its end, or else discarded. */
-  readonly body: AsyncIterable<Buffer>;
-  discard(): void;
-}
-
-/** A keep-alive pool whose sockets come from `open`. */
-class Pool extends Agent {
-  readonly #open: () => Promise<Duplex>;
-
-  constructor(open: () => Promise<Duplex>) {
-    super({ keepAlive: true, keepAliveMsecs: 30_000, timeout: IDLE_SOCKET_MS });
-    this.#open = open;
-  }
-
-  override createConnection(_options: unknown, done: (error: Error | null, socket: Duplex) => void): undefined {
-    this.#open().then(
-      (socket) => done(null, socket),
-      // Node's typings ask for a socket even with an error.
-      (error: Error) => Reflect.apply(done, undefined, [error]),
-    );
-    return undefined;
-  }
-}
-
-interface Pools {
-  readonly cert: string | undefined;
-  readonly requests: Pool;
-  readonly watches: Pool;
-}
-
-/** Makes single attempts over kept-alive connections. It uses `node:http`, which costs nothing to load. */
+/**
+ * The connections to a server for one client certificate. Requests share one of HTTP/2, where the server speaks that.
+ * Each watch has its own of HTTP/1.1, so that neither a busy nor a dead one affects another.
+ */
 export class Transport {
   readonly #connection: Connection;
-  readonly #server: URL;
-  readonly #timeoutMs: number;
+  readonly #endpoint: Endpoint;
   readonly #closed: AbortSignal;
-  #pools: Pools | undefined;
+  readonly #context: SecureContext | undefined;
+  readonly #requests = lazy(() => this.#pool());
+  readonly #watches = lazy(() => this.#pool());
+  #speaksHttp2: boolean;
+  #shared: Http2Connection | undefined;
+  #connecting: Promise<void> | undefined;
+  /** Opened for HTTP/2, which the server declined. */
+  #spare: Socket | undefined;
 
-  constructor(connection: Connection, timeoutMs: number, closed: AbortSignal) {
+  constructor(
+    connection: Connection,
+    readonly certificate: ClientCertificate | undefined,
+    timeoutMs: number,
+    closed: AbortSignal,
+  ) {
     this.#connection = connection;
-    this.#server = new URL(connection.server);
-    this.#timeoutMs = timeoutMs;
+    this.#endpoint = new Endpoint(connection.server, timeoutMs);
     this.#closed = closed;
+    this.#speaksHttp2 = this.#endpoint.url.protocol === 'https:';
+    const usesTls = [connection.server, connection.proxyUrl].some((url) => /^https:/i.test(url ?? ''));
+    this.#context = usesTls ? secureContextOf(connection, certificate) : undefined;
     closed.addEventListener('abort', () => {
-      this.#pools?.requests.destroy();
-      this.#pools?.watches.destroy();
+      this.#shared?.destroy();
+      this.#spare?.destroy();
     });
   }
 
-  send(exchange: Exchange, certificate: ClientCertificate | undefined): Promise<Answer> {
-    return new Promise((resolve, reject) => {
-      const { method, signals, quietMs, body } = exchange;
-      throwIfAborted(signals);
-      const pools = this.#poolsFor(certificate);
-      const outgoing = request({
-        agent: quietMs === undefined ? pools.requests : pools.watches,
-        method,
-        path: this.#server.pathname.replace(/\/$/, '') + exchange.path,
-        headers: {
-          ...exchange.headers,
-          host: this.#server.host,
-          ...(body && { 'content-length': Buffer.byteLength(body) }),
-        },
+  /** Makes a single attempt. */
+  async send(exchange: Exchange): Promise<Answer> {
+    if (exchange.quietMs !== undefined) return (await this.#watches()).send(exchange);
+    if (this.#speaksHttp2 && !this.#shared?.isOpen) {
+      throwIfAborted(exchange.signals);
+      this.#connecting ??= this.#connect().finally(() => {
+        this.#connecting = undefined;
       });
-      let silenceMs = this.#timeoutMs;
-      // Destroying a request makes its body fail with a bare "aborted", so the first cause is kept.
-      let cause: unknown;
-      const stop = (reason: unknown): void => {
-        cause ??= reason;
-        reject(cause);
-        outgoing.destroy();
-      };
-      outgoing.on('close', onAbort(signals, stop));
-      outgoing.on('error', (error) => stop(this.#interrupted(exchange, error)));
-      outgoing.setTimeout(silenceMs, () => stop(this.#stalled(exchange, silenceMs)));
-      outgoing.on('response', (incoming) => {
-        if (quietMs !== undefined && incoming.statusCode === 200) {
-          silenceMs = quietMs;
-          outgoing.setTimeout(quietMs);
-        }
-        resolve({
-          status: incoming.statusCode ?? 0,
-          headers: incoming.headers,
-          body: chunksOf(incoming, (error) => cause ?? this.#interrupted(exchange, error)),
-          discard: () => incoming.destroy(),
-        });
-      });
-      // With a string body Node would write the headers in its encoding too, instead of Latin-1.
-      outgoing.end(body && Buffer.from(body));
+      await unlessAborted(this.#connecting, exchange.signals);
+    }
+    return (this.#shared ?? (await this.#requests())).send(exchange);
+  }
+
+  async #connect(): Promise<void> {
+    const socket = await this.#dial(['h2', 'http/1.1']);
+    this.#speaksHttp2 = socket instanceof TLSSocket && socket.alpnProtocol === 'h2';
+    this.#shared = this.#speaksHttp2 ? new Http2Connection(this.#endpoint, socket) : undefined;
+    if (!this.#shared) this.#spare = socket.on('error', () => socket.destroy()).unref();
+  }
+
+  async #pool(): Promise<Http1Pool> {
+    const pool = new (await import('./http1.js')).Http1Pool(this.#endpoint, async () => {
+      const spare = this.#spare;
+      this.#spare = undefined;
+      return spare?.writable ? spare.ref() : this.#dial();
     });
+    this.#closed.addEventListener('abort', () => pool.destroy());
+    return pool;
   }
 
-  /** A certificate belongs to a connection, so a new one needs new pools. The old sockets idle out. */
-  #poolsFor(certificate: ClientCertificate | undefined): Pools {
-    if (this.#pools && this.#pools.cert === certificate?.cert) return this.#pools;
-    const usesTls = [this.#connection.server, this.#connection.proxyUrl].some((url) => /^https:/i.test(url ?? ''));
-    const context = usesTls ? secureContextOf(this.#connection, certificate) : undefined;
-    const open = (): Promise<Duplex> =>
-      dial(this.#connection, context, Math.min(CONNECT_TIMEOUT_MS, this.#timeoutMs), this.#closed);
-    this.#pools = { cert: certificate?.cert, requests: new Pool(open), watches: new Pool(open) };
-    return this.#pools;
-  }
-
-  #interrupted({ action }: Exchange, error: unknown): KeelsonError {
-    if (error instanceof KeelsonError) return error;
-    return new ConnectionError(
-      `Could not ${action}: the connection to ${this.#connection.server} broke (${messageOf(error).trim()}). Check the network and try again.`,
-      'interrupted',
-    );
-  }
-
-  #stalled({ action }: Exchange, ms: number): ConnectionError {
-    return new ConnectionError(
-      `Could not ${action}: ${this.#connection.server} was silent for ${ms / 1000} s. Check the network and the cluster's health.`,
-      'stalled',
-    );
-  }
-}
-
-async function* chunksOf(incoming: IncomingMessage, explain: (error: unknown) => unknown): AsyncGenerator<Buffer> {
-  try {
-    yield* incoming;
-  } catch (error) {
-    throw explain(error);
+  #dial(protocols?: string[]): Promise<Socket> {
+    const timeoutMs = Math.min(CONNECT_TIMEOUT_MS, this.#endpoint.timeoutMs);
+    return dial(this.#connection, this.#context, timeoutMs, this.#closed, protocols);
   }
 }

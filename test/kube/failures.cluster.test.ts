@@ -1,3 +1,4 @@
+import { constants, type Http2ServerRequest } from 'node:http2';
 import { createServer } from 'node:net';
 import { describe, expect, it } from 'vitest';
 import { ApiError } from '../../src/kube/api-error.js';
@@ -14,26 +15,86 @@ const object = { metadata: { namespace, generateName: 'x-' } };
 
 const FAULTS: [string, Intercept][] = [
   ['a 503', ({ response }) => response.writeHead(503).end('<h1>Service Unavailable</h1>')],
-  ['a reset', ({ request }) => request.socket.destroy()],
-  ['half an answer', ({ request, response }) => response.write('{"items":[', () => request.socket.destroy())],
+  ['a reset', ({ cut }) => cut()],
+  ['half an answer', ({ cut, response }) => response.write('{"items":[', () => setTimeout(cut, 20))],
   ['a stall', () => {}],
 ];
 
-async function failingOnce(fault: Intercept) {
-  const { keys, seen } = await front((exchange) => (exchange.count === 1 ? fault(exchange) : exchange.forward()));
-  return { client: await connect(configFile(ADMIN, keys), { timeoutMs: 1000 }), seen };
+async function failingOnce(fault: Intercept, h2 = false) {
+  const { keys, ...rest } = await front((exchange) => (exchange.count === 1 ? fault(exchange) : exchange.forward()), {
+    h2,
+  });
+  return { client: await connect(configFile(ADMIN, keys), { timeoutMs: 1000 }), ...rest };
 }
 
-describe.each(FAULTS)('after %s', (_name, fault) => {
-  it('a read is repeated', async () => {
-    const { client } = await failingOnce(fault);
-    expect(await client.list(SECRETS, { namespace })).toEqual([]);
+describe.each(FAULTS.flatMap(([name, fault]) => [1.1, 2].map((version) => [name, version, fault] as const)))(
+  'after %s over HTTP/%s',
+  (_name, version, fault) => {
+    it('a read is repeated', async () => {
+      const { client } = await failingOnce(fault, version === 2);
+      expect(await client.list(SECRETS, { namespace })).toEqual([]);
+    });
+
+    it('a write is not, since it may have been applied', async () => {
+      const { client, seen } = await failingOnce(fault, version === 2);
+      await expect(client.create(CONFIG_MAPS, object)).rejects.toThrow('Could not create ConfigMap');
+      expect(seen).toHaveLength(1);
+    });
+  },
+);
+
+describe('over HTTP/2', () => {
+  const streamOf = (request: unknown) => (request as Http2ServerRequest).stream;
+
+  it('requests share one connection, and a watch has its own', async () => {
+    const { keys, seen, sockets } = await front(undefined, { h2: true });
+    const client = await connect(configFile(ADMIN, keys));
+    await Promise.all(Array.from({ length: 10 }, () => client.list(SECRETS, { namespace })));
+    expect(sockets).toHaveLength(1);
+    await client.watch(SECRETS, { namespace, resourceVersion: '0', timeoutSeconds: 1 }).next();
+    expect([seen[0]?.httpVersion, seen.at(-1)?.httpVersion]).toEqual(['2.0', '1.1']);
   });
 
-  it('a write is not, since it may have been applied', async () => {
-    const { client, seen } = await failingOnce(fault);
-    await expect(client.create(CONFIG_MAPS, object)).rejects.toThrow('Could not create ConfigMap');
-    expect(seen).toHaveLength(1);
+  it('a connection that has stalled is not used again', async () => {
+    const { client, sockets } = await failingOnce(() => {}, true);
+    await client.list(SECRETS, { namespace });
+    expect(sockets).toHaveLength(2);
+  });
+
+  it('nor is one on which a request was given up, though the others on it finish', async () => {
+    const held: (() => void)[] = [];
+    const { keys, sockets } = await front(({ count, forward }) => (count <= 2 ? held.push(forward) : forward()), {
+      h2: true,
+    });
+    const client = await connect(configFile(ADMIN, keys));
+    const stop = new AbortController();
+    const [givenUp, other] = [client.getPath('/api', stop), client.create(CONFIG_MAPS, object)];
+    await until('both requests arrive', () => held.length === 2);
+    stop.abort(new Error('too late'));
+    await expect(givenUp).rejects.toThrow('too late');
+    await client.getPath('/api');
+    held[1]?.();
+    expect(await other).toMatchObject({ kind: 'ConfigMap' });
+    expect(sockets).toHaveLength(2);
+  });
+
+  it('a server that goes away finishes what it has begun, and the rest takes a new connection', async () => {
+    const { client, sockets } = await failingOnce(({ request, forward }) => {
+      streamOf(request).session?.close();
+      forward();
+    }, true);
+    for (const _ of [1, 2]) expect(await client.create(CONFIG_MAPS, object)).toMatchObject({ kind: 'ConfigMap' });
+    expect(sockets).toHaveLength(2);
+  });
+
+  it.each([
+    ['is repeated if the server says that it did not begin it', constants.NGHTTP2_REFUSED_STREAM, 2],
+    ['is not repeated after any other reset', constants.NGHTTP2_INTERNAL_ERROR, 1],
+    ['is not repeated after a reset that names no error', constants.NGHTTP2_NO_ERROR, 1],
+  ])('a write %s', async (_name, code, attempts) => {
+    const { client, seen } = await failingOnce(({ request }) => streamOf(request).close(code), true);
+    const [{ status }] = await Promise.allSettled([client.create(CONFIG_MAPS, object)]);
+    expect([status, seen.length]).toEqual([attempts === 2 ? 'fulfilled' : 'rejected', attempts]);
   });
 });
 
@@ -62,8 +123,8 @@ it('gives up on a server that keeps failing', async () => {
   expect(seen).toHaveLength(5);
 });
 
-it('sends nothing more once aborted or closed', async () => {
-  const { keys, seen } = await front(() => {});
+it.each([1.1, 2])('sends nothing more once aborted or closed, over HTTP/%s', async (version) => {
+  const { keys, seen } = await front(() => {}, { h2: version === 2 });
   const client = await connect(configFile(ADMIN, keys));
   const stop = new AbortController();
   const view = client.withSignal(stop.signal);

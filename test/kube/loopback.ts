@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import http, { type IncomingMessage, type ServerResponse } from 'node:http';
+import http2 from 'node:http2';
 import https from 'node:https';
 import net from 'node:net';
 import { pipeline } from 'node:stream';
@@ -16,12 +17,16 @@ export type Intercept = (exchange: {
   response: ServerResponse;
   count: number;
   forward(): void;
+  /** Breaks every connection. */
+  cut(): void;
 }) => void;
 
 export interface Front {
   /** Kubeconfig keys that lead to this server. */
   readonly keys: JsonObject;
   readonly seen: IncomingMessage[];
+  /** Those that clients have opened. */
+  readonly sockets: net.Socket[];
 }
 
 const certificate = await serverCertificate(await createAuthority('loopback'));
@@ -40,27 +45,43 @@ export async function listen(server: net.Server): Promise<string> {
   return `127.0.0.1:${typeof address === 'object' && address?.port}`;
 }
 
-/** A reverse proxy in front of the real API server. */
-export async function front(intercept: Intercept = ({ forward }) => forward(), prefix = ''): Promise<Front> {
+/** A reverse proxy in front of the real API server. It speaks HTTP/1.1 alone, unless it is asked for more. */
+export async function front(
+  intercept: Intercept = ({ forward }) => forward(),
+  { prefix = '', h2 = false } = {},
+): Promise<Front> {
   const seen: IncomingMessage[] = [];
   const ca = readFileSync(cluster.caFile);
-  const server = https.createServer(certificate, (request, response) => {
+  const server: net.Server = h2
+    ? http2.createSecureServer({ ...certificate, allowHTTP1: true })
+    : https.createServer(certificate);
+  server.on('request', (request: IncomingMessage, response: ServerResponse) => {
     const forward = (): void => {
-      const { method, headers, url = '' } = request;
+      const { method, url = '' } = request;
+      const headers = Object.fromEntries(Object.entries(request.headers).filter(([name]) => !name.startsWith(':')));
       const upstream = https.request(cluster.server + url.slice(prefix.length), { method, headers, ca }, (answer) => {
-        response.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();
+        const { connection: _hop, 'transfer-encoding': _coding, ...passed } = answer.headers;
+        response.writeHead(answer.statusCode ?? 502, passed).flushHeaders();
         pipeline(answer, response, () => {});
       });
       request.pipe(upstream.on('error', () => response.destroy()));
     };
-    intercept({ request, response, count: seen.push(request), forward });
+    intercept({
+      request,
+      response,
+      count: seen.push(request),
+      forward,
+      cut: () => sockets.map((one) => one.resetAndDestroy()),
+    });
   });
+  const sockets: net.Socket[] = [];
+  server.on('connection', (socket) => sockets.push(socket));
   const keys = {
     server: `https://${await listen(server)}${prefix}`,
     'certificate-authority': undefined,
     'certificate-authority-data': base64(certificate.ca),
   };
-  return { keys, seen };
+  return { keys, seen, sockets };
 }
 
 /** A CONNECT proxy that leads to one loopback port, by default the API server's, whichever host is asked for. */

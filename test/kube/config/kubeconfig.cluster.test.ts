@@ -80,7 +80,7 @@ describe('like kubectl', () => {
   });
 
   it('keeps the path of the server URL', async () => {
-    const { keys, seen } = await front(undefined, '/k8s/clusters/c-1');
+    const { keys, seen } = await front(undefined, { prefix: '/k8s/clusters/c-1' });
     await expectLikeKubectl(reader, { KUBECONFIG: configFile({ token }, { ...keys, server: `${keys.server}/` }) });
     expect(seen.filter(({ url }) => !url?.startsWith('/k8s/clusters/c-1/api'))).toEqual([]);
   });
