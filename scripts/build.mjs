@@ -5,6 +5,7 @@ import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { build } from 'esbuild';
+import { codeCacheOf } from './code-cache.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const cliFolder = path.join(root, 'dist', 'cli');
@@ -59,7 +60,7 @@ async function buildCli() {
     define: { KEELSON_VERSION: JSON.stringify(version) },
   });
   if (!bundle) return false;
-  publish(bundle);
+  await publish(bundle);
   return true;
 }
 
@@ -69,7 +70,7 @@ function asAscii(code) {
 }
 
 /** Swaps the new build in without breaking a starting command: the bundle's name is a hash, and the entry goes last. */
-function publish(bundle) {
+async function publish(bundle) {
   fs.mkdirSync(cliFolder, { recursive: true });
   const previousBuild = fs.statSync(entry, { throwIfNoEntry: false })?.mtimeMs ?? 0;
   const manifest = path.join(cliFolder, 'package.json');
@@ -77,7 +78,7 @@ function publish(bundle) {
   replaceFile(manifest, '{"type":"commonjs"}\n', 0o644);
   replaceFile(bundle.path, asAscii(bundle.text), 0o644);
   replaceFile(entry, launcher.replace('BUNDLE_NAME', path.basename(bundle.path)), 0o755);
-  writeCodeCache(`${bundle.path}.cache`);
+  replaceFile(`${bundle.path}.cache`, await codeCacheOf(entry), 0o644);
 
   // A command that is starting may still read a recent bundle. A package must hold none of those.
   const packing = ['pack', 'publish'].includes(process.env.npm_command);
@@ -88,18 +89,6 @@ function publish(bundle) {
     const written = fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
     if (!current.has(file) && written < cutoff) fs.rmSync(file, { force: true });
   }
-}
-
-/** V8 caches what has run, so this runs `diff` as far as its complaint that the kubeconfig is missing. */
-function writeCodeCache(file) {
-  const run = `const createCache = require(process.argv[1]);
-    process.on('exit', () => require('node:fs').writeFileSync(3, createCache()));`;
-  const args = ['--eval', run, '--', entry, 'diff', '--kubeconfig', path.join(cliFolder, 'absent')];
-  const { output } = spawnSync(process.execPath, args, {
-    stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
-    maxBuffer: 1 << 26,
-  });
-  if (output?.[3]?.length) replaceFile(file, output[3], 0o644);
 }
 
 function replaceFile(file, text, mode) {
