@@ -1,6 +1,6 @@
 import type { ApiKind } from '../kube/resource.js';
-import { parseDriftPolicy } from '../policy/drift-policy.js';
-import { type Policy, unreadablePolicy } from '../policy/policy.js';
+import type { JsonObject } from '../manifest/json.js';
+import { type ParsedPolicy, type Policy, unreadablePolicy } from '../policy/policy.js';
 import { type Cluster, unlessForbidden } from './cluster.js';
 import type { Release } from './release/release.js';
 
@@ -21,5 +21,11 @@ export const UNREADABLE_DRIFT_POLICIES: Policy = unreadablePolicy('driftpolicies
 export async function readClusterPolicies(cluster: Cluster): Promise<Policy[]> {
   const resource = await cluster.find(DRIFT_POLICIES);
   const objects = resource ? await unlessForbidden(cluster.client.list(resource)) : [];
-  return objects?.map((object) => parseDriftPolicy(object).policy) ?? [UNREADABLE_DRIFT_POLICIES];
+  if (!objects) return [UNREADABLE_DRIFT_POLICIES];
+  return Promise.all(objects.map(async (object) => (await readDriftPolicy(object)).policy));
+}
+
+/** Loads the parser first, which most commands can do without. */
+export async function readDriftPolicy(object: JsonObject): Promise<ParsedPolicy> {
+  return (await import('../policy/drift-policy.js')).parseDriftPolicy(object);
 }

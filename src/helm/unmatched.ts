@@ -30,7 +30,7 @@ export function unmatchedIn(
 /** Undefined if the patch matches, or is so malformed that kustomize will say so. */
 export function missOf(patch: JsonObject, objects: readonly JsonObject[]): string | undefined {
   const targets = isObject(patch.target) ? [patch.target] : impliedTargets(stringAt(patch, 'patch') ?? '');
-  const parsed = targets.flatMap((target) => targetSchema.safeParse(target).data ?? []);
+  const parsed = targets.flatMap((target) => targetSchema().safeParse(target).data ?? []);
   const [first] = parsed;
   if (!first || parsed.length < targets.length) return undefined;
   const selected = (target: typeof first): string[] => {

@@ -56,6 +56,12 @@ export class Discovery {
     });
   }
 
+  /** Asks ahead for what nearly every release needs. A failure shows when it is needed. */
+  prefetch(): void {
+    for (const apiVersion of ['v1', 'apps/v1'])
+      this.#kinds.get(apiVersion, () => this.#loadKinds(apiVersion)).catch(() => undefined);
+  }
+
   invalidate(): void {
     for (const cache of [this.#kinds, this.#versions, this.#found]) cache.forget();
   }

@@ -1,5 +1,6 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { readDriftPolicy } from '../engine/cluster-policies.js';
 import { follow, isObject, type Json, type JsonObject } from '../manifest/json.js';
 import { splitJsonStream } from '../manifest/json-stream.js';
 import { groupOf, refOf } from '../manifest/object.js';
@@ -13,7 +14,6 @@ import {
 } from '../manifest/yaml.js';
 import type { FileKind, OwnerType } from '../owners/owner-type.js';
 import { OWNER_TYPES } from '../owners/owner-types.js';
-import { parseDriftPolicy } from '../policy/drift-policy.js';
 import type { Policy } from '../policy/policy.js';
 import { describeProblem, type Problem } from '../policy/problem.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
@@ -50,7 +50,7 @@ interface Reading {
 type Depth = 'drift' | 'whole';
 
 const READERS: readonly (FileKind & { readonly owner?: OwnerType })[] = [
-  { kind: 'DriftPolicy', group: /keelson/i, distinctive: true, policyOf: parseDriftPolicy },
+  { kind: 'DriftPolicy', group: /keelson/i, distinctive: true, policyOf: readDriftPolicy },
   ...OWNER_TYPES.flatMap((owner) => owner.fileKinds.map((kind) => ({ ...kind, owner }))),
 ];
 
@@ -140,7 +140,7 @@ async function read(document: Json, depth: Depth): Promise<Reading | undefined> 
   const named = ({ kind: known }: { kind: string }): boolean => known.toLowerCase() === kind.toLowerCase();
   const reader = ofGroup.find(named) ?? READERS.find((one) => one.distinctive && named(one));
   if (reader) {
-    const drift = reader.policyOf?.(document);
+    const drift = await reader.policyOf?.(document);
     return depth === 'whole' && reader.owner
       ? readWhole(reader.owner, { ...document, kind: reader.kind }, drift)
       : drift;

@@ -41,7 +41,7 @@ export interface FileKind {
   readonly group: RegExp;
   /** It has no namesake in another API, so it is read even under a mistyped apiVersion. */
   readonly distinctive?: boolean;
-  policyOf?(document: JsonObject): ParsedPolicy;
+  policyOf?(document: JsonObject): ParsedPolicy | Promise<ParsedPolicy>;
   /** Where it holds a release's values. */
   readonly valuesAt?: readonly string[];
 }

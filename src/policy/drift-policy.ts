@@ -38,9 +38,9 @@ export const driftPolicySpecSchema = z.strictObject({
   additions: z.enum(ADDITIONS).optional().describe('Which added fields are drift.'),
   trusted: z.boolean().optional().describe('Let these releases cause writes outside their namespace, and to any kind.'),
   allowOptOut: z.boolean().optional().describe('Honour opt-outs that are set on live objects.'),
-  manualManagers: z.array(plainGlob).optional().describe("More field managers that are a person's tool (globs)."),
-  ignore: z.array(ignoreRuleSchema).optional(),
-  sharedFields: z.array(sharedFieldSchema).optional().describe('More fields that a controller may set.'),
+  manualManagers: z.array(plainGlob()).optional().describe("More field managers that are a person's tool (globs)."),
+  ignore: z.array(ignoreRuleSchema()).optional(),
+  sharedFields: z.array(sharedFieldSchema()).optional().describe('More fields that a controller may set.'),
   disableSharedFields: z
     .array(builtInRow)
     .optional()
@@ -51,7 +51,7 @@ export const driftPolicySpecSchema = z.strictObject({
         .literal([...ADMISSION_MODES, false])
         .optional()
         .describe('off, warn or deny.'),
-      allow: z.array(plainGlob).optional().describe('Users and groups that are never refused (globs).'),
+      allow: z.array(plainGlob()).optional().describe('Users and groups that are never refused (globs).'),
     })
     .optional()
     .describe('What the webhook of watch --admission does to a write that makes drift.'),

@@ -2,6 +2,7 @@ import { RE2JS } from 're2js';
 import * as z from 'zod';
 import { dig, type JsonObject } from '../manifest/json.js';
 import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
+import { once } from '../util/collections.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { parseLabelSelector } from './label-selector.js';
 import { type PathPattern, parsePathPattern } from './path-pattern.js';
@@ -30,40 +31,47 @@ function parseMatcher(pattern = '', flags = 0): (text: string) => boolean {
   }
 }
 
-export const plainGlob = z
-  .string()
-  .refine((glob) => !glob.startsWith('!'), 'can match nothing, since ! does not negate.');
-const matcher = parsedBy(parseMatcher).optional();
-const labelSelector = parsedBy(parseLabelSelector).optional();
+export const plainGlob = once(() =>
+  z.string().refine((glob) => !glob.startsWith('!'), 'can match nothing, since ! does not negate.'),
+);
+const matcher = once(() => parsedBy(parseMatcher).optional());
+const labelSelector = once(() => parsedBy(parseLabelSelector).optional());
 
-export const targetSchema = z
-  .strictObject({
-    group: matcher,
-    version: matcher,
-    kind: matcher,
-    name: matcher,
-    namespace: matcher,
-    labelSelector,
-    annotationSelector: labelSelector,
-  })
-  .describe('Which objects are meant. All but the selectors are anchored regular expressions.');
+export const targetSchema = once(() =>
+  z
+    .strictObject({
+      group: matcher(),
+      version: matcher(),
+      kind: matcher(),
+      name: matcher(),
+      namespace: matcher(),
+      labelSelector: labelSelector(),
+      annotationSelector: labelSelector(),
+    })
+    .describe('Which objects are meant. All but the selectors are anchored regular expressions.'),
+);
 
-export const ignoreRuleSchema = z
-  .strictObject({
-    paths: z.array(parsedBy(parsePathPattern)).optional().describe('JSON Pointers; a segment may be * or [name=web].'),
-    managers: z
-      .array(plainGlob)
-      .min(1, 'must name a manager.')
-      .optional()
-      .describe('Ignore only what these field managers wrote (globs).'),
-    target: targetSchema.optional(),
-  })
-  .refine(
-    (rule) => rule.managers || rule.paths?.length,
-    'needs paths or managers. Write paths: [""] for whole objects.',
-  );
+export const ignoreRuleSchema = once(() =>
+  z
+    .strictObject({
+      paths: z
+        .array(parsedBy(parsePathPattern))
+        .optional()
+        .describe('JSON Pointers; a segment may be * or [name=web].'),
+      managers: z
+        .array(plainGlob())
+        .min(1, 'must name a manager.')
+        .optional()
+        .describe('Ignore only what these field managers wrote (globs).'),
+      target: targetSchema().optional(),
+    })
+    .refine(
+      (rule) => rule.managers || rule.paths?.length,
+      'needs paths or managers. Write paths: [""] for whole objects.',
+    ),
+);
 
-export function compileTarget(target: z.infer<typeof targetSchema> = {}): IgnoreRule['targets'] {
+export function compileTarget(target: z.infer<ReturnType<typeof targetSchema>> = {}): IgnoreRule['targets'] {
   const [group, version] = [parseMatcher(target.group), parseMatcher(target.version)];
   const [name, namespace] = [parseMatcher(target.name), parseMatcher(target.namespace)];
   const kind = parseMatcher(target.kind, RE2JS.CASE_INSENSITIVE);
@@ -79,7 +87,10 @@ export function compileTarget(target: z.infer<typeof targetSchema> = {}): Ignore
     annotations(dig(declared, 'metadata', 'annotations'));
 }
 
-export function compileRules(rules: z.infer<typeof ignoreRuleSchema>[] | undefined, owner: string): IgnoreRule[] {
+export function compileRules(
+  rules: z.infer<ReturnType<typeof ignoreRuleSchema>>[] | undefined,
+  owner: string,
+): IgnoreRule[] {
   return (rules ?? []).map(({ paths, managers, target }, i) => ({
     label: `ignore rule ${i + 1} of ${owner}`,
     paths: (paths?.length ? paths : ['']).map(parsePathPattern),

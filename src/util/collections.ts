@@ -32,3 +32,12 @@ export function lazy<V>(load: () => Promise<V>): () => Promise<V> {
   const slot = new Map<null, Promise<V>>();
   return () => ensureLoaded(slot, null, load);
 }
+
+/** Makes a value when it is first needed. Schemas that `diff` seldom needs are made so, since they slow each start. */
+export function once<V>(make: () => V): () => V {
+  let value: V | undefined;
+  return () => {
+    value ??= make();
+    return value;
+  };
+}

@@ -176,8 +176,8 @@ export class CandidateWatch {
     if (this.#unread.get(key) === wanted) this.#set(key, live && this.#isSuspect(live) ? candidateOf(live) : undefined);
   }
 
-  #set(key: string, now: Candidate | undefined): void {
-    const before = this.#candidates.get(key);
+  #set(key: string, found: Candidate | undefined): void {
+    const [before, now] = [this.#candidates.get(key), found && { ...found }];
     this.#unread.delete(key);
     if (isDeepStrictEqual(now, before)) return;
     if (now) this.#candidates.set(key, now);

@@ -53,7 +53,10 @@ export function candidateOf(live: JsonObject): Candidate | undefined {
     claim,
     marks: { metadata: { labels: objectAt(live, 'metadata', 'labels'), annotations } },
     reach,
-    risk: riskOfExisting(live, reach),
+    // Slow, and wanted of few. Whoever keeps a candidate for long copies it, and so lets go of `live`.
+    get risk() {
+      return riskOfExisting(live, reach);
+    },
     rules: rulesOf(live),
   };
 }

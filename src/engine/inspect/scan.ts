@@ -65,6 +65,7 @@ export interface Scan {
 
 export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan> {
   const { client } = cluster;
+  cluster.discovery.prefetch();
   const [catalog, records, inCluster] = await Promise.all([
     listCatalog(client, options),
     prefetchRecords(client, options),

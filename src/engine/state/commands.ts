@@ -1,22 +1,25 @@
 import * as z from 'zod';
+import { once } from '../../util/collections.js';
 import { type Pause, refSchema, sameScope } from './pauses.js';
 
-export const commandSchema = z.object({
-  /** Counts the release's pauses, resumes, undos and heals by command. */
-  serial: z.number(),
-  event: z.enum(['paused', 'resumed', 'undone']),
-  at: z.string(),
-  /** Who ran it, as the API server told the client. */
-  user: z.string().optional(),
-  /** Absent for the whole release. */
-  object: refSchema.optional(),
-  until: z.string().optional(),
-  reason: z.string().optional(),
-  /** The heal that was undone. */
-  id: z.number().optional(),
-});
+export const commandSchema = once(() =>
+  z.object({
+    /** Counts the release's pauses, resumes, undos and heals by command. */
+    serial: z.number(),
+    event: z.enum(['paused', 'resumed', 'undone']),
+    at: z.string(),
+    /** Who ran it, as the API server told the client. */
+    user: z.string().optional(),
+    /** Absent for the whole release. */
+    object: refSchema().optional(),
+    until: z.string().optional(),
+    reason: z.string().optional(),
+    /** The heal that was undone. */
+    id: z.number().optional(),
+  }),
+);
 
-export type Command = z.infer<typeof commandSchema>;
+export type Command = z.infer<ReturnType<typeof commandSchema>>;
 
 /** A command, or an end of a pause that no command records: it `expired`, or was `removed` from the state otherwise. */
 export type Happening = Omit<Command, 'serial'> & { readonly cause?: 'expired' | 'removed' };

@@ -1,26 +1,31 @@
 import * as z from 'zod';
 import { type ObjectRef, objectKey } from '../../manifest/object.js';
 import type { Settings } from '../../policy/settings.js';
+import { once } from '../../util/collections.js';
 import { formatTime } from '../../util/duration.js';
 
-export const refSchema = z.object({
-  apiVersion: z.string(),
-  kind: z.string(),
-  namespace: z.string().optional(),
-  name: z.string(),
-});
+export const refSchema = once(() =>
+  z.object({
+    apiVersion: z.string(),
+    kind: z.string(),
+    namespace: z.string().optional(),
+    name: z.string(),
+  }),
+);
 
-export const pauseSchema = z.object({
-  /** Absent for the whole release. */
-  object: refSchema.optional(),
-  at: z.string(),
-  until: z.string(),
-  reason: z.string().optional(),
-  /** Who ran the command. */
-  user: z.string().optional(),
-});
+export const pauseSchema = once(() =>
+  z.object({
+    /** Absent for the whole release. */
+    object: refSchema().optional(),
+    at: z.string(),
+    until: z.string(),
+    reason: z.string().optional(),
+    /** Who ran the command. */
+    user: z.string().optional(),
+  }),
+);
 
-export type Pause = z.infer<typeof pauseSchema>;
+export type Pause = z.infer<ReturnType<typeof pauseSchema>>;
 
 export interface ActivePause {
   readonly object?: ObjectRef;

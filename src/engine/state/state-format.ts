@@ -5,6 +5,7 @@ import type { ReleaseId } from '../../helm/revision-ref.js';
 import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { parseJson, stringifyJson } from '../../manifest/json-text.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../manifest/object.js';
+import { once } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Command, commandSchema } from './commands.js';
 import { type Pause, pauseSchema, refSchema } from './pauses.js';
@@ -27,48 +28,52 @@ const COMMANDS = 'commands';
 export const MOST_COMMANDS = { count: 500, bytes: 48 << 10 } as const;
 export const ENTRY_PREFIX = 'journal.';
 
-const json = z.custom<Json>();
-const changeSchema = z.object({
-  path: z.string(),
-  field: z.string(),
-  type: z.enum(['changed', 'added', 'removed', 'reordered', 'missing']),
-  expected: json.optional(),
-  actual: json.optional(),
-  /** Long values are kept only in `overwritten`. */
-  abridged: z.boolean().optional(),
-  by: z.string().optional(),
-  user: z.string().optional(),
-  at: z.string().optional(),
-});
-const entrySchema = z.object({
-  at: z.string(),
-  revision: z.number(),
-  object: refSchema,
-  /** The one `overwritten` of a `delete` has an empty path, and holds the whole object. */
-  action: z.enum(['update', 'create', 'recreate', 'delete']),
-  /** False until the write is known to have happened. */
-  confirmed: z.boolean(),
-  /** The user that the write impersonated. */
-  actAs: z.string().optional(),
-  /** True if a person ran the heal, who is `healedBy` if the server said so. Once confirmed, it has a command's `serial`. */
-  manual: z.boolean().optional(),
-  healedBy: z.string().optional(),
-  serial: z.number().optional(),
-  undoneAt: z.string().optional(),
-  undoneBy: z.string().optional(),
-  changes: z.array(changeSchema),
-  overwritten: z.array(
-    z.object({
-      path: z.array(z.union([z.string(), z.object({ name: z.string() })])).readonly(),
-      before: json.optional(),
-      after: z.string(),
-    }),
-  ),
-});
-const rememberedSchema = z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption'])));
+const json = once(() => z.custom<Json>().optional());
+const changeSchema = once(() =>
+  z.object({
+    path: z.string(),
+    field: z.string(),
+    type: z.enum(['changed', 'added', 'removed', 'reordered', 'missing']),
+    expected: json(),
+    actual: json(),
+    /** Long values are kept only in `overwritten`. */
+    abridged: z.boolean().optional(),
+    by: z.string().optional(),
+    user: z.string().optional(),
+    at: z.string().optional(),
+  }),
+);
+const entrySchema = once(() =>
+  z.object({
+    at: z.string(),
+    revision: z.number(),
+    object: refSchema(),
+    /** The one `overwritten` of a `delete` has an empty path, and holds the whole object. */
+    action: z.enum(['update', 'create', 'recreate', 'delete']),
+    /** False until the write is known to have happened. */
+    confirmed: z.boolean(),
+    /** The user that the write impersonated. */
+    actAs: z.string().optional(),
+    /** True if a person ran the heal, who is `healedBy` if the server said so. Once confirmed, it has a command's `serial`. */
+    manual: z.boolean().optional(),
+    healedBy: z.string().optional(),
+    serial: z.number().optional(),
+    undoneAt: z.string().optional(),
+    undoneBy: z.string().optional(),
+    changes: z.array(changeSchema()),
+    overwritten: z.array(
+      z.object({
+        path: z.array(z.union([z.string(), z.object({ name: z.string() })])).readonly(),
+        before: json(),
+        after: z.string(),
+      }),
+    ),
+  }),
+);
+const rememberedSchema = once(() => z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption']))));
 
-export type Change = z.infer<typeof changeSchema>;
-export type JournalEntry = z.infer<typeof entrySchema>;
+export type Change = z.infer<ReturnType<typeof changeSchema>>;
+export type JournalEntry = z.infer<ReturnType<typeof entrySchema>>;
 export type NumberedEntry = JournalEntry & { readonly id: number };
 
 /** What the metadata of a state Secret says. */
@@ -92,7 +97,7 @@ export function stamp(firstDeployedAt: number): JsonObject {
 function parsePauses(text: string | undefined): Pause[] | undefined {
   if (text === undefined) return [];
   try {
-    return z.array(pauseSchema).parse(JSON.parse(text));
+    return z.array(pauseSchema()).parse(JSON.parse(text));
   } catch {
     return undefined;
   }
@@ -156,7 +161,7 @@ export class State {
 
   entry(id: number): JournalEntry | undefined {
     const packed = this.#data.get(ENTRY_PREFIX + id);
-    return packed === undefined ? undefined : unpack(packed, entrySchema, this.#place, ENTRY_PREFIX + id);
+    return packed === undefined ? undefined : unpack(packed, entrySchema(), this.#place, ENTRY_PREFIX + id);
   }
 
   /** Those that have not moved to the archive, oldest first. */
@@ -222,7 +227,7 @@ export class State {
   /** Oldest first. */
   get commands(): Command[] {
     const packed = this.#data.get(COMMANDS);
-    return packed === undefined ? [] : unpack(packed, z.array(commandSchema), this.#place, COMMANDS);
+    return packed === undefined ? [] : unpack(packed, z.array(commandSchema()), this.#place, COMMANDS);
   }
 
   /** The oldest commands make room. */
@@ -235,7 +240,7 @@ export class State {
 
   get remembered(): Record<string, Remembered> {
     const packed = this.#data.get('remembered');
-    return packed === undefined ? {} : unpack(packed, rememberedSchema, this.#place, 'remembered');
+    return packed === undefined ? {} : unpack(packed, rememberedSchema(), this.#place, 'remembered');
   }
 
   set remembered(value: Record<string, Remembered>) {
@@ -280,7 +285,7 @@ export function entriesIn(secret: JsonObject): NumberedEntry[] {
     .filter(([key]) => key.startsWith(ENTRY_PREFIX))
     .map(([key, packed]) => ({
       id: Number(key.slice(ENTRY_PREFIX.length)),
-      ...unpack(String(packed), entrySchema, `${namespace}/${name}`, key),
+      ...unpack(String(packed), entrySchema(), `${namespace}/${name}`, key),
     }));
 }
 

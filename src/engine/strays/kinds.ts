@@ -12,26 +12,36 @@ import { type Release, resourceOf } from '../release/release.js';
 const MOST_FAILED_REVISIONS = 3;
 const KIND_LINE = /^["']?kind["']?:\s*["']?(\w+)/gm;
 
-/** The kinds that can act on a release, and those of which these releases may have copies or leftovers. */
-export async function kindsFor(
+function declaredKinds(releases: readonly Release[]): Resource[] {
+  const resources = new Set(releases.flatMap(({ objects }) => objects.map(resourceOf)));
+  return [...resources].filter((resource): resource is Resource => !(resource instanceof KeelsonError));
+}
+
+/** Those of the kinds that can act on these releases which every cluster serves. */
+export function usualKinds(releases: readonly Release[]): CandidateKind[] {
+  const hasAccount = declaredKinds(releases).some(({ kind }) => kind === 'ServiceAccount');
+  return CANDIDATE_KINDS.filter(({ resource }) => resource.namespaced || hasAccount);
+}
+
+/** The other kinds that can act on these releases, or of which they may have copies or leftovers. It takes requests. */
+export async function furtherKinds(
   cluster: Cluster,
   releases: readonly Release[],
+  usual: readonly CandidateKind[],
   onFailure: (kind: string, error: KeelsonError) => void,
 ): Promise<CandidateKind[]> {
-  const declared = releases
-    .flatMap(({ objects }) => objects.map(resourceOf))
-    .filter((resource): resource is Resource => !(resource instanceof KeelsonError));
+  const declared = declaredKinds(releases);
   const names = new Set(declared.map(({ kind }) => kind));
-  const usual = CANDIDATE_KINDS.filter(({ resource }) => resource.namespaced || names.has('ServiceAccount'));
   const known = new Set([...names, ...usual.map(({ resource }) => resource.kind)]);
   const [route, dropped] = await Promise.all([
     names.has('Service') ? orNothing(cluster.find(HTTP_ROUTE), (error) => onFailure('httproutes', error)) : undefined,
     pLimit(8).map(releases, (release) => droppedKinds(cluster, release, known, releases.length === 1)),
   ]);
-  const kinds = new Map<string, CandidateKind>(usual.map((kind) => [groupKind(kind.resource), kind]));
+  const kinds = new Map<string, CandidateKind>();
   if (route) kinds.set(groupKind(route), { resource: route, depth: 'whole' });
-  for (const resource of [...new Set(declared), ...dropped.flat()])
+  for (const resource of [...declared, ...dropped.flat()])
     if (!kinds.has(groupKind(resource))) kinds.set(groupKind(resource), { resource, depth: 'metadata' });
+  for (const { resource } of usual) kinds.delete(groupKind(resource));
   return [...kinds.values()];
 }
 

@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import { type Candidate, candidateOf, mayBeStray } from '../../drift/strays/candidate.js';
 import { type CandidateKind, NOT_STORAGE } from '../../drift/strays/kinds.js';
 import { HELM_SELECTOR } from '../../helm/manifest.js';
@@ -10,12 +9,10 @@ import { KeelsonError } from '../../util/errors.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import { type LiveObjects, WORTH_A_LIST } from '../release/live-objects.js';
 import type { Release } from '../release/release.js';
-import { kindsFor } from './kinds.js';
+import { furtherKinds, usualKinds } from './kinds.js';
 import { footprintOf } from './strays.js';
 
 const NOT_HELMS = HELM_SELECTOR.replace('=', '!=');
-/** Most lists are small, and cost less than the handshake of a further connection. */
-const CONCURRENCY = 3;
 const PAGE_SIZE = 2000;
 /** These name their targets' namespace, so they act from anywhere. */
 const FAR_REACHING = ['RoleBinding', 'HTTPRoute'];
@@ -30,7 +27,6 @@ export class Survey {
   readonly #candidates = new Map<string, Candidate[]>();
   readonly #declared: ReadonlySet<string>;
   readonly #namespaces: ReadonlySet<string>;
-  readonly #limit = pLimit(CONCURRENCY);
 
   private constructor(
     private readonly cluster: Cluster,
@@ -45,8 +41,11 @@ export class Survey {
   static async of(cluster: Cluster, releases: readonly Release[], live?: LiveObjects): Promise<Survey> {
     const survey = new Survey(cluster, releases, live);
     if (releases.length === 0) return survey;
-    const kinds = await kindsFor(cluster, releases, (kind, error) => survey.unchecked.set(kind, error));
-    await Promise.all(kinds.map((kind) => survey.#add(kind)));
+    const add = (kinds: readonly CandidateKind[]): Promise<unknown> =>
+      Promise.all(kinds.map((one) => survey.#add(one)));
+    const usual = usualKinds(releases);
+    const further = furtherKinds(cluster, releases, usual, (kind, error) => survey.unchecked.set(kind, error));
+    await Promise.all([add(usual), further.then(add)]);
     return survey;
   }
 
@@ -80,7 +79,7 @@ export class Survey {
       const labelSelector = [isStorage && NOT_STORAGE, withoutHelms && NOT_HELMS].filter(Boolean).join();
       const query = { namespace, labelSelector, metadataOnly, pageSize: PAGE_SIZE };
       // The CRD of a kind that the release declares may be gone.
-      return ((await this.#limit(() => unlessNotFound(client.list(resource, query)))) ?? []).filter(isSuspect);
+      return ((await unlessNotFound(client.list(resource, query))) ?? []).filter(isSuspect);
     };
     const helms = await this.live?.listed(resource, namespace);
     let others = await list(depth !== 'whole', helms !== undefined);

@@ -7,6 +7,7 @@ import { parseDocument } from '../../manifest/yaml.js';
 import { compileRules, ignoreRuleSchema } from '../../policy/ignore-rule.js';
 import { invalidPolicy, MODES, type ParsedPolicy } from '../../policy/policy.js';
 import { validate } from '../../policy/validate.js';
+import { once } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
 import type { ObjectsOf, Owner } from '../owner.js';
 import { destinationOf } from './destination.js';
@@ -16,10 +17,12 @@ const MODE = 'keelson.dev/mode';
 const IGNORE = 'keelson.dev/ignore';
 const ANNOTATIONS = ['metadata', 'annotations'];
 
-const annotationsSchema = z.object({
-  [MODE]: z.enum(MODES).optional(),
-  [IGNORE]: z.array(ignoreRuleSchema).optional(),
-});
+const annotationsSchema = once(() =>
+  z.object({
+    [MODE]: z.enum(MODES).optional(),
+    [IGNORE]: z.array(ignoreRuleSchema()).optional(),
+  }),
+);
 
 export function releaseOf(object: JsonObject): ReleaseId {
   const { name, namespace = '' } = refOf(object);
@@ -57,7 +60,7 @@ export function policyOfRelease(object: JsonObject): ParsedPolicy {
   };
   try {
     const ignore = rules === undefined ? undefined : (parseDocument({ text: rules, line: 1 }, 'refuse') ?? undefined);
-    const result = validate(annotationsSchema, { [MODE]: mode, [IGNORE]: ignore }, ANNOTATIONS);
+    const result = validate(annotationsSchema(), { [MODE]: mode, [IGNORE]: ignore }, ANNOTATIONS);
     if (!result.ok) return invalidPolicy(identity, result.problems);
     const wanted = result.value[MODE];
     return {

@@ -6,20 +6,25 @@ import { describeRef, refOf } from '../../manifest/object.js';
 import { compileRules, ignoreRuleSchema } from '../../policy/ignore-rule.js';
 import { invalidPolicy, type ParsedPolicy } from '../../policy/policy.js';
 import { validate, withoutNulls } from '../../policy/validate.js';
+import { once } from '../../util/collections.js';
 import { releaseOf } from './release-identity.js';
 
 const MODE = { enabled: 'heal', warn: 'warn', disabled: 'off' } as const;
 
-export const driftDetectionSchema = z.strictObject({
-  mode: z.enum(['enabled', 'warn', 'disabled']).optional(),
-  ignore: z.array(ignoreRuleSchema).optional(),
-});
+export const driftDetectionSchema = once(() =>
+  z.strictObject({
+    mode: z.enum(['enabled', 'warn', 'disabled']).optional(),
+    ignore: z.array(ignoreRuleSchema()).optional(),
+  }),
+);
 
-const settingsSchema = z.object({
-  driftDetection: driftDetectionSchema.optional(),
-  suspend: z.boolean().optional(),
-  serviceAccountName: z.string().optional(),
-});
+const settingsSchema = once(() =>
+  z.object({
+    driftDetection: driftDetectionSchema().optional(),
+    suspend: z.boolean().optional(),
+    serviceAccountName: z.string().optional(),
+  }),
+);
 
 /** What a HelmRelease says about drift. Without a mode it has no opinion, since Keelson guards every release. */
 export function policyOfHelmRelease(helmRelease: JsonObject): ParsedPolicy {
@@ -30,7 +35,7 @@ export function policyOfHelmRelease(helmRelease: JsonObject): ParsedPolicy {
   const { name, namespace } = releaseOf(helmRelease);
   // A file often leaves the namespace to kustomize or kubectl.
   const identity = { label, digest: digestOf([label, spec]), releases: [`${namespace || '*'}/${name}`] };
-  const result = validate(settingsSchema, spec, ['spec']);
+  const result = validate(settingsSchema(), spec, ['spec']);
   if (!result.ok) return invalidPolicy(identity, result.problems);
   const { driftDetection: { mode, ignore } = {}, suspend: suspended, serviceAccountName: account } = result.value;
   const actAs = account && ref.namespace ? serviceAccountUser(ref.namespace, account) : undefined;

@@ -65,10 +65,10 @@ const operation = z.strictObject({
 });
 
 const kustomize = z.strictObject({
-  patches: z.array(z.strictObject({ patch: z.string(), target: targetSchema.optional() })).optional(),
+  patches: z.array(z.strictObject({ patch: z.string(), target: targetSchema().optional() })).optional(),
   patchesStrategicMerge: z.array(freeForm).optional().describe('An older form of patches.'),
   patchesJson6902: z
-    .array(z.strictObject({ patch: z.array(operation), target: targetSchema }))
+    .array(z.strictObject({ patch: z.array(operation), target: targetSchema() }))
     .optional()
     .describe('An older form of patches.'),
   images: z.array(z.strictObject({ name: z.string(), newName: text, newTag: text, digest: text })).optional(),
@@ -123,7 +123,7 @@ export const helmReleaseSpecSchema = z.strictObject({
   commonMetadata: metadata.describe('Set on every object of the release.'),
   postRenderers: z.array(z.strictObject({ kustomize: kustomize.optional() })).optional(),
   postRenderStrategy: z.enum(['nohooks', 'combined', 'separate']).optional(),
-  driftDetection: driftDetectionSchema.optional(),
+  driftDetection: driftDetectionSchema().optional(),
   waitStrategy: z.strictObject({ name: z.enum(['poller', 'legacy']) }).optional(),
   healthCheckExprs: z
     .array(z.strictObject({ apiVersion: z.string(), kind: text, current: z.string(), inProgress: text, failed: text }))
@@ -186,7 +186,7 @@ const FREE_FORM = ['values', 'value', 'patchesStrategicMerge'];
 /** Invalid ignore rules are left out: they stop healing, which `policyOfHelmRelease` sees to, but not releasing. */
 export function parseHelmReleaseSpec(object: JsonObject): Validated<HelmReleaseSpec> {
   const spec = objectAt(withoutNulls(objectAt(object, 'spec'), FREE_FORM));
-  const rulesAreValid = driftDetectionSchema.shape.ignore.safeParse(dig(spec, 'driftDetection', 'ignore')).success;
+  const rulesAreValid = driftDetectionSchema().shape.ignore.safeParse(dig(spec, 'driftDetection', 'ignore')).success;
   const { ignore: _invalid, ...driftDetection } = objectAt(spec, 'driftDetection');
   const result = validate(helmReleaseSpecSchema, rulesAreValid ? spec : { ...spec, driftDetection }, ['spec']);
   const problems = [...(result.ok ? [] : result.problems), ...chartProblems(spec)];
