@@ -20,7 +20,7 @@ export const TESTS: readonly string[] = [
   'test/engine/outside/',
   'test/engine/strays/',
   'test/engine/incident/story',
-  'test/engine/plan/upgrades',
+  'test/engine/plan/',
   'test/controller/guard/',
   'test/controller/policies/',
   'test/controller/publish/',

@@ -32,7 +32,12 @@ export async function installRow(row: Row): Promise<InstalledRow> {
       // The tests import the library, and start the command with the Node that runs them.
       const vitest = spawn(node, ['node_modules/vitest/vitest.mjs', 'run', '--project=cluster', ...vitestArgs], {
         cwd: ROOT,
-        env: { ...env, KEELSON_TOOLS: tools, PATH: [nodeFolder, process.env.PATH].join(path.delimiter) },
+        env: {
+          ...env,
+          KEELSON_TOOLS: tools,
+          KEELSON_MATRIX: '1',
+          PATH: [nodeFolder, process.env.PATH].join(path.delimiter),
+        },
         stdio: 'inherit',
       });
       const [code] = await once(vitest, 'exit');

@@ -59,6 +59,11 @@ function tooMany(limit: number, what: string, line: number): YamlLimitError {
 }
 
 function withHelmMetadata({ status: _status, ...object }: JsonObject, name: string, namespace: string): JsonObject {
+  return claimedFor(object, name, namespace);
+}
+
+/** With the label and annotations by which helm knows an object of that release. */
+export function claimedFor(object: JsonObject, name: string, namespace: string): JsonObject {
   const metadata = objectAt(object, 'metadata');
   const labels = { ...objectAt(metadata, 'labels'), 'app.kubernetes.io/managed-by': 'Helm' };
   const annotations = { ...objectAt(metadata, 'annotations'), [RELEASE_NAME]: name, [RELEASE_NAMESPACE]: namespace };

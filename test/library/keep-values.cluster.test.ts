@@ -19,6 +19,8 @@ const APP: Files = {
     'app',
     '{level: {{ .Values.level }}, url: {{ tpl .Values.url . | quote }}, workers: {{ quote .Values.workers }} }',
   ),
+  // An old helm prints these after the manifest.
+  'templates/NOTES.txt': 'Level {{ .Values.level }}: see: [the manual\n',
   'templates/extra.yaml': `{{ if .Values.extra.enabled }}\n${configMap('extra', '{}')}{{ end }}`,
   'templates/web.yaml': `apiVersion: apps/v1
 kind: Deployment

@@ -12,7 +12,7 @@ import {
 import { hasMoved, ReleaseMovedError, readRelease } from '../../helm/storage.js';
 import { readStoredChart, writeStoredChart } from '../../helm/stored-chart.js';
 import { type GivenFlag, hasFlag } from '../../helm/upgrade-flags.js';
-import { isYoungFlag } from '../../helm/version.js';
+import { isYoungFlag, knowsFlag } from '../../helm/version.js';
 import { type Obstacle, obstacleIn } from '../../helm/wording.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { KeelsonError } from '../../util/errors.js';
@@ -78,8 +78,9 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
     const obstacle = first.error && !first.gateway.record ? obstacleIn(first.error) : undefined;
     if (obstacle !== 'foreign-object') return { ...first, obstacle };
     // helm names only the first such object. Let past them, it shows the others, and all else that would go wrong.
-    // A helm without this flag refuses it, and the first run stands.
-    const second = await dryUpgrade(helm, target, chart, [...words, '--take-ownership']);
+    const second = knowsFlag(await checkHelm(helm, flags), 'take-ownership')
+      ? await dryUpgrade(helm, target, chart, [...words, '--take-ownership'])
+      : await dryUpgrade(helm, { ...target, claimsAll: true }, chart, words);
     return { gateway: (second.gateway.record ? second : first).gateway, error: first.error, obstacle };
   };
   onProgress?.('Rendering the chart');
@@ -89,7 +90,7 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
   if (ran.status === 'rejected') throw ran.reason;
   if (inspected.status === 'rejected') throw inspected.reason;
   if (stored && (await hasMoved(client, stored.head))) throw new ReleaseMovedError(stored.head);
-  const helmVersion = ran.value.gateway.helmVersion ?? (await checkHelm(helm, flags));
+  const helmVersion = ran.value.gateway.helmVersion ?? (await checkHelm(helm, flags)).text;
   return { upgrade, helmVersion, targetNamespace, stored, current, inspections: [], ...inspected.value, ...ran.value };
 }
 

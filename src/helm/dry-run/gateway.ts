@@ -10,7 +10,7 @@ import { isObject, type JsonObject, listAt, stringAt, stringsAt } from '../../ma
 import { type ObjectRef, refOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { HelmRequest, Placement } from '../gateway.js';
-import { parseManifest } from '../manifest.js';
+import { claimedFor, parseManifest } from '../manifest.js';
 import { decodeRelease } from '../record.js';
 import { type Driver, storageName } from '../revision-ref.js';
 import { STORAGE } from '../storage.js';
@@ -34,6 +34,8 @@ export interface DryRunTarget extends Placement {
   readonly relay: DryRunRelay;
   /** Whether the real upgrade will run hooks. */
   readonly runsHooks: boolean;
+  /** Does for an old helm what `--take-ownership` does: while it checks, every object looks like the release's own. */
+  readonly claimsAll?: boolean;
   shapeOf(ref: ObjectRef): Promise<Shape>;
   onWrite(done: number): void;
 }
@@ -94,7 +96,10 @@ export class DryRunGateway {
     if (answer.status === 403 || answer.status >= 500 || isBusy(answer)) this.failedRead = refusalIn(answer);
     if (!address.name && address.plural === 'secrets' && !request.query.labelSelector)
       this.listed.push(...listAt(objectIn(answer), 'items').filter(isObject));
-    return answer;
+    const { claimsAll, name, targetNamespace } = this.target;
+    // helm checks who owns an object before it stores the revision.
+    const checked = claimsAll && address.name && !this.record && isAccepted(answer) && objectIn(answer);
+    return checked ? answerWith(claimedFor(checked, name, targetNamespace)) : answer;
   }
 
   #isRecord({ method, body }: RelayedRequest, { apiVersion, plural, namespace, name }: Address): boolean {

@@ -5,7 +5,7 @@ import { KeelsonError } from '../../util/errors.js';
 import { kubeconfigFor, serveHelm } from '../gateway.js';
 import { inScratchFolder, ProgramError, runProgram } from '../subprocess.js';
 import type { GivenFlag } from '../upgrade-flags.js';
-import { firstHelmWith, knowsFlag, parseHelmVersion } from '../version.js';
+import { firstHelmWith, type HelmVersion, knowsFlag, parseHelmVersion } from '../version.js';
 import { errorIn } from '../wording.js';
 import { DryRunGateway, type DryRunTarget } from './gateway.js';
 
@@ -29,12 +29,15 @@ export interface DryUpgrade {
 }
 
 /** Gives helm's version, or says which of the flags it lacks. */
-export async function checkHelm({ command, env, signal }: UsersHelm, flags: readonly GivenFlag[]): Promise<string> {
+export async function checkHelm(
+  { command, env, signal }: UsersHelm,
+  flags: readonly GivenFlag[],
+): Promise<HelmVersion> {
   const said = await runProgram(command, ['version', '--short'], { env, signal, timeoutMs: 60_000 });
   const version = parseHelmVersion(said);
   if (!version) throw new KeelsonError(`${command} is not Helm 3 or 4. Name the one that will upgrade with --helm.`);
   const lacking = flags.find(({ flag }) => !knowsFlag(version, flag.name))?.flag.name;
-  if (!lacking) return version.text;
+  if (!lacking) return version;
   throw new KeelsonError(
     `${command} is Helm ${version.text}, which has no --${lacking}. Leave it out, or name Helm ${firstHelmWith(lacking)} or later with --helm.`,
   );

@@ -2,7 +2,7 @@ import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { decodeRelease, encodeRelease } from '../../../src/helm/record.js';
-import { LONG_RUN } from '../../support/long-run.js';
+import { EACH_HELM } from '../../support/long-run.js';
 import { configMap, deployment, hookPod, object, service, WEB, widgetCrd } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { TestRelease } from '../../support/test-release.js';
@@ -10,7 +10,7 @@ import { chartOf, errorsIn, fatesIn, HELMS, judged, plan } from './judged.js';
 
 const named = (name: string, metadata = ''): string => configMap('{a: b}', `name: ${name}, ${metadata}`);
 
-describe.each(LONG_RUN ? ([3, 4] as const) : ([4] as const))('a plan under Helm %i', (major) => {
+describe.each(EACH_HELM ? ([3, 4] as const) : ([4] as const))('a plan under Helm %i', (major) => {
   it('tells what is deleted, what stays behind and what comes back, and runs no hook', async () => {
     const kept = named('kept', 'annotations: {helm.sh/resource-policy: keep}');
     const release = await TestRelease.install(cluster, named('old') + kept + named('lost'), major);
