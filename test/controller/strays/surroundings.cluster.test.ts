@@ -34,7 +34,7 @@ describe.concurrent('watch', () => {
     await reads(watch, 'outside_objects', 2);
 
     // The release adopts the policy, and lets go of its ConfigMap.
-    await deploy(policy, '--take-ownership');
+    await deploy(policy, ...(await app.adopting('networkpolicy/app')));
     await reads(watch, 'strays', 1);
     await app.kubectl('delete', 'pod', 'debug');
     await reads(watch, 'strays', 0);

@@ -160,8 +160,9 @@ describe.concurrent.each([3, 4] as const)('under Helm %i', (major) => {
       '--from-literal=legacy=kept',
       '--field-manager=kubectl-edit',
     );
+    const flags = await app.adopting('configmap/app');
     await nextSecond();
-    await app.deploy(configMap(), '--take-ownership', ...(major === 4 ? ['--force-conflicts'] : []));
+    await app.helm('install', 'app', cluster.chart({ 'templates/all.yaml': configMap() }), ...flags);
     expect(objectsOf(await app.heal())).toMatchObject([
       { changes: [], notes: [{ field: 'data.legacy', cause: 'adoption' }] },
     ]);
