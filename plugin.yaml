@@ -3,7 +3,7 @@ name: keelson
 version: 0.1.0
 usage: find manual changes to releases and undo them
 description: Finds manual changes to Helm releases and undoes them exactly. Start with "helm keelson diff", and try an upgrade with "helm keelson plan".
-command: $HELM_PLUGIN_DIR/dist/cli/keelson.js
+command: sh $HELM_PLUGIN_DIR/scripts/helm-plugin.sh run
 hooks:
   install: sh "$HELM_PLUGIN_DIR/scripts/helm-plugin.sh" install
   update: sh "$HELM_PLUGIN_DIR/scripts/helm-plugin.sh" update
