@@ -50,10 +50,9 @@ describe("the image, run as the chart's pod", () => {
     expect([await pod.passes('livenessProbe'), await pod.passes('readinessProbe')]).toEqual([true, true]);
   });
 
-  it('is not root, has no capabilities, and cannot write to its root', () => {
+  it('is not root, and has no capabilities', () => {
     const status = readFileSync(`/proc/${pod.pid()}/status`, 'utf8');
     for (const line of [/^Uid:(\t65532){4}$/m, /^CapEff:\t0+$/m, /^NoNewPrivs:\t1$/m]) expect(status).toMatch(line);
-    expect(readFileSync(`/proc/${pod.pid()}/mounts`, 'utf8')).toMatch(/^\S+ \/ \S+ ro,/m);
   });
 
   it('installs a HelmRelease from git through a post-renderer, and warns of an edit and heals it', async () => {

@@ -1,7 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { appendFileSync, chmodSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
-import path from 'node:path';
+import { chmodSync, readdirSync, readFileSync } from 'node:fs';
 import type { TestCluster } from '../support/cluster.js';
 import { onExit } from '../support/on-exit.js';
 import { runOrThrow } from '../support/run.js';
@@ -45,15 +44,11 @@ export interface RunningPod {
 }
 
 const buildah = async (...args: string[]): Promise<string> => (await runOrThrow(['buildah', ...args])).trim();
-/** buildah mounts these by itself, and cannot create them in a read-only root. */
-const BUILDAH_FILES = ['run/.containerenv', 'etc/hosts', 'etc/hostname', 'etc/resolv.conf'];
-const READ_ONLY = ['unshare', '--mount', 'sh', '-c', 'mount --bind -o ro "$0" "$0" && exec "$@"'];
 
 /** Stands in for the kubelet and the container runtime. The container shares this machine's network and process ids. */
 export async function runPod(cluster: TestCluster, pod: Pod): Promise<RunningPod> {
   const [{ image, args, volumeMounts, securityContext, ports, ...probes }] = pod.spec.containers;
   const container = await buildah('from', '--pull-never', image);
-  const root = await buildah('mount', container);
   const entryPoint: string[] = JSON.parse(await buildah('inspect', container)).OCIv1.config.Entrypoint;
   const env = environmentOf(cluster, pod);
   const { runAsUser, runAsGroup } = pod.spec.securityContext;
@@ -62,15 +57,18 @@ export async function runPod(cluster: TestCluster, pod: Pod): Promise<RunningPod
     ...securityContext.capabilities.drop.map((name) => `--cap-drop=${name}`),
     ...Object.entries(env).map(([name, value]) => `--env=${name}=${value}`),
   ];
-  for (const file of BUILDAH_FILES) appendFileSync(path.join(root, file), '');
+  // buildah has no read-only root, so all that this user could write to is taken from it.
+  if (securityContext.readOnlyRootFilesystem) {
+    const writable = ['(', '-perm', '-o+w', '-o', '-uid', `${runAsUser}`, '-o', '-gid', `${runAsGroup}`, ')'];
+    const root = await buildah('mount', container);
+    await runOrThrow(['find', root, '!', '-type', 'l', ...writable, '-exec', 'chmod', 'a-w', '{}', '+']);
+  }
   for (const { name, mountPath, readOnly } of volumeMounts) {
     // /var/run is an absolute link to /run, which buildah would follow out of the container.
     const target = mountPath.replace(/^\/var\/run\//, '/run/');
-    mkdirSync(path.join(root, target), { recursive: true });
     flags.push(`--volume=${await volumeOf(cluster, pod, name)}:${target}:${readOnly ? 'ro' : 'rw'}`);
   }
   const [command = '', ...rest] = [
-    ...(securityContext.readOnlyRootFilesystem ? [...READ_ONLY, root] : []),
     ...(securityContext.allowPrivilegeEscalation ? [] : ['setpriv', '--no-new-privs']),
     ...['buildah', 'run', '--isolation=chroot', ...flags, container, '--', ...entryPoint],
     ...args.map((arg) => arg.replace(/\$\((\w+)\)/g, (whole, name: string) => env[name] ?? whole)),
@@ -88,7 +86,7 @@ export async function runPod(cluster: TestCluster, pod: Pod): Promise<RunningPod
       output += part;
     });
   const pid = (): number => {
-    const found = family().find((one) => readFileSync(`/proc/${one}/cmdline`, 'utf8').startsWith(`${entryPoint[0]}\0`));
+    const found = family().find((one) => readFileSync(`/proc/${one}/comm`, 'utf8').trim() === entryPoint[0]);
     if (!found) throw new Error(`The container is not running:\n${output}`);
     return found;
   };
