@@ -20,6 +20,9 @@ const CHART_COLUMNS = [
   column('Source Name', '.spec.sourceRef.name'),
 ];
 
+/** Tools that wait for an object take one without a status as ready. */
+const unobserved = (status: z.ZodType): z.ZodType => status.optional().meta({ default: { observedGeneration: -1 } });
+
 /** One schema serves all versions, so the server needs no conversion and loses no field. */
 function crd(
   { group, kind, versions }: ApiKind,
@@ -41,11 +44,11 @@ export const FLUX_CRDS: readonly JsonObject[] = [
   crd(
     HELM_RELEASES,
     { plural: 'helmreleases', short: 'hr' },
-    z.object({ spec: helmReleaseSpecSchema.optional(), status: helmReleaseStatusSchema.optional() }),
+    z.object({ spec: helmReleaseSpecSchema.optional(), status: unobserved(helmReleaseStatusSchema) }),
     READY_COLUMNS,
   ),
   ...SOURCES.map((source) =>
-    crd(sourceKind(source.kind), source, z.object({ spec: source.spec, status: sourceStatusSchema.optional() }), [
+    crd(sourceKind(source.kind), source, z.object({ spec: source.spec, status: unobserved(sourceStatusSchema) }), [
       ...(source.kind === 'HelmChart' ? CHART_COLUMNS : [column('URL', '.spec.url')]),
       ...READY_COLUMNS,
     ]),

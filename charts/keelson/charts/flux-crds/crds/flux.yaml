@@ -672,6 +672,8 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
+              default:
+                observedGeneration: -1
               properties:
                 observedGeneration:
                   type: integer
@@ -1482,6 +1484,8 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
+              default:
+                observedGeneration: -1
               properties:
                 observedGeneration:
                   type: integer
@@ -2292,6 +2296,8 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
+              default:
+                observedGeneration: -1
               properties:
                 observedGeneration:
                   type: integer
@@ -2566,6 +2572,8 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
+              default:
+                observedGeneration: -1
               properties:
                 observedGeneration:
                   type: integer
@@ -2718,6 +2726,8 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
+              default:
+                observedGeneration: -1
               properties:
                 observedGeneration:
                   type: integer
@@ -2948,6 +2958,8 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
+              default:
+                observedGeneration: -1
               properties:
                 observedGeneration:
                   type: integer
@@ -3162,6 +3174,8 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
+              default:
+                observedGeneration: -1
               properties:
                 observedGeneration:
                   type: integer
@@ -3401,6 +3415,8 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
+              default:
+                observedGeneration: -1
               properties:
                 observedGeneration:
                   type: integer
@@ -3624,6 +3640,8 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
+              default:
+                observedGeneration: -1
               properties:
                 observedGeneration:
                   type: integer
@@ -3833,6 +3851,8 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
+              default:
+                observedGeneration: -1
               properties:
                 observedGeneration:
                   type: integer
@@ -4026,6 +4046,8 @@ spec:
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object
+              default:
+                observedGeneration: -1
               properties:
                 observedGeneration:
                   type: integer
