@@ -2,6 +2,7 @@ import { entriesOf, isObject, type JsonObject, listAt, objectAt } from '../manif
 import { parseYaml } from '../manifest/yaml.js';
 import { writeYaml } from '../manifest/yaml-writer.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
+import { isHook } from './hook.js';
 import { type KustomizeOptions, kustomize } from './kustomize.js';
 import { isList, unwrap } from './lists.js';
 import type { PostRendering } from './post-rendering.js';
@@ -13,20 +14,30 @@ export async function postRender(
   rendering: PostRendering,
   options: KustomizeOptions,
 ): Promise<{ manifests: string; warnings: string[] }> {
-  let objects = parseYaml(manifests)
+  const all = parseYaml(manifests)
     .filter(isObject)
     .filter((object) => entriesOf(object).length > 0);
+  const hooks = rendering.hooks ? all.filter(isHook) : [];
+  const rest = rendering.hooks ? all.filter((object) => !isHook(object)) : all;
+  // Apart, a hook may have the name of another object, which kustomize refuses within one run.
+  let groups = rendering.hooks === 'apart' && hooks.length > 0 ? [hooks, rest] : [rest];
   const warnings: string[] = [];
   for (const [i, kustomization] of rendering.kustomizations.entries()) {
     const label = `post-renderer ${i + 1}`;
-    const before = objects.flatMap(unwrap);
-    objects = await kustomize(before, kustomization, options).catch((error: unknown) => {
-      throw new KeelsonError(`Cannot apply ${label}: ${messageOf(error)}`);
-    });
-    warnings.push(...unmatchedIn(kustomization, [...before, ...objects], label));
+    const before = groups.map((group) => group.flatMap(unwrap));
+    groups = await Promise.all(before.map((group) => kustomize(group, kustomization, options))).catch(
+      (error: unknown) => {
+        throw new KeelsonError(`Cannot apply ${label}: ${messageOf(error)}`);
+      },
+    );
+    warnings.push(...unmatchedIn(kustomization, [...before, ...groups].flat(), label));
   }
+  const objects = [
+    ...groups.flat().map((object) => stamp(object, rendering)),
+    ...(rendering.hooks === 'untouched' ? hooks : []),
+  ];
   // Helm takes no output for a failure.
-  return { manifests: writeYaml(objects.map((object) => stamp(object, rendering))) || '# No objects.\n', warnings };
+  return { manifests: writeYaml(objects) || '# No objects.\n', warnings };
 }
 
 function stamp(object: JsonObject, rendering: PostRendering): JsonObject {

@@ -7,6 +7,8 @@ export interface PostRendering {
     readonly patches?: readonly JsonObject[];
     readonly images?: readonly JsonObject[];
   }[];
+  /** Helm 4 hands over the hooks too. Absent, they are rendered together with the rest. */
+  readonly hooks?: 'untouched' | 'apart';
   /** Set on each object's own metadata, last. */
   readonly labels: Readonly<Record<string, string>>;
   readonly annotations: Readonly<Record<string, string>>;

@@ -36,6 +36,16 @@ describe.each([3, 4] as const)('post-rendering under Helm %i', (major) => {
     return { objects: parseManifest(stdout, 'app', 'ns').objects, warnings: await renderer.warnings(), failure };
   }
 
+  it.each([
+    ['untouched', undefined],
+    ['apart', major === 4 ? 'patched' : undefined],
+  ] as const)('with hooks %s, lets a hook share the name of another object', async (hooks, hookValue) => {
+    const hook = configMap('{a: b}', 'name: app, annotations: {helm.sh/hook: pre-install}');
+    const patches = [{ patch: '- {op: add, path: /data/seen, value: patched}', target: { kind: 'ConfigMap' } }];
+    const { objects } = await render(configMap('{a: b}') + hook, { hooks, kustomizations: [{ patches }] });
+    expect(objects.map((one) => dig(one, 'data', 'seen'))).toEqual(['patched', hookValue]);
+  });
+
   it('applies patches of every form, and images, in order', async () => {
     const target = { kind: 'Deployment' };
     const kustomizations = kustomizationsOf({

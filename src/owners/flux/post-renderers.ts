@@ -5,10 +5,13 @@ import { refOf } from '../../manifest/object.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';
 import { ORIGIN_LABELS } from './release-identity.js';
 
+const HOOKS = { combined: undefined, nohooks: 'untouched', separate: 'apart' } as const;
+
 export function postRenderingOf(helmRelease: JsonObject, spec: HelmReleaseSpec): PostRendering {
   const { name, namespace = '' } = refOf(helmRelease);
   return {
     kustomizations: kustomizationsOf(spec),
+    hooks: HOOKS[spec.postRenderStrategy ?? 'combined'],
     labels: { ...spec.commonMetadata?.labels, [ORIGIN_LABELS.name]: name, [ORIGIN_LABELS.namespace]: namespace },
     annotations: spec.commonMetadata?.annotations ?? {},
   };
