@@ -4,6 +4,7 @@ import type { Server } from 'node:http';
 import { hostname } from 'node:os';
 import type { WriteOptions } from '../engine/permit.js';
 import { KubeClient } from '../kube/client.js';
+import { connectionFromConfigMap } from '../kube/config/federated-cluster.js';
 import { connectionFromSecret } from '../kube/config/secret-kubeconfig.js';
 import type { Connection, Environment } from '../kube/connection.js';
 import { collectionPath, SECRETS } from '../kube/resource.js';
@@ -109,7 +110,13 @@ export async function runController(
       policies: options.policies ?? [],
       resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
       client: client.withSignal(over.signal),
-      clientFrom: (secret, ref) => clientFor(connectionFromSecret(secret, ref, env), over.signal),
+      clientFrom: (secret, ref) => {
+        if (!ref.inConfigMap) return clientFor(connectionFromSecret(secret, ref, env), over.signal);
+        // Only the controller of HelmReleases is trusted to have tokens issued on their word.
+        if (!options.manage?.apis.includes('flux'))
+          throw new KeelsonError('spec.kubeConfig.configMapRef is followed only with --manage flux. Use secretRef.');
+        return clientFor(connectionFromConfigMap(secret, ref, env, client.withSignal(over.signal)), over.signal);
+      },
       subscribers: [
         logEvents(log),
         metrics.receive,

@@ -27,7 +27,16 @@ export interface HelmRequest {
   readonly body: Buffer;
 }
 
-type HelmAnswer = Answer | RelayedAnswer;
+export type HelmAnswer = Answer | RelayedAnswer;
+
+/** `gone` fires when helm no longer listens. */
+export type Relay<A = Answer> = (request: HelmRequest, gone: AbortSignal) => Promise<A>;
+
+export interface GatewayOptions {
+  readonly manager?: string;
+  /** Stands between helm and the server. */
+  readonly around?: (relay: Relay) => Relay<HelmAnswer>;
+}
 
 export interface Placement extends ReleaseId {
   readonly targetNamespace: string;
@@ -39,20 +48,22 @@ export interface Placement extends ReleaseId {
  * a helm which outlives Keelson, or its Lease, can write nothing more. helm has no flag for its field manager, so
  * that is changed here too.
  */
-export function openGateway(client: KubeClient, placement: Placement, manager = OWN_MANAGER): Promise<Gateway> {
-  return serveHelm(placement, async (request, signal) => {
+export function openGateway(
+  client: KubeClient,
+  placement: Placement,
+  { manager = OWN_MANAGER, around }: GatewayOptions = {},
+): Promise<Gateway> {
+  const relay: Relay = async (request, signal) => {
     const path = request.path.replace(/(?<=[?&]fieldManager=)helm(?=&|$)/, encodeURIComponent(manager));
     // A write that names no manager, as those to storage do, is put down to the user agent.
     const headers = { ...request.headers, ...(manager !== OWN_MANAGER && { 'user-agent': manager }) };
     return client.relay({ ...request, path, headers }, signal);
-  });
+  };
+  return serveHelm(placement, around?.(relay) ?? relay);
 }
 
 /** Takes helm's requests on loopback, with those for its storage redirected, and gives it what `answerTo` says. */
-export async function serveHelm(
-  placement: Placement,
-  answerTo: (request: HelmRequest, gone: AbortSignal) => Promise<HelmAnswer>,
-): Promise<Gateway> {
+export async function serveHelm(placement: Placement, answerTo: Relay<HelmAnswer>): Promise<Gateway> {
   const prefix = `/${randomBytes(24).toString('hex')}`;
   const relay = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const { method = 'GET', url = '' } = request;

@@ -4,6 +4,8 @@ import type { KubeClient } from '../kube/client.js';
 import type { JsonObject } from '../manifest/json.js';
 import { KeelsonError } from '../util/errors.js';
 import { kubeconfigFor, openGateway, type Placement } from './gateway.js';
+import type { HealthCheck } from './health.js';
+import { JudgedWait } from './judged-wait.js';
 import { preparePostRenderer } from './post-renderer.js';
 import type { PostRendering } from './post-rendering.js';
 import type { HelmProgram } from './program.js';
@@ -29,6 +31,8 @@ export interface HelmCall {
   readonly postRendering?: PostRendering;
   /** The field manager to write as, in place of helm's own. */
   readonly manager?: string;
+  /** For Helm 4's own way of waiting. */
+  readonly healthCheck?: HealthCheck;
 }
 
 export interface HelmResult {
@@ -51,7 +55,8 @@ export function runOnRelease(
     const { postRendering, values, timeoutMs } = call;
     const renderer =
       postRendering && (await preparePostRenderer(postRendering, { folder, major: helm.major, env: helm.env }));
-    const gateway = await openGateway(client, placement, call.manager);
+    const wait = call.healthCheck && new JudgedWait(call.healthCheck, placement);
+    const gateway = await openGateway(client, placement, { manager: call.manager, around: wait?.around.bind(wait) });
     try {
       await writeFile(join(folder, 'kubeconfig'), kubeconfigFor(gateway.url), { mode: 0o600 });
       const flags = [
@@ -68,7 +73,7 @@ export function runOnRelease(
     } catch (error) {
       if (!(error instanceof ProgramError)) throw error;
       const said = renderer?.failure() ?? errorIn(error.stderr) ?? error.message;
-      throw new KeelsonError(said.replaceAll(gateway.url, client.connection.server).trim());
+      throw new KeelsonError((wait?.explain(said) ?? said).replaceAll(gateway.url, client.connection.server).trim());
     } finally {
       gateway.close();
       await renderer?.close();

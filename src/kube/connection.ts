@@ -32,6 +32,8 @@ export type Login =
   | { readonly type: 'token-file'; readonly path: string; readonly fallback?: string }
   | { readonly type: 'basic'; readonly username: string; readonly password: string }
   | OidcLogin
+  /** Tokens that another cluster issues for one of its service accounts. */
+  | { readonly type: 'issued'; readonly account: string; issue(): Promise<string> }
   | ExecLogin;
 
 export interface OidcLogin {

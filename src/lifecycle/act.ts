@@ -39,6 +39,7 @@ export async function act(
   let manifestDigest = '';
   let failure: string | undefined;
   const releases = action === 'install' || action === 'upgrade';
+  const began = client.cluster.now();
   try {
     manifestDigest = (await ACTIONS[action]({ ...context, warn: (more) => warnings.push(...more) })) ?? '';
   } catch (error) {
@@ -46,6 +47,7 @@ export async function act(
     if (!(error instanceof KeelsonError)) throw error;
     failure = messageOf(error);
   }
+  const durationMs = client.cluster.now() - began;
   const observed = await observe(client.kube, client.target);
   const isNew =
     observed !== undefined &&
@@ -55,7 +57,7 @@ export async function act(
   const what = `Helm ${action} of ${client.target.targetNamespace}/${client.target.name}${releases ? ` with the chart ${name}@${version}` : ''}`;
   const message = failure === undefined ? `${what} succeeded.` : `${what} failed: ${failure}`;
   const made = isNew ? { ...observed.head, manifestDigest } : undefined;
-  const attempt: Attempt = { action, ok: failure === undefined, message, made };
+  const attempt: Attempt = { action, ok: failure === undefined, message, made, durationMs };
   if (failure === undefined) return { attempt, observed, warnings, progress };
 
   const testsFailed =

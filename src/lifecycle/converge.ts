@@ -1,8 +1,12 @@
+import { lazy } from '../util/collections.js';
 import { backOff } from '../util/delay.js';
 import { formatTime } from '../util/duration.js';
+import { messageOf } from '../util/errors.js';
 import { act } from './act.js';
+import { crdsOf } from './actions/steps/apply-crds.js';
 import { type Decision, decide } from './decide.js';
 import type { Desired } from './desired.js';
+import { inventoryOf } from './inventory.js';
 import type { Attempt, Blocked, Phase, Progress, Recorded, StatusUpdate } from './managed-api.js';
 import type { Observed } from './observe.js';
 import type { ReleaseClient } from './release-client.js';
@@ -21,6 +25,8 @@ export interface StatusAccess {
   readonly progress: Progress;
   /** As last published. */
   history(): readonly Recorded[] | undefined;
+  /** As the pass begins. Absent if the status has no list of objects. */
+  readonly lacksInventory?: boolean;
   readonly publish: Publish;
 }
 
@@ -35,15 +41,28 @@ export async function converge(
   client: ReleaseClient,
   wanted: Desired,
   first: Observed | undefined,
-  { progress: start, history, publish }: StatusAccess,
+  { progress: start, history, lacksInventory, publish }: StatusAccess,
 ): Promise<Converged> {
   const { now } = client.cluster;
   let [desired, observed, progress] = [wanted, first, start];
   let attempt: Attempt | undefined;
   let warnings: readonly string[] = [];
+  const crds = lazy(() => crdsOf(client, wanted));
+  let listIsDue = lacksInventory === true;
+  const listed = async (): Promise<Pick<StatusUpdate, 'inventory' | 'warnings'>> => {
+    // A release that the object has not taken over yet is not its own to list.
+    if (!listIsDue || observed?.owner !== client.owner || observed.head.status === 'uninstalled') return { warnings };
+    listIsDue = false;
+    try {
+      return { warnings, inventory: await inventoryOf(client, observed, await crds()) };
+    } catch (error) {
+      // What was attempted must be recorded even so.
+      return { warnings: [...warnings, `The objects of the release could not be listed. ${messageOf(error)}`] };
+    }
+  };
   const tell = async (phase: Phase, resumeAt?: number): Promise<Converged> => {
     await publish(
-      { phase, target: client.target, desired, progress, head: observed?.head ?? null, attempt, warnings },
+      { phase, target: client.target, desired, progress, head: observed?.head ?? null, attempt, ...(await listed()) },
       observed,
     );
     return { phase, resumeAt };
@@ -67,8 +86,13 @@ export async function converge(
     // Recorded first, so that after a kill a failed upgrade is not blamed on the install before it.
     if (releasing) progress = { ...progress, lastAction: releasing };
     await tell({ kind: 'acting', action: decision.action });
-    const acted = await act(decision.action, { client, desired, observed, rollBackTo: remedies.rollBackTo }, progress);
+    const acted = await act(
+      decision.action,
+      { client, desired, observed, crds, rollBackTo: remedies.rollBackTo },
+      progress,
+    );
     ({ attempt, observed, progress, warnings } = acted);
+    if (attempt.made) listIsDue = lacksInventory !== undefined;
     if (releasing) desired = { ...desired, force: false };
     if (acted.blocked) return tell(blockedPhase(acted.blocked));
   }

@@ -1,3 +1,4 @@
+import type { HealthCheck } from '../helm/health.js';
 import type { PostRendering } from '../helm/post-rendering.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { KubeconfigRef } from '../kube/config/secret-kubeconfig.js';
@@ -71,6 +72,8 @@ export interface Desired {
   /** About fields that have no effect. They are given with each release. */
   readonly warnings: readonly string[];
   readonly postRendering: PostRendering;
+  /** Decides when an object is ready, in the waits of installs, upgrades and rollbacks. */
+  readonly healthCheck?: HealthCheck;
   readonly maxHistory: number;
   readonly install: ReleaseOptions;
   readonly upgrade: ReleaseOptions;

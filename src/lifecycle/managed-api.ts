@@ -1,7 +1,9 @@
 import type { KubeClient } from '../kube/client.js';
+import type { KubeconfigRef } from '../kube/config/secret-kubeconfig.js';
 import type { Discovery } from '../kube/discovery.js';
 import type { ApiKind } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
+import type { ObjectRef } from '../manifest/object.js';
 import { describeProblem, type Problem } from '../policy/problem.js';
 import type { Chart } from '../sources/chart.js';
 import type { ChartRequest } from '../sources/chart-request.js';
@@ -12,10 +14,18 @@ export const SECRET_KIND: ApiKind = { group: '', kind: 'Secret', versions: ['v1'
 export const SERVICE_ACCOUNT_KIND: ApiKind = { group: '', kind: 'ServiceAccount', versions: ['v1'] };
 export const CONFIG_MAP_KIND: ApiKind = { group: '', kind: 'ConfigMap', versions: ['v1'] };
 
+export function holderOf({ inConfigMap }: KubeconfigRef): ApiKind {
+  return inConfigMap ? CONFIG_MAP_KIND : SECRET_KIND;
+}
+
 /** What an API may draw on to work out what one of its objects asks for. */
 export interface Inputs {
-  /** Reads from the controller's own cluster. When that object changes, comes or goes, the reader is reconciled. */
-  read(kind: ApiKind, ref: { readonly namespace?: string; readonly name: string }): Promise<JsonObject | undefined>;
+  /** Reads from the controller's own cluster. When that object changes, comes or goes, the reader is reconciled, unless `follow` is false. */
+  read(
+    kind: ApiKind,
+    ref: { readonly namespace?: string; readonly name: string },
+    options?: { readonly follow: boolean },
+  ): Promise<JsonObject | undefined>;
   /** Replaces the status of another object, if it differs. */
   setStatus(kind: ApiKind, object: JsonObject, status: JsonObject): Promise<void>;
   chart(request: ChartRequest): Promise<Chart>;
@@ -96,6 +106,7 @@ export interface Attempt {
   readonly action: ActionName;
   readonly ok: boolean;
   readonly message: string;
+  readonly durationMs: number;
   /** The revision that Keelson itself made by it, if it made one. */
   readonly made?: Snapshot;
 }
@@ -127,6 +138,8 @@ export interface StatusUpdate {
   readonly head?: Snapshot | null;
   /** The action that has finished since the last update. */
   readonly attempt?: Attempt;
+  /** The release's objects, when they have been listed anew. */
+  readonly inventory?: readonly ObjectRef[];
   readonly drift?: { readonly drifted: boolean; readonly message: string };
   readonly warnings: readonly string[];
 }
@@ -157,6 +170,8 @@ export interface ManagedApi {
   progressOf(object: JsonObject, desired: Desired): Progress;
   /** Newest first. Absent if the API's status has no such list. */
   historyOf?(object: JsonObject): readonly Recorded[];
+  /** Whether the status needs the release's objects listed, even if nothing is done. Absent if it has no such list. */
+  lacksInventory?(object: JsonObject): boolean;
   /** Digests of manifests that the status records as Keelson's own work. A release with one is not forged. */
   vouchedFor(object: JsonObject): readonly string[];
   /** The whole new status. `object` has the present one. */

@@ -1,4 +1,5 @@
 import { isHeld, releaseKey } from '../helm/revision-ref.js';
+import { federatedClusterIn } from '../kube/config/federated-cluster.js';
 import { serviceAccountOf } from '../kube/service-account.js';
 import { equal, type JsonObject, stringAt, stringsAt } from '../manifest/json.js';
 import { isTerminating } from '../manifest/object.js';
@@ -6,7 +7,7 @@ import { uninstall } from './actions/uninstall.js';
 import { unlock } from './actions/unlock.js';
 import { type Converged, converge, type Publish } from './converge.js';
 import type { Target, UninstallOptions } from './desired.js';
-import { Blocked, type Inputs, type ManagedApi, SECRET_KIND, SERVICE_ACCOUNT_KIND } from './managed-api.js';
+import { Blocked, holderOf, type Inputs, type ManagedApi, SERVICE_ACCOUNT_KIND } from './managed-api.js';
 import { type Observed, observe } from './observe.js';
 import type { ReleaseClient } from './release-client.js';
 
@@ -87,6 +88,7 @@ export async function reconcile(pass: Reconciliation): Promise<Reconciled | unde
   const converged = await converge(client, desired, observed, {
     progress: api.progressOf(object, desired),
     history: () => api.historyOf?.(pass.current()),
+    lacksInventory: api.lacksInventory?.(object),
     publish,
   });
   return { ...converged, intervalMs: desired.intervalMs };
@@ -142,9 +144,12 @@ async function finalize(pass: Reconciliation): Promise<Reconciled | undefined> {
 
 /** A namespace that is being deleted takes these along, and must not then wait for ever on the object. */
 async function hasLostAccess({ inputs }: Reconciliation, { kubeconfig, actAs }: Target): Promise<boolean> {
-  if (kubeconfig) return (await inputs.read(SECRET_KIND, kubeconfig)) === undefined;
-  const account = serviceAccountOf(actAs ?? '');
-  return account !== undefined && (await inputs.read(SERVICE_ACCOUNT_KIND, account)) === undefined;
+  const holder = kubeconfig && (await inputs.read(holderOf(kubeconfig), kubeconfig));
+  if (kubeconfig && !holder) return true;
+  const account = kubeconfig
+    ? holder && kubeconfig.inConfigMap && federatedClusterIn(holder, kubeconfig).account
+    : serviceAccountOf(actAs ?? '');
+  return account ? (await inputs.read(SERVICE_ACCOUNT_KIND, account)) === undefined : false;
 }
 
 /** Uninstalls a release only if it is this object's: by its mark, or because the status says so. */

@@ -2,8 +2,8 @@ import { Cluster } from '../../engine/cluster.js';
 import type { Release } from '../../engine/release/release.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import type { KubeClient } from '../../kube/client.js';
-import type { KubeconfigRef } from '../../kube/config/secret-kubeconfig.js';
-import { SECRETS } from '../../kube/resource.js';
+import { clusterNameOf, type KubeconfigRef } from '../../kube/config/secret-kubeconfig.js';
+import { CONFIG_MAPS, SECRETS } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { digestOf } from '../../manifest/json-text.js';
 import { describeRef } from '../../manifest/object.js';
@@ -114,7 +114,8 @@ export class RemoteGuards {
     for (const [key, [first, ...rest]] of wanted) {
       if (!first) continue;
       const { secret, namespace } = first;
-      const spec = { resource: SECRETS, namespace: secret.namespace, fieldSelector: `metadata.name=${secret.name}` };
+      const resource = secret.inConfigMap ? CONFIG_MAPS : SECRETS;
+      const spec = { resource, namespace: secret.namespace, fieldSelector: `metadata.name=${secret.name}` };
       const remote = this.#remotes.get(key) ?? {
         secret,
         namespace,
@@ -150,7 +151,7 @@ export class RemoteGuards {
 
   #guard(remote: Remote, client: KubeClient): ClusterGuard {
     const { options } = this;
-    const cluster = `${remote.secret.namespace}/${remote.secret.name}`;
+    const cluster = clusterNameOf(remote.secret);
     const naming = ({ name }: ReleaseId): Owner[] => remote.owners.filter(({ release }) => release.name === name);
     return new ClusterGuard({
       ...options,
@@ -203,6 +204,6 @@ function subjectOf({ ref, release: { namespace, name }, destination }: Owner): S
   return {
     namespace,
     name,
-    remote: { cluster: `${secret.namespace}/${secret.name}`, owner: ref, namespace: ref.namespace ?? secret.namespace },
+    remote: { cluster: clusterNameOf(secret), owner: ref, namespace: ref.namespace ?? secret.namespace },
   };
 }

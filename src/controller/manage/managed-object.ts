@@ -85,7 +85,11 @@ export class ManagedObject {
         message: attempt.message,
       });
     for (const warning of warnings) warn('ReleaseWarning', warning);
-    if (changed && !attempt && phase.kind === 'blocked') warn(phase.reason, phase.message);
+    if (changed && !attempt && phase.kind === 'blocked') {
+      const { reason, message } = phase;
+      // Waiting for one's turn is no fault, and must not set off alerts.
+      this.#announce({ object, type: reason === 'DependencyNotReady' ? 'Normal' : 'Warning', reason, message });
+    }
     if (changed && phase.kind === 'exhausted') warn('RetriesExceeded', phase.message);
   }
 

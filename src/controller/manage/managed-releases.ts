@@ -1,5 +1,6 @@
 import type { Release } from '../../engine/release/release.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
+import { clusterNameOf } from '../../kube/config/secret-kubeconfig.js';
 import type { Target } from '../../lifecycle/desired.js';
 import type { StatusUpdate } from '../../lifecycle/managed-api.js';
 import { describeRef, type ObjectRef } from '../../manifest/object.js';
@@ -25,7 +26,7 @@ function placeKey(release: ReleaseId, cluster: string | undefined): string {
 }
 
 export function clusterOf({ kubeconfig }: Target): string | undefined {
-  return kubeconfig && `${kubeconfig.namespace}/${kubeconfig.name}`;
+  return kubeconfig && clusterNameOf(kubeconfig);
 }
 
 /** Which object manages which release: the link between the lifecycle and the drift guard. */

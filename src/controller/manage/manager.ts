@@ -266,7 +266,8 @@ export class Manager {
       noCrossNamespaceRefs,
       now: home.now,
       helmMajor: setting.helm.major,
-      read: (kind, ref) => this.#inputs.read(key, kind, ref),
+      read: (kind, ref, { follow } = { follow: true }) =>
+        follow ? this.#inputs.read(key, kind, ref) : this.#inputs.peek(kind, ref),
       chart: (request) => this.#charts.get(request),
       setStatus: async (kind, object, status) => {
         const resource = await home.find(kind);

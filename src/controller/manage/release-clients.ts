@@ -9,7 +9,7 @@ import { releaseKey } from '../../helm/revision-ref.js';
 import type { KubeClient, KubeReader } from '../../kube/client.js';
 import type { KubeconfigRef } from '../../kube/config/secret-kubeconfig.js';
 import type { Target } from '../../lifecycle/desired.js';
-import { type Inputs, SECRET_KIND } from '../../lifecycle/managed-api.js';
+import { holderOf, type Inputs } from '../../lifecycle/managed-api.js';
 import type { ReleaseClient } from '../../lifecycle/release-client.js';
 import type { JsonObject } from '../../manifest/json.js';
 import type { Policy } from '../../policy/policy.js';
@@ -39,7 +39,7 @@ export class ReleaseClients {
     const { home, setting, writeOptions, inTurn, upstream, clientFrom } = this.options;
     const { kubeconfig, actAs } = target;
     const cluster = kubeconfig
-      ? new Cluster(clientFrom(await this.inputs.read(SECRET_KIND, kubeconfig), kubeconfig), home.now)
+      ? new Cluster(clientFrom(await this.inputs.read(holderOf(kubeconfig), kubeconfig), kubeconfig), home.now)
       : home;
     if (kubeconfig) this.#opened.push(cluster.client);
     const contextFor = async (release: Release): Promise<ReleaseContext> => {

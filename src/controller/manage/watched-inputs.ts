@@ -44,6 +44,14 @@ export class WatchedInputs {
     return object;
   }
 
+  /** Reads an object whose changes wake nobody. */
+  async peek(kind: ApiKind, { namespace, name }: Place): Promise<JsonObject | undefined> {
+    const resource = await this.cluster.find(kind);
+    return (
+      resource && this.cluster.client.get(resource, { namespace: resource.namespaced ? namespace : undefined, name })
+    );
+  }
+
   /** Runs one pass of a reader, after which it is woken only by what it read in that pass. */
   async during<T>(reader: string, pass: () => Promise<T>): Promise<T> {
     const before = this.#read.get(reader) ?? [];

@@ -44,7 +44,7 @@ export class Credentials {
       this.#refusedIdToken = this.#lastIdToken;
     }
     const type = this.#connection.login?.type;
-    return type === 'exec' || type === 'token-file' || type === 'oidc';
+    return type === 'exec' || type === 'token-file' || type === 'oidc' || type === 'issued';
   }
 
   /** Says why the server may have refused `credential`, and what to do. */
@@ -64,6 +64,8 @@ export class Credentials {
         : 'The kubeconfig has no refresh-token, so log in again.';
       return `The OIDC id-token ${cause}. ${advice}`;
     }
+    if (login?.type === 'issued')
+      return `The token of the ServiceAccount ${login.account} ${cause}. Check that the cluster trusts its issuer and audience.`;
     if (login?.type === 'token-file') return `The token in ${login.path} ${cause}. Renew it.`;
     if (login?.type === 'exec') return `The credential from "${login.command}" ${cause}. Log in again.`;
     const what = login ? (login.type === 'token' ? 'token' : 'password') : 'client certificate';
@@ -82,6 +84,10 @@ export class Credentials {
         const { token, expiresAt } = await this.#idToken(login);
         this.#lastIdToken = token;
         return { certificate, authorization: this.#bearer(token), expiresAt };
+      }
+      case 'issued': {
+        const token = await login.issue();
+        return { certificate, authorization: this.#bearer(token), expiresAt: usableUntil(token) };
       }
       case 'basic':
         return {

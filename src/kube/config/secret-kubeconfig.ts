@@ -8,6 +8,13 @@ export interface KubeconfigRef {
   readonly name: string;
   /** The first of these that the Secret has holds the kubeconfig. */
   readonly keys: readonly string[];
+  /** Set if it names no Secret, but a ConfigMap that describes the cluster. */
+  readonly inConfigMap?: boolean;
+}
+
+/** What reports call the cluster. */
+export function clusterNameOf({ namespace, name, inConfigMap }: KubeconfigRef): string {
+  return `${namespace}/${inConfigMap ? 'configmap/' : ''}${name}`;
 }
 
 export function connectionFromSecret(

@@ -1,3 +1,4 @@
+import type { JsonObject } from '../../manifest/json.js';
 import type { Desired } from '../desired.js';
 import type { Observed } from '../observe.js';
 import type { ReleaseClient } from '../release-client.js';
@@ -7,6 +8,8 @@ export interface ActionContext extends Pick<Remedies, 'rollBackTo'> {
   readonly client: ReleaseClient;
   readonly desired: Desired;
   readonly observed: Observed | undefined;
+  /** What the chart has in its `crds/` folders. */
+  crds(): Promise<readonly JsonObject[]>;
   /** They are published even if the action then fails. */
   warn(warnings: readonly string[]): void;
 }

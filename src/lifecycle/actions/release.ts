@@ -7,7 +7,7 @@ import { helmAt } from '../release-client.js';
 import type { ActionContext } from './action.js';
 import { applyCrds } from './steps/apply-crds.js';
 import { clearObstacles } from './steps/clear-obstacles.js';
-import { appliesServerSide, applyFlags, switches } from './steps/flags.js';
+import { appliesServerSide, applyFlags, healthCheckFor, switches } from './steps/flags.js';
 import { managerFor, passFields } from './steps/take-over.js';
 
 /** Runs `helm install` or `helm upgrade`, whichever the stored release calls for, with the options of `action`. */
@@ -16,7 +16,7 @@ export async function release(action: 'install' | 'upgrade', context: ActionCont
   const options = desired[action];
   const fresh = !observed || observed.head.status === 'uninstalled';
   if (!fresh) warn(await clearObstacles(client, observed.stored));
-  const skipped = await applyCrds(client, desired, options);
+  const skipped = await applyCrds(client, context.crds, options);
   const manager = managerFor(client, observed?.stored);
   if (!fresh) {
     const wasServerSide = observed.serverSideApply;
@@ -45,6 +45,7 @@ export async function release(action: 'install' | 'upgrade', context: ActionCont
     values,
     postRendering,
     manager,
+    healthCheck: healthCheckFor(options, desired),
   });
   warn([...desired.warnings, ...skipped, ...warnings]);
   return manifestDigestOf(stringAt(parseJson(stdout.slice(stdout.search(/^\{/m))), 'manifest') ?? '');

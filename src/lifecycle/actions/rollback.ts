@@ -2,7 +2,7 @@ import { ok } from 'node:assert';
 import { readRecord } from '../../helm/storage.js';
 import { helmAt } from '../release-client.js';
 import type { ActionContext } from './action.js';
-import { applyFlags } from './steps/flags.js';
+import { applyFlags, healthCheckFor } from './steps/flags.js';
 import { managerFor } from './steps/take-over.js';
 
 export async function rollBack({ client, desired, observed, rollBackTo: to }: ActionContext): Promise<undefined> {
@@ -11,5 +11,12 @@ export async function rollBack({ client, desired, observed, rollBackTo: to }: Ac
   const { serverSideApply } = await readRecord(client.kube, { ...observed.stored.head, revision: to });
   const flags = [`--history-max=${maxHistory}`, ...applyFlags(rollback, client.setting.helm.major, serverSideApply)];
   const manager = managerFor(client, observed.stored);
-  await helmAt(client, { command: 'rollback', flags, operand: String(to), timeoutMs: rollback.timeoutMs, manager });
+  await helmAt(client, {
+    command: 'rollback',
+    flags,
+    operand: String(to),
+    timeoutMs: rollback.timeoutMs,
+    manager,
+    healthCheck: healthCheckFor(rollback, desired),
+  });
 }

@@ -3,36 +3,53 @@ import { Blocked, type Inputs } from '../../lifecycle/managed-api.js';
 import { dig, type JsonObject } from '../../manifest/json.js';
 import { refOf } from '../../manifest/object.js';
 import { messageOf } from '../../util/errors.js';
+import { type Predicate, readyExpression } from './cel.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';
 import { HELM_RELEASES } from './owners.js';
-import { evaluateReady } from './ready-expression.js';
 
-/** Throws unless every HelmRelease that this one depends on is ready. */
+/** Throws unless every HelmRelease that this one depends on is ready. The first that is not gives the reason. */
 export async function checkDependencies(
   self: JsonObject,
-  { dependsOn = [] }: HelmReleaseSpec,
-  inputs: Inputs,
+  { dependsOn = [] }: Pick<HelmReleaseSpec, 'dependsOn'>,
+  inputs: Pick<Inputs, 'read' | 'noCrossNamespaceRefs'>,
 ): Promise<void> {
   const home = refOf(self).namespace;
-  for (const { name, namespace = home, readyExpr } of dependsOn) {
+  for (const { name, namespace: given, readyExpr } of dependsOn) {
+    const namespace = given || home;
     const label = `The dependency ${namespace}/${name}`;
-    if (inputs.noCrossNamespaceRefs && namespace !== home)
+    // Waiting for another tenant gives nothing away, but an expression could spell out that tenant's values.
+    if (inputs.noCrossNamespaceRefs && namespace !== home && readyExpr)
       throw new Blocked(
         'AccessDenied',
-        `${label} is in another namespace, which --no-cross-namespace-refs forbids.`,
+        `${label} is in another namespace, where --no-cross-namespace-refs forbids a readyExpr. Remove the expression.`,
         true,
       );
-    const dependency = await inputs.read(HELM_RELEASES, { namespace, name });
-    if (!dependency)
-      throw new Blocked('DependencyNotReady', `${label} does not exist. Create it, or take it out of spec.dependsOn.`);
-    const upToDate = dig(dependency, 'metadata', 'generation') === dig(dependency, 'status', 'observedGeneration');
-    try {
-      if (upToDate && (readyExpr ? evaluateReady(readyExpr, dependency, self) : isConditionTrue(dependency, 'Ready')))
-        continue;
-    } catch (error) {
-      const message = `${label} cannot be judged by its readyExpr: ${messageOf(error)}`;
-      throw new Blocked('InvalidCELExpression', message, true);
-    }
-    throw new Blocked('DependencyNotReady', `${label} is not ready.`);
+    const obstacle = async (follow: boolean): Promise<string | undefined> => {
+      const dependency = await inputs.read(HELM_RELEASES, { namespace, name }, { follow });
+      if (!dependency) return 'does not exist. Create it, or take it out of spec.dependsOn.';
+      if (readyExpr) return unmet(compiled(readyExpr, label), { dep: dependency, self });
+      const upToDate = dig(dependency, 'metadata', 'generation') === dig(dependency, 'status', 'observedGeneration');
+      return upToDate && isConditionTrue(dependency, 'Ready') ? undefined : 'is not ready.';
+    };
+    // Only one that is waited for is followed, or each upgrade of a dependency would make its dependents unready.
+    const why = (await obstacle(false)) && (await obstacle(true));
+    if (why) throw new Blocked('DependencyNotReady', `${label} ${why}`);
+  }
+}
+
+function compiled(expression: string, label: string): Predicate {
+  try {
+    return readyExpression(expression);
+  } catch (error) {
+    throw new Blocked('InvalidCELExpression', `${label} has an invalid readyExpr. ${messageOf(error)}`, true);
+  }
+}
+
+/** The expression replaces both built-in checks. One that fails may only lack a field that is still to come. */
+function unmet(isReady: Predicate, variables: JsonObject): string | undefined {
+  try {
+    return isReady(variables) ? undefined : 'is not ready according to its readyExpr.';
+  } catch (error) {
+    return `cannot be judged by its readyExpr yet. ${messageOf(error)}`;
   }
 }

@@ -189,8 +189,18 @@ export function parseHelmReleaseSpec(object: JsonObject): Validated<HelmReleaseS
   const rulesAreValid = driftDetectionSchema().shape.ignore.safeParse(dig(spec, 'driftDetection', 'ignore')).success;
   const { ignore: _invalid, ...driftDetection } = objectAt(spec, 'driftDetection');
   const result = validate(helmReleaseSpecSchema, rulesAreValid ? spec : { ...spec, driftDetection }, ['spec']);
-  const problems = [...(result.ok ? [] : result.problems), ...chartProblems(spec)];
+  const problems = [...(result.ok ? [] : result.problems), ...chartProblems(spec), ...kubeConfigProblems(spec)];
   return problems.length > 0 ? { ok: false, problems } : result;
+}
+
+function kubeConfigProblems(spec: JsonObject): Problem[] {
+  const { secretRef, configMapRef } = objectAt(spec, 'kubeConfig');
+  const path = ['spec', 'kubeConfig'];
+  if (secretRef && configMapRef)
+    return [{ path: [...path, 'configMapRef'], message: 'cannot be used with secretRef. Remove one.' }];
+  return !spec.kubeConfig || secretRef || configMapRef
+    ? []
+    : [required([...path, 'secretRef'], ', unless configMapRef is given')];
 }
 
 function chartProblems({ chart, chartRef }: JsonObject): Problem[] {

@@ -1,15 +1,20 @@
+import { federatedClusterIn } from '../../kube/config/federated-cluster.js';
+import type { KubeconfigRef } from '../../kube/config/secret-kubeconfig.js';
 import { serviceAccountUser } from '../../kube/service-account.js';
 import type { Desired, Target } from '../../lifecycle/desired.js';
-import { Blocked, type Inputs, type ManagedApi, stalledBy } from '../../lifecycle/managed-api.js';
+import { Blocked, CONFIG_MAP_KIND, type Inputs, type ManagedApi, stalledBy } from '../../lifecycle/managed-api.js';
 import { dig, type JsonObject, stringAt } from '../../manifest/json.js';
 import { refOf } from '../../manifest/object.js';
 import { parseDuration } from '../../util/duration.js';
+import { messageOf } from '../../util/errors.js';
 import type { Management } from '../owner-type.js';
 import { actionsOf, uninstallOptions } from './action-options.js';
 import { FLUX_CRDS } from './crds.js';
 import { checkDependencies } from './dependencies.js';
+import { healthCheckOf, healthCheckProblems } from './health-checks.js';
 import { helmReleaseSpecSchema, parseHelmReleaseSpec } from './helm-release-schema.js';
 import { historyOf, recordedOf } from './history.js';
+import { lacksInventory } from './inventory.js';
 import { destinationOf, HELM_RELEASES } from './owners.js';
 import { postRenderingOf } from './post-renderers.js';
 import { recipeOf } from './recipe.js';
@@ -24,9 +29,21 @@ import { valuesOf } from './values.js';
 const DEFAULT_HISTORY = 5;
 const MIN_INTERVAL_MS = 100;
 
+/** A missing ConfigMap is told of when it is needed, since it must not keep the object from being deleted. */
+async function checkFederation(ref: KubeconfigRef, inputs: Inputs): Promise<void> {
+  const configMap = await inputs.read(CONFIG_MAP_KIND, ref);
+  try {
+    if (configMap) federatedClusterIn(configMap, ref);
+  } catch (error) {
+    throw new Blocked('UnsupportedField', messageOf(error), true);
+  }
+}
+
 async function targetOf(object: JsonObject, inputs: Inputs): Promise<Target> {
   const destination = destinationOf(object);
-  if (destination.kind === 'unknown') throw new Blocked('UnsupportedField', destination.reason, true);
+  if (destination.kind === 'unknown') throw new Blocked('InvalidSpec', destination.reason, true);
+  if (destination.kind === 'remote' && destination.secret.inConfigMap)
+    await checkFederation(destination.secret, inputs);
   const account = stringAt(object, 'spec', 'serviceAccountName') || inputs.defaultServiceAccount;
   return {
     ...releaseOf(object),
@@ -41,6 +58,8 @@ async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
   const spec = parsed.value;
   const refused = unsupportedIn(spec, inputs.helmMajor);
   if (refused.length > 0) throw stalledBy(refused, { reason: 'UnsupportedField' });
+  const invalid = healthCheckProblems(spec.healthCheckExprs);
+  if (invalid.length > 0) throw stalledBy(invalid, { reason: 'InvalidCELExpression' });
   await checkDependencies(object, spec, inputs);
   const { namespace = '' } = refOf(object);
   const { values, secrets } = await valuesOf(namespace, spec, inputs);
@@ -52,6 +71,7 @@ async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
     warnings: warningsAbout(spec),
     ...actionsOf(spec),
     postRendering: postRenderingOf(object, spec),
+    healthCheck: healthCheckOf(spec.healthCheckExprs),
     maxHistory: spec.maxHistory ?? DEFAULT_HISTORY,
     reinstallOnNewChartName: spec.upgrade?.chartNameChangeStrategy !== 'InPlaceUpdate',
     may: { install: true, upgrade: true },
@@ -71,6 +91,7 @@ const api: ManagedApi = {
   progressOf,
   historyOf: (object) => historyOf(object).map(recordedOf),
   statusOf,
+  lacksInventory,
   installedAt(object, target) {
     const [latest] = historyOf(object);
     const [name, targetNamespace, namespace] = [

@@ -15,15 +15,13 @@ export function destinationOf(helmRelease: JsonObject): Destination {
   const kubeConfig = dig(helmRelease, 'spec', 'kubeConfig');
   if (!kubeConfig) return { kind: 'local' };
   const [name, key] = [stringAt(kubeConfig, 'secretRef', 'name'), stringAt(kubeConfig, 'secretRef', 'key')];
-  if (!name)
-    return {
-      kind: 'unknown',
-      reason: 'spec.kubeConfig.configMapRef (workload identity) is not supported. Use spec.kubeConfig.secretRef.',
-    };
-  return {
-    kind: 'remote',
-    secret: { namespace: refOf(helmRelease).namespace ?? '', name, keys: key ? [key] : ['value', 'value.yaml'] },
-  };
+  const configMap = stringAt(kubeConfig, 'configMapRef', 'name');
+  const namespace = refOf(helmRelease).namespace ?? '';
+  if (name && !configMap)
+    return { kind: 'remote', secret: { namespace, name, keys: key ? [key] : ['value', 'value.yaml'] } };
+  if (configMap && !name)
+    return { kind: 'remote', secret: { namespace, name: configMap, keys: [], inConfigMap: true } };
+  return { kind: 'unknown', reason: 'spec.kubeConfig needs either secretRef or configMapRef. Give exactly one.' };
 }
 
 export function fluxOwner(helmRelease: JsonObject): Owner {

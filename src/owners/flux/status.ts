@@ -4,6 +4,7 @@ import type { Progress, StatusUpdate } from '../../lifecycle/managed-api.js';
 import { type JsonObject, numberAt, objectAt } from '../../manifest/json.js';
 import { conditionsFor } from './conditions.js';
 import { newHistory } from './history.js';
+import { inventoryIn } from './inventory.js';
 import { handled, isRequested } from './requests.js';
 
 export function progressOf(object: JsonObject, desired: Desired): Progress {
@@ -22,7 +23,7 @@ export function progressOf(object: JsonObject, desired: Desired): Progress {
 
 export function statusOf(object: JsonObject, update: StatusUpdate, now: number): JsonObject {
   const status = objectAt(object, 'status');
-  const { phase, desired, progress, target } = update;
+  const { phase, desired, progress, target, attempt } = update;
   if (phase.kind === 'suspended') return status;
   const generation = numberAt(object, 'metadata', 'generation');
   const previous = conditionsOf(object);
@@ -47,7 +48,9 @@ export function statusOf(object: JsonObject, update: StatusUpdate, now: number):
     };
   const place = desired &&
     target && { storageNamespace: target.namespace, history: newHistory(object, update, target) };
+  const released = attempt?.action === 'install' || attempt?.action === 'upgrade';
+  const timed = released && { lastAttemptedReleaseActionDuration: `${Math.round(attempt.durationMs) / 1000}s` };
   const gone = update.head === null && { history: undefined };
   const finished = phase.kind === 'acting' ? {} : { observedGeneration: generation, ...handled(object, 'requestedAt') };
-  return { ...status, ...attempted, ...place, ...gone, ...finished, conditions };
+  return { ...status, ...attempted, ...timed, ...place, ...gone, ...inventoryIn(update), ...finished, conditions };
 }

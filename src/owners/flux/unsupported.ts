@@ -1,21 +1,38 @@
 import { type JsonObject, listAt, stringAt } from '../../manifest/json.js';
 import { type Problem, thrownBy } from '../../policy/problem.js';
+import { readyExpression } from './cel.js';
+import { healthCheckProblems } from './health-checks.js';
 import { type HelmReleaseSpec, parseHelmReleaseSpec } from './helm-release-schema.js';
-import { checkReadyExpression } from './ready-expression.js';
 
 /** What stalls a HelmRelease, as far as it shows without a cluster. */
 export function checkHelmRelease(document: JsonObject): Problem[] {
   const spec = parseHelmReleaseSpec(document);
   const expressions = listAt(document, 'spec', 'dependsOn').flatMap((dependency, i) => {
     const expression = stringAt(dependency, 'readyExpr');
-    return expression ? thrownBy(() => checkReadyExpression(expression), ['spec', 'dependsOn', i, 'readyExpr']) : [];
+    return expression ? thrownBy(() => readyExpression(expression), ['spec', 'dependsOn', i, 'readyExpr']) : [];
   });
-  return [...(spec.ok ? unsupportedIn(spec.value) : spec.problems), ...expressions];
+  return [
+    ...(spec.ok ? [...unsupportedIn(spec.value), ...healthCheckProblems(spec.value.healthCheckExprs)] : spec.problems),
+    ...expressions,
+  ];
 }
 
 /** Fields that change nothing about the release under Flux either. */
-export function warningsAbout({ chart, rollback }: HelmReleaseSpec): string[] {
+export function warningsAbout({
+  chart,
+  rollback,
+  healthCheckExprs,
+  waitStrategy,
+  install,
+  upgrade,
+}: HelmReleaseSpec): string[] {
   return [
+    ...Object.entries({ install, upgrade })
+      .filter(([, { strategy } = {}]) => strategy?.retryInterval && strategy.name !== 'RetryOnFailure')
+      .map(([action]) => `spec.${action}.strategy.retryInterval has no effect without RetryOnFailure. Remove it.`),
+    ...(healthCheckExprs?.length && waitStrategy?.name === 'legacy'
+      ? ['spec.healthCheckExprs has no effect under the legacy waitStrategy, here or in Flux. Remove one of them.']
+      : []),
     ...(rollback?.recreate ? ['spec.rollback.recreate has no effect, here or in Flux. Remove it.'] : []),
     ...(chart?.metadata?.labels || chart?.metadata?.annotations
       ? ['spec.chart.metadata has no effect, since Keelson makes no HelmChart object to carry it.']
@@ -23,21 +40,23 @@ export function warningsAbout({ chart, rollback }: HelmReleaseSpec): string[] {
   ];
 }
 
-/** The fields that Keelson would not act on. Two depend on which Helm it runs, where that is known. */
+/** The fields that Keelson would not act on. Some depend on which Helm it runs, where that is known. */
 export function unsupportedIn(spec: HelmReleaseSpec, helmMajor?: 3 | 4): Problem[] {
-  const nativeRendering = { 3: ['nohooks'], 4: ['combined'], any: ['nohooks', 'combined'] }[helmMajor ?? 'any'];
   const refusals: [used: unknown, field: string, wayOut: string][] = [
-    [spec.kubeConfig?.configMapRef, 'kubeConfig.configMapRef', 'Use kubeConfig.secretRef.'],
     [
       spec.chart?.spec.verify,
       'chart.spec.verify',
       'Signatures are not verified; remove it, or pin the chart by digest.',
     ],
-    [spec.healthCheckExprs?.length, 'healthCheckExprs', 'The helm program has no custom health checks; remove it.'],
     [
-      spec.postRenderStrategy && !nativeRendering.includes(spec.postRenderStrategy),
+      helmMajor === 3 && spec.healthCheckExprs?.length && spec.waitStrategy?.name !== 'legacy',
+      'healthCheckExprs',
+      'It needs Helm 4; name one with --helm.',
+    ],
+    [
+      helmMajor === 3 && (spec.postRenderStrategy ?? 'nohooks') !== 'nohooks',
       'postRenderStrategy',
-      'Helm 4 renders as "combined" and Helm 3 as "nohooks"; remove it.',
+      'Helm 3 renders only as "nohooks"; name a Helm 4 with --helm.',
     ],
     [spec.waitStrategy?.name === 'poller' && helmMajor === 3, 'waitStrategy.name', '"poller" needs Helm 4.'],
   ];

@@ -120,7 +120,7 @@ describe('a Release', () => {
     const progress = { installFailures: 0, upgradeFailures: 2, lastAction: 'upgrade' } as const;
     const update: StatusUpdate = {
       phase: { kind: 'exhausted', message: 'Failed.' },
-      attempt: { action: 'upgrade', ok: false, message: 'Helm said no.', made: HEAD },
+      attempt: { action: 'upgrade', ok: false, durationMs: 1, message: 'Helm said no.', made: HEAD },
       head: HEAD,
       desired,
       progress,

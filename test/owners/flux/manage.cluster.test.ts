@@ -206,7 +206,10 @@ describe.concurrent('a HelmRelease', () => {
       install: { createNamespace: true },
       commonMetadata: { labels: { team: 'a' } },
     });
-    await app.reaches({ ...INSTALLED, Drifted: 'False/NoDriftDetected' });
+    const crds = ['a', 'b'].map((one) => `_widgets.${one}.example.test_apiextensions.k8s.io_CustomResourceDefinition`);
+    expect((await app.reaches({ ...INSTALLED, Drifted: 'False/NoDriftDetected' })).inventory).toEqual({
+      entries: [`${target}_app__ConfigMap`, ...crds].map((id) => ({ id, v: 'v1' })),
+    });
     const inTarget = (...args: string[]) => plane.cluster.kubectl('-n', target, ...args);
     expect(await inTarget('get', 'configmaps,secrets', '-o=jsonpath={..hello} {..labels.team}')).toBe(`${target} a`);
     expect(await app.revisions()).toEqual(['deployed']);
@@ -261,9 +264,11 @@ describe.concurrent('a HelmRelease', () => {
     await app.reaches({ Ready: 'False/TestFailed', TestSuccess: 'False/TestFailed', Stalled: 'True/RetriesExceeded' });
   });
 
-  it('stalls on a field that is not implemented, and leaves a suspended or foreign release alone', async () => {
-    const app = await managed(GREETING, { healthCheckExprs: [{ apiVersion: 'v1', kind: 'Pod', current: 'true' }] });
-    expect(JSON.stringify(await app.reaches({ Stalled: 'True/UnsupportedField' }))).toContain('healthCheckExprs');
+  it('stalls on invalid CEL, and leaves a suspended or foreign release alone', async () => {
+    const app = await managed(GREETING, { healthCheckExprs: [{ apiVersion: 'v1', kind: 'Pod', current: 'status.' }] });
+    expect(JSON.stringify(await app.reaches({ Stalled: 'True/InvalidCELExpression' }))).toContain(
+      'healthCheckExprs[0].current',
+    );
     await app.change({ healthCheckExprs: null });
     await app.reaches({ ...INSTALLED, Stalled: null });
 

@@ -11,6 +11,7 @@ import { KeelsonError } from '../../../util/errors.js';
 import { retry } from '../../../util/retry.js';
 import type { Desired, ReleaseOptions } from '../../desired.js';
 import type { ReleaseClient } from '../../release-client.js';
+import type { ActionContext } from '../action.js';
 
 const POLL_MS = 100;
 
@@ -18,9 +19,13 @@ const POLL_MS = 100;
  * Applies a chart's `crds/` folders. helm does so only on install, and Helm 4 then overwrites what is there. Returns a
  * warning for each object left out.
  */
-export async function applyCrds(client: ReleaseClient, desired: Desired, options: ReleaseOptions): Promise<string[]> {
+export async function applyCrds(
+  client: ReleaseClient,
+  crds: ActionContext['crds'],
+  options: ReleaseOptions,
+): Promise<string[]> {
   if (options.crds === 'Skip') return [];
-  const objects = await crdsOf(client, desired);
+  const objects = await crds();
   await establish(client, objects.filter(isCrd), options);
   const others = objects.filter((object) => !isCrd(object));
   if (!options.otherKindsInCrds)
@@ -65,7 +70,10 @@ async function establish(
 }
 
 /** Only rendering tells which subcharts the values switch off, and templates may fail while their CRDs are missing. */
-async function crdsOf({ kube, setting, inTurn }: ReleaseClient, { chart, values }: Desired): Promise<JsonObject[]> {
+export async function crdsOf(
+  { kube, setting, inTurn }: ReleaseClient,
+  { chart, values }: Desired,
+): Promise<JsonObject[]> {
   const { helm, signal } = setting;
   const serverVersion = stringAt(await kube.getPath('/version'), 'gitVersion');
   const text = await inTurn(() =>

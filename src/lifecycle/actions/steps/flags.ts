@@ -1,4 +1,5 @@
-import type { ActionOptions } from '../../desired.js';
+import type { HealthCheck } from '../../../helm/health.js';
+import type { ActionOptions, Desired } from '../../desired.js';
 
 export function switches(wanted: Readonly<Record<string, boolean | undefined>>): string[] {
   return Object.keys(wanted)
@@ -11,6 +12,11 @@ export function waitFlags({ wait, disableHooks }: ActionOptions, major: 3 | 4): 
     [major === 4 && wait === 'legacy' ? 'wait=legacy' : 'wait']: Boolean(wait),
     'no-hooks': disableHooks,
   });
+}
+
+/** Helm 3's way of waiting knows only the built-in kinds, and takes no checks. */
+export function healthCheckFor({ wait }: ActionOptions, { healthCheck }: Desired): HealthCheck | undefined {
+  return wait === true ? healthCheck : undefined;
 }
 
 export function appliesServerSide(options: ActionOptions, major: 3 | 4, appliedServerSide: boolean): boolean {

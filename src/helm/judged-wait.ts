@@ -1,0 +1,115 @@
+import { buffer } from 'node:stream/consumers';
+import { readLines } from '../kube/answer.js';
+import type { Answer } from '../kube/exchange.js';
+import { isObject, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
+import { parseJson, stringifyJson } from '../manifest/json-text.js';
+import { describeRef, isTerminating, refOf } from '../manifest/object.js';
+import { onAbort } from '../util/abort.js';
+import type { HelmAnswer, HelmRequest, Placement, Relay } from './gateway.js';
+import { type HealthCheck, standIn } from './health.js';
+import { isHook } from './hook.js';
+import { claimOf } from './manifest.js';
+
+/** Only the informers of a wait send these. A template's `lookup` sends none, and must see objects as they are. */
+const OF_A_WAIT = /[?&](watch|limit|resourceVersion)=/;
+
+/**
+ * Has Helm 4 wait by an owner's health checks, which it has no flag for. Its waits list and watch through the gateway,
+ * and are shown stand-ins there. So hooks, timeouts, cleanup and the stored outcome all stay helm's own.
+ */
+export class JudgedWait {
+  /** The uids that helm has written since its last wait, and so is waiting for now. */
+  readonly #written = new Set<string>();
+  /** Why each is not ready. helm cannot say, since it is not shown them. */
+  readonly #hiddenHooks = new Map<string, string>();
+  #failure: string | undefined;
+  #waiting = false;
+  #failed = new AbortController();
+
+  constructor(
+    private readonly check: HealthCheck,
+    private readonly placement: Placement,
+  ) {}
+
+  /** Says why helm gave up. After a wait that was cut short, its own error speaks only of the refusal. */
+  explain(helmError: string): string {
+    return this.#failure ?? [...this.#hiddenHooks.values(), helmError].join(' ');
+  }
+
+  around(relay: Relay): Relay<HelmAnswer> {
+    return async (request, gone) => {
+      if (request.method !== 'GET') return this.#write(await relay(request, gone));
+      if (!OF_A_WAIT.test(request.path)) return relay(request, gone);
+      this.#waiting = true;
+      return this.#read(request, relay, gone);
+    };
+  }
+
+  async #write(answer: Answer): Promise<HelmAnswer> {
+    if (this.#waiting) {
+      this.#waiting = false;
+      this.#written.clear();
+      this.#failed = new AbortController();
+    }
+    if (!isJson(answer)) return answer;
+    const body = await buffer(answer.body);
+    const uid = stringAt(parseJson(body.toString()), 'metadata', 'uid');
+    if (uid) this.#written.add(uid);
+    return { status: answer.status, headers: answer.headers, body };
+  }
+
+  async #read(request: HelmRequest, relay: Relay, gone: AbortSignal): Promise<HelmAnswer> {
+    const { signal: failed } = this.#failed;
+    // helm would wait for the other objects first. A refusal is the one answer that ends its wait at once.
+    if (failed.aborted)
+      return json(403, { apiVersion: 'v1', kind: 'Status', status: 'Failure', reason: 'Forbidden', code: 403 });
+    const answer = await relay(request, gone);
+    if (!isJson(answer)) return answer;
+    if (/[?&]watch=/.test(request.path)) return { ...answer, body: this.#events(answer, failed) };
+    const list = objectAt(parseJson((await buffer(answer.body)).toString()));
+    const type = { apiVersion: list.apiVersion, kind: refOf(list).kind.replace(/List$/, '') };
+    const items = listAt(list, 'items')
+      .filter(isObject)
+      .map((item) => this.#shown({ ...type, ...item }));
+    return json(200, { ...list, items: items.filter((item) => item !== undefined) });
+  }
+
+  async *#events(answer: Answer, failed: AbortSignal): AsyncGenerator<Buffer> {
+    // helm then watches again, and is refused.
+    onAbort([failed], () => answer.discard());
+    for await (const line of readLines(answer, 'relay a watch')) {
+      const event = objectAt(parseJson(line));
+      const isChange = event.type === 'ADDED' || event.type === 'MODIFIED';
+      const object = isChange ? this.#shown(objectAt(event, 'object')) : event.object;
+      if (object) yield Buffer.from(`${stringifyJson({ ...event, object })}\n`);
+    }
+  }
+
+  #shown(object: JsonObject): JsonObject | undefined {
+    const uid = stringAt(object, 'metadata', 'uid') ?? '';
+    const isAwaited = this.#written.has(uid);
+    // An upgrade that applies client-side does not write what is unchanged.
+    const isOwn = isAwaited || claimOf(object).name === this.placement.name;
+    const health = isOwn && !isTerminating(object) ? this.check(object) : undefined;
+    if (!health) return object;
+    const { state, why } = health;
+    const label = describeRef(refOf(object));
+    // helm takes most kinds of hook as done as soon as it sees them.
+    const isHidden = state !== 'current' && isHook(object);
+    if (isHidden) this.#hiddenHooks.set(uid, `${label} is not ready. ${why}`);
+    else this.#hiddenHooks.delete(uid);
+    if (state === 'failed' && isAwaited) {
+      this.#failure ??= `${label} has failed. ${why}`;
+      this.#failed.abort();
+    }
+    return isHidden ? undefined : standIn(object, health);
+  }
+}
+
+function isJson({ status, headers }: Answer): boolean {
+  return status < 300 && String(headers['content-type']).startsWith('application/json');
+}
+
+function json(status: number, body: JsonObject): HelmAnswer {
+  return { status, headers: { 'content-type': 'application/json' }, body: Buffer.from(stringifyJson(body)) };
+}
