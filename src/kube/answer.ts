@@ -68,7 +68,7 @@ export async function readError(answer: Answer, action: string): Promise<ApiErro
 }
 
 /** The header holds seconds or a date. */
-function retryAfterOf(header: string | undefined): number | undefined {
+export function retryAfterOf(header: string | undefined): number | undefined {
   if (!header) return undefined;
   const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
   return Number.isNaN(ms) ? undefined : Math.max(0, ms);

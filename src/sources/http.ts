@@ -1,11 +1,10 @@
 import { createHash } from 'node:crypto';
 import { rootCertificates } from 'node:tls';
-import { Agent, type Dispatcher, request } from 'undici';
-import { proxyFromEnvironment } from '../kube/proxy-choice.js';
-import { openSocket } from '../kube/socket.js';
+import { type Dispatcher, request } from 'undici';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { parseAddress, shown } from './address.js';
 import type { Tls } from './chart-request.js';
+import { dispatcherFor } from './dispatcher.js';
 import { type Fetching, formatSize, SourceError } from './fetching.js';
 
 const MAX_REDIRECTS = 10;
@@ -70,16 +69,7 @@ async function getOnce(url: URL, options: GetOptions, { env, signal }: Fetching)
     key: tls.key,
     rejectUnauthorized: !tls.skipVerify,
   };
-  const proxy = proxyFromEnvironment(url, env);
-  const route = { server: url, proxy: proxy ? new URL(proxy) : undefined, tls: secure };
-  const dispatcher = new Agent({
-    connect: (_options, done) =>
-      void openSocket(route, CONNECT_TIMEOUT_MS, signal).then(
-        (socket) => done(null, socket),
-        (error: Error) =>
-          done(route.proxy ? new Error(`${messageOf(error)} (through the proxy ${route.proxy.host})`) : error, null),
-      ),
-  });
+  const { dispatcher } = dispatcherFor(url, { env, tls: secure, timeoutMs: CONNECT_TIMEOUT_MS, signal });
   try {
     const headers = { authorization, accept, 'user-agent': 'keelson' };
     const response = await request(`${url.origin}${url.pathname}${url.search}`, { dispatcher, signal, headers });

@@ -1,8 +1,8 @@
 import { unescape as percentDecode } from 'node:querystring';
-import { Agent, request } from 'undici';
+import { request } from 'undici';
+import { retryAfterOf } from '../../kube/answer.js';
 import type { Environment } from '../../kube/connection.js';
-import { proxyFromEnvironment } from '../../kube/proxy-choice.js';
-import { openSocket } from '../../kube/socket.js';
+import { dispatcherFor } from '../../sources/dispatcher.js';
 import { onAbort } from '../../util/abort.js';
 
 export interface Failure {
@@ -29,15 +29,7 @@ export async function post(
   const { signal } = ended;
   const timer = setTimeout(() => ended.abort(), timeoutMs);
   const stopListening = onAbort([abandoned], () => ended.abort());
-  const proxy = proxyFromEnvironment(url, env);
-  const route = { server: url, proxy: proxy ? new URL(proxy) : undefined, tls: {} };
-  const dispatcher = new Agent({
-    connect: (_options, done) =>
-      void openSocket(route, timeoutMs, signal).then(
-        (socket) => done(null, socket),
-        (error: Error) => done(error, null),
-      ),
-  });
+  const { dispatcher, proxy } = dispatcherFor(url, { env, timeoutMs, signal });
   try {
     const response = await request(`${url.origin}${url.pathname}${url.search}`, {
       method: 'POST',
@@ -76,10 +68,9 @@ function failureOf(status: number, retryAfter: string): Failure | undefined {
   if (status < 400) return { reason: `HTTP ${status}, a redirect. Give its target as the url.`, transient: false };
   if (status < 500 && status !== 408 && status !== 429)
     return { reason: `HTTP ${status}. Check the receiver's type, url and secret.`, transient: false };
-  const asked = /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - Date.now();
   return {
     reason: `HTTP ${status}. The receiver is busy or broken.`,
     transient: true,
-    retryAfterMs: asked || undefined,
+    retryAfterMs: retryAfterOf(retryAfter) || undefined,
   };
 }
