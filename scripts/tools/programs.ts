@@ -37,6 +37,11 @@ function helm(version: string, arch: string): Download {
   return { url, checksumUrl: `${url}.sha256sum`, member: `linux-${arch}/helm` };
 }
 
+function cosign(version: string, arch: string): Download {
+  const release = `https://github.com/sigstore/cosign/releases/download/v${version}`;
+  return { url: `${release}/cosign-linux-${arch}`, checksumUrl: `${release}/cosign_checksums.txt` };
+}
+
 function crane(version: string, arch: string): Download {
   const release = `https://github.com/google/go-containerregistry/releases/download/v${version}`;
   const file = `go-containerregistry_Linux_${arch === 'amd64' ? 'x86_64' : arch}.tar.gz`;
@@ -53,4 +58,5 @@ export const PROGRAMS: readonly Program[] = [
   { name: 'helm', version: '4.2.0', conda: { package: 'kubernetes-helm' }, download: helm },
   { name: 'helm3', version: '3.19.0', conda: { package: 'kubernetes-helm', binary: 'helm' }, download: helm },
   { name: 'crane', version: '0.21.6', conda: { package: 'crane' }, download: crane },
+  { name: 'cosign', version: '3.0.4', conda: { package: 'cosign' }, download: cosign },
 ];

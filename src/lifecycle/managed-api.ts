@@ -26,7 +26,7 @@ export interface Inputs {
     ref: { readonly namespace?: string; readonly name: string },
     options?: { readonly follow: boolean },
   ): Promise<JsonObject | undefined>;
-  /** Replaces the status of another object, if it differs. */
+  /** Replaces the status of an object that was read, unless that has changed since. */
   setStatus(kind: ApiKind, object: JsonObject, status: JsonObject): Promise<void>;
   chart(request: ChartRequest): Promise<Chart>;
   readonly defaultServiceAccount?: string;
@@ -151,6 +151,16 @@ export interface Clients {
   readonly targetDiscovery: Discovery;
 }
 
+/** Writes the objects that go with a managed one, in the controller's own cluster. */
+export interface Companions {
+  /** The field manager that `apply` writes as. */
+  readonly manager: string;
+  apply(kind: ApiKind, object: JsonObject): Promise<void>;
+  remove(kind: ApiKind, object: JsonObject): Promise<void>;
+  /** Sets these fields in the managed object's status. */
+  record(fields: JsonObject): Promise<void>;
+}
+
 /** Translates between one Kubernetes API and the lifecycle core. Its functions throw `Blocked`. */
 export interface ManagedApi {
   readonly kind: ApiKind;
@@ -163,6 +173,8 @@ export interface ManagedApi {
   targetOf(object: JsonObject, inputs: Inputs): Promise<Target>;
   /** Where the status says that the release was installed, if it has been. */
   installedAt(object: JsonObject, target: Target): Target | undefined;
+  /** Runs before `desiredOf`, and before a deleted object is let go, but never while it is suspended. */
+  keepCompanions?(object: JsonObject, inputs: Inputs, companions: Companions): Promise<void>;
   desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired>;
   /** How to uninstall when the object is deleted; undefined to leave the release. */
   removalOf(object: JsonObject): UninstallOptions | undefined;

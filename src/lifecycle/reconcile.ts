@@ -24,6 +24,7 @@ export interface Reconciliation {
   readonly publish: Publish;
   clientFor(target: Target): Promise<ReleaseClient>;
   setFinalizer(present: boolean): Promise<void>;
+  keepCompanions(): Promise<void>;
   /** Names the object with this uid, if it still exists and manages this release. */
   describeClaimant(uid: string, target: Target): string | undefined;
   whenReady(client: ReleaseClient): Promise<void>;
@@ -37,6 +38,7 @@ export async function reconcile(pass: Reconciliation): Promise<Reconciled | unde
   if (isTerminating(object)) return finalize(pass);
   await pass.setFinalizer(true);
   if (api.isSuspended(object)) return suspend(pass);
+  await pass.keepCompanions();
   const target = await api.targetOf(object, inputs);
   checkNames(target);
   const desired = await api.desiredOf(object, inputs);
@@ -138,6 +140,7 @@ async function finalize(pass: Reconciliation): Promise<Reconciled | undefined> {
         if (installed && !(await hasLostAccess(pass, installed))) throw error;
       });
   }
+  if (!api.isSuspended(object)) await pass.keepCompanions();
   await pass.setFinalizer(false);
   return undefined;
 }

@@ -20,6 +20,11 @@ export interface RegistryAccess {
   readonly plainHttp?: boolean;
 }
 
+interface Signed {
+  /** In PEM. If present, the manifest must have a cosign signature by one of them. */
+  readonly publicKeys?: readonly string[];
+}
+
 /** A chart in an HTTP repository. */
 export interface RepositorySource {
   readonly kind: 'repository';
@@ -36,7 +41,7 @@ export interface RepositorySource {
 }
 
 /** A chart in an OCI repository. */
-export interface RegistrySource extends RegistryAccess {
+export interface RegistrySource extends RegistryAccess, Signed {
   readonly kind: 'registry';
   /** `oci://host/path`, without the chart's name. */
   readonly url: string;
@@ -48,7 +53,7 @@ export interface RegistrySource extends RegistryAccess {
 }
 
 /** One OCI artifact. `digest` wins over `semver`, and that over `tag`. With none, the tag is `latest`. */
-export interface OciSource extends RegistryAccess {
+export interface OciSource extends RegistryAccess, Signed {
   readonly kind: 'oci';
   /** `oci://host/path/chart`. */
   readonly url: string;
@@ -108,6 +113,10 @@ export interface ArtifactSource {
 }
 
 export type ChartSource = RepositorySource | RegistrySource | OciSource | ArchiveSource | GitSource | ArtifactSource;
+
+export function needsSignature(source: ChartSource): boolean {
+  return 'publicKeys' in source && source.publicKeys !== undefined;
+}
 
 /** Plain data that says which chart is wanted. It holds credentials, so it is never logged. */
 export interface ChartRequest {

@@ -11,8 +11,8 @@ import { KeelsonError, messageOf } from '../util/errors.js';
 import { shown } from './address.js';
 import { buildChart } from './build-chart.js';
 import type { Chart } from './chart.js';
-import type { ChartRequest, ChartSource } from './chart-request.js';
-import { DEFAULT_LIMITS, type Fetching, type Limits, SourceError } from './fetching.js';
+import { type ChartRequest, type ChartSource, needsSignature } from './chart-request.js';
+import { DEFAULT_LIMITS, type Fetching, type Limits, SourceError, VerificationError } from './fetching.js';
 import { offerOf } from './offer.js';
 
 /** How long a chart stays on disk after anyone could still be expected to use it. */
@@ -52,7 +52,7 @@ export class ChartStore {
 
   async get(request: ChartRequest): Promise<Chart> {
     const { intervalMs, timeoutMs: _timeoutMs, refresh, frozen, ...wanted } = request;
-    // Credentials are part of the key, so nobody is handed a chart that only another's could fetch.
+    // Credentials and trusted keys are part of the key, so nobody is handed a chart that only another's would get.
     const key = digestOf(parseJson(JSON.stringify(wanted)));
     const entry = this.entries.get(key) ?? { keepUntil: 0, tokens: new Set() };
     this.entries.set(key, entry);
@@ -99,6 +99,7 @@ export class ChartStore {
         ? `It took more than ${formatDuration(timeoutMs)}. Check the server, or raise the timeout.`
         : messageOf(error).replaceAll(`${scratch}/`, '');
       const message = masked(`Cannot get ${describe(source)}. ${why}`, source);
+      if (error instanceof VerificationError) throw new VerificationError(message);
       throw error instanceof SourceError || deadline.aborted ? new SourceError(message) : new KeelsonError(message);
     } finally {
       await remove(scratch);
@@ -111,7 +112,9 @@ export class ChartStore {
     if (last?.revision === revision) return last;
     const built = await buildChart(request, offer, this.options.helm, fetching);
     // Changes without a new version must not ride along with the next change of values.
-    if (last?.chart.identity === built.identity) return { chart: last.chart, revision };
+    // A signed chart is the exception, since the signature that was just checked is not that of the last one.
+    if (last?.chart.identity === built.identity && !needsSignature(request.source))
+      return { chart: last.chart, revision };
     fetching.signal.throwIfAborted();
     const path = join(this.options.folder, `chart-${randomUUID()}`);
     await rename(built.path, path);

@@ -49,6 +49,9 @@ export interface Offer {
 /** The source itself could not be read, as opposed to a chart in it that is absent or broken. */
 export class SourceError extends KeelsonError {}
 
+/** The chart lacks the signature that was asked for. */
+export class VerificationError extends KeelsonError {}
+
 export function formatSize(bytes: number): string {
   return bytes >= 1 << 20 ? `${bytes >> 20} MiB` : `${bytes} bytes`;
 }

@@ -7,6 +7,9 @@ import { type Fetching, SourceError } from './fetching.js';
 import { type Answer, bodyOf, get, HTTP } from './http.js';
 
 export const MAX_DOCUMENT_BYTES = 4 << 20;
+export const MANIFESTS =
+  'application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json';
+export const DIGEST = /^sha\d+:[0-9a-f]+$/;
 const DOCKER_HUB = /^(index\.|registry-1\.)?docker\.io$/;
 
 /** Reads one repository of an OCI registry, logging in when asked to. */
@@ -52,6 +55,11 @@ export class RegistryClient {
     const token = stringAt(grant, 'token') || stringAt(grant, 'access_token');
     return token && `Bearer ${token}`;
   }
+}
+
+export function nextPage({ headers, url }: Answer): string | undefined {
+  const next = /<([^>]+)>;\s*rel="?next/.exec(String(headers.link))?.[1];
+  return next && new URL(next, url).href;
 }
 
 export function jsonOf(text: Buffer | string, what: string): Json {

@@ -3,15 +3,14 @@ import semver from 'semver';
 import { listAt, stringAt, stringsAt } from '../manifest/json.js';
 import { KeelsonError } from '../util/errors.js';
 import type { OciSource, RegistrySource } from './chart-request.js';
+import { verifySignature } from './cosign/verify.js';
 import { type Fetching, type Offer, SourceError } from './fetching.js';
 import { unpack } from './files.js';
 import { bodyOf, digestOfBytes, verified } from './http.js';
-import { jsonOf, MAX_DOCUMENT_BYTES, RegistryClient } from './registry-client.js';
+import { DIGEST, jsonOf, MANIFESTS, MAX_DOCUMENT_BYTES, nextPage, RegistryClient } from './registry-client.js';
 import { highestMatch } from './versions.js';
 
-const MANIFESTS = 'application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json';
 const CHART_LAYER = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';
-const DIGEST = /^sha\d+:[0-9a-f]+$/;
 const TAG = /^\w[\w.-]*$/;
 const MAX_TAGS = 100_000;
 
@@ -21,7 +20,7 @@ export function registryOffer({ url, chart, version, ...rest }: RegistrySource, 
 }
 
 export async function ociOffer(source: OciSource, fetching: Fetching): Promise<Offer> {
-  const { digest, mediaType } = source;
+  const { digest, mediaType, publicKeys } = source;
   const client = new RegistryClient(source.url, source, fetching);
   // A tag cannot hold "+", so helm pushes it as "_".
   const reference = digest || (await tagOf(source, client)).replaceAll('+', '_');
@@ -30,6 +29,8 @@ export async function ociOffer(source: OciSource, fetching: Fetching): Promise<O
   const manifest = bodyOf(await client.get(`manifests/${reference}`, MAX_DOCUMENT_BYTES, MANIFESTS));
   if (digest) verified(manifest, digest, 'the manifest');
   const ociDigest = digest || digestOfBytes(manifest);
+  // The tag is never read again, and the layer is checked against this manifest: what is verified is what is pulled.
+  if (publicKeys) await verifySignature(client, ociDigest, publicKeys);
   const layers = listAt(jsonOf(manifest, 'The manifest'), 'layers');
   const typed = layers.find((candidate) => stringAt(candidate, 'mediaType') === (mediaType ?? CHART_LAYER));
   const layer = stringAt(mediaType ? typed : (typed ?? layers[0]), 'digest') ?? '';
@@ -68,8 +69,7 @@ async function listTags(client: RegistryClient): Promise<string[]> {
     const answer = await client.get(page, MAX_DOCUMENT_BYTES);
     tags = tags.concat(stringsAt(jsonOf(bodyOf(answer), 'The list of tags'), 'tags'));
     if (tags.length > MAX_TAGS) throw new KeelsonError(`There are more than ${MAX_TAGS} tags. Name an exact version.`);
-    const next = /<([^>]+)>;\s*rel="?next/.exec(String(answer.headers.link))?.[1];
-    page = next && new URL(next, answer.url).href;
+    page = nextPage(answer);
   }
   return tags;
 }

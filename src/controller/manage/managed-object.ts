@@ -7,20 +7,6 @@ import { refOf, resourceVersionOf } from '../../manifest/object.js';
 import { Redactor } from '../../report/redact.js';
 import type { Events, Notice } from '../events.js';
 
-/** Replaces an object's status, if it differs. */
-export async function setStatus(
-  client: KubeClient,
-  resource: Resource,
-  object: JsonObject,
-  status: JsonObject,
-): Promise<JsonObject> {
-  if (equal(status, objectAt(object, 'status'))) return object;
-  const sameObject = { op: 'test', path: '/metadata/uid', value: stringAt(object, 'metadata', 'uid') };
-  return client.patch(resource, refOf(object), 'json', [sameObject, { op: 'add', path: '/status', value: status }], {
-    subresource: 'status',
-  });
-}
-
 /** Writes to one owner during one reconcile. */
 export class ManagedObject {
   #latest: JsonObject;
@@ -57,6 +43,28 @@ export class ManagedObject {
     this.#latest = await this.client.patch(this.resource, refOf(this.#latest), 'merge', { metadata });
   }
 
+  /** Sets some fields of the status, and leaves the rest. */
+  async record(fields: JsonObject): Promise<void> {
+    await this.#setStatus({ ...objectAt(this.#object, 'status'), ...fields });
+  }
+
+  warn(reason: string, message: string): void {
+    const object = { ...refOf(this.#object), uid: stringAt(this.#object, 'metadata', 'uid') };
+    this.#announce({ object, type: 'Warning', reason, message });
+  }
+
+  /** Says whether it differed. */
+  async #setStatus(status: JsonObject): Promise<boolean> {
+    if (equal(status, objectAt(this.#object, 'status'))) return false;
+    const sameObject = { op: 'test', path: '/metadata/uid', value: stringAt(this.#object, 'metadata', 'uid') };
+    const patch = [sameObject, { op: 'add', path: '/status', value: status }];
+    this.#latest = await this.client.patch(this.resource, refOf(this.#object), 'json', patch, {
+      subresource: 'status',
+    });
+    this.#object = { ...this.#object, status: this.#latest.status };
+    return true;
+  }
+
   #announce(notice: Notice): void {
     this.events.emit({ kind: 'notice', notice });
   }
@@ -68,15 +76,8 @@ export class ManagedObject {
   async publish(raw: StatusUpdate, observed: Observed | undefined, now: number): Promise<void> {
     const update = this.#masked(raw, observed);
     const { attempt, warnings, phase } = update;
-    const status = this.api.statusOf(this.#object, update, now);
-    const changed = !equal(status, objectAt(this.#object, 'status'));
-    if (changed) {
-      this.#latest = await setStatus(this.client, this.resource, this.#object, status);
-      this.#object = { ...this.#object, status: this.#latest.status };
-    }
+    const changed = await this.#setStatus(this.api.statusOf(this.#object, update, now));
     const object = { ...refOf(this.#object), uid: stringAt(this.#object, 'metadata', 'uid') };
-    const warn = (reason: string, message: string): void =>
-      this.#announce({ object, type: 'Warning', reason, message });
     if (attempt)
       this.#announce({
         object,
@@ -84,13 +85,13 @@ export class ManagedObject {
         reason: reasonOf(attempt),
         message: attempt.message,
       });
-    for (const warning of warnings) warn('ReleaseWarning', warning);
+    for (const warning of warnings) this.warn('ReleaseWarning', warning);
     if (changed && !attempt && phase.kind === 'blocked') {
       const { reason, message } = phase;
       // Waiting for one's turn is no fault, and must not set off alerts.
       this.#announce({ object, type: reason === 'DependencyNotReady' ? 'Normal' : 'Warning', reason, message });
     }
-    if (changed && phase.kind === 'exhausted') warn('RetriesExceeded', phase.message);
+    if (changed && phase.kind === 'exhausted') this.warn('RetriesExceeded', phase.message);
   }
 
   /** helm's errors quote values and whole patches. */

@@ -23,7 +23,8 @@ import { backOff } from '../../util/delay.js';
 import { messageOf } from '../../util/errors.js';
 import type { ControllerEvent, Events } from '../events.js';
 import type { OwnerWatch } from '../policies/owner-watch.js';
-import { ManagedObject, setStatus } from './managed-object.js';
+import { keepCompanions } from './companions.js';
+import { ManagedObject } from './managed-object.js';
 import { clusterOf, ManagedReleases } from './managed-releases.js';
 import { type ReleaseClientOptions, ReleaseClients } from './release-clients.js';
 import { UpstreamWatch } from './upstream-watch.js';
@@ -199,6 +200,7 @@ export class Manager {
           return clients.open(target);
         },
         setFinalizer: (present) => managed.setFinalizer(present),
+        keepCompanions: () => keepCompanions(api, managed, inputs, this.options),
         describeClaimant: (other, target) => {
           const claimant = this.options.owners.index.all.find(
             ({ ref, release }) => ref.uid === other && releaseKey(release) === releaseKey(target),
@@ -271,7 +273,13 @@ export class Manager {
       chart: (request) => this.#charts.get(request),
       setStatus: async (kind, object, status) => {
         const resource = await home.find(kind);
-        if (resource) await setStatus(this.options.client, resource, object, status);
+        if (!resource) return;
+        // Another controller may have claimed it during the fetch. Any change wakes the reader, who then looks again.
+        await this.options.client
+          .replace(resource, { ...object, status }, { subresource: 'status' })
+          .catch((error: unknown) => {
+            if (!hasStatus(error, 404, 409)) throw error;
+          });
       },
     };
   }

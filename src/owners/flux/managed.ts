@@ -22,6 +22,7 @@ import { releaseOf } from './release-identity.js';
 import { isRequested } from './requests.js';
 import { chartOf } from './source-chart.js';
 import { checkSource } from './source-check.js';
+import { keepOwnChart, ownChartOf } from './source-own-chart.js';
 import { progressOf, statusOf } from './status.js';
 import { checkHelmRelease, unsupportedIn, warningsAbout } from './unsupported.js';
 import { valuesOf } from './values.js';
@@ -63,7 +64,7 @@ async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
   await checkDependencies(object, spec, inputs);
   const { namespace = '' } = refOf(object);
   const { values, secrets } = await valuesOf(namespace, spec, inputs);
-  const { chart, intervalMs } = await chartOf(object, inputs);
+  const { chart, intervalMs } = await chartOf(object, inputs, await ownChartOf(object, inputs));
   return {
     chart,
     values,
@@ -87,6 +88,7 @@ const api: ManagedApi = {
   upstream: { manager: 'helm-controller', names: ['helm-controller'] },
   isSuspended: (object) => dig(object, 'spec', 'suspend') === true,
   targetOf,
+  keepCompanions: keepOwnChart,
   desiredOf,
   progressOf,
   historyOf: (object) => historyOf(object).map(recordedOf),

@@ -1,11 +1,34 @@
-import { dig, type JsonObject, stringAt } from '../../manifest/json.js';
+import { dig, isObject, type Json, type JsonObject, listAt, stringAt } from '../../manifest/json.js';
 import type { Problem } from '../../policy/problem.js';
 import { validate, withoutNulls } from '../../policy/validate.js';
 import { parseDuration } from '../../util/duration.js';
 import { SOURCES } from './source-schemas.js';
 
+interface Refusal {
+  readonly field: string;
+  readonly wayOut: string;
+}
+
+/** What Keelson cannot honour in the `verify` of a chart or an OCIRepository: all but cosign with keys. */
+export function refusedVerification(verify: Json | undefined): Refusal[] {
+  if (!isObject(verify)) return [];
+  const useKeys = 'Sign with "cosign sign --key", and put the public key in the Secret of verify.secretRef.';
+  const keyless = `It is for keyless signatures. ${useKeys}`;
+  const refusals: [used: unknown, field: string, wayOut: string][] = [
+    [verify.provider === 'notation', 'verify.provider', `It cannot verify notation signatures. ${useKeys}`],
+    [listAt(verify, 'matchOIDCIdentity').length, 'verify.matchOIDCIdentity', keyless],
+    [verify.trustedRootSecretRef, 'verify.trustedRootSecretRef', keyless],
+    [
+      !stringAt(verify, 'secretRef', 'name'),
+      'verify',
+      `Without a secretRef it asks for a keyless signature. ${useKeys}`,
+    ],
+  ];
+  return refusals.filter(([used]) => used).map(([, field, wayOut]) => ({ field, wayOut }));
+}
+
 /** The fields of `spec` that are set, and that Keelson cannot honour when it does the fetching. */
-export function refusedFields(document: JsonObject): { readonly field: string; readonly wayOut: string }[] {
+export function refusedFields(document: JsonObject): Refusal[] {
   const isSet = (field: string): boolean => {
     const value = dig(document, 'spec', field);
     return Array.isArray(value) ? value.length > 0 : Boolean(value);
@@ -14,6 +37,7 @@ export function refusedFields(document: JsonObject): { readonly field: string; r
     field,
     wayOut: field === 'accessFrom' ? 'Remove it.' : "Remove it, or let Flux's source-controller fetch this source.",
   }));
+  if (document.kind !== 'GitRepository') fields.push(...refusedVerification(dig(document, 'spec', 'verify')));
   if ((stringAt(document, 'spec', 'provider') ?? 'generic') === 'generic') return fields;
   return [...fields, { field: 'provider', wayOut: 'Use generic, with credentials in spec.secretRef.' }];
 }
@@ -25,7 +49,7 @@ export function checkSource(document: JsonObject): Problem[] {
   const checked = validate(schema, withoutNulls(document.spec ?? {}), ['spec']);
   if (!checked.ok) return checked.problems;
   const problems: Problem[] = refusedFields(document).map(({ field, wayOut }) => ({
-    path: ['spec', field],
+    path: ['spec', ...field.split('.')],
     message: `is not supported by Keelson. ${wayOut}`,
   }));
   const isOci = stringAt(document, 'spec', 'url')?.startsWith('oci://');

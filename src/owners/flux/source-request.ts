@@ -1,11 +1,12 @@
 import { Blocked, type Inputs, unsupported } from '../../lifecycle/managed-api.js';
-import type { JsonObject } from '../../manifest/json.js';
+import { dig, type JsonObject } from '../../manifest/json.js';
 import { describeRef, refOf } from '../../manifest/object.js';
 import { withoutNulls } from '../../policy/validate.js';
 import type { ChartSource } from '../../sources/chart-request.js';
 import { checkSource, refusedFields } from './source-check.js';
 import { gitRepositorySpec, helmRepositorySpec, ociRepositorySpec } from './source-schemas.js';
 import { certificatesIn, gitAccessIn, registryLoginIn, repositoryAccessIn, secretOf } from './source-secrets.js';
+import { trustedKeys } from './source-verify.js';
 
 export function titleOf(source: JsonObject): string {
   return describeRef(refOf(source));
@@ -40,7 +41,9 @@ export async function directSource(
     case 'OCIRepository': {
       const { url, ref, insecure, layerSelector } = ociRepositorySpec.parse(spec);
       const mediaType = layerSelector?.mediaType;
-      return { kind: 'oci', url, ...ref, mediaType, tls, plainHttp: insecure, ...registryLoginIn(secret) };
+      const { namespace } = refOf(source);
+      const publicKeys = await trustedKeys(dig(source, 'spec', 'verify'), { parent: 'spec', namespace }, inputs);
+      return { kind: 'oci', url, ...ref, mediaType, publicKeys, tls, plainHttp: insecure, ...registryLoginIn(secret) };
     }
     case 'GitRepository': {
       const { url, ref = {}, ignore, sparseCheckout } = gitRepositorySpec.parse(spec);

@@ -174,7 +174,7 @@ export const SOURCES: readonly SourceDefinition[] = [
     plural: 'ocirepositories',
     short: 'ocirepo',
     spec: ociRepositorySpec,
-    refused: ['verify', 'serviceAccountName', 'proxySecretRef', 'ignore'],
+    refused: ['serviceAccountName', 'proxySecretRef', 'ignore'],
   },
   {
     kind: 'GitRepository',
@@ -183,5 +183,5 @@ export const SOURCES: readonly SourceDefinition[] = [
     spec: gitRepositorySpec,
     refused: ['verify', 'serviceAccountName', 'proxySecretRef', 'recurseSubmodules', 'include', 'accessFrom'],
   },
-  { kind: 'HelmChart', plural: 'helmcharts', short: 'hc', spec: helmChartSpec, refused: ['verify', 'accessFrom'] },
+  { kind: 'HelmChart', plural: 'helmcharts', short: 'hc', spec: helmChartSpec, refused: ['accessFrom'] },
 ];

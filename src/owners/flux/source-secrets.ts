@@ -2,6 +2,8 @@ import { Blocked, type Inputs, SECRET_KIND, unsupported } from '../../lifecycle/
 import { entriesOf, type JsonObject, stringAt } from '../../manifest/json.js';
 import type { BasicAuth, GitSource, RegistryAccess, Tls } from '../../sources/chart-request.js';
 
+const AUTHENTICATION_FAILED = 'AuthenticationFailed';
+
 export interface SourceSecret {
   /** For messages. */
   readonly title: string;
@@ -16,9 +18,19 @@ export async function secretOf(
   const name = stringAt(source, 'spec', field, 'name');
   if (name === undefined) return undefined;
   const namespace = stringAt(source, 'metadata', 'namespace');
+  return readSecret({ namespace, name }, `spec.${field}`, AUTHENTICATION_FAILED, inputs);
+}
+
+/** `reason` is that of the failure if it does not exist. */
+export async function readSecret(
+  { namespace, name }: { readonly namespace?: string; readonly name: string },
+  namedIn: string,
+  reason: string,
+  inputs: Inputs,
+): Promise<SourceSecret> {
   const title = `Secret ${namespace}/${name}`;
   const secret = await inputs.read(SECRET_KIND, { namespace, name });
-  if (!secret) throw failed(`${title}, named in spec.${field}, does not exist. Create it.`);
+  if (!secret) throw new Blocked(reason, `${title}, named in ${namedIn}, does not exist. Create it.`);
   const decoded = entriesOf(secret.data).map(([key, value]) => [key, Buffer.from(String(value), 'base64').toString()]);
   return { title, data: Object.fromEntries(decoded) };
 }
@@ -76,5 +88,5 @@ function lacks({ title }: SourceSecret, keys: string): never {
 }
 
 function failed(message: string): Blocked {
-  return new Blocked('AuthenticationFailed', message);
+  return new Blocked(AUTHENTICATION_FAILED, message);
 }

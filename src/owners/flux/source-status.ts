@@ -1,9 +1,11 @@
-import { type Condition, condition, conditionsOf } from '../../kube/conditions.js';
+import { type Condition, condition, conditionsOf, type NewCondition, stamped } from '../../kube/conditions.js';
 import { dig, type JsonObject, listAt, numberAt, stringAt, stringsAt } from '../../manifest/json.js';
 import { formatTime } from '../../util/duration.js';
 import { tokenOf } from './requests.js';
 
 export const FETCH_FAILED = 'FetchFailed';
+export const VERIFICATION_ERROR = 'VerificationError';
+export const SOURCE_VERIFIED = 'SourceVerified';
 const SETTLE_MS = 60_000;
 const READABLE = { reason: 'Succeeded', message: 'Keelson can read this source.' };
 
@@ -12,6 +14,8 @@ export interface Observation {
   readonly failure?: { readonly reason: string; readonly message: string };
   /** What to say without a failure, where there is more to say than that the source can be read. */
   readonly success?: { readonly reason: string; readonly message: string };
+  /** What has a good signature, such as `version 1.0.0`. */
+  readonly verified?: string;
   /** Whether a chart was fetched just now, rather than taken from the cache. */
   readonly fetched: boolean;
 }
@@ -33,22 +37,25 @@ export function readyOf(source: JsonObject): Condition | undefined {
  * one has a chart in the cache while another cannot fetch its own. So a failed fetch is withdrawn only by a
  * successful one, and reworded at most once a minute.
  */
-export function sourceStatus(
-  source: JsonObject,
-  { failure, success = READABLE, fetched }: Observation,
-  now: number,
-): JsonObject | undefined {
+export function sourceStatus(source: JsonObject, observation: Observation, now: number): JsonObject | undefined {
   if (belongsToSourceController(source)) return undefined;
+  const { failure, success = READABLE, fetched } = observation;
   const observedGeneration = numberAt(source, 'metadata', 'generation');
   const lastHandledReconcileAt = tokenOf(source, 'requestedAt');
   const { reason, message } = failure ?? success;
   const next = condition('Ready', !failure, reason, message);
   const old = readyOf(source);
+  const oldVerdict = conditionsOf(source).find(({ type }) => type === SOURCE_VERIFIED);
+  const verdict = verdictOf(
+    observation,
+    oldVerdict?.observedGeneration === observedGeneration ? oldVerdict : undefined,
+  );
   const isCurrent =
     old?.observedGeneration === observedGeneration &&
     stringAt(source, 'status', 'lastHandledReconcileAt') === lastHandledReconcileAt;
   if (old && isCurrent) {
-    if (old.reason === next.reason && old.message === next.message) return undefined;
+    if (old.reason === next.reason && old.message === next.message && oldVerdict?.message === verdict?.message)
+      return undefined;
     const settled = now - Date.parse(old.lastTransitionTime) >= SETTLE_MS;
     if (old.reason === FETCH_FAILED && (failure ? failure.reason === FETCH_FAILED && !settled : !fetched))
       return undefined;
@@ -57,8 +64,18 @@ export function sourceStatus(
   return {
     observedGeneration,
     lastHandledReconcileAt,
-    conditions: [{ ...next, observedGeneration, lastTransitionTime }],
+    conditions: [
+      { ...next, observedGeneration, lastTransitionTime },
+      ...stamped(verdict ? [{ ...verdict, observedGeneration }] : [], conditionsOf(source), now),
+    ],
   };
+}
+
+/** As in Flux, a good signature stays on record through a failure of another kind, and a bad one does not. */
+function verdictOf({ failure, verified }: Observation, old: Condition | undefined): NewCondition | undefined {
+  if (failure?.reason === VERIFICATION_ERROR) return condition(SOURCE_VERIFIED, false, failure.reason, failure.message);
+  if (verified) return condition(SOURCE_VERIFIED, true, 'Succeeded', `verified signature of ${verified}`);
+  return old?.status === 'True' ? old : undefined;
 }
 
 export function belongsToSourceController(source: JsonObject): boolean {

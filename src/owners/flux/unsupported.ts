@@ -3,6 +3,7 @@ import { type Problem, thrownBy } from '../../policy/problem.js';
 import { readyExpression } from './cel.js';
 import { healthCheckProblems } from './health-checks.js';
 import { type HelmReleaseSpec, parseHelmReleaseSpec } from './helm-release-schema.js';
+import { refusedVerification } from './source-check.js';
 
 /** What stalls a HelmRelease, as far as it shows without a cluster. */
 export function checkHelmRelease(document: JsonObject): Problem[] {
@@ -19,7 +20,6 @@ export function checkHelmRelease(document: JsonObject): Problem[] {
 
 /** Fields that change nothing about the release under Flux either. */
 export function warningsAbout({
-  chart,
   rollback,
   healthCheckExprs,
   waitStrategy,
@@ -34,20 +34,17 @@ export function warningsAbout({
       ? ['spec.healthCheckExprs has no effect under the legacy waitStrategy, here or in Flux. Remove one of them.']
       : []),
     ...(rollback?.recreate ? ['spec.rollback.recreate has no effect, here or in Flux. Remove it.'] : []),
-    ...(chart?.metadata?.labels || chart?.metadata?.annotations
-      ? ['spec.chart.metadata has no effect, since Keelson makes no HelmChart object to carry it.']
-      : []),
   ];
 }
 
 /** The fields that Keelson would not act on. Some depend on which Helm it runs, where that is known. */
 export function unsupportedIn(spec: HelmReleaseSpec, helmMajor?: 3 | 4): Problem[] {
   const refusals: [used: unknown, field: string, wayOut: string][] = [
-    [
-      spec.chart?.spec.verify,
-      'chart.spec.verify',
-      'Signatures are not verified; remove it, or pin the chart by digest.',
-    ],
+    ...refusedVerification(spec.chart?.spec.verify).map(({ field, wayOut }): [true, string, string] => [
+      true,
+      `chart.spec.${field}`,
+      wayOut,
+    ]),
     [
       helmMajor === 3 && spec.healthCheckExprs?.length && spec.waitStrategy?.name !== 'legacy',
       'healthCheckExprs',

@@ -62,3 +62,57 @@ describe.concurrent('a HelmChart without source-controller', () => {
     await git.stop();
   });
 });
+
+describe.concurrent('spec.chart.metadata', () => {
+  it('goes on a HelmChart that follows the HelmRelease, and leaves with it', async () => {
+    const metadata = { labels: { team: 'a', tier: 'b' }, annotations: { note: 'c' } };
+    const app = await ManagedApp.fromRepository(plane.cluster, GREETING, {
+      chart: { metadata, spec: { chart: 'app', sourceRef } },
+    });
+    const { namespace } = app.release;
+    const own = `helmchart/${namespace}-app`;
+    const labels = async (): Promise<unknown> => JSON.parse(await app.release.read(own, '.metadata.labels'));
+    const owner = { 'helm.toolkit.fluxcd.io/name': 'app', 'helm.toolkit.fluxcd.io/namespace': namespace };
+    expect((await app.reaches({ Ready: 'True/InstallSucceeded' })).helmChart).toBe(`${namespace}/${namespace}-app`);
+    expect(await labels()).toEqual({ ...owner, ...metadata.labels });
+    await app.shows(own, '.metadata.annotations.note', 'c');
+    await app.shows(own, READY, 'ChartPullSucceeded');
+
+    const writes = async (): Promise<string> => app.release.read(own, '.metadata.resourceVersion');
+    const before = await writes();
+    await app.request();
+    expect(await writes()).toBe(before);
+
+    await app.change({ chart: { metadata: { labels: { tier: null } } } });
+    await app.shows(own, '.metadata.labels.tier', '');
+    await app.release.kubectl('delete', own);
+    await app.shows(own, '.metadata.labels.team', 'a');
+    expect(await app.revisions()).toEqual(['deployed']);
+
+    const elsewhere = await blank();
+    await elsewhere.source('HelmRepository', { url: app.repository?.url });
+    await app.change({ chart: { spec: { sourceRef: { namespace: elsewhere.release.namespace } } } });
+    await elsewhere.shows(own, READY, 'ChartPullSucceeded');
+    expect(await app.release.kubectl('get', 'helmcharts', '-o=name')).toBe('');
+    await app.release.kubectl('delete', 'helmrelease/app');
+    expect(await elsewhere.release.kubectl('get', 'helmcharts', '-o=name')).toBe('');
+    await app.repository?.stop();
+  });
+
+  it("leaves somebody else's HelmChart of that name alone, and warns", async () => {
+    const app = await blank();
+    const { namespace } = app.release;
+    const theirs = { metadata: { name: `${namespace}-app` }, spec: { chart: 'other', interval: '1h', sourceRef } };
+    await plane.cluster.apply(
+      JSON.stringify({ apiVersion: 'source.toolkit.fluxcd.io/v1', kind: 'HelmChart', ...theirs }),
+      namespace,
+    );
+    await app.serve(GREETING);
+    await app.create({ chart: { metadata: { labels: { team: 'a' } }, spec: { chart: 'app', sourceRef } } });
+    expect((await app.reaches({ Ready: 'True/InstallSucceeded' })).helmChart).toBeUndefined();
+    await vi.waitFor(async () => expect(await app.release.kubectl('get', 'events')).toContain('is not this'), 30_000);
+    await app.release.kubectl('delete', 'helmrelease/app');
+    expect(await app.release.read(`helmchart/${namespace}-app`, '.spec.chart')).toBe('other');
+    await app.repository?.stop();
+  });
+});

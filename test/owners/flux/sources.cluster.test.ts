@@ -1,11 +1,13 @@
+import { generateKeyPairSync } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
+import { conditionsOf } from '../../../src/kube/conditions.js';
 import type { Inputs } from '../../../src/lifecycle/managed-api.js';
 import { type JsonObject, stringAt } from '../../../src/manifest/json.js';
 import { FLUX_CRDS } from '../../../src/owners/flux/crds.js';
 import { chartOf } from '../../../src/owners/flux/source-chart.js';
 import { checkSource } from '../../../src/owners/flux/source-check.js';
 import type { ChartRequest } from '../../../src/sources/chart-request.js';
-import { SourceError } from '../../../src/sources/fetching.js';
+import { SourceError, VerificationError } from '../../../src/sources/fetching.js';
 import { KeelsonError } from '../../../src/util/errors.js';
 import { cluster } from '../../support/shared-cluster.js';
 
@@ -30,6 +32,14 @@ function helmChart(spec: JsonObject = {}, rest: JsonObject = {}): JsonObject {
   return { kind: 'HelmChart', metadata, spec: { chart: 'app', interval: '2m', sourceRef, ...spec }, ...rest };
 }
 
+const PAIR = generateKeyPairSync('ec', {
+  namedCurve: 'P-256',
+  publicKeyEncoding: { type: 'spki', format: 'pem' },
+  privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
+});
+const signed = (verify: JsonObject = {}): JsonObject =>
+  source('OCIRepository', { verify: { secretRef: { name: 'src' }, ...verify } });
+const REGISTRY = source('HelmRepository', { type: 'oci', url: 'oci://127.0.0.1' });
 const CLAIMED = { metadata: { ...metadata, finalizers: ['finalizers.fluxcd.io'] } };
 
 const templated = (kind: string, spec: JsonObject = {}): JsonObject => ({
@@ -146,7 +156,39 @@ describe('a source', () => {
     ['--no-cross-namespace-refs', referring('OCIRepository', 'other'), [source('OCIRepository')], true],
     ['spec.verify of', referring('OCIRepository'), [source('OCIRepository', { verify: {} })], true],
     ['spec.provider of', referring('OCIRepository'), [source('OCIRepository', { provider: 'aws' })], true],
-    ['spec.chart.spec.verify', templated('HelmRepository', { verify: {} }), [], true],
+    ['keyless', templated('HelmRepository', { verify: {} }), [REGISTRY], true],
+    ['keyless', referring('HelmChart'), [helmChart({ verify: { provider: 'cosign' } }), REGISTRY], true],
+    ['notation', templated('HelmRepository', { verify: { secretRef, provider: 'notation' } }), [REGISTRY], true],
+    [
+      'spec.verify.matchOIDCIdentity',
+      referring('OCIRepository'),
+      [signed({ matchOIDCIdentity: [{ issuer: 'a', subject: 'b' }] })],
+      true,
+    ],
+    [
+      'spec.verify.trustedRootSecretRef',
+      referring('OCIRepository'),
+      [signed({ trustedRootSecretRef: secretRef })],
+      true,
+    ],
+    ['type oci', templated('HelmRepository', { verify: { secretRef } }), [source('HelmRepository')], true],
+    [
+      'type oci',
+      templated('GitRepository', { verify: { secretRef } }),
+      [source('GitRepository', {}, { status: { artifact } })],
+      true,
+    ],
+    ['verify.secretRef, does not exist', referring('OCIRepository'), [signed()], false],
+    ['has no public key', referring('OCIRepository'), [signed(), secret({})], false],
+    ['has no public key', referring('OCIRepository'), [signed(), secret({ key: PAIR.publicKey })], false],
+    ['b.pub in', referring('OCIRepository'), [signed(), secret({ 'a.pub': PAIR.publicKey, 'b.pub': '' })], false],
+    ['a.pub in', referring('OCIRepository'), [signed(), secret({ 'a.pub': PAIR.privateKey })], false],
+    [
+      'is not verified',
+      referring('OCIRepository'),
+      [source('OCIRepository', { verify: { secretRef }, suspend: true }, { status: { artifact } })],
+      false,
+    ],
     ['spec.sourceRef of HelmChart', referring('HelmChart'), [helmChart()], false],
     ['from source-controller yet', referring('HelmChart'), [helmChart({}, CLAIMED), source('HelmRepository')], true],
     ['create HelmRepository', referring('HelmChart'), [helmChart(), source('HelmRepository', {}, CLAIMED)], true],
@@ -194,6 +236,36 @@ describe('the Ready condition', () => {
     ]);
     await chartOf(templated('HelmRepository'), world);
     expect(world.written).toEqual([]);
+  });
+});
+
+describe('the SourceVerified condition', () => {
+  const keys = secret({ 'cosign.pub': PAIR.publicKey, README: 'not a key' });
+  const shown = (object: JsonObject): string[] => conditionsOf(object).map(({ type, status }) => `${type}=${status}`);
+
+  it('follows the signature of an OCIRepository, and outlasts only a failure of another kind', async () => {
+    const repository = signed();
+    const world = new World([repository, keys]);
+    const after = async (failure?: Error): Promise<string[]> => {
+      await chartOf(referring('OCIRepository'), Object.assign(world, { failure })).catch(() => undefined);
+      return shown(repository);
+    };
+    expect(await after()).toEqual(['Ready=True', 'SourceVerified=True']);
+    expect(await after()).toEqual(['Ready=True', 'SourceVerified=True']);
+    expect(world.written).toHaveLength(1);
+    expect(world.requests[0]).toMatchObject({ source: { publicKeys: [PAIR.publicKey] } });
+    expect(await after(new SourceError('down'))).toEqual(['Ready=False', 'SourceVerified=True']);
+    expect(await after(new VerificationError('unsigned'))).toEqual(['Ready=False', 'SourceVerified=False']);
+    expect(await after(new SourceError('down'))).toEqual(['Ready=False']);
+  });
+
+  it('fails a HelmChart, and not the repository that it shares', async () => {
+    const [chart, repository] = [helmChart({ verify: { secretRef: { name: 'src' } } }), { ...REGISTRY }];
+    const world = Object.assign(new World([chart, repository, keys]), { failure: new VerificationError('unsigned') });
+    await expect(chartOf(referring('HelmChart'), world)).rejects.toMatchObject({ reason: 'VerificationError' });
+    expect(world.requests).toMatchObject([{ source: { publicKeys: [PAIR.publicKey] } }]);
+    expect(shown(chart)).toEqual(['Ready=False', 'SourceVerified=False']);
+    expect(shown(repository)).toEqual(['Ready=True']);
   });
 });
 
