@@ -64,7 +64,8 @@ describe('writes', () => {
     const job = await client.create(jobs, { metadata: { namespace, name: 'big' }, spec });
     expect(dig(job, 'spec', 'activeDeadlineSeconds')).toBe(9007199254740993n);
     const patched = await client.patch(jobs, refOf(job), 'merge', { status: { active: 1 } }, { subresource: 'status' });
-    expect(patched.status).toEqual({ active: 1 });
+    // A server without `managedBy` lets its own controller fill in the rest.
+    expect(dig(patched, 'status', 'active')).toBe(1);
   });
 });
 
