@@ -51,7 +51,9 @@ describe('over HTTP/2', () => {
     const client = await connect(configFile(ADMIN, keys));
     await Promise.all(Array.from({ length: 10 }, () => client.list(SECRETS, { namespace })));
     expect(sockets).toHaveLength(1);
-    await client.watch(SECRETS, { namespace, resourceVersion: '0', timeoutSeconds: 1 }).next();
+    // From version 0, a new server would stream a list first, which needs a newer etcd than the tests have.
+    const { value: page } = await client.pages(SECRETS, { namespace }).next();
+    await client.watch(SECRETS, { namespace, resourceVersion: page.resourceVersion, timeoutSeconds: 1 }).next();
     expect([seen[0]?.httpVersion, seen.at(-1)?.httpVersion]).toEqual(['2.0', '1.1']);
   });
 
