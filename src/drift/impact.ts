@@ -2,10 +2,10 @@ import { dig, type JsonObject, numberAt, stringAt } from '../manifest/json.js';
 import { groupKind, type ObjectRef, refOf } from '../manifest/object.js';
 import { isReplicaCount } from './autoscaling.js';
 import type { Difference } from './compare.js';
+import { NETWORK_POLICY } from './special-kinds.js';
 
 type Impact = 'restart' | 'scale-down' | 'secret' | 'traffic';
 
-const NETWORK_POLICY = 'NetworkPolicy.networking.k8s.io';
 const ROUTE = /^(Ingress\.networking\.k8s\.io|(\w+Route|Gateway)\.gateway\.networking\.k8s\.io)$/;
 /** A new template leaves the running pods of these alone. */
 const KEEP_THEIR_PODS = ['Job.batch', 'ReplicaSet.apps', 'ReplicationController'];

@@ -1,6 +1,8 @@
 import { dig, type JsonObject } from '../manifest/json.js';
 import { groupKind, type ObjectRef } from '../manifest/object.js';
 
+export const NETWORK_POLICY = 'NetworkPolicy.networking.k8s.io';
+
 const EMPTY_AGAIN = 'a new one would be empty';
 const RUNS_AGAIN = 'creating it would run it again';
 const RISK_OF_CREATING = new Map([

@@ -1,4 +1,4 @@
-import { entriesOf, field, isObject, type Json, type JsonObject, objectAt } from '../manifest/json.js';
+import { field, isObject, type Json, type JsonObject, objectAt } from '../manifest/json.js';
 import { parseQuantity } from '../manifest/quantity.js';
 import { mayBeAssigned } from './bookkeeping.js';
 import { mayBeDefaulted } from './server-defaults.js';
@@ -19,7 +19,8 @@ export function holdsAsWritten(declared: Json, live: Json | undefined, name = ''
   if (!isObject(declared) || !isObject(live)) return false;
   const quantities = parentName === 'resources' && (name === 'limits' || name === 'requests');
   for (const key in declared) {
-    const [value = null, found] = [declared[key], field(live, key)];
+    const value = declared[key] ?? null;
+    const found = field(live, key);
     if (value !== null && !holdsAsWritten(value, found, key, name) && !(quantities && sameQuantity(value, found)))
       return false;
   }
@@ -35,11 +36,12 @@ export function holdsMore(declared: JsonObject, { status: _status, ...live }: Js
 function hasMore(declared: Json | undefined, live: Json, name: string): boolean {
   if (Array.isArray(live)) return !Array.isArray(declared) || live.some((item, i) => hasMore(declared[i], item, ''));
   if (!isObject(live)) return live !== null && (declared ?? null) === null;
-  return entriesOf(live).some(([key, value]) => {
+  for (const key in live) {
     const wanted = field(declared, key) ?? undefined;
     const serversOwn = wanted === undefined && name !== 'data' && (mayBeDefaulted(key) || mayBeAssigned(key));
-    return !serversOwn && hasMore(wanted, value, key);
-  });
+    if (!serversOwn && hasMore(wanted, live[key] ?? null, key)) return true;
+  }
+  return false;
 }
 
 function sameQuantity(declared: Json, live: Json | undefined): boolean {

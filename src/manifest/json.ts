@@ -20,8 +20,14 @@ export function setField(object: JsonObject, key: string, value: Json): void {
   else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
+function descend(root: Json | undefined, keys: readonly string[]): Json | undefined {
+  let value = root;
+  for (let i = 0; i < keys.length; i++) value = field(value, keys[i] ?? '');
+  return value;
+}
+
 export function dig(value: Json | undefined, ...keys: string[]): Json | undefined {
-  return keys.reduce(field, value);
+  return descend(value, keys);
 }
 
 /** Like `dig`, but it also steps into lists. */
@@ -33,22 +39,22 @@ export function follow(root: Json | undefined, steps: readonly (string | number)
 }
 
 export function stringAt(value: Json | undefined, ...keys: string[]): string | undefined {
-  const found = dig(value, ...keys);
+  const found = descend(value, keys);
   return typeof found === 'string' ? found : undefined;
 }
 
 export function numberAt(value: Json | undefined, ...keys: string[]): number | undefined {
-  const found = dig(value, ...keys);
+  const found = descend(value, keys);
   return typeof found === 'number' ? found : undefined;
 }
 
 export function objectAt(value: Json | undefined, ...keys: string[]): JsonObject {
-  const found = dig(value, ...keys);
+  const found = descend(value, keys);
   return isObject(found) ? found : {};
 }
 
 export function listAt(value: Json | undefined, ...keys: string[]): Json[] {
-  const found = dig(value, ...keys);
+  const found = descend(value, keys);
   return Array.isArray(found) ? found : [];
 }
 

@@ -1,4 +1,4 @@
-import { type JsonObject, stringAt } from './json.js';
+import { isObject, type Json, type JsonObject, stringAt } from './json.js';
 
 export interface ObjectRef {
   readonly apiVersion: string;
@@ -9,12 +9,17 @@ export interface ObjectRef {
 }
 
 export function refOf(object: JsonObject): ObjectRef {
+  const metadata = isObject(object.metadata) ? object.metadata : {};
   return {
-    apiVersion: stringAt(object, 'apiVersion') ?? '',
-    kind: stringAt(object, 'kind') ?? '',
-    namespace: stringAt(object, 'metadata', 'namespace') || undefined,
-    name: stringAt(object, 'metadata', 'name') ?? '',
+    apiVersion: textOf(object.apiVersion),
+    kind: textOf(object.kind),
+    namespace: textOf(metadata.namespace) || undefined,
+    name: textOf(metadata.name),
   };
+}
+
+function textOf(value: Json | undefined): string {
+  return typeof value === 'string' ? value : '';
 }
 
 export function groupOf(apiVersion: string): string {

@@ -6,10 +6,13 @@ const NULL = /^(?:~|null|Null|NULL|)$/;
 const TRUE = /^(?:y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON)$/;
 const FALSE = /^(?:n|N|no|No|NO|false|False|FALSE|off|Off|OFF)$/;
 const INTEGER = /^([-+]?)(0[xX][0-9a-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|0|[1-9]\d*)$/;
+const SMALL_DECIMAL = /^[1-9]\d{0,14}$/;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?$/;
 
 function integerOf(text: string): number | bigint | undefined {
-  const [, sign, digits] = (/^[-+\d]/.test(text) && INTEGER.exec(text.replaceAll('_', ''))) || [];
+  if (!/^[-+\d]/.test(text)) return undefined;
+  if (SMALL_DECIMAL.test(text)) return Number(text);
+  const [, sign, digits] = INTEGER.exec(text.replaceAll('_', '')) ?? [];
   if (digits === undefined) return undefined;
   const size = BigInt(/^0\d/.test(digits) ? `0o${digits.slice(1)}` : digits);
   const value = sign === '-' ? -size : size;

@@ -125,10 +125,10 @@ function expand(value: unknown, budget: Allowance, depth: number): Json {
   if (value instanceof MergeKey) return '<<';
   if (Array.isArray(value)) return value.map((item) => expand(item, budget, depth + 1));
   const object: JsonObject = {};
-  for (const [stored, item] of Object.entries(value)) {
+  for (const stored of Object.keys(value)) {
     const key = unnumbered(stored);
     budget.spend(0, key.length);
-    const expanded = expand(item, budget, depth + 1);
+    const expanded = expand(Reflect.get(value, stored), budget, depth + 1);
     if (!key.startsWith(MergeKey.prefix)) setField(object, key, expanded);
     else for (const entry of [expanded].flat().reverse().flatMap(entriesOf)) setField(object, ...entry);
   }

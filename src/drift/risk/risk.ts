@@ -1,6 +1,7 @@
 import type { JsonObject } from '../../manifest/json.js';
 import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
 import type { Difference } from '../compare.js';
+import { NETWORK_POLICY } from '../special-kinds.js';
 import { fieldChangesOf } from './field-changes.js';
 import { networkPolicyRisk, serviceRisk } from './network.js';
 import { podRisk } from './pod.js';
@@ -14,7 +15,6 @@ export interface Risk {
   readonly reason: string;
 }
 
-const NETWORK_POLICY = 'NetworkPolicy.networking.k8s.io';
 const POLICING = [
   'ValidatingWebhookConfiguration',
   'MutatingWebhookConfiguration',

@@ -1,7 +1,7 @@
 import { dig, isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json.js';
 import { groupKind, objectKey, refOf } from '../../manifest/object.js';
+import { NETWORK_POLICY } from '../special-kinds.js';
 
-export const NETWORK_POLICY = 'NetworkPolicy.networking.k8s.io';
 const BINDING = /^(Cluster)?RoleBinding\.rbac\.authorization\.k8s\.io$/;
 
 /** What an object acts on. A target is an `objectKey`, whether or not such an object exists. */

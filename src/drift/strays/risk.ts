@@ -3,7 +3,8 @@ import { groupKind, refOf } from '../../manifest/object.js';
 import { Cursor } from '../cursor.js';
 import { type Risk, riskOf } from '../risk/risk.js';
 import { UNKNOWN_SHAPE } from '../shape.js';
-import { NETWORK_POLICY, podOf, type Reach } from './reach.js';
+import { NETWORK_POLICY } from '../special-kinds.js';
+import { podOf, type Reach } from './reach.js';
 
 /** The risk of `actual` at `path`, had it been added to `declared`. */
 function riskOfAdding(path: readonly string[], actual: Json, declared: JsonObject, live: JsonObject): Risk | undefined {

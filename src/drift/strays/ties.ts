@@ -1,8 +1,9 @@
 import type { JsonObject } from '../../manifest/json.js';
 import { groupKind, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
 import type { Risk } from '../risk/risk.js';
+import { NETWORK_POLICY } from '../special-kinds.js';
 import type { Candidate } from './candidate.js';
-import { describeTarget, NETWORK_POLICY, type Reach, reachOf } from './reach.js';
+import { describeTarget, type Reach, reachOf } from './reach.js';
 import { riskOfAllowing } from './risk.js';
 import { matches, picksOut } from './selector.js';
 
