@@ -73,7 +73,7 @@ describe('the archives', () => {
   });
 
   it.each([`${stem}.tar.gz`, `helm-${stem}.tgz`])('carry the licences (%s)', async (name) => {
-    const text = await runOrThrow(['tar', '-xzOf', built(name), 'LICENSE', 'THIRD-PARTY-LICENSES']);
+    const text = await runOrThrow(['tar', '-xzOf', built(name), '--wildcards', '*LICENSE*']);
     expect(text).toContain(readFileSync(path.join(checkout, 'LICENSE'), 'utf8'));
     expect(text).toContain('Node.js is licensed for use as follows');
     expect(text).toContain(readFileSync(path.join(checkout, 'node_modules/commander/LICENSE'), 'utf8').trim());
@@ -126,7 +126,7 @@ describe.each(['helm3', 'helm'])('the binary, with no Node, under %s', (helm) =>
     if (helm === 'helm') return usePlugin(archive, '--verify=false');
     // Helm 3 takes no archive from a file.
     await runOrThrow(['tar', '-xzf', archive, '-C', folder]);
-    await usePlugin(folder);
+    await usePlugin(path.join(folder, 'helm-keelson'));
   });
 
   it('is a plugin from a clone in which it was built', () => usePlugin(clone));
