@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { refOf, resourceVersionOf } from '../manifest/object.js';
@@ -114,6 +115,8 @@ export class KubeClient {
         if (list.items === undefined) throw this.#notAnObject(`list ${describeCollection(resource, namespace)}`);
         const token = stringAt(list, 'metadata', 'continue');
         next = token ? fetchPage(pageSize, token) : undefined;
+        // A request leaves at the end of a turn, and the server should work on it while this page is used.
+        if (next) for (const _ of [1, 2]) await nextTurn();
         const items = listAt(list, 'items')
           .filter(isObject)
           .map((item) => typed(item, resource));

@@ -18,7 +18,7 @@ import { type ActivePause, activePauses } from '../state/pauses.js';
 import type { StateSummary } from '../state/state-format.js';
 import { Declarers } from '../strays/declarers.js';
 import { type Stray, straysOf } from '../strays/strays.js';
-import { Survey, type UncheckedKinds, uncheckedWarnings } from '../strays/survey.js';
+import { type Known, Survey, type UncheckedKinds, uncheckedWarnings } from '../strays/survey.js';
 import { cachedAutoscalers } from './autoscalers.js';
 import { confirmDrift } from './dry-run.js';
 import { inspectAndRemember } from './inspect.js';
@@ -65,9 +65,10 @@ export interface Scan {
 
 export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan> {
   const { client } = cluster;
+  const everything = options.namespace === undefined && options.names.length === 0;
   cluster.discovery.prefetch();
   const [catalog, records, inCluster] = await Promise.all([
-    listCatalog(client, options),
+    listCatalog(client, options, everything),
     prefetchRecords(client, options),
     options.source.inCluster(),
   ]);
@@ -77,9 +78,8 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
   const scanner = new Scanner(cluster, options, catalog);
   const installed = catalog.releases.filter(({ head }) => head.status !== 'uninstalled');
   const selected = options.names.length > 0 ? catalog.releases : installed;
-  const releases = await scanner.check(selected, records, MAX_RESCANS, options.onProgress);
+  const releases = await scanner.check(selected, { records, others: catalog.others }, MAX_RESCANS, options.onProgress);
 
-  const everything = options.namespace === undefined && options.names.length === 0;
   const contexts = releases.flatMap((release) => (release.state === 'checked' ? [release.context] : []));
   const stored = releases.map((release) => release.stored);
   const warnings = policyWarnings(stored, contexts, { given: options.policies, inCluster, everything });
@@ -101,6 +101,12 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
   return { releases, warnings, errors, orphans, rescan: (release) => scanner.rescan(release, MAX_RESCANS) };
 }
 
+/** What came with the catalog. A second look at a release does without it. */
+interface ReadAhead {
+  readonly records?: RecordSource;
+  readonly others?: Catalog['others'];
+}
+
 class Scanner {
   readonly uncheckedKinds: UncheckedKinds = new Map();
 
@@ -112,7 +118,7 @@ class Scanner {
 
   async check(
     stored: readonly StoredRelease[],
-    records: RecordSource | undefined,
+    { records, others }: ReadAhead,
     rescans: number,
     onProgress?: ScanOptions['onProgress'],
   ): Promise<ScannedRelease[]> {
@@ -128,7 +134,7 @@ class Scanner {
       return result;
     });
     const releases = loaded.flatMap((one) => (one instanceof ReleaseContext ? one.release : []));
-    const strays = this.#strayFinder(releases, live);
+    const strays = this.#strayFinder(releases, { live, others });
     const limit = pLimit(CONCURRENCY);
     let done = 0;
     const turns = pLimit(CONCURRENCY);
@@ -145,8 +151,8 @@ class Scanner {
   }
 
   /** Starts listing at once, and gives the step that adds its strays to a release. */
-  #strayFinder(releases: readonly Release[], live: LiveObjects): (checked: CheckedRelease) => Promise<ScannedRelease> {
-    const surveying = Survey.of(this.cluster, releases, live).then((survey) => {
+  #strayFinder(releases: readonly Release[], known: Known): (checked: CheckedRelease) => Promise<ScannedRelease> {
+    const surveying = Survey.of(this.cluster, releases, known).then((survey) => {
       for (const [kind, error] of survey.unchecked) this.uncheckedKinds.set(kind, error);
       return survey;
     });
@@ -173,7 +179,7 @@ class Scanner {
 
   async rescan(release: StoredRelease, rescans: number): Promise<ScannedRelease | undefined> {
     const stored = await findStored(this.cluster.client, release);
-    return stored && (await this.check([stored], undefined, rescans))[0];
+    return stored && (await this.check([stored], {}, rescans))[0];
   }
 
   async #load(

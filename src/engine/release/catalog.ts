@@ -12,13 +12,17 @@ import { readRecord, STORAGE } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
 import { NAMESPACES } from '../../kube/resource.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { labelOf } from '../../manifest/object.js';
+import { groupBy } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { unlessForbidden } from '../cluster.js';
 import { type StateSummary, summaryOf } from '../state/state-format.js';
 import type { RecordSource } from './release.js';
 
 /** Helm's storage and Keelson's state come in one list. */
-export const STORAGE_SELECTOR = 'owner in (helm,keelson)';
+const STORAGE_OWNERS = ['helm', 'keelson'];
+export const STORAGE_SELECTOR = `owner in (${STORAGE_OWNERS})`;
 const RELEASE_NAME = /^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/;
 
 export interface Selection {
@@ -33,6 +37,8 @@ export interface Catalog {
   readonly states: ReadonlyMap<string, StateSummary>;
   /** Drivers whose storage may not be listed. */
   readonly forbidden: ReadonlyMap<Driver, KeelsonError>;
+  /** If they were asked for: by kind, the metadata of the Secrets and ConfigMaps that are neither storage nor state. */
+  readonly others: ReadonlyMap<string, readonly JsonObject[]>;
 }
 
 export function selectorFor(base: string, { names }: Selection): string {
@@ -45,16 +51,22 @@ export function selectorFor(base: string, { names }: Selection): string {
 
 export class StorageForbiddenError extends KeelsonError {}
 
-/** Lists every revision of the selected releases, as metadata only. */
-export async function listCatalog(client: KubeReader, selection: Selection): Promise<Catalog> {
-  const labelSelector = selectorFor(STORAGE_SELECTOR, selection);
+/**
+ * Lists every revision of the selected releases, as metadata only. The server goes through all Secrets for that, which
+ * `withOthers` saves doing twice. It is for a selection without names.
+ */
+export async function listCatalog(client: KubeReader, selection: Selection, withOthers = false): Promise<Catalog> {
+  const labelSelector = withOthers ? undefined : selectorFor(STORAGE_SELECTOR, selection);
   const query = { namespace: selection.namespace, labelSelector, metadataOnly: true, pageSize: 5000 };
   const refs: RevisionRef[] = [];
   const states = new Map<string, StateSummary>();
   const forbidden = new Map<Driver, KeelsonError>();
+  const others = new Map<string, JsonObject[]>();
   const read = async (driver: Driver): Promise<void> => {
     try {
-      for (const object of await client.list(STORAGE[driver], query)) {
+      const listed = groupBy(await client.list(STORAGE[driver], query), isStorage);
+      if (withOthers) others.set(STORAGE[driver].kind, listed.get(false) ?? []);
+      for (const object of listed.get(true) ?? []) {
         const ref = revisionRefOf(object, driver);
         const state = driver === 'secret' ? summaryOf(object) : undefined;
         if (ref) refs.push(ref);
@@ -70,7 +82,11 @@ export async function listCatalog(client: KubeReader, selection: Selection): Pro
   if (noSecrets && refs.length === 0)
     throw new StorageForbiddenError(`Helm keeps its releases in Secrets. ${noSecrets.message}`);
   const releases = storedReleases(refs).sort((a, b) => (releaseKey(a) < releaseKey(b) ? -1 : 1));
-  return { releases, states, forbidden };
+  return { releases, states, forbidden, others };
+}
+
+function isStorage(object: JsonObject): boolean {
+  return STORAGE_OWNERS.includes(labelOf(object, 'owner') ?? '');
 }
 
 export async function findStored(client: KubeReader, id: ReleaseId): Promise<StoredRelease | undefined> {

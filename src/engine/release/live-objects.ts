@@ -9,7 +9,7 @@ import { type DeclaredObject, resourceOf, servedResource } from './release.js';
 
 /** From this many objects of a kind on, one list is cheaper than reading each. */
 export const WORTH_A_LIST = 8;
-const PAGE_SIZE = 1000;
+const PAGE_SIZE = 2000;
 const EVERYWHERE = '';
 
 /** Undefined if the list failed. Each object then gets its own answer, or its own error. */

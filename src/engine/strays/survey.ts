@@ -7,6 +7,7 @@ import { objectKey, refOf } from '../../manifest/object.js';
 import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
+import type { Catalog } from '../release/catalog.js';
 import { type LiveObjects, WORTH_A_LIST } from '../release/live-objects.js';
 import type { Release } from '../release/release.js';
 import { furtherKinds, usualKinds } from './kinds.js';
@@ -20,6 +21,13 @@ const FAR_REACHING = ['RoleBinding', 'HTTPRoute'];
 /** By the plural of each kind that could not be listed, why. */
 export type UncheckedKinds = Map<string, KeelsonError>;
 
+/** What a scan reads anyway, and is not fetched again. */
+export interface Known {
+  readonly live?: LiveObjects;
+  /** From all namespaces. */
+  readonly others?: Catalog['others'];
+}
+
 /** The objects that none of some releases declares, found with one look at each kind. */
 export class Survey {
   readonly unchecked: UncheckedKinds = new Map();
@@ -31,15 +39,14 @@ export class Survey {
   private constructor(
     private readonly cluster: Cluster,
     releases: readonly Release[],
-    private readonly live: LiveObjects | undefined,
+    private readonly known: Known,
   ) {
     this.#declared = new Set(releases.flatMap(({ objects }) => objects.map(({ key }) => key)));
     this.#namespaces = new Set(releases.flatMap(namespacesOf));
   }
 
-  /** What `live` lists anyway is not fetched again. */
-  static async of(cluster: Cluster, releases: readonly Release[], live?: LiveObjects): Promise<Survey> {
-    const survey = new Survey(cluster, releases, live);
+  static async of(cluster: Cluster, releases: readonly Release[], known: Known = {}): Promise<Survey> {
+    const survey = new Survey(cluster, releases, known);
     if (releases.length === 0) return survey;
     const add = (kinds: readonly CandidateKind[]): Promise<unknown> =>
       Promise.all(kinds.map((one) => survey.#add(one)));
@@ -61,9 +68,11 @@ export class Survey {
       if (!(error instanceof KeelsonError)) throw error;
       this.unchecked.set(resource.plural, error);
     };
+    const listed = resource.apiVersion === 'v1' && this.known.others?.get(resource.kind);
+    if (listed) return this.#index(listed.filter((object) => !this.#declares(object)));
     if (!resource.namespaced) return this.#addFrom(kind, undefined).catch(noted);
     const wide =
-      this.live?.clusterWide || this.#namespaces.size >= WORTH_A_LIST || FAR_REACHING.includes(resource.kind);
+      this.known.live?.clusterWide || this.#namespaces.size >= WORTH_A_LIST || FAR_REACHING.includes(resource.kind);
     const everywhere = (): Promise<boolean | undefined> =>
       unlessForbidden(this.#addFrom(kind, undefined).then(() => true));
     if (wide && (await everywhere().catch((error: unknown) => noted(error) ?? true))) return;
@@ -72,8 +81,7 @@ export class Survey {
 
   async #addFrom({ resource, depth }: CandidateKind, namespace: string | undefined): Promise<void> {
     const { client } = this.cluster;
-    const isSuspect = (object: JsonObject): boolean =>
-      mayBeStray(object) && !this.#declared.has(objectKey(refOf(object)));
+    const isSuspect = (object: JsonObject): boolean => mayBeStray(object) && !this.#declares(object);
     const list = async (metadataOnly: boolean, withoutHelms: boolean): Promise<JsonObject[]> => {
       const isStorage = resource.kind === 'Secret' || resource.kind === 'ConfigMap';
       const labelSelector = [isStorage && NOT_STORAGE, withoutHelms && NOT_HELMS].filter(Boolean).join();
@@ -81,7 +89,7 @@ export class Survey {
       // The CRD of a kind that the release declares may be gone.
       return ((await unlessNotFound(client.list(resource, query))) ?? []).filter(isSuspect);
     };
-    const helms = await this.live?.listed(resource, namespace);
+    const helms = await this.known.live?.listed(resource, namespace);
     let others = await list(depth !== 'whole', helms !== undefined);
     if (depth === 'metadata first') {
       const near = others.map(refOf).filter((ref) => this.#namespaces.has(ref.namespace ?? ''));
@@ -92,14 +100,20 @@ export class Survey {
       others = whole.filter((object) => object !== undefined);
     }
     const helmsUndeclared = [...(helms ?? [])].flatMap(([key, object]) => (this.#declared.has(key) ? [] : [object]));
-    for (const candidate of [...helmsUndeclared, ...others].map(candidateOf)) if (candidate) this.#index(candidate);
+    this.#index([...helmsUndeclared, ...others]);
   }
 
-  #index(candidate: Candidate): void {
-    const { claim, reach, ref } = candidate;
-    const through = reach && ('targets' in reach ? reach.targets : [ref.namespace]);
-    for (const via of new Set([claim, ...(through ?? [])]))
-      if (via) ensure(this.#candidates, via, (): Candidate[] => []).push(candidate);
+  #declares(object: JsonObject): boolean {
+    return this.#declared.has(objectKey(refOf(object)));
+  }
+
+  #index(objects: readonly JsonObject[]): void {
+    for (const candidate of objects.flatMap((object) => candidateOf(object) ?? [])) {
+      const { claim, reach, ref } = candidate;
+      const through = reach && ('targets' in reach ? reach.targets : [ref.namespace]);
+      for (const via of new Set([claim, ...(through ?? [])]))
+        if (via) ensure(this.#candidates, via, (): Candidate[] => []).push(candidate);
+    }
   }
 }
 
