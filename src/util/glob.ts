@@ -1,5 +1,6 @@
 /** `*` stands for any text and `?` for one character. It cannot backtrack without bound, as a regex could. */
 export function matchesGlob(glob: string, text: string): boolean {
+  if (!/[*?]/.test(glob)) return glob === text;
   let [g, t, star, resume] = [0, 0, -1, 0];
   while (t < text.length) {
     if (glob[g] === '*') [star, resume, g] = [g, t, g + 1];
