@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { entriesOf, isObject, type Json, type JsonObject } from './json.js';
+import { entriesOf, isObject, type Json, type JsonObject, objectAt } from './json.js';
 
 // Long integers cross JSON.parse and JSON.stringify as strings with a prefix that no input can guess.
 const MARK = `${randomUUID()}:`;
@@ -40,6 +40,11 @@ export function stringifyJson(value: unknown, indent?: number): string {
     const markBigints = (_key: string, item: unknown): unknown => (typeof item === 'bigint' ? MARK + item : item);
     return JSON.stringify(value, markBigints, indent).replace(MARKED, '$1');
   }
+}
+
+/** A copy for keeping. V8 shares the shapes and short strings of parsed JSON, and it holds on to no text that it was cut from. */
+export function compacted(object: JsonObject): JsonObject {
+  return objectAt(parseJson(stringifyJson(object)));
 }
 
 /** JSON with sorted keys: equal values give equal text. */

@@ -8,16 +8,24 @@ import { messageOf } from '../../util/errors.js';
 import type { ObjectGuard } from './object-guard.js';
 
 interface KindWatch {
+  readonly name: string;
   readonly resource: Resource;
   readonly namespace: string | undefined;
-  readonly subscribers: Map<string, Set<ObjectGuard>>;
+  readonly subscribers: Map<string, readonly ObjectGuard[]>;
   watcher?: Watcher;
 }
 
 export interface Subscription {
-  /** Why changes to the object cannot be seen, if they cannot. */
-  problem(): string | undefined;
-  cancel(): void;
+  readonly kind: KindWatch;
+  readonly guard: ObjectGuard;
+}
+
+/** Why changes to the object cannot be seen, if they cannot. */
+export function problemOf({ kind: { watcher, resource } }: Subscription): string | undefined {
+  const health = watcher?.health;
+  return health && 'error' in health && isDown(health)
+    ? `Changes to ${resource.kind} objects are not seen as they happen. ${messageOf(health.error)}`
+    : undefined;
 }
 
 /** One watch for each kind in use, open while any release declares an object of it. */
@@ -46,16 +54,14 @@ export class KindWatches {
   guardsOf(group: string, plural: string, place: Target): ObjectGuard[] {
     return [...this.#kinds.values()].flatMap(({ resource, subscribers }) => {
       if (resource.plural !== plural || groupOf(resource.apiVersion) !== group) return [];
-      return [
-        ...(subscribers.get(objectKey({ ...place, apiVersion: resource.apiVersion, kind: resource.kind })) ?? []),
-      ];
+      return subscribers.get(objectKey({ ...place, apiVersion: resource.apiVersion, kind: resource.kind })) ?? [];
     });
   }
 
   /** It goes through every object, and is for rare events. */
   guardsWhere(wanted: (resource: Resource, ref: ObjectRef) => boolean): ObjectGuard[] {
     return [...this.#kinds.values()].flatMap(({ resource, subscribers }) =>
-      [...subscribers.values()].flatMap((guards) => [...guards]).filter(({ object }) => wanted(resource, object.ref)),
+      [...subscribers.values()].flat().filter(({ object }) => wanted(resource, object.ref)),
     );
   }
 
@@ -63,31 +69,27 @@ export class KindWatches {
     const { key, ref } = guard.object;
     const namespace = this.clusterWide ? undefined : ref.namespace;
     const name = `${resource.apiVersion}/${resource.plural}/${namespace}`;
-    const kind = ensure(this.#kinds, name, (): KindWatch => ({ resource, namespace, subscribers: new Map() }));
-    ensure(kind.subscribers, key, () => new Set()).add(guard);
+    const kind = ensure(this.#kinds, name, (): KindWatch => ({ name, resource, namespace, subscribers: new Map() }));
+    kind.subscribers.set(key, kind.subscribers.get(key)?.concat(guard) ?? [guard]);
     if (kind.watcher) guard.requestRead();
     else if (this.#started) kind.watcher = this.#open(kind);
-    return {
-      problem: () => {
-        const health = kind.watcher?.health;
-        return health && 'error' in health && isDown(health)
-          ? `Changes to ${resource.kind} objects are not seen as they happen. ${messageOf(health.error)}`
-          : undefined;
-      },
-      cancel: () => {
-        kind.subscribers.get(key)?.delete(guard);
-        if (kind.subscribers.get(key)?.size === 0) kind.subscribers.delete(key);
-        if (kind.subscribers.size > 0) return;
-        this.#kinds.delete(name);
-        if (kind.watcher) this.watches.close(kind.watcher);
-      },
-    };
+    return { kind, guard };
+  }
+
+  cancel({ kind, guard }: Subscription): void {
+    const { key } = guard.object;
+    const others = kind.subscribers.get(key)?.filter((one) => one !== guard) ?? [];
+    if (others.length > 0) kind.subscribers.set(key, others);
+    else kind.subscribers.delete(key);
+    if (kind.subscribers.size > 0) return;
+    this.#kinds.delete(kind.name);
+    if (kind.watcher) this.watches.close(kind.watcher);
   }
 
   #open({ resource, namespace, subscribers }: KindWatch): Watcher {
     this.onOpen(resource);
     const listed = new Set<string>();
-    const everyone = (): ObjectGuard[] => [...subscribers.values()].flatMap((set) => [...set]);
+    const everyone = (): ObjectGuard[] => [...subscribers.values()].flat();
     let wasDown = false;
     return this.watches.open(
       { resource, namespace, labelSelector: HELM_SELECTOR },

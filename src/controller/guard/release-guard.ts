@@ -20,7 +20,7 @@ import type { Logger } from '../../util/logger.js';
 import { type Events, type RecordAccess, type Subject, subjectKey } from '../events.js';
 import type { Surroundings } from '../strays/surroundings.js';
 import type { FightRules } from './fights.js';
-import type { KindWatches, Subscription } from './kind-watches.js';
+import { type KindWatches, problemOf, type Subscription } from './kind-watches.js';
 import { ObjectGuard } from './object-guard.js';
 import { initialState, isWaiting } from './object-state.js';
 import { announceUninstall, recordAccess } from './record-access.js';
@@ -101,7 +101,7 @@ export class ReleaseGuard {
   }
 
   close(): void {
-    for (const subscription of this.#loaded?.subscriptions ?? []) subscription.cancel();
+    for (const subscription of this.#loaded?.subscriptions ?? []) this.scope.kinds.cancel(subscription);
     this.#loaded = undefined;
     this.scope.surroundings.setAside(this.subject);
   }
@@ -272,7 +272,7 @@ export class ReleaseGuard {
     this.#maskAgain();
     const waiting = guards.filter(({ state }) => midPass && isWaiting(state));
     const problems = [
-      ...subscriptions.map((subscription) => subscription.problem()),
+      ...subscriptions.map(problemOf),
       this.scope.rules.mode === 'warn' ? undefined : context.settings.unreadable,
       failure && this.#redactor.message(failure),
     ].filter((problem) => problem !== undefined);

@@ -11,6 +11,7 @@ import { readRecord } from '../../helm/storage.js';
 import { KindNotServedError } from '../../kube/discovery.js';
 import type { Resource } from '../../kube/resource.js';
 import { type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json.js';
+import { compacted } from '../../manifest/json-text.js';
 import { groupKind, groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../../manifest/object.js';
 import { sharing } from '../../manifest/sharing.js';
 import { KeelsonError } from '../../util/errors.js';
@@ -103,7 +104,7 @@ async function declare(
   const { namespace: _namespace, ...metadata } = objectAt(object, 'metadata');
   const namespaced = resource instanceof KeelsonError || resource.namespaced;
   const placed = namespaced ? { ...metadata, namespace: ref.namespace ?? revision.targetNamespace } : metadata;
-  return { revision, resource, body: { ...object, metadata: placed } };
+  return { revision, resource, body: compacted({ ...object, metadata: placed }) };
 }
 
 /** If the release's own CRD was deleted, its objects are missing rather than of an unknown kind. */
