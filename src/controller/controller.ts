@@ -82,7 +82,7 @@ export async function runController(
       metrics.request(method, status);
       if (to === connection) leader?.answered(status);
     };
-    return new KubeClient(to, { timeoutMs, signal: until, onRequest });
+    return new KubeClient(to, { timeoutMs, signal: until, onRequest, http1: true });
   };
   const client = clientFor(connection);
   // Renewals must not queue behind other requests.

@@ -20,6 +20,8 @@ export interface SessionOptions {
   /** How long the server may stay silent during one attempt. */
   readonly timeoutMs?: number;
   readonly userAgent?: string;
+  /** For a process that runs for long. Its handshakes are soon paid for, and each request is then quicker than by HTTP/2. */
+  readonly http1?: boolean;
   /** Called once per attempt, with status 0 when there was no answer. */
   onRequest?(method: string, status: number): void;
 }
@@ -89,7 +91,13 @@ export class Session {
   /** A certificate belongs to a connection, so a new one needs new connections. The old ones idle out. */
   #transportFor(certificate: ClientCertificate | undefined): Transport {
     if (!this.#transport || this.#transport.certificate?.cert !== certificate?.cert)
-      this.#transport = new Transport(this.#connection, certificate, this.timeoutMs, this.#lifetime.signal);
+      this.#transport = new Transport(
+        this.#connection,
+        certificate,
+        this.timeoutMs,
+        this.#lifetime.signal,
+        this.#options.http1,
+      );
     return this.#transport;
   }
 

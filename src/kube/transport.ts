@@ -32,11 +32,12 @@ export class Transport {
     readonly certificate: ClientCertificate | undefined,
     timeoutMs: number,
     closed: AbortSignal,
+    http1 = false,
   ) {
     this.#connection = connection;
     this.#endpoint = new Endpoint(connection.server, timeoutMs);
     this.#closed = closed;
-    this.#speaksHttp2 = this.#endpoint.url.protocol === 'https:';
+    this.#speaksHttp2 = !http1 && this.#endpoint.url.protocol === 'https:';
     const usesTls = [connection.server, connection.proxyUrl].some((url) => /^https:/i.test(url ?? ''));
     this.#context = usesTls ? secureContextOf(connection, certificate) : undefined;
     closed.addEventListener('abort', () => {
