@@ -25,6 +25,7 @@ export type * from './client-options.js';
 
 const WATCH_MARGIN_MS = 15_000;
 const RELAY_QUIET_MS = 3_600_000;
+const ABSENT: JsonObject = {};
 
 /** The half of a client that changes nothing. */
 export type KubeReader = Pick<KubeClient, 'connection' | 'get' | 'getPath' | 'list' | 'pages' | 'watch' | 'close'>;
@@ -76,12 +77,9 @@ export class KubeClient {
       `read ${describeTarget(resource, target)}`,
       options.signal,
     );
-    try {
-      return typed(await this.#object({ ...call, headers: accepting(options, 'PartialObjectMetadata') }), resource);
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
+    const headers = accepting(options, 'PartialObjectMetadata');
+    const object = await this.#object({ ...call, headers, ifAbsent: ABSENT });
+    return object === ABSENT ? undefined : typed(object, resource);
   }
 
   async *pages(resource: Resource, options: Options.ListOptions = {}): AsyncGenerator<Options.Page> {

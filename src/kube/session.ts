@@ -30,6 +30,8 @@ export interface Call extends Exchange {
   readonly dryRun?: boolean;
   /** Gives a refusal as the answer that it is, for a caller that passes it on. */
   readonly verbatim?: boolean;
+  /** What to give for a 404. An error is slow to make, and most checks before a write expect that answer. */
+  readonly ifAbsent?: Json;
   readonly impersonation: Impersonation | undefined;
 }
 
@@ -59,19 +61,21 @@ export class Session {
     const budget = new RetryBudget(call.method === 'GET' || call.dryRun === true);
     let startedAt = 0;
     let delay: number | undefined;
-    const send = async (): Promise<string> => {
+    const send = async (): Promise<{ status: number; text: string }> => {
       startedAt = performance.now();
-      return readText(await this.#authenticated(call), call.action);
+      const answer = await this.#authenticated(call);
+      return { status: answer.status, text: await readText(answer, call.action) };
     };
     const on = (error: unknown): boolean => {
       throwIfAborted(call.signals);
       delay = budget.delayAfter(error, performance.now() - startedAt);
       return delay !== undefined;
     };
-    const text = await retry({ attempts: Number.POSITIVE_INFINITY, on }, async () => {
+    const { status, text } = await retry({ attempts: Number.POSITIVE_INFINITY, on }, async () => {
       if (delay !== undefined) await sleep(delay, call.signals);
       return unlessAborted(this.#limit(send), call.signals);
     });
+    if (status === 404 && call.ifAbsent !== undefined) return call.ifAbsent;
     return text === '' && call.method === 'DELETE' ? null : parseAnswer(text, call.action, this.#connection.server);
   }
 
@@ -121,6 +125,7 @@ export class Session {
       });
     this.#options.onRequest?.(call.method, answer.status);
     if (answer.status >= 200 && answer.status < 300) return answer;
+    if (answer.status === 404 && call.ifAbsent !== undefined) return answer;
     if (call.verbatim && answer.status !== 401) return answer;
     const error = await readError(answer, call.action);
     if (error.status !== 401) throw error;
