@@ -2,7 +2,7 @@ import { RE2JS } from 're2js';
 import * as z from 'zod';
 import { dig, type JsonObject } from '../manifest/json.js';
 import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
-import { once } from '../util/collections.js';
+import { ensure, once } from '../util/collections.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { parseLabelSelector } from './label-selector.js';
 import { type PathPattern, parsePathPattern } from './path-pattern.js';
@@ -77,10 +77,16 @@ export function compileTarget(target: z.infer<ReturnType<typeof targetSchema>> =
   const kind = parseMatcher(target.kind, RE2JS.CASE_INSENSITIVE);
   const labels = parseLabelSelector(target.labelSelector ?? '');
   const annotations = parseLabelSelector(target.annotationSelector ?? '');
+  // Every rule is asked about every object, and there are few types.
+  const types = new Map<string, boolean>();
+  const hasType = (ref: ObjectRef): boolean =>
+    ensure(
+      types,
+      `${ref.apiVersion} ${ref.kind}`,
+      () => kind(ref.kind) && group(groupOf(ref.apiVersion)) && version(versionOf(ref.apiVersion)),
+    );
   return (ref, declared) =>
-    kind(ref.kind) &&
-    group(groupOf(ref.apiVersion)) &&
-    version(versionOf(ref.apiVersion)) &&
+    hasType(ref) &&
     name(ref.name) &&
     namespace(ref.namespace ?? '') &&
     labels(dig(declared, 'metadata', 'labels')) &&

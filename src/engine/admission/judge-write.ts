@@ -45,7 +45,7 @@ export async function judgeWrite(
   // In another version the engine would read the object, and so see nothing of the write.
   if (!object.declarations.some(({ body }) => body.apiVersion === present.apiVersion)) return undefined;
   const look = async (live: JsonObject | undefined): Promise<Inspection> =>
-    (await inspect(context, object, async () => live)).inspection;
+    (await inspect(context, object, async () => live, 'verdicts')).inspection;
   const after = await look(next);
   if (after.state === 'error' || claimingRelease(context, after)) return undefined;
   const base = resourceVersionOf(old);

@@ -10,6 +10,7 @@ function signatureOf({ at, type, actual, expected }: Finding): string {
 
 /** The differences that a write brings. Old ones must not count against an unrelated edit, nor against one back. */
 export function newDifferences(before: readonly Finding[], after: readonly Finding[]): Finding[] {
+  if (before.length === 0) return [...after];
   const old = groupBy(before, signatureOf);
   return after.filter((finding) => !old.get(signatureOf(finding))?.pop());
 }

@@ -24,6 +24,8 @@ export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): P
   return cluster.client.get(servedResource(object), object.ref);
 }
 
+/** `verdicts` leaves out whether ownership has to be handed back, for a caller that a person waits for. */
+type Depth = 'whole' | 'verdicts';
 type Read = () => Promise<JsonObject | undefined>;
 
 /** What a look found, and what is worth remembering of it. */
@@ -33,7 +35,12 @@ export interface Look {
 }
 
 /** Compares one object locally, with read rights alone, and changes nothing. An error stays with its object. */
-export async function inspect(context: ReleaseContext, object: DeclaredObject, read: Read): Promise<Look> {
+export async function inspect(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  read: Read,
+  depth: Depth = 'whole',
+): Promise<Look> {
   const failed = (error: unknown): Look => ({ inspection: { state: 'error', object, error }, observations: [] });
   try {
     const live = await read();
@@ -44,7 +51,9 @@ export async function inspect(context: ReleaseContext, object: DeclaredObject, r
       if (resource instanceof KeelsonError) continue;
       const inVersion =
         resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
-      looks.push(inVersion ? await compareWith(context, object, declaration, inVersion) : absent(context, object));
+      looks.push(
+        inVersion ? await compareWith(context, object, declaration, inVersion, depth) : absent(context, object),
+      );
     }
     const [closest] = looks.map(({ inspection }) => inspection).sort((a, b) => distance(a) - distance(b));
     if (!closest) return failed(object.declarations[0].resource);
@@ -84,6 +93,7 @@ async function compareWith(
   object: DeclaredObject,
   declaration: Declaration,
   live: JsonObject,
+  depth: Depth,
 ): Promise<Look> {
   const { cluster, release, settings, seen } = context;
   const { body: declared, revision } = declaration;
@@ -128,6 +138,8 @@ async function compareWith(
     const past = await pastOf(context, object, live, suspects);
     findings = judge(wanted, { ...circumstances, leftovers, dropped, past });
   }
+  const judged: Compared = { state: 'compared', object, declaration, live, findings, untracked: !tracked };
+  if (depth === 'verdicts') return found(judged, findings);
   const holdsReplicas = authorship.otherWriters.some(({ fields }) =>
     fields.has(shape.replicasPath.map((name) => `f:${name}`)),
   );
@@ -144,9 +156,8 @@ async function compareWith(
       (writer !== undefined && exemptions.shared.isHeldBy(at.path, writer.manager, authorship.roleOf(writer))) ||
       (autoscaled !== undefined && isReplicaCount({ at }) && writer !== undefined && writer.manager !== 'keelson'),
   });
-  const compared: Compared = { state: 'compared', object, declaration, live, findings, handBack, untracked: !tracked };
   const isUntouched = tracked && !handBack && findings.every(({ verdict }) => verdict.kind === 'server');
-  return found(isUntouched ? untouched : compared, findings);
+  return found(isUntouched ? untouched : { ...judged, handBack }, findings);
 }
 
 /** Where the chart leaves replicas to an autoscaler, a workload at zero goes back to the autoscaler's minimum. */

@@ -68,7 +68,9 @@ export class SharedFields {
   }
 
   get #rows(): readonly SharedField[] {
-    this.#targeting ??= this.table.filter((row) => row.targets(refOf(this.declared), this.declared));
+    if (this.#targeting) return this.#targeting;
+    const ref = refOf(this.declared);
+    this.#targeting = this.table.filter((row) => row.targets(ref, this.declared));
     return this.#targeting;
   }
 
