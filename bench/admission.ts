@@ -2,7 +2,7 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { type JsonObject, objectAt } from '../src/manifest/json.js';
+import type { JsonObject } from '../src/manifest/json.js';
 import { serverCertificate } from '../test/support/certificates.js';
 import type { TestCluster } from '../test/support/cluster.js';
 import { startWatch } from '../test/support/watching.js';
@@ -37,11 +37,13 @@ async function startBaseline(cluster: TestCluster): Promise<() => Promise<void>>
   };
 }
 
-/** A copy of a release's ConfigMap that only the baseline's webhook selects. */
+/** A copy of a release's ConfigMap that only the baseline's webhook selects. With Helm's annotations it would be a stray. */
 async function createTwin(cluster: TestCluster, i: number): Promise<void> {
   const { body } = await cluster.api<JsonObject>('GET', urlOf('ConfigMap', i));
-  const labels = { ...BASELINE.selector.matchLabels, app: placeOf(i).name };
-  const metadata = { name: `${placeOf(i).name}-twin`, labels, annotations: objectAt(body, 'metadata', 'annotations') };
+  const { name, namespace } = placeOf(i);
+  const labels = { ...BASELINE.selector.matchLabels, app: name };
+  const annotations = { 'example.com/release-name': name, 'example.com/release-namespace': namespace };
+  const metadata = { name: `${name}-twin`, labels, annotations };
   const url = `${urlOf('ConfigMap', i)}-twin?fieldManager=helm`;
   await call(cluster, 'PATCH', url, { ...body, metadata }, 'application/apply-patch+yaml');
 }
