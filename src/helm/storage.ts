@@ -43,14 +43,15 @@ export async function hasSuccessor(client: KubeReader, head: RevisionRef): Promi
   return (await getRevision(client, head, head.revision + 1, true)) !== undefined;
 }
 
+/** The other half: Helm marks or deletes the head when it uninstalls. */
+export async function isRewritten(client: KubeReader, head: RevisionRef): Promise<boolean> {
+  return resourceVersionOf(await getRevision(client, head, head.revision, true)) !== head.resourceVersion;
+}
+
 /**
  * Asks with consistent reads whether `head` is still the release's last word. Before Helm touches an object it stores
  * the next revision or marks this one, so two reads by name settle it, where a list would scan the namespace.
  */
 export async function hasMoved(client: KubeReader, head: RevisionRef): Promise<boolean> {
-  const [current, succeeded] = await Promise.all([
-    getRevision(client, head, head.revision, true),
-    hasSuccessor(client, head),
-  ]);
-  return succeeded || resourceVersionOf(current) !== head.resourceVersion;
+  return (await Promise.all([isRewritten(client, head), hasSuccessor(client, head)])).includes(true);
 }

@@ -1,4 +1,5 @@
 import { fingerprintOf, isDrift } from '../../drift/finding.js';
+import { FreshReads } from '../../engine/admission/fresh-reads.js';
 import { isStillDrift, type JudgedWrite, judgeWrite, willBeUndone } from '../../engine/admission/judge-write.js';
 import { holdsOthers, isInfrastructure } from '../../engine/admission/requester.js';
 import type { ReleaseContext } from '../../engine/context.js';
@@ -81,7 +82,8 @@ async function cascadeOf(kinds: KindWatches, request: AdmissionRequest, old: Jso
     for (const guard of own) {
       const { inspection: after } = await inspect(context, guard.object, async () => undefined);
       if (!hasDrift(after)) continue;
-      offences.push({ guard, write: { after, base: '', brought: [], makesDrift: true }, whole: true });
+      const write = { after, base: '', brought: [], makesDrift: true, reads: new FreshReads(context) };
+      offences.push({ guard, write, whole: true });
       break;
     }
   return offences;

@@ -1,6 +1,5 @@
 import { isReplicaCount, judgeReplicas } from '../../drift/autoscaling.js';
 import { type Finding, isDrift } from '../../drift/finding.js';
-import { hasMoved, hasSuccessor } from '../../helm/storage.js';
 import type { AdmissionRequest } from '../../kube/admission.js';
 import { NAMESPACES } from '../../kube/resource.js';
 import { type JsonObject, numberAt } from '../../manifest/json.js';
@@ -16,6 +15,7 @@ import { hasDrift, type Inspection } from '../inspect/inspection.js';
 import { installerOf } from '../inspect/installer.js';
 import type { DeclaredObject } from '../release/release.js';
 import { activePauses, pauseOn } from '../state/pauses.js';
+import { FreshReads } from './fresh-reads.js';
 import { newDifferences } from './new-differences.js';
 import { managerOf } from './requester.js';
 import { scaled } from './scaled.js';
@@ -29,6 +29,7 @@ export interface JudgedWrite {
   /** The differences that it brings, whatever their verdict. A deletion has none. */
   readonly brought: readonly Finding[];
   readonly makesDrift: boolean;
+  readonly reads: FreshReads;
 }
 
 /** The engine's verdict on the object before and after. Undefined for a write that is the installer's, or cannot be judged. */
@@ -44,18 +45,19 @@ export async function judgeWrite(
   if (!present || isTerminating(old)) return undefined;
   // In another version the engine would read the object, and so see nothing of the write.
   if (!object.declarations.some(({ body }) => body.apiVersion === present.apiVersion)) return undefined;
+  const reads = new FreshReads(context);
   const look = async (live: JsonObject | undefined): Promise<Inspection> =>
-    (await inspect(context, object, async () => live, 'verdicts')).inspection;
+    (await inspect(context, object, async () => live, { verdictsOnly: true, readState: reads.state })).inspection;
   const after = await look(next);
   if (after.state === 'error' || claimingRelease(context, after)) return undefined;
   const base = resourceVersionOf(old);
-  if (after.state !== 'compared') return { after, base, brought: [], makesDrift: hasDrift(after) };
+  if (after.state !== 'compared') return { after, base, brought: [], makesDrift: hasDrift(after), reads };
 
   if (managerOf(request) === (await installerOf(context.release, present, context.installer)).manager) return undefined;
   const before = await look(old);
   if (before.state === 'error') return undefined;
   const brought = newDifferences(before.state === 'compared' ? before.findings : [], after.findings);
-  return { after, base, brought, makesDrift: brought.some(isDrift) };
+  return { after, base, brought, makesDrift: brought.some(isDrift), reads };
 }
 
 /** The request holds only the count, with no labels, owners or field manager. */
@@ -75,19 +77,18 @@ async function aroundScale(
 /** Asks the server, since a watch can lag: Helm may be at work, a pause just set, or an autoscaler just made. */
 export async function isStillDrift(
   context: ReleaseContext,
-  { after, brought }: JudgedWrite,
+  { after, brought, reads }: JudgedWrite,
   toRefuse: boolean,
 ): Promise<boolean> {
-  const { cluster, release, store, settings } = context;
+  const { cluster, settings } = context;
   const { ref } = after.object;
   const drift = brought.filter(isDrift);
   const scales = drift.length === 1 ? drift.find(isReplicaCount) : undefined;
   const deletedWith = after.state === 'compared' ? undefined : ref.namespace;
-  // An uninstall only deletes, so a mere warning of an edit can spare the person that read.
-  const helmHasBegun = toRefuse || after.state !== 'compared' ? hasMoved : hasSuccessor;
   const [moved, state, home, autoscaler] = await Promise.all([
-    helmHasBegun(cluster.client, release.head.ref),
-    store.read(),
+    // An uninstall only deletes, so a mere warning of an edit can spare the person that read.
+    reads.helmHasBegun(toRefuse || after.state !== 'compared'),
+    reads.state(),
     deletedWith && unlessForbidden(cluster.client.get(NAMESPACES, { name: deletedWith }, { metadataOnly: true })),
     scales && autoscalerFor(context, ref, true),
   ]);

@@ -13,6 +13,7 @@ import { KeelsonError } from '../../util/errors.js';
 import { narrow } from '../choice/chosen.js';
 import type { ReleaseContext } from '../context.js';
 import { type Declaration, type DeclaredObject, servedResource } from '../release/release.js';
+import type { State } from '../state/state-format.js';
 import { autoscalerFor } from './autoscalers.js';
 import { Exemptions } from './exemptions.js';
 import { type Compared, distance, type Inspection } from './inspection.js';
@@ -24,8 +25,13 @@ export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): P
   return cluster.client.get(servedResource(object), object.ref);
 }
 
-/** `verdicts` leaves out whether ownership has to be handed back, for a caller that a person waits for. */
-type Depth = 'whole' | 'verdicts';
+/** For a caller that a person waits for. */
+interface Shortcuts {
+  /** Leaves out whether ownership has to be handed back. */
+  readonly verdictsOnly?: boolean;
+  /** A read that the caller needs as well. */
+  readonly readState?: () => Promise<State>;
+}
 type Read = () => Promise<JsonObject | undefined>;
 
 /** What a look found, and what is worth remembering of it. */
@@ -39,7 +45,7 @@ export async function inspect(
   context: ReleaseContext,
   object: DeclaredObject,
   read: Read,
-  depth: Depth = 'whole',
+  shortcuts: Shortcuts = {},
 ): Promise<Look> {
   const failed = (error: unknown): Look => ({ inspection: { state: 'error', object, error }, observations: [] });
   try {
@@ -52,7 +58,7 @@ export async function inspect(
       const inVersion =
         resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
       looks.push(
-        inVersion ? await compareWith(context, object, declaration, inVersion, depth) : absent(context, object),
+        inVersion ? await compareWith(context, object, declaration, inVersion, shortcuts) : absent(context, object),
       );
     }
     const [closest] = looks.map(({ inspection }) => inspection).sort((a, b) => distance(a) - distance(b));
@@ -93,7 +99,7 @@ async function compareWith(
   object: DeclaredObject,
   declaration: Declaration,
   live: JsonObject,
-  depth: Depth,
+  { verdictsOnly, readState = () => context.store.read() }: Shortcuts,
 ): Promise<Look> {
   const { cluster, release, settings, seen } = context;
   const { body: declared, revision } = declaration;
@@ -135,11 +141,11 @@ async function compareWith(
   );
   const { leftovers, dropped } = await leftoversIn(context, circumstances, shape, findings);
   if (suspects.length + leftovers.size + dropped.size > 0) {
-    const past = await pastOf(context, object, live, suspects);
+    const past = await pastOf(context, object, live, suspects, readState);
     findings = judge(wanted, { ...circumstances, leftovers, dropped, past });
   }
   const judged: Compared = { state: 'compared', object, declaration, live, findings, untracked: !tracked };
-  if (depth === 'verdicts') return found(judged, findings);
+  if (verdictsOnly) return found(judged, findings);
   const holdsReplicas = authorship.otherWriters.some(({ fields }) =>
     fields.has(shape.replicasPath.map((name) => `f:${name}`)),
   );
@@ -175,12 +181,13 @@ async function pastOf(
   object: DeclaredObject,
   live: JsonObject,
   suspects: readonly Finding[],
+  readState: () => Promise<State>,
 ): Promise<Past> {
   const { head } = context.release;
   const old = suspects.some(({ writtenAt }) => Date.parse(writtenAt ?? '') <= head.startedAt);
   const [history, state] = await Promise.all([
     old ? context.history() : undefined,
-    context.state && suspects.some(isDrift) ? context.store.read() : undefined,
+    context.state && suspects.some(isDrift) ? readState() : undefined,
   ]);
   return {
     hookRuns: history?.hookRuns ?? head.hookRuns,
