@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { hasSuccessor, isRewritten } from '../../helm/storage.js';
 import { lazy } from '../../util/collections.js';
 import type { ReleaseContext } from '../context.js';
@@ -14,6 +15,12 @@ export class FreshReads {
     this.#succeeded().catch(() => undefined);
     return this.context.store.read();
   });
+
+  /** Lets the server work on the reads while the verdict is finished. A failure shows where they are used. */
+  async sendAhead(): Promise<void> {
+    this.state().catch(() => undefined);
+    await nextTurn();
+  }
 
   /** An upgrade or a rollback, or with `uninstalls` that too, which takes another read. */
   async helmHasBegun(uninstalls: boolean): Promise<boolean> {

@@ -1,5 +1,5 @@
 import { isReplicaCount, judgeReplicas } from '../../drift/autoscaling.js';
-import { type Finding, isDrift } from '../../drift/finding.js';
+import { type Finding, isDrift, type Remembered } from '../../drift/finding.js';
 import type { AdmissionRequest } from '../../kube/admission.js';
 import { NAMESPACES } from '../../kube/resource.js';
 import { type JsonObject, numberAt } from '../../manifest/json.js';
@@ -46,18 +46,30 @@ export async function judgeWrite(
   // In another version the engine would read the object, and so see nothing of the write.
   if (!object.declarations.some(({ body }) => body.apiVersion === present.apiVersion)) return undefined;
   const reads = new FreshReads(context);
-  const look = async (live: JsonObject | undefined): Promise<Inspection> =>
-    (await inspect(context, object, async () => live, { verdictsOnly: true, readState: reads.state })).inspection;
-  const after = await look(next);
-  if (after.state === 'error' || claimingRelease(context, after)) return undefined;
   const base = resourceVersionOf(old);
-  if (after.state !== 'compared') return { after, base, brought: [], makesDrift: hasDrift(after), reads };
 
-  if (managerOf(request) === (await installerOf(context.release, present, context.installer)).manager) return undefined;
-  const before = await look(old);
-  if (before.state === 'error') return undefined;
-  const brought = newDifferences(before.state === 'compared' ? before.findings : [], after.findings);
-  return { after, base, brought, makesDrift: brought.some(isDrift), reads };
+  async function judgeWith(stored: Remembered): Promise<JudgedWrite | undefined> {
+    const look = async (live: JsonObject | undefined): Promise<Inspection> =>
+      (await inspect(context, object, async () => live, { stored })).inspection;
+    const after = await look(next);
+    if (after.state === 'error' || claimingRelease(context, after)) return undefined;
+    if (after.state !== 'compared') return { after, base, brought: [], makesDrift: hasDrift(after), reads };
+
+    const manager = managerOf(request);
+    if (manager === (await installerOf(context.release, old ?? after.live, context.installer)).manager)
+      return undefined;
+    if (after.findings.some((one) => isDrift(one) && one.by === manager)) await reads.sendAhead();
+    const before = await look(old);
+    if (before.state === 'error') return undefined;
+    const brought = newDifferences(before.state === 'compared' ? before.findings : [], after.findings);
+    return { after, base, brought, makesDrift: brought.some(isDrift), reads };
+  }
+
+  // What the state remembers can only excuse a difference, and it is nearly always nothing.
+  const write = await judgeWith({});
+  if (!context.state || !write?.brought.some(isDrift)) return write;
+  const stored = (await reads.state()).remembered[object.key];
+  return stored ? judgeWith(stored) : write;
 }
 
 /** The request holds only the count, with no labels, owners or field manager. */

@@ -2,7 +2,7 @@ import { Authorship } from '../../drift/authorship.js';
 import { type Autoscaler, isReplicaCount } from '../../drift/autoscaling.js';
 import { compare, type Difference } from '../../drift/compare.js';
 import { EarlierAuthors } from '../../drift/earlier-authors.js';
-import { type Finding, isDrift, isShared, toRemember, type Verdict } from '../../drift/finding.js';
+import { type Finding, isDrift, isShared, type Remembered, toRemember, type Verdict } from '../../drift/finding.js';
 import { planHandBack } from '../../drift/hand-back.js';
 import { type Circumstances, judge, type Past } from '../../drift/judge.js';
 import { deletesItself } from '../../drift/special-kinds.js';
@@ -13,7 +13,6 @@ import { KeelsonError } from '../../util/errors.js';
 import { narrow } from '../choice/chosen.js';
 import type { ReleaseContext } from '../context.js';
 import { type Declaration, type DeclaredObject, servedResource } from '../release/release.js';
-import type { State } from '../state/state-format.js';
 import { autoscalerFor } from './autoscalers.js';
 import { Exemptions } from './exemptions.js';
 import { type Compared, distance, type Inspection } from './inspection.js';
@@ -25,12 +24,10 @@ export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): P
   return cluster.client.get(servedResource(object), object.ref);
 }
 
-/** For a caller that a person waits for. */
-interface Shortcuts {
-  /** Leaves out whether ownership has to be handed back. */
-  readonly verdictsOnly?: boolean;
-  /** A read that the caller needs as well. */
-  readonly readState?: () => Promise<State>;
+/** A look that a person waits for. It leaves out whether ownership has to be handed back, and does not read the state. */
+interface Glance {
+  /** What the release's state remembers of the object. */
+  readonly stored: Remembered;
 }
 type Read = () => Promise<JsonObject | undefined>;
 
@@ -45,7 +42,7 @@ export async function inspect(
   context: ReleaseContext,
   object: DeclaredObject,
   read: Read,
-  shortcuts: Shortcuts = {},
+  glance?: Glance,
 ): Promise<Look> {
   const failed = (error: unknown): Look => ({ inspection: { state: 'error', object, error }, observations: [] });
   try {
@@ -58,7 +55,7 @@ export async function inspect(
       const inVersion =
         resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
       looks.push(
-        inVersion ? await compareWith(context, object, declaration, inVersion, shortcuts) : absent(context, object),
+        inVersion ? await compareWith(context, object, declaration, inVersion, glance) : absent(context, object),
       );
     }
     const [closest] = looks.map(({ inspection }) => inspection).sort((a, b) => distance(a) - distance(b));
@@ -99,7 +96,7 @@ async function compareWith(
   object: DeclaredObject,
   declaration: Declaration,
   live: JsonObject,
-  { verdictsOnly, readState = () => context.store.read() }: Shortcuts,
+  glance: Glance | undefined,
 ): Promise<Look> {
   const { cluster, release, settings, seen } = context;
   const { body: declared, revision } = declaration;
@@ -140,12 +137,11 @@ async function compareWith(
     (finding) => finding.verdict.kind !== 'server' && finding.by !== undefined && !isShared(finding),
   );
   const { leftovers, dropped } = await leftoversIn(context, circumstances, shape, findings);
-  if (suspects.length + leftovers.size + dropped.size > 0) {
-    const past = await pastOf(context, object, live, suspects, readState);
-    findings = judge(wanted, { ...circumstances, leftovers, dropped, past });
-  }
+  const leftBehind = leftovers.size + dropped.size > 0;
+  const past = leftBehind || suspects.length > 0 ? await pastOf(context, object, live, suspects, glance) : undefined;
+  if (leftBehind || past) findings = judge(wanted, { ...circumstances, leftovers, dropped, past });
   const judged: Compared = { state: 'compared', object, declaration, live, findings, untracked: !tracked };
-  if (verdictsOnly) return found(judged, findings);
+  if (glance) return found(judged, findings);
   const holdsReplicas = authorship.otherWriters.some(({ fields }) =>
     fields.has(shape.replicasPath.map((name) => `f:${name}`)),
   );
@@ -175,23 +171,26 @@ function withReplicaFloor(differences: readonly Difference[], { minReplicas }: A
   );
 }
 
-/** Older revisions are read only if a suspect is old enough for them to matter. */
+/** Undefined if it says nothing. Older revisions are read only if a suspect is old enough for them to matter. */
 async function pastOf(
   context: ReleaseContext,
   object: DeclaredObject,
   live: JsonObject,
   suspects: readonly Finding[],
-  readState: () => Promise<State>,
-): Promise<Past> {
+  glance: Glance | undefined,
+): Promise<Past | undefined> {
   const { head } = context.release;
   const old = suspects.some(({ writtenAt }) => Date.parse(writtenAt ?? '') <= head.startedAt);
   const [history, state] = await Promise.all([
     old ? context.history() : undefined,
-    context.state && suspects.some(isDrift) ? readState() : undefined,
+    !glance && context.state && suspects.some(isDrift) ? context.store.read() : undefined,
   ]);
-  return {
-    hookRuns: history?.hookRuns ?? head.hookRuns,
-    declaredAt: history?.declaredAt(object.ref, Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '')),
-    remembered: { ...state?.remembered[object.key], ...context.seen.remembered.get(object.key) },
+  const hookRuns = history?.hookRuns ?? head.hookRuns;
+  const remembered = {
+    ...(glance?.stored ?? state?.remembered[object.key]),
+    ...context.seen.remembered.get(object.key),
   };
+  if (!history && hookRuns.length + Object.keys(remembered).length === 0) return undefined;
+  const createdAt = Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '');
+  return { hookRuns, declaredAt: history?.declaredAt(object.ref, createdAt), remembered };
 }
