@@ -1,4 +1,6 @@
+import { onTestFinished } from 'vitest';
 import type { TestCluster } from './cluster.js';
+import { startWatch, type Watching } from './watching.js';
 
 export const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
 
@@ -12,4 +14,19 @@ export async function refusesEdit(cluster: TestCluster, namespace: string): Prom
 
 export async function isRegistered(cluster: TestCluster, name: string): Promise<boolean> {
   return (await cluster.api('GET', `${CONFIGURATIONS}/${name}`)).status === 200;
+}
+
+/** Runs `watch --admission deny` on one namespace, until the test ends. */
+export async function startDenying(
+  cluster: TestCluster,
+  { namespace }: { namespace: string },
+  { kubeconfig, flags = [] }: { kubeconfig?: string; flags?: readonly string[] } = {},
+): Promise<Watching> {
+  const args = ['-n', namespace, '--admission=deny', '--admission-listen=127.0.0.1:0', ...flags];
+  const watching = await startWatch(cluster, args, { kubeconfig });
+  onTestFinished(async () => {
+    await watching.stop('SIGKILL');
+    await cluster.api('DELETE', `${CONFIGURATIONS}/keelson.in-${namespace}`);
+  });
+  return watching;
 }

@@ -77,6 +77,11 @@ export class FaultyProxy {
     for (const response of this.#watches) response.destroy();
   }
 
+  /** The open watches lag from now on: they stay open, and deliver nothing. */
+  holdWatches(): void {
+    for (const response of this.#watches) response.cork();
+  }
+
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { cluster } = this;
     const agent = this.#agent;

@@ -1,29 +1,17 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { CONFIGURATIONS, isRegistered, refusesEdit } from '../../support/admission.js';
+import { describe, expect, test } from 'vitest';
+import { CONFIGURATIONS, isRegistered, refusesEdit, startDenying } from '../../support/admission.js';
 import { FaultyProxy } from '../../support/faulty-proxy.js';
 import { configMap, service } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { TestRelease } from '../../support/test-release.js';
 import { until } from '../../support/until.js';
-import { startWatch, type Watching } from '../../support/watching.js';
-
-async function guard({ namespace }: TestRelease, kubeconfig?: string): Promise<Watching> {
-  const watching = await startWatch(cluster, ['-n', namespace, '--admission=deny', '--admission-listen=127.0.0.1:0'], {
-    kubeconfig,
-  });
-  onTestFinished(async () => {
-    await watching.stop('SIGKILL');
-    await cluster.api('DELETE', `${CONFIGURATIONS}/keelson.in-${namespace}`);
-  });
-  return watching;
-}
 
 describe("the webhook's registration", () => {
   test('follows new kinds, is put back when edited or deleted, and goes with a clean stop', async () => {
     const release = await TestRelease.install(cluster, configMap());
     const { namespace } = release;
     const url = `${CONFIGURATIONS}/keelson.in-${namespace}`;
-    const watching = await guard(release);
+    const watching = await startDenying(cluster, release);
     expect(await refusesEdit(cluster, namespace)).toBe(true);
     expect(await watching.metric('keelson_admission_reviews_total{result="denied"}')).toBe(1);
 
@@ -61,12 +49,12 @@ describe("the webhook's registration", () => {
   test('lets edits through while Keelson is frozen or dead, and passes to the newest watcher', async () => {
     const release = await TestRelease.install(cluster, configMap());
     const { namespace } = release;
-    const first = await guard(release);
+    const first = await startDenying(cluster, release);
     process.kill(first.pid, 'SIGSTOP');
     expect(await refusesEdit(cluster, namespace)).toBe(false);
     process.kill(first.pid, 'SIGCONT');
 
-    const second = await guard(release);
+    const second = await startDenying(cluster, release);
     await until('the older one gives way', () => first.output().includes('has taken over'));
     await first.stop();
     expect(await refusesEdit(cluster, namespace)).toBe(true);
@@ -79,7 +67,7 @@ describe("the webhook's registration", () => {
   test("lets edits through while the watch on Helm's storage is lost", async (context) => {
     const release = await TestRelease.install(cluster, configMap());
     const proxy = await FaultyProxy.start(context, cluster);
-    const watching = await guard(release, proxy.kubeconfig);
+    const watching = await startDenying(cluster, release, { kubeconfig: proxy.kubeconfig });
     proxy.rule = ({ url }) => (url.searchParams.has('watch') ? 503 : undefined);
     proxy.cutWatches();
     await until('an edit passes', async () => !(await refusesEdit(cluster, release.namespace)));

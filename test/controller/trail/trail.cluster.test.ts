@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, type TestContext } from 'vitest';
 import type { AuditLine } from '../../../src/index.js';
+import { startDenying } from '../../support/admission.js';
 import { configMap } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { TestRelease } from '../../support/test-release.js';
@@ -97,4 +98,12 @@ describe.concurrent('the audit log', () => {
     const { next } = await audited(context, app, 'heal');
     expect((await next('uninstalled'))[0]?.journal).toMatchObject([{ changes: [{ actual: '(hidden)' }] }]);
   });
+});
+
+it('the audit log is printed with "-", and tells who was refused', async () => {
+  const app = await TestRelease.install(cluster, configMap());
+  const watch = await startDenying(cluster, app, { flags: ['--audit-log=-'] });
+  await expect(paint(app, 'red')).rejects.toThrow('keelson pause');
+  const [line] = await until('the refusal is told', () => /^\{.*"event":.*\}$/m.exec(watch.output()));
+  expect(JSON.parse(line)).toMatchObject({ event: 'denied', user: 'admin', changes: [{ actual: 'red' }] });
 });
