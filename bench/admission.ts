@@ -11,7 +11,7 @@ import { mediansInTurn, row } from './measure.js';
 
 const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
 const BASELINE = { name: 'always-allow', selector: { matchLabels: { 'example.com/webhook': 'always-allow' } } };
-const ROUNDS = 100;
+const MOST_ROUNDS = 240;
 const WARM_UP = 40;
 /** Lets `watch` finish with one write, as it would between a person's edits. */
 const REST_MS = 50;
@@ -48,7 +48,7 @@ async function createTwin(cluster: TestCluster, i: number): Promise<void> {
   await call(cluster, 'PATCH', url, { ...body, metadata }, 'application/apply-patch+yaml');
 }
 
-function timeWrites(cluster: TestCluster): Promise<number[]> {
+function timeWrites(cluster: TestCluster, rounds: number): Promise<number[]> {
   // What a controller adds is no drift, but takes a full verdict.
   const edits = [
     { manager: 'some-operator', body: { metadata: { annotations: { 'example.com/note': 'seen' } } } },
@@ -60,19 +60,24 @@ function timeWrites(cluster: TestCluster): Promise<number[]> {
         call(cluster, 'PATCH', `${urlOf('ConfigMap', i)}${suffix}?fieldManager=${manager}`, body),
     ),
   );
-  return mediansInTurn(ROUNDS, writes, { warmUp: WARM_UP, between: () => sleep(REST_MS) });
+  return mediansInTurn(rounds, writes, { warmUp: WARM_UP, between: () => sleep(REST_MS) });
 }
 
-export async function benchAdmission(cluster: TestCluster, login: { user: string; kubeconfig: string }): Promise<void> {
-  for (let i = 0; i < ROUNDS; i++) await createTwin(cluster, i);
+export async function benchAdmission(
+  cluster: TestCluster,
+  login: { user: string; kubeconfig: string },
+  releases: number,
+): Promise<void> {
+  const rounds = Math.min(MOST_ROUNDS, releases);
+  for (let i = 0; i < rounds; i++) await createTwin(cluster, i);
   const watch = await startWatch(cluster, ['-A', '--admission=warn', '--admission-listen=127.0.0.1:0'], login);
   const stopBaseline = await startBaseline(cluster);
   const requests = (): number => cluster.requestsBy(login.user).filter(({ verb }) => verb !== 'watch').length;
   try {
     await sleep(3000);
-    const [floor = 0, harmless = 0, editFloor = 0, warned = 0] = await timeWrites(cluster);
+    const [floor = 0, harmless = 0, editFloor = 0, warned = 0] = await timeWrites(cluster, rounds);
     const warnings = await watch.metric('keelson_admission_reviews_total{result="warned"}');
-    if (warnings !== ROUNDS) throw new Error(`${ROUNDS} writes made drift, and ${warnings} were warned of.`);
+    if (warnings !== rounds) throw new Error(`${rounds} writes made drift, and ${warnings} were warned of.`);
     row('floor: a write, with an always-allow webhook', floor, 'ms');
     row('a write that is no drift, with --admission', harmless, 'ms', ['the floor', floor]);
     row('a write that is warned of', warned, 'ms', ['the floor', editFloor]);

@@ -121,7 +121,7 @@ try {
   await benchDiff(cluster, editor, kubeconfig)
     .then(() => benchWatch(cluster, editor, kubeconfig))
     .finally(() => editor.close());
-  await benchAdmission(cluster, { user: USER, kubeconfig });
+  await benchAdmission(cluster, { user: USER, kubeconfig }, RELEASES);
 } finally {
   await stop();
 }
