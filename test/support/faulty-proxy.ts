@@ -13,7 +13,7 @@ import type { TestCluster } from './cluster.js';
  * A status is answered, and `stall` and `drop` are played, without asking the server. With `reset` (half a reply) and
  * `lose` (none) the server has carried the request out.
  */
-export type Fault = 410 | 429 | 500 | 503 | 'stall' | 'drop' | 'reset' | 'lose';
+export type Fault = 403 | 410 | 429 | 500 | 503 | 'stall' | 'drop' | 'reset' | 'lose';
 
 export interface Exchange {
   readonly method: string;

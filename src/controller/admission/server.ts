@@ -9,6 +9,7 @@ import {
   parseAdmissionReview,
 } from '../../kube/admission.js';
 import { parseJson } from '../../manifest/json-text.js';
+import { describeRef, refOf } from '../../manifest/object.js';
 import { unlessAborted } from '../../util/abort.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
@@ -103,7 +104,9 @@ async function respond(
     request = await unlessAborted(readReview(incoming), [late.signal]);
     answer = request && (await unlessAborted(options.review(request, late.signal), [late.signal]));
   } catch (error) {
-    options.log.warn({ resource: request?.plural }, `A write was let through unjudged. ${messageOf(error)}`);
+    const subject = request?.oldObject ?? request?.object;
+    const object = subject && describeRef(refOf(subject));
+    options.log.warn({ resource: request?.plural, object }, `A write was let through unjudged. ${messageOf(error)}`);
   }
   clearTimeout(deadline);
   if (request) {

@@ -32,7 +32,10 @@ export interface JudgedWrite {
   readonly reads: FreshReads;
 }
 
-/** The engine's verdict on the object before and after. Undefined for a write that is the installer's, or cannot be judged. */
+/**
+ * The engine's verdict on the object before and after. Undefined for a write that is the installer's, or that the engine
+ * has no say in. It throws if the verdict fails.
+ */
 export async function judgeWrite(
   context: ReleaseContext,
   object: DeclaredObject,
@@ -49,10 +52,13 @@ export async function judgeWrite(
   const base = resourceVersionOf(old);
 
   async function judgeWith(stored: Remembered): Promise<JudgedWrite | undefined> {
-    const look = async (live: JsonObject | undefined): Promise<Inspection> =>
-      (await inspect(context, object, async () => live, { stored })).inspection;
+    const look = async (live: JsonObject | undefined): Promise<Inspection> => {
+      const { inspection } = await inspect(context, object, async () => live, { stored });
+      if (inspection.state === 'error') throw inspection.error;
+      return inspection;
+    };
     const after = await look(next);
-    if (after.state === 'error' || claimingRelease(context, after)) return undefined;
+    if (claimingRelease(context, after)) return undefined;
     if (after.state !== 'compared') return { after, base, brought: [], makesDrift: hasDrift(after), reads };
 
     const manager = managerOf(request);
@@ -60,7 +66,6 @@ export async function judgeWrite(
       return undefined;
     if (after.findings.some((one) => isDrift(one) && one.by === manager)) await reads.sendAhead();
     const before = await look(old);
-    if (before.state === 'error') return undefined;
     const brought = newDifferences(before.state === 'compared' ? before.findings : [], after.findings);
     return { after, base, brought, makesDrift: brought.some(isDrift), reads };
   }

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { CONFIGURATIONS, isRegistered, refusesEdit, startDenying } from '../../support/admission.js';
 import { FaultyProxy } from '../../support/faulty-proxy.js';
-import { configMap, service } from '../../support/manifests.js';
+import { configMap, deployment, service } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { TestRelease } from '../../support/test-release.js';
 import { until } from '../../support/until.js';
@@ -74,6 +74,24 @@ describe("the webhook's registration", () => {
     expect(await watching.metric('keelson_admission_reviews_total{result="failed_open"}')).toBeGreaterThan(0);
     proxy.rule = () => undefined;
     await until('edits are refused again', () => refusesEdit(cluster, release.namespace));
+  });
+
+  test('counts and logs a write that it lets through for want of a verdict', async (context) => {
+    const release = await TestRelease.install(cluster, deployment());
+    const proxy = await FaultyProxy.start(context, cluster);
+    const watching = await startDenying(cluster, release, proxy);
+    const url = `/apis/apps/v1/namespaces/${release.namespace}/deployments/app?fieldManager=kubectl-edit&dryRun=All`;
+    const scale = async () => (await cluster.api('PATCH', url, { spec: { replicas: 5 } })).status;
+    expect(await scale()).toBe(403);
+    proxy.rule = ({ url }) => (url.pathname.endsWith('/horizontalpodautoscalers') ? 403 : undefined);
+    proxy.cutWatches();
+    const isLogged = () => /let through unjudged.*whether an autoscaler sets them/.test(watching.output());
+    await until('the cause is logged', async () => (await scale()) === 200 && isLogged());
+    expect(watching.output()).toContain(`"object":"Deployment ${release.namespace}/app","msg":"A write was let`);
+    const failedOpen = () => watching.metric('keelson_admission_reviews_total{result="failed_open"}');
+    const before = await failedOpen();
+    expect(await scale()).toBe(200);
+    expect(await failedOpen()).toBe(before + 1);
   });
 
   test.each([
