@@ -95,13 +95,11 @@ export class Session {
   /** A certificate belongs to a connection, so a new one needs new connections. The old ones idle out. */
   #transportFor(certificate: ClientCertificate | undefined): Transport {
     if (!this.#transport || this.#transport.certificate?.cert !== certificate?.cert)
-      this.#transport = new Transport(
-        this.#connection,
-        certificate,
-        this.timeoutMs,
-        this.#lifetime.signal,
-        this.#options.http1,
-      );
+      this.#transport = new Transport(this.#connection, certificate, {
+        timeoutMs: this.timeoutMs,
+        closed: this.#lifetime.signal,
+        http1: this.#options.http1,
+      });
     return this.#transport;
   }
 

@@ -10,6 +10,13 @@ import { Http2Connection } from './http2.js';
 
 const CONNECT_TIMEOUT_MS = 5000;
 
+interface TransportOptions {
+  readonly timeoutMs: number;
+  /** Ends every connection when it aborts. */
+  readonly closed: AbortSignal;
+  readonly http1?: boolean;
+}
+
 /**
  * The connections to a server for one client certificate. Requests share one of HTTP/2, where the server speaks that.
  * Each watch has its own of HTTP/1.1, so that neither a busy nor a dead one affects another.
@@ -30,9 +37,7 @@ export class Transport {
   constructor(
     connection: Connection,
     readonly certificate: ClientCertificate | undefined,
-    timeoutMs: number,
-    closed: AbortSignal,
-    http1 = false,
+    { timeoutMs, closed, http1 }: TransportOptions,
   ) {
     this.#connection = connection;
     this.#endpoint = new Endpoint(connection.server, timeoutMs);

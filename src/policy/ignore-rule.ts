@@ -2,7 +2,7 @@ import { RE2JS } from 're2js';
 import * as z from 'zod';
 import { dig, type JsonObject } from '../manifest/json.js';
 import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
-import { ensure, once } from '../util/collections.js';
+import { ensure, onFirstUse } from '../util/collections.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { parseLabelSelector } from './label-selector.js';
 import { type PathPattern, parsePathPattern } from './path-pattern.js';
@@ -31,13 +31,13 @@ function parseMatcher(pattern = '', flags = 0): (text: string) => boolean {
   }
 }
 
-export const plainGlob = once(() =>
+export const plainGlob = onFirstUse(() =>
   z.string().refine((glob) => !glob.startsWith('!'), 'can match nothing, since ! does not negate.'),
 );
-const matcher = once(() => parsedBy(parseMatcher).optional());
-const labelSelector = once(() => parsedBy(parseLabelSelector).optional());
+const matcher = onFirstUse(() => parsedBy(parseMatcher).optional());
+const labelSelector = onFirstUse(() => parsedBy(parseLabelSelector).optional());
 
-export const targetSchema = once(() =>
+export const targetSchema = onFirstUse(() =>
   z
     .strictObject({
       group: matcher(),
@@ -51,7 +51,7 @@ export const targetSchema = once(() =>
     .describe('Which objects are meant. All but the selectors are anchored regular expressions.'),
 );
 
-export const ignoreRuleSchema = once(() =>
+export const ignoreRuleSchema = onFirstUse(() =>
   z
     .strictObject({
       paths: z

@@ -1,12 +1,12 @@
 import * as z from 'zod';
-import { once } from '../util/collections.js';
+import { onFirstUse } from '../util/collections.js';
 import { compileTarget, type IgnoreRule, plainGlob, targetSchema } from './ignore-rule.js';
 import { parsePathPattern } from './path-pattern.js';
 import { parsedBy } from './validate.js';
 
-const globs = once(() => z.array(plainGlob()).min(1, 'must not be empty.'));
+const globs = onFirstUse(() => z.array(plainGlob()).min(1, 'must not be empty.'));
 
-export const sharedFieldSchema = once(() =>
+export const sharedFieldSchema = onFirstUse(() =>
   z.strictObject({
     name: z.string().min(1, 'must not be empty.').describe('Shown in reports.'),
     managers: globs().describe("The field managers that may set it (globs). * is any program, but no person's tool."),

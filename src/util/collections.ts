@@ -34,7 +34,7 @@ export function lazy<V>(load: () => Promise<V>): () => Promise<V> {
 }
 
 /** Makes a value when it is first needed. Schemas that `diff` seldom needs are made so, since they slow each start. */
-export function once<V>(make: () => V): () => V {
+export function onFirstUse<V>(make: () => V): () => V {
   let value: V | undefined;
   return () => {
     value ??= make();

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Candidate, candidateOf, mayBeStray } from '../../drift/strays/candidate.js';
-import { CANDIDATE_KINDS, type CandidateKind, HTTP_ROUTE, NOT_STORAGE } from '../../drift/strays/kinds.js';
+import { CANDIDATE_KINDS, type CandidateKind, HTTP_ROUTE } from '../../drift/strays/kinds.js';
 import { makerOf } from '../../drift/strays/maker.js';
 import type { Cluster } from '../../engine/cluster.js';
+import { NOT_STORAGE } from '../../engine/release/catalog.js';
 import { claimOf } from '../../helm/manifest.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { JsonObject } from '../../manifest/json.js';

@@ -38,6 +38,3 @@ export const HTTP_ROUTE: ApiKind = {
   kind: 'HTTPRoute',
   versions: ['v1', 'v1beta1'],
 };
-
-/** Leaves Helm's storage and Keelson's state out of a list of Secrets or ConfigMaps. */
-export const NOT_STORAGE = 'owner notin (helm,keelson)';

@@ -23,6 +23,7 @@ import type { RecordSource } from './release.js';
 /** Helm's storage and Keelson's state come in one list. */
 const STORAGE_OWNERS = ['helm', 'keelson'];
 export const STORAGE_SELECTOR = `owner in (${STORAGE_OWNERS})`;
+export const NOT_STORAGE = `owner notin (${STORAGE_OWNERS})`;
 const RELEASE_NAME = /^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/;
 
 export interface Selection {

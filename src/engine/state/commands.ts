@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { once } from '../../util/collections.js';
+import { onFirstUse } from '../../util/collections.js';
 import { type Pause, refSchema, sameScope } from './pauses.js';
 
-export const commandSchema = once(() =>
+export const commandSchema = onFirstUse(() =>
   z.object({
     /** Counts the release's pauses, resumes, undos and heals by command. */
     serial: z.number(),

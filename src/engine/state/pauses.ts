@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { type ObjectRef, objectKey } from '../../manifest/object.js';
 import type { Settings } from '../../policy/settings.js';
-import { once } from '../../util/collections.js';
+import { onFirstUse } from '../../util/collections.js';
 import { formatTime } from '../../util/duration.js';
 
-export const refSchema = once(() =>
+export const refSchema = onFirstUse(() =>
   z.object({
     apiVersion: z.string(),
     kind: z.string(),
@@ -13,7 +13,7 @@ export const refSchema = once(() =>
   }),
 );
 
-export const pauseSchema = once(() =>
+export const pauseSchema = onFirstUse(() =>
   z.object({
     /** Absent for the whole release. */
     object: refSchema().optional(),

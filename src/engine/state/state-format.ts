@@ -5,7 +5,7 @@ import type { ReleaseId } from '../../helm/revision-ref.js';
 import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { parseJson, stringifyJson } from '../../manifest/json-text.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../manifest/object.js';
-import { once } from '../../util/collections.js';
+import { onFirstUse } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Command, commandSchema } from './commands.js';
 import { type Pause, pauseSchema, refSchema } from './pauses.js';
@@ -28,8 +28,8 @@ const COMMANDS = 'commands';
 export const MOST_COMMANDS = { count: 500, bytes: 48 << 10 } as const;
 export const ENTRY_PREFIX = 'journal.';
 
-const json = once(() => z.custom<Json>().optional());
-const changeSchema = once(() =>
+const json = onFirstUse(() => z.custom<Json>().optional());
+const changeSchema = onFirstUse(() =>
   z.object({
     path: z.string(),
     field: z.string(),
@@ -43,7 +43,7 @@ const changeSchema = once(() =>
     at: z.string().optional(),
   }),
 );
-const entrySchema = once(() =>
+const entrySchema = onFirstUse(() =>
   z.object({
     at: z.string(),
     revision: z.number(),
@@ -70,7 +70,7 @@ const entrySchema = once(() =>
     ),
   }),
 );
-const rememberedSchema = once(() => z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption']))));
+const rememberedSchema = onFirstUse(() => z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption']))));
 
 export type Change = z.infer<ReturnType<typeof changeSchema>>;
 export type JournalEntry = z.infer<ReturnType<typeof entrySchema>>;

@@ -1,5 +1,5 @@
 import { type Candidate, candidateOf, mayBeStray } from '../../drift/strays/candidate.js';
-import { type CandidateKind, NOT_STORAGE } from '../../drift/strays/kinds.js';
+import type { CandidateKind } from '../../drift/strays/kinds.js';
 import { HELM_SELECTOR } from '../../helm/manifest.js';
 import { hasStatus, unlessNotFound } from '../../kube/api-error.js';
 import type { JsonObject } from '../../manifest/json.js';
@@ -8,6 +8,7 @@ import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import type { Catalog } from '../release/catalog.js';
+import { NOT_STORAGE } from '../release/catalog.js';
 import { type LiveObjects, WORTH_A_LIST } from '../release/live-objects.js';
 import type { Release } from '../release/release.js';
 import { furtherKinds, usualKinds } from './kinds.js';

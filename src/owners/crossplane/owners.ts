@@ -7,7 +7,7 @@ import { parseDocument } from '../../manifest/yaml.js';
 import { compileRules, ignoreRuleSchema } from '../../policy/ignore-rule.js';
 import { invalidPolicy, MODES, type ParsedPolicy } from '../../policy/policy.js';
 import { validate } from '../../policy/validate.js';
-import { once } from '../../util/collections.js';
+import { onFirstUse } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
 import type { ObjectsOf, Owner } from '../owner.js';
 import { destinationOf } from './destination.js';
@@ -17,7 +17,7 @@ const MODE = 'keelson.dev/mode';
 const IGNORE = 'keelson.dev/ignore';
 const ANNOTATIONS = ['metadata', 'annotations'];
 
-const annotationsSchema = once(() =>
+const annotationsSchema = onFirstUse(() =>
   z.object({
     [MODE]: z.enum(MODES).optional(),
     [IGNORE]: z.array(ignoreRuleSchema()).optional(),

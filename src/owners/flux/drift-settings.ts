@@ -6,19 +6,19 @@ import { describeRef, refOf } from '../../manifest/object.js';
 import { compileRules, ignoreRuleSchema } from '../../policy/ignore-rule.js';
 import { invalidPolicy, type ParsedPolicy } from '../../policy/policy.js';
 import { validate, withoutNulls } from '../../policy/validate.js';
-import { once } from '../../util/collections.js';
+import { onFirstUse } from '../../util/collections.js';
 import { releaseOf } from './release-identity.js';
 
 const MODE = { enabled: 'heal', warn: 'warn', disabled: 'off' } as const;
 
-export const driftDetectionSchema = once(() =>
+export const driftDetectionSchema = onFirstUse(() =>
   z.strictObject({
     mode: z.enum(['enabled', 'warn', 'disabled']).optional(),
     ignore: z.array(ignoreRuleSchema()).optional(),
   }),
 );
 
-const settingsSchema = once(() =>
+const settingsSchema = onFirstUse(() =>
   z.object({
     driftDetection: driftDetectionSchema().optional(),
     suspend: z.boolean().optional(),
