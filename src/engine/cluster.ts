@@ -14,6 +14,7 @@ import { ensureLoaded, lazy } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';
 import { retry } from '../util/retry.js';
 import type { ObjectWrite, Permit } from './permit.js';
+import { isAdminNamespace } from './trust.js';
 
 const CLUSTER_ROLES = {
   apiVersion: 'rbac.authorization.k8s.io/v1',
@@ -43,6 +44,7 @@ export class Cluster {
   readonly dryRunForbidden = new Set<string>();
   readonly #openApi: OpenApi;
   readonly #shapes = new Map<string, Promise<Shape>>();
+  readonly #adminNamespaces = new Map<string, Promise<boolean>>();
   #editRules = lazy(() => this.#readEditRules());
 
   constructor(
@@ -60,8 +62,16 @@ export class Cluster {
 
   /** The only way to a client that can write to a release's objects: to one, or without `write` to any. */
   async writer(permit: Permit, write?: ObjectWrite): Promise<Clearance> {
-    const refusal = await permit.refusalFor(write, this.#editRules);
+    const refusal = await permit.refusalFor(write, {
+      editRules: this.#editRules,
+      isAdminNamespace: (namespace) => isAdminNamespace(this.client, namespace),
+    });
     return refusal === undefined ? { writer: this.#as(permit) } : { refusal };
+  }
+
+  /** The answer is kept until `forget`, so it must not decide a write. `writer` asks afresh. */
+  isAdminNamespace(namespace: string): Promise<boolean> {
+    return ensureLoaded(this.#adminNamespaces, namespace, () => isAdminNamespace(this.client, namespace));
   }
 
   /** Asks what an update would do. It changes nothing, so the permit only says as whom. */
@@ -112,6 +122,7 @@ export class Cluster {
       if (!apiVersions || apiVersions.includes(key.slice(0, key.lastIndexOf('/')))) this.#shapes.delete(key);
     }
     this.dryRunForbidden.clear();
+    this.#adminNamespaces.clear();
     this.#editRules = lazy(() => this.#readEditRules());
   }
 

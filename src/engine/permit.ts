@@ -1,4 +1,4 @@
-import type { ReleaseId } from '../helm/revision-ref.js';
+import type { Driver, ReleaseId } from '../helm/revision-ref.js';
 import type { Resource } from '../kube/resource.js';
 import type { Json } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
@@ -6,8 +6,6 @@ import type { Mode, Policy } from '../policy/policy.js';
 import { combine, type Settings } from '../policy/settings.js';
 import { matchesAnyGlob } from '../util/glob.js';
 import { editMayWrite } from './edit-role.js';
-
-const DEFAULT_TRUST = ['kube-system', 'flux-system'];
 
 export interface WriteOptions {
   /** Globs of further namespaces whose releases are trusted. */
@@ -33,51 +31,87 @@ export interface ObjectWrite {
   readonly resource: Resource;
 }
 
+/** A release, with the facts about its storage that bear on trust. */
+export interface StoredAt extends ReleaseId {
+  /** Absent for a release that is yet to be installed, which goes into Secrets. */
+  readonly driver?: Driver;
+  /** What `isAdminNamespace` said when the release was loaded. */
+  readonly inAdminNamespace?: boolean;
+}
+
+/** What the cluster is asked before a write for a release that no operator has trusted. */
+export interface ClusterRights {
+  /** The rules of the `edit` ClusterRole. */
+  editRules(): Promise<Json[]>;
+  isAdminNamespace(namespace: string): Promise<boolean>;
+}
+
 /** The answer to "may I write here, and as whom?" for one release. `Cluster.writer` takes nothing else. */
 export class Permit {
   private constructor(
-    readonly release: ReleaseId,
+    readonly release: StoredAt,
     readonly settings: Settings,
     readonly mode: Mode,
-    readonly trusted: boolean,
+    /** True if a person or a policy has trusted the release. */
+    private readonly trustedByOperator: boolean,
     /** The user to impersonate. */
     readonly actAs: string | undefined,
     /** Why nothing at all may be written, with the way out. */
     readonly refusal: string | undefined,
   ) {}
 
-  static decide(release: ReleaseId, policies: readonly Policy[], requester: Requester): Permit {
+  static decide(release: StoredAt, policies: readonly Policy[], requester: Requester): Permit {
     const { purpose, trust = [], ignoreUnreadablePolicies } = requester;
     const settings = combine(policies.filter(({ unreadable }) => !(unreadable && ignoreUnreadablePolicies)));
     const mode = modeOf(settings, requester);
     const trusted =
       purpose === 'run-helm' ||
       (purpose === 'heal' && requester.named) ||
-      (settings.trusted ?? matchesAnyGlob([...DEFAULT_TRUST, ...trust], release.namespace));
+      (settings.trusted ?? matchesAnyGlob(trust, release.namespace));
     return new Permit(
       release,
       settings,
       mode,
       trusted,
       userOf(settings, requester),
-      refusalOf(settings, mode, requester),
+      refusalOf(settings, mode, requester) ?? (trusted ? undefined : storageRefusal(release, settings, requester)),
     );
   }
 
-  /** Whoever can write Secrets can forge a release, so an untrusted one gets only what such a person could do anyway. */
-  async refusalFor(write: ObjectWrite | undefined, editRules: () => Promise<Json[]>): Promise<string | undefined> {
-    if (this.refusal || this.trusted) return this.refusal;
-    const { namespace } = this.release;
-    const wayOut =
-      this.settings.trusted === false
-        ? 'A policy sets trusted: false; change that to allow it.'
-        : `Pass --trust ${namespace} to allow it.`;
-    if (write?.ref.namespace !== namespace)
-      return `The release is not trusted to write outside the namespace ${namespace}. ${wayOut}`;
-    return editMayWrite(await editRules(), write.resource)
-      ? undefined
-      : `The release is not trusted to write a ${write.ref.kind}, which the "edit" ClusterRole may not. ${wayOut}`;
+  /** Whether the release may reach beyond its namespace. A write asks the cluster again. */
+  get trusted(): boolean {
+    return this.trustedByOperator || (this.#mayBeTrustedByRights && this.release.inAdminNamespace === true);
   }
+
+  get #mayBeTrustedByRights(): boolean {
+    return this.settings.trusted === undefined && this.release.driver !== 'configmap';
+  }
+
+  /** Whoever can write Secrets can forge a release, so an untrusted one gets only what such a person could do anyway. */
+  async refusalFor(write: ObjectWrite | undefined, rights: ClusterRights): Promise<string | undefined> {
+    if (this.refusal || this.trustedByOperator) return this.refusal;
+    const { namespace } = this.release;
+    const isAtHome = write?.ref.namespace === namespace;
+    if (isAtHome && editMayWrite(await rights.editRules(), write.resource)) return undefined;
+    if (this.#mayBeTrustedByRights && (await rights.isAdminNamespace(namespace))) return undefined;
+    const wayOut = howToTrust(this.release, this.settings);
+    return isAtHome
+      ? `The release is not trusted to write a ${write.ref.kind}, which the "edit" ClusterRole may not. ${wayOut}`
+      : `The release is not trusted to write outside the namespace ${namespace}. ${wayOut}`;
+  }
+}
+
+function howToTrust({ namespace }: ReleaseId, { trusted }: Settings): string {
+  return trusted === false
+    ? 'A policy sets trusted: false; change that to allow it.'
+    : `Pass --trust ${namespace} to allow it.`;
+}
+
+/** The right to create a ConfigMap is given freely, and says nothing of other rights. `undo` writes what a Secret holds. */
+function storageRefusal(release: StoredAt, settings: Settings, { purpose }: Requester): string | undefined {
+  return release.driver === 'configmap' && purpose !== 'undo'
+    ? `The release is stored in ConfigMaps, which anyone who may create one can forge, and it is not trusted. ${howToTrust(release, settings)}`
+    : undefined;
 }
 
 function modeOf({ mode, grantsHealing }: Settings, requester: Requester): Mode {

@@ -1,5 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { Permit, type Requester } from '../../src/engine/permit.js';
+import { makesAdminIn } from '../../src/engine/trust.js';
+import type { Driver } from '../../src/helm/revision-ref.js';
+import type { Json } from '../../src/manifest/json.js';
 import { type Policy, unreadablePolicy } from '../../src/policy/policy.js';
 
 const decide = (requester: Requester, ...policies: Partial<Policy>[]) =>
@@ -13,6 +16,7 @@ const UNDO: Requester = { purpose: 'undo' };
 const CLEAR: Requester = { purpose: 'clear-obstacles', actAs: undefined };
 const watch = (mode?: 'warn' | 'heal'): Requester => ({ purpose: 'watch', mode });
 const unreadable = unreadablePolicy('driftpolicies.keelson.dev');
+const rights = (admin: boolean) => ({ editRules: async () => [], isAdminNamespace: async () => admin });
 const ACCOUNT = 'system:serviceaccount:shop:web';
 
 describe('whether anything may be written', () => {
@@ -62,8 +66,36 @@ describe('whether an object may be written', () => {
     ],
     ['any, by helm for a managed object', decide({ purpose: 'run-helm', actAs: undefined }), undefined, undefined],
   ])('for %s', async (_, permit, object, refusal) => {
-    expect(await permit.refusalFor(object, async () => [])).toEqual(refusal && expect.stringMatching(refusal));
+    expect(await permit.refusalFor(object, rights(false))).toEqual(refusal && expect.stringMatching(refusal));
   });
+
+  const HEALING = watch('heal');
+  it.each<[string, Driver, Requester, Partial<Policy>, boolean, RegExp | undefined]>([
+    ["an administrator's namespace", 'secret', HEALING, {}, true, undefined],
+    ['one that has lost its binding since the release was loaded', 'secret', HEALING, {}, false, /--trust/],
+    ['one that a policy distrusts', 'secret', HEALING, { trusted: false }, true, /trusted: false/],
+    ["ConfigMaps in an administrator's namespace", 'configmap', HEALING, {}, true, /stored in ConfigMaps/],
+    ['ConfigMaps, for a heal of all releases', 'configmap', HEAL, {}, true, /stored in ConfigMaps/],
+    ['ConfigMaps, for a named release', 'configmap', { ...HEAL, named: true }, {}, false, undefined],
+    ['ConfigMaps, with --trust', 'configmap', { ...HEALING, trust: ['shop'] }, {}, false, undefined],
+    ['ConfigMaps, by a policy', 'configmap', HEALING, { trusted: true }, false, undefined],
+    ['ConfigMaps, for undo', 'configmap', UNDO, {}, true, /outside the namespace/],
+  ])('elsewhere, by a release stored in %s', async (_, driver, requester, policy, admin, refusal) => {
+    const release = { namespace: 'shop', name: 'web', driver, inAdminNamespace: true };
+    const permit = Permit.decide(release, [{ label: 'The policy', digest: '', ...policy }], requester);
+    expect(await permit.refusalFor(elsewhere, rights(admin))).toEqual(refusal && expect.stringMatching(refusal));
+  });
+});
+
+it.each<[string, Json, boolean]>([
+  ['cluster-admin', { kind: 'ServiceAccount', name: 'a', namespace: 'flux-system' }, true],
+  ['cluster-admin', { kind: 'User', name: 'system:serviceaccount:flux-system:a' }, true],
+  ['cluster-admin', { kind: 'Group', name: 'system:serviceaccounts:flux-system' }, true],
+  ['cluster-admin', { kind: 'ServiceAccount', name: 'flux-system', namespace: 'other' }, false],
+  ['cluster-admin', { kind: 'User', name: 'system:serviceaccount:flux-system-2:a' }, false],
+  ['view', { kind: 'ServiceAccount', name: 'a', namespace: 'flux-system' }, false],
+])('a binding of %s to %j makes an administrator in flux-system: %s', (name, subject, expected) => {
+  expect(makesAdminIn('flux-system', { roleRef: { name }, subjects: [subject] })).toBe(expected);
 });
 
 it.each<[string, Permit, string | undefined]>([

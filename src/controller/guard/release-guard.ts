@@ -135,7 +135,7 @@ export class ReleaseGuard {
     // After a failure the cluster is a mix of revisions, and what to go back to is a person's decision.
     const heals = mode === 'heal' && stored.head.status === 'deployed';
     if (!(await this.#pass(loaded, heals))) return this.wake(true);
-    if (heals) await this.#tidyState(context);
+    if (heals && !context.permit.refusal) await this.#tidyState(context);
     const unresolved = context.release.objects
       .map(resourceOf)
       .find((one) => one instanceof KeelsonError && !(one instanceof KindNotServedError));

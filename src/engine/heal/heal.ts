@@ -100,7 +100,7 @@ export async function heal(
         overtaken ? await judgeAgain(scan, release, inspection, options, stop).catch(failure) : resolutionOf(outcome),
       );
     }
-    if (context.permit.mode === 'heal') await saveRemembered(context).catch(warn);
+    if (!context.permit.refusal) await saveRemembered(context).catch(warn);
     const dropped = await context.store.endPass().catch(warn);
     if (dropped) warnings.push(dropped);
   });

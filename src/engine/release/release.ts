@@ -1,12 +1,6 @@
 import { parseManifest } from '../../helm/manifest.js';
 import { manifestDigestOf, type ReleaseRecord } from '../../helm/record.js';
-import {
-  type ReleaseId,
-  type RevisionRef,
-  revisionsInForce,
-  type StoredRelease,
-  wasDeployed,
-} from '../../helm/revision-ref.js';
+import { type RevisionRef, revisionsInForce, type StoredRelease, wasDeployed } from '../../helm/revision-ref.js';
 import { readRecord } from '../../helm/storage.js';
 import { KindNotServedError } from '../../kube/discovery.js';
 import type { Resource } from '../../kube/resource.js';
@@ -16,6 +10,7 @@ import { groupKind, groupOf, type ObjectRef, objectKey, refOf, versionOf } from 
 import { sharing } from '../../manifest/sharing.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
+import type { StoredAt } from '../permit.js';
 
 type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
 
@@ -36,7 +31,7 @@ export interface DeclaredObject {
   readonly required: boolean;
 }
 
-export interface Release extends ReleaseId {
+export interface Release extends Required<StoredAt> {
   readonly stored: StoredRelease;
   readonly head: Revision;
   /** In the order in which Helm installs them. */
@@ -87,7 +82,9 @@ export async function loadRelease(
     const [{ body, revision }] = declarations;
     return { key, ref: refOf(body), declarations, required: wasDeployed(revision.ref) && revisions === inForce.length };
   });
-  return { namespace: stored.namespace, name: stored.name, stored, head, objects, problems };
+  const { namespace, name } = stored;
+  const inAdminNamespace = await cluster.isAdminNamespace(namespace);
+  return { namespace, name, driver: stored.head.driver, inAdminNamespace, stored, head, objects, problems };
 }
 
 async function declare(
