@@ -1,8 +1,9 @@
-import { entriesOf, type Json, objectAt, stringAt } from '../manifest/json.js';
+import { type Json, stringAt } from '../manifest/json.js';
 import { parseJson } from '../manifest/json-text.js';
 import { KeelsonError } from '../util/errors.js';
 import { authIn, basicHeader, parseAddress } from './address.js';
 import type { RegistryAccess } from './chart-request.js';
+import { apiHost, dockerLogin } from './docker-login.js';
 import { type Fetching, SourceError } from './fetching.js';
 import { type Answer, bodyOf, get, HTTP } from './http.js';
 
@@ -10,7 +11,6 @@ export const MAX_DOCUMENT_BYTES = 4 << 20;
 export const MANIFESTS =
   'application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json';
 export const DIGEST = /^sha\d+:[0-9a-f]+$/;
-const DOCKER_HUB = /^(index\.|registry-1\.)?docker\.io$/;
 
 /** Reads one repository of an OCI registry, logging in when asked to. */
 export class RegistryClient {
@@ -29,7 +29,9 @@ export class RegistryClient {
     if (!/^[\w./-]+$/.test(this.name))
       throw new KeelsonError('The URL must be oci://host/path. Give a tag or a digest in a field of its own.');
     this.base = new URL(`${access.plainHttp ? 'http' : 'https'}://${apiHost(url.host)}/v2/${this.name}/`);
-    this.login = basicHeader(access.auth ?? authIn(url)) ?? dockerLogin(access.dockerConfigJson, url.host);
+    this.login =
+      basicHeader(access.auth ?? authIn(url)) ??
+      dockerLogin(jsonOf(access.dockerConfigJson || '{}', 'The .dockerconfigjson'), url.host, this.name);
   }
 
   async get(path: string, maxBytes: number, accept?: string): Promise<Answer> {
@@ -69,20 +71,4 @@ export function jsonOf(text: Buffer | string, what: string): Json {
     // The parser's own message quotes the text.
     throw new SourceError(`${what} is not valid JSON. Check where it comes from.`);
   }
-}
-
-function apiHost(host: string): string {
-  return DOCKER_HUB.test(host) ? 'registry-1.docker.io' : host;
-}
-
-function dockerLogin(config: string | undefined, host: string): string | undefined {
-  if (!config) return undefined;
-  const [, entry] =
-    entriesOf(objectAt(jsonOf(config, 'The .dockerconfigjson'), 'auths')).find(
-      ([key]) => apiHost(key.replace(/^\w+:\/\//, '').replace(/\/.*/, '')) === apiHost(host),
-    ) ?? [];
-  const [encoded, username, password] = ['auth', 'username', 'password'].map((key) => stringAt(entry, key));
-  if (username && password) return basicHeader({ username, password });
-  if (encoded) return `Basic ${encoded}`;
-  throw new SourceError(`The .dockerconfigjson has no user and password for ${host}. Add them under "auths".`);
 }
