@@ -50,7 +50,10 @@ export class References {
     }
     values = mergeValues(values, inline);
     for (const [i, { name, value, valueFrom }] of set.entries()) {
-      const content = valueFrom && (await this.#readSource(valueFrom, 'value', `set[${i}].valueFrom`));
+      const field = `set[${i}].valueFrom`;
+      // provider-helm takes an absent optional value for an empty one, which it refuses. To go on without it would
+      // upgrade the release to the chart's default.
+      const content = valueFrom && (await this.#readSource(valueFrom, 'value', field, 'required'));
       if (content?.text === '') throw new Blocked('ValuesError', `${content.label} is empty. Give it a value.`);
       const text = content?.text ?? value;
       if (!text) continue;
@@ -89,9 +92,17 @@ export class References {
     return parsed;
   }
 
-  async #readSource(source: ValueSource, defaultKey: string, field: string): Promise<Content | undefined> {
+  async #readSource(
+    source: ValueSource,
+    defaultKey: string,
+    field: string,
+    presence: 'required' | 'as declared' = 'as declared',
+  ): Promise<Content | undefined> {
     const ref = source.secretKeyRef ?? source.configMapKeyRef;
-    return ref && this.#read(source.secretKeyRef ? 'Secret' : 'ConfigMap', ref, ref.key || defaultKey, field);
+    if (!ref) return undefined;
+    const kind = source.secretKeyRef ? 'Secret' : 'ConfigMap';
+    const optional = ref.optional && presence === 'as declared';
+    return this.#read(kind, { ...ref, optional }, ref.key || defaultKey, field);
   }
 
   async #read(

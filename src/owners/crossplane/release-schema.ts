@@ -62,7 +62,7 @@ function sharedParts(
     set: z
       .array(z.strictObject({ name, value: z.string().optional(), valueFrom: source.optional() }))
       .optional()
-      .describe('Applied last, like --set. Default key: value.'),
+      .describe('Applied last, like --set. Default key: value. A valueFrom must exist, even an optional one.'),
     patchesFrom: z.array(source).optional().describe('Kustomize patches. Default key: patch.yaml.'),
     wait: flag('Waits until the objects are ready.'),
     waitTimeout: z
