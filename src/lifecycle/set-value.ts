@@ -17,17 +17,22 @@ class Unsettable extends Error {}
  * So a comma starts another assignment and a backslash escapes the next character.
  */
 export function setValue(values: JsonObject, path: string, text: string, as: SetAs): JsonObject {
+  const copy = structuredClone(values);
+  setValueInPlace(copy, path, text, as);
+  return copy;
+}
+
+/** Changes the maps and lists on the way, as Helm's parser does. Only a list that has to grow is replaced by a copy. */
+export function setValueInPlace(values: JsonObject, path: string, text: string, as: SetAs): void {
   const scanner = new Scanner(`${path}=${text}`);
-  let result: Json = values;
   let first = true;
   try {
-    for (; !scanner.done; first = false) result = put(result, readPath(scanner), readValue(scanner, as));
+    for (; !scanner.done; first = false) put(values, readPath(scanner), readValue(scanner, as));
   } catch (error) {
     if (!(error instanceof Unsettable)) throw error;
     const reason = first ? error.message : 'a comma in the value starts another assignment. Write it as "\\,".';
     throw new KeelsonError(`Cannot set ${path}: ${reason}`);
   }
-  return isObject(result) ? result : values;
 }
 
 class Scanner {
@@ -108,13 +113,13 @@ function put(node: Json | undefined, [step, ...rest]: readonly Step[], value: Js
   if (typeof step === 'string') {
     if (node !== undefined && !isObject(node))
       throw new Unsettable('the path leads through a value that is not a map. Remove one of the two.');
-    const copy = { ...node };
-    setField(copy, step, put(field(node, step), rest, value));
-    return copy;
+    const map = node ?? {};
+    setField(map, step, put(field(map, step), rest, value));
+    return map;
   }
   if (node !== undefined && !Array.isArray(node))
     throw new Unsettable('the path indexes a value that is not a list. Remove one of the two.');
-  const list = Array.from({ length: Math.max(step + 1, node?.length ?? 0) }, (_, i): Json => node?.[i] ?? null);
+  const list = node && step < node.length ? node : Array.from({ length: step + 1 }, (_, i): Json => node?.[i] ?? null);
   const item = list[step] ?? undefined;
   // Within a list, Helm lets a map replace whatever was there.
   list[step] = put(typeof rest[0] === 'string' && !isObject(item) ? undefined : item, rest, value);

@@ -1,17 +1,25 @@
 import { mergeValues } from '../helm/values.js';
-import { entriesOf, isObject, type Json, type JsonObject, stringAt } from '../manifest/json.js';
+import { parseFirstDocument } from '../manifest/first-document.js';
+import { entriesOf, equal, isObject, type Json, type JsonObject, stringAt } from '../manifest/json.js';
 import { parseYaml, YamlError } from '../manifest/yaml.js';
 import { KeelsonError } from '../util/errors.js';
 import { CONFIG_MAP_KIND, type Inputs, SECRET_KIND } from './managed-api.js';
 
 export type KeyLookup = { readonly found: 'nothing' | 'object' } | { readonly found: 'key'; readonly text: string };
 
-/** Reads a values file as Helm does. `source` names it in errors, which never quote the text. */
+/**
+ * Reads a values file as helm-controller and provider-helm do. They skip all but the first document, which Helm 4 does
+ * not, so a file in which that matters is refused. `source` names it in errors, which never quote the text.
+ */
 export function parseValues(text: string, source: string): JsonObject {
   const documents = documentsOf(text, source);
   if (!documents.every(isObject))
     throw new KeelsonError(`${source} is not a YAML map. Write it as "key: value" lines.`);
-  return documents.reduce(mergeValues, {});
+  const values = documents.reduce(mergeValues, {});
+  if (equal(values, parseFirstDocument(text) ?? {})) return values;
+  throw new KeelsonError(
+    `${source} has values after its first YAML document, which Flux and Crossplane do not read. Move them into the first document, or remove them.`,
+  );
 }
 
 function documentsOf(text: string, source: string): Json[] {

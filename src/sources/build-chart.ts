@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { parseDocument } from 'yaml';
 import type { HelmProgram } from '../helm/program.js';
 import { mergeValues } from '../helm/values.js';
+import { parseFirstDocument } from '../manifest/first-document.js';
 import { isObject, type JsonObject } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
-import { parseYaml } from '../manifest/yaml.js';
 import { KeelsonError } from '../util/errors.js';
 import { assemble } from './assemble.js';
 import type { Chart } from './chart.js';
@@ -61,7 +61,7 @@ async function valuesIn(
     if (!file && ignoreMissingValuesFiles) continue;
     if (!file) throw new KeelsonError(`There is no values file ${name}. Add it, or set ignoreMissingValuesFiles.`);
     const layer = await readFile(file, 'utf8')
-      .then((text) => parseYaml(text)[0] ?? {})
+      .then((text) => parseFirstDocument(text) ?? {})
       .catch(() => undefined);
     if (!isObject(layer)) throw new KeelsonError(`The values file ${name} is not a YAML mapping. Correct it.`);
     values = mergeValues(values, layer);

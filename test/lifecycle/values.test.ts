@@ -20,8 +20,15 @@ describe('values', () => {
     expect(base).toEqual({ a: { b: 1, c: [1] }, d: 1 });
   });
 
-  it("reads Helm's YAML, merging its documents", () => {
-    expect(parseValues('a: yes\n---\nb: 010\n', 'x')).toEqual({ a: true, b: 8 });
+  it.each(['a: 1\n---\nb: 2\n', '---\n# a header\n---\na: 1\n'])(
+    'refuses values after the first document of %j',
+    (text) => {
+      expect(() => parseValues(text, 'Secret x')).toThrow('Secret x has values after its first YAML document');
+    },
+  );
+
+  it("reads Helm's YAML", () => {
+    expect(parseValues('# a header\n---\na: yes\nb: 010\n---\n', 'x')).toEqual({ a: true, b: 8 });
     expect(parseValues('# nothing\n', 'x')).toEqual({});
   });
 
@@ -60,22 +67,6 @@ describe("a HelmRelease's values", () => {
       [['x', 'a.b[0]'], ['{a: {b: [3]}, c: 4}']],
       { a: { b: ['x', 2] }, c: 4 },
     ],
-    [
-      'each targetPath wins over inline',
-      { a: { b: 1, c: 1 }, d: 1 },
-      [
-        ['2', 'a.b'],
-        ['2', 'a.c'],
-        ['2', 'd'],
-      ],
-      { a: { b: 2, c: 2 }, d: 2 },
-    ],
-    [
-      "an earlier file's keys do not become inline",
-      { a: { b: 1 } },
-      [['a: {c: 1}'], ['2', 'a.b'], ['a: {c: 3}']],
-      { a: { b: 2, c: 3 } },
-    ],
     ['an inline null stays', { a: null }, [['x', 'b'], ['a: file']], { a: null, b: 'x' }],
     ['a literal has an escaped dot in its path', {}, [['true', 'a\\.b.c', true]], { 'a.b': { c: 'true' } }],
     ['every quote around a quoted value goes', {}, [[`"'1'"`, 'a']], { a: '1' }],
@@ -86,7 +77,7 @@ describe("a HelmRelease's values", () => {
   it('takes any literal as it is, and masks it', async () => {
     const texts = fc.string({ unit: fc.constantFrom(...'a1=,{}[]\\."\'\n é'), minLength: 1 });
     const property = fc.asyncProperty(texts, async (text) => {
-      expect(await resolve({}, [[text, 'a', true]])).toEqual({ values: { a: text }, secrets: [text] });
+      expect(await resolve({}, [[text, 'a', true]])).toEqual({ values: { a: text }, secrets: [text], warnings: [] });
     });
     await fc.assert(property, { seed: 3 });
   });

@@ -1,20 +1,45 @@
 import { mergeValues } from '../../helm/values.js';
 import { Blocked, type Inputs } from '../../lifecycle/managed-api.js';
-import { type SetAs, setValue } from '../../lifecycle/set-value.js';
+import { type SetAs, setValue, setValueInPlace } from '../../lifecycle/set-value.js';
 import { parseValues, readKey, stringsIn } from '../../lifecycle/values.js';
-import { entriesOf, field, isObject, type JsonObject, setField } from '../../manifest/json.js';
+import { equal, type JsonObject } from '../../manifest/json.js';
+import { digestOf } from '../../manifest/json-text.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';
 
-/** `valuesFrom` in order, then `values`. A reference with a `targetPath` overrides even those, at that path. */
+export interface ComposedValues {
+  readonly values: JsonObject;
+  /** What has to be masked. */
+  readonly secrets: string[];
+  readonly warnings: string[];
+}
+
+/** What a reference with a `targetPath` sets. */
+interface Assignment {
+  readonly path: string;
+  readonly text: string;
+  readonly as: SetAs;
+}
+
+/**
+ * The values that helm-controller gives: `valuesFrom` in order, then `values`.
+ *
+ * Flux documents that a `targetPath` overrides the inline values too, but its code merges them once more at the end. The
+ * reference wins only where it is set inside a map or list that the merge took from the inline values without copying
+ * it. `mergeValues` copies just what Flux's merge does, so setting in place gives the same result.
+ *
+ * `deployedDigest` is the `configDigest` of the release's last revision.
+ */
 export async function valuesOf(
   namespace: string,
   spec: HelmReleaseSpec,
   inputs: Pick<Inputs, 'read'>,
-): Promise<{ values: JsonObject; secrets: string[] }> {
+  deployedDigest?: string,
+): Promise<ComposedValues> {
   let values: JsonObject = {};
-  let inline = spec.values ?? {};
+  const inline: JsonObject = structuredClone(spec.values ?? {});
   const secrets: string[] = [];
+  const overridden: Assignment[] = [];
   for (const { kind, name, valuesKey = 'values.yaml', targetPath, optional, literal } of spec.valuesFrom ?? []) {
     const source = `the key ${valuesKey} of ${kind} ${namespace}/${name}`;
     const found = await readKey(inputs, kind, { namespace, name }, valuesKey);
@@ -28,9 +53,9 @@ export async function valuesOf(
     try {
       if (targetPath) {
         const { text, as, plain } = assignmentOf(found.text, literal);
-        const before = mergeValues(values, inline);
-        values = setValue(before, targetPath, text, as);
-        inline = carriedOver(inline, before, values);
+        values = mergeValues(values, inline);
+        setValueInPlace(values, targetPath, text, as);
+        if (!equal(mergeValues(values, inline), values)) overridden.push({ path: targetPath, text, as });
         // Helm sees the text with its escapes removed, and a list in pieces.
         if (kind === 'Secret')
           secrets.push(...new Set([plain, ...stringsIn(setValue({}, targetPath, text, 'string'))]));
@@ -45,7 +70,25 @@ export async function valuesOf(
         : error;
     }
   }
-  return { values: mergeValues(values, inline), secrets };
+  values = mergeValues(values, inline);
+  refuseToReplace(overridden, values, deployedDigest);
+  const warnings = overridden.map(
+    ({ path }) =>
+      `spec.values overrides the targetPath ${path} of spec.valuesFrom, as it does under helm-controller. Remove one of the two.`,
+  );
+  return { values, secrets, warnings };
+}
+
+/** A release that runs with a referenced value, often a password, is not upgraded to an inline placeholder for it. */
+function refuseToReplace(overridden: readonly Assignment[], values: JsonObject, deployedDigest?: string): void {
+  if (overridden.length === 0 || deployedDigest === undefined) return;
+  const referenced = overridden.reduce((all, { path, text, as }) => setValue(all, path, text, as), values);
+  if (equal(referenced, values) || deployedDigest !== `sha256:${digestOf(referenced)}`) return;
+  const paths = overridden.map(({ path }) => path).join(', ');
+  throw new Blocked(
+    'ValuesError',
+    `The release has ${paths} from a targetPath of spec.valuesFrom, and an upgrade would replace that by what spec.values has there. Remove the one of the two that is not meant.`,
+  );
 }
 
 /** What Flux hands to `--set` or `--set-string`. A literal is escaped, so its path is read like any other. */
@@ -54,15 +97,4 @@ function assignmentOf(content: string, literal = false): { text: string; as: Set
   const isQuoted = ['"', "'"].some((quote) => content.startsWith(quote) && content.endsWith(quote));
   const text = isQuoted ? content.replace(/^["']+|(?<!["'])["']+$/g, '') : content;
   return { text, as: isQuoted ? 'string' : 'typed', plain: text };
-}
-
-/** The inline values, which are merged once more at the end, with what a `targetPath` has changed in them. */
-function carriedOver(inline: JsonObject, before: JsonObject, after: JsonObject): JsonObject {
-  const result: JsonObject = {};
-  for (const [key, own] of entriesOf(inline)) {
-    const [merged, set] = [field(before, key), field(after, key)];
-    const isShared = merged !== own && isObject(own) && isObject(merged) && isObject(set);
-    setField(result, key, isShared ? carriedOver(own, merged, set) : (set ?? null));
-  }
-  return result;
 }
