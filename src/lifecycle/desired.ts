@@ -24,6 +24,8 @@ export interface ActionOptions {
   readonly cleanupOnFail?: boolean;
   /** Absent, Helm decides. */
   readonly serverSideApply?: boolean;
+  /** False lets a server-side apply fail on a field that another manager holds. The default is to take the field. */
+  readonly forceConflicts?: boolean;
 }
 
 export type OnFailure =

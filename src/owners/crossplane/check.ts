@@ -51,10 +51,10 @@ export function specOf(object: JsonObject): ReleaseSpec {
 }
 
 /** Fields that provider-helm accepts, and that change nothing here. */
-export function warningsAbout({ forProvider, connectionDetails = [] }: ReleaseSpec): string[] {
+export function warningsAbout({ forProvider, connectionDetails = [] }: ReleaseSpec, helmMajor?: 3 | 4): string[] {
   return [
-    ...(forProvider.ssaForceConflicts === false
-      ? ['spec.forProvider.ssaForceConflicts: false has no effect, since Keelson lets no manual edit block an upgrade.']
+    ...(forProvider.ssaForceConflicts === false && helmMajor === 3
+      ? ['spec.forProvider.ssaForceConflicts: false has no effect with Helm 3, which knows no conflicts. Use Helm 4.']
       : []),
     ...connectionDetails.flatMap(({ uid, resourceVersion }, i) =>
       uid || resourceVersion

@@ -42,7 +42,7 @@ export async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Des
     chart,
     values,
     secrets: references.secrets,
-    warnings: warningsAbout(spec),
+    warnings: warningsAbout(spec, inputs.helmMajor),
     postRendering,
     maxHistory: forProvider.maxHistory,
     install: { ...release('uninstall'), createNamespace: !forProvider.skipCreateNamespace && !atHome },
@@ -96,6 +96,7 @@ export function removalOf(object: JsonObject): UninstallOptions | undefined {
 function actionOptionsOf(object: JsonObject): ActionOptions {
   return {
     wait: dig(object, 'spec', 'forProvider', 'wait') === true,
+    forceConflicts: dig(object, 'spec', 'forProvider', 'ssaForceConflicts') !== false,
     timeoutMs: parseDuration(stringAt(object, 'spec', 'forProvider', 'waitTimeout') ?? '') || DEFAULT_TIMEOUT_MS,
   };
 }

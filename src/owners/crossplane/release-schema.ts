@@ -75,7 +75,9 @@ function sharedParts(
     plainHTTP: flag('Reaches an OCI registry without TLS.'),
     takeOwnership: flag('Adopts existing objects, until that has succeeded once.'),
     maxHistory: z.int().min(0).default(20).describe('Revisions to keep; 0 keeps all.'),
-    ssaForceConflicts: flag('Keelson always overrides conflicts, so false has no effect.'),
+    ssaForceConflicts: flag(
+      'False lets a server-side apply fail on fields of other managers. Default: they are taken.',
+    ),
   });
   const spec = z.strictObject({
     forProvider,

@@ -63,13 +63,14 @@ async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
   if (invalid.length > 0) throw stalledBy(invalid, { reason: 'InvalidCELExpression' });
   await checkDependencies(object, spec, inputs);
   const { namespace = '' } = refOf(object);
-  const { values, secrets } = await valuesOf(namespace, spec, inputs);
+  const deployedDigest = stringAt(historyOf(object)[0], 'configDigest');
+  const { values, secrets, warnings } = await valuesOf(namespace, spec, inputs, deployedDigest);
   const { chart, intervalMs } = await chartOf(object, inputs, await ownChartOf(object, inputs));
   return {
     chart,
     values,
     secrets,
-    warnings: warningsAbout(spec),
+    warnings: [...warningsAbout(spec), ...warnings],
     ...actionsOf(spec),
     postRendering: postRenderingOf(object, spec),
     healthCheck: healthCheckOf(spec.healthCheckExprs),

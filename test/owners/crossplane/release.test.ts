@@ -82,7 +82,7 @@ describe('checking', () => {
   );
 
   it('warns of a field that changes nothing', async () => {
-    const { warnings } = await desiredOf(release({ ssaForceConflicts: false }), inputs());
+    const { warnings } = await desiredOf(release({ ssaForceConflicts: false }), inputs({ helmMajor: 3 }));
     expect(warnings).toEqual([expect.stringContaining('ssaForceConflicts')]);
   });
 

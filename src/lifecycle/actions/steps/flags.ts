@@ -38,6 +38,9 @@ export function applyFlags(options: ActionOptions, major: 3 | 4, appliedServerSi
   return [
     ...common,
     `--server-side=${serverSide}`,
-    ...switches({ 'force-conflicts': serverSide, 'force-replace': options.force && !serverSide }),
+    ...switches({
+      'force-conflicts': serverSide && options.forceConflicts !== false,
+      'force-replace': options.force && !serverSide,
+    }),
   ];
 }

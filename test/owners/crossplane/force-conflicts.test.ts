@@ -1,0 +1,33 @@
+import { expect, it } from 'vitest';
+import { applyFlags } from '../../../src/lifecycle/actions/steps/flags.js';
+import type { Inputs } from '../../../src/lifecycle/managed-api.js';
+import { desiredOf } from '../../../src/owners/crossplane/desired.js';
+
+const inputs: Inputs = {
+  read: async () => ({ metadata: { name: 'default' }, spec: { credentials: { source: 'InjectedIdentity' } } }),
+  setStatus: async () => {},
+  chart: async () => ({ path: '', name: 'app', version: '1.0.0', identity: 'app@1.0.0' }),
+  noCrossNamespaceRefs: false,
+  helmMajor: 4,
+  now: () => 0,
+};
+
+it.each([
+  [undefined, true],
+  [true, true],
+  [false, false],
+])(
+  'with ssaForceConflicts %s, installs, upgrades and rollbacks force conflicts: %s',
+  async (ssaForceConflicts, forced) => {
+    const release = {
+      apiVersion: 'helm.m.crossplane.io/v1beta1',
+      kind: 'Release',
+      metadata: { name: 'app', namespace: 'team' },
+      spec: { forProvider: { chart: { repository: 'https://example.test', name: 'app' }, ssaForceConflicts } },
+    };
+    const { install, upgrade, rollback, warnings } = await desiredOf(JSON.parse(JSON.stringify(release)), inputs);
+    for (const action of [install, upgrade, rollback])
+      expect(applyFlags(action, 4, true)).toEqual(['--server-side=true', ...(forced ? ['--force-conflicts'] : [])]);
+    expect(warnings).toEqual([]);
+  },
+);
