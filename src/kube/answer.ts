@@ -2,20 +2,26 @@ import { promisify } from 'node:util';
 import { isObject, type Json } from '../manifest/json.js';
 import { parseJson } from '../manifest/json-text.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
-import { type ApiError, ConnectionError, errorFromStatus } from './api-error.js';
+import { AnswerTooLargeError, type ApiError, ConnectionError, errorFromStatus } from './api-error.js';
 import type { Answer } from './exchange.js';
 
 const NEWLINE = 10;
 
-export async function readText(answer: Answer, action: string): Promise<string> {
+export async function readText(answer: Answer, action: string, maxBytes?: number): Promise<string> {
   const chunks: Buffer[] = [];
-  for await (const chunk of answer.body) chunks.push(chunk);
+  let room = maxBytes ?? Number.POSITIVE_INFINITY;
+  for await (const chunk of answer.body) {
+    room -= chunk.length;
+    if (room < 0) throw new AnswerTooLargeError(action);
+    chunks.push(chunk);
+  }
   const bytes = chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
   if (answer.headers['content-encoding'] !== 'gzip') return bytes.toString();
   try {
     const { gunzip } = await import('node:zlib');
-    return (await promisify(gunzip)(bytes, { chunkSize: 1 << 18 })).toString();
+    return (await promisify(gunzip)(bytes, { chunkSize: 1 << 18, maxOutputLength: maxBytes })).toString();
   } catch (error) {
+    if (error instanceof RangeError) throw new AnswerTooLargeError(action);
     throw new ConnectionError(`Could not ${action}: the answer was damaged (${messageOf(error)}). Try again.`);
   }
 }

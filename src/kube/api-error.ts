@@ -32,6 +32,13 @@ export class ConnectionError extends KeelsonError {
   }
 }
 
+/** The answer was given up, because it passed the call's `maxBytes`. */
+export class AnswerTooLargeError extends KeelsonError {
+  constructor(action: string) {
+    super(`Could not ${action}: the answer is too large. Ask for less at once.`);
+  }
+}
+
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
   return error instanceof ApiError && statuses.includes(error.status);
 }

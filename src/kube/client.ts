@@ -5,7 +5,7 @@ import { refOf, resourceVersionOf } from '../manifest/object.js';
 import { type Signals, throwIfAborted } from '../util/abort.js';
 import { KeelsonError } from '../util/errors.js';
 import { parseAnswer, readLines } from './answer.js';
-import { errorFromStatus, hasStatus } from './api-error.js';
+import { AnswerTooLargeError, errorFromStatus, hasStatus } from './api-error.js';
 import type * as Options from './client-options.js';
 import type { Connection } from './connection.js';
 import type { Answer } from './exchange.js';
@@ -26,6 +26,10 @@ export type * from './client-options.js';
 const WATCH_MARGIN_MS = 15_000;
 const RELAY_QUIET_MS = 3_600_000;
 const ABSENT: JsonObject = {};
+/** Objects can be a thousand times their usual size. A page beyond this is asked for again, with fewer of them. */
+const MAX_PAGE_BYTES = 16 << 20;
+/** So few objects are taken at any size. */
+const SMALLEST_PAGE = 4;
 
 /** The half of a client that changes nothing. */
 export type KubeReader = Pick<KubeClient, 'connection' | 'get' | 'getPath' | 'list' | 'pages' | 'watch' | 'close'>;
@@ -85,6 +89,7 @@ export class KubeClient {
   async *pages(resource: Resource, options: Options.ListOptions = {}): AsyncGenerator<Options.Page> {
     const { namespace, labelSelector, fieldSelector, pageSize = 500, signal } = options;
     const left = new AbortController();
+    let fitting = pageSize;
     const fetchPage = (limit: number, token?: string): Promise<JsonObject> => {
       const path = withQuery(collectionPath(resource, namespace), {
         labelSelector,
@@ -95,7 +100,13 @@ export class KubeClient {
         ...(options.mayBeStale && !token && { resourceVersion: '1', resourceVersionMatch: 'NotOlderThan' }),
       });
       const call = this.#call('GET', path, `list ${describeCollection(resource, namespace)}`, signal, left.signal);
-      const page = this.#object({ ...call, headers: accepting(options, 'PartialObjectMetadataList') });
+      const maxBytes = limit > SMALLEST_PAGE ? MAX_PAGE_BYTES : undefined;
+      const headers = accepting(options, 'PartialObjectMetadataList');
+      const page = this.#object({ ...call, headers, maxBytes }).catch((error: unknown) => {
+        if (!(error instanceof AnswerTooLargeError)) throw error;
+        fitting = Math.ceil(limit / 8);
+        return fetchPage(fitting, token);
+      });
       // A page fetched ahead may fail before it is awaited, or never be awaited.
       page.catch(() => undefined);
       return page;
@@ -112,7 +123,8 @@ export class KubeClient {
         });
         if (list.items === undefined) throw this.#notAnObject(`list ${describeCollection(resource, namespace)}`);
         const token = stringAt(list, 'metadata', 'continue');
-        next = token ? fetchPage(pageSize, token) : undefined;
+        fitting = Math.min(pageSize, Math.ceil(fitting * 1.25));
+        next = token ? fetchPage(fitting, token) : undefined;
         // A request leaves at the end of a turn, and the server should work on it while this page is used.
         if (next) for (const _ of [1, 2]) await nextTurn();
         const items = listAt(list, 'items')

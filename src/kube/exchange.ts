@@ -16,6 +16,8 @@ export interface Exchange {
   readonly signals: Signals;
   /** Makes this a watch, whose body may be silent for this long. */
   readonly quietMs?: number;
+  /** An answer beyond this size, compressed or not, is given up with an `AnswerTooLargeError`. */
+  readonly maxBytes?: number;
 }
 
 export interface Answer {

@@ -1,7 +1,7 @@
 import { type ClientHttp2Session, connect, constants, type IncomingHttpHeaders } from 'node:http2';
 import type { Socket } from 'node:net';
 import { onAbort, throwIfAborted } from '../util/abort.js';
-import { ConnectionError } from './api-error.js';
+import { AnswerTooLargeError, ConnectionError } from './api-error.js';
 import { type Answer, type Endpoint, type Exchange, IDLE_SOCKET_MS } from './exchange.js';
 
 /** With the protocol's 64 KiB, a long list would wait for a round trip after each such part. */
@@ -58,6 +58,7 @@ export class Http2Connection {
       );
       if (++this.#running === 1) session.ref();
       const chunks: Buffer[] = [];
+      let room = exchange.maxBytes ?? Number.POSITIVE_INFINITY;
       let headers: IncomingHttpHeaders | undefined;
       let failure: unknown = 'the server closed it';
       let settled = false;
@@ -81,7 +82,11 @@ export class Http2Connection {
       const stopListening = onAbort(signals, stop);
       stream.setTimeout(endpoint.timeoutMs, () => stop(endpoint.stalled(exchange, endpoint.timeoutMs)));
       stream.on('response', (received) => (headers = received));
-      stream.on('data', (chunk: Buffer) => chunks.push(chunk));
+      stream.on('data', (chunk: Buffer) => {
+        room -= chunk.length;
+        if (room >= 0) chunks.push(chunk);
+        else stop(new AnswerTooLargeError(exchange.action));
+      });
       stream.on('error', (error) => (failure = error));
       stream.on('close', () => {
         if (headers && stream.rstCode === constants.NGHTTP2_NO_ERROR && stream.readableEnded)

@@ -64,7 +64,7 @@ export class Session {
     const send = async (): Promise<{ status: number; text: string }> => {
       startedAt = performance.now();
       const answer = await this.#authenticated(call);
-      return { status: answer.status, text: await readText(answer, call.action) };
+      return { status: answer.status, text: await readText(answer, call.action, call.maxBytes) };
     };
     const on = (error: unknown): boolean => {
       throwIfAborted(call.signals);

@@ -116,6 +116,18 @@ describe('lists', async () => {
     expect(namesOf(await client.list(SECRETS, options))).toEqual(names);
   });
 
+  it('comes in smaller pages where the objects are large', async ({ onTestFinished }) => {
+    const [client, own] = await Promise.all([connect(), cluster.namespace('large')]);
+    onTestFinished(async () => void (await cluster.api('DELETE', `/api/v1/namespaces/${own}/configmaps`)));
+    const all = Array.from({ length: 18 }, (_, i) => `large-${i + 10}`);
+    for (const name of all) {
+      const metadata = { namespace: own, name, labels: { set: 'large' } };
+      await client.create(CONFIG_MAPS, { ...configMap(name, { a: 'x'.repeat(1e6) }), metadata });
+    }
+    const pages = await collect(client.pages(CONFIG_MAPS, { namespace: own, labelSelector: 'set', pageSize: 80 }));
+    expect(pages.map((page) => namesOf(page.items))).toEqual([all.slice(0, 10), all.slice(10)]);
+  });
+
   it('unpacks a compressed answer', async () => {
     const { keys } = await front(({ request, forward }) => {
       request.headers['accept-encoding'] = 'gzip';
