@@ -1,8 +1,10 @@
 // helm gives these facts only as text. Nothing else reads its prose.
 import type { ObjectRef } from '../manifest/object.js';
 
-export function describesRollback(description: string): boolean {
-  return description.startsWith('Rollback to ');
+/** The revision that a rollback went back to, from the description of the revision that it made. */
+export function rolledBackTo(description: string): number | undefined {
+  const [, revision] = /^Rollback to (\d+)$/.exec(description) ?? [];
+  return revision === undefined ? undefined : Number(revision);
 }
 
 /** Whether helm's error passes on the server's refusal of this object. */

@@ -1,3 +1,4 @@
+import type { ActivePause } from '../engine/state/pauses.js';
 import { lazy } from '../util/collections.js';
 import { backOff } from '../util/delay.js';
 import { formatTime } from '../util/duration.js';
@@ -8,6 +9,7 @@ import { type Decision, decide } from './decide.js';
 import type { Desired } from './desired.js';
 import { inventoryOf } from './inventory.js';
 import type { Attempt, Blocked, Phase, Progress, Recorded, StatusUpdate } from './managed-api.js';
+import { isManual, pauseOfRelease } from './manual-revision.js';
 import type { Observed } from './observe.js';
 import type { ReleaseClient } from './release-client.js';
 import { stateOf } from './release-state.js';
@@ -17,6 +19,9 @@ import { remediesOf } from './remedies.js';
 const MAX_ACTIONS = 6;
 const RETRY_MS = { first: 1000, most: 300_000 } as const;
 
+/** The reason of the phase in which a pause keeps a manual revision in place. */
+export const RELEASE_PAUSED = 'ReleasePaused';
+
 export type Publish = (update: StatusUpdate, observed: Observed | undefined) => Promise<void>;
 
 /** The object's status, which is all that is remembered between passes. */
@@ -25,6 +30,8 @@ export interface StatusAccess {
   readonly progress: Progress;
   /** As last published. */
   history(): readonly Recorded[] | undefined;
+  /** The newest revision that Keelson made for the object, as last published. */
+  lastMade(): number | undefined;
   /** As the pass begins. Absent if the status has no list of objects. */
   readonly lacksInventory?: boolean;
   readonly publish: Publish;
@@ -41,7 +48,7 @@ export async function converge(
   client: ReleaseClient,
   wanted: Desired,
   first: Observed | undefined,
-  { progress: start, history, lacksInventory, publish }: StatusAccess,
+  { progress: start, history, lastMade, lacksInventory, publish }: StatusAccess,
 ): Promise<Converged> {
   const { now } = client.cluster;
   let [desired, observed, progress] = [wanted, first, start];
@@ -76,6 +83,16 @@ export async function converge(
       if (decision.because === 'ready') progress = { ...progress, installFailures: 0, upgradeFailures: 0 };
       return tell(phaseAtRest(decision, observed, progress), 'until' in decision ? decision.until : undefined);
     }
+    // Asking for a forced release is a person's decision too, and the later one.
+    if (
+      observed &&
+      decision.action === 'upgrade' &&
+      !desired.force &&
+      isManual(observed, lastMade(), client.upstream)
+    ) {
+      const pause = await pauseOfRelease(client, observed);
+      if (pause) return tell(pausedPhase(observed, pause), Date.parse(pause.until));
+    }
     const failures = progress.installFailures + progress.upgradeFailures;
     const releasing = decision.action === 'install' || decision.action === 'upgrade' ? decision.action : undefined;
     const retries = releasing && failures > start.installFailures + start.upgradeFailures;
@@ -102,6 +119,16 @@ export function blockedPhase({ reason, message, stalled }: Blocked): Phase {
   return { kind: 'blocked', reason, message, stalled };
 }
 
+function pausedPhase({ head, stored }: Observed, { until, source }: ActivePause): Phase {
+  const cause = source === 'window' ? 'a no-heal window is open' : 'the release is paused';
+  const wayOut = source === 'window' ? '' : ` To end the pause: keelson resume ${stored.name} -n ${stored.namespace}`;
+  return {
+    kind: 'waiting',
+    reason: RELEASE_PAUSED,
+    message: `Revision ${head.revision} was made by hand, and stays until ${until} because ${cause}.${wayOut}`,
+  };
+}
+
 function phaseAtRest(
   decision: Extract<Decision, { action: 'rest' }>,
   observed: Observed | undefined,
@@ -119,7 +146,9 @@ function phaseAtRest(
         message: `It will be tried again at ${formatTime(decision.until)}.`,
       };
     case 'locked': {
-      const message = `Another client's Helm has held the release as ${observed?.head.status} since ${formatTime(observed?.settledAt ?? 0)}. If that is no longer running, "helm rollback" unlocks it.`;
+      const status = observed?.head.status;
+      const wayOut = status === 'uninstalling' ? '"helm uninstall" finishes' : '"helm rollback" unlocks';
+      const message = `Another client's Helm has held the release as ${status} since ${formatTime(observed?.settledAt ?? 0)}. If that is no longer running, ${wayOut} it.`;
       return { kind: 'waiting', reason: 'ReleaseLocked', message };
     }
     case 'exhausted': {

@@ -182,6 +182,8 @@ export interface ManagedApi {
   progressOf(object: JsonObject, desired: Desired): Progress;
   /** Newest first. Absent if the API's status has no such list. */
   historyOf?(object: JsonObject): readonly Recorded[];
+  /** The newest revision that the status records as made for the object, by a rollback too. */
+  lastMadeOf(object: JsonObject): number | undefined;
   /** Whether the status needs the release's objects listed, even if nothing is done. Absent if it has no such list. */
   lacksInventory?(object: JsonObject): boolean;
   /** Digests of manifests that the status records as Keelson's own work. A release with one is not forged. */

@@ -3,9 +3,9 @@ import { parseManifest } from '../helm/manifest.js';
 import { decodeRelease, manifestDigestOf } from '../helm/record.js';
 import { type RevisionRef, type StoredRelease, storageName, wasDeployed } from '../helm/revision-ref.js';
 import { ReleaseMovedError, STORAGE } from '../helm/storage.js';
-import { describesRollback } from '../helm/wording.js';
+import { rolledBackTo } from '../helm/wording.js';
 import type { KubeReader } from '../kube/client.js';
-import { type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
+import { dig, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
 import { labelOf } from '../manifest/object.js';
 import type { Target } from './desired.js';
@@ -18,6 +18,9 @@ export const MARKS = {
   config: 'keelson.dev/config',
 } as const;
 
+/** helm takes no labels for an uninstall, so Keelson's own are told by this field manager. */
+export const UNINSTALLER = 'keelson';
+
 export interface Observed {
   readonly stored: StoredRelease;
   readonly head: Snapshot;
@@ -29,6 +32,8 @@ export interface Observed {
   readonly madeHere: boolean;
   /** The configuration that the revision has, if it is Keelson's or a rollback to one of Keelson's. */
   readonly config?: string;
+  /** The field manager that gave the revision its status. During an uninstall, it names the program that began it. */
+  readonly statusSetBy?: string;
   /** When helm last wrote the revision. */
   readonly settledAt: number;
   /** The revision to go back to. */
@@ -55,7 +60,10 @@ export async function observe(client: KubeReader, target: Target): Promise<Obser
   if (!secret) throw new ReleaseMovedError(ref);
   const release = decodeRelease(secret, ref);
   const head = snapshotOf(release, ref);
-  const madeHere = labelOf(secret, MARKS.revision) === String(ref.revision);
+  const marked = Number(labelOf(secret, MARKS.revision));
+  const madeHere = marked === ref.revision;
+  // A manual upgrade inherits the labels of the revision before it, and a rollback to it inherits them again.
+  const hasMarkedConfig = madeHere || marked === rolledBackTo(head.description);
   const older = stored.revisions.slice(0, -1);
   const since = older.slice(older.findLastIndex(({ status }) => status === 'uninstalled') + 1);
   const targetNamespace = stringAt(release, 'namespace') || ref.namespace;
@@ -66,7 +74,8 @@ export async function observe(client: KubeReader, target: Target): Promise<Obser
     madeHere,
     serverSideApply: release.apply_method === 'ssa',
     owner: labelOf(secret, MARKS.owner),
-    config: madeHere || describesRollback(head.description) ? labelOf(secret, MARKS.config) : undefined,
+    config: hasMarkedConfig ? labelOf(secret, MARKS.config) : undefined,
+    statusSetBy: statusWriterOf(secret),
     settledAt: ref.modifiedAt ?? ref.createdAt,
     lastGood: since.findLast(({ status }) => status === 'deployed') ?? since.findLast(wasDeployed),
     secrets: () =>
@@ -74,6 +83,13 @@ export async function observe(client: KubeReader, target: Target): Promise<Obser
         ({ kind }) => kind === 'Secret',
       ),
   };
+}
+
+function statusWriterOf(secret: JsonObject): string | undefined {
+  const writer = listAt(secret, 'metadata', 'managedFields').find((entry) =>
+    dig(entry, 'fieldsV1', 'f:metadata', 'f:labels', 'f:status'),
+  );
+  return stringAt(writer, 'manager');
 }
 
 function snapshotOf(release: JsonObject, { revision, status, createdAt }: RevisionRef): Snapshot {

@@ -90,6 +90,7 @@ export async function reconcile(pass: Reconciliation): Promise<Reconciled | unde
   const converged = await converge(client, desired, observed, {
     progress: api.progressOf(object, desired),
     history: () => api.historyOf?.(pass.current()),
+    lastMade: () => api.lastMadeOf(pass.current()),
     lacksInventory: api.lacksInventory?.(object),
     publish,
   });

@@ -3,12 +3,15 @@ import { isHeld } from '../helm/revision-ref.js';
 import { digestOf } from '../manifest/json-text.js';
 import { configDigest, type Desired, type TestOptions } from './desired.js';
 import type { Progress, Recorded, Snapshot, Upstream } from './managed-api.js';
-import type { Observed } from './observe.js';
+import { type Observed, UNINSTALLER } from './observe.js';
 import { isSettledIn, remediesOf } from './remedies.js';
 
 export type ReleaseState =
   | { readonly name: 'absent' | 'outdated' | 'other-chart' | 'untested' | 'in-sync' }
-  /** Keelson, or the controller that it stands in for, was stopped in the middle of this operation. */
+  /**
+   * Keelson, or the controller that it stands in for, was stopped in the middle of an operation. An uninstall that the
+   * object still calls for is finished. After anything else the release is unlocked and upgraded.
+   */
   | { readonly name: 'interrupted'; readonly during: 'release' | 'uninstall' }
   /** Someone else's helm is at work, or was stopped. */
   | { readonly name: 'locked' }
@@ -37,7 +40,10 @@ export function stateOf(
   const replacesChart = desired.reinstallOnNewChartName && hasChangedChart(head, desired, past);
   if (head.status === 'uninstalling') {
     const remediating = remedy === 'uninstall' && remediesOf(observed, past.history, desired, progress).mayUninstall;
-    return remediating || replacesChart ? { name: 'interrupted', during: 'uninstall' } : { name: 'locked' };
+    if (remediating || replacesChart) return { name: 'interrupted', during: 'uninstall' };
+    // The object wants the release, so what is left of it, such as its claims, must not be deleted.
+    const isAbandoned = [UNINSTALLER, ...past.upstream.names].includes(observed.statusSetBy ?? '');
+    return isAbandoned ? { name: 'interrupted', during: 'release' } : { name: 'locked' };
   }
   if (isHeld(head)) {
     const isOwn = head.status === 'pending-rollback' ? remedy === 'rollback' : madeHere;

@@ -148,6 +148,11 @@ describe('the state of a release', () => {
           observed: foreign,
           storedBy: 'upstream',
         },
+        'the upstream controller left it uninstalling': {
+          ...is('uninstalling'),
+          observed: { statusSetBy: 'upstream' },
+        },
+        'Keelson left it uninstalling': { ...is('uninstalling'), observed: { statusSetBy: 'keelson' } },
       },
     ],
     [
@@ -166,6 +171,11 @@ describe('the state of a release', () => {
         'someone else is upgrading it': { ...is('pending-upgrade'), observed: foreign },
         'it is being rolled back, and nothing has failed': is('pending-rollback'),
         'it is being uninstalled, and nothing has failed': is('uninstalling'),
+        "a person is uninstalling the upstream controller's release": {
+          ...is('uninstalling'),
+          storedBy: 'upstream',
+          observed: { statusSetBy: 'Helm' },
+        },
         'what is being uninstalled is not the failed install': { ...is('uninstalling'), progress: installFailed },
       },
     ],

@@ -1,4 +1,5 @@
 import type { Release } from '../../engine/release/release.js';
+import type { Pause } from '../../engine/state/pauses.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { clusterNameOf } from '../../kube/config/secret-kubeconfig.js';
 import type { Target } from '../../lifecycle/desired.js';
@@ -7,7 +8,7 @@ import { describeRef, type ObjectRef } from '../../manifest/object.js';
 import type { Policy } from '../../policy/policy.js';
 import { count } from '../../report/plain-text.js';
 import { ensure } from '../../util/collections.js';
-import type { ReleaseView } from '../events.js';
+import type { ReleaseView, Subject } from '../events.js';
 import { driftedIn } from '../publish/report-status.js';
 
 export interface Claim {
@@ -34,6 +35,7 @@ export class ManagedReleases {
   readonly #claims = new Map<string, Claim>();
   readonly #byPlace = new Map<string, Set<string>>();
   readonly #drift = new Map<string, StatusUpdate['drift']>();
+  readonly #pauses = new Map<string, string>();
 
   get(key: string): Claim | undefined {
     return this.#claims.get(key);
@@ -95,7 +97,16 @@ export class ManagedReleases {
     return changed;
   }
 
+  /** Returns true if a pause of the release has been set or lifted. */
+  notePauses(subject: Subject, pauses: readonly Pause[] = []): boolean {
+    const [place, text] = [placeKey(subject, subject.remote?.cluster), JSON.stringify(pauses)];
+    const changed = text !== this.#pauses.get(place);
+    this.#pauses.set(place, text);
+    return changed;
+  }
+
   forgetView(release: ReleaseId, cluster: string | undefined): void {
+    this.#pauses.delete(placeKey(release, cluster));
     this.#drift.delete(placeKey(release, cluster));
   }
 }

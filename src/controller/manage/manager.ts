@@ -5,7 +5,7 @@ import { ReleaseMovedError } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
-import { blockedPhase, type Publish } from '../../lifecycle/converge.js';
+import { blockedPhase, type Publish, RELEASE_PAUSED } from '../../lifecycle/converge.js';
 import type { Target } from '../../lifecycle/desired.js';
 import { handBack } from '../../lifecycle/hand-back.js';
 import { Blocked, type Inputs, type ManagedApi } from '../../lifecycle/managed-api.js';
@@ -63,6 +63,8 @@ export class Manager {
   /** Objects that wait out a failure. Only a change to them or to their inputs cuts that short. */
   readonly #backingOff = new Map<string, { failures: number; until: number }>();
   readonly #changed = new Set<string>();
+  /** Objects whose release has a manual revision that a pause or a no-heal window protects. */
+  readonly #paused = new Set<string>();
   readonly #handedBack = new Set<string>();
   #begun = false;
 
@@ -88,6 +90,9 @@ export class Manager {
     else if (event.kind === 'release-gone') this.releases.forgetView(event.subject, event.subject.remote?.cluster);
     else if (event.kind === 'release-checked' && this.releases.noteView(event.view))
       this.#releaseChanged(event.view.subject, event.view.subject.remote?.cluster);
+    else if (event.kind === 'state-seen' && this.releases.notePauses(event.subject, event.state?.pauses))
+      this.#releaseChanged(event.subject, event.subject.remote?.cluster);
+    else if (event.kind === 'policies-changed' && !event.release) for (const key of this.#paused) this.#queue.add(key);
     else if (event.kind === 'owner-changed' && this.#apis.some(({ kind }) => kind === event.apiKind))
       this.#wake(keyOf(event.object));
   };
@@ -166,12 +171,13 @@ export class Manager {
     const failures = (this.#backingOff.get(key)?.failures ?? 0) + 1;
     const retries = result?.phase.kind === 'blocked' && !result.phase.stalled;
     const until = retries ? now + backOff(failures, RETRY_MS) : result?.resumeAt;
-    if (until === undefined) this.#backingOff.delete(key);
-    else {
-      // A new chart may mend it, so sources are still polled at their interval.
-      this.#backingOff.set(key, { failures, until: Math.min(until, now + (result?.intervalMs ?? until)) });
-      this.#queue.addAfter(key, until - now);
-    }
+    const isPaused = result?.phase.kind === 'waiting' && result.phase.reason === RELEASE_PAUSED;
+    this.#paused[isPaused ? 'add' : 'delete'](key);
+    // A pause is no failure: it can be lifted, or the release changed again, at any moment.
+    if (until === undefined || isPaused) this.#backingOff.delete(key);
+    // A new chart may mend it, so sources are still polled at their interval.
+    else this.#backingOff.set(key, { failures, until: Math.min(until, now + (result?.intervalMs ?? until)) });
+    if (until !== undefined) this.#queue.addAfter(key, until - now);
     if (result?.intervalMs) this.#queue.addAfter(key, result.intervalMs);
   }
 

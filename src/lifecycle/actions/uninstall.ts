@@ -1,4 +1,5 @@
 import type { Desired } from '../desired.js';
+import { UNINSTALLER } from '../observe.js';
 import { helmAt, type ReleaseClient } from '../release-client.js';
 import { switches, waitFlags } from './steps/flags.js';
 
@@ -10,5 +11,5 @@ export async function uninstall({ client, desired: { uninstall: options } }: Con
     ...waitFlags(options, client.setting.helm.major),
     ...switches({ 'keep-history': options.keepHistory }),
   ];
-  await helmAt(client, { command: 'uninstall', flags, timeoutMs: options.timeoutMs });
+  await helmAt(client, { command: 'uninstall', flags, timeoutMs: options.timeoutMs, manager: UNINSTALLER });
 }

@@ -29,6 +29,7 @@ const apis = RELEASES.map(
     desiredOf,
     removalOf,
     progressOf,
+    lastMadeOf: (object) => recordOf(object).revision,
     vouchedFor: (object) => recordOf(object).manifests,
     statusOf,
     annotationsFor: (object) => ({ [EXTERNAL_NAME]: releaseOf(object).name }),

@@ -14,6 +14,8 @@ export interface WorkRecord {
   /** The chart last asked for, at which a spec without a version stays. */
   readonly chart?: string;
   readonly version?: string;
+  /** The newest revision that Keelson made. */
+  readonly revision?: number;
   /** Digests of the manifests that Keelson made, the latest first. */
   readonly manifests: readonly string[];
 }
@@ -31,14 +33,23 @@ export function recordOf(object: JsonObject): WorkRecord {
     },
     chart: text('chart'),
     version: text('version'),
+    revision: Number(text('revision')) || undefined,
     manifests: fields.getAll('manifest'),
   };
 }
 
-export function formatRecord({ config, progress, chart, version, manifests }: WorkRecord): string {
+export function formatRecord({ config, progress, chart, version, revision, manifests }: WorkRecord): string {
   const { installFailures, upgradeFailures, lastAction: last } = progress;
   const fields = new URLSearchParams();
-  for (const [key, value] of Object.entries({ config, chart, version, last, installFailures, upgradeFailures }))
+  for (const [key, value] of Object.entries({
+    config,
+    chart,
+    version,
+    revision,
+    last,
+    installFailures,
+    upgradeFailures,
+  }))
     if (value) fields.append(key, String(value));
   for (const digest of manifests) fields.append('manifest', digest);
   return fields.toString();

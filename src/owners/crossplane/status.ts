@@ -61,10 +61,11 @@ export function statusOf(object: JsonObject, update: StatusUpdate, now: number):
 function nextRecord(record: WorkRecord, { phase, desired, progress, attempt }: StatusUpdate): WorkRecord {
   const made = attempt?.made?.manifestDigest;
   const manifests = made ? [...new Set([made, ...record.manifests])].slice(0, MAX_MANIFESTS) : record.manifests;
-  if (!desired || !progress) return { ...record, manifests };
+  const revision = attempt?.made?.revision ?? record.revision;
+  if (!desired || !progress) return { ...record, revision, manifests };
   const { name: chart, version } = desired.chart;
   const counted = phase.kind === 'ready' ? { ...progress, ...NO_PROGRESS } : progress;
-  return { config: configDigest(desired), progress: counted, chart, version, manifests };
+  return { config: configDigest(desired), progress: counted, chart, version, revision, manifests };
 }
 
 function observation(object: JsonObject, { phase, head, desired }: StatusUpdate): JsonObject {

@@ -93,6 +93,7 @@ const api: ManagedApi = {
   desiredOf,
   progressOf,
   historyOf: (object) => historyOf(object).map(recordedOf),
+  lastMadeOf: (object) => historyOf(object).map(recordedOf)[0]?.revision,
   statusOf,
   lacksInventory,
   installedAt(object, target) {

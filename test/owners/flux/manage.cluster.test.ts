@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { serve, startGitRepository, startRegistry } from '../../support/chart-servers.js';
 import { useFluxPlane } from '../../support/flux-plane.js';
 import { FRAGILE, GREETING, ManagedApp } from '../../support/managed-app.js';
-import { configMap, deployment, object, widgetCrd } from '../../support/manifests.js';
+import { configMap, deployment, hookPod, object, widgetCrd } from '../../support/manifests.js';
 import { cluster as otherCluster } from '../../support/shared-cluster.js';
 import { expectOnlyCrdsOfEnabledSubcharts } from '../../support/subchart-crds.js';
 import { TestRelease } from '../../support/test-release.js';
@@ -131,6 +131,41 @@ describe.concurrent('a HelmRelease', () => {
     await app.reaches(UPGRADED);
     await app.release.helm('uninstall', 'app');
     await app.greets('declared');
+  });
+
+  it('leaves a manual upgrade or rollback until a pause of the whole release ends', async () => {
+    const app = await managed(GREETING);
+    const keelson = (...args: string[]) => plane.cluster.keelson([...args, '-n', app.release.namespace]);
+    await app.reaches(INSTALLED);
+    await keelson('pause', 'app', '--for=1h');
+    await app.change({ values: { hello: 'declared' } });
+    await app.reaches(UPGRADED);
+    await app.release.deploy(GREETING, '--set=hello=hotfix');
+    expect(JSON.stringify(await app.reaches({ Ready: 'False/ReleasePaused' }))).toContain('keelson resume app');
+    await app.release.helm('rollback', 'app', '1');
+    await until('it sees the rollback', async () => JSON.stringify(await app.status()).includes('Revision 4 was'));
+    await app.greets('world');
+    await keelson('resume', 'app');
+    await app.greets('declared');
+    await app.reaches(UPGRADED);
+
+    // Revision 3 was made by hand, and has inherited the labels of the declared revision 2.
+    await keelson('pause', 'app', 'configmap/app', '--for=1h');
+    await app.release.helm('rollback', 'app', '3');
+    await app.shows('helmrelease/app', '.status.history[0].version', '7');
+    await app.greets('declared');
+  });
+
+  it('recovers from its own unfinished uninstall, and deletes nothing more', async () => {
+    const app = await managed(GREETING + hookPod('pre-delete'), { releaseName: 'app', uninstall: { timeout: '1s' } });
+    await app.reaches(INSTALLED);
+    const uid = await app.release.read('configmap/app', '.metadata.uid');
+    await app.change({ releaseName: 'other' });
+    await app.reaches({ Ready: 'False/ReconciliationFailed' });
+    expect(await app.revisions()).toEqual(['uninstalling']);
+    await app.change({ releaseName: 'app' });
+    await app.reaches(UPGRADED);
+    expect(await app.release.read('configmap/app', '.metadata.uid')).toBe(uid);
   });
 
   it("takes over another installer's fields, so that one which the chart drops goes", async () => {
