@@ -14,7 +14,14 @@ export function made(
   return {
     apiVersion,
     kind,
-    metadata: { name, namespace: 'shop', creationTimestamp: CREATED, managedFields, ...metadata },
+    metadata: {
+      name,
+      namespace: 'shop',
+      uid: `${kind}/${name}`,
+      creationTimestamp: CREATED,
+      managedFields,
+      ...metadata,
+    },
     ...body,
   };
 }
@@ -51,8 +58,8 @@ export function ingress(...services: string[]): JsonObject {
   return made('networking.k8s.io/v1', 'Ingress', 'extra', { spec: { rules: [{ http: { paths } }] } });
 }
 
-export function ownedBy(apiVersion: string, kind: string, name: string): JsonObject {
-  return { ownerReferences: [{ apiVersion, kind, name, controller: true }] };
+export function ownedBy(apiVersion: string, kind: string, name: string, controller = true): JsonObject {
+  return { ownerReferences: [{ apiVersion, kind, name, uid: `${kind}/${name}`, controller }] };
 }
 
 export const RELEASE = [workload('app', 'app'), service('app', 'app'), made('v1', 'ServiceAccount', 'app', {})];

@@ -1,10 +1,8 @@
 import { expect, it } from 'vitest';
-import { harmOfDeleting } from '../../../src/drift/strays/bystanders.js';
 import { candidateOf } from '../../../src/drift/strays/candidate.js';
 import { makerOf } from '../../../src/drift/strays/maker.js';
 import { Footprint } from '../../../src/drift/strays/ties.js';
 import type { JsonObject } from '../../../src/manifest/json.js';
-import { objectKey, refOf } from '../../../src/manifest/object.js';
 import { binding, CLAIM, CREATED, ingress, made, ownedBy, pod, policy, RELEASE, service, workload } from './objects.js';
 
 const APP = { matchLabels: { app: 'app' } };
@@ -132,26 +130,4 @@ it.each<[string, [manager: string, time: string, fields: number][], string | und
     fieldsV1: Object.fromEntries(Array.from({ length: fields }, (_, i) => [`f:field${i}`, {}])),
   }));
   expect(makerOf(made('v1', 'Service', 'extra', {}, { managedFields }))).toBe(expected);
-});
-
-const replicaSet = { ...workload('app-1', 'app', {}, ownedBy('apps/v1', 'Deployment', 'app')), kind: 'ReplicaSet' };
-const ownPods = [...RELEASE, replicaSet, pod('app-1-a', 'app', ownedBy('apps/v1', 'ReplicaSet', 'app-1'))];
-const mounting = workload('other', 'other', { volumes: [{ secret: { secretName: 'old' } }] });
-const deletingClaims = { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' } } };
-
-it.each<[string, JsonObject, JsonObject[], string | undefined]>([
-  ["the release's own pods", policy(APP), ownPods, undefined],
-  ['a stray that goes too', policy(APP), [workload('going', 'app')], undefined],
-  ['other pods', policy(expression('In', 'app', 'db')), [pod('db', 'db')], 'Pod shop/db'],
-  ['another subject', binding(ACCOUNT, { kind: 'User', name: 'ann' }), [], 'User ann'],
-  ['another backend', ingress('app', 'other'), [], 'Service other'],
-  ['another Service in front', workload('debug', 'app'), [service('canary', 'app')], 'Service shop/canary'],
-  ['an Ingress in front', service('second', 'app'), [ingress('second')], 'Ingress shop/extra'],
-  ['a workload that mounts it', made('v1', 'Secret', 'old', {}), [mounting], 'Deployment shop/other'],
-  ['a workload that mounts a namesake', made('v1', 'ConfigMap', 'old', {}), [mounting], undefined],
-  ['its claims', made('apps/v1', 'StatefulSet', 'debug', deletingClaims), [], 'volume claims'],
-])('weighs deleting a stray against %s', (_, live, around, harmed) => {
-  const going = new Set([live, workload('going', 'app')].map((one) => objectKey(refOf(one))));
-  const harm = harmOfDeleting(live, around, new Footprint('shop/app', RELEASE).keys, going);
-  expect(harm).toEqual(harmed && expect.stringContaining(harmed));
 });

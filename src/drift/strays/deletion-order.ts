@@ -1,0 +1,37 @@
+import type { Obstacle } from './obstacles.js';
+
+export interface DeletionOrder {
+  /** The keys of the strays that can go, each after those that depend on it. */
+  readonly going: readonly string[];
+  /** For each of the rest, why it stays. */
+  readonly staying: ReadonlyMap<string, string>;
+}
+
+/**
+ * Decides which strays can be deleted together. One that stays keeps what it needs, which keeps what that needs, and so
+ * on. `obstacles` has an entry for each stray that may be deleted, and `deleted` holds the keys of those that have been.
+ */
+export function deletionOrder(
+  obstacles: ReadonlyMap<string, readonly Obstacle[]>,
+  deleted: ReadonlySet<string> = new Set(),
+): DeletionOrder {
+  const staying = new Map<string, string>();
+  const goes = (key: string): boolean => obstacles.has(key) && !staying.has(key);
+  for (let before = -1; staying.size !== before; ) {
+    before = staying.size;
+    for (const [key, all] of obstacles) {
+      const lasting = all.find(({ endsWith }) => !endsWith.some((other) => goes(other) || deleted.has(other)));
+      if (lasting && goes(key)) staying.set(key, lasting.reason);
+    }
+  }
+  const [going, seen] = [new Set<string>(), new Set<string>()];
+  const add = (key: string): void => {
+    // Strays that depend on each other go in the order in which they are met.
+    if (seen.has(key) || !goes(key)) return;
+    seen.add(key);
+    for (const { endsWith } of obstacles.get(key) ?? []) endsWith.forEach(add);
+    going.add(key);
+  };
+  for (const key of obstacles.keys()) add(key);
+  return { going: [...going], staying };
+}

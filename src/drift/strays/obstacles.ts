@@ -1,0 +1,132 @@
+import { type JsonObject, objectAt, stringAt, stringsAt } from '../../manifest/json.js';
+import { describeRef, groupKind, objectKey, refOf } from '../../manifest/object.js';
+import { ensure } from '../../util/collections.js';
+import type { Neighbour } from './neighbour.js';
+import { describeTarget, type Reach, reachOf } from './reach.js';
+import { matches, picksOut } from './selector.js';
+
+/** What a workload makes for itself. A person can make these too, so the owner has to be their controller. */
+const CONTROLLED_PARTS = ['ReplicaSet.apps', 'Pod', 'Job.batch'];
+const RECORDS = ['ControllerRevision.apps', 'Endpoints', 'EndpointSlice.discovery.k8s.io', 'CiliumEndpoint.cilium.io'];
+/** The finalizers of these only take down a load balancer, or count a Job's pods. */
+const HARMLESSLY_FINALIZED = ['Service', 'Ingress.networking.k8s.io', 'Pod', 'Job.batch'];
+
+/** Something that speaks against deleting a stray. */
+export interface Obstacle {
+  /** Completes "It stays, because". */
+  readonly reason: string;
+  /** The keys of the objects with any of which the obstacle goes away. */
+  readonly endsWith: readonly string[];
+}
+
+export interface Assessment {
+  readonly obstacles: readonly Obstacle[];
+  /** The UIDs of the stray and of all that the garbage collector deletes after it. */
+  readonly takes: readonly string[];
+}
+
+/** Weighs a stray against the objects around it. `own` holds the keys of its release's objects. */
+export function assess(live: JsonObject, around: readonly Neighbour[], own: ReadonlySet<string>): Assessment {
+  const uid = stringAt(live, 'metadata', 'uid') ?? '';
+  const dependents = dependentsOf(uid, around);
+  const takes = new Set([uid, ...dependents.flatMap((one) => one.uid ?? [])]);
+  const others = around.filter((one) => one.uid === undefined || !takes.has(one.uid));
+  const lasting = [...lossesIn(live), ...foreignDependents(dependents, takes, around)];
+  return {
+    takes: [...takes],
+    obstacles: [
+      ...lasting.map((reason) => ({ reason, endsWith: [] })),
+      ...foreignTargets(reachOf(live), own),
+      ...usersOf(live, others, own),
+    ],
+  };
+}
+
+/** What an object owns, what those own, and so on. */
+function dependentsOf(uid: string, around: readonly Neighbour[]): Neighbour[] {
+  const byOwner = new Map<string, Neighbour[]>();
+  for (const one of around) for (const owner of one.owners) ensure(byOwner, owner.uid, (): Neighbour[] => []).push(one);
+  const found = new Set(byOwner.get(uid));
+  // A Set's iterator also visits what is added on the way, and each object only once.
+  for (const dependent of found) for (const next of byOwner.get(dependent.uid ?? '') ?? []) found.add(next);
+  return [...found];
+}
+
+function lossesIn(live: JsonObject): string[] {
+  if (stringAt(live, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete')
+    return ['its volume claims would go with it, since whenDeleted is Delete'];
+  const [finalizer] = stringsAt(live, 'metadata', 'finalizers');
+  // This is how an operator deletes a database or a bucket, to which no owner reference leads.
+  return finalizer === undefined || HARMLESSLY_FINALIZED.includes(groupKind(refOf(live)))
+    ? []
+    : [`it has the finalizer ${finalizer}, whose controller may delete more than undo can bring back`];
+}
+
+function foreignDependents(
+  dependents: readonly Neighbour[],
+  takes: ReadonlySet<string>,
+  around: readonly Neighbour[],
+): string[] {
+  const declared = new Set(around.flatMap(({ uid, key }) => (uid === undefined ? key : [])));
+  const isPart = ({ ref, key, owners }: Neighbour): boolean =>
+    !declared.has(key) &&
+    owners.every(({ uid }) => takes.has(uid)) &&
+    (RECORDS.includes(groupKind(ref)) ||
+      (CONTROLLED_PARTS.includes(groupKind(ref)) && owners.some(({ isController }) => isController)));
+  return dependents.filter((one) => !isPart(one)).map(({ ref }) => `it owns ${describeRef(ref)}`);
+}
+
+function foreignTargets(reach: Reach | undefined, own: ReadonlySet<string>): Obstacle[] {
+  return (reach && 'targets' in reach ? reach.targets : [])
+    .filter((key) => !own.has(key))
+    .map((key) => ({
+      reason: `it also acts on ${describeTarget(key)}, which is outside the release`,
+      endsWith: [key],
+    }));
+}
+
+function usersOf(live: JsonObject, others: readonly Neighbour[], own: ReadonlySet<string>): Obstacle[] {
+  const [ref, reach] = [refOf(live), reachOf(live)];
+  const [key, labels] = [objectKey(ref), objectAt(live, 'metadata', 'labels')];
+  const isClusterRole = groupKind(ref) === 'ClusterRole.rbac.authorization.k8s.io';
+  const byUid = new Map(others.map((one) => [one.uid, one]));
+
+  function reasonOf(other: Neighbour, isOwn: boolean): string | undefined {
+    const what = describeRef(other.ref);
+    const field = other.uses.get(key);
+    // Helm, too, deletes what only the release's earlier rollouts refer to.
+    if (field !== undefined && !(isOwn && other.isHistory))
+      return `${what}${other.uid === undefined ? ', as its chart declares it,' : ''} refers to it in ${field}`;
+    if (isClusterRole && other.aggregates.some((selector) => matches(selector, labels)))
+      return `${what} aggregates its rules`;
+    if (isOwn || other.ref.namespace !== ref.namespace) return undefined;
+    if (reach?.type === 'selects' && other.reach?.type === 'runs' && matches(reach.selector, other.reach.labels))
+      return `it also selects ${what}, which is outside the release`;
+    const service = other.ref.kind === 'Service' && other.reach?.type === 'selects' ? other.reach : undefined;
+    if (reach?.type === 'runs' && service && picksOut(service.selector, reach.labels))
+      return `its pods also serve ${what}, which is outside the release`;
+    return undefined;
+  }
+
+  return others.flatMap((other) => {
+    // Most objects have nothing to do with the stray, so controllers are looked up only for the rest.
+    if (reasonOf(other, false) === undefined) return [];
+    const lineage = lineageOf(other, byUid);
+    const reason = reasonOf(
+      other,
+      lineage.some((one) => own.has(one)),
+    );
+    return reason === undefined ? [] : { reason, endsWith: other.uid === undefined ? [] : lineage };
+  });
+}
+
+/** The keys of an object, of its controller or only owner, of that one's, and so on. */
+function lineageOf(object: Neighbour, byUid: ReadonlyMap<string | undefined, Neighbour>): string[] {
+  const lineage = new Set([object]);
+  for (const { owners } of lineage) {
+    const { uid = '' } = owners.find(({ isController }) => isController || owners.length === 1) ?? {};
+    const owner = byUid.get(uid);
+    if (owner) lineage.add(owner);
+  }
+  return [...lineage].map(({ key }) => key);
+}

@@ -1,0 +1,155 @@
+import { describePath } from '../../manifest/field-path.js';
+import { entriesOf, type JsonObject, stringAt, stringsAt } from '../../manifest/json.js';
+import { groupKind, groupOf, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import { isCustom } from './kinds.js';
+import { type Mention, mentionsIn } from './mentions.js';
+
+// No schema says which strings are references, so they are told by the API's conventions. In doubt a string is one:
+// the price is a stray that has to be deleted by hand.
+
+const DATA = ['Secret', 'ConfigMap'];
+const ENDPOINTS = ['Service', 'ServiceAccount'];
+const WORKLOAD = /^(Deployment|StatefulSet|DaemonSet|ReplicaSet)\.apps$|^(Cron)?Job\.batch$|^Pod$/;
+/** These act on others, and little has a reason to name them. Their names are often those of what they act on. */
+const SELDOM_NAMED = /^(NetworkPolicy|Ingress|PodDisruptionBudget|HorizontalPodAutoscaler|(Cluster)?RoleBinding)$/;
+/** The fields of built-in kinds that do not say which kind they name. */
+const OTHER_FIELD_NAMES: Readonly<Record<string, RegExp>> = {
+  Service: /^subdomain$/,
+  CSIDriver: /^(driver|provisioner)$/,
+  ValidatingAdmissionPolicy: /^policy$/,
+  MutatingAdmissionPolicy: /^policy$/,
+};
+const NAMESPACE_NAME = /^[a-z0-9-]+$/;
+const HOST_SETTING = /host|addr|server|url|uri|endpoint|service|upstream|backend/i;
+
+/** Whether objects in other namespaces, or in none, can use an object of this kind. */
+export function isUsableFromAfar(ref: ObjectRef): boolean {
+  return [...DATA, ...ENDPOINTS].includes(groupKind(ref)) || isCustom(ref);
+}
+
+/** By the key of each of `targets` that an object refers to, the field that does. */
+export function referencesIn(object: JsonObject, targets: readonly ObjectRef[]): Map<string, string> {
+  const user = refOf(object);
+  const found = new Map<string, string>();
+  // A DriftReport lists the strays themselves.
+  if (groupOf(user.apiVersion) === 'keelson.dev') return found;
+  for (const mention of mentionsIn(object, (text) => targets.some(({ name }) => text.includes(name)))) {
+    for (const target of targets.filter(({ name }) => mention.text.includes(name))) {
+      const key = objectKey(target);
+      if (!found.has(key) && refersTo(user, mention, target)) found.set(key, describePath(mention.path));
+    }
+  }
+  found.delete(objectKey(user));
+  return found;
+}
+
+function refersTo(user: ObjectRef, mention: Mention, target: ObjectRef): boolean {
+  // Only the address of a Service is looked for in the values of a Secret.
+  if (groupKind(user) === 'Secret' && mention.path[0] !== 'metadata' && groupKind(target) !== 'Service') return false;
+  const isOpen = isCustom(user) || isFreeText(user, mention);
+  if ((isOpen || mention.path[0] === 'subjects') && isQualifiedName(mention.text, target)) return true;
+  if (!canReach(user, mention, target)) return false;
+  if (isTypedReference(mention, target)) return true;
+  if (!isOpen) return false;
+  if (DATA.includes(groupKind(target))) return hasWord(mention.text, target.name);
+  if (groupKind(target) === 'Service' && isHostName(mention, target.name)) return true;
+  return isCustom(user) ? isUntypedReference(mention, target) : isCustom(target) && hasWord(mention.text, target.name);
+}
+
+/** The parts of built-in objects that Kubernetes passes on to other programs. */
+function isFreeText(user: ObjectRef, { path }: Mention): boolean {
+  return (
+    path.includes('annotations') ||
+    /(^|\.)(args|command|env\.value|externalName|clientConfig\.url)$/.test(path.join('.')) ||
+    (DATA.includes(groupKind(user)) && path[0] !== 'metadata')
+  );
+}
+
+/** `namespace/name`, the DNS name of a Service, the user name of a ServiceAccount, or Traefik's `namespace-name@`. */
+function isQualifiedName(text: string, target: ObjectRef): boolean {
+  const { namespace, name, kind } = target;
+  if (namespace === undefined || !isUsableFromAfar(target)) return false;
+  const forms = [
+    `${namespace}/${name}`,
+    ...(kind === 'Service' ? [`${name}.${namespace}`] : []),
+    ...(kind === 'ServiceAccount' ? [`serviceaccount:${namespace}:${name}`] : []),
+    ...(isCustom(target) ? [`${namespace}-${name}@kubernetescrd`] : []),
+  ];
+  return forms.some((form) => hasWord(text, form));
+}
+
+/** Whether a bare name in this place could mean an object in the target's namespace. */
+function canReach(user: ObjectRef, { holders, path }: Mention, target: ObjectRef): boolean {
+  if (target.namespace === undefined) return true;
+  const isNear = user.namespace === target.namespace;
+  if (isNear && isCustom(user) && DATA.includes(groupKind(target))) return true;
+  const stated = stringAt(holders[0], 'namespace') ?? '';
+  if (path.at(-1) === 'name' && NAMESPACE_NAME.test(stated)) return stated === target.namespace;
+  // A ClusterIssuer, for one, reads its Secrets from a namespace that only its controller knows.
+  if (isNear || user.namespace === undefined) return true;
+  return holders.some((holder) =>
+    entriesOf(holder).some(([key, value]) => /namespace$/i.test(key) && value === target.namespace),
+  );
+}
+
+/** A name whose kind is stated beside it, or in the name of its field, as in `secretName` or `configMapKeyRef.name`. */
+function isTypedReference(mention: Mention, target: ObjectRef): boolean {
+  const { text, path, holders } = mention;
+  const kind = target.kind.toLowerCase();
+  if (text !== target.name) return false;
+  if (path.at(-1) === 'resourceNames')
+    return stringsAt(holders[0], 'resources').some((plural) => plural === '*' || isPluralOf(kind, plural));
+  const stated = statedKind(mention);
+  if (stated !== undefined) return stated === target.kind;
+  const word = fieldName(mention).replace(/(key)?(ref|reference)?(name)?s?$/, '');
+  // The kind of an admission policy's parameters is stated in another object.
+  return (
+    word === 'param' || word.endsWith(kind.replace(/s$/, '')) || word.endsWith(kind) || isOtherFieldName(word, target)
+  );
+}
+
+function isOtherFieldName(word: string, target: ObjectRef): boolean {
+  return !isCustom(target) && OTHER_FIELD_NAMES[target.kind]?.test(word) === true;
+}
+
+function isPluralOf(kind: string, resource: string): boolean {
+  const [plural] = resource.split('/');
+  return [kind, `${kind}s`, `${kind}es`, kind.replace(/y$/, 'ies')].includes(plural ?? '');
+}
+
+/** A name in a custom resource whose kind goes without saying, as in `backendRefs` or `scaleTargetRef`. */
+function isUntypedReference(mention: Mention, target: ObjectRef): boolean {
+  const { text, path } = mention;
+  if (path.includes('annotations')) return isCustom(target) && hasWord(text, target.name);
+  const isLabel = path.some((key) => /(labels|selector)$/i.test(key));
+  if (text !== target.name || path[0] === 'metadata' || isLabel || statedKind(mention) !== undefined) return false;
+  if (WORKLOAD.test(groupKind(target))) return /ref|target|workload/.test(fieldName(mention));
+  return isCustom(target) || !SELDOM_NAMED.test(target.kind);
+}
+
+function isHostName(mention: Mention, name: string): boolean {
+  const { text, path, holders } = mention;
+  const host = name.replace(/[^a-z0-9-]/g, '\\$&');
+  if (new RegExp(`(//|@)${host}(?![a-z0-9-])|(?<![a-z0-9-])${host}:\\d`).test(text)) return true;
+  if (path.at(-1) === 'value' && HOST_SETTING.test(stringAt(holders[0], 'name') ?? '')) return hasWord(text, name);
+  if (HOST_SETTING.test(path.at(-1) ?? '') && text === name) return true;
+  // A flag, or a line of a configuration file.
+  return text.split('\n').some((line) => line !== name && hasWord(line, name) && HOST_SETTING.test(line));
+}
+
+function statedKind({ path, holders }: Mention): string | undefined {
+  return path.at(-1) === 'name' ? stringAt(holders[0], 'kind') || undefined : undefined;
+}
+
+/** In lower case and without punctuation. A plain `name` has the name of the field above it. */
+function fieldName({ path }: Mention): string {
+  return (path.at(path.at(-1) === 'name' ? -2 : -1) ?? '').toLowerCase().replace(/[^a-z0-9]/g, '');
+}
+
+/** Whether `word` is in `text`, and is not just a part of a longer name there. */
+function hasWord(text: string, word: string): boolean {
+  const isPartOfName = (character = ''): boolean => /[A-Za-z0-9-]/.test(character);
+  for (let at = text.indexOf(word); at >= 0; at = text.indexOf(word, at + 1))
+    if (!isPartOfName(text[at - 1]) && !isPartOfName(text[at + word.length])) return true;
+  return false;
+}
