@@ -4,6 +4,7 @@ import { digestOf } from '../manifest/json-text.js';
 import { matchesGlob } from '../util/glob.js';
 import { didYouMean } from '../util/suggest.js';
 import { compileRules, ignoreRuleSchema, plainGlob } from './ignore-rule.js';
+import { compileMasks, maskRulesSchema, masksOfInvalidPolicy } from './mask-rule.js';
 import { ADDITIONS, ADMISSION_MODES, IMPACTS, invalidPolicy, MODES, type ParsedPolicy } from './policy.js';
 import { compileSharedField, sharedFieldSchema } from './shared-field.js';
 import { BUILT_IN_SHARED_FIELDS } from './shared-field-table.js';
@@ -40,6 +41,7 @@ export const driftPolicySpecSchema = z.strictObject({
   allowOptOut: z.boolean().optional().describe('Honour opt-outs that are set on live objects.'),
   manualManagers: z.array(plainGlob()).optional().describe("More field managers that are a person's tool (globs)."),
   ignore: z.array(ignoreRuleSchema()).optional(),
+  mask: maskRulesSchema().optional().describe('More values that no output shows. They are still compared and healed.'),
   sharedFields: z.array(sharedFieldSchema()).optional().describe('More fields that a controller may set.'),
   disableSharedFields: z
     .array(builtInRow)
@@ -80,9 +82,10 @@ export function parseDriftPolicy(document: JsonObject): ParsedPolicy {
   if (!result.ok) {
     // If even its scope cannot be read, it may have been meant for any release.
     const releases = releasesSchema.safeParse(field(document.spec, 'releases')).data;
-    return invalidPolicy({ ...identity, releases }, result.problems);
+    const mask = masksOfInvalidPolicy(field(withoutNulls(document.spec ?? {}), 'mask'));
+    return invalidPolicy({ ...identity, releases, mask }, result.problems);
   }
-  const { mode, admission, ignore, sharedFields, noHealWindows, ...spec } = result.value.spec ?? {};
+  const { mode, admission, ignore, mask, sharedFields, noHealWindows, ...spec } = result.value.spec ?? {};
   const policy = {
     ...identity,
     ...spec,
@@ -90,6 +93,7 @@ export function parseDriftPolicy(document: JsonObject): ParsedPolicy {
     admission: admission && { ...admission, mode: admission.mode === false ? ('off' as const) : admission.mode },
     grantsHealing: true,
     ignore: compileRules(ignore, label),
+    mask: compileMasks(mask),
     sharedFields: sharedFields?.map(compileSharedField),
     windows: compileWindows(noHealWindows, label),
   };

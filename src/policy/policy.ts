@@ -1,4 +1,5 @@
 import type { IgnoreRule } from './ignore-rule.js';
+import type { MaskRule } from './mask-rule.js';
 import { describeProblem, type Problem } from './problem.js';
 import type { SharedField } from './shared-field.js';
 
@@ -35,6 +36,7 @@ export interface Policy {
   readonly allowOptOut?: boolean;
   readonly manualManagers?: readonly string[];
   readonly ignore?: readonly IgnoreRule[];
+  readonly mask?: readonly MaskRule[];
   readonly sharedFields?: readonly SharedField[];
   /** Globs over the names of built-in rows. */
   readonly disableSharedFields?: readonly string[];

@@ -1,5 +1,6 @@
 import { matchesAnyGlob } from '../util/glob.js';
 import type { IgnoreRule } from './ignore-rule.js';
+import type { MaskRule } from './mask-rule.js';
 import {
   ADDITIONS,
   ADMISSION_MODES,
@@ -25,6 +26,7 @@ export interface Settings {
   readonly allowOptOut: boolean;
   readonly manualManagers: readonly string[];
   readonly ignore: readonly IgnoreRule[];
+  readonly mask: readonly MaskRule[];
   readonly sharedFields: readonly SharedField[];
   readonly windows: readonly NoHealWindow[];
   readonly admission: { readonly mode?: AdmissionMode; readonly allow: readonly string[] };
@@ -56,6 +58,7 @@ export function combine(policies: readonly Policy[]): Settings {
     allowOptOut: cautious([true, false], (policy) => policy.allowOptOut) ?? true,
     manualManagers: policies.flatMap((policy) => policy.manualManagers ?? []),
     ignore: policies.flatMap((policy) => policy.ignore ?? []),
+    mask: policies.flatMap((policy) => policy.mask ?? []),
     sharedFields: sharedFieldsOf(policies),
     windows: policies.flatMap((policy) => policy.windows ?? []),
     admission: {

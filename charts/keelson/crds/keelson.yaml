@@ -104,6 +104,40 @@ spec:
                             type: string
                         x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-preserve-unknown-fields: true
+                mask:
+                  type: array
+                  description: More values that no output shows. They are still compared and healed.
+                  items:
+                    type: object
+                    properties:
+                      paths:
+                        type: array
+                        description: JSON Pointers; a segment may be * or [name=web].
+                        minItems: 1
+                        items:
+                          type: string
+                      target:
+                        type: object
+                        description: Which objects are meant. All but the selectors are anchored regular expressions.
+                        properties:
+                          group:
+                            type: string
+                          version:
+                            type: string
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          labelSelector:
+                            type: string
+                          annotationSelector:
+                            type: string
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                      - paths
+                    x-kubernetes-preserve-unknown-fields: true
                 sharedFields:
                   type: array
                   description: More fields that a controller may set.
