@@ -13,7 +13,9 @@ const INHERITED = /^(PATH|SYSTEMROOT|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i;
 export interface RunOptions {
   readonly env: Environment;
   readonly cwd?: string;
-  readonly input?: string;
+  readonly input?: string | Buffer;
+  /** Open files that the program gets as its descriptors 3, 4 and so on. */
+  readonly descriptors?: readonly number[];
   readonly timeoutMs: number;
   readonly signal?: AbortSignal;
 }
@@ -34,6 +36,7 @@ export function inheritedFrom(env: Environment): Environment {
   return Object.fromEntries(Object.entries(env).filter(([name]) => INHERITED.test(name)));
 }
 
+/** `parent` is a private folder, or lies in one, so that this one also goes if the process is killed. */
 export async function inScratchFolder<T>(parent: string, work: (folder: string) => Promise<T>): Promise<T> {
   const folder = await mkdtemp(join(parent, 'run-'));
   return work(folder).finally(() => rm(folder, { recursive: true, force: true, maxRetries: 3 }));
@@ -43,12 +46,18 @@ export async function inScratchFolder<T>(parent: string, work: (folder: string) 
 export function runProgram(
   command: string,
   args: readonly string[],
-  { env, cwd, input, timeoutMs, signal }: RunOptions,
+  { env, cwd, input, descriptors = [], timeoutMs, signal }: RunOptions,
 ): Promise<string> {
   signal?.throwIfAborted();
   return new Promise((resolve, reject) => {
     // A process group of its own keeps Ctrl-C from it, and lets its children be ended with it.
-    const child = spawn(command, args, { env, cwd, detached: process.platform !== 'win32', windowsHide: true });
+    const child = spawn(command, args, {
+      env,
+      cwd,
+      stdio: ['pipe', 'pipe', 'pipe', ...descriptors],
+      detached: process.platform !== 'win32',
+      windowsHide: true,
+    });
     const output: Buffer[] = [];
     let size = 0;
     let stderr = '';
@@ -64,15 +73,15 @@ export function runProgram(
     const abort = (): void => stop('was interrupted');
     const timer = setTimeout(() => stop(`did not finish within ${formatDuration(timeoutMs)}`), timerDelay(timeoutMs));
     signal?.addEventListener('abort', abort);
-    child.stdout.on('data', (part: Buffer) => {
+    child.stdout?.on('data', (part: Buffer) => {
       size += part.length;
       if (size > MAX_OUTPUT) stop(`printed more than ${MAX_OUTPUT >> 20} MiB`);
       else output.push(part);
     });
-    child.stderr.on('data', (part: Buffer) => {
+    child.stderr?.on('data', (part: Buffer) => {
       stderr = (stderr + part).slice(-MAX_STDERR);
     });
-    child.stdin.on('error', () => undefined).end(input);
+    child.stdin?.on('error', () => undefined).end(input);
     child.on('error', (error) =>
       reject(new ProgramError(`Cannot run ${command}: ${error.message}. Install it, or put it on the PATH.`, '', true)),
     );

@@ -8,6 +8,7 @@ import type { GivenFlag } from '../upgrade-flags.js';
 import { firstHelmWith, type HelmVersion, knowsFlag, parseHelmVersion } from '../version.js';
 import { errorIn } from '../wording.js';
 import { DryRunGateway, type DryRunTarget } from './gateway.js';
+import { type PipedValues, withPipes } from './piped-values.js';
 
 const TIME_LIMIT_MS = 30 * 60_000;
 /** These would lead helm to another cluster or identity, or make it print manifests. */
@@ -19,6 +20,7 @@ export interface UsersHelm {
   readonly env: Environment;
   /** Each run gets a private folder inside this one. */
   readonly folder: string;
+  readonly piped: PipedValues;
   readonly signal: AbortSignal;
 }
 
@@ -45,7 +47,7 @@ export async function checkHelm(
 
 /** Runs the real `helm upgrade`, without hooks or waiting, against a gateway that makes each write a dry run. */
 export function dryUpgrade(
-  { command, env, signal, folder: parent }: UsersHelm,
+  { command, env, signal, folder: parent, piped }: UsersHelm,
   target: DryRunTarget,
   chart: string,
   flags: readonly string[],
@@ -60,7 +62,8 @@ export function dryUpgrade(
     let error: string | undefined;
     try {
       await writeFile(kubeconfig, kubeconfigFor(server.url), { mode: 0o600 });
-      await runProgram(command, ['upgrade', ...flags, ...place, ...own, '--', target.name, chart], {
+      const args = ['upgrade', ...flags, ...place, ...own, '--', target.name, chart];
+      const options = {
         env: {
           ...Object.fromEntries(Object.entries(env).filter(([name]) => !WITHHELD.test(name))),
           KUBECONFIG: kubeconfig,
@@ -72,7 +75,8 @@ export function dryUpgrade(
         },
         timeoutMs: TIME_LIMIT_MS,
         signal,
-      });
+      };
+      await withPipes(piped, folder, (pipes) => runProgram(command, args, { ...options, ...pipes }));
     } catch (failure) {
       if (!(failure instanceof ProgramError) || failure.missing) throw failure;
       error = (errorIn(failure.stderr) ?? failure.message)

@@ -1,49 +1,16 @@
-import { readFile, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { readFile } from 'node:fs/promises';
 import { entriesOf, type Json } from '../../manifest/json.js';
 import { parseDocument, splitDocuments } from '../../manifest/yaml.js';
-import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { GivenFlag } from '../upgrade-flags.js';
-
-/** These can be read once, and only by this process. */
-const STREAM = /^(-|\/dev\/stdin|\/dev\/fd\/\d+|\/proc\/self\/fd\/\d+)$/;
+import type { PipedValues } from './piped-values.js';
 
 export type KeyedText = readonly [key: string, text: string];
 
-/** Saves values that come through a pipe in `folder`, since helm may have to run twice. */
-export async function withStreamsSaved(
-  flags: readonly GivenFlag[],
-  folder: string,
-  readInput: () => Promise<Buffer>,
-): Promise<GivenFlag[]> {
-  let count = 0;
-  const saved = async (source: string): Promise<string> => {
-    if (!STREAM.test(source)) return source;
-    const file = join(folder, `piped-${++count}`);
-    const content = await (source === '-' || source === '/dev/stdin' ? readInput() : readFile(source)).catch(
-      (error) => {
-        throw new KeelsonError(`Cannot read the values from ${source}: ${messageOf(error)}. Name a file instead.`);
-      },
-    );
-    await writeFile(file, content, { mode: 0o600 });
-    return file;
-  };
-  return Promise.all(
-    flags.map(async ({ flag, value }) => {
-      if (flag.name !== 'values' && flag.name !== 'set-file') return { flag, value };
-      const parts = value.split(',').map(async (part) => {
-        const start = flag.name === 'values' ? 0 : part.indexOf('=') + 1;
-        return part.slice(0, start) + (await saved(part.slice(start)));
-      });
-      return { flag, value: (await Promise.all(parts)).join(',') };
-    }),
-  );
-}
-
 /** Every value that these flags give to helm, which may quote any of them in an error. */
-export async function textsGivenBy(flags: readonly GivenFlag[]): Promise<KeyedText[]> {
+export async function textsGivenBy(flags: readonly GivenFlag[], piped: PipedValues): Promise<KeyedText[]> {
   // What cannot be read here, helm cannot read and quote either, or else is a URL.
-  const read = (file: string): Promise<string> => readFile(file, 'utf8').catch(() => '');
+  const read = async (file: string): Promise<string> =>
+    piped.get(file)?.toString() ?? readFile(file, 'utf8').catch(() => '');
   const found = flags.map(async ({ flag: { name }, value }): Promise<KeyedText[]> => {
     if (name === 'password') return [[name, value]];
     if (name === 'values') return (await Promise.all(value.split(',').map(read))).flatMap(textsInYaml);
