@@ -1,18 +1,20 @@
 import { Command, Option } from 'commander';
-import { type CombinedHistory, type History, renderHistory, renderJson } from '../index.js';
+import { type CombinedHistory, type History, loadPolicies, renderHistory, renderJson } from '../index.js';
 import { EXIT } from './exit-code.js';
-import { type AccessFlags, duration, usingCluster, withAccessFlags } from './options.js';
+import { type AccessFlags, duration, usingCluster, withAccessFlags, withPolicyFlag } from './options.js';
 import { print, usesColor } from './terminal.js';
 
 interface HistoryFlags extends AccessFlags {
   readonly allNamespaces?: boolean;
+  readonly policy?: string[];
   readonly since?: number;
   readonly user?: string;
   readonly output: 'text' | 'json';
 }
 
 export function historyCommand(): Command {
-  return withAccessFlags(new Command('history').description('show what was healed, paused and undone, and by whom'))
+  const command = new Command('history').description('show what was healed, paused and undone, and by whom');
+  return withPolicyFlag(withAccessFlags(command))
     .argument('[release]', 'the default is all in the namespace')
     .addOption(new Option('-A, --all-namespaces', 'releases in every namespace').conflicts('namespace'))
     .option('--since <duration>', 'only what happened within this time, such as 24h', duration)
@@ -20,10 +22,11 @@ export function historyCommand(): Command {
     .addOption(new Option('-o, --output <format>').choices(['text', 'json']).default('text'))
     .action(async (release: string | undefined, flags: HistoryFlags) => {
       const { namespace, allNamespaces, since: sinceMs, user } = flags;
+      const shared = { namespace, sinceMs, user, policies: await loadPolicies(flags.policy ?? []) };
       const history = await usingCluster<History | CombinedHistory>(flags, (keelson) =>
         release === undefined || allNamespaces
-          ? keelson.combinedHistory({ releases: [release ?? []].flat(), namespace, allNamespaces, sinceMs, user })
-          : keelson.history({ release, namespace, sinceMs, user }),
+          ? keelson.combinedHistory({ ...shared, releases: [release ?? []].flat(), allNamespaces })
+          : keelson.history({ ...shared, release }),
       );
       const filtered = sinceMs !== undefined || user !== undefined;
       print(flags.output === 'json' ? renderJson(history) : renderHistory(history, { color: usesColor(), filtered }));

@@ -1,15 +1,16 @@
 import { Command, InvalidArgumentError } from 'commander';
 import picocolors from 'picocolors';
-import type { Keelson, ReportedChange } from '../index.js';
+import { type Keelson, loadPolicies, type ReportedChange } from '../index.js';
 import { describeRef } from '../manifest/object.js';
 import { plain } from '../report/plain-text.js';
 import { changeLines } from '../report/text.js';
 import { EXIT } from './exit-code.js';
 import { finishingWrites } from './interrupt.js';
-import { duration, usingCluster, type WriteFlags, withAccessFlags, withWriteFlags } from './options.js';
+import { duration, usingCluster, type WriteFlags, withAccessFlags, withPolicyFlag, withWriteFlags } from './options.js';
 import { confirm, print, tell, usesColor } from './terminal.js';
 
 interface UndoFlags extends WriteFlags {
+  readonly policy?: string[];
   readonly yes?: boolean;
   readonly for?: number;
   readonly reason?: string;
@@ -22,7 +23,7 @@ function entryId(text: string): number {
 
 export function undoCommand(): Command {
   const command = new Command('undo').description('put back what a heal overwrote, and pause that object');
-  return withWriteFlags(withAccessFlags(command))
+  return withWriteFlags(withPolicyFlag(withAccessFlags(command)))
     .argument('<release>')
     .argument('[id]', 'an entry of "keelson history" (default: the latest that is left to undo)', entryId)
     .option('-y, --yes', 'do not ask')
@@ -41,7 +42,8 @@ function show(title: string, minus: string, plus: string, changes: readonly Repo
 
 async function undo(keelson: Keelson, release: string, id: number | undefined, flags: UndoFlags): Promise<number> {
   const { namespace, trust, ignoreUnreadablePolicies } = flags;
-  const plan = await keelson.planUndo({ release, id, namespace, trust, ignoreUnreadablePolicies });
+  const policies = await loadPolicies(flags.policy ?? []);
+  const plan = await keelson.planUndo({ release, id, namespace, trust, ignoreUnreadablePolicies, policies });
   if (!plan.possible) {
     if (plan.changes.length > 0) show('Changed since the heal:', 'as healed', 'now', plan.changes);
     tell(`keelson: ${plan.reason}`);

@@ -1,8 +1,11 @@
 import type { Cluster } from '../engine/cluster.js';
+import { readClusterPolicies } from '../engine/cluster-policies.js';
 import { assertNamespaceExists, listCatalog, type Selection } from '../engine/release/catalog.js';
 import { secretsInBulk } from '../engine/release/secrets-in-bulk.js';
 import { listRecords } from '../engine/state/list-records.js';
 import { releaseKey } from '../helm/revision-ref.js';
+import type { Policy } from '../policy/policy.js';
+import { combine, coversRelease } from '../policy/settings.js';
 import { type CombinedHistory, type HistoryFilter, matching } from '../report/history.js';
 import { eventsIn, secretDataIn, showEntry } from '../report/journal.js';
 import { Redactor } from '../report/redact.js';
@@ -14,6 +17,7 @@ export async function combinedHistory(
   cluster: Cluster,
   selection: Selection,
   filter: HistoryFilter,
+  given: readonly Policy[] = [],
 ): Promise<CombinedHistory> {
   const { client } = cluster;
   const [catalog, { found, errors }] = await Promise.all([
@@ -36,6 +40,7 @@ export async function combinedHistory(
     selection.namespace,
     relevant.flatMap(({ release }) => installed.get(releaseKey(release)) ?? []),
   );
+  const policies = relevant.length > 0 ? [...given, ...(await readClusterPolicies(cluster))] : [];
   const warnings: string[] = [];
   const entries: CombinedHistory['entries'][number][] = [];
   const events: CombinedHistory['events'][number][] = [];
@@ -55,8 +60,9 @@ export async function combinedHistory(
         `The records of ${key} are of a release that is no longer in Helm's storage, so its values are hidden.`,
       );
     const redactor = new Redactor(known?.release);
-    for (const data of [...(known?.secrets ?? []).map((secret) => secret.data), ...secretDataIn(records.entries)])
-      redactor.learnForGood(data);
+    redactor.maskBy(combine(policies.filter((policy) => coversRelease(policy, release))).mask);
+    redactor.learnStored(known?.secrets ?? []);
+    for (const data of secretDataIn(records.entries)) redactor.learnForGood(data);
     for (const entry of records.entries.filter(matches.entry))
       entries.push({ release, ...showEntry(entry, redactor, known !== undefined) });
     for (const event of eventsIn(records, redactor, now).filter(matches.event)) events.push({ release, ...event });

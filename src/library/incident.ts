@@ -1,22 +1,23 @@
 import { isDrift } from '../drift/finding.js';
+import type { Operation } from '../drift/patch.js';
 import type { ReleaseContext } from '../engine/context.js';
 import { inspectUnpaused, patchesFor } from '../engine/incident/keep.js';
 import { applyUndo, chooseUndo, prepareUndo, UndoRefused } from '../engine/incident/undo.js';
 import { changeOf, hasDrift, type Inspection } from '../engine/inspect/inspection.js';
-import { readSecrets } from '../engine/release/history.js';
 import type { Pause } from '../engine/state/pauses.js';
-import type { Change, JournalEntry } from '../engine/state/state-format.js';
+import type { Change } from '../engine/state/state-format.js';
 import { describePath } from '../manifest/field-path.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { describeRef, type ObjectRef } from '../manifest/object.js';
 import { patternFor } from '../policy/path-pattern.js';
 import { type History, type HistoryFilter, matching } from '../report/history.js';
-import { eventsIn, secretDataIn, showEntry } from '../report/journal.js';
+import { eventsIn, showEntry } from '../report/journal.js';
 import { ignorePolicy, type PatchedObject, postRenderers } from '../report/keep.js';
-import { isSecret, Redactor } from '../report/redact.js';
+import { isSecret } from '../report/redact.js';
 import type { ReportedChange } from '../report/report.js';
 import { formatTime } from '../util/duration.js';
 import { KeelsonError } from '../util/errors.js';
+import { redactorFor } from './redactor-for.js';
 
 // What `history`, `undo` and `keep` show. The engine's values are raw, and are masked here.
 
@@ -46,14 +47,6 @@ export interface Kept {
 
 const UNDO_PAUSE_MS = 3_600_000;
 
-/** Knows the Secret values of every stored revision, of the live Secrets, and of the journal. */
-async function redactorFor(context: ReleaseContext, entries: readonly JournalEntry[]): Promise<Redactor> {
-  const redactor = new Redactor(context.release);
-  for (const secret of await readSecrets(context.cluster, context.release)) redactor.learnForGood(secret.data);
-  for (const data of secretDataIn(entries)) redactor.learnForGood(data);
-  return redactor;
-}
-
 export async function history(context: ReleaseContext, filter: HistoryFilter): Promise<History> {
   const records = await context.store.records();
   const redactor = await redactorFor(context, records.entries);
@@ -75,9 +68,11 @@ export async function planUndo(context: ReleaseContext, id: number | undefined):
   try {
     const undo = await chooseUndo(context, journal, id);
     ({ object } = undo.entry);
+    redactor.learnFromChanges(object, undo.entry.changes, undo.entry.overwritten);
     const { changes } = await prepareUndo(context, undo);
+    redactor.learnFromChanges(object, changes);
     const apply = ({ forMs = UNDO_PAUSE_MS, reason }: { forMs?: number; reason?: string } = {}): Promise<Pause> =>
-      applyUndo(context, undo, forMs, reason).catch((error: unknown) => {
+      applyUndo(context, undo, forMs, reason && redactor.reason(reason)).catch((error: unknown) => {
         throw error instanceof KeelsonError ? new KeelsonError(redactor.message(error.message)) : error;
       });
     const creates = undo.entry.action === 'delete';
@@ -111,6 +106,7 @@ function keepAsIgnore({ release }: ReleaseContext, drifted: readonly Inspection[
 
 async function keepAsPatch(context: ReleaseContext, drifted: readonly Inspection[]): Promise<Kept> {
   const redactor = await redactorFor(context, await context.store.entries());
+  redactor.learnFromInspections(drifted);
   const omitted: string[] = [];
   const objects: PatchedObject[] = [];
   for (const inspection of drifted) {
@@ -125,20 +121,20 @@ async function keepAsPatch(context: ReleaseContext, drifted: readonly Inspection
     }
     const omit = (what: string): void =>
       void omitted.push(
-        `${what} holds a Secret value, which is never printed. Put it into the chart's values through a Secret, or use --as ignore.`,
+        `${what} holds a Secret value, a credential or a masked value, which is never printed. Put it into the chart's values through a Secret, or use --as ignore.`,
       );
     const kept = inspection.findings.filter(isDrift).filter((finding) => {
       const change = changeOf(finding);
       const printable =
         !(isSecret(ref) && finding.at.path[0] === 'data') &&
-        stringifyJson([redactor.change(ref, change).actual]) === stringifyJson([change.actual]);
-      if (!printable) omit(`${change.field} of ${describeRef(ref)}`);
+        stringifyJson([redactor.change(ref, change, finding.at.path).actual]) === stringifyJson([change.actual]);
+      if (!printable) omit(`${redactor.name(change.field)} of ${describeRef(ref)}`);
       return printable;
     });
     const patches = await patchesFor(context, inspection, kept);
     // A list that is replaced whole brings its unchanged values along.
-    if (patches.operations.some(({ op, value }) => op !== 'test' && redactor.hides(value)))
-      omit(`The patch for ${describeRef(ref)}`);
+    const isHidden = ({ op, path, value }: Operation): boolean => op !== 'test' && redactor.hidesAt(ref, path, value);
+    if (patches.operations.some(isHidden)) omit(`The patch for ${describeRef(ref)}`);
     else if (kept.length > 0) objects.push({ ref, namespace, patches });
   }
   return { text: objects.length > 0 ? postRenderers(objects) : '', omitted };

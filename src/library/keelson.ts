@@ -26,6 +26,7 @@ import { history, type Kept, keep, planUndo, type UndoPlan } from './incident.js
 import type { KeepValuesOptions, KeptValues } from './keep-values.js';
 import type { PlanOptions } from './plan.js';
 import { readPolicies } from './read-policies.js';
+import { reasonToStore } from './redactor-for.js';
 
 export interface ConnectOptions {
   /** These four work as kubectl's flags do. */
@@ -85,7 +86,7 @@ export interface UndoOptions extends ReleaseOptions, WriteOptions, Pick<ScopeOpt
   readonly id?: number;
 }
 
-export interface CombinedHistoryOptions extends Omit<ScopeOptions, 'policies'>, HistoryFilter {
+export interface CombinedHistoryOptions extends ScopeOptions, HistoryFilter {
   /** The default is all. */
   readonly releases?: readonly string[];
 }
@@ -139,7 +140,7 @@ export class Keelson {
   async pause({ object, forMs, reason, ...options }: PauseOptions): Promise<Pause> {
     const context = await this.#open(options);
     const ref = object === undefined ? undefined : await findPausable(context, object);
-    return pause(context, { object: ref, forMs, reason });
+    return pause(context, { object: ref, forMs, reason: reason && (await reasonToStore(context, reason)) });
   }
 
   /** Lifts the pause on one object, or every pause of the release. */
@@ -152,15 +153,15 @@ export class Keelson {
     return resume(context, (one) => sameScope(one.object, ref));
   }
 
-  async history(options: ReleaseOptions & HistoryFilter): Promise<History> {
-    return history(await this.#open(options), options);
+  async history(options: ReleaseOptions & HistoryFilter & Pick<ScopeOptions, 'policies'>): Promise<History> {
+    return history(await this.#open(options, readPolicies(this.#cluster, options.policies)), options);
   }
 
   /** The history of a namespace, or of all. What cannot be read is named in `errors`. */
   async combinedHistory(options: CombinedHistoryOptions = {}): Promise<CombinedHistory> {
     const { combinedHistory } = await import('./combined-history.js');
     const selection = { namespace: this.#namespace(options), names: [...new Set(options.releases)] };
-    return combinedHistory(this.#cluster, selection, options);
+    return combinedHistory(this.#cluster, selection, options, options.policies);
   }
 
   /** Says what undoing a heal would do. */

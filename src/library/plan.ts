@@ -1,13 +1,15 @@
-import { tmpdir } from 'node:os';
 import { buffer } from 'node:stream/consumers';
 import type { Cluster } from '../engine/cluster.js';
 import { outcomesOf } from '../engine/plan/outcomes.js';
 import { rehearse } from '../engine/plan/rehearse.js';
-import { textsGivenBy, withStreamsSaved } from '../helm/dry-run/values-flags.js';
-import { inScratchFolder } from '../helm/subprocess.js';
+import { earlierRevisions, readEarlierSecrets } from '../engine/release/earlier-secrets.js';
+import { inPrivateFolder } from '../files/private-folder.js';
+import { readPipedValues } from '../helm/dry-run/piped-values.js';
+import { textsGivenBy } from '../helm/dry-run/values-flags.js';
 import { parseUpgradeFlags } from '../helm/upgrade-flags.js';
 import type { Environment } from '../kube/connection.js';
 import type { Policy } from '../policy/policy.js';
+import { combine, coversRelease } from '../policy/settings.js';
 import { buildPlan } from '../report/plan/build.js';
 import type { UpgradePlan } from '../report/plan/plan.js';
 import { unlessAborted } from '../util/abort.js';
@@ -35,15 +37,22 @@ export function planUpgrade(cluster: Cluster, env: Environment, options: PlanOpt
   const parsed = parseUpgradeFlags(options.flags ?? []);
   // A connection may be kept for long, and CRDs come and go.
   cluster.forget();
-  return inScratchFolder(tmpdir(), async (folder) => {
-    const flags = await unlessAborted(
-      withStreamsSaved(parsed, folder, () => buffer(process.stdin)),
+  return inPrivateFolder(async (folder) => {
+    const { flags, piped } = await unlessAborted(
+      readPipedValues(parsed, () => buffer(process.stdin)),
       [signal],
     );
-    const helm = { command, env, folder, signal };
+    const helm = { command, env, folder, piped, signal };
     const policies = readPolicies(cluster, options.policies);
     const rehearsal = await rehearse(cluster, { name, namespace, chart, flags, helm, policies, onProgress });
-    const given = rehearsal.error ? await textsGivenBy(flags) : [];
-    return buildPlan(rehearsal, await outcomesOf(cluster, rehearsal), given);
+    const given = rehearsal.error ? await textsGivenBy(flags, piped) : [];
+    const outcomes = await outcomesOf(cluster, rehearsal);
+    const { stored } = rehearsal;
+    const showsValues = rehearsal.error || outcomes.some(({ changes, manual }) => changes.length + manual.length > 0);
+    const earlier = await readEarlierSecrets(cluster, stored && showsValues ? earlierRevisions(stored) : []);
+    // Policies also cover a release that is yet to be installed.
+    const all = [...(options.policies ?? []), ...(await policies.inCluster())];
+    const { mask } = combine(all.filter((policy) => coversRelease(policy, { name, namespace })));
+    return buildPlan(rehearsal, outcomes, { given, earlier, masks: mask });
   });
 }

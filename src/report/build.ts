@@ -6,9 +6,11 @@ import type { Resolution } from '../engine/heal/heal.js';
 import { claimingRelease } from '../engine/heal/refusal.js';
 import { type Compared, changeOf, type Inspection, missing } from '../engine/inspect/inspection.js';
 import type { CheckedRelease, Scan, UncheckedRelease } from '../engine/inspect/scan.js';
+import type { ActivePause } from '../engine/state/pauses.js';
 import type { Change } from '../engine/state/state-format.js';
 import type { Stray } from '../engine/strays/strays.js';
-import { type RevisionRef, revisionsInForce, wasDeployed } from '../helm/revision-ref.js';
+import { type RevisionRef, releaseKey, revisionsInForce, wasDeployed } from '../helm/revision-ref.js';
+import type { FieldPath } from '../manifest/field-path.js';
 import { formatDuration, formatTime } from '../util/duration.js';
 import { messageOf } from '../util/errors.js';
 import { outsideReports } from './outside.js';
@@ -41,17 +43,24 @@ export function buildReport(
   const releases = scan.releases.map((release) =>
     release.state === 'checked' ? releaseReport(release, resolutions, prunings) : uncheckedReport(release, now),
   );
-  return reportOf(releases, [...scan.warnings, ...warnings], scan.errors);
+  const hiddenWhole = scan.releases.flatMap((release) =>
+    release.state === 'checked' && release.earlier?.problem
+      ? `The values of ${releaseKey(release.stored)} are hidden, since the Secrets of its earlier revisions are not known: ${release.earlier.problem}`
+      : [],
+  );
+  return reportOf(releases, [...scan.warnings, ...warnings, ...hiddenWhole], scan.errors);
 }
 
 /** Without `now` it does not say how long a release has been held, so that the report stays the same. */
 export function uncheckedReport(scanned: UncheckedRelease, now?: number): ReleaseReport {
   const { state, stored, pauses = [] } = scanned;
   const { status, modifiedAt, createdAt } = stored.head;
+  const redactor = new Redactor(undefined);
+  if (scanned.state === 'held' && scanned.secrets) redactor.learnEarlier(scanned.secrets);
   const base = {
     ...headingOf(stored.head),
     state,
-    pauses,
+    pauses: shownPauses(pauses, redactor),
     errors: [],
     checked: 0,
     objects: [],
@@ -70,30 +79,39 @@ export function uncheckedReport(scanned: UncheckedRelease, now?: number): Releas
   };
 }
 
+export function shownPauses(pauses: readonly ActivePause[], redactor: Redactor): ActivePause[] {
+  return pauses.map((pause) =>
+    pause.source === 'pause' && pause.reason ? { ...pause, reason: redactor.reason(pause.reason) } : pause,
+  );
+}
+
 function headingOf({ name, namespace, revision, status }: RevisionRef) {
   return { name, namespace, revision, status };
 }
 
 function releaseReport(
-  { context, inspections, strays = [], outside }: CheckedRelease,
+  { context, inspections, strays = [], outside, earlier }: CheckedRelease,
   resolutions: Resolutions,
   prunings: Prunings | undefined,
 ): ReleaseReport {
   const worthTelling = inspections.filter(({ state }) => state !== 'untouched');
-  const toMask = worthTelling.length + strays.length + (outside?.findings.length ?? 0);
-  const redactor = new Redactor(toMask > 0 ? context.release : undefined, worthTelling);
+  const toMask = worthTelling.length + strays.length + (outside?.findings.length ?? 0) + context.pauses.length;
+  const redactor = toMask > 0 ? Redactor.for(context, worthTelling) : new Redactor(undefined);
+  if (earlier) redactor.learnEarlier(earlier);
   const beyond = outside ? outsideReports(outside, redactor) : [];
   const objects = worthTelling
     .filter((inspection) => context.chosen?.has(inspection.object.key) ?? true)
     .map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection)));
   return {
     ...checkedReport(context, objects),
+    pauses: shownPauses(context.pauses, redactor),
     checked: context.chosen?.size ?? inspections.length,
     strays: strayReports(strays, redactor, prunings),
     outside: beyond,
   };
 }
 
+/** Its pauses are yet to be masked. */
 export function checkedReport(
   { release, pauses }: ReleaseContext,
   objects: readonly ObjectReport[],
@@ -149,12 +167,13 @@ export function objectReport(
   if (inspection.state === 'error')
     return { ...blank, state: 'error', error: redactor.message(messageOf(inspection.error)) };
 
-  const judged: { change: Change; verdict: Verdict; risk?: Risk }[] =
+  const judged: { change: Change; path?: FieldPath; verdict: Verdict; risk?: Risk }[] =
     inspection.state === 'compared'
       ? inspection.findings
           .filter((finding) => finding.verdict.kind !== 'server' && !isUnchosen(finding))
           .map((finding) => ({
             change: changeOf(finding),
+            path: finding.at.path,
             verdict: finding.verdict,
             risk:
               finding.verdict.kind === 'exempt'
@@ -168,13 +187,13 @@ export function objectReport(
             risk: inspection.verdict.kind === 'drift' ? riskOfLoss(ref) : undefined,
           },
         ];
-  const shown = riskyFirst(judged, hasRisk).map(({ change, verdict, risk }) => ({
-    change: redactor.change(ref, risk ? { ...change, risk } : change),
+  const shown = riskyFirst(judged, hasRisk).map(({ change, path, verdict, risk }) => ({
+    change: redactor.change(ref, risk ? { ...change, risk } : change, path),
     verdict,
   }));
   const remarks = (kind: 'note' | 'exempt'): Remark[] =>
     shown.flatMap(({ change, verdict }) =>
-      verdict.kind === kind ? [{ ...change, cause: verdict.cause, reason: verdict.reason }] : [],
+      verdict.kind === kind ? [{ ...change, cause: verdict.cause, reason: redactor.remark(verdict) }] : [],
     );
   const changes = shown.filter(({ verdict }) => verdict.kind === 'drift').map(({ change }) => change);
   const drifted =

@@ -1,3 +1,4 @@
+import { mayBeSecret } from '../engine/release/earlier-secrets.js';
 import { type Happening, replay } from '../engine/state/commands.js';
 import type { Change, JournalEntry, NumberedEntry } from '../engine/state/state-format.js';
 import type { Records } from '../engine/state/state-store.js';
@@ -44,10 +45,16 @@ export function secretDataIn(entries: readonly JournalEntry[]): JsonObject[] {
     ]);
 }
 
-/** Without `secretsKnown` any value may be one of a Secret that its revision had, so none is shown. */
+/**
+ * Without `secretsKnown` any value may be one of a Secret that its revision had, so none is shown. Neither is a text
+ * while the Secrets of earlier revisions have not been read.
+ */
 export function showEntry(entry: NumberedEntry, redactor: Redactor, secretsKnown: boolean): HistoryEntry {
   const { overwritten: _values, actAs: _account, serial: _serial, changes, ...rest } = entry;
-  const hide = (value: Json | undefined): Json | undefined => (value === undefined || secretsKnown ? value : HIDDEN);
+  redactor.learnFromChanges(entry.object, changes, entry.overwritten);
+  const isSafe = (value: Json): boolean =>
+    secretsKnown && (redactor.unknownRevisions.length === 0 || !mayBeSecret(value));
+  const hide = (value: Json | undefined): Json | undefined => (value === undefined || isSafe(value) ? value : HIDDEN);
   const shown = ({ expected, actual, ...change }: Change): ReportedChange =>
     redactor.change(entry.object, {
       ...change,
@@ -58,7 +65,7 @@ export function showEntry(entry: NumberedEntry, redactor: Redactor, secretsKnown
 }
 
 export function showHappening({ at, cause, reason, ...rest }: Happening, redactor: Redactor): HistoryEvent {
-  return { time: at, ...rest, reason: cause ? ENDINGS[cause] : reason && redactor.text(reason) };
+  return { time: at, ...rest, reason: cause ? ENDINGS[cause] : reason && redactor.reason(reason) };
 }
 
 /** All the pauses, resumes and undos that a release's records tell of, newest first. */

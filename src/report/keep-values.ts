@@ -1,21 +1,40 @@
+import { equal, type JsonObject, objectAt } from '../manifest/json.js';
 import { describeRef } from '../manifest/object.js';
-import { describeValue, type Edit } from '../values/edit.js';
+import { applyEdits, describeValue, type Edit } from '../values/edit.js';
 import type { Gap } from '../values/gaps.js';
 import type { Miss } from '../values/search.js';
-import type { Redactor } from './redact.js';
+import { isSecret, type Redactor } from './redact.js';
 
 const MAX_NAMED = 12;
 const FOR_SECRETS = "Put it into the chart's values through a Secret, or use --as ignore.";
+const CREDENTIAL =
+  'a credential or a masked value, which is never printed. "keelson keep --as values --write FILE" puts it into a values file.';
 
 /** The sentences of `keep --as values`. They name fields and values, and never quote one. */
 export class ValuesWording {
   constructor(private readonly redactor: Redactor) {}
 
+  /** What is printed of the values. Only those that were written to a file can hold anything to hide. */
+  preview(values: JsonObject): JsonObject {
+    return objectAt(this.redactor.values(values));
+  }
+
+  /** Warns that the preview cannot stand in for the file. */
+  hiddenInPreview(values: JsonObject, file: string): string[] {
+    return equal(this.preview(values), values)
+      ? []
+      : [`Credentials and masked values are printed as (hidden). Upgrade with ${file}, which has the true ones.`];
+  }
+
   secret(goal: Gap): string {
+    const isSecretValue = (isSecret(goal.ref) && goal.address[1] === '.data') || this.redactor.holdsSecret(goal.wanted);
+    if (!isSecretValue) return `${this.#goal(goal)} holds ${CREDENTIAL}`;
     return `${this.#goal(goal)} holds a Secret value, which is never printed. ${FOR_SECRETS}`;
   }
 
   missed(goal: Gap, miss: Miss): string {
+    if (miss.why === 'secret' && !this.redactor.holdsSecret(applyEdits({}, miss.edits)))
+      return `${this.#goal(goal)} needs ${this.#values(miss.edits)}, which holds ${CREDENTIAL}`;
     if (miss.why === 'secret')
       return `${this.#goal(goal)} needs ${this.#values(miss.edits)}, which holds a Secret value and is never printed. Set it by hand, or use --as patch.`;
     if (miss.why === 'deletes')
@@ -55,16 +74,16 @@ export class ValuesWording {
   #effect(gap: Gap): string {
     const object = describeRef(gap.ref);
     if (gap.field === '') return `${gap.type === 'lacking' ? 'delete' : 'create'} ${object}`;
-    return `change ${gap.type === 'reordered' ? 'the order of ' : ''}${this.redactor.text(gap.field)} of ${object}`;
+    return `change ${gap.type === 'reordered' ? 'the order of ' : ''}${this.redactor.name(gap.field)} of ${object}`;
   }
 
   #goal({ field, ref, type }: Gap): string {
     if (field === '') return `the deletion of ${describeRef(ref)}`;
-    return `${type === 'reordered' ? 'the order of ' : ''}${this.redactor.text(field)} of ${describeRef(ref)}`;
+    return `${type === 'reordered' ? 'the order of ' : ''}${this.redactor.name(field)} of ${describeRef(ref)}`;
   }
 
   #values(edits: readonly Edit[]): string {
-    return this.#list(edits.map(({ path }) => this.redactor.text(describeValue(path))));
+    return this.#list(edits.map(({ path }) => this.redactor.name(describeValue(path))));
   }
 
   #list(items: readonly string[]): string {

@@ -5,6 +5,7 @@ import { hasRisk, type OutsideReport, riskyFirst } from './report.js';
 /** Call it before the release's other objects are masked: it teaches the redactor the hooks' Secrets. */
 export function outsideReports({ findings, secrets }: Outside, redactor: Redactor): OutsideReport[] {
   for (const secret of secrets) redactor.learn(secret);
+  for (const { ref, changes } of findings) redactor.learnFromChanges(ref, changes);
   const reports = findings.map(({ ref, origin, state, changes }) => ({
     ...ref,
     origin,

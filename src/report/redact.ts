@@ -1,114 +1,216 @@
 import { LAST_APPLIED } from '../drift/bookkeeping.js';
+import type { Overwritten } from '../drift/overwritten.js';
+import type { ReleaseContext } from '../engine/context.js';
 import type { Inspection } from '../engine/inspect/inspection.js';
+import { type EarlierSecrets, mayBeSecret } from '../engine/release/earlier-secrets.js';
 import type { Release } from '../engine/release/release.js';
 import type { Change } from '../engine/state/state-format.js';
-import { entriesOf, isObject, type Json, type JsonObject } from '../manifest/json.js';
-import { stringifyJson } from '../manifest/json-text.js';
-import { groupKind, type ObjectRef } from '../manifest/object.js';
-import { parsePointer } from '../manifest/pointer.js';
-import { isNamingPlace, publicNamesOf } from './public-names.js';
+import type { RevisionRef } from '../helm/revision-ref.js';
+import type { FieldPath, Step } from '../manifest/field-path.js';
+import { entriesOf, equal, isObject, type Json, type JsonObject } from '../manifest/json.js';
+import type { ObjectRef } from '../manifest/object.js';
+import type { MaskRule } from '../policy/mask-rule.js';
+import { reachesBelow } from '../policy/path-pattern.js';
+import { KnownCredentials } from './credentials/known.js';
+import {
+  fieldOf,
+  holdsCredential,
+  isMasked,
+  itemOf,
+  type ObjectRules,
+  type Place,
+  pathAlong,
+  pathOf,
+  walk,
+} from './credentials/places.js';
+import { credentialSpans, type TextKind } from './credentials/text.js';
+import { isSecret, KnownSecrets } from './known-secrets.js';
+import { isNamingPlace } from './public-names.js';
 import type { ObjectReport, Remark, ReportedChange, Shown } from './report.js';
-import { occurrences, SecretFinder } from './secret-finder.js';
-import { formsOf, MIN_EMBEDDED } from './secret-forms.js';
+import { MIN_EMBEDDED, spellingsOf } from './secret-forms.js';
+import { HIDDEN, maskVersions, withoutQuoted, withoutSpans, withoutWords } from './spans.js';
 
-export const HIDDEN = '(hidden)';
-/** Ends a line that differs from the release's only in what is hidden. */
-const CHANGED = ' (changed)';
-const MAX_LEARNT = 1000;
+export { HIDDEN, isSecret };
 
-interface Known {
-  readonly key: string | undefined;
-  readonly encoded: string;
-}
-
-export function isSecret(ref: ObjectRef): boolean {
-  return groupKind(ref) === 'Secret';
-}
-
-/** Masks the values of a release's Secrets, declared and live, wherever they turn up. Masking twice does no harm. */
+/**
+ * Masks what one release's output must not show: the values of its Secrets wherever they turn up, credentials outside
+ * Secrets, and what its policies name. Masking twice does no harm.
+ */
 export class Redactor {
-  readonly #known = new Map<string, Known>();
-  /** Those of `#known` that were seen in passing. A watch runs for long, so they are forgotten in time. */
-  readonly #passing = new Set<string>();
-  #release: Release | undefined;
-  /** Built on first use, since most releases never have anything to mask. */
-  #built: SecretFinder | undefined;
-  #version = 0;
+  readonly #secrets = new KnownSecrets();
+  readonly #credentials = new KnownCredentials();
 
-  constructor(release: Release | undefined, inspections: Iterable<Inspection> = []) {
+  constructor(release: Release | undefined) {
     if (release) this.follow(release);
-    for (const inspection of inspections) {
-      if (inspection.state === 'compared' && isSecret(inspection.object.ref)) this.learnForGood(inspection.live.data);
-    }
   }
 
-  /** Grows with each value learnt. What was masked at a lower version has to be masked again. */
+  static for({ release, settings }: ReleaseContext, inspections: readonly Inspection[] = []): Redactor {
+    const redactor = new Redactor(release);
+    redactor.maskBy(settings.mask);
+    redactor.learnFromInspections(inspections);
+    return redactor;
+  }
+
+  /** Grows with all that is learnt. What was masked at a lower version has to be masked again. */
   get version(): number {
-    return this.#version;
+    return this.#secrets.version + this.#credentials.version;
+  }
+
+  /** The stored revisions whose Secrets have yet to be given to `learnEarlier`. */
+  get unknownRevisions(): RevisionRef[] {
+    return this.#secrets.unknownRevisions;
   }
 
   /** Moves on to another revision. What the last one declared stays known, as if seen in passing. */
   follow(release: Release): void {
-    if (this.#release) for (const id of this.#known.keys()) this.#passing.add(id);
-    this.#release = release;
-    this.#built = undefined;
-    for (const { ref, declarations } of release.objects) {
-      if (isSecret(ref)) for (const { body } of declarations) this.learnForGood(body.data);
-    }
-    this.#forgetOldest();
+    this.#secrets.follow(release);
+    this.#credentials.follow(release);
+  }
+
+  maskBy(rules: readonly MaskRule[]): void {
+    this.#credentials.maskBy(rules);
+  }
+
+  /** For a manifest that the release does not have yet. */
+  declare(ref: ObjectRef, manifest: JsonObject): void {
+    this.#credentials.declare(ref, manifest);
   }
 
   /** `encoded` is a Secret's `data`, or the value of its `key`. */
   learnForGood(encoded: Json | undefined, key?: string): void {
-    for (const [id, known] of valuesIn(encoded, key)) {
-      this.#add(id, known);
-      this.#passing.delete(id);
-    }
+    this.#secrets.learnForGood(encoded, key);
   }
 
   learn(secret: JsonObject): void {
-    for (const [id, known] of valuesIn(secret.data, undefined)) {
-      if (!this.#known.has(id) || this.#passing.delete(id)) this.#passing.add(id);
-      this.#add(id, known);
+    this.#secrets.learnInPassing(secret.data);
+  }
+
+  learnEarlier(earlier: EarlierSecrets): void {
+    this.#secrets.learnEarlier(earlier);
+  }
+
+  /** For the Secrets of all the stored revisions at once. */
+  learnStored(secrets: readonly JsonObject[]): void {
+    for (const { data } of secrets) this.learnForGood(data);
+    this.learnEarlier({ revisions: this.unknownRevisions, data: [] });
+  }
+
+  /** Learns the credentials in one version of an object. Without `ref`, it is a chart's values. */
+  learnFrom(ref: ObjectRef | undefined, value: JsonObject): void {
+    this.#credentials.search(ref, [{ value, path: [] }]);
+  }
+
+  learnFromInspections(inspections: readonly Inspection[]): void {
+    for (const inspection of inspections) {
+      if (inspection.state !== 'compared') continue;
+      if (isSecret(inspection.object.ref)) this.learnForGood(inspection.live.data);
+      else this.learnFrom(inspection.object.ref, inspection.live);
     }
-    this.#forgetOldest();
   }
 
+  /** For changes whose object is not at hand. One change can tell that the value of another is a credential. */
+  learnFromChanges(ref: ObjectRef, changes: readonly Change[], overwritten: readonly Overwritten[] = []): void {
+    const declared = this.#credentials.declarationOf(ref);
+    const parts = [
+      ...changes.flatMap((one) => [one.expected, one.actual].map((value) => ({ value, path: pathOf(one, declared) }))),
+      ...overwritten.map(({ path, before }) => ({ value: before, path: pathAlong(path) })),
+    ];
+    this.#credentials.search(
+      ref,
+      parts.flatMap(({ value, path }) => (value === undefined ? [] : { value, path })),
+    );
+  }
+
+  /** Whether a chart's values, or a part of an object, hold the value of a Secret. */
+  holdsSecret(value: Json | undefined): boolean {
+    const isKnown = (text: string, isName: boolean): boolean => this.#secrets.finder.spansIn(text, isName).length > 0;
+    const isKey = (text: string): boolean => text.length >= MIN_EMBEDDED && isKnown(text, true);
+    return someInside(value, (inner, { path }) => {
+      const key = path.at(-1);
+      if (typeof key === 'string' && (key === LAST_APPLIED || isKey(key))) return true;
+      if (typeof inner === 'string') return isKnown(inner, isNamingPath(path));
+      return (typeof inner === 'number' || typeof inner === 'bigint') && isKey(`${inner}`);
+    });
+  }
+
+  /** Whether a chart's values, or a part of an object, hold anything that is never printed. */
   hides(value: Json | undefined): boolean {
-    return value !== undefined && stringifyJson(this.#value(value)) !== stringifyJson(value);
+    return value !== undefined && !equal(this.values(value), value);
   }
 
-  text(text: string): string {
-    return this.#mask(text, false);
+  /** For a chart's values, whose names can differ from those of the fields that they end up in. */
+  values(values: Json): Json {
+    return this.#value(values, { path: [] }, this.#credentials.rulesFor(undefined), true);
+  }
+
+  /** The same as `hides`, for the value at this JSON Pointer of the object's manifest. */
+  hidesAt(ref: ObjectRef, pointer: string, value: Json | undefined): boolean {
+    const path = pathOf({ path: pointer }, this.#credentials.declarationOf(ref));
+    return value !== undefined && !equal(this.#value(value, { path }, this.#credentials.rulesFor(ref)), value);
+  }
+
+  text(text: string, kind: TextKind = 'value'): string {
+    const known = [...this.#secrets.finder.spansIn(text, false), ...this.#credentials.spansIn(text)];
+    return withoutSpans(text, [...known, ...credentialSpans(text, kind)]);
+  }
+
+  /** For the name of a field. People choose changes by it, so it loses only Secret values. */
+  name(text: string): string {
+    return withoutSpans(text, this.#secrets.finder.spansIn(text, true));
   }
 
   /** For an error message, where even a short value may stand in quotes. */
   message(message: string): string {
-    // Quotes cannot be paired from left to right: the gap between two quoted words looks like a third.
-    return this.#finder.short
-      .flatMap((value) => [`\\"${value}\\"`, `"${value}"`, `'${value}'`])
-      .reduce((masked, quoted) => masked.replaceAll(quoted, HIDDEN), this.text(message));
+    return this.#sentence(message, 'message');
   }
 
-  change(ref: ObjectRef, { abridged: _abridged, ...change }: Change & Pick<ReportedChange, 'risk'>): ReportedChange {
-    return this.again(ref, change);
+  /** For the reason that a person gave for a pause. */
+  reason(reason: string): string {
+    return this.#secrets.incomplete ? HIDDEN : this.#sentence(reason, 'reason');
+  }
+
+  /** The reason of a note or an exemption. Only that of a pause holds a person's words. */
+  remark({ cause, reason }: Pick<Remark, 'cause' | 'reason'>): string {
+    return cause === 'paused' ? reason.replace(/(?<= \().*(?=\)$)/s, (given) => this.reason(given)) : reason;
+  }
+
+  /** `path` is worked out from the change if it is not given. */
+  change(
+    ref: ObjectRef,
+    { abridged: _abridged, ...change }: Change & Pick<ReportedChange, 'risk'>,
+    path?: FieldPath,
+  ): ReportedChange {
+    return this.again(ref, change, path);
   }
 
   /** Masks a change that may have been masked before, with all that is known by now. */
-  again<One extends ReportedChange | Remark>(ref: ObjectRef, change: One): One {
-    const path = parsePointer(change.path);
+  again<One extends ReportedChange | Remark>(
+    ref: ObjectRef,
+    change: One,
+    path = pathOf(change, this.#credentials.declarationOf(ref)),
+  ): One {
+    const rules = this.#credentials.rulesFor(ref);
+    const { expected, actual, risk } = change;
     const isData = isSecret(ref) && (path[0] === 'data' || path[0] === 'stringData');
-    const show = (value: Shown): Shown =>
-      value !== undefined && isData ? HIDDEN : this.#value(value, path.at(-2), path.at(-1));
-    const { expected, actual } = change;
+    // Only the flag before it says what an argument is, and the flag is known for one side at least.
+    const isArgument =
+      typeof path.at(-1) === 'object' &&
+      [expected, actual].some((side) => typeof side === 'string' && this.#credentials.has(side));
+    const show = (value: Shown): Shown => {
+      if (!isJson(value)) return undefined;
+      return isData || isArgument ? HIDDEN : this.#value(value, { path }, rules);
+    };
     const shown = { expected: show(expected), actual: show(actual) };
-    const byLine = isText(expected) && isText(actual) && (shown.expected !== HIDDEN || shown.actual !== HIDDEN);
+    const isFile = (side: Shown): side is string => isText(side) && !this.#hidesWhole(side, { path }, rules);
+    const byLine = isFile(expected) && isFile(actual) && (shown.expected !== HIDDEN || shown.actual !== HIDDEN);
+    // The reason of a risk quotes the value.
+    const isRiskMasked = isMasked(rules, path) || rules.masks.some((pattern) => reachesBelow(pattern, path));
     return {
       ...change,
-      path: this.#mask(change.path, true),
-      field: this.#mask(change.field, true),
-      ...(change.risk && { risk: { ...change.risk, reason: this.#mask(change.risk.reason, true) } }),
-      ...(byLine ? this.#texts(expected, actual) : shown),
+      path: this.name(change.path),
+      field: this.name(change.field),
+      ...(risk && { risk: { ...risk, reason: isRiskMasked ? 'a policy masks the value' : this.name(risk.reason) } }),
+      ...(byLine ? maskVersions(expected, actual, (text) => this.text(text)) : shown),
     };
   }
 
@@ -118,92 +220,72 @@ export class Redactor {
       ...object,
       changes: changes.map((change) => this.again(object, change)),
       notes: notes.map((note) => this.again(object, note)),
-      exempt: exempt.map((remark) => this.again(object, remark)),
+      exempt: exempt.map((remark) => ({ ...this.again(object, remark), reason: this.remark(remark) })),
       error: error && this.message(error),
       heal: heal && 'reason' in heal ? { ...heal, reason: this.message(heal.reason) } : heal,
     };
   }
 
-  get #finder(): SecretFinder {
-    if (this.#built) return this.#built;
-    const names = this.#release && this.#known.size > 0 ? publicNamesOf(this.#release) : new Set();
-    const forms = [...this.#known.values()].map(({ encoded, key }) => formsOf(encoded, key, (text) => names.has(text)));
-    this.#built = new SecretFinder(forms);
-    return this.#built;
+  #sentence(sentence: string, kind: TextKind): string {
+    const credentials = this.#credentials.all;
+    const spellings = (onlyQuoted: boolean): string[] =>
+      credentials.filter((one) => one.onlyQuoted === onlyQuoted).flatMap(({ text }) => spellingsOf(text));
+    const masked = withoutWords(this.text(sentence, kind), spellings(false));
+    return withoutQuoted(masked, [...this.#secrets.finder.short, ...spellings(true)]);
   }
 
-  #add(id: string, known: Known): void {
-    if (this.#known.has(id)) return;
-    this.#known.set(id, known);
-    this.#built = undefined;
-    this.#version++;
+  #hidesWhole(value: Json, place: Place, rules: ObjectRules): boolean {
+    if (place.path.at(-1) === LAST_APPLIED || isMasked(rules, place.path)) return true;
+    if (typeof value === 'object' || typeof value === 'boolean') return false;
+    return holdsCredential(rules, place, `${value}`) || (mayBeSecret(value) && this.#secrets.incomplete);
   }
 
-  #forgetOldest(): void {
-    for (const oldest of [...this.#passing].slice(0, -MAX_LEARNT)) {
-      this.#passing.delete(oldest);
-      this.#known.delete(oldest);
+  /** With `anywhere`, a value is also hidden for being equal to a credential that is only a word or a number. */
+  #value(value: Json, place: Place, rules: ObjectRules, anywhere = false): Json {
+    const { path } = place;
+    if (this.#hidesWhole(value, place, rules)) return HIDDEN;
+    if (Array.isArray(value))
+      return value.map((item, index) => this.#value(item, itemOf(place, value, index), rules, anywhere));
+    if (isObject(value)) {
+      const inner = (key: string, one: Json): Json => this.#value(one, fieldOf(place, value, key), rules, anywhere);
+      return Object.fromEntries(entriesOf(value).map(([key, one]) => [this.#key(key), inner(key, one)]));
     }
-  }
-
-  /** Keeps every line break and indent, so that masked texts can still be compared line by line. */
-  #mask(text: string, isName: boolean): string {
-    const spans = this.#finder.spansIn(text, isName);
-    if (spans.length === 0) return text;
-    const merged: [number, number][] = [];
-    for (const [from, to] of [...spans, ...occurrences(text, HIDDEN)].sort(([one], [other]) => one - other)) {
-      const last = merged.at(-1);
-      if (last && from <= last[1]) last[1] = Math.max(last[1], to);
-      else merged.push([from, to]);
-    }
-    const pieces = merged.map(
-      ([from, to], index) =>
-        text.slice(merged[index - 1]?.[1] ?? 0, from) + text.slice(from, to).replace(/\S[^\r\n]*/g, HIDDEN),
-    );
-    return pieces.join('') + text.slice(merged.at(-1)?.[1]);
-  }
-
-  /** Masks two versions of a file so that exactly the lines that differed still do. */
-  #texts(expected: string, actual: string): { expected: string; actual: string } {
-    const [before, after] = [expected.split('\n'), actual.split('\n')];
-    const [maskedExpected, maskedActual] = [this.text(expected), this.text(actual)];
-    const [declared, declaredMasked] = [new Set(before), new Set(maskedExpected.split('\n'))];
-    const isConcealed = (masked: string, index: number): boolean =>
-      maskedExpected === maskedActual
-        ? before[index] !== after[index]
-        : declaredMasked.has(masked) && !declared.has(after[index] ?? '');
-    const lines = maskedActual
-      .split('\n')
-      .map((line, index) => (isConcealed(line, index) ? line.replace(/\r?$/, `${CHANGED}$&`) : line));
-    return { expected: maskedExpected, actual: lines.join('\n') };
-  }
-
-  #value(value: Shown, parent?: string, key?: string): Shown {
-    if (value === undefined) return undefined;
-    if (key === LAST_APPLIED) return HIDDEN;
-    if (Array.isArray(value)) return value.map((item) => this.#value(item, key));
-    if (typeof value === 'object' && value !== null) {
-      const entries = Object.entries(value).filter(([, inner]) => inner !== undefined);
-      return Object.fromEntries(entries.map(([name, inner]) => [this.#key(name), this.#value(inner, key, name)]));
-    }
-    if (typeof value === 'number' || typeof value === 'bigint')
-      return this.#key(`${value}`) === HIDDEN ? HIDDEN : value;
-    if (typeof value !== 'string') return value;
-    const masked = this.#mask(value, isNamingPlace(parent, key));
+    if (value === null || typeof value === 'boolean') return value;
+    const text = `${value}`;
+    if (anywhere && this.#credentials.has(text.trim())) return HIDDEN;
+    if (typeof value !== 'string') return this.#key(text) === HIDDEN ? HIDDEN : value;
+    const masked = isNamingPath(path)
+      ? withoutSpans(value, [...this.#secrets.finder.spansIn(value, true), ...credentialSpans(value)])
+      : this.text(value);
     return masked !== value && masked.replaceAll(HIDDEN, '').trim() === '' ? HIDDEN : masked;
   }
 
   /** Keys and numbers are often short, and then equal a short value only by chance. */
   #key(text: string): string {
-    return text.length < MIN_EMBEDDED ? text : this.#mask(text, true);
+    return text.length < MIN_EMBEDDED ? text : this.name(text);
   }
+}
+
+function isNamingPath(path: FieldPath): boolean {
+  const keyOf = (step: Step | undefined): string | undefined => (typeof step === 'string' ? step : undefined);
+  return isNamingPlace(keyOf(path.at(-2)), keyOf(path.at(-1)));
+}
+
+function someInside(value: Json | undefined, holds: (inner: Json, place: Place) => boolean): boolean {
+  let found = false;
+  const visit = (inner: Json, place: Place): boolean => {
+    found ||= holds(inner, place);
+    return !found;
+  };
+  if (value !== undefined) walk(value, { path: [] }, visit);
+  return found;
+}
+
+/** What is shown was made from JSON, and has only the type `Shown` to keep it out of writes. */
+function isJson(value: Shown): value is Json {
+  return value !== undefined;
 }
 
 function isText(value: Shown): value is string {
   return typeof value === 'string' && value.includes('\n');
-}
-
-function valuesIn(encoded: Json | undefined, key: string | undefined): [id: string, Known][] {
-  if (isObject(encoded)) return entriesOf(encoded).flatMap(([name, inner]) => valuesIn(inner, name));
-  return typeof encoded === 'string' ? [[`${key ?? ''}=${encoded}`, { key, encoded }]] : [];
 }

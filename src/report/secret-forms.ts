@@ -7,7 +7,7 @@ const MIN_RANDOM_RUN = 16;
 /** Two files can share a line by chance, but hardly this much. */
 const MIN_TEXT_RUN = 40;
 
-const wordSet = (words: string): ReadonlySet<string> => new Set(words.split(' '));
+export const wordSet = (words: string): ReadonlySet<string> => new Set(words.split(' '));
 
 const SECRET_KEY = /pass|pwd|secret|token|key|credential|auth|private|salt|cookie|signature|\bpin\b/i;
 /** The last word of a key that says where to connect, or as whom. */
@@ -51,11 +51,8 @@ export function formsOf(encoded: string, key: string | undefined, isPublic: (tex
   const isBinary = plain.includes('\ufffd');
   const lines = isBinary ? [] : trimmed.split(/[\r\n]+/).map((line) => line.trim());
   const spellings = (text: string, mayBeWord: boolean): Literal[] => {
-    const common = COMMON_WORDS.has(text.trim().toLowerCase()) || isPublic(text.trim()) || (mayBeWord && isWord(text));
-    // Error messages quote values the way JSON does.
-    return [text, text.trim(), JSON.stringify(text).slice(1, -1), encodeURIComponent(text)]
-      .filter(Boolean)
-      .map((spelling) => ({ text: spelling, common }));
+    const common = isCommonWord(text) || isPublic(text.trim()) || (mayBeWord && isWord(text));
+    return spellingsOf(text).map((spelling) => ({ text: spelling, common }));
   };
   const parts = [...lines.flatMap(credentialsIn), ...(lines.length > 1 ? lines.filter(isTelling) : [])];
   return {
@@ -78,11 +75,31 @@ export function formsOf(encoded: string, key: string | undefined, isPublic: (tex
   };
 }
 
+/** Error messages quote values the way JSON does. */
+export function spellingsOf(text: string): string[] {
+  // Half of a surrogate pair cannot be put into a URL.
+  const inUrl = encodeURIComponent(Buffer.from(text).toString());
+  return [text, text.trim(), JSON.stringify(text).slice(1, -1), inUrl].filter(Boolean);
+}
+
+export function isCommonWord(text: string): boolean {
+  return COMMON_WORDS.has(text.trim().toLowerCase());
+}
+
+/** The words of a name in any style, such as DB_PASSWORD, dbPassword or DBPassword, in lower case and without digits. */
+export function wordsOf(name: string): string[] {
+  return name
+    .replace(/(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})/g, ' ')
+    .toLowerCase()
+    .split(/[^a-z]+/)
+    .filter(Boolean);
+}
+
 function isWord(text: string): boolean {
   return /^([A-Za-z][a-z]{0,14}|[\d.]{1,5})$/.test(text.trim());
 }
 
-function looksRandom(text: string): boolean {
+export function looksRandom(text: string): boolean {
   const isMixed = (part: string): boolean => /\d\D+\d|([A-Z][^A-Z]+){3}/.test(part);
   return text
     .slice(0, 256)
@@ -93,12 +110,7 @@ function looksRandom(text: string): boolean {
 /** A token can serve as a user name, and a host can come with a login, so the value has a say too. */
 function isPlainSetting(key: string | undefined, value: string): boolean {
   if (key === undefined || SECRET_KEY.test(key)) return false;
-  const words = key
-    .replace(/([a-z])([A-Z])/g, '$1 $2')
-    .toLowerCase()
-    .split(/[^a-z]+/)
-    .filter(Boolean);
-  const named = PLAIN_KEYS.has(words.at(-1)?.replace(/^pg/, '') ?? '');
+  const named = PLAIN_KEYS.has(wordsOf(key).at(-1)?.replace(/^pg/, '') ?? '');
   return named && /^[\w.@-]*(:\d+)?$/.test(value) && !looksRandom(value);
 }
 

@@ -9,6 +9,7 @@ import { DELETION } from '../../engine/inspect/user-names.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { AdmissionAnswer, AdmissionRequest } from '../../kube/admission.js';
 import { NAMESPACES } from '../../kube/resource.js';
+import { describePath } from '../../manifest/field-path.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { annotationOf, groupOf, isTerminating, refOf, resourceVersionOf } from '../../manifest/object.js';
 import type { AdmissionMode } from '../../policy/policy.js';
@@ -107,7 +108,7 @@ async function answerTo(
   const byLevel = groupBy(offences, ({ guard }) => levelOf(guard.scope.context, request, defaultMode));
   for (const level of ['deny', 'warn'] as const)
     for (const { guard, write, whole } of byLevel.get(level) ?? []) {
-      const { context, subject, redactor, events } = guard.scope;
+      const { context, subject, redactor } = guard.scope;
       const [drifts, undone] = await Promise.all([
         isStillDrift(context, write, level === 'deny'),
         !whole && willBeUndone(context, write),
@@ -115,20 +116,26 @@ async function answerTo(
       if (signal.aborted) return ALLOWED;
       if (!drifts) continue;
       const { ref } = guard.object;
-      const drift = write.brought.filter(isDrift).map(changeOf);
+      const drift = write.brought.filter(isDrift);
       const fate = level === 'deny' ? 'denied' : undone ? 'undone' : 'stays';
-      const fields = drift.map(({ field }) => field);
+      const fields = drift.map(({ at }) => redactor.name(describePath(at.path)));
       const message = describeObjection({ release: subject, object: whole ? undefined : ref, fields, fate });
-      if (level === 'deny' && !request.dryRun) {
-        const { user } = request;
-        const changes = (drift.length > 0 ? drift : [missing(write.after)]).map((one) => ({
-          ...redactor.change(ref, one),
-          user,
-        }));
-        const object = { ...ref, uid: whole ? undefined : stringAt(request.oldObject, 'metadata', 'uid') };
-        events.emit({ kind: 'denied', subject, object, changes, user });
-      }
+      if (level === 'deny' && !request.dryRun) void announceDenial({ guard, write, whole }, request);
       return { allowed: level === 'warn', message };
     }
   return ALLOWED;
+}
+
+/** The answer does not wait for this, since masking may need to read earlier revisions. */
+async function announceDenial({ guard, write, whole }: Offence, { user, oldObject }: AdmissionRequest): Promise<void> {
+  const { subject, redactor, events } = guard.scope;
+  const { ref } = guard.object;
+  await guard.readyToShow(write.after);
+  if (write.after.state === 'compared') redactor.learnFrom(ref, write.after.live);
+  const drift = write.brought
+    .filter(isDrift)
+    .map((finding) => redactor.change(ref, changeOf(finding), finding.at.path));
+  const changes = (drift.length > 0 ? drift : [missing(write.after)]).map((change) => ({ ...change, user }));
+  const object = { ...ref, uid: whole ? undefined : stringAt(oldObject, 'metadata', 'uid') };
+  events.emit({ kind: 'denied', subject, object, changes, user });
 }

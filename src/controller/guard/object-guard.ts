@@ -3,6 +3,7 @@ import { correct } from '../../engine/heal/correct.js';
 import { confirmDrift } from '../../engine/inspect/dry-run.js';
 import { inspectAndRemember, readLive } from '../../engine/inspect/inspect.js';
 import { hasDrift, type Inspection } from '../../engine/inspect/inspection.js';
+import { mayShowSecret, readEarlierSecrets } from '../../engine/release/earlier-secrets.js';
 import type { DeclaredObject } from '../../engine/release/release.js';
 import type { Change } from '../../engine/state/state-format.js';
 import { claimOf } from '../../helm/manifest.js';
@@ -81,7 +82,18 @@ export class ObjectGuard {
     const { pending: trigger, previewed, report } = this.#state;
     if (!trigger?.live || trigger === previewed || isStale(this.#state, trigger.live)) return;
     const look = await this.#look(trigger);
+    await this.readyToShow(look.inspection);
     this.send({ ...look, type: 'previewed', trigger, report: this.#report(look.inspection, report?.heal) });
+  }
+
+  /**
+   * Reads the Secrets of earlier revisions, if these findings could show one of their values. That takes a request for
+   * each revision, once, so it comes after the write of a heal or the webhook's answer.
+   */
+  async readyToShow(inspection: Inspection): Promise<void> {
+    const { context, redactor } = this.scope;
+    const revisions = mayShowSecret(inspection) ? redactor.unknownRevisions : [];
+    if (revisions.length > 0) redactor.learnEarlier(await readEarlierSecrets(context.cluster, revisions));
   }
 
   async #perform(work: Work, trigger: Trigger, heals: boolean): Promise<ObjectEvent> {
@@ -94,6 +106,7 @@ export class ObjectGuard {
       // Helm's write can arrive here before the news that it is upgrading.
       if (checksRelease && hasDrift(after) && (await hasMoved(cluster.client, release.head.ref)))
         throw new ReleaseMovedError(release.head.ref);
+      await this.readyToShow(after);
       const report = this.#report(after, healing);
       return { type: 'verified', inspection: after, attempted, report, seenAt: this.#timeOf(trigger) };
     }
@@ -107,6 +120,7 @@ export class ObjectGuard {
       },
     });
     if (outcome.result === 'moved') throw new ReleaseMovedError(release.head.ref);
+    await this.readyToShow(work.inspection);
     const changes = outcome.result === 'healed' ? this.#shown(outcome.changes, work.inspection) : [];
     return { type: 'corrected', outcome, changes, seconds };
   }
@@ -114,8 +128,11 @@ export class ObjectGuard {
   /** The journal's changes have no risk, so it is taken from the look before the heal. */
   #shown(healed: readonly Change[], before: Inspection): ReportedChange[] {
     const risks = new Map(this.#report(before, undefined)?.changes.map(({ field, risk }) => [field, risk]));
+    const paths = new Map(
+      before.state === 'compared' ? before.findings.map(({ at }) => [describePath(at.path), at.path]) : [],
+    );
     return healed.map((one) => {
-      const change = this.scope.redactor.change(this.object.ref, one);
+      const change = this.scope.redactor.change(this.object.ref, one, paths.get(one.field));
       const risk = risks.get(change.field);
       return risk ? { ...change, risk } : change;
     });
@@ -135,7 +152,10 @@ export class ObjectGuard {
       live && inspection.state !== 'error' ? name === release.name && namespace === release.namespace : undefined;
     const given = permit.trusted || ref.namespace === release.namespace;
     const look: Look = { inspection, belongs: given ? 'given' : names, seenAt: this.#timeOf(trigger) };
-    if (live && isSecret(ref) && belongs(this.#state, look)) redactor.learn(live);
+    if (live && belongs(this.#state, look)) {
+      if (isSecret(ref)) redactor.learn(live);
+      else if (inspection.state === 'compared') redactor.learnFrom(ref, live);
+    }
     this.#uid = stringAt(live, 'metadata', 'uid');
     return look;
   }

@@ -11,6 +11,12 @@ import { type AutoscalerSource, ReleaseContext } from '../context.js';
 import { inspectOutside, type Outside, outsideWarnings } from '../outside/outside.js';
 import type { WriteOptions } from '../permit.js';
 import { type Catalog, findStored, listCatalog, prefetchRecords, type Selection } from '../release/catalog.js';
+import {
+  type EarlierSecrets,
+  earlierRevisions,
+  mayShowSecret,
+  readEarlierSecrets,
+} from '../release/earlier-secrets.js';
 import { LiveObjects } from '../release/live-objects.js';
 import { explainEmptyNamespace, unknownRelease } from '../release/not-found.js';
 import { loadRelease, type RecordSource, type Release } from '../release/release.js';
@@ -42,10 +48,12 @@ export interface CheckedRelease {
   readonly inspections: readonly Inspection[];
   readonly strays?: readonly Stray[];
   readonly outside?: Outside;
+  /** Read only if a finding could show one of them. */
+  readonly earlier?: EarlierSecrets;
 }
 
 export type UncheckedRelease = { readonly stored: StoredRelease; readonly pauses?: readonly ActivePause[] } & (
-  | { readonly state: 'held' }
+  | { readonly state: 'held'; readonly secrets?: EarlierSecrets }
   | { readonly state: 'skipped'; readonly reason: string }
   | { readonly state: 'error'; readonly error: unknown }
 );
@@ -188,7 +196,12 @@ class Scanner {
     autoscalers: AutoscalerSource,
   ): Promise<ReleaseContext | ScannedRelease> {
     if (stored.head.status === 'uninstalled') return { state: 'skipped', stored, reason: 'It is uninstalled.' };
-    if (isHeld(stored.head)) return { state: 'held', stored, pauses: await this.#pausesOf(stored) };
+    if (isHeld(stored.head)) {
+      const pauses = await this.#pausesOf(stored);
+      // A pause's reason can hold a value of any revision.
+      const revisions = pauses.some(({ source, reason }) => source === 'pause' && reason) ? stored.revisions : [];
+      return { state: 'held', stored, pauses, secrets: await readEarlierSecrets(this.cluster, revisions) };
+    }
     try {
       const release = await loadRelease(this.cluster, stored, records);
       const { source, names, trust, ignoreUnreadablePolicies } = this.options;
@@ -230,7 +243,11 @@ class Scanner {
       // An upgrade that began during the scan would look like drift.
       if (inspections.some(hasDrift) && (await hasMoved(this.cluster.client, stored.head)))
         throw new ReleaseMovedError(stored.head);
-      return { state: 'checked', stored, context, inspections, outside: await inspectOutside(context) };
+      const outside = await inspectOutside(context);
+      const showsValues =
+        inspections.some(mayShowSecret) || outside?.findings.some(({ changes }) => changes.length > 0);
+      const earlier = showsValues ? await readEarlierSecrets(this.cluster, earlierRevisions(stored)) : undefined;
+      return { state: 'checked', stored, context, inspections, outside, earlier };
     } catch (error) {
       return { state: 'error', stored, error };
     }

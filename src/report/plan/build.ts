@@ -3,7 +3,6 @@ import type { ObjectOutcome } from '../../engine/plan/objects.js';
 import type { Rehearsal } from '../../engine/plan/rehearse.js';
 import { lacksRight } from '../../helm/dry-run/answers.js';
 import { hooksOf } from '../../helm/dry-run/gateway.js';
-import type { KeyedText } from '../../helm/dry-run/values-flags.js';
 import { releaseKey } from '../../helm/revision-ref.js';
 import { hasFlag } from '../../helm/upgrade-flags.js';
 import { describePath, pointerOf } from '../../manifest/field-path.js';
@@ -11,18 +10,14 @@ import { stringAt } from '../../manifest/json.js';
 import { describeRef, type ObjectRef } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { adviceOn, adviceOnRelease, describeProblem } from './advice.js';
-import { Masks } from './masks.js';
+import { type MaskSources, Masks } from './masks.js';
 import type { PlannedChange, PlannedObject, UpgradePlan } from './plan.js';
 
-/** Throws where the rehearsal tells nothing of the real upgrade. `given` are the values that helm was given. */
-export function buildPlan(
-  rehearsal: Rehearsal,
-  outcomes: readonly ObjectOutcome[],
-  given: readonly KeyedText[],
-): UpgradePlan {
+/** Throws where the rehearsal tells nothing of the real upgrade. */
+export function buildPlan(rehearsal: Rehearsal, outcomes: readonly ObjectOutcome[], sources: MaskSources): UpgradePlan {
   const { upgrade, gateway, stored, context, inspections } = rehearsal;
-  const masks = new Masks(rehearsal);
-  const helmError = rehearsal.error && masks.helmError(rehearsal.error, given);
+  const masks = new Masks(rehearsal, sources);
+  const helmError = rehearsal.error && masks.helmError(rehearsal.error);
   assertTelling(rehearsal, outcomes, helmError);
   // Helm 3 passes over a deletion that is refused.
   const isPassedOver = ({ action, problem }: ObjectOutcome): boolean => action === 'delete' && !!problem && !helmError;
@@ -68,6 +63,9 @@ export function buildPlan(
         if (!one.problem || !isPassedOver(one)) return [];
         return `${describeRef(one.ref)} leaves the release, and stays in the cluster: ${masks.refusal(one.ref, describeProblem(one.problem))}`;
       }),
+      ...(sources.earlier.problem
+        ? [`Values are hidden, since the Secrets of earlier revisions are not known: ${sources.earlier.problem}`]
+        : []),
       ...(unstorable && !blocked ? [`The upgrade needs another user than this one. ${unstorable}`] : []),
       ...(withheld.length > 0
         ? [
@@ -131,11 +129,10 @@ function plannedObject(outcome: ObjectOutcome, rehearsal: Rehearsal, masks: Mask
 
 function plannedChange(ref: ObjectRef, { at, before, after }: FieldChange, { redactor }: Masks): PlannedChange {
   const place = { path: pointerOf(at.path), field: describePath(at.path) };
-  const { path, field, expected, actual } = redactor.change(ref, {
-    ...place,
-    type: 'changed',
-    expected: before,
-    actual: after,
-  });
+  const { path, field, expected, actual } = redactor.change(
+    ref,
+    { ...place, type: 'changed', expected: before, actual: after },
+    at.path,
+  );
   return { path, field, before: expected, after: actual };
 }

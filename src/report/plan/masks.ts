@@ -1,18 +1,35 @@
 import type { Rehearsal } from '../../engine/plan/rehearse.js';
+import type { EarlierSecrets } from '../../engine/release/earlier-secrets.js';
 import { type KeyedText, textsIn } from '../../helm/dry-run/values-flags.js';
 import { parseManifest } from '../../helm/manifest.js';
 import { entriesOf, type JsonObject, listAt, stringAt } from '../../manifest/json.js';
-import { type ObjectRef, refOf } from '../../manifest/object.js';
+import { type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import type { MaskRule } from '../../policy/mask-rule.js';
+import { isCredential } from '../credentials/names.js';
 import { isSecret, Redactor } from '../redact.js';
+import { withoutWords } from '../spans.js';
 
 const encode = (text: string): string => Buffer.from(text).toString('base64');
 
-/** Hides the values of every Secret that a rehearsal met: stored, live, looked up, rendered, or made by a hook. */
+/** What masking needs beyond the rehearsal. */
+export interface MaskSources {
+  /** The values that helm was given. */
+  readonly given: readonly KeyedText[];
+  readonly earlier: EarlierSecrets;
+  readonly masks: readonly MaskRule[];
+}
+
+/** Hides the Secret values and credentials that a rehearsal met: stored, live, looked up, rendered, or made by a hook. */
 export class Masks {
   readonly redactor: Redactor;
   readonly #secrets: readonly JsonObject[];
+  readonly #declared: readonly JsonObject[];
+  readonly #seen: readonly JsonObject[];
 
-  constructor(private readonly rehearsal: Rehearsal) {
+  constructor(
+    private readonly rehearsal: Rehearsal,
+    private readonly extra: MaskSources,
+  ) {
     const { gateway, current, upgrade, targetNamespace } = rehearsal;
     const declared = [current, gateway.record]
       .flatMap((record) => [record, ...listAt(record, 'hooks')])
@@ -21,6 +38,7 @@ export class Masks {
     this.#secrets = [...[...declared, ...seen].filter((object) => isSecret(refOf(object))), ...gateway.listed].filter(
       ({ type }) => type !== 'helm.sh/release.v1',
     );
+    [this.#declared, this.#seen] = [declared, seen];
     this.redactor = this.#newRedactor();
   }
 
@@ -37,12 +55,14 @@ export class Masks {
   }
 
   /** For what helm says. Before a chart has rendered nobody knows which values go into Secrets, so all are hidden. */
-  helmError(message: string, given: readonly KeyedText[]): string {
+  helmError(message: string): string {
     const { current } = this.rehearsal;
     const redactor = this.#newRedactor();
-    const texts = [...given, ...textsIn(current?.config)];
+    const texts = [...this.extra.given, ...textsIn(current?.config)];
     for (const [key, text] of texts) redactor.learnForGood(encode(text), key);
-    const passwords = texts.filter(([key]) => /pass|pwd|secret|token|key|pin\b/i.test(key)).map(([, text]) => text);
+    const passwords = texts
+      .filter(([key, text]) => /pass|pwd|secret|token|key|pin\b/i.test(key) || isCredential(key, text))
+      .map(([, text]) => text);
     return withoutWords(
       redactor.message(message),
       passwords.filter(({ length }) => length > 2),
@@ -50,18 +70,23 @@ export class Masks {
   }
 
   #newRedactor(): Redactor {
-    const redactor = new Redactor(this.rehearsal.context?.release, this.rehearsal.inspections);
+    const { context, inspections, targetNamespace } = this.rehearsal;
+    const redactor = new Redactor(context?.release);
+    redactor.maskBy(this.extra.masks);
+    redactor.learnEarlier(this.extra.earlier);
     for (const { data } of this.#secrets) redactor.learnForGood(data);
+    // A manifest does not say whether its kind has namespaces, and the server's copy does.
+    const seen = new Set(this.#seen.map((object) => objectKey(refOf(object))));
+    for (const object of this.#declared) {
+      const ref = refOf(object);
+      const unplaced = { ...ref, namespace: undefined };
+      redactor.declare(
+        seen.has(objectKey(unplaced)) ? unplaced : { ...ref, namespace: ref.namespace ?? targetNamespace },
+        object,
+      );
+    }
+    redactor.learnFromInspections(inspections);
+    for (const object of this.#seen) redactor.learnFrom(refOf(object), object);
     return redactor;
   }
-}
-
-function withoutWords(text: string, words: readonly string[]): string {
-  return words
-    .filter((word) => word.trim() && text.includes(word))
-    .sort((a, b) => b.length - a.length)
-    .reduce((masked, word) => {
-      const escaped = word.replace(/[^\w\s]/g, '\\$&');
-      return masked.replace(new RegExp(`(?<![A-Za-z0-9])${escaped}(?![A-Za-z0-9])`, 'g'), '(hidden)');
-    }, text);
 }

@@ -1,0 +1,32 @@
+import { unlessForbidden } from '../engine/cluster.js';
+import type { ReleaseContext } from '../engine/context.js';
+import { readEarlierSecrets } from '../engine/release/earlier-secrets.js';
+import { readSecrets } from '../engine/release/history.js';
+import type { JournalEntry } from '../engine/state/state-format.js';
+import { SECRETS } from '../kube/resource.js';
+import { secretDataIn } from '../report/journal.js';
+import { isSecret, Redactor } from '../report/redact.js';
+
+/** Knows the Secret values of every stored revision, of the live Secrets, and of the journal. */
+export async function redactorFor(context: ReleaseContext, entries: readonly JournalEntry[]): Promise<Redactor> {
+  const redactor = Redactor.for(context);
+  redactor.learnStored(await readSecrets(context.cluster, context.release));
+  for (const data of secretDataIn(entries)) redactor.learnForGood(data);
+  return redactor;
+}
+
+/**
+ * A pause's reason is only ever shown, and also by those who know none of the release's Secrets. So it is masked before
+ * it is stored. A Secret that this user may not read must not keep the pause from being set.
+ */
+export async function reasonToStore(context: ReleaseContext, reason: string): Promise<string> {
+  const { cluster, release } = context;
+  const redactor = Redactor.for(context);
+  const secrets = release.objects.filter(({ ref }) => isSecret(ref));
+  const [earlier, live] = await Promise.all([
+    readEarlierSecrets(cluster, redactor.unknownRevisions),
+    Promise.all(secrets.map(({ ref }) => unlessForbidden(cluster.client.get(SECRETS, ref)))),
+  ]);
+  for (const data of [...earlier.data, ...live.map((secret) => secret?.data)]) redactor.learnForGood(data);
+  return redactor.reason(reason);
+}

@@ -1,0 +1,113 @@
+import { type EarlierSecrets, earlierRevisions } from '../engine/release/earlier-secrets.js';
+import type { Release } from '../engine/release/release.js';
+import { type RevisionRef, revisionsInForce } from '../helm/revision-ref.js';
+import { entriesOf, isObject, type Json } from '../manifest/json.js';
+import { groupKind, type ObjectRef } from '../manifest/object.js';
+import { publicNamesOf } from './public-names.js';
+import { SecretFinder } from './secret-finder.js';
+import { formsOf } from './secret-forms.js';
+
+const MAX_LEARNT = 1000;
+
+interface Known {
+  readonly key: string | undefined;
+  readonly encoded: string;
+}
+
+export function isSecret(ref: ObjectRef): boolean {
+  return groupKind(ref) === 'Secret';
+}
+
+/** A release that is installed again counts from 1 again. */
+const idOf = ({ revision, createdAt }: RevisionRef): string => `${revision}@${createdAt}`;
+
+/** The values of one release's Secrets: declared, live, and of earlier revisions. */
+export class KnownSecrets {
+  readonly #known = new Map<string, Known>();
+  /** Those of `#known` that were seen in passing. A watch runs for long, so they are forgotten in time. */
+  readonly #passing = new Set<string>();
+  /** The stored revisions whose values have been learnt, and those that had too many. */
+  #revisions = new Map<string, 'learnt' | 'too-large'>();
+  #readFailed = false;
+  #release: Release | undefined;
+  /** Built on first use, since most releases never have anything to mask. */
+  #finder: SecretFinder | undefined;
+  #version = 0;
+
+  /** Grows with each value learnt. */
+  get version(): number {
+    return this.#version;
+  }
+
+  get finder(): SecretFinder {
+    if (this.#finder) return this.#finder;
+    const names = this.#release && this.#known.size > 0 ? publicNamesOf(this.#release) : new Set();
+    const forms = [...this.#known.values()].map(({ encoded, key }) => formsOf(encoded, key, (text) => names.has(text)));
+    this.#finder = new SecretFinder(forms);
+    return this.#finder;
+  }
+
+  get unknownRevisions(): RevisionRef[] {
+    return this.#release ? earlierRevisions(this.#release.stored).filter((ref) => !this.#revisions.has(idOf(ref))) : [];
+  }
+
+  /** True if earlier revisions were needed and could not be learnt. Any text may then be one of their values. */
+  get incomplete(): boolean {
+    return this.#readFailed || [...this.#revisions.values()].includes('too-large');
+  }
+
+  /** Moves on to another revision. What the last one declared stays known, as if seen in passing. */
+  follow(release: Release): void {
+    if (this.#release) for (const id of this.#known.keys()) this.#passing.add(id);
+    this.#release = release;
+    this.#finder = undefined;
+    const stored = new Set(release.stored.revisions.map(idOf));
+    this.#revisions = new Map([...this.#revisions].filter(([id]) => stored.has(id)));
+    for (const ref of revisionsInForce(release.stored)) this.#revisions.set(idOf(ref), 'learnt');
+    this.#readFailed &&= this.unknownRevisions.length > 0;
+    for (const { ref, declarations } of release.objects) {
+      if (isSecret(ref)) for (const { body } of declarations) this.learnForGood(body.data);
+    }
+    this.#forgetOldest();
+  }
+
+  learnForGood(encoded: Json | undefined, key?: string): void {
+    for (const [id, known] of valuesIn(encoded, key)) {
+      this.#add(id, known);
+      this.#passing.delete(id);
+    }
+  }
+
+  learnInPassing(data: Json | undefined): void {
+    for (const [id, known] of valuesIn(data, undefined)) {
+      if (!this.#known.has(id) || this.#passing.delete(id)) this.#passing.add(id);
+      this.#add(id, known);
+    }
+    this.#forgetOldest();
+  }
+
+  learnEarlier({ revisions, data, problem }: EarlierSecrets): void {
+    for (const values of data) this.learnForGood(values);
+    for (const ref of revisions) this.#revisions.set(idOf(ref), problem ? 'too-large' : 'learnt');
+    this.#readFailed = problem !== undefined && revisions.length === 0;
+  }
+
+  #add(id: string, known: Known): void {
+    if (this.#known.has(id)) return;
+    this.#known.set(id, known);
+    this.#finder = undefined;
+    this.#version++;
+  }
+
+  #forgetOldest(): void {
+    for (const oldest of [...this.#passing].slice(0, -MAX_LEARNT)) {
+      this.#passing.delete(oldest);
+      this.#known.delete(oldest);
+    }
+  }
+}
+
+function valuesIn(encoded: Json | undefined, key: string | undefined): [id: string, Known][] {
+  if (isObject(encoded)) return entriesOf(encoded).flatMap(([name, inner]) => valuesIn(inner, name));
+  return typeof encoded === 'string' ? [[`${key ?? ''}=${encoded}`, { key, encoded }]] : [];
+}

@@ -1,0 +1,133 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { chmodSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { startDenying } from '../../support/admission.js';
+import { KEELSON_BIN } from '../../support/cluster.js';
+import { configMap, deployment, object } from '../../support/manifests.js';
+import { cluster } from '../../support/shared-cluster.js';
+import { TestRelease } from '../../support/test-release.js';
+import { until } from '../../support/until.js';
+import { startWatch } from '../../support/watching.js';
+
+// Every value that must not be shown begins with "zq".
+const MANIFEST =
+  configMap('{note: none, licence: {{ .Values.licence | default "zq-licence" }} }') +
+  object('v1', 'Secret', 'stringData: {key: {{ .Values.key }} }') +
+  deployment({
+    spec: 'replicas: 0,',
+    container: `env: [{name: UPSTREAM, valueFrom: {secretKeyRef: {name: outside, key: k}}},
+      {name: DB_PASSWORD, value: {{ .Values.db }} }],`,
+  });
+const fileOf = (text: string): string => join(cluster.folder({ file: text }), 'file');
+const policy = (): string =>
+  `--policy=${fileOf('{apiVersion: keelson.dev/v1alpha1, kind: DriftPolicy, spec: {mask: [{paths: [/data/licence]}]}}')}`;
+
+/** Its Secret has been rotated once. */
+async function install(): Promise<TestRelease> {
+  const app = await TestRelease.prepare(cluster);
+  for (const key of ['zq-Rotated-1', 'zq-Current-2']) await app.deploy(MANIFEST, `--set=key=${key},db=zqold`);
+  return app;
+}
+
+async function edit(app: TestRelease): Promise<void> {
+  await app.merge('configmap/app', { data: { note: 'try zq-Rotated-1 here', licence: 'zq-other' } });
+  await app.kubectl('set', 'env', 'deployment/app', 'LEVEL=chatty', 'DB_PASSWORD=zqnew', 'UPSTREAM=zqpasted');
+}
+
+async function said(app: TestRelease, command: string, ...args: string[]): Promise<string> {
+  const { stdout, stderr } = await cluster.keelson([command, 'app', '-n', app.namespace, ...args]);
+  return stdout + stderr;
+}
+
+/** The namespace has random letters. */
+function expectMasked(app: TestRelease, text: string, ...readable: string[]): void {
+  expect(text.replaceAll(app.namespace, '')).not.toMatch(/zq(-|old|new|pasted)/);
+  for (const part of readable) expect(text).toContain(part);
+}
+
+const variable = (app: TestRelease, name: string): Promise<string> =>
+  app.read('deployment/app', `.spec.template.spec.containers[0].env[?(@.name=="${name}")].value`);
+
+describe('credentials', () => {
+  it('are hidden by every command, while heal and undo write the true values', async () => {
+    const app = await install();
+    await edit(app);
+    for (const format of ['text', 'json', 'markdown', 'html'])
+      expectMasked(app, await said(app, 'diff', policy(), '-o', format), 'chatty', 'outside', 'try (hidden) here');
+    expectMasked(app, await said(app, 'plan', policy(), '--reuse-values', '--set=db=zqnew2', '-o=json'), 'chatty');
+    expectMasked(app, await said(app, 'keep', policy(), '--as=patch'), 'env[DB_PASSWORD].value', 'never printed');
+    expectMasked(app, await said(app, 'heal', policy(), '--yes'), 'chatty');
+    expect([await variable(app, 'DB_PASSWORD'), await app.read('configmap/app', '.data.licence')]).toEqual([
+      'zqold',
+      'zq-licence',
+    ]);
+    for (const id of ['1', '2'])
+      expectMasked(app, await said(app, 'undo', id, policy(), '--yes', '--reason=was zq-Rotated-1'), '(hidden)');
+    expect([await variable(app, 'DB_PASSWORD'), await variable(app, 'UPSTREAM')]).toEqual(['zqnew', 'zqpasted']);
+    await said(app, 'pause', '--for=5m', '--reason=INC-42 zq-Current-2 token=zq-9');
+    expectMasked(app, await said(app, 'diff', policy(), '-o=json'), 'INC-42 (hidden) token=(hidden)');
+    expectMasked(app, await said(app, 'history', policy(), '-o=json'), 'chatty', 'was (hidden)');
+    const all = await cluster.keelson(['history', '-n', app.namespace, policy(), '-o=json']);
+    expectMasked(app, all.stdout, 'chatty', 'try (hidden) here');
+  });
+
+  it("are hidden in a pause's reason that only later becomes a Secret's value", async () => {
+    const app = await install();
+    await said(app, 'pause', '--for=5m', '--reason=rotating to zq-Next-3');
+    await app.merge('secret/app', { stringData: { key: 'zq-Next-3' } });
+    expectMasked(app, await said(app, 'diff', '-o=json'), 'rotating to (hidden)');
+  });
+
+  it('are written to a values file by keep, and never printed', async () => {
+    const [app, file] = [await install(), fileOf('')];
+    await app.kubectl('set', 'env', 'deployment/app', 'DB_PASSWORD=zqnew');
+    const printed = await cluster.keelson(['keep', 'app', '-n', app.namespace, '--as=values']);
+    expect(printed).toMatchObject({ code: 1, stdout: '' });
+    expectMasked(app, printed.stderr, '--write');
+    expectMasked(app, await said(app, 'keep', '--as=values', '--write', file), 'db: (hidden)');
+    expect(readFileSync(file, 'utf8')).toBe('db: zqnew\n');
+  });
+
+  it('are hidden in the log, the audit log, Events and the page of a watch that heals', async () => {
+    const app = await install();
+    const watch = await startWatch(cluster, ['-n', app.namespace, '--mode=heal', '--ui', '--audit-log=-', policy()]);
+    onTestFinished(async () => void (await watch.stop()));
+    await edit(app);
+    await until('both heals are told', () => watch.output().match(/"event":"healed"/g)?.length === 2);
+    expectMasked(app, watch.output(), 'chatty', 'try (hidden) here');
+    expectMasked(app, await (await fetch(watch.url)).text(), 'chatty');
+    expectMasked(app, await app.kubectl('get', 'events', '-o=json'));
+    expect(await variable(app, 'DB_PASSWORD')).toBe('zqold');
+  });
+
+  it('are hidden when the webhook refuses them', async () => {
+    const app = await install();
+    const watch = await startDenying(cluster, app, { flags: ['--audit-log=-'] });
+    const data = { note: 'try zq-Rotated-1 here', 'zq-Current-2': 'x', password: 'zqnew' };
+    const refusal = await app.merge('configmap/app', { data }).catch(String);
+    await until('the refusal is told', () => watch.output().includes('"event":"denied"'));
+    expectMasked(app, `${refusal}${watch.output()}`, 'keelson pause', 'try (hidden) here');
+  });
+});
+
+it('values that are piped to plan reach helm, but never a file, and a killed plan leaves nothing', async () => {
+  const app = await TestRelease.install(cluster, configMap('{a: "{{ .Values.a }}", b: "{{ .Values.b }}"}'));
+  const [scratch, rendered] = [cluster.folder(), join(cluster.folder(), 'rendered')];
+  const renderer = fileOf(`#!/bin/sh\ncat > ${rendered}.part\nmv ${rendered}.part ${rendered}\nexec sleep 5\n`);
+  chmodSync(renderer, 0o755);
+  const plan = [process.execPath, KEELSON_BIN, 'plan', 'app', '-n', app.namespace, '--helm=helm3'];
+  const script = `exec "$@" --post-renderer=${renderer} -f - -f <(echo 'b: zq-second')`;
+  const child = spawn('bash', ['-c', script, 'bash', ...plan], { env: { ...cluster.env, TMPDIR: scratch } });
+  child.stdin.end('a: zq-first');
+  await until('helm renders', () => existsSync(rendered));
+  const files = readdirSync(scratch, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const onDisk = files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'utf8')).join();
+  child.kill('SIGKILL');
+  await once(child, 'exit');
+  expect(readFileSync(rendered, 'utf8')).toMatch(/zq-first.*zq-second/s);
+  expect(onDisk).toContain('.Values.a');
+  expect(onDisk).not.toContain('zq-');
+  await until('its folder is gone', () => readdirSync(scratch).length === 0);
+});
