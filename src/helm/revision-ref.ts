@@ -28,6 +28,8 @@ export interface StoredRelease extends ReleaseId {
   readonly head: RevisionRef;
   /** Oldest first. */
   readonly revisions: readonly RevisionRef[];
+  /** The latest revision of a history of the same name in the other storage driver, which is ignored. */
+  readonly ignoredHead?: RevisionRef;
 }
 
 export function releaseKey({ namespace, name }: ReleaseId): string {
@@ -66,13 +68,36 @@ function modifiedAtOf(object: JsonObject): number | undefined {
   return Math.max(labelled, Date.parse(recorded ?? '') || 0);
 }
 
+/** Groups revisions into releases. Each storage driver has a history of its own, and only one of the two counts. */
 export function storedReleases(refs: Iterable<RevisionRef>): StoredRelease[] {
   return [...groupBy(refs, releaseKey).values()].flatMap((group) => {
-    // Where both drivers hold a revision, the Secret comes last and so decides.
-    const revisions = group.toSorted((a, b) => a.revision - b.revision || a.driver.localeCompare(b.driver));
+    const byDriver = groupBy(
+      group.toSorted((a, b) => a.revision - b.revision),
+      ({ driver }) => driver,
+    );
+    const [secrets = [], configMaps = []] = [byDriver.get('secret'), byDriver.get('configmap')];
+    const [revisions, ignored] = secretsDecide(secrets.at(-1), configMaps.at(-1))
+      ? [secrets, configMaps]
+      : [configMaps, secrets];
     const head = revisions.at(-1);
-    return head ? [{ namespace: head.namespace, name: head.name, head, revisions }] : [];
+    return head ? [{ namespace: head.namespace, name: head.name, head, revisions, ignoredHead: ignored.at(-1) }] : [];
   });
+}
+
+/** Helm reads Secrets by default. They give way only to a release that was installed after theirs was uninstalled. */
+function secretsDecide(inSecrets: RevisionRef | undefined, inConfigMaps: RevisionRef | undefined): boolean {
+  if (!inSecrets || !inConfigMaps) return inSecrets !== undefined;
+  return (
+    inSecrets.status !== 'uninstalled' || !(inConfigMaps.createdAt >= (inSecrets.modifiedAt ?? inSecrets.createdAt))
+  );
+}
+
+/** The warning for a release that has a second history, with the command that removes it. */
+export function ignoredHistoryWarning({ name, namespace, ignoredHead }: StoredRelease): string | undefined {
+  if (!ignoredHead) return undefined;
+  const kinds = ignoredHead.driver === 'secret' ? 'Secrets' : 'ConfigMaps';
+  const command = `kubectl delete ${kinds.toLowerCase()} -n ${namespace} -l owner=helm,name=${name}`;
+  return `The release ${namespace}/${name} has a second history in ${kinds}, which is ignored. If it is not needed, remove it with "${command}".`;
 }
 
 /** True while Helm is at work on the release, or was when it was stopped. */

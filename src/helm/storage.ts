@@ -1,7 +1,8 @@
+import { hasStatus } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
 import { CONFIG_MAPS, type Resource, SECRETS } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
-import { resourceVersionOf } from '../manifest/object.js';
+import { labelOf, resourceVersionOf } from '../manifest/object.js';
 import { KeelsonError } from '../util/errors.js';
 import { decodeRelease, type ReleaseRecord, recordOf } from './record.js';
 import { type Driver, type RevisionRef, storageName } from './revision-ref.js';
@@ -40,7 +41,19 @@ export async function readRecord(client: KubeReader, ref: RevisionRef): Promise<
 
 /** Half of `hasMoved`: it sees an upgrade or a rollback, and not an uninstall. */
 export async function hasSuccessor(client: KubeReader, head: RevisionRef): Promise<boolean> {
-  return (await getRevision(client, head, head.revision + 1, true)) !== undefined;
+  const [next, overruled] = await Promise.all([
+    getRevision(client, head, head.revision + 1, true),
+    head.driver === 'configmap' && isInstalledInSecrets(client, head),
+  ]);
+  return next !== undefined || overruled;
+}
+
+/** An install with the default driver starts a history of its own, which overrules the one in ConfigMaps. */
+async function isInstalledInSecrets(client: KubeReader, head: RevisionRef): Promise<boolean> {
+  const first = await getRevision(client, { ...head, driver: 'secret' }, 1, true).catch((error: unknown) =>
+    hasStatus(error, 403) ? undefined : Promise.reject(error),
+  );
+  return ['pending-install', 'deployed'].includes(labelOf(first, 'status') ?? '');
 }
 
 /** The other half: Helm marks or deletes the head when it uninstalls. */

@@ -6,7 +6,7 @@ import { saveRemembered } from '../../engine/state/journal.js';
 import { activePauses, nextChange } from '../../engine/state/pauses.js';
 import type { StateSummary } from '../../engine/state/state-format.js';
 import { DamagedReleaseError } from '../../helm/record.js';
-import { isHeld, type StoredRelease } from '../../helm/revision-ref.js';
+import { ignoredHistoryWarning, isHeld, type StoredRelease } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
 import { KindNotServedError } from '../../kube/discovery.js';
 import { digestOf } from '../../manifest/json-text.js';
@@ -63,6 +63,7 @@ export class ReleaseGuard {
   #access: RecordAccess | undefined;
   #maskedAt = 0;
   #outdated = false;
+  #historyWarning: string | undefined;
   #pauses = '[]';
   #pausesChangeAt = Number.POSITIVE_INFINITY;
   #remembered = digestOf({});
@@ -109,6 +110,7 @@ export class ReleaseGuard {
   /** Throws if the pass should be repeated. */
   async reconcile(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
     this.#pausesChangeAt = Number.POSITIVE_INFINITY;
+    this.#warnOfIgnoredHistory(stored);
     if (isHeld(stored.head)) {
       this.#setAside();
       this.#outdated = true;
@@ -144,6 +146,13 @@ export class ReleaseGuard {
   }
 
   readonly #republish = (): void => this.wake(false);
+
+  #warnOfIgnoredHistory(stored: StoredRelease): void {
+    const warning = ignoredHistoryWarning(stored);
+    if (warning && warning !== this.#historyWarning)
+      this.scope.log.warn({ release: subjectKey(this.subject) }, warning);
+    this.#historyWarning = warning;
+  }
 
   #setAside(): void {
     for (const guard of this.guards) guard.send({ type: 'set-aside' });

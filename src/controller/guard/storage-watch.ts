@@ -19,6 +19,8 @@ type Item = RevisionRef | StateSummary;
 export class StorageWatch {
   readonly #informers: readonly Informer<Item>[];
   readonly #items = new Map<string, Map<string, Item>>();
+  /** By release, the `resourceVersion` of the head of a ConfigMap history that Secrets have overruled. */
+  readonly #overruled = new Map<string, string>();
 
   constructor(watches: Watches, namespace: string | undefined, notify: (item: Item) => void) {
     const onChange = (now: Item | undefined, before: Item | undefined): void => {
@@ -27,6 +29,7 @@ export class StorageWatch {
       const items = ensure(this.#items, releaseKey(item), () => new Map());
       if (before) items.delete(idOf(before));
       if (now) items.set(idOf(now), now);
+      this.#noteOverruled(releaseKey(item), items);
       if (items.size === 0) this.#items.delete(releaseKey(item));
       notify(item);
     };
@@ -55,10 +58,20 @@ export class StorageWatch {
 
   find(key: string): { stored?: StoredRelease; state?: StateSummary } {
     const items = [...(this.#items.get(key)?.values() ?? [])];
+    const [stored] = storedReleases(items.filter((item) => 'revision' in item));
+    // Uninstalling the release in Secrets must not bring the old one back to life.
+    const isOverruled = stored?.head.driver === 'configmap' && stored.head.resourceVersion === this.#overruled.get(key);
     return {
-      stored: storedReleases(items.filter((item) => 'revision' in item))[0],
+      stored: isOverruled ? undefined : stored,
       state: items.find((item): item is StateSummary => !('revision' in item)),
     };
+  }
+
+  #noteOverruled(key: string, items: ReadonlyMap<string, Item>): void {
+    const revisions = [...items.values()].filter((item) => 'revision' in item);
+    if (!revisions.some(({ driver }) => driver === 'configmap')) return void this.#overruled.delete(key);
+    const ignored = storedReleases(revisions)[0]?.ignoredHead;
+    if (ignored?.driver === 'configmap') this.#overruled.set(key, ignored.resourceVersion);
   }
 }
 

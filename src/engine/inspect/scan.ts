@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
+import { ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import type { Policy } from '../../policy/policy.js';
 import { combine, coversRelease } from '../../policy/settings.js';
@@ -92,6 +92,7 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
   const stored = releases.map((release) => release.stored);
   const warnings = policyWarnings(stored, contexts, { given: options.policies, inCluster, everything });
   warnings.push(
+    ...catalog.releases.flatMap((release) => ignoredHistoryWarning(release) ?? []),
     ...uncheckedWarnings(scanner.uncheckedKinds),
     ...outsideWarnings(releases.flatMap((one) => (one.state === 'checked' && one.outside) || [])),
   );
