@@ -88,11 +88,17 @@ function settle(owner: Writer | undefined, fit: Fit, explained: boolean, authors
   };
 }
 
-/** Nobody owns a removal. It goes to a controller that has rewritten the part around it. */
+/**
+ * Nobody owns a removal. It goes to a controller that has rewritten the part around it. One that only removed items of a
+ * list owns nothing in it, so it is enough that it has written to the object, and no other client to that list.
+ */
 function removerOf({ at, type }: Difference, fit: Fit, authorship: Authorship): Writer | undefined {
   const part = type === 'removed' ? at.ancestors.find(({ path }) => path.length === fit.depth) : undefined;
   const controller = controllerOf(fit, authorship);
-  return part && controller?.fields.touches(part.ownershipKeys) ? controller : undefined;
+  if (!part || !controller) return undefined;
+  const writers = authorship.otherWriters.filter(({ fields }) => fields.touches(part.ownershipKeys));
+  const isItem = at.parent === part && typeof at.step !== 'string';
+  return writers.includes(controller) || (isItem && writers.length === 0) ? controller : undefined;
 }
 
 /** The row's controller, if it has written to the object. Asking as for a person leaves out rows for any program. */

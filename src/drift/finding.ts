@@ -2,9 +2,19 @@ import { describePath } from '../manifest/field-path.js';
 import { digestOf } from '../manifest/json-text.js';
 import type { Difference } from './compare.js';
 
+/** Why drift is reported without being healed. */
+export interface Hold {
+  readonly reason: string;
+  /** Set if a person's `heal` leaves it too. It says what to do instead. */
+  readonly instead?: string;
+  /** True if it can end without a change to the object, so that `watch` has to look again. */
+  readonly temporary?: boolean;
+  /** True if the webhook never refuses the change. */
+  readonly neverDenied?: boolean;
+}
+
 export type Verdict =
-  /** `hold` says why only a person's `heal` may mend it. `watch` reports it. */
-  | { readonly kind: 'drift'; readonly hold?: string }
+  | { readonly kind: 'drift'; readonly hold?: Hold }
   /** The server's own doing, such as a default. It is never reported. */
   | { readonly kind: 'server' }
   | { readonly kind: 'note'; readonly reason: string; readonly cause: 'program' | 'adoption' }
@@ -33,6 +43,22 @@ export type Finding = Difference & {
 
 export function isDrift({ verdict }: Finding): boolean {
   return verdict.kind === 'drift';
+}
+
+export function holdOn({ verdict }: { readonly verdict: Verdict }): Hold | undefined {
+  return verdict.kind === 'drift' ? verdict.hold : undefined;
+}
+
+/** Adds a hold to drift. One that also stops a person's heal is not replaced. */
+export function withHold<T extends { readonly verdict: Verdict }>(judged: T, hold: Hold): T {
+  return judged.verdict.kind === 'drift' && !holdOn(judged)?.instead
+    ? { ...judged, verdict: { kind: 'drift', hold } }
+    : judged;
+}
+
+/** True for drift that a person's `heal` corrects. */
+export function isHealable(finding: Finding): boolean {
+  return isDrift(finding) && holdOn(finding)?.instead === undefined;
 }
 
 export function isAdmitted({ verdict }: Finding): boolean {

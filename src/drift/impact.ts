@@ -1,7 +1,7 @@
 import { dig, type JsonObject, numberAt, stringAt } from '../manifest/json.js';
 import { groupKind, type ObjectRef, refOf } from '../manifest/object.js';
-import { isReplicaCount } from './autoscaling.js';
 import type { Difference } from './compare.js';
+import { scalesDown } from './scale-down.js';
 import { NETWORK_POLICY } from './special-kinds.js';
 
 type Impact = 'restart' | 'scale-down' | 'secret' | 'traffic';
@@ -17,12 +17,23 @@ const SERVICE_DOORS = ['ports', 'type', 'externalName', 'externalIPs', 'loadBala
 export function impactOf(difference: Difference, live: JsonObject, target: JsonObject): Impact[] {
   const kind = groupKind(refOf(live));
   const found: [Impact, boolean][] = [
-    ['restart', restarts(kind, difference, live, target)],
-    ['scale-down', scalesDown(kind, difference, live, target)],
+    ['restart', changesPods(kind, difference, live) && !isIdle(live, target)],
+    ['scale-down', scalesDown(difference, live, target)],
     ['secret', kind === 'Secret' && difference.at.path[0] === 'data'],
     ['traffic', cutsTraffic(kind, difference)],
   ];
   return found.flatMap(([impact, has]) => (has ? impact : []));
+}
+
+/**
+ * The same, and what it does once it takes effect. A template that is restored while the workload is at zero or paused
+ * still decides what runs next, and restoring the pause sets off whatever waits behind it.
+ */
+export function eventualImpactOf(difference: Difference, live: JsonObject, target: JsonObject): Impact[] {
+  const kind = groupKind(refOf(live));
+  const restarts =
+    changesPods(kind, difference, live) || (replacesItsPods(kind, live) && resumesRollout(difference, live, target));
+  return [...new Set([...(restarts ? (['restart'] as const) : []), ...impactOf(difference, live, target)])];
 }
 
 /** A Secret comes back with the value that the release has, and a NetworkPolicy cuts off what it does not allow. */
@@ -42,20 +53,34 @@ function hasPodTemplate(object: JsonObject): boolean {
   return dig(object, 'spec', 'template', 'spec', 'containers') !== undefined;
 }
 
-function restarts(kind: string, { at: { path } }: Difference, live: JsonObject, target: JsonObject): boolean {
+/** True if the difference is in what a workload's pods are made from. */
+function changesPods(kind: string, { at: { path } }: Difference, live: JsonObject): boolean {
   if (kind === 'Pod') return path[0] === 'spec' && path.at(-1) === 'image';
-  if (path[0] !== 'spec' || !hasPodTemplate(live) || KEEP_THEIR_PODS.includes(kind)) return false;
-  const idle = numberAt(live, 'spec', 'replicas') === 0 || dig(target, 'spec', 'paused') === true;
-  return path[1] === 'template' && !idle && stringAt(target, 'spec', 'updateStrategy', 'type') !== 'OnDelete';
+  return path[0] === 'spec' && path[1] === 'template' && replacesItsPods(kind, live);
 }
 
-function scalesDown(kind: string, difference: Difference, live: JsonObject, target: JsonObject): boolean {
-  const names = difference.at.path.filter((step) => typeof step === 'string');
-  const isBound =
-    /^(HorizontalPodAutoscaler\.autoscaling|ScaledObject\.keda\.sh)$/.test(kind) &&
-    /^spec\.(min|max)Replica(s|Count)$/.test(names.join('.'));
-  // Kubernetes takes a count that is left out as one.
-  return (isBound || isReplicaCount(difference)) && (numberAt(target, ...names) ?? 1) < (numberAt(live, ...names) ?? 1);
+function replacesItsPods(kind: string, live: JsonObject): boolean {
+  return hasPodTemplate(live) && !KEEP_THEIR_PODS.includes(kind);
+}
+
+/** True if the workload has no pods that a new template would replace for now. */
+function isIdle(live: JsonObject, target: JsonObject): boolean {
+  return (
+    [live, target].every((object) => numberAt(object, 'spec', 'replicas') === 0) ||
+    dig(target, 'spec', 'paused') === true ||
+    stringAt(target, 'spec', 'updateStrategy', 'type') === 'OnDelete'
+  );
+}
+
+/** True if the correction lets a rollout go on that a pause, `OnDelete` or a partition has stopped. */
+function resumesRollout({ at: { path } }: Difference, live: JsonObject, target: JsonObject): boolean {
+  const partitionOf = (object: JsonObject): number =>
+    stringAt(object, 'spec', 'updateStrategy', 'type') === 'OnDelete'
+      ? Number.POSITIVE_INFINITY
+      : (numberAt(object, 'spec', 'updateStrategy', 'rollingUpdate', 'partition') ?? 0);
+  if (path[0] !== 'spec') return false;
+  if (path[1] === 'paused') return dig(live, 'spec', 'paused') === true;
+  return path[1] === 'updateStrategy' && partitionOf(target) < partitionOf(live);
 }
 
 function cutsTraffic(kind: string, { at: { path }, type }: Difference): boolean {

@@ -4,6 +4,7 @@ import { type Attribution, attribute, type Evidence } from './attribution.js';
 import { type Autoscaler, isReplicaCount, judgeReplicas } from './autoscaling.js';
 import { isAssigned, isToolRecord } from './bookkeeping.js';
 import type { Difference } from './compare.js';
+import { judgeCommand } from './controller-commands.js';
 import { displacesAny } from './displacement.js';
 import { type ExemptionCause, type Finding, fingerprintOf, isDrift, type Remembered, type Verdict } from './finding.js';
 import { wroteHelmMetadata } from './installer.js';
@@ -49,8 +50,10 @@ export function judge(differences: readonly Difference[], circumstances: Circums
     const attribution = attributions.get(difference);
     if (!attribution) return { ...difference, verdict: SERVER };
     const { author, doubt } = attribution;
-    const plain = verdictOn(difference, attribution, circumstances);
-    const verdict: Verdict = doubt && plain.kind === 'drift' ? { kind: 'drift', hold: doubt } : plain;
+    const usual = verdictOn(difference, attribution, circumstances);
+    const plain = usual.kind === 'drift' ? (judgeCommand(difference, circumstances.declared) ?? usual) : usual;
+    const verdict: Verdict =
+      doubt && plain.kind === 'drift' ? { kind: 'drift', hold: plain.hold ?? { reason: doubt } } : plain;
     const counts = verdict.kind === 'drift' || (verdict.kind === 'note' && verdict.cause === 'program');
     const covering = counts ? circumstances.exemptionFor(difference.at.path, author?.manager) : undefined;
     // A pause holds back healing, and a note would not be healed anyway.
@@ -115,7 +118,7 @@ function byEarlierRevision(difference: Difference, circumstances: Circumstances)
   const revision = dropped?.size ? dropped.get(fingerprintOf(difference)) : undefined;
   return revision === undefined || [admitted, leftovers].some((known) => known?.has(fingerprintOf(difference)))
     ? undefined
-    : { kind: 'drift', hold: `revision ${revision} declared it, and the upgrade left it behind` };
+    : { kind: 'drift', hold: { reason: `revision ${revision} declared it, and the upgrade left it behind` } };
 }
 
 function filledIn({ at, type, expected }: Difference, manual: boolean, author?: Writer): Verdict | undefined {

@@ -26,7 +26,14 @@ const CLUSTER_ROLES = {
 /** The server publishes a new CRD's schema a moment after it serves the kind. */
 const SCHEMA_WAITS_MS = [200, 1000];
 
-export type Clearance = { readonly writer: KubeClient } | { readonly refusal: string };
+export interface WriteRefusal {
+  /** Why the write must not be made, with the way out. */
+  readonly refusal: string;
+  /** True if the reason can end without a change to the object or the policies. */
+  readonly temporary?: boolean;
+}
+
+export type Clearance = { readonly writer: KubeClient } | WriteRefusal;
 
 /** Writes to the Secrets that hold Keelson's own state, which belong to no release's manifest. */
 export interface StateSecrets {
@@ -45,6 +52,7 @@ export class Cluster {
   readonly #openApi: OpenApi;
   readonly #shapes = new Map<string, Promise<Shape>>();
   readonly #adminNamespaces = new Map<string, Promise<boolean>>();
+  readonly #installed = new Map<string, Promise<Resource | undefined>>();
   #editRules = lazy(() => this.#readEditRules());
 
   constructor(
@@ -114,6 +122,11 @@ export class Cluster {
     return this.discovery.find(group, kind, versions);
   }
 
+  /** Like `find`, but it also remembers until `forget` that a kind is absent, for kinds that every heal asks about. */
+  findInstalled(api: ApiKind): Promise<Resource | undefined> {
+    return ensureLoaded(this.#installed, `${api.kind}.${api.group}`, () => this.find(api));
+  }
+
   /** For when CRDs or rights may have changed. */
   forget(apiVersions?: readonly string[]): void {
     this.discovery.invalidate();
@@ -123,6 +136,7 @@ export class Cluster {
     }
     this.dryRunForbidden.clear();
     this.#adminNamespaces.clear();
+    this.#installed.clear();
     this.#editRules = lazy(() => this.#readEditRules());
   }
 

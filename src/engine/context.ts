@@ -13,6 +13,7 @@ import type { Release } from './release/release.js';
 import { type ActivePause, activePauses } from './state/pauses.js';
 import type { StateSummary } from './state/state-format.js';
 import { StateStore } from './state/state-store.js';
+import { Declarers } from './strays/declarers.js';
 
 export type AutoscalerSource = (namespace: string) => Promise<readonly Autoscaler[]>;
 
@@ -22,6 +23,8 @@ export interface ContextOptions {
   /** The policies as they are at this moment; undefined while that cannot be known. */
   policiesNow(): Promise<readonly Policy[]> | readonly Policy[] | undefined;
   readonly autoscalers: AutoscalerSource;
+  /** Lets the releases of one command, or of one burst of work, read the releases around them once. */
+  declarers?(): Declarers;
   readonly state?: StateSummary;
   /** They outlast a revision. */
   readonly users?: UserNames;
@@ -60,12 +63,17 @@ export class ReleaseContext {
     return this.#permit.settings;
   }
 
+  declarers(): Declarers {
+    return this.options.declarers?.() ?? new Declarers(this.cluster);
+  }
+
   /** Judges by these policies from now on, and says whether they ask for anything else. */
   applyPolicies(policies: readonly Policy[]): boolean {
     const permit = Permit.decide(this.release, policies, this.options.requester);
     if (permit.settings.digest === this.settings.digest) return false;
     this.#permit = permit;
     this.seen.usedRules.clear();
+    this.seen.heldFields.clear();
     return true;
   }
 

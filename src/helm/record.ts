@@ -17,6 +17,11 @@ export interface HookRun {
   readonly to: number;
 }
 
+export interface StoredHookRun extends HookRun {
+  /** True for a Job or Pod that Helm runs once it has applied the release's objects. */
+  readonly runsCodeAfterApply: boolean;
+}
+
 /** One stored revision, without the chart's files. */
 export interface ReleaseRecord {
   readonly ref: RevisionRef;
@@ -27,7 +32,7 @@ export interface ReleaseRecord {
   /** The same in every revision, so it tells a release from an earlier one of its name. */
   readonly firstDeployedAt: number;
   readonly startedAt: number;
-  readonly hookRuns: readonly HookRun[];
+  readonly hookRuns: readonly StoredHookRun[];
   /** True if it has `crds/` or a lasting hook. They can be large, so whoever needs them reads the revision again. */
   readonly hasOutside: boolean;
 }
@@ -83,6 +88,9 @@ export function recordOf(release: JsonObject, ref: RevisionRef): ReleaseRecord {
       hook: stringAt(hook, 'name') ?? '',
       from: time(hook, 'last_run', 'started_at'),
       to: time(hook, 'last_run', 'completed_at'),
+      runsCodeAfterApply:
+        ['Job', 'Pod'].includes(stringAt(hook, 'kind') ?? '') &&
+        stringsAt(hook, 'events').some((event) => /^post-(install|upgrade|rollback)$/.test(event)),
     }))
     .filter(({ from, to }) => from > 0 && to >= from);
   const info = objectAt(release, 'info');

@@ -4,8 +4,22 @@ import { digestOf } from '../manifest/json-text.js';
 import { matchesGlob } from '../util/glob.js';
 import { didYouMean } from '../util/suggest.js';
 import { compileRules, ignoreRuleSchema, plainGlob } from './ignore-rule.js';
+
+
 import { compileMasks, maskRulesSchema, masksOfInvalidPolicy } from './mask-rule.js';
-import { ADDITIONS, ADMISSION_MODES, IMPACTS, invalidPolicy, MODES, type ParsedPolicy } from './policy.js';
+
+
+import {
+  ADDITIONS,
+  ADMISSION_MODES,
+  DEFAULT_HOLDS,
+  IMPACTS,
+  invalidPolicy,
+  MODES,
+  type ParsedPolicy,
+} from './policy.js';
+
+
 import { compileSharedField, sharedFieldSchema } from './shared-field.js';
 import { BUILT_IN_SHARED_FIELDS } from './shared-field-table.js';
 import { validate, withoutNulls } from './validate.js';
@@ -61,6 +75,12 @@ export const driftPolicySpecSchema = z.strictObject({
     .array(z.enum(IMPACTS))
     .optional()
     .describe('Heals that watch leaves to a person: restart, scale-down, secret or traffic.'),
+  unattended: z
+    .array(z.enum(DEFAULT_HOLDS))
+    .optional()
+    .describe(
+      "Heals that watch makes although it holds them by default: secret (a Secret's changed or added value) or scale-down (of a custom resource).",
+    ),
   noHealWindows: z
     .array(windowSchema)
     .optional()

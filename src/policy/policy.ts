@@ -9,6 +9,9 @@ export const ADDITIONS = ['none', 'manual', 'all'] as const;
 export const ADMISSION_MODES = ['off', 'warn', 'deny'] as const;
 /** What a heal can do beyond its write. */
 export const IMPACTS = ['restart', 'scale-down', 'secret', 'traffic'] as const;
+/** The holds that `watch` applies with nothing set. A policy's `unattended` lifts them. */
+export const DEFAULT_HOLDS = ['secret', 'scale-down'] as const;
+export type DefaultHold = (typeof DEFAULT_HOLDS)[number];
 export type Impact = (typeof IMPACTS)[number];
 export type AdmissionMode = (typeof ADMISSION_MODES)[number];
 export type Mode = (typeof MODES)[number];
@@ -45,6 +48,8 @@ export interface Policy {
   readonly admission?: { readonly mode?: AdmissionMode; readonly allow?: readonly string[] };
   /** Heals with one of these impacts wait for a person. */
   readonly hold?: readonly Impact[];
+  /** The default holds to lift. */
+  readonly unattended?: readonly DefaultHold[];
   readonly suspended?: boolean;
   /** The user to write as. */
   readonly actAs?: string;

@@ -6,6 +6,7 @@ import {
   ADMISSION_MODES,
   type Additions,
   type AdmissionMode,
+  type DefaultHold,
   type Impact,
   MODES,
   type Mode,
@@ -31,6 +32,8 @@ export interface Settings {
   readonly windows: readonly NoHealWindow[];
   readonly admission: { readonly mode?: AdmissionMode; readonly allow: readonly string[] };
   readonly hold: readonly Impact[];
+  /** The default holds that every policy with an `unattended` key lifts. */
+  readonly unattended: readonly DefaultHold[];
   readonly suspendedBy?: string;
   readonly actAs?: string;
   readonly invalid?: string;
@@ -49,6 +52,7 @@ export function combine(policies: readonly Policy[]): Settings {
   const mode = cautious(MODES, (policy) => policy.mode);
   const invalid = policies.find((policy) => policy.invalid);
   const missingRights = policies.flatMap((policy) => policy.unreadable ?? []);
+  const lifted = policies.flatMap(({ unattended }) => (unattended ? [unattended] : []));
   return {
     digest: policies.map((policy) => policy.digest).join(),
     mode: mode && { value: mode, setBy: policies.find((policy) => policy.mode === mode)?.label ?? '' },
@@ -66,6 +70,7 @@ export function combine(policies: readonly Policy[]): Settings {
       allow: policies.flatMap((policy) => policy.admission?.allow ?? []),
     },
     hold: policies.flatMap((policy) => policy.hold ?? []),
+    unattended: lifted[0]?.filter((hold) => lifted.every((list) => list.includes(hold))) ?? [],
     suspendedBy: policies.find((policy) => policy.suspended)?.label,
     actAs: policies.find((policy) => policy.actAs)?.actAs,
     invalid: invalid && `${invalid.label} cannot be used: ${invalid.invalid}`,

@@ -10,6 +10,7 @@ const ROLLOUT = 'Rollout.argoproj.io';
 const HASH = 'rollouts-pod-template-hash';
 
 const DEPLOYMENT = { group: 'apps', kind: 'Deployment' };
+const SECRET = { group: '^$', kind: 'Secret' };
 const SERVICE = { group: '^$', kind: 'Service' };
 const INGRESS = { group: 'networking.k8s.io', kind: 'Ingress' };
 const VIRTUAL_SERVICE = { group: 'networking.istio.io', kind: 'VirtualService' };
@@ -167,9 +168,29 @@ const ROWS: readonly SharedFieldSpec[] = [
   {
     name: 'rotated-certificates',
     managers: ['gatekeeper', 'keda', 'cert-manager-certificates-issuing'],
-    target: { group: '^$', kind: 'Secret' },
+    target: SECRET,
     paths: ['/data/*'],
     keys: ['tls.crt', 'tls.key', 'ca.crt', 'ca.key'],
+  },
+  {
+    // It writes in one name for itself and for the people who use its UI.
+    name: 'argocd-secret',
+    managers: ['argocd-server'],
+    target: { ...SECRET, name: 'argocd-secret' },
+    paths: ['/data/*'],
+    keys: ['server.secretkey', 'admin.*', 'accounts.*', 'tls.crt', 'tls.key'],
+  },
+  {
+    name: 'external-secrets',
+    managers: ['externalsecrets.external-secrets.io/*'],
+    target: SECRET,
+    paths: ['/data/*'],
+  },
+  {
+    name: 'addon-resizer',
+    managers: ['pod_nanny'],
+    target: DEPLOYMENT,
+    paths: ['/spec/template/spec/containers/*/resources'],
   },
 
   {

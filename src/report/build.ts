@@ -3,7 +3,7 @@ import { type Risk, riskOf, riskOfLoss } from '../drift/risk/risk.js';
 import { isUnchosen } from '../engine/choice/chosen.js';
 import type { ReleaseContext } from '../engine/context.js';
 import type { Resolution } from '../engine/heal/heal.js';
-import { claimingRelease } from '../engine/heal/refusal.js';
+import { claimingRelease } from '../engine/heal/other-releases.js';
 import { type Compared, changeOf, type Inspection, missing } from '../engine/inspect/inspection.js';
 import type { CheckedRelease, Scan, UncheckedRelease } from '../engine/inspect/scan.js';
 import type { ActivePause } from '../engine/state/pauses.js';

@@ -238,6 +238,14 @@ spec:
                       - scale-down
                       - secret
                       - traffic
+                unattended:
+                  type: array
+                  description: "Heals that watch makes although it holds them by default: secret (a Secret's changed or added value) or scale-down (of a custom resource)."
+                  items:
+                    type: string
+                    enum:
+                      - secret
+                      - scale-down
                 noHealWindows:
                   type: array
                   description: Recurring times in which drift is reported but not healed.

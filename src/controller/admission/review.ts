@@ -1,8 +1,7 @@
-import { fingerprintOf, isDrift } from '../../drift/finding.js';
+import { fingerprintOf, holdOn, isDrift } from '../../drift/finding.js';
 import { FreshReads } from '../../engine/admission/fresh-reads.js';
 import { isStillDrift, type JudgedWrite, judgeWrite, willBeUndone } from '../../engine/admission/judge-write.js';
 import { holdsOthers, isInfrastructure } from '../../engine/admission/requester.js';
-import type { ReleaseContext } from '../../engine/context.js';
 import { inspect } from '../../engine/inspect/inspect.js';
 import { changeOf, hasDrift, missing } from '../../engine/inspect/inspection.js';
 import { DELETION } from '../../engine/inspect/user-names.js';
@@ -90,12 +89,15 @@ async function cascadeOf(kinds: KindWatches, request: AdmissionRequest, old: Jso
   return offences;
 }
 
-function levelOf({ settings }: ReleaseContext, request: AdmissionRequest, defaultMode: AdmissionMode): AdmissionMode {
+function levelOf({ guard, write }: Offence, request: AdmissionRequest, defaultMode: AdmissionMode): AdmissionMode {
+  const { settings } = guard.scope.context;
   const { mode = defaultMode, allow } = settings.admission;
   const isAllowed = [request.user, ...request.groups].some((name) => matchesAnyGlob(allow, name));
   // A policy that cannot be used may have allowed it. Helm's dry run of an upgrade deletes with no pending revision.
   const inDoubt = settings.invalid || settings.unreadable || (request.dryRun && request.operation === 'DELETE');
-  return mode === 'deny' && (isAllowed || inDoubt) ? 'warn' : mode;
+  const drift = write.brought.filter(isDrift);
+  const isNeverDenied = drift.length > 0 && drift.every((finding) => holdOn(finding)?.neverDenied);
+  return mode === 'deny' && (isAllowed || inDoubt || isNeverDenied) ? 'warn' : mode;
 }
 
 /** One message, for the release that is strictest. */
@@ -105,7 +107,7 @@ async function answerTo(
   defaultMode: AdmissionMode,
   signal: AbortSignal,
 ): Promise<AdmissionAnswer> {
-  const byLevel = groupBy(offences, ({ guard }) => levelOf(guard.scope.context, request, defaultMode));
+  const byLevel = groupBy(offences, (offence) => levelOf(offence, request, defaultMode));
   for (const level of ['deny', 'warn'] as const)
     for (const { guard, write, whole } of byLevel.get(level) ?? []) {
       const { context, subject, redactor } = guard.scope;

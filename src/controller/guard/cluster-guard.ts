@@ -3,6 +3,7 @@ import { prefetchRecords } from '../../engine/release/catalog.js';
 import type { RecordSource } from '../../engine/release/release.js';
 import type { StateSummary } from '../../engine/state/state-format.js';
 import { removeOrphanedState } from '../../engine/state/state-store.js';
+import { Declarers } from '../../engine/strays/declarers.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
 import type { Resource } from '../../kube/resource.js';
@@ -23,7 +24,8 @@ import { StorageWatch } from './storage-watch.js';
 
 const CONCURRENCY = 16;
 
-export interface ClusterGuardOptions extends Omit<ClusterScope, 'kinds' | 'surroundings' | 'autoscalers' | 'records'> {
+export interface ClusterGuardOptions
+  extends Omit<ClusterScope, 'kinds' | 'surroundings' | 'autoscalers' | 'records' | 'declarers'> {
   readonly namespace: string | undefined;
   /** The kubeconfig Secret, if it is another cluster. */
   readonly name?: string;
@@ -43,6 +45,8 @@ export class ClusterGuard {
   /** When each uninstalled release that still has a state was first deployed. */
   readonly #uninstalled = new Map<string, number>();
   readonly #unsubscribe: () => void;
+  /** It is dropped when Helm's storage changes or the work is done, so it is never stale and takes no memory when idle. */
+  #declarers: Declarers | undefined;
   #prefetched: RecordSource | undefined;
   #phase: 'waiting' | 'loading' | 'checking' | 'guarding' = 'waiting';
 
@@ -59,6 +63,7 @@ export class ClusterGuard {
     this.watches = new Watches(cluster.client, log, () => events.emit({ kind: 'watches-changed', cluster: name }));
     this.#unsubscribe = events.subscribe((event) => this.#receive(event));
     this.storage = new StorageWatch(this.watches, namespace, (item) => {
+      if ('revision' in item) this.#declarers = undefined;
       this.#queue.add(releaseKey(item));
       if ('revision' in item) events.emit({ kind: 'revision-changed', release: item, cluster: name });
     });
@@ -76,6 +81,10 @@ export class ClusterGuard {
       surroundings,
       kinds: new KindWatches(this.watches, namespace === undefined, onKind),
       autoscalers: watchAutoscalers(cluster.client, this.watches, namespace, (key) => this.#autoscalerChanged(key)),
+      declarers: () => {
+        this.#declarers ??= new Declarers(cluster);
+        return this.#declarers;
+      },
       records: (ref) => this.#prefetched?.(ref) ?? readRecord(cluster.client, ref),
     };
     const isOurs = (release: ReleaseId): boolean => options.subjectOf(release) !== undefined;
@@ -157,6 +166,7 @@ export class ClusterGuard {
   }
 
   #advance(): void {
+    this.#declarers = undefined;
     if (!this.#informed || this.#deferred.size > 0) return;
     if (this.#phase === 'loading') {
       this.#phase = 'checking';

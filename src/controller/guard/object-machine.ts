@@ -18,6 +18,9 @@ import type { Correction, Effect, Look, ObjectEvent, ObjectState, Reported } fro
 /** Handing ownership back can be fought over too. */
 const OWNERSHIP = 'metadata.managedFields';
 
+/** How often to look at drift that is held while something else is under way, such as a rollout. */
+const RECHECK_MS = 10_000;
+
 type Next = readonly [ObjectState, ...Effect[]];
 type On<Type> = Extract<ObjectEvent, { type: Type }>;
 
@@ -104,7 +107,9 @@ function corrected(before: ObjectState, { outcome, changes, seconds }: Correctio
     return until === undefined ? [] : [{ ...one, until }];
   });
   const contested = givenUp.map(({ until, ...one }) => ({ ...after.object.ref, ...one, retryAt: formatTime(until) }));
-  const dueAt = givenUp.length > 0 ? Math.min(...givenUp.map(({ until }) => until)) : undefined;
+  const retries = givenUp.map(({ until }) => until);
+  if (outcome.result === 'refused' && outcome.temporary) retries.push(now + RECHECK_MS);
+  const dueAt = retries.length > 0 ? Math.min(...retries) : undefined;
   const news = contested
     .filter((one) => !before.contested.some(({ field, retryAt }) => field === one.field && retryAt === one.retryAt))
     .map((one): ObjectNews => ({ kind: 'contested', contested: one }));

@@ -5,6 +5,7 @@ import { loadRelease, type RecordSource, type Release, resourceOf } from '../../
 import { saveRemembered } from '../../engine/state/journal.js';
 import { activePauses, nextChange } from '../../engine/state/pauses.js';
 import type { StateSummary } from '../../engine/state/state-format.js';
+import type { Declarers } from '../../engine/strays/declarers.js';
 import { DamagedReleaseError } from '../../helm/record.js';
 import { ignoredHistoryWarning, isHeld, type StoredRelease } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
@@ -44,6 +45,7 @@ export interface ClusterScope {
   readonly autoscalers: AutoscalerSource;
   readonly records: RecordSource;
   readonly log: Logger;
+  declarers(): Declarers;
   policiesFor(release: Release): readonly Policy[];
   /** False while policies may be out of date. Nothing is judged then. */
   policiesKnown(): boolean;
@@ -226,10 +228,11 @@ export class ReleaseGuard {
       policies: this.scope.policiesFor(release),
       policiesNow: () => (this.scope.policiesKnown() ? this.scope.policiesFor(release) : undefined),
       autoscalers,
+      declarers: this.scope.declarers,
       users: current?.context.users,
     });
-    for (const [key, marks] of current?.context.seen.remembered ?? []) context.seen.remembered.set(key, marks);
     const sameRevision = current?.context.release.head.ref.revision === stored.head.revision;
+    if (current) context.seen.takeOver(current.context.seen, sameRevision);
     const earlier = new Map(sameRevision ? current.guards.map(({ object, state }) => [object.key, state]) : []);
     const shared = { context, subject: this.subject, redactor: this.#redactor, events, wake: this.wake };
     const guards = release.objects.map(

@@ -8,7 +8,8 @@ import { formatTime } from '../../util/duration.js';
 import { unlessForbidden } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import { creationHeld, heldForAPerson } from '../heal/holds.js';
-import { claimingRelease, clearanceFor } from '../heal/refusal.js';
+import { claimingRelease } from '../heal/other-releases.js';
+import { clearanceFor } from '../heal/refusal.js';
 import { autoscalerFor } from '../inspect/autoscalers.js';
 import { inspect, readLive } from '../inspect/inspect.js';
 import { hasDrift, type Inspection } from '../inspect/inspection.js';
@@ -118,7 +119,7 @@ export async function isStillDrift(
 export async function willBeUndone(context: ReleaseContext, { after, brought }: JudgedWrite): Promise<boolean> {
   if (context.release.head.ref.status !== 'deployed' || 'refusal' in (await clearanceFor(context, after, false)))
     return false;
-  if (after.state !== 'compared') return !creationHeld(after, context.settings);
+  if (after.state !== 'compared') return !creationHeld(context, after);
   const held = heldForAPerson(after, after.findings.filter(isDrift), context.settings);
   return !brought.some((finding) => held.has(finding));
 }

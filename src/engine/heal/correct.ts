@@ -1,5 +1,5 @@
 import { isReplicaCount, judgeReplicas } from '../../drift/autoscaling.js';
-import { type Finding, isDrift } from '../../drift/finding.js';
+import { type Finding, holdOn, isDrift, isHealable } from '../../drift/finding.js';
 import { hasMoved } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { NAMESPACES } from '../../kube/resource.js';
@@ -14,7 +14,7 @@ import { inspectAndRemember } from '../inspect/inspect.js';
 import { hasDrift, type Inspection } from '../inspect/inspection.js';
 import { assertNotPaused, type Intent, PreconditionFailed } from '../state/journal.js';
 import { handBack } from './hand-back.js';
-import { creationHeld, heldForAPerson } from './holds.js';
+import { creationHeld, heldForAPerson, heldForEveryone, heldForImpact } from './holds.js';
 import { clearanceFor, explainRejection, needsRecreating } from './refusal.js';
 import { type Outcome, prepare, write } from './write.js';
 
@@ -74,13 +74,18 @@ async function attemptCorrection(
   options: CorrectionOptions,
 ): Promise<Outcome> {
   if (inspection.state === 'error') return { result: 'failed', reason: messageOf(inspection.error), after: inspection };
-  const refused = (reason: string): Outcome => ({ result: 'refused', reason, after: inspection });
+  const refused = (reason: string, temporary = false): Outcome => ({
+    result: 'refused',
+    reason,
+    temporary,
+    after: inspection,
+  });
   const { undone, waiting } = chooseFindings(context, inspection, options);
   const writes = inspection.state === 'compared' ? undone.length > 0 : hasDrift(inspection) && !waiting;
   if (!writes && !(inspection.state === 'compared' && inspection.handBack))
-    return waiting ? refused(waiting) : { result: 'unneeded', after: inspection };
+    return waiting ? refused(waiting, isHeldForNow(inspection)) : { result: 'unneeded', after: inspection };
   const clearance = await clearanceFor(context, inspection, options.recreate);
-  if ('refusal' in clearance) return refused(clearance.refusal);
+  if ('refusal' in clearance) return refused(clearance.refusal, clearance.temporary);
   const { writer } = clearance;
 
   const { client } = context.cluster;
@@ -113,22 +118,30 @@ async function attemptCorrection(
   return write(context, writer, inspection, { ...prepared, intent }, state, options.onWritten);
 }
 
-/** The drift to correct now, and why some of the rest waits for a person, if it does. */
+function isHeldForNow(inspection: Inspection): boolean {
+  return inspection.state === 'compared' && inspection.findings.some((finding) => holdOn(finding)?.temporary);
+}
+
+/** The drift to correct now, and why some of the rest is left, if any is. */
 function chooseFindings(
-  { settings }: ReleaseContext,
+  context: ReleaseContext,
   inspection: Inspection,
   options: CorrectionOptions,
 ): { undone: Finding[]; waiting?: string } {
+  const { settings, seen } = context;
   const waitingFor = (reason: string | false | undefined): string | undefined =>
     reason ? `${reason} That waits for a person: run "keelson heal", or "keelson keep" to keep it.` : undefined;
   if (inspection.state !== 'compared')
     return {
       undone: [],
-      waiting: waitingFor(!options.attended && hasDrift(inspection) && creationHeld(inspection, settings)),
+      waiting: waitingFor(!options.attended && hasDrift(inspection) && creationHeld(context, inspection)),
     };
   const drift = inspection.findings.filter((one) => isDrift(one) && !options.spare?.(one));
-  if (options.attended || drift.length === 0) return { undone: drift };
+  const forEveryone = heldForEveryone(drift);
+  const [leftAlone] = forEveryone.values();
+  if (options.attended || drift.length === 0) return { undone: drift.filter(isHealable), waiting: leftAlone };
   const held = heldForAPerson(inspection, drift, settings);
   const [reason] = held.values();
-  return { undone: drift.filter((one) => !held.has(one)), waiting: waitingFor(reason) };
+  seen.noteHeld(inspection.object.key, held.size > 0 ? [...heldForImpact(inspection, drift, settings).keys()] : []);
+  return { undone: drift.filter((one) => !held.has(one)), waiting: leftAlone ?? waitingFor(reason) };
 }

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { isDrift } from '../../drift/finding.js';
+import { isDrift, isHealable } from '../../drift/finding.js';
 import { describeRef } from '../../manifest/object.js';
 import type { Impact } from '../../policy/policy.js';
 import { messageOf } from '../../util/errors.js';
@@ -11,7 +11,7 @@ import type { CheckedRelease, Scan, ScannedRelease } from '../inspect/scan.js';
 import { saveRemembered } from '../state/journal.js';
 import { removeOrphanedState } from '../state/state-store.js';
 import { type CorrectionOptions, correct } from './correct.js';
-import { dataLosses, impactsOf } from './holds.js';
+import { dataLosses, heldForEveryone, impactsOf } from './holds.js';
 import { clearanceFor } from './refusal.js';
 import type { Outcome } from './write.js';
 
@@ -47,7 +47,8 @@ export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolu
   const plan: Resolutions = new Map();
   for (const { context, inspections } of checkedIn(scan)) {
     for (const inspection of inspections.filter(needsWrite)) {
-      const clearance = await clearanceFor(context, inspection, recreate);
+      const leftAlone = whyLeftAlone(inspection);
+      const clearance = leftAlone ? { refusal: leftAlone } : await clearanceFor(context, inspection, recreate);
       const action = actionFor(inspection);
       const planned: Resolution = { result: 'planned', action, impact: impactsOf(inspection, action === 'recreate') };
       plan.set(inspection, 'refusal' in clearance ? { result: 'refused', reason: clearance.refusal } : planned);
@@ -60,9 +61,18 @@ export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolu
 export function cautionsFor(plan: Resolutions): string[] {
   return [...plan].flatMap(([inspection, { result }]) => {
     if (result !== 'planned' || inspection.state !== 'compared') return [];
-    const [loss] = dataLosses(inspection, inspection.findings.filter(isDrift)).values();
-    return loss ? `${describeRef(inspection.object.ref)}: ${loss}` : [];
+    const { findings, object } = inspection;
+    const [loss] = dataLosses(inspection, findings.filter(isHealable)).values();
+    const [left] = heldForEveryone(findings.filter(isDrift)).values();
+    return [loss, left].flatMap((caution) => (caution ? `${describeRef(object.ref)}: ${caution}` : []));
   });
+}
+
+/** The reason, if the object has drifted and none of that may be corrected now. */
+function whyLeftAlone(inspection: Inspection): string | undefined {
+  if (inspection.state !== 'compared' || inspection.findings.some(isHealable)) return undefined;
+  const [reason] = heldForEveryone(inspection.findings.filter(isDrift)).values();
+  return reason;
 }
 
 function actionFor(inspection: Inspection): 'update' | 'create' | 'recreate' | 'hand-back' {
@@ -117,6 +127,8 @@ function resolutionOf(outcome: Outcome): Resolution {
   if (outcome.result === 'moved') return MOVED;
   if ('reason' in outcome) return { result: outcome.result, reason: outcome.reason };
   if (outcome.after.state === 'error') return failure(outcome.after.error);
+  const leftAlone = whyLeftAlone(outcome.after);
+  if (leftAlone) return { result: 'refused', reason: leftAlone };
   if (hasDrift(outcome.after))
     return {
       result: 'failed',

@@ -1,9 +1,12 @@
 import { dataLossOf } from '../../drift/data-loss.js';
-import { type Finding, isDrift } from '../../drift/finding.js';
-import { impactOf, impactOfCreating, impactOfDeleting } from '../../drift/impact.js';
+import { type Finding, type Hold, holdOn, isHealable } from '../../drift/finding.js';
+import { eventualImpactOf, impactOf, impactOfCreating, impactOfDeleting } from '../../drift/impact.js';
+import { scalesCustomResourceDown } from '../../drift/scale-down.js';
 import { describePath } from '../../manifest/field-path.js';
+import { groupKind } from '../../manifest/object.js';
 import { IMPACTS, type Impact } from '../../policy/policy.js';
 import type { Settings } from '../../policy/settings.js';
+import type { ReleaseContext } from '../context.js';
 import { correctionOf } from '../inspect/dry-run.js';
 import type { Compared, Inspection } from '../inspect/inspection.js';
 
@@ -21,7 +24,7 @@ export function dataLosses(inspection: Compared, undone: readonly Finding[]): Ma
 /** What healing all of an object's drift does beyond the write. `replaced` says that it is deleted first. */
 export function impactsOf(inspection: Inspection, replaced: boolean): Impact[] {
   if (inspection.state !== 'compared') return impactOfCreating(inspection.object.ref);
-  const drift = inspection.findings.filter(isDrift);
+  const drift = inspection.findings.filter(isHealable);
   const target = correctionOf(inspection, drift);
   const found = drift.flatMap((finding) => impactOf(finding, inspection.live, target));
   if (replaced) found.push(...impactOfDeleting(inspection.live));
@@ -33,28 +36,76 @@ function policyHold(impacts: readonly Impact[], { hold }: Settings, what: string
   return held && `${what} has the impact ${held}, which a DriftPolicy holds.`;
 }
 
-/** Why creating a missing object waits for a person, if it does. */
-export function creationHeld({ object }: Inspection, settings: Settings): string | undefined {
-  return policyHold(impactOfCreating(object.ref), settings, 'Creating it');
+function describeHold(what: string, { reason, instead }: Hold): string {
+  return `${what}: ${reason}.${instead ? ` ${instead}` : ''}`;
 }
 
-/** Those of `undone` that wait for a person, each with the reason. */
+/** Why creating a missing object waits for a person, if it does. */
+export function creationHeld({ settings, seen }: ReleaseContext, inspection: Inspection): string | undefined {
+  const { ref, key } = inspection.object;
+  const hold = 'verdict' in inspection ? holdOn(inspection) : undefined;
+  if (hold) return describeHold('It is missing', hold);
+  const heldBefore = seen.heldFields.get(key);
+  return heldBefore
+    ? `Creating it would undo the change of ${heldBefore}, which was held when the object was deleted.`
+    : policyHold(impactOfCreating(ref), settings, 'Creating it');
+}
+
+/** Those of `drift` that not even a person's heal corrects, each with the reason and what to do instead. */
+export function heldForEveryone(drift: readonly Finding[]): Map<Finding, string> {
+  return holdsIn(drift.filter((finding) => !isHealable(finding)));
+}
+
+function holdsIn(drift: readonly Finding[]): Map<Finding, string> {
+  return new Map(
+    drift.flatMap((finding) => {
+      const hold = holdOn(finding);
+      return hold ? [[finding, describeHold(describePath(finding.at.path), hold)]] : [];
+    }),
+  );
+}
+
+/** Those of `drift` that `watch` leaves as they are, each with the reason. */
 export function heldForAPerson(
   inspection: Compared,
-  undone: readonly Finding[],
+  drift: readonly Finding[],
   settings: Settings,
 ): Map<Finding, string> {
-  const held = dataLosses(inspection, undone);
-  const target = settings.hold.length > 0 && correctionOf(inspection, undone);
-  for (const finding of undone) {
-    const { verdict, at } = finding;
-    const field = describePath(at.path);
-    const byPolicy = target && policyHold(impactOf(finding, inspection.live, target), settings, `Restoring ${field}`);
-    if (byPolicy) held.set(finding, byPolicy);
-    if (verdict.kind === 'drift' && verdict.hold) held.set(finding, `${field}: ${verdict.hold.replace(/\.?$/, '.')}`);
-  }
+  const held = new Map([...heldForImpact(inspection, drift, settings), ...holdsIn(drift)]);
+  if (!settings.unattended.includes('secret') && groupKind(inspection.object.ref) === 'Secret')
+    for (const finding of drift.filter(isNewSecretValue))
+      held.set(finding, held.get(finding) ?? oldCredential(finding));
   // What is healed beside a held field can have an impact that the whole correction has not.
-  const rest = undone.filter((finding) => !held.has(finding));
-  if (!target || held.size === 0 || rest.length === 0) return held;
+  const rest = drift.filter((finding) => !held.has(finding));
+  if (held.size === 0 || rest.length === 0) return held;
   return new Map([...held, ...heldForAPerson(inspection, rest, settings)]);
+}
+
+/** Those of `drift` that are held for what their correction does. Creating the object anew would do the same. */
+export function heldForImpact(
+  inspection: Compared,
+  drift: readonly Finding[],
+  settings: Settings,
+): Map<Finding, string> {
+  const { live } = inspection;
+  const held = dataLosses(inspection, drift);
+  const target = correctionOf(inspection, drift);
+  for (const finding of drift) {
+    const restoring = `Restoring ${describePath(finding.at.path)}`;
+    const byPolicy =
+      settings.hold.length > 0 && policyHold(eventualImpactOf(finding, live, target), settings, restoring);
+    if (byPolicy) held.set(finding, byPolicy);
+    else if (!settings.unattended.includes('scale-down') && scalesCustomResourceDown(finding, live, target))
+      held.set(finding, `${restoring} scales a custom resource down, and its operator may delete volumes then.`);
+  }
+  return held;
+}
+
+/** A key that was removed is put back at once, since nothing can be using a newer value of it. */
+function isNewSecretValue({ at, type }: Finding): boolean {
+  return at.path[0] === 'data' && type !== 'removed';
+}
+
+function oldCredential({ at }: Finding): string {
+  return `${describePath(at.path)} may be a new credential that is already in use.`;
 }

@@ -1,5 +1,4 @@
 import { mayBeDeleted, riskOfCreating } from '../../drift/special-kinds.js';
-import { claimOf } from '../../helm/manifest.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { describePath } from '../../manifest/field-path.js';
 import type { ObjectRef } from '../../manifest/object.js';
@@ -9,6 +8,7 @@ import type { Clearance } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import type { Inspection } from '../inspect/inspection.js';
 import { servedResource } from '../release/release.js';
+import { refusalForOtherRelease } from './other-releases.js';
 
 /** The client to write an object with, or why it must not be written, with the way out. */
 export async function clearanceFor(
@@ -18,21 +18,14 @@ export async function clearanceFor(
 ): Promise<Clearance> {
   const { cluster, permit } = context;
   const { object } = inspection;
-  const first = permit.refusal ?? whyNotOurs(context, inspection);
-  if (first) return { refusal: first };
+  if (permit.refusal) return { refusal: permit.refusal };
+  if (inspection.state === 'terminating')
+    return { refusal: 'It is being deleted. Wait until it is gone, or see to its finalizers, and heal again.' };
+  const foreign = await refusalForOtherRelease(context, inspection);
+  if (foreign) return foreign;
   const clearance = await cluster.writer(permit, { ref: object.ref, resource: servedResource(object) });
   const refusal = 'writer' in clearance ? whyNotAsAsked(inspection, recreate) : undefined;
   return refusal ? { refusal } : clearance;
-}
-
-function whyNotOurs(context: ReleaseContext, inspection: Inspection): string | undefined {
-  if (inspection.state === 'terminating')
-    return 'It is being deleted. Wait until it is gone, or see to its finalizers, and heal again.';
-  const claimant = claimingRelease(context, inspection);
-  return (
-    claimant &&
-    `Its annotations name another release, ${claimant}. Take it out of one of the two charts, or correct the annotations by hand.`
-  );
 }
 
 function whyNotAsAsked(inspection: Inspection, recreate: boolean): string | undefined {
@@ -43,13 +36,6 @@ function whyNotAsAsked(inspection: Inspection, recreate: boolean): string | unde
   return recreate && needsRecreating(inspection.dryRun, ref)
     ? undefined
     : explainRejection(inspection.dryRun, inspection);
-}
-
-export function claimingRelease({ release }: ReleaseContext, inspection: Inspection): string | undefined {
-  if (inspection.state !== 'compared') return undefined;
-  const own = { name: release.name, namespace: release.head.targetNamespace };
-  const { name = own.name, namespace = own.namespace } = claimOf(inspection.live);
-  return name === own.name && namespace === own.namespace ? undefined : `${namespace}/${name}`;
 }
 
 function isImmutable(error: unknown): boolean {

@@ -34,6 +34,8 @@ export type Outcome = { readonly after: Inspection } & (
       readonly reason: string;
       /** True if a fresh look would judge it otherwise. */
       readonly stale?: boolean;
+      /** True if the reason can end without a change to the object. */
+      readonly temporary?: boolean;
     }
 );
 

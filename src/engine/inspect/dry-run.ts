@@ -4,7 +4,8 @@ import { withoutManagedFields } from '../../drift/managed-fields.js';
 import { buildTarget } from '../../drift/target.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { Resource } from '../../kube/resource.js';
-import type { JsonObject } from '../../manifest/json.js';
+import { describePath } from '../../manifest/field-path.js';
+import { equal, type JsonObject } from '../../manifest/json.js';
 import { refOf } from '../../manifest/object.js';
 import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
@@ -39,7 +40,11 @@ export async function learnFromReply(
   const { body } = inspection.declaration;
   const shape = await context.cluster.shapeOf(refOf(body));
   const { reachesBelow } = new Exemptions(context, object.ref, body, reply);
-  const left = compare(body, reply, shape, reachesBelow).map(fingerprintOf);
+  // A controller's value differs from the chart's because it was sent so.
+  const sent = new Map(undone.map(({ at, expected }) => [describePath(at.path), expected]));
+  const left = compare(body, reply, shape, reachesBelow)
+    .filter(({ at, actual }) => actual === undefined || !equal(actual, sent.get(describePath(at.path))))
+    .map(fingerprintOf);
   const before = new Set(inspection.findings.map(fingerprintOf));
   const remains = new Set(left);
   const unchanged = undone.filter((finding) => remains.has(fingerprintOf(finding)));

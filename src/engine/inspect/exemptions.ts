@@ -1,5 +1,6 @@
 import { OPT_OUT_KEYS } from '../../drift/bookkeeping.js';
 import type { Exemption } from '../../drift/judge.js';
+import { nelmSkipsUpdates } from '../../drift/nelm.js';
 import type { FieldPath } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { annotationOf, labelOf, type ObjectRef } from '../../manifest/object.js';
@@ -10,6 +11,12 @@ import type { ReleaseContext } from '../context.js';
 import { declaredOfKind } from '../release/release.js';
 import { pauseOn } from '../state/pauses.js';
 import { SharedFields } from './shared-fields.js';
+
+const NOT_UPDATED: Exemption = {
+  kind: 'exempt',
+  cause: 'opted-out',
+  reason: 'opted out by werf.io/resource-policy: skip-update in the chart',
+};
 
 /** What Keelson leaves alone on one object, because people asked for that or a controller shares it. */
 export class Exemptions {
@@ -30,6 +37,7 @@ export class Exemptions {
     );
     this.#whole =
       optOut(declared, 'in the chart') ??
+      (live && nelmSkipsUpdates(declared) ? NOT_UPDATED : undefined) ??
       (settings.allowOptOut ? optOut(live, 'on the object') : undefined) ??
       pauseOf(context, ref);
   }

@@ -1,10 +1,12 @@
 import { Authorship } from '../../drift/authorship.js';
 import { type Autoscaler, isReplicaCount } from '../../drift/autoscaling.js';
 import { compare, type Difference } from '../../drift/compare.js';
+import { controllerValuesIn } from '../../drift/controller-values.js';
 import { EarlierAuthors } from '../../drift/earlier-authors.js';
 import { type Finding, isDrift, isShared, type Remembered, toRemember, type Verdict } from '../../drift/finding.js';
 import { planHandBack } from '../../drift/hand-back.js';
 import { type Circumstances, judge, type Past } from '../../drift/judge.js';
+import { nelmMayLeaveAbsent } from '../../drift/nelm.js';
 import { deletesItself } from '../../drift/special-kinds.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
@@ -14,11 +16,14 @@ import { narrow } from '../choice/chosen.js';
 import type { ReleaseContext } from '../context.js';
 import { type Declaration, type DeclaredObject, servedResource } from '../release/release.js';
 import { autoscalerFor } from './autoscalers.js';
+import { deferToControllers } from './controller-fields.js';
 import { Exemptions } from './exemptions.js';
-import { type Compared, distance, type Inspection } from './inspection.js';
+import { holdHookRemovals } from './hook-removals.js';
+import { type Compared, distance, hasDrift, type Inspection } from './inspection.js';
 import { installerOf } from './installer.js';
 import { leftoversIn, mayHoldLeftovers } from './leftovers.js';
 import type { Observation } from './observations.js';
+import { holdDuringRollouts } from './rollouts-in-progress.js';
 
 export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): Promise<JsonObject | undefined> {
   return cluster.client.get(servedResource(object), object.ref);
@@ -72,9 +77,16 @@ export async function inspectAndRemember(
   object: DeclaredObject,
   read: Read = () => readLive(context, object),
 ): Promise<Inspection> {
-  const { inspection, observations } = await inspect(context, object, read);
+  const { inspection, observations } = await inspect(context, object, async () => {
+    const live = await read();
+    if (live) context.seen.noteClaim(object.key, live);
+    return live;
+  });
   for (const observation of observations) context.seen.note(object.key, observation);
-  return narrow(context.users.name(inspection, context.cluster.now()), context.chosen);
+  if (inspection.state === 'untouched' || (inspection.state === 'compared' && !hasDrift(inspection)))
+    context.seen.noteHeld(object.key, []);
+  const held = await holdHookRemovals(context, inspection);
+  return narrow(context.users.name(held, context.cluster.now()), context.chosen);
 }
 
 function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObject): Look {
@@ -84,6 +96,8 @@ function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObje
   const exempt = (reason: string): Verdict => ({ kind: 'exempt', cause: 'bookkeeping', reason });
   let verdict: Verdict = covering([]) ?? { kind: 'drift' };
   if (deletesItself(object.ref, body)) verdict = exempt('a Job with a TTL deletes itself');
+  const nelmAnnotation = nelmMayLeaveAbsent(body);
+  if (nelmAnnotation) verdict = exempt(`${nelmAnnotation} lets it be absent`);
   if (!object.required) verdict = exempt('a revision in force does without it');
   return {
     inspection: { state: live ? 'terminating' : 'missing', object, verdict },
@@ -106,7 +120,11 @@ async function compareWith(
   const alone = tracked && authorship.otherWriters.length === 0;
   const untouched: Inspection = { state: 'untouched', object, resourceVersion: resourceVersionOf(live) };
   const found = (inspection: Inspection, findings: readonly Finding[]): Look => {
-    const learnt = { authors: EarlierAuthors.of(findings), remembered: toRemember(findings) };
+    const learnt = {
+      authors: EarlierAuthors.of(findings),
+      remembered: toRemember(findings),
+      controllerValues: controllerValuesIn(findings, seen.controllerValues.get(object.key)),
+    };
     return { inspection, observations: [{ declaration, usedRules: exemptions.usedRules, ...learnt }] };
   };
   // Scaling to zero leaves no trace in `managedFields`.
@@ -140,6 +158,8 @@ async function compareWith(
   const leftBehind = leftovers.size + dropped.size > 0;
   const past = leftBehind || suspects.length > 0 ? await pastOf(context, object, live, suspects, glance) : undefined;
   if (leftBehind || past) findings = judge(wanted, { ...circumstances, leftovers, dropped, past });
+  findings = await deferToControllers(context, object, exemptions.shared, findings);
+  findings = await holdDuringRollouts(cluster, live, findings);
   const judged: Compared = { state: 'compared', object, declaration, live, findings, untracked: !tracked };
   if (glance) return found(judged, findings);
   const holdsReplicas = authorship.otherWriters.some(({ fields }) =>

@@ -1,5 +1,9 @@
+import type { ControllerValues } from '../../drift/controller-values.js';
 import type { EarlierAuthors } from '../../drift/earlier-authors.js';
-import type { Remembered } from '../../drift/finding.js';
+import type { Finding, Remembered } from '../../drift/finding.js';
+import { claimOf } from '../../helm/manifest.js';
+import { describePath } from '../../manifest/field-path.js';
+import type { JsonObject } from '../../manifest/json.js';
 import type { IgnoreRule } from '../../policy/ignore-rule.js';
 import type { Declaration } from '../release/release.js';
 
@@ -8,6 +12,7 @@ export interface Observation {
   readonly declaration: Declaration;
   readonly authors?: EarlierAuthors;
   readonly remembered?: Remembered;
+  readonly controllerValues?: ControllerValues;
   readonly usedRules: readonly IgnoreRule[];
 }
 
@@ -20,10 +25,45 @@ export class Observations {
   /** Who had written what at the last look. */
   readonly authors = new WeakMap<Declaration, EarlierAuthors>();
   readonly usedRules = new Set<IgnoreRule>();
+  /** What controllers had set at the last look, for when a person overwrites it. */
+  readonly controllerValues = new Map<string, ControllerValues>();
+  /** A field whose correction `watch` was holding for its impact when it last saw the object. */
+  readonly heldFields = new Map<string, string>();
+  /** The fingerprints of what was already missing at the first look after a hook, and has been ever since. */
+  readonly missingSinceHook = new Map<string, ReadonlySet<string>>();
+  /** The release that the object's annotations named when it was last seen, as `namespace/name`. */
+  readonly claims = new Map<string, string>();
 
-  note(key: string, { declaration, authors, remembered = {}, usedRules }: Observation): void {
+  note(key: string, { declaration, authors, remembered = {}, controllerValues, usedRules }: Observation): void {
+    if (controllerValues?.size) this.controllerValues.set(key, controllerValues);
+    else this.controllerValues.delete(key);
     if (authors) this.authors.set(declaration, authors);
     if (Object.keys(remembered).length > 0) this.remembered.set(key, remembered);
     for (const rule of usedRules) this.usedRules.add(rule);
   }
+
+  /** Keeps what still holds of what was seen before the release was loaded again. */
+  takeOver(earlier: Observations, sameRevision: boolean): void {
+    copy(earlier.remembered, this.remembered);
+    if (!sameRevision) return;
+    copy(earlier.controllerValues, this.controllerValues);
+    copy(earlier.heldFields, this.heldFields);
+    copy(earlier.missingSinceHook, this.missingSinceHook);
+    copy(earlier.claims, this.claims);
+  }
+
+  noteClaim(key: string, live: JsonObject): void {
+    const { name, namespace } = claimOf(live);
+    // An edit that only strips the annotations gives the object to nobody else.
+    if (name !== undefined && namespace !== undefined) this.claims.set(key, `${namespace}/${name}`);
+  }
+
+  noteHeld(key: string, [first]: readonly Finding[]): void {
+    if (first) this.heldFields.set(key, describePath(first.at.path));
+    else this.heldFields.delete(key);
+  }
+}
+
+function copy<T>(from: ReadonlyMap<string, T>, to: Map<string, T>): void {
+  for (const [key, value] of from) to.set(key, value);
 }

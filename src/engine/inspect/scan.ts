@@ -118,12 +118,15 @@ interface ReadAhead {
 
 class Scanner {
   readonly uncheckedKinds: UncheckedKinds = new Map();
+  readonly #declarers: Declarers;
 
   constructor(
     private readonly cluster: Cluster,
     private readonly options: ScanOptions,
     private readonly catalog: Catalog,
-  ) {}
+  ) {
+    this.#declarers = new Declarers(cluster);
+  }
 
   async check(
     stored: readonly StoredRelease[],
@@ -212,6 +215,7 @@ class Scanner {
         policies: await source.covering(release),
         policiesNow: () => source.coveringNow(release),
         autoscalers,
+        declarers: () => this.#declarers,
         state: this.catalog.states.get(releaseKey(stored)),
       });
       const { mode, settings } = context.permit;

@@ -1,5 +1,6 @@
 import type { Fit } from '../../drift/attribution.js';
 import type { Difference } from '../../drift/compare.js';
+import { mentions } from '../../drift/controller-claims.js';
 import type { Role } from '../../drift/managers.js';
 import { hasGrown, isRespelled } from '../../drift/spelling.js';
 import type { FieldPath, Step } from '../../manifest/field-path.js';
@@ -108,10 +109,4 @@ function occursIn(row: SharedField, pattern: PathPattern, value: Json, path: Fie
   return Array.isArray(value)
     ? value.some((item, index) => occursIn(row, pattern, item, [...path, { index, item, present: true }]))
     : entriesOf(value).some(([name, inner]) => occursIn(row, pattern, inner, [...path, name]));
-}
-
-function mentions(value: Json | undefined, name: string | undefined): boolean {
-  if (typeof value === 'string') return value === name;
-  const parts = Array.isArray(value) ? value : entriesOf(value).map(([, inner]) => inner);
-  return parts.some((part) => mentions(part, name));
 }

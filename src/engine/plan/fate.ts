@@ -22,7 +22,7 @@ export interface Prospect {
 
 export function fateOf(change: Difference, { live, after, declared, differences, refusal }: Prospect): Fate {
   const { at, type } = change;
-  if (refusal?.causes.some(({ field }) => spellingsOf(at).some((place) => overlaps(place, field)))) return 'conflict';
+  if (refusal?.causes.some(({ field }) => isPlaceOf(change, field))) return 'conflict';
   const pointer = pointerOf(at.path);
   const opposed = differences.some(
     (one) => one.type !== 'added' && `${pointerOf(one.at.path)}/`.startsWith(`${pointer}/`),
@@ -31,6 +31,11 @@ export function fateOf(change: Difference, { live, after, declared, differences,
   const adopted = declared !== undefined && (type === 'removed' ? !declares : declares && !opposed);
   if (after ? !survives(change, live, after) : declares && !adopted) return 'wiped';
   return adopted ? 'adopted' : 'kept';
+}
+
+/** True if the field that the server names in a refusal is, holds or lies in that of the difference. */
+export function isPlaceOf({ at }: Difference, field: string): boolean {
+  return spellingsOf(at).some((place) => overlaps(place, field));
 }
 
 function survives({ at, type }: Difference, live: JsonObject, after: JsonObject): boolean {

@@ -1,6 +1,6 @@
 // Puts together what the dry run did to one object and what people had done to it. Pure.
 import { compare } from '../../drift/compare.js';
-import type { Finding } from '../../drift/finding.js';
+import { type Finding, isShared } from '../../drift/finding.js';
 import { Writer } from '../../drift/managed-fields.js';
 import { roleOf } from '../../drift/managers.js';
 import type { Shape } from '../../drift/shape.js';
@@ -11,7 +11,7 @@ import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt, stringA
 import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
 import { changeOf, type Inspection, missing } from '../inspect/inspection.js';
 import type { Change } from '../state/state-format.js';
-import { type Fate, fateOf } from './fate.js';
+import { type Fate, fateOf, isPlaceOf } from './fate.js';
 
 export type Action = 'create' | 'update' | 'delete' | 'none';
 
@@ -19,6 +19,9 @@ export type Problem =
   | { readonly kind: 'refused'; readonly refusal: Refusal }
   | { readonly kind: 'foreign'; readonly owner: { readonly name?: string; readonly namespace?: string } }
   | { readonly kind: 'unserved' };
+
+/** A controller that shares the field with the chart, a person's tool, or any other program. */
+export type ConflictHolder = 'controller' | 'person' | 'program';
 
 interface ManualChange {
   readonly change: Change;
@@ -34,6 +37,8 @@ export interface ObjectOutcome {
   readonly changes: readonly FieldChange[];
   readonly manual: readonly ManualChange[];
   readonly problem?: Problem;
+  /** Whose the fields are on which a server-side apply conflicts. */
+  readonly conflictsWith?: readonly ConflictHolder[];
   readonly doubt?: string;
   /** The new revision drops it, and helm leaves it in the cluster. */
   readonly leftBehind?: true;
@@ -64,8 +69,31 @@ export function outcomeOf(evidence: Evidence): ObjectOutcome {
     changes,
     manual: manualChanges(evidence),
     problem: refusal && { kind: 'refused', refusal },
+    conflictsWith: refusal && conflictHolders(refusal, evidence),
     doubt: idle ? undefined : doubt,
   };
+}
+
+function conflictHolders({ causes }: Refusal, { inspection, manualManagers }: Evidence): ConflictHolder[] {
+  const findings = inspection?.state === 'compared' ? inspection.findings : [];
+  const sharers = findings.flatMap(({ verdict, by }) =>
+    verdict.kind === 'exempt' && (verdict.cause === 'shared' || verdict.cause === 'autoscaler') ? [by] : [],
+  );
+  // After a person's edit of the list or map around a controller's value, the server names that person alone.
+  const hidesController = findings.some(
+    (one) => isShared(one) && one.at.atomicRoot && causes.some(({ field }) => isPlaceOf(one, field)),
+  );
+  const holders = causes.flatMap(({ message }): ConflictHolder | [] => {
+    const manager = /^conflict with "(.*?)"/.exec(message)?.[1];
+    if (manager === undefined) return [];
+    if (isPerson(manager, manualManagers)) return 'person';
+    return sharers.includes(manager) ? 'controller' : 'program';
+  });
+  return hidesController ? ['controller', ...holders] : holders;
+}
+
+function isPerson(manager: string, manualManagers: readonly string[]): boolean {
+  return roleOf(new Writer({ manager }), { manager: 'helm', operation: 'Update' }, manualManagers) === 'manual';
 }
 
 /** For an object of which the server would not say what it becomes. */
@@ -82,8 +110,7 @@ function manualChanges({ inspection, write, declared, shape, manualManagers }: E
     const cause = exemptionOf(finding);
     if (cause !== 'ignored' && cause !== 'opted-out') return finding.verdict.kind === 'drift' || cause === 'paused';
     // Rules are mostly there for what a program writes, and that is nobody's hotfix.
-    const writer = new Writer({ manager: finding.by });
-    return !finding.by || roleOf(writer, { manager: 'helm', operation: 'Update' }, manualManagers) === 'manual';
+    return !finding.by || isPerson(finding.by, manualManagers);
   };
   if (inspection?.state === 'missing' && isManual(inspection))
     return [{ change: missing(inspection), fate: declared ? 'wiped' : 'adopted', exempt: exemptionOf(inspection) }];

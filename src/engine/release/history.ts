@@ -1,5 +1,5 @@
 import { parseManifest } from '../../helm/manifest.js';
-import { DamagedReleaseError, type HookRun, type ReleaseRecord } from '../../helm/record.js';
+import { DamagedReleaseError, type ReleaseRecord, type StoredHookRun } from '../../helm/record.js';
 import type { RevisionRef } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
 import { SECRETS } from '../../kube/resource.js';
@@ -24,7 +24,7 @@ interface EarlierForm {
 type Forms = Map<string, Omit<EarlierForm, 'body'>>;
 
 export interface History {
-  readonly hookRuns: readonly HookRun[];
+  readonly hookRuns: readonly StoredHookRun[];
   /** The latest distinct forms in which revisions before the last declared the object, newest first. */
   earlier(ref: ObjectRef): readonly EarlierForm[];
   /** The earliest time at which Helm may have taken charge of an object, as far as the stored revisions tell. */
@@ -56,7 +56,7 @@ export async function readSecrets(cluster: Cluster, release: Release): Promise<J
 
 export async function readHistory(cluster: Cluster, release: Release): Promise<History> {
   const nameOf = (ref: ObjectRef): string => `${groupKind(ref)}/${ref.name}`;
-  const hookRuns: HookRun[] = [];
+  const hookRuns: StoredHookRun[] = [];
   const firstDeclared = new Map<string, number>();
   const forms = new Map<string, Forms>();
   let oldest: { revision: number; startedAt: number } | undefined;

@@ -35,7 +35,7 @@ export class Declarers {
 
   /** Without the right to list all releases, it looks in the namespaces that the object points to. */
   async around(
-    { ref, claim }: Candidate,
+    { ref, claim }: Pick<Candidate, 'ref' | 'claim'>,
     home: string,
     isWanted: (stored: StoredRelease) => boolean = () => true,
   ): Promise<{ releases: Release[]; unreadable: StoredRelease[] }> {

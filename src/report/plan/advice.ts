@@ -22,7 +22,10 @@ function describeRefusal(refusal: Refusal): string {
     .join('; ');
 }
 
-export function adviceOn({ problem, manual, action }: ObjectOutcome, { upgrade }: Rehearsal): string | undefined {
+export function adviceOn(
+  { problem, manual, action, conflictsWith = [] }: ObjectOutcome,
+  { upgrade }: Rehearsal,
+): string | undefined {
   const release = `${upgrade.name} -n ${upgrade.namespace}`;
   const keep = `"keelson keep ${release} --as values"`;
   const heal = `"keelson heal ${release}"`;
@@ -36,9 +39,13 @@ export function adviceOn({ problem, manual, action }: ObjectOutcome, { upgrade }
   const { refusal } = problem;
   const byHand = manual.some(({ fate }) => fate === 'conflict');
   if (isFieldConflict(refusal)) {
-    return byHand
-      ? `Undo the manual change with ${heal}, keep it with ${keep}, or overwrite it with --force-conflicts.`
-      : 'Leave the field to that manager by dropping it from the chart, or take it with --force-conflicts.';
+    if (conflictsWith.includes('controller'))
+      return 'A controller shares this field, and forcing the conflict would overwrite its value. Upgrade with --server-side=false, which leaves what the controller added.';
+    if (byHand)
+      return `Undo the manual change with ${heal}, keep it with ${keep}, or overwrite it with --force-conflicts.`;
+    return conflictsWith.includes('program')
+      ? 'Leave the field to that manager by dropping it from the chart, or take it with --force-conflicts.'
+      : `A person's tool still holds the field. Give it back to Helm with ${heal}, and plan again.`;
   }
   if (lacksRight(refusal)) return 'Ask for that right, or upgrade as a user who has it.';
   if (refusal.message.includes('failed calling webhook')) return 'Repair the webhook, or remove its configuration.';

@@ -151,7 +151,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     set:
                       type: array
-                      description: "Applied last, like --set. Default key: value."
+                      description: "Applied last, like --set. Default key: value. A valueFrom must exist, even an optional one."
                       items:
                         type: object
                         properties:
@@ -570,7 +570,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     set:
                       type: array
-                      description: "Applied last, like --set. Default key: value."
+                      description: "Applied last, like --set. Default key: value. A valueFrom must exist, even an optional one."
                       items:
                         type: object
                         properties:
@@ -994,7 +994,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     set:
                       type: array
-                      description: "Applied last, like --set. Default key: value."
+                      description: "Applied last, like --set. Default key: value. A valueFrom must exist, even an optional one."
                       items:
                         type: object
                         properties:

@@ -1,0 +1,103 @@
+import { dig, entriesOf, type Json, type JsonObject, listAt, stringAt } from '../manifest/json.js';
+import { describeRef, groupKind, type ObjectRef, refOf } from '../manifest/object.js';
+import { isReplicaCount } from './autoscaling.js';
+import type { Finding, Hold } from './finding.js';
+
+// A person's edit erases a controller's mark from `managedFields`. The custom resource that puts the controller to work
+// still shows that the field is the controller's, and sometimes which value it wants there.
+
+/** A controller's right to a field. It has either the value that belongs there, or the reason to leave the field alone. */
+export type Claim = { readonly value: Json } | { readonly hold: Hold };
+
+export interface Controller {
+  /** Its field manager, as the table of shared fields allows it. */
+  readonly manager: string;
+  readonly api: { readonly group: string; readonly kind: string; readonly versions: readonly string[] };
+  /** What `resource`, one of `api`'s kind, says of a finding on `ref` that the table lets this controller set. */
+  claim(resource: JsonObject, ref: ObjectRef, finding: Finding): Claim | undefined;
+}
+
+/** In these phases Flagger keeps the target at zero, and the primary serves all traffic. */
+const CANARY_AT_REST = ['Initialized', 'Succeeded', 'Failed'];
+const CANARY_IN_PROGRESS = ['Waiting', 'Progressing', 'WaitingPromotion', 'Promoting', 'Finalising'];
+
+export const FLAGGER: Controller = {
+  manager: 'flagger',
+  api: { group: 'flagger.app', kind: 'Canary', versions: ['v1beta1'] },
+  claim(canary, ref, finding) {
+    const isAtRest = CANARY_AT_REST.includes(stringAt(canary, 'status', 'phase') ?? '');
+    if (!isAtRest && !isCanaryInProgress(canary)) return undefined;
+    if (isReplicaCount(finding)) {
+      if (!refersTo(dig(canary, 'spec', 'targetRef'), ref)) return undefined;
+      return isAtRest ? { value: 0 } : unknownValue('Flagger', canary, true);
+    }
+    const service = stringAt(canary, 'spec', 'service', 'name') || stringAt(canary, 'spec', 'targetRef', 'name');
+    return ref.name === service && finding.type !== 'added' ? unknownValue('Flagger', canary, false) : undefined;
+  },
+};
+
+export const ROLLOUTS: Controller = {
+  manager: 'rollouts-controller',
+  api: { group: 'argoproj.io', kind: 'Rollout', versions: ['v1alpha1'] },
+  claim(rollout, ref, finding) {
+    if (!stringAt(rollout, 'status', 'stableRS')) return undefined;
+    if (isReplicaCount(finding)) {
+      const workload = dig(rollout, 'spec', 'workloadRef');
+      if (!refersTo(workload, ref) || !/^(onsuccess|progressively)$/.test(stringAt(workload, 'scaleDown') ?? ''))
+        return undefined;
+      return stringAt(rollout, 'status', 'phase') === 'Healthy'
+        ? { value: 0 }
+        : unknownValue('Argo Rollouts', rollout, true);
+    }
+    if (!mentions(dig(rollout, 'spec', 'strategy'), ref.name)) return undefined;
+    // Without the hash, a Service selects the pods of every version.
+    if (finding.at.step === 'rollouts-pod-template-hash') return unknownValue('Argo Rollouts', rollout, false);
+    // At rest it sends all traffic to the stable version, as charts do.
+    return isRolloutInProgress(rollout) && finding.type !== 'added'
+      ? unknownValue('Argo Rollouts', rollout, true)
+      : undefined;
+  },
+};
+
+export const EXTERNAL_SECRETS: Controller = {
+  manager: 'externalsecrets.external-secrets.io/',
+  api: { group: 'external-secrets.io', kind: 'ExternalSecret', versions: ['v1', 'v1beta1'] },
+  claim(externalSecret, ref, { at }) {
+    const target = dig(externalSecret, 'spec', 'target');
+    if ((stringAt(target, 'name') || refOf(externalSecret).name) !== ref.name) return undefined;
+    const keys = [
+      ...listAt(externalSecret, 'spec', 'data').map((item) => stringAt(item, 'secretKey')),
+      ...entriesOf(dig(target, 'template', 'data')).map(([key]) => key),
+    ];
+    return keys.some((key) => key === at.step) ? unknownValue('external-secrets', externalSecret, false) : undefined;
+  },
+};
+
+function unknownValue(controller: string, resource: JsonObject, temporary: boolean): Claim {
+  const reason = `${controller} sets it for the ${describeRef(refOf(resource))}, and its value is not known`;
+  return { hold: { reason, temporary, instead: `Wait for ${controller} to set it again, or set it back by hand.` } };
+}
+
+/** True if a `targetRef` or `workloadRef` names the workload. */
+export function refersTo(reference: Json | undefined, ref: ObjectRef): boolean {
+  return stringAt(reference, 'name') === ref.name && `${stringAt(reference, 'kind')}.apps` === groupKind(ref);
+}
+
+export function isCanaryInProgress(canary: JsonObject): boolean {
+  return CANARY_IN_PROGRESS.includes(stringAt(canary, 'status', 'phase') ?? '');
+}
+
+/** An aborted update counts too: its version has not been promoted. */
+export function isRolloutInProgress(rollout: JsonObject): boolean {
+  const [phase, stable, current] = ['phase', 'stableRS', 'currentPodHash'].map((key) =>
+    stringAt(rollout, 'status', key),
+  );
+  return phase === 'Progressing' || phase === 'Paused' || stable !== current;
+}
+
+/** True if `name` is one of the texts anywhere in `value`. */
+export function mentions(value: Json | undefined, name: string | undefined): boolean {
+  if (typeof value === 'string') return value === name;
+  const parts = Array.isArray(value) ? value : entriesOf(value).map(([, inner]) => inner);
+  return parts.some((part) => mentions(part, name));
+}

@@ -1,0 +1,68 @@
+import { type Claim, type Controller, EXTERNAL_SECRETS, FLAGGER, ROLLOUTS } from '../../drift/controller-claims.js';
+import { withControllerValue } from '../../drift/controller-values.js';
+import { type Finding, isDrift, withHold } from '../../drift/finding.js';
+import { KEELSON_MANAGER } from '../../drift/managers.js';
+import { describePath } from '../../manifest/field-path.js';
+import type { ReleaseContext } from '../context.js';
+import type { DeclaredObject } from '../release/release.js';
+import { resourcesOf } from './controller-resources.js';
+import type { SharedFields } from './shared-fields.js';
+
+/**
+ * Keeps a heal from writing the chart's value into a field that a controller sets, after a person has overwritten it.
+ * The heal restores the controller's value where that is known, and leaves the field alone where it is not.
+ */
+export async function deferToControllers(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  shared: SharedFields,
+  judged: readonly Finding[],
+): Promise<Finding[]> {
+  const seen = context.seen.controllerValues.get(object.key);
+  const changed = new Map<Finding, Finding>();
+  for (const finding of seen ? judged : []) {
+    const known = seen?.get(describePath(finding.at.path));
+    if (known) changed.set(finding, withControllerValue(finding, known));
+  }
+  // A value that a heal has just restored is Keelson's until it is handed back.
+  const open = judged.filter((one) => !changed.has(one) && (isDrift(one) || one.by === KEELSON_MANAGER));
+  for (const controller of [FLAGGER, ROLLOUTS, EXTERNAL_SECRETS]) {
+    const { manager } = controller;
+    const settable = open.filter((one) => shared.fitting(one).some((fit) => fit.allows(manager, 'manual')));
+    const claims = await claimsOf(context, object, controller, settable);
+    const holds = [...claims].flatMap(([finding, claim]) =>
+      'hold' in claim && isDrift(finding) ? { finding, ...claim } : [],
+    );
+    for (const finding of settable) {
+      const claim = claims.get(finding);
+      // Half of a selector or of a list of ports is worse than either whole.
+      const held = holds.find((one) => one.finding === finding || isInSameList(one.finding, finding));
+      if (claim && 'value' in claim)
+        changed.set(finding, withControllerValue(finding, { manager, value: claim.value }));
+      else if (held) changed.set(finding, withHold(finding, held.hold));
+    }
+  }
+  return judged.map((finding) => changed.get(finding) ?? finding);
+}
+
+function isInSameList({ at }: Finding, { at: other }: Finding): boolean {
+  return at.atomicRoot ? at.atomicRoot === other.atomicRoot : typeof at.step !== 'string' && at.parent === other.parent;
+}
+
+async function claimsOf(
+  { cluster }: ReleaseContext,
+  { ref }: DeclaredObject,
+  controller: Controller,
+  findings: readonly Finding[],
+): Promise<Map<Finding, Claim>> {
+  if (findings.length === 0) return new Map();
+  const resources = await resourcesOf(cluster, controller, ref.namespace);
+  const claimOn = (finding: Finding): Claim | undefined =>
+    'hold' in resources ? resources : resources.map((one) => controller.claim(one, ref, finding)).find(Boolean);
+  return new Map(
+    findings.flatMap((finding) => {
+      const claim = claimOn(finding);
+      return claim ? [[finding, claim]] : [];
+    }),
+  );
+}

@@ -1,0 +1,46 @@
+import { type Finding, fingerprintOf, type Hold, withHold } from '../../drift/finding.js';
+import type { HookRun } from '../../helm/record.js';
+import type { ReleaseContext } from '../context.js';
+import type { Inspection } from './inspection.js';
+
+const WHOLE_OBJECT = 'missing';
+const NOTHING: ReadonlySet<string> = new Set();
+
+/**
+ * Holds what a hook may have removed. The server records no author for a removal, a deletion or a scale to zero. So where
+ * a Job or Pod ran after Helm had applied the objects, `watch` puts back only what it has seen in place since.
+ */
+export async function holdHookRemovals(context: ReleaseContext, inspection: Inspection): Promise<Inspection> {
+  if (context.options.requester.purpose !== 'watch' || inspection.state === 'error') return inspection;
+  const { missingSinceHook } = context.seen;
+  const { key } = inspection.object;
+  const earlier = missingSinceHook.get(key);
+  if (earlier?.size === 0) return inspection;
+  const gone = removalsIn(inspection).filter((fingerprint) => earlier?.has(fingerprint) ?? true);
+  const run = gone.length > 0 ? await lastHookRun(context, inspection) : undefined;
+  missingSinceHook.set(key, run ? new Set(gone) : NOTHING);
+  if (!run) return inspection;
+  const hold: Hold = { reason: `the hook ${run.hook} may have done that, since it was so when Keelson first looked` };
+  if (inspection.state !== 'compared') return 'verdict' in inspection ? withHold(inspection, hold) : inspection;
+  const findings = inspection.findings.map((one) => (gone.includes(fingerprintOf(one)) ? withHold(one, hold) : one));
+  return { ...inspection, findings };
+}
+
+function removalsIn(inspection: Inspection): string[] {
+  if (inspection.state !== 'compared') return 'verdict' in inspection ? [WHOLE_OBJECT] : [];
+  const hasNoAuthor = ({ by, type, verdict }: Finding): boolean =>
+    by === undefined && verdict.kind !== 'server' && (type === 'removed' || type === 'changed');
+  return inspection.findings.filter(hasNoAuthor).map(fingerprintOf);
+}
+
+/** An upgrade puts back what is missing, except that Helm 3 patches a custom resource only where the chart has changed. */
+async function lastHookRun(context: ReleaseContext, { state, object }: Inspection): Promise<HookRun | undefined> {
+  const { head } = context.release;
+  const mayOutlastUpgrades =
+    state === 'compared' &&
+    !head.serverSideApply &&
+    head.ref.revision > 1 &&
+    !(await context.cluster.shapeOf(object.ref)).typed;
+  const runs = mayOutlastUpgrades ? (await context.history()).hookRuns : head.hookRuns;
+  return runs.findLast(({ runsCodeAfterApply }) => runsCodeAfterApply);
+}
