@@ -54,15 +54,16 @@ rbac:
   create: true
   # A chart can hold any kind. These can be narrowed to the kinds in yours.
   readRules:
+    # A wildcard get would include subresources that reach a kubelet or a pod, such as nodes/proxy.
     - apiGroups: ["*"]
       resources: ["*"]
-      verbs: [get, list, watch]
+      verbs: [list, watch]
   # Granted only with mode: heal or policy.
   writeRules:
     # delete is for Keelson's state Secrets, and to take back a create that raced with an upgrade.
     - apiGroups: ["*"]
       resources: ["*"]
-      verbs: [create, update, patch, delete]
+      verbs: [get, create, update, patch, delete]
     - apiGroups: [rbac.authorization.k8s.io]
       resources: [roles, clusterroles]
       verbs: [bind, escalate]

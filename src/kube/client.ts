@@ -5,7 +5,7 @@ import { refOf, resourceVersionOf } from '../manifest/object.js';
 import { type Signals, throwIfAborted } from '../util/abort.js';
 import { KeelsonError } from '../util/errors.js';
 import { parseAnswer, readLines } from './answer.js';
-import { AnswerTooLargeError, errorFromStatus, hasStatus } from './api-error.js';
+import { AnswerTooLargeError, errorFromStatus, hasStatus, unlessNotFound } from './api-error.js';
 import type * as Options from './client-options.js';
 import type { Connection } from './connection.js';
 import type { Answer } from './exchange.js';
@@ -38,6 +38,8 @@ export type KubeReader = Pick<KubeClient, 'connection' | 'get' | 'getPath' | 'li
 export class KubeClient {
   readonly #session: Session;
   readonly #signals: Signals;
+  /** The resources, with the user, that may be listed but not read by name. */
+  readonly #listOnly: Set<string>;
 
   /** `parent` makes a view, which shares that client's connections and signals. */
   constructor(
@@ -46,6 +48,7 @@ export class KubeClient {
     parent?: KubeClient,
   ) {
     this.#session = parent ? parent.#session : new Session(connection, options);
+    this.#listOnly = parent ? parent.#listOnly : new Set();
     this.#signals = [...(parent ? parent.#signals : []), options.signal];
   }
 
@@ -74,7 +77,39 @@ export class KubeClient {
     return this.#session.open({ ...call, ...request, verbatim: true, quietMs: RELAY_QUIET_MS });
   }
 
+  /**
+   * Reads one object; undefined if it does not exist. The right to `list` is enough: a wildcard `get` would also reach
+   * subresources such as `nodes/proxy`, so a careful role leaves it out.
+   */
   async get(resource: Resource, target: Target, options: Options.GetOptions = {}): Promise<JsonObject | undefined> {
+    const right = [this.connection.impersonation?.user, resource.apiVersion, resource.plural].join(' ');
+    const listsFirst = this.#listOnly.has(right);
+    try {
+      return await (listsFirst
+        ? this.#listByName(resource, target, options)
+        : this.#getByPath(resource, target, options));
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      if (listsFirst) return this.#getByPath(resource, target, options);
+      const object = await this.#listByName(resource, target, options).catch((second: unknown) =>
+        Promise.reject(hasStatus(second, 403, 405) ? error : second),
+      );
+      this.#listOnly.add(right);
+      return object;
+    }
+  }
+
+  async #listByName(
+    resource: Resource,
+    { namespace, name }: Target,
+    options: Options.GetOptions,
+  ): Promise<JsonObject | undefined> {
+    const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+    const items = await unlessNotFound(this.list(resource, { ...options, namespace, fieldSelector }));
+    return items?.find((item) => refOf(item).name === name);
+  }
+
+  async #getByPath(resource: Resource, target: Target, options: Options.GetOptions): Promise<JsonObject | undefined> {
     const call = this.#call(
       'GET',
       objectPath(resource, target),

@@ -9,7 +9,8 @@ import { parseYaml } from '../../src/manifest/yaml.js';
 import type { ApiResponse, TestCluster } from '../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
 import { freePort } from '../support/free-port.js';
-import { defineKeelsonAndCrossplane } from '../support/owner-fixtures.js';
+import { object } from '../support/manifests.js';
+import { defineKeelsonAndCrossplane, expectReportToSay } from '../support/owner-fixtures.js';
 import { TestRelease } from '../support/test-release.js';
 import { until } from '../support/until.js';
 import { startWatch, type Watching } from '../support/watching.js';
@@ -72,9 +73,10 @@ async function runPod(...flags: string[]): Promise<Watching> {
   return watching;
 }
 
-async function may(verb: string, resource: string, namespace: string): Promise<boolean> {
+async function may(verb: string, target: string, namespace: string): Promise<boolean> {
+  const [resource, subresource] = target.split('/');
   const reviews = '/apis/authorization.k8s.io/v1/subjectaccessreviews';
-  const spec = { user: ACCOUNT, resourceAttributes: { verb, resource, namespace } };
+  const spec = { user: ACCOUNT, resourceAttributes: { verb, resource, subresource, namespace } };
   return (await cluster.api<{ status: { allowed: boolean } }>('POST', reviews, { spec })).body.status.allowed;
 }
 
@@ -133,6 +135,26 @@ describe('the chart', () => {
     await release.helm('uninstall', 'app');
     await becomes(release, 'driftreport/app', '.metadata.name', '');
     expect(watching.output()).not.toMatch(FORBIDDEN);
+  });
+
+  test('in warn mode reaches no kubelet or pod, and still sees any kind deleted', async () => {
+    const release = await TestRelease.install(cluster, object('v1', 'LimitRange', 'spec: {limits: []}'));
+    for (const target of ['nodes/proxy', 'nodes/log', 'pods/exec', 'pods/log', 'pods/portforward', 'services/proxy'])
+      for (const verb of ['get', 'create'])
+        expect([verb, target, await may(verb, target, release.namespace)]).toContain(false);
+    expect(await may('get', 'limitranges', release.namespace)).toBe(false);
+
+    await runPod();
+    await release.kubectl('label', 'limitrange/app', 'app.kubernetes.io/managed-by-');
+    await expectReportToSay(release, 'managed-by');
+    await release.kubectl('delete', 'limitrange/app');
+    await until(
+      'the deletion is seen',
+      async () =>
+        (await release.diff({}, await cluster.kubeconfigFor('keelson', 'keelson'))).releases[0]?.objects[0]?.state ===
+        'missing',
+    );
+    await release.helm('uninstall', 'app');
   });
 
   test('in heal mode restores a ConfigMap, a Role and deleted objects', async () => {

@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { compare } from '../../src/drift/compare.js';
-import { impactOf } from '../../src/drift/impact.js';
+import { eventualImpactOf, impactOf } from '../../src/drift/impact.js';
+import { scalesCustomResourceDown } from '../../src/drift/scale-down.js';
 import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
 import type { JsonObject } from '../../src/manifest/json.js';
 
@@ -24,6 +25,7 @@ it.for<[string, JsonObject, JsonObject, string[]]>([
     [],
   ],
   ['one without pods', running('b', { replicas: 0 }), running('a', { replicas: 0 }), []],
+  ['one whose pods the same write starts', running('b', { replicas: 0 }), running('a', { replicas: 1 }), ['restart']],
   ["a ReplicaSet's", running('b', {}, 'ReplicaSet'), running('a', {}, 'ReplicaSet'), []],
   ['a field beside the template', running('a', { minReadySeconds: 9 }), running('a'), []],
   ['fewer replicas', running('a', { replicas: 5 }), running('a', { replicas: 2 }), ['scale-down']],
@@ -41,4 +43,41 @@ it.for<[string, JsonObject, JsonObject, string[]]>([
   const differences = compare(target, live, UNKNOWN_SHAPE, () => false);
   expect(differences).not.toEqual([]);
   expect([...new Set(differences.flatMap((one) => impactOf(one, live, target)))]).toEqual(expected);
+});
+
+const partition = (at: number) => ({ updateStrategy: { rollingUpdate: { partition: at } } });
+
+it.for<[string, JsonObject, JsonObject, string[]]>([
+  ['a template at zero replicas', running('b', { replicas: 0 }), running('a', { replicas: 0 }), ['restart']],
+  ['a paused template', running('b', { paused: true }), running('a', { paused: true }), ['restart']],
+  ['a template under OnDelete', running('b', onDelete), running('a', onDelete), ['restart']],
+  ['a pause', running('a', { paused: true }), running('a'), ['restart']],
+  ['OnDelete', running('a', onDelete), running('a'), ['restart']],
+  ['a higher partition', running('a', partition(3)), running('a', partition(0)), ['restart']],
+  ['a lower partition', running('a', partition(0)), running('a', partition(3)), []],
+  ['zero replicas', running('a', { replicas: 0 }), running('a', { replicas: 1 }), []],
+])('tells the eventual impact of restoring %s', ([, live, target, expected]) => {
+  const differences = compare(target, live, UNKNOWN_SHAPE, () => false);
+  expect([...new Set(differences.flatMap((one) => eventualImpactOf(one, live, target)))]).toEqual(expected);
+});
+
+const hot = { name: 'hot', count: 3 };
+
+it.for<[string, JsonObject, JsonObject, boolean]>([
+  ['fewer replicas', { replicas: 5 }, { replicas: 2 }, true],
+  ['more replicas', { replicas: 1 }, { replicas: 2 }, false],
+  ['a nested count', { kafka: { replicas: 5 } }, { kafka: { replicas: 3 } }, true],
+  ['a count that the chart leaves out', { kafka: { replicas: 5 } }, { kafka: {} }, true],
+  ['instances', { numberOfInstances: 3 }, { numberOfInstances: 2 }, true],
+  ['the size of a group', { nodeSets: [{ ...hot, count: 4 }] }, { nodeSets: [hot] }, true],
+  ['a whole group', { nodeSets: [hot, { name: 'warm', count: 1 }] }, { nodeSets: [hot] }, true],
+  ['a group that comes back', { nodeSets: [hot] }, { nodeSets: [hot, { name: 'warm', count: 1 }] }, false],
+  ['another number', { size: 9, retry: { count: 9 } }, { size: 1, retry: { count: 1 } }, false],
+])('tells whether restoring %s scales a custom resource down', ([, liveSpec, targetSpec, expected]) => {
+  const [live, target] = [
+    withSpec('example.test/v1', 'Database')(liveSpec),
+    withSpec('example.test/v1', 'Database')(targetSpec),
+  ];
+  const differences = compare(target, live, UNKNOWN_SHAPE, () => false);
+  expect(differences.some((one) => scalesCustomResourceDown(one, live, target))).toBe(expected);
 });

@@ -156,7 +156,6 @@ describe.concurrent('controllers that share an object', () => {
     ] as const;
     const [routes, web] = targets;
     const { app, edit, content } = await install(targets);
-    const installed = await content(routes);
     await edit(routes, 'rollouts-controller', SHIFT);
     await edit(web, 'zone-operator', [['add', '/spec/selector/zone', 'a']]);
     const shared = await Promise.all(targets.map(content));
@@ -177,7 +176,7 @@ describe.concurrent('controllers that share an object', () => {
         ['replace', '/spec/http/0/route/0/weight', 10],
         ['replace', '/spec/http/0/route/1/weight', 90],
       ]);
-      await becomes("the person's weights are undone", [installed, shared[1]]);
+      await becomes("the controller's weights are back", shared);
     } finally {
       await watching.stop();
     }

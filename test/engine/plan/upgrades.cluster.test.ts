@@ -151,3 +151,24 @@ async function rewriteRecord(release: TestRelease, changes: object, status: stri
     data: { release: encodeRelease({ ...record, ...changes }) },
   });
 }
+
+it('advises on a conflict by whose the field is', async () => {
+  const withValue = (value: string) =>
+    ['person', 'program'].map((name) => configMap(`{a: ${value}}`, `name: ${name}`)).join('');
+  const release = await TestRelease.install(cluster, service() + withValue('old'));
+  await release.merge(
+    'service/app',
+    { spec: { selector: { 'rollouts-pod-template-hash': 'abc' } } },
+    'rollouts-controller',
+  );
+  for (const a of ['edited', 'old']) {
+    await release.merge('configmap/person', { data: { a } });
+    await release.merge('configmap/program', { data: { a } }, 'operator');
+  }
+  const { objects } = await plan(release.namespace, 4, chartOf(service() + withValue('new')));
+  expect(Object.fromEntries(objects.map(({ name, advice }) => [name, advice]))).toEqual({
+    app: expect.stringContaining('--server-side=false'),
+    person: expect.stringContaining('keelson heal'),
+    program: expect.stringContaining('--force-conflicts'),
+  });
+});

@@ -1,0 +1,214 @@
+import { afterAll, beforeAll, describe, expect, it, type TestContext } from 'vitest';
+import { CONFIGURATIONS } from '../../support/admission.js';
+import type { TestCluster } from '../../support/cluster.js';
+import { type ControlPlane, startControlPlane } from '../../support/control-plane.js';
+import { configMap, deployment, hookPod, object, service, WEB } from '../../support/manifests.js';
+import { define, defineKeelsonAndCrossplane, expectReportToSay } from '../../support/owner-fixtures.js';
+import { fieldsOf, objectsOf, TestRelease } from '../../support/test-release.js';
+import { until } from '../../support/until.js';
+import { startWatch } from '../../support/watching.js';
+
+// A control plane of its own, with stand-ins for the controllers' kinds.
+let plane: ControlPlane;
+let cluster: TestCluster;
+beforeAll(async () => {
+  plane = await startControlPlane({ controllers: false });
+  cluster = plane.cluster;
+  await Promise.all([
+    defineKeelsonAndCrossplane(cluster),
+    define(cluster, 'argoproj.io/v1alpha1', 'Rollout'),
+    define(cluster, 'flagger.app/v1beta1', 'Canary'),
+    define(cluster, 'external-secrets.io/v1', 'ExternalSecret'),
+    define(cluster, 'example.test/v1', 'Database'),
+  ]);
+  await cluster.crdsEstablished();
+});
+afterAll(() => plane?.stop());
+
+async function healing({ namespace }: TestRelease, { onTestFinished }: TestContext, ...flags: string[]) {
+  const watching = await startWatch(cluster, ['-n', namespace, '--mode=heal', '--fight-limit=50', ...flags]);
+  onTestFinished(async () => void (await watching.stop('SIGKILL')));
+  return watching;
+}
+const trusted = (app: TestRelease, context: TestContext, ...flags: string[]) =>
+  healing(app, context, '--trust', app.namespace, ...flags);
+const becomes = (app: TestRelease, target: string, path: string, value: string) =>
+  until(`${target} has ${path} = ${value}`, async () => (await app.read(target, path)) === value);
+const putPolicy = ({ namespace }: TestRelease, spec: string) =>
+  cluster.apply(
+    object(
+      'keelson.dev/v1alpha1',
+      'DriftPolicy',
+      `spec: {releases: ["${namespace}/*"], ${spec}}`,
+      `name: ${namespace}`,
+    ),
+  );
+const podsOf = (image: string) => ({
+  metadata: { labels: { app: 'app' } },
+  spec: { containers: [{ name: 'web', image }] },
+});
+const setImage = (app: TestRelease, target: string, image: string) =>
+  app.patch(target, [['replace', `${WEB}/image`, image]]);
+const CANARY = object('flagger.app/v1beta1', 'Canary', 'spec: {targetRef: {kind: Deployment, name: app}}');
+const ROLLOUT = object(
+  'argoproj.io/v1alpha1',
+  'Rollout',
+  `spec: {strategy: {blueGreen: {activeService: app}}, template: ${JSON.stringify(podsOf('web:2'))}}`,
+);
+
+describe.concurrent('watch leaves to a person', () => {
+  it("a Secret's new value and a custom resource's scale-down, until a policy says unattended", async (context) => {
+    const secret = object('v1', 'Secret', 'stringData: {key: first, other: same}');
+    const app = await TestRelease.install(
+      cluster,
+      secret + object('example.test/v1', 'Database', 'spec: {replicas: 2}'),
+    );
+    await app.merge('secret/app', { data: { key: btoa('rotated'), other: null } });
+    await app.merge('database/app', { spec: { replicas: 5 } });
+    await trusted(app, context);
+    await expectReportToSay(app, 'may be a new credential');
+    await expectReportToSay(app, 'scales a custom resource down');
+    expect((await app.get('secret/app')).data).toEqual({ key: btoa('rotated'), other: btoa('same') });
+    expect(await app.read('database/app', '.spec.replicas')).toBe('5');
+
+    await putPolicy(app, 'unattended: [secret, scale-down]');
+    await becomes(app, 'secret/app', '.data.key', btoa('first'));
+    await becomes(app, 'database/app', '.spec.replicas', '2');
+  });
+
+  it('a held template, through a scale to zero and a deletion', async (context) => {
+    const app = await TestRelease.install(cluster, deployment());
+    await putPolicy(app, 'hold: [restart]');
+    await healing(app, context);
+    await setImage(app, 'deployment/app', 'web:fix');
+    await app.merge('deployment/app', { spec: { replicas: 0 } });
+    await becomes(app, 'deployment/app', '.spec.replicas} {..image', '2 web:fix');
+    await expectReportToSay(app, 'which a DriftPolicy holds');
+    await app.kubectl('delete', 'deployment/app');
+    await expectReportToSay(app, 'was held when the object was deleted');
+    expect((await app.heal()).summary.healedObjects).toBe(1);
+  });
+
+  it('what a hook may have removed, but not what is removed later', async (context) => {
+    const app = await TestRelease.prepare(cluster);
+    await healing(app, context);
+    const installing = app.deploy(configMap() + configMap(undefined, 'name: bootstrap') + hookPod('post-install'));
+    await until('the hook starts', () => app.read('pod/hook', '.metadata.name'), 60_000);
+    await app.merge('configmap/app', { data: { hello: null } });
+    await app.kubectl('delete', 'configmap/bootstrap');
+    await cluster.markPod(app.namespace, 'hook', 'Succeeded');
+    await installing;
+    await expectReportToSay(app, 'It is missing: the hook hook may have done that');
+    await app.merge('configmap/app', { data: { colour: null } });
+    await becomes(app, 'configmap/app', '.data', '{"colour":"blue"}');
+    expect(await app.read('configmap/bootstrap', '.metadata.name')).toBe('');
+  });
+
+  it("a controller's pause, which deny lets through", async (context) => {
+    const app = await TestRelease.install(cluster, ROLLOUT);
+    await trusted(app, context, '--admission=deny', '--admission-listen=127.0.0.1:0');
+    context.onTestFinished(
+      async () => void (await cluster.api('DELETE', `${CONFIGURATIONS}/keelson.in-${app.namespace}`)),
+    );
+    await expect(app.merge('rollout/app', { spec: { paused: true, minReadySeconds: 9 } })).rejects.toThrow('refuses');
+    await app.merge('rollout/app', { spec: { paused: true, restartAt: '2030-01-01T00:00:00Z' } });
+    await expectReportToSay(app, 'pauses or resumes a controller');
+    expect(fieldsOf(await app.diff())).toEqual(['spec.paused']);
+  });
+
+  it('a template until its Canary is done', async (context) => {
+    const app = await TestRelease.install(cluster, deployment() + CANARY);
+    await app.merge('canary/app', { status: { phase: 'Progressing' } }, 'flagger');
+    await setImage(app, 'deployment/app', 'web:debug');
+    await trusted(app, context);
+    await expectReportToSay(app, 'is in progress');
+    expect(await app.read('deployment/app', '..image')).toBe('web:debug');
+    await app.merge('canary/app', { status: { phase: 'Succeeded' } }, 'flagger');
+    await becomes(app, 'deployment/app', '..image', 'example.test/web:1');
+  });
+});
+
+describe.concurrent('a heal beside a controller', () => {
+  it.for([
+    ['the stable version is restored during an update', 'web:2', 'debug', 'healed'],
+    ['a version that waits for promotion is not', 'web:1', 'debug', 'refused'],
+    ['nor is one whose pods still run after an undo', 'web:1', 'stable', 'refused'],
+  ] as const)('%s', async ([, stableImage, current, result]) => {
+    const app = await TestRelease.install(cluster, ROLLOUT);
+    const { uid } = (await app.get('rollout/app')).metadata;
+    const owner = JSON.stringify({ apiVersion: 'argoproj.io/v1alpha1', kind: 'Rollout', name: 'app', uid });
+    const replicaSet = (hash: string, image: string, annotations = '') =>
+      object(
+        'apps/v1',
+        'ReplicaSet',
+        `spec: {selector: {matchLabels: {app: app}}, template: ${JSON.stringify(podsOf(image))}}`,
+        `name: ${hash}, labels: {rollouts-pod-template-hash: ${hash}}, annotations: {${annotations}}, ownerReferences: [${owner}]`,
+      );
+    const preview = stableImage === 'web:2' ? '' : replicaSet('preview', 'web:2', 'scale-down-deadline: soon');
+    await cluster.apply(replicaSet('stable', stableImage) + preview, app.namespace);
+    await app.merge('rollout/app', { status: { stableRS: 'stable', currentPodHash: current } }, 'rollouts-controller');
+    await setImage(app, 'rollout/app', 'web:debug');
+    await app.merge('rollout/app', { spec: { minReadySeconds: 9 } });
+    expect(objectsOf(await app.heal())).toMatchObject([{ heal: { result } }]);
+    expect(await app.read('rollout/app', '..image}{.spec.minReadySeconds')).toBe(
+      result === 'healed' ? 'web:2' : 'web:debug',
+    );
+  });
+
+  it('parks a workload as Flagger had it, and leaves a value that it does not know', async () => {
+    const external = object('external-secrets.io/v1', 'ExternalSecret', 'spec: {data: [{secretKey: password}]}');
+    const secret = object('v1', 'Secret', 'stringData: {password: changeme, user: shop}');
+    const app = await TestRelease.install(cluster, deployment() + service() + CANARY + external + secret);
+    await app.merge('canary/app', { status: { phase: 'Initialized' } }, 'flagger');
+    await app.merge('deployment/app', { spec: { replicas: 1 } });
+    await app.merge('service/app', { spec: { selector: { app: 'other' } } });
+    await app.merge('secret/app', { stringData: { password: 'mine', user: 'root' } });
+    const results = objectsOf(await app.heal()).flatMap(({ kind, heal }) => (heal ? [[kind, heal.result]] : []));
+    expect(Object.fromEntries(results)).toEqual({ Deployment: 'healed', Service: 'refused', Secret: 'refused' });
+    expect(await app.read('deployment/app', '.spec.replicas')).toBe('0');
+    expect((await app.get('secret/app')).data).toEqual({ password: btoa('mine'), user: btoa('shop') });
+    expect(await app.managers('deployment/app')).toContain('flagger/Update');
+    expect(fieldsOf(await app.diff()).sort()).toEqual(['data.password', 'spec.selector.app']);
+  });
+});
+
+describe.concurrent('whose an object is', () => {
+  const chart = () => cluster.chart({ 'templates/all.yaml': configMap('{hello: {{ .Values.hello }} }') });
+
+  it('goes by the release that claimed it last', async (context) => {
+    const app = await TestRelease.prepare(cluster);
+    const claim = async (name: string, ...flags: string[]) =>
+      app.helm('install', name, chart(), `--set=hello=${name}`, ...flags);
+    await claim('app');
+    await claim('later', '--take-ownership', '--server-side=false');
+    await app.kubectl('delete', 'configmap/app');
+    expect(objectsOf(await app.heal())).toMatchObject([
+      { heal: { result: 'refused', reason: expect.stringContaining('claimed it last') } },
+    ]);
+    await healing(app, context);
+    for (let i = 0; i < 4; i++) {
+      expect(await until('it is back', () => app.read('configmap/app', '.data.hello'))).toBe('later');
+      await app.kubectl('delete', 'configmap/app', '--wait=false');
+    }
+  });
+
+  it('goes by the history in Secrets, also once that is uninstalled', async (context) => {
+    const app = await TestRelease.prepare(cluster);
+    const stale = ['helm', 'upgrade', '--install', 'app', chart(), '-n', app.namespace, '--set=hello=stale'];
+    for (let i = 0; i < 2; i++) await cluster.run(stale, { env: { HELM_DRIVER: 'configmap' } });
+    await app.merge('configmap/app', { data: { hello: 'edited' } });
+    const untrusted = await healing(app, context);
+    await expectReportToSay(app, 'stored in ConfigMaps');
+    await untrusted.stop();
+
+    await app.helm('install', 'app', chart(), '--set=hello=live', '--force-conflicts');
+    expect((await app.diff()).warnings).toEqual([expect.stringContaining('second history in ConfigMaps')]);
+    const watching = await trusted(app, context);
+    await app.merge('configmap/app', { data: { hello: 'edited' } });
+    await becomes(app, 'configmap/app', '.data.hello', 'live');
+    await app.helm('uninstall', 'app');
+    await becomes(app, 'driftreport/app', '.metadata.name', '');
+    await watching.stop();
+    expect(await app.read('configmap/app', '.data.hello')).toBe('');
+  });
+});
