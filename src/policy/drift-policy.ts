@@ -5,9 +5,7 @@ import { matchesGlob } from '../util/glob.js';
 import { didYouMean } from '../util/suggest.js';
 import { compileRules, ignoreRuleSchema, plainGlob } from './ignore-rule.js';
 
-
 import { compileMasks, maskRulesSchema, masksOfInvalidPolicy } from './mask-rule.js';
-
 
 import {
   ADDITIONS,
@@ -18,7 +16,6 @@ import {
   MODES,
   type ParsedPolicy,
 } from './policy.js';
-
 
 import { compileSharedField, sharedFieldSchema } from './shared-field.js';
 import { BUILT_IN_SHARED_FIELDS } from './shared-field-table.js';

@@ -21,7 +21,7 @@ export type Problem =
   | { readonly kind: 'unserved' };
 
 /** A controller that shares the field with the chart, a person's tool, or any other program. */
-export type ConflictHolder = 'controller' | 'person' | 'program';
+type ConflictHolder = 'controller' | 'person' | 'program';
 
 interface ManualChange {
   readonly change: Change;
