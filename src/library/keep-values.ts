@@ -1,14 +1,15 @@
-import { tmpdir } from 'node:os';
 import type { ReleaseContext } from '../engine/context.js';
 import { inspectUnpaused } from '../engine/incident/keep.js';
 import { declaredAndWanted } from '../engine/incident/wanted.js';
 import { readSecrets } from '../engine/release/history.js';
+import { inPrivateFolder } from '../files/private-folder.js';
 import { HelmProgram } from '../helm/program.js';
 import { SnapshotClient } from '../helm/rehearsal.js';
 import { releaseKey } from '../helm/revision-ref.js';
-import { inScratchFolder } from '../helm/subprocess.js';
 import { mergeValues } from '../helm/values.js';
 import type { Environment } from '../kube/connection.js';
+import type { Json } from '../manifest/json.js';
+import { refOf } from '../manifest/object.js';
 import { ValuesWording } from '../report/keep-values.js';
 import { isSecret, Redactor } from '../report/redact.js';
 import { onAbort } from '../util/abort.js';
@@ -79,21 +80,22 @@ export async function keepAsValues(
       readSecrets(context.cluster, context.release),
     ]);
     if (drift.goals.length === 0) return { text: '', omitted: [], warnings: [], written: false };
-    return await inScratchFolder(tmpdir(), async (folder) => {
+    return await inPrivateFolder(async (folder) => {
       const renderer = await releaseRenderer(context, {
         setting: { helm, folder, signal },
         client,
         env,
         chart: options.chart,
       });
-      const redactor = new Redactor(context.release);
-      for (const { data } of secrets) redactor.learnForGood(data);
+      const redactor = Redactor.for(context);
+      redactor.learnStored(secrets);
+      for (const object of drift.wanted.values()) redactor.learnFrom(refOf(object), object);
       for (const secret of renderer.owned?.secrets ?? []) redactor.learnForGood(Buffer.from(secret).toString('base64'));
       const subject = { release: context.release, owner: renderer.owned?.owner };
       const { write } = options;
       const target =
         write === undefined ? undefined : await (await import('./write-values.js')).valuesTarget(write, subject);
-      const answer = await findValues(context, drift, renderer, redactor, options.onProgress);
+      const answer = await findValues(context, drift, renderer, redactor, options);
       signal.throwIfAborted();
       return keptOf(answer, await target?.merge(answer, renderer.own), new ValuesWording(redactor), write);
     });
@@ -116,11 +118,14 @@ async function findValues(
   { wanted, goals, shapeOf }: Drift,
   renderer: ReleaseRenderer,
   redactor: Redactor,
-  onProgress: KeepValuesOptions['onProgress'],
+  { write, onProgress }: KeepValuesOptions,
 ): Promise<Answer> {
   const wording = new ValuesWording(redactor);
+  // Printed values are used as they are, so they cannot be masked. A file may hold credentials, but no Secret's value.
+  const isWithheld = (value: Json): boolean =>
+    write === undefined ? redactor.hides(value) : redactor.holdsSecret(value);
   const holdsSecret = ({ ref, address, wanted: value }: Gap): boolean =>
-    value !== undefined && ((isSecret(ref) && address[1] === '.data') || redactor.hides(value));
+    value !== undefined && ((isSecret(ref) && address[1] === '.data') || isWithheld(value));
   const sought = goals.filter((goal) => !holdsSecret(goal));
   const objectsIn = (render: Render): Objects | undefined => ('objects' in render ? render.objects : undefined);
 
@@ -142,7 +147,7 @@ async function findValues(
       goals,
       sought,
       values: mergeValues(renderer.stored, baseline.computed),
-      isPrintable: (edit) => !redactor.hides(applyEdits({}, [edit])),
+      isPrintable: (edit) => !isWithheld(applyEdits({}, [edit])),
       onProgress: (done) => onProgress?.(done, sought.length),
     }),
     trials.withoutNoise(strays),
@@ -170,11 +175,13 @@ async function findValues(
 function keptOf(answer: Answer, merged: Merged | undefined, wording: ValuesWording, file = ''): KeptValues {
   const done = merged?.removals ?? [];
   const left = answer.removals.filter((removal) => !done.includes(removal));
+  const values = applyEdits({}, answer.edits);
   return {
-    text: answer.expressed + done.length > 0 ? valuesYaml(applyEdits({}, answer.edits)) : '',
+    text: answer.expressed + done.length > 0 ? valuesYaml(merged ? wording.preview(values) : values) : '',
     omitted: [...answer.omitted, ...left.map(({ goal, edits, deleted }) => wording.needsFile(goal, edits, deleted))],
     warnings: [
       ...answer.warnings,
+      ...(merged ? wording.hiddenInPreview(values, file) : []),
       ...(done.length > 0 ? [wording.deletedInFile(done.flatMap(({ edits }) => edits))] : []),
       ...(merged?.overwritten.length ? [wording.overwritten(file, merged.overwritten)] : []),
       ...(merged?.unlinked ?? []).map((anchor) => wording.unlinked(file, anchor)),

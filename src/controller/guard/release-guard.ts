@@ -13,7 +13,7 @@ import { KindNotServedError } from '../../kube/discovery.js';
 import { digestOf } from '../../manifest/json-text.js';
 import type { Mode, Policy } from '../../policy/policy.js';
 import { combine } from '../../policy/settings.js';
-import { uncheckedReport } from '../../report/build.js';
+import { shownPauses, uncheckedReport } from '../../report/build.js';
 import { Redactor } from '../../report/redact.js';
 import type { ReleaseReport } from '../../report/report.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
@@ -124,6 +124,7 @@ export class ReleaseGuard {
     context.state = state;
     const wasOff = this.mode === 'off';
     const newPolicies = context.applyPolicies(this.scope.policiesFor(context.release));
+    this.#redactor.maskBy(context.settings.mask);
     const pauses = JSON.stringify(context.pauses);
     if (newPolicies || pauses !== this.#pauses)
       for (const guard of this.guards) if (guard.state.checked || (newPolicies && wasOff)) guard.requestRead();
@@ -305,7 +306,7 @@ export class ReleaseGuard {
     const context = this.#loaded?.context;
     const view = {
       subject,
-      report,
+      report: { ...report, pauses: shownPauses(report.pauses, this.#redactor) },
       mode,
       notHealing: mode === 'heal' ? whyNotHealing(report, context?.settings ?? combine([])) : undefined,
       unchecked,

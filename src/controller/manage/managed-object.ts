@@ -98,8 +98,10 @@ export class ManagedObject {
   #masked(update: StatusUpdate, observed: Observed | undefined): StatusUpdate {
     const { phase, attempt, head, desired } = update;
     for (const secret of desired?.secrets ?? []) this.#redactor.learnForGood(Buffer.from(secret).toString('base64'));
-    if (attempt?.ok === false || head?.status === 'failed')
+    if (attempt?.ok === false || head?.status === 'failed') {
       for (const secret of observed?.secrets() ?? []) this.#redactor.learn(secret);
+      if (desired) this.#redactor.learnFrom(undefined, desired.values);
+    }
     const snapshot = (one: Snapshot): Snapshot => ({ ...one, description: this.mask(one.description) });
     // A message of success holds only names, and a Secret value that equals one must not garble it.
     const message = attempt && (attempt.ok ? attempt.message : this.mask(attempt.message));

@@ -1,6 +1,4 @@
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { openPrivateFolder } from '../../files/private-folder.js';
 import { HelmProgram } from '../../helm/program.js';
 import type { Environment } from '../../kube/connection.js';
 import { loadOwners, type OwnerName } from '../../owners/owner-types.js';
@@ -26,12 +24,12 @@ export async function prepareManaging(options: ManageOptions, env: Environment):
   const { apis, defaultServiceAccount, noCrossNamespaceRefs = false } = options;
   const helm = await HelmProgram.find(options.helm ?? 'helm', env);
   helm.require('take-ownership', '--manage');
-  const folder = await mkdtemp(join(tmpdir(), 'keelson-')).catch((error: unknown) => {
+  const { path: folder, remove } = await openPrivateFolder().catch((error: unknown) => {
     throw new KeelsonError(`--manage needs a folder for charts: ${messageOf(error)}. Set TMPDIR to a writable one.`);
   });
   const settings = { ownerTypes: await loadOwners(apis), defaultServiceAccount, noCrossNamespaceRefs };
   return {
     create: (parts, signal) => new Manager({ ...parts, ...settings, setting: { helm, folder, signal } }),
-    close: () => rm(folder, { recursive: true, force: true, maxRetries: 3 }),
+    close: remove,
   };
 }
