@@ -7,6 +7,7 @@ import type { ReleaseContext } from '../engine/context.js';
 import { pause, resume } from '../engine/incident/pause-and-resume.js';
 import { type Scan, scan } from '../engine/inspect/scan.js';
 import type { WriteOptions } from '../engine/permit.js';
+import { configureBudget } from '../engine/release/budget.js';
 import { assertNamespaceExists, NoSuchNamespaceError } from '../engine/release/catalog.js';
 import { findNamed, findObject } from '../engine/release/object-name.js';
 import { openRelease } from '../engine/release/open-release.js';
@@ -34,7 +35,7 @@ export interface ConnectOptions {
   readonly context?: string;
   readonly as?: string;
   readonly asGroups?: readonly string[];
-  /** Where `KUBECONFIG` and proxies are looked up. The default is `process.env`. */
+  /** Where `KUBECONFIG`, `KEELSON_RELEASE_MEMORY` and proxies are looked up. The default is `process.env`. */
   readonly env?: Readonly<Record<string, string | undefined>>;
   /** For each request, in milliseconds. */
   readonly timeoutMs?: number;
@@ -225,6 +226,7 @@ export class Keelson {
 
 export async function connect(options: ConnectOptions = {}): Promise<Keelson> {
   const { env = process.env, timeoutMs: wantedTimeoutMs, signal, now = Date.now, ...access } = options;
+  configureBudget(env);
   const timeoutMs = wantedTimeoutMs && timerDelay(wantedTimeoutMs);
   const connection = await loadConnection({ ...access, env });
   return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), { env, timeoutMs });
