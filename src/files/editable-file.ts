@@ -12,6 +12,10 @@ const UTF_16 = new Map(Object.entries({ fffe: 'utf-16le', feff: 'utf-16be' }));
 export interface EditableFile {
   /** With its own line endings, and without a byte-order mark. Empty if there is no file yet. */
   readonly text: string;
+  /** Where it is, behind any symbolic link. */
+  readonly path: string;
+  /** The bytes that `save` writes for a text. */
+  encode(text: string): Buffer;
   /** Replaces the file in one step. */
   save(text: string): Promise<void>;
 }
@@ -38,9 +42,13 @@ export async function openEditable(name: string, advice: string): Promise<Editab
   const whole = new TextDecoder(encoding, { ignoreBOM: true }).decode(bytes);
   const mark = whole.startsWith(BOM) ? BOM : '';
 
-  async function save(text: string): Promise<void> {
+  function encode(text: string): Buffer {
     const encoded = Buffer.from(mark + text, encoding === 'utf-8' ? 'utf8' : 'utf16le');
-    if (encoding === 'utf-16be') encoded.swap16();
+    return encoding === 'utf-16be' ? encoded.swap16() : encoded;
+  }
+
+  async function save(text: string): Promise<void> {
+    const encoded = encode(text);
     const temporary = join(dirname(path), `.${basename(path)}.${randomUUID()}`);
     try {
       const file = await open(temporary, 'wx', stats && 0o600);
@@ -64,5 +72,5 @@ export async function openEditable(name: string, advice: string): Promise<Editab
       await rm(temporary, { force: true });
     }
   }
-  return { text: whole.slice(mark.length), save };
+  return { text: whole.slice(mark.length), path, encode, save };
 }

@@ -94,7 +94,9 @@ export async function keepAsValues(
       const subject = { release: context.release, owner: renderer.owned?.owner };
       const { write } = options;
       const target =
-        write === undefined ? undefined : await (await import('./write-values.js')).valuesTarget(write, subject);
+        write === undefined
+          ? undefined
+          : await (await import('./write-values.js')).valuesTarget(write, subject, { helm, folder, signal });
       const answer = await findValues(context, drift, renderer, redactor, options);
       signal.throwIfAborted();
       return keptOf(answer, await target?.merge(answer, renderer.own), new ValuesWording(redactor), write);

@@ -1,11 +1,13 @@
 import type { ReleaseId } from '../helm/revision-ref.js';
-import { dig, equal, isObject, type Json, type JsonObject, objectAt } from '../manifest/json.js';
+import { firstDocumentIndex } from '../manifest/first-document.js';
+import { dig, equal, field, isObject, type Json, objectAt } from '../manifest/json.js';
 import { type ObjectRef, refOf } from '../manifest/object.js';
-import { parseDocument, splitDocuments, YamlError } from '../manifest/yaml.js';
+import { parseDocument, splitDocuments, type YamlDocument, YamlError } from '../manifest/yaml.js';
 import { valuesHolderOf } from '../owners/read-recipe.js';
 import { KeelsonError } from '../util/errors.js';
 import { describeValue, withValue } from '../values/edit.js';
 import { editYaml } from '../values/edit-yaml.js';
+import { hasPlaceholder, templateLine } from '../values/templates.js';
 
 /** Whose values are looked for in a file. */
 export interface Subject {
@@ -14,17 +16,32 @@ export interface Subject {
 }
 
 /** A value to set, or without one a key to delete. */
-interface Change {
+export interface Change {
   readonly path: readonly string[];
   readonly value?: Json;
+}
+
+/** Where in a file the values are. */
+interface Location {
+  /** The document that gets every change. */
+  readonly index: number;
+  /** Empty for a values file. */
+  readonly valuesAt: readonly string[];
+}
+
+export const BY_HAND = 'Nothing was written. Leave out --write, and merge by hand.';
+
+/** `evidence` completes "is a template,". */
+export function templateError(name: string, evidence: string): KeelsonError {
+  return new KeelsonError(`${name} is a template, ${evidence}, and may serve other environments too. ${BY_HAND}`);
 }
 
 /** The text of a values file, or of manifests among which is the release's owner. */
 export class ValuesFile {
   readonly #texts: string[];
   readonly #index: number;
-  readonly #valuesAt: readonly string[];
   readonly #eol: string;
+  readonly valuesAt: readonly string[];
   /** Anchors whose aliases had to be replaced by their old value. */
   readonly unlinked = new Set<string>();
 
@@ -33,45 +50,52 @@ export class ValuesFile {
     text: string,
     subject: Subject,
   ) {
+    const line = templateLine(text);
+    if (line !== undefined) throw templateError(name, `by its line ${line}`);
     const split = splitDocuments(text);
-    const documents = split.map((document) => {
-      try {
-        return parseDocument(document);
-      } catch (error) {
-        // The parser's reason can quote a password.
-        const where = error instanceof YamlError ? ` at line ${error.line}` : '';
-        throw new KeelsonError(`${name} is not valid YAML${where}. Correct it there. Nothing was written.`);
-      }
-    });
+    const first = firstDocumentIndex(split);
+    const documents = split.map((document, index) => (index < first ? null : parseOrRefuse(name, document)));
     if (documents.some((document) => dig(document, 'sops', 'mac')))
       throw new KeelsonError(`${name} is encrypted with SOPS, and an edit would break it. Leave out --write.`);
     this.#texts = split.map((document) => document.text);
     this.#eol = /\r?\n/.exec(text)?.[0] ?? '\n';
-    [this.#index, this.#valuesAt] = locate(name, documents, subject);
+    ({ index: this.#index, valuesAt: this.valuesAt } = locate(name, documents, first, subject));
   }
 
   get text(): string {
     return this.#texts.join('---');
   }
 
-  get values(): JsonObject {
-    return objectAt(this.#parse(this.#texts[this.#index] ?? ''), ...this.#valuesAt);
+  /** Among manifests, the document of the release's owner. No other is ever changed. */
+  get ownerText(): string | undefined {
+    return this.valuesAt.length > 0 ? this.#texts[this.#index] : undefined;
   }
 
-  /** It is read back as Helm reads it, and refused if anything else would change. */
+  /**
+   * Helm 3 reads only the first document of a values file, and Helm 4 lets later ones override it. So the change goes
+   * to the first, and to each later one that would override it.
+   */
   apply({ path, value }: Change): void {
-    const before = this.#texts[this.#index] ?? '';
-    const full = [...this.#valuesAt, ...path];
+    for (const [index, text] of this.#texts.entries()) {
+      const isLater = this.valuesAt.length === 0 && index > this.#index;
+      if (index === this.#index || (isLater && overrides(this.#parse(text) ?? {}, path)))
+        // A file can end right behind its `---`.
+        this.#texts[index] = this.#edited(text || (index > 0 ? this.#eol : ''), { path, value });
+    }
+  }
+
+  #edited(before: string, { path, value }: Change): string {
+    const full = [...this.valuesAt, ...path];
     const old = objectAt(this.#parse(before));
-    if (equal(dig(old, ...full), value)) return;
+    if (equal(dig(old, ...full), value)) return before;
     const { text, unlinked } = editYaml(before, full, value, this.#eol);
     const after = this.#parse(text);
     if (after === undefined || !equal(after ?? {}, withValue(old, full, value)))
       throw new KeelsonError(
-        `Cannot set ${describeValue(path)} in ${this.name} without changing other values. Nothing was written. Leave out --write, and merge by hand.`,
+        `Cannot set ${describeValue(path)} in ${this.name} without changing other values. ${BY_HAND}`,
       );
-    this.#texts[this.#index] = text;
     for (const anchor of unlinked) this.unlinked.add(anchor);
+    return text;
   }
 
   #parse(text: string): Json | undefined {
@@ -84,8 +108,25 @@ export class ValuesFile {
   }
 }
 
-/** Which document holds the values, and where in it. */
-function locate(name: string, documents: readonly Json[], { release, owner }: Subject): [number, readonly string[]] {
+function parseOrRefuse(name: string, document: YamlDocument): Json {
+  try {
+    return parseDocument(document);
+  } catch (error) {
+    // The parser's reason can quote a password.
+    const where = error instanceof YamlError ? ` at line ${error.line}` : '';
+    const advice = hasPlaceholder(document.text)
+      ? `It may be a template. ${BY_HAND}`
+      : 'Correct it there. Nothing was written.';
+    throw new KeelsonError(`${name} is not valid YAML${where}. ${advice}`);
+  }
+}
+
+/** Whether values have one at this path, or something that is no map on the way to it. */
+function overrides(values: Json | undefined, [key, ...rest]: readonly string[]): boolean {
+  return key !== undefined && isObject(values) ? overrides(field(values, key), rest) : values !== undefined;
+}
+
+function locate(name: string, documents: readonly Json[], first: number, { release, owner }: Subject): Location {
   const objects = documents.flatMap((document, index) => {
     const ref = refOf(objectAt(document));
     return isObject(document) && ref.apiVersion && ref.kind && ref.name ? { document, index, ref } : [];
@@ -95,18 +136,16 @@ function locate(name: string, documents: readonly Json[], { release, owner }: Su
       throw new KeelsonError(
         `${name} is not a YAML map. Give --write a values file, or the file of the release's owner.`,
       );
-    // Of several documents, the last has the last word.
-    const last = documents.findLastIndex(isObject);
-    return [last < 0 ? documents.length - 1 : last, []];
+    return { index: first, valuesAt: [] };
   }
-  const [found, other] = objects.flatMap(({ document, index, ref }): [number, readonly string[]][] => {
+  const [found, other] = objects.flatMap(({ document, index, ref }): Location[] => {
     const holder = valuesHolderOf(ref);
     if (!holder) return [];
     // In Git, the namespace is often left to kustomize.
     const is = (one: { name: string; namespace?: string }, wanted: { name: string; namespace?: string }): boolean =>
       one.name === wanted.name && (!one.namespace || one.namespace === wanted.namespace);
     const matches = owner ? ref.kind === owner.kind && is(ref, owner) : is(holder.type.releaseOf(document), release);
-    return matches ? [[index, holder.valuesAt]] : [];
+    return matches ? [{ index, valuesAt: holder.valuesAt }] : [];
   });
   if (found && !other) return found;
   const wanted = owner

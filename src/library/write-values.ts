@@ -1,8 +1,14 @@
+import { basename } from 'node:path';
 import { type EditableFile, openEditable } from '../files/editable-file.js';
-import { dig, equal, type Json, type JsonObject } from '../manifest/json.js';
-import type { Edit } from '../values/edit.js';
+import { readValuesWith } from '../helm/read-values.js';
+import type { HelmSetting } from '../helm/release-commands.js';
+import { valuesInput } from '../helm/values.js';
+import { dig, equal, type Json, type JsonObject, objectAt } from '../manifest/json.js';
+import { KeelsonError } from '../util/errors.js';
+import { describeValue, type Edit, withValue } from '../values/edit.js';
 import type { FileRemoval } from '../values/removals.js';
-import { type Subject, ValuesFile } from './values-file.js';
+import { filledInValue, hasTemplateName } from '../values/templates.js';
+import { BY_HAND, type Change, type Subject, templateError, ValuesFile } from './values-file.js';
 
 export interface Merged {
   readonly written: boolean;
@@ -18,29 +24,71 @@ export interface ValuesTarget {
   merge(found: { edits: readonly Edit[]; removals: readonly FileRemoval[] }, own: JsonObject): Promise<Merged>;
 }
 
-/** Fails now, before any search, if the file cannot take values. */
-export async function valuesTarget(name: string, subject: Subject): Promise<ValuesTarget> {
-  const read = async (): Promise<[EditableFile, ValuesFile]> => {
-    const file = await openEditable(name, 'Give --write a YAML file that you may change.');
-    return [file, new ValuesFile(name, file.text, subject)];
-  };
+/**
+ * Fails now, before any search, if the file cannot take values. Later it is replaced only if this helm reads from the
+ * new text what it read from the old one, with the changes and nothing else.
+ */
+export async function valuesTarget(name: string, subject: Subject, setting: HelmSetting): Promise<ValuesTarget> {
+  const open = (): Promise<EditableFile> => openEditable(name, 'Give --write a YAML file that you may change.');
+  const askHelm = (file: EditableFile, content: ValuesFile): Promise<JsonObject | undefined> =>
+    readValuesWith(setting, content.ownerText ?? file.encode(content.text));
+
+  async function read(): Promise<{ file: EditableFile; content: ValuesFile; before: JsonObject }> {
+    const file = await open();
+    if ([name, file.path].some((path) => hasTemplateName(basename(path)))) throw templateError(name, 'by its name');
+    const content = new ValuesFile(name, file.text, subject);
+    const before = await askHelm(file, content);
+    if (before) return { file, content, before };
+    throw new KeelsonError(
+      `Helm ${setting.helm.major} cannot parse ${name}. Nothing was written. "helm template" with that file shows why.`,
+    );
+  }
+
+  async function prove(file: EditableFile, content: ValuesFile, wanted: JsonObject): Promise<void> {
+    // The wanted values pass through helm too, which rounds large numbers.
+    const [actual, expected] = await Promise.all([
+      askHelm(file, content),
+      readValuesWith(setting, valuesInput(wanted)),
+    ]);
+    if (actual === undefined || !equal(actual, expected))
+      throw new KeelsonError(
+        `Helm ${setting.helm.major} would not read the wanted values, and only those, from the changed ${name}. ${BY_HAND}`,
+      );
+  }
+
   await read();
   return {
     async merge({ edits, removals: all }, own) {
       // It may have been edited during the search.
-      const [file, content] = await read();
-      const { values } = content;
+      const { file, content, before } = await read();
+      const values = objectAt(before, ...content.valuesAt);
       const holds = ({ path }: Edit): boolean => dig(values, ...path) !== undefined;
       const isAsIn = (edit: Edit, other: Json | undefined): boolean => equal(dig(values, ...edit.path), other);
       const removals = all.filter((removal) => !removal.deleted || removal.edits.every(holds));
       const overwritten = edits.filter(
         (edit) => holds(edit) && !isAsIn(edit, dig(own, ...edit.path)) && !isAsIn(edit, edit.value),
       );
-      for (const edit of edits) content.apply(edit);
-      for (const { edits: nulls, deleted } of removals)
-        for (const { path } of nulls) content.apply({ path, value: deleted ? undefined : null });
+      const filledIn = filledInValue(values, own, [...edits, ...removals.flatMap((removal) => removal.edits)]);
+      if (filledIn) throw templateError(name, `since the release lacks the placeholder in ${describeValue(filledIn)}`);
+
+      const changes: Change[] = [
+        ...edits,
+        ...removals.flatMap(({ edits: nulls, deleted }) =>
+          nulls.map(({ path }) => ({ path, value: deleted ? undefined : null })),
+        ),
+      ];
+      for (const change of changes) content.apply(change);
+      const wanted = changes.reduce(
+        (all, { path, value }) => withValue(all, [...content.valuesAt, ...path], value),
+        before,
+      );
+      await prove(file, content, wanted);
       const written = content.text !== file.text;
-      if (written) await file.save(content.text);
+      if (written) {
+        if ((await open()).text !== file.text)
+          throw new KeelsonError(`${name} has just been changed by something else. Nothing was written. Try again.`);
+        await file.save(content.text);
+      }
       return { written, removals, overwritten, unlinked: [...content.unlinked] };
     },
   };

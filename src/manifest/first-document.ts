@@ -4,7 +4,7 @@ import { parseDocument, splitDocuments, type YamlDocument } from './yaml.js';
 const PREAMBLE_LINE = /^(\s*(#|$)|%)/;
 
 /** Comments and directives above the first `---` are no document. An empty one between two `---` is. */
-function firstDocumentIndex([head, next]: readonly YamlDocument[]): number {
+export function firstDocumentIndex([head, next]: readonly YamlDocument[]): number {
   return head && next && head.text.split('\n').every((line) => PREAMBLE_LINE.test(line)) ? 1 : 0;
 }
 

@@ -11,6 +11,7 @@ import {
   type Node,
   type Pair,
   parseDocument,
+  type Scalar,
   visit,
   type YAMLMap,
 } from 'yaml';
@@ -71,7 +72,30 @@ export function editYaml(
   const [before = {}] = parseYaml(source.text);
   const after = withValue(isObject(before) ? before : {}, path, value);
   const splices = splicesIn(source, source.document.contents, path, 0, after);
-  return { text: spliced(source.text, splices), unlinked: [...new Set(aliases.map(({ name }) => name))] };
+  const edited = spliced(source.text, splices);
+  // A block of text that has come to be the end of the file needs its last line break.
+  const result = sourceOf(edited, eol);
+  const needsBreak =
+    splices.some(({ to }) => to >= source.text.length) && endsUnterminated(result, result.document.contents);
+  return { text: needsBreak ? edited + eol : edited, unlinked: [...new Set(aliases.map(({ name }) => name))] };
+}
+
+/** The `|` or `>` scalar with which a node ends, if it does. */
+function closingBlock(node: unknown): Scalar | undefined {
+  if (isPair(node)) return closingBlock(node.value);
+  if (isMap(node) || isSeq(node)) return node.flow ? undefined : closingBlock(node.items.at(-1));
+  return isScalar(node) && (node.type === 'BLOCK_LITERAL' || node.type === 'BLOCK_FOLDED') ? node : undefined;
+}
+
+function headerOf({ text }: Source, block: Scalar): string {
+  return /^[|>][-+\d]*/.exec(text.slice(rangeOf(block)[0]))?.[0] ?? '';
+}
+
+/** Helm 3 reads such a text without a last line break, and would read it with one if anything followed it. */
+function endsUnterminated(source: Source, node: unknown): boolean {
+  const block = closingBlock(node);
+  if (!block || headerOf(source, block).includes('-')) return false;
+  return !source.text.includes('\n', source.text.slice(0, rangeOf(block)[1]).trimEnd().length);
 }
 
 function aliasesInto({ text, document }: Source, path: readonly string[]): (Splice & { name: string })[] {
@@ -173,7 +197,10 @@ function endOf(source: Source, { key, value }: Pick<Pair, 'key' | 'value'>): num
   const [from, to] = rangeOf(value);
   // An empty value lies after any comment.
   if (from === to) return source.text.indexOf(':', rangeOf(key)[1]) + 1;
-  return source.text.slice(0, to).trimEnd().length;
+  // The empty lines at the end of a `|+` block belong to its text.
+  const block = closingBlock(value);
+  const upToEnd = source.text.slice(0, to);
+  return (block && headerOf(source, block).includes('+') ? upToEnd.replace(/\r?\n *$/, '') : upToEnd.trimEnd()).length;
 }
 
 function lineEndAt({ text }: Source, at: number): number {
@@ -195,8 +222,15 @@ function insertion(source: Source, map: YAMLMap, key: string, value: Json): Spli
     const at = last ? endOf(source, last) : rangeOf(map)[0] + 1;
     return { from: at, to: at, text: `${last ? ', ' : ''}${flowYaml({ [key]: value }).slice(1, -1)}` };
   }
-  const at = lineEndAt(source, endOf(source, last));
-  return { from: at, to: at, text: source.eol + blockOf(source, key, value, columnOf(source, map.items[0]?.key)) };
+  const column = columnOf(source, map.items[0]?.key);
+  const block = blockOf(source, key, value, column);
+  const previous = endsUnterminated(source, last) ? map.items.at(-2) : last;
+  if (!previous) {
+    const at = rangeOf(last.key)[0] - column;
+    return { from: at, to: at, text: block + source.eol };
+  }
+  const at = lineEndAt(source, endOf(source, previous));
+  return { from: at, to: at, text: source.eol + block };
 }
 
 function removal(source: Source, map: YAMLMap, pair: Pair): Splice {

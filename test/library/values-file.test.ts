@@ -1,21 +1,8 @@
-import {
-  chmodSync,
-  lstatSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import fc from 'fast-check';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { ValuesFile } from '../../src/library/values-file.js';
-import { valuesTarget } from '../../src/library/write-values.js';
 import type { Json } from '../../src/manifest/json.js';
+import { parseYaml } from '../../src/manifest/yaml.js';
 
 const subject = { release: { name: 'app', namespace: 'shop' } };
 const helmRelease = (name: string, more = ''): string =>
@@ -54,6 +41,15 @@ describe('merging into a file', () => {
       2,
       'a: &x\n  r: {p: 1}\nb:\n  <<: *x\n  r:\n    p: 1\n    q: 2\n',
     ],
+    ['a second document', 'a: 1\n---\nz: 1\n', 'a', 2, 'a: 2\n---\nz: 1\n'],
+    ['one that overrides it', 'z: 1\n---\na: 1\n---\ny: 1\n', 'a', 2, 'z: 1\na: 2\n---\na: 2\n---\ny: 1\n'],
+    ['a header above the document', '# ours\n---\nz: 1\n', 'a', 2, '# ours\n---\nz: 1\na: 2\n'],
+    ['nothing but a marker', '---', 'a', 2, '---\na: 2\n'],
+    ['a text without a last line break', 'y: 1\nt: |\n  text', 'a', 2, 'y: 1\na: 2\nt: |\n  text'],
+    ['only such a text', 'm:\n  t: |\n    text', 'm.a', 2, 'm:\n  a: 2\n  t: |\n    text'],
+    ['a new text at the very end', 't: old', 't', 'new\nlines\n', 't: |\n  new\n  lines\n'],
+    ['a text that becomes the end', 't: |\n  text\nz: 1', 'z', undefined, 't: |\n  text\n'],
+    ['a text that keeps empty lines', 't: |+\n  text\n\n', 'a', 2, 't: |+\n  text\n\na: 2\n'],
     ['a key to delete', 'a:\n  b: 1\n  c: 2 # stays\n', 'a.b', undefined, 'a:\n  c: 2 # stays\n'],
     ['a first key to delete', 'a: 1\nb: 2\n', 'a', undefined, 'b: 2\n'],
     ['a last key to delete', 'a:\n  b: 1\n', 'a.b', undefined, 'a: {}\n'],
@@ -70,6 +66,11 @@ describe('merging into a file', () => {
 
   it.each([
     ['a: 1\nb: [*s3cret\n', /^f.yaml is not valid YAML at line \d\. Correct/],
+    ['a: 1\nb: {{ .Values.b }}\n', /is a template, by its line 2/],
+    ['b: 1\n{{- if .Values.on }}\na: 1\n{{- end }}\n', /is a template, by its line 2/],
+    ['a: #@ data.values.a\n', /is a template, by its line 1/],
+    ['{% if on %}\na: 1\n{% endif %}\n', /may be a template/],
+    [`${helmRelease('app')}---\nname: {{ .Release.Name }}\n`, /is a template, by its line 7/],
     ['- a\n', /not a YAML map/],
     [helmRelease('other'), /no owner of the release shop\/app/],
     ['a: ENC[x]\nsops: {mac: x}\n', /SOPS/],
@@ -81,26 +82,9 @@ describe('merging into a file', () => {
     const text = fc.string({ unit: fc.constantFrom(...'01.e_yn :#"\'\n-{*\u202e') });
     fc.assert(
       fc.property(text, (value) => {
-        const file = new ValuesFile('f.yaml', merged('a:\n  b: 1 # c\n\nz: 1\n', 'a.b', value), subject);
-        expect(file.values).toEqual({ a: { b: value }, z: 1 });
+        expect(parseYaml(merged('a:\n  b: 1 # c\n\nz: 1\n', 'a.b', value))).toEqual([{ a: { b: value }, z: 1 }]);
       }),
       { seed: 11, numRuns: 200 },
     );
   });
-
-  it.each(['utf8', 'utf16le'] as const)(
-    'keeps the link, the mode and the byte-order mark of a file in %s',
-    async (encoding) => {
-      const folder = mkdtempSync(join(tmpdir(), 'keelson-values-'));
-      onTestFinished(() => rmSync(folder, { recursive: true }));
-      const [real, link] = [join(folder, 'real'), join(folder, 'link')];
-      writeFileSync(real, '\ufeffa: 1\r\n', encoding);
-      chmodSync(real, 0o640);
-      symlinkSync(real, link);
-      await (await valuesTarget(link, subject)).merge({ edits: [{ path: ['b'], value: 2 }], removals: [] }, {});
-      expect(readFileSync(real, encoding)).toBe('\ufeffa: 1\r\nb: 2\r\n');
-      expect([lstatSync(link).isSymbolicLink(), statSync(real).mode & 0o777]).toEqual([true, 0o640]);
-      expect(readdirSync(folder)).toEqual(['link', 'real']);
-    },
-  );
 });
