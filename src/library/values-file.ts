@@ -112,13 +112,19 @@ function parseOrRefuse(name: string, document: YamlDocument): Json {
   try {
     return parseDocument(document);
   } catch (error) {
-    // The parser's reason can quote a password.
-    const where = error instanceof YamlError ? ` at line ${error.line}` : '';
+    const where = error instanceof YamlError ? ` at line ${error.line}${causeOf(error, document)}` : '';
     const advice = hasPlaceholder(document.text)
       ? `It may be a template. ${BY_HAND}`
       : 'Correct it there. Nothing was written.';
     throw new KeelsonError(`${name} is not valid YAML${where}. ${advice}`);
   }
+}
+
+/** Most of the parser's reasons are left out, since they can quote a password. */
+function causeOf({ reason, line }: YamlError, document: YamlDocument): string {
+  if (/^(a Markdown code fence|a no-break space)/.test(reason)) return `: ${reason}`;
+  const text = document.text.split('\n')[line - document.line] ?? '';
+  return /^ *\t/.test(text) ? ': a tab has to be spaces' : '';
 }
 
 /** Whether values have one at this path, or something that is no map on the way to it. */

@@ -71,6 +71,8 @@ describe('merging into a file', () => {
     ['a: #@ data.values.a\n', /is a template, by its line 1/],
     ['{% if on %}\na: 1\n{% endif %}\n', /may be a template/],
     [`${helmRelease('app')}---\nname: {{ .Release.Name }}\n`, /is a template, by its line 7/],
+    ['a:\n\tb: 1\n\tc: 2\n', /at line \d: a tab has to be spaces/],
+    ['```yaml\na: 1\n```\n', /at line 1: a Markdown code fence/],
     ['- a\n', /not a YAML map/],
     [helmRelease('other'), /no owner of the release shop\/app/],
     ['a: ENC[x]\nsops: {mac: x}\n', /SOPS/],
