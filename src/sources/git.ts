@@ -3,11 +3,19 @@ import { join, posix } from 'node:path';
 import { ProgramError, runProgram } from '../helm/subprocess.js';
 import type { GitRef, GitSource } from './chart-request.js';
 import { budget, type Fetching, formatSize, type Offer, SourceError } from './fetching.js';
+import { IGNORE_FILE, type IgnoreFile, type IgnoreStep, ignoreSteps } from './git-ignore.js';
 import { gitEnvironment } from './git-setup.js';
 import { highestMatch } from './versions.js';
 
 const SIZE_CHECK_MS = 250;
 const TAGS = 'refs/tags/';
+const MAX_IGNORE_BYTES = 1 << 20;
+
+interface TreeFile {
+  readonly id: string;
+  readonly path: string;
+  readonly size: number;
+}
 
 type Git = (args: readonly string[], options?: { input?: string; signal?: AbortSignal }) => Promise<string>;
 
@@ -36,17 +44,13 @@ export async function gitOffer(source: GitSource, fetching: Fetching): Promise<O
           fetch('origin', name ?? '+refs/heads/*:refs/remotes/all/*'),
         );
       });
-      await writeFile(join(env.HOME, 'ignore'), source.ignore ?? '');
       await git(['read-tree', commit]);
-      const ignored = await git([
-        'ls-files',
-        '-z',
-        '--cached',
-        '--ignored',
-        `--exclude-from=${join(env.HOME, 'ignore')}`,
-      ]);
-      const listing = await git(['ls-tree', '-r', '-l', '-z', commit]);
-      const input = wantedFiles(listing, new Set(ignored.split('\0')), source, fetching).join('');
+      const files = filesIn(await git(['ls-tree', '-r', '-l', '-z', commit]), source);
+      const rules = await ignoreFilesAmong(files, git, fetching);
+      const ignored = await ignoredBy(ignoreSteps(rules, source.ignore), git, join(env.HOME, 'ignore'));
+      const wanted = files.filter(({ path }) => !ignored.has(path));
+      assertFits(wanted, fetching);
+      const input = wanted.map(({ path }) => `${path}\0`).join('');
       await git(['checkout-index', '-z', '--stdin'], { input });
       return { root, chartPath: source.path };
     },
@@ -78,17 +82,40 @@ async function resolve(ref: GitRef, git: Git): Promise<{ commit: string; name?: 
   return { commit, name };
 }
 
-/** Sizes are checked before anything is written: a small pack can hold a huge tree. */
-function wantedFiles(listing: string, ignored: ReadonlySet<string>, source: GitSource, { limits }: Fetching): string[] {
-  const count = budget('The checkout', limits.checkoutBytes, limits.checkoutFiles);
-  const folders = (source.sparseCheckout ?? []).map((folder) => posix.join('/', folder, '/'));
+/** The files of a commit that a sparse checkout has. */
+function filesIn(listing: string, { sparseCheckout = [] }: GitSource): TreeFile[] {
+  const folders = sparseCheckout.map((folder) => posix.join('/', folder, '/'));
   return listing.split('\0').flatMap((line) => {
-    const [, size, path] = /^\d+ blob \w+ +(\d+)\t(.+)$/s.exec(line) ?? [];
-    if (!path || ignored.has(path)) return [];
-    if (folders.length > 0 && !folders.some((folder) => `/${path}/`.startsWith(folder))) return [];
-    count(Number(size));
-    return [`${path}\0`];
+    const [, id = '', size, path] = /^\d+ blob (\w+) +(\d+)\t(.+)$/s.exec(line) ?? [];
+    if (!path || (folders.length > 0 && !folders.some((folder) => `/${path}/`.startsWith(folder)))) return [];
+    return { id, path, size: Number(size) };
   });
+}
+
+/** Sizes are checked before anything is read or written: a small pack can hold a huge tree. */
+function assertFits(files: readonly TreeFile[], { limits }: Fetching): void {
+  const count = budget('The checkout', limits.checkoutBytes, limits.checkoutFiles);
+  for (const { size } of files) count(size);
+}
+
+async function ignoreFilesAmong(files: readonly TreeFile[], git: Git, { limits }: Fetching): Promise<IgnoreFile[]> {
+  const count = budget(`The text of the ${IGNORE_FILE} files`, MAX_IGNORE_BYTES, limits.checkoutFiles);
+  const found: IgnoreFile[] = [];
+  for (const { id, path, size } of files.filter((file) => posix.basename(file.path) === IGNORE_FILE)) {
+    count(size);
+    found.push({ path, text: await git(['cat-file', 'blob', id]) });
+  }
+  return found;
+}
+
+async function ignoredBy(steps: readonly IgnoreStep[], git: Git, scratchFile: string): Promise<Set<string>> {
+  const ignored = new Set<string>();
+  for (const { excludes, patterns } of steps) {
+    await writeFile(scratchFile, patterns.join('\n'));
+    const matched = await git(['ls-files', '-z', '--cached', '--ignored', `--exclude-from=${scratchFile}`]);
+    for (const path of matched.split('\0')) ignored[excludes ? 'add' : 'delete'](path);
+  }
+  return ignored;
 }
 
 /** git has no limit of its own on what it downloads. */

@@ -106,3 +106,17 @@ it('keeps to the limits, which count only what is checked out', async () => {
   expect(existsSync(`${path}/notes.md`)).toBe(false);
   await expect(newStore({ limits: { checkoutBytes: 100 } }).get(source)).rejects.toThrow('repository is larger');
 });
+
+it('leaves out what Flux leaves out, where the last matching rule decides', async () => {
+  const { source, commit } = await repository();
+  const names = ['logo.png', 'templates/debug.yaml', 'templates/web.yaml', 'files/debug.yaml'];
+  const present = async (ignore?: string) => {
+    const { path } = await newStore().get({ ...source, ignore });
+    return names.filter((name) => existsSync(`${path}/${name}`));
+  };
+  await commit(Object.fromEntries(names.map((name) => [`app/${name}`, ''])));
+  expect(await present()).toEqual(names.slice(1));
+  await commit({ '.sourceignore': '# only charts\n/*\n!/app/*\n', 'app/templates/.sourceignore': 'debug.yaml\r\n' });
+  expect(await present()).toEqual(['logo.png', 'templates/web.yaml', 'files/debug.yaml']);
+  expect(await present('!debug.yaml\n/app/files/')).toEqual(names.slice(0, 3));
+});
