@@ -20,7 +20,8 @@ crds:
 defaultServiceAccount: ""
 # With manage: refuse references to other namespaces.
 noCrossNamespaceRefs: false
-# Namespace globs whose releases may cause writes to any kind, anywhere. kube-system and flux-system always may.
+# Namespace globs whose releases may cause writes to any kind, anywhere. kube-system always may,
+# and flux-system if an account in it is bound to cluster-admin. Releases stored in ConfigMaps are healed only in these.
 trust: []
 # Guard only the releases stored here, with rights only here. Default: the whole cluster.
 watchNamespace: ""

@@ -2,6 +2,7 @@ import { type JsonObject, numberAt, stringAt } from '../manifest/json.js';
 import { groupKind, refOf } from '../manifest/object.js';
 import { isReplicaCount } from './autoscaling.js';
 import type { Difference } from './compare.js';
+import { hasGrown } from './spelling.js';
 
 const RETENTION = 'persistentVolumeClaimRetentionPolicy';
 
@@ -13,6 +14,7 @@ const SAFEGUARDS: readonly (readonly string[])[] = [
   ['spec', 'deletionPolicy'],
   ['deletionPolicy'],
 ];
+const STORAGE_SIZE = /^spec\b.*(storage|volume|persistence|disk).*(size|capacity)$|^spec\b.*\.storage$/i;
 const DELETING = ['Delete', 'Recycle'];
 
 /** Says how putting `difference` right, in the write that makes `live` into `target`, has Kubernetes delete data. */
@@ -30,6 +32,8 @@ export function dataLossOf(difference: Difference, live: JsonObject, target: Jso
   );
   if (lifted) return `sets ${lifted.at(-1)} to ${stringAt(target, ...lifted)}, under which data is deleted`;
 
+  if (shrinksStorage(difference)) return 'lowers a storage size, for which an operator may replace the volumes';
+
   return prunesCustomResources(difference, live) ? 'has the server drop what custom resources hold there' : undefined;
 }
 
@@ -40,6 +44,12 @@ function dropsPods(live: JsonObject, target: JsonObject): boolean {
   };
   const [now, after] = [ordinals(live), ordinals(target)];
   return now.to > now.from && (after.from > now.from || after.to < now.to);
+}
+
+/** A volume cannot shrink in place. The server refuses that for a claim, but takes it for a custom resource. */
+function shrinksStorage({ at, expected, actual }: Difference): boolean {
+  const names = at.path.filter((step) => typeof step === 'string').join('.');
+  return !at.shape.typed && STORAGE_SIZE.test(names) && hasGrown(expected, actual);
 }
 
 /** The server keeps only the fields that a CRD's schema names. */
