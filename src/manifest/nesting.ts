@@ -11,14 +11,14 @@ export function isNestedTooDeep(value: Json | undefined, allowed: number = MAX_J
 }
 
 /** What JSON text has too much of. It looks before parsing, where a few megabytes of brackets take gigabytes. */
-export function excessIn(json: string, maxValues: number): string | undefined {
+export function excessIn(json: string, maxValues: number, maxDepth: number = MAX_JSON_DEPTH): string | undefined {
   let [depth, values] = [0, 0];
   for (let at = 0; at < json.length; at++) {
     const code = json.charCodeAt(at);
     if (code === QUOTE) at = endOfString(json, at);
     else if (code === 0x5d || code === 0x7d) depth -= 1;
     else if (code === COMMA || code === 0x5b || code === 0x7b) {
-      if (code !== COMMA && ++depth > MAX_JSON_DEPTH) return `is nested more than ${MAX_JSON_DEPTH} deep`;
+      if (code !== COMMA && ++depth > maxDepth) return `is nested more than ${maxDepth} deep`;
       if (++values > maxValues) return `holds more than ${maxValues} values`;
     }
   }

@@ -1,11 +1,11 @@
 import { appendFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter, type Registry } from 'prom-client';
-import { stringifyJson } from '../../manifest/json-text.js';
 import type { AuditLine } from '../../report/audit-line.js';
-import { count, plain } from '../../report/plain-text.js';
+import { count } from '../../report/plain-text.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
+import { lineText } from './line-text.js';
 import type { TrailSink } from './sink.js';
 
 /** Bounds the memory that a disk which hangs can take. */
@@ -58,8 +58,7 @@ export async function openAuditFile(path: string, host: { log: Logger; registry:
         lose(1, 'it does not take them fast enough.');
         return;
       }
-      // JSON leaves some control characters as they are. Their escapes are JSON's own.
-      const text = `${plain(stringifyJson(line))}\n`;
+      const text = `${lineText(line)}\n`;
       waiting.push(text);
       size += text.length;
       writing ??= drain();

@@ -1,14 +1,21 @@
 import { replay } from '../../engine/state/commands.js';
+import { JournalAllowance, JournalListing, type Records } from '../../engine/state/journal-listing.js';
 import { type Pause, unexpired } from '../../engine/state/pauses.js';
 import type { NumberedEntry, StateSummary } from '../../engine/state/state-format.js';
-import type { Records } from '../../engine/state/state-store.js';
+import type { ReleaseId } from '../../helm/revision-ref.js';
 import { eventsIn, secretDataIn, showEntry, showHappening } from '../../report/journal.js';
+import { fairLimit } from '../../runtime/fair-limit.js';
 import { formatTime } from '../../util/duration.js';
 import type { RecordAccess } from '../events.js';
 import type { News } from './standing.js';
 
 /** An unconfirmed heal that is older than this was cut short. */
 const UNDER_WAY_MS = 60_000;
+/** A line holds less than `history` shows, and the controller has other uses for its memory. */
+const SHARE_OF_HISTORY = 0.25;
+
+/** Any number of releases may have news at once. */
+const journalTurns = fairLimit(2);
 
 /** `underWay` are heals by command that are not confirmed yet, and so are told later. */
 type Learnt = Readonly<{ news: News[]; underWay: News[] }>;
@@ -21,6 +28,7 @@ export class CommandNews {
   #version = 0;
 
   constructor(
+    private readonly release: ReleaseId,
     readonly access: RecordAccess,
     state: StateSummary | undefined,
     now: number,
@@ -37,23 +45,35 @@ export class CommandNews {
     return this.#advance({ pauses, commands: [], entries: [] }, now);
   }
 
-  async read(now: number): Promise<Learnt> {
+  read(now: number): Promise<Learnt> {
+    return journalTurns(this.release.namespace, () => this.#read(now));
+  }
+
+  /** The line for the end of the release, with all its records. */
+  uninstalled(now: number): Promise<News> {
+    return journalTurns(this.release.namespace, () => this.#uninstalled(now));
+  }
+
+  async #read(now: number): Promise<Learnt> {
     const { store } = this.access;
+    const listing = new JournalListing(this.release, new JournalAllowance(SHARE_OF_HISTORY));
     const state = await store.read();
     // The count starts again if the state was deleted.
     const seen = state.serial < this.#serial ? 0 : this.#serial;
     const isNew = ({ serial = 0 }: { readonly serial?: number }): boolean => serial > seen;
-    const commands = state.commands.filter(isNew);
-    const recent = state.entries;
-    const complete = commands.length + recent.filter(isNew).length >= state.serial - seen;
-    const entries = complete ? recent : await store.entries();
+    await listing.addState(state);
+    const latest = listing.records;
+    const recent = latest.entries;
+    const complete = [...latest.commands, ...recent].filter(isNew).length >= state.serial - seen;
+    const { entries } = complete ? latest : await this.#records();
+    const { pauses } = latest;
+    const commands = latest.commands.filter(isNew);
     const healed = entries
       .filter((entry) => isNew(entry) && (entry.serial ?? 0) <= state.serial)
       .sort((a, b) => a.id - b.id);
     const underWay = recent.filter(
       ({ manual, confirmed, at }) => manual && !confirmed && now - Date.parse(at) < UNDER_WAY_MS,
     );
-    const { pauses } = state;
     this.#learn(entries);
     [this.#serial, this.#version] = [state.serial, Number(state.resourceVersion)];
     return {
@@ -62,13 +82,16 @@ export class CommandNews {
     };
   }
 
-  /** The line for the end of the release, with all its records. */
-  async uninstalled(now: number): Promise<News> {
-    const records = await this.access.store.records();
+  async #uninstalled(now: number): Promise<News> {
+    const records = await this.#records();
     this.#learn(records.entries);
     const journal = records.entries.map((entry) => this.#show(entry));
     const commands = eventsIn(records, this.access.redactor, formatTime(now));
     return { event: 'uninstalled', changes: [], journal, commands };
+  }
+
+  #records(): Promise<Records> {
+    return this.access.store.records(new JournalAllowance(SHARE_OF_HISTORY));
   }
 
   #advance({ commands, pauses, entries }: Records, now: number): News[] {

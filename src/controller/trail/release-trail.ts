@@ -49,7 +49,7 @@ export class ReleaseTrail {
 
   stateSeen(access: RecordAccess, state: StateSummary | undefined): void {
     void this.#inTurn(async (now) => {
-      if (this.#commands?.access !== access) this.#commands = new CommandNews(access, state, now);
+      if (this.#commands?.access !== access) this.#commands = new CommandNews(this.subject, access, state, now);
       const commands = this.#commands;
       this.#tellCommands(await retry(READING, () => commands.see(state, now)), now);
     });
@@ -75,7 +75,7 @@ export class ReleaseTrail {
   uninstalled(access: RecordAccess): Promise<void> {
     void this.flush();
     return this.#inTurn(async (now) => {
-      const commands = new CommandNews(access, undefined, now);
+      const commands = new CommandNews(this.subject, access, undefined, now);
       const news = await retry(READING, () => commands.uninstalled(now)).catch(
         (error: unknown): News => ({
           event: 'uninstalled',

@@ -14,6 +14,7 @@ import { KeelsonError } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import { Permit } from '../permit.js';
+import type { ListedEntry } from '../state/listed-entry.js';
 import type { Pause } from '../state/pauses.js';
 import type { Change, JournalEntry, NumberedEntry } from '../state/state-format.js';
 import { pause } from './pause-and-resume.js';
@@ -63,21 +64,24 @@ function whyNever({ release }: ReleaseContext, entry: NumberedEntry): string | u
 /** The entry of `journal`, which is newest first, with this id; else the latest that is left to undo. */
 export async function chooseUndo(
   context: ReleaseContext,
-  journal: readonly NumberedEntry[],
+  journal: readonly ListedEntry[],
   wanted: number | undefined,
 ): Promise<Undo> {
-  const { release, cluster } = context;
+  const { release, cluster, store } = context;
   const candidates = journal.filter(({ id, undoneAt }) => (wanted === undefined ? !undoneAt : id === wanted));
   const chosen = candidates.find((one) => !whyNever(context, one)) ?? candidates[0];
   const history = `"keelson history ${release.name} -n ${release.namespace}"`;
   if (wanted !== undefined && !chosen)
     throw new KeelsonError(`The journal of ${releaseKey(release)} has no entry ${wanted}. ${history} lists them.`);
   if (!chosen) throw new UndoRefused(`No heal of ${releaseKey(release)} is left to undo. See ${history}.`);
-  const never = whyNever(context, chosen);
+  const { id } = chosen;
+  // The list leaves out what was overwritten. It is judged again as it is now, since that is what will be written.
+  const entry = await store.entry(id);
+  if (!entry) throw new UndoRefused(`Heal ${id} has just been dropped from the journal. See ${history}.`);
+  const never = whyNever(context, { id, ...entry });
   if (never) throw new UndoRefused(never);
   if (isHeld(release.stored.head))
     throw new UndoRefused(`The release is ${release.stored.head.status}. Undo once Helm has finished.`);
-  const { id, ...entry } = chosen;
   const resource = await cluster.discovery.resolve(entry.object.apiVersion, entry.object.kind);
   const undo = { id, entry, resource, passedOver: candidates.filter((one) => one.id > id).map((one) => one.id) };
   await writerFor(context, undo);

@@ -4,10 +4,11 @@ import { SECRETS } from '../../kube/resource.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { annotationOf, type ObjectRef, refOf } from '../../manifest/object.js';
 import type { Cluster } from '../cluster.js';
-import { ENTRY_PREFIX, entriesIn, FIRST_DEPLOYED, LAST_ARCHIVED, type NumberedEntry, stamp } from './state-format.js';
+import { ENTRY_PREFIX, entriesIn, FIRST_DEPLOYED, LAST_ARCHIVED, type PackedEntry, stamp } from './state-format.js';
 
 export const MAX_ARCHIVE_SECRETS = 50;
 export const JOURNAL_OF = 'keelson.dev/journal-of';
+const READ_AT_ONCE = 4;
 
 const lastIdOf = (secret: JsonObject): number => Number(annotationOf(secret, LAST_ARCHIVED));
 
@@ -37,13 +38,20 @@ export class JournalArchive {
     return refOf(await this.cluster.stateSecrets.save(secret, false));
   }
 
-  async entries(): Promise<NumberedEntry[]> {
-    return (await this.#list(false)).filter((secret) => this.#isOwn(secret)).flatMap(entriesIn);
+  /** Newest first. It reads a few Secrets at a time, so that an archive of any size takes little memory. */
+  async *entries(): AsyncGenerator<PackedEntry> {
+    const own = (await this.#list()).filter((secret) => this.#isOwn(secret)).sort((a, b) => lastIdOf(b) - lastIdOf(a));
+    for (let from = 0; from < own.length; from += READ_AT_ONCE) {
+      const refs = own.slice(from, from + READ_AT_ONCE).map(refOf);
+      // One that is gone by now was trimmed, or was a copy that a writer has withdrawn.
+      for (const secret of await Promise.all(refs.map((ref) => this.cluster.client.get(SECRETS, ref))))
+        if (secret) yield* entriesIn(secret);
+    }
   }
 
   /** Deletes the oldest Secrets beyond the limit, but none with an entry from `keptFrom` on. Says what is gone. */
   async trim(keptFrom: number): Promise<string | undefined> {
-    const all = await this.#list(true);
+    const all = await this.#list();
     const own = all.filter((secret) => this.#isOwn(secret)).sort((a, b) => lastIdOf(a) - lastIdOf(b));
     const dropped = own.slice(0, -MAX_ARCHIVE_SECRETS).filter((secret) => lastIdOf(secret) < keptFrom);
     await this.#delete([...all.filter((secret) => !this.#isOwn(secret)), ...dropped]);
@@ -56,7 +64,7 @@ export class JournalArchive {
 
   async removeAll(): Promise<void> {
     await this.#delete(
-      (await this.#list(true)).filter((secret) => Number(annotationOf(secret, FIRST_DEPLOYED)) <= this.firstDeployedAt),
+      (await this.#list()).filter((secret) => Number(annotationOf(secret, FIRST_DEPLOYED)) <= this.firstDeployedAt),
     );
   }
 
@@ -65,9 +73,9 @@ export class JournalArchive {
     return annotationOf(secret, FIRST_DEPLOYED) === String(this.firstDeployedAt);
   }
 
-  #list(metadataOnly: boolean): Promise<JsonObject[]> {
+  #list(): Promise<JsonObject[]> {
     const { namespace, name } = this.release;
-    return this.cluster.client.list(SECRETS, { namespace, labelSelector: `${JOURNAL_OF}=${name}`, metadataOnly });
+    return this.cluster.client.list(SECRETS, { namespace, labelSelector: `${JOURNAL_OF}=${name}`, metadataOnly: true });
   }
 
   async #delete(secrets: readonly JsonObject[]): Promise<void> {

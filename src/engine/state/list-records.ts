@@ -1,13 +1,17 @@
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import type { KubeReader } from '../../kube/client.js';
 import { SECRETS } from '../../kube/resource.js';
+import type { JsonObject } from '../../manifest/json.js';
 import { annotationOf, labelOf, refOf } from '../../manifest/object.js';
-import { groupBy } from '../../util/collections.js';
+import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Selection, selectorFor } from '../release/catalog.js';
 import { JOURNAL_OF } from './journal-archive.js';
+import { JournalAllowance, JournalListing, type Records } from './journal-listing.js';
 import { entriesIn, FIRST_DEPLOYED, State, summaryOf } from './state-format.js';
-import { type Records, recordsOf } from './state-store.js';
+
+/** All namespaces together may take this many times what one may. */
+const NAMESPACES_AT_MOST = 2;
 
 export interface ListedRecords {
   readonly release: ReleaseId;
@@ -15,36 +19,65 @@ export interface ListedRecords {
   readonly records: Records;
 }
 
-/** The records of all the selected releases, in two lists. `errors` name those that cannot be read. */
+/**
+ * The records of all the selected releases, in two lists that are read page by page. `errors` name those that cannot be
+ * read. Each namespace has its own share of the memory.
+ */
 export async function listRecords(
   client: KubeReader,
   selection: Selection,
 ): Promise<{ found: ListedRecords[]; errors: string[] }> {
-  const query = { namespace: selection.namespace, pageSize: 100 };
-  // In this order an entry that moves meanwhile is read twice, rather than not at all.
-  const states = await client.list(SECRETS, { ...query, labelSelector: selectorFor('owner=keelson', selection) });
-  const labelSelector = selection.names.length > 0 ? `${JOURNAL_OF} in (${selection.names.join(',')})` : JOURNAL_OF;
-  const archives = groupBy(await client.list(SECRETS, { ...query, labelSelector }), (secret) =>
-    [refOf(secret).namespace, labelOf(secret, JOURNAL_OF), annotationOf(secret, FIRST_DEPLOYED)].join('/'),
-  );
-  const errors: string[] = [];
-  const found = states.flatMap((secret): ListedRecords[] => {
-    const summary = summaryOf(secret);
-    if (!summary) return [];
-    const { namespace, name, firstDeployedAt } = summary;
+  const whole = new JournalAllowance(NAMESPACES_AT_MOST);
+  const shares = new Map<string, JournalAllowance>();
+  const listings = new Map<string, Omit<ListedRecords, 'records'> & { readonly listing: JournalListing }>();
+  const errors = new Map<string, string>();
+  const attempt = async (key: string, read: () => Promise<void>): Promise<void> => {
     try {
-      const archived = (archives.get(`${releaseKey(summary)}/${firstDeployedAt}`) ?? []).flatMap(entriesIn);
+      await read();
+    } catch (error) {
+      if (!(error instanceof KeelsonError)) throw error;
+      listings.delete(key);
+      errors.set(key, error.message);
+    }
+  };
+  const secrets = async function* (labelSelector: string): AsyncGenerator<JsonObject> {
+    for await (const { items } of client.pages(SECRETS, {
+      namespace: selection.namespace,
+      pageSize: 100,
+      labelSelector,
+    }))
+      yield* items;
+  };
+
+  // In this order an entry that moves meanwhile is read twice, rather than not at all.
+  for await (const secret of secrets(selectorFor('owner=keelson', selection))) {
+    const summary = summaryOf(secret);
+    if (!summary) continue;
+    const { namespace, name, firstDeployedAt } = summary;
+    const key = `${releaseKey(summary)}/${firstDeployedAt}`;
+    await attempt(key, async () => {
       if (Number.isNaN(firstDeployedAt))
         throw new KeelsonError(
           `The state of ${releaseKey(summary)} lacks its annotation ${FIRST_DEPLOYED}. Delete it.`,
         );
-      const records = recordsOf(new State(summary, firstDeployedAt, secret), archived);
-      return [{ release: { namespace, name }, firstDeployedAt, records }];
-    } catch (error) {
-      if (!(error instanceof KeelsonError)) throw error;
-      errors.push(error.message);
-      return [];
-    }
-  });
-  return { found, errors };
+      const release = { namespace, name };
+      const listing = new JournalListing(
+        release,
+        ensure(shares, namespace, () => new JournalAllowance(1, whole)),
+      );
+      listings.set(key, { release, firstDeployedAt, listing });
+      await listing.addState(new State(release, firstDeployedAt, secret));
+    });
+  }
+  const { names } = selection;
+  for await (const secret of secrets(names.length > 0 ? `${JOURNAL_OF} in (${names.join(',')})` : JOURNAL_OF)) {
+    const key = [refOf(secret).namespace, labelOf(secret, JOURNAL_OF), annotationOf(secret, FIRST_DEPLOYED)].join('/');
+    const listing = listings.get(key)?.listing;
+    if (!listing) continue;
+    await attempt(key, async () => {
+      for (const packed of entriesIn(secret)) await listing.add(packed);
+    });
+  }
+  const found = [...listings.values()].map(({ listing, ...rest }) => ({ ...rest, records: listing.records }));
+  return { found, errors: [...errors.values()] };
 }

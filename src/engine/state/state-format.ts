@@ -1,13 +1,12 @@
-import { gunzipSync, gzipSync } from 'node:zlib';
 import * as z from 'zod';
 import type { Remembered } from '../../drift/finding.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
-import { parseJson, stringifyJson } from '../../manifest/json-text.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../manifest/object.js';
 import { onFirstUse } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Command, commandSchema } from './commands.js';
+import { listOf, pack, packedBytes, type UnpackLimit, unpack } from './packing.js';
 import { type Pause, pauseSchema, refSchema } from './pauses.js';
 
 const STATE_FORMAT = '1';
@@ -27,6 +26,11 @@ const SERIAL = 'keelson.dev/commands';
 const COMMANDS = 'commands';
 export const MOST_COMMANDS = { count: 500, bytes: 48 << 10 } as const;
 export const ENTRY_PREFIX = 'journal.';
+/** What a key may inflate to. An entry holds parts of an object, which the API server limits to 3 MiB. */
+const INFLATED = {
+  entry: { mib: 16, values: 500_000 },
+  other: { mib: 4, values: 100_000 },
+} as const satisfies Record<string, UnpackLimit>;
 
 const json = onFirstUse(() => z.custom<Json>().optional());
 const changeSchema = onFirstUse(() =>
@@ -60,10 +64,10 @@ const entrySchema = onFirstUse(() =>
     serial: z.number().optional(),
     undoneAt: z.string().optional(),
     undoneBy: z.string().optional(),
-    changes: z.array(changeSchema()),
-    overwritten: z.array(
+    changes: listOf(changeSchema()),
+    overwritten: listOf(
       z.object({
-        path: z.array(z.union([z.string(), z.object({ name: z.string() })])).readonly(),
+        path: listOf(z.union([z.string(), z.object({ name: z.string() })])).readonly(),
         before: json(),
         after: z.string(),
       }),
@@ -75,6 +79,13 @@ const rememberedSchema = onFirstUse(() => z.record(z.string(), z.record(z.string
 export type Change = z.infer<ReturnType<typeof changeSchema>>;
 export type JournalEntry = z.infer<ReturnType<typeof entrySchema>>;
 export type NumberedEntry = JournalEntry & { readonly id: number };
+
+/** An entry as it is stored. `secret` is the `namespace/name` of the Secret that holds it. */
+export interface PackedEntry {
+  readonly id: number;
+  readonly packed: string;
+  readonly secret: string;
+}
 
 /** What the metadata of a state Secret says. */
 export interface StateSummary extends ReleaseId {
@@ -97,7 +108,7 @@ export function stamp(firstDeployedAt: number): JsonObject {
 function parsePauses(text: string | undefined): Pause[] | undefined {
   if (text === undefined) return [];
   try {
-    return z.array(pauseSchema()).parse(JSON.parse(text));
+    return listOf(pauseSchema()).parse(JSON.parse(text));
   } catch {
     return undefined;
   }
@@ -161,28 +172,25 @@ export class State {
 
   entry(id: number): JournalEntry | undefined {
     const packed = this.#data.get(ENTRY_PREFIX + id);
-    return packed === undefined ? undefined : unpack(packed, entrySchema(), this.#place, ENTRY_PREFIX + id);
+    return packed === undefined ? undefined : unpackEntry({ id, packed, secret: this.#place });
   }
 
-  /** Those that have not moved to the archive, oldest first. */
-  get entries(): NumberedEntry[] {
-    return this.entryIds.flatMap((id) => {
-      const entry = this.entry(id);
-      return entry ? [{ id, ...entry }] : [];
-    });
+  /** Those that have not moved to the archive, newest first. */
+  get packedEntries(): PackedEntry[] {
+    return packedIn(this.#data, this.#place);
   }
 
   /** Stores an entry, under the next id unless one is given. */
   putEntry(entry: JournalEntry, id = Math.max(this.entryIds.at(-1) ?? 0, this.#lastArchived) + 1): number {
-    const packed = pack(entry);
-    if (bytesOf(packed) > JOURNAL_BYTES.most)
+    const packed = pack(entry, INFLATED.entry);
+    if (packed === undefined || packedBytes(packed) > JOURNAL_BYTES.most)
       throw new KeelsonError(
         'the values to be overwritten are too large for the journal. Save them, and restore the object by hand',
       );
     const others = this.entryIds.filter((other) => other !== id);
     this.removeEntry(id);
-    const size = [...this.#data.values()].reduce((sum, value) => sum + bytesOf(value), 0);
-    const room = Math.min(JOURNAL_BYTES.usual, JOURNAL_BYTES.most - bytesOf(packed));
+    const size = [...this.#data.values()].reduce((sum, value) => sum + packedBytes(value), 0);
+    const room = Math.min(JOURNAL_BYTES.usual, JOURNAL_BYTES.most - packedBytes(packed));
     if (others.length >= ENTRIES_PER_SECRET || size > room) this.#makeRoom(others);
     this.#data.set(ENTRY_PREFIX + id, packed);
     this.written.push(id);
@@ -227,24 +235,33 @@ export class State {
   /** Oldest first. */
   get commands(): Command[] {
     const packed = this.#data.get(COMMANDS);
-    return packed === undefined ? [] : unpack(packed, z.array(commandSchema()), this.#place, COMMANDS);
+    return packed === undefined
+      ? []
+      : unpackKey(packed, listOf(commandSchema()), INFLATED.other, this.#place, COMMANDS);
   }
 
   /** The oldest commands make room. */
   record(...commands: Omit<Command, 'serial'>[]): void {
     const numbered = commands.map((command) => ({ ...command, serial: this.nextSerial() }));
     let kept = [...this.commands, ...numbered].slice(-MOST_COMMANDS.count);
-    while (bytesOf(pack(kept)) > MOST_COMMANDS.bytes) kept = kept.slice(Math.ceil(kept.length / 10));
-    this.#data.set(COMMANDS, pack(kept));
+    let packed = pack(kept, INFLATED.other);
+    while (packed === undefined || packedBytes(packed) > MOST_COMMANDS.bytes) {
+      kept = kept.slice(Math.ceil(kept.length / 10));
+      packed = pack(kept, INFLATED.other);
+    }
+    this.#data.set(COMMANDS, packed);
   }
 
   get remembered(): Record<string, Remembered> {
     const packed = this.#data.get('remembered');
-    return packed === undefined ? {} : unpack(packed, rememberedSchema(), this.#place, 'remembered');
+    return packed === undefined ? {} : unpackKey(packed, rememberedSchema(), INFLATED.other, this.#place, 'remembered');
   }
 
   set remembered(value: Record<string, Remembered>) {
-    this.#data.set('remembered', pack(value));
+    const packed = pack(value, INFLATED.other);
+    if (packed === undefined)
+      throw unreadable(this.#place, 'has no room for so many fields that hooks wrote. Cover them with an ignore rule');
+    this.#data.set('remembered', packed);
   }
 
   toSecret(): JsonObject {
@@ -269,30 +286,30 @@ function unreadable(secret: string, why: string): KeelsonError {
   return new KeelsonError(`Keelson's state, the Secret ${secret}, ${why}.`);
 }
 
-function unpack<T>(packed: string, schema: z.ZodType<T>, secret: string, key: string): T {
-  try {
-    return schema.parse(parseJson(gunzipSync(Buffer.from(packed, 'base64'), { maxOutputLength: 64 << 20 }).toString()));
-  } catch {
-    throw unreadable(secret, `has a damaged key "${key}". Remove that key`);
-  }
+function unpackKey<T>(packed: string, schema: z.ZodType<T>, limit: UnpackLimit, secret: string, key: string): T {
+  const result = unpack(packed, schema, limit);
+  if ('value' in result) return result.value;
+  throw unreadable(
+    secret,
+    `has a damaged key "${key}"${result.excess ? `, which ${result.excess}` : ''}. Remove that key`,
+  );
 }
 
-/** The journal entries in a state Secret or in one of its archive. */
-export function entriesIn(secret: JsonObject): NumberedEntry[] {
+/** An entry can take a thousand times its stored size, so keep only what is needed of each. */
+export function unpackEntry({ id, packed, secret }: PackedEntry): JournalEntry {
+  return unpackKey(packed, entrySchema(), INFLATED.entry, secret, ENTRY_PREFIX + id);
+}
+
+/** The journal entries in a Secret of the archive, newest first. */
+export function entriesIn(secret: JsonObject): PackedEntry[] {
   const { namespace, name } = refOf(secret);
   if (annotationOf(secret, FORMAT) !== STATE_FORMAT) throw unreadable(`${namespace}/${name}`, OTHER_FORMAT);
-  return entriesOf(secret.data)
+  return packedIn(entriesOf(secret.data), `${namespace}/${name}`);
+}
+
+function packedIn(data: Iterable<[string, Json]>, secret: string): PackedEntry[] {
+  return [...data]
     .filter(([key]) => key.startsWith(ENTRY_PREFIX))
-    .map(([key, packed]) => ({
-      id: Number(key.slice(ENTRY_PREFIX.length)),
-      ...unpack(String(packed), entrySchema(), `${namespace}/${name}`, key),
-    }));
-}
-
-function pack(value: unknown): string {
-  return gzipSync(stringifyJson(value)).toString('base64');
-}
-
-function bytesOf(base64: string): number {
-  return Math.ceil((base64.length * 3) / 4);
+    .map(([key, packed]) => ({ id: Number(key.slice(ENTRY_PREFIX.length)), packed: String(packed), secret }))
+    .sort((a, b) => b.id - a.id);
 }

@@ -5,32 +5,16 @@ import { KeelsonError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { Cluster } from '../cluster.js';
 import { findStored } from '../release/catalog.js';
-import type { Command } from './commands.js';
 import { JournalArchive } from './journal-archive.js';
-import type { Pause } from './pauses.js';
-import { type NumberedEntry, State, type StateSummary, stateName } from './state-format.js';
+import { JournalAllowance, JournalListing, type Records, supersedes } from './journal-listing.js';
+import type { ListedEntry } from './listed-entry.js';
+import { type JournalEntry, State, type StateSummary, stateName, unpackEntry } from './state-format.js';
 
 const MAX_CONFLICTS = 30;
 
 class Conflict extends KeelsonError {}
 
-/** All that is stored of what was done to a release. */
-export interface Records {
-  /** Newest first. */
-  readonly entries: readonly NumberedEntry[];
-  readonly commands: readonly Command[];
-  readonly pauses: readonly Pause[];
-}
-
-function journalOf(state: State, archived: readonly NumberedEntry[]): NumberedEntry[] {
-  const progress = ({ confirmed, undoneAt }: NumberedEntry): number => (undoneAt ? 2 : Number(confirmed));
-  const latest = [...archived, ...state.entries].sort((a, b) => progress(a) - progress(b));
-  return [...new Map(latest.map((entry) => [entry.id, entry])).values()].sort((a, b) => b.id - a.id);
-}
-
-export function recordsOf(state: State, archived: readonly NumberedEntry[]): Records {
-  return { entries: journalOf(state, archived), commands: state.commands, pauses: state.pauses };
-}
+export type { Records };
 
 /** Reads and writes the state of one release: its Secret, and the archive that its journal spills into. */
 export class StateStore {
@@ -54,13 +38,27 @@ export class StateStore {
   }
 
   /** The whole journal, newest first. */
-  async entries(): Promise<NumberedEntry[]> {
-    // In this order an entry that moves meanwhile is read twice, rather than not at all.
-    return journalOf(await this.read(), await this.#archive.entries());
+  async entries(): Promise<readonly ListedEntry[]> {
+    return (await this.records()).entries;
   }
 
-  async records(): Promise<Records> {
-    return recordsOf(await this.read(), await this.#archive.entries());
+  /** Reads the journal entry by entry, and keeps of each what `allowance` has room for. */
+  async records(allowance: JournalAllowance = new JournalAllowance()): Promise<Records> {
+    // In this order an entry that moves meanwhile is read twice, rather than not at all.
+    const listing = new JournalListing(this.release, allowance);
+    await listing.addState(await this.read());
+    for await (const packed of this.#archive.entries()) await listing.add(packed);
+    return listing.records;
+  }
+
+  /** One entry, with all that it overwrote. */
+  async entry(id: number): Promise<JournalEntry | undefined> {
+    let found = (await this.read()).entry(id);
+    for await (const packed of this.#archive.entries()) {
+      const copy = packed.id === id ? unpackEntry(packed) : undefined;
+      if (copy && supersedes(copy, found)) found = copy;
+    }
+    return found;
   }
 
   /** Brings the journal back within its limit, sparing all that was written since the last call. Says what it dropped. */

@@ -1,0 +1,130 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
+import type { Json } from '../../manifest/json.js';
+import { Weigher, weightOfText } from '../../manifest/weight.js';
+import { KeelsonError } from '../../util/errors.js';
+import { Quota } from '../../util/quota.js';
+import type { Command } from './commands.js';
+import { JOURNAL_OF } from './journal-archive.js';
+import { isOfSecret, type ListedEntry, listed, withFewChanges, withoutValues } from './listed-entry.js';
+import type { Pause } from './pauses.js';
+import { type JournalEntry, type PackedEntry, type State, unpackEntry } from './state-format.js';
+
+const MIB = 1 << 20;
+/** Looking for a Secret value in other text takes many times its size in memory. */
+const MAX_SECRET_BYTES = 2 * MIB;
+/** Inflating a journal can take minutes, and other work goes on meanwhile. */
+const LONGEST_STEP_MS = 20;
+
+/** All that is stored of what was done to a release. */
+export interface Records {
+  /** Newest first. */
+  readonly entries: readonly ListedEntry[];
+  readonly commands: readonly Command[];
+  readonly pauses: readonly Pause[];
+  /** True if the journal holds more Secret values than can be masked. Values and reasons are left out then. */
+  readonly valuesWithheld?: boolean;
+}
+
+/** The memory for listing journals. Entries lose their values first, then most of their changes, and then none fits. */
+export class JournalAllowance {
+  readonly withValues: Quota;
+  readonly withChanges: Quota;
+  readonly bare: Quota;
+
+  /** `times` scales the usual size, which is that for one release or one namespace. */
+  constructor(times = 1, whole?: JournalAllowance) {
+    this.withValues = new Quota(times * 32 * MIB, whole?.withValues);
+    this.withChanges = new Quota(times * 8 * MIB, whole?.withChanges);
+    this.bare = new Quota(times * 32 * MIB, whole?.bare);
+  }
+}
+
+/** Writers can cross, so an id may stand twice. The copy that has come furthest counts, and of equals the first read. */
+export function supersedes(copy: JournalEntry, known: JournalEntry | undefined): boolean {
+  const progress = ({ confirmed, undoneAt }: JournalEntry): number => (undoneAt ? 2 : Number(confirmed));
+  return !known || progress(copy) > progress(known);
+}
+
+/** Gathers the records of one release entry by entry. Those that come first keep the most. */
+export class JournalListing {
+  readonly #entries = new Map<number, ListedEntry>();
+  /** Each value once, however many entries hold it. */
+  readonly #secrets = new Map<string, string>();
+  readonly #secretRoom: Quota;
+  readonly #weigher = new Weigher();
+  #commands: readonly Command[] = [];
+  #pauses: readonly Pause[] = [];
+  #valuesWithheld = false;
+  #yieldedAt = performance.now();
+
+  constructor(
+    private readonly release: ReleaseId,
+    private readonly allowance: JournalAllowance,
+  ) {
+    this.#secretRoom = new Quota(MAX_SECRET_BYTES, allowance.bare);
+  }
+
+  get records(): Records {
+    const entries = [...this.#entries.values()].sort((a, b) => b.id - a.id);
+    if (!this.#valuesWithheld) return { entries, commands: this.#commands, pauses: this.#pauses };
+    return {
+      entries: entries.map(withoutValues),
+      commands: this.#commands.map(({ reason: _reason, ...command }) => command),
+      pauses: this.#pauses.map(({ reason: _reason, ...pause }) => pause),
+      valuesWithheld: true,
+    };
+  }
+
+  async addState(state: State): Promise<void> {
+    [this.#commands, this.#pauses] = [state.commands, state.pauses];
+    if (!this.allowance.bare.take(this.#weigher.weigh([[...this.#commands], [...this.#pauses]]))) throw this.#tooLong();
+    for (const packed of state.packedEntries) await this.add(packed);
+  }
+
+  async add(packed: PackedEntry): Promise<void> {
+    this.#keep({ id: packed.id, ...unpackEntry(packed) });
+    if (performance.now() - this.#yieldedAt < LONGEST_STEP_MS) return;
+    await nextTurn();
+    this.#yieldedAt = performance.now();
+  }
+
+  #keep(whole: ListedEntry): void {
+    if (!supersedes(whole, this.#entries.get(whole.id))) return;
+    const { withValues, withChanges, bare } = this.allowance;
+    const forms: [Quota, (entry: ListedEntry) => ListedEntry][] = [
+      [withValues, (entry) => entry],
+      [withChanges, withoutValues],
+      [bare, (entry) => withFewChanges(withoutValues(entry))],
+    ];
+    // Secret values have their own quota.
+    const withoutSecrets = listed(whole, () => '');
+    const [, shorten] = forms.find(([quota, form]) => quota.take(this.#weigh(form(withoutSecrets)))) ?? [];
+    if (!shorten) throw this.#tooLong();
+    const entry = shorten(listed(whole, (encoded) => this.#keepSecret(encoded)));
+    this.#valuesWithheld ||= isOfSecret(entry) && entry.omittedChanges !== undefined;
+    this.#entries.set(entry.id, entry);
+  }
+
+  #keepSecret(encoded: string): string {
+    const known = this.#secrets.get(encoded);
+    if (known !== undefined) return known;
+    this.#valuesWithheld ||= !this.#secretRoom.take(weightOfText(encoded));
+    if (this.#valuesWithheld) return '';
+    this.#secrets.set(encoded, encoded);
+    return encoded;
+  }
+
+  #weigh({ overwritten, ...entry }: ListedEntry): number {
+    const saved = overwritten.map(({ path, before }): Json => ({ path: [...path], before }));
+    return this.#weigher.weigh({ ...entry, overwritten: saved });
+  }
+
+  #tooLong(): KeelsonError {
+    const { namespace, name } = this.release;
+    return new KeelsonError(
+      `The journal of ${releaseKey(this.release)} does not fit into the memory for reading journals. Read it by itself, with "keelson history ${name} -n ${namespace}". ` +
+        `If that fails too, delete the oldest Secrets labelled ${JOURNAL_OF}=${name}.`,
+    );
+  }
+}

@@ -1,0 +1,55 @@
+import { field, isObject, type Json } from './json.js';
+
+// What V8 takes for each of these, in bytes, on 64 bits.
+const SLOT = 8;
+const STRING = 24;
+const CONTAINER = 56;
+const HIDDEN_CLASS = 128;
+/** The usual fields of Kubernetes have their hidden classes already. */
+const SHARED_KEYS = 200;
+const WIDE = /[\u0100-\uffff]/;
+const SMALL_INDEX = /^\d{1,4}$/;
+
+/** The memory that a string takes: two bytes a character as soon as one lies beyond Latin-1. */
+export function weightOfText(text: string): number {
+  return STRING + text.length * (WIDE.test(text) ? 2 : 1);
+}
+
+/** V8 keeps an object with small integer keys as an array, gaps included, so `{1000: x}` takes 12 kB. */
+export function weightOfGaps(keys: readonly string[]): number {
+  // Integer keys come first, in order.
+  if (!SMALL_INDEX.test(keys[0] ?? '') || Number(keys[0]) > 1024) return 0;
+  return 1.5 * SLOT * Math.min(5000, Number(keys.findLast((key) => SMALL_INDEX.test(key))));
+}
+
+/** Estimates the memory that parsed JSON takes. Objects with the same keys share those, so it counts them once. */
+export class Weigher {
+  readonly #seenKeys = new Set<string>();
+  #sharedKeys = SHARED_KEYS;
+
+  /** The parts that `value` shares with `known`, in the same place, weigh nothing. */
+  weigh(value: Json | undefined, known?: Json): number {
+    if (value === known) return SLOT;
+    if (typeof value === 'string') return SLOT + weightOfText(value);
+    if (Array.isArray(value)) {
+      const items = Array.isArray(known) ? known : [];
+      return value.reduce<number>((sum, item, i) => sum + this.weigh(item, items[i]), CONTAINER);
+    }
+    if (!isObject(value)) return 2 * SLOT;
+    const keys = Object.keys(value);
+    let weight = CONTAINER + weightOfGaps(keys) + this.#weighKeys(keys);
+    for (const key of keys) weight += this.weigh(value[key], field(known, key));
+    return weight;
+  }
+
+  #weighKeys(keys: readonly string[]): number {
+    const joined = keys.join();
+    // An object with many keys is a hash table, which shares nothing but their text.
+    const table = keys.length >= 128 ? keys.length * 6 * SLOT : 0;
+    if (this.#seenKeys.has(joined)) return table;
+    this.#seenKeys.add(joined);
+    const shared = Math.min(this.#sharedKeys, keys.length);
+    this.#sharedKeys -= shared;
+    return table + weightOfText(joined) + (keys.length - shared) * (table > 0 ? STRING : HIDDEN_CLASS);
+  }
+}
