@@ -12,7 +12,10 @@ const MAX_DOCUMENTS = 50_000;
 const MAX_OBJECTS = 10_000;
 /** Each kind costs requests to look up, and a watch. */
 const MAX_KINDS = 250;
-const MAX_VALUES = 1_000_000;
+const MAX_VALUES = 500_000;
+/** The parser joins a long value piece by piece, and each line or escape takes up to 100 bytes until it is done. */
+const MAX_PIECES = 1_000_000;
+const MAX_PROBLEM_LENGTH = 500;
 const MAX_PROBLEMS = 20;
 
 export interface Manifest {
@@ -35,6 +38,7 @@ export function parseObjects(manifest: string, prepare = (object: JsonObject): J
   const documents = splitDocuments(manifest, MAX_DOCUMENTS + 1);
   const surplus = documents[MAX_DOCUMENTS];
   if (surplus) return { objects, problems: [tooMany(MAX_DOCUMENTS, 'documents', surplus.line).message] };
+  if (hasTooManyPieces(manifest)) return { objects, problems: [tooMany(MAX_PIECES, 'lines and escapes', 1).message] };
   for (const document of documents) {
     try {
       for (const object of unwrap(parseDocument(document, 'last', allowance))) {
@@ -48,10 +52,19 @@ export function parseObjects(manifest: string, prepare = (object: JsonObject): J
       }
     } catch (error) {
       if (error instanceof YamlLimitError) return { objects: [], problems: [error.message] };
-      problems.push(messageOf(error));
+      // It can quote a tag or an alias of any length. The copy keeps no manifest alive.
+      problems.push(structuredClone(messageOf(error).slice(0, MAX_PROBLEM_LENGTH)));
     }
   }
   return { objects, problems: problems.slice(0, MAX_PROBLEMS) };
+}
+
+function hasTooManyPieces(manifest: string): boolean {
+  if (manifest.length <= MAX_PIECES) return false;
+  const piece = /\r\n?|\n|\\.|''/g;
+  let pieces = 0;
+  while (pieces <= MAX_PIECES && piece.test(manifest)) pieces += 1;
+  return pieces > MAX_PIECES;
 }
 
 function tooMany(limit: number, what: string, line: number): YamlLimitError {

@@ -1,15 +1,19 @@
 import { createHash } from 'node:crypto';
-import { gunzipSync, gzipSync } from 'node:zlib';
+import { gzipSync } from 'node:zlib';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
 import { parseJson, stringifyJson } from '../manifest/json-text.js';
 import { excessIn } from '../manifest/nesting.js';
+import { weightOfText } from '../manifest/weight.js';
 import { KeelsonError } from '../util/errors.js';
+import { inflateAtMost } from '../util/inflate.js';
 import { crdFilesOf, hooksOf } from './beyond-manifest.js';
 import { type RevisionRef, storageName } from './revision-ref.js';
 
 /** Storage holds 1 MiB compressed, which real charts inflate about tenfold. */
-const MAX_RECORD_MIB = 64;
-const MAX_RECORD_VALUES = 1_000_000;
+const MAX_RECORD_MIB = 24;
+const MAX_RECORD_VALUES = 500_000;
+const MAX_NAMESPACE_LENGTH = 63;
+const HOOK_RUN_BYTES = 96;
 
 export interface HookRun {
   readonly hook: string;
@@ -39,10 +43,19 @@ export interface ReleaseRecord {
 
 export class DamagedReleaseError extends KeelsonError {}
 
-export function decodeRelease(
-  stored: JsonObject,
-  ref: Pick<RevisionRef, 'driver' | 'namespace' | 'name' | 'revision'>,
-): JsonObject {
+type RecordId = Pick<RevisionRef, 'driver' | 'namespace' | 'name' | 'revision'>;
+
+/** The whole release, with long integers exact. */
+export function decodeRelease(stored: JsonObject, ref: RecordId): JsonObject {
+  return decode(stored, ref, parseJson, MAX_RECORD_MIB);
+}
+
+/** For reading its manifests and hooks. Keeping the integers of its values exact would take another copy of the text. */
+export function decodeForReading(stored: JsonObject, ref: RecordId, maxMib: number = MAX_RECORD_MIB): JsonObject {
+  return decode(stored, ref, JSON.parse, maxMib);
+}
+
+function decode(stored: JsonObject, ref: RecordId, parse: (text: string) => Json, maxMib: number): JsonObject {
   const damaged = (why: string): KeelsonError =>
     new DamagedReleaseError(
       `Revision ${ref.revision} is damaged: the ${ref.driver} ${ref.namespace}/${storageName(ref.name, ref.revision)} ${why}. ` +
@@ -56,18 +69,17 @@ export function decodeRelease(
       ref.driver === 'secret' ? Buffer.from(data, 'base64').toString('latin1') : data,
       'base64',
     );
-    const plain =
-      bytes[0] === 0x1f && bytes[1] === 0x8b ? gunzipSync(bytes, { maxOutputLength: MAX_RECORD_MIB << 20 }) : bytes;
-    const text = plain.toString();
+    const text = (bytes[0] === 0x1f && bytes[1] === 0x8b ? inflateAtMost(bytes, maxMib << 20) : bytes)?.toString();
+    if (text === undefined) throw damaged(`inflates to more than ${maxMib} MiB`);
     const excess = excessIn(text, MAX_RECORD_VALUES);
     if (excess) throw damaged(excess);
-    release = parseJson(text);
+    release = parse(text);
   } catch (error) {
-    if (error instanceof KeelsonError) throw error;
-    const tooLarge = error instanceof RangeError && 'code' in error;
-    throw damaged(tooLarge ? `inflates to more than ${MAX_RECORD_MIB} MiB` : 'does not hold a gzipped JSON release');
+    throw error instanceof KeelsonError ? error : damaged('does not hold a gzipped JSON release');
   }
   if (!isObject(release) || release.name !== ref.name) throw damaged(`does not hold a release named ${ref.name}`);
+  // It is copied into each of the release's objects.
+  if ((stringAt(release, 'namespace')?.length ?? 0) > MAX_NAMESPACE_LENGTH) throw damaged('names no valid namespace');
   return release;
 }
 
@@ -104,4 +116,9 @@ export function recordOf(release: JsonObject, ref: RevisionRef): ReleaseRecord {
     hookRuns,
     hasOutside: crdFilesOf(release).length > 0 || hooksOf(release).some(({ lasts }) => lasts),
   };
+}
+
+/** The memory that these take. */
+export function weightOfRuns(runs: readonly HookRun[]): number {
+  return runs.reduce((sum, { hook }) => sum + HOOK_RUN_BYTES + weightOfText(hook), 0);
 }

@@ -1,10 +1,12 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
 import { CONFIG_MAPS, type Resource, SECRETS } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
 import { labelOf, resourceVersionOf } from '../manifest/object.js';
+import { fairLimit } from '../runtime/fair-limit.js';
 import { KeelsonError } from '../util/errors.js';
-import { decodeRelease, type ReleaseRecord, recordOf } from './record.js';
+import { decodeForReading, decodeRelease, type ReleaseRecord, recordOf } from './record.js';
 import { type Driver, type RevisionRef, storageName } from './revision-ref.js';
 
 export const STORAGE: Readonly<Record<Driver, Resource>> = { secret: SECRETS, configmap: CONFIG_MAPS };
@@ -29,14 +31,30 @@ function getRevision(
   );
 }
 
-export async function readRelease(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
+const parsingTurns = fairLimit(1);
+
+/**
+ * Resolves for one caller in each turn of the event loop, namespace by namespace. A record takes many times its stored
+ * size while it is inflated and parsed, so do both, and let go of it, before waiting for anything else.
+ */
+export function turnToParse({ namespace }: RevisionRef): Promise<void> {
+  return parsingTurns(namespace, () => nextTurn());
+}
+
+/** The Secret or ConfigMap of a revision, at the caller's turn to parse it. */
+export async function readStored(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
   const stored = await getRevision(client, ref, ref.revision, false);
   if (!stored) throw new ReleaseMovedError(ref);
-  return decodeRelease(stored, ref);
+  await turnToParse(ref);
+  return stored;
+}
+
+export async function readRelease(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
+  return decodeRelease(await readStored(client, ref), ref);
 }
 
 export async function readRecord(client: KubeReader, ref: RevisionRef): Promise<ReleaseRecord> {
-  return recordOf(await readRelease(client, ref), ref);
+  return recordOf(decodeForReading(await readStored(client, ref), ref), ref);
 }
 
 /** Half of `hasMoved`: it sees an upgrade or a rollback, and not an uninstall. */

@@ -4,8 +4,8 @@ import type { KubeReader } from '../kube/client.js';
 import { type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { decodeRelease } from './record.js';
-import { type RevisionRef, releaseKey, storageName } from './revision-ref.js';
-import { ReleaseMovedError, STORAGE } from './storage.js';
+import { type RevisionRef, releaseKey } from './revision-ref.js';
+import { readStored } from './storage.js';
 import { valuesInput } from './values.js';
 
 /** These have done their work. helm would apply them again, and ask for subcharts that were switched off. */
@@ -27,12 +27,7 @@ export interface StoredChart {
 }
 
 export async function readStoredChart(client: KubeReader, ref: RevisionRef): Promise<StoredChart> {
-  const stored = await client.get(STORAGE[ref.driver], {
-    namespace: ref.namespace,
-    name: storageName(ref.name, ref.revision),
-  });
-  if (!stored) throw new ReleaseMovedError(ref);
-  return storedChartOf(decodeRelease(stored, ref), ref);
+  return storedChartOf(decodeRelease(await readStored(client, ref), ref), ref);
 }
 
 function storedChartOf(release: JsonObject, ref: RevisionRef): StoredChart {

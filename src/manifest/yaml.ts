@@ -1,6 +1,7 @@
 import yaml from 'js-yaml';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { entriesOf, type Json, type JsonObject, setField } from './json.js';
+import { weightOfGaps } from './weight.js';
 import { GO_YAML_SCHEMA, keyNumberer, MergeKey, unnumbered } from './yaml-scalars.js';
 
 const MAX_DEPTH = 200;
@@ -9,7 +10,9 @@ const TOO_DEEP = `values are nested more than ${MAX_DEPTH} deep`;
 const MAX_ALIASED_VALUES = 500_000;
 const MAX_ALIASED_MIB = 16;
 /** From this length on, values are counted while they are parsed, which is slower but can stop early. */
-const LONG_DOCUMENT = 1 << 20;
+const LONG_DOCUMENT = 1 << 15;
+/** The memory of an empty mapping, by which the gaps in one with integer keys are counted as values. */
+const VALUE_BYTES = 56;
 const NO_BREAK_SPACE = 'a no-break space (U+00A0) has to be a plain space';
 const MERGE = /<< *:/;
 
@@ -57,10 +60,12 @@ export class Allowance {
   }
 
   /** The parser opens up to four nodes for a value and its key. */
-  nodeCounter(): (event: string) => void {
+  nodeCounter(): (event: string, state: yaml.State) => void {
     let left = 4 * this.#values;
-    return (event) => {
-      if (event === 'open' && --left < 0) throw new Excess(this.#tooMany);
+    return (event, { kind, result }) => {
+      if (event === 'open') left -= 1;
+      else if (kind === 'mapping' && result) left -= (4 * weightOfGaps(Object.keys(result))) / VALUE_BYTES;
+      if (left < 0) throw new Excess(this.#tooMany);
     };
   }
 }
@@ -132,5 +137,6 @@ function expand(value: unknown, budget: Allowance, depth: number): Json {
     if (!key.startsWith(MergeKey.prefix)) setField(object, key, expanded);
     else for (const entry of [expanded].flat().reverse().flatMap(entriesOf)) setField(object, ...entry);
   }
+  budget.spend(weightOfGaps(Object.keys(object)) / VALUE_BYTES, 0);
   return object;
 }

@@ -2,6 +2,13 @@ import { backOff, timerDelay } from '../util/delay.js';
 
 export const RETRY_MS = { first: 250, most: 30_000 } as const;
 
+/** Keeps places free for other groups, however many keys one group has waiting. */
+export interface Fairness {
+  groupOf(key: string): string;
+  /** How many keys of one group may run at once. */
+  readonly most: number;
+}
+
 /** Runs work by key: one at a time for each key, a bounded number in all, and again with back-off if it throws. */
 export class WorkQueue {
   readonly #urgent = new Set<string>();
@@ -9,6 +16,8 @@ export class WorkQueue {
   readonly #running = new Map<string, Promise<void>>();
   readonly #timers = new Map<string, { at: number; timer: NodeJS.Timeout }>();
   readonly #failures = new Map<string, number>();
+  readonly #runningByGroup = new Map<string, number>();
+  #pumpDue = false;
   #stopped = false;
 
   constructor(
@@ -16,6 +25,7 @@ export class WorkQueue {
     private readonly work: (key: string) => Promise<void>,
     private readonly onError: (key: string, error: unknown) => void,
     private readonly onIdle: () => void = () => undefined,
+    private readonly fairness?: Fairness,
   ) {}
 
   get idle(): boolean {
@@ -27,8 +37,13 @@ export class WorkQueue {
     if (this.#stopped) return;
     if (urgent) this.#waiting.delete(key);
     (urgent || this.#urgent.has(key) ? this.#urgent : this.#waiting).add(key);
+    if (this.#pumpDue) return;
+    this.#pumpDue = true;
     // The caller may be half way through a batch of changes.
-    queueMicrotask(() => this.#pump());
+    queueMicrotask(() => {
+      this.#pumpDue = false;
+      this.#pump();
+    });
   }
 
   /** Of several delays for one key, the shortest counts. One may be longer than a timer holds. */
@@ -57,11 +72,24 @@ export class WorkQueue {
     for (const lane of [this.#urgent, this.#waiting]) {
       for (const key of lane) {
         if (this.#stopped || this.#running.size >= this.concurrency) return;
-        if (this.#running.has(key)) continue;
+        if (this.#running.has(key) || this.#isGroupFull(key)) continue;
         lane.delete(key);
+        this.#count(key, 1);
         this.#running.set(key, this.#run(key));
       }
     }
+  }
+
+  #isGroupFull(key: string): boolean {
+    const { fairness } = this;
+    return fairness !== undefined && (this.#runningByGroup.get(fairness.groupOf(key)) ?? 0) >= fairness.most;
+  }
+
+  #count(key: string, change: number): void {
+    const group = this.fairness?.groupOf(key) ?? '';
+    const running = (this.#runningByGroup.get(group) ?? 0) + change;
+    if (running > 0) this.#runningByGroup.set(group, running);
+    else this.#runningByGroup.delete(group);
   }
 
   async #run(key: string): Promise<void> {
@@ -75,6 +103,7 @@ export class WorkQueue {
       this.addAfter(key, backOff(failures, RETRY_MS));
     }
     this.#running.delete(key);
+    this.#count(key, -1);
     this.#pump();
     if (this.idle && !this.#stopped) this.onIdle();
   }

@@ -3,14 +3,13 @@ import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { parseJson } from '../../src/manifest/json-text.js';
 import { newStore } from '../sources/store.js';
 import { serve } from '../support/chart-servers.js';
+import { storeRecord, times } from '../support/forged.js';
 import { configMap, object, widgetCrd } from '../support/manifests.js';
 import { cluster } from '../support/shared-cluster.js';
 import { fieldsOf, TestRelease } from '../support/test-release.js';
 import { until } from '../support/until.js';
 import { startWatch } from '../support/watching.js';
 
-const times = (count: number, make: (i: number) => string, between = ''): string =>
-  Array.from({ length: count }, (_, i) => make(i)).join(between);
 const nested = (depth: number, inner = '1'): string => `${'{"a":'.repeat(depth)}${inner}${'}'.repeat(depth)}`;
 const aliases = (levels: number): string =>
   `a0: &a0 x\n${times(levels, (i) => `a${i + 1}: &a${i + 1} [${times(10, () => `*a${i}`, ',')}]\n`)}`;
@@ -22,17 +21,20 @@ const withManifest =
     gzipSync(JSON.stringify({ name, manifest }));
 
 const REFUSED: [name: string, record: (name: string) => Buffer, message: string][] = [
-  ['inflating', () => inflating(500), 'inflates to more than 64 MiB'],
+  ['inflating', () => inflating(500), 'inflates to more than 24 MiB'],
   ['deep-record', (name) => gzipSync(`{"name":"${name}","config":${nested(100_000)}}`), 'is nested more than 250 deep'],
   [
     'wide-record',
     (name) => gzipSync(`{"name":"${name}","config":[${'{},'.repeat(1e6)}1]}`),
-    'holds more than 1000000 values',
+    'holds more than 500000 values',
   ],
   ['deep-manifest', withManifest(nested(100_000)), 'nested more than 200 deep'],
-  ['aliases', withManifest(aliases(12)), 'aliases expand to more than 500000 values'],
-  ['spread-aliases', withManifest(`---\n${aliases(4)}`.repeat(1000)), 'aliases expand to more than 500000 values'],
+  ['aliases', withManifest(aliases(12)), 'more than 500000 values'],
+  ['spread-aliases', withManifest(`---\n${aliases(4)}`.repeat(1000)), 'more than 500000 values'],
   ['long-aliases', withManifest(aliases(4).replace('x', 'x'.repeat(100_000))), 'aliases expand to more than 16 MiB'],
+  ['long-namespace', (name) => gzipSync(JSON.stringify({ name, namespace: 'x'.repeat(64) })), 'no valid namespace'],
+  ['lines', withManifest(`a: |\n${' x\n'.repeat(1e6)}`), 'more than 1000000 lines and escapes'],
+  ['gaps', withManifest(`[${'{999: a},'.repeat(50_000)}]`), 'more than 500000 values'],
   ['documents', withManifest('---\n'.repeat(1e6)), 'more than 50000 documents'],
   ['objects', withManifest(configMap('{}').repeat(20_000)), 'more than 10000 objects'],
   ['kinds', withManifest(times(5000, (i) => object(`g${i}.test/v1`, 'Thing', ''))), 'more than 250 kinds'],
@@ -42,13 +44,6 @@ describe('releases beyond a limit', () => {
   let sound: TestRelease;
   let secrets: string;
   let widget: string;
-
-  async function store(name: string, record: Buffer): Promise<void> {
-    const labels = { owner: 'helm', name, status: 'deployed', version: '1' };
-    const metadata = { name: `sh.helm.release.v1.${name}.v1`, labels };
-    const secret = { metadata, type: 'helm.sh/release.v1', data: { release: btoa(record.toString('base64')) } };
-    expect((await cluster.api('POST', secrets, secret)).status).toBe(201);
-  }
 
   beforeAll(async () => {
     sound = await TestRelease.install(cluster, configMap());
@@ -62,7 +57,7 @@ describe('releases beyond a limit', () => {
     await sound.helm('install', 'deep-live', cluster.chart(chart));
     const deep = `{"spec":{"a":${'['.repeat(400)}9007199254740993${']'.repeat(400)}}}`;
     expect((await cluster.api('PATCH', widget, deep)).status).toBe(200);
-    for (const [name, record] of REFUSED) await store(name, record(name));
+    for (const [name, record] of REFUSED) await storeRecord(cluster, sound.namespace, name, record(name));
     await sound.merge('configmap/app', { data: { hello: 'edited' } });
   });
 

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
-import { WorkQueue } from '../../src/runtime/queue.js';
+import { type Fairness, WorkQueue } from '../../src/runtime/queue.js';
 
 beforeEach(() => void vi.useFakeTimers({ now: 0, toFake: ['setTimeout', 'clearTimeout', 'Date', 'performance'] }));
 afterEach(() => void vi.useRealTimers());
@@ -9,6 +9,7 @@ const DAY = 86_400_000;
 
 interface Scenario {
   readonly concurrency?: number;
+  readonly fairness?: Fairness;
   /** Which runs throw, counted from 0. */
   readonly failing?: readonly number[];
   /** By time, what is done to the queue. */
@@ -16,7 +17,7 @@ interface Scenario {
 }
 
 /** Plays a scenario to its end. What happened is given as `key@time`. */
-async function play({ concurrency = 1, failing = [], at }: Scenario) {
+async function play({ concurrency = 1, fairness, failing = [], at }: Scenario) {
   const starts: string[] = [];
   const errors: string[] = [];
   const idleAt: number[] = [];
@@ -29,6 +30,7 @@ async function play({ concurrency = 1, failing = [], at }: Scenario) {
     },
     (key, error) => errors.push(`${key}@${Date.now()} ${error}`),
     () => idleAt.push(Date.now()),
+    fairness,
   );
   for (const [time, act] of Object.entries(at)) setTimeout(() => act(queue), Number(time));
   await vi.runAllTimersAsync();
@@ -91,4 +93,10 @@ describe('the work queue', () => {
     expect(stopped).toHaveReturnedWith(WORK_MS);
     expect(played).toEqual({ starts: 'a@0', errors: [], idleAt: [] });
   });
+});
+
+it('keeps places free for other groups, however many keys one has waiting', async () => {
+  const fairness = { most: 2, groupOf: (key: string) => key.charAt(0) };
+  const { starts } = await play({ concurrency: 3, fairness, at: { 0: add('a1 a2 a3 a4'), 5: add('b1') } });
+  expect(starts).toBe('a1@0 a2@0 b1@5 a3@10 a4@10');
 });

@@ -1,5 +1,6 @@
 import { scaleKey } from '../../drift/autoscaling.js';
-import { prefetchRecords } from '../../engine/release/catalog.js';
+import { ReleaseBudget } from '../../engine/release/budget.js';
+import { prefetchRecords } from '../../engine/release/prefetch.js';
 import type { RecordSource } from '../../engine/release/release.js';
 import type { StateSummary } from '../../engine/state/state-format.js';
 import { removeOrphanedState } from '../../engine/state/state-store.js';
@@ -12,7 +13,7 @@ import type { ContactView } from '../../runtime/connectivity.js';
 import { CrdWatch } from '../../runtime/crd-watch.js';
 import { WorkQueue } from '../../runtime/queue.js';
 import { Watches } from '../../runtime/watches.js';
-import { ensure } from '../../util/collections.js';
+import { ensure, onFirstUse } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
 import type { ControllerEvent, RecordAccess, Subject } from '../events.js';
 import { Surroundings } from '../strays/surroundings.js';
@@ -23,9 +24,16 @@ import { type ClusterScope, ReleaseGuard } from './release-guard.js';
 import { StorageWatch } from './storage-watch.js';
 
 const CONCURRENCY = 16;
+/** A namespace with a backlog of slow releases leaves places for the others. */
+const FAIRNESS = { most: 12, groupOf: (key: string): string => key.slice(0, key.indexOf('/')) };
+/** The objects are listed once all releases are loaded. One namespace must not be able to put that off for long. */
+const LOADING_MS = { least: 5000, eachRelease: 5 } as const;
+
+/** The guards of all clusters draw on the same memory. */
+const processBudget = onFirstUse(() => new ReleaseBudget());
 
 export interface ClusterGuardOptions
-  extends Omit<ClusterScope, 'kinds' | 'surroundings' | 'autoscalers' | 'records' | 'declarers'> {
+  extends Omit<ClusterScope, 'kinds' | 'surroundings' | 'autoscalers' | 'records' | 'declarers' | 'budget'> {
   readonly namespace: string | undefined;
   /** The kubeconfig Secret, if it is another cluster. */
   readonly name?: string;
@@ -48,10 +56,12 @@ export class ClusterGuard {
   /** It is dropped when Helm's storage changes or the work is done, so it is never stale and takes no memory when idle. */
   #declarers: Declarers | undefined;
   #prefetched: RecordSource | undefined;
+  #loadingDeadline: NodeJS.Timeout | undefined;
   #phase: 'waiting' | 'loading' | 'checking' | 'guarding' = 'waiting';
 
   constructor(private readonly options: ClusterGuardOptions) {
     const { cluster, namespace, name, events, log } = options;
+    const budget = processBudget();
     const onError = (release: string, error: unknown): void =>
       log[error instanceof ReleaseMovedError ? 'debug' : 'warn']({ release }, messageOf(error));
     this.#queue = new WorkQueue(
@@ -59,6 +69,7 @@ export class ClusterGuard {
       (key) => this.#reconcile(key),
       onError,
       () => this.#advance(),
+      FAIRNESS,
     );
     this.watches = new Watches(cluster.client, log, () => events.emit({ kind: 'watches-changed', cluster: name }));
     this.#unsubscribe = events.subscribe((event) => this.#receive(event));
@@ -79,6 +90,7 @@ export class ClusterGuard {
     this.#scope = {
       ...options,
       surroundings,
+      budget,
       kinds: new KindWatches(this.watches, namespace === undefined, onKind),
       autoscalers: watchAutoscalers(cluster.client, this.watches, namespace, (key) => this.#autoscalerChanged(key)),
       declarers: () => {
@@ -135,7 +147,11 @@ export class ClusterGuard {
 
   #resume(): void {
     if (!this.#informed) return;
-    if (this.#phase === 'waiting') this.#phase = 'loading';
+    if (this.#phase === 'waiting') {
+      this.#phase = 'loading';
+      const ms = LOADING_MS.least + LOADING_MS.eachRelease * this.storage.keys.length;
+      this.#loadingDeadline = setTimeout(() => this.#startChecking(), ms);
+    }
     for (const key of this.#deferred) this.#queue.add(key);
     this.#deferred.clear();
     if (this.#queue.idle) this.#advance();
@@ -155,9 +171,11 @@ export class ClusterGuard {
 
   async stop(): Promise<void> {
     this.#unsubscribe();
+    clearTimeout(this.#loadingDeadline);
     this.watches.closeAll();
     this.crds.stop();
     await Promise.all([this.#queue.stop(), this.#scope.surroundings.stop()]);
+    for (const release of this.#releases.values()) release.freeMemory();
   }
 
   get #informed(): boolean {
@@ -168,17 +186,20 @@ export class ClusterGuard {
   #advance(): void {
     this.#declarers = undefined;
     if (!this.#informed || this.#deferred.size > 0) return;
-    if (this.#phase === 'loading') {
-      this.#phase = 'checking';
-      this.#prefetched = undefined;
-      this.#scope.kinds.start();
-      this.#scope.surroundings.start(false);
-    }
+    if (this.#phase === 'loading') this.#startChecking();
     if (this.#phase === 'checking' && this.watches.tried) {
       this.#phase = 'guarding';
       this.#scope.surroundings.start(true);
       this.options.events.emit({ kind: 'cluster-synced', cluster: this.options.name });
     }
+  }
+
+  #startChecking(): void {
+    clearTimeout(this.#loadingDeadline);
+    this.#phase = 'checking';
+    this.#prefetched = undefined;
+    this.#scope.kinds.start();
+    this.#scope.surroundings.start(false);
   }
 
   async #reconcile(key: string): Promise<void> {
@@ -190,6 +211,7 @@ export class ClusterGuard {
       const gone = this.#releases.get(key);
       const mayWrite = rules.mode === 'heal' || gone?.mode === 'heal';
       gone?.close();
+      gone?.freeMemory();
       this.#scope.surroundings.forget(key);
       this.#releases.delete(key);
       const orphan = state && mayWrite ? (gone?.subject ?? subjectOf(state)) : undefined;

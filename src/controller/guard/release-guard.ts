@@ -1,13 +1,13 @@
 import type { Cluster } from '../../engine/cluster.js';
 import { type AutoscalerSource, ReleaseContext } from '../../engine/context.js';
 import type { WriteOptions } from '../../engine/permit.js';
-import { loadRelease, type RecordSource, type Release, resourceOf } from '../../engine/release/release.js';
+import { OverBudgetError, type ReleaseBudget } from '../../engine/release/budget.js';
+import { type RecordSource, type Release, resourceOf } from '../../engine/release/release.js';
 import { saveRemembered } from '../../engine/state/journal.js';
 import { activePauses, nextChange } from '../../engine/state/pauses.js';
 import type { StateSummary } from '../../engine/state/state-format.js';
 import type { Declarers } from '../../engine/strays/declarers.js';
-import { DamagedReleaseError } from '../../helm/record.js';
-import { ignoredHistoryWarning, isHeld, type StoredRelease } from '../../helm/revision-ref.js';
+import { ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
 import { KindNotServedError } from '../../kube/discovery.js';
 import { digestOf } from '../../manifest/json-text.js';
@@ -25,6 +25,7 @@ import { type KindWatches, problemOf, type Subscription } from './kind-watches.j
 import { ObjectGuard } from './object-guard.js';
 import { initialState, isWaiting } from './object-state.js';
 import { announceUninstall, recordAccess } from './record-access.js';
+import { isLasting, ReleaseLoader } from './release-loader.js';
 import { guardedReport, whyNotHealing } from './release-view.js';
 
 /** A pass that takes longer than this reports as it goes. Shorter ones write their report once. */
@@ -44,6 +45,7 @@ export interface ClusterScope {
   readonly events: Events;
   readonly autoscalers: AutoscalerSource;
   readonly records: RecordSource;
+  readonly budget: ReleaseBudget;
   readonly log: Logger;
   declarers(): Declarers;
   policiesFor(release: Release): readonly Policy[];
@@ -59,9 +61,10 @@ interface Loaded {
 
 /** Follows one release through its revisions, and looks at those of its objects that have changed. */
 export class ReleaseGuard {
+  readonly #loader: ReleaseLoader;
   #loaded: Loaded | undefined;
   /** It outlives revisions, as the values that it has learnt may. */
-  readonly #redactor = new Redactor(undefined);
+  #redactor = new Redactor(undefined);
   #access: RecordAccess | undefined;
   #maskedAt = 0;
   #outdated = false;
@@ -74,7 +77,9 @@ export class ReleaseGuard {
     private readonly scope: ClusterScope,
     readonly subject: Subject,
     private readonly wake: (urgent: boolean) => void,
-  ) {}
+  ) {
+    this.#loader = new ReleaseLoader(scope, subject, this.#republish);
+  }
 
   get guards(): readonly ObjectGuard[] {
     return this.#loaded?.guards ?? [];
@@ -109,17 +114,23 @@ export class ReleaseGuard {
     this.scope.surroundings.setAside(this.subject);
   }
 
+  /** For when the release is gone, or no longer guarded. */
+  freeMemory(): void {
+    this.#loader.close();
+  }
+
   /** Throws if the pass should be repeated. */
   async reconcile(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
     this.#pausesChangeAt = Number.POSITIVE_INFINITY;
     this.#warnOfIgnoredHistory(stored);
+    if (this.#loader.evicted) this.#unload();
     if (isHeld(stored.head)) {
       this.#setAside();
       this.#outdated = true;
       return this.#publishHeld(stored, state);
     }
     const loaded = await this.#load(stored);
-    if (!loaded) return;
+    if (!loaded) return this.#publishState(state);
     const { context } = loaded;
     context.state = state;
     const wasOff = this.mode === 'off';
@@ -210,17 +221,18 @@ export class ReleaseGuard {
     this.#publish(uncheckedReport({ state: 'held', stored, pauses: activePauses(set, settings, now) }));
   }
 
-  /** Undefined for a release that is damaged, which only a change to its storage can mend. */
+  /** Undefined for a release that is damaged or over budget. A change to its storage, or free memory, brings the next pass. */
   async #load(stored: StoredRelease): Promise<Loaded | undefined> {
-    const { cluster, kinds, records, autoscalers, rules, events } = this.scope;
+    const { cluster, kinds, autoscalers, rules, events } = this.scope;
     const current = this.#loaded;
     const loadedVersion = current?.context.release.stored.head.resourceVersion;
     if (!this.#outdated && loadedVersion === stored.head.resourceVersion) return current;
     this.#outdated = false;
-    const release = await loadRelease(cluster, stored, records).catch((error: unknown) => {
-      this.close();
+    const release = await this.#loader.load(stored).catch((error: unknown) => {
+      if (error instanceof OverBudgetError) this.#unload();
+      else this.close();
       if (!(error instanceof ReleaseMovedError)) this.#publish(uncheckedReport({ state: 'error', stored, error }));
-      if (error instanceof DamagedReleaseError) return undefined;
+      if (isLasting(error)) return undefined;
       throw error;
     });
     if (!release) return undefined;
@@ -255,11 +267,23 @@ export class ReleaseGuard {
     return this.#loaded;
   }
 
+  /** Lets go of everything that holds on to the release's objects. Its journal can still be read, without values. */
+  #unload(): void {
+    const { cluster, surroundings } = this.scope;
+    this.close();
+    surroundings.forget(releaseKey(this.subject));
+    if (this.#access?.redactor === this.#redactor)
+      this.#access = recordAccess(cluster, this.subject, this.#access.firstDeployedAt);
+    this.#redactor = new Redactor(undefined);
+    this.#maskedAt = 0;
+  }
+
   #followInstallation({ head: { firstDeployedAt, ref } }: Release): void {
     const { cluster, events } = this.scope;
-    if (this.#access?.firstDeployedAt === firstDeployedAt) return;
+    const isSame = this.#access?.firstDeployedAt === firstDeployedAt;
+    if (isSame && this.#access?.redactor === this.#redactor) return;
     // It was installed again between two passes. The new release's heals do not wait for the old one's records.
-    if (this.#access) void announceUninstall(events, this.subject, this.#access);
+    if (this.#access && !isSame) void announceUninstall(events, this.subject, this.#access);
     const known = { redactor: this.#redactor, knownFrom: ref.revision };
     this.#access = recordAccess(cluster, this.subject, firstDeployedAt, known);
   }

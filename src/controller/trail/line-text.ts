@@ -4,7 +4,7 @@ import { plain } from '../../report/plain-text.js';
 import type { ReportedChange, Shown } from '../../report/report.js';
 
 /** Room for the whole journal of an uninstalled release, of which the line is the last copy. */
-export const MAX_LINE_BYTES = 8 << 20;
+const MAX_LINE_BYTES = 8 << 20;
 const LONG_VALUE = 1024;
 const TOO_LONG = '(too long to show)';
 

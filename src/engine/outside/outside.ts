@@ -6,14 +6,21 @@ import { KindNotServedError } from '../../kube/discovery.js';
 import { CRDS, type Resource } from '../../kube/resource.js';
 import { dig, type JsonObject, listAt } from '../../manifest/json.js';
 import { groupKind, isTerminating, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import { Weigher } from '../../manifest/weight.js';
+import { fairLimit } from '../../runtime/fair-limit.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { ReleaseContext } from '../context.js';
 import { Exemptions } from '../inspect/exemptions.js';
 import { crdChanges, hookChanges, type OutsideChange } from './changes.js';
-import { isCrd, readShipment, type Shipment, type Shipped } from './shipped.js';
+import { isCrd, readShipment, type Shipment, ShipmentTooLargeError, type Shipped } from './shipped.js';
 
 /** CRDs are large. */
 const CONCURRENCY = 4;
+/** Many releases are looked at together. Those whose hooks and CRDs take more than the first size go one at a time. */
+const [SMALL_BYTES, LARGE_BYTES] = [1 << 20, 24 << 20];
+const largeShipments = fairLimit(1);
+/** What a change or a place takes besides its texts. */
+const ITEM_BYTES = 512;
 
 interface OutsideFinding {
   readonly ref: ObjectRef;
@@ -44,23 +51,45 @@ export interface Place {
   readonly resource?: Resource;
 }
 
+type MayRead = (place: Place) => boolean;
+
 const NOTHING: Outside = { findings: [], secrets: [], places: [], unchecked: new Map() };
 
 /** It only reads, and sends nothing for a release without such objects. Throws if Helm acted meanwhile. */
-export async function inspectOutside(
-  context: ReleaseContext,
-  mayRead: (place: Place) => boolean = () => true,
-): Promise<Outside> {
-  const { cluster, release } = context;
+export async function inspectOutside(context: ReleaseContext, mayRead: MayRead = () => true): Promise<Outside> {
+  const { release } = context;
   if (!release.head.hasOutside) return NOTHING;
+  try {
+    const outside = await inspectWithin(context, mayRead, SMALL_BYTES).catch((error: unknown) => {
+      if (!(error instanceof ShipmentTooLargeError)) throw error;
+      return largeShipments(release.namespace, () => inspectWithin(context, mayRead, LARGE_BYTES));
+    });
+    release.memory.set('outside', weightOf(outside));
+    return outside;
+  } catch (error) {
+    const whole = `The hooks and crds/ of ${releaseKey(release)}`;
+    return { ...NOTHING, unchecked: new Map([[whole, notChecked(whole, error)]]) };
+  }
+}
+
+function notChecked(what: string, error: unknown): Unchecked {
+  if (!(error instanceof KeelsonError) || error instanceof ReleaseMovedError) throw error;
+  return { warning: `${what} were not checked. ${error.message}`, error };
+}
+
+function weightOf({ findings, secrets, places, unchecked }: Outside): number {
+  const weigher = new Weigher();
+  const changes = findings.flatMap((finding) => finding.changes);
+  const values = changes.map(({ path, field, expected = null, actual = null }) => [path, field, expected, actual]);
+  const names = [...places.map(({ ref }) => objectKey(ref)), ...[...unchecked.values()].map(({ warning }) => warning)];
+  return weigher.weigh([...secrets, ...values, ...names]) + (changes.length + names.length) * ITEM_BYTES;
+}
+
+async function inspectWithin(context: ReleaseContext, mayRead: MayRead, maxBytes: number): Promise<Outside> {
+  const { cluster, release } = context;
   const unchecked = new Map<string, Unchecked>();
-  const giveUp = (what: string, error: unknown): undefined => {
-    if (!(error instanceof KeelsonError) || error instanceof ReleaseMovedError) throw error;
-    unchecked.set(what, { warning: `${what} were not checked. ${error.message}`, error });
-  };
-  const whole = `The hooks and crds/ of ${releaseKey(release)}`;
-  const shipment = await readShipment(cluster.client, release).catch((error: unknown) => giveUp(whole, error));
-  if (!shipment) return { ...NOTHING, unchecked };
+  const giveUp = (what: string, error: unknown): undefined => void unchecked.set(what, notChecked(what, error));
+  const shipment = await readShipment(cluster.client, release, maxBytes);
   for (const problem of shipment.problems) {
     const warning = `The chart of ${releaseKey(release)} cannot be read in ${problem}. A CRD there was not checked.`;
     unchecked.set(warning, { warning });

@@ -1,16 +1,22 @@
 import { crdFilesOf, hooksOf, type StoredHook } from '../../helm/beyond-manifest.js';
-import { parseObjects } from '../../helm/manifest.js';
-import { DamagedReleaseError, type HookRun } from '../../helm/record.js';
+import { type Manifest, parseObjects } from '../../helm/manifest.js';
+import { DamagedReleaseError, decodeForReading, type HookRun, weightOfRuns } from '../../helm/record.js';
 import type { RevisionRef } from '../../helm/revision-ref.js';
-import { ReleaseMovedError, readRelease } from '../../helm/storage.js';
+import { ReleaseMovedError, readStored } from '../../helm/storage.js';
 import type { KubeReader } from '../../kube/client.js';
 import { CRDS } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
+import { compacted } from '../../manifest/json-text.js';
 import { groupKind, refOf } from '../../manifest/object.js';
+import { Weigher, weightOfText } from '../../manifest/weight.js';
+import { KeelsonError } from '../../util/errors.js';
 import type { Release } from '../release/release.js';
+import { weightOfObject } from '../release/revision.js';
 
 /** A hook that last ran longer ago than this is not looked for. */
 const MAX_REVISIONS = 50;
+/** Each becomes a warning. */
+const PROBLEM_BYTES = 1024;
 
 export interface Shipped {
   readonly origin: 'crds' | 'hook';
@@ -33,56 +39,109 @@ export function isCrd(object: JsonObject): boolean {
   return groupKind(refOf(object)) === groupKind(CRDS);
 }
 
-/** What the chart has put into the cluster besides its manifest. */
-export async function readShipment(client: KubeReader, release: Release): Promise<Shipment> {
-  const { head } = release.stored;
-  const stored = await readRelease(client, head);
-  const files = crdFilesOf(stored).map(({ name, data }) => ({
-    name,
-    ...parseObjects(Buffer.from(data, 'base64').toString()),
-  }));
-  const crds = files.flatMap(({ objects }) => objects.filter(isCrd));
-  const hooks = await lastingHooks(client, release, hooksOf(stored));
-  return {
-    ...hooks,
-    objects: [...hooks.objects, ...crds.map((body): Shipped => ({ origin: 'crds', body, revision: head }))],
-    problems: files.flatMap(({ name, problems }) => problems.slice(0, 1).map((problem) => `${name}, at ${problem}`)),
-  };
+/** The hooks and CRDs of a release take more memory than it was given for them. */
+export class ShipmentTooLargeError extends KeelsonError {}
+
+/** Parses hooks and files one at a time, and stops as soon as they take too much. */
+class Reader {
+  readonly #weigher = new Weigher();
+  #bytes = 0;
+
+  constructor(
+    private readonly client: KubeReader,
+    private readonly maxBytes: number,
+  ) {}
+
+  /** What `use` gives is all that is kept of the revision. */
+  async revision<T>(ref: RevisionRef, use: (release: JsonObject) => T): Promise<T> {
+    return use(decodeForReading(await readStored(this.client, ref), ref));
+  }
+
+  parse(manifest: string): Manifest {
+    const { objects, problems } = parseObjects(manifest);
+    for (const object of objects) this.spend(weightOfObject(this.#weigher, object));
+    return { objects: objects.map(compacted), problems };
+  }
+
+  spend(bytes: number): void {
+    this.#bytes += bytes;
+    if (this.#bytes > this.maxBytes)
+      throw new ShipmentTooLargeError(
+        `They take more than ${this.maxBytes >> 20} MiB of memory. Move some of them into a release of their own.`,
+      );
+  }
 }
 
-/** Each upgrade renders every hook anew but runs only some, so an object is as the last revision to run it had it. */
-async function lastingHooks(
-  client: KubeReader,
-  { stored: { head, revisions } }: Release,
-  current: readonly StoredHook[],
-): Promise<Omit<Shipment, 'problems'>> {
-  const nameOf = ({ kind, name }: StoredHook): string => `${kind}/${name}`;
-  const sought = new Set(current.filter(({ lasts }) => lasts).map(nameOf));
-  const [objects, jobRuns, secrets]: [Shipped[], HookRun[], JsonObject[]] = [[], [], []];
-  for (const [age, revision] of revisions.toReversed().slice(0, MAX_REVISIONS).entries()) {
+/** What the chart has put into the cluster besides its manifest. Throws if that takes more than `maxBytes`. */
+export async function readShipment(client: KubeReader, release: Release, maxBytes: number): Promise<Shipment> {
+  const { head, revisions } = release.stored;
+  const reader = new Reader(client, maxBytes);
+  const hooks = new LastingHooks(reader);
+  const crds = await reader.revision(head, (stored) => {
+    hooks.add(hooksOf(stored), head);
+    return crdsIn(stored, head, reader);
+  });
+  for (const [age, revision] of revisions.toReversed().slice(1, MAX_REVISIONS).entries()) {
     // A revision that is gone may have run it.
-    if (sought.size === 0 || revision.revision !== head.revision - age || revision.status === 'uninstalled') break;
-    const hooks = age === 0 ? current : await hooksIn(client, revision);
-    if (!hooks) break;
-    for (const { kind, manifest } of hooks) if (kind === 'Secret') secrets.push(...parseObjects(manifest).objects);
+    if (hooks.complete || revision.revision !== head.revision - age - 1 || revision.status === 'uninstalled') break;
+    try {
+      await reader.revision(revision, (stored) => hooks.add(hooksOf(stored), revision));
+    } catch (error) {
+      if (error instanceof ReleaseMovedError || error instanceof DamagedReleaseError) break;
+      throw error;
+    }
+  }
+  const { jobRuns, secrets } = hooks;
+  return { jobRuns, secrets, objects: [...hooks.objects, ...crds.objects], problems: crds.problems };
+}
+
+function crdsIn(stored: JsonObject, revision: RevisionRef, reader: Reader): Pick<Shipment, 'objects' | 'problems'> {
+  const [objects, problems]: [Shipped[], string[]] = [[], []];
+  for (const { name, data } of crdFilesOf(stored)) {
+    const file = reader.parse(Buffer.from(data, 'base64').toString());
+    for (const body of file.objects.filter(isCrd)) objects.push({ origin: 'crds', body, revision });
+    if (file.problems.length === 0) continue;
+    const problem = `${name}, at ${file.problems[0]}`;
+    reader.spend(PROBLEM_BYTES + weightOfText(problem));
+    problems.push(problem);
+  }
+  return { objects, problems };
+}
+
+const nameOf = ({ kind, name }: StoredHook): string => `${kind}/${name}`;
+
+/** Each upgrade renders every hook anew but runs only some, so an object is as the last revision to run it had it. */
+class LastingHooks {
+  readonly objects: Shipped[] = [];
+  readonly jobRuns: HookRun[] = [];
+  readonly secrets: JsonObject[] = [];
+  /** The lasting hooks of the newest revision that no revision so far has run. */
+  #sought: Set<string> | undefined;
+
+  constructor(private readonly reader: Reader) {}
+
+  get complete(): boolean {
+    return this.#sought?.size === 0;
+  }
+
+  /** Takes the hooks of each revision, newest first. */
+  add(hooks: readonly StoredHook[], revision: RevisionRef): void {
+    const { reader } = this;
+    const sought = this.#sought ?? new Set(hooks.filter(({ lasts }) => lasts).map(nameOf));
+    if (!this.#sought) for (const name of sought) reader.spend(weightOfText(name));
+    this.#sought = sought;
+    if (sought.size === 0) return;
+    for (const { kind, manifest } of hooks) if (kind === 'Secret') this.secrets.push(...reader.parse(manifest).objects);
     const ran = hooks.flatMap((hook) => (hook.run ? { ...hook, run: hook.run } : []));
-    for (const { works, name, run } of ran) if (works) jobRuns.push({ hook: name, from: run.from, to: run.to });
+    const runs = ran.filter(({ works }) => works).map(({ name, run }) => ({ hook: name, from: run.from, to: run.to }));
+    reader.spend(weightOfRuns(runs));
+    for (const run of runs) this.jobRuns.push(run);
     const found = ran.filter((hook) => sought.has(nameOf(hook))).sort((a, b) => a.run.from - b.run.from);
     const undone = new Set(found.filter(({ lasts, run }) => !lasts || !run.succeeded).map(nameOf));
     for (const hook of found) {
       sought.delete(nameOf(hook));
       if (undone.has(nameOf(hook))) continue;
-      for (const body of parseObjects(hook.manifest).objects) objects.push({ origin: 'hook', body, revision });
+      for (const body of reader.parse(hook.manifest).objects) this.objects.push({ origin: 'hook', body, revision });
     }
-  }
-  return { objects, jobRuns, secrets };
-}
-
-async function hooksIn(client: KubeReader, revision: RevisionRef): Promise<StoredHook[] | undefined> {
-  try {
-    return hooksOf(await readRelease(client, revision));
-  } catch (error) {
-    if (error instanceof ReleaseMovedError || error instanceof DamagedReleaseError) return undefined;
-    throw error;
   }
 }

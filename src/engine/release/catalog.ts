@@ -1,4 +1,4 @@
-import { decodeRelease, type ReleaseRecord, recordOf } from '../../helm/record.js';
+import { decodeForReading, type ReleaseRecord, recordOf } from '../../helm/record.js';
 import {
   type Driver,
   type ReleaseId,
@@ -8,7 +8,7 @@ import {
   type StoredRelease,
   storedReleases,
 } from '../../helm/revision-ref.js';
-import { readRecord, STORAGE } from '../../helm/storage.js';
+import { STORAGE, turnToParse } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
 import { NAMESPACES } from '../../kube/resource.js';
@@ -18,7 +18,6 @@ import { groupBy } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { unlessForbidden } from '../cluster.js';
 import { type StateSummary, summaryOf } from '../state/state-format.js';
-import type { RecordSource } from './release.js';
 
 /** Helm's storage and Keelson's state come in one list. */
 const STORAGE_OWNERS = ['helm', 'keelson'];
@@ -105,25 +104,21 @@ export async function assertNamespaceExists(client: KubeReader, name: string): P
     );
 }
 
-/** Reads the revisions in these states page by page, and says whether it could read all Secrets. Damaged ones are passed over. */
-export async function recordsInBulk(
+/** Lists the Secrets and ConfigMaps of the revisions in these states, and says whether it could read all Secrets. */
+export async function storedInBulk(
   client: KubeReader,
   selection: Selection,
   states: string,
-  onRecord: (record: ReleaseRecord) => void,
-  isWanted: (ref: RevisionRef) => boolean = () => true,
+  onStored: (stored: JsonObject, ref: RevisionRef) => Promise<void> | void,
+  signal?: AbortSignal,
 ): Promise<boolean> {
   const labelSelector = selectorFor(`owner=helm,status in (${states})`, selection);
-  const query = { namespace: selection.namespace, labelSelector, pageSize: 100, mayBeStale: true };
+  const query = { namespace: selection.namespace, labelSelector, pageSize: 100, mayBeStale: true, signal };
   const read = async (driver: Driver): Promise<void> => {
     for await (const { items } of client.pages(STORAGE[driver], query)) {
-      for (const object of items) {
-        const ref = revisionRefOf(object, driver);
-        try {
-          if (ref && isWanted(ref)) onRecord(recordOf(decodeRelease(object, ref), ref));
-        } catch {
-          // It fails again, for its own release alone, when that is loaded.
-        }
+      for (const stored of items) {
+        const ref = revisionRefOf(stored, driver);
+        if (ref) await onStored(stored, ref);
       }
     }
   };
@@ -131,22 +126,22 @@ export async function recordsInBulk(
   return secrets.status === 'fulfilled';
 }
 
-/**
- * Fetches the deployed revisions in bulk; any other, or a stale one, is read when it is asked for. Failed ones are
- * among those, since a release can have hundreds.
- */
-export async function prefetchRecords(
+/** Reads the revisions in these states one by one, and says whether it could read all Secrets. Damaged ones are passed over. */
+export function recordsInBulk(
   client: KubeReader,
   selection: Selection,
-  isWanted?: (ref: RevisionRef) => boolean,
-): Promise<RecordSource> {
-  const records = new Map<string, ReleaseRecord>();
-  const keyOf = (ref: RevisionRef): string => `${ref.driver}/${releaseKey(ref)}/${ref.resourceVersion}`;
-  // A failure here shows in the catalog, or when the revision is read singly.
-  await recordsInBulk(client, selection, 'deployed', (record) => records.set(keyOf(record.ref), record), isWanted);
-  return (ref) => {
-    const record = records.get(keyOf(ref));
-    records.delete(keyOf(ref));
-    return record ?? readRecord(client, ref);
-  };
+  states: string,
+  onRecord: (record: ReleaseRecord) => void,
+  isWanted: (ref: RevisionRef) => boolean = () => true,
+): Promise<boolean> {
+  return storedInBulk(client, selection, states, async (stored, ref) => {
+    if (!isWanted(ref)) return;
+    await turnToParse(ref);
+    try {
+      onRecord(recordOf(decodeForReading(stored, ref), ref));
+    } catch {
+      // It fails again, for its own release alone, when that is loaded.
+    }
+  });
 }
+export { prefetchRecords } from './prefetch.js';

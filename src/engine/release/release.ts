@@ -1,18 +1,17 @@
-import { parseManifest } from '../../helm/manifest.js';
-import { manifestDigestOf, type ReleaseRecord } from '../../helm/record.js';
+import type { ReleaseRecord } from '../../helm/record.js';
 import { type RevisionRef, revisionsInForce, type StoredRelease, wasDeployed } from '../../helm/revision-ref.js';
 import { readRecord } from '../../helm/storage.js';
 import { KindNotServedError } from '../../kube/discovery.js';
 import type { Resource } from '../../kube/resource.js';
 import { type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json.js';
-import { compacted } from '../../manifest/json-text.js';
 import { groupKind, groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../../manifest/object.js';
 import { sharing } from '../../manifest/sharing.js';
+import { Weigher } from '../../manifest/weight.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { StoredAt } from '../permit.js';
-
-type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
+import { ReleaseBudget, type Reservation } from './budget.js';
+import { parseRevision, type Revision, weightOfObject, weightOfRevision } from './revision.js';
 
 /** An object as one revision declares it. */
 export interface Declaration {
@@ -38,44 +37,55 @@ export interface Release extends Required<StoredAt> {
   readonly objects: readonly DeclaredObject[];
   /** Parts of the manifest that could not be read. */
   readonly problems: readonly string[];
+  /** Whatever else is kept of its records is charged to this too. */
+  readonly memory: Reservation;
 }
 
 export type RecordSource = (ref: RevisionRef) => ReleaseRecord | Promise<ReleaseRecord>;
 
+/** Throws an `OverBudgetError` if `memory` has no room for it. By default it may take what one namespace may. */
 export async function loadRelease(
   cluster: Cluster,
   stored: StoredRelease,
   source: RecordSource = (ref) => readRecord(cluster.client, ref),
+  memory: Reservation = new ReleaseBudget().reserve(stored),
 ): Promise<Release> {
   const inForce = revisionsInForce(stored);
   const found = new Map<string, { declarations: [Declaration, ...Declaration[]]; revisions: number }>();
   const problems: string[] = [];
+  const weigher = new Weigher();
   let head: Revision | undefined;
+  let kept = 0;
   // One at a time: a release can have hundreds of failed revisions.
   for (const ref of inForce) {
-    const { manifest, ...record } = await source(ref);
-    const revision = { ...record, manifestDigest: manifestDigestOf(manifest) };
+    // In a callback, so that the manifest's text is not held while the kinds are looked up.
+    const parsed = await Promise.resolve(source(ref)).then((record) =>
+      parseRevision(record, (bytes) => memory.set('objects', kept + bytes)),
+    );
+    const { revision } = parsed;
     head = revision;
-    const parsed = parseManifest(manifest, stored.name, revision.targetNamespace);
-    for (const problem of parsed.problems)
-      problems.push(
-        `The manifest of revision ${revision.ref.revision} cannot be read at ${problem}. Fix the chart and upgrade.`,
-      );
+    problems.push(...parsed.problems);
     const declarations = await Promise.all(
       parsed.objects.map((object) => declare(cluster, object, parsed.objects, revision)),
     );
+    const isFirst = ref === inForce[0];
+    kept += isFirst ? parsed.bytes : weightOfRevision(revision, parsed.problems);
     // Of two documents for one object, Helm applies the later one last.
     for (const [key, declaration] of new Map(declarations.map((one) => [objectKey(refOf(one.body)), one]))) {
       const known = found.get(key);
       if (!known) {
         found.set(key, { declarations: [declaration], revisions: 1 });
+        if (!isFirst) kept += weightOfObject(weigher, declaration.body);
         continue;
       }
       const previous = (known.declarations.at(-1) ?? declaration).body;
       const body = objectAt(sharing(previous, declaration.body));
       known.revisions += 1;
-      if (body !== previous) known.declarations.push({ ...declaration, body });
+      if (body === previous) continue;
+      known.declarations.push({ ...declaration, body });
+      kept += weigher.weigh(body, previous);
     }
+    memory.set('objects', kept);
   }
   if (!head) throw new KeelsonError(`The release ${stored.namespace}/${stored.name} has no revision in force.`);
   const objects = [...found].map(([key, { declarations, revisions }]): DeclaredObject => {
@@ -84,7 +94,7 @@ export async function loadRelease(
   });
   const { namespace, name } = stored;
   const inAdminNamespace = await cluster.isAdminNamespace(namespace);
-  return { namespace, name, driver: stored.head.driver, inAdminNamespace, stored, head, objects, problems };
+  return { namespace, name, driver: stored.head.driver, inAdminNamespace, stored, head, objects, problems, memory };
 }
 
 async function declare(
@@ -98,10 +108,9 @@ async function declare(
     if (!(error instanceof KeelsonError)) throw error;
     return (error instanceof KindNotServedError && definedBy(siblings, ref)) || error;
   });
+  if (resource instanceof KeelsonError || resource.namespaced) return { revision, resource, body: object };
   const { namespace: _namespace, ...metadata } = objectAt(object, 'metadata');
-  const namespaced = resource instanceof KeelsonError || resource.namespaced;
-  const placed = namespaced ? { ...metadata, namespace: ref.namespace ?? revision.targetNamespace } : metadata;
-  return { revision, resource, body: compacted({ ...object, metadata: placed }) };
+  return { revision, resource, body: { ...object, metadata } };
 }
 
 /** If the release's own CRD was deleted, its objects are missing rather than of an unknown kind. */
