@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
@@ -10,7 +9,8 @@ import type { PolicySource } from '../cluster-policies.js';
 import { type AutoscalerSource, ReleaseContext } from '../context.js';
 import { inspectOutside, type Outside, outsideWarnings } from '../outside/outside.js';
 import type { WriteOptions } from '../permit.js';
-import { type Catalog, findStored, listCatalog, prefetchRecords, type Selection } from '../release/catalog.js';
+import { ReleaseBudget, type Reservation } from '../release/budget.js';
+import { type Catalog, findStored, listCatalog, type Selection } from '../release/catalog.js';
 import {
   type EarlierSecrets,
   earlierRevisions,
@@ -19,6 +19,7 @@ import {
 } from '../release/earlier-secrets.js';
 import { LiveObjects } from '../release/live-objects.js';
 import { explainEmptyNamespace, unknownRelease } from '../release/not-found.js';
+import { prefetchRecords } from '../release/prefetch.js';
 import { loadRelease, type RecordSource, type Release } from '../release/release.js';
 import { type ActivePause, activePauses } from '../state/pauses.js';
 import type { StateSummary } from '../state/state-format.js';
@@ -138,13 +139,7 @@ class Scanner {
     const clusterWide = stored.length > 1 && this.options.namespace === undefined;
     const autoscalers = cachedAutoscalers(client, clusterWide);
     const live = new LiveObjects(client, clusterWide);
-    const loaded = await pLimit(CONCURRENCY).map(stored, async (one) => {
-      const result = await this.#load(one, records, autoscalers);
-      if (result instanceof ReleaseContext) live.expect(result.release.objects);
-      // Parsing never waits, so the lists under way need to be given a turn.
-      await nextTurn();
-      return result;
-    });
+    const loaded = await this.#loadAll(stored, records, autoscalers, live);
     const releases = loaded.flatMap((one) => (one instanceof ReleaseContext ? one.release : []));
     const strays = this.#strayFinder(releases, { live, others });
     const limit = pLimit(CONCURRENCY);
@@ -194,10 +189,35 @@ class Scanner {
     return stored && (await this.check([stored], {}, rescans))[0];
   }
 
+  /** A release that is loaded may yet have to give its memory to one of a namespace that takes less. */
+  async #loadAll(
+    all: readonly StoredRelease[],
+    records: RecordSource | undefined,
+    autoscalers: AutoscalerSource,
+    live: LiveObjects,
+  ): Promise<(ReleaseContext | ScannedRelease)[]> {
+    const budget = new ReleaseBudget();
+    const results: (ReleaseContext | ScannedRelease)[] = [];
+    await pLimit(CONCURRENCY).map(all, async (stored, index) => {
+      const memory = budget.reserve(stored, {
+        onEvicted: (error) => {
+          results[index] = { state: 'error', stored, error };
+        },
+      });
+      const result = await this.#load(stored, records, autoscalers, memory);
+      if (result instanceof ReleaseContext) live.expect(result.release.objects);
+      else memory.close();
+      results[index] ??= result;
+    });
+    budget.stopEvicting();
+    return results;
+  }
+
   async #load(
     stored: StoredRelease,
     records: RecordSource | undefined,
     autoscalers: AutoscalerSource,
+    memory: Reservation,
   ): Promise<ReleaseContext | ScannedRelease> {
     if (stored.head.status === 'uninstalled') return { state: 'skipped', stored, reason: 'It is uninstalled.' };
     if (isHeld(stored.head)) {
@@ -207,7 +227,7 @@ class Scanner {
       return { state: 'held', stored, pauses, secrets: await readEarlierSecrets(this.cluster, revisions) };
     }
     try {
-      const release = await loadRelease(this.cluster, stored, records);
+      const release = await loadRelease(this.cluster, stored, records, memory);
       const { source, names, trust, ignoreUnreadablePolicies } = this.options;
       const named = names.length > 0 && this.#isUnambiguous(stored);
       const context = new ReleaseContext(this.cluster, release, {

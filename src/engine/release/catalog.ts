@@ -144,4 +144,3 @@ export function recordsInBulk(
     }
   });
 }
-export { prefetchRecords } from './prefetch.js';
