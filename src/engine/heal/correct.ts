@@ -141,7 +141,11 @@ function chooseFindings(
   const [leftAlone] = forEveryone.values();
   if (options.attended || drift.length === 0) return { undone: drift.filter(isHealable), waiting: leftAlone };
   const held = heldForAPerson(inspection, drift, settings);
-  const [reason] = held.values();
+  const [first, reason] = [...held][0] ?? [];
   seen.noteHeld(inspection.object.key, held.size > 0 ? [...heldForImpact(inspection, drift, settings).keys()] : []);
-  return { undone: drift.filter((one) => !held.has(one)), waiting: leftAlone ?? waitingFor(reason) };
+  const endsByItself = first && holdOn(first)?.temporary;
+  const waiting = endsByItself
+    ? `${reason} It is healed once that has ended, or now by "keelson heal".`
+    : waitingFor(reason);
+  return { undone: drift.filter((one) => !held.has(one)), waiting: leftAlone ?? waiting };
 }
