@@ -39,6 +39,11 @@ export class AnswerTooLargeError extends KeelsonError {
   }
 }
 
+/** The client's own check refused the request, so it was not sent. */
+export class NotTrustedError extends KeelsonError {
+  override name = 'NotTrustedError';
+}
+
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
   return error instanceof ApiError && statuses.includes(error.status);
 }

@@ -1,11 +1,13 @@
 import type { JsonObject } from '../manifest/json.js';
-import type { SessionOptions } from './session.js';
+import type { RequestCheck, SessionOptions } from './session.js';
 
 export interface CallOptions {
   readonly signal?: AbortSignal;
 }
 
-export interface ClientOptions extends SessionOptions, CallOptions {}
+export interface ClientOptions extends SessionOptions, CallOptions {
+  readonly check?: RequestCheck;
+}
 
 export interface GetOptions extends CallOptions {
   readonly metadataOnly?: boolean;

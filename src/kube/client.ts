@@ -18,7 +18,7 @@ import {
   type Target,
   withQuery,
 } from './resource.js';
-import { type Call, Session } from './session.js';
+import { type Call, type RequestCheck, Session } from './session.js';
 import { accepting, JSON_TYPE, PATCH_TYPES, safeAsYaml, typed } from './wire-format.js';
 
 export type * from './client-options.js';
@@ -40,8 +40,9 @@ export class KubeClient {
   readonly #signals: Signals;
   /** The resources, with the user, that may be listed but not read by name. */
   readonly #listOnly: Set<string>;
+  readonly #checks: readonly RequestCheck[];
 
-  /** `parent` makes a view, which shares that client's connections and signals. */
+  /** `parent` makes a view, which shares that client's connections, signals and checks. */
   constructor(
     readonly connection: Connection,
     options: Options.ClientOptions = {},
@@ -50,6 +51,7 @@ export class KubeClient {
     this.#session = parent ? parent.#session : new Session(connection, options);
     this.#listOnly = parent ? parent.#listOnly : new Set();
     this.#signals = [...(parent ? parent.#signals : []), options.signal];
+    this.#checks = [...(parent ? parent.#checks : []), ...(options.check ? [options.check] : [])];
   }
 
   /** Replaces any impersonation in the connection, since the server cannot nest them. */
@@ -59,6 +61,11 @@ export class KubeClient {
 
   withSignal(signal: AbortSignal): KubeClient {
     return new KubeClient(this.connection, { signal }, this);
+  }
+
+  /** A view that sends only the requests that pass `check`, relayed ones included. */
+  restrictedBy(check: RequestCheck): KubeClient {
+    return new KubeClient(this.connection, { check }, this);
   }
 
   /** Ends every request and watch of this client and of all that share its connections. */
@@ -286,7 +293,15 @@ export class KubeClient {
 
   #call(method: string, path: string, action: string, ...signals: Signals): Call {
     const { impersonation } = this.connection;
-    return { method, path, action, headers: {}, impersonation, signals: [...this.#signals, ...signals] };
+    return {
+      method,
+      path,
+      action,
+      headers: {},
+      impersonation,
+      checks: this.#checks,
+      signals: [...this.#signals, ...signals],
+    };
   }
 
   async #object(call: Call): Promise<JsonObject> {

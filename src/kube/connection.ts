@@ -19,6 +19,8 @@ export interface Connection {
   readonly clientCertificate?: ClientCertificate;
   readonly login?: Login;
   readonly impersonation?: Impersonation;
+  /** Set if an object in a cluster named the server. That can be any service, so nothing that it says is quoted. */
+  readonly remote?: boolean;
 }
 
 /** Both are PEM. */

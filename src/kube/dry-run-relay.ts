@@ -1,11 +1,12 @@
 import { buffer } from 'node:stream/consumers';
 import { stringifyJson } from '../manifest/json-text.js';
 import { KeelsonError } from '../util/errors.js';
+import { addressOf, describesApi, isPlainPath } from './api-path.js';
 import type { KubeClient } from './client.js';
 import { JSON_TYPE } from './wire-format.js';
 
-const RESOURCE_PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?$/;
-const DESCRIPTION_PATH = /^\/(version\/?|api(\/v1)?|apis(\/[^/]+){0,2}|openapi\/v[23](\/[^/]+)*)$/;
+export { type Address, addressOf } from './api-path.js';
+
 const READ_OPTIONS = ['labelSelector', 'fieldSelector', 'limit', 'continue', 'resourceVersion', 'hash', 'timeout'];
 const WRITE_OPTIONS = ['fieldManager', 'fieldValidation', 'force', 'timeout'];
 
@@ -22,22 +23,6 @@ export interface RelayedAnswer {
   readonly status: number;
   readonly headers: RelayedRequest['headers'];
   readonly body: Buffer | string;
-}
-
-/** An object, or without a name its collection. */
-export interface Address {
-  readonly apiVersion: string;
-  readonly plural: string;
-  readonly namespace?: string;
-  readonly name?: string;
-}
-
-/** Undefined for any other path, such as that of a subresource. */
-export function addressOf(path: string): Address | undefined {
-  const [, core, group, namespace, plural, name] = RESOURCE_PATH.exec(path) ?? [];
-  const apiVersion = core ?? group;
-  if (!apiVersion || !plural || plural === 'proxy' || plural === 'watch') return undefined;
-  return { apiVersion, plural, namespace, name: name && decodeURIComponent(name) };
 }
 
 /**
@@ -74,10 +59,9 @@ export class DryRunRelay {
 
 function isUnderstood({ method, path, query }: RelayedRequest): boolean {
   const known = method === 'GET' ? READ_OPTIONS : WRITE_OPTIONS;
-  if (/[?#\\]|%2[ef]|\/\.\.?(\/|$)/i.test(path) || Object.keys(query).some((name) => !known.includes(name)))
-    return false;
+  if (!isPlainPath(path) || Object.keys(query).some((name) => !known.includes(name))) return false;
   const address = addressOf(path);
-  if (method === 'GET') return address !== undefined || DESCRIPTION_PATH.test(path);
+  if (method === 'GET') return address !== undefined || describesApi(path);
   if (!address) return false;
   return address.name === undefined ? method === 'POST' : ['PUT', 'PATCH', 'DELETE'].includes(method);
 }

@@ -10,6 +10,7 @@ import { Credentials } from './config/credentials.js';
 import type { ClientCertificate, Connection, Impersonation } from './connection.js';
 import type { Answer, Exchange } from './exchange.js';
 import { isLoopback } from './proxy-choice.js';
+import { sendToRemote } from './remote-answer.js';
 import { RetryBudget } from './retry.js';
 import { Transport } from './transport.js';
 
@@ -26,7 +27,11 @@ export interface SessionOptions {
   onRequest?(method: string, status: number): void;
 }
 
+/** Rejects with a `NotTrustedError` if the request must not be sent. `path` includes the query. */
+export type RequestCheck = (request: Pick<Exchange, 'method' | 'path'>) => Promise<void>;
+
 export interface Call extends Exchange {
+  readonly checks: readonly RequestCheck[];
   readonly dryRun?: boolean;
   /** Gives a refusal as the answer that it is, for a caller that passes it on. */
   readonly verbatim?: boolean;
@@ -105,6 +110,7 @@ export class Session {
 
   async #authenticated(call: Call, mayRenew = true): Promise<Answer> {
     throwIfAborted(call.signals);
+    for (const check of call.checks) await check(call);
     const credential = await unlessAborted(this.#credentials.get(), call.signals);
     const headers: OutgoingHttpHeaders = {
       accept: 'application/json',
@@ -114,13 +120,14 @@ export class Session {
       ...(call.impersonation && impersonationHeaders(call.impersonation)),
       ...call.headers,
     };
-    const answer = await this.#transportFor(credential.certificate)
-      .send({ ...call, headers })
-      .catch((error: unknown) => {
-        throwIfAborted(call.signals);
-        this.#options.onRequest?.(call.method, 0);
-        throw error;
-      });
+    const transport = this.#transportFor(credential.certificate);
+    const exchange = { ...call, headers };
+    const sent = this.#connection.remote ? sendToRemote(transport, exchange) : transport.send(exchange);
+    const answer = await sent.catch((error: unknown) => {
+      throwIfAborted(call.signals);
+      this.#options.onRequest?.(call.method, 0);
+      throw error;
+    });
     this.#options.onRequest?.(call.method, answer.status);
     if (answer.status >= 200 && answer.status < 300) return answer;
     if (answer.status === 404 && call.ifAbsent !== undefined) return answer;

@@ -1,5 +1,4 @@
 import type { JsonObject } from '../manifest/json.js';
-import type { GetOptions } from './client-options.js';
 import type { Resource } from './resource.js';
 
 export const PATCH_TYPES = {
@@ -10,7 +9,7 @@ export const PATCH_TYPES = {
 export const JSON_TYPE = 'application/json';
 
 /** Plain JSON is the fallback for aggregated APIs that cannot send metadata alone. */
-export function accepting({ metadataOnly }: GetOptions, kind: string): { accept?: string } {
+export function accepting({ metadataOnly }: { readonly metadataOnly?: boolean }, kind: string): { accept?: string } {
   return metadataOnly ? { accept: `${JSON_TYPE};as=${kind};g=meta.k8s.io;v=v1,${JSON_TYPE}` } : {};
 }
 

@@ -64,7 +64,7 @@ export function connectionFromUntrusted(bytes: Uint8Array, source: string, env: 
   const context = config.currentContext ?? (config.contexts.size === 1 ? [...config.contexts.keys()][0] : undefined);
   if (context === undefined)
     throw new KeelsonError(`${source} has no current-context. Set it. ${listContexts(config)}`);
-  return connectionOf(config, context, source, { env }, undefined);
+  return { ...connectionOf(config, context, source, { env }, undefined), remote: true };
 }
 
 function candidatePaths({ kubeconfig, env }: AccessOptions): string[] {
