@@ -16,13 +16,15 @@ manage: []
 crds:
   flux: false
   crossplane: false
-# With manage: the ServiceAccount to act as for a HelmRelease that names none.
+# The ServiceAccount, in its own namespace, to write as for a HelmRelease or a Release that names none.
 defaultServiceAccount: ""
 # With manage: refuse references to other namespaces.
 noCrossNamespaceRefs: false
 # Namespace globs whose releases may cause writes to any kind, anywhere. kube-system always may,
 # and flux-system if an account in it is bound to cluster-admin. Releases stored in ConfigMaps are healed only in these.
 trust: []
+# Namespace globs whose HelmReleases and Releases may name other clusters. Trusted namespaces always may.
+remoteClusters: []
 # Guard only the releases stored here, with rights only here. Default: the whole cluster.
 watchNamespace: ""
 admission:

@@ -26,6 +26,7 @@ interface WatchFlags extends ScopeFlags, WriteFlags {
   readonly notify?: string;
   readonly manage?: OwnerName[];
   readonly defaultServiceAccount?: string;
+  readonly remoteClusters?: string[];
   readonly crossNamespaceRefs: boolean;
   readonly helm?: string;
   readonly shard?: { index: number; count: number };
@@ -67,6 +68,11 @@ function hostNames(text: string, earlier: string[] = []): string[] {
   if (!/^[\w.-]+(,[\w.-]+)*$/.test(text))
     throw new InvalidArgumentError('Write a host name with no scheme, port or wildcard, such as keelson.example.com.');
   return commaSeparated(text, earlier);
+}
+
+function accountName(text: string): string {
+  if (/^[a-z\d]([a-z\d.-]*[a-z\d])?$/.test(text)) return text;
+  throw new InvalidArgumentError('Write the name of a ServiceAccount, without a namespace.');
 }
 
 const OWNERS = OWNER_TYPES.map(({ name }) => name);
@@ -124,7 +130,16 @@ export function watchCommand(): Command {
     .option('--audit-log <file>', 'append one JSON line for all that happens to a release; - is standard output')
     .option('--notify <file>', 'tell the Slack, Teams and webhook receivers that this file lists')
     .option('--manage <apis>', `also run ${OWNER_OBJECTS} objects: any of ${OWNERS.join(',')}`, ownerNames)
-    .option('--default-service-account <name>', 'with --manage: the account to act as where an object names none')
+    .option(
+      '--default-service-account <name>',
+      `the account to write as for ${OWNER_OBJECTS} objects that name none`,
+      accountName,
+    )
+    .option(
+      '--remote-clusters <glob>',
+      'let objects in these namespaces name other clusters; repeatable',
+      commaSeparated,
+    )
     .option('--no-cross-namespace-refs', 'with --manage: refuse references to objects in other namespaces')
     .option('--helm <program>', 'with --manage: the helm program, 3 or 4 (default: helm)')
     .option('--shard <i/n>', 'guard one of N shares of the namespaces; needs -A', shard)
@@ -154,12 +169,11 @@ async function watch(flags: WatchFlags): Promise<void> {
   if (!flags.leaderElect && Object.values(lease).some(Boolean))
     throw new KeelsonError('The Lease options need --leader-elect.');
   const managing = {
-    defaultServiceAccount: flags.defaultServiceAccount,
     noCrossNamespaceRefs: !flags.crossNamespaceRefs,
     helm: flags.helm,
   };
   if (!flags.manage && Object.values(managing).some(Boolean))
-    throw new KeelsonError('--default-service-account, --no-cross-namespace-refs and --helm need --manage.');
+    throw new KeelsonError('--no-cross-namespace-refs and --helm need --manage.');
   if (flags.uiHost && !flags.ui) throw new KeelsonError('--ui-host needs --ui.');
   const webhook = {
     listen: flags.admissionListen,
@@ -181,6 +195,8 @@ async function watch(flags: WatchFlags): Promise<void> {
       log,
       mode: flags.mode,
       trust: flags.trust,
+      remoteClusters: flags.remoteClusters,
+      defaultServiceAccount: flags.defaultServiceAccount,
       ignoreUnreadablePolicies: flags.ignoreUnreadablePolicies,
       listen: flags.listen,
       resyncMs: flags.resync,

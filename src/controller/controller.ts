@@ -8,6 +8,7 @@ import { connectionFromConfigMap } from '../kube/config/federated-cluster.js';
 import { connectionFromSecret } from '../kube/config/secret-kubeconfig.js';
 import type { Connection, Environment } from '../kube/connection.js';
 import { collectionPath, SECRETS } from '../kube/resource.js';
+import type { TrustOptions } from '../owners/owner-trust.js';
 import type { Policy } from '../policy/policy.js';
 import { lead } from '../runtime/leader-election.js';
 import { leaseNameFor, type Shard } from '../runtime/shard.js';
@@ -31,10 +32,12 @@ const DEFAULT_LEASE_MS = 15_000;
 /** How long corrections under way may take to finish on a clean stop. */
 const GRACE_MS = 10_000;
 
-export interface ControllerOptions extends WriteOptions, TrailOptions {
+export interface ControllerOptions extends WriteOptions, TrustOptions, TrailOptions {
   /** Without it the mode is `warn`, except where a DriftPolicy says `heal`. */
   readonly mode?: 'warn' | 'heal';
   readonly policies?: readonly Policy[];
+  /** The ServiceAccount, in its own namespace, to write as for a HelmRelease or a Release that names none. */
+  readonly defaultServiceAccount?: string;
   /** Where to serve probes and metrics. Without it nothing is served. */
   readonly listen?: Address;
   /** Also serve the live page there. `hosts` are further names that it answers to. */
@@ -108,6 +111,8 @@ export async function runController(
       log,
       now,
       policies: options.policies ?? [],
+      remoteClusters: options.remoteClusters,
+      defaultServiceAccount: options.defaultServiceAccount ?? options.manage?.defaultServiceAccount,
       resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
       client: client.withSignal(over.signal),
       clientFrom: (secret, ref) => {

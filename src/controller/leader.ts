@@ -1,12 +1,15 @@
 import { Cluster } from '../engine/cluster.js';
 import type { Release } from '../engine/release/release.js';
+import { FLUX_NAMESPACE } from '../engine/trust.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import type { AdmissionAnswer, AdmissionRequest } from '../kube/admission.js';
 import type { KubeClient } from '../kube/client.js';
 import type { KubeconfigRef } from '../kube/config/secret-kubeconfig.js';
 import { NAMESPACES } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
+import { refOf } from '../manifest/object.js';
 import type { Owner } from '../owners/owner.js';
+import { OwnerTrust } from '../owners/owner-trust.js';
 import type { AdmissionMode, Policy } from '../policy/policy.js';
 import { count } from '../report/plain-text.js';
 import type { ContactView } from '../runtime/connectivity.js';
@@ -23,6 +26,7 @@ import { ClusterGuard } from './guard/cluster-guard.js';
 import type { GuardRules } from './guard/release-guard.js';
 import { RemoteGuards } from './guard/remote-guards.js';
 import type { Manager, ManagerOptions, ManageSettings } from './manage/manager.js';
+import { BindingWatch } from './policies/binding-watch.js';
 import { OwnerWatch } from './policies/owner-watch.js';
 import { PolicyWatch } from './policies/policy-watch.js';
 import { EventRecorder } from './publish/event-recorder.js';
@@ -34,6 +38,8 @@ export interface LeaderOptions {
   readonly shard: Shard | undefined;
   readonly policies: readonly Policy[];
   readonly rules: GuardRules;
+  readonly remoteClusters: readonly string[] | undefined;
+  readonly defaultServiceAccount: string | undefined;
   readonly resyncMs: number;
   readonly log: Logger;
   readonly now: () => number;
@@ -50,6 +56,7 @@ export class Leader {
   readonly #guard: ClusterGuard;
   readonly #owners: OwnerWatch;
   readonly #policies: PolicyWatch;
+  readonly #bindings: BindingWatch;
   readonly #remotes: RemoteGuards;
   readonly #reports: ReportWriter;
   readonly #recorder: EventRecorder;
@@ -58,26 +65,41 @@ export class Leader {
   #wasReady = false;
 
   constructor(private readonly options: LeaderOptions) {
-    const { client, clientFrom, namespace, shard, rules, log, now } = options;
+    const { client, clientFrom, namespace, shard, rules, remoteClusters, defaultServiceAccount, log, now } = options;
     const cluster = new Cluster(client, now);
     const events: Events = new EventBus();
-    const shared = { rules, log, events, policiesKnown: (): boolean => this.#policies.settled && this.#owners.settled };
+    const policiesKnown = (): boolean => this.#policies.settled && this.#owners.settled && this.#bindings.settled;
+    const shared = { rules, log, events, policiesKnown };
+    const trust = new OwnerTrust(
+      { trust: rules.trust, remoteClusters },
+      {
+        policiesCovering: (release) => this.#policies.covering(release),
+        isAdminNamespace: (home) => this.#bindings.isAdminNamespace(home),
+      },
+    );
     this.#guard = new ClusterGuard({
       ...shared,
       cluster,
       namespace,
       subjectOf: ({ namespace: home, name }) => (inShard(shard, home) ? { namespace: home, name } : undefined),
-      policiesFor: (release) => [...this.#policiesFor(release, undefined), ...this.#owners.index.policiesFor(release)],
+      policiesFor: (release) => [
+        ...new Set([
+          ...this.#policiesFor(release, undefined),
+          ...this.#owners.index.policiesFor(release, trust.trusts),
+        ]),
+      ],
     });
     const { watches, crds } = this.#guard;
     const host = { discovery: cluster.discovery, watches, crds, log, namespace };
-    this.#owners = new OwnerWatch(host, events);
+    this.#bindings = new BindingWatch(watches, events);
+    this.#owners = new OwnerWatch(host, events, defaultServiceAccount);
     const releases = (): ReleaseId[] => this.#knownReleases();
     this.#policies = new PolicyWatch({ host, client, events, now, files: options.policies, shard, releases });
     this.#remotes = new RemoteGuards({
       ...shared,
       now,
       clientFrom,
+      trust,
       homeWatches: watches,
       owners: () => this.#owners.index.all.filter((owner) => this.#answersFor(owner)),
       policiesFor: (release, other) => this.#policiesFor(release, other),
@@ -90,6 +112,10 @@ export class Leader {
       host,
       events,
       clientFrom,
+      trust,
+      policiesKnown,
+      defaultServiceAccount,
+      bindings: this.#bindings,
       owners: this.#owners,
       writeOptions: rules,
       answersFor: (owner) => this.#answersFor(owner),
@@ -109,6 +135,7 @@ export class Leader {
 
   readonly receive = (event: ControllerEvent): void => {
     if (event.kind === 'release-checked') this.#views.set(subjectKey(event.view.subject), event.view);
+    if (event.kind === 'owner-changed' && refOf(event.object).namespace === FLUX_NAMESPACE) this.#bindings.start();
     if (event.kind === 'release-gone') this.#views.delete(subjectKey(event.subject));
     if (event.kind === 'cluster-synced' && !event.cluster)
       this.options.log.info({}, `Guarding ${count(this.#views.size, 'release')}.`);

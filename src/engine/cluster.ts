@@ -13,6 +13,7 @@ import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
 import { ensureLoaded, lazy } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';
 import { retry } from '../util/retry.js';
+import { Confinement } from './confinement.js';
 import type { ObjectWrite, Permit } from './permit.js';
 import { isAdminNamespace } from './trust.js';
 
@@ -75,6 +76,10 @@ export class Cluster {
       isAdminNamespace: (namespace) => isAdminNamespace(this.client, namespace),
     });
     return refusal === undefined ? { writer: this.#as(permit) } : { refusal };
+  }
+
+  confinementTo(namespace: string, wayOut: string): Confinement {
+    return new Confinement(namespace, wayOut, this.#editRules);
   }
 
   /** The answer is kept until `forget`, so it must not decide a write. `writer` asks afresh. */

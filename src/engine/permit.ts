@@ -22,13 +22,22 @@ export type Requester = WriteOptions &
     | { readonly purpose: 'watch'; readonly mode?: 'warn' | 'heal' }
     /** It writes what the journal says, which no `helm get manifest` shows, so naming a release does not trust it. */
     | { readonly purpose: 'undo'; readonly healedAs?: string }
-    /** Running helm for a managed object, and healing what would make that fail. A mode says only whether to guard. */
+    /**
+     * Running helm for a managed object, and healing what would make that fail. A mode says only whether to guard.
+     * The object's trust bounds helm, not the release's: whoever asks must add its `Confinement`.
+     */
     | { readonly purpose: 'run-helm' | 'clear-obstacles'; readonly actAs: string | undefined }
   );
 
 export interface ObjectWrite {
   readonly ref: ObjectRef;
   readonly resource: Resource;
+}
+
+/** What `--manage` says of a release that it runs. */
+export interface ManagedPolicy extends Policy {
+  /** Trusts the stored manifest, which is the one that Keelson released. The rest of the record may still be forged. */
+  readonly trustsManifest?: boolean;
 }
 
 /** A release, with the facts about its storage that bear on trust. */
@@ -54,13 +63,15 @@ export class Permit {
     readonly mode: Mode,
     /** True if a person or a policy has trusted the release. */
     private readonly trustedByOperator: boolean,
+    /** True if only its manifest is trusted, as Keelson's own work. */
+    private readonly vouchedFor: boolean,
     /** The user to impersonate. */
     readonly actAs: string | undefined,
     /** Why nothing at all may be written, with the way out. */
     readonly refusal: string | undefined,
   ) {}
 
-  static decide(release: StoredAt, policies: readonly Policy[], requester: Requester): Permit {
+  static decide(release: StoredAt, policies: readonly ManagedPolicy[], requester: Requester): Permit {
     const { purpose, trust = [], ignoreUnreadablePolicies } = requester;
     const settings = combine(policies.filter(({ unreadable }) => !(unreadable && ignoreUnreadablePolicies)));
     const mode = modeOf(settings, requester);
@@ -73,6 +84,7 @@ export class Permit {
       settings,
       mode,
       trusted,
+      settings.trusted === undefined && policies.some(({ trustsManifest }) => trustsManifest),
       userOf(settings, requester),
       refusalOf(settings, mode, requester) ?? (trusted ? undefined : storageRefusal(release, settings, requester)),
     );
@@ -80,6 +92,11 @@ export class Permit {
 
   /** Whether the release may reach beyond its namespace. A write asks the cluster again. */
   get trusted(): boolean {
+    return this.vouchedFor || this.trustsHooks;
+  }
+
+  /** The same for its hooks, which are stored apart from the manifest. */
+  get trustsHooks(): boolean {
     return this.trustedByOperator || (this.#mayBeTrustedByRights && this.release.inAdminNamespace === true);
   }
 
@@ -89,7 +106,7 @@ export class Permit {
 
   /** Whoever can write Secrets can forge a release, so an untrusted one gets only what such a person could do anyway. */
   async refusalFor(write: ObjectWrite | undefined, rights: ClusterRights): Promise<string | undefined> {
-    if (this.refusal || this.trustedByOperator) return this.refusal;
+    if (this.refusal || this.trustedByOperator || this.vouchedFor) return this.refusal;
     const { namespace } = this.release;
     const isAtHome = write?.ref.namespace === namespace;
     if (isAtHome && editMayWrite(await rights.editRules(), write.resource)) return undefined;
@@ -101,7 +118,7 @@ export class Permit {
   }
 }
 
-function howToTrust({ namespace }: ReleaseId, { trusted }: Settings): string {
+export function howToTrust({ namespace }: ReleaseId, { trusted }: Settings): string {
   return trusted === false
     ? 'A policy sets trusted: false; change that to allow it.'
     : `Pass --trust ${namespace} to allow it.`;

@@ -3,7 +3,10 @@ import type { KubeReader } from '../kube/client.js';
 import type { Resource } from '../kube/resource.js';
 import { type Json, listAt, stringAt } from '../manifest/json.js';
 
-const CLUSTER_ROLE_BINDINGS: Resource = {
+/** The one namespace whose trust depends on a binding. */
+export const FLUX_NAMESPACE = 'flux-system';
+
+export const CLUSTER_ROLE_BINDINGS: Resource = {
   apiVersion: 'rbac.authorization.k8s.io/v1',
   kind: 'ClusterRoleBinding',
   plural: 'clusterrolebindings',
@@ -18,23 +21,32 @@ const CLUSTER_ROLE_BINDINGS: Resource = {
  * it is bound to `cluster-admin`: anyone may have made a namespace of that name.
  */
 export async function isAdminNamespace(client: KubeReader, namespace: string): Promise<boolean> {
-  if (namespace !== 'flux-system') return namespace === 'kube-system';
   try {
-    return (await client.list(CLUSTER_ROLE_BINDINGS)).some((binding) => makesAdminIn(namespace, binding));
+    return isAdminUnder(namespace === FLUX_NAMESPACE ? await client.list(CLUSTER_ROLE_BINDINGS) : [], namespace);
   } catch (error) {
     if (hasStatus(error, 403)) return false;
     throw error;
   }
 }
 
+/** The same, for a caller that has the ClusterRoleBindings. */
+export function isAdminUnder(bindings: readonly Json[], namespace: string): boolean {
+  if (namespace !== FLUX_NAMESPACE) return namespace === 'kube-system';
+  return bindings.some((binding) => makesAdminIn(namespace, binding));
+}
+
 /** True for a ClusterRoleBinding that gives `cluster-admin` to a ServiceAccount of the namespace. */
 export function makesAdminIn(namespace: string, binding: Json): boolean {
-  if (stringAt(binding, 'roleRef', 'name') !== 'cluster-admin') return false;
-  return listAt(binding, 'subjects').some((subject) => {
+  return stringAt(binding, 'roleRef', 'name') === 'cluster-admin' && namespacesBoundBy(binding).includes(namespace);
+}
+
+/** The namespaces of the ServiceAccounts that a binding names, one by one or as a group. */
+export function namespacesBoundBy(binding: Json): string[] {
+  return listAt(binding, 'subjects').flatMap((subject) => {
     const [kind, name = ''] = [stringAt(subject, 'kind'), stringAt(subject, 'name')];
-    if (kind === 'ServiceAccount') return stringAt(subject, 'namespace') === namespace;
-    return kind === 'Group'
-      ? name === `system:serviceaccounts:${namespace}`
-      : name.startsWith(`system:serviceaccount:${namespace}:`);
+    if (kind === 'ServiceAccount') return stringAt(subject, 'namespace') ?? [];
+    return (
+      (kind === 'Group' ? /^system:serviceaccounts:(.+)$/ : /^system:serviceaccount:([^:]+):/).exec(name)?.[1] ?? []
+    );
   });
 }

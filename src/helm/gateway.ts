@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import type { RelayedAnswer } from '../kube/dry-run-relay.js';
 import type { Answer } from '../kube/exchange.js';
@@ -82,8 +83,9 @@ export async function serveHelm(placement: Placement, answerTo: Relay<HelmAnswer
   const server = createServer((request, response) => {
     relay(request, response).catch((error: unknown) => {
       if (response.headersSent) return void response.destroy();
-      const status = { apiVersion: 'v1', kind: 'Status', status: 'Failure', code: 502, message: messageOf(error) };
-      response.writeHead(502, { 'content-type': 'application/json' }).end(JSON.stringify(status));
+      const code = error instanceof NotTrustedError ? 403 : 502;
+      const status = { apiVersion: 'v1', kind: 'Status', status: 'Failure', code, message: messageOf(error) };
+      response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(status));
     });
   });
   // Go does not repeat a write on a connection that was closed just as it was reused.

@@ -1,11 +1,13 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import type { JsonObject } from '../manifest/json.js';
 import { KeelsonError } from '../util/errors.js';
-import { kubeconfigFor, openGateway, type Placement } from './gateway.js';
+import { type HelmAnswer, kubeconfigFor, openGateway, type Placement, type Relay } from './gateway.js';
 import type { HealthCheck } from './health.js';
 import { JudgedWait } from './judged-wait.js';
+import { newRecordIn } from './new-record.js';
 import { preparePostRenderer } from './post-renderer.js';
 import type { PostRendering } from './post-rendering.js';
 import type { HelmProgram } from './program.js';
@@ -33,6 +35,8 @@ export interface HelmCall {
   readonly manager?: string;
   /** For Helm 4's own way of waiting. */
   readonly healthCheck?: HealthCheck;
+  /** Sees each new revision before it is stored, and so before any object changes. It may throw `NotTrustedError`. */
+  checkRecord?(record: JsonObject): Promise<void>;
 }
 
 export interface HelmResult {
@@ -56,7 +60,21 @@ export function runOnRelease(
     const renderer =
       postRendering && (await preparePostRenderer(postRendering, { folder, major: helm.major, env: helm.env }));
     const wait = call.healthCheck && new JudgedWait(call.healthCheck, placement);
-    const gateway = await openGateway(client, placement, { manager: call.manager, around: wait?.around.bind(wait) });
+    const refusals: NotTrustedError[] = [];
+    const around = (relay: Relay): Relay<HelmAnswer> => {
+      const checked: Relay = async (request, gone) => {
+        try {
+          const record = call.checkRecord && newRecordIn(request, placement);
+          if (record) await call.checkRecord?.(record);
+          return await relay(request, gone);
+        } catch (error) {
+          if (error instanceof NotTrustedError) refusals.push(error);
+          throw error;
+        }
+      };
+      return wait?.around(checked) ?? checked;
+    };
+    const gateway = await openGateway(client, placement, { manager: call.manager, around });
     try {
       await writeFile(join(folder, 'kubeconfig'), kubeconfigFor(gateway.url), { mode: 0o600 });
       const flags = [
@@ -73,7 +91,12 @@ export function runOnRelease(
     } catch (error) {
       if (!(error instanceof ProgramError)) throw error;
       const said = renderer?.failure() ?? errorIn(error.stderr) ?? error.message;
-      throw new KeelsonError((wait?.explain(said) ?? said).replaceAll(gateway.url, client.connection.server).trim());
+      // helm gets over some refusals, so only one that it quotes is the cause.
+      const refusal = refusals.find(({ message }) => said.includes(message));
+      throw (
+        refusal ??
+        new KeelsonError((wait?.explain(said) ?? said).replaceAll(gateway.url, client.connection.server).trim())
+      );
     } finally {
       gateway.close();
       await renderer?.close();

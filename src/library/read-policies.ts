@@ -7,9 +7,10 @@ import { coversRelease } from '../policy/settings.js';
 import { lazy } from '../util/collections.js';
 
 /** The given policies, the cluster's and the owners', for a command that keeps no watches. */
-export function readPolicies(cluster: Cluster, given: readonly Policy[] = []): PolicySource {
+export function readPolicies(cluster: Cluster, given: readonly Policy[] = [], trust?: readonly string[]): PolicySource {
   const inCluster = lazy(() => readClusterPolicies(cluster));
-  const owners = readOwners(cluster);
+  const trusted = { trust, policies: async (): Promise<Policy[]> => [...given, ...(await inCluster())] };
+  const owners = readOwners(cluster, trusted);
   const gather = async (release: Release, ...reads: [Promise<Policy[]>, Promise<Policy[]>]): Promise<Policy[]> => {
     const [stored, owned] = await Promise.all(reads);
     return [...[...given, ...stored].filter((policy) => coversRelease(policy, release)), ...owned];
@@ -17,6 +18,6 @@ export function readPolicies(cluster: Cluster, given: readonly Policy[] = []): P
   return {
     inCluster,
     covering: (release) => gather(release, inCluster(), owners(release)),
-    coveringNow: (release) => gather(release, readClusterPolicies(cluster), readOwnersNow(cluster, release)),
+    coveringNow: (release) => gather(release, readClusterPolicies(cluster), readOwnersNow(cluster, release, trusted)),
   };
 }

@@ -1,3 +1,4 @@
+import { NotTrustedError } from '../kube/api-error.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import type { Action, ActionContext } from './actions/action.js';
 import { release } from './actions/release.js';
@@ -6,7 +7,7 @@ import { runTests } from './actions/run-tests.js';
 import { clearObstacles } from './actions/steps/clear-obstacles.js';
 import { uninstall } from './actions/uninstall.js';
 import { unlock } from './actions/unlock.js';
-import { type ActionName, type Attempt, Blocked, type Progress, reasonOf } from './managed-api.js';
+import { type ActionName, type Attempt, Blocked, notTrusted, type Progress, reasonOf } from './managed-api.js';
 import { type Observed, observe } from './observe.js';
 import { testResult } from './release-state.js';
 
@@ -38,6 +39,7 @@ export async function act(
   const warnings: string[] = [];
   let manifestDigest = '';
   let failure: string | undefined;
+  let isRefused = false;
   const releases = action === 'install' || action === 'upgrade';
   const began = client.cluster.now();
   try {
@@ -46,6 +48,7 @@ export async function act(
     client.setting.signal.throwIfAborted();
     if (!(error instanceof KeelsonError)) throw error;
     failure = messageOf(error);
+    isRefused = error instanceof NotTrustedError;
   }
   const durationMs = client.cluster.now() - began;
   const observed = await observe(client.kube, client.target);
@@ -62,8 +65,10 @@ export async function act(
 
   const testsFailed =
     action === 'test' && observed && desired.test && testResult(observed.head, desired.test) === 'failed';
-  if (!isNew && !testsFailed)
-    return { attempt, observed, warnings, progress, blocked: new Blocked(reasonOf(attempt), message) };
+  if (!isNew && !testsFailed) {
+    const blocked = isRefused ? notTrusted(message) : new Blocked(reasonOf(attempt), message);
+    return { attempt, observed, warnings, progress, blocked };
+  }
   // A failure that an edit caused is not the configuration's, and is tried again at once.
   const cleared =
     releases && observed?.head.status === 'failed' ? await clearObstacles(client, observed.stored, failure) : [];

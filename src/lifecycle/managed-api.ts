@@ -31,6 +31,8 @@ export interface Inputs {
   chart(request: ChartRequest): Promise<Chart>;
   readonly defaultServiceAccount?: string;
   readonly noCrossNamespaceRefs: boolean;
+  /** Set if the object's namespace is not trusted: a sentence that says how to trust it. */
+  readonly howToTrust?: string;
   readonly helmMajor?: 3 | 4;
   readonly now: () => number;
 }
@@ -44,6 +46,13 @@ export class Blocked extends KeelsonError {
   ) {
     super(message);
   }
+}
+
+export const NOT_TRUSTED = 'NotTrusted';
+
+/** The object reaches beyond its namespace without an operator's word. No retry is used up, since none can help. */
+export function notTrusted(message: string): Blocked {
+  return new Blocked(NOT_TRUSTED, message, true);
 }
 
 /** `source` names where the problems are, if that is not the object itself. */

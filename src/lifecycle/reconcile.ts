@@ -175,5 +175,5 @@ async function remove(
   );
   if (observed.madeHere && isHeld(observed.head) && observed.head.status !== 'uninstalling')
     await unlock({ client, observed });
-  await uninstall({ client, desired: { uninstall: options } });
+  await uninstall({ client, observed, desired: { uninstall: options } });
 }

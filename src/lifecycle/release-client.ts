@@ -1,4 +1,5 @@
 import type { Cluster } from '../engine/cluster.js';
+import type { Confinement } from '../engine/confinement.js';
 import type { ReleaseContext } from '../engine/context.js';
 import type { Release } from '../engine/release/release.js';
 import { type HelmCall, type HelmResult, type HelmSetting, runOnRelease } from '../helm/release-commands.js';
@@ -14,6 +15,8 @@ export interface ReleaseClient {
   readonly upstream: Upstream;
   /** Acts as the release's user. */
   readonly kube: KubeClient;
+  /** Set if `kube` has Keelson's own rights, and is kept to one namespace. */
+  readonly confinement?: Confinement;
   readonly cluster: Cluster;
   readonly setting: HelmSetting;
   /** For undoing edits that stand in an upgrade's way. */

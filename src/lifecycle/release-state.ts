@@ -85,16 +85,19 @@ function isCurrent({ config, head, owner }: Observed, desired: Desired): boolean
   );
 }
 
+export function isChosenTest(name: string, { filters }: Pick<TestOptions, 'filters'>): boolean {
+  const included = filters.filter(({ exclude }) => !exclude);
+  return (
+    !filters.some((filter) => filter.exclude && filter.name === name) &&
+    (included.length === 0 || included.some((filter) => filter.name === name))
+  );
+}
+
 export function testResult(
   { tests }: Snapshot,
-  { filters }: Pick<TestOptions, 'filters'>,
+  options: Pick<TestOptions, 'filters'>,
 ): 'passed' | 'failed' | 'untested' {
-  const included = filters.filter(({ exclude }) => !exclude);
-  const chosen = tests.filter(
-    ({ name }) =>
-      !filters.some((filter) => filter.exclude && filter.name === name) &&
-      (included.length === 0 || included.some((filter) => filter.name === name)),
-  );
+  const chosen = tests.filter(({ name }) => isChosenTest(name, options));
   if (chosen.some(({ phase }) => phase === 'Failed')) return 'failed';
   return chosen.every(({ phase }) => phase === 'Succeeded') ? 'passed' : 'untested';
 }

@@ -1,6 +1,7 @@
 import type { Release } from '../engine/release/release.js';
-import { releaseKey } from '../helm/revision-ref.js';
+import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import type { ApiKind } from '../kube/resource.js';
+import { serviceAccountUser } from '../kube/service-account.js';
 import { type Policy, unreadablePolicy } from '../policy/policy.js';
 import { groupBy } from '../util/collections.js';
 import { governing, type ObjectsOf, type Owner } from './owner.js';
@@ -11,26 +12,38 @@ export class OwnerIndex {
   readonly all: readonly Owner[];
   readonly #byRelease: Map<string, Owner[]>;
 
-  /** `isBlindTo` says whether objects of a kind may exist in a namespace without being among `objectsOf`. */
+  /**
+   * `isBlindTo` says whether objects of a kind may exist in a namespace without being among `objectsOf`. A namespaced
+   * owner that names no service account is given `defaultServiceAccount`.
+   */
   constructor(
     objectsOf: ObjectsOf,
     private readonly isBlindTo: (kind: ApiKind, namespace: string) => boolean,
+    defaultServiceAccount?: string,
   ) {
-    this.all = OWNER_TYPES.flatMap((type) => type.kinds.flatMap(objectsOf).map((one) => type.ownerOf(one, objectsOf)));
+    const owners = OWNER_TYPES.flatMap((type) =>
+      type.kinds.flatMap(objectsOf).map((one) => type.ownerOf(one, objectsOf)),
+    );
+    this.all = owners.map((owner) => withAccount(owner, defaultServiceAccount));
     this.#byRelease = groupBy(this.all, ({ release }) => releaseKey(release));
   }
 
+  /** Those that name a release of this name and namespace, on whichever cluster and with whatever right. */
+  naming(release: ReleaseId): readonly Owner[] {
+    return this.#byRelease.get(releaseKey(release)) ?? [];
+  }
+
   /** For a release in the owners' own cluster. */
-  ownersOf(release: Release): Owner[] {
+  ownersOf(release: Release, trusts: (owner: Owner) => boolean): Owner[] {
     const named = groupBy(
-      this.#byRelease.get(releaseKey(release)) ?? [],
+      this.naming(release).filter((owner) => !owner.needsTrust || trusts(owner)),
       ({ destination }) => destination.kind === 'local',
     );
     return governing(release, named.get(true) ?? [], named.get(false));
   }
 
-  policiesFor(release: Release): Policy[] {
-    const owners = this.ownersOf(release);
+  policiesFor(release: Release, trusts: (owner: Owner) => boolean): Policy[] {
+    const owners = this.ownersOf(release, trusts);
     return [...owners.map(({ policy }) => policy), ...this.#unseen(release, owners.length > 0)];
   }
 
@@ -47,4 +60,10 @@ export class OwnerIndex {
         .map(({ group }) => unreadablePolicy(`${type.plural}.${group}`, origin?.namespace));
     });
   }
+}
+
+function withAccount(owner: Owner, account: string | undefined): Owner {
+  const { ref, policy } = owner;
+  if (!account || !ref.namespace || policy.actAs) return owner;
+  return { ...owner, policy: { ...policy, actAs: serviceAccountUser(ref.namespace, account) } };
 }

@@ -21,6 +21,8 @@ export interface Owner {
   hasMarked(release: Release): boolean;
   /** True if naming a release is not enough to govern it. */
   readonly needsMark: boolean;
+  /** True if it names a release beyond its namespace, and nothing on a release can show its right to that. */
+  readonly needsTrust: boolean;
 }
 
 export type ObjectsOf = (kind: ApiKind) => readonly JsonObject[];

@@ -4,8 +4,11 @@ import type { ListOptions } from '../kube/client.js';
 import type { ApiKind } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { Policy } from '../policy/policy.js';
+import { coversRelease } from '../policy/settings.js';
 import { ensureLoaded } from '../util/collections.js';
+import type { Owner } from './owner.js';
 import { OwnerIndex } from './owner-index.js';
+import { OwnerTrust, type TrustOptions } from './owner-trust.js';
 import { OWNER_KINDS, originOf, ownerTypeOf } from './owner-types.js';
 
 /** What may be seen of a kind: all of it, one namespace, or nothing. */
@@ -34,8 +37,29 @@ function ownerNamespace(release: Release): string {
   return originOf(release)?.namespace ?? release.namespace;
 }
 
+/** What a command has been told to trust. `policies` are the operator's, from files and from the cluster. */
+export interface GivenTrust extends Pick<TrustOptions, 'trust'> {
+  policies(): Promise<readonly Policy[]>;
+}
+
+/** Judges the owners that name a release. Most need no trust, and then nothing is read. */
+export async function trustAmong(
+  cluster: Cluster,
+  owners: readonly Owner[],
+  given: GivenTrust,
+): Promise<(owner: Owner) => boolean> {
+  const homes = owners.flatMap(({ needsTrust, ref }) => (needsTrust && ref.namespace) || []);
+  const policies = homes.length > 0 ? await given.policies() : [];
+  const admins = new Set<string>();
+  for (const home of homes) if (await cluster.isAdminNamespace(home)) admins.add(home);
+  return new OwnerTrust(given, {
+    policiesCovering: (release) => policies.filter((policy) => coversRelease(policy, release)),
+    isAdminNamespace: (namespace) => admins.has(namespace),
+  }).trusts;
+}
+
 /** Reads the owners once, for one scan: across the cluster if it may, else in the namespaces that matter. */
-export function readOwners(cluster: Cluster): (release: Release) => Promise<Policy[]> {
+export function readOwners(cluster: Cluster, given: GivenTrust): (release: Release) => Promise<Policy[]> {
   const lists = new Map<ApiKind, Promise<Listed>>();
   const everywhere = (kind: ApiKind): Promise<Listed> => ensureLoaded(lists, kind, () => list(cluster, kind, {}));
   const seesAll = Promise.all(OWNER_KINDS.map(everywhere)).then(
@@ -48,12 +72,13 @@ export function readOwners(cluster: Cluster): (release: Release) => Promise<Poli
     const index = await ensureLoaded(indexes, namespace, () =>
       indexOf(async (kind) => (await everywhere(kind)) ?? list(cluster, kind, { namespace })),
     );
-    return index.policiesFor(release);
+    return index.policiesFor(release, await trustAmong(cluster, index.naming(release), given));
   };
 }
 
-export async function readOwnersNow(cluster: Cluster, release: Release): Promise<Policy[]> {
-  return (await indexFor(cluster, release)).policiesFor(release);
+export async function readOwnersNow(cluster: Cluster, release: Release, given: GivenTrust): Promise<Policy[]> {
+  const index = await indexFor(cluster, release);
+  return index.policiesFor(release, await trustAmong(cluster, index.naming(release), given));
 }
 
 /** Reads the owners of one release afresh. Of a type that labels its releases, only the object named there counts. */

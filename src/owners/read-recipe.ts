@@ -1,4 +1,5 @@
 import type { Cluster } from '../engine/cluster.js';
+import { readClusterPolicies } from '../engine/cluster-policies.js';
 import type { Release } from '../engine/release/release.js';
 import type { Inputs } from '../lifecycle/managed-api.js';
 import { type JsonObject, objectAt } from '../manifest/json.js';
@@ -7,7 +8,7 @@ import { ensureLoaded } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';
 import type { OwnerType, Recipe } from './owner-type.js';
 import { OWNER_TYPES } from './owner-types.js';
-import { indexFor } from './read-owners.js';
+import { indexFor, trustAmong } from './read-owners.js';
 
 export interface Owned extends Recipe {
   readonly owner: ObjectRef;
@@ -30,7 +31,9 @@ export async function readRecipe(
   release: Release,
   chart: Inputs['chart'],
 ): Promise<Owned | undefined> {
-  const [{ ref: owner } = {}] = (await indexFor(cluster, release)).ownersOf(release);
+  const index = await indexFor(cluster, release);
+  const trusts = await trustAmong(cluster, index.naming(release), { policies: () => readClusterPolicies(cluster) });
+  const [{ ref: owner } = {}] = index.ownersOf(release, trusts);
   const holder = owner && valuesHolderOf(owner);
   if (!owner || !holder) return undefined;
   const objects = new Map<string, Promise<JsonObject | undefined>>();

@@ -28,7 +28,7 @@ describe('the chart with manage', () => {
     const pod = dig(all('Deployment')[0], 'spec', 'template', 'spec');
     expect(pod).toMatchObject({ containers: [{ volumeMounts: [{ mountPath: '/tmp' }] }], volumes: [{ emptyDir: {} }] });
     const args = listAt(listAt(pod, 'containers')[0], 'args').join(' ');
-    expect(args).toContain('--manage=flux,crossplane --default-service-account=app --no-cross-namespace-refs');
+    expect(args).toContain('--manage=flux,crossplane --no-cross-namespace-refs --default-service-account=app');
     expect(args).not.toContain('--mode');
     expect(all('ClusterRole').map(({ rules }) => rules)).toContainEqual([
       { apiGroups: ['*'], resources: ['*'], verbs: ['*'] },
@@ -42,6 +42,13 @@ describe('the chart with manage', () => {
     expect(JSON.stringify(all('Deployment'))).toContain('--mode=warn');
     expect(JSON.stringify(all('ClusterRole'))).not.toContain('"verbs":["*"]');
     await expect(render(4, 'noCrossNamespaceRefs=true')).rejects.toThrow('only with manage');
+  });
+
+  it('passes a default account and the namespaces that may name other clusters, without manage', async () => {
+    const all = await render(4, 'defaultServiceAccount=app', 'remoteClusters={fleet,edge-*}');
+    expect(listAt(listAt(all('Deployment')[0], 'spec', 'template', 'spec', 'containers')[0], 'args')).toEqual(
+      expect.arrayContaining(['--default-service-account=app', '--remote-clusters=fleet', '--remote-clusters=edge-*']),
+    );
   });
 
   it('holds the CRDs that `keelson crds` prints (else run `npm run crds`)', async () => {

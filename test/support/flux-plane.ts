@@ -9,8 +9,8 @@ export interface FluxPlane {
   start(...flags: string[]): Promise<void>;
 }
 
-/** A control plane with Flux's CRDs and `watch --manage flux`, for the tests of one file. */
-export function useFluxPlane(...flags: string[]): FluxPlane {
+/** A control plane with Flux's CRDs and `watch --manage flux`, for the tests of one file. By default it trusts every namespace. */
+export function useFluxPlane(flags = ['--trust=*']): FluxPlane {
   let plane: ControlPlane;
   const shared = {
     async start(...more: string[]) {

@@ -55,14 +55,14 @@ spec:
             {{- end }}
             {{- if .Values.manage }}
             - --manage={{ join "," .Values.manage }}
-            {{- with .Values.defaultServiceAccount }}
-            - {{ printf "--default-service-account=%s" . | quote }}
-            {{- end }}
             {{- if .Values.noCrossNamespaceRefs }}
             - --no-cross-namespace-refs
             {{- end }}
-            {{- else if or .Values.defaultServiceAccount .Values.noCrossNamespaceRefs }}
-            {{- fail "defaultServiceAccount and noCrossNamespaceRefs work only with manage. Set manage, or remove them." }}
+            {{- else if .Values.noCrossNamespaceRefs }}
+            {{- fail "noCrossNamespaceRefs works only with manage. Set manage, or remove it." }}
+            {{- end }}
+            {{- with .Values.defaultServiceAccount }}
+            - {{ printf "--default-service-account=%s" . | quote }}
             {{- end }}
             {{- if .Values.watchNamespace }}
             - --namespace={{ .Values.watchNamespace }}
@@ -71,6 +71,9 @@ spec:
             {{- end }}
             {{- range .Values.trust }}
             - {{ printf "--trust=%s" . | quote }}
+            {{- end }}
+            {{- range .Values.remoteClusters }}
+            - {{ printf "--remote-clusters=%s" . | quote }}
             {{- end }}
             {{- if gt $shards 1 }}
             - --shard={{ $shard }}/{{ $shards }}

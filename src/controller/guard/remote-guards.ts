@@ -8,6 +8,7 @@ import type { JsonObject } from '../../manifest/json.js';
 import { digestOf } from '../../manifest/json-text.js';
 import { describeRef } from '../../manifest/object.js';
 import { governing, type Owner } from '../../owners/owner.js';
+import type { OwnerTrust } from '../../owners/owner-trust.js';
 import type { Policy } from '../../policy/policy.js';
 import { Informer } from '../../runtime/informer.js';
 import { WorkQueue } from '../../runtime/queue.js';
@@ -22,6 +23,7 @@ const UNREACHABLE = { revision: 0, status: 'unknown', state: 'error', pauses: []
 
 export interface RemoteOptions extends Pick<ClusterGuardOptions, 'rules' | 'events' | 'log' | 'policiesKnown'> {
   readonly homeWatches: Watches;
+  readonly trust: OwnerTrust;
   readonly now: () => number;
   /** The owners that this controller answers for. */
   owners(): readonly Owner[];
@@ -43,6 +45,7 @@ export class RemoteGuards {
   readonly #remotes = new Map<string, Remote>();
   readonly #queue: WorkQueue;
   #wasStarting = true;
+  #awaitsPolicies = false;
   readonly #problems = new Map<string, { subject?: Subject; reason: string }>();
   readonly #gone = new Map<string, Subject>();
 
@@ -64,7 +67,10 @@ export class RemoteGuards {
     if (event.kind === 'release-gone' && event.subject.remote && this.starting)
       this.#gone.set(subjectKey(event.subject), event.subject);
     const isOfARemote = (event.kind === 'watches-changed' || event.kind === 'cluster-synced') && event.cluster;
-    if (isOfARemote || event.kind === 'owner-changed') this.#refresh();
+    // A policy or a binding can give trust, or take it away.
+    const bearsOnTrust = event.kind === 'policies-changed' && !event.release;
+    if (isOfARemote || bearsOnTrust || event.kind === 'owner-changed') this.#refresh();
+    else if (event.kind === 'watches-changed' && this.#awaitsPolicies) this.#refresh();
   };
 
   get guards(): ClusterGuard[] {
@@ -75,7 +81,7 @@ export class RemoteGuards {
   get starting(): boolean {
     const waiting = ({ informer, running }: Remote): boolean =>
       !informer.watcher.settled || (running !== undefined && !running.guard.checked && !running.guard.storage.error);
-    return !this.#queue.idle || [...this.#remotes.values()].some(waiting);
+    return !this.#queue.idle || this.#awaitsPolicies || [...this.#remotes.values()].some(waiting);
   }
 
   readonly #refresh = (): void => this.#queue.add('');
@@ -95,16 +101,23 @@ export class RemoteGuards {
   }
 
   async #reconcile(): Promise<void> {
-    const { homeWatches, owners } = this.options;
+    const { homeWatches, owners, trust, policiesKnown } = this.options;
+    // No server is called before it is known who may name one.
+    this.#awaitsPolicies = !policiesKnown();
+    if (this.#awaitsPolicies) return;
+    const problems = new Map<Owner, string>();
+    for (const owner of owners()) {
+      const { destination } = owner;
+      if (destination.kind === 'local') continue;
+      const problem = destination.kind === 'unknown' ? destination.reason : trust.remoteRefusal(owner);
+      if (problem) problems.set(owner, problem);
+    }
     const named = owners().flatMap((owner) =>
-      owner.destination.kind === 'remote'
+      owner.destination.kind === 'remote' && !problems.has(owner)
         ? [{ owner, secret: owner.destination.secret, namespace: owner.release.namespace }]
         : [],
     );
     const wanted = groupBy(named, ({ secret, namespace }) => JSON.stringify([secret, namespace]));
-    const problems = new Map<Owner, string>(
-      owners().flatMap((owner) => (owner.destination.kind === 'unknown' ? [[owner, owner.destination.reason]] : [])),
-    );
     for (const [key, remote] of this.#remotes) {
       if (wanted.has(key)) continue;
       this.#remotes.delete(key);

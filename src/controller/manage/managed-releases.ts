@@ -1,33 +1,21 @@
 import type { Release } from '../../engine/release/release.js';
 import type { Pause } from '../../engine/state/pauses.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
-import { clusterNameOf } from '../../kube/config/secret-kubeconfig.js';
 import type { Target } from '../../lifecycle/desired.js';
 import type { StatusUpdate } from '../../lifecycle/managed-api.js';
-import { describeRef, type ObjectRef } from '../../manifest/object.js';
+import { describeRef } from '../../manifest/object.js';
+import type { OwnerTrust } from '../../owners/owner-trust.js';
 import type { Policy } from '../../policy/policy.js';
 import { count } from '../../report/plain-text.js';
 import { ensure } from '../../util/collections.js';
 import type { ReleaseView, Subject } from '../events.js';
+import type { OwnerWatch } from '../policies/owner-watch.js';
 import { driftedIn } from '../publish/report-status.js';
-
-export interface Claim {
-  readonly ref: ObjectRef;
-  readonly uid: string;
-  readonly target: Target;
-  /** Digests of the manifests that Keelson itself released. */
-  readonly vouched: readonly string[];
-  /** False until the object has got hold of the release. */
-  readonly holds: boolean;
-}
+import { type Claim, clusterOf, isStillWanted, policyOf } from './claim.js';
 
 /** `cluster` names the kubeconfig Secret of another cluster. */
 function placeKey(release: ReleaseId, cluster: string | undefined): string {
   return `${cluster ?? ''}:${releaseKey(release)}`;
-}
-
-export function clusterOf({ kubeconfig }: Target): string | undefined {
-  return kubeconfig && clusterNameOf(kubeconfig);
 }
 
 /** Which object manages which release: the link between the lifecycle and the drift guard. */
@@ -36,6 +24,11 @@ export class ManagedReleases {
   readonly #byPlace = new Map<string, Set<string>>();
   readonly #drift = new Map<string, StatusUpdate['drift']>();
   readonly #pauses = new Map<string, string>();
+
+  constructor(
+    private readonly owners: Pick<OwnerWatch, 'index'>,
+    private readonly trust: OwnerTrust,
+  ) {}
 
   get(key: string): Claim | undefined {
     return this.#claims.get(key);
@@ -55,23 +48,15 @@ export class ManagedReleases {
     return [...(this.#byPlace.get(placeKey(release, cluster)) ?? [])];
   }
 
-  /** A managed release is healed unless something says otherwise, and trusted if its manifest is Keelson's own. */
+  claimsAt(release: ReleaseId, cluster: string | undefined): Claim[] {
+    return this.keysAt(release, cluster).flatMap((key) => this.#claims.get(key) ?? []);
+  }
+
+  /** The owner's own settings are among these: a manual upgrade takes its labels off the manifest, but ends no suspension. */
   policiesFor(release: Release, cluster: string | undefined): Policy[] {
-    return this.keysAt(release, cluster).flatMap((key) => {
-      const claim = this.#claims.get(key);
-      if (!claim?.holds) return [];
-      const { actAs } = claim.target;
-      const trusted = claim.vouched.includes(release.head.manifestDigest) || undefined;
-      return [
-        {
-          label: describeRef(claim.ref),
-          digest: `managed ${trusted} ${actAs}`,
-          mode: 'heal',
-          grantsHealing: true,
-          trusted,
-          actAs,
-        },
-      ];
+    return this.claimsAt(release, cluster).flatMap((claim) => {
+      const owner = this.owners.index.naming(release).find((one) => isStillWanted(claim, one));
+      return claim.holds && owner ? [policyOf(claim, owner, release, this.trust.trusts(owner)), owner.policy] : [];
     });
   }
 

@@ -1,14 +1,14 @@
 import type { Release } from '../../engine/release/release.js';
 import type { HelmSetting } from '../../helm/release-commands.js';
-import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
+import type { ReleaseId } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
-import { hasStatus } from '../../kube/api-error.js';
+import { hasStatus, NotTrustedError } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import { blockedPhase, type Publish, RELEASE_PAUSED } from '../../lifecycle/converge.js';
 import type { Target } from '../../lifecycle/desired.js';
 import { handBack } from '../../lifecycle/hand-back.js';
-import { Blocked, type Inputs, type ManagedApi } from '../../lifecycle/managed-api.js';
+import { Blocked, type Inputs, type ManagedApi, NOT_TRUSTED, notTrusted } from '../../lifecycle/managed-api.js';
 import { type Reconciled, reconcile } from '../../lifecycle/reconcile.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { describeRef, groupKind, refOf } from '../../manifest/object.js';
@@ -21,11 +21,14 @@ import { takeTurns } from '../../runtime/turns.js';
 import { ChartStore } from '../../sources/chart-store.js';
 import { backOff } from '../../util/delay.js';
 import { messageOf } from '../../util/errors.js';
+import { matchesAnyGlob } from '../../util/glob.js';
 import type { ControllerEvent, Events } from '../events.js';
+import type { BindingWatch } from '../policies/binding-watch.js';
 import type { OwnerWatch } from '../policies/owner-watch.js';
+import { type Claim, Claimant, clusterOf } from './claim.js';
 import { keepCompanions } from './companions.js';
 import { ManagedObject } from './managed-object.js';
-import { clusterOf, ManagedReleases } from './managed-releases.js';
+import { ManagedReleases } from './managed-releases.js';
 import { type ReleaseClientOptions, ReleaseClients } from './release-clients.js';
 import { UpstreamWatch } from './upstream-watch.js';
 import { WatchedInputs } from './watched-inputs.js';
@@ -34,7 +37,7 @@ import { WatchedInputs } from './watched-inputs.js';
 const CONCURRENCY = 64;
 const RETRY_MS = { first: 1000, most: 120_000 } as const;
 
-export interface ManageSettings extends Pick<Inputs, 'defaultServiceAccount' | 'noCrossNamespaceRefs'> {
+export interface ManageSettings extends Pick<Inputs, 'noCrossNamespaceRefs'> {
   readonly ownerTypes: readonly LoadedOwner[];
   readonly setting: HelmSetting;
 }
@@ -45,6 +48,10 @@ export interface ManagerOptions extends ManageSettings, Omit<ReleaseClientOption
   /** For the managed objects themselves, in the controller's own cluster. */
   readonly client: KubeClient;
   readonly owners: OwnerWatch;
+  readonly bindings: BindingWatch;
+  readonly defaultServiceAccount: string | undefined;
+  /** False while owners, policies or bindings may be out of date. */
+  policiesKnown(): boolean;
   answersFor(owner: Owner): boolean;
   /** The DriftPolicies that cover a release. */
   policiesFor(release: Release): readonly Policy[];
@@ -52,24 +59,26 @@ export interface ManagerOptions extends ManageSettings, Omit<ReleaseClientOption
 
 /** Reconciles the owners that `--manage` names. */
 export class Manager {
-  readonly releases = new ManagedReleases();
+  readonly releases: ManagedReleases;
   readonly #apis: readonly ManagedApi[];
   readonly #queue: WorkQueue;
   readonly #inputs: WatchedInputs;
   readonly #charts: ChartStore;
   readonly #upstream: UpstreamWatch;
   readonly #inTurn = takeTurns();
-  readonly #refusals = new Map<string, string | undefined>();
   /** Objects that wait out a failure. Only a change to them or to their inputs cuts that short. */
   readonly #backingOff = new Map<string, { failures: number; until: number }>();
   readonly #changed = new Set<string>();
-  /** Objects whose release has a manual revision that a pause or a no-heal window protects. */
-  readonly #paused = new Set<string>();
+  readonly #running = new Set<string>();
+  /** Objects that a change of policy may let go on: those that lack trust, or wait for a no-heal window to end. */
+  readonly #heldBack = new Set<string>();
   readonly #handedBack = new Set<string>();
+  #refusals: readonly string[] = [];
   #begun = false;
 
   constructor(private readonly options: ManagerOptions) {
-    const { home, host, ownerTypes, setting } = options;
+    const { home, host, ownerTypes, setting, owners, bindings, trust } = options;
+    this.releases = new ManagedReleases(owners, trust);
     this.#apis = ownerTypes.flatMap(({ apis }) => apis);
     this.#queue = new WorkQueue(
       CONCURRENCY,
@@ -78,7 +87,12 @@ export class Manager {
     );
     this.#inputs = new WatchedInputs(home, host.watches, (key) => this.#wake(key));
     this.#charts = new ChartStore({ ...setting, env: setting.helm.env, now: home.now });
-    this.#upstream = new UpstreamWatch(host.watches, ownerTypes, home.now, () => this.#upstreamChanged());
+    bindings.start();
+    const reachesOthers = (namespace: string): boolean =>
+      bindings.mayHaveClusterRights(namespace) || matchesAnyGlob(options.writeOptions.trust ?? [], namespace);
+    this.#upstream = new UpstreamWatch(host.watches, ownerTypes, home.now, reachesOthers, () =>
+      this.#upstreamChanged(),
+    );
     host.crds.subscribe(
       (group) => group && ownerTypes.some(({ inputGroups }) => inputGroups?.test(group)) && this.#sweep(),
     );
@@ -92,7 +106,7 @@ export class Manager {
       this.#releaseChanged(event.view.subject, event.view.subject.remote?.cluster);
     else if (event.kind === 'state-seen' && this.releases.notePauses(event.subject, event.state?.pauses))
       this.#releaseChanged(event.subject, event.subject.remote?.cluster);
-    else if (event.kind === 'policies-changed' && !event.release) for (const key of this.#paused) this.#queue.add(key);
+    else if (event.kind === 'policies-changed' && !event.release) this.#policiesChanged();
     else if (event.kind === 'owner-changed' && this.#apis.some(({ kind }) => kind === event.apiKind))
       this.#wake(keyOf(event.object));
   };
@@ -103,13 +117,18 @@ export class Manager {
 
   /** Nothing is acted on before it is known who else is at work, and which other objects there are. */
   #begin(): void {
-    if (this.#begun || !this.#upstream.settled || !this.options.owners.settled) return;
+    if (this.#begun || !this.#upstream.settled || !this.options.policiesKnown()) return;
     this.#begun = true;
     this.#upstreamChanged();
     const { ownerTypes, owners, host } = this.options;
     for (const { name, apis } of ownerTypes)
       if (!apis.some(({ kind }) => owners.informerOf(kind)?.resource))
         host.log.warn({}, `The ${name} CRDs are not installed. Run "keelson crds --${name} | kubectl apply -f -".`);
+  }
+
+  #policiesChanged(): void {
+    this.#upstream.review();
+    for (const key of this.#heldBack) this.#queue.add(key);
   }
 
   #releaseChanged(release: ReleaseId, cluster: string | undefined): void {
@@ -123,12 +142,9 @@ export class Manager {
 
   #upstreamChanged(): void {
     if (!this.#begun) return;
-    for (const { name } of this.options.ownerTypes) {
-      const refusal = this.#upstream.whyRefused(name);
-      if (refusal && refusal !== this.#refusals.get(name))
-        this.options.host.log.error({}, `Refusing to manage ${name} objects. ${refusal}`);
-      this.#refusals.set(name, refusal);
-    }
+    const { refusals } = this.#upstream;
+    for (const refusal of refusals) if (!this.#refusals.includes(refusal)) this.options.host.log.error({}, refusal);
+    this.#refusals = refusals;
     this.#sweep();
   }
 
@@ -152,7 +168,9 @@ export class Manager {
     const mayAct = owner && api && resource && this.#begun && answersFor(owner);
     const result = await this.#inputs.during(key, async () => {
       if (!mayAct) return undefined;
-      if (ownerTypes.some(({ name, apis }) => apis.includes(api) && this.#upstream.whyRefused(name)))
+      if (
+        ownerTypes.some(({ name, apis }) => apis.includes(api) && this.#upstream.whyRefused(name, owner.ref.namespace))
+      )
         return this.#handBack(key, api, owner, resource);
       this.#handedBack.delete(key);
       const object = await home.client.get(resource, owner.ref);
@@ -171,8 +189,9 @@ export class Manager {
     const failures = (this.#backingOff.get(key)?.failures ?? 0) + 1;
     const retries = result?.phase.kind === 'blocked' && !result.phase.stalled;
     const until = retries ? now + backOff(failures, RETRY_MS) : result?.resumeAt;
-    const isPaused = result?.phase.kind === 'waiting' && result.phase.reason === RELEASE_PAUSED;
-    this.#paused[isPaused ? 'add' : 'delete'](key);
+    const reason = result && 'reason' in result.phase ? result.phase.reason : undefined;
+    const isPaused = reason === RELEASE_PAUSED;
+    this.#heldBack[isPaused || reason === NOT_TRUSTED ? 'add' : 'delete'](key);
     // A pause is no failure: it can be lifted, or the release changed again, at any moment.
     if (until === undefined || isPaused) this.#backingOff.delete(key);
     // A new chart may mend it, so sources are still polled at their interval.
@@ -185,15 +204,15 @@ export class Manager {
     const { home, setting } = this.options;
     const { object } = managed;
     const uid = stringAt(object, 'metadata', 'uid') ?? '';
-    const inputs = this.#inputsFor(key);
+    const inputs = this.#inputsFor(key, owner);
     const clients = this.#clientsFor(api, owner, uid, inputs);
-    const claim = (target: Target, holds: boolean): void =>
-      this.#claim(key, { ref: owner.ref, uid, target, holds, vouched: api.vouchedFor(managed.object) });
+    const claimant = new Claimant({ ...owner.ref, uid }, inputs.howToTrust === undefined);
     const publish: Publish = async (update, observed) => {
       const { target, phase } = update;
       await managed.publish({ ...update, drift: target && this.releases.driftAt(target) }, observed, home.now());
-      if (target) claim(target, phase.kind !== 'observing');
+      if (target) this.#claim(key, await claimant.claimAfter(target, phase, observed, api.vouchedFor(managed.object)));
     };
+    this.#running.add(key);
     try {
       return await reconcile({
         api,
@@ -201,18 +220,14 @@ export class Manager {
         current: () => managed.object,
         inputs,
         publish,
-        clientFor: (target) => {
-          claim(target, this.releases.get(key)?.holds ?? false);
-          return clients.open(target);
+        clientFor: async (target) => {
+          const client = await clients.open(target);
+          this.#claim(key, claimant.claimOnOpening(client, this.releases.get(key)));
+          return client;
         },
         setFinalizer: (present) => managed.setFinalizer(present),
         keepCompanions: () => keepCompanions(api, managed, inputs, this.options),
-        describeClaimant: (other, target) => {
-          const claimant = this.options.owners.index.all.find(
-            ({ ref, release }) => ref.uid === other && releaseKey(release) === releaseKey(target),
-          );
-          return claimant && describeRef(claimant.ref);
-        },
+        describeClaimant: (other, target) => this.#describeClaimant(other, target),
         whenReady: async ({ target, kube, cluster }) =>
           api.whenReady?.(object, target, {
             home: this.options.client,
@@ -222,14 +237,22 @@ export class Manager {
       });
     } catch (error) {
       if (setting.signal.aborted || hasStatus(error, 409) || error instanceof ReleaseMovedError) throw error;
-      const phase = blockedPhase(
-        error instanceof Blocked ? error : new Blocked('ReconciliationFailed', messageOf(error)),
-      );
+      const phase = blockedPhase(asBlocked(error));
       await managed.publish({ phase, warnings: [] }, undefined, home.now());
       return { phase };
     } finally {
+      this.#running.delete(key);
       await clients.close();
     }
+  }
+
+  #describeClaimant(uid: string, target: Target): string | undefined {
+    // An object that names another release by now may still be uninstalling this one.
+    const atWork = this.releases
+      .claimsAt(target, clusterOf(target))
+      .filter(({ ref }) => this.#running.has(describeRef(ref)));
+    const claimant = [...this.options.owners.index.naming(target), ...atWork].find(({ ref }) => ref.uid === uid);
+    return claimant && describeRef(claimant.ref);
   }
 
   /** Once for each object while the real controller is active. The queue retries a failure. */
@@ -238,13 +261,13 @@ export class Manager {
     this.#claim(key, undefined);
     const object = await this.options.home.client.get(resource, owner.ref);
     if (!object) return;
-    const inputs = this.#inputsFor(key);
+    const inputs = this.#inputsFor(key, owner);
     const clients = this.#clientsFor(api, owner, stringAt(object, 'metadata', 'uid') ?? '', inputs);
     try {
       await handBack({ api, object, inputs, clientFor: (target) => clients.open(target) });
     } catch (error) {
       // Only a change to the object or its inputs can help, and that wakes it.
-      if (error instanceof Blocked) return;
+      if (error instanceof Blocked || error instanceof NotTrustedError) return;
       throw error;
     } finally {
       await clients.close();
@@ -253,23 +276,32 @@ export class Manager {
   }
 
   #clientsFor({ upstream }: ManagedApi, owner: Owner, uid: string, inputs: Inputs): ReleaseClients {
-    return new ReleaseClients({ ...this.options, inTurn: this.#inTurn, upstream }, uid, inputs, (release, target) => [
-      ...this.options.policiesFor(release),
-      owner.policy,
-      ...this.releases.policiesFor(release, clusterOf(target)),
-    ]);
+    return new ReleaseClients(
+      { ...this.options, inTurn: this.#inTurn, upstream },
+      owner,
+      uid,
+      inputs,
+      (release, target) => [
+        ...new Set([
+          ...this.options.policiesFor(release),
+          owner.policy,
+          ...this.releases.policiesFor(release, clusterOf(target)),
+        ]),
+      ],
+    );
   }
 
-  #claim(key: string, claim: Parameters<ManagedReleases['set']>[1]): void {
+  #claim(key: string, claim: Claim | undefined): void {
     const before = this.releases.get(key);
     this.releases.set(key, claim);
     for (const one of [before, claim])
       if (one) this.options.events.emit({ kind: 'policies-changed', release: one.target });
   }
 
-  #inputsFor(key: string): Inputs {
-    const { home, setting, defaultServiceAccount, noCrossNamespaceRefs } = this.options;
+  #inputsFor(key: string, owner: Owner): Inputs {
+    const { home, setting, trust, defaultServiceAccount, noCrossNamespaceRefs } = this.options;
     return {
+      howToTrust: trust.howToTrust(owner),
       defaultServiceAccount,
       noCrossNamespaceRefs,
       now: home.now,
@@ -289,6 +321,13 @@ export class Manager {
       },
     };
   }
+}
+
+function asBlocked(error: unknown): Blocked {
+  if (error instanceof Blocked) return error;
+  return error instanceof NotTrustedError
+    ? notTrusted(error.message)
+    : new Blocked('ReconciliationFailed', messageOf(error));
 }
 
 function keyOf(object: JsonObject): string {

@@ -9,7 +9,7 @@ export interface ManageOptions {
   readonly apis: readonly OwnerName[];
   /** The helm program. The default is `helm` on the PATH. */
   readonly helm?: string;
-  /** The ServiceAccount, in each object's own namespace, to act as where the object names none. */
+  /** The same as the option of this name beside `manage`. */
   readonly defaultServiceAccount?: string;
   readonly noCrossNamespaceRefs?: boolean;
 }
@@ -21,13 +21,13 @@ export interface Managing {
 
 /** Finds helm and makes a scratch folder, so that the lack of either is told at the start. */
 export async function prepareManaging(options: ManageOptions, env: Environment): Promise<Managing> {
-  const { apis, defaultServiceAccount, noCrossNamespaceRefs = false } = options;
+  const { apis, noCrossNamespaceRefs = false } = options;
   const helm = await HelmProgram.find(options.helm ?? 'helm', env);
   helm.require('take-ownership', '--manage');
   const { path: folder, remove } = await openPrivateFolder().catch((error: unknown) => {
     throw new KeelsonError(`--manage needs a folder for charts: ${messageOf(error)}. Set TMPDIR to a writable one.`);
   });
-  const settings = { ownerTypes: await loadOwners(apis), defaultServiceAccount, noCrossNamespaceRefs };
+  const settings = { ownerTypes: await loadOwners(apis), noCrossNamespaceRefs };
   return {
     create: (parts, signal) => new Manager({ ...parts, ...settings, setting: { helm, folder, signal } }),
     close: remove,

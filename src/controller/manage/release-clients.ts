@@ -1,4 +1,5 @@
 import { Cluster } from '../../engine/cluster.js';
+import type { Confinement } from '../../engine/confinement.js';
 import { ReleaseContext } from '../../engine/context.js';
 import { cachedAutoscalers } from '../../engine/inspect/autoscalers.js';
 import { Permit, type WriteOptions } from '../../engine/permit.js';
@@ -9,9 +10,11 @@ import { releaseKey } from '../../helm/revision-ref.js';
 import type { KubeClient, KubeReader } from '../../kube/client.js';
 import type { KubeconfigRef } from '../../kube/config/secret-kubeconfig.js';
 import type { Target } from '../../lifecycle/desired.js';
-import { holderOf, type Inputs } from '../../lifecycle/managed-api.js';
+import { holderOf, type Inputs, notTrusted } from '../../lifecycle/managed-api.js';
 import type { ReleaseClient } from '../../lifecycle/release-client.js';
 import type { JsonObject } from '../../manifest/json.js';
+import type { Owner } from '../../owners/owner.js';
+import type { OwnerTrust } from '../../owners/owner-trust.js';
 import type { Policy } from '../../policy/policy.js';
 import { KeelsonError } from '../../util/errors.js';
 
@@ -21,6 +24,7 @@ export interface ReleaseClientOptions {
   readonly writeOptions: WriteOptions;
   readonly inTurn: ReleaseClient['inTurn'];
   readonly upstream: ReleaseClient['upstream'];
+  readonly trust: OwnerTrust;
   clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
 }
 
@@ -30,14 +34,18 @@ export class ReleaseClients {
 
   constructor(
     private readonly options: ReleaseClientOptions,
-    private readonly owner: string,
+    private readonly owner: Owner,
+    private readonly uid: string,
     private readonly inputs: Inputs,
     private readonly policiesFor: (release: Release, target: Target) => readonly Policy[],
   ) {}
 
   async open(target: Target): Promise<ReleaseClient> {
-    const { home, setting, writeOptions, inTurn, upstream, clientFrom } = this.options;
+    const { home, setting, writeOptions, inTurn, upstream, trust, clientFrom } = this.options;
     const { kubeconfig, actAs } = target;
+    const refusal = kubeconfig && trust.remoteRefusal(this.owner);
+    if (refusal) throw notTrusted(refusal);
+    const confinement = this.#confinementFor(target);
     const cluster = kubeconfig
       ? new Cluster(clientFrom(await this.inputs.read(holderOf(kubeconfig), kubeconfig), kubeconfig), home.now)
       : home;
@@ -54,7 +62,20 @@ export class ReleaseClients {
     };
     const clearance = await cluster.writer(Permit.decide(target, [], { purpose: 'run-helm', actAs }));
     if ('refusal' in clearance) throw new KeelsonError(clearance.refusal);
-    return { target, owner: this.owner, upstream, cluster, kube: clearance.writer, setting, inTurn, contextFor };
+    const kube = confinement ? clearance.writer.restrictedBy(confinement.check) : clearance.writer;
+    return { target, owner: this.uid, upstream, cluster, kube, confinement, setting, inTurn, contextFor };
+  }
+
+  /** A kubeconfig or a service account brings its own rights. Without either, an untrusted object would get Keelson's. */
+  #confinementFor({ kubeconfig, actAs, namespace, targetNamespace }: Target): Confinement | undefined {
+    const { howToTrust } = this.inputs;
+    if (kubeconfig || actAs || !howToTrust) return undefined;
+    const own = this.owner.ref.namespace ?? '';
+    const wayOut = `${howToTrust} A service account that has the right will do as well.`;
+    const other = [namespace, targetNamespace].find((one) => one !== own);
+    if (other !== undefined)
+      throw notTrusted(`The namespace ${own} is not trusted with a release in the namespace ${other}. ${wayOut}`);
+    return this.options.home.confinementTo(own, wayOut);
   }
 
   async close(): Promise<void> {

@@ -9,6 +9,7 @@ import { timerDelay } from '../../util/delay.js';
 /** Shows that the controller of this owner is running. */
 interface Sign {
   readonly owner: string;
+  readonly namespace: string;
   readonly message: string;
   /** When a Lease runs out. */
   readonly until?: number;
@@ -24,12 +25,13 @@ export class UpstreamWatch {
 
   constructor(
     watches: Watches,
-    private readonly owners: readonly LoadedOwner[],
+    owners: readonly LoadedOwner[],
     private readonly now: () => number,
+    /** Whether a controller in this namespace could act on the objects of others. */
+    private readonly reachesOthers: (namespace: string) => boolean,
     private readonly onChange: () => void,
   ) {
-    const review = (): void => this.#review();
-    const handler = { onChange: review, onHealth: review };
+    const handler = { onChange: this.review, onHealth: this.review };
     // Every node renews a Lease every few seconds.
     const leases = { resource: LEASES, fieldSelector: 'metadata.namespace!=kube-node-lease' };
     this.#informers = [
@@ -42,9 +44,21 @@ export class UpstreamWatch {
     return this.#informers.every(({ watcher }) => watcher.settled);
   }
 
-  /** Says which is active, and how to stop it. */
-  whyRefused(owner: string): string | undefined {
-    return this.#active().find((sign) => sign.owner === owner)?.message;
+  /**
+   * Says which is active, and how to stop it. Any tenant can give a Deployment or a Lease the controller's name, so one
+   * in a namespace without wider rights counts only for the objects in that namespace, which `home` names.
+   */
+  whyRefused(owner: string, home?: string): string | undefined {
+    const counts = ({ namespace }: Sign): boolean => namespace === home || this.reachesOthers(namespace);
+    return this.#active().find((sign) => sign.owner === owner && counts(sign))?.message;
+  }
+
+  /** Every refusal that is in force, for the log. */
+  get refusals(): string[] {
+    return this.#active().map(({ owner, namespace, message }) => {
+      const scope = this.reachesOthers(namespace) ? '' : ` in the namespace ${namespace}`;
+      return `Refusing to manage ${owner} objects${scope}. ${message}`;
+    });
   }
 
   stop(): void {
@@ -58,16 +72,16 @@ export class UpstreamWatch {
       .filter(({ until }) => until === undefined || until > this.now());
   }
 
-  #review(): void {
+  /** Also for when `reachesOthers` may have changed its answer. */
+  readonly review = (): void => {
     clearTimeout(this.#expiry);
     const ends = this.#active().flatMap(({ until }) => until ?? []);
-    if (ends.length > 0)
-      this.#expiry = setTimeout(() => this.#review(), timerDelay(Math.min(...ends) - this.now())).unref();
-    const state = JSON.stringify([this.settled, this.owners.map(({ name }) => this.whyRefused(name))]);
+    if (ends.length > 0) this.#expiry = setTimeout(this.review, timerDelay(Math.min(...ends) - this.now())).unref();
+    const state = JSON.stringify([this.settled, this.refusals]);
     if (state === this.#told) return;
     this.#told = state;
     this.onChange();
-  }
+  };
 }
 
 function signOfDeployment(deployment: JsonObject, owners: readonly LoadedOwner[]): Sign | undefined {
@@ -80,18 +94,20 @@ function signOfDeployment(deployment: JsonObject, owners: readonly LoadedOwner[]
   const { name: owner, upstream } = found;
   return {
     owner,
+    namespace: ref.namespace ?? '',
     message: `${upstream.title} is active as Deployment ${ref.namespace}/${ref.name}. Stop it ${upstream.howToStop(ref)}, or take ${owner} out of --manage.`,
   };
 }
 
 function signOfLease(lease: JsonObject, owners: readonly LoadedOwner[]): Sign | undefined {
-  const { namespace, name } = refOf(lease);
+  const { namespace = '', name } = refOf(lease);
   const holder = stringAt(lease, 'spec', 'holderIdentity');
   const found = holder && owners.find(({ upstream }) => upstream.isLease(name, holder));
   const renewed = Date.parse(stringAt(lease, 'spec', 'renewTime') ?? '');
   if (!found || Number.isNaN(renewed)) return undefined;
   return {
     owner: found.name,
+    namespace,
     until: renewed + (numberAt(lease, 'spec', 'leaseDurationSeconds') ?? 0) * 1000,
     message: `${found.upstream.title} is active: ${holder} holds Lease ${namespace}/${name}. Stop that process, or take ${found.name} out of --manage.`,
   };

@@ -23,7 +23,11 @@ export class OwnerWatch {
   readonly #informers: Map<ApiKind, OptionalInformer<JsonObject>>;
   #index: OwnerIndex | undefined;
 
-  constructor(host: InformerHost, events: Events) {
+  constructor(
+    host: InformerHost,
+    events: Events,
+    private readonly defaultServiceAccount: string | undefined,
+  ) {
     const changed = (apiKind: ApiKind, object: JsonObject): void => {
       this.#index = undefined;
       events.emit({ kind: 'policies-changed', release: ownerTypeOf(apiKind)?.releaseOf(object) });
@@ -51,6 +55,7 @@ export class OwnerWatch {
     this.#index ??= new OwnerIndex(
       this.objectsOf,
       (kind, namespace) => this.informerOf(kind)?.isBlindTo(namespace) ?? false,
+      this.defaultServiceAccount,
     );
     return this.#index;
   }

@@ -6,6 +6,7 @@ import { MARKS } from '../observe.js';
 import { helmAt } from '../release-client.js';
 import type { ActionContext } from './action.js';
 import { applyCrds } from './steps/apply-crds.js';
+import { checkStored, manifestAndHooks, manifestOnly, newRecordCheck } from './steps/check-reach.js';
 import { clearObstacles } from './steps/clear-obstacles.js';
 import { appliesServerSide, applyFlags, healthCheckFor, switches } from './steps/flags.js';
 import { managerFor, passFields } from './steps/take-over.js';
@@ -15,6 +16,8 @@ export async function release(action: 'install' | 'upgrade', context: ActionCont
   const { client, desired, observed, warn } = context;
   const options = desired[action];
   const fresh = !observed || observed.head.status === 'uninstalled';
+  // An upgrade deletes what the new revision drops.
+  if (!fresh) await checkStored(client, observed, manifestOnly);
   if (!fresh) warn(await clearObstacles(client, observed.stored));
   const skipped = await applyCrds(client, context.crds, options);
   const manager = managerFor(client, observed?.stored);
@@ -24,8 +27,11 @@ export async function release(action: 'install' | 'upgrade', context: ActionCont
     await passFields(client, observed.stored, { manager, operation: changesMethod ? 'Apply' : undefined });
   }
   const marks = `${MARKS.owner}=${client.owner},${MARKS.revision}=${(observed?.head.revision ?? 0) + 1},${MARKS.config}=${configDigest(desired)}`;
+  // A confined release is in its owner's namespace, which exists.
+  const createsNamespace = desired.install.createNamespace && !client.confinement;
+  const command = fresh ? 'install' : 'upgrade';
   const particular = fresh
-    ? switches({ 'create-namespace': desired.install.createNamespace, replace: observed !== undefined })
+    ? switches({ 'create-namespace': createsNamespace, replace: observed !== undefined })
     : [`--history-max=${desired.maxHistory}`, options.preserveValues ? '--reuse-values' : '--reset-values'];
   const flags = [
     ...['--output=json', '--skip-crds', `--labels=${marks}`, ...particular],
@@ -38,7 +44,8 @@ export async function release(action: 'install' | 'upgrade', context: ActionCont
   ];
   const { chart, values, postRendering } = desired;
   const { stdout, warnings } = await helmAt(client, {
-    command: fresh ? 'install' : 'upgrade',
+    command,
+    checkRecord: newRecordCheck(client, manifestAndHooks(command, options)),
     flags,
     operand: chart.path,
     timeoutMs: options.timeoutMs,

@@ -81,8 +81,9 @@ export function policyOfRelease(object: JsonObject): ParsedPolicy {
 export function crossplaneOwner(object: JsonObject, objectsOf: ObjectsOf): Owner {
   const destination = destinationOf(object, objectsOf);
   const [ref, release] = [refOf(object), releaseOf(object)];
-  // Without a usable ProviderConfig a namespaced Release has shown no right to another namespace.
-  const mayBeHere = destination.kind === 'unknown' && (ref.namespace ?? release.namespace) === release.namespace;
+  const isAtHome = (ref.namespace ?? release.namespace) === release.namespace;
+  // Without a usable ProviderConfig it is not known which cluster is meant.
+  const mayBeHere = destination.kind === 'unknown' && isAtHome;
   return {
     ref: { ...ref, uid: stringAt(object, 'metadata', 'uid') },
     release,
@@ -90,6 +91,7 @@ export function crossplaneOwner(object: JsonObject, objectsOf: ObjectsOf): Owner
     policy: policyOfRelease(object).policy,
     // provider-helm labels nothing, so its name on the stored release is the only mark.
     needsMark: false,
+    needsTrust: !isAtHome,
     hasMarked: ({ head }) => mayBeHere || /provider/.test(head.ref.storedBy),
   };
 }

@@ -1,6 +1,6 @@
 import { serviceAccountUser } from '../../kube/service-account.js';
 import type { Target } from '../../lifecycle/desired.js';
-import { Blocked, type Inputs, stalledBy } from '../../lifecycle/managed-api.js';
+import { Blocked, type Inputs, notTrusted, stalledBy } from '../../lifecycle/managed-api.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { describeRef, refOf } from '../../manifest/object.js';
 import { checkProviderConfig } from './check.js';
@@ -22,11 +22,17 @@ export async function targetOf(object: JsonObject, inputs: Inputs): Promise<Targ
   if (destination.kind === 'unknown') throw new Blocked('ProviderConfigError', destination.reason);
 
   const { name, namespace } = releaseOf(object);
-  if (home && inputs.noCrossNamespaceRefs && destination.kind === 'local' && namespace !== home)
+  const leavesHome = home !== undefined && destination.kind === 'local' && namespace !== home;
+  if (leavesHome && inputs.noCrossNamespaceRefs)
     throw new Blocked(
       'AccessDenied',
       `spec.forProvider.namespace names ${namespace}, which --no-cross-namespace-refs forbids. Remove it, or move the Release there.`,
       true,
+    );
+  // Even with a service account: nothing on the release would show that it is this Release's, so it could not govern it.
+  if (leavesHome && inputs.howToTrust)
+    throw notTrusted(
+      `spec.forProvider.namespace names ${namespace}, and a Release in ${home} is trusted only with that namespace. ${inputs.howToTrust}`,
     );
   const account = inputs.defaultServiceAccount;
   return {

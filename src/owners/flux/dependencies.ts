@@ -1,5 +1,5 @@
 import { isConditionTrue } from '../../kube/conditions.js';
-import { Blocked, type Inputs } from '../../lifecycle/managed-api.js';
+import { Blocked, type Inputs, notTrusted } from '../../lifecycle/managed-api.js';
 import { dig, type JsonObject } from '../../manifest/json.js';
 import { refOf } from '../../manifest/object.js';
 import { messageOf } from '../../util/errors.js';
@@ -11,7 +11,7 @@ import { HELM_RELEASES } from './owners.js';
 export async function checkDependencies(
   self: JsonObject,
   { dependsOn = [] }: Pick<HelmReleaseSpec, 'dependsOn'>,
-  inputs: Pick<Inputs, 'read' | 'noCrossNamespaceRefs'>,
+  inputs: Pick<Inputs, 'read' | 'noCrossNamespaceRefs' | 'howToTrust'>,
 ): Promise<void> {
   const home = refOf(self).namespace;
   for (const { name, namespace: given, readyExpr } of dependsOn) {
@@ -24,6 +24,8 @@ export async function checkDependencies(
         `${label} is in another namespace, where --no-cross-namespace-refs forbids a readyExpr. Remove the expression.`,
         true,
       );
+    if (inputs.howToTrust && namespace !== home && readyExpr)
+      throw notTrusted(`${label} is in another namespace, whose values a readyExpr could read. ${inputs.howToTrust}`);
     const obstacle = async (follow: boolean): Promise<string | undefined> => {
       const dependency = await inputs.read(HELM_RELEASES, { namespace, name }, { follow });
       if (!dependency) return 'does not exist. Create it, or take it out of spec.dependsOn.';

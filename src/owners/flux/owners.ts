@@ -33,6 +33,7 @@ export function fluxOwner(helmRelease: JsonObject): Owner {
     policy: policyOfHelmRelease(helmRelease).policy,
     // Otherwise anyone could write a HelmRelease that takes charge of another team's release.
     needsMark: true,
+    needsTrust: false,
     hasMarked(release) {
       const origin = originOf(release);
       return origin?.name === ref.name && origin.namespace === ref.namespace;

@@ -1,5 +1,5 @@
 import { hasStatus } from '../../kube/api-error.js';
-import { Blocked, type Companions, type Inputs } from '../../lifecycle/managed-api.js';
+import { Blocked, type Companions, type Inputs, notTrusted } from '../../lifecycle/managed-api.js';
 import { dig, entriesOf, equal, type Json, type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json.js';
 import { isTerminating, labelOf, refOf } from '../../manifest/object.js';
 import { withoutNulls } from '../../policy/validate.js';
@@ -40,7 +40,11 @@ export async function keepOwnChart(helmRelease: JsonObject, inputs: Inputs, comp
   if (present && !isOwnedBy(helmRelease, present))
     throw new Blocked('HelmChartTaken', `HelmChart ${helmChart} is not this HelmRelease's. Rename one of the two.`);
   const wanted = ownChartFor(helmRelease, place);
-  if (!present || !isInStep(present, wanted, companions.manager)) await companions.apply(HELM_CHARTS, wanted);
+  if (!present || !isInStep(present, wanted, companions.manager)) {
+    if (inputs.howToTrust && place.namespace !== refOf(helmRelease).namespace)
+      throw notTrusted(`HelmChart ${helmChart} is not written, since it is in another namespace. ${inputs.howToTrust}`);
+    await companions.apply(HELM_CHARTS, wanted);
+  }
   await companions.record({ helmChart });
 }
 

@@ -1,13 +1,33 @@
-import { Blocked, type Inputs } from '../../lifecycle/managed-api.js';
+import { Blocked, type Inputs, notTrusted } from '../../lifecycle/managed-api.js';
 import { dig, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
+import { refOf } from '../../manifest/object.js';
 import { assertUsable, titleOf } from './source-request.js';
 import { sourceKind } from './source-schemas.js';
 import { belongsToSourceController } from './source-status.js';
 
+const CREDENTIAL_FIELDS = ['secretRef', 'certSecretRef', 'proxySecretRef', 'serviceAccountName'];
+
 /** What a HelmRelease names in `chartRef`, or else in its chart's `sourceRef`. */
-export function referencedSource(helmRelease: JsonObject, inputs: Inputs): Promise<JsonObject> {
+export async function referencedSource(helmRelease: JsonObject, inputs: Inputs): Promise<JsonObject> {
   const path = dig(helmRelease, 'spec', 'chartRef') ? ['spec', 'chartRef'] : ['spec', 'chart', 'spec', 'sourceRef'];
-  return follow(helmRelease, path, path.join('.'), inputs);
+  const source = await follow(helmRelease, path, path.join('.'), inputs);
+  const isForeign = refOf(source).namespace !== refOf(helmRelease).namespace;
+  if (isForeign && inputs.howToTrust && (await isPrivate(source, inputs)))
+    throw notTrusted(
+      `${path.join('.')} names ${titleOf(source)}, which uses the credentials of another namespace. ${inputs.howToTrust}`,
+    );
+  return source;
+}
+
+/** Anyone could fetch what a source without credentials offers, so sharing that one gives nothing away. */
+async function isPrivate(source: JsonObject, inputs: Inputs): Promise<boolean> {
+  const field = `spec.sourceRef of ${titleOf(source)}`;
+  const origin = source.kind === 'HelmChart' ? await follow(source, ['spec', 'sourceRef'], field, inputs) : source;
+  // Only an address shows where the content comes from. An ExternalArtifact has none.
+  const hasAddress = Boolean(dig(origin, 'spec', 'url') ?? dig(origin, 'spec', 'endpoint'));
+  const usesCloudIdentity = (stringAt(origin, 'spec', 'provider') ?? 'generic') !== 'generic';
+  const hasUserInUrl = /^[^/]*\/\/[^/]*@/.test(stringAt(origin, 'spec', 'url') ?? '');
+  return !hasAddress || usesCloudIdentity || hasUserInUrl || CREDENTIAL_FIELDS.some((key) => dig(origin, 'spec', key));
 }
 
 /** What Keelson builds a HelmChart from. Where source-controller is at work, that is its job, and is waited for. */

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { serve } from '../../support/chart-servers.js';
 import type { TestCluster } from '../../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../../support/control-plane.js';
 import { configMap } from '../../support/manifests.js';
@@ -37,7 +38,7 @@ beforeAll(async () => {
   planes = both;
   [hub, spoke] = [both[0].cluster, both[1].cluster];
   await Promise.all([defineKeelsonAndCrossplane(hub), define(hub, `${FLUX}/v2`, 'HelmRelease')]);
-  watch = await startWatch(hub, ['-A', '--mode', 'heal']);
+  watch = await startWatch(hub, ['-A', '--mode', 'heal', '--remote-clusters=fleet-*']);
 });
 
 afterAll(async () => {
@@ -65,7 +66,7 @@ function helmRelease(namespace: string, storageNamespace: string, spec: object =
 }
 
 async function fluxRelease(): Promise<{ here: { cluster: TestCluster; namespace: string }; there: TestRelease }> {
-  const [namespace, there] = [await hub.namespace(), await TestRelease.prepare(spoke)];
+  const [namespace, there] = [await hub.namespace('fleet'), await TestRelease.prepare(spoke)];
   await there.deploy(labelledFor({ name: 'app', namespace }));
   await helmRelease(namespace, there.namespace);
   return { here: { cluster: hub, namespace }, there };
@@ -123,7 +124,7 @@ it.concurrent('follows the Secret to new credentials, which need rights in one n
 });
 
 it.concurrent("leaves alone a release on another cluster that lacks the HelmRelease's labels", async () => {
-  const [namespace, there] = [await hub.namespace(), await TestRelease.install(spoke, configMap())];
+  const [namespace, there] = [await hub.namespace('fleet'), await TestRelease.install(spoke, configMap())];
   await edit(there);
   await storeKubeconfig(namespace, admin());
   await helmRelease(namespace, there.namespace);
@@ -135,7 +136,10 @@ it.concurrent.each([
   { scope: 'cluster-scoped', apiVersion: 'helm.crossplane.io/v1beta1' },
   { scope: 'namespaced', apiVersion: 'helm.m.crossplane.io/v1beta1' },
 ])('heals the release of a $scope Crossplane Release on another cluster', async ({ scope, apiVersion }) => {
-  const [namespace, there] = [await hub.namespace(), await TestRelease.install(spoke, configMap())];
+  const [namespace, there] = [
+    await hub.namespace(scope === 'namespaced' ? 'fleet' : 'plain'),
+    await TestRelease.install(spoke, configMap()),
+  ];
   const place = { name: 'app', namespace: scope === 'namespaced' ? namespace : undefined };
   const credentials = { source: 'Secret', secretRef: { namespace, name: 'spoke', key: 'value' } };
   await storeKubeconfig(namespace, admin());
@@ -152,6 +156,31 @@ it.concurrent.each([
     'app.release',
   );
   await expectEvent(place.namespace ?? 'default', 'DriftCorrected', 'Release');
+});
+
+it.concurrent('calls no server for a namespace that no operator has named, and quotes none', async ({
+  onTestFinished,
+}) => {
+  let calls = 0;
+  const server = await serve((_, response) => {
+    calls++;
+    response.writeHead(404).end('words-of-an-inner-service');
+  });
+  onTestFinished(() => server.stop());
+  const here = { cluster: hub, namespace: await hub.namespace() };
+  await storeKubeconfig(here.namespace, {}, { server: server.url });
+  await helmRelease(here.namespace, 'default');
+  await expectReportToSay(here, `--remote-clusters ${here.namespace}`, REPORT);
+  expect(calls).toBe(0);
+
+  const policy = `/apis/keelson.dev/v1alpha1/driftpolicies/${here.namespace}`;
+  const spec = { releases: [`${here.namespace}/app`], trusted: true };
+  await put(hub, policy, { apiVersion: 'keelson.dev/v1alpha1', kind: 'DriftPolicy', spec });
+  await expectReportToSay(here, 'HTTP 404', REPORT);
+  const published = await hub.kubectl('get', 'events,driftreports', '-n', here.namespace, '-o=json');
+  expect(published + watch.output()).not.toContain('inner-service');
+  await hub.api('DELETE', policy);
+  await expectReportToSay(here, '--remote-clusters', REPORT);
 });
 
 it.concurrent('refuses a kubeconfig that would run a program or read a file', async () => {

@@ -33,6 +33,7 @@ it('notices a running upstream controller by its Deployment or its Lease, and pa
     new Watches(client, log, vi.fn()),
     await loadOwners(['flux', 'crossplane']),
     () => now,
+    (namespace) => namespace === 'default',
     () => {
       told = upstream.settled ? (upstream.whyRefused('flux') ?? upstream.whyRefused('crossplane') ?? 'none') : '';
     },
@@ -44,6 +45,10 @@ it('notices a running upstream controller by its Deployment or its Lease, and pa
   const tells = (text: string): Promise<boolean> => until(`it tells of ${text}`, () => told.includes(text));
 
   await tells('none');
+  const tenant = await cluster.namespace();
+  await cluster.apply(deployment({ image: 'example.test/fluxcd/helm-controller:1' }), tenant);
+  await until("it counts in the tenant's namespace", () => upstream.whyRefused('flux', tenant));
+  expect([told, upstream.whyRefused('flux', 'other')]).toEqual(['none', undefined]);
   await deploy('helm-controller', 'example.test/fluxcd/helm-controller:1');
   await tells('scale deployment helm-controller --replicas=0');
   expect(upstream.whyRefused('crossplane')).toBeUndefined();

@@ -225,3 +225,45 @@ it('does not let a Release without a ProviderConfig govern a release of another 
   await edit(release);
   await expectData(release);
 });
+
+it('lets a namespaced Release govern another namespace only while its own is trusted', async () => {
+  const [release, namespace] = [await TestRelease.prepare(cluster), 'flux-system'];
+  await cluster.kubectl('create', 'namespace', namespace);
+  await putCustom(
+    cluster,
+    'helm.m.crossplane.io/v1beta1',
+    'Release',
+    { name: 'app', namespace, annotations: { 'keelson.dev/mode': 'off' } },
+    { forProvider: { namespace: release.namespace } },
+  );
+  await release.deploy(configMap());
+  await edit(release);
+  await expectData(release);
+
+  const binding = ['clusterrolebinding', 'flux'];
+  await cluster.kubectl('create', ...binding, '--clusterrole=cluster-admin', `--serviceaccount=${namespace}:flux`);
+  await expectReport(release, { state: 'skipped' });
+  await edit(release);
+  expect(fieldsOf(await release.diff())).toEqual([]);
+  await cluster.kubectl('delete', ...binding);
+  await expectData(release);
+});
+
+it('writes as the default service account for an owner that names none, without --manage', async () => {
+  await watch.stop();
+  const release = await installLabelled(cluster);
+  await helmRelease(release.namespace, {});
+  watch = await startWatch(cluster, ['-n', release.namespace, '--mode=heal', '--default-service-account=tenant']);
+  const account = `${release.namespace}:tenant`;
+  await edit(release);
+  await expectReportToSay(release, `system:serviceaccount:${account}`);
+  expect(await dataOf(release)).toMatchObject({ colour: 'red' });
+  await release.kubectl(
+    'create',
+    'rolebinding',
+    'tenant',
+    '--clusterrole=cluster-admin',
+    `--serviceaccount=${account}`,
+  );
+  await expectData(release);
+});

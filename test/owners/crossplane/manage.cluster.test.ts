@@ -36,7 +36,7 @@ beforeAll(async () => {
   repository = await startChartRepository(cluster);
   await repository.publish(APP, '1.0.0');
   await repository.publish(filesIn('examples/charts/shop'), '1.0.0');
-  watch = await startWatch(cluster, ['-A', '--manage', 'crossplane']);
+  watch = await startWatch(cluster, ['-A', '--manage', 'crossplane', '--trust=trusted-*', '--remote-clusters=fleet-*']);
 });
 
 afterAll(async () => {
@@ -68,8 +68,8 @@ class App {
     this.url = `/apis/${GROUP}/namespaces/${namespace}/releases/app`;
   }
 
-  static async prepare(): Promise<App> {
-    return new App(await cluster.namespace());
+  static async prepare(prefix?: string): Promise<App> {
+    return new App(await cluster.namespace(prefix));
   }
 
   async declare(forProvider: object = {}, spec: object = {}, annotations: object = {}): Promise<App> {
@@ -176,6 +176,8 @@ describe.concurrent('a Release', () => {
     const app = await App.prepare();
     await app.declare({}, { rollbackLimit: 1 });
     await app.expectStatus(readyAt(1));
+    // A pause protects a person's rollback, and must not take Keelson's own for one.
+    await cluster.keelson(['pause', 'app', '--for=1h', '-n', app.namespace]);
     await app.declare({ values: { port: 99_999 } }, { rollbackLimit: 1 });
     await app.expectStatus({
       ...having('Synced', 'False', 'must be between 1 and 65535'),
@@ -184,6 +186,8 @@ describe.concurrent('a Release', () => {
     });
     await app.declare({ values: { port: 81 } }, { rollbackLimit: 1 });
     await app.expectStatus(readyAt(5));
+    await cluster.helm(4, 'rollback', 'app', '1', '-n', app.namespace);
+    await app.expectStatus(having('Synced', 'False', 'Revision 6 was made by hand'));
   });
 
   it('never uninstalls a failed release that it takes over', async () => {
@@ -210,12 +214,25 @@ describe.concurrent('a Release', () => {
   });
 
   it('keeps trying an install that could not start, without a rollbackLimit', async () => {
-    const app = await App.prepare();
+    const app = await App.prepare('trusted');
     const namespace = `${app.namespace}-later`;
     await app.declare({ namespace, skipCreateNamespace: true });
     await app.expectStatus(having('Synced', 'False', 'not found'));
     await cluster.api('POST', '/api/v1/namespaces', { metadata: { name: namespace } });
     await app.expectStatus(readyAt(1));
+  });
+
+  it('is kept to its own namespace, and to what edit may read there, unless that is trusted', async () => {
+    const app = await App.prepare();
+    const namespace = `${app.namespace}-other`;
+    await app.declare({ namespace });
+    await app.expectStatus(having('Synced', 'False', `--trust ${app.namespace}`));
+    await expectAt(`/api/v1/namespaces/${namespace}`, { code: 404 });
+    const detail = { apiVersion: 'v1', kind: 'Namespace', name: 'default', fieldPath: 'metadata.uid' };
+    const connectionDetails = [{ ...detail, toConnectionSecretKey: 'uid', skipPartOfReleaseCheck: true }];
+    await app.declare({}, { connectionDetails, writeConnectionSecretToRef: { name: 'out' } });
+    await app.expectStatus(having('Synced', 'False', 'not trusted to read namespaces/default'));
+    await app.expectData({ colour: 'blue' });
   });
 
   it("publishes connection details only on change, and never over another's Secret", async () => {
@@ -266,7 +283,7 @@ describe.concurrent('a Release', () => {
   });
 
   it('installs, heals and uninstalls on the cluster that its ProviderConfig leads to', async () => {
-    const [app, namespace] = [await App.prepare(), await otherCluster.namespace()];
+    const [app, namespace] = [await App.prepare('fleet'), await otherCluster.namespace()];
     await app.put('Secret', 'other', { config: await otherCluster.kubectl('config', 'view', '--raw', '--flatten') });
     const credentials = { source: 'Secret', secretRef: { namespace: app.namespace, name: 'other', key: 'config' } };
     await cluster.apply(object(GROUP, 'ProviderConfig', `spec: ${JSON.stringify({ credentials })}`), app.namespace);
@@ -277,6 +294,21 @@ describe.concurrent('a Release', () => {
     const config = `/api/v1/namespaces/${namespace}/configmaps/app`;
     await otherCluster.api('PATCH', `${config}?fieldManager=kubectl-edit`, { data: { colour: 'red' } });
     await expectAt(config, { data: { colour: 'blue' } }, otherCluster);
+
+    await app.declare(
+      { namespace, values: { port: 99_999 } },
+      { providerConfigRef: { kind: 'ProviderConfig', name: 'app' } },
+    );
+    await app.expectStatus(having('Synced', 'False', '"app" is invalid'));
+    const published = await cluster.kubectl(
+      'get',
+      'events,releases.helm.m.crossplane.io',
+      '-n',
+      app.namespace,
+      '-o=json',
+    );
+    expect(published).toMatch(/Service.*is invalid/);
+    expect(published).not.toContain('must be between');
     await app.remove();
     await expectAt(config, { code: 404 }, otherCluster);
   });

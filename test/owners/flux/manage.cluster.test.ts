@@ -32,7 +32,6 @@ describe.concurrent('the founding reports', () => {
     await app.reaches({ ...INSTALLED, Drifted: 'False/NoDriftDetected' });
     await app.release.merge('hpa/shop', { spec: { maxReplicas: 2 } });
     await app.shows('hpa/shop', '.spec.maxReplicas', '6');
-    // The chart's custom resource is no kind for an untrusted release, but Keelson made this one itself.
     await app.release.merge('backupplan/shop', { spec: { keep: 1 } });
     await app.shows('backupplan/shop', '.spec.keep', '14');
     expect(await app.revisions()).toEqual(['deployed']);

@@ -6,7 +6,7 @@ import { expectOnlyCrdsOfEnabledSubcharts } from '../../support/subchart-crds.js
 import { until } from '../../support/until.js';
 
 // These stop and start the controller, so they run one after another. They also cover Helm 3.
-const plane = useFluxPlane('--helm=helm3');
+const plane = useFluxPlane(['--helm=helm3']);
 const managed = (manifest: string, spec?: object) => ManagedApp.fromRepository(plane.cluster, manifest, spec);
 
 it('is not held up by a slow release, and after a kill mid-upgrade unlocks it and carries on', async () => {
@@ -33,7 +33,12 @@ it('is not held up by a slow release, and after a kill mid-upgrade unlocks it an
   ]);
 });
 
-it('applies no CRDs of a subchart that the values switch off', () => expectOnlyCrdsOfEnabledSubcharts(plane.cluster));
+it('refuses the hook of an untrusted release before anything is stored', async () => {
+  const hook = object('v1', 'Namespace', '', 'name: made, annotations: {helm.sh/hook: post-install}');
+  const app = await managed(GREETING + hook);
+  await app.reaches({ Stalled: 'True/NotTrusted' });
+  expect(await app.revisions()).toEqual([]);
+});
 
 it('retries without remediation under RetryOnFailure', async () => {
   const app = await managed(FRAGILE, {
@@ -58,11 +63,24 @@ it('refuses to manage while the real helm-controller runs', async () => {
     ),
     'default',
   );
-  await until('it says why', () => plane.watch.output().includes('Refusing to manage flux'));
+  await plane.cluster.kubectl(
+    'create',
+    'clusterrolebinding',
+    'flux',
+    '--clusterrole=cluster-admin',
+    '--serviceaccount=default:default',
+  );
+  await until('it says why', () => plane.watch.output().includes('Refusing to manage flux objects. '));
   const app = await managed(GREETING);
   expect([await app.revisions(), await app.release.read('helmrelease/app', '.metadata.finalizers')]).toEqual([[], '']);
   await plane.cluster.kubectl('-n', 'default', 'scale', 'deployment/helm-controller', '--replicas=0');
   await app.reaches({ Ready: 'True/InstallSucceeded' });
+});
+
+it('applies no CRDs of a subchart that the values switch off', async () => {
+  await plane.watch.stop();
+  await plane.start('--trust=*');
+  await expectOnlyCrdsOfEnabledSubcharts(plane.cluster);
 });
 
 it('keeps tenants to their service account and their namespace', async () => {

@@ -51,13 +51,15 @@ async function createIfAbsent({ kube, cluster, target }: ReleaseClient, object: 
 }
 
 async function establish(
-  { kube }: ReleaseClient,
+  { kube, cluster, confinement }: ReleaseClient,
   wanted: readonly JsonObject[],
   { crds, timeoutMs }: ReleaseOptions,
 ): Promise<void> {
   const written: JsonObject[] = [];
+  // A confined release may not write a CRD, but can use one that is there. Discovery tells every user which those are.
+  const reader = confinement ? cluster.client : kube;
   for (const crd of wanted) {
-    const live = await kube.get(CRDS, refOf(crd), { metadataOnly: true });
+    const live = await reader.get(CRDS, refOf(crd), { metadataOnly: true });
     const metadata = { ...objectAt(crd, 'metadata'), resourceVersion: resourceVersionOf(live) || undefined };
     if (!live || crds === 'CreateReplace')
       written.push(await kube[live ? 'replace' : 'create'](CRDS, { ...crd, metadata }));
