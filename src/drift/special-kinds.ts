@@ -1,5 +1,5 @@
-import { dig, type JsonObject } from '../manifest/json.js';
-import { groupKind, type ObjectRef } from '../manifest/object.js';
+import { dig, type JsonObject, stringsAt } from '../manifest/json.js';
+import { groupKind, type ObjectRef, refOf } from '../manifest/object.js';
 
 export const NETWORK_POLICY = 'NetworkPolicy.networking.k8s.io';
 
@@ -19,6 +19,9 @@ const NEVER_DELETED = new Set([
   'CustomResourceDefinition.apiextensions.k8s.io',
 ]);
 
+/** The finalizers of these only take down a load balancer, or count a Job's pods. */
+const HARMLESSLY_FINALIZED = ['Service', 'Ingress.networking.k8s.io', 'Pod', 'Job.batch'];
+
 /** Why a missing object of this kind is created only on request. */
 export function riskOfCreating(ref: ObjectRef): string | undefined {
   return RISK_OF_CREATING.get(groupKind(ref));
@@ -26,6 +29,14 @@ export function riskOfCreating(ref: ObjectRef): string | undefined {
 
 export function mayBeDeleted(ref: ObjectRef): boolean {
   return !NEVER_DELETED.has(groupKind(ref));
+}
+
+/** Why the object's finalizer speaks against deleting it. That is how an operator deletes a database or a bucket. */
+export function riskOfFinalizing(live: JsonObject): string | undefined {
+  const [finalizer] = stringsAt(live, 'metadata', 'finalizers');
+  return finalizer === undefined || HARMLESSLY_FINALIZED.includes(groupKind(refOf(live)))
+    ? undefined
+    : `it has the finalizer ${finalizer}, whose controller may delete more than undo can bring back`;
 }
 
 export function deletesItself(ref: ObjectRef, declared: JsonObject): boolean {

@@ -1,6 +1,7 @@
-import { type JsonObject, objectAt, stringAt, stringsAt } from '../../manifest/json.js';
+import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { describeRef, groupKind, objectKey, refOf } from '../../manifest/object.js';
 import { ensure } from '../../util/collections.js';
+import { riskOfFinalizing } from '../special-kinds.js';
 import type { Neighbour } from './neighbour.js';
 import { describeTarget, type Reach, reachOf } from './reach.js';
 import { matches, picksOut } from './selector.js';
@@ -8,8 +9,6 @@ import { matches, picksOut } from './selector.js';
 /** What a workload makes for itself. A person can make these too, so the owner has to be their controller. */
 const CONTROLLED_PARTS = ['ReplicaSet.apps', 'Pod', 'Job.batch'];
 const RECORDS = ['ControllerRevision.apps', 'Endpoints', 'EndpointSlice.discovery.k8s.io', 'CiliumEndpoint.cilium.io'];
-/** The finalizers of these only take down a load balancer, or count a Job's pods. */
-const HARMLESSLY_FINALIZED = ['Service', 'Ingress.networking.k8s.io', 'Pod', 'Job.batch'];
 
 /** Something that speaks against deleting a stray. */
 export interface Obstacle {
@@ -55,11 +54,8 @@ function dependentsOf(uid: string, around: readonly Neighbour[]): Neighbour[] {
 function lossesIn(live: JsonObject): string[] {
   if (stringAt(live, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete')
     return ['its volume claims would go with it, since whenDeleted is Delete'];
-  const [finalizer] = stringsAt(live, 'metadata', 'finalizers');
-  // This is how an operator deletes a database or a bucket, to which no owner reference leads.
-  return finalizer === undefined || HARMLESSLY_FINALIZED.includes(groupKind(refOf(live)))
-    ? []
-    : [`it has the finalizer ${finalizer}, whose controller may delete more than undo can bring back`];
+  const finalizer = riskOfFinalizing(live);
+  return finalizer ? [finalizer] : [];
 }
 
 function foreignDependents(

@@ -2,7 +2,7 @@ import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
-import { describeRef, groupKind, refOf, resourceVersionOf } from '../../manifest/object.js';
+import { describeRef, groupKind, groupOf, refOf, resourceVersionOf } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 
@@ -40,8 +40,10 @@ export async function recreate(
 ): Promise<JsonObject> {
   const ref = refOf(live);
   const uid = stringAt(live, 'metadata', 'uid');
-  // Deleting a StatefulSet's pods can take their claims too.
-  const propagation = groupKind(ref) === 'StatefulSet.apps' ? 'Orphan' : 'Background';
+  // Deleting a StatefulSet's pods can take their claims too, and a custom resource may own anything.
+  const group = groupOf(ref.apiVersion);
+  const mayOwnData = groupKind(ref) === 'StatefulSet.apps' || (group.includes('.') && !group.endsWith('.k8s.io'));
+  const propagation = mayOwnData ? 'Orphan' : 'Background';
   await client.delete(resource, ref, { uid, resourceVersion: resourceVersionOf(live), propagation });
   try {
     const isGone = async (): Promise<boolean> =>

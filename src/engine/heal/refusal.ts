@@ -1,4 +1,4 @@
-import { mayBeDeleted, riskOfCreating } from '../../drift/special-kinds.js';
+import { mayBeDeleted, riskOfCreating, riskOfFinalizing } from '../../drift/special-kinds.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { describePath } from '../../manifest/field-path.js';
 import type { ObjectRef } from '../../manifest/object.js';
@@ -33,9 +33,12 @@ function whyNotAsAsked(inspection: Inspection, recreate: boolean): string | unde
   const risk = inspection.state === 'missing' && !recreate ? riskOfCreating(ref) : undefined;
   if (risk) return `It is not created by default: ${risk}. Run "keelson heal --recreate" to create it.`;
   if (inspection.state !== 'compared' || !(inspection.dryRun instanceof Error)) return undefined;
-  return recreate && needsRecreating(inspection.dryRun, ref)
-    ? undefined
-    : explainRejection(inspection.dryRun, inspection);
+  if (!recreate || !needsRecreating(inspection.dryRun, ref)) return explainRejection(inspection.dryRun, inspection);
+  const finalizer = riskOfFinalizing(inspection.live);
+  return (
+    finalizer &&
+    `It cannot be updated, and is not replaced, since ${finalizer}. Put the change into the chart, or replace it by hand.`
+  );
 }
 
 function isImmutable(error: unknown): boolean {

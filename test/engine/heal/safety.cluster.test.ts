@@ -162,6 +162,35 @@ describe.concurrent('--recreate', () => {
     expect(await app.read('pvc/app', '.metadata.uid')).toBe(uid);
   });
 
+  it('leaves what a custom resource owns, and deletes none that has a finalizer', async () => {
+    const app = await TestRelease.prepare(cluster);
+    const group = `${app.namespace}.example.test`;
+    const immutable =
+      '{type: object, properties: {engine: {type: string, x-kubernetes-validations: [{rule: "self == oldSelf", message: is immutable}]}}}';
+    await cluster.apply(
+      widgetCrd(group).replace('{type: object, x-kubernetes-preserve-unknown-fields: true}', immutable),
+    );
+    await cluster.crdsEstablished();
+    const widget = (engine: string, metadata?: string) =>
+      object(`${group}/v1`, 'Widget', `spec: {engine: ${engine}}`, metadata);
+    const target = `widgets.${group}/app`;
+    await app.deploy(widget('one'));
+    await app.kubectl('delete', target);
+    await cluster.apply(widget('two', 'name: app, finalizers: [example.test/drop-database]'), app.namespace);
+    const owner = JSON.stringify({
+      apiVersion: `${group}/v1`,
+      kind: 'Widget',
+      name: 'app',
+      uid: await app.read(target, '.metadata.uid'),
+    });
+    await cluster.apply(configMap(undefined, `name: data, ownerReferences: [${owner}]`), app.namespace);
+    expect(objectsOf(await app.heal({ recreate: true }))).toMatchObject([refusal('drop-database')]);
+
+    await app.merge(target, { metadata: { finalizers: null } });
+    expect((await app.heal({ recreate: true })).summary.healedObjects).toBe(1);
+    expect((await app.get('configmap/data')).metadata).not.toHaveProperty('ownerReferences');
+  });
+
   it("leaves a StatefulSet's pods running", async () => {
     const set = (name: string) =>
       object(
