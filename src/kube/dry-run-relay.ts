@@ -5,8 +5,6 @@ import { addressOf, describesApi, isPlainPath } from './api-path.js';
 import type { KubeClient } from './client.js';
 import { JSON_TYPE } from './wire-format.js';
 
-export { type Address, addressOf } from './api-path.js';
-
 const READ_OPTIONS = ['labelSelector', 'fieldSelector', 'limit', 'continue', 'resourceVersion', 'hash', 'timeout'];
 const WRITE_OPTIONS = ['fieldManager', 'fieldValidation', 'force', 'timeout'];
 

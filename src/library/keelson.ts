@@ -167,7 +167,10 @@ export class Keelson {
 
   /** Says what undoing a heal would do. */
   async planUndo(options: UndoOptions): Promise<UndoPlan> {
-    return planUndo(await this.#open(options, readPolicies(this.#cluster, options.policies)), options.id);
+    return planUndo(
+      await this.#open(options, readPolicies(this.#cluster, options.policies, options.trust)),
+      options.id,
+    );
   }
 
   /** The present drift, paused or not: as a DriftPolicy that accepts it, or as a patch or values that declare it. */
@@ -205,7 +208,7 @@ export class Keelson {
     const { releases = [], policies = [], trust, ignoreUnreadablePolicies, onProgress } = options;
     // A connection may be kept for long, and CRDs come and go.
     this.#cluster.forget();
-    const source = readPolicies(this.#cluster, options.policies);
+    const source = readPolicies(this.#cluster, policies, trust);
     const selection = { namespace: this.#namespace(options), names: [...new Set(releases)] };
     const found = await scan(this.#cluster, {
       ...selection,

@@ -1,11 +1,6 @@
 import type { Shape } from '../../drift/shape.js';
-import {
-  type Address,
-  addressOf,
-  type DryRunRelay,
-  type RelayedAnswer,
-  type RelayedRequest,
-} from '../../kube/dry-run-relay.js';
+import { type Address, addressOf } from '../../kube/api-path.js';
+import type { DryRunRelay, RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
 import { isObject, type JsonObject, listAt, stringAt, stringsAt } from '../../manifest/json.js';
 import { type ObjectRef, refOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';

@@ -1,5 +1,6 @@
 import type { Shape } from '../../drift/shape.js';
-import type { Address, RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
+import type { Address } from '../../kube/api-path.js';
+import type { RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
 import { PATCH_TYPES } from '../../kube/wire-format.js';
 import { equal, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { stringifyJson } from '../../manifest/json-text.js';
