@@ -98,7 +98,9 @@ function inspected(before: ObjectState, event: On<'inspected'>, now: number): Ne
 
 function corrected(before: ObjectState, { outcome, changes, seconds }: Correction, now: number): Next {
   const { result, after } = outcome;
-  const mended = result === 'handed-back' ? [OWNERSHIP] : changes.map(({ field }) => field);
+  // `changes` are masked, and a fight is counted by the true name of its field.
+  const healed = outcome.result === 'healed' ? outcome.changes : [];
+  const mended = result === 'handed-back' ? [OWNERSHIP] : healed.map(({ field }) => field);
   const left = driftedFields(after);
   const counted = mended.reduce((all, one) => all.corrected(one, now), before.fights);
   const fights = left.reduce((all, { field }) => all.drifted(field, now), counted);
