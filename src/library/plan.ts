@@ -47,9 +47,13 @@ export function planUpgrade(cluster: Cluster, env: Environment, options: PlanOpt
     const rehearsal = await rehearse(cluster, { name, namespace, chart, flags, helm, policies, onProgress });
     const given = rehearsal.error ? await textsGivenBy(flags, piped) : [];
     const outcomes = await outcomesOf(cluster, rehearsal);
-    const { stored } = rehearsal;
+    const { stored, context } = rehearsal;
     const showsValues = rehearsal.error || outcomes.some(({ changes, manual }) => changes.length + manual.length > 0);
-    const earlier = await readEarlierSecrets(cluster, stored && showsValues ? earlierRevisions(stored) : []);
+    const earlier = await readEarlierSecrets(
+      cluster,
+      stored && showsValues ? earlierRevisions(stored) : [],
+      context?.release,
+    );
     // Policies also cover a release that is yet to be installed.
     const all = [...(options.policies ?? []), ...(await policies.inCluster())];
     const { mask } = combine(all.filter((policy) => coversRelease(policy, { name, namespace })));

@@ -12,6 +12,7 @@ export async function redactorFor(context: ReleaseContext, entries: readonly Jou
   const redactor = Redactor.for(context);
   redactor.learnStored(await readSecrets(context.cluster, context.release));
   for (const data of secretDataIn(entries)) redactor.learnForGood(data);
+  for (const { object, changes, overwritten } of entries) redactor.learnFromChanges(object, changes, overwritten);
   return redactor;
 }
 
@@ -24,7 +25,7 @@ export async function reasonToStore(context: ReleaseContext, reason: string): Pr
   const redactor = Redactor.for(context);
   const secrets = release.objects.filter(({ ref }) => isSecret(ref));
   const [earlier, live] = await Promise.all([
-    readEarlierSecrets(cluster, redactor.unknownRevisions),
+    readEarlierSecrets(cluster, redactor.unknownRevisions, release),
     Promise.all(secrets.map(({ ref }) => unlessForbidden(cluster.client.get(SECRETS, ref)))),
   ]);
   for (const data of [...earlier.data, ...live.map((secret) => secret?.data)]) redactor.learnForGood(data);

@@ -195,7 +195,7 @@ export class Redactor {
     // Only the flag before it says what an argument is, and the flag is known for one side at least.
     const isArgument =
       typeof path.at(-1) === 'object' &&
-      [expected, actual].some((side) => typeof side === 'string' && this.#credentials.has(side));
+      [expected, actual].some((side) => typeof side === 'string' && this.#credentials.isCredential(side));
     const show = (value: Shown): Shown => {
       if (!isJson(value)) return undefined;
       return isData || isArgument ? HIDDEN : this.#value(value, { path }, rules);
@@ -252,7 +252,7 @@ export class Redactor {
     }
     if (value === null || typeof value === 'boolean') return value;
     const text = `${value}`;
-    if (anywhere && this.#credentials.has(text.trim())) return HIDDEN;
+    if (anywhere && this.#credentials.isHidden(text)) return HIDDEN;
     if (typeof value !== 'string') return this.#key(text) === HIDDEN ? HIDDEN : value;
     const masked = isNamingPath(path)
       ? withoutSpans(value, [...this.#secrets.finder.spansIn(value, true), ...credentialSpans(value)])

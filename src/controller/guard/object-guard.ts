@@ -93,7 +93,8 @@ export class ObjectGuard {
   async readyToShow(inspection: Inspection): Promise<void> {
     const { context, redactor } = this.scope;
     const revisions = mayShowSecret(inspection) ? redactor.unknownRevisions : [];
-    if (revisions.length > 0) redactor.learnEarlier(await readEarlierSecrets(context.cluster, revisions));
+    if (revisions.length > 0)
+      redactor.learnEarlier(await readEarlierSecrets(context.cluster, revisions, context.release));
   }
 
   async #perform(work: Work, trigger: Trigger, heals: boolean): Promise<ObjectEvent> {

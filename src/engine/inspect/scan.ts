@@ -271,7 +271,9 @@ class Scanner {
       const outside = await inspectOutside(context);
       const showsValues =
         inspections.some(mayShowSecret) || outside?.findings.some(({ changes }) => changes.length > 0);
-      const earlier = showsValues ? await readEarlierSecrets(this.cluster, earlierRevisions(stored)) : undefined;
+      const earlier = showsValues
+        ? await readEarlierSecrets(this.cluster, earlierRevisions(stored), context.release)
+        : undefined;
       return { state: 'checked', stored, context, inspections, outside, earlier };
     } catch (error) {
       return { state: 'error', stored, error };

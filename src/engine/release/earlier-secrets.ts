@@ -1,17 +1,18 @@
 import { isDrift } from '../../drift/finding.js';
 import { isPersonsTool } from '../../drift/managers.js';
 import { parseObjects } from '../../helm/manifest.js';
-import { DamagedReleaseError } from '../../helm/record.js';
+import { DamagedReleaseError, decodeForReading } from '../../helm/record.js';
 import { type RevisionRef, revisionsInForce, type StoredRelease } from '../../helm/revision-ref.js';
-import { ReleaseMovedError, readRelease } from '../../helm/storage.js';
+import { ReleaseMovedError, readStored } from '../../helm/storage.js';
 import { entriesOf, type Json, type JsonObject, listAt, stringAt } from '../../manifest/json.js';
 import { groupKind, refOf } from '../../manifest/object.js';
 import { messageOf } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { Inspection } from '../inspect/inspection.js';
+import type { Release } from './release.js';
 
 /** Looking for a value takes many times its size in memory. */
-const MAX_MIB = 2;
+const MAX_KIB = 512;
 /** A shorter number is not taken for a Secret value. */
 const LONG_NUMBER = 100_000;
 
@@ -31,7 +32,7 @@ export function earlierRevisions(stored: StoredRelease): RevisionRef[] {
 }
 
 /**
- * Whether an object has drift, or another change by a person, that could show a Secret value. Only then are the earlier
+ * Whether an object has drift, or a person's change that is excused, that could show a Secret value. Only then are the earlier
  * revisions read, so a release without manual changes costs no request.
  */
 export function mayShowSecret(inspection: Inspection): boolean {
@@ -41,8 +42,10 @@ export function mayShowSecret(inspection: Inspection): boolean {
   return inspection.findings.some((finding) => {
     const { verdict, by, at, expected, actual } = finding;
     if (verdict.kind === 'server' || (isSecret && at.path[0] === 'data')) return false;
-    const isExcused = 'cause' in verdict && ['paused', 'hook', 'adoption'].includes(verdict.cause);
-    return (isDrift(finding) || isExcused || isPersonsTool(by ?? '')) && [expected, actual].some(mayBeSecret);
+    const cause = 'cause' in verdict ? verdict.cause : undefined;
+    // Ignore rules are mostly there for what a program writes.
+    const isExcused = cause === 'paused' || ((cause === 'ignored' || cause === 'opted-out') && isPersonsTool(by ?? ''));
+    return (isDrift(finding) || isExcused) && [expected, actual].some(mayBeSecret);
   });
 }
 
@@ -51,21 +54,26 @@ export function mayBeSecret(value: Json | undefined): boolean {
   return value !== undefined && value !== null && typeof value !== 'boolean';
 }
 
-/** Reads one revision at a time, and keeps only the values. It does not fail: masking must not keep a heal from ending. */
+/**
+ * Reads one revision at a time, and keeps only the values that `current` does not have. It does not fail, since masking
+ * must not keep a heal from ending.
+ */
 export async function readEarlierSecrets(
   { client }: Cluster,
   revisions: readonly RevisionRef[],
+  current?: Release,
 ): Promise<EarlierSecrets> {
   const data: JsonObject[] = [];
-  const seen = new Set<string>();
+  const declared = current?.objects.flatMap(({ declarations }) => declarations.map(({ body }) => body)) ?? [];
+  const seen = new Set(secretValuesOf(declared).map(([key, value]) => `${key}=${value}`));
   let size = 0;
   for (const ref of revisions) {
     try {
-      for (const [key, value] of secretValuesIn(await readRelease(client, ref))) {
+      for (const [key, value] of secretValuesOf(objectsIn(decodeForReading(await readStored(client, ref), ref)))) {
         if (seen.has(`${key}=${value}`)) continue;
         size += value.length;
-        if (size > MAX_MIB << 20)
-          return { revisions, data: [], problem: `they hold more than ${MAX_MIB} MiB of Secret values.` };
+        if (size > MAX_KIB << 10)
+          return { revisions, data: [], problem: `they hold more than ${MAX_KIB} KiB of other Secret values.` };
         seen.add(`${key}=${value}`);
         data.push({ [key]: value });
       }
@@ -79,11 +87,15 @@ export async function readEarlierSecrets(
 }
 
 /** Those of the manifest and of the hooks. */
-function secretValuesIn(record: JsonObject): [key: string, encoded: string][] {
+function objectsIn(record: JsonObject): JsonObject[] {
   return [record, ...listAt(record, 'hooks')]
     .map((part) => stringAt(part, 'manifest') ?? '')
     .filter((manifest) => manifest.includes('Secret'))
-    .flatMap((manifest) => parseObjects(manifest).objects)
+    .flatMap((manifest) => parseObjects(manifest).objects);
+}
+
+function secretValuesOf(objects: readonly JsonObject[]): [key: string, encoded: string][] {
+  return objects
     .filter((object) => groupKind(refOf(object)) === 'Secret')
     .flatMap(({ data }) => entriesOf(data))
     .filter((entry): entry is [string, string] => typeof entry[1] === 'string');

@@ -1,6 +1,6 @@
 import type { Release } from '../../engine/release/release.js';
 import type { FieldPath } from '../../manifest/field-path.js';
-import { entriesOf, type Json, type JsonObject, stringAt } from '../../manifest/json.js';
+import { entriesOf, field, type Json, type JsonObject, stringAt } from '../../manifest/json.js';
 import { type ObjectRef, objectKey } from '../../manifest/object.js';
 import type { MaskRule } from '../../policy/mask-rule.js';
 import { ensure } from '../../util/collections.js';
@@ -8,27 +8,34 @@ import { publicNamesOf } from '../public-names.js';
 import { SecretFinder, type Span } from '../secret-finder.js';
 import { isCommonWord, MIN_EMBEDDED, spellingsOf } from '../secret-forms.js';
 import { holdsCredential, isMasked, nameReadFromSecret, type ObjectRules, type Place, walk } from './places.js';
+import { RecentTexts } from './recent-texts.js';
 import { credentialSpans } from './text.js';
 
-/** A watch runs for long, and whoever edits an object chooses what it learns, so the oldest are forgotten. */
-const MOST = { values: 1000, characters: 256 << 10, names: 1000 } as const;
 /** Their values are Secret values, which the redactor learns itself, or a schema. */
 const NOT_SEARCHED = ['Secret', 'CustomResourceDefinition'];
+
+interface Manifests {
+  readonly byObject: Map<string, JsonObject[]>;
+  readonly unsearched: Map<string, ObjectRef>;
+}
+
+/** A word may well equal another setting by chance. */
+function isDistinctive(text: string): boolean {
+  return text.length >= MIN_EMBEDDED && !/^([A-Za-z][a-z]*|[A-Z]+)$/.test(text);
+}
 
 /**
  * Remembers the credentials that stand outside the Secrets of one release, and what policies mask in it. So they are
  * also hidden where no name gives them away: in a copy, and in an error message.
  */
 export class KnownCredentials {
-  /** Whether each is distinctive. A word or a masked value may well equal another setting by chance. */
-  readonly #values = new Map<string, boolean>();
-  #characters = 0;
+  readonly #credentials = new RecentTexts();
+  /** Apart from the credentials, which a mask on a large object would push out. */
+  readonly #masked = new RecentTexts();
   /** By object, the variables and fields that are read from a Secret. */
-  readonly #fromSecrets = new Map<string, Set<string>>();
-  /** By object, its manifests. */
-  readonly #declared = new Map<string, JsonObject[]>();
-  /** The objects whose manifests are yet to be searched. Most releases never have anything to mask. */
-  readonly #unsearched = new Map<string, ObjectRef>();
+  readonly #fromSecrets = new Map<string, RecentTexts>();
+  /** Built on first use, and searched later still. Most releases never have anything to mask. */
+  #index: Manifests | undefined;
   #release: Release | undefined;
   #publicNames: ReadonlySet<string> | undefined;
   #masks: readonly MaskRule[] = [];
@@ -41,35 +48,32 @@ export class KnownCredentials {
   }
 
   follow(release: Release): void {
-    [this.#release, this.#publicNames] = [release, undefined];
-    this.#declared.clear();
-    this.#unsearched.clear();
-    for (const { ref, declarations } of release.objects) for (const { body } of declarations) this.declare(ref, body);
-    for (const key of this.#fromSecrets.keys()) if (!this.#declared.has(key)) this.#fromSecrets.delete(key);
+    [this.#release, this.#index, this.#publicNames, this.#finder] = [release, undefined, undefined, undefined];
+    for (const key of this.#fromSecrets.keys()) if (!this.#manifests.byObject.has(key)) this.#fromSecrets.delete(key);
   }
 
   declare(ref: ObjectRef, manifest: JsonObject): void {
-    const key = objectKey(ref);
-    ensure(this.#declared, key, () => []).push(manifest);
-    this.#unsearched.set(key, ref);
+    const [key, { byObject, unsearched }] = [objectKey(ref), this.#manifests];
+    ensure(byObject, key, () => []).push(manifest);
+    unsearched.set(key, ref);
   }
 
   declarationOf(ref: ObjectRef): JsonObject | undefined {
-    return this.#declared.get(objectKey(ref))?.[0];
+    return this.#manifests.byObject.get(objectKey(ref))?.[0];
   }
 
   maskBy(masks: readonly MaskRule[]): void {
     if (masks.length === this.#masks.length && masks.every((rule, index) => rule === this.#masks[index])) return;
     this.#masks = masks;
     this.#version++;
-    for (const { key, ref } of this.#release?.objects ?? []) this.#unsearched.set(key, ref);
+    for (const { key, ref } of this.#release?.objects ?? []) this.#index?.unsearched.set(key, ref);
   }
 
   rulesFor(ref: ObjectRef | undefined): ObjectRules {
     if (!ref) return { masks: [], fromSecrets: new Set() };
     const key = objectKey(ref);
-    const declared = this.#declared.get(key);
-    if (this.#unsearched.delete(key))
+    const declared = this.#manifests.byObject.get(key);
+    if (this.#manifests.unsearched.delete(key))
       this.search(
         ref,
         (declared ?? []).map((value) => ({ value, path: [] })),
@@ -92,18 +96,23 @@ export class KnownCredentials {
       if (typeof value === 'object') return place.path.at(-1) !== 'managedFields';
       if (typeof value === 'boolean') return false;
       const text = String(value);
-      if (holdsCredential(rules, place, text)) this.#add(text, true);
-      else for (const span of credentialSpans(text)) this.#add(text.slice(...span), true);
-      if (isMasked(rules, place.path)) this.#add(text, false);
+      if (holdsCredential(rules, place, text)) this.#addCredential(text);
+      else for (const span of credentialSpans(text)) this.#addCredential(text.slice(...span));
+      if (isMasked(rules, place.path) && this.#masked.add(text.trim())) this.#version++;
       return false;
     };
     for (const { value, path } of parts) walk(value, { path }, visit);
   }
 
-  /** Whether this very text is a credential or a masked value somewhere. */
-  has(text: string): boolean {
+  /** Whether this very text is a credential somewhere. */
+  isCredential(text: string): boolean {
     this.#searchManifests();
-    return this.#values.has(text);
+    return this.#credentials.has(text.trim());
+  }
+
+  /** Whether it is a credential or a masked value somewhere. */
+  isHidden(text: string): boolean {
+    return this.isCredential(text) || this.#masked.has(text.trim());
   }
 
   /** Where the distinctive ones stand in a text. */
@@ -111,9 +120,9 @@ export class KnownCredentials {
     if (text.length < MIN_EMBEDDED) return [];
     this.#searchManifests();
     this.#finder ??= new SecretFinder(
-      [...this.#values]
-        .filter(([value, distinctive]) => distinctive && !this.#isPublic(value))
-        .map(([value]) => ({
+      this.#credentials.all
+        .filter((value) => isDistinctive(value) && !this.#isPublic(value))
+        .map((value) => ({
           literals: [...spellingsOf(value), Buffer.from(value).toString('base64')].map((text) => ({
             text,
             common: false,
@@ -127,10 +136,20 @@ export class KnownCredentials {
   /** All of them, for a message. `onlyQuoted` says that one is too ordinary to be hidden outside quotes. */
   get all(): { readonly text: string; readonly onlyQuoted: boolean }[] {
     this.#searchManifests();
-    return [...this.#values.keys()].map((text) => ({
+    return [...this.#credentials.all, ...this.#masked.all].map((text) => ({
       text,
       onlyQuoted: text.length < MIN_EMBEDDED || isCommonWord(text) || this.#isPublic(text),
     }));
+  }
+
+  get #manifests(): Manifests {
+    if (this.#index) return this.#index;
+    const objects = this.#release?.objects ?? [];
+    this.#index = {
+      byObject: new Map(objects.map(({ key, declarations }) => [key, declarations.map(({ body }) => body)])),
+      unsearched: new Map(objects.map(({ key, ref }) => [key, ref])),
+    };
+    return this.#index;
   }
 
   #isPublic(text: string): boolean {
@@ -139,43 +158,31 @@ export class KnownCredentials {
   }
 
   #searchManifests(): void {
-    for (const ref of this.#unsearched.values()) this.rulesFor(ref);
+    for (const ref of this.#manifests.unsearched.values()) this.rulesFor(ref);
   }
 
   #noteSecretReferences(ref: ObjectRef): (value: Json, place: Place) => boolean {
     return (value, { path }) => {
       const name = nameReadFromSecret(path);
-      const names = name === undefined ? this.#variablesFrom(ref, value, path) : [name];
-      for (const one of names) {
-        const known = ensure(this.#fromSecrets, objectKey(ref), () => new Set<string>());
-        if (known.has(one) || known.size >= MOST.names) continue;
-        known.add(one);
-        this.#version++;
-      }
+      const names = name === undefined ? this.#secretKeysAt(ref, value, path) : [name];
+      for (const one of names)
+        if (ensure(this.#fromSecrets, objectKey(ref), () => new RecentTexts()).add(one)) this.#version++;
       return name === undefined && path.at(-1) !== 'managedFields';
     };
   }
 
-  /** The variables that an item of `envFrom` takes from a Secret of the release. An `env` item overrides them. */
-  #variablesFrom({ namespace }: ObjectRef, item: Json, path: FieldPath): string[] {
+  /** The keys of a Secret that stands inside the object, or that `envFrom` names. An `env` item overrides the latter. */
+  #secretKeysAt({ namespace }: ObjectRef, item: Json, path: FieldPath): string[] {
+    if (stringAt(item, 'kind') === 'Secret') return entriesOf(field(item, 'data')).map(([key]) => key);
     const name = path.at(-2) === 'envFrom' ? stringAt(item, 'secretRef', 'name') : undefined;
     if (name === undefined) return [];
-    const secrets = this.#declared.get(objectKey({ apiVersion: 'v1', kind: 'Secret', namespace, name })) ?? [];
+    const secrets =
+      this.#manifests.byObject.get(objectKey({ apiVersion: 'v1', kind: 'Secret', namespace, name })) ?? [];
     return secrets.flatMap(({ data }) => entriesOf(data).map(([key]) => (stringAt(item, 'prefix') ?? '') + key));
   }
 
-  #add(value: string, isCredential: boolean): void {
-    const text = value.trim();
-    const distinctive = isCredential && text.length >= MIN_EMBEDDED && !/^([A-Za-z][a-z]*|[A-Z]+)$/.test(text);
-    const known = this.#values.get(text);
-    if (text === '' || text.length > MOST.characters / 16 || known || known === distinctive) return;
-    if (known === undefined) this.#characters += text.length;
-    this.#values.set(text, distinctive);
-    for (const oldest of this.#values.keys()) {
-      if (this.#values.size <= MOST.values && this.#characters <= MOST.characters) break;
-      this.#values.delete(oldest);
-      this.#characters -= oldest.length;
-    }
+  #addCredential(value: string): void {
+    if (!this.#credentials.add(value.trim())) return;
     this.#finder = undefined;
     this.#version++;
   }

@@ -2,7 +2,7 @@
 import { looksRandom, wordSet, wordsOf } from '../secret-forms.js';
 
 /** Every name that can stand for a credential matches this, and most others do not. */
-export const HINT = /pass|pw|secret|token|key|cred|auth|salt|pepper|psk|pin|cookie|jwt|bearer|sig|id_/i;
+export const HINT = /pass|pw|secret|token|key|cred|auth|salt|pepper|psk|pin|cookie|jwt|bearer|sig|id_|p12|pfx|jks/i;
 
 /** These also count as the end of a word, as in PGPASSWORD. */
 const CREDENTIAL_ENDING =
@@ -46,7 +46,7 @@ const PLACEHOLDER =
   /^((Bearer|Basic) )?(\$\([\w.-]+\)|\$\{[\w.:/-]+\}|\$[A-Z][A-Z_]*|\$__(env|file)\{[^{}]+\}|\{\{[^{}"']+\}\}|%\(\w+\)s)$/;
 const FILE =
   /^(\.{1,2}|\/(app|certs?|config|data|etc|home|mnt|opt|root|run|secrets?|srv|ssl|tls|tmp|usr|var|vault))(\/[\w.-]+)+$/;
-const SSH_KEY_FILE = /^id_(rsa|dsa|ecdsa|ed25519)$/;
+const KEY_FILE = /^id_(rsa|dsa|ecdsa|ed25519)$|\.(p12|pfx|jks|keytab)$/;
 
 /**
  * How much a name says of its value. A `certain` name holds a credential. A `likely` one does unless the value reads as
@@ -58,13 +58,15 @@ export function certaintyOf(name: string): Certainty | undefined {
   if (!HINT.test(name)) return undefined;
   // The prefix of a label or an annotation names its owner, as in external-secrets.io/owner.
   const bare = name.slice(name.lastIndexOf('/') + 1);
-  if (SSH_KEY_FILE.test(bare)) return 'certain';
+  if (KEY_FILE.test(bare)) return 'certain';
   const words = meaningfulWords(bare);
-  const [last = '', previous = ''] = words.toReversed();
+  const [last = '', previous = '', third = ''] = words.toReversed();
   if (name.startsWith('checksum') || words.some((word) => REFERRING.has(word))) return undefined;
   // Vault's secret ID is a password, and AWS's is a name.
   if (last === 'id' && previous === 'secret') return 'likely';
   if (ABOUT.has(last)) return undefined;
+  // `passwordSecretKey` names the key of a Secret.
+  if (last === 'key' && previous === 'secret' && /^(password|user|username|credentials)$/.test(third)) return 'likely';
   if (last === 'key' || last === 'keys') return certaintyOfKey(previous);
   if (last === 'secret' || last === 'secrets') {
     if (NAMES_A_SECRET.has(previous)) return undefined;
@@ -109,7 +111,7 @@ export function isCredential(name: string, value: string): boolean {
 
 function endsInCredential(name: string): boolean {
   const words = meaningfulWords(name);
-  return SSH_KEY_FILE.test(name) || words.at(-1) === 'key' || certaintyOf(words.at(-1) ?? '') === 'certain';
+  return KEY_FILE.test(name) || words.at(-1) === 'key' || certaintyOf(words.at(-1) ?? '') === 'certain';
 }
 
 /** Whether a map with this name, such as `passwords` or `apiKeys`, holds a credential under `key`. */

@@ -11,7 +11,7 @@ export interface ObjectRules {
   /** The paths that policies mask in it. */
   readonly masks: readonly PathPattern[];
   /** The variables and fields that some version of it reads from a Secret. */
-  readonly fromSecrets: ReadonlySet<string>;
+  readonly fromSecrets: Pick<ReadonlySet<string>, 'has'>;
 }
 
 /** A value with the way to it. `holder` is the map or list that it stands in, where that is known. */

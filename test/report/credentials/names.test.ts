@@ -30,6 +30,8 @@ it.each([
   ['STRIPE_KEY', 'sk_live_51Hx9a', true],
   ['sortKey', 'createdAt', false],
   ['passwordKey', 'admin-password', false],
+  ['passwordSecretKey', 'admin-password', false],
+  ['keystore.p12', 'MIIKRQIBAz', true],
   ['key', 'nvidia.com/gpu', false],
   ['key', 'db-password2', false],
   ['key', 'CriticalAddonsOnly', false],

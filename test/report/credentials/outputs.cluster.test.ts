@@ -5,9 +5,10 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { startDenying } from '../../support/admission.js';
 import { KEELSON_BIN } from '../../support/cluster.js';
+import { FaultyProxy } from '../../support/faulty-proxy.js';
 import { configMap, deployment, object } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
-import { TestRelease } from '../../support/test-release.js';
+import { nextSecond, TestRelease } from '../../support/test-release.js';
 import { until } from '../../support/until.js';
 import { startWatch } from '../../support/watching.js';
 
@@ -80,6 +81,11 @@ describe('credentials', () => {
     expectMasked(app, await said(app, 'diff', '-o=json'), 'rotating to (hidden)');
   });
 
+  it('are hidden where the server quotes them in refusing an upgrade', async () => {
+    const app = await TestRelease.install(cluster, configMap('{}', 'name: app, labels: {token: "{{ .Values.a }}"}'));
+    expectMasked(app, await said(app, 'plan', '--set=a=zq-not a label'), 'Invalid value: "(hidden)"');
+  });
+
   it('are written to a values file by keep, and never printed', async () => {
     const [app, file] = [await install(), fileOf('')];
     await app.kubectl('set', 'env', 'deployment/app', 'DB_PASSWORD=zqnew');
@@ -109,6 +115,36 @@ describe('credentials', () => {
     const refusal = await app.merge('configmap/app', { data }).catch(String);
     await until('the refusal is told', () => watch.output().includes('"event":"denied"'));
     expectMasked(app, `${refusal}${watch.output()}`, 'keelson pause', 'try (hidden) here');
+  });
+});
+
+describe('the Secrets of earlier revisions', () => {
+  it('are read only when there is a manual change to show', async (context) => {
+    const app = await TestRelease.prepare(cluster);
+    for (const key of ['zq-Rotated-1', 'zq-Current-2'])
+      await app.deploy(configMap() + object('v1', 'Secret', `stringData: {key: ${key} }`));
+    const proxy = await FaultyProxy.start(context, cluster);
+    const readsOfFirstRevision = async (): Promise<number> => {
+      const before = proxy.seen.length;
+      await app.diff({}, proxy.kubeconfig);
+      return proxy.seen.slice(before).filter(({ url }) => url.pathname.endsWith('sh.helm.release.v1.app.v1')).length;
+    };
+    // The search for strays reads it once.
+    expect(await readsOfFirstRevision()).toBe(1);
+    // A write in the upgrade's own second has the engine itself read the earlier revisions.
+    await nextSecond();
+    await app.merge('configmap/app', { metadata: { labels: { team: 'shop' } } }, 'labeller');
+    expect(await readsOfFirstRevision()).toBe(1);
+    await app.merge('configmap/app', { data: { colour: 'red' } });
+    expect(await readsOfFirstRevision()).toBe(2);
+  });
+
+  it('hide every text if they are too large to look for', async () => {
+    const app = await TestRelease.prepare(cluster);
+    for (const key of ['{{ repeat 400000 "a" }}', 'b'])
+      await app.deploy(configMap() + object('v1', 'Secret', `stringData: {key: ${key} }`));
+    await app.merge('configmap/app', { data: { colour: 'zq-red' } });
+    expectMasked(app, await said(app, 'diff'), 'data.colour', 'more than 512 KiB');
   });
 });
 

@@ -48,6 +48,7 @@ describe('a credential in an object', () => {
     ['the argument after a flag', (value) => ({ args: ['--password', value] })],
     ['a URL', (value) => env({ name: 'BACKEND', value: `postgres://shop:${value}@db/shop` })],
     ['a line of a file', (value) => ({ 'app.ini': `[db]\npassword = ${value}\n` })],
+    ['a Secret as its manifest', (k) => ({ manifest: { kind: 'Secret', data: { k } } })],
     ['a Secret inside it', (k) => ({ resources: [{ kind: 'Secret', data: { k } }], template: { stringData: { k } } })],
   ])('is hidden in %s, whether that is changed, added or removed', (_, spec) => {
     const [before, after] = [spec('zqa'), spec('zqb')];
