@@ -1,5 +1,3 @@
-import { isDrift } from '../../drift/finding.js';
-import { isPersonsTool } from '../../drift/managers.js';
 import { parseObjects } from '../../helm/manifest.js';
 import { DamagedReleaseError, decodeForReading } from '../../helm/record.js';
 import { type RevisionRef, revisionsInForce, type StoredRelease } from '../../helm/revision-ref.js';
@@ -32,21 +30,17 @@ export function earlierRevisions(stored: StoredRelease): RevisionRef[] {
 }
 
 /**
- * Whether an object has drift, or a person's change that is excused, that could show a Secret value. Only then are the earlier
- * revisions read, so a release without manual changes costs no request.
+ * Whether the report of an object has a value that could be a Secret's. Notes and exemptions count, since JSON always lists
+ * them. Only then are the earlier revisions read, so a release that nothing else has written to costs no request.
  */
 export function mayShowSecret(inspection: Inspection): boolean {
   if (inspection.state !== 'compared') return false;
   // A Secret's data is hidden without being known.
   const isSecret = groupKind(inspection.object.ref) === 'Secret';
-  return inspection.findings.some((finding) => {
-    const { verdict, by, at, expected, actual } = finding;
-    if (verdict.kind === 'server' || (isSecret && at.path[0] === 'data')) return false;
-    const cause = 'cause' in verdict ? verdict.cause : undefined;
-    // Ignore rules are mostly there for what a program writes.
-    const isExcused = cause === 'paused' || ((cause === 'ignored' || cause === 'opted-out') && isPersonsTool(by ?? ''));
-    return (isDrift(finding) || isExcused) && [expected, actual].some(mayBeSecret);
-  });
+  return inspection.findings.some(
+    ({ verdict, at, expected, actual }) =>
+      verdict.kind !== 'server' && !(isSecret && at.path[0] === 'data') && [expected, actual].some(mayBeSecret),
+  );
 }
 
 export function mayBeSecret(value: Json | undefined): boolean {

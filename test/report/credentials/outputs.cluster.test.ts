@@ -119,7 +119,7 @@ describe('credentials', () => {
 });
 
 describe('the Secrets of earlier revisions', () => {
-  it('are read only when there is a manual change to show', async (context) => {
+  it('are read only when there is a text to show, also in a note', async (context) => {
     const app = await TestRelease.prepare(cluster);
     for (const key of ['zq-Rotated-1', 'zq-Current-2'])
       await app.deploy(configMap() + object('v1', 'Secret', `stringData: {key: ${key} }`));
@@ -133,10 +133,9 @@ describe('the Secrets of earlier revisions', () => {
     expect(await readsOfFirstRevision()).toBe(1);
     // A write in the upgrade's own second has the engine itself read the earlier revisions.
     await nextSecond();
-    await app.merge('configmap/app', { metadata: { labels: { team: 'shop' } } }, 'labeller');
-    expect(await readsOfFirstRevision()).toBe(1);
-    await app.merge('configmap/app', { data: { colour: 'red' } });
+    await app.merge('configmap/app', { data: { note: 'zq-Rotated-1' } }, 'copier');
     expect(await readsOfFirstRevision()).toBe(2);
+    expect(JSON.stringify(await app.diff())).not.toContain('zq-Rotated-1');
   });
 
   it('hide every text if they are too large to look for', async () => {
