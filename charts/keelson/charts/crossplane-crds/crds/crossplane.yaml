@@ -271,7 +271,7 @@ spec:
                       minimum: 0
                     ssaForceConflicts:
                       type: boolean
-                      description: Keelson always overrides conflicts, so false has no effect.
+                      description: "False lets a server-side apply fail on fields of other managers. Default: they are taken."
                   required:
                     - chart
                     - namespace
@@ -690,7 +690,7 @@ spec:
                       minimum: 0
                     ssaForceConflicts:
                       type: boolean
-                      description: Keelson always overrides conflicts, so false has no effect.
+                      description: "False lets a server-side apply fail on fields of other managers. Default: they are taken."
                   required:
                     - chart
                     - namespace
@@ -1098,7 +1098,7 @@ spec:
                       minimum: 0
                     ssaForceConflicts:
                       type: boolean
-                      description: Keelson always overrides conflicts, so false has no effect.
+                      description: "False lets a server-side apply fail on fields of other managers. Default: they are taken."
                   required:
                     - chart
                   x-kubernetes-preserve-unknown-fields: true
