@@ -8,6 +8,8 @@ export const HELM_SELECTOR = 'app.kubernetes.io/managed-by=Helm';
 const RELEASE_NAME = 'meta.helm.sh/release-name';
 const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
 
+/** The parser holds several copies of a document's text. The API server takes no object of more than 3 MiB. */
+const MAX_MIB = { manifest: 16, document: 6 } as const;
 const MAX_DOCUMENTS = 50_000;
 const MAX_OBJECTS = 10_000;
 /** Each kind costs requests to look up, and a watch. */
@@ -34,6 +36,8 @@ export function parseObjects(manifest: string, prepare = (object: JsonObject): J
   const objects: JsonObject[] = [];
   const problems: string[] = [];
   const kinds = new Set<string>();
+  if (manifest.length > MAX_MIB.manifest << 20)
+    return { objects, problems: [tooMany(MAX_MIB.manifest, 'MiB of text', 1).message] };
   const allowance = new Allowance(manifest, MAX_VALUES);
   const documents = splitDocuments(manifest, MAX_DOCUMENTS + 1);
   const surplus = documents[MAX_DOCUMENTS];
@@ -41,6 +45,8 @@ export function parseObjects(manifest: string, prepare = (object: JsonObject): J
   if (hasTooManyPieces(manifest)) return { objects, problems: [tooMany(MAX_PIECES, 'lines and escapes', 1).message] };
   for (const document of documents) {
     try {
+      if (document.text.length > MAX_MIB.document << 20)
+        throw tooMany(MAX_MIB.document, 'MiB in one document', document.line);
       for (const object of unwrap(parseDocument(document, 'last', allowance))) {
         const { apiVersion, kind, name } = refOf(object);
         if (apiVersion && kind && name) objects.push(foldStringData(prepare(object)));

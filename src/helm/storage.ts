@@ -5,6 +5,7 @@ import { CONFIG_MAPS, type Resource, SECRETS } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
 import { labelOf, resourceVersionOf } from '../manifest/object.js';
 import { fairLimit } from '../runtime/fair-limit.js';
+import { collectGarbageIfDue } from '../runtime/garbage.js';
 import { KeelsonError } from '../util/errors.js';
 import { decodeForReading, decodeRelease, type ReleaseRecord, recordOf } from './record.js';
 import { type Driver, type RevisionRef, storageName } from './revision-ref.js';
@@ -38,7 +39,7 @@ const parsingTurns = fairLimit(1);
  * size while it is inflated and parsed, so do both, and let go of it, before waiting for anything else.
  */
 export function turnToParse({ namespace }: RevisionRef): Promise<void> {
-  return parsingTurns(namespace, () => nextTurn());
+  return parsingTurns(namespace, () => nextTurn().then(collectGarbageIfDue));
 }
 
 /** The Secret or ConfigMap of a revision, at the caller's turn to parse it. */

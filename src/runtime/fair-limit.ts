@@ -3,12 +3,12 @@ import { ensure } from '../util/collections.js';
 
 export type FairLimit = <T>(group: string, work: () => Promise<T>) => Promise<T>;
 
-/** Limits how much work runs at once. Groups take turns, so one with a long backlog delays another by a single piece. */
-export function fairLimit(concurrency: number): FairLimit {
+/** Limits how much work runs at once. Groups take turns, so one with a long backlog delays another by `eachGroup` pieces at most. */
+export function fairLimit(concurrency: number, eachGroup = 1): FairLimit {
   const all = pLimit(concurrency);
   const groups = new Map<string, { readonly limit: LimitFunction; size: number }>();
   return async (name, work) => {
-    const group = ensure(groups, name, () => ({ limit: pLimit(1), size: 0 }));
+    const group = ensure(groups, name, () => ({ limit: pLimit(eachGroup), size: 0 }));
     group.size += 1;
     try {
       return await group.limit(() => all(work));

@@ -33,6 +33,8 @@ const REFUSED: [name: string, record: (name: string) => Buffer, message: string]
   ['spread-aliases', withManifest(`---\n${aliases(4)}`.repeat(1000)), 'more than 500000 values'],
   ['long-aliases', withManifest(aliases(4).replace('x', 'x'.repeat(100_000))), 'aliases expand to more than 16 MiB'],
   ['long-namespace', (name) => gzipSync(JSON.stringify({ name, namespace: 'x'.repeat(64) })), 'no valid namespace'],
+  ['long-manifest', withManifest('#'.repeat(17 << 20)), 'more than 16 MiB of text'],
+  ['long-document', withManifest('#'.repeat(7 << 20)), 'more than 6 MiB in one document'],
   ['lines', withManifest(`a: |\n${' x\n'.repeat(1e6)}`), 'more than 1000000 lines and escapes'],
   ['gaps', withManifest(`[${'{999: a},'.repeat(50_000)}]`), 'more than 500000 values'],
   ['documents', withManifest('---\n'.repeat(1e6)), 'more than 50000 documents'],

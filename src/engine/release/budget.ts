@@ -39,8 +39,8 @@ export class OverBudgetError extends KeelsonError {
   }
 }
 
-/** What is kept of a release: its declared objects, its earlier revisions, and what was found of hooks and `crds/`. */
-export type Part = 'objects' | 'history' | 'outside';
+/** What is kept of a release: its declared objects, its earlier revisions, its hooks and `crds/`, and values to mask. */
+export type Part = 'objects' | 'history' | 'outside' | 'masks';
 
 /** The memory that one loaded release takes. */
 export interface Reservation {

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import type { Json } from '../../manifest/json.js';
 import { Weigher, weightOfText } from '../../manifest/weight.js';
+import { collectGarbageIfDue } from '../../runtime/garbage.js';
 import { KeelsonError } from '../../util/errors.js';
 import { Quota } from '../../util/quota.js';
 import type { Command } from './commands.js';
@@ -86,6 +87,7 @@ export class JournalListing {
     this.#keep({ id: packed.id, ...unpackEntry(packed) });
     if (performance.now() - this.#yieldedAt < LONGEST_STEP_MS) return;
     await nextTurn();
+    await collectGarbageIfDue();
     this.#yieldedAt = performance.now();
   }
 
