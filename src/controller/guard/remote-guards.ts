@@ -189,6 +189,13 @@ export class RemoteGuards {
     for (const subject of running?.guard.subjects ?? []) this.options.events.emit({ kind: 'release-gone', subject });
   }
 
+  /** A ClusterProviderConfig is shared, so an owner that may not use it must not replace the report of one that may. */
+  #subjectOfProblem(owner: Owner): Subject | undefined {
+    const { destination, ref } = owner;
+    const isShared = destination.kind === 'remote' && destination.secret.namespace !== ref.namespace;
+    return isShared && this.options.trust.remoteRefusal(owner) ? undefined : subjectOf(owner);
+  }
+
   #tell(problems: ReadonlyMap<Owner, string>): void {
     const { events, rules } = this.options;
     const current = new Map([...problems].map(([owner, reason]) => [describeRef(owner.ref), { owner, reason }]));
@@ -199,7 +206,7 @@ export class RemoteGuards {
     }
     for (const [key, { owner, reason }] of current) {
       if (this.#problems.get(key)?.reason === reason) continue;
-      const subject = subjectOf(owner);
+      const subject = this.#subjectOfProblem(owner);
       this.#problems.set(key, { subject, reason });
       const message = `The cluster that ${key} targets is not guarded. ${reason}`;
       const notice: Notice = { object: owner.ref, type: 'Warning', reason: 'ClusterUnreachable', message };

@@ -183,6 +183,25 @@ it.concurrent('calls no server for a namespace that no operator has named, and q
   await expectReportToSay(here, '--remote-clusters', REPORT);
 });
 
+it.concurrent("gives a tenant no say over a release through the operator's ClusterProviderConfig", async () => {
+  const apiVersion = 'helm.m.crossplane.io/v1beta1';
+  const [namespace, tenant] = [await hub.namespace('fleet'), await hub.namespace()];
+  const [here, there] = [{ cluster: hub, namespace }, await TestRelease.install(spoke, configMap())];
+  const credentials = { source: 'Secret', secretRef: { namespace, name: 'spoke', key: 'value' } };
+  const spec = { providerConfigRef: { name: namespace }, forProvider: { namespace: there.namespace } };
+  await storeKubeconfig(namespace, admin());
+  await putCustom(hub, apiVersion, 'ClusterProviderConfig', { name: namespace }, { credentials });
+  await putCustom(hub, apiVersion, 'Release', { name: 'app', namespace }, spec);
+  await expectReport(here, { state: 'in-sync' }, 'app.release');
+  const annotations = { 'crossplane.io/paused': 'true' };
+  await putCustom(hub, apiVersion, 'Release', { name: 'app', namespace: tenant, annotations }, spec);
+  await expectEvent(tenant, 'ClusterUnreachable', 'Release');
+  await edit(there);
+  await expectData(there);
+  await expectReportToSay(here, 'Restored', 'app.release');
+  expect(await reportOf({ cluster: hub, namespace: tenant }, 'app.release')).toBeUndefined();
+});
+
 it.concurrent('refuses a kubeconfig that would run a program or read a file', async () => {
   const { here, there } = await fluxRelease();
   await edit(there);
