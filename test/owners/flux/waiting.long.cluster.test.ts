@@ -163,8 +163,8 @@ describe.concurrent('a HelmRelease', () => {
     await kubectl('create', 'serviceaccount', 'far');
     await app.release.merge('configmap/far', { data: { provider: 'generic' } });
     await until(
-      'it acts as that account',
-      async () => JSON.stringify(await app.status()).includes(`${namespace}:far`),
+      'it is logged in, and lacks rights',
+      async () => JSON.stringify(await app.status()).includes('the user cannot list'),
       90_000,
     );
     await kubectl('create', 'rolebinding', 'far', '--clusterrole=cluster-admin', `--serviceaccount=${namespace}:far`);
