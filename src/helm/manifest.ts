@@ -32,13 +32,16 @@ export function parseManifest(manifest: string, releaseName: string, targetNames
 }
 
 /** Without `prepare`, for hooks and `crds/`, which Helm sends as they are. */
-export function parseObjects(manifest: string, prepare = (object: JsonObject): JsonObject => object): Manifest {
+export function parseObjects(
+  manifest: string,
+  prepare = (object: JsonObject): JsonObject => object,
+  allowance: Allowance = new Allowance(manifest, MAX_VALUES),
+): Manifest {
   const objects: JsonObject[] = [];
   const problems: string[] = [];
   const kinds = new Set<string>();
   if (manifest.length > MAX_MIB.manifest << 20)
     return { objects, problems: [tooMany(MAX_MIB.manifest, 'MiB of text', 1).message] };
-  const allowance = new Allowance(manifest, MAX_VALUES);
   const documents = splitDocuments(manifest, MAX_DOCUMENTS + 1);
   const surplus = documents[MAX_DOCUMENTS];
   if (surplus) return { objects, problems: [tooMany(MAX_DOCUMENTS, 'documents', surplus.line).message] };
@@ -63,6 +66,12 @@ export function parseObjects(manifest: string, prepare = (object: JsonObject): J
     }
   }
   return { objects, problems: problems.slice(0, MAX_PROBLEMS) };
+}
+
+/** `parseObjects` for the hooks or files of one record. It can hold thousands, so they share the limit on values. */
+export function partsParser(): (manifest: string) => Manifest {
+  const allowance = new Allowance('', MAX_VALUES);
+  return (manifest) => parseObjects(manifest, undefined, allowance);
 }
 
 function hasTooManyPieces(manifest: string): boolean {

@@ -1,5 +1,5 @@
 import { crdFilesOf, hooksOf, type StoredHook } from '../../helm/beyond-manifest.js';
-import { type Manifest, parseObjects } from '../../helm/manifest.js';
+import { type Manifest, partsParser } from '../../helm/manifest.js';
 import { DamagedReleaseError, decodeForReading, type HookRun, weightOfRuns } from '../../helm/record.js';
 import type { RevisionRef } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readStored } from '../../helm/storage.js';
@@ -45,6 +45,7 @@ export class ShipmentTooLargeError extends KeelsonError {}
 /** Parses hooks and files one at a time, and stops as soon as they take too much. */
 class Reader {
   readonly #weigher = new Weigher();
+  #parse = partsParser();
   #bytes = 0;
 
   constructor(
@@ -54,11 +55,13 @@ class Reader {
 
   /** What `use` gives is all that is kept of the revision. */
   async revision<T>(ref: RevisionRef, use: (release: JsonObject) => T): Promise<T> {
-    return use(decodeForReading(await readStored(this.client, ref), ref));
+    const stored = await readStored(this.client, ref);
+    this.#parse = partsParser();
+    return use(decodeForReading(stored, ref));
   }
 
   parse(manifest: string): Manifest {
-    const { objects, problems } = parseObjects(manifest);
+    const { objects, problems } = this.#parse(manifest);
     for (const object of objects) this.spend(weightOfObject(this.#weigher, object));
     return { objects: objects.map(compacted), problems };
   }
