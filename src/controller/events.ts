@@ -44,7 +44,7 @@ export interface ReleaseView {
 /** The way to a release's stored records. It is the same object for as long as one guard follows one installation. */
 export interface RecordAccess {
   readonly firstDeployedAt: number;
-  readonly store: Pick<StateStore, 'read' | 'entries' | 'records'>;
+  readonly store: Pick<StateStore, 'read' | 'records'>;
   readonly redactor: Redactor;
   /** The first revision whose Secrets the redactor knows. */
   readonly knownFrom: number;

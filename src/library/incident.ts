@@ -49,7 +49,7 @@ const UNDO_PAUSE_MS = 3_600_000;
 
 export async function history(context: ReleaseContext, filter: HistoryFilter): Promise<History> {
   const records = await context.store.records();
-  const redactor = await redactorFor(context, records.entries);
+  const redactor = await redactorFor(context, records);
   const now = context.cluster.now();
   const matches = matching(filter, now);
   const entries = records.entries.filter(matches.entry).map((entry) => showEntry(entry, redactor, true));
@@ -60,13 +60,13 @@ export async function history(context: ReleaseContext, filter: HistoryFilter): P
 }
 
 export async function planUndo(context: ReleaseContext, id: number | undefined): Promise<UndoPlan> {
-  const journal = await context.store.entries();
+  const journal = await context.store.records();
   const redactor = await redactorFor(context, journal);
   let object: ObjectRef | undefined;
   const show = (changes: readonly Change[]): ReportedChange[] =>
     changes.flatMap((change) => (object ? [redactor.change(object, change)] : []));
   try {
-    const undo = await chooseUndo(context, journal, id);
+    const undo = await chooseUndo(context, journal.entries, id);
     ({ object } = undo.entry);
     redactor.learnFromChanges(object, undo.entry.changes, undo.entry.overwritten);
     const { changes } = await prepareUndo(context, undo);
@@ -105,7 +105,7 @@ function keepAsIgnore({ release }: ReleaseContext, drifted: readonly Inspection[
 }
 
 async function keepAsPatch(context: ReleaseContext, drifted: readonly Inspection[]): Promise<Kept> {
-  const redactor = await redactorFor(context, await context.store.entries());
+  const redactor = await redactorFor(context, await context.store.records());
   redactor.learnFromInspections(drifted);
   const omitted: string[] = [];
   const objects: PatchedObject[] = [];

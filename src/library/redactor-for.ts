@@ -2,17 +2,18 @@ import { unlessForbidden } from '../engine/cluster.js';
 import type { ReleaseContext } from '../engine/context.js';
 import { readEarlierSecrets } from '../engine/release/earlier-secrets.js';
 import { readSecrets } from '../engine/release/history.js';
-import type { JournalEntry } from '../engine/state/state-format.js';
+import type { Records } from '../engine/state/state-store.js';
 import { SECRETS } from '../kube/resource.js';
 import { secretDataIn } from '../report/journal.js';
 import { isSecret, Redactor } from '../report/redact.js';
 
 /** Knows the Secret values of every stored revision, of the live Secrets, and of the journal. */
-export async function redactorFor(context: ReleaseContext, entries: readonly JournalEntry[]): Promise<Redactor> {
+export async function redactorFor(context: ReleaseContext, { entries, valuesWithheld }: Records): Promise<Redactor> {
   const redactor = Redactor.for(context);
   redactor.learnStored(await readSecrets(context.cluster, context.release));
   for (const data of secretDataIn(entries)) redactor.learnForGood(data);
   for (const { object, changes, overwritten } of entries) redactor.learnFromChanges(object, changes, overwritten);
+  if (valuesWithheld) redactor.hideAll();
   return redactor;
 }
 

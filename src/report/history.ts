@@ -74,7 +74,8 @@ function entryBlock(entry: HistoryEntry, colors: Palette): string {
     if (change.type !== 'missing') return changeLines(change, colors);
     return change.user ? [`    ${colors.dim(plain(`deleted by ${change.user}`))}`] : [];
   });
-  return [title, ...lines].join('\n');
+  const more = entry.omittedChanges ? [`    ${colors.dim(`and ${count(entry.omittedChanges, 'more change')}`)}`] : [];
+  return [title, ...lines, ...more].join('\n');
 }
 
 function eventBlock(happened: HistoryEvent, colors: Palette): string {

@@ -1,5 +1,6 @@
 import { mayBeSecret } from '../engine/release/earlier-secrets.js';
 import { type Happening, replay } from '../engine/state/commands.js';
+import type { ListedEntry } from '../engine/state/listed-entry.js';
 import type { Change, JournalEntry, NumberedEntry } from '../engine/state/state-format.js';
 import type { Records } from '../engine/state/state-store.js';
 import { type Json, type JsonObject, objectAt } from '../manifest/json.js';
@@ -8,7 +9,7 @@ import { parsePointer } from '../manifest/pointer.js';
 import { HIDDEN, isSecret, type Redactor } from './redact.js';
 import type { ReportedChange } from './report.js';
 
-export interface HistoryEntry extends Readonly<Omit<NumberedEntry, 'actAs' | 'serial' | 'changes' | 'overwritten'>> {
+export interface HistoryEntry extends Readonly<Omit<ListedEntry, 'actAs' | 'serial' | 'changes' | 'overwritten'>> {
   /** `actual` is what was overwritten, and `by` whose change that was. */
   readonly changes: readonly ReportedChange[];
 }

@@ -1,13 +1,19 @@
+import { MAX_MASKED_SIZE, sizeToMask } from '../engine/release/declared-secrets.js';
 import { type EarlierSecrets, earlierRevisions } from '../engine/release/earlier-secrets.js';
 import type { Release } from '../engine/release/release.js';
 import { type RevisionRef, revisionsInForce } from '../helm/revision-ref.js';
 import { entriesOf, isObject, type Json } from '../manifest/json.js';
 import { groupKind, type ObjectRef } from '../manifest/object.js';
+import { RecentValues } from '../util/recent-values.js';
 import { publicNamesOf } from './public-names.js';
 import { SecretFinder } from './secret-finder.js';
-import { formsOf } from './secret-forms.js';
+import { formsOf, type SecretForms } from './secret-forms.js';
 
 const MAX_LEARNT = 1000;
+
+/** A finder takes many times the size of its values, and is soon built again. So only those used last are kept. */
+const finders = new RecentValues<SecretFinder>(1 << 20);
+const NOTHING_KNOWN = new SecretFinder([]);
 
 interface Known {
   readonly key: string | undefined;
@@ -30,8 +36,10 @@ export class KnownSecrets {
   #revisions = new Map<string, 'learnt' | 'too-large'>();
   #readFailed = false;
   #release: Release | undefined;
-  /** Built on first use, since most releases never have anything to mask. */
-  #finder: SecretFinder | undefined;
+  /** Stands for this in `finders`, which must not keep the release alive. */
+  readonly #token = Symbol();
+  #size = 0;
+  #overfull = false;
   #version = 0;
 
   /** Grows with each value learnt. */
@@ -39,12 +47,25 @@ export class KnownSecrets {
     return this.#version;
   }
 
+  /** The memory that the values take. Each is kept twice, as a key and as a value. */
+  get weight(): number {
+    return 2 * this.#size;
+  }
+
+  /** True if there were more values than can be looked for. Any text may then hold one of those left out. */
+  get overfull(): boolean {
+    return this.#overfull;
+  }
+
+  /** Built on first use, since most releases never have anything to mask. */
   get finder(): SecretFinder {
-    if (this.#finder) return this.#finder;
-    const names = this.#release && this.#known.size > 0 ? publicNamesOf(this.#release) : new Set();
-    const forms = [...this.#known.values()].map(({ encoded, key }) => formsOf(encoded, key, (text) => names.has(text)));
-    this.#finder = new SecretFinder(forms);
-    return this.#finder;
+    if (this.#known.size === 0) return NOTHING_KNOWN;
+    return finders.ensure(this.#token, this.#size, () => new SecretFinder(this.#forms()));
+  }
+
+  *#forms(): Generator<SecretForms> {
+    const names = this.#release ? publicNamesOf(this.#release) : new Set();
+    for (const { encoded, key } of this.#known.values()) yield formsOf(encoded, key, (text) => names.has(text));
   }
 
   get unknownRevisions(): RevisionRef[] {
@@ -53,14 +74,14 @@ export class KnownSecrets {
 
   /** True if earlier revisions were needed and could not be learnt. Any text may then be one of their values. */
   get incomplete(): boolean {
-    return this.#readFailed || [...this.#revisions.values()].includes('too-large');
+    return this.#overfull || this.#readFailed || [...this.#revisions.values()].includes('too-large');
   }
 
   /** Moves on to another revision. What the last one declared stays known, as if seen in passing. */
   follow(release: Release): void {
     if (this.#release) for (const id of this.#known.keys()) this.#passing.add(id);
     this.#release = release;
-    this.#finder = undefined;
+    finders.delete(this.#token);
     const stored = new Set(release.stored.revisions.map(idOf));
     this.#revisions = new Map([...this.#revisions].filter(([id]) => stored.has(id)));
     for (const ref of revisionsInForce(release.stored)) this.#revisions.set(idOf(ref), 'learnt');
@@ -80,8 +101,9 @@ export class KnownSecrets {
 
   learnInPassing(data: Json | undefined): void {
     for (const [id, known] of valuesIn(data, undefined)) {
-      if (!this.#known.has(id) || this.#passing.delete(id)) this.#passing.add(id);
+      const isPassing = !this.#known.has(id) || this.#passing.delete(id);
       this.#add(id, known);
+      if (isPassing && this.#known.has(id)) this.#passing.add(id);
     }
     this.#forgetOldest();
   }
@@ -92,10 +114,21 @@ export class KnownSecrets {
     this.#readFailed = problem !== undefined && revisions.length === 0;
   }
 
+  /** For when some of the release's values cannot be learnt. */
+  giveUp(): void {
+    if (!this.#overfull) this.#version++;
+    this.#overfull = true;
+  }
+
   #add(id: string, known: Known): void {
     if (this.#known.has(id)) return;
+    if (this.#size + sizeToMask(id) > MAX_MASKED_SIZE) {
+      this.giveUp();
+      return;
+    }
+    this.#size += sizeToMask(id);
     this.#known.set(id, known);
-    this.#finder = undefined;
+    finders.delete(this.#token);
     this.#version++;
   }
 
@@ -103,6 +136,7 @@ export class KnownSecrets {
     for (const oldest of [...this.#passing].slice(0, -MAX_LEARNT)) {
       this.#passing.delete(oldest);
       this.#known.delete(oldest);
+      this.#size -= sizeToMask(oldest);
     }
   }
 }

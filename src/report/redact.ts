@@ -2,6 +2,7 @@ import { LAST_APPLIED } from '../drift/bookkeeping.js';
 import type { Overwritten } from '../drift/overwritten.js';
 import type { ReleaseContext } from '../engine/context.js';
 import type { Inspection } from '../engine/inspect/inspection.js';
+import { MAX_MASKED_SIZE } from '../engine/release/declared-secrets.js';
 import { type EarlierSecrets, mayBeSecret } from '../engine/release/earlier-secrets.js';
 import type { Release } from '../engine/release/release.js';
 import type { Change } from '../engine/state/state-format.js';
@@ -32,6 +33,8 @@ import { HIDDEN, maskVersions, withoutQuoted, withoutSpans, withoutWords } from 
 
 export { HIDDEN, isSecret };
 
+const TOO_MANY_SECRETS = `The cause is hidden, since the release has more than ${MAX_MASKED_SIZE >> 20} MiB of Secret values that it could quote. Move some into a release of their own.`;
+
 /**
  * Masks what one release's output must not show: the values of its Secrets wherever they turn up, credentials outside
  * Secrets, and what its policies name. Masking twice does no harm.
@@ -54,6 +57,16 @@ export class Redactor {
   /** Grows with all that is learnt. What was masked at a lower version has to be masked again. */
   get version(): number {
     return this.#secrets.version + this.#credentials.version;
+  }
+
+  /** The memory that what it has learnt takes. */
+  get weight(): number {
+    return this.#secrets.weight + this.#credentials.weight;
+  }
+
+  /** For when the release has Secret values that cannot be learnt. No text is shown from then on. */
+  hideAll(): void {
+    this.#secrets.giveUp();
   }
 
   /** The stored revisions whose Secrets have yet to be given to `learnEarlier`. */
@@ -126,6 +139,7 @@ export class Redactor {
     const isKnown = (text: string, isName: boolean): boolean => this.#secrets.finder.spansIn(text, isName).length > 0;
     const isKey = (text: string): boolean => text.length >= MIN_EMBEDDED && isKnown(text, true);
     return someInside(value, (inner, { path }) => {
+      if (this.#secrets.overfull && typeof inner === 'string') return true;
       const key = path.at(-1);
       if (typeof key === 'string' && (key === LAST_APPLIED || isKey(key))) return true;
       if (typeof inner === 'string') return isKnown(inner, isNamingPath(path));
@@ -150,6 +164,7 @@ export class Redactor {
   }
 
   text(text: string, kind: TextKind = 'value'): string {
+    if (this.#secrets.overfull) return HIDDEN;
     const known = [...this.#secrets.finder.spansIn(text, false), ...this.#credentials.spansIn(text)];
     return withoutSpans(text, [...known, ...credentialSpans(text, kind)]);
   }
@@ -161,7 +176,7 @@ export class Redactor {
 
   /** For an error message, where even a short value may stand in quotes. */
   message(message: string): string {
-    return this.#sentence(message, 'message');
+    return this.#secrets.overfull ? TOO_MANY_SECRETS : this.#sentence(message, 'message');
   }
 
   /** For the reason that a person gave for a pause. */

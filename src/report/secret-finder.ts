@@ -1,12 +1,8 @@
-import { ensure } from '../util/collections.js';
+import { BLOCK, PassageIndex } from './passage-index.js';
 import { type Literal, MIN_EMBEDDED, type Passage, type SecretForms } from './secret-forms.js';
 
 export type Span = readonly [from: number, to: number];
 
-/** A passage is indexed in blocks of this size, so every run of twice the size holds a whole one. */
-const BLOCK = 8;
-/** Bounds the work on text that repeats itself. */
-const MAX_PLACES = 16;
 const MAX_INDEXED = 256;
 /** What indenting, wrapping and escaping put between the characters of a value. */
 const LAYOUT = /(?:\s|\\+[nrt]?)+/g;
@@ -16,15 +12,17 @@ export class SecretFinder {
   /** Whether each literal is common. */
   readonly #literals = new Map<string, boolean>();
   /** The lengths of the literals, by how they begin. A large file has too many lines to search for one by one. */
-  readonly #lengths = new Map<string, Set<number>>();
+  readonly #lengths = new Map<string, number[]>();
   readonly #long = new Set<string>();
-  readonly #blocks = new Map<string, (Passage & { readonly offset: number })[]>();
+  readonly #passages: PassageIndex;
 
-  constructor(forms: readonly SecretForms[]) {
+  constructor(forms: Iterable<SecretForms>) {
+    const bare: Passage[] = [];
     for (const { literals, passages } of forms) {
       for (const literal of literals) this.#addLiteral(literal);
-      for (const passage of passages) this.#addPassage(passage);
+      for (const passage of passages) bare.push(withoutLayout(passage));
     }
+    this.#passages = new PassageIndex(bare);
   }
 
   /** The values that are too short to be looked for inside other text. */
@@ -49,26 +47,20 @@ export class SecretFinder {
   #addLiteral({ text, common }: Literal): void {
     this.#literals.set(text, common && this.#literals.get(text) !== false);
     if (text.length > MAX_INDEXED) this.#long.add(text);
-    else if (text.length >= MIN_EMBEDDED)
-      ensure(this.#lengths, text.slice(0, MIN_EMBEDDED), () => new Set()).add(text.length);
-  }
-
-  #addPassage(passage: Passage): void {
-    const text = passage.text.replace(LAYOUT, '');
-    const least = Math.min(passage.least, text.length);
-    for (let offset = 0; offset + BLOCK <= text.length; offset += BLOCK) {
-      const places = ensure(this.#blocks, text.slice(offset, offset + BLOCK), () => []);
-      if (places.length < MAX_PLACES) places.push({ text, least, offset });
+    else if (text.length >= MIN_EMBEDDED) {
+      const start = text.slice(0, MIN_EMBEDDED);
+      const lengths = this.#lengths.get(start) ?? [];
+      if (!lengths.includes(text.length)) this.#lengths.set(start, lengths.concat(text.length));
     }
   }
 
   #passagesIn(original: string): Span[] {
-    if (this.#blocks.size === 0) return [];
+    if (this.#passages.isEmpty) return [];
     const text = original.replace(LAYOUT, '');
     const found: Span[] = [];
     for (let at = 0; at + BLOCK <= text.length; at++) {
       let end = 0;
-      for (const { text: secret, least, offset } of this.#blocks.get(text.slice(at, at + BLOCK)) ?? []) {
+      for (const { text: secret, least, offset } of this.#passages.placesOf(text, at)) {
         const shift = offset - at;
         let [from, to] = [at, at + BLOCK];
         while (from > 0 && text[from - 1] === secret[from - 1 + shift]) from--;
@@ -83,6 +75,11 @@ export class SecretFinder {
     const places = placesOutsideLayout(original);
     return found.map(([from, to]) => [places[from] ?? 0, (places[to - 1] ?? 0) + 1]);
   }
+}
+
+function withoutLayout(passage: Passage): Passage {
+  const text = passage.text.replace(LAYOUT, '');
+  return { text, least: Math.min(passage.least, text.length) };
 }
 
 export function occurrences(text: string, part: string): Span[] {

@@ -54,7 +54,8 @@ export function formsOf(encoded: string, key: string | undefined, isPublic: (tex
     const common = isCommonWord(text) || isPublic(text.trim()) || (mayBeWord && isWord(text));
     return spellingsOf(text).map((spelling) => ({ text: spelling, common }));
   };
-  const parts = [...lines.flatMap(credentialsIn), ...(lines.length > 1 ? lines.filter(isTelling) : [])];
+  const distinct = [...new Set(lines)];
+  const parts = [...distinct.flatMap(credentialsIn), ...(lines.length > 1 ? distinct.filter(isTelling) : [])];
   return {
     literals: [
       ...(encoded ? [{ text: encoded, common: false }] : []),
@@ -79,7 +80,7 @@ export function formsOf(encoded: string, key: string | undefined, isPublic: (tex
 export function spellingsOf(text: string): string[] {
   // Half of a surrogate pair cannot be put into a URL.
   const inUrl = encodeURIComponent(Buffer.from(text).toString());
-  return [text, text.trim(), JSON.stringify(text).slice(1, -1), inUrl].filter(Boolean);
+  return [...new Set([text, text.trim(), JSON.stringify(text).slice(1, -1), inUrl])].filter(Boolean);
 }
 
 export function isCommonWord(text: string): boolean {

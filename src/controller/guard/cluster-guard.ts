@@ -162,6 +162,7 @@ export class ClusterGuard {
     this.options.cluster.forget();
     for (const release of this.#releases.values()) {
       if (release.guards.some(({ state }) => state.report?.state === 'error')) release.reload();
+      release.retryIfOverBudget();
       for (const guard of release.guards) guard.send({ type: 'resync' });
     }
     this.watches.relist();

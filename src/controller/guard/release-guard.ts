@@ -27,6 +27,7 @@ import { initialState, isWaiting } from './object-state.js';
 import { announceUninstall, recordAccess } from './record-access.js';
 import { isLasting, ReleaseLoader } from './release-loader.js';
 import { guardedReport, whyNotHealing } from './release-view.js';
+import { weightOfReports } from './report-weight.js';
 
 /** A pass that takes longer than this reports as it goes. Shorter ones write their report once. */
 const PROGRESS_MS = 1000;
@@ -114,6 +115,11 @@ export class ReleaseGuard {
     this.scope.surroundings.setAside(this.subject);
   }
 
+  /** For a resync. */
+  retryIfOverBudget(): void {
+    this.#loader.retryIfOverBudget();
+  }
+
   /** For when the release is gone, or no longer guarded. */
   freeMemory(): void {
     this.#loader.close();
@@ -183,6 +189,7 @@ export class ReleaseGuard {
     }, PROGRESS_MS);
     try {
       for (const guard of guards) {
+        if (this.#loader.evicted) return false;
         if (overdue && heals) {
           for (const other of guards) await other.preview();
           this.#publishFindings(loaded, true);
@@ -307,6 +314,7 @@ export class ReleaseGuard {
     // First, since it may bring the Secrets of hooks.
     const around = this.scope.surroundings.reportOn(this.subject, this.#redactor);
     this.#maskAgain();
+    this.#loader.chargeFindings(weightOfReports(guards) + this.#redactor.weight);
     const waiting = guards.filter(({ state }) => midPass && isWaiting(state));
     const problems = [
       ...subscriptions.map(problemOf),

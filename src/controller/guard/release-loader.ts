@@ -27,6 +27,8 @@ export function isLasting(error: unknown): error is Error {
 export class ReleaseLoader {
   #memory: Reservation | undefined;
   #refusal: Refusal | undefined;
+  /** Of the records that `#memory` is for. */
+  #versions = '';
   #evicted = false;
 
   /** `wake` is called when the release has lost its memory, and when there is room for it again. */
@@ -53,16 +55,12 @@ export class ReleaseLoader {
     const memory = budget.reserve(stored, {
       cluster: this.subject.remote?.cluster,
       replaces: this.#memory,
-      onEvicted: (error) => {
-        this.#evicted = true;
-        this.#refuse(versions, error);
-        this.wake();
-      },
+      onEvicted: (error) => this.#evict(versions, error),
     });
     try {
       const release = await loadRelease(cluster, stored, records, memory);
       this.#memory?.close();
-      this.#memory = memory;
+      [this.#memory, this.#versions] = [memory, versions];
       return release;
     } catch (error) {
       if (error instanceof OverBudgetError) this.#memory?.close();
@@ -70,6 +68,30 @@ export class ReleaseLoader {
       if (isLasting(error)) this.#refuse(versions, error);
       throw error;
     }
+  }
+
+  /** Says what the reports and the values to mask take. If there is no room for that, the release is evicted. */
+  chargeFindings(bytes: number): void {
+    try {
+      this.#memory?.set('findings', bytes);
+    } catch (error) {
+      if (!(error instanceof OverBudgetError)) throw error;
+      this.#memory?.close();
+      if (!this.#evicted) this.#evict(this.#versions, error);
+    }
+  }
+
+  /** What a release needs also depends on its live objects, which are not watched while it is refused. */
+  retryIfOverBudget(): void {
+    if (!(this.#refusal?.error instanceof OverBudgetError)) return;
+    this.#forgetRefusal();
+    this.wake();
+  }
+
+  #evict(versions: string, error: OverBudgetError): void {
+    this.#evicted = true;
+    this.#refuse(versions, error);
+    this.wake();
   }
 
   close(): void {

@@ -4,7 +4,7 @@ import { matchesAnyGlob } from '../../util/glob.js';
 import type { WriteRefusal } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import type { Inspection } from '../inspect/inspection.js';
-import type { Release } from '../release/release.js';
+import type { Declarer } from '../release/declaration-index.js';
 
 /** Releases in these often install into other namespaces. */
 const SYSTEM_NAMESPACES = ['kube-system', 'flux-system'];
@@ -41,18 +41,17 @@ export async function refusalForOtherRelease(
   const mayDeclare = (stored: StoredRelease): boolean =>
     releaseKey(stored) !== releaseKey(release) &&
     (matchesAnyGlob(near, stored.namespace) || stored.name === lastSeen?.split('/')[1]);
-  const { releases } = await context.declarers().around({ ref, claim: lastSeen }, release.namespace, mayDeclare);
-  const rivals = releases.filter(({ objects }) => objects.some((object) => object.key === key));
+  const rivals = await context.declarers().declaring({ ref, claim: lastSeen }, release.namespace, mayDeclare);
   return rivals.map((rival) => refusalForRival(release, rival, lastSeen)).find(Boolean);
 }
 
 /** As the annotations of its objects name it. */
-function claimBy({ name, head }: Release): string {
+function claimBy({ name, head }: Declarer): string {
   return `${head.targetNamespace}/${name}`;
 }
 
 /** Every install, upgrade and rollback writes its release's name on each object, so the latest one has the last word. */
-function refusalForRival(release: Release, rival: Release, lastSeen: string | undefined): WriteRefusal | undefined {
+function refusalForRival(release: Declarer, rival: Declarer, lastSeen: string | undefined): WriteRefusal | undefined {
   const declares = `The release ${releaseKey(rival)} declares it too`;
   if (isHeld(rival.head.ref))
     return { refusal: `${declares}, and Helm is at work on that. Heal again once it has finished.`, temporary: true };
@@ -64,7 +63,7 @@ function refusalForRival(release: Release, rival: Release, lastSeen: string | un
 }
 
 /** The clocks of Helm and of the API server must agree: one can be wrong, and a restored backup resets the other. */
-function ranBefore({ head: first }: Release, { head: second }: Release): boolean {
+function ranBefore({ head: first }: Declarer, { head: second }: Declarer): boolean {
   // A revision that failed may not have come to the object.
   return (
     second.ref.status === 'deployed' &&

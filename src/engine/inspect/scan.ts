@@ -1,6 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
+import { Weigher } from '../../manifest/weight.js';
 import type { Policy } from '../../policy/policy.js';
 import { combine, coversRelease } from '../../policy/settings.js';
 import { KeelsonError } from '../../util/errors.js';
@@ -206,7 +207,7 @@ class Scanner {
       });
       const result = await this.#load(stored, records, autoscalers, memory);
       if (result instanceof ReleaseContext) live.expect(result.release.objects);
-      else memory.close();
+      else if (result.state !== 'held') memory.close();
       results[index] ??= result;
     });
     budget.stopEvicting();
@@ -220,13 +221,8 @@ class Scanner {
     memory: Reservation,
   ): Promise<ReleaseContext | ScannedRelease> {
     if (stored.head.status === 'uninstalled') return { state: 'skipped', stored, reason: 'It is uninstalled.' };
-    if (isHeld(stored.head)) {
-      const pauses = await this.#pausesOf(stored);
-      // A pause's reason can hold a value of any revision.
-      const revisions = pauses.some(({ source, reason }) => source === 'pause' && reason) ? stored.revisions : [];
-      return { state: 'held', stored, pauses, secrets: await readEarlierSecrets(this.cluster, revisions) };
-    }
     try {
+      if (isHeld(stored.head)) return await this.#held(stored, memory);
       const release = await loadRelease(this.cluster, stored, records, memory);
       const { source, names, trust, ignoreUnreadablePolicies } = this.options;
       const named = names.length > 0 && this.#isUnambiguous(stored);
@@ -246,6 +242,15 @@ class Scanner {
       if (!(error instanceof KeelsonError)) throw error;
       return { state: 'error', stored, error };
     }
+  }
+
+  async #held(stored: StoredRelease, memory: Reservation): Promise<ScannedRelease> {
+    const pauses = await this.#pausesOf(stored);
+    // A pause's reason can hold a value of any revision.
+    const revisions = pauses.some(({ source, reason }) => source === 'pause' && reason) ? stored.revisions : [];
+    const secrets = await readEarlierSecrets(this.cluster, revisions);
+    memory.set('findings', new Weigher().weigh([...secrets.data]));
+    return { state: 'held', stored, pauses, secrets };
   }
 
   async #pausesOf(stored: StoredRelease): Promise<ActivePause[]> {
@@ -274,6 +279,7 @@ class Scanner {
       const earlier = showsValues
         ? await readEarlierSecrets(this.cluster, earlierRevisions(stored), context.release)
         : undefined;
+      context.release.memory.set('findings', new Weigher().weigh([...(earlier?.data ?? [])]));
       return { state: 'checked', stored, context, inspections, outside, earlier };
     } catch (error) {
       return { state: 'error', stored, error };

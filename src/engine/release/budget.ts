@@ -39,8 +39,8 @@ export class OverBudgetError extends KeelsonError {
   }
 }
 
-/** What is kept of a release: its declared objects, its earlier revisions, its hooks and `crds/`, and values to mask. */
-export type Part = 'objects' | 'history' | 'outside' | 'masks';
+/** What is kept of a release: its declared objects, its earlier revisions, its hooks and `crds/`, and reports with their masks. */
+export type Part = 'objects' | 'history' | 'outside' | 'findings';
 
 /** The memory that one loaded release takes. */
 export interface Reservation {

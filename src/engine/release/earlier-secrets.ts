@@ -1,4 +1,4 @@
-import { parseObjects } from '../../helm/manifest.js';
+import { parseObjects, partsParser } from '../../helm/manifest.js';
 import { DamagedReleaseError, decodeForReading } from '../../helm/record.js';
 import { type RevisionRef, revisionsInForce, type StoredRelease } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readStored } from '../../helm/storage.js';
@@ -11,6 +11,7 @@ import type { Release } from './release.js';
 
 /** Looking for a value takes many times its size in memory. */
 const MAX_KIB = 512;
+const VALUE_OVERHEAD = 64;
 /** A shorter number is not taken for a Secret value. */
 const LONG_NUMBER = 100_000;
 
@@ -63,13 +64,14 @@ export async function readEarlierSecrets(
   let size = 0;
   for (const ref of revisions) {
     try {
-      for (const [key, value] of secretValuesOf(objectsIn(decodeForReading(await readStored(client, ref), ref)))) {
+      for (const [key, value] of secretValuesIn(decodeForReading(await readStored(client, ref), ref))) {
         if (seen.has(`${key}=${value}`)) continue;
-        size += value.length;
+        size += key.length + value.length + VALUE_OVERHEAD;
         if (size > MAX_KIB << 10)
           return { revisions, data: [], problem: `they hold more than ${MAX_KIB} KiB of other Secret values.` };
-        seen.add(`${key}=${value}`);
-        data.push({ [key]: value });
+        seen.add(structuredClone(`${key}=${value}`));
+        // A parser's string is a slice that keeps its whole manifest alive.
+        data.push({ [key]: structuredClone(value) });
       }
     } catch (error) {
       // One that was pruned meanwhile, or is damaged, has nothing to tell.
@@ -81,11 +83,13 @@ export async function readEarlierSecrets(
 }
 
 /** Those of the manifest and of the hooks. */
-function objectsIn(record: JsonObject): JsonObject[] {
-  return [record, ...listAt(record, 'hooks')]
-    .map((part) => stringAt(part, 'manifest') ?? '')
-    .filter((manifest) => manifest.includes('Secret'))
-    .flatMap((manifest) => parseObjects(manifest).objects);
+function secretValuesIn(record: JsonObject): [key: string, encoded: string][] {
+  const parseHook = partsParser();
+  return [record, ...listAt(record, 'hooks')].flatMap((part) => {
+    const manifest = stringAt(part, 'manifest') ?? '';
+    const parse = part === record ? parseObjects : parseHook;
+    return manifest.includes('Secret') ? secretValuesOf(parse(manifest).objects) : [];
+  });
 }
 
 function secretValuesOf(objects: readonly JsonObject[]): [key: string, encoded: string][] {

@@ -1,16 +1,19 @@
 import { parseManifest } from '../../helm/manifest.js';
-import { DamagedReleaseError, type ReleaseRecord, type StoredHookRun } from '../../helm/record.js';
+import { DamagedReleaseError, type ReleaseRecord, type StoredHookRun, weightOfRuns } from '../../helm/record.js';
 import type { RevisionRef } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
 import { SECRETS } from '../../kube/resource.js';
 import { type JsonObject, objectAt } from '../../manifest/json.js';
 import { parseJson, stringifyJson } from '../../manifest/json-text.js';
 import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
-import { ensure } from '../../util/collections.js';
+import { weightOfText } from '../../manifest/weight.js';
 import type { Cluster } from '../cluster.js';
+import { DeclaredSecrets } from './declared-secrets.js';
 import type { Release } from './release.js';
 
 const MAX_FORMS = 16;
+/** What an entry of a map takes besides its key. */
+const ENTRY_BYTES = 128;
 
 interface EarlierForm {
   readonly body: JsonObject;
@@ -31,52 +34,72 @@ export interface History {
   declaredAt(ref: ObjectRef, createdAt: number): number | undefined;
 }
 
-/** Every stored revision, oldest first. One that was pruned meanwhile, or is damaged, has nothing to tell. */
-async function* readableRecords({ client }: Cluster, release: Release): AsyncGenerator<ReleaseRecord> {
-  for (const ref of release.stored.revisions) {
-    try {
-      yield await readRecord(client, ref);
-    } catch (error) {
+/** Gives `use` every stored revision, oldest first. One that was pruned meanwhile, or is damaged, has nothing to tell. */
+export async function forEachRecord(
+  { client }: Cluster,
+  revisions: readonly RevisionRef[],
+  use: (record: ReleaseRecord) => void,
+): Promise<void> {
+  for (const ref of revisions) {
+    await readRecord(client, ref).then(use, (error: unknown) => {
       if (!(error instanceof ReleaseMovedError || error instanceof DamagedReleaseError)) throw error;
-    }
+    });
   }
 }
 
-/** The Secrets that any stored revision declares, and those of the release as they are live. */
+/** The Secrets of the release as they are live, and the data of those that any stored revision declares. */
 export async function readSecrets(cluster: Cluster, release: Release): Promise<JsonObject[]> {
   const isSecret = (ref: ObjectRef): boolean => groupKind(ref) === 'Secret';
   const live = release.objects.filter(({ ref }) => isSecret(ref)).map(({ ref }) => cluster.client.get(SECRETS, ref));
   const secrets = (await Promise.all(live)).filter((secret) => secret !== undefined);
-  for await (const { manifest, targetNamespace } of readableRecords(cluster, release)) {
-    const { objects } = parseManifest(manifest, release.name, targetNamespace);
-    secrets.push(...objects.filter((object) => isSecret(refOf(object))));
-  }
-  return secrets;
+  const declared = new DeclaredSecrets();
+  await forEachRecord(cluster, release.stored.revisions, (record) => declared.add(record));
+  return [...secrets, ...declared.secrets];
 }
 
+/** Throws an `OverBudgetError` if the release's namespace has no room for it. */
 export async function readHistory(cluster: Cluster, release: Release): Promise<History> {
   const nameOf = (ref: ObjectRef): string => `${groupKind(ref)}/${ref.name}`;
   const hookRuns: StoredHookRun[] = [];
   const firstDeclared = new Map<string, number>();
   const forms = new Map<string, Forms>();
   let oldest: { revision: number; startedAt: number } | undefined;
-  for await (const record of readableRecords(cluster, release)) {
+  let bytes = 0;
+  // A parser's string is a slice that keeps its whole manifest alive.
+  const kept = (key: string): string => {
+    bytes += ENTRY_BYTES + weightOfText(key);
+    return structuredClone(key);
+  };
+  const add = (record: ReleaseRecord): void => {
     oldest ??= { revision: record.ref.revision, startedAt: record.startedAt };
-    hookRuns.push(...record.hookRuns);
+    for (const run of record.hookRuns) hookRuns.push(run);
+    bytes += weightOfRuns(record.hookRuns);
     for (const object of parseManifest(record.manifest, release.name, record.targetNamespace).objects) {
       const name = nameOf(refOf(object));
-      if (!firstDeclared.has(name)) firstDeclared.set(name, record.startedAt);
+      if (!firstDeclared.has(name)) firstDeclared.set(kept(name), record.startedAt);
       if (record.ref.revision === release.head.ref.revision) continue;
       const placed = `${name}/${refOf(object).namespace ?? record.targetNamespace}`;
-      const known = ensure(forms, placed, (): Forms => new Map());
-      addForm(known, object, record.ref);
+      const known: Forms = forms.get(placed) ?? new Map();
+      if (known.size === 0) forms.set(kept(placed), known);
+      bytes += addForm(known, object, record.ref);
     }
-  }
+    release.memory.set('history', bytes);
+  };
+  await forEachRecord(cluster, release.stored.revisions, add).catch((error: unknown) => {
+    release.memory.set('history', 0);
+    throw error;
+  });
   return {
     hookRuns,
     earlier: (ref) =>
       [...(forms.get(`${nameOf(ref)}/${ref.namespace ?? release.head.targetNamespace}`) ?? [])]
-        .map(([text, form]) => ({ ...form, body: objectAt(parseJson(text)) }))
+        .map(([text, form]) => ({
+          ...form,
+          // Parsed when it is asked for, so that they are not all in memory at once.
+          get body(): JsonObject {
+            return objectAt(parseJson(text));
+          },
+        }))
         .reverse(),
     declaredAt(ref, createdAt) {
       const at = firstDeclared.get(nameOf(ref));
@@ -87,10 +110,14 @@ export async function readHistory(cluster: Cluster, release: Release): Promise<H
   };
 }
 
-function addForm(forms: Forms, object: JsonObject, { revision, status }: RevisionRef): void {
+/** Says how much more memory the forms take. */
+function addForm(forms: Forms, object: JsonObject, { revision, status }: RevisionRef): number {
   const text = stringifyJson(object);
   const failed = status === 'failed' || forms.get(text)?.failed === true;
-  forms.delete(text);
+  const isNew = !forms.delete(text);
   forms.set(text, { revision, failed });
-  for (const oldest of [...forms.keys()].slice(0, -MAX_FORMS)) forms.delete(oldest);
+  const [oldest = ''] = forms.keys();
+  if (forms.size <= MAX_FORMS) return isNew ? ENTRY_BYTES + weightOfText(text) : 0;
+  forms.delete(oldest);
+  return weightOfText(text) - weightOfText(oldest);
 }

@@ -7,7 +7,6 @@ import type { Cluster } from '../cluster.js';
 import { findStored } from '../release/catalog.js';
 import { JournalArchive } from './journal-archive.js';
 import { JournalAllowance, JournalListing, type Records, supersedes } from './journal-listing.js';
-import type { ListedEntry } from './listed-entry.js';
 import { type JournalEntry, State, type StateSummary, stateName, unpackEntry } from './state-format.js';
 
 const MAX_CONFLICTS = 30;
@@ -35,11 +34,6 @@ export class StateStore {
       name: stateName(this.release.name),
     });
     return new State(this.release, this.firstDeployedAt, stored);
-  }
-
-  /** The whole journal, newest first. */
-  async entries(): Promise<readonly ListedEntry[]> {
-    return (await this.records()).entries;
   }
 
   /** Reads the journal entry by entry, and keeps of each what `allowance` has room for. */

@@ -1,55 +1,79 @@
-import pLimit from 'p-limit';
 import type { Candidate } from '../../drift/strays/candidate.js';
 import { releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
+import { objectKey } from '../../manifest/object.js';
+import { fairLimit } from '../../runtime/fair-limit.js';
 import { ensureLoaded } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
+import { Quota } from '../../util/quota.js';
 import type { Cluster } from '../cluster.js';
+import { ReleaseBudget } from '../release/budget.js';
 import { listCatalog, StorageForbiddenError } from '../release/catalog.js';
+import { type DeclarationIndex, type Declarer, readDeclarationIndex } from '../release/declaration-index.js';
 import { loadRelease, type Release } from '../release/release.js';
 
-const CONCURRENCY = 8;
+/** Reads at once: in all, and of one namespace. */
+const CONCURRENCY = [8, 6] as const;
+/** What is kept of the releases that were asked what they declare. Beyond that, each question reads them again. */
+const INDEX_BYTES = 8 << 20;
 
-/** The releases around an object, selected or not. Each is read once, and only when it is asked for. */
+type Place = Pick<Candidate, 'ref' | 'claim'>;
+type IsWanted = (stored: StoredRelease) => boolean;
+
+/** The releases around an object, selected or not. Each is read only when it is asked for. */
 export class Declarers {
   readonly #catalogs = new Map<string | undefined, Promise<readonly StoredRelease[] | undefined>>();
+  readonly #known: ReadonlyMap<string, Release>;
   readonly #releases = new Map<string, Promise<Release | undefined>>();
-  readonly #limit = pLimit(CONCURRENCY);
+  readonly #indexes = new Map<string, Promise<DeclarationIndex | undefined>>();
+  readonly #indexRoom = new Quota(INDEX_BYTES);
+  readonly #budget = new ReleaseBudget();
+  readonly #limit = fairLimit(...CONCURRENCY);
 
   constructor(
     private readonly cluster: Cluster,
     known: readonly Release[] = [],
   ) {
-    for (const release of known) this.#releases.set(releaseKey(release), Promise.resolve(release));
+    this.#known = new Map(known.map((release) => [releaseKey(release), release]));
   }
 
   /** Asks the releases stored in `home` or beside the object, and those of the name that its annotations give. */
   async declares(candidate: Candidate, home: string): Promise<boolean> {
-    const { ref, claim, key } = candidate;
-    const near = await this.around(
-      candidate,
-      home,
-      ({ namespace, name }) => namespace === home || namespace === ref.namespace || name === claim?.split('/')[1],
-    );
-    return near.releases.some(({ objects }) => objects.some((object) => object.key === key));
+    const { ref, claim } = candidate;
+    const isNear: IsWanted = ({ namespace, name }) =>
+      namespace === home || namespace === ref.namespace || name === claim?.split('/')[1];
+    return (await this.declaring(candidate, home, isNear)).length > 0;
   }
 
-  /** Without the right to list all releases, it looks in the namespaces that the object points to. */
-  async around(
-    { ref, claim }: Pick<Candidate, 'ref' | 'claim'>,
-    home: string,
-    isWanted: (stored: StoredRelease) => boolean = () => true,
-  ): Promise<{ releases: Release[]; unreadable: StoredRelease[] }> {
-    const namespaces = new Set([home, ref.namespace || home, claim?.split('/')[0] || home]);
-    const stored =
-      (await this.#catalog(undefined)) ?? (await Promise.all([...namespaces].map((one) => this.#catalog(one)))).flat();
-    const wanted = stored
-      .filter((one) => one !== undefined)
-      .filter((one) => one.head.status !== 'uninstalled' && isWanted(one));
+  /** The releases that declare the object. It keeps no manifest, so it takes little memory however large they are. */
+  async declaring(place: Place, home: string, isWanted: IsWanted): Promise<Declarer[]> {
+    const key = objectKey(place.ref);
+    const ask = async (stored: StoredRelease): Promise<Declarer[]> => {
+      const known = this.#known.get(releaseKey(stored));
+      if (known) return known.objects.some((object) => object.key === key) ? [known] : [];
+      const index = await this.#index(stored);
+      return index?.declares(place.ref) ? [index.declarer] : [];
+    };
+    return (await Promise.all((await this.#storedAround(place, home)).filter(isWanted).map(ask))).flat();
+  }
+
+  /** All the releases around an object, whole. One that does not fit into the budget counts as unreadable. */
+  async around(place: Place, home: string): Promise<{ releases: Release[]; unreadable: StoredRelease[] }> {
+    const wanted = await this.#storedAround(place, home);
+    // In two steps, since a release that is loaded early may have to make room for a later one.
+    await Promise.all(wanted.map((one) => this.#load(one).then(() => undefined)));
     const loaded = await Promise.all(wanted.map((one) => this.#load(one)));
     return {
       releases: loaded.filter((release) => release !== undefined),
       unreadable: wanted.filter((_, i) => loaded[i]?.problems.length !== 0),
     };
+  }
+
+  /** Without the right to list all releases, it looks in the namespaces that the object points to. */
+  async #storedAround({ ref, claim }: Place, home: string): Promise<StoredRelease[]> {
+    const namespaces = new Set([home, ref.namespace || home, claim?.split('/')[0] || home]);
+    const stored =
+      (await this.#catalog(undefined)) ?? (await Promise.all([...namespaces].map((one) => this.#catalog(one)))).flat();
+    return stored.filter((one) => one !== undefined).filter((one) => one.head.status !== 'uninstalled');
   }
 
   #catalog(namespace: string | undefined): Promise<readonly StoredRelease[] | undefined> {
@@ -61,11 +85,30 @@ export class Declarers {
     );
   }
 
-  #load(stored: StoredRelease): Promise<Release | undefined> {
-    return ensureLoaded(this.#releases, releaseKey(stored), () =>
-      this.#limit(() => loadRelease(this.cluster, stored)).catch((error: unknown) =>
-        error instanceof KeelsonError ? undefined : Promise.reject(error),
-      ),
+  #index(stored: StoredRelease): Promise<DeclarationIndex | undefined> {
+    const key = releaseKey(stored);
+    return ensureLoaded(this.#indexes, key, async () => {
+      const index = await this.#unlessUnreadable(stored, () => readDeclarationIndex(this.cluster.client, stored));
+      if (index && !this.#indexRoom.take(index.bytes)) this.#indexes.delete(key);
+      return index;
+    });
+  }
+
+  async #load(stored: StoredRelease): Promise<Release | undefined> {
+    const key = releaseKey(stored);
+    const load = async (): Promise<Release | undefined> => {
+      const onEvicted = (): void => void this.#releases.set(key, Promise.resolve(undefined));
+      const memory = this.#budget.reserve(stored, { onEvicted });
+      const release = await this.#unlessUnreadable(stored, () => loadRelease(this.cluster, stored, undefined, memory));
+      if (!release) memory.close();
+      return release;
+    };
+    return this.#known.get(key) ?? ensureLoaded(this.#releases, key, load);
+  }
+
+  #unlessUnreadable<T>({ namespace }: StoredRelease, read: () => Promise<T>): Promise<T | undefined> {
+    return this.#limit(namespace, read).catch((error: unknown) =>
+      error instanceof KeelsonError ? undefined : Promise.reject(error),
     );
   }
 }

@@ -42,6 +42,12 @@ export class KnownCredentials {
   #finder: SecretFinder | undefined;
   #version = 0;
 
+  /** The memory that they take. The finder holds several spellings of each credential. */
+  get weight(): number {
+    const names = [...this.#fromSecrets.values()].reduce((sum, { weight }) => sum + weight, 0);
+    return this.#credentials.weight * (this.#finder ? 8 : 1) + this.#masked.weight + names;
+  }
+
   /** Grows whenever more may be hidden than before. */
   get version(): number {
     return this.#version;

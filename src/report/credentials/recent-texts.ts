@@ -1,4 +1,5 @@
 const MOST = { texts: 1000, characters: 256 << 10, length: 16 << 10 } as const;
+const TEXT_BYTES = 64;
 
 /** A set that forgets its oldest texts. A watch runs for long, and whoever edits an object chooses what it learns. */
 export class RecentTexts {
@@ -7,6 +8,10 @@ export class RecentTexts {
 
   get all(): string[] {
     return [...this.#texts];
+  }
+
+  get weight(): number {
+    return this.#characters + this.#texts.size * TEXT_BYTES;
   }
 
   has(text: string): boolean {
