@@ -6,3 +6,9 @@ export class KeelsonError extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** For an error that is kept. Until its stack is made into text, it holds on to the objects of every call in it. */
+export function withoutFrames<Failure extends Error>(error: Failure): Failure {
+  error.stack = `${error.stack}`;
+  return error;
+}

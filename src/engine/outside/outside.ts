@@ -8,7 +8,7 @@ import { dig, type JsonObject, listAt } from '../../manifest/json.js';
 import { groupKind, isTerminating, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
 import { Weigher } from '../../manifest/weight.js';
 import { fairLimit } from '../../runtime/fair-limit.js';
-import { KeelsonError } from '../../util/errors.js';
+import { KeelsonError, withoutFrames } from '../../util/errors.js';
 import type { ReleaseContext } from '../context.js';
 import { Exemptions } from '../inspect/exemptions.js';
 import { crdChanges, hookChanges, type OutsideChange } from './changes.js';
@@ -74,7 +74,7 @@ export async function inspectOutside(context: ReleaseContext, mayRead: MayRead =
 
 function notChecked(what: string, error: unknown): Unchecked {
   if (!(error instanceof KeelsonError) || error instanceof ReleaseMovedError) throw error;
-  return { warning: `${what} were not checked. ${error.message}`, error };
+  return { warning: `${what} were not checked. ${error.message}`, error: withoutFrames(error) };
 }
 
 function weightOf({ findings, secrets, places, unchecked }: Outside): number {

@@ -1,7 +1,7 @@
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { parseQuantity } from '../../manifest/quantity.js';
 import { ensure } from '../../util/collections.js';
-import { KeelsonError } from '../../util/errors.js';
+import { KeelsonError, withoutFrames } from '../../util/errors.js';
 
 const MIB = 1 << 20;
 const SETTING = 'KEELSON_RELEASE_MEMORY';
@@ -36,6 +36,7 @@ export class OverBudgetError extends KeelsonError {
     readonly needed: number,
   ) {
     super(message);
+    withoutFrames(this);
   }
 }
 
