@@ -9,7 +9,7 @@ import { expectReport } from '../support/owner-fixtures.js';
 import { startWatch } from '../support/watching.js';
 
 // Each folder holds what one released commit stored and printed. Never edit one: add another for the next release.
-const RELEASES = ['2913a4d'];
+const RELEASES = ['2913a4d', 'e7c16e9'];
 const scope = { release: 'app', namespace: 'released' };
 
 function fieldsOf(schema: Json | undefined, path = ''): string[] {
@@ -56,7 +56,10 @@ describe.each(RELEASES)('what commit %s', (commit) => {
 
     it('pauses, policies and what it remembered', async () => {
       const report = await keelson.diff({ namespace: scope.namespace });
-      expect(JSON.parse(library.renderJson(report))).toMatchObject(fixture('diff'));
+      const printed = fixture('diff');
+      // A stray is as old as its object, which the server has only just created.
+      for (const { strays = [] } of printed.releases) for (const stray of strays) stray.at = expect.any(String);
+      expect(JSON.parse(library.renderJson(report))).toMatchObject(printed);
     });
 
     it('an entry to undo, beside which new ones are saved', async () => {
@@ -74,8 +77,19 @@ describe.each(RELEASES)('what commit %s', (commit) => {
       await keelson.resume({ ...scope, object: 'secret/app' });
       await keelson.heal({ namespace: scope.namespace });
       const { entries } = await keelson.history(scope);
-      expect(entries.map(({ id }) => id)).toEqual([5, 4, 3, 2, 1]);
+      expect(entries.map(({ id }) => id)).toEqual(entries.map((_, i) => history.entries.length + 1 - i));
       expect(entries.slice(1)).toMatchObject(history.entries);
+    });
+
+    const pruned = history.entries.find(
+      ({ action, undoneAt }: library.HistoryEntry) => action === 'delete' && !undoneAt,
+    );
+    it.runIf(pruned)('a pruned stray in the archive, which undo brings back', async () => {
+      const plan = await keelson.planUndo({ ...scope, id: pruned.id });
+      if (!plan.possible) throw new Error(plan.reason);
+      await plan.apply();
+      const target = `configmap/${pruned.object.name}`;
+      expect(await cluster.kubectl('-n', scope.namespace, 'get', target, '-o=jsonpath={.data.hello}')).toBe('world');
     });
 
     it('a DriftReport, whose last correction is carried on', async ({ onTestFinished }) => {
