@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, type TestContext } from 'vitest';
@@ -16,7 +16,10 @@ const SECRET = `\n---\napiVersion: v1\nkind: Secret\nmetadata: {name: app}\nstri
 async function audited({ onTestFinished }: TestContext, app: TestRelease, mode: string) {
   const folder = mkdtempSync(join(tmpdir(), 'keelson-trail-'));
   const path = join(folder, 'audit.jsonl');
-  const watch = await startWatch(cluster, ['-n', app.namespace, `--mode=${mode}`, '--resync=1s', '--audit-log', path]);
+  const policy = join(folder, 'policy.yaml');
+  writeFileSync(policy, '{apiVersion: keelson.dev/v1alpha1, kind: DriftPolicy, spec: {unattended: [secret]}}');
+  const flags = [`--mode=${mode}`, '--resync=1s', '--audit-log', path, '--policy', policy];
+  const watch = await startWatch(cluster, ['-n', app.namespace, ...flags]);
   onTestFinished(async () => {
     await watch.stop();
     rmSync(folder, { recursive: true });

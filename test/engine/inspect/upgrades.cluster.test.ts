@@ -19,7 +19,7 @@ describe.concurrent.each([3, 4] as const)('under Helm %i', (major) => {
 
     const watching = await startWatch(cluster, ['-n', app.namespace, '--mode', 'heal', '--trust', app.namespace]);
     try {
-      await app.merge('secret/app', { stringData: { a: 'edited' } });
+      await app.merge('secret/app', { data: { a: null } });
       await until('the edit is undone', async () => (await app.get('secret/app')).data?.a === btoa('first'));
     } finally {
       await watching.stop();
