@@ -12,7 +12,9 @@ import { formsOf, type SecretForms } from './secret-forms.js';
 const MAX_LEARNT = 1000;
 
 /** A finder takes many times the size of its values, and is soon built again. So only those used last are kept. */
-const finders = new RecentValues<SecretFinder>(1 << 20);
+const finders = new RecentValues<SecretFinder>(2 << 20);
+/** When all text is hidden anyway, only the names of fields are searched, and only for values of up to this length. */
+const IN_NAMES = 4096;
 const NOTHING_KNOWN = new SecretFinder([]);
 
 interface Known {
@@ -65,7 +67,8 @@ export class KnownSecrets {
 
   *#forms(): Generator<SecretForms> {
     const names = this.#release ? publicNamesOf(this.#release) : new Set();
-    for (const { encoded, key } of this.#known.values()) yield formsOf(encoded, key, (text) => names.has(text));
+    for (const { encoded, key } of this.#known.values())
+      if (!this.#overfull || encoded.length <= IN_NAMES) yield formsOf(encoded, key, (text) => names.has(text));
   }
 
   get unknownRevisions(): RevisionRef[] {
