@@ -22,17 +22,19 @@ export function scalesDown(difference: Difference, live: JsonObject, target: Jso
 
 /** True if putting `difference` right takes members from a custom resource, whose operator may delete their volumes. */
 export function scalesCustomResourceDown(difference: Difference, live: JsonObject, target: JsonObject): boolean {
-  return isCustom(difference) && !AUTOSCALER.test(groupKind(refOf(live))) && scalesDown(difference, live, target);
+  return (
+    isInUntypedKind(difference) && !AUTOSCALER.test(groupKind(refOf(live))) && scalesDown(difference, live, target)
+  );
 }
 
-function isCustom({ at }: Difference): boolean {
+function isInUntypedKind({ at }: Difference): boolean {
   return !(at.ancestors.at(-1) ?? at).shape.typed;
 }
 
 /** A count of members at any depth of a custom resource's spec, or a whole group of them that was added. */
 function removesMembers(difference: Difference): boolean {
   const { at, type, actual, expected } = difference;
-  if (!isCustom(difference) || at.path[0] !== 'spec' || type === 'reordered') return false;
+  if (!isInUntypedKind(difference) || at.path[0] !== 'spec' || type === 'reordered') return false;
   const names = at.path.filter((step) => typeof step === 'string');
   if (typeof actual === 'number') return isMemberCount(names) && actual > (typeof expected === 'number' ? expected : 1);
   return type === 'added' && holdsMembers(actual, names);

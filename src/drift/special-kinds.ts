@@ -1,5 +1,5 @@
 import { dig, type JsonObject, stringsAt } from '../manifest/json.js';
-import { groupKind, type ObjectRef, refOf } from '../manifest/object.js';
+import { groupKind, groupOf, type ObjectRef, refOf } from '../manifest/object.js';
 
 export const NETWORK_POLICY = 'NetworkPolicy.networking.k8s.io';
 
@@ -41,4 +41,19 @@ export function riskOfFinalizing(live: JsonObject): string | undefined {
 
 export function deletesItself(ref: ObjectRef, declared: JsonObject): boolean {
   return groupKind(ref) === 'Job.batch' && typeof dig(declared, 'spec', 'ttlSecondsAfterFinished') === 'number';
+}
+
+/** The API groups of Kubernetes itself that have a dot in their name. CRDs cannot be in a group without one. */
+const BUILT_IN_GROUPS = new Set(
+  [
+    ...['admissionregistration', 'apiextensions', 'apiregistration', 'certificates', 'coordination', 'discovery'],
+    ...['events', 'flowcontrol.apiserver', 'internal.apiserver', 'networking', 'node', 'rbac.authorization'],
+    ...['resource', 'scheduling', 'storage', 'storagemigration'],
+  ].map((name) => `${name}.k8s.io`),
+);
+
+/** True for a kind whose fields mean what some controller outside Kubernetes takes them to mean. */
+export function isCustom({ apiVersion }: Pick<ObjectRef, 'apiVersion'>): boolean {
+  const group = groupOf(apiVersion);
+  return group.includes('.') && !BUILT_IN_GROUPS.has(group);
 }

@@ -15,7 +15,7 @@ import { KeelsonError } from '../util/errors.js';
 import { retry } from '../util/retry.js';
 import { Confinement } from './confinement.js';
 import type { ObjectWrite, Permit } from './permit.js';
-import { isAdminNamespace } from './trust.js';
+import { AdminNamespaces } from './trust.js';
 
 const CLUSTER_ROLES = {
   apiVersion: 'rbac.authorization.k8s.io/v1',
@@ -51,6 +51,7 @@ export class Cluster {
   /** Resources, with their namespace, on which a dry run was forbidden. */
   readonly dryRunForbidden = new Set<string>();
   readonly #openApi: OpenApi;
+  readonly #admins: AdminNamespaces;
   readonly #shapes = new Map<string, Promise<Shape>>();
   readonly #adminNamespaces = new Map<string, Promise<boolean>>();
   readonly #installed = new Map<string, Promise<Resource | undefined>>();
@@ -66,6 +67,7 @@ export class Cluster {
       delete: (target, resourceVersion) => client.delete(SECRETS, target, { resourceVersion }),
     };
     this.discovery = new Discovery(client);
+    this.#admins = new AdminNamespaces(client);
     this.#openApi = new OpenApi(client);
   }
 
@@ -73,7 +75,7 @@ export class Cluster {
   async writer(permit: Permit, write?: ObjectWrite): Promise<Clearance> {
     const refusal = await permit.refusalFor(write, {
       editRules: this.#editRules,
-      isAdminNamespace: (namespace) => isAdminNamespace(this.client, namespace),
+      isAdminNamespace: (namespace) => this.#admins.includes(namespace),
     });
     return refusal === undefined ? { writer: this.#as(permit) } : { refusal };
   }
@@ -84,7 +86,7 @@ export class Cluster {
 
   /** The answer is kept until `forget`, so it must not decide a write. `writer` asks afresh. */
   isAdminNamespace(namespace: string): Promise<boolean> {
-    return ensureLoaded(this.#adminNamespaces, namespace, () => isAdminNamespace(this.client, namespace));
+    return ensureLoaded(this.#adminNamespaces, namespace, () => this.#admins.includes(namespace));
   }
 
   /** Asks what an update would do. It changes nothing, so the permit only says as whom. */

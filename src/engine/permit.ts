@@ -44,7 +44,7 @@ export interface ManagedPolicy extends Policy {
 export interface StoredAt extends ReleaseId {
   /** Absent for a release that is yet to be installed, which goes into Secrets. */
   readonly driver?: Driver;
-  /** What `isAdminNamespace` said when the release was loaded. */
+  /** What `AdminNamespaces` said when the release was loaded. */
   readonly inAdminNamespace?: boolean;
 }
 

@@ -1,35 +1,42 @@
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
-import type { Resource } from '../kube/resource.js';
+import { CLUSTER_ROLE_BINDINGS } from '../kube/resource.js';
 import { type Json, listAt, stringAt } from '../manifest/json.js';
 
 /** The one namespace whose trust depends on a binding. */
 export const FLUX_NAMESPACE = 'flux-system';
 
-export const CLUSTER_ROLE_BINDINGS: Resource = {
-  apiVersion: 'rbac.authorization.k8s.io/v1',
-  kind: 'ClusterRoleBinding',
-  plural: 'clusterrolebindings',
-  namespaced: false,
-};
-
 /**
- * Says whether someone who can write Secrets in the namespace is a cluster administrator already, since such a person
+ * Says whether someone who can write Secrets in a namespace is a cluster administrator already, since such a person
  * can have a token issued for any account there. Trusting the releases stored there then gives nobody a new right.
  *
  * That holds for `kube-system`, whose accounts run the control plane. It holds for `flux-system` only if an account in
  * it is bound to `cluster-admin`: anyone may have made a namespace of that name.
  */
-export async function isAdminNamespace(client: KubeReader, namespace: string): Promise<boolean> {
-  try {
-    return isAdminUnder(namespace === FLUX_NAMESPACE ? await client.list(CLUSTER_ROLE_BINDINGS) : [], namespace);
-  } catch (error) {
-    if (hasStatus(error, 403)) return false;
-    throw error;
+export class AdminNamespaces {
+  /** The binding that last made `flux-system` one. Reading it again is cheaper than listing them all. */
+  #bindingName: string | undefined;
+
+  constructor(private readonly client: KubeReader) {}
+
+  /** It asks the server each time. */
+  async includes(namespace: string): Promise<boolean> {
+    if (namespace !== FLUX_NAMESPACE) return isAdminUnder([], namespace);
+    try {
+      const name = this.#bindingName;
+      if (name && makesAdminIn(namespace, (await this.client.get(CLUSTER_ROLE_BINDINGS, { name })) ?? null))
+        return true;
+      const binding = (await this.client.list(CLUSTER_ROLE_BINDINGS)).find((one) => makesAdminIn(namespace, one));
+      this.#bindingName = stringAt(binding, 'metadata', 'name');
+      return binding !== undefined;
+    } catch (error) {
+      if (hasStatus(error, 403)) return false;
+      throw error;
+    }
   }
 }
 
-/** The same, for a caller that has the ClusterRoleBindings. */
+/** What `AdminNamespaces` says, for a caller that has the ClusterRoleBindings. */
 export function isAdminUnder(bindings: readonly Json[], namespace: string): boolean {
   if (namespace !== FLUX_NAMESPACE) return namespace === 'kube-system';
   return bindings.some((binding) => makesAdminIn(namespace, binding));

@@ -41,6 +41,7 @@ export async function planHeal(
     async apply({ stop, changes } = {}) {
       // The plan may have waited long for a yes, and the CRD of a policy may have come meanwhile.
       cluster.discovery.invalidate();
+      scan.forgetOtherReleases();
       const narrowed = scan.releases.map((one) => (changes && one.state === 'checked' ? narrowTo(one, changes) : one));
       const chosen = { ...scan, releases: await Promise.all(narrowed) };
       const planned = changes ? await planHealing(chosen, recreate) : plan;

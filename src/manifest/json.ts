@@ -74,3 +74,10 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   const entries = entriesOf(a);
   return entries.length === entriesOf(b).length && entries.every(([key, value]) => equal(value, field(b, key)));
 }
+
+/** True if `text` is one of the strings anywhere in `value`. */
+export function containsString(value: Json | undefined, text: string | undefined): boolean {
+  if (typeof value === 'string') return value === text;
+  const parts = Array.isArray(value) ? value : entriesOf(value).map(([, inner]) => inner);
+  return parts.some((part) => containsString(part, text));
+}

@@ -1,4 +1,5 @@
-import { CLUSTER_ROLE_BINDINGS, FLUX_NAMESPACE, isAdminUnder, namespacesBoundBy } from '../../engine/trust.js';
+import { FLUX_NAMESPACE, isAdminUnder, namespacesBoundBy } from '../../engine/trust.js';
+import { CLUSTER_ROLE_BINDINGS } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { Informer } from '../../runtime/informer.js';
 import type { Watches } from '../../runtime/watches.js';

@@ -1,5 +1,4 @@
 import type { ApiKind, Resource } from '../../kube/resource.js';
-import { groupOf } from '../../manifest/object.js';
 
 /** How much of each object a list must bring. `metadata first` is for kinds of which controllers own nearly all. */
 type Depth = 'whole' | 'metadata first' | 'metadata';
@@ -39,18 +38,3 @@ export const HTTP_ROUTE: ApiKind = {
   kind: 'HTTPRoute',
   versions: ['v1', 'v1beta1'],
 };
-
-/** The API groups of Kubernetes itself that have a dot in their name. CRDs cannot be in a group without one. */
-const BUILT_IN_GROUPS = new Set(
-  [
-    ...['admissionregistration', 'apiextensions', 'apiregistration', 'certificates', 'coordination', 'discovery'],
-    ...['events', 'flowcontrol.apiserver', 'internal.apiserver', 'networking', 'node', 'rbac.authorization'],
-    ...['resource', 'scheduling', 'storage', 'storagemigration'],
-  ].map((name) => `${name}.k8s.io`),
-);
-
-/** True for a kind whose fields mean what some controller outside Kubernetes takes them to mean. */
-export function isCustom({ apiVersion }: Pick<Resource, 'apiVersion'>): boolean {
-  const group = groupOf(apiVersion);
-  return group.includes('.') && !BUILT_IN_GROUPS.has(group);
-}

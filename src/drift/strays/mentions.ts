@@ -1,7 +1,7 @@
 import { entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { groupKind, refOf } from '../../manifest/object.js';
 import { matchesAnyGlob } from '../../util/glob.js';
-import { isCustom } from './kinds.js';
+import { isCustom } from '../special-kinds.js';
 
 /** Labels and annotations in which tools describe an object itself. */
 const SELF_DESCRIPTIONS = [

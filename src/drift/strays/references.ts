@@ -1,7 +1,7 @@
 import { describePath } from '../../manifest/field-path.js';
 import { entriesOf, type JsonObject, stringAt, stringsAt } from '../../manifest/json.js';
 import { groupKind, groupOf, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
-import { isCustom } from './kinds.js';
+import { isCustom } from '../special-kinds.js';
 import { type Mention, mentionsIn } from './mentions.js';
 
 // No schema says which strings are references, so they are told by the API's conventions. In doubt a string is one:

@@ -7,7 +7,7 @@ import { isTerminating, refOf, resourceVersionOf } from '../../manifest/object.j
 import { formatTime } from '../../util/duration.js';
 import { unlessForbidden } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
-import { creationHeld, heldForAPerson } from '../heal/holds.js';
+import { creationHeld, heldByWatch } from '../heal/holds.js';
 import { claimingRelease } from '../heal/other-releases.js';
 import { clearanceFor } from '../heal/refusal.js';
 import { autoscalerFor } from '../inspect/autoscalers.js';
@@ -120,6 +120,6 @@ export async function willBeUndone(context: ReleaseContext, { after, brought }: 
   if (context.release.head.ref.status !== 'deployed' || 'refusal' in (await clearanceFor(context, after, false)))
     return false;
   if (after.state !== 'compared') return !creationHeld(context, after);
-  const held = heldForAPerson(after, after.findings.filter(isDrift), context.settings);
+  const held = heldByWatch(after, after.findings.filter(isDrift), context.settings);
   return !brought.some((finding) => held.has(finding));
 }

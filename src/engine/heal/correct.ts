@@ -11,10 +11,10 @@ import type { ReleaseContext } from '../context.js';
 import { autoscalerFor } from '../inspect/autoscalers.js';
 import { confirmDrift } from '../inspect/dry-run.js';
 import { inspectAndRemember } from '../inspect/inspect.js';
-import { hasDrift, type Inspection } from '../inspect/inspection.js';
+import { type Compared, hasDrift, type Inspection } from '../inspect/inspection.js';
 import { assertNotPaused, type Intent, PreconditionFailed } from '../state/journal.js';
 import { handBack } from './hand-back.js';
-import { creationHeld, heldForAPerson, heldForEveryone, heldForImpact } from './holds.js';
+import { creationHeld, heldByWatch, heldByWatchAndHeal, heldForImpact } from './holds.js';
 import { clearanceFor, explainRejection, needsRecreating } from './refusal.js';
 import { type Outcome, prepare, write } from './write.js';
 
@@ -81,6 +81,7 @@ async function attemptCorrection(
     after: inspection,
   });
   const { undone, waiting } = chooseFindings(context, inspection, options);
+  if (!options.attended && inspection.state === 'compared') noteHeld(context, inspection, waiting !== undefined);
   const writes = inspection.state === 'compared' ? undone.length > 0 : hasDrift(inspection) && !waiting;
   if (!writes && !(inspection.state === 'compared' && inspection.handBack))
     return waiting ? refused(waiting, isHeldForNow(inspection)) : { result: 'unneeded', after: inspection };
@@ -118,6 +119,12 @@ async function attemptCorrection(
   return write(context, writer, inspection, { ...prepared, intent }, state, options.onWritten);
 }
 
+/** Remembers a change that is held for its impact, in case the object is deleted next. */
+function noteHeld({ seen, settings }: ReleaseContext, inspection: Compared, holdsAny: boolean): void {
+  const held = holdsAny ? heldForImpact(inspection, inspection.findings.filter(isDrift), settings).keys() : [];
+  seen.noteHeld(inspection.object.key, [...held]);
+}
+
 function isHeldForNow(inspection: Inspection): boolean {
   return inspection.state === 'compared' && inspection.findings.some((finding) => holdOn(finding)?.temporary);
 }
@@ -128,7 +135,7 @@ function chooseFindings(
   inspection: Inspection,
   options: CorrectionOptions,
 ): { undone: Finding[]; waiting?: string } {
-  const { settings, seen } = context;
+  const { settings } = context;
   const waitingFor = (reason: string | false | undefined): string | undefined =>
     reason ? `${reason} That waits for a person: run "keelson heal", or "keelson keep" to keep it.` : undefined;
   if (inspection.state !== 'compared')
@@ -137,12 +144,10 @@ function chooseFindings(
       waiting: waitingFor(!options.attended && hasDrift(inspection) && creationHeld(context, inspection)),
     };
   const drift = inspection.findings.filter((one) => isDrift(one) && !options.spare?.(one));
-  const forEveryone = heldForEveryone(drift);
-  const [leftAlone] = forEveryone.values();
+  const [leftAlone] = heldByWatchAndHeal(drift).values();
   if (options.attended || drift.length === 0) return { undone: drift.filter(isHealable), waiting: leftAlone };
-  const held = heldForAPerson(inspection, drift, settings);
+  const held = heldByWatch(inspection, drift, settings);
   const [first, reason] = [...held][0] ?? [];
-  seen.noteHeld(inspection.object.key, held.size > 0 ? [...heldForImpact(inspection, drift, settings).keys()] : []);
   const endsByItself = first && holdOn(first)?.temporary;
   const waiting = endsByItself
     ? `${reason} It is healed once that has ended, or now by "keelson heal".`

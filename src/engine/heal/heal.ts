@@ -11,7 +11,7 @@ import type { CheckedRelease, Scan, ScannedRelease } from '../inspect/scan.js';
 import { saveRemembered } from '../state/journal.js';
 import { removeOrphanedState } from '../state/state-store.js';
 import { type CorrectionOptions, correct } from './correct.js';
-import { dataLosses, heldForEveryone, impactsOf } from './holds.js';
+import { dataLosses, heldByWatchAndHeal, impactsOf } from './holds.js';
 import { clearanceFor } from './refusal.js';
 import type { Outcome } from './write.js';
 
@@ -63,7 +63,7 @@ export function cautionsFor(plan: Resolutions): string[] {
     if (result !== 'planned' || inspection.state !== 'compared') return [];
     const { findings, object } = inspection;
     const [loss] = dataLosses(inspection, findings.filter(isHealable)).values();
-    const [left] = heldForEveryone(findings.filter(isDrift)).values();
+    const [left] = heldByWatchAndHeal(findings.filter(isDrift)).values();
     return [loss, left].flatMap((caution) => (caution ? `${describeRef(object.ref)}: ${caution}` : []));
   });
 }
@@ -71,7 +71,7 @@ export function cautionsFor(plan: Resolutions): string[] {
 /** The reason, if the object has drifted and none of that may be corrected now. */
 function whyLeftAlone(inspection: Inspection): string | undefined {
   if (inspection.state !== 'compared' || inspection.findings.some(isHealable)) return undefined;
-  const [reason] = heldForEveryone(inspection.findings.filter(isDrift)).values();
+  const [reason] = heldByWatchAndHeal(inspection.findings.filter(isDrift)).values();
   return reason;
 }
 

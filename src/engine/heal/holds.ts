@@ -52,7 +52,7 @@ export function creationHeld({ settings, seen }: ReleaseContext, inspection: Ins
 }
 
 /** Those of `drift` that not even a person's heal corrects, each with the reason and what to do instead. */
-export function heldForEveryone(drift: readonly Finding[]): Map<Finding, string> {
+export function heldByWatchAndHeal(drift: readonly Finding[]): Map<Finding, string> {
   return holdsIn(drift.filter((finding) => !isHealable(finding)));
 }
 
@@ -66,11 +66,7 @@ function holdsIn(drift: readonly Finding[]): Map<Finding, string> {
 }
 
 /** Those of `drift` that `watch` leaves as they are, each with the reason. */
-export function heldForAPerson(
-  inspection: Compared,
-  drift: readonly Finding[],
-  settings: Settings,
-): Map<Finding, string> {
+export function heldByWatch(inspection: Compared, drift: readonly Finding[], settings: Settings): Map<Finding, string> {
   const held = new Map([...heldForImpact(inspection, drift, settings), ...holdsIn(drift)]);
   if (!settings.unattended.includes('secret') && groupKind(inspection.object.ref) === 'Secret')
     for (const finding of drift.filter(isNewSecretValue))
@@ -78,7 +74,7 @@ export function heldForAPerson(
   // What is healed beside a held field can have an impact that the whole correction has not.
   const rest = drift.filter((finding) => !held.has(finding));
   if (held.size === 0 || rest.length === 0) return held;
-  return new Map([...held, ...heldForAPerson(inspection, rest, settings)]);
+  return new Map([...held, ...heldByWatch(inspection, rest, settings)]);
 }
 
 /** Those of `drift` that are held for what their correction does. Creating the object anew would do the same. */

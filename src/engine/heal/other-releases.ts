@@ -1,13 +1,18 @@
 import { claimOf } from '../../helm/manifest.js';
 import { isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
+import { ReleaseMovedError } from '../../helm/storage.js';
+import { ApiError, ConnectionError } from '../../kube/api-error.js';
+import type { ObjectRef } from '../../manifest/object.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import type { WriteRefusal } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import type { Inspection } from '../inspect/inspection.js';
 import type { Declarer } from '../release/declaration-index.js';
+import type { Unreadable } from '../strays/declarers.js';
+import { FLUX_NAMESPACE } from '../trust.js';
 
 /** Releases in these often install into other namespaces. */
-const SYSTEM_NAMESPACES = ['kube-system', 'flux-system'];
+const SYSTEM_NAMESPACES = ['kube-system', FLUX_NAMESPACE];
 const WAY_OUT = 'Take it out of one of the two charts, or upgrade the release that is to have it.';
 
 /** The other release that the live object's annotations name, if they name one. */
@@ -41,8 +46,28 @@ export async function refusalForOtherRelease(
   const mayDeclare = (stored: StoredRelease): boolean =>
     releaseKey(stored) !== releaseKey(release) &&
     (matchesAnyGlob(near, stored.namespace) || stored.name === lastSeen?.split('/')[1]);
-  const rivals = await context.declarers().declaring({ ref, claim: lastSeen }, release.namespace, mayDeclare);
-  return rivals.map((rival) => refusalForRival(release, rival, lastSeen)).find(Boolean);
+  const { declarers, unreadable } = await context
+    .declarers()
+    .declaring({ ref, claim: lastSeen }, release.namespace, mayDeclare);
+  return [
+    ...declarers.map((rival) => refusalForRival(release, rival, lastSeen)),
+    ...unreadable.map((other) => refusalForUnreadable(release, ref, other)),
+  ].find(Boolean);
+}
+
+/** A damaged record stays so. It counts only from a namespace that is involved anyway, or any tenant could stop the heal. */
+function refusalForUnreadable(
+  release: Declarer,
+  ref: ObjectRef,
+  { stored, error }: Unreadable,
+): WriteRefusal | undefined {
+  const temporary = [ApiError, ConnectionError, ReleaseMovedError].some((type) => error instanceof type);
+  const isInvolved = stored.namespace === release.namespace || stored.namespace === ref.namespace;
+  if (stored.head.createdAt < release.head.ref.createdAt || !(temporary || isInvolved)) return undefined;
+  return {
+    refusal: `The release ${releaseKey(stored)} may have taken it over, and cannot be read. ${error.message}`,
+    temporary,
+  };
 }
 
 /** As the annotations of its objects name it. */
@@ -54,12 +79,15 @@ function claimBy({ name, head }: Declarer): string {
 function refusalForRival(release: Declarer, rival: Declarer, lastSeen: string | undefined): WriteRefusal | undefined {
   const declares = `The release ${releaseKey(rival)} declares it too`;
   if (isHeld(rival.head.ref))
-    return { refusal: `${declares}, and Helm is at work on that. Heal again once it has finished.`, temporary: true };
+    return {
+      refusal: `${declares}, and a Helm operation on that release is in progress. Heal again once it has finished.`,
+      temporary: true,
+    };
   if (lastSeen === claimBy(rival) || ranBefore(release, rival))
     return { refusal: `${declares}, and claimed it last. Heal that release instead. ${WAY_OUT}` };
   return ranBefore(rival, release)
     ? undefined
-    : { refusal: `${declares}, and which of the two claimed it last cannot be told. ${WAY_OUT}` };
+    : { refusal: `${declares}, and Keelson cannot tell which of the two applied it last. ${WAY_OUT}` };
 }
 
 /** The clocks of Helm and of the API server must agree: one can be wrong, and a restored backup resets the other. */

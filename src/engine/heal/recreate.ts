@@ -1,8 +1,9 @@
+import { isCustom } from '../../drift/special-kinds.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
-import { describeRef, groupKind, groupOf, refOf, resourceVersionOf } from '../../manifest/object.js';
+import { describeRef, groupKind, refOf, resourceVersionOf } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 
@@ -41,8 +42,7 @@ export async function recreate(
   const ref = refOf(live);
   const uid = stringAt(live, 'metadata', 'uid');
   // Deleting a StatefulSet's pods can take their claims too, and a custom resource may own anything.
-  const group = groupOf(ref.apiVersion);
-  const mayOwnData = groupKind(ref) === 'StatefulSet.apps' || (group.includes('.') && !group.endsWith('.k8s.io'));
+  const mayOwnData = groupKind(ref) === 'StatefulSet.apps' || isCustom(ref);
   const propagation = mayOwnData ? 'Orphan' : 'Background';
   await client.delete(resource, ref, { uid, resourceVersion: resourceVersionOf(live), propagation });
   try {

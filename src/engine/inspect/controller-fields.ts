@@ -1,4 +1,10 @@
-import { type Claim, type Controller, EXTERNAL_SECRETS, FLAGGER, ROLLOUTS } from '../../drift/controller-claims.js';
+import {
+  type Controller,
+  type ControllerSetting,
+  EXTERNAL_SECRETS,
+  FLAGGER,
+  ROLLOUTS,
+} from '../../drift/controller-settings.js';
 import { withControllerValue } from '../../drift/controller-values.js';
 import { type Finding, isDrift, withHold } from '../../drift/finding.js';
 import { KEELSON_MANAGER } from '../../drift/managers.js';
@@ -29,16 +35,16 @@ export async function deferToControllers(
   for (const controller of [FLAGGER, ROLLOUTS, EXTERNAL_SECRETS]) {
     const { manager } = controller;
     const settable = open.filter((one) => shared.fitting(one).some((fit) => fit.allows(manager, 'manual')));
-    const claims = await claimsOf(context, object, controller, settable);
-    const holds = [...claims].flatMap(([finding, claim]) =>
-      'hold' in claim && isDrift(finding) ? { finding, ...claim } : [],
+    const settings = await settingsOf(context, object, controller, settable);
+    const holds = [...settings].flatMap(([finding, setting]) =>
+      'hold' in setting && isDrift(finding) ? { finding, ...setting } : [],
     );
     for (const finding of settable) {
-      const claim = claims.get(finding);
+      const setting = settings.get(finding);
       // Half of a selector or of a list of ports is worse than either whole.
       const held = holds.find((one) => one.finding === finding || isInSameList(one.finding, finding));
-      if (claim && 'value' in claim)
-        changed.set(finding, withControllerValue(finding, { manager, value: claim.value }));
+      if (setting && 'value' in setting)
+        changed.set(finding, withControllerValue(finding, { manager, value: setting.value }));
       else if (held) changed.set(finding, withHold(finding, held.hold));
     }
   }
@@ -49,20 +55,20 @@ function isInSameList({ at }: Finding, { at: other }: Finding): boolean {
   return at.atomicRoot ? at.atomicRoot === other.atomicRoot : typeof at.step !== 'string' && at.parent === other.parent;
 }
 
-async function claimsOf(
+async function settingsOf(
   { cluster }: ReleaseContext,
   { ref }: DeclaredObject,
   controller: Controller,
   findings: readonly Finding[],
-): Promise<Map<Finding, Claim>> {
+): Promise<Map<Finding, ControllerSetting>> {
   if (findings.length === 0) return new Map();
   const resources = await resourcesOf(cluster, controller, ref.namespace);
-  const claimOn = (finding: Finding): Claim | undefined =>
-    'hold' in resources ? resources : resources.map((one) => controller.claim(one, ref, finding)).find(Boolean);
+  const settingOn = (finding: Finding): ControllerSetting | undefined =>
+    'hold' in resources ? resources : resources.map((one) => controller.settingFor(one, ref, finding)).find(Boolean);
   return new Map(
     findings.flatMap((finding) => {
-      const claim = claimOn(finding);
-      return claim ? [[finding, claim]] : [];
+      const setting = settingOn(finding);
+      return setting ? [[finding, setting]] : [];
     }),
   );
 }

@@ -1,4 +1,4 @@
-import type { Controller } from '../../drift/controller-claims.js';
+import type { Controller } from '../../drift/controller-settings.js';
 import type { Hold } from '../../drift/finding.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';

@@ -20,7 +20,9 @@ export async function holdHookRemovals(context: ReleaseContext, inspection: Insp
   const run = gone.length > 0 ? await lastHookRun(context, inspection) : undefined;
   missingSinceHook.set(key, run ? new Set(gone) : NOTHING);
   if (!run) return inspection;
-  const hold: Hold = { reason: `the hook ${run.hook} may have done that, since it was so when Keelson first looked` };
+  const hold: Hold = {
+    reason: `the hook ${run.hook} may have removed it, since it was already gone when Keelson first checked this revision`,
+  };
   if (inspection.state !== 'compared') return 'verdict' in inspection ? withHold(inspection, hold) : inspection;
   const findings = inspection.findings.map((one) => (gone.includes(fingerprintOf(one)) ? withHold(one, hold) : one));
   return { ...inspection, findings };

@@ -71,6 +71,8 @@ export interface Scan {
   readonly orphans: readonly StateSummary[];
   /** Looks at one release afresh; undefined if it is gone. */
   rescan(release: StoredRelease): Promise<ScannedRelease | undefined>;
+  /** Drops what has been read of the other releases, which Helm may have changed since. */
+  forgetOtherReleases(): void;
 }
 
 export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan> {
@@ -109,7 +111,14 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
   const present = new Set(installed.map(releaseKey));
   const orphans =
     catalog.forbidden.size > 0 ? [] : [...catalog.states.values()].filter((state) => !present.has(releaseKey(state)));
-  return { releases, warnings, errors, orphans, rescan: (release) => scanner.rescan(release, MAX_RESCANS) };
+  return {
+    releases,
+    warnings,
+    errors,
+    orphans,
+    rescan: (release) => scanner.rescan(release, MAX_RESCANS),
+    forgetOtherReleases: () => scanner.forgetOtherReleases(),
+  };
 }
 
 /** What came with the catalog. A second look at a release does without it. */
@@ -120,7 +129,7 @@ interface ReadAhead {
 
 class Scanner {
   readonly uncheckedKinds: UncheckedKinds = new Map();
-  readonly #declarers: Declarers;
+  #declarers: Declarers;
 
   constructor(
     private readonly cluster: Cluster,
@@ -183,6 +192,10 @@ class Scanner {
         return { state: 'error', stored, error };
       }
     };
+  }
+
+  forgetOtherReleases(): void {
+    this.#declarers = new Declarers(this.cluster);
   }
 
   async rescan(release: StoredRelease, rescans: number): Promise<ScannedRelease | undefined> {

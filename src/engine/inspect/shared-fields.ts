@@ -1,10 +1,9 @@
 import type { Fit } from '../../drift/attribution.js';
 import type { Difference } from '../../drift/compare.js';
-import { mentions } from '../../drift/controller-claims.js';
 import type { Role } from '../../drift/managers.js';
 import { hasGrown, isRespelled } from '../../drift/spelling.js';
 import type { FieldPath, Step } from '../../manifest/field-path.js';
-import { entriesOf, type Json, type JsonObject, stringAt } from '../../manifest/json.js';
+import { containsString, entriesOf, type Json, type JsonObject, stringAt } from '../../manifest/json.js';
 import { refOf } from '../../manifest/object.js';
 import { covers, type PathPattern, reachesBelow } from '../../policy/path-pattern.js';
 import type { SharedField } from '../../policy/shared-field.js';
@@ -31,7 +30,11 @@ export class SharedFields {
       if (!pattern) return [];
       const referrers = this.#referrers(row);
       // A controller adds only the items that it was told to.
-      if (row.change === 'added' && referrers.length > 0 && !referrers.some(({ spec }) => mentions(spec, nameOf(step))))
+      if (
+        row.change === 'added' &&
+        referrers.length > 0 &&
+        !referrers.some(({ spec }) => containsString(spec, nameOf(step)))
+      )
         return [];
       return {
         name: row.name,
@@ -77,7 +80,9 @@ export class SharedFields {
 
   #referrers(row: SharedField): JsonObject[] {
     return ensure(this.#referrersByRow, row, () =>
-      row.namedBy ? this.siblings(row.namedBy).filter(({ spec }) => mentions(spec, refOf(this.declared).name)) : [],
+      row.namedBy
+        ? this.siblings(row.namedBy).filter(({ spec }) => containsString(spec, refOf(this.declared).name))
+        : [],
     );
   }
 }

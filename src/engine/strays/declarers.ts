@@ -17,6 +17,10 @@ const CONCURRENCY = [8, 6] as const;
 const INDEX_BYTES = 8 << 20;
 
 type Place = Pick<Candidate, 'ref' | 'claim'>;
+export interface Unreadable {
+  readonly stored: StoredRelease;
+  readonly error: KeelsonError;
+}
 type IsWanted = (stored: StoredRelease) => boolean;
 
 /** The releases around an object, selected or not. Each is read only when it is asked for. */
@@ -24,7 +28,7 @@ export class Declarers {
   readonly #catalogs = new Map<string | undefined, Promise<readonly StoredRelease[] | undefined>>();
   readonly #known: ReadonlyMap<string, Release>;
   readonly #releases = new Map<string, Promise<Release | undefined>>();
-  readonly #indexes = new Map<string, Promise<DeclarationIndex | undefined>>();
+  readonly #indexes = new Map<string, Promise<DeclarationIndex | KeelsonError>>();
   readonly #indexRoom = new Quota(INDEX_BYTES);
   readonly #budget = new ReleaseBudget();
   readonly #limit = fairLimit(...CONCURRENCY);
@@ -41,19 +45,25 @@ export class Declarers {
     const { ref, claim } = candidate;
     const isNear: IsWanted = ({ namespace, name }) =>
       namespace === home || namespace === ref.namespace || name === claim?.split('/')[1];
-    return (await this.declaring(candidate, home, isNear)).length > 0;
+    return (await this.declaring(candidate, home, isNear)).declarers.length > 0;
   }
 
   /** The releases that declare the object. It keeps no manifest, so it takes little memory however large they are. */
-  async declaring(place: Place, home: string, isWanted: IsWanted): Promise<Declarer[]> {
+  async declaring(
+    place: Place,
+    home: string,
+    isWanted: IsWanted,
+  ): Promise<{ declarers: Declarer[]; unreadable: Unreadable[] }> {
     const key = objectKey(place.ref);
-    const ask = async (stored: StoredRelease): Promise<Declarer[]> => {
+    const ask = async (stored: StoredRelease): Promise<(Declarer | Unreadable)[]> => {
       const known = this.#known.get(releaseKey(stored));
       if (known) return known.objects.some((object) => object.key === key) ? [known] : [];
       const index = await this.#index(stored);
-      return index?.declares(place.ref) ? [index.declarer] : [];
+      if (index instanceof KeelsonError) return [{ stored, error: index }];
+      return index.declares(place.ref) ? [index.declarer] : [];
     };
-    return (await Promise.all((await this.#storedAround(place, home)).filter(isWanted).map(ask))).flat();
+    const answers = (await Promise.all((await this.#storedAround(place, home)).filter(isWanted).map(ask))).flat();
+    return { declarers: answers.filter((one) => 'head' in one), unreadable: answers.filter((one) => 'error' in one) };
   }
 
   /** All the releases around an object, whole. One that does not fit into the budget counts as unreadable. */
@@ -85,11 +95,11 @@ export class Declarers {
     );
   }
 
-  #index(stored: StoredRelease): Promise<DeclarationIndex | undefined> {
+  #index(stored: StoredRelease): Promise<DeclarationIndex | KeelsonError> {
     const key = releaseKey(stored);
     return ensureLoaded(this.#indexes, key, async () => {
-      const index = await this.#unlessUnreadable(stored, () => readDeclarationIndex(this.cluster.client, stored));
-      if (index && !this.#indexRoom.take(index.bytes)) this.#indexes.delete(key);
+      const index = await this.#read(stored, () => readDeclarationIndex(this.cluster.client, stored));
+      if (!(index instanceof KeelsonError) && !this.#indexRoom.take(index.bytes)) this.#indexes.delete(key);
       return index;
     });
   }
@@ -99,16 +109,17 @@ export class Declarers {
     const load = async (): Promise<Release | undefined> => {
       const onEvicted = (): void => void this.#releases.set(key, Promise.resolve(undefined));
       const memory = this.#budget.reserve(stored, { onEvicted });
-      const release = await this.#unlessUnreadable(stored, () => loadRelease(this.cluster, stored, undefined, memory));
-      if (!release) memory.close();
-      return release;
+      const release = await this.#read(stored, () => loadRelease(this.cluster, stored, undefined, memory));
+      if (!(release instanceof KeelsonError)) return release;
+      memory.close();
+      return undefined;
     };
     return this.#known.get(key) ?? ensureLoaded(this.#releases, key, load);
   }
 
-  #unlessUnreadable<T>({ namespace }: StoredRelease, read: () => Promise<T>): Promise<T | undefined> {
+  #read<T>({ namespace }: StoredRelease, read: () => Promise<T>): Promise<T | KeelsonError> {
     return this.#limit(namespace, read).catch((error: unknown) =>
-      error instanceof KeelsonError ? undefined : Promise.reject(error),
+      error instanceof KeelsonError ? error : Promise.reject(error),
     );
   }
 }

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { isCustom } from '../../drift/strays/kinds.js';
+import { isCustom } from '../../drift/special-kinds.js';
 import { declaredNeighbour, type Neighbour, neighbourOf } from '../../drift/strays/neighbour.js';
 import { isUsableFromAfar } from '../../drift/strays/references.js';
 import { hooksOf } from '../../helm/beyond-manifest.js';

@@ -98,7 +98,7 @@ describe.concurrent('watch leaves to a person', () => {
     await app.kubectl('delete', 'configmap/bootstrap');
     await cluster.markPod(app.namespace, 'hook', 'Succeeded');
     await installing;
-    await expectReportToSay(app, 'It is missing: the hook hook may have done that');
+    await expectReportToSay(app, 'It is missing: the hook hook may have removed it');
     await app.merge('configmap/app', { data: { colour: null } });
     await becomes(app, 'configmap/app', '.data', '{"colour":"blue"}');
     expect(await app.read('configmap/bootstrap', '.metadata.name')).toBe('');
@@ -190,6 +190,22 @@ describe.concurrent('whose an object is', () => {
       expect(await until('it is back', () => app.read('configmap/app', '.data.hello'))).toBe('later');
       await app.kubectl('delete', 'configmap/app', '--wait=false');
     }
+  });
+
+  it('is decided again after a plan has waited, and not while a later release is unreadable', async () => {
+    const app = await TestRelease.install(cluster, configMap());
+    await app.kubectl('delete', 'configmap/app');
+    const report = await app.using(async (keelson) => {
+      const plan = await keelson.planHeal(app.scope);
+      await app.helm('install', 'later', chart(), '--set=hello=later');
+      await app.kubectl('delete', 'configmap/app');
+      return plan.apply();
+    });
+    expect(objectsOf(report)).toMatchObject([{ heal: { reason: expect.stringContaining('claimed it last') } }]);
+    await app.merge('secret/sh.helm.release.v1.later.v1', { data: { release: btoa('damaged') } });
+    expect(objectsOf(await app.heal())).toMatchObject([
+      { heal: { reason: expect.stringContaining('cannot be read') } },
+    ]);
   });
 
   it('goes by the history in Secrets, also once that is uninstalled', async (context) => {

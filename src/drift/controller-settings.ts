@@ -1,4 +1,4 @@
-import { dig, entriesOf, type Json, type JsonObject, listAt, stringAt } from '../manifest/json.js';
+import { containsString, dig, entriesOf, type Json, type JsonObject, listAt, stringAt } from '../manifest/json.js';
 import { describeRef, groupKind, type ObjectRef, refOf } from '../manifest/object.js';
 import { isReplicaCount } from './autoscaling.js';
 import type { Finding, Hold } from './finding.js';
@@ -6,16 +6,19 @@ import type { Finding, Hold } from './finding.js';
 // A person's edit erases a controller's mark from `managedFields`. The custom resource that puts the controller to work
 // still shows that the field is the controller's, and sometimes which value it wants there.
 
-/** A controller's right to a field. It has either the value that belongs there, or the reason to leave the field alone. */
-export type Claim = { readonly value: Json } | { readonly hold: Hold };
+/** What a controller wants in one field: either the value that belongs there, or the reason to leave the field alone. */
+export type ControllerSetting = { readonly value: Json } | { readonly hold: Hold };
 
 export interface Controller {
   /** Its field manager, as the table of shared fields allows it. */
   readonly manager: string;
   readonly api: { readonly group: string; readonly kind: string; readonly versions: readonly string[] };
   /** What `resource`, one of `api`'s kind, says of a finding on `ref` that the table lets this controller set. */
-  claim(resource: JsonObject, ref: ObjectRef, finding: Finding): Claim | undefined;
+  settingFor(resource: JsonObject, ref: ObjectRef, finding: Finding): ControllerSetting | undefined;
 }
+
+/** The label by which Argo Rollouts tells the versions of a pod template apart. */
+export const ROLLOUTS_HASH = 'rollouts-pod-template-hash';
 
 /** In these phases Flagger keeps the target at zero, and the primary serves all traffic. */
 const CANARY_AT_REST = ['Initialized', 'Succeeded', 'Failed'];
@@ -24,7 +27,7 @@ const CANARY_IN_PROGRESS = ['Waiting', 'Progressing', 'WaitingPromotion', 'Promo
 export const FLAGGER: Controller = {
   manager: 'flagger',
   api: { group: 'flagger.app', kind: 'Canary', versions: ['v1beta1'] },
-  claim(canary, ref, finding) {
+  settingFor(canary, ref, finding) {
     const isAtRest = CANARY_AT_REST.includes(stringAt(canary, 'status', 'phase') ?? '');
     if (!isAtRest && !isCanaryInProgress(canary)) return undefined;
     if (isReplicaCount(finding)) {
@@ -39,7 +42,7 @@ export const FLAGGER: Controller = {
 export const ROLLOUTS: Controller = {
   manager: 'rollouts-controller',
   api: { group: 'argoproj.io', kind: 'Rollout', versions: ['v1alpha1'] },
-  claim(rollout, ref, finding) {
+  settingFor(rollout, ref, finding) {
     if (!stringAt(rollout, 'status', 'stableRS')) return undefined;
     if (isReplicaCount(finding)) {
       const workload = dig(rollout, 'spec', 'workloadRef');
@@ -49,9 +52,9 @@ export const ROLLOUTS: Controller = {
         ? { value: 0 }
         : unknownValue('Argo Rollouts', rollout, true);
     }
-    if (!mentions(dig(rollout, 'spec', 'strategy'), ref.name)) return undefined;
+    if (!containsString(dig(rollout, 'spec', 'strategy'), ref.name)) return undefined;
     // Without the hash, a Service selects the pods of every version.
-    if (finding.at.step === 'rollouts-pod-template-hash') return unknownValue('Argo Rollouts', rollout, false);
+    if (finding.at.step === ROLLOUTS_HASH) return unknownValue('Argo Rollouts', rollout, false);
     // At rest it sends all traffic to the stable version, as charts do.
     return isRolloutInProgress(rollout) && finding.type !== 'added'
       ? unknownValue('Argo Rollouts', rollout, true)
@@ -62,7 +65,7 @@ export const ROLLOUTS: Controller = {
 export const EXTERNAL_SECRETS: Controller = {
   manager: 'externalsecrets.external-secrets.io/',
   api: { group: 'external-secrets.io', kind: 'ExternalSecret', versions: ['v1', 'v1beta1'] },
-  claim(externalSecret, ref, { at }) {
+  settingFor(externalSecret, ref, { at }) {
     const target = dig(externalSecret, 'spec', 'target');
     if ((stringAt(target, 'name') || refOf(externalSecret).name) !== ref.name) return undefined;
     const keys = [
@@ -73,7 +76,7 @@ export const EXTERNAL_SECRETS: Controller = {
   },
 };
 
-function unknownValue(controller: string, resource: JsonObject, temporary: boolean): Claim {
+function unknownValue(controller: string, resource: JsonObject, temporary: boolean): ControllerSetting {
   const reason = `${controller} sets it for the ${describeRef(refOf(resource))}, and its value is not known`;
   return { hold: { reason, temporary, instead: `Wait for ${controller} to set it again, or set it back by hand.` } };
 }
@@ -93,11 +96,4 @@ export function isRolloutInProgress(rollout: JsonObject): boolean {
     stringAt(rollout, 'status', key),
   );
   return phase === 'Progressing' || phase === 'Paused' || stable !== current;
-}
-
-/** True if `name` is one of the texts anywhere in `value`. */
-export function mentions(value: Json | undefined, name: string | undefined): boolean {
-  if (typeof value === 'string') return value === name;
-  const parts = Array.isArray(value) ? value : entriesOf(value).map(([, inner]) => inner);
-  return parts.some((part) => mentions(part, name));
 }
