@@ -4,6 +4,7 @@ import { groupKind, refOf } from '../manifest/object.js';
 import { matchesAnyGlob } from '../util/glob.js';
 import type { Difference } from './compare.js';
 import type { Verdict } from './finding.js';
+import { isCustom } from './special-kinds.js';
 
 /** Globs over `Kind.group`, and over fields as reports name them. */
 type Commands = readonly (readonly [kind: string, ...fields: string[]])[];
@@ -20,14 +21,16 @@ const TRIGGERS: Commands = [
 
 /** Each tells a controller to stand still. Undoing it would set off what the person has stopped. */
 const PAUSES: Commands = [
-  ['Rollout.argoproj.io', 'spec.paused'],
-  ['Canary.flagger.app', 'spec.suspend'],
+  ['*', 'spec.paused', 'spec.pause', 'spec.suspend', 'spec.suspended'],
+  ['*', annotation('crossplane.io/paused'), annotation('cluster.x-k8s.io/paused')],
+  ['*.strimzi.io', annotation('strimzi.io/pause-reconciliation')],
+  ['*.cnpg.io', annotation('cnpg.io/hibernation'), annotation('cnpg.io/reconciliationLoop')],
   ['*.keda.sh', annotation('autoscaling.keda.sh/paused*')],
-  ['*.toolkit.fluxcd.io', 'spec.suspend'],
 ];
 
-/** The verdict on a field through which people give a controller its documented commands; undefined for any other. */
+/** The verdict on a custom resource's field through which people give a controller its documented commands; undefined for any other. */
 export function judgeCommand({ at, type, actual }: Difference, declared: JsonObject): Verdict | undefined {
+  if (!isCustom(refOf(declared))) return undefined;
   const kind = groupKind(refOf(declared));
   const isIn = (commands: Commands): boolean =>
     commands.some(

@@ -1,6 +1,7 @@
 import { containsString, dig, entriesOf, type Json, type JsonObject, listAt, stringAt } from '../manifest/json.js';
 import { describeRef, groupKind, type ObjectRef, refOf } from '../manifest/object.js';
 import { isReplicaCount } from './autoscaling.js';
+import type { PlacedValue } from './controller-values.js';
 import type { Finding, Hold } from './finding.js';
 
 // A person's edit erases a controller's mark from `managedFields`. The custom resource that puts the controller to work
@@ -15,6 +16,8 @@ export interface Controller {
   readonly api: { readonly group: string; readonly kind: string; readonly versions: readonly string[] };
   /** What `resource`, one of `api`'s kind, says of a finding on `ref` that the table lets this controller set. */
   settingFor(resource: JsonObject, ref: ObjectRef, finding: Finding): ControllerSetting | undefined;
+  /** The values that it wants in a Deployment or Service that is created anew. */
+  valuesFor?(resource: JsonObject, declared: JsonObject): PlacedValue[];
 }
 
 /** The label by which Argo Rollouts tells the versions of a pod template apart. */
@@ -24,20 +27,42 @@ export const ROLLOUTS_HASH = 'rollouts-pod-template-hash';
 const CANARY_AT_REST = ['Initialized', 'Succeeded', 'Failed'];
 const CANARY_IN_PROGRESS = ['Waiting', 'Progressing', 'WaitingPromotion', 'Promoting', 'Finalising'];
 
+/** Flagger tells the primary's pods apart by the first of these labels that the workload has. */
+const CANARY_LABELS = ['app', 'name', 'app.kubernetes.io/name'];
+const PARKED: PlacedValue = { path: ['spec', 'replicas'], value: 0 };
+
 export const FLAGGER: Controller = {
   manager: 'flagger',
   api: { group: 'flagger.app', kind: 'Canary', versions: ['v1beta1'] },
   settingFor(canary, ref, finding) {
-    const isAtRest = CANARY_AT_REST.includes(stringAt(canary, 'status', 'phase') ?? '');
-    if (!isAtRest && !isCanaryInProgress(canary)) return undefined;
+    if (!isCanaryAtRest(canary) && !isCanaryInProgress(canary)) return undefined;
     if (isReplicaCount(finding)) {
       if (!refersTo(dig(canary, 'spec', 'targetRef'), ref)) return undefined;
-      return isAtRest ? { value: 0 } : unknownValue('Flagger', canary, true);
+      return isCanaryAtRest(canary) ? { value: 0 } : unknownValue('Flagger', canary, true);
     }
-    const service = stringAt(canary, 'spec', 'service', 'name') || stringAt(canary, 'spec', 'targetRef', 'name');
-    return ref.name === service && finding.type !== 'added' ? unknownValue('Flagger', canary, false) : undefined;
+    return ref.name === serviceOf(canary) && finding.type !== 'added'
+      ? unknownValue('Flagger', canary, false)
+      : undefined;
+  },
+  valuesFor(canary, declared) {
+    const ref = refOf(declared);
+    if (groupKind(ref) === 'Deployment.apps')
+      return isCanaryAtRest(canary) && refersTo(dig(canary, 'spec', 'targetRef'), ref) ? [PARKED] : [];
+    if (ref.name !== serviceOf(canary) || !(isCanaryAtRest(canary) || isCanaryInProgress(canary))) return [];
+    const selector = dig(declared, 'spec', 'selector');
+    const label = CANARY_LABELS.find((key) => stringAt(selector, key) !== undefined);
+    const primary = label && `${stringAt(selector, label)?.replace(/-primary$/, '')}-primary`;
+    return label && primary ? [{ path: ['spec', 'selector', label], value: primary }] : [];
   },
 };
+
+function serviceOf(canary: JsonObject): string | undefined {
+  return stringAt(canary, 'spec', 'service', 'name') || stringAt(canary, 'spec', 'targetRef', 'name');
+}
+
+function isCanaryAtRest(canary: JsonObject): boolean {
+  return CANARY_AT_REST.includes(stringAt(canary, 'status', 'phase') ?? '');
+}
 
 export const ROLLOUTS: Controller = {
   manager: 'rollouts-controller',
@@ -45,12 +70,8 @@ export const ROLLOUTS: Controller = {
   settingFor(rollout, ref, finding) {
     if (!stringAt(rollout, 'status', 'stableRS')) return undefined;
     if (isReplicaCount(finding)) {
-      const workload = dig(rollout, 'spec', 'workloadRef');
-      if (!refersTo(workload, ref) || !/^(onsuccess|progressively)$/.test(stringAt(workload, 'scaleDown') ?? ''))
-        return undefined;
-      return stringAt(rollout, 'status', 'phase') === 'Healthy'
-        ? { value: 0 }
-        : unknownValue('Argo Rollouts', rollout, true);
+      if (!scalesWorkloadDown(rollout, ref)) return undefined;
+      return isRolloutInProgress(rollout) ? unknownValue('Argo Rollouts', rollout, true) : { value: 0 };
     }
     if (!containsString(dig(rollout, 'spec', 'strategy'), ref.name)) return undefined;
     // Without the hash, a Service selects the pods of every version.
@@ -60,6 +81,34 @@ export const ROLLOUTS: Controller = {
       ? unknownValue('Argo Rollouts', rollout, true)
       : undefined;
   },
+  valuesFor(rollout, declared) {
+    const ref = refOf(declared);
+    const stable = stringAt(rollout, 'status', 'stableRS');
+    if (groupKind(ref) === 'Deployment.apps')
+      return stable && scalesWorkloadDown(rollout, ref) && !isRolloutInProgress(rollout) ? [PARKED] : [];
+    // An active Service without a hash also has the Rollout promote its newest version at once.
+    const hashes = [
+      ['blueGreen', 'activeService', stringAt(rollout, 'status', 'blueGreen', 'activeSelector') ?? stable],
+      ['blueGreen', 'previewService', stringAt(rollout, 'status', 'blueGreen', 'previewSelector')],
+      ['canary', 'stableService', stable],
+      ['canary', 'canaryService', stringAt(rollout, 'status', 'currentPodHash')],
+    ] as const;
+    const value = hashes.find(
+      ([strategy, role]) => stringAt(rollout, 'spec', 'strategy', strategy, role) === ref.name,
+    )?.[2];
+    return value ? [{ path: ['spec', 'selector', ROLLOUTS_HASH], value }] : [];
+  },
+};
+
+function scalesWorkloadDown(rollout: JsonObject, ref: ObjectRef): boolean {
+  const workload = dig(rollout, 'spec', 'workloadRef');
+  return refersTo(workload, ref) && /^(onsuccess|progressively)$/.test(stringAt(workload, 'scaleDown') ?? '');
+}
+
+/** Argo CD's own keys are reset by hand, as its manual says. Removing one would lock people out or end their sessions. */
+export const ARGO_CD_KEY: Hold = {
+  reason: 'Argo CD keeps this key, and the release has no value for it',
+  instead: 'Accept the change with "keelson keep --as ignore", or set the key back by hand.',
 };
 
 export const EXTERNAL_SECRETS: Controller = {

@@ -1,5 +1,5 @@
-import { describePath } from '../manifest/field-path.js';
-import { equal, type Json } from '../manifest/json.js';
+import { describePath, type FieldPath } from '../manifest/field-path.js';
+import { equal, field, type Json, type JsonObject, listAt, objectAt } from '../manifest/json.js';
 import { type Finding, isDrift, isShared } from './finding.js';
 import { KEELSON_MANAGER } from './managers.js';
 
@@ -9,25 +9,33 @@ export interface ControllerValue {
   readonly value: Json;
 }
 
+/** A value with its place in the manifest's object: keys, and positions in its lists. */
+export interface PlacedValue {
+  readonly path: readonly (string | number)[];
+  readonly value: Json;
+}
+
 /** By the field's name in reports. */
-export type ControllerValues = ReadonlyMap<string, ControllerValue>;
+export type ControllerValues = ReadonlyMap<string, ControllerValue & PlacedValue>;
 
 /** What controllers have set, by these findings. An `earlier` value stays known while a person's change covers it. */
 export function controllerValuesIn(
   findings: readonly Finding[],
   earlier: ControllerValues | undefined,
 ): ControllerValues {
-  const values = new Map<string, ControllerValue>();
+  const values = new Map<string, ControllerValue & PlacedValue>();
   for (const finding of findings) {
     const { at, by: manager, actual: value, verdict } = finding;
     const isCovered = isDrift(finding) || (verdict.kind === 'exempt' && verdict.cause === 'paused');
     // An item of a list can move, and another take its place.
     if (typeof at.step !== 'string' || !(isShared(finding) || (isCovered && earlier))) continue;
-    const field = describePath(at.path);
+    const name = describePath(at.path);
     const set =
-      manager !== undefined && value !== undefined && typeof value !== 'object' ? { manager, value } : undefined;
-    const known = isCovered ? earlier?.get(field) : set;
-    if (known) values.set(field, known);
+      manager !== undefined && value !== undefined && typeof value !== 'object'
+        ? { manager, value, path: placeOf(at.path) }
+        : undefined;
+    const known = isCovered ? earlier?.get(name) : set;
+    if (known) values.set(name, known);
   }
   return values;
 }
@@ -41,4 +49,18 @@ export function withControllerValue(finding: Finding, { manager, value }: Contro
     by: manager,
     verdict: { kind: 'exempt', cause: 'shared', reason: `the value that ${manager} sets` },
   };
+}
+
+function placeOf(path: FieldPath): PlacedValue['path'] {
+  return path.map((step) => (typeof step === 'string' ? step : (step.declaredIndex ?? step.index)));
+}
+
+/** The declared object with these values in it. */
+export function withValues(declared: JsonObject, values: readonly PlacedValue[]): JsonObject {
+  const put = (into: Json | undefined, [step, ...rest]: PlacedValue['path'], value: Json): Json => {
+    if (step === undefined) return value;
+    if (typeof step === 'string') return { ...objectAt(into), [step]: put(field(into, step), rest, value) };
+    return listAt(into).map((item, index) => (index === step ? put(item, rest, value) : item));
+  };
+  return values.reduce((object, { path, value }) => objectAt(put(object, path, value)), declared);
 }

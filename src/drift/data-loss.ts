@@ -1,7 +1,8 @@
-import { type JsonObject, numberAt, stringAt } from '../manifest/json.js';
+import { entriesOf, isObject, type Json, type JsonObject, numberAt, stringAt } from '../manifest/json.js';
 import { groupKind, refOf } from '../manifest/object.js';
 import { isReplicaCount } from './autoscaling.js';
 import type { Difference } from './compare.js';
+import { isCustom } from './special-kinds.js';
 import { hasGrown } from './spelling.js';
 
 const RETENTION = 'persistentVolumeClaimRetentionPolicy';
@@ -14,6 +15,12 @@ const SAFEGUARDS: readonly (readonly string[])[] = [
   ['spec', 'deletionPolicy'],
   ['deletionPolicy'],
 ];
+/** Fields of custom resources, each with the values that keep data. */
+const OPERATOR_SAFEGUARDS: readonly (readonly [field: RegExp, safe: RegExp])[] = [
+  [/(deletion|reclaim|termination|retention|cleanup)Policy$/i, /^(retain|orphan|keep|halt|snapshot|doNotTerminate)$/i],
+  [/^(delet(e|ion)Protection(Enabled)?|preventDestroy|keepAfterDeletion)$/i, /^true$/],
+  [/^(deleteClaims?|deletePVCs?|forceDestroy|skipFinalSnapshot)$/i, /^false$/],
+];
 const STORAGE_SIZE = /^spec\b.*(storage|volume|persistence|disk).*(size|capacity)$|^spec\b.*\.storage$/i;
 const DELETING = ['Delete', 'Recycle'];
 
@@ -21,7 +28,7 @@ const DELETING = ['Delete', 'Recycle'];
 export function dataLossOf(difference: Difference, live: JsonObject, target: JsonObject): string | undefined {
   const { path } = difference.at;
   const movesOrdinals = isReplicaCount(difference) || (path[0] === 'spec' && path[1] === 'ordinals');
-  if (movesOrdinals && stringAt(target, 'spec', RETENTION, 'whenScaled') === 'Delete' && dropsPods(live, target))
+  if (movesOrdinals && deletesClaimsWhenScaled(target) && dropsPods(live, target))
     return 'deletes the volume claims of the pods that go, since whenScaled is Delete';
 
   const lifted = SAFEGUARDS.find(
@@ -32,7 +39,8 @@ export function dataLossOf(difference: Difference, live: JsonObject, target: Jso
   );
   if (lifted) return `sets ${lifted.at(-1)} to ${stringAt(target, ...lifted)}, under which data is deleted`;
 
-  if (shrinksStorage(difference)) return 'lowers a storage size, for which an operator may replace the volumes';
+  const byOperator = isCustom(refOf(live)) ? lossByOperator(difference) : undefined;
+  if (byOperator) return byOperator;
 
   return prunesCustomResources(difference, live) ? 'has the server drop what custom resources hold there' : undefined;
 }
@@ -46,10 +54,29 @@ function dropsPods(live: JsonObject, target: JsonObject): boolean {
   return now.to > now.from && (after.from > now.from || after.to < now.to);
 }
 
-/** A volume cannot shrink in place. The server refuses that for a claim, but takes it for a custom resource. */
-function shrinksStorage({ at, expected, actual }: Difference): boolean {
-  const names = at.path.filter((step) => typeof step === 'string').join('.');
-  return !at.shape.typed && STORAGE_SIZE.test(names) && hasGrown(expected, actual);
+export function deletesClaimsWhenScaled(workload: JsonObject): boolean {
+  return stringAt(workload, 'spec', RETENTION, 'whenScaled') === 'Delete';
+}
+
+/** No schema says what an operator deletes, so this goes by the names that operators share. */
+function lossByOperator({ at, type, expected, actual }: Difference): string | undefined {
+  const names = at.path.filter((step) => typeof step === 'string');
+  const name = names.at(-1) ?? '';
+  const protects = (value: Json | undefined): boolean =>
+    OPERATOR_SAFEGUARDS.some(([field, safe]) => field.test(name) && safe.test(String(value)));
+  if (protects(actual) && !protects(expected)) return `takes back ${name}: ${actual}, which protects data`;
+  if (type === 'added')
+    return holdsStorage(actual, names) ? 'removes storage, whose volumes an operator may delete' : undefined;
+  // A volume cannot shrink in place. The server refuses that for a claim, but takes it for a custom resource.
+  return STORAGE_SIZE.test(names.join('.')) && hasGrown(expected, actual)
+    ? 'lowers a storage size, for which an operator may replace the volumes'
+    : undefined;
+}
+
+function holdsStorage(value: Json | undefined, names: readonly string[]): boolean {
+  if (Array.isArray(value)) return value.some((item) => holdsStorage(item, names));
+  if (!isObject(value)) return STORAGE_SIZE.test(names.join('.')) && hasGrown(0, value);
+  return entriesOf(value).some(([name, inner]) => holdsStorage(inner, [...names, name]));
 }
 
 /** The server keeps only the fields that a CRD's schema names. */

@@ -97,7 +97,7 @@ export function ignoredHistoryWarning({ name, namespace, ignoredHead }: StoredRe
   if (!ignoredHead) return undefined;
   const kinds = ignoredHead.driver === 'secret' ? 'Secrets' : 'ConfigMaps';
   const command = `kubectl delete ${kinds.toLowerCase()} -n ${namespace} -l owner=helm,name=${name}`;
-  return `The release ${namespace}/${name} has a second history in ${kinds}, which is ignored. If it is not needed, remove it with "${command}".`;
+  return `The release ${namespace}/${name} has a second history in ${kinds}, which is ignored. Remove the one that is not in use; for this one, run "${command}".`;
 }
 
 /** True while Helm is at work on the release, or was when it was stopped. */

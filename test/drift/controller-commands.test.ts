@@ -21,6 +21,8 @@ it.for<[string, JsonObject, object | undefined]>([
   ['ScaledObject.keda.sh', annotated('autoscaling.keda.sh/paused-replicas', '0'), PAUSE],
   ['HelmRelease.helm.toolkit.fluxcd.io', annotated('reconcile.fluxcd.io/requestedAt'), TRIGGER],
   ['HelmRelease.helm.toolkit.fluxcd.io', { spec: { suspend: true } }, PAUSE],
+  ['Bucket.s3.example.test', annotated('crossplane.io/paused'), PAUSE],
+  ['Prometheus.monitoring.coreos.com', { spec: { paused: true } }, PAUSE],
   ['Deployment.apps', { spec: { paused: true } }, undefined],
   ['Deployment.apps', annotated('force-sync'), undefined],
 ])('judges %s with %j', ([groupKind, edit, expected]) => {

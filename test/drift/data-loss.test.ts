@@ -13,6 +13,8 @@ const crd = (properties: JsonObject, ...more: JsonObject[]) => ({
   kind: 'CustomResourceDefinition',
   spec: { versions: [{ name: 'v1', schema: { openAPIV3Schema: { properties } } }, ...more] },
 });
+const custom = (spec: JsonObject) => ({ apiVersion: 'example.test/v1', kind: 'Database', spec });
+const disk = (id: number) => ({ id, size: '10Gi' });
 const text = { type: 'string' };
 
 it.each<[string, JsonObject, JsonObject, RegExp | undefined]>([
@@ -25,20 +27,32 @@ it.each<[string, JsonObject, JsonObject, RegExp | undefined]>([
   ['going back to reclaiming a volume', volume('Retain'), volume('Delete'), /ReclaimPolicy to Delete/],
   ['going back to retaining a volume', volume('Delete'), volume('Retain'), undefined],
   ['going back to deleting a snapshot', { deletionPolicy: 'Retain' }, { deletionPolicy: 'Delete' }, /deletionPolicy/],
-  [
-    'shrinking storage',
-    { spec: { storage: { size: '1Ti' } } },
-    { spec: { storage: { size: '20Gi' } } },
-    /storage size/,
-  ],
+  ['shrinking storage', custom({ storage: { size: '1Ti' } }), custom({ storage: { size: '20Gi' } }), /storage size/],
   [
     'shrinking a claim template',
-    { spec: { claim: { storage: '2Gi' } } },
-    { spec: { claim: { storage: '1Gi' } } },
+    custom({ claim: { storage: '2Gi' } }),
+    custom({ claim: { storage: '1Gi' } }),
     /storage size/,
   ],
-  ['growing storage', { spec: { volume: { size: '1Gi' } } }, { spec: { volume: { size: '2Gi' } } }, undefined],
-  ['lowering another size', { spec: { cache: { size: '2Gi' } } }, { spec: { cache: { size: '1Gi' } } }, undefined],
+  ['growing storage', custom({ volume: { size: '1Gi' } }), custom({ volume: { size: '2Gi' } }), undefined],
+  ['lowering another size', custom({ cache: { size: '2Gi' } }), custom({ cache: { size: '1Gi' } }), undefined],
+  ['removing an added size', custom({ storage: { size: '1Gi' } }), custom({}), /removes storage/],
+  [
+    'removing an added volume',
+    custom({ volumes: [disk(0), disk(1)] }),
+    custom({ volumes: [disk(0)] }),
+    /removes storage/,
+  ],
+  ['removing an added Orphan', custom({ deletionPolicy: 'Orphan' }), custom({}), /protects data/],
+  [
+    'allowing termination',
+    custom({ terminationPolicy: 'DoNotTerminate' }),
+    custom({ terminationPolicy: 'WipeOut' }),
+    /protects/,
+  ],
+  ['lifting protection', custom({ deletionProtection: true }), custom({ deletionProtection: false }), /protects data/],
+  ['restoring protection', custom({ deletionProtection: false }), custom({ deletionProtection: true }), undefined],
+  ['deleting claims again', custom({ deleteClaim: false }), custom({ deleteClaim: true }), /protects data/],
   ['taking a field out of a CRD', crd({ a: text, b: text }), crd({ a: text }), /custom resources/],
   ['taking a version out of a CRD', crd({}, { name: 'v2' }), crd({}), /custom resources/],
   ['putting a field back into a CRD', crd({ a: text }), crd({ a: text, b: text }), undefined],

@@ -68,6 +68,7 @@ it.for<[string, JsonObject, JsonObject, boolean]>([
   ['more replicas', { replicas: 1 }, { replicas: 2 }, false],
   ['a nested count', { kafka: { replicas: 5 } }, { kafka: { replicas: 3 } }, true],
   ['a count that the chart leaves out', { kafka: { replicas: 5 } }, { kafka: {} }, true],
+  ['a count in quotes', { replicas: '5' }, { replicas: '3' }, true],
   ['instances', { numberOfInstances: 3 }, { numberOfInstances: 2 }, true],
   ['the size of a group', { nodeSets: [{ ...hot, count: 4 }] }, { nodeSets: [hot] }, true],
   ['a whole group', { nodeSets: [hot, { name: 'warm', count: 1 }] }, { nodeSets: [hot] }, true],
@@ -80,4 +81,15 @@ it.for<[string, JsonObject, JsonObject, boolean]>([
   ];
   const differences = compare(target, live, UNKNOWN_SHAPE, () => false);
   expect(differences.some((one) => scalesCustomResourceDown(one, live, target))).toBe(expected);
+});
+
+it.for<[string, string, JsonObject, JsonObject, boolean]>([
+  ['pxc.percona.com/v1', 'PerconaXtraDBCluster', { pxc: { size: 5 } }, { pxc: { size: 3 } }, true],
+  ['argoproj.io/v1alpha1', 'Rollout', { replicas: 50 }, { replicas: 2 }, false],
+  ['apps/v1', 'Deployment', { replicas: 50 }, { replicas: 2 }, false],
+])('knows whether %s %s may lose volumes', ([apiVersion, kind, liveSpec, targetSpec, expected]) => {
+  const [live, target] = [withSpec(apiVersion, kind)(liveSpec), withSpec(apiVersion, kind)(targetSpec)];
+  expect(
+    compare(target, live, UNKNOWN_SHAPE, () => false).map((one) => scalesCustomResourceDown(one, live, target)),
+  ).toEqual([expected]);
 });

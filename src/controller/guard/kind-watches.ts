@@ -107,10 +107,7 @@ export class KindWatches {
         },
         onEvent: (live, deleted) => {
           for (const guard of subscribers.get(objectKey(refOf(live))) ?? []) {
-            // Helm may have given it to another release just before it was deleted.
-            if (deleted) guard.scope.context.seen.noteClaim(guard.object.key, live);
-            // The object may only have lost the label that the watch selects by.
-            if (deleted) guard.requestRead(true);
+            if (deleted) guard.noteDeletion(live);
             else guard.send({ type: 'watched', live, fromEvent: true, at: performance.now() });
           }
         },

@@ -27,6 +27,9 @@ export interface ReleaseScope {
   wake(urgent: boolean): void;
 }
 
+/** A Secret is often rotated by deleting and creating it. Restoring it in between would make the creation fail. */
+const SECRET_REPLACEMENT_MS = 3000;
+
 type Work = Exclude<Effect, { type: 'wake' | 'announce' }>;
 
 /** Holds the state of one object, and carries out the effects that `step` asks for. */
@@ -62,6 +65,17 @@ export class ObjectGuard {
 
   requestRead(urgent = false): void {
     this.send({ type: 'read-requested', urgent, at: performance.now() });
+  }
+
+  /** Takes the object's last state. It is read again, since it may only have lost the label that the watch selects by. */
+  noteDeletion(last: JsonObject): void {
+    const { seen, permit, settings } = this.scope.context;
+    // Helm may have given it to another release just before it was deleted.
+    seen.noteClaim(this.object.key, last);
+    const mayBeReplaced =
+      isSecret(this.object.ref) && permit.mode === 'heal' && !settings.unattended.includes('secret');
+    if (mayBeReplaced) setTimeout(() => this.requestRead(true), SECRET_REPLACEMENT_MS).unref();
+    else this.requestRead(true);
   }
 
   /** Looks at the object if it needs it. Throws if Helm has moved the release, so that this revision has no say. */

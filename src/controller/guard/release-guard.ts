@@ -232,8 +232,9 @@ export class ReleaseGuard {
   async #load(stored: StoredRelease): Promise<Loaded | undefined> {
     const { cluster, kinds, autoscalers, rules, events } = this.scope;
     const current = this.#loaded;
-    const loadedVersion = current?.context.release.stored.head.resourceVersion;
-    if (!this.#outdated && loadedVersion === stored.head.resourceVersion) return current;
+    const versionOf = ({ head, ignoredHead }: StoredRelease): string =>
+      `${head.resourceVersion} ${ignoredHead?.resourceVersion}`;
+    if (!this.#outdated && current && versionOf(current.context.release.stored) === versionOf(stored)) return current;
     this.#outdated = false;
     const release = await this.#loader.load(stored).catch((error: unknown) => {
       if (error instanceof OverBudgetError) this.#unload();

@@ -120,6 +120,6 @@ export async function willBeUndone(context: ReleaseContext, { after, brought }: 
   if (context.release.head.ref.status !== 'deployed' || 'refusal' in (await clearanceFor(context, after, false)))
     return false;
   if (after.state !== 'compared') return !creationHeld(context, after);
-  const held = heldByWatch(after, after.findings.filter(isDrift), context.settings);
+  const held = heldByWatch(context, after, after.findings.filter(isDrift));
   return !brought.some((finding) => held.has(finding));
 }

@@ -3,7 +3,7 @@ import { type Finding, holdOn, isDrift, isHealable } from '../../drift/finding.j
 import { hasMoved } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { NAMESPACES } from '../../kube/resource.js';
-import { isTerminating } from '../../manifest/object.js';
+import { groupKind, isTerminating } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import { unlessForbidden } from '../cluster.js';
@@ -120,9 +120,9 @@ async function attemptCorrection(
 }
 
 /** Remembers a change that is held for its impact, in case the object is deleted next. */
-function noteHeld({ seen, settings }: ReleaseContext, inspection: Compared, holdsAny: boolean): void {
-  const held = holdsAny ? heldForImpact(inspection, inspection.findings.filter(isDrift), settings).keys() : [];
-  seen.noteHeld(inspection.object.key, [...held]);
+function noteHeld(context: ReleaseContext, inspection: Compared, holdsAny: boolean): void {
+  const held = holdsAny ? heldForImpact(context, inspection, inspection.findings.filter(isDrift)).keys() : [];
+  context.seen.noteHeld(inspection.object.key, [...held]);
 }
 
 function isHeldForNow(inspection: Inspection): boolean {
@@ -135,9 +135,10 @@ function chooseFindings(
   inspection: Inspection,
   options: CorrectionOptions,
 ): { undone: Finding[]; waiting?: string } {
-  const { settings } = context;
+  const keep =
+    groupKind(inspection.object.ref) === 'Secret' ? "put the new value into the release's values" : '"keelson keep"';
   const waitingFor = (reason: string | false | undefined): string | undefined =>
-    reason ? `${reason} That waits for a person: run "keelson heal", or "keelson keep" to keep it.` : undefined;
+    reason ? `${reason} That waits for a person: run "keelson heal" to undo it, or ${keep} to keep it.` : undefined;
   if (inspection.state !== 'compared')
     return {
       undone: [],
@@ -146,7 +147,7 @@ function chooseFindings(
   const drift = inspection.findings.filter((one) => isDrift(one) && !options.spare?.(one));
   const [leftAlone] = heldByWatchAndHeal(drift).values();
   if (options.attended || drift.length === 0) return { undone: drift.filter(isHealable), waiting: leftAlone };
-  const held = heldByWatch(inspection, drift, settings);
+  const held = heldByWatch(context, inspection, drift);
   const [first, reason] = [...held][0] ?? [];
   const endsByItself = first && holdOn(first)?.temporary;
   const waiting = endsByItself

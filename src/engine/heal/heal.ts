@@ -11,7 +11,7 @@ import type { CheckedRelease, Scan, ScannedRelease } from '../inspect/scan.js';
 import { saveRemembered } from '../state/journal.js';
 import { removeOrphanedState } from '../state/state-store.js';
 import { type CorrectionOptions, correct } from './correct.js';
-import { dataLosses, heldByWatchAndHeal, impactsOf } from './holds.js';
+import { dataLosses, heldByWatchAndHeal, holdsIn, impactsOf } from './holds.js';
 import { clearanceFor } from './refusal.js';
 import type { Outcome } from './write.js';
 
@@ -63,8 +63,8 @@ export function cautionsFor(plan: Resolutions): string[] {
     if (result !== 'planned' || inspection.state !== 'compared') return [];
     const { findings, object } = inspection;
     const [loss] = dataLosses(inspection, findings.filter(isHealable)).values();
-    const [left] = heldByWatchAndHeal(findings.filter(isDrift)).values();
-    return [loss, left].flatMap((caution) => (caution ? `${describeRef(object.ref)}: ${caution}` : []));
+    const [held] = holdsIn(findings).values();
+    return [loss, held].flatMap((caution) => (caution ? `${describeRef(object.ref)}: ${caution}` : []));
   });
 }
 

@@ -3,12 +3,13 @@ import { type Finding, type Hold, holdOn, isHealable } from '../../drift/finding
 import { eventualImpactOf, impactOf, impactOfCreating, impactOfDeleting } from '../../drift/impact.js';
 import { scalesCustomResourceDown } from '../../drift/scale-down.js';
 import { describePath } from '../../manifest/field-path.js';
-import { groupKind } from '../../manifest/object.js';
+import type { JsonObject } from '../../manifest/json.js';
 import { IMPACTS, type Impact } from '../../policy/policy.js';
 import type { Settings } from '../../policy/settings.js';
 import type { ReleaseContext } from '../context.js';
 import { correctionOf } from '../inspect/dry-run.js';
 import type { Compared, Inspection } from '../inspect/inspection.js';
+import { claimBy } from './other-releases.js';
 
 /** Those of `undone` whose correction has Kubernetes delete data, each with a sentence that says how. */
 export function dataLosses(inspection: Compared, undone: readonly Finding[]): Map<Finding, string> {
@@ -41,11 +42,13 @@ function describeHold(what: string, { reason, instead }: Hold): string {
 }
 
 /** Why creating a missing object waits for a person, if it does. */
-export function creationHeld({ settings, seen }: ReleaseContext, inspection: Inspection): string | undefined {
+export function creationHeld({ settings, seen, release }: ReleaseContext, inspection: Inspection): string | undefined {
   const { ref, key } = inspection.object;
   const hold = 'verdict' in inspection ? holdOn(inspection) : undefined;
   if (hold) return describeHold('It is missing', hold);
-  const heldBefore = seen.heldFields.get(key);
+  const claimant = seen.claims.get(key) ?? claimBy(release);
+  if (claimant !== claimBy(release)) return `It belonged to the release ${claimant} when it was deleted.`;
+  const [heldBefore] = seen.heldFields.get(key) ?? [];
   return heldBefore
     ? `Creating it would undo the change of ${heldBefore}, which was held when the object was deleted.`
     : policyHold(impactOfCreating(ref), settings, 'Creating it');
@@ -56,7 +59,8 @@ export function heldByWatchAndHeal(drift: readonly Finding[]): Map<Finding, stri
   return holdsIn(drift.filter((finding) => !isHealable(finding)));
 }
 
-function holdsIn(drift: readonly Finding[]): Map<Finding, string> {
+/** Those of `drift` whose verdict has a hold, each with the reason. */
+export function holdsIn(drift: readonly Finding[]): Map<Finding, string> {
   return new Map(
     drift.flatMap((finding) => {
       const hold = holdOn(finding);
@@ -66,42 +70,53 @@ function holdsIn(drift: readonly Finding[]): Map<Finding, string> {
 }
 
 /** Those of `drift` that `watch` leaves as they are, each with the reason. */
-export function heldByWatch(inspection: Compared, drift: readonly Finding[], settings: Settings): Map<Finding, string> {
-  const held = new Map([...heldForImpact(inspection, drift, settings), ...holdsIn(drift)]);
-  if (!settings.unattended.includes('secret') && groupKind(inspection.object.ref) === 'Secret')
-    for (const finding of drift.filter(isNewSecretValue))
-      held.set(finding, held.get(finding) ?? oldCredential(finding));
+export function heldByWatch(
+  context: ReleaseContext,
+  inspection: Compared,
+  drift: readonly Finding[],
+): Map<Finding, string> {
+  const held = new Map([...heldForImpact(context, inspection, drift), ...holdsIn(drift)]);
   // What is healed beside a held field can have an impact that the whole correction has not.
   const rest = drift.filter((finding) => !held.has(finding));
   if (held.size === 0 || rest.length === 0) return held;
-  return new Map([...held, ...heldByWatch(inspection, rest, settings)]);
+  return new Map([...held, ...heldByWatch(context, inspection, rest)]);
 }
 
 /** Those of `drift` that are held for what their correction does. Creating the object anew would do the same. */
 export function heldForImpact(
+  { settings, seen }: ReleaseContext,
   inspection: Compared,
   drift: readonly Finding[],
-  settings: Settings,
 ): Map<Finding, string> {
-  const { live } = inspection;
+  const { live, object } = inspection;
   const held = dataLosses(inspection, drift);
   const target = correctionOf(inspection, drift);
+  const heldBefore = seen.heldFields.get(object.key) ?? [];
   for (const finding of drift) {
-    const restoring = `Restoring ${describePath(finding.at.path)}`;
-    const byPolicy =
-      settings.hold.length > 0 && policyHold(eventualImpactOf(finding, live, target), settings, restoring);
-    if (byPolicy) held.set(finding, byPolicy);
-    else if (!settings.unattended.includes('scale-down') && scalesCustomResourceDown(finding, live, target))
-      held.set(finding, `${restoring} scales a custom resource down, and its operator may delete volumes then.`);
+    const field = describePath(finding.at.path);
+    const reason =
+      (settings.hold.length > 0 &&
+        policyHold(eventualImpactOf(finding, live, target), settings, `Restoring ${field}`)) ||
+      defaultHold(finding, live, target, settings) ||
+      (finding.type === 'removed' &&
+        heldBefore.includes(field) &&
+        `A change of ${field} was held when it was removed.`);
+    if (reason) held.set(finding, reason);
   }
   return held;
 }
 
-/** A key that was removed is put back at once, since nothing can be using a newer value of it. */
-function isNewSecretValue({ at, type }: Finding): boolean {
-  return at.path[0] === 'data' && type !== 'removed';
-}
-
-function oldCredential({ at }: Finding): string {
-  return `${describePath(at.path)} may be a new credential that is already in use.`;
+/** The holds that a policy's `unattended` lifts. A Secret's key that is only removed has no newer value to lose. */
+function defaultHold(
+  finding: Finding,
+  live: JsonObject,
+  target: JsonObject,
+  { unattended }: Settings,
+): string | undefined {
+  const { at, type } = finding;
+  if (!unattended.includes('secret') && type !== 'removed' && impactOf(finding, live, target).includes('secret'))
+    return `${describePath(at.path)} may be a new credential that is already in use.`;
+  return !unattended.includes('scale-down') && scalesCustomResourceDown(finding, live, target)
+    ? `Restoring ${describePath(at.path)} scales a custom resource down, and its operator may delete volumes then.`
+    : undefined;
 }

@@ -71,7 +71,7 @@ function refusalForUnreadable(
 }
 
 /** As the annotations of its objects name it. */
-function claimBy({ name, head }: Declarer): string {
+export function claimBy({ name, head }: Declarer): string {
   return `${head.targetNamespace}/${name}`;
 }
 

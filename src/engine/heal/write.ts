@@ -50,7 +50,7 @@ export interface Write {
 export function prepare(writer: KubeClient, inspection: Inspection, undone: readonly Finding[]): Write {
   const { object } = inspection;
   if (inspection.state !== 'compared') {
-    const target = object.declarations[0].body;
+    const target = ('target' in inspection && inspection.target) || object.declarations[0].body;
     return {
       undone,
       intent: { ref: object.ref, action: 'create', changes: [missing(inspection)], target },

@@ -1,17 +1,20 @@
 import {
+  ARGO_CD_KEY,
   type Controller,
   type ControllerSetting,
   EXTERNAL_SECRETS,
   FLAGGER,
   ROLLOUTS,
 } from '../../drift/controller-settings.js';
-import { withControllerValue } from '../../drift/controller-values.js';
+import { type PlacedValue, withControllerValue, withValues } from '../../drift/controller-values.js';
 import { type Finding, isDrift, withHold } from '../../drift/finding.js';
 import { KEELSON_MANAGER } from '../../drift/managers.js';
 import { describePath } from '../../manifest/field-path.js';
+import { groupKind } from '../../manifest/object.js';
 import type { ReleaseContext } from '../context.js';
 import type { DeclaredObject } from '../release/release.js';
 import { resourcesOf } from './controller-resources.js';
+import type { Absent } from './inspection.js';
 import type { SharedFields } from './shared-fields.js';
 
 /**
@@ -32,6 +35,9 @@ export async function deferToControllers(
   }
   // A value that a heal has just restored is Keelson's until it is handed back.
   const open = judged.filter((one) => !changed.has(one) && (isDrift(one) || one.by === KEELSON_MANAGER));
+  for (const finding of open)
+    if (finding.type === 'added' && shared.fitting(finding).some(({ name }) => name === 'argocd-secret'))
+      changed.set(finding, withHold(finding, ARGO_CD_KEY));
   for (const controller of [FLAGGER, ROLLOUTS, EXTERNAL_SECRETS]) {
     const { manager } = controller;
     const settable = open.filter((one) => shared.fitting(one).some((fit) => fit.allows(manager, 'manual')));
@@ -49,6 +55,20 @@ export async function deferToControllers(
     }
   }
   return judged.map((finding) => changed.get(finding) ?? finding);
+}
+
+/** Has a missing object created with the values that its controllers had set, as far as those are known. */
+export async function withControllersValues({ cluster, seen }: ReleaseContext, missing: Absent): Promise<Absent> {
+  const { key, ref, declarations } = missing.object;
+  const { body } = declarations[0];
+  const values: PlacedValue[] = [...(seen.controllerValues.get(key)?.values() ?? [])];
+  let result = missing;
+  for (const controller of ['Deployment.apps', 'Service'].includes(groupKind(ref)) ? [FLAGGER, ROLLOUTS] : []) {
+    const resources = await resourcesOf(cluster, controller, ref.namespace);
+    if ('hold' in resources) result = withHold(result, resources.hold);
+    else values.push(...resources.flatMap((one) => controller.valuesFor?.(one, body) ?? []));
+  }
+  return values.length > 0 ? { ...result, target: withValues(body, values) } : result;
 }
 
 function isInSameList({ at }: Finding, { at: other }: Finding): boolean {

@@ -1,7 +1,7 @@
-import { type Finding, fingerprintOf, type Hold, withHold } from '../../drift/finding.js';
+import { type Finding, fingerprintOf, type Hold } from '../../drift/finding.js';
 import type { HookRun } from '../../helm/record.js';
 import type { ReleaseContext } from '../context.js';
-import type { Inspection } from './inspection.js';
+import { holding, type Inspection } from './inspection.js';
 
 const WHOLE_OBJECT = 'missing';
 const NOTHING: ReadonlySet<string> = new Set();
@@ -23,9 +23,7 @@ export async function holdHookRemovals(context: ReleaseContext, inspection: Insp
   const hold: Hold = {
     reason: `the hook ${run.hook} may have removed it, since it was already gone when Keelson first checked this revision`,
   };
-  if (inspection.state !== 'compared') return 'verdict' in inspection ? withHold(inspection, hold) : inspection;
-  const findings = inspection.findings.map((one) => (gone.includes(fingerprintOf(one)) ? withHold(one, hold) : one));
-  return { ...inspection, findings };
+  return holding(inspection, hold, (one) => gone.includes(fingerprintOf(one)));
 }
 
 function removalsIn(inspection: Inspection): string[] {

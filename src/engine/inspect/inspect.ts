@@ -15,15 +15,15 @@ import { KeelsonError } from '../../util/errors.js';
 import { narrow } from '../choice/chosen.js';
 import type { ReleaseContext } from '../context.js';
 import { type Declaration, type DeclaredObject, servedResource } from '../release/release.js';
+import { addHolds } from './add-holds.js';
 import { autoscalerFor } from './autoscalers.js';
 import { deferToControllers } from './controller-fields.js';
 import { Exemptions } from './exemptions.js';
 import { holdHookRemovals } from './hook-removals.js';
-import { type Compared, distance, hasDrift, type Inspection } from './inspection.js';
+import { type Compared, distance, type Inspection } from './inspection.js';
 import { installerOf } from './installer.js';
 import { leftoversIn, mayHoldLeftovers } from './leftovers.js';
 import type { Observation } from './observations.js';
-import { holdDuringRollouts } from './rollouts-in-progress.js';
 
 export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): Promise<JsonObject | undefined> {
   return cluster.client.get(servedResource(object), object.ref);
@@ -52,7 +52,10 @@ export async function inspect(
   const failed = (error: unknown): Look => ({ inspection: { state: 'error', object, error }, observations: [] });
   try {
     const live = await read();
-    if (!live || isTerminating(live)) return absent(context, object, live);
+    if (!live || isTerminating(live)) {
+      const look = absent(context, object, live);
+      return { ...look, inspection: await addHolds(context, look.inspection) };
+    }
     const looks: Look[] = [];
     for (const declaration of object.declarations) {
       const { resource } = declaration;
@@ -65,7 +68,10 @@ export async function inspect(
     }
     const [closest] = looks.map(({ inspection }) => inspection).sort((a, b) => distance(a) - distance(b));
     if (!closest) return failed(object.declarations[0].resource);
-    return { inspection: closest, observations: looks.flatMap(({ observations }) => observations) };
+    return {
+      inspection: await addHolds(context, closest),
+      observations: looks.flatMap(({ observations }) => observations),
+    };
   } catch (error) {
     return failed(error);
   }
@@ -83,8 +89,7 @@ export async function inspectAndRemember(
     return live;
   });
   for (const observation of observations) context.seen.note(object.key, observation);
-  if (inspection.state === 'untouched' || (inspection.state === 'compared' && !hasDrift(inspection)))
-    context.seen.noteHeld(object.key, []);
+  context.seen.forgetMendedFields(inspection);
   const held = await holdHookRemovals(context, inspection);
   return narrow(context.users.name(held, context.cluster.now()), context.chosen);
 }
@@ -159,7 +164,6 @@ async function compareWith(
   const past = leftBehind || suspects.length > 0 ? await pastOf(context, object, live, suspects, glance) : undefined;
   if (leftBehind || past) findings = judge(wanted, { ...circumstances, leftovers, dropped, past });
   findings = await deferToControllers(context, object, exemptions.shared, findings);
-  findings = await holdDuringRollouts(cluster, live, findings);
   const judged: Compared = { state: 'compared', object, declaration, live, findings, untracked: !tracked };
   if (glance) return found(judged, findings);
   const holdsReplicas = authorship.otherWriters.some(({ fields }) =>

@@ -1,4 +1,12 @@
-import { type ExemptionCause, type Finding, isAdmitted, isDrift, type Verdict } from '../../drift/finding.js';
+import {
+  type ExemptionCause,
+  type Finding,
+  type Hold,
+  isAdmitted,
+  isDrift,
+  type Verdict,
+  withHold,
+} from '../../drift/finding.js';
 import type { HandBack } from '../../drift/hand-back.js';
 import { describePath, pointerOf } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
@@ -19,10 +27,12 @@ export interface Compared {
   readonly dryRun?: 'accepted' | Error;
 }
 
-interface Absent {
+export interface Absent {
   readonly state: 'missing' | 'terminating';
   readonly object: DeclaredObject;
   readonly verdict: Verdict;
+  /** What to create, if that differs from the declaration. */
+  readonly target?: JsonObject;
   /** Who deleted it, where admission saw that. */
   readonly user?: string;
 }
@@ -74,4 +84,10 @@ export function changeOf(finding: Finding): Change {
   const shown = type === 'added' && !overridden ? undefined : expected;
   const place = { path: pointerOf(at.path), field: describePath(at.path) };
   return { ...place, type: overridden ? 'changed' : type, expected: shown, actual, by, user, at: writtenAt };
+}
+
+/** Holds the creation of a missing object, or those of its drifted fields that `applies` picks. */
+export function holding(inspection: Inspection, hold: Hold, applies: (finding: Finding) => boolean): Inspection {
+  if (inspection.state !== 'compared') return 'verdict' in inspection ? withHold(inspection, hold) : inspection;
+  return { ...inspection, findings: inspection.findings.map((one) => (applies(one) ? withHold(one, hold) : one)) };
 }

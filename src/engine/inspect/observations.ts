@@ -6,6 +6,7 @@ import { describePath } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
 import type { IgnoreRule } from '../../policy/ignore-rule.js';
 import type { Declaration } from '../release/release.js';
+import type { Inspection } from './inspection.js';
 
 /** What one comparison saw that a later one, of the same object, could no longer see. */
 export interface Observation {
@@ -27,8 +28,8 @@ export class Observations {
   readonly usedRules = new Set<IgnoreRule>();
   /** What controllers had set at the last look, for when a person overwrites it. */
   readonly controllerValues = new Map<string, ControllerValues>();
-  /** A field whose correction `watch` was holding for its impact when it last saw the object. */
-  readonly heldFields = new Map<string, string>();
+  /** The fields whose correction `watch` holds for its impact. They stay held if they, or the object, are then removed. */
+  readonly heldFields = new Map<string, readonly string[]>();
   /** The fingerprints of what was already missing at the first look after a hook, and has been ever since. */
   readonly missingSinceHook = new Map<string, ReadonlySet<string>>();
   /** The release that the object's annotations named when it was last seen, as `namespace/name`. */
@@ -36,7 +37,7 @@ export class Observations {
 
   note(key: string, { declaration, authors, remembered = {}, controllerValues, usedRules }: Observation): void {
     if (controllerValues?.size) this.controllerValues.set(key, controllerValues);
-    else this.controllerValues.delete(key);
+    else if (controllerValues) this.controllerValues.delete(key);
     if (authors) this.authors.set(declaration, authors);
     if (Object.keys(remembered).length > 0) this.remembered.set(key, remembered);
     for (const rule of usedRules) this.usedRules.add(rule);
@@ -58,8 +59,27 @@ export class Observations {
     if (name !== undefined && namespace !== undefined) this.claims.set(key, `${namespace}/${name}`);
   }
 
-  noteHeld(key: string, [first]: readonly Finding[]): void {
-    if (first) this.heldFields.set(key, describePath(first.at.path));
+  noteHeld(key: string, held: readonly Finding[]): void {
+    this.#setHeld(
+      key,
+      held.map(({ at }) => describePath(at.path)),
+    );
+  }
+
+  /** Ends the hold on each field that no longer differs. One that is only paused still does. */
+  forgetMendedFields(inspection: Inspection): void {
+    const { key } = inspection.object;
+    const held = this.heldFields.get(key);
+    if (!held || (inspection.state !== 'compared' && inspection.state !== 'untouched')) return;
+    const differing = inspection.state === 'compared' ? inspection.findings.map(({ at }) => describePath(at.path)) : [];
+    this.#setHeld(
+      key,
+      held.filter((field) => differing.includes(field)),
+    );
+  }
+
+  #setHeld(key: string, fields: readonly string[]): void {
+    if (fields.length > 0) this.heldFields.set(key, fields);
     else this.heldFields.delete(key);
   }
 }

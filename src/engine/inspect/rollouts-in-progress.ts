@@ -1,5 +1,12 @@
-import { FLAGGER, isCanaryInProgress, ROLLOUTS, ROLLOUTS_HASH, refersTo } from '../../drift/controller-settings.js';
-import { type Finding, type Hold, isDrift, withHold } from '../../drift/finding.js';
+import {
+  FLAGGER,
+  isCanaryInProgress,
+  isRolloutInProgress,
+  ROLLOUTS,
+  ROLLOUTS_HASH,
+  refersTo,
+} from '../../drift/controller-settings.js';
+import { type Finding, type Hold, isDrift } from '../../drift/finding.js';
 import { mayPromoteEarly, promotionHold } from '../../drift/rollout-promotion.js';
 import { buildTarget } from '../../drift/target.js';
 import { REPLICA_SETS } from '../../kube/resource.js';
@@ -7,17 +14,31 @@ import { dig, type JsonObject, objectAt } from '../../manifest/json.js';
 import { describeRef, groupKind, refOf } from '../../manifest/object.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import { resourcesOf } from './controller-resources.js';
+import { type Compared, holding, type Inspection } from './inspection.js';
 
-/** Holds drift in a pod template while Argo Rollouts or Flagger is moving the workload from one version to another. */
-export async function holdDuringRollouts(cluster: Cluster, live: JsonObject, findings: Finding[]): Promise<Finding[]> {
-  const inTemplate = findings.filter(
-    (one) => isDrift(one) && one.at.path[0] === 'spec' && one.at.path[1] === 'template',
-  );
-  if (inTemplate.length === 0) return findings;
+/** Holds drift in a pod template, and in what gates a promotion, while Argo Rollouts or Flagger is moving to a new version. */
+export async function holdDuringRollouts(cluster: Cluster, inspection: Compared): Promise<Inspection> {
+  const { live, findings } = inspection;
+  const gates = gatesInUse(live);
+  const reason = `the ${describeRef(refOf(live))} is in progress, and this may be what keeps it from promoting`;
+  const gated = holding(inspection, { reason, temporary: true }, (one) => isIn(one, gates));
+  const inTemplate = findings.filter((one) => isDrift(one) && isIn(one, ['template']));
+  if (inTemplate.length === 0) return gated;
   const template = (): JsonObject => objectAt(buildTarget(live, findings, inTemplate), 'spec', 'template');
   const [byRollout, byCanary] = await Promise.all([rolloutHold(cluster, live, template), canaryHold(cluster, live)]);
   const hold = byRollout ?? byCanary;
-  return hold ? findings.map((one) => (inTemplate.includes(one) ? withHold(one, hold) : one)) : findings;
+  return hold ? holding(gated, hold, (one) => isIn(one, ['template'])) : gated;
+}
+
+function isIn({ at: { path } }: Finding, fieldsOfSpec: readonly string[]): boolean {
+  return path[0] === 'spec' && fieldsOfSpec.some((name) => name === path[1]);
+}
+
+/** The fields of its spec that decide when a Rollout or Canary in progress is promoted. */
+function gatesInUse(live: JsonObject): string[] {
+  const kind = groupKind(refOf(live));
+  if (kind === 'Rollout.argoproj.io') return isRolloutInProgress(live) ? ['strategy'] : [];
+  return kind === 'Canary.flagger.app' && isCanaryInProgress(live) ? ['analysis', 'skipAnalysis'] : [];
 }
 
 /** A new template restarts the analysis. A person may want that, since Flagger would otherwise promote the edit. */

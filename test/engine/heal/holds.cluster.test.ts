@@ -1,8 +1,9 @@
+import { setTimeout } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, it, type TestContext } from 'vitest';
 import { CONFIGURATIONS } from '../../support/admission.js';
 import type { TestCluster } from '../../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../../support/control-plane.js';
-import { configMap, deployment, hookPod, object, service, WEB } from '../../support/manifests.js';
+import { autoscaler, configMap, deployment, hookPod, object, service, WEB } from '../../support/manifests.js';
 import { define, defineKeelsonAndCrossplane, expectReportToSay } from '../../support/owner-fixtures.js';
 import { fieldsOf, objectsOf, TestRelease } from '../../support/test-release.js';
 import { until } from '../../support/until.js';
@@ -74,6 +75,62 @@ describe.concurrent('watch leaves to a person', () => {
     await putPolicy(app, 'unattended: [secret, scale-down]');
     await becomes(app, 'secret/app', '.data.key', btoa('first'));
     await becomes(app, 'database/app', '.spec.replicas', '2');
+  });
+
+  it('a Secret that is replaced, also once its new value is removed, under a pause or not', async (context) => {
+    const app = await TestRelease.install(cluster, object('v1', 'Secret', 'stringData: {key: first}'));
+    await healing(app, context);
+    const url = `/api/v1/namespaces/${app.namespace}/secrets`;
+    await cluster.api('DELETE', `${url}/app`);
+    await setTimeout(300);
+    const rotated = { metadata: { name: 'app' }, stringData: { key: 'rotated' } };
+    expect((await cluster.api('POST', `${url}?fieldManager=kubectl-create`, rotated)).status).toBe(201);
+    await expectReportToSay(app, 'may be a new credential');
+    await app.merge('secret/app', { data: { key: null } });
+    await expectReportToSay(app, 'was held when it was removed');
+    await cluster.keelson(['pause', 'app', '-n', app.namespace, '--for=1h']);
+    await becomes(app, 'driftreport/app', '.status.conditions[?(@.type=="Paused")].status', 'True');
+    await app.kubectl('delete', 'secret/app');
+    await cluster.keelson(['resume', 'app', '-n', app.namespace]);
+    await expectReportToSay(app, 'was held when the object was deleted');
+  });
+
+  it("an autoscaler's bounds, and its return, where its target would lose volumes", async (context) => {
+    const set = object(
+      'apps/v1',
+      'StatefulSet',
+      `spec: {selector: {matchLabels: {app: app}}, template: ${JSON.stringify(podsOf('db:1'))},
+  persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}`,
+    );
+    const scaling = (name: string, target: string) =>
+      autoscaler(1, 2, `name: ${name}`).replace('apps/v1, kind: Deployment', target);
+    const autoscalers =
+      scaling('set', 'apps/v1, kind: StatefulSet') +
+      scaling('database', 'example.test/v1, kind: Database') +
+      scaling('web', 'apps/v1, kind: Deployment');
+    const app = await TestRelease.install(
+      cluster,
+      set + object('example.test/v1', 'Database', 'spec: {}') + autoscalers,
+    );
+    await app.merge('database/app', { spec: { replicas: 4 } }, 'kube-controller-manager');
+    await app.kubectl('delete', 'hpa/database');
+    for (const name of ['set', 'web']) await app.merge(`hpa/${name}`, { spec: { maxReplicas: 6 } });
+    await trusted(app, context);
+    await expectReportToSay(app, 'the claims of the pods that go are deleted');
+    await expectReportToSay(app, 'its operator may delete volumes');
+    expect(await app.read('hpa', '.items[*].metadata.name} {.items[*].spec.maxReplicas')).toBe('set web 6 2');
+  });
+
+  it("the gate of a Rollout in progress, and brings its Service back with the active version's hash", async (context) => {
+    const app = await TestRelease.install(cluster, ROLLOUT + service());
+    const status = { phase: 'Paused', stableRS: 'old', currentPodHash: 'new', blueGreen: { activeSelector: 'old' } };
+    await app.merge('rollout/app', { status }, 'rollouts-controller');
+    await app.merge('rollout/app', { spec: { strategy: { blueGreen: { autoPromotionEnabled: false } } } });
+    await app.kubectl('delete', 'service/app');
+    await trusted(app, context);
+    await expectReportToSay(app, 'keeps it from promoting');
+    await becomes(app, 'service/app', '.spec.selector.rollouts-pod-template-hash', 'old');
+    expect(fieldsOf(await app.diff())).toEqual(['spec.strategy.blueGreen.autoPromotionEnabled']);
   });
 
   it('a held template, through a scale to zero and a deletion', async (context) => {
@@ -155,6 +212,18 @@ describe.concurrent('a heal beside a controller', () => {
     );
   });
 
+  it("creates an object with the values that Flagger had in it, and removes none of Argo CD's keys", async () => {
+    const argo = object('v1', 'Secret', 'type: Opaque', 'name: argocd-secret');
+    const app = await TestRelease.install(cluster, deployment() + service() + CANARY + argo);
+    await app.merge('canary/app', { status: { phase: 'Succeeded' } }, 'flagger');
+    await app.kubectl('delete', 'deployment/app', 'service/app');
+    await app.merge('secret/argocd-secret', { stringData: { 'admin.password': 'reset' } });
+    expect((await app.heal()).summary.healedObjects).toBe(2);
+    expect(await app.read('deployment/app', '.spec.replicas')).toBe('0');
+    expect(await app.read('service/app', '.spec.selector.app')).toBe('app-primary');
+    expect(fieldsOf(await app.diff())).toEqual(['data["admin.password"]']);
+  });
+
   it('parks a workload as Flagger had it, and leaves a value that it does not know', async () => {
     const external = object('external-secrets.io/v1', 'ExternalSecret', 'spec: {data: [{secretKey: password}]}');
     const secret = object('v1', 'Secret', 'stringData: {password: changeme, user: shop}');
@@ -190,6 +259,9 @@ describe.concurrent('whose an object is', () => {
       expect(await until('it is back', () => app.read('configmap/app', '.data.hello'))).toBe('later');
       await app.kubectl('delete', 'configmap/app', '--wait=false');
     }
+    await becomes(app, 'configmap/app', '.data.hello', 'later');
+    await app.helm('uninstall', 'later');
+    await expectReportToSay(app, 'It belonged to the release');
   });
 
   it('is decided again after a plan has waited, and not while a later release is unreadable', async () => {
@@ -222,6 +294,8 @@ describe.concurrent('whose an object is', () => {
     const watching = await trusted(app, context);
     await app.merge('configmap/app', { data: { hello: 'edited' } });
     await becomes(app, 'configmap/app', '.data.hello', 'live');
+    await cluster.run(stale, { env: { HELM_DRIVER: 'configmap' } });
+    await expectReportToSay(app, 'second history, which is newer');
     await app.helm('uninstall', 'app');
     await becomes(app, 'driftreport/app', '.metadata.name', '');
     await watching.stop();
