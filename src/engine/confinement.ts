@@ -40,9 +40,11 @@ export class Confinement {
   async #assertMayRead(address: Address): Promise<void> {
     // As in RBAC, a Namespace object counts as being inside itself.
     const isNamespace = address.apiVersion === NAMESPACES.apiVersion && address.plural === NAMESPACES.plural;
-    if ((isNamespace ? address.name : address.namespace) !== this.namespace) throw this.#outside('read', address);
+    // Helm reads each object before it writes it, so this is where most charts are stopped.
+    const verb = address.name === undefined ? 'read' : 'read or write';
+    if ((isNamespace ? address.name : address.namespace) !== this.namespace) throw this.#outside(verb, address);
     if (!editMay(await this.editRules(), address.name === undefined ? 'list' : 'get', address))
-      throw this.#beyondEdit('read', address);
+      throw this.#beyondEdit(verb, address);
   }
 
   #outside(verb: string, address: Address): NotTrustedError {

@@ -84,15 +84,9 @@ export async function converge(
       return tell(phaseAtRest(decision, observed, progress), 'until' in decision ? decision.until : undefined);
     }
     // Asking for a forced release is a person's decision too, and the later one.
-    if (
-      observed &&
-      decision.action === 'upgrade' &&
-      !desired.force &&
-      isManual(observed, lastMade(), client.upstream)
-    ) {
-      const pause = await pauseOfRelease(client, observed);
-      if (pause) return tell(pausedPhase(observed, pause), Date.parse(pause.until));
-    }
+    const paused =
+      decision.action === 'upgrade' && !desired.force && (await pausedRevision(client, observed, lastMade()));
+    if (paused) return tell(paused.phase, paused.resumeAt);
     const failures = progress.installFailures + progress.upgradeFailures;
     const releasing = decision.action === 'install' || decision.action === 'upgrade' ? decision.action : undefined;
     const retries = releasing && failures > start.installFailures + start.upgradeFailures;
@@ -119,13 +113,24 @@ export function blockedPhase({ reason, message, stalled }: Blocked): Phase {
   return { kind: 'blocked', reason, message, stalled };
 }
 
+/** What to report if the last revision was made by hand, and a pause of the whole release keeps it in place. */
+export async function pausedRevision(
+  client: ReleaseClient,
+  observed: Observed | undefined,
+  lastMade: number | undefined,
+): Promise<Converged | undefined> {
+  if (!observed || !isManual(observed, lastMade, client.upstream)) return undefined;
+  const pause = await pauseOfRelease(client, observed);
+  return pause && { phase: pausedPhase(observed, pause), resumeAt: Date.parse(pause.until) };
+}
+
 function pausedPhase({ head, stored }: Observed, { until, source }: ActivePause): Phase {
   const cause = source === 'window' ? 'a no-heal window is open' : 'the release is paused';
   const wayOut = source === 'window' ? '' : ` To end the pause: keelson resume ${stored.name} -n ${stored.namespace}`;
   return {
     kind: 'waiting',
     reason: RELEASE_PAUSED,
-    message: `Revision ${head.revision} was made by hand, and stays until ${until} because ${cause}.${wayOut}`,
+    message: `Revision ${head.revision} was made by hand, and stays at least until ${until} because ${cause}.${wayOut}`,
   };
 }
 

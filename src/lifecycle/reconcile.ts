@@ -5,7 +5,7 @@ import { equal, type JsonObject, stringAt, stringsAt } from '../manifest/json.js
 import { isTerminating } from '../manifest/object.js';
 import { uninstall } from './actions/uninstall.js';
 import { unlock } from './actions/unlock.js';
-import { type Converged, converge, type Publish } from './converge.js';
+import { type Converged, converge, type Publish, pausedRevision } from './converge.js';
 import type { Target, UninstallOptions } from './desired.js';
 import { Blocked, holderOf, type Inputs, type ManagedApi, SERVICE_ACCOUNT_KIND } from './managed-api.js';
 import { type Observed, observe } from './observe.js';
@@ -55,6 +55,8 @@ export async function reconcile(pass: Reconciliation): Promise<Reconciled | unde
   const earlier = api.installedAt(object, target);
   const place = ({ name, namespace, targetNamespace }: Target): string[] => [name, namespace, targetNamespace];
   if (earlier && !equal(place(earlier), place(target))) {
+    const paused = desired.force ? undefined : await keptByPause(pass, earlier);
+    if (paused) return { ...paused, intervalMs: desired.intervalMs };
     const keepHistory = desired.uninstall.keepHistory && releaseKey(earlier) !== releaseKey(target);
     await remove(pass, earlier, { ...desired.uninstall, keepHistory }, true);
     // Forgotten at once: if the new place is blocked, a later release at the old one must not be taken for this one.
@@ -95,6 +97,16 @@ export async function reconcile(pass: Reconciliation): Promise<Reconciled | unde
     publish,
   });
   return { ...converged, intervalMs: desired.intervalMs };
+}
+
+/** Moving a release uninstalls it, which would wipe a manual revision just as an upgrade would. */
+async function keptByPause(pass: Reconciliation, earlier: Target): Promise<Converged | undefined> {
+  const client = await pass.clientFor(earlier);
+  const observed = await observe(client.kube, earlier);
+  if (!observed || observed.head.status === 'uninstalled' || otherOwnerOf(pass, observed, earlier)) return undefined;
+  const paused = await pausedRevision(client, observed, pass.api.lastMadeOf(pass.object));
+  if (paused) await pass.publish({ phase: paused.phase, warnings: [] }, undefined);
+  return paused;
 }
 
 async function suspend({ publish }: Reconciliation): Promise<Reconciled> {

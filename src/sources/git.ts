@@ -3,6 +3,7 @@ import { join, posix } from 'node:path';
 import { ProgramError, runProgram } from '../helm/subprocess.js';
 import type { GitRef, GitSource } from './chart-request.js';
 import { budget, type Fetching, formatSize, type Offer, SourceError } from './fetching.js';
+import { causeOfGitFailure } from './git-failure.js';
 import { IGNORE_FILE, type IgnoreFile, type IgnoreStep, ignoreSteps } from './git-ignore.js';
 import { gitEnvironment } from './git-setup.js';
 import { highestMatch } from './versions.js';
@@ -28,7 +29,12 @@ export async function gitOffer(source: GitSource, fetching: Fetching): Promise<O
     runProgram('git', args, { env: { ...env, GIT_WORK_TREE: root }, cwd: root, timeoutMs, signal, ...options }).catch(
       (error) => {
         if (!(error instanceof ProgramError) || error.missing) throw error;
-        throw new SourceError(`${error.message.replace(/\.?$/, '.')} Check the URL, the ref and the credentials.`);
+        const quotesServer =
+          /^(ls-remote|fetch)$/.test(args[0] ?? '') &&
+          error.stderr !== '' &&
+          error.message.includes(error.stderr.trim());
+        const message = quotesServer ? `git ${args[0]} failed: ${causeOfGitFailure(error.stderr)}` : error.message;
+        throw new SourceError(`${message.replace(/\.?$/, '.')} Check the URL, the ref and the credentials.`);
       },
     );
   const { commit, name } = await resolve(source.ref, git);

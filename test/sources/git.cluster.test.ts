@@ -1,4 +1,7 @@
+import { once } from 'node:events';
 import { existsSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { afterAll, expect, it } from 'vitest';
 import type { GitSource } from '../../src/sources/chart-request.js';
 import { serverCertificate } from '../support/certificates.js';
@@ -76,6 +79,18 @@ it('logs in over TLS with a password or a token', async () => {
   await get({ ...bearer.source, bearerToken: 't0ken', tls: { ca: tls.ca } });
   await expect(get({ ...basic.source, auth })).rejects.toThrow('certificate');
   await expect(get({ ...basic.source, tls: { ca: tls.ca } })).rejects.toThrow('credentials');
+});
+
+it('never quotes what a server answers', async ({ onTestFinished }) => {
+  const server = createServer((_, response) =>
+    response.writeHead(403, { 'content-type': 'text/plain' }).end('inner words'),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/repo`;
+  const error = await newStore().get({ kind: 'git', url, ref: {}, path: '.' }).catch(String);
+  expect(error).toContain('the server answered HTTP 403');
+  expect(error).not.toContain('inner');
 });
 
 it('follows links inside the checkout, and refuses whatever leaves it', async () => {

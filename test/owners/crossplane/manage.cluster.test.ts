@@ -231,7 +231,7 @@ describe.concurrent('a Release', () => {
     const detail = { apiVersion: 'v1', kind: 'Namespace', name: 'default', fieldPath: 'metadata.uid' };
     const connectionDetails = [{ ...detail, toConnectionSecretKey: 'uid', skipPartOfReleaseCheck: true }];
     await app.declare({}, { connectionDetails, writeConnectionSecretToRef: { name: 'out' } });
-    await app.expectStatus(having('Synced', 'False', 'not trusted to read namespaces/default'));
+    await app.expectStatus(having('Synced', 'False', 'not trusted to read or write namespaces/default'));
     await app.expectData({ colour: 'blue' });
   });
 

@@ -155,6 +155,20 @@ describe.concurrent('a HelmRelease', () => {
     await app.greets('declared');
   });
 
+  it('does not move a release while a pause keeps its manual revision', async () => {
+    const app = await managed(GREETING, { releaseName: 'app' });
+    const keelson = (...args: string[]) => plane.cluster.keelson([...args, '-n', app.release.namespace]);
+    await app.reaches(INSTALLED);
+    await keelson('pause', 'app', '--for=1h');
+    await app.release.deploy(GREETING, '--set=hello=hotfix');
+    await app.change({ releaseName: 'other' });
+    await app.shows('helmrelease/app', '.status.conditions[?(@.type=="Ready")].observedGeneration', '2');
+    await app.reaches({ Ready: 'False/ReleasePaused' });
+    await app.greets('hotfix');
+    await keelson('resume', 'app');
+    await app.greets('world');
+  });
+
   it('recovers from its own unfinished uninstall, and deletes nothing more', async () => {
     const app = await managed(GREETING + hookPod('pre-delete'), { releaseName: 'app', uninstall: { timeout: '1s' } });
     await app.reaches(INSTALLED);
