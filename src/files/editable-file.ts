@@ -16,7 +16,7 @@ export interface EditableFile {
   readonly path: string;
   /** The bytes that `save` writes for a text. */
   encode(text: string): Buffer;
-  /** Replaces the file in one step. */
+  /** Replaces the file in one step. A new one can be read only by its owner, since it may hold credentials. */
   save(text: string): Promise<void>;
 }
 
@@ -51,7 +51,7 @@ export async function openEditable(name: string, advice: string): Promise<Editab
     const encoded = encode(text);
     const temporary = join(dirname(path), `.${basename(path)}.${randomUUID()}`);
     try {
-      const file = await open(temporary, 'wx', stats && 0o600);
+      const file = await open(temporary, 'wx', 0o600);
       try {
         await file.writeFile(encoded);
         // Only root may give a file away.

@@ -82,3 +82,9 @@ it.each(['utf8', 'utf16le'] as const)(
     expect(readdirSync(join(real, '..'))).toEqual(['link', 'real']);
   },
 );
+
+it('creates a file that only its owner can read', async () => {
+  const file = join(cluster.folder(), 'new.yaml');
+  await write(4, file, { password: 'swordfish' });
+  expect(statSync(file).mode & 0o777).toBe(0o600);
+});

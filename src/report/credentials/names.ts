@@ -2,15 +2,16 @@
 import { looksRandom, wordSet, wordsOf } from '../secret-forms.js';
 
 /** Every name that can stand for a credential matches this, and most others do not. */
-export const HINT = /pass|pw|secret|token|key|cred|auth|salt|pepper|psk|pin|cookie|jwt|bearer|sig|id_|p12|pfx|jks/i;
+export const HINT =
+  /pass|pat(?![cht])|pw|secret|token|key|cred|auth|salt|pepper|psk|pin|cookie|jwt|bearer|sig|id_|p12|pfx|jks/i;
 
 /** These also count as the end of a word, as in PGPASSWORD. */
 const CREDENTIAL_ENDING =
   /(passwords?|passwd|passphrase|passcode|secrets?|tokens?|credentials?|(api|access|secret|private|license|master)keys?)$/;
 const CREDENTIAL_WORD =
-  /^((db|pg|ftp|smtp|sql|ssh|admin|root|bind|user|key|store|require)?(pass|pwd?)|creds|masterauth|psk|pin|salt|pepper)$/;
+  /^((db|pg|ftp|smtp|sql|ssh|admin|root|bind|user|key|store|require)?(pass|pwd?)|creds|masterauth|pat|psk|pin|salt|pepper)$/;
 /** As the last word, these name a credential (`BASIC_AUTH`) about as often as a method (`auth: oidc`). */
-const AMBIGUOUS = wordSet('auth authorization bearer cookie jwt sig signature');
+const AMBIGUOUS = wordSet('auth authorization basicauth bearer cookie jwt sig signature');
 const KEY_PURPOSES = wordSet(
   'access account admin api app application auth client consumer crypto decryption deploy encrypt encryption gossip ' +
     'hmac integration jwt licence license master priv private secret server service session shared sign signing ssh ' +
@@ -46,6 +47,8 @@ const PLACEHOLDER =
   /^((Bearer|Basic) )?(\$\([\w.-]+\)|\$\{[\w.:/-]+\}|\$[A-Z][A-Z_]*|\$__(env|file)\{[^{}]+\}|\{\{[^{}"']+\}\}|%\(\w+\)s)$/;
 const FILE =
   /^(\.{1,2}|\/(app|certs?|config|data|etc|home|mnt|opt|root|run|secrets?|srv|ssl|tls|tmp|usr|var|vault))(\/[\w.-]+)+$/;
+/** A user and a password, as basic authentication joins them. */
+const LOGIN = /^[^\s:/]+:(?!\/\/)\S+$/;
 const KEY_FILE = /^id_(rsa|dsa|ecdsa|ed25519)$|\.(p12|pfx|jks|keytab)$/;
 
 /**
@@ -105,7 +108,7 @@ export function isCredential(name: string, value: string): boolean {
   if (/^[\d.]+$/.test(value) && wordsOf(name).some((word) => COUNTING.has(word))) return false;
   // A file such as token-service.yaml is about credentials, and its lines are judged one by one.
   if (value.trim().includes('\n') && !endsInCredential(name)) return false;
-  if (certainty === 'certain') return true;
+  if (certainty === 'certain' || (/auth/i.test(name) && certainty === 'likely' && LOGIN.test(value))) return true;
   return !readsAsWords(value) && (certainty === 'likely' || looksRandom(value));
 }
 

@@ -20,6 +20,9 @@ const WELL_KNOWN: readonly RegExp[] = [
   /:\/\/[^\s:/"']{0,256}:(?!\d+[/?,]|\/)([^\s/"']{1,512}|[^\s"'@,]{1,128})@/dg,
   // The same in a data source name of Go's MySQL driver.
   /\w:([^\s:"']{1,256})@(?:tcp|unix)\(/dg,
+  /\bjdbc:oracle:\w{1,8}:[^\s/@:]{1,128}\/("[^"\n]{1,256}"|[^\s"']{1,256})@/dg,
+  // An entry of .netrc.
+  /\b(?:machine\s{1,64}\S{1,256}|default(?=\s{1,64}login))\s{1,64}(?:(?:login|account)\s{1,64}\S{1,256}\s{1,64}){0,2}password[ \t]{1,64}("[^"\n]{1,256}"|[^\s"]+)/dg,
   /\b(?:hooks\.slack\.com\/(?:services|workflows|triggers)|discord(?:app)?\.com\/api\/webhooks)\/([\w/-]+)/dg,
   /\bauthorization\\?["']?[ \t]{0,8}[:= ][ \t]{0,8}\\?["']?(?:Bearer|Basic|Token) ([^\s"'\\]+)/dgi,
   /\bcurl\b[^\n|;]{0,256}? (?:-u ?|--user[ =])["']?[^\s:"']{1,128}:([^\s"']+)/dg,
@@ -27,12 +30,24 @@ const WELL_KNOWN: readonly RegExp[] = [
   /\b(?:redis-cli (?:[^\n|;]{0,256}? )?-a|sshpass -p) ["']?([^\s"']+)/dg,
   /\b(?:IDENTIFIED BY|PASSWORD) '([^'\n]{1,256})'/dg,
 ];
+/** How the tokens of well-known services begin. They are credentials under any name. */
+const TOKEN_PREFIXES = [
+  ...['gh[opsru]_', 'github_pat_', 'gl(?:pat|ptt|rt|dt)-', 'glsa_', 'glc_', 'dckr_pat_', 'npm_', 'pypi-', 'hf_'],
+  ...['xox[abeprs]-', 'xapp-', '[rs]k_(?:live|test)_', 'whsec_', 'sk-(?:proj|ant|svcacct)-', 'AIza', 'GOCSPX-'],
+  ...['hv[bsr]\\.', 'SG\\.', 'do[opr]_v1_', 'shp(?:at|ss)_', 'AGE-SECRET-KEY-'],
+];
+const PREFIXED_TOKEN = new RegExp(`(?<![\\w-])((?:${TOKEN_PREFIXES.join('|')})[\\w-]{16}[\\w.-]*(?<!\\.))`, 'dg');
+const JSON_WEB_TOKEN = /(?<![\w-])(eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+)/dg;
 /** A user without a password, which is a token if it looks random. */
 const URL_USER = /:\/\/([^\s:/@"']{12,512}):?@/dg;
 const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,32}PRIVATE KEY(?: BLOCK)?-----\s*([\s\S]*?)(?=-----(?:END|BEGIN) |$)/dg;
 /** An item such as an environment variable, in YAML, JSON or XML, or as Go prints it. It ends where the value begins. */
 const NAMED_ITEM =
-  /\b(?:name|key)\\?["']?[:=>] ?\\?["']?([\w./-]{1,128})\\?["']?(?:<\/\w{3,4}>)?[\s,]{1,128}\\?["'<]?value\\?["']?([:=>]) ?/gi;
+  /\b(?:name|key)\\?["']?[:=>] ?\\?["']?([\w./-]{1,128})\\?["']?(?:<\/\w{3,4}>\s{0,128}|[\s,]{1,128})\\?["'<]?value\\?["']?([:=>]) ?/gi;
+/** The two halves of such an item whose value comes first. */
+const ITEM_VALUE = /<value>|\bvalue\\?["']?[:=] ?/gi;
+const NAME_AFTER_VALUE =
+  /\\?["']?(?:<\/value>|[ \t]{1,128}#[^\n]{0,256})?[\s,]{0,128}\\?["'<]?(?:name|key)\\?["']?[:=>] ?\\?["']?([\w./-]{1,128})/iy;
 
 const NAME = /[\w.-]+/g;
 /** What stands between a name and its value. The API server puts "Invalid value" there. */
@@ -60,12 +75,16 @@ export function credentialSpans(text: string, kind: TextKind = 'value'): Span[] 
       const span = match.indices?.[1];
       return span && counts(text.slice(...span)) ? [span] : [];
     });
-  // No pattern can match a single word, which most values are.
-  if (!/[\s:=>/]/.test(text)) return [];
+  const tokens = [...found(PREFIXED_TOKEN, looksRandom), ...found(JSON_WEB_TOKEN, Boolean)];
+  // No other pattern can match a single word, which most values are.
+  if (!/[\s:=>/]/.test(text)) return tokens;
   return [
+    ...tokens,
     ...WELL_KNOWN.flatMap((pattern) => found(pattern, mayBeCredential)),
     ...found(URL_USER, looksRandom),
-    ...(HINT.test(text) ? [...found(PRIVATE_KEY, Boolean), ...namedItemsIn(text), ...settingsIn(text, kind)] : []),
+    ...(HINT.test(text)
+      ? [...found(PRIVATE_KEY, Boolean), ...namedItemsIn(text), ...valuesBeforeNamesIn(text), ...settingsIn(text, kind)]
+      : []),
   ];
 }
 
@@ -76,6 +95,22 @@ function namedItemsIn(text: string): Span[] {
     if (!certaintyOf(name) || at < (spans.at(-1)?.[1] ?? 0)) continue;
     const span = separator === '>' ? spanAt(ELEMENT_TEXT, text, at) : valueAt(text, at, indentBefore(text, at - 7));
     if (span && isCredential(name, text.slice(...span))) spans.push(span);
+  }
+  return spans;
+}
+
+function valuesBeforeNamesIn(text: string): Span[] {
+  const spans: Span[] = [];
+  let searched = 0;
+  for (const { 0: opening, index } of text.matchAll(ITEM_VALUE)) {
+    const at = index + opening.length;
+    if (at < (spans.at(-1)?.[1] ?? 0)) continue;
+    const span = opening.endsWith('>') ? spanAt(ELEMENT_TEXT, text, at) : valueAt(text, at, indentBefore(text, index));
+    if (!span) continue;
+    searched += span[1] - span[0];
+    NAME_AFTER_VALUE.lastIndex = span[1];
+    const name = NAME_AFTER_VALUE.exec(text)?.[1] ?? '';
+    if (searched > MAX_PASSES * text.length || isCredential(name, text.slice(...span))) spans.push(span);
   }
   return spans;
 }

@@ -12,6 +12,17 @@ const TEXTS = [
   'redis://:§@cache',
   'amqp://a:§@one,amqp://b:§@two',
   'shop:§@tcp(db:3306)/shop',
+  'jdbc:oracle:thin:shop/§@db:1521/shop',
+  'machine example.test login ann password §',
+  'machine example.test password § login ann',
+  'default login ann password §',
+  '<property><name>db.password</name><value>§</value></property>',
+  '<property><value>§</value><name>db.password</name></property>',
+  '<add value="§" key="ApiKey"/>',
+  'env:\n- value: §\n  name: API_TOKEN\n- value: info\n  name: LEVEL\n',
+  'env:\n- name: LEVEL\n  value: info\n- name: API_TOKEN\n  value: §\n',
+  'env: [{value: §, name: API_TOKEN}]\n',
+  '[{"value":"§","name":"API_TOKEN"}]',
   'jdbc:postgresql://db/shop?user=shop&password=§&ssl=true',
   'https://example.test/feed?access_token=§',
   'https://hooks.slack.com/services/§',
@@ -114,10 +125,38 @@ describe('a credential inside a text', () => {
     'password',
     ' ',
     'key=["',
+    'value=',
+    '<value>',
+    'machine ',
+    'ghp_',
+    'eyJ-',
+    'eyJa.',
+    'jdbc:oracle:thin:a/',
   ])('is looked for in a large text that repeats %j', (part) => {
     // A pattern that takes quadratic time would not finish.
     expect(redactor.text(`${part.repeat(200_000 / part.length)}\n"\npassword: Zq81x\n`)).not.toContain('Zq81x');
   });
+});
+
+describe('a token of a well-known form', () => {
+  const random = 'a1B2c3D4e5F6g7H8i9J0';
+
+  it.each(['ghp_', 'github_pat_11', 'glpat-', 'xoxb-12-34-', 'sk_live_', 'hvs.', 'eyJhbGc.eyJzdWI.'])(
+    'is hidden under any name if it begins with %s',
+    (prefix) => {
+      expect(redactor.values({ upstream: prefix + random, note: `Use ${prefix}${random}.` })).toEqual({
+        upstream: '(hidden)',
+        note: 'Use (hidden).',
+      });
+    },
+  );
+
+  it.each(['npm_config_registry_mirror', 'hf_transfer_enabled_for_all', 'the default password is unset'])(
+    'is not seen in %s',
+    (text) => {
+      expect(redactor.text(text)).toBe(text);
+    },
+  );
 });
 
 describe('a credential inside a message', () => {
