@@ -1,5 +1,5 @@
 import { entriesOf, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
-import { annotationOf, groupKind, refOf } from '../manifest/object.js';
+import { annotationOf, isSecret, refOf } from '../manifest/object.js';
 import { Allowance, parseDocument, splitDocuments, YamlLimitError } from '../manifest/yaml.js';
 import { messageOf } from '../util/errors.js';
 import { unwrap } from './lists.js';
@@ -99,7 +99,7 @@ export function claimedFor(object: JsonObject, name: string, namespace: string):
 }
 
 function foldStringData(object: JsonObject): JsonObject {
-  if (groupKind(refOf(object)) !== 'Secret' || object.stringData === undefined) return object;
+  if (!isSecret(refOf(object)) || object.stringData === undefined) return object;
   const { stringData, ...secret } = object;
   const folded = entriesOf(stringData).map(([key, value]) => [
     key,

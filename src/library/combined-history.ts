@@ -5,7 +5,7 @@ import { secretsInBulk } from '../engine/release/secrets-in-bulk.js';
 import { listRecords } from '../engine/state/list-records.js';
 import { releaseKey } from '../helm/revision-ref.js';
 import type { Policy } from '../policy/policy.js';
-import { combine, coversRelease } from '../policy/settings.js';
+import { settingsFor } from '../policy/settings.js';
 import { type CombinedHistory, type HistoryFilter, matching } from '../report/history.js';
 import { eventsIn, secretDataIn, showEntry } from '../report/journal.js';
 import { Redactor } from '../report/redact.js';
@@ -60,8 +60,8 @@ export async function combinedHistory(
         `The records of ${key} are of a release that is no longer in Helm's storage, so its values are hidden.`,
       );
     const redactor = new Redactor(known?.release);
-    redactor.maskBy(combine(policies.filter((policy) => coversRelease(policy, release))).mask);
-    redactor.learnStored(known?.secrets ?? []);
+    redactor.maskBy(settingsFor(release, policies).mask);
+    if (known) redactor.learnEarlier(known.secrets);
     for (const data of secretDataIn(records.entries)) redactor.learnForGood(data);
     for (const entry of records.entries.filter(matches.entry))
       entries.push({ release, ...showEntry(entry, redactor, known !== undefined) });

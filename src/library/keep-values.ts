@@ -1,7 +1,7 @@
 import type { ReleaseContext } from '../engine/context.js';
 import { inspectUnpaused } from '../engine/incident/keep.js';
 import { declaredAndWanted } from '../engine/incident/wanted.js';
-import { readSecrets } from '../engine/release/history.js';
+import { readAllSecrets } from '../engine/release/earlier-secrets.js';
 import { inPrivateFolder } from '../files/private-folder.js';
 import { HelmProgram } from '../helm/program.js';
 import { SnapshotClient } from '../helm/rehearsal.js';
@@ -9,9 +9,9 @@ import { releaseKey } from '../helm/revision-ref.js';
 import { mergeValues } from '../helm/values.js';
 import type { Environment } from '../kube/connection.js';
 import type { Json } from '../manifest/json.js';
-import { refOf } from '../manifest/object.js';
+import { isSecret, refOf } from '../manifest/object.js';
 import { ValuesWording } from '../report/keep-values.js';
-import { isSecret, Redactor } from '../report/redact.js';
+import { Redactor } from '../report/redact.js';
 import { onAbort } from '../util/abort.js';
 import { KeelsonError } from '../util/errors.js';
 import { applyEdits, type Edit, overlaps } from '../values/edit.js';
@@ -77,7 +77,7 @@ export async function keepAsValues(
     const [helm, drift, secrets] = await Promise.all([
       HelmProgram.find(options.helm ?? 'helm', env, signal),
       readDrift(context),
-      readSecrets(context.cluster, context.release),
+      readAllSecrets(context.cluster, context.release),
     ]);
     if (drift.goals.length === 0) return { text: '', omitted: [], warnings: [], written: false };
     return await inPrivateFolder(async (folder) => {
@@ -88,7 +88,7 @@ export async function keepAsValues(
         chart: options.chart,
       });
       const redactor = Redactor.for(context);
-      redactor.learnStored(secrets);
+      redactor.learnEarlier(secrets);
       for (const object of drift.wanted.values()) redactor.learnFrom(refOf(object), object);
       for (const secret of renderer.owned?.secrets ?? []) redactor.learnForGood(Buffer.from(secret).toString('base64'));
       const subject = { release: context.release, owner: renderer.owned?.owner };

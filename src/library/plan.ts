@@ -9,7 +9,7 @@ import { textsGivenBy } from '../helm/dry-run/values-flags.js';
 import { parseUpgradeFlags } from '../helm/upgrade-flags.js';
 import type { Environment } from '../kube/connection.js';
 import type { Policy } from '../policy/policy.js';
-import { combine, coversRelease } from '../policy/settings.js';
+import { settingsFor } from '../policy/settings.js';
 import { buildPlan } from '../report/plan/build.js';
 import type { UpgradePlan } from '../report/plan/plan.js';
 import { unlessAborted } from '../util/abort.js';
@@ -56,7 +56,7 @@ export function planUpgrade(cluster: Cluster, env: Environment, options: PlanOpt
     );
     // Policies also cover a release that is yet to be installed.
     const all = [...(options.policies ?? []), ...(await policies.inCluster())];
-    const { mask } = combine(all.filter((policy) => coversRelease(policy, { name, namespace })));
+    const { mask } = settingsFor({ name, namespace }, all);
     return buildPlan(rehearsal, outcomes, { given, earlier, masks: mask });
   });
 }

@@ -1,16 +1,16 @@
 import { unlessForbidden } from '../engine/cluster.js';
 import type { ReleaseContext } from '../engine/context.js';
-import { readEarlierSecrets } from '../engine/release/earlier-secrets.js';
-import { readSecrets } from '../engine/release/history.js';
-import type { Records } from '../engine/state/state-store.js';
+import { readAllSecrets, readEarlierSecrets } from '../engine/release/earlier-secrets.js';
+import type { Records } from '../engine/state/journal-listing.js';
 import { SECRETS } from '../kube/resource.js';
+import { isSecret } from '../manifest/object.js';
 import { secretDataIn } from '../report/journal.js';
-import { isSecret, Redactor } from '../report/redact.js';
+import { Redactor } from '../report/redact.js';
 
 /** Knows the Secret values of every stored revision, of the live Secrets, and of the journal. */
 export async function redactorFor(context: ReleaseContext, { entries, valuesWithheld }: Records): Promise<Redactor> {
   const redactor = Redactor.for(context);
-  redactor.learnStored(await readSecrets(context.cluster, context.release));
+  redactor.learnEarlier(await readAllSecrets(context.cluster, context.release));
   for (const data of secretDataIn(entries)) redactor.learnForGood(data);
   for (const { object, changes, overwritten } of entries) redactor.learnFromChanges(object, changes, overwritten);
   if (valuesWithheld) redactor.hideAll();
@@ -26,9 +26,10 @@ export async function reasonToStore(context: ReleaseContext, reason: string): Pr
   const redactor = Redactor.for(context);
   const secrets = release.objects.filter(({ ref }) => isSecret(ref));
   const [earlier, live] = await Promise.all([
-    readEarlierSecrets(cluster, redactor.unknownRevisions, release),
+    readEarlierSecrets(cluster, release.stored.revisions, release),
     Promise.all(secrets.map(({ ref }) => unlessForbidden(cluster.client.get(SECRETS, ref)))),
   ]);
-  for (const data of [...earlier.data, ...live.map((secret) => secret?.data)]) redactor.learnForGood(data);
+  redactor.learnEarlier(earlier);
+  for (const secret of live) redactor.learnForGood(secret?.data);
   return redactor.reason(reason);
 }

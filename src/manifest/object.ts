@@ -36,6 +36,10 @@ export function groupKind(ref: Pick<ObjectRef, 'apiVersion' | 'kind'>): string {
   return group ? `${ref.kind}.${group}` : ref.kind;
 }
 
+export function isSecret(ref: Pick<ObjectRef, 'apiVersion' | 'kind'>): boolean {
+  return groupKind(ref) === 'Secret';
+}
+
 /** Identifies an object, whichever API version it is read through. */
 export function objectKey(ref: ObjectRef): string {
   return `${groupKind(ref)}/${ref.namespace ?? ''}/${ref.name}`;

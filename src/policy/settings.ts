@@ -45,6 +45,11 @@ export function coversRelease(policy: Policy, release: { namespace: string; name
   return !policy.releases || matchesAnyGlob(policy.releases, `${release.namespace}/${release.name}`);
 }
 
+/** What those of `policies` that cover a release say together. */
+export function settingsFor(release: { namespace: string; name: string }, policies: readonly Policy[]): Settings {
+  return combine(policies.filter((policy) => coversRelease(policy, release)));
+}
+
 /** Where policies disagree, the one that writes least wins. */
 export function combine(policies: readonly Policy[]): Settings {
   const cautious = <T>(order: readonly T[], pick: (policy: Policy) => T | undefined): T | undefined =>

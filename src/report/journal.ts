@@ -1,13 +1,14 @@
-import { mayBeSecret } from '../engine/release/earlier-secrets.js';
+import { mayBeSecret } from '../engine/inspect/may-show-secret.js';
 import { type Happening, replay } from '../engine/state/commands.js';
+import type { Records } from '../engine/state/journal-listing.js';
 import type { ListedEntry } from '../engine/state/listed-entry.js';
 import type { Change, JournalEntry, NumberedEntry } from '../engine/state/state-format.js';
-import type { Records } from '../engine/state/state-store.js';
 import { type Json, type JsonObject, objectAt } from '../manifest/json.js';
-import type { ObjectRef } from '../manifest/object.js';
+import { isSecret, type ObjectRef } from '../manifest/object.js';
 import { parsePointer } from '../manifest/pointer.js';
-import { HIDDEN, isSecret, type Redactor } from './redact.js';
+import type { Redactor } from './redact.js';
 import type { ReportedChange } from './report.js';
+import { HIDDEN } from './spans.js';
 
 export interface HistoryEntry extends Readonly<Omit<ListedEntry, 'actAs' | 'serial' | 'changes' | 'overwritten'>> {
   /** `actual` is what was overwritten, and `by` whose change that was. */

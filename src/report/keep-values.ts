@@ -1,9 +1,9 @@
 import { equal, type JsonObject, objectAt } from '../manifest/json.js';
-import { describeRef } from '../manifest/object.js';
+import { describeRef, isSecret } from '../manifest/object.js';
 import { applyEdits, describeValue, type Edit } from '../values/edit.js';
 import type { Gap } from '../values/gaps.js';
 import type { Miss } from '../values/search.js';
-import { isSecret, type Redactor } from './redact.js';
+import type { Redactor } from './redact.js';
 
 const MAX_NAMED = 12;
 const FOR_SECRETS = "Put it into the chart's values through a Secret, or use --as ignore.";

@@ -3,7 +3,7 @@ import { type EarlierSecrets, earlierRevisions } from '../engine/release/earlier
 import type { Release } from '../engine/release/release.js';
 import { type RevisionRef, revisionsInForce } from '../helm/revision-ref.js';
 import { entriesOf, isObject, type Json } from '../manifest/json.js';
-import { groupKind, type ObjectRef } from '../manifest/object.js';
+import { isSecret } from '../manifest/object.js';
 import { RecentValues } from '../util/recent-values.js';
 import { publicNamesOf } from './public-names.js';
 import { SecretFinder } from './secret-finder.js';
@@ -20,10 +20,6 @@ const NOTHING_KNOWN = new SecretFinder([]);
 interface Known {
   readonly key: string | undefined;
   readonly encoded: string;
-}
-
-export function isSecret(ref: ObjectRef): boolean {
-  return groupKind(ref) === 'Secret';
 }
 
 /** A release that is installed again counts from 1 again. */

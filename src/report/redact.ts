@@ -2,14 +2,15 @@ import { LAST_APPLIED } from '../drift/bookkeeping.js';
 import type { Overwritten } from '../drift/overwritten.js';
 import type { ReleaseContext } from '../engine/context.js';
 import type { Inspection } from '../engine/inspect/inspection.js';
+import { mayBeSecret } from '../engine/inspect/may-show-secret.js';
 import { MAX_MASKED_SIZE } from '../engine/release/declared-secrets.js';
-import { type EarlierSecrets, mayBeSecret } from '../engine/release/earlier-secrets.js';
+import type { EarlierSecrets } from '../engine/release/earlier-secrets.js';
 import type { Release } from '../engine/release/release.js';
 import type { Change } from '../engine/state/state-format.js';
 import type { RevisionRef } from '../helm/revision-ref.js';
 import type { FieldPath, Step } from '../manifest/field-path.js';
 import { entriesOf, equal, isObject, type Json, type JsonObject } from '../manifest/json.js';
-import type { ObjectRef } from '../manifest/object.js';
+import { isSecret, type ObjectRef } from '../manifest/object.js';
 import type { MaskRule } from '../policy/mask-rule.js';
 import { reachesBelow } from '../policy/path-pattern.js';
 import { KnownCredentials } from './credentials/known.js';
@@ -25,13 +26,11 @@ import {
   walk,
 } from './credentials/places.js';
 import { credentialSpans, type TextKind } from './credentials/text.js';
-import { isSecret, KnownSecrets } from './known-secrets.js';
+import { KnownSecrets } from './known-secrets.js';
 import { isNamingPlace } from './public-names.js';
 import type { ObjectReport, Remark, ReportedChange, Shown } from './report.js';
 import { MIN_EMBEDDED, spellingsOf } from './secret-forms.js';
 import { HIDDEN, maskVersions, withoutQuoted, withoutSpans, withoutWords } from './spans.js';
-
-export { HIDDEN, isSecret };
 
 const TOO_MANY_SECRETS = `The cause is hidden, since the release has more than ${MAX_MASKED_SIZE >> 20} MiB of Secret values that it could quote. Move some into a release of their own.`;
 
@@ -102,12 +101,6 @@ export class Redactor {
     this.#secrets.learnEarlier(earlier);
   }
 
-  /** For the Secrets of all the stored revisions at once. */
-  learnStored(secrets: readonly JsonObject[]): void {
-    for (const { data } of secrets) this.learnForGood(data);
-    this.learnEarlier({ revisions: this.unknownRevisions, data: [] });
-  }
-
   /** Learns the credentials in one version of an object. Without `ref`, it is a chart's values. */
   learnFrom(ref: ObjectRef | undefined, value: JsonObject): void {
     this.#credentials.search(ref, [{ value, path: [] }]);
@@ -157,7 +150,7 @@ export class Redactor {
     return this.#value(values, { path: [] }, this.#credentials.rulesFor(undefined), true);
   }
 
-  /** The same as `hides`, for the value at this JSON Pointer of the object's manifest. */
+  /** Whether the value at this JSON Pointer of the object's manifest holds anything that is never printed. */
   hidesAt(ref: ObjectRef, pointer: string, value: Json | undefined): boolean {
     const path = pathOf({ path: pointer }, this.#credentials.declarationOf(ref));
     return value !== undefined && !equal(this.#value(value, { path }, this.#credentials.rulesFor(ref)), value);

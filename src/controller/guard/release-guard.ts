@@ -1,7 +1,9 @@
 import type { Cluster } from '../../engine/cluster.js';
 import { type AutoscalerSource, ReleaseContext } from '../../engine/context.js';
+import { mayQuoteSecret } from '../../engine/inspect/may-show-secret.js';
 import type { WriteOptions } from '../../engine/permit.js';
 import { OverBudgetError, type ReleaseBudget } from '../../engine/release/budget.js';
+import { readEarlierSecrets } from '../../engine/release/earlier-secrets.js';
 import { type RecordSource, type Release, resourceOf } from '../../engine/release/release.js';
 import { saveRemembered } from '../../engine/state/journal.js';
 import { activePauses, nextChange } from '../../engine/state/pauses.js';
@@ -142,6 +144,9 @@ export class ReleaseGuard {
     const wasOff = this.mode === 'off';
     const newPolicies = context.applyPolicies(this.scope.policiesFor(context.release));
     this.#redactor.maskBy(context.settings.mask);
+    const unknown = context.pauses.some(mayQuoteSecret) ? this.#redactor.unknownRevisions : [];
+    if (unknown.length > 0)
+      this.#redactor.learnEarlier(await readEarlierSecrets(context.cluster, unknown, context.release));
     const pauses = JSON.stringify(context.pauses);
     if (newPolicies || pauses !== this.#pauses)
       for (const guard of this.guards) if (guard.state.checked || (newPolicies && wasOff)) guard.requestRead();
@@ -218,14 +223,16 @@ export class ReleaseGuard {
   }
 
   /** A pause outlasts an upgrade, so it is shown during one too. */
-  #publishHeld(stored: StoredRelease, state: StateSummary | undefined): void {
+  async #publishHeld(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
     const context = this.#loaded?.context;
     if (context) context.state = state;
     const set = (context ? context.state : state)?.pauses ?? [];
     const [settings, now] = [context?.settings ?? combine([]), this.scope.cluster.now()];
     this.#pausesChangeAt = nextChange(set, settings, now);
     this.#publishState(state);
-    this.#publish(uncheckedReport({ state: 'held', stored, pauses: activePauses(set, settings, now) }));
+    const pauses = activePauses(set, settings, now);
+    const secrets = await readEarlierSecrets(this.scope.cluster, pauses.some(mayQuoteSecret) ? stored.revisions : []);
+    this.#publish(uncheckedReport({ state: 'held', stored, pauses, secrets }));
   }
 
   /** Undefined for a release that is damaged or over budget. A change to its storage, or free memory, brings the next pass. */

@@ -1,8 +1,8 @@
 import type { ReleaseContext } from '../../engine/context.js';
+import { isSecret } from '../../manifest/object.js';
 import type { Settings } from '../../policy/settings.js';
 import { checkedReport } from '../../report/build.js';
 import { count } from '../../report/plain-text.js';
-import { isSecret } from '../../report/redact.js';
 import type { ReleaseReport } from '../../report/report.js';
 import type { ReleaseView } from '../events.js';
 import type { ObjectGuard } from './object-guard.js';

@@ -3,8 +3,9 @@ import { stringifyJson } from '../../manifest/json-text.js';
 import { type ObjectRef, objectKey } from '../../manifest/object.js';
 import { parsePointer } from '../../manifest/pointer.js';
 import type { AuditLine } from '../../report/audit-line.js';
-import { HIDDEN, type Redactor } from '../../report/redact.js';
+import type { Redactor } from '../../report/redact.js';
 import type { ObjectReport, Remark, ReportedChange } from '../../report/report.js';
+import { HIDDEN } from '../../report/spans.js';
 import { groupBy } from '../../util/collections.js';
 import type { ReleaseView } from '../events.js';
 

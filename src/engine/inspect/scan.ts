@@ -3,7 +3,7 @@ import { ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '.
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import { Weigher } from '../../manifest/weight.js';
 import type { Policy } from '../../policy/policy.js';
-import { combine, coversRelease } from '../../policy/settings.js';
+import { settingsFor } from '../../policy/settings.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { PolicySource } from '../cluster-policies.js';
@@ -12,12 +12,7 @@ import { inspectOutside, type Outside, outsideWarnings } from '../outside/outsid
 import type { WriteOptions } from '../permit.js';
 import { ReleaseBudget, type Reservation } from '../release/budget.js';
 import { type Catalog, findStored, listCatalog, type Selection } from '../release/catalog.js';
-import {
-  type EarlierSecrets,
-  earlierRevisions,
-  mayShowSecret,
-  readEarlierSecrets,
-} from '../release/earlier-secrets.js';
+import { type EarlierSecrets, earlierRevisions, readEarlierSecrets } from '../release/earlier-secrets.js';
 import { LiveObjects } from '../release/live-objects.js';
 import { explainEmptyNamespace, unknownRelease } from '../release/not-found.js';
 import { prefetchRecords } from '../release/prefetch.js';
@@ -31,6 +26,7 @@ import { cachedAutoscalers } from './autoscalers.js';
 import { confirmDrift } from './dry-run.js';
 import { inspectAndRemember } from './inspect.js';
 import { hasDrift, type Inspection } from './inspection.js';
+import { mayQuoteSecret, mayShowSecret } from './may-show-secret.js';
 import { policyWarnings } from './policy-warnings.js';
 
 const CONCURRENCY = 16;
@@ -50,7 +46,7 @@ export interface CheckedRelease {
   readonly inspections: readonly Inspection[];
   readonly strays?: readonly Stray[];
   readonly outside?: Outside;
-  /** Read only if a finding could show one of them. */
+  /** Read only if a finding or a pause's reason could show one of them. */
   readonly earlier?: EarlierSecrets;
 }
 
@@ -259,8 +255,7 @@ class Scanner {
 
   async #held(stored: StoredRelease, memory: Reservation): Promise<ScannedRelease> {
     const pauses = await this.#pausesOf(stored);
-    // A pause's reason can hold a value of any revision.
-    const revisions = pauses.some(({ source, reason }) => source === 'pause' && reason) ? stored.revisions : [];
+    const revisions = pauses.some(mayQuoteSecret) ? stored.revisions : [];
     const secrets = await readEarlierSecrets(this.cluster, revisions);
     memory.set('findings', new Weigher().weigh([...secrets.data]));
     return { state: 'held', stored, pauses, secrets };
@@ -268,7 +263,7 @@ class Scanner {
 
   async #pausesOf(stored: StoredRelease): Promise<ActivePause[]> {
     const policies = [...this.options.policies, ...(await this.options.source.inCluster())];
-    const settings = combine(policies.filter((policy) => coversRelease(policy, stored)));
+    const settings = settingsFor(stored, policies);
     return activePauses(this.catalog.states.get(releaseKey(stored))?.pauses ?? [], settings, this.cluster.now());
   }
 
@@ -288,7 +283,9 @@ class Scanner {
         throw new ReleaseMovedError(stored.head);
       const outside = await inspectOutside(context);
       const showsValues =
-        inspections.some(mayShowSecret) || outside?.findings.some(({ changes }) => changes.length > 0);
+        inspections.some(mayShowSecret) ||
+        context.pauses.some(mayQuoteSecret) ||
+        outside?.findings.some(({ changes }) => changes.length > 0);
       const earlier = showsValues
         ? await readEarlierSecrets(this.cluster, earlierRevisions(stored), context.release)
         : undefined;

@@ -5,7 +5,7 @@ import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import { KindNotServedError } from '../../kube/discovery.js';
 import { CRDS, type Resource } from '../../kube/resource.js';
 import { dig, type JsonObject, listAt } from '../../manifest/json.js';
-import { groupKind, isTerminating, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import { isSecret, isTerminating, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
 import { Weigher } from '../../manifest/weight.js';
 import { fairLimit } from '../../runtime/fair-limit.js';
 import { KeelsonError, withoutFrames } from '../../util/errors.js';
@@ -108,7 +108,7 @@ async function inspectWithin(context: ReleaseContext, mayRead: MayRead, maxBytes
   const looks = await pLimit(CONCURRENCY).map(wanted.values(), async (one) => {
     try {
       const live = one.resource && (await cluster.client.get(one.resource, one.ref));
-      if (live && groupKind(one.ref) === 'Secret') secrets.push(live);
+      if (live && isSecret(one.ref)) secrets.push(live);
       return await findingOn(context, one, live, shipment);
     } catch (error) {
       return giveUpOn(one)(error);

@@ -131,14 +131,15 @@ export function recordsInBulk(
   client: KubeReader,
   selection: Selection,
   states: string,
-  onRecord: (record: ReleaseRecord) => void,
+  onRecord: (record: ReleaseRecord, release: JsonObject) => void,
   isWanted: (ref: RevisionRef) => boolean = () => true,
 ): Promise<boolean> {
   return storedInBulk(client, selection, states, async (stored, ref) => {
     if (!isWanted(ref)) return;
     await turnToParse(ref);
     try {
-      onRecord(recordOf(decodeForReading(stored, ref), ref));
+      const release = decodeForReading(stored, ref);
+      onRecord(recordOf(release, ref), release);
     } catch {
       // It fails again, for its own release alone, when that is loaded.
     }

@@ -1,7 +1,10 @@
-import { parseManifest } from '../../helm/manifest.js';
-import type { ReleaseRecord } from '../../helm/record.js';
-import { entriesOf, type JsonObject } from '../../manifest/json.js';
-import { groupKind, refOf } from '../../manifest/object.js';
+import { parseObjects, partsParser } from '../../helm/manifest.js';
+import { DamagedReleaseError, decodeForReading } from '../../helm/record.js';
+import type { RevisionRef } from '../../helm/revision-ref.js';
+import { ReleaseMovedError, readStored } from '../../helm/storage.js';
+import type { KubeReader } from '../../kube/client.js';
+import { entriesOf, type JsonObject, listAt, stringAt } from '../../manifest/json.js';
+import { isSecret, refOf } from '../../manifest/object.js';
 
 /** The Secret values of one release that can be looked for in other text. With more, no text of it is shown. */
 export const MAX_MASKED_SIZE = 4 << 20;
@@ -11,28 +14,67 @@ export function sizeToMask(pair: string): number {
   return pair.length + 64;
 }
 
-/** Gathers the values of the Secrets that revisions declare, each once. It stops when there are more than can be masked. */
+/** Gathers the values of the Secrets in the manifests and hooks of revisions, each once. */
 export class DeclaredSecrets {
-  /** Each has only `data`. */
-  readonly secrets: JsonObject[] = [];
-  readonly #seen = new Set<string>();
+  /** Each is a Secret's `data`. */
+  readonly data: JsonObject[] = [];
+  readonly #seen: Set<string>;
   #size = 0;
+
+  /** It stops after the value that takes it past `maxSize`. The values of the Secrets among `known` are left out. */
+  constructor(
+    private readonly maxSize: number = MAX_MASKED_SIZE,
+    known: readonly JsonObject[] = [],
+  ) {
+    this.#seen = new Set(secretValuesOf(known).map(([key, value]) => `${key}=${value}`));
+  }
 
   get size(): number {
     return this.#size;
   }
 
-  add({ manifest, ref, targetNamespace }: ReleaseRecord): void {
-    const { objects } = parseManifest(manifest, ref.name, targetNamespace);
-    const secrets = objects.filter((object) => groupKind(refOf(object)) === 'Secret');
-    for (const [key, value] of secrets.flatMap(({ data }) => entriesOf(data))) {
-      if (this.#size > MAX_MASKED_SIZE) return;
-      if (typeof value !== 'string' || this.#seen.has(`${key}=${value}`)) continue;
+  get overfull(): boolean {
+    return this.#size > this.maxSize;
+  }
+
+  /** `release` is a decoded revision. */
+  add(release: JsonObject): void {
+    for (const [key, value] of secretValuesIn(release)) {
+      if (this.overfull) return;
+      if (this.#seen.has(`${key}=${value}`)) continue;
       // A parser's string is a slice that keeps its whole manifest alive.
       const pair = structuredClone(`${key}=${value}`);
       this.#seen.add(pair);
       this.#size += sizeToMask(pair);
-      this.secrets.push({ data: { [key]: pair.slice(key.length + 1) } });
+      this.data.push({ [key]: pair.slice(key.length + 1) });
     }
   }
+
+  /** Reads one revision at a time. One that was pruned meanwhile, or is damaged, has nothing to tell. */
+  async read(client: KubeReader, revisions: readonly RevisionRef[]): Promise<void> {
+    for (const ref of revisions) {
+      if (this.overfull) return;
+      try {
+        this.add(decodeForReading(await readStored(client, ref), ref));
+      } catch (error) {
+        if (!(error instanceof ReleaseMovedError || error instanceof DamagedReleaseError)) throw error;
+      }
+    }
+  }
+}
+
+function secretValuesIn(release: JsonObject): [key: string, encoded: string][] {
+  const parseHook = partsParser();
+  return [release, ...listAt(release, 'hooks')].flatMap((part) => {
+    const manifest = stringAt(part, 'manifest') ?? '';
+    const parse = part === release ? parseObjects : parseHook;
+    return manifest.includes('Secret') ? secretValuesOf(parse(manifest).objects) : [];
+  });
+}
+
+function secretValuesOf(objects: readonly JsonObject[]): [key: string, encoded: string][] {
+  return objects
+    .filter((object) => isSecret(refOf(object)))
+    .flatMap(({ data }) => entriesOf(data))
+    .filter((entry): entry is [string, string] => typeof entry[1] === 'string');
 }

@@ -2,13 +2,11 @@ import { parseManifest } from '../../helm/manifest.js';
 import { DamagedReleaseError, type ReleaseRecord, type StoredHookRun, weightOfRuns } from '../../helm/record.js';
 import type { RevisionRef } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
-import { SECRETS } from '../../kube/resource.js';
 import { type JsonObject, objectAt } from '../../manifest/json.js';
 import { parseJson, stringifyJson } from '../../manifest/json-text.js';
 import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
 import { weightOfText } from '../../manifest/weight.js';
 import type { Cluster } from '../cluster.js';
-import { DeclaredSecrets } from './declared-secrets.js';
 import type { Release } from './release.js';
 
 const MAX_FORMS = 16;
@@ -35,7 +33,7 @@ export interface History {
 }
 
 /** Gives `use` every stored revision, oldest first. One that was pruned meanwhile, or is damaged, has nothing to tell. */
-export async function forEachRecord(
+async function forEachRecord(
   { client }: Cluster,
   revisions: readonly RevisionRef[],
   use: (record: ReleaseRecord) => void,
@@ -45,16 +43,6 @@ export async function forEachRecord(
       if (!(error instanceof ReleaseMovedError || error instanceof DamagedReleaseError)) throw error;
     });
   }
-}
-
-/** The Secrets of the release as they are live, and the data of those that any stored revision declares. */
-export async function readSecrets(cluster: Cluster, release: Release): Promise<JsonObject[]> {
-  const isSecret = (ref: ObjectRef): boolean => groupKind(ref) === 'Secret';
-  const live = release.objects.filter(({ ref }) => isSecret(ref)).map(({ ref }) => cluster.client.get(SECRETS, ref));
-  const secrets = (await Promise.all(live)).filter((secret) => secret !== undefined);
-  const declared = new DeclaredSecrets();
-  await forEachRecord(cluster, release.stored.revisions, (record) => declared.add(record));
-  return [...secrets, ...declared.secrets];
 }
 
 /** Throws an `OverBudgetError` if the release's namespace has no room for it. */

@@ -8,15 +8,15 @@ import {
 } from '../../helm/revision-ref.js';
 import { readRecord } from '../../helm/storage.js';
 import { SECRETS } from '../../kube/resource.js';
-import type { JsonObject } from '../../manifest/json.js';
-import { groupKind, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import { type JsonObject, objectAt } from '../../manifest/json.js';
+import { isSecret, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
 import { weightOfText } from '../../manifest/weight.js';
 import { ensure, ensureLoaded } from '../../util/collections.js';
 import { Quota } from '../../util/quota.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import { recordsInBulk } from './catalog.js';
 import { DeclaredSecrets } from './declared-secrets.js';
-import { forEachRecord } from './history.js';
+import type { EarlierSecrets } from './earlier-secrets.js';
 import { loadRelease, type Release } from './release.js';
 
 /** More names than this make too long a selector. */
@@ -24,15 +24,14 @@ const MAX_NAMES = 50;
 /** What is kept of the list. Beyond that, revisions are read when their release has its turn. */
 const BULK_BYTES = 48 << 20;
 
-const isSecret = (ref: ObjectRef): boolean => groupKind(ref) === 'Secret';
 const keyOf = (ref: RevisionRef): string => `${ref.driver}/${releaseKey(ref)}/${ref.revision}`;
 
-/** `readSecrets` for many releases: it lists once, and gives a function that reads singly only what the lists lacked. */
+/** `readAllSecrets` for many releases: it lists once, and gives a function that reads singly only what the lists lacked. */
 export async function secretsInBulk(
   cluster: Cluster,
   namespace: string | undefined,
   releases: readonly StoredRelease[],
-): Promise<(stored: StoredRelease) => Promise<{ release: Release; secrets: JsonObject[] }>> {
+): Promise<(stored: StoredRelease) => Promise<{ release: Release; secrets: EarlierSecrets }>> {
   const { client } = cluster;
   const revisions = releases.flatMap((stored) => stored.revisions);
   const [wanted, inForce] = [new Set(revisions.map(keyOf)), new Set(releases.flatMap(revisionsInForce).map(keyOf))];
@@ -41,11 +40,11 @@ export async function secretsInBulk(
   const noted = new Set<string>();
   const room = new Quota(BULK_BYTES);
   const secretsOf = (id: ReleaseId): DeclaredSecrets => ensure(declared, releaseKey(id), () => new DeclaredSecrets());
-  const note = (record: ReleaseRecord): void => {
+  const note = (record: ReleaseRecord, release: JsonObject): void => {
     const { ref, manifest, hookRuns } = record;
     const secrets = secretsOf(ref);
     const before = secrets.size;
-    secrets.add(record);
+    secrets.add(release);
     noted.add(keyOf(ref));
     if (!room.take(secrets.size - before)) room.take(room.left);
     if (inForce.has(keyOf(ref)) && room.take(weightOfText(manifest) + weightOfRuns(hookRuns)))
@@ -69,9 +68,10 @@ export async function secretsInBulk(
     const earlier = secretsOf(stored);
     declared.delete(releaseKey(stored));
     const unread = stored.revisions.filter((one) => !noted.has(keyOf(one)));
-    await forEachRecord(cluster, unread, (record) => earlier.add(record));
+    await earlier.read(client, unread);
     const release = await loadRelease(cluster, stored, (ref) => records.get(keyOf(ref)) ?? readRecord(client, ref));
     const live = await Promise.all(release.objects.filter(({ ref }) => isSecret(ref)).map(({ ref }) => readLive(ref)));
-    return { release, secrets: [...live.filter((secret) => secret !== undefined), ...earlier.secrets] };
+    const data = [...live.map((secret) => objectAt(secret, 'data')), ...earlier.data];
+    return { release, secrets: { revisions: stored.revisions, data } };
   };
 }

@@ -1,5 +1,5 @@
 import { entriesOf, isObject, type Json, objectAt } from '../../manifest/json.js';
-import { groupKind, refOf } from '../../manifest/object.js';
+import { isSecret, refOf } from '../../manifest/object.js';
 import type { Change, JournalEntry, NumberedEntry } from './state-format.js';
 
 // The forms of an entry in a list of the journal, from the fullest to the smallest. Pure.
@@ -16,7 +16,7 @@ export type ListedEntry = NumberedEntry & {
 };
 
 export function isOfSecret({ object }: JournalEntry): boolean {
-  return groupKind(object) === 'Secret';
+  return isSecret(object);
 }
 
 function isSecretData(entry: JournalEntry, { path }: Change): boolean {

@@ -13,8 +13,6 @@ const MAX_CONFLICTS = 30;
 
 class Conflict extends KeelsonError {}
 
-export type { Records };
-
 /** Reads and writes the state of one release: its Secret, and the archive that its journal spills into. */
 export class StateStore {
   readonly #archive: JournalArchive;

@@ -3,10 +3,10 @@ import type { EarlierSecrets } from '../../engine/release/earlier-secrets.js';
 import { type KeyedText, textsIn } from '../../helm/dry-run/values-flags.js';
 import { parseManifest } from '../../helm/manifest.js';
 import { entriesOf, type JsonObject, listAt, stringAt } from '../../manifest/json.js';
-import { type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import { isSecret, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
 import type { MaskRule } from '../../policy/mask-rule.js';
 import { isCredential } from '../credentials/names.js';
-import { isSecret, Redactor } from '../redact.js';
+import { Redactor } from '../redact.js';
 import { withoutWords } from '../spans.js';
 
 const encode = (text: string): string => Buffer.from(text).toString('base64');

@@ -138,12 +138,45 @@ describe('the Secrets of earlier revisions', () => {
     expect(JSON.stringify(await app.diff())).not.toContain('zq-Rotated-1');
   });
 
+  it('include those of hooks, for every command', async () => {
+    const app = await TestRelease.prepare(cluster);
+    const hook = `---
+{apiVersion: v1, kind: Secret, stringData: {key: "{{ .Values.key }}"},
+  metadata: {name: hook, annotations: {helm.sh/hook: "pre-install,pre-upgrade"} } }
+`;
+    const manifest = configMap('{note: "{{ .Values.note }}"}') + hook;
+    for (const key of ['zq-Rotated-1', 'zq-Current-2']) await app.deploy(manifest, `--set=key=${key},note=none`);
+    // A write in the second in which a hook ran would count as the hook's.
+    await nextSecond();
+    await app.merge('configmap/app', { data: { note: 'try zq-Rotated-1 here' } });
+    for (const as of ['patch', 'values']) expectMasked(app, await said(app, 'keep', `--as=${as}`), 'never printed');
+    await said(app, 'heal', '--yes');
+    expectMasked(app, await said(app, 'history', '-o=json'), 'try (hidden) here');
+    expectMasked(app, (await cluster.keelson(['history', '-n', app.namespace, '-o=json'])).stdout, 'try (hidden) here');
+    expectMasked(app, await said(app, 'undo', '--yes'), 'try (hidden) here');
+  });
+
+  it("are read for a pause's reason, also when nothing has drifted", async () => {
+    const app = await TestRelease.install(cluster, configMap());
+    await said(app, 'pause', '--for=5m', '--reason=rotating to zq-Rotated-1');
+    for (const key of ['zq-Rotated-1', 'zq-Current-2'])
+      await app.deploy(configMap() + object('v1', 'Secret', `stringData: {key: ${key} }`));
+    expectMasked(app, await said(app, 'diff', '-o=json'), 'rotating to (hidden)');
+    const watch = await startWatch(cluster, ['-n', app.namespace, '--ui']);
+    onTestFinished(async () => void (await watch.stop()));
+    const page = async (): Promise<string> => (await fetch(watch.url)).text();
+    await until('the pause is shown', async () => (await page()).includes('rotating to'));
+    expectMasked(app, await page(), 'rotating to (hidden)');
+  });
+
   it('hide every text if they are too large to look for', async () => {
     const app = await TestRelease.prepare(cluster);
     for (const key of ['{{ repeat 400000 "a" }}', 'b'])
       await app.deploy(configMap() + object('v1', 'Secret', `stringData: {key: ${key} }`));
     await app.merge('configmap/app', { data: { colour: 'zq-red' } });
     expectMasked(app, await said(app, 'diff'), 'data.colour', 'more than 512 KiB');
+    await said(app, 'pause', '--for=5m', '--reason=was zq-red');
+    expectMasked(app, await said(app, 'history', '-o=json'), '"reason": "(hidden)"');
   });
 });
 
