@@ -1,5 +1,5 @@
 import { entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
-import { groupKind, refOf } from '../../manifest/object.js';
+import { isSecret, refOf } from '../../manifest/object.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import { isCustom } from '../special-kinds.js';
 
@@ -36,7 +36,7 @@ export function mentionsIn(object: JsonObject, isWanted: (text: string) => boole
   const { apiVersion: _version, kind: _kind, metadata, status, ...content } = object;
   visit(objectAt(metadata, 'annotations'), ['metadata', 'annotations'], []);
   for (const [key, value] of entriesOf(content))
-    visit(key === 'data' && groupKind(refOf(object)) === 'Secret' ? decoded(value) : value, [key], []);
+    visit(key === 'data' && isSecret(refOf(object)) ? decoded(value) : value, [key], []);
   if (custom) {
     visit(status ?? null, ['status'], []);
     visit(objectAt(metadata, 'labels'), ['metadata', 'labels'], []);

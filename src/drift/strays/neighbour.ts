@@ -1,6 +1,7 @@
 import { dig, type Json, type JsonObject, listAt, numberAt, stringAt } from '../../manifest/json.js';
 import { groupKind, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
 import { hasFinished } from './candidate.js';
+import { type Selection, selectionsIn } from './found-by-label.js';
 import { type Reach, reachOf } from './reach.js';
 import { referencesIn } from './references.js';
 
@@ -19,6 +20,8 @@ export interface Neighbour {
   /** By the key of each stray that it refers to, the field that does. */
   readonly uses: ReadonlyMap<string, string>;
   readonly reach: Reach | undefined;
+  /** The label selectors of a custom resource. */
+  readonly selections: readonly Selection[];
   /** The selectors with which a ClusterRole takes in the rules of others. */
   readonly aggregates: readonly Json[];
   /** True for the record of an earlier rollout. */
@@ -40,6 +43,7 @@ export function neighbourOf(object: JsonObject, strays: readonly ObjectRef[]): N
     })),
     uses: isActive ? referencesIn(object, strays) : new Map(),
     reach: isActive ? reachOf(object) : undefined,
+    selections: selectionsIn(object),
     aggregates: listAt(object, 'aggregationRule', 'clusterRoleSelectors'),
     isHistory: kind === 'ControllerRevision.apps' || (kind === 'ReplicaSet.apps' && !hasPods),
   };

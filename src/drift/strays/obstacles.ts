@@ -2,6 +2,7 @@ import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { describeRef, groupKind, objectKey, refOf } from '../../manifest/object.js';
 import { ensure } from '../../util/collections.js';
 import { riskOfFinalizing } from '../special-kinds.js';
+import { discoveryOf, selects } from './found-by-label.js';
 import type { Neighbour } from './neighbour.js';
 import { describeTarget, type Reach, reachOf } from './reach.js';
 import { matches, picksOut } from './selector.js';
@@ -30,7 +31,7 @@ export function assess(live: JsonObject, around: readonly Neighbour[], own: Read
   const dependents = dependentsOf(uid, around);
   const takes = new Set([uid, ...dependents.flatMap((one) => one.uid ?? [])]);
   const others = around.filter((one) => one.uid === undefined || !takes.has(one.uid));
-  const lasting = [...lossesIn(live), ...foreignDependents(dependents, takes, around)];
+  const lasting = [...lossesIn(live), ...programsUsing(live), ...foreignDependents(dependents, takes, around)];
   return {
     takes: [...takes],
     obstacles: [
@@ -56,6 +57,11 @@ function lossesIn(live: JsonObject): string[] {
     return ['its volume claims would go with it, since whenDeleted is Delete'];
   const finalizer = riskOfFinalizing(live);
   return finalizer ? [finalizer] : [];
+}
+
+function programsUsing(live: JsonObject): string[] {
+  const found = discoveryOf(live);
+  return found ? [`${found.program} finds it by its label ${found.label}`] : [];
 }
 
 function foreignDependents(
@@ -93,6 +99,8 @@ function usersOf(live: JsonObject, others: readonly Neighbour[], own: ReadonlySe
     // Helm, too, deletes what only the release's earlier rollouts refer to.
     if (field !== undefined && !(isOwn && other.isHistory))
       return `${what}${other.uid === undefined ? ', as its chart declares it,' : ''} refers to it in ${field}`;
+    const selection = other.selections.find((one) => selects(one, ref, labels));
+    if (selection) return `${what} selects it by its labels in ${selection.field}`;
     if (isClusterRole && other.aggregates.some((selector) => matches(selector, labels)))
       return `${what} aggregates its rules`;
     if (isOwn || other.ref.namespace !== ref.namespace) return undefined;

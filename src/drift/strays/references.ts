@@ -1,6 +1,6 @@
 import { describePath } from '../../manifest/field-path.js';
 import { entriesOf, type JsonObject, stringAt, stringsAt } from '../../manifest/json.js';
-import { groupKind, groupOf, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import { groupKind, groupOf, isSecret, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
 import { isCustom } from '../special-kinds.js';
 import { type Mention, mentionsIn } from './mentions.js';
 
@@ -20,6 +20,7 @@ const OTHER_FIELD_NAMES: Readonly<Record<string, RegExp>> = {
   MutatingAdmissionPolicy: /^policy$/,
 };
 const NAMESPACE_NAME = /^[a-z0-9-]+$/;
+const PASSWORD_KEY = /(pass(word|wd)?|token)$/i;
 const HOST_SETTING = /host|addr|server|url|uri|endpoint|service|upstream|backend/i;
 
 /** Whether objects in other namespaces, or in none, can use an object of this kind. */
@@ -31,8 +32,9 @@ export function isUsableFromAfar(ref: ObjectRef): boolean {
 export function referencesIn(object: JsonObject, targets: readonly ObjectRef[]): Map<string, string> {
   const user = refOf(object);
   const found = new Map<string, string>();
-  // A DriftReport lists the strays themselves.
-  if (groupOf(user.apiVersion) === 'keelson.dev') return found;
+  // A DriftReport and the Secrets of the journal list the strays themselves.
+  const isJournal = isSecret(user) && stringAt(object, 'type')?.startsWith('keelson.dev/');
+  if (groupOf(user.apiVersion) === 'keelson.dev' || isJournal) return found;
   for (const mention of mentionsIn(object, (text) => targets.some(({ name }) => text.includes(name)))) {
     for (const target of targets.filter(({ name }) => mention.text.includes(name))) {
       const key = objectKey(target);
@@ -44,8 +46,8 @@ export function referencesIn(object: JsonObject, targets: readonly ObjectRef[]):
 }
 
 function refersTo(user: ObjectRef, mention: Mention, target: ObjectRef): boolean {
-  // Only the address of a Service is looked for in the values of a Secret.
-  if (groupKind(user) === 'Secret' && mention.path[0] !== 'metadata' && groupKind(target) !== 'Service') return false;
+  // A password can equal a name by chance, and the reason would then give it away.
+  if (isSecret(user) && mention.text === target.name && PASSWORD_KEY.test(mention.path.at(-1) ?? '')) return false;
   const isOpen = isCustom(user) || isFreeText(user, mention);
   if ((isOpen || mention.path[0] === 'subjects') && isQualifiedName(mention.text, target)) return true;
   if (!canReach(user, mention, target)) return false;

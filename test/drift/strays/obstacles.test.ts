@@ -99,6 +99,46 @@ it.each<[string, JsonObject, JsonObject[], string | undefined]>([
   expect(decide([stray], others).staying.get(keyOf(stray))).toEqual(reason && expect.stringContaining(reason));
 });
 
+const WATCHED = { labels: { watched: 'yes' } };
+const byLabel = { matchLabels: WATCHED.labels };
+const custom = (kind: string, spec: JsonObject, namespace = 'shop') =>
+  made('example.test/v1', kind, 'user', { spec }, { namespace });
+const monitorIn = (namespace: string, more = {}) => custom('ServiceMonitor', { selector: byLabel, ...more }, namespace);
+
+it.each<[string, string, JsonObject, boolean]>([
+  ['Service', 'a ServiceMonitor', monitorIn('shop'), true],
+  ['Service', 'one that names its namespace', monitorIn('ops', { namespaceSelector: { matchNames: ['shop'] } }), true],
+  ['Service', 'one for all namespaces', monitorIn('ops', { namespaceSelector: { any: true } }), true],
+  ['Service', 'one for another namespace', monitorIn('ops', { namespaceSelector: { matchNames: ['db'] } }), false],
+  ['Service', 'one that stays in its own namespace', monitorIn('ops'), false],
+  ['ConfigMap', 'a ServiceMonitor', monitorIn('shop'), false],
+  ['ConfigMap', 'a selector of an unknown kind', custom('Widget', { sources: [{ from: byLabel }] }), true],
+  ['ConfigMap', 'a plain map', custom('Widget', { configSelector: WATCHED.labels }), true],
+  ['ConfigMap', 'a text', custom('Widget', { labelSelector: 'watched=yes,tier!=db' }), true],
+  ['Secret', 'Exists', custom('Widget', { of: { matchExpressions: [{ key: 'watched', operator: 'Exists' }] } }), true],
+  ['Secret', 'other labels', custom('Widget', { selector: APP }), false],
+  ['Secret', 'an empty selector', custom('Widget', { selector: {} }), false],
+  ['Secret', 'a selector of pods', custom('Widget', { podSelector: byLabel, nodeSelector: WATCHED.labels }), false],
+])('weighs the labels of a %s against %s', (kind, _, user, stays) => {
+  const stray = made('v1', kind, 'old', {}, WATCHED);
+  const reasons = [...decide([stray], [user]).staying.values()];
+  expect(reasons).toEqual(stays ? [expect.stringContaining('user selects it by its labels in spec.')] : []);
+});
+
+it('deletes a Service after the stray that selects it', () => {
+  const strays = [made('v1', 'Service', 'old', {}, WATCHED), monitorIn('shop')];
+  expect(decide(strays, []).going).toEqual(strays.toReversed().map(keyOf));
+});
+
+it.each([
+  ['Secret', 'argocd.argoproj.io/secret-type', 'Argo CD'],
+  ['ConfigMap', 'grafana_dashboard', 'Grafana'],
+  ['ConfigMap', 'ci-jenkins-config', 'Jenkins'],
+])('keeps a %s with the label %s', (kind, label, program) => {
+  const stray = made('v1', kind, 'old', {}, { labels: { [label]: '1' } });
+  expect([...decide([stray], []).staying.values()]).toEqual([`${program} finds it by its label ${label}`]);
+});
+
 it('keeps what a manifest needs that is not there at the moment, and the owner of what one declares', () => {
   const job = made('batch/v1', 'Job', 'once', {}, byWidget());
   expect([...decide([SECRET, WIDGET], [job], [workload('missing', 'x', MOUNT), job]).staying.values()]).toEqual([
