@@ -31,9 +31,10 @@ interface Location {
 
 export const BY_HAND = 'Nothing was written. Leave out --write, and merge by hand.';
 
-/** `evidence` completes "is a template,". */
 export function templateError(name: string, evidence: string): KeelsonError {
-  return new KeelsonError(`${name} is a template, ${evidence}, and may serve other environments too. ${BY_HAND}`);
+  return new KeelsonError(
+    `${name} looks like a template (${evidence}), and may serve other environments too. ${BY_HAND}`,
+  );
 }
 
 /** The text of a values file, or of manifests among which is the release's owner. */
@@ -42,6 +43,8 @@ export class ValuesFile {
   readonly #index: number;
   readonly #eol: string;
   readonly valuesAt: readonly string[];
+  /** As they were before any change. */
+  readonly documents: readonly Json[];
   /** Anchors whose aliases had to be replaced by their old value. */
   readonly unlinked = new Set<string>();
 
@@ -51,12 +54,13 @@ export class ValuesFile {
     subject: Subject,
   ) {
     const line = templateLine(text);
-    if (line !== undefined) throw templateError(name, `by its line ${line}`);
+    if (line !== undefined) throw templateError(name, `line ${line} has template syntax`);
     const split = splitDocuments(text);
     const first = firstDocumentIndex(split);
     const documents = split.map((document, index) => (index < first ? null : parseOrRefuse(name, document)));
     if (documents.some((document) => dig(document, 'sops', 'mac')))
       throw new KeelsonError(`${name} is encrypted with SOPS, and an edit would break it. Leave out --write.`);
+    this.documents = documents;
     this.#texts = split.map((document) => document.text);
     this.#eol = /\r?\n/.exec(text)?.[0] ?? '\n';
     ({ index: this.#index, valuesAt: this.valuesAt } = locate(name, documents, first, subject));

@@ -6,8 +6,10 @@ import { valuesInput } from '../helm/values.js';
 import { dig, equal, type Json, type JsonObject, objectAt } from '../manifest/json.js';
 import { KeelsonError } from '../util/errors.js';
 import { describeValue, type Edit, withValue } from '../values/edit.js';
+import { otherKindOfFile } from '../values/other-files.js';
 import type { FileRemoval } from '../values/removals.js';
 import { filledInValue, hasTemplateName } from '../values/templates.js';
+import { undoesUndeployed } from '../values/undeployed.js';
 import { BY_HAND, type Change, type Subject, templateError, ValuesFile } from './values-file.js';
 
 export interface Merged {
@@ -35,7 +37,8 @@ export async function valuesTarget(name: string, subject: Subject, setting: Helm
 
   async function read(): Promise<{ file: EditableFile; content: ValuesFile; before: JsonObject }> {
     const file = await open();
-    if ([name, file.path].some((path) => hasTemplateName(basename(path)))) throw templateError(name, 'by its name');
+    if ([name, file.path].some((path) => hasTemplateName(basename(path))))
+      throw templateError(name, 'its name has the extension of one');
     const content = new ValuesFile(name, file.text, subject);
     const before = await askHelm(file, content);
     if (before) return { file, content, before };
@@ -61,6 +64,11 @@ export async function valuesTarget(name: string, subject: Subject, setting: Helm
     async merge({ edits, removals: all }, own) {
       // It may have been edited during the search.
       const { file, content, before } = await read();
+      const other = content.valuesAt.length === 0 && otherKindOfFile(basename(file.path), content.documents, own);
+      if (other)
+        throw new KeelsonError(
+          `${name} looks like ${other}, and Helm reads no values from it. Nothing was written. Give --write a values file, or the file of the release's owner.`,
+        );
       const values = objectAt(before, ...content.valuesAt);
       const holds = ({ path }: Edit): boolean => dig(values, ...path) !== undefined;
       const isAsIn = (edit: Edit, other: Json | undefined): boolean => equal(dig(values, ...edit.path), other);
@@ -68,8 +76,16 @@ export async function valuesTarget(name: string, subject: Subject, setting: Helm
       const overwritten = edits.filter(
         (edit) => holds(edit) && !isAsIn(edit, dig(own, ...edit.path)) && !isAsIn(edit, edit.value),
       );
-      const filledIn = filledInValue(values, own, [...edits, ...removals.flatMap((removal) => removal.edits)]);
-      if (filledIn) throw templateError(name, `since the release lacks the placeholder in ${describeValue(filledIn)}`);
+      const allEdits = [...edits, ...removals.flatMap((removal) => removal.edits)];
+      const filledIn = filledInValue(values, own, allEdits);
+      if (filledIn) throw templateError(name, `the release lacks the placeholder in ${describeValue(filledIn)}`);
+      const ahead = allEdits.find(({ path, value }) =>
+        undoesUndeployed(dig(values, ...path), dig(own, ...path), value),
+      );
+      if (ahead)
+        throw new KeelsonError(
+          `In ${name}, ${describeValue(ahead.path)} has changes that the release does not have, and they would be lost. ${BY_HAND}`,
+        );
 
       const changes: Change[] = [
         ...edits,

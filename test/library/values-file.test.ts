@@ -66,11 +66,11 @@ describe('merging into a file', () => {
 
   it.each([
     ['a: 1\nb: [*s3cret\n', /^f.yaml is not valid YAML at line \d\. Correct/],
-    ['a: 1\nb: {{ .Values.b }}\n', /is a template, by its line 2/],
-    ['b: 1\n{{- if .Values.on }}\na: 1\n{{- end }}\n', /is a template, by its line 2/],
-    ['a: #@ data.values.a\n', /is a template, by its line 1/],
+    ['a: 1\nb: {{ .Values.b }}\n', /looks like a template \(line 2 has template syntax\)/],
+    ['b: 1\n{{- if .Values.on }}\na: 1\n{{- end }}\n', /looks like a template \(line 2 has template syntax\)/],
+    ['a: #@ data.values.a\n', /looks like a template \(line 1 has template syntax\)/],
     ['{% if on %}\na: 1\n{% endif %}\n', /may be a template/],
-    [`${helmRelease('app')}---\nname: {{ .Release.Name }}\n`, /is a template, by its line 7/],
+    [`${helmRelease('app')}---\nname: {{ .Release.Name }}\n`, /looks like a template \(line 7 has template syntax\)/],
     ['a:\n\tb: 1\n\tc: 2\n', /at line \d: a tab has to be spaces/],
     ['```yaml\na: 1\n```\n', /at line 1: a Markdown code fence/],
     ['- a\n', /not a YAML map/],

@@ -49,9 +49,12 @@ describe.each([3, 4] as const)('with Helm %i', (major) => {
 });
 
 it.each<[string, 3 | 4, string, string | Buffer, JsonObject, RegExp]>([
-  ['has the name of a template', 4, 'values.yaml.gotmpl', 'a: 1\n', { a: 2 }, /is a template, by its name/],
+  ['has the name of a template', 4, 'values.yaml.gotmpl', 'a: 1\n', { a: 2 }, /looks like a template \(its name/],
   ['was filled in', 4, 'values.yaml', 'tag: "{{ .Values.tag }}"\n', { a: 2 }, /lacks the placeholder in tag/],
   ['this helm cannot parse', 4, 'values.yaml', Buffer.from('\ufeffa: 1\n', 'utf16le'), { a: 2 }, /Helm 4 cannot parse/],
+  ['is a helmfile', 3, 'apps.yaml', 'environments: {}\n---\nreleases: [{chart: ./c}]\n', { a: 2 }, /like a helmfile/],
+  ["is a chart's description", 4, 'Chart.yaml', 'name: app\n', { a: 2 }, /like a chart's description/],
+  ['has an item that is not deployed', 4, 'values.yaml', 'env: [new]\n', { env: ['fix'] }, /env has changes/],
   // The null hides m.z, which a map in its place would bring back.
   ['would get another value too', 4, 'values.yaml', 'm: {z: 1}\n---\nm: null\n', { m: { a: 2 } }, /would not read/],
   ['only seems to have the value', 3, 'values.yaml', 'a: |\n  text', { a: 'text\n' }, /would not read/],
