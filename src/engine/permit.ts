@@ -64,7 +64,7 @@ export class Permit {
     /** True if a person or a policy has trusted the release. */
     private readonly trustedByOperator: boolean,
     /** True if only its manifest is trusted, as Keelson's own work. */
-    private readonly vouchedFor: boolean,
+    private readonly manifestTrusted: boolean,
     /** The user to impersonate. */
     readonly actAs: string | undefined,
     /** Why nothing at all may be written, with the way out. */
@@ -92,7 +92,7 @@ export class Permit {
 
   /** Whether the release may reach beyond its namespace. A write asks the cluster again. */
   get trusted(): boolean {
-    return this.vouchedFor || this.trustsHooks;
+    return this.manifestTrusted || this.trustsHooks;
   }
 
   /** The same for its hooks, which are stored apart from the manifest. */
@@ -106,28 +106,27 @@ export class Permit {
 
   /** Whoever can write Secrets can forge a release, so an untrusted one gets only what such a person could do anyway. */
   async refusalFor(write: ObjectWrite | undefined, rights: ClusterRights): Promise<string | undefined> {
-    if (this.refusal || this.trustedByOperator || this.vouchedFor) return this.refusal;
+    if (this.refusal || this.trustedByOperator || this.manifestTrusted) return this.refusal;
     const { namespace } = this.release;
     const isAtHome = write?.ref.namespace === namespace;
     if (isAtHome && editMayWrite(await rights.editRules(), write.resource)) return undefined;
     if (this.#mayBeTrustedByRights && (await rights.isAdminNamespace(namespace))) return undefined;
-    const wayOut = howToTrust(this.release, this.settings);
+    const wayOut = `${adviceToTrust(this.release, this.settings)} to allow it.`;
     return isAtHome
       ? `The release is not trusted to write a ${write.ref.kind}, which the "edit" ClusterRole may not. ${wayOut}`
       : `The release is not trusted to write outside the namespace ${namespace}. ${wayOut}`;
   }
 }
 
-export function howToTrust({ namespace }: ReleaseId, { trusted }: Settings): string {
-  return trusted === false
-    ? 'A policy sets trusted: false; change that to allow it.'
-    : `Pass --trust ${namespace} to allow it.`;
+/** Begins a sentence, which can go on with "to allow it". */
+export function adviceToTrust({ namespace }: ReleaseId, { trusted }: Settings): string {
+  return trusted === false ? 'A policy sets trusted: false; change that' : `Pass --trust ${namespace}`;
 }
 
 /** The right to create a ConfigMap is given freely, and says nothing of other rights. `undo` writes what a Secret holds. */
 function storageRefusal(release: StoredAt, settings: Settings, { purpose }: Requester): string | undefined {
   return release.driver === 'configmap' && purpose !== 'undo'
-    ? `The release is stored in ConfigMaps, which anyone who may create one can forge, and it is not trusted. ${howToTrust(release, settings)}`
+    ? `The release is stored in ConfigMaps, which anyone who may create one can forge, and it is not trusted. ${adviceToTrust(release, settings)} to allow it.`
     : undefined;
 }
 

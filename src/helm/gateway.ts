@@ -7,6 +7,7 @@ import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import type { RelayedAnswer } from '../kube/dry-run-relay.js';
 import type { Answer } from '../kube/exchange.js';
+import { statusObject } from '../kube/status.js';
 import { messageOf } from '../util/errors.js';
 import type { ReleaseId } from './revision-ref.js';
 
@@ -84,7 +85,7 @@ export async function serveHelm(placement: Placement, answerTo: Relay<HelmAnswer
     relay(request, response).catch((error: unknown) => {
       if (response.headersSent) return void response.destroy();
       const code = error instanceof NotTrustedError ? 403 : 502;
-      const status = { apiVersion: 'v1', kind: 'Status', status: 'Failure', code, message: messageOf(error) };
+      const status = statusObject(code, undefined, messageOf(error));
       response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(status));
     });
   });

@@ -1,6 +1,7 @@
 import { buffer } from 'node:stream/consumers';
 import { readLines } from '../kube/answer.js';
 import type { Answer } from '../kube/exchange.js';
+import { statusObject } from '../kube/status.js';
 import { isObject, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
 import { parseJson, stringifyJson } from '../manifest/json-text.js';
 import { describeRef, isTerminating, refOf } from '../manifest/object.js';
@@ -61,8 +62,7 @@ export class JudgedWait {
   async #read(request: HelmRequest, relay: Relay, gone: AbortSignal): Promise<HelmAnswer> {
     const { signal: failed } = this.#failed;
     // helm would wait for the other objects first. A refusal is the one answer that ends its wait at once.
-    if (failed.aborted)
-      return json(403, { apiVersion: 'v1', kind: 'Status', status: 'Failure', reason: 'Forbidden', code: 403 });
+    if (failed.aborted) return json(403, statusObject(403, 'Forbidden'));
     const answer = await relay(request, gone);
     if (!isJson(answer)) return answer;
     if (/[?&]watch=/.test(request.path)) return { ...answer, body: this.#events(answer, failed) };

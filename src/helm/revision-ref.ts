@@ -40,6 +40,11 @@ export function storageName(name: string, revision: number): string {
   return `sh.helm.release.v1.${name}.v${revision}`;
 }
 
+/** The number at the end of a record's name, or NaN. */
+export function revisionIn(recordName: string | undefined): number {
+  return Number(/\d+$/.exec(recordName ?? '')?.[0]);
+}
+
 export function revisionRefOf(object: JsonObject, driver: Driver): RevisionRef | undefined {
   const [name, revision] = [labelOf(object, 'name'), Number(labelOf(object, 'version'))];
   const { name: objectName, namespace = '' } = refOf(object);

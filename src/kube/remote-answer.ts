@@ -5,6 +5,7 @@ import { parseJson, stringifyJson } from '../manifest/json-text.js';
 import { readLines, readText } from './answer.js';
 import { addressOf, podOfLog, withoutQuery } from './api-path.js';
 import type { Answer, Exchange } from './exchange.js';
+import { IMMUTABLE_FIELD, statusObject } from './status.js';
 import { JSON_TYPE } from './wire-format.js';
 
 const WITHHELD = "A remote cluster's own words are never shown: try the request with kubectl to see them.";
@@ -18,10 +19,7 @@ const CAUSES: readonly (readonly [RegExp, string])[] = [
   ...VERBS.map(
     (verb) => [new RegExp(`cannot ${verb} resource`), `the user cannot ${verb} resources of that kind`] as const,
   ),
-  [
-    /immutable|updates to .{0,200} are forbidden|may not change|cannot change|can ?not be (changed|less)|may not be updated/is,
-    'a field is immutable',
-  ],
+  [IMMUTABLE_FIELD, 'a field is immutable'],
   [/already allocated/, 'an address or port is already allocated'],
   [/^namespaces "/, 'the cause is its namespace'],
   [/being terminated/, 'its namespace is being terminated'],
@@ -94,15 +92,12 @@ function failure(code: number, said: Json | undefined, path: string): string {
   const name = addressOf(path)?.name;
   const summary = code === 422 && name ? `"${name}" is invalid` : (reason ?? STATUS_CODES[code] ?? 'Failure');
   const causes = CAUSES.filter(([pattern]) => pattern.test(words)).map(([, cause]) => cause);
-  return statusText(code, `${[summary, ...causes].join(': ')}. ${WITHHELD}`, reason);
+  return stringifyJson(statusObject(code, reason, `${[summary, ...causes].join(': ')}. ${WITHHELD}`));
 }
 
 function notKubernetes(): string {
-  return statusText(502, 'the remote server does not answer as Kubernetes does. Check the kubeconfig.');
-}
-
-function statusText(code: number, message: string, reason?: string): string {
-  return stringifyJson({ apiVersion: 'v1', kind: 'Status', status: 'Failure', code, reason, message });
+  const message = 'the remote server does not answer as Kubernetes does. Check the kubeconfig.';
+  return stringifyJson(statusObject(502, undefined, message));
 }
 
 function parsed(text: string): Json | undefined {

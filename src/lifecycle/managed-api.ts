@@ -18,6 +18,9 @@ export function holderOf({ inConfigMap }: KubeconfigRef): ApiKind {
   return inConfigMap ? CONFIG_MAP_KIND : SECRET_KIND;
 }
 
+/** Whether an object's namespace is trusted. `advice` begins a sentence on how to trust it, as in "Pass --trust shop". */
+export type Trust = { readonly trusted: true } | { readonly trusted: false; readonly advice: string };
+
 /** What an API may draw on to work out what one of its objects asks for. */
 export interface Inputs {
   /** Reads from the controller's own cluster. When that object changes, comes or goes, the reader is reconciled, unless `follow` is false. */
@@ -31,8 +34,7 @@ export interface Inputs {
   chart(request: ChartRequest): Promise<Chart>;
   readonly defaultServiceAccount?: string;
   readonly noCrossNamespaceRefs: boolean;
-  /** Set if the object's namespace is not trusted: a sentence that says how to trust it. */
-  readonly howToTrust?: string;
+  readonly trust: Trust;
   readonly helmMajor?: 3 | 4;
   readonly now: () => number;
 }

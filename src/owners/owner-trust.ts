@@ -1,5 +1,6 @@
-import { howToTrust, Permit, type WriteOptions } from '../engine/permit.js';
+import { adviceToTrust, Permit, type WriteOptions } from '../engine/permit.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
+import type { Trust } from '../lifecycle/managed-api.js';
 import type { Policy } from '../policy/policy.js';
 import { matchesAnyGlob } from '../util/glob.js';
 import type { Owner } from './owner.js';
@@ -28,16 +29,15 @@ export class OwnerTrust {
     private readonly facts: TrustFacts,
   ) {}
 
-  /** Undefined for a trusted object. Otherwise a sentence that says how to trust it. */
-  howToTrust({ ref: { namespace }, release: { name } }: Placed): string | undefined {
-    if (namespace === undefined) return undefined;
+  of({ ref: { namespace }, release: { name } }: Placed): Trust {
+    if (namespace === undefined) return { trusted: true };
     const home = { namespace, name, inAdminNamespace: this.facts.isAdminNamespace(namespace) };
     const requester = { purpose: 'watch', trust: this.options.trust } as const;
     const { trusted, settings } = Permit.decide(home, this.facts.policiesCovering(home), requester);
-    return trusted ? undefined : howToTrust(home, settings);
+    return trusted ? { trusted } : { trusted, advice: adviceToTrust(home, settings) };
   }
 
-  readonly trusts = (owner: Placed): boolean => this.howToTrust(owner) === undefined;
+  readonly trusts = (owner: Placed): boolean => this.of(owner).trusted;
 
   /** Why the object's kubeconfig is not followed, if it is not. Following one calls a server of its author's choice. */
   remoteRefusal(owner: Placed): string | undefined {

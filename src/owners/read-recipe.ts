@@ -47,6 +47,8 @@ export async function readRecipe(
     setStatus: async () => undefined,
     chart,
     noCrossNamespaceRefs: false,
+    // It reads with the rights of the person who runs the command.
+    trust: { trusted: true },
     now: cluster.now,
   };
   try {

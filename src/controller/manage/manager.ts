@@ -71,7 +71,7 @@ export class Manager {
   readonly #changed = new Set<string>();
   readonly #running = new Set<string>();
   /** Objects that a change of policy may let go on: those that lack trust, or wait for a no-heal window to end. */
-  readonly #heldBack = new Set<string>();
+  readonly #awaitingPolicy = new Set<string>();
   readonly #handedBack = new Set<string>();
   #refusals: readonly string[] = [];
   #begun = false;
@@ -128,7 +128,7 @@ export class Manager {
 
   #policiesChanged(): void {
     this.#upstream.review();
-    for (const key of this.#heldBack) this.#queue.add(key);
+    for (const key of this.#awaitingPolicy) this.#queue.add(key);
   }
 
   #releaseChanged(release: ReleaseId, cluster: string | undefined): void {
@@ -191,7 +191,7 @@ export class Manager {
     const until = retries ? now + backOff(failures, RETRY_MS) : result?.resumeAt;
     const reason = result && 'reason' in result.phase ? result.phase.reason : undefined;
     const isPaused = reason === RELEASE_PAUSED;
-    this.#heldBack[isPaused || reason === NOT_TRUSTED ? 'add' : 'delete'](key);
+    this.#awaitingPolicy[isPaused || reason === NOT_TRUSTED ? 'add' : 'delete'](key);
     // A pause is no failure: it can be lifted, or the release changed again, at any moment.
     if (until === undefined || isPaused) this.#backingOff.delete(key);
     // A new chart may mend it, so sources are still polled at their interval.
@@ -206,7 +206,7 @@ export class Manager {
     const uid = stringAt(object, 'metadata', 'uid') ?? '';
     const inputs = this.#inputsFor(key, owner);
     const clients = this.#clientsFor(api, owner, uid, inputs);
-    const claimant = new Claimant({ ...owner.ref, uid }, inputs.howToTrust === undefined);
+    const claimant = new Claimant({ ...owner.ref, uid }, inputs.trust.trusted);
     const publish: Publish = async (update, observed) => {
       const { target, phase } = update;
       await managed.publish({ ...update, drift: target && this.releases.driftAt(target) }, observed, home.now());
@@ -301,7 +301,7 @@ export class Manager {
   #inputsFor(key: string, owner: Owner): Inputs {
     const { home, setting, trust, defaultServiceAccount, noCrossNamespaceRefs } = this.options;
     return {
-      howToTrust: trust.howToTrust(owner),
+      trust: trust.of(owner),
       defaultServiceAccount,
       noCrossNamespaceRefs,
       now: home.now,

@@ -68,13 +68,13 @@ export class ReleaseClients {
 
   /** A kubeconfig or a service account brings its own rights. Without either, an untrusted object would get Keelson's. */
   #confinementFor({ kubeconfig, actAs, namespace, targetNamespace }: Target): Confinement | undefined {
-    const { howToTrust } = this.inputs;
-    if (kubeconfig || actAs || !howToTrust) return undefined;
+    const { trust } = this.inputs;
+    if (kubeconfig || actAs || trust.trusted) return undefined;
     const own = this.owner.ref.namespace ?? '';
-    const wayOut = `${howToTrust} A service account that has the right will do as well.`;
+    const wayOut = `${trust.advice}, or name a service account that has those rights.`;
     const other = [namespace, targetNamespace].find((one) => one !== own);
     if (other !== undefined)
-      throw notTrusted(`The namespace ${own} is not trusted with a release in the namespace ${other}. ${wayOut}`);
+      throw notTrusted(`Objects in the namespace ${own} may not manage a release in ${other}. ${wayOut}`);
     return this.options.home.confinementTo(own, wayOut);
   }
 

@@ -1,5 +1,6 @@
 import { mayBeDeleted, riskOfCreating, riskOfFinalizing } from '../../drift/special-kinds.js';
 import { hasStatus } from '../../kube/api-error.js';
+import { IMMUTABLE_FIELD } from '../../kube/status.js';
 import { describePath } from '../../manifest/field-path.js';
 import type { ObjectRef } from '../../manifest/object.js';
 import { messageOf } from '../../util/errors.js';
@@ -42,12 +43,7 @@ function whyNotAsAsked(inspection: Inspection, recreate: boolean): string | unde
 }
 
 function isImmutable(error: unknown): boolean {
-  return (
-    hasStatus(error, 422) &&
-    /immutable|updates to .* are forbidden|may not change|cannot change|can ?not be (changed|less)|may not be updated/is.test(
-      error.serverMessage,
-    )
-  );
+  return hasStatus(error, 422) && IMMUTABLE_FIELD.test(error.serverMessage);
 }
 
 export function needsRecreating(error: unknown, ref: ObjectRef): boolean {

@@ -23,7 +23,7 @@ export type Problem =
 /** A controller that shares the field with the chart, a person's tool, or any other program. */
 type ConflictHolder = 'controller' | 'person' | 'program';
 
-interface ManualChange {
+export interface ManualChange {
   readonly change: Change;
   readonly fate: Fate;
   /** Why `diff` does not count it. */

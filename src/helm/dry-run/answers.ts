@@ -1,4 +1,5 @@
 import type { RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
+import { statusObject } from '../../kube/status.js';
 import { JSON_TYPE } from '../../kube/wire-format.js';
 import { isObject, type JsonObject, listAt, stringAt } from '../../manifest/json.js';
 import { parseJson, stringifyJson } from '../../manifest/json-text.js';
@@ -31,8 +32,7 @@ export function answerWith(object: JsonObject, status = 200): RelayedAnswer {
 }
 
 export function statusAnswer(code: number, reason?: string, message?: string): RelayedAnswer {
-  const status = code < 300 ? 'Success' : 'Failure';
-  return answerWith({ apiVersion: 'v1', kind: 'Status', status, code, reason, message }, code);
+  return answerWith(statusObject(code, reason, message), code);
 }
 
 export function askingForJson(request: RelayedRequest): RelayedRequest {

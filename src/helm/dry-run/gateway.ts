@@ -7,7 +7,7 @@ import { KeelsonError } from '../../util/errors.js';
 import type { HelmRequest, Placement } from '../gateway.js';
 import { claimedFor, parseManifest } from '../manifest.js';
 import { decodeRelease } from '../record.js';
-import { type Driver, storageName } from '../revision-ref.js';
+import { type Driver, revisionIn, storageName } from '../revision-ref.js';
 import { STORAGE } from '../storage.js';
 import {
   answerWith,
@@ -126,10 +126,6 @@ export class DryRunGateway {
     }
     return { status: 200, headers: { 'content-type': request.headers['content-type'] }, body };
   }
-}
-
-function revisionIn(recordName: string | undefined): number {
-  return Number(/\d+$/.exec(recordName ?? '')?.[0]);
 }
 
 export interface Hook {

@@ -30,9 +30,9 @@ export async function targetOf(object: JsonObject, inputs: Inputs): Promise<Targ
       true,
     );
   // Even with a service account: nothing on the release would show that it is this Release's, so it could not govern it.
-  if (leavesHome && inputs.howToTrust)
+  if (leavesHome && !inputs.trust.trusted)
     throw notTrusted(
-      `spec.forProvider.namespace names ${namespace}, and a Release in ${home} is trusted only with that namespace. ${inputs.howToTrust}`,
+      `spec.forProvider.namespace names ${namespace}, and a Release in ${home} is trusted only with that namespace. ${inputs.trust.advice} to allow it.`,
     );
   const account = inputs.defaultServiceAccount;
   return {

@@ -11,7 +11,7 @@ import { HELM_RELEASES } from './owners.js';
 export async function checkDependencies(
   self: JsonObject,
   { dependsOn = [] }: Pick<HelmReleaseSpec, 'dependsOn'>,
-  inputs: Pick<Inputs, 'read' | 'noCrossNamespaceRefs' | 'howToTrust'>,
+  inputs: Pick<Inputs, 'read' | 'noCrossNamespaceRefs' | 'trust'>,
 ): Promise<void> {
   const home = refOf(self).namespace;
   for (const { name, namespace: given, readyExpr } of dependsOn) {
@@ -24,8 +24,10 @@ export async function checkDependencies(
         `${label} is in another namespace, where --no-cross-namespace-refs forbids a readyExpr. Remove the expression.`,
         true,
       );
-    if (inputs.howToTrust && namespace !== home && readyExpr)
-      throw notTrusted(`${label} is in another namespace, whose values a readyExpr could read. ${inputs.howToTrust}`);
+    if (!inputs.trust.trusted && namespace !== home && readyExpr)
+      throw notTrusted(
+        `${label} is in another namespace, whose values a readyExpr could read. ${inputs.trust.advice} to allow it.`,
+      );
     const obstacle = async (follow: boolean): Promise<string | undefined> => {
       const dependency = await inputs.read(HELM_RELEASES, { namespace, name }, { follow });
       if (!dependency) return 'does not exist. Create it, or take it out of spec.dependsOn.';

@@ -41,8 +41,10 @@ export async function keepOwnChart(helmRelease: JsonObject, inputs: Inputs, comp
     throw new Blocked('HelmChartTaken', `HelmChart ${helmChart} is not this HelmRelease's. Rename one of the two.`);
   const wanted = ownChartFor(helmRelease, place);
   if (!present || !isInStep(present, wanted, companions.manager)) {
-    if (inputs.howToTrust && place.namespace !== refOf(helmRelease).namespace)
-      throw notTrusted(`HelmChart ${helmChart} is not written, since it is in another namespace. ${inputs.howToTrust}`);
+    if (!inputs.trust.trusted && place.namespace !== refOf(helmRelease).namespace)
+      throw notTrusted(
+        `HelmChart ${helmChart} is not written, since it is in another namespace. ${inputs.trust.advice} to allow it.`,
+      );
     await companions.apply(HELM_CHARTS, wanted);
   }
   await companions.record({ helmChart });

@@ -12,9 +12,9 @@ export async function referencedSource(helmRelease: JsonObject, inputs: Inputs):
   const path = dig(helmRelease, 'spec', 'chartRef') ? ['spec', 'chartRef'] : ['spec', 'chart', 'spec', 'sourceRef'];
   const source = await follow(helmRelease, path, path.join('.'), inputs);
   const isForeign = refOf(source).namespace !== refOf(helmRelease).namespace;
-  if (isForeign && inputs.howToTrust && (await isPrivate(source, inputs)))
+  if (isForeign && !inputs.trust.trusted && (await isPrivate(source, inputs)))
     throw notTrusted(
-      `${path.join('.')} names ${titleOf(source)}, which uses the credentials of another namespace. ${inputs.howToTrust}`,
+      `${path.join('.')} names ${titleOf(source)}, which uses the credentials of another namespace. ${inputs.trust.advice} to allow it.`,
     );
   return source;
 }

@@ -1,10 +1,11 @@
 // Says why an upgrade fails, and the way out.
-import type { ObjectOutcome, Problem } from '../../engine/plan/objects.js';
+
+import type { ManualChange, ObjectOutcome, Problem } from '../../engine/plan/objects.js';
 import type { Rehearsal } from '../../engine/plan/rehearse.js';
 import { isFieldConflict, lacksRight, type Refusal } from '../../helm/dry-run/answers.js';
+import { IMMUTABLE_FIELD } from '../../kube/status.js';
+import { isSecret } from '../../manifest/object.js';
 import { groupBy } from '../../util/collections.js';
-
-const IMMUTABLE = /immutable|updates to .* are forbidden|may not change|cannot change|may not be updated/;
 
 export function describeProblem(problem: Problem): string {
   if (problem.kind === 'unserved') return 'The cluster does not serve this kind in this API version.';
@@ -23,26 +24,37 @@ function describeRefusal(refusal: Refusal): string {
 }
 
 export function adviceOn(
-  { problem, manual, action, conflictsWith = [] }: ObjectOutcome,
+  { ref, problem, manual, action, conflictsWith = [] }: ObjectOutcome,
   { upgrade }: Rehearsal,
 ): string | undefined {
   const release = `${upgrade.name} -n ${upgrade.namespace}`;
   const keep = `"keelson keep ${release} --as values"`;
   const heal = `"keelson heal ${release}"`;
+  // keep never prints the value of a Secret.
+  const isSecretValue = ({ change }: ManualChange): boolean =>
+    isSecret(ref) && /^\/data(\/|$)/.test(change.path) && change.actual !== undefined;
   if (!problem) {
-    const loses = action === 'update' && manual.some(({ fate }) => fate === 'wiped');
-    return loses ? `To keep a manual change, add what ${keep} prints to the upgrade's values.` : undefined;
+    const wiped = action === 'update' ? manual.filter(({ fate }) => fate === 'wiped') : [];
+    const advice = wiped.map((one) =>
+      isSecretValue(one)
+        ? "To keep a changed value of the Secret, put the new value into the chart's values."
+        : `To keep a manual change, add what ${keep} prints to the upgrade's values.`,
+    );
+    return [...new Set(advice)].join(' ') || undefined;
   }
   if (problem.kind === 'unserved')
     return 'Install its CRD first, or use a chart that has an API version which is served.';
   if (problem.kind === 'foreign') return 'Rename it in the chart, delete the live object, or pass --take-ownership.';
   const { refusal } = problem;
-  const byHand = manual.some(({ fate }) => fate === 'conflict');
+  const conflicts = manual.filter(({ fate }) => fate === 'conflict');
+  const byHand = conflicts.length > 0;
   if (isFieldConflict(refusal)) {
     if (conflictsWith.includes('controller'))
       return 'A controller shares this field, and forcing the conflict would overwrite its value. Upgrade with --server-side=false, which leaves what the controller added.';
-    if (byHand)
-      return `Undo the manual change with ${heal}, keep it with ${keep}, or overwrite it with --force-conflicts.`;
+    const keepIt = conflicts.every(isSecretValue)
+      ? "put the new value into the chart's values"
+      : `keep it with ${keep}`;
+    if (byHand) return `Undo the manual change with ${heal}, ${keepIt}, or overwrite it with --force-conflicts.`;
     return conflictsWith.includes('program')
       ? 'Leave the field to that manager by dropping it from the chart, or take it with --force-conflicts.'
       : `A person's tool still holds the field. Give it back to Helm with ${heal}, and plan again.`;
@@ -51,7 +63,7 @@ export function adviceOn(
   if (refusal.message.includes('failed calling webhook')) return 'Repair the webhook, or remove its configuration.';
   if (/admission webhook|ValidatingAdmissionPolicy/.test(refusal.message) || refusal.status === 403)
     return 'Change the values so that admission accepts the object, or ask for an exception.';
-  if (IMMUTABLE.test(refusal.message))
+  if (IMMUTABLE_FIELD.test(refusal.message))
     return 'That field cannot be changed in place. Keep its value, give the object a new name, or delete the object just before the upgrade.';
   if (refusal.status === 404) return 'Create what it needs first, or have the chart create it.';
   return byHand || (refusal.status === 422 && manual.some(({ fate }) => fate === 'kept'))

@@ -8,6 +8,7 @@ const inputs: Inputs = {
   setStatus: async () => {},
   chart: async () => ({ path: '', name: 'app', version: '1.0.0', identity: 'app@1.0.0' }),
   noCrossNamespaceRefs: false,
+  trust: { trusted: true },
   helmMajor: 4,
   now: () => 0,
 };

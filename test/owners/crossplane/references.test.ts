@@ -12,6 +12,7 @@ function valuesOf(parameters: Partial<Parameters>, configMap: JsonObject | undef
     setStatus: async () => {},
     chart: () => Promise.reject(new Error('No chart is needed.')),
     noCrossNamespaceRefs: false,
+    trust: { trusted: true },
     now: () => 0,
   };
   const references = new References({ metadata: { name: 'app', namespace: 'team' } }, inputs);

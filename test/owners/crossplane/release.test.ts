@@ -42,6 +42,7 @@ function inputs(overrides: Partial<Inputs> = {}, sources: ChartSource[] = []): I
       return { path: '', name: 'app', version: '1.0.0', identity: 'app@1.0.0' };
     },
     noCrossNamespaceRefs: false,
+    trust: { trusted: true },
     now: () => 0,
     ...overrides,
   };

@@ -22,7 +22,11 @@ async function outcome(dependsOn: Dependency[], noCrossNamespaceRefs = false) {
     return RELEASES[`${namespace}/${name}`];
   };
   const self = { metadata: { name: 'app', namespace: 'home' } };
-  const result = await checkDependencies(self, { dependsOn }, { read, noCrossNamespaceRefs }).then(
+  const result = await checkDependencies(
+    self,
+    { dependsOn },
+    { read, noCrossNamespaceRefs, trust: { trusted: true } },
+  ).then(
     () => 'met',
     (error) => (error instanceof Blocked ? `${error.stalled ? 'stalled' : 'waits'}: ${error.reason}` : error),
   );

@@ -56,6 +56,7 @@ class World implements Inputs {
   readonly requests: ChartRequest[] = [];
   readonly written: JsonObject[] = [];
   readonly noCrossNamespaceRefs = true;
+  readonly trust = { trusted: true } as const;
   checkedAt = 5000;
   failure?: Error;
   constructor(readonly objects: JsonObject[]) {}

@@ -81,6 +81,16 @@ describe('credentials', () => {
     expectMasked(app, await said(app, 'diff', '-o=json'), 'rotating to (hidden)');
   });
 
+  it("are not promised by plan's advice on keeping a Secret's value", async () => {
+    const app = await install();
+    await app.merge('secret/app', { stringData: { key: 'zq-Next-3' } });
+    for (const flag of ['--server-side=true', '--server-side=false']) {
+      const plan = await said(app, 'plan', '--reuse-values', flag);
+      expectMasked(app, plan, "put the new value into the chart's values");
+      expect(plan).not.toContain('keelson keep');
+    }
+  });
+
   it('are hidden where the server quotes them in refusing an upgrade', async () => {
     const app = await TestRelease.install(cluster, configMap('{}', 'name: app, labels: {token: "{{ .Values.a }}"}'));
     expectMasked(app, await said(app, 'plan', '--set=a=zq-not a label'), 'Invalid value: "(hidden)"');
