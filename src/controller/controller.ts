@@ -112,7 +112,7 @@ export async function runController(
       now,
       policies: options.policies ?? [],
       remoteClusters: options.remoteClusters,
-      defaultServiceAccount: options.defaultServiceAccount ?? options.manage?.defaultServiceAccount,
+      defaultServiceAccount: options.defaultServiceAccount,
       resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
       client: client.withSignal(over.signal),
       clientFrom: (secret, ref) => {

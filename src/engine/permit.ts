@@ -92,11 +92,11 @@ export class Permit {
 
   /** Whether the release may reach beyond its namespace. A write asks the cluster again. */
   get trusted(): boolean {
-    return this.manifestTrusted || this.trustsHooks;
+    return this.manifestTrusted || this.trustsWholeRecord;
   }
 
   /** The same for its hooks, which are stored apart from the manifest. */
-  get trustsHooks(): boolean {
+  get trustsWholeRecord(): boolean {
     return this.trustedByOperator || (this.#mayBeTrustedByRights && this.release.inAdminNamespace === true);
   }
 

@@ -39,6 +39,8 @@ export interface ReleaseRecord {
   readonly hookRuns: readonly StoredHookRun[];
   /** True if it has `crds/` or a lasting hook. They can be large, so whoever needs them reads the revision again. */
   readonly hasOutside: boolean;
+  /** The length of their texts. */
+  readonly outsideLength: number;
 }
 
 export class DamagedReleaseError extends KeelsonError {}
@@ -106,6 +108,8 @@ export function recordOf(release: JsonObject, ref: RevisionRef): ReleaseRecord {
     }))
     .filter(({ from, to }) => from > 0 && to >= from);
   const info = objectAt(release, 'info');
+  const lasting = hooksOf(release).filter(({ lasts }) => lasts);
+  const outside = [...crdFilesOf(release).map(({ data }) => data), ...lasting.map(({ manifest }) => manifest)];
   return {
     ref,
     targetNamespace: stringAt(release, 'namespace') || ref.namespace,
@@ -114,7 +118,8 @@ export function recordOf(release: JsonObject, ref: RevisionRef): ReleaseRecord {
     firstDeployedAt: time(info, 'first_deployed') || 0,
     startedAt: time(info, 'last_deployed') || ref.createdAt,
     hookRuns,
-    hasOutside: crdFilesOf(release).length > 0 || hooksOf(release).some(({ lasts }) => lasts),
+    hasOutside: outside.length > 0,
+    outsideLength: outside.reduce((sum, { length }) => sum + length, 0),
   };
 }
 

@@ -1,10 +1,10 @@
-import { field, listAt, stringAt, stringsAt } from '../manifest/json.js';
 import { groupOf, versionOf } from '../manifest/object.js';
 import { KeelsonError } from '../util/errors.js';
-import { type ApiError, hasStatus, unlessNotFound } from './api-error.js';
+import { unlessNotFound } from './api-error.js';
+import { apiVersionsIn, readKinds } from './api-listing.js';
 import type { KubeReader } from './client.js';
 import { LoadCache } from './load-cache.js';
-import { groupVersionPath, pathSegment, type Resource } from './resource.js';
+import { pathSegment, type Resource } from './resource.js';
 
 /** The groups that took over the kinds of `extensions`. */
 const HEIRS_OF_EXTENSIONS = ['apps', 'networking.k8s.io', 'policy'];
@@ -73,27 +73,15 @@ export class Discovery {
   }
 
   async #loadKinds(apiVersion: string): Promise<ReadonlyMap<string, Resource> | undefined> {
-    const list = await unlessNotFound(this.#client.getPath(groupVersionPath(apiVersion))).catch((error: unknown) => {
-      // Only a group with a dot in its name can be aggregated.
-      throw hasStatus(error, 502, 503, 504) && groupOf(apiVersion).includes('.') ? apiDown(apiVersion, error) : error;
-    });
-    if (list === undefined) return undefined;
-    const kinds = new Map<string, Resource>();
-    for (const item of listAt(list, 'resources')) {
-      const [plural, kind] = [stringAt(item, 'name'), stringAt(item, 'kind')];
-      if (!plural || !kind || plural.includes('/') || kinds.has(kind)) continue;
-      const [namespaced, shortNames] = [field(item, 'namespaced') === true, stringsAt(item, 'shortNames')];
-      kinds.set(kind, { apiVersion, kind, plural, namespaced, shortNames });
-    }
-    return kinds;
+    const served = await readKinds(this.#client, apiVersion);
+    return served && new Map(served.map(({ resource }) => [resource.kind, resource]));
   }
 
   async #apiVersionsOf(group: string): Promise<string[]> {
     if (group === '') return ['v1'];
     const apiVersions = await this.#versions.refresh(group, async () => {
       const found = await unlessNotFound(this.#client.getPath(`/apis/${pathSegment(group, 'API group')}`));
-      const entries = [field(found, 'preferredVersion'), ...listAt(found, 'versions')];
-      return [...new Set(entries.flatMap((entry) => stringAt(entry, 'groupVersion') ?? []))];
+      return apiVersionsIn(found);
     });
     return apiVersions ?? [];
   }
@@ -108,12 +96,4 @@ export class Discovery {
     );
     return found.flatMap((result) => (result.status === 'fulfilled' && result.value ? result.value.apiVersion : []));
   }
-}
-
-function apiDown(apiVersion: string, error: ApiError): KeelsonError {
-  const service = `${versionOf(apiVersion)}.${groupOf(apiVersion)}`;
-  return new KeelsonError(
-    `The API ${apiVersion} is unavailable (HTTP ${error.status}: ${error.serverMessage}). See why with "kubectl describe apiservice ${service}", then repair the service behind it or delete the APIService.`,
-    { cause: error },
-  );
 }

@@ -17,9 +17,9 @@ export interface Claim {
   readonly ref: ObjectRef & { readonly uid: string };
   readonly target: Target;
   /** Digests of the manifests that Keelson itself released. */
-  readonly vouched: readonly string[];
+  readonly releasedDigests: readonly string[];
   /** False until the object has shown its right to the release. Until then it has no say in the healing. */
-  readonly holds: boolean;
+  readonly governs: boolean;
 }
 
 export function clusterOf({ kubeconfig }: Target): string | undefined {
@@ -41,7 +41,7 @@ export class Claimant {
     const { ref } = this;
     this.#client = client;
     const isSame = before?.ref.uid === ref.uid && isDeepStrictEqual(before?.target, client.target);
-    return before && isSame ? before : { ref, target: client.target, holds: false, vouched: [] };
+    return before && isSame ? before : { ref, target: client.target, governs: false, releasedDigests: [] };
   }
 
   /** `recorded` has the digests that the object's status gives as Keelson's work. */
@@ -55,8 +55,8 @@ export class Claimant {
     const isEntitled = this.trusted || target.kubeconfig !== undefined;
     // Being able to read a release in another namespace is no right to it. Having stored one of its revisions is.
     const hasRight = isEntitled || target.namespace === ref.namespace || observed?.owner === ref.uid;
-    const vouched = isEntitled ? recorded : await this.#readableOf(recorded, observed);
-    return { ref, target, vouched, holds: hasRight && phase.kind !== 'observing' };
+    const releasedDigests = isEntitled ? recorded : await this.#readableOf(recorded, observed);
+    return { ref, target, releasedDigests, governs: hasRight && phase.kind !== 'observing' };
   }
 
   async #readableOf(recorded: readonly string[], observed: Observed | undefined): Promise<string[]> {
@@ -83,7 +83,8 @@ export function policyOf(claim: Claim, owner: Owner, release: Release, trusted: 
     ...release.objects.flatMap(({ declarations }) => declarations.map((one) => one.revision)),
   ];
   const isOwnWork = revisions.every(
-    (revision) => revision.targetNamespace === targetNamespace && claim.vouched.includes(revision.manifestDigest),
+    (revision) =>
+      revision.targetNamespace === targetNamespace && claim.releasedDigests.includes(revision.manifestDigest),
   );
   const trustsManifest = isOwnWork && (trusted || hasOwnRights);
   return {

@@ -56,7 +56,7 @@ export class ManagedReleases {
   policiesFor(release: Release, cluster: string | undefined): Policy[] {
     return this.claimsAt(release, cluster).flatMap((claim) => {
       const owner = this.owners.index.naming(release).find((one) => isStillWanted(claim, one));
-      return claim.holds && owner ? [policyOf(claim, owner, release, this.trust.trusts(owner)), owner.policy] : [];
+      return claim.governs && owner ? [policyOf(claim, owner, release, this.trust.trusts(owner)), owner.policy] : [];
     });
   }
 

@@ -9,8 +9,6 @@ export interface ManageOptions {
   readonly apis: readonly OwnerName[];
   /** The helm program. The default is `helm` on the PATH. */
   readonly helm?: string;
-  /** The same as the option of this name beside `manage`. */
-  readonly defaultServiceAccount?: string;
   readonly noCrossNamespaceRefs?: boolean;
 }
 
@@ -21,6 +19,9 @@ export interface Managing {
 
 /** Finds helm and makes a scratch folder, so that the lack of either is told at the start. */
 export async function prepareManaging(options: ManageOptions, env: Environment): Promise<Managing> {
+  // To ignore it would run helm with Keelson's own rights.
+  if ('defaultServiceAccount' in options)
+    throw new KeelsonError('defaultServiceAccount is no option of manage. Give it beside manage.');
   const { apis, noCrossNamespaceRefs = false } = options;
   const helm = await HelmProgram.find(options.helm ?? 'helm', env);
   helm.require('take-ownership', '--manage');

@@ -1,10 +1,11 @@
 import type { Registry } from 'prom-client';
 import type { Environment } from '../../kube/connection.js';
 import { proxyFromEnvironment } from '../../kube/proxy-choice.js';
+import { shortenLine } from '../../report/shorten-line.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import type { TrailSink } from '../trail/sink.js';
-import { sized } from './backlog.js';
+import { MAX_LINE_BYTES } from './backlog.js';
 import { labelsOf, registerMetrics } from './metrics.js';
 import { Outbox, type Timing } from './outbox.js';
 import { type Receiver, wants } from './receivers.js';
@@ -54,7 +55,7 @@ export async function startNotifier(file: string, host: NotifierHost, timing: Ti
       const interested = outboxes.filter(({ receiver }) => wants(receiver, line));
       if (interested.length === 0) return;
       try {
-        const entry = sized(line);
+        const entry = shortenLine(line, MAX_LINE_BYTES);
         for (const outbox of interested) outbox.add(entry);
       } catch (error) {
         for (const { receiver } of interested) counters.dropped.inc(labelsOf(receiver));

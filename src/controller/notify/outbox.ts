@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { Environment } from '../../kube/connection.js';
+import type { SizedLine } from '../../report/shorten-line.js';
 import { sleep } from '../../util/abort.js';
 import { backOff } from '../../util/delay.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import { retry } from '../../util/retry.js';
-import { Backlog, type SizedLine } from './backlog.js';
+import { Backlog } from './backlog.js';
 import { labelsOf, type NotifyCounters, type OutboxState } from './metrics.js';
 import { type Failure, post } from './post.js';
 import type { Receiver } from './receivers.js';

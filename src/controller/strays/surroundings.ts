@@ -257,7 +257,7 @@ export class Surroundings {
     // Nothing on a hook's object shows whose it is, and a forged release must not have another's values published.
     const outside = await inspectOutside(
       context,
-      ({ ref, resource }) => permit.trustsHooks || resource === CRDS || ref.namespace === release.namespace,
+      ({ ref, resource }) => permit.trustsWholeRecord || resource === CRDS || ref.namespace === release.namespace,
     );
     for (const [topic, { warning, error }] of outside.unchecked) {
       if (isUnanswered(error) || hasStatus(error, 401, 429)) throw error;

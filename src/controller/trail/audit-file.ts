@@ -3,10 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter, type Registry } from 'prom-client';
 import type { AuditLine } from '../../report/audit-line.js';
 import { count } from '../../report/plain-text.js';
+import { shortenLine } from '../../report/shorten-line.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
-import { lineText } from './line-text.js';
 import type { TrailSink } from './sink.js';
+
+/** Room for the whole journal of an uninstalled release, of which the line is the last copy. */
+const MAX_LINE_BYTES = 8 << 20;
 
 /** Bounds the memory that a disk which hangs can take. */
 const MAX_WAITING_CHARACTERS = 32 << 20;
@@ -58,7 +61,7 @@ export async function openAuditFile(path: string, host: { log: Logger; registry:
         lose(1, 'it does not take them fast enough.');
         return;
       }
-      const text = `${lineText(line)}\n`;
+      const text = `${shortenLine(line, MAX_LINE_BYTES).text}\n`;
       waiting.push(text);
       size += text.length;
       writing ??= drain();

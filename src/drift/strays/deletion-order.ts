@@ -20,7 +20,9 @@ export function deletionOrder(
   for (let before = -1; staying.size !== before; ) {
     before = staying.size;
     for (const [key, all] of obstacles) {
-      const lasting = all.find(({ endsWith }) => !endsWith.some((other) => goes(other) || deleted.has(other)));
+      const lasting = all.find(
+        ({ liftedByDeleting }) => !liftedByDeleting.some((other) => goes(other) || deleted.has(other)),
+      );
       if (lasting && goes(key)) staying.set(key, lasting.reason);
     }
   }
@@ -29,7 +31,7 @@ export function deletionOrder(
     // Strays that depend on each other go in the order in which they are met.
     if (seen.has(key) || !goes(key)) return;
     seen.add(key);
-    for (const { endsWith } of obstacles.get(key) ?? []) endsWith.forEach(add);
+    for (const { liftedByDeleting } of obstacles.get(key) ?? []) liftedByDeleting.forEach(add);
     going.add(key);
   };
   for (const key of obstacles.keys()) add(key);

@@ -16,26 +16,26 @@ export interface Obstacle {
   /** Completes "It stays, because". */
   readonly reason: string;
   /** The keys of the objects with any of which the obstacle goes away. */
-  readonly endsWith: readonly string[];
+  readonly liftedByDeleting: readonly string[];
 }
 
 export interface Assessment {
   readonly obstacles: readonly Obstacle[];
   /** The UIDs of the stray and of all that the garbage collector deletes after it. */
-  readonly takes: readonly string[];
+  readonly cascadeUids: readonly string[];
 }
 
 /** Weighs a stray against the objects around it. `own` holds the keys of its release's objects. */
 export function assess(live: JsonObject, around: readonly Neighbour[], own: ReadonlySet<string>): Assessment {
   const uid = stringAt(live, 'metadata', 'uid') ?? '';
   const dependents = dependentsOf(uid, around);
-  const takes = new Set([uid, ...dependents.flatMap((one) => one.uid ?? [])]);
-  const others = around.filter((one) => one.uid === undefined || !takes.has(one.uid));
-  const lasting = [...lossesIn(live), ...programsUsing(live), ...foreignDependents(dependents, takes, around)];
+  const cascadeUids = new Set([uid, ...dependents.flatMap((one) => one.uid ?? [])]);
+  const others = around.filter((one) => one.uid === undefined || !cascadeUids.has(one.uid));
+  const lasting = [...lossesIn(live), ...programsUsing(live), ...foreignDependents(dependents, cascadeUids, around)];
   return {
-    takes: [...takes],
+    cascadeUids: [...cascadeUids],
     obstacles: [
-      ...lasting.map((reason) => ({ reason, endsWith: [] })),
+      ...lasting.map((reason) => ({ reason, liftedByDeleting: [] })),
       ...foreignTargets(reachOf(live), own),
       ...usersOf(live, others, own),
     ],
@@ -66,13 +66,13 @@ function programsUsing(live: JsonObject): string[] {
 
 function foreignDependents(
   dependents: readonly Neighbour[],
-  takes: ReadonlySet<string>,
+  cascadeUids: ReadonlySet<string>,
   around: readonly Neighbour[],
 ): string[] {
   const declared = new Set(around.flatMap(({ uid, key }) => (uid === undefined ? key : [])));
   const isPart = ({ ref, key, owners }: Neighbour): boolean =>
     !declared.has(key) &&
-    owners.every(({ uid }) => takes.has(uid)) &&
+    owners.every(({ uid }) => cascadeUids.has(uid)) &&
     (RECORDS.includes(groupKind(ref)) ||
       (CONTROLLED_PARTS.includes(groupKind(ref)) && owners.some(({ isController }) => isController)));
   return dependents.filter((one) => !isPart(one)).map(({ ref }) => `it owns ${describeRef(ref)}`);
@@ -83,7 +83,7 @@ function foreignTargets(reach: Reach | undefined, own: ReadonlySet<string>): Obs
     .filter((key) => !own.has(key))
     .map((key) => ({
       reason: `it also acts on ${describeTarget(key)}, which is outside the release`,
-      endsWith: [key],
+      liftedByDeleting: [key],
     }));
 }
 
@@ -120,7 +120,7 @@ function usersOf(live: JsonObject, others: readonly Neighbour[], own: ReadonlySe
       other,
       lineage.some((one) => own.has(one)),
     );
-    return reason === undefined ? [] : { reason, endsWith: other.uid === undefined ? [] : lineage };
+    return reason === undefined ? [] : { reason, liftedByDeleting: other.uid === undefined ? [] : lineage };
   });
 }
 

@@ -8,7 +8,7 @@ import { type Mention, mentionsIn } from './mentions.js';
 // the price is a stray that has to be deleted by hand.
 
 const DATA = ['Secret', 'ConfigMap'];
-const ENDPOINTS = ['Service', 'ServiceAccount'];
+const ADDRESSABLE_KINDS = ['Service', 'ServiceAccount'];
 const WORKLOAD = /^(Deployment|StatefulSet|DaemonSet|ReplicaSet)\.apps$|^(Cron)?Job\.batch$|^Pod$/;
 /** These act on others, and little has a reason to name them. Their names are often those of what they act on. */
 const SELDOM_NAMED = /^(NetworkPolicy|Ingress|PodDisruptionBudget|HorizontalPodAutoscaler|(Cluster)?RoleBinding)$/;
@@ -24,8 +24,8 @@ const PASSWORD_KEY = /(pass(word|wd)?|token)$/i;
 const HOST_SETTING = /host|addr|server|url|uri|endpoint|service|upstream|backend/i;
 
 /** Whether objects in other namespaces, or in none, can use an object of this kind. */
-export function isUsableFromAfar(ref: ObjectRef): boolean {
-  return [...DATA, ...ENDPOINTS].includes(groupKind(ref)) || isCustom(ref);
+export function isUsableFromOtherNamespaces(ref: ObjectRef): boolean {
+  return [...DATA, ...ADDRESSABLE_KINDS].includes(groupKind(ref)) || isCustom(ref);
 }
 
 /** By the key of each of `targets` that an object refers to, the field that does. */
@@ -70,7 +70,7 @@ function isFreeText(user: ObjectRef, { path }: Mention): boolean {
 /** `namespace/name`, the DNS name of a Service, the user name of a ServiceAccount, or Traefik's `namespace-name@`. */
 function isQualifiedName(text: string, target: ObjectRef): boolean {
   const { namespace, name, kind } = target;
-  if (namespace === undefined || !isUsableFromAfar(target)) return false;
+  if (namespace === undefined || !isUsableFromOtherNamespaces(target)) return false;
   const forms = [
     `${namespace}/${name}`,
     ...(kind === 'Service' ? [`${name}.${namespace}`] : []),

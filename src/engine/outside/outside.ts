@@ -11,6 +11,7 @@ import { fairLimit } from '../../runtime/fair-limit.js';
 import { KeelsonError, withoutFrames } from '../../util/errors.js';
 import type { ReleaseContext } from '../context.js';
 import { Exemptions } from '../inspect/exemptions.js';
+import type { Release } from '../release/release.js';
 import { crdChanges, hookChanges, type OutsideChange } from './changes.js';
 import { isCrd, readShipment, type Shipment, ShipmentTooLargeError, type Shipped } from './shipped.js';
 
@@ -19,6 +20,10 @@ const CONCURRENCY = 4;
 /** Many releases are looked at together. Those whose hooks and CRDs take more than the first size go one at a time. */
 const [SMALL_BYTES, LARGE_BYTES] = [1 << 20, 24 << 20];
 const largeShipments = fairLimit(1);
+/** Parsed objects take up to about this many times the length of their text. */
+const BYTES_PER_CHARACTER = 4;
+/** The revisions that turned out larger than their texts let expect. */
+const foundLarge = new WeakSet<Release['head']>();
 /** What a change or a place takes besides its texts. */
 const ITEM_BYTES = 512;
 
@@ -60,16 +65,27 @@ export async function inspectOutside(context: ReleaseContext, mayRead: MayRead =
   const { release } = context;
   if (!release.head.hasOutside) return NOTHING;
   try {
-    const outside = await inspectWithin(context, mayRead, SMALL_BYTES).catch((error: unknown) => {
-      if (!(error instanceof ShipmentTooLargeError)) throw error;
-      return largeShipments(release.namespace, () => inspectWithin(context, mayRead, LARGE_BYTES));
-    });
+    const outside = await inspectBySize(context, mayRead);
     release.memory.set('outside', weightOf(outside));
     return outside;
   } catch (error) {
     const whole = `The hooks and crds/ of ${releaseKey(release)}`;
     return { ...NOTHING, unchecked: new Map([[whole, notChecked(whole, error)]]) };
   }
+}
+
+/** One that is known to be large waits for its turn at once, so that its revision is read only once. */
+async function inspectBySize(context: ReleaseContext, mayRead: MayRead): Promise<Outside> {
+  const { head, namespace } = context.release;
+  if (head.outsideLength * BYTES_PER_CHARACTER <= SMALL_BYTES && !foundLarge.has(head)) {
+    try {
+      return await inspectWithin(context, mayRead, SMALL_BYTES);
+    } catch (error) {
+      if (!(error instanceof ShipmentTooLargeError)) throw error;
+      foundLarge.add(head);
+    }
+  }
+  return largeShipments(namespace, () => inspectWithin(context, mayRead, LARGE_BYTES));
 }
 
 function notChecked(what: string, error: unknown): Unchecked {

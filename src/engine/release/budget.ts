@@ -199,7 +199,7 @@ export class ReleaseBudget {
 
   #crowded({ release }: Holder, needed: number): OverBudgetError {
     return new OverBudgetError(
-      `${needs(release, needed)}, and the memory for all releases is used up, of which no namespace takes more than ${release.namespace} would. ` +
+      `${needs(release, needed)}, and the memory for all releases is used up. The namespace ${release.namespace} would be its largest user. ` +
         `Check fewer namespaces at once (-n, or --shard for watch), or ${RAISE}`,
       needed,
     );

@@ -38,9 +38,14 @@ export class JournalArchive {
     return refOf(await this.cluster.stateSecrets.save(secret, false));
   }
 
-  /** Newest first. It reads a few Secrets at a time, so that an archive of any size takes little memory. */
-  async *entries(): AsyncGenerator<PackedEntry> {
-    const own = (await this.#list()).filter((secret) => this.#isOwn(secret)).sort((a, b) => lastIdOf(b) - lastIdOf(a));
+  /**
+   * Newest first, without the Secrets that end below the id `lowest`. It reads a few at a time, so that an archive of any
+   * size takes little memory.
+   */
+  async *entries(lowest = 0): AsyncGenerator<PackedEntry> {
+    const own = (await this.#list())
+      .filter((secret) => this.#isOwn(secret) && !(lastIdOf(secret) < lowest))
+      .sort((a, b) => lastIdOf(b) - lastIdOf(a));
     for (let from = 0; from < own.length; from += READ_AT_ONCE) {
       const refs = own.slice(from, from + READ_AT_ONCE).map(refOf);
       // One that is gone by now was trimmed, or was a copy that a writer has withdrawn.

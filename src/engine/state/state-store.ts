@@ -46,7 +46,7 @@ export class StateStore {
   /** One entry, with all that it overwrote. */
   async entry(id: number): Promise<JournalEntry | undefined> {
     let found = (await this.read()).entry(id);
-    for await (const packed of this.#archive.entries()) {
+    for await (const packed of this.#archive.entries(id)) {
       const copy = packed.id === id ? unpackEntry(packed) : undefined;
       if (copy && supersedes(copy, found)) found = copy;
     }

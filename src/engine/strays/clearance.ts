@@ -16,13 +16,13 @@ import type { Neighbourhood } from './neighbourhood.js';
 import { footprintOf, type Stray, straysOf } from './strays.js';
 
 /** A stray, and the release under which it was found. */
-export interface Suspect {
+export interface FoundStray {
   readonly context: ReleaseContext;
   readonly stray: Stray;
 }
 
 /** A stray as it is now, which Keelson may delete once its obstacles have gone. */
-export interface Cleared extends Assessment {
+export interface RecheckedStray extends Assessment {
   readonly live: JsonObject;
   readonly resource: Resource;
   readonly writer: KubeClient;
@@ -33,11 +33,11 @@ export function refused(reason: string): Resolution {
 }
 
 /** Reads a stray again, and finds out what speaks against deleting it. */
-export async function clear(
-  { context, stray }: Suspect,
+export async function recheckStray(
+  { context, stray }: FoundStray,
   declarers: Declarers,
   neighbourhood: Neighbourhood,
-): Promise<Cleared | Resolution> {
+): Promise<RecheckedStray | Resolution> {
   const { cluster, permit, release } = context;
   const { ref, uid } = stray.candidate;
   if (!mayBeDeleted(ref)) return refused(`Keelson never deletes a ${ref.kind}. Delete it with kubectl if it can go.`);

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { isCustom } from '../../drift/special-kinds.js';
 import { declaredNeighbour, type Neighbour, neighbourOf } from '../../drift/strays/neighbour.js';
-import { isUsableFromAfar } from '../../drift/strays/references.js';
+import { isUsableFromOtherNamespaces } from '../../drift/strays/references.js';
 import { hooksOf } from '../../helm/beyond-manifest.js';
 import { parseObjects } from '../../helm/manifest.js';
 import { readRelease } from '../../helm/storage.js';
@@ -52,7 +52,7 @@ export class Neighbourhood {
     this.#kinds ??= this.#timed(storedKinds(this.cluster.client));
     const kinds = (await this.#kinds).filter((kind) => !EVENTS.includes(groupKind(kind)));
     const inside = namespace === undefined ? kinds : kinds.filter(({ namespaced }) => namespaced);
-    const outside = namespace !== undefined && isUsableFromAfar(stray) ? kinds.filter(reachesFar) : [];
+    const outside = namespace !== undefined && isUsableFromOtherNamespaces(stray) ? kinds.filter(reachesFar) : [];
     const near = await Promise.all(inside.map((kind) => this.#list(kind, namespace)));
     const far = await Promise.all(outside.map((kind) => this.#list(kind, undefined)));
     return [...near.flat(), ...far.flat().filter(({ ref }) => ref.namespace !== namespace)].filter(

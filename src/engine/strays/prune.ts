@@ -13,7 +13,7 @@ import { POLICIES_CHANGED } from '../heal/correct.js';
 import { INTERRUPTED, MOVED, type Resolution } from '../heal/heal.js';
 import type { Scan } from '../inspect/scan.js';
 import { openEntry, PreconditionFailed } from '../state/journal.js';
-import { type Cleared, clear, refused, type Suspect } from './clearance.js';
+import { type FoundStray, type RecheckedStray, recheckStray, refused } from './clearance.js';
 import { Declarers } from './declarers.js';
 import { Neighbourhood } from './neighbourhood.js';
 import type { Stray } from './strays.js';
@@ -26,13 +26,13 @@ export type Prunings = Map<Stray, Resolution>;
 
 /** Says what pruning would do to each stray. It writes nothing. */
 export async function planPruning(cluster: Cluster, scan: Scan): Promise<Prunings> {
-  const suspects = suspectsIn(scan);
+  const foundStrays = straysIn(scan);
   const known = scan.releases.flatMap((one) => (one.state === 'checked' ? one.context.release : []));
-  const [declarers, neighbourhood] = [new Declarers(cluster, known), neighbourhoodOf(cluster, suspects)];
-  const findings = await pLimit(CONCURRENCY).map(suspects, async (suspect) => ({
-    stray: suspect.stray,
-    key: keyOf(suspect),
-    found: await clear(suspect, declarers, neighbourhood).catch(failure),
+  const [declarers, neighbourhood] = [new Declarers(cluster, known), neighbourhoodOf(cluster, foundStrays)];
+  const findings = await pLimit(CONCURRENCY).map(foundStrays, async (foundStray) => ({
+    stray: foundStray.stray,
+    key: keyOf(foundStray),
+    found: await recheckStray(foundStray, declarers, neighbourhood).catch(failure),
   }));
   const { going, staying } = deletionOrder(
     new Map(findings.flatMap(({ key, found }) => ('result' in found ? [] : [[key, found.obstacles]]))),
@@ -54,13 +54,13 @@ export async function prune(
   plan: Prunings,
   stop?: AbortSignal,
 ): Promise<{ prunings: Prunings; warnings: string[] }> {
-  const chosen = new Map(suspectsIn(scan).map((suspect) => [suspect.stray, suspect]));
-  const suspects = [...plan].flatMap(([stray, { result }]) => (result === 'planned' && chosen.get(stray)) || []);
-  const pass = new Pass(cluster, suspects, suspects.length > 0 ? await cluster.whoAmI() : undefined, stop);
+  const chosen = new Map(straysIn(scan).map((foundStray) => [foundStray.stray, foundStray]));
+  const foundStrays = [...plan].flatMap(([stray, { result }]) => (result === 'planned' && chosen.get(stray)) || []);
+  const pass = new Pass(cluster, foundStrays, foundStrays.length > 0 ? await cluster.whoAmI() : undefined, stop);
   const prunings = new Map(plan);
-  for (const suspect of suspects) prunings.set(suspect.stray, await pass.delete(suspect));
+  for (const foundStray of foundStrays) prunings.set(foundStray.stray, await pass.delete(foundStray));
   const warnings: string[] = [];
-  for (const { store } of new Set(suspects.map(({ context }) => context))) {
+  for (const { store } of new Set(foundStrays.map(({ context }) => context))) {
     const dropped = await store.endPass().catch((error: unknown) => failure(error).reason);
     if (dropped) warnings.push(dropped);
   }
@@ -71,51 +71,51 @@ export async function prune(
 class Pass {
   readonly #declarers: Declarers;
   readonly #neighbourhood: Neighbourhood;
-  readonly #waiting: Map<string, Suspect>;
+  readonly #waiting: Map<string, FoundStray>;
   readonly #deleted = new Set<string>();
 
   constructor(
     cluster: Cluster,
-    suspects: readonly Suspect[],
+    foundStrays: readonly FoundStray[],
     private readonly user: string | undefined,
     private readonly stop: AbortSignal | undefined,
   ) {
     this.#declarers = new Declarers(cluster);
-    this.#neighbourhood = neighbourhoodOf(cluster, suspects);
-    this.#waiting = new Map(suspects.map((suspect) => [keyOf(suspect), suspect]));
+    this.#neighbourhood = neighbourhoodOf(cluster, foundStrays);
+    this.#waiting = new Map(foundStrays.map((foundStray) => [keyOf(foundStray), foundStray]));
   }
 
-  async delete(suspect: Suspect): Promise<Resolution> {
+  async delete(foundStray: FoundStray): Promise<Resolution> {
     const again = { attempts: MAX_ATTEMPTS, on: (error: unknown) => hasStatus(error, 409) };
-    const resolution = await retry(again, () => this.#attempt(suspect)).catch(failure);
-    this.#waiting.delete(keyOf(suspect));
-    if (resolution.result === 'healed') this.#deleted.add(keyOf(suspect));
+    const resolution = await retry(again, () => this.#attempt(foundStray)).catch(failure);
+    this.#waiting.delete(keyOf(foundStray));
+    if (resolution.result === 'healed') this.#deleted.add(keyOf(foundStray));
     return resolution;
   }
 
-  async #attempt(suspect: Suspect): Promise<Resolution> {
+  async #attempt(foundStray: FoundStray): Promise<Resolution> {
     if (this.stop?.aborted) return INTERRUPTED;
-    this.#neighbourhood.renew(suspect.stray.candidate.ref.namespace);
-    const found = await clear(suspect, this.#declarers, this.#neighbourhood);
+    this.#neighbourhood.renew(foundStray.stray.candidate.ref.namespace);
+    const found = await recheckStray(foundStray, this.#declarers, this.#neighbourhood);
     if ('result' in found) return found;
-    const reason = await this.#reasonToStay(keyOf(suspect), found);
+    const reason = await this.#reasonToStay(keyOf(foundStray), found);
     if (reason !== undefined) return stays(reason);
     if (this.stop?.aborted) return INTERRUPTED;
-    const resolution = await remove(suspect, found, this.user);
-    if (resolution.result === 'healed') this.#neighbourhood.forget(found.takes);
+    const resolution = await remove(foundStray, found, this.user);
+    if (resolution.result === 'healed') this.#neighbourhood.forget(found.cascadeUids);
     return resolution;
   }
 
   /** Where strays depend on each other, the first goes only if the others can still follow it. */
-  async #reasonToStay(key: string, cleared: Cleared): Promise<string | undefined> {
-    const obstacles = new Map<string, readonly Obstacle[]>([[key, cleared.obstacles]]);
+  async #reasonToStay(key: string, rechecked: RecheckedStray): Promise<string | undefined> {
+    const obstacles = new Map<string, readonly Obstacle[]>([[key, rechecked.obstacles]]);
     const asked = new Set([key]);
     for (const all of obstacles.values()) {
-      for (const other of all.flatMap(({ endsWith }) => endsWith)) {
-        const suspect = this.#waiting.get(other);
-        if (!suspect || asked.has(other)) continue;
+      for (const other of all.flatMap(({ liftedByDeleting }) => liftedByDeleting)) {
+        const foundStray = this.#waiting.get(other);
+        if (!foundStray || asked.has(other)) continue;
         asked.add(other);
-        const found = await clear(suspect, this.#declarers, this.#neighbourhood);
+        const found = await recheckStray(foundStray, this.#declarers, this.#neighbourhood);
         if (!('result' in found)) obstacles.set(other, found.obstacles);
       }
     }
@@ -123,20 +123,20 @@ class Pass {
   }
 }
 
-function suspectsIn({ releases }: Scan): Suspect[] {
+function straysIn({ releases }: Scan): FoundStray[] {
   return releases
     .filter((release) => release.state === 'checked')
     .flatMap(({ context, strays = [] }) => strays.map((stray) => ({ context, stray })));
 }
 
-function neighbourhoodOf(cluster: Cluster, suspects: readonly Suspect[]): Neighbourhood {
+function neighbourhoodOf(cluster: Cluster, foundStrays: readonly FoundStray[]): Neighbourhood {
   return new Neighbourhood(
     cluster,
-    suspects.map(({ stray }) => stray.candidate.ref),
+    foundStrays.map(({ stray }) => stray.candidate.ref),
   );
 }
 
-function keyOf({ stray }: Suspect): string {
+function keyOf({ stray }: FoundStray): string {
   return stray.candidate.key;
 }
 
@@ -150,8 +150,8 @@ function failure(error: unknown): { result: 'refused' | 'failed'; reason: string
 }
 
 async function remove(
-  { context, stray }: Suspect,
-  { live, resource, writer }: Cleared,
+  { context, stray }: FoundStray,
+  { live, resource, writer }: RecheckedStray,
   user: string | undefined,
 ): Promise<Resolution> {
   const { client } = context.cluster;

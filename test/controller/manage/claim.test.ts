@@ -14,7 +14,7 @@ function ownerWith(spec: object, uid = 'uid') {
 
 function claimAs(actAs?: string): Claim {
   const target = { name: 'app', namespace: 'team', targetNamespace: 'team', actAs };
-  return { ref: { ...ownerWith({}).ref, uid: 'uid' }, target, vouched: ['own'], holds: true };
+  return { ref: { ...ownerWith({}).ref, uid: 'uid' }, target, releasedDigests: ['own'], governs: true };
 }
 
 it.each([
@@ -47,6 +47,6 @@ it.each([
 it('trusts no hook for the sake of a manifest, and lets a policy overrule that trust', () => {
   const managed = { label: 'managed', digest: 'managed', trustsManifest: true };
   const decide = (...more: Policy[]) => Permit.decide(claimAs().target, [managed, ...more], { purpose: 'watch' });
-  expect(decide()).toMatchObject({ trusted: true, trustsHooks: false });
+  expect(decide()).toMatchObject({ trusted: true, trustsWholeRecord: false });
   expect(decide({ label: 'policy', digest: 'policy', trusted: false }).trusted).toBe(false);
 });

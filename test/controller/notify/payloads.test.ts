@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { Backlog, sized } from '../../../src/controller/notify/backlog.js';
+import { Backlog, MAX_LINE_BYTES } from '../../../src/controller/notify/backlog.js';
 import { parseReceivers } from '../../../src/controller/notify/receivers.js';
 import { book, SERVICES } from '../../../src/controller/notify/services.js';
 import { webhookHeaders } from '../../../src/controller/notify/webhook.js';
 import { AUDIT_EVENTS, type AuditLine } from '../../../src/report/audit-line.js';
+import { shortenLine } from '../../../src/report/shorten-line.js';
 import { line } from './lines.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 100 });
@@ -153,15 +154,15 @@ describe('a webhook', () => {
     });
   });
 
-  it('gets a huge line without its values', () => {
+  it('gets a huge line without its long values, and with as many changes as fit', () => {
     const change = { path: '/a', field: 'a', type: 'changed' } as const;
-    expect(sized(line({ changes: [{ ...change, actual: 'x'.repeat(1 << 20) }] })).line).toEqual({
-      ...line({ changes: [change] }),
+    expect(shortenLine(line({ changes: [{ ...change, actual: 'x'.repeat(1 << 20) }] }), MAX_LINE_BYTES).line).toEqual({
+      ...line({ changes: [{ ...change, actual: '(too long to show)' }] }),
       truncated: true,
     });
-    expect(sized(line({ changes: Array(10_000).fill(change) })).line.changes).toHaveLength(20);
-    const journal = Array(5000).fill({ id: 1, changes: [change] });
-    expect(sized(line({ event: 'uninstalled', journal })).bytes).toBeLessThan(1000);
+    const many = shortenLine(line({ changes: Array(10_000).fill(change) }), MAX_LINE_BYTES);
+    expect(many.bytes).toBeLessThanOrEqual(64 << 10);
+    expect(many.line.changes.length).toBeGreaterThan(1000);
   });
 });
 

@@ -170,7 +170,7 @@ it('deletes exactly the strays from which no need leads to something that stays'
       return [...found];
     };
     const obstacles = Object.entries(needs).map(
-      ([one, users]) => [one, users.map((user) => ({ reason: user, endsWith: [user] }))] as const,
+      ([one, users]) => [one, users.map((user) => ({ reason: user, liftedByDeleting: [user] }))] as const,
     );
     const { going, staying } = deletionOrder(new Map(obstacles));
     const free = Object.keys(needs).filter((one) => reachable(one).every((other) => other in needs));

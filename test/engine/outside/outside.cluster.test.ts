@@ -1,4 +1,5 @@
 import { describe, test } from 'vitest';
+import { FaultyProxy } from '../../support/faulty-proxy.js';
 import { configMap, crdWith, hook } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { TestRelease } from '../../support/test-release.js';
@@ -43,6 +44,20 @@ describe.concurrent('beyond the manifest', () => {
       expect(await outsideOf(app)).toHaveLength(3);
     },
   );
+
+  test('large hooks take no more reads of their revision than small ones', async (context) => {
+    const proxy = await FaultyProxy.start(context, cluster);
+    const readsWith = async (length: number): Promise<number> => {
+      const hooks = ['a', 'b'].map((name) =>
+        hook(name, 'pre-install', `data: {text: {{ repeat ${length} "${name}" }} }`),
+      );
+      const app = await TestRelease.install(cluster, configMap() + hooks.join(''));
+      const before = proxy.seen.length;
+      context.expect((await app.diff({}, proxy.kubeconfig)).warnings).toEqual([]);
+      return proxy.seen.slice(before).filter(({ url }) => url.pathname.endsWith('sh.helm.release.v1.app.v1')).length;
+    };
+    context.expect([await readsWith(10), await readsWith(700_000)]).toEqual([1, 1]);
+  });
 
   test('a CRD may have more than the chart ships, and one that may not be read is not missing', async ({ expect }) => {
     const app = await TestRelease.prepare(cluster);

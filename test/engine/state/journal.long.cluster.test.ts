@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { MAX_ARCHIVE_SECRETS } from '../../../src/engine/state/journal-archive.js';
 import { ENTRIES_PER_SECRET, JOURNAL_BYTES } from '../../../src/engine/state/state-format.js';
 import { renderHistory } from '../../../src/index.js';
+import { FaultyProxy } from '../../support/faulty-proxy.js';
 import { configMap } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { journalOf } from '../../support/state.js';
@@ -57,6 +58,17 @@ describe.concurrent('the journal', () => {
     await app.helm('uninstall', 'app');
     await app.heal({ releases: [] });
     expect(await secrets()).toEqual([]);
+  });
+
+  it('reads no older part of the archive again for the entry to undo', async (context) => {
+    const { app, names, scope, edit } = await parts(3);
+    // Each fills a Secret by itself.
+    for (const name of names) await edit(name, randomBytes(JOURNAL_BYTES.usual).toString('base64'));
+    await app.heal();
+    const proxy = await FaultyProxy.start(context, cluster);
+    const plan = await app.using((keelson) => keelson.planUndo({ ...scope, id: 2 }), proxy.kubeconfig);
+    expect(plan.possible).toBe(true);
+    expect(proxy.seen.filter(({ url }) => url.pathname.includes('/keelson.journal.app.1-'))).toHaveLength(1);
   });
 
   it('drops nothing that the running pass wrote, and says what a later pass drops', async () => {

@@ -132,6 +132,6 @@ it('deletes nothing whose users cannot all be listed', async () => {
   onTestFinished(async () => void (await app.kubectl('delete', 'apiservice/v1.down.example.test')));
   await until('the API is listed', async () => (await app.kubectl('get', '--raw=/apis')).includes('down.example.test'));
   expect(outcomes(await app.heal({ prune: true }))).toEqual({
-    old: because('The API down.example.test/v1 does not say which kinds it has'),
+    old: because('The API down.example.test/v1 is unavailable'),
   });
 });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { lineText } from '../../../src/controller/trail/line-text.js';
-import type { AuditLine } from '../../../src/report/audit-line.js';
+import type { AuditLine } from '../../src/report/audit-line.js';
+import { shortenLine } from '../../src/report/shorten-line.js';
 
 const object = { apiVersion: 'v1', kind: 'ConfigMap', name: 'app' };
 const base = { time: '2026-01-01T00:00:00Z', event: 'drift', release: { namespace: 'shop', name: 'web' } } as const;
@@ -9,7 +9,7 @@ const change = (actual: string) =>
   ({ path: '/data/a', field: 'data.a', type: 'changed', expected: 'a', actual }) as const;
 const heal = (id: number, actual: string) =>
   ({ id, at: base.time, revision: 1, object, action: 'update', confirmed: true, changes: [change(actual)] }) as const;
-const capped = (line: Partial<AuditLine>) => JSON.parse(lineText({ ...base, changes: [], ...line }, 4000));
+const capped = (line: Partial<AuditLine>) => JSON.parse(shortenLine({ ...base, changes: [], ...line }, 4000).text);
 
 describe('an audit line', () => {
   it('stays as it is if it fits', () => {
@@ -36,10 +36,10 @@ describe('an audit line', () => {
     fc.assert(
       fc.property(fc.array(text), fc.array(text), text, text, (changes, heals, reason, name) => {
         const journal = heals.map((value, id) => heal(id, value));
-        const line = lineText(
+        const line = shortenLine(
           { ...base, object: { ...object, name }, changes: changes.map(change), journal, reason },
           4000,
-        );
+        ).text;
         expect(Buffer.byteLength(line)).toBeLessThanOrEqual(4000);
         expect(JSON.parse(line)).toMatchObject(base);
       }),

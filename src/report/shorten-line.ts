@@ -1,17 +1,22 @@
-import { stringifyJson } from '../../manifest/json-text.js';
-import type { AuditLine } from '../../report/audit-line.js';
-import { plain } from '../../report/plain-text.js';
-import type { ReportedChange, Shown } from '../../report/report.js';
+import { stringifyJson } from '../manifest/json-text.js';
+import type { AuditLine } from './audit-line.js';
+import { plain } from './plain-text.js';
+import type { ReportedChange, Shown } from './report.js';
 
-/** Room for the whole journal of an uninstalled release, of which the line is the last copy. */
-const MAX_LINE_BYTES = 8 << 20;
 const LONG_VALUE = 1024;
 const TOO_LONG = '(too long to show)';
 
 type Line = AuditLine & { readonly truncated?: true };
 
-/** One line of JSON of at most `maxBytes`. A longer one loses its long values, then the ends of its lists, and says so. */
-export function lineText(whole: AuditLine, maxBytes: number = MAX_LINE_BYTES): string {
+export interface SizedLine {
+  readonly line: Line;
+  /** As one line of JSON. */
+  readonly text: string;
+  readonly bytes: number;
+}
+
+/** A line whose JSON is over `maxBytes` loses its long values, then the ends of its lists, and says so. */
+export function shortenLine(whole: AuditLine, maxBytes: number): SizedLine {
   const asItIs = fitting(whole, maxBytes);
   if (asItIs) return asItIs;
   const { changes, journal, commands, reason, user } = whole;
@@ -33,21 +38,25 @@ export function lineText(whole: AuditLine, maxBytes: number = MAX_LINE_BYTES): s
       journal: line.journal?.slice(0, kept),
       commands: commands?.slice(0, kept),
     };
-    const text = fitting({ ...line, ...lists }, maxBytes);
-    if (text) return text;
+    const shorter = fitting({ ...line, ...lists }, maxBytes);
+    if (shorter) return shorter;
     if (kept === 0) break;
   }
   // Only a forged record names an object at such length.
   const { time, event, release, cluster } = whole;
-  return plain(stringifyJson({ time, event, release, cluster, changes: [], truncated: true }));
+  return sized({ time, event, release, cluster, changes: [], truncated: true });
 }
 
-function fitting(line: Line, maxBytes: number): string | undefined {
+function fitting(line: Line, maxBytes: number): SizedLine | undefined {
   const json = stringifyJson(line);
-  if (json.length > maxBytes) return undefined;
+  const result = json.length > maxBytes ? undefined : sized(line, json);
+  return result && result.bytes <= maxBytes ? result : undefined;
+}
+
+function sized(line: Line, json: string = stringifyJson(line)): SizedLine {
   // JSON leaves some control characters as they are. Their escapes are JSON's own.
   const text = plain(json);
-  return Buffer.byteLength(text) <= maxBytes ? text : undefined;
+  return { line, text, bytes: Buffer.byteLength(text) };
 }
 
 function withShortValues(change: ReportedChange): ReportedChange {
