@@ -7,6 +7,7 @@ import { type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json
 import { groupKind, groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../../manifest/object.js';
 import { sharing } from '../../manifest/sharing.js';
 import { Weigher } from '../../manifest/weight.js';
+import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { StoredAt } from '../permit.js';
@@ -65,9 +66,7 @@ export async function loadRelease(
     const { revision } = parsed;
     head = revision;
     problems.push(...parsed.problems);
-    const declarations = await Promise.all(
-      parsed.objects.map((object) => declare(cluster, object, parsed.objects, revision)),
-    );
+    const declarations = await declareAll(cluster, parsed.objects, revision);
     const isFirst = ref === inForce[0];
     kept += isFirst ? parsed.bytes : weightOfRevision(revision, parsed.problems);
     // Of two documents for one object, Helm applies the later one last.
@@ -97,20 +96,22 @@ export async function loadRelease(
   return { namespace, name, driver: stored.head.driver, inAdminNamespace, stored, head, objects, problems, memory };
 }
 
-async function declare(
-  cluster: Cluster,
-  object: JsonObject,
-  siblings: readonly JsonObject[],
-  revision: Revision,
-): Promise<Declaration> {
-  const ref = refOf(object);
-  const resource = await cluster.discovery.resolve(ref.apiVersion, ref.kind).catch((error: unknown) => {
-    if (!(error instanceof KeelsonError)) throw error;
-    return (error instanceof KindNotServedError && definedBy(siblings, ref)) || error;
-  });
-  if (resource instanceof KeelsonError || resource.namespaced) return { revision, resource, body: object };
-  const { namespace: _namespace, ...metadata } = objectAt(object, 'metadata');
-  return { revision, resource, body: { ...object, metadata } };
+/** Each kind is looked up once, however many objects it has. */
+function declareAll(cluster: Cluster, objects: readonly JsonObject[], revision: Revision): Promise<Declaration[]> {
+  const resources = new Map<string, Promise<Declaration['resource']>>();
+  const lookUp = (ref: ObjectRef): Promise<Declaration['resource']> =>
+    cluster.discovery.resolve(ref.apiVersion, ref.kind).catch((error: unknown) => {
+      if (!(error instanceof KeelsonError)) throw error;
+      return (error instanceof KindNotServedError && definedBy(objects, ref)) || error;
+    });
+  const declare = async (object: JsonObject): Promise<Declaration> => {
+    const ref = refOf(object);
+    const resource = await ensure(resources, `${ref.apiVersion} ${ref.kind}`, () => lookUp(ref));
+    if (resource instanceof KeelsonError || resource.namespaced) return { revision, resource, body: object };
+    const { namespace: _namespace, ...metadata } = objectAt(object, 'metadata');
+    return { revision, resource, body: { ...object, metadata } };
+  };
+  return Promise.all(objects.map(declare));
 }
 
 /** If the release's own CRD was deleted, its objects are missing rather than of an unknown kind. */
