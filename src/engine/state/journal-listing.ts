@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import type { Json } from '../../manifest/json.js';
+import { stringifyJson } from '../../manifest/json-text.js';
 import { Weigher, weightOfText } from '../../manifest/weight.js';
 import { collectGarbageIfDue } from '../../runtime/garbage.js';
 import { KeelsonError } from '../../util/errors.js';
@@ -14,6 +15,9 @@ import { type JournalEntry, type PackedEntry, type State, unpackEntry } from './
 const MIB = 1 << 20;
 /** Looking for a Secret value in other text takes many times its size in memory. */
 const MAX_SECRET_BYTES = 2 * MIB;
+/** In JSON text: control and direction characters, which output escapes, and line breaks, which it makes rows of. */
+const SPELLED_OUT = /[\\\p{Cc}\p{Bidi_Control}\u2028\u2029]+/gu;
+const SPELLED_OUT_BYTES = 16;
 /** Inflating a journal can take minutes, and other work goes on meanwhile. */
 const LONGEST_STEP_MS = 20;
 
@@ -119,7 +123,9 @@ export class JournalListing {
 
   #weigh({ overwritten, ...entry }: ListedEntry): number {
     const saved = overwritten.map(({ path, before }): Json => ({ path: [...path], before }));
-    return this.#weigher.weigh({ ...entry, overwritten: saved });
+    const values = stringifyJson(entry.changes.flatMap(({ expected, actual }) => [expected, actual]));
+    const spelledOut = values.length - values.replace(SPELLED_OUT, '').length;
+    return this.#weigher.weigh({ ...entry, overwritten: saved }) + spelledOut * SPELLED_OUT_BYTES;
   }
 
   #tooLong(): KeelsonError {
