@@ -34,12 +34,12 @@ it.each([
 ])('allows %s', async (request) => expect(await verdict(request)).toBe('allowed'));
 
 it.each([
-  ['GET /api/v1/namespaces/other/secrets/key', 'read secrets/key in the namespace other'],
+  ['GET /api/v1/namespaces/other/secrets/key', 'read or write secrets/key in the namespace other'],
   ['GET /api/v1/secrets', 'read secrets across the cluster'],
   ['GET /api/v1/namespaces', 'read namespaces across the cluster'],
-  ['GET /api/v1/namespaces/other', 'read namespaces/other'],
-  ['GET /api/v1/nodes/team', 'read nodes/team'],
-  [`GET ${RBAC}/namespaces/team/roles/app`, 'read roles/app, which the edit ClusterRole may not'],
+  ['GET /api/v1/namespaces/other', 'read or write namespaces/other'],
+  ['GET /api/v1/nodes/team', 'read or write nodes/team'],
+  [`GET ${RBAC}/namespaces/team/roles/app`, 'read or write roles/app, which the edit ClusterRole may not'],
   ['GET /api/v1/namespaces/other/pods/app/log', 'in the namespace other'],
   [`POST ${RBAC}/clusterrolebindings`, 'write clusterrolebindings across the cluster'],
   [`POST ${RBAC}/namespaces/team/rolebindings`, 'write rolebindings, which the edit ClusterRole may not'],

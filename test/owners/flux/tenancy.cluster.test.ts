@@ -91,8 +91,8 @@ describe.concurrent('a HelmRelease without an account, in an untrusted namespace
     ['a kind that edit may only read', object('v1', 'ResourceQuota', 'spec: {}'), 'write resourcequotas/app'],
     ['a lookup', '{{ $_ := lookup "v1" "Secret" "kube-system" "" }}', 'read secrets in the namespace kube-system'],
     ['a CRD', '', 'write customresourcedefinitions', {}, { 'crds/a.yaml': widgetCrd('absent.example.test') }],
-    ['a target namespace', '', 'namespace made', { targetNamespace: 'made', install: { createNamespace: true } }],
-    ['a storage namespace', '', 'namespace kube-system', { storageNamespace: 'kube-system' }],
+    ['a target namespace', '', 'a release in made', { targetNamespace: 'made', install: { createNamespace: true } }],
+    ['a storage namespace', '', 'a release in kube-system', { storageNamespace: 'kube-system' }],
     ['a kubeconfig', '', 'may not name another cluster', { kubeConfig: { secretRef: { name: 'other' } } }],
     ['a readyExpr', '', 'could read', { dependsOn: [{ name: 'app', namespace: 'default', readyExpr: 'true' }] }],
   ])('is refused %s before anything is written', async (_, manifest, what, spec, files) => {
