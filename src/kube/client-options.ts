@@ -22,6 +22,8 @@ interface SelectOptions extends GetOptions {
 
 export interface ListOptions extends SelectOptions {
   readonly pageSize?: number;
+  /** A page beyond this is asked for again, with fewer objects. */
+  readonly maxPageBytes?: number;
   /** Lets the server answer from its cache, which is far cheaper and may be behind. */
   readonly mayBeStale?: boolean;
 }

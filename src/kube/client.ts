@@ -129,7 +129,7 @@ export class KubeClient {
   }
 
   async *pages(resource: Resource, options: Options.ListOptions = {}): AsyncGenerator<Options.Page> {
-    const { namespace, labelSelector, fieldSelector, pageSize = 500, signal } = options;
+    const { namespace, labelSelector, fieldSelector, pageSize = 500, maxPageBytes = MAX_PAGE_BYTES, signal } = options;
     const left = new AbortController();
     let fitting = pageSize;
     const fetchPage = (limit: number, token?: string): Promise<JsonObject> => {
@@ -142,7 +142,7 @@ export class KubeClient {
         ...(options.mayBeStale && !token && { resourceVersion: '1', resourceVersionMatch: 'NotOlderThan' }),
       });
       const call = this.#call('GET', path, `list ${describeCollection(resource, namespace)}`, signal, left.signal);
-      const maxBytes = limit > SMALLEST_PAGE ? MAX_PAGE_BYTES : undefined;
+      const maxBytes = limit > SMALLEST_PAGE ? maxPageBytes : undefined;
       const headers = accepting(options, 'PartialObjectMetadataList');
       const page = this.#object({ ...call, headers, maxBytes }).catch((error: unknown) => {
         if (!(error instanceof AnswerTooLargeError)) throw error;

@@ -15,6 +15,7 @@ export interface WatchSpec {
   readonly fieldSelector?: string;
   readonly metadataOnly?: boolean;
   readonly pageSize?: number;
+  readonly maxPageBytes?: number;
   /** True if the process does its main work without it. `Watches` closes it once it is refused. */
   readonly optional?: boolean;
   /** How long one connection lasts. A silent one is given up shortly after. */

@@ -1,5 +1,6 @@
 import type { Release } from '../engine/release/release.js';
 import type { ApiKind } from '../kube/resource.js';
+import type { JsonObject } from '../manifest/json.js';
 import type { Management, OwnerType } from './owner-type.js';
 import * as registry from './registry.js';
 
@@ -21,6 +22,12 @@ export function loadOwners(names: readonly string[]): Promise<LoadedOwner[]> {
 
 export function ownerTypeOf(kind: ApiKind): OwnerType | undefined {
   return OWNER_TYPES.find(({ kinds }) => kinds.includes(kind));
+}
+
+/** What is kept of an object of one of the `OWNER_KINDS`. */
+export function settingsOf(kind: ApiKind, object: JsonObject): JsonObject {
+  const type = OWNER_TYPES.find(({ kinds, configKinds }) => kinds.includes(kind) || configKinds.includes(kind));
+  return type?.settingsOf(object) ?? object;
 }
 
 /** The owner that a release's objects are labelled with. */

@@ -1,24 +1,41 @@
 import { type Cluster, unlessForbidden } from '../engine/cluster.js';
 import type { Release } from '../engine/release/release.js';
 import type { ListOptions } from '../kube/client.js';
-import type { ApiKind } from '../kube/resource.js';
+import type { ApiKind, Resource } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { Policy } from '../policy/policy.js';
 import { coversRelease } from '../policy/settings.js';
+import { collectGarbageIfDue } from '../runtime/garbage.js';
 import { ensureLoaded } from '../util/collections.js';
 import type { Owner } from './owner.js';
 import { OwnerIndex } from './owner-index.js';
 import { OwnerTrust, type TrustOptions } from './owner-trust.js';
-import { OWNER_KINDS, originOf, ownerTypeOf } from './owner-types.js';
+import { OWNER_KINDS, originOf, ownerTypeOf, settingsOf } from './owner-types.js';
+import { MAX_OWNER_PAGE_BYTES } from './settings.js';
 
 /** What may be seen of a kind: all of it, one namespace, or nothing. */
 type Listed = { readonly objects: readonly JsonObject[]; readonly namespace?: string } | undefined;
+
+async function listSettings(
+  { client }: Cluster,
+  kind: ApiKind,
+  resource: Resource,
+  options: ListOptions,
+): Promise<JsonObject[]> {
+  let objects: JsonObject[] = [];
+  for await (const page of client.pages(resource, { ...options, maxPageBytes: MAX_OWNER_PAGE_BYTES })) {
+    if (page.restarted) objects = [];
+    for (const item of page.items) objects.push(settingsOf(kind, item));
+    await collectGarbageIfDue();
+  }
+  return objects;
+}
 
 async function list(cluster: Cluster, kind: ApiKind, options: ListOptions): Promise<Listed> {
   const resource = await cluster.find(kind);
   if (!resource) return { objects: [] };
   if (options.namespace !== undefined && !resource.namespaced) return undefined;
-  const objects = await unlessForbidden(cluster.client.list(resource, options));
+  const objects = await unlessForbidden(listSettings(cluster, kind, resource, options));
   return objects && { objects, namespace: options.namespace };
 }
 

@@ -1,6 +1,7 @@
 import { hasStatus } from '../kube/api-error.js';
 import type { Discovery } from '../kube/discovery.js';
 import type { ApiKind, Resource } from '../kube/resource.js';
+import type { WatchSpec } from '../kube/watcher.js';
 import { messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
 import type { CrdWatch } from './crd-watch.js';
@@ -29,6 +30,7 @@ export class OptionalInformer<T> {
     private readonly host: InformerHost,
     readonly kind: ApiKind,
     private readonly handler: InformerHandler<T>,
+    private readonly paging: Pick<WatchSpec, 'maxPageBytes'> = {},
   ) {
     this.#queue = new WorkQueue(
       1,
@@ -66,7 +68,11 @@ export class OptionalInformer<T> {
     if (resource?.apiVersion !== this.resource?.apiVersion) {
       const old = this.informer;
       this.resource = resource;
-      const spec = resource && { resource, fallbackNamespace: resource.namespaced ? namespace : undefined };
+      const spec = resource && {
+        ...this.paging,
+        resource,
+        fallbackNamespace: resource.namespaced ? namespace : undefined,
+      };
       this.informer = spec && new Informer(watches, spec, this.handler);
       old?.drop();
     } else if (this.informer?.watcher.health.state === 'refused') this.informer.watcher.relist();

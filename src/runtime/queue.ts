@@ -5,8 +5,10 @@ export const RETRY_MS = { first: 250, most: 30_000 } as const;
 /** Keeps places free for other groups, however many keys one group has waiting. */
 export interface Fairness {
   groupOf(key: string): string;
-  /** How many keys of one group may run at once. */
+  /** How many places the running keys of one group may take. */
   readonly most: number;
+  /** How many places a key takes. The default is one. A key that needs more than `most` runs alone in its group. */
+  weightOf?(key: string): number;
 }
 
 /** Runs work by key: one at a time for each key, a bounded number in all, and again with back-off if it throws. */
@@ -72,27 +74,28 @@ export class WorkQueue {
     for (const lane of [this.#urgent, this.#waiting]) {
       for (const key of lane) {
         if (this.#stopped || this.#running.size >= this.concurrency) return;
-        if (this.#running.has(key) || this.#isGroupFull(key)) continue;
+        if (this.#running.has(key)) continue;
+        const [group, weight] = [this.fairness?.groupOf(key) ?? '', this.fairness?.weightOf?.(key) ?? 1];
+        if (!this.#hasRoom(group, weight)) continue;
         lane.delete(key);
-        this.#count(key, 1);
-        this.#running.set(key, this.#run(key));
+        this.#count(group, weight);
+        this.#running.set(key, this.#run(key, group, weight));
       }
     }
   }
 
-  #isGroupFull(key: string): boolean {
-    const { fairness } = this;
-    return fairness !== undefined && (this.#runningByGroup.get(fairness.groupOf(key)) ?? 0) >= fairness.most;
+  #hasRoom(group: string, weight: number): boolean {
+    const taken = this.#runningByGroup.get(group) ?? 0;
+    return !this.fairness || taken === 0 || taken + weight <= this.fairness.most;
   }
 
-  #count(key: string, change: number): void {
-    const group = this.fairness?.groupOf(key) ?? '';
+  #count(group: string, change: number): void {
     const running = (this.#runningByGroup.get(group) ?? 0) + change;
     if (running > 0) this.#runningByGroup.set(group, running);
     else this.#runningByGroup.delete(group);
   }
 
-  async #run(key: string): Promise<void> {
+  async #run(key: string, group: string, weight: number): Promise<void> {
     try {
       await Promise.resolve().then(() => this.work(key));
       this.#failures.delete(key);
@@ -103,7 +106,7 @@ export class WorkQueue {
       this.addAfter(key, backOff(failures, RETRY_MS));
     }
     this.#running.delete(key);
-    this.#count(key, -1);
+    this.#count(group, -weight);
     this.#pump();
     if (this.idle && !this.#stopped) this.onIdle();
   }

@@ -100,3 +100,16 @@ it('keeps places free for other groups, however many keys one has waiting', asyn
   const { starts } = await play({ concurrency: 3, fairness, at: { 0: add('a1 a2 a3 a4'), 5: add('b1') } });
   expect(starts).toBe('a1@0 a2@0 b1@5 a3@10 a4@10');
 });
+
+it('lets a heavy key run alone in its group, while other groups go on', async () => {
+  const finish = new Map<string, () => void>();
+  const work = (key: string) => new Promise<void>((resolve) => finish.set(key, resolve));
+  const weightOf = (key: string) => (key.includes('heavy') ? 9 : 1);
+  const queue = new WorkQueue(8, work, () => {}, undefined, { most: 4, groupOf: (key) => key.charAt(0), weightOf });
+  for (const key of ['a/heavy', 'a/heavy-too', 'b/1', 'b/2']) queue.add(key);
+  await vi.advanceTimersByTimeAsync(1);
+  expect([...finish.keys()]).toEqual(['a/heavy', 'b/1', 'b/2']);
+  finish.get('a/heavy')?.();
+  await vi.advanceTimersByTimeAsync(1);
+  expect(finish.has('a/heavy-too')).toBe(true);
+});

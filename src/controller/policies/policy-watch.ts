@@ -1,8 +1,9 @@
+import { LAST_APPLIED } from '../../drift/bookkeeping.js';
 import { DRIFT_POLICIES, UNREADABLE_DRIFT_POLICIES } from '../../engine/cluster-policies.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import type { KubeClient } from '../../kube/client.js';
 import { type Condition, condition, conditionsOf, type NewCondition, stamped } from '../../kube/conditions.js';
-import { type JsonObject, numberAt } from '../../manifest/json.js';
+import { type JsonObject, numberAt, objectAt } from '../../manifest/json.js';
 import { digestOf } from '../../manifest/json-text.js';
 import { refOf } from '../../manifest/object.js';
 import { parseDriftPolicy } from '../../policy/drift-policy.js';
@@ -15,7 +16,6 @@ import type { Shard } from '../../runtime/shard.js';
 import { messageOf } from '../../util/errors.js';
 import { matchesGlob } from '../../util/glob.js';
 import { type ControllerEvent, type Events, subjectKey } from '../events.js';
-import { asWritten } from './owner-watch.js';
 
 /** Lets the releases that a change affects be judged again first. */
 const STATUS_DELAY_MS = 300;
@@ -164,4 +164,16 @@ export class PolicyWatch {
     this.#warned.set(policy.label, problem);
     return { ready, matchedReleases };
   }
+}
+
+/** An object as its author wrote it, so that a status update is no change. */
+function asWritten({ apiVersion, kind, metadata, spec }: JsonObject): JsonObject {
+  const { name, namespace, uid, generation, deletionTimestamp, annotations } = objectAt(metadata);
+  const { [LAST_APPLIED]: _copy, ...kept } = objectAt(annotations);
+  return {
+    apiVersion,
+    kind,
+    spec,
+    metadata: { name, namespace, uid, generation, deletionTimestamp, annotations: kept },
+  };
 }

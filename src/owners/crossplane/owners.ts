@@ -5,16 +5,19 @@ import { digestOf } from '../../manifest/json-text.js';
 import { annotationOf, describeRef, refOf } from '../../manifest/object.js';
 import { parseDocument } from '../../manifest/yaml.js';
 import { compileRules, ignoreRuleSchema } from '../../policy/ignore-rule.js';
-import { invalidPolicy, MODES, type ParsedPolicy } from '../../policy/policy.js';
+import { invalidPolicy, MODES, type ParsedPolicy, type Policy } from '../../policy/policy.js';
 import { validate } from '../../policy/validate.js';
-import { onFirstUse } from '../../util/collections.js';
+import { ensure, onFirstUse } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
 import type { ObjectsOf, Owner } from '../owner.js';
+import { areTooLong, pickAnnotations, pickFields, rulesToKeep, tooLongAt, withSpec } from '../settings.js';
 import { destinationOf } from './destination.js';
 
 export const EXTERNAL_NAME = 'crossplane.io/external-name';
 const MODE = 'keelson.dev/mode';
 const IGNORE = 'keelson.dev/ignore';
+const DRIFT = 'keelson.dev/drift';
+const PAUSED = 'crossplane.io/paused';
 const ANNOTATIONS = ['metadata', 'annotations'];
 
 const annotationsSchema = onFirstUse(() =>
@@ -23,6 +26,27 @@ const annotationsSchema = onFirstUse(() =>
     [IGNORE]: z.array(ignoreRuleSchema()).optional(),
   }),
 );
+
+/** The index is rebuilt whenever one object changes, and the rules of the others need not be parsed again. */
+const policies = new WeakMap<JsonObject, Policy>();
+
+/** For a Release or a ProviderConfig. */
+export function settingsOf(object: JsonObject): JsonObject {
+  const spec = pickFields(object.spec, {
+    forProvider: { namespace: true },
+    providerConfigRef: { kind: true, name: true },
+    credentials: { source: true, secretRef: { namespace: true, name: true, key: true } },
+    identity: true,
+  });
+  return withSpec(
+    object,
+    { ...spec, managementPolicies: [...new Set(managementPolicies(object))] },
+    {
+      ...pickAnnotations(object, [EXTERNAL_NAME, PAUSED, DRIFT, MODE]),
+      [IGNORE]: rulesToKeep(annotationOf(object, IGNORE)),
+    },
+  );
+}
 
 export function releaseOf(object: JsonObject): ReleaseId {
   const { name, namespace = '' } = refOf(object);
@@ -43,21 +67,22 @@ export function allows(object: JsonObject, action: 'Create' | 'Update' | 'Delete
 }
 
 export function isPaused(object: JsonObject): boolean {
-  return annotationOf(object, 'crossplane.io/paused') === 'true' || managementPolicies(object).length === 0;
+  return annotationOf(object, PAUSED) === 'true' || managementPolicies(object).length === 0;
 }
 
 export function policyOfRelease(object: JsonObject): ParsedPolicy {
   const label = describeRef({ ...refOf(object), kind: 'Release' });
   const { name, namespace } = releaseOf(object);
-  const optedOut = annotationOf(object, 'keelson.dev/drift') === 'disabled';
+  const optedOut = annotationOf(object, DRIFT) === 'disabled';
   const [mode, rules] = [optedOut ? 'off' : annotationOf(object, MODE), annotationOf(object, IGNORE)];
   const [suspended, mayUpdate] = [isPaused(object), allows(object, 'Update')];
   const identity = {
     label,
-    digest: digestOf({ label, mode, rules, suspended, mayUpdate }),
+    digest: digestOf({ label, mode, rules: rulesToKeep(rules), suspended, mayUpdate }),
     releases: [`${namespace || '*'}/${name}`],
     suspended,
   };
+  if (areTooLong(rules)) return invalidPolicy(identity, [tooLongAt([...ANNOTATIONS, IGNORE])]);
   try {
     const ignore = rules === undefined ? undefined : (parseDocument({ text: rules, line: 1 }, 'refuse') ?? undefined);
     const result = validate(annotationsSchema(), { [MODE]: mode, [IGNORE]: ignore }, ANNOTATIONS);
@@ -88,7 +113,7 @@ export function crossplaneOwner(object: JsonObject, objectsOf: ObjectsOf): Owner
     ref: { ...ref, uid: stringAt(object, 'metadata', 'uid') },
     release,
     destination,
-    policy: policyOfRelease(object).policy,
+    policy: ensure(policies, object, () => policyOfRelease(object).policy),
     // provider-helm labels nothing, so its name on the stored release is the only mark.
     needsMark: false,
     needsTrust: !isAtHome,

@@ -7,6 +7,7 @@ import { compileRules, ignoreRuleSchema } from '../../policy/ignore-rule.js';
 import { invalidPolicy, type ParsedPolicy } from '../../policy/policy.js';
 import { validate, withoutNulls } from '../../policy/validate.js';
 import { onFirstUse } from '../../util/collections.js';
+import { areTooLong, rulesToKeep, tooLongAt } from '../settings.js';
 import { releaseOf } from './release-identity.js';
 
 const MODE = { enabled: 'heal', warn: 'warn', disabled: 'off' } as const;
@@ -31,10 +32,11 @@ export function policyOfHelmRelease(helmRelease: JsonObject): ParsedPolicy {
   const ref = refOf(helmRelease);
   const label = describeRef({ ...ref, kind: 'HelmRelease' });
   const { driftDetection, suspend, serviceAccountName } = objectAt(helmRelease, 'spec');
-  const spec = withoutNulls({ driftDetection, suspend, serviceAccountName });
+  const spec = withoutNulls({ driftDetection: rulesToKeep(driftDetection), suspend, serviceAccountName });
   const { name, namespace } = releaseOf(helmRelease);
   // A file often leaves the namespace to kustomize or kubectl.
   const identity = { label, digest: digestOf([label, spec]), releases: [`${namespace || '*'}/${name}`] };
+  if (areTooLong(driftDetection)) return invalidPolicy(identity, [tooLongAt(['spec', 'driftDetection'])]);
   const result = validate(settingsSchema(), spec, ['spec']);
   if (!result.ok) return invalidPolicy(identity, result.problems);
   const { driftDetection: { mode, ignore } = {}, suspend: suspended, serviceAccountName: account } = result.value;

@@ -2,6 +2,7 @@ import type { ApiKind } from '../../kube/resource.js';
 import { dig, type JsonObject, stringAt } from '../../manifest/json.js';
 import { refOf } from '../../manifest/object.js';
 import type { Destination, Owner } from '../owner.js';
+import { pickFields, rulesToKeep, withSpec } from '../settings.js';
 import { policyOfHelmRelease } from './drift-settings.js';
 import { FLUX_GROUP, originOf, releaseOf } from './release-identity.js';
 
@@ -10,6 +11,20 @@ export const HELM_RELEASES: ApiKind = {
   kind: 'HelmRelease',
   versions: ['v2', 'v2beta2', 'v2beta1'],
 };
+
+export function settingsOf(helmRelease: JsonObject): JsonObject {
+  return withSpec(helmRelease, {
+    ...pickFields(helmRelease.spec, {
+      releaseName: true,
+      targetNamespace: true,
+      storageNamespace: true,
+      suspend: true,
+      serviceAccountName: true,
+      kubeConfig: { secretRef: { name: true, key: true }, configMapRef: { name: true } },
+    }),
+    driftDetection: rulesToKeep(dig(helmRelease, 'spec', 'driftDetection')),
+  });
+}
 
 export function destinationOf(helmRelease: JsonObject): Destination {
   const kubeConfig = dig(helmRelease, 'spec', 'kubeConfig');
