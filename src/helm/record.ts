@@ -39,6 +39,8 @@ export interface ReleaseRecord {
   readonly hookRuns: readonly StoredHookRun[];
   /** True if it has `crds/` or a lasting hook. They can be large, so whoever needs them reads the revision again. */
   readonly hasOutside: boolean;
+  /** True if a hook that does not last is a Secret. Its values are then known only from the record. */
+  readonly hasDeletedHookSecret: boolean;
   /** The length of their texts. */
   readonly outsideLength: number;
 }
@@ -108,7 +110,8 @@ export function recordOf(release: JsonObject, ref: RevisionRef): ReleaseRecord {
     }))
     .filter(({ from, to }) => from > 0 && to >= from);
   const info = objectAt(release, 'info');
-  const lasting = hooksOf(release).filter(({ lasts }) => lasts);
+  const hooks = hooksOf(release);
+  const lasting = hooks.filter(({ lasts }) => lasts);
   const outside = [...crdFilesOf(release).map(({ data }) => data), ...lasting.map(({ manifest }) => manifest)];
   return {
     ref,
@@ -118,6 +121,7 @@ export function recordOf(release: JsonObject, ref: RevisionRef): ReleaseRecord {
     firstDeployedAt: time(info, 'first_deployed') || 0,
     startedAt: time(info, 'last_deployed') || ref.createdAt,
     hookRuns,
+    hasDeletedHookSecret: hooks.some(({ kind, lasts }) => kind === 'Secret' && !lasts),
     hasOutside: outside.length > 0,
     outsideLength: outside.reduce((sum, { length }) => sum + length, 0),
   };

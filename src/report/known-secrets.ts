@@ -1,5 +1,5 @@
 import { MAX_MASKED_SIZE, sizeToMask } from '../engine/release/declared-secrets.js';
-import { type EarlierSecrets, earlierRevisions } from '../engine/release/earlier-secrets.js';
+import { type EarlierSecrets, revisionsToMask } from '../engine/release/earlier-secrets.js';
 import type { Release } from '../engine/release/release.js';
 import { type RevisionRef, revisionsInForce } from '../helm/revision-ref.js';
 import { entriesOf, isObject, type Json } from '../manifest/json.js';
@@ -68,7 +68,7 @@ export class KnownSecrets {
   }
 
   get unknownRevisions(): RevisionRef[] {
-    return this.#release ? earlierRevisions(this.#release.stored).filter((ref) => !this.#revisions.has(idOf(ref))) : [];
+    return this.#release ? revisionsToMask(this.#release).filter((ref) => !this.#revisions.has(idOf(ref))) : [];
   }
 
   /** True if earlier revisions were needed and could not be learnt. Any text may then be one of their values. */
@@ -83,7 +83,9 @@ export class KnownSecrets {
     finders.delete(this.#token);
     const stored = new Set(release.stored.revisions.map(idOf));
     this.#revisions = new Map([...this.#revisions].filter(([id]) => stored.has(id)));
-    for (const ref of revisionsInForce(release.stored)) this.#revisions.set(idOf(ref), 'learnt');
+    const toMask = new Set(revisionsToMask(release).map(idOf));
+    for (const ref of revisionsInForce(release.stored))
+      if (!toMask.has(idOf(ref))) this.#revisions.set(idOf(ref), 'learnt');
     this.#readFailed &&= this.unknownRevisions.length > 0;
     for (const { ref, declarations } of release.objects) {
       if (isSecret(ref)) for (const { body } of declarations) this.learnForGood(body.data);

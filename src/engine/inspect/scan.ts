@@ -12,7 +12,7 @@ import { inspectOutside, type Outside, outsideWarnings } from '../outside/outsid
 import type { WriteOptions } from '../permit.js';
 import { ReleaseBudget, type Reservation } from '../release/budget.js';
 import { type Catalog, findStored, listCatalog, type Selection } from '../release/catalog.js';
-import { type EarlierSecrets, earlierRevisions, readEarlierSecrets } from '../release/earlier-secrets.js';
+import { type EarlierSecrets, readEarlierSecrets, revisionsToMask } from '../release/earlier-secrets.js';
 import { LiveObjects } from '../release/live-objects.js';
 import { explainEmptyNamespace, unknownRelease } from '../release/not-found.js';
 import { prefetchRecords } from '../release/prefetch.js';
@@ -287,7 +287,7 @@ class Scanner {
         context.pauses.some(mayQuoteSecret) ||
         outside?.findings.some(({ changes }) => changes.length > 0);
       const earlier = showsValues
-        ? await readEarlierSecrets(this.cluster, earlierRevisions(stored), context.release)
+        ? await readEarlierSecrets(this.cluster, revisionsToMask(context.release), context.release)
         : undefined;
       context.release.memory.set('findings', new Weigher().weigh([...(earlier?.data ?? [])]));
       return { state: 'checked', stored, context, inspections, outside, earlier };

@@ -25,6 +25,11 @@ export function earlierRevisions(stored: StoredRelease): RevisionRef[] {
   return stored.revisions.filter((ref) => !inForce.includes(ref));
 }
 
+/** The revisions with Secret values that the loaded release does not hold. */
+export function revisionsToMask({ stored, head }: Release): RevisionRef[] {
+  return [...earlierRevisions(stored), ...(head.hasDeletedHookSecret ? [head.ref] : [])];
+}
+
 /** Keeps only the values that `current` does not have. It does not fail, since masking must not keep a heal from ending. */
 export async function readEarlierSecrets(
   { client }: Cluster,

@@ -6,7 +6,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { startDenying } from '../../support/admission.js';
 import { KEELSON_BIN } from '../../support/cluster.js';
 import { FaultyProxy } from '../../support/faulty-proxy.js';
-import { configMap, deployment, object } from '../../support/manifests.js';
+import { configMap, deployment, hook, object } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { nextSecond, TestRelease } from '../../support/test-release.js';
 import { until } from '../../support/until.js';
@@ -177,6 +177,20 @@ describe('the Secrets of earlier revisions', () => {
     const page = async (): Promise<string> => (await fetch(watch.url)).text();
     await until('the pause is shown', async () => (await page()).includes('rotating to'));
     expectMasked(app, await page(), 'rotating to (hidden)');
+  });
+
+  it("include a hook's Secret that Helm has deleted", async () => {
+    const secret = hook(
+      'seed',
+      'pre-install',
+      'stringData: {key: zq-Hooked-1}',
+      'Secret',
+      'helm.sh/hook-delete-policy: hook-succeeded',
+    );
+    const app = await TestRelease.install(cluster, configMap() + secret);
+    await nextSecond();
+    await app.merge('configmap/app', { data: { colour: 'zq-Hooked-1' } });
+    expectMasked(app, await said(app, 'diff'), 'data.colour');
   });
 
   it('hide every text if they are too large to look for', async () => {
