@@ -2,7 +2,7 @@ import { findStored } from '../engine/release/catalog.js';
 import { parseManifest } from '../helm/manifest.js';
 import { decodeRelease, manifestDigestOf } from '../helm/record.js';
 import { type RevisionRef, type StoredRelease, storageName, wasDeployed } from '../helm/revision-ref.js';
-import { ReleaseMovedError, STORAGE } from '../helm/storage.js';
+import { ReleaseMovedError, STORAGE, turnToParse } from '../helm/storage.js';
 import { rolledBackTo } from '../helm/wording.js';
 import type { KubeReader } from '../kube/client.js';
 import { dig, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
@@ -58,6 +58,7 @@ export async function observe(client: KubeReader, target: Target): Promise<Obser
     name: storageName(ref.name, ref.revision),
   });
   if (!secret) throw new ReleaseMovedError(ref);
+  await turnToParse(ref);
   const release = decodeRelease(secret, ref);
   const head = snapshotOf(release, ref);
   const marked = Number(labelOf(secret, MARKS.revision));
@@ -78,8 +79,9 @@ export async function observe(client: KubeReader, target: Target): Promise<Obser
     statusSetBy: statusWriterOf(secret),
     settledAt: ref.modifiedAt ?? ref.createdAt,
     lastGood: since.findLast(({ status }) => status === 'deployed') ?? since.findLast(wasDeployed),
+    // Inflated again, so that only the stored record is kept while helm runs.
     secrets: () =>
-      parseManifest(stringAt(release, 'manifest') ?? '', ref.name, targetNamespace).objects.filter(
+      parseManifest(stringAt(decodeRelease(secret, ref), 'manifest') ?? '', ref.name, targetNamespace).objects.filter(
         ({ kind }) => kind === 'Secret',
       ),
   };

@@ -7,13 +7,13 @@ import { errorsIn } from './report-status.js';
 
 /** Logs each notice, and each error of a release when it first shows. */
 export function logEvents(log: Logger): Subscriber<ControllerEvent> {
-  const errors = new Map<string, readonly string[]>();
+  const errors = new Map<string, ReadonlySet<string>>();
   return (event) => {
     if (event.kind === 'release-gone') errors.delete(subjectKey(event.subject));
     if (event.kind === 'release-checked') {
       const [release, found] = [subjectKey(event.view.subject), errorsIn(event.view)];
-      for (const error of found) if (!errors.get(release)?.includes(error)) log.warn({ release }, error);
-      errors.set(release, found);
+      for (const error of found) if (!errors.get(release)?.has(error)) log.warn({ release }, error);
+      errors.set(release, new Set(found));
     }
     const notice = noticeOf(event);
     if (!notice) return;

@@ -1,10 +1,11 @@
 import pLimit from 'p-limit';
 import { CANDIDATE_KINDS, type CandidateKind, HTTP_ROUTE } from '../../drift/strays/kinds.js';
 import { parseManifest } from '../../helm/manifest.js';
+import type { ReleaseRecord } from '../../helm/record.js';
 import { revisionsInForce } from '../../helm/revision-ref.js';
 import { readRecord } from '../../helm/storage.js';
 import type { Resource } from '../../kube/resource.js';
-import { groupKind, refOf } from '../../manifest/object.js';
+import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import { type Release, resourceOf } from '../release/release.js';
@@ -48,7 +49,7 @@ export async function furtherKinds(
 /** Most leftovers are a failed upgrade's. A single release can afford a look at its previous revision too. */
 async function droppedKinds(
   { client, discovery }: Cluster,
-  { stored, name }: Release,
+  { stored }: Release,
   known: ReadonlySet<string>,
   alsoPrevious: boolean,
 ): Promise<Resource[]> {
@@ -57,12 +58,21 @@ async function droppedKinds(
   const found: (Resource | undefined)[] = [];
   for (const revision of new Set([...failed, ...(alsoPrevious ? earlier.slice(-1) : [])])) {
     // A damaged revision has nothing to tell, and a kind that is no longer served has no objects.
-    const { manifest = '', targetNamespace = '' } = (await orNothing(readRecord(client, revision))) ?? {};
-    if ([...manifest.matchAll(KIND_LINE)].every(([, kind = '']) => known.has(kind))) continue;
-    for (const { apiVersion, kind } of parseManifest(manifest, name, targetNamespace).objects.map(refOf))
-      if (!known.has(kind)) found.push(await orNothing(discovery.resolve(apiVersion, kind)));
+    const types = await orNothing(readRecord(client, revision).then((record) => otherTypesIn(record, known)));
+    for (const { apiVersion, kind } of types ?? []) found.push(await orNothing(discovery.resolve(apiVersion, kind)));
   }
   return found.filter((resource) => resource !== undefined);
+}
+
+/** Copies, so that the manifest is not held while they are looked up. */
+function otherTypesIn(
+  { manifest, ref, targetNamespace }: ReleaseRecord,
+  known: ReadonlySet<string>,
+): Pick<ObjectRef, 'apiVersion' | 'kind'>[] {
+  if ([...manifest.matchAll(KIND_LINE)].every(([, kind = '']) => known.has(kind))) return [];
+  const refs = parseManifest(manifest, ref.name, targetNamespace).objects.map(refOf);
+  const types = new Map(refs.map(({ apiVersion, kind }) => [`${apiVersion} ${kind}`, { apiVersion, kind }]));
+  return structuredClone([...types.values()].filter(({ kind }) => !known.has(kind)));
 }
 
 function orNothing<T>(call: Promise<T>, onFailure?: (error: KeelsonError) => void): Promise<T | undefined> {

@@ -27,8 +27,18 @@ function shorten(name: string): string {
   return `${name.slice(0, MAX_RELEASE_NAME - hash.length - 1)}-${hash}`;
 }
 
+type Origin = { namespace: string; name: string } | undefined;
+
+/** A pass asks before each object, and a release without the labels has to be searched to its end. */
+const origins = new WeakMap<Release, Origin>();
+
 /** The HelmRelease that a release's objects are labelled with. */
-export function originOf({ objects }: Release): { namespace: string; name: string } | undefined {
+export function originOf(release: Release): Origin {
+  if (!origins.has(release)) origins.set(release, findOrigin(release));
+  return origins.get(release);
+}
+
+function findOrigin({ objects }: Release): Origin {
   for (const { body } of objects.flatMap(({ declarations }) => declarations)) {
     const [name, namespace] = [labelOf(body, ORIGIN_LABELS.name), labelOf(body, ORIGIN_LABELS.namespace)];
     if (name && namespace) return { name, namespace };
