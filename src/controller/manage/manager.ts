@@ -35,6 +35,8 @@ import { WatchedInputs } from './watched-inputs.js';
 
 /** Passes mostly wait for helm, which has a limit of its own. */
 const CONCURRENCY = 64;
+/** One namespace leaves the other places free. A pass holds its object several times over, so a large one takes more places. */
+const PLACES = { eachNamespace: 48, bytesEach: 512 << 10 } as const;
 const RETRY_MS = { first: 1000, most: 120_000 } as const;
 
 export interface ManageSettings extends Pick<Inputs, 'noCrossNamespaceRefs'> {
@@ -84,6 +86,12 @@ export class Manager {
       CONCURRENCY,
       (key) => this.#reconcile(key),
       (object, error) => host.log.warn({ object }, messageOf(error)),
+      undefined,
+      {
+        most: PLACES.eachNamespace,
+        groupOf: (key) => owners.footprintOf(key).namespace,
+        weightOf: (key) => 1 + Math.floor(owners.footprintOf(key).bytes / PLACES.bytesEach),
+      },
     );
     this.#inputs = new WatchedInputs(home, host.watches, (key) => this.#wake(key));
     this.#charts = new ChartStore({ ...setting, env: setting.helm.env, now: home.now });
