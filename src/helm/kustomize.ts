@@ -63,7 +63,9 @@ function build(
     await writeFile(join(cwd, 'kustomization.yaml'), stringifyJson(file));
     await writeFile(join(cwd, 'chart.yaml'), writeYaml(objects));
     const home = { HOME: cwd, TMPDIR: cwd, KUBECONFIG: join(cwd, 'none') };
-    return parseYaml(await run({ cwd, env: { ...env, ...home }, signal, timeoutMs: TIMEOUT_MS })).filter(isObject);
+    return parseYaml(await run({ cwd, env: { ...env, ...home }, signal, timeoutMs: TIMEOUT_MS, nested: true })).filter(
+      isObject,
+    );
   });
 }
 

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
@@ -89,10 +90,12 @@ export async function preparePostRenderer(
       socket.end(JSON.stringify({ failure }));
     }
   };
+  // So that kustomize's memory counts for the same namespace as helm's.
+  const asCaller = AsyncLocalStorage.snapshot();
   const server = createServer((socket) => {
     // If the relay goes away, Helm says so.
     socket.on('error', () => undefined);
-    answers.set(socket, answer(socket));
+    answers.set(socket, asCaller(answer, socket));
   });
   await once(server.listen(address), 'listening');
 

@@ -2,6 +2,12 @@ import { spawn } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Environment } from '../kube/connection.js';
+import {
+  type Allowance,
+  type AllowOptions,
+  allowProgram,
+  ProgramMemoryError,
+} from '../runtime/programs/program-memory.js';
 import { timerDelay } from '../util/delay.js';
 import { formatDuration } from '../util/duration.js';
 import { KeelsonError } from '../util/errors.js';
@@ -10,14 +16,13 @@ const MAX_OUTPUT = 128 << 20;
 const MAX_STDERR = 64 << 10;
 const INHERITED = /^(PATH|SYSTEMROOT|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i;
 
-export interface RunOptions {
+export interface RunOptions extends AllowOptions {
   readonly env: Environment;
   readonly cwd?: string;
   readonly input?: string | Buffer;
   /** Open files that the program gets as its descriptors 3, 4 and so on. */
   readonly descriptors?: readonly number[];
   readonly timeoutMs: number;
-  readonly signal?: AbortSignal;
 }
 
 /** Its text can quote values and credentials that the program was given. */
@@ -43,10 +48,20 @@ export async function inScratchFolder<T>(parent: string, work: (folder: string) 
 }
 
 /** Runs a program, never through a shell, and gives its standard output. */
-export function runProgram(
+export async function runProgram(command: string, args: readonly string[], options: RunOptions): Promise<string> {
+  const allowance = await allowProgram(options);
+  try {
+    return await spawnProgram(command, args, options, allowance);
+  } finally {
+    allowance?.release();
+  }
+}
+
+function spawnProgram(
   command: string,
   args: readonly string[],
   { env, cwd, input, descriptors = [], timeoutMs, signal }: RunOptions,
+  allowance: Allowance | undefined,
 ): Promise<string> {
   signal?.throwIfAborted();
   return new Promise((resolve, reject) => {
@@ -70,6 +85,12 @@ export function runProgram(
         child.kill('SIGKILL');
       }
     };
+    let tookTooMuch = false;
+    if (child.pid)
+      allowance?.watch(child.pid, (why) => {
+        tookTooMuch = stopped === undefined;
+        stop(why);
+      });
     const abort = (): void => stop('was interrupted');
     const timer = setTimeout(() => stop(`did not finish within ${formatDuration(timeoutMs)}`), timerDelay(timeoutMs));
     signal?.addEventListener('abort', abort);
@@ -89,6 +110,7 @@ export function runProgram(
       clearTimeout(timer);
       signal?.removeEventListener('abort', abort);
       if (code === 0 && !stopped) resolve(Buffer.concat(output).toString());
+      else if (tookTooMuch) reject(new ProgramMemoryError(`${command} ${args[0] ?? ''} ${stopped}`));
       else
         reject(
           new ProgramError(

@@ -1,4 +1,5 @@
 import { NotTrustedError } from '../kube/api-error.js';
+import { ProgramMemoryError } from '../runtime/programs/program-memory.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import type { Action, ActionContext } from './actions/action.js';
 import { release } from './actions/release.js';
@@ -46,7 +47,8 @@ export async function act(
     manifestDigest = (await ACTIONS[action]({ ...context, warn: (more) => warnings.push(...more) })) ?? '';
   } catch (error) {
     client.setting.signal.throwIfAborted();
-    if (!(error instanceof KeelsonError)) throw error;
+    // A killed helm has recorded no outcome. The next pass takes it up as it would after Keelson itself was killed.
+    if (!(error instanceof KeelsonError) || error instanceof ProgramMemoryError) throw error;
     failure = messageOf(error);
     isRefused = error instanceof NotTrustedError;
   }

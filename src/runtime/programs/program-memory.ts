@@ -1,0 +1,139 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { parseQuantity } from '../../manifest/quantity.js';
+import { unlessAborted } from '../../util/abort.js';
+import { KeelsonError } from '../../util/errors.js';
+import { residentMemory } from './resident-memory.js';
+import { mayStart, programToStop, type Use } from './sharing.js';
+
+const MIB = 1 << 20;
+const SETTING = 'KEELSON_PROGRAM_MEMORY';
+/** Leaves 384 MiB of the chart's limit of 1 GiB to Keelson itself. */
+const DEFAULT_BUDGET = 640 * MIB;
+const LEAST_BUDGET = 128 * MIB;
+/** helm can take a gigabyte in a second. */
+const MEASURE_EVERY_MS = 25;
+/** What a program that has just started is expected to grow to. */
+const STARTING = { bytes: 48 * MIB, ms: 1000 } as const;
+
+/** A program was killed for its memory, perhaps in the middle of its work. */
+export class ProgramMemoryError extends KeelsonError {}
+
+/** One program's part of the budget. */
+export interface Allowance {
+  /** Begins to measure a process group. `stop` is given the end of a sentence that begins with the program's name. */
+  watch(group: number, stop: (why: string) => void): void;
+  release(): void;
+}
+
+interface Program {
+  readonly namespace: string;
+  bytes: number;
+  startedAt?: number;
+  process?: { readonly group: number; stop(why: string): void };
+}
+
+const current = new AsyncLocalStorage<{ readonly memory: ProgramMemory; readonly namespace: string }>();
+
+/** Waits for room to start a program. Outside `ProgramMemory.chargeTo` there is no budget. */
+export async function allowProgram(options: AllowOptions): Promise<Allowance | undefined> {
+  const scope = current.getStore();
+  return scope?.memory.allow(scope.namespace, options);
+}
+
+/** The namespace that the present work is done for. Empty outside `ProgramMemory.chargeTo`. */
+export function chargedNamespace(): string {
+  return current.getStore()?.namespace ?? '';
+}
+
+export interface AllowOptions {
+  readonly signal?: AbortSignal;
+  /** A running program is waiting for this one, so it must not wait for that one's memory. */
+  readonly nested?: boolean;
+}
+
+export function programBudgetIn({ [SETTING]: setting }: Readonly<Record<string, string | undefined>>): number {
+  if (!setting) return DEFAULT_BUDGET;
+  const bytes = Number((parseQuantity(setting) ?? 0n) / 10n ** 9n);
+  if (bytes >= LEAST_BUDGET) return bytes;
+  throw new KeelsonError(`${SETTING} is "${setting}". Give a size of at least ${LEAST_BUDGET / MIB}Mi, such as 1Gi.`);
+}
+
+/** Keeps the programs that are run for all namespaces within one budget, so that the kernel need not kill the whole pod. */
+export class ProgramMemory {
+  readonly #running = new Set<Program>();
+  readonly #waiting = new Map<Program, () => void>();
+  readonly #measure = residentMemory();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly budget: number) {}
+
+  /** Every program that `work` starts, however indirectly, counts for this namespace. */
+  chargeTo<T>(namespace: string, work: () => Promise<T>): Promise<T> {
+    return current.run({ memory: this, namespace }, work);
+  }
+
+  async allow(namespace: string, { signal, nested }: AllowOptions): Promise<Allowance> {
+    const program: Program = { namespace, bytes: 0 };
+    const release = (): void => {
+      this.#waiting.delete(program);
+      this.#running.delete(program);
+      this.#admit();
+    };
+    const admitted = new Promise<void>((resolve) => this.#waiting.set(program, resolve));
+    if (nested) this.#start(program);
+    this.#admit();
+    await unlessAborted(admitted, [signal]).catch((error: unknown) => {
+      release();
+      throw error;
+    });
+    return {
+      watch: (group, stop) => {
+        program.process = { group, stop };
+      },
+      release,
+    };
+  }
+
+  #admit(): void {
+    for (const program of this.#waiting.keys())
+      if (mayStart(program.namespace, [...this.#running].map(expectedUse), this.budget)) this.#start(program);
+    if (this.#running.size > 0) this.#timer ??= setInterval(() => this.#check(), MEASURE_EVERY_MS).unref();
+    else {
+      clearInterval(this.#timer);
+      this.#timer = undefined;
+    }
+  }
+
+  #start(program: Program): void {
+    program.startedAt = performance.now();
+    this.#running.add(program);
+    this.#waiting.get(program)?.();
+    this.#waiting.delete(program);
+  }
+
+  #check(): void {
+    const running = [...this.#running];
+    const sizes = this.#measure(running.flatMap(({ process }) => process?.group ?? []));
+    for (const program of running) program.bytes = (program.process && sizes.get(program.process.group)) ?? 0;
+    const largest = programToStop(running, this.budget);
+    if (largest) {
+      // It takes a moment to end, and no other may be stopped for its memory meanwhile.
+      this.#running.delete(largest);
+      largest.process?.stop(this.#explain(largest));
+    } else this.#admit();
+  }
+
+  #explain({ bytes }: Program): string {
+    const [used, budget] = [bytes, this.budget].map((size) => Math.round(size / MIB));
+    const cause =
+      bytes > this.budget
+        ? `more than the ${budget} MiB that all programs may take`
+        : `when all programs together passed ${budget} MiB. It is tried again`;
+    return `was stopped at ${used} MiB of memory, ${cause}. Make the chart, its values or what it renders smaller, or give Keelson more memory and raise ${SETTING}.`;
+  }
+}
+
+function expectedUse({ namespace, bytes, startedAt = 0 }: Program): Use {
+  const isStarting = performance.now() - startedAt < STARTING.ms;
+  return { namespace, bytes: isStarting ? Math.max(bytes, STARTING.bytes) : bytes };
+}
