@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, rename, rm, stat } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { type Dependency, dependenciesOf, parseMetadata } from './chart-metadata.js';
 import { budget, type Fetching, type Tree } from './fetching.js';
-import { chartFolderIn, copyInside, inside, unpack } from './files.js';
+import { chartFolderIn, copyInside, inside, readToParse, unpack } from './files.js';
 import { offerOf } from './offer.js';
 
 const MAX_DEPTH = 10;
@@ -23,8 +23,7 @@ export function assemble(tree: Tree, fetching: Fetching): Promise<string> {
       return chart;
     }
     const found = await inside(root, chartPath);
-    if (found && (await stat(found)).isFile())
-      return build({ root: await unpack(await readFile(found), fetching) }, depth);
+    if (found && (await stat(found)).isFile()) return build({ root: await unpack(found, fetching) }, depth);
     if (!found || !existsSync(join(found, 'Chart.yaml')))
       throw new KeelsonError(`There is no chart at ${chartPath}. Give the path of the folder that holds Chart.yaml.`);
     await copyInside(root, chartPath, chart, count);
@@ -63,7 +62,7 @@ async function subchartsOf(chart: string): Promise<string[]> {
   const names = await readdir(join(chart, 'charts')).catch(() => []);
   return Promise.all(
     names.map((name) =>
-      readFile(join(chart, 'charts', name, 'Chart.yaml'), 'utf8').then(
+      readToParse(join(chart, 'charts', name, 'Chart.yaml')).then(
         (text) => parseMetadata(text).name,
         () => name.replace(/(-v?\d+\.\d+.*)?\.tgz$/, ''),
       ),

@@ -1,4 +1,4 @@
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parseDocument } from 'yaml';
 import type { HelmProgram } from '../helm/program.js';
@@ -12,7 +12,7 @@ import type { Chart } from './chart.js';
 import { parseMetadata } from './chart-metadata.js';
 import type { ChartRequest } from './chart-request.js';
 import type { Fetching, Offer } from './fetching.js';
-import { inside } from './files.js';
+import { inside, readToParse, unlessTooLarge } from './files.js';
 
 const SHORT_REVISION = 12;
 
@@ -33,6 +33,8 @@ export async function buildChart(
   const hash = /[0-9a-f]{40,}$/.exec(offer.revision)?.[0].slice(0, SHORT_REVISION);
   if (hash && reconcileStrategy === 'Revision') await stampVersion(join(path, 'Chart.yaml'), hash);
 
+  // What helm prints of it is parsed below.
+  await readToParse(join(path, 'Chart.yaml'));
   // helm loads the whole chart for this, so a broken one fails here rather than in an upgrade.
   const { scratch: folder, timeoutMs, signal } = fetching;
   const { name, version, appVersion } = parseMetadata(
@@ -45,7 +47,7 @@ export async function buildChart(
 }
 
 async function stampVersion(file: string, hash: string): Promise<void> {
-  const text = await readFile(file, 'utf8');
+  const text = await readToParse(file);
   const document = parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
   document.set('version', `${parseMetadata(text).version.replace(/\+.*/, '')}+${hash}`);
   await writeFile(file, document.toString());
@@ -60,9 +62,9 @@ async function valuesIn(
     const file = await inside(root, name);
     if (!file && ignoreMissingValuesFiles) continue;
     if (!file) throw new KeelsonError(`There is no values file ${name}. Add it, or set ignoreMissingValuesFiles.`);
-    const layer = await readFile(file, 'utf8')
+    const layer = await readToParse(file)
       .then((text) => parseFirstDocument(text) ?? {})
-      .catch(() => undefined);
+      .catch(unlessTooLarge(undefined));
     if (!isObject(layer)) throw new KeelsonError(`The values file ${name} is not a YAML mapping. Correct it.`);
     values = mergeValues(values, layer);
   }

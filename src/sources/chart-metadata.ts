@@ -1,8 +1,8 @@
-import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import yaml from 'js-yaml';
 import * as z from 'zod';
 import { KeelsonError } from '../util/errors.js';
+import { readToParse, unlessTooLarge } from './files.js';
 
 const dependencySchema = z.object({
   name: z.string(),
@@ -21,7 +21,7 @@ export function parseMetadata(text: string): z.infer<typeof metadataSchema> {
 /** With the versions of the lock file, where there is one. */
 export async function dependenciesOf(chart: string): Promise<Dependency[]> {
   const listed = async (name: string): Promise<Dependency[]> =>
-    parse(await readFile(join(chart, name), 'utf8').catch(() => ''), dependenciesSchema, name)?.dependencies ?? [];
+    parse(await readToParse(join(chart, name)).catch(unlessTooLarge('')), dependenciesSchema, name)?.dependencies ?? [];
   const locked = [...(await listed('Chart.lock')), ...(await listed('requirements.lock'))];
   return [...(await listed('Chart.yaml')), ...(await listed('requirements.yaml'))].flatMap((wanted) => {
     const pins = locked.filter(({ name, repository }) => name === wanted.name && repository === wanted.repository);

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { HelmProgram } from '../helm/program.js';
 import type { Environment } from '../kube/connection.js';
 import { digestOf, parseJson } from '../manifest/json-text.js';
+import { chargedNamespace } from '../runtime/programs/program-memory.js';
 import { unlessAborted } from '../util/abort.js';
 import { timerDelay } from '../util/delay.js';
 import { formatDuration } from '../util/duration.js';
@@ -13,6 +14,7 @@ import { buildChart } from './build-chart.js';
 import type { Chart } from './chart.js';
 import { type ChartRequest, type ChartSource, needsSignature } from './chart-request.js';
 import { DEFAULT_LIMITS, type Fetching, type Limits, SourceError, VerificationError } from './fetching.js';
+import { LargeDownload, limitLargeDownloads } from './large-download.js';
 import { offerOf } from './offer.js';
 
 /** How long a chart stays on disk after anyone could still be expected to use it. */
@@ -44,6 +46,7 @@ export class ChartStore {
   private readonly entries = new Map<string, Entry>();
   /** Until when each superseded chart is kept. */
   private readonly retired = new Map<string, number>();
+  private readonly largeDownloads = limitLargeDownloads();
   private readonly now: () => number;
 
   constructor(private readonly options: ChartStoreOptions) {
@@ -85,8 +88,9 @@ export class ChartStore {
     const signal = AbortSignal.any(stopping ? [stopping, deadline] : [deadline]);
     await mkdir(folder, { recursive: true, mode: 0o700 });
     const scratch = await mkdtemp(join(await realpath(folder), 'fetch-'));
+    const largeDownload = new LargeDownload(this.largeDownloads, chargedNamespace(), signal);
     try {
-      const fetching = { scratch, env, signal, timeoutMs, limits: { ...DEFAULT_LIMITS, ...limits } };
+      const fetching = { scratch, largeDownload, env, signal, timeoutMs, limits: { ...DEFAULT_LIMITS, ...limits } };
       // Unpacking cannot be interrupted, and the time limit must hold all the same.
       const { chart, revision } = await unlessAborted(this.fetch(entry, request, fetching), [signal]);
       entry.checkedAt = this.now();
@@ -102,6 +106,7 @@ export class ChartStore {
       if (error instanceof VerificationError) throw new VerificationError(message);
       throw error instanceof SourceError || deadline.aborted ? new SourceError(message) : new KeelsonError(message);
     } finally {
+      largeDownload.endTurn();
       await remove(scratch);
     }
   }

@@ -1,5 +1,6 @@
 import type { Environment } from '../kube/connection.js';
 import { KeelsonError } from '../util/errors.js';
+import type { LargeDownload } from './large-download.js';
 
 export interface Limits {
   readonly indexBytes: number;
@@ -29,6 +30,7 @@ export interface Fetching {
   readonly limits: Limits;
   readonly timeoutMs: number;
   readonly signal: AbortSignal;
+  readonly largeDownload: LargeDownload;
 }
 
 /** Files on disk. Nothing outside `root` may be read. */

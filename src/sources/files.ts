@@ -1,6 +1,6 @@
-import { createWriteStream, existsSync, type Stats } from 'node:fs';
-import { copyFile, mkdir, mkdtemp, readdir, realpath, stat } from 'node:fs/promises';
-import { isAbsolute, join, relative, sep } from 'node:path';
+import { createReadStream, createWriteStream, existsSync, type Stats } from 'node:fs';
+import { copyFile, mkdir, mkdtemp, readdir, readFile, realpath, stat } from 'node:fs/promises';
+import { basename, isAbsolute, join, relative, sep } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
@@ -9,13 +9,16 @@ import { KeelsonError, messageOf } from '../util/errors.js';
 import { budget, type Fetching, formatSize } from './fetching.js';
 
 const TAR_OVERHEAD_PER_FILE = 2048;
+const MAX_PARSED_BYTES = 2 << 20;
 /** How gzip and zstd begin. */
 const COMPRESSED = /^(1f8b|28b52ffd)/;
 
-/** Unpacks a .tar.gz of plain files and folders into a new folder. */
+class FileTooLargeError extends KeelsonError {}
+
+/** Unpacks a .tar.gz of plain files and folders into a new folder. `archive` is its bytes or its path. */
 export async function unpack(
-  archive: Buffer,
-  fetching: Pick<Fetching, 'scratch' | 'limits' | 'signal'>,
+  archive: Buffer | string,
+  fetching: Pick<Fetching, 'scratch' | 'limits' | 'signal'> & Partial<Pick<Fetching, 'largeDownload'>>,
   kind: 'chart' | 'checkout' = 'chart',
 ): Promise<string> {
   const [bytes, files] = [fetching.limits[`${kind}Bytes`], fetching.limits[`${kind}Files`]];
@@ -33,7 +36,8 @@ export async function unpack(
     }
   }
   try {
-    await pipeline(Readable.from(archive), createGunzip(), bounded, createWriteStream(file), {
+    const packed = typeof archive === 'string' ? createReadStream(archive) : Readable.from(archive);
+    await pipeline(packed, createGunzip(), bounded, createWriteStream(file), {
       signal: fetching.signal,
     });
     await checkEntries(file, budget('The unpacked archive', bytes, files));
@@ -42,6 +46,8 @@ export async function unpack(
   } catch (error) {
     if (error instanceof KeelsonError) throw error;
     throw new KeelsonError(`The download is not a sound .tar.gz (${messageOf(error)}). Check that it is a chart.`);
+  } finally {
+    fetching.largeDownload?.endTurn();
   }
 }
 
@@ -68,6 +74,21 @@ async function checkEntries(file: string, count: (size: number) => void): Promis
 function makePrivate(_path: string, entry: ReadEntry | Stats): boolean {
   entry.mode = 'type' in entry && entry.type === 'Directory' ? 0o700 : 0o600;
   return true;
+}
+
+/** The text of a chart's file that Keelson parses itself, which takes many times the file's size in memory. */
+export async function readToParse(file: string): Promise<string> {
+  if ((await stat(file)).size > MAX_PARSED_BYTES)
+    throw new FileTooLargeError(`${basename(file)} is larger than ${formatSize(MAX_PARSED_BYTES)}. Make it smaller.`);
+  return readFile(file, 'utf8');
+}
+
+/** For `catch`, where a file that cannot be read counts as absent or invalid, and one that is too large does not. */
+export function unlessTooLarge<T>(fallback: T): (error: unknown) => T {
+  return (error) => {
+    if (error instanceof FileTooLargeError) throw error;
+    return fallback;
+  };
 }
 
 /** `helm package` puts the chart in one folder; other tools put it at the top. */

@@ -1,4 +1,6 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
+import { appendFile, readFile, rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { type Dispatcher, request } from 'undici';
 import { KeelsonError, messageOf } from '../util/errors.js';
@@ -9,6 +11,7 @@ import { type Fetching, formatSize, SourceError } from './fetching.js';
 
 const MAX_REDIRECTS = 10;
 const CONNECT_TIMEOUT_MS = 10_000;
+const SMALL_BODY_BYTES = 1 << 20;
 export const HTTP = ['https', 'http'];
 
 export interface GetOptions {
@@ -61,7 +64,10 @@ export function verified(bytes: Buffer, digest: string, what: string): Buffer {
   throw new KeelsonError(`The content of ${what} does not match its digest ${digest}. Publish it again.`);
 }
 
-async function getOnce(url: URL, options: GetOptions, { env, signal }: Fetching): Promise<Answer> {
+async function getOnce(url: URL, options: GetOptions, fetching: Fetching): Promise<Answer> {
+  const { env, signal } = fetching;
+  // The download before this one is done with, and this server may be slow.
+  fetching.largeDownload.endTurn();
   const { authorization, accept, maxBytes, tls = {} } = options;
   const secure = {
     ca: tls.ca ? [...rootCertificates, tls.ca] : undefined,
@@ -74,17 +80,28 @@ async function getOnce(url: URL, options: GetOptions, { env, signal }: Fetching)
     const headers = { authorization, accept, 'user-agent': 'keelson' };
     const response = await request(`${url.origin}${url.pathname}${url.search}`, { dispatcher, signal, headers });
     response.body.on('error', () => undefined);
-    const parts: Buffer[] = [];
-    let size = 0;
-    if (response.statusCode === 200) {
-      for await (const part of response.body) {
-        size += part.length;
-        if (size > maxBytes) throw new KeelsonError(`it is larger than ${formatSize(maxBytes)}`);
-        parts.push(part);
-      }
-    }
-    return { url, status: response.statusCode, headers: response.headers, body: Buffer.concat(parts) };
+    const body = response.statusCode === 200 ? await readBody(response.body, maxBytes, fetching) : Buffer.alloc(0);
+    return { url, status: response.statusCode, headers: response.headers, body };
   } finally {
     await dispatcher.destroy();
   }
+}
+
+/** A large body goes to disk first, so that a slow server holds neither memory nor another download's turn. */
+async function readBody(body: AsyncIterable<Buffer>, maxBytes: number, fetching: Fetching): Promise<Buffer> {
+  const file = join(fetching.scratch, `download-${randomUUID()}`);
+  const parts: Buffer[] = [];
+  let [size, written] = [0, 0];
+  for await (const part of body) {
+    size += part.length;
+    if (size > maxBytes) throw new KeelsonError(`it is larger than ${formatSize(maxBytes)}`);
+    parts.push(part);
+    if (size - written <= SMALL_BODY_BYTES) continue;
+    await appendFile(file, Buffer.concat(parts.splice(0)));
+    written = size;
+  }
+  if (written === 0) return Buffer.concat(parts);
+  await appendFile(file, Buffer.concat(parts));
+  await fetching.largeDownload.takeTurn();
+  return readFile(file).finally(() => rm(file));
 }

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { afterAll, describe, expect, it } from 'vitest';
 import type { RepositorySource } from '../../src/sources/chart-request.js';
@@ -122,6 +123,31 @@ describe('an HTTP repository', () => {
   it.each(['indexBytes', 'downloadBytes', 'chartBytes', 'chartFiles'])('keeps to the limit on %s', async (limit) => {
     const { source } = await repository();
     await expect(newStore({ limits: { [limit]: 2 } }).get(source)).rejects.toThrow(/(larger|more) than 2 /);
+  });
+
+  it('refuses a values file that is too large to parse', async () => {
+    const { source, publish } = await repository();
+    await publish({ 'prod.yaml': `a: ${'x'.repeat(3 << 20)}` }, '1.1.0');
+    await expect(newStore().get(source, { valuesFiles: ['prod.yaml'] })).rejects.toThrow(
+      'prod.yaml is larger than 2 MiB',
+    );
+  });
+
+  it('reads an index and a chart that go through the disk', async () => {
+    const { url, publish } = await repository();
+    const noise = randomBytes(2 << 20).toString('base64');
+    await publish({ 'noise.txt': noise }, '1.1.0');
+    const index = `note: ${noise}\nentries:\n  app:\n  - version: 1.1.0\n    urls: ["${url}/app-1.1.0.tgz"]\n`;
+    const large = await started(serve((_request, response) => response.end(index)));
+    const { get } = newStore();
+    const sources = ['1.x', '1.1.x', '*'].map((version) => ({
+      kind: 'repository' as const,
+      url: large.url,
+      chart: 'app',
+      version,
+    }));
+    const charts = await Promise.all(sources.map((source) => get(source)));
+    expect(charts.map((chart) => fileOf(chart, 'noise.txt') === noise)).toEqual([true, true, true]);
   });
 
   it('gives up on a server that does not answer', async () => {
