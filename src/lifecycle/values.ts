@@ -2,8 +2,12 @@ import { mergeValues } from '../helm/values.js';
 import { parseFirstDocument } from '../manifest/first-document.js';
 import { entriesOf, equal, isObject, type Json, type JsonObject, stringAt } from '../manifest/json.js';
 import { parseYaml, YamlError } from '../manifest/yaml.js';
+import { parsedSize } from '../runtime/parsed-size.js';
 import { KeelsonError } from '../util/errors.js';
 import { CONFIG_MAP_KIND, type Inputs, SECRET_KIND } from './managed-api.js';
+
+/** Many objects can refer to one ConfigMap, and each holds its own parsed copy while it is reconciled. */
+const MAX_REFERENCED_BYTES = 4 << 20;
 
 export type KeyLookup = { readonly found: 'nothing' | 'object' } | { readonly found: 'key'; readonly text: string };
 
@@ -19,6 +23,14 @@ export function parseValues(text: string, source: string): JsonObject {
   if (equal(values, parseFirstDocument(text) ?? {})) return values;
   throw new KeelsonError(
     `${source} has values after its first YAML document, which Flux and Crossplane do not read. Move them into the first document, or remove them.`,
+  );
+}
+
+/** `referenced` is all that one object has read from ConfigMaps and Secrets so far, and `source` the last of them. */
+export function checkReferencedSize(referenced: Json, source: string): void {
+  if (parsedSize(referenced) <= MAX_REFERENCED_BYTES) return;
+  throw new KeelsonError(
+    `With ${source}, the referenced values take more than ${MAX_REFERENCED_BYTES >> 20} MiB of memory. Use fewer values, or move them into the chart.`,
   );
 }
 

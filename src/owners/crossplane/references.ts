@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { mergeValues } from '../../helm/values.js';
 import { Blocked, type Inputs, stalledBy } from '../../lifecycle/managed-api.js';
 import { setValue } from '../../lifecycle/set-value.js';
-import { parseValues, readKey, stringsIn } from '../../lifecycle/values.js';
+import { checkReferencedSize, parseValues, readKey, stringsIn } from '../../lifecycle/values.js';
 import { isObject, type JsonObject, listAt, objectAt } from '../../manifest/json.js';
 import { describeRef, refOf } from '../../manifest/object.js';
 import { validate, withoutNulls } from '../../policy/validate.js';
@@ -31,6 +31,7 @@ interface Content {
 
 /** Reads the Secrets and ConfigMaps that one Release refers to, and notes what must be masked. */
 export class References {
+  readonly #parsed: JsonObject[] = [];
   readonly secrets: string[] = [];
 
   constructor(
@@ -88,6 +89,8 @@ export class References {
 
   #parse({ text, label, secret }: Content): JsonObject {
     const parsed = parseValues(text, label);
+    this.#parsed.push(parsed);
+    checkReferencedSize(this.#parsed, label);
     if (secret) for (const each of stringsIn(parsed)) this.secrets.push(each);
     return parsed;
   }

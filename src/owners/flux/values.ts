@@ -1,7 +1,7 @@
 import { mergeValues } from '../../helm/values.js';
 import { Blocked, type Inputs } from '../../lifecycle/managed-api.js';
 import { type SetAs, setValue, setValueInPlace } from '../../lifecycle/set-value.js';
-import { parseValues, readKey, stringsIn } from '../../lifecycle/values.js';
+import { checkReferencedSize, parseValues, readKey, stringsIn } from '../../lifecycle/values.js';
 import { equal, type JsonObject } from '../../manifest/json.js';
 import { digestOf } from '../../manifest/json-text.js';
 import { KeelsonError } from '../../util/errors.js';
@@ -64,6 +64,7 @@ export async function valuesOf(
         values = mergeValues(values, parsed);
         if (kind === 'Secret') secrets.push(...stringsIn(parsed));
       }
+      checkReferencedSize([values, secrets], 'it');
     } catch (error) {
       throw error instanceof KeelsonError
         ? new Blocked('ValuesError', `spec.valuesFrom cannot use ${source}. ${error.message}`)
