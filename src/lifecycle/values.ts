@@ -1,13 +1,17 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { mergeValues } from '../helm/values.js';
 import { parseFirstDocument } from '../manifest/first-document.js';
 import { entriesOf, equal, isObject, type Json, type JsonObject, stringAt } from '../manifest/json.js';
 import { parseYaml, YamlError } from '../manifest/yaml.js';
+import { fairLimit } from '../runtime/fair-limit.js';
 import { parsedSize } from '../runtime/parsed-size.js';
 import { KeelsonError } from '../util/errors.js';
 import { CONFIG_MAP_KIND, type Inputs, SECRET_KIND } from './managed-api.js';
 
 /** Many objects can refer to one ConfigMap, and each holds its own parsed copy while it is reconciled. */
 const MAX_REFERENCED_BYTES = 4 << 20;
+const LONG_TEXT = 64 << 10;
+const parsingTurns = fairLimit(1);
 
 export type KeyLookup = { readonly found: 'nothing' | 'object' } | { readonly found: 'key'; readonly text: string };
 
@@ -56,6 +60,8 @@ export async function readKey(
   if (!object) return { found: 'nothing' };
   const data = stringAt(object, 'data', key);
   if (data === undefined) return { found: 'object' };
+  // The caller parses it next. Many long texts in one turn of the event loop would hold up all else for seconds.
+  if (data.length > LONG_TEXT) await parsingTurns(namespace, () => nextTurn());
   return { found: 'key', text: kind === 'Secret' ? Buffer.from(data, 'base64').toString() : data };
 }
 
