@@ -16,6 +16,7 @@ import type { Owner } from '../../owners/owner.js';
 import type { LoadedOwner } from '../../owners/owner-types.js';
 import type { Policy } from '../../policy/policy.js';
 import type { InformerHost } from '../../runtime/optional-informer.js';
+import type { ProgramMemory } from '../../runtime/programs/program-memory.js';
 import { WorkQueue } from '../../runtime/queue.js';
 import { takeTurns } from '../../runtime/turns.js';
 import { ChartStore } from '../../sources/chart-store.js';
@@ -42,6 +43,7 @@ const RETRY_MS = { first: 1000, most: 120_000 } as const;
 export interface ManageSettings extends Pick<Inputs, 'noCrossNamespaceRefs'> {
   readonly ownerTypes: readonly LoadedOwner[];
   readonly setting: HelmSetting;
+  readonly programs: ProgramMemory;
 }
 
 export interface ManagerOptions extends ManageSettings, Omit<ReleaseClientOptions, 'inTurn' | 'upstream'> {
@@ -84,7 +86,7 @@ export class Manager {
     this.#apis = ownerTypes.flatMap(({ apis }) => apis);
     this.#queue = new WorkQueue(
       CONCURRENCY,
-      (key) => this.#reconcile(key),
+      (key) => options.programs.chargeTo(owners.footprintOf(key).namespace, () => this.#reconcile(key)),
       (object, error) => host.log.warn({ object }, messageOf(error)),
       undefined,
       {
@@ -285,7 +287,7 @@ export class Manager {
 
   #clientsFor({ upstream }: ManagedApi, owner: Owner, uid: string, inputs: Inputs): ReleaseClients {
     return new ReleaseClients(
-      { ...this.options, inTurn: this.#inTurn, upstream },
+      { ...this.options, inTurn: (work) => this.#inTurn(work, owner.ref.namespace), upstream },
       owner,
       uid,
       inputs,

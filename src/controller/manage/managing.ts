@@ -2,6 +2,7 @@ import { openPrivateFolder } from '../../files/private-folder.js';
 import { HelmProgram } from '../../helm/program.js';
 import type { Environment } from '../../kube/connection.js';
 import { loadOwners, type OwnerName } from '../../owners/owner-types.js';
+import { ProgramMemory, programBudgetIn } from '../../runtime/programs/program-memory.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { Manager, type ManagerOptions, type ManageSettings } from './manager.js';
 
@@ -23,12 +24,13 @@ export async function prepareManaging(options: ManageOptions, env: Environment):
   if ('defaultServiceAccount' in options)
     throw new KeelsonError('defaultServiceAccount is no option of manage. Give it beside manage.');
   const { apis, noCrossNamespaceRefs = false } = options;
+  const programs = new ProgramMemory(programBudgetIn(env));
   const helm = await HelmProgram.find(options.helm ?? 'helm', env);
   helm.require('take-ownership', '--manage');
   const { path: folder, remove } = await openPrivateFolder().catch((error: unknown) => {
     throw new KeelsonError(`--manage needs a folder for charts: ${messageOf(error)}. Set TMPDIR to a writable one.`);
   });
-  const settings = { ownerTypes: await loadOwners(apis), noCrossNamespaceRefs };
+  const settings = { ownerTypes: await loadOwners(apis), noCrossNamespaceRefs, programs };
   return {
     create: (parts, signal) => new Manager({ ...parts, ...settings, setting: { helm, folder, signal } }),
     close: remove,
