@@ -3,7 +3,7 @@ import { type Finding, holdOn, isDrift, isHealable } from '../../drift/finding.j
 import { hasMoved } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { NAMESPACES } from '../../kube/resource.js';
-import { groupKind, isTerminating } from '../../manifest/object.js';
+import { isSecret, isTerminating } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import { unlessForbidden } from '../cluster.js';
@@ -135,8 +135,7 @@ function chooseFindings(
   inspection: Inspection,
   options: CorrectionOptions,
 ): { undone: Finding[]; waiting?: string } {
-  const keep =
-    groupKind(inspection.object.ref) === 'Secret' ? "put the new value into the release's values" : '"keelson keep"';
+  const keep = isSecret(inspection.object.ref) ? "put the new value into the release's values" : '"keelson keep"';
   const waitingFor = (reason: string | false | undefined): string | undefined =>
     reason ? `${reason} That waits for a person: run "keelson heal" to undo it, or ${keep} to keep it.` : undefined;
   if (inspection.state !== 'compared')
