@@ -9,6 +9,7 @@ import type { StoredRelease } from '../../../helm/revision-ref.js';
 import { saysIsInvalid } from '../../../helm/wording.js';
 import { hasStatus } from '../../../kube/api-error.js';
 import { describeRef } from '../../../manifest/object.js';
+import { retry } from '../../../util/retry.js';
 import type { ReleaseClient } from '../../release-client.js';
 
 /**
@@ -25,9 +26,13 @@ export async function clearObstacles(
   const cleared: string[] = [];
   for (const object of context.release.objects) {
     if (refusal !== undefined && !saysIsInvalid(refusal, object.ref)) continue;
-    const inspection = await inspectAndRemember(context, object);
-    if (inspection.state !== 'compared' || !hasDrift(inspection)) continue;
-    if (refusal === undefined && !(await contradictsChart(context, inspection))) continue;
+    // A controller's write of the status makes the dry run conflict, and that says nothing about the upgrade.
+    const inspection = await retry({ attempts: 6, on: (error) => hasStatus(error, 409) }, async () => {
+      const found = await inspectAndRemember(context, object);
+      if (found.state !== 'compared' || !hasDrift(found)) return undefined;
+      return refusal !== undefined || (await contradictsChart(context, found)) ? found : undefined;
+    }).catch((error: unknown) => (hasStatus(error, 409) ? undefined : Promise.reject(error)));
+    if (!inspection) continue;
     const { result } = await correct(context, inspection, { recreate: false });
     if (result === 'healed')
       cleared.push(
@@ -44,6 +49,6 @@ async function contradictsChart(context: ReleaseContext, inspection: Compared): 
   const overlaid = correctionOf(inspection, declared);
   return context.cluster.dryRun(context.permit, resourceFor(inspection), overlaid).then(
     () => false,
-    (error: unknown) => hasStatus(error, 422),
+    (error: unknown) => (hasStatus(error, 409) ? Promise.reject(error) : hasStatus(error, 422)),
   );
 }
