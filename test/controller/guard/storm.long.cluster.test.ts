@@ -34,7 +34,8 @@ test('under faults, edits and upgrades, watch converges, loses no value and show
   await cluster.apply((await cluster.keelson(['crds'])).stdout);
   const scene = await Scene.start(context, manifest(0), 4, cluster);
   const { proxy, release } = scene;
-  const watching = await scene.watch('--log-level=debug');
+  const policy = object('keelson.dev/v1alpha1', 'DriftPolicy', 'spec: {unattended: [secret]}');
+  const watching = await scene.watch('--log-level=debug', '--policy', cluster.folder({ 'policy.yaml': policy }));
   const [forFaults, forEdits] = [seeded(SEED), seeded(SEED + 1)];
   proxy.rule = ({ url }) => {
     const fault = forFaults() < 0.1 ? FAULTS[Math.floor(forFaults() * FAULTS.length)] : undefined;

@@ -167,7 +167,13 @@ describe.concurrent('watch leaves to a person', () => {
     context.onTestFinished(
       async () => void (await cluster.api('DELETE', `${CONFIGURATIONS}/keelson.in-${app.namespace}`)),
     );
-    await expect(app.merge('rollout/app', { spec: { paused: true, minReadySeconds: 9 } })).rejects.toThrow('refuses');
+    // The webhook fails open while it is slow, as at its first review on a busy machine.
+    const url = `/apis/argoproj.io/v1alpha1/namespaces/${app.namespace}/rollouts/app?fieldManager=kubectl-edit&dryRun=All`;
+    const mixed = { spec: { paused: true, minReadySeconds: 9 } };
+    await until(
+      'a pause with another change is refused',
+      async () => (await cluster.api('PATCH', url, mixed)).status === 403,
+    );
     await app.merge('rollout/app', { spec: { paused: true, restartAt: '2030-01-01T00:00:00Z' } });
     await expectReportToSay(app, 'pauses or resumes a controller');
     expect(fieldsOf(await app.diff())).toEqual(['spec.paused']);

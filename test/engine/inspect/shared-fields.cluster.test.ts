@@ -87,11 +87,13 @@ describe.concurrent('controllers that share an object', () => {
 
   it('give no cover to the same edit by a person', async () => {
     const { app, edit, content } = await install(NEIGHBOURS);
-    const installed = await Promise.all(NEIGHBOURS.map(content));
+    // No heal removes a key of Argo CD's.
+    const healable = NEIGHBOURS.filter(({ name }) => name !== 'argocd-secret');
+    const installed = await Promise.all(healable.map(content));
     for (const one of NEIGHBOURS) await edit(one, PERSON, one.edit);
     expect(drifted(await app.diff())).toEqual(NEIGHBOURS.map(({ name }) => name).sort());
     await app.heal();
-    expect(await Promise.all(NEIGHBOURS.map(content))).toEqual(installed);
+    expect(await Promise.all(healable.map(content))).toEqual(installed);
   });
 
   it("give no cover to a person's edit that their own write took over, and keep a field they set back", async () => {
