@@ -2,6 +2,9 @@ import { backOff, timerDelay } from '../util/delay.js';
 
 export const RETRY_MS = { first: 250, most: 30_000 } as const;
 
+/** Urgent work that never ends must not keep other work aside for ever. */
+const MAX_ASIDE_MS = 20_000;
+
 /** Keeps places free for other groups, however many keys one group has waiting. */
 export interface Fairness {
   groupOf(key: string): string;
@@ -19,6 +22,8 @@ export class WorkQueue {
   readonly #timers = new Map<string, { at: number; timer: NodeJS.Timeout }>();
   readonly #failures = new Map<string, number>();
   readonly #runningByGroup = new Map<string, number>();
+  /** The running keys that have given up their place, each with the function that lets it go on. */
+  readonly #aside = new Map<string, () => void>();
   #pumpDue = false;
   #stopped = false;
 
@@ -63,25 +68,62 @@ export class WorkQueue {
     this.#timers.set(key, { at, timer: setTimeout(fire, step) });
   }
 
+  /**
+   * For the work of a running key, before a step that can wait. It gives the key's place to urgent keys, and resolves
+   * when they have all been started.
+   */
+  async stepAside(key: string): Promise<void> {
+    if (this.#stopped || this.#urgent.size === 0 || !this.#running.has(key) || this.#aside.has(key)) return;
+    const [group, weight] = this.#placesOf(key);
+    await new Promise<void>((resolve) => {
+      const goOn = (): void => {
+        clearTimeout(timer);
+        this.#aside.delete(key);
+        this.#count(group, weight);
+        resolve();
+      };
+      const timer = setTimeout(goOn, MAX_ASIDE_MS);
+      this.#aside.set(key, goOn);
+      this.#count(group, -weight);
+      this.#pump();
+    });
+  }
+
   /** Starts nothing more, and waits for what is running. */
   async stop(): Promise<void> {
     this.#stopped = true;
     for (const { timer } of this.#timers.values()) clearTimeout(timer);
+    for (const goOn of this.#aside.values()) goOn();
     await Promise.all(this.#running.values());
   }
 
   #pump(): void {
-    for (const lane of [this.#urgent, this.#waiting]) {
-      for (const key of lane) {
-        if (this.#stopped || this.#running.size >= this.concurrency) return;
-        if (this.#running.has(key)) continue;
-        const [group, weight] = [this.fairness?.groupOf(key) ?? '', this.fairness?.weightOf?.(key) ?? 1];
-        if (!this.#hasRoom(group, weight)) continue;
-        lane.delete(key);
-        this.#count(group, weight);
-        this.#running.set(key, this.#run(key, group, weight));
-      }
+    this.#start(this.#urgent);
+    for (const [key, goOn] of this.#aside) {
+      if (this.#isFull) break;
+      if (this.#hasRoom(...this.#placesOf(key))) goOn();
     }
+    this.#start(this.#waiting);
+  }
+
+  #start(lane: Set<string>): void {
+    for (const key of lane) {
+      if (this.#stopped || this.#isFull) return;
+      if (this.#running.has(key)) continue;
+      const [group, weight] = this.#placesOf(key);
+      if (!this.#hasRoom(group, weight)) continue;
+      lane.delete(key);
+      this.#count(group, weight);
+      this.#running.set(key, this.#run(key, group, weight));
+    }
+  }
+
+  get #isFull(): boolean {
+    return this.#running.size - this.#aside.size >= this.concurrency;
+  }
+
+  #placesOf(key: string): [group: string, weight: number] {
+    return [this.fairness?.groupOf(key) ?? '', this.fairness?.weightOf?.(key) ?? 1];
   }
 
   #hasRoom(group: string, weight: number): boolean {

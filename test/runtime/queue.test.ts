@@ -113,3 +113,27 @@ it('lets a heavy key run alone in its group, while other groups go on', async ()
   await vi.advanceTimersByTimeAsync(1);
   expect(finish.has('a/heavy-too')).toBe(true);
 });
+
+it('lets urgent keys go before the rest of work that steps aside', async () => {
+  const steps: string[] = [];
+  await new Promise<void>((idle, fail) => {
+    const work = async (key: string): Promise<void> => {
+      steps.push(`write ${key}`);
+      if (key !== 'sweep') await queue.stepAside(key);
+      steps.push(`report ${key}`);
+    };
+    const queue: WorkQueue = new WorkQueue(1, work, (_, error) => fail(error), idle);
+    queue.add('sweep');
+    for (const key of ['a', 'b', 'c']) queue.add(key, true);
+  });
+  expect(steps).toEqual([
+    'write a',
+    'write b',
+    'write c',
+    'report c',
+    'report a',
+    'report b',
+    'write sweep',
+    'report sweep',
+  ]);
+});

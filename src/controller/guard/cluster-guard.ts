@@ -33,7 +33,10 @@ const LOADING_MS = { least: 5000, eachRelease: 5 } as const;
 const processBudget = onFirstUse(() => new ReleaseBudget());
 
 export interface ClusterGuardOptions
-  extends Omit<ClusterScope, 'kinds' | 'surroundings' | 'autoscalers' | 'records' | 'declarers' | 'budget'> {
+  extends Omit<
+    ClusterScope,
+    'kinds' | 'surroundings' | 'autoscalers' | 'records' | 'declarers' | 'stepAside' | 'budget'
+  > {
   readonly namespace: string | undefined;
   /** The kubeconfig Secret, if it is another cluster. */
   readonly name?: string;
@@ -93,6 +96,7 @@ export class ClusterGuard {
       budget,
       kinds: new KindWatches(this.watches, namespace === undefined, onKind),
       autoscalers: watchAutoscalers(cluster.client, this.watches, namespace, (key) => this.#autoscalerChanged(key)),
+      stepAside: (release) => this.#queue.stepAside(releaseKey(release)),
       declarers: () => {
         this.#declarers ??= new Declarers(cluster);
         return this.#declarers;

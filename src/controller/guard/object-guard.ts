@@ -27,6 +27,8 @@ export interface ReleaseScope {
   readonly redactor: Redactor;
   readonly events: Events;
   wake(urgent: boolean): void;
+  /** Lets the heals of other releases go first, unless this one has more objects to look at. */
+  stepAside(): Promise<void>;
 }
 
 /** A Secret is often rotated by deleting and creating it. Restoring it in between would make the creation fail. */
@@ -137,6 +139,7 @@ export class ObjectGuard {
       },
     });
     if (outcome.result === 'moved') throw new ReleaseMovedError(release.head.ref);
+    if (mayShowSecret(work.inspection) && this.scope.redactor.unknownRevisions.length > 0) await this.scope.stepAside();
     await this.readyToShow(work.inspection);
     const changes = outcome.result === 'healed' ? this.#shown(outcome.changes, work.inspection) : [];
     return { type: 'corrected', outcome, changes, seconds };

@@ -51,6 +51,7 @@ export interface ClusterScope {
   readonly budget: ReleaseBudget;
   readonly log: Logger;
   declarers(): Declarers;
+  stepAside(release: Subject): Promise<void>;
   policiesFor(release: Release): readonly Policy[];
   /** False while policies may be out of date. Nothing is judged then. */
   policiesKnown(): boolean;
@@ -170,6 +171,10 @@ export class ReleaseGuard {
     if (unresolved) throw unresolved;
   }
 
+  readonly #stepAside = async (): Promise<void> => {
+    if (!this.guards.some(({ state }) => state.pending && !state.checking)) await this.scope.stepAside(this.subject);
+  };
+
   readonly #republish = (): void => this.wake(false);
 
   #warnOfIgnoredHistory(stored: StoredRelease): void {
@@ -262,7 +267,14 @@ export class ReleaseGuard {
     const sameRevision = current?.context.release.head.ref.revision === stored.head.revision;
     if (current) context.seen.takeOver(current.context.seen, sameRevision);
     const earlier = new Map(sameRevision ? current.guards.map(({ object, state }) => [object.key, state]) : []);
-    const shared = { context, subject: this.subject, redactor: this.#redactor, events, wake: this.wake };
+    const shared = {
+      context,
+      subject: this.subject,
+      redactor: this.#redactor,
+      events,
+      wake: this.wake,
+      stepAside: this.#stepAside,
+    };
     const guards = release.objects.map(
       (object) => new ObjectGuard(object, shared, initialState(rules.fights, earlier.get(object.key))),
     );
