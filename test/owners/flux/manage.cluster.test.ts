@@ -87,6 +87,8 @@ describe.concurrent('the founding reports', () => {
     await app.shows('deployment/app', '..resources', '{"limits":{"memory":"200Mi"}}');
 
     await app.change({ driftDetection: { mode: 'warn' } });
+    // Until the new mode is in force, the next edit would still be healed.
+    await app.shows('helmrelease/app', '.status.observedGeneration', '2');
     await app.reaches(INSTALLED);
     await edit();
     await app.reaches({ Drifted: 'True/DriftDetected' });

@@ -1,6 +1,7 @@
 import { isDrift } from '../../../drift/finding.js';
 import type { ReleaseContext } from '../../../engine/context.js';
 import { correct } from '../../../engine/heal/correct.js';
+import type { Outcome } from '../../../engine/heal/write.js';
 import { correctionOf, resourceFor } from '../../../engine/inspect/dry-run.js';
 import { inspectAndRemember } from '../../../engine/inspect/inspect.js';
 import { type Compared, hasDrift } from '../../../engine/inspect/inspection.js';
@@ -12,6 +13,14 @@ import { describeRef } from '../../../manifest/object.js';
 import { retry } from '../../../util/retry.js';
 import type { ReleaseClient } from '../../release-client.js';
 
+/** A controller's write of the status, or a policy that has just changed, says nothing about the upgrade. */
+const RETRIES = {
+  attempts: 6,
+  waitMs: 200,
+  on: (error: unknown): boolean => hasStatus(error, 409),
+  until: (outcome: Outcome | undefined): boolean => !(outcome && 'stale' in outcome && outcome.stale),
+};
+
 /**
  * Helm lays a chart over the live object, and the server refuses that if a manual addition contradicts it: a request
  * above the chart's limit, a second probe handler. Such objects are healed, and no others. `refusal` is the error of
@@ -22,19 +31,19 @@ export async function clearObstacles(
   stored: StoredRelease,
   refusal?: string,
 ): Promise<string[]> {
-  const context = await client.contextFor(await loadRelease(client.cluster, stored));
+  const release = await loadRelease(client.cluster, stored);
+  let context = await client.contextFor(release);
   const cleared: string[] = [];
-  for (const object of context.release.objects) {
+  for (const object of release.objects) {
     if (refusal !== undefined && !saysIsInvalid(refusal, object.ref)) continue;
-    // A controller's write of the status makes the dry run conflict, and that says nothing about the upgrade.
-    const inspection = await retry({ attempts: 6, on: (error) => hasStatus(error, 409) }, async () => {
-      const found = await inspectAndRemember(context, object);
-      if (found.state !== 'compared' || !hasDrift(found)) return undefined;
-      return refusal !== undefined || (await contradictsChart(context, found)) ? found : undefined;
+    const outcome = await retry<Outcome | undefined>(RETRIES, async (attempt) => {
+      if (attempt > 1) context = await client.contextFor(release);
+      const inspection = await inspectAndRemember(context, object);
+      if (inspection.state !== 'compared' || !hasDrift(inspection)) return undefined;
+      if (refusal === undefined && !(await contradictsChart(context, inspection))) return undefined;
+      return correct(context, inspection, { recreate: false });
     }).catch((error: unknown) => (hasStatus(error, 409) ? undefined : Promise.reject(error)));
-    if (!inspection) continue;
-    const { result } = await correct(context, inspection, { recreate: false });
-    if (result === 'healed')
+    if (outcome?.result === 'healed')
       cleared.push(
         `A manual change to ${describeRef(object.ref)} stood in the way of the upgrade, and was undone. "keelson history" has it.`,
       );
