@@ -73,7 +73,6 @@ export class ReleaseContext {
     if (permit.settings.digest === this.settings.digest) return false;
     this.#permit = permit;
     this.seen.usedRules.clear();
-    this.seen.heldFields.clear();
     return true;
   }
 

@@ -8,6 +8,7 @@ import { type RecordSource, type Release, resourceOf } from '../../engine/releas
 import { saveRemembered } from '../../engine/state/journal.js';
 import { activePauses, nextChange } from '../../engine/state/pauses.js';
 import type { StateSummary } from '../../engine/state/state-format.js';
+import { restoreHolds, saveHolds } from '../../engine/state/stored-holds.js';
 import type { Declarers } from '../../engine/strays/declarers.js';
 import { ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
@@ -142,6 +143,7 @@ export class ReleaseGuard {
     if (!loaded) return this.#publishState(state);
     const { context } = loaded;
     context.state = state;
+    await restoreHolds(context);
     const wasOff = this.mode === 'off';
     const newPolicies = context.applyPolicies(this.scope.policiesFor(context.release));
     this.#redactor.maskBy(context.settings.mask);
@@ -326,6 +328,7 @@ export class ReleaseGuard {
     const digest = remembered.size > 0 ? digestOf(Object.fromEntries(remembered)) : this.#remembered;
     if (digest !== this.#remembered) await saveRemembered(context);
     this.#remembered = digest;
+    await saveHolds(context);
     const dropped = await context.store.endPass();
     if (dropped) this.scope.log.warn({ release: subjectKey(this.subject) }, dropped);
   }

@@ -3,6 +3,7 @@ import { type Finding, holdOn, isDrift, isHealable } from '../../drift/finding.j
 import { hasMoved } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { NAMESPACES } from '../../kube/resource.js';
+import { describePath } from '../../manifest/field-path.js';
 import { isSecret, isTerminating } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
@@ -14,7 +15,8 @@ import { inspectAndRemember } from '../inspect/inspect.js';
 import { type Compared, hasDrift, type Inspection } from '../inspect/inspection.js';
 import { assertNotPaused, type Intent, PreconditionFailed } from '../state/journal.js';
 import { handBack } from './hand-back.js';
-import { creationHeld, heldByWatch, heldByWatchAndHeal, heldForImpact } from './holds.js';
+import { creationHeld, heldByWatch, heldByWatchAndHeal } from './holds.js';
+import { heldForImpact } from './impact-holds.js';
 import { clearanceFor, explainRejection, needsRecreating } from './refusal.js';
 import { type Outcome, prepare, write } from './write.js';
 
@@ -121,8 +123,11 @@ async function attemptCorrection(
 
 /** Remembers a change that is held for its impact, in case the object is deleted next. */
 function noteHeld(context: ReleaseContext, inspection: Compared, holdsAny: boolean): void {
-  const held = holdsAny ? heldForImpact(context, inspection, inspection.findings.filter(isDrift)).keys() : [];
-  context.seen.noteHeld(inspection.object.key, [...held]);
+  const held = holdsAny ? heldForImpact(context, inspection, inspection.findings.filter(isDrift)) : [];
+  context.seen.noteHeld(
+    inspection.object.key,
+    [...held].map(([{ at }, { causes }]) => [describePath(at.path), causes]),
+  );
 }
 
 function isHeldForNow(inspection: Inspection): boolean {

@@ -11,7 +11,8 @@ import type { CheckedRelease, Scan, ScannedRelease } from '../inspect/scan.js';
 import { saveRemembered } from '../state/journal.js';
 import { removeOrphanedState } from '../state/state-store.js';
 import { type CorrectionOptions, correct } from './correct.js';
-import { dataLosses, heldByWatchAndHeal, holdsIn, impactsOf } from './holds.js';
+import { heldByWatchAndHeal, holdsIn, impactsOf } from './holds.js';
+import { dataLosses } from './impact-holds.js';
 import { clearanceFor } from './refusal.js';
 import type { Outcome } from './write.js';
 

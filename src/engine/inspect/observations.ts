@@ -1,11 +1,12 @@
 import type { ControllerValues } from '../../drift/controller-values.js';
 import type { EarlierAuthors } from '../../drift/earlier-authors.js';
-import type { Finding, Remembered } from '../../drift/finding.js';
+import type { Remembered } from '../../drift/finding.js';
 import { claimOf } from '../../helm/manifest.js';
 import { describePath } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
 import type { IgnoreRule } from '../../policy/ignore-rule.js';
 import type { Declaration } from '../release/release.js';
+import type { HoldCause } from '../state/holds-format.js';
 import type { Inspection } from './inspection.js';
 
 /** What one comparison saw that a later one, of the same object, could no longer see. */
@@ -29,11 +30,13 @@ export class Observations {
   /** What controllers had set at the last look, for when a person overwrites it. */
   readonly controllerValues = new Map<string, ControllerValues>();
   /** The fields whose correction `watch` holds for its impact. They stay held if they, or the object, are then removed. */
-  readonly heldFields = new Map<string, readonly string[]>();
+  readonly heldFields = new Map<string, Map<string, readonly HoldCause[]>>();
   /** The fingerprints of what was already missing at the first look after a hook, and has been ever since. */
   readonly missingSinceHook = new Map<string, ReadonlySet<string>>();
   /** The release that the object's annotations named when it was last seen, as `namespace/name`. */
   readonly claims = new Map<string, string>();
+  /** Set once the holds in the release's state have been read. It has no digest if the state has none. */
+  storedHolds: { readonly digest: string | undefined } | undefined;
 
   note(key: string, { declaration, authors, remembered = {}, controllerValues, usedRules }: Observation): void {
     if (controllerValues?.size) this.controllerValues.set(key, controllerValues);
@@ -47,6 +50,7 @@ export class Observations {
   takeOver(earlier: Observations, sameRevision: boolean): void {
     copy(earlier.remembered, this.remembered);
     if (!sameRevision) return;
+    this.storedHolds = earlier.storedHolds;
     copy(earlier.controllerValues, this.controllerValues);
     copy(earlier.heldFields, this.heldFields);
     copy(earlier.missingSinceHook, this.missingSinceHook);
@@ -59,11 +63,9 @@ export class Observations {
     if (name !== undefined && namespace !== undefined) this.claims.set(key, `${namespace}/${name}`);
   }
 
-  noteHeld(key: string, held: readonly Finding[]): void {
-    this.#setHeld(
-      key,
-      held.map(({ at }) => describePath(at.path)),
-    );
+  noteHeld(key: string, fields: readonly (readonly [string, readonly HoldCause[]])[]): void {
+    if (fields.length > 0) this.heldFields.set(key, new Map(fields));
+    else this.heldFields.delete(key);
   }
 
   /** Ends the hold on each field that no longer differs. One that is only paused still does. */
@@ -72,15 +74,10 @@ export class Observations {
     const held = this.heldFields.get(key);
     if (!held || (inspection.state !== 'compared' && inspection.state !== 'untouched')) return;
     const differing = inspection.state === 'compared' ? inspection.findings.map(({ at }) => describePath(at.path)) : [];
-    this.#setHeld(
+    this.noteHeld(
       key,
-      held.filter((field) => differing.includes(field)),
+      [...held].filter(([field]) => differing.includes(field)),
     );
-  }
-
-  #setHeld(key: string, fields: readonly string[]): void {
-    if (fields.length > 0) this.heldFields.set(key, fields);
-    else this.heldFields.delete(key);
   }
 }
 

@@ -2,10 +2,12 @@ import * as z from 'zod';
 import type { Remembered } from '../../drift/finding.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
+import { digestOf } from '../../manifest/json-text.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../manifest/object.js';
 import { onFirstUse } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Command, commandSchema } from './commands.js';
+import { type StoredHolds, storedHoldsSchema } from './holds-format.js';
 import { listOf, pack, packedBytes, type UnpackLimit, unpack } from './packing.js';
 import { type Pause, pauseSchema, refSchema } from './pauses.js';
 
@@ -24,6 +26,9 @@ export const LAST_ARCHIVED = 'keelson.dev/last-archived';
 /** How many commands have been recorded, so that a metadata-only watch knows when to read them. */
 const SERIAL = 'keelson.dev/commands';
 const COMMANDS = 'commands';
+/** A digest of the key `holds`, so that a metadata-only watch knows whether there are any to read. */
+const HOLDS_DIGEST = 'keelson.dev/holds';
+const HOLDS = 'holds';
 export const MOST_COMMANDS = { count: 500, bytes: 48 << 10 } as const;
 export const ENTRY_PREFIX = 'journal.';
 /** What a key may inflate to. An entry holds parts of an object, which the API server limits to 3 MiB. */
@@ -94,6 +99,7 @@ export interface StateSummary extends ReleaseId {
   readonly firstDeployedAt: number;
   readonly pauses: readonly Pause[];
   readonly serial?: number;
+  readonly holdsDigest?: string;
 }
 
 export function stateName(release: string): string {
@@ -125,6 +131,7 @@ export function summaryOf(secret: JsonObject): StateSummary | undefined {
     firstDeployedAt: Number(annotationOf(secret, FIRST_DEPLOYED)),
     pauses: parsePauses(annotationOf(secret, PAUSES)) ?? [],
     serial: Number(annotationOf(secret, SERIAL)) || undefined,
+    holdsDigest: annotationOf(secret, HOLDS_DIGEST),
   };
 }
 
@@ -262,6 +269,23 @@ export class State {
     if (packed === undefined)
       throw unreadable(this.#place, 'has no room for so many fields that hooks wrote. Cover them with an ignore rule');
     this.#data.set('remembered', packed);
+  }
+
+  get holds(): StoredHolds | undefined {
+    const packed = this.#data.get(HOLDS);
+    return packed === undefined
+      ? undefined
+      : unpackKey(packed, storedHoldsSchema(), INFLATED.other, this.#place, HOLDS);
+  }
+
+  set holds(holds: StoredHolds | undefined) {
+    this.#annotations[HOLDS_DIGEST] = holds && digestOf(holds);
+    this.#data.delete(HOLDS);
+    if (!holds) return;
+    const packed = pack(holds, INFLATED.other);
+    if (packed === undefined)
+      throw unreadable(this.#place, 'has no room for so many held changes. Heal them, or keep them as values');
+    this.#data.set(HOLDS, packed);
   }
 
   toSecret(): JsonObject {

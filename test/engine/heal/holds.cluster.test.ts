@@ -44,6 +44,7 @@ const putPolicy = ({ namespace }: TestRelease, spec: string) =>
       `name: ${namespace}`,
     ),
   );
+const storedHolds = (app: TestRelease) => app.read('secret/keelson.state.app', '.data.holds');
 const podsOf = (image: string) => ({
   metadata: { labels: { app: 'app' } },
   spec: { containers: [{ name: 'web', image }] },
@@ -93,6 +94,8 @@ describe.concurrent('watch leaves to a person', () => {
     await app.kubectl('delete', 'secret/app');
     await cluster.keelson(['resume', 'app', '-n', app.namespace]);
     await expectReportToSay(app, 'was held when the object was deleted');
+    await putPolicy(app, 'unattended: [secret]');
+    await becomes(app, 'secret/app', '.data.key', btoa('first'));
   });
 
   it("an autoscaler's bounds, and its return, where its target would lose volumes", async (context) => {
@@ -133,22 +136,27 @@ describe.concurrent('watch leaves to a person', () => {
     expect(fieldsOf(await app.diff())).toEqual(['spec.strategy.blueGreen.autoPromotionEnabled']);
   });
 
-  it('a held template, through a scale to zero and a deletion', async (context) => {
+  it('a held template, through a scale to zero, a restart, another policy and a deletion', async (context) => {
     const app = await TestRelease.install(cluster, deployment());
     await putPolicy(app, 'hold: [restart]');
-    await healing(app, context);
+    const first = await healing(app, context);
     await setImage(app, 'deployment/app', 'web:fix');
     await app.merge('deployment/app', { spec: { replicas: 0 } });
     await becomes(app, 'deployment/app', '.spec.replicas} {..image', '2 web:fix');
     await expectReportToSay(app, 'which a DriftPolicy holds');
+    await until('the hold is stored', () => storedHolds(app));
+    await first.stop();
     await app.kubectl('delete', 'deployment/app');
+    await putPolicy(app, 'hold: [restart, traffic]');
+    await healing(app, context);
     await expectReportToSay(app, 'was held when the object was deleted');
     expect((await app.heal()).summary.healedObjects).toBe(1);
+    await until('the hold has ended', async () => (await storedHolds(app)) === '');
   });
 
-  it('what a hook may have removed, but not what is removed later', async (context) => {
+  it('what a hook may have removed, but not what is removed later, even during a restart', async (context) => {
     const app = await TestRelease.prepare(cluster);
-    await healing(app, context);
+    const first = await healing(app, context);
     const installing = app.deploy(configMap() + configMap(undefined, 'name: bootstrap') + hookPod('post-install'));
     await until('the hook starts', () => app.read('pod/hook', '.metadata.name'), 60_000);
     await app.merge('configmap/app', { data: { hello: null } });
@@ -156,7 +164,10 @@ describe.concurrent('watch leaves to a person', () => {
     await cluster.markPod(app.namespace, 'hook', 'Succeeded');
     await installing;
     await expectReportToSay(app, 'It is missing: the hook hook may have removed it');
+    await until('the holds are stored', () => storedHolds(app));
+    await first.stop();
     await app.merge('configmap/app', { data: { colour: null } });
+    await healing(app, context);
     await becomes(app, 'configmap/app', '.data', '{"colour":"blue"}');
     expect(await app.read('configmap/bootstrap', '.metadata.name')).toBe('');
   });

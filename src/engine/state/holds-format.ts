@@ -1,0 +1,28 @@
+import * as z from 'zod';
+import { DEFAULT_HOLDS, IMPACTS } from '../../policy/policy.js';
+import { onFirstUse } from '../../util/collections.js';
+import { listOf } from './packing.js';
+
+const causeSchema = onFirstUse(() =>
+  z.union([
+    z.object({ by: z.literal('policy'), impact: z.enum(IMPACTS) }),
+    z.object({ by: z.literal('default'), impact: z.enum([...DEFAULT_HOLDS, 'data-loss']) }),
+  ]),
+);
+
+/** What `watch` must still know after a restart, so that it holds the same corrections as before. Objects are named by their keys. */
+export const storedHoldsSchema = onFirstUse(() =>
+  z.object({
+    /** A later revision ends all of this. */
+    revision: z.number(),
+    /** The fields that are held for the impact of their correction. */
+    fields: listOf(z.object({ object: z.string(), field: z.string(), causes: listOf(causeSchema()) })),
+    /** The objects that another release had taken over when they were last seen, and that release. */
+    claims: listOf(z.object({ object: z.string(), release: z.string() })),
+    /** What was missing at the first check after a hook, and has been ever since. Whatever else is missing went later. */
+    missingSinceHook: listOf(z.object({ object: z.string(), fingerprints: listOf(z.string()) })).optional(),
+  }),
+);
+
+export type HoldCause = z.infer<ReturnType<typeof causeSchema>>;
+export type StoredHolds = z.infer<ReturnType<typeof storedHoldsSchema>>;
