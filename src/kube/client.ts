@@ -7,6 +7,7 @@ import { KeelsonError } from '../util/errors.js';
 import { parseAnswer, readLines } from './answer.js';
 import { AnswerTooLargeError, errorFromStatus, hasStatus, unlessNotFound } from './api-error.js';
 import type * as Options from './client-options.js';
+import { collect } from './collect.js';
 import type { Connection } from './connection.js';
 import type { Answer } from './exchange.js';
 import {
@@ -183,13 +184,8 @@ export class KubeClient {
     }
   }
 
-  async list(resource: Resource, options: Options.ListOptions = {}): Promise<JsonObject[]> {
-    let pages: JsonObject[][] = [];
-    for await (const page of this.pages(resource, options)) {
-      if (page.restarted) pages = [];
-      pages.push(page.items);
-    }
-    return pages.flat();
+  list(resource: Resource, options: Options.ListOptions = {}): Promise<JsonObject[]> {
+    return collect(this.pages(resource, options), (item) => item);
   }
 
   async create(resource: Resource, object: JsonObject, write: Options.WriteOptions = {}): Promise<JsonObject> {

@@ -180,7 +180,10 @@ export class ClusterGuard {
     this.watches.closeAll();
     this.crds.stop();
     await Promise.all([this.#queue.stop(), this.#scope.surroundings.stop()]);
-    for (const release of this.#releases.values()) release.freeMemory();
+    for (const release of this.#releases.values()) {
+      release.freeMemory();
+      for (const guard of release.guards) guard.dropWaitingObject();
+    }
   }
 
   get #informed(): boolean {

@@ -78,6 +78,7 @@ export class KindWatches {
 
   cancel({ kind, guard }: Subscription): void {
     const { key } = guard.object;
+    guard.dropWaitingObject();
     const others = kind.subscribers.get(key)?.filter((one) => one !== guard) ?? [];
     if (others.length > 0) kind.subscribers.set(key, others);
     else kind.subscribers.delete(key);

@@ -5,6 +5,7 @@ import { inspectAndRemember, readLive } from '../../engine/inspect/inspect.js';
 import { hasDrift, type Inspection } from '../../engine/inspect/inspection.js';
 import { mayShowSecret } from '../../engine/inspect/may-show-secret.js';
 import { readEarlierSecrets } from '../../engine/release/earlier-secrets.js';
+import { LARGE_OBJECT_BYTES, LiveRoom, roughWeight, type Vacate } from '../../engine/release/live-room.js';
 import type { DeclaredObject } from '../../engine/release/release.js';
 import type { Change } from '../../engine/state/state-format.js';
 import { claimOf } from '../../helm/manifest.js';
@@ -15,6 +16,7 @@ import { isSecret } from '../../manifest/object.js';
 import { objectReport } from '../../report/build.js';
 import type { Redactor } from '../../report/redact.js';
 import type { Healing, ObjectReport, ReportedChange } from '../../report/report.js';
+import { collectGarbageIfDue } from '../../runtime/garbage.js';
 import { formatTime } from '../../util/duration.js';
 import type { Events, Subject } from '../events.js';
 import { belongs, isStale, step } from './object-machine.js';
@@ -34,12 +36,16 @@ export interface ReleaseScope {
 /** A Secret is often rotated by deleting and creating it. Restoring it in between would make the creation fail. */
 const SECRET_REPLACEMENT_MS = 3000;
 
+/** For the objects that wait for their turn. Memory belongs to the process, so all clusters share it. */
+const waitingRoom = new LiveRoom();
+
 type Work = Exclude<Effect, { type: 'wake' | 'announce' }>;
 
 /** Holds the state of one object, and carries out the effects that `step` asks for. */
 export class ObjectGuard {
   #state: ObjectState;
   #uid: string | undefined;
+  #vacate: Vacate | undefined;
 
   constructor(
     readonly object: DeclaredObject,
@@ -57,7 +63,9 @@ export class ObjectGuard {
   send(event: ObjectEvent): Work | undefined {
     const { context, subject, events, wake } = this.scope;
     const [state, ...effects] = step(this.#state, event, context.cluster.now());
+    const waiting = this.#state.pending?.live;
     this.#state = state;
+    if (state.pending?.live !== waiting) this.#makeRoom(state.pending?.live);
     for (const effect of effects) {
       if (effect.type === 'wake') wake(effect.urgent);
       else if (effect.type === 'announce')
@@ -69,6 +77,11 @@ export class ObjectGuard {
 
   requestRead(urgent = false): void {
     this.send({ type: 'read-requested', urgent, at: performance.now() });
+  }
+
+  /** Gives back the room of an object that waits for its turn. It is read again if that turn comes. */
+  dropWaitingObject(): void {
+    this.send({ type: 'no-room' });
   }
 
   /** Takes the object's last state. It is read again, since it may only have lost the label that the watch selects by. */
@@ -113,6 +126,12 @@ export class ObjectGuard {
     const revisions = mayShowSecret(inspection) ? redactor.unknownRevisions : [];
     if (revisions.length > 0)
       redactor.learnEarlier(await readEarlierSecrets(context.cluster, revisions, context.release));
+  }
+
+  #makeRoom(live: JsonObject | undefined): void {
+    this.#vacate?.();
+    this.#vacate = live && waitingRoom.take(this.scope.subject.namespace, roughWeight(live));
+    if (live && !this.#vacate) this.dropWaitingObject();
   }
 
   async #perform(work: Work, trigger: Trigger, heals: boolean): Promise<ObjectEvent> {
@@ -177,6 +196,7 @@ export class ObjectGuard {
       else if (inspection.state === 'compared') redactor.learnFrom(ref, live);
     }
     this.#uid = stringAt(live, 'metadata', 'uid');
+    if (inspection.state === 'compared' && roughWeight(live) > LARGE_OBJECT_BYTES) await collectGarbageIfDue();
     return look;
   }
 

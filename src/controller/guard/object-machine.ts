@@ -33,10 +33,12 @@ export function step(state: ObjectState, event: ObjectEvent, now: number): Next 
       return readRequested(state, event.at, event.urgent);
     case 'unwatchable':
       return [{ ...state, pending: { at: event.at } }];
+    case 'no-room':
+      return [{ ...state, pending: state.pending && { at: state.pending.at } }];
     case 'resync':
       return [{ ...state, digest: undefined }];
     case 'set-aside':
-      return [{ ...state, pending: undefined, dueAt: undefined }];
+      return [{ ...state, pending: undefined, previewed: undefined, dueAt: undefined }];
     case 'interrupted':
       return [{ ...finished(state), pending: state.pending ?? (state.checking && { at: state.checking.at }) }];
     case 'masked':
@@ -61,12 +63,12 @@ function watched(state: ObjectState, { live, fromEvent, at }: On<'watched'>): Ne
   if (digest === state.digest && !pending) return [state];
   // The event may yet prove stale, and must not take a request to read with it.
   if (fromEvent && pending && !pending.fromEvent) return readRequested(state, at, true);
-  const next = { ...state, digest, pending: { live, fromEvent, at: pending?.at ?? at } };
+  const next = { ...state, digest, previewed: undefined, pending: { live, fromEvent, at: pending?.at ?? at } };
   return [next, { type: 'wake', urgent: fromEvent }];
 }
 
 function readRequested(state: ObjectState, at: number, urgent = false): Next {
-  const next = { ...state, digest: undefined, pending: { at: state.pending?.at ?? at } };
+  const next = { ...state, digest: undefined, previewed: undefined, pending: { at: state.pending?.at ?? at } };
   return [next, { type: 'wake', urgent }];
 }
 

@@ -60,6 +60,8 @@ export type ObjectEvent =
   | { readonly type: 'unwatchable'; readonly at: number }
   /** The next list is judged even if it brings nothing new; the release is not being checked; the check has failed. */
   | { readonly type: 'resync' | 'set-aside' | 'interrupted' }
+  /** The object that is pending cannot be kept, and has to be read at its turn. */
+  | { readonly type: 'no-room' }
   | { readonly type: 'masked'; readonly report: ObjectReport }
   | (Look & Reported & { readonly type: 'previewed'; readonly trigger: Trigger })
   | { readonly type: 'turn'; readonly at: number }

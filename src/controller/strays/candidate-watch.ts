@@ -4,6 +4,8 @@ import { CANDIDATE_KINDS, type CandidateKind, HTTP_ROUTE } from '../../drift/str
 import { makerOf } from '../../drift/strays/maker.js';
 import type { Cluster } from '../../engine/cluster.js';
 import { NOT_STORAGE } from '../../engine/release/catalog.js';
+import { LiveRoom, type Vacate } from '../../engine/release/live-room.js';
+import { noRoomFor, takeRoomFor } from '../../engine/strays/candidate-room.js';
 import { claimOf } from '../../helm/manifest.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { JsonObject } from '../../manifest/json.js';
@@ -38,6 +40,8 @@ export interface CandidateHost {
 /** The objects that could be strays. It keeps none that a release declares or a program made, so it is mostly empty. */
 export class CandidateWatch {
   readonly #candidates = new Map<string, Candidate>();
+  readonly #room = new LiveRoom();
+  readonly #vacate = new Map<string, Vacate>();
   /** Objects to be read whole. An entry that is replaced or removed meanwhile makes the answer void. */
   readonly #unread = new Map<string, { readonly ref: ObjectRef; readonly kind: CandidateKind }>();
   /** Undefined stands for all. */
@@ -177,8 +181,19 @@ export class CandidateWatch {
     if (this.#unread.get(key) === wanted) this.#set(key, live && this.#isSuspect(live) ? candidateOf(live) : undefined);
   }
 
+  /** Gives the room of the object's earlier state to this one. Undefined if it does not fit. */
+  #admit(key: string, candidate: Candidate | undefined): Candidate | undefined {
+    this.#vacate.get(key)?.();
+    this.#vacate.delete(key);
+    if (!candidate) return undefined;
+    const vacate = takeRoomFor(candidate, this.#room);
+    if (vacate) this.#vacate.set(key, vacate);
+    else this.host.warnOnce(noRoomFor(candidate), `Not all strays are reported. ${noRoomFor(candidate)}`);
+    return vacate && candidate;
+  }
+
   #set(key: string, found: Candidate | undefined): void {
-    const [before, now] = [this.#candidates.get(key), found && { ...found }];
+    const [before, now] = [this.#candidates.get(key), this.#admit(key, found && { ...found })];
     this.#unread.delete(key);
     if (isDeepStrictEqual(now, before)) return;
     if (now) this.#candidates.set(key, now);

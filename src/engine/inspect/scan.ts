@@ -10,7 +10,7 @@ import type { PolicySource } from '../cluster-policies.js';
 import { type AutoscalerSource, ReleaseContext } from '../context.js';
 import { inspectOutside, type Outside, outsideWarnings } from '../outside/outside.js';
 import type { WriteOptions } from '../permit.js';
-import { ReleaseBudget, type Reservation } from '../release/budget.js';
+import { OverBudgetError, ReleaseBudget, type Reservation } from '../release/budget.js';
 import { type Catalog, findStored, listCatalog, type Selection } from '../release/catalog.js';
 import { type EarlierSecrets, readEarlierSecrets, revisionsToMask } from '../release/earlier-secrets.js';
 import { LiveObjects } from '../release/live-objects.js';
@@ -23,11 +23,10 @@ import { Declarers } from '../strays/declarers.js';
 import { type Stray, straysOf } from '../strays/strays.js';
 import { type Known, Survey, type UncheckedKinds, uncheckedWarnings } from '../strays/survey.js';
 import { cachedAutoscalers } from './autoscalers.js';
-import { confirmDrift } from './dry-run.js';
-import { inspectAndRemember } from './inspect.js';
 import { hasDrift, type Inspection } from './inspection.js';
 import { mayQuoteSecret, mayShowSecret } from './may-show-secret.js';
 import { policyWarnings } from './policy-warnings.js';
+import { inspectWithinBudget } from './within-budget.js';
 
 const CONCURRENCY = 16;
 const MAX_RESCANS = 3;
@@ -273,10 +272,10 @@ class Scanner {
   }
 
   async #inspect(context: ReleaseContext, live: LiveObjects, limit: LimitFunction): Promise<ScannedRelease> {
-    const { stored, objects } = context.release;
-    const inspections = await limit.map(objects, async (object) =>
-      confirmDrift(context, await inspectAndRemember(context, object, () => live.read(object))),
-    );
+    const { stored, memory } = context.release;
+    const looked = await inspectWithinBudget(context, live, limit);
+    if (looked instanceof OverBudgetError) return { state: 'error', stored, error: looked };
+    const { inspections, bytes } = looked;
     try {
       // An upgrade that began during the scan would look like drift.
       if (inspections.some(hasDrift) && (await hasMoved(this.cluster.client, stored.head)))
@@ -289,7 +288,7 @@ class Scanner {
       const earlier = showsValues
         ? await readEarlierSecrets(this.cluster, revisionsToMask(context.release), context.release)
         : undefined;
-      context.release.memory.set('findings', new Weigher().weigh([...(earlier?.data ?? [])]));
+      memory.set('findings', bytes + new Weigher().weigh([...(earlier?.data ?? [])]));
       return { state: 'checked', stored, context, inspections, outside, earlier };
     } catch (error) {
       return { state: 'error', stored, error };

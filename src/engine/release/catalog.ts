@@ -11,13 +11,14 @@ import {
 import { STORAGE, turnToParse } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
+import { collect } from '../../kube/collect.js';
 import { NAMESPACES } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { labelOf } from '../../manifest/object.js';
-import { groupBy } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { unlessForbidden } from '../cluster.js';
 import { type StateSummary, summaryOf } from '../state/state-format.js';
+import { LiveRoom } from './live-room.js';
 
 /** Helm's storage and Keelson's state come in one list. */
 const STORAGE_OWNERS = ['helm', 'keelson'];
@@ -37,8 +38,15 @@ export interface Catalog {
   readonly states: ReadonlyMap<string, StateSummary>;
   /** Drivers whose storage may not be listed. */
   readonly forbidden: ReadonlyMap<Driver, KeelsonError>;
-  /** If they were asked for: by kind, the metadata of the Secrets and ConfigMaps that are neither storage nor state. */
+  /** If they were asked for and all fit: by kind, the metadata of the Secrets and ConfigMaps that are neither storage nor state. */
   readonly others: ReadonlyMap<string, readonly JsonObject[]>;
+}
+
+/** What is kept of one listed Secret or ConfigMap. */
+interface Entry {
+  readonly ref?: RevisionRef;
+  readonly state?: StateSummary;
+  readonly other?: JsonObject;
 }
 
 export function selectorFor(base: string, { names }: Selection): string {
@@ -62,13 +70,23 @@ export async function listCatalog(client: KubeReader, selection: Selection, with
   const states = new Map<string, StateSummary>();
   const forbidden = new Map<Driver, KeelsonError>();
   const others = new Map<string, JsonObject[]>();
+  const room = new LiveRoom();
   const read = async (driver: Driver): Promise<void> => {
+    let keepsOthers = withOthers;
+    const keep = (object: JsonObject): Entry | undefined => {
+      if (isStorage(object))
+        return { ref: revisionRefOf(object, driver), state: driver === 'secret' ? summaryOf(object) : undefined };
+      keepsOthers &&= room.admits(object);
+      return keepsOthers ? { other: object } : undefined;
+    };
     try {
-      const listed = groupBy(await client.list(STORAGE[driver], query), isStorage);
-      if (withOthers) others.set(STORAGE[driver].kind, listed.get(false) ?? []);
-      for (const object of listed.get(true) ?? []) {
-        const ref = revisionRefOf(object, driver);
-        const state = driver === 'secret' ? summaryOf(object) : undefined;
+      const entries = await collect(client.pages(STORAGE[driver], query), keep);
+      if (keepsOthers)
+        others.set(
+          STORAGE[driver].kind,
+          entries.flatMap(({ other }) => (other ? [other] : [])),
+        );
+      for (const { ref, state } of entries) {
         if (ref) refs.push(ref);
         if (state) states.set(releaseKey(state), state);
       }

@@ -1,10 +1,13 @@
+import pLimit from 'p-limit';
 import { parseObjects, partsParser } from '../../helm/manifest.js';
 import { DamagedReleaseError, decodeForReading } from '../../helm/record.js';
 import type { RevisionRef } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readStored } from '../../helm/storage.js';
 import type { KubeReader } from '../../kube/client.js';
 import { entriesOf, type JsonObject, listAt, stringAt } from '../../manifest/json.js';
-import { isSecret, refOf } from '../../manifest/object.js';
+import { isSecret, type ObjectRef, refOf } from '../../manifest/object.js';
+
+const CONCURRENCY = 16;
 
 /** The Secret values of one release that can be looked for in other text. With more, no text of it is shown. */
 export const MAX_MASKED_SIZE = 4 << 20;
@@ -14,7 +17,7 @@ export function sizeToMask(pair: string): number {
   return pair.length + 64;
 }
 
-/** Gathers the values of the Secrets in the manifests and hooks of revisions, each once. */
+/** Gathers the values of the Secrets in the manifests and hooks of revisions, and of the live ones, each once. */
 export class DeclaredSecrets {
   /** Each is a Secret's `data`. */
   readonly data: JsonObject[] = [];
@@ -39,7 +42,23 @@ export class DeclaredSecrets {
 
   /** `release` is a decoded revision. */
   add(release: JsonObject): void {
-    for (const [key, value] of secretValuesIn(release)) {
+    this.#addValues(secretValuesIn(release));
+  }
+
+  /** Reads the live Secrets among these objects, a few at a time. */
+  async readLive(
+    objects: readonly { readonly ref: ObjectRef }[],
+    read: (ref: ObjectRef) => Promise<JsonObject | undefined>,
+  ): Promise<void> {
+    const secrets = objects.filter(({ ref }) => isSecret(ref));
+    await pLimit(CONCURRENCY).map(secrets, async ({ ref }) => {
+      const live = this.overfull ? undefined : await read(ref);
+      if (live) this.#addValues(secretValuesOf([live]));
+    });
+  }
+
+  #addValues(values: readonly [key: string, encoded: string][]): void {
+    for (const [key, value] of values) {
       if (this.overfull) return;
       if (this.#seen.has(`${key}=${value}`)) continue;
       // A parser's string is a slice that keeps its whole manifest alive.

@@ -1,7 +1,6 @@
 import { type RevisionRef, revisionsInForce, type StoredRelease } from '../../helm/revision-ref.js';
 import { SECRETS } from '../../kube/resource.js';
-import { type JsonObject, objectAt } from '../../manifest/json.js';
-import { isSecret } from '../../manifest/object.js';
+import type { JsonObject } from '../../manifest/json.js';
 import { messageOf } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import { DeclaredSecrets } from './declared-secrets.js';
@@ -50,8 +49,8 @@ export async function readEarlierSecrets(
 
 /** The values of all stored revisions and of the live Secrets, for a command that works on one release. */
 export async function readAllSecrets({ client }: Cluster, { objects, stored }: Release): Promise<EarlierSecrets> {
-  const live = await Promise.all(objects.filter(({ ref }) => isSecret(ref)).map(({ ref }) => client.get(SECRETS, ref)));
-  const declared = new DeclaredSecrets();
-  await declared.read(client, stored.revisions);
-  return { revisions: stored.revisions, data: [...live.map((secret) => objectAt(secret, 'data')), ...declared.data] };
+  const secrets = new DeclaredSecrets();
+  await secrets.readLive(objects, (ref) => client.get(SECRETS, ref));
+  await secrets.read(client, stored.revisions);
+  return { revisions: stored.revisions, data: secrets.data };
 }

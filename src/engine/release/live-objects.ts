@@ -1,10 +1,12 @@
 import { HELM_SELECTOR } from '../../helm/manifest.js';
 import type { KubeReader } from '../../kube/client.js';
+import { collect } from '../../kube/collect.js';
 import type { Resource } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { objectKey, refOf } from '../../manifest/object.js';
 import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
+import { LiveRoom } from './live-room.js';
 import { type DeclaredObject, resourceOf, servedResource } from './release.js';
 
 /** From this many objects of a kind on, one list is cheaper than reading each. */
@@ -12,17 +14,41 @@ export const WORTH_A_LIST = 8;
 const PAGE_SIZE = 2000;
 const EVERYWHERE = '';
 
+interface Labelled {
+  readonly objects: ReadonlyMap<string, JsonObject>;
+  /** False if there was no room for some. */
+  readonly complete: boolean;
+}
+
 /** Undefined if the list failed. Each object then gets its own answer, or its own error. */
-type Listed = Promise<Map<string, JsonObject> | undefined>;
+type Listed = Promise<Labelled | undefined>;
 
 interface Kind {
   wanted: number;
   readonly lists: Map<string, Listed>;
 }
 
+/** The objects with Helm's label, by their keys, as far as there is room. */
+export async function listLabelled(
+  client: KubeReader,
+  resource: Resource,
+  namespace: string | undefined,
+  room: LiveRoom,
+): Promise<Labelled> {
+  let complete = true;
+  const pages = client.pages(resource, { namespace, labelSelector: HELM_SELECTOR, pageSize: PAGE_SIZE });
+  const entries = await collect(pages, (item) => {
+    if (room.admits(item)) return [objectKey(refOf(item)), item] as const;
+    complete = false;
+    return undefined;
+  });
+  return { objects: new Map(entries), complete };
+}
+
 /** Reads the live objects of a scan in few requests. */
 export class LiveObjects {
   readonly #kinds = new Map<string, Kind>();
+  readonly #room = new LiveRoom();
 
   constructor(
     private readonly client: KubeReader,
@@ -38,19 +64,20 @@ export class LiveObjects {
     }
   }
 
-  /** An object that no list holds may only have lost Helm's label, so it is then read by name. */
+  /** An object that no list holds may only have lost Helm's label, or found no room, so it is then read by name. */
   async read(object: DeclaredObject): Promise<JsonObject | undefined> {
     const resource = servedResource(object);
     if (this.#kind(resource).wanted < WORTH_A_LIST) return this.client.get(resource, object.ref);
     const listed =
       (this.clusterWide && (await this.#list(resource, EVERYWHERE))) ||
       (await this.#list(resource, object.ref.namespace));
-    return listed?.get(object.key) ?? this.client.get(resource, object.ref);
+    return listed?.objects.get(object.key) ?? this.client.get(resource, object.ref);
   }
 
-  /** The objects with Helm's label, if they are being listed in just this scope. */
-  listed(resource: Resource, namespace = EVERYWHERE): Listed | undefined {
-    return this.#kind(resource).lists.get(namespace);
+  /** The objects with Helm's label, if they are being listed in just this scope and all of them are kept. */
+  async listed(resource: Resource, namespace = EVERYWHERE): Promise<Labelled['objects'] | undefined> {
+    const listed = await this.#kind(resource).lists.get(namespace);
+    return listed?.complete ? listed.objects : undefined;
   }
 
   #kind({ apiVersion, plural }: Resource): Kind {
@@ -59,12 +86,7 @@ export class LiveObjects {
 
   #list(resource: Resource, namespace = EVERYWHERE): Listed {
     return ensure(this.#kind(resource).lists, namespace, () =>
-      this.client
-        .list(resource, { namespace: namespace || undefined, labelSelector: HELM_SELECTOR, pageSize: PAGE_SIZE })
-        .then(
-          (items) => new Map(items.map((item) => [objectKey(refOf(item)), item])),
-          () => undefined,
-        ),
+      listLabelled(this.client, resource, namespace || undefined, this.#room).catch(() => undefined),
     );
   }
 }

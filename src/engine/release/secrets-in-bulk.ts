@@ -8,8 +8,8 @@ import {
 } from '../../helm/revision-ref.js';
 import { readRecord } from '../../helm/storage.js';
 import { SECRETS } from '../../kube/resource.js';
-import { type JsonObject, objectAt } from '../../manifest/json.js';
-import { isSecret, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { type ObjectRef, objectKey } from '../../manifest/object.js';
 import { weightOfText } from '../../manifest/weight.js';
 import { ensure, ensureLoaded } from '../../util/collections.js';
 import { Quota } from '../../util/quota.js';
@@ -17,6 +17,8 @@ import { type Cluster, unlessForbidden } from '../cluster.js';
 import { recordsInBulk } from './catalog.js';
 import { DeclaredSecrets } from './declared-secrets.js';
 import type { EarlierSecrets } from './earlier-secrets.js';
+import { listLabelled } from './live-objects.js';
+import { LiveRoom } from './live-room.js';
 import { loadRelease, type Release } from './release.js';
 
 /** More names than this make too long a selector. */
@@ -55,13 +57,15 @@ export async function secretsInBulk(
   const states = [...new Set(revisions.map(({ status }) => status))].join(',');
   if (states) await recordsInBulk(client, selection, states, note, (ref) => room.left > 0 && wanted.has(keyOf(ref)));
 
-  const lists = new Map<string | undefined, Promise<Map<string, JsonObject>>>();
+  const lists = new Map<string | undefined, Promise<ReadonlyMap<string, JsonObject>>>();
+  const liveRoom = new LiveRoom();
   const readLive = async (ref: ObjectRef): Promise<JsonObject | undefined> => {
-    const query = { namespace: namespace && ref.namespace, labelSelector: 'app.kubernetes.io/managed-by=Helm' };
-    const listed = await ensureLoaded(lists, query.namespace, async () => {
-      const secrets = (await unlessForbidden(client.list(SECRETS, query))) ?? [];
-      return new Map(secrets.map((secret) => [objectKey(refOf(secret)), secret]));
-    });
+    const scope = namespace && ref.namespace;
+    const listed = await ensureLoaded(
+      lists,
+      scope,
+      async () => (await unlessForbidden(listLabelled(client, SECRETS, scope, liveRoom)))?.objects ?? new Map(),
+    );
     return listed.get(objectKey(ref)) ?? client.get(SECRETS, ref);
   };
   return async (stored) => {
@@ -70,8 +74,7 @@ export async function secretsInBulk(
     const unread = stored.revisions.filter((one) => !noted.has(keyOf(one)));
     await earlier.read(client, unread);
     const release = await loadRelease(cluster, stored, (ref) => records.get(keyOf(ref)) ?? readRecord(client, ref));
-    const live = await Promise.all(release.objects.filter(({ ref }) => isSecret(ref)).map(({ ref }) => readLive(ref)));
-    const data = [...live.map((secret) => objectAt(secret, 'data')), ...earlier.data];
-    return { release, secrets: { revisions: stored.revisions, data } };
+    await earlier.readLive(release.objects, readLive);
+    return { release, secrets: { revisions: stored.revisions, data: earlier.data } };
   };
 }

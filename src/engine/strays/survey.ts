@@ -2,6 +2,8 @@ import { type Candidate, candidateOf, mayBeStray } from '../../drift/strays/cand
 import type { CandidateKind } from '../../drift/strays/kinds.js';
 import { HELM_SELECTOR } from '../../helm/manifest.js';
 import { hasStatus, unlessNotFound } from '../../kube/api-error.js';
+import { collect } from '../../kube/collect.js';
+import type { Resource } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { objectKey, refOf } from '../../manifest/object.js';
 import { ensure } from '../../util/collections.js';
@@ -9,12 +11,16 @@ import { KeelsonError } from '../../util/errors.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import { type Catalog, NOT_STORAGE } from '../release/catalog.js';
 import { type LiveObjects, WORTH_A_LIST } from '../release/live-objects.js';
+import { LiveRoom } from '../release/live-room.js';
 import type { Release } from '../release/release.js';
+import { noRoomFor, takeRoomFor } from './candidate-room.js';
 import { furtherKinds, usualKinds } from './kinds.js';
 import { footprintOf } from './strays.js';
 
 const NOT_HELMS = HELM_SELECTOR.replace('=', '!=');
 const PAGE_SIZE = 2000;
+/** While candidates keep their objects, their risk is worked out only if it is wanted. */
+const WHOLE_BYTES = 48 << 20;
 /** These name their targets' namespace, so they act from anywhere. */
 const FAR_REACHING = ['RoleBinding', 'HTTPRoute'];
 
@@ -33,6 +39,8 @@ export class Survey {
   readonly unchecked: UncheckedKinds = new Map();
   /** By each namespace, claim or target through which they can be tied to a release. */
   readonly #candidates = new Map<string, Candidate[]>();
+  readonly #wholeRoom = new LiveRoom(WHOLE_BYTES);
+  readonly #room = new LiveRoom();
   readonly #declared: ReadonlySet<string>;
   readonly #namespaces: ReadonlySet<string>;
 
@@ -69,7 +77,7 @@ export class Survey {
       this.unchecked.set(resource.plural, error);
     };
     const listed = resource.apiVersion === 'v1' && this.known.others?.get(resource.kind);
-    if (listed) return this.#index(listed.filter((object) => !this.#declares(object)));
+    if (listed) return this.#index(listed.map((object) => this.#candidateOf(resource, object)));
     if (!resource.namespaced) return this.#addFrom(kind, undefined).catch(noted);
     const wide =
       this.known.live?.clusterWide || this.#namespaces.size >= WORTH_A_LIST || FAR_REACHING.includes(resource.kind);
@@ -81,34 +89,46 @@ export class Survey {
 
   async #addFrom({ resource, depth }: CandidateKind, namespace: string | undefined): Promise<void> {
     const { client } = this.cluster;
-    const isSuspect = (object: JsonObject): boolean => mayBeStray(object) && !this.#declares(object);
-    const list = async (metadataOnly: boolean, withoutHelms: boolean): Promise<JsonObject[]> => {
+    const helms = await this.known.live?.listed(resource, namespace);
+    const list = async <T>(metadataOnly: boolean, keep: (object: JsonObject) => T | undefined): Promise<T[]> => {
       const isStorage = resource.kind === 'Secret' || resource.kind === 'ConfigMap';
-      const labelSelector = [isStorage && NOT_STORAGE, withoutHelms && NOT_HELMS].filter(Boolean).join();
+      const labelSelector = [isStorage && NOT_STORAGE, helms && NOT_HELMS].filter(Boolean).join();
       const query = { namespace, labelSelector, metadataOnly, pageSize: PAGE_SIZE };
       // The CRD of a kind that the release declares may be gone.
-      return ((await unlessNotFound(client.list(resource, query))) ?? []).filter(isSuspect);
+      return (await unlessNotFound(collect(client.pages(resource, query), keep))) ?? [];
     };
-    const helms = await this.known.live?.listed(resource, namespace);
-    let others = await list(depth !== 'whole', helms !== undefined);
-    if (depth === 'metadata first') {
-      const near = others.map(refOf).filter((ref) => this.#namespaces.has(ref.namespace ?? ''));
-      const whole =
-        near.length >= WORTH_A_LIST
-          ? await list(false, helms !== undefined)
-          : await Promise.all(near.map((ref) => client.get(resource, ref)));
-      others = whole.filter((object) => object !== undefined);
-    }
-    const helmsUndeclared = [...(helms ?? [])].flatMap(([key, object]) => (this.#declared.has(key) ? [] : [object]));
+    const keep = (object: JsonObject | undefined): Candidate | undefined =>
+      object && this.#candidateOf(resource, object);
+    const afterMetadata = async (): Promise<(Candidate | undefined)[]> => {
+      const suspects = await list(true, (object) => (this.#isSuspect(object) ? refOf(object) : undefined));
+      const near = suspects.filter((ref) => this.#namespaces.has(ref.namespace ?? ''));
+      return near.length >= WORTH_A_LIST
+        ? list(false, keep)
+        : Promise.all(near.map((ref) => client.get(resource, ref).then(keep)));
+    };
+    const others = await (depth === 'metadata first' ? afterMetadata() : list(depth === 'metadata', keep));
+    const helmsUndeclared = [...(helms ?? [])].map(([key, object]) =>
+      this.#declared.has(key) ? undefined : keep(object),
+    );
     this.#index([...helmsUndeclared, ...others]);
   }
 
-  #declares(object: JsonObject): boolean {
-    return this.#declared.has(objectKey(refOf(object)));
+  #isSuspect(object: JsonObject): boolean {
+    return mayBeStray(object) && !this.#declared.has(objectKey(refOf(object)));
   }
 
-  #index(objects: readonly JsonObject[]): void {
-    for (const candidate of objects.flatMap((object) => candidateOf(object) ?? [])) {
+  /** A candidate holds on to its object until it is copied. */
+  #candidateOf({ plural }: Resource, object: JsonObject): Candidate | undefined {
+    const candidate = this.#isSuspect(object) ? candidateOf(object) : undefined;
+    if (!candidate || this.#wholeRoom.admits(object)) return candidate;
+    const copy = { ...candidate };
+    if (takeRoomFor(copy, this.#room)) return copy;
+    this.unchecked.set(plural, new KeelsonError(noRoomFor(copy)));
+    return undefined;
+  }
+
+  #index(candidates: readonly (Candidate | undefined)[]): void {
+    for (const candidate of candidates.filter((one) => one !== undefined)) {
       const { claim, reach, ref } = candidate;
       const through = reach && ('targets' in reach ? reach.targets : [ref.namespace]);
       for (const via of new Set([claim, ...(through ?? [])]))

@@ -86,6 +86,13 @@ describe('the guard of an object', () => {
       [{ type: 'inspect', trigger: { at: 0 } }],
       { digest: undefined },
     ],
+    [
+      'reads an object that there was no room to keep',
+      [watched(1), { type: 'no-room' }, TURN],
+      [{ type: 'inspect', trigger: expect.not.objectContaining({ live: expect.anything() }) }],
+      {},
+    ],
+    ['has no reason to look for lack of room alone', [...inSync, { type: 'no-room' }, TURN], [], {}],
     ['forgets what is pending while the release is held', [READ, { type: 'set-aside' }, TURN], [], {}],
     [
       'reads again after a check that failed',

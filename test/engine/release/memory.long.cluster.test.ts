@@ -80,6 +80,8 @@ interface Shape {
   readonly revisions?: readonly string[];
   /** Gives each release a ConfigMap that has been edited, so that its history is read and its values are masked. */
   readonly drifted?: boolean;
+  /** How many ConfigMaps of 900 KiB name each release as theirs. */
+  readonly large?: number;
   record(name: string, revision: number): { readonly manifest?: string; readonly [field: string]: unknown };
 }
 
@@ -150,10 +152,26 @@ const SHAPES: Record<string, Shape> = {
     drifted: true,
     record: (name) => ({ manifest: times(12, (i) => secretOf(`${name}-${i}`, `a1b2c3d${i}\n`.repeat(100_000))) }),
   },
+  'large live objects, of which half are declared small': {
+    releases: 3,
+    large: 200,
+    record: (name) => ({ manifest: times(100, (i) => named(`${name}-${i}`, 'data: {a: declared}')) }),
+  },
 };
 
-async function forge(namespace: string, { releases, revisions = ['deployed'], drifted, record }: Shape): Promise<void> {
+async function createLarge(namespace: string, release: string, name: string): Promise<void> {
+  const labels = { 'app.kubernetes.io/managed-by': 'Helm' };
+  const claim = { 'meta.helm.sh/release-name': release, 'meta.helm.sh/release-namespace': namespace };
+  const metadata = { name, labels, annotations: { ...claim, note: 'x'.repeat(200 << 10) } };
+  const configMaps = `/api/v1/namespaces/${namespace}/configmaps?fieldManager=kubectl-edit`;
+  const { status } = await cluster.api('POST', configMaps, { metadata, data: { a: 'x'.repeat(700 << 10) } });
+  expect(status).toBe(201);
+}
+
+async function forge(namespace: string, shape: Shape): Promise<void> {
+  const { releases, revisions = ['deployed'], drifted, large = 0, record } = shape;
   for (const name of Array.from({ length: releases }, (_, i) => `r${i}`)) {
+    for (let i = 0; i < large; i++) await createLarge(namespace, name, `${name}-${i}`);
     if (drifted) {
       const metadata = { name: `${name}-edited`, labels: { 'app.kubernetes.io/managed-by': 'Helm' } };
       const configMaps = `/api/v1/namespaces/${namespace}/configmaps?fieldManager=kubectl-edit`;
