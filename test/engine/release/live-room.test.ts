@@ -1,26 +1,36 @@
 import { describe, expect, it } from 'vitest';
 import { LiveRoom, roughWeight } from '../../../src/engine/release/live-room.js';
 
+const MIB = 1 << 20;
+
 describe('the room for live objects', () => {
   it.each([
     ['gives a namespace a third', ['a 30', 'a 1'], [true, false]],
     ['takes nothing for what it refuses', ['a 31', 'a 30'], [false, true]],
     ['has room for others beside a full namespace', ['a 30', 'a 30', 'b 30'], [true, false, true]],
     ['ends at the total', ['a 30', 'b 30', 'c 29', 'd 2', 'd 1'], [true, true, true, false, true]],
-    ['always has room for nothing', ['a 30', 'b 30', 'c 30', 'a 0'], [true, true, true, true]],
+    [
+      'holds small objects to the share alone',
+      ['a 30', 'b 30', 'c 30', 'd 0.01', 'a 0.01'],
+      [true, true, true, true, false],
+    ],
   ])('%s', (_, requests, expected) => {
-    const room = new LiveRoom(90);
+    const room = new LiveRoom(90 * MIB);
     const taken = requests
       .map((one) => one.split(' '))
-      .map(([namespace, bytes]) => room.take(namespace, Number(bytes)));
+      .map(([namespace, bytes]) => room.take(namespace, Number(bytes) * MIB));
     expect(taken.map(Boolean)).toEqual(expected);
   });
 
   it('gives out again what has been given back', () => {
-    const room = new LiveRoom(90);
-    const [vacate] = ['a', 'b', 'c'].map((namespace) => room.take(namespace, 30));
+    const room = new LiveRoom(90 * MIB);
+    const [vacate] = ['a', 'b', 'c'].map((namespace) => room.take(namespace, 30 * MIB));
     vacate?.();
-    expect([room.take('b', 1), room.take('a', 30), room.take('d', 1)].map(Boolean)).toEqual([false, true, false]);
+    expect([room.take('b', MIB), room.take('a', 30 * MIB), room.take('d', MIB)].map(Boolean)).toEqual([
+      false,
+      true,
+      false,
+    ]);
   });
 });
 
