@@ -9,7 +9,7 @@ import { Observations } from './inspect/observations.js';
 import { UserNames } from './inspect/user-names.js';
 import { Permit, type Requester } from './permit.js';
 import { type History, readHistory } from './release/history.js';
-import type { Release } from './release/release.js';
+import type { DeclaredObject, Release } from './release/release.js';
 import { type ActivePause, activePauses } from './state/pauses.js';
 import type { StateSummary } from './state/state-format.js';
 import { StateStore } from './state/state-store.js';
@@ -81,6 +81,17 @@ export class ReleaseContext {
     const policies = await this.options.policiesNow();
     const now = policies && Permit.decide(this.release, policies, this.options.requester);
     return now?.settings.digest === this.settings.digest;
+  }
+
+  /**
+   * The keys of the objects that the release's state may say something about. Anyone can store a release that declares
+   * another namespace's Secret, and could then guess its values from their digests.
+   */
+  get ownObjectKeys(): Set<string> {
+    const { namespace, name, objects } = this.release;
+    const isOwn = ({ key, ref }: DeclaredObject): boolean =>
+      this.#permit.trusted || ref.namespace === namespace || this.seen.claims.get(key) === `${namespace}/${name}`;
+    return new Set(objects.filter(isOwn).map(({ key }) => key));
   }
 
   get state(): StateSummary | undefined {

@@ -26,7 +26,7 @@ export interface PostRenderer {
   readonly env: Record<string, string>;
   warnings(): Promise<string[]>;
   /** Why rendering failed, which Helm 4 does not pass on. It can quote the manifests. */
-  failure(): string | undefined;
+  failure(): unknown;
   close(): Promise<void>;
 }
 
@@ -60,7 +60,7 @@ export async function preparePostRenderer(
   { folder, major, env }: PostRendererOptions,
 ): Promise<PostRenderer> {
   let warnings: string[] = [];
-  let failure: string | undefined;
+  let failure: unknown;
   const results = { warnings: async () => warnings, failure: () => failure };
   if (changesNothing(rendering)) return { ...results, args: [], env: {}, close: async () => undefined };
 
@@ -86,8 +86,8 @@ export async function preparePostRenderer(
       socket.end(JSON.stringify({ manifests: rendered.manifests }));
     } catch (error) {
       if (closing.signal.aborted) return;
-      failure = messageOf(error);
-      socket.end(JSON.stringify({ failure }));
+      failure = error;
+      socket.end(JSON.stringify({ failure: messageOf(error) }));
     }
   };
   // So that kustomize's memory counts for the same namespace as helm's.

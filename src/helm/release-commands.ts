@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import type { JsonObject } from '../manifest/json.js';
-import { KeelsonError } from '../util/errors.js';
+import { ProgramMemoryError } from '../runtime/programs/program-memory.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { type HelmAnswer, kubeconfigFor, openGateway, type Placement, type Relay } from './gateway.js';
 import type { HealthCheck } from './health.js';
 import { JudgedWait } from './judged-wait.js';
@@ -90,7 +91,9 @@ export function runOnRelease(
       return { stdout, warnings: (await renderer?.warnings()) ?? [] };
     } catch (error) {
       if (!(error instanceof ProgramError)) throw error;
-      const said = renderer?.failure() ?? errorIn(error.stderr) ?? error.message;
+      const failure = renderer?.failure();
+      if (failure instanceof ProgramMemoryError) throw failure;
+      const said = failure ? messageOf(failure) : (errorIn(error.stderr) ?? error.message);
       // helm gets over some refusals, so only one that it quotes is the cause.
       const refusal = refusals.find(({ message }) => said.includes(message));
       throw (

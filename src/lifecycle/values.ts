@@ -2,9 +2,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { mergeValues } from '../helm/values.js';
 import { parseFirstDocument } from '../manifest/first-document.js';
 import { entriesOf, equal, isObject, type Json, type JsonObject, stringAt } from '../manifest/json.js';
+import { roughWeight } from '../manifest/weight.js';
 import { parseYaml, YamlError } from '../manifest/yaml.js';
 import { fairLimit } from '../runtime/fair-limit.js';
-import { parsedSize } from '../runtime/parsed-size.js';
 import { KeelsonError } from '../util/errors.js';
 import { CONFIG_MAP_KIND, type Inputs, SECRET_KIND } from './managed-api.js';
 
@@ -32,7 +32,7 @@ export function parseValues(text: string, source: string): JsonObject {
 
 /** `referenced` is all that one object has read from ConfigMaps and Secrets so far, and `source` the last of them. */
 export function checkReferencedSize(referenced: Json, source: string): void {
-  if (parsedSize(referenced) <= MAX_REFERENCED_BYTES) return;
+  if (roughWeight(referenced) <= MAX_REFERENCED_BYTES) return;
   throw new KeelsonError(
     `With ${source}, the referenced values take more than ${MAX_REFERENCED_BYTES >> 20} MiB of memory. Use fewer values, or move them into the chart.`,
   );

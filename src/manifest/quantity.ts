@@ -22,3 +22,8 @@ export function inThousandths(billionths: bigint): bigint {
 function divideUp(value: bigint, divisor: bigint): bigint {
   return value < 0n ? -divideUp(-value, divisor) : (value + divisor - 1n) / divisor;
 }
+
+/** A quantity such as `512Mi`, in whole bytes. Text that is no quantity gives 0. */
+export function bytesOf(quantity: string): number {
+  return Number((parseQuantity(quantity) ?? 0n) / 10n ** 9n);
+}

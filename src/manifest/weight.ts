@@ -53,3 +53,27 @@ export class Weigher {
     return table + weightOfText(joined) + (keys.length - shared) * (table > 0 ? STRING : HIDDEN_CLASS);
   }
 }
+
+/** What V8 takes for a value with its key, on average over the objects of Kubernetes. */
+const VALUE_BYTES = 48;
+/** The usual names of fields are stored once for all objects. */
+const SHARED_KEY_LENGTH = 32;
+const LONG_TEXT = 256;
+
+/** A rougher estimate than a `Weigher`'s. It is quick enough for every object of a list, and safe at any depth. */
+export function roughWeight(root: unknown): number {
+  let bytes = 0;
+  const pending = [root];
+  while (pending.length > 0) {
+    const value = pending.pop();
+    bytes += VALUE_BYTES;
+    if (typeof value === 'string') bytes += value.length * (value.length > LONG_TEXT && WIDE.test(value) ? 2 : 1);
+    else if (Array.isArray(value)) for (const item of value) pending.push(item);
+    else if (typeof value === 'object' && value !== null)
+      for (const key in value) {
+        if (key.length > SHARED_KEY_LENGTH) bytes += key.length;
+        pending.push(Reflect.get(value, key));
+      }
+  }
+  return bytes;
+}

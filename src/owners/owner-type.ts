@@ -26,7 +26,7 @@ export interface OwnerType<Name extends string = string> {
   /** Real kinds of those groups that Keelson does not read, and so no slips. */
   readonly unreadKinds: readonly string[];
   /** Of an object of `kinds` or `configKinds`, only what `releaseOf` and `ownerOf` read. That is all that is kept in memory. */
-  settingsOf(object: JsonObject): JsonObject;
+  withSettingsOnly(object: JsonObject): JsonObject;
   releaseOf(object: JsonObject): ReleaseId;
   ownerOf(object: JsonObject, objectsOf: ObjectsOf): Owner;
   /** For a type that labels a release's objects with their owner. No other object of it can own that release. */

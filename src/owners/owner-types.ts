@@ -25,9 +25,9 @@ export function ownerTypeOf(kind: ApiKind): OwnerType | undefined {
 }
 
 /** What is kept of an object of one of the `OWNER_KINDS`. */
-export function settingsOf(kind: ApiKind, object: JsonObject): JsonObject {
+export function withSettingsOnly(kind: ApiKind, object: JsonObject): JsonObject {
   const type = OWNER_TYPES.find(({ kinds, configKinds }) => kinds.includes(kind) || configKinds.includes(kind));
-  return type?.settingsOf(object) ?? object;
+  return type?.withSettingsOnly(object) ?? object;
 }
 
 /** The owner that a release's objects are labelled with. */

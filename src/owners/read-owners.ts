@@ -10,7 +10,7 @@ import { ensureLoaded } from '../util/collections.js';
 import type { Owner } from './owner.js';
 import { OwnerIndex } from './owner-index.js';
 import { OwnerTrust, type TrustOptions } from './owner-trust.js';
-import { OWNER_KINDS, originOf, ownerTypeOf, settingsOf } from './owner-types.js';
+import { OWNER_KINDS, originOf, ownerTypeOf, withSettingsOnly } from './owner-types.js';
 import { MAX_OWNER_PAGE_BYTES } from './settings.js';
 
 /** What may be seen of a kind: all of it, one namespace, or nothing. */
@@ -25,7 +25,7 @@ async function listSettings(
   let objects: JsonObject[] = [];
   for await (const page of client.pages(resource, { ...options, maxPageBytes: MAX_OWNER_PAGE_BYTES })) {
     if (page.restarted) objects = [];
-    for (const item of page.items) objects.push(settingsOf(kind, item));
+    for (const item of page.items) objects.push(withSettingsOnly(kind, item));
     await collectGarbageIfDue();
   }
   return objects;

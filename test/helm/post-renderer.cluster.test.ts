@@ -31,7 +31,7 @@ describe.each([3, 4] as const)('post-rendering under Helm %i', (major) => {
     const { code, stdout, stderr } = await run([helm, 'template', 'app', chart, ...renderer.args], { env });
     await renderer.close();
     expect(readdirSync(folder).filter((name) => !name.startsWith('.'))).toEqual(['chart']);
-    const failure = renderer.failure();
+    const failure = (renderer.failure() as Error | undefined)?.message;
     expect(code === 0, stderr).toBe(failure === undefined);
     return { objects: parseManifest(stdout, 'app', 'ns').objects, warnings: await renderer.warnings(), failure };
   }

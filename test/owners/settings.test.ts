@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
 import type { JsonObject } from '../../src/manifest/json.js';
+import { roughWeight } from '../../src/manifest/weight.js';
 import { crossplane } from '../../src/owners/crossplane/index.js';
 import { flux } from '../../src/owners/flux/index.js';
-import { parsedSize } from '../../src/runtime/parsed-size.js';
 
 const values = { list: Array(10_000).fill({}) };
 const rules = (count: number) => Array(count).fill({ paths: ['/spec/replicas'] });
@@ -46,17 +46,17 @@ it.each([
   ['no management policies', crossplane, release({ managementPolicies: [] }), remote],
   ['an identity', crossplane, release({}), config({ credentials: { source: 'InjectedIdentity' }, identity: values })],
 ])('keeps %s, and little else', (_what, type, whole, providerConfig) => {
-  const kept = type.settingsOf(whole);
+  const kept = type.withSettingsOnly(whole);
   const expected = type.ownerOf(whole, () => [providerConfig]);
-  const actual = type.ownerOf(kept, () => [crossplane.settingsOf(providerConfig)]);
+  const actual = type.ownerOf(kept, () => [crossplane.withSettingsOnly(providerConfig)]);
   // As text, since compiled rules hold functions.
   expect(JSON.stringify(actual)).toBe(JSON.stringify(expected));
-  expect(parsedSize(kept)).toBeLessThan(3000);
+  expect(roughWeight(kept)).toBeLessThan(3000);
 });
 
 it.each([
   [flux, helmRelease({ driftDetection: { ignore: rules(2000) } })],
   [crossplane, release({}, { 'keelson.dev/ignore': JSON.stringify(rules(2000)) })],
 ])('takes ignore rules beyond the limit for an invalid policy, not for none (%#)', (type, whole) => {
-  expect(type.ownerOf(type.settingsOf(whole), () => []).policy.invalid).toContain('is longer than 32 KiB');
+  expect(type.ownerOf(type.withSettingsOnly(whole), () => []).policy.invalid).toContain('is longer than 32 KiB');
 });

@@ -1,11 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ReleaseContext } from '../../engine/context.js';
 import { correct } from '../../engine/heal/correct.js';
+import { noteHeldFields } from '../../engine/heal/impact-holds.js';
 import { confirmDrift } from '../../engine/inspect/dry-run.js';
-import { inspectAndRemember, readLive } from '../../engine/inspect/inspect.js';
+import { inspect, inspectAndRemember, readLive } from '../../engine/inspect/inspect.js';
 import { hasDrift, type Inspection } from '../../engine/inspect/inspection.js';
 import { mayShowSecret } from '../../engine/inspect/may-show-secret.js';
 import { readEarlierSecrets } from '../../engine/release/earlier-secrets.js';
-import { LARGE_OBJECT_BYTES, LiveRoom, roughWeight, type Vacate } from '../../engine/release/live-room.js';
+import { type FreeMemory, LARGE_OBJECT_BYTES, LiveBudget } from '../../engine/release/live-budget.js';
 import type { DeclaredObject } from '../../engine/release/release.js';
 import type { Change } from '../../engine/state/state-format.js';
 import { claimOf } from '../../helm/manifest.js';
@@ -13,6 +15,7 @@ import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import { describePath } from '../../manifest/field-path.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { isSecret } from '../../manifest/object.js';
+import { roughWeight } from '../../manifest/weight.js';
 import { objectReport } from '../../report/build.js';
 import type { Redactor } from '../../report/redact.js';
 import type { Healing, ObjectReport, ReportedChange } from '../../report/report.js';
@@ -37,7 +40,7 @@ export interface ReleaseScope {
 const SECRET_REPLACEMENT_MS = 3000;
 
 /** For the objects that wait for their turn. Memory belongs to the process, so all clusters share it. */
-const waitingRoom = new LiveRoom();
+const waitingBudget = new LiveBudget();
 
 type Work = Exclude<Effect, { type: 'wake' | 'announce' }>;
 
@@ -45,7 +48,11 @@ type Work = Exclude<Effect, { type: 'wake' | 'announce' }>;
 export class ObjectGuard {
   #state: ObjectState;
   #uid: string | undefined;
-  #vacate: Vacate | undefined;
+  /** Settles once the last state of the deleted object has been judged. */
+  #lastStateJudged: Promise<void> | undefined;
+  /** By `performance.now()`, until when a deleted Secret may be in the middle of being replaced. */
+  #replaceableUntil = 0;
+  #free: FreeMemory | undefined;
 
   constructor(
     readonly object: DeclaredObject,
@@ -65,7 +72,7 @@ export class ObjectGuard {
     const [state, ...effects] = step(this.#state, event, context.cluster.now());
     const waiting = this.#state.pending?.live;
     this.#state = state;
-    if (state.pending?.live !== waiting) this.#makeRoom(state.pending?.live);
+    if (state.pending?.live !== waiting) this.#chargeWaiting(state.pending?.live);
     for (const effect of effects) {
       if (effect.type === 'wake') wake(effect.urgent);
       else if (effect.type === 'announce')
@@ -86,13 +93,21 @@ export class ObjectGuard {
 
   /** Takes the object's last state. It is read again, since it may only have lost the label that the watch selects by. */
   noteDeletion(last: JsonObject): void {
-    const { seen, permit, settings } = this.scope.context;
+    const { context } = this.scope;
+    const { seen, permit, settings } = context;
     // Helm may have given it to another release just before it was deleted.
     seen.noteClaim(this.object.key, last);
+    // An edit that is still waiting for its turn may be one that has to stay held.
+    if (this.#state.pending)
+      this.#lastStateJudged = inspect(context, this.object, async () => last).then(({ inspection }) =>
+        noteHeldFields(context, inspection),
+      );
     const mayBeReplaced =
       isSecret(this.object.ref) && permit.mode === 'heal' && !settings.unattended.includes('secret');
-    if (mayBeReplaced) setTimeout(() => this.requestRead(true), SECRET_REPLACEMENT_MS).unref();
-    else this.requestRead(true);
+    if (mayBeReplaced) {
+      this.#replaceableUntil = performance.now() + SECRET_REPLACEMENT_MS;
+      setTimeout(() => this.requestRead(true), SECRET_REPLACEMENT_MS).unref();
+    } else this.requestRead(true);
   }
 
   /** Looks at the object if it needs it. Throws if Helm has moved the release, so that this revision has no say. */
@@ -128,10 +143,10 @@ export class ObjectGuard {
       redactor.learnEarlier(await readEarlierSecrets(context.cluster, revisions, context.release));
   }
 
-  #makeRoom(live: JsonObject | undefined): void {
-    this.#vacate?.();
-    this.#vacate = live && waitingRoom.take(this.scope.subject.namespace, roughWeight(live));
-    if (live && !this.#vacate) this.dropWaitingObject();
+  #chargeWaiting(live: JsonObject | undefined): void {
+    this.#free?.();
+    this.#free = live && waitingBudget.take(this.scope.subject.namespace, roughWeight(live));
+    if (live && !this.#free) this.dropWaitingObject();
   }
 
   async #perform(work: Work, trigger: Trigger, heals: boolean): Promise<ObjectEvent> {
@@ -144,10 +159,14 @@ export class ObjectGuard {
       // Helm's write can arrive here before the news that it is upgrading.
       if (checksRelease && hasDrift(after) && (await hasMoved(cluster.client, release.head.ref)))
         throw new ReleaseMovedError(release.head.ref);
+      noteHeldFields(context, after);
       await this.readyToShow(after);
       const report = this.#report(after, healing);
       return { type: 'verified', inspection: after, attempted, report, seenAt: this.#timeOf(trigger) };
     }
+    // Something else has brought its turn early. If the Secret is back by then, the creation conflicts and it is judged anew.
+    const early = work.inspection.state === 'missing' ? this.#replaceableUntil - performance.now() : 0;
+    if (early > 0) await sleep(early);
     let seconds = 0;
     const outcome = await correct(context, work.inspection, {
       recreate: false,
@@ -181,11 +200,13 @@ export class ObjectGuard {
     const { context, redactor } = this.scope;
     const { release, permit } = context;
     const { ref } = this.object;
+    await this.#lastStateJudged;
     let live: JsonObject | undefined;
     const inspection = await inspectAndRemember(context, this.object, async () => {
       live = trigger.live ?? (await readLive(context, this.object));
       return live;
     });
+    noteHeldFields(context, inspection);
     const { name, namespace } = claimOf(live);
     const names =
       live && inspection.state !== 'error' ? name === release.name && namespace === release.namespace : undefined;

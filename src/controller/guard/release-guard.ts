@@ -4,6 +4,7 @@ import { mayQuoteSecret } from '../../engine/inspect/may-show-secret.js';
 import type { WriteOptions } from '../../engine/permit.js';
 import { OverBudgetError, type ReleaseBudget } from '../../engine/release/budget.js';
 import { readEarlierSecrets } from '../../engine/release/earlier-secrets.js';
+import { LARGE_OBJECT_BYTES } from '../../engine/release/live-budget.js';
 import { type RecordSource, type Release, resourceOf } from '../../engine/release/release.js';
 import { saveRemembered } from '../../engine/state/journal.js';
 import { activePauses, nextChange } from '../../engine/state/pauses.js';
@@ -143,7 +144,10 @@ export class ReleaseGuard {
     if (!loaded) return this.#publishState(state);
     const { context } = loaded;
     context.state = state;
-    await restoreHolds(context);
+    await restoreHolds(context).catch((error: unknown) => {
+      this.#publish(uncheckedReport({ state: 'error', stored, error }));
+      throw error;
+    });
     const wasOff = this.mode === 'off';
     const newPolicies = context.applyPolicies(this.scope.policiesFor(context.release));
     this.#redactor.maskBy(context.settings.mask);
@@ -164,7 +168,8 @@ export class ReleaseGuard {
     }
     // After a failure the cluster is a mix of revisions, and what to go back to is a person's decision.
     const heals = mode === 'heal' && stored.head.status === 'deployed';
-    if (!(await this.#pass(loaded, heals))) return this.wake(true);
+    const storesHolds = (mode === 'heal' || this.scope.rules.mode === 'heal') && !context.permit.refusal;
+    if (!(await this.#pass(loaded, heals).finally(() => storesHolds && saveHolds(context)))) return this.wake(true);
     if (heals && !context.permit.refusal) await this.#tidyState(context);
     const unresolved = context.release.objects
       .map(resourceOf)
@@ -210,6 +215,8 @@ export class ReleaseGuard {
         // A pass over many objects is long, and the rest of it belongs to the new policies.
         if (guard.state.pending && heals && !(await context.permitHolds())) return false;
         await guard.check(heals);
+        // Large reports add up to more than the budget within a second.
+        if (weightOfReports([guard]) > LARGE_OBJECT_BYTES) this.#chargeFindings(guards);
       }
       if (!guards.every(({ state }) => state.checked)) return true;
       this.#publishFindings(loaded, false);
@@ -266,9 +273,13 @@ export class ReleaseGuard {
       declarers: this.scope.declarers,
       users: current?.context.users,
     });
-    const sameRevision = current?.context.release.head.ref.revision === stored.head.revision;
-    if (current) context.seen.takeOver(current.context.seen, sameRevision);
-    const earlier = new Map(sameRevision ? current.guards.map(({ object, state }) => [object.key, state]) : []);
+    const before = current?.context.release.head;
+    const sameInstallation = before?.firstDeployedAt === release.head.firstDeployedAt;
+    const sameRevision = sameInstallation && before.ref.revision === stored.head.revision;
+    if (current && sameInstallation) context.seen.takeOver(current.context.seen, sameRevision);
+    const earlier = new Map(
+      current && sameRevision ? current.guards.map(({ object, state }) => [object.key, state]) : [],
+    );
     const shared = {
       context,
       subject: this.subject,
@@ -328,7 +339,6 @@ export class ReleaseGuard {
     const digest = remembered.size > 0 ? digestOf(Object.fromEntries(remembered)) : this.#remembered;
     if (digest !== this.#remembered) await saveRemembered(context);
     this.#remembered = digest;
-    await saveHolds(context);
     const dropped = await context.store.endPass();
     if (dropped) this.scope.log.warn({ release: subjectKey(this.subject) }, dropped);
   }
@@ -337,7 +347,7 @@ export class ReleaseGuard {
     // First, since it may bring the Secrets of hooks.
     const around = this.scope.surroundings.reportOn(this.subject, this.#redactor);
     this.#maskAgain();
-    this.#loader.chargeFindings(weightOfReports(guards) + this.#redactor.weight);
+    this.#chargeFindings(guards);
     const waiting = guards.filter(({ state }) => midPass && isWaiting(state));
     const problems = [
       ...subscriptions.map(problemOf),
@@ -345,6 +355,10 @@ export class ReleaseGuard {
       failure && this.#redactor.message(failure),
     ].filter((problem) => problem !== undefined);
     this.#publish({ ...guardedReport(context, guards, waiting, problems), ...around }, waiting.length);
+  }
+
+  #chargeFindings(guards: readonly ObjectGuard[]): void {
+    this.#loader.chargeFindings(weightOfReports(guards) + this.#redactor.weight);
   }
 
   /** A value can turn up in a Secret long after it was found somewhere else. */

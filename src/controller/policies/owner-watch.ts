@@ -3,12 +3,12 @@ import type { ApiKind } from '../../kube/resource.js';
 import { type JsonObject, objectAt } from '../../manifest/json.js';
 import { digestOf } from '../../manifest/json-text.js';
 import { describeRef, refOf } from '../../manifest/object.js';
+import { roughWeight } from '../../manifest/weight.js';
 import { OwnerIndex } from '../../owners/owner-index.js';
-import { OWNER_KINDS, ownerTypeOf, settingsOf } from '../../owners/owner-types.js';
+import { OWNER_KINDS, ownerTypeOf, withSettingsOnly } from '../../owners/owner-types.js';
 import { MAX_OWNER_PAGE_BYTES } from '../../owners/settings.js';
 import { collectGarbageIfDue } from '../../runtime/garbage.js';
 import { type InformerHost, OptionalInformer } from '../../runtime/optional-informer.js';
-import { parsedSize } from '../../runtime/parsed-size.js';
 import type { Events } from '../events.js';
 
 /** What is kept of an object. Its values are not: `--manage` reads the object again for each reconcile. */
@@ -31,9 +31,9 @@ function keep(kind: ApiKind, object: JsonObject): Kept {
   // The objects before this one are garbage by now, and each can be tens of megabytes.
   void collectGarbageIfDue();
   return {
-    settings: settingsOf(kind, object),
+    settings: withSettingsOnly(kind, object),
     written: digestOf({ generation, deletionTimestamp, annotations: others }),
-    specBytes: parsedSize(objectAt(object, 'spec')),
+    specBytes: roughWeight(objectAt(object, 'spec')),
   };
 }
 

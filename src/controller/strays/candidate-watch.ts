@@ -4,8 +4,8 @@ import { CANDIDATE_KINDS, type CandidateKind, HTTP_ROUTE } from '../../drift/str
 import { makerOf } from '../../drift/strays/maker.js';
 import type { Cluster } from '../../engine/cluster.js';
 import { NOT_STORAGE } from '../../engine/release/catalog.js';
-import { LiveRoom, type Vacate } from '../../engine/release/live-room.js';
-import { noRoomFor, takeRoomFor } from '../../engine/strays/candidate-room.js';
+import { type FreeMemory, LiveBudget } from '../../engine/release/live-budget.js';
+import { chargeCandidate, tooLargeToKeep } from '../../engine/strays/candidate-budget.js';
 import { claimOf } from '../../helm/manifest.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { JsonObject } from '../../manifest/json.js';
@@ -40,8 +40,8 @@ export interface CandidateHost {
 /** The objects that could be strays. It keeps none that a release declares or a program made, so it is mostly empty. */
 export class CandidateWatch {
   readonly #candidates = new Map<string, Candidate>();
-  readonly #room = new LiveRoom();
-  readonly #vacate = new Map<string, Vacate>();
+  readonly #budget = new LiveBudget();
+  readonly #free = new Map<string, FreeMemory>();
   /** Objects to be read whole. An entry that is replaced or removed meanwhile makes the answer void. */
   readonly #unread = new Map<string, { readonly ref: ObjectRef; readonly kind: CandidateKind }>();
   /** Undefined stands for all. */
@@ -183,13 +183,13 @@ export class CandidateWatch {
 
   /** Gives the room of the object's earlier state to this one. Undefined if it does not fit. */
   #admit(key: string, candidate: Candidate | undefined): Candidate | undefined {
-    this.#vacate.get(key)?.();
-    this.#vacate.delete(key);
+    this.#free.get(key)?.();
+    this.#free.delete(key);
     if (!candidate) return undefined;
-    const vacate = takeRoomFor(candidate, this.#room);
-    if (vacate) this.#vacate.set(key, vacate);
-    else this.host.warnOnce(noRoomFor(candidate), `Not all strays are reported. ${noRoomFor(candidate)}`);
-    return vacate && candidate;
+    const free = chargeCandidate(candidate, this.#budget);
+    if (free) this.#free.set(key, free);
+    else this.host.warnOnce(tooLargeToKeep(candidate), `Not all strays are reported. ${tooLargeToKeep(candidate)}`);
+    return free && candidate;
   }
 
   #set(key: string, found: Candidate | undefined): void {

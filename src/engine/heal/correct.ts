@@ -3,7 +3,6 @@ import { type Finding, holdOn, isDrift, isHealable } from '../../drift/finding.j
 import { hasMoved } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { NAMESPACES } from '../../kube/resource.js';
-import { describePath } from '../../manifest/field-path.js';
 import { isSecret, isTerminating } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
@@ -12,11 +11,10 @@ import type { ReleaseContext } from '../context.js';
 import { autoscalerFor } from '../inspect/autoscalers.js';
 import { confirmDrift } from '../inspect/dry-run.js';
 import { inspectAndRemember } from '../inspect/inspect.js';
-import { type Compared, hasDrift, type Inspection } from '../inspect/inspection.js';
+import { hasDrift, type Inspection } from '../inspect/inspection.js';
 import { assertNotPaused, type Intent, PreconditionFailed } from '../state/journal.js';
 import { handBack } from './hand-back.js';
 import { creationHeld, heldByWatch, heldByWatchAndHeal } from './holds.js';
-import { heldForImpact } from './impact-holds.js';
 import { clearanceFor, explainRejection, needsRecreating } from './refusal.js';
 import { type Outcome, prepare, write } from './write.js';
 
@@ -83,7 +81,6 @@ async function attemptCorrection(
     after: inspection,
   });
   const { undone, waiting } = chooseFindings(context, inspection, options);
-  if (!options.attended && inspection.state === 'compared') noteHeld(context, inspection, waiting !== undefined);
   const writes = inspection.state === 'compared' ? undone.length > 0 : hasDrift(inspection) && !waiting;
   if (!writes && !(inspection.state === 'compared' && inspection.handBack))
     return waiting ? refused(waiting, isHeldForNow(inspection)) : { result: 'unneeded', after: inspection };
@@ -119,15 +116,6 @@ async function attemptCorrection(
   if (options.probe || prepared.intent.action === 'recreate') await prepared.probe();
   const intent = { ...prepared.intent, command: options.attended };
   return write(context, writer, inspection, { ...prepared, intent }, state, options.onWritten);
-}
-
-/** Remembers a change that is held for its impact, in case the object is deleted next. */
-function noteHeld(context: ReleaseContext, inspection: Compared, holdsAny: boolean): void {
-  const held = holdsAny ? heldForImpact(context, inspection, inspection.findings.filter(isDrift)) : [];
-  context.seen.noteHeld(
-    inspection.object.key,
-    [...held].map(([{ at }, { causes }]) => [describePath(at.path), causes]),
-  );
 }
 
 function isHeldForNow(inspection: Inspection): boolean {

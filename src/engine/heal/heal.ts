@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { isDrift, isHealable } from '../../drift/finding.js';
+import { type Finding, isDrift, isHealable } from '../../drift/finding.js';
 import { describeRef } from '../../manifest/object.js';
 import type { Impact } from '../../policy/policy.js';
 import { messageOf } from '../../util/errors.js';
@@ -10,6 +10,7 @@ import { hasDrift, type Inspection, needsWrite } from '../inspect/inspection.js'
 import type { CheckedRelease, Scan, ScannedRelease } from '../inspect/scan.js';
 import { saveRemembered } from '../state/journal.js';
 import { removeOrphanedState } from '../state/state-store.js';
+import { endHolds } from '../state/stored-holds.js';
 import { type CorrectionOptions, correct } from './correct.js';
 import { heldByWatchAndHeal, holdsIn, impactsOf } from './holds.js';
 import { dataLosses } from './impact-holds.js';
@@ -98,6 +99,7 @@ export async function heal(
   const options = { recreate, attended: { user: writes ? await cluster.whoAmI() : undefined } };
   await pLimit(CONCURRENCY).map(checkedIn(scan), async (release) => {
     const { context } = release;
+    const mended = new Set<string>();
     // In the manifest's order, so that a Namespace or a CRD is back before what needs it.
     for (const inspection of release.inspections.filter((one) => plan.get(one)?.result === 'planned')) {
       if (stop?.aborted) {
@@ -105,6 +107,7 @@ export async function heal(
         continue;
       }
       const outcome = await correct(context, inspection, options);
+      if (outcome.result === 'healed' && isAsDeclared(outcome.after)) mended.add(inspection.object.key);
       const overtaken = outcome.result === 'healed' && outcome.releaseMoved;
       resolutions.set(
         inspection,
@@ -112,12 +115,22 @@ export async function heal(
       );
     }
     if (!context.permit.refusal) await saveRemembered(context).catch(warn);
+    if (mended.size > 0) await endHolds(context, mended).catch(warn);
     const dropped = await context.store.endPass().catch(warn);
     if (dropped) warnings.push(dropped);
   });
   if (stop?.aborted) return { resolutions, warnings };
   await pLimit(CONCURRENCY).map(scan.orphans, (state) => removeOrphanedState(cluster, state).catch(warn));
   return { resolutions, warnings };
+}
+
+/** A change that `--only` leaves out is no drift, but may still be held. */
+function isAsDeclared(inspection: Inspection): boolean {
+  const isLeft = ({ verdict }: Finding): boolean => verdict.kind === 'exempt' && verdict.cause === 'unchosen';
+  return (
+    inspection.state === 'untouched' ||
+    (inspection.state === 'compared' && !hasDrift(inspection) && !inspection.findings.some(isLeft))
+  );
 }
 
 function failure(error: unknown): Resolution {

@@ -8,7 +8,7 @@ import type { Impact } from '../../policy/policy.js';
 import type { Settings } from '../../policy/settings.js';
 import type { ReleaseContext } from '../context.js';
 import { correctionOf } from '../inspect/dry-run.js';
-import type { Compared } from '../inspect/inspection.js';
+import type { Compared, Inspection } from '../inspect/inspection.js';
 import type { HoldCause } from '../state/holds-format.js';
 
 /** Why `watch` leaves a correction to a person, in a sentence and as the causes that are stored. */
@@ -50,6 +50,7 @@ export function heldForImpact(
   inspection: Compared,
   drift: readonly Finding[],
 ): Map<Finding, ImpactHold> {
+  if (drift.length === 0) return new Map();
   const { settings } = context;
   const { live, object } = inspection;
   const losses = dataLosses(inspection, drift);
@@ -59,7 +60,7 @@ export function heldForImpact(
   for (const finding of drift) {
     const field = describePath(finding.at.path);
     const impacts = settings.hold.length > 0 ? eventualImpactOf(finding, live, target) : [];
-    const causesBefore = finding.type === 'removed' ? earlier.get(field) : undefined;
+    const causesBefore = finding.type === 'removed' ? causesAround(field, earlier) : undefined;
     const loss = losses.get(finding);
     const holds = [
       ...impacts.map((impact) => holdFor({ by: 'policy', impact }, heldByPolicy(`Restoring ${field}`, impact))),
@@ -72,6 +73,34 @@ export function heldForImpact(
       held.set(finding, { reason: first.reason, causes: causesBefore ?? holds.flatMap(({ causes }) => causes) });
   }
   return held;
+}
+
+/**
+ * Remembers the changes that are held for their impact, in case the field or the object is removed next. So are those
+ * that would be held once a pause, an opt-out or warn mode has ended.
+ */
+export function noteHeldFields(context: ReleaseContext, inspection: Inspection): void {
+  if (inspection.state !== 'compared' && inspection.state !== 'untouched') return;
+  const { heldFields } = context.seen;
+  const { key } = inspection.object;
+  const held =
+    inspection.state === 'compared'
+      ? [...heldForImpact(context, inspection, inspection.findings.filter(mayBeUndone))]
+      : [];
+  if (held.length === 0) heldFields.delete(key);
+  else heldFields.set(key, new Map(held.map(([{ at }, { causes }]) => [describePath(at.path), causes])));
+}
+
+/** A removed map or list item is one difference, which covers the held fields inside it. */
+function causesAround(field: string, held: ReadonlyMap<string, readonly HoldCause[]>): HoldCause[] | undefined {
+  const isWithin = (inner: string, outer: string): boolean =>
+    inner.startsWith(outer) && /^[.[]?$/.test(inner.charAt(outer.length));
+  const causes = [...held].flatMap(([other, its]) => (isWithin(other, field) || isWithin(field, other) ? its : []));
+  return causes.length > 0 ? causes : undefined;
+}
+
+function mayBeUndone({ verdict }: Finding): boolean {
+  return verdict.kind === 'drift' || (verdict.kind === 'exempt' && ['paused', 'opted-out'].includes(verdict.cause));
 }
 
 function holdFor(cause: HoldCause, reason: string): ImpactHold {

@@ -41,7 +41,7 @@ export async function deferToControllers(
   for (const controller of [FLAGGER, ROLLOUTS, EXTERNAL_SECRETS]) {
     const { manager } = controller;
     const settable = open.filter((one) => shared.fitting(one).some((fit) => fit.allows(manager, 'manual')));
-    const settings = await settingsOf(context, object, controller, settable);
+    const settings = await controllerSettingsFor(context, object, controller, settable);
     const holds = [...settings].flatMap(([finding, setting]) =>
       'hold' in setting && isDrift(finding) ? { finding, ...setting } : [],
     );
@@ -75,7 +75,7 @@ function isInSameList({ at }: Finding, { at: other }: Finding): boolean {
   return at.atomicRoot ? at.atomicRoot === other.atomicRoot : typeof at.step !== 'string' && at.parent === other.parent;
 }
 
-async function settingsOf(
+async function controllerSettingsFor(
   { cluster }: ReleaseContext,
   { ref }: DeclaredObject,
   controller: Controller,

@@ -16,6 +16,13 @@ export async function holdHookRemovals(context: ReleaseContext, inspection: Insp
   const { key } = inspection.object;
   const earlier = missingSinceHook.get(key);
   if (earlier?.size === 0) return inspection;
+  // Creating the object would put back the fields that were missing from it, too.
+  if (earlier && inspection.state !== 'compared' && 'verdict' in inspection && !earlier.has(WHOLE_OBJECT))
+    return holding(
+      inspection,
+      { reason: 'a hook may have removed some of its fields before it was deleted' },
+      () => true,
+    );
   const gone = removalsIn(inspection).filter((fingerprint) => earlier?.has(fingerprint) ?? true);
   const run = gone.length > 0 ? await lastHookRun(context, inspection) : undefined;
   missingSinceHook.set(key, run ? new Set(gone) : NOTHING);

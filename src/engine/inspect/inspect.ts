@@ -89,7 +89,6 @@ export async function inspectAndRemember(
     return live;
   });
   for (const observation of observations) context.seen.note(object.key, observation);
-  context.seen.forgetMendedFields(inspection);
   const held = await holdHookRemovals(context, inspection);
   return narrow(context.users.name(held, context.cluster.now()), context.chosen);
 }

@@ -2,12 +2,10 @@ import type { ControllerValues } from '../../drift/controller-values.js';
 import type { EarlierAuthors } from '../../drift/earlier-authors.js';
 import type { Remembered } from '../../drift/finding.js';
 import { claimOf } from '../../helm/manifest.js';
-import { describePath } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
 import type { IgnoreRule } from '../../policy/ignore-rule.js';
 import type { Declaration } from '../release/release.js';
 import type { HoldCause } from '../state/holds-format.js';
-import type { Inspection } from './inspection.js';
 
 /** What one comparison saw that a later one, of the same object, could no longer see. */
 export interface Observation {
@@ -61,23 +59,6 @@ export class Observations {
     const { name, namespace } = claimOf(live);
     // An edit that only strips the annotations gives the object to nobody else.
     if (name !== undefined && namespace !== undefined) this.claims.set(key, `${namespace}/${name}`);
-  }
-
-  noteHeld(key: string, fields: readonly (readonly [string, readonly HoldCause[]])[]): void {
-    if (fields.length > 0) this.heldFields.set(key, new Map(fields));
-    else this.heldFields.delete(key);
-  }
-
-  /** Ends the hold on each field that no longer differs. One that is only paused still does. */
-  forgetMendedFields(inspection: Inspection): void {
-    const { key } = inspection.object;
-    const held = this.heldFields.get(key);
-    if (!held || (inspection.state !== 'compared' && inspection.state !== 'untouched')) return;
-    const differing = inspection.state === 'compared' ? inspection.findings.map(({ at }) => describePath(at.path)) : [];
-    this.noteHeld(
-      key,
-      [...held].filter(([field]) => differing.includes(field)),
-    );
   }
 }
 

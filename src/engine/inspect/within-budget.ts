@@ -1,9 +1,10 @@
 import type { LimitFunction } from 'p-limit';
+import { roughWeight } from '../../manifest/weight.js';
 import { collectGarbageIfDue } from '../../runtime/garbage.js';
 import type { ReleaseContext } from '../context.js';
 import { OverBudgetError } from '../release/budget.js';
+import { LARGE_OBJECT_BYTES } from '../release/live-budget.js';
 import type { LiveObjects } from '../release/live-objects.js';
-import { LARGE_OBJECT_BYTES, roughWeight } from '../release/live-room.js';
 import { confirmDrift } from './dry-run.js';
 import { inspectAndRemember } from './inspect.js';
 import type { Inspection } from './inspection.js';

@@ -1,5 +1,5 @@
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
-import { parseQuantity } from '../../manifest/quantity.js';
+import { bytesOf } from '../../manifest/quantity.js';
 import { ensure } from '../../util/collections.js';
 import { KeelsonError, withoutFrames } from '../../util/errors.js';
 
@@ -24,7 +24,7 @@ let processLimits = limitsOf(DEFAULT_TOTAL);
 /** Sizes the budgets that are made from now on, if the environment asks for that. */
 export function configureBudget({ [SETTING]: setting }: Readonly<Record<string, string | undefined>>): void {
   if (!setting) return;
-  const total = Number((parseQuantity(setting) ?? 0n) / 10n ** 9n);
+  const total = bytesOf(setting);
   if (total < MIB) throw new KeelsonError(`${SETTING} is "${setting}". Give a size of at least 1Mi, such as 512Mi.`);
   processLimits = limitsOf(total);
 }

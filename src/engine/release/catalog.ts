@@ -18,7 +18,7 @@ import { labelOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import { unlessForbidden } from '../cluster.js';
 import { type StateSummary, summaryOf } from '../state/state-format.js';
-import { LiveRoom } from './live-room.js';
+import { LiveBudget } from './live-budget.js';
 
 /** Helm's storage and Keelson's state come in one list. */
 const STORAGE_OWNERS = ['helm', 'keelson'];
@@ -70,7 +70,7 @@ export async function listCatalog(client: KubeReader, selection: Selection, with
   const states = new Map<string, StateSummary>();
   const forbidden = new Map<Driver, KeelsonError>();
   const others = new Map<string, JsonObject[]>();
-  const room = new LiveRoom();
+  const room = new LiveBudget();
   const read = async (driver: Driver): Promise<void> => {
     let keepsOthers = withOthers;
     const keep = (object: JsonObject): Entry | undefined => {

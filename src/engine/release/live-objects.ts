@@ -6,7 +6,7 @@ import type { JsonObject } from '../../manifest/json.js';
 import { objectKey, refOf } from '../../manifest/object.js';
 import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
-import { LiveRoom } from './live-room.js';
+import { LiveBudget } from './live-budget.js';
 import { type DeclaredObject, resourceOf, servedResource } from './release.js';
 
 /** From this many objects of a kind on, one list is cheaper than reading each. */
@@ -33,12 +33,12 @@ export async function listLabelled(
   client: KubeReader,
   resource: Resource,
   namespace: string | undefined,
-  room: LiveRoom,
+  budget: LiveBudget,
 ): Promise<Labelled> {
   let complete = true;
   const pages = client.pages(resource, { namespace, labelSelector: HELM_SELECTOR, pageSize: PAGE_SIZE });
   const entries = await collect(pages, (item) => {
-    if (room.admits(item)) return [objectKey(refOf(item)), item] as const;
+    if (budget.admits(item)) return [objectKey(refOf(item)), item] as const;
     complete = false;
     return undefined;
   });
@@ -48,7 +48,7 @@ export async function listLabelled(
 /** Reads the live objects of a scan in few requests. */
 export class LiveObjects {
   readonly #kinds = new Map<string, Kind>();
-  readonly #room = new LiveRoom();
+  readonly #budget = new LiveBudget();
 
   constructor(
     private readonly client: KubeReader,
@@ -86,7 +86,7 @@ export class LiveObjects {
 
   #list(resource: Resource, namespace = EVERYWHERE): Listed {
     return ensure(this.#kind(resource).lists, namespace, () =>
-      listLabelled(this.client, resource, namespace || undefined, this.#room).catch(() => undefined),
+      listLabelled(this.client, resource, namespace || undefined, this.#budget).catch(() => undefined),
     );
   }
 }

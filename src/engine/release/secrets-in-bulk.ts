@@ -17,8 +17,8 @@ import { type Cluster, unlessForbidden } from '../cluster.js';
 import { recordsInBulk } from './catalog.js';
 import { DeclaredSecrets } from './declared-secrets.js';
 import type { EarlierSecrets } from './earlier-secrets.js';
+import { LiveBudget } from './live-budget.js';
 import { listLabelled } from './live-objects.js';
-import { LiveRoom } from './live-room.js';
 import { loadRelease, type Release } from './release.js';
 
 /** More names than this make too long a selector. */
@@ -58,13 +58,13 @@ export async function secretsInBulk(
   if (states) await recordsInBulk(client, selection, states, note, (ref) => room.left > 0 && wanted.has(keyOf(ref)));
 
   const lists = new Map<string | undefined, Promise<ReadonlyMap<string, JsonObject>>>();
-  const liveRoom = new LiveRoom();
+  const liveBudget = new LiveBudget();
   const readLive = async (ref: ObjectRef): Promise<JsonObject | undefined> => {
     const scope = namespace && ref.namespace;
     const listed = await ensureLoaded(
       lists,
       scope,
-      async () => (await unlessForbidden(listLabelled(client, SECRETS, scope, liveRoom)))?.objects ?? new Map(),
+      async () => (await unlessForbidden(listLabelled(client, SECRETS, scope, liveBudget)))?.objects ?? new Map(),
     );
     return listed.get(objectKey(ref)) ?? client.get(SECRETS, ref);
   };

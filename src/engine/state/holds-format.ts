@@ -19,8 +19,8 @@ export const storedHoldsSchema = onFirstUse(() =>
     fields: listOf(z.object({ object: z.string(), field: z.string(), causes: listOf(causeSchema()) })),
     /** The objects that another release had taken over when they were last seen, and that release. */
     claims: listOf(z.object({ object: z.string(), release: z.string() })),
-    /** What was missing at the first check after a hook, and has been ever since. Whatever else is missing went later. */
-    missingSinceHook: listOf(z.object({ object: z.string(), fingerprints: listOf(z.string()) })).optional(),
+    /** For each object that has been checked after a hook, what was missing then, and has been ever since. Whatever else is missing went later. */
+    missingSinceHook: listOf(z.object({ object: z.string(), fingerprints: listOf(z.string()) })),
   }),
 );
 

@@ -90,13 +90,19 @@ function abridge(change: Change): Change {
 }
 
 /** Stores what this process has seen hooks write, if the state does not have it yet. */
-export async function saveRemembered({ seen: { remembered }, release, store }: ReleaseContext): Promise<void> {
+export async function saveRemembered(context: ReleaseContext): Promise<void> {
+  const {
+    seen: { remembered },
+    release,
+    store,
+  } = context;
   if (remembered.size === 0) return;
+  const own = context.ownObjectKeys;
   const merged = (state: State): State['remembered'] => {
     const stored = state.remembered;
     return Object.fromEntries(
       release.objects.flatMap(({ key }) => {
-        const marks = remembered.get(key) ?? stored[key];
+        const marks = (own.has(key) && remembered.get(key)) || stored[key];
         return marks ? [[key, marks]] : [];
       }),
     );

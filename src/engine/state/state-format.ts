@@ -2,7 +2,6 @@ import * as z from 'zod';
 import type { Remembered } from '../../drift/finding.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
-import { digestOf } from '../../manifest/json-text.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../manifest/object.js';
 import { onFirstUse } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
@@ -26,9 +25,11 @@ export const LAST_ARCHIVED = 'keelson.dev/last-archived';
 /** How many commands have been recorded, so that a metadata-only watch knows when to read them. */
 const SERIAL = 'keelson.dev/commands';
 const COMMANDS = 'commands';
-/** A digest of the key `holds`, so that a metadata-only watch knows whether there are any to read. */
-const HOLDS_DIGEST = 'keelson.dev/holds';
+/** The revision that the key `holds` is about, so that a metadata-only watch knows whether there are any to read. */
+const HOLDS_REVISION = 'keelson.dev/holds';
 const HOLDS = 'holds';
+const LOST_HOLDS =
+  'Without it, watch restores all that is missing, also an old credential. First see "keelson diff", and heal or recreate what is missing.';
 export const MOST_COMMANDS = { count: 500, bytes: 48 << 10 } as const;
 export const ENTRY_PREFIX = 'journal.';
 /** What a key may inflate to. An entry holds parts of an object, which the API server limits to 3 MiB. */
@@ -99,7 +100,7 @@ export interface StateSummary extends ReleaseId {
   readonly firstDeployedAt: number;
   readonly pauses: readonly Pause[];
   readonly serial?: number;
-  readonly holdsDigest?: string;
+  readonly holdsRevision?: number;
 }
 
 export function stateName(release: string): string {
@@ -131,7 +132,7 @@ export function summaryOf(secret: JsonObject): StateSummary | undefined {
     firstDeployedAt: Number(annotationOf(secret, FIRST_DEPLOYED)),
     pauses: parsePauses(annotationOf(secret, PAUSES)) ?? [],
     serial: Number(annotationOf(secret, SERIAL)) || undefined,
-    holdsDigest: annotationOf(secret, HOLDS_DIGEST),
+    holdsRevision: Number(annotationOf(secret, HOLDS_REVISION)) || undefined,
   };
 }
 
@@ -279,7 +280,7 @@ export class State {
   }
 
   set holds(holds: StoredHolds | undefined) {
-    this.#annotations[HOLDS_DIGEST] = holds && digestOf(holds);
+    this.#annotations[HOLDS_REVISION] = holds && String(holds.revision);
     this.#data.delete(HOLDS);
     if (!holds) return;
     const packed = pack(holds, INFLATED.other);
@@ -311,12 +312,10 @@ function unreadable(secret: string, why: string): KeelsonError {
 }
 
 function unpackKey<T>(packed: string, schema: z.ZodType<T>, limit: UnpackLimit, secret: string, key: string): T {
+  const advice = key === HOLDS ? `${LOST_HOLDS} Then remove that key` : 'Remove that key';
   const result = unpack(packed, schema, limit);
   if ('value' in result) return result.value;
-  throw unreadable(
-    secret,
-    `has a damaged key "${key}"${result.excess ? `, which ${result.excess}` : ''}. Remove that key`,
-  );
+  throw unreadable(secret, `has a damaged key "${key}"${result.excess ? `, which ${result.excess}` : ''}. ${advice}`);
 }
 
 /** An entry can take a thousand times its stored size, so keep only what is needed of each. */

@@ -23,9 +23,10 @@ const MAX_AGE_MS = 10_000;
 const EVENTS = ['Event', 'Event.events.k8s.io'];
 /** These repeat which pods a Service selects, so only their owners matter. */
 const ENDPOINTS = ['Endpoints', 'EndpointSlice.discovery.k8s.io'];
-/** The built-in kinds that can refer to an object in another namespace, without those that controllers make of them. */
+/** The built-in kinds that can refer to an object in another namespace. */
 const FAR_REACHING = [
   ...['ConfigMap', 'Service', 'PersistentVolumeClaim', 'Ingress.networking.k8s.io', 'CronJob.batch'],
+  ...['Pod', 'Job.batch'],
   ...['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'RoleBinding.rbac.authorization.k8s.io'],
 ];
 

@@ -10,10 +10,10 @@ import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import { type Catalog, NOT_STORAGE } from '../release/catalog.js';
+import { LiveBudget } from '../release/live-budget.js';
 import { type LiveObjects, WORTH_A_LIST } from '../release/live-objects.js';
-import { LiveRoom } from '../release/live-room.js';
 import type { Release } from '../release/release.js';
-import { noRoomFor, takeRoomFor } from './candidate-room.js';
+import { chargeCandidate, tooLargeToKeep } from './candidate-budget.js';
 import { furtherKinds, usualKinds } from './kinds.js';
 import { footprintOf } from './strays.js';
 
@@ -39,8 +39,8 @@ export class Survey {
   readonly unchecked: UncheckedKinds = new Map();
   /** By each namespace, claim or target through which they can be tied to a release. */
   readonly #candidates = new Map<string, Candidate[]>();
-  readonly #wholeRoom = new LiveRoom(WHOLE_BYTES);
-  readonly #room = new LiveRoom();
+  readonly #wholeRoom = new LiveBudget(WHOLE_BYTES);
+  readonly #budget = new LiveBudget();
   readonly #declared: ReadonlySet<string>;
   readonly #namespaces: ReadonlySet<string>;
 
@@ -122,8 +122,8 @@ export class Survey {
     const candidate = this.#isSuspect(object) ? candidateOf(object) : undefined;
     if (!candidate || this.#wholeRoom.admits(object)) return candidate;
     const copy = { ...candidate };
-    if (takeRoomFor(copy, this.#room)) return copy;
-    this.unchecked.set(plural, new KeelsonError(noRoomFor(copy)));
+    if (chargeCandidate(copy, this.#budget)) return copy;
+    this.unchecked.set(plural, new KeelsonError(tooLargeToKeep(copy)));
     return undefined;
   }
 

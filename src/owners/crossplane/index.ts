@@ -1,6 +1,6 @@
 import type { OwnerType } from '../owner-type.js';
 import { PROVIDER_CONFIGS, RELEASES } from './kinds.js';
-import { crossplaneOwner, policyOfRelease, releaseOf, settingsOf } from './owners.js';
+import { crossplaneOwner, policyOfRelease, releaseOf, withSettingsOnly } from './owners.js';
 
 const GROUPS = /^helm\.(m\.)?crossplane\.io$/i;
 
@@ -16,7 +16,7 @@ export const crossplane: OwnerType<'crossplane'> = {
     ...['ProviderConfig', 'ClusterProviderConfig'].map((kind) => ({ kind, group: GROUPS })),
   ],
   unreadKinds: ['ProviderConfigUsage'],
-  settingsOf,
+  withSettingsOnly,
   releaseOf,
   ownerOf: crossplaneOwner,
   hasStored: ({ head: { ref } }) =>

@@ -31,7 +31,7 @@ const annotationsSchema = onFirstUse(() =>
 const policies = new WeakMap<JsonObject, Policy>();
 
 /** For a Release or a ProviderConfig. */
-export function settingsOf(object: JsonObject): JsonObject {
+export function withSettingsOnly(object: JsonObject): JsonObject {
   const spec = pickFields(object.spec, {
     forProvider: { namespace: true },
     providerConfigRef: { kind: true, name: true },

@@ -3,7 +3,7 @@ import { ensure } from '../../util/collections.js';
 import type { Owner } from '../owner.js';
 import type { OwnerType } from '../owner-type.js';
 import { policyOfHelmRelease } from './drift-settings.js';
-import { fluxOwner, HELM_RELEASES, settingsOf } from './owners.js';
+import { fluxOwner, HELM_RELEASES, withSettingsOnly } from './owners.js';
 import { originOf, releaseOf } from './release-identity.js';
 
 /** The index is rebuilt whenever one object changes, and the others need not be parsed again. */
@@ -27,7 +27,7 @@ export const flux: OwnerType<'flux'> = {
     ...['HelmRepository', 'OCIRepository', 'GitRepository'].map((kind) => ({ kind, group: /^source\.toolkit\./i })),
   ],
   unreadKinds: ['Bucket', 'HelmChart', 'ExternalArtifact'],
-  settingsOf,
+  withSettingsOnly,
   releaseOf,
   ownerOf: (helmRelease) => ensure(known, helmRelease, () => fluxOwner(helmRelease)),
   originOf,

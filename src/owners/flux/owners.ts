@@ -12,7 +12,7 @@ export const HELM_RELEASES: ApiKind = {
   versions: ['v2', 'v2beta2', 'v2beta1'],
 };
 
-export function settingsOf(helmRelease: JsonObject): JsonObject {
+export function withSettingsOnly(helmRelease: JsonObject): JsonObject {
   return withSpec(helmRelease, {
     ...pickFields(helmRelease.spec, {
       releaseName: true,

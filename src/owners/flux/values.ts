@@ -2,7 +2,7 @@ import { mergeValues } from '../../helm/values.js';
 import { Blocked, type Inputs } from '../../lifecycle/managed-api.js';
 import { type SetAs, setValue, setValueInPlace } from '../../lifecycle/set-value.js';
 import { checkReferencedSize, parseValues, readKey, stringsIn } from '../../lifecycle/values.js';
-import { equal, type JsonObject } from '../../manifest/json.js';
+import { equal, type Json, type JsonObject } from '../../manifest/json.js';
 import { digestOf } from '../../manifest/json-text.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';
@@ -40,6 +40,7 @@ export async function valuesOf(
   const inline: JsonObject = structuredClone(spec.values ?? {});
   const secrets: string[] = [];
   const overridden: Assignment[] = [];
+  const referenced: Json[] = [];
   for (const { kind, name, valuesKey = 'values.yaml', targetPath, optional, literal } of spec.valuesFrom ?? []) {
     const source = `the key ${valuesKey} of ${kind} ${namespace}/${name}`;
     const found = await readKey(inputs, kind, { namespace, name }, valuesKey);
@@ -53,6 +54,7 @@ export async function valuesOf(
     try {
       if (targetPath) {
         const { text, as, plain } = assignmentOf(found.text, literal);
+        referenced.push(setValue({}, targetPath, text, as));
         values = mergeValues(values, inline);
         setValueInPlace(values, targetPath, text, as);
         if (!equal(mergeValues(values, inline), values)) overridden.push({ path: targetPath, text, as });
@@ -61,10 +63,11 @@ export async function valuesOf(
           secrets.push(...new Set([plain, ...stringsIn(setValue({}, targetPath, text, 'string'))]));
       } else {
         const parsed = parseValues(found.text, source);
+        referenced.push(parsed);
         values = mergeValues(values, parsed);
         if (kind === 'Secret') secrets.push(...stringsIn(parsed));
       }
-      checkReferencedSize([values, secrets], 'it');
+      checkReferencedSize([referenced, secrets], 'that key');
     } catch (error) {
       throw error instanceof KeelsonError
         ? new Blocked('ValuesError', `spec.valuesFrom cannot use ${source}. ${error.message}`)

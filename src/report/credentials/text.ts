@@ -17,7 +17,7 @@ const MAX_PASSES = 8;
 /** In each of these, the first group is the credential. */
 const WELL_KNOWN: readonly RegExp[] = [
   // The password of a URL. It can hold an @ or a slash, but digits before a slash are a port.
-  /:\/\/[^\s:/"']{0,256}:(?!\d+[/?,]|\/)([^\s/"']{1,512}|[^\s"'@,]{1,128})@/dg,
+  /:\/\/[^\s:/"']{0,256}:(?!\d+[/?,]|\/)([^\s/"']{1,512}|[^\s"',]{1,128})@/dg,
   // The same in a data source name of Go's MySQL driver.
   /\w:([^\s:"']{1,256})@(?:tcp|unix)\(/dg,
   /\bjdbc:oracle:\w{1,8}:[^\s/@:]{1,128}\/("[^"\n]{1,256}"|[^\s"']{1,256})@/dg,

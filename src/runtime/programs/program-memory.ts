@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { parseQuantity } from '../../manifest/quantity.js';
+import { bytesOf } from '../../manifest/quantity.js';
 import { unlessAborted } from '../../util/abort.js';
 import { KeelsonError } from '../../util/errors.js';
 import { residentMemory } from './resident-memory.js';
@@ -53,7 +53,7 @@ export interface AllowOptions {
 
 export function programBudgetIn({ [SETTING]: setting }: Readonly<Record<string, string | undefined>>): number {
   if (!setting) return DEFAULT_BUDGET;
-  const bytes = Number((parseQuantity(setting) ?? 0n) / 10n ** 9n);
+  const bytes = bytesOf(setting);
   if (bytes >= LEAST_BUDGET) return bytes;
   throw new KeelsonError(`${SETTING} is "${setting}". Give a size of at least ${LEAST_BUDGET / MIB}Mi, such as 1Gi.`);
 }

@@ -1,4 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
+import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, it, type TestContext } from 'vitest';
 import { CONFIGURATIONS } from '../../support/admission.js';
 import type { TestCluster } from '../../support/cluster.js';
@@ -98,6 +99,55 @@ describe.concurrent('watch leaves to a person', () => {
     await becomes(app, 'secret/app', '.data.key', btoa('first'));
   });
 
+  it('a Secret that was rotated and deleted during a pause, and all else while the stored holds are damaged', async (context) => {
+    const app = await TestRelease.install(cluster, object('v1', 'Secret', 'stringData: {key: first}'));
+    await cluster.keelson(['pause', 'app', '-n', app.namespace, '--for=1h']);
+    const first = await healing(app, context);
+    await app.merge('secret/app', { data: { key: btoa('rotated') } });
+    const holds = await until('the hold is stored', () => storedHolds(app));
+    await first.stop();
+    await app.kubectl('delete', 'secret/app');
+    await cluster.keelson(['resume', 'app', '-n', app.namespace]);
+    await app.merge('secret/keelson.state.app', { stringData: { holds: 'garbage' } });
+    const second = await healing(app, context);
+    await expectReportToSay(app, 'has a damaged key');
+    await app.merge('secret/keelson.state.app', { data: { holds } });
+    await expectReportToSay(app, 'was held when the object was deleted');
+
+    await second.stop();
+    await app.heal();
+    await app.kubectl('delete', 'secret/app');
+    await healing(app, context);
+    await becomes(app, 'secret/app', '.data.key', btoa('first'));
+  });
+
+  it("a custom resource's size, also once the map around it is removed", async (context) => {
+    const app = await TestRelease.install(
+      cluster,
+      object('example.test/v1', 'Database', 'spec: {a: 1, storage: {size: 1Gi}}'),
+    );
+    await trusted(app, context);
+    await app.merge('database/app', { spec: { storage: { size: '5Gi' } } });
+    await until('the hold is stored', () => storedHolds(app));
+    await app.merge('database/app', { spec: { a: 2, storage: null } });
+    await expectReportToSay(app, 'was held when it was removed');
+    await becomes(app, 'database/app', '.spec', '{"a":1}');
+  });
+
+  it("a Secret's new value, but stores nothing about the Secret of another namespace", async (context) => {
+    const theirs = await TestRelease.prepare(cluster);
+    const foreign = object('v1', 'Secret', 'stringData: {key: first}', `name: app, namespace: ${theirs.namespace}`);
+    const app = await TestRelease.install(cluster, foreign + object('v1', 'Secret', 'stringData: {key: first}'));
+    const annotations = { 'meta.helm.sh/release-namespace': theirs.namespace };
+    await theirs.merge('secret/app', { metadata: { annotations }, data: { key: btoa('theirs') } });
+    await app.merge('secret/app', { data: { key: btoa('rotated') } });
+    await healing(app, context);
+    const holds = gunzipSync(
+      Buffer.from(await until('the hold is stored', () => storedHolds(app)), 'base64'),
+    ).toString();
+    expect(JSON.parse(holds)).toMatchObject({ fields: [{ field: 'data.key' }], claims: [] });
+  });
+
   it("an autoscaler's bounds, and its return, where its target would lose volumes", async (context) => {
     const set = object(
       'apps/v1',
@@ -170,6 +220,8 @@ describe.concurrent('watch leaves to a person', () => {
     await healing(app, context);
     await becomes(app, 'configmap/app', '.data', '{"colour":"blue"}');
     expect(await app.read('configmap/bootstrap', '.metadata.name')).toBe('');
+    await app.kubectl('delete', 'configmap/app');
+    await expectReportToSay(app, 'a hook may have removed some of its fields');
   });
 
   it("a controller's pause, which deny lets through", async (context) => {

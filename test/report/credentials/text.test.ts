@@ -87,6 +87,7 @@ describe('a credential inside a text', () => {
     ['password = {a1]b\ntoken = [a1]b\n', 'password = (hidden)\ntoken = (hidden)\n'],
     ['--password=a b&c,d', '--password=(hidden)'],
     ['{"password":"a\\"b c"}', '{"password":"(hidden)"}'],
+    ['db://me:pa/ss@w0rd@db/shop', 'db://me:(hidden)@db/shop'],
     ['db://me:p@ss:w0rd@db/shop', 'db://me:(hidden)@db/shop'],
     ['db://me:ab/cd+ef@db/shop', 'db://me:(hidden)@db/shop'],
     ['https://ghp_16C7e42F292c6912E7710c8@example.test/a.git', 'https://(hidden)@example.test/a.git'],

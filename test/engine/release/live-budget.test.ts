@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { LiveRoom, roughWeight } from '../../../src/engine/release/live-room.js';
+import { LiveBudget } from '../../../src/engine/release/live-budget.js';
+import { roughWeight } from '../../../src/manifest/weight.js';
 
 const MIB = 1 << 20;
 
@@ -15,7 +16,7 @@ describe('the room for live objects', () => {
       [true, true, true, true, false],
     ],
   ])('%s', (_, requests, expected) => {
-    const room = new LiveRoom(90 * MIB);
+    const room = new LiveBudget(90 * MIB);
     const taken = requests
       .map((one) => one.split(' '))
       .map(([namespace, bytes]) => room.take(namespace, Number(bytes) * MIB));
@@ -23,9 +24,9 @@ describe('the room for live objects', () => {
   });
 
   it('gives out again what has been given back', () => {
-    const room = new LiveRoom(90 * MIB);
-    const [vacate] = ['a', 'b', 'c'].map((namespace) => room.take(namespace, 30 * MIB));
-    vacate?.();
+    const room = new LiveBudget(90 * MIB);
+    const [free] = ['a', 'b', 'c'].map((namespace) => room.take(namespace, 30 * MIB));
+    free?.();
     expect([room.take('b', MIB), room.take('a', 30 * MIB), room.take('d', MIB)].map(Boolean)).toEqual([
       false,
       true,
