@@ -53,7 +53,8 @@ async function benchDiff(cluster: TestCluster, editor: Editor, kubeconfig: strin
 
   await editor.set(RELEASES - 1, 'moon');
   const scan = await median(3, async () => {
-    const { stdout } = await cluster.keelson(['diff', '-A', '-o', 'json'], { kubeconfig });
+    const { code, stdout, stderr } = await cluster.keelson(['diff', '-A', '-o', 'json'], { kubeconfig });
+    if (code !== 1) throw new Error(`diff -A exited with ${code}: ${stderr}`);
     const { summary } = JSON.parse(stdout);
     if (summary.changes !== 1 || summary.errors !== 0) throw new Error(`diff -A found ${JSON.stringify(summary)}`);
   });

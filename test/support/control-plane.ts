@@ -54,6 +54,8 @@ async function start(
     const env = {
       HOME: scratchFolder,
       GOGC: '300',
+      // At that pace, a fleet of 10,000 releases would fill 24 GB with garbage.
+      GOMEMLIMIT: '6GiB',
       ETCD_UNSUPPORTED_ARCH: process.arch === 'arm64' ? 'arm64' : undefined,
     };
     const logFile = path.join(scratchFolder, `${program}.log`);
