@@ -18,7 +18,13 @@ export type Verdict =
   /** The server's own doing, such as a default. It is never reported. */
   | { readonly kind: 'server' }
   | { readonly kind: 'note'; readonly reason: string; readonly cause: 'program' | 'adoption' }
-  | { readonly kind: 'exempt'; readonly reason: string; readonly cause: ExemptionCause };
+  | {
+      readonly kind: 'exempt';
+      readonly reason: string;
+      readonly cause: ExemptionCause;
+      /** Set for a pause or an opt-out on the live object. Whoever edits the object can set these, so they hide no risk. */
+      readonly setByEditor?: true;
+    };
 
 export type ExemptionCause =
   | 'admission'

@@ -38,7 +38,7 @@ export class Exemptions {
     this.#whole =
       optOut(declared, 'in the chart') ??
       (live && nelmSkipsUpdates(declared) ? NOT_UPDATED : undefined) ??
-      (settings.allowOptOut ? optOut(live, 'on the object') : undefined) ??
+      (settings.allowOptOut ? liveOptOut(live) : undefined) ??
       pauseOf(context, ref);
   }
 
@@ -63,7 +63,12 @@ export function optOut(object: JsonObject | undefined, where: string): Exemption
   return key && { kind: 'exempt', cause: 'opted-out', reason: `opted out by ${key} ${where}` };
 }
 
+function liveOptOut(live: JsonObject | undefined): Exemption | undefined {
+  const exemption = optOut(live, 'on the object');
+  return exemption && { ...exemption, setByEditor: true };
+}
+
 function pauseOf({ settings, pauses }: ReleaseContext, ref: ObjectRef): Exemption | undefined {
   const reason = settings.suspendedBy ? `${settings.suspendedBy} is suspended` : pauseOn(pauses, ref);
-  return reason ? { kind: 'exempt', cause: 'paused', reason } : undefined;
+  return reason ? { kind: 'exempt', cause: 'paused', reason, setByEditor: true } : undefined;
 }
