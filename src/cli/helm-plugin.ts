@@ -5,6 +5,7 @@ import type { Environment } from '../kube/connection.js';
 import { KeelsonError } from '../util/errors.js';
 
 type Access = Pick<ConnectOptions, 'kubeconfig' | 'context' | 'as' | 'asGroups'>;
+type Place = ConnectOptions & { readonly namespace?: string };
 
 interface Unsupported {
   readonly variable: string;
@@ -17,9 +18,13 @@ interface Unsupported {
 const IN_KUBECONFIG = 'Put the setting in a kubeconfig, and choose that with --kubeconfig or --kube-context.';
 const UNSET = 'Unset it for this command.';
 
-const UNSUPPORTED: readonly Unsupported[] = [
+/** With these, helm talks to another server, or as another user, than its kubeconfig says. */
+const ELSEWHERE: readonly Unsupported[] = [
   { variable: 'HELM_KUBEAPISERVER', flag: '--kube-apiserver' },
   { variable: 'HELM_KUBETOKEN', flag: '--kube-token' },
+];
+const UNSUPPORTED: readonly Unsupported[] = [
+  ...ELSEWHERE,
   { variable: 'HELM_KUBECAFILE', flag: '--kube-ca-file' },
   { variable: 'HELM_KUBETLS_SERVER_NAME', flag: '--kube-tls-server-name' },
   { variable: 'HELM_KUBEINSECURE_SKIP_TLS_VERIFY', flag: '--kube-insecure-skip-tls-verify', harmless: /^false$/ },
@@ -40,11 +45,7 @@ function isHelmPlugin(env: Environment): boolean {
 /** Under Helm, the cluster and the identity are Helm's, which takes its own flags out and passes them as variables. */
 export function accessUnderHelm(own: Access, env: Environment): Access {
   if (!isHelmPlugin(env)) return own;
-  for (const { variable, flag, harmless, advice = IN_KUBECONFIG } of UNSUPPORTED) {
-    const value = env[variable];
-    if (value && !harmless?.test(value))
-      throw new KeelsonError(`The plugin cannot follow Helm's ${variable}${flag ? ` (${flag})` : ''}. ${advice}`);
-  }
+  refuseIfSet(UNSUPPORTED, env, 'The plugin');
   // Mixing the two sets would, for one, pair the namespace of Helm's context with the cluster of another.
   const replacedFlags = [
     [own.context, '--context', '--kube-context'],
@@ -58,10 +59,38 @@ export function accessUnderHelm(own: Access, env: Environment): Access {
   const onlyFile = env.KUBECONFIG?.includes(delimiter) ? undefined : env.KUBECONFIG;
   return {
     kubeconfig: own.kubeconfig ?? (onlyFile || undefined),
+    ...helmsAccess(env),
+  };
+}
+
+/** Where `helm upgrade` would go in this environment, and as whom. As with helm, flags win over variables. */
+export function placeOfUpgrade(own: Place, env: Environment): Place {
+  if (isHelmPlugin(env)) return own;
+  refuseIfSet(ELSEWHERE, env, 'plan');
+  const helms = helmsAccess(env);
+  return {
+    ...own,
+    namespace: own.namespace ?? (env.HELM_NAMESPACE || undefined),
+    context: own.context ?? helms.context,
+    as: own.as ?? helms.as,
+    asGroups: own.asGroups ?? helms.asGroups,
+  };
+}
+
+function helmsAccess(env: Environment): Access {
+  return {
     context: env.HELM_KUBECONTEXT || undefined,
     as: env.HELM_KUBEASUSER || undefined,
     asGroups: env.HELM_KUBEASGROUPS ? env.HELM_KUBEASGROUPS.split(',') : undefined,
   };
+}
+
+function refuseIfSet(variables: readonly Unsupported[], env: Environment, who: string): void {
+  for (const { variable, flag, harmless, advice = IN_KUBECONFIG } of variables) {
+    const value = env[variable];
+    if (value && !harmless?.test(value))
+      throw new KeelsonError(`${who} cannot follow Helm's ${variable}${flag ? ` (${flag})` : ''}. ${advice}`);
+  }
 }
 
 /** Under Helm, the upgrade is planned for that very program. */

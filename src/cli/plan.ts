@@ -11,7 +11,7 @@ import {
   type UpgradePlan,
 } from '../index.js';
 import { EXIT } from './exit-code.js';
-import { helmUnderHelm } from './helm-plugin.js';
+import { helmUnderHelm, placeOfUpgrade } from './helm-plugin.js';
 import { type AccessFlags, accessOf, withAccessFlags, withPolicyFlag } from './options.js';
 import { type OutputFlags, withOutputFlags } from './output.js';
 import { print, usesColor, withProgress } from './terminal.js';
@@ -77,11 +77,12 @@ async function plan(
   const { signal } = stop;
   for (const name of SIGNALS) process.once(name, () => stop.abort(128 + constants.signals[name]));
   try {
-    const keelson = await connect({ ...accessOf(flags), signal });
+    const { namespace, ...access } = placeOfUpgrade({ ...accessOf(flags), namespace: flags.namespace }, process.env);
+    const keelson = await connect({ ...access, signal });
     const result = await withProgress((_, onProgress) =>
       keelson.plan({
         release,
-        namespace: flags.namespace,
+        namespace,
         chart,
         flags: helmFlags,
         helm,

@@ -62,8 +62,8 @@ function build(
     const file = { ...kustomization, resources: ['chart.yaml'], sortOptions: { order: 'fifo' } };
     await writeFile(join(cwd, 'kustomization.yaml'), stringifyJson(file));
     await writeFile(join(cwd, 'chart.yaml'), writeYaml(objects));
-    const home = { HOME: cwd, TMPDIR: cwd, KUBECONFIG: join(cwd, 'none') };
-    return parseYaml(await run({ cwd, env: { ...env, ...home }, signal, timeoutMs: TIMEOUT_MS, nested: true })).filter(
+    const own = { TMPDIR: cwd, KUBECONFIG: join(cwd, 'none'), KUBERC: 'off' };
+    return parseYaml(await run({ cwd, env: { ...env, ...own }, signal, timeoutMs: TIMEOUT_MS, nested: true })).filter(
       isObject,
     );
   });

@@ -2,11 +2,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Environment } from '../kube/connection.js';
 import { KeelsonError } from '../util/errors.js';
-import { inheritedFrom, type RunOptions, runProgram } from './subprocess.js';
+import { forShims, inheritedFrom, type RunOptions, runProgram } from './subprocess.js';
 import { firstHelmWith, type HelmVersion, isAtLeast, knowsFlag, OLDEST_HELM, parseHelmVersion } from './version.js';
 
 export interface HelmRunOptions extends Pick<RunOptions, 'input' | 'timeoutMs' | 'signal'> {
-  /** A private folder, which becomes helm's home. */
+  /** A private folder for helm's settings and caches. */
   readonly folder: string;
   readonly env?: Environment;
 }
@@ -20,10 +20,10 @@ export class HelmProgram {
   ) {}
 
   static async find(command: string, environment: Environment, signal?: AbortSignal): Promise<HelmProgram> {
-    const env = inheritedFrom(environment);
+    const env = { ...inheritedFrom(environment), ...forShims(environment) };
     const nowhere = join(tmpdir(), 'keelson-no-home');
     const said = await runProgram(command, ['version', '--short'], {
-      env: { ...env, ...homeIn(nowhere) },
+      env: { ...env, ...filesIn(nowhere) },
       timeoutMs: 60_000,
       signal,
     });
@@ -51,7 +51,7 @@ export class HelmProgram {
   }
 
   run(args: readonly string[], { folder, env, ...options }: HelmRunOptions): Promise<string> {
-    return runProgram(this.command, args, { ...options, env: { ...this.env, ...homeIn(folder), ...env } });
+    return runProgram(this.command, args, { ...options, env: { ...this.env, ...filesIn(folder), ...env } });
   }
 
   /** With the user's own repositories and registry logins, for fetching a chart that the user has named. */
@@ -65,9 +65,11 @@ export class HelmProgram {
   }
 }
 
-function homeIn(folder: string): Environment {
+/** Keeps helm away from the user's repositories, plugins, logins and kubeconfig, although it knows their home. */
+function filesIn(folder: string): Environment {
   return {
-    HOME: folder,
+    DOCKER_CONFIG: join(folder, 'docker'),
+    KUBECACHEDIR: join(folder, 'cache'),
     TMPDIR: folder,
     KUBECONFIG: join(folder, 'kubeconfig'),
     HELM_CONFIG_HOME: join(folder, 'config'),

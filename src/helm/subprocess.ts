@@ -15,6 +15,7 @@ import { KeelsonError } from '../util/errors.js';
 const MAX_OUTPUT = 128 << 20;
 const MAX_STDERR = 64 << 10;
 const INHERITED = /^(PATH|SYSTEMROOT|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i;
+const FOR_SHIMS = /^(HOME|USER|USERPROFILE|(LOCAL)?APPDATA|XDG_\w+|(ASDF|MISE|AQUA|PROTO|HERMIT|HELMENV)_\w+)$/i;
 
 export interface RunOptions extends AllowOptions {
   readonly env: Environment;
@@ -39,6 +40,11 @@ export class ProgramError extends KeelsonError {
 /** All else is withheld, so that a program finds none of the user's credentials, plugins or settings. */
 export function inheritedFrom(env: Environment): Environment {
   return Object.fromEntries(Object.entries(env).filter(([name]) => INHERITED.test(name)));
+}
+
+/** What the shim of a version manager, such as asdf, mise or aqua, needs in order to find the real program. */
+export function forShims(env: Environment): Environment {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => FOR_SHIMS.test(name)));
 }
 
 /** `parent` is a private folder, or lies in one, so that this one also goes if the process is killed. */

@@ -76,6 +76,20 @@ it.each<[string, () => string[], RegExp]>([
   expectNoSecret(result);
 });
 
+it('plans the place that helm would upgrade, unless flags name another', async () => {
+  const planIn = (env: Record<string, string>, ...flags: string[]) =>
+    cluster.keelson(['plan', 'app', ...flags], { env });
+  const HELM_NAMESPACE = release.namespace;
+  expect((await planIn({ HELM_NAMESPACE })).stdout).toContain(`${HELM_NAMESPACE}/app`);
+  expect((await planIn({ HELM_NAMESPACE }, '-n', 'default')).stderr).toContain('To plan a first install');
+  expect((await planIn({ HELM_KUBECONTEXT: 'elsewhere' })).stderr).toContain('"elsewhere"');
+  expect((await planIn({ HELM_NAMESPACE, HELM_KUBEASUSER: 'nobody' })).stderr).toContain('nobody');
+  expect(await planIn({ HELM_KUBEAPISERVER: cluster.server })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("cannot follow Helm's HELM_KUBEAPISERVER"),
+  });
+});
+
 it('hides even a short value that the server quotes in refusing a Secret', async () => {
   const { code, stdout } = await plan(['app', '--set', 'password=4711', '-o', 'json']);
   const secret = JSON.parse(stdout).objects.find(({ kind }: { kind: string }) => kind === 'Secret');

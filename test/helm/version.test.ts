@@ -33,3 +33,21 @@ it('takes an old Helm, and refuses it only for what needs a younger flag', async
   const helm = await helmThatSays('v3.14.0');
   expect(() => helm.require('take-ownership', '--manage')).toThrow('--manage needs Helm 3.17 or later');
 });
+
+it("gives a shim the user's home and its own settings, but helm none of the user's", async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'keelson-helm-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const script = `[ "$1" = version ] && echo v4.0.0 || echo "$HOME $ASDF_DATA_DIR $HELM_CONFIG_HOME $DOCKER_CONFIG $HELM_PLUGINS$TOKEN"`;
+  writeFileSync(join(folder, 'helm'), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  const env = {
+    HOME: '/home/me',
+    ASDF_DATA_DIR: '/asdf',
+    HELM_CONFIG_HOME: '/mine',
+    HELM_PLUGINS: '/plugins',
+    TOKEN: 'secret',
+  };
+  const helm = await HelmProgram.find(join(folder, 'helm'), env);
+  expect((await helm.run(['env'], { folder, timeoutMs: 10_000 })).trim()).toBe(
+    `/home/me /asdf ${folder}/config ${folder}/docker`,
+  );
+});

@@ -17,12 +17,13 @@ export interface Prospect {
   readonly declared?: JsonObject;
   /** How `live` differs from `declared`. */
   readonly differences: readonly Difference[];
-  readonly refusal?: Refusal;
+  /** The differences on which the server refuses the write. */
+  readonly conflicts: ReadonlySet<Difference>;
 }
 
-export function fateOf(change: Difference, { live, after, declared, differences, refusal }: Prospect): Fate {
+export function fateOf(change: Difference, { live, after, declared, differences, conflicts }: Prospect): Fate {
   const { at, type } = change;
-  if (refusal?.causes.some(({ field }) => isPlaceOf(change, field))) return 'conflict';
+  if (conflicts.has(change)) return 'conflict';
   const pointer = pointerOf(at.path);
   const opposed = differences.some(
     (one) => one.type !== 'added' && `${pointerOf(one.at.path)}/`.startsWith(`${pointer}/`),
@@ -31,6 +32,33 @@ export function fateOf(change: Difference, { live, after, declared, differences,
   const adopted = declared !== undefined && (type === 'removed' ? !declares : declares && !opposed);
   if (after ? !survives(change, live, after) : declares && !adopted) return 'wiped';
   return adopted ? 'adopted' : 'kept';
+}
+
+/**
+ * The differences that a refusal is about. A merge can be invalid in a field beside the changed one: the chart's port has the
+ * name of an edited port. So where the chart's object is valid by itself, each refused field goes to the nearest differences.
+ */
+export function conflictsAmong(
+  differences: readonly Difference[],
+  { causes }: Refusal,
+  isValidAlone: boolean,
+): Set<Difference> {
+  return new Set(
+    causes.flatMap(({ field }) => {
+      const named = differences.filter((one) => isPlaceOf(one, field));
+      if (named.length > 0 || !isValidAlone) return named;
+      const nearest = Math.max(1, ...differences.map((one) => stepsInCommon(one, field)));
+      return differences.filter((one) => stepsInCommon(one, field) === nearest);
+    }),
+  );
+}
+
+/** Positions do not count, since a merge moves the items of a list. */
+function stepsInCommon({ at }: Difference, field: string): number {
+  const refused = field.replace(/\[.*?\]/g, '').split('.');
+  const names = at.path.filter((step) => typeof step === 'string');
+  const parting = names.findIndex((name, index) => name !== refused[index]);
+  return parting < 0 ? names.length : parting;
 }
 
 /** True if the field that the server names in a refusal is, holds or lies in that of the difference. */

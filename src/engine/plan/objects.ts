@@ -11,7 +11,7 @@ import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt, stringA
 import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
 import { changeOf, type Inspection, missing } from '../inspect/inspection.js';
 import type { Change } from '../state/state-format.js';
-import { type Fate, fateOf, isPlaceOf } from './fate.js';
+import { conflictsAmong, type Fate, fateOf, isPlaceOf } from './fate.js';
 
 export type Action = 'create' | 'update' | 'delete' | 'none';
 
@@ -52,6 +52,8 @@ export interface Evidence {
   /** The object in the new revision. */
   readonly declared?: JsonObject;
   readonly manualManagers: readonly string[];
+  /** True if the server refuses the write as invalid, but would take `declared` as it is. */
+  readonly isValidAlone: boolean;
 }
 
 export function outcomeOf(evidence: Evidence): ObjectOutcome {
@@ -103,7 +105,8 @@ function wantedChanges(declared: JsonObject, live: JsonObject, shape: Shape): Fi
     .map(({ at, expected, actual }) => ({ at, before: actual, after: expected }));
 }
 
-function manualChanges({ inspection, write, declared, shape, manualManagers }: Evidence): ManualChange[] {
+function manualChanges(evidence: Evidence): ManualChange[] {
+  const { inspection, write, declared, shape, manualManagers, isValidAlone } = evidence;
   const exemptionOf = ({ verdict }: Pick<Finding, 'verdict'>): string | undefined =>
     verdict.kind === 'exempt' ? verdict.cause : undefined;
   const isManual = (finding: Pick<Finding, 'verdict' | 'by'>): boolean => {
@@ -119,9 +122,11 @@ function manualChanges({ inspection, write, declared, shape, manualManagers }: E
   const differences = declared ? compare(declared, live, shape, () => false) : [];
   const deleted = write?.verb === 'delete' && !write.refusal;
   const after = write && write.verb !== 'delete' ? write.after : live;
+  const made = findings.filter(({ verdict }) => verdict.kind !== 'server');
+  const conflicts = write?.refusal ? conflictsAmong(made, write.refusal, isValidAlone) : new Set<Finding>();
   return findings.filter(isManual).map((finding) => ({
     change: changeOf(finding),
-    fate: deleted ? 'wiped' : fateOf(finding, { live, after, declared, differences, refusal: write?.refusal }),
+    fate: deleted ? 'wiped' : fateOf(finding, { live, after, declared, differences, conflicts }),
     exempt: exemptionOf(finding),
   }));
 }

@@ -3,9 +3,13 @@ import { changesBetween } from '../../drift/transition.js';
 import type { Write } from '../../helm/dry-run/writes.js';
 import { claimOf, parseManifest } from '../../helm/manifest.js';
 import { unservedIn } from '../../helm/wording.js';
-import { type JsonObject, stringAt } from '../../manifest/json.js';
-import { labelOf, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import { ApiError } from '../../kube/api-error.js';
+import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
+import { labelOf, type ObjectRef, objectKey, refOf, resourceVersionOf } from '../../manifest/object.js';
 import type { Cluster } from '../cluster.js';
+import type { ReleaseContext } from '../context.js';
+import { resourceFor } from '../inspect/dry-run.js';
+import type { Compared } from '../inspect/inspection.js';
 import { type ObjectOutcome, outcomeOf } from './objects.js';
 import type { Rehearsal } from './rehearse.js';
 
@@ -35,7 +39,13 @@ export async function outcomesOf(cluster: Cluster, rehearsal: Rehearsal): Promis
         (write && (write.verb === 'update' ? !isIdle(write) : ref.kind === 'Service'));
       const shape = pairsItems ? await cluster.shapeOf(ref) : UNKNOWN_SHAPE;
       const manualManagers = context?.settings.manualManagers ?? [];
-      const outcome = outcomeOf({ ref, shape, write, inspection, declared, manualManagers });
+      const isValidAlone =
+        write?.refusal?.status === 422 &&
+        inspection?.state === 'compared' &&
+        context !== undefined &&
+        declared !== undefined &&
+        (await wouldReplace(context, inspection, declared));
+      const outcome = outcomeOf({ ref, shape, write, inspection, declared, manualManagers, isValidAlone });
       const isNew = declared && (!context || current(ref)?.apiVersion !== declared.apiVersion);
       const found = rehearsal.obstacle === 'foreign-object' && isNew ? live.get(key) : undefined;
       if (found && !belongsTo(found, rehearsal))
@@ -44,6 +54,24 @@ export async function outcomesOf(cluster: Cluster, rehearsal: Rehearsal): Promis
       return stays ? { ...outcome, leftBehind: true } : outcome;
     }),
   );
+}
+
+/** Whether the server would take the chart's object in place of the live one, with nothing merged. */
+async function wouldReplace(
+  { cluster, permit }: ReleaseContext,
+  inspection: Compared,
+  declared: JsonObject,
+): Promise<boolean> {
+  const { object, live } = inspection;
+  const place = { namespace: object.ref.namespace, resourceVersion: resourceVersionOf(live) };
+  const replacement = { ...declared, metadata: { ...objectAt(declared, 'metadata'), ...place } };
+  try {
+    await cluster.dryRun(permit, resourceFor(inspection), replacement);
+    return true;
+  } catch (error) {
+    if (error instanceof ApiError) return false;
+    throw error;
+  }
 }
 
 function isIdle({ before, after }: Write): boolean {

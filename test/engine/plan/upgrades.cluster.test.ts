@@ -152,6 +152,27 @@ async function rewriteRecord(release: TestRelease, changes: object, status: stri
   });
 }
 
+it("takes the change that makes Helm 3's merge invalid for a conflict, but none for a fault of the chart", async () => {
+  const probed = (more = '') => deployment({ container: `livenessProbe: {httpGet: {port: 80}}, ${more}` });
+  const release = await TestRelease.install(cluster, service() + probed(), 3);
+  await release.patch('service/app', [['replace', '/spec/ports/0/port', 81]]);
+  await release.patch('deployment/app', [['add', `${WEB}/workingDir`, '/tmp']]);
+  const fates = async (manifest: string, kind: string) => {
+    const { objects } = await plan(release.namespace, 3, chartOf(manifest));
+    const { manual = [], error } = objects.find((one) => one.kind === kind) ?? {};
+    expect(error).toBeDefined();
+    return manual.map(({ field, fate }) => `${field.split('.').at(-1)} ${fate}`).sort();
+  };
+  expect(await fates(service() + probed(), 'Service')).toEqual(['ports[80/TCP] conflict', 'ports[81/TCP] conflict']);
+  expect(await fates(service() + probed('imagePullPolicy: Sometimes,'), 'Deployment')).toEqual(['workingDir kept']);
+  await release.patch('deployment/app', [['replace', `${WEB}/livenessProbe`, { tcpSocket: { port: 80 } }]]);
+  expect(await fates(service() + probed(), 'Deployment')).toEqual([
+    'httpGet wiped',
+    'port conflict',
+    'workingDir kept',
+  ]);
+});
+
 it('advises on a conflict by whose the field is', async () => {
   const withValue = (value: string) =>
     ['person', 'program'].map((name) => configMap(`{a: ${value}}`, `name: ${name}`)).join('');
