@@ -21,7 +21,7 @@ import type { Logger } from '../util/logger.js';
 import { review } from './admission/review.js';
 import type { Coverage } from './admission/webhooks.js';
 import type { ControllerEvent, Events } from './events.js';
-import { type ReleaseView, subjectKey } from './events.js';
+import { type ReleaseView, type Subject, subjectKey } from './events.js';
 import { ClusterGuard } from './guard/cluster-guard.js';
 import type { GuardRules } from './guard/release-guard.js';
 import { RemoteGuards } from './guard/remote-guards.js';
@@ -69,7 +69,11 @@ export class Leader {
     const cluster = new Cluster(client, now);
     const events: Events = new EventBus();
     const policiesKnown = (): boolean => this.#policies.settled && this.#owners.settled && this.#bindings.settled;
-    const shared = { rules, log, events, policiesKnown };
+    const reports = {
+      tried: (): boolean => this.#reports.tried,
+      stored: (subject: Subject) => this.#reports.stored(subject),
+    };
+    const shared = { rules, log, events, policiesKnown, reports };
     const trust = new OwnerTrust(
       { trust: rules.trust, remoteClusters },
       {

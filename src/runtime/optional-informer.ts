@@ -46,6 +46,11 @@ export class OptionalInformer<T> {
     return this.#looked && (this.informer?.watcher.settled ?? true);
   }
 
+  /** True once it has listed, or has failed to. */
+  get tried(): boolean {
+    return this.#looked && this.informer?.watcher.health.state !== 'starting';
+  }
+
   values(): T[] {
     return this.informer?.values() ?? [];
   }

@@ -16,11 +16,13 @@ import { Watches } from '../../runtime/watches.js';
 import { ensure, onFirstUse } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
 import type { ControllerEvent, RecordAccess, Subject } from '../events.js';
+import type { EarlierReport } from '../publish/earlier-report.js';
 import { Surroundings } from '../strays/surroundings.js';
 import { watchAutoscalers } from './autoscaler-watch.js';
 import { KindWatches } from './kind-watches.js';
 import { announceUninstall, recordAccess } from './record-access.js';
 import { type ClusterScope, ReleaseGuard } from './release-guard.js';
+import { ReleaseViews } from './release-views.js';
 import { StorageWatch } from './storage-watch.js';
 
 const CONCURRENCY = 16;
@@ -35,11 +37,13 @@ const processBudget = onFirstUse(() => new ReleaseBudget());
 export interface ClusterGuardOptions
   extends Omit<
     ClusterScope,
-    'kinds' | 'surroundings' | 'autoscalers' | 'records' | 'declarers' | 'stepAside' | 'budget'
+    'kinds' | 'surroundings' | 'autoscalers' | 'records' | 'declarers' | 'stepAside' | 'budget' | 'earlierReport'
   > {
   readonly namespace: string | undefined;
   /** The kubeconfig Secret, if it is another cluster. */
   readonly name?: string;
+  /** The DriftReports in the controller's own cluster. */
+  readonly reports: { tried(): boolean; stored(subject: Subject): EarlierReport | undefined };
   /** Undefined for a release that is not this guard's business. */
   subjectOf(release: ReleaseId): Subject | undefined;
 }
@@ -49,7 +53,8 @@ export class ClusterGuard {
   readonly watches: Watches;
   readonly crds: CrdWatch;
   readonly storage: StorageWatch;
-  readonly #scope: ClusterScope;
+  readonly #scope: ClusterScope & Pick<ReleaseViews, 'earlierReport'>;
+  readonly #views: ReleaseViews;
   readonly #queue: WorkQueue;
   readonly #releases = new Map<string, ReleaseGuard>();
   readonly #deferred = new Set<string>();
@@ -74,6 +79,7 @@ export class ClusterGuard {
       () => this.#advance(),
       FAIRNESS,
     );
+    this.#views = new ReleaseViews(events, options.reports.stored);
     this.watches = new Watches(cluster.client, log, () => events.emit({ kind: 'watches-changed', cluster: name }));
     this.#unsubscribe = events.subscribe((event) => this.#receive(event));
     this.storage = new StorageWatch(this.watches, namespace, (item) => {
@@ -92,6 +98,8 @@ export class ClusterGuard {
     };
     this.#scope = {
       ...options,
+      events: this.#views.findings,
+      earlierReport: (subject) => this.#views.earlierReport(subject),
       surroundings,
       budget,
       kinds: new KindWatches(this.watches, namespace === undefined, onKind),
@@ -187,8 +195,8 @@ export class ClusterGuard {
   }
 
   get #informed(): boolean {
-    const prefetching = this.#phase === 'waiting' && !this.#prefetched;
-    return this.storage.settled && this.options.policiesKnown() && !prefetching;
+    const preparing = this.#phase === 'waiting' && !(this.#prefetched && this.options.reports.tried());
+    return this.storage.settled && this.options.policiesKnown() && !preparing;
   }
 
   #advance(): void {
@@ -220,6 +228,7 @@ export class ClusterGuard {
       const mayWrite = rules.mode === 'heal' || gone?.mode === 'heal';
       gone?.close();
       gone?.freeMemory();
+      if (gone) this.#views.forget(gone.subject);
       this.#scope.surroundings.forget(key);
       this.#releases.delete(key);
       const orphan = state && mayWrite ? (gone?.subject ?? subjectOf(state)) : undefined;

@@ -21,7 +21,8 @@ import { ClusterGuard, type ClusterGuardOptions } from './cluster-guard.js';
 const UNLABELLED: Policy = { label: "The lack of its owner's labels on this release", digest: 'stranger', mode: 'off' };
 const UNREACHABLE = { revision: 0, status: 'unknown', state: 'error', pauses: [], checked: 0, objects: [] } as const;
 
-export interface RemoteOptions extends Pick<ClusterGuardOptions, 'rules' | 'events' | 'log' | 'policiesKnown'> {
+export interface RemoteOptions
+  extends Pick<ClusterGuardOptions, 'rules' | 'events' | 'log' | 'policiesKnown' | 'reports'> {
   readonly homeWatches: Watches;
   readonly trust: OwnerTrust;
   readonly now: () => number;

@@ -1,38 +1,15 @@
 import { type Condition, condition, type NewCondition, stamped, truncate } from '../../kube/conditions.js';
-import { digestOf } from '../../manifest/json-text.js';
-import { describeRef, type ObjectRef, objectKey } from '../../manifest/object.js';
+import { describeRef } from '../../manifest/object.js';
 import { count } from '../../report/plain-text.js';
 import type { ObjectReport } from '../../report/report.js';
 import { describePause } from '../../report/wording.js';
 import type { ReleaseView } from '../events.js';
 import type { DriftReportStatus } from './crds.js';
-import { type ChangeStatus, findingsBeyondDrift, MOST, type ObjectStatus, objectStatus } from './status-entries.js';
+import { findingsBeyondDrift, MOST, objectStatus } from './status-entries.js';
 
 export interface PreviousStatus {
   readonly conditions: readonly Condition[];
   readonly lastCorrection?: DriftReportStatus['lastCorrection'];
-  /** The listed changes, whose time and user an earlier process may know better than this one. */
-  readonly sightings?: ReadonlyMap<string, Sighting>;
-}
-
-type Sighting = Pick<ChangeStatus, 'firstSeenAt' | 'user' | 'by' | 'at'>;
-
-function changeId(revision: number, object: ObjectRef, { field, actual }: ChangeStatus): string {
-  return digestOf([revision, objectKey(object), field, actual ?? null]);
-}
-
-export function sightingsIn({ revision, objects }: DriftReportStatus): Map<string, Sighting> {
-  return new Map(objects.flatMap((object) => object.changes.map((one) => [changeId(revision, object, one), one])));
-}
-
-/** Someone else may have written the same value while nobody watched, so a name needs the same write. */
-function withSighting(change: ChangeStatus, earlier: Sighting | undefined): ChangeStatus {
-  const sameWrite = earlier?.at !== undefined && earlier.at === change.at && earlier.by === change.by;
-  return {
-    ...change,
-    firstSeenAt: earlier?.firstSeenAt ?? change.firstSeenAt,
-    user: change.user ?? (sameWrite ? earlier.user : undefined),
-  };
 }
 
 /** What the first version of the CRD takes. */
@@ -48,12 +25,6 @@ export function withoutNewerFields(whole: DriftReportStatus): DriftReportStatus 
 export function statusOf(view: ReleaseView, previous: PreviousStatus, now: number): DriftReportStatus {
   const { report, subject } = view;
   const listed = report.objects.filter(({ state }) => state !== 'in-sync');
-  const withEarlierSightings = (object: ObjectStatus): ObjectStatus => ({
-    ...object,
-    changes: object.changes.map((one) =>
-      withSighting(one, previous.sightings?.get(changeId(report.revision, object, one))),
-    ),
-  });
   const { truncated, ...beyond } = findingsBeyondDrift(report);
   return {
     release: subject.name,
@@ -63,7 +34,7 @@ export function statusOf(view: ReleaseView, previous: PreviousStatus, now: numbe
     state: report.state,
     mode: view.mode,
     driftedObjects: driftedIn(view).length,
-    objects: listed.slice(0, MOST.objects).map(objectStatus).map(withEarlierSightings),
+    objects: listed.slice(0, MOST.objects).map(objectStatus),
     ...beyond,
     truncated:
       truncated ||

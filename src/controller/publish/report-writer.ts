@@ -10,12 +10,14 @@ import { formatTime } from '../../util/duration.js';
 import { messageOf } from '../../util/errors.js';
 import type { ControllerEvent, ReleaseView, Subject } from '../events.js';
 import { type DriftReportStatus, driftReportStatusSchema, KEELSON_GROUP } from './crds.js';
+import type { EarlierReport } from './earlier-report.js';
 import { describeDrift } from './notices.js';
-import { type PreviousStatus, sightingsIn, statusOf, withoutNewerFields } from './report-status.js';
+import { type PreviousStatus, statusOf, withoutNewerFields } from './report-status.js';
 
 export interface StoredReport extends PreviousStatus {
   readonly place: { readonly namespace?: string; readonly name: string };
   readonly digest: string;
+  readonly findings?: EarlierReport;
   readonly subject?: { readonly namespace: string; readonly name: string; readonly remote: boolean };
 }
 
@@ -64,7 +66,7 @@ export class ReportWriter {
             digest: digestOf(object.status),
             conditions: status?.conditions ?? [],
             lastCorrection: status?.lastCorrection,
-            sightings: status && sightingsIn(status),
+            findings: status && { revision: status.revision, objects: status.objects },
             subject,
           };
         },
@@ -75,6 +77,15 @@ export class ReportWriter {
         },
       },
     );
+  }
+
+  /** True once the stored reports have been listed, or that has failed. No heal waits for more than one attempt. */
+  get tried(): boolean {
+    return this.#informer.tried;
+  }
+
+  stored(subject: Subject): EarlierReport | undefined {
+    return this.#informer.informer?.get(cacheKey(placeOf(subject)))?.findings;
   }
 
   readonly receive = (event: ControllerEvent): void => {
@@ -110,7 +121,6 @@ export class ReportWriter {
     if (!view) return stored && this.isOrphan(stored) ? this.client.delete(resource, stored.place) : undefined;
     const previous = {
       conditions: stored?.conditions ?? [],
-      sightings: stored?.sightings,
       lastCorrection: this.#corrections.get(key) ?? stored?.lastCorrection,
     };
     const whole = statusOf(view, previous, this.now());

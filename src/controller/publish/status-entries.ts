@@ -40,23 +40,35 @@ function riskStatus({ level, reason }: Risk): Risk {
   return { level, reason: truncate(reason, MOST.path) };
 }
 
+function short(value: Shown): string | undefined {
+  return value === undefined
+    ? undefined
+    : truncate(typeof value === 'string' ? value : stringifyJson(value), MOST.value);
+}
+
+/** As a DriftReport stores them. */
+export function fieldAndValue({
+  field,
+  actual,
+}: Pick<ReportedChange, 'field' | 'actual'>): Pick<ChangeStatus, 'field' | 'actual'> {
+  return { field: truncate(field, MOST.path), actual: short(actual) };
+}
+
 function changesStatus(changes: readonly ReportedChange[]): ChangeStatus[] {
-  const short = (value: Shown): string | undefined =>
-    value === undefined ? undefined : truncate(typeof value === 'string' ? value : stringifyJson(value), MOST.value);
-  return changes
-    .slice(0, MOST.changes)
-    .map(({ path, field, type, expected, actual, by, user, at, firstSeenAt, risk }) => ({
+  return changes.slice(0, MOST.changes).map((change) => {
+    const { path, type, expected, by, user, at, firstSeenAt, risk } = change;
+    return {
+      ...fieldAndValue(change),
       path: truncate(path, MOST.path),
-      field: truncate(field, MOST.path),
       type,
       by,
       user: clipped(user),
       at,
       firstSeenAt,
       expected: short(expected),
-      actual: short(actual),
       risk: risk && riskStatus(risk),
-    }));
+    };
+  });
 }
 
 export function objectStatus(object: ObjectReport): ObjectStatus {
