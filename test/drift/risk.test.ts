@@ -17,6 +17,14 @@ const pod = (spec: JsonObject = {}) =>
   kind('apps/v1', 'Deployment')({ spec: { template: { spec: { containers: [web], ...spec } } } });
 const container = (fields: JsonObject) => pod({ containers: [{ ...web, ...fields }] });
 const secured = (securityContext: JsonObject) => container({ securityContext });
+const HARD = { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } };
+const CONFINED = { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } };
+const hardened = (own: JsonObject = {}, spec: JsonObject = {}) =>
+  pod({ securityContext: CONFINED, containers: [{ ...web, securityContext: { ...HARD, ...own } }], ...spec });
+const further = (list: string, securityContext?: JsonObject) => ({
+  [list]: [{ ...web, name: 'x', securityContext }],
+});
+const custom = (spec: JsonObject) => kind('example.test/v1', 'Database')({ spec });
 const role = (...rules: JsonObject[]) => kind('rbac.authorization.k8s.io/v1', 'Role')({ rules });
 const rule = (verbs: string[], resources = ['pods'], more = {}) => ({ apiGroups: [''], resources, verbs, ...more });
 const binding = (...names: string[]) =>
@@ -101,6 +109,73 @@ describe.for<[string, Case[]]>([
         kind('v1', 'ConfigMap')({}),
         kind('v1', 'ConfigMap')({ data: { hostPID: 'true' } }),
         undefined,
+      ],
+    ],
+  ],
+  [
+    'what containers run with',
+    [
+      ["overriding the pod's runAsNonRoot", hardened(), hardened({ runAsNonRoot: false }), /runAsNonRoot: true no/],
+      ['losing what the pod also sets', hardened(CONFINED), hardened(), undefined],
+      [
+        'the pod losing what each container sets',
+        hardened(CONFINED),
+        hardened(CONFINED, { securityContext: {} }),
+        undefined,
+      ],
+      [
+        'the pod losing what a container inherits',
+        hardened(),
+        hardened({}, { securityContext: {} }),
+        /NonRoot.*seccomp/,
+      ],
+      ['spelling out the default', pod(), secured({ runAsNonRoot: false }), undefined],
+      ['no user, where root is still refused', hardened({ runAsUser: 1000 }), hardened(), undefined],
+      ['no user, where root is not refused', secured({ runAsUser: 1000 }), pod(), /runAsUser: 1000 no longer/],
+      ['a dropped capability', hardened(), hardened({ capabilities: { drop: ['ALL'], add: ['SETUID'] } }), /SETUID/],
+      ['a low port', hardened(), hardened({ capabilities: { drop: ['ALL'], add: ['NET_BIND_SERVICE'] } }), undefined],
+      ['a capability that it had anyway', pod(), secured({ capabilities: { add: ['SETUID'] } }), undefined],
+      ['a drop that ALL covers', hardened({ capabilities: { drop: ['ALL', 'KILL'] } }), hardened(), undefined],
+      ['a bare init container', hardened(), hardened({}, further('initContainers')), /new container x runs without/],
+      ['a bare ephemeral container', hardened(), hardened({}, further('ephemeralContainers')), /drop: ALL/],
+      ['a hardened init container', hardened(), hardened({}, further('initContainers', HARD)), undefined],
+      ['a bare container in a bare pod', pod(), pod(further('initContainers')), undefined],
+      [
+        'a bare sidecar, where only an init container is bare',
+        hardened({}, further('initContainers')),
+        hardened(
+          {},
+          {
+            ...further('initContainers'),
+            containers: [
+              { ...web, securityContext: HARD },
+              { ...web, name: 'y' },
+            ],
+          },
+        ),
+        /new container y/,
+      ],
+      ['a network volume', hardened(), hardened({}, { volumes: [{ name: 'a', nfs: { server: 'b' } }] }), /nfs/],
+      ['a network volume in a bare pod', pod(), pod({ volumes: [{ name: 'a', nfs: { server: 'b' } }] }), undefined],
+      [
+        'an operator that builds the pod',
+        custom({ podSecurityContext: CONFINED }),
+        custom({}),
+        /runAsNonRoot: true no/,
+      ],
+      [
+        'one of several pods in a custom resource',
+        custom({ pools: [{ name: 'a', securityContext: CONFINED, containers: [web] }] }),
+        custom({
+          pools: [
+            {
+              name: 'a',
+              securityContext: CONFINED,
+              containers: [{ ...web, securityContext: { runAsNonRoot: false } }],
+            },
+          ],
+        }),
+        /runAsNonRoot: true no/,
       ],
     ],
   ],

@@ -17,6 +17,8 @@ export interface ApiResponse<Body> {
   status: number;
   /** Parsed if the server sent JSON, else text. */
   body: Body;
+  /** The `Warning` headers. */
+  warnings: string[];
 }
 
 export interface AuditEntry {
@@ -107,7 +109,8 @@ export class TestCluster {
     });
     const text = await response.body.text();
     const isJson = String(response.headers['content-type']).startsWith('application/json');
-    return { status: response.statusCode, body: isJson ? JSON.parse(text) : text };
+    const warnings = [response.headers.warning ?? []].flat();
+    return { status: response.statusCode, body: isJson ? JSON.parse(text) : text, warnings };
   }
 
   /** Creates a namespace with a unique name, ready to take pods. */

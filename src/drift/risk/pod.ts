@@ -1,5 +1,7 @@
 import { entriesOf, type Json, stringAt } from '../../manifest/json.js';
+import { CONFINING_PROFILE, SETTINGS, weakenedContainers } from './containers.js';
 import type { FieldChange } from './field-changes.js';
+import { podPlaceOf } from './pod-place.js';
 import type { RiskRule, Surroundings } from './rule.js';
 
 // What the baseline of the Pod Security Standards allows.
@@ -8,7 +10,6 @@ const CAPABILITY =
 const SELINUX_TYPE = /^(container(_init|_kvm|_engine)?_t)?$/;
 const SYSCTL =
   /^(kernel\.shm_rmid_forced|net\.ipv4\.(ip_(local_port_range|local_reserved_ports|unprivileged_port_start)|ping_group_range|tcp_(syncookies|keepalive_(time|intvl|probes)|fin_timeout|[rw]mem)))$/;
-const PROFILE = /^(RuntimeDefault|Localhost)$/;
 
 /** The field, the values that are harmless in it, and what any other does. */
 const FORBIDDEN: readonly (readonly [field: RegExp, harmless: RegExp, effect: string])[] = [
@@ -18,7 +19,7 @@ const FORBIDDEN: readonly (readonly [field: RegExp, harmless: RegExp, effect: st
   [/\.volumes\.hostPath\.path$/, /^$/, "mounts the node's files"],
   [/\.ports\.hostPort$/, /^0$/, 'opens a port on the node'],
   [/(Probe|\.postStart|\.preStop)\.(httpGet|tcpSocket)\.host$/, /^$/, 'has the kubelet call another host'],
-  [/\.(seccomp|appArmor)Profile\.type$/, PROFILE, 'lifts the confinement'],
+  [/\.(seccomp|appArmor)Profile\.type$/, CONFINING_PROFILE, 'lifts the confinement'],
   [/\.container\.apparmor\.security\.beta\.kubernetes\.io\//, /^(runtime\/default|localhost\/.*|)$/, 'lifts AppArmor'],
   [/\.seLinuxOptions\.type$/, SELINUX_TYPE, 'lifts the confinement'],
   [/\.seLinuxOptions\.(user|role)$/, /^$/, 'lifts the confinement'],
@@ -28,15 +29,8 @@ const FORBIDDEN: readonly (readonly [field: RegExp, harmless: RegExp, effect: st
   [/\.securityContext\.allowPrivilegeEscalation$/, /^false$/, 'lets a process gain rights'],
 ];
 
-/** The field, and the values with which it hardens. */
-const HARDENING: readonly (readonly [field: RegExp, hard: RegExp])[] = [
-  [/\.securityContext\.(runAsNonRoot|readOnlyRootFilesystem)$/, /^true$/],
-  [/(\.allowPrivilegeEscalation|(^|\.)automountServiceAccountToken|\.hostUsers)$/, /^false$/],
-  [/\.securityContext\.runAsUser$/, /^[1-9]/],
-  [/\.(seccomp|appArmor)Profile\.type$/, PROFILE],
-];
-
-const CONTAINERS = /^(containers|initContainers|ephemeralContainers)$/;
+/** These harden a pod when they are `false`. */
+const SWITCHED_OFF = /(\.allowPrivilegeEscalation|(^|\.)automountServiceAccountToken|\.hostUsers)$/;
 
 export const podRisk: RiskRule = (change, around) => {
   const { name, gained } = change;
@@ -49,7 +43,8 @@ export const podRisk: RiskRule = (change, around) => {
     if (values.length > 0) return `${lastNames(name)}: ${values.join(', ')} ${effect}`;
   }
   if (/\.serviceAccountName$/.test(name)) return `it runs as another ServiceAccount, ${gained[0] ?? 'default'}`;
-  return otherRegistry(change, around) ?? lostHardening(change, around);
+  const place = podPlaceOf(around);
+  return otherRegistry(change, around) ?? (place ? weakenedContainers(change, place) : lostHardening(change));
 };
 
 function lastNames(name: string): string {
@@ -60,13 +55,13 @@ function lastNames(name: string): string {
   );
 }
 
-function lostHardening({ name, gained, lost }: FieldChange, { difference }: Surroundings): string | undefined {
-  // A container that is gone takes its settings along, and nothing runs without them.
-  const [last] = difference.at.path.filter((step) => typeof step === 'string').slice(-1);
-  if (difference.type === 'removed' && CONTAINERS.test(last ?? '')) return undefined;
+/** For the pod's own switches, and for a custom resource that has a security context but lists no containers. */
+function lostHardening({ name, gained, lost }: FieldChange): string | undefined {
   if (name.endsWith('.capabilities.drop') && lost.length > 0 && !gained.includes('ALL'))
     return `it no longer drops the capabilities ${lost.join(', ')}`;
-  const hard = HARDENING.find(([field]) => field.test(name))?.[1];
+  // Custom resources also spell it `podSecurityContext` and `containerSecurityContext`.
+  const setting = SETTINGS.find((one) => name.toLowerCase().endsWith(`securityContext.${one.name}`.toLowerCase()));
+  const hard = SWITCHED_OFF.test(name) ? /^false$/ : setting?.hard;
   const was = hard && !gained.some((value) => hard.test(value)) && lost.find((value) => hard.test(value));
   return was ? `${lastNames(name)}: ${was} no longer holds` : undefined;
 }
