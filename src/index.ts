@@ -34,6 +34,7 @@ export { renderPlanMarkdown } from './report/plan/markdown.js';
 export type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './report/plan/plan.js';
 export { renderPlanText } from './report/plan/text.js';
 export type {
+  ExemptRisk,
   Healing,
   ObjectReport,
   OutsideReport,
@@ -43,6 +44,7 @@ export type {
   ReportedChange,
   StrayReport,
   Summary,
+  Unchecked,
 } from './report/report.js';
 export { renderText, type TextOptions } from './report/text.js';
 export { KeelsonError } from './util/errors.js';

@@ -28,9 +28,8 @@ export async function healInteractively(
     plan.apply({ stop, changes: decided.get('heal') ?? [] }),
   );
   tellWarnings(report.warnings.slice(plan.report.warnings.length));
-  if (decided.has('heal'))
-    process.stderr.write(renderText(report, { outcomesOnly: true, color: usesColor(process.stderr) }));
-  else tell('Nothing was healed.');
+  if (!decided.has('heal')) tell('Nothing was healed.');
+  process.stderr.write(renderText(report, { outcomesOnly: true, color: usesColor(process.stderr) }));
   if (exitCode !== undefined) return exitCode;
 
   const toPause = groupBy(

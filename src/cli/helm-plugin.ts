@@ -30,11 +30,6 @@ const UNSUPPORTED: readonly Unsupported[] = [
   { variable: 'HELM_KUBEINSECURE_SKIP_TLS_VERIFY', flag: '--kube-insecure-skip-tls-verify', harmless: /^false$/ },
   { variable: 'HELM_QPS', flag: '--qps', harmless: /^0(\.0+)?$/, advice: UNSET },
   { variable: 'HELM_BURST_LIMIT', flag: '--burst-limit', harmless: /^100$/, advice: UNSET },
-  {
-    variable: 'HELM_DRIVER',
-    harmless: /^(secret|configmap)s?$/,
-    advice: 'Keelson reads only releases that are stored in Secrets or ConfigMaps.',
-  },
 ];
 
 /** Another plugin may run Keelson too, and then passes flags of its own. */

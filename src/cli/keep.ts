@@ -66,7 +66,7 @@ async function keep(
   if (form === 'values') return keepValues(request, access, { chart, helm: helm ?? helmUnderHelm(process.env), write });
   const kept = await usingCluster(access, (keelson) => keelson.keep({ ...request, as: form }));
   print(kept.text);
-  conclude(release, kept);
+  conclude(request, kept);
 }
 
 async function keepValues(request: Request, access: AccessFlags, flags: ValuesFlags): Promise<void> {
@@ -89,16 +89,17 @@ async function keepValues(request: Request, access: AccessFlags, flags: ValuesFl
     for (const warning of kept.warnings) tell(`warning: ${warning}`);
     if (kept.written) tell(`Wrote ${flags.write}.`);
     else if (flags.write !== undefined && kept.text !== '') tell(`${flags.write} has these values already.`);
-    conclude(request.release, kept);
+    conclude(request, kept);
   } catch (error) {
     if (!signal.aborted) throw error;
     process.exitCode = signal.reason;
   }
 }
 
-function conclude(release: string, { text, omitted }: Kept): void {
+function conclude({ release, only = [], except = [] }: Request, { text, omitted }: Kept): void {
   for (const reason of omitted) tell(`warning: ${reason}`);
+  const scope = only.length + except.length > 0 ? ' in what was chosen' : '';
   if (text === '' && omitted.length === 0)
-    tell(`There is no drift to keep. If the change has been healed, "keelson undo ${release}" brings it back.`);
+    tell(`There is no drift to keep${scope}. If the change has been healed, "keelson undo ${release}" brings it back.`);
   process.exitCode = text === '' || omitted.length > 0 ? EXIT.drift : EXIT.ok;
 }

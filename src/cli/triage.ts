@@ -4,7 +4,7 @@ import { releaseKey } from '../helm/revision-ref.js';
 import type { ChangeRef, ObjectReport, Report, ReportedChange } from '../index.js';
 import { describeRef } from '../manifest/object.js';
 import { plain } from '../report/plain-text.js';
-import { changeLines } from '../report/text.js';
+import { changeLines, riskLines } from '../report/text.js';
 import { describeHealing, describeState } from '../report/wording.js';
 import { groupBy } from '../util/collections.js';
 import { usesColor } from './terminal.js';
@@ -65,6 +65,8 @@ export async function triage(report: Report): Promise<Map<Decision, ChangeRef[]>
     return answer ?? ask(prompt);
   };
 
+  // A risk that is no drift, such as one under a pause, gets no question.
+  for (const line of riskLines(report, colors)) say(`${line}\n`);
   const questions = questionsIn(report);
   const decided: { question: Question; answer: Answer }[] = [];
   for (const [index, question] of questions.entries()) {

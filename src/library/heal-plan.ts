@@ -1,5 +1,6 @@
 import { driftIn, narrowRelease } from '../engine/choice/choose.js';
 import type { Cluster } from '../engine/cluster.js';
+import { pruningCautions, withAftermath } from '../engine/heal/aftermath.js';
 import { cautionsFor, heal, planHealing } from '../engine/heal/heal.js';
 import type { CheckedRelease, Scan } from '../engine/inspect/scan.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
@@ -32,9 +33,9 @@ export async function planHeal(
   { recreate = false, prune = false }: { readonly recreate?: boolean; readonly prune?: boolean },
 ): Promise<HealPlan> {
   const plan = await planHealing(scan, recreate);
-  const cautions = cautionsFor(plan);
   const pruner = prune ? await import('../engine/strays/prune.js') : undefined;
   const toPrune = await pruner?.planPruning(cluster, scan);
+  const cautions = [...cautionsFor(plan), ...pruningCautions(scan, toPrune)];
   return {
     report: buildReport(scan, cluster.now(), plan, cautions, toPrune),
     writes: [...plan.values(), ...(toPrune?.values() ?? [])].filter(({ result }) => result === 'planned').length,
@@ -49,7 +50,8 @@ export async function planHeal(
       // After the heal, so that the release's own objects are back before what stood in for them goes.
       const pruned = toPrune && (await pruner?.prune(cluster, chosen, toPrune, stop));
       const told = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
-      return buildReport(chosen, cluster.now(), resolutions, told, pruned?.prunings);
+      const after = await withAftermath(chosen, resolutions, pruned?.prunings);
+      return buildReport(after.scan, cluster.now(), after.resolutions, told, pruned?.prunings);
     },
   };
 }

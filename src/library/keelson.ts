@@ -13,6 +13,7 @@ import { findNamed, findObject } from '../engine/release/object-name.js';
 import { openRelease } from '../engine/release/open-release.js';
 import { type Pause, sameScope } from '../engine/state/pauses.js';
 import { findPausable } from '../engine/strays/pausable.js';
+import { storageDriver } from '../helm/driver.js';
 import { KubeClient } from '../kube/client.js';
 import { loadConnection } from '../kube/config/kubeconfig.js';
 import type { Policy } from '../policy/policy.js';
@@ -35,7 +36,7 @@ export interface ConnectOptions {
   readonly context?: string;
   readonly as?: string;
   readonly asGroups?: readonly string[];
-  /** Where `KUBECONFIG`, `KEELSON_RELEASE_MEMORY` and proxies are looked up. The default is `process.env`. */
+  /** Where `KUBECONFIG`, `HELM_DRIVER`, `KEELSON_RELEASE_MEMORY` and proxies are looked up. The default is `process.env`. */
   readonly env?: Readonly<Record<string, string | undefined>>;
   /** For each request, in milliseconds. */
   readonly timeoutMs?: number;
@@ -216,6 +217,7 @@ export class Keelson {
       trust,
       ignoreUnreadablePolicies,
       source,
+      driver: storageDriver(this.#settings.env ?? {}),
       onProgress,
     });
     const checked = await applyChoices(
@@ -229,6 +231,8 @@ export class Keelson {
 
 export async function connect(options: ConnectOptions = {}): Promise<Keelson> {
   const { env = process.env, timeoutMs: wantedTimeoutMs, signal, now = Date.now, ...access } = options;
+  // Records that were left in Secrets before a move to another storage must not be healed to.
+  storageDriver(env);
   configureBudget(env);
   const timeoutMs = wantedTimeoutMs && timerDelay(wantedTimeoutMs);
   const connection = await loadConnection({ ...access, env });

@@ -151,7 +151,7 @@ export interface StatusUpdate {
   readonly attempt?: Attempt;
   /** The release's objects, when they have been listed anew. */
   readonly inventory?: readonly ObjectRef[];
-  readonly drift?: { readonly drifted: boolean; readonly message: string };
+  readonly drift?: { readonly drifted: boolean | 'Unknown'; readonly message: string };
   readonly warnings: readonly string[];
 }
 

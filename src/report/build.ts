@@ -1,9 +1,11 @@
+import { isServerDefault } from '../drift/compare.js';
 import type { Verdict } from '../drift/finding.js';
 import { type Risk, riskOf, riskOfLoss } from '../drift/risk/risk.js';
 import { isUnchosen } from '../engine/choice/chosen.js';
 import type { ReleaseContext } from '../engine/context.js';
 import type { Resolution } from '../engine/heal/heal.js';
 import { claimingRelease } from '../engine/heal/other-releases.js';
+import { Exemptions } from '../engine/inspect/exemptions.js';
 import { type Compared, changeOf, type Inspection, missing } from '../engine/inspect/inspection.js';
 import type { CheckedRelease, Scan, UncheckedRelease } from '../engine/inspect/scan.js';
 import type { ActivePause } from '../engine/state/pauses.js';
@@ -13,12 +15,14 @@ import { type RevisionRef, releaseKey, revisionsInForce, wasDeployed } from '../
 import type { FieldPath } from '../manifest/field-path.js';
 import { formatDuration, formatTime } from '../util/duration.js';
 import { messageOf } from '../util/errors.js';
-import { outsideReports } from './outside.js';
+import { aroundReport } from './around.js';
 import { count } from './plain-text.js';
 import { Redactor } from './redact.js';
 import {
   hasRisk,
+  isAtRisk,
   isUnresolved,
+  markIfStuck,
   type ObjectReport,
   type ReleaseReport,
   type Remark,
@@ -26,7 +30,6 @@ import {
   reportOf,
   riskyFirst,
 } from './report.js';
-import { strayReports } from './strays.js';
 
 type Resolutions = ReadonlyMap<Inspection, Resolution>;
 type Prunings = ReadonlyMap<Stray, Resolution>;
@@ -41,7 +44,9 @@ export function buildReport(
   prunings?: Prunings,
 ): Report {
   const releases = scan.releases.map((release) =>
-    release.state === 'checked' ? releaseReport(release, resolutions, prunings) : uncheckedReport(release, now),
+    release.state === 'checked'
+      ? releaseReport(release, resolutions, prunings)
+      : markIfStuck(uncheckedReport(release, now), now),
   );
   const hiddenWhole = scan.releases.flatMap((release) =>
     release.state === 'checked' && release.earlier?.problem
@@ -89,16 +94,15 @@ function headingOf({ name, namespace, revision, status }: RevisionRef) {
   return { name, namespace, revision, status };
 }
 
-function releaseReport(
-  { context, inspections, strays = [], outside, earlier }: CheckedRelease,
-  resolutions: Resolutions,
-  prunings: Prunings | undefined,
-): ReleaseReport {
+function releaseReport(release: CheckedRelease, resolutions: Resolutions, prunings?: Prunings): ReleaseReport {
+  const { context, inspections, strays = [], exemptStrays = [], outside, earlier } = release;
   const worthTelling = inspections.filter(({ state }) => state !== 'untouched');
-  const toMask = worthTelling.length + strays.length + (outside?.findings.length ?? 0) + context.pauses.length;
-  const redactor = toMask > 0 ? Redactor.for(context, worthTelling) : new Redactor(undefined);
+  const toMask = [worthTelling, strays, exemptStrays, outside?.findings ?? [], context.pauses];
+  const redactor = toMask.some(({ length }) => length > 0)
+    ? Redactor.for(context, worthTelling)
+    : new Redactor(undefined);
   if (earlier) redactor.learnEarlier(earlier);
-  const beyond = outside ? outsideReports(outside, redactor) : [];
+  const around = aroundReport(release, redactor, prunings);
   const objects = worthTelling
     .filter((inspection) => context.chosen?.has(inspection.object.key) ?? true)
     .map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection)));
@@ -106,9 +110,14 @@ function releaseReport(
     ...checkedReport(context, objects),
     pauses: shownPauses(context.pauses, redactor),
     checked: context.chosen?.size ?? inspections.length,
-    strays: strayReports(strays, redactor, prunings),
-    outside: beyond,
+    ...around,
+    ...(context.chosen && { unchosen: worthTelling.flatMap(judgementsIn).filter(isUnchosen).length }),
   };
+}
+
+function judgementsIn(inspection: Inspection): readonly { readonly verdict: Verdict }[] {
+  if (inspection.state === 'compared') return inspection.findings;
+  return 'verdict' in inspection ? [inspection] : [];
 }
 
 /** Its pauses are yet to be masked. */
@@ -136,7 +145,7 @@ export function checkedReport(
     pauses,
     errors,
     checked: release.objects.length,
-    objects: riskyFirst(objects, ({ changes, notes }) => [...changes, ...notes].some(hasRisk)),
+    objects: riskyFirst(objects, isAtRisk),
     strays: [],
     outside: [],
   };
@@ -175,16 +184,15 @@ export function objectReport(
             change: changeOf(finding),
             path: finding.at.path,
             verdict: finding.verdict,
-            risk:
-              finding.verdict.kind === 'exempt'
-                ? undefined
-                : riskOf(finding, inspection.declaration.body, inspection.live),
+            risk: hidesRisk(finding.verdict)
+              ? undefined
+              : riskOf(finding, inspection.declaration.body, inspection.live),
           }))
       : [
           {
             change: inspection.state === 'missing' ? missing(inspection) : { ...TERMINATING, user: inspection.user },
             verdict: inspection.verdict,
-            risk: inspection.verdict.kind === 'drift' ? riskOfLoss(ref) : undefined,
+            risk: hidesRisk(inspection.verdict) ? undefined : riskOfLoss(ref),
           },
         ];
   const shown = riskyFirst(judged, hasRisk).map(({ change, path, verdict, risk }) => ({
@@ -198,8 +206,30 @@ export function objectReport(
   const changes = shown.filter(({ verdict }) => verdict.kind === 'drift').map(({ change }) => change);
   const drifted =
     inspection.state !== 'compared' ? inspection.state : claimingRelease(context, inspection) ? 'foreign' : 'modified';
-  const notes = [...remarks('note'), ...(inspection.state === 'compared' ? ownershipNotes(inspection) : [])];
+  const notes =
+    inspection.state === 'compared'
+      ? [...untrackedRisks(context, inspection, redactor), ...remarks('note'), ...ownershipNotes(inspection)]
+      : remarks('note');
   return { ...blank, state: changes.length > 0 ? drifted : 'in-sync', changes, notes, exempt: remarks('exempt') };
+}
+
+/** An ignore rule or the chart may accept a risk. Whoever makes the edit may not. */
+function hidesRisk(verdict: Verdict): boolean {
+  return verdict.kind === 'exempt' && !verdict.setByEditor;
+}
+
+/** An editor can also clear `managedFields`, and then every addition looks like the server's. */
+function untrackedRisks(context: ReleaseContext, inspection: Compared, redactor: Redactor): Remark[] {
+  const { untracked, findings, object, declaration, live } = inspection;
+  if (!untracked) return [];
+  const { covering } = new Exemptions(context, object.ref, declaration.body, live);
+  return findings.flatMap((finding) => {
+    if (finding.verdict.kind !== 'server' || finding.type !== 'added' || isServerDefault(finding)) return [];
+    const [risk, exemption] = [riskOf(finding, declaration.body, live), covering(finding.at.path)];
+    if (!risk || (exemption && hidesRisk(exemption))) return [];
+    const change = redactor.change(object.ref, { ...changeOf(finding), risk }, finding.at.path);
+    return { ...change, cause: 'untracked', reason: 'not in the release; managedFields does not say who added it' };
+  });
 }
 
 function ownershipNotes({ handBack, untracked }: Compared): Remark[] {

@@ -1,10 +1,10 @@
 import { formatTime } from '../util/duration.js';
+import { closingLine } from './closing.js';
 import { contextFlag } from './page/commands.js';
 import { listsOf, renderPage } from './page/document.js';
 import { html } from './page/markup.js';
 import { releaseRow, statesOf } from './page/rows.js';
 import type { Report } from './report.js';
-import { describeSummary } from './wording.js';
 
 export interface HtmlOptions {
   readonly verbose?: boolean;
@@ -19,9 +19,10 @@ const MAX_OPENED = 20;
 
 /** One self-contained page. It can be read without JavaScript. */
 export function renderHtml(
-  { releases, summary, warnings, errors }: Report,
-  { verbose = false, contexts = releases.flatMap(({ context }) => context ?? []), at }: HtmlOptions = {},
+  whole: Report,
+  { verbose = false, contexts = whole.releases.flatMap(({ context }) => context ?? []), at }: HtmlOptions = {},
 ): string {
+  const { releases, warnings, errors } = whole;
   const names = [...new Set(contexts)];
   const sole = names.length === 1 ? names[0] : undefined;
   const open = releases.filter((report) => statesOf({ report }).join() !== 'in-sync').length <= MAX_OPENED;
@@ -33,7 +34,7 @@ export function renderHtml(
     scope: names.join(', '),
     at: at === undefined ? undefined : formatTime(at),
     lead: [
-      html`<p>${describeSummary(summary)}</p>`,
+      html`<p>${closingLine(whole)}</p>`,
       errors.map((error) => html`<p class="error">error: ${error}</p>`),
       warnings.map((warning) => html`<p class="warning">warning: ${warning}</p>`),
     ],

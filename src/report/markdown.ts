@@ -1,4 +1,5 @@
 import { describeRef } from '../manifest/object.js';
+import { closingLine } from './closing.js';
 import { diffLines } from './diff-lines.js';
 import { plain } from './plain-text.js';
 import type { ObjectReport, ReleaseReport, Report, ReportedChange } from './report.js';
@@ -9,7 +10,6 @@ import {
   describeRemark,
   describeRisks,
   describeStray,
-  describeSummary,
   outlineObject,
   outlineRelease,
 } from './wording.js';
@@ -28,7 +28,7 @@ export function code(text: string): string {
 export function renderMarkdown(report: Report, { verbose = false }: { readonly verbose?: boolean } = {}): string {
   const blocks = [
     '## Helm drift',
-    describeSummary(report.summary),
+    closingLine(report),
     ...describeRisks(report).map((risk) => `**Risk:** ${code(risk)}`),
     ...report.errors.map((error) => `**Error:** ${code(error)}`),
     ...report.warnings.map((warning) => `**Warning:** ${code(warning)}`),
@@ -75,7 +75,9 @@ function objectBlocks(object: ObjectReport, verbose: boolean): string[] {
     `#### ${code(describeRef(object))}: ${state}`,
     object.error ? code(object.error) : '',
     changesBlock(changes),
-    remarks.map(({ label, remark }) => `- ${label} ${code(describeRemark(remark))}`).join('\n'),
+    remarks
+      .map(({ label, remark }) => `- ${label} ${code(describeRemark(remark))}${remark.risk ? ' **Risk**' : ''}`)
+      .join('\n'),
     healing ? `Result: ${code(healing)}` : '',
   ].filter(Boolean);
 }

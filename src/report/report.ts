@@ -68,6 +68,20 @@ export interface OutsideReport extends ObjectRef {
   readonly changes: readonly ReportedChange[];
 }
 
+/** A risk in a stray or a hook's object that is otherwise left alone, as under a pause. `field` is empty for a whole object. */
+export interface ExemptRisk extends ObjectRef, Pick<Remark, 'field' | 'by' | 'cause' | 'reason'> {
+  readonly risk: Risk;
+}
+
+/** By the finding that may have been missed, why. */
+export interface Unchecked {
+  /** Set if Helm has held the release for over an hour. */
+  readonly drift?: string;
+  readonly strays?: string;
+  readonly outside?: string;
+  readonly risks?: string;
+}
+
 export interface ReleaseReport {
   /** The kubeconfig context, in a report on several. */
   readonly context?: string;
@@ -92,6 +106,11 @@ export interface ReleaseReport {
   /** Keelson always gives these two. They are optional for a report that a program has saved or built. */
   readonly strays?: readonly StrayReport[];
   readonly outside?: readonly OutsideReport[];
+  /** These are left out where there is nothing to say. */
+  readonly exemptRisks?: readonly ExemptRisk[];
+  readonly unchecked?: Unchecked;
+  /** Only where changes were chosen, as with `only`: how many others there are. */
+  readonly unchosen?: number;
 }
 
 export interface Summary {
@@ -139,26 +158,59 @@ export function mayConflict(object: ObjectReport): boolean {
   return object.notes.some(({ cause }) => cause === 'ownership') && !isSettled(object);
 }
 
+/** Counts the changes that would be drift but for a pause. */
+export function countPaused({ objects }: Pick<ReleaseReport, 'objects'>): number {
+  return objects.flatMap(({ exempt }) => exempt).filter(({ cause }) => cause === 'paused').length;
+}
+
+/** Says whether a finding in this release may have been missed, other than through an error. */
+export function isUnchecked({ unchecked }: ReleaseReport): boolean {
+  return unchecked !== undefined;
+}
+
+/** Helm does not take this long. Its process has most likely died, and the release stays held until someone acts. */
+const STUCK_MS = 3_600_000;
+
+/** Marks a release as unchecked once Helm has held it for over an hour. Any other is given back as it is. */
+export function markIfStuck(release: ReleaseReport, now: number): ReleaseReport {
+  const { heldSince, status } = release;
+  if (heldSince === undefined || now - Date.parse(heldSince) <= STUCK_MS) return release;
+  return { ...release, unchecked: { drift: `It is unchecked, since it has been ${status} for over an hour.` } };
+}
+
 /** One thing that weakens a release's security. `field` is empty if that is a whole object. */
 export interface ReportedRisk extends Risk {
   readonly object: ObjectRef;
   readonly field: string;
   readonly by?: string;
   readonly user?: string;
+  /** Why it is not healed, if it is exempt. */
+  readonly exemption?: string;
 }
 
-export function risksIn({ objects, outside = [], strays = [] }: ReleaseReport): ReportedRisk[] {
+export function risksIn({ objects, outside = [], strays = [], exemptRisks = [] }: ReleaseReport): ReportedRisk[] {
   const of = (object: ObjectRef, all: readonly Pick<Remark, 'risk' | 'field' | 'by' | 'user'>[]): ReportedRisk[] =>
     all.flatMap(({ risk, field, by, user }) => (risk ? { ...risk, object, field, by, user } : []));
+  const ofExempt = (object: ObjectRef, one: Remark | ExemptRisk): ReportedRisk[] =>
+    of(object, [one]).map((risk) => ({ ...risk, exemption: one.reason }));
   return [
-    ...objects.flatMap((one) => of(one, isSettled(one) ? one.notes : [...one.changes, ...one.notes])),
+    ...objects.flatMap((one) => [
+      ...of(one, isSettled(one) ? one.notes : [...one.changes, ...one.notes]),
+      ...one.exempt.flatMap((remark) => ofExempt(one, remark)),
+    ]),
     ...outside.flatMap((one) => of(one, one.changes)),
     ...strays.flatMap((one) => (isSettled(one) ? [] : of(one, [{ ...one, field: '' }]))),
+    ...exemptRisks.flatMap((one) => ofExempt(one, one)),
   ];
 }
 
 export function hasRisk({ risk }: { readonly risk?: Risk }): boolean {
   return risk !== undefined;
+}
+
+/** Says whether any difference of the object weakens security, be it drift or not. */
+export function isAtRisk({ changes, notes, exempt }: ObjectReport): boolean {
+  return [changes, notes, exempt].some((differences) => differences.some(hasRisk));
 }
 
 /** Otherwise the order stays. */

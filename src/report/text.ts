@@ -1,5 +1,6 @@
 import picocolors from 'picocolors';
 import { describeRef, type ObjectRef } from '../manifest/object.js';
+import { closingLine, isAllClear } from './closing.js';
 import { type DiffLine, diffLines } from './diff-lines.js';
 import { plain } from './plain-text.js';
 import type { ObjectReport, OutsideReport, ReleaseReport, Report, ReportedChange, StrayReport } from './report.js';
@@ -10,7 +11,6 @@ import {
   describeRemark,
   describeRisks,
   describeStray,
-  describeSummary,
   outlineObject,
   outlineRelease,
 } from './wording.js';
@@ -26,38 +26,33 @@ export type Palette = ReturnType<typeof picocolors.createColors>;
 
 export function renderText(report: Report, options: TextOptions = {}): string {
   const colors = picocolors.createColors(options.color ?? false);
-  const { summary } = report;
   const blocks = report.releases
     .map((release) => releaseLines(release, options, colors))
     .filter((lines) => lines.length > 0);
   const hasValues =
     !options.outcomesOnly && report.releases.some(({ objects }) => objects.some(({ state }) => state === 'modified'));
   const legend = hasValues ? [`${colors.red('- release')}  ${colors.green('+ cluster')}`] : [];
-  const concerns =
-    summary.changes +
-    summary.errors +
-    summary.failedReleases +
-    summary.conflictingObjects +
-    summary.risks +
-    summary.strays +
-    summary.outside;
   const closing = [
     ...report.errors.map((error) => colors.red(`error: ${plain(error)}`)),
-    colors.bold((concerns > 0 ? colors.yellow : colors.green)(describeSummary(summary))),
+    colors.bold((isAllClear(report) ? colors.green : colors.yellow)(closingLine(report))),
   ];
-  const risks = describeRisks(report).map((risk) => `${colors.bold(colors.red('RISK'))} ${plain(risk)}`);
-  return `${[risks, legend, ...blocks, closing]
+  return `${[riskLines(report, colors), legend, ...blocks, closing]
     .filter((lines) => lines.length > 0)
     .map((lines) => lines.join('\n'))
     .join('\n\n')}\n`;
+}
+
+/** Gives one line for each thing that weakens security. */
+export function riskLines(report: Report, colors: Palette): string[] {
+  return describeRisks(report).map((risk) => `${colors.bold(colors.red('RISK'))} ${plain(risk)}`);
 }
 
 function releaseLines(release: ReleaseReport, options: TextOptions, colors: Palette): string[] {
   const outline = outlineRelease(release, options.verbose === true, options.outcomesOnly);
   if (!outline) return [];
   const tint = {
-    'in-sync': colors.green,
-    healed: colors.green,
+    'in-sync': outline.state === 'in sync' ? colors.green : colors.yellow,
+    healed: outline.state === 'healed' ? colors.green : colors.yellow,
     drifted: colors.yellow,
     held: colors.cyan,
     skipped: colors.dim,

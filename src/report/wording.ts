@@ -3,7 +3,9 @@ import type { Impact } from '../policy/policy.js';
 import { groupBy } from '../util/collections.js';
 import { count } from './plain-text.js';
 import {
+  countPaused,
   type Healing,
+  isAtRisk,
   mayConflict,
   type ObjectReport,
   type OutsideReport,
@@ -13,7 +15,6 @@ import {
   type ReportedChange,
   risksIn,
   type StrayReport,
-  type Summary,
 } from './report.js';
 
 // The sentences that every format shares. They hold text from the cluster, which each format escapes in its own way.
@@ -55,8 +56,22 @@ export function describeHealing(heal: Healing): string {
     : RESULTS[heal.result];
 }
 
-export function describeState({ state }: ObjectReport): string {
-  return STATES[state];
+/** Names an object's state. One that has no drift is not called in sync over a paused change or a risk. */
+export function describeState(object: ObjectReport): string {
+  if (object.state !== 'in-sync') return STATES[object.state];
+  if (countPaused({ objects: [object] }) > 0) return 'paused';
+  return isAtRisk(object) ? 'at risk' : STATES[object.state];
+}
+
+/** The same for a release, which is also not called in sync or healed over changes that were not chosen. */
+function describeReleaseState(release: ReleaseReport): string {
+  const { state, unchosen = 0, unchecked } = release;
+  if (unchecked?.drift) return `${state}, unchecked`;
+  if (state === 'healed') return unchosen + countPaused(release) > 0 ? 'partly healed' : state;
+  if (state !== 'in-sync') return state;
+  if (unchosen > 0) return 'drifted in what was not chosen';
+  if (countPaused(release) > 0) return 'paused';
+  return risksIn(release).length > 0 ? 'at risk' : 'in sync';
 }
 
 /** `managedFields` has one time for all that a client wrote, so a change can be older than it. */
@@ -82,10 +97,11 @@ export function describeOutside({ origin, state }: OutsideReport): string {
 /** One line for each thing that weakens security. Every format begins with these. */
 export function describeRisks({ releases }: Report): string[] {
   return releases.flatMap((release) =>
-    risksIn(release).map(({ object, field, reason, by, user }) => {
+    risksIn(release).map(({ object, field, reason, by, user, exemption }) => {
       const who = user ?? by;
+      const remarks = [who && `by ${who}`, exemption].filter(Boolean).join('; ');
       const place = `${describeRef({ ...object, namespace: object.namespace === release.namespace ? undefined : object.namespace })}${field && ` ${field}`}`;
-      return `${titleOf(release)}: ${place}: ${reason}${who ? ` (by ${who})` : ''}`;
+      return `${titleOf(release)}: ${place}: ${reason}${remarks && ` (${remarks})`}`;
     }),
   );
 }
@@ -94,7 +110,7 @@ function titleOf({ context, namespace, name }: ReleaseReport): string {
   return `${context === undefined ? '' : `${context}: `}${namespace}/${name}`;
 }
 
-export function describeRemark({ field, reason }: Remark): string {
+export function describeRemark({ field, reason }: Pick<Remark, 'field' | 'reason'>): string {
   return `${field || 'the object'}: ${reason}`;
 }
 
@@ -125,30 +141,6 @@ export function countRemarks({ objects }: ReleaseReport): string {
     .join(', ');
 }
 
-export function describeSummary(summary: Summary): string {
-  const { releases, changes, healedObjects, heldReleases, skippedReleases, failedReleases, errors } = summary;
-  const { objects, driftedObjects, driftedReleases, unreadableReleases, conflictingObjects } = summary;
-  if (releases === 0 && errors === 0) return 'No Helm releases found. Choose a namespace with -n, or all with -A.';
-  const drift = `${count(changes, 'change')} on ${count(driftedObjects, 'object')} in ${count(driftedReleases, 'release')}`;
-  const caveat = errors + heldReleases + failedReleases > 0 ? ' in what could be checked' : '';
-  const clean = `No drift${healedObjects > 0 ? ' left' : ''}${caveat}.`;
-  return [
-    healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
-    changes > 0 ? `Drift${healedObjects > 0 ? ' left' : ''}: ${drift}.` : clean,
-    summary.risks > 0 && `${count(summary.risks, 'security risk')}.`,
-    summary.strays > 0 && `${count(summary.strays, 'stray')}.`,
-    summary.outside > 0 && `${count(summary.outside, 'object')} beyond the manifest changed.`,
-    `Checked ${count(objects, 'object')} in ${count(releases - heldReleases - skippedReleases - unreadableReleases, 'release')}.`,
-    heldReleases > 0 && `${count(heldReleases, 'release')} held.`,
-    skippedReleases > 0 && `${count(skippedReleases, 'release')} skipped.`,
-    failedReleases > 0 && `${count(failedReleases, 'release')} failed to install.`,
-    conflictingObjects > 0 && `The next Helm 4 upgrade can conflict on ${count(conflictingObjects, 'object')}.`,
-    errors > 0 && `${count(errors, 'error')}.`,
-  ]
-    .filter(Boolean)
-    .join(' ');
-}
-
 export function describePause({ object, until, reason, user }: ReleaseReport['pauses'][number]): string {
   const by = user ? ` (by ${user})` : '';
   return `${object ? `${describeRef(object)} is paused` : 'Paused'} until ${until}${reason ? `: ${reason}${by}` : `${by}.`}`;
@@ -164,7 +156,7 @@ export function outlineRelease(release: ReleaseReport, verbose: boolean, outcome
   const outside = outcomesOnly ? [] : (release.outside ?? []);
   const said = remarks.length + objects.length + strays.length + outside.length;
   if (!verbose && state === 'in-sync' && said === 0 && !notDrift) return undefined;
-  return { title: titleOf(release), state: state.replace('-', ' '), remarks, objects, strays, outside, notDrift };
+  return { title: titleOf(release), state: describeReleaseState(release), remarks, objects, strays, outside, notDrift };
 }
 
 /** The same for an object. The state of one that is gone says all, so its changes are left out. */

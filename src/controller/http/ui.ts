@@ -7,6 +7,7 @@ import type { Lists, PageHeal, ReleaseRow, Row } from '../../report/page/model.j
 import { type ControllerStatus, type RowUpdate, UPDATES_PATH, type Update } from '../../report/page/protocol.js';
 import { healRow, releaseRow } from '../../report/page/rows.js';
 import { plain } from '../../report/plain-text.js';
+import { markIfStuck } from '../../report/report.js';
 import type { ContactView } from '../../runtime/connectivity.js';
 import { formatTime } from '../../util/duration.js';
 import type { ReleaseView } from '../events.js';
@@ -67,25 +68,25 @@ class Feed {
   #version = 0;
   #rows = new Map<string, { readonly text: string; readonly version: number }>();
   readonly #healRow: (heal: PageHeal) => Row = remembering(healRow);
-  readonly #releaseRow = remembering(
-    ({ subject, report, mode, notHealing, contested }: ReleaseView): ReleaseRow =>
-      releaseRow(
-        {
-          report,
-          mode,
-          notHealing: notHealing?.message,
-          contested,
-          cluster: subject.remote?.cluster,
-          context: subject.remote ? SOME_CONTEXT : contextFlag(this.source.context),
-        },
-        { verbose: true, open: false },
-      ),
-  );
+  readonly #releaseRow = remembering((view: ReleaseView) => this.#rowOf(view));
 
   constructor(private readonly source: UiSource) {}
 
+  #rowOf({ subject, report, mode, notHealing, contested }: ReleaseView): ReleaseRow {
+    const cluster = subject.remote?.cluster;
+    const context = subject.remote ? SOME_CONTEXT : contextFlag(this.source.context);
+    const release = { report, mode, notHealing: notHealing?.message, contested, cluster, context };
+    return releaseRow(release, { verbose: true, open: false });
+  }
+
+  /** A held release becomes unchecked with time alone, and no new view tells of that. */
+  readonly #rowNow = (view: ReleaseView): ReleaseRow => {
+    const report = markIfStuck(view.report, Date.now());
+    return report === view.report ? this.#releaseRow(view) : this.#rowOf({ ...view, report });
+  };
+
   current(): Omit<Update, 'lists'> & { lists: Lists } {
-    const lists = listsOf(this.source.views().map(this.#releaseRow), this.source.heals().map(this.#healRow));
+    const lists = listsOf(this.source.views().map(this.#rowNow), this.source.heals().map(this.#healRow));
     const before = this.#rows;
     const next = this.#version + 1;
     this.#rows = new Map();

@@ -7,10 +7,11 @@ import { describeRef } from '../../manifest/object.js';
 import type { OwnerTrust } from '../../owners/owner-trust.js';
 import type { Policy } from '../../policy/policy.js';
 import { count } from '../../report/plain-text.js';
+import { countPaused } from '../../report/report.js';
 import { ensure } from '../../util/collections.js';
 import type { ReleaseView, Subject } from '../events.js';
 import type { OwnerWatch } from '../policies/owner-watch.js';
-import { driftedIn } from '../publish/report-status.js';
+import { driftedIn, errorsIn } from '../publish/report-status.js';
 import { type Claim, clusterOf, isStillWanted, policyOf } from './claim.js';
 
 /** `cluster` names the kubeconfig Secret of another cluster. */
@@ -68,15 +69,7 @@ export class ManagedReleases {
   noteView(view: ReleaseView): boolean {
     if (view.report.state === 'checking') return false;
     const place = placeKey(view.subject, view.subject.remote?.cluster);
-    const drifted = driftedIn(view);
-    const message =
-      drifted.length > 0
-        ? `${count(drifted.length, 'object')} drifted: ${drifted.slice(0, 5).map(describeRef).join(', ')}.`
-        : 'No drift.';
-    const drift =
-      view.report.state === 'skipped' || view.report.state === 'held'
-        ? undefined
-        : { drifted: drifted.length > 0, message };
+    const drift = driftStatusOf(view);
     const changed = drift?.message !== this.#drift.get(place)?.message;
     this.#drift.set(place, drift);
     return changed;
@@ -94,4 +87,19 @@ export class ManagedReleases {
     this.#pauses.delete(placeKey(release, cluster));
     this.#drift.delete(placeKey(release, cluster));
   }
+}
+
+/** Says what an owner's status tells of drift. It calls a release free of drift only if all of it was checked. */
+export function driftStatusOf(view: ReleaseView): StatusUpdate['drift'] {
+  const { report } = view;
+  if (report.state === 'skipped' || report.state === 'held') return undefined;
+  const drifted = driftedIn(view);
+  if (drifted.length > 0) {
+    const names = drifted.slice(0, 5).map(describeRef).join(', ');
+    return { drifted: true, message: `${count(drifted.length, 'object')} drifted: ${names}.` };
+  }
+  if (errorsIn(view).length > 0)
+    return { drifted: 'Unknown', message: 'Not all of the release could be checked. "keelson diff" says why.' };
+  const paused = countPaused(report);
+  return { drifted: false, message: `No drift${paused > 0 ? ` apart from ${count(paused, 'paused change')}` : ''}.` };
 }

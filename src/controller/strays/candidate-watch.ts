@@ -35,6 +35,8 @@ export interface CandidateHost {
   isDeclared(key: string): boolean;
   isManual(manager: string): boolean;
   onChange(candidate: Candidate): void;
+  /** Called when `unlistedIn` may give another answer. */
+  onCoverageChanged(): void;
 }
 
 /** The objects that could be strays. It keeps none that a release declares or a program made, so it is mostly empty. */
@@ -44,6 +46,8 @@ export class CandidateWatch {
   readonly #free = new Map<string, FreeMemory>();
   /** Objects to be read whole. An entry that is replaced or removed meanwhile makes the answer void. */
   readonly #unread = new Map<string, { readonly ref: ObjectRef; readonly kind: CandidateKind }>();
+  /** Suspects that may not be read, or are too large to keep. */
+  readonly #missed = new Map<string, ObjectRef>();
   /** Undefined stands for all. */
   readonly #namespaces = new Set<string | undefined>();
   readonly #watches: SideWatches;
@@ -51,7 +55,7 @@ export class CandidateWatch {
   #routes: CandidateKind | undefined;
 
   constructor(private readonly host: CandidateHost) {
-    this.#watches = new SideWatches(host.watches, host.warnOnce, lossOf);
+    this.#watches = new SideWatches(host.watches, host.warnOnce, lossOf, () => host.onCoverageChanged());
     this.#queue = new WorkQueue(
       4,
       (key) => (key === ROUTES ? this.#findRoutes() : this.#read(key)),
@@ -61,6 +65,17 @@ export class CandidateWatch {
 
   get all(): Candidate[] {
     return [...this.#candidates.values()];
+  }
+
+  /** Gives the plurals of the kinds in which a stray in these namespaces may have been missed. */
+  unlistedIn(namespaces: readonly string[]): string[] {
+    const missed = [...this.#missed.values()].flatMap((ref) =>
+      this.#kinds.flatMap(({ resource }) => (groupKind(resource) === groupKind(ref) ? { ...ref, resource } : [])),
+    );
+    const near = [...this.#watches.blind, ...missed].filter(
+      ({ namespace }) => !namespace || namespaces.includes(namespace),
+    );
+    return [...new Set(near.map(({ resource }) => resource.plural))];
   }
 
   /** For where lists are long. */
@@ -156,7 +171,8 @@ export class CandidateWatch {
   }
 
   #dropUnlisted({ resource }: CandidateKind, namespace: string | undefined, listed: ReadonlySet<string>): void {
-    for (const [key, { ref }] of this.#candidates) {
+    const known = [...this.#candidates].map(([key, { ref }]) => [key, ref] as const);
+    for (const [key, ref] of [...known, ...this.#missed]) {
       const covered = groupKind(ref) === groupKind(resource) && (namespace ?? ref.namespace) === ref.namespace;
       if (covered && !listed.has(key)) this.drop(key);
     }
@@ -176,9 +192,11 @@ export class CandidateWatch {
       .catch((error: unknown) => {
         if (!hasStatus(error, 403)) throw error;
         this.host.warnOnce(lossOf(resource.kind), `${lossOf(resource.kind)} ${error.message}`);
-        return undefined;
+        return 'forbidden' as const;
       });
-    if (this.#unread.get(key) === wanted) this.#set(key, live && this.#isSuspect(live) ? candidateOf(live) : undefined);
+    if (this.#unread.get(key) !== wanted) return;
+    if (live === 'forbidden') this.#set(key, undefined, wanted.ref);
+    else this.#set(key, live && this.#isSuspect(live) ? candidateOf(live) : undefined);
   }
 
   /** Gives the room of the object's earlier state to this one. Undefined if it does not fit. */
@@ -192,9 +210,12 @@ export class CandidateWatch {
     return free && candidate;
   }
 
-  #set(key: string, found: Candidate | undefined): void {
+  #set(key: string, found: Candidate | undefined, unreadable?: ObjectRef): void {
     const [before, now] = [this.#candidates.get(key), this.#admit(key, found && { ...found })];
     this.#unread.delete(key);
+    const [wasMissed, missed] = [this.#missed.delete(key), now ? undefined : (found?.ref ?? unreadable)];
+    if (missed) this.#missed.set(key, missed);
+    if (wasMissed !== this.#missed.has(key)) this.host.onCoverageChanged();
     if (isDeepStrictEqual(now, before)) return;
     if (now) this.#candidates.set(key, now);
     else this.#candidates.delete(key);

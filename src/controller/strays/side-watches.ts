@@ -1,5 +1,5 @@
 import { hasStatus } from '../../kube/api-error.js';
-import type { Watcher, WatchHandler, WatchSpec } from '../../kube/watcher.js';
+import type { Health, Watcher, WatchHandler, WatchSpec } from '../../kube/watcher.js';
 import type { Watches } from '../../runtime/watches.js';
 import { messageOf } from '../../util/errors.js';
 
@@ -18,6 +18,8 @@ interface Entry {
   readonly handler: SideHandler;
   /** Absent while it waits for its turn. */
   watcher?: Watcher;
+  /** True from a refusal or a lasting failure until the server answers again. */
+  blind?: boolean;
 }
 
 /** Watches that neither readiness nor healing waits for. One that is refused stays closed until `retry`. */
@@ -31,7 +33,13 @@ export class SideWatches {
     private readonly watches: Watches,
     private readonly warnOnce: WarnOnce,
     private readonly loss: (kind: string) => string,
+    private readonly onBlindChanged?: () => void,
   ) {}
+
+  /** What is meant to be watched, but cannot be seen. */
+  get blind(): WatchSpec[] {
+    return [...this.#all.values()].flatMap(({ spec, blind }) => (blind ? spec : []));
+  }
 
   has(name: string): boolean {
     return this.#all.has(name);
@@ -49,7 +57,9 @@ export class SideWatches {
   close(name: string): void {
     const watcher = this.#all.get(name)?.watcher;
     if (watcher) this.watches.close(watcher);
+    const wasBlind = this.#all.get(name)?.blind;
     this.#all.delete(name);
+    if (wasBlind) this.onBlindChanged?.();
     this.#startWaiting();
   }
 
@@ -66,8 +76,18 @@ export class SideWatches {
     }
   }
 
-  #start({ spec, handler }: Entry): Watcher {
+  #noteHealth(entry: Entry, health: Health): void {
+    const wasBlind = entry.blind === true;
+    if (health.state === 'open') entry.blind = false;
+    else if ('error' in health && (health.state === 'refused' || health.lasting))
+      entry.blind = !hasStatus(health.error, 404);
+    if (wasBlind !== (entry.blind === true)) this.onBlindChanged?.();
+  }
+
+  #start(entry: Entry): Watcher {
+    const { spec, handler } = entry;
     const onHealth: WatchHandler['onHealth'] = (health) => {
+      this.#noteHealth(entry, health);
       this.#startWaiting();
       if (health.state !== 'refused') return;
       const loss = this.loss(spec.resource.kind);

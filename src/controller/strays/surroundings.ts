@@ -6,15 +6,16 @@ import type { ReleaseContext } from '../../engine/context.js';
 import { inspectOutside, type Outside } from '../../engine/outside/outside.js';
 import type { Release } from '../../engine/release/release.js';
 import { Declarers } from '../../engine/strays/declarers.js';
-import { footprintOf, type Stray, straysOf } from '../../engine/strays/strays.js';
+import { mayActOn } from '../../engine/strays/kinds.js';
+import { footprintOf, type Stray, type Strays, straysOf } from '../../engine/strays/strays.js';
+import { namespacesOf } from '../../engine/strays/survey.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import { hasStatus, isUnanswered } from '../../kube/api-error.js';
 import { CRDS } from '../../kube/resource.js';
 import { groupOf } from '../../manifest/object.js';
-import { outsideReports } from '../../report/outside.js';
+import { type AroundReport, aroundReport } from '../../report/around.js';
 import type { Redactor } from '../../report/redact.js';
-import type { ReleaseReport } from '../../report/report.js';
 import { strayReports } from '../../report/strays.js';
 import { WorkQueue } from '../../runtime/queue.js';
 import type { Watches } from '../../runtime/watches.js';
@@ -31,6 +32,8 @@ const CONCURRENCY = 4;
 const LARGE_FLEET = 100;
 /** Gathers a burst of changes into one look. */
 const SETTLE_MS = 100;
+
+const NO_STRAYS: Strays = { strays: [], exemptStrays: [] };
 
 export interface SurroundingsHost {
   readonly cluster: Cluster;
@@ -59,7 +62,7 @@ interface Tracked {
   terms?: string;
   straysDue: boolean;
   outsideDue: boolean;
-  strays: readonly Stray[];
+  found: Strays;
   outside?: Outside;
 }
 
@@ -92,6 +95,9 @@ export class Surroundings {
       isDeclared: (key) => this.#declared.has(key),
       isManual: (manager) => isPersonsTool(manager) || matchesAnyGlob(this.#manualManagers, manager),
       onChange: (candidate) => this.#candidateChanged(candidate),
+      onCoverageChanged: () => {
+        for (const { settled } of this.#tracked.values()) settled?.wake();
+      },
     });
     this.#hooks = new HookWatch(watches, this.#warnOnce, namespace === undefined, (key) =>
       this.#due(key, 'outsideDue'),
@@ -123,7 +129,7 @@ export class Surroundings {
       release,
       straysDue: true,
       outsideDue: true,
-      strays: known?.strays ?? [],
+      found: known?.found ?? NO_STRAYS,
       outside: sameRevision ? known.outside : undefined,
     });
     for (const { key } of release.objects) this.#candidates.drop(key);
@@ -159,10 +165,13 @@ export class Surroundings {
   }
 
   /** Masked only now, with all that the redactor has learnt since the look. */
-  reportOn(id: ReleaseId, redactor: Redactor): Required<Pick<ReleaseReport, 'strays' | 'outside'>> {
-    const { strays = [], outside } = this.#tracked.get(releaseKey(id)) ?? {};
-    const undeclared = strays.filter(({ candidate }) => !this.#declared.has(candidate.key));
-    return { outside: outside ? outsideReports(outside, redactor) : [], strays: strayReports(undeclared, redactor) };
+  reportOn(id: ReleaseId, redactor: Redactor): AroundReport {
+    const { found = NO_STRAYS, outside, release } = this.#tracked.get(releaseKey(id)) ?? {};
+    const isUndeclared = ({ candidate }: Stray): boolean => !this.#declared.has(candidate.key);
+    const [strays, exemptStrays] = [found.strays.filter(isUndeclared), found.exemptStrays.filter(isUndeclared)];
+    const unlistedKinds =
+      release && this.#candidates.unlistedIn(namespacesOf(release)).filter((plural) => mayActOn(release, plural));
+    return aroundReport({ strays, exemptStrays, outside, unlistedKinds }, redactor);
   }
 
   /** Without a group, any may have changed. */
@@ -224,12 +233,12 @@ export class Surroundings {
       if (result.status === 'rejected' && !(result.reason instanceof ReleaseMovedError)) throw result.reason;
   }
 
-  async #findStrays(settled: Settled): Promise<Stray[]> {
+  async #findStrays(settled: Settled): Promise<Strays> {
     const { context } = settled;
     const { cluster, release } = context;
     const candidates = this.#candidates.all.filter((candidate) => concerns(candidate, settled));
-    if (candidates.length === 0) return [];
-    const strays = await straysOf(context, candidates, (candidate) => {
+    if (candidates.length === 0) return NO_STRAYS;
+    const found = await straysOf(context, candidates, (candidate) => {
       this.#declarers ??= new Declarers(
         cluster,
         [...this.#tracked.values()].map((one) => one.release),
@@ -237,16 +246,16 @@ export class Surroundings {
       return this.#declarers.declares(candidate, release.namespace);
     });
     // Helm's write can arrive here before the news that it is upgrading.
-    if (strays.length > 0 && (await hasMoved(cluster.client, release.stored.head)))
+    if (found.strays.length + found.exemptStrays.length > 0 && (await hasMoved(cluster.client, release.stored.head)))
       throw new ReleaseMovedError(release.stored.head);
-    return strays;
+    return found;
   }
 
-  #takeStrays(tracked: Tracked, { subject, redactor, wake }: Settled, strays: readonly Stray[]): void {
-    if (isDeepStrictEqual(strays, tracked.strays)) return;
-    const known = new Set(tracked.strays.map(({ candidate }) => candidate.uid));
-    tracked.strays = strays;
-    for (const stray of strays.filter(({ candidate }) => !known.has(candidate.uid)))
+  #takeStrays(tracked: Tracked, { subject, redactor, wake }: Settled, found: Strays): void {
+    if (isDeepStrictEqual(found, tracked.found)) return;
+    const known = new Set(tracked.found.strays.map(({ candidate }) => candidate.uid));
+    tracked.found = found;
+    for (const stray of found.strays.filter(({ candidate }) => !known.has(candidate.uid)))
       for (const report of strayReports([stray], redactor))
         this.host.events.emit({ kind: 'notice', notice: describeStray(subject, report, stray.candidate.uid) });
     wake();
@@ -267,7 +276,11 @@ export class Surroundings {
   }
 
   #takeOutside(tracked: Tracked, { context, wake }: Settled, outside: Outside): void {
-    const shown = (one?: Outside): unknown => [one?.findings ?? [], one?.secrets ?? []];
+    const shown = (one?: Outside): unknown => [
+      one?.findings ?? [],
+      one?.secrets ?? [],
+      [...(one?.unchecked.keys() ?? [])],
+    ];
     const changed = !isDeepStrictEqual(shown(outside), shown(tracked.outside));
     tracked.outside = outside;
     this.#hooks.set(releaseKey(context.release), outside.places);

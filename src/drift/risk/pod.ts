@@ -33,7 +33,7 @@ const FORBIDDEN: readonly (readonly [field: RegExp, harmless: RegExp, effect: st
 const SWITCHED_OFF = /(\.allowPrivilegeEscalation|(^|\.)automountServiceAccountToken|\.hostUsers)$/;
 
 export const podRisk: RiskRule = (change, around) => {
-  const { name, gained } = change;
+  const { name, gained, lost } = change;
   // The keys of a ConfigMap, or of labels, may spell anything.
   if (!/^(spec\.|template\.|automountServiceAccountToken$|metadata\.annotations\.container\.apparmor)/.test(name))
     return undefined;
@@ -42,7 +42,10 @@ export const podRisk: RiskRule = (change, around) => {
     const values = field.test(name) ? gained.filter((value) => !harmless.test(value)) : [];
     if (values.length > 0) return `${lastNames(name)}: ${values.join(', ')} ${effect}`;
   }
-  if (/\.serviceAccountName$/.test(name)) return `it runs as another ServiceAccount, ${gained[0] ?? 'default'}`;
+  if (/\.serviceAccountName$/.test(name)) {
+    const [before, now] = [lost[0] || 'default', gained[0] || 'default'];
+    return now !== before && `it runs as another ServiceAccount, ${now}`;
+  }
   const place = podPlaceOf(around);
   return otherRegistry(change, around) ?? (place ? weakenedContainers(change, place) : lostHardening(change));
 };

@@ -38,3 +38,11 @@ export const HTTP_ROUTE: ApiKind = {
   kind: 'HTTPRoute',
   versions: ['v1', 'v1beta1'],
 };
+
+/** Says whether a stray of the kind with this plural can be a security risk. */
+export function mayBeRisk(plural: string): boolean {
+  if (['horizontalpodautoscalers', 'poddisruptionbudgets'].includes(plural)) return false;
+  return (
+    plural === 'httproutes' || CANDIDATE_KINDS.some((one) => one.resource.plural === plural && one.depth !== 'metadata')
+  );
+}

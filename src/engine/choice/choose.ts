@@ -10,7 +10,7 @@ import { confirmDrift } from '../inspect/dry-run.js';
 import { hasDrift, type Inspection } from '../inspect/inspection.js';
 import type { Outside } from '../outside/outside.js';
 import { findNamed, namesObject } from '../release/object-name.js';
-import type { Stray } from '../strays/strays.js';
+import type { ExemptStray, Stray } from '../strays/strays.js';
 import { type Choices, type Chosen, changeId, isUnchosen, narrow } from './chosen.js';
 import { existsIn, type FieldSelector, parseFieldSelector, relate } from './field-selector.js';
 
@@ -20,6 +20,7 @@ export interface Inspected {
   readonly context: ReleaseContext;
   readonly inspections: readonly Inspection[];
   readonly strays?: readonly Stray[];
+  readonly exemptStrays?: readonly ExemptStray[];
   readonly outside?: Outside;
 }
 
@@ -54,7 +55,8 @@ export async function applyChoices<Release extends Inspected>(
   return Promise.all(
     releases.map((release) => {
       const outside = only.length > 0 ? undefined : release.outside;
-      return narrowRelease({ ...release, strays: release.strays?.filter(isChosen), outside }, choose);
+      const around = { strays: release.strays?.filter(isChosen), exemptStrays: release.exemptStrays?.filter(isChosen) };
+      return narrowRelease({ ...release, ...around, outside }, choose);
     }),
   );
 }
@@ -65,8 +67,8 @@ async function straysNamedBy(
   releases: readonly Inspected[],
 ): Promise<Map<string, Set<Stray>>> {
   const named = new Map<string, Set<Stray>>();
-  for (const { context, strays = [] } of releases)
-    for (const stray of strays)
+  for (const { context, strays = [], exemptStrays = [] } of releases)
+    for (const stray of [...strays, ...exemptStrays])
       for (const choice of choices)
         if (await findNamed(context.cluster, choice, [stray.candidate.ref]))
           ensure(named, choice, () => new Set<Stray>()).add(stray);

@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import { ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
+import { type Driver, ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import { Weigher } from '../../manifest/weight.js';
 import type { Policy } from '../../policy/policy.js';
@@ -20,7 +20,7 @@ import { loadRelease, type RecordSource, type Release } from '../release/release
 import { type ActivePause, activePauses } from '../state/pauses.js';
 import type { StateSummary } from '../state/state-format.js';
 import { Declarers } from '../strays/declarers.js';
-import { type Stray, straysOf } from '../strays/strays.js';
+import { type ExemptStray, type Stray, straysOf } from '../strays/strays.js';
 import { type Known, Survey, type UncheckedKinds, uncheckedWarnings } from '../strays/survey.js';
 import { cachedAutoscalers } from './autoscalers.js';
 import { hasDrift, type Inspection } from './inspection.js';
@@ -35,6 +35,8 @@ export interface ScanOptions extends Selection, WriteOptions {
   /** Those that the caller gave. `source` includes them. */
   readonly policies: readonly Policy[];
   readonly source: PolicySource;
+  /** Where the user's helm stores releases. It is an error if they cannot be listed there. */
+  readonly driver?: Driver;
   onProgress?(done: number, total: number): void;
 }
 
@@ -44,6 +46,9 @@ export interface CheckedRelease {
   readonly context: ReleaseContext;
   readonly inspections: readonly Inspection[];
   readonly strays?: readonly Stray[];
+  readonly exemptStrays?: readonly ExemptStray[];
+  /** The plurals of the kinds in which a stray may have been missed. */
+  readonly unlistedKinds?: readonly string[];
   readonly outside?: Outside;
   /** Read only if a finding or a pause's reason could show one of them. */
   readonly earlier?: EarlierSecrets;
@@ -99,9 +104,8 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
     warnings.push(await explainEmptyNamespace(client, options.namespace));
   const errors: string[] = [];
   for (const [driver, error] of catalog.forbidden) {
-    (driver === 'secret' && options.names.length === 0 ? errors : warnings).push(
-      `Releases in ${driver} storage were not looked for. ${error.message}`,
-    );
+    const isNeeded = (driver === 'secret' || driver === options.driver) && options.names.length === 0;
+    (isNeeded ? errors : warnings).push(`Releases in ${driver} storage were not looked for. ${error.message}`);
   }
   const present = new Set(installed.map(releaseKey));
   const orphans =
@@ -174,14 +178,15 @@ class Scanner {
     const limit = pLimit(CONCURRENCY);
     return async (checked) => {
       const { context, stored } = checked;
-      const near = (await surveying).near(context.release);
-      if (near.size === 0) return checked;
+      const survey = await surveying;
+      const [near, unlistedKinds] = [survey.near(context.release), survey.unlistedFor(context.release)];
+      if (near.size === 0) return { ...checked, unlistedKinds };
       try {
-        const strays = await limit(() => straysOf(context, near, (one) => declarers.declares(one, stored.namespace)));
+        const found = await limit(() => straysOf(context, near, (one) => declarers.declares(one, stored.namespace)));
         // What a rollback has just brought back would look like a leftover.
-        if (strays.length > 0 && (await hasMoved(this.cluster.client, stored.head)))
+        if (found.strays.length + found.exemptStrays.length > 0 && (await hasMoved(this.cluster.client, stored.head)))
           throw new ReleaseMovedError(stored.head);
-        return { ...checked, strays };
+        return { ...checked, ...found, unlistedKinds };
       } catch (error) {
         if (!(error instanceof KeelsonError)) throw error;
         return { state: 'error', stored, error };

@@ -2,7 +2,7 @@ import { Authorship } from '../../drift/authorship.js';
 import { compare } from '../../drift/compare.js';
 import { isDrift } from '../../drift/finding.js';
 import { expectedInstaller } from '../../drift/installer.js';
-import { judge } from '../../drift/judge.js';
+import { type Exemption, judge } from '../../drift/judge.js';
 import { type Risk, riskOf } from '../../drift/risk/risk.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
 import { claimOf } from '../../helm/manifest.js';
@@ -17,7 +17,8 @@ import type { Change } from '../state/state-format.js';
 import { gapsIn } from './crd-gaps.js';
 import type { Shipped } from './shipped.js';
 
-export type OutsideChange = Change & { readonly risk?: Risk };
+/** One with an `exemption` is kept only for its risk, which a pause or a live opt-out does not hide. */
+export type OutsideChange = Change & { readonly risk?: Risk; readonly exemption?: Exemption };
 
 export function crdChanges(shipped: JsonObject, live: JsonObject, exemptions: Exemptions): OutsideChange[] {
   return gapsIn(shipped, live)
@@ -58,12 +59,15 @@ export async function hookChanges(
     past: { hookRuns: jobRuns, remembered: {} },
     exemptionFor: exemptions.covering,
   });
-  return findings.flatMap((finding) => {
-    const isNote = finding.verdict.kind === 'note' && !exemptions.covering(finding.at.path, finding.by);
-    if (!isDrift(finding) && !isNote) return [];
+  return findings.flatMap((finding): OutsideChange | [] => {
+    const { verdict, at, by } = finding;
+    if (verdict.kind === 'server') return [];
+    const covering = verdict.kind === 'note' ? exemptions.covering(at.path, by) : undefined;
+    const exemption = verdict.kind === 'exempt' ? verdict : covering;
+    if (exemption && !exemption.setByEditor) return [];
     const risk = riskOf(finding, declared, live);
+    if (risk) return { ...changeOf(finding), risk, exemption };
     const fillsPlaceholder = finding.type === 'changed' && finding.expected === '';
-    if (risk) return { ...changeOf(finding), risk };
-    return isNote || fillsPlaceholder ? [] : changeOf(finding);
+    return isDrift(finding) && !fillsPlaceholder ? changeOf(finding) : [];
   });
 }

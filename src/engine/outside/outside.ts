@@ -48,6 +48,8 @@ export interface Outside {
 interface Unchecked {
   readonly warning: string;
   readonly error?: KeelsonError;
+  /** True if only CRDs are meant. A change to one is never a security risk. */
+  readonly isCrd?: boolean;
 }
 
 export interface Place {
@@ -104,14 +106,18 @@ function weightOf({ findings, secrets, places, unchecked }: Outside): number {
 async function inspectWithin(context: ReleaseContext, mayRead: MayRead, maxBytes: number): Promise<Outside> {
   const { cluster, release } = context;
   const unchecked = new Map<string, Unchecked>();
-  const giveUp = (what: string, error: unknown): undefined => void unchecked.set(what, notChecked(what, error));
   const shipment = await readShipment(cluster.client, release, maxBytes);
   for (const problem of shipment.problems) {
     const warning = `The chart of ${releaseKey(release)} cannot be read in ${problem}. A CRD there was not checked.`;
-    unchecked.set(warning, { warning });
+    unchecked.set(warning, { warning, isCrd: true });
   }
 
-  const giveUpOn = ({ body }: Shipped) => giveUp.bind(undefined, `${refOf(body).kind} objects of hooks and crds/`);
+  const giveUpOn =
+    ({ body }: Shipped) =>
+    (error: unknown): undefined => {
+      const what = `${refOf(body).kind} objects of hooks and crds/`;
+      unchecked.set(what, { ...notChecked(what, error), isCrd: isCrd(body) });
+    };
   const wanted = new Map<string, Shipped & Place>();
   for (const shipped of shipment.objects) {
     const place = await placeOf(context, shipped.body).catch(giveUpOn(shipped));
@@ -164,12 +170,13 @@ async function findingOn(
   const exemptions = new Exemptions(context, ref, body, live);
   for (const rule of exemptions.usedRules) context.seen.usedRules.add(rule);
   if (!live || isTerminating(live)) {
-    if (exemptions.covering([]) || isCollected(body)) return undefined;
+    const [exemption, risk] = [exemptions.covering([]), riskOfLoss(ref)];
+    if ((exemption && !(exemption.setByEditor && risk)) || isCollected(body)) return undefined;
     return {
       ref,
       origin,
       state: 'missing',
-      changes: [{ path: '', field: '', type: 'missing', risk: riskOfLoss(ref) }],
+      changes: [{ path: '', field: '', type: 'missing', risk, exemption }],
     };
   }
   const changes = isCrd(body)

@@ -1,14 +1,8 @@
 import pLimit from 'p-limit';
+import { storageDriver } from '../../helm/driver.js';
 import type { DryRunTarget } from '../../helm/dry-run/gateway.js';
 import { checkHelm, type DryUpgrade, dryUpgrade, type UsersHelm } from '../../helm/dry-run/upgrade.js';
-import {
-  type Driver,
-  isHeld,
-  type ReleaseId,
-  type RevisionRef,
-  releaseKey,
-  type StoredRelease,
-} from '../../helm/revision-ref.js';
+import { isHeld, type ReleaseId, type RevisionRef, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError, readRelease } from '../../helm/storage.js';
 import { readStoredChart, writeStoredChart } from '../../helm/stored-chart.js';
 import { type GivenFlag, hasFlag } from '../../helm/upgrade-flags.js';
@@ -66,7 +60,7 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
     name,
     namespace,
     targetNamespace,
-    driver: stored?.head.driver ?? driverOf(helm),
+    driver: stored?.head.driver ?? storageDriver(helm.env),
     relay: cluster.dryRunRelay(),
     runsHooks: !hasFlag(flags, 'no-hooks'),
     shapeOf: (ref) => cluster.shapeOf(ref),
@@ -112,12 +106,6 @@ async function storedChart({ client }: Cluster, upgrade: Upgrade, stored: Stored
     throw new KeelsonError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
   const chart = await readStoredChart(client, baseOf(stored));
   return writeStoredChart(chart, upgrade.helm.folder, 'Name the chart after the release.');
-}
-
-function driverOf({ env }: UsersHelm): Driver {
-  const driver = (env.HELM_DRIVER || 'secret').replace(/s$/, '');
-  if (driver === 'secret' || driver === 'configmap') return driver;
-  throw new KeelsonError(`HELM_DRIVER is ${env.HELM_DRIVER}. Keelson plans only releases in Secrets or ConfigMaps.`);
 }
 
 async function inspect(cluster: Cluster, upgrade: Upgrade): Promise<Pick<Rehearsal, 'context' | 'inspections'>> {

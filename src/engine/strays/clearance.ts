@@ -48,7 +48,7 @@ export async function recheckStray(
   const live = await cluster.client.get(resource, ref);
   if (!live || isTerminating(live)) return { result: 'unneeded' };
   const candidate = candidateOf(live);
-  const [still] = candidate && candidate.uid === uid ? await straysOf(context, [candidate], () => false) : [];
+  const [still] = (await straysOf(context, candidate && candidate.uid === uid ? [candidate] : [], () => false)).strays;
   if (!still) return refused('It has changed since it was found. Look again with "keelson diff".');
 
   const { releases, unreadable } = await declarers.around(still.candidate, release.namespace);

@@ -10,6 +10,10 @@ import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import { type Release, resourceOf } from '../release/release.js';
 
+const ACTS_THROUGH = new Map([
+  ['clusterrolebindings', 'ServiceAccount'],
+  ['httproutes', 'Service'],
+]);
 const MOST_FAILED_REVISIONS = 3;
 const KIND_LINE = /^["']?kind["']?:\s*["']?(\w+)/gm;
 
@@ -22,6 +26,12 @@ function declaredKinds(releases: readonly Release[]): Resource[] {
 export function usualKinds(releases: readonly Release[]): CandidateKind[] {
   const hasAccount = declaredKinds(releases).some(({ kind }) => kind === 'ServiceAccount');
   return CANDIDATE_KINDS.filter(({ resource }) => resource.namespaced || hasAccount);
+}
+
+/** Says whether objects of this plural can be tied to the release. A binding needs an account, and a route a Service. */
+export function mayActOn({ objects }: Release, plural: string): boolean {
+  const needed = ACTS_THROUGH.get(plural);
+  return needed === undefined || objects.some(({ ref }) => ref.kind === needed);
 }
 
 /** The other kinds that can act on these releases, or of which they may have copies or leftovers. It takes requests. */

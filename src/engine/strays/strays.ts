@@ -1,4 +1,6 @@
+import type { Exemption } from '../../drift/judge.js';
 import { isPersonsTool } from '../../drift/managers.js';
+import type { Risk } from '../../drift/risk/risk.js';
 import type { Candidate } from '../../drift/strays/candidate.js';
 import { Footprint, type Tie } from '../../drift/strays/ties.js';
 import type { HookRun } from '../../helm/record.js';
@@ -17,6 +19,17 @@ export interface Stray extends Tie {
   readonly candidate: Candidate;
 }
 
+/** What would be a stray but for something that its maker can arrange. Only its risk is reported, and it is never pruned. */
+export interface ExemptStray extends Stray {
+  readonly risk: Risk;
+  readonly exemption: Exemption;
+}
+
+export interface Strays {
+  readonly strays: readonly Stray[];
+  readonly exemptStrays: readonly ExemptStray[];
+}
+
 /** Whether the manifest of any other release holds the object. It is asked only about what would else be a stray. */
 export type DeclaredElsewhere = (candidate: Candidate) => boolean | Promise<boolean>;
 
@@ -29,24 +42,30 @@ export function footprintOf(release: Release): Footprint {
   });
 }
 
-/** The strays of a release, without those that are ignored, opted out or paused. Earlier revisions are read only for a suspect. */
+/** Finds the strays of a release. Earlier revisions are read only for a suspect. */
 export async function straysOf(
   context: ReleaseContext,
   candidates: Iterable<Candidate>,
   declaredElsewhere: DeclaredElsewhere,
-): Promise<Stray[]> {
-  // What could not be read may declare any of them.
-  if (context.release.problems.length > 0) return [];
-  const footprint = footprintOf(context.release);
+): Promise<Strays> {
   const strays: Stray[] = [];
+  const exemptStrays: ExemptStray[] = [];
+  // What could not be read may declare any of them.
+  if (context.release.problems.length > 0) return { strays, exemptStrays };
+  const footprint = footprintOf(context.release);
   for (const candidate of candidates) {
     if (footprint.keys.has(candidate.key)) continue;
     const byHand = isMadeByHand(context, candidate) ? footprint.tieOf(candidate) : undefined;
-    if ((!byHand && candidate.claim !== footprint.claim) || isExempt(context, candidate)) continue;
-    const tie = await inViewOfHistory(context, candidate, byHand);
-    if (tie && !(await declaredElsewhere(candidate))) strays.push({ ...tie, candidate });
+    if ((!byHand && candidate.claim !== footprint.claim) || isIgnored(context, candidate)) continue;
+    const accepted = optOutOrPause(context, candidate);
+    if (accepted && !footprint.tieOf(candidate)?.risk) continue;
+    const { tie, exemption = accepted } = await inViewOfHistory(context, candidate, byHand);
+    if (!tie || (exemption && !tie.risk) || (await declaredElsewhere(candidate))) continue;
+    if (exemption && tie.risk) exemptStrays.push({ ...tie, candidate, risk: tie.risk, exemption });
+    else strays.push({ ...tie, candidate });
   }
-  return strays.sort((a, b) => (a.candidate.key < b.candidate.key ? -1 : 1));
+  const byKey = (a: Stray, b: Stray): number => (a.candidate.key < b.candidate.key ? -1 : 1);
+  return { strays: strays.sort(byKey), exemptStrays: exemptStrays.sort(byKey) };
 }
 
 function isMadeByHand({ settings }: ReleaseContext, { by }: Candidate): boolean {
@@ -57,16 +76,21 @@ async function inViewOfHistory(
   context: ReleaseContext,
   candidate: Candidate,
   byHand: Tie | undefined,
-): Promise<Tie | undefined> {
+): Promise<{ tie?: Tie; exemption?: Exemption }> {
   const footprint = footprintOf(context.release);
   const claimed = candidate.claim === footprint.claim;
   const kept = annotationOf(candidate.marks, 'helm.sh/resource-policy')?.trim().toLowerCase() === 'keep';
-  if (kept && !byHand) return undefined;
+  if (kept && !byHand) return {};
   const history = await context.history();
   const [last] = claimed ? history.earlier(candidate.ref) : [];
-  if (!last) return history.hookRuns.some((run) => ranAt(run, candidate.at)) ? undefined : byHand;
+  if (!last) {
+    const run = history.hookRuns.find((one) => ranAt(one, candidate.at));
+    const exemption =
+      run && ({ kind: 'exempt', cause: 'hook', reason: `made while the hook ${run.hook} ran` } as const);
+    return { tie: byHand, exemption };
+  }
   const reason = `revision ${last.revision} declared it, and it is still there`;
-  return kept ? undefined : { tie: 'leftover', reason, risk: footprint.actionOf(candidate)?.risk };
+  return kept ? {} : { tie: { tie: 'leftover', reason, risk: footprint.actionOf(candidate)?.risk } };
 }
 
 /** The server gives times in whole seconds. */
@@ -75,7 +99,7 @@ function ranAt({ from, to }: HookRun, time = ''): boolean {
   return to - from >= SHORTEST_HOOK_POD_MS && at > from - 1000 && at <= to;
 }
 
-function isExempt({ settings, pauses, seen }: ReleaseContext, { ref, marks, by }: Candidate): boolean {
+function isIgnored({ settings, seen }: ReleaseContext, { ref, marks, by }: Candidate): boolean {
   const rules = settings.ignore.filter(
     ({ paths, managers, targets }) =>
       paths.some(({ length }) => length === 0) &&
@@ -83,10 +107,12 @@ function isExempt({ settings, pauses, seen }: ReleaseContext, { ref, marks, by }
       targets(ref, marks),
   );
   for (const rule of rules) seen.usedRules.add(rule);
-  return (
-    rules.length > 0 ||
-    (settings.allowOptOut && optOut(marks, 'on the object') !== undefined) ||
-    settings.suspendedBy !== undefined ||
-    pauseOn(pauses, ref) !== undefined
-  );
+  return rules.length > 0;
+}
+
+function optOutOrPause(context: ReleaseContext, { ref, marks }: Candidate): Exemption | undefined {
+  const { settings, pauses } = context;
+  const optedOut = settings.allowOptOut ? optOut(marks, 'on the object') : undefined;
+  const reason = settings.suspendedBy === undefined ? pauseOn(pauses, ref) : `${settings.suspendedBy} is suspended`;
+  return optedOut ?? (reason === undefined ? undefined : { kind: 'exempt', cause: 'paused', reason });
 }

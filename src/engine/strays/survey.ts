@@ -14,7 +14,7 @@ import { LiveBudget } from '../release/live-budget.js';
 import { type LiveObjects, WORTH_A_LIST } from '../release/live-objects.js';
 import type { Release } from '../release/release.js';
 import { chargeCandidate, tooLargeToKeep } from './candidate-budget.js';
-import { furtherKinds, usualKinds } from './kinds.js';
+import { furtherKinds, mayActOn, usualKinds } from './kinds.js';
 import { footprintOf } from './strays.js';
 
 const NOT_HELMS = HELM_SELECTOR.replace('=', '!=');
@@ -37,6 +37,8 @@ export interface Known {
 /** The objects that none of some releases declares, found with one look at each kind. */
 export class Survey {
   readonly unchecked: UncheckedKinds = new Map();
+  /** By plural, the namespaces in which a kind is unchecked. Undefined stands for all. */
+  readonly #uncheckedIn = new Map<string, Set<string | undefined>>();
   /** By each namespace, claim or target through which they can be tied to a release. */
   readonly #candidates = new Map<string, Candidate[]>();
   readonly #wholeRoom = new LiveBudget(WHOLE_BYTES);
@@ -59,7 +61,7 @@ export class Survey {
     const add = (kinds: readonly CandidateKind[]): Promise<unknown> =>
       Promise.all(kinds.map((one) => survey.#add(one)));
     const usual = usualKinds(releases);
-    const further = furtherKinds(cluster, releases, usual, (kind, error) => survey.unchecked.set(kind, error));
+    const further = furtherKinds(cluster, releases, usual, (kind, error) => survey.#giveUp(kind, undefined, error));
     await Promise.all([add(usual), further.then(add)]);
     return survey;
   }
@@ -70,11 +72,24 @@ export class Survey {
     return new Set([claim, ...namespacesOf(release), ...keys].flatMap((via) => this.#candidates.get(via) ?? []));
   }
 
+  /** Gives the plurals of the kinds in which a stray of this release may have been missed. */
+  unlistedFor(release: Release): string[] {
+    if (this.#uncheckedIn.size === 0) return [];
+    const places = [undefined, ...namespacesOf(release)];
+    const unlisted = [...this.#uncheckedIn].filter(([, where]) => places.some((place) => where.has(place)));
+    return unlisted.map(([plural]) => plural).filter((plural) => mayActOn(release, plural));
+  }
+
+  #giveUp(plural: string, namespace: string | undefined, error: KeelsonError): void {
+    this.unchecked.set(plural, error);
+    ensure(this.#uncheckedIn, plural, () => new Set()).add(namespace);
+  }
+
   async #add(kind: CandidateKind): Promise<void> {
     const { resource } = kind;
-    const noted = (error: unknown): void => {
+    const noted = (error: unknown, namespace?: string): void => {
       if (!(error instanceof KeelsonError)) throw error;
-      this.unchecked.set(resource.plural, error);
+      this.#giveUp(resource.plural, namespace, error);
     };
     const listed = resource.apiVersion === 'v1' && this.known.others?.get(resource.kind);
     if (listed) return this.#index(listed.map((object) => this.#candidateOf(resource, object)));
@@ -84,7 +99,11 @@ export class Survey {
     const everywhere = (): Promise<boolean | undefined> =>
       unlessForbidden(this.#addFrom(kind, undefined).then(() => true));
     if (wide && (await everywhere().catch((error: unknown) => noted(error) ?? true))) return;
-    await Promise.all([...this.#namespaces].map((namespace) => this.#addFrom(kind, namespace).catch(noted)));
+    await Promise.all(
+      [...this.#namespaces].map((namespace) =>
+        this.#addFrom(kind, namespace).catch((error: unknown) => noted(error, namespace)),
+      ),
+    );
   }
 
   async #addFrom({ resource, depth }: CandidateKind, namespace: string | undefined): Promise<void> {
@@ -123,7 +142,7 @@ export class Survey {
     if (!candidate || this.#wholeRoom.admits(object)) return candidate;
     const copy = { ...candidate };
     if (chargeCandidate(copy, this.#budget)) return copy;
-    this.unchecked.set(plural, new KeelsonError(tooLargeToKeep(copy)));
+    this.#giveUp(plural, undefined, new KeelsonError(tooLargeToKeep(copy)));
     return undefined;
   }
 
@@ -137,7 +156,8 @@ export class Survey {
   }
 }
 
-function namespacesOf({ head, objects }: Release): string[] {
+/** Gives the namespaces in which a release has objects, and the one that it was installed into. */
+export function namespacesOf({ head, objects }: Release): string[] {
   return [...new Set([head.targetNamespace, ...objects.flatMap(({ ref }) => ref.namespace ?? [])])];
 }
 

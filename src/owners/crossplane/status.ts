@@ -38,8 +38,8 @@ export function statusOf(object: JsonObject, update: StatusUpdate, now: number):
   const unseen = phase.kind === 'suspended' || (head === undefined && phase.kind === 'blocked');
   const kept = (type: string): Condition | undefined =>
     unseen ? previous.find((each) => each.type === type) : undefined;
-  const drifted =
-    drift && condition('Drifted', drift.drifted, drift.drifted ? 'DriftDetected' : 'NoDrift', drift.message);
+  const reason = drift?.drifted === 'Unknown' ? 'CheckFailed' : drift?.drifted ? 'DriftDetected' : 'NoDrift';
+  const drifted = drift && condition('Drifted', drift.drifted, reason, drift.message);
   const conditions = [
     kept('Ready') ?? current(readiness(object, update)),
     current(syncing(update, causeOf(update, previous))),

@@ -39,6 +39,7 @@ export const STATES = {
   strays: 'Strays',
   outside: 'Beyond manifest',
   paused: 'Paused',
+  unchecked: 'Unchecked',
   held: 'Held',
   checking: 'Checking',
   healed: 'Healed',

@@ -1,7 +1,9 @@
 import { describeRef, type ObjectRef } from '../../manifest/object.js';
 import {
+  type ExemptRisk,
   type Healing,
   hasRisk,
+  isAtRisk,
   isSettled,
   type ObjectReport,
   type OutsideReport,
@@ -88,7 +90,7 @@ function objectSection(object: ObjectReport, release: PageRelease, verbose: bool
   const words = (state !== 'in-sync' || differences.length === 0) && describeState(object);
   const label = html`<span class="${gone ? 'badge missing' : 'muted'}">${words}</span>`;
   return {
-    risky: [...object.changes, ...object.notes].some(hasRisk),
+    risky: isAtRisk(object),
     gone,
     markup: frame(object, release, label, body, gone),
   };
@@ -116,13 +118,22 @@ function outsideSection(object: OutsideReport, release: PageRelease): Section {
   return { risky: object.changes.some(hasRisk), gone, markup: frame(object, release, label, body, gone) };
 }
 
+function exemptRiskSection(one: ExemptRisk, release: PageRelease): Section {
+  const body = [
+    html`<p class="muted">${describeRemark(one)}${one.by && html` (written${author(one)})`}</p>`,
+    riskLine(one),
+  ];
+  return { risky: true, gone: false, markup: frame(one, release, html`<span class="muted">exempt</span>`, body) };
+}
+
 /** Every object of a release of which there is something to say: risks first, then what is missing. */
 export function objectSections(release: PageRelease, verbose: boolean): Markup[] {
-  const { objects, strays = [], outside = [] } = release.report;
+  const { objects, strays = [], outside = [], exemptRisks = [] } = release.report;
   return [
     ...objects.filter((object) => isShown(object, verbose)).map((object) => objectSection(object, release, verbose)),
     ...strays.map((stray) => straySection(stray, release)),
     ...outside.map((object) => outsideSection(object, release)),
+    ...exemptRisks.map((one) => exemptRiskSection(one, release)),
   ]
     .sort((one, other) => Number(other.risky) - Number(one.risky) || Number(other.gone) - Number(one.gone))
     .map(({ markup }) => markup);

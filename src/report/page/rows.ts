@@ -1,5 +1,14 @@
 import { count } from '../plain-text.js';
-import { hasRisk, isSettled, isUnresolved, mayConflict, type ReleaseReport, risksIn } from '../report.js';
+import {
+  countPaused,
+  hasRisk,
+  isSettled,
+  isUnchecked,
+  isUnresolved,
+  mayConflict,
+  type ReleaseReport,
+  risksIn,
+} from '../report.js';
 import { countRemarks } from '../wording.js';
 import { type Content, html, type Markup } from './markup.js';
 import { type PageHeal, type PageRelease, type ReleaseRow, type Row, STATES, type State } from './model.js';
@@ -40,10 +49,6 @@ function holdsOf({ report, contested = [] }: PageRelease): { state: State; text:
   ];
 }
 
-function countPaused({ objects }: ReleaseReport): number {
-  return objects.flatMap(({ exempt }) => exempt).filter(({ cause }) => cause === 'paused').length;
-}
-
 function countStrays({ strays = [] }: ReleaseReport): number {
   return strays.filter((stray) => !isSettled(stray)).length;
 }
@@ -55,8 +60,10 @@ export function statesOf({ report, contested = [] }: PageRelease): State[] {
     ['strays', countStrays(report) > 0],
     ['outside', (report.outside ?? []).length > 0],
     ['paused', countPaused(report) > 0],
+    ['drifted', (report.unchosen ?? 0) > 0],
+    ['unchecked', isUnchecked(report)],
   ];
-  // None of those is drift, but "in sync" would hide them.
+  // None of those shows in the report's state, and "in sync" would hide them.
   const isHiding = report.state === 'in-sync' && found.some(([, holds]) => holds);
   const all: [State, boolean][] = [
     ...found.slice(0, 1),
@@ -98,9 +105,11 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
     strays > 0 && count(strays, 'stray'),
     report.objects.some(mayConflict) && 'an upgrade can conflict',
     paused > 0 && count(paused, 'paused change'),
+    (report.unchosen ?? 0) > 0 && `${count(report.unchosen ?? 0, 'change')} not chosen`,
     `revision ${report.revision}`,
     notHealing ? 'not healing' : mode && `${mode} mode`,
   ];
+  const { drift, strays: unlisted, outside } = report.unchecked ?? {};
   const opened = open && (report.state !== 'in-sync' || objects.length + holds.length > 0);
   const markup = html`<details id="${id}" data-key="${name}" data-states="${states.join(' ')}"${opened && html` open`}>
     <summary>
@@ -114,6 +123,7 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
       ${report.message && html`<p>${report.message}</p>`}
       ${notHealing && !report.errors.includes(notHealing) && html`<p class="warning">${notHealing}</p>`}
       ${report.errors.map((error) => html`<p class="error">${error}</p>`)}
+      ${[drift, unlisted, outside].map((reason) => reason && html`<p class="unchecked">${reason}</p>`)}
       ${holds.map(({ state, text }) => html`<p class="${state}">${text}</p>`)}
       ${objects}
       <p class="muted">

@@ -1,0 +1,65 @@
+import { count } from './plain-text.js';
+import { countPaused, isUnchecked, type ReleaseReport, type Report } from './report.js';
+
+function total(releases: readonly ReleaseReport[], amount: (release: ReleaseReport) => number): number {
+  return releases.reduce((sum, release) => sum + amount(release), 0);
+}
+
+/** The limits within which "No drift" holds, each as the words that follow it. */
+function limitsOf({ releases, summary }: Report): string {
+  const { errors, heldReleases, failedReleases, skippedReleases } = summary;
+  const paused = total(releases, countPaused);
+  const scopes = [
+    releases.some(({ unchosen }) => unchosen !== undefined) && 'was chosen',
+    errors + heldReleases + failedReleases > 0 ? 'could be checked' : skippedReleases > 0 && 'was checked',
+  ].filter(Boolean);
+  return [
+    scopes.length > 0 ? ` in what ${scopes.join(' and ')}` : '',
+    paused > 0 ? ` apart from ${count(paused, 'paused change')}` : '',
+  ].join('');
+}
+
+/** True if a report has no finding, and covers all that it names. */
+export function isAllClear(report: Report): boolean {
+  const { changes, conflictingObjects, risks, strays, outside } = report.summary;
+  const findings = changes + conflictingObjects + risks + strays + outside;
+  return findings === 0 && limitsOf(report) === '' && !report.releases.some(isUnchecked);
+}
+
+/** The closing line of `diff` and `heal` in every format. It speaks only of what was looked at. */
+export function closingLine(report: Report): string {
+  const { summary } = report;
+  const { releases, changes, healedObjects, heldReleases, skippedReleases, failedReleases, errors } = summary;
+  const { objects, driftedObjects, driftedReleases, unreadableReleases, conflictingObjects } = summary;
+  if (releases === 0 && errors === 0) return 'No Helm releases found. Choose a namespace with -n, or all with -A.';
+  const sum = (amount: (release: ReleaseReport) => number): number => total(report.releases, amount);
+  const [paused, unchosen] = [sum(countPaused), sum((release) => release.unchosen ?? 0)];
+  const pruned = sum(({ strays = [] }) => strays.filter(({ heal }) => heal?.result === 'healed').length);
+  const stuck = sum(({ unchecked }) => Number(unchecked?.drift !== undefined));
+  const partly = (check: 'strays' | 'outside', what: string): string | false => {
+    const amount = sum(({ unchecked }) => Number(unchecked?.[check] !== undefined));
+    return amount > 0 && `${what} are partly unchecked in ${count(amount, 'release')}.`;
+  };
+  const left = healedObjects > 0 ? ' left' : '';
+  const drift = `${count(changes, 'change')} on ${count(driftedObjects, 'object')} in ${count(driftedReleases, 'release')}`;
+  return [
+    healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
+    pruned > 0 && `Deleted ${count(pruned, 'stray')}.`,
+    changes > 0 ? `Drift${left}: ${drift}.` : `No drift${left}${limitsOf(report)}.`,
+    changes > 0 && paused > 0 && `${count(paused, 'paused change')}.`,
+    unchosen > 0 && `${count(unchosen, 'other change')} not chosen.`,
+    summary.risks > 0 && `${count(summary.risks, 'security risk')}.`,
+    summary.strays > 0 && `${count(summary.strays, 'stray')}.`,
+    summary.outside > 0 && `${count(summary.outside, 'object')} beyond the manifest changed.`,
+    `Checked ${count(objects, 'object')} in ${count(releases - heldReleases - skippedReleases - unreadableReleases, 'release')}.`,
+    partly('strays', 'Strays'),
+    partly('outside', 'CRDs or hook objects'),
+    heldReleases > 0 && `${count(heldReleases, 'release')} held${stuck > 0 ? `, ${stuck} for over an hour` : ''}.`,
+    skippedReleases > 0 && `${count(skippedReleases, 'release')} skipped.`,
+    failedReleases > 0 && `${count(failedReleases, 'release')} failed to install.`,
+    conflictingObjects > 0 && `The next Helm 4 upgrade can conflict on ${count(conflictingObjects, 'object')}.`,
+    errors > 0 && `${count(errors, 'error')}.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
