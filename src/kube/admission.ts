@@ -22,6 +22,8 @@ export interface AdmissionRequest {
 export interface AdmissionAnswer {
   readonly allowed: boolean;
   readonly message?: string;
+  /** True for the answer to another watcher's probe, which is no verdict on a write. */
+  readonly isProbe?: boolean;
 }
 
 /** Undefined if it is no AdmissionReview. */

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import type { AdmissionRequest } from '../../kube/admission.js';
+import type { AdmissionAnswer, AdmissionRequest } from '../../kube/admission.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
-import { dig, objectAt } from '../../manifest/json.js';
-import { labelOf } from '../../manifest/object.js';
+import { dig, type JsonObject, objectAt } from '../../manifest/json.js';
+import { labelOf, refOf } from '../../manifest/object.js';
 import { sleep } from '../../util/abort.js';
 import { backOff } from '../../util/delay.js';
 import { messageOf } from '../../util/errors.js';
@@ -18,6 +18,9 @@ const PAUSE_MS = { first: 25, most: 30_000 } as const;
 const ATTEMPTS_BEFORE_WARNING = 8;
 const UNREACHED =
   'The API server has not called it yet. Check that it can reach the address, through any firewall and NetworkPolicy.';
+const STANDBY_EVENT = 'keelson-standby-probe';
+/** A refusal is the one answer that tells a watcher that is there from a call that failed open. */
+const SERVING = 'This watcher serves the webhook';
 
 export interface ProbeOptions {
   readonly client: KubeClient;
@@ -34,19 +37,31 @@ export class Probe {
 
   constructor(private readonly options: ProbeOptions) {}
 
-  /** True if the request is this probe. */
-  take({ object }: AdmissionRequest): boolean {
-    const isOwn = labelOf(object, PROBE_LABEL) === this.id;
-    this.#arrived ||= isOwn;
-    return isOwn;
+  /** The answer, if the request probes this process. */
+  take({ object }: AdmissionRequest): AdmissionAnswer | undefined {
+    if (!object || labelOf(object, PROBE_LABEL) !== this.id) return undefined;
+    if (refOf(object).name === STANDBY_EVENT) return { allowed: false, message: SERVING, isProbe: true };
+    this.#arrived = true;
+    return { allowed: true };
+  }
+
+  /** Whether the API server reaches the watcher whose probe has this id. It throws if that cannot be found out. */
+  async reaches(id: string, signal: AbortSignal): Promise<boolean> {
+    try {
+      await this.options.client.create(EVENTS, this.#event(STANDBY_EVENT, id), { dryRun: true, signal });
+      return false;
+    } catch (error) {
+      if (hasStatus(error, 403) && error.serverMessage.includes(SERVING)) return true;
+      throw error;
+    }
   }
 
   /** Returns once it has come through, or is known to be impossible. */
   async run(signal: AbortSignal): Promise<void> {
-    const { namespace, log } = this.options;
+    const { log } = this.options;
     const client = this.options.client.withSignal(signal);
-    const metadata = { namespace, name: `keelson-probe-${this.id}`, labels: { [PROBE_LABEL]: this.id } };
-    const event = { apiVersion: 'v1', kind: 'Event', metadata, involvedObject: { namespace } };
+    const event = this.#event(`keelson-probe-${this.id}`, this.id);
+    this.#arrived = false;
     for (let attempt = 1; ; attempt++) {
       let problem = UNREACHED;
       try {
@@ -62,6 +77,12 @@ export class Probe {
       if (attempt >= ATTEMPTS_BEFORE_WARNING) log.warn({}, `The webhook is not in force. ${problem}`);
       await sleep(backOff(attempt, PAUSE_MS), [signal]);
     }
+  }
+
+  #event(name: string, id: string): JsonObject {
+    const { namespace } = this.options;
+    const metadata = { namespace, name, labels: { [PROBE_LABEL]: id } };
+    return { apiVersion: 'v1', kind: 'Event', metadata, involvedObject: { namespace } };
   }
 
   /** Readiness must not wait for a call that waits for readiness. */

@@ -1,10 +1,13 @@
+import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import { dig, equal, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { annotationOf, resourceVersionOf } from '../../manifest/object.js';
-import { KeelsonError } from '../../util/errors.js';
+import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
+import { hasSameEntries, refusedResources, withoutResources, withPlatformsExpressions } from './platform.js';
 import { Upkeep } from './upkeep.js';
+import { probeIdIn } from './webhooks.js';
 
 const CONFIGURATIONS: Resource = {
   apiVersion: 'admissionregistration.k8s.io/v1',
@@ -26,31 +29,60 @@ export interface RegistrationOptions {
   readonly owner: string | undefined;
   /** Whether a Lease says that it is this process's. Otherwise the newer of two like watchers has it. */
   readonly elected: boolean;
+  /** The id of this process's probe. */
+  readonly probe: string;
   readonly log: Logger;
   readonly now: () => number;
   webhooks(): JsonObject[];
   onWritten(): void;
+  /** A newer watcher has the registration, and this is the id of its probe. */
+  onTakenOver(probe: string): void;
 }
 
 /** Others may add labels and annotations. */
-function essenceOf(configuration: JsonObject | undefined): JsonObject {
-  const owners = dig(configuration, 'metadata', 'ownerReferences');
-  return { webhooks: configuration?.webhooks, owners, since: annotationOf(configuration, SINCE) };
+function isUnchanged(live: JsonObject | undefined, stored: JsonObject): boolean {
+  const marksOf = (one: JsonObject | undefined): JsonObject => ({
+    owners: dig(one, 'metadata', 'ownerReferences'),
+    since: annotationOf(one, SINCE),
+  });
+  return equal(marksOf(live), marksOf(stored)) && hasSameEntries(live, stored);
+}
+
+/** A webhook refuses with 400 unless it names a code, and a ValidatingAdmissionPolicy with 422. */
+function isRefusal(error: unknown): boolean {
+  return hasStatus(error, 400, 403, 422);
 }
 
 /** Keeps the ValidatingWebhookConfiguration as it should be. It sends nothing while nothing changes. */
 export class Registration {
   readonly #upkeep: Upkeep;
-  readonly #since: string;
+  /** The resources that the cluster lets no webhook see. */
+  readonly #leftOut: string[] = [];
+  #since: string;
+  #theirsSince: string | undefined;
   /** What was last sent, and what the server made of it. */
   #last: { readonly sent: JsonObject[]; readonly stored: JsonObject } | undefined;
-  #yielding = false;
+  #inPlace = false;
 
   constructor(private readonly options: RegistrationOptions) {
     const { client, name, log, now } = options;
     this.#since = new Date(now()).toISOString();
     const spec = { resource: CONFIGURATIONS, fieldSelector: `metadata.name=${name}`, metadataOnly: true };
     this.#upkeep = new Upkeep(client, spec, log, () => this.#mend());
+    this.refresh();
+  }
+
+  /** False while it is missing or changed, and could not be put back. */
+  get inPlace(): boolean {
+    return this.#inPlace;
+  }
+
+  /** Makes this the newer of the two watchers, so that the other stands by if it comes back. */
+  takeBack(): void {
+    this.#since = new Date(
+      Math.max(this.options.now(), Date.parse(this.#theirsSince ?? this.#since) + 1),
+    ).toISOString();
+    this.#last = undefined;
     this.refresh();
   }
 
@@ -72,29 +104,57 @@ export class Registration {
     const live = await client.get(CONFIGURATIONS, { name });
     if (this.#yieldsTo(live)) return false;
     const [last, webhooks] = [this.#last, this.options.webhooks()];
-    const tampered = last !== undefined && !equal(essenceOf(live), essenceOf(last.stored));
+    const tampered = last !== undefined && !isUnchanged(live, last.stored);
     if (last && !tampered && equal(webhooks, last.sent)) return false;
+    if (tampered) this.#inPlace = false;
+    const stored = await this.#write(live, withPlatformsExpressions(webhooks, live, last?.stored));
+    this.#last = { sent: webhooks, stored };
+    this.#inPlace = true;
+    if (tampered) log.warn({ name }, "The webhook's registration was changed or deleted, and has been put back.");
+    onWritten();
+    return tampered;
+  }
+
+  async #write(live: JsonObject | undefined, entries: readonly JsonObject[]): Promise<JsonObject> {
+    const { client, name, log } = this.options;
     const metadata = {
       ...objectAt(live, 'metadata'),
       name,
       annotations: { ...objectAt(live, 'metadata', 'annotations'), [SINCE]: this.#since },
       ownerReferences: await this.#owners(),
     };
-    const body = { apiVersion: CONFIGURATIONS.apiVersion, kind: CONFIGURATIONS.kind, metadata, webhooks };
-    const stored = await (live ? client.replace(CONFIGURATIONS, body) : client.create(CONFIGURATIONS, body));
-    this.#last = { sent: webhooks, stored };
-    if (tampered) log.warn({ name }, "The webhook's registration was changed or deleted, and has been put back.");
-    onWritten();
-    return tampered;
+    const send = (some: readonly JsonObject[], dryRun?: true): Promise<JsonObject> => {
+      const webhooks = withoutResources(some, this.#leftOut);
+      const body = { apiVersion: CONFIGURATIONS.apiVersion, kind: CONFIGURATIONS.kind, metadata, webhooks };
+      return live ? client.replace(CONFIGURATIONS, body, { dryRun }) : client.create(CONFIGURATIONS, body, { dryRun });
+    };
+    const accepts = (some: readonly JsonObject[]): Promise<boolean> =>
+      send(some, true).then(
+        () => true,
+        (error: unknown) => (isRefusal(error) ? false : Promise.reject(error)),
+      );
+    try {
+      return await send(entries);
+    } catch (error) {
+      const refused = isRefusal(error) ? await refusedResources(entries, accepts) : [];
+      if (refused.length === 0) throw error;
+      this.#leftOut.push(...refused);
+      log.warn(
+        { name },
+        `The cluster lets no webhook see ${refused.join(', ')}. Writes to them are not judged, and their drift is still found. ${messageOf(error)}`,
+      );
+      return send(entries);
+    }
   }
 
   #yieldsTo(live: JsonObject | undefined): boolean {
-    const { name, elected, log } = this.options;
-    const yields = !elected && this.#last !== undefined && (annotationOf(live, SINCE) ?? '') > this.#since;
-    if (yields && !this.#yielding)
-      log.warn({ name }, 'A newer watcher of the same releases has taken over the webhook. Stop one of the two.');
-    this.#yielding = yields;
-    return yields;
+    const { elected, probe, onTakenOver } = this.options;
+    const holder = probeIdIn(live);
+    const isNewer = Date.parse(annotationOf(live, SINCE) ?? '') > Date.parse(this.#since);
+    if (elected || !this.#last || !isNewer || holder === undefined || holder === probe) return false;
+    this.#theirsSince = annotationOf(live, SINCE);
+    onTakenOver(holder);
+    return true;
   }
 
   async #owners(): Promise<JsonObject[] | undefined> {

@@ -118,6 +118,7 @@ async function respond(
 
 function resultOf(answer: AdmissionAnswer | undefined): ReviewResult {
   if (!answer) return 'failed_open';
+  if (answer.isProbe) return 'allowed';
   if (!answer.allowed) return 'denied';
   return answer.message ? 'warned' : 'allowed';
 }

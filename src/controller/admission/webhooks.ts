@@ -1,7 +1,9 @@
+import { OPT_OUT_KEYS } from '../../drift/bookkeeping.js';
 import { KEELSON_MANAGER } from '../../drift/managers.js';
+import { isCustom } from '../../drift/special-kinds.js';
 import { HELM_SELECTOR } from '../../helm/manifest.js';
 import { CRDS, LEASES, NAMESPACES, type Resource } from '../../kube/resource.js';
-import type { JsonObject } from '../../manifest/json.js';
+import { type JsonObject, listAt, stringAt } from '../../manifest/json.js';
 import { groupOf, versionOf } from '../../manifest/object.js';
 
 /** How long a frozen Keelson delays a write. */
@@ -20,6 +22,13 @@ const KUBERNETES_USERS = [
 const IS_KUBERNETES = `request.userInfo.username.matches('^system:(${KUBERNETES_USERS})$')`;
 /** A heal must not wait for this process to answer itself, nor for another shard. */
 const IS_KEELSON = `has(request.options) && has(request.options.fieldManager) && request.options.fieldManager == '${KEELSON_MANAGER}'`;
+const HAS_OPT_OUT_KEY = ['labels', 'annotations']
+  .map((section) => `object.metadata.${section}`)
+  .map((map) => `(has(${map}) && ${JSON.stringify(OPT_OUT_KEYS)}.exists(key, key in ${map}))`)
+  .join(' || ');
+/** The kinds of Kubernetes itself that have a `scale` subresource. Any custom resource may have one. */
+const SCALABLE = ['deployments', 'replicasets', 'replicationcontrollers', 'statefulsets'];
+export const PROBE_ENTRY = 'probe.keelson.dev';
 
 /** Which writes can make drift. */
 export interface Coverage {
@@ -63,6 +72,7 @@ export function webhooksFor(
   const kinds = [...new Map(resources.map((one) => [`${one.apiVersion}/${one.plural}`, one]))]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .flatMap(([, one]) => (isAmong(NEVER_DELAYED, one) ? [] : one));
+  const [key, helm = ''] = HELM_SELECTOR.split('=');
   return [
     {
       ...judged,
@@ -70,18 +80,34 @@ export function webhooksFor(
       objectSelector: { matchLabels: Object.fromEntries([HELM_SELECTOR.split('=')]) },
       rules: kinds.map((one) => ruleFor(one, ['CREATE', 'UPDATE', ...(isAmong(HOLDERS, one) ? [] : ['DELETE'])])),
     },
-    // A Scale has no labels, and what holds a release's objects need not be Helm's.
+    // An object that is made by hand seldom has Helm's label.
+    {
+      ...judged,
+      name: 'opt-out.keelson.dev',
+      objectSelector: { matchExpressions: [{ key, operator: 'NotIn', values: [helm] }] },
+      matchConditions: [...judged.matchConditions, { name: 'has-an-opt-out-key', expression: HAS_OPT_OUT_KEY }],
+      rules: kinds.map((one) => ruleFor(one, ['CREATE'])),
+    },
+    // A Scale has no labels, and what holds a release's objects need not be Helm's. GKE Autopilot refuses wildcards.
     {
       ...judged,
       name: 'scale.keelson.dev',
-      rules: [{ apiGroups: ['*'], apiVersions: ['*'], resources: ['*/scale'], operations: ['UPDATE'] }],
+      rules: kinds
+        .filter((one) => isCustom(one) || SCALABLE.includes(one.plural))
+        .map((one) => ruleFor({ ...one, plural: `${one.plural}/scale` }, ['UPDATE'])),
     },
     { ...judged, name: 'cascade.keelson.dev', rules: HOLDERS.map((one) => ruleFor(one, ['DELETE'])) },
     {
       ...common,
-      name: 'probe.keelson.dev',
+      name: PROBE_ENTRY,
       objectSelector: { matchLabels: { [PROBE_LABEL]: probe } },
       rules: [ruleFor(EVENTS, ['CREATE'])],
     },
   ];
+}
+
+/** The id that the probe's entry of a registration selects. It tells which process has written the registration. */
+export function probeIdIn(configuration: JsonObject | undefined): string | undefined {
+  const entry = listAt(configuration, 'webhooks').find((one) => stringAt(one, 'name') === PROBE_ENTRY);
+  return stringAt(entry, 'objectSelector', 'matchLabels', PROBE_LABEL);
 }

@@ -64,6 +64,22 @@ describe("the webhook's registration", () => {
     expect(await refusesEdit(cluster, namespace)).toBe(false);
   });
 
+  test('goes back to the older watcher when the newer one is killed', async () => {
+    const release = await TestRelease.install(cluster, configMap());
+    const older = await startDenying(cluster, release);
+    const newer = await startDenying(cluster, release);
+    const allowed = (): Promise<number> => newer.metric('keelson_admission_reviews_total{result="allowed"}');
+    const before = await allowed();
+    await until('the older one has asked', async () => (await allowed()) > before);
+    expect([await older.ready(), older.output().includes('takes the webhook back')]).toEqual([true, false]);
+    expect(await newer.metric('keelson_admission_reviews_total{result="denied"}')).toBe(0);
+
+    await newer.stop('SIGKILL');
+    await until('it is not ready', async () => !(await older.ready()));
+    await until('it is ready again', () => older.ready());
+    expect(await refusesEdit(cluster, release.namespace)).toBe(true);
+  });
+
   test("lets edits through while the watch on Helm's storage is lost", async (context) => {
     const release = await TestRelease.install(cluster, configMap());
     const proxy = await FaultyProxy.start(context, cluster);

@@ -11,7 +11,9 @@ const DAY_MS = 86_400_000;
 async function start(options: Partial<ReviewServerOptions> = {}) {
   const log = { debug: vi.fn(), info: vi.fn(), warn: vi.fn(), error: vi.fn() };
   const results: string[] = [];
-  const review = vi.fn(options.review ?? (async () => ({ allowed: false, message: 'No.' })));
+  const review = vi.fn<ReviewServerOptions['review']>(
+    options.review ?? (async () => ({ allowed: false, message: 'No.' })),
+  );
   const server = await serveReviews({
     ...{ listen: { host: '127.0.0.1', port: 0 }, host: '127.0.0.1', deadlineMs: 20_000, renewMs: DAY_MS },
     ...{ log, now: Date.now, ...options, review },
