@@ -98,6 +98,9 @@ function positiveInteger(text: string): number {
   return Number(text);
 }
 
+/** How long the process may outlive its work. */
+const LINGER_MS = 5000;
+
 export function watchCommand(): Command {
   const command = new Command('watch').description(
     'guard releases until stopped, and report or undo drift as it happens',
@@ -210,6 +213,11 @@ async function watch(flags: WatchFlags): Promise<void> {
       leaderElection: flags.leaderElect ? lease : undefined,
       fights: { limit: flags.fightLimit, windowMs: flags.fightWindow, pauseMs: flags.fightPause },
     }),
-  );
+  ).finally(endDespiteBlockedWrites);
   log.info({}, 'Stopped.');
+}
+
+/** A write to a full pipe or a lost disk keeps the process alive, and even `process.exit` waits for a file. A signal does not. */
+function endDespiteBlockedWrites(): void {
+  setTimeout(() => process.removeAllListeners('SIGTERM').kill(process.pid, 'SIGTERM'), LINGER_MS).unref();
 }

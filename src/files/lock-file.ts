@@ -1,4 +1,4 @@
-import { open, rm, stat, utimes } from 'node:fs/promises';
+import { type FileHandle, open, rm, stat } from 'node:fs/promises';
 import { retry } from '../util/retry.js';
 
 const POLL_MS = 50;
@@ -17,8 +17,7 @@ export interface LockOptions {
 export function lockFile(path: string, { patienceMs, staleMs, signal }: LockOptions): Promise<Unlock | undefined> {
   return retry<Unlock | undefined>({ attempts: patienceMs / POLL_MS, waitMs: POLL_MS, until: Boolean }, async () => {
     signal?.throwIfAborted();
-    if (staleMs !== undefined && (await ageOf(path)) > staleMs) await rm(path, { force: true });
-    return create(path);
+    return tryLock(path, staleMs);
   });
 }
 
@@ -33,17 +32,36 @@ export function waitUntilUnlocked(path: string, { patienceMs, signal }: LockOpti
   });
 }
 
+async function tryLock(path: string, staleMs: number | undefined): Promise<Unlock | undefined> {
+  const isStale = async (): Promise<boolean> => staleMs !== undefined && (await ageOf(path)) > staleMs;
+  if (await isStale()) {
+    // All who wait see it lapse at once. One at a time may remove it, or a slow one would remove the winner's new lock.
+    const unlock = await tryLock(`${path}.takeover`, staleMs);
+    try {
+      if (unlock && (await isStale())) await rm(path, { force: true });
+    } finally {
+      await unlock?.();
+    }
+  }
+  return create(path);
+}
+
 async function create(path: string): Promise<Unlock | undefined> {
+  let file: FileHandle;
   try {
-    await (await open(path, 'wx', 0o600)).close();
+    file = await open(path, 'wx', 0o600);
   } catch (error) {
     if (error instanceof Error && 'code' in error && error.code === 'EEXIST') return undefined;
     throw error;
   }
-  const heartbeat = setInterval(() => utimes(path, new Date(), new Date()).catch(() => undefined), HEARTBEAT_MS);
-  return () => {
+  const heartbeat = setInterval(() => file.utimes(new Date(), new Date()).catch(() => undefined), HEARTBEAT_MS);
+  return async () => {
     clearInterval(heartbeat);
-    return rm(path, { force: true });
+    // A holder that was suspended may have lost the lock, and must not remove its successor's.
+    const [own, current] = await Promise.all([file.stat(), stat(path).catch(() => undefined)]).finally(() =>
+      file.close(),
+    );
+    if (own.ino === current?.ino) await rm(path, { force: true });
   };
 }
 

@@ -1,22 +1,36 @@
 import type { AuditLine } from '../../report/audit-line.js';
-import type { SizedLine } from '../../report/shorten-line.js';
+import { type SizedLine, shortenLine } from '../../report/shorten-line.js';
 
 export const MAX_LINE_BYTES = 64 << 10;
+const SHORT_LINE_BYTES = 2 << 10;
 const MAX_BACKLOG_BYTES = 8 << 20;
 
-/** The lines that wait for one receiver. */
+type Waiting = Omit<SizedLine, 'text'>;
+
+/** The lines that wait for one receiver. When it is full, lines lose their long values before any is dropped. */
 export class Backlog {
-  readonly #lines: Omit<SizedLine, 'text'>[] = [];
+  readonly #lines: Waiting[] = [];
   #bytes = 0;
 
   get length(): number {
     return this.#lines.length;
   }
 
+  get bytes(): number {
+    return this.#bytes;
+  }
+
   /** Returns how many of the oldest lines had to make room. */
-  add({ line, bytes }: Omit<SizedLine, 'text'>): number {
+  add({ line, bytes }: Waiting): number {
     this.#lines.push({ line, bytes });
     this.#bytes += bytes;
+    for (const [index, waiting] of this.#lines.entries()) {
+      if (this.#bytes <= MAX_BACKLOG_BYTES) return 0;
+      if (waiting.bytes <= SHORT_LINE_BYTES) continue;
+      const short = shortenLine(waiting.line, SHORT_LINE_BYTES);
+      this.#lines[index] = { line: short.line, bytes: short.bytes };
+      this.#bytes += short.bytes - waiting.bytes;
+    }
     let dropped = 0;
     for (; this.#bytes > MAX_BACKLOG_BYTES; dropped++) this.#bytes -= this.#lines.shift()?.bytes ?? this.#bytes;
     return dropped;

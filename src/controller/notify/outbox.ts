@@ -48,6 +48,10 @@ export class Outbox implements OutboxState {
   #untold = 0;
   #booked = 0;
   #retryAfter = 0;
+  /** The address that has answered 410. */
+  #gone: string | undefined;
+  /** Ends the gathering early, once a request is full. */
+  #full = new AbortController();
 
   /** `receiver` may be replaced by one of the same type: the next attempt then uses its address and key. */
   constructor(
@@ -62,12 +66,17 @@ export class Outbox implements OutboxState {
   }
 
   add(line: SizedLine): void {
+    if (this.#isGone) {
+      this.#countDropped(1);
+      return;
+    }
     this.#lastArrival = performance.now();
     const pushedOut = this.#backlog.add(line);
     if (pushedOut > 0) {
       if (this.#untold === 0) this.#warn({}, 'too many notifications wait: dropping the oldest');
       this.#countDropped(pushedOut);
     }
+    if (this.#isFull) this.#full.abort();
     this.#running ??= this.#run();
   }
 
@@ -76,6 +85,14 @@ export class Outbox implements OutboxState {
     const timer = setTimeout(() => this.#abandoned.abort(), this.#host.timing.closeMs);
     await this.#running;
     clearTimeout(timer);
+  }
+
+  get #isGone(): boolean {
+    return this.#gone === this.receiver.url.href;
+  }
+
+  get #isFull(): boolean {
+    return this.#backlog.bytes >= (SERVICES[this.receiver.type].batchBytes ?? Number.POSITIVE_INFINITY);
   }
 
   async #run(): Promise<void> {
@@ -92,7 +109,8 @@ export class Outbox implements OutboxState {
     const latest = started + MAX_GATHERINGS * timing.quietMs;
     const left = (): number =>
       Math.min(latest, Math.max(started, this.#lastArrival) + timing.quietMs) - performance.now();
-    while (left() > 0 && !this.#closing.signal.aborted) await this.#wait(left());
+    this.#full = new AbortController();
+    while (left() > 0 && !this.#isFull && !this.#closing.signal.aborted) await this.#wait(left(), this.#full.signal);
     const { waitMs, booked } = book(SERVICES[this.receiver.type].pace, this.#booked, now());
     this.#booked = booked;
     await this.#wait(waitMs);
@@ -114,7 +132,7 @@ export class Outbox implements OutboxState {
       this.#untold -= told;
       return;
     }
-    const events = lines.length + (this.#closing.signal.aborted ? this.#backlog.take().length : 0);
+    const events = lines.length + (this.#closing.signal.aborted || this.#isGone ? this.#backlog.take().length : 0);
     this.#countDropped(events);
     this.#warn({ events, error: reason }, 'dropped notifications');
   }
@@ -125,13 +143,13 @@ export class Outbox implements OutboxState {
     const id = `msg_${randomUUID()}`;
     let isLast = false;
     return retry<Failure | undefined>(
-      { attempts: ATTEMPTS, until: (failure) => isLast || !failure?.transient },
+      { attempts: ATTEMPTS, until: (failure) => isLast || !failure || this.#isGone },
       async (attempt) => {
         const pause = attempt === 1 ? 0 : backOff(attempt - 1, timing.retryMs) * (1 + Math.random() / 4);
         await this.#wait(Math.max(pause, this.#retryAfter - now()));
         isLast = this.#closing.signal.aborted;
         if (isLast && (this.#abandoned.signal.aborted || this.#retryAfter > now()))
-          return { reason: 'Keelson stopped before the receiver took them.', transient: false };
+          return { reason: 'Keelson stopped before the receiver took them.' };
         return this.#attempt(id, body);
       },
     );
@@ -147,12 +165,13 @@ export class Outbox implements OutboxState {
     if (failure && !this.failing) this.#warn({ error: failure.reason }, 'a notification receiver fails');
     if (!failure && this.failing) log.info(labelsOf(this.receiver), 'a notification receiver works again');
     this.failing = failure !== undefined;
+    this.#gone = failure?.gone && url.href;
     this.#retryAfter = now() + Math.min(failure?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
     return failure;
   }
 
-  async #wait(ms: number): Promise<void> {
-    if (ms > 0) await sleep(ms, [this.#closing.signal]).catch(() => undefined);
+  async #wait(ms: number, early?: AbortSignal): Promise<void> {
+    if (ms > 0) await sleep(ms, [this.#closing.signal, early]).catch(() => undefined);
   }
 
   #countDropped(events: number): void {

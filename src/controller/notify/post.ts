@@ -8,7 +8,8 @@ import { onAbort } from '../../util/abort.js';
 export interface Failure {
   /** Holds nothing of the address, and nothing that the receiver said. */
   readonly reason: string;
-  readonly transient: boolean;
+  /** The receiver has answered 410, which asks for no more messages. */
+  readonly gone?: true;
   readonly retryAfterMs?: number;
 }
 
@@ -50,7 +51,7 @@ export async function post(
     const code = error instanceof Error && 'code' in error ? ` (${error.code})` : '';
     const what = signal.aborted ? 'no answer in time' : `the connection failed${code}`;
     const advice = proxy ? 'the proxy in HTTPS_PROXY or HTTP_PROXY' : 'the network';
-    return { reason: `${what}. Check the receiver, its url and ${advice}.`, transient: true };
+    return { reason: `${what}. Check the receiver, its url and ${advice}.` };
   } finally {
     clearTimeout(timer);
     stopListening();
@@ -65,12 +66,11 @@ function login({ username, password }: URL): Record<string, string> {
 
 function failureOf(status: number, retryAfter: string): Failure | undefined {
   if (status < 300) return undefined;
-  if (status < 400) return { reason: `HTTP ${status}, a redirect. Give its target as the url.`, transient: false };
+  if (status === 410)
+    return { reason: 'HTTP 410. It wants no more messages. Give it another url, or remove it.', gone: true };
+  const retryAfterMs = retryAfterOf(retryAfter) || undefined;
+  if (status < 400) return { reason: `HTTP ${status}, a redirect. Give its target as the url.`, retryAfterMs };
   if (status < 500 && status !== 408 && status !== 429)
-    return { reason: `HTTP ${status}. Check the receiver's type, url and secret.`, transient: false };
-  return {
-    reason: `HTTP ${status}. The receiver is busy or broken.`,
-    transient: true,
-    retryAfterMs: retryAfterOf(retryAfter) || undefined,
-  };
+    return { reason: `HTTP ${status}. Check the receiver's type, url and secret.`, retryAfterMs };
+  return { reason: `HTTP ${status}. The receiver is busy or broken.`, retryAfterMs };
 }

@@ -13,6 +13,7 @@ const MAX_LINE_BYTES = 8 << 20;
 
 /** Bounds the memory that a disk which hangs can take. */
 const MAX_WAITING_CHARACTERS = 32 << 20;
+const OPEN_MS = 10_000;
 const CLOSE_MS = 3000;
 
 function appendToStdout(text: string): Promise<void> {
@@ -22,7 +23,11 @@ function appendToStdout(text: string): Promise<void> {
 /** Opens the file anew for each batch, so that it follows a rotation without a signal. `-` is standard output. */
 export async function openAuditFile(path: string, host: { log: Logger; registry: Registry }): Promise<TrailSink> {
   const append = path === '-' ? appendToStdout : (text: string) => appendFile(path, text, { mode: 0o600 });
-  await append('').catch((error: unknown) => {
+  const blocked = async (): Promise<never> => {
+    await sleep(OPEN_MS, undefined, { ref: false });
+    throw new Error('it is blocked, as a pipe without a reader is');
+  };
+  await Promise.race([append(''), blocked()]).catch((error: unknown) => {
     throw new KeelsonError(
       `The audit log ${path} cannot be opened: ${messageOf(error)}. Name a file that Keelson may write, in a folder that exists.`,
     );
@@ -38,6 +43,7 @@ export async function openAuditFile(path: string, host: { log: Logger; registry:
   };
   const waiting: string[] = [];
   let size = 0;
+  let inFlight = 0;
   let writing: Promise<void> | undefined;
   /** A failed write may have left half a line, which must not spoil the next. */
   let torn = false;
@@ -45,6 +51,7 @@ export async function openAuditFile(path: string, host: { log: Logger; registry:
     while (waiting.length > 0) {
       const batch = waiting.splice(0);
       size = 0;
+      inFlight = batch.length;
       try {
         await append((torn ? '\n' : '') + batch.join(''));
         torn = false;
@@ -66,6 +73,9 @@ export async function openAuditFile(path: string, host: { log: Logger; registry:
       size += text.length;
       writing ??= drain();
     },
-    close: async () => Promise.race([writing, sleep(CLOSE_MS, undefined, { ref: false })]),
+    async close(): Promise<void> {
+      await Promise.race([writing, sleep(CLOSE_MS, undefined, { ref: false })]);
+      if (writing) lose(inFlight + waiting.length, 'it was still blocked when Keelson stopped.');
+    },
   };
 }

@@ -74,14 +74,15 @@ describe('the notifier', () => {
   });
 
   it('retries with the same id, and signs each attempt', async () => {
-    const { calls, url } = await receiver((response, call) => response.writeHead([503, 429][call - 1] ?? 204).end());
+    const failures = [503, 429, 401, 404];
+    const { calls, url } = await receiver((response, call) => response.writeHead(failures[call - 1] ?? 204).end());
     const { sink, logs, shows } = await start([
       { type: 'webhook', url: url.replace('//', '//a:b%40@'), secret: SECRET },
     ]);
     sink.write(line());
     await logs('works again');
-    await shows('failures_total{receiver="1",type="webhook"} 2');
-    expect(calls).toHaveLength(3);
+    await shows('failures_total{receiver="1",type="webhook"} 4');
+    expect(calls).toHaveLength(5);
     for (const { url: path, headers, body } of calls) {
       const signed = `${calls[0]?.headers['webhook-id']}.${headers['webhook-timestamp']}.${body}`;
       const signature = createHmac('sha256', Buffer.from(SECRET.slice(6), 'base64'))
@@ -105,7 +106,7 @@ describe('the notifier', () => {
   it('follows no redirect, and tells of the loss in the next message', async () => {
     const target = await receiver();
     const { calls, url } = await receiver((response, call) =>
-      response.writeHead(call === 1 ? 307 : 200, { location: target.url }).end(),
+      response.writeHead(call <= 10 ? 307 : 200, { location: target.url }).end(),
     );
     const { sink, logs } = await start([{ type: 'webhook', url }]);
     sink.write(line());
@@ -113,9 +114,43 @@ describe('the notifier', () => {
     sink.write(line());
     await logs('works again');
     sink.write(line());
-    await until('a third call', () => calls[2]);
-    expect(calls.map(({ body }) => JSON.parse(body).dropped)).toEqual([undefined, 1, undefined]);
+    await until('a third message', () => calls[11]);
+    expect(calls.slice(9).map(({ body }) => JSON.parse(body).dropped)).toEqual([undefined, 1, undefined]);
     expect(target.calls).toEqual([]);
+  });
+
+  it('sends no more to an address that answers 410, and tells the next address of the loss', async () => {
+    const [gone, next] = await Promise.all([receiver((response) => response.writeHead(410).end()), receiver()]);
+    const { sink, swap, logs, shows } = await start([{ type: 'webhook', url: gone.url }]);
+    sink.write(line());
+    expect(await logs('dropped notifications')).toContain('HTTP 410');
+    sink.write(line());
+    await shows('receiver_failing{receiver="1",type="webhook"} 1');
+    swap([{ type: 'webhook', url: next.url }]);
+    await logs('read the changed');
+    sink.write(line());
+    expect(JSON.parse((await until('a call', () => next.calls[0])).body).dropped).toBe(2);
+    expect(gone.calls).toHaveLength(1);
+  });
+
+  it('sends a full request at once, and loses no event of a storm of large ones', async () => {
+    const [hook, slack] = await Promise.all([receiver(), receiver()]);
+    const receivers = [
+      { type: 'webhook', url: hook.url },
+      { type: 'slack', url: slack.url },
+    ];
+    const { sink } = await start(receivers, { quietMs: 600_000, closeMs: 60_000 });
+    const changes = line().changes.map((change) => ({ ...change, actual: 'x'.repeat(60_000) }));
+    const lines = Array.from({ length: 200 }, (_, id) => line({ id: `${id}`, changes }));
+    for (const [index, one] of lines.entries()) {
+      sink.write(one);
+      // Eight lines fit a request.
+      await until('the full requests', () => hook.calls.length >= Math.floor(index / 8) - 1);
+    }
+    await sink.close();
+    expect(hook.calls.flatMap(({ body }) => JSON.parse(body).events)).toEqual(lines);
+    expect(slack.calls[0]?.body).toContain('In all: 200 healed');
+    expect(slack.calls[0]?.body).not.toContain('could not be delivered');
   });
 
   it('serves one receiver and stops while another hangs and a third is broken, and shows no address', async () => {

@@ -169,15 +169,22 @@ describe('a webhook', () => {
 describe('a backlog', () => {
   it('drops its oldest lines when full, and gives the rest in order', () => {
     const backlog = new Backlog();
-    const dropped = Array.from({ length: 10 }, (_, id) => backlog.add({ line: line({ id: `${id}` }), bytes: 1 << 20 }));
-    expect(dropped.join('')).toBe('0000000011');
+    const dropped = Array.from({ length: 4098 }, (_, id) => backlog.add({ line: line({ id: `${id}` }), bytes: 2048 }));
+    expect(dropped.join('')).toBe(`${'0'.repeat(4096)}11`);
+    const [one, two, rest] = [1, 4096, undefined].map((max) => backlog.take(max).map(({ id }) => id));
+    expect([one, two, rest?.[0], rest?.length]).toEqual([['2'], ['3', '4'], '5', 4093]);
+  });
+
+  it('shortens its oldest lines before it drops any', () => {
+    const backlog = new Backlog();
+    const changes = line().changes.map((change) => ({ ...change, actual: 'x'.repeat(1_000_000) }));
+    const dropped = Array.from({ length: 10 }, () => backlog.add(shortenLine(line({ changes }), 1 << 20)));
+    expect(dropped.join('')).toBe('0000000000');
     expect(
-      [1, 2 << 20, undefined].map((max) =>
-        backlog
-          .take(max)
-          .map(({ id }) => id)
-          .join(''),
-      ),
-    ).toEqual(['2', '34', '56789']);
+      backlog
+        .take()
+        .map((one) => Number('truncated' in one))
+        .join(''),
+    ).toBe('1100000000');
   });
 });
