@@ -180,7 +180,8 @@ export class Leader {
     defaultMode: AdmissionMode,
     signal: AbortSignal,
   ): Promise<AdmissionAnswer | undefined> {
-    if (!this.#guard.ready || this.#guard.contact.trouble !== undefined) return undefined;
+    if (!this.#guard.ready || this.#guard.watches.lagging || this.#guard.contact.trouble !== undefined)
+      return undefined;
     return review(this.#guard.kinds, request, defaultMode, signal);
   }
 

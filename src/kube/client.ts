@@ -33,7 +33,10 @@ const MAX_PAGE_BYTES = 16 << 20;
 const SMALLEST_PAGE = 4;
 
 /** The half of a client that changes nothing. */
-export type KubeReader = Pick<KubeClient, 'connection' | 'get' | 'getPath' | 'list' | 'pages' | 'watch' | 'close'>;
+export type KubeReader = Pick<
+  KubeClient,
+  'connection' | 'get' | 'getPath' | 'list' | 'pages' | 'resourceVersion' | 'watch' | 'close'
+>;
 
 /** Raw JSON in and out. When a signal aborts, calls reject with its reason. */
 export class KubeClient {
@@ -186,6 +189,15 @@ export class KubeClient {
 
   list(resource: Resource, options: Options.ListOptions = {}): Promise<JsonObject[]> {
     return collect(this.pages(resource, options), (item) => item);
+  }
+
+  /** Reads the collection's present resource version. It sends no label selector, which would make the server scan. */
+  async resourceVersion(resource: Resource, options: Options.ListOptions): Promise<string> {
+    const { namespace, fieldSelector, signal } = options;
+    const path = withQuery(collectionPath(resource, namespace), { fieldSelector, limit: 1 });
+    const call = this.#call('GET', path, `list ${describeCollection(resource, namespace)}`, signal);
+    const headers = accepting({ metadataOnly: true }, 'PartialObjectMetadataList');
+    return resourceVersionOf(await this.#object({ ...call, headers }));
   }
 
   async create(resource: Resource, object: JsonObject, write: Options.WriteOptions = {}): Promise<JsonObject> {

@@ -1,10 +1,11 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { JsonObject } from '../manifest/json.js';
-import { resourceVersionOf } from '../manifest/object.js';
-import { backOff } from '../util/delay.js';
-import { hasStatus, isResourceVersionLost } from './api-error.js';
+import { describeRef, refOf, resourceVersionOf } from '../manifest/object.js';
+import { sleep } from '../util/abort.js';
+import { KeelsonError } from '../util/errors.js';
+import { ConnectionError, hasStatus } from './api-error.js';
 import type { KubeReader } from './client.js';
-import type { Resource } from './resource.js';
+import { describeCollection, type Resource } from './resource.js';
+import { type Health, isCurrent, isDown, PROVEN_MS, pollDelay, Recovery, type Step } from './watch-recovery.js';
 
 export interface WatchSpec {
   readonly resource: Resource;
@@ -18,10 +19,13 @@ export interface WatchSpec {
   readonly maxPageBytes?: number;
   /** True if the process does its main work without it. `Watches` closes it once it is refused. */
   readonly optional?: boolean;
+  /** True if no release is judged without it, because it says what is deployed or what may be healed. */
+  readonly vital?: boolean;
   /** How long one connection lasts. A silent one is given up shortly after. */
   readonly renewSeconds?: number;
 }
 
+/** If a method throws, the other objects are still delivered, and the list is repeated until nothing throws. */
 export interface WatchHandler {
   /** A list begins. Whatever it does not bring is gone. */
   onListStart(): void;
@@ -31,36 +35,39 @@ export interface WatchHandler {
   onHealth(health: Health): void;
   /** Called whenever the server sends anything, a bookmark included. */
   onHeard?(): void;
+  /** Called when the server's resource version has gone back, as after a restore of etcd. A list follows. */
+  onRewind?(): void;
 }
-
-/** `refused` is a 403 or 404, which waiting for would be waiting for a person. `lasting` is more than a hiccup. */
-export type Health =
-  | { readonly state: 'starting' | 'open' }
-  | { readonly state: 'failing' | 'refused'; readonly error: unknown; readonly lasting?: boolean };
-
-type Step = { readonly next: 'list' } | { readonly next: 'watch'; readonly from: string };
 
 const RENEW_SECONDS = 120;
-const LASTING_FAILURES = 5;
-const RETRY_MS = { first: 100, failing: 3000, refused: 30_000 } as const;
+/** The server answers a watch at once, unless it has queued the request. A proxy that buffers answers never does. */
+const OPEN_WITHIN_MS = { usual: 15_000, betweenPolls: 3000 } as const;
+/** A watch that ends this far from its time was ended by something else, or the process was frozen. */
+const OFF_TIME_MS = 5000;
+const LEAST_POLL_MS = 1000;
 
-/** True if the watch is not about to open again. */
-export function isDown(health: Health): boolean {
-  return 'error' in health && (health.state === 'refused' || health.lasting === true);
-}
-
-/** Lists, then watches, and keeps at it through expiry, resets, silence and restarts. */
+/** Lists, then watches, and keeps at it through expiry, resets, silence and restarts. It polls while watches fail. */
 export class Watcher {
   health: Health = { state: 'starting' };
   #namespace: string | undefined;
-  #step: Step = { next: 'list' };
-  #failures = 0;
+  #step: Step = 'list';
+  #resourceVersion = '';
+  readonly #recovery = new Recovery();
+  /** The last complete list. Times are by `performance.now()`. */
+  #listed = { startedAt: 0, endedAt: 0 };
+  #openedAt: number | undefined;
+  /** The first error that the handler has thrown since the last list began. */
+  #handlerError: KeelsonError | undefined;
+  #healthUntold = false;
   #attempt = new AbortController();
+  /** Aborted to bring the next poll forward. */
+  #hurry = new AbortController();
+  #waiting: (() => void)[] = [];
   #stopped = false;
 
   constructor(
     private readonly client: KubeReader,
-    private readonly spec: WatchSpec,
+    readonly spec: WatchSpec,
     private readonly handler: WatchHandler,
   ) {
     this.#namespace = spec.namespace;
@@ -70,9 +77,14 @@ export class Watcher {
     return this.#namespace;
   }
 
+  /** True if what it has told is current, or at most as old as its last poll. */
+  get current(): boolean {
+    return isCurrent(this.health);
+  }
+
   /** True once what it has told is current, or it is known that it may not look. */
   get settled(): boolean {
-    return this.health.state === 'open' || this.health.state === 'refused';
+    return this.current || this.health.state === 'refused';
   }
 
   start(): void {
@@ -80,87 +92,194 @@ export class Watcher {
   }
 
   relist(): void {
-    this.#step = { next: 'list' };
+    this.#step = 'list';
     this.#attempt.abort();
+  }
+
+  /** While it polls, this waits for a recent list that began after `since`, a time by `performance.now()`. */
+  async catchUp(since: number): Promise<void> {
+    const oldest = performance.now() - this.#leastPause;
+    const isBehind = (): boolean => this.#listed.startedAt < since || this.#listed.endedAt < oldest;
+    while (!this.#stopped && this.health.state === 'polling' && isBehind()) {
+      this.#hurry.abort();
+      await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    }
   }
 
   stop(): void {
     this.#stopped = true;
     this.#attempt.abort();
+    this.#wakeWaiting();
   }
 
   async #run(): Promise<void> {
     while (!this.#stopped) {
       this.#attempt = new AbortController();
+      this.#openedAt = undefined;
       const { signal } = this.#attempt;
+      const step = this.#step;
       try {
-        await (this.#step.next === 'list' ? this.#list(signal) : this.#watch(this.#step.from, signal));
+        if (this.#handlerError && step !== 'list') await this.#listAgain(this.#handlerError, signal);
+        else if (step === 'list') await this.#list(signal);
+        else if (step === 'verify') await this.#verify(signal);
+        else await this.#watch(signal);
       } catch (error) {
-        if (!signal.aborted) await sleep(this.#recover(error), undefined, { signal }).catch(() => undefined);
+        if (!signal.aborted) await this.#recover(step, error, signal).catch(() => undefined);
       }
     }
   }
 
   async #list(signal: AbortSignal): Promise<void> {
-    let from: string | undefined;
-    for await (const page of this.client.pages(this.spec.resource, {
-      ...this.spec,
-      namespace: this.#namespace,
-      signal,
-    })) {
+    const startedAt = performance.now();
+    this.#hurry = new AbortController();
+    this.#handlerError = undefined;
+    let begun = false;
+    for await (const page of this.client.pages(this.spec.resource, this.#options(signal))) {
       signal.throwIfAborted();
       this.handler.onHeard?.();
-      if (from === undefined || page.restarted) this.handler.onListStart();
-      from = page.resourceVersion;
-      for (const item of page.items) this.handler.onListItem(item);
+      this.#noteRewind(page.resourceVersion);
+      this.#resourceVersion = page.resourceVersion;
+      if (!begun || page.restarted) this.#deliver(() => this.handler.onListStart());
+      begun = true;
+      for (const item of page.items) this.#deliver(() => this.handler.onListItem(item), item);
     }
     signal.throwIfAborted();
-    this.#step = { next: 'watch', from: from ?? '' };
-    this.handler.onListEnd();
+    this.#step = 'watch';
+    this.#listed = { startedAt, endedAt: performance.now() };
+    this.#deliver(() => this.handler.onListEnd());
+    const { polling } = this.#recovery;
+    if (this.#handlerError) this.#report(this.#mishandled(this.#handlerError));
+    // The first error stays, so that reports are not rewritten at each poll.
+    else if (polling && !this.current) this.#report(polling);
+    this.#wakeWaiting();
   }
 
-  async #watch(resourceVersion: string, signal: AbortSignal): Promise<void> {
+  /** The server accepts a watch from a version that it has yet to reach, and stays silent until then. */
+  async #verify(signal: AbortSignal): Promise<void> {
+    const present = await this.client.resourceVersion(this.spec.resource, this.#options(signal));
+    signal.throwIfAborted();
+    this.#step = this.#noteRewind(present) ? 'list' : 'watch';
+  }
+
+  #noteRewind(present: string): boolean {
+    if (!(Number(present) > 0 && Number(present) < Number(this.#resourceVersion))) return false;
+    this.#resourceVersion = '';
+    this.#deliver(() => this.handler.onRewind?.());
+    return true;
+  }
+
+  async #watch(attempt: AbortSignal): Promise<void> {
+    const broken = (why: string, failure: 'stalled' | 'interrupted'): ConnectionError => {
+      const message = `Could not watch ${describeCollection(this.spec.resource, this.#namespace)}: ${why}.`;
+      return new ConnectionError(`${message} Check any proxy in front of the API server.`, failure);
+    };
+    const connection = new AbortController();
+    attempt.addEventListener('abort', () => connection.abort());
+    const patience = OPEN_WITHIN_MS[this.health.state === 'polling' ? 'betweenPolls' : 'usual'];
+    let timer = setTimeout(() => connection.abort(broken('there is no answer', 'stalled')), patience);
+    const onOpen = (): void => {
+      clearTimeout(timer);
+      this.#openedAt = performance.now();
+      this.handler.onHeard?.();
+      const report = (): void => {
+        this.#report({ state: 'open' });
+        if (this.#handlerError) connection.abort();
+      };
+      // A 410 usually comes as the first event of a watch that has opened.
+      if (this.health.state === 'polling') timer = setTimeout(report, PROVEN_MS);
+      else report();
+    };
     // Spread out, so that the watches do not all renew at once.
     const timeoutSeconds = Math.ceil((this.spec.renewSeconds ?? RENEW_SECONDS) * (1 + Math.random() / 2));
-    const options = { ...this.spec, namespace: this.#namespace, resourceVersion, timeoutSeconds, signal };
-    const opened = performance.now();
-    const onOpen = (): void => {
-      this.handler.onHeard?.();
-      this.#report({ state: 'open' });
-    };
-    for await (const { type, object } of this.client.watch(this.spec.resource, options, onOpen)) {
-      this.handler.onHeard?.();
-      this.#step = { next: 'watch', from: resourceVersionOf(object) };
-      this.#failures = 0;
-      if (type !== 'BOOKMARK') this.handler.onEvent(object, type === 'DELETED');
+    const options = { ...this.#options(connection.signal), resourceVersion: this.#resourceVersion, timeoutSeconds };
+    try {
+      for await (const { type, object } of this.client.watch(this.spec.resource, options, onOpen)) {
+        this.handler.onHeard?.();
+        this.#resourceVersion = resourceVersionOf(object);
+        if (type !== 'BOOKMARK') this.#deliver(() => this.handler.onEvent(object, type === 'DELETED'), object);
+        if (this.#handlerError) return;
+      }
+    } catch (error) {
+      if (this.#handlerError) return;
+      throw error;
+    } finally {
+      clearTimeout(timer);
     }
-    // A proxy that ends every watch at once must not cause a busy loop.
-    if (performance.now() - opened < 1000) await sleep(this.#backOff(RETRY_MS.failing), undefined, { signal });
-    else this.#failures = 0;
+    attempt.throwIfAborted();
+    if (this.#openMs < PROVEN_MS) throw broken('the answer ends at once', 'interrupted');
+    this.#recovery.succeeded();
+    if (Math.abs(this.#openMs - timeoutSeconds * 1000) > OFF_TIME_MS) this.#step = 'verify';
   }
 
-  /** Chooses the next step, and says how long to wait before it. */
-  #recover(error: unknown): number {
+  /** What the handler has dropped is brought again by a list. */
+  async #listAgain(error: KeelsonError, signal: AbortSignal): Promise<void> {
+    const repeated = isDown(this.health);
+    this.#step = 'list';
+    this.#report(this.#mishandled(error));
+    await (repeated ? this.#awaitPoll(signal) : sleep(this.#leastPause, [signal]));
+  }
+
+  /** A policy that could not be taken in must not count as absent. */
+  #mishandled(error: KeelsonError): Health {
+    return this.spec.vital ? { state: 'failing', error, lasting: true } : { state: 'polling', error };
+  }
+
+  /** Chooses the next step, and waits until it is due. */
+  async #recover(step: Step, error: unknown, signal: AbortSignal): Promise<void> {
     if (hasStatus(error, 403) && this.#namespace === undefined && this.spec.fallbackNamespace) {
       this.#namespace = this.spec.fallbackNamespace;
-      this.#step = { next: 'list' };
-      return 0;
+      this.#step = 'list';
+      return;
     }
-    const refused = hasStatus(error, 403, 404, 405);
-    const lostPlace = isResourceVersionLost(error);
-    if (refused || lostPlace) this.#step = { next: 'list' };
-    const lasting = !refused && this.health.state === 'failing' && this.#failures >= LASTING_FAILURES;
-    this.#report(lostPlace ? { state: 'starting' } : { state: refused ? 'refused' : 'failing', error, lasting });
-    return this.#backOff(refused ? RETRY_MS.refused : RETRY_MS.failing);
+    const { next, health, delay } = this.#recovery.failed(step, error, this.#openMs, this.health);
+    this.#step = next;
+    this.#report(health);
+    await (delay === undefined ? this.#awaitPoll(signal) : sleep(delay, [signal]));
   }
 
-  #backOff(most: number): number {
-    return backOff(++this.#failures, { first: RETRY_MS.first, most }) * (0.75 + Math.random() / 4);
+  async #awaitPoll(signal: AbortSignal): Promise<void> {
+    const { startedAt, endedAt } = this.#listed;
+    const dueAt = endedAt + pollDelay(endedAt - startedAt, this.spec.optional);
+    await sleep(Math.max(0, endedAt + this.#leastPause - performance.now()), [signal]);
+    await sleep(Math.max(0, dueAt - performance.now()), [signal, this.#hurry.signal]).catch(() => undefined);
+  }
+
+  /** The pause after a list, however urgent the next one is. */
+  get #leastPause(): number {
+    return Math.max(LEAST_POLL_MS, 2 * (this.#listed.endedAt - this.#listed.startedAt));
+  }
+
+  get #openMs(): number {
+    return this.#openedAt === undefined ? 0 : performance.now() - this.#openedAt;
+  }
+
+  #options(signal: AbortSignal): WatchSpec & { readonly signal: AbortSignal } {
+    return { ...this.spec, namespace: this.#namespace, signal };
+  }
+
+  /** Calls the handler, and says whether it returned. */
+  #deliver(call: () => void, object?: JsonObject): boolean {
+    try {
+      call();
+      return true;
+    } catch (error) {
+      const what = object ? describeRef(refOf(object)) : describeCollection(this.spec.resource, this.#namespace);
+      // Only the name, since the message of an unforeseen error may quote the object.
+      const why = error instanceof Error ? error.name : 'an unknown error';
+      this.#handlerError ??= new KeelsonError(`Keelson failed to process ${what} (${why}). Please report this bug.`);
+      return false;
+    }
   }
 
   #report(health: Health): void {
     const changed = health.state !== this.health.state || isDown(health) !== isDown(this.health);
     this.health = health;
-    if (changed && !this.#stopped) this.handler.onHealth(health);
+    if ((changed || this.#healthUntold) && !this.#stopped)
+      this.#healthUntold = !this.#deliver(() => this.handler.onHealth(health));
+    this.#wakeWaiting();
+  }
+
+  #wakeWaiting(): void {
+    for (const resolve of this.#waiting.splice(0)) resolve();
   }
 }

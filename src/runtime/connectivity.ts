@@ -17,6 +17,10 @@ export interface ContactView {
   readonly heardAt: number;
   /** Why what is shown of the cluster may be out of date. */
   readonly trouble?: string;
+  /** The problem of each watch that polls or keeps failing. */
+  readonly watchProblems?: readonly string[];
+  /** When its resource versions were last seen to go back. */
+  readonly rewoundAt?: number;
 }
 
 /** Knows when an API server was last heard from, and whether its silence is more than calm. It sends no request. */

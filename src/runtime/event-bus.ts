@@ -10,7 +10,21 @@ export class EventBus<Event> {
     return () => void this.#subscribers.delete(subscriber);
   }
 
+  /** If a subscriber throws, the others still get the event, and the first error is thrown afterwards. */
   emit(event: Event): void {
-    for (const subscriber of this.#subscribers) subscriber(event);
+    callEach(this.#subscribers, (subscriber) => subscriber(event));
   }
+}
+
+/** Calls `call` for every item, even if it throws for some, and then throws the first error. */
+export function callEach<T>(items: Iterable<T>, call: (item: T) => void): void {
+  let failure: { readonly error: unknown } | undefined;
+  for (const item of items) {
+    try {
+      call(item);
+    } catch (error) {
+      failure ??= { error };
+    }
+  }
+  if (failure) throw failure.error;
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Watcher, WatchSpec } from '../kube/watcher.js';
 import type { JsonObject } from '../manifest/json.js';
 import { refOf } from '../manifest/object.js';
+import { callEach } from './event-bus.js';
 import type { Watches } from './watches.js';
 
 export interface InformerHandler<T> {
@@ -9,6 +10,7 @@ export interface InformerHandler<T> {
   project(object: JsonObject): T | undefined;
   onChange(now: T | undefined, before: T | undefined): void;
   onHealth?(): void;
+  onRewind?(): void;
 }
 
 export function cacheKey({ namespace, name }: { namespace?: string; name: string }): string {
@@ -19,6 +21,8 @@ export function cacheKey({ namespace, name }: { namespace?: string; name: string
 export class Informer<T> {
   readonly watcher: Watcher;
   #items = new Map<string, T>();
+  /** The keys on whose change the handler threw, each with the item that it knew before. */
+  readonly #untold = new Map<string, T | undefined>();
 
   constructor(
     private readonly watches: Watches,
@@ -29,15 +33,23 @@ export class Informer<T> {
     this.watcher = watches.open(spec, {
       onListStart: () => listed.clear(),
       onListItem: (object) => {
-        const item = handler.project(object);
-        if (item !== undefined) listed.set(cacheKey(refOf(object)), item);
+        const key = cacheKey(refOf(object));
+        // If it cannot be projected, it stays as it was and is not taken as deleted.
+        let item = this.#items.get(key);
+        try {
+          item = handler.project(object);
+        } finally {
+          if (item !== undefined) listed.set(key, item);
+        }
       },
       onListEnd: () => {
-        this.#replace(listed);
+        const items = listed;
         listed = new Map();
+        this.#replace(items);
       },
       onEvent: (object, deleted) => this.note(object, deleted),
       onHealth: () => handler.onHealth?.(),
+      onRewind: () => handler.onRewind?.(),
     });
   }
 
@@ -55,7 +67,7 @@ export class Informer<T> {
     const [before, now] = [this.#items.get(key), deleted ? undefined : this.handler.project(object)];
     if (now === undefined) this.#items.delete(key);
     else this.#items.set(key, now);
-    if (!isDeepStrictEqual(now, before)) this.handler.onChange(now, before);
+    this.#tell(key, before);
   }
 
   close(): void {
@@ -71,8 +83,19 @@ export class Informer<T> {
   #replace(items: Map<string, T>): void {
     const old = this.#items;
     this.#items = items;
-    for (const key of new Set([...old.keys(), ...items.keys()])) {
-      if (!isDeepStrictEqual(items.get(key), old.get(key))) this.handler.onChange(items.get(key), old.get(key));
+    callEach(new Set([...old.keys(), ...items.keys(), ...this.#untold.keys()]), (key) => this.#tell(key, old.get(key)));
+  }
+
+  #tell(key: string, cached: T | undefined): void {
+    const [now, known] = [this.#items.get(key), this.#untold.has(key) ? this.#untold.get(key) : cached];
+    // A handler that threw may have taken in part of the change, so a change back is told too.
+    const before = known !== cached && isDeepStrictEqual(now, known) ? cached : known;
+    this.#untold.delete(key);
+    try {
+      if (!isDeepStrictEqual(now, before)) this.handler.onChange(now, before);
+    } catch (error) {
+      this.#untold.set(key, before);
+      throw error;
     }
   }
 }

@@ -30,7 +30,7 @@ export class OptionalInformer<T> {
     private readonly host: InformerHost,
     readonly kind: ApiKind,
     private readonly handler: InformerHandler<T>,
-    private readonly paging: Pick<WatchSpec, 'maxPageBytes'> = {},
+    private readonly options: Pick<WatchSpec, 'maxPageBytes' | 'vital'> = {},
   ) {
     this.#queue = new WorkQueue(
       1,
@@ -74,7 +74,7 @@ export class OptionalInformer<T> {
       const old = this.informer;
       this.resource = resource;
       const spec = resource && {
-        ...this.paging,
+        ...this.options,
         resource,
         fallbackNamespace: resource.namespaced ? namespace : undefined,
       };

@@ -1,14 +1,27 @@
+import { ConnectionError } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
-import { type Health, Watcher, type WatchHandler, type WatchSpec } from '../kube/watcher.js';
+import { type Health, isDown } from '../kube/watch-recovery.js';
+import { Watcher, type WatchHandler, type WatchSpec } from '../kube/watcher.js';
 import { messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
 import { Contact } from './connectivity.js';
+
+/** Each watch notices the same restore, within this time. */
+const SAME_RESTORE_MS = 60_000;
+
+/** Says why changes to a watcher's objects are not seen at once, if that is more than a hiccup. */
+export function problemWith({ spec, health }: Watcher): string | undefined {
+  if (!('error' in health && isDown(health))) return undefined;
+  const how = health.state === 'polling' ? ', but only by repeated lists' : '';
+  return `Changes to ${spec.resource.kind} objects are not seen as they happen${how}. ${messageOf(health.error)}`;
+}
 
 /** The open watches on one cluster. */
 export class Watches {
   readonly contact: Contact;
   readonly #open = new Set<Watcher>();
-  readonly #optional = new WeakSet<Watcher>();
+  readonly #vital = new Set<Watcher>();
+  #rewoundAt: number | undefined;
   #closed = false;
 
   constructor(
@@ -26,7 +39,36 @@ export class Watches {
 
   /** True once each is open, or has failed and says why. Optional ones are not waited for. */
   get tried(): boolean {
-    return [...this.#open].every((watcher) => watcher.health.state !== 'starting' || this.#optional.has(watcher));
+    return [...this.#open].every((watcher) => watcher.health.state !== 'starting' || watcher.spec.optional);
+  }
+
+  /** The problem of each watch that polls or keeps failing. A refusal is for its user to explain. */
+  get problems(): string[] {
+    return [...this.#open].flatMap((watcher) => (watcher.health.state !== 'refused' && problemWith(watcher)) || []);
+  }
+
+  /** Those of the problems that bear on every release, unless the whole server is away. */
+  get vitalProblems(): string[] {
+    const counts = ({ health }: Watcher): boolean =>
+      'error' in health &&
+      health.state !== 'refused' &&
+      !(health.error instanceof ConnectionError && health.error.failure === 'unreachable');
+    return [...this.#vital].filter(counts).flatMap((watcher) => problemWith(watcher) ?? []);
+  }
+
+  /** True while a vital watch polls, so that a new revision, pause or policy may not be known yet. */
+  get lagging(): boolean {
+    return [...this.#vital].some(({ health }) => health.state === 'polling');
+  }
+
+  /** When the server's resource versions were last seen to go back. */
+  get rewoundAt(): number | undefined {
+    return this.#rewoundAt;
+  }
+
+  /** Waits until each vital watch that polls has listed after `since`, a time by `performance.now()`. */
+  async catchUp(since: number): Promise<void> {
+    await Promise.all([...this.#vital].map((watcher) => watcher.catchUp(since)));
   }
 
   open(spec: WatchSpec, handler: WatchHandler): Watcher {
@@ -34,21 +76,29 @@ export class Watches {
     const onHealth = (health: Health): void => {
       const fields = { kind: spec.resource.kind, namespace: spec.namespace };
       if (spec.optional && health.state === 'refused') this.close(watcher);
-      else if ('error' in health && !health.lasting)
+      else if (health.state === 'polling') this.log.warn(fields, problemWith(watcher) ?? '');
+      else if ('error' in health && !(health.lasting && troubled))
         this.log.warn(fields, `A watch is down and will be retried. ${messageOf(health.error)}`);
       else if (troubled && health.state === 'open') this.log.info(fields, 'The watch is open again.');
       troubled = 'error' in health || (troubled && health.state !== 'open');
-      handler.onHealth(health);
-      this.onChange();
+      try {
+        handler.onHealth(health);
+      } finally {
+        this.onChange();
+      }
     };
     const watcher: Watcher = new Watcher(this.client, spec, {
       ...handler,
       onHealth,
       onHeard: () => this.contact.heard(),
+      onRewind: () => {
+        this.#noteRewind();
+        handler.onRewind?.();
+      },
     });
     if (this.#closed) return watcher;
     this.#open.add(watcher);
-    if (spec.optional) this.#optional.add(watcher);
+    if (spec.vital) this.#vital.add(watcher);
     watcher.start();
     return watcher;
   }
@@ -56,6 +106,7 @@ export class Watches {
   close(watcher: Watcher): void {
     watcher.stop();
     this.#open.delete(watcher);
+    this.#vital.delete(watcher);
   }
 
   relist(): void {
@@ -66,5 +117,13 @@ export class Watches {
     this.#closed = true;
     this.contact.stop();
     for (const watcher of this.#open) this.close(watcher);
+  }
+
+  /** A watch whose own version is old enough cannot tell, and has missed the objects that went back. */
+  #noteRewind(): void {
+    if (Date.now() - (this.#rewoundAt ?? 0) < SAME_RESTORE_MS) return;
+    this.#rewoundAt = Date.now();
+    this.log.warn({}, 'Resource versions have gone back, as after a restore of etcd. Everything is listed again.');
+    this.relist();
   }
 }

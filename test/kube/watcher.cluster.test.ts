@@ -35,5 +35,7 @@ it('misses nothing through a 410, a reset and a connection that falls silent', a
   onTestFinished(() => watcher.stop());
   watcher.start();
   await until('the last object is seen', () => story.includes('during-3'), 60_000);
-  expect(story).toEqual(['list', 'end', 'list', 'during-1', 'end', 'during-2', 'during-3']);
+  const lists = story.join(' ').split(/ ?list ?/);
+  expect(lists.slice(1, 3)).toEqual(['end', 'during-1 end']);
+  expect(lists.at(-1)).toMatch(/^during-1 during-2 during-3/);
 });

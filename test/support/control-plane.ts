@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { cpSync, mkdtempSync, rmSync } from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { ensureTools } from '../../scripts/tools/ensure.js';
@@ -21,6 +21,8 @@ export interface ControlPlane {
   cluster: TestCluster;
   /** Kills the API server, runs `whileDown`, and starts it again on the same port with the same data. */
   restartApiServer(whileDown?: () => Promise<unknown>): Promise<void>;
+  /** Copies etcd's data. The function that it returns restarts etcd and the API server on that copy. */
+  backUp(): () => Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -72,7 +74,8 @@ async function start(
 
   try {
     const [etcdUrl, peerUrl] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
-    launch('etcd', etcdFlags(path.join(scratchFolder, 'etcd'), etcdUrl, peerUrl));
+    const dataFolder = path.join(scratchFolder, 'etcd');
+    let etcd = launch('etcd', etcdFlags(dataFolder, etcdUrl, peerUrl));
 
     const port = await freePort();
     const server = `https://127.0.0.1:${port}`;
@@ -118,7 +121,18 @@ async function start(
       }
     }
 
-    return { connection, cluster, restartApiServer, stop };
+    function backUp(): () => Promise<void> {
+      const copy = mkdtempSync(`${dataFolder}-`);
+      cpSync(dataFolder, copy, { recursive: true });
+      return () =>
+        restartApiServer(async () => {
+          await etcd.stop();
+          daemons.delete(etcd);
+          etcd = launch('etcd', etcdFlags(copy, etcdUrl, peerUrl));
+        });
+    }
+
+    return { connection, cluster, restartApiServer, backUp, stop };
   } catch (error) {
     await stop();
     throw error;

@@ -11,9 +11,9 @@ import type { TestCluster } from './cluster.js';
 
 /**
  * A status is answered, and `stall` and `drop` are played, without asking the server. With `reset` (half a reply) and
- * `lose` (none) the server has carried the request out.
+ * `lose` (none) the server has carried the request out. `expire` opens a watch and ends it with a 410, as the server does.
  */
-export type Fault = 403 | 410 | 429 | 500 | 503 | 'stall' | 'drop' | 'reset' | 'lose';
+export type Fault = 403 | 410 | 429 | 500 | 503 | 'stall' | 'drop' | 'reset' | 'lose' | 'expire';
 
 export interface Exchange {
   readonly method: string;
@@ -99,6 +99,10 @@ export class FaultyProxy {
     exchange.fault = fault;
     if (typeof fault === 'number') return refuse(response, fault);
     if (fault === 'stall') return;
+    if (fault === 'expire') {
+      const object = { kind: 'Status', code: 410, message: `too old resource version: ${this.seen.length}` };
+      return void response.writeHead(200).end(`${JSON.stringify({ type: 'ERROR', object })}\n`);
+    }
     if (fault === 'drop') return void response.destroy();
 
     const headers = { ...request.headers, authorization: `Bearer ${cluster.connection.adminToken}` };

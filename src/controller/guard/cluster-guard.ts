@@ -30,6 +30,8 @@ const CONCURRENCY = 16;
 const FAIRNESS = { most: 12, groupOf: (key: string): string => key.slice(0, key.indexOf('/')) };
 /** The objects are listed once all releases are loaded. One namespace must not be able to put that off for long. */
 const LOADING_MS = { least: 5000, eachRelease: 5 } as const;
+/** A release whose objects never stop changing must still get its pass. */
+const CATCH_UP_ROUNDS = 3;
 
 /** The guards of all clusters draw on the same memory. */
 const processBudget = onFirstUse(() => new ReleaseBudget());
@@ -42,6 +44,8 @@ export interface ClusterGuardOptions
   readonly namespace: string | undefined;
   /** The kubeconfig Secret, if it is another cluster. */
   readonly name?: string;
+  /** For another cluster: the watches of the controller's own, which bring the policies. */
+  readonly policyWatches?: Watches;
   /** The DriftReports in the controller's own cluster. */
   readonly reports: { tried(): boolean; stored(subject: Subject): EarlierReport | undefined };
   /** Undefined for a release that is not this guard's business. */
@@ -60,6 +64,11 @@ export class ClusterGuard {
   readonly #deferred = new Set<string>();
   /** When each uninstalled release that still has a state was first deployed. */
   readonly #uninstalled = new Map<string, number>();
+  /** By `performance.now()`, when an object of each queued release was last seen to change. */
+  readonly #changedAt = new Map<string, number>();
+  /** The releases whose guards know a past that a restore of etcd has undone. */
+  readonly #rewound = new Set<string>();
+  #stopped = false;
   readonly #unsubscribe: () => void;
   /** It is dropped when Helm's storage changes or the work is done, so it is never stale and takes no memory when idle. */
   #declarers: Declarers | undefined;
@@ -82,11 +91,16 @@ export class ClusterGuard {
     this.#views = new ReleaseViews(events, options.reports.stored);
     this.watches = new Watches(cluster.client, log, () => events.emit({ kind: 'watches-changed', cluster: name }));
     this.#unsubscribe = events.subscribe((event) => this.#receive(event));
-    this.storage = new StorageWatch(this.watches, namespace, (item) => {
-      if ('revision' in item) this.#declarers = undefined;
-      this.#queue.add(releaseKey(item));
-      if ('revision' in item) events.emit({ kind: 'revision-changed', release: item, cluster: name });
-    });
+    this.storage = new StorageWatch(
+      this.watches,
+      namespace,
+      (item) => {
+        if ('revision' in item) this.#declarers = undefined;
+        this.#queue.add(releaseKey(item));
+        if ('revision' in item) events.emit({ kind: 'revision-changed', release: item, cluster: name });
+      },
+      () => this.#noteRewind(),
+    );
     this.crds = new CrdWatch(this.watches);
     this.crds.subscribe((group) => group !== undefined && this.#crdsChanged(group));
     const surroundings = new Surroundings({ cluster, watches: this.watches, events, log, namespace });
@@ -134,6 +148,8 @@ export class ClusterGuard {
       cluster: this.options.name,
       heardAt,
       trouble: trouble ?? (error === undefined ? undefined : messageOf(error)),
+      watchProblems: this.watches.problems,
+      rewoundAt: this.watches.rewoundAt,
     };
   }
 
@@ -151,10 +167,32 @@ export class ClusterGuard {
 
   #receive(event: ControllerEvent): void {
     // Policies are watched in the controller's own cluster.
-    if (event.kind === 'watches-changed' && (event.cluster ?? this.options.name) === this.options.name) this.#resume();
+    if (event.kind === 'watches-changed' && (event.cluster ?? this.options.name) === this.options.name) {
+      this.#showProblems();
+      this.#resume();
+    }
     if (event.kind !== 'policies-changed') return;
     if (event.release) this.#queue.add(releaseKey(event.release));
     else this.touchAll();
+  }
+
+  /** No pass runs while a vital watch fails, so the last findings are published again with the reason. */
+  #showProblems(): void {
+    const { refusal, error } = this.storage;
+    // `RemoteGuards` reports a cluster that is out of reach.
+    if (this.options.name !== undefined && error !== undefined) return;
+    this.#views.setProblems([...this.#allWatches.flatMap(({ vitalProblems }) => vitalProblems), refusal ?? []].flat());
+  }
+
+  get #allWatches(): Watches[] {
+    return [this.watches, this.options.policyWatches ?? []].flat();
+  }
+
+  #noteRewind(): void {
+    for (const key of this.#releases.keys()) {
+      this.#rewound.add(key);
+      this.#queue.add(key);
+    }
   }
 
   #resume(): void {
@@ -183,6 +221,7 @@ export class ClusterGuard {
   }
 
   async stop(): Promise<void> {
+    this.#stopped = true;
     this.#unsubscribe();
     clearTimeout(this.#loadingDeadline);
     this.watches.closeAll();
@@ -219,18 +258,16 @@ export class ClusterGuard {
   }
 
   async #reconcile(key: string): Promise<void> {
-    if (!this.#informed) return void this.#deferred.add(key);
+    if (this.#allWatches.some(({ lagging }) => lagging)) await this.#catchUp(key);
+    if (this.#stopped || !this.#informed) return void this.#deferred.add(key);
+    this.#changedAt.delete(key);
     const { cluster, events, rules, subjectOf } = this.options;
     const { stored, state } = this.storage.find(key);
     const subject = stored && stored.head.status !== 'uninstalled' ? subjectOf(stored) : undefined;
     if (!stored || !subject) {
       const gone = this.#releases.get(key);
       const mayWrite = rules.mode === 'heal' || gone?.mode === 'heal';
-      gone?.close();
-      gone?.freeMemory();
-      if (gone) this.#views.forget(gone.subject);
-      this.#scope.surroundings.forget(key);
-      this.#releases.delete(key);
+      this.#dropGuard(key);
       const orphan = state && mayWrite ? (gone?.subject ?? subjectOf(state)) : undefined;
       const isUninstalled = !stored || stored.head.status === 'uninstalled';
       const told = isUninstalled
@@ -241,7 +278,11 @@ export class ClusterGuard {
       if (state && orphan) await removeOrphanedState(cluster, state);
       return;
     }
-    const wake = (urgent: boolean): void => this.#queue.add(key, urgent);
+    if (this.#rewound.has(key)) this.#dropGuard(key);
+    const wake = (urgent: boolean): void => {
+      this.#changedAt.set(key, performance.now());
+      this.#queue.add(key, urgent);
+    };
     const release = ensure(this.#releases, key, () => new ReleaseGuard(this.#scope, subject, wake));
     try {
       await release.reconcile(stored, state);
@@ -249,6 +290,25 @@ export class ClusterGuard {
       const { dueAt } = release;
       if (dueAt !== undefined) this.#queue.addAfter(key, Math.max(50, dueAt - cluster.now()));
     }
+  }
+
+  /** Someone may have set a policy to warn, or suspended an owner, just before an edit. Polls must show that first. */
+  async #catchUp(key: string): Promise<void> {
+    for (let round = 0; round < CATCH_UP_ROUNDS; round++) {
+      const changedAt = this.#changedAt.get(key);
+      await Promise.all(this.#allWatches.map((watches) => watches.catchUp(changedAt ?? 0)));
+      if (this.#changedAt.get(key) === changedAt) return;
+    }
+  }
+
+  #dropGuard(key: string): void {
+    const release = this.#releases.get(key);
+    release?.close();
+    release?.freeMemory();
+    if (release) this.#views.forget(release.subject);
+    this.#scope.surroundings.forget(key);
+    this.#releases.delete(key);
+    this.#rewound.delete(key);
   }
 
   /** Once for each installation, although the removal of its state may take several passes. */

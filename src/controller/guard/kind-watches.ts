@@ -1,10 +1,10 @@
 import { HELM_SELECTOR } from '../../helm/manifest.js';
 import type { Resource, Target } from '../../kube/resource.js';
-import { isDown, type Watcher } from '../../kube/watcher.js';
+import { isDown } from '../../kube/watch-recovery.js';
+import type { Watcher } from '../../kube/watcher.js';
 import { groupOf, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
-import type { Watches } from '../../runtime/watches.js';
+import { problemWith, type Watches } from '../../runtime/watches.js';
 import { ensure } from '../../util/collections.js';
-import { messageOf } from '../../util/errors.js';
 import type { ObjectGuard } from './object-guard.js';
 
 interface KindWatch {
@@ -21,11 +21,8 @@ export interface Subscription {
 }
 
 /** Why changes to the object cannot be seen, if they cannot. */
-export function problemOf({ kind: { watcher, resource } }: Subscription): string | undefined {
-  const health = watcher?.health;
-  return health && 'error' in health && isDown(health)
-    ? `Changes to ${resource.kind} objects are not seen as they happen. ${messageOf(health.error)}`
-    : undefined;
+export function problemOf({ kind: { watcher } }: Subscription): string | undefined {
+  return watcher && problemWith(watcher);
 }
 
 /** One watch for each kind in use, open while any release declares an object of it. */
@@ -98,9 +95,10 @@ export class KindWatches {
         onListStart: () => listed.clear(),
         onListItem: (live) => {
           const key = objectKey(refOf(live));
-          listed.add(key);
           for (const guard of subscribers.get(key) ?? [])
             guard.send({ type: 'watched', live, fromEvent: false, at: performance.now() });
+          // Last, so that an object on which a guard throws is read by name instead.
+          listed.add(key);
         },
         onListEnd: () => {
           for (const guard of everyone()) if (!listed.has(guard.object.key)) guard.requestRead();

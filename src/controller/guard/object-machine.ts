@@ -56,8 +56,11 @@ export function step(state: ObjectState, event: ObjectEvent, now: number): Next 
   }
 }
 
-function watched(state: ObjectState, { live, fromEvent, at }: On<'watched'>): Next {
-  if (fromEvent && isStale(state, live)) return [state];
+function watched(before: ObjectState, { live, fromEvent, at }: On<'watched'>): Next {
+  if (fromEvent && isStale(before, live)) return [before];
+  // After a restore of etcd a list brings a lower version, and the events that follow it are not stale.
+  const listed = Number(resourceVersionOf(live));
+  const state = listed < before.version ? { ...before, version: listed } : before;
   const { pending } = state;
   const digest = digestWithoutStatus(live);
   if (digest === state.digest && !pending) return [state];

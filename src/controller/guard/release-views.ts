@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ReleaseReport } from '../../report/report.js';
 import { EventBus } from '../../runtime/event-bus.js';
 import { ensure } from '../../util/collections.js';
 import { type ControllerEvent, type Events, type ReleaseView, type Subject, subjectKey } from '../events.js';
@@ -8,13 +10,21 @@ interface Known {
   readonly sightings: EarlierSightings;
   /** Dropped once the release has been checked in full. */
   earlier?: EarlierReport;
+  /** The latest, without the problems of the cluster's watches. */
+  view?: ReleaseView;
 }
 
-/** Publishes what the guards of a cluster's releases find, together with what an earlier process knew of it. */
+function withErrors(report: ReleaseReport, errors: readonly string[]): ReleaseReport {
+  const state = report.state === 'in-sync' || report.state === 'healed' ? 'error' : report.state;
+  return { ...report, state, errors: [...new Set([...report.errors, ...errors])] };
+}
+
+/** Publishes what the guards of a cluster's releases find, with what an earlier process knew and what cannot be seen. */
 export class ReleaseViews {
   /** Where the guards emit. */
   readonly findings: Events = new EventBus();
   readonly #known = new Map<string, Known>();
+  #problems: readonly string[] = [];
 
   constructor(
     private readonly events: Events,
@@ -26,6 +36,13 @@ export class ReleaseViews {
   /** The DriftReport is read once, since this process may overwrite it before it has checked every object. */
   earlierReport(subject: Subject): EarlierReport | undefined {
     return this.#of(subject).earlier;
+  }
+
+  /** Takes the errors that every release has from now on, since any of its findings may be out of date. */
+  setProblems(problems: readonly string[]): void {
+    if (isDeepStrictEqual(problems, this.#problems)) return;
+    this.#problems = problems;
+    for (const { view } of this.#known.values()) if (view) this.#emit(view);
   }
 
   forget(subject: Subject): void {
@@ -53,6 +70,12 @@ export class ReleaseViews {
     if (complete) known.earlier = undefined;
     known.sightings.forgetUnless(view.report.revision);
     const report = known.sightings.restoreAll(view.report, complete);
-    this.events.emit({ kind: 'release-checked', view: { ...view, report } });
+    known.view = { ...view, report };
+    this.#emit(known.view);
+  }
+
+  #emit(view: ReleaseView): void {
+    const shown = this.#problems.length > 0 ? { ...view, report: withErrors(view.report, this.#problems) } : view;
+    this.events.emit({ kind: 'release-checked', view: shown });
   }
 }

@@ -154,7 +154,7 @@ export class RemoteGuards {
     const { health } = remote.informer.watcher;
     if (health.state === 'refused') return messageOf(health.error);
     const [secret] = remote.informer.values();
-    if (health.state === 'open' && digestOf(secret) !== remote.running?.kubeconfig) {
+    if (remote.informer.watcher.current && digestOf(secret) !== remote.running?.kubeconfig) {
       await this.#halt(remote);
       const client = this.options.clientFrom(secret, remote.secret);
       remote.running = { kubeconfig: digestOf(secret), client, guard: this.#guard(remote, client) };
@@ -172,6 +172,7 @@ export class RemoteGuards {
       cluster: new Cluster(client, options.now),
       namespace: remote.namespace,
       name: cluster,
+      policyWatches: options.homeWatches,
       subjectOf: (release) => naming(release).map(subjectOf)[0],
       policiesFor: (release) => {
         const owners = governing(release, naming(release));

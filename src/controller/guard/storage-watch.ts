@@ -10,7 +10,7 @@ import {
 import { STORAGE } from '../../helm/storage.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { Informer } from '../../runtime/informer.js';
-import type { Watches } from '../../runtime/watches.js';
+import { problemWith, type Watches } from '../../runtime/watches.js';
 import { ensure } from '../../util/collections.js';
 
 type Item = RevisionRef | StateSummary;
@@ -22,7 +22,7 @@ export class StorageWatch {
   /** By release, the `resourceVersion` of the head of a ConfigMap history that Secrets have overruled. */
   readonly #overruled = new Map<string, string>();
 
-  constructor(watches: Watches, namespace: string | undefined, notify: (item: Item) => void) {
+  constructor(watches: Watches, namespace: string | undefined, notify: (item: Item) => void, onRewind: () => void) {
     const onChange = (now: Item | undefined, before: Item | undefined): void => {
       const item = now ?? before;
       if (!item) return;
@@ -34,22 +34,34 @@ export class StorageWatch {
       notify(item);
     };
     this.#informers = (['secret', 'configmap'] as const).map((driver) => {
-      const spec = { resource: STORAGE[driver], namespace, labelSelector: STORAGE_SELECTOR, metadataOnly: true };
+      const spec = {
+        resource: STORAGE[driver],
+        namespace,
+        labelSelector: STORAGE_SELECTOR,
+        metadataOnly: true,
+        vital: true,
+      };
       const project = (object: JsonObject): Item | undefined =>
         revisionRefOf(object, driver) ?? (driver === 'secret' ? summaryOf(object) : undefined);
-      return new Informer(watches, spec, { project, onChange });
+      return new Informer(watches, spec, { project, onChange, onRewind });
     });
   }
 
   /** Without its Secrets a cluster would look free of releases, so that refusal does not count as an answer. */
   get settled(): boolean {
     const [secrets, configMaps] = this.#informers;
-    return secrets?.watcher.health.state === 'open' && configMaps?.watcher.settled === true;
+    return secrets?.watcher.current === true && configMaps?.watcher.settled === true;
   }
 
   get error(): unknown {
-    const health = this.#informers[0]?.watcher.health;
-    return health && 'error' in health ? health.error : undefined;
+    const watcher = this.#informers[0]?.watcher;
+    return watcher && !watcher.current && 'error' in watcher.health ? watcher.health.error : undefined;
+  }
+
+  /** Set while Helm's Secrets may not be listed. */
+  get refusal(): string | undefined {
+    const watcher = this.#informers[0]?.watcher;
+    return watcher?.health.state === 'refused' ? problemWith(watcher) : undefined;
   }
 
   get keys(): string[] {

@@ -20,7 +20,7 @@ export class BindingWatch {
   start(): void {
     this.#informer ??= new Informer<JsonObject>(
       this.watches,
-      { resource: CLUSTER_ROLE_BINDINGS },
+      { resource: CLUSTER_ROLE_BINDINGS, vital: true },
       {
         project: ({ roleRef, subjects }) => ({ roleRef, subjects }),
         onChange: () => this.#changed(),

@@ -67,7 +67,7 @@ export class OwnerWatch {
             },
             onHealth: () => events.emit({ kind: 'policies-changed' }),
           },
-          { maxPageBytes: MAX_OWNER_PAGE_BYTES },
+          { maxPageBytes: MAX_OWNER_PAGE_BYTES, vital: true },
         ),
       ]),
     );

@@ -54,19 +54,24 @@ export class PolicyWatch {
       () => this.#assess(),
       (_, error) => host.log.warn({}, `The status of a DriftPolicy could not be written. ${messageOf(error)}`),
     );
-    this.#informer = new OptionalInformer<Stored>(host, DRIFT_POLICIES, {
-      project: (object) => ({
-        object: asWritten(object),
-        status: digestOf(object.status),
-        conditions: conditionsOf(object),
-      }),
-      onChange: () => {
-        this.#parsed = undefined;
-        events.emit({ kind: 'policies-changed' });
-        this.#reassess();
+    this.#informer = new OptionalInformer<Stored>(
+      host,
+      DRIFT_POLICIES,
+      {
+        project: (object) => ({
+          object: asWritten(object),
+          status: digestOf(object.status),
+          conditions: conditionsOf(object),
+        }),
+        onChange: () => {
+          this.#parsed = undefined;
+          events.emit({ kind: 'policies-changed' });
+          this.#reassess();
+        },
+        onHealth: () => events.emit({ kind: 'policies-changed' }),
       },
-      onHealth: () => events.emit({ kind: 'policies-changed' }),
-    });
+      { vital: true },
+    );
   }
 
   readonly receive = (event: ControllerEvent): void => {

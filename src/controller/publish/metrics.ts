@@ -39,13 +39,23 @@ const PER_PROCESS: Gauges<Readings | undefined> = [
   ['releases', 'Releases guarded.', (leader) => leader?.views.length ?? 0],
   ['leader', '1 while this process guards, 0 while it stands by.', (leader) => leader !== undefined],
   ['watches', 'Watches kept open.', (leader) => leader?.watches ?? 0],
+  [
+    'watches_down',
+    'Watches that keep failing, or that repeated lists stand in for.',
+    (leader) => leader?.contacts.flatMap(({ watchProblems = [] }) => watchProblems).length ?? 0,
+  ],
 ];
 const PER_CLUSTER: Gauges<ContactView> = [
   ['api_last_heard_timestamp_seconds', 'When the API server last sent anything.', ({ heardAt }) => heardAt / 1000],
   [
     'api_in_touch',
-    "0 while the API server does not answer, refuses the login, or does not serve the watch on Helm's storage.",
+    "0 while the API server does not answer, refuses the login, or does not list Helm's storage.",
     ({ trouble }) => trouble === undefined,
+  ],
+  [
+    'api_rewound_timestamp_seconds',
+    'When resource versions were last seen to go back, as after a restore of etcd; 0 if never.',
+    ({ rewoundAt = 0 }) => rewoundAt / 1000,
   ],
 ];
 

@@ -116,7 +116,7 @@ export class ReportWriter {
 
   async #write(key: string): Promise<void> {
     const { resource, informer } = this.#informer;
-    if (!resource || informer?.watcher.health.state !== 'open') return;
+    if (!resource || !informer?.watcher.current) return;
     const [view, stored] = [this.#views.get(key), informer.get(key)];
     if (!view) return stored && this.isOrphan(stored) ? this.client.delete(resource, stored.place) : undefined;
     const previous = {

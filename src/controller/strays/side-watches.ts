@@ -1,5 +1,6 @@
 import { hasStatus } from '../../kube/api-error.js';
-import type { Health, Watcher, WatchHandler, WatchSpec } from '../../kube/watcher.js';
+import { type Health, isCurrent } from '../../kube/watch-recovery.js';
+import type { Watcher, WatchHandler, WatchSpec } from '../../kube/watcher.js';
 import type { Watches } from '../../runtime/watches.js';
 import { messageOf } from '../../util/errors.js';
 
@@ -78,7 +79,7 @@ export class SideWatches {
 
   #noteHealth(entry: Entry, health: Health): void {
     const wasBlind = entry.blind === true;
-    if (health.state === 'open') entry.blind = false;
+    if (isCurrent(health)) entry.blind = false;
     else if ('error' in health && (health.state === 'refused' || health.lasting))
       entry.blind = !hasStatus(health.error, 404);
     if (wasBlind !== (entry.blind === true)) this.onBlindChanged?.();

@@ -72,6 +72,12 @@ describe('the guard of an object', () => {
     ['is woken urgently by an edit', [watched(1)], [{ type: 'wake', urgent: true }], {}],
     ['is woken in turn by a list', [watched(1, 'b', false)], [{ type: 'wake', urgent: false }], {}],
     ['does nothing without a reason', [...inSync, TURN], [], { checked: true, version: 5 }],
+    [
+      'takes an edit after a list has shown that versions went back',
+      [...inSync, watched(2, 'b', false), watched(3, 'c')],
+      [{ type: 'wake', urgent: true }],
+      { version: 2 },
+    ],
     ['passes over a change of status', [...inSync, watched(6)], [], { pending: undefined }],
     ['passes over an event that its own write has overtaken', [...inSync, watched(4, 'c')], [], { pending: undefined }],
     [

@@ -35,6 +35,17 @@ function restarted(stored: object = edit) {
   return { views, seen, publish };
 }
 
+test('a broken watch shows on the last findings, until it works again', () => {
+  const { views, seen, publish } = restarted();
+  publish(viewOf([]));
+  for (const problems of [['It is down.'], ['It is down.'], []]) views.setProblems(problems);
+  expect(seen).toMatchObject([
+    { view: { report: { state: 'in-sync' } } },
+    { view: { report: { state: 'error', errors: ['It is down.'] } } },
+    { view: { report: { state: 'in-sync', errors: [] } } },
+  ]);
+});
+
 describe('after a restart', () => {
   test.for([
     ['the same write', edit, edit, ['ann', BEFORE]],
