@@ -16,6 +16,9 @@ const INGRESS = { group: 'networking.k8s.io', kind: 'Ingress' };
 const VIRTUAL_SERVICE = { group: 'networking.istio.io', kind: 'VirtualService' };
 const DESTINATION_RULE = { group: 'networking.istio.io', kind: 'DestinationRule' };
 const GATEWAY_ROUTE = { group: 'gateway.networking.k8s.io', kind: '(HTTP|GRPC|TCP|TLS)Route' };
+const MESH_ROUTES =
+  'VirtualService|DestinationRule|TrafficSplit|HTTPProxy|TraefikService|RouteTable|TrafficRoute|VirtualNode|VirtualRouter|ApisixRoute';
+const FLAGGER_ROUTE = { kind: `HTTPRoute|${MESH_ROUTES}` };
 const WEBHOOKS = { group: 'admissionregistration.k8s.io', kind: '(Validating|Mutating)WebhookConfiguration' };
 const NAMESPACE_EXPRESSIONS = '/webhooks/*/namespaceSelector/matchExpressions';
 
@@ -108,13 +111,14 @@ const ROWS: readonly SharedFieldSpec[] = [
     namedBy: 'Canary.flagger.app',
   },
   { name: 'flagger-service', managers: FLAGGER, target: SERVICE, paths: ['/spec/selector', '/spec/ports'] },
+  { name: 'flagger-routes', managers: FLAGGER, target: FLAGGER_ROUTE, paths: ['/spec'] },
+  // It replaces these with the ones that the Canary gives, and so removes Helm's own.
+  { name: 'flagger-route-labels', managers: FLAGGER, target: FLAGGER_ROUTE, paths: ['/metadata/labels'] },
   {
-    name: 'flagger-routes',
+    name: 'flagger-route-annotations',
     managers: FLAGGER,
-    target: {
-      kind: 'VirtualService|DestinationRule|HTTPRoute|TrafficSplit|HTTPProxy|TraefikService|RouteTable|TrafficRoute|VirtualNode|VirtualRouter|ApisixRoute',
-    },
-    paths: ['/spec'],
+    target: { kind: MESH_ROUTES },
+    paths: ['/metadata/annotations'],
   },
   {
     name: 'flagger-ingress',

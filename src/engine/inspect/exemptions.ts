@@ -1,11 +1,15 @@
 import { OPT_OUT_KEYS } from '../../drift/bookkeeping.js';
 import type { Exemption } from '../../drift/judge.js';
+import { writersOf } from '../../drift/managed-fields.js';
+import { isPersonsTool } from '../../drift/managers.js';
 import { nelmSkipsUpdates } from '../../drift/nelm.js';
 import type { FieldPath } from '../../manifest/field-path.js';
-import type { JsonObject } from '../../manifest/json.js';
-import { annotationOf, labelOf, type ObjectRef } from '../../manifest/object.js';
+import { type JsonObject, stringAt } from '../../manifest/json.js';
+import type { ObjectRef } from '../../manifest/object.js';
 import type { IgnoreRule } from '../../policy/ignore-rule.js';
 import { covers, existsIn, reachesBelow } from '../../policy/path-pattern.js';
+import type { Settings } from '../../policy/settings.js';
+import { BUILT_IN_SHARED_FIELDS } from '../../policy/shared-field-table.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import type { ReleaseContext } from '../context.js';
 import { declaredOfKind } from '../release/release.js';
@@ -25,6 +29,9 @@ export class Exemptions {
   readonly usedRules: readonly IgnoreRule[];
   readonly #rules: readonly IgnoreRule[];
   readonly #whole: Exemption | undefined;
+  readonly #liveOptOut: Exemption | undefined;
+  /** The controllers that wrote the live opt-out. It then covers only their fields. */
+  readonly #optedOutBy: readonly string[];
 
   constructor(context: ReleaseContext, ref: ObjectRef, declared: JsonObject, live: JsonObject | undefined) {
     const { settings } = context;
@@ -35,10 +42,13 @@ export class Exemptions {
     this.shared = new SharedFields(settings.sharedFields, declared, live, (kind) =>
       declaredOfKind(context.release, kind),
     );
+    const onObject = settings.allowOptOut ? optOut(live, 'on the object') : undefined;
+    this.#liveOptOut = onObject && { ...onObject, setByEditor: true };
+    this.#optedOutBy = live && onObject ? controllersBehindOptOut(live, settings) : [];
     this.#whole =
       optOut(declared, 'in the chart') ??
       (live && nelmSkipsUpdates(declared) ? NOT_UPDATED : undefined) ??
-      (settings.allowOptOut ? liveOptOut(live) : undefined) ??
+      (this.#optedOutBy.length === 0 ? this.#liveOptOut : undefined) ??
       pauseOf(context, ref);
   }
 
@@ -48,7 +58,11 @@ export class Exemptions {
         paths.some((pattern) => covers(pattern, path)) &&
         (!managers || (manager !== undefined && matchesAnyGlob(managers, manager))),
     );
-    return rule ? { kind: 'exempt', cause: 'ignored', reason: `matched by ${rule.label}` } : this.#whole;
+    if (rule) return { kind: 'exempt', cause: 'ignored', reason: `matched by ${rule.label}` };
+    // Nobody owns a removal, so there the table says whose field it is.
+    const isControllers = (controller: string): boolean =>
+      manager === undefined ? this.shared.isFieldOf(path, controller) : manager === controller;
+    return this.#whole ?? (this.#optedOutBy.some(isControllers) ? this.#liveOptOut : undefined);
   };
 
   readonly reachesBelow = (path: FieldPath): boolean =>
@@ -56,16 +70,31 @@ export class Exemptions {
     this.shared.reachesBelow(path);
 }
 
+/** Gives the exemption that an opt-out label or annotation of the object asks for, whoever set it. */
 export function optOut(object: JsonObject | undefined, where: string): Exemption | undefined {
-  const key = OPT_OUT_KEYS.find((name) =>
-    [labelOf(object, name), annotationOf(object, name)].some((value) => value?.toLowerCase() === 'disabled'),
-  );
-  return key && { kind: 'exempt', cause: 'opted-out', reason: `opted out by ${key} ${where}` };
+  const [mark] = optOutMarks(object);
+  return mark && { kind: 'exempt', cause: 'opted-out', reason: `opted out by ${mark.key} ${where}` };
 }
 
-function liveOptOut(live: JsonObject | undefined): Exemption | undefined {
-  const exemption = optOut(live, 'on the object');
-  return exemption && { ...exemption, setByEditor: true };
+function optOutMarks(object: JsonObject | undefined): { section: string; key: string }[] {
+  return OPT_OUT_KEYS.flatMap((key) => ['labels', 'annotations'].map((section) => ({ section, key }))).filter(
+    ({ section, key }) => stringAt(object, 'metadata', section, key)?.toLowerCase() === 'disabled',
+  );
+}
+
+/** The controllers of the shared-field table that have opted the object out. It is empty if anyone else has done so too. */
+function controllersBehindOptOut(live: JsonObject, { sharedFields, manualManagers }: Settings): string[] {
+  const named = [...BUILT_IN_SHARED_FIELDS, ...sharedFields].flatMap(({ managers }) => managers);
+  const controllers = named.filter((glob) => glob !== '*');
+  const isController = (manager: string): boolean =>
+    matchesAnyGlob(controllers, manager) && !isPersonsTool(manager) && !matchesAnyGlob(manualManagers, manager);
+  const writers = writersOf(live);
+  const owners = optOutMarks(live).map(({ section, key }) =>
+    writers
+      .filter(({ fields }) => fields.has(['f:metadata', `f:${section}`, `f:${key}`]))
+      .map(({ manager }) => manager),
+  );
+  return owners.every((managers) => managers.some(isController)) ? owners.flat().filter(isController) : [];
 }
 
 function pauseOf({ settings, pauses }: ReleaseContext, ref: ObjectRef): Exemption | undefined {

@@ -59,6 +59,13 @@ export class SharedFields {
     );
   }
 
+  /** True if a row gives this very place to the controller. */
+  isFieldOf(path: FieldPath, manager: string): boolean {
+    return this.#rows.some(
+      (row) => allows(row, manager, 'manual') && row.paths.some((pattern) => leadsTo(row, pattern, path)),
+    );
+  }
+
   /** True for a list with a controller's item in it, which must not stand or fall with the others. */
   reachesBelow(path: FieldPath): boolean {
     return this.table.some(
