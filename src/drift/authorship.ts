@@ -1,8 +1,9 @@
+import type { FieldPath } from '../manifest/field-path.js';
 import { type JsonObject, stringAt } from '../manifest/json.js';
 import { ensure } from '../util/collections.js';
 import type { Difference } from './compare.js';
 import { type Writer, writersOf } from './managed-fields.js';
-import { type Installer, type Role, roleOf } from './managers.js';
+import { type Installer, isRancher, isRanchersOwn, type Role, roleOf } from './managers.js';
 
 /** What autoscaling/v2, which kubectl edits through, calls the fields that an autoscaler has in v1. */
 const AUTOSCALER_V2_FIELDS = new Map([
@@ -17,6 +18,7 @@ export class Authorship {
   readonly #roles = new Map<Writer, Role>();
   readonly #isSecret: boolean;
   readonly #isOldAutoscaler: boolean;
+  readonly #isRanchersKind: boolean;
 
   constructor(
     live: JsonObject,
@@ -26,10 +28,19 @@ export class Authorship {
     this.writers = writersOf(live);
     this.#isSecret = stringAt(live, 'kind') === 'Secret';
     this.#isOldAutoscaler = live.apiVersion === 'autoscaling/v1';
+    this.#isRanchersKind = isRanchersOwn(stringAt(live, 'apiVersion') ?? '');
   }
 
   roleOf(writer: Writer): Role {
-    return ensure(this.#roles, writer, () => roleOf(writer, this.installer, this.moreManual));
+    const role = ensure(this.#roles, writer, () => roleOf(writer, this.installer, this.moreManual));
+    return role === 'manual' && this.#isRanchersKind && isRancher(writer.manager) ? 'program' : role;
+  }
+
+  /** The role in which a client wrote one field. Rancher writes its own keys as a program, and all others for a person. */
+  roleAt(writer: Writer, path: FieldPath): Role {
+    const role = this.roleOf(writer);
+    const isOwnKey = isRancher(writer.manager) && path.some((step) => typeof step === 'string' && isRanchersOwn(step));
+    return role === 'manual' && isOwnKey ? 'program' : role;
   }
 
   get hasInstaller(): boolean {

@@ -1,25 +1,21 @@
 import type { FieldPath } from '../manifest/field-path.js';
-import { type JsonObject, stringAt } from '../manifest/json.js';
+import type { Json, JsonObject } from '../manifest/json.js';
 import { type Attribution, attribute, type Evidence } from './attribution.js';
 import { type Autoscaler, isReplicaCount, judgeReplicas } from './autoscaling.js';
 import { isAssigned, isToolRecord } from './bookkeeping.js';
 import type { Difference } from './compare.js';
 import { judgeCommand } from './controller-commands.js';
 import { displacesAny } from './displacement.js';
-import { type ExemptionCause, type Finding, fingerprintOf, isDrift, type Remembered, type Verdict } from './finding.js';
+import { type ExemptionCause, type Finding, fingerprintOf, isDrift, type Verdict } from './finding.js';
 import { wroteHelmMetadata } from './installer.js';
+import type { KnownDrift } from './known-drift.js';
 import type { Writer } from './managed-fields.js';
+import { sharesMergeKey } from './merge-keys.js';
+import { riskOf } from './risk/risk.js';
 import { isDroppedByServer, isEmpty } from './spelling.js';
+import { type HookAtTheTime, hookDuring, type Past, predatesAdoption } from './timing.js';
 
 export type Exemption = Extract<Verdict, { kind: 'exempt' }>;
-
-/** What the release's earlier revisions, and Keelson's own state, say about an object. */
-export interface Past {
-  readonly hookRuns: readonly { readonly hook: string; readonly from: number; readonly to: number }[];
-  /** When the first stored revision that declares the object began. */
-  readonly declaredAt?: number;
-  readonly remembered: Remembered;
-}
 
 export interface Circumstances extends Evidence {
   readonly declared: JsonObject;
@@ -29,6 +25,8 @@ export interface Circumstances extends Evidence {
   readonly finishedAt?: number;
   readonly autoscaler?: Autoscaler;
   readonly past?: Past;
+  /** Who made the changes that were drift at the last look. */
+  readonly knownDrift?: KnownDrift;
   /** Fingerprints of differences that admission has been seen to produce. */
   readonly admitted?: ReadonlySet<string>;
   /** Fingerprints of differences that a failed upgrade left behind. */
@@ -39,18 +37,32 @@ export interface Circumstances extends Evidence {
   exemptionFor(path: FieldPath, manager: string | undefined): Exemption | undefined;
 }
 
+interface Origin extends Attribution {
+  /** True if the author is the one that an earlier look found, when the change was drift already. */
+  readonly seenAsDrift: boolean;
+  readonly hook: HookAtTheTime | undefined;
+}
+
 const DRIFT: Verdict = { kind: 'drift' };
 const SERVER: Verdict = { kind: 'server' };
 const exempt = (cause: ExemptionCause, reason: string): Verdict => ({ kind: 'exempt', cause, reason });
-const wholeSecond = (time: number): number => Math.floor(time / 1000) * 1000;
+/** Nothing says that an injector will fill it in again. */
+const CA_BUNDLE_BY_HAND: Verdict = {
+  kind: 'drift',
+  hold: { reason: 'the release has no certificate to put in its place, and calls to that server may fail without one' },
+};
 
 export function judge(differences: readonly Difference[], circumstances: Circumstances): Finding[] {
   const attributions = attribute(differences, circumstances);
+  const timeline = { ...circumstances, hasRemovals: differences.some(({ type }) => type === 'removed') };
   const findings = differences.map((difference): Finding => {
     const attribution = attributions.get(difference);
     if (!attribution) return { ...difference, verdict: SERVER };
-    const { author, doubt } = attribution;
-    const usual = verdictOn(difference, attribution, circumstances);
+    const { author: owner, allowed, doubt } = attribution;
+    const first = owner && !allowed ? circumstances.knownDrift?.authorOf(difference, owner) : undefined;
+    const [author, seenAsDrift] = [first ?? owner, first !== undefined];
+    const hook = author && hookDuring(author, seenAsDrift, timeline);
+    const usual = verdictOn(difference, { author, allowed, seenAsDrift, hook }, circumstances);
     const plain = usual.kind === 'drift' ? (judgeCommand(difference, circumstances.declared) ?? usual) : usual;
     const verdict: Verdict =
       doubt && plain.kind === 'drift' ? { kind: 'drift', hold: plain.hold ?? { reason: doubt } } : plain;
@@ -66,9 +78,11 @@ export function judge(differences: readonly Difference[], circumstances: Circums
   );
 }
 
-function verdictOn(difference: Difference, { author, allowed }: Attribution, circumstances: Circumstances): Verdict {
+function verdictOn(difference: Difference, origin: Origin, circumstances: Circumstances): Verdict {
   const { at, type, expected } = difference;
-  const role = author && circumstances.authorship.roleOf(author);
+  const { author, allowed } = origin;
+  const { authorship, admitted } = circumstances;
+  const role = author && authorship.roleAt(author, at.path);
   const unset = expected === undefined || (type === 'changed' && isDroppedByServer(expected, at));
 
   if (unset && isAssigned(at)) return SERVER;
@@ -79,7 +93,7 @@ function verdictOn(difference: Difference, { author, allowed }: Attribution, cir
     ? judgeReplicas(difference, circumstances.autoscaler, role === 'manual')
     : undefined;
   if (replicas) return replicas;
-  if (at.path[0] === 'rules' && circumstances.declared.aggregationRule)
+  if (isAggregated(difference, role === 'manual', circumstances))
     return exempt('filled-in', 'Kubernetes aggregates these rules');
   if (type === 'removed' && wasDroppedByAProgram(difference, circumstances)) return SERVER;
   const leftBehind = byEarlierRevision(difference, circumstances);
@@ -90,23 +104,29 @@ function verdictOn(difference: Difference, { author, allowed }: Attribution, cir
     type === 'added' &&
     !(at.atomicRoot && typeof at.step !== 'string' && difference.declaredDepth === at.path.length - 1);
   if ((isAddition || (unset && type === 'changed')) && (role === undefined || role === 'keelson')) {
-    const editor = typeof at.step === 'string' ? undefined : circumstances.authorship.editorInside(difference);
-    if (!editor || circumstances.authorship.roleOf(editor) !== 'manual') return SERVER;
+    const helmsOwn = mayBeGarbled(difference, circumstances) && authorship.installerEntryOwning(difference);
+    if (helmsOwn && !admitted?.has(fingerprintOf(difference))) return DRIFT;
+    const editor = typeof at.step === 'string' ? undefined : authorship.editorInside(difference);
+    if (!editor || authorship.roleOf(editor) !== 'manual') return SERVER;
     return { kind: 'note', cause: 'program', reason: `not in the release; ${editor.manager} changed it` };
   }
   if (isAddition && role === 'kubernetes') return SERVER;
 
-  const excuse =
-    filledIn(difference, role === 'manual', author) ??
-    byHook(difference, author, circumstances) ??
-    byAdmission(difference, circumstances, author);
-  if (excuse) return excuse;
-  return isAddition && author ? verdictOnAddition(difference, author, circumstances) : DRIFT;
+  const filled = filledIn(difference, role === 'manual', author);
+  if (filled) return filled;
+  const usual =
+    byAdmission(difference, circumstances, author) ??
+    (isAddition && author ? verdictOnAddition(difference, author, circumstances) : DRIFT);
+  const careful = usual === DRIFT && fillsCaBundle(difference) ? CA_BUNDLE_BY_HAND : usual;
+  return inViewOfHooks(careful, difference, origin, circumstances);
 }
 
-/** An operator that writes a custom resource back through its Go type loses the zero values. */
-function wasDroppedByAProgram({ at, expected }: Difference, { authorship }: Circumstances): boolean {
-  if (at.shape.typed || typeof at.step !== 'string' || !isEmpty(expected)) return false;
+/** An operator that writes a custom resource back through its Go type loses the zero values, but not one that protects. */
+function wasDroppedByAProgram(difference: Difference, circumstances: Circumstances): boolean {
+  const { at, expected } = difference;
+  const { authorship } = circumstances;
+  if (at.shape.typed || typeof at.step !== 'string' || !isEmpty(expected) || isRisky(difference, circumstances))
+    return false;
   return authorship.otherWriters.some(
     (writer) => writer.operation === 'Update' && authorship.roleOf(writer) === 'program',
   );
@@ -121,23 +141,51 @@ function byEarlierRevision(difference: Difference, circumstances: Circumstances)
     : { kind: 'drift', hold: { reason: `revision ${revision} declared it, and the upgrade left it behind` } };
 }
 
-function filledIn({ at, type, expected }: Difference, manual: boolean, author?: Writer): Verdict | undefined {
-  if (type === 'removed' || type === 'reordered') return undefined;
-  // `Cg==`, a newline, is the customary placeholder for a certificate.
-  const placeholder = expected === '' || expected === 'Cg==' || (Array.isArray(expected) && expected.length === 0);
-  if (at.step === 'caBundle' && (expected === undefined || placeholder || (author && !manual)))
+/** The controller fills in the rules only while the live role asks for that. */
+function isAggregated({ at }: Difference, manual: boolean, { declared, live }: Circumstances): boolean {
+  return at.path[0] === 'rules' && Boolean(declared.aggregationRule) && (Boolean(live.aggregationRule) || !manual);
+}
+
+/** `Cg==`, a newline, is the customary placeholder for a certificate. */
+function isPlaceholder(expected: Json | undefined): boolean {
+  return expected === '' || expected === 'Cg==' || (Array.isArray(expected) && expected.length === 0);
+}
+
+function fillsCaBundle({ at, type, expected }: Difference): boolean {
+  return at.step === 'caBundle' && type !== 'removed' && (expected === undefined || isPlaceholder(expected));
+}
+
+function filledIn(difference: Difference, manual: boolean, author?: Writer): Verdict | undefined {
+  const { at, type, expected } = difference;
+  if (manual || type === 'removed' || type === 'reordered') return undefined;
+  if (fillsCaBundle(difference) || (at.step === 'caBundle' && author))
     return exempt('filled-in', 'an injected caBundle');
-  return placeholder && author && !manual
+  return isPlaceholder(expected) && author
     ? exempt('filled-in', `an empty placeholder that ${author.manager} filled in`)
     : undefined;
 }
 
-function byHook(difference: Difference, author: Writer | undefined, { past }: Circumstances): Verdict | undefined {
-  if (!past) return undefined;
-  const run =
-    author && past.hookRuns.find(({ from, to }) => author.writtenAt >= wholeSecond(from) && author.writtenAt <= to);
-  if (run) return exempt('hook', `written while the hook ${run.hook} ran`);
-  return past.remembered[fingerprintOf(difference)] === 'hook' ? exempt('hook', 'written while a hook ran') : undefined;
+/**
+ * Excuses what a hook wrote. Anyone can write while a hook runs, so a risky or doubtful change keeps its `usual` verdict.
+ * It may still be the hook's, and so only a person undoes it.
+ */
+function inViewOfHooks(usual: Verdict, difference: Difference, origin: Origin, circumstances: Circumstances): Verdict {
+  const { hook, seenAsDrift } = origin;
+  const remembered = circumstances.past?.remembered[fingerprintOf(difference)] === 'hook';
+  if (!hook && !remembered) return usual;
+  const name = hook ? `the hook ${hook.name}` : 'a hook';
+  const certain = (hook !== undefined && !hook.doubtful) || (remembered && !seenAsDrift);
+  if (certain && !isRisky(difference, circumstances)) return exempt('hook', `written while ${name} ran`);
+  return usual.kind === 'drift' ? { kind: 'drift', hold: { reason: `${name} may have written it` } } : usual;
+}
+
+function isRisky(difference: Difference, { declared, live }: Circumstances): boolean {
+  return riskOf(difference, declared, live) !== undefined;
+}
+
+/** What Helm's own patch has mixed up is in Helm's name, just as admission's work is. */
+function mayBeGarbled({ at }: Difference, { authorship, declared }: Circumstances): boolean {
+  return authorship.installer.operation === 'Update' && sharesMergeKey(at, declared);
 }
 
 /**
@@ -146,7 +194,11 @@ function byHook(difference: Difference, author: Writer | undefined, { past }: Ci
  */
 function byAdmission(difference: Difference, circumstances: Circumstances, author?: Writer): Verdict | undefined {
   const { authorship, finishedAt, admitted, leftovers } = circumstances;
-  const tracked = !author && difference.type !== 'reordered' && !isReplicaCount(difference);
+  const tracked =
+    !author &&
+    difference.type !== 'reordered' &&
+    !isReplicaCount(difference) &&
+    !mayBeGarbled(difference, circumstances);
   const entry =
     tracked && !leftovers?.has(fingerprintOf(difference)) ? authorship.installerEntryOwning(difference) : undefined;
   const untouched = entry !== undefined && finishedAt !== undefined && entry.writtenAt <= finishedAt;
@@ -164,23 +216,14 @@ function byAdmission(difference: Difference, circumstances: Circumstances, autho
 function verdictOnAddition(difference: Difference, author: Writer, circumstances: Circumstances): Verdict {
   const { additions, authorship, past } = circumstances;
   if (additions === 'all') return DRIFT;
-  if (authorship.roleOf(author) === 'manual') {
-    if (predatesAdoption(author, circumstances) || past?.remembered[fingerprintOf(difference)] === 'adoption') {
+  if (authorship.roleAt(author, difference.at.path) === 'manual') {
+    if (
+      predatesAdoption(author, isRisky(difference, circumstances), circumstances) ||
+      past?.remembered[fingerprintOf(difference)] === 'adoption'
+    ) {
       return { kind: 'note', cause: 'adoption', reason: `set by ${author.manager} before Helm adopted the object` };
     }
     if (additions === 'manual') return DRIFT;
   }
   return { kind: 'note', cause: 'program', reason: `added by ${author.manager}` };
-}
-
-function predatesAdoption(author: Writer, { live, past, authorship }: Circumstances): boolean {
-  if (past?.declaredAt === undefined) return false;
-  const adoptedAt = wholeSecond(past.declaredAt);
-  if (author.writtenAt !== adoptedAt) return author.writtenAt < adoptedAt;
-  // Within that very second, only the order of events can tell: the object is older, or a person's tool created it.
-  const createdAt = Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '');
-  const createdByHand = authorship.otherWriters.some(({ manager }) =>
-    /^kubectl-(create|run|expose|client-side-apply)$/.test(manager),
-  );
-  return createdAt < adoptedAt || (createdAt === adoptedAt && createdByHand);
 }

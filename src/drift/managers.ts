@@ -16,6 +16,8 @@ const CONSOLES = [
   ...['kiali', 'kuboard*', 'kubepi*', 'skooner'],
 ];
 const PEOPLE = [...MANUAL, ...CONSOLES];
+/** Rancher's server and its agent write in these names for the people who use its UI, and for its own controllers. */
+const RANCHER = ['rancher', 'agent'];
 const KUBERNETES = [
   'kube-controller-manager',
   'kube-apiserver',
@@ -48,12 +50,24 @@ export function roleOf(writer: Writer, installer: Installer, moreManual: readonl
   const name = writer.manager.toLowerCase();
   if (writer.manager === installer.manager || isHelmLike(name)) return 'installer';
   if (name === KEELSON_MANAGER) return 'keelson';
-  if (isPersonsTool(name) || matchesAnyGlob(moreManual, writer.manager)) return 'manual';
+  if (isPersonsTool(name) || isRancher(name) || matchesAnyGlob(moreManual, writer.manager)) return 'manual';
   return KUBERNETES.includes(name) ? 'kubernetes' : 'program';
 }
 
 export function isPersonsTool(manager: string): boolean {
-  return matchesAnyGlob(PEOPLE, manager.toLowerCase());
+  const name = manager.toLowerCase();
+  // An MCP server writes what a person's assistant asks for. A controller that runs such servers does not.
+  return matchesAnyGlob(PEOPLE, name) || (name.includes('mcp') && !/operator|controller/.test(name));
+}
+
+/** True for Rancher, whose name alone does not say whether a person is behind a write. */
+export function isRancher(manager: string): boolean {
+  return RANCHER.includes(manager);
+}
+
+/** True for an API group, label or annotation in Rancher's own domain. */
+export function isRanchersOwn(name: string): boolean {
+  return /^([^/]+\.)?cattle\.io(\/|$)/.test(name);
 }
 
 export function isHelmLike(manager: string): boolean {

@@ -89,9 +89,13 @@ export class Shape {
     const type = this.#node['x-kubernetes-list-type'];
     if (type === 'map') return { kind: 'keyed', keys: stringsAt(this.#node, 'x-kubernetes-list-map-keys') };
     if (type === 'set' || type === 'atomic') return { kind: type };
-    const mergeKey = stringAt(this.#node, 'x-kubernetes-patch-merge-key');
-    if (mergeKey) return { kind: 'keyed', keys: [mergeKey] };
+    if (this.mergeKey) return { kind: 'keyed', keys: [this.mergeKey] };
     return { kind: this.#node['x-kubernetes-patch-strategy'] === 'merge' ? 'set' : 'atomic' };
+  }
+
+  /** The one field by which a strategic merge patch tells the items of this list apart. */
+  get mergeKey(): string | undefined {
+    return stringAt(this.#node, 'x-kubernetes-patch-merge-key');
   }
 
   /** `quantity`, `byte`, `date-time` or another OpenAPI format. */

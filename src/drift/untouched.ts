@@ -38,10 +38,17 @@ function hasMore(declared: Json | undefined, live: Json, name: string): boolean 
   if (!isObject(live)) return live !== null && (declared ?? null) === null;
   for (const key in live) {
     const wanted = field(declared, key) ?? undefined;
-    const serversOwn = wanted === undefined && name !== 'data' && (mayBeDefaulted(key) || mayBeAssigned(key));
+    const serversOwn = wanted === undefined && name !== 'data' && mayBeServersOwn(key, live);
     if (!serversOwn && hasMore(wanted, live[key] ?? null, key)) return true;
   }
   return false;
+}
+
+/** Helm 3 can leave another value than the default in a port, where two ports have one number. */
+function mayBeServersOwn(key: string, live: JsonObject): boolean {
+  if (key === 'targetPort') return live.targetPort === live.port;
+  if (key === 'protocol') return live.protocol === 'TCP';
+  return mayBeDefaulted(key) || mayBeAssigned(key);
 }
 
 function sameQuantity(declared: Json, live: Json | undefined): boolean {

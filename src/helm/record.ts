@@ -22,7 +22,7 @@ export interface HookRun {
 }
 
 export interface StoredHookRun extends HookRun {
-  /** True for a Job or Pod that Helm runs once it has applied the release's objects. */
+  /** True if Helm runs it once it has applied the release's objects. */
   readonly runsCodeAfterApply: boolean;
 }
 
@@ -36,6 +36,7 @@ export interface ReleaseRecord {
   /** The same in every revision, so it tells a release from an earlier one of its name. */
   readonly firstDeployedAt: number;
   readonly startedAt: number;
+  /** Only of Jobs and Pods. Helm merely stores a hook of another kind, and waits for no code. */
   readonly hookRuns: readonly StoredHookRun[];
   /** True if it has `crds/` or a lasting hook. They can be large, so whoever needs them reads the revision again. */
   readonly hasOutside: boolean;
@@ -99,14 +100,13 @@ export function manifestDigestOf(manifest: string): string {
 export function recordOf(release: JsonObject, ref: RevisionRef): ReleaseRecord {
   const time = (value: Json, ...keys: string[]): number => Date.parse(stringAt(value, ...keys) ?? '');
   const hookRuns = listAt(release, 'hooks')
+    .filter((hook) => ['Job', 'Pod'].includes(stringAt(hook, 'kind') ?? ''))
     .filter((hook) => stringsAt(hook, 'events').some((event) => !event.startsWith('test')))
     .map((hook) => ({
       hook: stringAt(hook, 'name') ?? '',
       from: time(hook, 'last_run', 'started_at'),
       to: time(hook, 'last_run', 'completed_at'),
-      runsCodeAfterApply:
-        ['Job', 'Pod'].includes(stringAt(hook, 'kind') ?? '') &&
-        stringsAt(hook, 'events').some((event) => /^post-(install|upgrade|rollback)$/.test(event)),
+      runsCodeAfterApply: stringsAt(hook, 'events').some((event) => /^post-(install|upgrade|rollback)$/.test(event)),
     }))
     .filter(({ from, to }) => from > 0 && to >= from);
   const info = objectAt(release, 'info');

@@ -4,6 +4,7 @@ import type { Autoscaler } from '../../src/drift/autoscaling.js';
 import { compare } from '../../src/drift/compare.js';
 import { fingerprintOf, type Verdict } from '../../src/drift/finding.js';
 import { type Circumstances, type Exemption, judge } from '../../src/drift/judge.js';
+import { KnownDrift } from '../../src/drift/known-drift.js';
 import { FieldSet } from '../../src/drift/managed-fields.js';
 import { Shape } from '../../src/drift/shape.js';
 import { SharedFields } from '../../src/engine/inspect/shared-fields.js';
@@ -30,7 +31,10 @@ const TYPES = {
     policy: { default: 'Always' },
     args: {},
     data: MAP,
+    template: ref('Template'),
   }),
+  Template: { properties: { spec: ref('PodSpec') } },
+  PodSpec: struct('hostPID', { containers: keyedBy('name', 'Container') }),
   Container: struct('name image'),
   Probe: struct('exec httpGet'),
   ServicePort: struct('name port nodePort'),
@@ -60,7 +64,7 @@ function findingsOf({ by, at = EDITED, managedFields = [], given = {}, ...object
   const owned = differences.filter((one) => one.type !== 'removed' || one.at.atomicRoot);
   const fieldsV1 = FieldSet.of(owned.map((one) => one.at.ownershipKeys)).toJson();
   const writers = by ? [{ manager: by, operation: 'Update', time: new Date(at).toISOString(), fieldsV1 }] : [];
-  const live = { ...objects.live, metadata: { managedFields: [...writers, ...managedFields] } };
+  const live = { ...objects.live, metadata: { resourceVersion: '20', managedFields: [...writers, ...managedFields] } };
   return judge(differences, {
     declared,
     live,
@@ -105,6 +109,22 @@ const [PERSON, PROGRAM] = ['kubectl-edit', 'operator'];
 const [WEB, SIDECAR] = [{ name: 'web' }, { name: 'sidecar', image: 'proxy' }];
 const HPA: Autoscaler = { kind: 'HorizontalPodAutoscaler', name: 'web', target: '', minReplicas: 1, allowsZero: false };
 const HOOK = past({ hookRuns: [{ hook: 'migrate', from: hour(3), to: hour(5) }] });
+/** The hook ends within the second of `EDITED`. The object's resource version is 20. */
+const endedAt = (resourceVersion: string) =>
+  past({
+    hookRuns: [{ hook: 'migrate', from: hour(3), to: EDITED + 300 }],
+    revision: { startedAt: RELEASED, resourceVersion },
+  });
+const seenBefore = (field: string, actual: string, time: number) => ({
+  knownDrift: KnownDrift.listed([{ field, actual, by: PERSON, at: new Date(time).toISOString() }]),
+});
+const pod = (more: JsonObject = {}) => ({ template: { spec: { containers: [WEB], ...more } } });
+const hostPID = (by: string, given: Case['given']) => spec(pod(), pod({ hostPID: true }), by, given);
+const aggregated = (by: string, live: JsonObject): Case => ({
+  declared: { aggregationRule: 'a', rules: [] },
+  live: { ...live, rules: [{ verbs: ['get'] }] },
+  by,
+});
 const EDIT_IN_SIDECAR = {
   manager: PERSON,
   fieldsV1: { 'f:spec': { 'f:containers': { 'k:{"name":"sidecar"}': { 'f:image': {} } } } },
@@ -127,11 +147,23 @@ const CASES: Record<string, Record<string, Case>> = {
     'zero replicas under an autoscaler': scaled(0, HPA),
     'a placeholder that a person filled in': spec({ data: { a: '' } }, { data: { a: 'x' } }, PERSON),
     'an edit after a hook had ended': { ...changed(PERSON, HOOK), at: hour(6) },
+    'drift that was seen before a hook ran': changed(PERSON, { ...HOOK, ...seenBefore('spec.data.a', '2', hour(1)) }),
+    "a person's addition that a program has respelled": spec(
+      { data: {} },
+      { data: { cpu: '500m' } },
+      PROGRAM,
+      seenBefore('spec.data.cpu', '0.5', hour(3)),
+    ),
+    "a label from Rancher's UI": metadata({ labels: { team: 'a' } }, 'rancher'),
+    "one from its agent, whose key only looks like Rancher's": metadata({ labels: { 'notcattle.io/a': 'a' } }, 'agent'),
+    'an addition through an MCP server': added('kubernetes-mcp-server'),
+    "a person's caBundle in place of the declared one": spec({ caBundle: 'YQ==' }, { caBundle: 'Y2E=' }, PERSON),
     'an addition after Helm adopted the object': added(PERSON, past({ declaredAt: hour(3) })),
     "the installer's write after the release was finished": changed('helm'),
     'a value that a failed upgrade left': { ...INSTALLED, given: (value) => ({ leftovers: new Set([value]) }) },
   },
   'drift, drift': {
+    "a person's rules in a role that is no longer aggregated": aggregated(PERSON, {}),
     "a program's probe handler in place of the declared one": spec(
       { probe: { exec: 'true' } },
       { probe: { httpGet: '/' } },
@@ -144,10 +176,27 @@ const CASES: Record<string, Record<string, Case>> = {
     ),
   },
   'drift for a person to heal': {
+    "a person's caBundle": spec({}, { caBundle: 'Y2E=' }, PERSON),
+    'one in place of a placeholder': spec({ caBundle: 'Cg==' }, { caBundle: 'Y2E=' }, PERSON),
+    'a risky edit while a hook ran': hostPID(PERSON, HOOK),
+    "one that is remembered as a hook's": hostPID(PERSON, (value) => past({ remembered: { [value]: 'hook' } })),
+    "an edit in a hook's last second, after Helm had finished": changed(PERSON, endedAt('19')),
+    'drift that was seen in the second in which a hook began': changed(PERSON, {
+      ...past({ hookRuns: [{ hook: 'migrate', from: hour(3) + 500, to: hour(5) }] }),
+      ...seenBefore('spec.data.a', '2', hour(3)),
+    }),
     'a field that only an earlier revision declared': added('helm', (value) => ({ dropped: new Map([[value, 1]]) })),
   },
   'note: program': {
     'a field that a program added': added(PROGRAM),
+    "a program's other value where a person had added one": added(PROGRAM, seenBefore('spec.data.a', '2', hour(3))),
+    "a program's risky addition while a hook ran": hostPID(PROGRAM, HOOK),
+    "Rancher's own annotation": metadata({ annotations: { 'field.cattle.io/publicEndpoints': '[]' } }, 'agent'),
+    "Rancher's addition to one of its own kinds": {
+      ...added('rancher'),
+      live: { apiVersion: 'provisioning.cattle.io/v1', spec: { data: { a: '1' } } },
+    },
+    'an addition by an operator of MCP servers': added('mcp-operator'),
     "a person's addition under `additions: none`": added(PERSON, { additions: 'none' }),
     "a person's edit in an injected sidecar": {
       ...spec({ containers: [WEB] }, { containers: [WEB, SIDECAR] }),
@@ -183,14 +232,20 @@ const CASES: Record<string, Record<string, Case>> = {
   'exempt: filled-in': {
     'a placeholder that a program filled in': spec({ data: { a: '' } }, { data: { a: 'x' } }, PROGRAM),
     'an injected caBundle': spec({}, { caBundle: 'Y2E=' }, PROGRAM),
-    'aggregated rules': {
-      declared: { aggregationRule: 'a', rules: [] },
-      live: { aggregationRule: 'a', rules: [{ verbs: ['get'] }] },
-      by: 'clusterrole-aggregation-controller',
-    },
+    'aggregated rules': aggregated('clusterrole-aggregation-controller', { aggregationRule: 'a' }),
   },
   'exempt: hook': {
     'an edit while a hook ran': changed(PERSON, HOOK),
+    'one in its last second, before Helm had finished': changed(PERSON, endedAt('21')),
+    "one in its last second, before another client's write": {
+      ...changed(PERSON, endedAt('19')),
+      managedFields: [{ manager: PROGRAM, time: new Date(hour(6)).toISOString() }],
+    },
+    'a caBundle that a hook set with kubectl': spec({}, { caBundle: 'Y2E=' }, PERSON, HOOK),
+    'one that was taken for drift before Helm had stored the run': changed(PERSON, {
+      ...HOOK,
+      ...seenBefore('spec.data.a', '2', EDITED),
+    }),
     'one that is remembered as such': changed(PERSON, (value) => past({ remembered: { [value]: 'hook' } })),
   },
   'exempt: bookkeeping': {

@@ -1,3 +1,4 @@
+import { KnownDrift } from '../../drift/known-drift.js';
 import type { Cluster } from '../../engine/cluster.js';
 import { type AutoscalerSource, ReleaseContext } from '../../engine/context.js';
 import { mayQuoteSecret } from '../../engine/inspect/may-show-secret.js';
@@ -15,6 +16,7 @@ import { ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '.
 import { ReleaseMovedError } from '../../helm/storage.js';
 import { KindNotServedError } from '../../kube/discovery.js';
 import { digestOf } from '../../manifest/json-text.js';
+import { objectKey } from '../../manifest/object.js';
 import type { Mode, Policy } from '../../policy/policy.js';
 import { combine } from '../../policy/settings.js';
 import { shownPauses, uncheckedReport } from '../../report/build.js';
@@ -23,6 +25,7 @@ import type { ReleaseReport } from '../../report/report.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import { type Events, type RecordAccess, type Subject, subjectKey } from '../events.js';
+import type { EarlierReport } from '../publish/earlier-report.js';
 import type { Surroundings } from '../strays/surroundings.js';
 import type { FightRules } from './fights.js';
 import { type KindWatches, problemOf, type Subscription } from './kind-watches.js';
@@ -54,6 +57,7 @@ export interface ClusterScope {
   readonly log: Logger;
   declarers(): Declarers;
   stepAside(release: Subject): Promise<void>;
+  earlierReport(release: Subject): EarlierReport | undefined;
   policiesFor(release: Release): readonly Policy[];
   /** False while policies may be out of date. Nothing is judged then. */
   policiesKnown(): boolean;
@@ -277,6 +281,9 @@ export class ReleaseGuard {
     const sameInstallation = before?.firstDeployedAt === release.head.firstDeployedAt;
     const sameRevision = sameInstallation && before.ref.revision === stored.head.revision;
     if (current && sameInstallation) context.seen.takeOver(current.context.seen, sameRevision);
+    else
+      for (const object of this.scope.earlierReport(this.subject)?.objects ?? [])
+        context.seen.knownDrift.set(objectKey(object), KnownDrift.listed(object.changes));
     const earlier = new Map(
       current && sameRevision ? current.guards.map(({ object, state }) => [object.key, state]) : [],
     );

@@ -5,9 +5,11 @@ import { controllerValuesIn } from '../../drift/controller-values.js';
 import { EarlierAuthors } from '../../drift/earlier-authors.js';
 import { type Finding, isDrift, isShared, type Remembered, toRemember, type Verdict } from '../../drift/finding.js';
 import { planHandBack } from '../../drift/hand-back.js';
-import { type Circumstances, judge, type Past } from '../../drift/judge.js';
+import { type Circumstances, judge } from '../../drift/judge.js';
+import { KnownDrift } from '../../drift/known-drift.js';
 import { nelmMayLeaveAbsent } from '../../drift/nelm.js';
 import { deletesItself } from '../../drift/special-kinds.js';
+import type { Past } from '../../drift/timing.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { isTerminating, refOf, resourceVersionOf } from '../../manifest/object.js';
@@ -66,11 +68,12 @@ export async function inspect(
         inVersion ? await compareWith(context, object, declaration, inVersion, glance) : absent(context, object),
       );
     }
-    const [closest] = looks.map(({ inspection }) => inspection).sort((a, b) => distance(a) - distance(b));
+    const closest = looks.sort((a, b) => distance(a.inspection) - distance(b.inspection))[0]?.inspection;
     if (!closest) return failed(object.declarations[0].resource);
     return {
       inspection: await addHolds(context, closest),
-      observations: looks.flatMap(({ observations }) => observations),
+      // The closest comes last, so that what it saw is what is kept of the object.
+      observations: looks.toReversed().flatMap(({ observations }) => observations),
     };
   } catch (error) {
     return failed(error);
@@ -105,7 +108,7 @@ function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObje
   if (!object.required) verdict = exempt('a revision in force does without it');
   return {
     inspection: { state: live ? 'terminating' : 'missing', object, verdict },
-    observations: [{ declaration, usedRules }],
+    observations: [{ declaration, usedRules, knownDrift: KnownDrift.of([]) }],
   };
 }
 
@@ -127,6 +130,7 @@ async function compareWith(
     const learnt = {
       authors: EarlierAuthors.of(findings),
       remembered: toRemember(findings),
+      knownDrift: KnownDrift.of(findings),
       controllerValues: controllerValuesIn(findings, seen.controllerValues.get(object.key)),
     };
     return { inspection, observations: [{ declaration, usedRules: exemptions.usedRules, ...learnt }] };
@@ -147,6 +151,7 @@ async function compareWith(
     authorship,
     shared: exemptions.shared,
     earlier: seen.authors.get(declaration),
+    knownDrift: seen.knownDrift.get(object.key),
     autoscaler,
     additions: settings.additions,
     finishedAt: revision.ref.modifiedAt,
@@ -215,5 +220,6 @@ async function pastOf(
   };
   if (!history && hookRuns.length + Object.keys(remembered).length === 0) return undefined;
   const createdAt = Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '');
-  return { hookRuns, declaredAt: history?.declaredAt(object.ref, createdAt), remembered };
+  const revision = { startedAt: head.startedAt, resourceVersion: head.ref.resourceVersion };
+  return { hookRuns, declaredAt: history?.declaredAt(object.ref, createdAt), remembered, revision };
 }

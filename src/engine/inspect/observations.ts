@@ -1,6 +1,7 @@
 import type { ControllerValues } from '../../drift/controller-values.js';
 import type { EarlierAuthors } from '../../drift/earlier-authors.js';
 import type { Remembered } from '../../drift/finding.js';
+import type { KnownDrift } from '../../drift/known-drift.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { JsonObject } from '../../manifest/json.js';
 import type { IgnoreRule } from '../../policy/ignore-rule.js';
@@ -12,6 +13,7 @@ export interface Observation {
   readonly declaration: Declaration;
   readonly authors?: EarlierAuthors;
   readonly remembered?: Remembered;
+  readonly knownDrift: KnownDrift;
   readonly controllerValues?: ControllerValues;
   readonly usedRules: readonly IgnoreRule[];
 }
@@ -22,6 +24,8 @@ export class Observations {
   readonly admitted = new Map<string, Set<string>>();
   /** Hook edits and fields from before adoption. */
   readonly remembered = new Map<string, Remembered>();
+  /** Who made the changes that were drift at the last look. It outlasts a revision. */
+  readonly knownDrift = new Map<string, KnownDrift>();
   /** Who had written what at the last look. */
   readonly authors = new WeakMap<Declaration, EarlierAuthors>();
   readonly usedRules = new Set<IgnoreRule>();
@@ -36,7 +40,10 @@ export class Observations {
   /** Set once the holds in the release's state have been read. It has no digest if the state has none. */
   storedHolds: { readonly digest: string | undefined } | undefined;
 
-  note(key: string, { declaration, authors, remembered = {}, controllerValues, usedRules }: Observation): void {
+  note(key: string, observation: Observation): void {
+    const { declaration, authors, remembered = {}, knownDrift, controllerValues, usedRules } = observation;
+    if (knownDrift.isEmpty) this.knownDrift.delete(key);
+    else this.knownDrift.set(key, knownDrift);
     if (controllerValues?.size) this.controllerValues.set(key, controllerValues);
     else if (controllerValues) this.controllerValues.delete(key);
     if (authors) this.authors.set(declaration, authors);
@@ -47,6 +54,7 @@ export class Observations {
   /** Keeps what still holds of what was seen before the release was loaded again. */
   takeOver(earlier: Observations, sameRevision: boolean): void {
     copy(earlier.remembered, this.remembered);
+    copy(earlier.knownDrift, this.knownDrift);
     if (!sameRevision) return;
     this.storedHolds = earlier.storedHolds;
     copy(earlier.controllerValues, this.controllerValues);

@@ -4,7 +4,7 @@ import { type JsonObject, objectAt } from '../../../src/manifest/json.js';
 import { parseDriftPolicy } from '../../../src/policy/drift-policy.js';
 import type { TestCluster } from '../../support/cluster.js';
 import { startControlPlane } from '../../support/control-plane.js';
-import { deployment, object } from '../../support/manifests.js';
+import { deployment, object, WEB } from '../../support/manifests.js';
 import {
   CUSTOM_KINDS,
   crdOf,
@@ -27,6 +27,7 @@ let stop: () => Promise<void>;
 beforeAll(async () => {
   ({ cluster, stop } = await startControlPlane());
   await cluster.apply(CUSTOM_KINDS.map(crdOf).join(''));
+  await cluster.apply((await cluster.keelson(['crds'])).stdout);
   await cluster.crdsEstablished();
 }, 180_000);
 
@@ -83,6 +84,79 @@ describe.concurrent('controllers that share an object', () => {
     expect(after.flatMap(({ changes, notes }) => [...changes, ...notes])).toEqual([]);
     const reasons = after.flatMap(({ exempt }) => exempt.map(({ reason }) => reason));
     expect(reasons.filter((reason) => reason.startsWith('taken to be') && !reason.includes('respelled'))).toEqual([]);
+  });
+
+  it('opt out only their own fields, as Flagger does with what it takes over', async () => {
+    const [web, routes] = [
+      { name: 'web', ...SERVICE },
+      { name: 'routes', ...VIRTUAL_SERVICE },
+    ];
+    const { app, edit, content } = await install([web, routes]);
+    const optOut = { 'helm.toolkit.fluxcd.io/driftDetection': 'disabled' };
+    await app.merge(
+      'service/web',
+      { metadata: { annotations: optOut }, spec: { selector: { app: 'web-primary' } } },
+      'flagger',
+    );
+    await edit(routes, 'flagger', [
+      ...SHIFT,
+      ['replace', '/metadata/annotations', optOut],
+      ['remove', '/metadata/labels'],
+    ]);
+    const takenOver = await Promise.all([web, routes].map(content));
+    expect(objectsOf(await app.heal()).filter(({ heal, changes }) => heal || changes.length > 0)).toEqual([]);
+
+    await edit(web, PERSON, [['add', '/spec/externalIPs', ['192.0.2.1']]]);
+    await edit(routes, PERSON, [['add', '/spec/exportTo', ['*']]]);
+    expect(drifted(await app.diff())).toEqual(['routes', 'web']);
+    await app.heal();
+    expect(await Promise.all([web, routes].map(content))).toEqual(takenOver);
+    expect(drifted(await app.diff())).toEqual([]);
+
+    await edit(web, PERSON, [
+      ['add', '/metadata/labels/keelson.dev~1drift', 'disabled'],
+      ['add', '/spec/sessionAffinity', 'ClientIP'],
+    ]);
+    expect(drifted(await app.diff())).toEqual([]);
+  });
+
+  it("do not hide a person's addition from watch by respelling it, even after a restart", async ({
+    onTestFinished,
+  }) => {
+    const manifest = object('example.test/v1', 'Widget', 'spec: {containers: [{name: web}]}');
+    const widget = { name: 'widget', resource: 'example.test/v1/widgets', manifest };
+    const { app, edit } = await install([widget]);
+    const watch = async () => {
+      const watching = await startWatch(cluster, ['-n', app.namespace]);
+      onTestFinished(async () => void (await watching.stop('SIGKILL')));
+      return watching;
+    };
+    const reported = (text: string) =>
+      until(
+        `the report says ${text}`,
+        async () => (await app.read('driftreport/app', "..changes[*]['by', 'actual']")) === text,
+      );
+    const first = await watch();
+    await edit(widget, PERSON, [['add', '/spec/containers/0/resources', { limits: { cpu: 0.5 } }]]);
+    await reported(`${PERSON} 0.5`);
+    await edit(widget, 'rollouts-controller', [['replace', '/spec/containers/0/resources/limits/cpu', '500m']]);
+    await reported(`${PERSON} 500m`);
+    await first.stop();
+    await watch();
+    await edit(widget, PERSON, [['add', '/spec/debug', 'on']]);
+    await reported(`${PERSON} ${PERSON} 500m on`);
+  });
+
+  it('do not pass for the remover of a zero value that protects', async () => {
+    const pod = '{containers: [{name: web, stdin: false, securityContext: {allowPrivilegeEscalation: false}}]}';
+    const manifest = object('argoproj.io/v1alpha1', 'Rollout', `spec: {template: {spec: ${pod}}}`);
+    const rollout = { name: 'web', resource: 'argoproj.io/v1alpha1/rollouts', manifest };
+    const { app, edit } = await install([rollout]);
+    await edit(rollout, 'rollouts-controller', [['remove', `${WEB}/stdin`]]);
+    expect(drifted(await app.diff())).toEqual([]);
+    await edit(rollout, PERSON, [['remove', `${WEB}/securityContext/allowPrivilegeEscalation`]]);
+    await edit(rollout, 'rollouts-controller', [['add', '/metadata/annotations/revision', '2']]);
+    expect(fieldsOf(await app.diff())).toEqual([expect.stringContaining('allowPrivilegeEscalation')]);
   });
 
   it('give no cover to the same edit by a person', async () => {

@@ -7,6 +7,31 @@ import { startWatch } from '../../support/watching.js';
 
 const secret = (data: string): string => object('v1', 'Secret', `stringData: ${data}`);
 
+describe.concurrent("items with one merge key, which Helm 3's patch mixes up", () => {
+  const [TCP, UDP] = ['name: tcp, port: 53', 'name: udp, port: 53, protocol: UDP'];
+  const ports = (...all: string[]) => object('v1', 'Service', `spec: {ports: [{${all.join('}, {')}}]}`);
+  const env = (...values: string[]) =>
+    deployment({ container: `env: [${values.map((value) => `{name: A, value: ${value}}`)}],` });
+  const PORTS = ['service/app', ".spec.ports[*]['name', 'protocol', 'targetPort']"] as const;
+
+  it.each([
+    ['an added UDP port', ports(TCP), ports(TCP, UDP), PORTS, 'tcp udp TCP UDP 53 53'],
+    ['a target port', ports(TCP, UDP), ports(TCP, `${UDP}, targetPort: 5353`), PORTS, 'tcp udp TCP UDP 53 5353'],
+    ['a dropped one', ports(TCP, `${UDP}, targetPort: 5353`), ports(TCP, UDP), PORTS, 'tcp udp TCP UDP 53 53'],
+    ['a repeated variable', env('a'), env('a', 'b'), ['deployment/app', '..env[*].value'], 'a b'],
+  ] as const)('are drift, and are healed: %s', async (_name, before, after, [target, path], healed) => {
+    const app = await TestRelease.install(cluster, before, 3);
+    const reader = await app.reader();
+    expect(objectsOf(await app.diff({}, reader))).toEqual([]);
+    await app.deploy(after);
+    expect(await app.read(target, path)).not.toBe(healed);
+    expect(fieldsOf(await app.diff({}, reader))).not.toEqual([]);
+    await app.heal();
+    expect(await app.read(target, path)).toBe(healed);
+    expect(objectsOf(await app.diff())).toEqual([]);
+  });
+});
+
 describe.concurrent.each([3, 4] as const)('under Helm %i', (major) => {
   it('what an upgrade left behind is reported by watch and mended by heal', async () => {
     const first = secret('{a: first, type: second}') + deployment({ pod: 'serviceAccountName: admin,' }) + configMap();

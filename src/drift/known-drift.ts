@@ -1,0 +1,96 @@
+import { describePath } from '../manifest/field-path.js';
+import { entriesOf, isObject, type Json } from '../manifest/json.js';
+import { digestOf, parseJson, stringifyJson } from '../manifest/json-text.js';
+import { parseQuantity } from '../manifest/quantity.js';
+import { parseDuration } from '../util/duration.js';
+import type { Difference } from './compare.js';
+import type { Finding } from './finding.js';
+import { Writer } from './managed-fields.js';
+import { KEELSON_MANAGER } from './managers.js';
+import { isEmpty } from './spelling.js';
+
+/** A change as a DriftReport lists it. Its value is text, and may be masked or cut short. */
+export interface ListedChange {
+  readonly field: string;
+  readonly actual?: string;
+  readonly by?: string;
+  readonly at?: string;
+}
+
+interface Written {
+  readonly manager: string;
+  readonly time: string | undefined;
+  readonly digest: string;
+  /** The start of a value that a report has cut short. */
+  readonly prefix?: string;
+}
+
+/**
+ * Who made each change of an object that has been seen as drift, and when. `managedFields` loses both: the time at that
+ * client's next write, and the name when a controller writes the value back in its own spelling.
+ */
+export class KnownDrift {
+  private constructor(private readonly byField: ReadonlyMap<string, Written>) {}
+
+  /** Counts what only a pause or a live opt-out excuses too, since that is drift once they end. */
+  static of(findings: readonly Finding[]): KnownDrift {
+    const entries = findings.flatMap(({ at, actual, by, writtenAt, verdict }): [string, Written][] => {
+      const counts = verdict.kind === 'drift' || (verdict.kind === 'exempt' && verdict.setByEditor);
+      if (!counts || by === undefined || by === KEELSON_MANAGER) return [];
+      const name = describePath(at.path);
+      return [[name, { manager: by, time: writtenAt, digest: digestOfMeaning(name, actual) }]];
+    });
+    return new KnownDrift(new Map(entries));
+  }
+
+  /** Reads back what an earlier process has reported. */
+  static listed(changes: readonly ListedChange[]): KnownDrift {
+    const entries = changes.flatMap(({ field, actual, by, at }): [string, Written][] => {
+      const prefix = actual && /^([[{].+)\.\.\.$/s.exec(actual)?.[1];
+      return by ? [[field, { manager: by, time: at, digest: digestOfMeaning(field, actual), prefix }]] : [];
+    });
+    return new KnownDrift(new Map(entries));
+  }
+
+  get isEmpty(): boolean {
+    return this.byField.size === 0;
+  }
+
+  /** Gives the write that made this difference, if the field has meant the same ever since. `owner` holds it now. */
+  authorOf({ at, actual }: Difference, owner: Writer): Writer | undefined {
+    const name = describePath(at.path);
+    const written = this.byField.get(name);
+    if (!written || owner.manager === KEELSON_MANAGER) return undefined;
+    // A program that applies this very field wants it, and would put it back after a heal.
+    if (owner.manager !== written.manager && owner.operation === 'Apply' && !at.atomicRoot) return undefined;
+    const same = written.prefix
+      ? stringifyJson(actual ?? null).startsWith(written.prefix)
+      : written.digest === digestOfMeaning(name, actual);
+    return same ? new Writer({ manager: written.manager, time: written.time }) : undefined;
+  }
+}
+
+/** Gives a value, its text in a report, and a Go program's spelling of it the same digest. */
+function digestOfMeaning(field: string, value: Json | undefined): string {
+  return digestOf(meaningOf(field, typeof value === 'string' && /^[[{]/.test(value) ? parsed(value) : value));
+}
+
+function parsed(text: string): Json {
+  try {
+    return parseJson(text);
+  } catch {
+    return text;
+  }
+}
+
+function meaningOf(field: string, value: Json | undefined): Json {
+  if (Array.isArray(value)) return value.map((item) => meaningOf(field, item));
+  if (isObject(value))
+    return Object.fromEntries(
+      entriesOf(value).flatMap(([key, inner]) => (isEmpty(inner) ? [] : [[key, meaningOf(`${field}.${key}`, inner)]])),
+    );
+  const text = String(value ?? '');
+  // `500m` is half a core among resources, and 500 minutes elsewhere.
+  const duration = /resources|limits|requests|cpu/i.test(field) ? undefined : parseDuration(text);
+  return duration ? `${duration} ms` : `${parseQuantity(text) ?? `"${text}"`}`;
+}

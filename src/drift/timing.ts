@@ -1,0 +1,75 @@
+import { type JsonObject, stringAt } from '../manifest/json.js';
+import { resourceVersionOf } from '../manifest/object.js';
+import type { Authorship } from './authorship.js';
+import type { Remembered } from './finding.js';
+import type { Writer } from './managed-fields.js';
+
+// What the time of a write says of its cause. The server records it in whole seconds, and once for each client.
+
+export interface HookWindow {
+  readonly hook: string;
+  readonly from: number;
+  readonly to: number;
+}
+
+/** What the release's earlier revisions, and Keelson's own state, say about an object. */
+export interface Past {
+  readonly hookRuns: readonly HookWindow[];
+  /** When the first stored revision that declares the object began. */
+  readonly declaredAt?: number;
+  readonly remembered: Remembered;
+  /** When the present revision began, and the resource version at which Helm marked it as finished. */
+  readonly revision?: { readonly startedAt: number; readonly resourceVersion: string };
+}
+
+export interface Timeline {
+  readonly live: JsonObject;
+  readonly authorship: Authorship;
+  readonly past?: Past;
+  /** True if a declared field is gone, which takes a write that leaves no time behind. */
+  readonly hasRemovals?: boolean;
+}
+
+export interface HookAtTheTime {
+  readonly name: string;
+  /** True if the write shares the hook's first or last second, and something says that it came before or after the hook. */
+  readonly doubtful: boolean;
+}
+
+const wholeSecond = (time: number): number => Math.floor(time / 1000) * 1000;
+
+/** Gives the hook that ran at the time of a write. `seenAsDrift` is true if an earlier look found the write to be drift. */
+export function hookDuring(author: Writer, seenAsDrift: boolean, timeline: Timeline): HookAtTheTime | undefined {
+  const { writtenAt } = author;
+  const runs =
+    timeline.past?.hookRuns.filter(({ from, to }) => writtenAt >= wholeSecond(from) && writtenAt <= to) ?? [];
+  const isDoubtful = (run: HookWindow): boolean =>
+    writtenAt === wholeSecond(run.to)
+      ? seenAsDrift || wroteAfterHelm(author, run, timeline)
+      : seenAsDrift && writtenAt < run.from;
+  const run = runs.find((one) => !isDoubtful(one)) ?? runs[0];
+  return run && { name: run.hook, doubtful: isDoubtful(run) };
+}
+
+/** Resource versions order what seconds cannot: the object has changed since Helm finished, and no other write explains that. */
+function wroteAfterHelm(author: Writer, run: HookWindow, { live, authorship, past, hasRemovals }: Timeline): boolean {
+  const revision = past?.revision;
+  if (!revision || hasRemovals || run.from < revision.startedAt) return false;
+  return (
+    Number(resourceVersionOf(live)) > Number(revision.resourceVersion) &&
+    !authorship.otherWriters.some((writer) => writer.writtenAt > author.writtenAt)
+  );
+}
+
+/** True if the client last wrote before Helm adopted the object. A `risky` change gets no benefit of the doubt. */
+export function predatesAdoption(author: Writer, risky: boolean, { live, past, authorship }: Timeline): boolean {
+  if (past?.declaredAt === undefined) return false;
+  const adoptedAt = wholeSecond(past.declaredAt);
+  if (author.writtenAt !== adoptedAt) return author.writtenAt < adoptedAt;
+  // Within that very second, only the order of events can tell: the object is older, or a person's tool created it.
+  const createdAt = Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '');
+  const createdByHand = authorship.otherWriters.some(({ manager }) =>
+    /^kubectl-(create|run|expose|client-side-apply)$/.test(manager),
+  );
+  return !risky && (createdAt < adoptedAt || (createdAt === adoptedAt && createdByHand));
+}
