@@ -1,7 +1,9 @@
 import { fingerprintOf, holdOn, isDrift } from '../../drift/finding.js';
+import { mayBeDeleted } from '../../drift/special-kinds.js';
 import { FreshReads } from '../../engine/admission/fresh-reads.js';
 import { isStillDrift, type JudgedWrite, judgeWrite, willBeUndone } from '../../engine/admission/judge-write.js';
-import { holdsOthers, isInfrastructure } from '../../engine/admission/requester.js';
+import { isDeletedForAnother } from '../../engine/admission/other-declarers.js';
+import { holdsOthers, isInfrastructure, isPerson } from '../../engine/admission/requester.js';
 import { inspect } from '../../engine/inspect/inspect.js';
 import { changeOf, hasDrift, missing } from '../../engine/inspect/inspection.js';
 import { DELETION } from '../../engine/inspect/user-names.js';
@@ -20,7 +22,7 @@ import { describeObjection } from './message.js';
 
 const ALLOWED: AdmissionAnswer = { allowed: true };
 
-/** A write that makes drift in one release. `whole` says that it deletes what holds its objects. */
+/** A write that makes drift in one release, or opts out of it. `whole` says that it deletes what holds its objects. */
 interface Offence {
   readonly guard: ObjectGuard;
   readonly write: JudgedWrite;
@@ -36,17 +38,24 @@ export async function review(
 ): Promise<AdmissionAnswer> {
   const subject = request.oldObject ?? request.object;
   if (!subject) return ALLOWED;
-  const guards = kinds.guardsOf(request.group, request.plural, refOf(subject)).filter(isVouchedFor);
+  const declaring = kinds.guardsOf(request.group, request.plural, refOf(subject));
+  const guards = declaring.filter(isVouchedFor);
   if (isInfrastructure(request)) {
     for (const guard of guards) expect(guard, request, undefined);
     return ALLOWED;
   }
-  const judged = await Promise.all(
-    guards.map(async (guard) => ({ guard, write: await judgeWrite(guard.scope.context, guard.object, request) })),
-  );
+  const judge = async (guard: ObjectGuard): Promise<JudgedWrite | undefined> => {
+    const { context } = guard.scope;
+    const write = await judgeWrite(context, guard.object, request);
+    if (request.operation !== 'DELETE' || !write?.makesDrift) return write;
+    const others = declaring.filter((other) => other !== guard).map(({ scope }) => scope.context);
+    const makesDrift = !(await isDeletedForAnother(context, subject, others));
+    return { ...write, makesDrift };
+  };
+  const judged = await Promise.all(guards.map(async (guard) => ({ guard, write: await judge(guard) })));
   const offences =
     guards.length > 0
-      ? judged.flatMap(({ guard, write }) => (write?.makesDrift ? { guard, write } : []))
+      ? judged.flatMap(({ guard, write }) => (write?.makesDrift || write?.optOuts.length ? { guard, write } : []))
       : await cascadeOf(kinds, request, subject);
   const answer = await answerTo(offences, request, defaultMode, signal);
   if (answer.allowed || signal.aborted) for (const { guard, write } of judged) expect(guard, request, write);
@@ -82,22 +91,33 @@ async function cascadeOf(kinds: KindWatches, request: AdmissionRequest, old: Jso
     for (const guard of own) {
       const { inspection: after } = await inspect(context, guard.object, async () => undefined);
       if (!hasDrift(after)) continue;
-      const write = { after, base: '', brought: [], makesDrift: true, reads: new FreshReads(context) };
+      const write = { after, base: '', brought: [], makesDrift: true, optOuts: [], reads: new FreshReads(context) };
       offences.push({ guard, write, whole: true });
       break;
     }
   return offences;
 }
 
-function levelOf({ guard, write }: Offence, request: AdmissionRequest, defaultMode: AdmissionMode): AdmissionMode {
+function levelOf(
+  { guard, write, whole }: Offence,
+  request: AdmissionRequest,
+  defaultMode: AdmissionMode,
+): AdmissionMode {
   const { settings } = guard.scope.context;
   const { mode = defaultMode, allow } = settings.admission;
   const isAllowed = [request.user, ...request.groups].some((name) => matchesAnyGlob(allow, name));
   // A policy that cannot be used may have allowed it. Helm's dry run of an upgrade deletes with no pending revision.
   const inDoubt = settings.invalid || settings.unreadable || (request.dryRun && request.operation === 'DELETE');
   const drift = write.brought.filter(isDrift);
-  const isNeverDenied = drift.length > 0 && drift.every((finding) => holdOn(finding)?.neverDenied);
-  return mode === 'deny' && (isAllowed || inDoubt || isNeverDenied) ? 'warn' : mode;
+  const isNeverDenied =
+    write.optOuts.length === 0 &&
+    drift.length > 0 &&
+    (write.losesItsAuthor || drift.every((finding) => holdOn(finding)?.neverDenied));
+  // A refused controller stalls and tries again, so its write is healed instead, unless no heal could bring the data back.
+  const isIrreversible = request.operation === 'DELETE' && (whole || !mayBeDeleted(guard.object.ref));
+  const isProgram = !isIrreversible && !isPerson(request, settings.manualManagers);
+  const isSpared = isProgram || isAllowed || inDoubt || isNeverDenied;
+  return mode === 'deny' && isSpared ? 'warn' : mode;
 }
 
 /** One message, for the release that is strictest. */
@@ -121,7 +141,8 @@ async function answerTo(
       const drift = write.brought.filter(isDrift);
       const fate = level === 'deny' ? 'denied' : undone ? 'undone' : 'stays';
       const fields = drift.map(({ at }) => redactor.name(describePath(at.path)));
-      const message = describeObjection({ release: subject, object: whole ? undefined : ref, fields, fate });
+      const optsOut = write.optOuts.length > 0;
+      const message = describeObjection({ release: subject, object: whole ? undefined : ref, fields, optsOut, fate });
       if (level === 'deny' && !request.dryRun) void announceDenial({ guard, write, whole }, request);
       return { allowed: level === 'warn', message };
     }
@@ -134,9 +155,10 @@ async function announceDenial({ guard, write, whole }: Offence, { user, oldObjec
   const { ref } = guard.object;
   await guard.readyToShow(write.after);
   if (write.after.state === 'compared') redactor.learnFrom(ref, write.after.live);
-  const drift = write.brought
-    .filter(isDrift)
-    .map((finding) => redactor.change(ref, changeOf(finding), finding.at.path));
+  const drift = [
+    ...write.optOuts.map((change) => redactor.change(ref, change)),
+    ...write.brought.filter(isDrift).map((finding) => redactor.change(ref, changeOf(finding), finding.at.path)),
+  ];
   const changes = (drift.length > 0 ? drift : [missing(write.after)]).map((change) => ({ ...change, user }));
   const object = { ...ref, uid: whole ? undefined : stringAt(oldObject, 'metadata', 'uid') };
   events.emit({ kind: 'denied', subject, object, changes, user });

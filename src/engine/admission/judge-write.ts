@@ -11,14 +11,17 @@ import { creationHeld, heldByWatch } from '../heal/holds.js';
 import { claimingRelease } from '../heal/other-releases.js';
 import { clearanceFor } from '../heal/refusal.js';
 import { autoscalerFor } from '../inspect/autoscalers.js';
+import { Exemptions } from '../inspect/exemptions.js';
 import { inspect, readLive } from '../inspect/inspect.js';
-import { hasDrift, type Inspection } from '../inspect/inspection.js';
+import { type Compared, hasDrift, type Inspection } from '../inspect/inspection.js';
 import { installerOf } from '../inspect/installer.js';
 import type { DeclaredObject } from '../release/release.js';
 import { activePauses, pauseOn } from '../state/pauses.js';
+import type { Change } from '../state/state-format.js';
 import { FreshReads } from './fresh-reads.js';
 import { newDifferences } from './new-differences.js';
-import { managerOf } from './requester.js';
+import { optOutsSetBy } from './opt-outs.js';
+import { accountOf, isPerson, managerOf } from './requester.js';
 import { scaled } from './scaled.js';
 
 /** What a write that has yet to happen will make of one object. */
@@ -30,6 +33,10 @@ export interface JudgedWrite {
   /** The differences that it brings, whatever their verdict. A deletion has none. */
   readonly brought: readonly Finding[];
   readonly makesDrift: boolean;
+  /** The opt-outs that a person sets with it, and that would take effect. */
+  readonly optOuts: readonly Change[];
+  /** True if the client may make these changes. They are drift only because the server records no author of a removal or a zero. */
+  readonly losesItsAuthor?: boolean;
   readonly reads: FreshReads;
 }
 
@@ -51,6 +58,7 @@ export async function judgeWrite(
   if (!object.declarations.some(({ body }) => body.apiVersion === present.apiVersion)) return undefined;
   const reads = new FreshReads(context);
   const base = resourceVersionOf(old);
+  const optOuts = optOutsOf(context, object, request);
 
   async function judgeWith(stored: Remembered): Promise<JudgedWrite | undefined> {
     const look = async (live: JsonObject | undefined): Promise<Inspection> => {
@@ -60,7 +68,7 @@ export async function judgeWrite(
     };
     const after = await look(next);
     if (claimingRelease(context, after)) return undefined;
-    if (after.state !== 'compared') return { after, base, brought: [], makesDrift: hasDrift(after), reads };
+    if (after.state !== 'compared') return { after, base, brought: [], makesDrift: hasDrift(after), optOuts, reads };
 
     const manager = managerOf(request);
     if (manager === (await installerOf(context.release, old ?? after.live, context.installer)).manager)
@@ -68,7 +76,9 @@ export async function judgeWrite(
     if (after.findings.some((one) => isDrift(one) && one.by === manager)) await reads.sendAhead();
     const before = await look(old);
     const brought = newDifferences(before.state === 'compared' ? before.findings : [], after.findings);
-    return { after, base, brought, makesDrift: brought.some(isDrift), reads };
+    const drift = brought.filter(isDrift);
+    const losesItsAuthor = manager !== undefined && drift.length > 0 && mayRemove(context, after, drift, manager);
+    return { after, base, brought, makesDrift: drift.length > 0, optOuts, losesItsAuthor, reads };
   }
 
   // What the state remembers can only excuse a difference, and it is nearly always nothing.
@@ -78,30 +88,53 @@ export async function judgeWrite(
   return stored ? judgeWith(stored) : write;
 }
 
-/** The request holds only the count, with no labels, owners or field manager. */
+/** An opt-out changes nothing where policies heed none, or where the whole object is left alone anyway. */
+function optOutsOf(
+  context: ReleaseContext,
+  { ref, declarations }: DeclaredObject,
+  request: AdmissionRequest,
+): Change[] {
+  const { allowOptOut, manualManagers } = context.settings;
+  const optOuts = allowOptOut ? optOutsSetBy(request.oldObject, request.object) : [];
+  if (optOuts.length === 0 || !isPerson(request, manualManagers)) return [];
+  return new Exemptions(context, ref, declarations[0].body, undefined).covering([]) ? [] : optOuts;
+}
+
+/** True if each finding has no author, and an ignore rule or a shared field gives its place to this field manager. */
+function mayRemove(context: ReleaseContext, after: Compared, drift: readonly Finding[], manager: string): boolean {
+  const { covering, shared } = new Exemptions(context, after.object.ref, after.declaration.body, after.live);
+  return drift.every(
+    (finding) =>
+      finding.by === undefined &&
+      (covering(finding.at.path, manager) !== undefined ||
+        shared.fitting(finding).some((fit) => fit.allows(manager, 'manual'))),
+  );
+}
+
+/** The request holds only the count, with no labels or owners, and with a field manager only if the client sets one. */
 async function aroundScale(
   context: ReleaseContext,
   object: DeclaredObject,
-  { object: scale, oldObject, user }: AdmissionRequest,
+  request: AdmissionRequest,
 ): Promise<{ old?: JsonObject; next?: JsonObject }> {
-  const [was, replicas] = [oldObject, scale].map((one) => numberAt(one, 'spec', 'replicas') ?? 0);
+  const [was, replicas = 0] = [request.oldObject, request.object].map((one) => numberAt(one, 'spec', 'replicas') ?? 0);
   const old = was === replicas ? undefined : await readLive(context, object);
   if (!old) return {};
   const { replicasPath } = await context.cluster.shapeOf(refOf(old));
-  const manager = /^system:serviceaccount:[^:]+:(.+)$/.exec(user)?.[1] ?? 'kubectl';
-  return { old, next: scaled(old, replicasPath, replicas ?? 0, { manager, time: formatTime(context.cluster.now()) }) };
+  const manager = managerOf(request) ?? accountOf(request) ?? 'kubectl';
+  return { old, next: scaled(old, replicasPath, replicas, { manager, time: formatTime(context.cluster.now()) }) };
 }
 
 /** Asks the server, since a watch can lag: Helm may be at work, a pause just set, or an autoscaler just made. */
 export async function isStillDrift(
   context: ReleaseContext,
-  { after, brought, reads }: JudgedWrite,
+  { after, brought, optOuts, reads }: JudgedWrite,
   toRefuse: boolean,
 ): Promise<boolean> {
   const { cluster, settings } = context;
   const { ref } = after.object;
   const drift = brought.filter(isDrift);
-  const scales = drift.length === 1 ? drift.find(isReplicaCount) : undefined;
+  const scales = drift.length === 1 && optOuts.length === 0 ? drift.find(isReplicaCount) : undefined;
   const deletedWith = after.state === 'compared' ? undefined : ref.namespace;
   const [moved, state, home, autoscaler] = await Promise.all([
     // An uninstall only deletes, so a mere warning of an edit can spare the person that read.
@@ -116,7 +149,11 @@ export async function isStillDrift(
 }
 
 /** Whether `watch` will heal all the drift that the write makes. */
-export async function willBeUndone(context: ReleaseContext, { after, brought }: JudgedWrite): Promise<boolean> {
+export async function willBeUndone(
+  context: ReleaseContext,
+  { after, brought, optOuts }: JudgedWrite,
+): Promise<boolean> {
+  if (optOuts.length > 0) return false;
   if (context.release.head.ref.status !== 'deployed' || 'refusal' in (await clearanceFor(context, after, false)))
     return false;
   if (after.state !== 'compared') return !creationHeld(context, after);

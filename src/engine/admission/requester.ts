@@ -7,6 +7,7 @@ import { groupOf } from '../../manifest/object.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 
 const CONTROL_PLANE = ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:node:*'];
+const SERVICE_ACCOUNT = /^system:serviceaccount:[^:]+:(.+)$/;
 const SYSTEM_ACCOUNT = 'system:serviceaccount:kube-system:';
 const OWN_AND_KUBERNETES = [KEELSON_MANAGER, UNDO_MANAGER, 'kube-controller-manager', 'kube-scheduler', 'kubelet'];
 
@@ -18,6 +19,11 @@ export function managerOf({ options, object = {}, oldObject = {} }: AdmissionReq
     return !earlier || earlier.time !== time || [...fields.members()].some((keys) => !earlier.fields.has(keys));
   };
   return stringAt(options, 'fieldManager') ?? writersOf(object).find(wrote)?.manager;
+}
+
+/** The name of the ServiceAccount that made the request, if one did. */
+export function accountOf({ user }: AdmissionRequest): string | undefined {
+  return SERVICE_ACCOUNT.exec(user)?.[1];
 }
 
 /** True if it is about a Namespace or a CRD, whose deletion takes other objects along. */
@@ -36,4 +42,17 @@ export function isInfrastructure(request: AdmissionRequest): boolean {
   // A deletion has no field manager. The garbage collector and Keelson say which instance they mean, and people do not.
   // For a Namespace or a CRD the server adds that itself.
   return operation === 'DELETE' && !holdsOthers(request) && stringAt(options, 'preconditions', 'uid') !== undefined;
+}
+
+/**
+ * True if a person made the request: a user that is no ServiceAccount, or a ServiceAccount with a person's tool.
+ * `manualManagers` are the tools that a policy adds.
+ */
+export function isPerson(request: AdmissionRequest, manualManagers: readonly string[]): boolean {
+  if (isInfrastructure(request)) return false;
+  const account = accountOf(request);
+  if (account === undefined) return true;
+  // A deletion has no field manager, and a Scale often has none. A console's account is named after the console.
+  const tool = request.operation === 'DELETE' ? account : (managerOf(request) ?? (request.subresource && account));
+  return tool !== undefined && (isPersonsTool(tool) || matchesAnyGlob(manualManagers, tool));
 }

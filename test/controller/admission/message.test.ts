@@ -11,6 +11,11 @@ it.for<[string, Partial<Objection>, string]>([
     {},
     'This changes spec.replicas of the Helm release shop/web. Keelson will undo that. To make room: keelson pause web deployment/api -n shop --for 1h',
   ],
+  [
+    'says what an opt-out does',
+    { optsOut: true, fate: 'denied' },
+    'for good. Keelson refuses that. Put it into the chart',
+  ],
   ['counts further fields', { fields: ['a', 'b', 'c'] }, 'changes a and 2 more of'],
   ['pauses the whole release for a namespace', { object: undefined, fields: [] }, 'keelson pause web -n shop'],
   ['quotes a name for the shell', { object: { ...object, kind: 'Role', name: 'a $(b)' } }, "'role/a $(b)'"],

@@ -12,6 +12,8 @@ const MANIFEST =
   deployment({ container: 'env: [{name: A, value: a}], args: [one, two],' }) +
   object('v1', 'Secret', 'stringData: {password: first-s3cret}') +
   object('v1', 'PersistentVolumeClaim', 'spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}') +
+  object('v1', 'Secret', 'stringData: {tls.crt: unused}', 'name: argocd-secret') +
+  configMap('{hello: world}', 'name: spare') +
   object('review.test/v1', 'Widget', 'spec: {size: 1}');
 
 let plane: ControlPlane;
@@ -35,6 +37,10 @@ const merge = (target: string, patch: object) => ['patch', target, '--type=merge
 const greet = (hello: string | null) => merge('configmap/app', { data: { hello } });
 const byHand = ({ namespace }: TestRelease, args: string[], input?: string) =>
   cluster.run(['kubectl', '-n', namespace, '--as=ann', ...args], { input, env: { KUBE_EDITOR: 'sed -i s/blue/red/' } });
+const byAccount = ({ namespace }: TestRelease, name: string, args: string[]) =>
+  cluster.run(['kubectl', '-n', namespace, `--as=system:serviceaccount:tools:${name}`, ...args]);
+const scaleTo = (replicas: number) => [...merge('deployment/app', { spec: { replicas } }), '--subresource=scale'];
+const DRY = '--dry-run=server';
 const changesIn = async ({ namespace }: TestRelease) => {
   const url = `/apis/keelson.dev/v1alpha1/namespaces/${namespace}/driftreports/app`;
   const { body } = await cluster.api<{ status: DriftReportStatus }>('GET', url);
@@ -46,6 +52,13 @@ beforeAll(async () => {
   ({ cluster } = plane);
   await cluster.apply((await cluster.keelson(['crds'])).stdout + widgetCrd('review.test'));
   await cluster.kubectl('create', 'clusterrolebinding', 'ann', '--clusterrole=cluster-admin', '--user=ann');
+  await cluster.kubectl(
+    'create',
+    'clusterrolebinding',
+    'tools',
+    '--clusterrole=cluster-admin',
+    '--group=system:serviceaccounts:tools',
+  );
   await cluster.kubectl('wait', 'crd', '--all', '--for=condition=Established');
   [strict, healed, reported, autoscaled] = await Promise.all([
     TestRelease.install(cluster, MANIFEST),
@@ -53,7 +66,10 @@ beforeAll(async () => {
     TestRelease.install(cluster, configMap() + deployment()),
     TestRelease.install(cluster, deployment() + autoscaler(1, 9)),
   ]);
-  await govern(strict, 'admission: {allow: ["sre-*"]}, ignore: [{paths: [/data/note]}]');
+  await govern(
+    strict,
+    'admission: {allow: ["sre-*"]}, ignore: [{paths: [/data/note]}, {paths: [/spec/replicas], managers: [night]}]',
+  );
   await govern(healed, 'mode: heal, admission: {mode: warn}');
   await govern(reported, 'admission: {mode: warn}');
   watch = await startWatch(cluster, ['-A', '--admission=deny', `--admission-listen=127.0.0.1:${await freePort()}`]);
@@ -119,6 +135,58 @@ describe('under deny', () => {
       expect(await byHand(strict, args)).toMatchObject({ code: 0, stderr: '' });
   });
 
+  it.for<[string, string, string[], number]>([
+    ["a program's edit", 'operator', [...greet('moon'), '--field-manager=operator', DRY], 0],
+    ["a program's scale", 'operator', [...scaleTo(0), '--field-manager=operator', DRY], 0],
+    ["a program's deletion", 'operator', ['delete', 'widget/app'], 0],
+    ["kubectl under a program's account", 'operator', [...greet('moon'), DRY], 1],
+    ["kubectl's scale under a program's account", 'operator', [...scaleTo(5), DRY], 1],
+    ["a deletion in Argo CD's console", 'argocd-server', ['delete', 'configmap/app'], 1],
+    ["a program's deletion of a claim", 'operator', ['delete', 'pvc/app', '--wait=false'], 1],
+    ["a program's deletion of a Namespace", 'operator', ['delete', 'namespace', 'NS', '--wait=false'], 1],
+  ])('answers %s', async ([, name, args, code]) => {
+    const answer = await byAccount(
+      strict,
+      name,
+      args.map((arg) => arg.replace('NS', strict.namespace)),
+    );
+    expect([answer.code, answer.stderr]).toEqual([code, expect.stringContaining('keelson pause app')]);
+  });
+
+  it('lets Argo CD make its keys, and drop a certificate that it does not use', async () => {
+    const keys = { data: { 'tls.crt': null }, stringData: { 'server.secretkey': 'made', 'admin.password': 'made' } };
+    const args = [...merge('secret/argocd-secret', keys), '--field-manager=argocd-server'];
+    expect(await byAccount(strict, 'argocd-server', args)).toMatchObject({ code: 0 });
+  });
+
+  it('lets a scaler through that a policy allows, and warns it that a zero is drift', async () => {
+    const scale = (replicas: number) => byHand(strict, [...scaleTo(replicas), '--field-manager=night', DRY]);
+    expect(await scale(5)).toMatchObject({ code: 0, stderr: '' });
+    expect(await scale(0)).toMatchObject({ code: 0, stderr: expect.stringMatching(/^Warning: /) });
+    expect((await byHand(strict, [...scaleTo(0), DRY])).code).toBe(1);
+  });
+
+  it("refuses a person's opt-out, also beside a program's or in a new object, and lets it be removed", async () => {
+    const refusal = { code: 1, stderr: expect.stringMatching(/This opt-out.*keelson pause app configmap\/spare/) };
+    const flux = 'helm.toolkit.fluxcd.io/driftDetection';
+    const annotate = (text: string) => ['annotate', 'configmap/spare', '--overwrite', text];
+    const withEdit = { metadata: { labels: { 'keelson.dev/drift': 'disabled' } }, data: { hello: 'moon' } };
+    expect(await byHand(strict, merge('configmap/spare', withEdit))).toMatchObject(refusal);
+    const byFlagger = [...annotate(`${flux}=disabled`), '--field-manager=flagger'];
+    expect(await byAccount(strict, 'flagger', byFlagger)).toMatchObject({ code: 0, stderr: '' });
+    for (const text of ['keelson.dev/drift=disabled', `${flux}=Disabled`])
+      expect(await byHand(strict, annotate(text))).toMatchObject(refusal);
+    expect(await byHand(strict, annotate(`${flux}-`))).toMatchObject({ code: 0, stderr: '' });
+
+    await byAccount(strict, 'operator', ['delete', 'configmap/spare']);
+    for (const labels of ['', 'app.kubernetes.io/managed-by: Helm']) {
+      const made = configMap('{hello: moon}', `name: spare, labels: {${labels}}, annotations: {${flux}: disabled}`);
+      expect(await byHand(strict, ['create', '-f-'], made)).toMatchObject(refusal);
+    }
+    const unrelated = configMap('{}', 'name: unrelated, labels: {keelson.dev/drift: disabled}');
+    expect(await byHand(strict, ['create', '-f-'], unrelated)).toMatchObject({ code: 0, stderr: '' });
+  });
+
   it('tells of a refusal in an Event', async () => {
     const messages = () => strict.kubectl('get', 'events', '--field-selector=reason=WriteDenied', '-o=yaml');
     await vi.waitFor(async () => expect(await messages()).toContain('A write by ann'), 30_000);
@@ -126,7 +194,8 @@ describe('under deny', () => {
 
   it('lets a paused object through at once, and no other', async () => {
     await cluster.keelson(['pause', 'app', 'configmap/app', '-n', strict.namespace, '--for=5m']);
-    expect(await byHand(strict, greet('moon'))).toMatchObject({ code: 0, stderr: '' });
+    for (const args of [greet('moon'), ['label', 'configmap/app', 'keelson.dev/drift=disabled']])
+      expect(await byHand(strict, args)).toMatchObject({ code: 0, stderr: '' });
     expect((await byHand(strict, ['scale', 'deployment/app', '--replicas=5'])).code).toBe(1);
   });
 });

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { isInfrastructure } from '../../../src/engine/admission/requester.js';
+import { isInfrastructure, isPerson } from '../../../src/engine/admission/requester.js';
 import type { AdmissionRequest } from '../../../src/kube/admission.js';
 
 const edit: AdmissionRequest = {
@@ -46,4 +46,44 @@ it.for<[string, Partial<AdmissionRequest>, boolean]>([
   ['a deletion of one instance', { operation: 'DELETE', options: { preconditions: { uid: '2' } } }, true],
 ])('%s', ([, request, expected]) => {
   expect(isInfrastructure({ ...edit, ...request })).toBe(expected);
+});
+
+const account = (name: string, namespace = 'tools') => ({ user: `system:serviceaccount:${namespace}:${name}` });
+const using = (fieldManager: string) => ({ options: { fieldManager } });
+/** A client that sets no field manager shows only in managedFields, under its program's name. */
+const recordedAs = (manager: string) => ({ oldObject: ownedBy({}), object: ownedBy({ [manager]: 'a' }) });
+const removal = { oldObject: ownedBy({ helm: 'a' }), object: ownedBy({}) };
+const [deletion, scale] = [{ operation: 'DELETE' }, { subresource: 'scale' }];
+
+it.for<[string, Partial<AdmissionRequest>, boolean]>([
+  ['a user with kubectl', using('kubectl-edit'), true],
+  ["a user under a program's name", using('some-operator'), true],
+  ["a user's removal", removal, true],
+  ["a user's deletion", deletion, true],
+  ["a user's scale", scale, true],
+  ['a user whose name only resembles an account', { user: 'oidc:system:serviceaccount:a:b' }, true],
+  ['a user with helm', using('helm'), false],
+  ['a user with keelson undo', using('keelson-undo'), false],
+  ['a node', { user: 'system:node:one' }, false],
+  ['an account with kubectl', { ...account('ci'), ...using('kubectl-patch') }, true],
+  ['an account with k9s', { ...account('ci'), ...recordedAs('k9s') }, true],
+  ['an account with a tool that a policy names', { ...account('ci'), ...using('our-portal') }, true],
+  ['an account with kubectl on a scale', { ...account('ci'), ...scale, ...using('kubectl-patch') }, true],
+  ['an account of kube-system with a dashboard', { ...account('admin', 'kube-system'), ...using('headlamp') }, true],
+  ['a deletion by an account of kube-system', { ...account('headlamp', 'kube-system'), ...deletion }, false],
+  ["an edit in Argo CD's console", { ...account('argocd-server'), ...recordedAs('argocd-server') }, true],
+  ["a deletion in Argo CD's console", { ...account('argocd-server'), ...deletion }, true],
+  ['a scale in a dashboard', { ...account('kubernetes-dashboard'), ...scale }, true],
+  ['Argo CD removing a key, which names no manager', { ...account('argocd-server'), ...removal }, false],
+  ['Argo Rollouts', { ...account('argo-rollouts'), ...recordedAs('rollouts-controller') }, false],
+  ['Flagger', { ...account('flagger'), ...recordedAs('flagger') }, false],
+  ['Flagger losing a field', { ...account('flagger'), ...removal }, false],
+  ['Reloader', { ...account('reloader-reloader'), ...using('Reloader') }, false],
+  ['Reloader deleting a Job', { ...account('reloader-reloader'), ...deletion }, false],
+  ["Rancher's controllers deleting", { ...account('rancher', 'cattle-system'), ...deletion }, false],
+  ['some agent scaling', { ...account('agent'), ...scale }, false],
+  ['a scaler', { ...account('keda-operator'), ...scale }, false],
+  ["a program under a console's account", { ...account('headlamp'), ...scale, ...using('night-scaler') }, false],
+])('whether it is a person: %s', ([, request, expected]) => {
+  expect(isPerson({ ...edit, ...request }, ['our-*'])).toBe(expected);
 });
