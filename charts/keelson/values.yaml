@@ -54,6 +54,7 @@ serviceAccount:
   annotations: {}
 
 rbac:
+  # With false, add --report-owner=YOUR-CLUSTERROLE to extraArgs, or DriftReports outlast an uninstall.
   create: true
   # A chart can hold any kind. These can be narrowed to the kinds in yours.
   readRules:

@@ -22,6 +22,7 @@ interface WatchFlags extends ScopeFlags, WriteFlags {
   readonly admissionService?: AdmissionOptions['service'];
   readonly admissionPod?: string;
   readonly admissionOwner?: string;
+  readonly reportOwner?: string;
   readonly auditLog?: string;
   readonly notify?: string;
   readonly manage?: OwnerName[];
@@ -130,6 +131,7 @@ export function watchCommand(): Command {
     .option('--admission-service <ns/name>', 'the Service through which the API server calls the webhook', service)
     .option('--admission-pod <name>', 'this pod, to be labelled for that Service while it leads')
     .option('--admission-owner <clusterrole>', "have the webhook's registration deleted with this ClusterRole")
+    .option('--report-owner <clusterrole>', 'have the DriftReports deleted with this ClusterRole')
     .option('--audit-log <file>', 'append one JSON line for all that happens to a release; - is standard output')
     .option('--notify <file>', 'tell the Slack, Teams and webhook receivers that this file lists')
     .option('--manage <apis>', `also run ${OWNER_OBJECTS} objects: any of ${OWNERS.join(',')}`, ownerNames)
@@ -206,6 +208,7 @@ async function watch(flags: WatchFlags): Promise<void> {
       signal: stop.signal,
       ui: flags.ui ? { hosts: flags.uiHost } : undefined,
       admission: flags.admission && { ...webhook, mode: flags.admission },
+      reportOwner: flags.reportOwner,
       auditLog: flags.auditLog,
       notify: flags.notify,
       manage: flags.manage && { ...managing, apis: flags.manage },

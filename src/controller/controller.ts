@@ -47,6 +47,8 @@ export interface ControllerOptions extends WriteOptions, TrustOptions, TrailOpti
   readonly admission?: AdmissionOptions;
   /** Also run Flux HelmRelease or Crossplane Release objects. */
   readonly manage?: ManageOptions;
+  /** The ClusterRole that owns the DriftReports, so that Kubernetes deletes them with it. */
+  readonly reportOwner?: string;
   /** Guard only this share of the namespaces. */
   readonly shard?: Shard;
   readonly fights?: Partial<FightRules>;
@@ -113,6 +115,7 @@ export async function runController(
       policies: options.policies ?? [],
       remoteClusters: options.remoteClusters,
       defaultServiceAccount: options.defaultServiceAccount,
+      reportOwner: options.reportOwner,
       resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
       client: client.withSignal(over.signal),
       clientFrom: (secret, ref) => {

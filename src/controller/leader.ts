@@ -40,6 +40,7 @@ export interface LeaderOptions {
   readonly rules: GuardRules;
   readonly remoteClusters: readonly string[] | undefined;
   readonly defaultServiceAccount: string | undefined;
+  readonly reportOwner: string | undefined;
   readonly resyncMs: number;
   readonly log: Logger;
   readonly now: () => number;
@@ -108,7 +109,7 @@ export class Leader {
       owners: () => this.#owners.index.all.filter((owner) => this.#answersFor(owner)),
       policiesFor: (release, other) => this.#policiesFor(release, other),
     });
-    this.#reports = new ReportWriter(host, client, now, (report) => this.#isOrphan(report));
+    this.#reports = new ReportWriter(host, client, now, (report) => this.#isOrphan(report), options.reportOwner);
     this.#recorder = new EventRecorder(client, log, now);
     this.#manager = options.manage?.({
       home: cluster,

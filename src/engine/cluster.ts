@@ -6,7 +6,7 @@ import { Discovery } from '../kube/discovery.js';
 import { DryRunRelay } from '../kube/dry-run-relay.js';
 import { OpenApi } from '../kube/openapi.js';
 import type { ApiKind } from '../kube/resource.js';
-import { CRDS, type Resource, SECRETS, type Target } from '../kube/resource.js';
+import { CLUSTER_ROLES, CRDS, type Resource, SECRETS, type Target } from '../kube/resource.js';
 import { whoAmI } from '../kube/who-am-i.js';
 import { type Json, type JsonObject, listAt, objectAt } from '../manifest/json.js';
 import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
@@ -16,13 +16,6 @@ import { retry } from '../util/retry.js';
 import { Confinement } from './confinement.js';
 import type { ObjectWrite, Permit } from './permit.js';
 import { AdminNamespaces } from './trust.js';
-
-const CLUSTER_ROLES = {
-  apiVersion: 'rbac.authorization.k8s.io/v1',
-  kind: 'ClusterRole',
-  plural: 'clusterroles',
-  namespaced: false,
-};
 
 /** The server publishes a new CRD's schema a moment after it serves the kind. */
 const SCHEMA_WAITS_MS = [200, 1000];

@@ -32,6 +32,12 @@ export const LEASES: Resource = {
   plural: 'leases',
   namespaced: true,
 };
+export const CLUSTER_ROLES: Resource = {
+  apiVersion: 'rbac.authorization.k8s.io/v1',
+  kind: 'ClusterRole',
+  plural: 'clusterroles',
+  namespaced: false,
+};
 export const CLUSTER_ROLE_BINDINGS: Resource = {
   apiVersion: 'rbac.authorization.k8s.io/v1',
   kind: 'ClusterRoleBinding',

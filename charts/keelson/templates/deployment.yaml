@@ -87,6 +87,9 @@ spec:
             - --admission-owner={{ include "keelson.globalName" . }}:admission
             {{- end }}
             {{- end }}
+            {{- if .Values.rbac.create }}
+            - --report-owner={{ include "keelson.globalName" . }}:cluster
+            {{- end }}
             {{- with .Values.auditLog }}
             - {{ printf "--audit-log=%s" . | quote }}
             {{- end }}

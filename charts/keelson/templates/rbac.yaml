@@ -71,6 +71,11 @@
   resources: [clusterroles]
   resourceNames: [edit]
   verbs: [get]
+# This role owns the DriftReports, so that an uninstall removes them and a restart does not.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: ["{{ include "keelson.globalName" . }}:cluster"]
+  verbs: [list, watch]
 {{- if .Values.manage }}
 # To see whether helm-controller or provider-helm is active.
 - apiGroups: [apps]

@@ -12,11 +12,13 @@ import type { ControllerEvent, ReleaseView, Subject } from '../events.js';
 import { type DriftReportStatus, driftReportStatusSchema, KEELSON_GROUP } from './crds.js';
 import type { EarlierReport } from './earlier-report.js';
 import { describeDrift } from './notices.js';
+import { ownersToWrite, owningRoles, ReportOwner, type RoleReference } from './report-owner.js';
 import { type PreviousStatus, statusOf, withoutNewerFields } from './report-status.js';
 
 export interface StoredReport extends PreviousStatus {
   readonly place: { readonly namespace?: string; readonly name: string };
   readonly digest: string;
+  readonly owners: readonly RoleReference[];
   readonly findings?: EarlierReport;
   readonly subject?: { readonly namespace: string; readonly name: string; readonly remote: boolean };
 }
@@ -32,17 +34,19 @@ function placeOf({ namespace, name, remote }: Subject): { namespace: string; nam
 export class ReportWriter {
   readonly #informer: OptionalInformer<StoredReport>;
   readonly #queue: WorkQueue;
+  readonly #owner: ReportOwner | undefined;
   readonly #views = new Map<string, ReleaseView>();
   readonly #corrections = new Map<string, DriftReportStatus['lastCorrection']>();
   /** Helm never upgrades a CRD, and the server refuses an apply that holds a field which the CRD lacks. */
   #crdIsOlder = false;
 
-  /** `isOrphan` says whether a report without a view here is this controller's to delete. */
+  /** `isOrphan` says whether a report without a view here is this controller's to delete. `owner` is a ClusterRole. */
   constructor(
     private readonly host: InformerHost,
     private readonly client: KubeClient,
     private readonly now: () => number,
     private readonly isOrphan: (stored: StoredReport) => boolean,
+    owner: string | undefined,
   ) {
     this.#queue = new WorkQueue(
       4,
@@ -64,6 +68,7 @@ export class ReportWriter {
           return {
             place: { namespace, name },
             digest: digestOf(object.status),
+            owners: owningRoles(object),
             conditions: status?.conditions ?? [],
             lastCorrection: status?.lastCorrection,
             findings: status && { revision: status.revision, objects: status.objects },
@@ -77,6 +82,7 @@ export class ReportWriter {
         },
       },
     );
+    this.#owner = owner === undefined ? undefined : new ReportOwner(host, owner, () => this.#sweep());
   }
 
   /** True once the stored reports have been listed, or that has failed. No heal waits for more than one attempt. */
@@ -119,21 +125,24 @@ export class ReportWriter {
     if (!resource || !informer?.watcher.current) return;
     const [view, stored] = [this.#views.get(key), informer.get(key)];
     if (!view) return stored && this.isOrphan(stored) ? this.client.delete(resource, stored.place) : undefined;
+    if (this.#owner?.allowsWrites === false) return;
+    const owners = ownersToWrite(stored?.owners ?? [], this.#owner?.reference);
     const previous = {
       conditions: stored?.conditions ?? [],
       lastCorrection: this.#corrections.get(key) ?? stored?.lastCorrection,
     };
     const whole = statusOf(view, previous, this.now());
     const status = this.#crdIsOlder ? withoutNewerFields(whole) : whole;
-    if (digestOf(status) === stored?.digest) return;
+    if (digestOf(status) === stored?.digest && owners === stored.owners) return;
     const place = placeOf(view.subject);
+    const metadata = { ...place, ownerReferences: owners.length > 0 ? [...owners] : undefined };
     try {
       informer.note(
         await this.client.patch(
           resource,
           place,
           'apply',
-          { apiVersion: resource.apiVersion, kind: resource.kind, metadata: place, status },
+          { apiVersion: resource.apiVersion, kind: resource.kind, metadata, status },
           { force: true },
         ),
       );
