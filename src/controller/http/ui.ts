@@ -48,8 +48,12 @@ function statusOf(source: UiSource): Pick<Update, 'standing' | 'contact'> {
       contact: plain(`Nothing heard from ${whom} since ${formatTime(heardAt)}. ${trouble}`),
     };
   }
+  const [problem] = contacts.flatMap(({ watchProblems = [] }) => watchProblems);
+  if (problem) return { standing: 'warning', contact: plain(problem) };
   const [home] = contacts;
-  return { standing: source.status(), contact: home && `Last heard from the cluster at ${formatTime(home.heardAt)}` };
+  const rewound = home?.rewoundAt ? `. Its resource versions went back at ${formatTime(home.rewoundAt)}` : '';
+  const contact = home && `Last heard from the cluster at ${formatTime(home.heardAt)}${rewound}`;
+  return { standing: source.status(), contact };
 }
 
 function remembering<Key extends object, Value>(make: (key: Key) => Value): (key: Key) => Value {

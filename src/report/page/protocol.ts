@@ -3,6 +3,7 @@
 export const STATUS_LABELS = {
   live: 'Live',
   checking: 'Not ready: still checking',
+  warning: 'Watches are failing: this may be out of date',
   silent: 'Out of touch: this may be out of date',
   standby: 'Standby: this process guards nothing. Open the page of the leader',
   lost: 'Connection lost: this may be out of date. Retrying',

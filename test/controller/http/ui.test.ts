@@ -12,3 +12,15 @@ it('sends a page only the rows that have changed', async () => {
   views[1] = view('b', 'new');
   expect((await since(cursor)).lists?.releases?.map((entry) => entry.length)).toEqual([2, 1]);
 });
+
+it.for([
+  [{ watchProblems: ['Pods are listed.'] }, 'warning', 'Pods are listed.'],
+  [{ watchProblems: ['Pods are listed.'], trouble: 'No answer.' }, 'silent', 'No answer.'],
+  [{ rewoundAt: 1000 }, 'live', 'went back at 1970-01-01T00:00:01Z'],
+] as const)('says what is wrong with the watches: %j', async ([contact, standing, text]) => {
+  const { url } = await served({ contacts: () => [{ heardAt: 0, ...contact }] });
+  expect(await (await fetch(`${url}updates`)).json()).toMatchObject({
+    standing,
+    contact: expect.stringContaining(text),
+  });
+});
