@@ -1,4 +1,3 @@
-import { isServerDefault } from '../drift/compare.js';
 import type { Verdict } from '../drift/finding.js';
 import { type Risk, riskOf, riskOfLoss } from '../drift/risk/risk.js';
 import { isUnchosen } from '../engine/choice/chosen.js';
@@ -8,6 +7,7 @@ import { claimingRelease } from '../engine/heal/other-releases.js';
 import { Exemptions } from '../engine/inspect/exemptions.js';
 import { type Compared, changeOf, type Inspection, missing } from '../engine/inspect/inspection.js';
 import type { CheckedRelease, Scan, UncheckedRelease } from '../engine/inspect/scan.js';
+import { untrackedRisks } from '../engine/inspect/untracked-risks.js';
 import type { ActivePause } from '../engine/state/pauses.js';
 import type { Change } from '../engine/state/state-format.js';
 import type { Stray } from '../engine/strays/strays.js';
@@ -208,7 +208,7 @@ export function objectReport(
     inspection.state !== 'compared' ? inspection.state : claimingRelease(context, inspection) ? 'foreign' : 'modified';
   const notes =
     inspection.state === 'compared'
-      ? [...untrackedRisks(context, inspection, redactor), ...remarks('note'), ...ownershipNotes(inspection)]
+      ? [...untrackedNotes(context, inspection, redactor), ...remarks('note'), ...ownershipNotes(inspection)]
       : remarks('note');
   return { ...blank, state: changes.length > 0 ? drifted : 'in-sync', changes, notes, exempt: remarks('exempt') };
 }
@@ -218,15 +218,11 @@ function hidesRisk(verdict: Verdict): boolean {
   return verdict.kind === 'exempt' && !verdict.setByEditor;
 }
 
-/** An editor can also clear `managedFields`, and then every addition looks like the server's. */
-function untrackedRisks(context: ReleaseContext, inspection: Compared, redactor: Redactor): Remark[] {
-  const { untracked, findings, object, declaration, live } = inspection;
-  if (!untracked) return [];
-  const { covering } = new Exemptions(context, object.ref, declaration.body, live);
-  return findings.flatMap((finding) => {
-    if (finding.verdict.kind !== 'server' || finding.type !== 'added' || isServerDefault(finding)) return [];
-    const [risk, exemption] = [riskOf(finding, declaration.body, live), covering(finding.at.path)];
-    if (!risk || (exemption && hidesRisk(exemption))) return [];
+function untrackedNotes(context: ReleaseContext, inspection: Compared, redactor: Redactor): Remark[] {
+  const { object, declaration, live } = inspection;
+  return untrackedRisks(inspection).flatMap(({ risk, ...finding }) => {
+    const exemption = new Exemptions(context, object.ref, declaration.body, live).covering(finding.at.path);
+    if (exemption && hidesRisk(exemption)) return [];
     const change = redactor.change(object.ref, { ...changeOf(finding), risk }, finding.at.path);
     return { ...change, cause: 'untracked', reason: 'not in the release; managedFields does not say who added it' };
   });

@@ -13,7 +13,10 @@ function limitsOf({ releases, summary }: Report): string {
     releases.some(({ unchosen }) => unchosen !== undefined) && 'was chosen',
     errors + heldReleases + failedReleases > 0 ? 'could be checked' : skippedReleases > 0 && 'was checked',
   ].filter(Boolean);
+  // Deleting a stray can uncover drift, as that of an autoscaler does.
+  const willPrune = releases.some(({ strays = [] }) => strays.some(({ heal }) => heal?.result === 'planned'));
   return [
+    willPrune ? ' before the prune' : '',
     scopes.length > 0 ? ` in what ${scopes.join(' and ')}` : '',
     paused > 0 ? ` apart from ${count(paused, 'paused change')}` : '',
   ].join('');

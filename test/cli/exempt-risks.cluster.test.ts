@@ -41,6 +41,15 @@ describe.concurrent('what an editor can set hides no risk', () => {
     expect(await Promise.all(asked.map((flags) => codeOf(release, ...flags)))).toEqual([0, 1, 0]);
   });
 
+  it('nor does the heal that brings managedFields back', async ({ expect }) => {
+    const release = await install(WEB);
+    await release.merge('deployment/web', { metadata: { managedFields: [{}] } });
+    const shell = { name: 'shell', image: 'shell:1', securityContext: { privileged: true } };
+    await release.patch('deployment/web', [['add', '/spec/template/spec/containers/-', shell]]);
+    await release.heal();
+    expect((await release.diff()).summary).toMatchObject({ risks: 1, changes: 0, conflictingObjects: 0 });
+  });
+
   it('but an opt-out in the chart does', async ({ expect }) => {
     const release = await install(WEB.replace('{name: web}', '{name: web, labels: {keelson.dev/drift: disabled}}'));
     await release.merge('deployment/web', HOST_PID);

@@ -110,6 +110,7 @@ describe.concurrent('the end of a heal', () => {
     await cluster.api('PATCH', scale, { spec: { replicas: 3 } });
     const { code, stdout, stderr } = await keelson(release, ['heal', '--yes', '--prune']);
     expect(stderr).toMatch(/Without HorizontalPodAutoscaler .* may count as drift/);
+    expect(stdout).toContain('No drift before the prune.');
     expect(stdout).toMatch(/no controller is in charge of spec\.replicas.*Deleted 1 stray\. Drift: 1 change on/s);
     expect([code, await release.read('deployment/web', '.spec.replicas')]).toEqual([1, '3']);
     expect((await release.diff()).summary.changes).toBe(1);

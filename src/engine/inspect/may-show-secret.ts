@@ -1,8 +1,8 @@
-import { riskOf } from '../../drift/risk/risk.js';
 import type { Json } from '../../manifest/json.js';
 import { isSecret } from '../../manifest/object.js';
 import type { ActivePause } from '../state/pauses.js';
 import type { Inspection } from './inspection.js';
+import { untrackedRisks } from './untracked-risks.js';
 
 /** A shorter number is not taken for a Secret value. */
 const LONG_NUMBER = 100_000;
@@ -13,16 +13,13 @@ const LONG_NUMBER = 100_000;
  */
 export function mayShowSecret(inspection: Inspection): boolean {
   if (inspection.state !== 'compared') return false;
+  if (untrackedRisks(inspection).length > 0) return true;
   // A Secret's data is hidden without being known.
   const hidesData = isSecret(inspection.object.ref);
-  return inspection.findings.some((finding) => {
-    const { verdict, at, expected, actual } = finding;
-    // Without `managedFields` any addition looks like the server's, and a risky one is shown all the same.
-    const isShown =
-      verdict.kind !== 'server' ||
-      (inspection.untracked && riskOf(finding, inspection.declaration.body, inspection.live) !== undefined);
-    return isShown && !(hidesData && at.path[0] === 'data') && [expected, actual].some(mayBeSecret);
-  });
+  return inspection.findings.some(
+    ({ verdict, at, expected, actual }) =>
+      verdict.kind !== 'server' && !(hidesData && at.path[0] === 'data') && [expected, actual].some(mayBeSecret),
+  );
 }
 
 export function mayBeSecret(value: Json | undefined): boolean {
