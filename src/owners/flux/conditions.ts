@@ -47,8 +47,10 @@ export function conditionsFor(update: StatusUpdate, previous: readonly Condition
       head.tests.length > 0 ? 'The tests have passed.' : 'The chart has no tests.',
     );
   }
+  const driftReason =
+    drift?.drifted === 'Unknown' ? 'CheckFailed' : drift?.drifted ? 'DriftDetected' : 'NoDriftDetected';
   const drifted = drift
-    ? condition('Drifted', drift.drifted, drift.drifted ? 'DriftDetected' : 'NoDriftDetected', drift.message)
+    ? condition('Drifted', drift.drifted, driftReason, drift.message)
     : desired
       ? undefined
       : kept('Drifted');
