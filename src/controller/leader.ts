@@ -183,7 +183,7 @@ export class Leader {
   ): Promise<AdmissionAnswer | undefined> {
     if (!this.#guard.ready || this.#guard.watches.lagging || this.#guard.contact.trouble !== undefined)
       return undefined;
-    return review(this.#guard.kinds, request, defaultMode, signal);
+    return review(this.#guard, request, defaultMode, signal);
   }
 
   /** Takes the status of each request to this cluster. */

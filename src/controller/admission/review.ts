@@ -8,6 +8,7 @@ import { inspect } from '../../engine/inspect/inspect.js';
 import { changeOf, hasDrift, missing } from '../../engine/inspect/inspection.js';
 import { DELETION } from '../../engine/inspect/user-names.js';
 import { claimOf } from '../../helm/manifest.js';
+import type { StoredRelease } from '../../helm/revision-ref.js';
 import type { AdmissionAnswer, AdmissionRequest } from '../../kube/admission.js';
 import { NAMESPACES } from '../../kube/resource.js';
 import { describePath } from '../../manifest/field-path.js';
@@ -18,6 +19,7 @@ import { groupBy } from '../../util/collections.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import type { KindWatches } from '../guard/kind-watches.js';
 import type { ObjectGuard } from '../guard/object-guard.js';
+import type { StorageWatch } from '../guard/storage-watch.js';
 import { describeObjection } from './message.js';
 
 const ALLOWED: AdmissionAnswer = { allowed: true };
@@ -31,7 +33,7 @@ interface Offence {
 
 /** Answers one admission request from what the guards know. When in doubt it allows. `signal` aborts once that is too late. */
 export async function review(
-  kinds: KindWatches,
+  { kinds, storage }: { readonly kinds: KindWatches; readonly storage: StorageWatch },
   request: AdmissionRequest,
   defaultMode: AdmissionMode,
   signal: AbortSignal,
@@ -44,12 +46,13 @@ export async function review(
     for (const guard of guards) expect(guard, request, undefined);
     return ALLOWED;
   }
+  const stored = (): StoredRelease[] => storage.keys.flatMap((key) => storage.find(key).stored ?? []);
   const judge = async (guard: ObjectGuard): Promise<JudgedWrite | undefined> => {
     const { context } = guard.scope;
     const write = await judgeWrite(context, guard.object, request);
     if (request.operation !== 'DELETE' || !write?.makesDrift) return write;
     const others = declaring.filter((other) => other !== guard).map(({ scope }) => scope.context);
-    const makesDrift = !(await isDeletedForAnother(context, subject, others));
+    const makesDrift = !(await isDeletedForAnother(context, subject, { declaring: others, stored }));
     return { ...write, makesDrift };
   };
   const judged = await Promise.all(guards.map(async (guard) => ({ guard, write: await judge(guard) })));

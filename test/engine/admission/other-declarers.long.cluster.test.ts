@@ -43,6 +43,15 @@ describe.for([3, 4] as const)('under deny, where two releases declare an object,
   });
 });
 
+test('an uninstall that was stuck before Keelson started can be finished', async () => {
+  const older = await TestRelease.install(cluster, manifestOf('a'), 3);
+  await older.helm('install', 'newer', chartOf('a', 'b'), ...(await older.adopting('configmap/a')));
+  await older.kubectl('label', 'secret/sh.helm.release.v1.app.v1', 'status=uninstalling', '--overwrite');
+  await startDenying(cluster, older);
+  await expect(older.kubectl('delete', 'configmap/b')).rejects.toThrow('keelson pause newer');
+  expect(await older.kubectl('delete', 'configmap/a')).toContain('deleted');
+});
+
 test('the name of a release that is gone does not lift the protection', async () => {
   const release = await TestRelease.install(cluster, manifestOf('a'));
   await release.merge('configmap/a', { metadata: { annotations: { 'meta.helm.sh/release-name': 'gone' } } });
