@@ -20,6 +20,8 @@ export interface Exchange {
   readonly url: URL;
   /** True unless it is a read or a dry run. */
   readonly writes: boolean;
+  /** Set before the rule is asked. */
+  body?: Buffer;
   fault?: Fault;
   /** Set once the real server has answered, or the proxy has refused the token. */
   status?: number;
@@ -95,6 +97,7 @@ export class FaultyProxy {
     }
     const body = await request.toArray().then(Buffer.concat, () => undefined);
     if (!body) return;
+    exchange.body = body;
     const fault = await this.rule(exchange);
     exchange.fault = fault;
     if (typeof fault === 'number') return refuse(response, fault);

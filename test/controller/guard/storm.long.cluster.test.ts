@@ -4,6 +4,7 @@ import { startControlPlane } from '../../support/control-plane.js';
 import type { Fault } from '../../support/faulty-proxy.js';
 import { configMap, object } from '../../support/manifests.js';
 import { isObjectWrite, Scene } from '../../support/scene.js';
+import { seeded } from '../../support/seeded.js';
 import { until } from '../../support/until.js';
 
 const SEED = 6;
@@ -12,14 +13,6 @@ const EDITS = 4;
 const FAULTS: Fault[] = [429, 500, 503, 'drop', 'reset', 'lose'];
 /** Every Secret value starts with this. Its length is a multiple of three, so its base64 is a prefix too. */
 const MARK = 'hush-hush';
-
-function seeded(seed: number): () => number {
-  let state = seed;
-  return () => {
-    state = (state * 48_271) % 2_147_483_647;
-    return state / 2_147_483_647;
-  };
-}
 
 function manifest(revision: number): string {
   const secret = object('v1', 'Secret', `data: {password: ${btoa(`${MARK}-chart-${revision}`)}}`);
