@@ -105,8 +105,9 @@ export class Watches {
 
   close(watcher: Watcher): void {
     watcher.stop();
-    this.#open.delete(watcher);
+    const wasAwaited = this.#open.delete(watcher) && watcher.health.state === 'starting' && !watcher.spec.optional;
     this.#vital.delete(watcher);
+    if (wasAwaited && !this.#closed) this.onChange();
   }
 
   relist(): void {

@@ -1,4 +1,4 @@
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { CONFIG_MAPS } from '../../src/kube/resource.js';
 import { refOf } from '../../src/manifest/object.js';
 import { EventBus } from '../../src/runtime/event-bus.js';
@@ -60,4 +60,13 @@ describe('a handler that throws', () => {
     expect(() => bus.emit('news')).toThrow(SyntaxError);
     expect(heard).toEqual(['news']);
   });
+});
+
+it('tells whoever waits for a watch that it was closed before it opened', async () => {
+  const log = { debug: vi.fn(), info: vi.fn(), warn: vi.fn(), error: vi.fn() };
+  const tried: boolean[] = [];
+  const watches: Watches = new Watches(await connect(configFile(ADMIN)), log, () => tried.push(watches.tried));
+  onTestFinished(() => watches.closeAll());
+  new Informer(watches, { resource: CONFIG_MAPS }, { project: refOf, onChange: vi.fn() }).close();
+  expect(tried).toEqual([true]);
 });
