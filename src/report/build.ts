@@ -1,4 +1,4 @@
-import type { Verdict } from '../drift/finding.js';
+import type { Finding, Verdict } from '../drift/finding.js';
 import { type Risk, riskOf, riskOfLoss } from '../drift/risk/risk.js';
 import { isUnchosen } from '../engine/choice/chosen.js';
 import type { ReleaseContext } from '../engine/context.js';
@@ -184,9 +184,10 @@ export function objectReport(
             change: changeOf(finding),
             path: finding.at.path,
             verdict: finding.verdict,
-            risk: hidesRisk(finding.verdict)
-              ? undefined
-              : riskOf(finding, inspection.declaration.body, inspection.live),
+            risk:
+              hidesRisk(finding.verdict) && !fillsPlaceholder(finding, inspection)
+                ? undefined
+                : riskOf(finding, inspection.declaration.body, inspection.live),
           }))
       : [
           {
@@ -216,6 +217,11 @@ export function objectReport(
 /** An ignore rule or the chart may accept a risk. Whoever makes the edit may not. */
 function hidesRisk(verdict: Verdict): boolean {
   return verdict.kind === 'exempt' && !verdict.setByEditor;
+}
+
+/** Any client but a person's tool may fill in an empty value, so that is a risk as a program's addition is. */
+function fillsPlaceholder({ verdict }: Finding, { declaration }: Compared): boolean {
+  return verdict.kind === 'exempt' && verdict.cause === 'filled-in' && !declaration.body.aggregationRule;
 }
 
 function untrackedNotes(context: ReleaseContext, inspection: Compared, redactor: Redactor): Remark[] {

@@ -50,6 +50,13 @@ describe.concurrent('what an editor can set hides no risk', () => {
     expect((await release.diff()).summary).toMatchObject({ risks: 1, changes: 0, conflictingObjects: 0 });
   });
 
+  it('nor does a client name with which an empty value counts as filled in', async ({ expect }) => {
+    const release = await install(WEB.replace('env:', 'securityContext: {capabilities: {add: []}}, env:'));
+    const path = '/spec/template/spec/containers/0/securityContext/capabilities/add';
+    await release.patch('deployment/web', [['add', path, ['SYS_ADMIN']]], 'script');
+    expect((await release.diff()).summary).toMatchObject({ risks: 1, changes: 0, exempt: 1 });
+  });
+
   it('but an opt-out in the chart does', async ({ expect }) => {
     const release = await install(WEB.replace('{name: web}', '{name: web, labels: {keelson.dev/drift: disabled}}'));
     await release.merge('deployment/web', HOST_PID);
