@@ -1,9 +1,9 @@
 import type { FieldPath } from '../manifest/field-path.js';
-import { type JsonObject, stringAt } from '../manifest/json.js';
+import { equal, type JsonObject, stringAt } from '../manifest/json.js';
 import { ensure } from '../util/collections.js';
 import type { Difference } from './compare.js';
 import { type Writer, writersOf } from './managed-fields.js';
-import { type Installer, isRancher, isRanchersOwn, type Role, roleOf } from './managers.js';
+import { type Installer, isRancher, isRanchersOwn, isUsedByPeople, type Role, roleOf } from './managers.js';
 
 /** What autoscaling/v2, which kubectl edits through, calls the fields that an autoscaler has in v1. */
 const AUTOSCALER_V2_FIELDS = new Map([
@@ -78,4 +78,12 @@ export class Authorship {
     const inV2 = this.#isOldAutoscaler ? AUTOSCALER_V2_FIELDS.get(keys.at(-1) ?? '') : undefined;
     return writer.fields.touches(keys) || (inV2 !== undefined && writer.fields.touches(['f:spec', inV2]));
   }
+}
+
+/** True if `managedFields` said something of a person's tool `before` that it no longer says `after`. */
+export function changesPersonsEntry(before: JsonObject, after: JsonObject, moreManual: readonly string[]): boolean {
+  const kept = writersOf(after);
+  return writersOf(before).some(
+    ({ manager, entry }) => isUsedByPeople(manager, moreManual) && !kept.some((other) => equal(other.entry, entry)),
+  );
 }

@@ -68,8 +68,8 @@ export function judge(differences: readonly Difference[], circumstances: Circums
       doubt && plain.kind === 'drift' ? { kind: 'drift', hold: plain.hold ?? { reason: doubt } } : plain;
     const counts = verdict.kind === 'drift' || (verdict.kind === 'note' && verdict.cause === 'program');
     const covering = counts ? circumstances.exemptionFor(difference.at.path, author?.manager) : undefined;
-    // A pause holds back healing, and a note would not be healed anyway.
-    const excuse = verdict.kind === 'note' && covering?.cause === 'paused' ? undefined : covering;
+    // A pause or a live opt-out holds back healing, and a note would not be healed anyway.
+    const excuse = verdict.kind === 'note' && covering?.setByEditor ? undefined : covering;
     return { ...difference, verdict: excuse ?? verdict, by: author?.manager, writtenAt: author?.time };
   });
   const displacesDrift = displacesAny(findings.filter(isDrift));

@@ -9,6 +9,10 @@ import { Writer } from './managed-fields.js';
 import { KEELSON_MANAGER } from './managers.js';
 import { isEmpty } from './spelling.js';
 
+/** `500m` is half a core under such a name, and 500 minutes elsewhere. */
+const RESOURCES = /resources|limits|requests|cpu/i;
+const LONGEST_AMOUNT = 40;
+
 /** A change as a DriftReport lists it. Its value is text, and may be masked or cut short. */
 export interface ListedChange {
   readonly field: string;
@@ -20,7 +24,8 @@ export interface ListedChange {
 interface Written {
   readonly manager: string;
   readonly time: string | undefined;
-  readonly digest: string;
+  /** A report's text may stand for a string or for JSON, and so has two. */
+  readonly digests: readonly string[];
   /** The start of a value that a report has cut short. */
   readonly prefix?: string;
 }
@@ -38,7 +43,7 @@ export class KnownDrift {
       const counts = verdict.kind === 'drift' || (verdict.kind === 'exempt' && verdict.setByEditor);
       if (!counts || by === undefined || by === KEELSON_MANAGER) return [];
       const name = describePath(at.path);
-      return [[name, { manager: by, time: writtenAt, digest: digestOfMeaning(name, actual) }]];
+      return [[name, { manager: by, time: writtenAt, digests: [digestOfMeaning(name, actual)] }]];
     });
     return new KnownDrift(new Map(entries));
   }
@@ -47,7 +52,8 @@ export class KnownDrift {
   static listed(changes: readonly ListedChange[]): KnownDrift {
     const entries = changes.flatMap(({ field, actual, by, at }): [string, Written][] => {
       const prefix = actual && /^([[{].+)\.\.\.$/s.exec(actual)?.[1];
-      return by ? [[field, { manager: by, time: at, digest: digestOfMeaning(field, actual), prefix }]] : [];
+      const digests = [actual, actual && parsed(actual)].map((value) => digestOfMeaning(field, value));
+      return by ? [[field, { manager: by, time: at, digests, prefix }]] : [];
     });
     return new KnownDrift(new Map(entries));
   }
@@ -65,14 +71,14 @@ export class KnownDrift {
     if (owner.manager !== written.manager && owner.operation === 'Apply' && !at.atomicRoot) return undefined;
     const same = written.prefix
       ? stringifyJson(actual ?? null).startsWith(written.prefix)
-      : written.digest === digestOfMeaning(name, actual);
+      : written.digests.includes(digestOfMeaning(name, actual));
     return same ? new Writer({ manager: written.manager, time: written.time }) : undefined;
   }
 }
 
-/** Gives a value, its text in a report, and a Go program's spelling of it the same digest. */
+/** Gives a value and a Go program's spelling of it the same digest. */
 function digestOfMeaning(field: string, value: Json | undefined): string {
-  return digestOf(meaningOf(field, typeof value === 'string' && /^[[{]/.test(value) ? parsed(value) : value));
+  return digestOf(meaningOf(RESOURCES.test(field), value));
 }
 
 function parsed(text: string): Json {
@@ -83,14 +89,16 @@ function parsed(text: string): Json {
   }
 }
 
-function meaningOf(field: string, value: Json | undefined): Json {
-  if (Array.isArray(value)) return value.map((item) => meaningOf(field, item));
-  if (isObject(value))
-    return Object.fromEntries(
-      entriesOf(value).flatMap(([key, inner]) => (isEmpty(inner) ? [] : [[key, meaningOf(`${field}.${key}`, inner)]])),
-    );
+function meaningOf(inResources: boolean, value: Json | undefined): Json {
+  if (Array.isArray(value)) return value.map((item) => meaningOf(inResources, item));
+  if (isObject(value)) {
+    const set = entriesOf(value).filter(([, inner]) => !isEmpty(inner));
+    return Object.fromEntries(set.map(([key, inner]) => [key, meaningOf(inResources || RESOURCES.test(key), inner)]));
+  }
   const text = String(value ?? '');
-  // `500m` is half a core among resources, and 500 minutes elsewhere.
-  const duration = /resources|limits|requests|cpu/i.test(field) ? undefined : parseDuration(text);
-  return duration ? `${duration} ms` : `${parseQuantity(text) ?? `"${text}"`}`;
+  if (text.length > LONGEST_AMOUNT) return text;
+  const milliseconds = inResources ? undefined : parseDuration(text);
+  const billionths = parseQuantity(text);
+  if (milliseconds) return { milliseconds };
+  return billionths === undefined ? text : { billionths: String(billionths) };
 }

@@ -50,8 +50,13 @@ export function roleOf(writer: Writer, installer: Installer, moreManual: readonl
   const name = writer.manager.toLowerCase();
   if (writer.manager === installer.manager || isHelmLike(name)) return 'installer';
   if (name === KEELSON_MANAGER) return 'keelson';
-  if (isPersonsTool(name) || isRancher(name) || matchesAnyGlob(moreManual, writer.manager)) return 'manual';
+  if (isUsedByPeople(writer.manager, moreManual)) return 'manual';
   return KUBERNETES.includes(name) ? 'kubernetes' : 'program';
+}
+
+/** True for a person's tool, one that a policy adds, or Rancher. */
+export function isUsedByPeople(manager: string, moreManual: readonly string[]): boolean {
+  return isPersonsTool(manager) || isRancher(manager) || matchesAnyGlob(moreManual, manager);
 }
 
 export function isPersonsTool(manager: string): boolean {

@@ -100,8 +100,13 @@ const changed = (by?: string, given?: Case['given']) => spec({ data: { a: '1' } 
 const added = (by?: string, given?: Case['given']) => spec({ data: {} }, { data: { a: '1' } }, by, given);
 const scaled = (replicas: number, autoscaler?: Autoscaler) =>
   spec({ replicas: 2 }, { replicas }, PERSON, { autoscaler });
-const covered = (cause: Exemption['cause']) => ({
-  exemptionFor: (): Exemption => ({ kind: 'exempt', cause, reason: 'asked for' }),
+const covered = (cause: Exemption['cause'], byEditor = cause === 'paused') => ({
+  exemptionFor: (): Exemption => ({
+    kind: 'exempt',
+    cause,
+    reason: 'asked for',
+    ...(byEditor && { setByEditor: true }),
+  }),
 });
 const past = (known: Partial<Circumstances['past']>) => ({ past: { hookRuns: [], remembered: {}, ...known } });
 
@@ -202,6 +207,7 @@ const CASES: Record<string, Record<string, Case>> = {
       ...spec({ containers: [WEB] }, { containers: [WEB, SIDECAR] }),
       managedFields: [EDIT_IN_SIDECAR],
     },
+    "a program's risky addition under a live opt-out": hostPID(PROGRAM, covered('opted-out', true)),
     "a program's addition under a pause": added(PROGRAM, covered('paused')),
   },
   'note: adoption': {

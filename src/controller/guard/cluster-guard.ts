@@ -57,7 +57,7 @@ export class ClusterGuard {
   readonly watches: Watches;
   readonly crds: CrdWatch;
   readonly storage: StorageWatch;
-  readonly #scope: ClusterScope & Pick<ReleaseViews, 'earlierReport'>;
+  readonly #scope: ClusterScope;
   readonly #views: ReleaseViews;
   readonly #queue: WorkQueue;
   readonly #releases = new Map<string, ReleaseGuard>();

@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { changesPersonsEntry } from '../../drift/authorship.js';
+import { isCustom } from '../../drift/special-kinds.js';
 import type { ReleaseContext } from '../../engine/context.js';
 import { correct } from '../../engine/heal/correct.js';
 import { noteHeldFields } from '../../engine/heal/impact-holds.js';
@@ -53,6 +55,8 @@ export class ObjectGuard {
   /** By `performance.now()`, until when a deleted Secret may be in the middle of being replaced. */
   #replaceableUntil = 0;
   #free: FreeMemory | undefined;
+  /** A state with a person's edit, which another write replaced before its turn. Only it may still name that person's tool. */
+  #overtaken: { readonly live: JsonObject; readonly free: FreeMemory } | undefined;
 
   constructor(
     readonly object: DeclaredObject,
@@ -72,6 +76,8 @@ export class ObjectGuard {
     const [state, ...effects] = step(this.#state, event, context.cluster.now());
     const waiting = this.#state.pending?.live;
     this.#state = state;
+    if (event.type === 'watched' && waiting && state.pending?.live === event.live)
+      this.#keepIfOvertaken(waiting, event.live);
     if (state.pending?.live !== waiting) this.#chargeWaiting(state.pending?.live);
     for (const effect of effects) {
       if (effect.type === 'wake') wake(effect.urgent);
@@ -88,6 +94,7 @@ export class ObjectGuard {
 
   /** Gives back the room of an object that waits for its turn. It is read again if that turn comes. */
   dropWaitingObject(): void {
+    this.#takeOvertaken();
     this.send({ type: 'no-room' });
   }
 
@@ -112,6 +119,8 @@ export class ObjectGuard {
 
   /** Looks at the object if it needs it. Throws if Helm has moved the release, so that this revision has no say. */
   async check(heals: boolean): Promise<void> {
+    const overtaken = this.#takeOvertaken();
+    if (overtaken) await this.#learnAuthorsFrom(overtaken);
     let work = this.send({ type: 'turn', at: performance.now() });
     if (work?.type !== 'inspect') return;
     const { trigger } = work;
@@ -147,6 +156,32 @@ export class ObjectGuard {
     this.#free?.();
     this.#free = live && waitingBudget.take(this.scope.subject.namespace, roughWeight(live));
     if (live && !this.#free) this.dropWaitingObject();
+  }
+
+  /** An operator writes its custom resource back within milliseconds, and so comes to own what a person has just added. */
+  #keepIfOvertaken(waiting: JsonObject, next: JsonObject): void {
+    const { context, subject } = this.scope;
+    if (!isCustom(this.object.ref) || !changesPersonsEntry(waiting, next, context.settings.manualManagers)) return;
+    this.#takeOvertaken();
+    const free = waitingBudget.take(subject.namespace, roughWeight(waiting));
+    this.#overtaken = free && { live: waiting, free };
+  }
+
+  /** The present state may have been judged without them already, so it is read again. */
+  async #learnAuthorsFrom(overtaken: JsonObject): Promise<void> {
+    const { context } = this.scope;
+    const { observations } = await inspect(context, this.object, async () => overtaken);
+    const knownDrift = observations.at(-1)?.knownDrift;
+    if (!knownDrift || knownDrift.isEmpty) return;
+    context.seen.knownDrift.set(this.object.key, knownDrift);
+    this.requestRead(true);
+  }
+
+  #takeOvertaken(): JsonObject | undefined {
+    const overtaken = this.#overtaken;
+    this.#overtaken = undefined;
+    overtaken?.free();
+    return overtaken?.live;
   }
 
   async #perform(work: Work, trigger: Trigger, heals: boolean): Promise<ObjectEvent> {

@@ -1,7 +1,7 @@
 import { OPT_OUT_KEYS } from '../../drift/bookkeeping.js';
 import type { Exemption } from '../../drift/judge.js';
 import { writersOf } from '../../drift/managed-fields.js';
-import { isPersonsTool } from '../../drift/managers.js';
+import { isUsedByPeople } from '../../drift/managers.js';
 import { nelmSkipsUpdates } from '../../drift/nelm.js';
 import type { FieldPath } from '../../manifest/field-path.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
@@ -87,7 +87,7 @@ function controllersBehindOptOut(live: JsonObject, { sharedFields, manualManager
   const named = [...BUILT_IN_SHARED_FIELDS, ...sharedFields].flatMap(({ managers }) => managers);
   const controllers = named.filter((glob) => glob !== '*');
   const isController = (manager: string): boolean =>
-    matchesAnyGlob(controllers, manager) && !isPersonsTool(manager) && !matchesAnyGlob(manualManagers, manager);
+    matchesAnyGlob(controllers, manager) && !isUsedByPeople(manager, manualManagers);
   const writers = writersOf(live);
   const owners = optOutMarks(live).map(({ section, key }) =>
     writers

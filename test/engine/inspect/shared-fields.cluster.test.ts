@@ -137,10 +137,13 @@ describe.concurrent('controllers that share an object', () => {
         async () => (await app.read('driftreport/app', "..changes[*]['by', 'actual']")) === text,
       );
     const first = await watch();
+    // The edit and its respelling then both arrive while it is confirming an earlier edit.
+    process.kill(first.pid, 'SIGSTOP');
+    await edit(widget, PERSON, [['add', '/spec/debug', 'off']]);
     await edit(widget, PERSON, [['add', '/spec/containers/0/resources', { limits: { cpu: 0.5 } }]]);
-    await reported(`${PERSON} 0.5`);
     await edit(widget, 'rollouts-controller', [['replace', '/spec/containers/0/resources/limits/cpu', '500m']]);
-    await reported(`${PERSON} 500m`);
+    process.kill(first.pid, 'SIGCONT');
+    await reported(`${PERSON} ${PERSON} 500m off`);
     await first.stop();
     await watch();
     await edit(widget, PERSON, [['add', '/spec/debug', 'on']]);
