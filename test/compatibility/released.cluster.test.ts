@@ -59,12 +59,13 @@ describe.each(RELEASES)('what commit %s', (commit) => {
       const printed = fixture('diff');
       // A stray is as old as its object, which the server has only just created.
       for (const { strays = [] } of printed.releases) for (const stray of strays) stray.at = expect.any(String);
-      // e7c16e9 hid the risk of this paused NodePort. It counts, and puts its release first.
+      // e7c16e9 hid the risk of this paused NodePort. It counts, and puts its release and its object first.
       const hidden = printed.releases.findIndex(
         ({ name }: { name: string }) => commit === 'e7c16e9' && name === 'side',
       );
       if (hidden >= 0) {
         printed.releases.unshift(...printed.releases.splice(hidden, 1));
+        printed.releases[0].objects.reverse();
         printed.summary.risks += 1;
       }
       expect(JSON.parse(library.renderJson(report))).toMatchObject(printed);
