@@ -43,6 +43,8 @@ export type Finding = Difference & {
   /** The client that last wrote the value. `managedFields` names none for a removal. */
   readonly by?: string;
   readonly writtenAt?: string;
+  /** The time that an earlier look found, which the client's later writes do not move. */
+  readonly firstWrittenAt?: string;
   /** The person or account that made it, where admission saw the write. */
   readonly user?: string;
 };

@@ -70,7 +70,10 @@ export function judge(differences: readonly Difference[], circumstances: Circums
     const covering = counts ? circumstances.exemptionFor(difference.at.path, author?.manager) : undefined;
     // A pause or a live opt-out holds back healing, and a note would not be healed anyway.
     const excuse = verdict.kind === 'note' && covering?.setByEditor ? undefined : covering;
-    return { ...difference, verdict: excuse ?? verdict, by: author?.manager, writtenAt: author?.time };
+    // Reports give the client's last write, unless a restarted `watch` would then judge the change otherwise.
+    const showsLast = first && owner?.manager === first.manager && !hook && !hookDuring(owner, true, timeline);
+    const times = { writtenAt: (showsLast ? owner : author)?.time, firstWrittenAt: first?.time };
+    return { ...difference, verdict: excuse ?? verdict, by: author?.manager, ...times };
   });
   const displacesDrift = displacesAny(findings.filter(isDrift));
   return findings.map((finding) =>

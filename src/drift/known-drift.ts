@@ -39,12 +39,14 @@ export class KnownDrift {
 
   /** Counts what only a pause or a live opt-out excuses too, since that is drift once they end. */
   static of(findings: readonly Finding[]): KnownDrift {
-    const entries = findings.flatMap(({ at, actual, by, writtenAt, verdict }): [string, Written][] => {
-      const counts = verdict.kind === 'drift' || (verdict.kind === 'exempt' && verdict.setByEditor);
-      if (!counts || by === undefined || by === KEELSON_MANAGER) return [];
-      const name = describePath(at.path);
-      return [[name, { manager: by, time: writtenAt, digests: [digestOfMeaning(name, actual)] }]];
-    });
+    const entries = findings.flatMap(
+      ({ at, actual, by, writtenAt, firstWrittenAt = writtenAt, verdict }): [string, Written][] => {
+        const counts = verdict.kind === 'drift' || (verdict.kind === 'exempt' && verdict.setByEditor);
+        if (!counts || by === undefined || by === KEELSON_MANAGER) return [];
+        const name = describePath(at.path);
+        return [[name, { manager: by, time: firstWrittenAt, digests: [digestOfMeaning(name, actual)] }]];
+      },
+    );
     return new KnownDrift(new Map(entries));
   }
 

@@ -6,7 +6,7 @@ import type { Writer } from './managed-fields.js';
 
 // What the time of a write says of its cause. The server records it in whole seconds, and once for each client.
 
-export interface HookWindow {
+interface HookWindow {
   readonly hook: string;
   readonly from: number;
   readonly to: number;

@@ -281,3 +281,9 @@ it('a finding names the client and its last write, and nobody for a removal', ()
     { type: 'removed', by: undefined, writtenAt: undefined },
   ]);
 });
+
+it("known drift gets the time of its client's last write, unless a hook ran then", () => {
+  const known = seenBefore('spec.data.a', '2', hour(1));
+  const times = [known, { ...known, ...HOOK }].map((given) => findingsOf(changed(PERSON, given))[0]?.writtenAt);
+  expect(times).toEqual([EDITED, hour(1)].map((time) => new Date(time).toISOString()));
+});

@@ -208,7 +208,7 @@ async function pastOf(
   glance: Glance | undefined,
 ): Promise<Past | undefined> {
   const { head } = context.release;
-  const old = suspects.some(({ writtenAt }) => Date.parse(writtenAt ?? '') <= head.startedAt);
+  const old = suspects.some((one) => Date.parse(one.firstWrittenAt ?? one.writtenAt ?? '') <= head.startedAt);
   const [history, state] = await Promise.all([
     old ? context.history() : undefined,
     !glance && context.state && suspects.some(isDrift) ? context.store.read() : undefined,
