@@ -1,3 +1,4 @@
+import { type JsonObject, stringAt } from '../manifest/json.js';
 import { matchesAnyGlob } from '../util/glob.js';
 import type { Cursor } from './cursor.js';
 
@@ -21,6 +22,13 @@ const ASSIGNED_FIELDS = new Set([
   ...['ServicePort.nodePort', 'PersistentVolumeClaimSpec.volumeName', 'PersistentVolumeSpec.claimRef'],
   ...['NamespaceSpec.finalizers', 'JobSpec.selector'],
 ]);
+
+/** Gives the labels and annotations with which an object is opted out. */
+export function optOutMarks(object: JsonObject | undefined): { section: string; key: string }[] {
+  return OPT_OUT_KEYS.flatMap((key) => ['labels', 'annotations'].map((section) => ({ section, key }))).filter(
+    ({ section, key }) => stringAt(object, 'metadata', section, key)?.toLowerCase() === 'disabled',
+  );
+}
 
 function metadataKey({ path }: Cursor): string {
   const [metadata, section, key] = path.slice(-3);

@@ -56,13 +56,15 @@ export function roleOf(writer: Writer, installer: Installer, moreManual: readonl
 
 /** True for a person's tool, one that a policy adds, or Rancher. */
 export function isUsedByPeople(manager: string, moreManual: readonly string[]): boolean {
-  return isPersonsTool(manager) || isRancher(manager) || matchesAnyGlob(moreManual, manager);
+  return isPersonsTool(manager, moreManual) || isRancher(manager);
 }
 
-export function isPersonsTool(manager: string): boolean {
+/** True for a tool that only people write with. `moreManual` are the names that a policy adds. */
+export function isPersonsTool(manager: string, moreManual: readonly string[] = []): boolean {
   const name = manager.toLowerCase();
   // An MCP server writes what a person's assistant asks for. A controller that runs such servers does not.
-  return matchesAnyGlob(PEOPLE, name) || (name.includes('mcp') && !/operator|controller/.test(name));
+  const isMcpServer = name.includes('mcp') && !/operator|controller/.test(name);
+  return isMcpServer || matchesAnyGlob(PEOPLE, name) || matchesAnyGlob(moreManual, manager);
 }
 
 /** True for Rancher, whose name alone does not say whether a person is behind a write. */

@@ -38,11 +38,15 @@ export interface HookAtTheTime {
 
 const wholeSecond = (time: number): number => Math.floor(time / 1000) * 1000;
 
+/** True if a hook ran at any moment of the second that the server has recorded for a write. */
+export function ranAt({ from, to }: HookWindow, writtenAt: number): boolean {
+  return writtenAt >= wholeSecond(from) && writtenAt <= to;
+}
+
 /** Gives the hook that ran at the time of a write. `seenAsDrift` is true if an earlier look found the write to be drift. */
 export function hookDuring(author: Writer, seenAsDrift: boolean, timeline: Timeline): HookAtTheTime | undefined {
   const { writtenAt } = author;
-  const runs =
-    timeline.past?.hookRuns.filter(({ from, to }) => writtenAt >= wholeSecond(from) && writtenAt <= to) ?? [];
+  const runs = timeline.past?.hookRuns.filter((run) => ranAt(run, writtenAt)) ?? [];
   const isDoubtful = (run: HookWindow): boolean =>
     writtenAt === wholeSecond(run.to)
       ? seenAsDrift || wroteAfterHelm(author, run, timeline)

@@ -20,7 +20,6 @@ import { strayReports } from '../../report/strays.js';
 import { WorkQueue } from '../../runtime/queue.js';
 import type { Watches } from '../../runtime/watches.js';
 import { messageOf } from '../../util/errors.js';
-import { matchesAnyGlob } from '../../util/glob.js';
 import type { Logger } from '../../util/logger.js';
 import type { Events, Subject } from '../events.js';
 import { describeStray } from '../publish/notices.js';
@@ -93,7 +92,7 @@ export class Surroundings {
       ...host,
       warnOnce: this.#warnOnce,
       isDeclared: (key) => this.#declared.has(key),
-      isManual: (manager) => isPersonsTool(manager) || matchesAnyGlob(this.#manualManagers, manager),
+      isManual: (manager) => isPersonsTool(manager, this.#manualManagers),
       onChange: (candidate) => this.#candidateChanged(candidate),
       onCoverageChanged: () => {
         for (const { settled } of this.#tracked.values()) settled?.wake();

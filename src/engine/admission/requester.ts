@@ -1,5 +1,5 @@
 import { type Writer, writersOf } from '../../drift/managed-fields.js';
-import { isHelmLike, isPersonsTool, isRancher, KEELSON_MANAGER, UNDO_MANAGER } from '../../drift/managers.js';
+import { isHelmLike, isPersonsTool, isUsedByPeople, KEELSON_MANAGER, UNDO_MANAGER } from '../../drift/managers.js';
 import type { AdmissionRequest } from '../../kube/admission.js';
 import { CRDS, NAMESPACES } from '../../kube/resource.js';
 import { stringAt } from '../../manifest/json.js';
@@ -52,10 +52,11 @@ export function isPerson(request: AdmissionRequest, manualManagers: readonly str
   if (isInfrastructure(request)) return false;
   const account = accountOf(request);
   if (account === undefined) return true;
-  const isTool = (name: string): boolean => isPersonsTool(name) || matchesAnyGlob(manualManagers, name);
   const manager = request.operation === 'DELETE' ? undefined : managerOf(request);
   // What Rancher's own controllers write makes no drift, so its name counts as a tool's. Its account's name does not.
-  if (manager !== undefined) return isTool(manager) || isRancher(manager);
+  if (manager !== undefined) return isUsedByPeople(manager, manualManagers);
   // A deletion has no field manager, and a Scale often has none. A console's account is named after the console.
-  return (request.operation === 'DELETE' || request.subresource !== undefined) && isTool(account);
+  return (
+    (request.operation === 'DELETE' || request.subresource !== undefined) && isPersonsTool(account, manualManagers)
+  );
 }

@@ -1,10 +1,10 @@
-import { OPT_OUT_KEYS } from '../../drift/bookkeeping.js';
+import { optOutMarks } from '../../drift/bookkeeping.js';
 import type { Exemption } from '../../drift/judge.js';
 import { writersOf } from '../../drift/managed-fields.js';
 import { isUsedByPeople } from '../../drift/managers.js';
 import { nelmSkipsUpdates } from '../../drift/nelm.js';
 import type { FieldPath } from '../../manifest/field-path.js';
-import { type JsonObject, stringAt } from '../../manifest/json.js';
+import type { JsonObject } from '../../manifest/json.js';
 import type { ObjectRef } from '../../manifest/object.js';
 import type { IgnoreRule } from '../../policy/ignore-rule.js';
 import { covers, existsIn, reachesBelow } from '../../policy/path-pattern.js';
@@ -42,9 +42,8 @@ export class Exemptions {
     this.shared = new SharedFields(settings.sharedFields, declared, live, (kind) =>
       declaredOfKind(context.release, kind),
     );
-    const onObject = settings.allowOptOut ? optOut(live, 'on the object') : undefined;
-    this.#liveOptOut = onObject && { ...onObject, setByEditor: true };
-    this.#optedOutBy = live && onObject ? controllersBehindOptOut(live, settings) : [];
+    this.#liveOptOut = liveOptOut(live, settings);
+    this.#optedOutBy = live && this.#liveOptOut ? controllersBehindOptOut(live, settings) : [];
     this.#whole =
       optOut(declared, 'in the chart') ??
       (live && nelmSkipsUpdates(declared) ? NOT_UPDATED : undefined) ??
@@ -70,16 +69,15 @@ export class Exemptions {
     this.shared.reachesBelow(path);
 }
 
-/** Gives the exemption that an opt-out label or annotation of the object asks for, whoever set it. */
-export function optOut(object: JsonObject | undefined, where: string): Exemption | undefined {
-  const [mark] = optOutMarks(object);
-  return mark && { kind: 'exempt', cause: 'opted-out', reason: `opted out by ${mark.key} ${where}` };
+/** Gives the exemption that an opt-out on the live object asks for, whoever set it, unless a policy forbids opt-outs. */
+export function liveOptOut(live: JsonObject | undefined, { allowOptOut }: Settings): Exemption | undefined {
+  const exemption = allowOptOut ? optOut(live, 'on the object') : undefined;
+  return exemption && { ...exemption, setByEditor: true };
 }
 
-function optOutMarks(object: JsonObject | undefined): { section: string; key: string }[] {
-  return OPT_OUT_KEYS.flatMap((key) => ['labels', 'annotations'].map((section) => ({ section, key }))).filter(
-    ({ section, key }) => stringAt(object, 'metadata', section, key)?.toLowerCase() === 'disabled',
-  );
+function optOut(object: JsonObject | undefined, where: string): Exemption | undefined {
+  const [mark] = optOutMarks(object);
+  return mark && { kind: 'exempt', cause: 'opted-out', reason: `opted out by ${mark.key} ${where}` };
 }
 
 /** The controllers of the shared-field table that have opted the object out. It is empty if anyone else has done so too. */
@@ -97,7 +95,8 @@ function controllersBehindOptOut(live: JsonObject, { sharedFields, manualManager
   return owners.every((managers) => managers.some(isController)) ? owners.flat().filter(isController) : [];
 }
 
-function pauseOf({ settings, pauses }: ReleaseContext, ref: ObjectRef): Exemption | undefined {
+/** Gives the exemption of an object that is paused, or whose release is suspended. */
+export function pauseOf({ settings, pauses }: ReleaseContext, ref: ObjectRef): Exemption | undefined {
   const reason = settings.suspendedBy ? `${settings.suspendedBy} is suspended` : pauseOn(pauses, ref);
   return reason ? { kind: 'exempt', cause: 'paused', reason, setByEditor: true } : undefined;
 }

@@ -3,23 +3,19 @@ import { isPersonsTool } from '../../drift/managers.js';
 import type { Risk } from '../../drift/risk/risk.js';
 import type { Candidate } from '../../drift/strays/candidate.js';
 import { Footprint, type Tie } from '../../drift/strays/ties.js';
-import type { HookRun } from '../../helm/record.js';
+import { ranAt } from '../../drift/timing.js';
 import { annotationOf } from '../../manifest/object.js';
 import { ensure } from '../../util/collections.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import type { ReleaseContext } from '../context.js';
-import { optOut } from '../inspect/exemptions.js';
+import { liveOptOut, pauseOf } from '../inspect/exemptions.js';
 import type { Release } from '../release/release.js';
-import { pauseOn } from '../state/pauses.js';
-
-/** A hook that only stores an object is done sooner, and ran no kubectl. */
-const SHORTEST_HOOK_POD_MS = 250;
 
 export interface Stray extends Tie {
   readonly candidate: Candidate;
 }
 
-/** What would be a stray but for something that its maker can arrange. Only its risk is reported, and it is never pruned. */
+/** A risky stray that is paused, opted out or made during a hook. Only its risk is reported, and it is never pruned. */
 export interface ExemptStray extends Stray {
   readonly risk: Risk;
   readonly exemption: Exemption;
@@ -57,7 +53,7 @@ export async function straysOf(
     if (footprint.keys.has(candidate.key)) continue;
     const byHand = isMadeByHand(context, candidate) ? footprint.tieOf(candidate) : undefined;
     if ((!byHand && candidate.claim !== footprint.claim) || isIgnored(context, candidate)) continue;
-    const accepted = optOutOrPause(context, candidate);
+    const accepted = liveOptOut(candidate.marks, context.settings) ?? pauseOf(context, candidate.ref);
     if (accepted && !footprint.tieOf(candidate)?.risk) continue;
     const { tie, exemption = accepted } = await inViewOfHistory(context, candidate, byHand);
     if (!tie || (exemption && !tie.risk) || (await declaredElsewhere(candidate))) continue;
@@ -69,7 +65,7 @@ export async function straysOf(
 }
 
 function isMadeByHand({ settings }: ReleaseContext, { by }: Candidate): boolean {
-  return by !== undefined && (isPersonsTool(by) || matchesAnyGlob(settings.manualManagers, by));
+  return by !== undefined && isPersonsTool(by, settings.manualManagers);
 }
 
 async function inViewOfHistory(
@@ -84,19 +80,13 @@ async function inViewOfHistory(
   const history = await context.history();
   const [last] = claimed ? history.earlier(candidate.ref) : [];
   if (!last) {
-    const run = history.hookRuns.find((one) => ranAt(one, candidate.at));
+    const run = history.hookRuns.find((one) => ranAt(one, Date.parse(candidate.at ?? '')));
     const exemption =
       run && ({ kind: 'exempt', cause: 'hook', reason: `made while the hook ${run.hook} ran` } as const);
     return { tie: byHand, exemption };
   }
   const reason = `revision ${last.revision} declared it, and it is still there`;
   return kept ? {} : { tie: { tie: 'leftover', reason, risk: footprint.actionOf(candidate)?.risk } };
-}
-
-/** The server gives times in whole seconds. */
-function ranAt({ from, to }: HookRun, time = ''): boolean {
-  const at = Date.parse(time);
-  return to - from >= SHORTEST_HOOK_POD_MS && at > from - 1000 && at <= to;
 }
 
 function isIgnored({ settings, seen }: ReleaseContext, { ref, marks, by }: Candidate): boolean {
@@ -108,11 +98,4 @@ function isIgnored({ settings, seen }: ReleaseContext, { ref, marks, by }: Candi
   );
   for (const rule of rules) seen.usedRules.add(rule);
   return rules.length > 0;
-}
-
-function optOutOrPause(context: ReleaseContext, { ref, marks }: Candidate): Exemption | undefined {
-  const { settings, pauses } = context;
-  const optedOut = settings.allowOptOut ? optOut(marks, 'on the object') : undefined;
-  const reason = settings.suspendedBy === undefined ? pauseOn(pauses, ref) : `${settings.suspendedBy} is suspended`;
-  return optedOut ?? (reason === undefined ? undefined : { kind: 'exempt', cause: 'paused', reason });
 }
