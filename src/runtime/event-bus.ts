@@ -1,3 +1,5 @@
+import { callEach } from '../util/collections.js';
+
 export type Subscriber<Event> = (event: Event) => void;
 
 /** One stream of events. Subscribers are called at once and in order, so they must only note what to do. */
@@ -14,17 +16,4 @@ export class EventBus<Event> {
   emit(event: Event): void {
     callEach(this.#subscribers, (subscriber) => subscriber(event));
   }
-}
-
-/** Calls `call` for every item, even if it throws for some, and then throws the first error. */
-export function callEach<T>(items: Iterable<T>, call: (item: T) => void): void {
-  let failure: { readonly error: unknown } | undefined;
-  for (const item of items) {
-    try {
-      call(item);
-    } catch (error) {
-      failure ??= { error };
-    }
-  }
-  if (failure) throw failure.error;
 }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Watcher, WatchSpec } from '../kube/watcher.js';
 import type { JsonObject } from '../manifest/json.js';
 import { refOf } from '../manifest/object.js';
-import { callEach } from './event-bus.js';
+import { callEach } from '../util/collections.js';
 import type { Watches } from './watches.js';
 
 export interface InformerHandler<T> {

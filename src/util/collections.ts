@@ -41,3 +41,16 @@ export function onFirstUse<V>(make: () => V): () => V {
     return value;
   };
 }
+
+/** Calls `call` for every item, even if it throws for some, and then throws the first error. */
+export function callEach<T>(items: Iterable<T>, call: (item: T) => void): void {
+  let failure: { readonly error: unknown } | undefined;
+  for (const item of items) {
+    try {
+      call(item);
+    } catch (error) {
+      failure ??= { error };
+    }
+  }
+  if (failure) throw failure.error;
+}

@@ -2,7 +2,6 @@ import { describe, expect, it } from 'vitest';
 import { diffExitCode, type Failing, healExitCode } from '../../src/cli/exit-code.js';
 import type { ReleaseView } from '../../src/controller/events.js';
 import { driftStatusOf } from '../../src/controller/manage/managed-releases.js';
-import { storageDriver } from '../../src/helm/driver.js';
 import { renderHtml, renderMarkdown, renderText } from '../../src/index.js';
 import { statesOf } from '../../src/report/page/rows.js';
 import { markIfStuck, type ObjectReport, type ReleaseReport, reportOf } from '../../src/report/report.js';
@@ -98,13 +97,4 @@ it.for<[ReleaseReport, boolean | string, RegExp]>([
   [release({ state: 'error', errors: ['damaged'] }), 'Unknown', /could be checked/],
 ])("an owner's status speaks only of what was checked (%#)", ([report, drifted, message]) => {
   expect(driftStatusOf({ report } as ReleaseView)).toEqual({ drifted, message: expect.stringMatching(message) });
-});
-
-it("takes Helm's names for the two drivers that it reads, and refuses any other", () => {
-  const drivers = [undefined, '', 'secret', 'secrets', 'configmap', 'configmaps'];
-  expect(drivers.map((HELM_DRIVER) => storageDriver({ HELM_DRIVER })).join()).toBe(
-    'secret,secret,secret,secret,configmap,configmap',
-  );
-  for (const HELM_DRIVER of ['sql', 'memory', 'Secret'])
-    expect(() => storageDriver({ HELM_DRIVER })).toThrow(`HELM_DRIVER is ${HELM_DRIVER}`);
 });

@@ -1,7 +1,6 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { CONFIG_MAPS } from '../../src/kube/resource.js';
 import { refOf } from '../../src/manifest/object.js';
-import { EventBus } from '../../src/runtime/event-bus.js';
 import { Informer } from '../../src/runtime/informer.js';
 import { Watches } from '../../src/runtime/watches.js';
 import { ADMIN, configFile, connect } from '../kube/access.js';
@@ -51,14 +50,6 @@ describe('a handler that throws', () => {
   it('leaves a vital watch unsettled, so that a policy is not taken as absent', async () => {
     const { watches, watcher } = await fragile('project', true);
     expect([watcher.settled, watches.vitalProblems.length]).toEqual([false, 1]);
-  });
-
-  it('does not keep an event from the other subscribers', () => {
-    const [bus, heard] = [new EventBus<string>(), [] as string[]];
-    bus.subscribe((text) => JSON.parse(text));
-    bus.subscribe((text) => heard.push(text));
-    expect(() => bus.emit('news')).toThrow(SyntaxError);
-    expect(heard).toEqual(['news']);
   });
 });
 

@@ -1,6 +1,6 @@
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
-import type { Resource } from '../../kube/resource.js';
+import { CLUSTER_ROLES, type Resource } from '../../kube/resource.js';
 import { dig, equal, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { annotationOf, resourceVersionOf } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
@@ -13,12 +13,6 @@ const CONFIGURATIONS: Resource = {
   apiVersion: 'admissionregistration.k8s.io/v1',
   kind: 'ValidatingWebhookConfiguration',
   plural: 'validatingwebhookconfigurations',
-  namespaced: false,
-};
-const CLUSTER_ROLES: Resource = {
-  apiVersion: 'rbac.authorization.k8s.io/v1',
-  kind: 'ClusterRole',
-  plural: 'clusterroles',
   namespaced: false,
 };
 const SINCE = 'keelson.dev/serving-since';
@@ -59,6 +53,7 @@ export class Registration {
   /** The resources that the cluster lets no webhook see. */
   readonly #leftOut: string[] = [];
   #since: string;
+  /** When the newer watcher that has taken the registration over began to serve. */
   #theirsSince: string | undefined;
   /** What was last sent, and what the server made of it. */
   #last: { readonly sent: JsonObject[]; readonly stored: JsonObject } | undefined;

@@ -72,12 +72,12 @@ export function webhooksFor(
   const kinds = [...new Map(resources.map((one) => [`${one.apiVersion}/${one.plural}`, one]))]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .flatMap(([, one]) => (isAmong(NEVER_DELAYED, one) ? [] : one));
-  const [key, helm = ''] = HELM_SELECTOR.split('=');
+  const [key = '', helm = ''] = HELM_SELECTOR.split('=');
   return [
     {
       ...judged,
       name: 'drift.keelson.dev',
-      objectSelector: { matchLabels: Object.fromEntries([HELM_SELECTOR.split('=')]) },
+      objectSelector: { matchLabels: { [key]: helm } },
       rules: kinds.map((one) => ruleFor(one, ['CREATE', 'UPDATE', ...(isAmong(HOLDERS, one) ? [] : ['DELETE'])])),
     },
     // An object that is made by hand seldom has Helm's label.
