@@ -3,7 +3,7 @@ import { ConnectionError, hasStatus, isResourceVersionLost } from './api-error.j
 
 /**
  * `polling` means that lists work and the watch does not, so changes are seen late. `refused` is a 403 or 404, which
- * waiting for would be waiting for a person. `lasting` is more than a hiccup.
+ * only a person can mend. `lasting` is set once a failure has repeated several times.
  */
 export type Health =
   | { readonly state: 'starting' | 'open' }

@@ -231,7 +231,7 @@ export class Keelson {
 
 export async function connect(options: ConnectOptions = {}): Promise<Keelson> {
   const { env = process.env, timeoutMs: wantedTimeoutMs, signal, now = Date.now, ...access } = options;
-  // Records that were left in Secrets before a move to another storage must not be healed to.
+  // This throws if helm stores releases where Keelson cannot read them. Any that are left in Secrets may be out of date.
   storageDriver(env);
   configureBudget(env);
   const timeoutMs = wantedTimeoutMs && timerDelay(wantedTimeoutMs);

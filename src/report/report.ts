@@ -73,7 +73,7 @@ export interface ExemptRisk extends ObjectRef, Pick<Remark, 'field' | 'by' | 'ca
   readonly risk: Risk;
 }
 
-/** By the finding that may have been missed, why. */
+/** Says why a check could not be made in full. Each key names what may have been missed. */
 export interface Unchecked {
   /** Set if Helm has held the release for over an hour. */
   readonly drift?: string;

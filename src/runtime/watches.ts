@@ -42,12 +42,12 @@ export class Watches {
     return [...this.#open].every((watcher) => watcher.health.state !== 'starting' || watcher.spec.optional);
   }
 
-  /** The problem of each watch that polls or keeps failing. A refusal is for its user to explain. */
+  /** The problem of each watch that polls or keeps failing. Whoever opened a watch reports its refusal. */
   get problems(): string[] {
     return [...this.#open].flatMap((watcher) => (watcher.health.state !== 'refused' && problemWith(watcher)) || []);
   }
 
-  /** Those of the problems that bear on every release, unless the whole server is away. */
+  /** The problems of the watches that every release depends on. A server that is out of reach is reported by `contact`. */
   get vitalProblems(): string[] {
     const counts = ({ health }: Watcher): boolean =>
       'error' in health &&
@@ -120,7 +120,7 @@ export class Watches {
     for (const watcher of this.#open) this.close(watcher);
   }
 
-  /** A watch whose own version is old enough cannot tell, and has missed the objects that went back. */
+  /** Every watch lists again, since one whose resource version is older than the backup does not notice a restore. */
   #noteRewind(): void {
     if (Date.now() - (this.#rewoundAt ?? 0) < SAME_RESTORE_MS) return;
     this.#rewoundAt = Date.now();

@@ -167,7 +167,7 @@ export class ObjectGuard {
     this.#overtaken = free && { live: waiting, free };
   }
 
-  /** The present state may have been judged without them already, so it is read again. */
+  /** The present state may already have been judged without these authors, so it is read again. */
   async #learnAuthorsFrom(overtaken: JsonObject): Promise<void> {
     const { context } = this.scope;
     const { observations } = await inspect(context, this.object, async () => overtaken);

@@ -26,7 +26,7 @@ const PER_RELEASE: Gauges<ReleaseView> = [
   ['healing_stopped', '1 while the mode is heal and yet nothing is healed.', (view) => view.notHealing !== undefined],
   ['unchecked_objects', 'Objects that a pass has yet to look at.', (view) => view.unchecked ?? 0],
   ['paused', 'Pauses and no-heal windows in force.', ({ report }) => report.pauses.length],
-  ['paused_objects', 'Objects that differ from the release while paused.', countPaused],
+  ['paused_objects', 'Objects that differ from the release while paused.', countPausedObjects],
   ['strays', 'Objects that no release declares, but that act on this one.', (one) => one.report.strays?.length ?? 0],
   ['security_risks', 'Changes and strays that weaken security.', ({ report }) => risksIn(report).length],
   [
@@ -59,7 +59,7 @@ const PER_CLUSTER: Gauges<ContactView> = [
   ],
 ];
 
-function countPaused({ report }: ReleaseView): number {
+function countPausedObjects({ report }: ReleaseView): number {
   return report.objects.filter(({ exempt }) => exempt.some(({ cause }) => cause === 'paused')).length;
 }
 

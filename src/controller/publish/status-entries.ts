@@ -46,7 +46,7 @@ function short(value: Shown): string | undefined {
     : truncate(typeof value === 'string' ? value : stringifyJson(value), MOST.value);
 }
 
-/** As a DriftReport stores them. */
+/** Gives a change's field and live value, shortened as a DriftReport stores them. */
 export function fieldAndValue({
   field,
   actual,

@@ -35,7 +35,7 @@ export interface JudgedWrite {
   readonly makesDrift: boolean;
   /** The opt-outs that a person sets with it, and that would take effect. */
   readonly optOuts: readonly Change[];
-  /** True if the client may make these changes. They are drift only because the server records no author of a removal or a zero. */
+  /** True if the client may make these changes, which are drift only because nobody owns a removal or a scale to zero. */
   readonly losesItsAuthor?: boolean;
   readonly reads: FreshReads;
 }

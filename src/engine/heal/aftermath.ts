@@ -73,7 +73,7 @@ export async function withAftermath(
       const inspections = release.inspections.map((before) => {
         const after = isAffected(before) && fresh.inspections.find(({ object }) => object.key === before.object.key);
         if (after && after.state === 'error') throw new KeelsonError(messageOf(after.error));
-        return after ? takeOver(before, after, release, resolutions) : before;
+        return after ? withUncoveredDrift(before, after, release, resolutions) : before;
       });
       return { ...release, inspections, earlier: fresh.earlier ?? release.earlier };
     } catch (error) {
@@ -91,8 +91,13 @@ async function checkAgain(scan: Scan, { stored }: CheckedRelease): Promise<Check
   throw new KeelsonError(fresh?.state === 'error' ? messageOf(fresh.error) : 'Run "keelson diff" once Helm is done.');
 }
 
-/** Gives the later look in place of the earlier one, if a field that was exempt is drift in it. */
-function takeOver(before: Inspection, after: Inspection, { context }: CheckedRelease, all: Resolutions): Inspection {
+/** Gives the later inspection if a field that was exempt is drift in it, and records in `all` why that was not healed. */
+function withUncoveredDrift(
+  before: Inspection,
+  after: Inspection,
+  { context }: CheckedRelease,
+  all: Resolutions,
+): Inspection {
   const wasExempt = fieldsOf(before, isControlled);
   const fields = fieldsOf(after, isDrift).filter((field) => wasExempt.includes(field));
   if (fields.length === 0) return before;

@@ -19,7 +19,7 @@ export async function inspectUnpaused(context: ReleaseContext): Promise<Inspecti
     throw new KeelsonError(`The release is ${release.stored.head.status}. Try again once Helm has finished.`);
   const [problem] = release.problems;
   if (problem && !options.choices?.only?.length)
-    throw new KeelsonError(`${problem} Name the objects to keep with --only.`);
+    throw new KeelsonError(`${problem} Until then, name the objects to keep with --only.`);
   context.state = state && { ...state, pauses: [] };
   const unpaused = { suspended: false, windows: [] };
   context.applyPolicies(options.policies.map((one) => ({ ...one, ...unpaused, digest: `${one.digest} unpaused` })));
