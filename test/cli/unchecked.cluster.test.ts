@@ -1,5 +1,7 @@
 import { describe, it } from 'vitest';
+import { decodeRelease, encodeRelease } from '../../src/helm/record.js';
 import { connect, renderText } from '../../src/index.js';
+import { autoscaler, deployment } from '../support/manifests.js';
 import { cluster } from '../support/shared-cluster.js';
 import type { TestRelease } from '../support/test-release.js';
 import { until } from '../support/until.js';
@@ -85,6 +87,26 @@ describe.concurrent('what could not be checked', () => {
     expect(await levelOf(release)).toBe('debug');
   });
 
+  it('is a part of the manifest, so keep needs to be told which objects are meant', async ({ expect }) => {
+    const release = await drifted(WEB);
+    const ref = { driver: 'secret', namespace: release.namespace, name: 'app', revision: 1 } as const;
+    const record = decodeRelease({ data: (await release.get(STORED)).data }, ref);
+    const manifest = `${record.manifest}\n---\nkind: Nameless\n`;
+    await release.merge(STORED, { data: { release: encodeRelease({ ...record, manifest }) } });
+    const keep = (...flags: string[]) => keelson(release, ['keep', 'app', '--as=patch', ...flags]);
+    expect(await Promise.all([keep(), keep('--only=configmap/settings'), keep('--only=deployment/web')])).toMatchObject(
+      [
+        {
+          code: 2,
+          stdout: '',
+          stderr: expect.stringMatching(/no apiVersion, kind or name.*name the objects to keep/),
+        },
+        { code: 0, stdout: expect.stringContaining('debug') },
+        { code: 1, stdout: '', stderr: expect.stringContaining('There is no drift to keep in what was chosen.') },
+      ],
+    );
+  });
+
   it("is ConfigMaps that may not be listed, if they are Helm's storage", async ({ expect }) => {
     const release = await install(WEB);
     const kubeconfig = await readerOf(release, 'secrets,deployments.apps,horizontalpodautoscalers.autoscaling');
@@ -93,6 +115,12 @@ describe.concurrent('what could not be checked', () => {
     expect([await codeWith('secret'), await codeWith('configmap')]).toEqual([0, 2]);
   });
 });
+
+/** There are no metrics, so this stands in for the autoscaler's controller. */
+async function autoscaleWeb({ namespace }: TestRelease, replicas: number): Promise<void> {
+  const scale = `/apis/apps/v1/namespaces/${namespace}/deployments/web/scale?fieldManager=kube-controller-manager`;
+  await cluster.api('PATCH', scale, { spec: { replicas } });
+}
 
 describe.concurrent('the end of a heal', () => {
   it('counts the changes that were not chosen', async ({ expect }) => {
@@ -103,11 +131,20 @@ describe.concurrent('the end of a heal', () => {
     expect(text).toMatch(/partly healed.*No drift left in what was chosen\. 2 other changes not chosen\./s);
   });
 
+  it('tells of the drift that a restored autoscaler leaves in the workload that it had scaled', async ({ expect }) => {
+    const release = await install(deployment(), autoscaler(1, 9), WEB.replace('spec:\n', 'spec:\n  replicas: 1\n'));
+    await release.merge('hpa/app', { spec: { scaleTargetRef: { name: 'web' } } });
+    await autoscaleWeb(release, 3);
+    const { code, stdout } = await keelson(release, ['heal', '--yes']);
+    expect(stdout).toMatch(/no controller is in charge of spec\.replicas.*Healed 1 object\. Drift left: 1 change on/s);
+    expect([code, await release.read('deployment/web', '.spec.replicas')]).toEqual([1, '3']);
+    expect(await release.read('hpa/app', '.spec.scaleTargetRef.name')).toBe('app');
+  });
+
   it('tells of the drift that pruning an autoscaler leaves, and does not scale down', async ({ expect }) => {
     const release = await install(WEB.replace('spec:\n', 'spec:\n  replicas: 1\n'));
     await release.kubectl('autoscale', 'deployment/web', '--min=3', '--max=5');
-    const scale = `/apis/apps/v1/namespaces/${release.namespace}/deployments/web/scale?fieldManager=kube-controller-manager`;
-    await cluster.api('PATCH', scale, { spec: { replicas: 3 } });
+    await autoscaleWeb(release, 3);
     const { code, stdout, stderr } = await keelson(release, ['heal', '--yes', '--prune']);
     expect(stderr).toMatch(/Without HorizontalPodAutoscaler .* may count as drift/);
     expect(stdout).toContain('No drift before the prune.');

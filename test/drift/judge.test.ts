@@ -53,18 +53,21 @@ interface Case {
   /** The manager that owns every differing field. */
   readonly by?: string;
   readonly at?: number;
+  readonly createdAt?: number;
   /** Owners besides that one. */
   readonly managedFields?: readonly JsonObject[];
   readonly given?: Partial<Circumstances> | ((fingerprint: string) => Partial<Circumstances>);
 }
 
-function findingsOf({ by, at = EDITED, managedFields = [], given = {}, ...objects }: Case) {
+function findingsOf({ by, at = EDITED, createdAt, managedFields = [], given = {}, ...objects }: Case) {
   const declared = { apiVersion: 'apps/v1', kind: 'Deployment', ...objects.declared };
   const differences = compare(declared, objects.live, SHAPE, () => false);
   const owned = differences.filter((one) => one.type !== 'removed' || one.at.atomicRoot);
   const fieldsV1 = FieldSet.of(owned.map((one) => one.at.ownershipKeys)).toJson();
   const writers = by ? [{ manager: by, operation: 'Update', time: new Date(at).toISOString(), fieldsV1 }] : [];
-  const live = { ...objects.live, metadata: { resourceVersion: '20', managedFields: [...writers, ...managedFields] } };
+  const creationTimestamp = createdAt && new Date(createdAt).toISOString();
+  const metadata = { resourceVersion: '20', creationTimestamp, managedFields: [...writers, ...managedFields] };
+  const live = { ...objects.live, metadata };
   return judge(differences, {
     declared,
     live,
@@ -125,6 +128,9 @@ const seenBefore = (field: string, actual: string, time: number) => ({
 });
 const pod = (more: JsonObject = {}) => ({ template: { spec: { containers: [WEB], ...more } } });
 const hostPID = (by: string, given: Case['given']) => spec(pod(), pod({ hostPID: true }), by, given);
+/** The object is older than the release, which adopts it within the second of `EDITED`. */
+const ADOPTED = past({ declaredAt: EDITED + 300 });
+const onOlderObject = (one: Case): Case => ({ ...one, createdAt: hour(1) });
 const aggregated = (by: string, live: JsonObject): Case => ({
   declared: { aggregationRule: 'a', rules: [] },
   live: { ...live, rules: [{ verbs: ['get'] }] },
@@ -163,6 +169,7 @@ const CASES: Record<string, Record<string, Case>> = {
     "one from its agent, whose key only looks like Rancher's": metadata({ labels: { 'notcattle.io/a': 'a' } }, 'agent'),
     'an addition through an MCP server': added('kubernetes-mcp-server'),
     "a person's caBundle in place of the declared one": spec({ caBundle: 'YQ==' }, { caBundle: 'Y2E=' }, PERSON),
+    'a risky addition in the very second of adoption': onOlderObject(hostPID(PERSON, ADOPTED)),
     'an addition after Helm adopted the object': added(PERSON, past({ declaredAt: hour(3) })),
     "the installer's write after the release was finished": changed('helm'),
     'a value that a failed upgrade left': { ...INSTALLED, given: (value) => ({ leftovers: new Set([value]) }) },
@@ -211,6 +218,8 @@ const CASES: Record<string, Record<string, Case>> = {
     "a program's addition under a pause": added(PROGRAM, covered('paused')),
   },
   'note: adoption': {
+    'a harmless addition in the very second of adoption': onOlderObject(added(PERSON, ADOPTED)),
+    'a risky one from an earlier second': hostPID(PERSON, past({ declaredAt: EDITED + 1000 })),
     'a field from before Helm adopted the object': added(PERSON, past({ declaredAt: hour(5) })),
     'one that is remembered as such': added(PERSON, (value) => past({ remembered: { [value]: 'adoption' } })),
   },

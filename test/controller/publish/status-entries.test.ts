@@ -24,6 +24,22 @@ test('a risky note is listed although its object is in sync', () => {
   });
 });
 
+test('risks under a pause are listed, although there is no drift and no stray', () => {
+  const paused = { cause: 'paused', reason: 'paused until noon' };
+  const found = status({
+    objects: [{ ...ref, state: 'in-sync', changes: [], notes: [], exempt: [{ ...change, ...paused }] }],
+    exemptRisks: [{ ...ref, name: 'copy', field: '', risk, ...paused }],
+  });
+  expect(driftReportStatusSchema.parse(found)).toMatchObject({
+    driftedObjects: 0,
+    strays: undefined,
+    risks: [
+      { ...ref, ...risk, field: 'spec.hostPID' },
+      { ...ref, ...risk, name: 'copy' },
+    ],
+  });
+});
+
 test('strays are bounded in number and length', () => {
   const found = status({ strays: Array.from({ length: 500 }, () => stray) });
   expect([found.strays?.length, found.truncated]).toEqual([20, true]);

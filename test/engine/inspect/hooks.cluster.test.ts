@@ -42,6 +42,18 @@ describe.concurrent('the time of a hook does not excuse', () => {
     ]);
   });
 
+  it('the risk of a stray, which is still not pruned', async () => {
+    const app = await TestRelease.prepare(cluster);
+    await deployWithHook(app, deployment(), async () => {
+      for (const type of ['NodePort', 'ClusterIP'])
+        await app.kubectl('expose', 'deployment/app', '--port=80', `--type=${type}`, `--name=${type.toLowerCase()}`);
+    });
+    const { releases, summary } = await app.heal({ prune: true });
+    expect(releases).toMatchObject([{ strays: [], exemptRisks: [{ name: 'nodeport', cause: 'hook' }] }]);
+    expect(summary.risks).toBe(1);
+    expect(await app.read('services', '.items[*].metadata.name')).toBe('clusterip nodeport');
+  });
+
   it('drift that watch saw under a pause before the hook', async ({ onTestFinished }) => {
     const app = await TestRelease.install(cluster, configMap());
     const keelson = (...args: string[]) => cluster.keelson([...args, 'app', '-n', app.namespace]);
