@@ -45,6 +45,8 @@ export type Finding = Difference & {
   readonly writtenAt?: string;
   /** The time that an earlier look found, which the client's later writes do not move. */
   readonly firstWrittenAt?: string;
+  /** True if it was written while a hook ran, whether or not that excuses it. */
+  readonly duringHook?: boolean;
   /** The person or account that made it, where admission saw the write. */
   readonly user?: string;
 };
@@ -82,14 +84,23 @@ export function fingerprintOf({ at, type, actual }: Difference): string {
   return digestOf([describePath(at.path), type, actual ?? null]);
 }
 
-/** Fingerprints of differences whose author `managedFields` will forget at that author's next edit. */
-export type Remembered = Readonly<Record<string, 'hook' | 'adoption'>>;
+/** True for drift, and for what is drift again once a pause or a live opt-out ends. */
+export function isDriftUnlessPaused({ verdict }: Finding): boolean {
+  return verdict.kind === 'drift' || (verdict.kind === 'exempt' && verdict.setByEditor === true);
+}
+
+/**
+ * Fingerprints of differences whose cause will be lost: at that author's next edit, or when Helm prunes the hook's revision.
+ * A `maybe-hook` is drift that `watch` holds.
+ */
+export type Remembered = Readonly<Record<string, 'hook' | 'maybe-hook' | 'adoption'>>;
 
 export function toRemember(findings: readonly Finding[]): Remembered {
   return Object.fromEntries(
-    findings.flatMap((finding) => {
+    findings.flatMap((finding): [string, Remembered[string]][] => {
       const cause = 'cause' in finding.verdict ? finding.verdict.cause : undefined;
-      return cause === 'hook' || cause === 'adoption' ? [[fingerprintOf(finding), cause]] : [];
+      if (cause === 'hook' || cause === 'adoption') return [[fingerprintOf(finding), cause]];
+      return finding.duringHook && isDriftUnlessPaused(finding) ? [[fingerprintOf(finding), 'maybe-hook']] : [];
     }),
   );
 }

@@ -73,7 +73,14 @@ export function judge(differences: readonly Difference[], circumstances: Circums
     // Reports give the client's last write, unless a restarted `watch` would then judge the change otherwise.
     const showsLast = first && owner?.manager === first.manager && !hook && !hookDuring(owner, true, timeline);
     const times = { writtenAt: (showsLast ? owner : author)?.time, firstWrittenAt: first?.time };
-    return { ...difference, verdict: excuse ?? verdict, by: author?.manager, ...times };
+    const duringHook = hook !== undefined || rememberedHook(difference, circumstances) !== undefined;
+    return {
+      ...difference,
+      verdict: excuse ?? verdict,
+      by: author?.manager,
+      ...times,
+      ...(duringHook && { duringHook }),
+    };
   });
   const displacesDrift = displacesAny(findings.filter(isDrift));
   return findings.map((finding) =>
@@ -174,12 +181,17 @@ function filledIn(difference: Difference, manual: boolean, author?: Writer): Ver
  */
 function inViewOfHooks(usual: Verdict, difference: Difference, origin: Origin, circumstances: Circumstances): Verdict {
   const { hook, seenAsDrift } = origin;
-  const remembered = circumstances.past?.remembered[fingerprintOf(difference)] === 'hook';
+  const remembered = rememberedHook(difference, circumstances);
   if (!hook && !remembered) return usual;
   const name = hook ? `the hook ${hook.name}` : 'a hook';
-  const certain = (hook !== undefined && !hook.doubtful) || (remembered && !seenAsDrift);
+  const certain = (hook !== undefined && !hook.doubtful) || (remembered === 'hook' && !seenAsDrift);
   if (certain && !isRisky(difference, circumstances)) return exempt('hook', `written while ${name} ran`);
   return usual.kind === 'drift' ? { kind: 'drift', hold: { reason: `${name} may have written it` } } : usual;
+}
+
+function rememberedHook(difference: Difference, { past }: Circumstances): 'hook' | 'maybe-hook' | undefined {
+  const mark = past?.remembered[fingerprintOf(difference)];
+  return mark === 'adoption' ? undefined : mark;
 }
 
 function isRisky(difference: Difference, { declared, live }: Circumstances): boolean {

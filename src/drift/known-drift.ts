@@ -4,7 +4,7 @@ import { digestOf, parseJson, stringifyJson } from '../manifest/json-text.js';
 import { parseQuantity } from '../manifest/quantity.js';
 import { parseDuration } from '../util/duration.js';
 import type { Difference } from './compare.js';
-import type { Finding } from './finding.js';
+import { type Finding, isDriftUnlessPaused } from './finding.js';
 import { Writer } from './managed-fields.js';
 import { KEELSON_MANAGER } from './managers.js';
 import { isEmpty } from './spelling.js';
@@ -19,6 +19,14 @@ export interface ListedChange {
   readonly actual?: string;
   readonly by?: string;
   readonly at?: string;
+}
+
+/** A change as the release's state stores it. */
+export interface StoredChange {
+  readonly field: string;
+  readonly by: string;
+  readonly at?: string;
+  readonly digests: readonly string[];
 }
 
 interface Written {
@@ -39,14 +47,13 @@ export class KnownDrift {
 
   /** Counts what only a pause or a live opt-out excuses too, since that is drift once they end. */
   static of(findings: readonly Finding[]): KnownDrift {
-    const entries = findings.flatMap(
-      ({ at, actual, by, writtenAt, firstWrittenAt = writtenAt, verdict }): [string, Written][] => {
-        const counts = verdict.kind === 'drift' || (verdict.kind === 'exempt' && verdict.setByEditor);
-        if (!counts || by === undefined || by === KEELSON_MANAGER) return [];
+    const entries = findings
+      .filter(isDriftUnlessPaused)
+      .flatMap(({ at, actual, by, writtenAt, firstWrittenAt = writtenAt }): [string, Written][] => {
+        if (by === undefined || by === KEELSON_MANAGER) return [];
         const name = describePath(at.path);
         return [[name, { manager: by, time: firstWrittenAt, digests: [digestOfMeaning(name, actual)] }]];
-      },
-    );
+      });
     return new KnownDrift(new Map(entries));
   }
 
@@ -58,6 +65,22 @@ export class KnownDrift {
       return by ? [[field, { manager: by, time: at, digests, prefix }]] : [];
     });
     return new KnownDrift(new Map(entries));
+  }
+
+  /** Reads back what `toStored` gave. */
+  static stored(changes: readonly StoredChange[]): KnownDrift {
+    return new KnownDrift(
+      new Map(changes.map(({ field, by, at, digests }) => [field, { manager: by, time: at, digests }])),
+    );
+  }
+
+  toStored(): StoredChange[] {
+    return [...this.byField].map(([field, { manager, time, digests }]) => ({ field, by: manager, at: time, digests }));
+  }
+
+  /** Adds what `other` knows of further fields. */
+  plus(other: KnownDrift | undefined): KnownDrift {
+    return other ? new KnownDrift(new Map([...other.byField, ...this.byField])) : this;
   }
 
   get isEmpty(): boolean {

@@ -10,6 +10,7 @@ import { type RecordSource, type Release, resourceOf } from '../../engine/releas
 import { saveRemembered } from '../../engine/state/journal.js';
 import { activePauses, nextChange } from '../../engine/state/pauses.js';
 import type { StateSummary } from '../../engine/state/state-format.js';
+import { restoreAuthors, saveAuthors } from '../../engine/state/stored-authors.js';
 import { restoreHolds, saveHolds } from '../../engine/state/stored-holds.js';
 import type { Declarers } from '../../engine/strays/declarers.js';
 import { ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
@@ -148,7 +149,7 @@ export class ReleaseGuard {
     if (!loaded) return this.#publishState(state);
     const { context } = loaded;
     context.state = state;
-    await restoreHolds(context).catch((error: unknown) => {
+    await Promise.all([restoreHolds(context), restoreAuthors(context)]).catch((error: unknown) => {
       this.#publish(uncheckedReport({ state: 'error', stored, error }));
       throw error;
     });
@@ -174,7 +175,8 @@ export class ReleaseGuard {
     const heals = mode === 'heal' && stored.head.status === 'deployed';
     const storesHolds = (mode === 'heal' || this.scope.rules.mode === 'heal') && !context.permit.refusal;
     if (!(await this.#pass(loaded, heals).finally(() => storesHolds && saveHolds(context)))) return this.wake(true);
-    if (heals && !context.permit.refusal) await this.#tidyState(context);
+    if (storesHolds) await this.#saveWhatWasSeen(context);
+    if (heals && !context.permit.refusal) await this.#trimJournal(context);
     const unresolved = context.release.objects
       .map(resourceOf)
       .find((one) => one instanceof KeelsonError && !(one instanceof KindNotServedError));
@@ -341,11 +343,15 @@ export class ReleaseGuard {
     if (access) this.scope.events.emit({ kind: 'state-seen', subject: this.subject, access, state });
   }
 
-  async #tidyState(context: ReleaseContext): Promise<void> {
+  async #saveWhatWasSeen(context: ReleaseContext): Promise<void> {
     const { remembered } = context.seen;
     const digest = remembered.size > 0 ? digestOf(Object.fromEntries(remembered)) : this.#remembered;
     if (digest !== this.#remembered) await saveRemembered(context);
     this.#remembered = digest;
+    await saveAuthors(context);
+  }
+
+  async #trimJournal(context: ReleaseContext): Promise<void> {
     const dropped = await context.store.endPass();
     if (dropped) this.scope.log.warn({ release: subjectKey(this.subject) }, dropped);
   }

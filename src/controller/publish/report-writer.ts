@@ -1,3 +1,4 @@
+import { DRIFT_REPORTS } from '../../engine/state/stored-authors.js';
 import { ApiError, hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import { truncate } from '../../kube/conditions.js';
@@ -9,7 +10,7 @@ import { WorkQueue } from '../../runtime/queue.js';
 import { formatTime } from '../../util/duration.js';
 import { messageOf } from '../../util/errors.js';
 import type { ControllerEvent, ReleaseView, Subject } from '../events.js';
-import { type DriftReportStatus, driftReportStatusSchema, KEELSON_GROUP } from './crds.js';
+import { type DriftReportStatus, driftReportStatusSchema } from './crds.js';
 import type { EarlierReport } from './earlier-report.js';
 import { describeDrift } from './notices.js';
 import { ownersToWrite, owningRoles, ReportOwner, type RoleReference } from './report-owner.js';
@@ -53,35 +54,31 @@ export class ReportWriter {
       (key) => this.#write(key),
       (report, error) => host.log.warn({ report }, `A DriftReport could not be written. ${messageOf(error)}`),
     );
-    this.#informer = new OptionalInformer<StoredReport>(
-      host,
-      { group: KEELSON_GROUP, kind: 'DriftReport', versions: ['v1alpha1'] },
-      {
-        project: (object) => {
-          const status = driftReportStatusSchema.safeParse(object.status).data;
-          const subject = status && {
-            namespace: status.releaseNamespace,
-            name: status.release,
-            remote: status.cluster !== undefined,
-          };
-          const { namespace, name } = refOf(object);
-          return {
-            place: { namespace, name },
-            digest: digestOf(object.status),
-            owners: owningRoles(object),
-            conditions: status?.conditions ?? [],
-            lastCorrection: status?.lastCorrection,
-            findings: status && { revision: status.revision, objects: status.objects },
-            subject,
-          };
-        },
-        onChange: (stored, before) => this.#queue.add(cacheKey((stored ?? before)?.place ?? { name: '' })),
-        onHealth: () => {
-          this.#crdIsOlder = false;
-          this.#sweep();
-        },
+    this.#informer = new OptionalInformer<StoredReport>(host, DRIFT_REPORTS, {
+      project: (object) => {
+        const status = driftReportStatusSchema.safeParse(object.status).data;
+        const subject = status && {
+          namespace: status.releaseNamespace,
+          name: status.release,
+          remote: status.cluster !== undefined,
+        };
+        const { namespace, name } = refOf(object);
+        return {
+          place: { namespace, name },
+          digest: digestOf(object.status),
+          owners: owningRoles(object),
+          conditions: status?.conditions ?? [],
+          lastCorrection: status?.lastCorrection,
+          findings: status && { revision: status.revision, objects: status.objects },
+          subject,
+        };
       },
-    );
+      onChange: (stored, before) => this.#queue.add(cacheKey((stored ?? before)?.place ?? { name: '' })),
+      onHealth: () => {
+        this.#crdIsOlder = false;
+        this.#sweep();
+      },
+    });
     this.#owner = owner === undefined ? undefined : new ReportOwner(host, owner, () => this.#sweep());
   }
 

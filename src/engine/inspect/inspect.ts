@@ -3,12 +3,19 @@ import { type Autoscaler, isReplicaCount } from '../../drift/autoscaling.js';
 import { compare, type Difference } from '../../drift/compare.js';
 import { controllerValuesIn } from '../../drift/controller-values.js';
 import { EarlierAuthors } from '../../drift/earlier-authors.js';
-import { type Finding, isDrift, isShared, type Remembered, toRemember, type Verdict } from '../../drift/finding.js';
+import {
+  type Finding,
+  isDriftUnlessPaused,
+  isShared,
+  type Remembered,
+  toRemember,
+  type Verdict,
+} from '../../drift/finding.js';
 import { planHandBack } from '../../drift/hand-back.js';
 import { type Circumstances, judge } from '../../drift/judge.js';
 import { KnownDrift } from '../../drift/known-drift.js';
 import { nelmMayLeaveAbsent } from '../../drift/nelm.js';
-import { deletesItself } from '../../drift/special-kinds.js';
+import { deletesItself, isCustom } from '../../drift/special-kinds.js';
 import type { Past } from '../../drift/timing.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
@@ -17,6 +24,7 @@ import { KeelsonError } from '../../util/errors.js';
 import { narrow } from '../choice/chosen.js';
 import type { ReleaseContext } from '../context.js';
 import { type Declaration, type DeclaredObject, servedResource } from '../release/release.js';
+import { readDriftSeenByWatch } from '../state/stored-authors.js';
 import { addHolds } from './add-holds.js';
 import { autoscalerFor } from './autoscalers.js';
 import { deferToControllers } from './controller-fields.js';
@@ -118,6 +126,7 @@ async function compareWith(
   declaration: Declaration,
   live: JsonObject,
   glance: Glance | undefined,
+  seenByWatch?: KnownDrift,
 ): Promise<Look> {
   const { cluster, release, settings, seen } = context;
   const { body: declared, revision } = declaration;
@@ -151,7 +160,7 @@ async function compareWith(
     authorship,
     shared: exemptions.shared,
     earlier: seen.authors.get(declaration),
-    knownDrift: seen.knownDrift.get(object.key),
+    knownDrift: seenByWatch?.plus(seen.knownDrift.get(object.key)) ?? seen.knownDrift.get(object.key),
     autoscaler,
     additions: settings.additions,
     finishedAt: revision.ref.modifiedAt,
@@ -167,6 +176,8 @@ async function compareWith(
   const leftBehind = leftovers.size + dropped.size > 0;
   const past = leftBehind || suspects.length > 0 ? await pastOf(context, object, live, suspects, glance) : undefined;
   if (leftBehind || past) findings = judge(wanted, { ...circumstances, leftovers, dropped, past });
+  const known = seenByWatch ? undefined : await askWatch(context, object, findings);
+  if (known) return compareWith(context, object, declaration, live, glance, known);
   findings = await deferToControllers(context, object, exemptions.shared, findings);
   const judged: Compared = { state: 'compared', object, declaration, live, findings, untracked: !tracked };
   if (glance) return found(judged, findings);
@@ -190,6 +201,20 @@ async function compareWith(
   return found(isUntouched ? untouched : { ...judged, handBack }, findings);
 }
 
+/** A command asks what `watch` saw only where `managedFields` may have lost a person's name or time since. */
+async function askWatch(
+  context: ReleaseContext,
+  { key, ref }: DeclaredObject,
+  findings: readonly Finding[],
+): Promise<KnownDrift | undefined> {
+  if (context.options.requester.purpose === 'watch') return undefined;
+  const mayBeRespelled = ({ verdict }: Finding): boolean =>
+    verdict.kind === 'note' && verdict.cause === 'program' && isCustom(ref);
+  if (!findings.some((one) => one.duringHook || mayBeRespelled(one))) return undefined;
+  context.seen.byWatch ??= readDriftSeenByWatch(context);
+  return (await context.seen.byWatch).get(key);
+}
+
 /** Where the chart leaves replicas to an autoscaler, a workload at zero goes back to the autoscaler's minimum. */
 function withReplicaFloor(differences: readonly Difference[], { minReplicas }: Autoscaler): Difference[] {
   return differences.map((one) =>
@@ -211,7 +236,7 @@ async function pastOf(
   const old = suspects.some((one) => Date.parse(one.firstWrittenAt ?? one.writtenAt ?? '') <= head.startedAt);
   const [history, state] = await Promise.all([
     old ? context.history() : undefined,
-    !glance && context.state && suspects.some(isDrift) ? context.store.read() : undefined,
+    !glance && context.state && suspects.some(isDriftUnlessPaused) ? context.store.read() : undefined,
   ]);
   const hookRuns = history?.hookRuns ?? head.hookRuns;
   const remembered = {

@@ -39,6 +39,10 @@ export class Observations {
   readonly claims = new Map<string, string>();
   /** Set once the holds in the release's state have been read. It has no digest if the state has none. */
   storedHolds: { readonly digest: string | undefined } | undefined;
+  /** The same for the authors of known drift. */
+  storedAuthors: { readonly digest: string | undefined } | undefined;
+  /** In a command: the drift that `watch` has seen, once an object has needed it. */
+  byWatch: Promise<ReadonlyMap<string, KnownDrift>> | undefined;
 
   note(key: string, observation: Observation): void {
     const { declaration, authors, remembered = {}, knownDrift, controllerValues, usedRules } = observation;
@@ -48,6 +52,7 @@ export class Observations {
     else if (controllerValues) this.controllerValues.delete(key);
     if (authors) this.authors.set(declaration, authors);
     if (Object.keys(remembered).length > 0) this.remembered.set(key, remembered);
+    else if (this.remembered.has(key)) this.remembered.set(key, withoutHolds(this.remembered.get(key)));
     for (const rule of usedRules) this.usedRules.add(rule);
   }
 
@@ -55,6 +60,7 @@ export class Observations {
   takeOver(earlier: Observations, sameRevision: boolean): void {
     copy(earlier.remembered, this.remembered);
     copy(earlier.knownDrift, this.knownDrift);
+    this.storedAuthors = earlier.storedAuthors;
     if (!sameRevision) return;
     this.storedHolds = earlier.storedHolds;
     copy(earlier.controllerValues, this.controllerValues);
@@ -68,6 +74,11 @@ export class Observations {
     // An edit that only strips the annotations gives the object to nobody else.
     if (name !== undefined && namespace !== undefined) this.claims.set(key, `${namespace}/${name}`);
   }
+}
+
+/** A hold ends with its change. If someone makes the same change again, it is healed. */
+function withoutHolds(remembered: Remembered = {}): Remembered {
+  return Object.fromEntries(Object.entries(remembered).filter(([, cause]) => cause !== 'maybe-hook'));
 }
 
 function copy<T>(from: ReadonlyMap<string, T>, to: Map<string, T>): void {

@@ -28,6 +28,9 @@ const COMMANDS = 'commands';
 /** The revision that the key `holds` is about, so that a metadata-only watch knows whether there are any to read. */
 const HOLDS_REVISION = 'keelson.dev/holds';
 const HOLDS = 'holds';
+/** How many changes the key `authors` lists, so that it is read only where there are any. */
+const AUTHOR_COUNT = 'keelson.dev/authors';
+const AUTHORS = 'authors';
 const LOST_HOLDS =
   'Without it, watch restores all that is missing, also an old credential. First see "keelson diff", and heal or recreate what is missing.';
 export const MOST_COMMANDS = { count: 500, bytes: 48 << 10 } as const;
@@ -80,10 +83,24 @@ const entrySchema = onFirstUse(() =>
     ),
   }),
 );
-const rememberedSchema = onFirstUse(() => z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption']))));
+const rememberedSchema = onFirstUse(() =>
+  z.record(z.string(), z.record(z.string(), z.enum(['hook', 'maybe-hook', 'adoption']))),
+);
+const authorsSchema = onFirstUse(() =>
+  listOf(
+    z.object({
+      object: z.string(),
+      field: z.string(),
+      by: z.string(),
+      at: z.string().optional(),
+      digests: listOf(z.string()).readonly(),
+    }),
+  ),
+);
 
 export type Change = z.infer<ReturnType<typeof changeSchema>>;
 export type JournalEntry = z.infer<ReturnType<typeof entrySchema>>;
+export type StoredAuthors = z.infer<ReturnType<typeof authorsSchema>>;
 export type NumberedEntry = JournalEntry & { readonly id: number };
 
 /** An entry as it is stored. `secret` is the `namespace/name` of the Secret that holds it. */
@@ -101,6 +118,7 @@ export interface StateSummary extends ReleaseId {
   readonly pauses: readonly Pause[];
   readonly serial?: number;
   readonly holdsRevision?: number;
+  readonly hasAuthors?: boolean;
 }
 
 export function stateName(release: string): string {
@@ -133,6 +151,7 @@ export function summaryOf(secret: JsonObject): StateSummary | undefined {
     pauses: parsePauses(annotationOf(secret, PAUSES)) ?? [],
     serial: Number(annotationOf(secret, SERIAL)) || undefined,
     holdsRevision: Number(annotationOf(secret, HOLDS_REVISION)) || undefined,
+    hasAuthors: annotationOf(secret, AUTHOR_COUNT) !== undefined,
   };
 }
 
@@ -287,6 +306,18 @@ export class State {
     if (packed === undefined)
       throw unreadable(this.#place, 'has no room for so many held changes. Heal them, or keep them as values');
     this.#data.set(HOLDS, packed);
+  }
+
+  get authors(): StoredAuthors {
+    const packed = this.#data.get(AUTHORS);
+    return packed === undefined ? [] : unpackKey(packed, authorsSchema(), INFLATED.other, this.#place, AUTHORS);
+  }
+
+  set authors(authors: StoredAuthors) {
+    const packed = authors.length > 0 ? pack(authors, INFLATED.other) : undefined;
+    this.#annotations[AUTHOR_COUNT] = packed && String(authors.length);
+    if (packed) this.#data.set(AUTHORS, packed);
+    else this.#data.delete(AUTHORS);
   }
 
   toSecret(): JsonObject {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { configMap, deployment, hook, hookPod } from '../../support/manifests.js';
+import { configMap, deployment, hook, hookPod, object } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { fieldsOf, nextSecond, objectsOf, TestRelease } from '../../support/test-release.js';
 import { until } from '../../support/until.js';
@@ -66,5 +66,45 @@ describe.concurrent('the time of a hook does not excuse', () => {
     await keelson('resume');
     await until('the older edit is undone', async () => !(await app.get('configmap/app')).data?.debug);
     expect((await app.get('configmap/app')).data).toEqual({ hello: 'world', colour: 'blue', token: 'issued' });
+  });
+});
+
+describe.concurrent('what watch has seen', () => {
+  it('is known to diff and heal, also of a Secret', async ({ onTestFinished }) => {
+    const manifest = object('v1', 'Secret', 'stringData: {user: app}');
+    const app = await TestRelease.install(cluster, manifest);
+    await app.merge('secret/app', { stringData: { mine: 'by-hand' } });
+    const watching = await startWatch(cluster, ['-n', app.namespace, '--mode=heal']);
+    onTestFinished(async () => void (await watching.stop('SIGKILL')));
+    await until('the author is stored', () => app.read('secret/keelson.state.app', '.data.authors').catch(() => ''));
+    await watching.stop();
+    await nextSecond();
+    await deployWithHook(app, manifest, () => app.merge('secret/app', { stringData: { token: 'issued' } }));
+    expect(fieldsOf(await app.diff())).toEqual(['data.mine']);
+    await app.heal();
+    expect(Object.keys((await app.get('secret/app')).data ?? {})).toEqual(['token', 'user']);
+  });
+
+  it("keeps a hook's risky change held after its revision is pruned, until the change is gone", async ({
+    onTestFinished,
+  }) => {
+    const app = await TestRelease.prepare(cluster);
+    const edit = () => app.merge('deployment/app', { spec: { template: { spec: { hostPID: true } } } });
+    const hostPID = () => app.read('deployment/app', '.spec.template.spec.hostPID');
+    await deployWithHook(app, deployment(), edit);
+    const first = await startWatch(cluster, ['-n', app.namespace, '--mode=heal']);
+    onTestFinished(async () => void (await first.stop('SIGKILL')));
+    await until('the hold is stored', () => app.read('secret/keelson.state.app', '.data.remembered').catch(() => ''));
+    await first.stop();
+    await app.deploy(deployment());
+    await app.kubectl('delete', 'secret/sh.helm.release.v1.app.v1');
+    const second = await startWatch(cluster, ['-n', app.namespace, '--mode=heal']);
+    onTestFinished(async () => void (await second.stop('SIGKILL')));
+    await until('it is held', () => second.output().includes('a hook may have written it'));
+    expect(await hostPID()).toBe('true');
+    await app.heal();
+    await until('watch has seen it go', async () => (await second.metric('keelson_drifted_objects')) === 0);
+    await edit();
+    await until('the same edit is healed', async () => (await hostPID()) === '');
   });
 });
