@@ -14,6 +14,8 @@ export interface Watching {
   metric(name: string): Promise<number>;
   /** Gives the exit code, or null after a fatal signal. */
   stop(signal?: NodeJS.Signals): Promise<number | null>;
+  /** The signal that ended the process, if one did. */
+  fatalSignal(): NodeJS.Signals | null;
 }
 
 export interface WatchOptions {
@@ -46,6 +48,7 @@ export async function startWatch(
     url,
     pid: child.pid ?? 0,
     output: () => output,
+    fatalSignal: () => child.signalCode,
     ready: () =>
       fetch(`${url}/readyz`).then(
         ({ ok }) => ok,

@@ -42,10 +42,10 @@ export interface Outside {
   /** Every object that was looked for. */
   readonly places: readonly Place[];
   /** Warnings, by what could not be checked. */
-  readonly unchecked: ReadonlyMap<string, Unchecked>;
+  readonly unchecked: ReadonlyMap<string, FailedCheck>;
 }
 
-interface Unchecked {
+interface FailedCheck {
   readonly warning: string;
   readonly error?: KeelsonError;
   /** True if only CRDs are meant. A change to one is never a security risk. */
@@ -90,7 +90,7 @@ async function inspectBySize(context: ReleaseContext, mayRead: MayRead): Promise
   return largeShipments(namespace, () => inspectWithin(context, mayRead, LARGE_BYTES));
 }
 
-function notChecked(what: string, error: unknown): Unchecked {
+function notChecked(what: string, error: unknown): FailedCheck {
   if (!(error instanceof KeelsonError) || error instanceof ReleaseMovedError) throw error;
   return { warning: `${what} were not checked. ${error.message}`, error: withoutFrames(error) };
 }
@@ -105,7 +105,7 @@ function weightOf({ findings, secrets, places, unchecked }: Outside): number {
 
 async function inspectWithin(context: ReleaseContext, mayRead: MayRead, maxBytes: number): Promise<Outside> {
   const { cluster, release } = context;
-  const unchecked = new Map<string, Unchecked>();
+  const unchecked = new Map<string, FailedCheck>();
   const shipment = await readShipment(cluster.client, release, maxBytes);
   for (const problem of shipment.problems) {
     const warning = `The chart of ${releaseKey(release)} cannot be read in ${problem}. A CRD there was not checked.`;

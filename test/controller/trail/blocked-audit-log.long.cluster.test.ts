@@ -23,7 +23,7 @@ it('heals and stops while the audit log is blocked, and tells of the lost line',
   execFileSync('mkfifo', [path]);
   await app.merge('configmap/app', { data: { colour: 'red' } });
   await until('the heal', async () => (await watch.metric('keelson_corrections_total')) > 0);
-  await watch.stop();
+  expect([await watch.stop(), watch.fatalSignal()]).toEqual([null, 'SIGTERM']);
   expect(watch.output()).toContain('1 line could not be written to the audit log: it was still blocked');
 });
 
