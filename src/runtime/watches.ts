@@ -5,6 +5,7 @@ import { Watcher, type WatchHandler, type WatchSpec } from '../kube/watcher.js';
 import { messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
 import { Contact } from './connectivity.js';
+import { causeOf, OutageLog } from './outage-log.js';
 
 /** Each watch notices the same restore, within this time. */
 const SAME_RESTORE_MS = 60_000;
@@ -16,11 +17,18 @@ export function problemWith({ spec, health }: Watcher): string | undefined {
   return `Changes to ${spec.resource.kind} objects are not seen as they happen${how}. ${messageOf(health.error)}`;
 }
 
+function fieldsOf({ spec }: Watcher): { kind: string; namespace?: string } {
+  return { kind: spec.resource.kind, namespace: spec.namespace };
+}
+
 /** The open watches on one cluster. */
 export class Watches {
   readonly contact: Contact;
   readonly #open = new Set<Watcher>();
   readonly #vital = new Set<Watcher>();
+  readonly #outage: OutageLog<Watcher>;
+  /** The watches whose trouble has had a line of its own in the log. */
+  readonly #troubled = new WeakSet<Watcher>();
   #rewoundAt: number | undefined;
   #closed = false;
 
@@ -31,6 +39,7 @@ export class Watches {
     readonly onChange: () => void,
   ) {
     this.contact = new Contact(client.connection);
+    this.#outage = new OutageLog(log, client.connection.server, (watcher) => this.#warnOf(watcher));
   }
 
   get size(): number {
@@ -72,15 +81,10 @@ export class Watches {
   }
 
   open(spec: WatchSpec, handler: WatchHandler): Watcher {
-    let troubled = false;
     const onHealth = (health: Health): void => {
-      const fields = { kind: spec.resource.kind, namespace: spec.namespace };
       if (spec.optional && health.state === 'refused') this.close(watcher);
-      else if (health.state === 'polling') this.log.warn(fields, problemWith(watcher) ?? '');
-      else if ('error' in health && !(health.lasting && troubled))
-        this.log.warn(fields, `A watch is down and will be retried. ${messageOf(health.error)}`);
-      else if (troubled && health.state === 'open') this.log.info(fields, 'The watch is open again.');
-      troubled = 'error' in health || (troubled && health.state !== 'open');
+      else this.#logHealth(watcher);
+      this.#outage.noteOpen([...this.#open].some((one) => one.health.state === 'open'));
       try {
         handler.onHealth(health);
       } finally {
@@ -107,6 +111,7 @@ export class Watches {
     watcher.stop();
     const wasAwaited = this.#open.delete(watcher) && watcher.health.state === 'starting' && !watcher.spec.optional;
     this.#vital.delete(watcher);
+    this.#outage.leave(watcher, false);
     if (wasAwaited && !this.#closed) this.onChange();
   }
 
@@ -117,7 +122,25 @@ export class Watches {
   closeAll(): void {
     this.#closed = true;
     this.contact.stop();
+    this.#outage.stop();
     for (const watcher of this.#open) this.close(watcher);
+  }
+
+  #logHealth(watcher: Watcher): void {
+    const { health } = watcher;
+    if (watcher.current) this.#outage.leave(watcher, true);
+    if (health.state === 'open' && this.#troubled.delete(watcher))
+      this.log.info(fieldsOf(watcher), 'The watch is open again.');
+    if (!('error' in health) || (health.lasting && this.#troubled.has(watcher))) return;
+    if (health.state === 'polling' || !this.#outage.failed(watcher, health.error)) this.#warnOf(watcher);
+  }
+
+  #warnOf(watcher: Watcher): void {
+    const { health } = watcher;
+    const cause = 'error' in health ? ` ${causeOf(health.error)}` : '';
+    const polling = health.state === 'polling' && problemWith(watcher);
+    this.#troubled.add(watcher);
+    this.log.warn(fieldsOf(watcher), polling || `A watch is down and will be retried.${cause}`);
   }
 
   /** Every watch lists again, since one whose resource version is older than the backup does not notice a restore. */

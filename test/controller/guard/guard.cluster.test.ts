@@ -314,6 +314,7 @@ describe('watches', () => {
 
   it('survive a restart of the API server, and stop cleanly', async () => {
     const app = await guarded();
+    const logged = watch.output().length;
     await plane.restartApiServer(async () => {
       await until('it is not ready', async () => !(await watch.ready()));
       await until('it is out of touch', async () => (await watch.metric('keelson_api_in_touch')) === 0);
@@ -322,6 +323,13 @@ describe('watches', () => {
     await becomes(app, 'world');
     await until('it is ready again', watch.ready, 45_000);
     await expect.poll(() => watch.metric('keelson_api_in_touch'), { timeout: 45_000 }).toBe(1);
+    await until('it says that it is back', () => watch.output().includes('watched again', logged), 60_000);
+    expect(
+      watch
+        .output()
+        .slice(logged)
+        .match(/is interrupted|watched again|watch is (down|open)|try again/g),
+    ).toEqual(['is interrupted', 'watched again']);
     expect(await watch.stop()).toBe(0);
     expect(await app.read('driftreport/app', '.metadata.name')).toBe('app');
   });
