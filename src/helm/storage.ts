@@ -59,10 +59,10 @@ export async function readRecord(client: KubeReader, ref: RevisionRef): Promise<
 }
 
 /** Half of `hasMoved`: it sees an upgrade or a rollback, and not an uninstall. */
-export async function hasSuccessor(client: KubeReader, head: RevisionRef): Promise<boolean> {
+export async function hasSuccessor(client: KubeReader, head: RevisionRef, ownStorageOnly = false): Promise<boolean> {
   const [next, overruled] = await Promise.all([
     getRevision(client, head, head.revision + 1, true),
-    head.driver === 'configmap' && isInstalledInSecrets(client, head),
+    !ownStorageOnly && head.driver === 'configmap' && isInstalledInSecrets(client, head),
   ]);
   return next !== undefined || overruled;
 }
@@ -83,7 +83,8 @@ export async function isRewritten(client: KubeReader, head: RevisionRef): Promis
 /**
  * Asks with consistent reads whether `head` is still the release's last word. Before Helm touches an object it stores
  * the next revision or marks this one, so two reads by name settle it, where a list would scan the namespace.
+ * With `ownStorageOnly`, a history in Secrets does not overrule one in ConfigMaps.
  */
-export async function hasMoved(client: KubeReader, head: RevisionRef): Promise<boolean> {
-  return (await Promise.all([isRewritten(client, head), hasSuccessor(client, head)])).includes(true);
+export async function hasMoved(client: KubeReader, head: RevisionRef, ownStorageOnly = false): Promise<boolean> {
+  return (await Promise.all([isRewritten(client, head), hasSuccessor(client, head, ownStorageOnly)])).includes(true);
 }

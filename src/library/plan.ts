@@ -47,7 +47,8 @@ export function planUpgrade(cluster: Cluster, env: Environment, options: PlanOpt
     const rehearsal = await rehearse(cluster, { name, namespace, chart, flags, helm, policies, onProgress });
     const given = rehearsal.error ? await textsGivenBy(flags, piped) : [];
     const outcomes = await outcomesOf(cluster, rehearsal);
-    const { stored, context } = rehearsal;
+    const { context } = rehearsal;
+    const stored = rehearsal.stored ?? rehearsal.unseen;
     const showsValues = rehearsal.error || outcomes.some(({ changes, manual }) => changes.length + manual.length > 0);
     const earlier = await readEarlierSecrets(
       cluster,

@@ -2,7 +2,14 @@ import { describeRef } from '../manifest/object.js';
 import { closingLine } from './closing.js';
 import { diffLines } from './diff-lines.js';
 import { plain } from './plain-text.js';
-import type { ObjectReport, ReleaseReport, Report, ReportedChange } from './report.js';
+import {
+  type ObjectReport,
+  type ReleaseReport,
+  type Remark,
+  type Report,
+  type ReportedChange,
+  showsValues,
+} from './report.js';
 import {
   describeAuthor,
   describeOutside,
@@ -58,10 +65,10 @@ function releaseBlocks(release: ReleaseReport, verbose: boolean): string[] {
   ];
 }
 
-function changesBlock(changes: readonly ReportedChange[]): string {
+function changesBlock(changes: readonly (ReportedChange | Remark)[]): string {
   const lines = changes
     .flatMap((change) => [
-      `# ${plain(`${change.field} ${describeAuthor(change)}`)}${change.risk ? ' RISK' : ''}`,
+      `# ${plain(`${change.field} ${describeAuthor({ type: 'changed', ...change })}`)}${change.risk ? ' RISK' : ''}`,
       ...diffLines(change).map(({ sign, text }) => (sign === '@' ? text : `${sign} ${text}`)),
     ])
     .join('\n');
@@ -78,6 +85,9 @@ function objectBlocks(object: ObjectReport, verbose: boolean): string[] {
     remarks
       .map(({ label, remark }) => `- ${label} ${code(describeRemark(remark))}${remark.risk ? ' **Risk**' : ''}`)
       .join('\n'),
+    changesBlock(
+      remarks.map(({ remark }) => remark).filter((remark) => showsValues(remark) && diffLines(remark).length > 0),
+    ),
     healing ? `Result: ${code(healing)}` : '',
   ].filter(Boolean);
 }

@@ -208,6 +208,11 @@ export function hasRisk({ risk }: { readonly risk?: Risk }): boolean {
   return risk !== undefined;
 }
 
+/** Says whether a remark is shown with its values, as a change is. */
+export function showsValues({ cause, risk }: Remark): boolean {
+  return cause === 'paused' || risk !== undefined;
+}
+
 /** Says whether any difference of the object weakens security, be it drift or not. */
 export function isAtRisk({ changes, notes, exempt }: ObjectReport): boolean {
   return [changes, notes, exempt].some((differences) => differences.some(hasRisk));

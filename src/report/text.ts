@@ -3,7 +3,15 @@ import { describeRef, type ObjectRef } from '../manifest/object.js';
 import { closingLine, isAllClear } from './closing.js';
 import { type DiffLine, diffLines } from './diff-lines.js';
 import { plain } from './plain-text.js';
-import type { ObjectReport, OutsideReport, ReleaseReport, Report, ReportedChange, StrayReport } from './report.js';
+import {
+  type ObjectReport,
+  type OutsideReport,
+  type ReleaseReport,
+  type Report,
+  type ReportedChange,
+  type StrayReport,
+  showsValues,
+} from './report.js';
 import {
   describeAuthor,
   describeOutside,
@@ -44,7 +52,12 @@ export function renderText(report: Report, options: TextOptions = {}): string {
 
 /** Gives one line for each thing that weakens security. */
 export function riskLines(report: Report, colors: Palette): string[] {
-  return describeRisks(report).map((risk) => `${colors.bold(colors.red('RISK'))} ${plain(risk)}`);
+  return describeRisks(report).map((risk) => riskLine(risk, colors));
+}
+
+/** Marks the description of a risk. */
+export function riskLine(risk: string, colors: Palette): string {
+  return `${colors.bold(colors.red('RISK'))} ${plain(risk)}`;
 }
 
 function releaseLines(release: ReleaseReport, options: TextOptions, colors: Palette): string[] {
@@ -75,7 +88,8 @@ function titleOf(ref: ObjectRef, home: string, colors: Palette): string {
   return colors.bold(plain(describeRef({ ...ref, namespace: ref.namespace === home ? undefined : ref.namespace })));
 }
 
-function riskMark({ risk }: Pick<ReportedChange, 'risk'>, colors: Palette): string {
+/** Gives the mark that follows a risky change, and nothing for any other. */
+export function riskMark({ risk }: Pick<ReportedChange, 'risk'>, colors: Palette): string {
   return risk ? ` ${colors.red('RISK')}` : '';
 }
 
@@ -106,7 +120,7 @@ function objectLines(object: ObjectReport, home: string, options: TextOptions, c
   if (options.outcomesOnly) return [`  ${title} ${healing}`];
   const remarks = outline.remarks.flatMap(({ label, remark }) => [
     colors.dim(`    ${label} ${plain(describeRemark(remark))}`) + riskMark(remark, colors),
-    ...(remark.cause === 'paused' || remark.risk ? diffLines(remark).map((line) => `    ${paint(line, colors)}`) : []),
+    ...(showsValues(remark) ? diffLines(remark).map((line) => `    ${paint(line, colors)}`) : []),
   ]);
   return [
     `  ${title} ${(object.state === 'error' ? colors.red : colors.yellow)(outline.state)}`,

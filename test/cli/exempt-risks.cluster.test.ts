@@ -1,5 +1,13 @@
 import { describe, it } from 'vitest';
-import { renderHtml, renderMarkdown, renderText } from '../../src/index.js';
+import {
+  renderHtml,
+  renderMarkdown,
+  renderPlanHtml,
+  renderPlanMarkdown,
+  renderPlanText,
+  renderText,
+} from '../../src/index.js';
+import { hasRisk } from '../../src/report/report.js';
 import { cluster } from '../support/shared-cluster.js';
 import type { TestRelease } from '../support/test-release.js';
 import { until } from '../support/until.js';
@@ -35,10 +43,28 @@ describe.concurrent('what an editor can set hides no risk', () => {
     expect(renderText(report)).toMatch(/^RISK .*hostPID: true/);
     expect(renderText(report)).not.toContain('in sync');
     expect(renderMarkdown(report)).toMatch(/\*\*Risk:\*\*.*hostPID/);
+    expect(renderMarkdown(report)).toMatch(/```diff\n# spec.template.spec.hostPID added.* RISK\n\+ true\n/);
     expect(renderHtml(report)).toMatch(/data-states="risk[^"]*".*line risk[^<]*hostPID/s);
     const ignoring = driftPolicy('  ignore: [{paths: [/spec/template/spec/hostPID]}]');
     const asked = [[], ['--fail-on=risk'], ['--fail-on=risk', '--policy', ignoring]];
     expect(await Promise.all(asked.map((flags) => codeOf(release, ...flags)))).toEqual([0, 1, 0]);
+  });
+
+  it('in a plan, unless a rule accepts it', async ({ expect }) => {
+    const release = await install(WEB);
+    await pause(release);
+    await release.merge('deployment/web', HOST_PID);
+    const planWith = async (...flags: string[]) =>
+      JSON.parse((await keelson(release, ['plan', 'app', '-ojson', ...flags])).stdout);
+    const plan = await planWith();
+    expect(plan.objects[0].manual).toMatchObject([{ fate: 'kept', exempt: 'paused', risk: { level: 'high' } }]);
+    expect(renderPlanText(plan)).toMatch(
+      /^RISK Deployment web .*hostPID: true .*paused; manual change kept\)\n.* RISK\n/s,
+    );
+    expect(renderPlanMarkdown(plan)).toMatch(/\*\*Risk:\*\*.*hostPID: true.*###.*\*\*Risk\*\*/s);
+    expect(renderPlanHtml(plan)).toMatch(/badge risk.*hostPID: true.*<h2/s);
+    const ignored = await planWith('--policy', driftPolicy('  ignore: [{paths: [/spec/template/spec/hostPID]}]'));
+    expect(ignored.objects[0].manual.map(hasRisk)).toEqual([false]);
   });
 
   it('nor does the heal that brings managedFields back', async ({ expect }) => {

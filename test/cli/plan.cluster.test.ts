@@ -84,10 +84,43 @@ it('plans the place that helm would upgrade, unless flags name another', async (
   expect((await planIn({ HELM_NAMESPACE }, '-n', 'default')).stderr).toContain('To plan a first install');
   expect((await planIn({ HELM_KUBECONTEXT: 'elsewhere' })).stderr).toContain('"elsewhere"');
   expect((await planIn({ HELM_NAMESPACE, HELM_KUBEASUSER: 'nobody' })).stderr).toContain('nobody');
+  expect((await planIn({ HELM_NAMESPACE, HELM_KUBECAFILE: 'ca.crt' })).stdout).toContain('Not tried: HELM_KUBECAFILE.');
   expect(await planIn({ HELM_KUBEAPISERVER: cluster.server })).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("cannot follow Helm's HELM_KUBEAPISERVER"),
   });
+});
+
+it.for([
+  ['secret', 'configmap'],
+  ['configmap', 'secret'],
+] as const)('looks where helm looks for a release in %s storage', async ([home, other]) => {
+  const app = await TestRelease.prepare(cluster, 3);
+  const chart = chartOf(configMap('{level: warn}'));
+  const args = ['app', chart, '-n', app.namespace];
+  const upgrade = (HELM_DRIVER: string) => cluster.run(['helm3', 'upgrade', '-i', ...args], { env: { HELM_DRIVER } });
+  const planIn = (HELM_DRIVER: string, ...flags: string[]) =>
+    cluster.keelson(['plan', '--helm=helm3', ...args, ...flags], { env: { HELM_DRIVER } });
+  const jsonIn = async (driver: string, ...flags: string[]) =>
+    JSON.parse((await planIn(driver, '-ojson', ...flags)).stdout);
+  await upgrade(home);
+  await upgrade(home);
+  expect((await planIn('')).stdout).toContain(
+    home === 'secret' ? 'The upgrade will succeed' : 'With HELM_DRIVER=configmap, the upgrade will succeed',
+  );
+  expect(await planIn(other)).toMatchObject({ code: 2, stderr: expect.stringContaining(`Set HELM_DRIVER=${home}`) });
+
+  await app.merge('configmap/app', { data: { level: 'debug' } });
+  const install = await jsonIn(other, '--install');
+  expect(install).toMatchObject({
+    outcome: 'succeeds',
+    summary: { wiped: 1 },
+    notes: [expect.stringContaining('a second one')],
+  });
+  expect(install.revision).toBeUndefined();
+  await upgrade(other);
+  expect((await app.get('configmap/app')).data).toEqual({ level: 'warn' });
+  expect([(await jsonIn(home)).revision, (await jsonIn(other)).revision]).toEqual([2, 1]);
 });
 
 it('hides even a short value that the server quotes in refusing a Secret', async () => {

@@ -2,8 +2,15 @@ import pLimit from 'p-limit';
 import { storageDriver } from '../../helm/driver.js';
 import type { DryRunTarget } from '../../helm/dry-run/gateway.js';
 import { checkHelm, type DryUpgrade, dryUpgrade, type UsersHelm } from '../../helm/dry-run/upgrade.js';
-import { isHeld, type ReleaseId, type RevisionRef, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
-import { hasMoved, ReleaseMovedError, readRelease } from '../../helm/storage.js';
+import {
+  type Driver,
+  isHeld,
+  type ReleaseId,
+  type RevisionRef,
+  releaseKey,
+  type StoredRelease,
+} from '../../helm/revision-ref.js';
+import { hasMoved, ReleaseMovedError, readRelease, STORAGE } from '../../helm/storage.js';
 import { readStoredChart, writeStoredChart } from '../../helm/stored-chart.js';
 import { type GivenFlag, hasFlag } from '../../helm/upgrade-flags.js';
 import { isYoungFlag, knowsFlag } from '../../helm/version.js';
@@ -16,7 +23,7 @@ import type { ReleaseContext } from '../context.js';
 import { confirmDrift } from '../inspect/dry-run.js';
 import { inspectAndRemember } from '../inspect/inspect.js';
 import type { Inspection } from '../inspect/inspection.js';
-import { findStored } from '../release/catalog.js';
+import { findStored, StorageForbiddenError } from '../release/catalog.js';
 import { unknownRelease } from '../release/not-found.js';
 import { openRelease } from '../release/open-release.js';
 
@@ -36,7 +43,10 @@ export interface Rehearsal extends DryUpgrade {
   readonly upgrade: Upgrade;
   readonly helmVersion: string;
   readonly targetNamespace: string;
+  /** The history that helm upgrades. */
   readonly stored?: StoredRelease;
+  /** A history of the same name that helm does not see, since `HELM_DRIVER` names the other storage. */
+  readonly unseen?: StoredRelease;
   /** The stored revision that helm upgrades from. */
   readonly current?: JsonObject;
   readonly context?: ReleaseContext;
@@ -53,7 +63,7 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
   if (misplaced) throw new KeelsonError(`--${misplaced.flag.name} needs a chart. Name one after the release.`);
   // helm is slow to start, so it is asked for its version only where that matters.
   if (flags.some(({ flag }) => isYoungFlag(flag.name))) await checkHelm(helm, flags);
-  const { stored, current } = await readCurrent(cluster, upgrade);
+  const { stored, unseen, current } = await readCurrent(cluster, upgrade);
   const chart = upgrade.chart ?? (await storedChart(cluster, upgrade, stored));
   const targetNamespace = stringAt(current, 'namespace') || namespace;
   const target: DryRunTarget = {
@@ -78,23 +88,55 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
     return { gateway: (second.gateway.record ? second : first).gateway, error: first.error, obstacle };
   };
   onProgress?.('Rendering the chart');
-  const inspectable = stored && !isHeld(stored.head) && stored.head.status !== 'uninstalled';
+  // An install takes over the objects of a history that helm does not see, and can wipe their manual changes.
+  const head = (stored ?? unseen)?.head;
+  const inspectable = head && !isHeld(head) && head.status !== 'uninstalled';
   // Both are waited for, so that helm has ended when its folder is removed.
-  const [ran, inspected] = await Promise.allSettled([run(), inspectable ? inspect(cluster, upgrade) : undefined]);
+  const [ran, inspected] = await Promise.allSettled([
+    run(),
+    inspectable ? inspect(cluster, upgrade, head.driver) : undefined,
+  ]);
   if (ran.status === 'rejected') throw ran.reason;
   if (inspected.status === 'rejected') throw inspected.reason;
-  if (stored && (await hasMoved(client, stored.head))) throw new ReleaseMovedError(stored.head);
+  if (stored && (await hasMoved(client, stored.head, Boolean(helm.env.HELM_DRIVER))))
+    throw new ReleaseMovedError(stored.head);
   const helmVersion = ran.value.gateway.helmVersion ?? (await checkHelm(helm, flags)).text;
-  return { upgrade, helmVersion, targetNamespace, stored, current, inspections: [], ...inspected.value, ...ran.value };
+  return {
+    upgrade,
+    helmVersion,
+    targetNamespace,
+    stored,
+    unseen,
+    current,
+    inspections: [],
+    ...inspected.value,
+    ...ran.value,
+  };
 }
 
-async function readCurrent({ client }: Cluster, upgrade: Upgrade): Promise<Pick<Rehearsal, 'stored' | 'current'>> {
-  const stored = await findStored(client, upgrade);
+/** Looks only where `HELM_DRIVER` says, as helm does. If that is unset, it looks in both storages, as `diff` does. */
+async function readCurrent(
+  { client }: Cluster,
+  upgrade: Upgrade,
+): Promise<Pick<Rehearsal, 'stored' | 'unseen' | 'current'>> {
+  const { env } = upgrade.helm;
+  const driver = env.HELM_DRIVER ? storageDriver(env) : undefined;
+  const [stored, unseen] = await Promise.all([
+    findStored(client, upgrade, driver),
+    driver &&
+      findStored(client, upgrade, driver === 'secret' ? 'configmap' : 'secret').catch((error: unknown) =>
+        error instanceof StorageForbiddenError ? undefined : Promise.reject(error),
+      ),
+  ]);
   if (!stored && !hasFlag(upgrade.flags, 'install')) {
+    if (unseen)
+      throw new KeelsonError(
+        `helm will not find the release ${releaseKey(upgrade)}: HELM_DRIVER is ${env.HELM_DRIVER}, and it is stored in ${STORAGE[unseen.head.driver].kind}s. Set HELM_DRIVER=${unseen.head.driver} for the plan and the upgrade.`,
+      );
     const { message } = await unknownRelease(client, upgrade.name, upgrade.namespace);
     throw new KeelsonError(`${message} To plan a first install, pass --install.`);
   }
-  return { stored, current: stored && (await readRelease(client, baseOf(stored))) };
+  return { stored, unseen, current: stored && (await readRelease(client, baseOf(stored))) };
 }
 
 function baseOf({ revisions, head }: StoredRelease): RevisionRef {
@@ -108,8 +150,17 @@ async function storedChart({ client }: Cluster, upgrade: Upgrade, stored: Stored
   return writeStoredChart(chart, upgrade.helm.folder, 'Name the chart after the release.');
 }
 
-async function inspect(cluster: Cluster, upgrade: Upgrade): Promise<Pick<Rehearsal, 'context' | 'inspections'>> {
-  const context = await openRelease(cluster, upgrade, { purpose: 'heal', named: true }, upgrade.policies);
+async function inspect(
+  cluster: Cluster,
+  upgrade: Upgrade,
+  driver: Driver,
+): Promise<Pick<Rehearsal, 'context' | 'inspections'>> {
+  const context = await openRelease(
+    cluster,
+    { ...upgrade, driver },
+    { purpose: 'heal', named: true },
+    upgrade.policies,
+  );
   const inspections = await pLimit(CONCURRENCY).map(context.release.objects, async (object) =>
     confirmDrift(context, await inspectAndRemember(context, object)),
   );

@@ -31,6 +31,8 @@ export interface Selection {
   readonly namespace?: string;
   /** Empty for all releases. */
   readonly names: readonly string[];
+  /** With it, `listCatalog` finds only the histories in this storage, as helm does. */
+  readonly driver?: Driver;
 }
 
 export interface Catalog {
@@ -87,7 +89,7 @@ export async function listCatalog(client: KubeReader, selection: Selection, with
           entries.flatMap(({ other }) => (other ? [other] : [])),
         );
       for (const { ref, state } of entries) {
-        if (ref) refs.push(ref);
+        if (ref && driver === (selection.driver ?? driver)) refs.push(ref);
         if (state) states.set(releaseKey(state), state);
       }
     } catch (error) {
@@ -96,9 +98,10 @@ export async function listCatalog(client: KubeReader, selection: Selection, with
     }
   };
   await Promise.all([read('secret'), read('configmap')]);
-  const noSecrets = forbidden.get('secret');
-  if (noSecrets && refs.length === 0)
-    throw new StorageForbiddenError(`Helm keeps its releases in Secrets. ${noSecrets.message}`);
+  const needed = selection.driver ?? 'secret';
+  const refusal = forbidden.get(needed);
+  if (refusal && refs.length === 0)
+    throw new StorageForbiddenError(`Helm keeps its releases in ${STORAGE[needed].kind}s. ${refusal.message}`);
   const releases = storedReleases(refs).sort((a, b) => (releaseKey(a) < releaseKey(b) ? -1 : 1));
   return { releases, states, forbidden, others };
 }
@@ -107,8 +110,12 @@ function isStorage(object: JsonObject): boolean {
   return STORAGE_OWNERS.includes(labelOf(object, 'owner') ?? '');
 }
 
-export async function findStored(client: KubeReader, id: ReleaseId): Promise<StoredRelease | undefined> {
-  return (await listCatalog(client, { namespace: id.namespace, names: [id.name] })).releases[0];
+export async function findStored(
+  client: KubeReader,
+  id: ReleaseId,
+  driver?: Driver,
+): Promise<StoredRelease | undefined> {
+  return (await listCatalog(client, { namespace: id.namespace, names: [id.name], driver })).releases[0];
 }
 
 export class NoSuchNamespaceError extends KeelsonError {}

@@ -1,4 +1,4 @@
-import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
+import { type Driver, type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Choices } from '../choice/chosen.js';
 import type { Cluster } from '../cluster.js';
@@ -13,13 +13,17 @@ import { loadRelease } from './release.js';
 /** One release that a person has named, with what governs it if `source` is given. */
 export async function openRelease(
   cluster: Cluster,
-  id: ReleaseId,
+  id: ReleaseId & { readonly driver?: Driver },
   requester: Requester,
   source?: PolicySource,
   choices?: Choices,
 ): Promise<ReleaseContext> {
   const { client } = cluster;
-  const { releases, states } = await listCatalog(client, { namespace: id.namespace, names: [id.name] });
+  const { releases, states } = await listCatalog(client, {
+    namespace: id.namespace,
+    names: [id.name],
+    driver: id.driver,
+  });
   const [stored] = releases;
   if (!stored) throw await unknownRelease(client, id.name, id.namespace);
   if (stored.head.status === 'uninstalled')

@@ -11,6 +11,7 @@ import {
   type ReportedChange,
   riskyFirst,
   type StrayReport,
+  showsValues,
 } from '../report.js';
 import {
   describeHealing,
@@ -60,8 +61,7 @@ function outcome(heal: Healing | undefined, describe: (heal: Healing) => string)
 function objectSection(object: ObjectReport, release: PageRelease, verbose: boolean): Section {
   const { heal, state, error } = object;
   const { changes, remarks } = outlineObject(object, verbose);
-  const isCompared = ({ cause, risk }: Remark): boolean => cause === 'paused' || risk !== undefined;
-  const differences = riskyFirst([...changes, ...remarks.map(({ remark }) => remark).filter(isCompared)], hasRisk);
+  const differences = riskyFirst([...changes, ...remarks.map(({ remark }) => remark).filter(showsValues)], hasRisk);
   const settled = isSettled(object);
   const commandsFor = (change: ReportedChange | Remark): Content => {
     const commands = changeCommands(release, object, change);
@@ -81,7 +81,7 @@ function objectSection(object: ObjectReport, release: PageRelease, verbose: bool
     sideBySide(differences, heal?.result === 'healed' ? 'Cluster, before the heal' : 'Cluster', commandsFor),
     remarks.map(
       ({ label, remark }) =>
-        !isCompared(remark) &&
+        !showsValues(remark) &&
         html`<p class="muted">${label} ${describeRemark(remark)}${(remark.user ?? remark.by) && html` (${remark.type ?? 'set'}${author(remark)})`}</p>`,
     ),
     outcome(heal, describeHealing),

@@ -3,6 +3,7 @@
 import type { ManualChange, ObjectOutcome, Problem } from '../../engine/plan/objects.js';
 import type { Rehearsal } from '../../engine/plan/rehearse.js';
 import { isFieldConflict, lacksRight, type Refusal } from '../../helm/dry-run/answers.js';
+import { STORAGE } from '../../helm/storage.js';
 import { IMMUTABLE_FIELD } from '../../kube/status.js';
 import { isSecret } from '../../manifest/object.js';
 import { groupBy } from '../../util/collections.js';
@@ -80,4 +81,33 @@ export function adviceOnRelease({ obstacle, upgrade, gateway }: Rehearsal): stri
     return 'Correct the chart, or install the CRDs that it needs. For a removed API in the stored release, run "helm mapkubeapis".';
   if (gateway.recordRefusal?.status === 404) return 'Create the namespace, or pass --create-namespace.';
   return 'Put right what the message names, and plan again.';
+}
+
+/** Says whether the plan is of a release in ConfigMaps, which helm will not find while `HELM_DRIVER` is unset. */
+export function needsDriver({ stored, upgrade }: Rehearsal): boolean {
+  return stored?.head.driver === 'configmap' && !upgrade.helm.env.HELM_DRIVER;
+}
+
+/** These say how helm checks the server's certificate. A plan connects as the kubeconfig says. */
+const TLS_VARIABLES = ['HELM_KUBECAFILE', 'HELM_KUBETLS_SERVER_NAME', 'HELM_KUBEINSECURE_SKIP_TLS_VERIFY'];
+
+/** Says where Helm's variables make the real upgrade differ from what the user may expect. */
+export function notesOnEnvironment(rehearsal: Rehearsal): string[] {
+  const { stored, unseen, upgrade } = rehearsal;
+  const { env } = upgrade.helm;
+  const untried = TLS_VARIABLES.filter((name) => env[name] && env[name] !== 'false');
+  const notes: string[] = [];
+  if (needsDriver(rehearsal))
+    notes.push(
+      'The release is stored in ConfigMaps, so run the upgrade with HELM_DRIVER=configmap. Without that, helm fails, or with --install starts a second history in Secrets.',
+    );
+  if (unseen) {
+    const { driver } = unseen.head;
+    notes.push(
+      `The release has a history in ${STORAGE[driver].kind}s, which helm does not see under HELM_DRIVER=${env.HELM_DRIVER}${stored ? '' : ', so this install starts a second one'}. To upgrade from it, set HELM_DRIVER=${driver}.`,
+    );
+  }
+  if (untried.length > 0)
+    notes.push(`Not tried: ${untried.join(', ')}. A plan checks the server's certificate as the kubeconfig says.`);
+  return notes;
 }

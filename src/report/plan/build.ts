@@ -7,11 +7,12 @@ import { releaseKey } from '../../helm/revision-ref.js';
 import { hasFlag } from '../../helm/upgrade-flags.js';
 import { describePath, pointerOf } from '../../manifest/field-path.js';
 import { stringAt } from '../../manifest/json.js';
-import { describeRef, type ObjectRef } from '../../manifest/object.js';
+import { describeRef, type ObjectRef, objectKey } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
-import { adviceOn, adviceOnRelease, describeProblem } from './advice.js';
+import { objectReport } from '../build.js';
+import { adviceOn, adviceOnRelease, describeProblem, needsDriver, notesOnEnvironment } from './advice.js';
 import { type MaskSources, Masks } from './masks.js';
-import type { PlannedChange, PlannedObject, UpgradePlan } from './plan.js';
+import type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './plan.js';
 
 /** Throws where the rehearsal tells nothing of the real upgrade. */
 export function buildPlan(rehearsal: Rehearsal, outcomes: readonly ObjectOutcome[], sources: MaskSources): UpgradePlan {
@@ -44,6 +45,7 @@ export function buildPlan(rehearsal: Rehearsal, outcomes: readonly ObjectOutcome
     name: upgrade.name,
     namespace: upgrade.namespace,
     outcome: error || errors > 0 ? 'fails' : 'succeeds',
+    needsDriver: needsDriver(rehearsal) ? 'configmap' : undefined,
     revision: stored?.head.revision,
     helm: rehearsal.helmVersion,
     chart: record && {
@@ -57,6 +59,7 @@ export function buildPlan(rehearsal: Rehearsal, outcomes: readonly ObjectOutcome
       ? []
       : hooksOf(record).map(({ event, kind, name }) => ({ event, kind, name })),
     notes: [
+      ...notesOnEnvironment(rehearsal),
       ...outcomes.flatMap((one) => {
         if (one.leftBehind)
           return `${describeRef(one.ref)} leaves the release, and stays in the cluster: it has helm.sh/resource-policy: keep.`;
@@ -115,7 +118,7 @@ function assertTelling(
 }
 
 function plannedObject(outcome: ObjectOutcome, rehearsal: Rehearsal, masks: Masks): PlannedObject {
-  const { ref, action, changes, manual, problem, doubt } = outcome;
+  const { ref, action, changes, problem, doubt } = outcome;
   return {
     ...ref,
     action,
@@ -123,8 +126,27 @@ function plannedObject(outcome: ObjectOutcome, rehearsal: Rehearsal, masks: Mask
     advice: adviceOn(outcome, rehearsal),
     unverified: doubt,
     changes: changes.map((change) => plannedChange(ref, change, masks)),
-    manual: manual.map(({ change, fate, exempt }) => ({ ...masks.redactor.change(ref, change), fate, exempt })),
+    manual: manualChanges(outcome, rehearsal, masks),
   };
+}
+
+/** The risks are taken from the object's report, so that `plan` and `diff` agree on them. */
+function manualChanges(
+  { ref, manual }: ObjectOutcome,
+  { context, inspections }: Rehearsal,
+  { redactor }: Masks,
+): PlannedManualChange[] {
+  if (manual.length === 0) return [];
+  const inspection = inspections.find(({ object }) => object.key === objectKey(ref));
+  const report = context && inspection && objectReport(context, inspection, redactor);
+  const reported = report ? [...report.changes, ...report.exempt] : [];
+  return manual.map(({ change, fate, exempt }) => {
+    const shown = redactor.change(ref, change);
+    const { risk } =
+      reported.find(({ path, field, type }) => path === shown.path && field === shown.field && type === shown.type) ??
+      {};
+    return { ...shown, ...(risk && { risk }), fate, exempt };
+  });
 }
 
 function plannedChange(ref: ObjectRef, { at, before, after }: FieldChange, { redactor }: Masks): PlannedChange {

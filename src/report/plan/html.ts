@@ -1,10 +1,11 @@
 import { pageHead } from '../page/document.js';
 import { type Content, html, type Markup } from '../page/markup.js';
-import { valueRows } from '../page/side-by-side.js';
+import { riskMark, valueRows } from '../page/side-by-side.js';
 import type { PlannedChange, PlannedObject, UpgradePlan } from './plan.js';
 import {
   describeAction,
   describeManual,
+  describeManualRisks,
   describeOutcome,
   describeUpgrade,
   isLoss,
@@ -23,6 +24,7 @@ export function renderPlanHtml(plan: UpgradePlan, { verbose = false }: { readonl
       <header><h1>Upgrade plan</h1><div class="lead"><p>${describeUpgrade(plan)}</p></div></header>
       <main><section aria-labelledby="objects">
         <p class="${tone}"><b>${describeOutcome(plan)}</b></p>
+        ${describeManualRisks(plan).map((risk) => html`<p class="risk"><span class="badge risk">risk</span> ${risk}</p>`)}
         ${trouble(plan)}
         ${remarksOn(plan).map((remark) => html`<p class="muted">${remark}</p>`)}
         <h2 id="objects">Objects</h2>
@@ -44,7 +46,7 @@ function objectRow(object: PlannedObject, plan: UpgradePlan, verbose: boolean): 
   return html`<details open>
     <summary><span class="name">${titleOf(object, plan)}</span> <span class="badge ${tone}">${describeAction(object)}</span></summary>
     <div class="body">
-      ${manual.map((change) => html`<p class="${isLoss(change) ? 'warning' : 'healed'}">${describeManual(change)}</p>`)}
+      ${manual.map((change) => html`<p class="${isLoss(change) || change.risk ? 'warning' : 'healed'}">${describeManual(change)} ${riskMark(change)}</p>`)}
       ${unverified && html`<p class="muted">Not verified: ${unverified}.</p>`}
       ${trouble(object)}
       ${changes.length > 0 && table(changes)}

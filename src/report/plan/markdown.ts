@@ -4,6 +4,7 @@ import type { PlannedObject, UpgradePlan } from './plan.js';
 import {
   describeAction,
   describeManual,
+  describeManualRisks,
   describeOutcome,
   describeUpgrade,
   linesOf,
@@ -20,6 +21,7 @@ export function renderPlanMarkdown(
     '## Helm upgrade plan',
     code(describeUpgrade(plan)),
     `**${describeOutcome(plan)}**`,
+    ...describeManualRisks(plan).map((risk) => `**Risk:** ${code(risk)}`),
     ...troubleBlocks(plan),
     ...plan.objects.flatMap((object) => objectBlocks(object, plan, verbose)),
     ...remarksOn(plan).map((remark) => `**Note:** ${code(remark)}`),
@@ -42,7 +44,7 @@ function objectBlocks(object: PlannedObject, plan: UpgradePlan, verbose: boolean
   return [
     `### ${code(titleOf(object, plan))} ${describeAction(object)}`,
     lines && `${fence}diff\n${lines}\n${fence}`,
-    object.manual.map((change) => `- ${code(describeManual(change))}`).join('\n'),
+    object.manual.map((change) => `- ${code(describeManual(change))}${change.risk ? ' **Risk**' : ''}`).join('\n'),
     object.unverified ? `**Not verified:** ${code(object.unverified)}` : '',
     ...troubleBlocks(object),
   ];

@@ -38,6 +38,8 @@ export interface UpgradePlan {
   /** The namespace that stores the release. */
   readonly namespace: string;
   readonly outcome: 'succeeds' | 'fails';
+  /** Set if the release is stored where helm looks only under this `HELM_DRIVER`, and that variable is unset. */
+  readonly needsDriver?: 'configmap';
   /** The release's last revision. Absent before its first install. */
   readonly revision?: number;
   /** The version of the helm that was asked. */

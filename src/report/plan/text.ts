@@ -1,10 +1,11 @@
 import picocolors from 'picocolors';
 import { plain } from '../plain-text.js';
-import { type Palette, paint, type TextOptions } from '../text.js';
+import { type Palette, paint, riskLine, riskMark, type TextOptions } from '../text.js';
 import type { PlannedObject, UpgradePlan } from './plan.js';
 import {
   describeAction,
   describeManual,
+  describeManualRisks,
   describeOutcome,
   describeUpgrade,
   isLoss,
@@ -22,6 +23,7 @@ export function renderPlanText(
   const hasValues = plan.objects.some((object) => shownChanges(object, verbose).length > 0);
   const tint = plan.outcome === 'fails' ? colors.red : plan.summary.wiped > 0 ? colors.yellow : colors.green;
   const blocks = [
+    describeManualRisks(plan).map((risk) => riskLine(risk, colors)),
     [
       colors.bold(plain(describeUpgrade(plan))),
       ...(hasValues ? [`${colors.red('- cluster')}  ${colors.green('+ after the upgrade')}`] : []),
@@ -47,7 +49,11 @@ function objectLines(object: PlannedObject, plan: UpgradePlan, verbose: boolean,
       colors.cyan(plain(change.field)),
       ...linesOf(change).map((line) => paint(line, colors)),
     ]),
-    ...object.manual.map((change) => (isLoss(change) ? colors.yellow : colors.green)(plain(describeManual(change)))),
+    ...object.manual.map(
+      (change) =>
+        (isLoss(change) || change.risk ? colors.yellow : colors.green)(plain(describeManual(change))) +
+        riskMark(change, colors),
+    ),
     ...(object.unverified ? [colors.dim(`not verified: ${plain(object.unverified)}`)] : []),
     ...troubleLines(object, colors),
   ];

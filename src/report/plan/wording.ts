@@ -27,6 +27,17 @@ export function describeManual(change: PlannedManualChange): string {
   return `manual change ${FATES[change.fate]}: ${what}${change.exempt ? ` (${change.exempt})` : ''}`;
 }
 
+/** Gives one line for each manual change that weakens security. Every format begins with these. */
+export function describeManualRisks(plan: UpgradePlan): string[] {
+  return plan.objects.flatMap((object) =>
+    object.manual.flatMap(({ risk, field, by, exempt, fate }) => {
+      if (!risk) return [];
+      const remarks = [by && `by ${by}`, exempt, `manual change ${FATES[fate]}`].filter(Boolean).join('; ');
+      return `${titleOf(object, plan)}${field && ` ${field}`}: ${risk.reason} (${remarks})`;
+    }),
+  );
+}
+
 /** That an object is deleted says all. */
 export function shownChanges({ action, changes }: PlannedObject, verbose: boolean): readonly PlannedChange[] {
   return action === 'delete' && !verbose ? [] : changes;
@@ -46,14 +57,14 @@ export function remarksOn({ hooks, notes, unchecked }: UpgradePlan): string[] {
 }
 
 /** It holds no text from the cluster. */
-export function describeOutcome({ outcome, summary, objects }: UpgradePlan): string {
+export function describeOutcome({ outcome, summary, objects, needsDriver }: UpgradePlan): string {
   const listed = <Key extends keyof typeof summary>(keys: readonly Key[], say: (key: Key) => string): string =>
     keys.flatMap((key) => (summary[key] > 0 ? `${summary[key]} ${say(key)}` : [])).join(', ');
   const actions = listed(['create', 'update', 'delete'], (action) => `to ${action}`);
   const fates = listed(['wiped', 'conflict', 'kept', 'adopted'], (fate) => FATES[fate].toLowerCase());
   const unverified = objects.filter((object) => object.unverified).length;
   return [
-    outcome === 'fails' ? 'The upgrade will fail.' : 'The upgrade will succeed.',
+    `${needsDriver ? `With HELM_DRIVER=${needsDriver}, the` : 'The'} upgrade will ${outcome === 'fails' ? 'fail' : 'succeed'}.`,
     actions ? `Objects: ${actions}.` : outcome === 'succeeds' && 'It changes no object.',
     fates && `Manual changes: ${fates}.`,
     unverified > 0 && `${count(unverified, 'object')} could not be verified.`,
