@@ -248,3 +248,12 @@ it.for<[string, string, boolean]>([
 ])('the loss of a %s %s is a risk: %s', ([apiVersion, name, expected]) => {
   expect(riskOfLoss({ apiVersion, kind: name, name: 'app' }) !== undefined).toBe(expected);
 });
+
+it('names the whole key of an AppArmor annotation', () => {
+  const key = 'container.apparmor.security.beta.kubernetes.io/web';
+  const annotated = (value: string) =>
+    kind('apps/v1', 'Deployment')({ spec: { template: { metadata: { annotations: { [key]: value } } } } });
+  const [declared, live] = [annotated('runtime/default'), annotated('unconfined')];
+  const reasons = compare(declared, live, UNKNOWN_SHAPE, () => false).map((one) => riskOf(one, declared, live)?.reason);
+  expect(reasons).toEqual([`${key}: unconfined lifts AppArmor`]);
+});

@@ -50,11 +50,14 @@ export const podRisk: RiskRule = (change, around) => {
   return otherRegistry(change, around) ?? (place ? weakenedContainers(change, place) : lostHardening(change));
 };
 
+/** Gives the end of a field's name. An annotation's key has dots of its own, and stays whole. */
 function lastNames(name: string): string {
   return (
+    /\.annotations\.(.+)$/.exec(name)?.[1] ??
     /(\w+Profile\.type|seLinuxOptions\.\w+|capabilities\.\w+|hostPath|sysctls|[^.]+)(\.path|\.name)?$/.exec(
       name,
-    )?.[1] ?? name
+    )?.[1] ??
+    name
   );
 }
 
