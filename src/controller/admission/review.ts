@@ -78,7 +78,13 @@ function expect(
   if (request.dryRun) return;
   const brings = request.operation === 'DELETE' ? [DELETION] : (write?.brought ?? []).map(fingerprintOf);
   const base = write?.base ?? resourceVersionOf(request.oldObject);
-  context.users.expect(object.key, { user: write && request.user, base, brings, at: context.cluster.now() });
+  context.users.expect(object.key, {
+    user: write && request.user,
+    base,
+    brings,
+    amends: write?.amended,
+    at: context.cluster.now(),
+  });
 }
 
 /** Deleting a Namespace or a CRD deletes what releases have in it. One that Helm made is its own release's business. */

@@ -19,7 +19,7 @@ import type { DeclaredObject } from '../release/release.js';
 import { activePauses, pauseOn } from '../state/pauses.js';
 import type { Change } from '../state/state-format.js';
 import { FreshReads } from './fresh-reads.js';
-import { newDifferences } from './new-differences.js';
+import { amendedDifferences, newDifferences } from './new-differences.js';
 import { optOutsSetBy } from './opt-outs.js';
 import { accountOf, isPerson, managerOf } from './requester.js';
 import { scaled } from './scaled.js';
@@ -32,6 +32,8 @@ export interface JudgedWrite {
   readonly base: string;
   /** The differences that it brings, whatever their verdict. A deletion has none. */
   readonly brought: readonly Finding[];
+  /** For those of them that stay another client's, their fingerprints before the write. */
+  readonly amended?: ReadonlyMap<string, string>;
   readonly makesDrift: boolean;
   /** The opt-outs that a person sets with it, and that would take effect. */
   readonly optOuts: readonly Change[];
@@ -75,10 +77,12 @@ export async function judgeWrite(
       return undefined;
     if (after.findings.some((one) => isDrift(one) && one.by === manager)) await reads.sendAhead();
     const before = await look(old);
-    const brought = newDifferences(before.state === 'compared' ? before.findings : [], after.findings);
+    const earlier = before.state === 'compared' ? before.findings : [];
+    const brought = newDifferences(earlier, after.findings);
+    const amended = amendedDifferences(earlier, brought, manager);
     const drift = brought.filter(isDrift);
     const losesItsAuthor = manager !== undefined && drift.length > 0 && mayRemove(context, after, drift, manager);
-    return { after, base, brought, makesDrift: drift.length > 0, optOuts, losesItsAuthor, reads };
+    return { after, base, brought, amended, makesDrift: drift.length > 0, optOuts, losesItsAuthor, reads };
   }
 
   // What the state remembers can only excuse a difference, and it is nearly always nothing.

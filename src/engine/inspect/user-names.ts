@@ -13,6 +13,8 @@ export interface Attempt {
   readonly base: string;
   /** The fingerprints of the differences that it brings, or `DELETION`. */
   readonly brings: readonly string[];
+  /** For those that it only amends, their fingerprints before it. They keep their user. */
+  readonly amends?: ReadonlyMap<string, string>;
   readonly at: number;
 }
 
@@ -21,6 +23,14 @@ interface Names {
   readonly attempts: readonly Attempt[];
   /** By fingerprint, who made each difference that is still there. */
   readonly users: ReadonlyMap<string, string>;
+}
+
+function userOf(fingerprint: string, attempts: readonly Attempt[], users: Names['users']): string | undefined {
+  const index = attempts.findLastIndex(({ brings }) => brings.includes(fingerprint));
+  const attempt = attempts[index];
+  if (!attempt) return users.get(fingerprint);
+  const earlier = attempt.amends?.get(fingerprint);
+  return earlier === undefined ? attempt.user : userOf(earlier, attempts.slice(0, index), users);
 }
 
 /** Who made the differences in a release's objects. A name counts only once a look at the object shows that write. */
@@ -51,7 +61,7 @@ export class UserNames {
           : [];
     const users = new Map(
       present.flatMap((one) => {
-        const user = shown.findLast(({ brings }) => brings.includes(one))?.user ?? known.users.get(one);
+        const user = userOf(one, shown, known.users);
         return user === undefined ? [] : [[one, user] as const];
       }),
     );
