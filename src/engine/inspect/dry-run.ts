@@ -1,6 +1,7 @@
 import { compare } from '../../drift/compare.js';
 import { type Finding, fingerprintOf, isDrift } from '../../drift/finding.js';
 import { withoutManagedFields } from '../../drift/managed-fields.js';
+import { withTwinsNodePorts } from '../../drift/merge-keys.js';
 import { buildTarget } from '../../drift/target.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { Resource } from '../../kube/resource.js';
@@ -22,7 +23,7 @@ export function resourceFor({ declaration: { resource } }: Compared): Resource {
 
 /** The body of the one write that puts `undone` right. */
 export function correctionOf({ live, findings }: Compared, undone: readonly Finding[]): JsonObject {
-  return withoutManagedFields(buildTarget(live, findings, undone));
+  return withoutManagedFields(withTwinsNodePorts(buildTarget(live, findings, undone)));
 }
 
 /**

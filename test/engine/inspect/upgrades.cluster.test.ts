@@ -30,6 +30,20 @@ describe.concurrent("items with one merge key, which Helm 3's patch mixes up", (
     expect(await app.read(target, path)).toBe(healed);
     expect(objectsOf(await app.diff())).toEqual([]);
   });
+
+  it.each([
+    ['UDP after TCP', TCP, [TCP, UDP]],
+    ['UDP before TCP', TCP, [UDP, TCP]],
+    ['TCP after UDP', UDP, [UDP, TCP]],
+  ])('leave the older port its node port: %s', async (_name, older, both) => {
+    const exposed = (...all: string[]) => ports(...all).replace('spec: {', 'spec: {type: NodePort, ');
+    const app = await TestRelease.install(cluster, exposed(older), 3);
+    const nodePort = await app.read('service/app', '.spec.ports[0].nodePort');
+    await app.deploy(exposed(...both));
+    await app.heal();
+    expect(await app.read('service/app', '.spec.ports[*].nodePort')).toBe(`${nodePort} ${nodePort}`);
+    expect(objectsOf(await app.diff())).toEqual([]);
+  });
 });
 
 describe.concurrent.each([3, 4] as const)('under Helm %i', (major) => {
