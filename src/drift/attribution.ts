@@ -2,7 +2,7 @@ import type { Authorship } from './authorship.js';
 import { type Difference, isServerDefault } from './compare.js';
 import type { EarlierAuthors } from './earlier-authors.js';
 import type { Verdict } from './finding.js';
-import { Writer } from './managed-fields.js';
+import { MERGED_MANAGER, Writer } from './managed-fields.js';
 import type { Role } from './managers.js';
 
 /** A row of the table of shared fields that fits a difference, whoever made it. */
@@ -13,10 +13,14 @@ export interface Fit {
   readonly usualManager: string | undefined;
   /** True if the value alone marks it as the controller's. */
   readonly recognisable: boolean;
+  /** True if the row names this very value or key. */
+  readonly typical: boolean;
   /** True if an object of the release has put the controller to work on this one. */
   readonly named: boolean;
   /** True if it is likely to be the controller's wherever that has written to the object. */
   readonly plausible: boolean;
+  /** True if the place is left empty, which the controller never does. */
+  readonly emptied: boolean;
   allows(manager: string, role: Role): boolean;
 }
 
@@ -48,18 +52,25 @@ export function attribute(differences: readonly Difference[], evidence: Evidence
   const leads = differences.filter((one) => !isServerDefault(one)).map((one) => [one, leadOn(one, evidence)] as const);
   // Whoever owns a list changed something in it. If nothing else differs there, it was this.
   const explained = new Set(leads.flatMap(([{ at }, { possibly }]) => (possibly ? [] : [at.atomicRoot])));
+  const unexcused = new Set(leads.flatMap(([{ at }, { allowed }]) => (allowed ? [] : [at.atomicRoot])));
   return new Map(
-    leads.map(([difference, { possibly, ...lead }]) => [
-      difference,
-      possibly ? settle(lead.author, possibly, explained.has(difference.at.atomicRoot), evidence.authorship) : lead,
-    ]),
+    leads.map(([difference, { possibly, ...lead }]): [Difference, Attribution] => {
+      const { atomicRoot } = difference.at;
+      if (possibly) return [difference, settle(lead.author, possibly, explained.has(atomicRoot), evidence.authorship)];
+      // The controller's earlier removals must not hide that what it had put in their place is gone too.
+      const hidesLoss =
+        atomicRoot && !unexcused.has(atomicRoot) && evidence.shared?.fitting(difference).some((fit) => fit.emptied);
+      return [difference, hidesLoss ? { author: undefined } : lead];
+    }),
   );
 }
 
 function leadOn(difference: Difference, { authorship, shared, earlier }: Evidence): Lead {
   const { at } = difference;
   const owner = authorship.authorOf(difference);
-  const overwritten = at.atomicRoot !== undefined || (owner !== undefined && authorship.roleOf(owner) === 'keelson');
+  const isMerged = owner?.manager === MERGED_MANAGER;
+  const overwritten =
+    at.atomicRoot !== undefined || isMerged || (owner !== undefined && authorship.roleOf(owner) === 'keelson');
   const remembered = overwritten ? earlier?.authorOf(difference) : undefined;
   const author = remembered ?? owner;
   const fits = shared?.fitting(difference) ?? [];
@@ -68,6 +79,8 @@ function leadOn(difference: Difference, { authorship, shared, earlier }: Evidenc
     if (writer && fit.allows(writer.manager, authorship.roleOf(writer)))
       return { author: writer, allowed: sharedBy(`set by ${writer.manager}`, fit) };
   }
+  const recognised = isMerged && !remembered ? fits.find((fit) => fit.recognisable) : undefined;
+  if (recognised) return settle(undefined, recognised, true, authorship);
   const byInstaller = !author && authorship.installerEntryOwning(difference) !== undefined;
   if (!at.atomicRoot || byInstaller || earlier?.knowsPlaceOf(difference)) return { author };
   const isPossible = (fit: Fit): boolean =>
@@ -95,7 +108,7 @@ function settle(owner: Writer | undefined, fit: Fit, explained: boolean, authors
 function removerOf({ at, type }: Difference, fit: Fit, authorship: Authorship): Writer | undefined {
   const part = type === 'removed' ? at.ancestors.find(({ path }) => path.length === fit.depth) : undefined;
   const controller = controllerOf(fit, authorship);
-  if (!part || !controller) return undefined;
+  if (!part || !controller || fit.emptied) return undefined;
   const writers = authorship.otherWriters.filter(({ fields }) => fields.touches(part.ownershipKeys));
   const isItem = at.parent === part && typeof at.step !== 'string';
   return writers.includes(controller) || (isItem && writers.length === 0) ? controller : undefined;

@@ -6,7 +6,7 @@ import type { Authorship } from './authorship.js';
 import { pairAt } from './compare.js';
 import { Cursor, isCompared } from './cursor.js';
 import { type Finding, isAdmitted, isShared } from './finding.js';
-import { FieldSet, type Writer } from './managed-fields.js';
+import { FieldSet, MAX_UPDATE_ENTRIES, MERGED_MANAGER, type Writer } from './managed-fields.js';
 import type { Shape } from './shape.js';
 
 export interface HandBack {
@@ -26,7 +26,7 @@ export interface HandBackInput {
   isExempt(at: Cursor, writer?: Writer): boolean;
 }
 
-/** The `managedFields` that give every declared, non-exempt field to the installer; undefined if they already do. */
+/** The `managedFields` that give every declared, non-exempt field to the installer; undefined if they already do, or cannot. */
 export function planHandBack(input: HandBackInput): HandBack | undefined {
   const { declared, live, shape, findings, authorship, isExempt } = input;
   const { installer, otherWriters, writers, hasInstaller } = authorship;
@@ -70,11 +70,17 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
       const fields = FieldSet.of([...[...writer.fields.members()].filter((keys) => stays(writer, keys)), ...gained]);
       return fields.isEmpty ? [] : [{ ...objectAt(writer.entry), fieldsV1: fields.toJson() }];
     });
+  // At its next merge the server drops the merged entry, and so its fields' owner, if another update is older.
+  const mergedAt = writers.flatMap(
+    ({ manager, entry }) => (manager === MERGED_MANAGER && stringAt(entry, 'time')) || [],
+  );
+  const notBeforeMerge = (time?: string): string | undefined => [...mergedAt, ...(time ? [time] : [])].sort().at(-1);
+  const finishedAt = formatTime(input.finishedAt);
   const fresh = {
     ...installer,
     apiVersion: stringAt(declared, 'apiVersion'),
     fieldsType: 'FieldsV1',
-    time: formatTime(input.finishedAt),
+    time: installer.operation === 'Update' ? notBeforeMerge(finishedAt) : finishedAt,
   };
   const revived = [...owed]
     .filter(([manager]) => !otherWriters.some((writer) => writer.manager === manager && isPlainUpdate(writer)))
@@ -82,14 +88,15 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
       ...fresh,
       manager,
       operation: 'Update',
-      time: undefined,
+      time: notBeforeMerge(),
       fieldsV1: FieldSet.of(places).toJson(),
     }));
   const fieldsV1 = FieldSet.of([...(own?.fields.members() ?? []), ...claimed.members()]).toJson();
-  return {
-    holders: [...new Set(holders.map(({ manager }) => manager))],
-    managedFields: [{ ...(own ? objectAt(own.entry) : fresh), fieldsV1 }, ...others, ...revived],
-  };
+  const managedFields = [{ ...(own ? objectAt(own.entry) : fresh), fieldsV1 }, ...others, ...revived];
+  // The server would merge the new entry away at once.
+  if (managedFields.filter((entry) => stringAt(entry, 'operation') === 'Update').length > MAX_UPDATE_ENTRIES)
+    return undefined;
+  return { holders: [...new Set(holders.map(({ manager }) => manager))], managedFields };
 }
 
 function isPlainUpdate({ operation, subresource }: Writer): boolean {

@@ -61,6 +61,10 @@ export class FieldSet {
   }
 }
 
+export const MAX_UPDATE_ENTRIES = 10;
+/** Beyond that many, the server merges the oldest entries for updates into one of this name, whoever wrote them. */
+export const MERGED_MANAGER = 'ancient-changes';
+
 /** One entry of `metadata.managedFields`. */
 export class Writer {
   readonly manager: string;
@@ -73,7 +77,8 @@ export class Writer {
     this.manager = stringAt(entry, 'manager') ?? '';
     this.operation = stringAt(entry, 'operation') ?? '';
     this.subresource = stringAt(entry, 'subresource') ?? '';
-    this.time = stringAt(entry, 'time');
+    // A merged entry has the time of its newest part, which says nothing of the others.
+    this.time = this.manager === MERGED_MANAGER ? undefined : stringAt(entry, 'time');
   }
 
   /** NaN without a time, which then lies within no period. */

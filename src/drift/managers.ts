@@ -1,5 +1,5 @@
 import { matchesAnyGlob } from '../util/glob.js';
-import type { Writer } from './managed-fields.js';
+import { MERGED_MANAGER, type Writer } from './managed-fields.js';
 
 export const KEELSON_MANAGER = 'keelson';
 /** `undo` puts a person's change back, so it counts as a person's tool. */
@@ -27,7 +27,16 @@ const KUBERNETES = [
   'clusterrole-aggregation-controller',
 ];
 /** These write release storage, or whole objects, without being the installer. */
-const NOT_AN_INSTALLER = ['', 'unknown', 'go-http-client', 'velero*', 'before-first-apply', KEELSON_MANAGER, ...MANUAL];
+const NOT_AN_INSTALLER = [
+  '',
+  'unknown',
+  'go-http-client',
+  'velero*',
+  'before-first-apply',
+  MERGED_MANAGER,
+  KEELSON_MANAGER,
+  ...MANUAL,
+];
 const HELM_LIKE = [
   'helm',
   'helm.exe',

@@ -1,4 +1,4 @@
-import { compileSharedField, type SharedField, type SharedFieldSpec } from './shared-field.js';
+import { compileSharedField, type SharedField, type SharedFieldRow } from './shared-field.js';
 
 // docs/shared-fields.md says what each row rests on. A manager that sets no name is called after its program file.
 
@@ -22,7 +22,7 @@ const FLAGGER_ROUTE = { kind: `HTTPRoute|${MESH_ROUTES}` };
 const WEBHOOKS = { group: 'admissionregistration.k8s.io', kind: '(Validating|Mutating)WebhookConfiguration' };
 const NAMESPACE_EXPRESSIONS = '/webhooks/*/namespaceSelector/matchExpressions';
 
-const ROWS: readonly SharedFieldSpec[] = [
+const ROWS: readonly SharedFieldRow[] = [
   { name: 'rollouts-replicas', managers: ROLLOUTS, target: DEPLOYMENT, paths: ['/spec/replicas'] },
   {
     name: 'rollouts-hash',
@@ -110,8 +110,21 @@ const ROWS: readonly SharedFieldSpec[] = [
     values: ['*-primary'],
     namedBy: 'Canary.flagger.app',
   },
-  { name: 'flagger-service', managers: FLAGGER, target: SERVICE, paths: ['/spec/selector', '/spec/ports'] },
-  { name: 'flagger-routes', managers: FLAGGER, target: FLAGGER_ROUTE, paths: ['/spec'] },
+  {
+    name: 'flagger-service',
+    managers: FLAGGER,
+    target: SERVICE,
+    paths: ['/spec/selector', '/spec/ports'],
+    neverEmpties: [['selector'], ['ports']],
+  },
+  {
+    name: 'flagger-routes',
+    managers: FLAGGER,
+    target: FLAGGER_ROUTE,
+    paths: ['/spec'],
+    // Each kind has its own name for where the traffic goes.
+    neverEmpties: [['http', 'tcp', 'rules', 'routes', 'backends', 'weighted', 'conf', 'host']],
+  },
   // It replaces these with the ones that the Canary gives, and so removes Helm's own.
   { name: 'flagger-route-labels', managers: FLAGGER, target: FLAGGER_ROUTE, paths: ['/metadata/labels'] },
   {

@@ -34,10 +34,15 @@ export const sharedFieldSchema = onFirstUse(() =>
 
 export type SharedFieldSpec = z.infer<ReturnType<typeof sharedFieldSchema>>;
 
-/** Who may set which field of a release's object, and when. */
-export type SharedField = Omit<SharedFieldSpec, 'paths' | 'target'> & Pick<IgnoreRule, 'paths' | 'targets'>;
+export interface SharedFieldRow extends SharedFieldSpec {
+  /** Groups of fields of `spec`. The controller never leaves all of a group empty, so such a removal is not its own. */
+  readonly neverEmpties?: readonly (readonly string[])[];
+}
 
-export function compileSharedField({ paths, target, ...row }: SharedFieldSpec): SharedField {
+/** Who may set which field of a release's object, and when. */
+export type SharedField = Omit<SharedFieldRow, 'paths' | 'target'> & Pick<IgnoreRule, 'paths' | 'targets'>;
+
+export function compileSharedField({ paths, target, ...row }: SharedFieldRow): SharedField {
   let targets: SharedField['targets'] | undefined;
   return {
     ...row,

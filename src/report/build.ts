@@ -1,4 +1,6 @@
+import { OPT_OUT_KEYS } from '../drift/bookkeeping.js';
 import type { Finding, Verdict } from '../drift/finding.js';
+import { MERGED_MANAGER } from '../drift/managed-fields.js';
 import { type Risk, riskOf, riskOfLoss } from '../drift/risk/risk.js';
 import { isUnchosen } from '../engine/choice/chosen.js';
 import type { ReleaseContext } from '../engine/context.js';
@@ -34,6 +36,8 @@ import {
 type Resolutions = ReadonlyMap<Inspection, Resolution>;
 type Prunings = ReadonlyMap<Stray, Resolution>;
 
+const MANAGED_FIELDS = { path: '/metadata/managedFields', field: 'metadata.managedFields' };
+const UNKNOWN_AUTHOR = { cause: 'untracked', reason: 'not in the release; managedFields does not say who added it' };
 const TERMINATING: Change = { path: '/metadata/deletionTimestamp', field: 'metadata.deletionTimestamp', type: 'added' };
 
 export function buildReport(
@@ -202,14 +206,21 @@ export function objectReport(
   }));
   const remarks = (kind: 'note' | 'exempt'): Remark[] =>
     shown.flatMap(({ change, verdict }) =>
-      verdict.kind === kind ? [{ ...change, cause: verdict.cause, reason: redactor.remark(verdict) }] : [],
+      verdict.kind === kind
+        ? [{ ...change, cause: verdict.cause, reason: redactor.remark(verdict), ...lostAuthor(change, verdict) }]
+        : [],
     );
   const changes = shown.filter(({ verdict }) => verdict.kind === 'drift').map(({ change }) => change);
   const drifted =
     inspection.state !== 'compared' ? inspection.state : claimingRelease(context, inspection) ? 'foreign' : 'modified';
   const notes =
     inspection.state === 'compared'
-      ? [...untrackedNotes(context, inspection, redactor), ...remarks('note'), ...ownershipNotes(inspection)]
+      ? [
+          ...untrackedNotes(context, inspection, redactor),
+          ...remarks('note'),
+          ...mergeNotes(inspection),
+          ...ownershipNotes(inspection),
+        ]
       : remarks('note');
   return { ...blank, state: changes.length > 0 ? drifted : 'in-sync', changes, notes, exempt: remarks('exempt') };
 }
@@ -224,24 +235,37 @@ function fillsPlaceholder({ verdict }: Finding, { declaration }: Compared): bool
   return verdict.kind === 'exempt' && verdict.cause === 'filled-in' && !declaration.body.aggregationRule;
 }
 
+/** What passes for a program's addition may be a person's, once the server has merged their entries. */
+function lostAuthor({ by }: Pick<Change, 'by'>, verdict: Verdict): Pick<Remark, 'cause' | 'reason'> | undefined {
+  return by === MERGED_MANAGER && verdict.kind === 'note' && verdict.cause === 'program' ? UNKNOWN_AUTHOR : undefined;
+}
+
 function untrackedNotes(context: ReleaseContext, inspection: Compared, redactor: Redactor): Remark[] {
   const { object, declaration, live } = inspection;
   return untrackedRisks(inspection).flatMap(({ risk, ...finding }) => {
     const exemption = new Exemptions(context, object.ref, declaration.body, live).covering(finding.at.path);
     if (exemption && hidesRisk(exemption)) return [];
     const change = redactor.change(object.ref, { ...changeOf(finding), risk }, finding.at.path);
-    return { ...change, cause: 'untracked', reason: 'not in the release; managedFields does not say who added it' };
+    return { ...change, ...UNKNOWN_AUTHOR };
   });
 }
 
+function mergeNotes({ findings }: Compared): Remark[] {
+  // Whose opt-out it is decides how much it covers.
+  const matters = ({ at, verdict }: Finding): boolean =>
+    verdict.kind !== 'server' || OPT_OUT_KEYS.some((key) => key === at.step);
+  if (!findings.some((finding) => finding.by === MERGED_MANAGER && matters(finding))) return [];
+  const reason = `the server has merged its oldest entries into ${MERGED_MANAGER}, so a person's changes there cannot be told from a program's`;
+  return [{ ...MANAGED_FIELDS, cause: 'untracked', reason }];
+}
+
 function ownershipNotes({ handBack, untracked }: Compared): Remark[] {
-  const place = { path: '/metadata/managedFields', field: 'metadata.managedFields' };
   if (untracked)
-    return [{ ...place, cause: 'untracked', reason: 'it has been cleared, so added fields cannot be seen' }];
+    return [{ ...MANAGED_FIELDS, cause: 'untracked', reason: 'it has been cleared, so added fields cannot be seen' }];
   if (!handBack) return [];
   const { holders } = handBack;
   const problem =
     holders.length > 0 ? `${holders.join(', ')} holds declared fields` : 'it is not as the installer left it';
   const reason = `${problem}, so the next Helm 4 upgrade can conflict; heal hands them back`;
-  return [{ ...place, cause: 'ownership', reason }];
+  return [{ ...MANAGED_FIELDS, cause: 'ownership', reason }];
 }

@@ -5,13 +5,20 @@ function total(releases: readonly ReleaseReport[], amount: (release: ReleaseRepo
   return releases.reduce((sum, release) => sum + amount(release), 0);
 }
 
+/** Counts the objects whose `managedFields` has been cleared or merged, so that a person's additions may go unseen. */
+export function countUntracked({ objects }: Pick<ReleaseReport, 'objects'>): number {
+  return objects.filter(({ notes }) => notes.some(({ cause }) => cause === 'untracked')).length;
+}
+
 /** The limits within which "No drift" holds, each as the words that follow it. */
 function limitsOf({ releases, summary }: Report): string {
   const { errors, heldReleases, failedReleases, skippedReleases } = summary;
   const paused = total(releases, countPaused);
   const scopes = [
     releases.some(({ unchosen }) => unchosen !== undefined) && 'was chosen',
-    errors + heldReleases + failedReleases > 0 ? 'could be checked' : skippedReleases > 0 && 'was checked',
+    errors + heldReleases + failedReleases + total(releases, countUntracked) > 0
+      ? 'could be checked'
+      : skippedReleases > 0 && 'was checked',
   ].filter(Boolean);
   // Deleting a stray can uncover drift, as that of an autoscaler does.
   const willPrune = releases.some(({ strays = [] }) => strays.some(({ heal }) => heal?.result === 'planned'));
@@ -38,6 +45,7 @@ export function closingLine(report: Report): string {
   const sum = (amount: (release: ReleaseReport) => number): number => total(report.releases, amount);
   const [paused, unchosen] = [sum(countPaused), sum((release) => release.unchosen ?? 0)];
   const pruned = sum(({ strays = [] }) => strays.filter(({ heal }) => heal?.result === 'healed').length);
+  const untracked = sum(countUntracked);
   const stuck = sum(({ unchecked }) => Number(unchecked?.drift !== undefined));
   const partly = (check: 'strays' | 'outside', what: string): string | false => {
     const amount = sum(({ unchecked }) => Number(unchecked?.[check] !== undefined));
@@ -55,6 +63,7 @@ export function closingLine(report: Report): string {
     summary.strays > 0 && `${count(summary.strays, 'stray')}.`,
     summary.outside > 0 && `${count(summary.outside, 'object')} beyond the manifest changed.`,
     `Checked ${count(objects, 'object')} in ${count(releases - heldReleases - skippedReleases - unreadableReleases, 'release')}.`,
+    untracked > 0 && `Who added fields cannot be told on ${count(untracked, 'object')}.`,
     partly('strays', 'Strays'),
     partly('outside', 'CRDs or hook objects'),
     heldReleases > 0 && `${count(heldReleases, 'release')} held${stuck > 0 ? `, ${stuck} for over an hour` : ''}.`,

@@ -6,6 +6,7 @@ import type { StatusUpdate } from '../../lifecycle/managed-api.js';
 import { describeRef } from '../../manifest/object.js';
 import type { OwnerTrust } from '../../owners/owner-trust.js';
 import type { Policy } from '../../policy/policy.js';
+import { countUntracked } from '../../report/closing.js';
 import { count } from '../../report/plain-text.js';
 import { countPaused } from '../../report/report.js';
 import { ensure } from '../../util/collections.js';
@@ -101,5 +102,9 @@ export function driftStatusOf(view: ReleaseView): StatusUpdate['drift'] {
   if (errorsIn(view).length > 0)
     return { drifted: 'Unknown', message: 'Not all of the release could be checked. "keelson diff" says why.' };
   const paused = countPaused(report);
-  return { drifted: false, message: `No drift${paused > 0 ? ` apart from ${count(paused, 'paused change')}` : ''}.` };
+  const scope = countUntracked(report) > 0 ? ' in what could be checked' : '';
+  return {
+    drifted: false,
+    message: `No drift${scope}${paused > 0 ? ` apart from ${count(paused, 'paused change')}` : ''}.`,
+  };
 }

@@ -7,7 +7,8 @@ import {
   ROLLOUTS,
 } from '../../drift/controller-settings.js';
 import { type PlacedValue, withControllerValue, withValues } from '../../drift/controller-values.js';
-import { type Finding, isDrift, withHold } from '../../drift/finding.js';
+import { type Finding, type Hold, isDrift, withHold } from '../../drift/finding.js';
+import { MERGED_MANAGER } from '../../drift/managed-fields.js';
 import { KEELSON_MANAGER } from '../../drift/managers.js';
 import { describePath } from '../../manifest/field-path.js';
 import { groupKind } from '../../manifest/object.js';
@@ -38,6 +39,12 @@ export async function deferToControllers(
   for (const finding of open)
     if (finding.type === 'added' && shared.fitting(finding).some(({ name }) => name === 'argocd-secret'))
       changed.set(finding, withHold(finding, ARGO_CD_KEY));
+  // Where one of a controller's values in a list or map is known, the rest of it was seen to be the chart's.
+  const remembered = new Set([...changed.keys()].flatMap(({ at }) => at.atomicRoot ?? []));
+  const unknown = open.filter(
+    (one) => isDrift(one) && !changed.has(one) && !(one.at.atomicRoot && remembered.has(one.at.atomicRoot)),
+  );
+  for (const [finding, hold] of holdsOnUnknownValues(unknown, shared)) changed.set(finding, withHold(finding, hold));
   for (const controller of [FLAGGER, ROLLOUTS, EXTERNAL_SECRETS]) {
     const { manager } = controller;
     const settable = open.filter((one) => shared.fitting(one).some((fit) => fit.allows(manager, 'manual')));
@@ -55,6 +62,34 @@ export async function deferToControllers(
     }
   }
   return judged.map((finding) => changed.get(finding) ?? finding);
+}
+
+/** Holds the drift whose field a controller has taken over, or whose author `managedFields` has lost. */
+function holdsOnUnknownValues(drift: readonly Finding[], shared: SharedFields): Map<Finding, Hold> {
+  const takenOver = drift.flatMap((finding) => {
+    const manager = finding.type === 'added' ? undefined : shared.takenOverBy(finding);
+    return manager ? { finding, manager } : [];
+  });
+  const holdOf = (finding: Finding): Hold | undefined => {
+    const held = takenOver.find((one) => one.finding === finding || isInSameList(one.finding, finding));
+    if (held)
+      return {
+        reason: `${held.manager} has taken it over, and its value is not known`,
+        instead: `Wait for ${held.manager} to set it again, or set it back by hand.`,
+      };
+    if (finding.by !== MERGED_MANAGER) return undefined;
+    const reason = 'managedFields no longer says who wrote it, and that may have been';
+    const row = shared.fitting(finding).find((fit) => fit.typical);
+    return row
+      ? { reason: `${reason} ${row.usualManager ?? 'a controller'}`, instead: 'Set it back by hand if it is wrong.' }
+      : { reason: `${reason} a controller or a hook` };
+  };
+  return new Map(
+    drift.flatMap((finding) => {
+      const hold = holdOf(finding);
+      return hold ? [[finding, hold]] : [];
+    }),
+  );
 }
 
 /** Has a missing object created with the values that its controllers had set, as far as those are known. */

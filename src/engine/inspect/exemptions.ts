@@ -58,9 +58,9 @@ export class Exemptions {
         (!managers || (manager !== undefined && matchesAnyGlob(managers, manager))),
     );
     if (rule) return { kind: 'exempt', cause: 'ignored', reason: `matched by ${rule.label}` };
-    // Nobody owns a removal, so there the table says whose field it is.
+    // Nobody owns a removal, so there the table says whether the controller makes such removals.
     const isControllers = (controller: string): boolean =>
-      manager === undefined ? this.shared.isFieldOf(path, controller) : manager === controller;
+      manager === undefined ? this.shared.mayBeDroppedBy(path, controller) : manager === controller;
     return this.#whole ?? (this.#optedOutBy.some(isControllers) ? this.#liveOptOut : undefined);
   };
 

@@ -1,9 +1,11 @@
 import type { Fit } from '../../drift/attribution.js';
+import { optOutMarks } from '../../drift/bookkeeping.js';
 import type { Difference } from '../../drift/compare.js';
+import { writersOf } from '../../drift/managed-fields.js';
 import type { Role } from '../../drift/managers.js';
-import { hasGrown, isRespelled } from '../../drift/spelling.js';
+import { hasGrown, isEmpty, isRespelled } from '../../drift/spelling.js';
 import type { FieldPath, Step } from '../../manifest/field-path.js';
-import { containsString, entriesOf, type Json, type JsonObject, stringAt } from '../../manifest/json.js';
+import { containsString, dig, entriesOf, type Json, type JsonObject, stringAt } from '../../manifest/json.js';
 import { refOf } from '../../manifest/object.js';
 import { covers, type PathPattern, reachesBelow } from '../../policy/path-pattern.js';
 import type { SharedField } from '../../policy/shared-field.js';
@@ -41,8 +43,10 @@ export class SharedFields {
         depth: pattern.length,
         usualManager: row.managers.find((glob) => !/[*?]/.test(glob)),
         recognisable: row.recognisable === true,
+        typical: row.values !== undefined || row.keys !== undefined,
         named: referrers.length > 0,
         plausible: row.namedBy !== undefined && row.change !== 'added',
+        emptied: this.#isEmptied(row, path),
         allows: (manager, role) => allows(row, manager, role),
       };
     });
@@ -59,11 +63,27 @@ export class SharedFields {
     );
   }
 
-  /** True if a row gives this very place to the controller. */
-  isFieldOf(path: FieldPath, manager: string): boolean {
+  /** True if the controller may have dropped this place when it rewrote the part around it. */
+  mayBeDroppedBy(path: FieldPath, manager: string): boolean {
     return this.#rows.some(
-      (row) => allows(row, manager, 'manual') && row.paths.some((pattern) => leadsTo(row, pattern, path)),
+      (row) =>
+        !row.change &&
+        !row.values &&
+        allows(row, manager, 'manual') &&
+        row.paths.some((pattern) => path.length > pattern.length && leadsTo(row, pattern, path)) &&
+        !this.#isEmptied(row, path),
     );
+  }
+
+  /** Gives the controller that has a row for this difference and has taken the object over, as its opt-out shows. */
+  takenOverBy(difference: Difference): string | undefined {
+    const marks = optOutMarks(this.live).map(({ section, key }) => ['f:metadata', `f:${section}`, `f:${key}`]);
+    if (!this.live || marks.length === 0) return undefined;
+    const fits = this.fitting(difference);
+    return writersOf(this.live).find(
+      ({ manager, fields }) =>
+        marks.some((keys) => fields.has(keys)) && fits.some((fit) => fit.allows(manager, 'manual')),
+    )?.manager;
   }
 
   /** True for a list with a controller's item in it, which must not stand or fall with the others. */
@@ -83,6 +103,11 @@ export class SharedFields {
     const ref = refOf(this.declared);
     this.#targeting = this.table.filter((row) => row.targets(ref, this.declared));
     return this.#targeting;
+  }
+
+  #isEmptied({ neverEmpties = [] }: SharedField, [top, name]: FieldPath): boolean {
+    const group = top === 'spec' ? neverEmpties.find((names) => names.some((one) => one === name)) : undefined;
+    return group?.every((one) => isEmpty(dig(this.live, 'spec', one) ?? {})) ?? false;
   }
 
   #referrers(row: SharedField): JsonObject[] {

@@ -120,6 +120,63 @@ describe.concurrent('controllers that share an object', () => {
     expect(drifted(await app.diff())).toEqual([]);
   });
 
+  describe('that have opted an object out', () => {
+    const OPT_OUT: Edit = [['add', '/metadata/annotations/helm.toolkit.fluxcd.io~1driftDetection', 'disabled']];
+    const PRIMARY: Edit = [...OPT_OUT, ['replace', '/spec/selector', { app: 'web-primary' }]];
+    const NO_SELECTOR: Edit = [['remove', '/spec/selector']];
+    const service = (name: string, selector: string, more = '') => ({
+      ...SERVICE,
+      name,
+      manifest: object(
+        'v1',
+        'Service',
+        `spec: {${more} selector: ${selector}, ports: [{name: one, port: 80}, {name: two, port: 90}]}`,
+      ),
+    });
+
+    it("excuse only removals that they make, and no heal writes the chart's value over theirs", async () => {
+      const cases: [Target, Edit, Edit][] = [
+        [service('selector', '{app: web, tier: a}'), [...PRIMARY, ['remove', '/spec/ports/1']], NO_SELECTOR],
+        [service('changed', '{app: web}'), PRIMARY, [['replace', '/spec/selector', { other: 'pods' }]]],
+        [service('ports', '{app: web}', 'clusterIP: None,'), PRIMARY, [['remove', '/spec/ports']]],
+        [
+          { name: 'routes', ...VIRTUAL_SERVICE },
+          [...OPT_OUT, ...SHIFT, ['add', '/spec/hosts', ['a']]],
+          [['remove', '/spec/http']],
+        ],
+      ];
+      const targets = cases.map(([target]) => target);
+      const { app, edit, content } = await install(targets);
+      for (const [target, takeOver] of cases) await edit(target, 'flagger', takeOver);
+      expect(drifted(await app.diff())).toEqual([]);
+      for (const [target, , removal] of cases) await edit(target, PERSON, removal);
+      const edited = await Promise.all(targets.map(content));
+      const report = await app.heal();
+      expect(drifted(report)).toEqual(['changed', 'ports', 'routes', 'selector']);
+      for (const { heal } of objectsOf(report))
+        expect(heal).toMatchObject({ result: 'refused', reason: expect.stringContaining('flagger has taken it over') });
+      expect(await Promise.all(targets.map(content))).toEqual(edited);
+    });
+
+    it('get their selector back from watch, which reports the loss of one that it cannot restore', async ({
+      onTestFinished,
+    }) => {
+      const [web, other] = [service('web', '{app: web, tier: a}'), service('other', '{tier: a}')];
+      const { app, edit } = await install([web, other]);
+      for (const target of [web, other]) await edit(target, 'flagger', PRIMARY);
+      const watching = await startWatch(cluster, ['-n', app.namespace, '--mode', 'heal', '--trust', app.namespace]);
+      onTestFinished(async () => void (await watching.stop()));
+      for (const target of [web, other]) await edit(target, PERSON, NO_SELECTOR);
+      await until(
+        'it is back',
+        async () => (await app.read('service/web', '.spec.selector')) === '{"app":"web-primary"}',
+      );
+      await until('the other is held', () => watching.output().includes('flagger has taken it over'));
+      await until('only that is drift', async () => String(drifted(await app.diff())) === 'other');
+      expect(await app.read('service/other', '.spec.selector')).toBe('');
+    });
+  });
+
   it("do not hide a person's addition from watch by respelling it, even after a restart", async ({
     onTestFinished,
   }) => {
