@@ -36,7 +36,7 @@ export async function startNotifier(file: string, host: NotifierHost, timing: Ti
       const outbox = [...unclaimed].find(
         (one) => one.receiver.type === receiver.type && isSame(one.receiver, receiver),
       );
-      if (outbox && unclaimed.delete(outbox)) outbox.receiver = receiver;
+      if (outbox && unclaimed.delete(outbox)) outbox.replaceReceiver(receiver);
       return outbox;
     };
     const unmoved = receivers.map((receiver) => claim(receiver, hasSameAddress));

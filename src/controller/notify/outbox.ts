@@ -52,8 +52,9 @@ export class Outbox implements OutboxState {
   #gone: string | undefined;
   /** Ends the gathering early, once a request is full. */
   #full = new AbortController();
+  /** Ends the wait for a retry early, once the address has changed. */
+  #moved = new AbortController();
 
-  /** `receiver` may be replaced by one of the same type: the next attempt then uses its address and key. */
   constructor(
     public receiver: Receiver,
     host: OutboxHost,
@@ -63,6 +64,16 @@ export class Outbox implements OutboxState {
 
   get pending(): number {
     return this.#backlog.length + this.#inFlight;
+  }
+
+  /** Takes a receiver of the same type. A new address is tried at once, whatever the old one asked for. */
+  replaceReceiver(receiver: Receiver): void {
+    const moved = receiver.url.href !== this.receiver.url.href;
+    this.receiver = receiver;
+    if (!moved) return;
+    this.#retryAfter = 0;
+    this.#moved.abort();
+    this.#moved = new AbortController();
   }
 
   add(line: SizedLine): void {
@@ -146,7 +157,7 @@ export class Outbox implements OutboxState {
       { attempts: ATTEMPTS, until: (failure) => isLast || !failure || this.#isGone },
       async (attempt) => {
         const pause = attempt === 1 ? 0 : backOff(attempt - 1, timing.retryMs) * (1 + Math.random() / 4);
-        await this.#wait(Math.max(pause, this.#retryAfter - now()));
+        await this.#wait(Math.max(pause, this.#retryAfter - now()), this.#moved.signal);
         isLast = this.#closing.signal.aborted;
         if (isLast && (this.#abandoned.signal.aborted || this.#retryAfter > now()))
           return { reason: 'Keelson stopped before the receiver took them.' };
@@ -166,7 +177,8 @@ export class Outbox implements OutboxState {
     if (!failure && this.failing) log.info(labelsOf(this.receiver), 'a notification receiver works again');
     this.failing = failure !== undefined;
     this.#gone = failure?.gone && url.href;
-    this.#retryAfter = now() + Math.min(failure?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
+    if (url.href === this.receiver.url.href)
+      this.#retryAfter = now() + Math.min(failure?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
     return failure;
   }
 

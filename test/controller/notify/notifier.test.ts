@@ -103,6 +103,16 @@ describe('the notifier', () => {
     await shows('dropped_events_total{receiver="1",type="slack"} 1');
   });
 
+  it("tries a new address at once, despite the old one's Retry-After", async () => {
+    const busy = await receiver((response) => response.writeHead(503, { 'retry-after': '3000' }).end());
+    const next = await receiver();
+    const { sink, swap, logs } = await start([{ type: 'webhook', url: busy.url }]);
+    sink.write(line());
+    await logs('HTTP 503');
+    swap([{ type: 'webhook', url: next.url }]);
+    expect(JSON.parse((await until('a call', () => next.calls[0])).body)).toEqual({ events: [line()] });
+  });
+
   it('follows no redirect, and tells of the loss in the next message', async () => {
     const target = await receiver();
     const { calls, url } = await receiver((response, call) =>

@@ -20,6 +20,10 @@ const attempt = (user: string | undefined, base: string, value: string, at = 0):
   brings: [value === DELETION ? value : fingerprintOf(finding(value))],
   at,
 });
+const amending = (user: string, base: string, from: string, to: string): Attempt => ({
+  ...attempt(user, base, to),
+  amends: new Map([[fingerprintOf(finding(to)), fingerprintOf(finding(from))]]),
+});
 
 it.for<[string, (Attempt | Inspection)[], string | undefined]>([
   ['names a write that shows', [attempt('ann', '1', 'moon'), look('2', 'moon')], 'ann'],
@@ -40,6 +44,21 @@ it.for<[string, (Attempt | Inspection)[], string | undefined]>([
   [
     'drops it once the value has gone',
     [attempt('ann', '1', 'moon'), look('2', 'moon'), look('3'), look('4', 'moon')],
+    undefined,
+  ],
+  [
+    'keeps the name on a change that another only amends',
+    [attempt('ann', '1', 'moon'), look('2', 'moon'), amending('operator', '2', 'moon', 'Moon'), look('3', 'Moon')],
+    'ann',
+  ],
+  [
+    'does so if no look came in between',
+    [attempt('ann', '1', 'moon'), amending('operator', '2', 'moon', 'Moon'), look('3', 'Moon')],
+    'ann',
+  ],
+  [
+    'does not blame who amends the change of an unknown',
+    [amending('operator', '2', 'moon', 'Moon'), look('3', 'Moon')],
     undefined,
   ],
   ['names a deletion', [attempt('ann', '1', DELETION), gone], 'ann'],
