@@ -7,7 +7,7 @@ import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { describePath } from '../manifest/field-path.js';
 import { type ObjectRef, objectKey } from '../manifest/object.js';
 import { buildReport } from '../report/build.js';
-import type { Report } from '../report/report.js';
+import { type Report, reportOf } from '../report/report.js';
 
 /** One change of a report. `field` is empty for a missing object or a stray. */
 export interface ChangeRef {
@@ -36,8 +36,9 @@ export async function planHeal(
   const pruner = prune ? await import('../engine/strays/prune.js') : undefined;
   const toPrune = await pruner?.planPruning(cluster, scan);
   const cautions = [...cautionsFor(plan), ...pruningCautions(scan, toPrune)];
+  const report = buildReport(scan, cluster.now(), plan, cautions, toPrune);
   return {
-    report: buildReport(scan, cluster.now(), plan, cautions, toPrune),
+    report,
     writes: [...plan.values(), ...(toPrune?.values() ?? [])].filter(({ result }) => result === 'planned').length,
     async apply({ stop, changes } = {}) {
       // The plan may have waited long for a yes, and the CRD of a policy may have come meanwhile.
@@ -51,9 +52,25 @@ export async function planHeal(
       const pruned = toPrune && (await pruner?.prune(cluster, chosen, toPrune, stop));
       const told = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
       const after = await withAftermath(chosen, resolutions, pruned?.prunings);
-      return buildReport(after.scan, cluster.now(), after.resolutions, told, pruned?.prunings);
+      const result = buildReport(after.scan, cluster.now(), after.resolutions, told, pruned?.prunings);
+      return changes ? withSkipped(result, report) : result;
     },
   };
+}
+
+/** What was left out of a plan has still been checked, and is still drift. */
+function withSkipped({ releases, warnings, errors }: Report, plan: Report): Report {
+  const planned = new Map(plan.releases.map((release) => [releaseKey(release), release]));
+  const counted = releases.map((release) => {
+    const before = planned.get(releaseKey(release));
+    if (!before || release.unchosen === undefined) return release;
+    return {
+      ...release,
+      checked: before.checked,
+      skippedChanges: Math.max(0, release.unchosen - (before.unchosen ?? 0)),
+    };
+  });
+  return reportOf(counted, warnings, errors);
 }
 
 function narrowTo(release: CheckedRelease, changes: readonly ChangeRef[]): Promise<CheckedRelease> {

@@ -43,7 +43,8 @@ export function closingLine(report: Report): string {
   const { objects, driftedObjects, driftedReleases, unreadableReleases, conflictingObjects } = summary;
   if (releases === 0 && errors === 0) return 'No Helm releases found. Choose a namespace with -n, or all with -A.';
   const sum = (amount: (release: ReleaseReport) => number): number => total(report.releases, amount);
-  const [paused, unchosen] = [sum(countPaused), sum((release) => release.unchosen ?? 0)];
+  const [paused, skipped] = [sum(countPaused), sum(({ skippedChanges = 0 }) => skippedChanges)];
+  const unchosen = sum((release) => release.unchosen ?? 0) - skipped;
   const pruned = sum(({ strays = [] }) => strays.filter(({ heal }) => heal?.result === 'healed').length);
   const untracked = sum(countUntracked);
   const stuck = sum(({ unchecked }) => Number(unchecked?.drift !== undefined));
@@ -51,13 +52,16 @@ export function closingLine(report: Report): string {
     const amount = sum(({ unchecked }) => Number(unchecked?.[check] !== undefined));
     return amount > 0 && `${what} are partly unchecked in ${count(amount, 'release')}.`;
   };
-  const left = healedObjects > 0 ? ' left' : '';
+  const left = healedObjects + skipped > 0 ? ' left' : '';
   const drift = `${count(changes, 'change')} on ${count(driftedObjects, 'object')} in ${count(driftedReleases, 'release')}`;
+  const found = [changes > 0 && drift, skipped > 0 && `${count(skipped, 'change')} skipped`]
+    .filter(Boolean)
+    .join(', and ');
   return [
     healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
     pruned > 0 && `Deleted ${count(pruned, 'stray')}.`,
-    changes > 0 ? `Drift${left}: ${drift}.` : `No drift${left}${limitsOf(report)}.`,
-    changes > 0 && paused > 0 && `${count(paused, 'paused change')}.`,
+    found ? `Drift${left}: ${found}.` : `No drift${left}${limitsOf(report)}.`,
+    found && paused > 0 && `${count(paused, 'paused change')}.`,
     unchosen > 0 && `${count(unchosen, 'other change')} not chosen.`,
     summary.risks > 0 && `${count(summary.risks, 'security risk')}.`,
     summary.strays > 0 && `${count(summary.strays, 'stray')}.`,

@@ -111,6 +111,8 @@ export interface ReleaseReport {
   readonly unchecked?: Unchecked;
   /** Only where changes were chosen, as with `only`: how many others there are. */
   readonly unchosen?: number;
+  /** Only where a plan was applied in part, as by `heal --interactive`: how many of `unchosen` were in that plan. */
+  readonly skippedChanges?: number;
 }
 
 export interface Summary {

@@ -19,10 +19,22 @@ it('heals, skips, keeps and pauses as it is told, and skips the rest when the in
   const { code, stdout, stderr } = await cluster.keelson(['heal', '-i', '--reason=hotfix', '-n', app.namespace], {
     input,
   });
-  expect(stderr).toMatch(/\(1\/9\).*y - heal this change.*\(4\/9\)(?!.*\(5\/9\)).*\(8\/9\).*Healed 3 objects/s);
+  expect(stderr).toMatch(
+    /\(1\/9\).*y - heal this change.*\(4\/9\)(?!.*\(5\/9\)).*\(8\/9\).*Healed 3 objects\. Drift left: 5 changes skipped\. Checked 4 objects/s,
+  );
   expect([code, stdout]).toEqual([0, `---\n# Values for ${app.namespace}/app\nlevel: debug\n`]);
   const after = await app.diff();
   expect(fieldsOf(after)).toEqual(['data.b', 'data.c', 'data.a', 'data.b']);
   expect(after.releases[0]?.pauses).toMatchObject([{ object: { name: 'paused' }, reason: 'hotfix' }]);
   expect((await app.get('configmap/paused')).data).toEqual({ a: 'x', b: 'y' });
+});
+
+it('exits with 0 when the only change is skipped, and counts it in the closing line', async () => {
+  const app = await TestRelease.install(cluster, configMap('{a: x}') + configMap('{a: x}', 'name: clean'));
+  await app.merge('configmap/app', { data: { a: 'y' } });
+  const { code, stderr } = await cluster.keelson(['heal', '-i', '-n', app.namespace], { input: 'n\n' });
+  expect([code, stderr.trim().split('\n').at(-1)]).toEqual([
+    0,
+    'Drift left: 1 change skipped. Checked 2 objects in 1 release.',
+  ]);
 });

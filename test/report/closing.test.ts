@@ -42,6 +42,11 @@ describe('the closing line', () => {
       release({ state: 'healed', objects: [HEALED], unchosen: 4 }),
       'No drift left in what was chosen. 4 other changes not chosen.',
     ],
+    [
+      'skipped changes beside a choice and a pause',
+      release({ objects: [PAUSED], unchosen: 3, skippedChanges: 2 }),
+      'Drift left: 2 changes skipped. 1 paused change. 1 other change not chosen.',
+    ],
     ['a paused change', release({ objects: [PAUSED] }), 'No drift apart from 1 paused change.'],
     [
       'a heal beside a pause',
