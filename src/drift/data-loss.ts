@@ -1,4 +1,13 @@
-import { entriesOf, isObject, type Json, type JsonObject, numberAt, stringAt } from '../manifest/json.js';
+import {
+  entriesOf,
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+  numberAt,
+  stringAt,
+  stringsAt,
+} from '../manifest/json.js';
 import { groupKind, refOf } from '../manifest/object.js';
 import { isReplicaCount } from './autoscaling.js';
 import type { Difference } from './compare.js';
@@ -56,6 +65,24 @@ function dropsPods(live: JsonObject, target: JsonObject): boolean {
 
 export function deletesClaimsWhenScaled(workload: JsonObject): boolean {
   return stringAt(workload, 'spec', RETENTION, 'whenScaled') === 'Delete';
+}
+
+/** True if deleting the workload with these DeleteOptions has Kubernetes delete its volume claims. */
+export function deletionTakesClaims(workload: JsonObject, options: JsonObject): boolean {
+  if (stringAt(workload, 'spec', RETENTION, 'whenDeleted') !== 'Delete' || !hasClaims(workload)) return false;
+  // The server goes by the first of these that is set.
+  if (typeof options.orphanDependents === 'boolean') return !options.orphanDependents;
+  const policy = stringAt(options, 'propagationPolicy');
+  return policy ? policy !== 'Orphan' : !stringsAt(workload, 'metadata', 'finalizers').includes('orphan');
+}
+
+/** True if the write that makes `old` into `next` has Kubernetes delete the volume claims of pods that go. */
+export function scalingTakesClaims(old: JsonObject, next: JsonObject): boolean {
+  return hasClaims(next) && deletesClaimsWhenScaled(next) && dropsPods(old, next);
+}
+
+function hasClaims(workload: JsonObject): boolean {
+  return listAt(workload, 'spec', 'volumeClaimTemplates').length > 0;
 }
 
 /** No schema says what an operator deletes, so this goes by the names that operators share. */

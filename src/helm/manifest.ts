@@ -7,6 +7,8 @@ import { unwrap } from './lists.js';
 export const HELM_SELECTOR = 'app.kubernetes.io/managed-by=Helm';
 const RELEASE_NAME = 'meta.helm.sh/release-name';
 const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
+/** The annotations that say which release an object belongs to. */
+export const CLAIM_KEYS: readonly string[] = [RELEASE_NAME, RELEASE_NAMESPACE];
 
 /** The parser holds several copies of a document's text. The API server takes no object of more than 3 MiB. */
 const MAX_MIB = { manifest: 16, document: 6 } as const;

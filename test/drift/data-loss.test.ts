@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { compare } from '../../src/drift/compare.js';
-import { dataLossOf } from '../../src/drift/data-loss.js';
+import { dataLossOf, deletionTakesClaims, scalingTakesClaims } from '../../src/drift/data-loss.js';
 import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
 import type { JsonObject } from '../../src/manifest/json.js';
 
@@ -63,4 +63,31 @@ it.each<[string, JsonObject, JsonObject, RegExp | undefined]>([
   expect(differences.flatMap((one) => dataLossOf(one, live, target) ?? [])).toEqual(
     expected ? [expect.stringMatching(expected)] : [],
   );
+});
+
+const claiming = (policy: JsonObject, spec: JsonObject = {}, finalizers: string[] = []) => ({
+  metadata: { finalizers },
+  spec: { replicas: 2, volumeClaimTemplates: [{}], persistentVolumeClaimRetentionPolicy: policy, ...spec },
+});
+const DELETES = { whenDeleted: 'Delete' };
+
+it.each<[string, JsonObject, JsonObject, boolean]>([
+  ['by default', claiming(DELETES), {}, true],
+  ['in the foreground', claiming(DELETES), { propagationPolicy: 'Foreground' }, true],
+  ['that orphans', claiming(DELETES), { propagationPolicy: 'Orphan' }, false],
+  ['that orphans by the older option', claiming(DELETES), { orphanDependents: true }, false],
+  ['that a finalizer makes orphan', claiming(DELETES, {}, ['orphan']), {}, false],
+  ['that overrules that finalizer', claiming(DELETES, {}, ['orphan']), { propagationPolicy: 'Background' }, true],
+  ['under Retain', claiming({ whenDeleted: 'Retain', whenScaled: 'Delete' }), {}, false],
+  ['of a set without claims', claiming(DELETES, { volumeClaimTemplates: [] }), {}, false],
+])('says whether a deletion %s takes the claims', (_, workload, options, takes) => {
+  expect(deletionTakesClaims(workload, options)).toBe(takes);
+});
+
+it.each([
+  ['Delete', 1, true],
+  ['Delete', 3, false],
+  ['Retain', 1, false],
+])('says whether scaling under %s from 2 to %i takes claims', (whenScaled, replicas, takes) => {
+  expect(scalingTakesClaims(claiming({ whenScaled }), claiming({ whenScaled }, { replicas }))).toBe(takes);
 });

@@ -1,18 +1,21 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { hasSuccessor, isRewritten } from '../../helm/storage.js';
+import { hasMoved } from '../../helm/storage.js';
 import { lazy } from '../../util/collections.js';
 import type { ReleaseContext } from '../context.js';
 import type { State } from '../state/state-format.js';
 
 /** What one review asks the server about a release, since a watch can lag. A person waits, so each is asked once. */
 export class FreshReads {
-  readonly #succeeded = lazy(() => hasSuccessor(this.context.cluster.client, this.context.release.head.ref));
-
   constructor(private readonly context: ReleaseContext) {}
+
+  /** True once an upgrade, a rollback or an uninstall has begun. */
+  readonly helmHasBegun: () => Promise<boolean> = lazy(() =>
+    hasMoved(this.context.cluster.client, this.context.release.head.ref),
+  );
 
   readonly state: () => Promise<State> = lazy(() => {
     // Only a write that looks like drift needs the state. It will need this too, and can have both in one round trip.
-    this.#succeeded().catch(() => undefined);
+    this.helmHasBegun().catch(() => undefined);
     return this.context.store.read();
   });
 
@@ -20,12 +23,5 @@ export class FreshReads {
   async sendAhead(): Promise<void> {
     this.state().catch(() => undefined);
     await nextTurn();
-  }
-
-  /** An upgrade or a rollback, or with `uninstalls` that too, which takes another read. */
-  async helmHasBegun(uninstalls: boolean): Promise<boolean> {
-    const { cluster, release } = this.context;
-    const signs = await Promise.all([this.#succeeded(), uninstalls && isRewritten(cluster.client, release.head.ref)]);
-    return signs.includes(true);
   }
 }

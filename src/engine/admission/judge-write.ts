@@ -1,5 +1,9 @@
 import { isReplicaCount, judgeReplicas } from '../../drift/autoscaling.js';
+import { deletionTakesClaims, scalingTakesClaims } from '../../drift/data-loss.js';
 import { type Finding, isDrift, type Remembered } from '../../drift/finding.js';
+import { isUsedByPeople } from '../../drift/managers.js';
+import { mayBeDeleted } from '../../drift/special-kinds.js';
+import { claimOf } from '../../helm/manifest.js';
 import type { AdmissionRequest } from '../../kube/admission.js';
 import { NAMESPACES } from '../../kube/resource.js';
 import { type JsonObject, numberAt } from '../../manifest/json.js';
@@ -7,8 +11,9 @@ import { isTerminating, refOf, resourceVersionOf } from '../../manifest/object.j
 import { formatTime } from '../../util/duration.js';
 import { unlessForbidden } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
+import { claimantOf, refusalForClaimant } from '../heal/claimant.js';
 import { creationHeld, heldByWatch } from '../heal/holds.js';
-import { claimingRelease } from '../heal/other-releases.js';
+import { claimChanges } from '../heal/other-releases.js';
 import { clearanceFor } from '../heal/refusal.js';
 import { autoscalerFor } from '../inspect/autoscalers.js';
 import { Exemptions } from '../inspect/exemptions.js';
@@ -39,6 +44,8 @@ export interface JudgedWrite {
   readonly optOuts: readonly Change[];
   /** True if the client may make these changes, which are drift only because nobody owns a removal or a scale to zero. */
   readonly losesItsAuthor?: boolean;
+  /** True if it has Kubernetes delete data, which no heal brings back. */
+  readonly losesData?: boolean;
   readonly reads: FreshReads;
 }
 
@@ -58,9 +65,13 @@ export async function judgeWrite(
   if (!present || isTerminating(old)) return undefined;
   // In another version the engine would read the object, and so see nothing of the write.
   if (!object.declarations.some(({ body }) => body.apiVersion === present.apiVersion)) return undefined;
+  if (next && (await isForAnotherRelease(context, request, old, next))) return undefined;
   const reads = new FreshReads(context);
   const base = resourceVersionOf(old);
   const optOuts = optOutsOf(context, object, request);
+  const losesData = next
+    ? scalingTakesClaims(present, next)
+    : !mayBeDeleted(object.ref) || deletionTakesClaims(present, request.options);
 
   async function judgeWith(stored: Remembered): Promise<JudgedWrite | undefined> {
     const look = async (live: JsonObject | undefined): Promise<Inspection> => {
@@ -69,8 +80,8 @@ export async function judgeWrite(
       return inspection;
     };
     const after = await look(next);
-    if (claimingRelease(context, after)) return undefined;
-    if (after.state !== 'compared') return { after, base, brought: [], makesDrift: hasDrift(after), optOuts, reads };
+    if (after.state !== 'compared')
+      return { after, base, brought: [], makesDrift: hasDrift(after), optOuts, losesData, reads };
 
     const manager = managerOf(request);
     if (manager === (await installerOf(context.release, old ?? after.live, context.installer)).manager)
@@ -82,7 +93,7 @@ export async function judgeWrite(
     const amended = amendedDifferences(earlier, brought, manager);
     const drift = brought.filter(isDrift);
     const losesItsAuthor = manager !== undefined && drift.length > 0 && mayRemove(context, after, drift, manager);
-    return { after, base, brought, amended, makesDrift: drift.length > 0, optOuts, losesItsAuthor, reads };
+    return { after, base, brought, amended, makesDrift: drift.length > 0, optOuts, losesItsAuthor, losesData, reads };
   }
 
   // What the state remembers can only excuse a difference, and it is nearly always nothing.
@@ -90,6 +101,20 @@ export async function judgeWrite(
   if (!context.state || !write?.brought.some(isDrift)) return write;
   const stored = (await reads.state()).remembered[object.key];
   return stored ? judgeWith(stored) : write;
+}
+
+/** True if the write is to another release's object, or is that release's installer taking it over. */
+async function isForAnotherRelease(
+  context: ReleaseContext,
+  request: AdmissionRequest,
+  old: JsonObject | undefined,
+  next: JsonObject,
+): Promise<boolean> {
+  if (!claimantOf(context, next)) return false;
+  // A person's change of the annotations is judged by the release that had the object, whichever they name next.
+  const isByHand = isUsedByPeople(managerOf(request) ?? '', context.settings.manualManagers);
+  const claimed = old && isByHand && claimOf(old).name !== undefined ? old : next;
+  return (await refusalForClaimant(context, claimed)) !== undefined;
 }
 
 /** An opt-out changes nothing where policies heed none, or where the whole object is left alone anyway. */
@@ -133,7 +158,7 @@ async function aroundScale(
 export async function isStillDrift(
   context: ReleaseContext,
   { after, brought, optOuts, reads }: JudgedWrite,
-  toRefuse: boolean,
+  _toRefuse?: boolean,
 ): Promise<boolean> {
   const { cluster, settings } = context;
   const { ref } = after.object;
@@ -141,8 +166,7 @@ export async function isStillDrift(
   const scales = drift.length === 1 && optOuts.length === 0 ? drift.find(isReplicaCount) : undefined;
   const deletedWith = after.state === 'compared' ? undefined : ref.namespace;
   const [moved, state, home, autoscaler] = await Promise.all([
-    // An uninstall only deletes, so a mere warning of an edit can spare the person that read.
-    reads.helmHasBegun(toRefuse || after.state !== 'compared'),
+    reads.helmHasBegun(),
     reads.state(),
     deletedWith && unlessForbidden(cluster.client.get(NAMESPACES, { name: deletedWith }, { metadataOnly: true })),
     scales && autoscalerFor(context, ref, true),
@@ -152,15 +176,17 @@ export async function isStillDrift(
   return !moved && !(home && isTerminating(home)) && !pauseOn(activePauses(state.pauses, settings, cluster.now()), ref);
 }
 
-/** Whether `watch` will heal all the drift that the write makes. */
+/** Whether `watch` will heal all the drift that the write makes, leaving aside annotations that name another release. */
 export async function willBeUndone(
   context: ReleaseContext,
   { after, brought, optOuts }: JudgedWrite,
 ): Promise<boolean> {
-  if (optOuts.length > 0) return false;
+  const claims = claimChanges(context, after, brought);
+  const rest = brought.filter((finding) => isDrift(finding) && !claims.includes(finding));
+  if (optOuts.length > 0 || (claims.length > 0 && rest.length === 0)) return false;
   if (context.release.head.ref.status !== 'deployed' || 'refusal' in (await clearanceFor(context, after, false)))
     return false;
   if (after.state !== 'compared') return !creationHeld(context, after);
   const held = heldByWatch(context, after, after.findings.filter(isDrift));
-  return !brought.some((finding) => held.has(finding));
+  return !rest.some((finding) => held.has(finding));
 }

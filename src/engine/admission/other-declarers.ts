@@ -1,12 +1,10 @@
-import { claimOf } from '../../helm/manifest.js';
 import { isHeld, revisionsInForce, type StoredRelease } from '../../helm/revision-ref.js';
 import type { KubeReader } from '../../kube/client.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { type ObjectRef, refOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { ReleaseContext } from '../context.js';
-import { claimBy } from '../heal/other-releases.js';
-import { findStored } from '../release/catalog.js';
+import { refusalForClaimant } from '../heal/claimant.js';
 import { readDeclarationIndex } from '../release/declaration-index.js';
 import { FreshReads } from './fresh-reads.js';
 
@@ -36,22 +34,11 @@ export async function isDeletedForAnother(
     .sort((a, b) => Number(b.head.resourceVersion) - Number(a.head.resourceVersion))
     .slice(0, MOST_READ);
   const signs = await Promise.all([
-    isTakenOver(context, live),
-    ...declaring.map((other) => new FreshReads(other).helmHasBegun(true)),
+    refusalForClaimant(context, live).then(Boolean),
+    ...declaring.map((other) => new FreshReads(other).helmHasBegun()),
     ...latest.map((release) => hasDeclared(context.cluster.client, release, ref)),
   ]);
   return signs.includes(true);
-}
-
-/** The annotations can outlast the release that they name, and then protect nothing. */
-async function isTakenOver({ cluster, release }: ReleaseContext, live: JsonObject): Promise<boolean> {
-  const { name, namespace } = claimOf(live);
-  if (!name || !namespace || `${namespace}/${name}` === claimBy(release)) return false;
-  // An edit of the object passes on the annotations' word alone, and so does this where the release cannot be looked up.
-  return findStored(cluster.client, { namespace, name }).then(
-    (claimant) => claimant !== undefined && claimant.head.status !== 'uninstalled',
-    answering(true),
-  );
 }
 
 /** An upgrade or a rollback deletes what the revisions before it declared. A damaged record must not switch `deny` off. */
@@ -59,20 +46,11 @@ function hasDeclared(client: KubeReader, release: StoredRelease, ref: ObjectRef)
   const revisions = release.revisions.slice(0, -1);
   const before = revisions.at(-1);
   const heads = [release.head, ...(before ? revisionsInForce({ ...release, head: before, revisions }) : [])];
-  const answers = heads
-    .slice(0, MOST_READ)
-    .map((head) =>
-      readDeclarationIndex(client, { ...release, head, revisions: [head] }).then(
-        (index) => index.declares(ref),
-        answering(false),
-      ),
-    );
+  const answers = heads.slice(0, MOST_READ).map((head) =>
+    readDeclarationIndex(client, { ...release, head, revisions: [head] }).then(
+      (index) => index.declares(ref),
+      (error: unknown) => (error instanceof KeelsonError ? false : Promise.reject(error)),
+    ),
+  );
   return Promise.all(answers).then((all) => all.includes(true));
-}
-
-function answering(answer: boolean): (error: unknown) => boolean {
-  return (error) => {
-    if (error instanceof KeelsonError) return answer;
-    throw error;
-  };
 }

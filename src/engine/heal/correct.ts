@@ -15,6 +15,7 @@ import { hasDrift, type Inspection } from '../inspect/inspection.js';
 import { assertNotPaused, type Intent, PreconditionFailed } from '../state/journal.js';
 import { handBack } from './hand-back.js';
 import { creationHeld, heldByWatch, heldByWatchAndHeal } from './holds.js';
+import { claimingRelease, refusalForOtherRelease } from './other-releases.js';
 import { clearanceFor, explainRejection, needsRecreating } from './refusal.js';
 import { type Outcome, prepare, write } from './write.js';
 
@@ -82,8 +83,14 @@ async function attemptCorrection(
   });
   const { undone, waiting } = chooseFindings(context, inspection, options);
   const writes = inspection.state === 'compared' ? undone.length > 0 : hasDrift(inspection) && !waiting;
-  if (!writes && !(inspection.state === 'compared' && inspection.handBack))
-    return waiting ? refused(waiting, isHeldForNow(inspection)) : { result: 'unneeded', after: inspection };
+  if (!writes && !(inspection.state === 'compared' && inspection.handBack)) {
+    if (!waiting) return { result: 'unneeded', after: inspection };
+    // A person's heal is no way out for an object that is another release's.
+    const foreign = claimingRelease(context, inspection)
+      ? await refusalForOtherRelease(context, inspection)
+      : undefined;
+    return foreign ? refused(foreign.refusal, foreign.temporary) : refused(waiting, isHeldForNow(inspection));
+  }
   const clearance = await clearanceFor(context, inspection, options.recreate);
   if ('refusal' in clearance) return refused(clearance.refusal, clearance.temporary);
   const { writer } = clearance;

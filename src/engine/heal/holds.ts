@@ -6,7 +6,7 @@ import type { ReleaseContext } from '../context.js';
 import { correctionOf } from '../inspect/dry-run.js';
 import type { Compared, Inspection } from '../inspect/inspection.js';
 import { heldByPolicy, heldEarlier, heldForImpact } from './impact-holds.js';
-import { claimBy } from './other-releases.js';
+import { claimBy, claimChanges, claimingRelease } from './other-releases.js';
 
 /** What healing all of an object's drift does beyond the write. `replaced` says that it is deleted first. */
 export function impactsOf(inspection: Inspection, replaced: boolean): Impact[] {
@@ -29,7 +29,8 @@ export function creationHeld(context: ReleaseContext, inspection: Inspection): s
   const hold = 'verdict' in inspection ? holdOn(inspection) : undefined;
   if (hold) return describeHold('It is missing', hold);
   const claimant = seen.claims.get(key) ?? claimBy(release);
-  if (claimant !== claimBy(release)) return `It belonged to the release ${claimant} when it was deleted.`;
+  if (claimant !== claimBy(release))
+    return `It belonged to the release ${claimant} when it was deleted, by its annotations.`;
   const [heldBefore] = heldEarlier(context, key).keys();
   if (heldBefore)
     return `Creating it would undo the change of ${heldBefore}, which was held when the object was deleted.`;
@@ -59,7 +60,10 @@ export function heldByWatch(
   drift: readonly Finding[],
 ): Map<Finding, string> {
   const forImpact = [...heldForImpact(context, inspection, drift)].map(([one, { reason }]) => [one, reason] as const);
-  const held = new Map([...forImpact, ...holdsIn(drift)]);
+  // Annotating by hand before `helm install` is the usual way to move an object to another release.
+  const mayBeMoving = `Its annotations name the release ${claimingRelease(context, inspection)}, to which someone may be moving it.`;
+  const forClaim = claimChanges(context, inspection, drift).map((one) => [one, mayBeMoving] as const);
+  const held = new Map([...forImpact, ...holdsIn(drift), ...forClaim]);
   // What is healed beside a held field can have an impact that the whole correction has not.
   const rest = drift.filter((finding) => !held.has(finding));
   if (held.size === 0 || rest.length === 0) return held;

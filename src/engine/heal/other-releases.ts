@@ -1,7 +1,6 @@
-import { claimOf } from '../../helm/manifest.js';
+import type { Finding } from '../../drift/finding.js';
+import { CLAIM_KEYS, claimOf } from '../../helm/manifest.js';
 import { isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
-import { ReleaseMovedError } from '../../helm/storage.js';
-import { ApiError, ConnectionError } from '../../kube/api-error.js';
 import type { ObjectRef } from '../../manifest/object.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import type { WriteRefusal } from '../cluster.js';
@@ -10,36 +9,41 @@ import type { Inspection } from '../inspect/inspection.js';
 import type { Declarer } from '../release/declaration-index.js';
 import type { Unreadable } from '../strays/declarers.js';
 import { FLUX_NAMESPACE } from '../trust.js';
+import { claimantOf, isTemporary, refusalForClaimant } from './claimant.js';
 
 /** Releases in these often install into other namespaces. */
 const SYSTEM_NAMESPACES = ['kube-system', FLUX_NAMESPACE];
 const WAY_OUT = 'Take it out of one of the two charts, or upgrade the release that is to have it.';
 
 /** The other release that the live object's annotations name, if they name one. */
-export function claimingRelease({ release }: ReleaseContext, inspection: Inspection): string | undefined {
-  if (inspection.state !== 'compared') return undefined;
-  const own = { name: release.name, namespace: release.head.targetNamespace };
-  const { name = own.name, namespace = own.namespace } = claimOf(inspection.live);
-  return name === own.name && namespace === own.namespace ? undefined : `${namespace}/${name}`;
+export function claimingRelease(context: ReleaseContext, inspection: Inspection): string | undefined {
+  const claimant = inspection.state === 'compared' ? claimantOf(context, inspection.live) : undefined;
+  return claimant && releaseKey(claimant);
+}
+
+/** Those of `drift` with which the object's annotations name another release. */
+export function claimChanges(context: ReleaseContext, inspection: Inspection, drift: readonly Finding[]): Finding[] {
+  const isClaim = ({ at: { path } }: Finding): boolean =>
+    path[0] === 'metadata' && path[1] === 'annotations' && CLAIM_KEYS.some((key) => key === path[2]);
+  return claimingRelease(context, inspection) ? drift.filter(isClaim) : [];
 }
 
 /**
- * Refuses a write to an object that belongs to another release. Its annotations say whose it is. Where it is missing, or
- * has lost them, it belongs to the release that claimed it last among those that declare it.
+ * Refuses a write to an object that belongs to another release. Its annotations say whose it is. Where it is missing, has
+ * lost them, or they name a release that does not declare it, it belongs to the declaring release that claimed it last.
  */
 export async function refusalForOtherRelease(
   context: ReleaseContext,
   inspection: Inspection,
 ): Promise<WriteRefusal | undefined> {
-  const claimant = claimingRelease(context, inspection);
-  if (claimant)
-    return {
-      refusal: `Its annotations name another release, ${claimant}. Take it out of one of the two charts, or correct the annotations by hand.`,
-    };
+  const live = inspection.state === 'compared' ? inspection.live : undefined;
+  const refusal = live && (await refusalForClaimant(context, live));
+  if (refusal) return refusal;
   const { release, seen, options } = context;
   const { key, ref } = inspection.object;
-  const lastSeen = seen.claims.get(key);
-  const isClaimed = inspection.state === 'compared' && claimOf(inspection.live).name !== undefined;
+  const voidClaim = claimingRelease(context, inspection);
+  const lastSeen = [seen.claims.get(key), seen.formerClaims.get(key)].find((claim) => claim !== voidClaim);
+  const isClaimed = !voidClaim && claimOf(live).name !== undefined;
   if (isClaimed || lastSeen === claimBy(release)) return undefined;
 
   const near = [release.namespace, ref.namespace ?? '*', ...SYSTEM_NAMESPACES, ...(options.requester.trust ?? [])];
@@ -61,7 +65,7 @@ function refusalForUnreadable(
   ref: ObjectRef,
   { stored, error }: Unreadable,
 ): WriteRefusal | undefined {
-  const temporary = [ApiError, ConnectionError, ReleaseMovedError].some((type) => error instanceof type);
+  const temporary = isTemporary(error);
   const isInvolved = stored.namespace === release.namespace || stored.namespace === ref.namespace;
   if (stored.head.createdAt < release.head.ref.createdAt || !(temporary || isInvolved)) return undefined;
   return {

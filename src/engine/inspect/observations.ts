@@ -37,6 +37,8 @@ export class Observations {
   readonly missingSinceHook = new Map<string, ReadonlySet<string>>();
   /** The release that the object's annotations named when it was last seen, as `namespace/name`. */
   readonly claims = new Map<string, string>();
+  /** The release that they named before that one. */
+  readonly formerClaims = new Map<string, string>();
   /** Set once the holds in the release's state have been read. It has no digest if the state has none. */
   storedHolds: { readonly digest: string | undefined } | undefined;
   /** The same for the authors of known drift. */
@@ -67,12 +69,16 @@ export class Observations {
     copy(earlier.heldFields, this.heldFields);
     copy(earlier.missingSinceHook, this.missingSinceHook);
     copy(earlier.claims, this.claims);
+    copy(earlier.formerClaims, this.formerClaims);
   }
 
   noteClaim(key: string, live: JsonObject): void {
     const { name, namespace } = claimOf(live);
     // An edit that only strips the annotations gives the object to nobody else.
-    if (name !== undefined && namespace !== undefined) this.claims.set(key, `${namespace}/${name}`);
+    if (name === undefined || namespace === undefined) return;
+    const [former, claim] = [this.claims.get(key), `${namespace}/${name}`];
+    if (former !== undefined && former !== claim) this.formerClaims.set(key, former);
+    this.claims.set(key, claim);
   }
 }
 

@@ -51,8 +51,13 @@ interface Entry {
   readonly other?: JsonObject;
 }
 
+/** True if Helm's storage can hold a release of this name. */
+export function isReleaseName(name: string): boolean {
+  return RELEASE_NAME.test(name);
+}
+
 export function selectorFor(base: string, { names }: Selection): string {
-  const invalid = names.find((name) => !RELEASE_NAME.test(name));
+  const invalid = names.find((name) => !isReleaseName(name));
   if (invalid === undefined) return names.length > 0 ? `${base},name in (${names.join(',')})` : base;
   throw new KeelsonError(
     `"${invalid}" is not a release name. Give the name that "helm list" shows, and the namespace with -n.`,

@@ -79,10 +79,12 @@ describe.concurrent('heal', () => {
     const app = await TestRelease.install(cluster, configMap() + configMap('{hello: world}', 'name: taken'));
     await app.merge('configmap/app', { ...moon, metadata: { finalizers: ['a.test/b'] } });
     await app.kubectl('delete', 'configmap/app', '--wait=false');
+    const chart = cluster.chart({ 'templates/all.yaml': configMap('{hello: moon}', 'name: taken') });
     await app.merge('configmap/taken', {
       ...moon,
       metadata: { annotations: { 'meta.helm.sh/release-name': 'other' } },
     });
+    await app.helm('install', 'other', chart, '--server-side=false');
     expect(objectsOf(await app.heal())).toMatchObject([
       { state: 'terminating', ...refusal('being deleted') },
       { state: 'foreign', ...refusal('/other') },
