@@ -32,7 +32,7 @@ export const sharedFieldSchema = onFirstUse(() =>
   }),
 );
 
-export type SharedFieldSpec = z.infer<ReturnType<typeof sharedFieldSchema>>;
+type SharedFieldSpec = z.infer<ReturnType<typeof sharedFieldSchema>>;
 
 export interface SharedFieldRow extends SharedFieldSpec {
   /** Groups of fields of `spec`. The controller never leaves all of a group empty, so such a removal is not its own. */
