@@ -7,6 +7,16 @@ import { groupOf } from '../../manifest/object.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 
 const CONTROL_PLANE = ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:node:*'];
+/**
+ * The programs of GKE, EKS, AKS, k3s and RKE2 that log in as users. The prefix alone does not tell: `system:admin`,
+ * `system:anonymous` and `eks:support-engineer` are people.
+ */
+const PLATFORM_USERS = [
+  ...['system:*-controller', 'system:*-controller-*', 'system:controller:*', 'system:*-manager', 'system:*-autoscaler'],
+  ...['system:vpa-*', 'system:gke-*', 'system:metrics-server-nanny', 'system:kube-proxy', 'system:*-supervisor'],
+  ...['eks:*-controller', 'eks:*-manager', 'eks:*-scheduler', 'eks:cluster-bootstrap'],
+  ...['aksService', 'k3s-cloud-controller-manager', 'rke2-cloud-controller-manager'],
+];
 const SERVICE_ACCOUNT = /^system:serviceaccount:[^:]+:(.+)$/;
 const SYSTEM_ACCOUNT = 'system:serviceaccount:kube-system:';
 const OWN_AND_KUBERNETES = [KEELSON_MANAGER, UNDO_MANAGER, 'kube-controller-manager', 'kube-scheduler', 'kubelet'];
@@ -45,18 +55,22 @@ export function isInfrastructure(request: AdmissionRequest): boolean {
 }
 
 /**
- * True if a person made the request: a user that is no ServiceAccount, or a ServiceAccount with a person's tool.
- * `manualManagers` are the tools that a policy adds.
+ * True if a person made the request: a user that is neither a ServiceAccount nor a platform's program, or a
+ * ServiceAccount with a person's tool. `manualManagers` are the tools that a policy adds.
  */
 export function isPerson(request: AdmissionRequest, manualManagers: readonly string[]): boolean {
   if (isInfrastructure(request)) return false;
-  const account = accountOf(request);
-  if (account === undefined) return true;
+  // A platform's tool says nothing, since the add-on manager runs kubectl.
+  if (accountOf(request) === undefined) return !matchesAnyGlob(PLATFORM_USERS, request.user);
+  return showsPersonsTool(request, manualManagers);
+}
+
+/** True if the request shows that it was made with a person's tool, whoever the user is. */
+export function showsPersonsTool(request: AdmissionRequest, manualManagers: readonly string[]): boolean {
   const manager = request.operation === 'DELETE' ? undefined : managerOf(request);
   // What Rancher's own controllers write makes no drift, so its name counts as a tool's. Its account's name does not.
   if (manager !== undefined) return isUsedByPeople(manager, manualManagers);
   // A deletion has no field manager, and a Scale often has none. A console's account is named after the console.
-  return (
-    (request.operation === 'DELETE' || request.subresource !== undefined) && isPersonsTool(account, manualManagers)
-  );
+  const account = request.operation === 'DELETE' || request.subresource !== undefined ? accountOf(request) : undefined;
+  return account !== undefined && isPersonsTool(account, manualManagers);
 }

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { isInfrastructure, isPerson } from '../../../src/engine/admission/requester.js';
+import { isInfrastructure, isPerson, showsPersonsTool } from '../../../src/engine/admission/requester.js';
 import type { AdmissionRequest } from '../../../src/kube/admission.js';
 
 const edit: AdmissionRequest = {
@@ -89,4 +89,43 @@ it.for<[string, Partial<AdmissionRequest>, boolean]>([
   ["a program under a console's account", { ...account('headlamp'), ...scale, ...using('night-scaler') }, false],
 ])('whether it is a person: %s', ([, request, expected]) => {
   expect(isPerson({ ...edit, ...request }, ['our-*'])).toBe(expected);
+});
+
+it.for([
+  'system:cloud-controller-manager',
+  'system:addon-manager',
+  'system:cluster-autoscaler',
+  'system:vpa-updater',
+  'system:l7-lb-controller-neg',
+  'system:k3s-supervisor',
+  'eks:addon-manager',
+  'eks:fargate-scheduler',
+  'aksService',
+])('takes %s for a program whose writes are judged, also with kubectl', (user) => {
+  for (const write of [using('kubectl-client-side-apply'), deletion, scale]) {
+    const request = { ...edit, ...write, user };
+    expect([isPerson(request, []), isInfrastructure(request)]).toEqual([false, false]);
+  }
+});
+
+it.for([
+  'system:admin',
+  'system:anonymous',
+  'kube:admin',
+  'eks:support-engineer',
+  'masterclient',
+  'release-manager',
+  'oidc:system:addon-manager',
+  'system:serviceaccount:tools:release-manager',
+])('takes %s with kubectl for a person', (user) => {
+  expect(isPerson({ ...edit, ...using('kubectl-edit'), user }, [])).toBe(true);
+});
+
+it.for<[string, Partial<AdmissionRequest>, boolean]>([
+  ['kubectl', using('kubectl-edit'), true],
+  ['an unknown client', using('some-operator'), false],
+  ["a user's deletion", deletion, false],
+  ["a console's deletion", { ...account('argocd-server'), ...deletion }, true],
+])("whether a request shows a person's tool: %s", ([, request, expected]) => {
+  expect(showsPersonsTool({ ...edit, ...request }, [])).toBe(expected);
 });
