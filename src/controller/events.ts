@@ -63,7 +63,13 @@ export type ObjectNews =
   | { readonly kind: 'failed'; readonly reason: string; readonly repeated: boolean }
   | { readonly kind: 'refused'; readonly reason: string }
   /** The webhook refused a write that would have made these changes. */
-  | { readonly kind: 'denied'; readonly changes: readonly ReportedChange[]; readonly user: string }
+  | {
+      readonly kind: 'denied';
+      readonly changes: readonly ReportedChange[];
+      readonly user: string;
+      /** The Namespace or CRD that the user tried to delete. The event's object is one that would have gone with it. */
+      readonly holder?: ObjectRef;
+    }
   | { readonly kind: 'contested'; readonly contested: Contested };
 
 export type DriftEvent = ObjectNews & { readonly subject: Subject; readonly object: InvolvedObject };

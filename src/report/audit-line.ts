@@ -31,7 +31,7 @@ export interface AuditLine {
   readonly changes: readonly ReportedChange[];
   /** Who made the changes, or ran the command. */
   readonly user?: string;
-  /** Why a heal failed, or what a pause is for. */
+  /** Why a heal failed, what a pause is for, or which Namespace or CRD somebody tried to delete. */
   readonly reason?: string;
   /** When a pause ends. */
   readonly until?: string;

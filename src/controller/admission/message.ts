@@ -14,23 +14,48 @@ export interface Objection {
   readonly fields: readonly string[];
   /** True if it sets an opt-out, which is then all that the message speaks of. */
   readonly optsOut?: boolean;
-  readonly fate: 'denied' | 'undone' | 'stays';
+  /** True if nothing in the request shows a person's tool. */
+  readonly mayBeProgram?: boolean;
+  readonly fate: 'denied' | 'undone' | 'partly-undone' | 'stays';
 }
 
-const FATES = { denied: 'Keelson refuses that', undone: 'Keelson will undo that', stays: 'Keelson will not undo that' };
+const FATES = {
+  denied: 'Keelson refuses that.',
+  undone: 'Keelson will undo that.',
+  'partly-undone': 'Keelson will undo part of that.',
+};
+const ALLOW_A_PROGRAM = 'To let a program through, add its user to admission.allow in a DriftPolicy.';
+
+const command = (...words: string[]): string => ['keelson', ...words].map(shellWord).join(' ');
 
 /** What the person reads in their terminal. It names no value, since API servers log warnings and refusals. */
-export function describeObjection({ release: { namespace, name }, object, fields, optsOut, fate }: Objection): string {
-  const [first = '', ...others] = fields;
+export function describeObjection(objection: Objection): string {
+  return plain(`${describeWrite(objection)} ${adviceOn(objection)}`);
+}
+
+function describeWrite({ release: { namespace, name }, object, fields, optsOut }: Objection): string {
+  const release = `the Helm release ${namespace}/${name}`;
+  if (optsOut) return `This opt-out would hide drift in ${release} for good.`;
+  const [first, ...others] = fields;
+  if (!first) return `This deletes ${object ? 'an object' : 'objects'} of ${release}.`;
   const field = first.length > MOST_FIELD_CHARACTERS ? `...${first.slice(3 - MOST_FIELD_CHARACTERS)}` : first;
-  const deed = first
-    ? `changes ${field}${others.length > 0 ? ` and ${others.length} more` : ''}`
-    : `deletes ${object ? 'an object' : 'objects'}`;
+  return `This changes ${field}${others.length > 0 ? ` and ${others.length} more` : ''} of ${release}.`;
+}
+
+/** A pause makes room only where Keelson refuses or undoes the write. Elsewhere it only changes what is reported. */
+function adviceOn({ release: { namespace, name }, object, fields, optsOut, mayBeProgram, fate }: Objection): string {
   const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
-  const command = ['keelson', 'pause', name, ...target, '-n', namespace, '--for', '1h'].map(shellWord).join(' ');
-  if (optsOut)
-    return plain(
-      `This opt-out would hide drift in the Helm release ${namespace}/${name} for good. ${FATES[fate]}. Put it into the chart, or make room: ${command}`,
-    );
-  return plain(`This ${deed} of the Helm release ${namespace}/${name}. ${FATES[fate]}. To make room: ${command}`);
+  const pause = command('pause', name, ...target, '-n', namespace, '--for', '1h');
+  if (fate !== 'stays') {
+    const allow = fate === 'denied' && mayBeProgram ? [ALLOW_A_PROGRAM] : [];
+    return [FATES[fate], ...allow, optsOut ? 'Put it into the chart, or make room:' : 'To make room:', pause].join(' ');
+  }
+  if (optsOut) return `Put it into the chart, or use a pause, which ends: ${pause}`;
+  if (!object) return 'Keelson will not bring them back.';
+  const keep = command('keep', name, '-n', namespace, '--as', 'values');
+  const outlook =
+    fields.length > 0
+      ? `The next Helm upgrade may overwrite it. To keep it: "${keep}".`
+      : 'The next Helm upgrade may bring it back, unless it leaves the chart.';
+  return `${outlook} To report it as paused: ${pause}`;
 }

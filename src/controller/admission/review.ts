@@ -1,9 +1,9 @@
 import { fingerprintOf, holdOn, isDrift } from '../../drift/finding.js';
 import { mayBeDeleted } from '../../drift/special-kinds.js';
 import { FreshReads } from '../../engine/admission/fresh-reads.js';
-import { isStillDrift, type JudgedWrite, judgeWrite, willBeUndone } from '../../engine/admission/judge-write.js';
+import { fateOf, isStillDrift, type JudgedWrite, judgeWrite } from '../../engine/admission/judge-write.js';
 import { isDeletedForAnother } from '../../engine/admission/other-declarers.js';
-import { holdsOthers, isInfrastructure, isPerson } from '../../engine/admission/requester.js';
+import { holdsOthers, isInfrastructure, isPerson, showsPersonsTool } from '../../engine/admission/requester.js';
 import { inspect } from '../../engine/inspect/inspect.js';
 import { changeOf, hasDrift, missing } from '../../engine/inspect/inspection.js';
 import { DELETION } from '../../engine/inspect/user-names.js';
@@ -77,9 +77,11 @@ function expect(
 ): void {
   if (request.dryRun) return;
   const brings = request.operation === 'DELETE' ? [DELETION] : (write?.brought ?? []).map(fingerprintOf);
+  // A deletion that is spared needs no verdict to name its user. One that only repeats another names nobody.
+  const isNamed = write !== undefined || (request.operation === 'DELETE' && !isTerminating(request.oldObject));
   const base = write?.base ?? resourceVersionOf(request.oldObject);
   context.users.expect(object.key, {
-    user: write && request.user,
+    user: isNamed ? request.user : undefined,
     base,
     brings,
     amends: write?.amended,
@@ -140,18 +142,20 @@ async function answerTo(
   for (const level of ['deny', 'warn'] as const)
     for (const { guard, write, whole } of byLevel.get(level) ?? []) {
       const { context, subject, redactor } = guard.scope;
-      const [drifts, undone] = await Promise.all([
+      const [drifts, fateIfAllowed] = await Promise.all([
         isStillDrift(context, write, level === 'deny'),
-        !whole && willBeUndone(context, write),
+        whole ? ('stays' as const) : fateOf(context, write),
       ]);
       if (signal.aborted) return ALLOWED;
       if (!drifts) continue;
       const { ref } = guard.object;
       const drift = write.brought.filter(isDrift);
-      const fate = level === 'deny' ? 'denied' : undone ? 'undone' : 'stays';
+      const fate = level === 'deny' ? 'denied' : fateIfAllowed;
       const fields = drift.map(({ at }) => redactor.name(describePath(at.path)));
       const optsOut = write.optOuts.length > 0;
-      const message = describeObjection({ release: subject, object: whole ? undefined : ref, fields, optsOut, fate });
+      const mayBeProgram = !showsPersonsTool(request, context.settings.manualManagers);
+      const object = whole ? undefined : ref;
+      const message = describeObjection({ release: subject, object, fields, optsOut, mayBeProgram, fate });
       if (level === 'deny' && !request.dryRun) void announceDenial({ guard, write, whole }, request);
       return { allowed: level === 'warn', message };
     }
@@ -170,5 +174,6 @@ async function announceDenial({ guard, write, whole }: Offence, { user, oldObjec
   ];
   const changes = (drift.length > 0 ? drift : [missing(write.after)]).map((change) => ({ ...change, user }));
   const object = { ...ref, uid: whole ? undefined : stringAt(oldObject, 'metadata', 'uid') };
-  events.emit({ kind: 'denied', subject, object, changes, user });
+  const holder = whole && oldObject ? refOf(oldObject) : undefined;
+  events.emit({ kind: 'denied', subject, object, changes, user, holder });
 }

@@ -81,19 +81,30 @@ function releaseOf({ release, cluster }: AuditLine): string {
   return `${release.namespace}/${release.name}${cluster ? ` on the cluster of Secret ${cluster}` : ''}`;
 }
 
+/** A refusal without an object is that of deleting a Namespace or a CRD, which its reason names. */
+function isRefusedDeletion({ event, object, changes }: AuditLine): boolean {
+  return event === 'denied' && (!object || changes.some(({ type }) => type === 'missing'));
+}
+
+function headlineOf(line: AuditLine, isOfObject = false): string {
+  if (!isRefusedDeletion(line)) return HEADLINES[line.event];
+  return isOfObject ? 'Refused the deletion of' : 'Refused a deletion that affects';
+}
+
 function titleOf(lines: readonly AuditLine[]): string {
   const releases = [...new Set(lines.map(releaseOf))];
   const inert = releases.length === 1 && releases.find((name) => /^[a-z\d-]{1,63}\/[a-z\d-]{1,53}$/.test(name));
   const where = inert || count(releases.length, 'release');
   const [only, second] = lines;
-  return `Keelson: ${only && !second ? HEADLINES[only.event] : `${lines.length} events in`} ${where}`;
+  return `Keelson: ${only && !second ? headlineOf(only) : `${lines.length} events in`} ${where}`;
 }
 
 function entryOf(line: AuditLine, withValues: boolean): Entry {
-  const { event, object, user, reason, until, changes } = line;
+  const { event, object, user, reason, until } = line;
+  const changes = isRefusedDeletion(line) ? [] : line.changes;
   const subject = `${object ? `${describeRef(object)} of ` : ''}release ${releaseOf(line)}`;
   const sentences = [
-    `${HEADLINES[event]} ${subject}`,
+    `${headlineOf(line, object !== undefined)} ${subject}`,
     ...(user ? [`User: ${user}`] : []),
     ...(reason ? [`Reason: ${reason}`] : []),
     ...(until ? [`${event === 'contested' ? 'Next attempt' : 'Until'}: ${until}`] : []),
@@ -102,7 +113,10 @@ function entryOf(line: AuditLine, withValues: boolean): Entry {
   const shown = changes.slice(0, withValues ? room / 3 : room);
   const details = shown.flatMap((change) => {
     const { type, by } = change;
-    const heading = `${change.field || 'the object'} ${describeAuthor({ type, by, user: change.user })}`;
+    const heading =
+      type === 'missing'
+        ? `the object was deleted${change.user ? ` by ${change.user}` : ''}`
+        : `${change.field || 'the object'} ${describeAuthor({ type, by, user: change.user })}`;
     const values = withValues ? diffLines(change).filter(({ sign }) => sign === '-' || sign === '+') : [];
     const each = Math.floor((room / shown.length - 1) / 2);
     const side = (wanted: string): string[] => {
@@ -117,7 +131,7 @@ function entryOf(line: AuditLine, withValues: boolean): Entry {
   return { sentences: sentences.map(clip), details: details.map(clip), advice: adviceOf(line) };
 }
 
-function adviceOf({ event, release, cluster, id, changes }: AuditLine): Entry['advice'] {
+function adviceOf({ event, release, cluster, object, id, changes }: AuditLine): Entry['advice'] {
   const advise = (label: string, verb: string, ...more: string[]): Entry['advice'] => {
     // Pasted as it is, a command for another cluster must not run on the current one.
     const context = cluster ? ['--context', 'CONTEXT'] : [];
@@ -131,7 +145,10 @@ function adviceOf({ event, release, cluster, id, changes }: AuditLine): Entry['a
     const undoable = id !== undefined && !changes.some(({ type }) => type === 'missing');
     return undoable ? advise('To put the change back:', 'undo', id) : advise('To see the heal:', 'history');
   }
-  if (event === 'denied') return advise('To make room for it:', 'pause', '--for', '1h');
+  if (event === 'denied') {
+    const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
+    return advise('To make room for it:', 'pause', ...target, '--for', '1h');
+  }
   return ['drift', 'failed', 'contested'].includes(event) ? advise('To see the drift:', 'diff') : undefined;
 }
 

@@ -58,17 +58,8 @@ export function describeDrift(event: DriftEvent): Notice {
       );
     case 'refused':
       return notice('Warning', 'CorrectionRefused', `${what} is not restored. ${event.reason}`);
-    case 'denied': {
-      const fields = event.changes
-        .slice(0, MAX_NAMED_FIELDS)
-        .map(({ field }) => field)
-        .join(', ');
-      return notice(
-        'Warning',
-        'WriteDenied',
-        `A write by ${event.user} to ${what} was refused. It would have ${fields ? `changed ${fields}` : 'deleted it'}.`,
-      );
-    }
+    case 'denied':
+      return notice('Warning', 'WriteDenied', describeDenial(event, what));
     case 'contested': {
       const { field, manager = 'an unknown client', retryAt } = event.contested;
       const deed = field ? `changing ${field} of ${what}` : `deleting ${what}`;
@@ -79,4 +70,15 @@ export function describeDrift(event: DriftEvent): Notice {
       );
     }
   }
+}
+
+function describeDenial({ user, changes, holder }: Extract<DriftEvent, { kind: 'denied' }>, what: string): string {
+  if (holder) return `A deletion of ${describeRef(holder)} by ${user} was refused. It would also have deleted ${what}.`;
+  const fields = changes
+    .slice(0, MAX_NAMED_FIELDS)
+    .map(({ field }) => field)
+    .join(', ');
+  return fields
+    ? `A write by ${user} to ${what} was refused. It would have changed ${fields}.`
+    : `A deletion of ${what} by ${user} was refused.`;
 }

@@ -1,3 +1,4 @@
+import { describeRef } from '../../manifest/object.js';
 import type { ReportedChange } from '../../report/report.js';
 import type { DriftEvent } from '../events.js';
 import { bareRef, type News, userOf } from './standing.js';
@@ -18,8 +19,13 @@ export function objectNews(event: DriftEvent, drift: readonly ReportedChange[]):
       return event.repeated ? undefined : { event: 'failed', ...about(drift), reason: event.reason };
     case 'refused':
       return { event: 'failed', ...about(drift), reason: event.reason };
-    case 'denied':
-      return { event: 'denied', ...about(event.changes), user: event.user };
+    case 'denied': {
+      const { holder, user } = event;
+      if (!holder) return { event: 'denied', ...about(event.changes), user };
+      // `object` is for the release's own objects, so this line is about the whole release.
+      const reason = `deleting ${describeRef(holder)} would have deleted objects of the release`;
+      return { event: 'denied', changes: [], user, reason };
+    }
     case 'contested': {
       const { field, manager = 'an unknown client', retryAt } = event.contested;
       const reason = `${manager} keeps ${field ? `changing ${field}` : 'deleting it'}`;

@@ -176,17 +176,18 @@ export async function isStillDrift(
   return !moved && !(home && isTerminating(home)) && !pauseOn(activePauses(state.pauses, settings, cluster.now()), ref);
 }
 
-/** Whether `watch` will heal all the drift that the write makes, leaving aside annotations that name another release. */
-export async function willBeUndone(
+/** Says how much of the write's drift `watch` will heal, leaving aside annotations that name another release. */
+export async function fateOf(
   context: ReleaseContext,
   { after, brought, optOuts }: JudgedWrite,
-): Promise<boolean> {
+): Promise<'undone' | 'partly-undone' | 'stays'> {
   const claims = claimChanges(context, after, brought);
   const rest = brought.filter((finding) => isDrift(finding) && !claims.includes(finding));
-  if (optOuts.length > 0 || (claims.length > 0 && rest.length === 0)) return false;
+  if (optOuts.length > 0 || (claims.length > 0 && rest.length === 0)) return 'stays';
   if (context.release.head.ref.status !== 'deployed' || 'refusal' in (await clearanceFor(context, after, false)))
-    return false;
-  if (after.state !== 'compared') return !creationHeld(context, after);
+    return 'stays';
+  if (after.state !== 'compared') return creationHeld(context, after) ? 'stays' : 'undone';
   const held = heldByWatch(context, after, after.findings.filter(isDrift));
-  return !rest.some((finding) => held.has(finding));
+  if (!rest.some((finding) => held.has(finding))) return 'undone';
+  return rest.every((finding) => held.has(finding)) ? 'stays' : 'partly-undone';
 }

@@ -24,6 +24,30 @@ it.for<[string, Partial<Objection>, string]>([
   expect(describeObjection({ ...edit, ...changed })).toContain(expected);
 });
 
+it.for<[string, Partial<Objection>, string]>([
+  [
+    'an edit',
+    {},
+    'shop/web. The next Helm upgrade may overwrite it. To keep it: "keelson keep web -n shop --as values". To report it as paused: keelson pause',
+  ],
+  ['a deletion', { fields: [] }, 'shop/web. The next Helm upgrade may bring it back'],
+  ["a namespace's deletion", { object: undefined, fields: [] }, 'shop/web. Keelson will not bring them back.'],
+  ['an opt-out', { optsOut: true }, 'for good. Put it into the chart, or use a pause, which ends: keelson pause'],
+])('does not offer to make room for %s that stays', ([, changed, expected]) => {
+  const message = describeObjection({ ...edit, fate: 'stays', ...changed });
+  expect(message).toContain(expected);
+  expect(message).not.toContain('make room');
+});
+
+it.for<[Partial<Objection>, boolean]>([
+  [{ fate: 'denied', mayBeProgram: true }, true],
+  [{ fate: 'denied', mayBeProgram: true, optsOut: true }, true],
+  [{ fate: 'denied' }, false],
+  [{ fate: 'undone', mayBeProgram: true }, false],
+])('mentions admission.allow only in a refusal of what may be a program: %j', ([changed, expected]) => {
+  expect(describeObjection({ ...edit, ...changed }).includes('admission.allow')).toBe(expected);
+});
+
 it('lets no control character through, since the server drops such a warning', () => {
   expect(describeObjection({ ...edit, fields: ['data["\u001b[2J\n"]'] })).not.toMatch(/\p{Cc}/u);
 });

@@ -62,7 +62,7 @@ beforeAll(async () => {
   await cluster.kubectl('wait', 'crd', '--all', '--for=condition=Established');
   [strict, healed, reported, autoscaled] = await Promise.all([
     TestRelease.install(cluster, MANIFEST),
-    TestRelease.install(cluster, configMap() + deployment(), 3),
+    TestRelease.install(cluster, configMap() + deployment() + object('v1', 'Secret', 'stringData: {key: old}'), 3),
     TestRelease.install(cluster, configMap() + deployment()),
     TestRelease.install(cluster, deployment() + autoscaler(1, 9)),
   ]);
@@ -130,7 +130,10 @@ describe('under deny', () => {
 
   it('only warns an allowed group, whose drift then blocks neither another edit nor the way back', async () => {
     const allowed = await byHand(strict, [...greet('moon'), '--as-group=sre-night']);
-    expect([allowed.code, allowed.stderr]).toEqual([0, expect.stringMatching(/^Warning: .*will not undo/)]);
+    expect([allowed.code, allowed.stderr]).toEqual([
+      0,
+      expect.stringMatching(/^Warning: .*may overwrite it.*keelson keep app/),
+    ]);
     for (const args of [merge('configmap/app', { data: { note: 'again' } }), greet('world')])
       expect(await byHand(strict, args)).toMatchObject({ code: 0, stderr: '' });
   });
@@ -187,9 +190,22 @@ describe('under deny', () => {
     expect(await byHand(strict, ['create', '-f-'], unrelated)).toMatchObject({ code: 0, stderr: '' });
   });
 
-  it('tells of a refusal in an Event', async () => {
-    const messages = () => strict.kubectl('get', 'events', '--field-selector=reason=WriteDenied', '-o=yaml');
-    await vi.waitFor(async () => expect(await messages()).toContain('A write by ann'), 30_000);
+  it('mentions admission.allow to an unknown client, and not to kubectl', async () => {
+    const refusalOf = async (...flags: string[]) => (await byHand(strict, [...greet('moon'), DRY, ...flags])).stderr;
+    expect(await refusalOf('--field-manager=operator')).toMatch(/refuses that.*admission\.allow/);
+    expect(await refusalOf()).toContain('refuses that. To make room');
+  });
+
+  it('tells in an Event what was refused', async () => {
+    const messages = () =>
+      strict.kubectl('get', 'events', '--field-selector=reason=WriteDenied', '-o=jsonpath={.items[*].message}');
+    for (const expected of [
+      'A write by ann',
+      `A deletion of PersistentVolumeClaim ${strict.namespace}/app of the release app by ann was refused.`,
+      `A deletion of Namespace ${strict.namespace} by ann was refused.`,
+      'A deletion of CustomResourceDefinition widgets.review.test by ann was refused.',
+    ])
+      await vi.waitFor(async () => expect(await messages()).toContain(expected), 30_000);
   });
 
   it('lets a paused object through at once, and no other', async () => {
@@ -219,9 +235,29 @@ describe('under warn', () => {
     await vi.waitFor(async () => expect(await messages()).toContain('it was deleted by ann'), 30_000);
   });
 
+  it('offers to make room only if some of the write will be undone', async () => {
+    const warningOn = async (patch: object) => (await byHand(healed, [...merge('secret/app', patch), DRY])).stderr;
+    const held = { stringData: { key: 'new' } };
+    expect(await warningOn(held)).toContain('The next Helm upgrade may overwrite it. To keep it');
+    expect(await warningOn({ ...held, metadata: { labels: { 'app.kubernetes.io/managed-by': 'me' } } })).toContain(
+      'Keelson will undo part of that. To make room',
+    );
+  });
+
+  it('names the user of a deletion that is spared for its precondition', async () => {
+    const uid = await healed.kubectl('get', 'configmap/app', '-o=jsonpath={.metadata.uid}');
+    const args = ['delete', '--raw', `/api/v1/namespaces/${healed.namespace}/configmaps/app`, '-f-'];
+    const options = JSON.stringify({ apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid } });
+    expect(await byHand(healed, args, options)).toMatchObject({ code: 0, stderr: '' });
+    await vi.waitFor(async () => {
+      const { entries } = await healed.using((one) => one.history({ release: 'app', namespace: healed.namespace }));
+      expect(entries[0]).toMatchObject({ id: 4, changes: [{ type: 'missing', user: 'ann' }] });
+    }, 30_000);
+  });
+
   it('names the person whose write went through, and not one who only tried it', async () => {
     const tried = await byHand(reported, [...greet('moon'), '--dry-run=server']);
-    expect(tried.stderr).toMatch(/^Warning: .*will not undo/);
+    expect(tried.stderr).toMatch(/^Warning: .*may overwrite it.*keelson keep app/);
     await reported.kubectl(...greet('moon'));
     await byHand(reported, merge('configmap/app', { data: { colour: null } }));
     await vi.waitFor(async () => {

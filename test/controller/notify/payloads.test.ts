@@ -78,6 +78,21 @@ describe.each(['slack', 'teams'] as const)('a message for %s', (type) => {
     expect(shown([line({ cluster: 'fleet/east' })])).toContain('keelson undo web 7 -n shop --context CONTEXT');
   });
 
+  it('words a deletion as one, whether it was refused or healed', () => {
+    const changes: AuditLine['changes'] = [{ path: '', field: '', type: 'missing', user: 'ana' }];
+    const refused = shown([line({ event: 'denied', changes })]);
+    expect(refused).toContain('Refused the deletion of Deployment shop/web of release shop/web\nUser: ana');
+    expect(refused).not.toMatch(/missing|was deleted|a change/);
+    expect(shown([line({ changes })])).toContain('the object was deleted by ana');
+  });
+
+  it('offers to pause the refused object, and the whole release only for its Namespace or a CRD', () => {
+    expect(shown([line({ event: 'denied' })])).toContain('keelson pause web deployment/web --for 1h -n shop');
+    const whole = shown([line({ event: 'denied', object: undefined, changes: [], reason: 'deleting Namespace shop' })]);
+    expect(whole).toContain('a deletion that affects release shop/web\nUser: ana\nReason: deleting Namespace shop');
+    expect(whole).toContain('keelson pause web --for 1h -n shop');
+  });
+
   it('says when a pause ends, and when a contested heal is tried again', () => {
     expect(shown([line({ event: 'paused', until: 'T' })])).toContain('Until: T');
     expect(shown([line({ event: 'contested', until: 'T' })])).toContain('Next attempt: T');

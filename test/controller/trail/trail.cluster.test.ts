@@ -109,4 +109,15 @@ it('the audit log is printed with "-", and tells who was refused', async () => {
   await expect(paint(app, 'red')).rejects.toThrow('keelson pause');
   const [line] = await until('the refusal is told', () => /^\{.*"event":.*\}$/m.exec(watch.output()));
   expect(JSON.parse(line)).toMatchObject({ event: 'denied', user: 'admin', changes: [{ actual: 'red' }] });
+
+  await expect(app.kubectl('delete', 'namespace', app.namespace, '--wait=false')).rejects.toThrow('keelson pause');
+  const [whole] = await until('the deletion is told', () => /^\{.*"event":.*"reason":.*\}$/m.exec(watch.output()));
+  expect(JSON.parse(whole)).toEqual({
+    time: expect.any(String),
+    event: 'denied',
+    release: { namespace: app.namespace, name: 'app' },
+    changes: [],
+    user: 'admin',
+    reason: `deleting Namespace ${app.namespace} would have deleted objects of the release`,
+  });
 });
