@@ -4,7 +4,7 @@ import { column, conditionColumn, crdOf } from '../../kube/crd.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { driftPolicySpecSchema } from '../../policy/drift-policy.js';
 
-export const KEELSON_GROUP = 'keelson.dev';
+const KEELSON_GROUP = 'keelson.dev';
 
 const objectRef = { apiVersion: z.string(), kind: z.string(), namespace: z.string().optional(), name: z.string() };
 const riskSchema = z.object({ level: z.string(), reason: z.string() }).describe('How it weakens security.');

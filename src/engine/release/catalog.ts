@@ -32,7 +32,7 @@ export interface Selection {
   /** Empty for all releases. */
   readonly names: readonly string[];
   /** With it, `listCatalog` finds only the histories in this storage, as helm does. */
-  readonly driver?: Driver;
+  readonly onlyIn?: Driver;
 }
 
 export interface Catalog {
@@ -94,7 +94,7 @@ export async function listCatalog(client: KubeReader, selection: Selection, with
           entries.flatMap(({ other }) => (other ? [other] : [])),
         );
       for (const { ref, state } of entries) {
-        if (ref && driver === (selection.driver ?? driver)) refs.push(ref);
+        if (ref && driver === (selection.onlyIn ?? driver)) refs.push(ref);
         if (state) states.set(releaseKey(state), state);
       }
     } catch (error) {
@@ -103,7 +103,7 @@ export async function listCatalog(client: KubeReader, selection: Selection, with
     }
   };
   await Promise.all([read('secret'), read('configmap')]);
-  const needed = selection.driver ?? 'secret';
+  const needed = selection.onlyIn ?? 'secret';
   const refusal = forbidden.get(needed);
   if (refusal && refs.length === 0)
     throw new StorageForbiddenError(`Helm keeps its releases in ${STORAGE[needed].kind}s. ${refusal.message}`);
@@ -118,9 +118,9 @@ function isStorage(object: JsonObject): boolean {
 export async function findStored(
   client: KubeReader,
   id: ReleaseId,
-  driver?: Driver,
+  onlyIn?: Driver,
 ): Promise<StoredRelease | undefined> {
-  return (await listCatalog(client, { namespace: id.namespace, names: [id.name], driver })).releases[0];
+  return (await listCatalog(client, { namespace: id.namespace, names: [id.name], onlyIn })).releases[0];
 }
 
 export class NoSuchNamespaceError extends KeelsonError {}

@@ -22,7 +22,7 @@ export async function openRelease(
   const { releases, states } = await listCatalog(client, {
     namespace: id.namespace,
     names: [id.name],
-    driver: id.driver,
+    onlyIn: id.driver,
   });
   const [stored] = releases;
   if (!stored) throw await unknownRelease(client, id.name, id.namespace);
