@@ -82,9 +82,23 @@ export function judge(differences: readonly Difference[], circumstances: Circums
       ...(duringHook && { duringHook }),
     };
   });
-  const displacesDrift = displacesAny(findings.filter(isDrift));
+  return withDisplacements(findings);
+}
+
+/** Two changes that take each other's place are drift together, since undoing only one gives an object that nobody wants. */
+function withDisplacements(findings: readonly Finding[]): Finding[] {
+  const drift = findings.filter(isDrift);
+  const displacesDrift = displacesAny(drift);
+  // Nobody owns a removal, so a port that a person has renumbered would pass for one that a controller has dropped.
+  const isRenumbered = ({ verdict, ...removal }: Finding): boolean =>
+    verdict.kind === 'exempt' &&
+    ['shared', 'opted-out'].includes(verdict.cause) &&
+    removal.type === 'removed' &&
+    drift.some(displacesAny([removal]));
   return findings.map((finding) =>
-    finding.verdict.kind === 'note' && displacesDrift(finding) ? { ...finding, verdict: DRIFT } : finding,
+    (finding.verdict.kind === 'note' && displacesDrift(finding)) || isRenumbered(finding)
+      ? { ...finding, verdict: DRIFT }
+      : finding,
   );
 }
 

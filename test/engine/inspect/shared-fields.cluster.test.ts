@@ -138,6 +138,7 @@ describe.concurrent('controllers that share an object', () => {
       const cases: [Target, Edit, Edit][] = [
         [service('selector', '{app: web, tier: a}'), [...PRIMARY, ['remove', '/spec/ports/1']], NO_SELECTOR],
         [service('changed', '{app: web}'), PRIMARY, [['replace', '/spec/selector', { other: 'pods' }]]],
+        [service('renumbered', '{app: web}'), PRIMARY, [['replace', '/spec/ports/0/port', 81]]],
         [service('ports', '{app: web}', 'clusterIP: None,'), PRIMARY, [['remove', '/spec/ports']]],
         [
           { name: 'routes', ...VIRTUAL_SERVICE },
@@ -152,7 +153,7 @@ describe.concurrent('controllers that share an object', () => {
       for (const [target, , removal] of cases) await edit(target, PERSON, removal);
       const edited = await Promise.all(targets.map(content));
       const report = await app.heal();
-      expect(drifted(report)).toEqual(['changed', 'ports', 'routes', 'selector']);
+      expect(drifted(report)).toEqual(['changed', 'ports', 'renumbered', 'routes', 'selector']);
       for (const { heal } of objectsOf(report))
         expect(heal).toMatchObject({ result: 'refused', reason: expect.stringContaining('flagger has taken it over') });
       expect(await Promise.all(targets.map(content))).toEqual(edited);
