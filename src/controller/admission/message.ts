@@ -10,10 +10,14 @@ export interface Objection {
   readonly release: ReleaseId;
   /** Absent if the write takes much of the release with it. */
   readonly object?: ObjectRef;
-  /** Empty for a deletion. */
+  /** Empty for a deletion. It leaves out annotations that name another release. */
   readonly fields: readonly string[];
   /** True if it sets an opt-out, which is then all that the message speaks of. */
   readonly optsOut?: boolean;
+  /** True if it has the object's annotations name another release. */
+  readonly movesObject?: boolean;
+  /** True if it deletes data, such as a StatefulSet's volume claims. */
+  readonly losesData?: boolean;
   /** True if nothing in the request shows a person's tool. */
   readonly mayBeProgram?: boolean;
   readonly fate: 'denied' | 'undone' | 'partly-undone' | 'stays';
@@ -33,24 +37,55 @@ export function describeObjection(objection: Objection): string {
   return plain(`${describeWrite(objection)} ${adviceOn(objection)}`);
 }
 
-function describeWrite({ release: { namespace, name }, object, fields, optsOut }: Objection): string {
+function describeWrite({
+  release: { namespace, name },
+  object,
+  fields,
+  optsOut,
+  movesObject,
+  losesData,
+}: Objection): string {
   const release = `the Helm release ${namespace}/${name}`;
   if (optsOut) return `This opt-out would hide drift in ${release} for good.`;
-  const [first, ...others] = fields;
-  if (!first) return `This deletes ${object ? 'an object' : 'objects'} of ${release}.`;
+  const changes = describeChanges(fields);
+  if (movesObject) return `This moves an object of ${release} to another release${changes ? `, and ${changes}` : ''}.`;
+  if (changes) return `This ${changes} of ${release}${losesData ? ', and deletes data' : ''}.`;
+  return `This deletes ${object ? 'an object' : 'objects'} of ${release}${losesData ? ', and its data' : ''}.`;
+}
+
+function describeChanges([first, ...others]: readonly string[]): string | undefined {
+  if (!first) return undefined;
   const field = first.length > MOST_FIELD_CHARACTERS ? `...${first.slice(3 - MOST_FIELD_CHARACTERS)}` : first;
-  return `This changes ${field}${others.length > 0 ? ` and ${others.length} more` : ''} of ${release}.`;
+  return `changes ${field}${others.length > 0 ? ` and ${others.length} more` : ''}`;
+}
+
+function describeFate({ movesObject, losesData }: Objection, fate: keyof typeof FATES): string {
+  if (fate !== 'undone') return FATES[fate];
+  if (losesData) return 'Keelson will restore the object, but not the data.';
+  return movesObject ? 'Keelson will undo all but the move.' : FATES.undone;
 }
 
 /** A pause makes room only where Keelson refuses or undoes the write. Elsewhere it only changes what is reported. */
-function adviceOn({ release: { namespace, name }, object, fields, optsOut, mayBeProgram, fate }: Objection): string {
+function adviceOn(objection: Objection): string {
+  const {
+    release: { namespace, name },
+    object,
+    fields,
+    optsOut,
+    movesObject,
+    mayBeProgram,
+    fate,
+  } = objection;
   const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
   const pause = command('pause', name, ...target, '-n', namespace, '--for', '1h');
+  const toMove = 'To move it, pause first:';
   if (fate !== 'stays') {
     const allow = fate === 'denied' && mayBeProgram ? [ALLOW_A_PROGRAM] : [];
-    return [FATES[fate], ...allow, optsOut ? 'Put it into the chart, or make room:' : 'To make room:', pause].join(' ');
+    const way = optsOut ? 'Put it into the chart, or make room:' : movesObject ? toMove : 'To make room:';
+    return [describeFate(objection, fate), ...allow, way, pause].join(' ');
   }
   if (optsOut) return `Put it into the chart, or use a pause, which ends: ${pause}`;
+  if (movesObject) return `Keelson will not undo that. ${toMove} ${pause}`;
   if (!object) return 'Keelson will not bring them back.';
   const keep = command('keep', name, '-n', namespace, '--as', 'values');
   const outlook =

@@ -1,9 +1,9 @@
 import { fingerprintOf, holdOn, isDrift } from '../../drift/finding.js';
-import { mayBeDeleted } from '../../drift/special-kinds.js';
 import { FreshReads } from '../../engine/admission/fresh-reads.js';
 import { fateOf, isStillDrift, type JudgedWrite, judgeWrite } from '../../engine/admission/judge-write.js';
 import { isDeletedForAnother } from '../../engine/admission/other-declarers.js';
 import { holdsOthers, isInfrastructure, isPerson, showsPersonsTool } from '../../engine/admission/requester.js';
+import { claimChanges } from '../../engine/heal/other-releases.js';
 import { inspect } from '../../engine/inspect/inspect.js';
 import { changeOf, hasDrift, missing } from '../../engine/inspect/inspection.js';
 import { DELETION } from '../../engine/inspect/user-names.js';
@@ -125,7 +125,7 @@ function levelOf(
     drift.length > 0 &&
     (write.losesItsAuthor || drift.every((finding) => holdOn(finding)?.neverDenied));
   // A refused controller stalls and tries again, so its write is healed instead, unless no heal could bring the data back.
-  const isIrreversible = request.operation === 'DELETE' && (whole || !mayBeDeleted(guard.object.ref));
+  const isIrreversible = request.operation === 'DELETE' && (whole || write.losesData);
   const isProgram = !isIrreversible && !isPerson(request, settings.manualManagers);
   const isSpared = isProgram || isAllowed || inDoubt || isNeverDenied;
   return mode === 'deny' && isSpared ? 'warn' : mode;
@@ -143,19 +143,21 @@ async function answerTo(
     for (const { guard, write, whole } of byLevel.get(level) ?? []) {
       const { context, subject, redactor } = guard.scope;
       const [drifts, fateIfAllowed] = await Promise.all([
-        isStillDrift(context, write, level === 'deny'),
-        whole ? ('stays' as const) : fateOf(context, write),
+        isStillDrift(context, write),
+        whole || level === 'deny' ? ('stays' as const) : fateOf(context, write),
       ]);
       if (signal.aborted) return ALLOWED;
       if (!drifts) continue;
       const { ref } = guard.object;
       const drift = write.brought.filter(isDrift);
       const fate = level === 'deny' ? 'denied' : fateIfAllowed;
-      const fields = drift.map(({ at }) => redactor.name(describePath(at.path)));
+      const claims = claimChanges(context, write.after, drift);
+      const fields = drift.filter((one) => !claims.includes(one)).map(({ at }) => redactor.name(describePath(at.path)));
       const optsOut = write.optOuts.length > 0;
       const mayBeProgram = !showsPersonsTool(request, context.settings.manualManagers);
       const object = whole ? undefined : ref;
-      const message = describeObjection({ release: subject, object, fields, optsOut, mayBeProgram, fate });
+      const deed = { fields, optsOut, movesObject: claims.length > 0, losesData: write.losesData };
+      const message = describeObjection({ release: subject, object, ...deed, mayBeProgram, fate });
       if (level === 'deny' && !request.dryRun) void announceDenial({ guard, write, whole }, request);
       return { allowed: level === 'warn', message };
     }

@@ -158,7 +158,6 @@ async function aroundScale(
 export async function isStillDrift(
   context: ReleaseContext,
   { after, brought, optOuts, reads }: JudgedWrite,
-  _toRefuse?: boolean,
 ): Promise<boolean> {
   const { cluster, settings } = context;
   const { ref } = after.object;

@@ -16,6 +16,26 @@ it.for<[string, Partial<Objection>, string]>([
     { optsOut: true, fate: 'denied' },
     'for good. Keelson refuses that. Put it into the chart',
   ],
+  [
+    'says how to move an object',
+    { movesObject: true, fields: [], fate: 'stays' },
+    'to another release. Keelson will not undo that. To move it, pause first: keelson pause web',
+  ],
+  [
+    'tells a move from the rest of a write',
+    { movesObject: true },
+    'and changes spec.replicas. Keelson will undo all but the move.',
+  ],
+  [
+    'promises no data after a deletion',
+    { losesData: true, fields: [] },
+    'and its data. Keelson will restore the object, but not the data.',
+  ],
+  [
+    'promises no data after a scale',
+    { losesData: true },
+    'and deletes data. Keelson will restore the object, but not the data.',
+  ],
   ['counts further fields', { fields: ['a', 'b', 'c'] }, 'changes a and 2 more of'],
   ['pauses the whole release for a namespace', { object: undefined, fields: [] }, 'keelson pause web -n shop'],
   ['quotes a name for the shell', { object: { ...object, kind: 'Role', name: 'a $(b)' } }, "'role/a $(b)'"],

@@ -68,8 +68,8 @@ it("refuses a person's claim and what follows it, and lets a pause and Helm move
   await startDenying(cluster, app);
   const annotate = (claim: string) => app.kubectl('annotate', 'configmap/app', claim, '--overwrite');
   for (const claim of [`${NAMESPACE}=nowhere`, `${NAME}=bystander`])
-    await expect(annotate(claim)).rejects.toThrow(/keelson pause app configmap\/app/);
-  await expect(app.merge('configmap/app', edit({ [NAME]: 'typo' }))).rejects.toThrow('and 1 more');
+    await expect(annotate(claim)).rejects.toThrow(/another release.*keelson pause app configmap\/app/);
+  await expect(app.merge('configmap/app', edit({ [NAME]: 'typo' }))).rejects.toThrow('and changes data.hello');
 
   await cluster.keelson(['pause', 'app', '-n', app.namespace, '--for=1h']);
   await annotate(`${NAME}=bystander`);
