@@ -203,7 +203,7 @@ describe.concurrent('controllers that share an object', () => {
     process.kill(first.pid, 'SIGCONT');
     await reported(`${PERSON} ${PERSON} 500m off`);
     await first.stop();
-    expect(fieldsOf(await app.diff())).toEqual(['spec.containers[web].resources', 'spec.debug']);
+    expect(fieldsOf(await app.diff())).toEqual(['spec.containers[web].resources.limits.cpu', 'spec.debug']);
     await watch();
     await edit(widget, PERSON, [['add', '/spec/debug', 'on']]);
     await reported(`${PERSON} ${PERSON} 500m on`);
