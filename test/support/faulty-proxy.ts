@@ -79,9 +79,9 @@ export class FaultyProxy {
     for (const response of this.#watches) response.destroy();
   }
 
-  /** The open watches lag from now on: they stay open, and deliver nothing. */
-  holdWatches(): void {
-    for (const response of this.#watches) response.cork();
+  /** The open watches whose URL has this part lag from now on: they stay open, and deliver nothing. */
+  holdWatches(part = ''): void {
+    for (const response of this.#watches) if (response.req.url?.includes(part)) response.cork();
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
