@@ -91,16 +91,33 @@ export function isDriftUnlessPaused({ verdict }: Finding): boolean {
 
 /**
  * Fingerprints of differences whose cause will be lost: at that author's next edit, or when Helm prunes the hook's revision.
- * A `maybe-hook` is drift that `watch` holds.
+ * One that starts with `MAYBE` is of drift that may be a hook's, which `watch` holds.
  */
-export type Remembered = Readonly<Record<string, 'hook' | 'maybe-hook' | 'adoption'>>;
+export type Remembered = Readonly<Record<string, 'hook' | 'adoption'>>;
+const MAYBE = 'maybe:';
 
 export function toRemember(findings: readonly Finding[]): Remembered {
   return Object.fromEntries(
     findings.flatMap((finding): [string, Remembered[string]][] => {
       const cause = 'cause' in finding.verdict ? finding.verdict.cause : undefined;
       if (cause === 'hook' || cause === 'adoption') return [[fingerprintOf(finding), cause]];
-      return finding.duringHook && isDriftUnlessPaused(finding) ? [[fingerprintOf(finding), 'maybe-hook']] : [];
+      return finding.duringHook && isDriftUnlessPaused(finding) ? [[MAYBE + fingerprintOf(finding), 'hook']] : [];
     }),
   );
+}
+
+/** Tells whether the difference is remembered as a hook's, or as one that may be. */
+export function rememberedHook(
+  difference: Difference,
+  remembered: Remembered | undefined,
+): 'hook' | 'maybe' | undefined {
+  if (!remembered) return undefined;
+  const fingerprint = fingerprintOf(difference);
+  if (remembered[fingerprint] === 'hook') return 'hook';
+  return remembered[MAYBE + fingerprint] && 'maybe';
+}
+
+/** Forgets the changes that may be a hook's, once they are gone. If someone makes the same change again, it is healed. */
+export function withoutDoubts(remembered: Remembered = {}): Remembered {
+  return Object.fromEntries(Object.entries(remembered).filter(([key]) => !key.startsWith(MAYBE)));
 }

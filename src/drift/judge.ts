@@ -6,7 +6,7 @@ import { isAssigned, isToolRecord } from './bookkeeping.js';
 import type { Difference } from './compare.js';
 import { judgeCommand } from './controller-commands.js';
 import { displacesAny } from './displacement.js';
-import { type ExemptionCause, type Finding, fingerprintOf, isDrift, type Verdict } from './finding.js';
+import { type ExemptionCause, type Finding, fingerprintOf, isDrift, rememberedHook, type Verdict } from './finding.js';
 import { wroteHelmMetadata } from './installer.js';
 import type { KnownDrift } from './known-drift.js';
 import type { Writer } from './managed-fields.js';
@@ -73,7 +73,7 @@ export function judge(differences: readonly Difference[], circumstances: Circums
     // Reports give the client's last write, unless a restarted `watch` would then judge the change otherwise.
     const showsLast = first && owner?.manager === first.manager && !hook && !hookDuring(owner, true, timeline);
     const times = { writtenAt: (showsLast ? owner : author)?.time, firstWrittenAt: first?.time };
-    const duringHook = hook !== undefined || rememberedHook(difference, circumstances) !== undefined;
+    const duringHook = hook !== undefined || rememberedHook(difference, circumstances.past?.remembered) !== undefined;
     return {
       ...difference,
       verdict: excuse ?? verdict,
@@ -195,17 +195,12 @@ function filledIn(difference: Difference, manual: boolean, author?: Writer): Ver
  */
 function inViewOfHooks(usual: Verdict, difference: Difference, origin: Origin, circumstances: Circumstances): Verdict {
   const { hook, seenAsDrift } = origin;
-  const remembered = rememberedHook(difference, circumstances);
+  const remembered = rememberedHook(difference, circumstances.past?.remembered);
   if (!hook && !remembered) return usual;
   const name = hook ? `the hook ${hook.name}` : 'a hook';
   const certain = (hook !== undefined && !hook.doubtful) || (remembered === 'hook' && !seenAsDrift);
   if (certain && !isRisky(difference, circumstances)) return exempt('hook', `written while ${name} ran`);
   return usual.kind === 'drift' ? { kind: 'drift', hold: { reason: `${name} may have written it` } } : usual;
-}
-
-function rememberedHook(difference: Difference, { past }: Circumstances): 'hook' | 'maybe-hook' | undefined {
-  const mark = past?.remembered[fingerprintOf(difference)];
-  return mark === 'adoption' ? undefined : mark;
 }
 
 function isRisky(difference: Difference, { declared, live }: Circumstances): boolean {

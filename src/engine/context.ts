@@ -90,7 +90,7 @@ export class ReleaseContext {
   get ownObjectKeys(): Set<string> {
     const { namespace, name, objects } = this.release;
     const isOwn = ({ key, ref }: DeclaredObject): boolean =>
-      this.#permit.trusted || ref.namespace === namespace || this.seen.claims.get(key) === `${namespace}/${name}`;
+      this.#permit.trusted || ref.namespace === namespace || this.seen.liveClaims.get(key) === `${namespace}/${name}`;
     return new Set(objects.filter(isOwn).map(({ key }) => key));
   }
 

@@ -105,6 +105,9 @@ export function ignoredHistoryWarning({ name, namespace, ignoredHead }: StoredRe
   return `The release ${namespace}/${name} has a second history in ${kinds}, which is ignored. Remove the one that is not in use; for this one, run "${command}".`;
 }
 
+/** Helm does not take this long. Its process has most likely died, and the release stays held until someone acts. */
+export const STUCK_MS = 3_600_000;
+
 /** True while Helm is at work on the release, or was when it was stopped. */
 export function isHeld({ status }: { status: string }): boolean {
   return !['deployed', 'superseded', 'failed', 'uninstalled'].includes(status);

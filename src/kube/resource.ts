@@ -50,6 +50,7 @@ export const REPLICA_SETS: Resource = {
   plural: 'replicasets',
   namespaced: true,
 };
+export const DRIFT_REPORTS: ApiKind = { group: 'keelson.dev', kind: 'DriftReport', versions: ['v1alpha1'] };
 export const CRDS: Resource = {
   apiVersion: 'apiextensions.k8s.io/v1',
   kind: 'CustomResourceDefinition',

@@ -1,6 +1,7 @@
 import type { Risk } from '../drift/risk/risk.js';
 import type { Resolution } from '../engine/heal/heal.js';
 import type { ActivePause } from '../engine/state/pauses.js';
+import { STUCK_MS } from '../helm/revision-ref.js';
 import type { ObjectRef } from '../manifest/object.js';
 
 /**
@@ -169,9 +170,6 @@ export function countPaused({ objects }: Pick<ReleaseReport, 'objects'>): number
 export function isUnchecked({ unchecked }: ReleaseReport): boolean {
   return unchecked !== undefined;
 }
-
-/** Helm does not take this long. Its process has most likely died, and the release stays held until someone acts. */
-const STUCK_MS = 3_600_000;
 
 /** Marks a release as unchecked once Helm has held it for over an hour. Any other is given back as it is. */
 export function markIfStuck(release: ReleaseReport, now: number): ReleaseReport {

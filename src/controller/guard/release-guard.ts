@@ -348,7 +348,10 @@ export class ReleaseGuard {
     const digest = remembered.size > 0 ? digestOf(Object.fromEntries(remembered)) : this.#remembered;
     if (digest !== this.#remembered) await saveRemembered(context);
     this.#remembered = digest;
-    await saveAuthors(context);
+    await saveAuthors(context).catch((error: unknown) => {
+      const message = `Who made the release's drift could not be stored, so only this process knows it. ${messageOf(error)}`;
+      this.scope.log.warn({ release: subjectKey(this.subject) }, message);
+    });
   }
 
   async #trimJournal(context: ReleaseContext): Promise<void> {

@@ -1,7 +1,7 @@
-import { DRIFT_REPORTS } from '../../engine/state/stored-authors.js';
 import { ApiError, hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import { truncate } from '../../kube/conditions.js';
+import { DRIFT_REPORTS } from '../../kube/resource.js';
 import { digestOf } from '../../manifest/json-text.js';
 import { refOf } from '../../manifest/object.js';
 import { cacheKey } from '../../runtime/informer.js';

@@ -1,7 +1,6 @@
 import { isReplicaCount, judgeReplicas } from '../../drift/autoscaling.js';
 import { deletionTakesClaims, scalingTakesClaims } from '../../drift/data-loss.js';
 import { type Finding, isDrift, type Remembered } from '../../drift/finding.js';
-import { isUsedByPeople } from '../../drift/managers.js';
 import { mayBeDeleted } from '../../drift/special-kinds.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { AdmissionRequest } from '../../kube/admission.js';
@@ -112,7 +111,7 @@ async function isForAnotherRelease(
 ): Promise<boolean> {
   if (!claimantOf(context, next)) return false;
   // A person's change of the annotations is judged by the release that had the object, whichever they name next.
-  const isByHand = isUsedByPeople(managerOf(request) ?? '', context.settings.manualManagers);
+  const isByHand = isPerson(request, context.settings.manualManagers);
   const claimed = old && isByHand && claimOf(old).name !== undefined ? old : next;
   return (await refusalForClaimant(context, claimed)) !== undefined;
 }

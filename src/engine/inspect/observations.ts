@@ -1,6 +1,6 @@
 import type { ControllerValues } from '../../drift/controller-values.js';
 import type { EarlierAuthors } from '../../drift/earlier-authors.js';
-import type { Remembered } from '../../drift/finding.js';
+import { type Remembered, withoutDoubts } from '../../drift/finding.js';
 import type { KnownDrift } from '../../drift/known-drift.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { JsonObject } from '../../manifest/json.js';
@@ -39,6 +39,8 @@ export class Observations {
   readonly claims = new Map<string, string>();
   /** The release that they named before that one. */
   readonly formerClaims = new Map<string, string>();
+  /** The same, but only as this process last saw it on the object. A stored claim is a tenant's word. */
+  readonly liveClaims = new Map<string, string>();
   /** Set once the holds in the release's state have been read. It has no digest if the state has none. */
   storedHolds: { readonly digest: string | undefined } | undefined;
   /** The same for the authors of known drift. */
@@ -54,7 +56,7 @@ export class Observations {
     else if (controllerValues) this.controllerValues.delete(key);
     if (authors) this.authors.set(declaration, authors);
     if (Object.keys(remembered).length > 0) this.remembered.set(key, remembered);
-    else if (this.remembered.has(key)) this.remembered.set(key, withoutHolds(this.remembered.get(key)));
+    else if (this.remembered.has(key)) this.remembered.set(key, withoutDoubts(this.remembered.get(key)));
     for (const rule of usedRules) this.usedRules.add(rule);
   }
 
@@ -69,22 +71,20 @@ export class Observations {
     copy(earlier.heldFields, this.heldFields);
     copy(earlier.missingSinceHook, this.missingSinceHook);
     copy(earlier.claims, this.claims);
+    copy(earlier.liveClaims, this.liveClaims);
     copy(earlier.formerClaims, this.formerClaims);
   }
 
   noteClaim(key: string, live: JsonObject): void {
     const { name, namespace } = claimOf(live);
+    this.liveClaims.delete(key);
     // An edit that only strips the annotations gives the object to nobody else.
     if (name === undefined || namespace === undefined) return;
     const [former, claim] = [this.claims.get(key), `${namespace}/${name}`];
     if (former !== undefined && former !== claim) this.formerClaims.set(key, former);
     this.claims.set(key, claim);
+    this.liveClaims.set(key, claim);
   }
-}
-
-/** A hold ends with its change. If someone makes the same change again, it is healed. */
-function withoutHolds(remembered: Remembered = {}): Remembered {
-  return Object.fromEntries(Object.entries(remembered).filter(([, cause]) => cause !== 'maybe-hook'));
 }
 
 function copy<T>(from: ReadonlyMap<string, T>, to: Map<string, T>): void {

@@ -103,7 +103,7 @@ export async function saveRemembered(context: ReleaseContext): Promise<void> {
     return Object.fromEntries(
       release.objects.flatMap(({ key }) => {
         const marks = (own.has(key) && remembered.get(key)) || stored[key];
-        return marks ? [[key, marks]] : [];
+        return marks && Object.keys(marks).length > 0 ? [[key, marks]] : [];
       }),
     );
   };

@@ -83,9 +83,7 @@ const entrySchema = onFirstUse(() =>
     ),
   }),
 );
-const rememberedSchema = onFirstUse(() =>
-  z.record(z.string(), z.record(z.string(), z.enum(['hook', 'maybe-hook', 'adoption']))),
-);
+const rememberedSchema = onFirstUse(() => z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption']))));
 const authorsSchema = onFirstUse(() =>
   listOf(
     z.object({

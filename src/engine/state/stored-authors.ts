@@ -1,6 +1,6 @@
 import { KnownDrift } from '../../drift/known-drift.js';
 import { isUsedByPeople } from '../../drift/managers.js';
-import type { ApiKind } from '../../kube/resource.js';
+import { DRIFT_REPORTS } from '../../kube/resource.js';
 import { type Json, listAt, stringAt } from '../../manifest/json.js';
 import { digestOf } from '../../manifest/json-text.js';
 import { objectKey } from '../../manifest/object.js';
@@ -11,8 +11,6 @@ import type { StoredAuthors } from './state-format.js';
 
 // `watch` has seen who made the drift that still stands. It passes that on, to its next start and to commands, in the
 // release's state. Where it may not write that, the DriftReport has the changes whose values can be shown.
-
-export const DRIFT_REPORTS: ApiKind = { group: 'keelson.dev', kind: 'DriftReport', versions: ['v1alpha1'] };
 
 /** The state shares its Secret with the journal. */
 const MOST = { changes: 200, fieldLength: 500 } as const;
@@ -53,10 +51,11 @@ export async function saveAuthors(context: ReleaseContext): Promise<void> {
     .slice(0, MOST.changes);
   const digest = digestUnlessEmpty(authors);
   if (digest === seen.storedAuthors?.digest) return;
+  // A failure, such as a full quota, is not tried again until they change.
+  seen.storedAuthors = { digest };
   await store.update((state) => {
     state.authors = authors;
   });
-  seen.storedAuthors = { digest };
 }
 
 async function readAuthors({ state, store }: ReleaseContext): Promise<StoredAuthors> {

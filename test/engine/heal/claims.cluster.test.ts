@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { startDenying } from '../../support/admission.js';
 import { configMap } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
-import { fieldsOf, objectsOf, TestRelease } from '../../support/test-release.js';
+import { fieldsOf, nextSecond, objectsOf, TestRelease } from '../../support/test-release.js';
 import { until } from '../../support/until.js';
 import { startWatch } from '../../support/watching.js';
 
@@ -21,6 +21,17 @@ it("lets a person's heal undo a claim by a release that is absent, impossible or
     expect(await healingOf(app)).toMatchObject({ result: 'healed' });
     expect(fieldsOf(await app.diff())).toEqual([]);
   }
+});
+
+it('writes nothing where an installer wrote the claim, although its release is not found', async () => {
+  const app = await TestRelease.install(cluster, configMap(), 3);
+  await nextSecond();
+  await app.merge('configmap/app', edit({ [NAME]: 'stored-in-sql' }), 'helm');
+  expect(await healingOf(app)).toMatchObject({
+    result: 'refused',
+    reason: expect.stringContaining("no person's tool"),
+  });
+  expect(await helloIn(app)).toBe('moon');
 });
 
 it('writes nothing where the named release cannot be looked up', async () => {
@@ -70,6 +81,7 @@ it("refuses a person's claim and what follows it, and lets a pause and Helm move
   for (const claim of [`${NAMESPACE}=nowhere`, `${NAME}=bystander`])
     await expect(annotate(claim)).rejects.toThrow(/another release.*keelson pause app configmap\/app/);
   await expect(app.merge('configmap/app', edit({ [NAME]: 'typo' }))).rejects.toThrow('and changes data.hello');
+  await expect(app.merge('configmap/app', edit({ [NAME]: 'typo' }), 'a-script')).rejects.toThrow('another release');
 
   await cluster.keelson(['pause', 'app', '-n', app.namespace, '--for=1h']);
   await annotate(`${NAME}=bystander`);
