@@ -54,7 +54,7 @@ export class Weigher {
   }
 }
 
-/** What V8 takes for a value with its key, on average over the objects of Kubernetes. */
+/** What V8 takes for a scalar with its key, on average over the objects of Kubernetes. */
 const VALUE_BYTES = 48;
 /** The usual names of fields are stored once for all objects. */
 const SHARED_KEY_LENGTH = 32;
@@ -66,7 +66,7 @@ export function roughWeight(root: unknown): number {
   const pending = [root];
   while (pending.length > 0) {
     const value = pending.pop();
-    bytes += VALUE_BYTES;
+    bytes += typeof value === 'object' && value !== null ? SLOT + CONTAINER : VALUE_BYTES;
     if (typeof value === 'string') bytes += value.length * (value.length > LONG_TEXT && WIDE.test(value) ? 2 : 1);
     else if (Array.isArray(value)) for (const item of value) pending.push(item);
     else if (typeof value === 'object' && value !== null)

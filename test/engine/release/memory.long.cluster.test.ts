@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import { stamp } from '../../../src/engine/state/state-format.js';
 import type { TestCluster } from '../../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../../support/control-plane.js';
@@ -19,14 +19,15 @@ let plane: ControlPlane;
 let cluster: TestCluster;
 let app: TestRelease;
 
-beforeAll(async () => {
+// etcd and the API server keep what is deleted, which adds up to over 12 GiB. So each case has its own.
+beforeEach(async () => {
   plane = await startControlPlane({ controllers: false });
   cluster = plane.cluster;
   await cluster.apply((await cluster.keelson(['crds'])).stdout);
   await cluster.crdsEstablished();
   app = await TestRelease.install(cluster, configMap());
 });
-afterAll(() => plane?.stop());
+afterEach(() => plane?.stop());
 
 function expectFrugal(what: string, kibibytes: string | undefined): void {
   console.info(`${what}: ${Math.round(Number(kibibytes) / 1024)} MiB at the peak`);
@@ -49,11 +50,6 @@ async function expectGuarding(watch: Watching): Promise<void> {
   await app.merge('configmap/app', { data: { colour: 'red' } });
   await until('the edit is healed', async () => (await app.get('configmap/app')).data?.colour === 'blue', 60_000);
   expectFrugal('watch', peakIn(`/proc/${watch.pid}/status`));
-}
-
-async function emptied(namespace: string): Promise<void> {
-  for (const plural of ['secrets', 'configmaps'])
-    await cluster.api('DELETE', `/api/v1/namespaces/${namespace}/${plural}`);
 }
 
 const named = (name: string, body: string): string => object('v1', 'ConfigMap', body, `name: ${name}`);
@@ -193,9 +189,7 @@ async function forge(namespace: string, shape: Shape): Promise<void> {
 describe('diff -A and watch -A stay within their memory, and check the other namespaces, beside', () => {
   it.for(Object.entries(SHAPES))('%s', { timeout: 600_000 }, async ([, shape], { onTestFinished }) => {
     for (let i = 0; i < (shape.namespaces ?? 1); i++) {
-      const namespace = await cluster.namespace('greedy');
-      onTestFinished(() => emptied(namespace), 60_000);
-      await forge(namespace, shape);
+      await forge(await cluster.namespace('greedy'), shape);
     }
     const { releases } = JSON.parse((await frugally('diff', '-A', '-o=json')).stdout);
     expect(releases).toContainEqual(expect.objectContaining({ namespace: app.namespace, state: 'in-sync' }));
@@ -222,7 +216,6 @@ describe('history, undo and the audit log stay within their memory, with a journ
     { timeout: 600_000 },
     async ([, { count, fields, value }], { onTestFinished }) => {
       const namespace = await cluster.namespace('journal');
-      onTestFinished(() => emptied(namespace), 60_000);
       await storeRecord(cluster, namespace, 'big', { manifest: named('big', '') });
       const entry = {
         at: THEN,
