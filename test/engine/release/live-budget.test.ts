@@ -40,8 +40,8 @@ describe('the rough weight', () => {
     ['a long value', { data: { a: 'x'.repeat(100_000) } }, 100_000],
     ['text in two bytes a character', { a: `€${'x'.repeat(100_000)}` }, 200_000],
     ['a long key', { ['x'.repeat(100_000)]: 1 }, 100_000],
-    ['many empty values', { a: Array(10_000).fill({}) }, 480_000],
-    ['deep nesting', JSON.parse(`${'['.repeat(100_000)}${']'.repeat(100_000)}`), 4_800_000],
+    ['many empty values', { a: Array(10_000).fill({}) }, 640_000],
+    ['deep nesting', JSON.parse(`${'['.repeat(100_000)}${']'.repeat(100_000)}`), 6_400_000],
   ])('counts %s', (_, value, bytes) => {
     expect(roughWeight(value) / bytes).toBeCloseTo(1, 1);
   });
