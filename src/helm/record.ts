@@ -38,6 +38,7 @@ export interface ReleaseRecord {
   readonly startedAt: number;
   /** Only of Jobs and Pods. Helm merely stores a hook of another kind, and waits for no code. */
   readonly hookRuns: readonly StoredHookRun[];
+  readonly hasPreDeleteHook: boolean;
   /** True if it has `crds/` or a lasting hook. They can be large, so whoever needs them reads the revision again. */
   readonly hasOutside: boolean;
   /** True if a hook that does not last is a Secret. Its values are then known only from the record. */
@@ -121,6 +122,7 @@ export function recordOf(release: JsonObject, ref: RevisionRef): ReleaseRecord {
     firstDeployedAt: time(info, 'first_deployed') || 0,
     startedAt: time(info, 'last_deployed') || ref.createdAt,
     hookRuns,
+    hasPreDeleteHook: listAt(release, 'hooks').some((hook) => listAt(hook, 'events').includes('pre-delete')),
     hasDeletedHookSecret: hooks.some(({ kind, lasts }) => kind === 'Secret' && !lasts),
     hasOutside: outside.length > 0,
     outsideLength: outside.reduce((sum, { length }) => sum + length, 0),

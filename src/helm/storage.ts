@@ -59,7 +59,7 @@ export async function readRecord(client: KubeReader, ref: RevisionRef): Promise<
 }
 
 /** Half of `hasMoved`: it sees an upgrade or a rollback, and not an uninstall. */
-async function hasSuccessor(client: KubeReader, head: RevisionRef, ownStorageOnly = false): Promise<boolean> {
+export async function hasSuccessor(client: KubeReader, head: RevisionRef, ownStorageOnly = false): Promise<boolean> {
   const [next, overruled] = await Promise.all([
     getRevision(client, head, head.revision + 1, true),
     !ownStorageOnly && head.driver === 'configmap' && isInstalledInSecrets(client, head),
@@ -76,7 +76,7 @@ async function isInstalledInSecrets(client: KubeReader, head: RevisionRef): Prom
 }
 
 /** The other half: Helm marks or deletes the head when it uninstalls. */
-async function isRewritten(client: KubeReader, head: RevisionRef): Promise<boolean> {
+export async function isRewritten(client: KubeReader, head: RevisionRef): Promise<boolean> {
   return resourceVersionOf(await getRevision(client, head, head.revision, true)) !== head.resourceVersion;
 }
 

@@ -143,7 +143,7 @@ async function answerTo(
     for (const { guard, write, whole } of byLevel.get(level) ?? []) {
       const { context, subject, redactor } = guard.scope;
       const [drifts, fateIfAllowed] = await Promise.all([
-        isStillDrift(context, write),
+        isStillDrift(context, write, level === 'deny'),
         whole || level === 'deny' ? ('stays' as const) : fateOf(context, write),
       ]);
       if (signal.aborted) return ALLOWED;

@@ -157,6 +157,7 @@ async function aroundScale(
 export async function isStillDrift(
   context: ReleaseContext,
   { after, brought, optOuts, reads }: JudgedWrite,
+  toRefuse: boolean,
 ): Promise<boolean> {
   const { cluster, settings } = context;
   const { ref } = after.object;
@@ -164,7 +165,8 @@ export async function isStillDrift(
   const scales = drift.length === 1 && optOuts.length === 0 ? drift.find(isReplicaCount) : undefined;
   const deletedWith = after.state === 'compared' ? undefined : ref.namespace;
   const [moved, state, home, autoscaler] = await Promise.all([
-    reads.helmHasBegun(),
+    // Only a hook edits during an uninstall, so a mere warning of an edit can usually spare the person that read.
+    reads.helmHasBegun(toRefuse || after.state !== 'compared' || context.release.head.hasPreDeleteHook),
     reads.state(),
     deletedWith && unlessForbidden(cluster.client.get(NAMESPACES, { name: deletedWith }, { metadataOnly: true })),
     scales && autoscalerFor(context, ref, true),

@@ -35,7 +35,7 @@ export async function isDeletedForAnother(
     .slice(0, MOST_READ);
   const signs = await Promise.all([
     refusalForClaimant(context, live).then(Boolean),
-    ...declaring.map((other) => new FreshReads(other).helmHasBegun()),
+    ...declaring.map((other) => new FreshReads(other).helmHasBegun(true)),
     ...latest.map((release) => hasDeclared(context.cluster.client, release, ref)),
   ]);
   return signs.includes(true);
