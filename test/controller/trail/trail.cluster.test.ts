@@ -39,7 +39,17 @@ async function audited({ onTestFinished }: TestContext, app: TestRelease, mode: 
     expect(fresh.map(({ event }) => event).sort()).toEqual(events.sort());
     return fresh;
   };
-  return { text, next };
+  /** The next heal. On a busy machine it takes over a second, and a line then tells of its drift first. */
+  const nextHeal = async () => {
+    await until('the log tells of a heal', () =>
+      lines()
+        .slice(told)
+        .some(({ event }) => event === 'healed'),
+    );
+    if (lines()[told]?.event === 'drift') await next('drift');
+    return next('healed');
+  };
+  return { text, next, nextHeal };
 }
 
 const paint = (app: TestRelease, colour: string) => app.merge('configmap/app', { data: { colour } });
@@ -80,11 +90,11 @@ describe.concurrent('the audit log', () => {
 
   it('keeps the journal of an uninstalled release, without Secret values', async (context) => {
     const app = await TestRelease.install(cluster, configMap() + SECRET);
-    const { next, text } = await audited(context, app, 'heal');
+    const { next, nextHeal, text } = await audited(context, app, 'heal');
     await app.merge('secret/app', { stringData: { password: PASSWORDS[1] } });
-    await next('healed');
+    await nextHeal();
     await paint(app, `red ${PASSWORDS.join(' ')}`);
-    expect(await next('healed')).toMatchObject([{ id: '2' }]);
+    expect(await nextHeal()).toMatchObject([{ id: '2' }]);
     await app.helm('uninstall', 'app');
     expect((await next('uninstalled'))[0]?.journal).toMatchObject([
       { id: 2, changes: [{ actual: 'red (hidden) (hidden)' }] },
