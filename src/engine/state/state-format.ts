@@ -259,10 +259,7 @@ export class State {
 
   /** Oldest first. */
   get commands(): Command[] {
-    const packed = this.#data.get(COMMANDS);
-    return packed === undefined
-      ? []
-      : unpackKey(packed, listOf(commandSchema()), INFLATED.other, this.#place, COMMANDS);
+    return this.#unpacked(COMMANDS, () => listOf(commandSchema())) ?? [];
   }
 
   /** The oldest commands make room. */
@@ -278,8 +275,7 @@ export class State {
   }
 
   get remembered(): Record<string, Remembered> {
-    const packed = this.#data.get('remembered');
-    return packed === undefined ? {} : unpackKey(packed, rememberedSchema(), INFLATED.other, this.#place, 'remembered');
+    return this.#unpacked('remembered', rememberedSchema) ?? {};
   }
 
   set remembered(value: Record<string, Remembered>) {
@@ -290,10 +286,7 @@ export class State {
   }
 
   get holds(): StoredHolds | undefined {
-    const packed = this.#data.get(HOLDS);
-    return packed === undefined
-      ? undefined
-      : unpackKey(packed, storedHoldsSchema(), INFLATED.other, this.#place, HOLDS);
+    return this.#unpacked(HOLDS, storedHoldsSchema);
   }
 
   set holds(holds: StoredHolds | undefined) {
@@ -307,8 +300,7 @@ export class State {
   }
 
   get authors(): StoredAuthors {
-    const packed = this.#data.get(AUTHORS);
-    return packed === undefined ? [] : unpackKey(packed, authorsSchema(), INFLATED.other, this.#place, AUTHORS);
+    return this.#unpacked(AUTHORS, authorsSchema) ?? [];
   }
 
   set authors(authors: StoredAuthors) {
@@ -316,6 +308,12 @@ export class State {
     this.#annotations[AUTHOR_COUNT] = packed && String(authors.length);
     if (packed) this.#data.set(AUTHORS, packed);
     else this.#data.delete(AUTHORS);
+  }
+
+  /** Reads any key but a journal entry. The schema is built only if the key is there. */
+  #unpacked<T>(key: string, schema: () => z.ZodType<T>): T | undefined {
+    const packed = this.#data.get(key);
+    return packed === undefined ? undefined : unpackKey(packed, schema(), INFLATED.other, this.#place, key);
   }
 
   toSecret(): JsonObject {
