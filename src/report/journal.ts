@@ -1,8 +1,8 @@
 import { mayBeSecret } from '../engine/inspect/may-show-secret.js';
 import { type Happening, replay } from '../engine/state/commands.js';
+import type { Change, JournalEntry, NumberedEntry } from '../engine/state/journal-format.js';
 import type { Records } from '../engine/state/journal-listing.js';
 import type { ListedEntry } from '../engine/state/listed-entry.js';
-import type { Change, JournalEntry, NumberedEntry } from '../engine/state/state-format.js';
 import { type Json, type JsonObject, objectAt } from '../manifest/json.js';
 import { isSecret, type ObjectRef } from '../manifest/object.js';
 import { parsePointer } from '../manifest/pointer.js';

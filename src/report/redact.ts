@@ -6,7 +6,7 @@ import { mayBeSecret } from '../engine/inspect/may-show-secret.js';
 import { MAX_MASKED_SIZE } from '../engine/release/declared-secrets.js';
 import type { EarlierSecrets } from '../engine/release/earlier-secrets.js';
 import type { Release } from '../engine/release/release.js';
-import type { Change } from '../engine/state/state-format.js';
+import type { Change } from '../engine/state/journal-format.js';
 import type { RevisionRef } from '../helm/revision-ref.js';
 import type { FieldPath, Step } from '../manifest/field-path.js';
 import { entriesOf, equal, isObject, type Json, type JsonObject } from '../manifest/json.js';

@@ -1,4 +1,5 @@
-import { type JournalEntry, State, summaryOf } from '../../src/engine/state/state-format.js';
+import type { JournalEntry } from '../../src/engine/state/journal-format.js';
+import { State, summaryOf } from '../../src/engine/state/state-format.js';
 import type { JsonObject } from '../../src/manifest/json.js';
 import type { TestRelease } from './test-release.js';
 

@@ -11,7 +11,7 @@ import { mayShowSecret } from '../../engine/inspect/may-show-secret.js';
 import { readEarlierSecrets } from '../../engine/release/earlier-secrets.js';
 import { type FreeMemory, LARGE_OBJECT_BYTES, LiveBudget } from '../../engine/release/live-budget.js';
 import type { DeclaredObject } from '../../engine/release/release.js';
-import type { Change } from '../../engine/state/state-format.js';
+import type { Change } from '../../engine/state/journal-format.js';
 import { claimOf } from '../../helm/manifest.js';
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import { describePath } from '../../manifest/field-path.js';

@@ -1,7 +1,8 @@
 import { replay } from '../../engine/state/commands.js';
+import type { NumberedEntry } from '../../engine/state/journal-format.js';
 import { JournalAllowance, JournalListing, type Records } from '../../engine/state/journal-listing.js';
 import { type Pause, unexpired } from '../../engine/state/pauses.js';
-import type { NumberedEntry, StateSummary } from '../../engine/state/state-format.js';
+import type { StateSummary } from '../../engine/state/state-format.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { eventsIn, secretDataIn, showEntry, showHappening } from '../../report/journal.js';
 import { fairLimit } from '../../runtime/fair-limit.js';

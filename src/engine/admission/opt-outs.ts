@@ -1,7 +1,7 @@
 import { optOutMarks } from '../../drift/bookkeeping.js';
 import { describePath, pointerOf } from '../../manifest/field-path.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
-import type { Change } from '../state/state-format.js';
+import type { Change } from '../state/journal-format.js';
 
 /**
  * Gives the opt-out labels and annotations that a write sets. Changing the case of a value counts too: it takes the opt-out

@@ -14,9 +14,9 @@ import { KeelsonError } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import { Permit } from '../permit.js';
+import type { Change, JournalEntry, NumberedEntry } from '../state/journal-format.js';
 import type { ListedEntry } from '../state/listed-entry.js';
 import type { Pause } from '../state/pauses.js';
-import type { Change, JournalEntry, NumberedEntry } from '../state/state-format.js';
 import { pause } from './pause-and-resume.js';
 
 const MAX_ATTEMPTS = 6;

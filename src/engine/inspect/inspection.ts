@@ -12,7 +12,7 @@ import { describePath, pointerOf } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { resourceVersionOf } from '../../manifest/object.js';
 import type { Declaration, DeclaredObject } from '../release/release.js';
-import type { Change } from '../state/state-format.js';
+import type { Change } from '../state/journal-format.js';
 
 export interface Compared {
   readonly state: 'compared';

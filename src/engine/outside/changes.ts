@@ -13,7 +13,7 @@ import { refOf } from '../../manifest/object.js';
 import type { ReleaseContext } from '../context.js';
 import type { Exemptions } from '../inspect/exemptions.js';
 import { changeOf } from '../inspect/inspection.js';
-import type { Change } from '../state/state-format.js';
+import type { Change } from '../state/journal-format.js';
 import { gapsIn } from './crd-gaps.js';
 import type { Shipped } from './shipped.js';
 

@@ -10,7 +10,7 @@ import type { Write } from '../../helm/dry-run/writes.js';
 import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
 import { changeOf, type Inspection, missing } from '../inspect/inspection.js';
-import type { Change } from '../state/state-format.js';
+import type { Change } from '../state/journal-format.js';
 import { conflictsAmong, type Fate, fateOf, isPlaceOf } from './fate.js';
 
 export type Action = 'create' | 'update' | 'delete' | 'none';

@@ -8,9 +8,10 @@ import { KeelsonError } from '../../util/errors.js';
 import { Quota } from '../../util/quota.js';
 import type { Command } from './commands.js';
 import { JOURNAL_OF } from './journal-archive.js';
+import type { JournalEntry } from './journal-format.js';
 import { isOfSecret, type ListedEntry, listed, withFewChanges, withoutValues } from './listed-entry.js';
 import type { Pause } from './pauses.js';
-import { type JournalEntry, type PackedEntry, type State, unpackEntry } from './state-format.js';
+import { type PackedEntry, type State, unpackEntry } from './state-format.js';
 
 const MIB = 1 << 20;
 /** Looking for a Secret value in other text takes many times its size in memory. */

@@ -6,8 +6,9 @@ import type { ObjectRef } from '../../manifest/object.js';
 import { formatTime } from '../../util/duration.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { ReleaseContext } from '../context.js';
+import type { Change, JournalEntry } from './journal-format.js';
 import { activePauses, pauseOn } from './pauses.js';
-import type { Change, JournalEntry, State } from './state-format.js';
+import type { State } from './state-format.js';
 
 const MAX_SHOWN_VALUE = 65_536;
 

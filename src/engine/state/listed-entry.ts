@@ -1,6 +1,6 @@
 import { entriesOf, isObject, type Json, objectAt } from '../../manifest/json.js';
 import { isSecret, refOf } from '../../manifest/object.js';
-import type { Change, JournalEntry, NumberedEntry } from './state-format.js';
+import type { Change, JournalEntry, NumberedEntry } from './journal-format.js';
 
 // The forms of an entry in a list of the journal, from the fullest to the smallest. Pure.
 

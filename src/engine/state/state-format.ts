@@ -7,8 +7,9 @@ import { onFirstUse } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Command, commandSchema } from './commands.js';
 import { type StoredHolds, storedHoldsSchema } from './holds-format.js';
+import { entrySchema, type JournalEntry } from './journal-format.js';
 import { listOf, pack, packedBytes, type UnpackLimit, unpack } from './packing.js';
-import { type Pause, pauseSchema, refSchema } from './pauses.js';
+import { type Pause, pauseSchema } from './pauses.js';
 
 const STATE_FORMAT = '1';
 const OTHER_FORMAT = `is not in format ${STATE_FORMAT}. Use the newer Keelson that wrote it, or delete it`;
@@ -41,48 +42,6 @@ const INFLATED = {
   other: { mib: 4, values: 100_000 },
 } as const satisfies Record<string, UnpackLimit>;
 
-const json = onFirstUse(() => z.custom<Json>().optional());
-const changeSchema = onFirstUse(() =>
-  z.object({
-    path: z.string(),
-    field: z.string(),
-    type: z.enum(['changed', 'added', 'removed', 'reordered', 'missing']),
-    expected: json(),
-    actual: json(),
-    /** Long values are kept only in `overwritten`. */
-    abridged: z.boolean().optional(),
-    by: z.string().optional(),
-    user: z.string().optional(),
-    at: z.string().optional(),
-  }),
-);
-const entrySchema = onFirstUse(() =>
-  z.object({
-    at: z.string(),
-    revision: z.number(),
-    object: refSchema(),
-    /** The one `overwritten` of a `delete` has an empty path, and holds the whole object. */
-    action: z.enum(['update', 'create', 'recreate', 'delete']),
-    /** False until the write is known to have happened. */
-    confirmed: z.boolean(),
-    /** The user that the write impersonated. */
-    actAs: z.string().optional(),
-    /** True if a person ran the heal, who is `healedBy` if the server said so. Once confirmed, it has a command's `serial`. */
-    manual: z.boolean().optional(),
-    healedBy: z.string().optional(),
-    serial: z.number().optional(),
-    undoneAt: z.string().optional(),
-    undoneBy: z.string().optional(),
-    changes: listOf(changeSchema()),
-    overwritten: listOf(
-      z.object({
-        path: listOf(z.union([z.string(), z.object({ name: z.string() })])).readonly(),
-        before: json(),
-        after: z.string(),
-      }),
-    ),
-  }),
-);
 const rememberedSchema = onFirstUse(() => z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption']))));
 const authorsSchema = onFirstUse(() =>
   listOf(
@@ -96,10 +55,7 @@ const authorsSchema = onFirstUse(() =>
   ),
 );
 
-export type Change = z.infer<ReturnType<typeof changeSchema>>;
-export type JournalEntry = z.infer<ReturnType<typeof entrySchema>>;
 export type StoredAuthors = z.infer<ReturnType<typeof authorsSchema>>;
-export type NumberedEntry = JournalEntry & { readonly id: number };
 
 /** An entry as it is stored. `secret` is the `namespace/name` of the Secret that holds it. */
 export interface PackedEntry {

@@ -6,8 +6,9 @@ import { retry } from '../../util/retry.js';
 import type { Cluster } from '../cluster.js';
 import { findStored } from '../release/catalog.js';
 import { JournalArchive } from './journal-archive.js';
+import type { JournalEntry } from './journal-format.js';
 import { JournalAllowance, JournalListing, type Records, supersedes } from './journal-listing.js';
-import { type JournalEntry, State, type StateSummary, stateName, unpackEntry } from './state-format.js';
+import { State, type StateSummary, stateName, unpackEntry } from './state-format.js';
 
 const MAX_CONFLICTS = 30;
 

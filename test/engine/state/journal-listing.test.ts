@@ -1,7 +1,8 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
+import type { JournalEntry } from '../../../src/engine/state/journal-format.js';
 import { JournalAllowance, JournalListing } from '../../../src/engine/state/journal-listing.js';
-import { type JournalEntry, State, stamp } from '../../../src/engine/state/state-format.js';
+import { State, stamp } from '../../../src/engine/state/state-format.js';
 import { secretDataIn } from '../../../src/report/journal.js';
 
 const release = { namespace: 'shop', name: 'web' };
