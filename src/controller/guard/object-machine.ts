@@ -127,8 +127,8 @@ function corrected(before: ObjectState, { outcome, changes, seconds }: Correctio
   // The watch that tells of the pause, or of the autoscaler, is a moment behind.
   if (outcome.result === 'refused' && outcome.stale) return [backingOff(finished(state), now), ...news.map(announce)];
   const healing = 'reason' in outcome ? { result: outcome.result, reason: outcome.reason } : undefined;
-  // A write is preceded by a check that Helm has not moved the release. A hold or a refusal can come before that check.
-  const checksRelease = result === 'unneeded' || result === 'refused';
+  // Drift that is left, even after a write, may be the work of a Helm that has just begun. A failure is told at once.
+  const checksRelease = result !== 'failed';
   const verify: Effect = { type: 'verify', after, attempted: true, checksRelease, healing };
   return [state, ...news.map(announce), verify];
 }

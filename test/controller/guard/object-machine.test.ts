@@ -118,7 +118,19 @@ describe('the guard of an object', () => {
     [
       'announces a correction',
       heal.slice(0, -1),
-      [announce('corrected'), { type: 'verify', checksRelease: false }],
+      [announce('corrected'), { type: 'verify', checksRelease: true }],
+      {},
+    ],
+    [
+      'asks whether Helm deleted an object that went while its fields were handed back',
+      [...deleted, corrected({ result: 'handed-back', after: GONE })],
+      [{ type: 'verify', checksRelease: true }],
+      {},
+    ],
+    [
+      'tells of a failure without another request',
+      unhealed('failed').slice(0, -1),
+      [{ type: 'verify', checksRelease: false }],
       {},
     ],
     ['rests after a correction', heal, [], { report: undefined, dueAt: undefined, failures: 0, digest: undefined }],
