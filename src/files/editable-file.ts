@@ -2,20 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
 import { access, lstat, open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { decodeText } from '../util/decode-text.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
+import { type DecodedFile, decodeFile } from './text-file.js';
 
-const BOM = '\ufeff';
-const UTF_16 = new Map(Object.entries({ fffe: 'utf-16le', feff: 'utf-16be' }));
-
-/** A text file, with all that has to stay as it is when the text changes. */
-export interface EditableFile {
-  /** With its own line endings, and without a byte-order mark. Empty if there is no file yet. */
-  readonly text: string;
+/** A text file, with all that has to stay as it is when the text changes. The text is empty if there is no file yet. */
+export interface EditableFile extends DecodedFile {
   /** Where it is, behind any symbolic link. */
   readonly path: string;
-  /** The bytes that `save` writes for a text. */
-  encode(text: string): Buffer;
   /** Replaces the file in one step. A new one can be read only by its owner, since it may hold credentials. */
   save(text: string): Promise<void>;
 }
@@ -37,15 +30,7 @@ export async function openEditable(name: string, advice: string): Promise<Editab
   if (stats && !stats.isFile()) failed('read')('it is not a file');
   await access(dirname(path), constants.W_OK).catch(failed('write'));
   const bytes = isNew ? Buffer.alloc(0) : await readFile(path, { flag: 'r+' }).catch(failed('change'));
-  decodeText(bytes, name);
-  const encoding = UTF_16.get(bytes.toString('hex', 0, 2)) ?? 'utf-8';
-  const whole = new TextDecoder(encoding, { ignoreBOM: true }).decode(bytes);
-  const mark = whole.startsWith(BOM) ? BOM : '';
-
-  function encode(text: string): Buffer {
-    const encoded = Buffer.from(mark + text, encoding === 'utf-8' ? 'utf8' : 'utf16le');
-    return encoding === 'utf-16be' ? encoded.swap16() : encoded;
-  }
+  const { text, encode } = decodeFile(bytes, name);
 
   async function save(text: string): Promise<void> {
     const encoded = encode(text);
@@ -72,5 +57,5 @@ export async function openEditable(name: string, advice: string): Promise<Editab
       await rm(temporary, { force: true });
     }
   }
-  return { text: whole.slice(mark.length), path, encode, save };
+  return { text, path, encode, save };
 }

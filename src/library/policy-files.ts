@@ -1,6 +1,8 @@
+import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readDriftPolicy } from '../engine/cluster-policies.js';
+import { readText } from '../files/text-file.js';
 import { follow, isObject, type Json, type JsonObject } from '../manifest/json.js';
 import { splitJsonStream } from '../manifest/json-stream.js';
 import { groupOf, refOf } from '../manifest/object.js';
@@ -18,7 +20,6 @@ import type { Policy } from '../policy/policy.js';
 import { describeProblem, type Problem } from '../policy/problem.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { didYouMean } from '../util/suggest.js';
-import { readText } from './read-text.js';
 
 export interface FileProblem {
   readonly file: string;
@@ -79,7 +80,8 @@ async function filesAt(path: string): Promise<string[]> {
 }
 
 async function readPolicyFile(file: string, depth: Depth, result: Tally): Promise<void> {
-  const text = await readText(file);
+  const stream = file === '-' ? process.stdin : createReadStream(file);
+  const text = await readText(stream, file, 'Give the path of a YAML or JSON file.');
   const allowance = new Allowance(text);
   for (const document of splitDocuments(text).flatMap(splitJsonStream)) {
     try {

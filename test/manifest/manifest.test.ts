@@ -4,7 +4,6 @@ import { digestOf, parseJson, stringifyJson } from '../../src/manifest/json-text
 import { formatPointer, parsePointer } from '../../src/manifest/pointer.js';
 import { parseQuantity } from '../../src/manifest/quantity.js';
 import { parseYaml } from '../../src/manifest/yaml.js';
-import { decodeText } from '../../src/util/decode-text.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 300 });
 
@@ -48,10 +47,6 @@ describe('YAML as Helm reads it', () => {
         expect(stringifyJson(parseYaml(JSON.stringify(value)))).toBe(JSON.stringify([value]));
       }),
     );
-  });
-
-  it('decodes UTF-16 with Windows line ends', () => {
-    expect(decodeText(Buffer.from('\ufeffa: é\r\n', 'utf16le'), 'file')).toBe('a: é\n');
   });
 });
 

@@ -1,7 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { buffer } from 'node:stream/consumers';
-import { decodeText, MAX_TEXT_BYTES } from '../../util/decode-text.js';
+import { readText } from '../../files/text-file.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import { parseReceivers, type Receiver } from './receivers.js';
@@ -48,9 +47,6 @@ export async function followReceivers(
   poll();
 }
 
-async function read(file: string): Promise<string> {
-  const bytes = await buffer(createReadStream(file, { end: MAX_TEXT_BYTES })).catch((error: unknown) => {
-    throw new KeelsonError(`Cannot read ${file}: ${messageOf(error)}. Give --notify the path of a YAML or JSON file.`);
-  });
-  return decodeText(bytes, file);
+function read(file: string): Promise<string> {
+  return readText(createReadStream(file), file, 'Give --notify the path of a YAML or JSON file.');
 }

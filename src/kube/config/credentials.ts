@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { decodeText } from '../../util/decode-text.js';
+import { decodeText } from '../../files/text-file.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { ClientCertificate, Connection, OidcLogin } from '../connection.js';
 import { expiryOfToken, type UsableToken, usableUntil } from './token-expiry.js';

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { decodeText } from '../../files/text-file.js';
 import { field, isObject, type Json, type JsonObject, objectAt } from '../../manifest/json.js';
 import { parseYaml } from '../../manifest/yaml.js';
-import { decodeText } from '../../util/decode-text.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 
 /** One mapping in a kubeconfig. A value of the wrong type is an error that says where it is, never what it is. */

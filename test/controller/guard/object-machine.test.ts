@@ -115,12 +115,7 @@ describe('the guard of an object', () => {
     ],
     ['announces drift', reported, [announce('detected', { changes: [{ firstSeenAt: seenAt }] })], {}],
     ['announces the same drift once', [...reported, ...reported], [], {}],
-    [
-      'announces a correction',
-      heal.slice(0, -1),
-      [announce('corrected'), { type: 'verify', checksRelease: true }],
-      {},
-    ],
+    ['announces a correction', heal.slice(0, -1), [announce('corrected'), { type: 'verify', checksRelease: true }], {}],
     [
       'asks whether Helm deleted an object that went while its fields were handed back',
       [...deleted, corrected({ result: 'handed-back', after: GONE })],

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
+import { decodeText } from '../../../files/text-file.js';
 import { type Json, stringAt } from '../../../manifest/json.js';
 import { parseJson } from '../../../manifest/json-text.js';
-import { decodeText } from '../../../util/decode-text.js';
 import { KeelsonError, messageOf } from '../../../util/errors.js';
 import { ConnectionError } from '../../api-error.js';
 import type { OidcConfig, OidcLogin, OidcTokens } from '../../connection.js';
