@@ -1,13 +1,17 @@
 import { groupOf, versionOf } from '../manifest/object.js';
+import { ensureLoaded } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';
 import { unlessNotFound } from './api-error.js';
 import { apiVersionsIn, readKinds } from './api-listing.js';
 import type { KubeReader } from './client.js';
-import { LoadCache } from './load-cache.js';
 import { pathSegment, type Resource } from './resource.js';
 
 /** The groups that took over the kinds of `extensions`. */
 const HEIRS_OF_EXTENSIONS = ['apps', 'networking.k8s.io', 'policy'];
+/** Callers share a load only while it is under way. */
+const KEEP_NONE = (): boolean => false;
+
+type Kinds = ReadonlyMap<string, Resource>;
 
 export class KindNotServedError extends KeelsonError {
   override name = 'KindNotServedError';
@@ -29,9 +33,10 @@ export class KindNotServedError extends KeelsonError {
 /** Maps kinds to resources. It asks only about the group-versions in use, so a broken one affects no other. */
 export class Discovery {
   readonly #client: KubeReader;
-  readonly #kinds = new LoadCache<ReadonlyMap<string, Resource>>();
-  readonly #versions = new LoadCache<string[]>();
-  readonly #found = new LoadCache<Resource>();
+  #kinds = new Map<string, Kinds | undefined>();
+  readonly #kindLoads = new Map<string, Promise<Kinds | undefined>>();
+  readonly #versionLoads = new Map<string, Promise<string[]>>();
+  readonly #found = new Map<string, Promise<Resource | undefined>>();
 
   constructor(client: KubeReader) {
     this.#client = client;
@@ -45,7 +50,7 @@ export class Discovery {
 
   /** The kind in the first of `versions` that serves it; by default in the server's order of preference. */
   find(group: string, kind: string, versions?: readonly string[]): Promise<Resource | undefined> {
-    return this.#found.get(JSON.stringify([group, kind, versions]), async () => {
+    const search = async (): Promise<Resource | undefined> => {
       const served = await this.#apiVersionsOf(group);
       const candidates = versions?.flatMap((version) => served.filter((each) => versionOf(each) === version));
       for (const apiVersion of candidates ?? served) {
@@ -53,37 +58,43 @@ export class Discovery {
         if (resource) return resource;
       }
       return undefined;
-    });
+    };
+    return ensureLoaded(this.#found, JSON.stringify([group, kind, versions]), search, Boolean);
   }
 
   /** Asks ahead for what nearly every release needs. A failure shows when it is needed. */
   prefetch(): void {
     for (const apiVersion of ['v1', 'apps/v1'])
-      this.#kinds.get(apiVersion, () => this.#loadKinds(apiVersion)).catch(() => undefined);
+      if (!this.#kinds.get(apiVersion)) this.#loadKinds(apiVersion).catch(() => undefined);
   }
 
   invalidate(): void {
-    for (const cache of [this.#kinds, this.#versions, this.#found]) cache.forget();
+    // A load that is under way may be stale. It stores its result in the old map.
+    this.#kinds = new Map();
+    for (const loads of [this.#kindLoads, this.#versionLoads, this.#found]) loads.clear();
   }
 
   /** A miss always asks the server, because a CRD may have been installed since. */
   async #lookUp(apiVersion: string, kind: string): Promise<Resource | undefined> {
-    const known = this.#kinds.peek(apiVersion)?.get(kind);
-    return known ?? (await this.#kinds.refresh(apiVersion, () => this.#loadKinds(apiVersion)))?.get(kind);
+    return this.#kinds.get(apiVersion)?.get(kind) ?? (await this.#loadKinds(apiVersion))?.get(kind);
   }
 
-  async #loadKinds(apiVersion: string): Promise<ReadonlyMap<string, Resource> | undefined> {
-    const served = await readKinds(this.#client, apiVersion);
-    return served && new Map(served.map(({ resource }) => [resource.kind, resource]));
+  #loadKinds(apiVersion: string): Promise<Kinds | undefined> {
+    const known = this.#kinds;
+    const load = async (): Promise<Kinds | undefined> => {
+      const served = await readKinds(this.#client, apiVersion);
+      const kinds = served && new Map(served.map(({ resource }) => [resource.kind, resource]));
+      known.set(apiVersion, kinds);
+      return kinds;
+    };
+    return ensureLoaded(this.#kindLoads, apiVersion, load, KEEP_NONE);
   }
 
   async #apiVersionsOf(group: string): Promise<string[]> {
     if (group === '') return ['v1'];
-    const apiVersions = await this.#versions.refresh(group, async () => {
-      const found = await unlessNotFound(this.#client.getPath(`/apis/${pathSegment(group, 'API group')}`));
-      return apiVersionsIn(found);
-    });
-    return apiVersions ?? [];
+    const path = `/apis/${pathSegment(group, 'API group')}`;
+    const load = async (): Promise<string[]> => apiVersionsIn(await unlessNotFound(this.#client.getPath(path)));
+    return ensureLoaded(this.#versionLoads, group, load, KEEP_NONE);
   }
 
   async #alternatives(apiVersion: string, kind: string): Promise<string[]> {

@@ -1,3 +1,4 @@
+/** Sorts items into groups by their key, and keeps their order. */
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, [T, ...T[]]> {
   const groups = new Map<K, [T, ...T[]]>();
   for (const item of items) {
@@ -7,6 +8,7 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
   return groups;
 }
 
+/** Gives the value that a map has for a key, after making and storing one if it has none. */
 export function ensure<K, V>(
   map: { get(key: K): V | undefined; set(key: K, value: V): unknown },
   key: K,
@@ -17,14 +19,23 @@ export function ensure<K, V>(
   return value;
 }
 
-/** Shares one load between callers. A failed load is forgotten, so that the next caller tries again. */
-export function ensureLoaded<K, V>(map: Map<K, Promise<V>>, key: K, load: () => Promise<V>): Promise<V> {
-  return ensure(map, key, () =>
-    load().catch((error: unknown) => {
-      map.delete(key);
-      throw error;
-    }),
-  );
+/**
+ * Loads the value for a key once, and shares it between callers, including those that come during the load. A load
+ * is forgotten if it fails, or if `keep` refuses its result, so that the next caller loads again.
+ */
+export function ensureLoaded<K, V>(
+  map: Map<K, V>,
+  key: K,
+  load: () => V,
+  keep: (result: Awaited<V>) => boolean = () => true,
+): V {
+  return ensure(map, key, () => {
+    const loading = load();
+    // The map may have been cleared meanwhile, and then a newer load has to stay.
+    const forget = (): boolean => map.get(key) === loading && map.delete(key);
+    if (loading instanceof Promise) loading.then((result) => keep(result) || forget(), forget);
+    return loading;
+  });
 }
 
 /** `ensureLoaded` for a single value. */
@@ -33,13 +44,10 @@ export function lazy<V>(load: () => Promise<V>): () => Promise<V> {
   return () => ensureLoaded(slot, null, load);
 }
 
-/** Makes a value when it is first needed. Schemas that `diff` seldom needs are made so, since they slow each start. */
+/** Makes one value when it is first needed, as `ensureLoaded` does. Schemas are made so, since they slow each start. */
 export function onFirstUse<V>(make: () => V): () => V {
-  let value: V | undefined;
-  return () => {
-    value ??= make();
-    return value;
-  };
+  const slot = new Map<null, V>();
+  return () => ensureLoaded(slot, null, make);
 }
 
 /** Calls `call` for every item, even if it throws for some, and then throws the first error. */
