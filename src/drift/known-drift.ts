@@ -26,14 +26,14 @@ export interface StoredChange {
   readonly field: string;
   readonly by: string;
   readonly at?: string;
-  readonly digests: readonly string[];
+  readonly digests: string[];
 }
 
 interface Written {
   readonly manager: string;
   readonly time: string | undefined;
   /** A report's text may stand for a string or for JSON, and so has two. */
-  readonly digests: readonly string[];
+  readonly digests: string[];
   /** The start of a value that a report has cut short. */
   readonly prefix?: string;
 }

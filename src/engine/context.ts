@@ -5,7 +5,7 @@ import { lazy } from '../util/collections.js';
 import type { Choices, Chosen } from './choice/chosen.js';
 import type { Cluster } from './cluster.js';
 import { readInstaller } from './inspect/installer.js';
-import { Observations } from './inspect/observations.js';
+import { Observations, type Seen } from './inspect/observations.js';
 import { UserNames } from './inspect/user-names.js';
 import { Permit, type Requester } from './permit.js';
 import { type History, readHistory } from './release/history.js';
@@ -34,13 +34,12 @@ export interface ContextOptions {
 
 /** Everything needed to judge and correct the objects of one release at one revision. */
 export class ReleaseContext {
-  readonly seen = new Observations();
+  readonly seen: Seen = new Observations();
   readonly installer: () => Promise<string | undefined> = lazy(() => readInstaller(this.cluster, this.release));
   readonly history: () => Promise<History> = lazy(() => readHistory(this.cluster, this.release));
   readonly store: StateStore;
   readonly users: UserNames;
-  /** Set once a person has chosen among the changes. */
-  chosen: Chosen | undefined;
+  #chosen: Chosen | undefined;
   #permit: Permit;
   #state: StateSummary | undefined;
 
@@ -72,7 +71,7 @@ export class ReleaseContext {
     const permit = Permit.decide(this.release, policies, this.options.requester);
     if (permit.settings.digest === this.settings.digest) return false;
     this.#permit = permit;
-    this.seen.usedRules.clear();
+    this.seen.forgetUsedRules();
     return true;
   }
 
@@ -98,8 +97,19 @@ export class ReleaseContext {
     return this.#state?.firstDeployedAt === this.release.head.firstDeployedAt ? this.#state : undefined;
   }
 
-  set state(summary: StateSummary | undefined) {
+  /** Goes by this metadata of the state Secret from now on. */
+  applyState(summary: StateSummary | undefined): void {
     this.#state = summary;
+  }
+
+  /** The changes that a person has chosen, once they have. */
+  get chosen(): Chosen | undefined {
+    return this.#chosen;
+  }
+
+  /** Counts only these changes as drift from now on, also when an object is read again. */
+  narrowTo(chosen: Chosen | undefined): void {
+    this.#chosen = chosen;
   }
 
   get pauses(): ActivePause[] {

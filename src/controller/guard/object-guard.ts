@@ -173,7 +173,7 @@ export class ObjectGuard {
     const { observations } = await inspect(context, this.object, async () => overtaken);
     const knownDrift = observations.at(-1)?.knownDrift;
     if (!knownDrift || knownDrift.isEmpty) return;
-    context.seen.knownDrift.set(this.object.key, knownDrift);
+    context.seen.noteKnownDrift([[this.object.key, knownDrift]]);
     this.requestRead(true);
   }
 

@@ -1,4 +1,3 @@
-import { KnownDrift } from '../../drift/known-drift.js';
 import type { Cluster } from '../../engine/cluster.js';
 import { type AutoscalerSource, ReleaseContext } from '../../engine/context.js';
 import { mayQuoteSecret } from '../../engine/inspect/may-show-secret.js';
@@ -7,17 +6,13 @@ import { OverBudgetError, type ReleaseBudget } from '../../engine/release/budget
 import { readEarlierSecrets } from '../../engine/release/earlier-secrets.js';
 import { LARGE_OBJECT_BYTES } from '../../engine/release/live-budget.js';
 import { type RecordSource, type Release, resourceOf } from '../../engine/release/release.js';
-import { saveRemembered } from '../../engine/state/journal.js';
 import { activePauses, nextChange } from '../../engine/state/pauses.js';
 import type { StateSummary } from '../../engine/state/state-format.js';
-import { restoreAuthors, saveAuthors } from '../../engine/state/stored-authors.js';
-import { restoreHolds, saveHolds } from '../../engine/state/stored-holds.js';
+import { knownDriftIn, StoredObservations } from '../../engine/state/stored-observations.js';
 import type { Declarers } from '../../engine/strays/declarers.js';
 import { ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
 import { KindNotServedError } from '../../kube/discovery.js';
-import { digestOf } from '../../manifest/json-text.js';
-import { objectKey } from '../../manifest/object.js';
 import type { Mode, Policy } from '../../policy/policy.js';
 import { combine } from '../../policy/settings.js';
 import { shownPauses, uncheckedReport } from '../../report/build.js';
@@ -66,6 +61,7 @@ export interface ClusterScope {
 
 interface Loaded {
   readonly context: ReleaseContext;
+  readonly observations: StoredObservations;
   readonly guards: readonly ObjectGuard[];
   readonly subscriptions: readonly Subscription[];
 }
@@ -82,7 +78,6 @@ export class ReleaseGuard {
   #historyWarning: string | undefined;
   #pauses = '[]';
   #pausesChangeAt = Number.POSITIVE_INFINITY;
-  #remembered = digestOf({});
 
   constructor(
     private readonly scope: ClusterScope,
@@ -147,9 +142,9 @@ export class ReleaseGuard {
     }
     const loaded = await this.#load(stored);
     if (!loaded) return this.#publishState(state);
-    const { context } = loaded;
-    context.state = state;
-    await Promise.all([restoreHolds(context), restoreAuthors(context)]).catch((error: unknown) => {
+    const { context, observations } = loaded;
+    context.applyState(state);
+    await observations.restore().catch((error: unknown) => {
       this.#publish(uncheckedReport({ state: 'error', stored, error }));
       throw error;
     });
@@ -174,8 +169,9 @@ export class ReleaseGuard {
     // After a failure the cluster is a mix of revisions, and what to go back to is a person's decision.
     const heals = mode === 'heal' && stored.head.status === 'deployed';
     const storesHolds = (mode === 'heal' || this.scope.rules.mode === 'heal') && !context.permit.refusal;
-    if (!(await this.#pass(loaded, heals).finally(() => storesHolds && saveHolds(context)))) return this.wake(true);
-    if (storesHolds) await this.#saveWhatWasSeen(context);
+    if (!(await this.#pass(loaded, heals).finally(() => storesHolds && observations.saveHolds())))
+      return this.wake(true);
+    if (storesHolds) await this.#saveWhatWasSeen(observations);
     if (heals && !context.permit.refusal) await this.#trimJournal(context);
     const unresolved = context.release.objects
       .map(resourceOf)
@@ -245,7 +241,7 @@ export class ReleaseGuard {
   /** A pause outlasts an upgrade, so it is shown during one too. */
   async #publishHeld(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
     const context = this.#loaded?.context;
-    if (context) context.state = state;
+    context?.applyState(state);
     const set = (context ? context.state : state)?.pauses ?? [];
     const [settings, now] = [context?.settings ?? combine([]), this.scope.cluster.now()];
     this.#pausesChangeAt = nextChange(set, settings, now);
@@ -282,10 +278,9 @@ export class ReleaseGuard {
     const before = current?.context.release.head;
     const sameInstallation = before?.firstDeployedAt === release.head.firstDeployedAt;
     const sameRevision = sameInstallation && before.ref.revision === stored.head.revision;
-    if (current && sameInstallation) context.seen.takeOver(current.context.seen, sameRevision);
-    else
-      for (const object of this.scope.earlierReport(this.subject)?.objects ?? [])
-        context.seen.knownDrift.set(objectKey(object), KnownDrift.listed(object.changes));
+    const observations = new StoredObservations(context);
+    if (current && sameInstallation) observations.takeOver(current.observations, sameRevision);
+    else context.seen.noteKnownDrift(knownDriftIn(this.scope.earlierReport(this.subject)?.objects ?? []));
     const earlier = new Map(
       current && sameRevision ? current.guards.map(({ object, state }) => [object.key, state]) : [],
     );
@@ -309,7 +304,7 @@ export class ReleaseGuard {
     });
     // Only now, so that a watch which both revisions need stays open.
     this.close();
-    this.#loaded = { context, guards, subscriptions };
+    this.#loaded = { context, observations, guards, subscriptions };
     this.#redactor.follow(release);
     this.scope.surroundings.declare(release);
     this.#followInstallation(release);
@@ -343,12 +338,9 @@ export class ReleaseGuard {
     if (access) this.scope.events.emit({ kind: 'state-seen', subject: this.subject, access, state });
   }
 
-  async #saveWhatWasSeen(context: ReleaseContext): Promise<void> {
-    const { remembered } = context.seen;
-    const digest = remembered.size > 0 ? digestOf(Object.fromEntries(remembered)) : this.#remembered;
-    if (digest !== this.#remembered) await saveRemembered(context);
-    this.#remembered = digest;
-    await saveAuthors(context).catch((error: unknown) => {
+  async #saveWhatWasSeen(observations: StoredObservations): Promise<void> {
+    await observations.saveRemembered();
+    await observations.saveAuthors().catch((error: unknown) => {
       const message = `Who made the release's drift could not be stored, so only this process knows it. ${messageOf(error)}`;
       this.scope.log.warn({ release: subjectKey(this.subject) }, message);
     });

@@ -88,7 +88,7 @@ export async function narrowRelease<Release extends Inspected>(
       : [];
   });
   const chosen: Chosen = new Map(entries);
-  context.chosen = chosen;
+  context.narrowTo(chosen);
   const narrowed = await pLimit(8).map(inspections, (inspection) => {
     const part = narrow(inspection, chosen);
     return part.state === 'compared' && part.findings.some(isUnchosen) ? confirmDrift(context, part) : part;

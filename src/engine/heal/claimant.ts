@@ -2,15 +2,13 @@ import { writersOf } from '../../drift/managed-fields.js';
 import { isUsedByPeople } from '../../drift/managers.js';
 import { CLAIM_KEYS, claimOf } from '../../helm/manifest.js';
 import { isHeld, type ReleaseId, releaseKey, STUCK_MS, type StoredRelease } from '../../helm/revision-ref.js';
-import { ReleaseMovedError } from '../../helm/storage.js';
-import { ApiError, ConnectionError } from '../../kube/api-error.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { refOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { WriteRefusal } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import { isReleaseName, listCatalog, StorageForbiddenError } from '../release/catalog.js';
-import { readDeclarationIndex } from '../release/declaration-index.js';
+import { isTemporary, readDeclarationIndex } from '../release/declaration-index.js';
 
 const NAMESPACE_NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 const REFUSALS = {
@@ -36,10 +34,10 @@ export async function refusalForClaimant(context: ReleaseContext, live: JsonObje
   if (!claimant || !isReleaseName(claimant.name) || !NAMESPACE_NAME.test(claimant.namespace)) return undefined;
   const named = `Its annotations name another release, ${releaseKey(claimant)}`;
   try {
-    const standing = await standingOf(context, claimant, live);
-    return standing === 'none'
+    const relation = await relationOf(context, claimant, live);
+    return relation === 'none'
       ? undefined
-      : { refusal: `${named}${REFUSALS[standing]}`, temporary: standing === 'at-work' };
+      : { refusal: `${named}${REFUSALS[relation]}`, temporary: relation === 'at-work' };
   } catch (error) {
     if (!(error instanceof KeelsonError)) throw error;
     return {
@@ -49,13 +47,8 @@ export async function refusalForClaimant(context: ReleaseContext, live: JsonObje
   }
 }
 
-/** True if reading a release again may succeed. */
-export function isTemporary(error: KeelsonError): boolean {
-  return [ApiError, ConnectionError, ReleaseMovedError].some((type) => error instanceof type);
-}
-
-/** Throws if it cannot be told. */
-async function standingOf(
+/** Finds out what the named release has to do with the object. It throws if that cannot be told. */
+async function relationOf(
   context: ReleaseContext,
   claimant: ReleaseId,
   live: JsonObject,

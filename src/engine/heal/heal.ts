@@ -8,9 +8,8 @@ import { narrow } from '../choice/chosen.js';
 import type { Cluster } from '../cluster.js';
 import { hasDrift, type Inspection, needsWrite } from '../inspect/inspection.js';
 import type { CheckedRelease, Scan, ScannedRelease } from '../inspect/scan.js';
-import { saveRemembered } from '../state/journal.js';
 import { removeOrphanedState } from '../state/state-store.js';
-import { endHolds } from '../state/stored-holds.js';
+import { endHolds, mergeRemembered } from '../state/stored-observations.js';
 import { type CorrectionOptions, correct } from './correct.js';
 import { heldByWatchAndHeal, holdsIn, impactsOf } from './holds.js';
 import { dataLosses } from './impact-holds.js';
@@ -114,7 +113,7 @@ export async function heal(
         overtaken ? await judgeAgain(scan, release, inspection, options, stop).catch(failure) : resolutionOf(outcome),
       );
     }
-    if (!context.permit.refusal) await saveRemembered(context).catch(warn);
+    if (!context.permit.refusal) await mergeRemembered(context).catch(warn);
     if (mended.size > 0) await endHolds(context, mended).catch(warn);
     const dropped = await context.store.endPass().catch(warn);
     if (dropped) warnings.push(dropped);
@@ -169,7 +168,7 @@ async function judgeAgain(
       'It was restored, but Helm is now at work on the release. Run "keelson diff" once that has finished.',
     );
   if (release?.state !== 'checked') return { result: 'healed' };
-  release.context.chosen = context.chosen;
+  release.context.narrowTo(context.chosen);
   const found = release.inspections.find((one) => one.object.key === object.key);
   const inspection = found && narrow(found, context.chosen);
   if (!inspection || !needsWrite(inspection)) return { result: 'healed' };

@@ -5,8 +5,9 @@ import { IMPACTS, type Impact } from '../../policy/policy.js';
 import type { ReleaseContext } from '../context.js';
 import { correctionOf } from '../inspect/dry-run.js';
 import type { Compared, Inspection } from '../inspect/inspection.js';
+import { claimBy } from '../release/declaration-index.js';
 import { heldByPolicy, heldEarlier, heldForImpact } from './impact-holds.js';
-import { claimBy, claimChanges, claimingRelease } from './other-releases.js';
+import { claimChanges, claimingRelease } from './other-releases.js';
 
 /** What healing all of an object's drift does beyond the write. `replaced` says that it is deleted first. */
 export function impactsOf(inspection: Inspection, replaced: boolean): Impact[] {

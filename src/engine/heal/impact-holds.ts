@@ -81,14 +81,12 @@ export function heldForImpact(
  */
 export function noteHeldFields(context: ReleaseContext, inspection: Inspection): void {
   if (inspection.state !== 'compared' && inspection.state !== 'untouched') return;
-  const { heldFields } = context.seen;
-  const { key } = inspection.object;
   const held =
     inspection.state === 'compared'
       ? [...heldForImpact(context, inspection, inspection.findings.filter(mayBeUndone))]
       : [];
-  if (held.length === 0) heldFields.delete(key);
-  else heldFields.set(key, new Map(held.map(([{ at }, { causes }]) => [describePath(at.path), causes])));
+  const fields = new Map(held.map(([{ at }, { causes }]) => [describePath(at.path), causes]));
+  context.seen.noteHeldFields(inspection.object.key, fields);
 }
 
 /** A removed map or list item is one difference, which covers the held fields inside it. */

@@ -6,10 +6,10 @@ import { matchesAnyGlob } from '../../util/glob.js';
 import type { WriteRefusal } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import type { Inspection } from '../inspect/inspection.js';
-import type { Declarer } from '../release/declaration-index.js';
+import { claimBy, type Declarer, isTemporary } from '../release/declaration-index.js';
 import type { Unreadable } from '../strays/declarers.js';
 import { FLUX_NAMESPACE } from '../trust.js';
-import { claimantOf, isTemporary, refusalForClaimant } from './claimant.js';
+import { claimantOf, refusalForClaimant } from './claimant.js';
 
 /** Releases in these often install into other namespaces. */
 const SYSTEM_NAMESPACES = ['kube-system', FLUX_NAMESPACE];
@@ -72,11 +72,6 @@ function refusalForUnreadable(
     refusal: `The release ${releaseKey(stored)} may have taken it over, and cannot be read. ${error.message}`,
     temporary,
   };
-}
-
-/** As the annotations of its objects name it. */
-export function claimBy({ name, head }: Declarer): string {
-  return `${head.targetNamespace}/${name}`;
 }
 
 /** Every install, upgrade and rollback writes its release's name on each object, so the latest one has the last word. */

@@ -7,22 +7,23 @@ import { dig, field, type JsonObject, setField } from '../../manifest/json.js';
 import { describeRef, refOf } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { applyChoices } from '../choice/choose.js';
-import type { ReleaseContext } from '../context.js';
+import { ReleaseContext } from '../context.js';
 import { confirmDrift } from '../inspect/dry-run.js';
 import { inspectAndRemember } from '../inspect/inspect.js';
 import type { Compared, Inspection } from '../inspect/inspection.js';
 
 /** Every object as it would be judged if nothing were paused: a change worth keeping is usually under a pause. */
-export async function inspectUnpaused(context: ReleaseContext): Promise<Inspection[]> {
-  const { release, state, options } = context;
+export async function inspectUnpaused({ cluster, release, state, options }: ReleaseContext): Promise<Inspection[]> {
   if (isHeld(release.stored.head))
     throw new KeelsonError(`The release is ${release.stored.head.status}. Try again once Helm has finished.`);
   const [problem] = release.problems;
   if (problem && !options.choices?.only?.length)
     throw new KeelsonError(`${problem} Until then, name the objects to keep with --only.`);
-  context.state = state && { ...state, pauses: [] };
-  const unpaused = { suspended: false, windows: [] };
-  context.applyPolicies(options.policies.map((one) => ({ ...one, ...unpaused, digest: `${one.digest} unpaused` })));
+  const context = new ReleaseContext(cluster, release, {
+    ...options,
+    state: state && { ...state, pauses: [] },
+    policies: options.policies.map((policy) => ({ ...policy, suspended: false, windows: [] })),
+  });
   const all = await Promise.all(
     release.objects.map(async (object) => confirmDrift(context, await inspectAndRemember(context, object))),
   );

@@ -8,7 +8,6 @@ import type { Resource } from '../../kube/resource.js';
 import { describePath } from '../../manifest/field-path.js';
 import { equal, type JsonObject } from '../../manifest/json.js';
 import { refOf } from '../../manifest/object.js';
-import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
@@ -53,7 +52,7 @@ export async function learnFromReply(
     ...(note === 'changed' ? [] : unchanged.map(fingerprintOf)),
     ...(note === 'unchanged' ? [] : left.filter((one) => !before.has(one))),
   ];
-  for (const fingerprint of admitted) ensure(context.seen.admitted, object.key, () => new Set()).add(fingerprint);
+  context.seen.noteAdmitted(object.key, admitted);
   return unchanged;
 }
 

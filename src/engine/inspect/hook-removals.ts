@@ -12,9 +12,8 @@ const NOTHING: ReadonlySet<string> = new Set();
  */
 export async function holdHookRemovals(context: ReleaseContext, inspection: Inspection): Promise<Inspection> {
   if (context.options.requester.purpose !== 'watch' || inspection.state === 'error') return inspection;
-  const { missingSinceHook } = context.seen;
   const { key } = inspection.object;
-  const earlier = missingSinceHook.get(key);
+  const earlier = context.seen.missingSinceHook.get(key);
   if (earlier?.size === 0) return inspection;
   // Creating the object would put back the fields that were missing from it, too.
   if (earlier && inspection.state !== 'compared' && 'verdict' in inspection && !earlier.has(WHOLE_OBJECT))
@@ -25,7 +24,7 @@ export async function holdHookRemovals(context: ReleaseContext, inspection: Insp
     );
   const gone = removalsIn(inspection).filter((fingerprint) => earlier?.has(fingerprint) ?? true);
   const run = gone.length > 0 ? await lastHookRun(context, inspection) : undefined;
-  missingSinceHook.set(key, run ? new Set(gone) : NOTHING);
+  context.seen.noteMissingSinceHook(key, run ? new Set(gone) : NOTHING);
   if (!run) return inspection;
   const hold: Hold = {
     reason: `the hook ${run.hook} may have removed it, since it was already gone when Keelson first checked this revision`,

@@ -24,7 +24,7 @@ import { KeelsonError } from '../../util/errors.js';
 import { narrow } from '../choice/chosen.js';
 import type { ReleaseContext } from '../context.js';
 import { type Declaration, type DeclaredObject, servedResource } from '../release/release.js';
-import { readDriftSeenByWatch } from '../state/stored-authors.js';
+import { readDriftSeenByWatch } from '../state/stored-observations.js';
 import { addHolds } from './add-holds.js';
 import { autoscalerFor } from './autoscalers.js';
 import { deferToControllers } from './controller-fields.js';
@@ -211,8 +211,7 @@ async function askWatch(
   const mayBeRespelled = ({ verdict }: Finding): boolean =>
     verdict.kind === 'note' && verdict.cause === 'program' && isCustom(ref);
   if (!findings.some((one) => one.duringHook || mayBeRespelled(one))) return undefined;
-  context.seen.byWatch ??= readDriftSeenByWatch(context);
-  return (await context.seen.byWatch).get(key);
+  return (await context.seen.byWatch(() => readDriftSeenByWatch(context))).get(key);
 }
 
 /** Where the chart leaves replicas to an autoscaler, a workload at zero goes back to the autoscaler's minimum. */

@@ -5,8 +5,9 @@ import type { KnownDrift } from '../../drift/known-drift.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { JsonObject } from '../../manifest/json.js';
 import type { IgnoreRule } from '../../policy/ignore-rule.js';
+import { ensure } from '../../util/collections.js';
 import type { Declaration } from '../release/release.js';
-import type { HoldCause } from '../state/holds-format.js';
+import type { HoldCause, StoredHolds } from '../state/holds-format.js';
 
 /** What one comparison saw that a later one, of the same object, could no longer see. */
 export interface Observation {
@@ -17,6 +18,18 @@ export interface Observation {
   readonly controllerValues?: ControllerValues;
   readonly usedRules: readonly IgnoreRule[];
 }
+
+type ReadOnly<T> =
+  T extends Map<infer Key, infer Value>
+    ? ReadonlyMap<Key, ReadOnly<Value>>
+    : T extends Set<infer Item>
+      ? ReadonlySet<Item>
+      : T extends WeakMap<infer _Key, infer _Value>
+        ? Pick<T, 'get'>
+        : T;
+
+/** How other files see `Observations`: they can read its collections, and only its methods change them. */
+export type Seen = { readonly [Key in keyof Observations]: ReadOnly<Observations[Key]> };
 
 /** What this process has seen of one release's objects, by their keys. */
 export class Observations {
@@ -41,13 +54,9 @@ export class Observations {
   readonly formerClaims = new Map<string, string>();
   /** The same, but only as this process last saw it on the object. A stored claim is a tenant's word. */
   readonly liveClaims = new Map<string, string>();
-  /** Set once the holds in the release's state have been read. It has no digest if the state has none. */
-  storedHolds: { readonly digest: string | undefined } | undefined;
-  /** The same for the authors of known drift. */
-  storedAuthors: { readonly digest: string | undefined } | undefined;
-  /** In a command: the drift that `watch` has seen, once an object has needed it. */
-  byWatch: Promise<ReadonlyMap<string, KnownDrift>> | undefined;
+  #byWatch: Promise<ReadonlyMap<string, KnownDrift>> | undefined;
 
+  /** Keeps what a comparison saw. */
   note(key: string, observation: Observation): void {
     const { declaration, authors, remembered = {}, knownDrift, controllerValues, usedRules } = observation;
     if (knownDrift.isEmpty) this.knownDrift.delete(key);
@@ -57,24 +66,62 @@ export class Observations {
     if (authors) this.authors.set(declaration, authors);
     if (Object.keys(remembered).length > 0) this.remembered.set(key, remembered);
     else if (this.remembered.has(key)) this.remembered.set(key, withoutDoubts(this.remembered.get(key)));
-    for (const rule of usedRules) this.usedRules.add(rule);
+    this.noteUsedRules(usedRules);
+  }
+
+  noteKnownDrift(byObject: Iterable<readonly [string, KnownDrift]>): void {
+    copy(byObject, this.knownDrift);
+  }
+
+  noteAdmitted(key: string, fingerprints: readonly string[]): void {
+    for (const fingerprint of fingerprints) ensure(this.admitted, key, () => new Set()).add(fingerprint);
+  }
+
+  noteUsedRules(rules: Iterable<IgnoreRule>): void {
+    for (const rule of rules) this.usedRules.add(rule);
+  }
+
+  /** Starts the count of used rules anew, for when the policies have changed. */
+  forgetUsedRules(): void {
+    this.usedRules.clear();
+  }
+
+  noteHeldFields(key: string, fields: Map<string, readonly HoldCause[]>): void {
+    if (fields.size === 0) this.heldFields.delete(key);
+    else this.heldFields.set(key, fields);
+  }
+
+  noteMissingSinceHook(key: string, fingerprints: ReadonlySet<string>): void {
+    this.missingSinceHook.set(key, fingerprints);
+  }
+
+  /** Takes over the holds that an earlier `watch` stored for this revision. */
+  restoreHolds({ fields, claims, missingSinceHook }: StoredHolds): void {
+    for (const { object, field, causes } of fields) ensure(this.heldFields, object, () => new Map()).set(field, causes);
+    for (const { object, release } of claims) this.claims.set(object, release);
+    for (const { object, fingerprints } of missingSinceHook) this.noteMissingSinceHook(object, new Set(fingerprints));
+  }
+
+  /** Gives a command the drift that `watch` has seen. Only the first object that needs it has it read. */
+  byWatch(read: () => Promise<ReadonlyMap<string, KnownDrift>>): Promise<ReadonlyMap<string, KnownDrift>> {
+    this.#byWatch ??= read();
+    return this.#byWatch;
   }
 
   /** Keeps what still holds of what was seen before the release was loaded again. */
-  takeOver(earlier: Observations, sameRevision: boolean): void {
+  takeOver(earlier: Seen, sameRevision: boolean): void {
     copy(earlier.remembered, this.remembered);
     copy(earlier.knownDrift, this.knownDrift);
-    this.storedAuthors = earlier.storedAuthors;
     if (!sameRevision) return;
-    this.storedHolds = earlier.storedHolds;
     copy(earlier.controllerValues, this.controllerValues);
-    copy(earlier.heldFields, this.heldFields);
+    for (const [key, fields] of earlier.heldFields) this.heldFields.set(key, new Map(fields));
     copy(earlier.missingSinceHook, this.missingSinceHook);
     copy(earlier.claims, this.claims);
     copy(earlier.liveClaims, this.liveClaims);
     copy(earlier.formerClaims, this.formerClaims);
   }
 
+  /** Keeps which release the object's annotations name. */
   noteClaim(key: string, live: JsonObject): void {
     const { name, namespace } = claimOf(live);
     this.liveClaims.delete(key);
@@ -87,6 +134,6 @@ export class Observations {
   }
 }
 
-function copy<T>(from: ReadonlyMap<string, T>, to: Map<string, T>): void {
+function copy<T>(from: Iterable<readonly [string, T]>, to: Map<string, T>): void {
   for (const [key, value] of from) to.set(key, value);
 }

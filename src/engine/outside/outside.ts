@@ -168,7 +168,7 @@ async function findingOn(
 ): Promise<OutsideFinding | undefined> {
   const { ref, origin, body } = shipped;
   const exemptions = new Exemptions(context, ref, body, live);
-  for (const rule of exemptions.usedRules) context.seen.usedRules.add(rule);
+  context.seen.noteUsedRules(exemptions.usedRules);
   if (!live || isTerminating(live)) {
     const [exemption, risk] = [exemptions.covering([]), riskOfLoss(ref)];
     if ((exemption && !(exemption.setByEditor && risk)) || isCollected(body)) return undefined;

@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { parseManifest } from '../../helm/manifest.js';
 import type { ReleaseRecord } from '../../helm/record.js';
 import { type ReleaseId, revisionsInForce, type StoredRelease } from '../../helm/revision-ref.js';
-import { readRecord } from '../../helm/storage.js';
+import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
+import { ApiError, ConnectionError } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
 import { type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
@@ -22,6 +23,16 @@ export interface DeclarationIndex {
   readonly declarer: Declarer;
   readonly bytes: number;
   declares(ref: ObjectRef): boolean;
+}
+
+/** Names a release as the annotations of its objects do. */
+export function claimBy({ name, head }: Declarer): string {
+  return `${head.targetNamespace}/${name}`;
+}
+
+/** Says whether reading a release again may succeed after this error. */
+export function isTemporary(error: KeelsonError): boolean {
+  return [ApiError, ConnectionError, ReleaseMovedError].some((type) => error instanceof type);
 }
 
 /** A forged name can be of any length. */

@@ -1,6 +1,6 @@
 import { overwrittenBy } from '../../drift/overwritten.js';
 import { restorable } from '../../drift/strays/saved.js';
-import { equal, type JsonObject } from '../../manifest/json.js';
+import type { JsonObject } from '../../manifest/json.js';
 import { stringifyJson } from '../../manifest/json-text.js';
 import type { ObjectRef } from '../../manifest/object.js';
 import { formatTime } from '../../util/duration.js';
@@ -88,29 +88,4 @@ export async function openEntry(
 function abridge(change: Change): Change {
   const { expected, actual, ...rest } = change;
   return stringifyJson([expected, actual]).length > MAX_SHOWN_VALUE ? { ...rest, abridged: true } : change;
-}
-
-/** Stores what this process has seen hooks write, if the state does not have it yet. */
-export async function saveRemembered(context: ReleaseContext): Promise<void> {
-  const {
-    seen: { remembered },
-    release,
-    store,
-  } = context;
-  if (remembered.size === 0) return;
-  const own = context.ownObjectKeys;
-  const merged = (state: State): State['remembered'] => {
-    const stored = state.remembered;
-    return Object.fromEntries(
-      release.objects.flatMap(({ key }) => {
-        const marks = (own.has(key) && remembered.get(key)) || stored[key];
-        return marks && Object.keys(marks).length > 0 ? [[key, marks]] : [];
-      }),
-    );
-  };
-  const state = await store.read();
-  if (equal(merged(state), state.remembered)) return;
-  await store.update((current) => {
-    current.remembered = merged(current);
-  }, state);
 }

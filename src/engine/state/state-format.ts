@@ -50,12 +50,14 @@ const authorsSchema = onFirstUse(() =>
       field: z.string(),
       by: z.string(),
       at: z.string().optional(),
-      digests: listOf(z.string()).readonly(),
+      digests: listOf(z.string()),
     }),
   ),
 );
 
 export type StoredAuthors = z.infer<ReturnType<typeof authorsSchema>>;
+/** The keys of the state that hold what `watch` has seen. */
+export type StateKey = 'holds' | 'authors' | 'remembered';
 
 /** An entry as it is stored. `secret` is the `namespace/name` of the Secret that holds it. */
 export interface PackedEntry {

@@ -1,6 +1,7 @@
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { SECRETS } from '../../kube/resource.js';
+import { equal } from '../../manifest/json.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { Cluster } from '../cluster.js';
@@ -8,7 +9,7 @@ import { findStored } from '../release/catalog.js';
 import { JournalArchive } from './journal-archive.js';
 import type { JournalEntry } from './journal-format.js';
 import { JournalAllowance, JournalListing, type Records, supersedes } from './journal-listing.js';
-import { State, type StateSummary, stateName, unpackEntry } from './state-format.js';
+import { State, type StateKey, type StateSummary, stateName, unpackEntry } from './state-format.js';
 
 const MAX_CONFLICTS = 30;
 
@@ -59,6 +60,15 @@ export class StateStore {
     const { firstId, spilled } = this.#pass;
     this.#pass = { firstId: Number.POSITIVE_INFINITY, spilled: false };
     return spilled ? this.#archive.trim(firstId) : undefined;
+  }
+
+  /** Replaces one key by what `next` makes of it. It writes nothing if that is the same. */
+  async updateKey<Key extends StateKey>(key: Key, next: (stored: State[Key]) => State[Key]): Promise<void> {
+    const known = await this.read();
+    if (equal(next(known[key]), known[key])) return;
+    await this.update((state) => {
+      state[key] = next(state[key]);
+    }, known);
   }
 
   /** Applies `change`, again on a fresh read whenever another writer came first. `known` saves the first read. */

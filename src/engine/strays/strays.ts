@@ -96,6 +96,6 @@ function isIgnored({ settings, seen }: ReleaseContext, { ref, marks, by }: Candi
       (!managers || (by !== undefined && matchesAnyGlob(managers, by))) &&
       targets(ref, marks),
   );
-  for (const rule of rules) seen.usedRules.add(rule);
+  seen.noteUsedRules(rules);
   return rules.length > 0;
 }
