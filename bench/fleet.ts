@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { gzipSync } from 'node:zlib';
 import pLimit from 'p-limit';
-import { encodeRelease } from '../src/helm/record.js';
 import type { JsonObject } from '../src/manifest/json.js';
 import type { TestCluster } from '../test/support/cluster.js';
 
@@ -84,7 +84,7 @@ async function install(cluster: TestCluster, i: number): Promise<void> {
   const time = new Date().toISOString();
   for (const version of [1, 2, 3]) {
     const status = version === 3 ? 'deployed' : 'superseded';
-    const release = encodeRelease({
+    const record = {
       name,
       namespace,
       version,
@@ -92,7 +92,8 @@ async function install(cluster: TestCluster, i: number): Promise<void> {
       chart,
       apply_method: 'ssa',
       info: { status, first_deployed: time, last_deployed: time },
-    });
+    };
+    const release = btoa(gzipSync(JSON.stringify(record)).toString('base64'));
     const metadata = {
       name: `sh.helm.release.v1.${name}.v${version}`,
       labels: { owner: 'helm', name, status, version: `${version}` },

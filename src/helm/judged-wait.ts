@@ -8,8 +8,7 @@ import { describeRef, isTerminating, refOf } from '../manifest/object.js';
 import { onAbort } from '../util/abort.js';
 import type { HelmAnswer, HelmRequest, Placement, Relay } from './gateway.js';
 import { type HealthCheck, standIn } from './health.js';
-import { isHook } from './hook.js';
-import { claimOf } from './manifest.js';
+import { claimOf, isHook } from './manifest.js';
 
 /** Only the informers of a wait send these. A template's `lookup` sends none, and must see objects as they are. */
 const OF_A_WAIT = /[?&](watch|limit|resourceVersion)=/;

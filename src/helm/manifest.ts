@@ -114,3 +114,8 @@ function foldStringData(object: JsonObject): JsonObject {
 export function claimOf(object: JsonObject | undefined): { name?: string; namespace?: string } {
   return { name: annotationOf(object, RELEASE_NAME), namespace: annotationOf(object, RELEASE_NAMESPACE) };
 }
+
+/** Says whether Helm runs an object as a hook, and so keeps it out of the manifest. */
+export function isHook(object: JsonObject): boolean {
+  return annotationOf(object, 'helm.sh/hook') !== undefined;
+}

@@ -2,9 +2,9 @@ import { entriesOf, isObject, type JsonObject, listAt, objectAt } from '../manif
 import { parseYaml } from '../manifest/yaml.js';
 import { writeYaml } from '../manifest/yaml-writer.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
-import { isHook } from './hook.js';
 import { type KustomizeOptions, kustomize } from './kustomize.js';
 import { isList, unwrap } from './lists.js';
+import { isHook } from './manifest.js';
 import type { PostRendering } from './post-rendering.js';
 import { unmatchedIn } from './unmatched.js';
 

@@ -12,6 +12,7 @@ import { newRecordIn } from './new-record.js';
 import { preparePostRenderer } from './post-renderer.js';
 import type { PostRendering } from './post-rendering.js';
 import type { HelmProgram } from './program.js';
+import type { ParsedRecord } from './record.js';
 import { inScratchFolder, ProgramError } from './subprocess.js';
 import { valuesInput } from './values.js';
 import { errorIn } from './wording.js';
@@ -37,7 +38,7 @@ export interface HelmCall {
   /** For Helm 4's own way of waiting. */
   readonly healthCheck?: HealthCheck;
   /** Sees each new revision before it is stored, and so before any object changes. It may throw `NotTrustedError`. */
-  checkRecord?(record: JsonObject): Promise<void>;
+  checkRecord?(record: ParsedRecord): Promise<void>;
 }
 
 export interface HelmResult {

@@ -7,7 +7,14 @@ import { labelOf, resourceVersionOf } from '../manifest/object.js';
 import { fairLimit } from '../runtime/fair-limit.js';
 import { collectGarbageIfDue } from '../runtime/garbage.js';
 import { KeelsonError } from '../util/errors.js';
-import { decodeForReading, decodeRelease, type ReleaseRecord, recordOf } from './record.js';
+import {
+  type FullRecord,
+  type ParsedRecord,
+  parseFullRecord,
+  parseRecord,
+  type ReleaseRecord,
+  summarize,
+} from './record.js';
 import { type Driver, type RevisionRef, storageName } from './revision-ref.js';
 
 export const STORAGE: Readonly<Record<Driver, Resource>> = { secret: SECRETS, configmap: CONFIG_MAPS };
@@ -42,20 +49,27 @@ export function turnToParse({ namespace }: RevisionRef): Promise<void> {
   return parsingTurns(namespace, () => nextTurn().then(collectGarbageIfDue));
 }
 
-/** The Secret or ConfigMap of a revision, at the caller's turn to parse it. */
-export async function readStored(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
+/** Reads the Secret or ConfigMap of a revision, and waits for the caller's turn to parse it. */
+async function readStored(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
   const stored = await getRevision(client, ref, ref.revision, false);
   if (!stored) throw new ReleaseMovedError(ref);
   await turnToParse(ref);
   return stored;
 }
 
-export async function readRelease(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
-  return decodeRelease(await readStored(client, ref), ref);
+/** Reads a revision with its values and its chart. */
+export async function readFullRecord(client: KubeReader, ref: RevisionRef): Promise<FullRecord> {
+  return parseFullRecord(await readStored(client, ref), ref);
 }
 
+/** Reads a revision with its hooks and `crds/`. */
+export async function readParsedRecord(client: KubeReader, ref: RevisionRef): Promise<ParsedRecord> {
+  return parseRecord(await readStored(client, ref), ref);
+}
+
+/** Reads the part of a revision that is small enough to keep. */
 export async function readRecord(client: KubeReader, ref: RevisionRef): Promise<ReleaseRecord> {
-  return recordOf(decodeForReading(await readStored(client, ref), ref), ref);
+  return summarize(await readParsedRecord(client, ref), ref);
 }
 
 /** Half of `hasMoved`: it sees an upgrade or a rollback, and not an uninstall. */

@@ -6,7 +6,8 @@ import { objectsOf } from '../engine/incident/wanted.js';
 import { namedChart } from '../helm/named-chart.js';
 import { type Given, rehearse, type SnapshotClient } from '../helm/rehearsal.js';
 import type { HelmSetting } from '../helm/release-commands.js';
-import { readStoredChart, writeStoredChart } from '../helm/stored-chart.js';
+import { readFullRecord } from '../helm/storage.js';
+import { subchartsOf, writeStoredChart } from '../helm/stored-chart.js';
 import { mergeValues } from '../helm/values.js';
 import type { Environment } from '../kube/connection.js';
 import type { JsonObject } from '../manifest/json.js';
@@ -52,13 +53,13 @@ export async function releaseRenderer(
   // After a failed upgrade, Helm goes on from the last revision that was deployed.
   const ref = release.stored.revisions.findLast(({ status }) => status === 'deployed') ?? release.head.ref;
   const [stored, owned] = await Promise.all([
-    readStoredChart(cluster.client, ref),
+    readFullRecord(cluster.client, ref),
     readRecipe(cluster, release, fetchChart),
   ]);
 
   async function chartPath(): Promise<string> {
-    if (named !== undefined) return namedChart(named, stored.version, setting);
-    return owned && stored.subcharts.length > 0 ? (await owned.chart()).path : writeStoredChart(stored, folder);
+    if (named !== undefined) return namedChart(named, stored.chart.version, setting);
+    return owned && subchartsOf(stored).length > 0 ? (await owned.chart()).path : writeStoredChart(stored, folder);
   }
   const rehearsal = {
     setting,
@@ -82,7 +83,7 @@ export async function releaseRenderer(
   return {
     owned,
     own,
-    stored: mergeValues(stored.defaults, stored.values),
+    stored: mergeValues(stored.chartSource.defaults, stored.values),
     // An owner gives helm all values anew each time.
     render: async (edits, withValues) =>
       run(owned ? await whole(applyEdits(own, edits)) : { values: applyEdits({}, edits), reuse: true }, withValues),

@@ -1,6 +1,6 @@
 import { parseObjects } from '../helm/manifest.js';
-import { readRelease } from '../helm/storage.js';
-import { type JsonObject, stringAt } from '../manifest/json.js';
+import { readRecord } from '../helm/storage.js';
+import type { JsonObject } from '../manifest/json.js';
 import { groupOf, type ObjectRef, refOf } from '../manifest/object.js';
 import { KeelsonError } from '../util/errors.js';
 import type { Observed } from './observe.js';
@@ -12,7 +12,7 @@ export async function inventoryOf(
   { stored, targetNamespace }: Observed,
   crds: readonly JsonObject[],
 ): Promise<ObjectRef[]> {
-  const { objects, problems } = parseObjects(stringAt(await readRelease(kube, stored.head), 'manifest') ?? '');
+  const { objects, problems } = parseObjects((await readRecord(kube, stored.head)).manifest);
   if (problems.length > 0) throw new KeelsonError(`Its manifest cannot be read: ${problems[0]}.`);
   const refs: ObjectRef[] = [];
   for (const ref of objects.map(refOf)) {

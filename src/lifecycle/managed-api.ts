@@ -108,8 +108,8 @@ export interface Snapshot {
   readonly tests: readonly {
     readonly name: string;
     readonly phase: string;
-    readonly startedAt?: string;
-    readonly completedAt?: string;
+    readonly startedAt?: number;
+    readonly completedAt?: number;
   }[];
 }
 

@@ -1,11 +1,11 @@
 import { findStored } from '../engine/release/catalog.js';
 import { parseManifest } from '../helm/manifest.js';
-import { decodeRelease, manifestDigestOf } from '../helm/record.js';
+import { type FullRecord, manifestDigestOf, parseFullRecord, parseRecord } from '../helm/record.js';
 import { type RevisionRef, type StoredRelease, storageName, wasDeployed } from '../helm/revision-ref.js';
 import { ReleaseMovedError, STORAGE, turnToParse } from '../helm/storage.js';
 import { rolledBackTo } from '../helm/wording.js';
 import type { KubeReader } from '../kube/client.js';
-import { dig, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
+import { dig, type JsonObject, listAt, stringAt } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
 import { labelOf } from '../manifest/object.js';
 import type { Target } from './desired.js';
@@ -59,21 +59,21 @@ export async function observe(client: KubeReader, target: Target): Promise<Obser
   });
   if (!secret) throw new ReleaseMovedError(ref);
   await turnToParse(ref);
-  const release = decodeRelease(secret, ref);
-  const head = snapshotOf(release, ref);
+  const record = parseFullRecord(secret, ref);
+  const head = snapshotOf(record, ref);
   const marked = Number(labelOf(secret, MARKS.revision));
   const madeHere = marked === ref.revision;
   // A manual upgrade inherits the labels of the revision before it, and a rollback to it inherits them again.
   const hasMarkedConfig = madeHere || marked === rolledBackTo(head.description);
   const older = stored.revisions.slice(0, -1);
   const since = older.slice(older.findLastIndex(({ status }) => status === 'uninstalled') + 1);
-  const targetNamespace = stringAt(release, 'namespace') || ref.namespace;
+  const { targetNamespace, serverSideApply } = record;
   return {
     stored,
     head,
     targetNamespace,
     madeHere,
-    serverSideApply: release.apply_method === 'ssa',
+    serverSideApply,
     owner: labelOf(secret, MARKS.owner),
     config: hasMarkedConfig ? labelOf(secret, MARKS.config) : undefined,
     statusSetBy: statusWriterOf(secret),
@@ -81,7 +81,7 @@ export async function observe(client: KubeReader, target: Target): Promise<Obser
     lastGood: since.findLast(({ status }) => status === 'deployed') ?? since.findLast(wasDeployed),
     // Inflated again, so that only the stored record is kept while helm runs.
     secrets: () =>
-      parseManifest(stringAt(decodeRelease(secret, ref), 'manifest') ?? '', ref.name, targetNamespace).objects.filter(
+      parseManifest(parseRecord(secret, ref).manifest, ref.name, targetNamespace).objects.filter(
         ({ kind }) => kind === 'Secret',
       ),
   };
@@ -94,28 +94,20 @@ function statusWriterOf(secret: JsonObject): string | undefined {
   return stringAt(writer, 'manager');
 }
 
-function snapshotOf(release: JsonObject, { revision, status, createdAt }: RevisionRef): Snapshot {
-  const chart = objectAt(release, 'chart', 'metadata');
-  const time = (key: string): number => Date.parse(stringAt(release, 'info', key) ?? '') || createdAt;
-  const tests = listAt(release, 'hooks')
-    .filter((hook) => stringsAt(hook, 'events').includes('test'))
-    .map((hook) => ({
-      name: stringAt(hook, 'name') ?? '',
-      phase: stringAt(hook, 'last_run', 'phase') ?? '',
-      startedAt: stringAt(hook, 'last_run', 'started_at') || undefined,
-      completedAt: stringAt(hook, 'last_run', 'completed_at') || undefined,
-    }));
+function snapshotOf(record: FullRecord, { revision, status, createdAt }: RevisionRef): Snapshot {
   return {
     revision,
-    status: stringAt(release, 'info', 'status') ?? status,
-    description: stringAt(release, 'info', 'description') ?? '',
-    chartName: stringAt(chart, 'name') ?? '',
-    chartVersion: stringAt(chart, 'version') ?? '',
-    appVersion: stringAt(chart, 'appVersion'),
-    valuesDigest: digestOf(objectAt(release, 'config')),
-    manifestDigest: manifestDigestOf(stringAt(release, 'manifest') ?? ''),
-    firstDeployedAt: time('first_deployed'),
-    lastDeployedAt: time('last_deployed'),
-    tests,
+    status: record.status ?? status,
+    description: record.description,
+    chartName: record.chart.name,
+    chartVersion: record.chart.version,
+    appVersion: record.chart.appVersion,
+    valuesDigest: digestOf(record.values),
+    manifestDigest: manifestDigestOf(record.manifest),
+    firstDeployedAt: record.firstDeployedAt || createdAt,
+    lastDeployedAt: record.lastDeployedAt || createdAt,
+    tests: record.hooks
+      .filter(({ events }) => events.includes('test'))
+      .map(({ name, phase, startedAt, completedAt }) => ({ name, phase, startedAt, completedAt })),
   };
 }

@@ -1,13 +1,11 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
-import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, type ExpectStatic, it } from 'vitest';
+import { rewriteRecord } from '../support/forged.js';
 import { writeKubeconfig } from '../support/kubeconfig.js';
 import type { RunResult } from '../support/run.js';
 import { cluster } from '../support/shared-cluster.js';
 import { drifted, install, keelson, levelOf, SETTINGS, WEB } from './shop.js';
-
-const STORED = 'secret/sh.helm.release.v1.app.v1';
 
 function expectOneMessage(expect: ExpectStatic, { code, stdout, stderr }: RunResult, message: RegExp): void {
   const lines = stderr.split('\n').filter((line) => line !== '' && line !== 'Reading releases...');
@@ -69,10 +67,8 @@ describe.concurrent('one failure hides nothing else', () => {
 
   it('with a removed API version in the stored manifest', async ({ expect }) => {
     const release = await drifted();
-    const stored = Buffer.from(atob(await release.read(STORED, '.data.release')), 'base64');
-    const record = JSON.parse(gunzipSync(stored).toString());
-    record.manifest += '\n---\n{apiVersion: policy/v1beta1, kind: PodSecurityPolicy, metadata: {name: old}}\n';
-    await release.merge(STORED, { data: { release: btoa(gzipSync(JSON.stringify(record)).toString('base64')) } });
+    const removed = '{apiVersion: policy/v1beta1, kind: PodSecurityPolicy, metadata: {name: old}}';
+    await rewriteRecord(release, ({ manifest }) => ({ manifest: `${manifest}\n---\n${removed}\n` }));
     const { code, stdout, stderr } = await keelson(release, ['diff']);
     expect(stdout).toMatch(/PodSecurityPolicy \S*old could not be checked\n.*policy\/v1beta1/);
     expect(stdout).toContain('+ debug');

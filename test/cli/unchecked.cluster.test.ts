@@ -1,6 +1,6 @@
 import { describe, it } from 'vitest';
-import { decodeRelease, encodeRelease } from '../../src/helm/record.js';
 import { connect, renderText } from '../../src/index.js';
+import { rewriteRecord } from '../support/forged.js';
 import { autoscaler, deployment } from '../support/manifests.js';
 import { cluster } from '../support/shared-cluster.js';
 import type { TestRelease } from '../support/test-release.js';
@@ -89,10 +89,7 @@ describe.concurrent('what could not be checked', () => {
 
   it('is a part of the manifest, so keep needs to be told which objects are meant', async ({ expect }) => {
     const release = await drifted(WEB);
-    const ref = { driver: 'secret', namespace: release.namespace, name: 'app', revision: 1 } as const;
-    const record = decodeRelease({ data: (await release.get(STORED)).data }, ref);
-    const manifest = `${record.manifest}\n---\nkind: Nameless\n`;
-    await release.merge(STORED, { data: { release: encodeRelease({ ...record, manifest }) } });
+    await rewriteRecord(release, ({ manifest }) => ({ manifest: `${manifest}\n---\nkind: Nameless\n` }));
     const keep = (...flags: string[]) => keelson(release, ['keep', 'app', '--as=patch', ...flags]);
     expect(await Promise.all([keep(), keep('--only=configmap/settings'), keep('--only=deployment/web')])).toMatchObject(
       [

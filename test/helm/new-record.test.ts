@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { newRecordIn } from '../../src/helm/new-record.js';
-import { encodeRelease } from '../../src/helm/record.js';
+import { encodeRecord } from '../support/forged.js';
 
 const RECORD = 'sh.helm.release.v1.app.v2';
 const release = { name: 'app', manifest: 'kind: ConfigMap' };
@@ -29,7 +29,11 @@ describe.each(Object.entries(FORMATS))('a Secret that helm creates in %s', (_, e
       { namespace: 'shop', name: 'app' },
     );
 
-  it('is the new record if it has its name', () => expect(recordIn(RECORD, encodeRelease(release))).toEqual(release));
+  it('is the new record if it has its name', () =>
+    expect(recordIn(RECORD, encodeRecord(release))).toMatchObject({
+      id: { name: 'app', revision: 2 },
+      manifest: release.manifest,
+    }));
 
   it('is no record if it only mentions one', () => expect(recordIn('notes', btoa('text'))).toBeUndefined());
 

@@ -1,8 +1,15 @@
-import { crdFilesOf, hooksOf, type StoredHook } from '../../helm/beyond-manifest.js';
 import { type Manifest, partsParser } from '../../helm/manifest.js';
-import { DamagedReleaseError, decodeForReading, type HookRun, weightOfRuns } from '../../helm/record.js';
+import {
+  DamagedReleaseError,
+  type Hook,
+  type HookRun,
+  hooksRunIn,
+  type ParsedRecord,
+  runOf,
+  weightOfRuns,
+} from '../../helm/record.js';
 import type { RevisionRef } from '../../helm/revision-ref.js';
-import { ReleaseMovedError, readStored } from '../../helm/storage.js';
+import { ReleaseMovedError, readParsedRecord } from '../../helm/storage.js';
 import type { KubeReader } from '../../kube/client.js';
 import { CRDS } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
@@ -54,10 +61,10 @@ class Reader {
   ) {}
 
   /** What `use` gives is all that is kept of the revision. */
-  async revision<T>(ref: RevisionRef, use: (release: JsonObject) => T): Promise<T> {
-    const stored = await readStored(this.client, ref);
+  async revision<T>(ref: RevisionRef, use: (record: ParsedRecord) => T): Promise<T> {
+    const record = await readParsedRecord(this.client, ref);
     this.#parse = partsParser();
-    return use(decodeForReading(stored, ref));
+    return use(record);
   }
 
   parse(manifest: string): Manifest {
@@ -80,15 +87,15 @@ export async function readShipment(client: KubeReader, release: Release, maxByte
   const { head, revisions } = release.stored;
   const reader = new Reader(client, maxBytes);
   const hooks = new LastingHooks(reader);
-  const crds = await reader.revision(head, (stored) => {
-    hooks.add(hooksOf(stored), head);
-    return crdsIn(stored, head, reader);
+  const crds = await reader.revision(head, (record) => {
+    hooks.add(record, head);
+    return crdsIn(record, head, reader);
   });
   for (const [age, revision] of revisions.toReversed().slice(1, MAX_REVISIONS).entries()) {
     // A revision that is gone may have run it.
     if (hooks.complete || revision.revision !== head.revision - age - 1 || revision.status === 'uninstalled') break;
     try {
-      await reader.revision(revision, (stored) => hooks.add(hooksOf(stored), revision));
+      await reader.revision(revision, (record) => hooks.add(record, revision));
     } catch (error) {
       if (error instanceof ReleaseMovedError || error instanceof DamagedReleaseError) break;
       throw error;
@@ -98,9 +105,13 @@ export async function readShipment(client: KubeReader, release: Release, maxByte
   return { jobRuns, secrets, objects: [...hooks.objects, ...crds.objects], problems: crds.problems };
 }
 
-function crdsIn(stored: JsonObject, revision: RevisionRef, reader: Reader): Pick<Shipment, 'objects' | 'problems'> {
+function crdsIn(
+  { crdFiles }: ParsedRecord,
+  revision: RevisionRef,
+  reader: Reader,
+): Pick<Shipment, 'objects' | 'problems'> {
   const [objects, problems]: [Shipped[], string[]] = [[], []];
-  for (const { name, data } of crdFilesOf(stored)) {
+  for (const { name, data } of crdFiles) {
     const file = reader.parse(Buffer.from(data, 'base64').toString());
     for (const body of file.objects.filter(isCrd)) objects.push({ origin: 'crds', body, revision });
     if (file.problems.length === 0) continue;
@@ -111,7 +122,7 @@ function crdsIn(stored: JsonObject, revision: RevisionRef, reader: Reader): Pick
   return { objects, problems };
 }
 
-const nameOf = ({ kind, name }: StoredHook): string => `${kind}/${name}`;
+const nameOf = ({ kind, name }: Hook): string => `${kind}/${name}`;
 
 /** Each upgrade renders every hook anew but runs only some, so an object is as the last revision to run it had it. */
 class LastingHooks {
@@ -128,19 +139,20 @@ class LastingHooks {
   }
 
   /** Takes the hooks of each revision, newest first. */
-  add(hooks: readonly StoredHook[], revision: RevisionRef): void {
+  add(record: ParsedRecord, revision: RevisionRef): void {
+    const { hooks } = record;
     const { reader } = this;
     const sought = this.#sought ?? new Set(hooks.filter(({ lasts }) => lasts).map(nameOf));
     if (!this.#sought) for (const name of sought) reader.spend(weightOfText(name));
     this.#sought = sought;
     if (sought.size === 0) return;
     for (const { kind, manifest } of hooks) if (kind === 'Secret') this.secrets.push(...reader.parse(manifest).objects);
-    const ran = hooks.flatMap((hook) => (hook.run ? { ...hook, run: hook.run } : []));
-    const runs = ran.filter(({ works }) => works).map(({ name, run }) => ({ hook: name, from: run.from, to: run.to }));
+    const ran = hooksRunIn(record);
+    const runs = ran.filter(({ runsCode }) => runsCode).map(runOf);
     reader.spend(weightOfRuns(runs));
     for (const run of runs) this.jobRuns.push(run);
-    const found = ran.filter((hook) => sought.has(nameOf(hook))).sort((a, b) => a.run.from - b.run.from);
-    const undone = new Set(found.filter(({ lasts, run }) => !lasts || !run.succeeded).map(nameOf));
+    const found = ran.filter((hook) => sought.has(nameOf(hook))).sort((a, b) => a.startedAt - b.startedAt);
+    const undone = new Set(found.filter(({ lasts, phase }) => !lasts || phase !== 'Succeeded').map(nameOf));
     for (const hook of found) {
       sought.delete(nameOf(hook));
       if (undone.has(nameOf(hook))) continue;

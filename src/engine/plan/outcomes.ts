@@ -2,9 +2,10 @@ import { UNKNOWN_SHAPE } from '../../drift/shape.js';
 import { changesBetween } from '../../drift/transition.js';
 import type { Write } from '../../helm/dry-run/writes.js';
 import { claimOf, parseManifest } from '../../helm/manifest.js';
+import type { ParsedRecord } from '../../helm/record.js';
 import { unservedIn } from '../../helm/wording.js';
 import { ApiError } from '../../kube/api-error.js';
-import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
+import { type JsonObject, objectAt } from '../../manifest/json.js';
 import { labelOf, type ObjectRef, objectKey, refOf, resourceVersionOf } from '../../manifest/object.js';
 import type { Cluster } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
@@ -79,10 +80,10 @@ function isIdle({ before, after }: Write): boolean {
 }
 
 function declarationsOf(
-  record: JsonObject | undefined,
+  record: ParsedRecord | undefined,
   { upgrade, targetNamespace }: Rehearsal,
 ): (ref: ObjectRef) => JsonObject | undefined {
-  const { objects } = parseManifest(stringAt(record, 'manifest') ?? '', upgrade.name, targetNamespace);
+  const { objects } = parseManifest(record?.manifest ?? '', upgrade.name, targetNamespace);
   const placeOf = (ref: ObjectRef): string => objectKey({ ...ref, namespace: ref.namespace ?? targetNamespace });
   const placed = new Map(objects.map((object) => [placeOf(refOf(object)), object]));
   // The server ignores a namespace on an object that has none.

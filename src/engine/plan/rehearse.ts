@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { storageDriver } from '../../helm/driver.js';
 import type { DryRunTarget } from '../../helm/dry-run/gateway.js';
 import { checkHelm, type DryUpgrade, dryUpgrade, type UsersHelm } from '../../helm/dry-run/upgrade.js';
+import type { FullRecord } from '../../helm/record.js';
 import {
   type Driver,
   isHeld,
@@ -10,12 +11,11 @@ import {
   releaseKey,
   type StoredRelease,
 } from '../../helm/revision-ref.js';
-import { hasMoved, ReleaseMovedError, readRelease, STORAGE } from '../../helm/storage.js';
-import { readStoredChart, writeStoredChart } from '../../helm/stored-chart.js';
+import { hasMoved, ReleaseMovedError, readFullRecord, STORAGE } from '../../helm/storage.js';
+import { writeStoredChart } from '../../helm/stored-chart.js';
 import { type GivenFlag, hasFlag } from '../../helm/upgrade-flags.js';
 import { isYoungFlag, knowsFlag } from '../../helm/version.js';
 import { type Obstacle, obstacleIn } from '../../helm/wording.js';
-import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { PolicySource } from '../cluster-policies.js';
@@ -48,7 +48,7 @@ export interface Rehearsal extends DryUpgrade {
   /** A history of the same name that helm does not see, since `HELM_DRIVER` names the other storage. */
   readonly unseen?: StoredRelease;
   /** The stored revision that helm upgrades from. */
-  readonly current?: JsonObject;
+  readonly current?: FullRecord;
   readonly context?: ReleaseContext;
   readonly inspections: readonly Inspection[];
   /** What stopped helm before its first write. */
@@ -64,8 +64,8 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
   // helm is slow to start, so it is asked for its version only where that matters.
   if (flags.some(({ flag }) => isYoungFlag(flag.name))) await checkHelm(helm, flags);
   const { stored, unseen, current } = await readCurrent(cluster, upgrade);
-  const chart = upgrade.chart ?? (await storedChart(cluster, upgrade, stored));
-  const targetNamespace = stringAt(current, 'namespace') || namespace;
+  const chart = upgrade.chart ?? (await storedChart(upgrade, current));
+  const targetNamespace = current?.targetNamespace ?? namespace;
   const target: DryRunTarget = {
     name,
     namespace,
@@ -136,18 +136,17 @@ async function readCurrent(
     const { message } = await unknownRelease(client, upgrade.name, upgrade.namespace);
     throw new KeelsonError(`${message} To plan a first install, pass --install.`);
   }
-  return { stored, unseen, current: stored && (await readRelease(client, baseOf(stored))) };
+  return { stored, unseen, current: stored && (await readFullRecord(client, baseOf(stored))) };
 }
 
 function baseOf({ revisions, head }: StoredRelease): RevisionRef {
   return revisions.findLast(({ status }) => status === 'deployed') ?? head;
 }
 
-async function storedChart({ client }: Cluster, upgrade: Upgrade, stored: StoredRelease | undefined): Promise<string> {
-  if (!stored)
+function storedChart(upgrade: Upgrade, current: FullRecord | undefined): Promise<string> {
+  if (!current)
     throw new KeelsonError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
-  const chart = await readStoredChart(client, baseOf(stored));
-  return writeStoredChart(chart, upgrade.helm.folder, 'Name the chart after the release.');
+  return writeStoredChart(current, upgrade.helm.folder, 'Name the chart after the release.');
 }
 
 async function inspect(

@@ -1,4 +1,4 @@
-import { decodeForReading, type ReleaseRecord, recordOf } from '../../helm/record.js';
+import { type ParsedRecord, parseRecord, type ReleaseRecord, summarize } from '../../helm/record.js';
 import {
   type Driver,
   type ReleaseId,
@@ -161,15 +161,15 @@ export function recordsInBulk(
   client: KubeReader,
   selection: Selection,
   states: string,
-  onRecord: (record: ReleaseRecord, release: JsonObject) => void,
+  onRecord: (record: ReleaseRecord, parsed: ParsedRecord) => void,
   isWanted: (ref: RevisionRef) => boolean = () => true,
 ): Promise<boolean> {
   return storedInBulk(client, selection, states, async (stored, ref) => {
     if (!isWanted(ref)) return;
     await turnToParse(ref);
     try {
-      const release = decodeForReading(stored, ref);
-      onRecord(recordOf(release, ref), release);
+      const parsed = parseRecord(stored, ref);
+      onRecord(summarize(parsed, ref), parsed);
     } catch {
       // It fails again, for its own release alone, when that is loaded.
     }

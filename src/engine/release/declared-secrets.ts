@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
 import { parseObjects, partsParser } from '../../helm/manifest.js';
-import { DamagedReleaseError, decodeForReading } from '../../helm/record.js';
+import { DamagedReleaseError, type ParsedRecord } from '../../helm/record.js';
 import type { RevisionRef } from '../../helm/revision-ref.js';
-import { ReleaseMovedError, readStored } from '../../helm/storage.js';
+import { ReleaseMovedError, readParsedRecord } from '../../helm/storage.js';
 import type { KubeReader } from '../../kube/client.js';
-import { entriesOf, type JsonObject, listAt, stringAt } from '../../manifest/json.js';
+import { entriesOf, type JsonObject } from '../../manifest/json.js';
 import { isSecret, type ObjectRef, refOf } from '../../manifest/object.js';
 
 const CONCURRENCY = 16;
@@ -40,9 +40,8 @@ export class DeclaredSecrets {
     return this.#size > this.maxSize;
   }
 
-  /** `release` is a decoded revision. */
-  add(release: JsonObject): void {
-    this.#addValues(secretValuesIn(release));
+  add(record: ParsedRecord): void {
+    this.#addValues(secretValuesIn(record));
   }
 
   /** Reads the live Secrets among these objects, a few at a time. */
@@ -74,7 +73,7 @@ export class DeclaredSecrets {
     for (const ref of revisions) {
       if (this.overfull) return;
       try {
-        this.add(decodeForReading(await readStored(client, ref), ref));
+        this.add(await readParsedRecord(client, ref));
       } catch (error) {
         if (!(error instanceof ReleaseMovedError || error instanceof DamagedReleaseError)) throw error;
       }
@@ -82,12 +81,11 @@ export class DeclaredSecrets {
   }
 }
 
-function secretValuesIn(release: JsonObject): [key: string, encoded: string][] {
+function secretValuesIn(record: ParsedRecord): [key: string, encoded: string][] {
   const parseHook = partsParser();
-  return [release, ...listAt(release, 'hooks')].flatMap((part) => {
-    const manifest = stringAt(part, 'manifest') ?? '';
-    const parse = part === release ? parseObjects : parseHook;
-    return manifest.includes('Secret') ? secretValuesOf(parse(manifest).objects) : [];
+  return [record, ...record.hooks].flatMap((part) => {
+    const parse = part === record ? parseObjects : parseHook;
+    return part.manifest.includes('Secret') ? secretValuesOf(parse(part.manifest).objects) : [];
   });
 }
 

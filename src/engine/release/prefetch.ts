@@ -1,4 +1,4 @@
-import { decodeForReading, type ReleaseRecord, recordOf, weightOfRuns } from '../../helm/record.js';
+import { parseRecord, type ReleaseRecord, summarize, weightOfRuns } from '../../helm/record.js';
 import { type RevisionRef, releaseKey } from '../../helm/revision-ref.js';
 import { readRecord, turnToParse } from '../../helm/storage.js';
 import type { KubeReader } from '../../kube/client.js';
@@ -56,7 +56,7 @@ export async function prefetchRecords(
 /** Most of a small record is its chart, which is not needed. A large manifest is far smaller while it is compressed. */
 function smallestForm(stored: JsonObject, ref: RevisionRef): Fetched {
   try {
-    return inflated(recordOf(decodeForReading(stored, ref, SMALL_RECORD_MIB), ref));
+    return inflated(summarize(parseRecord(stored, ref, SMALL_RECORD_MIB), ref));
   } catch {
     // If it is damaged rather than large, it fails again for its own release alone.
     return packed(stringAt(stored, 'data', 'release') ?? '', ref);
@@ -70,6 +70,6 @@ function inflated(record: ReleaseRecord): Fetched {
 function packed(release: string, ref: RevisionRef): Fetched {
   return {
     bytes: RECORD_BYTES + release.length,
-    open: () => recordOf(decodeForReading({ data: { release } }, ref), ref),
+    open: () => summarize(parseRecord({ data: { release } }, ref), ref),
   };
 }

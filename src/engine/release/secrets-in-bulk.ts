@@ -1,4 +1,4 @@
-import { type ReleaseRecord, weightOfRuns } from '../../helm/record.js';
+import { type ParsedRecord, type ReleaseRecord, weightOfRuns } from '../../helm/record.js';
 import {
   type ReleaseId,
   type RevisionRef,
@@ -42,11 +42,11 @@ export async function secretsInBulk(
   const noted = new Set<string>();
   const room = new Quota(BULK_BYTES);
   const secretsOf = (id: ReleaseId): DeclaredSecrets => ensure(declared, releaseKey(id), () => new DeclaredSecrets());
-  const note = (record: ReleaseRecord, release: JsonObject): void => {
+  const note = (record: ReleaseRecord, parsed: ParsedRecord): void => {
     const { ref, manifest, hookRuns } = record;
     const secrets = secretsOf(ref);
     const before = secrets.size;
-    secrets.add(release);
+    secrets.add(parsed);
     noted.add(keyOf(ref));
     if (!room.take(secrets.size - before)) room.take(room.left);
     if (inForce.has(keyOf(ref)) && room.take(weightOfText(manifest) + weightOfRuns(hookRuns)))

@@ -2,9 +2,8 @@ import pLimit from 'p-limit';
 import { isCustom } from '../../drift/special-kinds.js';
 import { declaredNeighbour, type Neighbour, neighbourOf } from '../../drift/strays/neighbour.js';
 import { isUsableFromOtherNamespaces } from '../../drift/strays/references.js';
-import { hooksOf } from '../../helm/beyond-manifest.js';
 import { parseObjects } from '../../helm/manifest.js';
-import { readRelease } from '../../helm/storage.js';
+import { readParsedRecord } from '../../helm/storage.js';
 import { unlessNotFound } from '../../kube/api-error.js';
 import type { ListOptions } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
@@ -117,7 +116,8 @@ export class Neighbourhood {
   }
 
   async #readHooks({ head }: Release): Promise<Neighbour[]> {
-    return hooksOf(await readRelease(this.cluster.client, head.ref))
+    const { hooks } = await readParsedRecord(this.cluster.client, head.ref);
+    return hooks
       .flatMap(({ manifest }) => parseObjects(manifest).objects)
       .map((hook) => {
         const metadata = { namespace: head.targetNamespace, ...objectAt(hook, 'metadata') };

@@ -1,12 +1,13 @@
 import type { Shape } from '../../drift/shape.js';
 import { type Address, addressOf } from '../../kube/api-path.js';
 import type { DryRunRelay, RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
-import { isObject, type JsonObject, listAt, stringAt, stringsAt } from '../../manifest/json.js';
+import { isObject, type JsonObject, listAt } from '../../manifest/json.js';
 import { type ObjectRef, refOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { HelmRequest, Placement } from '../gateway.js';
 import { claimedFor, parseManifest } from '../manifest.js';
-import { decodeRelease } from '../record.js';
+import { storageObjectIn } from '../new-record.js';
+import { type ParsedRecord, parseRecord, pendingHooksOf } from '../record.js';
 import { type Driver, revisionIn, storageName } from '../revision-ref.js';
 import { STORAGE } from '../storage.js';
 import {
@@ -21,7 +22,6 @@ import {
   statusAnswer,
 } from './answers.js';
 import { withNewKinds } from './new-kinds.js';
-import { storageObjectIn } from './records.js';
 import { isLacking, Writes } from './writes.js';
 
 export interface DryRunTarget extends Placement {
@@ -41,7 +41,7 @@ export class DryRunGateway {
   /** As helm gives it in its requests. */
   helmVersion: string | undefined;
   /** The revision that helm would store. */
-  record: JsonObject | undefined;
+  record: ParsedRecord | undefined;
   recordRefusal: Refusal | undefined;
   /** Why the run says nothing of the real upgrade, whatever helm made of it. */
   trouble: unknown;
@@ -111,8 +111,8 @@ export class DryRunGateway {
     if (request.method === 'POST') {
       const { name, namespace, driver, targetNamespace, runsHooks } = this.target;
       const stored = storageObjectIn(body, plural);
-      this.record = decodeRelease(stored, { name, namespace, driver, revision: revisionIn(refOf(stored).name) });
-      const early = hooksOf(this.record).filter(({ event }) => runsHooks && event.startsWith('pre-'));
+      this.record = parseRecord(stored, { name, namespace, driver, revision: revisionIn(refOf(stored).name) });
+      const early = pendingHooksOf(this.record).filter(({ event }) => runsHooks && event.startsWith('pre-'));
       this.writes.madeByHooks = early.flatMap((hook) =>
         parseManifest(hook.manifest, name, targetNamespace).objects.map(refOf),
       );
@@ -126,24 +126,4 @@ export class DryRunGateway {
     }
     return { status: 200, headers: { 'content-type': request.headers['content-type'] }, body };
   }
-}
-
-export interface Hook {
-  readonly event: string;
-  readonly kind: string;
-  readonly name: string;
-  readonly manifest: string;
-}
-
-/** The hooks that run when this pending revision is deployed. */
-export function hooksOf(record: JsonObject | undefined): Hook[] {
-  const action = stringAt(record, 'info', 'status')?.replace('pending-', '');
-  return [`pre-${action}`, `post-${action}`].flatMap((event) =>
-    listAt(record, 'hooks')
-      .filter((hook) => stringsAt(hook, 'events').includes(event))
-      .map((hook) => {
-        const text = (key: string): string => stringAt(hook, key) ?? '';
-        return { event, kind: text('kind'), name: text('name'), manifest: text('manifest') };
-      }),
-  );
 }

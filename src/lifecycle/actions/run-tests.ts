@@ -1,5 +1,5 @@
 import { ok } from 'node:assert';
-import { type Json, stringAt, stringsAt } from '../../manifest/json.js';
+import type { Hook } from '../../helm/record.js';
 import { helmAt } from '../release-client.js';
 import { isChosenTest } from '../release-state.js';
 import type { ActionContext } from './action.js';
@@ -7,8 +7,7 @@ import { checkStored, hooksWhere } from './steps/check-reach.js';
 
 export async function runTests({ client, observed, desired: { test } }: ActionContext): Promise<undefined> {
   ok(observed && test, 'there are no tests to run');
-  const runs = (hook: Json): boolean =>
-    stringsAt(hook, 'events').includes('test') && isChosenTest(stringAt(hook, 'name') ?? '', test);
+  const runs = ({ events, name }: Hook): boolean => events.includes('test') && isChosenTest(name, test);
   await checkStored(client, observed, hooksWhere(runs));
   const flags = test.filters.map(({ name, exclude }) => `--filter=${exclude ? '!' : ''}name=${name}`);
   await helmAt(client, { command: 'test', flags, timeoutMs: test.timeoutMs });

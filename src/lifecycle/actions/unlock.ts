@@ -1,9 +1,8 @@
 import { ok } from 'node:assert';
-import { decodeRelease, encodeRelease } from '../../helm/record.js';
+import { encodeWithStatus } from '../../helm/record.js';
 import { storageName } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
 import { SECRETS } from '../../kube/resource.js';
-import { objectAt } from '../../manifest/json.js';
 import { resourceVersionOf } from '../../manifest/object.js';
 import type { ActionContext } from './action.js';
 
@@ -17,8 +16,7 @@ export async function unlock({
   const place = { namespace: ref.namespace, name: storageName(ref.name, ref.revision) };
   const secret = await kube.get(SECRETS, place);
   if (!secret || resourceVersionOf(secret) !== ref.resourceVersion) throw new ReleaseMovedError(ref);
-  const release = decodeRelease(secret, ref);
-  const info = { ...objectAt(release, 'info'), status: 'failed', description: `Interrupted while ${ref.status}` };
+  const release = encodeWithStatus(secret, ref, 'failed', `Interrupted while ${ref.status}`);
   const metadata = { resourceVersion: ref.resourceVersion, labels: { status: 'failed' } };
-  await kube.patch(SECRETS, place, 'merge', { metadata, data: { release: encodeRelease({ ...release, info }) } });
+  await kube.patch(SECRETS, place, 'merge', { metadata, data: { release } });
 }

@@ -75,8 +75,7 @@ function trimmed(history: readonly JsonObject[]): JsonObject[] {
 }
 
 function testHooksOf({ tests }: Snapshot): JsonObject | undefined {
-  const time = (text: string | undefined): string | undefined =>
-    Date.parse(text ?? '') > 0 ? formatTime(Date.parse(text ?? '')) : undefined;
+  const time = (at: number | undefined): string | undefined => (at ? formatTime(at) : undefined);
   const run = tests
     .filter(({ phase }) => phase)
     .map(({ name, phase, startedAt, completedAt }) => [

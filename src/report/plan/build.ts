@@ -2,11 +2,10 @@ import type { FieldChange } from '../../drift/transition.js';
 import type { ObjectOutcome } from '../../engine/plan/objects.js';
 import type { Rehearsal } from '../../engine/plan/rehearse.js';
 import { lacksRight } from '../../helm/dry-run/answers.js';
-import { hooksOf } from '../../helm/dry-run/gateway.js';
+import { pendingHooksOf } from '../../helm/record.js';
 import { releaseKey } from '../../helm/revision-ref.js';
 import { hasFlag } from '../../helm/upgrade-flags.js';
 import { describePath, pointerOf } from '../../manifest/field-path.js';
-import { stringAt } from '../../manifest/json.js';
 import { describeRef, type ObjectRef, objectKey } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { objectReport } from '../build.js';
@@ -48,16 +47,14 @@ export function buildPlan(rehearsal: Rehearsal, outcomes: readonly ObjectOutcome
     needsDriver: needsDriver(rehearsal) ? 'configmap' : undefined,
     revision: stored?.head.revision,
     helm: rehearsal.helmVersion,
-    chart: record && {
-      name: stringAt(record, 'chart', 'metadata', 'name') ?? '',
-      version: stringAt(record, 'chart', 'metadata', 'version') ?? '',
-    },
+    chart: record && { name: record.chart.name, version: record.chart.version },
     error,
     advice: error && adviceOnRelease(rehearsal),
     objects,
-    hooks: hasFlag(upgrade.flags, 'no-hooks')
-      ? []
-      : hooksOf(record).map(({ event, kind, name }) => ({ event, kind, name })),
+    hooks:
+      !record || hasFlag(upgrade.flags, 'no-hooks')
+        ? []
+        : pendingHooksOf(record).map(({ event, kind, name }) => ({ event, kind, name })),
     notes: [
       ...notesOnEnvironment(rehearsal),
       ...outcomes.flatMap((one) => {

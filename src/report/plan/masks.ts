@@ -2,7 +2,7 @@ import type { Rehearsal } from '../../engine/plan/rehearse.js';
 import type { EarlierSecrets } from '../../engine/release/earlier-secrets.js';
 import { type KeyedText, textsIn } from '../../helm/dry-run/values-flags.js';
 import { parseManifest } from '../../helm/manifest.js';
-import { entriesOf, type JsonObject, listAt, stringAt } from '../../manifest/json.js';
+import { entriesOf, type JsonObject } from '../../manifest/json.js';
 import { isSecret, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
 import type { MaskRule } from '../../policy/mask-rule.js';
 import { isCredential } from '../credentials/names.js';
@@ -32,8 +32,8 @@ export class Masks {
   ) {
     const { gateway, current, upgrade, targetNamespace } = rehearsal;
     const declared = [current, gateway.record]
-      .flatMap((record) => [record, ...listAt(record, 'hooks')])
-      .flatMap((part) => parseManifest(stringAt(part, 'manifest') ?? '', upgrade.name, targetNamespace).objects);
+      .flatMap((record) => (record ? [record, ...record.hooks] : []))
+      .flatMap(({ manifest }) => parseManifest(manifest, upgrade.name, targetNamespace).objects);
     const seen = [...gateway.writes.live, ...gateway.writes.all.flatMap(({ after }) => (after ? [after] : []))];
     this.#secrets = [...[...declared, ...seen].filter((object) => isSecret(refOf(object))), ...gateway.listed].filter(
       ({ type }) => type !== 'helm.sh/release.v1',
@@ -58,7 +58,7 @@ export class Masks {
   helmError(message: string): string {
     const { current } = this.rehearsal;
     const redactor = this.#newRedactor();
-    const texts = [...this.extra.given, ...textsIn(current?.config)];
+    const texts = [...this.extra.given, ...textsIn(current?.values)];
     for (const [key, text] of texts) redactor.learnForGood(encode(text), key);
     const passwords = texts
       .filter(([key, text]) => /pass|pwd|secret|token|key|pin\b/i.test(key) || isCredential(key, text))

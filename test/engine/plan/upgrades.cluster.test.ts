@@ -1,7 +1,7 @@
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { decodeRelease, encodeRelease } from '../../../src/helm/record.js';
+import { rewriteRecord } from '../../support/forged.js';
 import { EACH_HELM } from '../../support/long-run.js';
 import { configMap, deployment, hookPod, object, service, WEB, widgetCrd } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
@@ -72,7 +72,7 @@ describe.each(EACH_HELM ? ([3, 4] as const) : ([4] as const))('a plan under Helm
     const release = await TestRelease.install(cluster, configMap(), major);
     const { result } = await judged(release.namespace, major, chartOf(object('absent.example.test/v1', 'Gadget', '')));
     expect(errorsIn(result)).toEqual({ 'Gadget/app': expect.stringContaining('does not serve') });
-    await rewriteRecord(release, { info: { status: 'pending-upgrade' } }, 'pending-upgrade');
+    await rewriteRecord(release, () => ({ info: { status: 'pending-upgrade' } }));
     const held = await judged(release.namespace, major, chartOf(configMap()));
     expect(held.result).toMatchObject({ outcome: 'fails', advice: expect.stringContaining('helm rollback') });
   });
@@ -142,15 +142,6 @@ it('drops what a Helm 3 release no longer declares when Helm 4 first applies it 
 });
 
 const RECORD = 'secret/sh.helm.release.v1.app.v1';
-
-async function rewriteRecord(release: TestRelease, changes: object, status: string): Promise<void> {
-  const ref = { driver: 'secret', namespace: release.namespace, name: 'app', revision: 1 } as const;
-  const record = decodeRelease({ data: (await release.get(RECORD)).data }, ref);
-  await release.merge(RECORD, {
-    metadata: { labels: { status } },
-    data: { release: encodeRelease({ ...record, ...changes }) },
-  });
-}
 
 it("takes the change that makes Helm 3's merge invalid for a conflict, but none for a fault of the chart", async () => {
   const probed = (more = '') => deployment({ container: `livenessProbe: {httpGet: {port: 80}}, ${more}` });

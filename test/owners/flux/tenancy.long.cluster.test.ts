@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import { encodeRelease, manifestDigestOf } from '../../../src/helm/record.js';
+import { manifestDigestOf } from '../../../src/helm/record.js';
 import { useFluxPlane } from '../../support/flux-plane.js';
+import { rewriteRecord } from '../../support/forged.js';
 import { GREETING, ManagedApp } from '../../support/managed-app.js';
 import { configMap, deployment, object, widgetCrd } from '../../support/manifests.js';
 import { edit, expectData, expectReport, put, reportOf } from '../../support/owner-fixtures.js';
@@ -173,13 +174,11 @@ describe.concurrent('a HelmRelease with an account', () => {
     await edit(shared);
     await expectData(shared);
 
-    const { namespace } = app.release;
     const manifest = inNamespace(theirs);
     await plane.cluster.api('PATCH', `${app.url}/status`, {
       status: { history: history?.map((entry) => ({ ...entry, digest: manifestDigestOf(manifest) })) },
     });
-    const forged = { name: 'app', namespace, version: 1, manifest, info: { status: 'deployed' } };
-    await app.release.merge('secret/sh.helm.release.v1.app.v1', { data: { release: encodeRelease(forged) } });
+    await rewriteRecord(app.release, () => ({ manifest }));
     await app.request();
     await expectReport(app.release, { state: 'error' });
     expect(JSON.stringify(await reportOf(app.release)) + plane.watch.output()).not.toContain('their-private-value');

@@ -1,7 +1,7 @@
 import { parseObjects } from '../../../helm/manifest.js';
+import type { Hook, ParsedRecord } from '../../../helm/record.js';
 import type { HelmCall } from '../../../helm/release-commands.js';
-import { readRelease } from '../../../helm/storage.js';
-import { type Json, type JsonObject, listAt, stringAt, stringsAt } from '../../../manifest/json.js';
+import { readParsedRecord } from '../../../helm/storage.js';
 import { groupOf, refOf } from '../../../manifest/object.js';
 import type { ActionOptions } from '../../desired.js';
 import type { Observed } from '../../observe.js';
@@ -11,20 +11,20 @@ import type { ReleaseClient } from '../../release-client.js';
 // to remediate. These checks refuse the whole action before it changes anything.
 
 /** Picks the manifests of the objects that an action writes from a stored revision. */
-export type Written = (record: JsonObject) => string[];
+export type Written = (record: ParsedRecord) => string[];
 
 export function manifestAndHooks(
   event: 'install' | 'upgrade' | 'rollback' | 'delete',
   { disableHooks }: Pick<ActionOptions, 'disableHooks'>,
 ): Written {
-  const runs = hooksWhere((hook) => stringsAt(hook, 'events').some((one) => one.endsWith(`-${event}`)));
+  const runs = hooksWhere(({ events }) => events.some((one) => one.endsWith(`-${event}`)));
   return (record) => [...manifestOnly(record), ...(disableHooks ? [] : runs(record))];
 }
 
-export const manifestOnly: Written = (record) => [stringAt(record, 'manifest') ?? ''];
+export const manifestOnly: Written = ({ manifest }) => [manifest];
 
-export function hooksWhere(runs: (hook: Json) => boolean): Written {
-  return (record) => listAt(record, 'hooks').flatMap((hook) => (runs(hook) && stringAt(hook, 'manifest')) || []);
+export function hooksWhere(runs: (hook: Hook) => boolean): Written {
+  return ({ hooks }) => hooks.filter(runs).map(({ manifest }) => manifest);
 }
 
 /** For the revision that helm is about to store. */
@@ -34,7 +34,7 @@ export function newRecordCheck(client: ReleaseClient, written: Written): HelmCal
 
 /** For the newest stored revision. */
 export async function checkStored(client: ReleaseClient, { stored }: Observed, written: Written): Promise<void> {
-  if (client.confinement) await checkManifests(client, written(await readRelease(client.kube, stored.head)));
+  if (client.confinement) await checkManifests(client, written(await readParsedRecord(client.kube, stored.head)));
 }
 
 async function checkManifests({ cluster, confinement, target }: ReleaseClient, manifests: string[]): Promise<void> {

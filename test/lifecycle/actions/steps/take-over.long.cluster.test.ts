@@ -1,6 +1,6 @@
-import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, it, vi } from 'vitest';
 import { useFluxPlane } from '../../../support/flux-plane.js';
+import { rewriteRecord } from '../../../support/forged.js';
 import { FRAGILE, GREETING, ManagedApp } from '../../../support/managed-app.js';
 import { configMap, object, widgetCrd } from '../../../support/manifests.js';
 import { TestRelease } from '../../../support/test-release.js';
@@ -69,8 +69,11 @@ describe.concurrent('a release that is taken over', () => {
   it("is unlocked if helm-controller left it pending, and keeps that one's name on its fields", async () => {
     const app = await blank();
     await installAsFlux(app, configMap('{hello: world, dropped: x}'));
-    await app.release.merge(FIRST_RECORD, { metadata: { labels: { status: 'pending-install' } } }, 'helm-controller');
-    await app.release.patch(FIRST_RECORD, [['replace', '/data/release', await pendingCopy(app)]], 'helm-controller');
+    await rewriteRecord(
+      app.release,
+      ({ info }) => ({ info: { ...info, status: 'pending-install' } }),
+      'helm-controller',
+    );
     await app.serve(GREETING);
     await app.create({});
     await app.reaches(UPGRADED);
@@ -92,12 +95,6 @@ describe.concurrent('a release that is taken over', () => {
     ]);
   });
 });
-
-async function pendingCopy({ release }: ManagedApp): Promise<string> {
-  const stored = Buffer.from(atob((await release.get(FIRST_RECORD)).data?.release ?? ''), 'base64');
-  const record = gunzipSync(stored).toString().replace('"status":"deployed"', '"status":"pending-install"');
-  return btoa(gzipSync(record).toString('base64'));
-}
 
 describe.concurrent('as under Flux', () => {
   it('a release that remediation uninstalled is installed again', async () => {
