@@ -7,7 +7,7 @@ import { releaseKey } from '../helm/revision-ref.js';
 import type { Policy } from '../policy/policy.js';
 import { settingsFor } from '../policy/settings.js';
 import { type CombinedHistory, type HistoryFilter, matching } from '../report/history.js';
-import { eventsIn, secretDataIn, showEntry } from '../report/journal.js';
+import { eventsIn, showEntry } from '../report/journal.js';
 import { Redactor } from '../report/redact.js';
 import { formatTime } from '../util/duration.js';
 import { KeelsonError } from '../util/errors.js';
@@ -30,7 +30,7 @@ export async function combinedHistory(
       throw new KeelsonError(`No release is named ${selection.names.join(' or ')}. "helm list -A" shows the releases.`);
   }
   const [matches, now] = [matching(filter, cluster.now()), formatTime(cluster.now())];
-  const unmasked = new Redactor(undefined);
+  const unmasked = Redactor.create('no-release');
   const relevant = found.filter(
     ({ records }) => records.entries.some(matches.entry) || eventsIn(records, unmasked, now).some(matches.event),
   );
@@ -59,10 +59,8 @@ export async function combinedHistory(
       warnings.push(
         `The records of ${key} are of a release that is no longer in Helm's storage, so its values are hidden.`,
       );
-    const redactor = new Redactor(known?.release);
-    redactor.maskBy(settingsFor(release, policies).mask);
-    if (known) redactor.learnEarlier(known.secrets);
-    for (const data of secretDataIn(records.entries)) redactor.learnForGood(data);
+    const { mask: masks } = settingsFor(release, policies);
+    const redactor = Redactor.create({ release: known?.release, earlier: known?.secrets, masks, journal: records });
     for (const entry of records.entries.filter(matches.entry))
       entries.push({ release, ...showEntry(entry, redactor, known !== undefined) });
     for (const event of eventsIn(records, redactor, now).filter(matches.event)) events.push({ release, ...event });

@@ -87,10 +87,9 @@ export async function keepAsValues(
         env,
         chart: options.chart,
       });
-      const redactor = Redactor.for(context);
-      redactor.learnEarlier(secrets);
+      const redactor = Redactor.create({ release: context.release, earlier: secrets, masks: context.settings.mask });
       for (const object of drift.wanted.values()) redactor.learnFrom(refOf(object), object);
-      for (const secret of renderer.owned?.secrets ?? []) redactor.learnForGood(Buffer.from(secret).toString('base64'));
+      for (const secret of renderer.owned?.secrets ?? []) redactor.learnSecretText(secret);
       const subject = { release: context.release, owner: renderer.owned?.owner };
       const { write } = options;
       const target =

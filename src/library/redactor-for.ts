@@ -4,17 +4,11 @@ import { readAllSecrets, readEarlierSecrets } from '../engine/release/earlier-se
 import type { Records } from '../engine/state/journal-listing.js';
 import { SECRETS } from '../kube/resource.js';
 import { isSecret } from '../manifest/object.js';
-import { secretDataIn } from '../report/journal.js';
 import { Redactor } from '../report/redact.js';
 
 /** Knows the Secret values of every stored revision, of the live Secrets, and of the journal. */
-export async function redactorFor(context: ReleaseContext, { entries, valuesWithheld }: Records): Promise<Redactor> {
-  const redactor = Redactor.for(context);
-  redactor.learnEarlier(await readAllSecrets(context.cluster, context.release));
-  for (const data of secretDataIn(entries)) redactor.learnForGood(data);
-  for (const { object, changes, overwritten } of entries) redactor.learnFromChanges(object, changes, overwritten);
-  if (valuesWithheld) redactor.hideAll();
-  return redactor;
+export async function redactorFor({ cluster, release, settings }: ReleaseContext, journal: Records): Promise<Redactor> {
+  return Redactor.create({ release, earlier: await readAllSecrets(cluster, release), masks: settings.mask, journal });
 }
 
 /**
@@ -22,14 +16,13 @@ export async function redactorFor(context: ReleaseContext, { entries, valuesWith
  * it is stored. A Secret that this user may not read must not keep the pause from being set.
  */
 export async function reasonToStore(context: ReleaseContext, reason: string): Promise<string> {
-  const { cluster, release } = context;
-  const redactor = Redactor.for(context);
+  const { cluster, release, settings } = context;
   const secrets = release.objects.filter(({ ref }) => isSecret(ref));
   const [earlier, live] = await Promise.all([
     readEarlierSecrets(cluster, release.stored.revisions, release),
     Promise.all(secrets.map(({ ref }) => unlessForbidden(cluster.client.get(SECRETS, ref)))),
   ]);
-  redactor.learnEarlier(earlier);
-  for (const secret of live) redactor.learnForGood(secret?.data);
+  const redactor = Redactor.create({ release, earlier, masks: settings.mask });
+  for (const secret of live) redactor.learnSecretData(secret?.data);
   return redactor.reason(reason);
 }

@@ -64,8 +64,8 @@ export function buildReport(
 export function uncheckedReport(scanned: UncheckedRelease, now?: number): ReleaseReport {
   const { state, stored, pauses = [] } = scanned;
   const { status, modifiedAt, createdAt } = stored.head;
-  const redactor = new Redactor(undefined);
-  if (scanned.state === 'held' && scanned.secrets) redactor.learnEarlier(scanned.secrets);
+  const earlier = scanned.state === 'held' ? scanned.secrets : undefined;
+  const redactor = Redactor.create({ release: undefined, earlier, masks: [] });
   const base = {
     ...headingOf(stored.head),
     state,
@@ -102,10 +102,13 @@ function releaseReport(release: CheckedRelease, resolutions: Resolutions, prunin
   const { context, inspections, strays = [], exemptStrays = [], outside, earlier } = release;
   const worthTelling = inspections.filter(({ state }) => state !== 'untouched');
   const toMask = [worthTelling, strays, exemptStrays, outside?.findings ?? [], context.pauses];
-  const redactor = toMask.some(({ length }) => length > 0)
-    ? Redactor.for(context, worthTelling)
-    : new Redactor(undefined);
-  if (earlier) redactor.learnEarlier(earlier);
+  const redactor = Redactor.create({
+    // Learning a release's Secrets takes time, and most releases have nothing to mask.
+    release: toMask.some(({ length }) => length > 0) ? context.release : undefined,
+    earlier,
+    masks: context.settings.mask,
+    inspections: worthTelling,
+  });
   const around = aroundReport(release, redactor, prunings);
   const objects = worthTelling
     .filter((inspection) => context.chosen?.has(inspection.object.key) ?? true)
@@ -173,8 +176,7 @@ export function objectReport(
   resolution?: Resolution,
 ): ObjectReport {
   const { ref } = inspection.object;
-  const heal =
-    resolution && 'reason' in resolution ? { ...resolution, reason: redactor.message(resolution.reason) } : resolution;
+  const heal = redactor.healing(resolution);
   const blank = { ...ref, state: 'in-sync', changes: [], notes: [], exempt: [], heal } as const;
   if (inspection.state === 'untouched') return blank;
   if (inspection.state === 'error')

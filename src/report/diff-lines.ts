@@ -32,12 +32,12 @@ export function diffLines(
       }),
     ]);
   }
-  const side = (sign: '-' | '+', value: Shown): DiffLine[] =>
+  const side = (sign: '-' | '+', value: Shown | undefined): DiffLine[] =>
     linesOf(value, keepTabs).map((text) => ({ sign, text: inert(text) }));
   return [...side('-', expected), ...side('+', actual)];
 }
 
-function linesOf(value: Shown, keepTabs: boolean): string[] {
+function linesOf(value: Shown | undefined, keepTabs: boolean): string[] {
   if (value === undefined) return [];
   if (typeof value === 'string' && value.includes('\n')) return value.replace(/\n$/, '').split('\n');
   // Quotes are kept where they tell "1" from 1, or show blank space.

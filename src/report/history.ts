@@ -1,4 +1,5 @@
 import picocolors from 'picocolors';
+import type { ListedEntry } from '../engine/state/listed-entry.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { describeRef } from '../manifest/object.js';
 import { matchesGlob } from '../util/glob.js';
@@ -53,7 +54,7 @@ export function matching({ sinceMs = Number.POSITIVE_INFINITY, user: glob }: His
     !(Date.parse(time) < from) &&
     (glob === undefined || users.some((user) => user !== undefined && matchesGlob(glob, user)));
   return {
-    entry: ({ at, healedBy, changes }: HistoryEntry): boolean =>
+    entry: ({ at, healedBy, changes }: ListedEntry): boolean =>
       passes(at, [healedBy, ...changes.map(({ user }) => user)]),
     event: ({ time, user }: HistoryEvent): boolean => passes(time, [user]),
   };

@@ -1,12 +1,11 @@
 import { mayBeSecret } from '../engine/inspect/may-show-secret.js';
 import { type Happening, replay } from '../engine/state/commands.js';
-import type { Change, JournalEntry, NumberedEntry } from '../engine/state/journal-format.js';
+import type { Change, NumberedEntry } from '../engine/state/journal-format.js';
 import type { Records } from '../engine/state/journal-listing.js';
 import type { ListedEntry } from '../engine/state/listed-entry.js';
-import { type Json, type JsonObject, objectAt } from '../manifest/json.js';
-import { isSecret, type ObjectRef } from '../manifest/object.js';
-import { parsePointer } from '../manifest/pointer.js';
-import type { Redactor } from './redact.js';
+import type { Json } from '../manifest/json.js';
+import type { ObjectRef } from '../manifest/object.js';
+import { type Redactor, TOO_LONG } from './redact.js';
 import type { ReportedChange } from './report.js';
 import { HIDDEN } from './spans.js';
 
@@ -31,22 +30,6 @@ export interface HistoryEvent {
 
 const ENDINGS = { expired: 'the pause expired', removed: 'the pause was removed, and no command was recorded' };
 
-/** The Secret values that these entries hold, each as a Secret's `data`. */
-export function secretDataIn(entries: readonly JournalEntry[]): JsonObject[] {
-  const dataOf = (key: unknown, value: Json | undefined): JsonObject => ({
-    [typeof key === 'string' ? key : '']: value,
-  });
-  return entries
-    .filter(({ object }) => isSecret(object))
-    .flatMap(({ changes, overwritten }) => [
-      ...changes
-        .filter(({ path }) => path.startsWith('/data'))
-        .map(({ path, expected }) => dataOf(parsePointer(path)[1], expected)),
-      ...overwritten.filter(({ path }) => path[0] === 'data').map(({ path, before }) => dataOf(path[1], before)),
-      ...overwritten.filter(({ path }) => path.length === 0).map(({ before }) => objectAt(before, 'data')),
-    ]);
-}
-
 /**
  * Without `secretsKnown` any value may be one of a Secret that its revision had, so none is shown. Neither is a text
  * while the Secrets of earlier revisions have not been read.
@@ -61,7 +44,7 @@ export function showEntry(entry: NumberedEntry, redactor: Redactor, secretsKnown
     redactor.change(entry.object, {
       ...change,
       expected: hide(expected),
-      actual: change.abridged ? '(too long to show)' : hide(actual),
+      actual: change.abridged ? TOO_LONG : hide(actual),
     });
   return { ...rest, changes: changes.map(shown) };
 }

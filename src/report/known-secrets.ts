@@ -1,9 +1,11 @@
 import { MAX_MASKED_SIZE, sizeToMask } from '../engine/release/declared-secrets.js';
 import { type EarlierSecrets, revisionsToMask } from '../engine/release/earlier-secrets.js';
 import type { Release } from '../engine/release/release.js';
+import type { JournalEntry } from '../engine/state/journal-format.js';
 import { type RevisionRef, revisionsInForce } from '../helm/revision-ref.js';
-import { entriesOf, isObject, type Json } from '../manifest/json.js';
+import { entriesOf, isObject, type Json, type JsonObject, objectAt } from '../manifest/json.js';
 import { isSecret } from '../manifest/object.js';
+import { parsePointer } from '../manifest/pointer.js';
 import { RecentValues } from '../util/recent-values.js';
 import { publicNamesOf } from './public-names.js';
 import { SecretFinder } from './secret-finder.js';
@@ -145,4 +147,20 @@ export class KnownSecrets {
 function valuesIn(encoded: Json | undefined, key: string | undefined): [id: string, Known][] {
   if (isObject(encoded)) return entriesOf(encoded).flatMap(([name, inner]) => valuesIn(inner, name));
   return typeof encoded === 'string' ? [[`${key ?? ''}=${encoded}`, { key, encoded }]] : [];
+}
+
+/** Gives the Secret values that these entries hold, each as a Secret's `data`. */
+export function secretDataIn(entries: readonly JournalEntry[]): JsonObject[] {
+  const dataOf = (key: unknown, value: Json | undefined): JsonObject => ({
+    [typeof key === 'string' ? key : '']: value,
+  });
+  return entries
+    .filter(({ object }) => isSecret(object))
+    .flatMap(({ changes, overwritten }) => [
+      ...changes
+        .filter(({ path }) => path.startsWith('/data'))
+        .map(({ path, expected }) => dataOf(parsePointer(path)[1], expected)),
+      ...overwritten.filter(({ path }) => path[0] === 'data').map(({ path, before }) => dataOf(path[1], before)),
+      ...overwritten.filter(({ path }) => path.length === 0).map(({ before }) => objectAt(before, 'data')),
+    ]);
 }

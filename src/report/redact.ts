@@ -1,15 +1,16 @@
 import { LAST_APPLIED } from '../drift/bookkeeping.js';
 import type { Overwritten } from '../drift/overwritten.js';
-import type { ReleaseContext } from '../engine/context.js';
 import type { Inspection } from '../engine/inspect/inspection.js';
 import { mayBeSecret } from '../engine/inspect/may-show-secret.js';
 import { MAX_MASKED_SIZE } from '../engine/release/declared-secrets.js';
 import type { EarlierSecrets } from '../engine/release/earlier-secrets.js';
 import type { Release } from '../engine/release/release.js';
-import type { Change } from '../engine/state/journal-format.js';
+import type { Change, JournalEntry } from '../engine/state/journal-format.js';
+import type { Records } from '../engine/state/journal-listing.js';
 import type { RevisionRef } from '../helm/revision-ref.js';
 import type { FieldPath, Step } from '../manifest/field-path.js';
 import { entriesOf, equal, isObject, type Json, type JsonObject } from '../manifest/json.js';
+import { parseJson, stringifyJson } from '../manifest/json-text.js';
 import { isSecret, type ObjectRef } from '../manifest/object.js';
 import type { MaskRule } from '../policy/mask-rule.js';
 import { reachesBelow } from '../policy/path-pattern.js';
@@ -26,30 +27,54 @@ import {
   walk,
 } from './credentials/places.js';
 import { credentialSpans, type TextKind } from './credentials/text.js';
-import { KnownSecrets } from './known-secrets.js';
+import { KnownSecrets, secretDataIn } from './known-secrets.js';
 import { isNamingPlace } from './public-names.js';
-import type { ObjectReport, Remark, ReportedChange, Shown } from './report.js';
+import type { Healing, Masked, ObjectReport, Remark, ReportedChange, Shown } from './report.js';
 import { MIN_EMBEDDED, spellingsOf } from './secret-forms.js';
 import { HIDDEN, maskVersions, withoutQuoted, withoutSpans, withoutWords } from './spans.js';
 
 const TOO_MANY_SECRETS = `The cause is hidden, since the release has more than ${MAX_MASKED_SIZE >> 20} MiB of Secret values that it could quote. Move some into a release of their own.`;
 
+/** Stands in for a value that was left out because of its size. */
+export const TOO_LONG = markShown('(too long to show)');
+
+/** What a command has read of one release. The first three must be named, so that none is forgotten by accident. */
+export interface ReleaseSources {
+  /** It is undefined if the release is not installed, or has not been loaded. */
+  readonly release: Release | undefined;
+  /** The Secret values of its other revisions. */
+  readonly earlier: EarlierSecrets | undefined;
+  /** The paths that its policies mask. */
+  readonly masks: readonly MaskRule[];
+  readonly inspections?: readonly Inspection[];
+  readonly journal?: Records;
+}
+
 /**
  * Masks what one release's output must not show: the values of its Secrets wherever they turn up, credentials outside
- * Secrets, and what its policies name. Masking twice does no harm.
+ * Secrets, and what its policies name. It is the only source of `Shown` values. Masking twice does no harm.
  */
 export class Redactor {
   readonly #secrets = new KnownSecrets();
   readonly #credentials = new KnownCredentials();
 
-  constructor(release: Release | undefined) {
-    if (release) this.follow(release);
-  }
+  private constructor(private readonly isWatching: boolean) {}
 
-  static for({ release, settings }: ReleaseContext, inspections: readonly Inspection[] = []): Redactor {
-    const redactor = new Redactor(release);
-    redactor.maskBy(settings.mask);
+  /**
+   * Makes a redactor for one of three cases.
+   * - With `'no-release'`, it finds credentials by name and pattern, and knows only the Secrets that it is given later.
+   * - With `'watch'`, it is given each revision through `follow`. It runs for long, so it forgets its oldest values in time.
+   * - With a release's sources, it learns all that they hold.
+   */
+  static create(from: 'no-release' | 'watch' | ReleaseSources): Redactor {
+    const redactor = new Redactor(from === 'watch');
+    if (typeof from === 'string') return redactor;
+    const { release, earlier, masks, inspections = [], journal } = from;
+    if (release) redactor.follow(release);
+    redactor.maskBy(masks);
     redactor.learnFromInspections(inspections);
+    if (earlier) redactor.learnEarlier(earlier);
+    if (journal) redactor.#learnFromJournal(journal);
     return redactor;
   }
 
@@ -61,11 +86,6 @@ export class Redactor {
   /** The memory that what it has learnt takes. */
   get weight(): number {
     return this.#secrets.weight + this.#credentials.weight;
-  }
-
-  /** For when the release has Secret values that cannot be learnt. No text is shown from then on. */
-  hideAll(): void {
-    this.#secrets.giveUp();
   }
 
   /** The stored revisions whose Secrets have yet to be given to `learnEarlier`. */
@@ -88,13 +108,20 @@ export class Redactor {
     this.#credentials.declare(ref, manifest);
   }
 
-  /** `encoded` is a Secret's `data`, or the value of its `key`. */
-  learnForGood(encoded: Json | undefined, key?: string): void {
-    this.#secrets.learnForGood(encoded, key);
+  /** Learns the values in a Secret's `data`. */
+  learnSecretData(data: Json | undefined): void {
+    if (this.isWatching) this.#secrets.learnInPassing(data);
+    else this.#secrets.learnForGood(data);
   }
 
-  learn(secret: JsonObject): void {
-    this.#secrets.learnInPassing(secret.data);
+  /** Learns one Secret value that is not in base64. `key` is its name, if it has one. */
+  learnSecretText(text: string, key?: string): void {
+    this.#secrets.learnForGood(Buffer.from(text).toString('base64'), key);
+  }
+
+  /** Learns the Secret values that heals restored or overwrote. */
+  learnHealedSecrets(entries: readonly JournalEntry[]): void {
+    for (const data of secretDataIn(entries)) this.learnSecretData(data);
   }
 
   learnEarlier(earlier: EarlierSecrets): void {
@@ -109,7 +136,7 @@ export class Redactor {
   learnFromInspections(inspections: readonly Inspection[]): void {
     for (const inspection of inspections) {
       if (inspection.state !== 'compared') continue;
-      if (isSecret(inspection.object.ref)) this.learnForGood(inspection.live.data);
+      if (isSecret(inspection.object.ref)) this.learnSecretData(inspection.live.data);
       else this.learnFrom(inspection.object.ref, inspection.live);
     }
   }
@@ -182,46 +209,27 @@ export class Redactor {
     return cause === 'paused' ? reason.replace(/(?<= \().*(?=\)$)/s, (given) => this.reason(given)) : reason;
   }
 
-  /** `path` is worked out from the change if it is not given. */
+  /** Masks the reason why a heal failed or was refused. */
+  healing(heal: Healing | undefined): Healing | undefined {
+    return heal && 'reason' in heal ? { ...heal, reason: this.message(heal.reason) } : heal;
+  }
+
+  /** Masks a change for a report. `path` is worked out from the change if it is not given. */
   change(
     ref: ObjectRef,
     { abridged: _abridged, ...change }: Change & Pick<ReportedChange, 'risk'>,
     path?: FieldPath,
   ): ReportedChange {
-    return this.again(ref, change, path);
+    return { ...change, ...this.#maskedParts(ref, change, path) };
   }
 
-  /** Masks a change that may have been masked before, with all that is known by now. */
-  again<One extends ReportedChange | Remark>(
-    ref: ObjectRef,
-    change: One,
-    path = pathOf(change, this.#credentials.declarationOf(ref)),
-  ): One {
-    const rules = this.#credentials.rulesFor(ref);
-    const { expected, actual, risk } = change;
-    const isData = isSecret(ref) && (path[0] === 'data' || path[0] === 'stringData');
-    // Only the flag before it says what an argument is, and the flag is known for one side at least.
-    const isArgument =
-      typeof path.at(-1) === 'object' &&
-      [expected, actual].some((side) => typeof side === 'string' && this.#credentials.isCredential(side));
-    const show = (value: Shown): Shown => {
-      if (!isJson(value)) return undefined;
-      return isData || isArgument ? HIDDEN : this.#value(value, { path }, rules);
-    };
-    const shown = { expected: show(expected), actual: show(actual) };
-    const isFile = (side: Shown): side is string => isText(side) && !this.#hidesWhole(side, { path }, rules);
-    const byLine = isFile(expected) && isFile(actual) && (shown.expected !== HIDDEN || shown.actual !== HIDDEN);
-    // The reason of a risk quotes the value.
-    const isRiskMasked = isMasked(rules, path) || rules.masks.some((pattern) => reachesBelow(pattern, path));
-    return {
-      ...change,
-      path: this.name(change.path),
-      field: this.name(change.field),
-      ...(risk && { risk: { ...risk, reason: isRiskMasked ? 'a policy masks the value' : this.name(risk.reason) } }),
-      ...(byLine ? maskVersions(expected, actual, (text) => this.text(text)) : shown),
-    };
+  /** Masks a change that has been masked before, with all that is known by now. */
+  again<One extends ReportedChange | Remark>(ref: ObjectRef, change: One): One {
+    const values = { expected: jsonOf(change.expected), actual: jsonOf(change.actual) };
+    return { ...change, ...this.#maskedParts(ref, { ...change, ...values }) };
   }
 
+  /** Masks an object's report again, with all that is known by now. */
   objectAgain(object: ObjectReport): ObjectReport {
     const { changes, notes, exempt, error, heal } = object;
     return {
@@ -230,7 +238,46 @@ export class Redactor {
       notes: notes.map((note) => this.again(object, note)),
       exempt: exempt.map((remark) => ({ ...this.again(object, remark), reason: this.remark(remark) })),
       error: error && this.message(error),
-      heal: heal && 'reason' in heal ? { ...heal, reason: this.message(heal.reason) } : heal,
+      heal: this.healing(heal),
+    };
+  }
+
+  #learnFromJournal({ entries, valuesWithheld }: Records): void {
+    this.learnHealedSecrets(entries);
+    for (const { object, changes, overwritten } of entries) this.learnFromChanges(object, changes, overwritten);
+    if (valuesWithheld) this.#secrets.giveUp();
+  }
+
+  /** Gives the masked form of each part of a change that can hold a secret. */
+  #maskedParts(
+    ref: ObjectRef,
+    change: Omit<Change, 'type'> & Pick<ReportedChange, 'risk'>,
+    path: FieldPath = pathOf(change, this.#credentials.declarationOf(ref)),
+  ) {
+    const rules = this.#credentials.rulesFor(ref);
+    const { expected, actual, risk } = change;
+    const isData = isSecret(ref) && (path[0] === 'data' || path[0] === 'stringData');
+    // Only the flag before it says what an argument is, and the flag is known for one side at least.
+    const isArgument =
+      typeof path.at(-1) === 'object' &&
+      [expected, actual].some((side) => typeof side === 'string' && this.#credentials.isCredential(side));
+    const mask = (value: Json | undefined): Json | undefined => {
+      if (value === undefined) return undefined;
+      return isData || isArgument ? HIDDEN : this.#value(value, { path }, rules);
+    };
+    const whole = { expected: mask(expected), actual: mask(actual) };
+    const isFile = (side: Json | undefined): side is string =>
+      typeof side === 'string' && side.includes('\n') && !this.#hidesWhole(side, { path }, rules);
+    const byLine = isFile(expected) && isFile(actual) && (whole.expected !== HIDDEN || whole.actual !== HIDDEN);
+    const masked = byLine ? maskVersions(expected, actual, (text) => this.text(text)) : whole;
+    // The reason of a risk quotes the value.
+    const isRiskMasked = isMasked(rules, path) || rules.masks.some((pattern) => reachesBelow(pattern, path));
+    return {
+      path: this.name(change.path),
+      field: this.name(change.field),
+      ...(risk && { risk: { ...risk, reason: isRiskMasked ? 'a policy masks the value' : this.name(risk.reason) } }),
+      expected: masked.expected === undefined ? undefined : markShown(masked.expected),
+      actual: masked.actual === undefined ? undefined : markShown(masked.actual),
     };
   }
 
@@ -289,11 +336,12 @@ function someInside(value: Json | undefined, holds: (inner: Json, place: Place) 
   return found;
 }
 
-/** What is shown was made from JSON, and has only the type `Shown` to keep it out of writes. */
-function isJson(value: Shown): value is Json {
-  return value !== undefined;
+/** This is the only place where a value becomes `Shown`. The mark exists only for the compiler. */
+function markShown<Value extends Json>(masked: Value): Value & Masked {
+  return masked as Value & Masked;
 }
 
-function isText(value: Shown): value is string {
-  return typeof value === 'string' && value.includes('\n');
+/** Turns a shown value back into JSON, so that it can be masked again. A list or a map is copied. */
+function jsonOf(value: Shown | undefined): Json | undefined {
+  return typeof value === 'object' ? parseJson(stringifyJson(value)) : value;
 }

@@ -2,12 +2,21 @@ import type { Risk } from '../drift/risk/risk.js';
 import type { Resolution } from '../engine/heal/heal.js';
 import type { ActivePause } from '../engine/state/pauses.js';
 import { STUCK_MS } from '../helm/revision-ref.js';
+import type { Json, JsonObject } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
 
+declare const MASKED: unique symbol;
+
+/** Marks a value that has been through the `Redactor`. It exists only for the compiler. */
+export interface Masked {
+  readonly [MASKED]: true;
+}
+
 /**
- * A value made for display, with secrets masked. It is not `Json`, so the compiler keeps it out of every write.
+ * A JSON value from the cluster, with its secrets masked. It can be compared, printed and narrowed like any other. Only
+ * the `Redactor` makes one, so a raw value does not fit a report. Its list is read-only, so it does not fit a write.
  */
-export type Shown = unknown;
+export type Shown = null | (Masked & (string | number | bigint | boolean | readonly Json[] | JsonObject));
 
 export interface ReportedChange {
   /** A JSON Pointer; empty for a missing object. */

@@ -1,10 +1,10 @@
 import { stringifyJson } from '../manifest/json-text.js';
 import type { AuditLine } from './audit-line.js';
 import { plain } from './plain-text.js';
+import { TOO_LONG } from './redact.js';
 import type { ReportedChange, Shown } from './report.js';
 
 const LONG_VALUE = 1024;
-const TOO_LONG = '(too long to show)';
 
 type Line = AuditLine & { readonly truncated?: true };
 
@@ -60,6 +60,7 @@ function sized(line: Line, json: string = stringifyJson(line)): SizedLine {
 }
 
 function withShortValues(change: ReportedChange): ReportedChange {
-  const short = (value: Shown): Shown => (stringifyJson([value]).length > LONG_VALUE ? TOO_LONG : value);
+  const short = (value: Shown | undefined): Shown | undefined =>
+    stringifyJson([value]).length > LONG_VALUE ? TOO_LONG : value;
   return { ...change, expected: short(change.expected), actual: short(change.actual) };
 }

@@ -9,7 +9,6 @@ export function strayReports(
 ): StrayReport[] {
   return riskyFirst(strays, hasRisk).map((stray) => {
     const { candidate, tie, reason, risk } = stray;
-    const heal = prunings?.get(stray);
     return {
       ...candidate.ref,
       tie,
@@ -17,7 +16,7 @@ export function strayReports(
       by: candidate.by,
       at: candidate.at,
       risk: risk && { ...risk, reason: redactor.text(risk.reason) },
-      heal: heal && 'reason' in heal ? { ...heal, reason: redactor.message(heal.reason) } : heal,
+      heal: redactor.healing(prunings?.get(stray)),
     };
   });
 }

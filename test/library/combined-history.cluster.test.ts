@@ -69,3 +69,13 @@ describe('the history of a namespace', () => {
     expect(stdout).toMatch(/two #1 [\s\S]*error: .*keelson.state.one, has a damaged key/);
   });
 });
+
+it('hides a value that only an older heal shows to be a credential', async () => {
+  const other = await TestRelease.install(cluster, configMap());
+  for (const data of [{ password: 'zq-81-xkcd' }, { colour: 'zq-81-xkcd' }]) {
+    await other.merge('configmap/app', { data });
+    await other.using((keelson) => keelson.heal({ namespace: other.namespace }));
+  }
+  const { entries } = await other.using((keelson) => keelson.combinedHistory({ namespace: other.namespace }));
+  expect(entries.flatMap(({ changes }) => changes.map(({ actual }) => actual))).toEqual(['(hidden)', '(hidden)']);
+});

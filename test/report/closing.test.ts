@@ -5,6 +5,7 @@ import { driftStatusOf } from '../../src/controller/manage/managed-releases.js';
 import { renderHtml, renderMarkdown, renderText } from '../../src/index.js';
 import { statesOf } from '../../src/report/page/rows.js';
 import { markIfStuck, type ObjectReport, type ReleaseReport, reportOf } from '../../src/report/report.js';
+import { shown } from '../support/shown.js';
 
 const BLANK: ObjectReport = {
   apiVersion: 'v1',
@@ -15,7 +16,7 @@ const BLANK: ObjectReport = {
   notes: [],
   exempt: [],
 };
-const CHANGE = { path: '/data/a', field: 'data.a', type: 'changed', expected: 1, actual: 2 } as const;
+const CHANGE = { path: '/data/a', field: 'data.a', type: 'changed', expected: shown(1), actual: shown(2) } as const;
 const PAUSED: ObjectReport = { ...BLANK, exempt: [{ ...CHANGE, cause: 'paused', reason: 'paused until noon' }] };
 const HEALED: ObjectReport = { ...BLANK, state: 'modified', changes: [CHANGE], heal: { result: 'healed' } };
 const release = (more: Partial<ReleaseReport> = {}): ReleaseReport => ({

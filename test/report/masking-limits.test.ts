@@ -8,8 +8,8 @@ const ref = { apiVersion: 'v1', kind: 'ConfigMap', name: 'app' };
 const change = { path: '/data/a', field: 'data.a', type: 'changed', expected: 'blue', actual: 'yellow' } as const;
 
 it('shows no text of a release that has more Secret values than can be looked for', () => {
-  const redactor = new Redactor(undefined);
-  const learn = (fill: string) => redactor.learn({ data: { a: fill.repeat(1 << 20) } });
+  const redactor = Redactor.create('watch');
+  const learn = (fill: string) => redactor.learnSecretData({ a: fill.repeat(1 << 20) });
   for (const fill of 'ABC') learn(fill);
   expect(redactor.change(ref, change).actual).toBe('yellow');
   const { version, weight } = redactor;

@@ -1,11 +1,13 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import type { Json } from '../../src/manifest/json.js';
 import { renderJson } from '../../src/report/json.js';
 import { renderMarkdown } from '../../src/report/markdown.js';
 import { Redactor } from '../../src/report/redact.js';
-import { type Report, reportOf } from '../../src/report/report.js';
+import { type Report, reportOf, type Shown } from '../../src/report/report.js';
 import { renderText } from '../../src/report/text.js';
+import { shown } from '../support/shown.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 300 });
 
@@ -13,15 +15,15 @@ const REF = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'web
 const RELEASE = { name: 'web', namespace: 'shop', revision: 1, status: 'deployed', pauses: [], errors: [], checked: 1 };
 const CHANGE = { path: '/data/a', field: 'data.a', type: 'changed' } as const;
 
-function changed(expected: unknown, actual: unknown): Report {
-  const changes = [{ ...CHANGE, expected, actual }];
+function changed(expected: Json | Shown | undefined, actual: Json | Shown | undefined): Report {
+  const changes = [{ ...CHANGE, expected: shown(expected), actual: shown(actual) }];
   const objects = [{ ...REF, state: 'modified', changes, notes: [], exempt: [] } as const];
   return reportOf([{ ...RELEASE, state: 'drifted', objects }]);
 }
 
 function knowing(value: string, key = 'key'): Redactor {
-  const redactor = new Redactor(undefined);
-  redactor.learn({ data: { [key]: Buffer.from(value).toString('base64') } });
+  const redactor = Redactor.create('no-release');
+  redactor.learnSecretData({ [key]: Buffer.from(value).toString('base64') });
   return redactor;
 }
 
@@ -82,7 +84,7 @@ describe('redaction', () => {
   });
 
   it("hides a Secret's data even if it has not seen it", () => {
-    const shown = new Redactor(undefined).change({ ...REF, kind: 'Secret' }, { ...CHANGE, actual: 'eA==' });
+    const shown = Redactor.create('no-release').change({ ...REF, kind: 'Secret' }, { ...CHANGE, actual: 'eA==' });
     expect(shown.actual).toBe('(hidden)');
   });
 });
@@ -169,7 +171,7 @@ describe('masked changes', () => {
     ['beside another change', file('second-pw').replace('line 99', 'more'), ['- line 99', '+ more']],
   ])('show a changed secret line %s as one line, however often they are masked', (_, actual, others) => {
     const redactor = knowing('first-pw');
-    redactor.learnForGood(btoa('second-pw'));
+    redactor.learnSecretText('second-pw');
     const shown = redactor.change(REF, { ...CHANGE, expected: file('first-pw'), actual });
     const lines = renderText(changed(shown.expected, shown.actual)).match(/(?<=^ {4})[-+] .*/gm);
     expect(lines).toEqual(['- password: (hidden)', '+ password: (hidden) (changed)', ...others]);
@@ -177,9 +179,9 @@ describe('masked changes', () => {
   });
 
   it('hide a value that is learnt later, also as a key or a number', () => {
-    const redactor = new Redactor(undefined);
+    const redactor = Redactor.create('no-release');
     const shown = redactor.change(REF, { ...CHANGE, actual: { pin: 73915528, 'x-73915528': ['73915528'] } });
-    redactor.learn({ data: { pin: btoa('73915528') } });
+    redactor.learnSecretData({ pin: btoa('73915528') });
     expect(redactor.again(REF, shown).actual).toEqual({ pin: '(hidden)', 'x-(hidden)': ['(hidden)'] });
   });
 });

@@ -2,11 +2,12 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import type { AuditLine } from '../../src/report/audit-line.js';
 import { shortenLine } from '../../src/report/shorten-line.js';
+import { shown } from '../support/shown.js';
 
 const object = { apiVersion: 'v1', kind: 'ConfigMap', name: 'app' };
 const base = { time: '2026-01-01T00:00:00Z', event: 'drift', release: { namespace: 'shop', name: 'web' } } as const;
 const change = (actual: string) =>
-  ({ path: '/data/a', field: 'data.a', type: 'changed', expected: 'a', actual }) as const;
+  ({ path: '/data/a', field: 'data.a', type: 'changed', expected: shown('a'), actual: shown(actual) }) as const;
 const heal = (id: number, actual: string) =>
   ({ id, at: base.time, revision: 1, object, action: 'update', confirmed: true, changes: [change(actual)] }) as const;
 const capped = (line: Partial<AuditLine>) => JSON.parse(shortenLine({ ...base, changes: [], ...line }, 4000).text);

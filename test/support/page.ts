@@ -6,11 +6,13 @@ import type { ReleaseView } from '../../src/controller/events.js';
 import { serve } from '../../src/controller/http/server.js';
 import { type UiSource, uiRoutes } from '../../src/controller/http/ui.js';
 import type { ReleaseReport } from '../../src/index.js';
+import { shown } from './shown.js';
 
 export const OBJECT = { apiVersion: 'v1', kind: 'ConfigMap', name: 'settings' };
 
 export function report(name: string, actual?: string): ReleaseReport {
-  const change = { path: '/data/a', field: 'data.a', type: 'changed', expected: 'old', actual, by: actual } as const;
+  const values = { expected: shown('old'), actual: shown(actual) };
+  const change = { path: '/data/a', field: 'data.a', type: 'changed', ...values, by: actual } as const;
   return {
     ...{ name, namespace: 'shop', revision: 1, status: 'deployed', errors: [], pauses: [], checked: 1 },
     state: actual ? 'drifted' : 'in-sync',
@@ -49,7 +51,12 @@ const risk = (reason: string) => ({ level: 'high', reason }) as const;
 /** No drift, but a program has added something that weakens security. */
 export function riskyNote(name: string): ReleaseReport {
   const note = {
-    ...{ path: '/spec/template/spec/hostPID', field: 'spec.template.spec.hostPID', actual: true, by: 'injector' },
+    ...{
+      path: '/spec/template/spec/hostPID',
+      field: 'spec.template.spec.hostPID',
+      actual: shown(true),
+      by: 'injector',
+    },
     ...{ cause: 'program', reason: 'a program added it', risk: risk('hostPID: true shares the processes of the node') },
   };
   const notes = [{ ...note, type: 'added' } as const];
@@ -65,7 +72,14 @@ export function troubled(name: string): ReleaseReport {
     objects: [
       {
         ...{ ...OBJECT, ...blank, state: 'modified' },
-        changes: [{ ...file, user: 'ana@example.com', expected: 'all:\n\tsleep 250\n', actual: 'all:\n\tsleep 350\n' }],
+        changes: [
+          {
+            ...file,
+            user: 'ana@example.com',
+            expected: shown('all:\n\tsleep 250\n'),
+            actual: shown('all:\n\tsleep 350\n'),
+          },
+        ],
         heal: { result: 'planned', action: 'update', impact: ['restart'] },
       },
       {

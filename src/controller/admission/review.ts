@@ -174,7 +174,10 @@ async function announceDenial({ guard, write, whole }: Offence, { user, oldObjec
     ...write.optOuts.map((change) => redactor.change(ref, change)),
     ...write.brought.filter(isDrift).map((finding) => redactor.change(ref, changeOf(finding), finding.at.path)),
   ];
-  const changes = (drift.length > 0 ? drift : [missing(write.after)]).map((change) => ({ ...change, user }));
+  const changes = (drift.length > 0 ? drift : [redactor.change(ref, missing(write.after))]).map((change) => ({
+    ...change,
+    user,
+  }));
   const object = { ...ref, uid: whole ? undefined : stringAt(oldObject, 'metadata', 'uid') };
   const holder = whole && oldObject ? refOf(oldObject) : undefined;
   events.emit({ kind: 'denied', subject, object, changes, user, holder });

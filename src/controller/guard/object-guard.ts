@@ -248,7 +248,7 @@ export class ObjectGuard {
     const given = permit.trusted || ref.namespace === release.namespace;
     const look: Look = { inspection, belongs: given ? 'given' : names, seenAt: this.#timeOf(trigger) };
     if (live && belongs(this.#state, look)) {
-      if (isSecret(ref)) redactor.learn(live);
+      if (isSecret(ref)) redactor.learnSecretData(live.data);
       else if (inspection.state === 'compared') redactor.learnFrom(ref, live);
     }
     this.#uid = stringAt(live, 'metadata', 'uid');

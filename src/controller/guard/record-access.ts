@@ -9,7 +9,7 @@ export function recordAccess(
   subject: Subject,
   firstDeployedAt: number,
   known: Pick<RecordAccess, 'redactor' | 'knownFrom'> = {
-    redactor: new Redactor(undefined),
+    redactor: Redactor.create('watch'),
     knownFrom: Number.POSITIVE_INFINITY,
   },
 ): RecordAccess {

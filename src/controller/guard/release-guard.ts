@@ -71,7 +71,7 @@ export class ReleaseGuard {
   readonly #loader: ReleaseLoader;
   #loaded: Loaded | undefined;
   /** It outlives revisions, as the values that it has learnt may. */
-  #redactor = new Redactor(undefined);
+  #redactor = Redactor.create('watch');
   #access: RecordAccess | undefined;
   #maskedAt = 0;
   #outdated = false;
@@ -318,7 +318,7 @@ export class ReleaseGuard {
     surroundings.forget(releaseKey(this.subject));
     if (this.#access?.redactor === this.#redactor)
       this.#access = recordAccess(cluster, this.subject, this.#access.firstDeployedAt);
-    this.#redactor = new Redactor(undefined);
+    this.#redactor = Redactor.create('watch');
     this.#maskedAt = 0;
   }
 

@@ -11,7 +11,7 @@ import type { Events, Notice } from '../events.js';
 export class ManagedObject {
   #latest: JsonObject;
   #object: JsonObject;
-  readonly #redactor = new Redactor(undefined);
+  readonly #redactor = Redactor.create('no-release');
 
   constructor(
     private readonly api: ManagedApi,
@@ -97,9 +97,9 @@ export class ManagedObject {
   /** helm's errors quote values and whole patches. */
   #masked(update: StatusUpdate, observed: Observed | undefined): StatusUpdate {
     const { phase, attempt, head, desired } = update;
-    for (const secret of desired?.secrets ?? []) this.#redactor.learnForGood(Buffer.from(secret).toString('base64'));
+    for (const secret of desired?.secrets ?? []) this.#redactor.learnSecretText(secret);
     if (attempt?.ok === false || head?.status === 'failed') {
-      for (const secret of observed?.secrets() ?? []) this.#redactor.learn(secret);
+      for (const secret of observed?.secrets() ?? []) this.#redactor.learnSecretData(secret.data);
       if (desired) this.#redactor.learnFrom(undefined, desired.values);
     }
     const snapshot = (one: Snapshot): Snapshot => ({ ...one, description: this.mask(one.description) });

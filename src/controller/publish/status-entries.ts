@@ -40,7 +40,7 @@ function riskStatus({ level, reason }: Risk): Risk {
   return { level, reason: truncate(reason, MOST.path) };
 }
 
-function short(value: Shown): string | undefined {
+function short(value: Shown | undefined): string | undefined {
   return value === undefined
     ? undefined
     : truncate(typeof value === 'string' ? value : stringifyJson(value), MOST.value);

@@ -4,7 +4,7 @@ import { JournalAllowance, JournalListing, type Records } from '../../engine/sta
 import { type Pause, unexpired } from '../../engine/state/pauses.js';
 import type { StateSummary } from '../../engine/state/state-format.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
-import { eventsIn, secretDataIn, showEntry, showHappening } from '../../report/journal.js';
+import { eventsIn, showEntry, showHappening } from '../../report/journal.js';
 import { fairLimit } from '../../runtime/fair-limit.js';
 import { formatTime } from '../../util/duration.js';
 import type { RecordAccess } from '../events.js';
@@ -75,7 +75,7 @@ export class CommandNews {
     const underWay = recent.filter(
       ({ manual, confirmed, at }) => manual && !confirmed && now - Date.parse(at) < UNDER_WAY_MS,
     );
-    this.#learn(entries);
+    this.access.redactor.learnHealedSecrets(entries);
     [this.#serial, this.#version] = [state.serial, Number(state.resourceVersion)];
     return {
       news: [...healed.map((entry) => this.#healed(entry)), ...this.#advance({ commands, pauses, entries }, now)],
@@ -85,7 +85,7 @@ export class CommandNews {
 
   async #uninstalled(now: number): Promise<News> {
     const records = await this.#records();
-    this.#learn(records.entries);
+    this.access.redactor.learnHealedSecrets(records.entries);
     const journal = records.entries.map((entry) => this.#show(entry));
     const commands = eventsIn(records, this.access.redactor, formatTime(now));
     return { event: 'uninstalled', changes: [], journal, commands };
@@ -113,9 +113,5 @@ export class CommandNews {
 
   #show(entry: NumberedEntry): ReturnType<typeof showEntry> {
     return showEntry(entry, this.access.redactor, entry.revision >= this.access.knownFrom);
-  }
-
-  #learn(entries: readonly NumberedEntry[]): void {
-    for (const data of secretDataIn(entries)) this.access.redactor.learn({ data });
   }
 }

@@ -9,8 +9,6 @@ import { isCredential } from '../credentials/names.js';
 import { Redactor } from '../redact.js';
 import { withoutWords } from '../spans.js';
 
-const encode = (text: string): string => Buffer.from(text).toString('base64');
-
 /** What masking needs beyond the rehearsal. */
 export interface MaskSources {
   /** The values that helm was given. */
@@ -59,7 +57,7 @@ export class Masks {
     const { current } = this.rehearsal;
     const redactor = this.#newRedactor();
     const texts = [...this.extra.given, ...textsIn(current?.values)];
-    for (const [key, text] of texts) redactor.learnForGood(encode(text), key);
+    for (const [key, text] of texts) redactor.learnSecretText(text, key);
     const passwords = texts
       .filter(([key, text]) => /pass|pwd|secret|token|key|pin\b/i.test(key) || isCredential(key, text))
       .map(([, text]) => text);
@@ -71,10 +69,9 @@ export class Masks {
 
   #newRedactor(): Redactor {
     const { context, inspections, targetNamespace } = this.rehearsal;
-    const redactor = new Redactor(context?.release);
-    redactor.maskBy(this.extra.masks);
-    redactor.learnEarlier(this.extra.earlier);
-    for (const { data } of this.#secrets) redactor.learnForGood(data);
+    const { earlier, masks } = this.extra;
+    const redactor = Redactor.create({ release: context?.release, earlier, masks });
+    for (const { data } of this.#secrets) redactor.learnSecretData(data);
     // A manifest does not say whether its kind has namespaces, and the server's copy does.
     const seen = new Set(this.#seen.map((object) => objectKey(refOf(object))));
     for (const object of this.#declared) {

@@ -1,9 +1,17 @@
 import type { AuditLine } from '../../../src/report/audit-line.js';
+import { shown } from '../../support/shown.js';
 
 export const SECRET = `whsec_${Buffer.from('thirty-two bytes to sign things.').toString('base64')}`;
 
 export function line(overrides: Partial<AuditLine> = {}): AuditLine {
-  const change = { path: '/spec/replicas', field: 'spec.replicas', expected: 2, actual: 5, by: 'kubectl', user: 'ana' };
+  const change = {
+    path: '/spec/replicas',
+    field: 'spec.replicas',
+    expected: shown(2),
+    actual: shown(5),
+    by: 'kubectl',
+    user: 'ana',
+  };
   return {
     time: '2026-01-02T03:04:05.000Z',
     event: 'healed',

@@ -9,6 +9,7 @@ import { Registry } from 'prom-client';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { startNotifier } from '../../../src/controller/notify/notifier.js';
 import type { Timing } from '../../../src/controller/notify/outbox.js';
+import { shown } from '../../support/shown.js';
 import { until } from '../../support/until.js';
 import { line, SECRET } from './lines.js';
 
@@ -150,7 +151,7 @@ describe('the notifier', () => {
       { type: 'slack', url: slack.url },
     ];
     const { sink } = await start(receivers, { quietMs: 600_000, closeMs: 60_000 });
-    const changes = line().changes.map((change) => ({ ...change, actual: 'x'.repeat(60_000) }));
+    const changes = line().changes.map((change) => ({ ...change, actual: shown('x'.repeat(60_000)) }));
     const lines = Array.from({ length: 200 }, (_, id) => line({ id: `${id}`, changes }));
     for (const [index, one] of lines.entries()) {
       sink.write(one);

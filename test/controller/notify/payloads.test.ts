@@ -6,6 +6,7 @@ import { book, SERVICES } from '../../../src/controller/notify/services.js';
 import { webhookHeaders } from '../../../src/controller/notify/webhook.js';
 import { AUDIT_EVENTS, type AuditLine } from '../../../src/report/audit-line.js';
 import { shortenLine } from '../../../src/report/shorten-line.js';
+import { shown } from '../../support/shown.js';
 import { line } from './lines.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 100 });
@@ -17,8 +18,8 @@ const change = fc.record({
   path: text,
   field: text,
   type: fc.constant('changed'),
-  expected: text,
-  actual: text,
+  expected: text.map(shown),
+  actual: text.map(shown),
   by: text,
 });
 const name = fc.oneof(fc.constant('web'), text);
@@ -171,8 +172,10 @@ describe('a webhook', () => {
 
   it('gets a huge line without its long values, and with as many changes as fit', () => {
     const change = { path: '/a', field: 'a', type: 'changed' } as const;
-    expect(shortenLine(line({ changes: [{ ...change, actual: 'x'.repeat(1 << 20) }] }), MAX_LINE_BYTES).line).toEqual({
-      ...line({ changes: [{ ...change, actual: '(too long to show)' }] }),
+    expect(
+      shortenLine(line({ changes: [{ ...change, actual: shown('x'.repeat(1 << 20)) }] }), MAX_LINE_BYTES).line,
+    ).toEqual({
+      ...line({ changes: [{ ...change, actual: shown('(too long to show)') }] }),
       truncated: true,
     });
     const many = shortenLine(line({ changes: Array(10_000).fill(change) }), MAX_LINE_BYTES);
@@ -192,7 +195,7 @@ describe('a backlog', () => {
 
   it('shortens its oldest lines before it drops any', () => {
     const backlog = new Backlog();
-    const changes = line().changes.map((change) => ({ ...change, actual: 'x'.repeat(1_000_000) }));
+    const changes = line().changes.map((change) => ({ ...change, actual: shown('x'.repeat(1_000_000)) }));
     const dropped = Array.from({ length: 10 }, () => backlog.add(shortenLine(line({ changes }), 1 << 20)));
     expect(dropped.join('')).toBe('0000000000');
     expect(

@@ -3,6 +3,7 @@ import type { DriftEvent, ObjectNews, ReleaseView } from '../../../src/controlle
 import { objectNews } from '../../../src/controller/trail/object-news.js';
 import { Standing } from '../../../src/controller/trail/standing.js';
 import type { ObjectReport, ReleaseReport, ReportedChange } from '../../../src/report/report.js';
+import { shown } from '../../support/shown.js';
 
 const ref = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'web' };
 const subject = { namespace: 'shop', name: 'web' };
@@ -10,7 +11,7 @@ const change = (key: string, actual = 'x', more = {}): ReportedChange => ({
   path: `/data/${key}`,
   field: key,
   type: 'changed',
-  actual,
+  actual: shown(actual),
   ...more,
 });
 const view = (object?: Partial<ObjectReport>, report: Partial<ReleaseReport> = {}, more = {}): ReleaseView => ({

@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import type { JournalEntry } from '../../../src/engine/state/journal-format.js';
 import { JournalAllowance, JournalListing } from '../../../src/engine/state/journal-listing.js';
 import { State, stamp } from '../../../src/engine/state/state-format.js';
-import { secretDataIn } from '../../../src/report/journal.js';
+import { secretDataIn } from '../../../src/report/known-secrets.js';
 
 const release = { namespace: 'shop', name: 'web' };
 const packed = (value: unknown): string => gzipSync(JSON.stringify(value)).toString('base64');

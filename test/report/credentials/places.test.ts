@@ -12,7 +12,7 @@ const env = (...items: JsonObject[]): JsonObject => ({ containers: [{ name: 'web
 const FROM_SECRET = { secretKeyRef: { name: 'outside', key: 'k' } };
 
 function redactorFor(declared: JsonObject, mask?: Json): Redactor {
-  const redactor = new Redactor(undefined);
+  const redactor = Redactor.create('no-release');
   const { policy } = parseDriftPolicy({ apiVersion: 'keelson.dev/v1alpha1', kind: 'DriftPolicy', spec: { mask } });
   redactor.maskBy(policy.mask ?? []);
   redactor.declare(REF, widget(declared));
@@ -89,7 +89,7 @@ describe('a credential in an object', () => {
   });
 
   it('is told from the journal alone, after the chart has changed', () => {
-    const redactor = new Redactor(undefined);
+    const redactor = Redactor.create('no-release');
     const change = {
       path: '/spec/args/1',
       field: 'spec.args[1]',

@@ -4,7 +4,7 @@ import { Redactor } from '../../../src/report/redact.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 200 });
 
-const redactor = new Redactor(undefined);
+const redactor = Redactor.create('no-release');
 
 /** § stands for the credential. */
 const TEXTS = [
