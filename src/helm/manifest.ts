@@ -1,8 +1,7 @@
-import { entriesOf, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
+import { entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
 import { annotationOf, isSecret, refOf } from '../manifest/object.js';
 import { Allowance, parseDocument, splitDocuments, YamlLimitError } from '../manifest/yaml.js';
 import { messageOf } from '../util/errors.js';
-import { unwrap } from './lists.js';
 
 export const HELM_SELECTOR = 'app.kubernetes.io/managed-by=Helm';
 const RELEASE_NAME = 'meta.helm.sh/release-name';
@@ -118,4 +117,19 @@ export function claimOf(object: JsonObject | undefined): { name?: string; namesp
 /** Says whether Helm runs an object as a hook, and so keeps it out of the manifest. */
 export function isHook(object: JsonObject): boolean {
   return annotationOf(object, 'helm.sh/hook') !== undefined;
+}
+
+/** Says whether a document is a list of objects, such as a List or a ConfigMapList. */
+export function isList(object: JsonObject): boolean {
+  const { kind } = refOf(object);
+  return kind === 'List' || (kind.endsWith('List') && (Array.isArray(object.items) || object.items === null));
+}
+
+/** Gives the objects in a document. The items of a typed list, such as a ConfigMapList, may leave their type out. */
+export function unwrap(document: Json): JsonObject[] {
+  if (!isObject(document) || entriesOf(document).length === 0) return [];
+  if (!isList(document)) return [document];
+  const { apiVersion, kind } = refOf(document);
+  const implied = kind === 'List' ? {} : { apiVersion, kind: kind.slice(0, -'List'.length) };
+  return [document.items ?? []].flat().flatMap((item) => (isObject(item) ? unwrap({ ...implied, ...item }) : []));
 }

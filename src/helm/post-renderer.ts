@@ -1,23 +1,112 @@
+// Helm hands a rendered chart to a small relay program, which passes it to this process to be patched by kustomize.
+
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { isSea } from 'node:sea';
+import { compileFunction } from 'node:vm';
+import { entriesOf, isObject, type JsonObject, listAt, objectAt } from '../manifest/json.js';
+import { parseYaml } from '../manifest/yaml.js';
+import { writeYaml } from '../manifest/yaml-writer.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
-import { postRender } from './post-render.js';
-import { changesNothing, type PostRendering } from './post-rendering.js';
-import { RELAY } from './relay.js';
-import type { RunOptions } from './subprocess.js';
+import { type KustomizeOptions, kustomize } from './kustomize.js';
+import { isHook, isList, unwrap } from './manifest.js';
+import { type Kustomization, unmatchedIn } from './unmatched.js';
+
+/** What is done to a rendered chart before Helm applies it. */
+export interface PostRendering {
+  /** Each is one kustomize run, in order. */
+  readonly kustomizations: readonly Kustomization[];
+  /** Helm 4 hands over the hooks too. Absent, they are rendered together with the rest. */
+  readonly hooks?: 'untouched' | 'apart';
+  /** Set on each object's own metadata, last. */
+  readonly labels: Readonly<Record<string, string>>;
+  readonly annotations: Readonly<Record<string, string>>;
+}
+
+/** Says whether the chart can be applied as it is rendered. */
+export function changesNothing({ kustomizations, labels, annotations }: PostRendering): boolean {
+  return kustomizations.length + Object.keys({ ...labels, ...annotations }).length === 0;
+}
+
+/**
+ * Applies the patches, images, labels and annotations to rendered manifests. They are read as Helm reads them and
+ * written without ambiguity, so no tool on the way changes a value.
+ */
+export async function postRender(
+  manifests: string,
+  rendering: PostRendering,
+  options: KustomizeOptions,
+): Promise<{ manifests: string; warnings: string[] }> {
+  const all = parseYaml(manifests)
+    .filter(isObject)
+    .filter((object) => entriesOf(object).length > 0);
+  const hooks = rendering.hooks ? all.filter(isHook) : [];
+  const rest = rendering.hooks ? all.filter((object) => !isHook(object)) : all;
+  // Apart, a hook may have the name of another object, which kustomize refuses within one run.
+  let groups = rendering.hooks === 'apart' && hooks.length > 0 ? [hooks, rest] : [rest];
+  const warnings: string[] = [];
+  for (const [i, kustomization] of rendering.kustomizations.entries()) {
+    const label = `post-renderer ${i + 1}`;
+    const before = groups.map((group) => group.flatMap(unwrap));
+    groups = await Promise.all(before.map((group) => kustomize(group, kustomization, options))).catch(
+      (error: unknown) => {
+        throw new KeelsonError(`Cannot apply ${label}: ${messageOf(error)}`);
+      },
+    );
+    warnings.push(...unmatchedIn(kustomization, [...before, ...groups].flat(), label));
+  }
+  const objects = [
+    ...groups.flat().map((object) => stamp(object, rendering)),
+    ...(rendering.hooks === 'untouched' ? hooks : []),
+  ];
+  // Helm takes no output for a failure.
+  return { manifests: writeYaml(objects) || '# No objects.\n', warnings };
+}
+
+function stamp(object: JsonObject, rendering: PostRendering): JsonObject {
+  if (isList(object))
+    return {
+      ...object,
+      items: listAt(object, 'items').map((item) => (isObject(item) ? stamp(item, rendering) : item)),
+    };
+  const metadata = { ...objectAt(object, 'metadata') };
+  for (const key of ['labels', 'annotations'] as const) {
+    if (Object.keys(rendering[key]).length > 0) metadata[key] = { ...objectAt(metadata, key), ...rendering[key] };
+  }
+  return { ...object, metadata };
+}
+
+/**
+ * Helm can only run a program, so this one hands the manifests to the process that started Helm. Its last argument is
+ * that process's socket. The request is one line of base64, since a pipe on Windows cannot be half closed.
+ */
+const RELAY = `const { buffer, json } = require('node:stream/consumers');
+const socket = require('node:net').connect(process.argv.at(-1));
+buffer(process.stdin).then((manifests) => socket.write(manifests.toString('base64') + '\\n'));
+json(socket).then(({ manifests, failure }) => {
+  if (failure === undefined) return process.stdout.write(manifests);
+  process.stderr.write(failure);
+  process.exitCode = 1;
+});
+`;
+
+/** The single executable cannot be given a script to run, so it has the relay as a hidden command. */
+export function runRelay(): void {
+  compileFunction(RELAY, ['require'])(createRequire(process.execPath));
+}
 
 export interface PostRendererOptions {
   /** A private folder, and the only place that is written to. */
   readonly folder: string;
   readonly major: 3 | 4;
   /** For kustomize. */
-  readonly env: RunOptions['env'];
+  readonly env: KustomizeOptions['env'];
 }
 
 /** What one `helm install` or `helm upgrade` needs in order to post-render. */
@@ -55,6 +144,7 @@ async function relayIn(folder: string): Promise<string> {
   return script;
 }
 
+/** Listens for the manifests of one run of helm, and gives the flags and variables that make helm send them. */
 export async function preparePostRenderer(
   rendering: PostRendering,
   { folder, major, env }: PostRendererOptions,

@@ -6,8 +6,7 @@ import { isObject, type JsonObject } from '../manifest/json.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { ensureLoaded } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';
-import { postRender } from './post-render.js';
-import { changesNothing, type PostRendering } from './post-rendering.js';
+import { changesNothing, type PostRendering, postRender } from './post-renderer.js';
 import type { ReleaseRecord } from './record.js';
 import { type HelmSetting, runOnRelease } from './release-commands.js';
 

@@ -9,8 +9,8 @@ import { type HelmAnswer, kubeconfigFor, openGateway, type Placement, type Relay
 import type { HealthCheck } from './health.js';
 import { JudgedWait } from './judged-wait.js';
 import { newRecordIn } from './new-record.js';
+import type { PostRendering } from './post-renderer.js';
 import { preparePostRenderer } from './post-renderer.js';
-import type { PostRendering } from './post-rendering.js';
 import type { HelmProgram } from './program.js';
 import type { ParsedRecord } from './record.js';
 import { inScratchFolder, ProgramError } from './subprocess.js';

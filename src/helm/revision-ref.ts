@@ -1,6 +1,8 @@
+import type { Environment } from '../kube/connection.js';
 import { dig, type JsonObject, listAt, stringAt } from '../manifest/json.js';
 import { labelOf, refOf, resourceVersionOf } from '../manifest/object.js';
 import { groupBy } from '../util/collections.js';
+import { KeelsonError } from '../util/errors.js';
 
 export type Driver = 'secret' | 'configmap';
 
@@ -125,4 +127,13 @@ export function revisionsInForce({ head, revisions }: StoredRelease): RevisionRe
   const good = deployed >= 0 ? deployed : revisions.findLastIndex(wasDeployed);
   const uninstalled = revisions.findLastIndex(({ status }) => status === 'uninstalled');
   return revisions.slice(Math.max(good, uninstalled + 1));
+}
+
+/** Gives the storage that helm uses in this environment. Throws if Keelson cannot read it, as with `sql` or `memory`. */
+export function storageDriver(env: Environment): Driver {
+  const driver = (env.HELM_DRIVER || 'secret').replace(/s$/, '');
+  if (driver === 'secret' || driver === 'configmap') return driver;
+  throw new KeelsonError(
+    `HELM_DRIVER is ${env.HELM_DRIVER}, and Keelson reads only releases that are stored in Secrets or ConfigMaps, so nothing was checked. Unset it to work on the releases that are stored there.`,
+  );
 }

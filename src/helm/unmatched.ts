@@ -3,9 +3,12 @@ import { entriesOf, isObject, type Json, type JsonObject, stringAt } from '../ma
 import { refOf } from '../manifest/object.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { compileTarget, targetSchema } from '../policy/ignore-rule.js';
-import type { PostRendering } from './post-rendering.js';
 
-export type Kustomization = PostRendering['kustomizations'][number];
+/** The part of a kustomization that a post-renderer may set. */
+export interface Kustomization {
+  readonly patches?: readonly JsonObject[];
+  readonly images?: readonly JsonObject[];
+}
 
 /** Kustomize says nothing about these. `objects` are those before and after its run, since patches build on each other. */
 export function unmatchedIn(

@@ -13,7 +13,7 @@ import { findNamed, findObject } from '../engine/release/object-name.js';
 import { openRelease } from '../engine/release/open-release.js';
 import { type Pause, sameScope } from '../engine/state/pauses.js';
 import { findPausable } from '../engine/strays/pausable.js';
-import { storageDriver } from '../helm/driver.js';
+import { storageDriver } from '../helm/revision-ref.js';
 import { KubeClient } from '../kube/client.js';
 import { loadConnection } from '../kube/config/kubeconfig.js';
 import type { Policy } from '../policy/policy.js';

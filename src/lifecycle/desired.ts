@@ -1,5 +1,5 @@
 import type { HealthCheck } from '../helm/health.js';
-import type { PostRendering } from '../helm/post-rendering.js';
+import type { PostRendering } from '../helm/post-renderer.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { KubeconfigRef } from '../kube/config/secret-kubeconfig.js';
 import type { JsonObject } from '../manifest/json.js';

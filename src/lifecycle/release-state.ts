@@ -1,4 +1,4 @@
-import { changesNothing } from '../helm/post-rendering.js';
+import { changesNothing } from '../helm/post-renderer.js';
 import { isHeld } from '../helm/revision-ref.js';
 import { digestOf } from '../manifest/json-text.js';
 import { configDigest, type Desired, type TestOptions } from './desired.js';

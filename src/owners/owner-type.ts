@@ -1,5 +1,5 @@
 import type { Release } from '../engine/release/release.js';
-import type { PostRendering } from '../helm/post-rendering.js';
+import type { PostRendering } from '../helm/post-renderer.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { ApiKind } from '../kube/resource.js';
 import type { Inputs, ManagedApi } from '../lifecycle/managed-api.js';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { type Driver, type RevisionRef, storedReleases } from '../../src/helm/revision-ref.js';
+import { type Driver, type RevisionRef, storageDriver, storedReleases } from '../../src/helm/revision-ref.js';
 
 const history = (driver: Driver, at: number, ...statuses: string[]): RevisionRef[] =>
   statuses.map((status, i) => ({
@@ -48,4 +48,13 @@ it.for<[string, RevisionRef[], RevisionRef[], Driver, number]>([
   const [taken, ignored] = driver === 'secret' ? [secrets, configMaps] : [configMaps, secrets];
   expect(others).toEqual([]);
   expect(stored).toMatchObject({ head: { driver, revision }, revisions: taken, ignoredHead: ignored.at(-1) });
+});
+
+it("takes Helm's names for the two drivers that it reads, and refuses any other", () => {
+  const drivers = [undefined, '', 'secret', 'secrets', 'configmap', 'configmaps'];
+  expect(drivers.map((HELM_DRIVER) => storageDriver({ HELM_DRIVER })).join()).toBe(
+    'secret,secret,secret,secret,configmap,configmap',
+  );
+  for (const HELM_DRIVER of ['sql', 'memory', 'Secret'])
+    expect(() => storageDriver({ HELM_DRIVER })).toThrow(`HELM_DRIVER is ${HELM_DRIVER}`);
 });

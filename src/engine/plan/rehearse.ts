@@ -1,5 +1,4 @@
 import pLimit from 'p-limit';
-import { storageDriver } from '../../helm/driver.js';
 import type { DryRunTarget } from '../../helm/dry-run/gateway.js';
 import { checkHelm, type DryUpgrade, dryUpgrade, type UsersHelm } from '../../helm/dry-run/upgrade.js';
 import type { FullRecord } from '../../helm/record.js';
@@ -10,6 +9,7 @@ import {
   type RevisionRef,
   releaseKey,
   type StoredRelease,
+  storageDriver,
 } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError, readFullRecord, STORAGE } from '../../helm/storage.js';
 import { writeStoredChart } from '../../helm/stored-chart.js';

@@ -8,7 +8,7 @@ import type { GivenFlag } from '../upgrade-flags.js';
 import { firstHelmWith, type HelmVersion, knowsFlag, parseHelmVersion } from '../version.js';
 import { errorIn } from '../wording.js';
 import { DryRunGateway, type DryRunTarget } from './gateway.js';
-import { type PipedValues, withPipes } from './piped-values.js';
+import { type PipedValues, withPipes } from './values-flags.js';
 
 const TIME_LIMIT_MS = 30 * 60_000;
 /** These would lead helm to another cluster or identity, or make it print manifests. */

@@ -1,4 +1,4 @@
-import type { PostRendering } from '../../helm/post-rendering.js';
+import type { PostRendering } from '../../helm/post-renderer.js';
 import type { ActionOptions, Desired, ReleaseOptions, UninstallOptions } from '../../lifecycle/desired.js';
 import type { Inputs } from '../../lifecycle/managed-api.js';
 import { dig, type JsonObject, stringAt } from '../../manifest/json.js';

@@ -1,4 +1,4 @@
-import type { PostRendering } from '../../helm/post-rendering.js';
+import type { PostRendering } from '../../helm/post-renderer.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { stringifyJson } from '../../manifest/json-text.js';
 import { refOf } from '../../manifest/object.js';

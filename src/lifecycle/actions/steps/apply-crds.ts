@@ -1,4 +1,4 @@
-import { unwrap } from '../../../helm/lists.js';
+import { unwrap } from '../../../helm/manifest.js';
 import { inScratchFolder } from '../../../helm/subprocess.js';
 import { valuesInput } from '../../../helm/values.js';
 import { isConditionTrue } from '../../../kube/conditions.js';
