@@ -13,7 +13,7 @@ const LAYERS = [
   ['drift', 'policy'],
   ['runtime'],
   ['kube'],
-  ['manifest', 'files'],
+  ['manifest', 'files', 'http'],
   ['util'],
 ];
 const PURE = ['report', 'values', 'drift', 'policy', 'manifest', 'util'];

@@ -1,4 +1,5 @@
 import { promisify } from 'node:util';
+import { retryAfterOf } from '../http/client.js';
 import { isObject, type Json } from '../manifest/json.js';
 import { parseJson } from '../manifest/json-text.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
@@ -71,11 +72,4 @@ export async function readError(answer: Answer, action: string): Promise<ApiErro
     .trim()
     .slice(0, 200);
   return errorFromStatus(action, { code: answer.status, message }, retryAfterMs);
-}
-
-/** The header holds seconds or a date. */
-export function retryAfterOf(header: string | undefined): number | undefined {
-  if (!header) return undefined;
-  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-  return Number.isNaN(ms) ? undefined : Math.max(0, ms);
 }

@@ -1,3 +1,4 @@
+import type { NetworkFailure } from '../http/socket.js';
 import { type Json, numberAt, stringAt } from '../manifest/json.js';
 import { KeelsonError } from '../util/errors.js';
 
@@ -17,16 +18,13 @@ export class ApiError extends KeelsonError {
   }
 }
 
-/** `unreachable` and `untrusted` mean that the request never left; after the others it may have been applied. */
-export type ConnectionFailure = 'unreachable' | 'untrusted' | 'interrupted' | 'stalled';
-
 /** The server gave no answer, or only part of one. */
 export class ConnectionError extends KeelsonError {
   override name = 'ConnectionError';
 
   constructor(
     message: string,
-    readonly failure: ConnectionFailure = 'interrupted',
+    readonly failure: NetworkFailure = 'interrupted',
   ) {
     super(message);
   }

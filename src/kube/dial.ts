@@ -1,10 +1,11 @@
 import type { Socket } from 'node:net';
 import { createSecureContext, type SecureContext } from 'node:tls';
+import { NetworkError, openSocket } from '../http/socket.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { ConnectionError } from './api-error.js';
 import type { ClientCertificate, Connection } from './connection.js';
-import { openSocket } from './socket.js';
 
+/** Makes the TLS settings with which every connection to the cluster is opened. */
 export function secureContextOf(connection: Connection, certificate: ClientCertificate | undefined): SecureContext {
   try {
     // Go trusts any certificate in the bundle, whereas OpenSSL by default insists on reaching a root.
@@ -32,37 +33,44 @@ export async function dial(
     return await openSocket(
       { server, proxy, tls: { ...tls, ALPNProtocols: protocols }, proxyTls: tls, serverName: connection.tlsServerName },
       timeoutMs,
-      closed,
+      [closed],
     );
   } catch (error) {
-    throw dialError(connection, proxy, error);
+    throw error instanceof NetworkError ? dialError(connection, error) : error;
   }
 }
 
-/** Whether a socket error's code is about the server's certificate. */
-export function isUntrusted(code: string): boolean {
-  return /CERT|SIGNATURE|ISSUER|INVALID_CA/.test(code);
-}
-
-function dialError({ server, context }: Connection, proxy: URL | undefined, error: unknown): ConnectionError {
-  const code = error instanceof Error && 'code' in error ? String(error.code) : '';
-  const where = `the cluster at ${server} (context "${context}")${proxy ? ` through the proxy ${proxy.host}` : ''}`;
-  if (isUntrusted(code)) {
+function dialError({ server, context }: Connection, { message, code, failure, proxy }: NetworkError): ConnectionError {
+  const where = `the cluster at ${server} (context "${context}")${proxy ? ` through the proxy ${proxy}` : ''}`;
+  if (failure === 'untrusted') {
     const key = code.includes('ALTNAME') ? 'server or tls-server-name' : 'certificate-authority';
-    return new ConnectionError(
-      `Cannot verify ${where}: ${messageOf(error).trim()}. Check ${key} in the kubeconfig.`,
-      'untrusted',
-    );
+    return new ConnectionError(`Cannot verify ${where}: ${message}. Check ${key} in the kubeconfig.`, 'untrusted');
   }
   const known: Record<string, string> = {
     ECONNREFUSED: 'connection refused',
     ENOTFOUND: 'the host name is not known',
     ERR_SSL_WRONG_VERSION_NUMBER: 'it does not speak TLS',
   };
-  const cause = known[code] ?? (messageOf(error).trim() || code);
+  const cause = known[code] ?? message;
   const check = proxy ? 'the proxy setting (proxy-url, HTTPS_PROXY, NO_PROXY)' : 'your network or VPN';
   return new ConnectionError(
     `Cannot reach ${where}: ${cause}. Check that it is running and ${check}, or choose another with --context.`,
     'unreachable',
   );
+}
+
+/**
+ * Tells a frozen API server from an idle one, by whether it leaves a TLS handshake unanswered. That takes no request.
+ * TCP cannot tell, because the kernel keeps a frozen process's connections alive. A quick refusal is an answer.
+ */
+export async function ignoresHandshake(connection: Connection, timeoutMs: number, stop: AbortSignal): Promise<boolean> {
+  const startedAt = performance.now();
+  try {
+    const socket = await dial(connection, secureContextOf(connection, undefined), timeoutMs, stop);
+    socket.on('error', () => socket.destroy()).destroySoon();
+    return false;
+  } catch {
+    // Timers may fire a little early.
+    return performance.now() - startedAt >= timeoutMs * 0.9;
+  }
 }

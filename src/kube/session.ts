@@ -1,5 +1,6 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import pLimit from 'p-limit';
+import { isLoopback } from '../http/url.js';
 import type { Json } from '../manifest/json.js';
 import { sleep, throwIfAborted, unlessAborted } from '../util/abort.js';
 import { KeelsonError } from '../util/errors.js';
@@ -9,7 +10,6 @@ import { ApiError } from './api-error.js';
 import { Credentials } from './config/credentials.js';
 import type { ClientCertificate, Connection, Impersonation } from './connection.js';
 import type { Answer, Exchange } from './exchange.js';
-import { isLoopback } from './proxy-choice.js';
 import { sendToRemote } from './remote-answer.js';
 import { RetryBudget } from './retry.js';
 import { Transport } from './transport.js';

@@ -1,5 +1,5 @@
 import type { Connection } from '../kube/connection.js';
-import { ignoresHandshake } from '../kube/handshake.js';
+import { ignoresHandshake } from '../kube/dial.js';
 import { sleep } from '../util/abort.js';
 
 export interface Patience {

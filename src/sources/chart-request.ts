@@ -1,8 +1,4 @@
-/** A user name and a password, not encoded. */
-export interface BasicAuth {
-  readonly username: string;
-  readonly password: string;
-}
+import type { BasicAuth } from '../http/url.js';
 
 /** Certificates and keys are PEM text. */
 export interface Tls {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdir, mkdtemp, realpath, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { HelmProgram } from '../helm/program.js';
+import { withoutCredentials } from '../http/url.js';
 import type { Environment } from '../kube/connection.js';
 import { digestOf, parseJson } from '../manifest/json-text.js';
 import { chargedNamespace } from '../runtime/programs/program-memory.js';
@@ -9,7 +10,6 @@ import { unlessAborted } from '../util/abort.js';
 import { timerDelay } from '../util/delay.js';
 import { formatDuration } from '../util/duration.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
-import { shown } from './address.js';
 import { buildChart } from './build-chart.js';
 import type { Chart } from './chart.js';
 import { type ChartRequest, type ChartSource, needsSignature } from './chart-request.js';
@@ -149,7 +149,7 @@ function remove(path: string): Promise<void> {
 
 function describe(source: ChartSource): string {
   const name = 'chart' in source ? source.chart : 'path' in source && source.path;
-  return `${name ? `chart ${name}` : 'the chart'} from ${shown(source.url)}`;
+  return `${name ? `chart ${name}` : 'the chart'} from ${withoutCredentials(source.url)}`;
 }
 
 /** git passes on what the server says, which can quote what it was sent. */

@@ -1,6 +1,6 @@
+import { basicHeader } from '../http/url.js';
 import { entriesOf, type Json, objectAt, stringAt } from '../manifest/json.js';
 import { matchesGlob } from '../util/glob.js';
-import { basicHeader } from './address.js';
 import { SourceError } from './fetching.js';
 
 const DOCKER_HUB = /^(index\.|registry-1\.)?docker\.io$/;

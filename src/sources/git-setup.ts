@@ -1,8 +1,8 @@
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { inheritedFrom } from '../helm/subprocess.js';
+import { authIn, parseUrl } from '../http/url.js';
 import type { Environment } from '../kube/connection.js';
-import { authIn, parseAddress } from './address.js';
 import type { GitSource } from './chart-request.js';
 import { type Fetching, SourceError } from './fetching.js';
 
@@ -11,7 +11,7 @@ const PROTOCOLS = ['https', 'http', 'ssh'];
 /** Writes the address, as the remote `origin`, and the credentials to private files. Gives git's environment. */
 export async function gitEnvironment(source: GitSource, fetching: Fetching): Promise<Environment & { HOME: string }> {
   const { tls = {}, bearerToken, ssh } = source;
-  const url = parseAddress(source.url, PROTOCOLS);
+  const url = parseUrl(source.url, PROTOCOLS);
   const home = await mkdtemp(join(fetching.scratch, 'git-'));
   const file = async (name: string, text: string): Promise<string> => {
     await writeFile(join(home, name), `${text.trimEnd()}\n`, { mode: 0o600 });

@@ -1,11 +1,12 @@
+import type { HttpAnswer } from '../http/client.js';
+import { authIn, basicHeader, parseUrl } from '../http/url.js';
 import { type Json, stringAt } from '../manifest/json.js';
 import { parseJson } from '../manifest/json-text.js';
 import { KeelsonError } from '../util/errors.js';
-import { authIn, basicHeader, parseAddress } from './address.js';
 import type { RegistryAccess } from './chart-request.js';
 import { apiHost, dockerLogin } from './docker-login.js';
 import { type Fetching, SourceError } from './fetching.js';
-import { type Answer, bodyOf, get, HTTP } from './http.js';
+import { bodyOf, get, HTTP } from './http.js';
 
 export const MAX_DOCUMENT_BYTES = 4 << 20;
 export const MANIFESTS =
@@ -24,7 +25,7 @@ export class RegistryClient {
     private readonly access: RegistryAccess,
     private readonly fetching: Fetching,
   ) {
-    const url = parseAddress(address, ['oci']);
+    const url = parseUrl(address, ['oci']);
     this.name = url.pathname.replace(/^\/+|\/+$/g, '');
     if (!/^[\w./-]+$/.test(this.name))
       throw new KeelsonError('The URL must be oci://host/path. Give a tag or a digest in a field of its own.');
@@ -34,10 +35,10 @@ export class RegistryClient {
       dockerLogin(jsonOf(access.dockerConfigJson || '{}', 'The .dockerconfigjson'), url.host, this.name);
   }
 
-  async get(path: string, maxBytes: number, accept?: string): Promise<Answer> {
-    const url = parseAddress(path, HTTP, this.base);
+  async get(path: string, maxBytes: number, accept?: string): Promise<HttpAnswer> {
+    const url = parseUrl(path, HTTP, this.base);
     if (url.origin !== this.base.origin) throw new SourceError('The registry links to another host. Check the URL.');
-    const ask = (): Promise<Answer> =>
+    const ask = (): Promise<HttpAnswer> =>
       get(url, { authorization: this.authorization, tls: this.access.tls, accept, maxBytes }, this.fetching);
     const answer = await ask();
     // A host that the registry redirects to has no claim on its credentials.
@@ -49,7 +50,7 @@ export class RegistryClient {
   private async meet(challenge: string): Promise<string | undefined> {
     if (!/^bearer /i.test(challenge)) return this.login;
     const parameter = (name: string): string => new RegExp(`\\b${name}="([^"]*)"`, 'i').exec(challenge)?.[1] ?? '';
-    const realm = parseAddress(parameter('realm'), this.access.plainHttp ? HTTP : ['https']);
+    const realm = parseUrl(parameter('realm'), this.access.plainHttp ? HTTP : ['https']);
     if (parameter('service')) realm.searchParams.set('service', parameter('service'));
     realm.searchParams.set('scope', `repository:${this.name}:pull`);
     const options = { authorization: this.login, tls: this.access.tls, maxBytes: MAX_DOCUMENT_BYTES };
@@ -59,7 +60,7 @@ export class RegistryClient {
   }
 }
 
-export function nextPage({ headers, url }: Answer): string | undefined {
+export function nextPage({ headers, url }: HttpAnswer): string | undefined {
   const next = /<([^>]+)>;\s*rel="?next/.exec(String(headers.link))?.[1];
   return next && new URL(next, url).href;
 }

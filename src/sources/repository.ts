@@ -1,5 +1,5 @@
+import { authIn, basicHeader, parseUrl, withoutCredentials } from '../http/url.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
-import { authIn, basicHeader, parseAddress, shown } from './address.js';
 import type { ArchiveSource, ArtifactSource, RepositorySource } from './chart-request.js';
 import type { Fetching, Offer } from './fetching.js';
 import { unpack } from './files.js';
@@ -8,11 +8,11 @@ import { findInIndex } from './repository-index.js';
 
 export async function repositoryOffer(source: RepositorySource, fetching: Fetching): Promise<Offer> {
   const { chart, version, tls, passCredentials } = source;
-  const base = parseAddress(source.url, HTTP);
+  const base = parseUrl(source.url, HTTP);
   base.pathname = base.pathname.replace(/\/*$/, '/');
   const authorization = basicHeader(source.auth ?? authIn(base));
   const locate = (path: string): URL => {
-    const url = parseAddress(path, HTTP, base);
+    const url = parseUrl(path, HTTP, base);
     if (!URL.canParse(path)) url.search ||= base.search;
     return url;
   };
@@ -44,7 +44,7 @@ export async function repositoryOffer(source: RepositorySource, fetching: Fetchi
 }
 
 export async function archiveOffer({ url: text, auth, tls }: ArchiveSource, fetching: Fetching): Promise<Offer> {
-  const url = parseAddress(text, HTTP);
+  const url = parseUrl(text, HTTP);
   const options = { authorization: basicHeader(auth ?? authIn(url)), tls, maxBytes: fetching.limits.downloadBytes };
   const archive = bodyOf(await get(url, options, fetching));
   return { revision: digestOfBytes(archive), open: async () => ({ root: await unpack(archive, fetching) }) };
@@ -66,5 +66,5 @@ async function published(
   maxBytes: number,
   fetching: Fetching,
 ): Promise<Buffer> {
-  return verified(bodyOf(await get(parseAddress(url, HTTP), { maxBytes }, fetching)), digest, shown(url));
+  return verified(bodyOf(await get(parseUrl(url, HTTP), { maxBytes }, fetching)), digest, withoutCredentials(url));
 }

@@ -1,6 +1,6 @@
 import type { Registry } from 'prom-client';
+import { proxyFromEnvironment } from '../../http/proxy.js';
 import type { Environment } from '../../kube/connection.js';
-import { proxyFromEnvironment } from '../../kube/proxy-choice.js';
 import { shortenLine } from '../../report/shorten-line.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';

@@ -1,9 +1,7 @@
-import { unescape as percentDecode } from 'node:querystring';
-import { request } from 'undici';
-import { retryAfterOf } from '../../kube/answer.js';
+import { retryAfterOf, send } from '../../http/client.js';
+import { NetworkError } from '../../http/socket.js';
+import { authIn, basicHeader } from '../../http/url.js';
 import type { Environment } from '../../kube/connection.js';
-import { dispatcherFor } from '../../sources/dispatcher.js';
-import { onAbort } from '../../util/abort.js';
 
 export interface Failure {
   /** Holds nothing of the address, and nothing that the receiver said. */
@@ -19,49 +17,32 @@ interface Posting {
   readonly abandoned: AbortSignal;
 }
 
-/** One attempt, which follows no redirect and never throws. Undefined means delivered. */
+/** Makes one attempt to deliver a message, and gives undefined if it worked. It follows no redirect and never throws. */
 export async function post(
   url: URL,
   headers: Record<string, string>,
   body: string,
   { env, timeoutMs, abandoned }: Posting,
 ): Promise<Failure | undefined> {
-  const ended = new AbortController();
-  const { signal } = ended;
-  const timer = setTimeout(() => ended.abort(), timeoutMs);
-  const stopListening = onAbort([abandoned], () => ended.abort());
-  const { dispatcher, proxy } = dispatcherFor(url, { env, timeoutMs, signal });
   try {
-    const response = await request(`${url.origin}${url.pathname}${url.search}`, {
-      method: 'POST',
-      headers: {
-        ...headers,
-        ...login(url),
-        'content-type': 'application/json; charset=utf-8',
-        'user-agent': 'keelson',
-      },
+    const answer = await send(url, {
       body,
-      dispatcher,
-      signal,
+      headers: { ...headers, 'content-type': 'application/json; charset=utf-8' },
+      authorization: basicHeader(authIn(url)),
+      env,
+      timeoutMs,
+      connectTimeoutMs: timeoutMs,
+      signal: abandoned,
     });
-    response.body.on('error', () => undefined);
-    return failureOf(response.statusCode, String(response.headers['retry-after']));
+    return failureOf(answer.status, String(answer.headers['retry-after']));
   } catch (error) {
+    const { code, failure, proxy }: Partial<NetworkError> = error instanceof NetworkError ? error : {};
     // The text of a network error names the host. Its code does not.
-    const code = error instanceof Error && 'code' in error ? ` (${error.code})` : '';
-    const what = signal.aborted ? 'no answer in time' : `the connection failed${code}`;
+    const broken = `the connection failed${code ? ` (${code})` : ''}`;
+    const what = failure === 'stalled' || abandoned.aborted ? 'no answer in time' : broken;
     const advice = proxy ? 'the proxy in HTTPS_PROXY or HTTP_PROXY' : 'the network';
     return { reason: `${what}. Check the receiver, its url and ${advice}.` };
-  } finally {
-    clearTimeout(timer);
-    stopListening();
-    await dispatcher.destroy();
   }
-}
-
-function login({ username, password }: URL): Record<string, string> {
-  if (!username && !password) return {};
-  return { authorization: `Basic ${Buffer.from(percentDecode(`${username}:${password}`)).toString('base64')}` };
 }
 
 function failureOf(status: number, retryAfter: string): Failure | undefined {

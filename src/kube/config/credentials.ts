@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { decodeText } from '../../files/text-file.js';
+import { basicHeader } from '../../http/url.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { ClientCertificate, Connection, OidcLogin } from '../connection.js';
 import { expiryOfToken, type UsableToken, usableUntil } from './token-expiry.js';
@@ -90,10 +91,7 @@ export class Credentials {
         return { certificate, authorization: this.#bearer(token), expiresAt: usableUntil(token) };
       }
       case 'basic':
-        return {
-          ...lasting,
-          authorization: `Basic ${Buffer.from(`${login.username}:${login.password}`).toString('base64')}`,
-        };
+        return { ...lasting, authorization: basicHeader(login) };
       case 'token-file': {
         const authorization = this.#bearer(this.#readToken(login.path, login.fallback));
         return { certificate, authorization, expiresAt: Date.now() + TOKEN_FILE_REREAD_MS };

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { proxyFromEnvironment } from '../../http/proxy.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Connection, Environment } from '../connection.js';
-import { proxyFromEnvironment } from '../proxy-choice.js';
 
 export const SERVICE_ACCOUNT_DIRECTORY = '/var/run/secrets/kubernetes.io/serviceaccount';
 

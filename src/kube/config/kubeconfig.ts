@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
+import { checkedProxyUrl, proxyFromEnvironment } from '../../http/proxy.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Connection, Environment } from '../connection.js';
-import { checkedProxyUrl, proxyFromEnvironment } from '../proxy-choice.js';
 import { inClusterConnection, inClusterNamespace, SERVICE_ACCOUNT_DIRECTORY } from './in-cluster.js';
 import { type Entry, type Kubeconfig, mergeKubeconfigs, parseKubeconfig } from './kubeconfig-file.js';
 import { clientCertificateOf, impersonationOf, loginOf } from './kubeconfig-user.js';

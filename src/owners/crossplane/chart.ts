@@ -1,4 +1,5 @@
-import type { BasicAuth, ChartSource } from '../../sources/chart-request.js';
+import type { BasicAuth } from '../../http/url.js';
+import type { ChartSource } from '../../sources/chart-request.js';
 import type { Parameters } from './release-schema.js';
 
 export interface OciUrl {

@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import { mergeValues } from '../../helm/values.js';
+import type { BasicAuth } from '../../http/url.js';
 import { Blocked, type Inputs, stalledBy } from '../../lifecycle/managed-api.js';
 import { setValue } from '../../lifecycle/set-value.js';
 import { checkReferencedSize, parseValues, readKey, stringsIn } from '../../lifecycle/values.js';
 import { isObject, type JsonObject, listAt, objectAt } from '../../manifest/json.js';
 import { describeRef, refOf } from '../../manifest/object.js';
 import { validate, withoutNulls } from '../../policy/validate.js';
-import type { BasicAuth } from '../../sources/chart-request.js';
 import type { KeyReference, Parameters, ValueSource } from './release-schema.js';
 
 const patchFileSchema = z.strictObject({

@@ -1,6 +1,7 @@
+import type { BasicAuth } from '../../http/url.js';
 import { Blocked, type Inputs, SECRET_KIND, unsupported } from '../../lifecycle/managed-api.js';
 import { entriesOf, type JsonObject, stringAt } from '../../manifest/json.js';
-import type { BasicAuth, GitSource, RegistryAccess, Tls } from '../../sources/chart-request.js';
+import type { GitSource, RegistryAccess, Tls } from '../../sources/chart-request.js';
 
 const AUTHENTICATION_FAILED = 'AuthenticationFailed';
 

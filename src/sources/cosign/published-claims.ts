@@ -1,6 +1,7 @@
+import type { HttpAnswer } from '../../http/client.js';
 import { type Json, listAt, stringAt } from '../../manifest/json.js';
 import { SourceError } from '../fetching.js';
-import { type Answer, bodyOf } from '../http.js';
+import { bodyOf } from '../http.js';
 import { DIGEST, MANIFESTS, MAX_DOCUMENT_BYTES, nextPage, type RegistryClient } from '../registry-client.js';
 import { bundleClaims, type Claim, jsonOrNothing, SIGN_PREDICATE, simpleSigningClaim } from './claims.js';
 
@@ -66,7 +67,11 @@ export class PublishedClaims {
     return DIGEST.test(digest) ? (await this.read(`${folder}/${digest}`, accept))?.body : undefined;
   }
 
-  private async read(path: string, accept?: string, absent: readonly number[] = [404]): Promise<Answer | undefined> {
+  private async read(
+    path: string,
+    accept?: string,
+    absent: readonly number[] = [404],
+  ): Promise<HttpAnswer | undefined> {
     try {
       const answer = await this.client.get(path, MAX_DOCUMENT_BYTES, accept);
       return absent.includes(answer.status) ? undefined : { ...answer, body: bodyOf(answer) };

@@ -1,13 +1,25 @@
+// Asks an OIDC issuer for new tokens, as kubectl does. openid-client is too strict for this: it throws on answers that
+// kubectl takes, such as an id_token from a clock that is behind, and by then the refresh token has been spent.
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { decodeText } from '../../../files/text-file.js';
+import { type HttpAnswer, type HttpRequest, limited, send } from '../../../http/client.js';
+import { NetworkError } from '../../../http/socket.js';
+import { basicHeader, isLoopback } from '../../../http/url.js';
 import { type Json, stringAt } from '../../../manifest/json.js';
 import { parseJson } from '../../../manifest/json-text.js';
 import { KeelsonError, messageOf } from '../../../util/errors.js';
 import { ConnectionError } from '../../api-error.js';
 import type { OidcConfig, OidcLogin, OidcTokens } from '../../connection.js';
-import { askIssuer, type Form, type IssuerAccess, type IssuerAnswer } from './issuer-http.js';
+
+const CONNECT_TIMEOUT_MS = 5000;
+const ANSWER_TIMEOUT_MS = 30_000;
+const MAX_ANSWER_MIB = 1;
+/** After these two redirects, a POST is sent again as it was. */
+const POST_REDIRECTS = [307, 308];
+const REDIRECTS = [301, 302, 303, ...POST_REDIRECTS];
 
 /** RFC 6749, section 5.2. Nothing else that an issuer says is shown, since some quote the token. */
 const ADVICE = new Map([
@@ -18,6 +30,11 @@ const ADVICE = new Map([
   ['invalid_request', 'Log in again.'],
   ['invalid_scope', 'Log in again.'],
 ]);
+
+interface Form {
+  readonly fields: Readonly<Record<string, string>>;
+  readonly authorization?: string;
+}
 
 /** The issuer answered, and the answer was no. */
 export class RefusedError extends KeelsonError {}
@@ -30,12 +47,13 @@ export async function discoverIssuer(
 ): Promise<(refreshToken: string) => Promise<OidcTokens>> {
   const { issuer, clientId, clientSecret } = config;
   if (!issuer || !clientId) throw new KeelsonError(`It needs idp-issuer-url and client-id. Add them to ${kubeconfig}.`);
-  const access = { authority: await authorityOf(config, kubeconfig), env, signal };
+  const tls = { ca: await authorityOf(config, kubeconfig), allowPartialTrustChain: true };
+  const access = { tls, proxyTls: tls, env, signal };
   const endpoint = await tokenEndpointOf(issuer, access);
   return async (refreshToken) => {
-    const failures: IssuerAnswer[] = [];
+    const failures: HttpAnswer[] = [];
     for (const form of formsOf(refreshToken, clientId, clientSecret)) {
-      const answer = await askIssuer(endpoint, access, form);
+      const answer = await post(endpoint, form, access);
       const tokens = tokensIn(answer);
       if (tokens) return tokens;
       failures.push(answer);
@@ -44,8 +62,11 @@ export async function discoverIssuer(
   };
 }
 
-async function tokenEndpointOf(issuer: string, access: IssuerAccess): Promise<string> {
-  const answer = await askIssuer(`${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`, access);
+async function tokenEndpointOf(issuer: string, access: HttpRequest): Promise<string> {
+  const answer = await ask(`${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`, {
+    ...access,
+    follow: (location, { status, url }) => (REDIRECTS.includes(status) ? secureUrl(location, url) : undefined),
+  });
   if (isOutage(answer)) throw errorOf([answer]);
   const endpoint = answer.status === 200 && stringAt(bodyOf(answer), 'token_endpoint');
   if (endpoint) return endpoint;
@@ -57,14 +78,63 @@ async function tokenEndpointOf(issuer: string, access: IssuerAccess): Promise<st
 /** Issuers differ in where they want the client's name and secret. kubectl tries both ways, in this order. */
 function formsOf(refreshToken: string, clientId: string, clientSecret = ''): Form[] {
   const fields = { grant_type: 'refresh_token', refresh_token: refreshToken };
-  const login = [clientId, clientSecret].map((part) => new URLSearchParams({ '': part }).toString().slice(1));
+  const encoded = (text: string): string => new URLSearchParams({ '': text }).toString().slice(1);
   return [
-    { fields, authorization: `Basic ${Buffer.from(login.join(':')).toString('base64')}` },
+    { fields, authorization: basicHeader({ username: encoded(clientId), password: encoded(clientSecret) }) },
     { fields: { ...fields, client_id: clientId, ...(clientSecret && { client_secret: clientSecret }) } },
   ];
 }
 
-function tokensIn(answer: IssuerAnswer): OidcTokens | undefined {
+function post(endpoint: string, { fields, authorization }: Form, access: HttpRequest): Promise<HttpAnswer> {
+  return ask(endpoint, {
+    ...access,
+    authorization,
+    headers: { 'content-type': 'application/x-www-form-urlencoded' },
+    body: new URLSearchParams(fields).toString(),
+    // The answer may hold the only copy of the next refresh token, so it is awaited even on the way out.
+    finishesOnceSent: true,
+    // The form holds the refresh token, which no other server may see.
+    follow: (location, { status, url }) => {
+      const next = POST_REDIRECTS.includes(status) ? secureUrl(location, url) : undefined;
+      return next?.origin === url.origin ? next : undefined;
+    },
+  });
+}
+
+async function ask(address: string, request: HttpRequest): Promise<HttpAnswer> {
+  try {
+    return await send(secureUrl(address), {
+      ...request,
+      headers: { accept: 'application/json', ...request.headers },
+      connectTimeoutMs: CONNECT_TIMEOUT_MS,
+      timeoutMs: ANSWER_TIMEOUT_MS,
+      read: (body) => buffer(limited(body, MAX_ANSWER_MIB << 20, `more than ${MAX_ANSWER_MIB} MiB`)),
+    });
+  } catch (error) {
+    throw error instanceof NetworkError ? connectionError(error) : error;
+  }
+}
+
+function secureUrl(address: string, base?: URL): URL {
+  const url = URL.canParse(address, base?.href) ? new URL(address, base) : undefined;
+  if (url?.protocol === 'https:' || (url?.protocol === 'http:' && isLoopback(url))) return url;
+  throw new KeelsonError('The issuer and the addresses that it gives must be https:// URLs. Check idp-issuer-url.');
+}
+
+function connectionError({ message, failure, origin, proxy }: NetworkError): ConnectionError {
+  const where = `the issuer at ${origin}${proxy ? ` through the proxy ${proxy}` : ''}`;
+  if (failure === 'untrusted')
+    return new ConnectionError(`Cannot verify ${where}: ${message}. Check idp-certificate-authority.`, failure);
+  if (failure === 'unreachable')
+    return new ConnectionError(`Cannot reach ${where}: ${message}. Check your network and idp-issuer-url.`, failure);
+  // The request to the cluster, which waits for this token, has not left.
+  return new ConnectionError(
+    `The issuer at ${origin} gave no usable answer (${message}). Try again later.`,
+    'unreachable',
+  );
+}
+
+function tokensIn(answer: HttpAnswer): OidcTokens | undefined {
   const body = bodyOf(answer);
   if (answer.status < 200 || answer.status > 299 || stringAt(body, 'error')) return undefined;
   return {
@@ -73,7 +143,7 @@ function tokensIn(answer: IssuerAnswer): OidcTokens | undefined {
   };
 }
 
-function errorOf(failures: readonly IssuerAnswer[]): KeelsonError {
+function errorOf(failures: readonly HttpAnswer[]): KeelsonError {
   const outage = failures.find(isOutage);
   if (outage)
     return new ConnectionError(`The issuer is busy or unwell (HTTP ${outage.status}). Try again later.`, 'unreachable');
@@ -84,12 +154,13 @@ function errorOf(failures: readonly IssuerAnswer[]): KeelsonError {
   return new RefusedError(`The issuer refused (${code}). ${advice}`);
 }
 
-function isOutage({ status }: IssuerAnswer): boolean {
+function isOutage({ status }: HttpAnswer): boolean {
   return status === 429 || status >= 500;
 }
 
 /** Some issuers answer with a query string. */
-function bodyOf({ text }: IssuerAnswer): Json {
+function bodyOf({ body }: HttpAnswer): Json {
+  const text = body.toString();
   try {
     return parseJson(text);
   } catch {

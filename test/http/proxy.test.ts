@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { proxyFromEnvironment } from '../../src/kube/proxy-choice.js';
+import { proxyFromEnvironment } from '../../src/http/proxy.js';
 
 it.each([
   ['api.corp.test', '*', true],
