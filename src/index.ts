@@ -25,14 +25,12 @@ export { type CheckedFile, checkFile, type FileProblem, loadPolicies, PolicyErro
 export type { Impact, Policy } from './policy/policy.js';
 export type { AuditEvent, AuditLine } from './report/audit-line.js';
 export { type CombinedHistory, type History, type HistoryFilter, renderHistory } from './report/history.js';
-export { type HtmlOptions, renderHtml } from './report/html.js';
 export type { HistoryEntry, HistoryEvent } from './report/journal.js';
-export { renderJson } from './report/json.js';
 export { renderMarkdown } from './report/markdown.js';
-export { renderPlanHtml } from './report/plan/html.js';
-export { renderPlanMarkdown } from './report/plan/markdown.js';
+export { type HtmlOptions, renderHtml } from './report/page/document.js';
+export { renderJson } from './report/plain-text.js';
 export type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './report/plan/plan.js';
-export { renderPlanText } from './report/plan/text.js';
+export { renderPlanHtml, renderPlanMarkdown, renderPlanText } from './report/plan/render.js';
 export type {
   ExemptRisk,
   Healing,
@@ -42,6 +40,7 @@ export type {
   Remark,
   Report,
   ReportedChange,
+  Shown,
   StrayReport,
   Summary,
   Unchecked,

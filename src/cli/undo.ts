@@ -3,7 +3,7 @@ import picocolors from 'picocolors';
 import { type Keelson, loadPolicies, type ReportedChange } from '../index.js';
 import { describeRef } from '../manifest/object.js';
 import { plain } from '../report/plain-text.js';
-import { changeLines } from '../report/text.js';
+import { changeLines, legend } from '../report/text.js';
 import { EXIT } from './exit-code.js';
 import { finishingWrites } from './interrupt.js';
 import { duration, usingCluster, type WriteFlags, withAccessFlags, withPolicyFlag, withWriteFlags } from './options.js';
@@ -36,7 +36,7 @@ export function undoCommand(): Command {
 
 function show(title: string, minus: string, plus: string, changes: readonly ReportedChange[]): void {
   const colors = picocolors.createColors(usesColor());
-  const heading = `${plain(title)}  ${colors.red(`- ${minus}`)}  ${colors.green(`+ ${plus}`)}`;
+  const heading = `${plain(title)}  ${legend(minus, plus, colors)}`;
   print(`${[heading, ...changes.flatMap((change) => changeLines(change, colors))].join('\n')}\n`);
 }
 

@@ -1,9 +1,5 @@
 import { count } from './plain-text.js';
-import { countPaused, isUnchecked, type ReleaseReport, type Report } from './report.js';
-
-function total(releases: readonly ReleaseReport[], amount: (release: ReleaseReport) => number): number {
-  return releases.reduce((sum, release) => sum + amount(release), 0);
-}
+import { countPaused, isUnchecked, type ReleaseReport, type Report, sum } from './report.js';
 
 /** Counts the objects whose `managedFields` has been cleared or merged, so that a person's additions may go unseen. */
 export function countUntracked({ objects }: Pick<ReleaseReport, 'objects'>): number {
@@ -13,10 +9,10 @@ export function countUntracked({ objects }: Pick<ReleaseReport, 'objects'>): num
 /** The limits within which "No drift" holds, each as the words that follow it. */
 function limitsOf({ releases, summary }: Report): string {
   const { errors, heldReleases, failedReleases, skippedReleases } = summary;
-  const paused = total(releases, countPaused);
+  const paused = sum(releases, countPaused);
   const scopes = [
     releases.some(({ unchosen }) => unchosen !== undefined) && 'was chosen',
-    errors + heldReleases + failedReleases + total(releases, countUntracked) > 0
+    errors + heldReleases + failedReleases + sum(releases, countUntracked) > 0
       ? 'could be checked'
       : skippedReleases > 0 && 'was checked',
   ].filter(Boolean);
@@ -29,27 +25,27 @@ function limitsOf({ releases, summary }: Report): string {
   ].join('');
 }
 
-/** True if a report has no finding, and covers all that it names. */
+/** Says whether a report has no finding, and covers all that it names. */
 export function isAllClear(report: Report): boolean {
   const { changes, conflictingObjects, risks, strays, outside } = report.summary;
   const findings = changes + conflictingObjects + risks + strays + outside;
   return findings === 0 && limitsOf(report) === '' && !report.releases.some(isUnchecked);
 }
 
-/** The closing line of `diff` and `heal` in every format. It speaks only of what was looked at. */
+/** Gives the closing line of `diff` and `heal` in every format. It speaks only of what was looked at. */
 export function closingLine(report: Report): string {
   const { summary } = report;
   const { releases, changes, healedObjects, heldReleases, skippedReleases, failedReleases, errors } = summary;
   const { objects, driftedObjects, driftedReleases, unreadableReleases, conflictingObjects } = summary;
   if (releases === 0 && errors === 0) return 'No Helm releases found. Choose a namespace with -n, or all with -A.';
-  const sum = (amount: (release: ReleaseReport) => number): number => total(report.releases, amount);
-  const [paused, skipped] = [sum(countPaused), sum(({ skippedChanges = 0 }) => skippedChanges)];
-  const unchosen = sum((release) => release.unchosen ?? 0) - skipped;
-  const pruned = sum(({ strays = [] }) => strays.filter(({ heal }) => heal?.result === 'healed').length);
-  const untracked = sum(countUntracked);
-  const stuck = sum(({ unchecked }) => Number(unchecked?.drift !== undefined));
+  const total = (amount: (release: ReleaseReport) => number | boolean): number => sum(report.releases, amount);
+  const [paused, skipped] = [total(countPaused), total(({ skippedChanges = 0 }) => skippedChanges)];
+  const unchosen = total((release) => release.unchosen ?? 0) - skipped;
+  const pruned = total(({ strays = [] }) => strays.filter(({ heal }) => heal?.result === 'healed').length);
+  const untracked = total(countUntracked);
+  const stuck = total(({ unchecked }) => unchecked?.drift !== undefined);
   const partly = (check: 'strays' | 'outside', what: string): string | false => {
-    const amount = sum(({ unchecked }) => Number(unchecked?.[check] !== undefined));
+    const amount = total(({ unchecked }) => unchecked?.[check] !== undefined);
     return amount > 0 && `${what} are partly unchecked in ${count(amount, 'release')}.`;
   };
   const left = healedObjects + skipped > 0 ? ' left' : '';

@@ -1,6 +1,6 @@
 import { structuredPatch } from 'diff';
 import { stringifyJson } from '../manifest/json-text.js';
-import { plain } from './plain-text.js';
+import { plain, plainWithTabs } from './plain-text.js';
 import type { ReportedChange, Shown } from './report.js';
 
 /** `-` is what the release says and `+` what the cluster has. */
@@ -13,11 +13,12 @@ const MAX_ONE_LINE = 100;
 /** Past this many changed lines a line diff is slow, and no easier to read than both texts. */
 const MAX_EDITS = 2000;
 
+/** Compares two values line by line. The lines are safe to print. */
 export function diffLines(
   { expected, actual }: Pick<ReportedChange, 'expected' | 'actual'>,
   { keepTabs = false }: { readonly keepTabs?: boolean } = {},
 ): DiffLine[] {
-  const inert = (text: string): string => (keepTabs ? text.split('\t').map(plain).join('\t') : plain(text));
+  const inert = keepTabs ? plainWithTabs : plain;
   const bothText = typeof expected === 'string' && typeof actual === 'string';
   const patch =
     bothText && `${expected}${actual}`.includes('\n') && expected !== actual

@@ -5,7 +5,7 @@ import { describeRef } from '../manifest/object.js';
 import { matchesGlob } from '../util/glob.js';
 import type { HistoryEntry, HistoryEvent } from './journal.js';
 import { count, plain } from './plain-text.js';
-import { changeLines } from './text.js';
+import { changeLines, legend, type Palette, paragraphs } from './text.js';
 
 export interface HistoryFilter {
   /** Only what happened within this many milliseconds. */
@@ -36,17 +36,14 @@ export interface CombinedHistory {
   readonly errors: readonly string[];
 }
 
-type Palette = ReturnType<typeof picocolors.createColors>;
-type Items = Readonly<{ entries: readonly HistoryEntry[]; events: readonly HistoryEvent[] }>;
-
-const DEEDS = {
+const ACTIONS = {
   update: 'restored',
   create: 'created again',
   recreate: 'replaced',
   delete: 'deleted as a stray',
 } as const;
 
-/** The tests for what a filter lets through. A time that cannot be read passes. */
+/** Gives the tests for what a filter lets through. A time that cannot be read passes. */
 export function matching({ sinceMs = Number.POSITIVE_INFINITY, user: glob }: HistoryFilter, now: number) {
   // Records have whole seconds.
   const from = Math.floor((now - sinceMs) / 1000) * 1000;
@@ -64,11 +61,11 @@ function whereIs(item: { readonly object?: unknown; readonly release?: ReleaseId
   return item.release ? `${plain(releaseKey(item.release))} ` : '';
 }
 
-function entryBlock(entry: HistoryEntry, colors: Palette): string {
+function entryLines(entry: HistoryEntry, colors: Palette): string[] {
   const { id, at, revision, object, action, confirmed, undoneAt, healedBy, changes } = entry;
   const remark = undoneAt ? `, undone at ${undoneAt}` : confirmed ? '' : ', unconfirmed';
-  const deed = plain(`${DEEDS[action]}${healedBy ? ` by ${healedBy}` : ''}`);
-  const title = `${whereIs(entry)}${colors.bold(`#${id}`)} ${plain(at)} ${colors.bold(plain(describeRef(object)))} ${deed} ${colors.dim(plain(`(revision ${revision}${remark})`))}`;
+  const what = plain(`${ACTIONS[action]}${healedBy ? ` by ${healedBy}` : ''}`);
+  const title = `${whereIs(entry)}${colors.bold(`#${id}`)} ${plain(at)} ${colors.bold(plain(describeRef(object)))} ${what} ${colors.dim(plain(`(revision ${revision}${remark})`))}`;
   const lines = changes.flatMap((change) => {
     if (action === 'delete')
       return [`    ${colors.dim(plain(`made by ${change.by ?? 'an unknown client'} at ${change.at}`))}`];
@@ -76,48 +73,47 @@ function entryBlock(entry: HistoryEntry, colors: Palette): string {
     return change.user ? [`    ${colors.dim(plain(`deleted by ${change.user}`))}`] : [];
   });
   const more = entry.omittedChanges ? [`    ${colors.dim(`and ${count(entry.omittedChanges, 'more change')}`)}`] : [];
-  return [title, ...lines, ...more].join('\n');
+  return [title, ...lines, ...more];
 }
 
-function eventBlock(happened: HistoryEvent, colors: Palette): string {
+function eventLine(happened: HistoryEvent, colors: Palette): string {
   const { time, event, object, user, until, reason, id } = happened;
-  const deed = `${id === undefined ? '' : `heal #${id} `}${event}${user ? ` by ${user}` : ''}${until ? ` until ${until}` : ''}${reason ? `: ${reason}` : ''}`;
-  return `${whereIs(happened)}${plain(time)} ${colors.bold(plain(object ? describeRef(object) : 'The release'))} ${plain(deed)}`;
+  const what = `${id === undefined ? '' : `heal #${id} `}${event}${user ? ` by ${user}` : ''}${until ? ` until ${until}` : ''}${reason ? `: ${reason}` : ''}`;
+  return `${whereIs(happened)}${plain(time)} ${colors.bold(plain(object ? describeRef(object) : 'The release'))} ${plain(what)}`;
 }
 
-function timeline({ entries, events }: Items, color: boolean): string[] {
-  const colors = picocolors.createColors(color);
-  const blocks = [
-    ...events.map((event) => ({ time: event.time, text: eventBlock(event, colors) })),
-    ...entries.map((entry) => ({ time: entry.at, text: entryBlock(entry, colors) })),
-  ].sort((a, b) => b.time.localeCompare(a.time));
-  const legend = entries.length > 0 ? [`${colors.red('- restored')}  ${colors.green('+ overwritten')}`] : [];
-  return [...legend, ...blocks.map(({ text }) => text)];
-}
-
-/** `filtered` says that a filter may have left things out. */
+/** Renders the history of one release, or of several, for a terminal. `filtered` says that a filter may have left things out. */
 export function renderHistory(
   history: (Omit<History, 'events'> & Partial<History>) | CombinedHistory,
   { color = false, filtered = false }: { readonly color?: boolean; readonly filtered?: boolean } = {},
 ): string {
+  const colors = picocolors.createColors(color);
   const { entries, events = [] } = history;
-  const blocks = timeline({ entries, events }, color);
-  const heals = count(entries.length, 'heal');
+  const timeline = [
+    ...events.map((event) => ({ time: event.time, lines: [eventLine(event, colors)] })),
+    ...entries.map((entry) => ({ time: entry.at, lines: entryLines(entry, colors) })),
+  ].sort((a, b) => b.time.localeCompare(a.time));
   const none = filtered ? 'No heal matches' : 'Nothing has been healed';
-  if ('name' in history) {
-    const { name, namespace, droppedBefore } = history;
-    const dropped = droppedBefore ? ` Those before #${droppedBefore} were dropped when the journal was full.` : '';
-    const closing =
-      entries.length > 0
-        ? `${heals}.${dropped} To put a change back: keelson undo ${name} ID -n ${namespace}`
-        : `${none} in ${namespace}/${name}.${dropped}`;
-    return `${[...blocks, closing].join('\n\n')}\n`;
-  }
-  const { warnings, errors } = history;
-  const closing =
+  return paragraphs([
+    entries.length > 0 ? [legend('restored', 'overwritten', colors)] : [],
+    ...timeline.map(({ lines }) => lines),
+    'name' in history ? [closingOfRelease(history, none)] : closingOfSeveral(history, none),
+  ]);
+}
+
+function closingOfRelease({ name, namespace, entries, droppedBefore }: Omit<History, 'events'>, none: string): string {
+  const dropped = droppedBefore ? ` Those before #${droppedBefore} were dropped when the journal was full.` : '';
+  return entries.length > 0
+    ? `${count(entries.length, 'heal')}.${dropped} To put a change back: keelson undo ${name} ID -n ${namespace}`
+    : `${none} in ${namespace}/${name}.${dropped}`;
+}
+
+function closingOfSeveral({ entries, warnings, errors }: CombinedHistory, none: string): string[] {
+  return [
+    ...warnings.map((warning) => `warning: ${plain(warning)}`),
+    ...errors.map((error) => `error: ${plain(error)}`),
     entries.length > 0
-      ? `${heals}. To put a change back: keelson undo RELEASE ID -n NAMESPACE`
-      : `${none}${errors.length > 0 ? ' in what could be read' : ''}.`;
-  const remarks = [...warnings.map((one) => `warning: ${plain(one)}`), ...errors.map((one) => `error: ${plain(one)}`)];
-  return `${[...blocks, [...remarks, closing].join('\n')].join('\n\n')}\n`;
+      ? `${count(entries.length, 'heal')}. To put a change back: keelson undo RELEASE ID -n NAMESPACE`
+      : `${none}${errors.length > 0 ? ' in what could be read' : ''}.`,
+  ];
 }

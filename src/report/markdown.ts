@@ -1,6 +1,6 @@
 import { describeRef } from '../manifest/object.js';
 import { closingLine } from './closing.js';
-import { diffLines } from './diff-lines.js';
+import { type DiffLine, diffLines } from './diff-lines.js';
 import { plain } from './plain-text.js';
 import {
   type ObjectReport,
@@ -21,17 +21,33 @@ import {
   outlineRelease,
 } from './wording.js';
 
-// Text from the cluster stands only inside code, where it cannot become markup, a link or a mention.
-export function fenceFor(text: string, least: number): string {
+/** Gives a run of backticks that nothing in the text can close. */
+function fenceFor(text: string, least: number): string {
   return '`'.repeat((text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), least));
 }
 
+/** Puts text from the cluster into inline code, where it cannot become markup, a link or a mention. */
 export function code(text: string): string {
   const fence = fenceFor(text, 1);
   const padding = fence.length > 1 ? ' ' : '';
   return `${fence}${padding}${plain(text)}${padding}${fence}`;
 }
 
+/** Gives a code block with the values of each change under its heading. It is empty without any change. */
+export function diffBlock(
+  changes: readonly { readonly heading: string; readonly lines: readonly DiffLine[] }[],
+): string {
+  const diff = changes
+    .flatMap(({ heading, lines }) => [
+      `# ${plain(heading)}`,
+      ...lines.map(({ sign, text }) => (sign === '@' ? text : `${sign} ${text}`)),
+    ])
+    .join('\n');
+  const fence = fenceFor(diff, 3);
+  return diff && `${fence}diff\n${diff}\n${fence}`;
+}
+
+/** Renders a report as Markdown, such as for a comment on a pull request. */
 export function renderMarkdown(report: Report, { verbose = false }: { readonly verbose?: boolean } = {}): string {
   const blocks = [
     '## Helm drift',
@@ -66,14 +82,12 @@ function releaseBlocks(release: ReleaseReport, verbose: boolean): string[] {
 }
 
 function changesBlock(changes: readonly (ReportedChange | Remark)[]): string {
-  const lines = changes
-    .flatMap((change) => [
-      `# ${plain(`${change.field} ${describeAuthor({ type: 'changed', ...change })}`)}${change.risk ? ' RISK' : ''}`,
-      ...diffLines(change).map(({ sign, text }) => (sign === '@' ? text : `${sign} ${text}`)),
-    ])
-    .join('\n');
-  const fence = fenceFor(lines, 3);
-  return lines && `${fence}diff\n${lines}\n${fence}`;
+  return diffBlock(
+    changes.map((change) => ({
+      heading: `${change.field} ${describeAuthor({ type: 'changed', ...change })}${change.risk ? ' RISK' : ''}`,
+      lines: diffLines(change),
+    })),
+  );
 }
 
 function objectBlocks(object: ObjectReport, verbose: boolean): string[] {

@@ -158,14 +158,17 @@ export interface Report {
   readonly summary: Summary;
 }
 
+/** Says whether a heal has left nothing to do for an object or a stray. */
 export function isSettled({ heal }: { readonly heal?: Healing }): boolean {
   return heal !== undefined && ['healed', 'handed-back', 'unneeded'].includes(heal.result);
 }
 
+/** Says whether an object has drift that has not been healed. */
 export function isUnresolved(object: ObjectReport): boolean {
   return object.changes.length > 0 && !isSettled(object);
 }
 
+/** Says whether the next Helm 4 upgrade can conflict with another field manager on this object. */
 export function mayConflict(object: ObjectReport): boolean {
   return object.notes.some(({ cause }) => cause === 'ownership') && !isSettled(object);
 }
@@ -173,6 +176,11 @@ export function mayConflict(object: ObjectReport): boolean {
 /** Counts the changes that would be drift but for a pause. */
 export function countPaused({ objects }: Pick<ReleaseReport, 'objects'>): number {
   return objects.flatMap(({ exempt }) => exempt).filter(({ cause }) => cause === 'paused').length;
+}
+
+/** Counts the strays that have not been pruned. */
+export function countStrays({ strays = [] }: ReleaseReport): number {
+  return sum(strays, (stray) => !isSettled(stray));
 }
 
 /** Says whether a finding in this release may have been missed, other than through an error. */
@@ -197,6 +205,7 @@ export interface ReportedRisk extends Risk {
   readonly exemption?: string;
 }
 
+/** Lists all that weakens a release's security, and has not been healed or pruned. */
 export function risksIn({ objects, outside = [], strays = [], exemptRisks = [] }: ReleaseReport): ReportedRisk[] {
   const of = (object: ObjectRef, all: readonly Pick<Remark, 'risk' | 'field' | 'by' | 'user'>[]): ReportedRisk[] =>
     all.flatMap(({ risk, field, by, user }) => (risk ? { ...risk, object, field, by, user } : []));
@@ -213,6 +222,7 @@ export function risksIn({ objects, outside = [], strays = [], exemptRisks = [] }
   ];
 }
 
+/** Says whether a change or a stray weakens security. */
 export function hasRisk({ risk }: { readonly risk?: Risk }): boolean {
   return risk !== undefined;
 }
@@ -227,11 +237,17 @@ export function isAtRisk({ changes, notes, exempt }: ObjectReport): boolean {
   return [changes, notes, exempt].some((differences) => differences.some(hasRisk));
 }
 
-/** Otherwise the order stays. */
+/** Moves the risky items to the front, and keeps the order otherwise. */
 export function riskyFirst<Item>(items: readonly Item[], isRisky: (item: Item) => boolean): Item[] {
   return [...items.filter(isRisky), ...items.filter((item) => !isRisky(item))];
 }
 
+/** Adds up an amount for each item. `true` counts as one. */
+export function sum<Item>(items: readonly Item[], amountOf: (item: Item) => number | boolean): number {
+  return items.reduce((total, item) => total + Number(amountOf(item)), 0);
+}
+
+/** Makes a report of these releases, with its summary. Releases with a risk come first. */
 export function reportOf(
   releases: readonly ReleaseReport[],
   warnings: readonly string[] = [],
@@ -239,8 +255,6 @@ export function reportOf(
 ): Report {
   const objects = releases.flatMap((release) => release.objects);
   const drifted = objects.filter(isUnresolved);
-  const sum = <T>(items: readonly T[], count: (item: T) => number | boolean): number =>
-    items.reduce((total, item) => total + Number(count(item)), 0);
   const summary: Summary = {
     releases: releases.length,
     objects: sum(releases, ({ checked }) => checked),
@@ -253,7 +267,7 @@ export function reportOf(
     unreadableReleases: sum(releases, ({ state, checked }) => state === 'error' && checked === 0),
     failedReleases: sum(releases, ({ state }) => state === 'failed'),
     conflictingObjects: sum(objects, mayConflict),
-    strays: sum(releases, ({ strays = [] }) => sum(strays, (stray) => !isSettled(stray))),
+    strays: sum(releases, countStrays),
     risks: sum(releases, (release) => risksIn(release).length),
     outside: sum(releases, ({ outside = [] }) => outside.length),
     notes: sum(objects, ({ notes }) => notes.length),

@@ -1,5 +1,5 @@
 import picocolors from 'picocolors';
-import { describeRef, type ObjectRef } from '../manifest/object.js';
+import type { ObjectRef } from '../manifest/object.js';
 import { closingLine, isAllClear } from './closing.js';
 import { type DiffLine, diffLines } from './diff-lines.js';
 import { plain } from './plain-text.js';
@@ -21,6 +21,7 @@ import {
   describeStray,
   outlineObject,
   outlineRelease,
+  shortRef,
 } from './wording.js';
 
 export interface TextOptions {
@@ -32,22 +33,31 @@ export interface TextOptions {
 
 export type Palette = ReturnType<typeof picocolors.createColors>;
 
+/** Renders a report for a terminal. */
 export function renderText(report: Report, options: TextOptions = {}): string {
   const colors = picocolors.createColors(options.color ?? false);
-  const blocks = report.releases
-    .map((release) => releaseLines(release, options, colors))
-    .filter((lines) => lines.length > 0);
   const hasValues =
     !options.outcomesOnly && report.releases.some(({ objects }) => objects.some(({ state }) => state === 'modified'));
-  const legend = hasValues ? [`${colors.red('- release')}  ${colors.green('+ cluster')}`] : [];
-  const closing = [
-    ...report.errors.map((error) => colors.red(`error: ${plain(error)}`)),
-    colors.bold((isAllClear(report) ? colors.green : colors.yellow)(closingLine(report))),
-  ];
-  return `${[riskLines(report, colors), legend, ...blocks, closing]
-    .filter((lines) => lines.length > 0)
-    .map((lines) => lines.join('\n'))
-    .join('\n\n')}\n`;
+  return paragraphs([
+    riskLines(report, colors),
+    hasValues ? [legend('release', 'cluster', colors)] : [],
+    ...report.releases.map((release) => releaseLines(release, options, colors)),
+    [
+      ...report.errors.map((error) => colors.red(`error: ${plain(error)}`)),
+      colors.bold((isAllClear(report) ? colors.green : colors.yellow)(closingLine(report))),
+    ],
+  ]);
+}
+
+/** Joins groups of lines, with an empty line between them. Empty groups are left out. */
+export function paragraphs(groups: readonly (readonly string[])[]): string {
+  const texts = groups.filter((lines) => lines.length > 0).map((lines) => lines.join('\n'));
+  return `${texts.join('\n\n')}\n`;
+}
+
+/** Says what the lines with a minus and those with a plus stand for. */
+export function legend(minus: string, plus: string, colors: Palette): string {
+  return `${colors.red(`- ${minus}`)}  ${colors.green(`+ ${plus}`)}`;
 }
 
 /** Gives one line for each thing that weakens security. */
@@ -85,7 +95,7 @@ function releaseLines(release: ReleaseReport, options: TextOptions, colors: Pale
 }
 
 function titleOf(ref: ObjectRef, home: string, colors: Palette): string {
-  return colors.bold(plain(describeRef({ ...ref, namespace: ref.namespace === home ? undefined : ref.namespace })));
+  return colors.bold(plain(shortRef(ref, home)));
 }
 
 /** Gives the mark that follows a risky change, and nothing for any other. */
@@ -131,6 +141,7 @@ function objectLines(object: ObjectReport, home: string, options: TextOptions, c
   ];
 }
 
+/** Gives the lines of one change: its field and author, then its values. */
 export function changeLines(change: ReportedChange, colors: Palette): string[] {
   return [
     `    ${colors.cyan(plain(change.field))} ${colors.dim(plain(describeAuthor(change)))}${riskMark(change, colors)}`,
@@ -138,6 +149,7 @@ export function changeLines(change: ReportedChange, colors: Palette): string[] {
   ];
 }
 
+/** Colours one line of a diff. */
 export function paint({ sign, text }: DiffLine, colors: Palette): string {
   if (sign === '@') return colors.dim(text);
   // Space at the end of a line is kept, since it may be the whole change.

@@ -1,4 +1,4 @@
-import { describeRef } from '../manifest/object.js';
+import { describeRef, type ObjectRef } from '../manifest/object.js';
 import type { Impact } from '../policy/policy.js';
 import { groupBy } from '../util/collections.js';
 import { count } from './plain-text.js';
@@ -46,6 +46,12 @@ const STATES: Record<ObjectReport['state'], string> = {
   error: 'could not be checked',
 };
 
+/** Names an object, and leaves out its namespace if that is the release's own. */
+export function shortRef(ref: ObjectRef, releaseNamespace: string): string {
+  return describeRef({ ...ref, namespace: ref.namespace === releaseNamespace ? undefined : ref.namespace });
+}
+
+/** Says what a heal will do, or what came of it. */
 export function describeHealing(heal: Healing): string {
   if (heal.result === 'planned') {
     const impacts = (heal.impact ?? []).map((impact) => IMPACTS[impact]);
@@ -74,33 +80,35 @@ function describeReleaseState(release: ReleaseReport): string {
   return risksIn(release).length > 0 ? 'at risk' : 'in sync';
 }
 
-/** `managedFields` has one time for all that a client wrote, so a change can be older than it. */
+/** Says who made a change, and when. `managedFields` has one time for all that a client wrote, so it can be older. */
 export function describeAuthor({ type, by, user, at }: Pick<ReportedChange, 'type' | 'by' | 'user' | 'at'>): string {
   const who = user && by ? `${user} with ${by}` : (user ?? by);
   return `${type}${who ? ` by ${who}` : ''}${at ? ` at or before ${at}` : ''}`;
 }
 
+/** Says how a stray is tied to its release, and who made it. */
 export function describeStray({ tie, reason, by, at }: StrayReport): string {
   return `stray (${tie}): ${reason}${by ? `; made by ${by}` : ''}${at ? ` at ${at}` : ''}`;
 }
 
-/** A pruned stray has the result of any other correction. */
+/** Says what pruning will do to a stray, or what came of it. */
 export function describePruning(heal: Healing): string {
   if (heal.result === 'healed') return 'deleted; "keelson undo" brings it back';
   return 'reason' in heal ? `not deleted: ${heal.reason}` : describeHealing(heal);
 }
 
+/** Says what is wrong with a CRD or a hook's object, and why it is not healed. */
 export function describeOutside({ origin, state }: OutsideReport): string {
   return `${state}; ${origin === 'crds' ? 'from crds/' : "a hook's object"}, which Keelson never writes`;
 }
 
-/** One line for each thing that weakens security. Every format begins with these. */
+/** Gives one line for each thing that weakens security. Every format begins with these. */
 export function describeRisks({ releases }: Report): string[] {
   return releases.flatMap((release) =>
     risksIn(release).map(({ object, field, reason, by, user, exemption }) => {
       const who = user ?? by;
       const remarks = [who && `by ${who}`, exemption].filter(Boolean).join('; ');
-      const place = `${describeRef({ ...object, namespace: object.namespace === release.namespace ? undefined : object.namespace })}${field && ` ${field}`}`;
+      const place = `${shortRef(object, release.namespace)}${field && ` ${field}`}`;
       return `${titleOf(release)}: ${place}: ${reason}${remarks && ` (${remarks})`}`;
     }),
   );
@@ -110,6 +118,7 @@ function titleOf({ context, namespace, name }: ReleaseReport): string {
   return `${context === undefined ? '' : `${context}: `}${namespace}/${name}`;
 }
 
+/** Says why a difference is not drift. */
 export function describeRemark({ field, reason }: Pick<Remark, 'field' | 'reason'>): string {
   return `${field || 'the object'}: ${reason}`;
 }
@@ -125,11 +134,12 @@ function shownRemarks(object: ObjectReport, verbose: boolean): { label: string; 
   return all.filter(({ remark }) => verbose || remark.risk || pressing.includes(remark.cause));
 }
 
+/** Says whether a report lists this object. */
 export function isShown(object: ObjectReport, verbose: boolean): boolean {
   return object.state !== 'in-sync' || object.heal !== undefined || shownRemarks(object, verbose).length > 0;
 }
 
-/** Such as `2 exempt (autoscaler, hook), 1 note (program)`; empty without any. */
+/** Counts what is not drift, as in `2 exempt (autoscaler, hook), 1 note (program)`. It is empty without any. */
 export function countRemarks({ objects }: ReleaseReport): string {
   const [notes, exempt] = [objects.flatMap((object) => object.notes), objects.flatMap((object) => object.exempt)];
   const causes = (remarks: Remark[]): string => [...groupBy(remarks, ({ cause }) => cause).keys()].join(', ');
@@ -141,12 +151,13 @@ export function countRemarks({ objects }: ReleaseReport): string {
     .join(', ');
 }
 
+/** Says what is paused, until when, and why. */
 export function describePause({ object, until, reason, user }: ReleaseReport['pauses'][number]): string {
   const by = user ? ` (by ${user})` : '';
   return `${object ? `${describeRef(object)} is paused` : 'Paused'} until ${until}${reason ? `: ${reason}${by}` : `${by}.`}`;
 }
 
-/** What text and Markdown say of a release, in this order. Undefined if it is not worth a mention. */
+/** Picks what text and Markdown say of a release, in order. It gives undefined for one that is not worth a mention. */
 export function outlineRelease(release: ReleaseReport, verbose: boolean, outcomesOnly = false) {
   const { state, message, pauses } = release;
   const remarks = [...(message ? [message] : []), ...pauses.map(describePause)];
@@ -159,7 +170,7 @@ export function outlineRelease(release: ReleaseReport, verbose: boolean, outcome
   return { title: titleOf(release), state: describeReleaseState(release), remarks, objects, strays, outside, notDrift };
 }
 
-/** The same for an object. The state of one that is gone says all, so its changes are left out. */
+/** Picks what every format says of an object. The state of one that is gone says all, so its changes are left out. */
 export function outlineObject(object: ObjectReport, verbose: boolean) {
   const changes = ['modified', 'foreign'].includes(object.state) ? object.changes : [];
   const healing = object.heal && describeHealing(object.heal);

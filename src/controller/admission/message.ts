@@ -1,7 +1,6 @@
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import type { ObjectRef } from '../../manifest/object.js';
-import { plain } from '../../report/plain-text.js';
-import { shellWord } from '../../report/shell-word.js';
+import { keelsonCommand, plain } from '../../report/plain-text.js';
 
 /** The API server may cut a warning at 256 characters, and the command must survive that. */
 const MOST_FIELD_CHARACTERS = 80;
@@ -29,8 +28,6 @@ const FATES = {
   'partly-undone': 'Keelson will undo part of that.',
 };
 const ALLOW_A_PROGRAM = 'To let a program through, add its user to admission.allow in a DriftPolicy.';
-
-const command = (...words: string[]): string => ['keelson', ...words].map(shellWord).join(' ');
 
 /** What the person reads in their terminal. It names no value, since API servers log warnings and refusals. */
 export function describeObjection(objection: Objection): string {
@@ -77,7 +74,7 @@ function adviceOn(objection: Objection): string {
     fate,
   } = objection;
   const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
-  const pause = command('pause', name, ...target, '-n', namespace, '--for', '1h');
+  const pause = keelsonCommand('pause', name, ...target, '-n', namespace, '--for', '1h');
   const toMove = 'To move it, pause first:';
   if (fate !== 'stays') {
     const allow = fate === 'denied' && mayBeProgram ? [ALLOW_A_PROGRAM] : [];
@@ -87,7 +84,7 @@ function adviceOn(objection: Objection): string {
   if (optsOut) return `Put it into the chart, or use a pause, which ends: ${pause}`;
   if (movesObject) return `Keelson will not undo that. ${toMove} ${pause}`;
   if (!object) return 'Keelson will not bring them back.';
-  const keep = command('keep', name, '-n', namespace, '--as', 'values');
+  const keep = keelsonCommand('keep', name, '-n', namespace, '--as', 'values');
   const outlook =
     fields.length > 0
       ? `The next Helm upgrade may overwrite it. To keep it: "${keep}".`

@@ -1,8 +1,7 @@
 import { describeRef } from '../../manifest/object.js';
 import type { AuditEvent, AuditLine } from '../../report/audit-line.js';
 import { diffLines } from '../../report/diff-lines.js';
-import { count, plain } from '../../report/plain-text.js';
-import { shellWord } from '../../report/shell-word.js';
+import { count, keelsonCommand, plain } from '../../report/plain-text.js';
 import { describeAuthor } from '../../report/wording.js';
 import { groupBy } from '../../util/collections.js';
 
@@ -135,8 +134,7 @@ function adviceOf({ event, release, cluster, object, id, changes }: AuditLine): 
   const advise = (label: string, verb: string, ...more: string[]): Entry['advice'] => {
     // Pasted as it is, a command for another cluster must not run on the current one.
     const context = cluster ? ['--context', 'CONTEXT'] : [];
-    const words = ['keelson', verb, release.name, ...more, '-n', release.namespace, ...context];
-    const command = words.map(shellWord).join(' ');
+    const command = keelsonCommand(verb, release.name, ...more, '-n', release.namespace, ...context);
     // A command that is cut short could do something else.
     return clip(command) === command ? { label, command } : undefined;
   };

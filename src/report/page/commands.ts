@@ -1,9 +1,8 @@
 import { parseFieldSelector } from '../../engine/choice/field-selector.js';
 import { groupOf, type ObjectRef } from '../../manifest/object.js';
 import { parsePointer } from '../../manifest/pointer.js';
-import { plain } from '../plain-text.js';
+import { keelsonCommand, plain } from '../plain-text.js';
 import type { ReleaseReport, ReportedChange } from '../report.js';
-import { shellWord } from '../shell-word.js';
 import { type Content, html } from './markup.js';
 import type { PageRelease } from './model.js';
 
@@ -15,7 +14,7 @@ type Commands = Readonly<Record<string, readonly string[]>>;
 /** For a release on another cluster. Pasted as it is, its command must not run on the current one. */
 export const SOME_CONTEXT = 'CONTEXT';
 
-/** A pod's own login has a name, but it is in no kubeconfig. */
+/** Gives the value for `--context`. A pod's own login has none, since it is in no kubeconfig. */
 export function contextFlag(context: string | undefined): string | undefined {
   return context === 'in-cluster' ? undefined : context;
 }
@@ -40,6 +39,7 @@ function fieldWord({ field, path }: Place): string {
   return isReadBack ? printed : path;
 }
 
+/** Gives the commands that heal, keep or pause one change, or without `place` a whole object. */
 export function changeCommands({ report }: PageRelease, ref: ObjectRef, place?: Place) {
   const object = objectWord(ref, report);
   const release = [report.name, '-n', report.namespace];
@@ -51,15 +51,16 @@ export function changeCommands({ report }: PageRelease, ref: ObjectRef, place?: 
   };
 }
 
+/** Gives the command that deletes a release's strays. */
 export function pruneCommand({ report }: PageRelease): Commands {
   return { 'heal --prune': ['heal', report.name, '-n', report.namespace, '--prune'] };
 }
 
-/** Buttons that copy the commands. Without JavaScript the commands show in their place. */
+/** Renders buttons that copy the commands. Without JavaScript the commands show in their place. */
 export function offer({ context }: PageRelease, commands: Commands): Content {
   const flag = context === undefined ? [] : ['--context', context];
   const buttons = Object.entries(commands).flatMap(([label, words]) => {
-    const command = ['keelson', ...words, ...flag].map(shellWord).join(' ');
+    const command = keelsonCommand(...words, ...flag);
     // With a control character escaped, it would be another command.
     if (plain(command) !== command) return [];
     return html`<button type="button" aria-label="Copy the ${label} command">${label}</button><code>${command}</code>`;

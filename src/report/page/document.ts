@@ -1,9 +1,13 @@
 import { createHash } from 'node:crypto';
 import { SCRIPT } from '#page-script';
-import { type Content, html, Markup } from './markup.js';
+import { formatTime } from '../../util/duration.js';
+import { closingLine } from '../closing.js';
+import type { Report } from '../report.js';
+import { contextFlag } from './commands.js';
+import { type Content, html, Markup, time } from './markup.js';
 import { type Lists, type ReleaseRow, type Row, STATES } from './model.js';
 import { pageTitle, STATUS_LABELS, type Update } from './protocol.js';
-import { time } from './side-by-side.js';
+import { releaseRow, statesOf } from './rows.js';
 import { STYLE } from './style.js';
 
 export interface Page {
@@ -19,7 +23,7 @@ export interface Page {
 
 const URGENCY = Object.keys(STATES);
 
-/** Puts what needs attention first. */
+/** Sorts the rows into the page's lists, with what needs attention first. */
 export function listsOf(rows: readonly ReleaseRow[], heals: readonly Row[] = []): Lists {
   const releases = rows
     .map((row) => ({
@@ -37,7 +41,7 @@ export function listsOf(rows: readonly ReleaseRow[], heals: readonly Row[] = [])
   return { releases, holds: releases.flatMap(({ holds }) => holds), heals };
 }
 
-/** Allows the page's own style and script, and nothing else. */
+/** Gives a Content Security Policy that allows the page's own style and script, and nothing else. */
 export function securityPolicy(live: boolean): string {
   const hash = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
   return [
@@ -67,26 +71,31 @@ function section(id: keyof Lists, heading: string, lists: Lists, empty: string):
   </section>`;
 }
 
-export function pageHead(title: string, live: boolean): Markup {
-  return html`<head>
-    <meta charset="utf-8">
-    <meta http-equiv="content-security-policy" content="${securityPolicy(live)}">
-    <meta name="viewport" content="width=device-width, initial-scale=1">
-    <title>${title}</title>
-    <link rel="icon" href="data:,">
-    <style>${new Markup(STYLE)}</style>
-  </head>`;
+/** Puts a `body` element into a whole page, with the style and the security policy. */
+export function htmlDocument(title: string, live: boolean, body: Markup): string {
+  const page = html`<!doctype html>
+    <html lang="en">
+    <head>
+      <meta charset="utf-8">
+      <meta http-equiv="content-security-policy" content="${securityPolicy(live)}">
+      <meta name="viewport" content="width=device-width, initial-scale=1">
+      <title>${title}</title>
+      <link rel="icon" href="data:,">
+      <style>${new Markup(STYLE)}</style>
+    </head>
+    ${body}
+    </html>`;
+  return `${page.text}\n`;
 }
 
+/** Renders the page of releases, for a saved report or for `watch`. */
 export function renderPage({ lists, scope, at, lead, live }: Page): string {
   const aside = [
     ...(live ? [section('heals', 'Recent heals', lists, 'No heal since this process started.')] : []),
     ...(live ? [section('holds', 'Paused and contested', lists, 'Nothing is paused or contested.')] : []),
     ...(!live && lists.holds.length > 0 ? [section('holds', 'Paused', lists, '')] : []),
   ];
-  const page = html`<!doctype html>
-    <html lang="en">
-    ${pageHead(pageTitle(scope), live !== undefined)}
+  const body = html`
     <body${live && html` data-cursor="${live.cursor}"`}>
       <div id="top">
         <header>
@@ -110,7 +119,41 @@ export function renderPage({ lists, scope, at, lead, live }: Page): string {
         ${aside.length > 0 && html`<aside>${aside}</aside>`}
       </main>
       <script>${new Markup(SCRIPT)}</script>
-    </body>
-    </html>`;
-  return `${page.text}\n`;
+    </body>`;
+  return htmlDocument(pageTitle(scope), live !== undefined, body);
+}
+
+export interface HtmlOptions {
+  readonly verbose?: boolean;
+  /** The kubeconfig contexts that were checked. The default is those that the releases name. */
+  readonly contexts?: readonly string[];
+  /** When they were checked, in milliseconds since 1970. */
+  readonly at?: number;
+}
+
+/** With more releases than this to look into, all start closed, so that the list stays a list. */
+const MAX_OPENED = 20;
+
+/** Renders a report as one self-contained page, which can be read without JavaScript. */
+export function renderHtml(
+  whole: Report,
+  { verbose = false, contexts = whole.releases.flatMap(({ context }) => context ?? []), at }: HtmlOptions = {},
+): string {
+  const { releases, warnings, errors } = whole;
+  const names = [...new Set(contexts)];
+  const sole = names.length === 1 ? names[0] : undefined;
+  const open = releases.filter((report) => statesOf({ report }).join() !== 'in-sync').length <= MAX_OPENED;
+  const rows = releases.map((report) =>
+    releaseRow({ report, cluster: report.context, context: contextFlag(report.context ?? sole) }, { verbose, open }),
+  );
+  return renderPage({
+    lists: listsOf(rows),
+    scope: names.join(', '),
+    at: at === undefined ? undefined : formatTime(at),
+    lead: [
+      html`<p>${closingLine(whole)}</p>`,
+      errors.map((error) => html`<p class="error">error: ${error}</p>`),
+      warnings.map((warning) => html`<p class="warning">warning: ${warning}</p>`),
+    ],
+  });
 }

@@ -1,4 +1,4 @@
-import { describeRef, type ObjectRef } from '../../manifest/object.js';
+import type { ObjectRef } from '../../manifest/object.js';
 import {
   type ExemptRisk,
   type Healing,
@@ -21,21 +21,18 @@ import {
   describeState,
   isShown,
   outlineObject,
+  shortRef,
 } from '../wording.js';
 import { changeCommands, offer, pruneCommand } from './commands.js';
-import { type Content, html, type Markup } from './markup.js';
+import { author, type Content, html, type Markup, riskMark, time, whoAndWhen } from './markup.js';
 import type { PageRelease } from './model.js';
-import { author, riskMark, sideBySide, time, whoAndWhen } from './side-by-side.js';
+import { sideBySide } from './side-by-side.js';
 
 /** What the page says of one object. */
 interface Section {
   readonly risky: boolean;
   readonly gone: boolean;
   readonly markup: Markup;
-}
-
-export function shortRef(ref: ObjectRef, home: string): string {
-  return describeRef({ ...ref, namespace: ref.namespace === home ? undefined : ref.namespace });
 }
 
 function frame(ref: ObjectRef, { report }: PageRelease, state: Content, body: Content, gone = false): Markup {
@@ -126,7 +123,7 @@ function exemptRiskSection(one: ExemptRisk, release: PageRelease): Section {
   return { risky: true, gone: false, markup: frame(one, release, html`<span class="muted">exempt</span>`, body) };
 }
 
-/** Every object of a release of which there is something to say: risks first, then what is missing. */
+/** Renders every object of a release of which there is something to say: risks first, then what is missing. */
 export function objectSections(release: PageRelease, verbose: boolean): Markup[] {
   const { objects, strays = [], outside = [], exemptRisks = [] } = release.report;
   return [

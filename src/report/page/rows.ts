@@ -1,19 +1,19 @@
 import { count } from '../plain-text.js';
 import {
   countPaused,
+  countStrays,
   hasRisk,
-  isSettled,
   isUnchecked,
   isUnresolved,
   mayConflict,
   type ReleaseReport,
   risksIn,
 } from '../report.js';
-import { countRemarks } from '../wording.js';
-import { type Content, html, type Markup } from './markup.js';
+import { countRemarks, shortRef } from '../wording.js';
+import { author, type Content, html, type Markup, riskMark, time } from './markup.js';
 import { type PageHeal, type PageRelease, type ReleaseRow, type Row, STATES, type State } from './model.js';
-import { objectSections, shortRef } from './objects.js';
-import { author, riskMark, sideBySide, time } from './side-by-side.js';
+import { objectSections } from './objects.js';
+import { sideBySide } from './side-by-side.js';
 
 export interface RowOptions {
   /** Lists each note and exemption, where otherwise they are counted. */
@@ -49,10 +49,7 @@ function holdsOf({ report, contested = [] }: PageRelease): { state: State; text:
   ];
 }
 
-function countStrays({ strays = [] }: ReleaseReport): number {
-  return strays.filter((stray) => !isSettled(stray)).length;
-}
-
+/** Lists the states under which the page counts and filters a release. */
 export function statesOf({ report, contested = [] }: PageRelease): State[] {
   const found: [State, boolean][] = [
     ['risk', risksIn(report).length > 0],
@@ -87,6 +84,7 @@ function riskLines(report: ReleaseReport): Content {
   ];
 }
 
+/** Renders a release's row, and a row for each of its pauses and contested fields. */
 export function releaseRow(release: PageRelease, { verbose, open }: RowOptions): ReleaseRow {
   const { report, cluster, mode, notHealing } = release;
   const name = `${cluster === undefined ? '' : `${cluster}:`}${report.namespace}/${report.name}`;
@@ -141,6 +139,7 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
   return { id, name, states, risks: risksIn(report).length, markup, holds: holdRows };
 }
 
+/** Renders one row of the list of recent heals. */
 export function healRow({ id, at, release, cluster, object, changes }: PageHeal): Row {
   const authors = [...new Map(changes.map((change) => [`${change.user} ${change.by}`, author(change)])).values()]
     .filter(Boolean)

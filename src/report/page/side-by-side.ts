@@ -1,31 +1,58 @@
+import { diffArrays } from 'diff';
 import { diffLines } from '../diff-lines.js';
 import type { Remark, ReportedChange } from '../report.js';
-import { changedCharacters, type Piece } from './changed-characters.js';
-import { type Content, html, type Markup } from './markup.js';
+import { type Content, html, type Markup, riskMark, whoAndWhen } from './markup.js';
 
 type Difference = ReportedChange | Remark;
 
-export function time(at: string): Markup {
-  return html`<time datetime="${at}">${at.replace(/^(\d{4}-\d\d-\d\d)T([\d:]+)(\.\d+)?Z$/, '$1 $2 UTC')}</time>`;
+interface Piece {
+  readonly text: string;
+  readonly changed: boolean;
 }
 
-export function author({ by, user }: Pick<Difference, 'by' | 'user'>): Content {
-  const who = user ?? by;
-  return who && html` by <b>${who}</b>${user && by && html` with <b>${by}</b>`}`;
-}
+/** Past this many changed words a diff is slow, and its marks are only noise. */
+const MAX_EDITS = 60;
 
-/** `managedFields` has one time for all that a client wrote, so a change can be older than it. */
-export function whoAndWhen(change: Difference): Content {
-  const { at, firstSeenAt } = change;
-  return [
-    author(change),
-    at && html` at or before ${time(at)}`,
-    firstSeenAt && html`, first seen ${time(firstSeenAt)}`,
+const wordsOf = (line: string): string[] => line.match(/[\p{L}\p{N}\p{M}]+|./gsu) ?? [];
+
+/** Leaves out what both begin and end with, unless that is so little that it is chance, as in `true` and `false`. */
+function narrowed(was: string, is: string): [Piece[], Piece[]] {
+  const [one, other] = [[...was], [...is]];
+  const most = Math.min(one.length, other.length);
+  let [head, tail] = [0, 0];
+  while (head < most && one[head] === other[head]) head++;
+  while (head + tail < most && one.at(-1 - tail) === other.at(-1 - tail)) tail++;
+  if ((head + tail) * 3 < most) [head, tail] = [0, 0];
+  const split = (all: string[]): Piece[] => [
+    { text: all.slice(0, head).join(''), changed: false },
+    { text: all.slice(head, all.length - tail).join(''), changed: true },
+    { text: all.slice(all.length - tail).join(''), changed: false },
   ];
+  return [split(one), split(other)];
 }
 
-export function riskMark({ risk }: Pick<Difference, 'risk'>): Content {
-  return risk && html`<span class="badge risk">risk</span> ${risk.reason}`;
+/**
+ * Splits two lines into pieces that differ and pieces that do not. Words are compared first, since letters in common by
+ * chance would scatter the marks.
+ */
+export function changedCharacters(was: string, is: string): [Piece[], Piece[]] {
+  const parts = diffArrays(wordsOf(was), wordsOf(is), { maxEditLength: MAX_EDITS });
+  if (!parts) return narrowed(was, is);
+  const [left, right]: [Piece[], Piece[]] = [[], []];
+  let [gone, come] = ['', ''];
+  const flush = (same: string): void => {
+    const [one, other] = narrowed(gone, come);
+    left.push(...one, { text: same, changed: false });
+    right.push(...other, { text: same, changed: false });
+    [gone, come] = ['', ''];
+  };
+  for (const { added, removed, value } of parts) {
+    if (removed) gone += value.join('');
+    else if (added) come += value.join('');
+    else flush(value.join(''));
+  }
+  flush('');
+  return [left, right];
 }
 
 /** A tab stays a tab, and is drawn so that it can be told from spaces. */
@@ -89,17 +116,17 @@ function changeRows(change: Difference, commands: Content): Markup {
   </tbody>`;
 }
 
-/** A remark among the changes is a difference under a pause, or a risky one that is no drift. */
+/** Renders a table with a column for each side. */
+export function twoColumns(left: string, right: string, rows: Content): Markup {
+  return html`<table><thead><tr><th scope="col">${left}</th><th scope="col">${right}</th></tr></thead>${rows}</table>`;
+}
+
+/** Sets the release's values beside the cluster's. A remark among the changes is under a pause, or risky but no drift. */
 export function sideBySide(
   changes: readonly Difference[],
   actual: string,
   commandsFor?: (change: Difference) => Content,
 ): Content {
-  return (
-    changes.length > 0 &&
-    html`<table>
-      <thead><tr><th scope="col">Release</th><th scope="col">${actual}</th></tr></thead>
-      ${changes.map((change) => changeRows(change, commandsFor?.(change)))}
-    </table>`
-  );
+  const rows = changes.map((change) => changeRows(change, commandsFor?.(change)));
+  return rows.length > 0 && twoColumns('Release', actual, rows);
 }

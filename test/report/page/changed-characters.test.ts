@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { changedCharacters } from '../../../src/report/page/changed-characters.js';
+import { changedCharacters } from '../../../src/report/page/side-by-side.js';
 
 it.each([
   ['nginx:1.25.3', 'nginx:1.26.3', 'nginx:1.2«5».3', 'nginx:1.2«6».3'],

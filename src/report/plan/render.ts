@@ -1,0 +1,140 @@
+import picocolors from 'picocolors';
+import { code, diffBlock } from '../markdown.js';
+import { htmlDocument } from '../page/document.js';
+import { type Content, html, type Markup, riskMark as riskBadge } from '../page/markup.js';
+import { twoColumns, valueRows } from '../page/side-by-side.js';
+import { plain } from '../plain-text.js';
+import { legend, type Palette, paint, paragraphs, riskLine, riskMark, type TextOptions } from '../text.js';
+import { shortRef } from '../wording.js';
+import type { PlannedChange, PlannedObject, UpgradePlan } from './plan.js';
+import {
+  describeAction,
+  describeManual,
+  describeManualRisks,
+  describeOutcome,
+  describeUpgrade,
+  isAlarming,
+  linesOf,
+  remarksOn,
+  shownChanges,
+} from './wording.js';
+
+/** The plan as a whole can fail, and so can each object. */
+type Failure = Pick<PlannedObject, 'error' | 'advice'>;
+
+/** Renders a plan for a terminal. */
+export function renderPlanText(
+  plan: UpgradePlan,
+  { color = false, verbose = false }: Pick<TextOptions, 'color' | 'verbose'> = {},
+): string {
+  const colors = picocolors.createColors(color);
+  const hasValues = plan.objects.some((object) => shownChanges(object, verbose).length > 0);
+  const tint = plan.outcome === 'fails' ? colors.red : plan.summary.wiped > 0 ? colors.yellow : colors.green;
+  return paragraphs([
+    describeManualRisks(plan).map((risk) => riskLine(risk, colors)),
+    [colors.bold(plain(describeUpgrade(plan))), ...(hasValues ? [legend('cluster', 'after the upgrade', colors)] : [])],
+    ...plan.objects.map((object) => objectLines(object, plan, verbose, colors)),
+    failureLines(plan, colors),
+    remarksOn(plan).map((remark) => colors.dim(plain(remark))),
+    [colors.bold(tint(describeOutcome(plan)))],
+  ]);
+}
+
+function failureLines({ error, advice }: Failure, colors: Palette): string[] {
+  return [...(error ? [colors.red(`error: ${plain(error)}`)] : []), ...(advice ? [`=> ${plain(advice)}`] : [])];
+}
+
+function objectLines(object: PlannedObject, plan: UpgradePlan, verbose: boolean, colors: Palette): string[] {
+  const details = [
+    ...shownChanges(object, verbose).flatMap((change) => [
+      colors.cyan(plain(change.field)),
+      ...linesOf(change).map((line) => paint(line, colors)),
+    ]),
+    ...object.manual.map(
+      (change) =>
+        (isAlarming(change) ? colors.yellow : colors.green)(plain(describeManual(change))) + riskMark(change, colors),
+    ),
+    ...(object.unverified ? [colors.dim(`not verified: ${plain(object.unverified)}`)] : []),
+    ...failureLines(object, colors),
+  ];
+  const action = (object.error ? colors.red : colors.yellow)(describeAction(object));
+  return [`${colors.bold(plain(shortRef(object, plan.namespace)))} ${action}`, ...details.map((line) => `  ${line}`)];
+}
+
+/** Renders a plan as Markdown, such as for a comment on a pull request. */
+export function renderPlanMarkdown(
+  plan: UpgradePlan,
+  { verbose = false }: { readonly verbose?: boolean } = {},
+): string {
+  const blocks = [
+    '## Helm upgrade plan',
+    code(describeUpgrade(plan)),
+    `**${describeOutcome(plan)}**`,
+    ...describeManualRisks(plan).map((risk) => `**Risk:** ${code(risk)}`),
+    ...failureBlocks(plan),
+    ...plan.objects.flatMap((object) => objectBlocks(object, plan, verbose)),
+    ...remarksOn(plan).map((remark) => `**Note:** ${code(remark)}`),
+  ];
+  return `${blocks.filter(Boolean).join('\n\n')}\n`;
+}
+
+function failureBlocks({ error, advice }: Failure): string[] {
+  return [error ? `**Error:** ${code(error)}` : '', advice ? `**What to do:** ${code(advice)}` : ''];
+}
+
+function objectBlocks(object: PlannedObject, plan: UpgradePlan, verbose: boolean): string[] {
+  return [
+    `### ${code(shortRef(object, plan.namespace))} ${describeAction(object)}`,
+    diffBlock(shownChanges(object, verbose).map((change) => ({ heading: change.field, lines: linesOf(change) }))),
+    object.manual.map((change) => `- ${code(describeManual(change))}${change.risk ? ' **Risk**' : ''}`).join('\n'),
+    object.unverified ? `**Not verified:** ${code(object.unverified)}` : '',
+    ...failureBlocks(object),
+  ];
+}
+
+/** Renders a plan as one self-contained page, without a script. */
+export function renderPlanHtml(plan: UpgradePlan, { verbose = false }: { readonly verbose?: boolean } = {}): string {
+  const tone = plan.outcome === 'fails' ? 'error' : plan.summary.wiped > 0 ? 'warning' : 'healed';
+  const body = html`
+    <body>
+      <header><h1>Upgrade plan</h1><div class="lead"><p>${describeUpgrade(plan)}</p></div></header>
+      <main><section aria-labelledby="objects">
+        <p class="${tone}"><b>${describeOutcome(plan)}</b></p>
+        ${describeManualRisks(plan).map((risk) => html`<p class="risk"><span class="badge risk">risk</span> ${risk}</p>`)}
+        ${failureMarkup(plan)}
+        ${remarksOn(plan).map((remark) => html`<p class="muted">${remark}</p>`)}
+        <h2 id="objects">Objects</h2>
+        <div class="list" data-empty="None.">${plan.objects.map((object) => objectRow(object, plan, verbose))}</div>
+      </section></main>
+    </body>`;
+  return htmlDocument(`Keelson: upgrade plan for ${plan.namespace}/${plan.name}`, false, body);
+}
+
+function failureMarkup({ error, advice }: Failure): Content {
+  return [error && html`<p class="error">${error}</p>`, advice && html`<p>${advice}</p>`];
+}
+
+function objectRow(object: PlannedObject, plan: UpgradePlan, verbose: boolean): Markup {
+  const { action, error, manual, unverified } = object;
+  const changes = shownChanges(object, verbose);
+  const tone = error ? 'error' : action === 'none' ? 'in-sync' : 'drifted';
+  return html`<details open>
+    <summary><span class="name">${shortRef(object, plan.namespace)}</span> <span class="badge ${tone}">${describeAction(object)}</span></summary>
+    <div class="body">
+      ${manual.map((change) => html`<p class="${isAlarming(change) ? 'warning' : 'healed'}">${describeManual(change)} ${riskBadge(change)}</p>`)}
+      ${unverified && html`<p class="muted">Not verified: ${unverified}.</p>`}
+      ${failureMarkup(object)}
+      ${changes.length > 0 && table(changes)}
+    </div>
+  </details>`;
+}
+
+function table(changes: readonly PlannedChange[]): Markup {
+  const rows = changes.map(
+    (change) => html`<tbody>
+      <tr><th colspan="2" scope="rowgroup"><code>${change.field}</code></th></tr>
+      ${valueRows({ expected: change.before, actual: change.after })}
+    </tbody>`,
+  );
+  return twoColumns('Cluster', 'After the upgrade', rows);
+}
