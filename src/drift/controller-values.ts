@@ -1,5 +1,5 @@
-import { describePath, type FieldPath } from '../manifest/field-path.js';
-import { equal, field, type Json, type JsonObject, listAt, objectAt } from '../manifest/json.js';
+import { declaredPositions, describePath, type FieldPath, setAt } from '../manifest/field-path.js';
+import { equal, type Json, type JsonObject } from '../manifest/json.js';
 import { type Finding, isDrift, isShared } from './finding.js';
 import { KEELSON_MANAGER } from './managers.js';
 
@@ -11,7 +11,7 @@ export interface ControllerValue {
 
 /** A value with its place in the manifest's object: keys, and positions in its lists. */
 export interface PlacedValue {
-  readonly path: readonly (string | number)[];
+  readonly path: FieldPath<number>;
   readonly value: Json;
 }
 
@@ -32,7 +32,7 @@ export function controllerValuesIn(
     const name = describePath(at.path);
     const set =
       manager !== undefined && value !== undefined && typeof value !== 'object'
-        ? { manager, value, path: placeOf(at.path) }
+        ? { manager, value, path: declaredPositions(at.path) }
         : undefined;
     const known = isCovered ? earlier?.get(name) : set;
     if (known) values.set(name, known);
@@ -51,16 +51,7 @@ export function withControllerValue(finding: Finding, { manager, value }: Contro
   };
 }
 
-function placeOf(path: FieldPath): PlacedValue['path'] {
-  return path.map((step) => (typeof step === 'string' ? step : (step.declaredIndex ?? step.index)));
-}
-
 /** The declared object with these values in it. */
 export function withValues(declared: JsonObject, values: readonly PlacedValue[]): JsonObject {
-  const put = (into: Json | undefined, [step, ...rest]: PlacedValue['path'], value: Json): Json => {
-    if (step === undefined) return value;
-    if (typeof step === 'string') return { ...objectAt(into), [step]: put(field(into, step), rest, value) };
-    return listAt(into).map((item, index) => (index === step ? put(item, rest, value) : item));
-  };
-  return values.reduce((object, { path, value }) => objectAt(put(object, path, value)), declared);
+  return values.reduce((object, { path, value }) => setAt(object, path, value), declared);
 }

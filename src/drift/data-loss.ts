@@ -1,3 +1,4 @@
+import { keysOf } from '../manifest/field-path.js';
 import {
   entriesOf,
   isObject,
@@ -87,7 +88,7 @@ function hasClaims(workload: JsonObject): boolean {
 
 /** No schema says what an operator deletes, so this goes by the names that operators share. */
 function lossByOperator({ at, type, expected, actual }: Difference): string | undefined {
-  const names = at.path.filter((step) => typeof step === 'string');
+  const names = keysOf(at.path);
   const name = names.at(-1) ?? '';
   const protects = (value: Json | undefined): boolean =>
     OPERATOR_SAFEGUARDS.some(([field, safe]) => field.test(name) && safe.test(String(value)));

@@ -1,5 +1,6 @@
 import type { FieldPath } from '../manifest/field-path.js';
-import { follow, type Json, type JsonObject, stringAt } from '../manifest/json.js';
+import { declaredPositions, getAt, livePositions } from '../manifest/field-path.js';
+import { type Json, type JsonObject, stringAt } from '../manifest/json.js';
 import { formatPointer } from '../manifest/pointer.js';
 import type { Difference } from './compare.js';
 
@@ -9,23 +10,16 @@ export interface Operation {
   readonly value?: Json;
 }
 
-interface Step {
+interface PatchStep {
   readonly path: FieldPath;
   readonly op: Operation['op'];
 }
 
 function declaredPointer(path: FieldPath): string {
-  return formatPointer(path.map((step) => (typeof step === 'string' ? step : (step.declaredIndex ?? step.index))));
+  return formatPointer(declaredPositions(path));
 }
 
-function valueIn(object: JsonObject, path: FieldPath): Json | undefined {
-  return follow(
-    object,
-    path.map((step) => (typeof step === 'string' ? step : step.index)),
-  );
-}
-
-function stepFor(difference: Difference): Step {
+function stepFor(difference: Difference): PatchStep {
   const { path } = difference.at;
   if (difference.type === 'added') return { op: 'add', path: path.slice(0, difference.declaredDepth + 1) };
   return { op: difference.type === 'removed' ? 'remove' : 'replace', path };
@@ -39,7 +33,7 @@ export function patchFor(differences: readonly Difference[], wanted: JsonObject)
   const steps = [
     ...new Map(outermost.map(stepFor).map((step) => [`${step.op} ${declaredPointer(step.path)}`, step])).values(),
   ];
-  const rank = ({ path, op }: Step): [number, number, number] => {
+  const rank = ({ path, op }: PatchStep): [number, number, number] => {
     const last = path.at(-1);
     if (typeof last !== 'object' || op === 'replace') return [Number.NEGATIVE_INFINITY, 0, 0];
     // Indexes hold only until a list changes length: inner lists first, removals from the end, then additions in order.
@@ -69,7 +63,7 @@ export function patchFor(differences: readonly Difference[], wanted: JsonObject)
       ({ op, path }): Operation => ({
         op,
         path: declaredPointer(path),
-        value: op === 'remove' ? undefined : valueIn(wanted, path),
+        value: op === 'remove' ? undefined : getAt(wanted, livePositions(path)),
       }),
     ),
   ];

@@ -1,3 +1,4 @@
+import { keysOf } from '../manifest/field-path.js';
 import { entriesOf, type Json, type JsonObject, numberAt } from '../manifest/json.js';
 import { groupKind, groupOf, type ObjectRef, refOf } from '../manifest/object.js';
 import { isReplicaCount } from './autoscaling.js';
@@ -25,7 +26,7 @@ export function mayDeleteVolumes(ref: ObjectRef): boolean {
 /** True if putting `difference` right lowers a replica count, or an autoscaler's bound. */
 export function scalesDown(difference: Difference, live: JsonObject, target: JsonObject): boolean {
   const ref = refOf(live);
-  const names = difference.at.path.filter((step) => typeof step === 'string');
+  const names = keysOf(difference.at.path);
   const isCount = isReplicaCount(difference) && typeof difference.actual !== 'string';
   // Kubernetes takes a count that is left out as one.
   if (isCount || (isAutoscaler(ref) && BOUND.test(names.join('.'))))

@@ -3,7 +3,8 @@ import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readDriftPolicy } from '../engine/cluster-policies.js';
 import { readText } from '../files/text-file.js';
-import { follow, isObject, type Json, type JsonObject } from '../manifest/json.js';
+import { getAt } from '../manifest/field-path.js';
+import { isObject, type Json, type JsonObject } from '../manifest/json.js';
 import { splitJsonStream } from '../manifest/json-stream.js';
 import { groupOf, refOf } from '../manifest/object.js';
 import {
@@ -155,7 +156,7 @@ async function read(document: Json, depth: Depth): Promise<Reading | undefined> 
 
 async function readWhole(owner: OwnerType, document: JsonObject, drift: Reading = { problems: [] }): Promise<Reading> {
   const found = (await owner.load()).check(document);
-  const missing = found.filter(({ path, needsValue }) => needsValue && (follow(document, path) ?? null) === null);
+  const missing = found.filter(({ path, needsValue }) => needsValue && (getAt(document, path) ?? null) === null);
   const told = new Set(drift.problems.map(({ path }) => path.join('/')));
   const wrong = found.filter((problem) => !missing.includes(problem) && !told.has(problem.path.join('/')));
   return { ...drift, problems: [...drift.problems, ...wrong], missing };

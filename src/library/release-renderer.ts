@@ -10,11 +10,12 @@ import { readFullRecord } from '../helm/storage.js';
 import { subchartsOf, writeStoredChart } from '../helm/stored-chart.js';
 import { mergeValues } from '../helm/values.js';
 import type { Environment } from '../kube/connection.js';
+import { setAt } from '../manifest/field-path.js';
 import type { JsonObject } from '../manifest/json.js';
 import { type Owned, readRecipe } from '../owners/read-recipe.js';
 import type { Chart } from '../sources/chart.js';
 import type { ChartRequest } from '../sources/chart-request.js';
-import { applyEdits, type Edit, withValue } from '../values/edit.js';
+import { applyEdits, type Edit } from '../values/edit.js';
 import type { Objects } from '../values/gaps.js';
 
 const MAX_AT_ONCE = 4;
@@ -88,6 +89,6 @@ export async function releaseRenderer(
     render: async (edits, withValues) =>
       run(owned ? await whole(applyEdits(own, edits)) : { values: applyEdits({}, edits), reuse: true }, withValues),
     renderFile: async (edits, deleted) =>
-      run(await whole(deleted.reduce((values, path) => withValue(values, path, undefined), applyEdits(own, edits)))),
+      run(await whole(deleted.reduce((values, path) => setAt(values, path, undefined), applyEdits(own, edits)))),
   };
 }

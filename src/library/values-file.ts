@@ -1,11 +1,12 @@
 import type { ReleaseId } from '../helm/revision-ref.js';
+import { getAt, setAt } from '../manifest/field-path.js';
 import { firstDocumentIndex } from '../manifest/first-document.js';
 import { dig, equal, field, isObject, type Json, objectAt } from '../manifest/json.js';
 import { type ObjectRef, refOf } from '../manifest/object.js';
 import { parseDocument, splitDocuments, type YamlDocument, YamlError } from '../manifest/yaml.js';
 import { valuesHolderOf } from '../owners/read-recipe.js';
 import { KeelsonError } from '../util/errors.js';
-import { describeValue, withValue } from '../values/edit.js';
+import { describeValue } from '../values/edit.js';
 import { editYaml } from '../values/edit-yaml.js';
 import { hasPlaceholder, templateLine } from '../values/templates.js';
 
@@ -91,10 +92,10 @@ export class ValuesFile {
   #edited(before: string, { path, value }: Change): string {
     const full = [...this.valuesAt, ...path];
     const old = objectAt(this.#parse(before));
-    if (equal(dig(old, ...full), value)) return before;
+    if (equal(getAt(old, full), value)) return before;
     const { text, unlinked } = editYaml(before, full, value, this.#eol);
     const after = this.#parse(text);
-    if (after === undefined || !equal(after ?? {}, withValue(old, full, value)))
+    if (after === undefined || !equal(after ?? {}, setAt(old, full, value)))
       throw new KeelsonError(
         `Cannot set ${describeValue(path)} in ${this.name} without changing other values. ${BY_HAND}`,
       );

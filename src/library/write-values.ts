@@ -3,9 +3,10 @@ import { type EditableFile, openEditable } from '../files/editable-file.js';
 import { readValuesWith } from '../helm/read-values.js';
 import type { HelmSetting } from '../helm/release-commands.js';
 import { valuesInput } from '../helm/values.js';
-import { dig, equal, type Json, type JsonObject, objectAt } from '../manifest/json.js';
+import { getAt, setAt } from '../manifest/field-path.js';
+import { equal, type Json, type JsonObject, objectAt } from '../manifest/json.js';
 import { KeelsonError } from '../util/errors.js';
-import { describeValue, type Edit, withValue } from '../values/edit.js';
+import { describeValue, type Edit } from '../values/edit.js';
 import { otherKindOfFile } from '../values/other-files.js';
 import type { FileRemoval } from '../values/removals.js';
 import { filledInValue, hasTemplateName } from '../values/templates.js';
@@ -70,18 +71,16 @@ export async function valuesTarget(name: string, subject: Subject, setting: Helm
           `${name} looks like ${other}, and Helm reads no values from it. Nothing was written. Give --write a values file, or the file of the release's owner.`,
         );
       const values = objectAt(before, ...content.valuesAt);
-      const holds = ({ path }: Edit): boolean => dig(values, ...path) !== undefined;
-      const isAsIn = (edit: Edit, other: Json | undefined): boolean => equal(dig(values, ...edit.path), other);
+      const holds = ({ path }: Edit): boolean => getAt(values, path) !== undefined;
+      const isAsIn = (edit: Edit, other: Json | undefined): boolean => equal(getAt(values, edit.path), other);
       const removals = all.filter((removal) => !removal.deleted || removal.edits.every(holds));
       const overwritten = edits.filter(
-        (edit) => holds(edit) && !isAsIn(edit, dig(own, ...edit.path)) && !isAsIn(edit, edit.value),
+        (edit) => holds(edit) && !isAsIn(edit, getAt(own, edit.path)) && !isAsIn(edit, edit.value),
       );
       const allEdits = [...edits, ...removals.flatMap((removal) => removal.edits)];
       const filledIn = filledInValue(values, own, allEdits);
       if (filledIn) throw templateError(name, `the release lacks the placeholder in ${describeValue(filledIn)}`);
-      const ahead = allEdits.find(({ path, value }) =>
-        undoesUndeployed(dig(values, ...path), dig(own, ...path), value),
-      );
+      const ahead = allEdits.find(({ path, value }) => undoesUndeployed(getAt(values, path), getAt(own, path), value));
       if (ahead)
         throw new KeelsonError(
           `In ${name}, ${describeValue(ahead.path)} has changes that the release does not have, and they would be lost. ${BY_HAND}`,
@@ -95,7 +94,7 @@ export async function valuesTarget(name: string, subject: Subject, setting: Helm
       ];
       for (const change of changes) content.apply(change);
       const wanted = changes.reduce(
-        (all, { path, value }) => withValue(all, [...content.valuesAt, ...path], value),
+        (all, { path, value }) => setAt(all, [...content.valuesAt, ...path], value),
         before,
       );
       await prove(file, content, wanted);

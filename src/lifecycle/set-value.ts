@@ -1,9 +1,9 @@
+import { type FieldPath, keysOf, type Step } from '../manifest/field-path.js';
 import { field, isObject, type Json, type JsonObject, setField } from '../manifest/json.js';
 import { exactInteger } from '../manifest/json-text.js';
 import { KeelsonError } from '../util/errors.js';
 
 export type SetAs = 'typed' | 'string';
-type Step = string | number;
 
 // Helm's own bounds.
 const MAX_INDEX = 65_536;
@@ -62,8 +62,8 @@ class Scanner {
   }
 }
 
-function readPath(scanner: Scanner): Step[] {
-  const steps: Step[] = [];
+function readPath(scanner: Scanner): FieldPath<number> {
+  const steps: Step<number>[] = [];
   for (let indexed = false; ; ) {
     const { word, stop } = scanner.until('=[.,');
     if (stop === undefined || stop === ',' || indexed !== (word === ''))
@@ -72,7 +72,7 @@ function readPath(scanner: Scanner): Step[] {
     if (stop === '=') return steps;
     indexed = stop === '[';
     if (indexed) steps.push(readIndex(scanner));
-    if (steps.length > 2 * MAX_NESTING + 2 || steps.filter((step) => typeof step === 'string').length > MAX_NESTING)
+    if (steps.length > 2 * MAX_NESTING + 2 || keysOf(steps).length > MAX_NESTING)
       throw new Unsettable(`the path is nested more than ${MAX_NESTING} deep. Shorten it.`);
   }
 }
@@ -108,7 +108,7 @@ function typed(word: string): Json {
   return BigInt.asIntN(64, integer) === integer ? exactInteger(integer) : word;
 }
 
-function put(node: Json | undefined, [step, ...rest]: readonly Step[], value: Json): Json {
+function put(node: Json | undefined, [step, ...rest]: FieldPath<number>, value: Json): Json {
   if (step === undefined) return value;
   if (typeof step === 'string') {
     if (node !== undefined && !isObject(node))

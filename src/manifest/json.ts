@@ -30,14 +30,6 @@ export function dig(value: Json | undefined, ...keys: string[]): Json | undefine
   return descend(value, keys);
 }
 
-/** Like `dig`, but it also steps into lists. */
-export function follow(root: Json | undefined, steps: readonly (string | number)[]): Json | undefined {
-  return steps.reduce<Json | undefined>(
-    (value, step) => (Array.isArray(value) ? value[Number(step)] : field(value, String(step))),
-    root,
-  );
-}
-
 export function stringAt(value: Json | undefined, ...keys: string[]): string | undefined {
   const found = descend(value, keys);
   return typeof found === 'string' ? found : undefined;

@@ -1,8 +1,9 @@
 import { isMap, isNode, isScalar, parseDocument } from 'yaml';
+import type { FieldPath } from './field-path.js';
 import type { YamlDocument } from './yaml.js';
 
 /** The line of a key or item, or of its nearest parent if it is absent. */
-export function lineOf(document: YamlDocument, path: readonly (string | number)[]): number {
+export function lineOf(document: YamlDocument, path: FieldPath<number>): number {
   const tree = parseDocument(document.text, { uniqueKeys: false });
   let offset = tree.contents?.range[0] ?? 0;
   path.forEach((step, depth) => {

@@ -1,8 +1,9 @@
+import { dottedPath, type FieldPath } from '../manifest/field-path.js';
 import { messageOf } from '../util/errors.js';
 
 /** Something wrong in a document, at a path within it. */
 export interface Problem {
-  readonly path: readonly (string | number)[];
+  readonly path: FieldPath<number>;
   readonly message: string;
   /** It asks for a value at the path, which in a patch may be left to the base. */
   readonly needsValue?: boolean;
@@ -22,9 +23,6 @@ export function thrownBy(attempt: () => unknown, path: Problem['path']): Problem
 }
 
 export function describeProblem({ path, message }: Problem): string {
-  const place = path
-    .map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`))
-    .join('')
-    .slice(1);
+  const place = dottedPath(path);
   return place ? `${place}: ${message}` : message;
 }

@@ -1,4 +1,5 @@
-import { dig, equal, isObject, type JsonObject, stringAt } from '../manifest/json.js';
+import { getAt } from '../manifest/field-path.js';
+import { equal, isObject, type JsonObject, stringAt } from '../manifest/json.js';
 import { canonicalJson } from '../manifest/json-text.js';
 import type { ObjectRef } from '../manifest/object.js';
 import { applyEdits, type Edit, editsIn } from './edit.js';
@@ -55,7 +56,7 @@ function editsOf({ sets }: Guess, values: JsonObject): Edit[] {
     const edit = editAt(applyEdits(values, edits), steps, value);
     edits.push(...editsIn(edit.value, edit.path));
   }
-  return editsIn(applyEdits({}, edits)).filter(({ path, value }) => !equal(dig(values, ...path) ?? null, value));
+  return editsIn(applyEdits({}, edits)).filter(({ path, value }) => !equal(getAt(values, path) ?? null, value));
 }
 
 /** A file's changed settings, each as if it were a field. */

@@ -15,9 +15,9 @@ import {
   visit,
   type YAMLMap,
 } from 'yaml';
+import { getAt, setAt } from '../manifest/field-path.js';
 import { dig, entriesOf, equal, isObject, type Json } from '../manifest/json.js';
 import { parseYaml } from '../manifest/yaml.js';
-import { withValue } from './edit.js';
 import { flowYaml, valuesYaml } from './values-yaml.js';
 
 // Only the text of what changes is touched. Printing a parsed document again would reformat all of it.
@@ -70,7 +70,7 @@ export function editYaml(
   const aliases = aliasesInto(sourceOf(text, eol), path);
   const source = sourceOf(spliced(text, aliases), eol);
   const [before = {}] = parseYaml(source.text);
-  const after = withValue(isObject(before) ? before : {}, path, value);
+  const after = setAt(isObject(before) ? before : {}, path, value);
   const splices = splicesIn(source, source.document.contents, path, 0, after);
   const edited = spliced(source.text, splices);
   // A block of text that has come to be the end of the file needs its last line break.
@@ -129,7 +129,7 @@ function isWithin(inner: Node, outer: Node): boolean {
 function splicesIn(source: Source, map: unknown, path: readonly string[], depth: number, after: Json): Splice[] {
   const { text, eol } = source;
   const key = path[depth] ?? '';
-  const value = dig(after, ...path.slice(0, depth + 1));
+  const value = getAt(after, path.slice(0, depth + 1));
   if (!isMap(map)) {
     const end = isScalar(map) && map.source ? rangeOf(map) : ([text.length, text.length] as const);
     const lead = end[0] === 0 || text[end[0] - 1] === '\n' ? '' : eol;

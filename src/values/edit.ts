@@ -1,4 +1,5 @@
-import { entriesOf, field, isObject, type Json, type JsonObject, setField } from '../manifest/json.js';
+import { setAt } from '../manifest/field-path.js';
+import { entriesOf, type Json, type JsonObject } from '../manifest/json.js';
 
 /** Sets one value. Helm replaces lists, so a path never leads into one, and `null` removes. */
 export interface Edit {
@@ -6,20 +7,8 @@ export interface Edit {
   readonly value: Json;
 }
 
-/** `undefined` deletes the key. */
-export function withValue(values: JsonObject, [key, ...rest]: readonly string[], value: Json | undefined): JsonObject {
-  if (key === undefined) return isObject(value) ? value : {};
-  const inner = field(values, key);
-  const result = { ...values };
-  if (rest.length === 0 && value === undefined) delete result[key];
-  else if (rest.length === 0) setField(result, key, value ?? null);
-  else if (isObject(inner) || value !== undefined)
-    setField(result, key, withValue(isObject(inner) ? inner : {}, rest, value));
-  return result;
-}
-
 export function applyEdits(values: JsonObject, edits: readonly Edit[]): JsonObject {
-  return edits.reduce((result, { path, value }) => withValue(result, path, value), values);
+  return edits.reduce((result, { path, value }) => setAt(result, path, value), values);
 }
 
 /** One edit for each scalar, list and empty map. */

@@ -1,5 +1,5 @@
+import { setAt } from '../manifest/field-path.js';
 import { entriesOf, equal, field, isObject, type Json, type JsonObject, stringAt } from '../manifest/json.js';
-import { withValue } from './edit.js';
 import { type Guess, guess, type Level, type Need } from './guess.js';
 import { childOf, isBlank, isScalar, type Place } from './places.js';
 import { likeness } from './words.js';
@@ -97,11 +97,11 @@ function graftList(place: Place, rendered: readonly Json[], wanted: readonly Jso
 function asMap(list: readonly Json[], nested = false): JsonObject {
   return list.reduce<JsonObject>((map, item) => {
     const [, flag, argument = ''] = (typeof item === 'string' && FLAG.exec(item)) || [];
-    if (flag) return withValue(map, [flag], nested && argument === '' ? true : argument);
+    if (flag) return setAt(map, [flag], nested && argument === '' ? true : argument);
     const name = stringAt(item, 'name');
     if (!name || !isObject(item)) return map;
-    const rest = withValue(item, ['name'], undefined);
-    return withValue(map, [name], !nested && Object.keys(rest).join() === 'value' ? rest.value : rest);
+    const rest = setAt(item, ['name'], undefined);
+    return setAt(map, [name], !nested && Object.keys(rest).join() === 'value' ? rest.value : rest);
   }, {});
 }
 
@@ -134,6 +134,6 @@ function mergeItem(source: Json, rendered: Json, wanted: Json): Json {
     const [own, before, after] = [source, rendered, wanted].map((one) => field(one, key));
     if (equal(before, after)) return merged;
     const isShared = own !== undefined && before !== undefined && after !== undefined;
-    return withValue(merged, [key], isShared ? mergeItem(own, before, after) : after);
+    return setAt(merged, [key], isShared ? mergeItem(own, before, after) : after);
   }, source);
 }

@@ -1,9 +1,10 @@
-import { dig, entriesOf, field, isObject, type Json, type JsonObject } from '../manifest/json.js';
-import { type Edit, withValue } from './edit.js';
+import { type FieldPath, getAt, setAt } from '../manifest/field-path.js';
+import { entriesOf, field, isObject, type Json, type JsonObject } from '../manifest/json.js';
+import type { Edit } from './edit.js';
 
 /** A place in the values, which may lie inside a list. */
 export interface Place {
-  readonly steps: readonly (string | number)[];
+  readonly steps: FieldPath<number>;
   /** The keys among the steps, and the names of the items. */
   readonly names: readonly string[];
   readonly value: Json;
@@ -37,20 +38,10 @@ export function childOf({ steps, names, value, off }: Place, key: string): Place
 }
 
 /** The edit that puts `value` at these steps, or with `undefined` removes what is there. */
-export function editAt(values: JsonObject, steps: Place['steps'], value: Json | undefined): Edit {
+export function editAt(values: JsonObject, steps: FieldPath<number>, value: Json | undefined): Edit {
   const inList = steps.findIndex((step) => typeof step === 'number');
   const path = steps.slice(0, inList < 0 ? undefined : inList).map(String);
-  return { path, value: replaced(dig(values, ...path), steps.slice(path.length), value) ?? null };
-}
-
-function replaced(old: Json | undefined, [step, ...rest]: Place['steps'], value: Json | undefined): Json | undefined {
-  if (step === undefined) return value;
-  if (typeof step === 'string')
-    return withValue(isObject(old) ? old : {}, [step], replaced(field(old, step), rest, value));
-  return (Array.isArray(old) ? old : []).flatMap((item, i) => {
-    const next = i === step ? replaced(item, rest, value) : item;
-    return next === undefined ? [] : [next];
-  });
+  return { path, value: getAt(setAt(values, steps, value), path) ?? null };
 }
 
 export function isScalar(value: Json | undefined): value is string | number | bigint | boolean {

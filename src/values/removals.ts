@@ -1,4 +1,5 @@
-import { dig, type JsonObject } from '../manifest/json.js';
+import { getAt } from '../manifest/field-path.js';
+import type { JsonObject } from '../manifest/json.js';
 import type { Edit } from './edit.js';
 import { type Gap, gapsOf, type Objects } from './gaps.js';
 import type { Found } from './search.js';
@@ -32,7 +33,7 @@ export async function fileRemovals(found: Found, trials: Trials, laboratory: Fil
   for (const [goal, miss] of found.misses) {
     if (miss.why !== 'not-removed') continue;
     const isOwn = (edits: readonly Edit[]): boolean =>
-      edits.every(({ path }) => dig(laboratory.own, ...path) !== undefined);
+      edits.every(({ path }) => getAt(laboratory.own, path) !== undefined);
     const ways = miss.removals
       .slice(0, MAX_TRIED)
       .flatMap((edits) => [...(isOwn(edits) ? [true] : []), false].map((deleted) => ({ goal, edits, deleted })));

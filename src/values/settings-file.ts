@@ -1,6 +1,6 @@
+import { setAt } from '../manifest/field-path.js';
 import { entriesOf, equal, field, isObject, type Json, type JsonObject } from '../manifest/json.js';
 import { parseYaml, YamlError } from '../manifest/yaml.js';
-import { withValue } from './edit.js';
 import { type Level, spellings } from './guess.js';
 
 const SECTION = /^\[([^\]]+)\]$/;
@@ -29,7 +29,7 @@ function asLines(text: string): JsonObject {
   for (const line of text.split('\n').map((one) => one.trim())) {
     section = SECTION.exec(line)?.slice(1) ?? section;
     const [, key, value = ''] = SETTING.exec(line) ?? [];
-    if (key) settings = withValue(settings, [...section, key], value.length > 6 ? value : spellings(value, 0)[0]);
+    if (key) settings = setAt(settings, [...section, key], value.length > 6 ? value : spellings(value, 0)[0]);
   }
   return settings;
 }

@@ -1,5 +1,6 @@
 import { Lexer } from 'yaml';
-import { dig, equal, type Json, type JsonObject } from '../manifest/json.js';
+import { getAt } from '../manifest/field-path.js';
+import { equal, type Json, type JsonObject } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { type Edit, editsIn, overlaps } from './edit.js';
 
@@ -44,10 +45,10 @@ export function filledInValue(
   edits: readonly Edit[],
 ): readonly string[] | undefined {
   const isFilledIn = ({ path, value }: Edit): boolean => {
-    const given = dig(released, ...path);
-    if (path.some((key, i) => hasPlaceholder(key) && dig(released, ...path.slice(0, i + 1)) === undefined)) return true;
+    const given = getAt(released, path);
+    if (path.some((key, i) => hasPlaceholder(key) && getAt(released, path.slice(0, i + 1)) === undefined)) return true;
     const edit = edits.find((one) => overlaps(one.path, path));
-    const wanted = edit && dig(edit.value, ...path.slice(edit.path.length));
+    const wanted = edit && getAt(edit.value, path.slice(edit.path.length));
     if (equal(value, wanted)) return false;
     const isMissingIn = (other: Json | undefined, pattern: RegExp): boolean =>
       (stringifyJson(value).match(pattern) ?? []).some((one) => !stringifyJson(other ?? null).includes(one));

@@ -1,3 +1,4 @@
+import { keysOf } from '../../manifest/field-path.js';
 import { entriesOf, isObject, type Json } from '../../manifest/json.js';
 import type { Difference } from '../compare.js';
 
@@ -18,7 +19,7 @@ function leavesOf(value: Json | undefined, name: string): [name: string, value: 
 
 /** A difference can be a whole container or list, so rules look at the fields inside it. */
 export function fieldChangesOf({ at, expected, actual }: Difference): FieldChange[] {
-  const root = at.path.filter((step) => typeof step === 'string').join('.');
+  const root = keysOf(at.path).join('.');
   const byName = new Map<string, [before: Set<string>, after: Set<string>]>();
   for (const side of [0, 1] as const)
     for (const [name, value] of leavesOf(side === 0 ? expected : actual, root)) {

@@ -1,4 +1,5 @@
-import type { FieldPath, ItemStep } from '../../manifest/field-path.js';
+import type { ItemStep } from '../../manifest/field-path.js';
+import { keysOf } from '../../manifest/field-path.js';
 import { field, isObject, type Json, listAt } from '../../manifest/json.js';
 import type { Surroundings } from './rule.js';
 
@@ -27,7 +28,7 @@ export function podPlaceOf({ difference, declared, live }: Surroundings): PodPla
     } else if (depth > 0 && isPodSpec(now, before, step)) {
       const next = path[depth + 1];
       const item = typeof next === 'object' ? next : undefined;
-      return { declared: before, live: now, prefix: `${namesIn(path.slice(0, depth))}.`, section: step, item };
+      return { declared: before, live: now, prefix: `${keysOf(path.slice(0, depth)).join('.')}.`, section: step, item };
     } else [before, now] = [field(before, step), field(now, step)];
   }
   return undefined;
@@ -36,10 +37,6 @@ export function podPlaceOf({ difference, declared, live }: Surroundings): PodPla
 function isPodSpec(live: Json | undefined, declared: Json | undefined, section: string): boolean {
   if (CONTAINER_LISTS.includes(section)) return Array.isArray(field(live, section) ?? field(declared, section));
   return ['securityContext', 'volumes'].includes(section) && listAt(live, 'containers').length > 0;
-}
-
-function namesIn(path: FieldPath): string {
-  return path.filter((step) => typeof step === 'string').join('.');
 }
 
 /** Every container of a pod's spec, also its init and ephemeral ones. */

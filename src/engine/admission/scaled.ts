@@ -1,4 +1,5 @@
 import { FieldSet, writersOf } from '../../drift/managed-fields.js';
+import { setAt } from '../../manifest/field-path.js';
 import { type JsonObject, objectAt } from '../../manifest/json.js';
 
 /** The object as a write to its scale subresource will leave it. The server records no owner for a zero. */
@@ -10,9 +11,5 @@ export function scaled(live: JsonObject, path: readonly string[], replicas: numb
   }));
   const own = { ...writer, operation: 'Update', subresource: 'scale', fieldsV1: FieldSet.of([keys]).toJson() };
   const managedFields = replicas === 0 ? others : [...others, own];
-  return { ...withValue(live, path, replicas), metadata: { ...objectAt(live, 'metadata'), managedFields } };
-}
-
-function withValue(object: JsonObject, [name = '', ...rest]: readonly string[], value: number): JsonObject {
-  return { ...object, [name]: rest.length > 0 ? withValue(objectAt(object, name), rest, value) : value };
+  return { ...setAt(live, path, replicas), metadata: { ...objectAt(live, 'metadata'), managedFields } };
 }

@@ -1,9 +1,10 @@
 // What an upgrade does to each manual change. Pure.
+
 import { type Difference, pairAt } from '../../drift/compare.js';
 import type { Cursor } from '../../drift/cursor.js';
 import { isReordered, valuesAt } from '../../drift/transition.js';
 import type { Refusal } from '../../helm/dry-run/answers.js';
-import { pointerOf } from '../../manifest/field-path.js';
+import { dottedPath, keysOf, livePositions, pointerOf } from '../../manifest/field-path.js';
 import { entriesOf, equal, type JsonObject, listAt } from '../../manifest/json.js';
 import { canonicalJson } from '../../manifest/json-text.js';
 
@@ -56,7 +57,7 @@ export function conflictsAmong(
 /** Positions do not count, since a merge moves the items of a list. */
 function stepsInCommon({ at }: Difference, field: string): number {
   const refused = field.replace(/\[.*?\]/g, '').split('.');
-  const names = at.path.filter((step) => typeof step === 'string');
+  const names = keysOf(at.path);
   const parting = names.findIndex((name, index) => name !== refused[index]);
   return parting < 0 ? names.length : parting;
 }
@@ -79,8 +80,7 @@ function spellingsOf(at: Cursor): string[] {
     const keys = entriesOf(step.key).map(([name, value]) => `${name}=${canonicalJson(value)}`);
     return `[${step.key ? keys.sort().join(',') : `=${canonicalJson(step.item)}`}]`;
   });
-  const byPosition = at.path.map((step) => (typeof step === 'string' ? `.${step}` : `[${step.index}]`));
-  return [byKey.join(''), byPosition.join('').slice(1)];
+  return [byKey.join(''), dottedPath(livePositions(at.path))];
 }
 
 function overlaps(place: string, named: string): boolean {

@@ -1,11 +1,13 @@
 import { stalledBy } from '../../lifecycle/managed-api.js';
 import { setValue } from '../../lifecycle/set-value.js';
+import type { FieldPath } from '../../manifest/field-path.js';
+import { stepOf } from '../../manifest/field-path.js';
 import { dig, type JsonObject } from '../../manifest/json.js';
 import { groupOf, refOf } from '../../manifest/object.js';
 import { type Problem, required, thrownBy } from '../../policy/problem.js';
 import { type Validated, validate, withoutNulls } from '../../policy/validate.js';
+import { KeelsonError } from '../../util/errors.js';
 import { splitOciUrl } from './chart.js';
-import { parseFieldPath } from './field-path.js';
 import { NAMESPACED_GROUP } from './kinds.js';
 import { releaseOf } from './owners.js';
 import { providerConfigSpecSchema } from './provider-config-schema.js';
@@ -18,7 +20,8 @@ import {
   type ValueSource,
 } from './release-schema.js';
 
-type Path = Problem['path'];
+const FIELD_PATH = /^(?:[^.[\]]+|\[[^[\]]+\])(?:\.[^.[\]]+|\[[^[\]]+\])*$/;
+const FIELD_PATH_STEP = /\[['"]?(.+?)['"]?\]|[^.[\]]+/g;
 
 const FOR_PROVIDER = ['spec', 'forProvider'];
 
@@ -90,7 +93,7 @@ function readRelease(document: JsonObject): Validated<ReleaseSpec> {
 }
 
 function chartProblems({ url, repository, name, digest }: Parameters['chart']): Problem[] {
-  const at = (key: string): Path => [...FOR_PROVIDER, 'chart', key];
+  const at = (key: string): FieldPath<number> => [...FOR_PROVIDER, 'chart', key];
   const address = url || repository;
   if (!address) return [required(at('repository'), ' without url')];
   const isOci = address.startsWith('oci://');
@@ -109,7 +112,7 @@ function chartProblems({ url, repository, name, digest }: Parameters['chart']): 
 }
 
 function valueProblems({ valuesFrom = [], patchesFrom = [], set = [] }: Parameters): Problem[] {
-  const oneSource = (source: ValueSource, ...path: Path): Problem[] =>
+  const oneSource = (source: ValueSource, ...path: FieldPath<number>): Problem[] =>
     when(
       !source.configMapKeyRef && !source.secretKeyRef,
       [...FOR_PROVIDER, ...path],
@@ -132,7 +135,7 @@ function valueProblems({ valuesFrom = [], patchesFrom = [], set = [] }: Paramete
 function detailProblems({ connectionDetails = [] }: ReleaseSpec, onlyIn: string): Problem[] {
   const keys = ['apiVersion', 'kind', 'name', 'fieldPath', 'toConnectionSecretKey'] as const;
   return connectionDetails.flatMap((detail, i) => {
-    const at = (key: string): Path => ['spec', 'connectionDetails', i, key];
+    const at = (key: string): FieldPath<number> => ['spec', 'connectionDetails', i, key];
     const { fieldPath, namespace } = detail;
     return [
       ...keys.flatMap((key) => requiredIf(!detail[key], at(key))),
@@ -146,14 +149,21 @@ function detailProblems({ connectionDetails = [] }: ReleaseSpec, onlyIn: string)
   });
 }
 
-function when(wrong: unknown, path: Path, message: string): Problem[] {
+function when(wrong: unknown, path: FieldPath<number>, message: string): Problem[] {
   return wrong ? [{ path, message }] : [];
 }
 
-function refused(present: unknown, path: Path, wayOut: string): Problem[] {
+function refused(present: unknown, path: FieldPath<number>, wayOut: string): Problem[] {
   return when(present, path, `is not supported by Keelson. ${wayOut}`);
 }
 
-function requiredIf(lacking: unknown, path: Path, proviso?: string): Problem[] {
+function requiredIf(lacking: unknown, path: FieldPath<number>, proviso?: string): Problem[] {
   return lacking ? [required(path, proviso)] : [];
+}
+
+/** Parses Crossplane's syntax: `spec.ports[0].port`, with brackets also around a key that has dots. */
+export function parseFieldPath(path: string): FieldPath<number> {
+  if (!FIELD_PATH.test(path))
+    throw new KeelsonError('is malformed. Write it like spec.ports[0].port or data[tls.crt].');
+  return [...path.matchAll(FIELD_PATH_STEP)].map(([plain, bracketed]) => stepOf(bracketed ?? plain));
 }

@@ -2,11 +2,11 @@ import { claimOf } from '../../helm/manifest.js';
 import { SECRETS } from '../../kube/resource.js';
 import type { Target } from '../../lifecycle/desired.js';
 import { Blocked, type Clients } from '../../lifecycle/managed-api.js';
-import { equal, follow, type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json.js';
+import { getAt } from '../../manifest/field-path.js';
+import { equal, type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json.js';
 import { stringifyJson } from '../../manifest/json-text.js';
 import { describeRef, refOf } from '../../manifest/object.js';
-import { specOf } from './check.js';
-import { parseFieldPath } from './field-path.js';
+import { parseFieldPath, specOf } from './check.js';
 import type { ConnectionDetail } from './release-schema.js';
 
 const TYPE = 'connection.crossplane.io/v1alpha1';
@@ -52,7 +52,7 @@ async function readDetail(detail: ConnectionDetail, index: number, target: Targe
   if (!isPart && !detail.skipPartOfReleaseCheck)
     throw failure(`${label} is not part of the release. Set ${field}.skipPartOfReleaseCheck to read it anyway.`);
   const steps = parseFieldPath(fieldPath);
-  const value = follow(object, steps);
+  const value = getAt(object, steps);
   if (value === undefined || value === null)
     throw failure(`${label} has no ${fieldPath}. Wait for it, or correct ${field}.fieldPath.`);
   const isEncoded = apiVersion === 'v1' && kind === 'Secret' && steps[0] === 'data';

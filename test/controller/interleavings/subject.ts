@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { follow, type JsonObject } from '../../../src/manifest/json.js';
+import { getAt, stepOf } from '../../../src/manifest/field-path.js';
+import type { JsonObject } from '../../../src/manifest/json.js';
 import { parsePointer } from '../../../src/manifest/pointer.js';
 import { parseYaml } from '../../../src/manifest/yaml.js';
 import type { TestCluster } from '../../support/cluster.js';
@@ -42,7 +43,7 @@ export const PLACES: readonly Place[] = [
   { kind: 'Widget', path: '/spec/replicas', value: (serial) => 100_000 + serial },
 ];
 
-export const valueAt = (live: JsonObject | undefined, { path }: Place) => follow(live, parsePointer(path));
+export const valueAt = (live: JsonObject | undefined, { path }: Place) => getAt(live, parsePointer(path).map(stepOf));
 
 export function collectionOf(kind: Kind, namespace?: string): string {
   const [root, plural] = COLLECTIONS[kind];

@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
 import { connect, type UpgradePlan } from '../../../src/index.js';
-import { follow, type JsonObject, listAt, objectAt } from '../../../src/manifest/json.js';
+import { getAt, stepOf } from '../../../src/manifest/field-path.js';
+import { type JsonObject, listAt, objectAt } from '../../../src/manifest/json.js';
 import { parsePointer } from '../../../src/manifest/pointer.js';
 import { cluster } from '../../support/shared-cluster.js';
 
@@ -81,7 +82,7 @@ export async function judged(
     if (!is || !planned || key.startsWith('Secret/')) continue;
     for (const { path, after: value } of planned.changes)
       if (value !== undefined && !planned.unverified)
-        expect(follow(is, parsePointer(path)), `${key} ${path}`).toEqual(value);
+        expect(getAt(is, parsePointer(path).map(stepOf)), `${key} ${path}`).toEqual(value);
     // Positions shift in a list, so there it is enough that the plan names the list.
     const named = planned.changes.map(({ path }) => path.replace(/(\/containers\/\d+.*?|)\/\d+(\/.*)?$/, '$1'));
     const missed = [...fresh, ...old].filter(

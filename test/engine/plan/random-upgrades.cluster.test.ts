@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { beforeAll, expect, it } from 'vitest';
-import { follow, type Json, listAt, stringAt } from '../../../src/manifest/json.js';
+import { getAt, stepOf } from '../../../src/manifest/field-path.js';
+import { type Json, listAt, stringAt } from '../../../src/manifest/json.js';
 import { parsePointer } from '../../../src/manifest/pointer.js';
 import { LONG_RUN } from '../../support/long-run.js';
 import { configMap, deployment, object, service, WEB, widgetCrd } from '../../support/manifests.js';
@@ -61,8 +62,10 @@ const EDITS: { target: string; path: string; field: string; value?: Json }[] = [
 function valueAt(objects: Objects, { target, path }: (typeof EDITS)[number]): unknown {
   const found = objects.get(target);
   if (path === '') return found !== undefined;
-  if (!path.includes('/env/')) return follow(found, parsePointer(path));
-  return listAt(follow(found, parsePointer(`${WEB}/env`))).find((item) => stringAt(item, 'name') === 'HOTFIX');
+  if (!path.includes('/env/')) return getAt(found, parsePointer(path).map(stepOf));
+  return listAt(getAt(found, parsePointer(`${WEB}/env`).map(stepOf))).find(
+    (item) => stringAt(item, 'name') === 'HOTFIX',
+  );
 }
 
 beforeAll(async () => {
