@@ -1,6 +1,6 @@
 import { describeItem, type FieldPath } from '../manifest/field-path.js';
 import { entriesOf, equal, field, isObject, type Json, type JsonObject } from '../manifest/json.js';
-import { isNestedTooDeep, MAX_JSON_DEPTH } from '../manifest/nesting.js';
+import { isNestedTooDeep, MAX_JSON_DEPTH } from '../manifest/json-text.js';
 import { describeRef, refOf } from '../manifest/object.js';
 import { ensure } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { listen } from '../http/socket.js';
 import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import type { RelayedAnswer } from '../kube/dry-run-relay.js';
@@ -91,15 +91,8 @@ export async function serveHelm(placement: Placement, answerTo: Relay<HelmAnswer
   });
   // Go does not repeat a write on a connection that was closed just as it was reused.
   server.keepAliveTimeout = 0;
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const address = server.address();
-  return {
-    url: `http://127.0.0.1:${typeof address === 'object' ? address?.port : ''}${prefix}`,
-    close() {
-      server.close();
-      server.closeAllConnections();
-    },
-  };
+  const { port, close } = await listen(server, '127.0.0.1', 0, 'helm needs a port on loopback to reach the cluster.');
+  return { url: `http://127.0.0.1:${port}${prefix}`, close };
 }
 
 function pick(headers: IncomingMessage['headers'], names: readonly string[]): IncomingMessage['headers'] {

@@ -5,8 +5,7 @@
 import { createHash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
-import { parseJson, stringifyJson } from '../manifest/json-text.js';
-import { excessIn } from '../manifest/nesting.js';
+import { excessIn, parseJson, stringifyJson } from '../manifest/json-text.js';
 import { weightOfText } from '../manifest/weight.js';
 import { KeelsonError } from '../util/errors.js';
 import { inflateAtMost } from '../util/inflate.js';

@@ -1,8 +1,10 @@
+// Opens the sockets that Keelson connects with, and those that it listens on.
 import { once } from 'node:events';
+import type { Server } from 'node:http';
 import { connect as connectTcp, isIP, type Socket } from 'node:net';
 import { type ConnectionOptions, checkServerIdentity, connect as connectTls } from 'node:tls';
 import { onAbort, type Signals } from '../util/abort.js';
-import { messageOf } from '../util/errors.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { openTunnel } from './proxy.js';
 import { hostOf, portOf } from './url.js';
 
@@ -79,4 +81,23 @@ export async function openSocket(route: Route, timeoutMs: number, signals: Signa
     clearTimeout(timer);
     stopListening();
   }
+}
+
+export interface Listener {
+  /** The system chooses one if port 0 was asked for. */
+  readonly port: number;
+  /** Stops listening, and ends the open connections too. */
+  close(): void;
+}
+
+/** Makes an HTTP or HTTPS server listen. `advice` ends the message if it cannot. */
+export async function listen(server: Server, host: string, port: number, advice: string): Promise<Listener> {
+  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
+    throw new KeelsonError(`Cannot listen on ${host}:${port}: ${messageOf(error)}. ${advice}`);
+  });
+  const bound = server.address();
+  return {
+    port: typeof bound === 'object' && bound ? bound.port : port,
+    close: () => server.close().closeAllConnections(),
+  };
 }

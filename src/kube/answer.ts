@@ -1,13 +1,14 @@
 import { promisify } from 'node:util';
 import { retryAfterOf } from '../http/client.js';
 import { isObject, type Json } from '../manifest/json.js';
-import { parseJson } from '../manifest/json-text.js';
+import { tryParseJson } from '../manifest/json-text.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { AnswerTooLargeError, type ApiError, ConnectionError, errorFromStatus } from './api-error.js';
 import type { Answer } from './exchange.js';
 
 const NEWLINE = 10;
 
+/** Reads a whole answer as text, and inflates it if it is compressed. */
 export async function readText(answer: Answer, action: string, maxBytes?: number): Promise<string> {
   const chunks: Buffer[] = [];
   let room = maxBytes ?? Number.POSITIVE_INFINITY;
@@ -44,27 +45,23 @@ export async function* readLines(answer: Answer, action: string): AsyncGenerator
     throw new ConnectionError(`Could not ${action}: the stream ended inside an event. Try again.`);
 }
 
-/** The parser's own message is dropped, since it quotes the text, which may be a Secret. */
+/** Parses the body of a successful answer. The error never quotes the text, which may be a Secret. */
 export function parseAnswer(text: string, action: string, server: string): Json {
-  try {
-    return parseJson(text);
-  } catch {
-    throw new KeelsonError(
-      `Could not ${action}: the answer from ${server} is not JSON. Check that this is a Kubernetes API server, not a login page.`,
-    );
-  }
+  const value = tryParseJson(text);
+  if (value !== undefined) return value;
+  throw new KeelsonError(
+    `Could not ${action}: the answer from ${server} is not JSON. Check that this is a Kubernetes API server, not a login page.`,
+  );
 }
 
+/** Reads a refusal, and gives the error that describes it. */
 export async function readError(answer: Answer, action: string): Promise<ApiError> {
   const text = await readText(answer, action);
   const retryAfterMs = retryAfterOf(answer.headers['retry-after']);
-  try {
-    const status = parseJson(text);
-    if (isObject(status) && status.message)
-      return errorFromStatus(action, { ...status, code: answer.status }, retryAfterMs);
-  } catch {
-    // Proxies and the aggregation layer answer in plain text or HTML.
-  }
+  const status = tryParseJson(text);
+  if (isObject(status) && status.message)
+    return errorFromStatus(action, { ...status, code: answer.status }, retryAfterMs);
+  // Proxies and the aggregation layer answer in plain text or HTML.
   const message = text
     .slice(0, 2000)
     .replace(/<[^>]*>/g, ' ')

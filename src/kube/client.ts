@@ -7,7 +7,7 @@ import { KeelsonError } from '../util/errors.js';
 import { parseAnswer, readLines } from './answer.js';
 import { AnswerTooLargeError, errorFromStatus, hasStatus, unlessNotFound } from './api-error.js';
 import type * as Options from './client-options.js';
-import { collect } from './collect.js';
+import type { Page } from './client-options.js';
 import type { Connection } from './connection.js';
 import type { Answer } from './exchange.js';
 import {
@@ -322,4 +322,17 @@ export class KubeClient {
     const { server } = this.connection;
     return new KeelsonError(`Could not ${action}: ${server} does not answer as Kubernetes does. Check the kubeconfig.`);
   }
+}
+
+/** Gathers what `keep` makes of each object of a list, so that each page can be let go before the list ends. */
+export async function collect<T>(pages: AsyncIterable<Page>, keep: (item: JsonObject) => T | undefined): Promise<T[]> {
+  let kept: T[] = [];
+  for await (const { items, restarted } of pages) {
+    if (restarted) kept = [];
+    for (const item of items) {
+      const one = keep(item);
+      if (one !== undefined) kept.push(one);
+    }
+  }
+  return kept;
 }

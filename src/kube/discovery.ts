@@ -1,10 +1,11 @@
+// Asks the API server which kinds it serves, and what their schemas are.
+import { field, isObject, type Json, type JsonObject, listAt, stringAt, stringsAt } from '../manifest/json.js';
 import { groupOf, versionOf } from '../manifest/object.js';
 import { ensureLoaded } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';
-import { unlessNotFound } from './api-error.js';
-import { apiVersionsIn, readKinds } from './api-listing.js';
+import { type ApiError, hasStatus, unlessNotFound } from './api-error.js';
 import type { KubeReader } from './client.js';
-import { pathSegment, type Resource } from './resource.js';
+import { groupVersionPath, pathSegment, type Resource } from './resource.js';
 
 /** The groups that took over the kinds of `extensions`. */
 const HEIRS_OF_EXTENSIONS = ['apps', 'networking.k8s.io', 'policy'];
@@ -106,5 +107,68 @@ export class Discovery {
       others.filter((each) => each !== apiVersion).map((each) => this.#lookUp(each, kind)),
     );
     return found.flatMap((result) => (result.status === 'fulfilled' && result.value ? result.value.apiVersion : []));
+  }
+}
+
+export interface ServedKind {
+  readonly resource: Resource;
+  readonly verbs: readonly string[];
+}
+
+/** The API versions of an `APIGroup`, the preferred one first. */
+export function apiVersionsIn(group: Json | undefined): string[] {
+  const entries = [field(group, 'preferredVersion'), ...listAt(group, 'versions')];
+  return [...new Set(entries.flatMap((entry) => stringAt(entry, 'groupVersion') ?? []))];
+}
+
+/** Each kind once, without subresources. Undefined if the API version is not served. */
+export async function readKinds(client: KubeReader, apiVersion: string): Promise<ServedKind[] | undefined> {
+  const list = await unlessNotFound(client.getPath(groupVersionPath(apiVersion))).catch((error: unknown) => {
+    // Only a group with a dot in its name can be aggregated.
+    throw hasStatus(error, 502, 503, 504) && groupOf(apiVersion).includes('.') ? apiDown(apiVersion, error) : error;
+  });
+  if (list === undefined) return undefined;
+  const kinds = new Map<string, ServedKind>();
+  for (const item of listAt(list, 'resources')) {
+    const [plural, kind] = [stringAt(item, 'name'), stringAt(item, 'kind')];
+    if (!plural || !kind || plural.includes('/') || kinds.has(kind)) continue;
+    const [namespaced, shortNames] = [field(item, 'namespaced') === true, stringsAt(item, 'shortNames')];
+    kinds.set(kind, {
+      resource: { apiVersion, kind, plural, namespaced, shortNames },
+      verbs: stringsAt(item, 'verbs'),
+    });
+  }
+  return [...kinds.values()];
+}
+
+function apiDown(apiVersion: string, error: ApiError): KeelsonError {
+  const service = `${versionOf(apiVersion)}.${groupOf(apiVersion)}`;
+  return new KeelsonError(
+    `The API ${apiVersion} is unavailable (HTTP ${error.status}: ${error.serverMessage}). See why with "kubectl describe apiservice ${service}", then repair the service behind it or delete the APIService.`,
+    { cause: error },
+  );
+}
+
+/** The server's OpenAPI v3 documents, each loaded when first needed. */
+export class OpenApi {
+  readonly #client: KubeReader;
+  readonly #documents = new Map<string, Promise<JsonObject | undefined>>();
+
+  constructor(client: KubeReader) {
+    this.#client = client;
+  }
+
+  /** Undefined when the server publishes none, as for a moment after a CRD is created. */
+  document(apiVersion: string): Promise<JsonObject | undefined> {
+    const load = async (): Promise<JsonObject | undefined> => {
+      const document = await unlessNotFound(this.#client.getPath(`/openapi/v3${groupVersionPath(apiVersion)}`));
+      return isObject(document) ? document : undefined;
+    };
+    return ensureLoaded(this.#documents, apiVersion, load, Boolean);
+  }
+
+  invalidate(apiVersion?: string): void {
+    if (apiVersion === undefined) this.#documents.clear();
+    else this.#documents.delete(apiVersion);
   }
 }

@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import { Readable } from 'node:stream';
 import { isObject, type Json, type JsonObject, numberAt, stringAt } from '../manifest/json.js';
-import { parseJson, stringifyJson } from '../manifest/json-text.js';
+import { stringifyJson, tryParseJson } from '../manifest/json-text.js';
 import { readLines, readText } from './answer.js';
 import { addressOf, podOfLog, withoutQuery } from './api-path.js';
 import type { Answer, Exchange } from './exchange.js';
@@ -45,7 +45,7 @@ export async function sendToRemote(
   const answer = await transport.send(isSchema ? exchange : askingForJson(exchange));
   const { status } = answer;
   if (status < 200 || status >= 300)
-    return withBody(answer, status, failure(status, parsed(await readText(answer, exchange.action)), path));
+    return withBody(answer, status, failure(status, tryParseJson(await readText(answer, exchange.action)), path));
   if (/[?&]watch=/.test(exchange.path))
     return { ...answer, headers: { 'content-type': JSON_TYPE }, body: events(answer, exchange.action, path) };
   if (!exchange.verbatim) return answer;
@@ -55,7 +55,7 @@ export async function sendToRemote(
     return { ...answer, headers: { 'content-type': type } };
   const text = await readText(answer, exchange.action);
   if (podOfLog(path)) return withBody(answer, status, '');
-  const body = parsed(text);
+  const body = tryParseJson(text);
   if (!isObject(body) || isFailure(body) || (addressOf(path) && !stringAt(body, 'kind')))
     return withBody(answer, 502, notKubernetes());
   // The parameters tell aggregated discovery from the older form.
@@ -70,7 +70,7 @@ function askingForJson(exchange: Exchange): Exchange {
 
 async function* events(answer: Answer, action: string, path: string): AsyncGenerator<Buffer> {
   for await (const line of readLines(answer, action)) {
-    const event = parsed(line);
+    const event = tryParseJson(line);
     const [type, object] = [stringAt(event, 'type') ?? '', isObject(event) ? event.object : undefined];
     if (/^(ADDED|MODIFIED|DELETED|BOOKMARK)$/.test(type) && stringAt(object, 'kind')) {
       yield Buffer.from(`${line}\n`);
@@ -98,14 +98,6 @@ function failure(code: number, said: Json | undefined, path: string): string {
 function notKubernetes(): string {
   const message = 'the remote server does not answer as Kubernetes does. Check the kubeconfig.';
   return stringifyJson(statusObject(502, undefined, message));
-}
-
-function parsed(text: string): Json | undefined {
-  try {
-    return parseJson(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** Of the headers only the delay is kept: a `warning`, for one, is printed by helm. */

@@ -3,15 +3,15 @@ import pLimit from 'p-limit';
 import { isLoopback } from '../http/url.js';
 import type { Json } from '../manifest/json.js';
 import { sleep, throwIfAborted, unlessAborted } from '../util/abort.js';
+import { backOff } from '../util/delay.js';
 import { KeelsonError } from '../util/errors.js';
 import { retry } from '../util/retry.js';
 import { parseAnswer, readError, readText } from './answer.js';
-import { ApiError } from './api-error.js';
+import { ApiError, ConnectionError } from './api-error.js';
 import { Credentials } from './config/credentials.js';
 import type { ClientCertificate, Connection, Impersonation } from './connection.js';
 import type { Answer, Exchange } from './exchange.js';
 import { sendToRemote } from './remote-answer.js';
-import { RetryBudget } from './retry.js';
 import { Transport } from './transport.js';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
@@ -20,7 +20,6 @@ const MAX_IN_FLIGHT = 32;
 export interface SessionOptions {
   /** How long the server may stay silent during one attempt. */
   readonly timeoutMs?: number;
-  readonly userAgent?: string;
   /** For a process that runs for long. Its handshakes are soon paid for, and each request is then quicker than by HTTP/2. */
   readonly http1?: boolean;
   /** Called once per attempt, with status 0 when there was no answer. */
@@ -114,7 +113,7 @@ export class Session {
     const credential = await unlessAborted(this.#credentials.get(), call.signals);
     const headers: OutgoingHttpHeaders = {
       accept: 'application/json',
-      'user-agent': this.#options.userAgent ?? 'keelson',
+      'user-agent': 'keelson',
       ...(this.#compress && call.quietMs === undefined && { 'accept-encoding': 'gzip' }),
       ...(credential.authorization && { authorization: credential.authorization }),
       ...(call.impersonation && impersonationHeaders(call.impersonation)),
@@ -160,4 +159,47 @@ function headerValue(text: string): string {
   if (/\p{Cc}/u.test(text))
     throw new KeelsonError(`Cannot impersonate ${JSON.stringify(text)}: it holds a control character.`);
   return Buffer.from(text).toString('latin1');
+}
+
+const RETRY_MS = { first: 100, most: 2000 } as const;
+const MAX_RETRIES = 4;
+/** Being told to wait is routine on a busy cluster, so it gets more patience than a failure. */
+const MAX_THROTTLED_RETRIES = 10;
+const MAX_TOTAL_WAIT_MS = 60_000;
+const SLOW_ATTEMPT_MS = 4000;
+
+/** Decides, for one request, whether and when to try again. */
+export class RetryBudget {
+  #failures = 0;
+  #throttles = 0;
+  #slowFailures = 0;
+  #waitedMs = 0;
+
+  /** `repeatable` says that sending the request twice does no harm. */
+  constructor(readonly repeatable: boolean) {}
+
+  /** How long to wait before the next attempt, or undefined to give up. */
+  delayAfter(error: unknown, attemptMs: number): number | undefined {
+    const used = this.#spend(error, attemptMs);
+    if (used === undefined) return undefined;
+    const jittered = backOff(used, RETRY_MS) * (0.5 + Math.random() / 2);
+    const delay = Math.max(jittered, (error instanceof ApiError && error.retryAfterMs) || 0);
+    this.#waitedMs += delay;
+    return this.#waitedMs <= MAX_TOTAL_WAIT_MS ? delay : undefined;
+  }
+
+  /** Counts the failure, and gives the number of its kind so far if a retry is allowed. */
+  #spend(error: unknown, attemptMs: number): number | undefined {
+    if (error instanceof ApiError && error.status === 429) {
+      return ++this.#throttles <= MAX_THROTTLED_RETRIES ? this.#throttles : undefined;
+    }
+    const failure = error instanceof ConnectionError ? error.failure : undefined;
+    const slow = failure === 'stalled' || attemptMs >= SLOW_ATTEMPT_MS;
+    const serverFault = error instanceof ApiError && error.status >= 500 && error.status !== 501;
+    const transient = serverFault || failure === 'interrupted' || failure === 'stalled';
+    // Timeouts add up: an address that swallows connections gets no second try, and other slow failures get one.
+    if (failure === 'unreachable' ? slow : !(transient && this.repeatable)) return undefined;
+    if (slow && ++this.#slowFailures > 1) return undefined;
+    return ++this.#failures <= MAX_RETRIES ? this.#failures : undefined;
+  }
 }

@@ -1,6 +1,6 @@
 import { isHeld, releaseKey } from '../helm/revision-ref.js';
 import { federatedClusterIn } from '../kube/config/federated-cluster.js';
-import { serviceAccountOf } from '../kube/service-account.js';
+import { serviceAccountOf } from '../kube/identity.js';
 import { equal, type JsonObject, stringAt, stringsAt } from '../manifest/json.js';
 import { isTerminating } from '../manifest/object.js';
 import { uninstall } from './actions/uninstall.js';

@@ -1,4 +1,4 @@
-import { field, isObject, type Json } from './json.js';
+import { entriesOf, equal, field, isObject, type Json } from './json.js';
 
 // What V8 takes for each of these, in bytes, on 64 bits.
 const SLOT = 8;
@@ -76,4 +76,14 @@ export function roughWeight(root: unknown): number {
       }
   }
   return bytes;
+}
+
+/** `value`, built from the parts of `known` wherever they are equal, so that many near copies cost little memory. */
+export function sharing(known: Json | undefined, value: Json): Json {
+  if (known !== undefined && equal(known, value)) return known;
+  // A parser's string is a slice that keeps its whole document alive.
+  if (typeof value === 'string') return structuredClone(value);
+  if (Array.isArray(value)) return value.map((item, i) => sharing(Array.isArray(known) ? known[i] : undefined, item));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(entriesOf(value).map(([name, inner]) => [name, sharing(field(known, name), inner)]));
 }

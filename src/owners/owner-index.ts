@@ -1,7 +1,7 @@
 import type { Release } from '../engine/release/release.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
+import { serviceAccountUser } from '../kube/identity.js';
 import type { ApiKind } from '../kube/resource.js';
-import { serviceAccountUser } from '../kube/service-account.js';
 import { type Policy, unreadablePolicy } from '../policy/policy.js';
 import { groupBy } from '../util/collections.js';
 import { governing, type ObjectsOf, type Owner } from './owner.js';

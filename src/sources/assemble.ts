@@ -3,9 +3,12 @@ import { mkdir, mkdtemp, readdir, rename, rm, stat } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { type Dependency, dependenciesOf, parseMetadata } from './chart-metadata.js';
-import { budget, type Fetching, type Tree } from './fetching.js';
+import type { ChartSource } from './chart-request.js';
+import { budget, type Fetching, type Offer, type Tree } from './fetching.js';
 import { chartFolderIn, copyInside, inside, readToParse, unpack } from './files.js';
-import { offerOf } from './offer.js';
+import { gitOffer } from './git.js';
+import { ociOffer, registryOffer } from './registry.js';
+import { archiveOffer, artifactOffer, repositoryOffer } from './repository.js';
 
 const MAX_DEPTH = 10;
 
@@ -68,4 +71,21 @@ async function subchartsOf(chart: string): Promise<string[]> {
       ),
     ),
   );
+}
+
+export async function offerOf(source: ChartSource, fetching: Fetching): Promise<Offer> {
+  switch (source.kind) {
+    case 'repository':
+      return repositoryOffer(source, fetching);
+    case 'registry':
+      return registryOffer(source, fetching);
+    case 'oci':
+      return ociOffer(source, fetching);
+    case 'archive':
+      return archiveOffer(source, fetching);
+    case 'git':
+      return gitOffer(source, fetching);
+    case 'artifact':
+      return artifactOffer(source, fetching);
+  }
 }

@@ -10,12 +10,19 @@ import { unlessAborted } from '../util/abort.js';
 import { timerDelay } from '../util/delay.js';
 import { formatDuration } from '../util/duration.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
+import { offerOf } from './assemble.js';
 import { buildChart } from './build-chart.js';
 import type { Chart } from './chart.js';
 import { type ChartRequest, type ChartSource, needsSignature } from './chart-request.js';
-import { DEFAULT_LIMITS, type Fetching, type Limits, SourceError, VerificationError } from './fetching.js';
-import { LargeDownload, limitLargeDownloads } from './large-download.js';
-import { offerOf } from './offer.js';
+import {
+  DEFAULT_LIMITS,
+  type Fetching,
+  LargeDownload,
+  type Limits,
+  limitLargeDownloads,
+  SourceError,
+  VerificationError,
+} from './fetching.js';
 
 /** How long a chart stays on disk after anyone could still be expected to use it. */
 const GRACE_MS = 3_600_000;

@@ -1,12 +1,12 @@
 import { createReadStream, createWriteStream, existsSync, type Stats } from 'node:fs';
-import { copyFile, mkdir, mkdtemp, readdir, readFile, realpath, stat } from 'node:fs/promises';
+import { copyFile, cp, mkdir, mkdtemp, readdir, readFile, realpath, rename, rm, stat } from 'node:fs/promises';
 import { basename, isAbsolute, join, relative, sep } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { extract, list, type ReadEntry } from 'tar';
 import { KeelsonError, messageOf } from '../util/errors.js';
-import { budget, type Fetching, formatSize } from './fetching.js';
+import { budget, DEFAULT_LIMITS, type Fetching, formatSize } from './fetching.js';
 
 const TAR_OVERHEAD_PER_FILE = 2048;
 const MAX_PARSED_BYTES = 2 << 20;
@@ -117,4 +117,30 @@ export async function copyInside(root: string, path: string, to: string, count: 
   if (!stats.isDirectory()) return copyFile(from, to);
   await mkdir(to, { recursive: true });
   for (const name of await readdir(from)) await copyInside(root, join(path, name), join(to, name), count);
+}
+
+/** Gives a copy of a chart, inside `scratch`, with no templates in it or in any subchart. */
+export async function copyWithoutTemplates(chart: string, scratch: string, signal: AbortSignal): Promise<string> {
+  async function unpackInPlace(file: string): Promise<string> {
+    const unpacked = await unpack(await readFile(file), { scratch, signal, limits: DEFAULT_LIMITS });
+    const folder = `${file}.unpacked`;
+    await rename(await chartFolderIn(unpacked), folder);
+    await rm(file);
+    return folder;
+  }
+
+  async function dropTemplates(folder: string): Promise<void> {
+    await rm(join(folder, 'templates'), { recursive: true, force: true });
+    const subcharts = join(folder, 'charts');
+    for (const entry of await readdir(subcharts, { withFileTypes: true }).catch(() => [])) {
+      const path = join(subcharts, entry.name);
+      if (entry.isDirectory()) await dropTemplates(path);
+      else if (entry.name.endsWith('.tgz')) await dropTemplates(await unpackInPlace(path));
+    }
+  }
+
+  const copy = join(scratch, 'chart');
+  await cp(chart, copy, { recursive: true });
+  await dropTemplates(copy);
+  return copy;
 }

@@ -1,7 +1,7 @@
 import type { HttpAnswer } from '../http/client.js';
 import { authIn, basicHeader, parseUrl } from '../http/url.js';
 import { type Json, stringAt } from '../manifest/json.js';
-import { parseJson } from '../manifest/json-text.js';
+import { tryParseJson } from '../manifest/json-text.js';
 import { KeelsonError } from '../util/errors.js';
 import type { RegistryAccess } from './chart-request.js';
 import { apiHost, dockerLogin } from './docker-login.js';
@@ -43,11 +43,11 @@ export class RegistryClient {
     const answer = await ask();
     // A host that the registry redirects to has no claim on its credentials.
     if (answer.status !== 401 || answer.url.origin !== url.origin) return answer;
-    this.authorization = await this.meet(String(answer.headers['www-authenticate']));
+    this.authorization = await this.authorizationFor(String(answer.headers['www-authenticate']));
     return this.authorization ? ask() : answer;
   }
 
-  private async meet(challenge: string): Promise<string | undefined> {
+  private async authorizationFor(challenge: string): Promise<string | undefined> {
     if (!/^bearer /i.test(challenge)) return this.login;
     const parameter = (name: string): string => new RegExp(`\\b${name}="([^"]*)"`, 'i').exec(challenge)?.[1] ?? '';
     const realm = parseUrl(parameter('realm'), this.access.plainHttp ? HTTP : ['https']);
@@ -60,16 +60,15 @@ export class RegistryClient {
   }
 }
 
+/** Gives the URL of the next page of a list, if the answer links to one. */
 export function nextPage({ headers, url }: HttpAnswer): string | undefined {
   const next = /<([^>]+)>;\s*rel="?next/.exec(String(headers.link))?.[1];
   return next && new URL(next, url).href;
 }
 
+/** Parses JSON. The error names `what` it is, and never quotes it. */
 export function jsonOf(text: Buffer | string, what: string): Json {
-  try {
-    return parseJson(text.toString());
-  } catch {
-    // The parser's own message quotes the text.
-    throw new SourceError(`${what} is not valid JSON. Check where it comes from.`);
-  }
+  const value = tryParseJson(text);
+  if (value === undefined) throw new SourceError(`${what} is not valid JSON. Check where it comes from.`);
+  return value;
 }

@@ -1,6 +1,5 @@
 import { afterAll, describe, expect, it } from 'vitest';
-import { Discovery, KindNotServedError } from '../../src/kube/discovery.js';
-import { OpenApi } from '../../src/kube/openapi.js';
+import { Discovery, KindNotServedError, OpenApi } from '../../src/kube/discovery.js';
 import { NAMESPACES } from '../../src/kube/resource.js';
 import { dig } from '../../src/manifest/json.js';
 import { startControlPlane } from '../support/control-plane.js';

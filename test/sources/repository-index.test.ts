@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import yaml from 'js-yaml';
 import { describe, expect, it } from 'vitest';
-import { LargeDownload, limitLargeDownloads } from '../../src/sources/large-download.js';
+import { LargeDownload, limitLargeDownloads } from '../../src/sources/fetching.js';
 import { findInIndex } from '../../src/sources/repository-index.js';
 
 const { signal } = new AbortController();

@@ -1,7 +1,7 @@
 import { copyFileSync } from 'node:fs';
 import path from 'node:path';
 import { expect, it } from 'vitest';
-import { copyWithoutTemplates } from '../../src/sources/without-templates.js';
+import { copyWithoutTemplates } from '../../src/sources/files.js';
 import { packChart } from '../support/chart-servers.js';
 import { widgetCrd } from '../support/manifests.js';
 import { cluster } from '../support/shared-cluster.js';

@@ -2,6 +2,7 @@ import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
+import { listen } from '../../http/socket.js';
 import {
   type AdmissionAnswer,
   type AdmissionRequest,
@@ -46,7 +47,7 @@ export interface ReviewServer {
 
 /** Answers AdmissionReviews over HTTPS, and allows whatever it cannot judge in time. */
 export async function serveReviews(options: ReviewServerOptions): Promise<ReviewServer> {
-  const { listen, host, log } = options;
+  const { listen: address, host, log } = options;
   const authority = await createAuthority(options.now);
   const path = `/${randomBytes(16).toString('hex')}`;
   const server = createServer(await authority.issue(host), (request, response) => {
@@ -54,26 +55,20 @@ export async function serveReviews(options: ReviewServerOptions): Promise<Review
     respond(options, request, response).catch(() => response.destroy());
   });
   server.keepAliveTimeout = KEEP_ALIVE_MS;
-  await once(server.listen(listen.port, listen.host), 'listening').catch((error: unknown) => {
-    throw new KeelsonError(
-      `Cannot listen on ${listen.host}:${listen.port}: ${messageOf(error)}. Choose another address with --admission-listen.`,
-    );
-  });
+  const listener = await listen(server, address.host, address.port, 'Choose another address with --admission-listen.');
   const renewal = setInterval(() => {
     authority
       .issue(host)
       .then((certificate) => server.setSecureContext(certificate))
       .catch((error: unknown) => log.warn({}, `Could not renew the webhook's certificate: ${messageOf(error)}`));
   }, options.renewMs);
-  const bound = server.address();
   return {
-    port: typeof bound === 'object' && bound ? bound.port : listen.port,
+    port: listener.port,
     path,
     authorityPem: authority.pem,
     close() {
       clearInterval(renewal);
-      server.close();
-      server.closeAllConnections();
+      listener.close();
     },
   };
 }

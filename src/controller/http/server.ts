@@ -1,6 +1,6 @@
-import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
-import { KeelsonError, messageOf } from '../../util/errors.js';
+import { listen } from '../../http/socket.js';
+import { messageOf } from '../../util/errors.js';
 
 export interface Address {
   readonly host: string;
@@ -36,10 +36,6 @@ export async function serve({ host, port }: Address, routes: Routes): Promise<Se
       })
       .end(body);
   });
-  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
-    throw new KeelsonError(
-      `Cannot listen on ${host}:${port}: ${messageOf(error)}. Choose another address with --listen.`,
-    );
-  });
+  await listen(server, host, port, 'Choose another address with --listen.');
   return server;
 }

@@ -11,7 +11,7 @@ import {
 import { STORAGE, turnToParse } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
-import { collect } from '../../kube/collect.js';
+import { collect } from '../../kube/client.js';
 import { NAMESPACES } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { labelOf } from '../../manifest/object.js';

@@ -1,6 +1,6 @@
 import { HELM_SELECTOR } from '../../helm/manifest.js';
 import type { KubeReader } from '../../kube/client.js';
-import { collect } from '../../kube/collect.js';
+import { collect } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { objectKey, refOf } from '../../manifest/object.js';

@@ -1,7 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import * as z from 'zod';
-import { parseJson, stringifyJson } from '../../manifest/json-text.js';
-import { excessIn, MAX_JSON_DEPTH } from '../../manifest/nesting.js';
+import { excessIn, MAX_JSON_DEPTH, parseJson, stringifyJson } from '../../manifest/json-text.js';
 import { inflateAtMost } from '../../util/inflate.js';
 
 // Each key of a state Secret is gzipped JSON. Whoever can write Secrets can write these, so they are opened with care.

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
-import { apiVersionsIn, readKinds } from '../../kube/api-listing.js';
 import type { KubeReader } from '../../kube/client.js';
+import { apiVersionsIn, readKinds } from '../../kube/discovery.js';
 import type { Resource } from '../../kube/resource.js';
 import { listAt } from '../../manifest/json.js';
 import { groupKind } from '../../manifest/object.js';

@@ -2,7 +2,7 @@ import { type Candidate, candidateOf, mayBeStray } from '../../drift/strays/cand
 import type { CandidateKind } from '../../drift/strays/kinds.js';
 import { HELM_SELECTOR } from '../../helm/manifest.js';
 import { hasStatus, unlessNotFound } from '../../kube/api-error.js';
-import { collect } from '../../kube/collect.js';
+import { collect } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { objectKey, refOf } from '../../manifest/object.js';

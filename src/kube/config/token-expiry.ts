@@ -1,5 +1,5 @@
 import { numberAt } from '../../manifest/json.js';
-import { parseJson } from '../../manifest/json-text.js';
+import { tryParseJson } from '../../manifest/json-text.js';
 
 /** kubectl's allowance for clocks that differ. */
 const MARGIN_MS = 10_000;
@@ -10,17 +10,13 @@ export interface UsableToken {
   readonly expiresAt: number;
 }
 
-/** A token need not be a JWT, nor have an expiry. */
+/** Gives the time at which a token expires. A token need not be a JWT, nor have an expiry. */
 export function expiryOfToken(token: string): number | undefined {
-  try {
-    const seconds = numberAt(parseJson(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString()), 'exp');
-    return seconds === undefined ? undefined : Math.max(0, seconds) * 1000;
-  } catch {
-    return undefined;
-  }
+  const seconds = numberAt(tryParseJson(Buffer.from(token.split('.')[1] ?? '', 'base64url')), 'exp');
+  return seconds === undefined ? undefined : Math.max(0, seconds) * 1000;
 }
 
-/** One that names no expiry serves until the cluster refuses it. */
+/** Gives the time from which a token should be renewed. One that names no expiry serves until the cluster refuses it. */
 export function usableUntil(token: string): number {
   return (expiryOfToken(token) ?? Number.POSITIVE_INFINITY) - MARGIN_MS;
 }

@@ -1,4 +1,4 @@
-import { serviceAccountUser } from '../../kube/service-account.js';
+import { serviceAccountUser } from '../../kube/identity.js';
 import type { Target } from '../../lifecycle/desired.js';
 import { Blocked, type Inputs, notTrusted, stalledBy } from '../../lifecycle/managed-api.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';

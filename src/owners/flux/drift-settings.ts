@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { serviceAccountUser } from '../../kube/service-account.js';
+import { serviceAccountUser } from '../../kube/identity.js';
 import { type JsonObject, objectAt } from '../../manifest/json.js';
 import { digestOf } from '../../manifest/json-text.js';
 import { describeRef, refOf } from '../../manifest/object.js';

@@ -1,6 +1,6 @@
 import { federatedClusterIn } from '../../kube/config/federated-cluster.js';
 import type { KubeconfigRef } from '../../kube/config/secret-kubeconfig.js';
-import { serviceAccountUser } from '../../kube/service-account.js';
+import { serviceAccountUser } from '../../kube/identity.js';
 import type { Desired, Target } from '../../lifecycle/desired.js';
 import { Blocked, CONFIG_MAP_KIND, type Inputs, type ManagedApi, stalledBy } from '../../lifecycle/managed-api.js';
 import { dig, type JsonObject, stringAt } from '../../manifest/json.js';

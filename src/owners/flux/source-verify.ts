@@ -1,6 +1,6 @@
 import { Blocked, type Inputs, unsupported } from '../../lifecycle/managed-api.js';
 import { isObject, type Json, stringAt } from '../../manifest/json.js';
-import { parsePublicKey } from '../../sources/cosign/public-key.js';
+import { parsePublicKey } from '../../sources/cosign/verify.js';
 import { refusedVerification } from './source-check.js';
 import { readSecret } from './source-secrets.js';
 import { VERIFICATION_ERROR } from './source-status.js';

@@ -1,6 +1,6 @@
 import { generateKeyPairSync, sign } from 'node:crypto';
 import { expect, it } from 'vitest';
-import { isSignedBy, parsePublicKey } from '../../../src/sources/cosign/public-key.js';
+import { isSignedBy, parsePublicKey } from '../../../src/sources/cosign/verify.js';
 
 const message = Buffer.from('payload');
 

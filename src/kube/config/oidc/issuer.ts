@@ -9,7 +9,7 @@ import { type HttpAnswer, type HttpRequest, limited, send } from '../../../http/
 import { NetworkError } from '../../../http/socket.js';
 import { basicHeader, isLoopback } from '../../../http/url.js';
 import { type Json, stringAt } from '../../../manifest/json.js';
-import { parseJson } from '../../../manifest/json-text.js';
+import { tryParseJson } from '../../../manifest/json-text.js';
 import { KeelsonError, messageOf } from '../../../util/errors.js';
 import { ConnectionError } from '../../api-error.js';
 import type { OidcConfig, OidcLogin, OidcTokens } from '../../connection.js';
@@ -160,12 +160,7 @@ function isOutage({ status }: HttpAnswer): boolean {
 
 /** Some issuers answer with a query string. */
 function bodyOf({ body }: HttpAnswer): Json {
-  const text = body.toString();
-  try {
-    return parseJson(text);
-  } catch {
-    return Object.fromEntries(new URLSearchParams(text.trim()));
-  }
+  return tryParseJson(body) ?? Object.fromEntries(new URLSearchParams(body.toString().trim()));
 }
 
 async function authorityOf(

@@ -6,7 +6,7 @@ import { CRDS } from '../../../kube/resource.js';
 import { type JsonObject, objectAt, stringAt } from '../../../manifest/json.js';
 import { describeRef, groupOf, refOf, resourceVersionOf } from '../../../manifest/object.js';
 import { parseYaml } from '../../../manifest/yaml.js';
-import { copyWithoutTemplates } from '../../../sources/without-templates.js';
+import { copyWithoutTemplates } from '../../../sources/files.js';
 import { KeelsonError } from '../../../util/errors.js';
 import { retry } from '../../../util/retry.js';
 import type { Desired, ReleaseOptions } from '../../desired.js';
