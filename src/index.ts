@@ -4,7 +4,6 @@ export type { Choices } from './engine/choice/chosen.js';
 export type { Pause } from './engine/state/pauses.js';
 export { diffFleet } from './library/fleet.js';
 export type { ChangeRef, HealPlan } from './library/heal-plan.js';
-export type { Kept, UndoPlan } from './library/incident.js';
 export {
   type CombinedHistoryOptions,
   type ConnectOptions,
@@ -19,9 +18,11 @@ export {
   type UndoOptions,
   type WatchOptions,
 } from './library/keelson.js';
+export type { Kept } from './library/keep.js';
 export type { KeepValuesOptions, KeptValues } from './library/keep-values.js';
 export type { PlanOptions } from './library/plan.js';
 export { type CheckedFile, checkFile, type FileProblem, loadPolicies, PolicyError } from './library/policy-files.js';
+export type { UndoPlan } from './library/undo.js';
 export type { Impact, Policy } from './policy/policy.js';
 export type { AuditEvent, AuditLine } from './report/audit-line.js';
 export { type CombinedHistory, type History, type HistoryFilter, renderHistory } from './report/history.js';

@@ -24,11 +24,12 @@ import type { Report } from '../report/report.js';
 import { timerDelay } from '../util/delay.js';
 import { KeelsonError } from '../util/errors.js';
 import { type HealPlan, planHeal } from './heal-plan.js';
-import { history, type Kept, keep, planUndo, type UndoPlan } from './incident.js';
+import { type Kept, keep } from './keep.js';
 import type { KeepValuesOptions, KeptValues } from './keep-values.js';
 import type { PlanOptions } from './plan.js';
 import { readPolicies } from './read-policies.js';
 import { reasonToStore } from './redactor-for.js';
+import { planUndo, type UndoPlan } from './undo.js';
 
 export interface ConnectOptions {
   /** These four work as kubectl's flags do. */
@@ -36,7 +37,10 @@ export interface ConnectOptions {
   readonly context?: string;
   readonly as?: string;
   readonly asGroups?: readonly string[];
-  /** Where `KUBECONFIG`, `HELM_DRIVER`, `KEELSON_RELEASE_MEMORY` and proxies are looked up. The default is `process.env`. */
+  /**
+   * Where `KUBECONFIG`, `HELM_DRIVER`, `KEELSON_RELEASE_MEMORY` and proxies are looked up. The default is
+   * `process.env`.
+   */
   readonly env?: Readonly<Record<string, string | undefined>>;
   /** For each request, in milliseconds. */
   readonly timeoutMs?: number;
@@ -156,12 +160,13 @@ export class Keelson {
   }
 
   async history(options: ReleaseOptions & HistoryFilter & Pick<ScopeOptions, 'policies'>): Promise<History> {
+    const { history } = await import('./history.js');
     return history(await this.#open(options, readPolicies(this.#cluster, options.policies)), options);
   }
 
   /** The history of a namespace, or of all. What cannot be read is named in `errors`. */
   async combinedHistory(options: CombinedHistoryOptions = {}): Promise<CombinedHistory> {
-    const { combinedHistory } = await import('./combined-history.js');
+    const { combinedHistory } = await import('./history.js');
     const selection = { namespace: this.#namespace(options), names: [...new Set(options.releases)] };
     return combinedHistory(this.#cluster, selection, options, options.policies);
   }

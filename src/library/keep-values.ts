@@ -20,7 +20,7 @@ import { type FileRemoval, fileRemovals } from '../values/removals.js';
 import { search } from '../values/search.js';
 import { meets, Trials } from '../values/trials.js';
 import { valuesYaml } from '../values/values-yaml.js';
-import type { Kept } from './incident.js';
+import type { Kept } from './keep.js';
 import { type ReleaseRenderer, type Render, releaseRenderer } from './release-renderer.js';
 import type { Merged } from './write-values.js';
 

@@ -6,14 +6,14 @@ import { SECRETS } from '../kube/resource.js';
 import { isSecret } from '../manifest/object.js';
 import { Redactor } from '../report/redact.js';
 
-/** Knows the Secret values of every stored revision, of the live Secrets, and of the journal. */
+/** Makes a redactor that knows the Secret values of every stored revision, of the live Secrets, and of the journal. */
 export async function redactorFor({ cluster, release, settings }: ReleaseContext, journal: Records): Promise<Redactor> {
   return Redactor.create({ release, earlier: await readAllSecrets(cluster, release), masks: settings.mask, journal });
 }
 
 /**
- * A pause's reason is only ever shown, and also by those who know none of the release's Secrets. So it is masked before
- * it is stored. A Secret that this user may not read must not keep the pause from being set.
+ * Masks a pause's reason before it is stored, since it is also shown by those who know none of the release's Secrets.
+ * A Secret that this user may not read must not keep the pause from being set.
  */
 export async function reasonToStore(context: ReleaseContext, reason: string): Promise<string> {
   const { cluster, release, settings } = context;

@@ -1,8 +1,6 @@
 import picocolors from 'picocolors';
-import type { ListedEntry } from '../engine/state/listed-entry.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { describeRef } from '../manifest/object.js';
-import { matchesGlob } from '../util/glob.js';
 import type { HistoryEntry, HistoryEvent } from './journal.js';
 import { count, plain } from './plain-text.js';
 import { changeLines, legend, type Palette, paragraphs } from './text.js';
@@ -43,20 +41,6 @@ const ACTIONS = {
   delete: 'deleted as a stray',
 } as const;
 
-/** Gives the tests for what a filter lets through. A time that cannot be read passes. */
-export function matching({ sinceMs = Number.POSITIVE_INFINITY, user: glob }: HistoryFilter, now: number) {
-  // Records have whole seconds.
-  const from = Math.floor((now - sinceMs) / 1000) * 1000;
-  const passes = (time: string, users: readonly (string | undefined)[]): boolean =>
-    !(Date.parse(time) < from) &&
-    (glob === undefined || users.some((user) => user !== undefined && matchesGlob(glob, user)));
-  return {
-    entry: ({ at, healedBy, changes }: ListedEntry): boolean =>
-      passes(at, [healedBy, ...changes.map(({ user }) => user)]),
-    event: ({ time, user }: HistoryEvent): boolean => passes(time, [user]),
-  };
-}
-
 function whereIs(item: { readonly object?: unknown; readonly release?: ReleaseId }): string {
   return item.release ? `${plain(releaseKey(item.release))} ` : '';
 }
@@ -82,7 +66,10 @@ function eventLine(happened: HistoryEvent, colors: Palette): string {
   return `${whereIs(happened)}${plain(time)} ${colors.bold(plain(object ? describeRef(object) : 'The release'))} ${plain(what)}`;
 }
 
-/** Renders the history of one release, or of several, for a terminal. `filtered` says that a filter may have left things out. */
+/**
+ * Renders the history of one release, or of several, for a terminal. `filtered` says that a filter may have left things
+ * out.
+ */
 export function renderHistory(
   history: (Omit<History, 'events'> & Partial<History>) | CombinedHistory,
   { color = false, filtered = false }: { readonly color?: boolean; readonly filtered?: boolean } = {},

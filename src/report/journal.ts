@@ -31,8 +31,8 @@ export interface HistoryEvent {
 const ENDINGS = { expired: 'the pause expired', removed: 'the pause was removed, and no command was recorded' };
 
 /**
- * Without `secretsKnown` any value may be one of a Secret that its revision had, so none is shown. Neither is a text
- * while the Secrets of earlier revisions have not been read.
+ * Masks a journal entry for output. Without `secretsKnown` any value may be one of a Secret that its revision had, so
+ * none is shown. Neither is a text while the Secrets of earlier revisions have not been read.
  */
 export function showEntry(entry: NumberedEntry, redactor: Redactor, secretsKnown: boolean): HistoryEntry {
   const { overwritten: _values, actAs: _account, serial: _serial, changes, ...rest } = entry;
@@ -49,11 +49,12 @@ export function showEntry(entry: NumberedEntry, redactor: Redactor, secretsKnown
   return { ...rest, changes: changes.map(shown) };
 }
 
+/** Masks a pause, a resume or an undo for output. */
 export function showHappening({ at, cause, reason, ...rest }: Happening, redactor: Redactor): HistoryEvent {
   return { time: at, ...rest, reason: cause ? ENDINGS[cause] : reason && redactor.reason(reason) };
 }
 
-/** All the pauses, resumes and undos that a release's records tell of, newest first. */
+/** Lists all the pauses, resumes and undos in a release's records, newest first. */
 export function eventsIn({ commands, pauses, entries }: Records, redactor: Redactor, now: string): HistoryEvent[] {
   // When a pause was removed without a record, nobody knows.
   const replayed = replay([], commands, pauses, now).filter(({ cause }) => cause !== 'removed');

@@ -7,9 +7,8 @@ import { entriesOf, isObject, type Json, type JsonObject, objectAt } from '../ma
 import { isSecret } from '../manifest/object.js';
 import { parsePointer } from '../manifest/pointer.js';
 import { RecentValues } from '../util/recent-values.js';
-import { publicNamesOf } from './public-names.js';
 import { SecretFinder } from './secret-finder.js';
-import { formsOf, type SecretForms } from './secret-forms.js';
+import { formsOf, publicNamesOf, type SecretForms } from './secret-forms.js';
 
 const MAX_LEARNT = 1000;
 

@@ -28,9 +28,8 @@ import {
 } from './credentials/places.js';
 import { credentialSpans, type TextKind } from './credentials/text.js';
 import { KnownSecrets, secretDataIn } from './known-secrets.js';
-import { isNamingPlace } from './public-names.js';
 import type { Healing, Masked, ObjectReport, Remark, ReportedChange, Shown } from './report.js';
-import { MIN_EMBEDDED, spellingsOf } from './secret-forms.js';
+import { isNamingPlace, MIN_EMBEDDED, spellingsOf } from './secret-forms.js';
 import { HIDDEN, maskVersions, withoutQuoted, withoutSpans, withoutWords } from './spans.js';
 
 const TOO_MANY_SECRETS = `The cause is hidden, since the release has more than ${MAX_MASKED_SIZE >> 20} MiB of Secret values that it could quote. Move some into a release of their own.`;
@@ -63,7 +62,7 @@ export class Redactor {
   /**
    * Makes a redactor for one of three cases.
    * - With `'no-release'`, it finds credentials by name and pattern, and knows only the Secrets that it is given later.
-   * - With `'watch'`, it is given each revision through `follow`. It runs for long, so it forgets its oldest values in time.
+   * - With `'watch'`, it is given each revision through `follow`. It runs for long, so it forgets old values in time.
    * - With a release's sources, it learns all that they hold.
    */
   static create(from: 'no-release' | 'watch' | ReleaseSources): Redactor {
@@ -99,11 +98,12 @@ export class Redactor {
     this.#credentials.follow(release);
   }
 
+  /** Replaces the paths that policies mask. */
   maskBy(rules: readonly MaskRule[]): void {
     this.#credentials.maskBy(rules);
   }
 
-  /** For a manifest that the release does not have yet. */
+  /** Adds a manifest that the release does not have yet. */
   declare(ref: ObjectRef, manifest: JsonObject): void {
     this.#credentials.declare(ref, manifest);
   }
@@ -124,6 +124,7 @@ export class Redactor {
     for (const data of secretDataIn(entries)) this.learnSecretData(data);
   }
 
+  /** Learns the Secret values of stored revisions, or that they could not be read. */
   learnEarlier(earlier: EarlierSecrets): void {
     this.#secrets.learnEarlier(earlier);
   }
@@ -133,6 +134,7 @@ export class Redactor {
     this.#credentials.search(ref, [{ value, path: [] }]);
   }
 
+  /** Learns the Secret values and credentials in the live objects that were compared. */
   learnFromInspections(inspections: readonly Inspection[]): void {
     for (const inspection of inspections) {
       if (inspection.state !== 'compared') continue;
@@ -141,7 +143,7 @@ export class Redactor {
     }
   }
 
-  /** For changes whose object is not at hand. One change can tell that the value of another is a credential. */
+  /** Learns from changes whose object is not at hand. One change can show that the value of another is a credential. */
   learnFromChanges(ref: ObjectRef, changes: readonly Change[], overwritten: readonly Overwritten[] = []): void {
     const declared = this.#credentials.declarationOf(ref);
     const parts = [
@@ -154,7 +156,7 @@ export class Redactor {
     );
   }
 
-  /** Whether a chart's values, or a part of an object, hold the value of a Secret. */
+  /** Says whether a chart's values, or a part of an object, hold the value of a Secret. */
   holdsSecret(value: Json | undefined): boolean {
     const isKnown = (text: string, isName: boolean): boolean => this.#secrets.finder.spansIn(text, isName).length > 0;
     const isKey = (text: string): boolean => text.length >= MIN_EMBEDDED && isKnown(text, true);
@@ -167,44 +169,45 @@ export class Redactor {
     });
   }
 
-  /** Whether a chart's values, or a part of an object, hold anything that is never printed. */
+  /** Says whether a chart's values, or a part of an object, hold anything that is never printed. */
   hides(value: Json | undefined): boolean {
     return value !== undefined && !equal(this.values(value), value);
   }
 
-  /** For a chart's values, whose names can differ from those of the fields that they end up in. */
+  /** Masks a chart's values, whose names can differ from those of the fields that they end up in. */
   values(values: Json): Json {
     return this.#value(values, { path: [] }, this.#credentials.rulesFor(undefined), true);
   }
 
-  /** Whether the value at this JSON Pointer of the object's manifest holds anything that is never printed. */
+  /** Says whether the value at this JSON Pointer of the object's manifest holds anything that is never printed. */
   hidesAt(ref: ObjectRef, pointer: string, value: Json | undefined): boolean {
     const path = pathOf({ path: pointer }, this.#credentials.declarationOf(ref));
     return value !== undefined && !equal(this.#value(value, { path }, this.#credentials.rulesFor(ref)), value);
   }
 
+  /** Masks the Secret values and credentials inside a text, and leaves the rest readable. */
   text(text: string, kind: TextKind = 'value'): string {
     if (this.#secrets.overfull) return HIDDEN;
     const known = [...this.#secrets.finder.spansIn(text, false), ...this.#credentials.spansIn(text)];
     return withoutSpans(text, [...known, ...credentialSpans(text, kind)]);
   }
 
-  /** For the name of a field. People choose changes by it, so it loses only Secret values. */
+  /** Masks the name of a field. People choose changes by it, so it loses only Secret values. */
   name(text: string): string {
     return withoutSpans(text, this.#secrets.finder.spansIn(text, true));
   }
 
-  /** For an error message, where even a short value may stand in quotes. */
+  /** Masks an error message, where even a short value may stand in quotes. */
   message(message: string): string {
     return this.#secrets.overfull ? TOO_MANY_SECRETS : this.#sentence(message, 'message');
   }
 
-  /** For the reason that a person gave for a pause. */
+  /** Masks the reason that a person gave for a pause. */
   reason(reason: string): string {
     return this.#secrets.incomplete ? HIDDEN : this.#sentence(reason, 'reason');
   }
 
-  /** The reason of a note or an exemption. Only that of a pause holds a person's words. */
+  /** Masks the reason of a note or an exemption. Only that of a pause holds a person's words. */
   remark({ cause, reason }: Pick<Remark, 'cause' | 'reason'>): string {
     return cause === 'paused' ? reason.replace(/(?<= \().*(?=\)$)/s, (given) => this.reason(given)) : reason;
   }

@@ -1,4 +1,6 @@
 // Decides which texts give one Secret value away. Pure.
+import type { Release } from '../engine/release/release.js';
+import { entriesOf, isObject, type Json } from '../manifest/json.js';
 
 /** A shorter value is hidden only where it stands alone: inside other text it would match by chance. */
 export const MIN_EMBEDDED = 6;
@@ -43,7 +45,10 @@ export interface SecretForms {
   readonly passages: readonly Passage[];
 }
 
-/** `key` is the value's key in the Secret, if known. `isPublic` knows the release's own names and images. */
+/**
+ * Lists the texts that give a Secret value away. `key` is the value's key in the Secret, if known. `isPublic` knows the
+ * release's own names and images.
+ */
 export function formsOf(encoded: string, key: string | undefined, isPublic: (text: string) => boolean): SecretForms {
   const plain = Buffer.from(encoded, 'base64').toString();
   const trimmed = plain.trim();
@@ -76,18 +81,19 @@ export function formsOf(encoded: string, key: string | undefined, isPublic: (tex
   };
 }
 
-/** Error messages quote values the way JSON does. */
+/** Lists the ways to spell a value: as it is, trimmed, in a URL, and escaped as in JSON, which error messages use. */
 export function spellingsOf(text: string): string[] {
   // Half of a surrogate pair cannot be put into a URL.
   const inUrl = encodeURIComponent(Buffer.from(text).toString());
   return [...new Set([text, text.trim(), JSON.stringify(text).slice(1, -1), inUrl])].filter(Boolean);
 }
 
+/** Says whether a value is a default such as `admin` or `postgres`, which also stands in names and images. */
 export function isCommonWord(text: string): boolean {
   return COMMON_WORDS.has(text.trim().toLowerCase());
 }
 
-/** The words of a name in any style, such as DB_PASSWORD, dbPassword or DBPassword, in lower case and without digits. */
+/** Splits a name in any style, such as DB_PASSWORD, dbPassword or DBPassword, into lower-case words without digits. */
 export function wordsOf(name: string): string[] {
   return name
     .replace(/(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})/g, ' ')
@@ -100,6 +106,7 @@ function isWord(text: string): boolean {
   return /^([A-Za-z][a-z]{0,14}|[\d.]{1,5})$/.test(text.trim());
 }
 
+/** Says whether a text mixes digits and cases as a generated key or token does. */
 export function looksRandom(text: string): boolean {
   const isMixed = (part: string): boolean => /\d\D+\d|([A-Z][^A-Z]+){3}/.test(part);
   return text
@@ -140,4 +147,29 @@ function randomRuns(lines: readonly string[]): string[] {
     .replace(/[\w-]{1,64}=(?=[\w+/-])/g, ' ')
     .split(/[^\w+/=-]+/)
     .filter((run) => run.length >= MIN_RANDOM_RUN && looksRandom(run));
+}
+
+const NAMING_KEY = /^(image|name|namespace|kind|[a-z]+Name)$/;
+const LABEL_MAPS = new Set(['labels', 'matchLabels', 'selector']);
+/** Their keys are free, so one called `name` says nothing of its value. */
+const FREE_MAPS = new Set(['data', 'stringData', 'binaryData', 'annotations']);
+
+/** Says whether the string at this place is an image, a name or a label. */
+export function isNamingPlace(parent: string | undefined, key: string | undefined): boolean {
+  return !FREE_MAPS.has(parent ?? '') && (LABEL_MAPS.has(parent ?? '') || NAMING_KEY.test(key ?? ''));
+}
+
+/** Collects the names, images and labels that a release declares, and their words. Whoever can list pods sees those. */
+export function publicNamesOf({ name, namespace, objects }: Release): Set<string> {
+  const names = new Set([name, namespace]);
+  const collect = (value: Json, parent?: string, key?: string): void => {
+    if (Array.isArray(value)) for (const item of value) collect(item, key);
+    else if (isObject(value)) for (const [inner, item] of entriesOf(value)) collect(item, key, inner);
+    else if (typeof value === 'string' && isNamingPlace(parent, key))
+      // A chart may put a generated password into a label, and that does not make it a word.
+      for (const word of [value, ...value.split(/[/:@]/), ...value.split(/[^A-Za-z]+/)])
+        if (/^[a-z][a-z./-]*$/.test(word)) names.add(word);
+  };
+  for (const { declarations } of objects) for (const { body } of declarations) collect(body);
+  return names;
 }

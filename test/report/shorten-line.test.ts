@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import type { AuditLine } from '../../src/report/audit-line.js';
-import { shortenLine } from '../../src/report/shorten-line.js';
+import { type AuditLine, shortenLine } from '../../src/report/audit-line.js';
 import { shown } from '../support/shown.js';
 
 const object = { apiVersion: 'v1', kind: 'ConfigMap', name: 'app' };

@@ -1,5 +1,4 @@
-import type { AuditLine } from '../../report/audit-line.js';
-import { type SizedLine, shortenLine } from '../../report/shorten-line.js';
+import { type AuditLine, type SizedLine, shortenLine } from '../../report/audit-line.js';
 
 export const MAX_LINE_BYTES = 64 << 10;
 const SHORT_LINE_BYTES = 2 << 10;

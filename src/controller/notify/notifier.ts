@@ -1,7 +1,7 @@
 import type { Registry } from 'prom-client';
 import { proxyFromEnvironment } from '../../http/proxy.js';
 import type { Environment } from '../../kube/connection.js';
-import { shortenLine } from '../../report/shorten-line.js';
+import { shortenLine } from '../../report/audit-line.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import type { TrailSink } from '../trail/sink.js';

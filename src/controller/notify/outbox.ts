@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Environment } from '../../kube/connection.js';
-import type { SizedLine } from '../../report/shorten-line.js';
+import type { SizedLine } from '../../report/audit-line.js';
 import { sleep } from '../../util/abort.js';
 import { backOff } from '../../util/delay.js';
 import { messageOf } from '../../util/errors.js';

@@ -1,9 +1,8 @@
 import { appendFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter, type Registry } from 'prom-client';
-import type { AuditLine } from '../../report/audit-line.js';
+import { type AuditLine, shortenLine } from '../../report/audit-line.js';
 import { count } from '../../report/plain-text.js';
-import { shortenLine } from '../../report/shorten-line.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import type { TrailSink } from './sink.js';

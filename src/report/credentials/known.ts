@@ -4,11 +4,9 @@ import { entriesOf, field, type Json, type JsonObject, stringAt } from '../../ma
 import { type ObjectRef, objectKey } from '../../manifest/object.js';
 import type { MaskRule } from '../../policy/mask-rule.js';
 import { ensure } from '../../util/collections.js';
-import { publicNamesOf } from '../public-names.js';
 import { SecretFinder, type Span } from '../secret-finder.js';
-import { isCommonWord, MIN_EMBEDDED, spellingsOf } from '../secret-forms.js';
+import { isCommonWord, MIN_EMBEDDED, publicNamesOf, spellingsOf } from '../secret-forms.js';
 import { holdsCredential, isMasked, nameReadFromSecret, type ObjectRules, type Place, walk } from './places.js';
-import { RecentTexts } from './recent-texts.js';
 import { credentialSpans } from './text.js';
 
 /** Their values are Secret values, which the redactor learns itself, or a schema. */
@@ -177,7 +175,9 @@ export class KnownCredentials {
     };
   }
 
-  /** The keys of a Secret that stands inside the object, or that `envFrom` names. An `env` item overrides the latter. */
+  /**
+   * The keys of a Secret that stands inside the object, or that `envFrom` names. An `env` item overrides the latter.
+   */
   #secretKeysAt({ namespace }: ObjectRef, item: Json, path: FieldPath): string[] {
     if (stringAt(item, 'kind') === 'Secret') return entriesOf(field(item, 'data')).map(([key]) => key);
     const name = path.at(-2) === 'envFrom' ? stringAt(item, 'secretRef', 'name') : undefined;
@@ -191,5 +191,40 @@ export class KnownCredentials {
     if (!this.#credentials.add(value.trim())) return;
     this.#finder = undefined;
     this.#version++;
+  }
+}
+
+const MOST = { texts: 1000, characters: 256 << 10, length: 16 << 10 } as const;
+const TEXT_BYTES = 64;
+
+/** A set that forgets its oldest texts. A watch runs for long, and whoever edits an object chooses what it learns. */
+class RecentTexts {
+  readonly #texts = new Set<string>();
+  #characters = 0;
+
+  get all(): string[] {
+    return [...this.#texts];
+  }
+
+  get weight(): number {
+    return this.#characters + this.#texts.size * TEXT_BYTES;
+  }
+
+  has(text: string): boolean {
+    return this.#texts.has(text);
+  }
+
+  /** Says whether the text is new. */
+  add(text: string): boolean {
+    if (text === '' || text.length > MOST.length || this.#texts.has(text)) return false;
+    // A slice would keep the whole file that it was cut from in memory.
+    this.#texts.add(structuredClone(text));
+    this.#characters += text.length;
+    for (const oldest of this.#texts) {
+      if (this.#texts.size <= MOST.texts && this.#characters <= MOST.characters) break;
+      this.#texts.delete(oldest);
+      this.#characters -= oldest.length;
+    }
+    return true;
   }
 }

@@ -41,7 +41,9 @@ const JSON_WEB_TOKEN = /(?<![\w-])(eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+)/dg;
 /** A user without a password, which is a token if it looks random. */
 const URL_USER = /:\/\/([^\s:/@"']{12,512}):?@/dg;
 const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,32}PRIVATE KEY(?: BLOCK)?-----\s*([\s\S]*?)(?=-----(?:END|BEGIN) |$)/dg;
-/** An item such as an environment variable, in YAML, JSON or XML, or as Go prints it. It ends where the value begins. */
+/**
+ * An item such as an environment variable, in YAML, JSON or XML, or as Go prints it. It ends where the value begins.
+ */
 const NAMED_ITEM =
   /\b(?:name|key)\\?["']?[:=>] ?\\?["']?([\w./-]{1,128})\\?["']?(?:<\/\w{3,4}>\s{0,128}|[\s,]{1,128})\\?["'<]?value\\?["']?([:=>]) ?/gi;
 /** The two halves of such an item whose value comes first. */
@@ -166,7 +168,9 @@ function directiveValue(text: string, name: string, at: number): Span | undefine
   return quotedAt(text, start) ?? [start, line[1]];
 }
 
-/** `indent` is given for a setting that has a line to itself. Its value then reaches to the end of the line or block. */
+/**
+ * `indent` is given for a setting that has a line to itself. Its value then reaches to the end of the line or block.
+ */
 function valueAt(text: string, at: number, indent: number | undefined): Span | undefined {
   const quoted = quotedAt(text, at);
   if (quoted) return quoted;

@@ -15,7 +15,10 @@ function textOf(content: Content): string {
   return plainWithTabs(String(content)).replace(/[&<>"'`]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-/** Escapes what it is given, for use between tags and in quoted attributes. It drops the template's line breaks and indents. */
+/**
+ * Escapes what it is given, for use between tags and in quoted attributes. It drops the template's line breaks and
+ * indents.
+ */
 export function html(template: TemplateStringsArray, ...contents: readonly Content[]): Markup {
   return new Markup(template.map((part, index) => part.replace(/\n\s*/g, '') + textOf(contents[index])).join(''));
 }

@@ -4,8 +4,7 @@ import { Backlog, MAX_LINE_BYTES } from '../../../src/controller/notify/backlog.
 import { parseReceivers } from '../../../src/controller/notify/receivers.js';
 import { book, SERVICES } from '../../../src/controller/notify/services.js';
 import { webhookHeaders } from '../../../src/controller/notify/webhook.js';
-import { AUDIT_EVENTS, type AuditLine } from '../../../src/report/audit-line.js';
-import { shortenLine } from '../../../src/report/shorten-line.js';
+import { AUDIT_EVENTS, type AuditLine, shortenLine } from '../../../src/report/audit-line.js';
 import { shown } from '../../support/shown.js';
 import { line } from './lines.js';
 

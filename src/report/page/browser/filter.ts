@@ -1,6 +1,6 @@
 import { TOP, view, writeAddress } from './address.js';
 import { byId, releaseRows, say } from './dom.js';
-import { returnToPlace } from './scroll.js';
+import { returnToPlace } from './place.js';
 
 const tiles = [...document.querySelectorAll<HTMLButtonElement>('.tile')];
 const filter = document.querySelector<HTMLInputElement>('#filter');

@@ -2,8 +2,7 @@ import { pageTitle, type RowUpdate, STATUS_LABELS, UPDATES_PATH, type Update } f
 import { writeAddress } from './address.js';
 import { byId, say } from './dom.js';
 import { applyFilter } from './filter.js';
-import { applyOpening } from './opening.js';
-import { hasPlace, notePlace, returnToPlace } from './scroll.js';
+import { applyOpening, hasPlace, notePlace, returnToPlace } from './place.js';
 
 /** True until a process has listed the reader's place. Meanwhile a short list must not make the page forget it. */
 let isReturning = true;

@@ -1,18 +1,37 @@
 import type { Cluster } from '../engine/cluster.js';
 import { readClusterPolicies } from '../engine/cluster-policies.js';
+import type { ReleaseContext } from '../engine/context.js';
 import { assertNamespaceExists, listCatalog, type Selection } from '../engine/release/catalog.js';
 import { secretsInBulk } from '../engine/release/secrets-in-bulk.js';
+import type { Records } from '../engine/state/journal-listing.js';
 import { listRecords } from '../engine/state/list-records.js';
+import type { ListedEntry } from '../engine/state/listed-entry.js';
 import { releaseKey } from '../helm/revision-ref.js';
 import type { Policy } from '../policy/policy.js';
 import { settingsFor } from '../policy/settings.js';
-import { type CombinedHistory, type HistoryFilter, matching } from '../report/history.js';
-import { eventsIn, showEntry } from '../report/journal.js';
+import type { CombinedHistory, History, HistoryFilter } from '../report/history.js';
+import { eventsIn, type HistoryEvent, showEntry } from '../report/journal.js';
 import { Redactor } from '../report/redact.js';
 import { formatTime } from '../util/duration.js';
 import { KeelsonError } from '../util/errors.js';
+import { matchesGlob } from '../util/glob.js';
+import { redactorFor } from './redactor-for.js';
 
-/** The history of every selected release that has one. The number of requests does not grow with that of releases. */
+/** Reads the heals, pauses, resumes and undos of one release, with their values masked. */
+export async function history(context: ReleaseContext, filter: HistoryFilter): Promise<History> {
+  const records = await context.store.records();
+  const redactor = await redactorFor(context, records);
+  const now = context.cluster.now();
+  const matches = matching(filter, now);
+  const entries = records.entries.filter(matches.entry).map((entry) => showEntry(entry, redactor, true));
+  const events = eventsIn(records, redactor, formatTime(now)).filter(matches.event);
+  const { name, namespace } = context.release;
+  return { name, namespace, entries, events, droppedBefore: droppedBefore(records) };
+}
+
+/**
+ * Reads the history of every selected release that has one. The number of requests does not grow with that of releases.
+ */
 export async function combinedHistory(
   cluster: Cluster,
   selection: Selection,
@@ -66,8 +85,8 @@ export async function combinedHistory(
     for (const event of eventsIn(records, redactor, now).filter(matches.event)) events.push({ release, ...event });
   }
   for (const { release, records } of found) {
-    const oldest = records.entries.at(-1)?.id ?? 1;
-    if (oldest > 1)
+    const oldest = droppedBefore(records);
+    if (oldest)
       warnings.push(`The heals of ${releaseKey(release)} before #${oldest} were dropped when its journal was full.`);
   }
   return {
@@ -75,5 +94,25 @@ export async function combinedHistory(
     events: events.sort((a, b) => b.time.localeCompare(a.time)),
     warnings,
     errors,
+  };
+}
+
+/** Gives the id of the oldest entry, if older ones were dropped when the journal was full. */
+function droppedBefore({ entries }: Records): number | undefined {
+  const oldest = entries.at(-1)?.id ?? 1;
+  return oldest > 1 ? oldest : undefined;
+}
+
+/** Gives the tests for what a filter lets through. A time that cannot be read passes. */
+function matching({ sinceMs = Number.POSITIVE_INFINITY, user: glob }: HistoryFilter, now: number) {
+  // Records have whole seconds.
+  const from = Math.floor((now - sinceMs) / 1000) * 1000;
+  const passes = (time: string, users: readonly (string | undefined)[]): boolean =>
+    !(Date.parse(time) < from) &&
+    (glob === undefined || users.some((user) => user !== undefined && matchesGlob(glob, user)));
+  return {
+    entry: ({ at, healedBy, changes }: ListedEntry): boolean =>
+      passes(at, [healedBy, ...changes.map(({ user }) => user)]),
+    event: ({ time, user }: HistoryEvent): boolean => passes(time, [user]),
   };
 }
