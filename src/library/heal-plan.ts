@@ -1,6 +1,6 @@
 import { driftIn, narrowRelease } from '../engine/choice/choose.js';
 import type { Cluster } from '../engine/cluster.js';
-import { pruningCautions, withAftermath } from '../engine/heal/aftermath.js';
+import { withAftermath } from '../engine/heal/aftermath.js';
 import { cautionsFor, heal, planHealing } from '../engine/heal/heal.js';
 import type { CheckedRelease, Scan } from '../engine/inspect/scan.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
@@ -35,7 +35,7 @@ export async function planHeal(
   const plan = await planHealing(scan, recreate);
   const pruner = prune ? await import('../engine/strays/prune.js') : undefined;
   const toPrune = await pruner?.planPruning(cluster, scan);
-  const cautions = [...cautionsFor(plan), ...pruningCautions(scan, toPrune)];
+  const cautions = [...cautionsFor(plan), ...((toPrune && pruner?.pruningCautions(scan, toPrune)) ?? [])];
   const report = buildReport(scan, cluster.now(), plan, cautions, toPrune);
   return {
     report,
@@ -51,7 +51,7 @@ export async function planHeal(
       // After the heal, so that the release's own objects are back before what stood in for them goes.
       const pruned = toPrune && (await pruner?.prune(cluster, chosen, toPrune, stop));
       const told = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
-      const after = await withAftermath(chosen, resolutions, pruned?.prunings);
+      const after = await withAftermath(chosen, resolutions, pruned?.deleted);
       const result = buildReport(after.scan, cluster.now(), after.resolutions, told, pruned?.prunings);
       return changes ? withSkipped(result, report) : result;
     },

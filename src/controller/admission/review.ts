@@ -1,9 +1,9 @@
 import { fingerprintOf, holdOn, isDrift } from '../../drift/finding.js';
-import { FreshReads } from '../../engine/admission/fresh-reads.js';
 import { fateOf, isStillDrift, type JudgedWrite, judgeWrite } from '../../engine/admission/judge-write.js';
 import { isDeletedForAnother } from '../../engine/admission/other-declarers.js';
 import { holdsOthers, isInfrastructure, isPerson, showsPersonsTool } from '../../engine/admission/requester.js';
 import { claimChanges } from '../../engine/heal/other-releases.js';
+import { FreshReads } from '../../engine/heal/preflight.js';
 import { inspect } from '../../engine/inspect/inspect.js';
 import { changeOf, hasDrift, missing } from '../../engine/inspect/inspection.js';
 import { DELETION } from '../../engine/inspect/user-names.js';

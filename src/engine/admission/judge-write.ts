@@ -1,28 +1,24 @@
-import { isReplicaCount, judgeReplicas } from '../../drift/autoscaling.js';
+import { isReplicaCount } from '../../drift/autoscaling.js';
 import { deletionTakesClaims, scalingTakesClaims } from '../../drift/data-loss.js';
 import { type Finding, isDrift, type Remembered } from '../../drift/finding.js';
 import { mayBeDeleted } from '../../drift/special-kinds.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { AdmissionRequest } from '../../kube/admission.js';
-import { NAMESPACES } from '../../kube/resource.js';
 import { type JsonObject, numberAt } from '../../manifest/json.js';
 import { isTerminating, refOf, resourceVersionOf } from '../../manifest/object.js';
 import { formatTime } from '../../util/duration.js';
-import { unlessForbidden } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import { claimantOf, refusalForClaimant } from '../heal/claimant.js';
 import { creationHeld, heldByWatch } from '../heal/holds.js';
 import { claimChanges } from '../heal/other-releases.js';
-import { clearanceFor } from '../heal/refusal.js';
-import { autoscalerFor } from '../inspect/autoscalers.js';
+import { FreshReads, findObjection, type SkippableCheck } from '../heal/preflight.js';
+import { predictRefusal } from '../heal/refusal.js';
 import { Exemptions } from '../inspect/exemptions.js';
 import { inspect, readLive } from '../inspect/inspect.js';
 import { type Compared, hasDrift, type Inspection } from '../inspect/inspection.js';
 import { installerOf } from '../inspect/installer.js';
 import type { DeclaredObject } from '../release/release.js';
 import type { Change } from '../state/journal-format.js';
-import { activePauses, pauseOn } from '../state/pauses.js';
-import { FreshReads } from './fresh-reads.js';
 import { amendedDifferences, newDifferences } from './new-differences.js';
 import { optOutsSetBy } from './opt-outs.js';
 import { accountOf, isPerson, managerOf } from './requester.js';
@@ -159,21 +155,17 @@ export async function isStillDrift(
   { after, brought, optOuts, reads }: JudgedWrite,
   toRefuse: boolean,
 ): Promise<boolean> {
-  const { cluster, settings } = context;
-  const { ref } = after.object;
   const drift = brought.filter(isDrift);
-  const scales = drift.length === 1 && optOuts.length === 0 ? drift.find(isReplicaCount) : undefined;
-  const deletedWith = after.state === 'compared' ? undefined : ref.namespace;
-  const [moved, state, home, autoscaler] = await Promise.all([
-    // Only a hook edits during an uninstall, so a mere warning of an edit can usually spare the person that read.
-    reads.helmHasBegun(toRefuse || after.state !== 'compared' || context.release.head.hasPreDeleteHook),
-    reads.state(),
-    deletedWith && unlessForbidden(cluster.client.get(NAMESPACES, { name: deletedWith }, { metadataOnly: true })),
-    scales && autoscalerFor(context, ref, true),
-  ]);
-  if (scales && autoscaler && judgeReplicas(scales, autoscaler, scales.by !== undefined)?.kind === 'exempt')
-    return false;
-  return !moved && !(home && isTerminating(home)) && !pauseOn(activePauses(state.pauses, settings, cluster.now()), ref);
+  // An autoscaler excuses the write only if the replica count is all that it changes.
+  const replicas = drift.length === 1 && optOuts.length === 0 ? drift.find(isReplicaCount) : undefined;
+  const isEdit = after.state === 'compared';
+  // A change of the policies, or a broken watch on them, must not let every edit through meanwhile.
+  const skip: SkippableCheck[] = ['policies'];
+  // The deletion of a namespace edits nothing, so an edit can spare the person that read.
+  if (isEdit) skip.push('namespace');
+  // Only a hook edits during an uninstall, so a mere warning of an edit can usually spare that read too.
+  if (isEdit && !toRefuse && !context.release.head.hasPreDeleteHook) skip.push('uninstall');
+  return !(await findObjection(context, { ref: after.object.ref, replicas, skip }, reads));
 }
 
 /** Says how much of the write's drift `watch` will heal, leaving aside annotations that name another release. */
@@ -184,8 +176,7 @@ export async function fateOf(
   const claims = claimChanges(context, after, brought);
   const rest = brought.filter((finding) => isDrift(finding) && !claims.includes(finding));
   if (optOuts.length > 0 || (claims.length > 0 && rest.length === 0)) return 'stays';
-  if (context.release.head.ref.status !== 'deployed' || 'refusal' in (await clearanceFor(context, after, false)))
-    return 'stays';
+  if (context.release.head.ref.status !== 'deployed' || (await predictRefusal(context, after, false))) return 'stays';
   if (after.state !== 'compared') return creationHeld(context, after) ? 'stays' : 'undone';
   const held = heldByWatch(context, after, after.findings.filter(isDrift));
   if (!rest.some((finding) => held.has(finding))) return 'undone';

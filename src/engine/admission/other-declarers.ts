@@ -5,8 +5,8 @@ import { type ObjectRef, refOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { ReleaseContext } from '../context.js';
 import { refusalForClaimant } from '../heal/claimant.js';
+import { FreshReads } from '../heal/preflight.js';
 import { readDeclarationIndex } from '../release/declaration-index.js';
-import { FreshReads } from './fresh-reads.js';
 
 /** A person waits while their records are read. */
 const MOST_READ = 4;

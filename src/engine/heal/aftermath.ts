@@ -3,19 +3,16 @@ import { type Finding, isDrift } from '../../drift/finding.js';
 import { releaseKey } from '../../helm/revision-ref.js';
 import { describePath } from '../../manifest/field-path.js';
 import { dig } from '../../manifest/json.js';
-import { describeRef, type ObjectRef } from '../../manifest/object.js';
+import type { ObjectRef } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { narrow } from '../choice/chosen.js';
 import { hasDrift, type Inspection } from '../inspect/inspection.js';
 import type { CheckedRelease, Scan } from '../inspect/scan.js';
-import type { Stray } from '../strays/strays.js';
 import type { Resolution, Resolutions } from './heal.js';
 
 // Some fields are exempt only while another object, such as an autoscaler, is in charge of them. A heal can end that.
 
 const CONCURRENCY = 4;
-
-type Prunings = ReadonlyMap<Stray, Resolution>;
 
 function fieldsOf(inspection: Inspection, picks: (finding: Finding) => boolean): string[] {
   return inspection.state === 'compared'
@@ -27,41 +24,22 @@ function isControlled({ verdict }: Finding): boolean {
   return verdict.kind === 'exempt' && (verdict.cause === 'autoscaler' || verdict.cause === 'shared');
 }
 
-/** Warns of the workloads whose replicas lose their exemption when a planned prune deletes their autoscaler. */
-export function pruningCautions({ releases }: Scan, plan: Prunings = new Map()): string[] {
-  const inspections = releases.flatMap((release) => (release.state === 'checked' ? release.inspections : []));
-  const isAutoscaled = ({ verdict }: Finding): boolean => verdict.kind === 'exempt' && verdict.cause === 'autoscaler';
-  return [...plan].flatMap(([{ candidate }, { result }]) => {
-    const { ref, reach } = candidate;
-    if (result !== 'planned' || reach?.type !== 'scales') return [];
-    return inspections
-      .filter((one) => reach.targets.includes(one.object.key) && fieldsOf(one, isAutoscaled).length > 0)
-      .map(
-        ({ object }) =>
-          `Without ${describeRef(ref)}, the replicas of ${describeRef(object.ref)} may count as drift. This heal leaves them as they are.`,
-      );
-  });
-}
-
-/** The objects that were deleted, and the autoscalers that were restored, which may now scale something else. */
-function controllersChanged(resolutions: Resolutions, prunings: Prunings): ObjectRef[] {
+/** Gives the autoscalers that were restored, which may now scale something else. */
+function restoredAutoscalers(resolutions: Resolutions): ObjectRef[] {
   const isAutoscaler = ({ object }: Inspection): boolean =>
     dig(object.declarations[0].body, 'spec', 'scaleTargetRef') !== undefined;
-  return [
-    ...[...prunings].flatMap(([{ candidate }, { result }]) => (result === 'healed' ? candidate.ref : [])),
-    ...[...resolutions].flatMap(([one, { result }]) =>
-      result === 'healed' && isAutoscaler(one) ? one.object.ref : [],
-    ),
-  ];
+  return [...resolutions].flatMap(([one, { result }]) =>
+    result === 'healed' && isAutoscaler(one) ? one.object.ref : [],
+  );
 }
 
 /** Looks again at what the heal may have turned into drift. That was in no plan, so it is reported and not written. */
 export async function withAftermath(
   scan: Scan,
   healed: Resolutions,
-  prunings: Prunings = new Map(),
+  deleted: readonly ObjectRef[] = [],
 ): Promise<{ scan: Scan; resolutions: Resolutions }> {
-  const namespaces = new Set(controllersChanged(healed, prunings).map(({ namespace }) => namespace));
+  const namespaces = new Set([...deleted, ...restoredAutoscalers(healed)].map(({ namespace }) => namespace));
   const isAffected = (one: Inspection): boolean =>
     namespaces.has(one.object.ref.namespace) && fieldsOf(one, isControlled).length > 0;
   const resolutions = new Map(healed);

@@ -1,27 +1,23 @@
-import { isReplicaCount, judgeReplicas } from '../../drift/autoscaling.js';
+import { isReplicaCount } from '../../drift/autoscaling.js';
 import { type Finding, holdOn, isDrift, isHealable } from '../../drift/finding.js';
-import { hasMoved } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
-import { NAMESPACES } from '../../kube/resource.js';
-import { isSecret, isTerminating } from '../../manifest/object.js';
+import { isSecret } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
-import { unlessForbidden } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
-import { autoscalerFor } from '../inspect/autoscalers.js';
 import { confirmDrift } from '../inspect/dry-run.js';
 import { inspectAndRemember } from '../inspect/inspect.js';
 import { hasDrift, type Inspection } from '../inspect/inspection.js';
-import { assertNotPaused, type Intent, PreconditionFailed } from '../state/journal.js';
-import { handBack } from './hand-back.js';
+import { servedResource } from '../release/release.js';
+import { handBack } from './follow-up.js';
 import { creationHeld, heldByWatch, heldByWatchAndHeal } from './holds.js';
+import { type Intent, PreconditionFailed } from './journalled-write.js';
 import { claimingRelease, refusalForOtherRelease } from './other-releases.js';
-import { clearanceFor, explainRejection, needsRecreating } from './refusal.js';
-import { type Outcome, prepare, write } from './write.js';
+import { preflight } from './preflight.js';
+import { explainRejection, needsRecreating, refusalToHeal } from './refusal.js';
+import { type Outcome, prepare, writeCorrection } from './write.js';
 
 const MAX_ATTEMPTS = 6;
-export const POLICIES_CHANGED =
-  'A policy or the owner of the release has just changed. Look again with "keelson diff".';
 
 export interface CorrectionOptions {
   readonly recreate: boolean;
@@ -91,38 +87,21 @@ async function attemptCorrection(
       : undefined;
     return foreign ? refused(foreign.refusal, foreign.temporary) : refused(waiting, isHeldForNow(inspection));
   }
-  const clearance = await clearanceFor(context, inspection, options.recreate);
-  if ('refusal' in clearance) return refused(clearance.refusal, clearance.temporary);
-  const { writer } = clearance;
+  const unfit = await refusalToHeal(context, inspection, options.recreate);
+  if (unfit) return refused(unfit.refusal, unfit.temporary);
 
-  const { client } = context.cluster;
-  const { namespace } = inspection.object.ref;
-  // The object was read before this, and Helm marks the release before it touches an object.
-  const scales = inspection.state === 'compared' && undone.find(isReplicaCount);
-  const [moved, home, state, autoscaler, permitHolds] = await Promise.all([
-    hasMoved(client, context.release.head.ref),
-    namespace === undefined
-      ? undefined
-      : unlessForbidden(client.get(NAMESPACES, { name: namespace }, { metadataOnly: true })),
-    context.store.read(),
-    scales ? autoscalerFor(context, inspection.object.ref, true) : undefined,
-    context.permitHolds(),
-  ]);
-  if (moved) return { result: 'moved', after: inspection };
-  if (!permitHolds) throw new PreconditionFailed(POLICIES_CHANGED);
-  if (scales && autoscaler && judgeReplicas(scales, autoscaler, scales.by !== undefined)?.kind === 'exempt') {
-    throw new PreconditionFailed(
-      `${autoscaler.kind} ${autoscaler.name} has just taken over its replicas. Heal again for any other drift.`,
-    );
+  const { object } = inspection;
+  const replicas = undone.find(isReplicaCount);
+  const approval = await preflight(context, { ref: object.ref, resource: servedResource(object), replicas });
+  if ('refusal' in approval) {
+    if (approval.cause === 'moved') return { result: 'moved', after: inspection };
+    return { result: 'refused', reason: approval.refusal, stale: approval.stale, after: inspection };
   }
-  assertNotPaused(context, state, inspection.object.ref);
-  if (isTerminating(home))
-    return refused(`The namespace ${namespace} is being deleted. Install the release again once it is gone.`);
-  if (!writes) return { result: 'handed-back', after: await handBack(context, writer, inspection) };
-  const prepared = prepare(writer, inspection, undone);
-  if (options.probe || prepared.intent.action === 'recreate') await prepared.probe();
-  const intent = { ...prepared.intent, command: options.attended };
-  return write(context, writer, inspection, { ...prepared, intent }, state, options.onWritten);
+  if (!writes) return { result: 'handed-back', after: await handBack(context, approval.writer, inspection) };
+  const correction = prepare(inspection, undone);
+  if (options.probe || correction.intent.action === 'recreate') await correction.probe(approval.writer);
+  const intent = { ...correction.intent, command: options.attended };
+  return writeCorrection(context, approval, inspection, { ...correction, intent }, options.onWritten);
 }
 
 function isHeldForNow(inspection: Inspection): boolean {

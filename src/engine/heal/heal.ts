@@ -13,7 +13,8 @@ import { endHolds, mergeRemembered } from '../state/stored-observations.js';
 import { type CorrectionOptions, correct } from './correct.js';
 import { heldByWatchAndHeal, holdsIn, impactsOf } from './holds.js';
 import { dataLosses } from './impact-holds.js';
-import { clearanceFor } from './refusal.js';
+import { RELEASE_MOVED } from './preflight.js';
+import { predictRefusal } from './refusal.js';
 import type { Outcome } from './write.js';
 
 const CONCURRENCY = 8;
@@ -28,10 +29,6 @@ export type Resolution =
   | { readonly result: 'healed' | 'handed-back' | 'unneeded' }
   | { readonly result: 'refused' | 'failed'; readonly reason: string };
 
-export const MOVED: Resolution = {
-  result: 'refused',
-  reason: 'Helm changed the release meanwhile. Heal again once it has finished.',
-};
 export const INTERRUPTED: Resolution = {
   result: 'refused',
   reason: 'The heal was stopped before it came to this. Heal again.',
@@ -39,7 +36,8 @@ export const INTERRUPTED: Resolution = {
 
 export type Resolutions = Map<Inspection, Resolution>;
 
-function checkedIn({ releases }: Scan): CheckedRelease[] {
+/** Gives the releases of a scan that were checked. */
+export function checkedIn({ releases }: Scan): CheckedRelease[] {
   return releases.filter((release) => release.state === 'checked');
 }
 
@@ -48,11 +46,10 @@ export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolu
   const plan: Resolutions = new Map();
   for (const { context, inspections } of checkedIn(scan)) {
     for (const inspection of inspections.filter(needsWrite)) {
-      const leftAlone = whyLeftAlone(inspection);
-      const clearance = leftAlone ? { refusal: leftAlone } : await clearanceFor(context, inspection, recreate);
+      const reason = whyLeftAlone(inspection) ?? (await predictRefusal(context, inspection, recreate))?.refusal;
       const action = actionFor(inspection);
       const planned: Resolution = { result: 'planned', action, impact: impactsOf(inspection, action === 'recreate') };
-      plan.set(inspection, 'refusal' in clearance ? { result: 'refused', reason: clearance.refusal } : planned);
+      plan.set(inspection, reason ? { result: 'refused', reason } : planned);
     }
   }
   return plan;
@@ -82,7 +79,7 @@ function actionFor(inspection: Inspection): 'update' | 'create' | 'recreate' | '
   return inspection.dryRun instanceof Error ? 'recreate' : 'update';
 }
 
-/** Once `stop` aborts, the objects under way are finished and no other is begun. */
+/** Corrects the planned objects. Once `stop` aborts, the objects under way are finished and no other is begun. */
 export async function heal(
   cluster: Cluster,
   scan: Scan,
@@ -137,7 +134,7 @@ function failure(error: unknown): Resolution {
 }
 
 function resolutionOf(outcome: Outcome): Resolution {
-  if (outcome.result === 'moved') return MOVED;
+  if (outcome.result === 'moved') return { result: 'refused', reason: RELEASE_MOVED };
   if ('reason' in outcome) return { result: outcome.result, reason: outcome.reason };
   if (outcome.after.state === 'error') return failure(outcome.after.error);
   const leftAlone = whyLeftAlone(outcome.after);

@@ -5,28 +5,44 @@ import { describePath } from '../../manifest/field-path.js';
 import type { ObjectRef } from '../../manifest/object.js';
 import { messageOf } from '../../util/errors.js';
 import { isUnchosen } from '../choice/chosen.js';
-import type { Clearance } from '../cluster.js';
+import type { WriteRefusal } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import type { Inspection } from '../inspect/inspection.js';
 import { servedResource } from '../release/release.js';
 import { refusalForOtherRelease } from './other-releases.js';
 
-/** The client to write an object with, or why it must not be written, with the way out. */
-export async function clearanceFor(
+/** Says why a heal of the object would be refused, for a plan or a warning. It leaves out the preflight's fresh reads. */
+export async function predictRefusal(
   context: ReleaseContext,
   inspection: Inspection,
   recreate: boolean,
-): Promise<Clearance> {
-  const { cluster, permit } = context;
-  const { object } = inspection;
+): Promise<WriteRefusal | undefined> {
+  return (await refusalToHeal(context, inspection, recreate)) ?? refusalByPermit(context, inspection);
+}
+
+/** Says what about the object itself speaks against healing it, with the way out. */
+export async function refusalToHeal(
+  context: ReleaseContext,
+  inspection: Inspection,
+  recreate: boolean,
+): Promise<WriteRefusal | undefined> {
+  const { permit } = context;
   if (permit.refusal) return { refusal: permit.refusal };
   if (inspection.state === 'terminating')
     return { refusal: 'It is being deleted. Wait until it is gone, or see to its finalizers, and heal again.' };
   const foreign = await refusalForOtherRelease(context, inspection);
   if (foreign) return foreign;
+  const refusal = whyNotAsAsked(inspection, recreate);
+  // Advice on how to write the object would mislead where the release may not write it at all.
+  return refusal ? ((await refusalByPermit(context, inspection)) ?? { refusal }) : undefined;
+}
+
+async function refusalByPermit(
+  { cluster, permit }: ReleaseContext,
+  { object }: Inspection,
+): Promise<WriteRefusal | undefined> {
   const clearance = await cluster.writer(permit, { ref: object.ref, resource: servedResource(object) });
-  const refusal = 'writer' in clearance ? whyNotAsAsked(inspection, recreate) : undefined;
-  return refusal ? { refusal } : clearance;
+  return 'refusal' in clearance ? clearance : undefined;
 }
 
 function whyNotAsAsked(inspection: Inspection, recreate: boolean): string | undefined {
@@ -46,10 +62,12 @@ function isImmutable(error: unknown): boolean {
   return hasStatus(error, 422) && IMMUTABLE_FIELD.test(error.serverMessage);
 }
 
+/** Says whether the server refused an update that deleting and creating the object would get around. */
 export function needsRecreating(error: unknown, ref: ObjectRef): boolean {
   return isImmutable(error) && mayBeDeleted(ref);
 }
 
+/** Words the server's refusal of a correction, with the way out. */
 export function explainRejection(error: unknown, inspection: Inspection): string {
   const { ref } = inspection.object;
   if (!hasStatus(error, 400, 422)) return messageOf(error);

@@ -1,25 +1,22 @@
 import type { Finding } from '../../drift/finding.js';
 import { writersOf } from '../../drift/managed-fields.js';
 import { KEELSON_MANAGER } from '../../drift/managers.js';
-import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
-import { ApiError, hasStatus, isUnanswered } from '../../kube/api-error.js';
+import { hasMoved } from '../../helm/storage.js';
 import type { KubeClient } from '../../kube/client.js';
 import { describePath } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { resourceVersionOf } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
-import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import { correctionOf, learnFromReply, resourceFor } from '../inspect/dry-run.js';
 import { inspectAndRemember, readLive } from '../inspect/inspect.js';
 import { changeOf, hasDrift, type Inspection, missing } from '../inspect/inspection.js';
 import { servedResource } from '../release/release.js';
-import { type Intent, openEntry } from '../state/journal.js';
 import type { Change } from '../state/journal-format.js';
-import type { State } from '../state/state-format.js';
-import { handBack } from './hand-back.js';
+import { handBack, yieldToHelm } from './follow-up.js';
+import { type Intent, journalledWrite, persist } from './journalled-write.js';
+import type { Approval } from './preflight.js';
 import { checkReplacement, createWhenServed, recreate, replacementFor } from './recreate.js';
-import { takeBack } from './take-back.js';
 
 /** `after` is the object as last seen, and `id` that of the journal entry, if one stays. */
 export type Outcome = { readonly after: Inspection } & (
@@ -40,23 +37,24 @@ export type Outcome = { readonly after: Inspection } & (
     }
 );
 
-export interface Write {
+export interface Correction {
   readonly intent: Intent;
   readonly undone: readonly Finding[];
-  send(): Promise<JsonObject>;
+  send(writer: KubeClient): Promise<JsonObject>;
   /** Throws if the server would refuse. */
-  probe(): Promise<unknown>;
+  probe(writer: KubeClient): Promise<unknown>;
 }
 
-export function prepare(writer: KubeClient, inspection: Inspection, undone: readonly Finding[]): Write {
+/** Builds the one request that puts `undone` right, or that creates a missing object. */
+export function prepare(inspection: Inspection, undone: readonly Finding[]): Correction {
   const { object } = inspection;
   if (inspection.state !== 'compared') {
     const target = ('target' in inspection && inspection.target) || object.declarations[0].body;
     return {
       undone,
       intent: { ref: object.ref, action: 'create', changes: [missing(inspection)], target },
-      send: () => createWhenServed(writer, servedResource(object), target),
-      probe: () => writer.create(servedResource(object), target, { dryRun: true }),
+      send: (writer) => createWhenServed(writer, servedResource(object), target),
+      probe: (writer) => writer.create(servedResource(object), target, { dryRun: true }),
     };
   }
   const { live, declaration, dryRun } = inspection;
@@ -68,42 +66,52 @@ export function prepare(writer: KubeClient, inspection: Inspection, undone: read
     return {
       undone,
       intent: { ...intent, action: 'update' },
-      send: () => writer.replace(resource, target),
-      probe: () => writer.replace(resource, target, { dryRun: true }),
+      send: (writer) => writer.replace(resource, target),
+      probe: (writer) => writer.replace(resource, target, { dryRun: true }),
     };
   const replacement = replacementFor(target, declaration.body);
   return {
     undone,
     intent: { ...intent, action: 'recreate', target: replacement },
-    send: () => recreate(writer, resource, live, replacement),
-    probe: () => checkReplacement(writer, resource, replacement),
+    send: (writer) => recreate(writer, resource, live, replacement),
+    probe: (writer) => checkReplacement(writer, resource, replacement),
   };
 }
 
-/** Journals, writes once, verifies the reply, and hands ownership back. */
-export async function write(
+/** Writes a correction through the journal. `onWritten` is called as soon as the server has taken it. */
+export function writeCorrection(
+  context: ReleaseContext,
+  approval: Approval,
+  inspection: Inspection,
+  correction: Correction,
+  onWritten?: () => void,
+): Promise<Outcome> {
+  return journalledWrite(context, approval, {
+    intent: correction.intent,
+    send: correction.send,
+    readBack: () => readBack(context, inspection),
+    async followUp(written, id) {
+      onWritten?.();
+      const outcome = await verify(context, approval.writer, inspection, correction, written);
+      return outcome.result === 'healed' ? { ...outcome, id } : outcome;
+    },
+  });
+}
+
+/** Checks the server's reply, hands ownership back, and gives way if Helm has moved the release meanwhile. */
+async function verify(
   context: ReleaseContext,
   writer: KubeClient,
   inspection: Inspection,
-  { intent, undone, send }: Write,
-  state: State,
-  onWritten?: () => void,
+  { intent, undone }: Correction,
+  written: JsonObject,
 ): Promise<Outcome> {
-  const entry = await openEntry(context, state, intent);
-  const written = await send().catch(async (error: unknown) => {
-    if (isUnanswered(error)) return writtenAfterAll(context, inspection, error);
-    if (error instanceof ApiError) await entry.discard();
-    throw error;
-  });
-  onWritten?.();
-
   const promised = inspection.state === 'compared' && inspection.dryRun !== undefined;
   const unchanged =
     inspection.state === 'compared'
       ? await learnFromReply(context, inspection, undone, written, promised ? 'changed' : 'all')
       : [];
   const noEffect = undone.length > 0 && unchanged.length === undone.length;
-  const untouched = resourceVersionOf(written) === resourceVersionOf(intent.live);
   const reread = await inspectAndRemember(context, inspection.object, async () => written);
   const moved = persist(() => hasMoved(context.cluster.client, context.release.head.ref)).catch(unchecked);
   const returnOwnership = async (): Promise<Inspection> =>
@@ -112,11 +120,10 @@ export async function write(
   const [releaseMoved, after] = await Promise.all([
     moved,
     returnOwnership().catch((error: unknown) => new KeelsonError(messageOf(error))),
-    untouched ? entry.discard() : entry.confirm(written),
   ]);
-  const takenBack = (): Promise<boolean> =>
-    persist(() => takeBack(context, writer, inspection, intent.action, written));
-  if (releaseMoved && (await takenBack().catch(unchecked))) return { result: 'moved', after: inspection };
+  const yielded = (): Promise<boolean> =>
+    persist(() => yieldToHelm(context, writer, inspection, intent.action, written));
+  if (releaseMoved && (await yielded().catch(unchecked))) return { result: 'moved', after: inspection };
 
   if (after instanceof KeelsonError) {
     const reason = `Its values are restored, but the next Helm 4 upgrade may conflict until it is healed again: ${after.message}`;
@@ -129,15 +136,7 @@ export async function write(
   }
   const kept = new Set<Finding | undefined>(unchanged);
   const changes = intent.changes.filter((_, i) => !kept.has(undone[i]));
-  const id = untouched ? undefined : entry.id;
-  return noEffect ? { result: 'unneeded', after } : { result: 'healed', changes, releaseMoved, after, id };
-}
-
-/** Repeats a step that follows a write, beyond the client's own retries: no later pass knows that it is owed. */
-function persist<T>(step: () => Promise<T>): Promise<T> {
-  const on = (error: unknown): boolean =>
-    isUnanswered(error) || hasStatus(error, 409, 429) || error instanceof ReleaseMovedError;
-  return retry({ attempts: 5, waitMs: (attempt) => 100 * attempt, on }, step);
+  return noEffect ? { result: 'unneeded', after } : { result: 'healed', changes, releaseMoved, after };
 }
 
 function unchecked(error: unknown): never {
@@ -146,16 +145,13 @@ function unchecked(error: unknown): never {
   );
 }
 
-/** A write whose reply was lost may still have happened. */
-async function writtenAfterAll(context: ReleaseContext, before: Inspection, error: unknown): Promise<JsonObject> {
-  const live = await persist(() => readLive(context, before.object));
-  if (!live) throw error;
-  if (before.state !== 'compared') {
-    if (writersOf(live).some(({ manager }) => manager === KEELSON_MANAGER)) return live;
-    throw error;
-  }
-  if (resourceVersionOf(live) === resourceVersionOf(before.live)) throw error;
+/** Gives the live object if it shows that the correction has happened. */
+async function readBack(context: ReleaseContext, before: Inspection): Promise<JsonObject | undefined> {
+  const live = await readLive(context, before.object);
+  if (!live) return undefined;
+  if (before.state !== 'compared')
+    return writersOf(live).some(({ manager }) => manager === KEELSON_MANAGER) ? live : undefined;
+  if (resourceVersionOf(live) === resourceVersionOf(before.live)) return undefined;
   const now = await inspectAndRemember(context, before.object, async () => live);
-  if (now.state === 'error' || hasDrift(now)) throw error;
-  return live;
+  return now.state === 'error' || hasDrift(now) ? undefined : live;
 }

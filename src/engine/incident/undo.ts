@@ -2,17 +2,18 @@ import { withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
 import { UNDO_MANAGER } from '../../drift/managers.js';
 import { changedSince, describeLocators, type Overwritten, putBack, valueAt } from '../../drift/overwritten.js';
 import { isHeld, releaseKey } from '../../helm/revision-ref.js';
-import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
+import { ReleaseMovedError } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import { equal, type JsonObject, listAt, objectAt } from '../../manifest/json.js';
 import { describeRef, isTerminating, objectKey, refOf } from '../../manifest/object.js';
 import { formatPointer } from '../../manifest/pointer.js';
-import { formatTime } from '../../util/duration.js';
 import { KeelsonError } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
+import { journalledWrite } from '../heal/journalled-write.js';
+import { type Approval, preflight } from '../heal/preflight.js';
 import { Permit } from '../permit.js';
 import type { Change, JournalEntry, NumberedEntry } from '../state/journal-format.js';
 import type { ListedEntry } from '../state/listed-entry.js';
@@ -83,19 +84,20 @@ export async function chooseUndo(
   if (isHeld(release.stored.head))
     throw new UndoRefused(`The release is ${release.stored.head.status}. Undo once Helm has finished.`);
   const resource = await cluster.discovery.resolve(entry.object.apiVersion, entry.object.kind);
-  const undo = { id, entry, resource, passedOver: candidates.filter((one) => one.id > id).map((one) => one.id) };
-  await writerFor(context, undo);
-  return undo;
+  const clearance = await cluster.writer(await permitToUndo(context, entry), { ref: entry.object, resource });
+  if ('refusal' in clearance) throw new UndoRefused(clearance.refusal);
+  return { id, entry, resource, passedOver: candidates.filter((one) => one.id > id).map((one) => one.id) };
 }
 
-/** Decided by the policies as they are at this moment. */
-async function writerFor(context: ReleaseContext, { entry, resource }: Undo): Promise<KubeClient> {
-  const { cluster, release, options } = context;
+/** Decides by the policies as they are at this moment, and as the user that the heal acted as. */
+async function permitToUndo({ release, options }: ReleaseContext, entry: JournalEntry): Promise<Permit> {
   const requester = { ...options.requester, purpose: 'undo', healedAs: entry.actAs } as const;
-  const permit = Permit.decide(release, (await options.policiesNow()) ?? options.policies, requester);
-  const clearance = await cluster.writer(permit, { ref: entry.object, resource });
-  if ('refusal' in clearance) throw new UndoRefused(clearance.refusal);
-  return clearance.writer;
+  return Permit.decide(release, (await options.policiesNow()) ?? options.policies, requester);
+}
+
+/** Gives the overwritten values that `object` does not have back. */
+function notRestored(object: JsonObject, { overwritten }: JournalEntry): Overwritten[] {
+  return overwritten.filter(({ path, before }) => !equal(valueAt(object, path), before));
 }
 
 function changeAt(live: JsonObject, { path, before }: Overwritten): Change {
@@ -131,7 +133,7 @@ export async function prepareUndo(
       changes: entry.overwritten.map((one) => changeAt(live, one)),
     };
   }
-  if (entry.overwritten.every(({ path, before }) => equal(valueAt(live, path), before)))
+  if (notRestored(live, entry).length === 0)
     throw new UndoRefused(
       `${what} already has the values that heal ${id} overwrote. To undo an earlier heal, give its id.`,
     );
@@ -158,35 +160,62 @@ export async function applyUndo(
   forMs: number,
   reason = `undo of heal ${undo.id}`,
 ): Promise<Pause> {
-  const { cluster, release, store } = context;
+  const { cluster } = context;
   const { id, entry, resource } = undo;
-  const send = (dryRun: boolean): Promise<JsonObject> =>
-    retry({ attempts: MAX_ATTEMPTS, on: (error) => hasStatus(error, 409) }, async () => {
-      const { target } = await prepareUndo(context, undo);
-      if (await hasMoved(cluster.client, release.head.ref)) throw new ReleaseMovedError(release.head.ref);
-      const writer = await writerFor(context, undo);
-      return writer[entry.action === 'delete' ? 'create' : 'replace'](resource, target, {
-        fieldManager: UNDO_MANAGER,
-        dryRun,
-      });
-    });
+  const creates = entry.action === 'delete';
+  const send = (writer: KubeClient, target: JsonObject, dryRun: boolean): Promise<JsonObject> =>
+    writer[creates ? 'create' : 'replace'](resource, target, { fieldManager: UNDO_MANAGER, dryRun });
   // A write that the server would refuse must not leave a pause behind.
-  await send(true);
+  await attempt(context, undo, ({ writer }, target) => send(writer, target, true));
   const [paused, user] = await Promise.all([
     pause(context, { object: entry.object, forMs, reason, atLeast: true }),
     cluster.whoAmI(),
   ]);
-  const written = await send(false);
-  const at = formatTime(cluster.now());
-  await store.update((state) => {
-    state.putEntry({ ...entry, undoneAt: at, undoneBy: user }, id);
-    state.record({ event: 'undone', at, user, object: entry.object, id });
-  });
-  if (entry.action === 'delete') return paused;
-  const lost = entry.overwritten.filter(({ path, before }) => !equal(valueAt(written, path), before));
+  const lost = await attempt(context, undo, (approval, target) =>
+    journalledWrite(context, approval, {
+      intent: { action: 'undo', id, entry, user },
+      send: (writer) => send(writer, target, false),
+      readBack: () => readBack(context, undo),
+      followUp: async (written) => (creates ? [] : notRestored(written, entry)),
+    }),
+  );
   if (lost.length > 0)
     throw new UndoRefused(
       `The server took the write to ${describeRef(entry.object)} but did not keep ${lost.map(({ path }) => describeLocators(path)).join(', ')}. Look for a mutating webhook.`,
     );
   return paused;
+}
+
+/** Reads the object, runs the preflight and calls `write`. After a conflict it does all that again. */
+function attempt<T>(
+  context: ReleaseContext,
+  undo: Undo,
+  write: (approval: Approval, target: JsonObject) => Promise<T>,
+): Promise<T> {
+  const { entry, resource } = undo;
+  return retry({ attempts: MAX_ATTEMPTS, on: (error) => hasStatus(error, 409) }, async () => {
+    const { target } = await prepareUndo(context, undo);
+    // An undo sets a pause itself. Its values come from the journal, so policies decide only its permit, which is fresh.
+    const skip = ['pause', 'policies'] as const;
+    const approval = await preflight(
+      context,
+      { ref: entry.object, resource, skip },
+      await permitToUndo(context, entry),
+    );
+    if (!('refusal' in approval)) return write(approval, target);
+    throw approval.cause === 'moved'
+      ? new ReleaseMovedError(context.release.head.ref)
+      : new UndoRefused(approval.refusal);
+  });
+}
+
+/** Gives the live object if it shows that the undo has happened. */
+async function readBack({ cluster }: ReleaseContext, { entry, resource }: Undo): Promise<JsonObject | undefined> {
+  const live = await cluster.client.get(resource, entry.object);
+  if (!live) return undefined;
+  const isUndone =
+    entry.action === 'delete'
+      ? writersOf(live).some(({ manager }) => manager === UNDO_MANAGER)
+      : notRestored(live, entry).length === 0;
+  return isUndone ? live : undefined;
 }

@@ -2,15 +2,14 @@ import { mayBeDeleted } from '../../drift/special-kinds.js';
 import { type Candidate, candidateOf } from '../../drift/strays/candidate.js';
 import { type Assessment, assess } from '../../drift/strays/obstacles.js';
 import { releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
-import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { isTerminating } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { ReleaseContext } from '../context.js';
 import type { Resolution } from '../heal/heal.js';
+import { PreconditionFailed } from '../heal/journalled-write.js';
 import type { Release } from '../release/release.js';
-import { PreconditionFailed } from '../state/journal.js';
 import type { Declarers } from './declarers.js';
 import type { Neighbourhood } from './neighbourhood.js';
 import { footprintOf, type Stray, straysOf } from './strays.js';
@@ -25,7 +24,6 @@ export interface FoundStray {
 export interface RecheckedStray extends Assessment {
   readonly live: JsonObject;
   readonly resource: Resource;
-  readonly writer: KubeClient;
 }
 
 export function refused(reason: string): Resolution {
@@ -61,7 +59,7 @@ export async function recheckStray(
     throw new PreconditionFailed(`It stays, because Keelson cannot tell what uses it. ${error.message}`);
   });
   const assessment = assess(live, [...around, ...declared], footprintOf(release).keys);
-  return { ...assessment, live, resource, writer: clearance.writer };
+  return { ...assessment, live, resource };
 }
 
 function sharedWith(

@@ -2,17 +2,18 @@ import pLimit from 'p-limit';
 import { impactOfDeleting } from '../../drift/impact.js';
 import { deletionOrder } from '../../drift/strays/deletion-order.js';
 import type { Obstacle } from '../../drift/strays/obstacles.js';
-import { hasMoved } from '../../helm/storage.js';
-import { ApiError, hasStatus, isUnanswered } from '../../kube/api-error.js';
+import { restorable } from '../../drift/strays/saved.js';
+import { hasStatus } from '../../kube/api-error.js';
 import { stringAt } from '../../manifest/json.js';
-import { isTerminating, resourceVersionOf } from '../../manifest/object.js';
+import { describeRef, isTerminating, type ObjectRef, resourceVersionOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { Cluster } from '../cluster.js';
-import { POLICIES_CHANGED } from '../heal/correct.js';
-import { INTERRUPTED, MOVED, type Resolution } from '../heal/heal.js';
+import { checkedIn, INTERRUPTED, type Resolution } from '../heal/heal.js';
+import { journalledWrite, PreconditionFailed } from '../heal/journalled-write.js';
+import { preflight } from '../heal/preflight.js';
+import type { Inspection } from '../inspect/inspection.js';
 import type { Scan } from '../inspect/scan.js';
-import { openEntry, PreconditionFailed } from '../state/journal.js';
 import { type FoundStray, type RecheckedStray, recheckStray, refused } from './clearance.js';
 import { Declarers } from './declarers.js';
 import { Neighbourhood } from './neighbourhood.js';
@@ -27,7 +28,7 @@ export type Prunings = Map<Stray, Resolution>;
 /** Says what pruning would do to each stray. It writes nothing. */
 export async function planPruning(cluster: Cluster, scan: Scan): Promise<Prunings> {
   const foundStrays = straysIn(scan);
-  const known = scan.releases.flatMap((one) => (one.state === 'checked' ? one.context.release : []));
+  const known = checkedIn(scan).map(({ context }) => context.release);
   const [declarers, neighbourhood] = [new Declarers(cluster, known), neighbourhoodOf(cluster, foundStrays)];
   const findings = await pLimit(CONCURRENCY).map(foundStrays, async (foundStray) => ({
     stray: foundStray.stray,
@@ -47,13 +48,31 @@ export async function planPruning(cluster: Cluster, scan: Scan): Promise<Pruning
   return plan;
 }
 
+/** Warns of the workloads whose replicas lose their exemption when a planned prune deletes their autoscaler. */
+export function pruningCautions(scan: Scan, plan: Prunings): string[] {
+  const isAutoscaled = (inspection: Inspection): boolean =>
+    inspection.state === 'compared' &&
+    inspection.findings.some(({ verdict }) => verdict.kind === 'exempt' && verdict.cause === 'autoscaler');
+  const autoscaled = checkedIn(scan).flatMap(({ inspections }) => inspections.filter(isAutoscaled));
+  return [...plan].flatMap(([{ candidate }, { result }]) => {
+    const { ref, reach } = candidate;
+    if (result !== 'planned' || reach?.type !== 'scales') return [];
+    return autoscaled
+      .filter(({ object }) => reach.targets.includes(object.key))
+      .map(
+        ({ object }) =>
+          `Without ${describeRef(ref)}, the replicas of ${describeRef(object.ref)} may count as drift. This heal leaves them as they are.`,
+      );
+  });
+}
+
 /** Deletes the planned strays of `scan`, one at a time. Once `stop` aborts, no other is begun. */
 export async function prune(
   cluster: Cluster,
   scan: Scan,
   plan: Prunings,
   stop?: AbortSignal,
-): Promise<{ prunings: Prunings; warnings: string[] }> {
+): Promise<{ prunings: Prunings; deleted: ObjectRef[]; warnings: string[] }> {
   const chosen = new Map(straysIn(scan).map((foundStray) => [foundStray.stray, foundStray]));
   const foundStrays = [...plan].flatMap(([stray, { result }]) => (result === 'planned' && chosen.get(stray)) || []);
   const pass = new Pass(cluster, foundStrays, foundStrays.length > 0 ? await cluster.whoAmI() : undefined, stop);
@@ -64,7 +83,8 @@ export async function prune(
     const dropped = await store.endPass().catch((error: unknown) => failure(error).reason);
     if (dropped) warnings.push(dropped);
   }
-  return { prunings, warnings };
+  const deleted = [...prunings].flatMap(([{ candidate }, { result }]) => (result === 'healed' ? candidate.ref : []));
+  return { prunings, deleted, warnings };
 }
 
 /** The deletions of one `heal`. The plan may have waited long for a yes, so nothing that it read is relied on. */
@@ -123,10 +143,8 @@ class Pass {
   }
 }
 
-function straysIn({ releases }: Scan): FoundStray[] {
-  return releases
-    .filter((release) => release.state === 'checked')
-    .flatMap(({ context, strays = [] }) => strays.map((stray) => ({ context, stray })));
+function straysIn(scan: Scan): FoundStray[] {
+  return checkedIn(scan).flatMap(({ context, strays = [] }) => strays.map((stray) => ({ context, stray })));
 }
 
 function neighbourhoodOf(cluster: Cluster, foundStrays: readonly FoundStray[]): Neighbourhood {
@@ -151,38 +169,24 @@ function failure(error: unknown): { result: 'refused' | 'failed'; reason: string
 
 async function remove(
   { context, stray }: FoundStray,
-  { live, resource, writer }: RecheckedStray,
+  { live, resource }: RecheckedStray,
   user: string | undefined,
 ): Promise<Resolution> {
-  const { client } = context.cluster;
   const { ref, by, at } = stray.candidate;
-  const [moved, state, permitHolds] = await Promise.all([
-    hasMoved(client, context.release.head.ref),
-    context.store.read(),
-    context.permitHolds(),
-  ]);
-  if (moved) return MOVED;
-  if (!permitHolds) return refused(POLICIES_CHANGED);
+  const approval = await preflight(context, { ref, resource });
+  if ('refusal' in approval) return refused(approval.refusal);
   const changes = [{ path: '', field: '', type: 'added', by, at } as const];
-  const entry = await openEntry(context, state, {
-    ref,
-    action: 'delete',
-    changes,
-    live,
-    target: {},
-    command: { user },
-  });
   const uid = stringAt(live, 'metadata', 'uid');
-  try {
-    await writer.delete(resource, ref, { uid, resourceVersion: resourceVersionOf(live), propagation: 'Background' });
-  } catch (error) {
-    if (!(error instanceof KeelsonError)) throw error;
-    // The reply to a deletion can be lost, and its repetition refused.
-    const now = await client.get(resource, ref, { metadataOnly: true });
-    const isGone = stringAt(now, 'metadata', 'uid') !== uid || isTerminating(now);
-    if (!isGone && error instanceof ApiError && !isUnanswered(error)) await entry.discard();
-    if (!isGone) throw error;
-  }
-  await entry.confirm({});
-  return { result: 'healed' };
+  return journalledWrite<Resolution>(context, approval, {
+    intent: { action: 'delete', ref, changes, live: restorable(live), target: {}, command: { user } },
+    async send(writer) {
+      await writer.delete(resource, ref, { uid, resourceVersion: resourceVersionOf(live), propagation: 'Background' });
+      return {};
+    },
+    async readBack() {
+      const now = await context.cluster.client.get(resource, ref, { metadataOnly: true });
+      return stringAt(now, 'metadata', 'uid') !== uid || isTerminating(now) ? {} : undefined;
+    },
+    followUp: async () => ({ result: 'healed' }),
+  });
 }

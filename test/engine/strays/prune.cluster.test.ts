@@ -113,6 +113,17 @@ it('looks again before it deletes, and keeps what a stray that has come to stay 
   });
 });
 
+it('neither prunes nor undoes in a namespace that is being deleted', async () => {
+  const app = await withLeftovers(secret('old'));
+  await app.merge('configmap/app', { data: { hello: 'moon' } });
+  await app.heal();
+  await app.kubectl('delete', 'namespace', app.namespace, '--wait=false');
+  const refusal = because(`The namespace ${app.namespace} is being deleted`);
+  expect(outcomes(await app.heal({ prune: true }))).toEqual({ old: refusal });
+  expect(await plane.cluster.keelson(['undo', 'app', '-n', app.namespace, '--yes'])).toMatchObject({ stderr: refusal });
+  expect(await app.read('configmap/app', '.data.hello')).toBe('world');
+});
+
 it('deletes nothing whose users cannot all be listed', async () => {
   const app = await withLeftovers(
     secret('old') + object('v1', 'LimitRange', 'spec: {limits: []}', `name: limits, ${KEPT}`),

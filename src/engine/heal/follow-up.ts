@@ -1,23 +1,51 @@
-import { withoutManagedFields } from '../../drift/managed-fields.js';
+import { FieldSet, withoutManagedFields } from '../../drift/managed-fields.js';
 import { changedSince, type Overwritten, overwrittenBy, putBack, valueAt } from '../../drift/overwritten.js';
 import { mayBeDeleted } from '../../drift/special-kinds.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
-import { hasStatus } from '../../kube/api-error.js';
+import { hasStatus, isUnanswered } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import { equal, type JsonObject, stringAt } from '../../manifest/json.js';
-import { annotationOf, isTerminating } from '../../manifest/object.js';
+import { annotationOf, isTerminating, resourceVersionOf } from '../../manifest/object.js';
+import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import { resourceFor } from '../inspect/dry-run.js';
+import { inspectAndRemember } from '../inspect/inspect.js';
 import type { Compared, Inspection } from '../inspect/inspection.js';
+import { untrackedRisks } from '../inspect/untracked-risks.js';
 import { findStored } from '../release/catalog.js';
 import { loadRelease, servedResource } from '../release/release.js';
-import type { Intent } from '../state/journal.js';
+import type { Intent } from './journalled-write.js';
+
+// Two writes can follow that of a heal. Its preflight covers them, and neither overwrites anything but what it wrote.
+
+/** Gives the declared fields back to the installer, by a patch of `managedFields` alone. */
+export function handBack(context: ReleaseContext, writer: KubeClient, first: Inspection): Promise<Inspection> {
+  const { object } = first;
+  // Controllers update the status right after a correction, so conflicts are usual here.
+  return retry({ attempts: 8, on: (error) => hasStatus(error, 404, 409) || isUnanswered(error) }, async (attempt) => {
+    const inspection = attempt === 1 ? first : await inspectAndRemember(context, object);
+    if (inspection.state !== 'compared' || !inspection.handBack) return inspection;
+    const managedFields = [...inspection.handBack.managedFields, ...ownerOfUntrackedRisks(inspection)];
+    const metadata = { resourceVersion: resourceVersionOf(inspection.live), managedFields };
+    const patched = await writer.patch(resourceFor(inspection), object.ref, 'merge', { metadata });
+    return inspectAndRemember(context, object, async () => patched);
+  });
+}
+
+/** Once `managedFields` is back, an addition that nobody owns passes for the server's. A risky one has to stay in view. */
+function ownerOfUntrackedRisks(inspection: Compared): JsonObject[] {
+  const fields = FieldSet.of(untrackedRisks(inspection).flatMap(({ at }) => (at.atomicRoot ? [] : [at.ownershipKeys])));
+  if (fields.isEmpty) return [];
+  // The server gives this name to a client that has none.
+  const owner = { manager: 'unknown', operation: 'Update', apiVersion: inspection.live.apiVersion };
+  return [{ ...owner, fieldsType: 'FieldsV1', fieldsV1: fields.toJson() }];
+}
 
 /**
- * For a write that crossed with Helm's work: undoes what the release no longer wants, and says whether there was any.
- * It is safe to repeat.
+ * Undoes the part of a write that the release no longer wants, where Helm moved it at the same time. It says whether
+ * there was any, and is safe to repeat.
  */
-export async function takeBack(
+export async function yieldToHelm(
   context: ReleaseContext,
   writer: KubeClient,
   before: Inspection,
