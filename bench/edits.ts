@@ -18,18 +18,10 @@ export interface Editor {
 export async function startEditor(cluster: TestCluster): Promise<Editor> {
   const client = new KubeClient(await loadConnection({ kubeconfig: cluster.kubeconfig, env: {} }));
   const seen = new EventEmitter();
-  const nothing = (): void => undefined;
-  const watcher = new Watcher(
-    client,
-    { resource: CONFIG_MAPS },
-    {
-      onListStart: nothing,
-      onListItem: nothing,
-      onListEnd: nothing,
-      onEvent: (object) => seen.emit(`${refOf(object).name} ${stringAt(object, 'data', 'hello')}`),
-      onHealth: ({ state }) => seen.emit(state),
-    },
-  );
+  const watcher = new Watcher(client, { resource: CONFIG_MAPS }, (event) => {
+    if (event.type === 'changed') seen.emit(`${refOf(event.object).name} ${stringAt(event.object, 'data', 'hello')}`);
+    if (event.type === 'health') seen.emit(event.health.state);
+  });
   watcher.start();
   await once(seen, 'open');
   const set = (i: number, hello: string): Promise<void> =>

@@ -134,6 +134,7 @@ export async function runController(
     });
     leader = running;
     admitting = webhook?.lead(running, client.withSignal(over.signal));
+    await running.start();
     if (!signal.aborted && !lost.aborted) await once(signal, 'abort', { signal: lost }).catch(() => undefined);
     leader = undefined;
     const deadline = setTimeout(end, GRACE_MS);

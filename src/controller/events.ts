@@ -7,7 +7,8 @@ import type { ObjectRef } from '../manifest/object.js';
 import type { Mode } from '../policy/policy.js';
 import type { Redactor } from '../report/redact.js';
 import type { ReleaseReport, ReportedChange } from '../report/report.js';
-import type { EventBus } from '../runtime/event-bus.js';
+import type { Component } from '../runtime/component.js';
+import type { EventBus, Subscriber } from '../runtime/event-bus.js';
 
 /** A release that a guard looks after. */
 export interface Subject extends ReleaseId {
@@ -119,6 +120,11 @@ export type ControllerEvent =
   | { readonly kind: 'remotes-synced' };
 
 export type Events = EventBus<ControllerEvent>;
+
+/** A part of the controller. If it has `receive`, it is given every event. */
+export interface ControllerComponent extends Component {
+  readonly receive?: Subscriber<ControllerEvent>;
+}
 
 export function subjectKey({ remote, namespace, name }: Subject): string {
   return `${remote ? `${remote.cluster}:` : ''}${namespace}/${name}`;

@@ -1,27 +1,32 @@
 import { Cluster } from '../engine/cluster.js';
 import type { Release } from '../engine/release/release.js';
-import { FLUX_NAMESPACE } from '../engine/trust.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import type { AdmissionAnswer, AdmissionRequest } from '../kube/admission.js';
 import type { KubeClient } from '../kube/client.js';
 import type { KubeconfigRef } from '../kube/config/secret-kubeconfig.js';
 import { NAMESPACES } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
-import { refOf } from '../manifest/object.js';
 import type { Owner } from '../owners/owner.js';
 import { OwnerTrust } from '../owners/owner-trust.js';
 import type { AdmissionMode, Policy } from '../policy/policy.js';
 import { count } from '../report/plain-text.js';
+import { type Component, Components } from '../runtime/component.js';
 import type { ContactView } from '../runtime/connectivity.js';
 import { EventBus, type Subscriber } from '../runtime/event-bus.js';
-import { WorkQueue } from '../runtime/queue.js';
+import { Debounce } from '../runtime/queue.js';
 import { inShard, type Shard } from '../runtime/shard.js';
 import { messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
 import { review } from './admission/review.js';
 import type { Coverage } from './admission/webhooks.js';
-import type { ControllerEvent, Events } from './events.js';
-import { type ReleaseView, type Subject, subjectKey } from './events.js';
+import {
+  type ControllerComponent,
+  type ControllerEvent,
+  type Events,
+  type ReleaseView,
+  type Subject,
+  subjectKey,
+} from './events.js';
 import { ClusterGuard } from './guard/cluster-guard.js';
 import type { GuardRules } from './guard/release-guard.js';
 import { RemoteGuards } from './guard/remote-guards.js';
@@ -51,8 +56,20 @@ export interface LeaderOptions {
   clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
 }
 
+/** Makes a component that does some work at an interval. */
+function every(intervalMs: number, log: Logger, work: () => void): Component {
+  const next: Debounce = new Debounce(
+    () => {
+      next.request(intervalMs);
+      work();
+    },
+    (error) => log.warn({}, messageOf(error)),
+  );
+  return { ready: true, start: () => next.request(intervalMs), stop: () => next.stop() };
+}
+
 /** Wires up all that runs while this process leads: from its start, or from an election until the Lease is gone. */
-export class Leader {
+export class Leader implements Component {
   readonly #views = new Map<string, ReleaseView>();
   readonly #guard: ClusterGuard;
   readonly #owners: OwnerWatch;
@@ -60,18 +77,16 @@ export class Leader {
   readonly #bindings: BindingWatch;
   readonly #remotes: RemoteGuards;
   readonly #reports: ReportWriter;
-  readonly #recorder: EventRecorder;
   readonly #manager: Manager | undefined;
-  readonly #resync: WorkQueue;
-  #wasReady = false;
+  readonly #components: Components;
 
   constructor(private readonly options: LeaderOptions) {
     const { client, clientFrom, namespace, shard, rules, remoteClusters, defaultServiceAccount, log, now } = options;
     const cluster = new Cluster(client, now);
     const events: Events = new EventBus();
-    const policiesKnown = (): boolean => this.#policies.settled && this.#owners.settled && this.#bindings.settled;
+    const policiesKnown = (): boolean => this.#policies.ready && this.#owners.ready && this.#bindings.ready;
     const reports = {
-      tried: (): boolean => this.#reports.tried,
+      ready: (): boolean => this.#reports.ready,
       stored: (subject: Subject) => this.#reports.stored(subject),
     };
     const shared = { rules, log, events, policiesKnown, reports };
@@ -94,12 +109,11 @@ export class Leader {
         ]),
       ],
     });
-    const { watches, crds } = this.#guard;
-    const host = { discovery: cluster.discovery, watches, crds, log, namespace };
-    this.#bindings = new BindingWatch(watches, events);
-    this.#owners = new OwnerWatch(host, events, defaultServiceAccount);
+    const { watches } = this.#guard;
+    this.#bindings = new BindingWatch(watches, events, options.manage !== undefined);
+    this.#owners = new OwnerWatch(watches, events, defaultServiceAccount);
     const releases = (): ReleaseId[] => this.#knownReleases();
-    this.#policies = new PolicyWatch({ host, client, events, now, files: options.policies, shard, releases });
+    this.#policies = new PolicyWatch({ watches, client, events, now, files: options.policies, shard, releases });
     this.#remotes = new RemoteGuards({
       ...shared,
       now,
@@ -109,12 +123,12 @@ export class Leader {
       owners: () => this.#owners.index.all.filter((owner) => this.#answersFor(owner)),
       policiesFor: (release, other) => this.#policiesFor(release, other),
     });
-    this.#reports = new ReportWriter(host, client, now, (report) => this.#isOrphan(report), options.reportOwner);
-    this.#recorder = new EventRecorder(client, log, now);
+    this.#reports = new ReportWriter(watches, client, now, (report) => this.#isOrphan(report), options.reportOwner);
+    const recorder = new EventRecorder(client, log, now);
     this.#manager = options.manage?.({
       home: cluster,
       client,
-      host,
+      watches,
       events,
       clientFrom,
       trust,
@@ -126,21 +140,27 @@ export class Leader {
       answersFor: (owner) => this.#answersFor(owner),
       policiesFor: (release) => this.#policies.covering(release),
     });
-    const parts = [this, this.#policies, this.#remotes, this.#reports, this.#recorder, this.#manager];
-    for (const subscriber of [...parts.flatMap((part) => part?.receive ?? []), ...options.subscribers])
-      events.subscribe(subscriber);
-
-    const resync = async (): Promise<void> => {
-      this.#resync.addAfter('', options.resyncMs);
+    const resync = every(options.resyncMs, log, () => {
       for (const guard of this.#guards) guard.resync();
-    };
-    this.#resync = new WorkQueue(1, resync, (_, error) => log.warn({}, messageOf(error)));
-    this.#resync.addAfter('', options.resyncMs);
+    });
+    const parts: (ControllerComponent | undefined)[] = [
+      this.#guard,
+      this.#bindings,
+      this.#owners,
+      this.#policies,
+      this.#remotes,
+      this.#reports,
+      this.#manager,
+      resync,
+    ];
+    // The recorder stops last, so that the corrections under way still get their Events.
+    this.#components = new Components([recorder], parts);
+    for (const part of [this, ...parts, recorder]) if (part?.receive) events.subscribe(part.receive);
+    for (const subscriber of options.subscribers) events.subscribe(subscriber);
   }
 
   readonly receive = (event: ControllerEvent): void => {
     if (event.kind === 'release-checked') this.#views.set(subjectKey(event.view.subject), event.view);
-    if (event.kind === 'owner-changed' && refOf(event.object).namespace === FLUX_NAMESPACE) this.#bindings.start();
     if (event.kind === 'release-gone') this.#views.delete(subjectKey(event.subject));
     if (event.kind === 'cluster-synced' && !event.cluster)
       this.options.log.info({}, `Guarding ${count(this.#views.size, 'release')}.`);
@@ -159,10 +179,17 @@ export class Leader {
     return this.#guards.map(({ contact }) => contact);
   }
 
-  /** Another cluster counts only at the start: later it may be down for reasons that are not this process's. */
   get ready(): boolean {
-    this.#wasReady ||= this.#guard.ready && !this.#remotes.starting && (this.#manager?.ready ?? true);
-    return this.#wasReady && this.#guard.ready;
+    return this.#components.ready;
+  }
+
+  start(): Promise<void> {
+    return this.#components.start();
+  }
+
+  /** Lets the corrections under way finish. */
+  stop(): Promise<void> {
+    return this.#components.stop();
   }
 
   /** The kinds that releases on this cluster use, and where. A release can reach outside the namespace that stores it. */
@@ -191,30 +218,15 @@ export class Leader {
     this.#guard.watches.contact.answered(status);
   }
 
-  /** Lets the corrections under way finish. */
-  async stop(): Promise<void> {
-    const parts = [
-      this.#resync,
-      this.#guard,
-      this.#remotes,
-      this.#owners,
-      this.#policies,
-      this.#reports,
-      this.#manager,
-    ];
-    await Promise.all(parts.map((part) => part?.stop()));
-    await this.#recorder.flush();
-  }
-
   get #guards(): ClusterGuard[] {
     return [this.#guard, ...this.#remotes.guards];
   }
 
   #isOrphan({ place, subject }: StoredReport): boolean {
     const { namespace = place.namespace, shard } = this.options;
-    if (!this.#guard.checked || !subject || namespace !== place.namespace || !inShard(shard, subject.namespace))
+    if (!this.#guard.synced || !subject || namespace !== place.namespace || !inShard(shard, subject.namespace))
       return false;
-    if (subject.remote) return !this.#remotes.starting;
+    if (subject.remote) return this.#remotes.synced;
     const { stored } = this.#guard.storage.find(releaseKey(subject));
     return !stored || stored.head.status === 'uninstalled';
   }

@@ -26,7 +26,7 @@ export function isDown(health: Health): boolean {
   return 'error' in health && (health.state !== 'failing' || health.lasting === true);
 }
 
-/** True if what the watcher has told is current, or at most as old as its last poll. */
+/** True if what the watcher has reported is up to date, or at most as old as its last poll. */
 export function isCurrent({ state }: Health): boolean {
   return state === 'open' || state === 'polling';
 }

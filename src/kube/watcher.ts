@@ -1,7 +1,7 @@
 import type { JsonObject } from '../manifest/json.js';
 import { describeRef, refOf, resourceVersionOf } from '../manifest/object.js';
 import { sleep } from '../util/abort.js';
-import { KeelsonError } from '../util/errors.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { ConnectionError, hasStatus } from './api-error.js';
 import type { KubeReader } from './client.js';
 import { describeCollection, type Resource } from './resource.js';
@@ -25,19 +25,25 @@ export interface WatchSpec {
   readonly renewSeconds?: number;
 }
 
-/** If a method throws, the other objects are still delivered, and the list is repeated until nothing throws. */
-export interface WatchHandler {
-  /** A list begins. Whatever it does not bring is gone. */
-  onListStart(): void;
-  onListItem(object: JsonObject): void;
-  onListEnd(): void;
-  onEvent(object: JsonObject, deleted: boolean): void;
-  onHealth(health: Health): void;
-  /** Called whenever the server sends anything, a bookmark included. */
-  onHeard?(): void;
-  /** Called when the server's resource version has gone back, as after a restore of etcd. A list follows. */
-  onRewind?(): void;
-}
+/** What a watcher reports. */
+export type WatchEvent =
+  /** A list begins. One that is cut short is followed by another `list-started`. */
+  | { readonly type: 'list-started' }
+  | { readonly type: 'listed'; readonly object: JsonObject }
+  /** The list is complete. An object that it did not bring is gone, although no `deleted` has said so. */
+  | { readonly type: 'list-ended' }
+  /** An object was created or changed. */
+  | { readonly type: 'changed'; readonly object: JsonObject }
+  /** An object was deleted, or no longer matches the selectors. `object` is its last state. */
+  | { readonly type: 'deleted'; readonly object: JsonObject }
+  | { readonly type: 'health'; readonly health: Health }
+  /** The server has sent something, if only a bookmark, so it is alive. */
+  | { readonly type: 'heard' }
+  /** The server's resource version has gone back, as after a restore of etcd. A list follows. */
+  | { readonly type: 'rewound' };
+
+/** If a listener throws, the other objects are still delivered, and the list is repeated until nothing throws. */
+export type WatchListener = (event: WatchEvent) => void;
 
 const RENEW_SECONDS = 120;
 /** The server answers a watch at once, unless it has queued the request. A proxy that buffers answers never does. */
@@ -46,7 +52,21 @@ const OPEN_WITHIN_MS = { usual: 15_000, betweenPolls: 3000 } as const;
 const OFF_TIME_MS = 5000;
 const LEAST_POLL_MS = 1000;
 
-/** Lists, then watches, and keeps at it through expiry, resets, silence and restarts. It polls while watches fail. */
+/**
+ * Lists a collection and then watches it, and reports both as one stream of events.
+ *
+ * It never gives up. After a short break it resumes where it was. After a longer one, or when its resource version has
+ * expired, it lists again, so a list can come at any time. While watches keep failing it polls. `Recovery` decides which.
+ *
+ * A watcher keeps no objects. Most code wants an `Informer`, which does, and turns each list into the changes it holds.
+ *
+ * @example
+ * const watcher = new Watcher(client, { resource: CONFIG_MAPS, namespace: 'shop' }, (event) => {
+ *   if (event.type === 'listed' || event.type === 'changed') console.log('is there:', refOf(event.object).name);
+ *   if (event.type === 'deleted') console.log('is gone:', refOf(event.object).name);
+ * });
+ * watcher.start();
+ */
 export class Watcher {
   health: Health = { state: 'starting' };
   #namespace: string | undefined;
@@ -56,9 +76,9 @@ export class Watcher {
   /** The last complete list. Times are by `performance.now()`. */
   #listed = { startedAt: 0, endedAt: 0 };
   #openedAt: number | undefined;
-  /** The first error that the handler has thrown since the last list began. */
-  #handlerError: KeelsonError | undefined;
-  #healthUntold = false;
+  /** The first error that the listener has thrown since the last list began. */
+  #listenerError: KeelsonError | undefined;
+  #healthUndelivered = false;
   #attempt = new AbortController();
   /** Aborted to bring the next poll forward. */
   #hurry = new AbortController();
@@ -68,7 +88,7 @@ export class Watcher {
   constructor(
     private readonly client: KubeReader,
     readonly spec: WatchSpec,
-    private readonly handler: WatchHandler,
+    private readonly listener: WatchListener,
   ) {
     this.#namespace = spec.namespace;
   }
@@ -77,14 +97,12 @@ export class Watcher {
     return this.#namespace;
   }
 
-  /** True if what it has told is current, or at most as old as its last poll. */
-  get current(): boolean {
-    return isCurrent(this.health);
-  }
-
-  /** True once what it has told is current, or it is known that it may not look. */
-  get settled(): boolean {
-    return this.current || this.health.state === 'refused';
+  /** Says why changes are not seen at once, if that is more than a short break. */
+  get problem(): string | undefined {
+    const { health, spec } = this;
+    if (!('error' in health && isDown(health))) return undefined;
+    const how = health.state === 'polling' ? ', but only by repeated lists' : '';
+    return `Changes to ${spec.resource.kind} objects are not seen as they happen${how}. ${messageOf(health.error)}`;
   }
 
   start(): void {
@@ -119,7 +137,7 @@ export class Watcher {
       const { signal } = this.#attempt;
       const step = this.#step;
       try {
-        if (this.#handlerError && step !== 'list') await this.#listAgain(this.#handlerError, signal);
+        if (this.#listenerError && step !== 'list') await this.#listAgain(this.#listenerError, signal);
         else if (step === 'list') await this.#list(signal);
         else if (step === 'verify') await this.#verify(signal);
         else await this.#watch(signal);
@@ -132,25 +150,25 @@ export class Watcher {
   async #list(signal: AbortSignal): Promise<void> {
     const startedAt = performance.now();
     this.#hurry = new AbortController();
-    this.#handlerError = undefined;
+    this.#listenerError = undefined;
     let begun = false;
     for await (const page of this.client.pages(this.spec.resource, this.#options(signal))) {
       signal.throwIfAborted();
-      this.handler.onHeard?.();
+      this.#deliver({ type: 'heard' });
       this.#noteRewind(page.resourceVersion);
       this.#resourceVersion = page.resourceVersion;
-      if (!begun || page.restarted) this.#deliver(() => this.handler.onListStart());
+      if (!begun || page.restarted) this.#deliver({ type: 'list-started' });
       begun = true;
-      for (const item of page.items) this.#deliver(() => this.handler.onListItem(item), item);
+      for (const object of page.items) this.#deliver({ type: 'listed', object });
     }
     signal.throwIfAborted();
     this.#step = 'watch';
     this.#listed = { startedAt, endedAt: performance.now() };
-    this.#deliver(() => this.handler.onListEnd());
+    this.#deliver({ type: 'list-ended' });
     const { polling } = this.#recovery;
-    if (this.#handlerError) this.#report(this.#mishandled(this.#handlerError));
+    if (this.#listenerError) this.#report(this.#mishandled(this.#listenerError));
     // The first error stays, so that reports are not rewritten at each poll.
-    else if (polling && !this.current) this.#report(polling);
+    else if (polling && !isCurrent(this.health)) this.#report(polling);
     this.#wakeWaiting();
   }
 
@@ -164,7 +182,7 @@ export class Watcher {
   #noteRewind(present: string): boolean {
     if (!(Number(present) > 0 && Number(present) < Number(this.#resourceVersion))) return false;
     this.#resourceVersion = '';
-    this.#deliver(() => this.handler.onRewind?.());
+    this.#deliver({ type: 'rewound' });
     return true;
   }
 
@@ -180,10 +198,10 @@ export class Watcher {
     const onOpen = (): void => {
       clearTimeout(timer);
       this.#openedAt = performance.now();
-      this.handler.onHeard?.();
+      this.#deliver({ type: 'heard' });
       const report = (): void => {
         this.#report({ state: 'open' });
-        if (this.#handlerError) connection.abort();
+        if (this.#listenerError) connection.abort();
       };
       // A 410 usually comes as the first event of a watch that has opened.
       if (this.health.state === 'polling') timer = setTimeout(report, PROVEN_MS);
@@ -194,13 +212,13 @@ export class Watcher {
     const options = { ...this.#options(connection.signal), resourceVersion: this.#resourceVersion, timeoutSeconds };
     try {
       for await (const { type, object } of this.client.watch(this.spec.resource, options, onOpen)) {
-        this.handler.onHeard?.();
+        this.#deliver({ type: 'heard' });
         this.#resourceVersion = resourceVersionOf(object);
-        if (type !== 'BOOKMARK') this.#deliver(() => this.handler.onEvent(object, type === 'DELETED'), object);
-        if (this.#handlerError) return;
+        if (type !== 'BOOKMARK') this.#deliver({ type: type === 'DELETED' ? 'deleted' : 'changed', object });
+        if (this.#listenerError) return;
       }
     } catch (error) {
-      if (this.#handlerError) return;
+      if (this.#listenerError) return;
       throw error;
     } finally {
       clearTimeout(timer);
@@ -211,7 +229,7 @@ export class Watcher {
     if (Math.abs(this.#openMs - timeoutSeconds * 1000) > OFF_TIME_MS) this.#step = 'verify';
   }
 
-  /** What the handler has dropped is brought again by a list. */
+  /** What the listener has dropped is brought again by a list. */
   async #listAgain(error: KeelsonError, signal: AbortSignal): Promise<void> {
     const repeated = isDown(this.health);
     this.#step = 'list';
@@ -257,16 +275,17 @@ export class Watcher {
     return { ...this.spec, namespace: this.#namespace, signal };
   }
 
-  /** Calls the handler, and says whether it returned. */
-  #deliver(call: () => void, object?: JsonObject): boolean {
+  /** Calls the listener, and says whether it returned. */
+  #deliver(event: WatchEvent): boolean {
     try {
-      call();
+      this.listener(event);
       return true;
     } catch (error) {
-      const what = object ? describeRef(refOf(object)) : describeCollection(this.spec.resource, this.#namespace);
+      const what =
+        'object' in event ? describeRef(refOf(event.object)) : describeCollection(this.spec.resource, this.#namespace);
       // Only the name, since the message of an unforeseen error may quote the object.
       const why = error instanceof Error ? error.name : 'an unknown error';
-      this.#handlerError ??= new KeelsonError(`Keelson failed to process ${what} (${why}). Please report this bug.`);
+      this.#listenerError ??= new KeelsonError(`Keelson failed to process ${what} (${why}). Please report this bug.`);
       return false;
     }
   }
@@ -274,8 +293,8 @@ export class Watcher {
   #report(health: Health): void {
     const changed = health.state !== this.health.state || isDown(health) !== isDown(this.health);
     this.health = health;
-    if ((changed || this.#healthUntold) && !this.#stopped)
-      this.#healthUntold = !this.#deliver(() => this.handler.onHealth(health));
+    if ((changed || this.#healthUndelivered) && !this.#stopped)
+      this.#healthUndelivered = !this.#deliver({ type: 'health', health });
     this.#wakeWaiting();
   }
 

@@ -70,23 +70,20 @@ class Candidate {
   #mayHold = false;
   #leading = false;
   #reached: boolean | undefined;
-  #news = new AbortController();
+  /** Aborted when someone else has changed the Lease. */
+  #changed = new AbortController();
 
   constructor(private readonly options: ElectionOptions) {}
 
   /** Events can be stale, so they only prompt a fresh look. */
   watch(): Watcher {
     const { client, namespace, name, identity } = this.options;
-    const notice = (lease: JsonObject, deleted = false): void => {
-      const holder = deleted ? '' : holderOf(lease);
-      if (!this.#leading || holder !== identity) this.#news.abort();
-    };
-    const ignore = (): void => undefined;
-    const watcher = new Watcher(
-      client,
-      { resource: LEASES, namespace, fieldSelector: `metadata.name=${name}` },
-      { onListItem: notice, onEvent: notice, onListStart: ignore, onListEnd: ignore, onHealth: ignore },
-    );
+    const spec = { resource: LEASES, namespace, fieldSelector: `metadata.name=${name}` };
+    const watcher = new Watcher(client, spec, (event) => {
+      if (!('object' in event)) return;
+      const isOwnRenewal = this.#leading && event.type !== 'deleted' && holderOf(event.object) === identity;
+      if (!isOwnRenewal) this.#changed.abort();
+    });
     watcher.start();
     return watcher;
   }
@@ -189,7 +186,7 @@ class Candidate {
     this.#observe(await client.get(LEASES, this.options));
   }
 
-  /** Takes or renews the Lease. Its `resourceVersion` lets only one of several candidates succeed. */
+  /** Takes or rechanged the Lease. Its `resourceVersion` lets only one of several candidates succeed. */
   async #hold(client: KubeClient): Promise<void> {
     const { namespace, name, identity, leaseMs } = this.options;
     const [lease, now] = [this.#lease, microTime()];
@@ -253,15 +250,15 @@ class Candidate {
     this.options.onContact(reached);
   }
 
-  /** Ends early on news of the Lease. Says whether to go on. */
+  /** Ends early if the Lease changes. Says whether to go on. */
   async #pause(ms: number, stop: AbortSignal): Promise<boolean> {
-    const news = this.#news;
-    const timer = setTimeout(() => news.abort(), timerDelay(Math.max(0, ms)));
-    const detach = onAbort([stop], () => news.abort());
-    if (!news.signal.aborted) await once(news.signal, 'abort');
+    const changed = this.#changed;
+    const timer = setTimeout(() => changed.abort(), timerDelay(Math.max(0, ms)));
+    const detach = onAbort([stop], () => changed.abort());
+    if (!changed.signal.aborted) await once(changed.signal, 'abort');
     clearTimeout(timer);
     detach();
-    this.#news = new AbortController();
+    this.#changed = new AbortController();
     return !stop.aborted;
   }
 }

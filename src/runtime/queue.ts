@@ -153,3 +153,42 @@ export class WorkQueue {
     if (this.idle && !this.#stopped) this.onIdle();
   }
 }
+
+/**
+ * Runs one piece of work when asked, and only once for a burst of requests. A request that comes during a run brings
+ * one more run after it. Work that throws is run again with back-off.
+ *
+ * @example
+ * const status = new Debounce(writeStatus, (error) => log.warn({}, messageOf(error)));
+ * // However many policies change, the status is written once, 300 ms after the first change.
+ * for (const _ of changedPolicies) status.request(300);
+ */
+export class Debounce {
+  readonly #queue: WorkQueue;
+
+  /** `onIdle` is called after a run, unless the next one is already due. */
+  constructor(work: () => void | Promise<void>, onError: (error: unknown) => void, onIdle?: () => void) {
+    this.#queue = new WorkQueue(
+      1,
+      async () => work(),
+      (_, error) => onError(error),
+      onIdle,
+    );
+  }
+
+  /** True if no run is under way or due. One that waits out a delay does not count. */
+  get idle(): boolean {
+    return this.#queue.idle;
+  }
+
+  /** Without a delay, the work runs as soon as the caller has returned. Of several delays, the shortest counts. */
+  request(delayMs?: number): void {
+    if (delayMs === undefined) this.#queue.add('');
+    else this.#queue.addAfter('', delayMs);
+  }
+
+  /** Starts nothing more, and waits for the run under way. */
+  stop(): Promise<void> {
+    return this.#queue.stop();
+  }
+}

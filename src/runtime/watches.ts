@@ -1,29 +1,45 @@
 import { ConnectionError } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
-import { type Health, isDown } from '../kube/watch-recovery.js';
-import { Watcher, type WatchHandler, type WatchSpec } from '../kube/watcher.js';
-import { messageOf } from '../util/errors.js';
+import type { Discovery } from '../kube/discovery.js';
+import { CRDS } from '../kube/resource.js';
+import { isCurrent } from '../kube/watch-recovery.js';
+import { type WatchEvent, Watcher, type WatchListener, type WatchSpec } from '../kube/watcher.js';
+import { resourceVersionOf } from '../manifest/object.js';
 import type { Logger } from '../util/logger.js';
+import type { Component } from './component.js';
 import { Contact } from './connectivity.js';
+import { EventBus } from './event-bus.js';
+import { Informer, type InformerEvent, type InformerHost } from './informer.js';
 import { causeOf, OutageLog } from './outage-log.js';
 
 /** Each watch notices the same restore, within this time. */
 const SAME_RESTORE_MS = 60_000;
+/** Discovery and OpenAPI follow a CRD a moment later, so each change is announced twice. */
+const CRD_DELAYS_MS = [100, 2000];
 
-/** Says why changes to a watcher's objects are not seen at once, if that is more than a hiccup. */
-export function problemWith({ spec, health }: Watcher): string | undefined {
-  if (!('error' in health && isDown(health))) return undefined;
-  const how = health.state === 'polling' ? ', but only by repeated lists' : '';
-  return `Changes to ${spec.resource.kind} objects are not seen as they happen${how}. ${messageOf(health.error)}`;
+export interface WatchesOptions extends Pick<InformerHost, 'discovery' | 'log' | 'namespace' | 'onChange'> {
+  readonly client: KubeReader;
 }
 
 function fieldsOf({ spec }: Watcher): { kind: string; namespace?: string } {
   return { kind: spec.resource.kind, namespace: spec.namespace };
 }
 
-/** The open watches on one cluster. */
-export class Watches {
+/**
+ * Holds the open watches on one cluster, and does what concerns them all: it logs an outage once and not for each,
+ * has all list again after a restore of etcd, and announces the CRDs that come and go.
+ */
+export class Watches implements Component, InformerHost {
+  readonly discovery: Discovery;
+  readonly log: Logger;
+  readonly namespace: string | undefined;
+  readonly onChange: () => void;
+  readonly crds = new EventBus<string | undefined>();
   readonly contact: Contact;
+  readonly #client: KubeReader;
+  readonly #crdVersions: Informer<string>;
+  readonly #crdTimers = new Map<string, NodeJS.Timeout>();
+  #crdsListed = false;
   readonly #open = new Set<Watcher>();
   readonly #vital = new Set<Watcher>();
   readonly #outage: OutageLog<Watcher>;
@@ -32,12 +48,15 @@ export class Watches {
   #rewoundAt: number | undefined;
   #closed = false;
 
-  constructor(
-    private readonly client: KubeReader,
-    private readonly log: Logger,
-    /** Called when a watch opens or fails, or turns out not to be needed. */
-    readonly onChange: () => void,
-  ) {
+  constructor({ client, discovery, log, namespace, onChange }: WatchesOptions) {
+    this.#client = client;
+    this.discovery = discovery;
+    this.log = log;
+    this.namespace = namespace;
+    this.onChange = onChange;
+    this.#crdVersions = new Informer(this, { resource: CRDS, metadataOnly: true }, resourceVersionOf, (event) =>
+      this.#receiveCrd(event),
+    );
     this.contact = new Contact(client.connection);
     this.#outage = new OutageLog(log, client.connection.server, (watcher) => this.#warnOf(watcher));
   }
@@ -47,13 +66,13 @@ export class Watches {
   }
 
   /** True once each is open, or has failed and says why. Optional ones are not waited for. */
-  get tried(): boolean {
+  get ready(): boolean {
     return [...this.#open].every((watcher) => watcher.health.state !== 'starting' || watcher.spec.optional);
   }
 
   /** The problem of each watch that polls or keeps failing. Whoever opened a watch reports its refusal. */
   get problems(): string[] {
-    return [...this.#open].flatMap((watcher) => (watcher.health.state !== 'refused' && problemWith(watcher)) || []);
+    return [...this.#open].flatMap((watcher) => (watcher.health.state !== 'refused' && watcher.problem) || []);
   }
 
   /** The problems of the watches that every release depends on. A server that is out of reach is reported by `contact`. */
@@ -62,7 +81,7 @@ export class Watches {
       'error' in health &&
       health.state !== 'refused' &&
       !(health.error instanceof ConnectionError && health.error.failure === 'unreachable');
-    return [...this.#vital].filter(counts).flatMap((watcher) => problemWith(watcher) ?? []);
+    return [...this.#vital].filter(counts).flatMap((watcher) => watcher.problem ?? []);
   }
 
   /** True while a vital watch polls, so that a new revision, pause or policy may not be known yet. */
@@ -80,25 +99,28 @@ export class Watches {
     await Promise.all([...this.#vital].map((watcher) => watcher.catchUp(since)));
   }
 
-  open(spec: WatchSpec, handler: WatchHandler): Watcher {
-    const onHealth = (health: Health): void => {
-      if (spec.optional && health.state === 'refused') this.close(watcher);
-      else this.#logHealth(watcher);
-      this.#outage.noteOpen([...this.#open].some((one) => one.health.state === 'open'));
+  start(): void {
+    this.#crdVersions.start();
+  }
+
+  /** Closes every watch, whoever opened it. */
+  stop(): void {
+    this.#closed = true;
+    this.contact.stop();
+    this.#outage.stop();
+    for (const watcher of this.#open) this.close(watcher);
+    for (const timer of this.#crdTimers.values()) clearTimeout(timer);
+  }
+
+  /** Starts a watch that keeps nothing. To keep its objects, make an `Informer`. */
+  open(spec: WatchSpec, listener: WatchListener): Watcher {
+    const watcher: Watcher = new Watcher(this.#client, spec, (event) => {
+      this.#observe(watcher, event);
       try {
-        handler.onHealth(health);
+        listener(event);
       } finally {
-        this.onChange();
+        if (event.type === 'health') this.onChange();
       }
-    };
-    const watcher: Watcher = new Watcher(this.client, spec, {
-      ...handler,
-      onHealth,
-      onHeard: () => this.contact.heard(),
-      onRewind: () => {
-        this.#noteRewind();
-        handler.onRewind?.();
-      },
     });
     if (this.#closed) return watcher;
     this.#open.add(watcher);
@@ -119,16 +141,38 @@ export class Watches {
     for (const watcher of this.#open) watcher.relist();
   }
 
-  closeAll(): void {
-    this.#closed = true;
-    this.contact.stop();
-    this.#outage.stop();
-    for (const watcher of this.#open) this.close(watcher);
+  #observe(watcher: Watcher, event: WatchEvent): void {
+    if (event.type === 'heard') this.contact.heard();
+    if (event.type === 'rewound') this.#noteRewind();
+    if (event.type !== 'health') return;
+    if (watcher.spec.optional && event.health.state === 'refused') this.close(watcher);
+    else this.#logHealth(watcher);
+    this.#outage.noteOpen([...this.#open].some((one) => one.health.state === 'open'));
+  }
+
+  /** The first list is announced once, for every group. */
+  #receiveCrd(event: InformerEvent<string>): void {
+    if (this.#crdsListed) {
+      // A CRD is named `plural.group`.
+      if (event.type === 'changed') this.#announceCrd(event.key.replace(/^[^.]*\./, ''));
+    } else if (event.type === 'health' && this.#crdVersions.ready) {
+      this.#crdsListed = true;
+      this.crds.emit(undefined);
+    }
+  }
+
+  #announceCrd(group: string): void {
+    for (const delay of CRD_DELAYS_MS) {
+      const key = `${group} ${delay}`;
+      clearTimeout(this.#crdTimers.get(key));
+      const announce = (): void => this.crds.emit(group);
+      this.#crdTimers.set(key, setTimeout(announce, delay));
+    }
   }
 
   #logHealth(watcher: Watcher): void {
     const { health } = watcher;
-    if (watcher.current) this.#outage.leave(watcher, true);
+    if (isCurrent(health)) this.#outage.leave(watcher, true);
     if (health.state === 'open' && this.#troubled.delete(watcher))
       this.log.info(fieldsOf(watcher), 'The watch is open again.');
     if (!('error' in health) || (health.lasting && this.#troubled.has(watcher))) return;
@@ -138,7 +182,7 @@ export class Watches {
   #warnOf(watcher: Watcher): void {
     const { health } = watcher;
     const cause = 'error' in health ? ` ${causeOf(health.error)}` : '';
-    const polling = health.state === 'polling' && problemWith(watcher);
+    const polling = health.state === 'polling' && watcher.problem;
     this.#troubled.add(watcher);
     this.log.warn(fieldsOf(watcher), polling || `A watch is down and will be retried.${cause}`);
   }

@@ -24,12 +24,10 @@ it('misses nothing through a 410, a reset and a connection that falls silent', a
   const watcher = new Watcher(
     await connect(configFile(ADMIN, keys), { timeoutMs: 3000 }),
     { resource: CONFIG_MAPS, namespace, labelSelector: 'a=b', renewSeconds: 1 },
-    {
-      onListStart: () => story.push('list'),
-      onListItem: (object) => story.push(refOf(object).name),
-      onListEnd: () => story.push('end'),
-      onEvent: (object) => story.push(refOf(object).name),
-      onHealth: () => undefined,
+    (event) => {
+      if (event.type === 'list-started') story.push('list');
+      if (event.type === 'list-ended') story.push('end');
+      if ('object' in event) story.push(refOf(event.object).name);
     },
   );
   onTestFinished(() => watcher.stop());

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
-import { type Fairness, WorkQueue } from '../../src/runtime/queue.js';
+import { Debounce, type Fairness, WorkQueue } from '../../src/runtime/queue.js';
 
 beforeEach(() => void vi.useFakeTimers({ now: 0, toFake: ['setTimeout', 'clearTimeout', 'Date', 'performance'] }));
 afterEach(() => void vi.useRealTimers());
@@ -136,4 +136,19 @@ it('lets urgent keys go before the rest of work that steps aside', async () => {
     'write sweep',
     'report sweep',
   ]);
+});
+
+it('debounces a burst into one run, and retries a failure', async () => {
+  const runs: number[] = [];
+  const onError = vi.fn();
+  const debounce = new Debounce(() => {
+    if (runs.push(Date.now()) === 2) throw new Error('once');
+  }, onError);
+  debounce.request();
+  debounce.request();
+  await vi.runAllTimersAsync();
+  for (const delay of [300, 100, 200]) debounce.request(delay);
+  await vi.runAllTimersAsync();
+  expect(runs).toEqual([0, 100, 350]);
+  expect(onError.mock.calls).toEqual([[new Error('once')]]);
 });

@@ -9,8 +9,8 @@ import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
 import type { Resource } from '../../kube/resource.js';
 import { groupOf } from '../../manifest/object.js';
+import { type Component, Components } from '../../runtime/component.js';
 import type { ContactView } from '../../runtime/connectivity.js';
-import { CrdWatch } from '../../runtime/crd-watch.js';
 import { WorkQueue } from '../../runtime/queue.js';
 import { Watches } from '../../runtime/watches.js';
 import { ensure, onFirstUse } from '../../util/collections.js';
@@ -18,7 +18,7 @@ import { messageOf } from '../../util/errors.js';
 import type { ControllerEvent, RecordAccess, Subject } from '../events.js';
 import type { EarlierReport } from '../publish/earlier-report.js';
 import { Surroundings } from '../strays/surroundings.js';
-import { watchAutoscalers } from './autoscaler-watch.js';
+import { AutoscalerWatch } from './autoscaler-watch.js';
 import { KindWatches } from './kind-watches.js';
 import { announceUninstall, recordAccess } from './record-access.js';
 import { type ClusterScope, ReleaseGuard } from './release-guard.js';
@@ -47,16 +47,16 @@ export interface ClusterGuardOptions
   /** For another cluster: the watches of the controller's own, which bring the policies. */
   readonly policyWatches?: Watches;
   /** The DriftReports in the controller's own cluster. */
-  readonly reports: { tried(): boolean; stored(subject: Subject): EarlierReport | undefined };
+  readonly reports: { ready(): boolean; stored(subject: Subject): EarlierReport | undefined };
   /** Undefined for a release that is not this guard's business. */
   subjectOf(release: ReleaseId): Subject | undefined;
 }
 
 /** Guards the releases of one cluster. It sends nothing while nothing changes. */
-export class ClusterGuard {
+export class ClusterGuard implements Component {
   readonly watches: Watches;
-  readonly crds: CrdWatch;
   readonly storage: StorageWatch;
+  readonly #components: Components;
   readonly #scope: ClusterScope;
   readonly #views: ReleaseViews;
   readonly #queue: WorkQueue;
@@ -89,11 +89,16 @@ export class ClusterGuard {
       FAIRNESS,
     );
     this.#views = new ReleaseViews(events, options.reports.stored);
-    this.watches = new Watches(cluster.client, log, () => events.emit({ kind: 'watches-changed', cluster: name }));
+    this.watches = new Watches({
+      client: cluster.client,
+      discovery: cluster.discovery,
+      log,
+      namespace,
+      onChange: () => events.emit({ kind: 'watches-changed', cluster: name }),
+    });
     this.#unsubscribe = events.subscribe((event) => this.#receive(event));
     this.storage = new StorageWatch(
       this.watches,
-      namespace,
       (item) => {
         if ('revision' in item) this.#declarers = undefined;
         this.#queue.add(releaseKey(item));
@@ -101,10 +106,10 @@ export class ClusterGuard {
       },
       () => this.#noteRewind(),
     );
-    this.crds = new CrdWatch(this.watches);
-    this.crds.subscribe((group) => group !== undefined && this.#crdsChanged(group));
+    this.watches.crds.subscribe((group) => group !== undefined && this.#crdsChanged(group));
     const surroundings = new Surroundings({ cluster, watches: this.watches, events, log, namespace });
-    this.crds.subscribe((group) => surroundings.crdsChanged(group));
+    const autoscalers = new AutoscalerWatch(cluster.client, this.watches, (key) => this.#autoscalerChanged(key));
+    this.#components = new Components([this.watches, this.storage, autoscalers, surroundings]);
     // A schema that is loaded now does not delay the first heal.
     const onKind = (resource: Resource): void => {
       void cluster.shapeOf(resource).catch(() => undefined);
@@ -116,8 +121,8 @@ export class ClusterGuard {
       earlierReport: (subject) => this.#views.earlierReport(subject),
       surroundings,
       budget,
-      kinds: new KindWatches(this.watches, namespace === undefined, onKind),
-      autoscalers: watchAutoscalers(cluster.client, this.watches, namespace, (key) => this.#autoscalerChanged(key)),
+      kinds: new KindWatches(this.watches, onKind),
+      autoscalers: autoscalers.inNamespace,
       stepAside: (release) => this.#queue.stepAside(releaseKey(release)),
       declarers: () => {
         this.#declarers ??= new Declarers(cluster);
@@ -125,19 +130,25 @@ export class ClusterGuard {
       },
       records: (ref) => this.#prefetched?.(ref) ?? readRecord(cluster.client, ref),
     };
-    const isOurs = (release: ReleaseId): boolean => options.subjectOf(release) !== undefined;
+  }
+
+  async start(): Promise<void> {
+    const { cluster, namespace, subjectOf } = this.options;
+    await this.#components.start();
+    const isOurs = (release: ReleaseId): boolean => subjectOf(release) !== undefined;
     void prefetchRecords(cluster.client, { namespace, names: [] }, isOurs).then((records) => {
       this.#prefetched = records;
       this.watches.onChange();
     });
   }
 
-  get checked(): boolean {
+  /** True once every release has been checked for the first time. Unlike `ready`, it stays true through an outage. */
+  get synced(): boolean {
     return this.#phase === 'guarding';
   }
 
   get ready(): boolean {
-    return this.checked && this.#informed && this.watches.tried;
+    return this.synced && this.#components.ready && this.options.policiesKnown();
   }
 
   /** Without Helm's storage nothing is judged, so the loss of that watch is trouble too. */
@@ -196,7 +207,7 @@ export class ClusterGuard {
   }
 
   #resume(): void {
-    if (!this.#informed) return;
+    if (!this.#inputsReady) return;
     if (this.#phase === 'waiting') {
       this.#phase = 'loading';
       const ms = LOADING_MS.least + LOADING_MS.eachRelease * this.storage.keys.length;
@@ -217,34 +228,33 @@ export class ClusterGuard {
     }
     this.watches.relist();
     this.#scope.surroundings.retry();
-    this.crds.emit(undefined);
+    this.watches.crds.emit(undefined);
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
     this.#unsubscribe();
     clearTimeout(this.#loadingDeadline);
-    this.watches.closeAll();
-    this.crds.stop();
-    await Promise.all([this.#queue.stop(), this.#scope.surroundings.stop()]);
+    await Promise.all([this.#components.stop(), this.#queue.stop()]);
     for (const release of this.#releases.values()) {
       release.freeMemory();
       for (const guard of release.guards) guard.dropWaitingObject();
     }
   }
 
-  get #informed(): boolean {
-    const preparing = this.#phase === 'waiting' && !(this.#prefetched && this.options.reports.tried());
-    return this.storage.settled && this.options.policiesKnown() && !preparing;
+  /** True if all that a release is judged by has been read. */
+  get #inputsReady(): boolean {
+    const preparing = this.#phase === 'waiting' && !(this.#prefetched && this.options.reports.ready());
+    return this.storage.ready && this.options.policiesKnown() && !preparing;
   }
 
   #advance(): void {
     this.#declarers = undefined;
-    if (!this.#informed || this.#deferred.size > 0) return;
+    if (!this.#inputsReady || this.#deferred.size > 0) return;
     if (this.#phase === 'loading') this.#startChecking();
-    if (this.#phase === 'checking' && this.watches.tried) {
+    if (this.#phase === 'checking' && this.watches.ready) {
       this.#phase = 'guarding';
-      this.#scope.surroundings.start(true);
+      this.#scope.surroundings.search('synced');
       this.options.events.emit({ kind: 'cluster-synced', cluster: this.options.name });
     }
   }
@@ -254,12 +264,12 @@ export class ClusterGuard {
     this.#phase = 'checking';
     this.#prefetched = undefined;
     this.#scope.kinds.start();
-    this.#scope.surroundings.start(false);
+    this.#scope.surroundings.search('loaded');
   }
 
   async #reconcile(key: string): Promise<void> {
     if (this.#allWatches.some(({ lagging }) => lagging)) await this.#catchUp(key);
-    if (this.#stopped || !this.#informed) return void this.#deferred.add(key);
+    if (this.#stopped || !this.#inputsReady) return void this.#deferred.add(key);
     this.#changedAt.delete(key);
     const { cluster, events, rules, subjectOf } = this.options;
     const { stored, state } = this.storage.find(key);

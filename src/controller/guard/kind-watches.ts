@@ -2,8 +2,9 @@ import { HELM_SELECTOR } from '../../helm/manifest.js';
 import type { Resource, Target } from '../../kube/resource.js';
 import { isDown } from '../../kube/watch-recovery.js';
 import type { Watcher } from '../../kube/watcher.js';
+import type { JsonObject } from '../../manifest/json.js';
 import { groupOf, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
-import { problemWith, type Watches } from '../../runtime/watches.js';
+import type { Watches } from '../../runtime/watches.js';
 import { ensure } from '../../util/collections.js';
 import type { ObjectGuard } from './object-guard.js';
 
@@ -20,9 +21,9 @@ export interface Subscription {
   readonly guard: ObjectGuard;
 }
 
-/** Why changes to the object cannot be seen, if they cannot. */
-export function problemOf({ kind: { watcher } }: Subscription): string | undefined {
-  return watcher && problemWith(watcher);
+/** Says why changes to the object cannot be seen, if they cannot. */
+export function problemOf({ kind }: Subscription): string | undefined {
+  return kind.watcher?.problem;
 }
 
 /** One watch for each kind in use, open while any release declares an object of it. */
@@ -32,7 +33,6 @@ export class KindWatches {
 
   constructor(
     private readonly watches: Watches,
-    private readonly clusterWide: boolean,
     private readonly onOpen: (resource: Resource) => void,
   ) {}
 
@@ -64,7 +64,7 @@ export class KindWatches {
 
   subscribe(resource: Resource, guard: ObjectGuard): Subscription {
     const { key, ref } = guard.object;
-    const namespace = this.clusterWide ? undefined : ref.namespace;
+    const namespace = this.watches.namespace === undefined ? undefined : ref.namespace;
     const name = `${resource.apiVersion}/${resource.plural}/${namespace}`;
     const kind = ensure(this.#kinds, name, (): KindWatch => ({ name, resource, namespace, subscribers: new Map() }));
     kind.subscribers.set(key, kind.subscribers.get(key)?.concat(guard) ?? [guard]);
@@ -88,36 +88,35 @@ export class KindWatches {
     this.onOpen(resource);
     const listed = new Set<string>();
     const everyone = (): ObjectGuard[] => [...subscribers.values()].flat();
+    const guardsOf = (live: JsonObject): readonly ObjectGuard[] => subscribers.get(objectKey(refOf(live))) ?? [];
     let wasDown = false;
-    return this.watches.open(
-      { resource, namespace, labelSelector: HELM_SELECTOR },
-      {
-        onListStart: () => listed.clear(),
-        onListItem: (live) => {
-          const key = objectKey(refOf(live));
-          for (const guard of subscribers.get(key) ?? [])
-            guard.send({ type: 'watched', live, fromEvent: false, at: performance.now() });
+    return this.watches.open({ resource, namespace, labelSelector: HELM_SELECTOR }, (event) => {
+      switch (event.type) {
+        case 'list-started':
+          return listed.clear();
+        case 'listed':
+          for (const guard of guardsOf(event.object))
+            guard.send({ type: 'watched', live: event.object, fromEvent: false, at: performance.now() });
           // Last, so that an object on which a guard throws is read by name instead.
-          listed.add(key);
-        },
-        onListEnd: () => {
+          listed.add(objectKey(refOf(event.object)));
+          return;
+        case 'list-ended':
           for (const guard of everyone()) if (!listed.has(guard.object.key)) guard.requestRead();
-          listed.clear();
-        },
-        onEvent: (live, deleted) => {
-          for (const guard of subscribers.get(objectKey(refOf(live))) ?? []) {
-            if (deleted) guard.noteDeletion(live);
-            else guard.send({ type: 'watched', live, fromEvent: true, at: performance.now() });
-          }
-        },
-        onHealth: (health) => {
+          return listed.clear();
+        case 'changed':
+          for (const guard of guardsOf(event.object))
+            guard.send({ type: 'watched', live: event.object, fromEvent: true, at: performance.now() });
+          return;
+        case 'deleted':
+          for (const guard of guardsOf(event.object)) guard.noteDeletion(event.object);
+          return;
+        case 'health':
           for (const guard of everyone()) {
-            if ('error' in health && !guard.state.checked) guard.requestRead();
-            else if (wasDown || isDown(health)) guard.scope.wake(false);
+            if ('error' in event.health && !guard.state.checked) guard.requestRead();
+            else if (wasDown || isDown(event.health)) guard.scope.wake(false);
           }
-          wasDown = isDown(health);
-        },
-      },
-    );
+          wasDown = isDown(event.health);
+      }
+    });
   }
 }

@@ -10,8 +10,9 @@ import { describeRef } from '../../manifest/object.js';
 import { governing, type Owner } from '../../owners/owner.js';
 import type { OwnerTrust } from '../../owners/owner-trust.js';
 import type { Policy } from '../../policy/policy.js';
+import type { Component } from '../../runtime/component.js';
 import { Informer } from '../../runtime/informer.js';
-import { WorkQueue } from '../../runtime/queue.js';
+import { Debounce } from '../../runtime/queue.js';
 import type { Watches } from '../../runtime/watches.js';
 import { groupBy } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
@@ -42,67 +43,73 @@ interface Remote {
 }
 
 /** Guards the releases that Flux or Crossplane objects put on other clusters. */
-export class RemoteGuards {
+export class RemoteGuards implements Component {
   readonly #remotes = new Map<string, Remote>();
-  readonly #queue: WorkQueue;
-  #wasStarting = true;
+  readonly #refresh: Debounce;
+  #ready = false;
+  #wasSynced = false;
   #awaitsPolicies = false;
   readonly #problems = new Map<string, { subject?: Subject; reason: string }>();
   readonly #gone = new Map<string, Subject>();
 
   constructor(private readonly options: RemoteOptions) {
-    this.#queue = new WorkQueue(
-      1,
+    this.#refresh = new Debounce(
       () => this.#reconcile(),
-      (_, error) => options.log.warn({}, messageOf(error)),
-      () => {
-        if (this.starting !== this.#wasStarting && !this.starting) options.events.emit({ kind: 'remotes-synced' });
-        this.#wasStarting = this.starting;
-        this.#confirmGone();
-      },
+      (error) => options.log.warn({}, messageOf(error)),
+      () => this.#afterReconcile(),
     );
   }
 
   readonly receive = (event: ControllerEvent): void => {
     if (event.kind === 'release-checked') this.#gone.delete(subjectKey(event.view.subject));
-    if (event.kind === 'release-gone' && event.subject.remote && this.starting)
+    if (event.kind === 'release-gone' && event.subject.remote && !this.synced)
       this.#gone.set(subjectKey(event.subject), event.subject);
     const isOfARemote = (event.kind === 'watches-changed' || event.kind === 'cluster-synced') && event.cluster;
     // A policy or a binding can give trust, or take it away.
     const bearsOnTrust = event.kind === 'policies-changed' && !event.release;
-    if (isOfARemote || bearsOnTrust || event.kind === 'owner-changed') this.#refresh();
-    else if (event.kind === 'watches-changed' && this.#awaitsPolicies) this.#refresh();
+    if (isOfARemote || bearsOnTrust || event.kind === 'owner-changed') this.#refresh.request();
+    else if (event.kind === 'watches-changed' && this.#awaitsPolicies) this.#refresh.request();
   };
 
   get guards(): ClusterGuard[] {
     return [...this.#remotes.values()].flatMap(({ running }) => running?.guard ?? []);
   }
 
-  /** True until every other cluster has been checked once or has turned out to be out of reach. */
-  get starting(): boolean {
-    const waiting = ({ informer, running }: Remote): boolean =>
-      !informer.watcher.settled || (running !== undefined && !running.guard.checked && !running.guard.storage.error);
-    return !this.#queue.idle || this.#awaitsPolicies || [...this.#remotes.values()].some(waiting);
+  /** True if every other cluster has been checked once, or has turned out to be out of reach. */
+  get synced(): boolean {
+    const isSynced = ({ informer, running }: Remote): boolean =>
+      informer.ready && (!running || running.guard.synced || running.guard.storage.error !== undefined);
+    return this.#refresh.idle && !this.#awaitsPolicies && [...this.#remotes.values()].every(isSynced);
   }
 
-  readonly #refresh = (): void => this.#queue.add('');
+  /** Another cluster counts only at the start. Later it may be down for reasons that are not this process's. */
+  get ready(): boolean {
+    return this.#ready;
+  }
+
+  start(): void {
+    this.#refresh.request();
+  }
 
   async stop(): Promise<void> {
-    await this.#queue.stop();
+    await this.#refresh.stop();
     await Promise.all(
       [...this.#remotes.values()].map(({ running }) => running?.guard.stop().then(() => running.client.close())),
     );
   }
 
-  /** A report is kept while `starting`, since its release may come back with the next connection. */
-  #confirmGone(): void {
-    if (this.starting) return;
+  #afterReconcile(): void {
+    if (this.synced && !this.#wasSynced) this.options.events.emit({ kind: 'remotes-synced' });
+    this.#wasSynced = this.synced;
+    if (!this.synced) return;
+    this.#ready = true;
+    // A report is kept until now, since its release may come back with the next connection.
     for (const subject of this.#gone.values()) this.options.events.emit({ kind: 'release-gone', subject });
     this.#gone.clear();
   }
 
   async #reconcile(): Promise<void> {
-    const { homeWatches, owners, trust, policiesKnown } = this.options;
+    const { owners, trust, policiesKnown } = this.options;
     // No server is called before it is known who may name one.
     this.#awaitsPolicies = !policiesKnown();
     if (this.#awaitsPolicies) return;
@@ -122,42 +129,43 @@ export class RemoteGuards {
     for (const [key, remote] of this.#remotes) {
       if (wanted.has(key)) continue;
       this.#remotes.delete(key);
-      remote.informer.close();
+      remote.informer.stop();
       await this.#halt(remote);
     }
     for (const [key, [first, ...rest]] of wanted) {
       if (!first) continue;
-      const { secret, namespace } = first;
-      const resource = secret.inConfigMap ? CONFIG_MAPS : SECRETS;
-      const spec = { resource, namespace: secret.namespace, fieldSelector: `metadata.name=${secret.name}` };
-      const remote = this.#remotes.get(key) ?? {
-        secret,
-        namespace,
-        owners: [],
-        informer: new Informer<JsonObject>(homeWatches, spec, {
-          project: ({ data }) => ({ data }),
-          onChange: this.#refresh,
-          onHealth: this.#refresh,
-        }),
-      };
+      const remote = this.#remotes.get(key) ?? this.#watchKubeconfig(first.secret, first.namespace);
       this.#remotes.set(key, remote);
       remote.owners = [first, ...rest].map(({ owner }) => owner);
       const problem = await this.#connect(remote).catch(messageOf);
       if (problem) for (const owner of remote.owners) problems.set(owner, problem);
     }
-    this.#tell(problems);
+    this.#publishProblems(problems);
     for (const guard of this.guards) guard.touchAll();
+  }
+
+  #watchKubeconfig(secret: KubeconfigRef, namespace: string): Remote {
+    const resource = secret.inConfigMap ? CONFIG_MAPS : SECRETS;
+    const informer = new Informer<JsonObject>(
+      this.options.homeWatches,
+      { resource, namespace: secret.namespace, fieldSelector: `metadata.name=${secret.name}` },
+      ({ data }) => ({ data }),
+      () => this.#refresh.request(),
+    );
+    informer.start();
+    return { secret, namespace, informer, owners: [] };
   }
 
   /** Returns what keeps the cluster out of reach, if anything does. */
   async #connect(remote: Remote): Promise<string | undefined> {
-    const { health } = remote.informer.watcher;
+    const { health } = remote.informer;
     if (health.state === 'refused') return messageOf(health.error);
     const [secret] = remote.informer.values();
-    if (remote.informer.watcher.current && digestOf(secret) !== remote.running?.kubeconfig) {
+    if (remote.informer.current && digestOf(secret) !== remote.running?.kubeconfig) {
       await this.#halt(remote);
       const client = this.options.clientFrom(secret, remote.secret);
       remote.running = { kubeconfig: digestOf(secret), client, guard: this.#guard(remote, client) };
+      await remote.running.guard.start();
     }
     const error = remote.running?.guard.storage.error;
     return error === undefined ? undefined : messageOf(error);
@@ -198,7 +206,7 @@ export class RemoteGuards {
     return isShared && this.options.trust.remoteRefusal(owner) ? undefined : subjectOf(owner);
   }
 
-  #tell(problems: ReadonlyMap<Owner, string>): void {
+  #publishProblems(problems: ReadonlyMap<Owner, string>): void {
     const { events, rules } = this.options;
     const current = new Map([...problems].map(([owner, reason]) => [describeRef(owner.ref), { owner, reason }]));
     for (const [key, { subject }] of this.#problems) {

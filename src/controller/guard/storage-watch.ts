@@ -9,59 +9,65 @@ import {
 } from '../../helm/revision-ref.js';
 import { STORAGE } from '../../helm/storage.js';
 import type { JsonObject } from '../../manifest/json.js';
-import { Informer } from '../../runtime/informer.js';
-import { problemWith, type Watches } from '../../runtime/watches.js';
+import type { Component } from '../../runtime/component.js';
+import { Informer, type InformerEvent } from '../../runtime/informer.js';
+import type { Watches } from '../../runtime/watches.js';
 import { ensure } from '../../util/collections.js';
 
 type Item = RevisionRef | StateSummary;
 
-/** A metadata-only watch on Helm's storage and on Keelson's state. */
-export class StorageWatch {
-  readonly #informers: readonly Informer<Item>[];
+/** Follows the metadata of Helm's storage and of Keelson's state, by release. */
+export class StorageWatch implements Component {
+  readonly #secrets: Informer<Item>;
+  readonly #configMaps: Informer<Item>;
   readonly #items = new Map<string, Map<string, Item>>();
   /** By release, the `resourceVersion` of the head of a ConfigMap history that Secrets have overruled. */
   readonly #overruled = new Map<string, string>();
 
-  constructor(watches: Watches, namespace: string | undefined, notify: (item: Item) => void, onRewind: () => void) {
-    const onChange = (now: Item | undefined, before: Item | undefined): void => {
-      const item = now ?? before;
-      if (!item) return;
-      const items = ensure(this.#items, releaseKey(item), () => new Map());
-      if (before) items.delete(idOf(before));
-      if (now) items.set(idOf(now), now);
-      this.#noteOverruled(releaseKey(item), items);
-      if (items.size === 0) this.#items.delete(releaseKey(item));
-      notify(item);
-    };
-    this.#informers = (['secret', 'configmap'] as const).map((driver) => {
+  constructor(
+    watches: Watches,
+    private readonly onChange: (item: Item) => void,
+    private readonly onRewind: () => void,
+  ) {
+    const informerOf = (driver: RevisionRef['driver']): Informer<Item> => {
       const spec = {
         resource: STORAGE[driver],
-        namespace,
+        namespace: watches.namespace,
         labelSelector: STORAGE_SELECTOR,
         metadataOnly: true,
         vital: true,
       };
       const project = (object: JsonObject): Item | undefined =>
         revisionRefOf(object, driver) ?? (driver === 'secret' ? summaryOf(object) : undefined);
-      return new Informer(watches, spec, { project, onChange, onRewind });
-    });
+      return new Informer(watches, spec, project, (event) => this.#receive(event));
+    };
+    this.#secrets = informerOf('secret');
+    this.#configMaps = informerOf('configmap');
+  }
+
+  start(): void {
+    this.#secrets.start();
+    this.#configMaps.start();
+  }
+
+  stop(): void {
+    this.#secrets.stop();
+    this.#configMaps.stop();
   }
 
   /** Without its Secrets a cluster would look free of releases, so that refusal does not count as an answer. */
-  get settled(): boolean {
-    const [secrets, configMaps] = this.#informers;
-    return secrets?.watcher.current === true && configMaps?.watcher.settled === true;
+  get ready(): boolean {
+    return this.#secrets.current && this.#configMaps.ready;
   }
 
   get error(): unknown {
-    const watcher = this.#informers[0]?.watcher;
-    return watcher && !watcher.current && 'error' in watcher.health ? watcher.health.error : undefined;
+    const { current, health } = this.#secrets;
+    return !current && 'error' in health ? health.error : undefined;
   }
 
   /** Set while Helm's Secrets may not be listed. */
   get refusal(): string | undefined {
-    const watcher = this.#informers[0]?.watcher;
-    return watcher?.health.state === 'refused' ? problemWith(watcher) : undefined;
+    return this.#secrets.health.state === 'refused' ? this.#secrets.problem : undefined;
   }
 
   get keys(): string[] {
@@ -77,6 +83,20 @@ export class StorageWatch {
       stored: isOverruled ? undefined : stored,
       state: items.find((item): item is StateSummary => !('revision' in item)),
     };
+  }
+
+  #receive(event: InformerEvent<Item>): void {
+    if (event.type === 'rewound') this.onRewind();
+    if (event.type !== 'changed') return;
+    const { now, before } = event;
+    const item = now ?? before;
+    if (!item) return;
+    const items = ensure(this.#items, releaseKey(item), () => new Map());
+    if (before) items.delete(idOf(before));
+    if (now) items.set(idOf(now), now);
+    this.#noteOverruled(releaseKey(item), items);
+    if (items.size === 0) this.#items.delete(releaseKey(item));
+    this.onChange(item);
   }
 
   #noteOverruled(key: string, items: ReadonlyMap<string, Item>): void {

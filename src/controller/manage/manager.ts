@@ -15,10 +15,11 @@ import { describeRef, groupKind, refOf } from '../../manifest/object.js';
 import type { Owner } from '../../owners/owner.js';
 import type { LoadedOwner } from '../../owners/owner-types.js';
 import type { Policy } from '../../policy/policy.js';
-import type { InformerHost } from '../../runtime/optional-informer.js';
+import type { Component } from '../../runtime/component.js';
 import type { ProgramMemory } from '../../runtime/programs/program-memory.js';
 import { WorkQueue } from '../../runtime/queue.js';
 import { takeTurns } from '../../runtime/turns.js';
+import type { Watches } from '../../runtime/watches.js';
 import { ChartStore } from '../../sources/chart-store.js';
 import { backOff } from '../../util/delay.js';
 import { messageOf } from '../../util/errors.js';
@@ -47,7 +48,7 @@ export interface ManageSettings extends Pick<Inputs, 'noCrossNamespaceRefs'> {
 }
 
 export interface ManagerOptions extends ManageSettings, Omit<ReleaseClientOptions, 'inTurn' | 'upstream'> {
-  readonly host: InformerHost;
+  readonly watches: Watches;
   readonly events: Events;
   /** For the managed objects themselves, in the controller's own cluster. */
   readonly client: KubeClient;
@@ -62,7 +63,7 @@ export interface ManagerOptions extends ManageSettings, Omit<ReleaseClientOption
 }
 
 /** Reconciles the owners that `--manage` names. */
-export class Manager {
+export class Manager implements Component {
   readonly releases: ManagedReleases;
   readonly #apis: readonly ManagedApi[];
   readonly #queue: WorkQueue;
@@ -81,13 +82,13 @@ export class Manager {
   #begun = false;
 
   constructor(private readonly options: ManagerOptions) {
-    const { home, host, ownerTypes, setting, owners, bindings, trust } = options;
+    const { home, watches, ownerTypes, setting, owners, bindings, trust } = options;
     this.releases = new ManagedReleases(owners, trust);
     this.#apis = ownerTypes.flatMap(({ apis }) => apis);
     this.#queue = new WorkQueue(
       CONCURRENCY,
       (key) => options.programs.chargeTo(owners.footprintOf(key).namespace, () => this.#reconcile(key)),
-      (object, error) => host.log.warn({ object }, messageOf(error)),
+      (object, error) => watches.log.warn({ object }, messageOf(error)),
       undefined,
       {
         most: PLACES.eachNamespace,
@@ -95,15 +96,12 @@ export class Manager {
         weightOf: (key) => 1 + Math.floor(owners.footprintOf(key).bytes / PLACES.bytesEach),
       },
     );
-    this.#inputs = new WatchedInputs(home, host.watches, (key) => this.#wake(key));
+    this.#inputs = new WatchedInputs(home, watches, (key) => this.#wake(key));
     this.#charts = new ChartStore({ ...setting, env: setting.helm.env, now: home.now });
-    bindings.start();
     const reachesOthers = (namespace: string): boolean =>
       bindings.mayHaveClusterRights(namespace) || matchesAnyGlob(options.writeOptions.trust ?? [], namespace);
-    this.#upstream = new UpstreamWatch(host.watches, ownerTypes, home.now, reachesOthers, () =>
-      this.#upstreamChanged(),
-    );
-    host.crds.subscribe(
+    this.#upstream = new UpstreamWatch(watches, ownerTypes, home.now, reachesOthers, () => this.#upstreamChanged());
+    watches.crds.subscribe(
       (group) => group && ownerTypes.some(({ inputGroups }) => inputGroups?.test(group)) && this.#sweep(),
     );
   }
@@ -127,13 +125,13 @@ export class Manager {
 
   /** Nothing is acted on before it is known who else is at work, and which other objects there are. */
   #begin(): void {
-    if (this.#begun || !this.#upstream.settled || !this.options.policiesKnown()) return;
+    if (this.#begun || !this.#upstream.ready || !this.options.policiesKnown()) return;
     this.#begun = true;
     this.#upstreamChanged();
-    const { ownerTypes, owners, host } = this.options;
+    const { ownerTypes, owners, watches } = this.options;
     for (const { name, apis } of ownerTypes)
-      if (!apis.some(({ kind }) => owners.informerOf(kind)?.resource))
-        host.log.warn({}, `The ${name} CRDs are not installed. Run "keelson crds --${name} | kubectl apply -f -".`);
+      if (!apis.some(({ kind }) => owners.resourceOf(kind)))
+        watches.log.warn({}, `The ${name} CRDs are not installed. Run "keelson crds --${name} | kubectl apply -f -".`);
   }
 
   #policiesChanged(): void {
@@ -145,6 +143,10 @@ export class Manager {
     for (const key of this.releases.keysAt(release, cluster)) this.#queue.add(key);
   }
 
+  start(): void {
+    this.#upstream.start();
+  }
+
   async stop(): Promise<void> {
     this.#upstream.stop();
     await this.#queue.stop();
@@ -153,7 +155,7 @@ export class Manager {
   #upstreamChanged(): void {
     if (!this.#begun) return;
     const { refusals } = this.#upstream;
-    for (const refusal of refusals) if (!this.#refusals.includes(refusal)) this.options.host.log.error({}, refusal);
+    for (const refusal of refusals) if (!this.#refusals.includes(refusal)) this.options.watches.log.error({}, refusal);
     this.#refusals = refusals;
     this.#sweep();
   }
@@ -174,7 +176,7 @@ export class Manager {
     if (!this.#changed.delete(key) && wait > 0) return this.#queue.addAfter(key, wait);
     const owner = owners.index.all.find(({ ref }) => describeRef(ref) === key);
     const api = owner && this.#apis.find(({ kind }) => groupKind(owner.ref) === `${kind.kind}.${kind.group}`);
-    const resource = api && owners.informerOf(api.kind)?.resource;
+    const resource = api && owners.resourceOf(api.kind);
     const mayAct = owner && api && resource && this.#begun && answersFor(owner);
     const result = await this.#inputs.during(key, async () => {
       if (!mayAct) return undefined;

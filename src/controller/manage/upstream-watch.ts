@@ -2,6 +2,7 @@ import { LEASES, type Resource } from '../../kube/resource.js';
 import { type JsonObject, listAt, numberAt, objectAt, stringAt } from '../../manifest/json.js';
 import { labelOf, refOf } from '../../manifest/object.js';
 import type { LoadedOwner } from '../../owners/owner-types.js';
+import type { Component } from '../../runtime/component.js';
 import { Informer } from '../../runtime/informer.js';
 import type { Watches } from '../../runtime/watches.js';
 import { timerDelay } from '../../util/delay.js';
@@ -18,9 +19,9 @@ interface Sign {
 const DEPLOYMENTS: Resource = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };
 
 /** Knows whether the controller that Keelson stands in for is at work. Two of them would undo each other's releases. */
-export class UpstreamWatch {
+export class UpstreamWatch implements Component {
   readonly #informers: Informer<Sign>[];
-  #told = '';
+  #announced = '';
   #expiry: NodeJS.Timeout | undefined;
 
   constructor(
@@ -31,17 +32,16 @@ export class UpstreamWatch {
     private readonly reachesOthers: (namespace: string) => boolean,
     private readonly onChange: () => void,
   ) {
-    const handler = { onChange: this.review, onHealth: this.review };
     // Every node renews a Lease every few seconds.
     const leases = { resource: LEASES, fieldSelector: 'metadata.namespace!=kube-node-lease' };
     this.#informers = [
-      new Informer(watches, { resource: DEPLOYMENTS }, { ...handler, project: (one) => signOfDeployment(one, owners) }),
-      new Informer(watches, leases, { ...handler, project: (one) => signOfLease(one, owners) }),
+      new Informer(watches, { resource: DEPLOYMENTS }, (one) => signOfDeployment(one, owners), this.review),
+      new Informer(watches, leases, (one) => signOfLease(one, owners), this.review),
     ];
   }
 
-  get settled(): boolean {
-    return this.#informers.every(({ watcher }) => watcher.settled);
+  get ready(): boolean {
+    return this.#informers.every((informer) => informer.ready);
   }
 
   /**
@@ -61,9 +61,13 @@ export class UpstreamWatch {
     });
   }
 
+  start(): void {
+    for (const informer of this.#informers) informer.start();
+  }
+
   stop(): void {
     clearTimeout(this.#expiry);
-    for (const informer of this.#informers) informer.close();
+    for (const informer of this.#informers) informer.stop();
   }
 
   #active(): Sign[] {
@@ -77,9 +81,9 @@ export class UpstreamWatch {
     clearTimeout(this.#expiry);
     const ends = this.#active().flatMap(({ until }) => until ?? []);
     if (ends.length > 0) this.#expiry = setTimeout(this.review, timerDelay(Math.min(...ends) - this.now())).unref();
-    const state = JSON.stringify([this.settled, this.refusals]);
-    if (state === this.#told) return;
-    this.#told = state;
+    const state = JSON.stringify([this.ready, this.refusals]);
+    if (state === this.#announced) return;
+    this.#announced = state;
     this.onChange();
   };
 }

@@ -1,7 +1,7 @@
 import type { Cluster } from '../../engine/cluster.js';
 import type { ApiKind, Resource } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
-import { refOf, resourceVersionOf } from '../../manifest/object.js';
+import { resourceVersionOf } from '../../manifest/object.js';
 import { cacheKey, Informer } from '../../runtime/informer.js';
 import type { Watches } from '../../runtime/watches.js';
 import { ensure } from '../../util/collections.js';
@@ -12,7 +12,8 @@ interface Place {
 }
 
 interface Collection {
-  readonly informer: Informer<Place & { readonly version: string }>;
+  /** Keeps each object's resource version. */
+  readonly informer: Informer<string>;
   /** By object: who read it in their last pass, and the version that they saw. */
   readonly readers: Map<string, Map<string, string>>;
 }
@@ -38,7 +39,7 @@ export class WatchedInputs {
     ensure(this.#read, reader, () => new Set()).add(`${name} ${key}`);
     // Registered before the read, so that no change in between is missed.
     const seen = ensure(readers, key, () => new Map());
-    seen.set(reader, informer.get(key)?.version ?? '');
+    seen.set(reader, informer.get(key) ?? '');
     const object = await this.cluster.client.get(resource, { namespace, name: place.name });
     seen.set(reader, resourceVersionOf(object));
     return object;
@@ -70,27 +71,18 @@ export class WatchedInputs {
     collection?.readers.get(key)?.delete(reader);
     if (collection?.readers.get(key)?.size === 0) collection.readers.delete(key);
     if (collection?.readers.size !== 0) return;
-    collection.informer.close();
+    collection.informer.stop();
     this.#collections.delete(name);
   }
 
   #open(resource: Resource, namespace: string | undefined): Collection {
     const readers: Collection['readers'] = new Map();
-    const informer: Collection['informer'] = new Informer(
-      this.watches,
-      { resource, namespace, metadataOnly: true },
-      {
-        project: (object) => ({
-          namespace: refOf(object).namespace,
-          name: refOf(object).name,
-          version: resourceVersionOf(object),
-        }),
-        onChange: (now, before) => {
-          for (const [reader, seen] of readers.get(cacheKey(now ?? before ?? { name: '' })) ?? [])
-            if (seen !== (now?.version ?? '')) this.wake(reader);
-        },
-      },
-    );
+    const spec = { resource, namespace, metadataOnly: true };
+    const informer = new Informer(this.watches, spec, resourceVersionOf, (event) => {
+      if (event.type !== 'changed') return;
+      for (const [reader, seen] of readers.get(event.key) ?? []) if (seen !== (event.now ?? '')) this.wake(reader);
+    });
+    informer.start();
     return { informer, readers };
   }
 }

@@ -1,37 +1,52 @@
 import { FLUX_NAMESPACE, isAdminUnder, namespacesBoundBy } from '../../engine/trust.js';
 import { CLUSTER_ROLE_BINDINGS } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
+import { refOf } from '../../manifest/object.js';
+import type { Component } from '../../runtime/component.js';
 import { Informer } from '../../runtime/informer.js';
+import { Debounce } from '../../runtime/queue.js';
 import type { Watches } from '../../runtime/watches.js';
-import type { Events } from '../events.js';
+import { messageOf } from '../../util/errors.js';
+import type { ControllerEvent, Events } from '../events.js';
 
 /** Follows the ClusterRoleBindings, which show the rights that a namespace's accounts already have. */
-export class BindingWatch {
+export class BindingWatch implements Component {
   #informer: Informer<JsonObject> | undefined;
-  #told = '';
-  #isDue = false;
+  /** A list brings all bindings at once, and they are gone through only once for it. */
+  readonly #review: Debounce;
+  #announced = '';
 
+  /**
+   * Most controllers never need the bindings.
+   * Unless `always` is set, they are watched once Flux's namespace has an owner.
+   */
   constructor(
     private readonly watches: Watches,
     private readonly events: Events,
-  ) {}
-
-  /** Most controllers never need the bindings, so they are watched only from the first call. */
-  start(): void {
-    this.#informer ??= new Informer<JsonObject>(
-      this.watches,
-      { resource: CLUSTER_ROLE_BINDINGS, vital: true },
-      {
-        project: ({ roleRef, subjects }) => ({ roleRef, subjects }),
-        onChange: () => this.#changed(),
-        onHealth: () => this.#changed(),
-      },
+    private readonly always: boolean,
+  ) {
+    this.#review = new Debounce(
+      () => this.#announce(),
+      (error) => watches.log.warn({}, messageOf(error)),
     );
   }
 
-  get settled(): boolean {
-    return this.#informer?.watcher.settled ?? true;
+  start(): void {
+    if (this.always) this.#watch();
   }
+
+  async stop(): Promise<void> {
+    this.#informer?.stop();
+    await this.#review.stop();
+  }
+
+  get ready(): boolean {
+    return this.#informer?.ready ?? true;
+  }
+
+  readonly receive = (event: ControllerEvent): void => {
+    if (event.kind === 'owner-changed' && refOf(event.object).namespace === FLUX_NAMESPACE) this.#watch();
+  };
 
   isAdminNamespace(namespace: string): boolean {
     return isAdminUnder(namespace === FLUX_NAMESPACE ? this.#bindings : [], namespace);
@@ -48,18 +63,22 @@ export class BindingWatch {
     return this.#informer?.values() ?? [];
   }
 
-  /** A list brings all bindings at once, and they are gone through only once for it. */
-  #changed(): void {
-    if (!this.#isDue) queueMicrotask(() => this.#announce());
-    this.#isDue = true;
+  #watch(): void {
+    if (this.#informer) return;
+    this.#informer = new Informer<JsonObject>(
+      this.watches,
+      { resource: CLUSTER_ROLE_BINDINGS, vital: true },
+      ({ roleRef, subjects }) => ({ roleRef, subjects }),
+      () => this.#review.request(),
+    );
+    this.#informer.start();
   }
 
   #announce(): void {
-    this.#isDue = false;
     const bound = [...new Set(this.#bindings.flatMap(namespacesBoundBy))].sort();
-    const state = JSON.stringify([this.settled, this.isAdminNamespace(FLUX_NAMESPACE), bound]);
-    if (state === this.#told) return;
-    this.#told = state;
+    const state = JSON.stringify([this.ready, this.isAdminNamespace(FLUX_NAMESPACE), bound]);
+    if (state === this.#announced) return;
+    this.#announced = state;
     this.events.emit({ kind: 'policies-changed' });
   }
 }

@@ -1,5 +1,5 @@
 import { LAST_APPLIED } from '../../drift/bookkeeping.js';
-import type { ApiKind } from '../../kube/resource.js';
+import type { ApiKind, Resource } from '../../kube/resource.js';
 import { type JsonObject, objectAt } from '../../manifest/json.js';
 import { digestOf } from '../../manifest/json-text.js';
 import { describeRef, refOf } from '../../manifest/object.js';
@@ -7,8 +7,10 @@ import { roughWeight } from '../../manifest/weight.js';
 import { OwnerIndex } from '../../owners/owner-index.js';
 import { OWNER_KINDS, ownerTypeOf, withSettingsOnly } from '../../owners/owner-types.js';
 import { MAX_OWNER_PAGE_BYTES } from '../../owners/settings.js';
+import type { Component } from '../../runtime/component.js';
 import { collectGarbageIfDue } from '../../runtime/garbage.js';
-import { type InformerHost, OptionalInformer } from '../../runtime/optional-informer.js';
+import { Informer, type InformerEvent } from '../../runtime/informer.js';
+import type { Watches } from '../../runtime/watches.js';
 import type { Events } from '../events.js';
 
 /** What is kept of an object. Its values are not: `--manage` reads the object again for each reconcile. */
@@ -38,56 +40,51 @@ function keep(kind: ApiKind, object: JsonObject): Kept {
 }
 
 /** Follows the owners, wherever their CRDs are installed. */
-export class OwnerWatch {
-  readonly #informers: Map<ApiKind, OptionalInformer<Kept>>;
+export class OwnerWatch implements Component {
+  readonly #informers = new Map<ApiKind, Informer<Kept>>();
   readonly #footprints = new Map<string, Footprint>();
   #index: OwnerIndex | undefined;
 
   constructor(
-    host: InformerHost,
-    events: Events,
+    watches: Watches,
+    private readonly events: Events,
     private readonly defaultServiceAccount: string | undefined,
   ) {
-    const changed = (apiKind: ApiKind, object: JsonObject): void => {
-      this.#index = undefined;
-      events.emit({ kind: 'policies-changed', release: ownerTypeOf(apiKind)?.releaseOf(object) });
-      events.emit({ kind: 'owner-changed', apiKind, object });
-    };
-    this.#informers = new Map(
-      OWNER_KINDS.map((kind) => [
-        kind,
-        new OptionalInformer(
-          host,
-          kind,
-          {
-            project: (object) => keep(kind, object),
-            onChange: (now, before) => {
-              this.#noteFootprint(now, before);
-              for (const kept of [before, now]) if (kept) changed(kind, kept.settings);
-            },
-            onHealth: () => events.emit({ kind: 'policies-changed' }),
-          },
-          { maxPageBytes: MAX_OWNER_PAGE_BYTES, vital: true },
-        ),
-      ]),
-    );
+    for (const kind of OWNER_KINDS) {
+      const informer = new Informer(
+        watches,
+        { kind, maxPageBytes: MAX_OWNER_PAGE_BYTES, vital: true },
+        (object) => keep(kind, object),
+        (event) => this.#receive(kind, event),
+      );
+      this.#informers.set(kind, informer);
+    }
   }
 
-  get settled(): boolean {
-    return [...this.#informers.values()].every((informer) => informer.settled);
+  start(): void {
+    for (const informer of this.#informers.values()) informer.start();
+  }
+
+  stop(): void {
+    for (const informer of this.#informers.values()) informer.stop();
+  }
+
+  get ready(): boolean {
+    return [...this.#informers.values()].every((informer) => informer.ready);
   }
 
   get index(): OwnerIndex {
     this.#index ??= new OwnerIndex(
       this.objectsOf,
-      (kind, namespace) => this.informerOf(kind)?.isBlindTo(namespace) ?? false,
+      (kind, namespace) => this.#informers.get(kind)?.isBlindTo(namespace) ?? false,
       this.defaultServiceAccount,
     );
     return this.#index;
   }
 
   readonly objectsOf = (kind: ApiKind): JsonObject[] =>
-    this.informerOf(kind)
+    this.#informers
+      .get(kind)
       ?.values()
       .map(({ settings }) => settings) ?? [];
 
@@ -96,18 +93,27 @@ export class OwnerWatch {
     return this.#footprints.get(described) ?? { namespace: '', bytes: 0 };
   }
 
+  /** Gives the resource that serves a kind, or undefined if its CRD is not installed. */
+  resourceOf(kind: ApiKind): Resource | undefined {
+    return this.#informers.get(kind)?.resource;
+  }
+
+  #receive(apiKind: ApiKind, event: InformerEvent<Kept>): void {
+    if (event.type === 'health') this.events.emit({ kind: 'policies-changed' });
+    if (event.type !== 'changed') return;
+    this.#noteFootprint(event.now, event.before);
+    for (const kept of [event.before, event.now]) {
+      if (!kept) continue;
+      this.#index = undefined;
+      this.events.emit({ kind: 'policies-changed', release: ownerTypeOf(apiKind)?.releaseOf(kept.settings) });
+      this.events.emit({ kind: 'owner-changed', apiKind, object: kept.settings });
+    }
+  }
+
   #noteFootprint(now: Kept | undefined, before: Kept | undefined): void {
     if (before) this.#footprints.delete(describeRef(refOf(before.settings)));
     if (!now) return;
     const ref = refOf(now.settings);
     this.#footprints.set(describeRef(ref), { namespace: ref.namespace ?? '', bytes: now.specBytes });
-  }
-
-  informerOf(kind: ApiKind): OptionalInformer<Kept> | undefined {
-    return this.#informers.get(kind);
-  }
-
-  async stop(): Promise<void> {
-    await Promise.all([...this.#informers.values()].map((informer) => informer.stop()));
   }
 }

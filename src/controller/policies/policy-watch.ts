@@ -10,9 +10,11 @@ import { parseDriftPolicy } from '../../policy/drift-policy.js';
 import type { Policy } from '../../policy/policy.js';
 import { coversRelease } from '../../policy/settings.js';
 import { count } from '../../report/plain-text.js';
-import { type InformerHost, OptionalInformer } from '../../runtime/optional-informer.js';
-import { WorkQueue } from '../../runtime/queue.js';
+import type { Component } from '../../runtime/component.js';
+import { Informer } from '../../runtime/informer.js';
+import { Debounce } from '../../runtime/queue.js';
 import type { Shard } from '../../runtime/shard.js';
+import type { Watches } from '../../runtime/watches.js';
 import { messageOf } from '../../util/errors.js';
 import { matchesGlob } from '../../util/glob.js';
 import { type ControllerEvent, type Events, subjectKey } from '../events.js';
@@ -27,7 +29,7 @@ interface Stored {
 }
 
 export interface PolicyWatchOptions {
-  readonly host: InformerHost;
+  readonly watches: Watches;
   readonly client: KubeClient;
   readonly events: Events;
   readonly now: () => number;
@@ -38,9 +40,9 @@ export interface PolicyWatchOptions {
 }
 
 /** The policies in force, from files and from the cluster. It keeps the status of the latter. */
-export class PolicyWatch {
-  readonly #informer: OptionalInformer<Stored>;
-  readonly #queue: WorkQueue;
+export class PolicyWatch implements Component {
+  readonly #informer: Informer<Stored>;
+  readonly #status: Debounce;
   readonly #warned = new Map<string, string>();
   #parsed: Map<Stored, Policy> | undefined;
   /** By release, the labels of the ignore rules that match something in it. */
@@ -48,30 +50,30 @@ export class PolicyWatch {
   #synced = false;
 
   constructor(private readonly options: PolicyWatchOptions) {
-    const { host, events } = options;
-    this.#queue = new WorkQueue(
-      1,
+    const { watches, events } = options;
+    this.#status = new Debounce(
       () => this.#assess(),
-      (_, error) => host.log.warn({}, `The status of a DriftPolicy could not be written. ${messageOf(error)}`),
+      (error) => watches.log.warn({}, `The status of a DriftPolicy could not be written. ${messageOf(error)}`),
     );
-    this.#informer = new OptionalInformer<Stored>(
-      host,
-      DRIFT_POLICIES,
-      {
-        project: (object) => ({
-          object: asWritten(object),
-          status: digestOf(object.status),
-          conditions: conditionsOf(object),
-        }),
-        onChange: () => {
-          this.#parsed = undefined;
-          events.emit({ kind: 'policies-changed' });
-          this.#reassess();
-        },
-        onHealth: () => events.emit({ kind: 'policies-changed' }),
+    this.#informer = new Informer<Stored>(
+      watches,
+      { kind: DRIFT_POLICIES, vital: true },
+      (object) => ({ object: asWritten(object), status: digestOf(object.status), conditions: conditionsOf(object) }),
+      ({ type }) => {
+        if (type === 'changed') this.#parsed = undefined;
+        if (type !== 'rewound') events.emit({ kind: 'policies-changed' });
+        if (type === 'changed') this.#reassess();
       },
-      { vital: true },
     );
+  }
+
+  start(): void {
+    this.#informer.start();
+  }
+
+  async stop(): Promise<void> {
+    this.#informer.stop();
+    await this.#status.stop();
   }
 
   readonly receive = (event: ControllerEvent): void => {
@@ -85,8 +87,8 @@ export class PolicyWatch {
     this.#reassess();
   };
 
-  get settled(): boolean {
-    return this.#informer.settled;
+  get ready(): boolean {
+    return this.#informer.ready;
   }
 
   covering(release: ReleaseId): Policy[] {
@@ -97,11 +99,7 @@ export class PolicyWatch {
   }
 
   #reassess(): void {
-    if (this.options.files.length + this.#inCluster.size > 0) this.#queue.addAfter('', STATUS_DELAY_MS);
-  }
-
-  async stop(): Promise<void> {
-    await Promise.all([this.#informer.stop(), this.#queue.stop()]);
+    if (this.options.files.length + this.#inCluster.size > 0) this.#status.request(STATUS_DELAY_MS);
   }
 
   get #inCluster(): Map<Stored, Policy> {
@@ -119,9 +117,9 @@ export class PolicyWatch {
       // A controller for one namespace cannot speak for the cluster, except to say that a policy is broken.
       const says =
         (this.options.shard?.index ?? 0) === 0 &&
-        (this.options.host.namespace === undefined || policy.invalid || matchedReleases > 0);
+        (this.options.watches.namespace === undefined || policy.invalid || matchedReleases > 0);
       const settledByAnother =
-        this.options.host.namespace !== undefined && stored.conditions[0]?.observedGeneration === observedGeneration;
+        this.options.watches.namespace !== undefined && stored.conditions[0]?.observedGeneration === observedGeneration;
       const status = {
         observedGeneration,
         matchedReleases,
@@ -135,7 +133,7 @@ export class PolicyWatch {
   #judge(policy: Policy): { ready: NewCondition; matchedReleases: number } {
     const matchedReleases = this.options.releases().filter((release) => coversRelease(policy, release)).length;
     const used = new Set([...this.#usedRules.values()].flat());
-    const { namespace } = this.options.host;
+    const { namespace } = this.options.watches;
     const homes = (policy.releases ?? ['*']).map((glob) => glob.split('/')[0] ?? '');
     // With one namespace in view, a policy that reaches further may well be of use elsewhere.
     const seesItsReach = namespace === undefined || homes.every((home) => home === namespace);
@@ -165,7 +163,7 @@ export class PolicyWatch {
     const isWorthAWarning = concernsUs || (policy.invalid !== undefined && matchedReleases > 0);
     const problem = ready.status === 'False' && isWorthAWarning ? (ready.message ?? '') : '';
     if (problem && this.#warned.get(policy.label) !== problem)
-      this.options.host.log.warn({ policy: policy.label }, problem);
+      this.options.watches.log.warn({ policy: policy.label }, problem);
     this.#warned.set(policy.label, problem);
     return { ready, matchedReleases };
   }

@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import type { KubeClient } from '../../kube/client.js';
 import { truncate } from '../../kube/conditions.js';
 import { plain } from '../../report/plain-text.js';
+import type { Component } from '../../runtime/component.js';
 import { formatTime } from '../../util/duration.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
@@ -14,7 +15,8 @@ const EVENTS = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: 
 const MAX_WAITING = 2000;
 
 /** Writes Kubernetes Events in the background, so that they never delay a correction. */
-export class EventRecorder {
+export class EventRecorder implements Component {
+  readonly ready = true;
   readonly #limit = pLimit(2);
   readonly #sending = new Set<Promise<unknown>>();
   #failing = false;
@@ -63,7 +65,11 @@ export class EventRecorder {
     this.#sending.add(sending);
   }
 
-  async flush(): Promise<void> {
+  /** It has nothing to do until the first event comes. */
+  start(): void {}
+
+  /** Waits until the Events that have been queued are written. */
+  async stop(): Promise<void> {
     await Promise.all(this.#sending);
   }
 }

@@ -1,7 +1,7 @@
 import { describeRef } from '../../manifest/object.js';
-import type { ReportedChange, StrayReport } from '../../report/report.js';
+import type { ReportedChange } from '../../report/report.js';
 import { describeAuthor } from '../../report/wording.js';
-import type { ControllerEvent, DriftEvent, Notice, Subject } from '../events.js';
+import type { ControllerEvent, DriftEvent, Notice } from '../events.js';
 
 const MAX_NAMED_FIELDS = 8;
 
@@ -23,17 +23,6 @@ export function noticeOf(event: ControllerEvent): Notice | undefined {
   return 'subject' in event && 'object' in event && !(event.kind === 'failed' && event.repeated)
     ? describeDrift(event)
     : undefined;
-}
-
-export function describeStray(subject: Subject, stray: StrayReport, uid: string | undefined): Notice {
-  const { apiVersion, kind, namespace, name, reason, by, risk } = stray;
-  const made = by ? `, made by ${by},` : '';
-  return {
-    object: subject.remote?.owner ?? { apiVersion, kind, namespace, name, uid },
-    type: 'Warning',
-    reason: 'StrayFound',
-    message: `${describeRef(stray)}${made} is a stray of the release ${subject.name}: ${reason}.${risk ? ' It weakens security.' : ''}`,
-  };
 }
 
 export function describeDrift(event: DriftEvent): Notice {

@@ -1,7 +1,7 @@
 import { CLUSTER_ROLES } from '../../kube/resource.js';
 import { type JsonObject, listAt, stringAt } from '../../manifest/json.js';
 import { Informer } from '../../runtime/informer.js';
-import type { InformerHost } from '../../runtime/optional-informer.js';
+import type { Watches } from '../../runtime/watches.js';
 
 const { apiVersion, kind } = CLUSTER_ROLES;
 
@@ -31,7 +31,7 @@ export class ReportOwner {
   #warned = false;
 
   constructor(
-    private readonly host: InformerHost,
+    private readonly watches: Watches,
     private readonly name: string,
     onChange: () => void,
   ) {
@@ -41,18 +41,23 @@ export class ReportOwner {
       onChange();
     };
     this.#informer = new Informer(
-      host.watches,
+      watches,
       {
         resource: CLUSTER_ROLES,
         fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`,
         metadataOnly: true,
       },
-      {
-        project: (role) => ({ apiVersion, kind, name, uid: stringAt(role, 'metadata', 'uid') ?? '' }),
-        onChange: changed,
-        onHealth: changed,
-      },
+      (role) => ({ apiVersion, kind, name, uid: stringAt(role, 'metadata', 'uid') ?? '' }),
+      changed,
     );
+  }
+
+  start(): void {
+    this.#informer.start();
+  }
+
+  stop(): void {
+    this.#informer.stop();
   }
 
   get reference(): RoleReference | undefined {
@@ -61,16 +66,16 @@ export class ReportOwner {
 
   /** False until the role has been looked for, and once it is deleted: a report written then would stay for ever. */
   get allowsWrites(): boolean {
-    return this.reference !== undefined || (!this.#existed && this.#informer.watcher.health.state !== 'starting');
+    return this.reference !== undefined || (!this.#existed && this.#informer.health.state !== 'starting');
   }
 
   #warnIfAbsent(): void {
-    const absent = this.reference === undefined && this.#informer.watcher.settled;
+    const absent = this.reference === undefined && this.#informer.ready;
     if (absent && !this.#warned) {
       const message = this.#existed
         ? `The ClusterRole ${this.name}, which owns the DriftReports, was deleted. None is written until it is back.`
         : `The ClusterRole ${this.name} does not exist or may not be listed, so DriftReports will outlast an uninstall. Check --report-owner.`;
-      this.host.log.warn({}, message);
+      this.watches.log.warn({}, message);
     }
     this.#warned = this.reference === undefined && (absent || this.#warned);
   }

@@ -2,11 +2,13 @@ import { ApiError, hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import { truncate } from '../../kube/conditions.js';
 import { DRIFT_REPORTS } from '../../kube/resource.js';
+import type { JsonObject } from '../../manifest/json.js';
 import { digestOf } from '../../manifest/json-text.js';
 import { refOf } from '../../manifest/object.js';
-import { cacheKey } from '../../runtime/informer.js';
-import { type InformerHost, OptionalInformer } from '../../runtime/optional-informer.js';
+import type { Component } from '../../runtime/component.js';
+import { cacheKey, Informer } from '../../runtime/informer.js';
 import { WorkQueue } from '../../runtime/queue.js';
+import type { Watches } from '../../runtime/watches.js';
 import { formatTime } from '../../util/duration.js';
 import { messageOf } from '../../util/errors.js';
 import type { ControllerEvent, ReleaseView, Subject } from '../events.js';
@@ -31,9 +33,28 @@ function placeOf({ namespace, name, remote }: Subject): { namespace: string; nam
     : { namespace, name };
 }
 
+function storedReportOf(object: JsonObject): StoredReport {
+  const status = driftReportStatusSchema.safeParse(object.status).data;
+  const subject = status && {
+    namespace: status.releaseNamespace,
+    name: status.release,
+    remote: status.cluster !== undefined,
+  };
+  const { namespace, name } = refOf(object);
+  return {
+    place: { namespace, name },
+    digest: digestOf(object.status),
+    owners: owningRoles(object),
+    conditions: status?.conditions ?? [],
+    lastCorrection: status?.lastCorrection,
+    findings: status && { revision: status.revision, objects: status.objects },
+    subject,
+  };
+}
+
 /** Keeps one DriftReport for each release, where the CRD is installed, and writes it only when it changes. */
-export class ReportWriter {
-  readonly #informer: OptionalInformer<StoredReport>;
+export class ReportWriter implements Component {
+  readonly #informer: Informer<StoredReport>;
   readonly #queue: WorkQueue;
   readonly #owner: ReportOwner | undefined;
   readonly #views = new Map<string, ReleaseView>();
@@ -43,7 +64,7 @@ export class ReportWriter {
 
   /** `isOrphan` says whether a report without a view here is this controller's to delete. `owner` is a ClusterRole. */
   constructor(
-    private readonly host: InformerHost,
+    private readonly watches: Watches,
     private readonly client: KubeClient,
     private readonly now: () => number,
     private readonly isOrphan: (stored: StoredReport) => boolean,
@@ -52,43 +73,35 @@ export class ReportWriter {
     this.#queue = new WorkQueue(
       4,
       (key) => this.#write(key),
-      (report, error) => host.log.warn({ report }, `A DriftReport could not be written. ${messageOf(error)}`),
+      (report, error) => watches.log.warn({ report }, `A DriftReport could not be written. ${messageOf(error)}`),
     );
-    this.#informer = new OptionalInformer<StoredReport>(host, DRIFT_REPORTS, {
-      project: (object) => {
-        const status = driftReportStatusSchema.safeParse(object.status).data;
-        const subject = status && {
-          namespace: status.releaseNamespace,
-          name: status.release,
-          remote: status.cluster !== undefined,
-        };
-        const { namespace, name } = refOf(object);
-        return {
-          place: { namespace, name },
-          digest: digestOf(object.status),
-          owners: owningRoles(object),
-          conditions: status?.conditions ?? [],
-          lastCorrection: status?.lastCorrection,
-          findings: status && { revision: status.revision, objects: status.objects },
-          subject,
-        };
-      },
-      onChange: (stored, before) => this.#queue.add(cacheKey((stored ?? before)?.place ?? { name: '' })),
-      onHealth: () => {
-        this.#crdIsOlder = false;
-        this.#sweep();
-      },
+    this.#informer = new Informer(watches, { kind: DRIFT_REPORTS }, storedReportOf, (event) => {
+      if (event.type === 'changed') this.#queue.add(event.key);
+      if (event.type !== 'health') return;
+      this.#crdIsOlder = false;
+      this.#sweep();
     });
-    this.#owner = owner === undefined ? undefined : new ReportOwner(host, owner, () => this.#sweep());
+    this.#owner = owner === undefined ? undefined : new ReportOwner(watches, owner, () => this.#sweep());
+  }
+
+  start(): void {
+    this.#informer.start();
+    this.#owner?.start();
+  }
+
+  async stop(): Promise<void> {
+    this.#informer.stop();
+    this.#owner?.stop();
+    await this.#queue.stop();
   }
 
   /** True once the stored reports have been listed, or that has failed. No heal waits for more than one attempt. */
-  get tried(): boolean {
-    return this.#informer.tried;
+  get ready(): boolean {
+    return this.#informer.health.state !== 'starting';
   }
 
   stored(subject: Subject): EarlierReport | undefined {
-    return this.#informer.informer?.get(cacheKey(placeOf(subject)))?.findings;
+    return this.#informer.get(cacheKey(placeOf(subject)))?.findings;
   }
 
   readonly receive = (event: ControllerEvent): void => {
@@ -113,13 +126,10 @@ export class ReportWriter {
       this.#queue.add(key);
   }
 
-  async stop(): Promise<void> {
-    await Promise.all([this.#informer.stop(), this.#queue.stop()]);
-  }
-
   async #write(key: string): Promise<void> {
-    const { resource, informer } = this.#informer;
-    if (!resource || !informer?.watcher.current) return;
+    const informer = this.#informer;
+    const { resource } = informer;
+    if (!resource || !informer.current) return;
     const [view, stored] = [this.#views.get(key), informer.get(key)];
     if (!view) return stored && this.isOrphan(stored) ? this.client.delete(resource, stored.place) : undefined;
     if (this.#owner?.allowsWrites === false) return;
@@ -150,7 +160,7 @@ export class ReportWriter {
         /(firstSeenAt|user|risks?|strays|outside): field not declared/.test(error.serverMessage)
       ) {
         if (!this.#crdIsOlder)
-          this.host.log.warn(
+          this.watches.log.warn(
             {},
             'The DriftReport CRD lacks firstSeenAt, strays or other newer fields. Run "keelson crds | kubectl apply -f -".',
           );

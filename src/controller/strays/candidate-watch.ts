@@ -10,7 +10,7 @@ import { claimOf } from '../../helm/manifest.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { groupKind, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
-import { WorkQueue } from '../../runtime/queue.js';
+import { Debounce, WorkQueue } from '../../runtime/queue.js';
 import type { Watches } from '../../runtime/watches.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
@@ -23,7 +23,6 @@ const SELECTORS: Readonly<Record<string, string>> = {
   ReplicaSet: '!pod-template-hash',
   Pod: '!pod-template-hash,!controller-revision-hash,!batch.kubernetes.io/controller-uid',
 };
-const ROUTES = 'routes';
 
 const lossOf = (kind: string): string => `${kind} objects are not checked for strays.`;
 
@@ -52,15 +51,19 @@ export class CandidateWatch {
   readonly #namespaces = new Set<string | undefined>();
   readonly #watches: SideWatches;
   readonly #queue: WorkQueue;
+  readonly #routeLookup: Debounce;
   #routes: CandidateKind | undefined;
 
   constructor(private readonly host: CandidateHost) {
     this.#watches = new SideWatches(host.watches, host.warnOnce, lossOf, () => host.onCoverageChanged());
+    const warn = (error: unknown): void =>
+      host.log.warn({}, `The search for strays will be retried. ${messageOf(error)}`);
     this.#queue = new WorkQueue(
       4,
-      (key) => (key === ROUTES ? this.#findRoutes() : this.#read(key)),
-      (_, error) => host.log.warn({}, `The search for strays will be retried. ${messageOf(error)}`),
+      (key) => this.#read(key),
+      (_, error) => warn(error),
     );
+    this.#routeLookup = new Debounce(() => this.#findRoutes(), warn);
   }
 
   get all(): Candidate[] {
@@ -87,11 +90,11 @@ export class CandidateWatch {
     if (this.#namespaces.has(namespace)) return;
     this.#namespaces.add(namespace);
     for (const kind of this.#kinds) this.#open(kind, namespace);
-    if (this.#namespaces.size === 1) this.#queue.add(ROUTES);
+    if (this.#namespaces.size === 1) this.#routeLookup.request();
   }
 
   crdsChanged(group: string | undefined): void {
-    if (this.#namespaces.size > 0 && (group ?? HTTP_ROUTE.group) === HTTP_ROUTE.group) this.#queue.add(ROUTES);
+    if (this.#namespaces.size > 0 && (group ?? HTTP_ROUTE.group) === HTTP_ROUTE.group) this.#routeLookup.request();
   }
 
   /** For an object that was passed over while a release declared it. */
@@ -114,8 +117,8 @@ export class CandidateWatch {
     for (const kind of this.#kinds) this.#reopen(kind);
   }
 
-  stop(): Promise<void> {
-    return this.#queue.stop();
+  async stop(): Promise<void> {
+    await Promise.all([this.#queue.stop(), this.#routeLookup.stop()]);
   }
 
   get #kinds(): readonly CandidateKind[] {
@@ -145,14 +148,14 @@ export class CandidateWatch {
     if (this.#watches.has(name)) return;
     const listed = new Set<string>();
     const spec = { resource, namespace, labelSelector: SELECTORS[resource.kind], metadataOnly: depth !== 'whole' };
-    this.#watches.open(name, spec, {
-      onListStart: () => listed.clear(),
-      onListItem: (live) => {
-        if (this.#note(live, kind)) listed.add(objectKey(refOf(live)));
-      },
-      onListEnd: () => this.#dropUnlisted(kind, namespace, listed),
-      onEvent: (live, deleted) => (deleted ? this.drop(objectKey(refOf(live))) : this.#note(live, kind)),
-      onRefused: () => this.#dropUnlisted(kind, namespace, new Set()),
+    this.#watches.open(name, spec, (event) => {
+      if (event.type === 'list-started') listed.clear();
+      else if (event.type === 'listed' && this.#note(event.object, kind)) listed.add(objectKey(refOf(event.object)));
+      else if (event.type === 'list-ended') this.#dropUnlisted(kind, namespace, listed);
+      else if (event.type === 'changed') this.#note(event.object, kind);
+      else if (event.type === 'deleted') this.drop(objectKey(refOf(event.object)));
+      else if (event.type === 'health' && event.health.state === 'refused')
+        this.#dropUnlisted(kind, namespace, new Set());
     });
   }
 

@@ -35,22 +35,12 @@ export class HookWatch {
         if (!releases.get(release)?.has(objectKey(ref))) this.onChange(release);
         continue;
       }
-      this.#watches.open(
-        name,
-        { resource, namespace, metadataOnly: true, labelSelector: 'owner!=helm' },
-        {
-          onListStart: () => undefined,
-          onListItem: () => undefined,
-          onListEnd: () => {
-            for (const one of releases.keys()) this.onChange(one);
-          },
-          onEvent: (live) => {
-            const key = objectKey(refOf(live));
-            for (const [one, keys] of releases) if (keys.has(key)) this.onChange(one);
-          },
-          onRefused: () => undefined,
-        },
-      );
+      this.#watches.open(name, { resource, namespace, metadataOnly: true, labelSelector: 'owner!=helm' }, (event) => {
+        if (event.type === 'list-ended') for (const one of releases.keys()) this.onChange(one);
+        if (event.type !== 'changed' && event.type !== 'deleted') return;
+        const key = objectKey(refOf(event.object));
+        for (const [one, keys] of releases) if (keys.has(key)) this.onChange(one);
+      });
     }
     for (const [name, releases] of this.#interests) {
       const keys = wanted.get(name);

@@ -1,22 +1,17 @@
 import { hasStatus } from '../../kube/api-error.js';
 import { type Health, isCurrent } from '../../kube/watch-recovery.js';
-import type { Watcher, WatchHandler, WatchSpec } from '../../kube/watcher.js';
+import type { Watcher, WatchListener, WatchSpec } from '../../kube/watcher.js';
 import type { Watches } from '../../runtime/watches.js';
 import { messageOf } from '../../util/errors.js';
 
 /** What is parsed in small pages is freed before it can add to the peak of memory. */
 const PAGE_SIZE = 50;
 
-export interface SideHandler extends Omit<WatchHandler, 'onHealth'> {
-  /** Nothing more will be heard, so what is known goes out of date. */
-  onRefused(): void;
-}
-
 export type WarnOnce = (topic: string, warning: string) => void;
 
 interface Entry {
   readonly spec: WatchSpec;
-  readonly handler: SideHandler;
+  readonly listener: WatchListener;
   /** Absent while it waits for its turn. */
   watcher?: Watcher;
   /** True from a refusal or a lasting failure until the server answers again. */
@@ -50,8 +45,9 @@ export class SideWatches {
     return this.#all.get(name)?.watcher?.health.state === 'refused';
   }
 
-  open(name: string, spec: WatchSpec, handler: SideHandler): void {
-    this.#all.set(name, { spec, handler });
+  /** After a `health` event with the state `refused` nothing more comes, so what the listener knows goes out of date. */
+  open(name: string, spec: WatchSpec, listener: WatchListener): void {
+    this.#all.set(name, { spec, listener });
     this.#startWaiting();
   }
 
@@ -83,19 +79,17 @@ export class SideWatches {
     else if ('error' in health && (health.state === 'refused' || health.lasting))
       entry.blind = !hasStatus(health.error, 404);
     if (wasBlind !== (entry.blind === true)) this.onBlindChanged?.();
+    this.#startWaiting();
+    // A kind that is gone has no objects.
+    if (health.state !== 'refused' || hasStatus(health.error, 404)) return;
+    const loss = this.loss(entry.spec.resource.kind);
+    this.warnOnce(loss, `${loss} ${messageOf(health.error)}`);
   }
 
   #start(entry: Entry): Watcher {
-    const { spec, handler } = entry;
-    const onHealth: WatchHandler['onHealth'] = (health) => {
-      this.#noteHealth(entry, health);
-      this.#startWaiting();
-      if (health.state !== 'refused') return;
-      const loss = this.loss(spec.resource.kind);
-      // A kind that is gone has no objects.
-      if (!hasStatus(health.error, 404)) this.warnOnce(loss, `${loss} ${messageOf(health.error)}`);
-      handler.onRefused();
-    };
-    return this.watches.open({ ...spec, optional: true, pageSize: PAGE_SIZE }, { ...handler, onHealth });
+    return this.watches.open({ ...entry.spec, optional: true, pageSize: PAGE_SIZE }, (event) => {
+      if (event.type === 'health') this.#noteHealth(entry, event.health);
+      entry.listener(event);
+    });
   }
 }

@@ -13,16 +13,17 @@ import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import { hasStatus, isUnanswered } from '../../kube/api-error.js';
 import { CRDS } from '../../kube/resource.js';
-import { groupOf } from '../../manifest/object.js';
+import { describeRef, groupOf } from '../../manifest/object.js';
 import { type AroundReport, aroundReport } from '../../report/around.js';
 import type { Redactor } from '../../report/redact.js';
+import type { StrayReport } from '../../report/report.js';
 import { strayReports } from '../../report/strays.js';
+import type { Component } from '../../runtime/component.js';
 import { WorkQueue } from '../../runtime/queue.js';
 import type { Watches } from '../../runtime/watches.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
-import type { Events, Subject } from '../events.js';
-import { describeStray } from '../publish/notices.js';
+import type { Events, Notice, Subject } from '../events.js';
 import { CandidateWatch } from './candidate-watch.js';
 import { DeclaredKeys } from './declared-keys.js';
 import { HookWatch } from './hook-watch.js';
@@ -66,7 +67,9 @@ interface Tracked {
 }
 
 /** Follows what lies around the releases of one cluster: strays, CRDs and hook objects. It only reads, in its own queue. */
-export class Surroundings {
+export class Surroundings implements Component {
+  /** Neither readiness nor healing waits for the search. */
+  readonly ready = true;
   readonly #tracked = new Map<string, Tracked>();
   readonly #declared = new DeclaredKeys();
   readonly #manualManagers: string[] = [];
@@ -76,7 +79,7 @@ export class Surroundings {
   readonly #queue: WorkQueue;
   /** Shared by the looks of one burst. */
   #declarers: Declarers | undefined;
-  #started = false;
+  #searching = false;
 
   constructor(private readonly host: SurroundingsHost) {
     const { log, watches, namespace } = host;
@@ -103,19 +106,23 @@ export class Surroundings {
     );
   }
 
+  start(): void {
+    this.host.watches.crds.subscribe((group) => this.#crdsChanged(group));
+  }
+
   /**
-   * For when every release is loaded, so that the lists can pass over what those declare, and again when all are
-   * `checked`. A large fleet's lists wait for that, since memory peaks during the first check.
+   * Begins the search once every release is `loaded`, so that the lists can pass over what those declare. A large
+   * fleet's search waits until the cluster is `synced`, since memory peaks during the first check.
    */
-  start(checked: boolean): void {
+  search(phase: 'loaded' | 'synced'): void {
     const large = this.#tracked.size > LARGE_FLEET;
     if (large) this.#candidates.pace();
-    this.#started ||= checked || !large;
+    this.#searching ||= phase === 'synced' || !large;
     this.#coverHome();
   }
 
   #coverHome(): void {
-    if (this.#started && this.#tracked.size > 0) this.#candidates.cover(this.host.namespace);
+    if (this.#searching && this.#tracked.size > 0) this.#candidates.cover(this.host.namespace);
   }
 
   /** Takes a revision that has been loaded. */
@@ -174,7 +181,7 @@ export class Surroundings {
   }
 
   /** Without a group, any may have changed. */
-  crdsChanged(group: string | undefined): void {
+  #crdsChanged(group: string | undefined): void {
     this.#candidates.crdsChanged(group);
     for (const [key, { outside, release }] of this.#tracked) {
       const groups = outside?.places.map(({ ref, resource }) =>
@@ -256,7 +263,7 @@ export class Surroundings {
     tracked.found = found;
     for (const stray of found.strays.filter(({ candidate }) => !known.has(candidate.uid)))
       for (const report of strayReports([stray], redactor))
-        this.host.events.emit({ kind: 'notice', notice: describeStray(subject, report, stray.candidate.uid) });
+        this.host.events.emit({ kind: 'notice', notice: strayNotice(subject, report, stray.candidate.uid) });
     wake();
   }
 
@@ -295,4 +302,15 @@ function concerns(candidate: Candidate, { context: { release }, overreaches }: S
   const reachesFar = reach?.type === 'grants' || reach?.type === 'routes';
   if (!reachesFar && !release.objects.some((object) => object.ref.namespace === ref.namespace)) return false;
   return footprintOf(release).actionOf(candidate) !== undefined;
+}
+
+function strayNotice(subject: Subject, stray: StrayReport, uid: string | undefined): Notice {
+  const { apiVersion, kind, namespace, name, reason, by, risk } = stray;
+  const made = by ? `, made by ${by},` : '';
+  return {
+    object: subject.remote?.owner ?? { apiVersion, kind, namespace, name, uid },
+    type: 'Warning',
+    reason: 'StrayFound',
+    message: `${describeRef(stray)}${made} is a stray of the release ${subject.name}: ${reason}.${risk ? ' It weakens security.' : ''}`,
+  };
 }

@@ -2,6 +2,7 @@ import { expect, it, onTestFinished, vi } from 'vitest';
 import { UpstreamWatch } from '../../../src/controller/manage/upstream-watch.js';
 import { KubeClient } from '../../../src/kube/client.js';
 import { loadConnection } from '../../../src/kube/config/kubeconfig.js';
+import { Discovery } from '../../../src/kube/discovery.js';
 import { loadOwners } from '../../../src/owners/owner-types.js';
 import { Watches } from '../../../src/runtime/watches.js';
 import { startControlPlane } from '../../support/control-plane.js';
@@ -30,14 +31,15 @@ it('notices a running upstream controller by its Deployment or its Lease, and pa
   const log = { debug: vi.fn(), info: vi.fn(), warn: vi.fn(), error: vi.fn() };
   let told = '';
   const upstream: UpstreamWatch = new UpstreamWatch(
-    new Watches(client, log, vi.fn()),
+    new Watches({ client, discovery: new Discovery(client), log, namespace: undefined, onChange: vi.fn() }),
     await loadOwners(['flux', 'crossplane']),
     () => now,
     (namespace) => namespace === 'default',
     () => {
-      told = upstream.settled ? (upstream.whyRefused('flux') ?? upstream.whyRefused('crossplane') ?? 'none') : '';
+      told = upstream.ready ? (upstream.whyRefused('flux') ?? upstream.whyRefused('crossplane') ?? 'none') : '';
     },
   );
+  upstream.start();
   onTestFinished(() => {
     upstream.stop();
     client.close();
