@@ -1,8 +1,7 @@
 import { mayBeSecret } from '../engine/inspect/may-show-secret.js';
 import { type Happening, replay } from '../engine/state/commands.js';
-import type { Change, NumberedEntry } from '../engine/state/journal-format.js';
+import type { Change, ListedEntry, NumberedEntry } from '../engine/state/journal-format.js';
 import type { Records } from '../engine/state/journal-listing.js';
-import type { ListedEntry } from '../engine/state/listed-entry.js';
 import type { Json } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
 import { type Redactor, TOO_LONG } from './redact.js';

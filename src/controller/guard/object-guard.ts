@@ -3,7 +3,7 @@ import { changesPersonsEntry } from '../../drift/authorship.js';
 import { isCustom } from '../../drift/special-kinds.js';
 import type { ReleaseContext } from '../../engine/context.js';
 import { correct } from '../../engine/heal/correct.js';
-import { noteHeldFields } from '../../engine/heal/impact-holds.js';
+import { noteHeldFields } from '../../engine/heal/holds.js';
 import { confirmDrift } from '../../engine/inspect/dry-run.js';
 import { inspect, inspectAndRemember, readLive } from '../../engine/inspect/inspect.js';
 import { hasDrift, type Inspection } from '../../engine/inspect/inspection.js';

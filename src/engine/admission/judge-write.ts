@@ -8,9 +8,8 @@ import { type JsonObject, numberAt } from '../../manifest/json.js';
 import { isTerminating, refOf, resourceVersionOf } from '../../manifest/object.js';
 import { formatTime } from '../../util/duration.js';
 import type { ReleaseContext } from '../context.js';
-import { claimantOf, refusalForClaimant } from '../heal/claimant.js';
 import { creationHeld, heldByWatch } from '../heal/holds.js';
-import { claimChanges } from '../heal/other-releases.js';
+import { claimantOf, claimChanges, refusalForClaimant } from '../heal/other-releases.js';
 import { FreshReads, findObjection, type SkippableCheck } from '../heal/preflight.js';
 import { predictRefusal } from '../heal/refusal.js';
 import { Exemptions } from '../inspect/exemptions.js';
@@ -19,10 +18,8 @@ import { type Compared, hasDrift, type Inspection } from '../inspect/inspection.
 import { installerOf } from '../inspect/installer.js';
 import type { DeclaredObject } from '../release/release.js';
 import type { Change } from '../state/journal-format.js';
-import { amendedDifferences, newDifferences } from './new-differences.js';
-import { optOutsSetBy } from './opt-outs.js';
 import { accountOf, isPerson, managerOf } from './requester.js';
-import { scaled } from './scaled.js';
+import { amendedDifferences, newDifferences, optOutsSetBy, scaled } from './write-effects.js';
 
 /** What a write that has yet to happen will make of one object. */
 export interface JudgedWrite {

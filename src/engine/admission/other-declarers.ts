@@ -4,7 +4,7 @@ import type { JsonObject } from '../../manifest/json.js';
 import { type ObjectRef, refOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { ReleaseContext } from '../context.js';
-import { refusalForClaimant } from '../heal/claimant.js';
+import { refusalForClaimant } from '../heal/other-releases.js';
 import { FreshReads } from '../heal/preflight.js';
 import { readDeclarationIndex } from '../release/declaration-index.js';
 

@@ -15,8 +15,7 @@ import type { ReleaseContext } from '../context.js';
 import { journalledWrite } from '../heal/journalled-write.js';
 import { type Approval, preflight } from '../heal/preflight.js';
 import { Permit } from '../permit.js';
-import type { Change, JournalEntry, NumberedEntry } from '../state/journal-format.js';
-import type { ListedEntry } from '../state/listed-entry.js';
+import type { Change, JournalEntry, ListedEntry, NumberedEntry } from '../state/journal-format.js';
 import type { Pause } from '../state/pauses.js';
 import { pause } from './pause-and-resume.js';
 

@@ -7,7 +7,7 @@ import type { JsonObject } from '../../manifest/json.js';
 import type { IgnoreRule } from '../../policy/ignore-rule.js';
 import { ensure } from '../../util/collections.js';
 import type { Declaration } from '../release/release.js';
-import type { HoldCause, StoredHolds } from '../state/holds-format.js';
+import type { HoldCause, StoredHolds } from '../state/state-format.js';
 
 /** What one comparison saw that a later one, of the same object, could no longer see. */
 export interface Observation {

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import type { Json } from '../../manifest/json.js';
+import { entriesOf, isObject, type Json, objectAt } from '../../manifest/json.js';
+import { isSecret, refOf } from '../../manifest/object.js';
 import { onFirstUse } from '../../util/collections.js';
 import { listOf } from './packing.js';
 import { refSchema } from './pauses.js';
@@ -52,3 +53,56 @@ export const entrySchema = onFirstUse(() =>
 export type Change = z.infer<ReturnType<typeof changeSchema>>;
 export type JournalEntry = z.infer<ReturnType<typeof entrySchema>>;
 export type NumberedEntry = JournalEntry & { readonly id: number };
+
+// The rest of this file gives the forms of an entry in a list of the journal, from the fullest to the smallest.
+
+const NAMED_CHANGES = 3;
+
+/**
+ * An entry in a list of the journal. Its `overwritten` holds only the Secret values that masking needs, and the name
+ * of a deleted object. An undo reads the whole entry with `StateStore.entry`.
+ */
+export type ListedEntry = NumberedEntry & {
+  /** How many of its changes are left out, because the journal is too large to list whole. */
+  readonly omittedChanges?: number;
+};
+
+function isSecretData(entry: JournalEntry, { path }: Change): boolean {
+  return isSecret(entry.object) && /^\/data(\/|$)/.test(path);
+}
+
+/** Leaves out what was overwritten, apart from Secret values. Each of those goes through `keep`. */
+export function listed(entry: ListedEntry, keep: (encoded: string) => string): ListedEntry {
+  const data = (value: Json | undefined): Json | undefined => {
+    if (isObject(value)) return Object.fromEntries(entriesOf(value).map(([key, inner]) => [key, data(inner)]));
+    if (value === undefined) return undefined;
+    return typeof value === 'string' ? keep(value) : null;
+  };
+  const overwritten = entry.overwritten.flatMap(({ path, before }) => {
+    if (path.length > 0)
+      return isSecret(entry.object) && path[0] === 'data' ? { path, before: data(before), after: '' } : [];
+    const { apiVersion, kind, namespace, name } = refOf(objectAt(before));
+    const secret = isSecret(entry.object) ? data(objectAt(before, 'data')) : undefined;
+    return { path, before: { apiVersion, kind, metadata: { namespace, name }, data: secret }, after: '' };
+  });
+  const changes = entry.changes.map((change) =>
+    isSecretData(entry, change) ? { ...change, expected: data(change.expected), actual: data(change.actual) } : change,
+  );
+  return { ...entry, changes, overwritten };
+}
+
+/** Leaves out the changes' values. Secret values stay, since they are never shown, and others are masked by them. */
+export function withoutValues(entry: ListedEntry): ListedEntry {
+  const changes = entry.changes.map((change) => {
+    const { expected, actual, ...rest } = change;
+    const isBare = expected === undefined && actual === undefined;
+    return isBare || isSecretData(entry, change) ? change : { ...rest, abridged: true };
+  });
+  return { ...entry, changes };
+}
+
+/** Keeps the first few changes, and counts the rest. */
+export function withFewChanges(entry: ListedEntry): ListedEntry {
+  const omittedChanges = entry.changes.length - NAMED_CHANGES;
+  return omittedChanges > 0 ? { ...entry, changes: entry.changes.slice(0, NAMED_CHANGES), omittedChanges } : entry;
+}

@@ -2,14 +2,14 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import type { Json } from '../../manifest/json.js';
 import { stringifyJson } from '../../manifest/json-text.js';
+import { isSecret } from '../../manifest/object.js';
 import { Weigher, weightOfText } from '../../manifest/weight.js';
 import { collectGarbageIfDue } from '../../runtime/garbage.js';
 import { KeelsonError } from '../../util/errors.js';
 import { Quota } from '../../util/quota.js';
 import type { Command } from './commands.js';
 import { JOURNAL_OF } from './journal-archive.js';
-import type { JournalEntry } from './journal-format.js';
-import { isOfSecret, type ListedEntry, listed, withFewChanges, withoutValues } from './listed-entry.js';
+import { type JournalEntry, type ListedEntry, listed, withFewChanges, withoutValues } from './journal-format.js';
 import type { Pause } from './pauses.js';
 import { type PackedEntry, type State, unpackEntry } from './state-format.js';
 
@@ -109,7 +109,7 @@ export class JournalListing {
     const [, shorten] = forms.find(([quota, form]) => quota.take(this.#weigh(form(withoutSecrets)))) ?? [];
     if (!shorten) throw this.#tooLong();
     const entry = shorten(listed(whole, (encoded) => this.#keepSecret(encoded)));
-    this.#valuesWithheld ||= isOfSecret(entry) && entry.omittedChanges !== undefined;
+    this.#valuesWithheld ||= isSecret(entry.object) && entry.omittedChanges !== undefined;
     this.#entries.set(entry.id, entry);
   }
 

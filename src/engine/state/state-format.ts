@@ -3,10 +3,10 @@ import type { Remembered } from '../../drift/finding.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../manifest/object.js';
+import { DEFAULT_HOLDS, IMPACTS } from '../../policy/policy.js';
 import { onFirstUse } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Command, commandSchema } from './commands.js';
-import { type StoredHolds, storedHoldsSchema } from './holds-format.js';
 import { entrySchema, type JournalEntry } from './journal-format.js';
 import { listOf, pack, packedBytes, type UnpackLimit, unpack } from './packing.js';
 import { type Pause, pauseSchema } from './pauses.js';
@@ -55,6 +55,29 @@ const authorsSchema = onFirstUse(() =>
   ),
 );
 
+const causeSchema = onFirstUse(() =>
+  z.union([
+    z.object({ by: z.literal('policy'), impact: z.enum(IMPACTS) }),
+    z.object({ by: z.literal('default'), impact: z.enum([...DEFAULT_HOLDS, 'data-loss']) }),
+  ]),
+);
+
+/** What `watch` must still know after a restart, so that it holds the same corrections as before. Objects are named by their keys. */
+const storedHoldsSchema = onFirstUse(() =>
+  z.object({
+    /** A later revision ends all of this. */
+    revision: z.number(),
+    /** The fields that are held for the impact of their correction. */
+    fields: listOf(z.object({ object: z.string(), field: z.string(), causes: listOf(causeSchema()) })),
+    /** The objects that another release had taken over when they were last seen, and that release. */
+    claims: listOf(z.object({ object: z.string(), release: z.string() })),
+    /** For each object that has been checked after a hook, what was missing then, and has been ever since. Whatever else is missing went later. */
+    missingSinceHook: listOf(z.object({ object: z.string(), fingerprints: listOf(z.string()) })),
+  }),
+);
+
+export type HoldCause = z.infer<ReturnType<typeof causeSchema>>;
+export type StoredHolds = z.infer<ReturnType<typeof storedHoldsSchema>>;
 export type StoredAuthors = z.infer<ReturnType<typeof authorsSchema>>;
 /** The keys of the state that hold what `watch` has seen. */
 export type StateKey = 'holds' | 'authors' | 'remembered';

@@ -8,8 +8,7 @@ import { groupBy } from '../../util/collections.js';
 import { unlessForbidden } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import { claimBy } from '../release/declaration-index.js';
-import type { StoredHolds } from './holds-format.js';
-import type { StateKey, StoredAuthors } from './state-format.js';
+import type { StateKey, StoredAuthors, StoredHolds } from './state-format.js';
 
 // Some of what `watch` has seen cannot be seen again: what it holds, what hooks wrote, and who made the drift that still
 // stands. It passes that on, to its next start and to commands, in the release's state. Where it may not write the state,

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { OPT_OUT_KEYS } from '../../../src/drift/bookkeeping.js';
-import { optOutsSetBy } from '../../../src/engine/admission/opt-outs.js';
+import { optOutsSetBy } from '../../../src/engine/admission/write-effects.js';
 
 describe.for(['labels', 'annotations'].flatMap((section) => OPT_OUT_KEYS.map((key) => ({ section, key }))))(
   '$key in $section',
