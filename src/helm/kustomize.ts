@@ -4,7 +4,7 @@ import { entriesOf, isObject, type JsonObject, stringAt } from '../manifest/json
 import { stringifyJson } from '../manifest/json-text.js';
 import { objectKey, refOf } from '../manifest/object.js';
 import { parseYaml } from '../manifest/yaml.js';
-import { writeYaml } from '../manifest/yaml-writer.js';
+import { yamlStream } from '../manifest/yaml-writer.js';
 import { KeelsonError } from '../util/errors.js';
 import { inScratchFolder, ProgramError, type RunOptions, runProgram } from './subprocess.js';
 import { type Kustomization, missOf } from './unmatched.js';
@@ -61,7 +61,7 @@ function build(
     // Helm's order is the order of installation, so it is kept.
     const file = { ...kustomization, resources: ['chart.yaml'], sortOptions: { order: 'fifo' } };
     await writeFile(join(cwd, 'kustomization.yaml'), stringifyJson(file));
-    await writeFile(join(cwd, 'chart.yaml'), writeYaml(objects));
+    await writeFile(join(cwd, 'chart.yaml'), yamlStream(objects));
     const own = { TMPDIR: cwd, KUBECONFIG: join(cwd, 'none'), KUBERC: 'off' };
     return parseYaml(await run({ cwd, env: { ...env, ...own }, signal, timeoutMs: TIMEOUT_MS, nested: true })).filter(
       isObject,

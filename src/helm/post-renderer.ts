@@ -12,7 +12,7 @@ import { isSea } from 'node:sea';
 import { compileFunction } from 'node:vm';
 import { entriesOf, isObject, type JsonObject, listAt, objectAt } from '../manifest/json.js';
 import { parseYaml } from '../manifest/yaml.js';
-import { writeYaml } from '../manifest/yaml-writer.js';
+import { yamlStream } from '../manifest/yaml-writer.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { type KustomizeOptions, kustomize } from './kustomize.js';
 import { isHook, isList, unwrap } from './manifest.js';
@@ -66,7 +66,7 @@ export async function postRender(
     ...(rendering.hooks === 'untouched' ? hooks : []),
   ];
   // Helm takes no output for a failure.
-  return { manifests: writeYaml(objects) || '# No objects.\n', warnings };
+  return { manifests: yamlStream(objects) || '# No objects.\n', warnings };
 }
 
 function stamp(object: JsonObject, rendering: PostRendering): JsonObject {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import type { JsonObject } from '../manifest/json.js';
+import { compactYaml } from '../manifest/yaml-writer.js';
 import { ProgramMemoryError } from '../runtime/programs/program-memory.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { type HelmAnswer, kubeconfigFor, openGateway, type Placement, type Relay } from './gateway.js';
@@ -14,7 +15,6 @@ import { preparePostRenderer } from './post-renderer.js';
 import type { HelmProgram } from './program.js';
 import type { ParsedRecord } from './record.js';
 import { inScratchFolder, ProgramError } from './subprocess.js';
-import { valuesInput } from './values.js';
 import { errorIn } from './wording.js';
 
 export interface HelmSetting {
@@ -87,7 +87,7 @@ export function runOnRelease(
         ...(values ? ['--values=-'] : []),
       ];
       const args = [call.command, ...flags, '--', placement.name, ...(call.operand ? [call.operand] : [])];
-      const input = values && valuesInput(values);
+      const input = values && compactYaml(values);
       const stdout = await helm.run(args, { folder, env: renderer?.env, input, timeoutMs: overall(timeoutMs), signal });
       return { stdout, warnings: (await renderer?.warnings()) ?? [] };
     } catch (error) {

@@ -1,10 +1,10 @@
 import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { listAt, stringAt } from '../manifest/json.js';
+import { compactYaml } from '../manifest/yaml-writer.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import type { FullRecord } from './record.js';
 import { releaseKey } from './revision-ref.js';
-import { valuesInput } from './values.js';
 
 /** These have done their work. helm would apply them again, and ask for subcharts that were switched off. */
 const SPENT = /^(\.helmignore|requirements\.(yaml|lock)|charts\/.*)$/;
@@ -38,8 +38,8 @@ export async function writeStoredChart(
       throw unusable(`has a file outside its folder, ${JSON.stringify(path)}`);
     if (!SPENT.test(path)) files.set(path, Buffer.from(data, 'base64'));
   }
-  files.set('Chart.yaml', valuesInput(metadata));
-  files.set('values.yaml', valuesInput(defaults));
+  files.set('Chart.yaml', compactYaml(metadata));
+  files.set('values.yaml', compactYaml(defaults));
   if (schema) files.set('values.schema.json', Buffer.from(schema, 'base64'));
 
   const folder = await mkdtemp(join(parent, 'chart-'));

@@ -1,6 +1,4 @@
-import { safeAsYaml } from '../kube/wire-format.js';
 import { entriesOf, field, isObject, type JsonObject, setField } from '../manifest/json.js';
-import { stringifyJson } from '../manifest/json-text.js';
 
 /** Maps merge, anything else replaces. A null stays, since it tells Helm to drop the chart's default. */
 export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
@@ -10,9 +8,4 @@ export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
     setField(merged, key, isObject(under) && isObject(value) ? mergeValues(under, value) : value);
   }
   return merged;
-}
-
-/** What helm reads with `--values=-`. */
-export function valuesInput(values: JsonObject): string {
-  return safeAsYaml(stringifyJson(values));
 }

@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { refOf, resourceVersionOf } from '../manifest/object.js';
+import { compactYaml } from '../manifest/yaml-writer.js';
 import { type Signals, throwIfAborted } from '../util/abort.js';
 import { KeelsonError } from '../util/errors.js';
 import { parseAnswer, readLines } from './answer.js';
@@ -20,7 +21,7 @@ import {
   withQuery,
 } from './resource.js';
 import { type Call, type RequestCheck, Session } from './session.js';
-import { accepting, JSON_TYPE, PATCH_TYPES, safeAsYaml, typed } from './wire-format.js';
+import { accepting, JSON_TYPE, PATCH_TYPES, typed } from './wire-format.js';
 
 export type * from './client-options.js';
 
@@ -295,7 +296,7 @@ export class KubeClient {
     const isApply = type === PATCH_TYPES.apply;
     if (force && !isApply) throw new KeelsonError(`Could not ${action}: force works only with an apply patch.`);
     const call = this.#call(method, withQuery(path, { fieldManager, force, dryRun: dryRun && 'All' }), action, signal);
-    const body = isApply ? safeAsYaml(stringifyJson(value)) : stringifyJson(value);
+    const body = isApply ? compactYaml(value) : stringifyJson(value);
     return this.#object({ ...call, headers: { 'content-type': type }, body, dryRun });
   }
 

@@ -19,11 +19,3 @@ export function typed(object: JsonObject, { apiVersion, kind }: Resource): JsonO
   object.kind = kind;
   return object;
 }
-
-/** The server reads an apply patch as YAML, which refuses or folds some characters that JSON leaves bare. */
-export function safeAsYaml(json: string): string {
-  return json.replace(
-    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-}

@@ -1,7 +1,7 @@
 import { KEELSON_CRDS } from '../controller/publish/crds.js';
 import type { JsonObject } from '../manifest/json.js';
+import { blockYaml } from '../manifest/yaml-writer.js';
 import { loadOwners } from '../owners/owner-types.js';
-import { asYaml } from '../report/yaml.js';
 
 /** The CRDs of the sets named: `keelson`, or an owner's name. */
 export async function crdsOf(names: readonly string[]): Promise<JsonObject[]> {
@@ -10,5 +10,5 @@ export async function crdsOf(names: readonly string[]): Promise<JsonObject[]> {
 }
 
 export function crdsAsYaml(crds: readonly JsonObject[]): string {
-  return crds.map((crd) => `---\n${asYaml(crd)}`).join('');
+  return crds.map((crd) => `---\n${blockYaml(crd)}`).join('');
 }

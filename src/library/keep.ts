@@ -8,9 +8,9 @@ import { describePath } from '../manifest/field-path.js';
 import { entriesOf, type JsonObject } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { describeRef, groupOf, isSecret, type ObjectRef } from '../manifest/object.js';
+import { blockYaml } from '../manifest/yaml-writer.js';
 import { patternFor } from '../policy/path-pattern.js';
 import { plain } from '../report/plain-text.js';
-import { asYaml } from '../report/yaml.js';
 import { redactorFor } from './redactor-for.js';
 
 export interface Kept {
@@ -92,7 +92,7 @@ function ignorePolicy(
     paths: [...new Set(paths)],
     target: targetOf(ref, ref.namespace),
   }));
-  return asYaml({
+  return blockYaml({
     apiVersion: 'keelson.dev/v1alpha1',
     kind: 'DriftPolicy',
     metadata: { name: `keep-${namespace}-${name}` },
@@ -117,10 +117,10 @@ function postRenderers(objects: readonly PatchedObject[]): string {
           changes.operations.length > 0 &&
             `[\n${changes.operations.map((operation) => `  ${line(operation)}`).join(',\n')}\n]\n`,
           entriesOf(changes.metadata).length > 0 &&
-            asYaml({ apiVersion, kind, metadata: { name, ...changes.metadata } }),
+            blockYaml({ apiVersion, kind, metadata: { name, ...changes.metadata } }),
         ]
-      : [asYaml({ $patch: 'delete', apiVersion, kind, metadata: { name } })];
+      : [blockYaml({ $patch: 'delete', apiVersion, kind, metadata: { name } })];
     return texts.filter(Boolean).map((patch) => ({ target: targetOf(ref, namespace), patch }));
   });
-  return asYaml({ postRenderers: [{ kustomize: { patches } }] });
+  return blockYaml({ postRenderers: [{ kustomize: { patches } }] });
 }

@@ -5,12 +5,12 @@ import { readDriftPolicy } from '../engine/cluster-policies.js';
 import { readText } from '../files/text-file.js';
 import { getAt } from '../manifest/field-path.js';
 import { isObject, type Json, type JsonObject } from '../manifest/json.js';
-import { splitJsonStream } from '../manifest/json-stream.js';
 import { groupOf, refOf } from '../manifest/object.js';
 import {
   Allowance,
   parseDocument,
   splitDocuments,
+  splitJsonStream,
   type YamlDocument,
   YamlError,
   YamlLimitError,
@@ -165,5 +165,5 @@ async function readWhole(owner: OwnerType, document: JsonObject, drift: Reading 
 /** The fast parser keeps no positions, so a second one is loaded when there is something to point at. */
 async function lineOf(document: YamlDocument, path: Problem['path']): Promise<number> {
   // Importing `yaml` itself here would break in the bundle, where a CommonJS package has only a default export.
-  return (await import('../manifest/yaml-position.js')).lineOf(document, path);
+  return (await import('../manifest/yaml-source.js')).lineOf(document, path);
 }

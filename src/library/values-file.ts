@@ -1,13 +1,12 @@
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { getAt, setAt } from '../manifest/field-path.js';
-import { firstDocumentIndex } from '../manifest/first-document.js';
 import { dig, equal, field, isObject, type Json, objectAt } from '../manifest/json.js';
 import { type ObjectRef, refOf } from '../manifest/object.js';
-import { parseDocument, splitDocuments, type YamlDocument, YamlError } from '../manifest/yaml.js';
+import { firstDocumentIndex, parseDocument, splitDocuments, type YamlDocument, YamlError } from '../manifest/yaml.js';
+import { editYaml } from '../manifest/yaml-editor.js';
 import { valuesHolderOf } from '../owners/read-recipe.js';
 import { KeelsonError } from '../util/errors.js';
 import { describeValue } from '../values/edit.js';
-import { editYaml } from '../values/edit-yaml.js';
 import { hasPlaceholder, templateLine } from '../values/templates.js';
 
 /** Whose values are looked for in a file. */

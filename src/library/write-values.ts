@@ -2,9 +2,9 @@ import { basename } from 'node:path';
 import { type EditableFile, openEditable } from '../files/editable-file.js';
 import { readValuesWith } from '../helm/read-values.js';
 import type { HelmSetting } from '../helm/release-commands.js';
-import { valuesInput } from '../helm/values.js';
 import { getAt, setAt } from '../manifest/field-path.js';
 import { equal, type Json, type JsonObject, objectAt } from '../manifest/json.js';
+import { compactYaml } from '../manifest/yaml-writer.js';
 import { KeelsonError } from '../util/errors.js';
 import { describeValue, type Edit } from '../values/edit.js';
 import { otherKindOfFile } from '../values/other-files.js';
@@ -52,7 +52,7 @@ export async function valuesTarget(name: string, subject: Subject, setting: Helm
     // The wanted values pass through helm too, which rounds large numbers.
     const [actual, expected] = await Promise.all([
       askHelm(file, content),
-      readValuesWith(setting, valuesInput(wanted)),
+      readValuesWith(setting, compactYaml(wanted)),
     ]);
     if (actual === undefined || !equal(actual, expected))
       throw new KeelsonError(

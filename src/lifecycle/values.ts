@@ -1,9 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { mergeValues } from '../helm/values.js';
-import { parseFirstDocument } from '../manifest/first-document.js';
 import { entriesOf, equal, isObject, type Json, type JsonObject, stringAt } from '../manifest/json.js';
 import { roughWeight } from '../manifest/weight.js';
-import { parseYaml, YamlError } from '../manifest/yaml.js';
+import { parseFirstDocument, parseYaml, YamlError } from '../manifest/yaml.js';
 import { fairLimit } from '../runtime/fair-limit.js';
 import { KeelsonError } from '../util/errors.js';
 import { CONFIG_MAP_KIND, type Inputs, SECRET_KIND } from './managed-api.js';

@@ -1,11 +1,11 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { parseDocument } from 'yaml';
 import type { HelmProgram } from '../helm/program.js';
 import { mergeValues } from '../helm/values.js';
-import { parseFirstDocument } from '../manifest/first-document.js';
 import { isObject, type JsonObject } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
+import { parseFirstDocument } from '../manifest/yaml.js';
+import { editYaml } from '../manifest/yaml-editor.js';
 import { KeelsonError } from '../util/errors.js';
 import { assemble } from './assemble.js';
 import type { Chart } from './chart.js';
@@ -48,9 +48,8 @@ export async function buildChart(
 
 async function stampVersion(file: string, hash: string): Promise<void> {
   const text = await readToParse(file);
-  const document = parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
-  document.set('version', `${parseMetadata(text).version.replace(/\+.*/, '')}+${hash}`);
-  await writeFile(file, document.toString());
+  const version = `${parseMetadata(text).version.replace(/\+.*/, '')}+${hash}`;
+  await writeFile(file, editYaml(text, ['version'], version, '\n').text);
 }
 
 async function valuesIn(

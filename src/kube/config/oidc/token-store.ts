@@ -2,12 +2,12 @@ import { lstat, readFile, realpath, stat } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { openEditable } from '../../../files/editable-file.js';
 import { lockFile, type Unlock, waitUntilUnlocked } from '../../../files/lock-file.js';
+import { setSharedString } from '../../../manifest/yaml-editor.js';
 import { KeelsonError, messageOf } from '../../../util/errors.js';
 import { retry } from '../../../util/retry.js';
 import type { OidcConfig, OidcLogin, OidcTokens } from '../../connection.js';
 import { parseKubeconfig } from '../kubeconfig-file.js';
 import { oidcConfigOf } from '../kubeconfig-user.js';
-import { withTokens } from './edit-tokens.js';
 
 /** kubectl holds its lock for one write. */
 const KUBECTL_LOCK_MS = 3000;
@@ -107,4 +107,15 @@ export class TokenStore {
       `${kubeconfig} no longer has that user with the same issuer and client. Start Keelson again.`,
     );
   }
+}
+
+/**
+ * Puts the tokens into the text of a kubeconfig, and changes no other character. A token that is behind an alias is
+ * changed at its anchor, since all who share it need its successor. The caller checks the result.
+ */
+export function withTokens(text: string, user: string, { idToken, refreshToken }: OidcTokens): string {
+  const config = ['users', { name: user }, 'user', 'auth-provider', 'config'];
+  const set = (before: string, key: string, token: string | undefined): string =>
+    token ? setSharedString(before, config, key, token, 'refresh-token') : before;
+  return set(set(text, 'id-token', idToken), 'refresh-token', refreshToken);
 }

@@ -1,11 +1,11 @@
 import { unwrap } from '../../../helm/manifest.js';
 import { inScratchFolder } from '../../../helm/subprocess.js';
-import { valuesInput } from '../../../helm/values.js';
 import { isConditionTrue } from '../../../kube/conditions.js';
 import { CRDS } from '../../../kube/resource.js';
 import { type JsonObject, objectAt, stringAt } from '../../../manifest/json.js';
 import { describeRef, groupOf, refOf, resourceVersionOf } from '../../../manifest/object.js';
 import { parseYaml } from '../../../manifest/yaml.js';
+import { compactYaml } from '../../../manifest/yaml-writer.js';
 import { copyWithoutTemplates } from '../../../sources/files.js';
 import { KeelsonError } from '../../../util/errors.js';
 import { retry } from '../../../util/retry.js';
@@ -82,7 +82,7 @@ export async function crdsOf(
     inScratchFolder(setting.folder, async (folder) => {
       const bare = await copyWithoutTemplates(chart.path, folder, signal);
       const flags = ['--include-crds', '--skip-schema-validation', `--kube-version=${serverVersion}`, '--values=-'];
-      const input = valuesInput(values);
+      const input = compactYaml(values);
       return helm.run(['template', ...flags, '--', bare], { folder, input, timeoutMs: 120_000, signal });
     }),
   );

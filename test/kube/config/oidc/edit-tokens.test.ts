@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { withTokens } from '../../../../src/kube/config/oidc/edit-tokens.js';
+import { withTokens } from '../../../../src/kube/config/oidc/token-store.js';
 import { dig } from '../../../../src/manifest/json.js';
 import { parseYaml } from '../../../../src/manifest/yaml.js';
 

@@ -1,26 +1,27 @@
+// Changes values in the text of a YAML file. Only the text of what changes is touched, because printing a parsed
+// document again would reformat all of it.
 import { diffArrays } from 'diff';
+import { type Alias, isAlias, isMap, isNode, isScalar, isSeq, type Node, type Pair, visit, type YAMLMap } from 'yaml';
+import { getAt, setAt } from './field-path.js';
+import { dig, entriesOf, equal, isObject, type Json } from './json.js';
+import { parseFirstDocument } from './yaml.js';
 import {
-  type Alias,
-  type Document,
-  isAlias,
-  isMap,
-  isNode,
-  isPair,
-  isScalar,
-  isSeq,
-  type Node,
-  type Pair,
-  parseDocument,
-  type Scalar,
-  visit,
-  type YAMLMap,
-} from 'yaml';
-import { getAt, setAt } from '../manifest/field-path.js';
-import { dig, entriesOf, equal, isObject, type Json } from '../manifest/json.js';
-import { parseYaml } from '../manifest/yaml.js';
-import { flowYaml, valuesYaml } from './values-yaml.js';
+  columnOf,
+  endOf,
+  endsUnterminated,
+  type Field,
+  fieldAt,
+  lineEndAt,
+  pairIn,
+  rangeOf,
+  type Source,
+  type Step,
+  sourceOf,
+} from './yaml-source.js';
+import { blockYaml, flowYaml } from './yaml-writer.js';
 
-// Only the text of what changes is touched. Printing a parsed document again would reformat all of it.
+/** Such a text needs no quotes, and is too long for one of YAML's words for true, false and null. */
+const PLAIN = /^[A-Za-z][\w./+=-]{5,}$/;
 
 interface Splice {
   readonly from: number;
@@ -28,33 +29,10 @@ interface Splice {
   readonly text: string;
 }
 
-interface Source {
-  readonly text: string;
-  readonly document: Document;
-  readonly eol: string;
-  /** What a nested map is indented by. */
-  readonly step: number;
-}
-
-function sourceOf(text: string, eol: string): Source {
-  const [, , inner = '  '] =
-    /^( *)[\w"'][^\n]*:\s*?\n(?:\s*#.*\s*?\n)*\1( +)[\w"']/m.exec(text.replaceAll('\r', '')) ?? [];
-  return { text, eol, step: inner.length, document: parseDocument(text, { schema: 'failsafe', uniqueKeys: false }) };
-}
-
 function spliced(text: string, splices: readonly Splice[]): string {
   return splices
     .toSorted((a, b) => b.from - a.from)
     .reduce((result, splice) => result.slice(0, splice.from) + splice.text + result.slice(splice.to), text);
-}
-
-function pairIn(map: unknown, key: string): Pair | undefined {
-  return isMap(map) ? map.items.findLast((pair) => isScalar(pair.key) && pair.key.value === key) : undefined;
-}
-
-function rangeOf(node: unknown): readonly [number, number] {
-  const [from = 0, to = from] = (isNode(node) && node.range) || [];
-  return [from, to];
 }
 
 /**
@@ -69,7 +47,7 @@ export function editYaml(
 ): { text: string; unlinked: string[] } {
   const aliases = aliasesInto(sourceOf(text, eol), path);
   const source = sourceOf(spliced(text, aliases), eol);
-  const [before = {}] = parseYaml(source.text);
+  const before = parseFirstDocument(source.text);
   const after = setAt(isObject(before) ? before : {}, path, value);
   const splices = splicesIn(source, source.document.contents, path, 0, after);
   const edited = spliced(source.text, splices);
@@ -78,24 +56,6 @@ export function editYaml(
   const needsBreak =
     splices.some(({ to }) => to >= source.text.length) && endsUnterminated(result, result.document.contents);
   return { text: needsBreak ? edited + eol : edited, unlinked: [...new Set(aliases.map(({ name }) => name))] };
-}
-
-/** The `|` or `>` scalar with which a node ends, if it does. */
-function closingBlock(node: unknown): Scalar | undefined {
-  if (isPair(node)) return closingBlock(node.value);
-  if (isMap(node) || isSeq(node)) return node.flow ? undefined : closingBlock(node.items.at(-1));
-  return isScalar(node) && (node.type === 'BLOCK_LITERAL' || node.type === 'BLOCK_FOLDED') ? node : undefined;
-}
-
-function headerOf({ text }: Source, block: Scalar): string {
-  return /^[|>][-+\d]*/.exec(text.slice(rangeOf(block)[0]))?.[0] ?? '';
-}
-
-/** Helm 3 reads such a text without a last line break, and would read it with one if anything followed it. */
-function endsUnterminated(source: Source, node: unknown): boolean {
-  const block = closingBlock(node);
-  if (!block || headerOf(source, block).includes('-')) return false;
-  return !source.text.includes('\n', source.text.slice(0, rangeOf(block)[1]).trimEnd().length);
 }
 
 function aliasesInto({ text, document }: Source, path: readonly string[]): (Splice & { name: string })[] {
@@ -117,7 +77,7 @@ function aliasesInto({ text, document }: Source, path: readonly string[]): (Spli
     const [from, to] = rangeOf(alias);
     // Helm's parser has the say on what the alias stood for.
     const probe = `${text}\nkeelson-probe: *${alias.source}\n`.replace(/^\.\.\.\s*$/m, '');
-    return { from, to, name: alias.source, text: flowYaml(dig(parseYaml(probe)[0], 'keelson-probe') ?? null) };
+    return { from, to, name: alias.source, text: flowYaml(dig(parseFirstDocument(probe), 'keelson-probe') ?? null) };
   });
 }
 
@@ -133,7 +93,7 @@ function splicesIn(source: Source, map: unknown, path: readonly string[], depth:
   if (!isMap(map)) {
     const end = isScalar(map) && map.source ? rangeOf(map) : ([text.length, text.length] as const);
     const lead = end[0] === 0 || text[end[0] - 1] === '\n' ? '' : eol;
-    return [{ from: end[0], to: end[1], text: lead + valuesYaml(after).replaceAll('\n', eol) }];
+    return [{ from: end[0], to: end[1], text: lead + blockYaml(after).replaceAll('\n', eol) }];
   }
   const pair = pairIn(map, key);
   if (!pair) return value === undefined ? [] : [insertion(source, map, key, value)];
@@ -149,7 +109,7 @@ function splicesIn(source: Source, map: unknown, path: readonly string[], depth:
     return [{ from, to, text: `{<<: *${pair.value.source}, ${flowYaml({ [inner]: innerValue }).slice(1)}` }];
   }
   return (
-    itemSplices(source, pair, dig(parseYaml(text)[0], ...path.slice(0, depth + 1)), value) ??
+    itemSplices(source, pair, dig(parseFirstDocument(text), ...path.slice(0, depth + 1)), value) ??
     replacement(source, map, pair, value)
   );
 }
@@ -169,7 +129,7 @@ function itemSplices(
   let [index, at] = [0, text.lastIndexOf(eol, rangeOf(list)[0])];
   for (const { added, removed, value } of diffArrays(old, items, { comparator: equal })) {
     if (added) {
-      const lines = indented(valuesYaml(value, step), column, eol);
+      const lines = indented(blockYaml(value, step), column, eol);
       const last = splices.at(-1)?.to === at ? splices.pop() : undefined;
       splices.push({ from: last?.from ?? at, to: at, text: eol + lines });
       continue;
@@ -185,30 +145,8 @@ function itemSplices(
   return splices;
 }
 
-function columnOf({ text }: Source, node: unknown): number {
-  const [at] = rangeOf(node);
-  return at - (text.lastIndexOf('\n', at - 1) + 1);
-}
-
-/** Where a pair's own text ends, before any comment and line break. */
-function endOf(source: Source, { key, value }: Pick<Pair, 'key' | 'value'>): number {
-  const last = (isMap(value) || isSeq(value)) && !value.flow ? value.items.at(-1) : undefined;
-  if (last) return endOf(source, isPair(last) ? last : { key, value: last });
-  const [from, to] = rangeOf(value);
-  // An empty value lies after any comment.
-  if (from === to) return source.text.indexOf(':', rangeOf(key)[1]) + 1;
-  // The empty lines at the end of a `|+` block belong to its text.
-  const block = closingBlock(value);
-  const upToEnd = source.text.slice(0, to);
-  return (block && headerOf(source, block).includes('+') ? upToEnd.replace(/\r?\n *$/, '') : upToEnd.trimEnd()).length;
-}
-
-function lineEndAt({ text }: Source, at: number): number {
-  return at + (/^[^\r\n]*/.exec(text.slice(at))?.[0].length ?? 0);
-}
-
 function blockOf({ eol, step }: Source, key: string, value: Json, column: number): string {
-  return indented(valuesYaml({ [key]: value }, step), column, eol);
+  return indented(blockYaml({ [key]: value }, step), column, eol);
 }
 
 function indented(yaml: string, column: number, eol: string): string {
@@ -263,4 +201,42 @@ function replacement(source: Source, map: YAMLMap, pair: Pair, value: Json): Spl
     return [{ from: colon, to: firstLineEnd, text: anchor + head + text.slice(end, firstLineEnd) + rest }];
   const comment = /\s+#.*/.exec(text.slice(colon, firstLineEnd))?.[0] ?? '';
   return [{ from: colon, to: lineEndAt(source, end), text: anchor + head + comment + rest }];
+}
+
+/**
+ * Sets a string for all who share it: unlike `editYaml`, it changes a value behind an alias at its anchor. A key that
+ * is missing is added in front of the key `neighbour`. If it finds neither, it changes nothing.
+ */
+export function setSharedString(
+  text: string,
+  mapPath: readonly Step[],
+  key: string,
+  value: string,
+  neighbour: string,
+): string {
+  const field = fieldAt(text, mapPath, key);
+  if (field) return spliced(text, stringReplacement(text, field, value));
+  const next = fieldAt(text, mapPath, neighbour);
+  return next ? spliced(text, [stringInsertion(text, next, key, value)]) : text;
+}
+
+function stringReplacement(text: string, { map, value: old }: Field, value: string): Splice[] {
+  if (!isScalar(old)) return [];
+  const [from, end] = rangeOf(old);
+  // The range of a block scalar takes in the line break after it.
+  const to = from + text.slice(from, end).trimEnd().length;
+  const before = from === to && text[from - 1] === ':' ? ' ' : '';
+  const after = text[to] === '#' ? ' ' : '';
+  return [{ from, to, text: before + spelled(value, old.type === 'PLAIN' && !map.flow) + after }];
+}
+
+function stringInsertion(text: string, { map, key: next }: Field, key: string, value: string): Splice {
+  const [at] = rangeOf(next);
+  const newLine = /\r?\n[ \t]*$/.exec(text.slice(Math.max(0, text.lastIndexOf('\n', at) - 1), at))?.[0] ?? ' ';
+  const entry = `${spelled(key, !map.flow)}: ${spelled(value, !map.flow)}${map.flow ? ',' : ''}`;
+  return { from: at, to: at, text: entry + newLine };
+}
+
+function spelled(value: string, mayBePlain: boolean): string {
+  return mayBePlain && PLAIN.test(value) ? value : flowYaml(value);
 }
