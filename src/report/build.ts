@@ -17,7 +17,6 @@ import { type RevisionRef, releaseKey, revisionsInForce, wasDeployed } from '../
 import type { FieldPath } from '../manifest/field-path.js';
 import { formatDuration, formatTime } from '../util/duration.js';
 import { messageOf } from '../util/errors.js';
-import { aroundReport } from './around.js';
 import { count } from './plain-text.js';
 import { Redactor } from './redact.js';
 import {
@@ -32,6 +31,7 @@ import {
   reportOf,
   riskyFirst,
 } from './report.js';
+import { aroundReport } from './strays.js';
 
 type Resolutions = ReadonlyMap<Inspection, Resolution>;
 type Prunings = ReadonlyMap<Stray, Resolution>;

@@ -125,6 +125,9 @@ export interface ReleaseReport {
   readonly skippedChanges?: number;
 }
 
+/** The part of a release's report that is about strays, CRDs and hook objects. */
+export type AroundReport = Pick<ReleaseReport, 'strays' | 'outside' | 'exemptRisks' | 'unchecked'>;
+
 export interface Summary {
   readonly releases: number;
   readonly objects: number;
