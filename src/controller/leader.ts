@@ -28,8 +28,8 @@ import {
   subjectKey,
 } from './events.js';
 import { ClusterGuard } from './guard/cluster-guard.js';
-import type { GuardRules } from './guard/release-guard.js';
 import { RemoteGuards } from './guard/remote-guards.js';
+import type { GuardRules } from './guard/revision.js';
 import type { Manager, ManagerOptions, ManageSettings } from './manage/manager.js';
 import { BindingWatch } from './policies/binding-watch.js';
 import { OwnerWatch } from './policies/owner-watch.js';

@@ -16,12 +16,12 @@ import { Watches } from '../../runtime/watches.js';
 import { ensure, onFirstUse } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
 import type { ControllerEvent, RecordAccess, Subject } from '../events.js';
-import type { EarlierReport } from '../publish/earlier-report.js';
+import type { EarlierReport } from '../publish/report-status.js';
 import { Surroundings } from '../strays/surroundings.js';
 import { AutoscalerWatch } from './autoscaler-watch.js';
 import { KindWatches } from './kind-watches.js';
-import { announceUninstall, recordAccess } from './record-access.js';
 import { type ClusterScope, ReleaseGuard } from './release-guard.js';
+import { announceUninstall, recordAccess } from './release-publisher.js';
 import { ReleaseViews } from './release-views.js';
 import { StorageWatch } from './storage-watch.js';
 
@@ -221,11 +221,7 @@ export class ClusterGuard implements Component {
   /** The safety net: everything is listed and judged again. */
   resync(): void {
     this.options.cluster.forget();
-    for (const release of this.#releases.values()) {
-      if (release.guards.some(({ state }) => state.report?.state === 'error')) release.reload();
-      release.retryIfOverBudget();
-      for (const guard of release.guards) guard.send({ type: 'resync' });
-    }
+    for (const release of this.#releases.values()) release.resync();
     this.watches.relist();
     this.#scope.surroundings.retry();
     this.watches.crds.emit(undefined);

@@ -21,11 +21,6 @@ export interface Subscription {
   readonly guard: ObjectGuard;
 }
 
-/** Says why changes to the object cannot be seen, if they cannot. */
-export function problemOf({ kind }: Subscription): string | undefined {
-  return kind.watcher?.problem;
-}
-
 /** One watch for each kind in use, open while any release declares an object of it. */
 export class KindWatches {
   readonly #kinds = new Map<string, KindWatch>();

@@ -12,8 +12,17 @@ import { RETRY_MS } from '../../runtime/queue.js';
 import { backOff } from '../../util/delay.js';
 import { formatTime } from '../../util/duration.js';
 import type { ObjectNews } from '../events.js';
-import { noteFirstSeen, stamp, stampAll } from './first-seen.js';
-import type { Correction, Effect, Look, ObjectEvent, ObjectState, Reported } from './object-state.js';
+import {
+  type Correction,
+  type Effect,
+  type Look,
+  noteFirstSeen,
+  type ObjectEvent,
+  type ObjectState,
+  type Reported,
+  stamp,
+  stampAll,
+} from './object-state.js';
 
 /** Handing ownership back can be fought over too. */
 const OWNERSHIP = 'metadata.managedFields';

@@ -1,10 +1,11 @@
+import { fingerprintOf } from '../../drift/finding.js';
 import type { Outcome } from '../../engine/heal/write.js';
 import type { Inspection } from '../../engine/inspect/inspection.js';
+import { describePath } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
-import type { Healing, ObjectReport, ReportedChange } from '../../report/report.js';
+import type { Healing, ObjectReport, Remark, ReportedChange } from '../../report/report.js';
 import type { Contested, ObjectNews } from '../events.js';
 import { type FightRules, Fights } from './fights.js';
-import type { FirstSeen } from './first-seen.js';
 
 /** A reason to look at an object: a state that a watch brought, or none, to read it afresh. */
 export interface Trigger {
@@ -91,4 +92,38 @@ export function isWaiting({ pending, checking, previewed, checked }: ObjectState
   if (!trigger) return !checked;
   const isRoutine = checked && trigger.live !== undefined && !trigger.fromEvent;
   return trigger !== previewed && !isRoutine;
+}
+
+/** By field, when each difference was first seen. `managedFields` moves its time with the client's next write. */
+type FirstSeen = ReadonlyMap<string, { readonly fingerprint: string; readonly at: string }> | undefined;
+
+/** Adds the new differences and forgets those that are gone. A field with yet another value counts as new. */
+export function noteFirstSeen(known: FirstSeen, inspection: Inspection, now: string): FirstSeen {
+  if (inspection.state === 'error') return known;
+  const entries = differencesOf(inspection).map(([field, fingerprint]) => {
+    const before = known?.get(field);
+    return [field, before?.fingerprint === fingerprint ? before : { fingerprint, at: now }] as const;
+  });
+  return entries.length > 0 ? new Map(entries) : undefined;
+}
+
+/** Gives a change the time at which it was first seen. */
+export function stamp<One extends ReportedChange | Remark>(known: FirstSeen, change: One): One {
+  return { ...change, firstSeenAt: known?.get(change.field)?.at };
+}
+
+/** Stamps every change of a report. Paused ones are among them, since they are drift once the pause is over. */
+export function stampAll(known: FirstSeen, report: ObjectReport): ObjectReport {
+  return {
+    ...report,
+    changes: report.changes.map((change) => stamp(known, change)),
+    exempt: report.exempt.map((remark) => (remark.cause === 'paused' ? stamp(known, remark) : remark)),
+  };
+}
+
+function differencesOf(inspection: Inspection): [field: string, fingerprint: string][] {
+  if (inspection.state !== 'compared') return inspection.state === 'missing' ? [['', 'missing']] : [];
+  return inspection.findings
+    .filter(({ verdict }) => verdict.kind === 'drift' || (verdict.kind === 'exempt' && verdict.cause === 'paused'))
+    .map((finding) => [describePath(finding.at.path), fingerprintOf(finding)]);
 }

@@ -5,7 +5,8 @@ import { DamagedReleaseError } from '../../helm/record.js';
 import { revisionsInForce, type StoredRelease } from '../../helm/revision-ref.js';
 import type { Subject } from '../events.js';
 
-interface LoaderScope {
+/** What a loader needs from the guard of its cluster. */
+export interface LoaderScope {
   readonly cluster: Cluster;
   readonly records: RecordSource;
   readonly budget: ReleaseBudget;

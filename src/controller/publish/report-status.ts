@@ -7,6 +7,9 @@ import type { ReleaseView } from '../events.js';
 import type { DriftReportStatus } from './crds.js';
 import { findingsBeyondDrift, MOST, objectStatus } from './status-entries.js';
 
+/** What a release's DriftReport said before this process first wrote it. Its values are masked and shortened. */
+export type EarlierReport = Pick<DriftReportStatus, 'revision' | 'objects'>;
+
 export interface PreviousStatus {
   readonly conditions: readonly Condition[];
   readonly lastCorrection?: DriftReportStatus['lastCorrection'];

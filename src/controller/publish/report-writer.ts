@@ -13,10 +13,9 @@ import { formatTime } from '../../util/duration.js';
 import { messageOf } from '../../util/errors.js';
 import type { ControllerEvent, ReleaseView, Subject } from '../events.js';
 import { type DriftReportStatus, driftReportStatusSchema } from './crds.js';
-import type { EarlierReport } from './earlier-report.js';
 import { describeDrift } from './notices.js';
 import { ownersToWrite, owningRoles, ReportOwner, type RoleReference } from './report-owner.js';
-import { type PreviousStatus, statusOf, withoutNewerFields } from './report-status.js';
+import { type EarlierReport, type PreviousStatus, statusOf, withoutNewerFields } from './report-status.js';
 
 export interface StoredReport extends PreviousStatus {
   readonly place: { readonly namespace?: string; readonly name: string };

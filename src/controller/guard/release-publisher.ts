@@ -1,0 +1,223 @@
+import type { Cluster } from '../../engine/cluster.js';
+import type { ReleaseContext } from '../../engine/context.js';
+import { mayQuoteSecret } from '../../engine/inspect/may-show-secret.js';
+import { readEarlierSecrets } from '../../engine/release/earlier-secrets.js';
+import { LARGE_OBJECT_BYTES } from '../../engine/release/live-budget.js';
+import type { Release } from '../../engine/release/release.js';
+import type { StateSummary } from '../../engine/state/state-format.js';
+import { StateStore } from '../../engine/state/state-store.js';
+import { stringifyJson } from '../../manifest/json-text.js';
+import { isSecret } from '../../manifest/object.js';
+import { weightOfText } from '../../manifest/weight.js';
+import { combine, type Settings } from '../../policy/settings.js';
+import { checkedReport, shownPauses, uncheckedReport } from '../../report/build.js';
+import { count } from '../../report/plain-text.js';
+import { Redactor } from '../../report/redact.js';
+import type { ObjectReport, ReleaseReport } from '../../report/report.js';
+import { ensure } from '../../util/collections.js';
+import type { Events, RecordAccess, ReleaseView, Subject } from '../events.js';
+import type { Surroundings } from '../strays/surroundings.js';
+import type { ObjectGuard } from './object-guard.js';
+import { isWaiting } from './object-state.js';
+import { type GuardRules, modeOf, type Revision } from './revision.js';
+
+/** What a publisher needs from the guard of its cluster. */
+export interface PublisherScope {
+  readonly cluster: Cluster;
+  readonly rules: GuardRules;
+  readonly surroundings: Surroundings;
+  readonly events: Events;
+}
+
+/** What a publisher needs from the guard of its release. */
+interface Source {
+  revision(): Revision | undefined;
+  /** Takes the memory that the reports and the values to mask need. */
+  charge(bytes: number): void;
+}
+
+/** Masks what is found in one release, and emits it for the log, the DriftReport and the other subscribers. */
+export class ReleasePublisher {
+  #redactor = Redactor.create('watch');
+  /** The version of the redactor by which the guards' reports were last masked. */
+  #maskedAt = 0;
+  #access: RecordAccess | undefined;
+
+  constructor(
+    private readonly scope: PublisherScope,
+    private readonly subject: Subject,
+    private readonly source: Source,
+  ) {}
+
+  /** It outlives revisions, as the values that it has learnt may. */
+  get redactor(): Redactor {
+    return this.#redactor;
+  }
+
+  get access(): RecordAccess | undefined {
+    return this.#access;
+  }
+
+  /** Takes a revision that has been loaded. */
+  follow(release: Release): void {
+    const { cluster, events } = this.scope;
+    const { firstDeployedAt, ref } = release.head;
+    this.#redactor.follow(release);
+    const isSame = this.#access?.firstDeployedAt === firstDeployedAt;
+    if (isSame && this.#access?.redactor === this.#redactor) return;
+    // It was installed again between two passes. The new release's heals do not wait for the old one's records.
+    if (this.#access && !isSame) void announceUninstall(events, this.subject, this.#access);
+    const known = { redactor: this.#redactor, knownFrom: ref.revision };
+    this.#access = recordAccess(cluster, this.subject, firstDeployedAt, known);
+  }
+
+  /** Drops the Secret values, to free their memory. The release's journal can still be read, without values. */
+  forgetSecrets(): void {
+    if (this.#access?.redactor === this.#redactor)
+      this.#access = recordAccess(this.scope.cluster, this.subject, this.#access.firstDeployedAt);
+    this.#redactor = Redactor.create('watch');
+    this.#maskedAt = 0;
+  }
+
+  /** Applies the policies' masks. It reads the Secrets of earlier revisions if the reason of a pause may quote one. */
+  async prepareMasks({ cluster, release, settings, pauses }: ReleaseContext): Promise<void> {
+    this.#redactor.maskBy(settings.mask);
+    const unknown = pauses.some(mayQuoteSecret) ? this.#redactor.unknownRevisions : [];
+    if (unknown.length > 0) this.#redactor.learnEarlier(await readEarlierSecrets(cluster, unknown, release));
+  }
+
+  /** Charges a large report at once, since such reports add up to more than the budget within a second. */
+  noteChecked(guard: ObjectGuard, { guards }: Revision): void {
+    if (weightOfReports([guard]) > LARGE_OBJECT_BYTES) this.#charge(guards);
+  }
+
+  publishState(summary: StateSummary | undefined): void {
+    const access = this.#access;
+    const state = summary?.firstDeployedAt === access?.firstDeployedAt ? summary : undefined;
+    if (access) this.scope.events.emit({ kind: 'state-seen', subject: this.subject, access, state });
+  }
+
+  /** Publishes why the release's objects are not being checked. */
+  publishUnchecked(why: Parameters<typeof uncheckedReport>[0]): void {
+    this.#publish(uncheckedReport(why));
+  }
+
+  /** Publishes what the guards know by now. `failure` says why a pass ended early. */
+  publishFindings({ context, guards, watchProblems }: Revision, midPass: boolean, failure?: string): void {
+    // First, since it may bring the Secrets of hooks.
+    const around = this.scope.surroundings.reportOn(this.subject, this.#redactor);
+    this.#maskAgain(guards);
+    this.#charge(guards);
+    const waiting = guards.filter(({ state }) => midPass && isWaiting(state));
+    const problems = [
+      ...watchProblems,
+      this.scope.rules.mode === 'warn' ? undefined : context.settings.unreadable,
+      failure && this.#redactor.message(failure),
+    ].filter((problem) => problem !== undefined);
+    this.#publish({ ...guardedReport(context, guards, waiting, problems), ...around }, waiting.length);
+  }
+
+  #charge(guards: readonly ObjectGuard[]): void {
+    this.source.charge(weightOfReports(guards) + this.#redactor.weight);
+  }
+
+  /** A value can turn up in a Secret long after it was found somewhere else. */
+  #maskAgain(guards: readonly ObjectGuard[]): void {
+    if (this.#maskedAt === this.#redactor.version) return;
+    this.#maskedAt = this.#redactor.version;
+    for (const guard of guards)
+      if (guard.state.report) guard.send({ type: 'masked', report: this.#redactor.objectAgain(guard.state.report) });
+    this.scope.events.emit({ kind: 'secrets-learnt', subject: this.subject, redactor: this.#redactor });
+  }
+
+  #publish(report: ReleaseReport, unchecked = 0): void {
+    const revision = this.source.revision();
+    const { context, guards = [] } = revision ?? {};
+    const mode = modeOf(revision, this.scope.rules);
+    const view = {
+      subject: this.subject,
+      report: { ...report, pauses: shownPauses(report.pauses, this.#redactor) },
+      mode,
+      notHealing: mode === 'heal' ? whyNotHealing(report, context?.settings ?? combine([])) : undefined,
+      unchecked,
+      contested: report.checked > 0 ? guards.flatMap(({ state }) => state.contested) : [],
+      ignoresOptOuts: context?.settings.allowOptOut === false,
+      usedRules: [...(context?.seen.usedRules ?? [])].map(({ label }) => label),
+    };
+    this.scope.events.emit({ kind: 'release-checked', view });
+  }
+}
+
+/** Gives access to a release's stored records. Without `known`, no value of the journal can be shown. */
+export function recordAccess(
+  cluster: Cluster,
+  subject: Subject,
+  firstDeployedAt: number,
+  known: Pick<RecordAccess, 'redactor' | 'knownFrom'> = {
+    redactor: Redactor.create('watch'),
+    knownFrom: Number.POSITIVE_INFINITY,
+  },
+): RecordAccess {
+  return { ...known, firstDeployedAt, store: new StateStore(cluster, subject, firstDeployedAt) };
+}
+
+/** Emits an uninstall, and resolves when every subscriber has read what it wants of the release's records. */
+export async function announceUninstall(events: Events, subject: Subject, access: RecordAccess): Promise<void> {
+  const reads: Promise<void>[] = [];
+  events.emit({ kind: 'release-uninstalled', subject, access, keepUntil: (read) => void reads.push(read) });
+  await Promise.all(reads);
+}
+
+/** What the guards of a release's objects know by now. `waiting` are those that a pass has yet to look at. */
+function guardedReport(
+  context: ReleaseContext,
+  guards: readonly ObjectGuard[],
+  waiting: readonly ObjectGuard[],
+  problems: readonly string[],
+): ReleaseReport {
+  const { release, settings } = context;
+  const withheld = guards.filter((guard) => guard.state.withheld).length;
+  const errors = new Set(problems);
+  if (withheld > 0) {
+    errors.add(
+      `${count(withheld, 'object')} outside the namespace ${release.namespace} cannot be shown to belong to this release. Pass --trust ${release.namespace} to guard them.`,
+    );
+  }
+  if (settings.invalid) errors.add(`${settings.invalid} The release is not healed until that is fixed.`);
+  // A Secret that has never been looked at may hold any of the values that would be shown.
+  const mayShow = !waiting.some(({ state, object }) => !state.checked && isSecret(object.ref));
+  const report = checkedReport(context, mayShow ? guards.flatMap((guard) => guard.state.report ?? []) : [], [
+    ...errors,
+  ]);
+  return waiting.length > 0 && report.state === 'in-sync' ? { ...report, state: 'checking' } : report;
+}
+
+/** Why a release in heal mode is not healed. A pause is not among the reasons, since it is shown as one. */
+function whyNotHealing(
+  { state, status }: ReleaseReport,
+  { suspendedBy, invalid, unreadable }: Settings,
+): ReleaseView['notHealing'] {
+  if (state === 'held') return { reason: 'Held', message: `Nothing is healed while the release is ${status}.` };
+  if (status === 'failed') {
+    const message = 'Nothing is healed, since the last revision failed. Upgrade the release or roll it back.';
+    return { reason: 'ReleaseFailed', message };
+  }
+  if (suspendedBy) return { reason: 'Suspended', message: `Nothing is healed while ${suspendedBy} is suspended.` };
+  return invalid || unreadable
+    ? { reason: 'PolicyUnusable', message: 'Nothing is healed until every policy can be read and used.' }
+    : undefined;
+}
+
+/** The object's state, its DriftReport and the audit trail each keep a form of it. */
+const COPIES = 3;
+
+const weights = new WeakMap<ObjectReport, number>();
+
+/** The memory that the reports on these objects take. They hold whatever values someone has written there. */
+function weightOfReports(guards: readonly ObjectGuard[]): number {
+  return guards.reduce(
+    (sum, { state: { report } }) =>
+      sum + (report ? ensure(weights, report, () => COPIES * weightOfText(stringifyJson(report))) : 0),
+    0,
+  );
+}
