@@ -121,7 +121,7 @@ export function twoColumns(left: string, right: string, rows: Content): Markup {
   return html`<table><thead><tr><th scope="col">${left}</th><th scope="col">${right}</th></tr></thead>${rows}</table>`;
 }
 
-/** Sets the release's values beside the cluster's. A remark among the changes is under a pause, or risky but no drift. */
+/** Sets the release's values beside the cluster's. A remark among them is paused, or risky but no drift. */
 export function sideBySide(
   changes: readonly Difference[],
   actual: string,
