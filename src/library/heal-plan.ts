@@ -1,13 +1,15 @@
 import { driftIn, narrowRelease } from '../engine/choice/choose.js';
 import type { Cluster } from '../engine/cluster.js';
 import { withAftermath } from '../engine/heal/aftermath.js';
-import { cautionsFor, heal, planHealing } from '../engine/heal/heal.js';
+import { cautionsFor, heal, planHealing, type Resolution } from '../engine/heal/heal.js';
 import type { CheckedRelease, Scan } from '../engine/inspect/scan.js';
+import type { Stray } from '../engine/strays/strays.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { describePath } from '../manifest/field-path.js';
 import { type ObjectRef, objectKey } from '../manifest/object.js';
-import { buildReport } from '../report/build.js';
+import { buildReport, type StrayReporter } from '../report/build.js';
 import { type Report, reportOf } from '../report/report.js';
+import { straySection } from '../report/strays.js';
 
 /** One change of a report. `field` is empty for a missing object or a stray. */
 export interface ChangeRef {
@@ -36,7 +38,7 @@ export async function planHeal(
   const pruner = prune ? await import('../engine/strays/prune.js') : undefined;
   const toPrune = await pruner?.planPruning(cluster, scan);
   const cautions = [...cautionsFor(plan), ...((toPrune && pruner?.pruningCautions(scan, toPrune)) ?? [])];
-  const report = buildReport(scan, cluster.now(), plan, cautions, toPrune);
+  const report = buildReport(scan, cluster.now(), withPrunings(toPrune), plan, cautions);
   return {
     report,
     writes: [...plan.values(), ...(toPrune?.values() ?? [])].filter(({ result }) => result === 'planned').length,
@@ -52,10 +54,14 @@ export async function planHeal(
       const pruned = toPrune && (await pruner?.prune(cluster, chosen, toPrune, stop));
       const told = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
       const after = await withAftermath(chosen, resolutions, pruned?.deleted);
-      const result = buildReport(after.scan, cluster.now(), after.resolutions, told, pruned?.prunings);
+      const result = buildReport(after.scan, cluster.now(), withPrunings(pruned?.prunings), after.resolutions, told);
       return changes ? withSkipped(result, report) : result;
     },
   };
+}
+
+function withPrunings(prunings: ReadonlyMap<Stray, Resolution> | undefined): StrayReporter {
+  return (release, redactor) => straySection(release, redactor, prunings);
 }
 
 /** What was left out of a plan has still been checked, and is still drift. */

@@ -1,5 +1,4 @@
 import type { ControllerOptions, Placement } from '../controller/controller.js';
-import { applyChoices } from '../engine/choice/choose.js';
 import type { Choices } from '../engine/choice/chosen.js';
 import { Cluster } from '../engine/cluster.js';
 import type { PolicySource } from '../engine/cluster-policies.js';
@@ -12,7 +11,7 @@ import { assertNamespaceExists, NoSuchNamespaceError } from '../engine/release/c
 import { findNamed, findObject } from '../engine/release/object-name.js';
 import { openRelease } from '../engine/release/open-release.js';
 import { type Pause, sameScope } from '../engine/state/pauses.js';
-import { findPausable } from '../engine/strays/pausable.js';
+import { applyChoicesWithStrays, findPausable } from '../engine/strays/named.js';
 import { storageDriver } from '../helm/revision-ref.js';
 import { KubeClient } from '../kube/client.js';
 import { loadConnection } from '../kube/config/kubeconfig.js';
@@ -21,6 +20,7 @@ import { buildReport } from '../report/build.js';
 import type { CombinedHistory, History, HistoryFilter } from '../report/history.js';
 import type { UpgradePlan } from '../report/plan/plan.js';
 import type { Report } from '../report/report.js';
+import { straySection } from '../report/strays.js';
 import { timerDelay } from '../util/delay.js';
 import { KeelsonError } from '../util/errors.js';
 import { type HealPlan, planHeal } from './heal-plan.js';
@@ -116,7 +116,7 @@ export class Keelson {
 
   /** Finds drift. It changes nothing, and needs only get and list rights. */
   async diff(options: DiffOptions = {}): Promise<Report> {
-    return buildReport(await this.#scan(options), this.#cluster.now());
+    return buildReport(await this.#scan(options), this.#cluster.now(), straySection);
   }
 
   /** Finds drift and says what healing would do. Nothing is written before `apply`. */
@@ -225,7 +225,7 @@ export class Keelson {
       driver: storageDriver(this.#settings.env ?? {}),
       onProgress,
     });
-    const checked = await applyChoices(
+    const checked = await applyChoicesWithStrays(
       found.releases.filter((one) => one.state === 'checked'),
       options,
     );

@@ -12,11 +12,11 @@ import type { CheckedRelease, Scan, UncheckedRelease } from '../engine/inspect/s
 import { untrackedRisks } from '../engine/inspect/untracked-risks.js';
 import type { Change } from '../engine/state/journal-format.js';
 import type { ActivePause } from '../engine/state/pauses.js';
-import type { Stray } from '../engine/strays/strays.js';
 import { type RevisionRef, releaseKey, revisionsInForce, wasDeployed } from '../helm/revision-ref.js';
 import type { FieldPath } from '../manifest/field-path.js';
 import { formatDuration, formatTime } from '../util/duration.js';
 import { messageOf } from '../util/errors.js';
+import { aroundReport, type StraySection } from './outside.js';
 import { count } from './plain-text.js';
 import { Redactor } from './redact.js';
 import {
@@ -31,10 +31,9 @@ import {
   reportOf,
   riskyFirst,
 } from './report.js';
-import { aroundReport } from './strays.js';
 
 type Resolutions = ReadonlyMap<Inspection, Resolution>;
-type Prunings = ReadonlyMap<Stray, Resolution>;
+export type StrayReporter = (release: CheckedRelease, redactor: Redactor) => StraySection;
 
 const MANAGED_FIELDS = { path: '/metadata/managedFields', field: 'metadata.managedFields' };
 const UNKNOWN_AUTHOR = { cause: 'untracked', reason: 'not in the release; managedFields does not say who added it' };
@@ -43,13 +42,13 @@ const TERMINATING: Change = { path: '/metadata/deletionTimestamp', field: 'metad
 export function buildReport(
   scan: Scan,
   now: number,
+  reportStrays: StrayReporter,
   resolutions: Resolutions = new Map(),
   warnings: readonly string[] = [],
-  prunings?: Prunings,
 ): Report {
   const releases = scan.releases.map((release) =>
     release.state === 'checked'
-      ? releaseReport(release, resolutions, prunings)
+      ? releaseReport(release, resolutions, reportStrays)
       : markIfStuck(uncheckedReport(release, now), now),
   );
   const hiddenWhole = scan.releases.flatMap((release) =>
@@ -98,7 +97,7 @@ function headingOf({ name, namespace, revision, status }: RevisionRef) {
   return { name, namespace, revision, status };
 }
 
-function releaseReport(release: CheckedRelease, resolutions: Resolutions, prunings?: Prunings): ReleaseReport {
+function releaseReport(release: CheckedRelease, resolutions: Resolutions, reportStrays: StrayReporter): ReleaseReport {
   const { context, inspections, strays = [], exemptStrays = [], outside, earlier } = release;
   const worthTelling = inspections.filter(({ state }) => state !== 'untouched');
   const toMask = [worthTelling, strays, exemptStrays, outside?.findings ?? [], context.pauses];
@@ -109,7 +108,7 @@ function releaseReport(release: CheckedRelease, resolutions: Resolutions, prunin
     masks: context.settings.mask,
     inspections: worthTelling,
   });
-  const around = aroundReport(release, redactor, prunings);
+  const around = aroundReport(outside, redactor, () => reportStrays(release, redactor));
   const objects = worthTelling
     .filter((inspection) => context.chosen?.has(inspection.object.key) ?? true)
     .map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection)));

@@ -4,17 +4,17 @@ import { CANDIDATE_KINDS, type CandidateKind, HTTP_ROUTE } from '../../drift/str
 import { makerOf } from '../../drift/strays/maker.js';
 import type { Cluster } from '../../engine/cluster.js';
 import { NOT_STORAGE } from '../../engine/release/catalog.js';
-import { type FreeMemory, LiveBudget } from '../../engine/release/live-budget.js';
-import { chargeCandidate, tooLargeToKeep } from '../../engine/strays/candidate-budget.js';
+import { Candidates, tooLargeToKeep } from '../../engine/strays/candidates.js';
+import type { BlindSpot, CandidateSource } from '../../engine/strays/strays.js';
 import { claimOf } from '../../helm/manifest.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { groupKind, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
 import { Debounce, WorkQueue } from '../../runtime/queue.js';
+import { SideWatches, type WarnOnce } from '../../runtime/side-watches.js';
 import type { Watches } from '../../runtime/watches.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
-import { SideWatches, type WarnOnce } from './side-watches.js';
 
 /** The server leaves out the bulk of a cluster: Helm's storage, and what the workload controllers make. */
 const SELECTORS: Readonly<Record<string, string>> = {
@@ -34,15 +34,13 @@ export interface CandidateHost {
   isDeclared(key: string): boolean;
   isManual(manager: string): boolean;
   onChange(candidate: Candidate): void;
-  /** Called when `unlistedIn` may give another answer. */
+  /** Called when `blindSpots` may have changed. */
   onCoverageChanged(): void;
 }
 
-/** The objects that could be strays. It keeps none that a release declares or a program made, so it is mostly empty. */
-export class CandidateWatch {
-  readonly #candidates = new Map<string, Candidate>();
-  readonly #budget = new LiveBudget();
-  readonly #free = new Map<string, FreeMemory>();
+/** Watches the objects that could be strays. It keeps none that a release declares or a program made, so it is mostly empty. */
+export class CandidateWatch implements CandidateSource {
+  readonly candidates = new Candidates();
   /** Objects to be read whole. An entry that is replaced or removed meanwhile makes the answer void. */
   readonly #unread = new Map<string, { readonly ref: ObjectRef; readonly kind: CandidateKind }>();
   /** Suspects that may not be read, or are too large to keep. */
@@ -66,22 +64,18 @@ export class CandidateWatch {
     this.#routeLookup = new Debounce(() => this.#findRoutes(), warn);
   }
 
-  get all(): Candidate[] {
-    return [...this.#candidates.values()];
+  get blindSpots(): BlindSpot[] {
+    const missed = [...this.#missed.values()].flatMap((ref) => {
+      const kind = this.#kindOf(ref);
+      return kind ? { ...kind, namespace: ref.namespace } : [];
+    });
+    return [...this.#watches.blind, ...missed].map(({ resource, namespace }) => ({
+      plural: resource.plural,
+      namespace,
+    }));
   }
 
-  /** Gives the plurals of the kinds in which a stray in these namespaces may have been missed. */
-  unlistedIn(namespaces: readonly string[]): string[] {
-    const missed = [...this.#missed.values()].flatMap((ref) =>
-      this.#kinds.flatMap(({ resource }) => (groupKind(resource) === groupKind(ref) ? { ...ref, resource } : [])),
-    );
-    const near = [...this.#watches.blind, ...missed].filter(
-      ({ namespace }) => !namespace || namespaces.includes(namespace),
-    );
-    return [...new Set(near.map(({ resource }) => resource.plural))];
-  }
-
-  /** For where lists are long. */
+  /** Has each list wait for the one before it, which saves memory where lists are long. */
   pace(): void {
     this.#watches.oneAtATime = true;
   }
@@ -97,9 +91,9 @@ export class CandidateWatch {
     if (this.#namespaces.size > 0 && (group ?? HTTP_ROUTE.group) === HTTP_ROUTE.group) this.#routeLookup.request();
   }
 
-  /** For an object that was passed over while a release declared it. */
+  /** Reads an object that was passed over while a release declared it. */
   reconsider(ref: ObjectRef): void {
-    const kind = this.#kinds.find(({ resource }) => groupKind(resource) === groupKind(ref));
+    const kind = this.#kindOf(ref);
     const name = kind && nameOf(kind, this.#namespaces.has(undefined) ? undefined : ref.namespace);
     if (name && this.#watches.has(name) && !this.#watches.isRefused(name)) this.#readLater(ref, kind);
   }
@@ -112,7 +106,7 @@ export class CandidateWatch {
     this.#watches.retry();
   }
 
-  /** For when other clients count as a person's tool. */
+  /** Lists everything again, which is needed once more clients count as a person's tool. */
   reopen(): void {
     for (const kind of this.#kinds) this.#reopen(kind);
   }
@@ -123,6 +117,10 @@ export class CandidateWatch {
 
   get #kinds(): readonly CandidateKind[] {
     return this.#routes ? [...CANDIDATE_KINDS, this.#routes] : CANDIDATE_KINDS;
+  }
+
+  #kindOf(ref: ObjectRef): CandidateKind | undefined {
+    return this.#kinds.find(({ resource }) => groupKind(resource) === groupKind(ref));
   }
 
   async #findRoutes(): Promise<void> {
@@ -174,10 +172,9 @@ export class CandidateWatch {
   }
 
   #dropUnlisted({ resource }: CandidateKind, namespace: string | undefined, listed: ReadonlySet<string>): void {
-    const known = [...this.#candidates].map(([key, { ref }]) => [key, ref] as const);
-    for (const [key, ref] of [...known, ...this.#missed]) {
+    for (const ref of [...this.candidates.refs, ...this.#missed.values()]) {
       const covered = groupKind(ref) === groupKind(resource) && (namespace ?? ref.namespace) === ref.namespace;
-      if (covered && !listed.has(key)) this.drop(key);
+      if (covered && !listed.has(objectKey(ref))) this.drop(objectKey(ref));
     }
   }
 
@@ -202,26 +199,17 @@ export class CandidateWatch {
     else this.#set(key, live && this.#isSuspect(live) ? candidateOf(live) : undefined);
   }
 
-  /** Gives the room of the object's earlier state to this one. Undefined if it does not fit. */
-  #admit(key: string, candidate: Candidate | undefined): Candidate | undefined {
-    this.#free.get(key)?.();
-    this.#free.delete(key);
-    if (!candidate) return undefined;
-    const free = chargeCandidate(candidate, this.#budget);
-    if (free) this.#free.set(key, free);
-    else this.host.warnOnce(tooLargeToKeep(candidate), `Not all strays are reported. ${tooLargeToKeep(candidate)}`);
-    return free && candidate;
-  }
-
   #set(key: string, found: Candidate | undefined, unreadable?: ObjectRef): void {
-    const [before, now] = [this.#candidates.get(key), this.#admit(key, found && { ...found })];
+    const before = this.candidates.get(key);
+    if (!found) this.candidates.delete(key);
+    else if (!this.candidates.addCopy(found))
+      this.host.warnOnce(tooLargeToKeep(found), `Not all strays are reported. ${tooLargeToKeep(found)}`);
+    const now = this.candidates.get(key);
     this.#unread.delete(key);
     const [wasMissed, missed] = [this.#missed.delete(key), now ? undefined : (found?.ref ?? unreadable)];
     if (missed) this.#missed.set(key, missed);
     if (wasMissed !== this.#missed.has(key)) this.host.onCoverageChanged();
     if (isDeepStrictEqual(now, before)) return;
-    if (now) this.#candidates.set(key, now);
-    else this.#candidates.delete(key);
     for (const candidate of [before, now]) if (candidate) this.host.onChange(candidate);
   }
 }

@@ -2,15 +2,13 @@ import pLimit from 'p-limit';
 import { type Finding, isDrift } from '../../drift/finding.js';
 import { describePath } from '../../manifest/field-path.js';
 import type { ObjectRef } from '../../manifest/object.js';
-import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { didYouMean } from '../../util/suggest.js';
 import type { ReleaseContext } from '../context.js';
 import { confirmDrift } from '../inspect/dry-run.js';
 import { hasDrift, type Inspection } from '../inspect/inspection.js';
 import type { Outside } from '../outside/outside.js';
-import { findNamed, namesObject } from '../release/object-name.js';
-import type { ExemptStray, Stray } from '../strays/strays.js';
+import { namesObject } from '../release/object-name.js';
 import { type Choices, type Chosen, changeId, isUnchosen, narrow } from './chosen.js';
 import { existsIn, type FieldSelector, parseFieldSelector, relate } from './field-selector.js';
 
@@ -19,8 +17,6 @@ const MOST_LISTED = 30;
 export interface Inspected {
   readonly context: ReleaseContext;
   readonly inspections: readonly Inspection[];
-  readonly strays?: readonly Stray[];
-  readonly exemptStrays?: readonly ExemptStray[];
   readonly outside?: Outside;
 }
 
@@ -32,15 +28,19 @@ export function choiceFor({ kind, name }: ObjectRef, field = ''): string {
   return `${kind.toLowerCase()}/${name}${field && `:${field}`}`;
 }
 
-/** Narrows the releases to what `--only` and `--except` name. Throws if one of those names nothing. */
+/**
+ * Narrows the releases to what `--only` and `--except` name. It throws for a choice that names nothing in their
+ * manifests, unless that is among `matchedElsewhere`.
+ */
 export async function applyChoices<Release extends Inspected>(
   releases: readonly Release[],
   { only = [], except = [] }: Choices,
+  matchedElsewhere: ReadonlySet<string> = new Set(),
 ): Promise<readonly Release[]> {
   if (only.length + except.length === 0) return releases;
   const all = releases.flatMap(({ inspections }) => inspections);
-  const strays = await straysNamedBy([...only, ...except], releases);
-  const [wanted, unwanted] = [resolve('--only', only, all, strays), resolve('--except', except, all, strays)];
+  const wanted = resolve('--only', only, all, matchedElsewhere);
+  const unwanted = resolve('--except', except, all, matchedElsewhere);
   const choose = (inspection: Inspection): readonly Finding[] | 'all' | undefined => {
     const [taken, left = []] = [only.length > 0 ? wanted.get(inspection) : [[]], unwanted.get(inspection)];
     if (!taken || left.some(({ length }) => length === 0)) return undefined;
@@ -49,30 +49,11 @@ export async function applyChoices<Release extends Inspected>(
       selectors.some((selector) => relate(selector, at.path) === 'covers');
     return driftIn(inspection).filter((finding) => under(taken, finding) && !under(left, finding));
   };
-  const names = (choices: readonly string[], stray: Stray): boolean =>
-    choices.some((one) => strays.get(one)?.has(stray));
-  const isChosen = (stray: Stray): boolean => (only.length === 0 || names(only, stray)) && !names(except, stray);
   return Promise.all(
-    releases.map((release) => {
-      const outside = only.length > 0 ? undefined : release.outside;
-      const around = { strays: release.strays?.filter(isChosen), exemptStrays: release.exemptStrays?.filter(isChosen) };
-      return narrowRelease({ ...release, ...around, outside }, choose);
-    }),
+    releases.map((release) =>
+      narrowRelease({ ...release, outside: only.length > 0 ? undefined : release.outside }, choose),
+    ),
   );
-}
-
-/** By choice, the strays that it names. A choice that names none is left out. */
-async function straysNamedBy(
-  choices: readonly string[],
-  releases: readonly Inspected[],
-): Promise<Map<string, Set<Stray>>> {
-  const named = new Map<string, Set<Stray>>();
-  for (const { context, strays = [], exemptStrays = [] } of releases)
-    for (const stray of [...strays, ...exemptStrays])
-      for (const choice of choices)
-        if (await findNamed(context.cluster, choice, [stray.candidate.ref]))
-          ensure(named, choice, () => new Set<Stray>()).add(stray);
-  return named;
 }
 
 /** From now on only what `choose` gives for each object is drift, also when it is read again. */
@@ -104,7 +85,7 @@ function resolve(
   flag: string,
   choices: readonly string[],
   inspections: readonly Inspection[],
-  strays: ReadonlyMap<string, unknown>,
+  matchedElsewhere: ReadonlySet<string>,
 ): Named {
   const named: Named = new Map();
   for (const choice of choices) {
@@ -112,7 +93,7 @@ function resolve(
       const selector = selectorIn(choice, inspection);
       return selector && hasField(inspection, selector, `${flag} ${choice}`) ? [{ inspection, selector }] : [];
     });
-    if (matches.length === 0 && !strays.has(choice)) throw matchesNothing(flag, choice, inspections);
+    if (matches.length === 0 && !matchedElsewhere.has(choice)) throw matchesNothing(flag, choice, inspections);
     for (const { inspection, selector } of matches) named.set(inspection, [...(named.get(inspection) ?? []), selector]);
   }
   return named;

@@ -20,7 +20,7 @@ import { loadRelease, type RecordSource, type Release } from '../release/release
 import { type ActivePause, activePauses } from '../state/pauses.js';
 import type { StateSummary } from '../state/state-format.js';
 import { Declarers } from '../strays/declarers.js';
-import { type ExemptStray, type Stray, straysOf } from '../strays/strays.js';
+import { type ExemptStray, findStrays, type Stray, unlistedKindsOf } from '../strays/strays.js';
 import { type Known, Survey, type UncheckedKinds, uncheckedWarnings } from '../strays/survey.js';
 import { cachedAutoscalers } from './autoscalers.js';
 import { hasDrift, type Inspection } from './inspection.js';
@@ -179,14 +179,9 @@ class Scanner {
     return async (checked) => {
       const { context, stored } = checked;
       const survey = await surveying;
-      const [near, unlistedKinds] = [survey.near(context.release), survey.unlistedFor(context.release)];
-      if (near.size === 0) return { ...checked, unlistedKinds };
       try {
-        const found = await limit(() => straysOf(context, near, (one) => declarers.declares(one, stored.namespace)));
-        // What a rollback has just brought back would look like a leftover.
-        if (found.strays.length + found.exemptStrays.length > 0 && (await hasMoved(this.cluster.client, stored.head)))
-          throw new ReleaseMovedError(stored.head);
-        return { ...checked, ...found, unlistedKinds };
+        const found = await limit(() => findStrays(context, survey, () => declarers));
+        return { ...checked, ...found, unlistedKinds: unlistedKindsOf(context.release, survey) };
       } catch (error) {
         if (!(error instanceof KeelsonError)) throw error;
         return { state: 'error', stored, error };

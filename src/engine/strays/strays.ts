@@ -1,15 +1,22 @@
+// Decides which objects are strays of a release. Commands and `watch` both use this finder, and differ only in their
+// source of candidates: `Survey` lists them once, and `CandidateWatch` watches them.
+
 import type { Exemption } from '../../drift/judge.js';
 import { isPersonsTool } from '../../drift/managers.js';
 import type { Risk } from '../../drift/risk/risk.js';
 import type { Candidate } from '../../drift/strays/candidate.js';
 import { Footprint, type Tie } from '../../drift/strays/ties.js';
 import { ranAt } from '../../drift/timing.js';
+import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import { annotationOf } from '../../manifest/object.js';
 import { ensure } from '../../util/collections.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import type { ReleaseContext } from '../context.js';
 import { liveOptOut, pauseOf } from '../inspect/exemptions.js';
 import type { Release } from '../release/release.js';
+import type { Candidates } from './candidates.js';
+import type { Declarers } from './declarers.js';
+import { mayActOn } from './kinds.js';
 
 export interface Stray extends Tie {
   readonly candidate: Candidate;
@@ -26,23 +33,81 @@ export interface Strays {
   readonly exemptStrays: readonly ExemptStray[];
 }
 
-/** Whether the manifest of any other release holds the object. It is asked only about what would else be a stray. */
-export type DeclaredElsewhere = (candidate: Candidate) => boolean | Promise<boolean>;
+/** A kind that could not be seen in a namespace or, without one, anywhere. */
+export interface BlindSpot {
+  readonly plural: string;
+  readonly namespace?: string;
+}
+
+/** What a list or a watch has found out about the objects that no release declares. */
+export interface CandidateSource {
+  readonly candidates: Candidates;
+  readonly blindSpots: readonly BlindSpot[];
+}
+
+export const NO_STRAYS: Strays = { strays: [], exemptStrays: [] };
+
+/** Finds the strays of a release among the candidates that `isVisible` lets it know of. It throws if Helm has moved on. */
+export async function findStrays(
+  context: ReleaseContext,
+  source: CandidateSource,
+  declarers: () => Declarers,
+  isVisible: (candidate: Candidate) => boolean = () => true,
+): Promise<Strays> {
+  const { cluster, release } = context;
+  const near = candidatesNear(release, source).filter(isVisible);
+  if (near.length === 0) return NO_STRAYS;
+  const found = await straysOf(context, near, (candidate) => declarers().declares(candidate, release.namespace));
+  // What an upgrade or a rollback has just created would look like a stray of the revision before it.
+  if (found.strays.length + found.exemptStrays.length > 0 && (await hasMoved(cluster.client, release.stored.head)))
+    throw new ReleaseMovedError(release.stored.head);
+  return found;
+}
+
+/** Returns the plurals of the kinds in which a stray of a release may have been missed. */
+export function unlistedKindsOf(release: Release, { blindSpots }: CandidateSource): string[] {
+  if (blindSpots.length === 0) return [];
+  const namespaces = namespacesOf(release);
+  const near = blindSpots.filter(({ namespace }) => !namespace || namespaces.includes(namespace));
+  return [...new Set(near.map(({ plural }) => plural))].filter((plural) => mayActOn(release, plural));
+}
+
+/** Returns the candidates that name a release, share a namespace with it, or point at one of its objects. */
+export function candidatesNear(release: Release, { candidates }: CandidateSource): Candidate[] {
+  if (candidates.isEmpty) return [];
+  // Most releases have none, and so never need the memory of a footprint.
+  const keys = release.objects.map(({ key }) => key);
+  return candidates.linkedTo([claimFor(release), ...namespacesOf(release), ...keys]);
+}
+
+/** Returns the namespaces in which a release has objects, and the one that it was installed into. */
+export function namespacesOf({ head, objects }: Release): string[] {
+  return [...new Set([head.targetNamespace, ...objects.flatMap(({ ref }) => ref.namespace ?? [])])];
+}
+
+/** Returns the `claim` of a candidate whose annotations name this release. */
+export function claimFor({ head, name }: Release): string {
+  return `${head.targetNamespace}/${name}`;
+}
 
 const footprints = new WeakMap<Release, Footprint>();
 
+/** Returns what a release offers for other objects to act on. It is worked out once for each release. */
 export function footprintOf(release: Release): Footprint {
   return ensure(footprints, release, () => {
     const bodies = release.objects.map(({ declarations }) => (declarations.at(-1) ?? declarations[0]).body);
-    return new Footprint(`${release.head.targetNamespace}/${release.name}`, bodies);
+    return new Footprint(claimFor(release), bodies);
   });
 }
 
-/** Finds the strays of a release. Earlier revisions are read only for a suspect. */
+/**
+ * Judges these candidates. Only for one that would be a stray does it read earlier revisions, and ask whether another
+ * release declares it.
+ */
 export async function straysOf(
   context: ReleaseContext,
   candidates: Iterable<Candidate>,
-  declaredElsewhere: DeclaredElsewhere,
+  declaredElsewhere: (candidate: Candidate) => boolean | Promise<boolean>,
 ): Promise<Strays> {
   const strays: Stray[] = [];
   const exemptStrays: ExemptStray[] = [];

@@ -1,4 +1,4 @@
-import { type Candidate, candidateOf, mayBeStray } from '../../drift/strays/candidate.js';
+import { candidateOf, mayBeStray } from '../../drift/strays/candidate.js';
 import type { CandidateKind } from '../../drift/strays/kinds.js';
 import { HELM_SELECTOR } from '../../helm/manifest.js';
 import { hasStatus, unlessNotFound } from '../../kube/api-error.js';
@@ -6,16 +6,15 @@ import { collect } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { objectKey, refOf } from '../../manifest/object.js';
-import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import { type Catalog, NOT_STORAGE } from '../release/catalog.js';
 import { LiveBudget } from '../release/live-budget.js';
 import { type LiveObjects, WORTH_A_LIST } from '../release/live-objects.js';
 import type { Release } from '../release/release.js';
-import { chargeCandidate, tooLargeToKeep } from './candidate-budget.js';
-import { furtherKinds, mayActOn, usualKinds } from './kinds.js';
-import { footprintOf } from './strays.js';
+import { Candidates, tooLargeToKeep } from './candidates.js';
+import { furtherKinds, usualKinds } from './kinds.js';
+import { type BlindSpot, type CandidateSource, namespacesOf } from './strays.js';
 
 const NOT_HELMS = HELM_SELECTOR.replace('=', '!=');
 const PAGE_SIZE = 2000;
@@ -34,15 +33,12 @@ export interface Known {
   readonly others?: Catalog['others'];
 }
 
-/** The objects that none of some releases declares, found with one look at each kind. */
-export class Survey {
+/** Lists the objects that none of some releases declares, with one look at each kind. */
+export class Survey implements CandidateSource {
+  readonly candidates = new Candidates();
+  readonly blindSpots: BlindSpot[] = [];
   readonly unchecked: UncheckedKinds = new Map();
-  /** By plural, the namespaces in which a kind is unchecked. Undefined stands for all. */
-  readonly #uncheckedIn = new Map<string, Set<string | undefined>>();
-  /** By each namespace, claim or target through which they can be tied to a release. */
-  readonly #candidates = new Map<string, Candidate[]>();
   readonly #wholeRoom = new LiveBudget(WHOLE_BYTES);
-  readonly #budget = new LiveBudget();
   readonly #declared: ReadonlySet<string>;
   readonly #namespaces: ReadonlySet<string>;
 
@@ -66,23 +62,9 @@ export class Survey {
     return survey;
   }
 
-  near(release: Release): Set<Candidate> {
-    if (this.#candidates.size === 0) return new Set();
-    const { claim, keys } = footprintOf(release);
-    return new Set([claim, ...namespacesOf(release), ...keys].flatMap((via) => this.#candidates.get(via) ?? []));
-  }
-
-  /** Gives the plurals of the kinds in which a stray of this release may have been missed. */
-  unlistedFor(release: Release): string[] {
-    if (this.#uncheckedIn.size === 0) return [];
-    const places = [undefined, ...namespacesOf(release)];
-    const unlisted = [...this.#uncheckedIn].filter(([, where]) => places.some((place) => where.has(place)));
-    return unlisted.map(([plural]) => plural).filter((plural) => mayActOn(release, plural));
-  }
-
   #giveUp(plural: string, namespace: string | undefined, error: KeelsonError): void {
     this.unchecked.set(plural, error);
-    ensure(this.#uncheckedIn, plural, () => new Set()).add(namespace);
+    this.blindSpots.push({ plural, namespace });
   }
 
   async #add(kind: CandidateKind): Promise<void> {
@@ -92,7 +74,10 @@ export class Survey {
       this.#giveUp(resource.plural, namespace, error);
     };
     const listed = resource.apiVersion === 'v1' && this.known.others?.get(resource.kind);
-    if (listed) return this.#index(listed.map((object) => this.#candidateOf(resource, object)));
+    if (listed) {
+      for (const object of listed) this.#keep(resource, object);
+      return;
+    }
     if (!resource.namespaced) return this.#addFrom(kind, undefined).catch(noted);
     const wide =
       this.known.live?.clusterWide || this.#namespaces.size >= WORTH_A_LIST || FAR_REACHING.includes(resource.kind);
@@ -116,51 +101,30 @@ export class Survey {
       // The CRD of a kind that the release declares may be gone.
       return (await unlessNotFound(collect(client.pages(resource, query), keep))) ?? [];
     };
-    const keep = (object: JsonObject | undefined): Candidate | undefined =>
-      object && this.#candidateOf(resource, object);
-    const afterMetadata = async (): Promise<(Candidate | undefined)[]> => {
+    const keep = (object: JsonObject | undefined): undefined => void this.#keep(resource, object);
+    if (depth === 'metadata first') {
       const suspects = await list(true, (object) => (this.#isSuspect(object) ? refOf(object) : undefined));
       const near = suspects.filter((ref) => this.#namespaces.has(ref.namespace ?? ''));
-      return near.length >= WORTH_A_LIST
-        ? list(false, keep)
-        : Promise.all(near.map((ref) => client.get(resource, ref).then(keep)));
-    };
-    const others = await (depth === 'metadata first' ? afterMetadata() : list(depth === 'metadata', keep));
-    const helmsUndeclared = [...(helms ?? [])].map(([key, object]) =>
-      this.#declared.has(key) ? undefined : keep(object),
-    );
-    this.#index([...helmsUndeclared, ...others]);
+      if (near.length >= WORTH_A_LIST) await list(false, keep);
+      else await Promise.all(near.map((ref) => client.get(resource, ref).then(keep)));
+    } else await list(depth === 'metadata', keep);
+    for (const [key, object] of helms ?? []) if (!this.#declared.has(key)) keep(object);
   }
 
   #isSuspect(object: JsonObject): boolean {
     return mayBeStray(object) && !this.#declared.has(objectKey(refOf(object)));
   }
 
-  /** A candidate holds on to its object until it is copied. */
-  #candidateOf({ plural }: Resource, object: JsonObject): Candidate | undefined {
-    const candidate = this.#isSuspect(object) ? candidateOf(object) : undefined;
-    if (!candidate || this.#wholeRoom.admits(object)) return candidate;
-    const copy = { ...candidate };
-    if (chargeCandidate(copy, this.#budget)) return copy;
-    this.#giveUp(plural, undefined, new KeelsonError(tooLargeToKeep(copy)));
-    return undefined;
-  }
-
-  #index(candidates: readonly (Candidate | undefined)[]): void {
-    for (const candidate of candidates.filter((one) => one !== undefined)) {
-      const { claim, reach, ref } = candidate;
-      const through = reach && ('targets' in reach ? reach.targets : [ref.namespace]);
-      for (const via of new Set([claim, ...(through ?? [])]))
-        if (via) ensure(this.#candidates, via, (): Candidate[] => []).push(candidate);
-    }
+  #keep({ plural }: Resource, object: JsonObject | undefined): void {
+    const candidate = object && this.#isSuspect(object) && candidateOf(object);
+    if (!candidate) return;
+    if (this.#wholeRoom.admits(object)) this.candidates.add(candidate);
+    else if (!this.candidates.addCopy(candidate))
+      this.#giveUp(plural, undefined, new KeelsonError(tooLargeToKeep(candidate)));
   }
 }
 
-/** Gives the namespaces in which a release has objects, and the one that it was installed into. */
-export function namespacesOf({ head, objects }: Release): string[] {
-  return [...new Set([head.targetNamespace, ...objects.flatMap(({ ref }) => ref.namespace ?? [])])];
-}
-
+/** Words the warnings about the kinds that a survey could not list. */
 export function uncheckedWarnings(unchecked: UncheckedKinds): string[] {
   const kinds = [...unchecked].sort(([a], [b]) => a.localeCompare(b));
   const forbidden = kinds.filter(([, error]) => hasStatus(error, 403)).map(([plural]) => plural);

@@ -1,8 +1,8 @@
-import { hasStatus } from '../../kube/api-error.js';
-import { type Health, isCurrent } from '../../kube/watch-recovery.js';
-import type { Watcher, WatchListener, WatchSpec } from '../../kube/watcher.js';
-import type { Watches } from '../../runtime/watches.js';
-import { messageOf } from '../../util/errors.js';
+import { hasStatus } from '../kube/api-error.js';
+import { type Health, isCurrent } from '../kube/watch-recovery.js';
+import type { Watcher, WatchListener, WatchSpec } from '../kube/watcher.js';
+import { messageOf } from '../util/errors.js';
+import type { Watches } from './watches.js';
 
 /** What is parsed in small pages is freed before it can add to the peak of memory. */
 const PAGE_SIZE = 50;
