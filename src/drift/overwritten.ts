@@ -1,4 +1,4 @@
-import { describePath } from '../manifest/field-path.js';
+import { type FieldPath, getAt, type NamedItem } from '../manifest/field-path.js';
 import {
   entriesOf,
   equal,
@@ -14,12 +14,10 @@ import {
 import { digestOf } from '../manifest/json-text.js';
 import { groupBy } from '../util/collections.js';
 
-/** A list item is found by its name where it has one, since lists may have changed by the time it is needed. */
-export type Locator = string | { readonly name: string };
-
 /** One value that a write replaced. */
 export interface Overwritten {
-  readonly path: readonly Locator[];
+  /** A list item goes by its name, since lists may have changed by the time it is needed. */
+  readonly path: FieldPath<NamedItem>;
   /** Absent if the write added the field. */
   readonly before?: Json;
   /** The digest of what the write left there. */
@@ -36,7 +34,7 @@ export function overwrittenBy(before: JsonObject, after: JsonObject): Overwritte
   return replaced(contentOf(before), contentOf(after), []);
 }
 
-function replaced(before: Json | undefined, after: Json | undefined, path: readonly Locator[]): Overwritten[] {
+function replaced(before: Json | undefined, after: Json | undefined, path: FieldPath<NamedItem>): Overwritten[] {
   if (equal(before, after)) return [];
   if (isObject(before) && isObject(after)) {
     const names = new Set([...entriesOf(before), ...entriesOf(after)].map(([name]) => name));
@@ -56,30 +54,12 @@ function replaced(before: Json | undefined, after: Json | undefined, path: reado
   return [{ path, before, after: digestOf(after) }];
 }
 
-export function describeLocators(path: readonly Locator[]): string {
-  return describePath(
-    path.map((step) =>
-      typeof step === 'string' ? step : { index: 0, present: true, item: null, key: { name: step.name } },
-    ),
-  );
-}
-
-export function valueAt(object: Json | undefined, path: readonly Locator[]): Json | undefined {
-  return path.reduce(
-    (value, step) =>
-      typeof step === 'string'
-        ? field(value, step)
-        : listAt(value).find((item) => stringAt(item, 'name') === step.name),
-    object,
-  );
-}
-
 /** The values that are no longer as the write left them. */
 export function changedSince(live: JsonObject, overwritten: readonly Overwritten[]): Overwritten[] {
   // A field that the write removed is still absent if its list item has gone, but there is nowhere to put it back.
-  const hasPlace = (path: readonly Locator[]): boolean =>
-    path.every((step, i) => typeof step === 'string' || valueAt(live, path.slice(0, i + 1)) !== undefined);
-  return overwritten.filter(({ path, after }) => digestOf(valueAt(live, path)) !== after || !hasPlace(path));
+  const hasPlace = (path: FieldPath<NamedItem>): boolean =>
+    path.every((step, i) => typeof step === 'string' || getAt(live, path.slice(0, i + 1)) !== undefined);
+  return overwritten.filter(({ path, after }) => digestOf(getAt(live, path)) !== after || !hasPlace(path));
 }
 
 /** The object with the overwritten values back in place. */

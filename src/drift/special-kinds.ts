@@ -1,5 +1,5 @@
 import { dig, type JsonObject, stringsAt } from '../manifest/json.js';
-import { groupKind, groupOf, type ObjectRef, refOf } from '../manifest/object.js';
+import { annotationOf, groupKind, groupOf, type ObjectRef, refOf } from '../manifest/object.js';
 
 export const NETWORK_POLICY = 'NetworkPolicy.networking.k8s.io';
 
@@ -56,4 +56,29 @@ const BUILT_IN_GROUPS = new Set(
 export function isCustom({ apiVersion }: Pick<ObjectRef, 'apiVersion'>): boolean {
   const group = groupOf(apiVersion);
   return group.includes('.') && !BUILT_IN_GROUPS.has(group);
+}
+
+// nelm and werf store Helm releases too. Their annotations say that an object of the manifest is not always applied.
+
+function optionsOf(declared: JsonObject, key: string): string[] | undefined {
+  return annotationOf(declared, `werf.io/${key}`)
+    ?.split(',')
+    .map((option) => option.trim());
+}
+
+/** The annotation by which the object may be meant to be absent, if it has one. */
+export function nelmMayLeaveAbsent(declared: JsonObject): string | undefined {
+  const stages = optionsOf(declared, 'deploy-on');
+  const isAlwaysDeployed = ['install', 'upgrade', 'rollback'].every(
+    (action) => stages?.some((stage) => stage.endsWith(`-${action}`) || stage === action) ?? true,
+  );
+  if (!isAlwaysDeployed) return 'werf.io/deploy-on';
+  if (optionsOf(declared, 'delete-policy')?.some((policy) => policy === 'succeeded' || policy === 'failed'))
+    return 'werf.io/delete-policy';
+  return optionsOf(declared, 'resource-policy')?.includes('skip-create') ? 'werf.io/resource-policy' : undefined;
+}
+
+/** True if upgrades leave the live object as it is, so that the manifest does not say what it should hold. */
+export function nelmSkipsUpdates(declared: JsonObject): boolean {
+  return optionsOf(declared, 'resource-policy')?.includes('skip-update') ?? false;
 }

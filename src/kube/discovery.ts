@@ -1,6 +1,7 @@
 // Asks the API server which kinds it serves, and what their schemas are.
+import pLimit from 'p-limit';
 import { field, isObject, type Json, type JsonObject, listAt, stringAt, stringsAt } from '../manifest/json.js';
-import { groupOf, versionOf } from '../manifest/object.js';
+import { groupKind, groupOf, versionOf } from '../manifest/object.js';
 import { ensureLoaded } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';
 import { type ApiError, hasStatus, unlessNotFound } from './api-error.js';
@@ -116,13 +117,13 @@ export interface ServedKind {
 }
 
 /** The API versions of an `APIGroup`, the preferred one first. */
-export function apiVersionsIn(group: Json | undefined): string[] {
+function apiVersionsIn(group: Json | undefined): string[] {
   const entries = [field(group, 'preferredVersion'), ...listAt(group, 'versions')];
   return [...new Set(entries.flatMap((entry) => stringAt(entry, 'groupVersion') ?? []))];
 }
 
 /** Each kind once, without subresources. Undefined if the API version is not served. */
-export async function readKinds(client: KubeReader, apiVersion: string): Promise<ServedKind[] | undefined> {
+async function readKinds(client: KubeReader, apiVersion: string): Promise<ServedKind[] | undefined> {
   const list = await unlessNotFound(client.getPath(groupVersionPath(apiVersion))).catch((error: unknown) => {
     // Only a group with a dot in its name can be aggregated.
     throw hasStatus(error, 502, 503, 504) && groupOf(apiVersion).includes('.') ? apiDown(apiVersion, error) : error;
@@ -171,4 +172,23 @@ export class OpenApi {
     if (apiVersion === undefined) this.#documents.clear();
     else this.#documents.delete(apiVersion);
   }
+}
+
+const CONCURRENCY = 8;
+const WRITES = ['create', 'update', 'patch', 'delete'];
+
+/**
+ * Every kind of which the server stores objects, each in one version. Read-only kinds, such as metrics, are computed
+ * from those. It fails if any API does not answer, since that may hide kinds.
+ */
+export async function storedKinds(client: KubeReader): Promise<Resource[]> {
+  // A kind can be missing from the preferred version of its group, so all versions are asked.
+  const apiVersions = listAt(await client.getPath('/apis'), 'groups').flatMap(apiVersionsIn);
+  const found = await pLimit(CONCURRENCY).map(['v1', ...apiVersions], (one) => readKinds(client, one));
+  const kinds = new Map<string, Resource>();
+  for (const { resource, verbs } of found.flatMap((served) => served ?? [])) {
+    const isStored = verbs.includes('list') && verbs.some((verb) => WRITES.includes(verb));
+    if (isStored && !kinds.has(groupKind(resource))) kinds.set(groupKind(resource), resource);
+  }
+  return [...kinds.values()];
 }

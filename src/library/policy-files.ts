@@ -18,7 +18,7 @@ import {
 import type { FileKind, OwnerType } from '../owners/owner-type.js';
 import { OWNER_TYPES } from '../owners/owner-types.js';
 import type { Policy } from '../policy/policy.js';
-import { describeProblem, type Problem } from '../policy/problem.js';
+import { describeProblem, type Problem } from '../policy/validate.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { didYouMean } from '../util/suggest.js';
 

@@ -6,7 +6,7 @@ import type { Inputs, ManagedApi } from '../lifecycle/managed-api.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
 import type { ParsedPolicy } from '../policy/policy.js';
-import type { Problem } from '../policy/problem.js';
+import type { Problem } from '../policy/validate.js';
 import type { Chart } from '../sources/chart.js';
 import type { ObjectsOf, Owner } from './owner.js';
 

@@ -1,7 +1,7 @@
 import { dig, isObject, type Json, type JsonObject } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { annotationOf } from '../manifest/object.js';
-import type { Problem } from '../policy/problem.js';
+import type { Problem } from '../policy/validate.js';
 
 /** An owner's ignore rules stay in memory, compiled, at many times the size of their text. */
 const MAX_RULES_LENGTH = 32 << 10;

@@ -1,4 +1,4 @@
-import { type Json, stringAt } from '../manifest/json.js';
+import { entriesOf, type Json, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
 import { KeelsonError } from '../util/errors.js';
 
 export type LabelTest = (labels: Json | undefined) => boolean;
@@ -39,4 +39,18 @@ function parseTerm(term: string): LabelTest {
     }
     return (value !== undefined && values.includes(value)) !== (operator === '!=' || operator === 'notin');
   };
+}
+
+/** Says whether a `LabelSelector` object matches these labels. An empty one matches everything. */
+export function matchesSelector(selector: Json | undefined, labels: Json | undefined): boolean {
+  const holds = (expression: Json): boolean => {
+    const value = stringAt(labels, stringAt(expression, 'key') ?? '');
+    const operator = stringAt(expression, 'operator');
+    if (operator === 'Exists' || operator === 'DoesNotExist') return (value !== undefined) === (operator === 'Exists');
+    return (value !== undefined && stringsAt(expression, 'values').includes(value)) === (operator === 'In');
+  };
+  return (
+    entriesOf(objectAt(selector, 'matchLabels')).every(([key, value]) => stringAt(labels, key) === value) &&
+    listAt(selector, 'matchExpressions').every(holds)
+  );
 }

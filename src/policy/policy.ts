@@ -1,7 +1,7 @@
 import type { IgnoreRule } from './ignore-rule.js';
 import type { MaskRule } from './mask-rule.js';
-import { describeProblem, type Problem } from './problem.js';
 import type { SharedField } from './shared-field.js';
+import { describeProblem, type Problem } from './validate.js';
 
 /** From the most cautious to the least. */
 export const MODES = ['off', 'warn', 'heal'] as const;

@@ -1,5 +1,9 @@
-import { MAX_MASKED_SIZE, sizeToMask } from '../engine/release/declared-secrets.js';
-import { type EarlierSecrets, revisionsToMask } from '../engine/release/earlier-secrets.js';
+import {
+  type EarlierSecrets,
+  MAX_MASKED_SIZE,
+  revisionsToMask,
+  sizeToMask,
+} from '../engine/release/earlier-secrets.js';
 import type { Release } from '../engine/release/release.js';
 import type { JournalEntry } from '../engine/state/journal-format.js';
 import { type RevisionRef, revisionsInForce } from '../helm/revision-ref.js';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { nelmMayLeaveAbsent, nelmSkipsUpdates } from '../../src/drift/nelm.js';
+import { nelmMayLeaveAbsent, nelmSkipsUpdates } from '../../src/drift/special-kinds.js';
 
 it.for<[string, string, boolean, boolean]>([
   ['weight', '1', false, false],

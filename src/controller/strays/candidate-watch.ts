@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Candidate, candidateOf, mayBeStray } from '../../drift/strays/candidate.js';
+import { type Candidate, candidateOf, makerOf, mayBeStray } from '../../drift/strays/candidate.js';
 import { CANDIDATE_KINDS, type CandidateKind, HTTP_ROUTE } from '../../drift/strays/kinds.js';
-import { makerOf } from '../../drift/strays/maker.js';
 import type { Cluster } from '../../engine/cluster.js';
 import { NOT_STORAGE } from '../../engine/release/catalog.js';
 import { Candidates, tooLargeToKeep } from '../../engine/strays/candidates.js';

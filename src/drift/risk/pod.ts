@@ -1,8 +1,6 @@
 import { entriesOf, type Json, stringAt } from '../../manifest/json.js';
-import { CONFINING_PROFILE, SETTINGS, weakenedContainers } from './containers.js';
-import type { FieldChange } from './field-changes.js';
-import { podPlaceOf } from './pod-place.js';
-import type { RiskRule, Surroundings } from './rule.js';
+import { CONFINING_PROFILE, podPlaceOf, SETTINGS, weakenedContainers } from './containers.js';
+import type { FieldChange, RiskRule, Surroundings } from './rule.js';
 
 // What the baseline of the Pod Security Standards allows.
 const CAPABILITY =

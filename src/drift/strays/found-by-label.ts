@@ -11,9 +11,9 @@ import {
   stringsAt,
 } from '../../manifest/json.js';
 import { groupKind, groupOf, type ObjectRef, refOf } from '../../manifest/object.js';
+import { matchesSelector } from '../../policy/label-selector.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import { isCustom } from '../special-kinds.js';
-import { matches } from './selector.js';
 
 /** By each program, the labels with which it finds its Secrets and ConfigMaps. */
 const DISCOVERY_LABELS: Readonly<Record<string, readonly string[]>> = {
@@ -83,7 +83,7 @@ export function selectionsIn(object: JsonObject): Selection[] {
 /** The labels may be ones that the release's own objects share. That is weak evidence, but in doubt a stray stays. */
 export function selects({ selector, kind, namespaces }: Selection, ref: ObjectRef, labels: JsonObject): boolean {
   const isInReach = !namespaces || ref.namespace === undefined || namespaces.includes(ref.namespace);
-  return isInReach && (kind ?? ref.kind) === ref.kind && matches(selector, labels);
+  return isInReach && (kind ?? ref.kind) === ref.kind && matchesSelector(selector, labels);
 }
 
 /** A `LabelSelector` under any key, or under a key that says so a plain map of labels or a text such as `a=b,c=d`. */

@@ -1,11 +1,11 @@
 import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
 import { describeRef, groupKind, objectKey, refOf } from '../../manifest/object.js';
+import { matchesSelector } from '../../policy/label-selector.js';
 import { ensure } from '../../util/collections.js';
 import { riskOfFinalizing } from '../special-kinds.js';
 import { discoveryOf, selects } from './found-by-label.js';
 import type { Neighbour } from './neighbour.js';
-import { describeTarget, type Reach, reachOf } from './reach.js';
-import { matches, picksOut } from './selector.js';
+import { describeTarget, picksOut, type Reach, reachOf } from './reach.js';
 
 /** What a workload makes for itself. A person can make these too, so the owner has to be their controller. */
 const CONTROLLED_PARTS = ['ReplicaSet.apps', 'Pod', 'Job.batch'];
@@ -101,10 +101,14 @@ function usersOf(live: JsonObject, others: readonly Neighbour[], own: ReadonlySe
       return `${what}${other.uid === undefined ? ', as its chart declares it,' : ''} refers to it in ${field}`;
     const selection = other.selections.find((one) => selects(one, ref, labels));
     if (selection) return `${what} selects it by its labels in ${selection.field}`;
-    if (isClusterRole && other.aggregates.some((selector) => matches(selector, labels)))
+    if (isClusterRole && other.aggregates.some((selector) => matchesSelector(selector, labels)))
       return `${what} aggregates its rules`;
     if (isOwn || other.ref.namespace !== ref.namespace) return undefined;
-    if (reach?.type === 'selects' && other.reach?.type === 'runs' && matches(reach.selector, other.reach.labels))
+    if (
+      reach?.type === 'selects' &&
+      other.reach?.type === 'runs' &&
+      matchesSelector(reach.selector, other.reach.labels)
+    )
       return `it also selects ${what}, which is outside the release`;
     const service = other.ref.kind === 'Service' && other.reach?.type === 'selects' ? other.reach : undefined;
     if (reach?.type === 'runs' && service && picksOut(service.selector, reach.labels))

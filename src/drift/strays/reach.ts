@@ -1,5 +1,19 @@
-import { dig, isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json.js';
+import {
+  dig,
+  entriesOf,
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+  objectAt,
+  stringAt,
+  stringsAt,
+} from '../../manifest/json.js';
 import { groupKind, objectKey, refOf } from '../../manifest/object.js';
+import { matchesSelector } from '../../policy/label-selector.js';
+import { Cursor } from '../cursor.js';
+import { type Risk, riskOf } from '../risk/risk.js';
+import { UNKNOWN_SHAPE } from '../shape.js';
 import { NETWORK_POLICY } from '../special-kinds.js';
 
 const BINDING = /^(Cluster)?RoleBinding\.rbac\.authorization\.k8s\.io$/;
@@ -11,7 +25,7 @@ export type Reach =
   | { readonly type: 'scales' | 'routes' | 'grants'; readonly targets: readonly string[] };
 
 /** The pod that an object is, or the template of those that it makes. */
-export function podOf(object: JsonObject): JsonObject | undefined {
+function podOf(object: JsonObject): JsonObject | undefined {
   if (groupKind(refOf(object)) === 'Pod') return object;
   return [objectAt(object, 'spec', 'template'), objectAt(object, 'spec', 'jobTemplate', 'spec', 'template')].find(
     (template) => dig(template, 'spec', 'containers') !== undefined,
@@ -79,4 +93,54 @@ function subjectKey(subject: Json, home: string | undefined): string {
   if (kind === 'ServiceAccount') return keyOf(subject, kind, undefined, stringAt(subject, 'namespace') || home);
   const [, namespace, name] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(stringAt(subject, 'name') ?? '') ?? [];
   return kind === 'User' && name ? `ServiceAccount/${namespace}/${name}` : keyOf(subject, kind, undefined);
+}
+
+/** Says whether a selector singles out these labels. One that asks for no label's value is about the whole namespace. */
+export function picksOut(selector: Json | undefined, labels: Json | undefined): boolean {
+  const asks =
+    entriesOf(objectAt(selector, 'matchLabels')).length > 0 ||
+    listAt(selector, 'matchExpressions').some((expression) => stringAt(expression, 'operator') === 'In');
+  return asks && matchesSelector(selector, labels);
+}
+
+/** The risk of `actual` at `path`, had it been added to `declared`. */
+function riskOfAdding(path: readonly string[], actual: Json, declared: JsonObject, live: JsonObject): Risk | undefined {
+  const at = path.reduce((cursor, name) => cursor.field(name), Cursor.root(UNKNOWN_SHAPE));
+  return riskOf({ type: 'added', at, actual, declaredDepth: 0 }, declared, live);
+}
+
+/** The risk that an object is to whichever release it acts on. */
+export function riskOfExisting(live: JsonObject, reach: Reach | undefined): Risk | undefined {
+  const { apiVersion, kind } = live;
+  if (reach?.type === 'routes')
+    return { level: 'high', reason: 'it opens a Service of the release to outside traffic' };
+  if (reach?.type === 'grants') return riskOfAdding(['subjects'], listAt(live, 'subjects'), { apiVersion, kind }, live);
+  if (groupKind(refOf(live)) === 'Service') {
+    const { type, externalIPs } = objectAt(live, 'spec');
+    return riskOfAdding(['spec'], { type, externalIPs }, { apiVersion, kind }, live);
+  }
+  if (reach?.type !== 'runs') return undefined;
+  // Every pod has an account and a registry. Only a change of them is a risk.
+  const { serviceAccountName: _account, ...spec } = objectAt(podOf(live), 'spec');
+  return riskOfAdding(['spec'], spec, live, live);
+}
+
+/** Policies add up, so one that allows something opens only pods that `declared` policies had closed. */
+export function riskOfAllowing(rules: JsonObject, declared: readonly JsonObject[]): Risk | undefined {
+  const reasons = (['ingress', 'egress'] as const).flatMap((direction) => {
+    const closing = declared.filter((policy) => restricts(objectAt(policy, 'spec'), direction));
+    if (closing.length === 0 || !restricts(rules, direction)) return [];
+    const before = { ...closing[0], spec: { [direction]: closing.flatMap((one) => listAt(one, 'spec', direction)) } };
+    return riskOfAdding(['spec', direction], listAt(rules, direction), before, { spec: rules })?.reason ?? [];
+  });
+  return reasons.length > 0 ? { level: 'high', reason: reasons.join('; ') } : undefined;
+}
+
+function restricts(spec: JsonObject, direction: 'ingress' | 'egress'): boolean {
+  const types = stringsAt(spec, 'policyTypes').map((type) => type.toLowerCase());
+  return types.length > 0 ? types.includes(direction) : direction === 'ingress' || listAt(spec, 'egress').length > 0;
+}
+
+export function rulesOf(live: JsonObject): JsonObject | undefined {
+  return groupKind(refOf(live)) === NETWORK_POLICY ? objectAt(live, 'spec') : undefined;
 }

@@ -1,11 +1,10 @@
 import type { JsonObject } from '../../manifest/json.js';
 import { groupKind, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import { matchesSelector } from '../../policy/label-selector.js';
 import type { Risk } from '../risk/risk.js';
 import { NETWORK_POLICY } from '../special-kinds.js';
 import type { Candidate } from './candidate.js';
-import { describeTarget, type Reach, reachOf } from './reach.js';
-import { riskOfAllowing } from './risk.js';
-import { matches, picksOut } from './selector.js';
+import { describeTarget, picksOut, type Reach, reachOf, riskOfAllowing } from './reach.js';
 
 export interface Tie {
   readonly tie: 'copy' | 'selects' | 'routes' | 'grants' | 'leftover';
@@ -56,7 +55,7 @@ export class Footprint {
       const picked = this.#workloads(ref).filter(({ labels }) => picksOut(reach.selector, labels));
       if (picked.length === 0) return undefined;
       const policies = this.#selecting(ref, NETWORK_POLICY)
-        .filter(({ selector }) => picked.some(({ labels }) => matches(selector, labels)))
+        .filter(({ selector }) => picked.some(({ labels }) => matchesSelector(selector, labels)))
         .map(({ body }) => body);
       const reason = `it selects the pods of ${picked.map((one) => `${one.ref.kind} ${one.ref.name}`).join(', ')}`;
       return { tie: 'selects', reason, risk: rules ? riskOfAllowing(rules, policies) : risk };

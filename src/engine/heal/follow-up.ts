@@ -1,9 +1,10 @@
 import { FieldSet, withoutManagedFields } from '../../drift/managed-fields.js';
-import { changedSince, type Overwritten, overwrittenBy, putBack, valueAt } from '../../drift/overwritten.js';
+import { changedSince, type Overwritten, overwrittenBy, putBack } from '../../drift/overwritten.js';
 import { mayBeDeleted } from '../../drift/special-kinds.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
 import { hasStatus, isUnanswered } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
+import { getAt } from '../../manifest/field-path.js';
 import { equal, type JsonObject, stringAt } from '../../manifest/json.js';
 import { annotationOf, isTerminating, resourceVersionOf } from '../../manifest/object.js';
 import { retry } from '../../util/retry.js';
@@ -83,8 +84,8 @@ async function restoreAdopted(
   declared: JsonObject,
 ): Promise<boolean> {
   const isAdopted = ({ path, before }: Overwritten): boolean => {
-    const wanted = valueAt(declared, path) ?? undefined;
-    if (equal(wanted, valueAt(inspection.declaration.body, path) ?? undefined)) return false;
+    const wanted = getAt(declared, path) ?? undefined;
+    if (equal(wanted, getAt(inspection.declaration.body, path) ?? undefined)) return false;
     return wanted === undefined ? before === undefined : holdsAsWritten(wanted, before);
   };
   const adopted = overwrittenBy(inspection.live, written).filter(isAdopted);

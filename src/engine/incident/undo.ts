@@ -1,12 +1,13 @@
 import { withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
 import { UNDO_MANAGER } from '../../drift/managers.js';
-import { changedSince, describeLocators, type Overwritten, putBack, valueAt } from '../../drift/overwritten.js';
+import { changedSince, type Overwritten, putBack } from '../../drift/overwritten.js';
 import { isHeld, releaseKey } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
-import { equal, type JsonObject, listAt, objectAt } from '../../manifest/json.js';
+import { describePath, getAt, positionsIn } from '../../manifest/field-path.js';
+import { equal, type JsonObject, objectAt } from '../../manifest/json.js';
 import { describeRef, isTerminating, objectKey, refOf } from '../../manifest/object.js';
 import { formatPointer } from '../../manifest/pointer.js';
 import { KeelsonError } from '../../util/errors.js';
@@ -96,16 +97,14 @@ async function permitToUndo({ release, options }: ReleaseContext, entry: Journal
 
 /** Gives the overwritten values that `object` does not have back. */
 function notRestored(object: JsonObject, { overwritten }: JournalEntry): Overwritten[] {
-  return overwritten.filter(({ path, before }) => !equal(valueAt(object, path), before));
+  return overwritten.filter(({ path, before }) => !equal(getAt(object, path), before));
 }
 
 function changeAt(live: JsonObject, { path, before }: Overwritten): Change {
-  const indexAt = (depth: number): number =>
-    listAt(valueAt(live, path.slice(0, depth))).indexOf(valueAt(live, path.slice(0, depth + 1)) ?? null);
-  const pointer = formatPointer(path.map((step, depth) => (typeof step === 'string' ? step : indexAt(depth))));
-  const now = valueAt(live, path);
+  const pointer = formatPointer(positionsIn(live, path));
+  const now = getAt(live, path);
   const type = before === undefined ? 'removed' : now === undefined ? 'added' : 'changed';
-  return { path: pointer, field: describeLocators(path), type, expected: now, actual: before };
+  return { path: pointer, field: describePath(path), type, expected: now, actual: before };
 }
 
 /** Reads the object and builds the write. In `changes`, `expected` is the present value and `actual` the one to come. */
@@ -180,7 +179,7 @@ export async function applyUndo(
   );
   if (lost.length > 0)
     throw new UndoRefused(
-      `The server took the write to ${describeRef(entry.object)} but did not keep ${lost.map(({ path }) => describeLocators(path)).join(', ')}. Look for a mutating webhook.`,
+      `The server took the write to ${describeRef(entry.object)} but did not keep ${lost.map(({ path }) => describePath(path)).join(', ')}. Look for a mutating webhook.`,
     );
   return paused;
 }

@@ -2,7 +2,7 @@ import { optOutMarks } from '../../drift/bookkeeping.js';
 import type { Exemption } from '../../drift/judge.js';
 import { writersOf } from '../../drift/managed-fields.js';
 import { isUsedByPeople } from '../../drift/managers.js';
-import { nelmSkipsUpdates } from '../../drift/nelm.js';
+import { nelmSkipsUpdates } from '../../drift/special-kinds.js';
 import type { FieldPath } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
 import type { ObjectRef } from '../../manifest/object.js';

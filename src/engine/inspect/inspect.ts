@@ -14,8 +14,7 @@ import {
 import { planHandBack } from '../../drift/hand-back.js';
 import { type Circumstances, judge } from '../../drift/judge.js';
 import { KnownDrift } from '../../drift/known-drift.js';
-import { nelmMayLeaveAbsent } from '../../drift/nelm.js';
-import { deletesItself, isCustom } from '../../drift/special-kinds.js';
+import { deletesItself, isCustom, nelmMayLeaveAbsent } from '../../drift/special-kinds.js';
 import type { Past } from '../../drift/timing.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';

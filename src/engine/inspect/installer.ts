@@ -1,5 +1,5 @@
-import { commonestInstaller, evidentInstaller, expectedInstaller, installerShownBy } from '../../drift/installer.js';
 import type { Installer } from '../../drift/managers.js';
+import { commonestInstaller, evidentInstaller, expectedInstaller, installerShownBy } from '../../drift/managers.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';

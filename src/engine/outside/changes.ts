@@ -1,8 +1,8 @@
 import { Authorship } from '../../drift/authorship.js';
 import { compare } from '../../drift/compare.js';
 import { isDrift } from '../../drift/finding.js';
-import { expectedInstaller } from '../../drift/installer.js';
 import { type Exemption, judge } from '../../drift/judge.js';
+import { expectedInstaller } from '../../drift/managers.js';
 import { type Risk, riskOf } from '../../drift/risk/risk.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
 import { claimOf } from '../../helm/manifest.js';

@@ -18,7 +18,7 @@ import { groupKind, refOf } from '../../manifest/object.js';
 import { Weigher, weightOfText } from '../../manifest/weight.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Release } from '../release/release.js';
-import { weightOfObject } from '../release/revision.js';
+import { weightOfObject } from '../release/release.js';
 
 /** A hook that last ran longer ago than this is not looked for. */
 const MAX_REVISIONS = 50;

@@ -1,17 +1,18 @@
-import type { ReleaseRecord } from '../../helm/record.js';
+import { parseManifest } from '../../helm/manifest.js';
+import { manifestDigestOf, type ReleaseRecord, weightOfRuns } from '../../helm/record.js';
 import { type RevisionRef, revisionsInForce, type StoredRelease, wasDeployed } from '../../helm/revision-ref.js';
 import { readRecord } from '../../helm/storage.js';
 import { KindNotServedError } from '../../kube/discovery.js';
 import type { Resource } from '../../kube/resource.js';
 import { type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json.js';
+import { compacted } from '../../manifest/json-text.js';
 import { groupKind, groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../../manifest/object.js';
-import { sharing, Weigher } from '../../manifest/weight.js';
+import { sharing, Weigher, weightOfText } from '../../manifest/weight.js';
 import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { StoredAt } from '../permit.js';
 import { ReleaseBudget, type Reservation } from './budget.js';
-import { parseRevision, type Revision, weightOfObject, weightOfRevision } from './revision.js';
 
 /** An object as one revision declares it. */
 export interface Declaration {
@@ -142,4 +143,51 @@ export function declaredOfKind({ objects }: Release, kind: string): JsonObject[]
   return objects
     .filter(({ ref, required }) => required && groupKind(ref) === kind)
     .map(({ declarations }) => declarations[0].body);
+}
+
+/** What guarding takes besides the manifest: states, subscriptions and reports. */
+const REVISION_BYTES = 2048;
+const OBJECT_BYTES = 1024;
+/** An object's kind and name are repeated in the keys of maps and in messages. */
+const COPIES_OF_KEY = 4;
+
+export type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
+
+export interface ParsedRevision {
+  readonly revision: Revision;
+  /** Each has a namespace, since it is not known yet which kinds have none. They hold on to no text of the record. */
+  readonly objects: readonly JsonObject[];
+  readonly problems: readonly string[];
+  /** The memory that all this takes. */
+  readonly bytes: number;
+}
+
+/** `reserve` is told how much memory the revision needs before that is taken, and throws if there is no room. */
+function parseRevision({ manifest, ...record }: ReleaseRecord, reserve: (bytes: number) => void): ParsedRevision {
+  const { ref, targetNamespace } = record;
+  const revision = { ...record, manifestDigest: manifestDigestOf(manifest) };
+  const parsed = parseManifest(manifest, ref.name, targetNamespace);
+  const problems = parsed.problems.map(
+    (problem) => `The manifest of revision ${ref.revision} cannot be read at ${problem}. Fix the chart and upgrade.`,
+  );
+  const weigher = new Weigher();
+  const bytes = parsed.objects.reduce(
+    (sum, object) => sum + weightOfObject(weigher, object),
+    weightOfRevision(revision, problems),
+  );
+  reserve(bytes);
+  const objects = parsed.objects.map((object) => {
+    const namespace = refOf(object).namespace ?? targetNamespace;
+    return compacted({ ...object, metadata: { ...objectAt(object, 'metadata'), namespace } });
+  });
+  return { revision, objects, problems, bytes };
+}
+
+/** Without its objects. */
+function weightOfRevision({ hookRuns }: Revision, problems: readonly string[]): number {
+  return problems.reduce((sum, problem) => sum + weightOfText(problem), REVISION_BYTES + weightOfRuns(hookRuns));
+}
+
+export function weightOfObject(weigher: Weigher, object: JsonObject): number {
+  return OBJECT_BYTES + COPIES_OF_KEY * objectKey(refOf(object)).length + weigher.weigh(object);
 }

@@ -6,6 +6,7 @@ import { parseObjects } from '../../helm/manifest.js';
 import { readParsedRecord } from '../../helm/storage.js';
 import { unlessNotFound } from '../../kube/api-error.js';
 import type { ListOptions } from '../../kube/client.js';
+import { storedKinds } from '../../kube/discovery.js';
 import type { Resource } from '../../kube/resource.js';
 import { objectAt } from '../../manifest/json.js';
 import { groupKind, type ObjectRef } from '../../manifest/object.js';
@@ -13,7 +14,6 @@ import { ensure } from '../../util/collections.js';
 import type { Cluster } from '../cluster.js';
 import { NOT_STORAGE } from '../release/catalog.js';
 import type { Release } from '../release/release.js';
-import { storedKinds } from './stored-kinds.js';
 
 const CONCURRENCY = 8;
 /** A look at the whole cluster is costly, so deletions that follow it this closely share it. */

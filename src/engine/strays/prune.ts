@@ -1,8 +1,7 @@
 import pLimit from 'p-limit';
 import { impactOfDeleting } from '../../drift/impact.js';
-import { deletionOrder } from '../../drift/strays/deletion-order.js';
+import { deletionOrder, restorable } from '../../drift/strays/deletion.js';
 import type { Obstacle } from '../../drift/strays/obstacles.js';
-import { restorable } from '../../drift/strays/saved.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { stringAt } from '../../manifest/json.js';
 import { describeRef, isTerminating, type ObjectRef, resourceVersionOf } from '../../manifest/object.js';

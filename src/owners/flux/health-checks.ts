@@ -1,7 +1,7 @@
 import type { Health, HealthCheck } from '../../helm/health.js';
 import { type JsonObject, numberAt } from '../../manifest/json.js';
 import { groupOf, refOf } from '../../manifest/object.js';
-import { type Problem, thrownBy } from '../../policy/problem.js';
+import { type Problem, thrownBy } from '../../policy/validate.js';
 import { messageOf } from '../../util/errors.js';
 import { objectExpression } from './cel.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';

@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import { dig, type Json, type JsonObject, objectAt } from '../../manifest/json.js';
 import { targetSchema } from '../../policy/ignore-rule.js';
-import { type Problem, required } from '../../policy/problem.js';
-import { type Validated, validate, withoutNulls } from '../../policy/validate.js';
+import { type Problem, required, type Validated, validate, withoutNulls } from '../../policy/validate.js';
 import { driftDetectionSchema } from './drift-settings.js';
 
 const flag = z.boolean().optional();

@@ -1,5 +1,5 @@
 import { dig, isObject, type Json, type JsonObject, listAt, stringAt } from '../../manifest/json.js';
-import type { Problem } from '../../policy/problem.js';
+import type { Problem } from '../../policy/validate.js';
 import { validate, withoutNulls } from '../../policy/validate.js';
 import { parseDuration } from '../../util/duration.js';
 import { SOURCES } from './source-schemas.js';

@@ -1,5 +1,5 @@
 import { type JsonObject, listAt, stringAt } from '../../manifest/json.js';
-import { type Problem, thrownBy } from '../../policy/problem.js';
+import { type Problem, thrownBy } from '../../policy/validate.js';
 import { readyExpression } from './cel.js';
 import { healthCheckProblems } from './health-checks.js';
 import { type HelmReleaseSpec, parseHelmReleaseSpec } from './helm-release-schema.js';

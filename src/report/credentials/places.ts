@@ -1,6 +1,6 @@
 // Decides by its place in an object whether a value is hidden. Pure.
-import type { Locator } from '../../drift/overwritten.js';
-import type { FieldPath, ItemStep, Step } from '../../manifest/field-path.js';
+
+import type { FieldPath, ItemStep, NamedItem, Step } from '../../manifest/field-path.js';
 import { dig, entriesOf, field, isObject, type Json, listAt, stringAt } from '../../manifest/json.js';
 import { parsePointer } from '../../manifest/pointer.js';
 import { covers, type PathPattern } from '../../policy/path-pattern.js';
@@ -117,8 +117,8 @@ export function pathOf(
 }
 
 /** The way to a value that a heal overwrote. The journal finds an item by its name alone. */
-export function pathAlong(locators: readonly Locator[]): FieldPath {
-  return locators.map((step) => (typeof step === 'string' ? step : { index: -1, present: true, item: { ...step } }));
+export function pathAlong(path: FieldPath<NamedItem>): FieldPath {
+  return path.map((step) => (typeof step === 'string' ? step : { index: -1, present: true, item: { ...step } }));
 }
 
 function itemNamed(list: readonly Json[], label: string, index: number): ItemStep {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { deletionOrder } from '../../../src/drift/strays/deletion-order.js';
+import { deletionOrder } from '../../../src/drift/strays/deletion.js';
 import { declaredNeighbour, neighbourOf } from '../../../src/drift/strays/neighbour.js';
 import { assess } from '../../../src/drift/strays/obstacles.js';
 import { Footprint } from '../../../src/drift/strays/ties.js';

@@ -1,6 +1,5 @@
 import { expect, it } from 'vitest';
-import { candidateOf } from '../../../src/drift/strays/candidate.js';
-import { makerOf } from '../../../src/drift/strays/maker.js';
+import { candidateOf, makerOf } from '../../../src/drift/strays/candidate.js';
 import { Footprint } from '../../../src/drift/strays/ties.js';
 import type { JsonObject } from '../../../src/manifest/json.js';
 import { binding, CLAIM, CREATED, ingress, made, ownedBy, pod, policy, RELEASE, service, workload } from './objects.js';

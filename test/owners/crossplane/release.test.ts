@@ -7,7 +7,7 @@ import { recordOf } from '../../../src/owners/crossplane/record.js';
 import { releaseStatusSchema } from '../../../src/owners/crossplane/release-schema.js';
 import { progressOf, statusOf } from '../../../src/owners/crossplane/status.js';
 import { targetOf } from '../../../src/owners/crossplane/target.js';
-import { describeProblem } from '../../../src/policy/problem.js';
+import { describeProblem } from '../../../src/policy/validate.js';
 import type { ChartSource } from '../../../src/sources/chart-request.js';
 
 const DIGEST = `sha256:${'a'.repeat(64)}`;

@@ -1,6 +1,5 @@
-import { expectedInstaller } from '../../../drift/installer.js';
 import { FieldSet, writersOf } from '../../../drift/managed-fields.js';
-import { isHelmLike } from '../../../drift/managers.js';
+import { expectedInstaller, isHelmLike } from '../../../drift/managers.js';
 import { readInstaller } from '../../../engine/inspect/installer.js';
 import { loadRelease, resourceOf } from '../../../engine/release/release.js';
 import type { StoredRelease } from '../../../helm/revision-ref.js';
