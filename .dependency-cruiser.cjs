@@ -14,6 +14,7 @@ const LAYERS = [
   ['runtime'],
   ['kube'],
   ['manifest', 'files', 'http'],
+  ['programs'],
   ['util'],
 ];
 const PURE = ['report', 'values', 'drift', 'policy', 'manifest', 'util'];

@@ -1,12 +1,12 @@
 // Charts, rendered manifests and logins have to be files for helm, kustomize and git. None may outlast the process.
-import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { lstat, mkdtemp, readdir, rm } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { runAtExit } from '../programs/subprocess.js';
 
-/** The shell's input ends when this process does, however that comes. A program may still be writing, hence two tries. */
-const REMOVE_AT_END = 'PATH=$PATH:/usr/bin:/bin; read -r line; rm -rf -- "$1" || { sleep 2; rm -rf -- "$1"; }';
+/** It tries twice, since a program may still be writing. */
+const REMOVE_AT_END = 'PATH=$PATH:/usr/bin:/bin; rm -rf -- "$1" || { sleep 2; rm -rf -- "$1"; }';
 
 export interface PrivateFolder {
   readonly path: string;
@@ -22,18 +22,20 @@ export async function openPrivateFolder(parent = tmpdir()): Promise<PrivateFolde
   const prefix = `keelson-${createHash('sha256').update(hostname()).digest('hex').slice(0, 4)}-`;
   await removeAbandoned(parent, prefix);
   const path = await mkdtemp(join(parent, `${prefix}${process.pid.toString(36)}-`));
-  const shell = spawn('/bin/sh', ['-c', REMOVE_AT_END, 'keelson-cleanup', path], {
-    stdio: ['pipe', 'ignore', 'ignore'],
-    // In a session of its own, it outlives a signal to the whole process group.
-    detached: true,
-  }).on('error', () => undefined);
-  shell.unref();
-  return { path, remove: () => removeFolder(path).finally(() => shell.stdin?.destroy()) };
+  const endShell = runAtExit(REMOVE_AT_END, [path]);
+  return { path, remove: () => removeFolder(path).finally(endShell) };
 }
 
+/** Does work in a new private folder, and then removes it. */
 export async function inPrivateFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
   const { path, remove } = await openPrivateFolder();
   return work(path).finally(remove);
+}
+
+/** Does work in a new folder inside a private one, so that it too is removed if the process is killed. */
+export async function inScratchFolder<T>(parent: string, work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(parent, 'run-'));
+  return work(folder).finally(() => removeFolder(folder));
 }
 
 function removeFolder(path: string): Promise<void> {

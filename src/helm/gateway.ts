@@ -1,7 +1,10 @@
 import { randomBytes } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { inScratchFolder } from '../files/private-folder.js';
 import { listen } from '../http/socket.js';
 import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
@@ -18,7 +21,8 @@ const OWN_MANAGER = 'helm';
 export interface Gateway {
   /** Whoever knows it acts with the client's rights until the gateway closes. */
   readonly url: string;
-  close(): void;
+  /** A scratch folder for this run of helm. Its file `kubeconfig` leads to the gateway. */
+  readonly folder: string;
 }
 
 export interface HelmRequest {
@@ -34,38 +38,39 @@ export type HelmAnswer = Answer | RelayedAnswer;
 /** `gone` fires when helm no longer listens. */
 export type Relay<A = Answer> = (request: HelmRequest, gone: AbortSignal) => Promise<A>;
 
-export interface GatewayOptions {
-  readonly manager?: string;
-  /** Stands between helm and the server. */
-  readonly around?: (relay: Relay) => Relay<HelmAnswer>;
-}
-
 export interface Placement extends ReleaseId {
   readonly targetNamespace: string;
 }
 
-/**
- * The way to the API server for one run of helm, on loopback. helm has one namespace for a release and its storage,
- * where an owner may have two, so storage requests are redirected here. It also means that helm holds no credentials, and that
- * a helm which outlives Keelson, or its Lease, can write nothing more. helm has no flag for its field manager, so
- * that is changed here too.
- */
-export function openGateway(
-  client: KubeClient,
-  placement: Placement,
-  { manager = OWN_MANAGER, around }: GatewayOptions = {},
-): Promise<Gateway> {
-  const relay: Relay = async (request, signal) => {
+/** Passes helm's requests on to the API server. helm has no flag for its field manager, so that is changed here. */
+export function relayTo(client: KubeClient, manager = OWN_MANAGER): Relay {
+  return (request, signal) => {
     const path = request.path.replace(/(?<=[?&]fieldManager=)helm(?=&|$)/, encodeURIComponent(manager));
     // A write that names no manager, as those to storage do, is put down to the user agent.
     const headers = { ...request.headers, ...(manager !== OWN_MANAGER && { 'user-agent': manager }) };
     return client.relay({ ...request, path, headers }, signal);
   };
-  return serveHelm(placement, around?.(relay) ?? relay);
 }
 
-/** Takes helm's requests on loopback, with those for its storage redirected, and gives it what `answerTo` says. */
-export async function serveHelm(placement: Placement, answerTo: Relay<HelmAnswer>): Promise<Gateway> {
+/**
+ * Takes helm's requests on loopback while `run` lasts, and answers them with `answerTo`. So helm holds no credentials,
+ * and a helm that outlives Keelson, or its Lease, can write nothing more. helm has one namespace for a release and its
+ * storage, where an owner may have two, so storage requests are redirected here.
+ */
+export async function withGateway<T>(
+  parentFolder: string,
+  placement: Placement,
+  answerTo: Relay<HelmAnswer>,
+  run: (gateway: Gateway) => Promise<T>,
+): Promise<T> {
+  const { url, close } = await serve(placement, answerTo);
+  return inScratchFolder(parentFolder, async (folder) => {
+    await writeFile(join(folder, 'kubeconfig'), kubeconfigFor(url), { mode: 0o600 });
+    return run({ url, folder });
+  }).finally(close);
+}
+
+async function serve(placement: Placement, answerTo: Relay<HelmAnswer>): Promise<{ url: string; close(): void }> {
   const prefix = `/${randomBytes(24).toString('hex')}`;
   const relay = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const { method = 'GET', url = '' } = request;
@@ -117,7 +122,7 @@ function redirected(
   return isStorage ? `/api/v1/namespaces/${namespace}/${plural}${rest}` : path;
 }
 
-export function kubeconfigFor(server: string): string {
+function kubeconfigFor(server: string): string {
   return JSON.stringify({
     apiVersion: 'v1',
     kind: 'Config',

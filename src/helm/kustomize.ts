@@ -1,12 +1,13 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { inScratchFolder } from '../files/private-folder.js';
 import { entriesOf, isObject, type JsonObject, stringAt } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
 import { objectKey, refOf } from '../manifest/object.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { yamlStream } from '../manifest/yaml-writer.js';
+import { ProgramError, type RunOptions, runProgram } from '../programs/subprocess.js';
 import { KeelsonError } from '../util/errors.js';
-import { inScratchFolder, ProgramError, type RunOptions, runProgram } from './subprocess.js';
 import { type Kustomization, missOf } from './unmatched.js';
 
 const TIMEOUT_MS = 120_000;

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { mkdtemp, readdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { ProgramError } from '../programs/subprocess.js';
 import { KeelsonError } from '../util/errors.js';
-import type { HelmSetting } from './release-commands.js';
-import { ProgramError } from './subprocess.js';
+import { type HelmSetting, runHelm } from './program.js';
 import { errorIn } from './wording.js';
 
 const TIMEOUT_MS = 120_000;
@@ -22,9 +22,10 @@ export async function namedChart(
   if (PATH.test(name)) throw new KeelsonError(`There is no chart at ${name}. ${advice}`);
   const to = await mkdtemp(join(folder, 'pulled-'));
   const flags = [`--destination=${to}`, ...(HAS_VERSION.test(name) ? [] : [`--version=${version}`])];
-  await helm.runAsUser(['pull', ...flags, '--', name], { timeoutMs: TIMEOUT_MS, signal }).catch((error: unknown) => {
+  const options = { folder, timeoutMs: TIMEOUT_MS, signal };
+  await runHelm({ ...helm, asUser: true }, ['pull', ...flags, '--', name], options).catch((error: unknown) => {
     if (!(error instanceof ProgramError)) throw error;
-    const message = `Cannot get the chart ${name}: ${(errorIn(error.stderr) ?? error.message).trim()}. ${advice}`;
+    const message = `Cannot get the chart ${name}: ${errorIn(error).trim()}. ${advice}`;
     throw new KeelsonError(message.replace(/(?<=:\/\/)[^/@\s]+@/g, ''));
   });
   const [archive = ''] = await readdir(to);

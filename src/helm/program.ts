@@ -1,79 +1,130 @@
+// This file is the one way to run helm, and the one place that knows its versions.
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Environment } from '../kube/connection.js';
+import { inheritedFrom, type RunOptions, runProgram } from '../programs/subprocess.js';
 import { KeelsonError } from '../util/errors.js';
-import { forShims, inheritedFrom, type RunOptions, runProgram } from './subprocess.js';
-import { firstHelmWith, type HelmVersion, isAtLeast, knowsFlag, OLDEST_HELM, parseHelmVersion } from './version.js';
 
-export interface HelmRunOptions extends Pick<RunOptions, 'input' | 'timeoutMs' | 'signal'> {
-  /** A private folder for helm's settings and caches. */
+const OLDEST_HELM = '3.14';
+/** The flags of `helm upgrade` that the oldest Helm lacks, with the version that brought each. */
+const FLAG_SINCE = new Map([
+  ['hide-notes', '3.16'],
+  ['skip-schema-validation', '3.16'],
+  ['take-ownership', '3.17'],
+  ['force-conflicts', '4.0'],
+  ['force-replace', '4.0'],
+  ['rollback-on-failure', '4.0'],
+  ['server-side', '4.0'],
+]);
+/** The shim of a version manager, such as asdf, mise or aqua, needs these in order to find the real program. */
+const FOR_SHIMS = /^(HOME|USER|USERPROFILE|(LOCAL)?APPDATA|XDG_\w+|(ASDF|MISE|AQUA|PROTO|HERMIT|HELMENV)_\w+)$/i;
+/** These would lead helm to another cluster or identity, or make it print manifests. */
+const WITHHELD = /^(HELM_(KUBE.*|NAMESPACE|DEBUG|DRIVER.*)|KUBERNETES_.*|POD_NAMESPACE)$/;
+
+/** A helm that has not been asked for its version. */
+export interface HelmCommand {
+  readonly command: string;
+  /** The user's whole environment, of which helm gets only a part. */
+  readonly env: Environment;
+  /** Lets helm use the user's repositories, registry logins and plugins. Otherwise it gets empty ones. */
+  readonly asUser?: boolean;
+}
+
+export interface HelmVersion {
+  readonly major: 3 | 4;
+  readonly minor: number;
+  /** With the patch number and prerelease, if helm gives them. */
+  readonly version: string;
+}
+
+/** A helm whose version Keelson supports. */
+export interface HelmProgram extends HelmCommand, HelmVersion {}
+
+export interface HelmSetting<Helm extends HelmCommand = HelmProgram> {
+  readonly helm: Helm;
+  /** Each run gets a private folder inside this one. */
   readonly folder: string;
+  readonly signal: AbortSignal;
+}
+
+interface HelmRunOptions extends Pick<RunOptions, 'input' | 'descriptors' | 'timeoutMs' | 'signal'> {
+  /** A private folder for helm's kubeconfig, caches and temporary files. */
+  readonly folder: string;
+  /** More variables for this run. */
   readonly env?: Environment;
 }
 
-export class HelmProgram {
-  private constructor(
-    private readonly command: string,
-    private readonly version: HelmVersion,
-    readonly env: Environment,
-    private readonly userEnv: Environment,
-  ) {}
-
-  static async find(command: string, environment: Environment, signal?: AbortSignal): Promise<HelmProgram> {
-    const env = { ...inheritedFrom(environment), ...forShims(environment) };
-    const nowhere = join(tmpdir(), 'keelson-no-home');
-    const said = await runProgram(command, ['version', '--short'], {
-      env: { ...env, ...filesIn(nowhere) },
-      timeoutMs: 60_000,
-      signal,
-    });
-    const version = parseHelmVersion(said);
-    if (version && isAtLeast(version, OLDEST_HELM)) return new HelmProgram(command, version, env, environment);
-    throw new KeelsonError(
-      `${command} is version ${said.trim()}. Keelson needs Helm 4, or ${OLDEST_HELM} or later; name one with --helm.`,
-    );
-  }
-
-  get major(): 3 | 4 {
-    return this.version.major;
-  }
-
-  has(flag: string): boolean {
-    return knowsFlag(this.version, flag);
-  }
-
-  /** `use` names what cannot do without the flag. */
-  require(flag: string, use: string): void {
-    if (this.has(flag)) return;
-    throw new KeelsonError(
-      `${this.command} is Helm ${this.version.text}, which has no --${flag}. ${use} needs Helm ${firstHelmWith(flag)} or later; name one with --helm.`,
-    );
-  }
-
-  run(args: readonly string[], { folder, env, ...options }: HelmRunOptions): Promise<string> {
-    return runProgram(this.command, args, { ...options, env: { ...this.env, ...filesIn(folder), ...env } });
-  }
-
-  /** With the user's own repositories and registry logins, for fetching a chart that the user has named. */
-  runAsUser(args: readonly string[], options: Pick<RunOptions, 'timeoutMs' | 'signal'>): Promise<string> {
-    return runProgram(this.command, args, { ...options, env: this.userEnv });
-  }
-
-  /** The same program, with more variables in each run. */
-  with(env: Environment): HelmProgram {
-    return new HelmProgram(this.command, this.version, { ...this.env, ...env }, this.userEnv);
-  }
+/** Runs helm and gives its standard output. It knows no cluster but that of the file `kubeconfig` in `folder`. */
+export function runHelm(
+  helm: HelmCommand,
+  args: readonly string[],
+  { folder, env, ...options }: HelmRunOptions,
+): Promise<string> {
+  const settings = helm.asUser
+    ? Object.fromEntries(Object.entries(helm.env).filter(([name]) => !WITHHELD.test(name)))
+    : {
+        ...isolatedEnv(helm),
+        // helm knows the user's home, and would look for these there.
+        DOCKER_CONFIG: join(folder, 'docker'),
+        HELM_CONFIG_HOME: join(folder, 'config'),
+        HELM_CACHE_HOME: join(folder, 'cache'),
+        HELM_DATA_HOME: join(folder, 'data'),
+      };
+  const files = { KUBECONFIG: join(folder, 'kubeconfig'), KUBECACHEDIR: join(folder, 'cache'), TMPDIR: folder };
+  return runProgram(helm.command, args, { ...options, env: { ...settings, ...files, ...env } });
 }
 
-/** Keeps helm away from the user's repositories, plugins, logins and kubeconfig, although it knows their home. */
-function filesIn(folder: string): Environment {
-  return {
-    DOCKER_CONFIG: join(folder, 'docker'),
-    KUBECACHEDIR: join(folder, 'cache'),
-    TMPDIR: folder,
-    KUBECONFIG: join(folder, 'kubeconfig'),
-    HELM_CONFIG_HOME: join(folder, 'config'),
-    HELM_CACHE_HOME: join(folder, 'cache'),
-    HELM_DATA_HOME: join(folder, 'data'),
-  };
+/** Gives the few variables that helm, kustomize and git may have when they must not act as the user. */
+export function isolatedEnv({ env }: HelmCommand): Environment {
+  const forShims = Object.entries(env).filter(([name]) => FOR_SHIMS.test(name));
+  return { ...inheritedFrom(env), ...Object.fromEntries(forShims) };
+}
+
+/** Asks helm for its version, and throws if Keelson does not support it. */
+export async function findHelm(helm: HelmCommand, signal?: AbortSignal): Promise<HelmProgram> {
+  // This writes nothing, so the folder need not exist. A wrapper around helm may want a temporary one that does.
+  const folder = join(tmpdir(), 'keelson-no-home');
+  const env = { TMPDIR: tmpdir() };
+  const said = await runHelm(helm, ['version', '--short'], { folder, env, timeoutMs: 60_000, signal });
+  return checkVersion(helm, said);
+}
+
+/** Reads the version that helm gives for itself, and throws if Keelson does not support it. */
+export function checkVersion(helm: HelmCommand, said: string): HelmProgram {
+  const version = parseHelmVersion(said);
+  if (version && isAtLeast(version, OLDEST_HELM)) return { ...helm, ...version };
+  throw new KeelsonError(
+    `${helm.command} is version ${said.trim()}. Keelson needs Helm 4, or ${OLDEST_HELM} or later; name one with --helm.`,
+  );
+}
+
+/** Reads what `helm version --short` prints. It gives nothing for a program that is neither Helm 3 nor 4. */
+export function parseHelmVersion(said: string): HelmVersion | undefined {
+  const [, version, major, minor] = /^v?(([34])\.(\d+)[\w.-]*)/.exec(said) ?? [];
+  return version ? { major: major === '4' ? 4 : 3, minor: Number(minor), version } : undefined;
+}
+
+function isAtLeast({ major, minor }: HelmVersion, wanted: string): boolean {
+  const [wantedMajor = 0, wantedMinor = 0] = wanted.split('.').map(Number);
+  return major > wantedMajor || (major === wantedMajor && minor >= wantedMinor);
+}
+
+/** Says whether some supported Helm lacks this flag of `helm upgrade`. */
+export function dependsOnVersion(flag: string): boolean {
+  return FLAG_SINCE.has(flag);
+}
+
+/** Says whether this version of Helm has a flag of `helm upgrade`. */
+export function knowsFlag(helm: HelmVersion, flag: string): boolean {
+  return isAtLeast(helm, FLAG_SINCE.get(flag) ?? OLDEST_HELM);
+}
+
+/** Throws if helm lacks a flag. `neededBy` names what cannot do without it, unless the user gave the flag. */
+export function requireFlag(helm: HelmProgram, flag: string, neededBy?: string): void {
+  if (knowsFlag(helm, flag)) return;
+  const wanted = `Helm ${FLAG_SINCE.get(flag)} or later`;
+  const advice = neededBy
+    ? `${neededBy} needs ${wanted}; name one with --helm.`
+    : `Leave it out, or name ${wanted} with --helm.`;
+  throw new KeelsonError(`${helm.command} is Helm ${helm.version}, which has no --${flag}. ${advice}`);
 }

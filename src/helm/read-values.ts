@@ -1,9 +1,10 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { inScratchFolder } from '../files/private-folder.js';
 import { type JsonObject, objectAt } from '../manifest/json.js';
 import { parseJson } from '../manifest/json-text.js';
-import type { HelmSetting } from './release-commands.js';
-import { inScratchFolder, ProgramError } from './subprocess.js';
+import { ProgramError } from '../programs/subprocess.js';
+import { type HelmSetting, runHelm } from './program.js';
 import { errorIn } from './wording.js';
 
 const TIMEOUT_MS = 60_000;
@@ -26,11 +27,11 @@ export function readValuesWith(
     await writeFile(join(chart, 'templates', 'values.yaml'), TEMPLATE);
     try {
       const args = ['template', '--values=-', '--', 'values', chart];
-      const stdout = await helm.run(args, { folder, input: content, timeoutMs: TIMEOUT_MS, signal });
+      const stdout = await runHelm(helm, args, { folder, input: content, timeoutMs: TIMEOUT_MS, signal });
       return objectAt(parseJson(Buffer.from(PRINTED.exec(stdout)?.[1] ?? '', 'base64').toString()));
     } catch (error) {
       // helm's reason can quote a password.
-      if (error instanceof ProgramError && errorIn(error.stderr)?.startsWith('failed to parse')) return undefined;
+      if (error instanceof ProgramError && errorIn(error).startsWith('failed to parse')) return undefined;
       throw error;
     }
   });

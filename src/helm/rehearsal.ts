@@ -7,8 +7,9 @@ import { parseYaml } from '../manifest/yaml.js';
 import { ensureLoaded } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';
 import { changesNothing, type PostRendering, postRender } from './post-renderer.js';
+import { type HelmSetting, isolatedEnv, knowsFlag } from './program.js';
 import type { ReleaseRecord } from './record.js';
-import { type HelmSetting, runOnRelease } from './release-commands.js';
+import { runOnRelease } from './release-commands.js';
 
 const TIMEOUT_MS = 60_000;
 const DRY = ['--dry-run=server', '--disable-openapi-validation', '--qps=1000'];
@@ -77,14 +78,14 @@ export async function rehearse(
 ): Promise<Rehearsed> {
   const { helm, folder, signal } = setting;
   const flags = [...DRY, reuse ? '--reuse-values' : '--reset-values', ...(withValues ? ['--debug'] : [])];
-  const hidesNotes = helm.has('hide-notes');
+  const hidesNotes = knowsFlag(helm, 'hide-notes');
   if (hidesNotes) flags.push('--hide-notes');
   try {
     const { stdout } = await runOnRelease(
-      { ...setting, helm: helm.with({ HELM_DRIVER: ref.driver }) },
+      setting,
       client,
       { name: ref.name, namespace: ref.namespace, targetNamespace },
-      { command: 'upgrade', flags, operand: chart, values, timeoutMs: TIMEOUT_MS },
+      { command: 'upgrade', flags, operand: chart, values, driver: ref.driver, timeoutMs: TIMEOUT_MS },
     );
     const heading = MANIFEST.exec(stdout);
     if (!heading) throw new KeelsonError('helm printed no manifest');
@@ -93,7 +94,7 @@ export async function rehearse(
     const [computed] = parseYaml(COMPUTED.exec(stdout)?.[1] ?? '');
     const manifest =
       postRendering && !changesNothing(postRendering)
-        ? (await postRender(rendered, postRendering, { folder, env: helm.env, signal })).manifests
+        ? (await postRender(rendered, postRendering, { folder, env: isolatedEnv(helm), signal })).manifests
         : rendered;
     return { manifest, computed: isObject(computed) ? computed : {} };
   } catch (error) {

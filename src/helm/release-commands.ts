@@ -1,28 +1,20 @@
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import type { JsonObject } from '../manifest/json.js';
 import { compactYaml } from '../manifest/yaml-writer.js';
-import { ProgramMemoryError } from '../runtime/programs/program-memory.js';
+import { ProgramMemoryError } from '../programs/program-memory.js';
+import { ProgramError } from '../programs/subprocess.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
-import { type HelmAnswer, kubeconfigFor, openGateway, type Placement, type Relay } from './gateway.js';
+import { type Placement, type Relay, relayTo, withGateway } from './gateway.js';
 import type { HealthCheck } from './health.js';
 import { JudgedWait } from './judged-wait.js';
 import { newRecordIn } from './new-record.js';
 import type { PostRendering } from './post-renderer.js';
 import { preparePostRenderer } from './post-renderer.js';
-import type { HelmProgram } from './program.js';
+import { type HelmSetting, isolatedEnv, runHelm } from './program.js';
 import type { ParsedRecord } from './record.js';
-import { inScratchFolder, ProgramError } from './subprocess.js';
+import type { Driver } from './revision-ref.js';
 import { errorIn } from './wording.js';
-
-export interface HelmSetting {
-  readonly helm: HelmProgram;
-  /** Each run gets a private folder inside this one. */
-  readonly folder: string;
-  readonly signal: AbortSignal;
-}
 
 export interface HelmCall {
   readonly command: 'install' | 'upgrade' | 'rollback' | 'uninstall' | 'test';
@@ -31,6 +23,8 @@ export interface HelmCall {
   readonly operand?: string;
   /** For each of helm's waits. */
   readonly timeoutMs: number;
+  /** Where the release is stored. The default is in Secrets. */
+  readonly driver?: Driver;
   readonly values?: JsonObject;
   readonly postRendering?: PostRendering;
   /** The field manager to write as, in place of helm's own. */
@@ -57,28 +51,25 @@ export function runOnRelease(
   call: HelmCall,
 ): Promise<HelmResult> {
   const { helm, signal } = setting;
-  return inScratchFolder(setting.folder, async (folder) => {
-    const { postRendering, values, timeoutMs } = call;
-    const renderer =
-      postRendering && (await preparePostRenderer(postRendering, { folder, major: helm.major, env: helm.env }));
-    const wait = call.healthCheck && new JudgedWait(call.healthCheck, placement);
-    const refusals: NotTrustedError[] = [];
-    const around = (relay: Relay): Relay<HelmAnswer> => {
-      const checked: Relay = async (request, gone) => {
-        try {
-          const record = call.checkRecord && newRecordIn(request, placement);
-          if (record) await call.checkRecord?.(record);
-          return await relay(request, gone);
-        } catch (error) {
-          if (error instanceof NotTrustedError) refusals.push(error);
-          throw error;
-        }
-      };
-      return wait?.around(checked) ?? checked;
-    };
-    const gateway = await openGateway(client, placement, { manager: call.manager, around });
+  const { postRendering, values, timeoutMs } = call;
+  const wait = call.healthCheck && new JudgedWait(call.healthCheck, placement);
+  const refusals: NotTrustedError[] = [];
+  const relay = relayTo(client, call.manager);
+  const checked: Relay = async (request, gone) => {
     try {
-      await writeFile(join(folder, 'kubeconfig'), kubeconfigFor(gateway.url), { mode: 0o600 });
+      const record = call.checkRecord && newRecordIn(request, placement);
+      if (record) await call.checkRecord?.(record);
+      return await relay(request, gone);
+    } catch (error) {
+      if (error instanceof NotTrustedError) refusals.push(error);
+      throw error;
+    }
+  };
+  return withGateway(setting.folder, placement, wait?.around(checked) ?? checked, async ({ url, folder }) => {
+    const renderer =
+      postRendering &&
+      (await preparePostRenderer(postRendering, { folder, major: helm.major, env: isolatedEnv(helm) }));
+    try {
       const flags = [
         `--namespace=${placement.targetNamespace}`,
         `--timeout=${timeoutMs}ms`,
@@ -88,21 +79,18 @@ export function runOnRelease(
       ];
       const args = [call.command, ...flags, '--', placement.name, ...(call.operand ? [call.operand] : [])];
       const input = values && compactYaml(values);
-      const stdout = await helm.run(args, { folder, env: renderer?.env, input, timeoutMs: overall(timeoutMs), signal });
+      const env = { ...renderer?.env, HELM_DRIVER: call.driver };
+      const stdout = await runHelm(helm, args, { folder, env, input, timeoutMs: overall(timeoutMs), signal });
       return { stdout, warnings: (await renderer?.warnings()) ?? [] };
     } catch (error) {
       if (!(error instanceof ProgramError)) throw error;
       const failure = renderer?.failure();
       if (failure instanceof ProgramMemoryError) throw failure;
-      const said = failure ? messageOf(failure) : (errorIn(error.stderr) ?? error.message);
+      const said = failure ? messageOf(failure) : errorIn(error);
       // helm gets over some refusals, so only one that it quotes is the cause.
       const refusal = refusals.find(({ message }) => said.includes(message));
-      throw (
-        refusal ??
-        new KeelsonError((wait?.explain(said) ?? said).replaceAll(gateway.url, client.connection.server).trim())
-      );
+      throw refusal ?? new KeelsonError((wait?.explain(said) ?? said).replaceAll(url, client.connection.server).trim());
     } finally {
-      gateway.close();
       await renderer?.close();
     }
   });

@@ -1,5 +1,7 @@
 // helm gives these facts only as text. Nothing else reads its prose.
+
 import type { ObjectRef } from '../manifest/object.js';
+import type { ProgramError } from '../programs/subprocess.js';
 
 /** The revision that a rollback went back to, from the description of the revision that it made. */
 export function rolledBackTo(description: string): number | undefined {
@@ -12,8 +14,9 @@ export function saysIsInvalid(error: string, { kind, name }: ObjectRef): boolean
   return error.includes(kind) && error.includes(`"${name}" is invalid`);
 }
 
-export function errorIn(stderr: string): string | undefined {
-  return /^Error: (.*)/ms.exec(stderr)?.[1];
+/** Gives helm's own reason for a failed run, or else says how the run ended. */
+export function errorIn({ stderr, message }: ProgramError): string {
+  return /^Error: (.*)/ms.exec(stderr)?.[1] ?? message;
 }
 
 /** Why helm gave up before it stored a revision, where the cluster or the release is the cause and not the input. */

@@ -3,7 +3,7 @@ import { inspectUnpaused } from '../engine/incident/keep.js';
 import { declaredAndWanted } from '../engine/incident/wanted.js';
 import { readAllSecrets } from '../engine/release/earlier-secrets.js';
 import { inPrivateFolder } from '../files/private-folder.js';
-import { HelmProgram } from '../helm/program.js';
+import { findHelm } from '../helm/program.js';
 import { SnapshotClient } from '../helm/rehearsal.js';
 import { releaseKey } from '../helm/revision-ref.js';
 import { mergeValues } from '../helm/values.js';
@@ -75,7 +75,7 @@ export async function keepAsValues(
   const client = new SnapshotClient(context.cluster.client.connection, { timeoutMs, signal });
   try {
     const [helm, drift, secrets] = await Promise.all([
-      HelmProgram.find(options.helm ?? 'helm', env, signal),
+      findHelm({ command: options.helm ?? 'helm', env }, signal),
       readDrift(context),
       readAllSecrets(context.cluster, context.release),
     ]);

@@ -41,9 +41,9 @@ export function planUpgrade(cluster: Cluster, env: Environment, options: PlanOpt
       readPipedValues(parsed, () => buffer(process.stdin)),
       [signal],
     );
-    const helm = { command, env, folder, piped, signal };
+    const setting = { helm: { command, env, asUser: true }, folder, piped, signal };
     const policies = readPolicies(cluster, options.policies);
-    const rehearsal = await rehearse(cluster, { name, namespace, chart, flags, helm, policies, onProgress });
+    const rehearsal = await rehearse(cluster, { ...setting, name, namespace, chart, flags, policies, onProgress });
     const given = rehearsal.error ? await textsGivenBy(flags, piped) : [];
     const outcomes = await outcomesOf(cluster, rehearsal);
     const { context } = rehearsal;

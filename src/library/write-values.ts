@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { type EditableFile, openEditable } from '../files/editable-file.js';
+import type { HelmSetting } from '../helm/program.js';
 import { readValuesWith } from '../helm/read-values.js';
-import type { HelmSetting } from '../helm/release-commands.js';
 import { getAt, setAt } from '../manifest/field-path.js';
 import { equal, type Json, type JsonObject, objectAt } from '../manifest/json.js';
 import { compactYaml } from '../manifest/yaml-writer.js';

@@ -1,5 +1,5 @@
 import { NotTrustedError } from '../kube/api-error.js';
-import { ProgramMemoryError } from '../runtime/programs/program-memory.js';
+import { ProgramMemoryError } from '../programs/program-memory.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import type { Action, ActionContext } from './actions/action.js';
 import { release } from './actions/release.js';

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { HelmProgram } from '../helm/program.js';
+import { type HelmProgram, runHelm } from '../helm/program.js';
 import { mergeValues } from '../helm/values.js';
 import { isObject, type JsonObject } from '../manifest/json.js';
 import { stringifyJson } from '../manifest/json-text.js';
@@ -38,7 +38,7 @@ export async function buildChart(
   // helm loads the whole chart for this, so a broken one fails here rather than in an upgrade.
   const { scratch: folder, timeoutMs, signal } = fetching;
   const { name, version, appVersion } = parseMetadata(
-    await helm.run(['show', 'chart', path], { folder, timeoutMs, signal }),
+    await runHelm(helm, ['show', 'chart', path], { folder, timeoutMs, signal }),
   );
   const pinned = source.kind === 'oci' || (source.kind === 'registry' && source.digest);
   const digest = pinned && reconcileStrategy !== 'Revision' ? [offer.revision] : [];

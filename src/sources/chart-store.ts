@@ -5,7 +5,7 @@ import type { HelmProgram } from '../helm/program.js';
 import { withoutCredentials } from '../http/url.js';
 import type { Environment } from '../kube/connection.js';
 import { digestOf, parseJson } from '../manifest/json-text.js';
-import { chargedNamespace } from '../runtime/programs/program-memory.js';
+import { chargedNamespace } from '../programs/program-memory.js';
 import { unlessAborted } from '../util/abort.js';
 import { timerDelay } from '../util/delay.js';
 import { formatDuration } from '../util/duration.js';

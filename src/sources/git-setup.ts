@@ -1,8 +1,8 @@
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { inheritedFrom } from '../helm/subprocess.js';
 import { authIn, parseUrl } from '../http/url.js';
 import type { Environment } from '../kube/connection.js';
+import { inheritedFrom } from '../programs/subprocess.js';
 import type { GitSource } from './chart-request.js';
 import { type Fetching, SourceError } from './fetching.js';
 

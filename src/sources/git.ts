@@ -1,6 +1,6 @@
 import { mkdir, readdir, stat, writeFile } from 'node:fs/promises';
 import { join, posix } from 'node:path';
-import { ProgramError, runProgram } from '../helm/subprocess.js';
+import { ProgramError, runProgram } from '../programs/subprocess.js';
 import type { GitRef, GitSource } from './chart-request.js';
 import { budget, type Fetching, formatSize, type Offer, SourceError } from './fetching.js';
 import { IGNORE_FILE, type IgnoreFile, type IgnoreStep, ignoreSteps } from './git-ignore.js';

@@ -2,7 +2,7 @@ import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync,
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { ensureTools } from '../../scripts/tools/ensure.js';
-import { HelmProgram } from '../../src/helm/program.js';
+import { findHelm } from '../../src/helm/program.js';
 import { valuesTarget } from '../../src/library/write-values.js';
 import type { JsonObject } from '../../src/manifest/json.js';
 import { parseYaml } from '../../src/manifest/yaml.js';
@@ -12,8 +12,8 @@ import { cluster } from '../support/shared-cluster.js';
 const subject = { release: { name: 'app', namespace: 'shop' } };
 const tools = await ensureTools();
 const HELMS = {
-  3: await HelmProgram.find(join(tools, 'helm3'), process.env),
-  4: await HelmProgram.find(join(tools, 'helm'), process.env),
+  3: await findHelm({ command: join(tools, 'helm3'), env: process.env }),
+  4: await findHelm({ command: join(tools, 'helm'), env: process.env }),
 };
 
 function saved(content: string | Buffer, name = 'values.yaml'): string {

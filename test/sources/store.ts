@@ -1,13 +1,16 @@
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
-import { HelmProgram } from '../../src/helm/program.js';
+import { findHelm } from '../../src/helm/program.js';
 import type { Chart } from '../../src/sources/chart.js';
 import type { ChartRequest, ChartSource } from '../../src/sources/chart-request.js';
 import { ChartStore } from '../../src/sources/chart-store.js';
 import type { Limits } from '../../src/sources/fetching.js';
 import { cluster } from '../support/shared-cluster.js';
 
-const helms = { 3: await HelmProgram.find('helm3', cluster.env), 4: await HelmProgram.find('helm', cluster.env) };
+const helms = {
+  3: await findHelm({ command: 'helm3', env: cluster.env }),
+  4: await findHelm({ command: 'helm', env: cluster.env }),
+};
 
 export interface TestStore {
   store: ChartStore;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { claimedFor } from '../../src/helm/manifest.js';
-import { knowsFlag, parseHelmVersion } from '../../src/helm/version.js';
+import { knowsFlag, parseHelmVersion } from '../../src/helm/program.js';
 import { connect, type HealOptions, type Keelson, type ObjectReport, type Report } from '../../src/index.js';
 import type { TestCluster } from './cluster.js';
 
@@ -56,7 +56,7 @@ export class TestRelease {
   async adopting(target: string): Promise<string[]> {
     const version = parseHelmVersion(await this.helm('version', '--short'));
     // Helm 4.0.0 fails on any object that it adopts with server-side apply.
-    if (version?.text === '4.0.0') return ['--take-ownership', '--server-side=false'];
+    if (version?.version === '4.0.0') return ['--take-ownership', '--server-side=false'];
     if (version?.major === 4) return ['--take-ownership', '--force-conflicts'];
     if (version && knowsFlag(version, 'take-ownership')) return ['--take-ownership'];
     // An older one adopts only what bears its marks already. Under its name, they end up as the flag leaves them.

@@ -1,5 +1,5 @@
 import type { Release } from '../../engine/release/release.js';
-import type { HelmSetting } from '../../helm/release-commands.js';
+import { type HelmSetting, isolatedEnv } from '../../helm/program.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
 import { hasStatus, NotTrustedError } from '../../kube/api-error.js';
@@ -15,8 +15,8 @@ import { describeRef, groupKind, refOf } from '../../manifest/object.js';
 import type { Owner } from '../../owners/owner.js';
 import type { LoadedOwner } from '../../owners/owner-types.js';
 import type { Policy } from '../../policy/policy.js';
+import type { ProgramMemory } from '../../programs/program-memory.js';
 import type { Component } from '../../runtime/component.js';
-import type { ProgramMemory } from '../../runtime/programs/program-memory.js';
 import { WorkQueue } from '../../runtime/queue.js';
 import { takeTurns } from '../../runtime/turns.js';
 import type { Watches } from '../../runtime/watches.js';
@@ -97,7 +97,7 @@ export class Manager implements Component {
       },
     );
     this.#inputs = new WatchedInputs(home, watches, (key) => this.#wake(key));
-    this.#charts = new ChartStore({ ...setting, env: setting.helm.env, now: home.now });
+    this.#charts = new ChartStore({ ...setting, env: isolatedEnv(setting.helm), now: home.now });
     const reachesOthers = (namespace: string): boolean =>
       bindings.mayHaveClusterRights(namespace) || matchesAnyGlob(options.writeOptions.trust ?? [], namespace);
     this.#upstream = new UpstreamWatch(watches, ownerTypes, home.now, reachesOthers, () => this.#upstreamChanged());

@@ -1,10 +1,15 @@
 import { openPrivateFolder } from '../../files/private-folder.js';
-import { HelmProgram } from '../../helm/program.js';
+import { findHelm, requireFlag } from '../../helm/program.js';
 import type { Environment } from '../../kube/connection.js';
+import { bytesOf } from '../../manifest/quantity.js';
 import { loadOwners, type OwnerName } from '../../owners/owner-types.js';
-import { ProgramMemory, programBudgetIn } from '../../runtime/programs/program-memory.js';
+import { PROGRAM_MEMORY_SETTING, ProgramMemory } from '../../programs/program-memory.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { Manager, type ManagerOptions, type ManageSettings } from './manager.js';
+
+/** This leaves 384 MiB of the chart's limit of 1 GiB to Keelson itself. */
+const DEFAULT_BUDGET_MIB = 640;
+const LEAST_BUDGET_MIB = 128;
 
 export interface ManageOptions {
   readonly apis: readonly OwnerName[];
@@ -25,8 +30,8 @@ export async function prepareManaging(options: ManageOptions, env: Environment):
     throw new KeelsonError('defaultServiceAccount is no option of manage. Give it beside manage.');
   const { apis, noCrossNamespaceRefs = false } = options;
   const programs = new ProgramMemory(programBudgetIn(env));
-  const helm = await HelmProgram.find(options.helm ?? 'helm', env);
-  helm.require('take-ownership', '--manage');
+  const helm = await findHelm({ command: options.helm ?? 'helm', env });
+  requireFlag(helm, 'take-ownership', '--manage');
   const { path: folder, remove } = await openPrivateFolder().catch((error: unknown) => {
     throw new KeelsonError(`--manage needs a folder for charts: ${messageOf(error)}. Set TMPDIR to a writable one.`);
   });
@@ -35,4 +40,14 @@ export async function prepareManaging(options: ManageOptions, env: Environment):
     create: (parts, signal) => new Manager({ ...parts, ...settings, setting: { helm, folder, signal } }),
     close: remove,
   };
+}
+
+/** Reads how many bytes of memory helm, kustomize and git may take together. */
+export function programBudgetIn({ [PROGRAM_MEMORY_SETTING]: setting }: Environment): number {
+  if (!setting) return DEFAULT_BUDGET_MIB << 20;
+  const bytes = bytesOf(setting);
+  if (bytes >= LEAST_BUDGET_MIB << 20) return bytes;
+  throw new KeelsonError(
+    `${PROGRAM_MEMORY_SETTING} is "${setting}". Give a size of at least ${LEAST_BUDGET_MIB}Mi, such as 1Gi.`,
+  );
 }

@@ -5,7 +5,7 @@ import { cachedAutoscalers } from '../../engine/inspect/autoscalers.js';
 import { Permit, type WriteOptions } from '../../engine/permit.js';
 import { listCatalog } from '../../engine/release/catalog.js';
 import type { Release } from '../../engine/release/release.js';
-import type { HelmSetting } from '../../helm/release-commands.js';
+import type { HelmSetting } from '../../helm/program.js';
 import { releaseKey } from '../../helm/revision-ref.js';
 import type { KubeClient, KubeReader } from '../../kube/client.js';
 import type { KubeconfigRef } from '../../kube/config/secret-kubeconfig.js';

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import type { DryRunTarget } from '../../helm/dry-run/gateway.js';
-import { checkHelm, type DryUpgrade, dryUpgrade, type UsersHelm } from '../../helm/dry-run/upgrade.js';
+import { type DryRunSetting, type DryUpgrade, dryUpgrade } from '../../helm/dry-run/upgrade.js';
+import { checkVersion, dependsOnVersion, findHelm, knowsFlag, requireFlag } from '../../helm/program.js';
 import type { FullRecord } from '../../helm/record.js';
 import {
   type Driver,
@@ -14,8 +15,8 @@ import {
 import { hasMoved, ReleaseMovedError, readFullRecord, STORAGE } from '../../helm/storage.js';
 import { writeStoredChart } from '../../helm/stored-chart.js';
 import { type GivenFlag, hasFlag } from '../../helm/upgrade-flags.js';
-import { isYoungFlag, knowsFlag } from '../../helm/version.js';
 import { type Obstacle, obstacleIn } from '../../helm/wording.js';
+import { onFirstUse } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { PolicySource } from '../cluster-policies.js';
@@ -29,11 +30,10 @@ import { openRelease } from '../release/open-release.js';
 
 const CONCURRENCY = 16;
 
-export interface Upgrade extends ReleaseId {
+export interface Upgrade extends ReleaseId, DryRunSetting {
   /** The default is the one that the release stores. */
   readonly chart?: string;
   readonly flags: readonly GivenFlag[];
-  readonly helm: UsersHelm;
   readonly policies: PolicySource;
   onProgress?(step: string): void;
 }
@@ -62,7 +62,8 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
   const misplaced = upgrade.chart === undefined && flags.find(({ flag }) => flag.needsChart);
   if (misplaced) throw new KeelsonError(`--${misplaced.flag.name} needs a chart. Name one after the release.`);
   // helm is slow to start, so it is asked for its version only where that matters.
-  if (flags.some(({ flag }) => isYoungFlag(flag.name))) await checkHelm(helm, flags);
+  const checkedHelm = onFirstUse(() => findHelm(helm, upgrade.signal));
+  for (const { flag } of flags) if (dependsOnVersion(flag.name)) requireFlag(await checkedHelm(), flag.name);
   const { stored, unseen, current } = await readCurrent(cluster, upgrade);
   const chart = upgrade.chart ?? (await storedChart(upgrade, current));
   const targetNamespace = current?.targetNamespace ?? namespace;
@@ -78,13 +79,13 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
   };
   const words = flags.filter(({ flag }) => !flag.afterWrites).map(({ flag, value }) => `--${flag.name}=${value}`);
   const run = async (): Promise<DryUpgrade & Pick<Rehearsal, 'obstacle'>> => {
-    const first = await dryUpgrade(helm, target, chart, words);
+    const first = await dryUpgrade(upgrade, target, chart, words);
     const obstacle = first.error && !first.gateway.record ? obstacleIn(first.error) : undefined;
     if (obstacle !== 'foreign-object') return { ...first, obstacle };
     // helm names only the first such object. Let past them, it shows the others, and all else that would go wrong.
-    const second = knowsFlag(await checkHelm(helm, flags), 'take-ownership')
-      ? await dryUpgrade(helm, target, chart, [...words, '--take-ownership'])
-      : await dryUpgrade(helm, { ...target, claimsAll: true }, chart, words);
+    const second = knowsFlag(await checkedHelm(), 'take-ownership')
+      ? await dryUpgrade(upgrade, target, chart, [...words, '--take-ownership'])
+      : await dryUpgrade(upgrade, { ...target, claimsAll: true }, chart, words);
     return { gateway: (second.gateway.record ? second : first).gateway, error: first.error, obstacle };
   };
   onProgress?.('Rendering the chart');
@@ -100,7 +101,8 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
   if (inspected.status === 'rejected') throw inspected.reason;
   if (stored && (await hasMoved(client, stored.head, Boolean(helm.env.HELM_DRIVER))))
     throw new ReleaseMovedError(stored.head);
-  const helmVersion = ran.value.gateway.helmVersion ?? (await checkHelm(helm, flags)).text;
+  const said = ran.value.gateway.helmVersion;
+  const { version: helmVersion } = said ? checkVersion(helm, said) : await checkedHelm();
   return {
     upgrade,
     helmVersion,
@@ -146,7 +148,7 @@ function baseOf({ revisions, head }: StoredRelease): RevisionRef {
 function storedChart(upgrade: Upgrade, current: FullRecord | undefined): Promise<string> {
   if (!current)
     throw new KeelsonError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
-  return writeStoredChart(current, upgrade.helm.folder, 'Name the chart after the release.');
+  return writeStoredChart(current, upgrade.folder, 'Name the chart after the release.');
 }
 
 async function inspect(

@@ -4,8 +4,8 @@ import { type FileHandle, open, readFile, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { entriesOf, type Json } from '../../manifest/json.js';
 import { parseDocument, splitDocuments } from '../../manifest/yaml.js';
+import type { RunOptions } from '../../programs/subprocess.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
-import type { RunOptions } from '../subprocess.js';
 import type { GivenFlag } from '../upgrade-flags.js';
 
 const INPUT = /^(-|\/dev\/stdin|(\/dev|\/proc\/self)\/fd\/0)$/;

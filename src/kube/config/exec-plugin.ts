@@ -1,14 +1,15 @@
-import { spawn } from 'node:child_process';
 import { isatty } from 'node:tty';
 import { type Json, type JsonObject, stringAt } from '../../manifest/json.js';
 import { parseJson, stringifyJson } from '../../manifest/json-text.js';
 import { parseYaml } from '../../manifest/yaml.js';
+import { type ProgramFailure, spawnProgram } from '../../programs/subprocess.js';
 import { KeelsonError } from '../../util/errors.js';
 import type { ClientCertificate, Connection, ExecLogin } from '../connection.js';
 
 /** With nobody at a terminal, a plugin that waits for a browser would otherwise hang a job for good. */
 const UNATTENDED_LIMIT_MS = 120_000;
 const MAX_OUTPUT = 1 << 20;
+const MAX_QUOTED = 2000;
 
 export interface PluginCredential {
   readonly token?: string;
@@ -16,6 +17,7 @@ export interface PluginCredential {
   readonly expiresAt: number;
 }
 
+/** Runs the login plugin of a kubeconfig, as kubectl does, and gives the credential that it prints. */
 export async function runExecPlugin(
   login: ExecLogin,
   connection: Connection,
@@ -29,7 +31,19 @@ export async function runExecPlugin(
   }
   const cluster = login.provideClusterInfo ? clusterInfo(connection, login) : undefined;
   const info = stringifyJson({ kind: 'ExecCredential', apiVersion: login.apiVersion, spec: { cluster, interactive } });
-  const reply = parseReply(await outputOf(login, info, interactive, signal, failure));
+  const attended = isatty(2);
+  // It is outside the memory budget: helm may be waiting for this login, and would then wait for ever.
+  const result = await spawnProgram(login.command, login.args, {
+    env: { ...login.inheritedEnv, ...login.env, KUBERNETES_EXEC_INFO: info },
+    // A person must see prompts and device codes as they come. Otherwise stderr goes into the error.
+    foreground: { stdin: interactive, stderr: attended },
+    timeoutMs: attended ? undefined : UNATTENDED_LIMIT_MS,
+    maxOutput: MAX_OUTPUT,
+    signal,
+  });
+  const said = result.stderr.slice(-MAX_QUOTED).trim();
+  if (result.failure) throw failure(`${explain(result.failure, login)}${said && ` It said: ${said}`}`);
+  const reply = parseReply(result.stdout);
   if (stringAt(reply, 'kind') !== 'ExecCredential' || stringAt(reply, 'apiVersion') !== login.apiVersion) {
     throw failure(`did not print an ExecCredential of ${login.apiVersion}. Check exec in the kubeconfig.`);
   }
@@ -45,49 +59,21 @@ export async function runExecPlugin(
   };
 }
 
-function outputOf(
-  login: ExecLogin,
-  info: string,
-  interactive: boolean,
-  signal: AbortSignal,
-  failure: (problem: string) => KeelsonError,
-): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const attended = isatty(2);
-    const child = spawn(login.command, login.args, {
-      env: { ...login.inheritedEnv, ...login.env, KUBERNETES_EXEC_INFO: info },
-      // A person must see prompts and device codes as they come. Otherwise stderr goes into the error.
-      stdio: [interactive ? 'inherit' : 'ignore', 'pipe', attended ? 'inherit' : 'pipe'],
-      signal,
-    });
-    let [stdout, stderr] = ['', ''];
-    const stop = (problem: string): void => {
-      clearTimeout(timer);
-      reject(failure(`${problem}${stderr.trim() && ` It said: ${stderr.trim()}`}`));
-      child.kill();
-      // The plugin's own children may hold the pipes open.
-      child.stdout?.destroy();
-      child.stderr?.destroy();
-    };
-    const giveUp = (): void => stop(`did not finish in ${UNATTENDED_LIMIT_MS / 1000} s. Log in from a terminal first.`);
-    const timer = attended ? undefined : setTimeout(giveUp, UNATTENDED_LIMIT_MS);
-    child.stdout?.setEncoding('utf8').on('data', (text: string) => {
-      stdout += text;
-      if (stdout.length > MAX_OUTPUT) stop('printed too much to be a credential. Check exec in the kubeconfig.');
-    });
-    child.stderr?.setEncoding('utf8').on('data', (text: string) => {
-      stderr = (stderr + text).slice(-2000);
-    });
-    child.on('error', (error: NodeJS.ErrnoException) => {
-      if (error.code !== 'ENOENT') stop(`could not be run (${error.message}). Check exec in the kubeconfig.`);
-      else stop(`was not found. ${login.installHint?.trim() ?? 'Install it, or add it to PATH.'}`);
-    });
-    child.on('close', (code, killedBy) => {
-      clearTimeout(timer);
-      if (code === 0) resolve(stdout);
-      else stop(`failed (${killedBy ?? `exit code ${code}`}). Log in again.`);
-    });
-  });
+function explain(failure: ProgramFailure, { installHint }: ExecLogin): string {
+  switch (failure.reason) {
+    case 'not-started':
+      return failure.error.code === 'ENOENT'
+        ? `was not found. ${installHint?.trim() ?? 'Install it, or add it to PATH.'}`
+        : `could not be run (${failure.error.message}). Check exec in the kubeconfig.`;
+    case 'exit':
+      return `failed (${failure.signal ?? `exit code ${failure.code}`}). Log in again.`;
+    case 'timeout':
+      return `did not finish in ${UNATTENDED_LIMIT_MS / 1000} s. Log in from a terminal first.`;
+    case 'too-much-output':
+      return 'printed too much to be a credential. Check exec in the kubeconfig.';
+    default:
+      return 'was interrupted.';
+  }
 }
 
 /** kubectl takes YAML too. Parse errors are dropped, since they could quote the credential. */

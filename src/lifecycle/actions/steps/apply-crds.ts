@@ -1,5 +1,6 @@
+import { inScratchFolder } from '../../../files/private-folder.js';
 import { unwrap } from '../../../helm/manifest.js';
-import { inScratchFolder } from '../../../helm/subprocess.js';
+import { runHelm } from '../../../helm/program.js';
 import { isConditionTrue } from '../../../kube/conditions.js';
 import { CRDS } from '../../../kube/resource.js';
 import { type JsonObject, objectAt, stringAt } from '../../../manifest/json.js';
@@ -83,7 +84,7 @@ export async function crdsOf(
       const bare = await copyWithoutTemplates(chart.path, folder, signal);
       const flags = ['--include-crds', '--skip-schema-validation', `--kube-version=${serverVersion}`, '--values=-'];
       const input = compactYaml(values);
-      return helm.run(['template', ...flags, '--', bare], { folder, input, timeoutMs: 120_000, signal });
+      return runHelm(helm, ['template', ...flags, '--', bare], { folder, input, timeoutMs: 120_000, signal });
     }),
   );
   return parseYaml(text).flatMap(unwrap);

@@ -2,14 +2,20 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { HelmProgram } from '../../src/helm/program.js';
-import { knowsFlag, parseHelmVersion } from '../../src/helm/version.js';
+import {
+  findHelm,
+  type HelmProgram,
+  knowsFlag,
+  parseHelmVersion,
+  requireFlag,
+  runHelm,
+} from '../../src/helm/program.js';
 
 function helmThatSays(version: string): Promise<HelmProgram> {
   const folder = mkdtempSync(join(tmpdir(), 'keelson-helm-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   writeFileSync(join(folder, 'helm'), `#!/bin/sh\necho '${version}'\n`, { mode: 0o755 });
-  return HelmProgram.find(join(folder, 'helm'), {});
+  return findHelm({ command: join(folder, 'helm'), env: {} });
 }
 
 it.each([
@@ -31,7 +37,8 @@ it.each(['v3.9.0', 'v3.13.3', 'v2.17.0', 'v5.0.0', 'hello'])('refuses a helm tha
 
 it('takes an old Helm, and refuses it only for what needs a younger flag', async () => {
   const helm = await helmThatSays('v3.14.0');
-  expect(() => helm.require('take-ownership', '--manage')).toThrow('--manage needs Helm 3.17 or later');
+  expect(() => requireFlag(helm, 'take-ownership', '--manage')).toThrow('--manage needs Helm 3.17 or later');
+  expect(() => requireFlag(helm, 'server-side')).toThrow('Leave it out, or name Helm 4.0 or later with --helm.');
 });
 
 it("gives a shim the user's home and its own settings, but helm none of the user's", async () => {
@@ -46,8 +53,17 @@ it("gives a shim the user's home and its own settings, but helm none of the user
     HELM_PLUGINS: '/plugins',
     TOKEN: 'secret',
   };
-  const helm = await HelmProgram.find(join(folder, 'helm'), env);
-  expect((await helm.run(['env'], { folder, timeoutMs: 10_000 })).trim()).toBe(
+  const helm = await findHelm({ command: join(folder, 'helm'), env });
+  expect((await runHelm(helm, ['env'], { folder, timeoutMs: 10_000 })).trim()).toBe(
     `/home/me /asdf ${folder}/config ${folder}/docker`,
   );
+});
+
+it("gives the user's own helm their settings, but no way to another cluster", async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'keelson-helm-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const env = { HELM_PLUGINS: '/plugins', KUBECONFIG: '/mine', HELM_KUBETOKEN: 'secret', HELM_DEBUG: '1' };
+  const args = ['-c', 'echo "$HELM_PLUGINS $KUBECONFIG $HELM_KUBETOKEN$HELM_DEBUG"'];
+  const said = await runHelm({ command: '/bin/sh', env, asUser: true }, args, { folder, timeoutMs: 10_000 });
+  expect(said.trim()).toBe(`/plugins ${folder}/kubeconfig`);
 });

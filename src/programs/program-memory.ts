@@ -1,15 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { bytesOf } from '../../manifest/quantity.js';
-import { unlessAborted } from '../../util/abort.js';
-import { KeelsonError } from '../../util/errors.js';
+import { unlessAborted } from '../util/abort.js';
+import { groupBy } from '../util/collections.js';
+import { KeelsonError } from '../util/errors.js';
 import { residentMemory } from './resident-memory.js';
-import { mayStart, programToStop, type Use } from './sharing.js';
 
 const MIB = 1 << 20;
-const SETTING = 'KEELSON_PROGRAM_MEMORY';
-/** Leaves 384 MiB of the chart's limit of 1 GiB to Keelson itself. */
-const DEFAULT_BUDGET = 640 * MIB;
-const LEAST_BUDGET = 128 * MIB;
+export const PROGRAM_MEMORY_SETTING = 'KEELSON_PROGRAM_MEMORY';
 /** helm can take a gigabyte in a second. */
 const MEASURE_EVERY_MS = 25;
 /** What a program that has just started is expected to grow to. */
@@ -49,13 +45,6 @@ export interface AllowOptions {
   readonly signal?: AbortSignal;
   /** A running program is waiting for this one, so it must not wait for that one's memory. */
   readonly nested?: boolean;
-}
-
-export function programBudgetIn({ [SETTING]: setting }: Readonly<Record<string, string | undefined>>): number {
-  if (!setting) return DEFAULT_BUDGET;
-  const bytes = bytesOf(setting);
-  if (bytes >= LEAST_BUDGET) return bytes;
-  throw new KeelsonError(`${SETTING} is "${setting}". Give a size of at least ${LEAST_BUDGET / MIB}Mi, such as 1Gi.`);
 }
 
 /** Keeps the programs that are run for all namespaces within one budget, so that the kernel need not kill the whole pod. */
@@ -129,11 +118,44 @@ export class ProgramMemory {
       bytes > this.budget
         ? `more than the ${budget} MiB that all programs may take`
         : `when all programs together passed ${budget} MiB. It is tried again`;
-    return `was stopped at ${used} MiB of memory, ${cause}. Make the chart, its values or what it renders smaller, or give Keelson more memory and raise ${SETTING}.`;
+    return `was stopped at ${used} MiB of memory, ${cause}. Make the chart, its values or what it renders smaller, or give Keelson more memory and raise ${PROGRAM_MEMORY_SETTING}.`;
   }
 }
 
 function expectedUse({ namespace, bytes, startedAt = 0 }: Program): Use {
   const isStarting = performance.now() - startedAt < STARTING.ms;
   return { namespace, bytes: isStarting ? Math.max(bytes, STARTING.bytes) : bytes };
+}
+
+/** The memory of one running program, and the namespace that it works for. */
+export interface Use {
+  readonly namespace: string;
+  readonly bytes: number;
+}
+
+/** Of the budget. Programs grow after they start, so none starts when it is nearly used up. */
+const START_BELOW = { all: 0.75, namespace: 0.5 } as const;
+const LARGE_SHARE = 0.25;
+
+function totalOf(uses: readonly Use[]): number {
+  return uses.reduce((sum, { bytes }) => sum + bytes, 0);
+}
+
+function ofLargestNamespace<T extends Use>(uses: readonly T[]): T[] {
+  return [...groupBy(uses, ({ namespace }) => namespace).values()].sort((a, b) => totalOf(b) - totalOf(a))[0] ?? [];
+}
+
+/** Says whether there is room to start another program for a namespace. */
+export function mayStart(namespace: string, running: readonly Use[], budget: number): boolean {
+  const own = running.filter((use) => use.namespace === namespace);
+  if (totalOf(own) >= budget * START_BELOW.namespace) return false;
+  if (totalOf(running) < budget * START_BELOW.all) return true;
+  // Otherwise a namespace could keep all others waiting, with a large helm that waits for a hook.
+  return own.length === 0 && totalOf(ofLargestNamespace(running)) > budget * LARGE_SHARE;
+}
+
+/** If the budget is exceeded, picks the largest program of the namespace that takes the most. */
+export function programToStop<T extends Use>(running: readonly T[], budget: number): T | undefined {
+  if (totalOf(running) <= budget) return undefined;
+  return ofLargestNamespace(running).sort((a, b) => b.bytes - a.bytes)[0];
 }

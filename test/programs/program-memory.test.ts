@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { runProgram } from '../../../src/helm/subprocess.js';
-import { ProgramMemory, ProgramMemoryError, programBudgetIn } from '../../../src/runtime/programs/program-memory.js';
-import { mayStart, programToStop } from '../../../src/runtime/programs/sharing.js';
+import { programBudgetIn } from '../../src/controller/manage/managing.js';
+import { mayStart, ProgramMemory, ProgramMemoryError, programToStop } from '../../src/programs/program-memory.js';
+import { runProgram } from '../../src/programs/subprocess.js';
 
 /** `a:10` is a program of the namespace a that takes 10. */
 const uses = (text: string) =>
