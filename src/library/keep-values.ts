@@ -10,6 +10,7 @@ import { mergeValues } from '../helm/values.js';
 import type { Environment } from '../kube/connection.js';
 import type { Json } from '../manifest/json.js';
 import { isSecret, refOf } from '../manifest/object.js';
+import { blockYaml } from '../manifest/yaml-writer.js';
 import { ValuesWording } from '../report/keep-values.js';
 import { Redactor } from '../report/redact.js';
 import { onAbort } from '../util/abort.js';
@@ -19,7 +20,6 @@ import { type Gap, gapsOf, type Objects, type ShapeOf } from '../values/gaps.js'
 import { type FileRemoval, fileRemovals } from '../values/removals.js';
 import { search } from '../values/search.js';
 import { meets, Trials } from '../values/trials.js';
-import { valuesYaml } from '../values/values-yaml.js';
 import type { Kept } from './keep.js';
 import { type ReleaseRenderer, type Render, releaseRenderer } from './release-renderer.js';
 import type { Merged } from './write-values.js';
@@ -178,7 +178,7 @@ function keptOf(answer: Answer, merged: Merged | undefined, wording: ValuesWordi
   const left = answer.removals.filter((removal) => !done.includes(removal));
   const values = applyEdits({}, answer.edits);
   return {
-    text: answer.expressed + done.length > 0 ? valuesYaml(merged ? wording.preview(values) : values) : '',
+    text: answer.expressed + done.length > 0 ? blockYaml(merged ? wording.preview(values) : values) : '',
     omitted: [...answer.omitted, ...left.map(({ goal, edits, deleted }) => wording.needsFile(goal, edits, deleted))],
     warnings: [
       ...answer.warnings,

@@ -1,1 +1,0 @@
-export { blockYaml as valuesYaml } from '../manifest/yaml-writer.js';
