@@ -1,4 +1,5 @@
-import { type JsonObject, stringAt } from '../manifest/json.js';
+import type { JsonObject } from '../manifest/json.js';
+import { createdAtOf } from '../manifest/object.js';
 import { groupBy } from '../util/collections.js';
 import { matchesAnyGlob } from '../util/glob.js';
 import { MERGED_MANAGER, type Writer, writersOf } from './managed-fields.js';
@@ -112,7 +113,7 @@ export function installerShownBy(live: JsonObject, finishedAt: number): string |
   const candidates = writers.filter((writer) => mayInstall(writer.manager) && wroteHelmMetadata(writer));
   const inTime = candidates.filter(({ writtenAt }) => writtenAt <= finishedAt);
   // A program that wrote later may have made the object anew, unless the object is as old as the release.
-  const original = Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '') <= finishedAt;
+  const original = createdAtOf(live) <= finishedAt;
   const late = original && !writers.some(({ manager }) => isHelmLike(manager)) ? candidates[0] : undefined;
   const latestLast = inTime.toSorted(
     (a, b) => a.writtenAt - b.writtenAt || Number(isHelmLike(a.manager)) - Number(isHelmLike(b.manager)),

@@ -1,5 +1,5 @@
 import { dig, type JsonObject, listAt, stringAt } from '../manifest/json.js';
-import { annotationOf, describeRef, labelOf, refOf } from '../manifest/object.js';
+import { annotationOf, describeRef, labelOf, refOf, uidOf } from '../manifest/object.js';
 import { compare, isServerDefault } from './compare.js';
 import { isRolloutInProgress, ROLLOUTS_HASH } from './controller-settings.js';
 import type { Hold } from './finding.js';
@@ -43,7 +43,7 @@ export function promotionHold(
 }
 
 function isOwnedBy(replicaSet: JsonObject, rollout: JsonObject): boolean {
-  const uid = stringAt(rollout, 'metadata', 'uid');
+  const uid = uidOf(rollout);
   return listAt(replicaSet, 'metadata', 'ownerReferences').some((owner) => stringAt(owner, 'uid') === uid);
 }
 

@@ -1,12 +1,13 @@
-import { type JsonObject, stringAt } from '../manifest/json.js';
-import { resourceVersionOf } from '../manifest/object.js';
+import type { JsonObject } from '../manifest/json.js';
+import { createdAtOf, resourceVersionOf } from '../manifest/object.js';
 import type { Authorship } from './authorship.js';
 import type { Remembered } from './finding.js';
 import type { Writer } from './managed-fields.js';
 
 // What the time of a write says of its cause. The server records it in whole seconds, and once for each client.
 
-interface HookWindow {
+/** The time during which a hook ran. */
+export interface HookRun {
   readonly hook: string;
   readonly from: number;
   readonly to: number;
@@ -14,7 +15,7 @@ interface HookWindow {
 
 /** What the release's earlier revisions, and Keelson's own state, say about an object. */
 export interface Past {
-  readonly hookRuns: readonly HookWindow[];
+  readonly hookRuns: readonly HookRun[];
   /** When the first stored revision that declares the object began. */
   readonly declaredAt?: number;
   readonly remembered: Remembered;
@@ -39,7 +40,7 @@ export interface HookAtTheTime {
 const wholeSecond = (time: number): number => Math.floor(time / 1000) * 1000;
 
 /** True if a hook ran at any moment of the second that the server has recorded for a write. */
-export function ranAt({ from, to }: HookWindow, writtenAt: number): boolean {
+export function ranAt({ from, to }: HookRun, writtenAt: number): boolean {
   return writtenAt >= wholeSecond(from) && writtenAt <= to;
 }
 
@@ -47,7 +48,7 @@ export function ranAt({ from, to }: HookWindow, writtenAt: number): boolean {
 export function hookDuring(author: Writer, seenAsDrift: boolean, timeline: Timeline): HookAtTheTime | undefined {
   const { writtenAt } = author;
   const runs = timeline.past?.hookRuns.filter((run) => ranAt(run, writtenAt)) ?? [];
-  const isDoubtful = (run: HookWindow): boolean =>
+  const isDoubtful = (run: HookRun): boolean =>
     writtenAt === wholeSecond(run.to)
       ? seenAsDrift || wroteAfterHelm(author, run, timeline)
       : seenAsDrift && writtenAt < run.from;
@@ -56,7 +57,7 @@ export function hookDuring(author: Writer, seenAsDrift: boolean, timeline: Timel
 }
 
 /** Resource versions order what seconds cannot: the object has changed since Helm finished, and no other write explains that. */
-function wroteAfterHelm(author: Writer, run: HookWindow, { live, authorship, past, hasRemovals }: Timeline): boolean {
+function wroteAfterHelm(author: Writer, run: HookRun, { live, authorship, past, hasRemovals }: Timeline): boolean {
   const revision = past?.revision;
   if (!revision || hasRemovals || run.from < revision.startedAt) return false;
   return (
@@ -71,7 +72,7 @@ export function predatesAdoption(author: Writer, risky: boolean, { live, past, a
   const adoptedAt = wholeSecond(past.declaredAt);
   if (author.writtenAt !== adoptedAt) return author.writtenAt < adoptedAt;
   // Within that very second, only the order of events can tell: the object is older, or a person's tool created it.
-  const createdAt = Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '');
+  const createdAt = createdAtOf(live);
   const createdByHand = authorship.otherWriters.some(({ manager }) =>
     /^kubectl-(create|run|expose|client-side-apply)$/.test(manager),
   );

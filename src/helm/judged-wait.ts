@@ -4,7 +4,7 @@ import type { Answer } from '../kube/exchange.js';
 import { statusObject } from '../kube/status.js';
 import { isObject, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
 import { parseJson, stringifyJson } from '../manifest/json-text.js';
-import { describeRef, isTerminating, refOf } from '../manifest/object.js';
+import { describeRef, isTerminating, refOf, uidOf } from '../manifest/object.js';
 import { onAbort } from '../util/abort.js';
 import type { HelmAnswer, HelmRequest, Placement, Relay } from './gateway.js';
 import { type HealthCheck, standIn } from './health.js';
@@ -85,7 +85,7 @@ export class JudgedWait {
   }
 
   #shown(object: JsonObject): JsonObject | undefined {
-    const uid = stringAt(object, 'metadata', 'uid') ?? '';
+    const uid = uidOf(object) ?? '';
     const isAwaited = this.#written.has(uid);
     // An upgrade that applies client-side does not write what is unchanged.
     const isOwn = isAwaited || claimOf(object).name === this.placement.name;

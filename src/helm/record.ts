@@ -4,6 +4,7 @@
 
 import { createHash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
+import type { HookRun } from '../drift/timing.js';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
 import { excessIn, parseJson, stringifyJson } from '../manifest/json-text.js';
 import { weightOfText } from '../manifest/weight.js';
@@ -83,12 +84,6 @@ export interface Hook {
   readonly phase: string;
   readonly startedAt: number;
   readonly completedAt: number;
-}
-
-export interface HookRun {
-  readonly hook: string;
-  readonly from: number;
-  readonly to: number;
 }
 
 export interface StoredHookRun extends HookRun {

@@ -1,6 +1,6 @@
 import type { Environment } from '../kube/connection.js';
 import { dig, type JsonObject, listAt, stringAt } from '../manifest/json.js';
-import { labelOf, refOf, resourceVersionOf } from '../manifest/object.js';
+import { createdAtOf, labelOf, refOf, resourceVersionOf } from '../manifest/object.js';
 import { groupBy } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';
 
@@ -58,7 +58,7 @@ export function revisionRefOf(object: JsonObject, driver: Driver): RevisionRef |
     revision,
     status: labelOf(object, 'status') ?? 'unknown',
     resourceVersion: resourceVersionOf(object),
-    createdAt: Date.parse(stringAt(object, 'metadata', 'creationTimestamp') ?? ''),
+    createdAt: createdAtOf(object),
     modifiedAt: modifiedAtOf(object),
     storedBy: stringAt(listAt(object, 'metadata', 'managedFields')[0], 'manager') ?? '',
   };

@@ -1,8 +1,8 @@
 import { isHeld, releaseKey } from '../helm/revision-ref.js';
 import { federatedClusterIn } from '../kube/config/federated-cluster.js';
 import { serviceAccountOf } from '../kube/identity.js';
-import { equal, type JsonObject, stringAt, stringsAt } from '../manifest/json.js';
-import { isTerminating } from '../manifest/object.js';
+import { equal, type JsonObject, stringsAt } from '../manifest/json.js';
+import { isTerminating, uidOf } from '../manifest/object.js';
 import { uninstall } from './actions/uninstall.js';
 import { unlock } from './actions/unlock.js';
 import { type Converged, converge, type Publish, pausedRevision } from './converge.js';
@@ -132,7 +132,7 @@ function otherOwnerOf(
   target: Target,
 ): string | undefined {
   const owner = observed?.owner;
-  return owner && owner !== stringAt(object, 'metadata', 'uid') ? describeClaimant(owner, target) : undefined;
+  return owner && owner !== uidOf(object) ? describeClaimant(owner, target) : undefined;
 }
 
 async function finalize(pass: Reconciliation): Promise<Reconciled | undefined> {

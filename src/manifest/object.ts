@@ -61,6 +61,16 @@ export function resourceVersionOf(object: JsonObject | undefined): string {
   return stringAt(object, 'metadata', 'resourceVersion') ?? '';
 }
 
+/** Returns the UID, which tells an object from an earlier one of its name. */
+export function uidOf(object: Json | undefined): string | undefined {
+  return stringAt(object, 'metadata', 'uid');
+}
+
+/** Returns when the server created an object, in milliseconds, or NaN if it does not say. */
+export function createdAtOf(object: JsonObject | undefined): number {
+  return Date.parse(stringAt(object, 'metadata', 'creationTimestamp') ?? '');
+}
+
 export function isTerminating(object: JsonObject | undefined): boolean {
   return stringAt(object, 'metadata', 'deletionTimestamp') !== undefined;
 }

@@ -3,8 +3,7 @@ import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { ApiKind, Resource } from '../../kube/resource.js';
 import { Blocked, type Inputs, type ManagedApi } from '../../lifecycle/managed-api.js';
-import { stringAt } from '../../manifest/json.js';
-import { refOf } from '../../manifest/object.js';
+import { refOf, uidOf } from '../../manifest/object.js';
 import type { ManagedObject } from './managed-object.js';
 
 /** Keeps the objects that go with a managed one. The release does not depend on them, so a refusal only warns. */
@@ -33,7 +32,7 @@ export async function keepCompanions(
         await client.patch(resource, refOf(body), 'apply', body, { fieldManager: manager, force: true });
       },
       async remove(kind, object) {
-        await client.delete(await resourceOf(kind), refOf(object), { uid: stringAt(object, 'metadata', 'uid') });
+        await client.delete(await resourceOf(kind), refOf(object), { uid: uidOf(object) });
       },
     });
   } catch (error) {

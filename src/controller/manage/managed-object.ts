@@ -2,8 +2,8 @@ import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import { type ManagedApi, reasonOf, type Snapshot, type StatusUpdate } from '../../lifecycle/managed-api.js';
 import type { Observed } from '../../lifecycle/observe.js';
-import { equal, type JsonObject, objectAt, stringAt, stringsAt } from '../../manifest/json.js';
-import { refOf, resourceVersionOf } from '../../manifest/object.js';
+import { equal, type JsonObject, objectAt, stringsAt } from '../../manifest/json.js';
+import { refOf, resourceVersionOf, uidOf } from '../../manifest/object.js';
 import { Redactor } from '../../report/redact.js';
 import type { Events, Notice } from '../events.js';
 
@@ -49,14 +49,14 @@ export class ManagedObject {
   }
 
   warn(reason: string, message: string): void {
-    const object = { ...refOf(this.#object), uid: stringAt(this.#object, 'metadata', 'uid') };
+    const object = { ...refOf(this.#object), uid: uidOf(this.#object) };
     this.#announce({ object, type: 'Warning', reason, message });
   }
 
   /** Says whether it differed. */
   async #setStatus(status: JsonObject): Promise<boolean> {
     if (equal(status, objectAt(this.#object, 'status'))) return false;
-    const sameObject = { op: 'test', path: '/metadata/uid', value: stringAt(this.#object, 'metadata', 'uid') };
+    const sameObject = { op: 'test', path: '/metadata/uid', value: uidOf(this.#object) };
     const patch = [sameObject, { op: 'add', path: '/status', value: status }];
     this.#latest = await this.client.patch(this.resource, refOf(this.#object), 'json', patch, {
       subresource: 'status',
@@ -77,7 +77,7 @@ export class ManagedObject {
     const update = this.#masked(raw, observed);
     const { attempt, warnings, phase } = update;
     const changed = await this.#setStatus(this.api.statusOf(this.#object, update, now));
-    const object = { ...refOf(this.#object), uid: stringAt(this.#object, 'metadata', 'uid') };
+    const object = { ...refOf(this.#object), uid: uidOf(this.#object) };
     if (attempt)
       this.#announce({
         object,

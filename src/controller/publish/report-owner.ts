@@ -1,5 +1,6 @@
 import { CLUSTER_ROLES } from '../../kube/resource.js';
 import { type JsonObject, listAt, stringAt } from '../../manifest/json.js';
+import { uidOf } from '../../manifest/object.js';
 import { Informer } from '../../runtime/informer.js';
 import type { Watches } from '../../runtime/watches.js';
 
@@ -47,7 +48,7 @@ export class ReportOwner {
         fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`,
         metadataOnly: true,
       },
-      (role) => ({ apiVersion, kind, name, uid: stringAt(role, 'metadata', 'uid') ?? '' }),
+      (role) => ({ apiVersion, kind, name, uid: uidOf(role) ?? '' }),
       changed,
     );
   }

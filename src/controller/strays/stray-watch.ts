@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { isPersonsTool } from '../../drift/managers.js';
 import type { Candidate } from '../../drift/strays/candidate.js';
 import type { ReleaseContext } from '../../engine/context.js';
+import { claimBy } from '../../engine/release/declaration-index.js';
 import type { DeclaredObject, Release } from '../../engine/release/release.js';
 import { Declarers } from '../../engine/strays/declarers.js';
 import {
-  claimFor,
   findStrays,
   footprintOf,
   NO_STRAYS,
@@ -161,7 +161,7 @@ export function concerns(candidate: Candidate, settled: SettledRelease): boolean
   const { ref, claim, reach } = candidate;
   const { release } = settled.context;
   if (!isVisibleTo(settled, candidate)) return false;
-  if (claim === claimFor(release)) return true;
+  if (claim === claimBy(release)) return true;
   const reachesFar = reach?.type === 'grants' || reach?.type === 'routes';
   if (!reachesFar && !release.objects.some((object) => object.ref.namespace === ref.namespace)) return false;
   return footprintOf(release).actionOf(candidate) !== undefined;

@@ -1,5 +1,14 @@
 import { dig, type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json.js';
-import { annotationOf, isTerminating, labelOf, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import {
+  annotationOf,
+  createdAtOf,
+  isTerminating,
+  labelOf,
+  type ObjectRef,
+  objectKey,
+  refOf,
+  uidOf,
+} from '../../manifest/object.js';
 import { LAST_APPLIED } from '../bookkeeping.js';
 import { type Writer, writersOf } from '../managed-fields.js';
 import { isHelmLike, isPersonsTool } from '../managers.js';
@@ -46,7 +55,7 @@ export function candidateOf(live: JsonObject): Candidate | undefined {
   return {
     key: objectKey(ref),
     ref,
-    uid: stringAt(live, 'metadata', 'uid'),
+    uid: uidOf(live),
     by,
     at: stringAt(live, 'metadata', 'creationTimestamp'),
     claim,
@@ -81,7 +90,7 @@ export function makerOf(live: JsonObject): string | undefined {
     writers.find(({ manager }) => isHelmLike(manager)) ?? writers.find(({ manager }) => ONLY_CREATES.test(manager));
   if (certain) return certain.manager;
 
-  const createdAt = Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '');
+  const createdAt = createdAtOf(live);
   const ranked = writers
     .map((writer) => ({ name: writer.manager, share: shareOf(writer), first: writer.writtenAt <= createdAt }))
     .sort((a, b) => Number(b.first) - Number(a.first) || b.share - a.share);

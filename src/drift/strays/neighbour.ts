@@ -1,5 +1,5 @@
 import { dig, type Json, type JsonObject, listAt, numberAt, stringAt } from '../../manifest/json.js';
-import { groupKind, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
+import { groupKind, type ObjectRef, objectKey, refOf, uidOf } from '../../manifest/object.js';
 import { hasFinished } from './candidate.js';
 import { type Selection, selectionsIn } from './found-by-label.js';
 import { type Reach, reachOf } from './reach.js';
@@ -36,7 +36,7 @@ export function neighbourOf(object: JsonObject, strays: readonly ObjectRef[]): N
   return {
     key: objectKey(ref),
     ref,
-    uid: stringAt(object, 'metadata', 'uid'),
+    uid: uidOf(object),
     owners: listAt(object, 'metadata', 'ownerReferences').map((owner) => ({
       uid: stringAt(owner, 'uid') ?? '',
       isController: dig(owner, 'controller') === true,

@@ -1,5 +1,5 @@
 import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
-import { describeRef, groupKind, objectKey, refOf } from '../../manifest/object.js';
+import { describeRef, groupKind, objectKey, refOf, uidOf } from '../../manifest/object.js';
 import { matchesSelector } from '../../policy/label-selector.js';
 import { ensure } from '../../util/collections.js';
 import { riskOfFinalizing } from '../special-kinds.js';
@@ -27,7 +27,7 @@ export interface Assessment {
 
 /** Weighs a stray against the objects around it. `own` holds the keys of its release's objects. */
 export function assess(live: JsonObject, around: readonly Neighbour[], own: ReadonlySet<string>): Assessment {
-  const uid = stringAt(live, 'metadata', 'uid') ?? '';
+  const uid = uidOf(live) ?? '';
   const dependents = dependentsOf(uid, around);
   const cascadeUids = new Set([uid, ...dependents.flatMap((one) => one.uid ?? [])]);
   const others = around.filter((one) => one.uid === undefined || !cascadeUids.has(one.uid));

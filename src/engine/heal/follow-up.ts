@@ -5,8 +5,8 @@ import { holdsAsWritten } from '../../drift/untouched.js';
 import { hasStatus, isUnanswered } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import { getAt } from '../../manifest/field-path.js';
-import { equal, type JsonObject, stringAt } from '../../manifest/json.js';
-import { annotationOf, isTerminating, resourceVersionOf } from '../../manifest/object.js';
+import { equal, type JsonObject } from '../../manifest/json.js';
+import { annotationOf, isTerminating, resourceVersionOf, uidOf } from '../../manifest/object.js';
 import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import { resourceFor } from '../inspect/dry-run.js';
@@ -65,7 +65,7 @@ export async function yieldToHelm(
   const kept = action === 'recreate' && annotationOf(written, 'helm.sh/resource-policy') === 'keep';
   const mayBeDeclared = release !== undefined && release.problems.length > 0;
   if (action === 'update' || kept || mayBeDeclared || !mayBeDeleted(object.ref)) return false;
-  const uid = stringAt(written, 'metadata', 'uid');
+  const uid = uidOf(written);
   await writer
     .delete(servedResource(object), object.ref, { uid, propagation: 'Background' })
     .catch((error: unknown) => {

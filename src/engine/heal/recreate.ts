@@ -3,7 +3,7 @@ import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
-import { describeRef, groupKind, refOf, resourceVersionOf } from '../../manifest/object.js';
+import { describeRef, groupKind, refOf, resourceVersionOf, uidOf } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 
@@ -40,14 +40,13 @@ export async function recreate(
   replacement: JsonObject,
 ): Promise<JsonObject> {
   const ref = refOf(live);
-  const uid = stringAt(live, 'metadata', 'uid');
+  const uid = uidOf(live);
   // Deleting a StatefulSet's pods can take their claims too, and a custom resource may own anything.
   const mayOwnData = groupKind(ref) === 'StatefulSet.apps' || isCustom(ref);
   const propagation = mayOwnData ? 'Orphan' : 'Background';
   await client.delete(resource, ref, { uid, resourceVersion: resourceVersionOf(live), propagation });
   try {
-    const isGone = async (): Promise<boolean> =>
-      stringAt(await client.get(resource, ref, { metadataOnly: true }), 'metadata', 'uid') !== uid;
+    const isGone = async (): Promise<boolean> => uidOf(await client.get(resource, ref, { metadataOnly: true })) !== uid;
     if (!(await retry({ attempts: DELETION_MS / POLL_MS, waitMs: POLL_MS, until: Boolean }, isGone)))
       throw new KeelsonError('its finalizers still hold it.');
     return await client.create(resource, replacement);

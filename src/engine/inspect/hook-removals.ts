@@ -1,5 +1,5 @@
 import { type Finding, fingerprintOf, type Hold } from '../../drift/finding.js';
-import type { HookRun } from '../../helm/record.js';
+import type { HookRun } from '../../drift/timing.js';
 import type { ReleaseContext } from '../context.js';
 import { holding, type Inspection } from './inspection.js';
 

@@ -17,8 +17,8 @@ import { KnownDrift } from '../../drift/known-drift.js';
 import { deletesItself, isCustom, nelmMayLeaveAbsent } from '../../drift/special-kinds.js';
 import type { Past } from '../../drift/timing.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
-import { type JsonObject, stringAt } from '../../manifest/json.js';
-import { isTerminating, refOf, resourceVersionOf } from '../../manifest/object.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { createdAtOf, isTerminating, refOf, resourceVersionOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import { narrow } from '../choice/chosen.js';
 import type { ReleaseContext } from '../context.js';
@@ -242,7 +242,7 @@ async function pastOf(
     ...context.seen.remembered.get(object.key),
   };
   if (!history && hookRuns.length + Object.keys(remembered).length === 0) return undefined;
-  const createdAt = Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '');
+  const createdAt = createdAtOf(live);
   const revision = { startedAt: head.startedAt, resourceVersion: head.ref.resourceVersion };
   return { hookRuns, declaredAt: history?.declaredAt(object.ref, createdAt), remembered, revision };
 }

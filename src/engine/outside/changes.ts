@@ -4,12 +4,12 @@ import { isDrift } from '../../drift/finding.js';
 import { type Exemption, judge } from '../../drift/judge.js';
 import { expectedInstaller } from '../../drift/managers.js';
 import { type Risk, riskOf } from '../../drift/risk/risk.js';
+import type { HookRun } from '../../drift/timing.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
 import { claimOf } from '../../helm/manifest.js';
-import type { HookRun } from '../../helm/record.js';
 import { describePath, pointerOf } from '../../manifest/field-path.js';
-import { type JsonObject, stringAt } from '../../manifest/json.js';
-import { refOf } from '../../manifest/object.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { createdAtOf, refOf } from '../../manifest/object.js';
 import type { ReleaseContext } from '../context.js';
 import type { Exemptions } from '../inspect/exemptions.js';
 import { changeOf } from '../inspect/inspection.js';
@@ -42,7 +42,7 @@ export async function hookChanges(
 ): Promise<OutsideChange[]> {
   const installer = { manager: expectedInstaller(revision.storedBy), operation: 'Update' } as const;
   const authorship = new Authorship(live, installer, settings.manualManagers);
-  const createdAt = Date.parse(stringAt(live, 'metadata', 'creationTimestamp') ?? '');
+  const createdAt = createdAtOf(live);
   const madeAnew = createdAt > (revision.modifiedAt ?? Number.POSITIVE_INFINITY);
   // Another release has a hook of the same name, or has adopted the object.
   if (authorship.hasInstaller && (madeAnew || claimOf(live).name !== claimOf(declared).name)) return [];

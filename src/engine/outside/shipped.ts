@@ -1,8 +1,8 @@
+import type { HookRun } from '../../drift/timing.js';
 import { type Manifest, partsParser } from '../../helm/manifest.js';
 import {
   DamagedReleaseError,
   type Hook,
-  type HookRun,
   hooksRunIn,
   type ParsedRecord,
   runOf,

@@ -1,4 +1,5 @@
 // Puts together what the dry run did to one object and what people had done to it. Pure.
+
 import { compare } from '../../drift/compare.js';
 import { type Finding, isShared } from '../../drift/finding.js';
 import { Writer } from '../../drift/managed-fields.js';
@@ -7,8 +8,8 @@ import type { Shape } from '../../drift/shape.js';
 import { changesBetween, type FieldChange } from '../../drift/transition.js';
 import type { Refusal } from '../../helm/dry-run/answers.js';
 import type { Write } from '../../helm/dry-run/writes.js';
-import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
-import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
+import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt } from '../../manifest/json.js';
+import { groupKind, type ObjectRef, refOf, uidOf } from '../../manifest/object.js';
 import { changeOf, type Inspection, missing } from '../inspect/inspection.js';
 import type { Change } from '../state/journal-format.js';
 import { conflictsAmong, type Fate, fateOf, isPlaceOf } from './fate.js';
@@ -144,7 +145,7 @@ function withoutGuesses(
   const leavesOf = (value: Json | undefined): Json[] =>
     typeof value === 'object' && value !== null ? Object.values(value).flatMap(leavesOf) : [value ?? null];
   const known = new Set(isService ? leavesOf([dig(before, 'spec') ?? null, dig(declared, 'spec') ?? null]) : []);
-  const uid = stringAt(after, 'metadata', 'uid');
+  const uid = uidOf(after);
   const isGuess = (name: string, value: Json): boolean =>
     value === uid || (isService && ALLOCATED.includes(name) && leavesOf(value).some((leaf) => !known.has(leaf)));
   const strip = (value: Json): Json => {

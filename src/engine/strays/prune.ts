@@ -3,8 +3,7 @@ import { impactOfDeleting } from '../../drift/impact.js';
 import { deletionOrder, restorable } from '../../drift/strays/deletion.js';
 import type { Obstacle } from '../../drift/strays/obstacles.js';
 import { hasStatus } from '../../kube/api-error.js';
-import { stringAt } from '../../manifest/json.js';
-import { describeRef, isTerminating, type ObjectRef, resourceVersionOf } from '../../manifest/object.js';
+import { describeRef, isTerminating, type ObjectRef, resourceVersionOf, uidOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { Cluster } from '../cluster.js';
@@ -175,7 +174,7 @@ async function remove(
   const approval = await preflight(context, { ref, resource });
   if ('refusal' in approval) return refused(approval.refusal);
   const changes = [{ path: '', field: '', type: 'added', by, at } as const];
-  const uid = stringAt(live, 'metadata', 'uid');
+  const uid = uidOf(live);
   return journalledWrite<Resolution>(context, approval, {
     intent: { action: 'delete', ref, changes, live: restorable(live), target: {}, command: { user } },
     async send(writer) {
@@ -184,7 +183,7 @@ async function remove(
     },
     async readBack() {
       const now = await context.cluster.client.get(resource, ref, { metadataOnly: true });
-      return stringAt(now, 'metadata', 'uid') !== uid || isTerminating(now) ? {} : undefined;
+      return uidOf(now) !== uid || isTerminating(now) ? {} : undefined;
     },
     followUp: async () => ({ result: 'healed' }),
   });

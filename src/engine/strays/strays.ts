@@ -13,6 +13,7 @@ import { ensure } from '../../util/collections.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import type { ReleaseContext } from '../context.js';
 import { liveOptOut, pauseOf } from '../inspect/exemptions.js';
+import { claimBy } from '../release/declaration-index.js';
 import type { Release } from '../release/release.js';
 import type { Candidates } from './candidates.js';
 import type { Declarers } from './declarers.js';
@@ -77,17 +78,12 @@ export function candidatesNear(release: Release, { candidates }: CandidateSource
   if (candidates.isEmpty) return [];
   // Most releases have none, and so never need the memory of a footprint.
   const keys = release.objects.map(({ key }) => key);
-  return candidates.linkedTo([claimFor(release), ...namespacesOf(release), ...keys]);
+  return candidates.linkedTo([claimBy(release), ...namespacesOf(release), ...keys]);
 }
 
 /** Returns the namespaces in which a release has objects, and the one that it was installed into. */
 export function namespacesOf({ head, objects }: Release): string[] {
   return [...new Set([head.targetNamespace, ...objects.flatMap(({ ref }) => ref.namespace ?? [])])];
-}
-
-/** Returns the `claim` of a candidate whose annotations name this release. */
-export function claimFor({ head, name }: Release): string {
-  return `${head.targetNamespace}/${name}`;
 }
 
 const footprints = new WeakMap<Release, Footprint>();
@@ -96,7 +92,7 @@ const footprints = new WeakMap<Release, Footprint>();
 export function footprintOf(release: Release): Footprint {
   return ensure(footprints, release, () => {
     const bodies = release.objects.map(({ declarations }) => (declarations.at(-1) ?? declarations[0]).body);
-    return new Footprint(claimFor(release), bodies);
+    return new Footprint(claimBy(release), bodies);
   });
 }
 

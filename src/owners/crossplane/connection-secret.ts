@@ -5,7 +5,7 @@ import { Blocked, type Clients } from '../../lifecycle/managed-api.js';
 import { getAt } from '../../manifest/field-path.js';
 import { equal, type JsonObject, listAt, objectAt, stringAt } from '../../manifest/json.js';
 import { stringifyJson } from '../../manifest/json-text.js';
-import { describeRef, refOf } from '../../manifest/object.js';
+import { describeRef, refOf, uidOf } from '../../manifest/object.js';
 import { parseFieldPath, specOf } from './check.js';
 import type { ConnectionDetail } from './release-schema.js';
 
@@ -21,7 +21,7 @@ export async function publishConnection(release: JsonObject, target: Target, cli
 
   const { apiVersion, kind, name, namespace } = refOf(release);
   const at = { namespace: namespace ?? ref.namespace, name: ref.name };
-  const uid = stringAt(release, 'metadata', 'uid');
+  const uid = uidOf(release);
   const ownerReferences = [{ apiVersion, kind, name, uid, controller: true }];
   const data = Object.fromEntries(entries);
   const live = await clients.home.get(SECRETS, at);

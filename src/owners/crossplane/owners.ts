@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { dig, type JsonObject, stringAt, stringsAt } from '../../manifest/json.js';
 import { digestOf } from '../../manifest/json-text.js';
-import { annotationOf, describeRef, refOf } from '../../manifest/object.js';
+import { annotationOf, describeRef, refOf, uidOf } from '../../manifest/object.js';
 import { parseDocument } from '../../manifest/yaml.js';
 import { compileRules, ignoreRuleSchema } from '../../policy/ignore-rule.js';
 import { invalidPolicy, MODES, type ParsedPolicy, type Policy } from '../../policy/policy.js';
@@ -110,7 +110,7 @@ export function crossplaneOwner(object: JsonObject, objectsOf: ObjectsOf): Owner
   // Without a usable ProviderConfig it is not known which cluster is meant.
   const mayBeHere = destination.kind === 'unknown' && isAtHome;
   return {
-    ref: { ...ref, uid: stringAt(object, 'metadata', 'uid') },
+    ref: { ...ref, uid: uidOf(object) },
     release,
     destination,
     policy: ensure(policies, object, () => policyOfRelease(object).policy),

@@ -1,6 +1,6 @@
 import type { ApiKind } from '../../kube/resource.js';
 import { dig, type JsonObject, stringAt } from '../../manifest/json.js';
-import { refOf } from '../../manifest/object.js';
+import { refOf, uidOf } from '../../manifest/object.js';
 import type { Destination, Owner } from '../owner.js';
 import { pickFields, rulesToKeep, withSpec } from '../settings.js';
 import { policyOfHelmRelease } from './drift-settings.js';
@@ -40,7 +40,7 @@ export function destinationOf(helmRelease: JsonObject): Destination {
 }
 
 export function fluxOwner(helmRelease: JsonObject): Owner {
-  const ref = { ...refOf(helmRelease), uid: stringAt(helmRelease, 'metadata', 'uid') };
+  const ref = { ...refOf(helmRelease), uid: uidOf(helmRelease) };
   return {
     ref,
     release: releaseOf(helmRelease),
