@@ -1,10 +1,10 @@
 import { RE2JS } from 're2js';
 import * as z from 'zod';
 import { dig, type JsonObject } from '../manifest/json.js';
+import { parseLabelSelector } from '../manifest/label-selector.js';
 import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
 import { ensure, onFirstUse } from '../util/collections.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
-import { parseLabelSelector } from './label-selector.js';
 import { type PathPattern, parsePathPattern } from './path-pattern.js';
 import { parsedBy } from './validate.js';
 

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import type { Json } from '../../src/manifest/json.js';
+import { parseLabelSelector } from '../../src/manifest/label-selector.js';
 import { parseDriftPolicy } from '../../src/policy/drift-policy.js';
 import { compileTarget } from '../../src/policy/ignore-rule.js';
-import { parseLabelSelector } from '../../src/policy/label-selector.js';
 import { covers, existsIn, parsePathPattern, patternFor } from '../../src/policy/path-pattern.js';
 import { MODES } from '../../src/policy/policy.js';
 import { combine, coversRelease } from '../../src/policy/settings.js';

@@ -10,8 +10,8 @@ import {
   objectAt,
   stringsAt,
 } from '../../manifest/json.js';
+import { matchesSelector } from '../../manifest/label-selector.js';
 import { groupKind, groupOf, type ObjectRef, refOf } from '../../manifest/object.js';
-import { matchesSelector } from '../../policy/label-selector.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import { isCustom } from '../special-kinds.js';
 

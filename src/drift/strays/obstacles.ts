@@ -1,6 +1,6 @@
 import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
+import { matchesSelector } from '../../manifest/label-selector.js';
 import { describeRef, groupKind, objectKey, refOf, uidOf } from '../../manifest/object.js';
-import { matchesSelector } from '../../policy/label-selector.js';
 import { ensure } from '../../util/collections.js';
 import { riskOfFinalizing } from '../special-kinds.js';
 import { discoveryOf, selects } from './found-by-label.js';

@@ -9,8 +9,8 @@ import {
   stringAt,
   stringsAt,
 } from '../../manifest/json.js';
+import { matchesSelector } from '../../manifest/label-selector.js';
 import { groupKind, objectKey, refOf } from '../../manifest/object.js';
-import { matchesSelector } from '../../policy/label-selector.js';
 import { Cursor } from '../cursor.js';
 import { type Risk, riskOf } from '../risk/risk.js';
 import { UNKNOWN_SHAPE } from '../shape.js';

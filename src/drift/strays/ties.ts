@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../manifest/json.js';
+import { matchesSelector } from '../../manifest/label-selector.js';
 import { groupKind, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
-import { matchesSelector } from '../../policy/label-selector.js';
 import type { Risk } from '../risk/risk.js';
 import { NETWORK_POLICY } from '../special-kinds.js';
 import type { Candidate } from './candidate.js';

@@ -1,5 +1,5 @@
-import { entriesOf, type Json, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
 import { KeelsonError } from '../util/errors.js';
+import { entriesOf, type Json, listAt, objectAt, stringAt, stringsAt } from './json.js';
 
 export type LabelTest = (labels: Json | undefined) => boolean;
 
