@@ -9,7 +9,7 @@ import type { ApiKind } from '../kube/resource.js';
 import { CLUSTER_ROLES, CRDS, type Resource, SECRETS, type Target } from '../kube/resource.js';
 import { type Json, type JsonObject, listAt, objectAt } from '../manifest/json.js';
 import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
-import { ensureLoaded, lazy } from '../util/collections.js';
+import { ensureLoaded, onFirstUse } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';
 import { retry } from '../util/retry.js';
 import { Confinement } from './confinement.js';
@@ -47,7 +47,7 @@ export class Cluster {
   readonly #shapes = new Map<string, Promise<Shape>>();
   readonly #adminNamespaces = new Map<string, Promise<boolean>>();
   readonly #installed = new Map<string, Promise<Resource | undefined>>();
-  #editRules = lazy(() => this.#readEditRules());
+  #editRules = onFirstUse(() => this.#readEditRules());
 
   constructor(
     client: KubeClient,
@@ -136,7 +136,7 @@ export class Cluster {
     this.dryRunForbidden.clear();
     this.#adminNamespaces.clear();
     this.#installed.clear();
-    this.#editRules = lazy(() => this.#readEditRules());
+    this.#editRules = onFirstUse(() => this.#readEditRules());
   }
 
   #as({ actAs }: Permit): KubeClient {

@@ -1,7 +1,7 @@
 import type { Autoscaler } from '../drift/autoscaling.js';
 import type { Policy } from '../policy/policy.js';
 import type { Settings } from '../policy/settings.js';
-import { lazy } from '../util/collections.js';
+import { onFirstUse } from '../util/collections.js';
 import type { Choices, Chosen } from './choice/chosen.js';
 import type { Cluster } from './cluster.js';
 import { readInstaller } from './inspect/installer.js';
@@ -35,8 +35,8 @@ export interface ContextOptions {
 /** Everything needed to judge and correct the objects of one release at one revision. */
 export class ReleaseContext {
   readonly seen: Seen = new Observations();
-  readonly installer: () => Promise<string | undefined> = lazy(() => readInstaller(this.cluster, this.release));
-  readonly history: () => Promise<History> = lazy(() => readHistory(this.cluster, this.release));
+  readonly installer: () => Promise<string | undefined> = onFirstUse(() => readInstaller(this.cluster, this.release));
+  readonly history: () => Promise<History> = onFirstUse(() => readHistory(this.cluster, this.release));
   readonly store: StateStore;
   readonly users: UserNames;
   #chosen: Chosen | undefined;

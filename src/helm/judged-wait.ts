@@ -1,11 +1,11 @@
 import { buffer } from 'node:stream/consumers';
 import { readLines } from '../kube/answer.js';
 import type { Answer } from '../kube/exchange.js';
-import { statusObject } from '../kube/status.js';
 import { isObject, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
 import { parseJson, stringifyJson } from '../manifest/json-text.js';
 import { describeRef, isTerminating, refOf, uidOf } from '../manifest/object.js';
 import { onAbort } from '../util/abort.js';
+import { answerWith, statusAnswer } from './dry-run/answers.js';
 import type { HelmAnswer, HelmRequest, Placement, Relay } from './gateway.js';
 import { type HealthCheck, standIn } from './health.js';
 import { claimOf, isHook } from './manifest.js';
@@ -61,7 +61,7 @@ export class JudgedWait {
   async #read(request: HelmRequest, relay: Relay, gone: AbortSignal): Promise<HelmAnswer> {
     const { signal: failed } = this.#failed;
     // helm would wait for the other objects first. A refusal is the one answer that ends its wait at once.
-    if (failed.aborted) return json(403, statusObject(403, 'Forbidden'));
+    if (failed.aborted) return statusAnswer(403, 'Forbidden');
     const answer = await relay(request, gone);
     if (!isJson(answer)) return answer;
     if (/[?&]watch=/.test(request.path)) return { ...answer, body: this.#events(answer, failed) };
@@ -70,7 +70,7 @@ export class JudgedWait {
     const items = listAt(list, 'items')
       .filter(isObject)
       .map((item) => this.#shown({ ...type, ...item }));
-    return json(200, { ...list, items: items.filter((item) => item !== undefined) });
+    return answerWith({ ...list, items: items.filter((item) => item !== undefined) });
   }
 
   async *#events(answer: Answer, failed: AbortSignal): AsyncGenerator<Buffer> {
@@ -107,8 +107,4 @@ export class JudgedWait {
 
 function isJson({ status, headers }: Answer): boolean {
   return status < 300 && String(headers['content-type']).startsWith('application/json');
-}
-
-function json(status: number, body: JsonObject): HelmAnswer {
-  return { status, headers: { 'content-type': 'application/json' }, body: Buffer.from(stringifyJson(body)) };
 }

@@ -115,6 +115,11 @@ export function isHeld({ status }: { status: string }): boolean {
   return !['deployed', 'superseded', 'failed', 'uninstalled'].includes(status);
 }
 
+/** Gives the revision that an upgrade starts from. After a failed upgrade, that is the last one that was deployed. */
+export function upgradeBaseOf({ revisions, head }: StoredRelease): RevisionRef {
+  return revisions.findLast(({ status }) => status === 'deployed') ?? head;
+}
+
 export function wasDeployed({ status }: { status: string }): boolean {
   return status === 'deployed' || status === 'superseded';
 }

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { type SecureContext, TLSSocket } from 'node:tls';
 import { throwIfAborted, unlessAborted } from '../util/abort.js';
-import { lazy } from '../util/collections.js';
+import { onFirstUse } from '../util/collections.js';
 import type { ClientCertificate, Connection } from './connection.js';
 import { dial, secureContextOf } from './dial.js';
 import { type Answer, Endpoint, type Exchange } from './exchange.js';
@@ -26,8 +26,8 @@ export class Transport {
   readonly #endpoint: Endpoint;
   readonly #closed: AbortSignal;
   readonly #context: SecureContext | undefined;
-  readonly #requests = lazy(() => this.#pool());
-  readonly #watches = lazy(() => this.#pool());
+  readonly #requests = onFirstUse(() => this.#pool());
+  readonly #watches = onFirstUse(() => this.#pool());
   #speaksHttp2: boolean;
   #shared: Http2Connection | undefined;
   #connecting: Promise<void> | undefined;

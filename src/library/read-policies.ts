@@ -4,11 +4,11 @@ import type { Release } from '../engine/release/release.js';
 import { readOwners, readOwnersNow } from '../owners/read-owners.js';
 import type { Policy } from '../policy/policy.js';
 import { coversRelease } from '../policy/settings.js';
-import { lazy } from '../util/collections.js';
+import { onFirstUse } from '../util/collections.js';
 
 /** The given policies, the cluster's and the owners', for a command that keeps no watches. */
 export function readPolicies(cluster: Cluster, given: readonly Policy[] = [], trust?: readonly string[]): PolicySource {
-  const inCluster = lazy(() => readClusterPolicies(cluster));
+  const inCluster = onFirstUse(() => readClusterPolicies(cluster));
   const trusted = { trust, policies: async (): Promise<Policy[]> => [...given, ...(await inCluster())] };
   const owners = readOwners(cluster, trusted);
   const gather = async (release: Release, ...reads: [Promise<Policy[]>, Promise<Policy[]>]): Promise<Policy[]> => {

@@ -6,6 +6,7 @@ import { objectsOf } from '../engine/incident/wanted.js';
 import { namedChart } from '../helm/named-chart.js';
 import type { HelmSetting } from '../helm/program.js';
 import { type Given, rehearse, type SnapshotClient } from '../helm/rehearsal.js';
+import { upgradeBaseOf } from '../helm/revision-ref.js';
 import { readFullRecord } from '../helm/storage.js';
 import { subchartsOf, writeStoredChart } from '../helm/stored-chart.js';
 import { mergeValues } from '../helm/values.js';
@@ -51,8 +52,7 @@ export async function releaseRenderer(
     // A suspended source is frozen at the last copy, which only its controller has.
     return new ChartStore({ folder: join(folder, 'charts'), helm, env, signal }).get({ ...request, frozen: false });
   };
-  // After a failed upgrade, Helm goes on from the last revision that was deployed.
-  const ref = release.stored.revisions.findLast(({ status }) => status === 'deployed') ?? release.head.ref;
+  const ref = upgradeBaseOf(release.stored);
   const [stored, owned] = await Promise.all([
     readFullRecord(cluster.client, ref),
     readRecipe(cluster, release, fetchChart),

@@ -1,13 +1,9 @@
 import { NotTrustedError } from '../kube/api-error.js';
 import { ProgramMemoryError } from '../programs/program-memory.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
-import type { Action, ActionContext } from './actions/action.js';
-import { release } from './actions/release.js';
-import { rollBack } from './actions/rollback.js';
-import { runTests } from './actions/run-tests.js';
+import type { Action, ActionContext } from './actions/actions.js';
+import { release, rollBack, runTests, uninstall, unlock } from './actions/actions.js';
 import { clearObstacles } from './actions/steps/clear-obstacles.js';
-import { uninstall } from './actions/uninstall.js';
-import { unlock } from './actions/unlock.js';
 import { type ActionName, type Attempt, Blocked, notTrusted, type Progress, reasonOf } from './managed-api.js';
 import { type Observed, observe } from './observe.js';
 import { testResult } from './release-state.js';

@@ -1,15 +1,18 @@
+import { loadRelease } from '../engine/release/release.js';
 import type { ActivePause } from '../engine/state/pauses.js';
-import { lazy } from '../util/collections.js';
+import { parseObjects } from '../helm/manifest.js';
+import { readRecord } from '../helm/storage.js';
+import type { JsonObject } from '../manifest/json.js';
+import { groupOf, type ObjectRef, refOf } from '../manifest/object.js';
+import { onFirstUse } from '../util/collections.js';
 import { backOff } from '../util/delay.js';
 import { formatTime } from '../util/duration.js';
-import { messageOf } from '../util/errors.js';
+import { KeelsonError, messageOf } from '../util/errors.js';
 import { act } from './act.js';
 import { crdsOf } from './actions/steps/apply-crds.js';
 import { type Decision, decide } from './decide.js';
 import type { Desired } from './desired.js';
-import { inventoryOf } from './inventory.js';
-import type { Attempt, Blocked, Phase, Progress, Recorded, StatusUpdate } from './managed-api.js';
-import { isManual, pauseOfRelease } from './manual-revision.js';
+import type { Attempt, Blocked, Phase, Progress, Recorded, StatusUpdate, Upstream } from './managed-api.js';
 import type { Observed } from './observe.js';
 import type { ReleaseClient } from './release-client.js';
 import { stateOf } from './release-state.js';
@@ -54,7 +57,7 @@ export async function converge(
   let [desired, observed, progress] = [wanted, first, start];
   let attempt: Attempt | undefined;
   let warnings: readonly string[] = [];
-  const crds = lazy(() => crdsOf(client, wanted));
+  const crds = onFirstUse(() => crdsOf(client, wanted));
   let listIsDue = lacksInventory === true;
   const listed = async (): Promise<Pick<StatusUpdate, 'inventory' | 'warnings'>> => {
     // A release that the object has not taken over yet is not its own to list.
@@ -67,7 +70,7 @@ export async function converge(
       return { warnings: [...warnings, `The objects of the release could not be listed. ${messageOf(error)}`] };
     }
   };
-  const tell = async (phase: Phase, resumeAt?: number): Promise<Converged> => {
+  const report = async (phase: Phase, resumeAt?: number): Promise<Converged> => {
     await publish(
       { phase, target: client.target, desired, progress, head: observed?.head ?? null, attempt, ...(await listed()) },
       observed,
@@ -81,22 +84,22 @@ export async function converge(
     const decision = decide({ state, desired, progress, remedies, now: now() });
     if (decision.action === 'rest') {
       if (decision.because === 'ready') progress = { ...progress, installFailures: 0, upgradeFailures: 0 };
-      return tell(phaseAtRest(decision, observed, progress), 'until' in decision ? decision.until : undefined);
+      return report(phaseAtRest(decision, observed, progress), 'until' in decision ? decision.until : undefined);
     }
     // Asking for a forced release is a person's decision too, and the later one.
     const paused =
       decision.action === 'upgrade' && !desired.force && (await pausedRevision(client, observed, lastMade()));
-    if (paused) return tell(paused.phase, paused.resumeAt);
+    if (paused) return report(paused.phase, paused.resumeAt);
     const failures = progress.installFailures + progress.upgradeFailures;
     const releasing = decision.action === 'install' || decision.action === 'upgrade' ? decision.action : undefined;
     const retries = releasing && failures > start.installFailures + start.upgradeFailures;
     if (retries || actions === MAX_ACTIONS) {
       const resumeAt = now() + backOff(failures, RETRY_MS);
-      return tell({ kind: 'waiting', reason: 'Retrying', message: 'It will be tried again shortly.' }, resumeAt);
+      return report({ kind: 'waiting', reason: 'Retrying', message: 'It will be tried again shortly.' }, resumeAt);
     }
     // Recorded first, so that after a kill a failed upgrade is not blamed on the install before it.
     if (releasing) progress = { ...progress, lastAction: releasing };
-    await tell({ kind: 'acting', action: decision.action });
+    await report({ kind: 'acting', action: decision.action });
     const acted = await act(
       decision.action,
       { client, desired, observed, crds, rollBackTo: remedies.rollBackTo },
@@ -105,7 +108,7 @@ export async function converge(
     ({ attempt, observed, progress, warnings } = acted);
     if (attempt.made) listIsDue = lacksInventory !== undefined;
     if (releasing) desired = { ...desired, force: false };
-    if (acted.blocked) return tell(blockedPhase(acted.blocked));
+    if (acted.blocked) return report(blockedPhase(acted.blocked));
   }
 }
 
@@ -164,4 +167,34 @@ function phaseAtRest(
       };
     }
   }
+}
+
+/**
+ * True if a person's `helm upgrade` or `helm rollback` made the newest revision. A rollback bears no mark of who ran it,
+ * so `lastMade`, the newest revision that the object's status records as Keelson's, has to tell.
+ */
+function isManual({ head, madeHere, stored }: Observed, lastMade: number | undefined, { names }: Upstream): boolean {
+  return !madeHere && head.revision !== lastMade && !names.includes(stored.head.storedBy);
+}
+
+/** Of the pauses and no-heal windows that cover the whole release, the one that ends last. */
+async function pauseOfRelease(client: ReleaseClient, { stored }: Observed): Promise<ActivePause | undefined> {
+  const { pauses } = await client.contextFor(await loadRelease(client.cluster, stored));
+  return pauses.filter(({ object }) => !object).sort((a, b) => Date.parse(b.until) - Date.parse(a.until))[0];
+}
+
+/** The objects of the newest revision in the order of its manifest, then what the chart has in `crds/`. No hooks. */
+async function inventoryOf(
+  { kube, cluster }: ReleaseClient,
+  { stored, targetNamespace }: Observed,
+  crds: readonly JsonObject[],
+): Promise<ObjectRef[]> {
+  const { objects, problems } = parseObjects((await readRecord(kube, stored.head)).manifest);
+  if (problems.length > 0) throw new KeelsonError(`Its manifest cannot be read: ${problems[0]}.`);
+  const refs: ObjectRef[] = [];
+  for (const ref of objects.map(refOf)) {
+    const resource = ref.namespace ? undefined : await cluster.discovery.find(groupOf(ref.apiVersion), ref.kind);
+    refs.push(resource?.namespaced ? { ...ref, namespace: targetNamespace } : ref);
+  }
+  return [...refs, ...crds.map(refOf)];
 }

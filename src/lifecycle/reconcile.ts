@@ -3,8 +3,8 @@ import { federatedClusterIn } from '../kube/config/federated-cluster.js';
 import { serviceAccountOf } from '../kube/identity.js';
 import { equal, type JsonObject, stringsAt } from '../manifest/json.js';
 import { isTerminating, uidOf } from '../manifest/object.js';
-import { uninstall } from './actions/uninstall.js';
-import { unlock } from './actions/unlock.js';
+import { uninstall, unlock } from './actions/actions.js';
+import { HELM, managerFor, passFields } from './actions/steps/take-over.js';
 import { type Converged, converge, type Publish, pausedRevision } from './converge.js';
 import type { Target, UninstallOptions } from './desired.js';
 import { Blocked, holderOf, type Inputs, type ManagedApi, SERVICE_ACCOUNT_KIND } from './managed-api.js';
@@ -13,6 +13,8 @@ import type { ReleaseClient } from './release-client.js';
 
 const RELEASE_NAME = /^(?=.{1,53}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 const NAMESPACE = /^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
+/** Stands in for the target when the question is only whether the status records a release at all. */
+const NO_TARGET: Target = { name: '', namespace: '', targetNamespace: '' };
 
 /** One reconcile of one owner. */
 export interface Reconciliation {
@@ -143,8 +145,7 @@ async function finalize(pass: Reconciliation): Promise<Reconciled | undefined> {
   if (options) {
     const target = await api.targetOf(object, inputs).catch((error: unknown) => {
       // An object that never got anywhere must not be kept from going by what it lacks.
-      if (error instanceof Blocked && !api.installedAt(object, { name: '', namespace: '', targetNamespace: '' }))
-        return undefined;
+      if (error instanceof Blocked && !api.installedAt(object, NO_TARGET)) return undefined;
       throw error;
     });
     const installed = target && api.installedAt(object, target);
@@ -188,4 +189,19 @@ async function remove(
   if (observed.madeHere && isHeld(observed.head) && observed.head.status !== 'uninstalling')
     await unlock({ client, observed });
   await uninstall({ client, observed, desired: { uninstall: options } });
+}
+
+/** Gives the real controller the fields of a release that Keelson has made for this object. Nothing else is written. */
+export async function handBack({
+  api,
+  object,
+  inputs,
+  clientFor,
+}: Pick<Reconciliation, 'api' | 'object' | 'inputs' | 'clientFor'>): Promise<void> {
+  if (isTerminating(object) || api.isSuspended(object) || !api.installedAt(object, NO_TARGET)) return;
+  const client = await clientFor(await api.targetOf(object, inputs));
+  const observed = await observe(client.kube, client.target);
+  if (observed?.owner !== client.owner || observed.head.status === 'uninstalled') return;
+  const manager = managerFor(client, observed.stored);
+  await passFields(client, observed.stored, { manager: manager === HELM ? client.upstream.manager : manager });
 }

@@ -10,7 +10,7 @@ import { type RevisionRef, revisionsInForce } from '../helm/revision-ref.js';
 import { entriesOf, isObject, type Json, type JsonObject, objectAt } from '../manifest/json.js';
 import { isSecret } from '../manifest/object.js';
 import { parsePointer } from '../manifest/pointer.js';
-import { RecentValues } from '../util/recent-values.js';
+import { RecentValues } from '../util/collections.js';
 import { SecretFinder } from './secret-finder.js';
 import { formsOf, publicNamesOf, type SecretForms } from './secret-forms.js';
 

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { BLOCK, PassageIndex } from '../../src/report/passage-index.js';
 import { Redactor } from '../../src/report/redact.js';
-import { RecentValues } from '../../src/util/recent-values.js';
+import { RecentValues } from '../../src/util/collections.js';
 
 const ref = { apiVersion: 'v1', kind: 'ConfigMap', name: 'app' };
 const change = { path: '/data/a', field: 'data.a', type: 'changed', expected: 'blue', actual: 'yellow' } as const;

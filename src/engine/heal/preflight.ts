@@ -5,7 +5,7 @@ import { hasSuccessor, isRewritten } from '../../helm/storage.js';
 import type { KubeClient } from '../../kube/client.js';
 import { NAMESPACES } from '../../kube/resource.js';
 import { isTerminating, type ObjectRef } from '../../manifest/object.js';
-import { lazy } from '../../util/collections.js';
+import { onFirstUse } from '../../util/collections.js';
 import { unlessForbidden } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import { autoscalerFor } from '../inspect/autoscalers.js';
@@ -124,11 +124,11 @@ export function pauseIn({ settings, cluster }: ReleaseContext, state: State, ref
 
 /** What one preflight or one review asks the server about a release. A person may be waiting, so each is asked once. */
 export class FreshReads {
-  readonly #succeeded = lazy(() => hasSuccessor(this.context.cluster.client, this.context.release.head.ref));
+  readonly #succeeded = onFirstUse(() => hasSuccessor(this.context.cluster.client, this.context.release.head.ref));
 
   constructor(private readonly context: ReleaseContext) {}
 
-  readonly state: () => Promise<State> = lazy(() => {
+  readonly state: () => Promise<State> = onFirstUse(() => {
     // Only a write that looks like drift needs the state. It will need this too, and can have both in one round trip.
     this.#succeeded().catch(() => undefined);
     return this.context.store.read();

@@ -2,7 +2,7 @@ import { type Autoscaler, autoscalerOf, scaledObjectOf, scaleKey } from '../../d
 import type { KubeReader } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
-import { ensureLoaded, groupBy, lazy } from '../../util/collections.js';
+import { ensureLoaded, groupBy, onFirstUse } from '../../util/collections.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import type { AutoscalerSource, ReleaseContext } from '../context.js';
@@ -24,7 +24,7 @@ export function freshAutoscalers(client: KubeReader): AutoscalerSource {
 /** Lists autoscalers when first asked, once for the cluster or once for each namespace. */
 export function cachedAutoscalers(client: KubeReader, clusterWide: boolean): AutoscalerSource {
   const byNamespace = new Map<string, Promise<readonly Autoscaler[]>>();
-  const everywhere = lazy(async () => {
+  const everywhere = onFirstUse(async () => {
     const all = clusterWide ? await unlessForbidden(client.list(AUTOSCALERS)) : undefined;
     return all && groupBy(all, (hpa) => refOf(hpa).namespace);
   });

@@ -7,10 +7,10 @@ import {
   type Driver,
   isHeld,
   type ReleaseId,
-  type RevisionRef,
   releaseKey,
   type StoredRelease,
   storageDriver,
+  upgradeBaseOf,
 } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError, readFullRecord, STORAGE } from '../../helm/storage.js';
 import { writeStoredChart } from '../../helm/stored-chart.js';
@@ -138,11 +138,7 @@ async function readCurrent(
     const { message } = await unknownRelease(client, upgrade.name, upgrade.namespace);
     throw new KeelsonError(`${message} To plan a first install, pass --install.`);
   }
-  return { stored, unseen, current: stored && (await readFullRecord(client, baseOf(stored))) };
-}
-
-function baseOf({ revisions, head }: StoredRelease): RevisionRef {
-  return revisions.findLast(({ status }) => status === 'deployed') ?? head;
+  return { stored, unseen, current: stored && (await readFullRecord(client, upgradeBaseOf(stored))) };
 }
 
 function storedChart(upgrade: Upgrade, current: FullRecord | undefined): Promise<string> {

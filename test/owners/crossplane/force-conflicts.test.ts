@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { applyFlags } from '../../../src/lifecycle/actions/steps/flags.js';
+import { applyFlags } from '../../../src/lifecycle/actions/actions.js';
 import type { Inputs } from '../../../src/lifecycle/managed-api.js';
 import { desiredOf } from '../../../src/owners/crossplane/desired.js';
 

@@ -12,7 +12,6 @@ import { KeelsonError } from '../../../util/errors.js';
 import { retry } from '../../../util/retry.js';
 import type { Desired, ReleaseOptions } from '../../desired.js';
 import type { ReleaseClient } from '../../release-client.js';
-import type { ActionContext } from '../action.js';
 
 const POLL_MS = 100;
 
@@ -22,7 +21,7 @@ const POLL_MS = 100;
  */
 export async function applyCrds(
   client: ReleaseClient,
-  crds: ActionContext['crds'],
+  crds: () => Promise<readonly JsonObject[]>,
   options: ReleaseOptions,
 ): Promise<string[]> {
   if (options.crds === 'Skip') return [];
