@@ -63,7 +63,7 @@ export interface FullRecord extends ParsedRecord {
   };
 }
 
-export interface ChartFile {
+interface ChartFile {
   readonly name: string;
   /** In base64. */
   readonly data: string;

@@ -111,7 +111,7 @@ export class Discovery {
   }
 }
 
-export interface ServedKind {
+interface ServedKind {
   readonly resource: Resource;
   readonly verbs: readonly string[];
 }

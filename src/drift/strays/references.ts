@@ -11,7 +11,7 @@ const SELF_DESCRIPTIONS = [
 ];
 
 /** A string in an object, which may name another object. */
-export interface Mention {
+interface Mention {
   readonly text: string;
   /** The keys that lead to it. The items of a list have the path of the list. */
   readonly path: readonly string[];

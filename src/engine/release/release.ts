@@ -151,9 +151,9 @@ const OBJECT_BYTES = 1024;
 /** An object's kind and name are repeated in the keys of maps and in messages. */
 const COPIES_OF_KEY = 4;
 
-export type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
+type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
 
-export interface ParsedRevision {
+interface ParsedRevision {
   readonly revision: Revision;
   /** Each has a namespace, since it is not known yet which kinds have none. They hold on to no text of the record. */
   readonly objects: readonly JsonObject[];
