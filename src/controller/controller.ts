@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import type { Server } from 'node:http';
 import { hostname } from 'node:os';
 import type { WriteOptions } from '../engine/permit.js';
+import type { Address } from '../http/socket.js';
 import { KubeClient } from '../kube/client.js';
 import { connectionFromConfigMap } from '../kube/config/federated-cluster.js';
 import { connectionFromSecret } from '../kube/config/secret-kubeconfig.js';
@@ -10,22 +10,21 @@ import type { Connection, Environment } from '../kube/connection.js';
 import { collectionPath, SECRETS } from '../kube/resource.js';
 import type { TrustOptions } from '../owners/owner-trust.js';
 import type { Policy } from '../policy/policy.js';
+import { type Component, Components } from '../runtime/component.js';
 import { lead } from '../runtime/leader-election.js';
 import { leaseNameFor, type Shard } from '../runtime/shard.js';
 import { KeelsonError } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
 import type { AdmissionOptions } from './admission/options.js';
-import type { AdmissionTerm } from './admission/term.js';
-import type { Webhook } from './admission/webhook.js';
 import { type FightRules, fightRules } from './guard/fights.js';
-import { type Address, type Reply, serve } from './http/server.js';
+import { type Reply, StatusServer } from './http/server.js';
 import { uiRoutes } from './http/ui.js';
 import { Leader } from './leader.js';
 import type { ManageOptions } from './manage/managing.js';
-import { logEvents } from './publish/log.js';
 import { Metrics } from './publish/metrics.js';
+import { logEvents } from './publish/notices.js';
 import { Timeline } from './publish/timeline.js';
-import type { Trail, TrailOptions } from './trail/trail.js';
+import type { TrailOptions } from './trail/trail.js';
 
 const DEFAULT_RESYNC_MS = 3_600_000;
 const DEFAULT_LEASE_MS = 15_000;
@@ -77,9 +76,8 @@ export async function runController(
   if (options.ui && !options.listen) throw new KeelsonError('The page needs an address: give `listen` with `ui`.');
   const timeline = options.ui && new Timeline(now);
   let leader: Leader | undefined;
-  let trail: Trail | undefined;
-  let webhook: Webhook | undefined;
-  let admitting: AdmissionTerm | undefined;
+  /** All that runs while this process leads. */
+  let term: Component | undefined;
   let standingBy = false;
   const metrics = new Metrics(() => leader);
   const clientFor = (to: Connection, until?: AbortSignal): KubeClient => {
@@ -100,13 +98,18 @@ export async function runController(
     name: leaseNameFor(leaderElection.name ?? 'keelson', shard),
     leaseMs: leaderElection.leaseMs ?? DEFAULT_LEASE_MS,
   };
+  const host = { env, namespace, shard, lease, log, now, registry: metrics.registry };
+  const audits = options.auditLog !== undefined || options.notify !== undefined;
+  const trail = audits ? new (await import('./trail/trail.js')).Trail(options, host) : undefined;
+  const webhook = options.admission && new (await import('./admission/webhook.js')).Webhook(options.admission, host);
 
-  const guard = async (lost: AbortSignal): Promise<void> => {
+  const runTerm = async (lost: AbortSignal): Promise<void> => {
     // Every request of the term carries this signal, so nothing more is sent from the moment that it aborts.
     const over = new AbortController();
     const end = (): void => over.abort();
     lost.addEventListener('abort', end);
-    const running = new Leader({
+    const termClient = client.withSignal(over.signal);
+    leader = new Leader({
       namespace,
       shard,
       rules,
@@ -117,13 +120,13 @@ export async function runController(
       defaultServiceAccount: options.defaultServiceAccount,
       reportOwner: options.reportOwner,
       resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
-      client: client.withSignal(over.signal),
+      client: termClient,
       clientFrom: (secret, ref) => {
         if (!ref.inConfigMap) return clientFor(connectionFromSecret(secret, ref, env), over.signal);
         // Only the controller of HelmReleases is trusted to have tokens issued on their word.
         if (!options.manage?.apis.includes('flux'))
           throw new KeelsonError('spec.kubeConfig.configMapRef is followed only with --manage flux. Use secretRef.');
-        return clientFor(connectionFromConfigMap(secret, ref, env, client.withSignal(over.signal)), over.signal);
+        return clientFor(connectionFromConfigMap(secret, ref, env, termClient), over.signal);
       },
       subscribers: [
         logEvents(log),
@@ -132,13 +135,13 @@ export async function runController(
       ],
       manage: managing && ((parts) => managing.create(parts, over.signal)),
     });
-    leader = running;
-    admitting = webhook?.lead(running, client.withSignal(over.signal));
+    const running = new Components([leader, webhook?.newTerm({ guard: leader.guard, client: termClient, lost })]);
+    term = running;
     await running.start();
     if (!signal.aborted && !lost.aborted) await once(signal, 'abort', { signal: lost }).catch(() => undefined);
-    leader = undefined;
+    leader = term = undefined;
     const deadline = setTimeout(end, GRACE_MS);
-    await Promise.all([running.stop(), admitting?.stop(lost)]);
+    await running.stop();
     clearTimeout(deadline);
     end();
   };
@@ -146,7 +149,7 @@ export async function runController(
   const probe = (ok: boolean): Reply => (ok ? { status: 200, body: 'ok\n' } : { status: 503, body: 'not ready\n' });
   const routes = new Map<string, () => Reply | Promise<Reply>>([
     ['/healthz', () => probe(true)],
-    ['/readyz', () => probe(leader ? leader.ready && (admitting?.inForce ?? true) : standingBy && !signal.aborted)],
+    ['/readyz', () => probe(services.ready && (term?.ready ?? (standingBy && !signal.aborted)))],
     ['/metrics', () => metrics.scrape()],
   ]);
   const page =
@@ -160,33 +163,21 @@ export async function runController(
       views: () => leader?.views ?? [],
       heals: () => timeline.heals,
     });
-  let server: Server | undefined;
+  const server = options.listen && new StatusServer(options.listen, new Map([...routes, ...(page ?? [])]));
+  // These run for as long as the process does. The trail stops last, since it may wait for its receivers.
+  const services: Component = new Components([trail], [webhook], [server]);
   try {
-    if (options.auditLog !== undefined || options.notify !== undefined)
-      trail = await (await import('./trail/trail.js')).openTrail(options, {
-        env,
-        log,
-        now,
-        registry: metrics.registry,
-      });
-    if (options.admission) {
-      const host = { namespace, shard, lease, log, now, registry: metrics.registry };
-      webhook = await (await import('./admission/webhook.js')).openWebhook(options.admission, host);
-    }
-    server = options.listen && (await serve(options.listen, new Map([...routes, ...(page ?? [])])));
+    await services.start();
     // A wrong address or login is told at once. Later troubles are retried for ever.
     await client.getPath(`${collectionPath(SECRETS, namespace)}?limit=1`);
     log.info({ context: connection.context, namespace: namespace ?? '(all)', mode: mode ?? 'warn' }, 'Started.');
-    if (!lease) return await guard(new AbortController().signal);
+    if (!lease) return await runTerm(new AbortController().signal);
     const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
     const onContact = (reached: boolean): void => {
       standingBy = reached;
     };
-    await lead({ ...lease, client: leaseClient, identity, log, signal, onContact }, guard);
+    await lead({ ...lease, client: leaseClient, identity, log, signal, onContact }, runTerm);
   } finally {
-    webhook?.close();
-    server?.close();
-    server?.closeAllConnections();
-    await Promise.all([client.close(), leaseClient.close(), managing?.close(), trail?.close()]);
+    await Promise.all([services.stop(), client.close(), leaseClient.close(), managing?.close()]);
   }
 }

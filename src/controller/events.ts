@@ -3,10 +3,10 @@ import type { StateStore } from '../engine/state/state-store.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { ApiKind } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
-import type { ObjectRef } from '../manifest/object.js';
+import { describeRef, type ObjectRef } from '../manifest/object.js';
 import type { Mode } from '../policy/policy.js';
 import type { Redactor } from '../report/redact.js';
-import type { ReleaseReport, ReportedChange } from '../report/report.js';
+import type { ObjectReport, ReleaseReport, ReportedChange } from '../report/report.js';
 import type { Component } from '../runtime/component.js';
 import type { EventBus, Subscriber } from '../runtime/event-bus.js';
 
@@ -126,6 +126,20 @@ export interface ControllerComponent extends Component {
   readonly receive?: Subscriber<ControllerEvent>;
 }
 
+/** Gives a key that tells a release from all others, on every cluster. */
 export function subjectKey({ remote, namespace, name }: Subject): string {
   return `${remote ? `${remote.cluster}:` : ''}${namespace}/${name}`;
+}
+
+/** Gives the objects of a release that have drifted. */
+export function driftedIn({ report }: ReleaseView): ObjectReport[] {
+  return report.objects.filter(({ changes }) => changes.length > 0);
+}
+
+/** Gives the errors of a release and of its objects. */
+export function errorsIn({ report }: ReleaseView): string[] {
+  return [
+    ...report.errors,
+    ...report.objects.flatMap((object) => (object.error ? `${describeRef(object)}: ${object.error}` : [])),
+  ];
 }

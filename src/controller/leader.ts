@@ -1,14 +1,12 @@
 import { Cluster } from '../engine/cluster.js';
 import type { Release } from '../engine/release/release.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
-import type { AdmissionAnswer, AdmissionRequest } from '../kube/admission.js';
 import type { KubeClient } from '../kube/client.js';
 import type { KubeconfigRef } from '../kube/config/secret-kubeconfig.js';
-import { NAMESPACES } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { Owner } from '../owners/owner.js';
 import { OwnerTrust } from '../owners/owner-trust.js';
-import type { AdmissionMode, Policy } from '../policy/policy.js';
+import type { Policy } from '../policy/policy.js';
 import { count } from '../report/plain-text.js';
 import { type Component, Components } from '../runtime/component.js';
 import type { ContactView } from '../runtime/connectivity.js';
@@ -17,8 +15,6 @@ import { Debounce } from '../runtime/queue.js';
 import { inShard, type Shard } from '../runtime/shard.js';
 import { messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
-import { review } from './admission/review.js';
-import type { Coverage } from './admission/webhooks.js';
 import {
   type ControllerComponent,
   type ControllerEvent,
@@ -70,8 +66,9 @@ function every(intervalMs: number, log: Logger, work: () => void): Component {
 
 /** Wires up all that runs while this process leads: from its start, or from an election until the Lease is gone. */
 export class Leader implements Component {
+  /** The guard of the controller's own cluster. */
+  readonly guard: ClusterGuard;
   readonly #views = new Map<string, ReleaseView>();
-  readonly #guard: ClusterGuard;
   readonly #owners: OwnerWatch;
   readonly #policies: PolicyWatch;
   readonly #bindings: BindingWatch;
@@ -97,7 +94,7 @@ export class Leader implements Component {
         isAdminNamespace: (home) => this.#bindings.isAdminNamespace(home),
       },
     );
-    this.#guard = new ClusterGuard({
+    this.guard = new ClusterGuard({
       ...shared,
       cluster,
       namespace,
@@ -109,7 +106,7 @@ export class Leader implements Component {
         ]),
       ],
     });
-    const { watches } = this.#guard;
+    const { watches } = this.guard;
     this.#bindings = new BindingWatch(watches, events, options.manage !== undefined);
     this.#owners = new OwnerWatch(watches, events, defaultServiceAccount);
     const releases = (): ReleaseId[] => this.#knownReleases();
@@ -144,7 +141,7 @@ export class Leader implements Component {
       for (const guard of this.#guards) guard.resync();
     });
     const parts: (ControllerComponent | undefined)[] = [
-      this.#guard,
+      this.guard,
       this.#bindings,
       this.#owners,
       this.#policies,
@@ -192,51 +189,27 @@ export class Leader implements Component {
     return this.#components.stop();
   }
 
-  /** The kinds that releases on this cluster use, and where. A release can reach outside the namespace that stores it. */
-  get coverage(): Coverage {
-    const { namespace } = this.options;
-    const { kinds } = this.#guard;
-    if (namespace === undefined) return { resources: kinds.resources, namespaces: undefined };
-    const refs = kinds.guardsWhere(() => true).map(({ object }) => object.ref);
-    const reached = refs.flatMap((ref) => (ref.kind === NAMESPACES.kind ? ref.name : ref.namespace || []));
-    return { resources: kinds.resources, namespaces: [namespace, ...reached] };
-  }
-
-  /** Undefined while what it knows may be out of date. */
-  async review(
-    request: AdmissionRequest,
-    defaultMode: AdmissionMode,
-    signal: AbortSignal,
-  ): Promise<AdmissionAnswer | undefined> {
-    if (!this.#guard.ready || this.#guard.watches.lagging || this.#guard.contact.trouble !== undefined)
-      return undefined;
-    return review(this.#guard, request, defaultMode, signal);
-  }
-
   /** Takes the status of each request to this cluster. */
   answered(status: number): void {
-    this.#guard.watches.contact.answered(status);
+    this.guard.watches.contact.answered(status);
   }
 
   get #guards(): ClusterGuard[] {
-    return [this.#guard, ...this.#remotes.guards];
+    return [this.guard, ...this.#remotes.guards];
   }
 
   #isOrphan({ place, subject }: StoredReport): boolean {
     const { namespace = place.namespace, shard } = this.options;
-    if (!this.#guard.synced || !subject || namespace !== place.namespace || !inShard(shard, subject.namespace))
+    if (!this.guard.synced || !subject || namespace !== place.namespace || !inShard(shard, subject.namespace))
       return false;
     if (subject.remote) return this.#remotes.synced;
-    const { stored } = this.#guard.storage.find(releaseKey(subject));
+    const { stored } = this.guard.storage.find(releaseKey(subject));
     return !stored || stored.head.status === 'uninstalled';
   }
 
   /** Those of every shard, here and on other clusters. */
   #knownReleases(): ReleaseId[] {
-    const { storage } = this.#guard;
-    const here = storage.keys
-      .flatMap((key) => storage.find(key).stored ?? [])
-      .filter(({ head }) => head.status !== 'uninstalled');
+    const here = this.guard.storage.releases.filter(({ head }) => head.status !== 'uninstalled');
     return [
       ...here,
       ...this.#owners.index.all

@@ -83,6 +83,12 @@ export async function openSocket(route: Route, timeoutMs: number, signals: Signa
   }
 }
 
+/** Where a server listens. */
+export interface Address {
+  readonly host: string;
+  readonly port: number;
+}
+
 export interface Listener {
   /** The system chooses one if port 0 was asked for. */
   readonly port: number;

@@ -109,3 +109,11 @@ function withShortValues(change: ReportedChange): ReportedChange {
     stringifyJson([value]).length > LONG_VALUE ? TOO_LONG : value;
   return { ...change, expected: short(change.expected), actual: short(change.actual) };
 }
+
+/** Where audit lines go. */
+export interface AuditSink {
+  /** Never waits and never throws, since a heal calls it. */
+  write(line: AuditLine): void;
+  /** Hands over what is left, within a few seconds. */
+  close(): Promise<void>;
+}

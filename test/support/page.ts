@@ -1,9 +1,7 @@
-import type { Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import type { Page } from 'playwright-core';
 import { onTestFinished } from 'vitest';
 import type { ReleaseView } from '../../src/controller/events.js';
-import { serve } from '../../src/controller/http/server.js';
+import { StatusServer } from '../../src/controller/http/server.js';
 import { type UiSource, uiRoutes } from '../../src/controller/http/ui.js';
 import type { ReleaseReport } from '../../src/index.js';
 import { shown } from './shown.js';
@@ -38,11 +36,11 @@ export async function served(
     heals: () => [],
     ...source,
   });
-  const server: Server = await serve({ host: '127.0.0.1', port }, routes);
-  const stop = (): void => server.close().closeAllConnections();
+  const server = new StatusServer({ host: '127.0.0.1', port }, routes);
+  await server.start();
+  const stop = (): void => server.stop();
   onTestFinished(stop);
-  const address = server.address() as AddressInfo;
-  return { url: `http://127.0.0.1:${address.port}/`, port: address.port, stop };
+  return { url: `http://127.0.0.1:${server.port}/`, port: server.port ?? port, stop };
 }
 
 const POD = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' };

@@ -1,7 +1,7 @@
+import type { Address } from '../../http/socket.js';
 import type { AdmissionMode } from '../../policy/policy.js';
 import type { Shard } from '../../runtime/shard.js';
 import { KeelsonError } from '../../util/errors.js';
-import type { Address } from '../http/server.js';
 
 const DEFAULT_PORT = 9443;
 const EVERY_ADDRESS = /^(0\.0\.0\.0|[0:]*)$/;

@@ -6,7 +6,7 @@ import { annotationOf, resourceVersionOf } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import { hasSameEntries, refusedResources, withoutResources, withPlatformsExpressions } from './platform.js';
-import { Upkeep } from './upkeep.js';
+import { Reconciler } from './reconciler.js';
 import { probeIdIn } from './webhooks.js';
 
 const CONFIGURATIONS: Resource = {
@@ -49,7 +49,7 @@ function isRefusal(error: unknown): boolean {
 
 /** Keeps the ValidatingWebhookConfiguration as it should be. It sends nothing while nothing changes. */
 export class Registration {
-  readonly #upkeep: Upkeep;
+  readonly #reconciler: Reconciler;
   /** The resources that the cluster lets no webhook see. */
   readonly #leftOut: string[] = [];
   #since: string;
@@ -63,7 +63,7 @@ export class Registration {
     const { client, name, log, now } = options;
     this.#since = new Date(now()).toISOString();
     const spec = { resource: CONFIGURATIONS, fieldSelector: `metadata.name=${name}`, metadataOnly: true };
-    this.#upkeep = new Upkeep(client, spec, log, () => this.#mend());
+    this.#reconciler = new Reconciler(client, spec, log, () => this.#reconcile());
     this.refresh();
   }
 
@@ -82,19 +82,19 @@ export class Registration {
   }
 
   refresh(): void {
-    this.#upkeep.request();
+    this.#reconciler.request();
   }
 
   /** Also removes the registration, unless another process has taken it over. */
   async stop(): Promise<void> {
-    await this.#upkeep.stop();
+    await this.#reconciler.stop();
     const { client, name } = this.options;
     const live = await client.get(CONFIGURATIONS, { name }, { metadataOnly: true });
     if (annotationOf(live, SINCE) === this.#since)
       await client.delete(CONFIGURATIONS, { name }, { resourceVersion: resourceVersionOf(live) });
   }
 
-  async #mend(): Promise<boolean> {
+  async #reconcile(): Promise<boolean> {
     const { client, name, log, onWritten } = this.options;
     const live = await client.get(CONFIGURATIONS, { name });
     if (this.#yieldsTo(live)) return false;

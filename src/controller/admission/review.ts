@@ -2,38 +2,75 @@ import { fingerprintOf, holdOn, isDrift } from '../../drift/finding.js';
 import { fateOf, isStillDrift, type JudgedWrite, judgeWrite } from '../../engine/admission/judge-write.js';
 import { isDeletedForAnother } from '../../engine/admission/other-declarers.js';
 import { holdsOthers, isInfrastructure, isPerson, showsPersonsTool } from '../../engine/admission/requester.js';
+import type { ReleaseContext } from '../../engine/context.js';
 import { claimChanges } from '../../engine/heal/other-releases.js';
 import { FreshReads } from '../../engine/heal/preflight.js';
 import { inspect } from '../../engine/inspect/inspect.js';
-import { changeOf, hasDrift, missing } from '../../engine/inspect/inspection.js';
+import { changeOf, hasDrift, type Inspection, missing } from '../../engine/inspect/inspection.js';
 import { DELETION } from '../../engine/inspect/user-names.js';
+import type { DeclaredObject } from '../../engine/release/release.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { StoredRelease } from '../../helm/revision-ref.js';
 import type { AdmissionAnswer, AdmissionRequest } from '../../kube/admission.js';
-import { NAMESPACES } from '../../kube/resource.js';
+import { NAMESPACES, type Resource, type Target } from '../../kube/resource.js';
 import { describePath } from '../../manifest/field-path.js';
 import { type JsonObject, stringAt } from '../../manifest/json.js';
-import { annotationOf, groupOf, isTerminating, refOf, resourceVersionOf } from '../../manifest/object.js';
+import {
+  annotationOf,
+  groupOf,
+  isTerminating,
+  type ObjectRef,
+  refOf,
+  resourceVersionOf,
+} from '../../manifest/object.js';
 import type { AdmissionMode } from '../../policy/policy.js';
+import type { Redactor } from '../../report/redact.js';
 import { groupBy } from '../../util/collections.js';
 import { matchesAnyGlob } from '../../util/glob.js';
-import type { KindWatches } from '../guard/kind-watches.js';
-import type { ObjectGuard } from '../guard/object-guard.js';
-import type { StorageWatch } from '../guard/storage-watch.js';
+import type { Events, Subject } from '../events.js';
 import { describeObjection } from './message.js';
 
 const ALLOWED: AdmissionAnswer = { allowed: true };
 
+/** What the webhook needs from the guard of one object. */
+interface GuardedObject {
+  readonly object: DeclaredObject;
+  readonly state: { readonly checked: boolean; readonly withheld: boolean };
+  readonly scope: {
+    readonly context: ReleaseContext;
+    readonly subject: Subject;
+    readonly redactor: Redactor;
+    readonly events: Events;
+  };
+  /** Resolves once the redactor knows every Secret value that these findings could show. */
+  readyToShow(inspection: Inspection): Promise<void>;
+}
+
+interface GuardedKinds {
+  /** The kinds that releases use. */
+  readonly resources: Resource[];
+  guardsOf(group: string, plural: string, place: Target): GuardedObject[];
+  guardsWhere(wanted: (resource: Resource, ref: ObjectRef) => boolean): GuardedObject[];
+}
+
+/** What the webhook needs from the guard of the cluster. */
+export interface GuardedCluster {
+  /** False while what the guard knows may be out of date. No write is judged then. */
+  readonly current: boolean;
+  readonly kinds: GuardedKinds;
+  readonly storage: { readonly releases: StoredRelease[] };
+}
+
 /** A write that makes drift in one release, or opts out of it. `whole` says that it deletes what holds its objects. */
 interface Offence {
-  readonly guard: ObjectGuard;
+  readonly guard: GuardedObject;
   readonly write: JudgedWrite;
   readonly whole?: boolean;
 }
 
 /** Answers one admission request from what the guards know. When in doubt it allows. `signal` aborts once that is too late. */
 export async function review(
-  { kinds, storage }: { readonly kinds: KindWatches; readonly storage: StorageWatch },
+  { kinds, storage }: GuardedCluster,
   request: AdmissionRequest,
   defaultMode: AdmissionMode,
   signal: AbortSignal,
@@ -46,8 +83,8 @@ export async function review(
     for (const guard of guards) expect(guard, request, undefined);
     return ALLOWED;
   }
-  const stored = (): StoredRelease[] => storage.keys.flatMap((key) => storage.find(key).stored ?? []);
-  const judge = async (guard: ObjectGuard): Promise<JudgedWrite | undefined> => {
+  const stored = (): StoredRelease[] => storage.releases;
+  const judge = async (guard: GuardedObject): Promise<JudgedWrite | undefined> => {
     const { context } = guard.scope;
     const write = await judgeWrite(context, guard.object, request);
     if (request.operation !== 'DELETE' || !write?.makesDrift) return write;
@@ -66,12 +103,12 @@ export async function review(
 }
 
 /** A forged release can name any object, and must not get to refuse writes to it. */
-function isVouchedFor({ state, scope }: ObjectGuard): boolean {
+function isVouchedFor({ state, scope }: GuardedObject): boolean {
   return state.checked && !state.withheld && scope.context.permit.mode !== 'off';
 }
 
 function expect(
-  { object, scope: { context } }: ObjectGuard,
+  { object, scope: { context } }: GuardedObject,
   request: AdmissionRequest,
   write: JudgedWrite | undefined,
 ): void {
@@ -90,7 +127,7 @@ function expect(
 }
 
 /** Deleting a Namespace or a CRD deletes what releases have in it. One that Helm made is its own release's business. */
-async function cascadeOf(kinds: KindWatches, request: AdmissionRequest, old: JsonObject): Promise<Offence[]> {
+async function cascadeOf(kinds: GuardedKinds, request: AdmissionRequest, old: JsonObject): Promise<Offence[]> {
   const isHelms = claimOf(old).name !== undefined || annotationOf(old, 'helm.sh/hook') !== undefined;
   if (request.operation !== 'DELETE' || !holdsOthers(request) || isHelms || isTerminating(old)) return [];
   const { name } = refOf(old);

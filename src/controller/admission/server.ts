@@ -2,7 +2,7 @@ import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
-import { listen } from '../../http/socket.js';
+import { type Address, listen } from '../../http/socket.js';
 import {
   type AdmissionAnswer,
   type AdmissionRequest,
@@ -14,7 +14,6 @@ import { describeRef, refOf } from '../../manifest/object.js';
 import { unlessAborted } from '../../util/abort.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
-import type { Address } from '../http/server.js';
 import { createAuthority } from './certificates.js';
 
 /** A review holds two objects, and the API server takes 3 MiB of each. */

@@ -1,17 +1,18 @@
 import { once } from 'node:events';
 import type { AdmissionAnswer, AdmissionRequest } from '../../kube/admission.js';
 import type { KubeClient } from '../../kube/client.js';
+import { NAMESPACES } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
+import type { Component } from '../../runtime/component.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import type { ControllerEvent } from '../events.js';
-import type { Leader } from '../leader.js';
-import { keepLeaderLabel } from './leader-label.js';
 import { type AdmissionOptions, registrationName, type WatcherIdentity } from './options.js';
-import { Probe } from './probe.js';
+import { Probe, untilSilent } from './probe.js';
+import { keepLeaderLabel } from './reconciler.js';
 import { Registration } from './registration.js';
-import { untilSilent } from './standby.js';
-import { webhooksFor } from './webhooks.js';
+import { type GuardedCluster, review } from './review.js';
+import { type Coverage, webhooksFor } from './webhooks.js';
 
 const STANDBY_PROBE_MS = 2000;
 
@@ -20,13 +21,15 @@ export interface TermOptions extends WatcherIdentity {
   readonly clientConfig: JsonObject;
   /** It sends nothing once the Lease is lost. */
   readonly client: KubeClient;
-  readonly leader: Leader;
+  /** Aborts when the Lease is lost. */
+  readonly lost: AbortSignal;
+  readonly guard: GuardedCluster;
   readonly log: Logger;
   readonly now: () => number;
 }
 
-/** The webhook while this process leads: it draws the API server's calls here, and has the leader answer them. */
-export class AdmissionTerm {
+/** The webhook while this process leads: it draws the API server's calls here, and answers them from what the guard knows. */
+export class AdmissionTerm implements Component {
   readonly #probe: Probe;
   readonly #over = new AbortController();
   #registration: Registration | undefined;
@@ -39,9 +42,13 @@ export class AdmissionTerm {
     this.#probe = new Probe({ client, namespace, service: admission.service, log });
   }
 
-  get inForce(): boolean {
+  /** True while the registration is in place, and the API server is known to call the webhook. */
+  get ready(): boolean {
     return this.#inForce && this.#registration?.inPlace === true;
   }
+
+  /** The registration waits for `cluster-synced`, since it names the kinds that releases use. */
+  start(): void {}
 
   receive(event: ControllerEvent): void {
     if (this.#over.signal.aborted) return;
@@ -51,21 +58,33 @@ export class AdmissionTerm {
 
   async review(request: AdmissionRequest, signal: AbortSignal): Promise<AdmissionAnswer | undefined> {
     if (this.#over.signal.aborted) return undefined;
-    return this.#probe.take(request) ?? this.options.leader.review(request, this.options.admission.mode, signal);
+    const { guard, admission } = this.options;
+    return this.#probe.take(request) ?? (guard.current ? review(guard, request, admission.mode, signal) : undefined);
   }
 
   /** After a lost Lease nothing can be sent, and the next leader takes the registration over. */
-  async stop(lost: AbortSignal): Promise<void> {
+  async stop(): Promise<void> {
+    const { lost, log } = this.options;
     this.#over.abort();
     this.#role?.over.abort();
     const warn = (error: unknown): void => {
-      if (!lost.aborted) this.options.log.warn({}, `The webhook's registration is left behind. ${messageOf(error)}`);
+      if (!lost.aborted) log.warn({}, `The webhook's registration is left behind. ${messageOf(error)}`);
     };
     await Promise.all([this.#registration?.stop().catch(warn), this.#role?.done]);
   }
 
+  /** The kinds that releases use, and where. A release can reach outside the namespace that stores it. */
+  get #coverage(): Coverage {
+    const { namespace, guard } = this.options;
+    const { resources } = guard.kinds;
+    if (namespace === undefined) return { resources, namespaces: undefined };
+    const refs = guard.kinds.guardsWhere(() => true).map(({ object }) => object.ref);
+    const reached = refs.flatMap((ref) => (ref.kind === NAMESPACES.kind ? ref.name : ref.namespace || []));
+    return { resources, namespaces: [namespace, ...reached] };
+  }
+
   #register(): void {
-    const { admission, client, clientConfig, leader, lease, log, now } = this.options;
+    const { admission, client, clientConfig, lease, log, now } = this.options;
     this.#registration = new Registration({
       client,
       log,
@@ -74,7 +93,7 @@ export class AdmissionTerm {
       name: registrationName(admission, this.options),
       elected: lease !== undefined,
       probe: this.#probe.id,
-      webhooks: () => webhooksFor(leader.coverage, clientConfig, this.#probe.id),
+      webhooks: () => webhooksFor(this.#coverage, clientConfig, this.#probe.id),
       onWritten: () => this.#follow(this.#probe.id, (signal) => this.#serve(signal)),
       onTakenOver: (holder) => this.#follow(holder, (signal) => this.#standBy(holder, signal)),
     });

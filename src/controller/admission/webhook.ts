@@ -1,12 +1,11 @@
 import { isIPv6 } from 'node:net';
 import { Counter, Histogram, type Registry } from 'prom-client';
-import type { KubeClient } from '../../kube/client.js';
+import type { JsonObject } from '../../manifest/json.js';
 import type { Logger } from '../../util/logger.js';
-import type { ControllerEvent } from '../events.js';
-import type { Leader } from '../leader.js';
+import type { ControllerComponent, ControllerEvent } from '../events.js';
 import { type AdmissionOptions, addressOf, type WatcherIdentity } from './options.js';
-import { type ReviewResult, serveReviews } from './server.js';
-import { AdmissionTerm } from './term.js';
+import { type ReviewResult, type ReviewServer, serveReviews } from './server.js';
+import { AdmissionTerm, type TermOptions } from './term.js';
 import { TIMEOUT_SECONDS } from './webhooks.js';
 
 const DEADLINE_MS = (TIMEOUT_SECONDS * 1000) / 2;
@@ -19,42 +18,55 @@ export interface WebhookHost extends WatcherIdentity {
   readonly registry: Registry;
 }
 
-export interface Webhook {
-  /** Until the term is stopped, this leader answers. */
-  lead(leader: Leader, client: KubeClient): AdmissionTerm;
-  receive(event: ControllerEvent): void;
-  close(): void;
-}
+/** The admission webhook. It listens for as long as the process runs, and allows everything while that does not lead. */
+export class Webhook implements ControllerComponent {
+  #server: ReviewServer | undefined;
+  /** Tells the API server how to call. */
+  #clientConfig: JsonObject = {};
+  #term: AdmissionTerm | undefined;
 
-/** Listens for as long as the process runs. While nobody leads, it allows everything. */
-export async function openWebhook(admission: AdmissionOptions, host: WebhookHost): Promise<Webhook> {
-  const { service } = admission;
-  const listen = addressOf(admission);
-  let term: AdmissionTerm | undefined;
-  const server = await serveReviews({
-    ...host,
-    listen,
-    host: service ? `${service.name}.${service.namespace}.svc` : listen.host,
-    deadlineMs: DEADLINE_MS,
-    renewMs: RENEW_MS,
-    review: async (request, signal) => term?.review(request, signal),
-    onReviewed: reviewMetrics(host.registry),
-  });
-  const { path, port } = server;
-  const clientConfig = {
-    caBundle: Buffer.from(server.authorityPem).toString('base64'),
-    ...(service
-      ? { service: { namespace: service.namespace, name: service.name, port: service.port, path } }
-      : { url: `https://${isIPv6(listen.host) ? `[${listen.host}]` : listen.host}:${port}${path}` }),
-  };
-  return {
-    lead(leader, client) {
-      term = new AdmissionTerm({ ...host, admission, clientConfig, leader, client });
-      return term;
-    },
-    receive: (event) => term?.receive(event),
-    close: server.close,
-  };
+  constructor(
+    private readonly admission: AdmissionOptions,
+    private readonly host: WebhookHost,
+  ) {}
+
+  get ready(): boolean {
+    return this.#server !== undefined;
+  }
+
+  async start(): Promise<void> {
+    const { service } = this.admission;
+    const listen = addressOf(this.admission);
+    this.#server = await serveReviews({
+      ...this.host,
+      listen,
+      host: service ? `${service.name}.${service.namespace}.svc` : listen.host,
+      deadlineMs: DEADLINE_MS,
+      renewMs: RENEW_MS,
+      review: async (request, signal) => this.#term?.review(request, signal),
+      onReviewed: reviewMetrics(this.host.registry),
+    });
+    const { path, port, authorityPem } = this.#server;
+    this.#clientConfig = {
+      caBundle: Buffer.from(authorityPem).toString('base64'),
+      ...(service
+        ? { service: { namespace: service.namespace, name: service.name, port: service.port, path } }
+        : { url: `https://${isIPv6(listen.host) ? `[${listen.host}]` : listen.host}:${port}${path}` }),
+    };
+  }
+
+  stop(): void {
+    this.#server?.close();
+  }
+
+  /** Makes the part that runs during one term as the leader. It answers the reviews until it is stopped. */
+  newTerm(term: Pick<TermOptions, 'guard' | 'client' | 'lost'>): AdmissionTerm {
+    const { admission, host } = this;
+    this.#term = new AdmissionTerm({ ...host, ...term, admission, clientConfig: this.#clientConfig });
+    return this.#term;
+  }
+
+  readonly receive = (event: ControllerEvent): void => this.#term?.receive(event);
 }
 
 function reviewMetrics(registry: Registry): (result: ReviewResult, seconds: number) => void {

@@ -151,6 +151,11 @@ export class ClusterGuard implements Component {
     return this.synced && this.#components.ready && this.options.policiesKnown();
   }
 
+  /** True if it is ready, and has no reason to think that what it knows is out of date. */
+  get current(): boolean {
+    return this.ready && !this.watches.lagging && this.contact.trouble === undefined;
+  }
+
   /** Without Helm's storage nothing is judged, so the loss of that watch is trouble too. */
   get contact(): ContactView {
     const { heardAt, trouble } = this.watches.contact.view;

@@ -4,8 +4,8 @@ import { type ObjectRef, objectKey } from '../../manifest/object.js';
 import type { ReleaseReport, Remark, ReportedChange } from '../../report/report.js';
 import { EventBus } from '../../runtime/event-bus.js';
 import { ensure } from '../../util/collections.js';
-import { type ControllerEvent, type Events, type ReleaseView, type Subject, subjectKey } from '../events.js';
-import { type EarlierReport, errorsIn } from '../publish/report-status.js';
+import { type ControllerEvent, type Events, errorsIn, type ReleaseView, type Subject, subjectKey } from '../events.js';
+import type { EarlierReport } from '../publish/report-status.js';
 import { type ChangeStatus, fieldAndValue } from '../publish/status-entries.js';
 
 interface Known {

@@ -74,6 +74,11 @@ export class StorageWatch implements Component {
     return [...this.#items.keys()];
   }
 
+  /** Every release in storage, the uninstalled ones included. */
+  get releases(): StoredRelease[] {
+    return this.keys.flatMap((key) => this.find(key).stored ?? []);
+  }
+
   find(key: string): { stored?: StoredRelease; state?: StateSummary } {
     const items = [...(this.#items.get(key)?.values() ?? [])];
     const [stored] = storedReleases(items.filter((item) => 'revision' in item));

@@ -1,11 +1,7 @@
-import { createServer, type IncomingMessage, type Server } from 'node:http';
-import { listen } from '../../http/socket.js';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { type Address, type Listener, listen } from '../../http/socket.js';
+import type { Component } from '../../runtime/component.js';
 import { messageOf } from '../../util/errors.js';
-
-export interface Address {
-  readonly host: string;
-  readonly port: number;
-}
 
 export interface Reply {
   readonly status: number;
@@ -15,27 +11,51 @@ export interface Reply {
 
 export type Routes = ReadonlyMap<string, (request: IncomingMessage) => Reply | Promise<Reply>>;
 
-/** A read-only HTTP server. */
-export async function serve({ host, port }: Address, routes: Routes): Promise<Server> {
-  const answer = async (request: IncomingMessage): Promise<Reply> => {
-    const route = routes.get(request.url?.split('?')[0] ?? '');
-    if (!route) return { status: 404, body: `Not found. Try ${[...routes.keys()].join(', ')}.\n` };
+/** Serves the probes, the metrics and the page. It answers only GET and HEAD. */
+export class StatusServer implements Component {
+  #listener: Listener | undefined;
+
+  constructor(
+    private readonly address: Address,
+    private readonly routes: Routes,
+  ) {}
+
+  get ready(): boolean {
+    return this.#listener !== undefined;
+  }
+
+  /** The port that it listens on, which the system chooses if 0 was asked for. */
+  get port(): number | undefined {
+    return this.#listener?.port;
+  }
+
+  async start(): Promise<void> {
+    const server = createServer((request, response) => this.#respond(request, response));
+    this.#listener = await listen(
+      server,
+      this.address.host,
+      this.address.port,
+      'Choose another address with --listen.',
+    );
+  }
+
+  stop(): void {
+    this.#listener?.close();
+  }
+
+  async #respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { status, body, headers } = await this.#answer(request).catch(
+      (error: unknown): Reply => ({ status: 500, body: `${messageOf(error)}\n` }),
+    );
+    const always = { 'content-type': 'text/plain; charset=utf-8', 'x-content-type-options': 'nosniff' };
+    response.writeHead(status, { ...always, ...headers }).end(body);
+  }
+
+  async #answer(request: IncomingMessage): Promise<Reply> {
+    const route = this.routes.get(request.url?.split('?')[0] ?? '');
+    if (!route) return { status: 404, body: `Not found. Try ${[...this.routes.keys()].join(', ')}.\n` };
     if (request.method !== 'GET' && request.method !== 'HEAD')
       return { status: 405, body: 'Only GET is served.\n', headers: { allow: 'GET, HEAD' } };
     return route(request);
-  };
-  const server = createServer(async (request, response) => {
-    const { status, body, headers } = await answer(request).catch(
-      (error: unknown): Reply => ({ status: 500, body: `${messageOf(error)}\n` }),
-    );
-    response
-      .writeHead(status, {
-        'content-type': 'text/plain; charset=utf-8',
-        'x-content-type-options': 'nosniff',
-        ...headers,
-      })
-      .end(body);
-  });
-  await listen(server, host, port, 'Choose another address with --listen.');
-  return server;
+  }
 }

@@ -4,15 +4,14 @@ import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import type { Target } from '../../lifecycle/desired.js';
 import type { StatusUpdate } from '../../lifecycle/managed-api.js';
 import { describeRef } from '../../manifest/object.js';
+import type { OwnerIndex } from '../../owners/owner-index.js';
 import type { OwnerTrust } from '../../owners/owner-trust.js';
 import type { Policy } from '../../policy/policy.js';
 import { countUntracked } from '../../report/closing.js';
 import { count } from '../../report/plain-text.js';
 import { countPaused } from '../../report/report.js';
 import { ensure } from '../../util/collections.js';
-import type { ReleaseView, Subject } from '../events.js';
-import type { OwnerWatch } from '../policies/owner-watch.js';
-import { driftedIn, errorsIn } from '../publish/report-status.js';
+import { driftedIn, errorsIn, type ReleaseView, type Subject } from '../events.js';
 import { type Claim, clusterOf, isStillWanted, policyOf } from './claim.js';
 
 /** `cluster` names the kubeconfig Secret of another cluster. */
@@ -28,7 +27,7 @@ export class ManagedReleases {
   readonly #pauses = new Map<string, string>();
 
   constructor(
-    private readonly owners: Pick<OwnerWatch, 'index'>,
+    private readonly owners: { readonly index: OwnerIndex },
     private readonly trust: OwnerTrust,
   ) {}
 

@@ -1,13 +1,11 @@
 import type { Registry } from 'prom-client';
 import { proxyFromEnvironment } from '../../http/proxy.js';
 import type { Environment } from '../../kube/connection.js';
-import { shortenLine } from '../../report/audit-line.js';
+import { type AuditSink, shortenLine } from '../../report/audit-line.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
-import type { TrailSink } from '../trail/sink.js';
 import { MAX_LINE_BYTES } from './backlog.js';
-import { labelsOf, registerMetrics } from './metrics.js';
-import { Outbox, type Timing } from './outbox.js';
+import { labelsOf, Outbox, registerMetrics, type Timing } from './outbox.js';
 import { type Receiver, wants } from './receivers.js';
 import { followReceivers } from './receivers-file.js';
 
@@ -21,7 +19,7 @@ export interface NotifierHost {
 }
 
 /** Sends audit lines to the receivers that `file` lists. It fails if the file is unusable at the start. */
-export async function startNotifier(file: string, host: NotifierHost, timing: Timing = TIMING): Promise<TrailSink> {
+export async function startNotifier(file: string, host: NotifierHost, timing: Timing = TIMING): Promise<AuditSink> {
   const { env, log, registry } = host;
   const stopping = new AbortController();
   let outboxes: Outbox[] = [];

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { Counter, Gauge, type Registry } from 'prom-client';
 import type { Environment } from '../../kube/connection.js';
 import type { SizedLine } from '../../report/audit-line.js';
 import { sleep } from '../../util/abort.js';
@@ -7,7 +8,6 @@ import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import { retry } from '../../util/retry.js';
 import { Backlog } from './backlog.js';
-import { labelsOf, type NotifyCounters, type OutboxState } from './metrics.js';
 import { type Failure, post } from './post.js';
 import type { Receiver } from './receivers.js';
 import { book, SERVICES } from './services.js';
@@ -34,7 +34,7 @@ interface OutboxHost {
 }
 
 /** Gathers one receiver's events, and sends them in order, one request at a time. */
-export class Outbox implements OutboxState {
+export class Outbox {
   failing = false;
   readonly #host: OutboxHost;
   readonly #backlog = new Backlog();
@@ -194,4 +194,34 @@ export class Outbox implements OutboxState {
   #warn(fields: object, message: string): void {
     this.#host.log.warn({ ...labelsOf(this.receiver), ...fields }, message);
   }
+}
+
+/** Gives the labels by which metrics and log lines name a receiver. Its address is a secret. */
+export function labelsOf({ position, type }: Receiver): Record<string, string> {
+  return { receiver: String(position), type };
+}
+
+type NotifyCounters = Record<'sent' | 'failures' | 'dropped', Counter>;
+
+/** Registers the metrics of notifications. The gauges are read off the outboxes at each scrape. */
+export function registerMetrics(registry: Registry, outboxes: () => readonly Outbox[]): NotifyCounters {
+  const common = { labelNames: ['receiver', 'type'], registers: [registry] };
+  const gauge = (name: string, help: string, read: (outbox: Outbox) => number): Gauge =>
+    new Gauge({
+      ...common,
+      name,
+      help,
+      collect() {
+        this.reset();
+        for (const outbox of outboxes()) this.set(labelsOf(outbox.receiver), read(outbox));
+      },
+    });
+  const counter = (name: string, help: string): Counter => new Counter({ ...common, name, help });
+  gauge('keelson_notification_receiver_failing', '1 if the last attempt failed.', ({ failing }) => Number(failing));
+  gauge('keelson_notification_pending_events', 'Events that wait or are being sent.', ({ pending }) => pending);
+  return {
+    sent: counter('keelson_notifications_sent_total', 'Messages that a receiver accepted.'),
+    failures: counter('keelson_notification_failures_total', 'Attempts that failed or timed out.'),
+    dropped: counter('keelson_notification_dropped_events_total', 'Events that were given up on.'),
+  };
 }

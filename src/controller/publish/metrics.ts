@@ -2,9 +2,8 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom
 import { risksIn } from '../../report/report.js';
 import type { ContactView } from '../../runtime/connectivity.js';
 import { groupBy } from '../../util/collections.js';
-import type { ControllerEvent, ReleaseView, Subject } from '../events.js';
+import { type ControllerEvent, driftedIn, errorsIn, type ReleaseView, type Subject } from '../events.js';
 import type { Reply } from '../http/server.js';
-import { driftedIn, errorsIn } from './report-status.js';
 
 /** What the leader knows. */
 interface Readings {

@@ -1,7 +1,9 @@
 import { describeRef } from '../../manifest/object.js';
 import type { ReportedChange } from '../../report/report.js';
 import { describeAuthor } from '../../report/wording.js';
-import type { ControllerEvent, DriftEvent, Notice } from '../events.js';
+import type { Subscriber } from '../../runtime/event-bus.js';
+import type { Logger } from '../../util/logger.js';
+import { type ControllerEvent, type DriftEvent, errorsIn, type Notice, subjectKey } from '../events.js';
 
 const MAX_NAMED_FIELDS = 8;
 
@@ -70,4 +72,21 @@ function describeDenial({ user, changes, holder }: Extract<DriftEvent, { kind: '
   return fields
     ? `A write by ${user} to ${what} was refused. It would have changed ${fields}.`
     : `A deletion of ${what} by ${user} was refused.`;
+}
+
+/** Logs each notice, and each error of a release when it first shows. */
+export function logEvents(log: Logger): Subscriber<ControllerEvent> {
+  const errors = new Map<string, ReadonlySet<string>>();
+  return (event) => {
+    if (event.kind === 'release-gone') errors.delete(subjectKey(event.subject));
+    if (event.kind === 'release-checked') {
+      const [release, found] = [subjectKey(event.view.subject), errorsIn(event.view)];
+      for (const error of found) if (!errors.get(release)?.has(error)) log.warn({ release }, error);
+      errors.set(release, new Set(found));
+    }
+    const notice = noticeOf(event);
+    if (!notice) return;
+    const about = 'subject' in event ? { release: subjectKey(event.subject) } : { object: describeRef(notice.object) };
+    log[notice.type === 'Normal' ? 'info' : 'warn']({ ...about, reason: notice.reason }, notice.message);
+  };
 }

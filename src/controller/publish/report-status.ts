@@ -1,9 +1,8 @@
 import { type Condition, condition, type NewCondition, stamped, truncate } from '../../kube/conditions.js';
 import { describeRef } from '../../manifest/object.js';
 import { count } from '../../report/plain-text.js';
-import type { ObjectReport } from '../../report/report.js';
 import { describePause } from '../../report/wording.js';
-import type { ReleaseView } from '../events.js';
+import { driftedIn, errorsIn, type ReleaseView } from '../events.js';
 import type { DriftReportStatus } from './crds.js';
 import { findingsBeyondDrift, MOST, objectStatus } from './status-entries.js';
 
@@ -53,17 +52,6 @@ export function statusOf(view: ReleaseView, previous: PreviousStatus, now: numbe
     lastCorrection: previous.lastCorrection,
     conditions: stamped(conditionsFor(view), previous.conditions, now),
   };
-}
-
-export function driftedIn({ report }: ReleaseView): ObjectReport[] {
-  return report.objects.filter(({ changes }) => changes.length > 0);
-}
-
-export function errorsIn({ report }: ReleaseView): string[] {
-  return [
-    ...report.errors,
-    ...report.objects.flatMap((object) => (object.error ? `${describeRef(object)}: ${object.error}` : [])),
-  ];
 }
 
 function conditionsFor(view: ReleaseView): NewCondition[] {

@@ -1,11 +1,10 @@
 import { appendFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter, type Registry } from 'prom-client';
-import { type AuditLine, shortenLine } from '../../report/audit-line.js';
+import { type AuditLine, type AuditSink, shortenLine } from '../../report/audit-line.js';
 import { count } from '../../report/plain-text.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
-import type { TrailSink } from './sink.js';
 
 /** Room for the whole journal of an uninstalled release, of which the line is the last copy. */
 const MAX_LINE_BYTES = 8 << 20;
@@ -20,7 +19,7 @@ function appendToStdout(text: string): Promise<void> {
 }
 
 /** Opens the file anew for each batch, so that it follows a rotation without a signal. `-` is standard output. */
-export async function openAuditFile(path: string, host: { log: Logger; registry: Registry }): Promise<TrailSink> {
+export async function openAuditFile(path: string, host: { log: Logger; registry: Registry }): Promise<AuditSink> {
   const append = path === '-' ? appendToStdout : (text: string) => appendFile(path, text, { mode: 0o600 });
   const blocked = async (): Promise<never> => {
     await sleep(OPEN_MS, undefined, { ref: false });

@@ -9,8 +9,7 @@ import type { Logger } from '../../util/logger.js';
 import { retry } from '../../util/retry.js';
 import { type DriftEvent, type RecordAccess, type ReleaseView, type Subject, subjectKey } from '../events.js';
 import { CommandNews } from './command-news.js';
-import { objectNews } from './object-news.js';
-import { type News, Standing } from './standing.js';
+import { type News, objectNews, Standing } from './standing.js';
 
 const READING = { attempts: 3, waitMs: 500, on: isUnanswered } as const;
 

@@ -1,13 +1,13 @@
 import { OPT_OUT_KEYS } from '../../drift/bookkeeping.js';
 import { stringifyJson } from '../../manifest/json-text.js';
-import { type ObjectRef, objectKey } from '../../manifest/object.js';
+import { describeRef, type ObjectRef, objectKey } from '../../manifest/object.js';
 import { parsePointer } from '../../manifest/pointer.js';
 import type { AuditLine } from '../../report/audit-line.js';
 import type { Redactor } from '../../report/redact.js';
 import type { ObjectReport, Remark, ReportedChange } from '../../report/report.js';
 import { HIDDEN } from '../../report/spans.js';
 import { groupBy } from '../../util/collections.js';
-import type { ReleaseView } from '../events.js';
+import type { DriftEvent, ReleaseView } from '../events.js';
 
 /** A line, before it is placed in time and in a release. */
 export type News = Omit<AuditLine, 'time' | 'release' | 'cluster'>;
@@ -22,12 +22,12 @@ interface Difference {
 /** `mended` is set once a line has told of its heal. */
 type Told = Difference & { readonly revision: number; readonly mended?: boolean };
 
-export function bareRef({ apiVersion, kind, namespace, name }: ObjectRef): ObjectRef {
+function bareRef({ apiVersion, kind, namespace, name }: ObjectRef): ObjectRef {
   return { apiVersion, kind, namespace, name };
 }
 
 /** The user behind these changes, if they all name the same. */
-export function userOf(changes: readonly ReportedChange[]): string | undefined {
+function userOf(changes: readonly ReportedChange[]): string | undefined {
   return changes.every(({ user }) => user === changes[0]?.user) ? changes[0]?.user : undefined;
 }
 
@@ -137,4 +137,35 @@ export class Standing {
 
 function isDeletion({ change }: Difference): boolean {
   return change.type === 'missing' || change.path === '/metadata/deletionTimestamp';
+}
+
+/** The line for what befell an object, on which `drift` stands. Drift itself is told from the release's view. */
+export function objectNews(event: DriftEvent, drift: readonly ReportedChange[]): News | undefined {
+  const about = (changes: readonly ReportedChange[]) => ({
+    object: bareRef(event.object),
+    changes,
+    user: userOf(changes),
+  });
+  switch (event.kind) {
+    case 'detected':
+      return undefined;
+    case 'corrected':
+      return { event: 'healed', ...about(event.changes), id: event.id?.toString() };
+    case 'failed':
+      return event.repeated ? undefined : { event: 'failed', ...about(drift), reason: event.reason };
+    case 'refused':
+      return { event: 'failed', ...about(drift), reason: event.reason };
+    case 'denied': {
+      const { holder, user } = event;
+      if (!holder) return { event: 'denied', ...about(event.changes), user };
+      // `object` is for the release's own objects, so this line is about the whole release.
+      const reason = `deleting ${describeRef(holder)} would have deleted objects of the release`;
+      return { event: 'denied', changes: [], user, reason };
+    }
+    case 'contested': {
+      const { field, manager = 'an unknown client', retryAt } = event.contested;
+      const reason = `${manager} keeps ${field ? `changing ${field}` : 'deleting it'}`;
+      return { event: 'contested', ...about(drift.filter((one) => one.field === field)), reason, until: retryAt };
+    }
+  }
 }

@@ -1,11 +1,9 @@
-import type { AuditLine } from '../../report/audit-line.js';
-import type { Subscriber } from '../../runtime/event-bus.js';
+import type { AuditLine, AuditSink } from '../../report/audit-line.js';
 import { ensure } from '../../util/collections.js';
-import { type ControllerEvent, type Subject, subjectKey } from '../events.js';
+import { type ControllerComponent, type ControllerEvent, type Subject, subjectKey } from '../events.js';
 import type { NotifierHost } from '../notify/notifier.js';
 import { openAuditFile } from './audit-file.js';
 import { ReleaseTrail } from './release-trail.js';
-import type { TrailSink } from './sink.js';
 
 export interface TrailOptions {
   /** A file to append one JSON line to for all that happens. */
@@ -14,42 +12,55 @@ export interface TrailOptions {
   readonly notify?: string;
 }
 
-export interface Trail {
-  readonly receive: Subscriber<ControllerEvent>;
-  close(): Promise<void>;
-}
+/** Turns the controller's events into audit lines, and gives those to the audit log and the notifier. */
+export class Trail implements ControllerComponent {
+  /** A receiver or a disk that fails later is logged and counted, and holds up nothing else. */
+  readonly ready = true;
+  readonly #sinks: AuditSink[] = [];
+  readonly #releases = new Map<string, ReleaseTrail>();
+  /** The last lines of releases that are gone, until they are written. */
+  readonly #leaving = new Set<Promise<void>>();
 
-export async function openTrail({ auditLog, notify }: TrailOptions, host: NotifierHost): Promise<Trail> {
-  const sinks: TrailSink[] = [];
-  if (auditLog !== undefined) sinks.push(await openAuditFile(auditLog, host));
-  if (notify !== undefined) sinks.push(await (await import('../notify/notifier.js')).startNotifier(notify, host));
-  const write = (line: AuditLine): void => {
-    for (const sink of sinks) sink.write(line);
+  constructor(
+    private readonly options: TrailOptions,
+    private readonly host: NotifierHost,
+  ) {}
+
+  async start(): Promise<void> {
+    const { auditLog, notify } = this.options;
+    if (auditLog !== undefined) this.#sinks.push(await openAuditFile(auditLog, this.host));
+    if (notify === undefined) return;
+    const { startNotifier } = await import('../notify/notifier.js');
+    this.#sinks.push(await startNotifier(notify, this.host));
+  }
+
+  async stop(): Promise<void> {
+    // The guards have stopped by now, and their reads with them.
+    await Promise.all([...this.#leaving, ...[...this.#releases.values()].map((release) => release.flush())]);
+    await Promise.all(this.#sinks.map((sink) => sink.close()));
+  }
+
+  readonly receive = (event: ControllerEvent): void => {
+    if (event.kind === 'release-checked') void this.#of(event.view.subject).flush(event.view);
+    else if (event.kind === 'state-seen') this.#of(event.subject).stateSeen(event.access, event.state);
+    else if (event.kind === 'secrets-learnt') this.#of(event.subject).maskAgain(event.redactor);
+    else if (event.kind === 'release-uninstalled') event.keepUntil(this.#of(event.subject).uninstalled(event.access));
+    else if (event.kind === 'release-gone') this.#forget(event.subject);
+    else if ('subject' in event) this.#of(event.subject).befell(event);
   };
-  const releases = new Map<string, ReleaseTrail>();
-  const trailOf = (subject: Subject): ReleaseTrail =>
-    ensure(releases, subjectKey(subject), () => new ReleaseTrail({ ...host, write }, subject));
-  const leaving = new Set<Promise<void>>();
-  const forget = (subject: Subject): void => {
-    const told = trailOf(subject)
+
+  #of(subject: Subject): ReleaseTrail {
+    const write = (line: AuditLine): void => {
+      for (const sink of this.#sinks) sink.write(line);
+    };
+    return ensure(this.#releases, subjectKey(subject), () => new ReleaseTrail({ ...this.host, write }, subject));
+  }
+
+  #forget(subject: Subject): void {
+    const written = this.#of(subject)
       .flush()
-      .finally(() => leaving.delete(told));
-    leaving.add(told);
-    releases.delete(subjectKey(subject));
-  };
-  return {
-    receive(event) {
-      if (event.kind === 'release-checked') void trailOf(event.view.subject).flush(event.view);
-      else if (event.kind === 'state-seen') trailOf(event.subject).stateSeen(event.access, event.state);
-      else if (event.kind === 'secrets-learnt') trailOf(event.subject).maskAgain(event.redactor);
-      else if (event.kind === 'release-uninstalled') event.keepUntil(trailOf(event.subject).uninstalled(event.access));
-      else if (event.kind === 'release-gone') forget(event.subject);
-      else if ('subject' in event) trailOf(event.subject).befell(event);
-    },
-    async close() {
-      // The guards have stopped by now, and their reads with them.
-      await Promise.all([...leaving, ...[...releases.values()].map((release) => release.flush())]);
-      await Promise.all(sinks.map((sink) => sink.close()));
-    },
-  };
+      .finally(() => this.#leaving.delete(written));
+    this.#leaving.add(written);
+    this.#releases.delete(subjectKey(subject));
+  }
 }

@@ -1,7 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import type { DriftEvent, ObjectNews, ReleaseView } from '../../../src/controller/events.js';
-import { objectNews } from '../../../src/controller/trail/object-news.js';
-import { Standing } from '../../../src/controller/trail/standing.js';
+import { objectNews, Standing } from '../../../src/controller/trail/standing.js';
 import type { ObjectReport, ReleaseReport, ReportedChange } from '../../../src/report/report.js';
 import { shown } from '../../support/shown.js';
 
