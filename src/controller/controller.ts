@@ -159,7 +159,7 @@ export async function runController(
       scope: `${connection.context} · ${namespace ? `namespace ${namespace}` : 'all namespaces'}`,
       context: connection.context,
       status: () => (leader?.ready ? 'live' : !leader && standingBy ? 'standby' : 'checking'),
-      contacts: () => leader?.contacts ?? [],
+      clusters: () => leader?.clusters ?? [],
       views: () => leader?.views ?? [],
       heals: () => timeline.heals,
     });

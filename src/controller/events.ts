@@ -51,8 +51,8 @@ export interface RecordAccess {
   readonly knownFrom: number;
 }
 
-/** What befell one object of a release. */
-export type ObjectNews =
+/** What a `DriftEvent` says about one object of a release. */
+export type DriftDetail =
   | { readonly kind: 'detected'; readonly changes: readonly ReportedChange[] }
   /** `id` is that of its journal entry. */
   | {
@@ -73,7 +73,7 @@ export type ObjectNews =
     }
   | { readonly kind: 'contested'; readonly contested: Contested };
 
-export type DriftEvent = ObjectNews & { readonly subject: Subject; readonly object: InvolvedObject };
+export type DriftEvent = DriftDetail & { readonly subject: Subject; readonly object: InvolvedObject };
 
 type InvolvedObject = ObjectRef & { readonly uid?: string };
 

@@ -9,7 +9,7 @@ import { OwnerTrust } from '../owners/owner-trust.js';
 import type { Policy } from '../policy/policy.js';
 import { count } from '../report/plain-text.js';
 import { type Component, Components } from '../runtime/component.js';
-import type { ContactView } from '../runtime/connectivity.js';
+import type { ClusterHealth } from '../runtime/connectivity.js';
 import { EventBus, type Subscriber } from '../runtime/event-bus.js';
 import { Debounce } from '../runtime/queue.js';
 import { inShard, type Shard } from '../runtime/shard.js';
@@ -172,8 +172,8 @@ export class Leader implements Component {
   }
 
   /** This cluster first. */
-  get contacts(): ContactView[] {
-    return this.#guards.map(({ contact }) => contact);
+  get clusters(): ClusterHealth[] {
+    return this.#guards.map(({ health }) => health);
   }
 
   get ready(): boolean {
@@ -191,7 +191,7 @@ export class Leader implements Component {
 
   /** Takes the status of each request to this cluster. */
   answered(status: number): void {
-    this.guard.watches.contact.answered(status);
+    this.guard.watches.connectivity.answered(status);
   }
 
   get #guards(): ClusterGuard[] {

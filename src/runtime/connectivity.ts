@@ -10,8 +10,8 @@ export interface Patience {
 
 const PATIENCE: Patience = { quietMs: 10_000, handshakeMs: 5000 };
 
-/** What is published of the contact with one cluster. */
-export interface ContactView {
+/** What the metrics and the page show of the connection to one cluster. */
+export interface ClusterHealth {
   /** Only for another cluster: its kubeconfig Secret. */
   readonly cluster?: string;
   readonly heardAt: number;
@@ -23,8 +23,8 @@ export interface ContactView {
   readonly rewoundAt?: number;
 }
 
-/** Knows when an API server was last heard from, and whether its silence is more than calm. It sends no request. */
-export class Contact {
+/** Tells an idle API server from a frozen one, by a TLS handshake when the watches are quiet. It sends no request. */
+export class Connectivity {
   #heardAt: number;
   #unanswered = false;
   #loginRefused = false;
@@ -39,7 +39,7 @@ export class Contact {
     void this.#listen();
   }
 
-  get view(): ContactView {
+  get view(): ClusterHealth {
     const refusal = this.#loginRefused ? 'The API server refuses the login.' : undefined;
     return { heardAt: this.#heardAt, trouble: this.#unanswered ? 'The API server does not answer.' : refusal };
   }

@@ -7,7 +7,7 @@ import { type WatchEvent, Watcher, type WatchListener, type WatchSpec } from '..
 import { resourceVersionOf } from '../manifest/object.js';
 import type { Logger } from '../util/logger.js';
 import type { Component } from './component.js';
-import { Contact } from './connectivity.js';
+import { Connectivity } from './connectivity.js';
 import { EventBus } from './event-bus.js';
 import { Informer, type InformerEvent, type InformerHost } from './informer.js';
 import { causeOf, OutageLog } from './outage-log.js';
@@ -35,7 +35,7 @@ export class Watches implements Component, InformerHost {
   readonly namespace: string | undefined;
   readonly onChange: () => void;
   readonly crds = new EventBus<string | undefined>();
-  readonly contact: Contact;
+  readonly connectivity: Connectivity;
   readonly #client: KubeReader;
   readonly #crdVersions: Informer<string>;
   readonly #crdTimers = new Map<string, NodeJS.Timeout>();
@@ -57,7 +57,7 @@ export class Watches implements Component, InformerHost {
     this.#crdVersions = new Informer(this, { resource: CRDS, metadataOnly: true }, resourceVersionOf, (event) =>
       this.#receiveCrd(event),
     );
-    this.contact = new Contact(client.connection);
+    this.connectivity = new Connectivity(client.connection);
     this.#outage = new OutageLog(log, client.connection.server, (watcher) => this.#warnOf(watcher));
   }
 
@@ -75,7 +75,7 @@ export class Watches implements Component, InformerHost {
     return [...this.#open].flatMap((watcher) => (watcher.health.state !== 'refused' && watcher.problem) || []);
   }
 
-  /** The problems of the watches that every release depends on. A server that is out of reach is reported by `contact`. */
+  /** The problems of the watches that every release depends on. A server that is out of reach is reported by `connectivity`. */
   get vitalProblems(): string[] {
     const counts = ({ health }: Watcher): boolean =>
       'error' in health &&
@@ -106,7 +106,7 @@ export class Watches implements Component, InformerHost {
   /** Closes every watch, whoever opened it. */
   stop(): void {
     this.#closed = true;
-    this.contact.stop();
+    this.connectivity.stop();
     this.#outage.stop();
     for (const watcher of this.#open) this.close(watcher);
     for (const timer of this.#crdTimers.values()) clearTimeout(timer);
@@ -142,7 +142,7 @@ export class Watches implements Component, InformerHost {
   }
 
   #observe(watcher: Watcher, event: WatchEvent): void {
-    if (event.type === 'heard') this.contact.heard();
+    if (event.type === 'heard') this.connectivity.heard();
     if (event.type === 'rewound') this.#noteRewind();
     if (event.type !== 'health') return;
     if (watcher.spec.optional && event.health.state === 'refused') this.close(watcher);

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { Contact } from '../../src/runtime/connectivity.js';
+import { Connectivity } from '../../src/runtime/connectivity.js';
 import { serverCertificate } from '../support/certificates.js';
 
 const certificate = await serverCertificate();
@@ -29,7 +29,7 @@ async function freezable() {
     server: `https://127.0.0.1:${(server.address() as AddressInfo).port}`,
     certificateAuthority: certificate.ca,
   };
-  const contact = new Contact(connection, Date.now, { quietMs: 20, handshakeMs: 500 });
+  const contact = new Connectivity(connection, Date.now, { quietMs: 20, handshakeMs: 500 });
   onTestFinished(() => {
     contact.stop();
     server.close();

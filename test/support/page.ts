@@ -31,7 +31,7 @@ export async function served(
     hosts: [],
     scope: '',
     status: () => 'live',
-    contacts: () => [],
+    clusters: () => [],
     views: () => [],
     heals: () => [],
     ...source,

@@ -10,7 +10,7 @@ import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
 import type { Resource } from '../../kube/resource.js';
 import { groupOf } from '../../manifest/object.js';
 import { type Component, Components } from '../../runtime/component.js';
-import type { ContactView } from '../../runtime/connectivity.js';
+import type { ClusterHealth } from '../../runtime/connectivity.js';
 import { WorkQueue } from '../../runtime/queue.js';
 import { Watches } from '../../runtime/watches.js';
 import { ensure, onFirstUse } from '../../util/collections.js';
@@ -153,12 +153,12 @@ export class ClusterGuard implements Component {
 
   /** True if it is ready, and has no reason to think that what it knows is out of date. */
   get current(): boolean {
-    return this.ready && !this.watches.lagging && this.contact.trouble === undefined;
+    return this.ready && !this.watches.lagging && this.health.trouble === undefined;
   }
 
   /** Without Helm's storage nothing is judged, so the loss of that watch is trouble too. */
-  get contact(): ContactView {
-    const { heardAt, trouble } = this.watches.contact.view;
+  get health(): ClusterHealth {
+    const { heardAt, trouble } = this.watches.connectivity.view;
     const { error } = this.storage;
     return {
       cluster: this.options.name,

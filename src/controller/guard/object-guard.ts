@@ -82,7 +82,7 @@ export class ObjectGuard {
     for (const effect of effects) {
       if (effect.type === 'wake') wake(effect.urgent);
       else if (effect.type === 'announce')
-        events.emit({ ...effect.news, subject, object: { ...this.object.ref, uid: this.#uid } });
+        events.emit({ ...effect.detail, subject, object: { ...this.object.ref, uid: this.#uid } });
       else return effect;
     }
     return undefined;
@@ -191,7 +191,7 @@ export class ObjectGuard {
     if (work.type === 'verify') {
       const { attempted, checksRelease, healing } = work;
       const after = attempted ? work.after : await confirmDrift(context, work.after);
-      // Helm's write can arrive here before the news that it is upgrading.
+      // Helm's write can arrive here before the watch on its storage shows the upgrade.
       if (checksRelease && hasDrift(after) && (await hasMoved(cluster.client, release.head.ref)))
         throw new ReleaseMovedError(release.head.ref);
       noteHeldFields(context, after);

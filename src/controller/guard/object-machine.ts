@@ -11,7 +11,7 @@ import type { ObjectReport } from '../../report/report.js';
 import { RETRY_MS } from '../../runtime/queue.js';
 import { backOff } from '../../util/delay.js';
 import { formatTime } from '../../util/duration.js';
-import type { ObjectNews } from '../events.js';
+import type { DriftDetail } from '../events.js';
 import {
   type Correction,
   type Effect,
@@ -126,20 +126,21 @@ function corrected(before: ObjectState, { outcome, changes, seconds }: Correctio
   const retries = givenUp.map(({ until }) => until);
   if (outcome.result === 'refused' && outcome.temporary) retries.push(now + RECHECK_MS);
   const dueAt = retries.length > 0 ? Math.min(...retries) : undefined;
-  const news = contested
+  const details = contested
     .filter((one) => !before.contested.some(({ field, retryAt }) => field === one.field && retryAt === one.retryAt))
-    .map((one): ObjectNews => ({ kind: 'contested', contested: one }));
+    .map((one): DriftDetail => ({ kind: 'contested', contested: one }));
   const stamped = changes.map((one) => stamp(before.firstSeen, one));
-  if (outcome.result === 'healed') news.unshift({ kind: 'corrected', seconds, changes: stamped, id: outcome.id });
+  if (outcome.result === 'healed') details.unshift({ kind: 'corrected', seconds, changes: stamped, id: outcome.id });
   const forgotten = result === 'healed' && { firstSeen: undefined, announced: '' };
   const state = { ...before, ...forgotten, fights, contested, dueAt };
   // The watch that tells of the pause, or of the autoscaler, is a moment behind.
-  if (outcome.result === 'refused' && outcome.stale) return [backingOff(finished(state), now), ...news.map(announce)];
+  if (outcome.result === 'refused' && outcome.stale)
+    return [backingOff(finished(state), now), ...details.map(announce)];
   const healing = 'reason' in outcome ? { result: outcome.result, reason: outcome.reason } : undefined;
   // Drift that is left, even after a write, may be the work of a Helm that has just begun. A failure is told at once.
   const checksRelease = result !== 'failed';
   const verify: Effect = { type: 'verify', after, attempted: true, checksRelease, healing };
-  return [state, ...news.map(announce), verify];
+  return [state, ...details.map(announce), verify];
 }
 
 function verified(before: ObjectState, event: On<'verified'>, now: number): Next {
@@ -154,11 +155,14 @@ function verified(before: ObjectState, event: On<'verified'>, now: number): Next
   const version = versionOf(after) ?? 0;
   // The digest is of an older state than the one judged, and would hide the same edit if it were made again.
   const digest = version > Number(resourceVersionOf(before.checking?.live)) ? undefined : state.digest;
-  const { announced, news } = newsOf(state.report, state.announced);
-  return [{ ...state, version, digest, announced }, ...news.map(announce)];
+  const { announced, details } = announcementsOf(state.report, state.announced);
+  return [{ ...state, version, digest, announced }, ...details.map(announce)];
 }
 
-function newsOf(report: ObjectReport | undefined, earlier: string): { announced: string; news: ObjectNews[] } {
+function announcementsOf(
+  report: ObjectReport | undefined,
+  earlier: string,
+): { announced: string; details: DriftDetail[] } {
   const { changes: drift = [], exempt = [], heal } = report ?? {};
   const paused = exempt.flatMap(({ type, ...remark }) =>
     remark.cause === 'paused' && type ? [{ ...remark, type }] : [],
@@ -170,10 +174,10 @@ function newsOf(report: ObjectReport | undefined, earlier: string): { announced:
       ? JSON.stringify([changes.map(({ field, by, user }) => [field, by, user]), reason])
       : '';
   const repeated = announced === earlier;
-  const news: ObjectNews[] = !repeated && changes.length > 0 ? [{ kind: 'detected', changes }] : [];
-  if (reason && heal?.result === 'failed') news.push({ kind: 'failed', reason, repeated });
-  else if (reason && !repeated) news.push({ kind: 'refused', reason });
-  return { announced, news };
+  const details: DriftDetail[] = !repeated && changes.length > 0 ? [{ kind: 'detected', changes }] : [];
+  if (reason && heal?.result === 'failed') details.push({ kind: 'failed', reason, repeated });
+  else if (reason && !repeated) details.push({ kind: 'refused', reason });
+  return { announced, details };
 }
 
 /** True for an event that Keelson's own writes have already overtaken. */
@@ -186,8 +190,8 @@ export function belongs({ claimed }: ObjectState, look: Look): boolean {
   return look.belongs === 'given' || (look.belongs ?? claimed);
 }
 
-function announce(news: ObjectNews): Effect {
-  return { type: 'announce', news };
+function announce(detail: DriftDetail): Effect {
+  return { type: 'announce', detail };
 }
 
 function finished(state: ObjectState): ObjectState {

@@ -4,7 +4,7 @@ import type { Inspection } from '../../engine/inspect/inspection.js';
 import { describePath } from '../../manifest/field-path.js';
 import type { JsonObject } from '../../manifest/json.js';
 import type { Healing, ObjectReport, Remark, ReportedChange } from '../../report/report.js';
-import type { Contested, ObjectNews } from '../events.js';
+import type { Contested, DriftDetail } from '../events.js';
 import { type FightRules, Fights } from './fights.js';
 
 /** A reason to look at an object: a state that a watch brought, or none, to read it afresh. */
@@ -72,7 +72,7 @@ export type ObjectEvent =
 
 export type Effect = Readonly<
   | { type: 'wake'; urgent: boolean }
-  | { type: 'announce'; news: ObjectNews }
+  | { type: 'announce'; detail: DriftDetail }
   | { type: 'inspect'; trigger: Trigger }
   /** `probe` tries it as a dry run first. */
   | { type: 'correct'; inspection: Inspection; probe: boolean }

@@ -8,7 +8,7 @@ import { type ControllerStatus, type RowUpdate, UPDATES_PATH, type Update } from
 import { healRow, releaseRow } from '../../report/page/rows.js';
 import { plain } from '../../report/plain-text.js';
 import { markIfStuck } from '../../report/report.js';
-import type { ContactView } from '../../runtime/connectivity.js';
+import type { ClusterHealth } from '../../runtime/connectivity.js';
 import { formatTime } from '../../util/duration.js';
 import type { ReleaseView } from '../events.js';
 import type { Reply, Routes } from './server.js';
@@ -23,7 +23,7 @@ export interface UiSource {
   readonly context?: string;
   status(): ControllerStatus;
   /** This cluster first. */
-  contacts(): readonly ContactView[];
+  clusters(): readonly ClusterHealth[];
   views(): readonly ReleaseView[];
   heals(): readonly PageHeal[];
 }
@@ -38,8 +38,8 @@ function isOwnHost(header: string | undefined, hosts: readonly string[]): boolea
 }
 
 function statusOf(source: UiSource): Pick<Update, 'standing' | 'contact'> {
-  const contacts = source.contacts();
-  const troubled = contacts.find(({ trouble }) => trouble);
+  const clusters = source.clusters();
+  const troubled = clusters.find(({ trouble }) => trouble);
   if (troubled) {
     const { cluster, heardAt, trouble } = troubled;
     const whom = cluster ? `the cluster ${cluster}` : 'the cluster';
@@ -48,9 +48,9 @@ function statusOf(source: UiSource): Pick<Update, 'standing' | 'contact'> {
       contact: plain(`Nothing heard from ${whom} since ${formatTime(heardAt)}. ${trouble}`),
     };
   }
-  const [problem] = contacts.flatMap(({ watchProblems = [] }) => watchProblems);
+  const [problem] = clusters.flatMap(({ watchProblems = [] }) => watchProblems);
   if (problem) return { standing: 'warning', contact: plain(problem) };
-  const [home] = contacts;
+  const [home] = clusters;
   const rewound = home?.rewoundAt ? `. Its resource versions went back at ${formatTime(home.rewoundAt)}` : '';
   const contact = home && `Last heard from the cluster at ${formatTime(home.heardAt)}${rewound}`;
   return { standing: source.status(), contact };

@@ -1,6 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import { risksIn } from '../../report/report.js';
-import type { ContactView } from '../../runtime/connectivity.js';
+import type { ClusterHealth } from '../../runtime/connectivity.js';
 import { groupBy } from '../../util/collections.js';
 import { type ControllerEvent, driftedIn, errorsIn, type ReleaseView, type Subject } from '../events.js';
 import type { Reply } from '../http/server.js';
@@ -9,7 +9,7 @@ import type { Reply } from '../http/server.js';
 interface Readings {
   readonly views: readonly ReleaseView[];
   readonly watches: number;
-  readonly contacts: readonly ContactView[];
+  readonly clusters: readonly ClusterHealth[];
 }
 
 type Labels = Partial<Record<string, string>>;
@@ -41,10 +41,10 @@ const PER_PROCESS: Gauges<Readings | undefined> = [
   [
     'watches_down',
     'Watches that keep failing, or that repeated lists stand in for.',
-    (leader) => leader?.contacts.flatMap(({ watchProblems = [] }) => watchProblems).length ?? 0,
+    (leader) => leader?.clusters.flatMap(({ watchProblems = [] }) => watchProblems).length ?? 0,
   ],
 ];
-const PER_CLUSTER: Gauges<ContactView> = [
+const PER_CLUSTER: Gauges<ClusterHealth> = [
   ['api_last_heard_timestamp_seconds', 'When the API server last sent anything.', ({ heardAt }) => heardAt / 1000],
   [
     'api_in_touch',
@@ -89,7 +89,7 @@ export class Metrics {
       (leader()?.views ?? []).map((one) => [labelsOf(one.subject), [one]]),
     );
     this.#gauges(PER_PROCESS, [], () => [[{}, [leader()]]]);
-    const byCluster = (): Map<string, ContactView[]> => groupBy(leader()?.contacts ?? [], (one) => one.cluster ?? '');
+    const byCluster = (): Map<string, ClusterHealth[]> => groupBy(leader()?.clusters ?? [], (one) => one.cluster ?? '');
     this.#gauges(PER_CLUSTER, ['cluster'], () =>
       [...byCluster()].map(([cluster, all]) => [cluster ? { cluster } : {}, all]),
     );

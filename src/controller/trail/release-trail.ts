@@ -8,8 +8,8 @@ import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import { retry } from '../../util/retry.js';
 import { type DriftEvent, type RecordAccess, type ReleaseView, type Subject, subjectKey } from '../events.js';
-import { CommandNews } from './command-news.js';
-import { type News, objectNews, Standing } from './standing.js';
+import { CommandFollower } from './command-follower.js';
+import { type AuditEvent, auditEventOf, OpenDrift } from './open-drift.js';
 
 const READING = { attempts: 3, waitMs: 500, on: isUnanswered } as const;
 
@@ -19,10 +19,10 @@ export interface TrailScope {
   write(line: AuditLine): void;
 }
 
-/** Turns what befalls one release into lines. Some need a read, so all are made in turn, apart from the guard. */
+/** Turns the events of one release into audit lines. Some need a read, so all are made in turn, apart from the guard. */
 export class ReleaseTrail {
-  #standing = new Standing();
-  #commands: CommandNews | undefined;
+  #open = new OpenDrift();
+  #commands: CommandFollower | undefined;
   /** They wait for the end of their pass, which may yet come upon a Secret that holds one of their values. */
   #held: DriftEvent[] = [];
   #turns: Promise<void> = Promise.resolve();
@@ -32,8 +32,8 @@ export class ReleaseTrail {
     private readonly subject: Subject,
   ) {}
 
-  befell(event: DriftEvent): void {
-    if (event.kind === 'denied') this.#tell([objectNews(event, []) ?? []].flat(), this.scope.now());
+  record(event: DriftEvent): void {
+    if (event.kind === 'denied') this.#write([auditEventOf(event, []) ?? []].flat(), this.scope.now());
     else this.#held.push(event);
   }
 
@@ -43,30 +43,30 @@ export class ReleaseTrail {
       if (!('changes' in event)) return event;
       return { ...event, changes: event.changes.map((change) => redactor.again(event.object, change)) };
     });
-    void this.#inTurn(async () => this.#standing.maskAgain(redactor));
+    void this.#inTurn(async () => this.#open.maskAgain(redactor));
   }
 
   stateSeen(access: RecordAccess, state: StateSummary | undefined): void {
     void this.#inTurn(async (now) => {
-      if (this.#commands?.access !== access) this.#commands = new CommandNews(this.subject, access, state, now);
+      if (this.#commands?.access !== access) this.#commands = new CommandFollower(this.subject, access, state, now);
       const commands = this.#commands;
-      this.#tellCommands(await retry(READING, () => commands.see(state, now)), now);
+      this.#writeCommands(await retry(READING, () => commands.see(state, now)), now);
     });
   }
 
-  /** Tells what is held, and what `view` adds to it. Resolves when all so far is told. */
+  /** Writes the events that are held, and what `view` adds to them. It resolves when every line so far is written. */
   flush(view?: ReleaseView): Promise<void> {
     const held = this.#held.splice(0);
     return this.#inTurn(async (now) => {
       const heals = held.filter((event) => event.kind === 'corrected');
-      for (const { object, changes } of heals) this.#standing.forget(object, changes);
-      const healed = heals.flatMap((event) => objectNews(event, []) ?? []);
-      this.#tell(healed, now);
-      const seen = await this.#withoutHealsByCommand(view ? this.#standing.see(view) : [], now);
+      for (const { object, changes } of heals) this.#open.forget(object, changes);
+      const healed = heals.flatMap((event) => auditEventOf(event, []) ?? []);
+      this.#write(healed, now);
+      const seen = await this.#withoutHealsByCommand(view ? this.#open.see(view) : [], now);
       const troubles = held
         .filter(({ kind }) => kind !== 'corrected' && kind !== 'detected')
-        .flatMap((event) => objectNews(event, this.#standing.changesOn(event.object)) ?? []);
-      this.#tell([...seen, ...troubles], now);
+        .flatMap((event) => auditEventOf(event, this.#open.changesOn(event.object)) ?? []);
+      this.#write([...seen, ...troubles], now);
     });
   }
 
@@ -74,56 +74,56 @@ export class ReleaseTrail {
   uninstalled(access: RecordAccess): Promise<void> {
     void this.flush();
     return this.#inTurn(async (now) => {
-      const commands = new CommandNews(this.subject, access, undefined, now);
-      const news = await retry(READING, () => commands.uninstalled(now)).catch(
-        (error: unknown): News => ({
+      const commands = new CommandFollower(this.subject, access, undefined, now);
+      const event = await retry(READING, () => commands.uninstalled(now)).catch(
+        (error: unknown): AuditEvent => ({
           event: 'uninstalled',
           changes: [],
           reason: `Its journal could not be read: ${messageOf(error)}`,
         }),
       );
-      [this.#standing, this.#commands] = [new Standing(), undefined];
-      this.#tell([news], now);
+      [this.#open, this.#commands] = [new OpenDrift(), undefined];
+      this.#write([event], now);
     });
   }
 
   /** A command saves its entry before it writes, so a read tells its heal from drift that went by itself. */
-  async #withoutHealsByCommand(seen: readonly News[], now: number): Promise<readonly News[]> {
+  async #withoutHealsByCommand(seen: readonly AuditEvent[], now: number): Promise<readonly AuditEvent[]> {
     if (!seen.some(({ event }) => event === 'resolved')) return seen;
-    const { news = [], underWay = [] } = (await this.#commands?.read(now).catch(this.#complain)) ?? {};
-    this.#tellCommands(news, now);
-    const placesOf = ({ object, changes }: News): string[] =>
+    const { events = [], underWay = [] } = (await this.#commands?.read(now).catch(this.#warn)) ?? {};
+    this.#writeCommands(events, now);
+    const placesOf = ({ object, changes }: AuditEvent): string[] =>
       changes.map(({ field }) => `${object && objectKey(object)} ${field}`);
-    const mended = new Set([...news, ...underWay].filter(({ event }) => event === 'healed').flatMap(placesOf));
+    const healed = new Set([...events, ...underWay].filter(({ event }) => event === 'healed').flatMap(placesOf));
     return seen.flatMap((one) => {
       if (one.event !== 'resolved') return one;
       const places = placesOf(one);
-      const changes = one.changes.filter((_, index) => !mended.has(places[index] ?? ''));
+      const changes = one.changes.filter((_, index) => !healed.has(places[index] ?? ''));
       return changes.length > 0 ? { ...one, changes } : [];
     });
   }
 
-  #tellCommands(news: readonly News[], now: number): void {
-    for (const { event, object, changes } of news)
-      if (event === 'healed' && object) this.#standing.markMended(object, changes);
-    this.#tell(news, now);
+  #writeCommands(events: readonly AuditEvent[], now: number): void {
+    for (const { event, object, changes } of events)
+      if (event === 'healed' && object) this.#open.markHealed(object, changes);
+    this.#write(events, now);
   }
 
   #inTurn(step: (now: number) => Promise<void>): Promise<void> {
     const now = this.scope.now();
-    this.#turns = this.#turns.then(() => step(now)).catch(this.#complain);
+    this.#turns = this.#turns.then(() => step(now)).catch(this.#warn);
     return this.#turns;
   }
 
-  readonly #complain = (error: unknown): undefined => {
+  readonly #warn = (error: unknown): undefined => {
     const message = `The audit trail cannot read the commands that were run, and tries again at the next change: ${messageOf(error)}`;
     this.scope.log.warn({ release: subjectKey(this.subject) }, message);
   };
 
-  #tell(news: readonly News[], now: number): void {
+  #write(events: readonly AuditEvent[], now: number): void {
     const { namespace, name, remote } = this.subject;
     const time = formatTime(now);
-    for (const { event, ...rest } of news)
+    for (const { event, ...rest } of events)
       this.scope.write({ time, event, release: { namespace, name }, cluster: remote?.cluster, ...rest });
   }
 }

@@ -46,7 +46,7 @@ export class Trail implements ControllerComponent {
     else if (event.kind === 'secrets-learnt') this.#of(event.subject).maskAgain(event.redactor);
     else if (event.kind === 'release-uninstalled') event.keepUntil(this.#of(event.subject).uninstalled(event.access));
     else if (event.kind === 'release-gone') this.#forget(event.subject);
-    else if ('subject' in event) this.#of(event.subject).befell(event);
+    else if ('subject' in event) this.#of(event.subject).record(event);
   };
 
   #of(subject: Subject): ReleaseTrail {

@@ -65,7 +65,7 @@ function play(events: ObjectEvent[]) {
   }
   return { state, effects };
 }
-const announce = (kind: string, more = {}) => ({ type: 'announce', news: { kind, ...more } });
+const announce = (kind: string, more = {}) => ({ type: 'announce', detail: { kind, ...more } });
 
 describe('the guard of an object', () => {
   it.each<[string, ObjectEvent[], object[], object]>([

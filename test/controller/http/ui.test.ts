@@ -18,7 +18,7 @@ it.for([
   [{ watchProblems: ['Pods are listed.'], trouble: 'No answer.' }, 'silent', 'No answer.'],
   [{ rewoundAt: 1000 }, 'live', 'went back at 1970-01-01T00:00:01Z'],
 ] as const)('says what is wrong with the watches: %j', async ([contact, standing, text]) => {
-  const { url } = await served({ contacts: () => [{ heardAt: 0, ...contact }] });
+  const { url } = await served({ clusters: () => [{ heardAt: 0, ...contact }] });
   expect(await (await fetch(`${url}updates`)).json()).toMatchObject({
     standing,
     contact: expect.stringContaining(text),

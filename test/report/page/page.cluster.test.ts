@@ -169,8 +169,8 @@ describe('the live page', () => {
       mode: 'heal',
       notHealing: { reason: 'ReleaseFailed', message: 'Nothing is healed.' },
     };
-    const contacts = () => [{ heardAt: Date.parse(UNTIL), trouble }];
-    const page = await open((await served({ views: () => [failed], contacts })).url);
+    const clusters = () => [{ heardAt: Date.parse(UNTIL), trouble }];
+    const page = await open((await served({ views: () => [failed], clusters })).url);
     expect(await page.locator('#releases summary').textContent()).toMatch(/failed.*not healing$/s);
     trouble = 'The API server does not answer.';
     await page.locator('#standing', { hasText: 'Out of touch' }).waitFor();

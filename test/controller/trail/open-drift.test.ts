@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import type { DriftEvent, ObjectNews, ReleaseView } from '../../../src/controller/events.js';
-import { objectNews, Standing } from '../../../src/controller/trail/standing.js';
+import type { DriftDetail, DriftEvent, ReleaseView } from '../../../src/controller/events.js';
+import { auditEventOf, OpenDrift } from '../../../src/controller/trail/open-drift.js';
 import type { ObjectReport, ReleaseReport, ReportedChange } from '../../../src/report/report.js';
 import { shown } from '../../support/shown.js';
 
@@ -66,8 +66,8 @@ describe('the trail tells of', () => {
     ],
     ['no opt-out that does not count', [view(exempt('bookkeeping', label), {}, { ignoresOptOuts: true })], []],
   ])('%s', (_name, views, told) => {
-    const standing = new Standing();
-    const lines = views.flatMap((one) => standing.see(one));
+    const open = new OpenDrift();
+    const lines = views.flatMap((one) => open.see(one));
     expect(
       lines.map(({ event, changes, user, reason }) =>
         [event, ...changes.map(({ field }) => field), user, reason].filter(Boolean).join(' '),
@@ -76,22 +76,22 @@ describe('the trail tells of', () => {
   });
 
   it('what it found at its start as such', () => {
-    const standing = new Standing();
-    const lines = [drifted(a), drifted(a, b)].flatMap((one) => standing.see(one));
+    const open = new OpenDrift();
+    const lines = [drifted(a), drifted(a, b)].flatMap((one) => open.see(one));
     expect(lines.map(({ atStart }) => atStart)).toEqual([true, undefined]);
   });
 
-  it.each(['forget', 'markMended'] as const)('no end after a heal: %s', (heal) => {
-    const standing = new Standing();
-    standing.see(drifted(a));
-    standing[heal](ref, [a]);
-    expect(standing.see(view())).toEqual([]);
+  it.each(['forget', 'markHealed'] as const)('no end after a heal: %s', (heal) => {
+    const open = new OpenDrift();
+    open.see(drifted(a));
+    open[heal](ref, [a]);
+    expect(open.see(view())).toEqual([]);
   });
 });
 
 describe('what befalls an object', () => {
   const contested = { ...ref, field: 'b', manager: 'operator', retryAt: 'soon' };
-  it.each<[ObjectNews, object | undefined]>([
+  it.each<[DriftDetail, object | undefined]>([
     [
       { kind: 'corrected', changes: [a], seconds: 1, id: 7 },
       { event: 'healed', changes: [a], id: '7' },
@@ -113,8 +113,8 @@ describe('what befalls an object', () => {
       { kind: 'contested', contested },
       { event: 'contested', changes: [b], reason: 'operator keeps changing b', until: 'soon' },
     ],
-  ])('becomes its line: %j', (news, line) => {
-    const event: DriftEvent = { ...news, subject, object: { ...ref, uid: '1' } };
-    expect(objectNews(event, [a, b])).toEqual(line && { ...line, object: ref });
+  ])('becomes its line: %j', (detail, line) => {
+    const event: DriftEvent = { ...detail, subject, object: { ...ref, uid: '1' } };
+    expect(auditEventOf(event, [a, b])).toEqual(line && { ...line, object: ref });
   });
 });

@@ -9,8 +9,8 @@ import { HIDDEN } from '../../report/spans.js';
 import { groupBy } from '../../util/collections.js';
 import type { DriftEvent, ReleaseView } from '../events.js';
 
-/** A line, before it is placed in time and in a release. */
-export type News = Omit<AuditLine, 'time' | 'release' | 'cluster'>;
+/** An audit line without its time, release and cluster, which are added when it is written. */
+export type AuditEvent = Omit<AuditLine, 'time' | 'release' | 'cluster'>;
 
 interface Difference {
   readonly event: 'drift' | 'opted-out';
@@ -19,8 +19,8 @@ interface Difference {
   readonly reason?: string;
 }
 
-/** `mended` is set once a line has told of its heal. */
-type Told = Difference & { readonly revision: number; readonly mended?: boolean };
+/** A difference that a line has recorded. `healed` is set once another line has recorded its heal. */
+type Recorded = Difference & { readonly revision: number; readonly healed?: boolean };
 
 function bareRef({ apiVersion, kind, namespace, name }: ObjectRef): ObjectRef {
   return { apiVersion, kind, namespace, name };
@@ -61,7 +61,7 @@ function identityOf({ event, change: { type, actual, at } }: Difference): string
   return stringifyJson([event, type, value, value.includes(HIDDEN) && at]);
 }
 
-function newsOf(found: readonly (Omit<Difference, 'event'> & Pick<News, 'event'>)[]): News[] {
+function grouped(found: readonly (Omit<Difference, 'event'> & Pick<AuditEvent, 'event'>)[]): AuditEvent[] {
   const groups = groupBy(found, (one) =>
     stringifyJson([one.event, objectKey(one.object), one.reason, one.change.user]),
   );
@@ -71,66 +71,68 @@ function newsOf(found: readonly (Omit<Difference, 'event'> & Pick<News, 'event'>
   });
 }
 
-/** The differences of one release that the trail has told of, so that each is told once, and so is its end. */
-export class Standing {
-  readonly #told = new Map<string, Told>();
+/** Remembers the differences of one release that are in the trail, so that each gets one line, and so does its end. */
+export class OpenDrift {
+  readonly #recorded = new Map<string, Recorded>();
   #started = false;
 
-  /** What this view shows that the last did not, and what it no longer shows. */
-  see({ report, unchecked = 0, ignoresOptOuts }: ReleaseView): News[] {
+  /** Gives the events for what this view shows that the last did not, and for what it no longer shows. */
+  see({ report, unchecked = 0, ignoresOptOuts }: ReleaseView): AuditEvent[] {
     const { objects, revision } = report;
     const differences = objects.flatMap((object) => differencesIn(object, ignoresOptOuts));
     const present = new Map(differences.map((one) => [placeOf(one.object, one.change), one]));
     const fresh = [...present].filter(([place, one]) => {
-      const told = this.#told.get(place);
-      return !told || identityOf(told) !== identityOf(one);
+      const recorded = this.#recorded.get(place);
+      return !recorded || identityOf(recorded) !== identityOf(one);
     });
-    for (const [place, one] of fresh) this.#told.set(place, { ...one, revision });
+    for (const [place, one] of fresh) this.#recorded.set(place, { ...one, revision });
     const atStart = this.#started ? undefined : true;
-    const begun = newsOf(fresh.map(([, one]) => one)).map((news): News => ({ ...news, atStart }));
+    const begun = grouped(fresh.map(([, one]) => one)).map((event): AuditEvent => ({ ...event, atStart }));
     // What has not been looked at is not gone.
     if (unchecked > 0 || report.checked === 0) return begun;
     this.#started = true;
     const reports = new Map(objects.map((object) => [objectKey(object), object]));
-    const ended = [...this.#told].flatMap(([place, told]) => {
-      const now = reports.get(objectKey(told.object));
+    const ended = [...this.#recorded].flatMap(([place, recorded]) => {
+      const now = reports.get(objectKey(recorded.object));
       if (present.has(place) || now?.state === 'error') return [];
-      this.#told.delete(place);
+      this.#recorded.delete(place);
       // The fields of a deleted object have not come right.
-      if (told.event !== 'drift' || told.mended || (now && differencesIn(now).some(isDeletion))) return [];
-      const remark = [...(now?.exempt ?? []), ...(now?.notes ?? [])].find(({ field }) => field === told.change.field);
-      const reason = remark?.reason ?? (revision === told.revision ? undefined : `gone by revision ${revision}`);
-      return [{ ...told, event: 'resolved' as const, reason }];
+      if (recorded.event !== 'drift' || recorded.healed || (now && differencesIn(now).some(isDeletion))) return [];
+      const remark = [...(now?.exempt ?? []), ...(now?.notes ?? [])].find(
+        ({ field }) => field === recorded.change.field,
+      );
+      const reason = remark?.reason ?? (revision === recorded.revision ? undefined : `gone by revision ${revision}`);
+      return [{ ...recorded, event: 'resolved' as const, reason }];
     });
     // Who made a change is not who took it back.
-    return [...newsOf(ended).map(({ user: _author, ...news }) => news), ...begun];
+    return [...grouped(ended).map(({ user: _author, ...event }) => event), ...begun];
   }
 
   changesOn(object: ObjectRef): ReportedChange[] {
-    return [...this.#told.values()]
-      .filter((told) => told.event === 'drift' && objectKey(told.object) === objectKey(object))
+    return [...this.#recorded.values()]
+      .filter((recorded) => recorded.event === 'drift' && objectKey(recorded.object) === objectKey(object))
       .map(({ change }) => change);
   }
 
-  /** For the watch's own heal, which the next view already shows. */
+  /** Takes a heal by `watch`, which the next view already shows. */
   forget(object: ObjectRef, changes: readonly ReportedChange[]): void {
-    for (const change of changes) this.#told.delete(placeOf(object, change));
+    for (const change of changes) this.#recorded.delete(placeOf(object, change));
   }
 
-  /** For a command's heal, which the views may show only later. */
-  markMended(object: ObjectRef, changes: readonly ReportedChange[]): void {
+  /** Takes a heal by a command, which the views may show only later. */
+  markHealed(object: ObjectRef, changes: readonly ReportedChange[]): void {
     for (const place of changes.map((change) => placeOf(object, change))) {
-      const told = this.#told.get(place);
-      if (told) this.#told.set(place, { ...told, mended: true });
+      const recorded = this.#recorded.get(place);
+      if (recorded) this.#recorded.set(place, { ...recorded, healed: true });
     }
   }
 
   maskAgain(redactor: Redactor): void {
-    const all = [...this.#told.values()];
-    this.#told.clear();
-    for (const told of all) {
-      const change = redactor.again(told.object, told.change);
-      this.#told.set(placeOf(told.object, change), { ...told, change });
+    const all = [...this.#recorded.values()];
+    this.#recorded.clear();
+    for (const recorded of all) {
+      const change = redactor.again(recorded.object, recorded.change);
+      this.#recorded.set(placeOf(recorded.object, change), { ...recorded, change });
     }
   }
 }
@@ -139,8 +141,8 @@ function isDeletion({ change }: Difference): boolean {
   return change.type === 'missing' || change.path === '/metadata/deletionTimestamp';
 }
 
-/** The line for what befell an object, on which `drift` stands. Drift itself is told from the release's view. */
-export function objectNews(event: DriftEvent, drift: readonly ReportedChange[]): News | undefined {
+/** Gives the audit event for a guard's event. `drift` is the object's open drift, whose own lines `OpenDrift` makes. */
+export function auditEventOf(event: DriftEvent, drift: readonly ReportedChange[]): AuditEvent | undefined {
   const about = (changes: readonly ReportedChange[]) => ({
     object: bareRef(event.object),
     changes,

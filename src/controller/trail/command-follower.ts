@@ -8,21 +8,21 @@ import { eventsIn, showEntry, showHappening } from '../../report/journal.js';
 import { fairLimit } from '../../runtime/fair-limit.js';
 import { formatTime } from '../../util/duration.js';
 import type { RecordAccess } from '../events.js';
-import type { News } from './standing.js';
+import type { AuditEvent } from './open-drift.js';
 
 /** An unconfirmed heal that is older than this was cut short. */
 const UNDER_WAY_MS = 60_000;
 /** A line holds less than `history` shows, and the controller has other uses for its memory. */
 const SHARE_OF_HISTORY = 0.25;
 
-/** Any number of releases may have news at once. */
+/** Any number of releases may have a new command at once. */
 const journalTurns = fairLimit(2);
 
-/** `underWay` are heals by command that are not confirmed yet, and so are told later. */
-type Learnt = Readonly<{ news: News[]; underWay: News[] }>;
+/** `underWay` are heals by command that are not confirmed yet, and so are recorded later. */
+type Commands = Readonly<{ events: AuditEvent[]; underWay: AuditEvent[] }>;
 
-/** Follows the pauses, resumes, undos and heals that people run. What happened before it began is `history`'s to tell. */
-export class CommandNews {
+/** Follows the pauses, resumes, undos and heals that people run. Earlier ones are left to `history`. */
+export class CommandFollower {
   #serial: number;
   #pauses: readonly Pause[];
   /** Of the state as it was last read. The watch can be behind that. */
@@ -39,23 +39,23 @@ export class CommandNews {
   }
 
   /** It sends a request only if the metadata shows a new command. */
-  async see(state: StateSummary | undefined, now: number): Promise<News[]> {
+  async see(state: StateSummary | undefined, now: number): Promise<AuditEvent[]> {
     const behind = state && Number(state.resourceVersion) <= this.#version;
-    if (!behind && (state?.serial ?? 0) !== this.#serial) return (await this.read(now)).news;
+    if (!behind && (state?.serial ?? 0) !== this.#serial) return (await this.read(now)).events;
     const pauses = behind ? this.#pauses : (state?.pauses ?? []);
     return this.#advance({ pauses, commands: [], entries: [] }, now);
   }
 
-  read(now: number): Promise<Learnt> {
+  read(now: number): Promise<Commands> {
     return journalTurns(this.release.namespace, () => this.#read(now));
   }
 
   /** The line for the end of the release, with all its records. */
-  uninstalled(now: number): Promise<News> {
+  uninstalled(now: number): Promise<AuditEvent> {
     return journalTurns(this.release.namespace, () => this.#uninstalled(now));
   }
 
-  async #read(now: number): Promise<Learnt> {
+  async #read(now: number): Promise<Commands> {
     const { store } = this.access;
     const listing = new JournalListing(this.release, new JournalAllowance(SHARE_OF_HISTORY));
     const state = await store.read();
@@ -78,12 +78,12 @@ export class CommandNews {
     this.access.redactor.learnHealedSecrets(entries);
     [this.#serial, this.#version] = [state.serial, Number(state.resourceVersion)];
     return {
-      news: [...healed.map((entry) => this.#healed(entry)), ...this.#advance({ commands, pauses, entries }, now)],
+      events: [...healed.map((entry) => this.#healed(entry)), ...this.#advance({ commands, pauses, entries }, now)],
       underWay: underWay.map((entry) => this.#healed(entry)),
     };
   }
 
-  async #uninstalled(now: number): Promise<News> {
+  async #uninstalled(now: number): Promise<AuditEvent> {
     const records = await this.#records();
     this.access.redactor.learnHealedSecrets(records.entries);
     const journal = records.entries.map((entry) => this.#show(entry));
@@ -95,18 +95,18 @@ export class CommandNews {
     return this.access.store.records(new JournalAllowance(SHARE_OF_HISTORY));
   }
 
-  #advance({ commands, pauses, entries }: Records, now: number): News[] {
+  #advance({ commands, pauses, entries }: Records, now: number): AuditEvent[] {
     const after = unexpired(pauses, now);
     const happenings = replay(this.#pauses, commands, after, formatTime(now));
     this.#pauses = after;
     return happenings.map((happening) => {
-      const { time: _time, id, ...news } = showHappening(happening, this.access.redactor);
+      const { time: _time, id, ...shown } = showHappening(happening, this.access.redactor);
       const undone = entries.find((entry) => entry.id === id);
-      return { ...news, changes: undone ? this.#show(undone).changes : [], id: id?.toString() };
+      return { ...shown, changes: undone ? this.#show(undone).changes : [], id: id?.toString() };
     });
   }
 
-  #healed(entry: NumberedEntry): News {
+  #healed(entry: NumberedEntry): AuditEvent {
     const { object, changes, healedBy, id } = this.#show(entry);
     return { event: 'healed', object, changes, user: healedBy, manual: true, id: id.toString() };
   }
