@@ -8,12 +8,12 @@ import { readInstaller } from './inspect/installer.js';
 import { Observations, type Seen } from './inspect/observations.js';
 import { UserNames } from './inspect/user-names.js';
 import { Permit, type Requester } from './permit.js';
+import { Declarers } from './release/declarers.js';
 import { type History, readHistory } from './release/history.js';
 import type { DeclaredObject, Release } from './release/release.js';
 import { type ActivePause, activePauses } from './state/pauses.js';
 import type { StateSummary } from './state/state-format.js';
 import { StateStore } from './state/state-store.js';
-import { Declarers } from './strays/declarers.js';
 
 export type AutoscalerSource = (namespace: string) => Promise<readonly Autoscaler[]>;
 

@@ -1,10 +1,10 @@
 import { scaleKey } from '../../drift/autoscaling.js';
 import { ReleaseBudget } from '../../engine/release/budget.js';
+import { Declarers } from '../../engine/release/declarers.js';
 import { prefetchRecords } from '../../engine/release/prefetch.js';
 import type { RecordSource } from '../../engine/release/release.js';
 import type { StateSummary } from '../../engine/state/state-format.js';
 import { removeOrphanedState } from '../../engine/state/state-store.js';
-import { Declarers } from '../../engine/strays/declarers.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
 import type { Resource } from '../../kube/resource.js';

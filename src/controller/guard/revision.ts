@@ -1,9 +1,9 @@
 import type { Cluster } from '../../engine/cluster.js';
 import { type AutoscalerSource, ReleaseContext } from '../../engine/context.js';
 import type { WriteOptions } from '../../engine/permit.js';
+import type { Declarers } from '../../engine/release/declarers.js';
 import { type Release, resourceOf } from '../../engine/release/release.js';
 import { knownDriftIn, StoredObservations } from '../../engine/state/stored-observations.js';
-import type { Declarers } from '../../engine/strays/declarers.js';
 import type { StoredRelease } from '../../helm/revision-ref.js';
 import type { Mode, Policy } from '../../policy/policy.js';
 import { KeelsonError } from '../../util/errors.js';

@@ -3,8 +3,8 @@ import { isPersonsTool } from '../../drift/managers.js';
 import type { Candidate } from '../../drift/strays/candidate.js';
 import type { ReleaseContext } from '../../engine/context.js';
 import { claimBy } from '../../engine/release/declaration-index.js';
+import { Declarers } from '../../engine/release/declarers.js';
 import type { DeclaredObject, Release } from '../../engine/release/release.js';
-import { Declarers } from '../../engine/strays/declarers.js';
 import {
   findStrays,
   footprintOf,

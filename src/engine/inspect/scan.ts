@@ -12,6 +12,7 @@ import { inspectOutside, type Outside, outsideWarnings } from '../outside/outsid
 import type { WriteOptions } from '../permit.js';
 import { OverBudgetError, ReleaseBudget, type Reservation } from '../release/budget.js';
 import { type Catalog, findStored, listCatalog, type Selection } from '../release/catalog.js';
+import { Declarers } from '../release/declarers.js';
 import { type EarlierSecrets, readEarlierSecrets, revisionsToMask } from '../release/earlier-secrets.js';
 import { LiveObjects } from '../release/live-objects.js';
 import { explainEmptyNamespace, unknownRelease } from '../release/not-found.js';
@@ -19,7 +20,6 @@ import { prefetchRecords } from '../release/prefetch.js';
 import { loadRelease, type RecordSource, type Release } from '../release/release.js';
 import { type ActivePause, activePauses } from '../state/pauses.js';
 import type { StateSummary } from '../state/state-format.js';
-import { Declarers } from '../strays/declarers.js';
 import { type ExemptStray, findStrays, type Stray, unlistedKindsOf } from '../strays/strays.js';
 import { type Known, Survey, type UncheckedKinds, uncheckedWarnings } from '../strays/survey.js';
 import { cachedAutoscalers } from './autoscalers.js';

@@ -9,8 +9,8 @@ import { KeelsonError } from '../../util/errors.js';
 import type { ReleaseContext } from '../context.js';
 import type { Resolution } from '../heal/heal.js';
 import { PreconditionFailed } from '../heal/journalled-write.js';
+import type { Declarers } from '../release/declarers.js';
 import type { Release } from '../release/release.js';
-import type { Declarers } from './declarers.js';
 import type { Neighbourhood } from './neighbourhood.js';
 import { footprintOf, type Stray, straysOf } from './strays.js';
 

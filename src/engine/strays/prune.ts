@@ -12,8 +12,8 @@ import { journalledWrite, PreconditionFailed } from '../heal/journalled-write.js
 import { preflight } from '../heal/preflight.js';
 import type { Inspection } from '../inspect/inspection.js';
 import type { Scan } from '../inspect/scan.js';
+import { Declarers } from '../release/declarers.js';
 import { type FoundStray, type RecheckedStray, recheckStray, refused } from './clearance.js';
-import { Declarers } from './declarers.js';
 import { Neighbourhood } from './neighbourhood.js';
 import type { Stray } from './strays.js';
 

@@ -14,9 +14,9 @@ import { matchesAnyGlob } from '../../util/glob.js';
 import type { ReleaseContext } from '../context.js';
 import { liveOptOut, pauseOf } from '../inspect/exemptions.js';
 import { claimBy } from '../release/declaration-index.js';
+import type { Declarers } from '../release/declarers.js';
 import type { Release } from '../release/release.js';
 import type { Candidates } from './candidates.js';
-import type { Declarers } from './declarers.js';
 import { mayActOn } from './kinds.js';
 
 export interface Stray extends Tie {

@@ -1,22 +1,25 @@
-import type { Candidate } from '../../drift/strays/candidate.js';
 import { releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
-import { objectKey } from '../../manifest/object.js';
+import { type ObjectRef, objectKey } from '../../manifest/object.js';
 import { fairLimit } from '../../runtime/fair-limit.js';
 import { ensureLoaded } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 import { Quota } from '../../util/quota.js';
 import type { Cluster } from '../cluster.js';
-import { ReleaseBudget } from '../release/budget.js';
-import { listCatalog, StorageForbiddenError } from '../release/catalog.js';
-import { type DeclarationIndex, type Declarer, readDeclarationIndex } from '../release/declaration-index.js';
-import { loadRelease, type Release } from '../release/release.js';
+import { ReleaseBudget } from './budget.js';
+import { listCatalog, StorageForbiddenError } from './catalog.js';
+import { type DeclarationIndex, type Declarer, readDeclarationIndex } from './declaration-index.js';
+import { loadRelease, type Release } from './release.js';
 
 /** Reads at once: in all, and of one namespace. */
 const CONCURRENCY = [8, 6] as const;
 /** What is kept of the releases that were asked what they declare. Beyond that, each question reads them again. */
 const INDEX_BYTES = 8 << 20;
 
-type Place = Pick<Candidate, 'ref' | 'claim'>;
+/** An object, and the release that its annotations name, as `namespace/name`. */
+interface Place {
+  readonly ref: ObjectRef;
+  readonly claim: string | undefined;
+}
 export interface Unreadable {
   readonly stored: StoredRelease;
   readonly error: KeelsonError;
@@ -41,11 +44,11 @@ export class Declarers {
   }
 
   /** Asks the releases stored in `home` or beside the object, and those of the name that its annotations give. */
-  async declares(candidate: Candidate, home: string): Promise<boolean> {
-    const { ref, claim } = candidate;
+  async declares(place: Place, home: string): Promise<boolean> {
+    const { ref, claim } = place;
     const isNear: IsWanted = ({ namespace, name }) =>
       namespace === home || namespace === ref.namespace || name === claim?.split('/')[1];
-    return (await this.declaring(candidate, home, isNear)).declarers.length > 0;
+    return (await this.declaring(place, home, isNear)).declarers.length > 0;
   }
 
   /** The releases that declare the object. It keeps no manifest, so it takes little memory however large they are. */
