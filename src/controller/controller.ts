@@ -11,8 +11,7 @@ import { collectionPath, SECRETS } from '../kube/resource.js';
 import type { TrustOptions } from '../owners/owner-trust.js';
 import type { Policy } from '../policy/policy.js';
 import { type Component, Components } from '../runtime/component.js';
-import { lead } from '../runtime/leader-election.js';
-import { leaseNameFor, type Shard } from '../runtime/shard.js';
+import { lead, leaseNameFor, type Shard } from '../runtime/leader-election.js';
 import { KeelsonError } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
 import type { AdmissionOptions } from './admission/options.js';
@@ -173,10 +172,10 @@ export async function runController(
     log.info({ context: connection.context, namespace: namespace ?? '(all)', mode: mode ?? 'warn' }, 'Started.');
     if (!lease) return await runTerm(new AbortController().signal);
     const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
-    const onContact = (reached: boolean): void => {
+    const onReached = (reached: boolean): void => {
       standingBy = reached;
     };
-    await lead({ ...lease, client: leaseClient, identity, log, signal, onContact }, runTerm);
+    await lead({ ...lease, client: leaseClient, identity, log, signal, onReached }, runTerm);
   } finally {
     await Promise.all([services.stop(), client.close(), leaseClient.close(), managing?.close()]);
   }

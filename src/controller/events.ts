@@ -7,8 +7,7 @@ import { describeRef, type ObjectRef } from '../manifest/object.js';
 import type { Mode } from '../policy/policy.js';
 import type { Redactor } from '../report/redact.js';
 import type { ObjectReport, ReleaseReport, ReportedChange } from '../report/report.js';
-import type { Component } from '../runtime/component.js';
-import type { EventBus, Subscriber } from '../runtime/event-bus.js';
+import type { Component, EventBus, Subscriber } from '../runtime/component.js';
 
 /** A release that a guard looks after. */
 export interface Subject extends ReleaseId {

@@ -8,11 +8,10 @@ import type { Owner } from '../owners/owner.js';
 import { OwnerTrust } from '../owners/owner-trust.js';
 import type { Policy } from '../policy/policy.js';
 import { count } from '../report/plain-text.js';
-import { type Component, Components } from '../runtime/component.js';
+import { type Component, Components, EventBus, type Subscriber } from '../runtime/component.js';
 import type { ClusterHealth } from '../runtime/connectivity.js';
-import { EventBus, type Subscriber } from '../runtime/event-bus.js';
+import { inShard, type Shard } from '../runtime/leader-election.js';
 import { Debounce } from '../runtime/queue.js';
-import { inShard, type Shard } from '../runtime/shard.js';
 import { messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
 import {

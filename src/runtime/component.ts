@@ -1,3 +1,5 @@
+import { callEach } from '../util/collections.js';
+
 /**
  * A part of `watch` that runs until it is told to stop, such as an informer, a guard or a server. Its constructor only
  * wires it up, so the parts can refer to one another before any of them sends a request.
@@ -42,5 +44,23 @@ export class Components implements Component {
 
   async stop(): Promise<void> {
     for (const stage of [...this.#stages].reverse()) await Promise.all(stage.map((component) => component.stop()));
+  }
+}
+
+export type Subscriber<Event> = (event: Event) => void;
+
+/** Carries events between components. Subscribers are called at once and in order, so they must only note what to do. */
+export class EventBus<Event> {
+  readonly #subscribers = new Set<Subscriber<Event>>();
+
+  /** Returns the function that unsubscribes. */
+  subscribe(subscriber: Subscriber<Event>): () => void {
+    this.#subscribers.add(subscriber);
+    return () => void this.#subscribers.delete(subscriber);
+  }
+
+  /** If a subscriber throws, the others still get the event, and the first error is thrown afterwards. */
+  emit(event: Event): void {
+    callEach(this.#subscribers, (subscriber) => subscriber(event));
   }
 }

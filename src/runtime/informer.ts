@@ -9,8 +9,7 @@ import { refOf } from '../manifest/object.js';
 import { callEach } from '../util/collections.js';
 import { messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
-import type { Component } from './component.js';
-import type { EventBus } from './event-bus.js';
+import type { Component, EventBus } from './component.js';
 import { Debounce } from './queue.js';
 
 /** What an informer reports. */

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
@@ -17,6 +18,22 @@ const MAX_LEASE_SECONDS = 2 ** 31 - 1;
 const CONFLICT_ATTEMPTS = 3;
 const BETWEEN_TERMS_MS = 250;
 
+/** One of `count` controllers that share a cluster. `index` counts from 0. */
+export interface Shard {
+  readonly index: number;
+  readonly count: number;
+}
+
+/** Says whether a shard guards a namespace. Versions run side by side during a rollout, so this must never change. */
+export function inShard(shard: Shard | undefined, namespace: string): boolean {
+  return !shard || createHash('sha256').update(namespace).digest().readUInt32BE() % shard.count === shard.index;
+}
+
+/** Gives the name of a shard's Lease, since each shard elects its own leader. */
+export function leaseNameFor(name: string, shard: Shard | undefined): string {
+  return shard && shard.count > 1 ? `${name}-${shard.index}-of-${shard.count}` : name;
+}
+
 export interface ElectionOptions {
   /** Best not shared with other work, behind whose requests a renewal would queue. */
   readonly client: KubeClient;
@@ -26,8 +43,8 @@ export interface ElectionOptions {
   readonly leaseMs: number;
   readonly log: Logger;
   readonly signal: AbortSignal;
-  /** Told whether the Lease can be used, each time that changes. */
-  onContact(reached: boolean): void;
+  /** Is called each time that the Lease becomes usable or unusable. */
+  onReached(reached: boolean): void;
 }
 
 /**
@@ -231,10 +248,10 @@ class Candidate {
         { attempts: CONFLICT_ATTEMPTS, on: (error) => hasStatus(error, 404, 409) },
         (attempt) => work(this.options.client.withSignal(limit.signal), attempt > 1),
       );
-      this.#contact(true);
+      this.#noteReached(true);
       return result;
     } catch (error) {
-      if (!stop.some((signal) => signal?.aborted)) this.#contact(false, error);
+      if (!stop.some((signal) => signal?.aborted)) this.#noteReached(false, error);
       return undefined;
     } finally {
       clearTimeout(timer);
@@ -242,12 +259,12 @@ class Candidate {
     }
   }
 
-  #contact(reached: boolean, error?: unknown): void {
+  #noteReached(reached: boolean, error?: unknown): void {
     if (reached === this.#reached) return;
     const { namespace, name, log } = this.options;
     if (!reached) log.warn({ lease: `${namespace}/${name}` }, `The Lease cannot be used. ${messageOf(error)}`);
     this.#reached = reached;
-    this.options.onContact(reached);
+    this.options.onReached(reached);
   }
 
   /** Ends early if the Lease changes. Says whether to go on. */

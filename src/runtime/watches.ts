@@ -7,8 +7,8 @@ import { type WatchEvent, Watcher, type WatchListener, type WatchSpec } from '..
 import { resourceVersionOf } from '../manifest/object.js';
 import type { Logger } from '../util/logger.js';
 import type { Component } from './component.js';
+import { EventBus } from './component.js';
 import { Connectivity } from './connectivity.js';
-import { EventBus } from './event-bus.js';
 import { Informer, type InformerEvent, type InformerHost } from './informer.js';
 import { causeOf, OutageLog } from './outage-log.js';
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { Components } from '../../src/runtime/component.js';
+import { Components, EventBus } from '../../src/runtime/component.js';
 
 function part(name: string, story: string[]) {
   const step = async (what: string) => {
@@ -25,4 +25,12 @@ it('is ready only while every part is', () => {
   expect(all.ready).toBe(false);
   slow.ready = true;
   expect(all.ready).toBe(true);
+});
+
+it('gives an event to the other subscribers although one throws', () => {
+  const [bus, heard] = [new EventBus<string>(), [] as string[]];
+  bus.subscribe((text) => JSON.parse(text));
+  bus.subscribe((text) => heard.push(text));
+  expect(() => bus.emit('news')).toThrow(SyntaxError);
+  expect(heard).toEqual(['news']);
 });

@@ -57,7 +57,7 @@ async function campaign(
   const note = (_: object, message: string): void => void messages.push(message);
   const log = { debug: note, info: note, warn: note, error: note };
   const lease = { namespace, name: 'keelson', leaseMs: options.leaseMs ?? LONG_MS };
-  const done = lead({ ...lease, client, identity, log, signal, onContact: (is) => contacts.push(is) }, async (lost) => {
+  const done = lead({ ...lease, client, identity, log, signal, onReached: (is) => contacts.push(is) }, async (lost) => {
     terms.push(lost);
     await (options.term?.() ?? once(signal, 'abort', { signal: lost }).catch(() => undefined));
   });

@@ -1,6 +1,6 @@
 import type { Address } from '../../http/socket.js';
 import type { AdmissionMode } from '../../policy/policy.js';
-import type { Shard } from '../../runtime/shard.js';
+import type { Shard } from '../../runtime/leader-election.js';
 import { KeelsonError } from '../../util/errors.js';
 
 const DEFAULT_PORT = 9443;
@@ -27,7 +27,7 @@ export interface AdmissionOptions {
 }
 
 /** Where to listen. It throws for options with which the API server could not call. */
-export function addressOf({ listen, service, pod }: AdmissionOptions): Address {
+export function listenAddressOf({ listen, service, pod }: AdmissionOptions): Address {
   if (pod !== undefined && !service) throw new KeelsonError('--admission-pod needs --admission-service.');
   if (listen && !service && EVERY_ADDRESS.test(listen.host))
     throw new KeelsonError(

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { AdmissionAnswer, AdmissionRequest } from '../../kube/admission.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
-import type { Resource } from '../../kube/resource.js';
+import { EVENTS, type Resource } from '../../kube/resource.js';
 import { dig, type JsonObject, objectAt } from '../../manifest/json.js';
 import { labelOf, refOf } from '../../manifest/object.js';
 import { sleep } from '../../util/abort.js';
@@ -10,7 +10,7 @@ import { backOff } from '../../util/delay.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import type { AdmissionService } from './options.js';
-import { EVENTS, PROBE_LABEL } from './webhooks.js';
+import { PROBE_LABEL } from './webhooks.js';
 
 const SERVICES: Resource = { apiVersion: 'v1', kind: 'Service', plural: 'services', namespaced: true };
 const PAUSE_MS = { first: 25, most: 30_000 } as const;

@@ -3,7 +3,7 @@ import { Counter, Histogram, type Registry } from 'prom-client';
 import type { JsonObject } from '../../manifest/json.js';
 import type { Logger } from '../../util/logger.js';
 import type { ControllerComponent, ControllerEvent } from '../events.js';
-import { type AdmissionOptions, addressOf, type WatcherIdentity } from './options.js';
+import { type AdmissionOptions, listenAddressOf, type WatcherIdentity } from './options.js';
 import { type ReviewResult, type ReviewServer, serveReviews } from './server.js';
 import { AdmissionTerm, type TermOptions } from './term.js';
 import { TIMEOUT_SECONDS } from './webhooks.js';
@@ -36,7 +36,7 @@ export class Webhook implements ControllerComponent {
 
   async start(): Promise<void> {
     const { service } = this.admission;
-    const listen = addressOf(this.admission);
+    const listen = listenAddressOf(this.admission);
     this.#server = await serveReviews({
       ...this.host,
       listen,

@@ -2,14 +2,13 @@ import { OPT_OUT_KEYS } from '../../drift/bookkeeping.js';
 import { KEELSON_MANAGER } from '../../drift/managers.js';
 import { isCustom } from '../../drift/special-kinds.js';
 import { HELM_SELECTOR } from '../../helm/manifest.js';
-import { CRDS, LEASES, NAMESPACES, type Resource } from '../../kube/resource.js';
+import { CRDS, EVENTS, LEASES, NAMESPACES, type Resource } from '../../kube/resource.js';
 import { type JsonObject, listAt, stringAt } from '../../manifest/json.js';
 import { groupOf, versionOf } from '../../manifest/object.js';
 
 /** How long a frozen Keelson delays a write. */
 export const TIMEOUT_SECONDS = 3;
 export const PROBE_LABEL = 'keelson.dev/admission-probe';
-export const EVENTS: Resource = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
 
 /** Leaders lose their Leases, and Events pile up, if these writes wait for a webhook. */
 const NEVER_DELAYED = [LEASES, EVENTS, { ...EVENTS, apiVersion: 'events.k8s.io/v1' }];

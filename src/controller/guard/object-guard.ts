@@ -25,7 +25,7 @@ import { collectGarbageIfDue } from '../../runtime/garbage.js';
 import { formatTime } from '../../util/duration.js';
 import type { Events, Subject } from '../events.js';
 import { belongs, isStale, step } from './object-machine.js';
-import type { Effect, Look, ObjectEvent, ObjectState, Trigger } from './object-state.js';
+import type { Effect, LookResult, ObjectEvent, ObjectState, Trigger } from './object-state.js';
 
 /** What the guard of a release gives to the guards of its objects. */
 export interface ReleaseScope {
@@ -231,7 +231,7 @@ export class ObjectGuard {
     });
   }
 
-  async #look(trigger: Trigger): Promise<Look> {
+  async #look(trigger: Trigger): Promise<LookResult> {
     const { context, redactor } = this.scope;
     const { release, permit } = context;
     const { ref } = this.object;
@@ -246,7 +246,7 @@ export class ObjectGuard {
     const names =
       live && inspection.state !== 'error' ? name === release.name && namespace === release.namespace : undefined;
     const given = permit.trusted || ref.namespace === release.namespace;
-    const look: Look = { inspection, belongs: given ? 'given' : names, seenAt: this.#timeOf(trigger) };
+    const look: LookResult = { inspection, belongs: given ? 'given' : names, seenAt: this.#timeOf(trigger) };
     if (live && belongs(this.#state, look)) {
       if (isSecret(ref)) redactor.learnSecretData(live.data);
       else if (inspection.state === 'compared') redactor.learnFrom(ref, live);

@@ -13,15 +13,15 @@ import { backOff } from '../../util/delay.js';
 import { formatTime } from '../../util/duration.js';
 import type { DriftDetail } from '../events.js';
 import {
-  type Correction,
+  type CorrectionResult,
   type Effect,
-  type Look,
+  type LookResult,
   noteFirstSeen,
   type ObjectEvent,
   type ObjectState,
   type Reported,
-  stamp,
-  stampAll,
+  reportWithFirstSeen,
+  withFirstSeen,
 } from './object-state.js';
 
 /** Handing ownership back can be fought over too. */
@@ -110,7 +110,7 @@ function inspected(before: ObjectState, event: On<'inspected'>, now: number): Ne
   return corrected(next, { outcome: { result: 'unneeded', after: inspection }, changes: [], seconds: 0 }, now);
 }
 
-function corrected(before: ObjectState, { outcome, changes, seconds }: Correction, now: number): Next {
+function corrected(before: ObjectState, { outcome, changes, seconds }: CorrectionResult, now: number): Next {
   const { result, after } = outcome;
   // `changes` are masked, and a fight is counted by the true name of its field.
   const healed = outcome.result === 'healed' ? outcome.changes : [];
@@ -129,7 +129,7 @@ function corrected(before: ObjectState, { outcome, changes, seconds }: Correctio
   const details = contested
     .filter((one) => !before.contested.some(({ field, retryAt }) => field === one.field && retryAt === one.retryAt))
     .map((one): DriftDetail => ({ kind: 'contested', contested: one }));
-  const stamped = changes.map((one) => stamp(before.firstSeen, one));
+  const stamped = changes.map((one) => withFirstSeen(before.firstSeen, one));
   if (outcome.result === 'healed') details.unshift({ kind: 'corrected', seconds, changes: stamped, id: outcome.id });
   const forgotten = result === 'healed' && { firstSeen: undefined, announced: '' };
   const state = { ...before, ...forgotten, fights, contested, dueAt };
@@ -186,7 +186,7 @@ export function isStale({ version }: ObjectState, live: JsonObject): boolean {
 }
 
 /** A forged release can name any object, so one elsewhere must name this release in turn. */
-export function belongs({ claimed }: ObjectState, look: Look): boolean {
+export function belongs({ claimed }: ObjectState, look: LookResult): boolean {
   return look.belongs === 'given' || (look.belongs ?? claimed);
 }
 
@@ -204,7 +204,7 @@ function backingOff(state: ObjectState, now: number): ObjectState {
 
 function showing(state: ObjectState, { inspection, report, seenAt }: Reported): ObjectState {
   const firstSeen = noteFirstSeen(state.firstSeen, inspection, seenAt);
-  return { ...state, firstSeen, report: report && stampAll(firstSeen, report) };
+  return { ...state, firstSeen, report: report && reportWithFirstSeen(firstSeen, report) };
 }
 
 function driftedFields(inspection: Inspection): { field: string; manager?: string }[] {

@@ -42,7 +42,7 @@ export interface ObjectState {
 }
 
 /** What one look found. */
-export interface Look {
+export interface LookResult {
   readonly inspection: Inspection;
   /** `given` if the release is trusted or the object is in its namespace. Else whether the object names it, if that is known. */
   readonly belongs: 'given' | boolean | undefined;
@@ -50,10 +50,10 @@ export interface Look {
   readonly seenAt: string;
 }
 
-export type Reported = Omit<Look, 'belongs'> & { readonly report?: ObjectReport };
+export type Reported = Omit<LookResult, 'belongs'> & { readonly report?: ObjectReport };
 
 /** `changes` are masked. */
-export type Correction = Readonly<{ outcome: Outcome; changes: readonly ReportedChange[]; seconds: number }>;
+export type CorrectionResult = Readonly<{ outcome: Outcome; changes: readonly ReportedChange[]; seconds: number }>;
 
 export type ObjectEvent =
   | { readonly type: 'watched'; readonly live: JsonObject; readonly fromEvent: boolean; readonly at: number }
@@ -64,10 +64,10 @@ export type ObjectEvent =
   /** The object that is pending cannot be kept, and has to be read at its turn. */
   | { readonly type: 'no-room' }
   | { readonly type: 'masked'; readonly report: ObjectReport }
-  | (Look & Reported & { readonly type: 'previewed'; readonly trigger: Trigger })
+  | (LookResult & Reported & { readonly type: 'previewed'; readonly trigger: Trigger })
   | { readonly type: 'turn'; readonly at: number }
-  | (Look & { readonly type: 'inspected'; readonly heals: boolean })
-  | (Correction & { readonly type: 'corrected' })
+  | (LookResult & { readonly type: 'inspected'; readonly heals: boolean })
+  | (CorrectionResult & { readonly type: 'corrected' })
   | (Reported & { readonly type: 'verified'; readonly attempted: boolean });
 
 export type Effect = Readonly<
@@ -108,16 +108,16 @@ export function noteFirstSeen(known: FirstSeen, inspection: Inspection, now: str
 }
 
 /** Gives a change the time at which it was first seen. */
-export function stamp<One extends ReportedChange | Remark>(known: FirstSeen, change: One): One {
+export function withFirstSeen<One extends ReportedChange | Remark>(known: FirstSeen, change: One): One {
   return { ...change, firstSeenAt: known?.get(change.field)?.at };
 }
 
-/** Stamps every change of a report. Paused ones are among them, since they are drift once the pause is over. */
-export function stampAll(known: FirstSeen, report: ObjectReport): ObjectReport {
+/** Gives that time to every change of a report. Paused ones too, which are drift once the pause is over. */
+export function reportWithFirstSeen(known: FirstSeen, report: ObjectReport): ObjectReport {
   return {
     ...report,
-    changes: report.changes.map((change) => stamp(known, change)),
-    exempt: report.exempt.map((remark) => (remark.cause === 'paused' ? stamp(known, remark) : remark)),
+    changes: report.changes.map((change) => withFirstSeen(known, change)),
+    exempt: report.exempt.map((remark) => (remark.cause === 'paused' ? withFirstSeen(known, remark) : remark)),
   };
 }
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { digestOf } from '../../manifest/json-text.js';
 import { type ObjectRef, objectKey } from '../../manifest/object.js';
 import type { ReleaseReport, Remark, ReportedChange } from '../../report/report.js';
-import { EventBus } from '../../runtime/event-bus.js';
+import { EventBus } from '../../runtime/component.js';
 import { ensure } from '../../util/collections.js';
 import { type ControllerEvent, type Events, errorsIn, type ReleaseView, type Subject, subjectKey } from '../events.js';
 import type { EarlierReport } from '../publish/report-status.js';

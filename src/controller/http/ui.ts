@@ -9,6 +9,7 @@ import { healRow, releaseRow } from '../../report/page/rows.js';
 import { plain } from '../../report/plain-text.js';
 import { markIfStuck } from '../../report/report.js';
 import type { ClusterHealth } from '../../runtime/connectivity.js';
+import { ensure } from '../../util/collections.js';
 import { formatTime } from '../../util/duration.js';
 import type { ReleaseView } from '../events.js';
 import type { Reply, Routes } from './server.js';
@@ -56,23 +57,15 @@ function statusOf(source: UiSource): Pick<Update, 'standing' | 'contact'> {
   return { standing: source.status(), contact };
 }
 
-function remembering<Key extends object, Value>(make: (key: Key) => Value): (key: Key) => Value {
-  const known = new WeakMap<Key, Value>();
-  return (key) => {
-    const value = known.get(key) ?? make(key);
-    known.set(key, value);
-    return value;
-  };
-}
-
 /** Numbers the changes to the rows, so that a page is sent only those that it lacks. Nothing is kept for a viewer. */
 class Feed {
   /** Tells this process's cursors from those of an earlier one. */
   readonly #epoch = randomBytes(6).toString('hex');
   #version = 0;
   #rows = new Map<string, { readonly text: string; readonly version: number }>();
-  readonly #healRow: (heal: PageHeal) => Row = remembering(healRow);
-  readonly #releaseRow = remembering((view: ReleaseView) => this.#rowOf(view));
+  /** A row is rendered once for each heal, and for each view of a release. */
+  readonly #healRows = new WeakMap<PageHeal, Row>();
+  readonly #releaseRows = new WeakMap<ReleaseView, ReleaseRow>();
 
   constructor(private readonly source: UiSource) {}
 
@@ -86,11 +79,13 @@ class Feed {
   /** A held release becomes unchecked with time alone, and no new view tells of that. */
   readonly #rowNow = (view: ReleaseView): ReleaseRow => {
     const report = markIfStuck(view.report, Date.now());
-    return report === view.report ? this.#releaseRow(view) : this.#rowOf({ ...view, report });
+    if (report !== view.report) return this.#rowOf({ ...view, report });
+    return ensure(this.#releaseRows, view, () => this.#rowOf(view));
   };
 
   current(): Omit<Update, 'lists'> & { lists: Lists } {
-    const lists = listsOf(this.source.views().map(this.#rowNow), this.source.heals().map(this.#healRow));
+    const heals = this.source.heals().map((heal) => ensure(this.#healRows, heal, () => healRow(heal)));
+    const lists = listsOf(this.source.views().map(this.#rowNow), heals);
     const before = this.#rows;
     const next = this.#version + 1;
     this.#rows = new Map();

@@ -13,7 +13,7 @@ import { ensure } from '../../util/collections.js';
 import { KeelsonError } from '../../util/errors.js';
 
 /** The release that an object's latest pass worked on. */
-export interface Claim {
+export interface ReleaseClaim {
   readonly ref: ObjectRef & { readonly uid: string };
   readonly target: Target;
   /** Digests of the manifests that Keelson itself released. */
@@ -32,12 +32,12 @@ export class Claimant {
   readonly #readable = new Map<string, Promise<boolean>>();
 
   constructor(
-    private readonly ref: Claim['ref'],
+    private readonly ref: ReleaseClaim['ref'],
     private readonly trusted: boolean,
   ) {}
 
   /** What was shown for another release or account does not carry over. An empty claim has changes wake the object. */
-  claimOnOpening(client: ReleaseClient, before: Claim | undefined): Claim {
+  claimOnOpening(client: ReleaseClient, before: ReleaseClaim | undefined): ReleaseClaim {
     const { ref } = this;
     this.#client = client;
     const isSame = before?.ref.uid === ref.uid && isDeepStrictEqual(before?.target, client.target);
@@ -50,7 +50,7 @@ export class Claimant {
     phase: Phase,
     observed: Observed | undefined,
     recorded: readonly string[],
-  ): Promise<Claim> {
+  ): Promise<ReleaseClaim> {
     const { ref } = this;
     const isEntitled = this.trusted || target.kubeconfig !== undefined;
     // Being able to read a release in another namespace is no right to it. Having stored one of its revisions is.
@@ -67,13 +67,13 @@ export class Claimant {
 }
 
 /** False from the moment that the object names another release, namespace or cluster, whatever its pass is doing. */
-export function isStillWanted({ ref: { uid }, target }: Claim, { ref, release, destination }: Owner): boolean {
+export function isStillWanted({ ref: { uid }, target }: ReleaseClaim, { ref, release, destination }: Owner): boolean {
   if (ref.uid !== uid || destination.kind === 'unknown' || releaseKey(release) !== releaseKey(target)) return false;
   return clusterOf(target) === (destination.kind === 'remote' ? clusterNameOf(destination.secret) : undefined);
 }
 
 /** A managed release is healed unless something says otherwise. Its manifest is trusted if it is Keelson's own. */
-export function policyOf(claim: Claim, owner: Owner, release: Release, trusted: boolean): ManagedPolicy {
+export function policyOf(claim: ReleaseClaim, owner: Owner, release: Release, trusted: boolean): ManagedPolicy {
   const { kubeconfig, actAs, targetNamespace } = claim.target;
   // With Keelson's own rights, an untrusted object may not have healed what it could not install.
   const hasOwnRights = kubeconfig !== undefined || (actAs !== undefined && actAs === owner.policy.actAs);

@@ -12,7 +12,7 @@ import { count } from '../../report/plain-text.js';
 import { countPaused } from '../../report/report.js';
 import { ensure } from '../../util/collections.js';
 import { driftedIn, errorsIn, type ReleaseView, type Subject } from '../events.js';
-import { type Claim, clusterOf, isStillWanted, policyOf } from './claim.js';
+import { clusterOf, isStillWanted, policyOf, type ReleaseClaim } from './claim.js';
 
 /** `cluster` names the kubeconfig Secret of another cluster. */
 function placeKey(release: ReleaseId, cluster: string | undefined): string {
@@ -21,7 +21,7 @@ function placeKey(release: ReleaseId, cluster: string | undefined): string {
 
 /** Which object manages which release: the link between the lifecycle and the drift guard. */
 export class ManagedReleases {
-  readonly #claims = new Map<string, Claim>();
+  readonly #claims = new Map<string, ReleaseClaim>();
   readonly #byPlace = new Map<string, Set<string>>();
   readonly #drift = new Map<string, StatusUpdate['drift']>();
   readonly #pauses = new Map<string, string>();
@@ -31,11 +31,11 @@ export class ManagedReleases {
     private readonly trust: OwnerTrust,
   ) {}
 
-  get(key: string): Claim | undefined {
+  get(key: string): ReleaseClaim | undefined {
     return this.#claims.get(key);
   }
 
-  set(key: string, claim: Claim | undefined): void {
+  set(key: string, claim: ReleaseClaim | undefined): void {
     const before = this.#claims.get(key);
     const place = before && placeKey(before.target, clusterOf(before.target));
     if (place && this.#byPlace.get(place)?.delete(key) && this.#byPlace.get(place)?.size === 0)
@@ -49,7 +49,7 @@ export class ManagedReleases {
     return [...(this.#byPlace.get(placeKey(release, cluster)) ?? [])];
   }
 
-  claimsAt(release: ReleaseId, cluster: string | undefined): Claim[] {
+  claimsAt(release: ReleaseId, cluster: string | undefined): ReleaseClaim[] {
     return this.keysAt(release, cluster).flatMap((key) => this.#claims.get(key) ?? []);
   }
 

@@ -4,7 +4,7 @@ import type { ReleaseId } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
 import { hasStatus, NotTrustedError } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
-import type { Resource } from '../../kube/resource.js';
+import type { ApiKind, Resource } from '../../kube/resource.js';
 import { blockedPhase, type Publish, RELEASE_PAUSED } from '../../lifecycle/converge.js';
 import type { Target } from '../../lifecycle/desired.js';
 import { Blocked, type Inputs, type ManagedApi, NOT_TRUSTED, notTrusted } from '../../lifecycle/managed-api.js';
@@ -12,6 +12,7 @@ import { handBack, type Reconciled, reconcile } from '../../lifecycle/reconcile.
 import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { describeRef, groupKind, refOf } from '../../manifest/object.js';
 import type { Owner } from '../../owners/owner.js';
+import type { OwnerIndex } from '../../owners/owner-index.js';
 import type { LoadedOwner } from '../../owners/owner-types.js';
 import type { Policy } from '../../policy/policy.js';
 import type { ProgramMemory } from '../../programs/program-memory.js';
@@ -24,9 +25,7 @@ import { backOff } from '../../util/delay.js';
 import { messageOf } from '../../util/errors.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import type { ControllerEvent, Events } from '../events.js';
-import type { BindingWatch } from '../policies/binding-watch.js';
-import type { OwnerWatch } from '../policies/owner-watch.js';
-import { type Claim, Claimant, clusterOf } from './claim.js';
+import { Claimant, clusterOf, type ReleaseClaim } from './claim.js';
 import { keepCompanions } from './companions.js';
 import { ManagedObject } from './managed-object.js';
 import { ManagedReleases } from './managed-releases.js';
@@ -46,13 +45,23 @@ export interface ManageSettings extends Pick<Inputs, 'noCrossNamespaceRefs'> {
   readonly programs: ProgramMemory;
 }
 
+/** What the manager needs to know of the HelmRelease and Release objects in the cluster. */
+interface Owners {
+  readonly index: OwnerIndex;
+  objectsOf(kind: ApiKind): JsonObject[];
+  /** Gives the resource that serves a kind, or undefined if its CRD is not installed. */
+  resourceOf(kind: ApiKind): Resource | undefined;
+  /** Gives the size of an object's spec, and the namespace that is charged for reading it. */
+  footprintOf(key: string): { readonly namespace: string; readonly bytes: number };
+}
+
 export interface ManagerOptions extends ManageSettings, Omit<ReleaseClientOptions, 'inTurn' | 'upstream'> {
   readonly watches: Watches;
   readonly events: Events;
   /** For the managed objects themselves, in the controller's own cluster. */
   readonly client: KubeClient;
-  readonly owners: OwnerWatch;
-  readonly bindings: BindingWatch;
+  readonly owners: Owners;
+  readonly bindings: { mayHaveClusterRights(namespace: string): boolean };
   readonly defaultServiceAccount: string | undefined;
   /** False while owners, policies or bindings may be out of date. */
   policiesKnown(): boolean;
@@ -302,7 +311,7 @@ export class Manager implements Component {
     );
   }
 
-  #claim(key: string, claim: Claim | undefined): void {
+  #claim(key: string, claim: ReleaseClaim | undefined): void {
     const before = this.releases.get(key);
     this.releases.set(key, claim);
     for (const one of [before, claim])

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import type { KubeClient } from '../../kube/client.js';
 import { truncate } from '../../kube/conditions.js';
+import { EVENTS } from '../../kube/resource.js';
 import { plain } from '../../report/plain-text.js';
 import type { Component } from '../../runtime/component.js';
 import { formatTime } from '../../util/duration.js';
@@ -10,7 +11,6 @@ import type { Logger } from '../../util/logger.js';
 import type { ControllerEvent, Notice } from '../events.js';
 import { noticeOf } from './notices.js';
 
-const EVENTS = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
 /** Beyond this backlog Events are dropped. The log has the same lines. */
 const MAX_WAITING = 2000;
 

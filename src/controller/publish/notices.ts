@@ -1,7 +1,7 @@
 import { describeRef } from '../../manifest/object.js';
 import type { ReportedChange } from '../../report/report.js';
 import { describeAuthor } from '../../report/wording.js';
-import type { Subscriber } from '../../runtime/event-bus.js';
+import type { Subscriber } from '../../runtime/component.js';
 import type { Logger } from '../../util/logger.js';
 import { type ControllerEvent, type DriftEvent, errorsIn, type Notice, subjectKey } from '../events.js';
 

@@ -24,7 +24,7 @@ export function withoutNewerFields(whole: DriftReportStatus): DriftReportStatus 
   return { ...status, objects, pauses: status.pauses?.map(({ user: _user, ...pause }) => pause) };
 }
 
-export function statusOf(view: ReleaseView, previous: PreviousStatus, now: number): DriftReportStatus {
+export function reportStatusOf(view: ReleaseView, previous: PreviousStatus, now: number): DriftReportStatus {
   const { report, subject } = view;
   const listed = report.objects.filter(({ state }) => state !== 'in-sync');
   const { truncated, ...beyond } = findingsBeyondDrift(report);

@@ -15,7 +15,7 @@ import type { ControllerEvent, ReleaseView, Subject } from '../events.js';
 import { type DriftReportStatus, driftReportStatusSchema } from './crds.js';
 import { describeDrift } from './notices.js';
 import { ownersToWrite, owningRoles, ReportOwner, type RoleReference } from './report-owner.js';
-import { type EarlierReport, type PreviousStatus, statusOf, withoutNewerFields } from './report-status.js';
+import { type EarlierReport, type PreviousStatus, reportStatusOf, withoutNewerFields } from './report-status.js';
 
 export interface StoredReport extends PreviousStatus {
   readonly place: { readonly namespace?: string; readonly name: string };
@@ -137,7 +137,7 @@ export class ReportWriter implements Component {
       conditions: stored?.conditions ?? [],
       lastCorrection: this.#corrections.get(key) ?? stored?.lastCorrection,
     };
-    const whole = statusOf(view, previous, this.now());
+    const whole = reportStatusOf(view, previous, this.now());
     const status = this.#crdIsOlder ? withoutNewerFields(whole) : whole;
     if (digestOf(status) === stored?.digest && owners === stored.owners) return;
     const place = placeOf(view.subject);

@@ -8,7 +8,7 @@ import { eventsIn, showEntry, showHappening } from '../../report/journal.js';
 import { fairLimit } from '../../runtime/fair-limit.js';
 import { formatTime } from '../../util/duration.js';
 import type { RecordAccess } from '../events.js';
-import type { AuditEvent } from './open-drift.js';
+import type { AuditEntry } from './open-drift.js';
 
 /** An unconfirmed heal that is older than this was cut short. */
 const UNDER_WAY_MS = 60_000;
@@ -19,7 +19,7 @@ const SHARE_OF_HISTORY = 0.25;
 const journalTurns = fairLimit(2);
 
 /** `underWay` are heals by command that are not confirmed yet, and so are recorded later. */
-type Commands = Readonly<{ events: AuditEvent[]; underWay: AuditEvent[] }>;
+type Commands = Readonly<{ events: AuditEntry[]; underWay: AuditEntry[] }>;
 
 /** Follows the pauses, resumes, undos and heals that people run. Earlier ones are left to `history`. */
 export class CommandFollower {
@@ -39,7 +39,7 @@ export class CommandFollower {
   }
 
   /** It sends a request only if the metadata shows a new command. */
-  async see(state: StateSummary | undefined, now: number): Promise<AuditEvent[]> {
+  async see(state: StateSummary | undefined, now: number): Promise<AuditEntry[]> {
     const behind = state && Number(state.resourceVersion) <= this.#version;
     if (!behind && (state?.serial ?? 0) !== this.#serial) return (await this.read(now)).events;
     const pauses = behind ? this.#pauses : (state?.pauses ?? []);
@@ -51,7 +51,7 @@ export class CommandFollower {
   }
 
   /** The line for the end of the release, with all its records. */
-  uninstalled(now: number): Promise<AuditEvent> {
+  uninstalled(now: number): Promise<AuditEntry> {
     return journalTurns(this.release.namespace, () => this.#uninstalled(now));
   }
 
@@ -83,7 +83,7 @@ export class CommandFollower {
     };
   }
 
-  async #uninstalled(now: number): Promise<AuditEvent> {
+  async #uninstalled(now: number): Promise<AuditEntry> {
     const records = await this.#records();
     this.access.redactor.learnHealedSecrets(records.entries);
     const journal = records.entries.map((entry) => this.#show(entry));
@@ -95,7 +95,7 @@ export class CommandFollower {
     return this.access.store.records(new JournalAllowance(SHARE_OF_HISTORY));
   }
 
-  #advance({ commands, pauses, entries }: Records, now: number): AuditEvent[] {
+  #advance({ commands, pauses, entries }: Records, now: number): AuditEntry[] {
     const after = unexpired(pauses, now);
     const happenings = replay(this.#pauses, commands, after, formatTime(now));
     this.#pauses = after;
@@ -106,7 +106,7 @@ export class CommandFollower {
     });
   }
 
-  #healed(entry: NumberedEntry): AuditEvent {
+  #healed(entry: NumberedEntry): AuditEntry {
     const { object, changes, healedBy, id } = this.#show(entry);
     return { event: 'healed', object, changes, user: healedBy, manual: true, id: id.toString() };
   }

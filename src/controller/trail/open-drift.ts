@@ -10,7 +10,7 @@ import { groupBy } from '../../util/collections.js';
 import type { DriftEvent, ReleaseView } from '../events.js';
 
 /** An audit line without its time, release and cluster, which are added when it is written. */
-export type AuditEvent = Omit<AuditLine, 'time' | 'release' | 'cluster'>;
+export type AuditEntry = Omit<AuditLine, 'time' | 'release' | 'cluster'>;
 
 interface Difference {
   readonly event: 'drift' | 'opted-out';
@@ -61,7 +61,7 @@ function identityOf({ event, change: { type, actual, at } }: Difference): string
   return stringifyJson([event, type, value, value.includes(HIDDEN) && at]);
 }
 
-function grouped(found: readonly (Omit<Difference, 'event'> & Pick<AuditEvent, 'event'>)[]): AuditEvent[] {
+function grouped(found: readonly (Omit<Difference, 'event'> & Pick<AuditEntry, 'event'>)[]): AuditEntry[] {
   const groups = groupBy(found, (one) =>
     stringifyJson([one.event, objectKey(one.object), one.reason, one.change.user]),
   );
@@ -77,7 +77,7 @@ export class OpenDrift {
   #started = false;
 
   /** Gives the events for what this view shows that the last did not, and for what it no longer shows. */
-  see({ report, unchecked = 0, ignoresOptOuts }: ReleaseView): AuditEvent[] {
+  see({ report, unchecked = 0, ignoresOptOuts }: ReleaseView): AuditEntry[] {
     const { objects, revision } = report;
     const differences = objects.flatMap((object) => differencesIn(object, ignoresOptOuts));
     const present = new Map(differences.map((one) => [placeOf(one.object, one.change), one]));
@@ -87,7 +87,7 @@ export class OpenDrift {
     });
     for (const [place, one] of fresh) this.#recorded.set(place, { ...one, revision });
     const atStart = this.#started ? undefined : true;
-    const begun = grouped(fresh.map(([, one]) => one)).map((event): AuditEvent => ({ ...event, atStart }));
+    const begun = grouped(fresh.map(([, one]) => one)).map((event): AuditEntry => ({ ...event, atStart }));
     // What has not been looked at is not gone.
     if (unchecked > 0 || report.checked === 0) return begun;
     this.#started = true;
@@ -141,8 +141,8 @@ function isDeletion({ change }: Difference): boolean {
   return change.type === 'missing' || change.path === '/metadata/deletionTimestamp';
 }
 
-/** Gives the audit event for a guard's event. `drift` is the object's open drift, whose own lines `OpenDrift` makes. */
-export function auditEventOf(event: DriftEvent, drift: readonly ReportedChange[]): AuditEvent | undefined {
+/** Gives the audit entry for a guard's event. `drift` is the object's open drift, whose own lines `OpenDrift` makes. */
+export function auditEntryOf(event: DriftEvent, drift: readonly ReportedChange[]): AuditEntry | undefined {
   const about = (changes: readonly ReportedChange[]) => ({
     object: bareRef(event.object),
     changes,

@@ -9,7 +9,7 @@ import type { Logger } from '../../util/logger.js';
 import { retry } from '../../util/retry.js';
 import { type DriftEvent, type RecordAccess, type ReleaseView, type Subject, subjectKey } from '../events.js';
 import { CommandFollower } from './command-follower.js';
-import { type AuditEvent, auditEventOf, OpenDrift } from './open-drift.js';
+import { type AuditEntry, auditEntryOf, OpenDrift } from './open-drift.js';
 
 const READING = { attempts: 3, waitMs: 500, on: isUnanswered } as const;
 
@@ -33,7 +33,7 @@ export class ReleaseTrail {
   ) {}
 
   record(event: DriftEvent): void {
-    if (event.kind === 'denied') this.#write([auditEventOf(event, []) ?? []].flat(), this.scope.now());
+    if (event.kind === 'denied') this.#write([auditEntryOf(event, []) ?? []].flat(), this.scope.now());
     else this.#held.push(event);
   }
 
@@ -60,12 +60,12 @@ export class ReleaseTrail {
     return this.#inTurn(async (now) => {
       const heals = held.filter((event) => event.kind === 'corrected');
       for (const { object, changes } of heals) this.#open.forget(object, changes);
-      const healed = heals.flatMap((event) => auditEventOf(event, []) ?? []);
+      const healed = heals.flatMap((event) => auditEntryOf(event, []) ?? []);
       this.#write(healed, now);
       const seen = await this.#withoutHealsByCommand(view ? this.#open.see(view) : [], now);
       const troubles = held
         .filter(({ kind }) => kind !== 'corrected' && kind !== 'detected')
-        .flatMap((event) => auditEventOf(event, this.#open.changesOn(event.object)) ?? []);
+        .flatMap((event) => auditEntryOf(event, this.#open.changesOn(event.object)) ?? []);
       this.#write([...seen, ...troubles], now);
     });
   }
@@ -76,7 +76,7 @@ export class ReleaseTrail {
     return this.#inTurn(async (now) => {
       const commands = new CommandFollower(this.subject, access, undefined, now);
       const event = await retry(READING, () => commands.uninstalled(now)).catch(
-        (error: unknown): AuditEvent => ({
+        (error: unknown): AuditEntry => ({
           event: 'uninstalled',
           changes: [],
           reason: `Its journal could not be read: ${messageOf(error)}`,
@@ -88,11 +88,11 @@ export class ReleaseTrail {
   }
 
   /** A command saves its entry before it writes, so a read tells its heal from drift that went by itself. */
-  async #withoutHealsByCommand(seen: readonly AuditEvent[], now: number): Promise<readonly AuditEvent[]> {
+  async #withoutHealsByCommand(seen: readonly AuditEntry[], now: number): Promise<readonly AuditEntry[]> {
     if (!seen.some(({ event }) => event === 'resolved')) return seen;
     const { events = [], underWay = [] } = (await this.#commands?.read(now).catch(this.#warn)) ?? {};
     this.#writeCommands(events, now);
-    const placesOf = ({ object, changes }: AuditEvent): string[] =>
+    const placesOf = ({ object, changes }: AuditEntry): string[] =>
       changes.map(({ field }) => `${object && objectKey(object)} ${field}`);
     const healed = new Set([...events, ...underWay].filter(({ event }) => event === 'healed').flatMap(placesOf));
     return seen.flatMap((one) => {
@@ -103,7 +103,7 @@ export class ReleaseTrail {
     });
   }
 
-  #writeCommands(events: readonly AuditEvent[], now: number): void {
+  #writeCommands(events: readonly AuditEntry[], now: number): void {
     for (const { event, object, changes } of events)
       if (event === 'healed' && object) this.#open.markHealed(object, changes);
     this.#write(events, now);
@@ -120,7 +120,7 @@ export class ReleaseTrail {
     this.scope.log.warn({ release: subjectKey(this.subject) }, message);
   };
 
-  #write(events: readonly AuditEvent[], now: number): void {
+  #write(events: readonly AuditEntry[], now: number): void {
     const { namespace, name, remote } = this.subject;
     const time = formatTime(now);
     for (const { event, ...rest } of events)

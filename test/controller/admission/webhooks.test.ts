@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { addressOf, registrationName } from '../../../src/controller/admission/options.js';
-import { EVENTS, webhooksFor } from '../../../src/controller/admission/webhooks.js';
-import { CONFIG_MAPS, LEASES, NAMESPACES, type Resource } from '../../../src/kube/resource.js';
+import { listenAddressOf, registrationName } from '../../../src/controller/admission/options.js';
+import { webhooksFor } from '../../../src/controller/admission/webhooks.js';
+import { CONFIG_MAPS, EVENTS, LEASES, NAMESPACES, type Resource } from '../../../src/kube/resource.js';
 
 const entriesFor = (...resources: Resource[]) => webhooksFor({ resources, namespaces: undefined }, {}, 'id');
 
@@ -32,6 +32,6 @@ test('watchers of different scopes, shards, Leases or Services have different re
 
 test.each(['0.0.0.0', '::'])('%s is an address only behind a Service', (host) => {
   const listen = { host, port: 1 };
-  expect(() => addressOf({ mode: 'warn', listen })).toThrow('--admission-service');
-  expect(addressOf({ mode: 'warn', listen, service: { namespace: 'a', name: 'b' } })).toBe(listen);
+  expect(() => listenAddressOf({ mode: 'warn', listen })).toThrow('--admission-service');
+  expect(listenAddressOf({ mode: 'warn', listen, service: { namespace: 'a', name: 'b' } })).toBe(listen);
 });

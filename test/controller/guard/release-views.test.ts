@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import type { ControllerEvent, ReleaseView } from '../../../src/controller/events.js';
 import { ReleaseViews } from '../../../src/controller/guard/release-views.js';
-import { statusOf } from '../../../src/controller/publish/report-status.js';
+import { reportStatusOf } from '../../../src/controller/publish/report-status.js';
 import type { ReleaseReport, ReportedChange } from '../../../src/report/report.js';
-import { EventBus } from '../../../src/runtime/event-bus.js';
+import { EventBus } from '../../../src/runtime/component.js';
 
 const subject = { namespace: 'shop', name: 'web' };
 const ref = { apiVersion: 'v1', kind: 'ConfigMap', ...subject };
@@ -22,7 +22,7 @@ function viewOf(changes: object[], more: Partial<ReleaseReport> = {}, unchecked 
 
 /** Views of a process that starts after another has stored a report of ann's change. */
 function restarted(stored: object = edit) {
-  const status = statusOf(viewOf([{ ...stored, user: 'ann', firstSeenAt: BEFORE }]), { conditions: [] }, 0);
+  const status = reportStatusOf(viewOf([{ ...stored, user: 'ann', firstSeenAt: BEFORE }]), { conditions: [] }, 0);
   const [events, seen] = [new EventBus<ControllerEvent>(), [] as ControllerEvent[]];
   events.subscribe((event) => seen.push(event));
   const views = new ReleaseViews(events, () => status);

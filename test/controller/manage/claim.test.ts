@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { type Claim, isStillWanted, policyOf } from '../../../src/controller/manage/claim.js';
+import { isStillWanted, policyOf, type ReleaseClaim } from '../../../src/controller/manage/claim.js';
 import { Permit } from '../../../src/engine/permit.js';
 import type { Release } from '../../../src/engine/release/release.js';
 import { fluxOwner } from '../../../src/owners/flux/owners.js';
@@ -12,7 +12,7 @@ function ownerWith(spec: object, uid = 'uid') {
   return fluxOwner({ apiVersion: 'helm.toolkit.fluxcd.io/v2', kind: 'HelmRelease', metadata, spec: { ...spec } });
 }
 
-function claimAs(actAs?: string): Claim {
+function claimAs(actAs?: string): ReleaseClaim {
   const target = { name: 'app', namespace: 'team', targetNamespace: 'team', actAs };
   return { ref: { ...ownerWith({}).ref, uid: 'uid' }, target, releasedDigests: ['own'], governs: true };
 }

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { driftReportStatusSchema } from '../../../src/controller/publish/crds.js';
-import { statusOf, withoutNewerFields } from '../../../src/controller/publish/report-status.js';
+import { reportStatusOf, withoutNewerFields } from '../../../src/controller/publish/report-status.js';
 import type { ReleaseReport, StrayReport } from '../../../src/report/report.js';
 
 const subject = { namespace: 'shop', name: 'web' };
@@ -12,7 +12,7 @@ const stray: StrayReport = { ...ref, tie: 'copy', reason: 'x'.repeat(5000) };
 function status(more: Partial<ReleaseReport>) {
   const blank = { revision: 1, status: 'deployed', pauses: [], errors: [], checked: 1, objects: [] };
   const report: ReleaseReport = { ...subject, ...blank, state: 'in-sync', ...more };
-  return statusOf({ subject, report, mode: 'warn', contested: [], usedRules: [] }, { conditions: [] }, 0);
+  return reportStatusOf({ subject, report, mode: 'warn', contested: [], usedRules: [] }, { conditions: [] }, 0);
 }
 
 test('a risky note is listed although its object is in sync', () => {

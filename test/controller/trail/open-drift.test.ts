@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import type { DriftDetail, DriftEvent, ReleaseView } from '../../../src/controller/events.js';
-import { auditEventOf, OpenDrift } from '../../../src/controller/trail/open-drift.js';
+import { auditEntryOf, OpenDrift } from '../../../src/controller/trail/open-drift.js';
 import type { ObjectReport, ReleaseReport, ReportedChange } from '../../../src/report/report.js';
 import { shown } from '../../support/shown.js';
 
@@ -115,6 +115,6 @@ describe('what befalls an object', () => {
     ],
   ])('becomes its line: %j', (detail, line) => {
     const event: DriftEvent = { ...detail, subject, object: { ...ref, uid: '1' } };
-    expect(auditEventOf(event, [a, b])).toEqual(line && { ...line, object: ref });
+    expect(auditEntryOf(event, [a, b])).toEqual(line && { ...line, object: ref });
   });
 });
