@@ -10,7 +10,7 @@ import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import type { RelayedAnswer } from '../kube/dry-run-relay.js';
 import type { Answer } from '../kube/exchange.js';
-import { statusObject } from '../kube/status.js';
+import { statusObject } from '../kube/wire-format.js';
 import { messageOf } from '../util/errors.js';
 import type { ReleaseId } from './revision-ref.js';
 

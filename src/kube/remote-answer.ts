@@ -5,8 +5,7 @@ import { stringifyJson, tryParseJson } from '../manifest/json-text.js';
 import { readLines, readText } from './answer.js';
 import { addressOf, podOfLog, withoutQuery } from './api-path.js';
 import type { Answer, Exchange } from './exchange.js';
-import { IMMUTABLE_FIELD, statusObject } from './status.js';
-import { JSON_TYPE } from './wire-format.js';
+import { IMMUTABLE_FIELD, JSON_TYPE, statusObject } from './wire-format.js';
 
 const WITHHELD = "A remote cluster's own words are never shown: try the request with kubectl to see them.";
 

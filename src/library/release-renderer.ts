@@ -14,8 +14,7 @@ import type { Environment } from '../kube/connection.js';
 import { setAt } from '../manifest/field-path.js';
 import type { JsonObject } from '../manifest/json.js';
 import { type Owned, readRecipe } from '../owners/read-recipe.js';
-import type { Chart } from '../sources/chart.js';
-import type { ChartRequest } from '../sources/chart-request.js';
+import type { Chart, ChartRequest } from '../sources/chart-request.js';
 import { applyEdits, type Edit } from '../values/edit.js';
 import type { Objects } from '../values/gaps.js';
 

@@ -4,7 +4,7 @@ import type { ReleaseId } from '../helm/revision-ref.js';
 import type { KubeconfigRef } from '../kube/config/secret-kubeconfig.js';
 import type { JsonObject } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
-import type { Chart } from '../sources/chart.js';
+import type { Chart } from '../sources/chart-request.js';
 
 /** Where a release is, and as whom it is reached. `namespace` stores it. */
 export interface Target extends ReleaseId {

@@ -5,8 +5,7 @@ import type { ApiKind } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
 import { describeProblem, type Problem } from '../policy/validate.js';
-import type { Chart } from '../sources/chart.js';
-import type { ChartRequest } from '../sources/chart-request.js';
+import type { Chart, ChartRequest } from '../sources/chart-request.js';
 import { KeelsonError } from '../util/errors.js';
 import type { Desired, Target, UninstallOptions } from './desired.js';
 

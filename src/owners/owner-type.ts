@@ -7,7 +7,7 @@ import type { JsonObject } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
 import type { ParsedPolicy } from '../policy/policy.js';
 import type { Problem } from '../policy/validate.js';
-import type { Chart } from '../sources/chart.js';
+import type { Chart } from '../sources/chart-request.js';
 import type { ObjectsOf, Owner } from './owner.js';
 
 /** A project whose objects own Helm releases. Every command loads this much of it. */

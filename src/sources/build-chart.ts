@@ -8,9 +8,8 @@ import { parseFirstDocument } from '../manifest/yaml.js';
 import { editYaml } from '../manifest/yaml-editor.js';
 import { KeelsonError } from '../util/errors.js';
 import { assemble } from './assemble.js';
-import type { Chart } from './chart.js';
 import { parseMetadata } from './chart-metadata.js';
-import type { ChartRequest } from './chart-request.js';
+import type { Chart, ChartRequest } from './chart-request.js';
 import type { Fetching, Offer } from './fetching.js';
 import { inside, readToParse, unlessTooLarge } from './files.js';
 

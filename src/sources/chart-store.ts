@@ -12,7 +12,7 @@ import { formatDuration } from '../util/duration.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import { offerOf } from './assemble.js';
 import { buildChart } from './build-chart.js';
-import type { Chart } from './chart.js';
+import type { Chart } from './chart-request.js';
 import { type ChartRequest, type ChartSource, needsSignature } from './chart-request.js';
 import {
   DEFAULT_LIMITS,

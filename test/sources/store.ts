@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { findHelm } from '../../src/helm/program.js';
-import type { Chart } from '../../src/sources/chart.js';
-import type { ChartRequest, ChartSource } from '../../src/sources/chart-request.js';
+import type { Chart, ChartRequest, ChartSource } from '../../src/sources/chart-request.js';
 import { ChartStore } from '../../src/sources/chart-store.js';
 import type { Limits } from '../../src/sources/fetching.js';
 import { cluster } from '../support/shared-cluster.js';

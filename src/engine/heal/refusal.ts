@@ -1,6 +1,6 @@
 import { mayBeDeleted, riskOfCreating, riskOfFinalizing } from '../../drift/special-kinds.js';
 import { hasStatus } from '../../kube/api-error.js';
-import { IMMUTABLE_FIELD } from '../../kube/status.js';
+import { IMMUTABLE_FIELD } from '../../kube/wire-format.js';
 import { describePath } from '../../manifest/field-path.js';
 import type { ObjectRef } from '../../manifest/object.js';
 import { messageOf } from '../../util/errors.js';

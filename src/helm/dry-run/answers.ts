@@ -1,6 +1,5 @@
 import type { RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
-import { statusObject } from '../../kube/status.js';
-import { JSON_TYPE } from '../../kube/wire-format.js';
+import { JSON_TYPE, statusObject } from '../../kube/wire-format.js';
 import { isObject, type JsonObject, listAt, stringAt } from '../../manifest/json.js';
 import { parseJson, stringifyJson } from '../../manifest/json-text.js';
 

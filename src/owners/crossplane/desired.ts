@@ -3,7 +3,7 @@ import type { ActionOptions, Desired, ReleaseOptions, UninstallOptions } from '.
 import type { Inputs } from '../../lifecycle/managed-api.js';
 import { dig, type JsonObject, stringAt } from '../../manifest/json.js';
 import { annotationOf, refOf } from '../../manifest/object.js';
-import type { Chart } from '../../sources/chart.js';
+import type { Chart } from '../../sources/chart-request.js';
 import { parseDuration } from '../../util/duration.js';
 import type { Recipe } from '../owner-type.js';
 import { chartSourceOf } from './chart.js';

@@ -1,6 +1,6 @@
 import { Blocked, type Inputs } from '../../lifecycle/managed-api.js';
 import { type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
-import type { Chart } from '../../sources/chart.js';
+import type { Chart } from '../../sources/chart-request.js';
 import { needsSignature } from '../../sources/chart-request.js';
 import { SourceError, VerificationError } from '../../sources/fetching.js';
 import { KeelsonError } from '../../util/errors.js';

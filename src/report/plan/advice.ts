@@ -4,7 +4,7 @@ import type { ManualChange, ObjectOutcome, Problem } from '../../engine/plan/obj
 import type { Rehearsal } from '../../engine/plan/rehearse.js';
 import { isFieldConflict, lacksRight, type Refusal } from '../../helm/dry-run/answers.js';
 import { STORAGE } from '../../helm/storage.js';
-import { IMMUTABLE_FIELD } from '../../kube/status.js';
+import { IMMUTABLE_FIELD } from '../../kube/wire-format.js';
 import { isSecret } from '../../manifest/object.js';
 import { groupBy } from '../../util/collections.js';
 
