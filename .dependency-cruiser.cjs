@@ -36,6 +36,16 @@ module.exports = {
     rule('every-file-is-in-a-layer', { path: '^src/', pathNot: within(LAYERS.flat()) }, {}),
     rule('no-cycle', {}, { circular: true }),
     rule(
+      'features-of-watch-import-only-its-events',
+      { path: '^src/controller/(strays|admission|manage|notify)/' },
+      { path: '^src/controller/', pathNot: '^src/controller/($1/|events\\.ts$)' },
+    ),
+    rule(
+      'the-trail-imports-only-events-and-the-notifier',
+      { path: '^src/controller/trail/' },
+      { path: '^src/controller/', pathNot: '^src/controller/(trail/|notify/notifier\\.ts$|events\\.ts$)' },
+    ),
+    rule(
       'owners-are-independent',
       { path: '^src/owners/([^/]+)/' },
       { path: '^src/owners/[^/]+/', pathNot: '^src/owners/$1/' },

@@ -80,12 +80,12 @@ export class Leader implements Component {
     const { client, clientFrom, namespace, shard, rules, remoteClusters, defaultServiceAccount, log, now } = options;
     const cluster = new Cluster(client, now);
     const events: Events = new EventBus();
-    const policiesKnown = (): boolean => this.#policies.ready && this.#owners.ready && this.#bindings.ready;
+    const policiesReady = (): boolean => this.#policies.ready && this.#owners.ready && this.#bindings.ready;
     const reports = {
       ready: (): boolean => this.#reports.ready,
       stored: (subject: Subject) => this.#reports.stored(subject),
     };
-    const shared = { rules, log, events, policiesKnown, reports };
+    const shared = { rules, log, events, policiesReady, reports };
     const trust = new OwnerTrust(
       { trust: rules.trust, remoteClusters },
       {
@@ -128,7 +128,7 @@ export class Leader implements Component {
       events,
       clientFrom,
       trust,
-      policiesKnown,
+      policiesReady,
       defaultServiceAccount,
       bindings: this.#bindings,
       owners: this.#owners,

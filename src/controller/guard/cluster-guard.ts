@@ -17,13 +17,13 @@ import { ensure, onFirstUse } from '../../util/collections.js';
 import { messageOf } from '../../util/errors.js';
 import type { ControllerEvent, RecordAccess, Subject } from '../events.js';
 import type { EarlierReport } from '../publish/report-status.js';
-import { Surroundings } from '../strays/surroundings.js';
 import { AutoscalerWatch } from './autoscaler-watch.js';
 import { KindWatches } from './kind-watches.js';
 import { type ClusterScope, ReleaseGuard } from './release-guard.js';
 import { announceUninstall, recordAccess } from './release-publisher.js';
 import { ReleaseViews } from './release-views.js';
 import { StorageWatch } from './storage-watch.js';
+import { Surroundings } from './surroundings.js';
 
 const CONCURRENCY = 16;
 /** A namespace with a backlog of slow releases leaves places for the others. */
@@ -148,7 +148,7 @@ export class ClusterGuard implements Component {
   }
 
   get ready(): boolean {
-    return this.synced && this.#components.ready && this.options.policiesKnown();
+    return this.synced && this.#components.ready && this.options.policiesReady();
   }
 
   /** True if it is ready, and has no reason to think that what it knows is out of date. */
@@ -246,7 +246,7 @@ export class ClusterGuard implements Component {
   /** True if all that a release is judged by has been read. */
   get #inputsReady(): boolean {
     const preparing = this.#phase === 'waiting' && !(this.#prefetched && this.options.reports.ready());
-    return this.storage.ready && this.options.policiesKnown() && !preparing;
+    return this.storage.ready && this.options.policiesReady() && !preparing;
   }
 
   #advance(): void {
@@ -272,23 +272,10 @@ export class ClusterGuard implements Component {
     if (this.#allWatches.some(({ lagging }) => lagging)) await this.#catchUp(key);
     if (this.#stopped || !this.#inputsReady) return void this.#deferred.add(key);
     this.#changedAt.delete(key);
-    const { cluster, events, rules, subjectOf } = this.options;
+    const { cluster, subjectOf } = this.options;
     const { stored, state } = this.storage.find(key);
     const subject = stored && stored.head.status !== 'uninstalled' ? subjectOf(stored) : undefined;
-    if (!stored || !subject) {
-      const gone = this.#releases.get(key);
-      const mayWrite = rules.mode === 'heal' || gone?.mode === 'heal';
-      this.#dropGuard(key);
-      const orphan = state && mayWrite ? (gone?.subject ?? subjectOf(state)) : undefined;
-      const isUninstalled = !stored || stored.head.status === 'uninstalled';
-      const told = isUninstalled
-        ? this.#announceUninstall(key, gone?.subject ?? orphan, gone?.access, state)
-        : undefined;
-      if (gone) events.emit({ kind: 'release-gone', subject: gone.subject });
-      await told;
-      if (state && orphan) await removeOrphanedState(cluster, state);
-      return;
-    }
+    if (!stored || !subject) return this.#letGo(key, !stored || stored.head.status === 'uninstalled', state);
     if (this.#rewound.has(key)) this.#dropGuard(key);
     const wake = (urgent: boolean): void => {
       this.#changedAt.set(key, performance.now());
@@ -301,6 +288,19 @@ export class ClusterGuard implements Component {
       const { dueAt } = release;
       if (dueAt !== undefined) this.#queue.addAfter(key, Math.max(50, dueAt - cluster.now()));
     }
+  }
+
+  /** Stops guarding a release that is uninstalled or no longer this guard's, and removes its state where it may write. */
+  async #letGo(key: string, isUninstalled: boolean, state: StateSummary | undefined): Promise<void> {
+    const { cluster, events, rules, subjectOf } = this.options;
+    const gone = this.#releases.get(key);
+    const mayWrite = rules.mode === 'heal' || gone?.mode === 'heal';
+    this.#dropGuard(key);
+    const orphan = state && mayWrite ? (gone?.subject ?? subjectOf(state)) : undefined;
+    const recordsRead = isUninstalled && this.#announceUninstall(key, gone?.subject ?? orphan, gone?.access, state);
+    if (gone) events.emit({ kind: 'release-gone', subject: gone.subject });
+    await recordsRead;
+    if (state && orphan) await removeOrphanedState(cluster, state);
   }
 
   /** Someone may have set a policy to warn, or suspended an owner, just before an edit. Polls must show that first. */
@@ -330,9 +330,9 @@ export class ClusterGuard implements Component {
     state: StateSummary | undefined,
   ): Promise<void> {
     const { cluster, events } = this.options;
-    const told = state !== undefined && Object.is(this.#uninstalled.get(key), state.firstDeployedAt);
+    const announced = state !== undefined && Object.is(this.#uninstalled.get(key), state.firstDeployedAt);
     if (!state) this.#uninstalled.delete(key);
-    if (!subject || (told && !known)) return;
+    if (!subject || (announced && !known)) return;
     if (state) this.#uninstalled.set(key, state.firstDeployedAt);
     await announceUninstall(events, subject, known ?? recordAccess(cluster, subject, state?.firstDeployedAt ?? 0));
   }

@@ -16,10 +16,10 @@ import { Redactor } from '../../report/redact.js';
 import type { ObjectReport, ReleaseReport } from '../../report/report.js';
 import { ensure } from '../../util/collections.js';
 import type { Events, RecordAccess, ReleaseView, Subject } from '../events.js';
-import type { Surroundings } from '../strays/surroundings.js';
 import type { ObjectGuard } from './object-guard.js';
 import { isWaiting } from './object-state.js';
 import { type GuardRules, modeOf, type Revision } from './revision.js';
+import type { Surroundings } from './surroundings.js';
 
 /** What a publisher needs from the guard of its cluster. */
 export interface PublisherScope {

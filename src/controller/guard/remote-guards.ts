@@ -23,7 +23,7 @@ const UNLABELLED: Policy = { label: "The lack of its owner's labels on this rele
 const UNREACHABLE = { revision: 0, status: 'unknown', state: 'error', pauses: [], checked: 0, objects: [] } as const;
 
 export interface RemoteOptions
-  extends Pick<ClusterGuardOptions, 'rules' | 'events' | 'log' | 'policiesKnown' | 'reports'> {
+  extends Pick<ClusterGuardOptions, 'rules' | 'events' | 'log' | 'policiesReady' | 'reports'> {
   readonly homeWatches: Watches;
   readonly trust: OwnerTrust;
   readonly now: () => number;
@@ -109,9 +109,9 @@ export class RemoteGuards implements Component {
   }
 
   async #reconcile(): Promise<void> {
-    const { owners, trust, policiesKnown } = this.options;
+    const { owners, trust, policiesReady } = this.options;
     // No server is called before it is known who may name one.
-    this.#awaitsPolicies = !policiesKnown();
+    this.#awaitsPolicies = !policiesReady();
     if (this.#awaitsPolicies) return;
     const problems = new Map<Owner, string>();
     for (const owner of owners()) {

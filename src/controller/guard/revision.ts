@@ -29,7 +29,7 @@ export interface RevisionScope {
   earlierReport(release: Subject): EarlierReport | undefined;
   policiesFor(release: Release): readonly Policy[];
   /** False while policies may be out of date. Nothing is judged then. */
-  policiesKnown(): boolean;
+  policiesReady(): boolean;
 }
 
 /** Gives the mode of a release. Until a revision is loaded, only the controller's own mode is known. */
@@ -59,7 +59,7 @@ export class Revision {
     this.context = new ReleaseContext(cluster, release, {
       requester: { ...rules, purpose: 'watch' },
       policies: scope.policiesFor(release),
-      policiesNow: () => (scope.policiesKnown() ? scope.policiesFor(release) : undefined),
+      policiesNow: () => (scope.policiesReady() ? scope.policiesFor(release) : undefined),
       autoscalers,
       declarers,
       users: previous?.context.users,

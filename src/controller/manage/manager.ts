@@ -64,7 +64,7 @@ export interface ManagerOptions extends ManageSettings, Omit<ReleaseClientOption
   readonly bindings: { mayHaveClusterRights(namespace: string): boolean };
   readonly defaultServiceAccount: string | undefined;
   /** False while owners, policies or bindings may be out of date. */
-  policiesKnown(): boolean;
+  policiesReady(): boolean;
   answersFor(owner: Owner): boolean;
   /** The DriftPolicies that cover a release. */
   policiesFor(release: Release): readonly Policy[];
@@ -133,7 +133,7 @@ export class Manager implements Component {
 
   /** Nothing is acted on before it is known who else is at work, and which other objects there are. */
   #begin(): void {
-    if (this.#begun || !this.#upstream.ready || !this.options.policiesKnown()) return;
+    if (this.#begun || !this.#upstream.ready || !this.options.policiesReady()) return;
     this.#begun = true;
     this.#upstreamChanged();
     const { ownerTypes, owners, watches } = this.options;

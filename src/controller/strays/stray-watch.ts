@@ -19,6 +19,7 @@ import type { StraySection } from '../../report/outside.js';
 import type { Redactor } from '../../report/redact.js';
 import type { StrayReport } from '../../report/report.js';
 import { strayReports, straySection } from '../../report/strays.js';
+import type { Component } from '../../runtime/component.js';
 import type { Events, Notice, Subject } from '../events.js';
 import { type CandidateHost, CandidateWatch } from './candidate-watch.js';
 
@@ -39,7 +40,9 @@ export interface SettledRelease {
 }
 
 /** Keeps the strays of one cluster's releases for `watch`, and announces each new one. */
-export class StrayWatch {
+export class StrayWatch implements Component {
+  /** Neither readiness nor healing waits for the search. */
+  readonly ready = true;
   readonly #releases = new Map<string, { readonly release: Release; found: Strays }>();
   /** By object key, how many of the releases declare it. */
   readonly #declared = new Map<string, number>();
@@ -127,8 +130,8 @@ export class StrayWatch {
     return straySection({ strays, exemptStrays, unlistedKinds }, redactor);
   }
 
-  crdsChanged(group: string | undefined): void {
-    this.#source.crdsChanged(group);
+  start(): void {
+    this.host.watches.crds.subscribe((group) => this.#source.crdsChanged(group));
   }
 
   retry(): void {

@@ -11,8 +11,8 @@ import type { Watches } from '../../runtime/watches.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import type { Events } from '../events.js';
-import { OutsideWatch } from '../guard/outside-watch.js';
-import { concerns, type SettledRelease, StrayWatch } from './stray-watch.js';
+import { concerns, type SettledRelease, StrayWatch } from '../strays/stray-watch.js';
+import { OutsideWatch } from './outside-watch.js';
 
 const CONCURRENCY = 4;
 /** Gathers a burst of changes into one check. */
@@ -83,10 +83,8 @@ export class Surroundings implements Component {
   }
 
   start(): void {
-    this.host.watches.crds.subscribe((group) => {
-      this.#strays.crdsChanged(group);
-      this.#outside.crdsChanged(group);
-    });
+    this.#strays.start();
+    this.host.watches.crds.subscribe((group) => this.#outside.crdsChanged(group));
   }
 
   async stop(): Promise<void> {
