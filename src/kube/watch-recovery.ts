@@ -1,4 +1,4 @@
-import { backOff } from '../util/delay.js';
+import { backOff } from '../util/retry.js';
 import { ConnectionError, hasStatus, isResourceVersionLost } from './api-error.js';
 
 /**

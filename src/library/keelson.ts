@@ -21,7 +21,7 @@ import type { CombinedHistory, History, HistoryFilter } from '../report/history.
 import type { UpgradePlan } from '../report/plan/plan.js';
 import type { Report } from '../report/report.js';
 import { straySection } from '../report/strays.js';
-import { timerDelay } from '../util/delay.js';
+import { timerDelay } from '../util/duration.js';
 import { KeelsonError } from '../util/errors.js';
 import { type HealPlan, planHeal } from './heal-plan.js';
 import { type Kept, keep } from './keep.js';

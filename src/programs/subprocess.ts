@@ -2,8 +2,7 @@
 // the program itself and then wait for its children, and loading one would slow every login by a plugin.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { onAbort } from '../util/abort.js';
-import { timerDelay } from '../util/delay.js';
-import { formatDuration } from '../util/duration.js';
+import { formatDuration, timerDelay } from '../util/duration.js';
 import { KeelsonError } from '../util/errors.js';
 import { type Allowance, type AllowOptions, allowProgram, ProgramMemoryError } from './program-memory.js';
 

@@ -6,7 +6,7 @@ import { LEASES } from '../kube/resource.js';
 import { Watcher } from '../kube/watcher.js';
 import { equal, type JsonObject, numberAt, objectAt, stringAt } from '../manifest/json.js';
 import { onAbort, type Signals, sleep } from '../util/abort.js';
-import { timerDelay } from '../util/delay.js';
+import { timerDelay } from '../util/duration.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
 import { retry } from '../util/retry.js';

@@ -1,4 +1,5 @@
-import { backOff, timerDelay } from '../util/delay.js';
+import { timerDelay } from '../util/duration.js';
+import { backOff } from '../util/retry.js';
 
 export const RETRY_MS = { first: 250, most: 30_000 } as const;
 

@@ -31,3 +31,8 @@ export function formatDuration(milliseconds: number): string {
 export function formatTime(milliseconds: number): string {
   return new Date(milliseconds).toISOString().replace(/\.\d+Z$/, 'Z');
 }
+
+/** Limits a delay to 32 bits, since Node fires a timer with a longer one at once. */
+export function timerDelay(milliseconds: number): number {
+  return Math.min(milliseconds, 2 ** 31 - 1);
+}

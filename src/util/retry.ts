@@ -29,3 +29,8 @@ export async function retry<T>(
     if (wait > 0) await sleep(wait);
   }
 }
+
+/** Gives the wait after so many failures in a row: it doubles from `first` up to `most`. */
+export function backOff(failures: number, { first, most }: { readonly first: number; readonly most: number }): number {
+  return Math.min(most, first * 2 ** Math.max(0, failures - 1));
+}

@@ -6,9 +6,9 @@ import { EVENTS, type Resource } from '../../kube/resource.js';
 import { dig, type JsonObject, objectAt } from '../../manifest/json.js';
 import { labelOf, refOf } from '../../manifest/object.js';
 import { sleep } from '../../util/abort.js';
-import { backOff } from '../../util/delay.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
+import { backOff } from '../../util/retry.js';
 import type { AdmissionService } from './options.js';
 import { PROBE_LABEL } from './webhooks.js';
 

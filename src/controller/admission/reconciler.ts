@@ -3,9 +3,9 @@ import type { Resource } from '../../kube/resource.js';
 import { Watcher, type WatchSpec } from '../../kube/watcher.js';
 import { refOf } from '../../manifest/object.js';
 import { Debounce } from '../../runtime/queue.js';
-import { backOff } from '../../util/delay.js';
 import { messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
+import { backOff } from '../../util/retry.js';
 import type { AdmissionService } from './options.js';
 
 const PAUSE_MS = { first: 50, most: 30_000 } as const;

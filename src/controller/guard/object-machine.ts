@@ -9,8 +9,8 @@ import { stringifyJson } from '../../manifest/json-text.js';
 import { isTerminating, resourceVersionOf } from '../../manifest/object.js';
 import type { ObjectReport } from '../../report/report.js';
 import { RETRY_MS } from '../../runtime/queue.js';
-import { backOff } from '../../util/delay.js';
 import { formatTime } from '../../util/duration.js';
+import { backOff } from '../../util/retry.js';
 import type { DriftDetail } from '../events.js';
 import {
   type CorrectionResult,

@@ -5,7 +5,7 @@ import type { LoadedOwner } from '../../owners/owner-types.js';
 import type { Component } from '../../runtime/component.js';
 import { Informer } from '../../runtime/informer.js';
 import type { Watches } from '../../runtime/watches.js';
-import { timerDelay } from '../../util/delay.js';
+import { timerDelay } from '../../util/duration.js';
 
 /** Shows that the controller of this owner is running. */
 interface Sign {
