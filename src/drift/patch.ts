@@ -1,7 +1,6 @@
 import type { FieldPath } from '../manifest/field-path.js';
-import { declaredPositions, getAt, livePositions } from '../manifest/field-path.js';
+import { declaredPositions, formatPointer, getAt, livePositions } from '../manifest/field-path.js';
 import { type Json, type JsonObject, stringAt } from '../manifest/json.js';
-import { formatPointer } from '../manifest/pointer.js';
 import type { Difference } from './compare.js';
 
 export interface Operation {

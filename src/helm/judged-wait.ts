@@ -1,7 +1,7 @@
 import { buffer } from 'node:stream/consumers';
 import { readLines } from '../kube/answer.js';
 import type { Answer } from '../kube/exchange.js';
-import { isObject, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
+import { isObject, type JsonObject, listAt, objectAt } from '../manifest/json.js';
 import { parseJson, stringifyJson } from '../manifest/json-text.js';
 import { describeRef, isTerminating, refOf, uidOf } from '../manifest/object.js';
 import { onAbort } from '../util/abort.js';
@@ -53,7 +53,7 @@ export class JudgedWait {
     }
     if (!isJson(answer)) return answer;
     const body = await buffer(answer.body);
-    const uid = stringAt(parseJson(body.toString()), 'metadata', 'uid');
+    const uid = uidOf(parseJson(body.toString()));
     if (uid) this.#written.add(uid);
     return { status: answer.status, headers: answer.headers, body };
   }

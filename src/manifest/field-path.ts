@@ -13,7 +13,6 @@ import {
   stringAt,
 } from './json.js';
 import { canonicalJson } from './json-text.js';
-import { formatPointer } from './pointer.js';
 
 /** A list item as a comparison of a manifest with a live object found it. */
 export interface ItemStep {
@@ -148,4 +147,17 @@ function replaced(
 
 function positionOf({ name }: NamedItem, list: Json | undefined): number {
   return listAt(list).findIndex((item) => stringAt(item, 'name') === name);
+}
+
+/** Writes keys and positions as a JSON Pointer. */
+export function formatPointer(tokens: FieldPath<number>): string {
+  return tokens.map((token) => `/${String(token).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+}
+
+/** Returns the tokens of a JSON Pointer, which is empty or starts with a slash. */
+export function parsePointer(pointer: string): string[] {
+  return pointer
+    .split('/')
+    .slice(1)
+    .map((token) => token.replaceAll('~1', '/').replaceAll('~0', '~'));
 }

@@ -1,7 +1,7 @@
 import type { FieldPath, ItemStep, Step } from '../manifest/field-path.js';
+import { formatPointer, parsePointer } from '../manifest/field-path.js';
 import { entriesOf, field, type Json } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
-import { formatPointer, parsePointer } from '../manifest/pointer.js';
 import { KeelsonError } from '../util/errors.js';
 
 /** A JSON Pointer whose segments may also be `*`, `[name=web]`, `[#=DIGEST]` or, at the end, `[order]`. */

@@ -7,9 +7,9 @@ import {
 import type { Release } from '../engine/release/release.js';
 import type { JournalEntry } from '../engine/state/journal-format.js';
 import { type RevisionRef, revisionsInForce } from '../helm/revision-ref.js';
+import { parsePointer } from '../manifest/field-path.js';
 import { entriesOf, isObject, type Json, type JsonObject, objectAt } from '../manifest/json.js';
 import { isSecret } from '../manifest/object.js';
-import { parsePointer } from '../manifest/pointer.js';
 import { RecentValues } from '../util/collections.js';
 import { SecretFinder } from './secret-finder.js';
 import { formsOf, publicNamesOf, type SecretForms } from './secret-forms.js';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { formatPointer, parsePointer } from '../../src/manifest/field-path.js';
 import { digestOf, parseJson, stringifyJson } from '../../src/manifest/json-text.js';
-import { formatPointer, parsePointer } from '../../src/manifest/pointer.js';
 import { parseQuantity } from '../../src/manifest/quantity.js';
 import { parseYaml } from '../../src/manifest/yaml.js';
 

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import pLimit from 'p-limit';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { formatPointer } from '../../src/manifest/field-path.js';
 import { stringifyJson } from '../../src/manifest/json-text.js';
 import { parseLabelSelector } from '../../src/manifest/label-selector.js';
-import { formatPointer } from '../../src/manifest/pointer.js';
 import { parseQuantity } from '../../src/manifest/quantity.js';
 import { parseYaml } from '../../src/manifest/yaml.js';
 import { existsIn, parsePathPattern } from '../../src/policy/path-pattern.js';

@@ -1,8 +1,8 @@
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import { CLUSTER_ROLES, type Resource } from '../../kube/resource.js';
-import { dig, equal, type JsonObject, objectAt, stringAt } from '../../manifest/json.js';
-import { annotationOf, resourceVersionOf } from '../../manifest/object.js';
+import { dig, equal, type JsonObject, objectAt } from '../../manifest/json.js';
+import { annotationOf, resourceVersionOf, uidOf } from '../../manifest/object.js';
 import { KeelsonError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import { hasSameEntries, refusedResources, withoutResources, withPlatformsExpressions } from './platform.js';
@@ -155,7 +155,7 @@ export class Registration {
   async #owners(): Promise<JsonObject[] | undefined> {
     const { client, owner: name } = this.options;
     if (name === undefined) return undefined;
-    const uid = stringAt(await client.get(CLUSTER_ROLES, { name }, { metadataOnly: true }), 'metadata', 'uid');
+    const uid = uidOf(await client.get(CLUSTER_ROLES, { name }, { metadataOnly: true }));
     if (!uid) throw new KeelsonError(`The ClusterRole ${name} does not exist. Create it, or change --admission-owner.`);
     return [{ apiVersion: CLUSTER_ROLES.apiVersion, kind: CLUSTER_ROLES.kind, name, uid }];
   }

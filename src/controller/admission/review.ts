@@ -14,7 +14,7 @@ import type { StoredRelease } from '../../helm/revision-ref.js';
 import type { AdmissionAnswer, AdmissionRequest } from '../../kube/admission.js';
 import { NAMESPACES, type Resource, type Target } from '../../kube/resource.js';
 import { describePath } from '../../manifest/field-path.js';
-import { type JsonObject, stringAt } from '../../manifest/json.js';
+import type { JsonObject } from '../../manifest/json.js';
 import {
   annotationOf,
   groupOf,
@@ -22,6 +22,7 @@ import {
   type ObjectRef,
   refOf,
   resourceVersionOf,
+  uidOf,
 } from '../../manifest/object.js';
 import type { AdmissionMode } from '../../policy/policy.js';
 import type { Redactor } from '../../report/redact.js';
@@ -215,7 +216,7 @@ async function announceDenial({ guard, write, whole }: Offence, { user, oldObjec
     ...change,
     user,
   }));
-  const object = { ...ref, uid: whole ? undefined : stringAt(oldObject, 'metadata', 'uid') };
+  const object = { ...ref, uid: whole ? undefined : uidOf(oldObject) };
   const holder = whole && oldObject ? refOf(oldObject) : undefined;
   events.emit({ kind: 'denied', subject, object, changes, user, holder });
 }

@@ -15,8 +15,8 @@ import type { Change } from '../../engine/state/journal-format.js';
 import { claimOf } from '../../helm/manifest.js';
 import { hasMoved, ReleaseMovedError } from '../../helm/storage.js';
 import { describePath } from '../../manifest/field-path.js';
-import { type JsonObject, stringAt } from '../../manifest/json.js';
-import { isSecret } from '../../manifest/object.js';
+import type { JsonObject } from '../../manifest/json.js';
+import { isSecret, uidOf } from '../../manifest/object.js';
 import { roughWeight } from '../../manifest/weight.js';
 import { objectReport } from '../../report/build.js';
 import type { Redactor } from '../../report/redact.js';
@@ -251,7 +251,7 @@ export class ObjectGuard {
       if (isSecret(ref)) redactor.learnSecretData(live.data);
       else if (inspection.state === 'compared') redactor.learnFrom(ref, live);
     }
-    this.#uid = stringAt(live, 'metadata', 'uid');
+    this.#uid = uidOf(live);
     if (inspection.state === 'compared' && roughWeight(live) > LARGE_OBJECT_BYTES) await collectGarbageIfDue();
     return look;
   }

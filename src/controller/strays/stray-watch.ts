@@ -2,8 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isPersonsTool } from '../../drift/managers.js';
 import type { Candidate } from '../../drift/strays/candidate.js';
 import type { ReleaseContext } from '../../engine/context.js';
-import { claimBy } from '../../engine/release/declaration-index.js';
-import { Declarers } from '../../engine/release/declarers.js';
+import { claimBy, Declarers } from '../../engine/release/declarers.js';
 import type { DeclaredObject, Release } from '../../engine/release/release.js';
 import {
   findStrays,

@@ -1,7 +1,7 @@
 import { OPT_OUT_KEYS } from '../../drift/bookkeeping.js';
+import { parsePointer } from '../../manifest/field-path.js';
 import { stringifyJson } from '../../manifest/json-text.js';
 import { describeRef, type ObjectRef, objectKey } from '../../manifest/object.js';
-import { parsePointer } from '../../manifest/pointer.js';
 import type { AuditLine } from '../../report/audit-line.js';
 import type { Redactor } from '../../report/redact.js';
 import type { ObjectReport, Remark, ReportedChange } from '../../report/report.js';

@@ -6,7 +6,7 @@ import { KeelsonError } from '../../util/errors.js';
 import type { ReleaseContext } from '../context.js';
 import { refusalForClaimant } from '../heal/other-releases.js';
 import { FreshReads } from '../heal/preflight.js';
-import { readDeclarationIndex } from '../release/declaration-index.js';
+import { readDeclarationIndex } from '../release/declarers.js';
 
 /** A person waits while their records are read. */
 const MOST_READ = 4;

@@ -1,6 +1,5 @@
-import { describeItem, type FieldPath, type Step } from '../../manifest/field-path.js';
+import { describeItem, type FieldPath, parsePointer, type Step } from '../../manifest/field-path.js';
 import { entriesOf, field, type Json } from '../../manifest/json.js';
-import { parsePointer } from '../../manifest/pointer.js';
 
 /** A key, or a list item as the report names it. A pointer's segment can be either. */
 interface Segment {

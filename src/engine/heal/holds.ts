@@ -9,7 +9,7 @@ import type { Settings } from '../../policy/settings.js';
 import type { ReleaseContext } from '../context.js';
 import { correctionOf } from '../inspect/dry-run.js';
 import type { Compared, Inspection } from '../inspect/inspection.js';
-import { claimBy } from '../release/declaration-index.js';
+import { claimBy } from '../release/declarers.js';
 import type { HoldCause } from '../state/state-format.js';
 import { claimChanges, claimingRelease } from './other-releases.js';
 

@@ -11,8 +11,8 @@ import type { WriteRefusal } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import type { Inspection } from '../inspect/inspection.js';
 import { isReleaseName, listCatalog, StorageForbiddenError } from '../release/catalog.js';
-import { claimBy, type Declarer, isTemporary, readDeclarationIndex } from '../release/declaration-index.js';
 import type { Unreadable } from '../release/declarers.js';
+import { claimBy, type Declarer, isTemporary, readDeclarationIndex } from '../release/declarers.js';
 import { FLUX_NAMESPACE } from '../trust.js';
 
 /** Releases in these often install into other namespaces. */

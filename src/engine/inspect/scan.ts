@@ -11,11 +11,17 @@ import { type AutoscalerSource, ReleaseContext } from '../context.js';
 import { inspectOutside, type Outside, outsideWarnings } from '../outside/outside.js';
 import type { WriteOptions } from '../permit.js';
 import { OverBudgetError, ReleaseBudget, type Reservation } from '../release/budget.js';
-import { type Catalog, findStored, listCatalog, type Selection } from '../release/catalog.js';
+import {
+  type Catalog,
+  explainEmptyNamespace,
+  findStored,
+  listCatalog,
+  type Selection,
+  unknownRelease,
+} from '../release/catalog.js';
 import { Declarers } from '../release/declarers.js';
 import { type EarlierSecrets, readEarlierSecrets, revisionsToMask } from '../release/earlier-secrets.js';
 import { LiveObjects } from '../release/live-objects.js';
-import { explainEmptyNamespace, unknownRelease } from '../release/not-found.js';
 import { prefetchRecords } from '../release/prefetch.js';
 import { loadRelease, type RecordSource, type Release } from '../release/release.js';
 import { type ActivePause, activePauses } from '../state/pauses.js';

@@ -24,8 +24,7 @@ import type { ReleaseContext } from '../context.js';
 import { confirmDrift } from '../inspect/dry-run.js';
 import { inspectAndRemember } from '../inspect/inspect.js';
 import type { Inspection } from '../inspect/inspection.js';
-import { findStored, StorageForbiddenError } from '../release/catalog.js';
-import { unknownRelease } from '../release/not-found.js';
+import { findStored, StorageForbiddenError, unknownRelease } from '../release/catalog.js';
 import { openRelease } from '../release/open-release.js';
 
 const CONCURRENCY = 16;

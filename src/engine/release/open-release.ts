@@ -6,8 +6,7 @@ import type { PolicySource } from '../cluster-policies.js';
 import { ReleaseContext } from '../context.js';
 import { cachedAutoscalers } from '../inspect/autoscalers.js';
 import type { Requester } from '../permit.js';
-import { listCatalog } from './catalog.js';
-import { unknownRelease } from './not-found.js';
+import { listCatalog, unknownRelease } from './catalog.js';
 import { loadRelease } from './release.js';
 
 /** One release that a person has named, with what governs it if `source` is given. */

@@ -7,7 +7,7 @@ import { objectKey } from '../../manifest/object.js';
 import { groupBy } from '../../util/collections.js';
 import { unlessForbidden } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
-import { claimBy } from '../release/declaration-index.js';
+import { claimBy } from '../release/declarers.js';
 import type { StateKey, StoredAuthors, StoredHolds } from './state-format.js';
 
 // Some of what `watch` has seen cannot be seen again: what it holds, what hooks wrote, and who made the drift that still

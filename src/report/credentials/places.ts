@@ -1,8 +1,8 @@
 // Decides by its place in an object whether a value is hidden. Pure.
 
 import type { FieldPath, ItemStep, NamedItem, Step } from '../../manifest/field-path.js';
+import { parsePointer } from '../../manifest/field-path.js';
 import { dig, entriesOf, field, isObject, type Json, listAt, stringAt } from '../../manifest/json.js';
-import { parsePointer } from '../../manifest/pointer.js';
 import { covers, type PathPattern } from '../../policy/path-pattern.js';
 import { isCredential, isMapOfCredentials, mayBeCredential } from './names.js';
 

@@ -1,6 +1,6 @@
 import { parseFieldSelector } from '../../engine/choice/field-selector.js';
+import { parsePointer } from '../../manifest/field-path.js';
 import { groupOf, type ObjectRef } from '../../manifest/object.js';
-import { parsePointer } from '../../manifest/pointer.js';
 import { keelsonCommand, plain } from '../plain-text.js';
 import type { ReleaseReport, ReportedChange } from '../report.js';
 import { type Content, html } from './markup.js';

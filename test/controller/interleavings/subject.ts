@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { getAt, stepOf } from '../../../src/manifest/field-path.js';
+import { getAt, parsePointer, stepOf } from '../../../src/manifest/field-path.js';
 import type { JsonObject } from '../../../src/manifest/json.js';
-import { parsePointer } from '../../../src/manifest/pointer.js';
 import { parseYaml } from '../../../src/manifest/yaml.js';
 import type { TestCluster } from '../../support/cluster.js';
 import { configMap, deployment, hookPod, object, WEB } from '../../support/manifests.js';

@@ -1,8 +1,7 @@
 import { expect } from 'vitest';
 import { connect, type UpgradePlan } from '../../../src/index.js';
-import { getAt, stepOf } from '../../../src/manifest/field-path.js';
+import { getAt, parsePointer, stepOf } from '../../../src/manifest/field-path.js';
 import { type JsonObject, listAt, objectAt } from '../../../src/manifest/json.js';
-import { parsePointer } from '../../../src/manifest/pointer.js';
 import { cluster } from '../../support/shared-cluster.js';
 
 export const HELMS = { 3: 'helm3', 4: 'helm' } as const;

@@ -1,8 +1,7 @@
 import fc from 'fast-check';
 import { beforeAll, expect, it } from 'vitest';
-import { getAt, stepOf } from '../../../src/manifest/field-path.js';
+import { getAt, parsePointer, stepOf } from '../../../src/manifest/field-path.js';
 import { type Json, listAt, stringAt } from '../../../src/manifest/json.js';
-import { parsePointer } from '../../../src/manifest/pointer.js';
 import { LONG_RUN } from '../../support/long-run.js';
 import { configMap, deployment, object, service, WEB, widgetCrd } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
