@@ -29,7 +29,7 @@ export interface Intent {
 }
 
 /** A write that puts back what an entry saved. It overwrites only what that heal wrote, so it marks that entry instead. */
-export interface Reversal {
+interface Reversal {
   readonly action: 'undo';
   readonly id: number;
   readonly entry: JournalEntry;
