@@ -1,7 +1,7 @@
 import { KEELSON_CRDS } from '../controller/publish/crds.js';
 import type { JsonObject } from '../manifest/json.js';
 import { blockYaml } from '../manifest/yaml-writer.js';
-import { loadOwners } from '../owners/owner-types.js';
+import { loadOwners } from '../owners/read-recipe.js';
 
 /** The CRDs of the sets named: `keelson`, or an owner's name. */
 export async function crdsOf(names: readonly string[]): Promise<JsonObject[]> {

@@ -3,7 +3,7 @@ import type { Cluster } from '../engine/cluster.js';
 import { withAftermath } from '../engine/heal/aftermath.js';
 import { cautionsFor, heal, planHealing, type Resolution } from '../engine/heal/heal.js';
 import type { CheckedRelease, Scan } from '../engine/inspect/scan.js';
-import type { Stray } from '../engine/strays/strays.js';
+import type { Stray, Strays } from '../engine/strays/strays.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { describePath } from '../manifest/field-path.js';
 import { type ObjectRef, objectKey } from '../manifest/object.js';
@@ -31,7 +31,7 @@ export interface HealPlan {
 
 export async function planHeal(
   cluster: Cluster,
-  scan: Scan,
+  scan: Scan<Strays>,
   { recreate = false, prune = false }: { readonly recreate?: boolean; readonly prune?: boolean },
 ): Promise<HealPlan> {
   const plan = await planHealing(scan, recreate);
@@ -60,8 +60,8 @@ export async function planHeal(
   };
 }
 
-function withPrunings(prunings: ReadonlyMap<Stray, Resolution> | undefined): StrayReporter {
-  return (release, redactor) => straySection(release, redactor, prunings);
+function withPrunings(prunings: ReadonlyMap<Stray, Resolution> | undefined): StrayReporter<Strays> {
+  return (found, redactor) => straySection(found, redactor, prunings);
 }
 
 /** What was left out of a plan has still been checked, and is still drift. */
@@ -79,12 +79,12 @@ function withSkipped({ releases, warnings, errors }: Report, plan: Report): Repo
   return reportOf(counted, warnings, errors);
 }
 
-function narrowTo(release: CheckedRelease, changes: readonly ChangeRef[]): Promise<CheckedRelease> {
+function narrowTo(release: CheckedRelease<Strays>, changes: readonly ChangeRef[]): Promise<CheckedRelease<Strays>> {
   const own = changes.filter((change) => releaseKey(change.release) === releaseKey(release.stored));
-  const strays = release.strays?.filter(({ candidate }) =>
+  const strays = release.found.strays.filter(({ candidate }) =>
     own.some(({ object }) => objectKey(object) === candidate.key),
   );
-  return narrowRelease({ ...release, strays }, (inspection) => {
+  return narrowRelease({ ...release, found: { ...release.found, strays } }, (inspection) => {
     const fields = own.filter(({ object }) => objectKey(object) === inspection.object.key).map(({ field }) => field);
     if (fields.length === 0 || release.context.chosen?.has(inspection.object.key) === false) return undefined;
     if (inspection.state !== 'compared') return 'all';

@@ -12,6 +12,8 @@ import { findNamed, findObject } from '../engine/release/object-name.js';
 import { openRelease } from '../engine/release/open-release.js';
 import { type Pause, sameScope } from '../engine/state/pauses.js';
 import { applyChoicesWithStrays, findPausable } from '../engine/strays/named.js';
+import type { Strays } from '../engine/strays/strays.js';
+import { strayFinder } from '../engine/strays/survey.js';
 import { storageDriver } from '../helm/revision-ref.js';
 import { KubeClient } from '../kube/client.js';
 import { loadConnection } from '../kube/config/kubeconfig.js';
@@ -185,7 +187,14 @@ export class Keelson {
   async keep(options: KeepOptions & KeepValuesOptions & { readonly as: 'ignore' | 'patch' | 'values' }): Promise<Kept> {
     const context = await this.#open(options, readPolicies(this.#cluster, options.policies));
     if (options.as !== 'values') return keep(context, options.as);
-    return (await import('./keep-values.js')).keepAsValues(context, options, this.#settings);
+    const [{ keepAsValues }, owners] = await Promise.all([
+      import('./keep-values.js'),
+      import('../owners/read-recipe.js'),
+    ]);
+    return keepAsValues(context, options, {
+      ...this.#settings,
+      readRecipe: (helm) => owners.readRecipe(this.#cluster, context.release, helm, this.#settings.env),
+    });
   }
 
   /** Says what `helm upgrade` will do to the cluster and its manual changes. It changes nothing and runs no hook. */
@@ -210,21 +219,15 @@ export class Keelson {
     return allNamespaces ? undefined : namespace || this.#cluster.client.connection.namespace;
   }
 
-  async #scan(options: HealOptions): Promise<Scan> {
+  async #scan(options: HealOptions): Promise<Scan<Strays>> {
     const { releases = [], policies = [], trust, ignoreUnreadablePolicies, onProgress } = options;
     // A connection may be kept for long, and CRDs come and go.
     this.#cluster.forget();
     const source = readPolicies(this.#cluster, policies, trust);
     const selection = { namespace: this.#namespace(options), names: [...new Set(releases)] };
-    const found = await scan(this.#cluster, {
-      ...selection,
-      policies,
-      trust,
-      ignoreUnreadablePolicies,
-      source,
-      driver: storageDriver(this.#settings.env ?? {}),
-      onProgress,
-    });
+    const driver = storageDriver(this.#settings.env ?? {});
+    const request = { ...selection, policies, trust, ignoreUnreadablePolicies, source, driver, onProgress };
+    const found = await scan(this.#cluster, request, strayFinder(this.#cluster));
     const checked = await applyChoicesWithStrays(
       found.releases.filter((one) => one.state === 'checked'),
       options,

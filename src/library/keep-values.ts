@@ -21,7 +21,7 @@ import { type FileRemoval, fileRemovals } from '../values/removals.js';
 import { search } from '../values/search.js';
 import { meets, Trials } from '../values/trials.js';
 import type { Kept } from './keep.js';
-import { type ReleaseRenderer, type Render, releaseRenderer } from './release-renderer.js';
+import { type ReleaseRenderer, type Render, type RendererOptions, releaseRenderer } from './release-renderer.js';
 import type { Merged } from './write-values.js';
 
 export interface KeepValuesOptions {
@@ -43,7 +43,7 @@ export interface KeptValues extends Kept {
   readonly written: boolean;
 }
 
-interface Settings {
+interface Settings extends Pick<RendererOptions, 'readRecipe'> {
   readonly env: Environment;
   readonly timeoutMs?: number;
 }
@@ -67,7 +67,7 @@ interface Answer {
 export async function keepAsValues(
   context: ReleaseContext,
   options: KeepValuesOptions,
-  { env, timeoutMs }: Settings,
+  { env, timeoutMs, readRecipe }: Settings,
 ): Promise<KeptValues> {
   const stop = new AbortController();
   const stopListening = onAbort([options.signal], (reason) => stop.abort(reason));
@@ -84,7 +84,7 @@ export async function keepAsValues(
       const renderer = await releaseRenderer(context, {
         setting: { helm, folder, signal },
         client,
-        env,
+        readRecipe,
         chart: options.chart,
       });
       const redactor = Redactor.create({ release: context.release, earlier: secrets, masks: context.settings.mask });

@@ -15,8 +15,9 @@ import {
   YamlError,
   YamlLimitError,
 } from '../manifest/yaml.js';
-import type { FileKind, OwnerType } from '../owners/owner-type.js';
-import { OWNER_TYPES } from '../owners/owner-types.js';
+import type { FileKind } from '../owners/owner-type.js';
+import { OWNER_TYPES, type OwnerName } from '../owners/owner-types.js';
+import { loadOwner } from '../owners/read-recipe.js';
 import type { Policy } from '../policy/policy.js';
 import { describeProblem, type Problem } from '../policy/validate.js';
 import { KeelsonError, messageOf } from '../util/errors.js';
@@ -51,9 +52,9 @@ interface Reading {
 /** A policy is read for its drift fields alone, whatever else its object holds. */
 type Depth = 'drift' | 'whole';
 
-const READERS: readonly (FileKind & { readonly owner?: OwnerType })[] = [
+const READERS: readonly (FileKind & { readonly owner?: OwnerName })[] = [
   { kind: 'DriftPolicy', group: /keelson/i, distinctive: true, policyOf: readDriftPolicy },
-  ...OWNER_TYPES.flatMap((owner) => owner.fileKinds.map((kind) => ({ ...kind, owner }))),
+  ...OWNER_TYPES.flatMap((owner) => owner.fileKinds.map((kind) => ({ ...kind, owner: owner.name }))),
 ];
 
 /** Validates a file, a folder's YAML and JSON files, or standard input for `-`, without a cluster. */
@@ -154,8 +155,8 @@ async function read(document: Json, depth: Depth): Promise<Reading | undefined> 
   return { problems: [{ path: ['kind'], message: `"${kind}" is not a kind that Keelson reads.${advice}` }] };
 }
 
-async function readWhole(owner: OwnerType, document: JsonObject, drift: Reading = { problems: [] }): Promise<Reading> {
-  const found = (await owner.load()).check(document);
+async function readWhole(owner: OwnerName, document: JsonObject, drift: Reading = { problems: [] }): Promise<Reading> {
+  const found = (await loadOwner(owner)).check(document);
   const missing = found.filter(({ path, needsValue }) => needsValue && (getAt(document, path) ?? null) === null);
   const told = new Set(drift.problems.map(({ path }) => path.join('/')));
   const wrong = found.filter((problem) => !missing.includes(problem) && !told.has(problem.path.join('/')));

@@ -1,5 +1,4 @@
 import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { ReleaseContext } from '../engine/context.js';
 import { objectsOf } from '../engine/incident/wanted.js';
@@ -10,11 +9,9 @@ import { upgradeBaseOf } from '../helm/revision-ref.js';
 import { readFullRecord } from '../helm/storage.js';
 import { subchartsOf, writeStoredChart } from '../helm/stored-chart.js';
 import { mergeValues } from '../helm/values.js';
-import type { Environment } from '../kube/connection.js';
 import { setAt } from '../manifest/field-path.js';
 import type { JsonObject } from '../manifest/json.js';
-import { type Owned, readRecipe } from '../owners/read-recipe.js';
-import type { Chart, ChartRequest } from '../sources/chart-request.js';
+import type { OwnerRecipe } from '../owners/owner-type.js';
 import { applyEdits, type Edit } from '../values/edit.js';
 import type { Objects } from '../values/gaps.js';
 
@@ -24,7 +21,7 @@ export type Render = { readonly objects: Objects; readonly computed: JsonObject 
 
 /** Renders a release as its next upgrade would, with other values. */
 export interface ReleaseRenderer {
-  readonly owned?: Owned;
+  readonly owned?: OwnerRecipe;
   /** The values that a file of this release would hold. */
   readonly own: JsonObject;
   /** The chart's and the user's values, as far as Helm stores them. */
@@ -37,29 +34,22 @@ export interface ReleaseRenderer {
 export interface RendererOptions {
   readonly setting: HelmSetting;
   readonly client: SnapshotClient;
-  readonly env: Environment;
+  readRecipe(setting: HelmSetting): Promise<OwnerRecipe | undefined>;
   readonly chart?: string;
 }
 
 export async function releaseRenderer(
   { cluster, release }: ReleaseContext,
-  { setting, client, env, chart: named }: RendererOptions,
+  { setting, client, readRecipe, chart: named }: RendererOptions,
 ): Promise<ReleaseRenderer> {
-  const { helm, folder, signal } = setting;
-  const fetchChart = async (request: ChartRequest): Promise<Chart> => {
-    const { ChartStore } = await import('../sources/chart-store.js');
-    // A suspended source is frozen at the last copy, which only its controller has.
-    return new ChartStore({ folder: join(folder, 'charts'), helm, env, signal }).get({ ...request, frozen: false });
-  };
   const ref = upgradeBaseOf(release.stored);
-  const [stored, owned] = await Promise.all([
-    readFullRecord(cluster.client, ref),
-    readRecipe(cluster, release, fetchChart),
-  ]);
+  const [stored, owned] = await Promise.all([readFullRecord(cluster.client, ref), readRecipe(setting)]);
 
   async function chartPath(): Promise<string> {
     if (named !== undefined) return namedChart(named, stored.chart.version, setting);
-    return owned && subchartsOf(stored).length > 0 ? (await owned.chart()).path : writeStoredChart(stored, folder);
+    return owned && subchartsOf(stored).length > 0
+      ? (await owned.chart()).path
+      : writeStoredChart(stored, setting.folder);
   }
   const rehearsal = {
     setting,

@@ -4,7 +4,7 @@ import { dig, equal, field, isObject, type Json, objectAt } from '../manifest/js
 import { type ObjectRef, refOf } from '../manifest/object.js';
 import { firstDocumentIndex, parseDocument, splitDocuments, type YamlDocument, YamlError } from '../manifest/yaml.js';
 import { editYaml } from '../manifest/yaml-editor.js';
-import { valuesHolderOf } from '../owners/read-recipe.js';
+import { valuesHolderOf } from '../owners/owner-types.js';
 import { KeelsonError } from '../util/errors.js';
 import { describeValue } from '../values/edit.js';
 import { hasPlaceholder, templateLine } from '../values/templates.js';

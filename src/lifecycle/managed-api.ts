@@ -4,6 +4,8 @@ import type { Discovery } from '../kube/discovery.js';
 import type { ApiKind } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
+import type { Trust } from '../owners/owner-trust.js';
+import type { Recipe } from '../owners/owner-type.js';
 import { describeProblem, type Problem } from '../policy/validate.js';
 import type { Chart, ChartRequest } from '../sources/chart-request.js';
 import { KeelsonError } from '../util/errors.js';
@@ -16,9 +18,6 @@ export const CONFIG_MAP_KIND: ApiKind = { group: '', kind: 'ConfigMap', versions
 export function holderOf({ inConfigMap }: KubeconfigRef): ApiKind {
   return inConfigMap ? CONFIG_MAP_KIND : SECRET_KIND;
 }
-
-/** Whether an object's namespace is trusted. `advice` begins a sentence on how to trust it, as in "Pass --trust shop". */
-export type Trust = { readonly trusted: true } | { readonly trusted: false; readonly advice: string };
 
 /** What an API may draw on to work out what one of its objects asks for. */
 export interface Inputs {
@@ -204,4 +203,25 @@ export interface ManagedApi {
   annotationsFor?(object: JsonObject): Readonly<Record<string, string>>;
   /** Runs whenever the release is ready. */
   whenReady?(object: JsonObject, target: Target, clients: Clients): Promise<void>;
+}
+
+/** What `--manage`, `check`, `crds` and `keep --as values` need. */
+export interface Management {
+  readonly apis: readonly ManagedApi[];
+  readonly crds: readonly JsonObject[];
+  readonly upstream: UpstreamController;
+  /** Matches the API groups whose CRDs an object may be waiting for. */
+  readonly inputGroups?: RegExp;
+  /** What would keep `--manage` from acting on an object of one of the `fileKinds`. */
+  check(document: JsonObject): Problem[];
+  recipeOf(object: JsonObject, inputs: Inputs): Promise<Recipe>;
+}
+
+/** How to tell that the controller that Keelson stands in for is running. */
+interface UpstreamController {
+  readonly title: string;
+  isDeployment(deployment: { name: string; images: readonly string[]; label(key: string): string }): boolean;
+  isLease(name: string, holder: string): boolean;
+  /** Completes "Stop it ...". */
+  howToStop(deployment: ObjectRef): string;
 }

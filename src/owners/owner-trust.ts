@@ -1,9 +1,11 @@
 import { adviceToTrust, Permit, type WriteOptions } from '../engine/permit.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
-import type { Trust } from '../lifecycle/managed-api.js';
 import type { Policy } from '../policy/policy.js';
 import { matchesAnyGlob } from '../util/glob.js';
 import type { Owner } from './owner.js';
+
+/** Whether an object's namespace is trusted. `advice` begins a sentence on how to trust it, as in "Pass --trust shop". */
+export type Trust = { readonly trusted: true } | { readonly trusted: false; readonly advice: string };
 
 export interface TrustOptions extends Pick<WriteOptions, 'trust'> {
   /** Globs of namespaces whose objects may name other clusters. Trusted namespaces always may. */

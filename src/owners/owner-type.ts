@@ -2,20 +2,15 @@ import type { Release } from '../engine/release/release.js';
 import type { PostRendering } from '../helm/post-renderer.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { ApiKind } from '../kube/resource.js';
-import type { Inputs, ManagedApi } from '../lifecycle/managed-api.js';
 import type { JsonObject } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
 import type { ParsedPolicy } from '../policy/policy.js';
-import type { Problem } from '../policy/validate.js';
-import type { Chart } from '../sources/chart-request.js';
 import type { ObjectsOf, Owner } from './owner.js';
 
-/** A project whose objects own Helm releases. Every command loads this much of it. */
+/** A project whose objects own Helm releases. Every command loads this much of it, and `manage/` has the rest. */
 export interface OwnerType<Name extends string = string> {
   /** One lower-case word, as in `--manage NAME` and `keelson crds --NAME`. */
   readonly name: Name;
-  /** Its place in help texts and output. */
-  readonly order: number;
   readonly crdsHelp: string;
   /** The kinds whose objects each name a release, and their resource name in RBAC. */
   readonly kinds: readonly ApiKind[];
@@ -33,8 +28,6 @@ export interface OwnerType<Name extends string = string> {
   originOf?(release: Release): { namespace: string; name: string } | undefined;
   /** For a type that does not: whether its controller wrote the release. */
   hasStored?(release: Release): boolean;
-  /** Imports the rest, which `diff` has no use for. */
-  load(): Promise<Management>;
 }
 
 /** A kind that `check` and `--policy` read. */
@@ -55,26 +48,12 @@ export interface Recipe {
   /** Values that came from Secrets. */
   readonly secrets: readonly string[];
   readonly postRendering: PostRendering;
-  chart(): Promise<Chart>;
+  chart(): Promise<{ readonly path: string }>;
 }
 
-/** What `--manage`, `check`, `crds` and `keep --as values` need. */
-export interface Management {
-  readonly apis: readonly ManagedApi[];
-  readonly crds: readonly JsonObject[];
-  readonly upstream: UpstreamController;
-  /** Matches the API groups whose CRDs an object may be waiting for. */
-  readonly inputGroups?: RegExp;
-  /** What would keep `--manage` from acting on an object of one of the `fileKinds`. */
-  check(document: JsonObject): Problem[];
-  recipeOf(object: JsonObject, inputs: Inputs): Promise<Recipe>;
-}
-
-/** How to tell that the controller that Keelson stands in for is running. */
-interface UpstreamController {
-  readonly title: string;
-  isDeployment(deployment: { name: string; images: readonly string[]; label(key: string): string }): boolean;
-  isLease(name: string, holder: string): boolean;
-  /** Completes "Stop it ...". */
-  howToStop(deployment: ObjectRef): string;
+/** The recipe of one release's owner. */
+export interface OwnerRecipe extends Recipe {
+  readonly owner: ObjectRef;
+  /** The values in the owner itself. */
+  readonly inline: JsonObject;
 }

@@ -1,24 +1,20 @@
 import type { Release } from '../engine/release/release.js';
 import type { ApiKind } from '../kube/resource.js';
 import type { JsonObject } from '../manifest/json.js';
-import type { Management, OwnerType } from './owner-type.js';
-import * as registry from './registry.js';
+import { groupOf, type ObjectRef } from '../manifest/object.js';
+import { crossplane } from './crossplane/index.js';
+import { flux } from './flux/index.js';
+import type { OwnerType } from './owner-type.js';
 
-export type OwnerName = (typeof registry)[keyof typeof registry]['name'];
+export type OwnerName = 'flux' | 'crossplane';
 
-export const OWNER_TYPES: readonly OwnerType<OwnerName>[] = Object.values(registry).sort((a, b) => a.order - b.order);
+/** Help texts and output list them in this order. */
+export const OWNER_TYPES: readonly OwnerType<OwnerName>[] = [flux, crossplane];
 
 export const OWNER_KINDS: readonly ApiKind[] = OWNER_TYPES.flatMap(({ kinds, configKinds }) => [
   ...kinds,
   ...configKinds,
 ]);
-
-export type LoadedOwner = Management & { readonly name: string };
-
-export function loadOwners(names: readonly string[]): Promise<LoadedOwner[]> {
-  const types = OWNER_TYPES.filter(({ name }) => names.includes(name));
-  return Promise.all(types.map(async (type) => ({ ...(await type.load()), name: type.name })));
-}
 
 export function ownerTypeOf(kind: ApiKind): OwnerType | undefined {
   return OWNER_TYPES.find(({ kinds }) => kinds.includes(kind));
@@ -36,4 +32,15 @@ export function originOf(release: Release): { type: OwnerType; namespace: string
     const origin = type.originOf?.(release);
     return origin ? { ...origin, type } : [];
   })[0];
+}
+
+/** For an object that can own a release: its type, and where it holds values. */
+export function valuesHolderOf(
+  ref: ObjectRef,
+): { type: OwnerType<OwnerName>; valuesAt: readonly string[] } | undefined {
+  return OWNER_TYPES.flatMap((type) =>
+    type.fileKinds.flatMap(({ kind, group, valuesAt }) =>
+      valuesAt && kind === ref.kind && group.test(groupOf(ref.apiVersion)) ? { type, valuesAt } : [],
+    ),
+  )[0];
 }

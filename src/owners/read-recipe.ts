@@ -1,36 +1,42 @@
+import { join } from 'node:path';
 import type { Cluster } from '../engine/cluster.js';
 import { readClusterPolicies } from '../engine/cluster-policies.js';
 import type { Release } from '../engine/release/release.js';
-import type { Inputs } from '../lifecycle/managed-api.js';
+import type { HelmSetting } from '../helm/program.js';
+import type { Environment } from '../kube/connection.js';
+import type { Inputs, Management } from '../lifecycle/managed-api.js';
 import { type JsonObject, objectAt } from '../manifest/json.js';
-import { describeRef, groupOf, type ObjectRef } from '../manifest/object.js';
+import { describeRef } from '../manifest/object.js';
 import { ensureLoaded } from '../util/collections.js';
 import { KeelsonError } from '../util/errors.js';
-import type { OwnerType, Recipe } from './owner-type.js';
-import { OWNER_TYPES } from './owner-types.js';
+import type { OwnerRecipe } from './owner-type.js';
+import { OWNER_TYPES, type OwnerName, valuesHolderOf } from './owner-types.js';
 import { indexFor, trustAmong } from './read-owners.js';
 
-export interface Owned extends Recipe {
-  readonly owner: ObjectRef;
-  /** The values in the owner itself. */
-  readonly inline: JsonObject;
+export type LoadedOwner = Management & { readonly name: OwnerName };
+
+const MANAGEMENTS: Record<OwnerName, () => Promise<{ management: Management }>> = {
+  flux: () => import('./flux/managed.js'),
+  crossplane: () => import('./crossplane/managed.js'),
+};
+
+/** Imports the code that runs one type of owner. `diff` has no use for it, so it is loaded only when asked for. */
+export async function loadOwner(name: OwnerName): Promise<LoadedOwner> {
+  return { ...(await MANAGEMENTS[name]()).management, name };
 }
 
-/** For an object that can own a release: its type, and where it holds values. */
-export function valuesHolderOf(ref: ObjectRef): { type: OwnerType; valuesAt: readonly string[] } | undefined {
-  return OWNER_TYPES.flatMap((type) =>
-    type.fileKinds.flatMap(({ kind, group, valuesAt }) =>
-      valuesAt && kind === ref.kind && group.test(groupOf(ref.apiVersion)) ? { type, valuesAt } : [],
-    ),
-  )[0];
+/** Imports the code of those types of owner that are among the names. */
+export function loadOwners(names: readonly string[]): Promise<LoadedOwner[]> {
+  return Promise.all(OWNER_TYPES.filter(({ name }) => names.includes(name)).map(({ name }) => loadOwner(name)));
 }
 
 /** How the release's owner renders it; undefined if none is seen. It only reads. */
 export async function readRecipe(
   cluster: Cluster,
   release: Release,
-  chart: Inputs['chart'],
-): Promise<Owned | undefined> {
+  { helm, folder, signal }: HelmSetting,
+  env: Environment,
+): Promise<OwnerRecipe | undefined> {
   const index = await indexFor(cluster, release);
   const trusts = await trustAmong(cluster, index.naming(release), { policies: () => readClusterPolicies(cluster) });
   const [{ ref: owner } = {}] = index.ownersOf(release, trusts);
@@ -45,7 +51,11 @@ export async function readRecipe(
       }),
     // Statuses are their controller's to write.
     setStatus: async () => undefined,
-    chart,
+    async chart(request) {
+      const { ChartStore } = await import('../sources/chart-store.js');
+      // A suspended source is frozen at the last copy, which only its controller has.
+      return new ChartStore({ folder: join(folder, 'charts'), helm, env, signal }).get({ ...request, frozen: false });
+    },
     noCrossNamespaceRefs: false,
     // It reads with the rights of the person who runs the command.
     trust: { trusted: true },
@@ -54,7 +64,7 @@ export async function readRecipe(
   try {
     const object = await cluster.client.get(await cluster.discovery.resolve(owner.apiVersion, owner.kind), owner);
     if (!object) throw new KeelsonError('It has just been deleted. Try again.');
-    const recipe = await (await holder.type.load()).recipeOf(object, inputs);
+    const recipe = await (await loadOwner(holder.type.name)).recipeOf(object, inputs);
     return { ...recipe, owner, inline: objectAt(object, ...holder.valuesAt) };
   } catch (error) {
     if (!(error instanceof KeelsonError)) throw error;

@@ -33,16 +33,18 @@ import {
 } from './report.js';
 
 type Resolutions = ReadonlyMap<Inspection, Resolution>;
-export type StrayReporter = (release: CheckedRelease, redactor: Redactor) => StraySection;
+/** This is all that a report needs to know of the strays before `strays/` words them. */
+type SomeStrays = Record<'strays' | 'exemptStrays', readonly unknown[]>;
+export type StrayReporter<Found> = (found: Found, redactor: Redactor) => StraySection;
 
 const MANAGED_FIELDS = { path: '/metadata/managedFields', field: 'metadata.managedFields' };
 const UNKNOWN_AUTHOR = { cause: 'untracked', reason: 'not in the release; managedFields does not say who added it' };
 const TERMINATING: Change = { path: '/metadata/deletionTimestamp', field: 'metadata.deletionTimestamp', type: 'added' };
 
-export function buildReport(
-  scan: Scan,
+export function buildReport<Found extends SomeStrays>(
+  scan: Scan<Found>,
   now: number,
-  reportStrays: StrayReporter,
+  reportStrays: StrayReporter<Found>,
   resolutions: Resolutions = new Map(),
   warnings: readonly string[] = [],
 ): Report {
@@ -97,10 +99,14 @@ function headingOf({ name, namespace, revision, status }: RevisionRef) {
   return { name, namespace, revision, status };
 }
 
-function releaseReport(release: CheckedRelease, resolutions: Resolutions, reportStrays: StrayReporter): ReleaseReport {
-  const { context, inspections, strays = [], exemptStrays = [], outside, earlier } = release;
+function releaseReport<Found extends SomeStrays>(
+  release: CheckedRelease<Found>,
+  resolutions: Resolutions,
+  reportStrays: StrayReporter<Found>,
+): ReleaseReport {
+  const { context, inspections, found, outside, earlier } = release;
   const worthTelling = inspections.filter(({ state }) => state !== 'untouched');
-  const toMask = [worthTelling, strays, exemptStrays, outside?.findings ?? [], context.pauses];
+  const toMask = [worthTelling, found.strays, found.exemptStrays, outside?.findings ?? [], context.pauses];
   const redactor = Redactor.create({
     // Learning a release's Secrets takes time, and most releases have nothing to mask.
     release: toMask.some(({ length }) => length > 0) ? context.release : undefined,
@@ -108,7 +114,7 @@ function releaseReport(release: CheckedRelease, resolutions: Resolutions, report
     masks: context.settings.mask,
     inspections: worthTelling,
   });
-  const around = aroundReport(outside, redactor, () => reportStrays(release, redactor));
+  const around = aroundReport(outside, redactor, () => reportStrays(found, redactor));
   const objects = worthTelling
     .filter((inspection) => context.chosen?.has(inspection.object.key) ?? true)
     .map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection)));

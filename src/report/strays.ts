@@ -6,11 +6,7 @@ import { type Healing, hasRisk, riskyFirst, type StrayReport } from './report.js
 
 /** Reports the strays of a release, the risks of those that are exempt, and the kinds that could not be searched. */
 export function straySection(
-  {
-    strays = [],
-    exemptStrays = [],
-    unlistedKinds = [],
-  }: Partial<Strays> & { readonly unlistedKinds?: readonly string[] },
+  { strays, exemptStrays, unlistedKinds = [] }: Strays,
   redactor: Redactor,
   prunings?: ReadonlyMap<Stray, Healing>,
 ): StraySection {

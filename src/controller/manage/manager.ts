@@ -13,7 +13,7 @@ import { type JsonObject, stringAt } from '../../manifest/json.js';
 import { describeRef, groupKind, refOf } from '../../manifest/object.js';
 import type { Owner } from '../../owners/owner.js';
 import type { OwnerIndex } from '../../owners/owner-index.js';
-import type { LoadedOwner } from '../../owners/owner-types.js';
+import type { LoadedOwner } from '../../owners/read-recipe.js';
 import type { Policy } from '../../policy/policy.js';
 import type { ProgramMemory } from '../../programs/program-memory.js';
 import type { Component } from '../../runtime/component.js';

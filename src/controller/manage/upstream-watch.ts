@@ -1,7 +1,7 @@
 import { LEASES, type Resource } from '../../kube/resource.js';
 import { type JsonObject, listAt, numberAt, objectAt, stringAt } from '../../manifest/json.js';
 import { labelOf, refOf } from '../../manifest/object.js';
-import type { LoadedOwner } from '../../owners/owner-types.js';
+import type { LoadedOwner } from '../../owners/read-recipe.js';
 import type { Component } from '../../runtime/component.js';
 import { Informer } from '../../runtime/informer.js';
 import type { Watches } from '../../runtime/watches.js';

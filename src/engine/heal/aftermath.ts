@@ -34,11 +34,11 @@ function restoredAutoscalers(resolutions: Resolutions): ObjectRef[] {
 }
 
 /** Looks again at what the heal may have turned into drift. That was in no plan, so it is reported and not written. */
-export async function withAftermath(
-  scan: Scan,
+export async function withAftermath<Found>(
+  scan: Scan<Found>,
   healed: Resolutions,
   deleted: readonly ObjectRef[] = [],
-): Promise<{ scan: Scan; resolutions: Resolutions }> {
+): Promise<{ scan: Scan<Found>; resolutions: Resolutions }> {
   const namespaces = new Set([...deleted, ...restoredAutoscalers(healed)].map(({ namespace }) => namespace));
   const isAffected = (one: Inspection): boolean =>
     namespaces.has(one.object.ref.namespace) && fieldsOf(one, isControlled).length > 0;

@@ -36,7 +36,7 @@ export const INTERRUPTED: Resolution = {
 export type Resolutions = Map<Inspection, Resolution>;
 
 /** Gives the releases of a scan that were checked. */
-export function checkedIn({ releases }: Scan): CheckedRelease[] {
+export function checkedIn<Found>({ releases }: Scan<Found>): CheckedRelease<Found>[] {
   return releases.filter((release) => release.state === 'checked');
 }
 

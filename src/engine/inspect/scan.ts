@@ -26,8 +26,6 @@ import { prefetchRecords } from '../release/prefetch.js';
 import { loadRelease, type RecordSource, type Release } from '../release/release.js';
 import { type ActivePause, activePauses } from '../state/pauses.js';
 import type { StateSummary } from '../state/state-format.js';
-import { type ExemptStray, findStrays, type Stray, unlistedKindsOf } from '../strays/strays.js';
-import { type Known, Survey, type UncheckedKinds, uncheckedWarnings } from '../strays/survey.js';
 import { cachedAutoscalers } from './autoscalers.js';
 import { hasDrift, type Inspection } from './inspection.js';
 import { mayQuoteSecret, mayShowSecret } from './may-show-secret.js';
@@ -46,15 +44,27 @@ export interface ScanOptions extends Selection, WriteOptions {
   onProgress?(done: number, total: number): void;
 }
 
-export interface CheckedRelease {
+/** What a scan reads anyway, so that a `Finder` need not fetch it again. */
+export interface AlreadyRead {
+  readonly live?: LiveObjects;
+  /** From all namespaces. */
+  readonly others?: Catalog['others'];
+}
+
+/** Looks for more than drift while a scan runs, as `strays/` does. */
+export interface Finder<Found> {
+  /** Starts its requests for all these releases at once, and gives the step that judges one of them. */
+  start(releases: readonly Release[], read: AlreadyRead): (context: ReleaseContext) => Promise<Found>;
+  warnings(): string[];
+}
+
+export interface CheckedRelease<Found = unknown> {
   readonly state: 'checked';
   readonly stored: StoredRelease;
   readonly context: ReleaseContext;
   readonly inspections: readonly Inspection[];
-  readonly strays?: readonly Stray[];
-  readonly exemptStrays?: readonly ExemptStray[];
-  /** The plurals of the kinds in which a stray may have been missed. */
-  readonly unlistedKinds?: readonly string[];
+  /** What the scan's `Finder` found. */
+  readonly found: Found;
   readonly outside?: Outside;
   /** Read only if a finding or a pause's reason could show one of them. */
   readonly earlier?: EarlierSecrets;
@@ -66,22 +76,23 @@ export type UncheckedRelease = { readonly stored: StoredRelease; readonly pauses
   | { readonly state: 'error'; readonly error: unknown }
 );
 
-export type ScannedRelease = CheckedRelease | UncheckedRelease;
+export type ScannedRelease<Found = unknown> = CheckedRelease<Found> | UncheckedRelease;
 
-export interface Scan {
-  readonly releases: readonly ScannedRelease[];
+export interface Scan<Found = unknown> {
+  readonly releases: readonly ScannedRelease<Found>[];
   readonly warnings: readonly string[];
   /** What kept the scan from seeing every release. */
   readonly errors: readonly string[];
   /** State whose release is gone. */
   readonly orphans: readonly StateSummary[];
   /** Looks at one release afresh; undefined if it is gone. */
-  rescan(release: StoredRelease): Promise<ScannedRelease | undefined>;
+  rescan(release: StoredRelease): Promise<ScannedRelease<Found> | undefined>;
   /** Drops what has been read of the other releases, which Helm may have changed since. */
   forgetOtherReleases(): void;
 }
 
-export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan> {
+/** Compares the selected releases with the cluster. It is the first step of `diff` and `heal`, and writes nothing. */
+export async function scan<Found>(cluster: Cluster, options: ScanOptions, finder: Finder<Found>): Promise<Scan<Found>> {
   const { client } = cluster;
   const everything = options.namespace === undefined && options.names.length === 0;
   cluster.discovery.prefetch();
@@ -93,7 +104,7 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
   const unknown = options.names.find((name) => !catalog.releases.some((release) => release.name === name));
   if (unknown) throw await unknownRelease(client, unknown, options.namespace);
 
-  const scanner = new Scanner(cluster, options, catalog);
+  const scanner = new Scanner(cluster, options, catalog, finder);
   const installed = catalog.releases.filter(({ head }) => head.status !== 'uninstalled');
   const selected = options.names.length > 0 ? catalog.releases : installed;
   const releases = await scanner.check(selected, { records, others: catalog.others }, MAX_RESCANS, options.onProgress);
@@ -103,7 +114,7 @@ export async function scan(cluster: Cluster, options: ScanOptions): Promise<Scan
   const warnings = policyWarnings(stored, contexts, { given: options.policies, inCluster, everything });
   warnings.push(
     ...catalog.releases.flatMap((release) => ignoredHistoryWarning(release) ?? []),
-    ...uncheckedWarnings(scanner.uncheckedKinds),
+    ...finder.warnings(),
     ...outsideWarnings(releases.flatMap((one) => (one.state === 'checked' && one.outside) || [])),
   );
   if (installed.length === 0 && options.namespace !== undefined && options.names.length === 0)
@@ -132,14 +143,28 @@ interface ReadAhead {
   readonly others?: Catalog['others'];
 }
 
-class Scanner {
-  readonly uncheckedKinds: UncheckedKinds = new Map();
+type Inspected = Omit<CheckedRelease, 'found'>;
+
+async function withFound<Found>(
+  inspected: Inspected,
+  find: (context: ReleaseContext) => Promise<Found>,
+): Promise<ScannedRelease<Found>> {
+  try {
+    return { ...inspected, found: await find(inspected.context) };
+  } catch (error) {
+    if (!(error instanceof KeelsonError)) throw error;
+    return { state: 'error', stored: inspected.stored, error };
+  }
+}
+
+class Scanner<Found> {
   #declarers: Declarers;
 
   constructor(
     private readonly cluster: Cluster,
     private readonly options: ScanOptions,
     private readonly catalog: Catalog,
+    private readonly finder: Finder<Found>,
   ) {
     this.#declarers = new Declarers(cluster);
   }
@@ -149,21 +174,21 @@ class Scanner {
     { records, others }: ReadAhead,
     rescans: number,
     onProgress?: ScanOptions['onProgress'],
-  ): Promise<ScannedRelease[]> {
+  ): Promise<ScannedRelease<Found>[]> {
     const { client } = this.cluster;
     const clusterWide = stored.length > 1 && this.options.namespace === undefined;
     const autoscalers = cachedAutoscalers(client, clusterWide);
     const live = new LiveObjects(client, clusterWide);
     const loaded = await this.#loadAll(stored, records, autoscalers, live);
     const releases = loaded.flatMap((one) => (one instanceof ReleaseContext ? one.release : []));
-    const strays = this.#strayFinder(releases, { live, others });
+    const find = this.finder.start(releases, { live, others });
     const limit = pLimit(CONCURRENCY);
     let done = 0;
     const turns = pLimit(CONCURRENCY);
-    const check = async (one: ReleaseContext | ScannedRelease): Promise<ScannedRelease | undefined> => {
+    const check = async (one: ReleaseContext | UncheckedRelease): Promise<ScannedRelease<Found> | undefined> => {
       const inspected = one instanceof ReleaseContext ? await turns(() => this.#inspect(one, live, limit)) : one;
       // Outside its turn, so that the other releases are compared while the kinds are being listed.
-      const result = inspected.state === 'checked' ? await strays(inspected) : inspected;
+      const result = inspected.state === 'checked' ? await withFound(inspected, find) : inspected;
       const moved = result.state === 'error' && result.error instanceof ReleaseMovedError;
       const settled = moved && rescans > 0 ? await turns(() => this.rescan(result.stored, rescans - 1)) : result;
       onProgress?.(++done, stored.length);
@@ -172,34 +197,11 @@ class Scanner {
     return (await Promise.all(loaded.map(check))).filter((one) => one !== undefined);
   }
 
-  /** Starts listing at once, and gives the step that adds its strays to a release. */
-  #strayFinder(releases: readonly Release[], known: Known): (checked: CheckedRelease) => Promise<ScannedRelease> {
-    const surveying = Survey.of(this.cluster, releases, known).then((survey) => {
-      for (const [kind, error] of survey.unchecked) this.uncheckedKinds.set(kind, error);
-      return survey;
-    });
-    // It may fail before any release waits for it.
-    surveying.catch(() => undefined);
-    const declarers = new Declarers(this.cluster, releases);
-    const limit = pLimit(CONCURRENCY);
-    return async (checked) => {
-      const { context, stored } = checked;
-      const survey = await surveying;
-      try {
-        const found = await limit(() => findStrays(context, survey, () => declarers));
-        return { ...checked, ...found, unlistedKinds: unlistedKindsOf(context.release, survey) };
-      } catch (error) {
-        if (!(error instanceof KeelsonError)) throw error;
-        return { state: 'error', stored, error };
-      }
-    };
-  }
-
   forgetOtherReleases(): void {
     this.#declarers = new Declarers(this.cluster);
   }
 
-  async rescan(release: StoredRelease, rescans: number): Promise<ScannedRelease | undefined> {
+  async rescan(release: StoredRelease, rescans: number): Promise<ScannedRelease<Found> | undefined> {
     const stored = await findStored(this.cluster.client, release);
     return stored && (await this.check([stored], {}, rescans))[0];
   }
@@ -210,9 +212,9 @@ class Scanner {
     records: RecordSource | undefined,
     autoscalers: AutoscalerSource,
     live: LiveObjects,
-  ): Promise<(ReleaseContext | ScannedRelease)[]> {
+  ): Promise<(ReleaseContext | UncheckedRelease)[]> {
     const budget = new ReleaseBudget();
-    const results: (ReleaseContext | ScannedRelease)[] = [];
+    const results: (ReleaseContext | UncheckedRelease)[] = [];
     await pLimit(CONCURRENCY).map(all, async (stored, index) => {
       const memory = budget.reserve(stored, {
         onEvicted: (error) => {
@@ -233,7 +235,7 @@ class Scanner {
     records: RecordSource | undefined,
     autoscalers: AutoscalerSource,
     memory: Reservation,
-  ): Promise<ReleaseContext | ScannedRelease> {
+  ): Promise<ReleaseContext | UncheckedRelease> {
     if (stored.head.status === 'uninstalled') return { state: 'skipped', stored, reason: 'It is uninstalled.' };
     try {
       if (isHeld(stored.head)) return await this.#held(stored, memory);
@@ -258,7 +260,7 @@ class Scanner {
     }
   }
 
-  async #held(stored: StoredRelease, memory: Reservation): Promise<ScannedRelease> {
+  async #held(stored: StoredRelease, memory: Reservation): Promise<UncheckedRelease> {
     const pauses = await this.#pausesOf(stored);
     const revisions = pauses.some(mayQuoteSecret) ? stored.revisions : [];
     const secrets = await readEarlierSecrets(this.cluster, revisions);
@@ -277,7 +279,11 @@ class Scanner {
     return this.catalog.releases.filter((release) => release.name === name).length === 1;
   }
 
-  async #inspect(context: ReleaseContext, live: LiveObjects, limit: LimitFunction): Promise<ScannedRelease> {
+  async #inspect(
+    context: ReleaseContext,
+    live: LiveObjects,
+    limit: LimitFunction,
+  ): Promise<Inspected | UncheckedRelease> {
     const { stored, memory } = context.release;
     const looked = await inspectWithinBudget(context, live, limit);
     if (looked instanceof OverBudgetError) return { state: 'error', stored, error: looked };

@@ -15,7 +15,7 @@ import type { Scan } from '../inspect/scan.js';
 import { Declarers } from '../release/declarers.js';
 import { type FoundStray, type RecheckedStray, recheckStray, refused } from './clearance.js';
 import { Neighbourhood } from './neighbourhood.js';
-import type { Stray } from './strays.js';
+import type { Stray, Strays } from './strays.js';
 
 const CONCURRENCY = 8;
 const MAX_ATTEMPTS = 4;
@@ -24,7 +24,7 @@ const MAX_ATTEMPTS = 4;
 export type Prunings = Map<Stray, Resolution>;
 
 /** Says what pruning would do to each stray. It writes nothing. */
-export async function planPruning(cluster: Cluster, scan: Scan): Promise<Prunings> {
+export async function planPruning(cluster: Cluster, scan: Scan<Strays>): Promise<Prunings> {
   const foundStrays = straysIn(scan);
   const known = checkedIn(scan).map(({ context }) => context.release);
   const [declarers, neighbourhood] = [new Declarers(cluster, known), neighbourhoodOf(cluster, foundStrays)];
@@ -47,7 +47,7 @@ export async function planPruning(cluster: Cluster, scan: Scan): Promise<Pruning
 }
 
 /** Warns of the workloads whose replicas lose their exemption when a planned prune deletes their autoscaler. */
-export function pruningCautions(scan: Scan, plan: Prunings): string[] {
+export function pruningCautions(scan: Scan<Strays>, plan: Prunings): string[] {
   const isAutoscaled = (inspection: Inspection): boolean =>
     inspection.state === 'compared' &&
     inspection.findings.some(({ verdict }) => verdict.kind === 'exempt' && verdict.cause === 'autoscaler');
@@ -67,7 +67,7 @@ export function pruningCautions(scan: Scan, plan: Prunings): string[] {
 /** Deletes the planned strays of `scan`, one at a time. Once `stop` aborts, no other is begun. */
 export async function prune(
   cluster: Cluster,
-  scan: Scan,
+  scan: Scan<Strays>,
   plan: Prunings,
   stop?: AbortSignal,
 ): Promise<{ prunings: Prunings; deleted: ObjectRef[]; warnings: string[] }> {
@@ -141,8 +141,8 @@ class Pass {
   }
 }
 
-function straysIn(scan: Scan): FoundStray[] {
-  return checkedIn(scan).flatMap(({ context, strays = [] }) => strays.map((stray) => ({ context, stray })));
+function straysIn(scan: Scan<Strays>): FoundStray[] {
+  return checkedIn(scan).flatMap(({ context, found }) => found.strays.map((stray) => ({ context, stray })));
 }
 
 function neighbourhoodOf(cluster: Cluster, foundStrays: readonly FoundStray[]): Neighbourhood {

@@ -32,6 +32,8 @@ export interface ExemptStray extends Stray {
 export interface Strays {
   readonly strays: readonly Stray[];
   readonly exemptStrays: readonly ExemptStray[];
+  /** The plurals of the kinds in which a stray may have been missed. */
+  readonly unlistedKinds?: readonly string[];
 }
 
 /** A kind that could not be seen in a namespace or, without one, anywhere. */

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { candidateOf, mayBeStray } from '../../drift/strays/candidate.js';
 import type { CandidateKind } from '../../drift/strays/kinds.js';
 import { HELM_SELECTOR } from '../../helm/manifest.js';
@@ -8,36 +9,37 @@ import type { JsonObject } from '../../manifest/json.js';
 import { objectKey, refOf } from '../../manifest/object.js';
 import { KeelsonError } from '../../util/errors.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
-import { type Catalog, NOT_STORAGE } from '../release/catalog.js';
+import type { AlreadyRead, Finder } from '../inspect/scan.js';
+import { NOT_STORAGE } from '../release/catalog.js';
+import { Declarers } from '../release/declarers.js';
 import { LiveBudget } from '../release/live-budget.js';
-import { type LiveObjects, WORTH_A_LIST } from '../release/live-objects.js';
+import { WORTH_A_LIST } from '../release/live-objects.js';
 import type { Release } from '../release/release.js';
 import { Candidates, tooLargeToKeep } from './candidates.js';
 import { furtherKinds, usualKinds } from './kinds.js';
-import { type BlindSpot, type CandidateSource, namespacesOf } from './strays.js';
+import {
+  type BlindSpot,
+  type CandidateSource,
+  findStrays,
+  namespacesOf,
+  type Strays,
+  unlistedKindsOf,
+} from './strays.js';
 
 const NOT_HELMS = HELM_SELECTOR.replace('=', '!=');
+const CONCURRENCY = 16;
 const PAGE_SIZE = 2000;
 /** While candidates keep their objects, their risk is worked out only if it is wanted. */
 const WHOLE_BYTES = 48 << 20;
 /** These name their targets' namespace, so they act from anywhere. */
 const FAR_REACHING = ['RoleBinding', 'HTTPRoute'];
 
-/** By the plural of each kind that could not be listed, why. */
-export type UncheckedKinds = Map<string, KeelsonError>;
-
-/** What a scan reads anyway, and is not fetched again. */
-export interface Known {
-  readonly live?: LiveObjects;
-  /** From all namespaces. */
-  readonly others?: Catalog['others'];
-}
-
 /** Lists the objects that none of some releases declares, with one look at each kind. */
 export class Survey implements CandidateSource {
   readonly candidates = new Candidates();
   readonly blindSpots: BlindSpot[] = [];
-  readonly unchecked: UncheckedKinds = new Map();
+  /** By the plural of each kind that could not be listed, why. */
+  readonly unchecked = new Map<string, KeelsonError>();
   readonly #wholeRoom = new LiveBudget(WHOLE_BYTES);
   readonly #declared: ReadonlySet<string>;
   readonly #namespaces: ReadonlySet<string>;
@@ -45,13 +47,13 @@ export class Survey implements CandidateSource {
   private constructor(
     private readonly cluster: Cluster,
     releases: readonly Release[],
-    private readonly known: Known,
+    private readonly known: AlreadyRead,
   ) {
     this.#declared = new Set(releases.flatMap(({ objects }) => objects.map(({ key }) => key)));
     this.#namespaces = new Set(releases.flatMap(namespacesOf));
   }
 
-  static async of(cluster: Cluster, releases: readonly Release[], known: Known = {}): Promise<Survey> {
+  static async of(cluster: Cluster, releases: readonly Release[], known: AlreadyRead = {}): Promise<Survey> {
     const survey = new Survey(cluster, releases, known);
     if (releases.length === 0) return survey;
     const add = (kinds: readonly CandidateKind[]): Promise<unknown> =>
@@ -124,8 +126,30 @@ export class Survey implements CandidateSource {
   }
 }
 
-/** Words the warnings about the kinds that a survey could not list. */
-export function uncheckedWarnings(unchecked: UncheckedKinds): string[] {
+/** Finds the strays of the releases in a command's scan. */
+export function strayFinder(cluster: Cluster): Finder<Strays> {
+  const unchecked = new Map<string, KeelsonError>();
+  return {
+    start(releases, read) {
+      const surveying = Survey.of(cluster, releases, read).then((survey) => {
+        for (const [kind, error] of survey.unchecked) unchecked.set(kind, error);
+        return survey;
+      });
+      // It may fail before any release waits for it.
+      surveying.catch(() => undefined);
+      const declarers = new Declarers(cluster, releases);
+      const limit = pLimit(CONCURRENCY);
+      return async (context) => {
+        const survey = await surveying;
+        const found = await limit(() => findStrays(context, survey, () => declarers));
+        return { ...found, unlistedKinds: unlistedKindsOf(context.release, survey) };
+      };
+    },
+    warnings: () => uncheckedWarnings(unchecked),
+  };
+}
+
+function uncheckedWarnings(unchecked: ReadonlyMap<string, KeelsonError>): string[] {
   const kinds = [...unchecked].sort(([a], [b]) => a.localeCompare(b));
   const forbidden = kinds.filter(([, error]) => hasStatus(error, 403)).map(([plural]) => plural);
   const failed = kinds.filter(([plural]) => !forbidden.includes(plural));

@@ -6,7 +6,6 @@ const GROUPS = /^helm\.(m\.)?crossplane\.io$/i;
 
 export const crossplane: OwnerType<'crossplane'> = {
   name: 'crossplane',
-  order: 2,
   crdsHelp: 'add Release and ProviderConfig, for a cluster without provider-helm',
   kinds: RELEASES,
   plural: 'releases',
@@ -21,5 +20,4 @@ export const crossplane: OwnerType<'crossplane'> = {
   ownerOf: crossplaneOwner,
   hasStored: ({ head: { ref } }) =>
     /provider-helm|helm-provider/.test(ref.storedBy) && !ref.storedBy.startsWith('terraform'),
-  load: async () => (await import('./managed.js')).management,
 };

@@ -1,6 +1,5 @@
-import type { ManagedApi } from '../../lifecycle/managed-api.js';
+import type { ManagedApi, Management } from '../../lifecycle/managed-api.js';
 import { numberAt } from '../../manifest/json.js';
-import type { Management } from '../owner-type.js';
 import { checkProviderConfig, checkRelease } from './check.js';
 import { publishConnection } from './connection-secret.js';
 import { CROSSPLANE_CRDS } from './crds.js';

@@ -11,7 +11,6 @@ const known = new WeakMap<JsonObject, Owner>();
 
 export const flux: OwnerType<'flux'> = {
   name: 'flux',
-  order: 1,
   crdsHelp: 'add HelmRelease and its sources, for a cluster without Flux',
   kinds: [HELM_RELEASES],
   plural: 'helmreleases',
@@ -31,5 +30,4 @@ export const flux: OwnerType<'flux'> = {
   releaseOf,
   ownerOf: (helmRelease) => ensure(known, helmRelease, () => fluxOwner(helmRelease)),
   originOf,
-  load: async () => (await import('./managed.js')).management,
 };

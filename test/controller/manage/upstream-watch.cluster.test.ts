@@ -3,7 +3,7 @@ import { UpstreamWatch } from '../../../src/controller/manage/upstream-watch.js'
 import { KubeClient } from '../../../src/kube/client.js';
 import { loadConnection } from '../../../src/kube/config/kubeconfig.js';
 import { Discovery } from '../../../src/kube/discovery.js';
-import { loadOwners } from '../../../src/owners/owner-types.js';
+import { loadOwners } from '../../../src/owners/read-recipe.js';
 import { Watches } from '../../../src/runtime/watches.js';
 import { startControlPlane } from '../../support/control-plane.js';
 import { deployment, object } from '../../support/manifests.js';
