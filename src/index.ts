@@ -2,6 +2,7 @@ export type { AdmissionOptions } from './controller/admission/options.js';
 export type { Risk } from './drift/risk/risk.js';
 export type { Choices } from './engine/choice/chosen.js';
 export type { Pause } from './engine/state/pauses.js';
+export { ApiError, ConnectionError } from './kube/api-error.js';
 export { diffFleet } from './library/fleet.js';
 export type { ChangeRef, HealPlan } from './library/heal-plan.js';
 export {
@@ -47,5 +48,15 @@ export type {
   Unchecked,
 } from './report/report.js';
 export { renderText, type TextOptions } from './report/text.js';
-export { KeelsonError } from './util/errors.js';
+export {
+  ConflictError,
+  DamagedError,
+  type ErrorCode,
+  HelmError,
+  InputError,
+  KeelsonError,
+  LoginError,
+  NotFoundError,
+  TooLargeError,
+} from './util/errors.js';
 export type { Logger } from './util/logger.js';

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { checkFile, KeelsonError } from '../index.js';
+import { checkFile, InputError, KeelsonError } from '../index.js';
 import { describeFileProblem } from '../library/policy-files.js';
 import { count, plain } from '../report/plain-text.js';
 import { EXIT } from './exit-code.js';
@@ -20,7 +20,7 @@ async function check(file: string): Promise<boolean> {
   try {
     const { problems, warnings, checked, skipped } = await checkFile(file);
     if (problems.length === 0 && checked === 0)
-      throw new KeelsonError(`${file} holds nothing that Keelson reads, such as a DriftPolicy or a HelmRelease.`);
+      throw new InputError(`${file} holds nothing that Keelson reads, such as a DriftPolicy or a HelmRelease.`);
     for (const warning of warnings)
       tell(`warning: ${plain(describeFileProblem(warning))} Only a patch may leave it out.`);
     const others = skipped > 0 ? `, ${skipped} of other kinds not checked` : '';

@@ -1,5 +1,5 @@
 import { Command, Option } from 'commander';
-import { type Choices, type HealPlan, KeelsonError, renderText } from '../index.js';
+import { type Choices, type HealPlan, InputError, renderText } from '../index.js';
 import { count } from '../report/plain-text.js';
 import { EXIT, healExitCode } from './exit-code.js';
 import { finishingWrites } from './interrupt.js';
@@ -50,7 +50,7 @@ export function healCommand(): Command {
     .option('--prune', 'also delete strays, after saving them for undo')
     .action(async (releases: string[], flags: HealFlags) => {
       if (!flags.interactive && (flags.for ?? flags.reason) !== undefined)
-        throw new KeelsonError('--for and --reason need --interactive.');
+        throw new InputError('--for and --reason need --interactive.');
       const options = { ...flags, ...(await scopeOf(flags)), releases };
       process.exitCode = await usingCluster(flags, async (keelson) => {
         const plan = await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress }));

@@ -2,7 +2,7 @@ import { delimiter } from 'node:path';
 import type { Command } from 'commander';
 import type { ConnectOptions } from '../index.js';
 import type { Environment } from '../kube/connection.js';
-import { KeelsonError } from '../util/errors.js';
+import { InputError } from '../util/errors.js';
 
 type Access = Pick<ConnectOptions, 'kubeconfig' | 'context' | 'as' | 'asGroups'>;
 type Place = ConnectOptions & { readonly namespace?: string };
@@ -48,7 +48,7 @@ export function accessUnderHelm(own: Access, env: Environment): Access {
     [own.asGroups, '--as-group', '--kube-as-group'],
   ] as const;
   for (const [value, flag, helmFlag] of replacedFlags) {
-    if (value !== undefined) throw new KeelsonError(`Under Helm, write ${helmFlag} instead of ${flag}.`);
+    if (value !== undefined) throw new InputError(`Under Helm, write ${helmFlag} instead of ${flag}.`);
   }
   // Helm's --kubeconfig arrives as KUBECONFIG. A mistyped one must fail, not fall back on a pod's own cluster.
   const onlyFile = env.KUBECONFIG?.includes(delimiter) ? undefined : env.KUBECONFIG;
@@ -84,7 +84,7 @@ function refuseIfSet(variables: readonly Unsupported[], env: Environment, who: s
   for (const { variable, flag, harmless, advice = IN_KUBECONFIG } of variables) {
     const value = env[variable];
     if (value && !harmless?.test(value))
-      throw new KeelsonError(`${who} cannot follow Helm's ${variable}${flag ? ` (${flag})` : ''}. ${advice}`);
+      throw new InputError(`${who} cannot follow Helm's ${variable}${flag ? ` (${flag})` : ''}. ${advice}`);
   }
 }
 
@@ -105,7 +105,7 @@ export function followHelm(program: Command, env: Environment): void {
     .hook('preAction', (_, command) => {
       // Several contexts never pass through accessUnderHelm.
       if ([command.getOptionValue('context')].flat().length > 1)
-        throw new KeelsonError(
+        throw new InputError(
           'Under Helm, name one cluster with --kube-context. For several --context flags, run keelson itself.',
         );
       // Helm always passes a namespace, asked for or not, so -A has to win over it.

@@ -1,6 +1,6 @@
 import { constants } from 'node:os';
 import { Command } from 'commander';
-import { type Choices, connect, KeelsonError, type Kept, loadPolicies, type Policy } from '../index.js';
+import { type Choices, connect, InputError, type Kept, loadPolicies, type Policy } from '../index.js';
 import { EXIT } from './exit-code.js';
 import { helmUnderHelm } from './helm-plugin.js';
 import {
@@ -54,13 +54,12 @@ async function keep(
 ): Promise<void> {
   const [form, second] = FORMS.filter((one) => as.includes(one));
   if (!form || second)
-    throw new KeelsonError(
+    throw new InputError(
       'Say what to print: either --as ignore for a DriftPolicy, or --as patch for a kustomize patch, or --as values for Helm values.',
     );
   if (form !== 'values' && (chart ?? helm ?? write) !== undefined)
-    throw new KeelsonError('--chart, --write and --helm need --as values.');
-  if (write === '' || write === '-')
-    throw new KeelsonError('--write needs a file. Without it, the values are printed.');
+    throw new InputError('--chart, --write and --helm need --as values.');
+  if (write === '' || write === '-') throw new InputError('--write needs a file. Without it, the values are printed.');
   const request = { release, namespace: flags.namespace, only, except, policies: await loadPolicies(policy) };
   const access = { ...flags, as: as.findLast((value) => value !== form) };
   if (form === 'values') return keepValues(request, access, { chart, helm: helm ?? helmUnderHelm(process.env), write });

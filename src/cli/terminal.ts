@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline/promises';
-import { KeelsonError } from '../index.js';
+import { InputError } from '../index.js';
 import { plain } from '../report/plain-text.js';
 
 const QUIET_START_MS = 1000;
@@ -49,7 +49,7 @@ export async function withProgress<T>(
 
 export async function confirm(question: string): Promise<boolean> {
   if (!process.stdin.isTTY)
-    throw new KeelsonError('Nothing was changed: there is no terminal to ask on. Pass --yes to go ahead.');
+    throw new InputError('Nothing was changed: there is no terminal to ask on. Pass --yes to go ahead.');
   const reader = createInterface({ input: process.stdin, output: process.stderr });
   const closed = new Promise<string>((done) => reader.once('close', () => done('')));
   const answer = await Promise.race([reader.question(`${plain(question)} [y/N] `).catch(() => ''), closed]);

@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { type AdmissionOptions, KeelsonError } from '../index.js';
+import { type AdmissionOptions, InputError } from '../index.js';
 import { OWNER_TYPES, type OwnerName } from '../owners/owner-types.js';
 import {
   commaSeparated,
@@ -172,14 +172,14 @@ export function watchCommand(): Command {
 async function watch(flags: WatchFlags): Promise<void> {
   const lease = { namespace: flags.leaderElectNamespace, name: flags.leaderElectId, leaseMs: flags.leaseDuration };
   if (!flags.leaderElect && Object.values(lease).some(Boolean))
-    throw new KeelsonError('The Lease options need --leader-elect.');
+    throw new InputError('The Lease options need --leader-elect.');
   const managing = {
     noCrossNamespaceRefs: !flags.crossNamespaceRefs,
     helm: flags.helm,
   };
   if (!flags.manage && Object.values(managing).some(Boolean))
-    throw new KeelsonError('--no-cross-namespace-refs and --helm need --manage.');
-  if (flags.uiHost && !flags.ui) throw new KeelsonError('--ui-host needs --ui.');
+    throw new InputError('--no-cross-namespace-refs and --helm need --manage.');
+  if (flags.uiHost && !flags.ui) throw new InputError('--ui-host needs --ui.');
   const webhook = {
     listen: flags.admissionListen,
     service: flags.admissionService,
@@ -187,7 +187,7 @@ async function watch(flags: WatchFlags): Promise<void> {
     owner: flags.admissionOwner,
   };
   const [stray] = Object.entries(webhook).find(([, value]) => value !== undefined) ?? [];
-  if (stray && !flags.admission) throw new KeelsonError(`--admission-${stray} needs --admission.`);
+  if (stray && !flags.admission) throw new InputError(`--admission-${stray} needs --admission.`);
   const scope = await scopeOf(flags);
   const log = (await import('./log.js')).createLogger(flags.logLevel, flags.logFormat);
   (await import('node:v8')).setFlagsFromString(FRUGAL_V8.join(' '));

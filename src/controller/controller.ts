@@ -12,7 +12,7 @@ import type { TrustOptions } from '../owners/owner-trust.js';
 import type { Policy } from '../policy/policy.js';
 import { type Component, Components } from '../runtime/component.js';
 import { lead, leaseNameFor, type Shard } from '../runtime/leader-election.js';
-import { KeelsonError } from '../util/errors.js';
+import { InputError } from '../util/errors.js';
 import type { Logger } from '../util/logger.js';
 import type { AdmissionOptions } from './admission/options.js';
 import { type FightRules, fightRules } from './guard/fights.js';
@@ -71,8 +71,8 @@ export async function runController(
 ): Promise<void> {
   const { log, signal, leaderElection, shard, mode, trust, ignoreUnreadablePolicies } = options;
   if (shard && namespace !== undefined)
-    throw new KeelsonError('Shards split the namespaces between them, so --shard needs -A.');
-  if (options.ui && !options.listen) throw new KeelsonError('The page needs an address: give `listen` with `ui`.');
+    throw new InputError('Shards split the namespaces between them, so --shard needs -A.');
+  if (options.ui && !options.listen) throw new InputError('The page needs an address: give `listen` with `ui`.');
   const timeline = options.ui && new Timeline(now);
   let leader: Leader | undefined;
   /** All that runs while this process leads. */
@@ -124,7 +124,7 @@ export async function runController(
         if (!ref.inConfigMap) return clientFor(connectionFromSecret(secret, ref, env), over.signal);
         // Only the controller of HelmReleases is trusted to have tokens issued on their word.
         if (!options.manage?.apis.includes('flux'))
-          throw new KeelsonError('spec.kubeConfig.configMapRef is followed only with --manage flux. Use secretRef.');
+          throw new InputError('spec.kubeConfig.configMapRef is followed only with --manage flux. Use secretRef.');
         return clientFor(connectionFromConfigMap(secret, ref, env, termClient), over.signal);
       },
       subscribers: [

@@ -3,7 +3,7 @@ import { entriesOf, equal, field, isObject, type Json, type JsonObject } from '.
 import { isNestedTooDeep, MAX_JSON_DEPTH } from '../manifest/json-text.js';
 import { describeRef, refOf } from '../manifest/object.js';
 import { ensure } from '../util/collections.js';
-import { KeelsonError } from '../util/errors.js';
+import { TooLargeError } from '../util/errors.js';
 import { Cursor, isCompared } from './cursor.js';
 import { type Pair, pairItems } from './pair-items.js';
 import { defaultOf } from './server-defaults.js';
@@ -36,7 +36,7 @@ export function compare(
   reachesBelow: ReachesBelow,
 ): Difference[] {
   if (isNestedTooDeep(live))
-    throw new KeelsonError(
+    throw new TooLargeError(
       `The live ${describeRef(refOf(live))} is nested more than ${MAX_JSON_DEPTH} deep. Remove the nested value by hand.`,
     );
   return new Comparison(reachesBelow, new Map()).fields(declared, live, Cursor.root(shape));

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
 import { access, lstat, open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { InputError, messageOf } from '../util/errors.js';
 import { type DecodedFile, decodeFile } from './text-file.js';
 
 /** A text file, with all that has to stay as it is when the text changes. The text is empty if there is no file yet. */
@@ -18,7 +18,7 @@ export async function openEditable(name: string, advice: string): Promise<Editab
   const failed =
     (verb: string) =>
     (error: unknown): never => {
-      throw new KeelsonError(`Cannot ${verb} ${name}: ${messageOf(error)}. ${advice}`);
+      throw new InputError(`Cannot ${verb} ${name}: ${messageOf(error)}. ${advice}`);
     };
   const isNew = await lstat(name).then(
     () => false,

@@ -1,6 +1,6 @@
 // A file is UTF-8, unless its byte-order mark says that it is UTF-16. That is the WHATWG standard's rule.
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { InputError, messageOf, TooLargeError } from '../util/errors.js';
 
 const MAX_TEXT_BYTES = 64 << 20;
 
@@ -15,7 +15,7 @@ export interface DecodedFile {
 /** Decodes a file so that it can be written back unchanged. It throws if the bytes are not text. */
 export function decodeFile(bytes: Uint8Array, name: string): DecodedFile {
   if (bytes.length > MAX_TEXT_BYTES)
-    throw new KeelsonError(`${name} is larger than ${MAX_TEXT_BYTES >> 20} MiB. Check that it is the file you meant.`);
+    throw new TooLargeError(`${name} is larger than ${MAX_TEXT_BYTES >> 20} MiB. Check that it is the file you meant.`);
   const marked = getBOMEncoding(bytes);
   const text = new TextDecoder(marked ?? 'utf-8').decode(bytes);
   const encode = (content: string): Buffer => {
@@ -28,7 +28,7 @@ export function decodeFile(bytes: Uint8Array, name: string): DecodedFile {
   // Bad bytes do not survive the way back. UTF-16 without a mark can, but it is full of zeros.
   if (encode(text).equals(bytes) && !text.includes('\0')) return { text, encode };
   const line = text.slice(0, text.search(/[\0\ufffd]/)).split('\n').length;
-  throw new KeelsonError(
+  throw new InputError(
     `${name}:${line}: the text is neither UTF-8 nor UTF-16 with a byte-order mark. Save the file as UTF-8.`,
   );
 }
@@ -51,7 +51,7 @@ export async function readText(stream: AsyncIterable<Buffer>, name: string, advi
       if (size > MAX_TEXT_BYTES) break;
     }
   } catch (error) {
-    throw new KeelsonError(`Cannot read ${name}: ${messageOf(error)}. ${advice}`);
+    throw new InputError(`Cannot read ${name}: ${messageOf(error)}. ${advice}`);
   }
   return decodeText(Buffer.concat(parts), name);
 }

@@ -7,7 +7,7 @@ import { objectKey, refOf } from '../manifest/object.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { yamlStream } from '../manifest/yaml-writer.js';
 import { ProgramError, type RunOptions, runProgram } from '../programs/subprocess.js';
-import { KeelsonError } from '../util/errors.js';
+import { HelmError } from '../util/errors.js';
 import { type Kustomization, missOf } from './unmatched.js';
 
 const TIMEOUT_MS = 120_000;
@@ -25,7 +25,7 @@ export async function kustomize(
 ): Promise<JsonObject[]> {
   for (const [i, patch] of patches.entries()) {
     const [key] = entriesOf(patch).find(([name]) => !PATCH_KEYS.includes(name)) ?? [];
-    if (key) throw new KeelsonError(`patch ${i + 1} has "${key}", which is not allowed. Write it inline, as "patch".`);
+    if (key) throw new HelmError(`patch ${i + 1} has "${key}", which is not allowed. Write it inline, as "patch".`);
   }
   const renames = patches.some((patch) => patch.options || stringAt(patch, 'patch')?.includes('/metadata/name'));
   const results: JsonObject[][] = [];
@@ -78,5 +78,5 @@ async function run(options: RunOptions): Promise<string> {
       if (!(error instanceof ProgramError && error.missing)) throw error;
     }
   }
-  throw new KeelsonError('neither kustomize nor kubectl is on the PATH. Install one of them.');
+  throw new HelmError('neither kustomize nor kubectl is on the PATH. Install one of them.');
 }

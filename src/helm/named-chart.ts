@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, readdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { ProgramError } from '../programs/subprocess.js';
-import { KeelsonError } from '../util/errors.js';
+import { HelmError, InputError } from '../util/errors.js';
 import { type HelmSetting, runHelm } from './program.js';
 import { errorIn } from './wording.js';
 
@@ -19,14 +19,14 @@ export async function namedChart(
 ): Promise<string> {
   if (existsSync(name)) return resolve(name);
   const advice = 'Give --chart a folder, an archive, REPO/NAME or a URL.';
-  if (PATH.test(name)) throw new KeelsonError(`There is no chart at ${name}. ${advice}`);
+  if (PATH.test(name)) throw new InputError(`There is no chart at ${name}. ${advice}`);
   const to = await mkdtemp(join(folder, 'pulled-'));
   const flags = [`--destination=${to}`, ...(HAS_VERSION.test(name) ? [] : [`--version=${version}`])];
   const options = { folder, timeoutMs: TIMEOUT_MS, signal };
   await runHelm({ ...helm, asUser: true }, ['pull', ...flags, '--', name], options).catch((error: unknown) => {
     if (!(error instanceof ProgramError)) throw error;
     const message = `Cannot get the chart ${name}: ${errorIn(error).trim()}. ${advice}`;
-    throw new KeelsonError(message.replace(/(?<=:\/\/)[^/@\s]+@/g, ''));
+    throw new HelmError(message.replace(/(?<=:\/\/)[^/@\s]+@/g, ''));
   });
   const [archive = ''] = await readdir(to);
   return join(to, archive);

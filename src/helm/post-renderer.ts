@@ -13,7 +13,7 @@ import { compileFunction } from 'node:vm';
 import { entriesOf, isObject, type JsonObject, listAt, objectAt } from '../manifest/json.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { yamlStream } from '../manifest/yaml-writer.js';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { HelmError, messageOf } from '../util/errors.js';
 import { type KustomizeOptions, kustomize } from './kustomize.js';
 import { isHook, isList, unwrap } from './manifest.js';
 import { type Kustomization, unmatchedIn } from './unmatched.js';
@@ -56,7 +56,7 @@ export async function postRender(
     const before = groups.map((group) => group.flatMap(unwrap));
     groups = await Promise.all(before.map((group) => kustomize(group, kustomization, options))).catch(
       (error: unknown) => {
-        throw new KeelsonError(`Cannot apply ${label}: ${messageOf(error)}`);
+        throw new HelmError(`Cannot apply ${label}: ${messageOf(error)}`);
       },
     );
     warnings.push(...unmatchedIn(kustomization, [...before, ...groups].flat(), label));
@@ -157,9 +157,7 @@ export async function preparePostRenderer(
   const root = await mkdtemp(join(folder, 'r'));
   const [address, plugin] = [socketIn(root), join(root, 'plugin')];
   if (Buffer.byteLength(address) > MAX_SOCKET_PATH)
-    throw new KeelsonError(
-      `Cannot post-render: ${folder} is too long a path for a socket. Set TMPDIR to a shorter one.`,
-    );
+    throw new HelmError(`Cannot post-render: ${folder} is too long a path for a socket. Set TMPDIR to a shorter one.`);
   await mkdir(plugin);
   const relay = await relayIn(plugin);
   await writeFile(join(plugin, 'plugin.yaml'), JSON.stringify(PLUGIN));

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Environment } from '../kube/connection.js';
 import { inheritedFrom, type RunOptions, runProgram } from '../programs/subprocess.js';
-import { KeelsonError } from '../util/errors.js';
+import { HelmError } from '../util/errors.js';
 
 const OLDEST_HELM = '3.14';
 /** The flags of `helm upgrade` that the oldest Helm lacks, with the version that brought each. */
@@ -93,7 +93,7 @@ export async function findHelm(helm: HelmCommand, signal?: AbortSignal): Promise
 export function checkVersion(helm: HelmCommand, said: string): HelmProgram {
   const version = parseHelmVersion(said);
   if (version && isAtLeast(version, OLDEST_HELM)) return { ...helm, ...version };
-  throw new KeelsonError(
+  throw new HelmError(
     `${helm.command} is version ${said.trim()}. Keelson needs Helm 4, or ${OLDEST_HELM} or later; name one with --helm.`,
   );
 }
@@ -126,5 +126,5 @@ export function requireFlag(helm: HelmProgram, flag: string, neededBy?: string):
   const advice = neededBy
     ? `${neededBy} needs ${wanted}; name one with --helm.`
     : `Leave it out, or name ${wanted} with --helm.`;
-  throw new KeelsonError(`${helm.command} is Helm ${helm.version}, which has no --${flag}. ${advice}`);
+  throw new HelmError(`${helm.command} is Helm ${helm.version}, which has no --${flag}. ${advice}`);
 }

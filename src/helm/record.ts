@@ -8,7 +8,7 @@ import type { HookRun } from '../drift/timing.js';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
 import { excessIn, parseJson, stringifyJson } from '../manifest/json-text.js';
 import { weightOfText } from '../manifest/weight.js';
-import { KeelsonError } from '../util/errors.js';
+import { DamagedError, KeelsonError } from '../util/errors.js';
 import { inflateAtMost } from '../util/inflate.js';
 import { type RevisionRef, storageName } from './revision-ref.js';
 
@@ -107,7 +107,7 @@ export interface ReleaseRecord
   readonly hasDeletedHookSecret: boolean;
 }
 
-export class DamagedReleaseError extends KeelsonError {}
+export class DamagedReleaseError extends DamagedError {}
 
 /** Parses the Secret or ConfigMap of a revision. It leaves out the values, whose long integers would take another copy of the text. */
 export function parseRecord(stored: JsonObject, id: RecordId, maxMib: number = MAX_RECORD_MIB): ParsedRecord {

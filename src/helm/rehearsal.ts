@@ -5,7 +5,7 @@ import type { Answer } from '../kube/exchange.js';
 import { isObject, type JsonObject } from '../manifest/json.js';
 import { parseYaml } from '../manifest/yaml.js';
 import { ensureLoaded } from '../util/collections.js';
-import { KeelsonError } from '../util/errors.js';
+import { HelmError, KeelsonError } from '../util/errors.js';
 import { changesNothing, type PostRendering, postRender } from './post-renderer.js';
 import { type HelmSetting, isolatedEnv, knowsFlag } from './program.js';
 import type { ReleaseRecord } from './record.js';
@@ -88,7 +88,7 @@ export async function rehearse(
       { command: 'upgrade', flags, operand: chart, values, driver: ref.driver, timeoutMs: TIMEOUT_MS },
     );
     const heading = MANIFEST.exec(stdout);
-    if (!heading) throw new KeelsonError('helm printed no manifest');
+    if (!heading) throw new HelmError('helm printed no manifest');
     const rest = stdout.slice(heading.index + heading[0].length);
     const rendered = hidesNotes ? rest : rest.replace(NOTES, '');
     const [computed] = parseYaml(COMPUTED.exec(stdout)?.[1] ?? '');

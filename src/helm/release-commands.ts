@@ -4,7 +4,7 @@ import type { JsonObject } from '../manifest/json.js';
 import { compactYaml } from '../manifest/yaml-writer.js';
 import { ProgramMemoryError } from '../programs/program-memory.js';
 import { ProgramError } from '../programs/subprocess.js';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { HelmError, messageOf } from '../util/errors.js';
 import { type Placement, type Relay, relayTo, withGateway } from './gateway.js';
 import type { HealthCheck } from './health.js';
 import { JudgedWait } from './judged-wait.js';
@@ -89,7 +89,7 @@ export function runOnRelease(
       const said = failure ? messageOf(failure) : errorIn(error);
       // helm gets over some refusals, so only one that it quotes is the cause.
       const refusal = refusals.find(({ message }) => said.includes(message));
-      throw refusal ?? new KeelsonError((wait?.explain(said) ?? said).replaceAll(url, client.connection.server).trim());
+      throw refusal ?? new HelmError((wait?.explain(said) ?? said).replaceAll(url, client.connection.server).trim());
     } finally {
       await renderer?.close();
     }

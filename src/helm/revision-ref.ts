@@ -2,7 +2,7 @@ import type { Environment } from '../kube/connection.js';
 import { dig, type JsonObject, listAt, stringAt } from '../manifest/json.js';
 import { createdAtOf, labelOf, refOf, resourceVersionOf } from '../manifest/object.js';
 import { groupBy } from '../util/collections.js';
-import { KeelsonError } from '../util/errors.js';
+import { InputError } from '../util/errors.js';
 
 export type Driver = 'secret' | 'configmap';
 
@@ -138,7 +138,7 @@ export function revisionsInForce({ head, revisions }: StoredRelease): RevisionRe
 export function storageDriver(env: Environment): Driver {
   const driver = (env.HELM_DRIVER || 'secret').replace(/s$/, '');
   if (driver === 'secret' || driver === 'configmap') return driver;
-  throw new KeelsonError(
+  throw new InputError(
     `HELM_DRIVER is ${env.HELM_DRIVER}, and Keelson reads only releases that are stored in Secrets or ConfigMaps, so nothing was checked. Unset it to work on the releases that are stored there.`,
   );
 }

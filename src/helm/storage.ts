@@ -6,7 +6,7 @@ import type { JsonObject } from '../manifest/json.js';
 import { labelOf, resourceVersionOf } from '../manifest/object.js';
 import { fairLimit } from '../runtime/fair-limit.js';
 import { collectGarbageIfDue } from '../runtime/garbage.js';
-import { KeelsonError } from '../util/errors.js';
+import { ConflictError } from '../util/errors.js';
 import {
   type FullRecord,
   type ParsedRecord,
@@ -20,7 +20,7 @@ import { type Driver, type RevisionRef, storageName } from './revision-ref.js';
 export const STORAGE: Readonly<Record<Driver, Resource>> = { secret: SECRETS, configmap: CONFIG_MAPS };
 
 /** Helm acted on the release between two reads. */
-export class ReleaseMovedError extends KeelsonError {
+export class ReleaseMovedError extends ConflictError {
   constructor({ namespace, name }: RevisionRef) {
     super(`Helm changed the release ${namespace}/${name} while it was being read. Try again.`);
   }

@@ -2,7 +2,7 @@ import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { listAt, stringAt } from '../manifest/json.js';
 import { compactYaml } from '../manifest/yaml-writer.js';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { InputError, type KeelsonError, messageOf } from '../util/errors.js';
 import type { FullRecord } from './record.js';
 import { releaseKey } from './revision-ref.js';
 
@@ -28,7 +28,7 @@ export async function writeStoredChart(
   const { metadata, defaults, schema, files: stored } = record.chartSource;
   const subcharts = subchartsOf(record);
   const unusable = (why: string): KeelsonError =>
-    new KeelsonError(`The chart ${name} ${version} that the release ${releaseKey(record.id)} stores ${why}. ${advice}`);
+    new InputError(`The chart ${name} ${version} that the release ${releaseKey(record.id)} stores ${why}. ${advice}`);
   if (subcharts.length > 0) throw unusable(`lacks its subcharts (${subcharts.join(', ')}), since Helm stores none`);
   if (!name || stored.length === 0) throw unusable('has no templates');
 

@@ -1,4 +1,4 @@
-import { KeelsonError } from '../util/errors.js';
+import { InputError } from '../util/errors.js';
 import { didYouMean } from '../util/suggest.js';
 
 export interface UpgradeFlag {
@@ -85,12 +85,12 @@ export function parseUpgradeFlags(words: readonly string[]): GivenFlag[] {
     const flag = UPGRADE_FLAGS.find(({ name, short }) => spelled === `--${name}` || (short && spelled === `-${short}`));
     if (!flag) {
       const names = UPGRADE_FLAGS.map(({ name }) => `--${name}`);
-      throw new KeelsonError(
+      throw new InputError(
         `A plan does not take ${spelled || 'a word that is no flag'}.${didYouMean(spelled, names) || ' Leave it out.'}`,
       );
     }
     const value = attached ?? (flag.value ? rest.shift() : 'true');
-    if (value === undefined) throw new KeelsonError(`${spelled} needs a value: write ${spelled} <${flag.value}>.`);
+    if (value === undefined) throw new InputError(`${spelled} needs a value: write ${spelled} <${flag.value}>.`);
     if (!flag.value) given = given.filter((one) => one.flag !== flag);
     if (flag.value || !/^(0|f|false)$/i.test(value)) given.push({ flag, value });
   }

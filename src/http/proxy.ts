@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { BlockList, isIP, type Socket } from 'node:net';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { LoginError, messageOf } from '../util/errors.js';
 import { authIn, basicHeader, hostOf, isLoopback, portOf } from './url.js';
 
 const MAX_HEAD = 16_384;
@@ -20,7 +20,7 @@ export function proxyFromEnvironment(server: URL, env: NodeJS.ProcessEnv): strin
 /** Gives back a proxy's URL if it is usable. The error does not quote it, since it may hold a password. */
 export function checkedProxyUrl(url: string, origin: string): string {
   if (/^(?:https?|socks5h?):\/\/./i.test(url) && URL.canParse(url)) return url;
-  throw new KeelsonError(`${origin} must be an http://, https:// or socks5:// URL.`);
+  throw new LoginError(`${origin} must be an http://, https:// or socks5:// URL.`);
 }
 
 function bypasses(rule: string, server: URL): boolean {

@@ -4,7 +4,7 @@ import type { Server } from 'node:http';
 import { connect as connectTcp, isIP, type Socket } from 'node:net';
 import { type ConnectionOptions, checkServerIdentity, connect as connectTls } from 'node:tls';
 import { onAbort, type Signals } from '../util/abort.js';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { InputError, messageOf } from '../util/errors.js';
 import { openTunnel } from './proxy.js';
 import { hostOf, portOf } from './url.js';
 
@@ -99,7 +99,7 @@ export interface Listener {
 /** Makes an HTTP or HTTPS server listen. `advice` ends the message if it cannot. */
 export async function listen(server: Server, host: string, port: number, advice: string): Promise<Listener> {
   await once(server.listen(port, host), 'listening').catch((error: unknown) => {
-    throw new KeelsonError(`Cannot listen on ${host}:${port}: ${messageOf(error)}. ${advice}`);
+    throw new InputError(`Cannot listen on ${host}:${port}: ${messageOf(error)}. ${advice}`);
   });
   const bound = server.address();
   return {

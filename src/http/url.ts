@@ -1,7 +1,7 @@
 // Reads the parts of a URL, and the login that it may hold.
 import { isIP } from 'node:net';
 import { unescape as percentDecode } from 'node:querystring';
-import { KeelsonError } from '../util/errors.js';
+import { InputError } from '../util/errors.js';
 
 /** A user name and a password, not encoded. */
 export interface BasicAuth {
@@ -13,7 +13,7 @@ export interface BasicAuth {
 export function parseUrl(text: string, schemes: readonly string[], base?: URL): URL {
   const url = URL.canParse(text, base?.href) ? new URL(text, base) : undefined;
   if (url?.hostname && !url.hostname.startsWith('-') && schemes.includes(url.protocol.slice(0, -1))) return url;
-  throw new KeelsonError(`The URL must be valid and start with ${schemes.map((name) => `${name}://`).join(' or ')}.`);
+  throw new InputError(`The URL must be valid and start with ${schemes.map((name) => `${name}://`).join(' or ')}.`);
 }
 
 /** Gives a URL for a message. The user, the password and the query are left out, since each can be a credential. */

@@ -1,6 +1,13 @@
 import type { NetworkFailure } from '../http/socket.js';
 import { type Json, numberAt, stringAt } from '../manifest/json.js';
-import { KeelsonError } from '../util/errors.js';
+import { type ErrorCode, KeelsonError, TooLargeError } from '../util/errors.js';
+
+const CODES: Readonly<Record<number, ErrorCode>> = {
+  401: 'LOGIN',
+  403: 'FORBIDDEN',
+  404: 'NOT_FOUND',
+  409: 'CONFLICT',
+};
 
 /** The server answered, and the answer was no. Its message can quote values from the object that was sent. */
 export class ApiError extends KeelsonError {
@@ -14,12 +21,13 @@ export class ApiError extends KeelsonError {
     readonly serverMessage: string,
     readonly retryAfterMs?: number,
   ) {
-    super(message);
+    super(message, { code: CODES[status] ?? 'API' });
   }
 }
 
 /** The server gave no answer, or only part of one. */
 export class ConnectionError extends KeelsonError {
+  override readonly code = 'CONNECTION';
   override name = 'ConnectionError';
 
   constructor(
@@ -31,7 +39,7 @@ export class ConnectionError extends KeelsonError {
 }
 
 /** The answer was given up, because it passed the call's `maxBytes`. */
-export class AnswerTooLargeError extends KeelsonError {
+export class AnswerTooLargeError extends TooLargeError {
   constructor(action: string) {
     super(`Could not ${action}: the answer is too large. Ask for less at once.`);
   }
@@ -39,6 +47,7 @@ export class AnswerTooLargeError extends KeelsonError {
 
 /** The client's own check refused the request, so it was not sent. */
 export class NotTrustedError extends KeelsonError {
+  override readonly code = 'REFUSED';
   override name = 'NotTrustedError';
 }
 

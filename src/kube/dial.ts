@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { NetworkError, openSocket } from '../http/socket.js';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { LoginError, messageOf } from '../util/errors.js';
 import { ConnectionError } from './api-error.js';
 import type { ClientCertificate, Connection } from './connection.js';
 
@@ -12,7 +12,7 @@ export function secureContextOf(connection: Connection, certificate: ClientCerti
     const options = { ca: connection.certificateAuthority, allowPartialTrustChain: true, ...certificate };
     return createSecureContext(options);
   } catch (error) {
-    throw new KeelsonError(
+    throw new LoginError(
       `The client certificate and key of context "${connection.context}" are unusable (${messageOf(error)}). Get a new kubeconfig.`,
     );
   }

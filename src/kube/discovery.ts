@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { field, isObject, type Json, type JsonObject, listAt, stringAt, stringsAt } from '../manifest/json.js';
 import { groupKind, groupOf, versionOf } from '../manifest/object.js';
 import { ensureLoaded } from '../util/collections.js';
-import { KeelsonError } from '../util/errors.js';
+import { KeelsonError, NotFoundError } from '../util/errors.js';
 import { type ApiError, hasStatus, unlessNotFound } from './api-error.js';
 import type { KubeReader } from './client.js';
 import { groupVersionPath, pathSegment, type Resource } from './resource.js';
@@ -15,7 +15,7 @@ const KEEP_NONE = (): boolean => false;
 
 type Kinds = ReadonlyMap<string, Resource>;
 
-export class KindNotServedError extends KeelsonError {
+export class KindNotServedError extends NotFoundError {
   override name = 'KindNotServedError';
 
   constructor(
@@ -146,7 +146,7 @@ function apiDown(apiVersion: string, error: ApiError): KeelsonError {
   const service = `${versionOf(apiVersion)}.${groupOf(apiVersion)}`;
   return new KeelsonError(
     `The API ${apiVersion} is unavailable (HTTP ${error.status}: ${error.serverMessage}). See why with "kubectl describe apiservice ${service}", then repair the service behind it or delete the APIService.`,
-    { cause: error },
+    { cause: error, code: 'API' },
   );
 }
 

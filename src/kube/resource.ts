@@ -1,4 +1,4 @@
-import { KeelsonError } from '../util/errors.js';
+import { InputError } from '../util/errors.js';
 
 /** A kind whose CRD may or may not be installed. */
 export interface ApiKind {
@@ -62,7 +62,7 @@ export const CRDS: Resource = {
 /** Names come from manifests that anyone may have written, and must not be able to point at another path. */
 export function pathSegment(value: string, what: string): string {
   if (/^\.{0,2}$|[/%]|\p{Surrogate}/u.test(value)) {
-    throw new KeelsonError(
+    throw new InputError(
       `${JSON.stringify(value)} is not a valid ${what}: it must not be empty, "." or "..", or contain "/" or "%".`,
     );
   }

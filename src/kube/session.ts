@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { isLoopback } from '../http/url.js';
 import type { Json } from '../manifest/json.js';
 import { sleep, throwIfAborted, unlessAborted } from '../util/abort.js';
-import { KeelsonError } from '../util/errors.js';
+import { InputError, KeelsonError } from '../util/errors.js';
 import { backOff, retry } from '../util/retry.js';
 import { parseAnswer, readError, readText } from './answer.js';
 import { ApiError, ConnectionError } from './api-error.js';
@@ -142,7 +142,7 @@ export class Session {
 
 function impersonationHeaders({ user, uid, groups = [], extra = {} }: Impersonation): OutgoingHttpHeaders {
   // The server takes an empty name as no impersonation at all, which would grant the caller's own rights.
-  if (user.trim() === '') throw new KeelsonError('Cannot impersonate a user with an empty name.');
+  if (user.trim() === '') throw new InputError('Cannot impersonate a user with an empty name.');
   const headers: OutgoingHttpHeaders = { 'impersonate-user': headerValue(user) };
   if (uid) headers['impersonate-uid'] = headerValue(uid);
   if (groups.length > 0) headers['impersonate-group'] = groups.map(headerValue);
@@ -156,7 +156,7 @@ function impersonationHeaders({ user, uid, groups = [], extra = {} }: Impersonat
 /** Node writes headers as Latin-1, and the server reads them as UTF-8. */
 function headerValue(text: string): string {
   if (/\p{Cc}/u.test(text))
-    throw new KeelsonError(`Cannot impersonate ${JSON.stringify(text)}: it holds a control character.`);
+    throw new InputError(`Cannot impersonate ${JSON.stringify(text)}: it holds a control character.`);
   return Buffer.from(text).toString('latin1');
 }
 

@@ -13,7 +13,7 @@ import type { CombinedHistory, History, HistoryFilter } from '../report/history.
 import { eventsIn, type HistoryEvent, showEntry } from '../report/journal.js';
 import { Redactor } from '../report/redact.js';
 import { formatTime } from '../util/duration.js';
-import { KeelsonError } from '../util/errors.js';
+import { KeelsonError, NotFoundError } from '../util/errors.js';
 import { matchesGlob } from '../util/glob.js';
 import { redactorFor } from './redactor-for.js';
 
@@ -46,7 +46,9 @@ export async function combinedHistory(
   if (catalog.releases.length + found.length + errors.length === 0) {
     if (selection.namespace !== undefined) await assertNamespaceExists(client, selection.namespace);
     if (selection.names.length > 0)
-      throw new KeelsonError(`No release is named ${selection.names.join(' or ')}. "helm list -A" shows the releases.`);
+      throw new NotFoundError(
+        `No release is named ${selection.names.join(' or ')}. "helm list -A" shows the releases.`,
+      );
   }
   const [matches, now] = [matching(filter, cluster.now()), formatTime(cluster.now())];
   const unmasked = Redactor.create('no-release');

@@ -24,7 +24,7 @@ import type { UpgradePlan } from '../report/plan/plan.js';
 import type { Report } from '../report/report.js';
 import { straySection } from '../report/strays.js';
 import { timerDelay } from '../util/duration.js';
-import { KeelsonError } from '../util/errors.js';
+import { InputError } from '../util/errors.js';
 import { type HealPlan, planHeal } from './heal-plan.js';
 import { type Kept, keep } from './keep.js';
 import type { KeepValuesOptions, KeptValues } from './keep-values.js';
@@ -215,7 +215,7 @@ export class Keelson {
 
   #namespace({ namespace, allNamespaces }: ScopeOptions): string | undefined {
     if (allNamespaces && namespace !== undefined)
-      throw new KeelsonError('Give either a namespace or all namespaces, not both.');
+      throw new InputError('Give either a namespace or all namespaces, not both.');
     return allNamespaces ? undefined : namespace || this.#cluster.client.connection.namespace;
   }
 

@@ -14,7 +14,7 @@ import { blockYaml } from '../manifest/yaml-writer.js';
 import { ValuesWording } from '../report/keep-values.js';
 import { Redactor } from '../report/redact.js';
 import { onAbort } from '../util/abort.js';
-import { KeelsonError } from '../util/errors.js';
+import { HelmError } from '../util/errors.js';
 import { applyEdits, type Edit, overlaps } from '../values/edit.js';
 import { type Gap, gapsOf, type Objects, type ShapeOf } from '../values/gaps.js';
 import { type FileRemoval, fileRemovals } from '../values/removals.js';
@@ -132,7 +132,7 @@ async function findValues(
 
   const baseline = await renderer.render([], true);
   if ('failure' in baseline)
-    throw new KeelsonError(
+    throw new HelmError(
       `The chart does not render with the values of ${releaseKey(release)}: ${redactor
         .message(baseline.failure)
         .replace(/\s*\n\s*/g, ' ')

@@ -20,7 +20,7 @@ import { OWNER_TYPES, type OwnerName } from '../owners/owner-types.js';
 import { loadOwner } from '../owners/read-recipe.js';
 import type { Policy } from '../policy/policy.js';
 import { describeProblem, type Problem } from '../policy/validate.js';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { InputError, KeelsonError, messageOf } from '../util/errors.js';
 import { didYouMean } from '../util/suggest.js';
 
 export interface FileProblem {
@@ -73,7 +73,7 @@ async function filesAt(path: string): Promise<string[]> {
   const isFolder = path !== '-' && (await stat(path).catch(() => undefined))?.isDirectory();
   if (!isFolder) return [path];
   const entries = await readdir(path, { withFileTypes: true }).catch((error: unknown) => {
-    throw new KeelsonError(`Cannot read the folder ${path}: ${messageOf(error)}. Check its permissions.`);
+    throw new InputError(`Cannot read the folder ${path}: ${messageOf(error)}. Check its permissions.`);
   });
   return entries
     .filter((entry) => !entry.isDirectory() && /\.(ya?ml|json)$/i.test(entry.name))
@@ -113,12 +113,12 @@ export async function loadPolicies(files: readonly string[]): Promise<Policy[]> 
   const problems = checked.flatMap((one) => one.problems);
   if (problems.length > 0) throw new PolicyError(problems);
   const empty = checked.find(({ policies }) => policies.length === 0);
-  if (empty)
-    throw new KeelsonError(`${empty.file} holds no DriftPolicy or HelmRelease. Give --policy a file that does.`);
+  if (empty) throw new InputError(`${empty.file} holds no DriftPolicy or HelmRelease. Give --policy a file that does.`);
   return checked.flatMap(({ policies }) => policies);
 }
 
 export class PolicyError extends KeelsonError {
+  override readonly code = 'INVALID_POLICY';
   constructor(readonly problems: readonly FileProblem[]) {
     super(problems.map(describeFileProblem).join('\n'));
   }

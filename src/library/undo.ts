@@ -43,7 +43,9 @@ export async function planUndo(context: ReleaseContext, id: number | undefined):
     redactor.learnFromChanges(object, changes);
     const apply = ({ forMs = UNDO_PAUSE_MS, reason }: { forMs?: number; reason?: string } = {}): Promise<Pause> =>
       applyUndo(context, undo, forMs, reason && redactor.reason(reason)).catch((error: unknown) => {
-        throw error instanceof KeelsonError ? new KeelsonError(redactor.message(error.message)) : error;
+        throw error instanceof KeelsonError
+          ? new KeelsonError(redactor.message(error.message), { code: error.code })
+          : error;
       });
     const creates = undo.entry.action === 'delete';
     return { possible: true, id: undo.id, passedOver: undo.passedOver, object, creates, changes: show(changes), apply };

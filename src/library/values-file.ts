@@ -5,7 +5,7 @@ import { type ObjectRef, refOf } from '../manifest/object.js';
 import { firstDocumentIndex, parseDocument, splitDocuments, type YamlDocument, YamlError } from '../manifest/yaml.js';
 import { editYaml } from '../manifest/yaml-editor.js';
 import { valuesHolderOf } from '../owners/owner-types.js';
-import { KeelsonError } from '../util/errors.js';
+import { InputError, type KeelsonError } from '../util/errors.js';
 import { describeValue } from '../values/edit.js';
 import { hasPlaceholder, templateLine } from '../values/templates.js';
 
@@ -32,7 +32,7 @@ interface Location {
 export const BY_HAND = 'Nothing was written. Leave out --write, and merge by hand.';
 
 export function templateError(name: string, evidence: string): KeelsonError {
-  return new KeelsonError(
+  return new InputError(
     `${name} looks like a template (${evidence}), and may serve other environments too. ${BY_HAND}`,
   );
 }
@@ -59,7 +59,7 @@ export class ValuesFile {
     const first = firstDocumentIndex(split);
     const documents = split.map((document, index) => (index < first ? null : parseOrRefuse(name, document)));
     if (documents.some((document) => dig(document, 'sops', 'mac')))
-      throw new KeelsonError(`${name} is encrypted with SOPS, and an edit would break it. Leave out --write.`);
+      throw new InputError(`${name} is encrypted with SOPS, and an edit would break it. Leave out --write.`);
     this.documents = documents;
     this.#texts = split.map((document) => document.text);
     this.#eol = /\r?\n/.exec(text)?.[0] ?? '\n';
@@ -95,7 +95,7 @@ export class ValuesFile {
     const { text, unlinked } = editYaml(before, full, value, this.#eol);
     const after = this.#parse(text);
     if (after === undefined || !equal(after ?? {}, setAt(old, full, value)))
-      throw new KeelsonError(
+      throw new InputError(
         `Cannot set ${describeValue(path)} in ${this.name} without changing other values. ${BY_HAND}`,
       );
     for (const anchor of unlinked) this.unlinked.add(anchor);
@@ -120,7 +120,7 @@ function parseOrRefuse(name: string, document: YamlDocument): Json {
     const advice = hasPlaceholder(document.text)
       ? `It may be a template. ${BY_HAND}`
       : 'Correct it there. Nothing was written.';
-    throw new KeelsonError(`${name} is not valid YAML${where}. ${advice}`);
+    throw new InputError(`${name} is not valid YAML${where}. ${advice}`);
   }
 }
 
@@ -143,7 +143,7 @@ function locate(name: string, documents: readonly Json[], first: number, { relea
   });
   if (objects.length === 0) {
     if (!documents.every((document) => document === null || isObject(document)))
-      throw new KeelsonError(
+      throw new InputError(
         `${name} is not a YAML map. Give --write a values file, or the file of the release's owner.`,
       );
     return { index: first, valuesAt: [] };
@@ -161,7 +161,7 @@ function locate(name: string, documents: readonly Json[], first: number, { relea
   const wanted = owner
     ? `${owner.kind} named ${owner.name}`
     : `owner of the release ${release.namespace}/${release.name}`;
-  throw new KeelsonError(
+  throw new InputError(
     `${name} holds Kubernetes objects, but ${other ? 'more than one' : 'no'} ${wanted}. Give --write a file with exactly one, or a values file.`,
   );
 }

@@ -5,7 +5,7 @@ import { readValuesWith } from '../helm/read-values.js';
 import { getAt, setAt } from '../manifest/field-path.js';
 import { equal, type Json, type JsonObject, objectAt } from '../manifest/json.js';
 import { compactYaml } from '../manifest/yaml-writer.js';
-import { KeelsonError } from '../util/errors.js';
+import { ConflictError, InputError } from '../util/errors.js';
 import { describeValue, type Edit } from '../values/edit.js';
 import { otherKindOfFile } from '../values/other-files.js';
 import type { FileRemoval } from '../values/removals.js';
@@ -43,7 +43,7 @@ export async function valuesTarget(name: string, subject: Subject, setting: Helm
     const content = new ValuesFile(name, file.text, subject);
     const before = await askHelm(file, content);
     if (before) return { file, content, before };
-    throw new KeelsonError(
+    throw new InputError(
       `Helm ${setting.helm.major} cannot parse ${name}. Nothing was written. "helm template" with that file shows why.`,
     );
   }
@@ -55,7 +55,7 @@ export async function valuesTarget(name: string, subject: Subject, setting: Helm
       readValuesWith(setting, compactYaml(wanted)),
     ]);
     if (actual === undefined || !equal(actual, expected))
-      throw new KeelsonError(
+      throw new InputError(
         `Helm ${setting.helm.major} would not read the wanted values, and only those, from the changed ${name}. ${BY_HAND}`,
       );
   }
@@ -67,7 +67,7 @@ export async function valuesTarget(name: string, subject: Subject, setting: Helm
       const { file, content, before } = await read();
       const other = content.valuesAt.length === 0 && otherKindOfFile(basename(file.path), content.documents, own);
       if (other)
-        throw new KeelsonError(
+        throw new InputError(
           `${name} looks like ${other}, and Helm reads no values from it. Nothing was written. Give --write a values file, or the file of the release's owner.`,
         );
       const values = objectAt(before, ...content.valuesAt);
@@ -82,7 +82,7 @@ export async function valuesTarget(name: string, subject: Subject, setting: Helm
       if (filledIn) throw templateError(name, `the release lacks the placeholder in ${describeValue(filledIn)}`);
       const ahead = allEdits.find(({ path, value }) => undoesUndeployed(getAt(values, path), getAt(own, path), value));
       if (ahead)
-        throw new KeelsonError(
+        throw new InputError(
           `In ${name}, ${describeValue(ahead.path)} has changes that the release does not have, and they would be lost. ${BY_HAND}`,
         );
 
@@ -101,7 +101,7 @@ export async function valuesTarget(name: string, subject: Subject, setting: Helm
       const written = content.text !== file.text;
       if (written) {
         if ((await open()).text !== file.text)
-          throw new KeelsonError(`${name} has just been changed by something else. Nothing was written. Try again.`);
+          throw new ConflictError(`${name} has just been changed by something else. Nothing was written. Try again.`);
         await file.save(content.text);
       }
       return { written, removals, overwritten, unlinked: [...content.unlinked] };

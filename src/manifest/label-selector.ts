@@ -1,4 +1,4 @@
-import { KeelsonError } from '../util/errors.js';
+import { InputError } from '../util/errors.js';
 import { entriesOf, type Json, listAt, objectAt, stringAt, stringsAt } from './json.js';
 
 export type LabelTest = (labels: Json | undefined) => boolean;
@@ -29,7 +29,7 @@ function parseTerm(term: string): LabelTest {
   const values = set ? operand.split(',').map((value) => value.trim()) : [operand];
   const numeric = operator === '>' || operator === '<';
   if (!key || !values.every((value) => VALUE.test(value) && (!numeric || isInteger(value)))) {
-    throw new KeelsonError(`"${term}" is not a selector term. Write key=value, key!=value, key in (a,b), key or !key.`);
+    throw new InputError(`"${term}" is not a selector term. Write key=value, key!=value, key in (a,b), key or !key.`);
   }
   return (labels) => {
     const value = stringAt(labels, key);

@@ -1,5 +1,5 @@
 import yaml from 'js-yaml';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { InputError, messageOf } from '../util/errors.js';
 import { entriesOf, type Json, type JsonObject, setField } from './json.js';
 import { weightOfGaps } from './weight.js';
 import { GO_YAML_SCHEMA, keyNumberer, MergeKey, unnumbered } from './yaml-scalars.js';
@@ -23,7 +23,7 @@ export interface YamlDocument {
 }
 
 /** It never quotes the document, which may hold secrets. */
-export class YamlError extends KeelsonError {
+export class YamlError extends InputError {
   constructor(
     readonly reason: string,
     readonly line: number,

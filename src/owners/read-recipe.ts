@@ -8,7 +8,7 @@ import type { Inputs, Management } from '../lifecycle/managed-api.js';
 import { type JsonObject, objectAt } from '../manifest/json.js';
 import { describeRef } from '../manifest/object.js';
 import { ensureLoaded } from '../util/collections.js';
-import { KeelsonError } from '../util/errors.js';
+import { ConflictError, KeelsonError } from '../util/errors.js';
 import type { OwnerRecipe } from './owner-type.js';
 import { OWNER_TYPES, type OwnerName, valuesHolderOf } from './owner-types.js';
 import { indexFor, trustAmong } from './read-owners.js';
@@ -63,11 +63,13 @@ export async function readRecipe(
   };
   try {
     const object = await cluster.client.get(await cluster.discovery.resolve(owner.apiVersion, owner.kind), owner);
-    if (!object) throw new KeelsonError('It has just been deleted. Try again.');
+    if (!object) throw new ConflictError('It has just been deleted. Try again.');
     const recipe = await (await loadOwner(holder.type.name)).recipeOf(object, inputs);
     return { ...recipe, owner, inline: objectAt(object, ...holder.valuesAt) };
   } catch (error) {
     if (!(error instanceof KeelsonError)) throw error;
-    throw new KeelsonError(`Cannot tell how ${describeRef(owner)} renders the release: ${error.message}`);
+    throw new KeelsonError(`Cannot tell how ${describeRef(owner)} renders the release: ${error.message}`, {
+      code: error.code,
+    });
   }
 }

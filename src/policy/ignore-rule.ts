@@ -4,7 +4,7 @@ import { dig, type JsonObject } from '../manifest/json.js';
 import { parseLabelSelector } from '../manifest/label-selector.js';
 import { groupOf, type ObjectRef, versionOf } from '../manifest/object.js';
 import { ensure, onFirstUse } from '../util/collections.js';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { InputError, messageOf } from '../util/errors.js';
 import { type PathPattern, parsePathPattern } from './path-pattern.js';
 import { parsedBy } from './validate.js';
 
@@ -21,13 +21,13 @@ export interface IgnoreRule {
 function parseMatcher(pattern = '', flags = 0): (text: string) => boolean {
   if (pattern === '') return () => true;
   if (pattern.startsWith('!'))
-    throw new KeelsonError(`"${pattern}" can match nothing, since ! does not negate. Name what is meant instead.`);
+    throw new InputError(`"${pattern}" can match nothing, since ! does not negate. Name what is meant instead.`);
   try {
     const expression = RE2JS.compile(pattern, flags);
     return (text) => expression.matches(text);
   } catch (error) {
     const hint = pattern.includes('*') ? ` Did you mean "${pattern.replace(/\.?\*/g, '.*')}"?` : '';
-    throw new KeelsonError(`"${pattern}" is not a regular expression (${messageOf(error)}).${hint}`);
+    throw new InputError(`"${pattern}" is not a regular expression (${messageOf(error)}).${hint}`);
   }
 }
 

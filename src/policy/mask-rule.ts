@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { Json, JsonObject } from '../manifest/json.js';
 import type { ObjectRef } from '../manifest/object.js';
 import { onFirstUse } from '../util/collections.js';
-import { KeelsonError } from '../util/errors.js';
+import { InputError } from '../util/errors.js';
 import { compileTarget, targetSchema } from './ignore-rule.js';
 import { type PathPattern, parsePathPattern } from './path-pattern.js';
 import { parsedBy } from './validate.js';
@@ -19,7 +19,7 @@ const MASK_EVERYTHING: MaskRule = { paths: [[]], targets: () => true };
 function parseMaskPath(text: string): PathPattern {
   const pattern = parsePathPattern(text);
   if (pattern.at(-1) === '[order]')
-    throw new KeelsonError(`the path "${text}" names the order of a list, which has no value. Leave out /[order].`);
+    throw new InputError(`the path "${text}" names the order of a list, which has no value. Leave out /[order].`);
   return pattern;
 }
 

@@ -2,7 +2,7 @@ import type { FieldPath, ItemStep, Step } from '../manifest/field-path.js';
 import { formatPointer, parsePointer } from '../manifest/field-path.js';
 import { entriesOf, field, type Json } from '../manifest/json.js';
 import { digestOf } from '../manifest/json-text.js';
-import { KeelsonError } from '../util/errors.js';
+import { InputError } from '../util/errors.js';
 
 /** A JSON Pointer whose segments may also be `*`, `[name=web]`, `[#=DIGEST]` or, at the end, `[order]`. */
 export type PathPattern = readonly string[];
@@ -18,7 +18,7 @@ export function parsePathPattern(text: string): PathPattern {
   if (!problem) return parsePointer(text);
   const repaired = repair(text);
   const hint = repaired !== text && repaired !== '' && !problemOf(repaired) ? ` Did you mean ${repaired}?` : '';
-  throw new KeelsonError(`the path "${text}" ${problem}.${hint}`);
+  throw new InputError(`the path "${text}" ${problem}.${hint}`);
 }
 
 function problemOf(text: string): string | undefined {

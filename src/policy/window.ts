@@ -1,26 +1,26 @@
 import { Cron } from 'croner';
 import * as z from 'zod';
 import { parseDuration } from '../util/duration.js';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { InputError, messageOf } from '../util/errors.js';
 import type { NoHealWindow } from './policy.js';
 import { parsedBy } from './validate.js';
 
 function parseCron(pattern: string, timezone = 'UTC'): Cron {
   const advice = 'Write minute, hour, day of month, month and day of week, such as "0 22 * * 1-5".';
   if (!/^@\w+$|^\S+(\s+\S+){4}$/.test(pattern.trim()) || pattern.includes(':'))
-    throw new KeelsonError(`"${pattern}" does not have five fields. ${advice}`);
+    throw new InputError(`"${pattern}" does not have five fields. ${advice}`);
   try {
     const cron = new Cron(pattern.trim(), { timezone });
     if (cron.nextRun(new Date(0))) return cron;
   } catch (error) {
-    throw new KeelsonError(`"${pattern}" is not a schedule (${messageOf(error)}). ${advice}`);
+    throw new InputError(`"${pattern}" is not a schedule (${messageOf(error)}). ${advice}`);
   }
-  throw new KeelsonError(`"${pattern}" names a time that never comes. ${advice}`);
+  throw new InputError(`"${pattern}" names a time that never comes. ${advice}`);
 }
 
 function parseLength(text: string): number {
   const length = parseDuration(text);
-  if (!length) throw new KeelsonError(`"${text}" is not a duration. Write one such as 30m or 8h.`);
+  if (!length) throw new InputError(`"${text}" is not a duration. Write one such as 30m or 8h.`);
   return length;
 }
 
@@ -28,7 +28,7 @@ function checkTimeZone(timeZone: string): void {
   try {
     new Intl.DateTimeFormat('en', { timeZone });
   } catch {
-    throw new KeelsonError(`"${timeZone}" is not a time zone. Write an IANA name, such as Europe/Berlin.`);
+    throw new InputError(`"${timeZone}" is not a time zone. Write an IANA name, such as Europe/Berlin.`);
   }
 }
 

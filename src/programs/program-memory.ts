@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { unlessAborted } from '../util/abort.js';
 import { groupBy } from '../util/collections.js';
-import { KeelsonError } from '../util/errors.js';
+import { TooLargeError } from '../util/errors.js';
 import { residentMemory } from './resident-memory.js';
 
 const MIB = 1 << 20;
@@ -12,7 +12,7 @@ const MEASURE_EVERY_MS = 25;
 const STARTING = { bytes: 48 * MIB, ms: 1000 } as const;
 
 /** A program was killed for its memory, perhaps in the middle of its work. */
-export class ProgramMemoryError extends KeelsonError {}
+export class ProgramMemoryError extends TooLargeError {}
 
 /** One program's part of the budget. */
 export interface Allowance {

@@ -3,7 +3,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { onAbort } from '../util/abort.js';
 import { formatDuration, timerDelay } from '../util/duration.js';
-import { KeelsonError } from '../util/errors.js';
+import { HelmError } from '../util/errors.js';
 import { type Allowance, type AllowOptions, allowProgram, ProgramMemoryError } from './program-memory.js';
 
 const MAX_OUTPUT = 128 << 20;
@@ -45,7 +45,7 @@ export interface ProgramResult {
 }
 
 /** A program failed. The text can quote values and credentials that the program was given. */
-export class ProgramError extends KeelsonError {
+export class ProgramError extends HelmError {
   constructor(
     message: string,
     readonly stderr: string,

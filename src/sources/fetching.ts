@@ -2,7 +2,7 @@ import type { Environment } from '../kube/connection.js';
 import { type FairLimit, fairLimit } from '../runtime/fair-limit.js';
 import { collectGarbageIfDue } from '../runtime/garbage.js';
 import { unlessAborted } from '../util/abort.js';
-import { KeelsonError } from '../util/errors.js';
+import { KeelsonError, TooLargeError } from '../util/errors.js';
 
 export interface Limits {
   readonly indexBytes: number;
@@ -66,8 +66,8 @@ export function budget(what: string, bytes: number, files: number): (size: numbe
   return (size) => {
     used.bytes += size;
     used.files += 1;
-    if (used.bytes > bytes) throw new KeelsonError(`${what} is larger than ${formatSize(bytes)}. Make it smaller.`);
-    if (used.files > files) throw new KeelsonError(`${what} has more than ${files} files. Make it smaller.`);
+    if (used.bytes > bytes) throw new TooLargeError(`${what} is larger than ${formatSize(bytes)}. Make it smaller.`);
+    if (used.files > files) throw new TooLargeError(`${what} has more than ${files} files. Make it smaller.`);
   };
 }
 

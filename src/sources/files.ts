@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { extract, list, type ReadEntry } from 'tar';
-import { KeelsonError, messageOf } from '../util/errors.js';
+import { KeelsonError, messageOf, TooLargeError } from '../util/errors.js';
 import { budget, DEFAULT_LIMITS, type Fetching, formatSize } from './fetching.js';
 
 const TAR_OVERHEAD_PER_FILE = 2048;
@@ -13,7 +13,7 @@ const MAX_PARSED_BYTES = 2 << 20;
 /** How gzip and zstd begin. */
 const COMPRESSED = /^(1f8b|28b52ffd)/;
 
-class FileTooLargeError extends KeelsonError {}
+class FileTooLargeError extends TooLargeError {}
 
 /** Unpacks a .tar.gz of plain files and folders into a new folder. `archive` is its bytes or its path. */
 export async function unpack(

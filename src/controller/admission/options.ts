@@ -1,7 +1,7 @@
 import type { Address } from '../../http/socket.js';
 import type { AdmissionMode } from '../../policy/policy.js';
 import type { Shard } from '../../runtime/leader-election.js';
-import { KeelsonError } from '../../util/errors.js';
+import { InputError } from '../../util/errors.js';
 
 const DEFAULT_PORT = 9443;
 const EVERY_ADDRESS = /^(0\.0\.0\.0|[0:]*)$/;
@@ -28,9 +28,9 @@ export interface AdmissionOptions {
 
 /** Where to listen. It throws for options with which the API server could not call. */
 export function listenAddressOf({ listen, service, pod }: AdmissionOptions): Address {
-  if (pod !== undefined && !service) throw new KeelsonError('--admission-pod needs --admission-service.');
+  if (pod !== undefined && !service) throw new InputError('--admission-pod needs --admission-service.');
   if (listen && !service && EVERY_ADDRESS.test(listen.host))
-    throw new KeelsonError(
+    throw new InputError(
       `The API server cannot call a webhook at ${listen.host}. Give --admission-listen an address that it can reach, or add --admission-service.`,
     );
   return listen ?? { host: service ? '0.0.0.0' : '127.0.0.1', port: DEFAULT_PORT };

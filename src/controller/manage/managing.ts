@@ -5,7 +5,7 @@ import { bytesOf } from '../../manifest/quantity.js';
 import type { OwnerName } from '../../owners/owner-types.js';
 import { loadOwners } from '../../owners/read-recipe.js';
 import { PROGRAM_MEMORY_SETTING, ProgramMemory } from '../../programs/program-memory.js';
-import { KeelsonError, messageOf } from '../../util/errors.js';
+import { InputError, messageOf } from '../../util/errors.js';
 import { Manager, type ManagerOptions, type ManageSettings } from './manager.js';
 
 /** This leaves 384 MiB of the chart's limit of 1 GiB to Keelson itself. */
@@ -28,13 +28,13 @@ export interface Managing {
 export async function prepareManaging(options: ManageOptions, env: Environment): Promise<Managing> {
   // To ignore it would run helm with Keelson's own rights.
   if ('defaultServiceAccount' in options)
-    throw new KeelsonError('defaultServiceAccount is no option of manage. Give it beside manage.');
+    throw new InputError('defaultServiceAccount is no option of manage. Give it beside manage.');
   const { apis, noCrossNamespaceRefs = false } = options;
   const programs = new ProgramMemory(programBudgetIn(env));
   const helm = await findHelm({ command: options.helm ?? 'helm', env });
   requireFlag(helm, 'take-ownership', '--manage');
   const { path: folder, remove } = await openPrivateFolder().catch((error: unknown) => {
-    throw new KeelsonError(`--manage needs a folder for charts: ${messageOf(error)}. Set TMPDIR to a writable one.`);
+    throw new InputError(`--manage needs a folder for charts: ${messageOf(error)}. Set TMPDIR to a writable one.`);
   });
   const settings = { ownerTypes: await loadOwners(apis), noCrossNamespaceRefs, programs };
   return {
@@ -48,7 +48,7 @@ export function programBudgetIn({ [PROGRAM_MEMORY_SETTING]: setting }: Environme
   if (!setting) return DEFAULT_BUDGET_MIB << 20;
   const bytes = bytesOf(setting);
   if (bytes >= LEAST_BUDGET_MIB << 20) return bytes;
-  throw new KeelsonError(
+  throw new InputError(
     `${PROGRAM_MEMORY_SETTING} is "${setting}". Give a size of at least ${LEAST_BUDGET_MIB}Mi, such as 1Gi.`,
   );
 }

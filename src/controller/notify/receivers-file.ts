@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { readText } from '../../files/text-file.js';
-import { KeelsonError, messageOf } from '../../util/errors.js';
+import { InputError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 import { parseReceivers, type Receiver } from './receivers.js';
 
@@ -21,7 +21,7 @@ export async function followReceivers(
   use: (receivers: Receiver[]) => void,
 ): Promise<void> {
   if (/https?:\/\//i.test(file))
-    throw new KeelsonError(
+    throw new InputError(
       '--notify takes a file, not an address. Write receivers: [{type: slack, url: ADDRESS}] in one.',
     );
   let inForce = await read(file);

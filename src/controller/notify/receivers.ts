@@ -1,7 +1,7 @@
 import { isObject, type Json, type JsonObject } from '../../manifest/json.js';
 import { parseDocument, splitDocuments, YamlError } from '../../manifest/yaml.js';
 import { AUDIT_EVENTS, type AuditEvent, type AuditLine } from '../../report/audit-line.js';
-import { KeelsonError } from '../../util/errors.js';
+import { InputError } from '../../util/errors.js';
 import { matchesAnyGlob } from '../../util/glob.js';
 import { didYouMean } from '../../util/suggest.js';
 
@@ -27,13 +27,13 @@ export function wants({ releases, events }: Receiver, { event, release }: AuditL
 /** No error quotes an address or a secret, wherever in the file a slip has put it. */
 export function parseReceivers(text: string, file: string): Receiver[] {
   const listed = documentsOf(text, file).flatMap((document) => {
-    if (!isObject(document)) throw new KeelsonError(`${file} is not a mapping with the key "receivers". ${EXAMPLE}`);
+    if (!isObject(document)) throw new InputError(`${file} is not a mapping with the key "receivers". ${EXAMPLE}`);
     checkKeys(document, ['receivers'], file);
     const receivers = document.receivers ?? [];
-    if (!Array.isArray(receivers)) throw new KeelsonError(`${file}: "receivers" is not a list. ${EXAMPLE}`);
+    if (!Array.isArray(receivers)) throw new InputError(`${file}: "receivers" is not a list. ${EXAMPLE}`);
     return receivers;
   });
-  if (listed.length === 0) throw new KeelsonError(`${file} lists no receivers. ${EXAMPLE}`);
+  if (listed.length === 0) throw new InputError(`${file} lists no receivers. ${EXAMPLE}`);
   return listed.map((one, index) => receiverOf(one, index + 1, `${file}: receiver ${index + 1}`));
 }
 
@@ -46,17 +46,17 @@ function documentsOf(text: string, file: string): Json[] {
     if (!(error instanceof YamlError)) throw error;
     // The parser quotes what it takes for an alias or a tag, and an unquoted secret can look like either.
     const reason = error.reason.replace(/ ?["!:].*/s, '');
-    throw new KeelsonError(`${file}:${error.line}: ${reason}. Correct the YAML, and put url and secret in quotes.`);
+    throw new InputError(`${file}:${error.line}: ${reason}. Correct the YAML, and put url and secret in quotes.`);
   }
 }
 
 function receiverOf(given: Json, position: number, where: string): Receiver {
-  if (!isObject(given)) throw new KeelsonError(`${where} is not a mapping. Give it a type and a url.`);
+  if (!isObject(given)) throw new InputError(`${where} is not a mapping. Give it a type and a url.`);
   checkKeys(given, KEYS, where);
-  if (given.type === undefined) throw new KeelsonError(`${where} has no type. Use one of: ${TYPES.join(', ')}.`);
+  if (given.type === undefined) throw new InputError(`${where} has no type. Use one of: ${TYPES.join(', ')}.`);
   const type = oneOf(given.type, TYPES, 'type', where);
   if (given.secret !== undefined && type !== 'webhook')
-    throw new KeelsonError(`${where} has a secret, but ${type} checks no signature. Remove it, or use type webhook.`);
+    throw new InputError(`${where} has a secret, but ${type} checks no signature. Remove it, or use type webhook.`);
   return {
     position,
     type,
@@ -77,7 +77,7 @@ function oneOf<Word extends string>(given: Json, known: readonly Word[], what: s
   // Only a short word is surely neither an address nor a secret.
   const isWord = typeof given === 'string' && /^[A-Za-z][a-z_-]{0,13}$|^[A-Z]{1,9}$/.test(given);
   const named = isWord ? ` "${given}".${didYouMean(given, known)}` : '.';
-  throw new KeelsonError(`${where} has an unknown ${what}${named} Use one of: ${known.join(', ')}.`);
+  throw new InputError(`${where} has an unknown ${what}${named} Use one of: ${known.join(', ')}.`);
 }
 
 function listOf(receiver: JsonObject, key: string, where: string): Json[] | undefined {
@@ -85,25 +85,25 @@ function listOf(receiver: JsonObject, key: string, where: string): Json[] | unde
   if (given === undefined) return undefined;
   const list = given === null ? [] : [given].flat();
   if (list.length > 0) return list;
-  throw new KeelsonError(`${where} lists no ${key}, so it would get nothing. Name some, or leave the key out for all.`);
+  throw new InputError(`${where} lists no ${key}, so it would get nothing. Name some, or leave the key out for all.`);
 }
 
 function globOf(given: Json, where: string): string {
   if (typeof given === 'string' && /^(\*|[a-z\d*?-]+\/[a-z\d*?.-]+)$/.test(given)) return given;
-  throw new KeelsonError(`${where} has an entry in releases that is not NAMESPACE/NAME. Write "shop/*" or "*/api".`);
+  throw new InputError(`${where} has an entry in releases that is not NAMESPACE/NAME. Write "shop/*" or "*/api".`);
 }
 
 function urlOf(given: Json | undefined, where: string): URL {
   const text = typeof given === 'string' ? given.trim() : '';
   if (/^https?:\/\/\S+$/i.test(text) && URL.canParse(text)) return new URL(text);
-  throw new KeelsonError(`${where} has no valid url. Give the whole https:// or http:// address, without spaces.`);
+  throw new InputError(`${where} has no valid url. Give the whole https:// or http:// address, without spaces.`);
 }
 
 function keyOf(given: Json, where: string): Buffer {
   const encoded = typeof given === 'string' ? /^(?:whsec_)?([A-Za-z\d+/]+={0,2})$/.exec(given.trim())?.[1] : undefined;
   const key = Buffer.from(encoded ?? '', 'base64');
   if (key.length >= MIN_KEY_BYTES) return key;
-  throw new KeelsonError(
+  throw new InputError(
     `${where} has a secret that is not "whsec_" and ${MIN_KEY_BYTES} or more bytes in base64. Make one with: echo "whsec_$(openssl rand -base64 32)"`,
   );
 }

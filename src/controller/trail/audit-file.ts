@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter, type Registry } from 'prom-client';
 import { type AuditLine, type AuditSink, shortenLine } from '../../report/audit-line.js';
 import { count } from '../../report/plain-text.js';
-import { KeelsonError, messageOf } from '../../util/errors.js';
+import { InputError, messageOf } from '../../util/errors.js';
 import type { Logger } from '../../util/logger.js';
 
 /** Room for the whole journal of an uninstalled release, of which the line is the last copy. */
@@ -26,7 +26,7 @@ export async function openAuditFile(path: string, host: { log: Logger; registry:
     throw new Error('it is blocked, as a pipe without a reader is');
   };
   await Promise.race([append(''), blocked()]).catch((error: unknown) => {
-    throw new KeelsonError(
+    throw new InputError(
       `The audit log ${path} cannot be opened: ${messageOf(error)}. Name a file that Keelson may write, in a folder that exists.`,
     );
   });

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { type Finding, isDrift } from '../../drift/finding.js';
 import { describePath } from '../../manifest/field-path.js';
 import type { ObjectRef } from '../../manifest/object.js';
-import { KeelsonError } from '../../util/errors.js';
+import { InputError, type KeelsonError } from '../../util/errors.js';
 import { didYouMean } from '../../util/suggest.js';
 import type { ReleaseContext } from '../context.js';
 import { confirmDrift } from '../inspect/dry-run.js';
@@ -116,7 +116,7 @@ function hasField(inspection: Inspection, selector: FieldSelector, asked: string
   );
   if (around || (inspection.state !== 'compared' && hasDrift(inspection))) {
     const whole = choiceFor(ref, around && describePath(around.at.path));
-    throw new KeelsonError(`${asked} names part of a change that cannot be split. Choose ${whole}.`);
+    throw new InputError(`${asked} names part of a change that cannot be split. Choose ${whole}.`);
   }
   return (
     findings.some(({ at }) => relate(selector, at.path) === 'covers') ||
@@ -134,7 +134,7 @@ function matchesNothing(flag: string, choice: string, inspections: readonly Insp
   const more = known.length > MOST_LISTED ? ` and ${known.length - MOST_LISTED} more` : '';
   const lead = changes.length > 0 ? 'The changes are' : 'Nothing has drifted. The objects are';
   const hint = didYouMean(choice, [...changes, ...objects]);
-  return new KeelsonError(
+  return new InputError(
     `${flag} ${choice} matches nothing; write KIND/NAME or KIND/NAME:FIELD.${hint} ${lead}: ${known.slice(0, MOST_LISTED).join(', ') || 'none'}${more}.`,
   );
 }

@@ -12,7 +12,7 @@ import type { Resolution, Resolutions } from './heal.js';
 
 // Some fields are exempt only while another object, such as an autoscaler, is in charge of them. A heal can end that.
 
-const CONCURRENCY = 4;
+const RESCANS_AT_ONCE = 4;
 
 function fieldsOf(inspection: Inspection, picks: (finding: Finding) => boolean): string[] {
   return inspection.state === 'compared'
@@ -44,7 +44,7 @@ export async function withAftermath<Found>(
     namespaces.has(one.object.ref.namespace) && fieldsOf(one, isControlled).length > 0;
   const resolutions = new Map(healed);
   const errors = [...scan.errors];
-  const releases = await pLimit(CONCURRENCY).map(scan.releases, async (release) => {
+  const releases = await pLimit(RESCANS_AT_ONCE).map(scan.releases, async (release) => {
     if (release.state !== 'checked' || !release.inspections.some(isAffected)) return release;
     try {
       const fresh = await checkAgain(scan, release);

@@ -6,7 +6,7 @@ import type { JsonObject } from '../../manifest/json.js';
 import { stringifyJson } from '../../manifest/json-text.js';
 import { type ObjectRef, resourceVersionOf } from '../../manifest/object.js';
 import { formatTime } from '../../util/duration.js';
-import { KeelsonError, messageOf } from '../../util/errors.js';
+import { ConflictError, KeelsonError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import type { Change, JournalEntry } from '../state/journal-format.js';
@@ -56,7 +56,7 @@ interface OpenEntry {
 }
 
 /** Since the object was judged, something has happened that speaks against writing it. */
-export class PreconditionFailed extends KeelsonError {}
+export class PreconditionFailed extends ConflictError {}
 
 /**
  * Saves what a write overwrites, sends it, and confirms the entry. If the server refuses, it discards the entry and

@@ -5,7 +5,7 @@ import { buildTarget } from '../../drift/target.js';
 import { isHeld } from '../../helm/revision-ref.js';
 import { dig, field, type JsonObject, setField } from '../../manifest/json.js';
 import { describeRef, refOf } from '../../manifest/object.js';
-import { KeelsonError, messageOf } from '../../util/errors.js';
+import { ConflictError, KeelsonError, messageOf } from '../../util/errors.js';
 import { applyChoices } from '../choice/choose.js';
 import { ReleaseContext } from '../context.js';
 import { confirmDrift } from '../inspect/dry-run.js';
@@ -15,7 +15,7 @@ import type { Compared, Inspection } from '../inspect/inspection.js';
 /** Every object as it would be judged if nothing were paused: a change worth keeping is usually under a pause. */
 export async function inspectUnpaused({ cluster, release, state, options }: ReleaseContext): Promise<Inspection[]> {
   if (isHeld(release.stored.head))
-    throw new KeelsonError(`The release is ${release.stored.head.status}. Try again once Helm has finished.`);
+    throw new ConflictError(`The release is ${release.stored.head.status}. Try again once Helm has finished.`);
   const [problem] = release.problems;
   if (problem && !options.choices?.only?.length)
     throw new KeelsonError(`${problem} Until then, name the objects to keep with --only.`);

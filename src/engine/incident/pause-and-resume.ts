@@ -1,6 +1,6 @@
 import type { ObjectRef } from '../../manifest/object.js';
 import { formatDuration, formatTime } from '../../util/duration.js';
-import { KeelsonError } from '../../util/errors.js';
+import { InputError, TooLargeError } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import { type Pause, sameScope, unexpired } from '../state/pauses.js';
@@ -29,11 +29,11 @@ export async function pause(
 ): Promise<Pause> {
   const { now } = cluster;
   if (!(forMs > 0 && forMs <= MOST.lengthMs))
-    throw new KeelsonError(
+    throw new InputError(
       `A pause must expire within ${formatDuration(MOST.lengthMs)}. For a lasting exception, use an ignore rule.`,
     );
   if ((reason?.length ?? 0) > MOST.reason)
-    throw new KeelsonError(`The reason is longer than ${MOST.reason} characters. Shorten it.`);
+    throw new InputError(`The reason is longer than ${MOST.reason} characters. Shorten it.`);
   const user = await cluster.whoAmI();
   const until = formatTime(Math.ceil((now() + forMs) / 1000) * 1000);
   const wanted: Pause = { object, at: formatTime(now()), until, reason, user };
@@ -41,7 +41,7 @@ export async function pause(
     const pauses = unexpired(current.pauses, now());
     const others = pauses.filter((other) => !sameScope(other.object, object));
     if (others.length >= MOST.pauses)
-      throw new KeelsonError(
+      throw new TooLargeError(
         `${MOST.pauses} objects of this release are paused already. Pause the whole release instead.`,
       );
     const kept = (atLeast && pauses.find((other) => !others.includes(other) && other.until > until)) || wanted;

@@ -9,7 +9,7 @@ import type { Resource } from '../../kube/resource.js';
 import { describePath, formatPointer, getAt, positionsIn } from '../../manifest/field-path.js';
 import { equal, type JsonObject, objectAt } from '../../manifest/json.js';
 import { describeRef, isTerminating, objectKey, refOf } from '../../manifest/object.js';
-import { KeelsonError } from '../../util/errors.js';
+import { KeelsonError, NotFoundError } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { ReleaseContext } from '../context.js';
 import { journalledWrite } from '../heal/journalled-write.js';
@@ -31,6 +31,7 @@ export interface Undo {
 
 /** The heal cannot be undone as things are. `changes` are its fields that have changed again, with their present values. */
 export class UndoRefused extends KeelsonError {
+  override readonly code = 'REFUSED';
   constructor(
     message: string,
     readonly changes: readonly Change[] = [],
@@ -72,7 +73,7 @@ export async function chooseUndo(
   const chosen = candidates.find((one) => !whyNever(context, one)) ?? candidates[0];
   const history = `"keelson history ${release.name} -n ${release.namespace}"`;
   if (wanted !== undefined && !chosen)
-    throw new KeelsonError(`The journal of ${releaseKey(release)} has no entry ${wanted}. ${history} lists them.`);
+    throw new NotFoundError(`The journal of ${releaseKey(release)} has no entry ${wanted}. ${history} lists them.`);
   if (!chosen) throw new UndoRefused(`No heal of ${releaseKey(release)} is left to undo. See ${history}.`);
   const { id } = chosen;
   // The list leaves out what was overwritten. It is judged again as it is now, since that is what will be written.

@@ -16,7 +16,7 @@ import type { JsonObject } from '../../manifest/json.js';
 import { compacted } from '../../manifest/json-text.js';
 import { groupKind, refOf } from '../../manifest/object.js';
 import { Weigher, weightOfText } from '../../manifest/weight.js';
-import { KeelsonError } from '../../util/errors.js';
+import { TooLargeError } from '../../util/errors.js';
 import type { Release } from '../release/release.js';
 import { weightOfObject } from '../release/release.js';
 
@@ -47,7 +47,7 @@ export function isCrd(object: JsonObject): boolean {
 }
 
 /** The hooks and CRDs of a release take more memory than it was given for them. */
-export class ShipmentTooLargeError extends KeelsonError {}
+export class ShipmentTooLargeError extends TooLargeError {}
 
 /** Parses hooks and files one at a time, and stops as soon as they take too much. */
 class Reader {

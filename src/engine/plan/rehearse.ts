@@ -17,7 +17,7 @@ import { writeStoredChart } from '../../helm/stored-chart.js';
 import { type GivenFlag, hasFlag } from '../../helm/upgrade-flags.js';
 import { type Obstacle, obstacleIn } from '../../helm/wording.js';
 import { onFirstUse } from '../../util/collections.js';
-import { KeelsonError } from '../../util/errors.js';
+import { InputError, NotFoundError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { PolicySource } from '../cluster-policies.js';
 import type { ReleaseContext } from '../context.js';
@@ -59,7 +59,7 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
   const { name, namespace, helm, flags, onProgress } = upgrade;
   const { client } = cluster;
   const misplaced = upgrade.chart === undefined && flags.find(({ flag }) => flag.needsChart);
-  if (misplaced) throw new KeelsonError(`--${misplaced.flag.name} needs a chart. Name one after the release.`);
+  if (misplaced) throw new InputError(`--${misplaced.flag.name} needs a chart. Name one after the release.`);
   // helm is slow to start, so it is asked for its version only where that matters.
   const checkedHelm = onFirstUse(() => findHelm(helm, upgrade.signal));
   for (const { flag } of flags) if (dependsOnVersion(flag.name)) requireFlag(await checkedHelm(), flag.name);
@@ -131,18 +131,18 @@ async function readCurrent(
   ]);
   if (!stored && !hasFlag(upgrade.flags, 'install')) {
     if (unseen)
-      throw new KeelsonError(
+      throw new InputError(
         `helm will not find the release ${releaseKey(upgrade)}: HELM_DRIVER is ${env.HELM_DRIVER}, and it is stored in ${STORAGE[unseen.head.driver].kind}s. Set HELM_DRIVER=${unseen.head.driver} for the plan and the upgrade.`,
       );
     const { message } = await unknownRelease(client, upgrade.name, upgrade.namespace);
-    throw new KeelsonError(`${message} To plan a first install, pass --install.`);
+    throw new NotFoundError(`${message} To plan a first install, pass --install.`);
   }
   return { stored, unseen, current: stored && (await readFullRecord(client, upgradeBaseOf(stored))) };
 }
 
 function storedChart(upgrade: Upgrade, current: FullRecord | undefined): Promise<string> {
   if (!current)
-    throw new KeelsonError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
+    throw new NotFoundError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
   return writeStoredChart(current, upgrade.folder, 'Name the chart after the release.');
 }
 

@@ -1,7 +1,7 @@
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { bytesOf } from '../../manifest/quantity.js';
 import { ensure } from '../../util/collections.js';
-import { KeelsonError, withoutFrames } from '../../util/errors.js';
+import { InputError, TooLargeError, withoutFrames } from '../../util/errors.js';
 
 const MIB = 1 << 20;
 const SETTING = 'KEELSON_RELEASE_MEMORY';
@@ -25,12 +25,12 @@ let processLimits = limitsOf(DEFAULT_TOTAL);
 export function configureBudget({ [SETTING]: setting }: Readonly<Record<string, string | undefined>>): void {
   if (!setting) return;
   const total = bytesOf(setting);
-  if (total < MIB) throw new KeelsonError(`${SETTING} is "${setting}". Give a size of at least 1Mi, such as 512Mi.`);
+  if (total < MIB) throw new InputError(`${SETTING} is "${setting}". Give a size of at least 1Mi, such as 512Mi.`);
   processLimits = limitsOf(total);
 }
 
 /** There is no memory for a release. `needed` is how much it is known to need. */
-export class OverBudgetError extends KeelsonError {
+export class OverBudgetError extends TooLargeError {
   constructor(
     message: string,
     readonly needed: number,

@@ -16,7 +16,7 @@ import { NAMESPACES } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { labelOf, refOf } from '../../manifest/object.js';
 import { groupBy } from '../../util/collections.js';
-import { KeelsonError } from '../../util/errors.js';
+import { InputError, KeelsonError, NotFoundError } from '../../util/errors.js';
 import { didYouMean } from '../../util/suggest.js';
 import { unlessForbidden } from '../cluster.js';
 import { type StateSummary, summaryOf } from '../state/state-format.js';
@@ -61,12 +61,14 @@ export function isReleaseName(name: string): boolean {
 export function selectorFor(base: string, { names }: Selection): string {
   const invalid = names.find((name) => !isReleaseName(name));
   if (invalid === undefined) return names.length > 0 ? `${base},name in (${names.join(',')})` : base;
-  throw new KeelsonError(
+  throw new InputError(
     `"${invalid}" is not a release name. Give the name that "helm list" shows, and the namespace with -n.`,
   );
 }
 
-export class StorageForbiddenError extends KeelsonError {}
+export class StorageForbiddenError extends KeelsonError {
+  override readonly code = 'FORBIDDEN';
+}
 
 /**
  * Lists every revision of the selected releases, as metadata only. The server goes through all Secrets for that, which
@@ -125,7 +127,7 @@ export async function findStored(
   return (await listCatalog(client, { namespace: id.namespace, names: [id.name], onlyIn })).releases[0];
 }
 
-export class NoSuchNamespaceError extends KeelsonError {}
+export class NoSuchNamespaceError extends NotFoundError {}
 
 /** Passes if it may not be read: the caller's own request then says which right is missing. */
 export async function assertNamespaceExists(client: KubeReader, name: string): Promise<void> {
@@ -187,7 +189,7 @@ export async function unknownRelease(client: KubeReader, name: string, namespace
   if (elsewhere.length === 0 && namespace !== undefined) await assertNamespaceExists(client, namespace);
   const known = neighbours.releases.map((release) => release.name);
   const hint = elsewhere.length > 0 ? ` Try ${elsewhere.join(' or ')}.` : didYouMean(name, known);
-  return new KeelsonError(
+  return new NotFoundError(
     `No Helm release "${name}" is stored in ${namespace ? `the namespace ${namespace}` : 'any namespace'}.${hint || ' "helm list -A" shows the releases; -n is the namespace that stores one.'}`,
   );
 }

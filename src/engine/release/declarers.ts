@@ -8,7 +8,7 @@ import type { KubeReader } from '../../kube/client.js';
 import { type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
 import { fairLimit } from '../../runtime/fair-limit.js';
 import { ensureLoaded } from '../../util/collections.js';
-import { KeelsonError } from '../../util/errors.js';
+import { KeelsonError, TooLargeError } from '../../util/errors.js';
 import { Quota } from '../../util/quota.js';
 import type { Cluster } from '../cluster.js';
 import { ReleaseBudget } from './budget.js';
@@ -56,7 +56,7 @@ export async function readDeclarationIndex(client: KubeReader, stored: StoredRel
       digests.add(digestOfRef({ ...declared, namespace: declared.namespace ?? targetNamespace }));
       digests.add(digestOfRef({ ...declared, namespace: undefined }));
     }
-    if (digests.size > MAX_DIGESTS) throw new KeelsonError(`The release ${namespace}/${name} has too many objects.`);
+    if (digests.size > MAX_DIGESTS) throw new TooLargeError(`The release ${namespace}/${name} has too many objects.`);
     return { ref, targetNamespace, startedAt };
   };
   for (const ref of revisionsInForce(stored).slice(0, -1)) await readRecord(client, ref).then(add);

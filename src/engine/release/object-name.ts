@@ -1,7 +1,7 @@
 import { releaseKey } from '../../helm/revision-ref.js';
 import type { Resource } from '../../kube/resource.js';
 import { describeRef, groupOf, type ObjectRef, versionOf } from '../../manifest/object.js';
-import { KeelsonError } from '../../util/errors.js';
+import { InputError, KeelsonError, NotFoundError } from '../../util/errors.js';
 import { didYouMean } from '../../util/suggest.js';
 import type { Cluster } from '../cluster.js';
 import { type DeclaredObject, type Release, resourceOf } from './release.js';
@@ -39,12 +39,12 @@ export async function findNamed(
 export function findObject(release: Release, text: string): DeclaredObject {
   const [found, other] = release.objects.filter((object) => namesObject(text, object));
   if (found && other)
-    throw new KeelsonError(
+    throw new InputError(
       `"${text}" could be ${describeRef(found.ref)} or ${describeRef(other.ref)}. Write KIND.GROUP/NAMESPACE/NAME.`,
     );
   if (found) return found;
   const known = release.objects.map(({ ref }) => `${ref.kind.toLowerCase()}/${ref.name}`);
   const hint =
     didYouMean(text, known) || ` It has ${known.slice(0, 8).join(', ')}${known.length > 8 ? ' and more' : ''}.`;
-  throw new KeelsonError(`The release ${releaseKey(release)} has no object "${text}" (KIND/NAME).${hint}`);
+  throw new NotFoundError(`The release ${releaseKey(release)} has no object "${text}" (KIND/NAME).${hint}`);
 }

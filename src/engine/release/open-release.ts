@@ -1,5 +1,5 @@
 import { type Driver, type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
-import { KeelsonError } from '../../util/errors.js';
+import { NotFoundError } from '../../util/errors.js';
 import type { Choices } from '../choice/chosen.js';
 import type { Cluster } from '../cluster.js';
 import type { PolicySource } from '../cluster-policies.js';
@@ -26,7 +26,7 @@ export async function openRelease(
   const [stored] = releases;
   if (!stored) throw await unknownRelease(client, id.name, id.namespace);
   if (stored.head.status === 'uninstalled')
-    throw new KeelsonError(`The release ${releaseKey(id)} is uninstalled. Name one that "helm list" shows.`);
+    throw new NotFoundError(`The release ${releaseKey(id)} is uninstalled. Name one that "helm list" shows.`);
   const release = await loadRelease(cluster, stored);
   return new ReleaseContext(cluster, release, {
     requester,

@@ -9,7 +9,7 @@ import { compacted } from '../../manifest/json-text.js';
 import { groupKind, groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../../manifest/object.js';
 import { sharing, Weigher, weightOfText } from '../../manifest/weight.js';
 import { ensure } from '../../util/collections.js';
-import { KeelsonError } from '../../util/errors.js';
+import { KeelsonError, NotFoundError } from '../../util/errors.js';
 import type { Cluster } from '../cluster.js';
 import type { StoredAt } from '../permit.js';
 import { ReleaseBudget, type Reservation } from './budget.js';
@@ -86,7 +86,7 @@ export async function loadRelease(
     }
     memory.set('objects', kept);
   }
-  if (!head) throw new KeelsonError(`The release ${stored.namespace}/${stored.name} has no revision in force.`);
+  if (!head) throw new NotFoundError(`The release ${stored.namespace}/${stored.name} has no revision in force.`);
   const objects = [...found].map(([key, { declarations, revisions }]): DeclaredObject => {
     const [{ body, revision }] = declarations;
     return { key, ref: refOf(body), declarations, required: wasDeployed(revision.ref) && revisions === inForce.length };

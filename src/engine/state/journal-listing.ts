@@ -5,7 +5,7 @@ import { stringifyJson } from '../../manifest/json-text.js';
 import { isSecret } from '../../manifest/object.js';
 import { Weigher, weightOfText } from '../../manifest/weight.js';
 import { collectGarbageIfDue } from '../../runtime/garbage.js';
-import { KeelsonError } from '../../util/errors.js';
+import { type KeelsonError, TooLargeError } from '../../util/errors.js';
 import { Quota } from '../../util/quota.js';
 import type { Command } from './commands.js';
 import { JOURNAL_OF } from './journal-archive.js';
@@ -131,7 +131,7 @@ export class JournalListing {
 
   #tooLong(): KeelsonError {
     const { namespace, name } = this.release;
-    return new KeelsonError(
+    return new TooLargeError(
       `The journal of ${releaseKey(this.release)} does not fit into the memory for reading journals. Read it by itself, with "keelson history ${name} -n ${namespace}". ` +
         `If that fails too, delete the oldest Secrets labelled ${JOURNAL_OF}=${name}.`,
     );

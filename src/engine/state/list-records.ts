@@ -4,7 +4,7 @@ import { SECRETS } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { annotationOf, labelOf, refOf } from '../../manifest/object.js';
 import { ensure } from '../../util/collections.js';
-import { KeelsonError } from '../../util/errors.js';
+import { DamagedError, KeelsonError } from '../../util/errors.js';
 import { type Selection, selectorFor } from '../release/catalog.js';
 import { JOURNAL_OF } from './journal-archive.js';
 import { JournalAllowance, JournalListing, type Records } from './journal-listing.js';
@@ -57,7 +57,7 @@ export async function listRecords(
     const key = `${releaseKey(summary)}/${firstDeployedAt}`;
     await attempt(key, async () => {
       if (Number.isNaN(firstDeployedAt))
-        throw new KeelsonError(
+        throw new DamagedError(
           `The state of ${releaseKey(summary)} lacks its annotation ${FIRST_DEPLOYED}. Delete it.`,
         );
       const release = { namespace, name };

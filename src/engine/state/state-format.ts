@@ -5,7 +5,7 @@ import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../..
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../manifest/object.js';
 import { DEFAULT_HOLDS, IMPACTS } from '../../policy/policy.js';
 import { onFirstUse } from '../../util/collections.js';
-import { KeelsonError } from '../../util/errors.js';
+import { DamagedError, type KeelsonError, TooLargeError } from '../../util/errors.js';
 import { type Command, commandSchema } from './commands.js';
 import { entrySchema, type JournalEntry } from './journal-format.js';
 import { listOf, pack, packedBytes, type UnpackLimit, unpack } from './packing.js';
@@ -190,7 +190,7 @@ export class State {
   putEntry(entry: JournalEntry, id = Math.max(this.entryIds.at(-1) ?? 0, this.#lastArchived) + 1): number {
     const packed = pack(entry, INFLATED.entry);
     if (packed === undefined || packedBytes(packed) > JOURNAL_BYTES.most)
-      throw new KeelsonError(
+      throw new TooLargeError(
         'the values to be overwritten are too large for the journal. Save them, and restore the object by hand',
       );
     const others = this.entryIds.filter((other) => other !== id);
@@ -316,7 +316,7 @@ export class State {
 }
 
 function unreadable(secret: string, why: string): KeelsonError {
-  return new KeelsonError(`Keelson's state, the Secret ${secret}, ${why}.`);
+  return new DamagedError(`Keelson's state, the Secret ${secret}, ${why}.`);
 }
 
 function unpackKey<T>(packed: string, schema: z.ZodType<T>, limit: UnpackLimit, secret: string, key: string): T {

@@ -2,7 +2,7 @@ import type { ReleaseId } from '../../helm/revision-ref.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { SECRETS } from '../../kube/resource.js';
 import { equal } from '../../manifest/json.js';
-import { KeelsonError, messageOf } from '../../util/errors.js';
+import { ConflictError, messageOf } from '../../util/errors.js';
 import { retry } from '../../util/retry.js';
 import type { Cluster } from '../cluster.js';
 import { findStored } from '../release/catalog.js';
@@ -13,7 +13,7 @@ import { State, type StateKey, type StateSummary, stateName, unpackEntry } from 
 
 const MAX_CONFLICTS = 30;
 
-class Conflict extends KeelsonError {}
+class Conflict extends ConflictError {}
 
 /** Reads and writes the state of one release: its Secret, and the archive that its journal spills into. */
 export class StateStore {

@@ -7,7 +7,7 @@ import { collect } from '../../kube/client.js';
 import type { Resource } from '../../kube/resource.js';
 import type { JsonObject } from '../../manifest/json.js';
 import { objectKey, refOf } from '../../manifest/object.js';
-import { KeelsonError } from '../../util/errors.js';
+import { KeelsonError, TooLargeError } from '../../util/errors.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import type { AlreadyRead, Finder } from '../inspect/scan.js';
 import { NOT_STORAGE } from '../release/catalog.js';
@@ -122,7 +122,7 @@ export class Survey implements CandidateSource {
     if (!candidate) return;
     if (this.#wholeRoom.admits(object)) this.candidates.add(candidate);
     else if (!this.candidates.addCopy(candidate))
-      this.#giveUp(plural, undefined, new KeelsonError(tooLargeToKeep(candidate)));
+      this.#giveUp(plural, undefined, new TooLargeError(tooLargeToKeep(candidate)));
   }
 }
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { entriesOf, type Json } from '../../manifest/json.js';
 import { parseDocument, splitDocuments } from '../../manifest/yaml.js';
 import type { RunOptions } from '../../programs/subprocess.js';
-import { KeelsonError, messageOf } from '../../util/errors.js';
+import { InputError, messageOf } from '../../util/errors.js';
 import type { GivenFlag } from '../upgrade-flags.js';
 
 const INPUT = /^(-|\/dev\/stdin|(\/dev|\/proc\/self)\/fd\/0)$/;
@@ -31,7 +31,7 @@ export async function readPipedValues(
     if (!isInput && !DESCRIPTOR.test(source)) return source;
     const name = isInput ? '-' : `/dev/fd/${nextDescriptor++}`;
     const failed = (error: unknown): never => {
-      throw new KeelsonError(`Cannot read the values from ${source}: ${messageOf(error)}. Name a file instead.`);
+      throw new InputError(`Cannot read the values from ${source}: ${messageOf(error)}. Name a file instead.`);
     };
     if (!reads.has(name)) reads.set(name, (isInput ? readInput() : readFile(source)).catch(failed));
     return name;

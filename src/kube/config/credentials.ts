@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { decodeText } from '../../files/text-file.js';
 import { basicHeader } from '../../http/url.js';
-import { KeelsonError, messageOf } from '../../util/errors.js';
+import { LoginError, messageOf } from '../../util/errors.js';
 import type { ClientCertificate, Connection, OidcLogin } from '../connection.js';
 import { expiryOfToken, type UsableToken, usableUntil } from './token-expiry.js';
 
@@ -124,12 +124,12 @@ export class Credentials {
     // A file can be missing or empty for a moment while it rotates.
     const token = this.#lastFileToken ?? fallback;
     if (token) return token;
-    throw new KeelsonError(`Cannot read the token file ${path} (${problem}). Log in again, or correct tokenFile.`);
+    throw new LoginError(`Cannot read the token file ${path} (${problem}). Log in again, or correct tokenFile.`);
   }
 
   #bearer(token: string): string {
     if (/^[ -~]+$/.test(token.trim())) return `Bearer ${token.trim()}`;
-    throw new KeelsonError(
+    throw new LoginError(
       `The token of context "${this.#connection.context}" holds a line break or a non-ASCII character. Copy it again.`,
     );
   }

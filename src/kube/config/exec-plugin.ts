@@ -3,7 +3,7 @@ import { type Json, type JsonObject, stringAt } from '../../manifest/json.js';
 import { parseJson, stringifyJson } from '../../manifest/json-text.js';
 import { parseYaml } from '../../manifest/yaml.js';
 import { type ProgramFailure, spawnProgram } from '../../programs/subprocess.js';
-import { KeelsonError } from '../../util/errors.js';
+import { type KeelsonError, LoginError } from '../../util/errors.js';
 import type { ClientCertificate, Connection, ExecLogin } from '../connection.js';
 
 /** With nobody at a terminal, a plugin that waits for a browser would otherwise hang a job for good. */
@@ -24,7 +24,7 @@ export async function runExecPlugin(
   signal: AbortSignal,
 ): Promise<PluginCredential> {
   const failure = (problem: string): KeelsonError =>
-    new KeelsonError(`The login plugin "${login.command}" of context "${connection.context}" ${problem}`);
+    new LoginError(`The login plugin "${login.command}" of context "${connection.context}" ${problem}`);
   const interactive = login.interactiveMode !== 'Never' && isatty(0);
   if (login.interactiveMode === 'Always' && !interactive) {
     throw failure('needs a terminal (interactiveMode: Always). Run in one, or use other credentials.');

@@ -1,5 +1,5 @@
 import { type JsonObject, stringAt } from '../../manifest/json.js';
-import { KeelsonError } from '../../util/errors.js';
+import { LoginError } from '../../util/errors.js';
 import type { KubeClient } from '../client.js';
 import type { Connection, Environment } from '../connection.js';
 import type { Resource } from '../resource.js';
@@ -26,7 +26,7 @@ export interface FederatedCluster {
 export function federatedClusterIn(configMap: JsonObject, { namespace, name }: KubeconfigRef): FederatedCluster {
   const text = (key: string): string => stringAt(configMap, 'data', key) ?? '';
   const refuse = (problem: string): never => {
-    throw new KeelsonError(`The ConfigMap ${namespace}/${name} of spec.kubeConfig.configMapRef ${problem}`);
+    throw new LoginError(`The ConfigMap ${namespace}/${name} of spec.kubeConfig.configMapRef ${problem}`);
   };
   const [provider, address, account] = [text('provider'), text('address'), text('serviceAccountName')];
   if (CLOUDS.includes(provider))
@@ -60,7 +60,7 @@ export function connectionFromConfigMap(
   home: KubeClient,
 ): Connection {
   const source = `the ConfigMap ${ref.namespace}/${ref.name}`;
-  if (!configMap) throw new KeelsonError(`The cluster's address is missing: ${source} does not exist. Create it.`);
+  if (!configMap) throw new LoginError(`The cluster's address is missing: ${source} does not exist. Create it.`);
   const { server, certificateAuthority, account, audiences } = federatedClusterIn(configMap, ref);
   const trust = certificateAuthority && {
     'certificate-authority-data': Buffer.from(certificateAuthority).toString('base64'),

@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { decodeText } from '../../files/text-file.js';
 import { field, isObject, type Json, type JsonObject, objectAt } from '../../manifest/json.js';
 import { parseYaml } from '../../manifest/yaml.js';
-import { KeelsonError, messageOf } from '../../util/errors.js';
+import { LoginError, messageOf } from '../../util/errors.js';
 
 /** One mapping in a kubeconfig. A value of the wrong type is an error that says where it is, never what it is. */
 export class Entry {
@@ -14,7 +14,7 @@ export class Entry {
   ) {}
 
   fail(problem: string): never {
-    throw new KeelsonError(`${this.source}: ${this.label}: ${problem}`);
+    throw new LoginError(`${this.source}: ${this.label}: ${problem}`);
   }
 
   has(key: string): boolean {
@@ -88,7 +88,7 @@ export interface Kubeconfig {
 export function parseKubeconfig(bytes: Uint8Array, source: string): Kubeconfig {
   const document = parse(decodeText(bytes, source), source);
   if (!isObject(document) || String(document.kind || 'Config').toLowerCase() !== 'config') {
-    throw new KeelsonError(`${source} is not a kubeconfig: expected a mapping with "kind: Config".`);
+    throw new LoginError(`${source} is not a kubeconfig: expected a mapping with "kind: Config".`);
   }
   const root = new Entry(document, source, 'kubeconfig');
   return {
@@ -115,7 +115,7 @@ function parse(text: string, source: string): Json {
   try {
     return parseYaml(text)[0] ?? {};
   } catch (error) {
-    throw new KeelsonError(`${source} is not valid YAML or JSON: ${messageOf(error)}. Correct the kubeconfig.`);
+    throw new LoginError(`${source} is not valid YAML or JSON: ${messageOf(error)}. Correct the kubeconfig.`);
   }
 }
 

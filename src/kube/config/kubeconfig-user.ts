@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { KeelsonError } from '../../util/errors.js';
+import { LoginError } from '../../util/errors.js';
 import type { ClientCertificate, Environment, ExecLogin, Impersonation, Login, OidcConfig } from '../connection.js';
 import type { Entry } from './kubeconfig-file.js';
 
@@ -37,7 +37,7 @@ export function impersonationOf(
   const extra = extras ? Object.keys(extras.value).map((key) => [key, extras.texts(key)] as const) : [];
   if (name) return { user: name, uid, groups, extra: Object.fromEntries(extra) };
   if (!uid && groups.length === 0 && extra.length === 0) return undefined;
-  throw new KeelsonError('Impersonating a group, UID or extra needs a user too. Pass --as, or set "as" on the user.');
+  throw new LoginError('Impersonating a group, UID or extra needs a user too. Pass --as, or set "as" on the user.');
 }
 
 export function oidcConfigOf(user: Entry): OidcConfig {

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { checkedProxyUrl, proxyFromEnvironment } from '../../http/proxy.js';
-import { KeelsonError, messageOf } from '../../util/errors.js';
+import { LoginError, messageOf } from '../../util/errors.js';
 import type { Connection, Environment } from '../connection.js';
 import { type Entry, type Kubeconfig, mergeKubeconfigs, parseKubeconfig } from './kubeconfig-file.js';
 import { clientCertificateOf, impersonationOf, loginOf } from './kubeconfig-user.js';
@@ -39,13 +39,13 @@ export async function loadConnection(options: AccessOptions): Promise<Connection
   const inCluster = context ? undefined : inClusterConnection(env, serviceAccountDirectory);
   if (inCluster) return { ...inCluster, impersonation: impersonationOf(undefined, options) };
   if (paths.length > 0) {
-    throw new KeelsonError(
+    throw new LoginError(
       `No current context is set in ${source}. Pass --context, or run "kubectl config use-context". ${listContexts(config)}`,
     );
   }
   const where = candidates.length > 0 ? `at ${candidates.join(', ')}` : '(neither KUBECONFIG nor HOME is set)';
   const inPod = env.KUBERNETES_SERVICE_HOST ? ' In a pod, set automountServiceAccountToken: true.' : '';
-  throw new KeelsonError(`No kubeconfig found ${where}. Pass --kubeconfig or set KUBECONFIG.${inPod}`);
+  throw new LoginError(`No kubeconfig found ${where}. Pass --kubeconfig or set KUBECONFIG.${inPod}`);
 }
 
 /**
@@ -61,8 +61,7 @@ export function connectionFromUntrusted(bytes: Uint8Array, source: string, env: 
     }
   }
   const context = config.currentContext ?? (config.contexts.size === 1 ? [...config.contexts.keys()][0] : undefined);
-  if (context === undefined)
-    throw new KeelsonError(`${source} has no current-context. Set it. ${listContexts(config)}`);
+  if (context === undefined) throw new LoginError(`${source} has no current-context. Set it. ${listContexts(config)}`);
   return { ...connectionOf(config, context, source, { env }, undefined), remote: true };
 }
 
@@ -82,9 +81,7 @@ function readKubeconfig(path: string): Kubeconfig {
   try {
     bytes = readFileSync(path);
   } catch (error) {
-    throw new KeelsonError(
-      `Cannot read the kubeconfig ${path} (${messageOf(error)}). Check --kubeconfig or KUBECONFIG.`,
-    );
+    throw new LoginError(`Cannot read the kubeconfig ${path} (${messageOf(error)}). Check --kubeconfig or KUBECONFIG.`);
   }
   return parseKubeconfig(bytes, path);
 }
@@ -97,7 +94,7 @@ function connectionOf(
   podNamespace: string | undefined,
 ): Connection {
   const context = config.contexts.get(name);
-  if (!context) throw new KeelsonError(`Context "${name}" is not in ${source}. ${listContexts(config)}`);
+  if (!context) throw new LoginError(`Context "${name}" is not in ${source}. ${listContexts(config)}`);
   const lookUp = (kind: string, entries: ReadonlyMap<string, Entry>): Entry =>
     entries.get(context.text(kind) ?? '') ??
     context.fail(`${kind} "${context.text(kind) ?? ''}" is not defined. Add it, or choose another context.`);
@@ -149,7 +146,7 @@ function inClusterConnection(env: Environment, directory: string): Connection | 
   const host = env.KUBERNETES_SERVICE_HOST;
   const server = `https://${host?.includes(':') ? `[${host}]` : host}:${env.KUBERNETES_SERVICE_PORT}`;
   if (!URL.canParse(server)) {
-    throw new KeelsonError(`${server} is not a URL. Correct KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT.`);
+    throw new LoginError(`${server} is not a URL. Correct KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT.`);
   }
   return {
     server,
@@ -171,6 +168,6 @@ function readIfPresent(path: string): string | undefined {
   try {
     return existsSync(path) ? readFileSync(path, 'utf8') : undefined;
   } catch (error) {
-    throw new KeelsonError(`Cannot read the pod's service account (${messageOf(error)}). Check the volume's mode.`);
+    throw new LoginError(`Cannot read the pod's service account (${messageOf(error)}). Check the volume's mode.`);
   }
 }

@@ -1,5 +1,5 @@
 import { type JsonObject, stringAt } from '../../manifest/json.js';
-import { KeelsonError } from '../../util/errors.js';
+import { LoginError } from '../../util/errors.js';
 import type { Connection, Environment } from '../connection.js';
 import { connectionFromUntrusted } from './kubeconfig.js';
 
@@ -23,10 +23,10 @@ export function connectionFromSecret(
   env: Environment,
 ): Connection {
   const source = `the Secret ${namespace}/${name}`;
-  if (!secret) throw new KeelsonError(`The kubeconfig is missing: ${source} does not exist. Create it.`);
+  if (!secret) throw new LoginError(`The kubeconfig is missing: ${source} does not exist. Create it.`);
   const encoded = keys.map((key) => stringAt(secret, 'data', key)).find(Boolean);
   if (!encoded)
-    throw new KeelsonError(
+    throw new LoginError(
       `The kubeconfig is missing: ${source} has no key ${keys.join(' or ')}. Add it, or name the right key.`,
     );
   return connectionFromUntrusted(Buffer.from(encoded, 'base64'), source, env);

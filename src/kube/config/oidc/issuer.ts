@@ -10,7 +10,7 @@ import { NetworkError } from '../../../http/socket.js';
 import { basicHeader, isLoopback } from '../../../http/url.js';
 import { type Json, stringAt } from '../../../manifest/json.js';
 import { tryParseJson } from '../../../manifest/json-text.js';
-import { KeelsonError, messageOf } from '../../../util/errors.js';
+import { type KeelsonError, LoginError, messageOf } from '../../../util/errors.js';
 import { ConnectionError } from '../../api-error.js';
 import type { OidcConfig, OidcLogin, OidcTokens } from '../../connection.js';
 
@@ -37,7 +37,7 @@ interface Form {
 }
 
 /** The issuer answered, and the answer was no. */
-export class RefusedError extends KeelsonError {}
+export class RefusedError extends LoginError {}
 
 /** Finds the token endpoint, and gives the function that spends a refresh token there. */
 export async function discoverIssuer(
@@ -46,7 +46,7 @@ export async function discoverIssuer(
   signal: AbortSignal,
 ): Promise<(refreshToken: string) => Promise<OidcTokens>> {
   const { issuer, clientId, clientSecret } = config;
-  if (!issuer || !clientId) throw new KeelsonError(`It needs idp-issuer-url and client-id. Add them to ${kubeconfig}.`);
+  if (!issuer || !clientId) throw new LoginError(`It needs idp-issuer-url and client-id. Add them to ${kubeconfig}.`);
   const tls = { ca: await authorityOf(config, kubeconfig), allowPartialTrustChain: true };
   const access = { tls, proxyTls: tls, env, signal };
   const endpoint = await tokenEndpointOf(issuer, access);
@@ -70,7 +70,7 @@ async function tokenEndpointOf(issuer: string, access: HttpRequest): Promise<str
   if (isOutage(answer)) throw errorOf([answer]);
   const endpoint = answer.status === 200 && stringAt(bodyOf(answer), 'token_endpoint');
   if (endpoint) return endpoint;
-  throw new KeelsonError(
+  throw new LoginError(
     `The issuer has no discovery document with a token_endpoint (HTTP ${answer.status}). Check idp-issuer-url.`,
   );
 }
@@ -118,7 +118,7 @@ async function ask(address: string, request: HttpRequest): Promise<HttpAnswer> {
 function secureUrl(address: string, base?: URL): URL {
   const url = URL.canParse(address, base?.href) ? new URL(address, base) : undefined;
   if (url?.protocol === 'https:' || (url?.protocol === 'http:' && isLoopback(url))) return url;
-  throw new KeelsonError('The issuer and the addresses that it gives must be https:// URLs. Check idp-issuer-url.');
+  throw new LoginError('The issuer and the addresses that it gives must be https:// URLs. Check idp-issuer-url.');
 }
 
 function connectionError({ message, failure, origin, proxy }: NetworkError): ConnectionError {
@@ -172,12 +172,12 @@ async function authorityOf(
   // Unlike its other paths, kubectl takes this one from the working directory.
   const path = existsSync(authorityFile) ? authorityFile : resolve(dirname(kubeconfig), authorityFile);
   const bytes = await readFile(path).catch((error: unknown) => {
-    throw new KeelsonError(`Cannot read idp-certificate-authority (${messageOf(error)}). Correct the path.`);
+    throw new LoginError(`Cannot read idp-certificate-authority (${messageOf(error)}). Correct the path.`);
   });
   return checkedPem(decodeText(bytes, path), '');
 }
 
 function checkedPem(text: string, keySuffix: string): string {
   if (text.includes('-----BEGIN ')) return text;
-  throw new KeelsonError(`idp-certificate-authority${keySuffix} holds no PEM certificate. Correct it.`);
+  throw new LoginError(`idp-certificate-authority${keySuffix} holds no PEM certificate. Correct it.`);
 }

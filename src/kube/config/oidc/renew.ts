@@ -1,4 +1,4 @@
-import { KeelsonError, messageOf } from '../../../util/errors.js';
+import { type KeelsonError, LoginError, messageOf } from '../../../util/errors.js';
 import { retry } from '../../../util/retry.js';
 import { ConnectionError } from '../../api-error.js';
 import type { OidcConfig, OidcLogin, OidcTokens } from '../../connection.js';
@@ -85,7 +85,7 @@ class Renewer {
   }
 
   async #refresh(config: OidcConfig, refused: string | undefined, signal: AbortSignal): Promise<UsableToken> {
-    if (!config.refreshToken) throw new KeelsonError('There is no refresh-token. Log in again.');
+    if (!config.refreshToken) throw new LoginError('There is no refresh-token. Log in again.');
     const refusal = this.#refusal;
     if (refusal?.refreshToken === config.refreshToken && Date.now() < refusal.at + REST_MS) throw refusal.error;
     const spend = await discoverIssuer(this.login, config, signal);
@@ -116,10 +116,10 @@ class Renewer {
       spent: this.#unsaved?.spent ?? spent,
     };
     await this.#save().catch((error: unknown) => {
-      throw new KeelsonError(`The new tokens are not saved yet, and end with this process. ${messageOf(error)}`);
+      throw new LoginError(`The new tokens are not saved yet, and end with this process. ${messageOf(error)}`);
     });
     if (issued) return issued;
-    const error = new KeelsonError(
+    const error = new LoginError(
       'The issuer gave no id_token. Log in again with the scope "openid", or use an exec plugin.',
     );
     this.#refusal = { error, refreshToken: refreshToken ?? spent, at };
@@ -129,7 +129,7 @@ class Renewer {
   #explained(error: unknown): KeelsonError {
     const { user, kubeconfig } = this.login;
     const message = `Cannot refresh the OIDC login of user "${user}" in ${kubeconfig}. ${messageOf(error)}`;
-    return error instanceof ConnectionError ? new ConnectionError(message, error.failure) : new KeelsonError(message);
+    return error instanceof ConnectionError ? new ConnectionError(message, error.failure) : new LoginError(message);
   }
 }
 

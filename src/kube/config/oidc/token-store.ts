@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { openEditable } from '../../../files/editable-file.js';
 import { lockFile, type Unlock, waitUntilUnlocked } from '../../../files/lock-file.js';
 import { setSharedString } from '../../../manifest/yaml-editor.js';
-import { KeelsonError, messageOf } from '../../../util/errors.js';
+import { LoginError, messageOf } from '../../../util/errors.js';
 import { retry } from '../../../util/retry.js';
 import type { OidcConfig, OidcLogin, OidcTokens } from '../../connection.js';
 import { parseKubeconfig } from '../kubeconfig-file.js';
@@ -27,7 +27,7 @@ export class TokenStore {
         if (!(await stat(kubeconfig)).isFile()) throw new Error('it is not a file');
         bytes = await readFile(kubeconfig);
       } catch (error) {
-        throw new KeelsonError(`Cannot read ${kubeconfig} again: ${messageOf(error)}. ${WRITABLE}`);
+        throw new LoginError(`Cannot read ${kubeconfig} again: ${messageOf(error)}. ${WRITABLE}`);
       }
       return this.#configIn(bytes);
     });
@@ -44,9 +44,9 @@ export class TokenStore {
       unlock = await lockFile(`${await realpath(kubeconfig)}.keelson-lock`, { ...TURN, signal });
     } catch (error) {
       signal.throwIfAborted();
-      throw new KeelsonError(`Cannot write beside ${kubeconfig}: ${messageOf(error)}. ${WRITABLE}`);
+      throw new LoginError(`Cannot write beside ${kubeconfig}: ${messageOf(error)}. ${WRITABLE}`);
     }
-    if (!unlock) throw new KeelsonError('Another Keelson is refreshing it, and does not finish. End that one.');
+    if (!unlock) throw new LoginError('Another Keelson is refreshing it, and does not finish. End that one.');
     return work().finally(unlock);
   }
 
@@ -54,7 +54,7 @@ export class TokenStore {
   async checkWritable(signal: AbortSignal): Promise<void> {
     for (const lock of await this.#kubectlLocks()) {
       if (!(await waitUntilUnlocked(lock, { patienceMs: KUBECTL_LOCK_MS, signal })))
-        throw new KeelsonError(`${lock} locks the kubeconfig. If no kubectl is running, delete it.`);
+        throw new LoginError(`${lock} locks the kubeconfig. If no kubectl is running, delete it.`);
     }
     const { text } = await openEditable(this.login.kubeconfig, WRITABLE);
     this.#edited(text, { idToken: 'trial-id-token', refreshToken: 'trial-refresh-token' });
@@ -92,7 +92,7 @@ export class TokenStore {
     const { idToken = before.idToken, refreshToken = before.refreshToken } = tokens;
     const edited = withTokens(text, this.login.user, tokens);
     if (isDeepStrictEqual(this.#configIn(Buffer.from(edited)), { ...before, idToken, refreshToken })) return edited;
-    throw new KeelsonError(
+    throw new LoginError(
       `Cannot tell where in ${this.login.kubeconfig} the tokens go. Write id-token and refresh-token as plain keys.`,
     );
   }
@@ -103,9 +103,7 @@ export class TokenStore {
     const config = entry?.has('auth-provider') ? oidcConfigOf(entry) : undefined;
     // Tokens from elsewhere are meant for another cluster.
     if (config && config.issuer === atStart.issuer && config.clientId === atStart.clientId) return config;
-    throw new KeelsonError(
-      `${kubeconfig} no longer has that user with the same issuer and client. Start Keelson again.`,
-    );
+    throw new LoginError(`${kubeconfig} no longer has that user with the same issuer and client. Start Keelson again.`);
   }
 }
 
