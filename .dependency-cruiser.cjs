@@ -1,23 +1,22 @@
+const FEATURES = ['plan', 'keep', 'strays', 'admission', 'audit'];
+
 /** From the top down. A folder imports only from itself and from the rows below its own. */
 const LAYERS = [
   ['cli'],
   ['index.ts'],
-  ['library'],
+  ['api'],
   ['controller'],
+  ['manage'],
+  FEATURES,
   ['report'],
-  ['owners'],
-  ['lifecycle'],
-  ['engine'],
-  ['sources', 'values'],
+  ['write'],
+  ['release'],
   ['helm'],
   ['drift', 'policy'],
-  ['runtime'],
   ['kube'],
-  ['manifest', 'files', 'http'],
-  ['programs'],
-  ['util'],
+  ['common'],
 ];
-const PURE = ['report', 'values', 'drift', 'policy', 'manifest', 'util'];
+const PURE = ['report', 'keep/search', 'drift', 'policy', 'common'];
 
 const within = (folders) => `^src/(${folders.join('|')})(/|$)`;
 const rule = (name, from, to) => ({ name, severity: 'error', from, to });
@@ -36,34 +35,19 @@ module.exports = {
     rule('every-file-is-in-a-layer', { path: '^src/', pathNot: within(LAYERS.flat()) }, {}),
     rule('no-cycle', {}, { circular: true }),
     rule(
-      'features-of-watch-import-only-its-events',
-      { path: '^src/controller/(strays|admission|manage|notify)/' },
-      { path: '^src/controller/', pathNot: '^src/controller/($1/|events\\.ts$)' },
+      'flux-and-crossplane-are-independent',
+      { path: '^src/manage/(flux|crossplane)/' },
+      { path: '^src/manage/(flux|crossplane)/', pathNot: '^src/manage/$1/' },
     ),
     rule(
-      'the-trail-imports-only-events-and-the-notifier',
-      { path: '^src/controller/trail/' },
-      { path: '^src/controller/', pathNot: '^src/controller/(trail/|notify/notifier\\.ts$|events\\.ts$)' },
+      'flux-and-crossplane-are-loaded-late',
+      { path: '^src/', pathNot: '^src/manage/(flux|crossplane)/' },
+      { path: '^src/manage/(flux|crossplane)/', dynamic: false },
     ),
     rule(
-      'owners-are-independent',
-      { path: '^src/owners/([^/]+)/' },
-      { path: '^src/owners/[^/]+/', pathNot: '^src/owners/$1/' },
-    ),
-    rule(
-      'only-the-registry-imports-an-owner',
-      { path: '^src/', pathNot: '^src/owners/([^/]+/|registry\\.ts$)' },
-      { path: '^src/owners/[^/]+/' },
-    ),
-    rule(
-      'owners-load-their-managing-code-late',
-      { path: '^src/owners/[^/]+/index\\.ts$' },
-      { path: '/(managed|crds|[^/]+-schemas?)\\.ts$', dynamic: false },
-    ),
-    rule(
-      'pure-layers-do-no-io',
-      { path: within(PURE) },
-      { path: '^(node:)?(fs|child_process|net|https?)(/|$)|/undici/' },
+      'pure-code-does-no-io',
+      { path: within(PURE), pathNot: within(['common/io']) },
+      { path: '^(node:)?(fs|child_process|net|https?)(/|$)|/undici/|^src/common/io/' },
     ),
   ],
   // swc keeps the imports of types, which count too.

@@ -2,7 +2,7 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import type { JsonObject } from '../src/manifest/json.js';
+import type { JsonObject } from '../src/common/json.js';
 import { serverCertificate } from '../test/support/certificates.js';
 import type { TestCluster } from '../test/support/cluster.js';
 import { startWatch } from '../test/support/watching.js';

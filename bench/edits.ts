@@ -1,10 +1,10 @@
 import { EventEmitter, once } from 'node:events';
+import { stringAt } from '../src/common/json.js';
+import { refOf } from '../src/common/object.js';
 import { KubeClient } from '../src/kube/client.js';
 import { loadConnection } from '../src/kube/config/kubeconfig.js';
 import { CONFIG_MAPS } from '../src/kube/resource.js';
-import { Watcher } from '../src/kube/watcher.js';
-import { stringAt } from '../src/manifest/json.js';
-import { refOf } from '../src/manifest/object.js';
+import { Watcher } from '../src/kube/runtime/watcher.js';
 import type { TestCluster } from '../test/support/cluster.js';
 import { call, placeOf, urlOf } from './fleet.js';
 

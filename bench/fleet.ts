@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import pLimit from 'p-limit';
-import type { JsonObject } from '../src/manifest/json.js';
+import type { JsonObject } from '../src/common/json.js';
 import type { TestCluster } from '../test/support/cluster.js';
 
 export const COLLECTIONS = {

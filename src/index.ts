@@ -1,15 +1,11 @@
-export type { AdmissionOptions } from './controller/admission/options.js';
-export type { Risk } from './drift/risk/risk.js';
-export type { Choices } from './engine/choice/chosen.js';
-export type { Pause } from './engine/state/pauses.js';
-export { ApiError, ConnectionError } from './kube/api-error.js';
-export { diffFleet } from './library/fleet.js';
-export type { ChangeRef, HealPlan } from './library/heal-plan.js';
+export type { AdmissionOptions } from './admission/options.js';
+export type { ChangeRef, HealPlan } from './api/heal.js';
 export {
   type CombinedHistoryOptions,
   type ConnectOptions,
   connect,
   type DiffOptions,
+  diffFleet,
   type HealOptions,
   type Keelson,
   type PauseOptions,
@@ -18,21 +14,37 @@ export {
   type ScopeOptions,
   type UndoOptions,
   type WatchOptions,
-} from './library/keelson.js';
-export type { Kept } from './library/keep.js';
-export type { KeepValuesOptions, KeptValues } from './library/keep-values.js';
-export type { PlanOptions } from './library/plan.js';
-export { type CheckedFile, checkFile, type FileProblem, loadPolicies, PolicyError } from './library/policy-files.js';
-export type { UndoPlan } from './library/undo.js';
+} from './api/keelson.js';
+export { type CheckedFile, checkFile, type FileProblem, loadPolicies, PolicyError } from './api/policy-files.js';
+export type { UndoPlan } from './api/undo.js';
+export type { AuditEvent, AuditLine } from './audit/audit-line.js';
+export {
+  ConflictError,
+  DamagedError,
+  type ErrorCode,
+  HelmError,
+  InputError,
+  KeelsonError,
+  LoginError,
+  NotFoundError,
+  TooLargeError,
+} from './common/errors.js';
+export type { Logger } from './common/logger.js';
+export type { Risk } from './drift/risk/risk.js';
+export type { KeepValuesOptions, KeptValues } from './keep/as-values.js';
+export type { Kept } from './keep/index.js';
+export { ApiError, ConnectionError } from './kube/api-error.js';
+export type { PlanOptions } from './plan/index.js';
+export { renderPlanHtml, renderPlanMarkdown, renderPlanText } from './plan/render.js';
+export type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './plan/upgrade-plan.js';
 export type { Impact, Policy } from './policy/policy.js';
-export type { AuditEvent, AuditLine } from './report/audit-line.js';
+export type { Choices } from './release/chosen.js';
+export type { Pause } from './release/state/pauses.js';
+export type { HistoryEntry, HistoryEvent } from './report/history.js';
 export { type CombinedHistory, type History, type HistoryFilter, renderHistory } from './report/history.js';
-export type { HistoryEntry, HistoryEvent } from './report/journal.js';
 export { renderMarkdown } from './report/markdown.js';
 export { type HtmlOptions, renderHtml } from './report/page/document.js';
 export { renderJson } from './report/plain-text.js';
-export type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './report/plan/plan.js';
-export { renderPlanHtml, renderPlanMarkdown, renderPlanText } from './report/plan/render.js';
 export type {
   ExemptRisk,
   Healing,
@@ -48,15 +60,3 @@ export type {
   Unchecked,
 } from './report/report.js';
 export { renderText, type TextOptions } from './report/text.js';
-export {
-  ConflictError,
-  DamagedError,
-  type ErrorCode,
-  HelmError,
-  InputError,
-  KeelsonError,
-  LoginError,
-  NotFoundError,
-  TooLargeError,
-} from './util/errors.js';
-export type { Logger } from './util/logger.js';

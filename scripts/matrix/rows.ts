@@ -15,18 +15,16 @@ const ROWS: readonly Row[] = [
 
 /** The tests whose outcome can depend on a version, as vitest's filters. */
 export const TESTS: readonly string[] = [
-  'test/engine/inspect/',
-  'test/engine/heal/',
-  'test/engine/outside/',
-  'test/engine/strays/',
-  'test/engine/incident/story',
-  'test/engine/plan/',
+  'test/release/inspect/',
+  'test/release/outside/',
+  'test/write/',
+  'test/strays/',
+  'test/plan/',
   'test/controller/guard/',
   'test/controller/policies/',
   'test/controller/publish/',
-  'test/controller/strays/',
-  'test/controller/admission/',
-  'test/library/keep-values',
+  'test/admission/',
+  'test/keep/keep-values',
   'test/cli/plan',
   'test/kube/',
 ];

@@ -1,8 +1,8 @@
 import { Command } from 'commander';
+import { describeFileProblem } from '../api/policy-files.js';
 import { checkFile, InputError, KeelsonError } from '../index.js';
-import { describeFileProblem } from '../library/policy-files.js';
 import { count, plain } from '../report/plain-text.js';
-import { EXIT } from './exit-code.js';
+import { EXIT } from './output.js';
 import { print, tell } from './terminal.js';
 
 export function checkCommand(): Command {

@@ -1,12 +1,12 @@
 import { Command } from 'commander';
-import { OWNER_TYPES } from '../owners/owner-types.js';
+import { OWNER_TYPES } from '../release/owners/owner-types.js';
 import { print } from './terminal.js';
 
 export function crdsCommand(): Command {
   const command = new Command('crds').description('print the CustomResourceDefinitions, for kubectl apply -f -');
   for (const { name, crdsHelp } of OWNER_TYPES) command.option(`--${name}`, crdsHelp);
   return command.action(async (flags: Record<string, true>) => {
-    const { crdsAsYaml, crdsOf } = await import('../library/crd-sets.js');
+    const { crdsAsYaml, crdsOf } = await import('../api/crds.js');
     print(crdsAsYaml(await crdsOf(['keelson', ...Object.keys(flags)])));
   });
 }

@@ -1,6 +1,5 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { type Choices, diffFleet } from '../index.js';
-import { diffExitCode, FAILING, type Failing } from './exit-code.js';
 import {
   accessOf,
   commaSeparated,
@@ -11,7 +10,15 @@ import {
   withChoiceFlags,
   withScopeFlags,
 } from './options.js';
-import { type OutputFlags, render, tellWarnings, withOutputFlags } from './output.js';
+import {
+  diffExitCode,
+  FAILING,
+  type Failing,
+  type OutputFlags,
+  render,
+  tellWarnings,
+  withOutputFlags,
+} from './output.js';
 import { print, withProgress } from './terminal.js';
 
 interface DiffFlags extends Omit<ScopeFlags, 'context'>, OutputFlags, Choices {

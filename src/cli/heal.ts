@@ -1,8 +1,6 @@
 import { Command, Option } from 'commander';
 import { type Choices, type HealPlan, InputError, renderText } from '../index.js';
 import { count } from '../report/plain-text.js';
-import { EXIT, healExitCode } from './exit-code.js';
-import { finishingWrites } from './interrupt.js';
 import {
   duration,
   type ScopeFlags,
@@ -13,8 +11,8 @@ import {
   withScopeFlags,
   withWriteFlags,
 } from './options.js';
-import { type OutputFlags, render, tellWarnings, withOutputFlags } from './output.js';
-import { confirm, print, tell, usesColor, withProgress } from './terminal.js';
+import { EXIT, healExitCode, type OutputFlags, render, tellWarnings, withOutputFlags } from './output.js';
+import { confirm, finishingWrites, print, tell, usesColor, withProgress } from './terminal.js';
 
 interface HealFlags extends ScopeFlags, OutputFlags, WriteFlags, Choices {
   readonly dryRun?: boolean;

@@ -1,8 +1,8 @@
 import { delimiter } from 'node:path';
 import type { Command } from 'commander';
+import { InputError } from '../common/errors.js';
 import type { ConnectOptions } from '../index.js';
 import type { Environment } from '../kube/connection.js';
-import { InputError } from '../util/errors.js';
 
 type Access = Pick<ConnectOptions, 'kubeconfig' | 'context' | 'as' | 'asGroups'>;
 type Place = ConnectOptions & { readonly namespace?: string };

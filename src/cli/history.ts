@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander';
 import { type CombinedHistory, type History, loadPolicies, renderHistory, renderJson } from '../index.js';
-import { EXIT } from './exit-code.js';
 import { type AccessFlags, duration, usingCluster, withAccessFlags, withPolicyFlag } from './options.js';
+import { EXIT } from './output.js';
 import { print, usesColor } from './terminal.js';
 
 interface HistoryFlags extends AccessFlags {

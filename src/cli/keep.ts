@@ -1,7 +1,6 @@
 import { constants } from 'node:os';
 import { Command } from 'commander';
 import { type Choices, connect, InputError, type Kept, loadPolicies, type Policy } from '../index.js';
-import { EXIT } from './exit-code.js';
 import { helmUnderHelm } from './helm-plugin.js';
 import {
   type AccessFlags,
@@ -12,6 +11,7 @@ import {
   withChoiceFlags,
   withPolicyFlag,
 } from './options.js';
+import { EXIT } from './output.js';
 import { print, tell, withProgress } from './terminal.js';
 
 interface ValuesFlags {

@@ -1,23 +1,28 @@
 import { Command, CommanderError } from 'commander';
+import { describeFileProblem } from '../api/policy-files.js';
+import { messageOf } from '../common/errors.js';
 import { KeelsonError, PolicyError } from '../index.js';
-import { describeFileProblem } from '../library/policy-files.js';
-import { messageOf } from '../util/errors.js';
 import { checkCommand } from './check.js';
 import { addCompletion } from './completion.js';
 import { crdsCommand } from './crds.js';
 import { diffCommand } from './diff.js';
-import { EXIT } from './exit-code.js';
 import { healCommand } from './heal.js';
 import { followHelm } from './helm-plugin.js';
 import { historyCommand } from './history.js';
 import { keepCommand } from './keep.js';
-import { pauseCommand } from './pause.js';
+import { EXIT } from './output.js';
+import { pauseCommand, resumeCommand } from './pause.js';
 import { planCommand, withHelmSpelling } from './plan.js';
-import { relayCommand } from './relay.js';
-import { resumeCommand } from './resume.js';
 import { tell } from './terminal.js';
 import { undoCommand } from './undo.js';
 import { watchCommand } from './watch.js';
+
+/** What Helm runs as its post-renderer when Keelson is a single executable. */
+export function relayCommand(): Command {
+  return new Command('__relay')
+    .argument('<socket>')
+    .action(async () => (await import('../helm/post-renderer.js')).runRelay());
+}
 
 /** Set by the build. */
 declare const KEELSON_VERSION: string;

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { parseDuration } from '../common/units.js';
 import { type ConnectOptions, connect, type Keelson, loadPolicies, type ScopeOptions } from '../index.js';
-import { parseDuration } from '../util/duration.js';
 import { accessUnderHelm } from './helm-plugin.js';
 
 export interface AccessFlags {

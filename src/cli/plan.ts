@@ -1,6 +1,5 @@
 import { constants } from 'node:os';
 import { Command, Option } from 'commander';
-import { UPGRADE_FLAGS } from '../helm/upgrade-flags.js';
 import {
   connect,
   loadPolicies,
@@ -10,10 +9,10 @@ import {
   renderPlanText,
   type UpgradePlan,
 } from '../index.js';
-import { EXIT } from './exit-code.js';
+import { UPGRADE_FLAGS } from '../plan/upgrade-flags.js';
 import { helmUnderHelm, placeOfUpgrade } from './helm-plugin.js';
 import { type AccessFlags, accessOf, withAccessFlags, withPolicyFlag } from './options.js';
-import { type OutputFlags, withOutputFlags } from './output.js';
+import { EXIT, type OutputFlags, withOutputFlags } from './output.js';
 import { print, usesColor, withProgress } from './terminal.js';
 
 interface PlanFlags extends AccessFlags, OutputFlags {

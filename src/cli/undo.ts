@@ -1,13 +1,12 @@
 import { Command, InvalidArgumentError } from 'commander';
 import picocolors from 'picocolors';
+import { describeRef } from '../common/object.js';
 import { type Keelson, loadPolicies, type ReportedChange } from '../index.js';
-import { describeRef } from '../manifest/object.js';
 import { plain } from '../report/plain-text.js';
 import { changeLines, legend } from '../report/text.js';
-import { EXIT } from './exit-code.js';
-import { finishingWrites } from './interrupt.js';
 import { duration, usingCluster, type WriteFlags, withAccessFlags, withPolicyFlag, withWriteFlags } from './options.js';
-import { confirm, print, tell, usesColor } from './terminal.js';
+import { EXIT } from './output.js';
+import { confirm, finishingWrites, print, tell, usesColor } from './terminal.js';
 
 interface UndoFlags extends WriteFlags {
   readonly policy?: string[];

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { type AdmissionOptions, InputError } from '../index.js';
-import { OWNER_TYPES, type OwnerName } from '../owners/owner-types.js';
+import { OWNER_TYPES, type OwnerName } from '../release/owners/owner-types.js';
 import {
   commaSeparated,
   duration,

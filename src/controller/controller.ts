@@ -1,29 +1,27 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
-import type { WriteOptions } from '../engine/permit.js';
-import type { Address } from '../http/socket.js';
+import type { AdmissionOptions } from '../admission/options.js';
+import type { TrailOptions } from '../audit/index.js';
+import { InputError } from '../common/errors.js';
+import type { Address } from '../common/io/socket.js';
+import type { Logger } from '../common/logger.js';
 import { KubeClient } from '../kube/client.js';
-import { connectionFromConfigMap } from '../kube/config/federated-cluster.js';
-import { connectionFromSecret } from '../kube/config/secret-kubeconfig.js';
+import { connectionFromConfigMap, connectionFromSecret } from '../kube/config/remote-cluster.js';
 import type { Connection, Environment } from '../kube/connection.js';
 import { collectionPath, SECRETS } from '../kube/resource.js';
-import type { TrustOptions } from '../owners/owner-trust.js';
+import { type Component, Components } from '../kube/runtime/component.js';
+import { lead, leaseNameFor, type Shard } from '../kube/runtime/leader-election.js';
+import type { ManageOptions } from '../manage/index.js';
 import type { Policy } from '../policy/policy.js';
-import { type Component, Components } from '../runtime/component.js';
-import { lead, leaseNameFor, type Shard } from '../runtime/leader-election.js';
-import { InputError } from '../util/errors.js';
-import type { Logger } from '../util/logger.js';
-import type { AdmissionOptions } from './admission/options.js';
-import { type FightRules, fightRules } from './guard/fights.js';
-import { type Reply, StatusServer } from './http/server.js';
-import { uiRoutes } from './http/ui.js';
+import type { TrustOptions } from '../release/owners/owner-index.js';
+import type { WriteOptions } from '../release/permit.js';
+import { type FightRules, fightRules } from './guard/object-state.js';
 import { Leader } from './leader.js';
-import type { ManageOptions } from './manage/managing.js';
 import { Metrics } from './publish/metrics.js';
 import { logEvents } from './publish/notices.js';
-import { Timeline } from './publish/timeline.js';
-import type { TrailOptions } from './trail/trail.js';
+import { type Reply, StatusServer } from './status-server.js';
+import { Timeline, uiRoutes } from './ui.js';
 
 const DEFAULT_RESYNC_MS = 3_600_000;
 const DEFAULT_LEASE_MS = 15_000;
@@ -89,8 +87,7 @@ export async function runController(
   const client = clientFor(connection);
   // Renewals must not queue behind other requests.
   const leaseClient = clientFor(connection);
-  const managing =
-    options.manage && (await (await import('./manage/managing.js')).prepareManaging(options.manage, env));
+  const managing = options.manage && (await (await import('../manage/index.js')).prepareManaging(options.manage, env));
   const rules = { mode, trust, ignoreUnreadablePolicies, fights: fightRules(options.fights) };
   const lease = leaderElection && {
     namespace: leaderElection.namespace ?? connection.namespace,
@@ -99,8 +96,8 @@ export async function runController(
   };
   const host = { env, namespace, shard, lease, log, now, registry: metrics.registry };
   const audits = options.auditLog !== undefined || options.notify !== undefined;
-  const trail = audits ? new (await import('./trail/trail.js')).Trail(options, host) : undefined;
-  const webhook = options.admission && new (await import('./admission/webhook.js')).Webhook(options.admission, host);
+  const trail = audits ? new (await import('../audit/index.js')).Trail(options, host) : undefined;
+  const webhook = options.admission && new (await import('../admission/index.js')).Webhook(options.admission, host);
 
   const runTerm = async (lost: AbortSignal): Promise<void> => {
     // Every request of the term carries this signal, so nothing more is sent from the moment that it aborts.

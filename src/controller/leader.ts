@@ -1,19 +1,19 @@
-import { Cluster } from '../engine/cluster.js';
-import type { Release } from '../engine/release/release.js';
+import { messageOf } from '../common/errors.js';
+import type { JsonObject } from '../common/json.js';
+import type { Logger } from '../common/logger.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import type { KubeClient } from '../kube/client.js';
-import type { KubeconfigRef } from '../kube/config/secret-kubeconfig.js';
-import type { JsonObject } from '../manifest/json.js';
-import type { Owner } from '../owners/owner.js';
-import { OwnerTrust } from '../owners/owner-trust.js';
+import type { KubeconfigRef } from '../kube/config/remote-cluster.js';
+import { type Component, Components, EventBus, type Subscriber } from '../kube/runtime/component.js';
+import type { ClusterHealth } from '../kube/runtime/connectivity.js';
+import { inShard, type Shard } from '../kube/runtime/leader-election.js';
+import { Debounce } from '../kube/runtime/queue.js';
+import type { Manager, ManagerOptions, ManageSettings } from '../manage/manager.js';
 import type { Policy } from '../policy/policy.js';
-import { count } from '../report/plain-text.js';
-import { type Component, Components, EventBus, type Subscriber } from '../runtime/component.js';
-import type { ClusterHealth } from '../runtime/connectivity.js';
-import { inShard, type Shard } from '../runtime/leader-election.js';
-import { Debounce } from '../runtime/queue.js';
-import { messageOf } from '../util/errors.js';
-import type { Logger } from '../util/logger.js';
+import { Cluster } from '../release/cluster.js';
+import type { Owner } from '../release/owners/owner.js';
+import { OwnerTrust } from '../release/owners/owner-index.js';
+import type { Release } from '../release/release.js';
 import {
   type ControllerComponent,
   type ControllerEvent,
@@ -21,15 +21,14 @@ import {
   type ReleaseView,
   type Subject,
   subjectKey,
-} from './events.js';
+} from '../report/events.js';
+import { count } from '../report/plain-text.js';
 import { ClusterGuard } from './guard/cluster-guard.js';
 import { RemoteGuards } from './guard/remote-guards.js';
 import type { GuardRules } from './guard/revision.js';
-import type { Manager, ManagerOptions, ManageSettings } from './manage/manager.js';
-import { BindingWatch } from './policies/binding-watch.js';
-import { OwnerWatch } from './policies/owner-watch.js';
+import { BindingWatch, OwnerWatch } from './policies/owner-watch.js';
 import { PolicyWatch } from './policies/policy-watch.js';
-import { EventRecorder } from './publish/event-recorder.js';
+import { EventRecorder } from './publish/notices.js';
 import { ReportWriter, type StoredReport } from './publish/report-writer.js';
 
 export interface LeaderOptions {

@@ -1,6 +1,5 @@
-import type { Authorship } from './authorship.js';
+import type { Authorship, EarlierAuthors } from './authorship.js';
 import { type Difference, isServerDefault } from './compare.js';
-import type { EarlierAuthors } from './earlier-authors.js';
 import type { Verdict } from './finding.js';
 import { MERGED_MANAGER, Writer } from './managed-fields.js';
 import type { Role } from './managers.js';

@@ -1,6 +1,6 @@
-import { startsWith } from '../manifest/field-path.js';
-import { type JsonObject, listAt, numberAt, stringAt } from '../manifest/json.js';
-import { annotationOf, labelOf, type ObjectRef, refOf } from '../manifest/object.js';
+import { startsWith } from '../common/field-path.js';
+import { type JsonObject, listAt, numberAt, stringAt } from '../common/json.js';
+import { annotationOf, labelOf, type ObjectRef, refOf } from '../common/object.js';
 import type { Difference } from './compare.js';
 import type { Verdict } from './finding.js';
 

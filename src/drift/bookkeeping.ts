@@ -1,6 +1,6 @@
-import { type JsonObject, stringAt } from '../manifest/json.js';
-import { matchesAnyGlob } from '../util/glob.js';
-import type { Cursor } from './cursor.js';
+import { type JsonObject, stringAt } from '../common/json.js';
+import { matchesAnyGlob } from '../common/matching.js';
+import type { Cursor } from './schema.js';
 
 export const OPT_OUT_KEYS = ['keelson.dev/drift', 'helm.toolkit.fluxcd.io/driftDetection'] as const;
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

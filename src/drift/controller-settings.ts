@@ -1,8 +1,65 @@
-import { containsString, dig, entriesOf, type Json, type JsonObject, listAt, stringAt } from '../manifest/json.js';
-import { describeRef, groupKind, type ObjectRef, refOf } from '../manifest/object.js';
+import { declaredPositions, describePath, type FieldPath, setAt } from '../common/field-path.js';
+import { containsString, dig, entriesOf, equal, type Json, type JsonObject, listAt, stringAt } from '../common/json.js';
+import { matchesAnyGlob } from '../common/matching.js';
+import { describeRef, groupKind, type ObjectRef, refOf } from '../common/object.js';
 import { isReplicaCount } from './autoscaling.js';
-import type { PlacedValue } from './controller-values.js';
-import type { Finding, Hold } from './finding.js';
+import type { Difference } from './compare.js';
+import { type Finding, type Hold, isDrift, isShared, type Verdict } from './finding.js';
+import { KEELSON_MANAGER } from './managers.js';
+import { isCustom } from './special-kinds.js';
+
+/** The value that a controller wants in a field that it shares with the chart. */
+export interface ControllerValue {
+  readonly manager: string;
+  readonly value: Json;
+}
+
+/** A value with its place in the manifest's object: keys, and positions in its lists. */
+export interface PlacedValue {
+  readonly path: FieldPath<number>;
+  readonly value: Json;
+}
+
+/** By the field's name in reports. */
+export type ControllerValues = ReadonlyMap<string, ControllerValue & PlacedValue>;
+
+/** What controllers have set, by these findings. An `earlier` value stays known while a person's change covers it. */
+export function controllerValuesIn(
+  findings: readonly Finding[],
+  earlier: ControllerValues | undefined,
+): ControllerValues {
+  const values = new Map<string, ControllerValue & PlacedValue>();
+  for (const finding of findings) {
+    const { at, by: manager, actual: value, verdict } = finding;
+    const isCovered = isDrift(finding) || (verdict.kind === 'exempt' && verdict.cause === 'paused');
+    // An item of a list can move, and another take its place.
+    if (typeof at.step !== 'string' || !(isShared(finding) || (isCovered && earlier))) continue;
+    const name = describePath(at.path);
+    const set =
+      manager !== undefined && value !== undefined && typeof value !== 'object'
+        ? { manager, value, path: declaredPositions(at.path) }
+        : undefined;
+    const known = isCovered ? earlier?.get(name) : set;
+    if (known) values.set(name, known);
+  }
+  return values;
+}
+
+/** Has a heal restore the controller's value in place of the chart's. Once the field holds it again, it is no drift. */
+export function withControllerValue(finding: Finding, { manager, value }: ControllerValue): Finding {
+  if (!equal(finding.actual, value)) return isDrift(finding) ? { ...finding, expected: value } : finding;
+  if (!isDrift(finding) && finding.by !== KEELSON_MANAGER) return finding;
+  return {
+    ...finding,
+    by: manager,
+    verdict: { kind: 'exempt', cause: 'shared', reason: `the value that ${manager} sets` },
+  };
+}
+
+/** The declared object with these values in it. */
+export function withValues(declared: JsonObject, values: readonly PlacedValue[]): JsonObject {
+  return values.reduce((object, { path, value }) => setAt(object, path, value), declared);
+}
 
 // A person's edit erases a controller's mark from `managedFields`. The custom resource that puts the controller to work
 // still shows that the field is the controller's, and sometimes which value it wants there.
@@ -145,4 +202,42 @@ export function isRolloutInProgress(rollout: JsonObject): boolean {
     stringAt(rollout, 'status', key),
   );
   return phase === 'Progressing' || phase === 'Paused' || stable !== current;
+}
+
+/** Globs over `Kind.group`, and over fields as reports name them. */
+type Commands = readonly (readonly [kind: string, ...fields: string[]])[];
+
+const annotation = (key: string): string => describePath(['metadata', 'annotations', key]);
+
+/** Each asks a controller to do one thing once, as `kubectl rollout restart` does. Undoing it would cancel or repeat that. */
+const TRIGGERS: Commands = [
+  ['Rollout.argoproj.io', 'spec.restartAt'],
+  ['Application.argoproj.io', 'operation.*', annotation('argocd.argoproj.io/refresh')],
+  ['*.external-secrets.io', annotation('force-sync'), annotation('external-secrets.io/force-sync')],
+  ['*.toolkit.fluxcd.io', annotation('reconcile.fluxcd.io/*')],
+];
+
+/** Each tells a controller to stand still. Undoing it would set off what the person has stopped. */
+const PAUSES: Commands = [
+  ['*', 'spec.paused', 'spec.pause', 'spec.suspend', 'spec.suspended'],
+  ['*', annotation('crossplane.io/paused'), annotation('cluster.x-k8s.io/paused')],
+  ['*.strimzi.io', annotation('strimzi.io/pause-reconciliation')],
+  ['*.cnpg.io', annotation('cnpg.io/hibernation'), annotation('cnpg.io/reconciliationLoop')],
+  ['*.keda.sh', annotation('autoscaling.keda.sh/paused*')],
+];
+
+/** The verdict on a custom resource's field through which people give a controller its documented commands; undefined for any other. */
+export function judgeCommand({ at, type, actual }: Difference, declared: JsonObject): Verdict | undefined {
+  if (!isCustom(refOf(declared))) return undefined;
+  const kind = groupKind(refOf(declared));
+  const isIn = (commands: Commands): boolean =>
+    commands.some(
+      ([kinds, ...fields]) => matchesAnyGlob([kinds], kind) && matchesAnyGlob(fields, describePath(at.path)),
+    );
+  if (isIn(TRIGGERS)) return { kind: 'exempt', cause: 'bookkeeping', reason: 'a one-time trigger' };
+  if (!isIn(PAUSES)) return undefined;
+  // Resuming often writes `false` where it could remove the field.
+  if (type === 'added' && (actual === false || actual === 'false'))
+    return { kind: 'exempt', cause: 'bookkeeping', reason: 'a pause that has ended' };
+  return { kind: 'drift', hold: { reason: 'it pauses or resumes a controller', neverDenied: true } };
 }

@@ -1,4 +1,4 @@
-import { keysOf } from '../manifest/field-path.js';
+import { keysOf } from '../common/field-path.js';
 import {
   entriesOf,
   isObject,
@@ -8,8 +8,8 @@ import {
   numberAt,
   stringAt,
   stringsAt,
-} from '../manifest/json.js';
-import { groupKind, refOf } from '../manifest/object.js';
+} from '../common/json.js';
+import { groupKind, refOf } from '../common/object.js';
 import { isReplicaCount } from './autoscaling.js';
 import type { Difference } from './compare.js';
 import { isCustom } from './special-kinds.js';

@@ -1,5 +1,5 @@
-import { describePath } from '../manifest/field-path.js';
-import { digestOf } from '../manifest/json-text.js';
+import { describePath } from '../common/field-path.js';
+import { digestOf } from '../common/json.js';
 import type { Difference } from './compare.js';
 
 /** Why drift is reported without being healed. */

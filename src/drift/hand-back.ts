@@ -1,13 +1,12 @@
-import type { FieldPath } from '../manifest/field-path.js';
-import { dig, entriesOf, field, isObject, type Json, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
-import { ensure, groupBy } from '../util/collections.js';
-import { formatTime } from '../util/duration.js';
+import { ensure, groupBy } from '../common/collections.js';
+import type { FieldPath } from '../common/field-path.js';
+import { dig, entriesOf, field, isObject, type Json, type JsonObject, objectAt, stringAt } from '../common/json.js';
+import { formatTime } from '../common/units.js';
 import type { Authorship } from './authorship.js';
 import { pairAt } from './compare.js';
-import { Cursor, isCompared } from './cursor.js';
 import { type Finding, isAdmitted, isShared } from './finding.js';
 import { FieldSet, MAX_UPDATE_ENTRIES, MERGED_MANAGER, type Writer } from './managed-fields.js';
-import type { Shape } from './shape.js';
+import { Cursor, isCompared, type Shape } from './schema.js';
 
 export interface HandBack {
   /** The managers that hold declared fields; none if only the installer's entry is lost. */

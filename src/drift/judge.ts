@@ -1,18 +1,18 @@
-import type { FieldPath } from '../manifest/field-path.js';
-import type { Json, JsonObject } from '../manifest/json.js';
+import type { FieldPath } from '../common/field-path.js';
+import type { Json, JsonObject } from '../common/json.js';
 import { type Attribution, attribute, type Evidence } from './attribution.js';
 import { type Autoscaler, isReplicaCount, judgeReplicas } from './autoscaling.js';
 import { isAssigned, isToolRecord } from './bookkeeping.js';
 import type { Difference } from './compare.js';
-import { judgeCommand } from './controller-commands.js';
-import { displacesAny } from './displacement.js';
+import { judgeCommand } from './controller-settings.js';
 import { type ExemptionCause, type Finding, fingerprintOf, isDrift, rememberedHook, type Verdict } from './finding.js';
 import type { KnownDrift } from './known-drift.js';
 import type { Writer } from './managed-fields.js';
 import { wroteHelmMetadata } from './managers.js';
-import { sharesMergeKey } from './merge-keys.js';
 import { riskOf } from './risk/risk.js';
+import { sharesMergeKey } from './server-defaults.js';
 import { isDroppedByServer, isEmpty } from './spelling.js';
+import { displacesAny } from './target.js';
 import { type HookAtTheTime, hookDuring, type Past, predatesAdoption } from './timing.js';
 
 export type Exemption = Extract<Verdict, { kind: 'exempt' }>;

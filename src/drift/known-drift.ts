@@ -1,8 +1,6 @@
-import { describePath } from '../manifest/field-path.js';
-import { entriesOf, isObject, type Json } from '../manifest/json.js';
-import { digestOf, parseJson, stringifyJson } from '../manifest/json-text.js';
-import { parseQuantity } from '../manifest/quantity.js';
-import { parseDuration } from '../util/duration.js';
+import { describePath } from '../common/field-path.js';
+import { digestOf, entriesOf, isObject, type Json, parseJson, stringifyJson } from '../common/json.js';
+import { parseDuration, parseQuantity } from '../common/units.js';
 import type { Difference } from './compare.js';
 import { type Finding, isDriftUnlessPaused } from './finding.js';
 import { Writer } from './managed-fields.js';

@@ -1,6 +1,14 @@
-import { entriesOf, type Json, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
-import { canonicalJson, parseJson } from '../manifest/json-text.js';
-import { ensure } from '../util/collections.js';
+import { ensure } from '../common/collections.js';
+import {
+  canonicalJson,
+  entriesOf,
+  type Json,
+  type JsonObject,
+  listAt,
+  objectAt,
+  parseJson,
+  stringAt,
+} from '../common/json.js';
 
 /** A `fieldsV1` tree. A node is a member if it has no children, or has the child `.`. */
 export class FieldSet {

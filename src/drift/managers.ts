@@ -1,7 +1,7 @@
-import type { JsonObject } from '../manifest/json.js';
-import { createdAtOf } from '../manifest/object.js';
-import { groupBy } from '../util/collections.js';
-import { matchesAnyGlob } from '../util/glob.js';
+import { groupBy } from '../common/collections.js';
+import type { JsonObject } from '../common/json.js';
+import { matchesAnyGlob } from '../common/matching.js';
+import { createdAtOf } from '../common/object.js';
 import { MERGED_MANAGER, type Writer, writersOf } from './managed-fields.js';
 
 export const KEELSON_MANAGER = 'keelson';

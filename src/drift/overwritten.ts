@@ -1,5 +1,7 @@
-import { type FieldPath, getAt, type NamedItem } from '../manifest/field-path.js';
+import { groupBy } from '../common/collections.js';
+import { type FieldPath, getAt, type NamedItem } from '../common/field-path.js';
 import {
+  digestOf,
   entriesOf,
   equal,
   field,
@@ -10,9 +12,7 @@ import {
   objectAt,
   setField,
   stringAt,
-} from '../manifest/json.js';
-import { digestOf } from '../manifest/json-text.js';
-import { groupBy } from '../util/collections.js';
+} from '../common/json.js';
 
 /** One value that a write replaced. */
 export interface Overwritten {

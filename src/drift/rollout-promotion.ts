@@ -1,9 +1,9 @@
-import { dig, type JsonObject, listAt, stringAt } from '../manifest/json.js';
-import { annotationOf, describeRef, labelOf, refOf, uidOf } from '../manifest/object.js';
+import { dig, type JsonObject, listAt, stringAt } from '../common/json.js';
+import { annotationOf, describeRef, labelOf, refOf, uidOf } from '../common/object.js';
 import { compare, isServerDefault } from './compare.js';
 import { isRolloutInProgress, ROLLOUTS_HASH } from './controller-settings.js';
 import type { Hold } from './finding.js';
-import type { Shape } from './shape.js';
+import type { Shape } from './schema.js';
 
 /** A blue-green Rollout that returns to a ReplicaSet with this annotation promotes it without asking. */
 const SCALE_DOWN_DEADLINE = 'scale-down-deadline';

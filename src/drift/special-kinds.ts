@@ -1,5 +1,5 @@
-import { dig, type JsonObject, stringsAt } from '../manifest/json.js';
-import { annotationOf, groupKind, groupOf, type ObjectRef, refOf } from '../manifest/object.js';
+import { dig, type JsonObject, stringsAt } from '../common/json.js';
+import { annotationOf, groupKind, groupOf, type ObjectRef, refOf } from '../common/object.js';
 
 export const NETWORK_POLICY = 'NetworkPolicy.networking.k8s.io';
 

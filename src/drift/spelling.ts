@@ -1,7 +1,6 @@
-import { entriesOf, isObject, type Json } from '../manifest/json.js';
-import { inThousandths, parseQuantity } from '../manifest/quantity.js';
-import { parseDuration } from '../util/duration.js';
-import type { Cursor } from './cursor.js';
+import { entriesOf, isObject, type Json } from '../common/json.js';
+import { inThousandths, parseDuration, parseQuantity } from '../common/units.js';
+import type { Cursor } from './schema.js';
 
 /** Pointers in the Go types, where zero is a value that the server keeps. OpenAPI does not mark them. */
 const POINTER_FIELDS = new Set(

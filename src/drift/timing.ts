@@ -1,5 +1,5 @@
-import type { JsonObject } from '../manifest/json.js';
-import { createdAtOf, resourceVersionOf } from '../manifest/object.js';
+import type { JsonObject } from '../common/json.js';
+import { createdAtOf, resourceVersionOf } from '../common/object.js';
 import type { Authorship } from './authorship.js';
 import type { Remembered } from './finding.js';
 import type { Writer } from './managed-fields.js';

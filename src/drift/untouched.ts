@@ -1,5 +1,5 @@
-import { field, isObject, type Json, type JsonObject, objectAt } from '../manifest/json.js';
-import { parseQuantity } from '../manifest/quantity.js';
+import { field, isObject, type Json, type JsonObject, objectAt } from '../common/json.js';
+import { parseQuantity } from '../common/units.js';
 import { mayBeAssigned } from './bookkeeping.js';
 import { mayBeDefaulted } from './server-defaults.js';
 

@@ -4,14 +4,14 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { inScratchFolder } from '../files/private-folder.js';
-import { listen } from '../http/socket.js';
+import { messageOf } from '../common/errors.js';
+import { inScratchFolder } from '../common/io/private-folder.js';
+import { listen } from '../common/io/socket.js';
 import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import type { RelayedAnswer } from '../kube/dry-run-relay.js';
-import type { Answer } from '../kube/exchange.js';
-import { statusObject } from '../kube/wire-format.js';
-import { messageOf } from '../util/errors.js';
+import { statusObject } from '../kube/resource.js';
+import type { Answer } from '../kube/transport/exchange.js';
 import type { ReleaseId } from './revision-ref.js';
 
 const REQUEST_HEADERS = ['accept', 'content-type', 'user-agent'];

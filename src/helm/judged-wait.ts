@@ -1,14 +1,48 @@
 import { buffer } from 'node:stream/consumers';
-import { readLines } from '../kube/answer.js';
-import type { Answer } from '../kube/exchange.js';
-import { isObject, type JsonObject, listAt, objectAt } from '../manifest/json.js';
-import { parseJson, stringifyJson } from '../manifest/json-text.js';
-import { describeRef, isTerminating, refOf, uidOf } from '../manifest/object.js';
-import { onAbort } from '../util/abort.js';
-import { answerWith, statusAnswer } from './dry-run/answers.js';
+import { onAbort } from '../common/async.js';
+import { isObject, type JsonObject, listAt, numberAt, objectAt, parseJson, stringifyJson } from '../common/json.js';
+import { describeRef, isTerminating, refOf, uidOf } from '../common/object.js';
+import { type Answer, readLines } from '../kube/transport/exchange.js';
+import { answerWith, statusAnswer } from './answers.js';
 import type { HelmAnswer, HelmRequest, Placement, Relay } from './gateway.js';
-import { type HealthCheck, standIn } from './health.js';
 import { claimOf, isHook } from './manifest.js';
+
+export interface Health {
+  readonly state: 'current' | 'inProgress' | 'failed';
+  /** A sentence. */
+  readonly why: string;
+}
+
+/** An owner's verdict on an object, in place of helm's. It gives nothing for a kind that it leaves to helm. */
+export type HealthCheck = (object: JsonObject) => Health | undefined;
+
+/** Between them these settle every kind, both for kstatus and for helm's own readers of Jobs and Pods. */
+const CONDITIONS = {
+  current: ['Ready', 'Available', 'Complete', 'Established'],
+  inProgress: ['Reconciling'],
+  failed: ['Stalled', 'Failed'],
+} as const;
+const POD_PHASE = { current: 'Succeeded', inProgress: 'Pending', failed: 'Failed' } as const;
+
+/** What to show helm in place of an object, so that its wait comes to the given verdict. It is never written. */
+function standIn(object: JsonObject, { state, why: message }: Health): JsonObject {
+  return {
+    ...object,
+    // A workload that wants no pods has all that it wants.
+    spec: {
+      ...objectAt(object, 'spec'),
+      replicas: 0,
+      progressDeadlineSeconds: undefined,
+      updateStrategy: { type: 'OnDelete' },
+    },
+    status: {
+      observedGeneration: numberAt(object, 'metadata', 'generation'),
+      desiredNumberScheduled: 0,
+      phase: refOf(object).kind === 'Pod' ? POD_PHASE[state] : 'Bound',
+      conditions: CONDITIONS[state].map((type) => ({ type, status: 'True', reason: 'HealthCheck', message })),
+    },
+  };
+}
 
 /** Only the informers of a wait send these. A template's `lookup` sends none, and must see objects as they are. */
 const OF_A_WAIT = /[?&](watch|limit|resourceVersion)=/;

@@ -1,14 +1,97 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { inScratchFolder } from '../files/private-folder.js';
-import { entriesOf, isObject, type JsonObject, stringAt } from '../manifest/json.js';
-import { stringifyJson } from '../manifest/json-text.js';
-import { objectKey, refOf } from '../manifest/object.js';
-import { parseYaml } from '../manifest/yaml.js';
-import { yamlStream } from '../manifest/yaml-writer.js';
-import { ProgramError, type RunOptions, runProgram } from '../programs/subprocess.js';
-import { HelmError } from '../util/errors.js';
-import { type Kustomization, missOf } from './unmatched.js';
+import { RE2JS } from 're2js';
+import { HelmError } from '../common/errors.js';
+import { inScratchFolder } from '../common/io/private-folder.js';
+import { ProgramError, type RunOptions, runProgram } from '../common/io/subprocess.js';
+import { entriesOf, isObject, type Json, type JsonObject, stringAt, stringifyJson } from '../common/json.js';
+import { objectKey, refOf } from '../common/object.js';
+import { parseYaml } from '../common/yaml/reader.js';
+import { yamlStream } from '../common/yaml/writer.js';
+import { compileTarget, targetSchema } from '../policy/rules.js';
+
+/** The part of a kustomization that a post-renderer may set. */
+export interface Kustomization {
+  readonly patches?: readonly JsonObject[];
+  readonly images?: readonly JsonObject[];
+}
+
+/** Kustomize says nothing about these. `objects` are those before and after its run, since patches build on each other. */
+export function unmatchedIn(
+  { patches = [], images = [] }: Kustomization,
+  objects: readonly JsonObject[],
+  label: string,
+): string[] {
+  const used = new Set(objects.flatMap(imagesIn));
+  return [
+    ...patches.flatMap((patch, i) => {
+      const miss = missOf(patch, objects);
+      return miss ? `Patch ${i + 1} of ${label} matches no object ${miss}` : [];
+    }),
+    ...images.flatMap((image, i) => {
+      const name = stringAt(image, 'name') ?? '';
+      if ([...used].some((one) => isImage(one, name))) return [];
+      return `Image ${i + 1} of ${label} (${name}) matches no container. Give the name as the chart renders it, without its tag.`;
+    }),
+  ];
+}
+
+/** Undefined if the patch matches, or is so malformed that kustomize will say so. */
+function missOf(patch: JsonObject, objects: readonly JsonObject[]): string | undefined {
+  const targets = isObject(patch.target) ? [patch.target] : impliedTargets(stringAt(patch, 'patch') ?? '');
+  const parsed = targets.flatMap((target) => targetSchema().safeParse(target).data ?? []);
+  const [first] = parsed;
+  if (!first || parsed.length < targets.length) return undefined;
+  const selected = (target: typeof first): string[] => {
+    const selects = compileTarget(target);
+    // Kustomize takes an object without a namespace to be in `default`.
+    return objects
+      .filter((object) => selects({ ...refOf(object), namespace: refOf(object).namespace ?? 'default' }, object))
+      .map((object) => refOf(object).kind);
+  };
+  // Unlike an ignore rule, kustomize minds the letter case of a kind.
+  if (parsed.some((target) => selected(target).some((kind) => matches(target.kind || '.*', kind)))) return undefined;
+  const [kind] = selected(first);
+  const hint = kind
+    ? `Kinds are case-sensitive: did you mean "${kind}"?`
+    : first.namespace && selected({ ...first, namespace: undefined }).length > 0
+      ? 'The chart renders no such namespace on the object: leave the namespace out.'
+      : 'Compare it with what the chart renders.';
+  const described = entriesOf(first).map(([key, value]) => `${key}: ${value}`);
+  return `(${described.join(', ') || 'any'}). ${hint}`;
+}
+
+/** A strategic merge patch without a target names its own objects. */
+function impliedTargets(patch: string): JsonObject[] {
+  try {
+    const refs = parseYaml(patch).filter(isObject).map(refOf);
+    return refs.filter(({ kind, name }) => kind && name).map(({ kind, name }) => ({ kind, name }));
+  } catch {
+    return [];
+  }
+}
+
+function imagesIn(value: Json): string[] {
+  if (Array.isArray(value)) return value.flatMap(imagesIn);
+  return entriesOf(value).flatMap(([key, inner]) => {
+    if (key === 'volumes' && Array.isArray(inner))
+      return inner.flatMap((volume) => stringAt(volume, 'image', 'reference') ?? []);
+    if (!['containers', 'initContainers'].includes(key) || !Array.isArray(inner)) return imagesIn(inner);
+    return inner.flatMap((container) => stringAt(container, 'image') ?? []);
+  });
+}
+
+function isImage(image: string, name: string): boolean {
+  return matches(`${name}(:[\\w.{}-]*)?(@sha256:[\\w.{}-]*)?`, image);
+}
+
+function matches(pattern: string, text: string): boolean {
+  try {
+    return RE2JS.compile(pattern).matches(text);
+  } catch {
+    return false;
+  }
+}
 
 const TIMEOUT_MS = 120_000;
 /** Not `path`, by which kustomize would read a file or a URL. */

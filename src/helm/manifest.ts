@@ -1,7 +1,7 @@
-import { entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../manifest/json.js';
-import { annotationOf, isSecret, refOf } from '../manifest/object.js';
-import { Allowance, parseDocument, splitDocuments, YamlLimitError } from '../manifest/yaml.js';
-import { messageOf } from '../util/errors.js';
+import { messageOf } from '../common/errors.js';
+import { entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../common/json.js';
+import { annotationOf, isSecret, refOf } from '../common/object.js';
+import { Allowance, parseDocument, splitDocuments, YamlLimitError } from '../common/yaml/reader.js';
 
 export const HELM_SELECTOR = 'app.kubernetes.io/managed-by=Helm';
 const RELEASE_NAME = 'meta.helm.sh/release-name';

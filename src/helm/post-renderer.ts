@@ -1,5 +1,4 @@
 // Helm hands a rendered chart to a small relay program, which passes it to this process to be patched by kustomize.
-
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
@@ -10,13 +9,12 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { isSea } from 'node:sea';
 import { compileFunction } from 'node:vm';
-import { entriesOf, isObject, type JsonObject, listAt, objectAt } from '../manifest/json.js';
-import { parseYaml } from '../manifest/yaml.js';
-import { yamlStream } from '../manifest/yaml-writer.js';
-import { HelmError, messageOf } from '../util/errors.js';
-import { type KustomizeOptions, kustomize } from './kustomize.js';
+import { HelmError, messageOf } from '../common/errors.js';
+import { entriesOf, isObject, type JsonObject, listAt, objectAt } from '../common/json.js';
+import { parseYaml } from '../common/yaml/reader.js';
+import { yamlStream } from '../common/yaml/writer.js';
+import { type Kustomization, type KustomizeOptions, kustomize, unmatchedIn } from './kustomize.js';
 import { isHook, isList, unwrap } from './manifest.js';
-import { type Kustomization, unmatchedIn } from './unmatched.js';
 
 /** What is done to a rendered chart before Helm applies it. */
 export interface PostRendering {

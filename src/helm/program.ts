@@ -1,9 +1,9 @@
 // This file is the one way to run helm, and the one place that knows its versions.
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { HelmError } from '../common/errors.js';
+import { inheritedFrom, type RunOptions, runProgram } from '../common/io/subprocess.js';
 import type { Environment } from '../kube/connection.js';
-import { inheritedFrom, type RunOptions, runProgram } from '../programs/subprocess.js';
-import { HelmError } from '../util/errors.js';
 
 const OLDEST_HELM = '3.14';
 /** The flags of `helm upgrade` that the oldest Helm lacks, with the version that brought each. */

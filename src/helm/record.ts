@@ -1,15 +1,23 @@
 // This is the only file that knows the JSON in which Helm stores a revision. A record comes in three sizes:
 // `ReleaseRecord` is small enough to keep, `ParsedRecord` adds the hooks and `crds/`, and `FullRecord` adds the values
 // and the chart's files. Let go of the larger two before waiting for anything (see docs/memory.md).
-
 import { createHash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
+import { DamagedError, KeelsonError } from '../common/errors.js';
+import {
+  excessIn,
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+  objectAt,
+  parseJson,
+  stringAt,
+  stringifyJson,
+  stringsAt,
+} from '../common/json.js';
+import { inflateAtMost, weightOfText } from '../common/memory.js';
 import type { HookRun } from '../drift/timing.js';
-import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../manifest/json.js';
-import { excessIn, parseJson, stringifyJson } from '../manifest/json-text.js';
-import { weightOfText } from '../manifest/weight.js';
-import { DamagedError, KeelsonError } from '../util/errors.js';
-import { inflateAtMost } from '../util/inflate.js';
 import { type RevisionRef, storageName } from './revision-ref.js';
 
 /** Storage holds 1 MiB compressed, which real charts inflate about tenfold. */

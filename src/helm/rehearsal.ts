@@ -1,11 +1,11 @@
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import { ensureLoaded } from '../common/collections.js';
+import { HelmError, KeelsonError } from '../common/errors.js';
+import { isObject, type JsonObject } from '../common/json.js';
+import { parseYaml } from '../common/yaml/reader.js';
 import { KubeClient } from '../kube/client.js';
-import type { Answer } from '../kube/exchange.js';
-import { isObject, type JsonObject } from '../manifest/json.js';
-import { parseYaml } from '../manifest/yaml.js';
-import { ensureLoaded } from '../util/collections.js';
-import { HelmError, KeelsonError } from '../util/errors.js';
+import type { Answer } from '../kube/transport/exchange.js';
 import { changesNothing, type PostRendering, postRender } from './post-renderer.js';
 import { type HelmSetting, isolatedEnv, knowsFlag } from './program.js';
 import type { ReleaseRecord } from './record.js';

@@ -1,20 +1,73 @@
+import { HelmError, messageOf } from '../common/errors.js';
+import { ProgramMemoryError } from '../common/io/program-memory.js';
+import { ProgramError } from '../common/io/subprocess.js';
+import { type JsonObject, objectAt, parseJson } from '../common/json.js';
+import { refOf } from '../common/object.js';
+import { compactYaml } from '../common/yaml/writer.js';
 import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
-import type { JsonObject } from '../manifest/json.js';
-import { compactYaml } from '../manifest/yaml-writer.js';
-import { ProgramMemoryError } from '../programs/program-memory.js';
-import { ProgramError } from '../programs/subprocess.js';
-import { HelmError, messageOf } from '../util/errors.js';
-import { type Placement, type Relay, relayTo, withGateway } from './gateway.js';
-import type { HealthCheck } from './health.js';
-import { JudgedWait } from './judged-wait.js';
-import { newRecordIn } from './new-record.js';
-import type { PostRendering } from './post-renderer.js';
-import { preparePostRenderer } from './post-renderer.js';
+import { addressOf, withoutQuery } from '../kube/resource.js';
+import { type HelmRequest, type Placement, type Relay, relayTo, withGateway } from './gateway.js';
+import { type HealthCheck, JudgedWait } from './judged-wait.js';
+import { type PostRendering, preparePostRenderer } from './post-renderer.js';
 import { type HelmSetting, isolatedEnv, runHelm } from './program.js';
-import type { ParsedRecord } from './record.js';
-import type { Driver } from './revision-ref.js';
+import { type ParsedRecord, parseRecord } from './record.js';
+import { type Driver, type ReleaseId, revisionIn, storageName } from './revision-ref.js';
 import { errorIn } from './wording.js';
+
+const PROTOBUF_MAGIC = 'k8s\0';
+const LENGTH_DELIMITED = 2;
+
+/**
+ * Returns the revision that a request stores, if it stores one. That is helm's first write in an install, an upgrade or a
+ * rollback, and it holds the whole manifest and the hooks. So it is the last moment at which a refusal changes nothing.
+ * It throws for a record that cannot be read, since that cannot be checked.
+ */
+export function newRecordIn({ method, path, body }: HelmRequest, release: ReleaseId): ParsedRecord | undefined {
+  const { apiVersion, plural, namespace } = addressOf(withoutQuery(path)) ?? {};
+  if (method !== 'POST' || apiVersion !== 'v1' || plural !== 'secrets' || namespace !== release.namespace)
+    return undefined;
+  const secret = storageObjectIn(body, plural);
+  const { name } = refOf(secret);
+  const revision = revisionIn(name);
+  if (name !== storageName(release.name, revision)) return undefined;
+  return parseRecord(secret, { ...release, driver: 'secret', revision });
+}
+
+/** Returns the name and the data of a Secret or ConfigMap that helm sends, as JSON or as protobuf. */
+export function storageObjectIn(body: Buffer, plural: string): JsonObject {
+  if (body.toString('latin1', 0, 4) !== PROTOBUF_MAGIC) return objectAt(parseJson(body.toString()));
+  // The envelope's field 2 is the object. In both kinds, 1 is the metadata and 2 the data.
+  const [object] = fieldsOf(body.subarray(4), 2);
+  const [name] = fieldsOf(fieldsOf(object, 1)[0], 1);
+  const data = fieldsOf(object, 2).map((entry) => [
+    fieldsOf(entry, 1)[0]?.toString(),
+    fieldsOf(entry, 2)[0]?.toString(plural === 'secrets' ? 'base64' : 'utf8'),
+  ]);
+  return { metadata: { name: name?.toString() }, data: Object.fromEntries(data) };
+}
+
+/** The strings, bytes or messages that have this number in a protobuf message. */
+function fieldsOf(message: Buffer | undefined, wanted: number): Buffer[] {
+  if (!message) return [];
+  const found: Buffer[] = [];
+  let at = 0;
+  const varint = (): number => {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = message[at++] ?? 0;
+      value += (byte & 127) * scale;
+      if (byte < 128) return value;
+    }
+  };
+  while (at < message.length) {
+    const [tag, size] = [varint(), varint()];
+    if (tag % 8 !== LENGTH_DELIMITED) continue;
+    if (tag >> 3 === wanted) found.push(message.subarray(at, at + size));
+    at += size;
+  }
+  return found;
+}
 
 export interface HelmCall {
   readonly command: 'install' | 'upgrade' | 'rollback' | 'uninstall' | 'test';

@@ -1,8 +1,8 @@
+import { groupBy } from '../common/collections.js';
+import { InputError } from '../common/errors.js';
+import { dig, type JsonObject, listAt, stringAt } from '../common/json.js';
+import { createdAtOf, labelOf, refOf, resourceVersionOf } from '../common/object.js';
 import type { Environment } from '../kube/connection.js';
-import { dig, type JsonObject, listAt, stringAt } from '../manifest/json.js';
-import { createdAtOf, labelOf, refOf, resourceVersionOf } from '../manifest/object.js';
-import { groupBy } from '../util/collections.js';
-import { InputError } from '../util/errors.js';
 
 export type Driver = 'secret' | 'configmap';
 

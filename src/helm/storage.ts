@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { fairLimit } from '../common/async.js';
+import { ConflictError } from '../common/errors.js';
+import type { JsonObject } from '../common/json.js';
+import { collectGarbageIfDue } from '../common/memory.js';
+import { labelOf, resourceVersionOf } from '../common/object.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
 import { CONFIG_MAPS, type Resource, SECRETS } from '../kube/resource.js';
-import type { JsonObject } from '../manifest/json.js';
-import { labelOf, resourceVersionOf } from '../manifest/object.js';
-import { fairLimit } from '../runtime/fair-limit.js';
-import { collectGarbageIfDue } from '../runtime/garbage.js';
-import { ConflictError } from '../util/errors.js';
 import {
   type FullRecord,
   type ParsedRecord,

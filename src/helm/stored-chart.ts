@@ -1,8 +1,8 @@
 import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { listAt, stringAt } from '../manifest/json.js';
-import { compactYaml } from '../manifest/yaml-writer.js';
-import { InputError, type KeelsonError, messageOf } from '../util/errors.js';
+import { InputError, type KeelsonError, messageOf } from '../common/errors.js';
+import { entriesOf, field, isObject, type JsonObject, listAt, setField, stringAt } from '../common/json.js';
+import { compactYaml } from '../common/yaml/writer.js';
 import type { FullRecord } from './record.js';
 import { releaseKey } from './revision-ref.js';
 
@@ -50,4 +50,14 @@ export async function writeStoredChart(
     throw unusable(`cannot be written to ${folder} (${messageOf(error)})`);
   }
   return folder;
+}
+
+/** Maps merge, anything else replaces. A null stays, since it tells Helm to drop the chart's default. */
+export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
+  const merged = { ...base };
+  for (const [key, value] of entriesOf(over)) {
+    const under = field(base, key);
+    setField(merged, key, isObject(under) && isObject(value) ? mergeValues(under, value) : value);
+  }
+  return merged;
 }

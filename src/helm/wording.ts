@@ -1,7 +1,7 @@
 // helm gives these facts only as text. Nothing else reads its prose.
 
-import type { ObjectRef } from '../manifest/object.js';
-import type { ProgramError } from '../programs/subprocess.js';
+import type { ProgramError } from '../common/io/subprocess.js';
+import type { ObjectRef } from '../common/object.js';
 
 /** The revision that a rollback went back to, from the description of the revision that it made. */
 export function rolledBackTo(description: string): number | undefined {

@@ -1,6 +1,6 @@
-import type { NetworkFailure } from '../http/socket.js';
-import { type Json, numberAt, stringAt } from '../manifest/json.js';
-import { type ErrorCode, KeelsonError, TooLargeError } from '../util/errors.js';
+import { type ErrorCode, KeelsonError, TooLargeError } from '../common/errors.js';
+import type { NetworkFailure } from '../common/io/socket.js';
+import { type Json, numberAt, stringAt } from '../common/json.js';
 
 const CODES: Readonly<Record<number, ErrorCode>> = {
   401: 'LOGIN',

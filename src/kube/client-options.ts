@@ -1,5 +1,5 @@
-import type { JsonObject } from '../manifest/json.js';
-import type { RequestCheck, SessionOptions } from './session.js';
+import type { JsonObject } from '../common/json.js';
+import type { RequestCheck, SessionOptions } from './transport/session.js';
 
 export interface CallOptions {
   readonly signal?: AbortSignal;

@@ -1,27 +1,28 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../manifest/json.js';
-import { stringifyJson } from '../manifest/json-text.js';
-import { refOf, resourceVersionOf } from '../manifest/object.js';
-import { compactYaml } from '../manifest/yaml-writer.js';
-import { type Signals, throwIfAborted } from '../util/abort.js';
-import { KeelsonError } from '../util/errors.js';
-import { parseAnswer, readLines } from './answer.js';
+import { type Signals, throwIfAborted } from '../common/async.js';
+import { KeelsonError } from '../common/errors.js';
+import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringifyJson } from '../common/json.js';
+import { refOf, resourceVersionOf } from '../common/object.js';
+import { compactYaml } from '../common/yaml/writer.js';
 import { AnswerTooLargeError, errorFromStatus, hasStatus, unlessNotFound } from './api-error.js';
 import type * as Options from './client-options.js';
 import type { Page } from './client-options.js';
 import type { Connection } from './connection.js';
-import type { Answer } from './exchange.js';
 import {
+  accepting,
   collectionPath,
   describeCollection,
   describeTarget,
+  JSON_TYPE,
   objectPath,
+  PATCH_TYPES,
   type Resource,
   type Target,
+  typed,
   withQuery,
 } from './resource.js';
-import { type Call, type RequestCheck, Session } from './session.js';
-import { accepting, JSON_TYPE, PATCH_TYPES, typed } from './wire-format.js';
+import { type Answer, parseAnswer, readLines } from './transport/exchange.js';
+import { type Call, type RequestCheck, Session } from './transport/session.js';
 
 export type * from './client-options.js';
 

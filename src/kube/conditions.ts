@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { type Json, listAt } from '../manifest/json.js';
-import { formatTime } from '../util/duration.js';
+import { type Json, listAt } from '../common/json.js';
+import { formatTime } from '../common/units.js';
 
 const MAX_MESSAGE = 4000;
 

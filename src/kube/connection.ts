@@ -1,4 +1,4 @@
-import type { Json } from '../manifest/json.js';
+import type { Json } from '../common/json.js';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 

@@ -7,9 +7,9 @@ import {
   type JsonObject,
   listAt,
   objectAt,
+  parseJson,
   stringAt,
-} from '../manifest/json.js';
-import { parseJson } from '../manifest/json-text.js';
+} from '../common/json.js';
 
 export interface CrdColumn {
   readonly name: string;

@@ -1,9 +1,9 @@
 // Asks the API server which kinds it serves, and what their schemas are.
 import pLimit from 'p-limit';
-import { field, isObject, type Json, type JsonObject, listAt, stringAt, stringsAt } from '../manifest/json.js';
-import { groupKind, groupOf, versionOf } from '../manifest/object.js';
-import { ensureLoaded } from '../util/collections.js';
-import { KeelsonError, NotFoundError } from '../util/errors.js';
+import { ensureLoaded } from '../common/collections.js';
+import { KeelsonError, NotFoundError } from '../common/errors.js';
+import { field, isObject, type Json, type JsonObject, listAt, stringAt, stringsAt } from '../common/json.js';
+import { groupKind, groupOf, versionOf } from '../common/object.js';
 import { type ApiError, hasStatus, unlessNotFound } from './api-error.js';
 import type { KubeReader } from './client.js';
 import { groupVersionPath, pathSegment, type Resource } from './resource.js';

@@ -1,9 +1,8 @@
 import { buffer } from 'node:stream/consumers';
-import { stringifyJson } from '../manifest/json-text.js';
-import { KeelsonError } from '../util/errors.js';
-import { addressOf, describesApi, isPlainPath } from './api-path.js';
+import { KeelsonError } from '../common/errors.js';
+import { stringifyJson } from '../common/json.js';
 import type { KubeClient } from './client.js';
-import { JSON_TYPE } from './wire-format.js';
+import { addressOf, describesApi, isPlainPath, JSON_TYPE } from './resource.js';
 
 const READ_OPTIONS = ['labelSelector', 'fieldSelector', 'limit', 'continue', 'resourceVersion', 'hash', 'timeout'];
 const WRITE_OPTIONS = ['fieldManager', 'fieldValidation', 'force', 'timeout'];

@@ -1,5 +1,5 @@
-import { stringAt } from '../manifest/json.js';
-import { KeelsonError } from '../util/errors.js';
+import { KeelsonError } from '../common/errors.js';
+import { stringAt } from '../common/json.js';
 import type { KubeClient } from './client.js';
 
 const REVIEW = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };

@@ -1,4 +1,5 @@
-import { InputError } from '../util/errors.js';
+import { InputError } from '../common/errors.js';
+import type { JsonObject } from '../common/json.js';
 
 /** A kind whose CRD may or may not be installed. */
 export interface ApiKind {
@@ -99,4 +100,71 @@ export function describeTarget(resource: Resource, { namespace, name }: Target):
 export function describeCollection(resource: Resource, namespace: string | undefined): string {
   if (!resource.namespaced) return resource.plural;
   return `${resource.plural} in ${namespace === undefined ? 'all namespaces' : `namespace ${namespace}`}`;
+}
+
+const RESOURCE_PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?$/;
+const DESCRIPTION_PATH = /^\/(version\/?|api(\/v1)?|apis(\/[^/]+){0,2}|openapi\/v[23](\/[^/]+)*)$/;
+const POD_LOG_PATH = /^(\/api\/v1\/namespaces\/[^/]+\/pods\/[^/]+)\/log$/;
+
+/** An object, or without a name its collection. */
+export interface Address {
+  readonly apiVersion: string;
+  readonly plural: string;
+  readonly namespace?: string;
+  readonly name?: string;
+}
+
+/** Undefined for any other path, such as that of a subresource. */
+export function addressOf(path: string): Address | undefined {
+  const [, core, group, namespace, plural, name] = RESOURCE_PATH.exec(path) ?? [];
+  const apiVersion = core ?? group;
+  if (!apiVersion || !plural || plural === 'proxy' || plural === 'watch') return undefined;
+  return { apiVersion, plural, namespace, name: name && decodeURIComponent(name) };
+}
+
+/** The pod whose log this path leads to. */
+export function podOfLog(path: string): Address | undefined {
+  return addressOf(POD_LOG_PATH.exec(path)?.[1] ?? '');
+}
+
+/** True for the server's version, discovery and OpenAPI, which every user may read. */
+export function describesApi(path: string): boolean {
+  return DESCRIPTION_PATH.test(path);
+}
+
+/** False if the server, or a proxy before it, could take the path for another one. */
+export function isPlainPath(path: string): boolean {
+  return !/[?#\\]|%2[ef]|\/\.\.?(\/|$)/i.test(path);
+}
+
+export function withoutQuery(path: string): string {
+  return path.replace(/\?.*/s, '');
+}
+
+export const PATCH_TYPES = {
+  merge: 'application/merge-patch+json',
+  json: 'application/json-patch+json',
+  apply: 'application/apply-patch+yaml',
+} as const;
+export const JSON_TYPE = 'application/json';
+
+/** Plain JSON is the fallback for aggregated APIs that cannot send metadata alone. */
+export function accepting({ metadataOnly }: { readonly metadataOnly?: boolean }, kind: string): { accept?: string } {
+  return metadataOnly ? { accept: `${JSON_TYPE};as=${kind};g=meta.k8s.io;v=v1,${JSON_TYPE}` } : {};
+}
+
+/** List items come without a type, and metadata-only ones as PartialObjectMetadata. */
+export function typed(object: JsonObject, { apiVersion, kind }: Resource): JsonObject {
+  object.apiVersion = apiVersion;
+  object.kind = kind;
+  return object;
+}
+
+/** The ways in which the API server and common webhooks say that a field cannot be changed in place. */
+export const IMMUTABLE_FIELD =
+  /immutable|updates to .{0,512} are forbidden|may not change|cannot change|can ?not be (changed|less)|may not be updated/is;
+
+/** The object with which the API server answers when it has no other to send. */
+export function statusObject(code: number, reason?: string, message?: string): JsonObject {
+  return { apiVersion: 'v1', kind: 'Status', status: code < 300 ? 'Success' : 'Failure', code, reason, message };
 }

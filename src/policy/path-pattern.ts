@@ -1,8 +1,6 @@
-import type { FieldPath, ItemStep, Step } from '../manifest/field-path.js';
-import { formatPointer, parsePointer } from '../manifest/field-path.js';
-import { entriesOf, field, type Json } from '../manifest/json.js';
-import { digestOf } from '../manifest/json-text.js';
-import { InputError } from '../util/errors.js';
+import { InputError } from '../common/errors.js';
+import { type FieldPath, formatPointer, type ItemStep, parsePointer, type Step } from '../common/field-path.js';
+import { digestOf, entriesOf, field, type Json } from '../common/json.js';
 
 /** A JSON Pointer whose segments may also be `*`, `[name=web]`, `[#=DIGEST]` or, at the end, `[order]`. */
 export type PathPattern = readonly string[];

@@ -1,6 +1,5 @@
-import type { IgnoreRule } from './ignore-rule.js';
-import type { MaskRule } from './mask-rule.js';
-import type { SharedField } from './shared-field.js';
+import type { IgnoreRule, MaskRule } from './rules.js';
+import type { SharedField } from './shared-fields.js';
 import { describeProblem, type Problem } from './validate.js';
 
 /** From the most cautious to the least. */

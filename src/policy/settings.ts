@@ -1,6 +1,4 @@
-import { matchesAnyGlob } from '../util/glob.js';
-import type { IgnoreRule } from './ignore-rule.js';
-import type { MaskRule } from './mask-rule.js';
+import { matchesAnyGlob } from '../common/matching.js';
 import {
   ADDITIONS,
   ADMISSION_MODES,
@@ -13,8 +11,8 @@ import {
   type NoHealWindow,
   type Policy,
 } from './policy.js';
-import type { SharedField } from './shared-field.js';
-import { BUILT_IN_SHARED_FIELDS } from './shared-field-table.js';
+import type { IgnoreRule, MaskRule } from './rules.js';
+import { BUILT_IN_SHARED_FIELDS, type SharedField } from './shared-fields.js';
 
 /** All the policies that cover one release, combined. */
 export interface Settings {

@@ -1,8 +1,7 @@
 import * as z from 'zod';
-import { dottedPath, type FieldPath } from '../manifest/field-path.js';
-import { type Json, objectAt } from '../manifest/json.js';
-import { messageOf } from '../util/errors.js';
-import { didYouMean } from '../util/suggest.js';
+import { didYouMean, messageOf } from '../common/errors.js';
+import { dottedPath, type FieldPath } from '../common/field-path.js';
+import { type Json, objectAt } from '../common/json.js';
 
 /** Something wrong in a document, at a path within it. */
 export interface Problem {

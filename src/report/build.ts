@@ -1,24 +1,23 @@
+import { messageOf } from '../common/errors.js';
+import type { FieldPath } from '../common/field-path.js';
+import { formatDuration, formatTime } from '../common/units.js';
 import { OPT_OUT_KEYS } from '../drift/bookkeeping.js';
 import type { Finding, Verdict } from '../drift/finding.js';
 import { MERGED_MANAGER } from '../drift/managed-fields.js';
 import { type Risk, riskOf, riskOfLoss } from '../drift/risk/risk.js';
-import { isUnchosen } from '../engine/choice/chosen.js';
-import type { ReleaseContext } from '../engine/context.js';
-import type { Resolution } from '../engine/heal/heal.js';
-import { claimingRelease } from '../engine/heal/other-releases.js';
-import { Exemptions } from '../engine/inspect/exemptions.js';
-import { type Compared, changeOf, type Inspection, missing } from '../engine/inspect/inspection.js';
-import type { CheckedRelease, Scan, UncheckedRelease } from '../engine/inspect/scan.js';
-import { untrackedRisks } from '../engine/inspect/untracked-risks.js';
-import type { Change } from '../engine/state/journal-format.js';
-import type { ActivePause } from '../engine/state/pauses.js';
 import { type RevisionRef, releaseKey, revisionsInForce, wasDeployed } from '../helm/revision-ref.js';
-import type { FieldPath } from '../manifest/field-path.js';
-import { formatDuration, formatTime } from '../util/duration.js';
-import { messageOf } from '../util/errors.js';
+import { isUnchosen } from '../release/chosen.js';
+import type { ReleaseContext } from '../release/context.js';
+import { Exemptions } from '../release/inspect/exemptions.js';
+import { type Compared, changeOf, type Inspection, missing, untrackedRisks } from '../release/inspect/inspection.js';
+import type { CheckedRelease, Scan, UncheckedRelease } from '../release/scan.js';
+import type { Change } from '../release/state/journal-format.js';
+import type { ActivePause } from '../release/state/pauses.js';
+import type { Resolution } from '../write/heal.js';
+import { claimingRelease } from '../write/other-releases.js';
+import { Redactor } from './masking/redactor.js';
 import { aroundReport, type StraySection } from './outside.js';
 import { count } from './plain-text.js';
-import { Redactor } from './redact.js';
 import {
   hasRisk,
   isAtRisk,

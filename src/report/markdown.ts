@@ -1,7 +1,5 @@
-import { describeRef } from '../manifest/object.js';
-import { closingLine } from './closing.js';
-import { type DiffLine, diffLines } from './diff-lines.js';
-import { plain } from './plain-text.js';
+import { describeRef } from '../common/object.js';
+import { type DiffLine, diffLines, plain } from './plain-text.js';
 import {
   type ObjectReport,
   type ReleaseReport,
@@ -11,6 +9,7 @@ import {
   showsValues,
 } from './report.js';
 import {
+  closingLine,
   describeAuthor,
   describeOutside,
   describePruning,

@@ -1,5 +1,5 @@
-import type { Outside } from '../engine/outside/outside.js';
-import type { Redactor } from './redact.js';
+import type { Outside } from '../release/outside/outside.js';
+import type { Redactor } from './masking/redactor.js';
 import {
   type AroundReport,
   type ExemptRisk,

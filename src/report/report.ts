@@ -1,9 +1,9 @@
+import type { Json, JsonObject } from '../common/json.js';
+import type { ObjectRef } from '../common/object.js';
 import type { Risk } from '../drift/risk/risk.js';
-import type { Resolution } from '../engine/heal/heal.js';
-import type { ActivePause } from '../engine/state/pauses.js';
 import { STUCK_MS } from '../helm/revision-ref.js';
-import type { Json, JsonObject } from '../manifest/json.js';
-import type { ObjectRef } from '../manifest/object.js';
+import type { ActivePause } from '../release/state/pauses.js';
+import type { Resolution } from '../write/heal.js';
 
 declare const MASKED: unique symbol;
 

@@ -1,8 +1,6 @@
 import picocolors from 'picocolors';
-import type { ObjectRef } from '../manifest/object.js';
-import { closingLine, isAllClear } from './closing.js';
-import { type DiffLine, diffLines } from './diff-lines.js';
-import { plain } from './plain-text.js';
+import type { ObjectRef } from '../common/object.js';
+import { type DiffLine, diffLines, plain } from './plain-text.js';
 import {
   type ObjectReport,
   type OutsideReport,
@@ -13,12 +11,14 @@ import {
   showsValues,
 } from './report.js';
 import {
+  closingLine,
   describeAuthor,
   describeOutside,
   describePruning,
   describeRemark,
   describeRisks,
   describeStray,
+  isAllClear,
   outlineObject,
   outlineRelease,
   shortRef,

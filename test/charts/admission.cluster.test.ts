@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { type Json, listAt, objectAt, stringAt, stringsAt } from '../../src/manifest/json.js';
-import { parseYaml } from '../../src/manifest/yaml.js';
+import { type Json, listAt, objectAt, stringAt, stringsAt } from '../../src/common/json.js';
+import { parseYaml } from '../../src/common/yaml/reader.js';
 import { isRegistered, refusesEdit } from '../support/admission.js';
 import { freePort } from '../support/free-port.js';
 import { configMap } from '../support/manifests.js';

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
-import { crdsOf } from '../../src/library/crd-sets.js';
-import { checkFile, loadPolicies } from '../../src/library/policy-files.js';
-import { dig, isObject, type JsonObject, listAt } from '../../src/manifest/json.js';
-import { parseYaml } from '../../src/manifest/yaml.js';
+import { crdsOf } from '../../src/api/crds.js';
+import { checkFile, loadPolicies } from '../../src/api/policy-files.js';
+import { dig, isObject, type JsonObject, listAt } from '../../src/common/json.js';
+import { parseYaml } from '../../src/common/yaml/reader.js';
 import { object } from '../support/manifests.js';
 import { cluster } from '../support/shared-cluster.js';
 

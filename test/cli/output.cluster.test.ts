@@ -1,6 +1,6 @@
 import { beforeAll, describe, it } from 'vitest';
+import type { JsonObject } from '../../src/common/json.js';
 import { revisionRefOf } from '../../src/helm/revision-ref.js';
-import type { JsonObject } from '../../src/manifest/json.js';
 import { cluster } from '../support/shared-cluster.js';
 import { TestRelease } from '../support/test-release.js';
 import { until } from '../support/until.js';

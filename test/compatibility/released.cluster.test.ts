@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { dig, entriesOf, type Json, listAt, stringAt } from '../../src/common/json.js';
 import { KEELSON_CRDS } from '../../src/controller/publish/crds.js';
 import * as library from '../../src/index.js';
-import { dig, entriesOf, type Json, listAt, stringAt } from '../../src/manifest/json.js';
 import type { TestCluster } from '../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
 import { expectReport } from '../support/owner-fixtures.js';

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
+import type { JsonObject } from '../../src/common/json.js';
 import { compare } from '../../src/drift/compare.js';
-import { judgeCommand } from '../../src/drift/controller-commands.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
-import type { JsonObject } from '../../src/manifest/json.js';
+import { judgeCommand } from '../../src/drift/controller-settings.js';
+import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
 
 const annotated = (key: string, value = 'true') => ({ metadata: { annotations: { [key]: value } } });
 const TRIGGER = { kind: 'exempt', cause: 'bookkeeping' };

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
+import type { JsonObject } from '../../src/common/json.js';
 import { compare } from '../../src/drift/compare.js';
 import { dataLossOf, deletionTakesClaims, scalingTakesClaims } from '../../src/drift/data-loss.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
-import type { JsonObject } from '../../src/manifest/json.js';
+import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
 
 const set = (replicas: number, whenScaled: string, more = {}) => ({
   spec: { replicas, persistentVolumeClaimRetentionPolicy: { whenScaled }, ...more },

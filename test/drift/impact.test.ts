@@ -1,9 +1,8 @@
 import { expect, it } from 'vitest';
+import type { JsonObject } from '../../src/common/json.js';
 import { compare } from '../../src/drift/compare.js';
-import { eventualImpactOf, impactOf } from '../../src/drift/impact.js';
-import { scalesCustomResourceDown } from '../../src/drift/scale-down.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
-import type { JsonObject } from '../../src/manifest/json.js';
+import { eventualImpactOf, impactOf, scalesCustomResourceDown } from '../../src/drift/impact.js';
+import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
 
 const withSpec = (apiVersion: string, kind: string) => (spec: JsonObject) => ({ apiVersion, kind, spec });
 const running = (image: string, spec: JsonObject = {}, kind = 'Deployment') =>

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import type { JsonObject } from '../../src/common/json.js';
 import { Authorship } from '../../src/drift/authorship.js';
 import type { Autoscaler } from '../../src/drift/autoscaling.js';
 import { compare } from '../../src/drift/compare.js';
@@ -6,10 +7,9 @@ import { fingerprintOf, type Verdict } from '../../src/drift/finding.js';
 import { type Circumstances, type Exemption, judge } from '../../src/drift/judge.js';
 import { KnownDrift } from '../../src/drift/known-drift.js';
 import { FieldSet } from '../../src/drift/managed-fields.js';
-import { Shape } from '../../src/drift/shape.js';
-import { SharedFields } from '../../src/engine/inspect/shared-fields.js';
-import type { JsonObject } from '../../src/manifest/json.js';
-import { BUILT_IN_SHARED_FIELDS } from '../../src/policy/shared-field-table.js';
+import { Shape } from '../../src/drift/schema.js';
+import { BUILT_IN_SHARED_FIELDS } from '../../src/policy/shared-fields.js';
+import { SharedFields } from '../../src/release/inspect/shared-fields.js';
 
 const ref = (name: string) => ({ $ref: `#/components/schemas/io.k8s.api.test.${name}` });
 const keyedBy = (key: string, type: string) => ({ 'x-kubernetes-patch-merge-key': key, items: ref(type) });

@@ -1,9 +1,8 @@
 import { expect, it } from 'vitest';
-import { Cursor } from '../../src/drift/cursor.js';
+import type { Json } from '../../src/common/json.js';
 import { KnownDrift } from '../../src/drift/known-drift.js';
 import { Writer } from '../../src/drift/managed-fields.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
-import type { Json } from '../../src/manifest/json.js';
+import { Cursor, UNKNOWN_SHAPE } from '../../src/drift/schema.js';
 
 const added = (name: string, actual: Json) =>
   ({ type: 'added', at: Cursor.root(UNKNOWN_SHAPE).field(name), actual, declaredDepth: 0 }) as const;

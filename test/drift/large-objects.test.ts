@@ -1,13 +1,13 @@
 import { expect, it } from 'vitest';
+import { equal, type Json, type JsonObject } from '../../src/common/json.js';
 import { Authorship } from '../../src/drift/authorship.js';
 import { compare } from '../../src/drift/compare.js';
 import { isDrift } from '../../src/drift/finding.js';
 import { judge } from '../../src/drift/judge.js';
 import { overwrittenBy, putBack } from '../../src/drift/overwritten.js';
-import { patchFor } from '../../src/drift/patch.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
+import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
 import { buildTarget } from '../../src/drift/target.js';
-import { equal, type Json, type JsonObject } from '../../src/manifest/json.js';
+import { patchFor } from '../../src/keep/manual-changes.js';
 
 const COUNT = 5000;
 const map = (prefix: string, value: Json): JsonObject =>

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
+import type { Json } from '../../src/common/json.js';
 import { compare } from '../../src/drift/compare.js';
 import type { Finding } from '../../src/drift/finding.js';
 import { FieldSet } from '../../src/drift/managed-fields.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
+import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
 import { buildTarget } from '../../src/drift/target.js';
-import type { Json } from '../../src/manifest/json.js';
 
 const name = fc.constantFrom('a', 'b', 'c', 'd', 'e');
 const { value } = fc.letrec<{ value: Json }>((tie) => ({

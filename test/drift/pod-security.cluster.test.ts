@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { beforeAll, expect, it } from 'vitest';
+import type { JsonObject } from '../../src/common/json.js';
 import { compare } from '../../src/drift/compare.js';
 import { riskOf } from '../../src/drift/risk/risk.js';
-import type { Shape } from '../../src/drift/shape.js';
-import { Cluster } from '../../src/engine/cluster.js';
+import type { Shape } from '../../src/drift/schema.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { loadConnection } from '../../src/kube/config/kubeconfig.js';
-import type { JsonObject } from '../../src/manifest/json.js';
+import { Cluster } from '../../src/release/cluster.js';
 import { cluster } from '../support/shared-cluster.js';
 import { TestRelease } from '../support/test-release.js';
 

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
+import type { JsonObject } from '../../src/common/json.js';
 import { compare } from '../../src/drift/compare.js';
 import { riskOf, riskOfLoss } from '../../src/drift/risk/risk.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
-import type { JsonObject } from '../../src/manifest/json.js';
+import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
 
 type Case = [name: string, declared: JsonObject, live: JsonObject, reason: RegExp | undefined];
 

@@ -1,14 +1,14 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import type { Json, JsonObject } from '../../src/common/json.js';
 import { Authorship } from '../../src/drift/authorship.js';
 import { compare } from '../../src/drift/compare.js';
 import { judge } from '../../src/drift/judge.js';
 import { commonestInstaller, installerShownBy } from '../../src/drift/managers.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/shape.js';
-import { SharedFields } from '../../src/engine/inspect/shared-fields.js';
-import type { Json, JsonObject } from '../../src/manifest/json.js';
+import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
 import { parseDriftPolicy } from '../../src/policy/drift-policy.js';
-import { BUILT_IN_SHARED_FIELDS } from '../../src/policy/shared-field-table.js';
+import { BUILT_IN_SHARED_FIELDS } from '../../src/policy/shared-fields.js';
+import { SharedFields } from '../../src/release/inspect/shared-fields.js';
 
 /** The verdicts once `manager` has rewritten all of `spec`. */
 function verdicts(type: string, manager: string, before: Json, after: Json) {

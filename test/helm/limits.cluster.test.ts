@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { parseJson } from '../../src/manifest/json-text.js';
-import { newStore } from '../sources/store.js';
+import { parseJson } from '../../src/common/json.js';
+import { newStore } from '../manage/sources/store.js';
 import { serve } from '../support/chart-servers.js';
 import { storeRecord, times } from '../support/forged.js';
 import { configMap, object, widgetCrd } from '../support/manifests.js';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { newRecordIn } from '../../src/helm/new-record.js';
+import { newRecordIn } from '../../src/helm/release-commands.js';
 import { encodeRecord } from '../support/forged.js';
 
 const RECORD = 'sh.helm.release.v1.app.v2';

@@ -3,11 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { ensureTools } from '../../scripts/tools/ensure.js';
+import { dig } from '../../src/common/json.js';
 import { parseManifest } from '../../src/helm/manifest.js';
-import type { PostRendering } from '../../src/helm/post-renderer.js';
-import { preparePostRenderer } from '../../src/helm/post-renderer.js';
-import { dig } from '../../src/manifest/json.js';
-import { kustomizationsOf } from '../../src/owners/flux/post-renderers.js';
+import { type PostRendering, preparePostRenderer } from '../../src/helm/post-renderer.js';
+import { kustomizationsOf } from '../../src/manage/flux/index.js';
 import { configMap, deployment, object } from '../support/manifests.js';
 import { run } from '../support/run.js';
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { type JsonObject, objectAt } from '../../src/common/json.js';
 import { type ClientOptions, KubeClient } from '../../src/kube/client.js';
 import { type AccessOptions, loadConnection } from '../../src/kube/config/kubeconfig.js';
-import { type JsonObject, objectAt } from '../../src/manifest/json.js';
 import { cluster } from '../support/shared-cluster.js';
 
 export const ADMIN = { token: cluster.connection.adminToken };

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
+import { dig, type JsonObject, stringAt } from '../../src/common/json.js';
+import { refOf, resourceVersionOf } from '../../src/common/object.js';
 import type { Page, WatchEvent } from '../../src/kube/client.js';
 import { CONFIG_MAPS, NAMESPACES, SECRETS } from '../../src/kube/resource.js';
-import { dig, type JsonObject, stringAt } from '../../src/manifest/json.js';
-import { refOf, resourceVersionOf } from '../../src/manifest/object.js';
 import { cluster } from '../support/shared-cluster.js';
 import { ADMIN, configFile, connect } from './access.js';
 import { front } from './loopback.js';

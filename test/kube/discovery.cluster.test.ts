@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, it } from 'vitest';
+import { dig } from '../../src/common/json.js';
 import { Discovery, KindNotServedError, OpenApi } from '../../src/kube/discovery.js';
 import { NAMESPACES } from '../../src/kube/resource.js';
-import { dig } from '../../src/manifest/json.js';
 import { startControlPlane } from '../support/control-plane.js';
 import { until } from '../support/until.js';
 import { connect } from './access.js';

@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 import { describe, expect, it } from 'vitest';
 import { ApiError } from '../../src/kube/api-error.js';
 import { CONFIG_MAPS, SECRETS } from '../../src/kube/resource.js';
-import { RetryBudget } from '../../src/kube/session.js';
+import { RetryBudget } from '../../src/kube/transport/session.js';
 import { freePort } from '../support/free-port.js';
 import { cluster } from '../support/shared-cluster.js';
 import { until } from '../support/until.js';

@@ -6,7 +6,7 @@ import https from 'node:https';
 import net from 'node:net';
 import { pipeline } from 'node:stream';
 import { onTestFinished } from 'vitest';
-import type { JsonObject } from '../../src/manifest/json.js';
+import type { JsonObject } from '../../src/common/json.js';
 import { createAuthority, serverCertificate } from '../support/certificates.js';
 import { cluster } from '../support/shared-cluster.js';
 import { base64 } from './access.js';

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { readText } from '../../src/kube/answer.js';
+import { messageOf } from '../../src/common/errors.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { connectionFromUntrusted } from '../../src/kube/config/kubeconfig.js';
 import { SECRETS } from '../../src/kube/resource.js';
-import { messageOf } from '../../src/util/errors.js';
+import { readText } from '../../src/kube/transport/exchange.js';
 import { serve } from '../support/chart-servers.js';
 
 const WORDS = 'words-of-an-inner-service';

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import type { Json } from '../../src/manifest/json.js';
-import { parseLabelSelector } from '../../src/manifest/label-selector.js';
+import type { Json } from '../../src/common/json.js';
+import { parseLabelSelector } from '../../src/common/matching.js';
 import { parseDriftPolicy } from '../../src/policy/drift-policy.js';
-import { compileTarget } from '../../src/policy/ignore-rule.js';
 import { covers, existsIn, parsePathPattern, patternFor } from '../../src/policy/path-pattern.js';
 import { MODES } from '../../src/policy/policy.js';
+import { compileTarget } from '../../src/policy/rules.js';
 import { combine, coversRelease } from '../../src/policy/settings.js';
 
 fc.configureGlobal({ seed: 1, numRuns: 300 });

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { compileWindows, windowSchema } from '../../src/policy/window.js';
+import { compileWindows, windowSchema } from '../../src/policy/drift-policy.js';
 
 it('opens and closes by the clock of its time zone, across midnight and a change to summer time', () => {
   const [window] = compileWindows([{ cron: '0 22 * * *', duration: '8h', timeZone: 'Europe/Berlin' }], 'test');

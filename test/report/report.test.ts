@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import type { Json } from '../../src/manifest/json.js';
+import type { Json } from '../../src/common/json.js';
 import { renderMarkdown } from '../../src/report/markdown.js';
+import { Redactor } from '../../src/report/masking/redactor.js';
 import { renderJson } from '../../src/report/plain-text.js';
-import { Redactor } from '../../src/report/redact.js';
 import { type Report, reportOf, type Shown } from '../../src/report/report.js';
 import { renderText } from '../../src/report/text.js';
 import { shown } from '../support/shown.js';

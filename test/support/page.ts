@@ -1,9 +1,9 @@
 import type { Page } from 'playwright-core';
 import { onTestFinished } from 'vitest';
-import type { ReleaseView } from '../../src/controller/events.js';
-import { StatusServer } from '../../src/controller/http/server.js';
-import { type UiSource, uiRoutes } from '../../src/controller/http/ui.js';
+import { StatusServer } from '../../src/controller/status-server.js';
+import { type UiSource, uiRoutes } from '../../src/controller/ui.js';
 import type { ReleaseReport } from '../../src/index.js';
+import type { ReleaseView } from '../../src/report/events.js';
 import { shown } from './shown.js';
 
 export const OBJECT = { apiVersion: 'v1', kind: 'ConfigMap', name: 'settings' };

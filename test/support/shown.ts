@@ -1,4 +1,4 @@
-import type { Json } from '../../src/manifest/json.js';
+import type { Json } from '../../src/common/json.js';
 import type { Shown } from '../../src/report/report.js';
 
 /** Takes a value as masked already, for a report that a test builds by hand. */

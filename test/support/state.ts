@@ -1,6 +1,6 @@
-import type { JournalEntry } from '../../src/engine/state/journal-format.js';
-import { State, summaryOf } from '../../src/engine/state/state-format.js';
-import type { JsonObject } from '../../src/manifest/json.js';
+import type { JsonObject } from '../../src/common/json.js';
+import type { JournalEntry } from '../../src/release/state/journal-format.js';
+import { State, summaryOf } from '../../src/release/state/state-format.js';
 import type { TestRelease } from './test-release.js';
 
 /** A release's journal as it is stored, oldest first. */

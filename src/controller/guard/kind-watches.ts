@@ -1,11 +1,11 @@
+import { ensure } from '../../common/collections.js';
+import type { JsonObject } from '../../common/json.js';
+import { groupOf, type ObjectRef, objectKey, refOf } from '../../common/object.js';
 import { HELM_SELECTOR } from '../../helm/manifest.js';
 import type { Resource, Target } from '../../kube/resource.js';
-import { isDown } from '../../kube/watch-recovery.js';
-import type { Watcher } from '../../kube/watcher.js';
-import type { JsonObject } from '../../manifest/json.js';
-import { groupOf, type ObjectRef, objectKey, refOf } from '../../manifest/object.js';
-import type { Watches } from '../../runtime/watches.js';
-import { ensure } from '../../util/collections.js';
+import { isDown } from '../../kube/runtime/watch-recovery.js';
+import type { Watcher } from '../../kube/runtime/watcher.js';
+import type { Watches } from '../../kube/runtime/watches.js';
 import type { ObjectGuard } from './object-guard.js';
 
 interface KindWatch {

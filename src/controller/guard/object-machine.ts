@@ -1,17 +1,16 @@
 import { createHash } from 'node:crypto';
+import { backOff } from '../../common/async.js';
+import { describePath } from '../../common/field-path.js';
+import { field, type JsonObject, stringAt, stringifyJson } from '../../common/json.js';
+import { isTerminating, resourceVersionOf } from '../../common/object.js';
+import { formatTime } from '../../common/units.js';
 import { isDrift } from '../../drift/finding.js';
 import { writersOf } from '../../drift/managed-fields.js';
 import { contentOf } from '../../drift/overwritten.js';
-import { hasDrift, type Inspection, needsWrite, versionOf } from '../../engine/inspect/inspection.js';
-import { describePath } from '../../manifest/field-path.js';
-import { field, type JsonObject, stringAt } from '../../manifest/json.js';
-import { stringifyJson } from '../../manifest/json-text.js';
-import { isTerminating, resourceVersionOf } from '../../manifest/object.js';
+import { RETRY_MS } from '../../kube/runtime/queue.js';
+import { hasDrift, type Inspection, needsWrite, versionOf } from '../../release/inspect/inspection.js';
+import type { DriftDetail } from '../../report/events.js';
 import type { ObjectReport } from '../../report/report.js';
-import { RETRY_MS } from '../../runtime/queue.js';
-import { formatTime } from '../../util/duration.js';
-import { backOff } from '../../util/retry.js';
-import type { DriftDetail } from '../events.js';
 import {
   type CorrectionResult,
   type Effect,

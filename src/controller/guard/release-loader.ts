@@ -1,9 +1,9 @@
-import type { Cluster } from '../../engine/cluster.js';
-import { OverBudgetError, type ReleaseBudget, type Reservation } from '../../engine/release/budget.js';
-import { loadRelease, type RecordSource, type Release } from '../../engine/release/release.js';
 import { DamagedReleaseError } from '../../helm/record.js';
 import { revisionsInForce, type StoredRelease } from '../../helm/revision-ref.js';
-import type { Subject } from '../events.js';
+import { OverBudgetError, type ReleaseBudget, type Reservation } from '../../release/budget.js';
+import type { Cluster } from '../../release/cluster.js';
+import { loadRelease, type RecordSource, type Release } from '../../release/release.js';
+import type { Subject } from '../../report/events.js';
 
 /** What a loader needs from the guard of its cluster. */
 export interface LoaderScope {

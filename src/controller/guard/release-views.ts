@@ -1,12 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
-import { digestOf } from '../../manifest/json-text.js';
-import { type ObjectRef, objectKey } from '../../manifest/object.js';
+import { ensure } from '../../common/collections.js';
+import { digestOf } from '../../common/json.js';
+import { type ObjectRef, objectKey } from '../../common/object.js';
+import { EventBus } from '../../kube/runtime/component.js';
+import {
+  type ControllerEvent,
+  type Events,
+  errorsIn,
+  type ReleaseView,
+  type Subject,
+  subjectKey,
+} from '../../report/events.js';
 import type { ReleaseReport, Remark, ReportedChange } from '../../report/report.js';
-import { EventBus } from '../../runtime/component.js';
-import { ensure } from '../../util/collections.js';
-import { type ControllerEvent, type Events, errorsIn, type ReleaseView, type Subject, subjectKey } from '../events.js';
-import type { EarlierReport } from '../publish/report-status.js';
-import { type ChangeStatus, fieldAndValue } from '../publish/status-entries.js';
+import { type ChangeStatus, type EarlierReport, fieldAndValue } from '../publish/report-status.js';
 
 interface Known {
   readonly sightings: EarlierSightings;

@@ -1,18 +1,17 @@
-import type { Cluster } from '../../engine/cluster.js';
-import { type AutoscalerSource, ReleaseContext } from '../../engine/context.js';
-import type { WriteOptions } from '../../engine/permit.js';
-import type { Declarers } from '../../engine/release/declarers.js';
-import { type Release, resourceOf } from '../../engine/release/release.js';
-import { knownDriftIn, StoredObservations } from '../../engine/state/stored-observations.js';
+import { KeelsonError } from '../../common/errors.js';
 import type { StoredRelease } from '../../helm/revision-ref.js';
 import type { Mode, Policy } from '../../policy/policy.js';
-import { KeelsonError } from '../../util/errors.js';
-import type { Subject } from '../events.js';
+import type { Cluster } from '../../release/cluster.js';
+import { type AutoscalerSource, ReleaseContext } from '../../release/context.js';
+import type { Declarers } from '../../release/declarers.js';
+import type { WriteOptions } from '../../release/permit.js';
+import { type Release, resourceOf } from '../../release/release.js';
+import { knownDriftIn, StoredObservations } from '../../release/state/stored-observations.js';
+import type { Subject } from '../../report/events.js';
 import type { EarlierReport } from '../publish/report-status.js';
-import type { FightRules } from './fights.js';
 import type { KindWatches, Subscription } from './kind-watches.js';
 import { ObjectGuard, type ReleaseScope } from './object-guard.js';
-import { initialState } from './object-state.js';
+import { type FightRules, initialState } from './object-state.js';
 
 export interface GuardRules extends WriteOptions {
   readonly mode?: 'warn' | 'heal';

@@ -1,18 +1,131 @@
-import type { Cluster } from '../../engine/cluster.js';
-import type { Release } from '../../engine/release/release.js';
+import { isDeepStrictEqual } from 'node:util';
+import { ensure } from '../../common/collections.js';
+import { messageOf } from '../../common/errors.js';
+import type { Logger } from '../../common/logger.js';
+import { groupOf, objectKey, refOf } from '../../common/object.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
+import { hasStatus, isUnanswered } from '../../kube/api-error.js';
+import { CRDS } from '../../kube/resource.js';
+import type { Component } from '../../kube/runtime/component.js';
+import { WorkQueue } from '../../kube/runtime/queue.js';
+import { SideWatches, type WarnOnce } from '../../kube/runtime/side-watches.js';
+import type { Watches } from '../../kube/runtime/watches.js';
+import type { Cluster } from '../../release/cluster.js';
+import type { ReleaseContext } from '../../release/context.js';
+import { inspectOutside, type Outside, type Place } from '../../release/outside/outside.js';
+import type { Release } from '../../release/release.js';
+import type { Events } from '../../report/events.js';
+import type { Redactor } from '../../report/masking/redactor.js';
 import { aroundReport } from '../../report/outside.js';
-import type { Redactor } from '../../report/redact.js';
 import type { AroundReport } from '../../report/report.js';
-import type { Component } from '../../runtime/component.js';
-import { WorkQueue } from '../../runtime/queue.js';
-import type { Watches } from '../../runtime/watches.js';
-import { messageOf } from '../../util/errors.js';
-import type { Logger } from '../../util/logger.js';
-import type { Events } from '../events.js';
-import { concerns, type SettledRelease, StrayWatch } from '../strays/stray-watch.js';
-import { OutsideWatch } from './outside-watch.js';
+import { concerns, type SettledRelease, StrayWatch } from '../../strays/stray-watch.js';
+
+/**
+ * Checks the CRDs and hook objects of releases, and says when one of them changes. Hook objects have no label in common,
+ * so it watches the metadata of their kinds and keeps none.
+ */
+export class OutsideWatch {
+  readonly #releases = new Map<string, { readonly release: Release; found?: Outside }>();
+  /** By watch, then by release: the keys of its objects. */
+  readonly #interests = new Map<string, Map<string, Set<string>>>();
+  readonly #watches: SideWatches;
+
+  constructor(
+    watches: Watches,
+    private readonly warnOnce: WarnOnce,
+    private readonly clusterWide: boolean,
+    private readonly onChange: (release: string) => void,
+  ) {
+    const loss = (kind: string): string => `Changes to ${kind} objects of hooks are seen only at a resync.`;
+    this.#watches = new SideWatches(watches, warnOnce, loss);
+  }
+
+  /** Takes a revision that has been loaded. What was found stays only if it is about the same revision. */
+  declare(release: Release): void {
+    const known = this.#releases.get(releaseKey(release));
+    const isSameRevision = known?.release.head.ref.revision === release.head.ref.revision;
+    this.#releases.set(releaseKey(release), { release, found: isSameRevision ? known.found : undefined });
+  }
+
+  forget(key: string): void {
+    this.#releases.delete(key);
+    this.#watch(key, []);
+  }
+
+  foundFor(id: ReleaseId): Outside | undefined {
+    return this.#releases.get(releaseKey(id))?.found;
+  }
+
+  /** Checks a release, and resolves to true if its report has to change. */
+  async check({ context }: { readonly context: ReleaseContext }, isCurrent: () => boolean): Promise<boolean> {
+    const { permit, release } = context;
+    // Nothing on a hook's object shows whose it is, and a forged release must not have another's values published.
+    const found = await inspectOutside(
+      context,
+      ({ ref, resource }) => permit.trustsWholeRecord || resource === CRDS || ref.namespace === release.namespace,
+    );
+    for (const [topic, { warning, error }] of found.unchecked) {
+      if (isUnanswered(error) || hasStatus(error, 401, 429)) throw error;
+      this.warnOnce(topic, warning);
+    }
+    const known = this.#releases.get(releaseKey(release));
+    if (!known || !isCurrent()) return false;
+    const hasChanged = !isDeepStrictEqual(reportedPartOf(found), reportedPartOf(known.found));
+    known.found = found;
+    this.#watch(releaseKey(release), found.places);
+    return hasChanged;
+  }
+
+  /** Without a group, any CRD may have changed. */
+  crdsChanged(group: string | undefined): void {
+    for (const [key, { found, release }] of this.#releases) {
+      const groups = found?.places.map(({ ref, resource }) =>
+        resource === CRDS ? ref.name.replace(/^[^.]*\./, '') : groupOf(ref.apiVersion),
+      );
+      if (release.head.hasOutside && (group === undefined || (groups?.includes(group) ?? true))) this.onChange(key);
+    }
+  }
+
+  retry(): void {
+    this.#watches.retry();
+  }
+
+  /** Replaces all that is watched for a release. CRDs have their own watch. */
+  #watch(release: string, places: readonly Place[]): void {
+    const wanted = new Map<string, Set<string>>();
+    for (const { ref, resource } of places) {
+      if (!resource || resource === CRDS) continue;
+      const namespace = this.clusterWide ? undefined : ref.namespace;
+      const name = `${resource.apiVersion}/${resource.plural}/${namespace}`;
+      const releases = ensure(this.#interests, name, () => new Map<string, Set<string>>());
+      ensure(wanted, name, () => new Set()).add(objectKey(ref));
+      // An object may have changed since it was read, and before anyone listened.
+      if (this.#watches.has(name)) {
+        if (!releases.get(release)?.has(objectKey(ref))) this.onChange(release);
+        continue;
+      }
+      this.#watches.open(name, { resource, namespace, metadataOnly: true, labelSelector: 'owner!=helm' }, (event) => {
+        if (event.type === 'list-ended') for (const one of releases.keys()) this.onChange(one);
+        if (event.type !== 'changed' && event.type !== 'deleted') return;
+        const key = objectKey(refOf(event.object));
+        for (const [one, keys] of releases) if (keys.has(key)) this.onChange(one);
+      });
+    }
+    for (const [name, releases] of this.#interests) {
+      const keys = wanted.get(name);
+      if (keys) releases.set(release, keys);
+      else releases.delete(release);
+      if (releases.size > 0) continue;
+      this.#interests.delete(name);
+      this.#watches.close(name);
+    }
+  }
+}
+
+function reportedPartOf(found: Outside | undefined): unknown {
+  return [found?.findings ?? [], found?.secrets ?? [], [...(found?.unchecked.keys() ?? [])]];
+}
 
 const CONCURRENCY = 4;
 /** Gathers a burst of changes into one check. */

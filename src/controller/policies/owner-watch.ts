@@ -1,17 +1,18 @@
+import { messageOf } from '../../common/errors.js';
+import { digestOf, type JsonObject, objectAt } from '../../common/json.js';
+import { collectGarbageIfDue, roughWeight } from '../../common/memory.js';
+import { describeRef, refOf } from '../../common/object.js';
 import { LAST_APPLIED } from '../../drift/bookkeeping.js';
-import type { ApiKind, Resource } from '../../kube/resource.js';
-import { type JsonObject, objectAt } from '../../manifest/json.js';
-import { digestOf } from '../../manifest/json-text.js';
-import { describeRef, refOf } from '../../manifest/object.js';
-import { roughWeight } from '../../manifest/weight.js';
-import { OwnerIndex } from '../../owners/owner-index.js';
-import { OWNER_KINDS, ownerTypeOf, withSettingsOnly } from '../../owners/owner-types.js';
-import { MAX_OWNER_PAGE_BYTES } from '../../owners/settings.js';
-import type { Component } from '../../runtime/component.js';
-import { collectGarbageIfDue } from '../../runtime/garbage.js';
-import { Informer, type InformerEvent } from '../../runtime/informer.js';
-import type { Watches } from '../../runtime/watches.js';
-import type { Events } from '../events.js';
+import { type ApiKind, CLUSTER_ROLE_BINDINGS, type Resource } from '../../kube/resource.js';
+import type { Component } from '../../kube/runtime/component.js';
+import { Informer, type InformerEvent } from '../../kube/runtime/informer.js';
+import { Debounce } from '../../kube/runtime/queue.js';
+import type { Watches } from '../../kube/runtime/watches.js';
+import { MAX_OWNER_PAGE_BYTES } from '../../release/owners/owner.js';
+import { OwnerIndex } from '../../release/owners/owner-index.js';
+import { OWNER_KINDS, ownerTypeOf, withSettingsOnly } from '../../release/owners/owner-types.js';
+import { FLUX_NAMESPACE, isAdminUnder, namespacesBoundBy } from '../../release/trust.js';
+import type { ControllerEvent, Events } from '../../report/events.js';
 
 /** What is kept of an object. Its values are not: `--manage` reads the object again for each reconcile. */
 interface Kept {
@@ -115,5 +116,79 @@ export class OwnerWatch implements Component {
     if (!now) return;
     const ref = refOf(now.settings);
     this.#footprints.set(describeRef(ref), { namespace: ref.namespace ?? '', bytes: now.specBytes });
+  }
+}
+
+/** Follows the ClusterRoleBindings, which show the rights that a namespace's accounts already have. */
+export class BindingWatch implements Component {
+  #informer: Informer<JsonObject> | undefined;
+  /** A list brings all bindings at once, and they are gone through only once for it. */
+  readonly #review: Debounce;
+  #announced = '';
+
+  /**
+   * Most controllers never need the bindings.
+   * Unless `always` is set, they are watched once Flux's namespace has an owner.
+   */
+  constructor(
+    private readonly watches: Watches,
+    private readonly events: Events,
+    private readonly always: boolean,
+  ) {
+    this.#review = new Debounce(
+      () => this.#announce(),
+      (error) => watches.log.warn({}, messageOf(error)),
+    );
+  }
+
+  start(): void {
+    if (this.always) this.#watch();
+  }
+
+  async stop(): Promise<void> {
+    this.#informer?.stop();
+    await this.#review.stop();
+  }
+
+  get ready(): boolean {
+    return this.#informer?.ready ?? true;
+  }
+
+  readonly receive = (event: ControllerEvent): void => {
+    if (event.kind === 'owner-changed' && refOf(event.object).namespace === FLUX_NAMESPACE) this.#watch();
+  };
+
+  isAdminNamespace(namespace: string): boolean {
+    return isAdminUnder(namespace === FLUX_NAMESPACE ? this.#bindings : [], namespace);
+  }
+
+  /** False only if it is known that no account in the namespace has a ClusterRoleBinding. */
+  mayHaveClusterRights(namespace: string): boolean {
+    const bindings = this.#bindings;
+    // Every cluster has some, so none means that they cannot be listed.
+    return bindings.length === 0 || bindings.some((binding) => namespacesBoundBy(binding).includes(namespace));
+  }
+
+  get #bindings(): JsonObject[] {
+    return this.#informer?.values() ?? [];
+  }
+
+  #watch(): void {
+    if (this.#informer) return;
+    this.#informer = new Informer<JsonObject>(
+      this.watches,
+      { resource: CLUSTER_ROLE_BINDINGS, vital: true },
+      ({ roleRef, subjects }) => ({ roleRef, subjects }),
+      () => this.#review.request(),
+    );
+    this.#informer.start();
+  }
+
+  #announce(): void {
+    const bound = [...new Set(this.#bindings.flatMap(namespacesBoundBy))].sort();
+    const state = JSON.stringify([this.ready, this.isAdminNamespace(FLUX_NAMESPACE), bound]);
+    if (state === this.#announced) return;
+    this.#announced = state;
+    this.events.emit({ kind: 'policies-changed' });
   }
 }

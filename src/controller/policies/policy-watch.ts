@@ -1,23 +1,22 @@
+import { messageOf } from '../../common/errors.js';
+import { digestOf, type JsonObject, numberAt, objectAt } from '../../common/json.js';
+import { matchesGlob } from '../../common/matching.js';
+import { refOf } from '../../common/object.js';
 import { LAST_APPLIED } from '../../drift/bookkeeping.js';
-import { DRIFT_POLICIES, UNREADABLE_DRIFT_POLICIES } from '../../engine/cluster-policies.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import type { KubeClient } from '../../kube/client.js';
 import { type Condition, condition, conditionsOf, type NewCondition, stamped } from '../../kube/conditions.js';
-import { type JsonObject, numberAt, objectAt } from '../../manifest/json.js';
-import { digestOf } from '../../manifest/json-text.js';
-import { refOf } from '../../manifest/object.js';
+import type { Component } from '../../kube/runtime/component.js';
+import { Informer } from '../../kube/runtime/informer.js';
+import type { Shard } from '../../kube/runtime/leader-election.js';
+import { Debounce } from '../../kube/runtime/queue.js';
+import type { Watches } from '../../kube/runtime/watches.js';
 import { parseDriftPolicy } from '../../policy/drift-policy.js';
 import type { Policy } from '../../policy/policy.js';
 import { coversRelease } from '../../policy/settings.js';
+import { DRIFT_POLICIES, UNREADABLE_DRIFT_POLICIES } from '../../release/cluster-policies.js';
+import { type ControllerEvent, type Events, subjectKey } from '../../report/events.js';
 import { count } from '../../report/plain-text.js';
-import type { Component } from '../../runtime/component.js';
-import { Informer } from '../../runtime/informer.js';
-import type { Shard } from '../../runtime/leader-election.js';
-import { Debounce } from '../../runtime/queue.js';
-import type { Watches } from '../../runtime/watches.js';
-import { messageOf } from '../../util/errors.js';
-import { matchesGlob } from '../../util/glob.js';
-import { type ControllerEvent, type Events, subjectKey } from '../events.js';
 
 /** Lets the releases that a change affects be judged again first. */
 const STATUS_DELAY_MS = 300;

@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import type { JsonObject } from '../../common/json.js';
 import { conditionSchema } from '../../kube/conditions.js';
 import { column, conditionColumn, crdOf } from '../../kube/crd.js';
-import type { JsonObject } from '../../manifest/json.js';
 import { driftPolicySpecSchema } from '../../policy/drift-policy.js';
 
 const KEELSON_GROUP = 'keelson.dev';

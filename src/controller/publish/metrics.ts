@@ -1,9 +1,9 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import { groupBy } from '../../common/collections.js';
+import type { ClusterHealth } from '../../kube/runtime/connectivity.js';
+import { type ControllerEvent, driftedIn, errorsIn, type ReleaseView, type Subject } from '../../report/events.js';
 import { risksIn } from '../../report/report.js';
-import type { ClusterHealth } from '../../runtime/connectivity.js';
-import { groupBy } from '../../util/collections.js';
-import { type ControllerEvent, driftedIn, errorsIn, type ReleaseView, type Subject } from '../events.js';
-import type { Reply } from '../http/server.js';
+import type { Reply } from '../status-server.js';
 
 /** What the leader knows. */
 interface Readings {

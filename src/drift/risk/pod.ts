@@ -1,6 +1,212 @@
-import { entriesOf, type Json, stringAt } from '../../manifest/json.js';
-import { CONFINING_PROFILE, podPlaceOf, SETTINGS, weakenedContainers } from './containers.js';
+import { type ItemStep, keysOf } from '../../common/field-path.js';
+import { dig, entriesOf, field, isObject, type Json, listAt, stringAt, stringsAt } from '../../common/json.js';
 import type { FieldChange, RiskRule, Surroundings } from './rule.js';
+
+const CONTAINER_LISTS = ['containers', 'initContainers', 'ephemeralContainers'];
+
+/** Where in a pod's spec a difference is. */
+interface PodPlace {
+  /** The pod's spec in the release and in the cluster. */
+  readonly declared: Json | undefined;
+  readonly live: Json | undefined;
+  /** The start of the names of the spec's fields, such as `spec.template.spec.`. */
+  readonly prefix: string;
+  /** The field of the spec that the difference is in, and the item of it if that is a list. */
+  readonly section: string;
+  readonly item?: ItemStep;
+}
+
+/** Finds the pod's spec around a difference, in any kind. Undefined if the difference is not inside one. */
+function podPlaceOf({ difference, declared, live }: Surroundings): PodPlace | undefined {
+  const { path } = difference.at;
+  let [before, now]: (Json | undefined)[] = [declared, live];
+  for (const [depth, step] of path.entries()) {
+    if (typeof step !== 'string') {
+      before = listAt(before)[step.declaredIndex ?? -1];
+      now = step.present ? listAt(now)[step.index] : undefined;
+    } else if (depth > 0 && isPodSpec(now, before, step)) {
+      const next = path[depth + 1];
+      const item = typeof next === 'object' ? next : undefined;
+      return { declared: before, live: now, prefix: `${keysOf(path.slice(0, depth)).join('.')}.`, section: step, item };
+    } else [before, now] = [field(before, step), field(now, step)];
+  }
+  return undefined;
+}
+
+function isPodSpec(live: Json | undefined, declared: Json | undefined, section: string): boolean {
+  if (CONTAINER_LISTS.includes(section)) return Array.isArray(field(live, section) ?? field(declared, section));
+  return ['securityContext', 'volumes'].includes(section) && listAt(live, 'containers').length > 0;
+}
+
+/** Every container of a pod's spec, also its init and ephemeral ones. */
+function containersOf(spec: Json | undefined, lists: readonly string[] = CONTAINER_LISTS): Json[] {
+  return lists.flatMap((list) => listAt(spec, list)).filter(isObject);
+}
+
+// A container runs with its own security context laid over the pod's. These rules compare what results from that.
+
+const CONFINING_PROFILE = /^(RuntimeDefault|Localhost)$/;
+
+interface Setting {
+  /** Its names below `securityContext`, joined by dots. */
+  readonly name: string;
+  /** The values with which it hardens. */
+  readonly hard: RegExp;
+  /** True if a container without a value takes the pod's. */
+  readonly inherited?: true;
+  /** True if the restricted Pod Security Standard asks for it. */
+  readonly restricted?: true;
+}
+
+const NON_ROOT: Setting = { name: 'runAsNonRoot', hard: /^true$/, inherited: true, restricted: true };
+const USER: Setting = { name: 'runAsUser', hard: /^[1-9]/, inherited: true };
+const SETTINGS: readonly Setting[] = [
+  NON_ROOT,
+  USER,
+  { name: 'allowPrivilegeEscalation', hard: /^false$/, restricted: true },
+  { name: 'seccompProfile.type', hard: CONFINING_PROFILE, inherited: true, restricted: true },
+  { name: 'appArmorProfile.type', hard: CONFINING_PROFILE, inherited: true },
+  { name: 'readOnlyRootFilesystem', hard: /^true$/ },
+];
+
+/** What the restricted standard allows. A `hostPath` has its own rule. */
+const PLAIN_VOLUME =
+  /^(name|configMap|csi|downwardAPI|emptyDir|ephemeral|hostPath|image|persistentVolumeClaim|projected|secret)$/;
+
+function ownValue({ name }: Setting, holder: Json | undefined): string | undefined {
+  const value = dig(holder, 'securityContext', ...name.split('.'));
+  return value === undefined || typeof value === 'object' ? undefined : String(value);
+}
+
+function effectiveValue(setting: Setting, container: Json | undefined, pod: Json | undefined): string | undefined {
+  return ownValue(setting, container) ?? (setting.inherited && ownValue(setting, pod));
+}
+
+function holds(setting: Setting, container: Json | undefined, pod: Json | undefined): boolean {
+  return setting.hard.test(effectiveValue(setting, container, pod) ?? '');
+}
+
+function isLost(setting: Setting, container: Json, pod: Json | undefined): boolean {
+  // Without a user of its own, the kubelet still refuses to start it as root.
+  if (setting === USER && effectiveValue(USER, container, pod) === undefined) return !holds(NON_ROOT, container, pod);
+  return !holds(setting, container, pod);
+}
+
+function capabilities(container: Json | undefined, list: 'add' | 'drop'): string[] {
+  return stringsAt(container, 'securityContext', 'capabilities', list);
+}
+
+function drops(container: Json | undefined, capability: string): boolean {
+  return capabilities(container, 'drop').some((one) => one === 'ALL' || one === capability);
+}
+
+/** The restricted standard lets any container add `NET_BIND_SERVICE` back. */
+function withholds(container: Json | undefined, capability: string): boolean {
+  return (
+    capability !== 'NET_BIND_SERVICE' &&
+    drops(container, capability) &&
+    !capabilities(container, 'add').includes(capability)
+  );
+}
+
+/** A live container, and what the release asks of it. */
+interface Measured {
+  readonly live: Json;
+  readonly isNew: boolean;
+  /** Its own declaration. A new container has to be as hard as all the declared ones of its sort are. */
+  readonly models: readonly Json[];
+}
+
+function measure(live: Json, list: string, { declared }: PodPlace): Measured {
+  const peers = containersOf(declared, [list]);
+  const own = peers.find((one) => stringAt(one, 'name') === stringAt(live, 'name'));
+  const main = containersOf(declared, ['containers']);
+  return { live, isNew: !own, models: own ? [own] : peers.length > 0 ? peers : main };
+}
+
+/** The value with which the release hardens the container, if it does. */
+function declaredValue(setting: Setting, { isNew, models }: Measured, { declared }: PodPlace): string | undefined {
+  if (isNew && holds(setting, undefined, declared)) return ownValue(setting, declared);
+  const holdsInAll = models.length > 0 && models.every((model) => holds(setting, model, declared));
+  return holdsInAll ? effectiveValue(setting, models[0], declared) : undefined;
+}
+
+/** Says how a change inside a pod's spec weakens what its containers run with, if it does. */
+function weakenedContainers(change: FieldChange, place: PodPlace): string | undefined {
+  const { section, item, prefix } = place;
+  const name = change.name.slice(`${prefix}${section}.`.length);
+  if (section === 'securityContext') return weakenedByPod(name, place);
+  if (section === 'volumes') return unrestrictedVolume(name, change, place);
+  const changed = item ? (item.present ? [item.item] : []) : containersOf(place.live, [section]);
+  const reasons = changed.flatMap((live) => weakenedByItself(name, change, measure(live, section, place), place) || []);
+  return reasons.join('; ') || undefined;
+}
+
+function weakenedByPod(name: string, place: PodPlace): string | undefined {
+  const setting = SETTINGS.find((one) => one.inherited && one.name === name);
+  if (!setting || holds(setting, undefined, place.live)) return undefined;
+  // As for the server, a weak value on the pod counts even where every container has its own: the next one gets it.
+  const isExplicit = ownValue(setting, place.live) !== undefined;
+  const [was] = CONTAINER_LISTS.flatMap((list) =>
+    containersOf(place.live, [list])
+      .filter((live) => isExplicit || (ownValue(setting, live) === undefined && isLost(setting, live, place.live)))
+      .flatMap((live) => declaredValue(setting, measure(live, list, place), place) ?? []),
+  );
+  return was && `${name}: ${was} no longer holds`;
+}
+
+function weakenedByItself(
+  name: string,
+  { gained, lost }: FieldChange,
+  container: Measured,
+  place: PodPlace,
+): string | false | undefined {
+  const { live, isNew, models } = container;
+  if (name === 'name') return isNew && gained.length > 0 && lackingInNew(container, place);
+  if (name === 'securityContext.capabilities.add') {
+    const added = gained.filter((one) => models.length > 0 && models.every((model) => withholds(model, one)));
+    return added.length > 0 && `capabilities.add: ${added.join(', ')} gives back what the release drops`;
+  }
+  if (name === 'securityContext.capabilities.drop') {
+    const kept = lost.filter((one) => !drops(live, one));
+    return kept.length > 0 && `it no longer drops the capabilities ${kept.join(', ')}`;
+  }
+  const setting = SETTINGS.find((one) => name === `securityContext.${one.name}`);
+  if (!setting || (isNew && !isAskedOfNew(setting)) || !isLost(setting, live, place.live)) return undefined;
+  const was = declaredValue(setting, container, place);
+  return was && `${setting.name}: ${was} no longer holds`;
+}
+
+/** A writable root, or the runtime's own AppArmor profile, is too usual to be a risk in a further container. */
+function isAskedOfNew(setting: Setting): boolean {
+  return setting.restricted === true || setting === USER;
+}
+
+/** What a new container leaves unset. A weak value that it sets is a change of that field. */
+function lackingInNew(container: Measured, place: PodPlace): string | false {
+  const { live, models } = container;
+  const lacking = SETTINGS.filter(isAskedOfNew).flatMap((setting) => {
+    const isLacking = ownValue(setting, live) === undefined && isLost(setting, live, place.live);
+    const was = isLacking && declaredValue(setting, container, place);
+    return was ? `${setting.name}: ${was}` : [];
+  });
+  if (models.length > 0 && models.every((model) => drops(model, 'ALL')) && !drops(live, 'ALL'))
+    lacking.push('capabilities.drop: ALL');
+  return lacking.length > 0 && `the new container ${stringAt(live, 'name')} runs without ${lacking.join(', ')}`;
+}
+
+/** Most pods may mount any network volume, so that is a risk only in one that the release keeps restricted. */
+function unrestrictedVolume(name: string, { gained }: FieldChange, { declared }: PodPlace): string | undefined {
+  const [type = ''] = name.split('.');
+  if (gained.length === 0 || PLAIN_VOLUME.test(type)) return undefined;
+  const containers = containersOf(declared);
+  const required = SETTINGS.filter(({ restricted }) => restricted);
+  const isRestricted =
+    containers.length > 0 &&
+    containers.every((one) => drops(one, 'ALL') && required.every((setting) => holds(setting, one, declared))) &&
+    listAt(declared, 'volumes').every((volume) => entriesOf(volume).every(([key]) => PLAIN_VOLUME.test(key)));
+  return isRestricted ? `a volume of the type ${type} is beyond the restricted standard` : undefined;
+}
 
 // What the baseline of the Pod Security Standards allows.
 const CAPABILITY =

@@ -1,10 +1,9 @@
-import type { JsonObject } from '../../manifest/json.js';
-import { groupKind, type ObjectRef, refOf } from '../../manifest/object.js';
+import type { JsonObject } from '../../common/json.js';
+import { groupKind, type ObjectRef, refOf } from '../../common/object.js';
 import type { Difference } from '../compare.js';
 import { NETWORK_POLICY } from '../special-kinds.js';
-import { networkPolicyRisk, serviceRisk } from './network.js';
+import { bindingRisk, networkPolicyRisk, roleRisk, serviceRisk } from './access.js';
 import { podRisk } from './pod.js';
-import { bindingRisk, roleRisk } from './rbac.js';
 import { fieldChangesOf, type RiskRule } from './rule.js';
 
 const POD_SECURITY_LEVELS = ['privileged', 'baseline', 'restricted'];

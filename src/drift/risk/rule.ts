@@ -1,5 +1,5 @@
-import { keysOf } from '../../manifest/field-path.js';
-import { entriesOf, isObject, type Json, type JsonObject } from '../../manifest/json.js';
+import { keysOf } from '../../common/field-path.js';
+import { entriesOf, isObject, type Json, type JsonObject } from '../../common/json.js';
 import type { Difference } from '../compare.js';
 
 export interface Surroundings {

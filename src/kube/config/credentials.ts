@@ -1,8 +1,8 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { decodeText } from '../../files/text-file.js';
-import { basicHeader } from '../../http/url.js';
-import { LoginError, messageOf } from '../../util/errors.js';
+import { LoginError, messageOf } from '../../common/errors.js';
+import { decodeText } from '../../common/io/text-file.js';
+import { basicHeader } from '../../common/url.js';
 import type { ClientCertificate, Connection, OidcLogin } from '../connection.js';
 import { expiryOfToken, type UsableToken, usableUntil } from './token-expiry.js';
 
@@ -110,7 +110,7 @@ export class Credentials {
     // A server that is starting refuses good tokens too, so a refusal counts once.
     this.#refusedIdToken = undefined;
     if (token && !this.#lastIdToken && Date.now() < usableUntil(token)) return { token, expiresAt: usableUntil(token) };
-    const { renewIdToken } = await import('./oidc/renew.js');
+    const { renewIdToken } = await import('./oidc.js');
     return renewIdToken(login, refused, this.#closed);
   }
 

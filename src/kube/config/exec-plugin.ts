@@ -1,9 +1,8 @@
 import { isatty } from 'node:tty';
-import { type Json, type JsonObject, stringAt } from '../../manifest/json.js';
-import { parseJson, stringifyJson } from '../../manifest/json-text.js';
-import { parseYaml } from '../../manifest/yaml.js';
-import { type ProgramFailure, spawnProgram } from '../../programs/subprocess.js';
-import { type KeelsonError, LoginError } from '../../util/errors.js';
+import { type KeelsonError, LoginError } from '../../common/errors.js';
+import { type ProgramFailure, spawnProgram } from '../../common/io/subprocess.js';
+import { type Json, type JsonObject, parseJson, stringAt, stringifyJson } from '../../common/json.js';
+import { parseYaml } from '../../common/yaml/reader.js';
 import type { ClientCertificate, Connection, ExecLogin } from '../connection.js';
 
 /** With nobody at a terminal, a plugin that waits for a browser would otherwise hang a job for good. */

@@ -1,10 +1,17 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
-import { checkedProxyUrl, proxyFromEnvironment } from '../../http/proxy.js';
-import { LoginError, messageOf } from '../../util/errors.js';
+import { LoginError, messageOf } from '../../common/errors.js';
+import { checkedProxyUrl, proxyFromEnvironment } from '../../common/io/socket.js';
 import type { Connection, Environment } from '../connection.js';
-import { type Entry, type Kubeconfig, mergeKubeconfigs, parseKubeconfig } from './kubeconfig-file.js';
-import { clientCertificateOf, impersonationOf, loginOf } from './kubeconfig-user.js';
+import {
+  clientCertificateOf,
+  type Entry,
+  impersonationOf,
+  type Kubeconfig,
+  loginOf,
+  mergeKubeconfigs,
+  parseKubeconfig,
+} from './kubeconfig-file.js';
 
 export interface AccessOptions {
   readonly kubeconfig?: string;

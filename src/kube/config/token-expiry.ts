@@ -1,5 +1,4 @@
-import { numberAt } from '../../manifest/json.js';
-import { tryParseJson } from '../../manifest/json-text.js';
+import { numberAt, tryParseJson } from '../../common/json.js';
 
 /** kubectl's allowance for clocks that differ. */
 const MARGIN_MS = 10_000;

@@ -1,11 +1,10 @@
 import { createHash } from 'node:crypto';
 import { SCRIPT } from '#page-script';
-import { formatTime } from '../../util/duration.js';
-import { closingLine } from '../closing.js';
+import { formatTime } from '../../common/units.js';
 import type { Report } from '../report.js';
-import { contextFlag } from './commands.js';
-import { type Content, html, Markup, time } from './markup.js';
-import { type Lists, type ReleaseRow, type Row, STATES } from './model.js';
+import { closingLine } from '../wording.js';
+import { type Content, html, type Lists, Markup, type ReleaseRow, type Row, STATES, time } from './model.js';
+import { contextFlag } from './objects.js';
 import { pageTitle, STATUS_LABELS, type Update } from './protocol.js';
 import { releaseRow, statesOf } from './rows.js';
 import { STYLE } from './style.js';

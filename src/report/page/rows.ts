@@ -10,8 +10,20 @@ import {
   risksIn,
 } from '../report.js';
 import { countRemarks, shortRef } from '../wording.js';
-import { author, type Content, html, type Markup, riskMark, time } from './markup.js';
-import { type PageHeal, type PageRelease, type ReleaseRow, type Row, STATES, type State } from './model.js';
+import {
+  author,
+  type Content,
+  html,
+  type Markup,
+  type PageHeal,
+  type PageRelease,
+  type ReleaseRow,
+  type Row,
+  riskMark,
+  STATES,
+  type State,
+  time,
+} from './model.js';
 import { objectSections } from './objects.js';
 import { sideBySide } from './side-by-side.js';
 

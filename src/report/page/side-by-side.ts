@@ -1,7 +1,7 @@
 import { diffArrays } from 'diff';
-import { diffLines } from '../diff-lines.js';
+import { diffLines } from '../plain-text.js';
 import type { Remark, ReportedChange } from '../report.js';
-import { type Content, html, type Markup, riskMark, whoAndWhen } from './markup.js';
+import { type Content, html, type Markup, riskMark, whoAndWhen } from './model.js';
 
 type Difference = ReportedChange | Remark;
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { Fights } from '../../../src/controller/guard/fights.js';
+import { Fights } from '../../../src/controller/guard/object-state.js';
 
 const rules = { limit: 3, windowMs: 300, pauseMs: 60 };
 

@@ -1,10 +1,10 @@
 import { describe, expect, it } from 'vitest';
 import { step } from '../../../src/controller/guard/object-machine.js';
 import { initialState, isWaiting, type ObjectEvent } from '../../../src/controller/guard/object-state.js';
-import type { Outcome } from '../../../src/engine/heal/write.js';
-import type { Inspection } from '../../../src/engine/inspect/inspection.js';
-import type { DeclaredObject } from '../../../src/engine/release/release.js';
+import type { Inspection } from '../../../src/release/inspect/inspection.js';
+import type { DeclaredObject } from '../../../src/release/release.js';
 import type { Healing } from '../../../src/report/report.js';
+import type { Outcome } from '../../../src/write/send.js';
 
 const NOW = 1_000_000;
 const ref = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'shop', name: 'web' };

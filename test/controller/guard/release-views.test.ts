@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import type { ControllerEvent, ReleaseView } from '../../../src/controller/events.js';
 import { ReleaseViews } from '../../../src/controller/guard/release-views.js';
 import { reportStatusOf } from '../../../src/controller/publish/report-status.js';
+import { EventBus } from '../../../src/kube/runtime/component.js';
+import type { ControllerEvent, ReleaseView } from '../../../src/report/events.js';
 import type { ReleaseReport, ReportedChange } from '../../../src/report/report.js';
-import { EventBus } from '../../../src/runtime/component.js';
 
 const subject = { namespace: 'shop', name: 'web' };
 const ref = { apiVersion: 'v1', kind: 'ConfigMap', ...subject };

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { getAt, parsePointer, stepOf } from '../../../src/manifest/field-path.js';
-import type { JsonObject } from '../../../src/manifest/json.js';
-import { parseYaml } from '../../../src/manifest/yaml.js';
+import { getAt, parsePointer, stepOf } from '../../../src/common/field-path.js';
+import type { JsonObject } from '../../../src/common/json.js';
+import { parseYaml } from '../../../src/common/yaml/reader.js';
 import type { TestCluster } from '../../support/cluster.js';
 import { configMap, deployment, hookPod, object, WEB } from '../../support/manifests.js';
 import type { RunResult } from '../../support/run.js';

@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import https from 'node:https';
 import { createInterface } from 'node:readline';
 import type { TestContext } from 'vitest';
-import type { JsonObject } from '../../../src/manifest/json.js';
-import { resourceVersionOf } from '../../../src/manifest/object.js';
+import type { JsonObject } from '../../../src/common/json.js';
+import { resourceVersionOf } from '../../../src/common/object.js';
 import type { TestCluster } from '../../support/cluster.js';
 import { collectionOf, KINDS, type Kind } from './subject.js';
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { federatedClusterIn } from '../../../src/kube/config/federated-cluster.js';
+import { federatedClusterIn } from '../../../src/kube/config/remote-cluster.js';
 
 const read = (data: Record<string, string>) =>
   federatedClusterIn(

@@ -1,7 +1,7 @@
 import { chmodSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it, type TestContext, test } from 'vitest';
-import type { JsonObject } from '../../../src/manifest/json.js';
+import type { JsonObject } from '../../../src/common/json.js';
 import { startControlPlane } from '../../support/control-plane.js';
 import { CLIENT_ID, OidcIssuer } from '../../support/oidc-issuer.js';
 import { cluster as sharedCluster } from '../../support/shared-cluster.js';

@@ -1,7 +1,7 @@
 import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import type { JsonObject } from '../../../src/manifest/json.js';
+import type { JsonObject } from '../../../src/common/json.js';
 import { cluster } from '../../support/shared-cluster.js';
 import { ADMIN, configFile, connect, identities, tokenFor, whoAmI } from '../access.js';
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { changeCommands, contextFlag, offer } from '../../../src/report/page/commands.js';
+import { changeCommands, contextFlag, offer } from '../../../src/report/page/objects.js';
 import { OBJECT, report } from '../../support/page.js';
 
 const release = { report: report('web', 'new') };

@@ -1,6 +1,6 @@
 import type { Page } from 'playwright-core';
 import { expect } from 'vitest';
-import type { ReleaseView } from '../../../src/controller/events.js';
+import type { ReleaseView } from '../../../src/report/events.js';
 import type { PageHeal } from '../../../src/report/page/model.js';
 import type { ControllerStatus } from '../../../src/report/page/protocol.js';
 import { inBrowser } from '../../support/browser.js';

@@ -1,8 +1,93 @@
-import { readAddress } from './address.js';
-import { say } from './dom.js';
-import { applyFilter, enableFilter } from './filter.js';
-import { poll } from './live.js';
-import { applyOpening, enableOpening, enableScrolling, returnToPlace } from './place.js';
+import { pageTitle, type RowUpdate, STATUS_LABELS, UPDATES_PATH, type Update } from '../protocol.js';
+import {
+  applyFilter,
+  applyOpening,
+  byId,
+  enableFilter,
+  enableOpening,
+  enableScrolling,
+  hasPlace,
+  notePlace,
+  readAddress,
+  returnToPlace,
+  say,
+  writeAddress,
+} from './view.js';
+
+/** True until a process has listed the reader's place. Meanwhile a short list must not make the page forget it. */
+let isReturning = true;
+
+/** A row keeps its element and its summary, and with them its focus and whether it is open. */
+function updatedRow([id, markup]: RowUpdate): Element {
+  if (!markup) return byId(id);
+  const fresh = Object.assign(document.createElement('template'), { innerHTML: markup }).content.firstChild;
+  if (!(fresh instanceof HTMLElement)) throw new Error(`The update of #${id} is no element. Reload the page.`);
+  const row = document.getElementById(id);
+  if (!row) return fresh;
+  Object.assign(row.dataset, fresh.dataset);
+  for (const [index, part] of [...fresh.children].entries()) row.children[index]?.replaceChildren(...part.childNodes);
+  return row;
+}
+
+function updateList(list: Element, updates: readonly RowUpdate[]): void {
+  const rows = new Set(updates.map(updatedRow));
+  for (const row of [...list.children]) if (!rows.has(row)) row.remove();
+  let next = list.firstChild;
+  for (const row of rows) {
+    if (row === next) next = row.nextSibling;
+    else list.insertBefore(row, next);
+  }
+}
+
+/** Moving an element takes the focus from it, and the buttons of an updated row are new ones. */
+function keepingFocus(change: () => void): void {
+  const focused = document.activeElement;
+  const row = focused?.closest('details');
+  const command = focused?.nextElementSibling?.textContent;
+  change();
+  if (!(focused instanceof HTMLElement) || document.activeElement === focused) return;
+  const buttons = [...(row?.querySelectorAll('button') ?? [])];
+  const heir = buttons.find((one) => one.nextElementSibling?.textContent === command) ?? row?.querySelector('summary');
+  (focused.isConnected ? focused : heir)?.focus({ preventScroll: true });
+}
+
+const processOf = (cursor = ''): string | undefined => cursor.split('.')[0];
+
+function apply({ lists, cursor, scope, standing }: Update): void {
+  const isPartial = standing === 'checking' || standing === 'standby';
+  if (isPartial || processOf(cursor) !== processOf(document.body.dataset.cursor)) isReturning = true;
+  say(byId('scope'), scope);
+  document.title = pageTitle(scope);
+  if (lists)
+    keepingFocus(() => {
+      for (const [id, rows] of Object.entries(lists)) updateList(byId(id), rows);
+      applyOpening();
+      applyFilter();
+    });
+  document.body.dataset.cursor = cursor;
+  if (isReturning) isReturning = !(lists ? returnToPlace() : hasPlace()) || isPartial;
+  else if (lists) {
+    // A release that is healed moves far down the list. The window must not follow it.
+    notePlace();
+    writeAddress('replace');
+  }
+}
+
+async function fetchAndApply(): Promise<Update> {
+  const url = `${UPDATES_PATH}?since=${document.body.dataset.cursor}`;
+  const update: Update = await (await fetch(url, { signal: AbortSignal.timeout(10_000) })).json();
+  apply(update);
+  return update;
+}
+
+export async function poll(): Promise<void> {
+  const update = await fetchAndApply().catch(() => undefined);
+  const status = update?.standing ?? 'lost';
+  byId('standing').className = status;
+  say(byId('standing'), STATUS_LABELS[status]);
+  say(byId('contact'), update?.contact ?? '');
+  setTimeout(poll, 1000);
+}
 
 function commandOf(target: EventTarget | null): [HTMLButtonElement, Element] | undefined {
   if (!(target instanceof HTMLButtonElement) || !target.matches('.commands button')) return undefined;

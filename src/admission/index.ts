@@ -1,0 +1,90 @@
+import { isIPv6 } from 'node:net';
+import { Counter, Histogram, type Registry } from 'prom-client';
+import type { JsonObject } from '../common/json.js';
+import type { Logger } from '../common/logger.js';
+import type { ControllerComponent, ControllerEvent } from '../report/events.js';
+import { type AdmissionOptions, listenAddressOf, type WatcherIdentity } from './options.js';
+import { type ReviewResult, type ReviewServer, serveReviews } from './server.js';
+import { AdmissionTerm, type TermOptions } from './term.js';
+import { TIMEOUT_SECONDS } from './webhooks.js';
+
+const DEADLINE_MS = (TIMEOUT_SECONDS * 1000) / 2;
+const RENEW_MS = 86_400_000;
+const RESULTS: readonly ReviewResult[] = ['allowed', 'warned', 'denied', 'failed_open'];
+
+export interface WebhookHost extends WatcherIdentity {
+  readonly log: Logger;
+  readonly now: () => number;
+  readonly registry: Registry;
+}
+
+/** The admission webhook. It listens for as long as the process runs, and allows everything while that does not lead. */
+export class Webhook implements ControllerComponent {
+  #server: ReviewServer | undefined;
+  /** Tells the API server how to call. */
+  #clientConfig: JsonObject = {};
+  #term: AdmissionTerm | undefined;
+
+  constructor(
+    private readonly admission: AdmissionOptions,
+    private readonly host: WebhookHost,
+  ) {}
+
+  get ready(): boolean {
+    return this.#server !== undefined;
+  }
+
+  async start(): Promise<void> {
+    const { service } = this.admission;
+    const listen = listenAddressOf(this.admission);
+    this.#server = await serveReviews({
+      ...this.host,
+      listen,
+      host: service ? `${service.name}.${service.namespace}.svc` : listen.host,
+      deadlineMs: DEADLINE_MS,
+      renewMs: RENEW_MS,
+      review: async (request, signal) => this.#term?.review(request, signal),
+      onReviewed: reviewMetrics(this.host.registry),
+    });
+    const { path, port, authorityPem } = this.#server;
+    this.#clientConfig = {
+      caBundle: Buffer.from(authorityPem).toString('base64'),
+      ...(service
+        ? { service: { namespace: service.namespace, name: service.name, port: service.port, path } }
+        : { url: `https://${isIPv6(listen.host) ? `[${listen.host}]` : listen.host}:${port}${path}` }),
+    };
+  }
+
+  stop(): void {
+    this.#server?.close();
+  }
+
+  /** Makes the part that runs during one term as the leader. It answers the reviews until it is stopped. */
+  newTerm(term: Pick<TermOptions, 'guard' | 'client' | 'lost'>): AdmissionTerm {
+    const { admission, host } = this;
+    this.#term = new AdmissionTerm({ ...host, ...term, admission, clientConfig: this.#clientConfig });
+    return this.#term;
+  }
+
+  readonly receive = (event: ControllerEvent): void => this.#term?.receive(event);
+}
+
+function reviewMetrics(registry: Registry): (result: ReviewResult, seconds: number) => void {
+  const reviews = new Counter({
+    name: 'keelson_admission_reviews_total',
+    help: 'Writes that the webhook was asked about.',
+    labelNames: ['result'],
+    registers: [registry],
+  });
+  const duration = new Histogram({
+    name: 'keelson_admission_duration_seconds',
+    help: 'From the arrival of a review to its answer.',
+    buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5],
+    registers: [registry],
+  });
+  for (const result of RESULTS) reviews.inc({ result }, 0);
+  return (result, seconds) => {
+    reviews.inc({ result });
+    duration.observe(seconds);
+  };
+}

@@ -1,0 +1,93 @@
+import type { ObjectRef } from '../common/object.js';
+import type { ReleaseId } from '../helm/revision-ref.js';
+import { keelsonCommand, plain } from '../report/plain-text.js';
+
+/** The API server may cut a warning at 256 characters, and the command must survive that. */
+const MOST_FIELD_CHARACTERS = 80;
+
+export interface Objection {
+  readonly release: ReleaseId;
+  /** Absent if the write takes much of the release with it. */
+  readonly object?: ObjectRef;
+  /** Empty for a deletion. It leaves out annotations that name another release. */
+  readonly fields: readonly string[];
+  /** True if it sets an opt-out, which is then all that the message speaks of. */
+  readonly optsOut?: boolean;
+  /** True if it has the object's annotations name another release. */
+  readonly movesObject?: boolean;
+  /** True if it deletes data, such as a StatefulSet's volume claims. */
+  readonly losesData?: boolean;
+  /** True if nothing in the request shows a person's tool. */
+  readonly mayBeProgram?: boolean;
+  readonly fate: 'denied' | 'undone' | 'partly-undone' | 'stays';
+}
+
+const FATES = {
+  denied: 'Keelson refuses that.',
+  undone: 'Keelson will undo that.',
+  'partly-undone': 'Keelson will undo part of that.',
+};
+const ALLOW_A_PROGRAM = 'To let a program through, add its user to admission.allow in a DriftPolicy.';
+
+/** What the person reads in their terminal. It names no value, since API servers log warnings and refusals. */
+export function describeObjection(objection: Objection): string {
+  return plain(`${describeWrite(objection)} ${adviceOn(objection)}`);
+}
+
+function describeWrite({
+  release: { namespace, name },
+  object,
+  fields,
+  optsOut,
+  movesObject,
+  losesData,
+}: Objection): string {
+  const release = `the Helm release ${namespace}/${name}`;
+  if (optsOut) return `This opt-out would hide drift in ${release} for good.`;
+  const changes = describeChanges(fields);
+  if (movesObject) return `This moves an object of ${release} to another release${changes ? `, and ${changes}` : ''}.`;
+  if (changes) return `This ${changes} of ${release}${losesData ? ', and deletes data' : ''}.`;
+  return `This deletes ${object ? 'an object' : 'objects'} of ${release}${losesData ? ', and its data' : ''}.`;
+}
+
+function describeChanges([first, ...others]: readonly string[]): string | undefined {
+  if (!first) return undefined;
+  const field = first.length > MOST_FIELD_CHARACTERS ? `...${first.slice(3 - MOST_FIELD_CHARACTERS)}` : first;
+  return `changes ${field}${others.length > 0 ? ` and ${others.length} more` : ''}`;
+}
+
+function describeFate({ movesObject, losesData }: Objection, fate: keyof typeof FATES): string {
+  if (fate !== 'undone') return FATES[fate];
+  if (losesData) return 'Keelson will restore the object, but not the data.';
+  return movesObject ? 'Keelson will undo all but the move.' : FATES.undone;
+}
+
+/** A pause makes room only where Keelson refuses or undoes the write. Elsewhere it only changes what is reported. */
+function adviceOn(objection: Objection): string {
+  const {
+    release: { namespace, name },
+    object,
+    fields,
+    optsOut,
+    movesObject,
+    mayBeProgram,
+    fate,
+  } = objection;
+  const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
+  const pause = keelsonCommand('pause', name, ...target, '-n', namespace, '--for', '1h');
+  const toMove = 'To move it, pause first:';
+  if (fate !== 'stays') {
+    const allow = fate === 'denied' && mayBeProgram ? [ALLOW_A_PROGRAM] : [];
+    const way = optsOut ? 'Put it into the chart, or make room:' : movesObject ? toMove : 'To make room:';
+    return [describeFate(objection, fate), ...allow, way, pause].join(' ');
+  }
+  if (optsOut) return `Put it into the chart, or use a pause, which ends: ${pause}`;
+  if (movesObject) return `Keelson will not undo that. ${toMove} ${pause}`;
+  if (!object) return 'Keelson will not bring them back.';
+  const keep = keelsonCommand('keep', name, '-n', namespace, '--as', 'values');
+  const outlook =
+    fields.length > 0
+      ? `The next Helm upgrade may overwrite it. To keep it: "${keep}".`
+      : 'The next Helm upgrade may bring it back, unless it leaves the chart.';
+  return `${outlook} To report it as paused: ${pause}`;
+}

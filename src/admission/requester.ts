@@ -1,0 +1,130 @@
+import { KeelsonError } from '../common/errors.js';
+import { type JsonObject, stringAt } from '../common/json.js';
+import { matchesAnyGlob } from '../common/matching.js';
+import { groupOf, type ObjectRef, refOf } from '../common/object.js';
+import { type Writer, writersOf } from '../drift/managed-fields.js';
+import { isHelmLike, isPersonsTool, isUsedByPeople, KEELSON_MANAGER, UNDO_MANAGER } from '../drift/managers.js';
+import { isHeld, revisionsInForce, type StoredRelease } from '../helm/revision-ref.js';
+import type { KubeReader } from '../kube/client.js';
+import { CRDS, NAMESPACES } from '../kube/resource.js';
+import type { ReleaseContext } from '../release/context.js';
+import { readDeclarationIndex } from '../release/declarers.js';
+import { refusalForClaimant } from '../write/other-releases.js';
+import { FreshReads } from '../write/preflight.js';
+import type { AdmissionRequest } from './admission-review.js';
+
+const CONTROL_PLANE = ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:node:*'];
+/**
+ * The programs of GKE, EKS, AKS, k3s and RKE2 that log in as users. The prefix alone does not tell: `system:admin`,
+ * `system:anonymous` and `eks:support-engineer` are people.
+ */
+const PLATFORM_USERS = [
+  ...['system:*-controller', 'system:*-controller-*', 'system:controller:*', 'system:*-manager', 'system:*-autoscaler'],
+  ...['system:vpa-*', 'system:gke-*', 'system:metrics-server-nanny', 'system:kube-proxy', 'system:*-supervisor'],
+  ...['eks:*-controller', 'eks:*-manager', 'eks:*-scheduler', 'eks:cluster-bootstrap'],
+  ...['aksService', 'k3s-cloud-controller-manager', 'rke2-cloud-controller-manager'],
+];
+const SERVICE_ACCOUNT = /^system:serviceaccount:[^:]+:(.+)$/;
+const SYSTEM_ACCOUNT = 'system:serviceaccount:kube-system:';
+const OWN_AND_KUBERNETES = [KEELSON_MANAGER, UNDO_MANAGER, 'kube-controller-manager', 'kube-scheduler', 'kubelet'];
+
+/** The field manager of a write. Without the option the server takes it from the user agent, and only records it. */
+export function managerOf({ options, object = {}, oldObject = {} }: AdmissionRequest): string | undefined {
+  const before = writersOf(oldObject);
+  const wrote = ({ manager, operation, time, fields }: Writer): boolean => {
+    const earlier = before.find((one) => one.manager === manager && one.operation === operation);
+    return !earlier || earlier.time !== time || [...fields.members()].some((keys) => !earlier.fields.has(keys));
+  };
+  return stringAt(options, 'fieldManager') ?? writersOf(object).find(wrote)?.manager;
+}
+
+/** The name of the ServiceAccount that made the request, if one did. */
+export function accountOf({ user }: AdmissionRequest): string | undefined {
+  return SERVICE_ACCOUNT.exec(user)?.[1];
+}
+
+/** True if it is about a Namespace or a CRD, whose deletion takes other objects along. */
+export function holdsOthers({ group, plural }: AdmissionRequest): boolean {
+  return [NAMESPACES, CRDS].some((one) => one.plural === plural && groupOf(one.apiVersion) === group);
+}
+
+/** True for a write by Kubernetes, Helm or Keelson, which is never warned of or refused. */
+export function isInfrastructure(request: AdmissionRequest): boolean {
+  const { user, operation, options } = request;
+  if (matchesAnyGlob(CONTROL_PLANE, user)) return true;
+  const manager = operation === 'DELETE' ? '' : (managerOf(request) ?? '');
+  if (isHelmLike(manager) || OWN_AND_KUBERNETES.includes(manager)) return true;
+  // Controllers run under these accounts, and so do people who log in to a dashboard.
+  if (user.startsWith(SYSTEM_ACCOUNT)) return !isPersonsTool(manager);
+  // A deletion has no field manager. The garbage collector and Keelson say which instance they mean, and people do not.
+  // For a Namespace or a CRD the server adds that itself.
+  return operation === 'DELETE' && !holdsOthers(request) && stringAt(options, 'preconditions', 'uid') !== undefined;
+}
+
+/**
+ * True if a person made the request: a user that is neither a ServiceAccount nor a platform's program, or a
+ * ServiceAccount with a person's tool. `manualManagers` are the tools that a policy adds.
+ */
+export function isPerson(request: AdmissionRequest, manualManagers: readonly string[]): boolean {
+  if (isInfrastructure(request)) return false;
+  // A platform's tool says nothing, since the add-on manager runs kubectl.
+  if (accountOf(request) === undefined) return !matchesAnyGlob(PLATFORM_USERS, request.user);
+  return showsPersonsTool(request, manualManagers);
+}
+
+/** True if the request shows that it was made with a person's tool, whoever the user is. */
+export function showsPersonsTool(request: AdmissionRequest, manualManagers: readonly string[]): boolean {
+  const manager = request.operation === 'DELETE' ? undefined : managerOf(request);
+  // What Rancher's own controllers write makes no drift, so its name counts as a tool's. Its account's name does not.
+  if (manager !== undefined) return isUsedByPeople(manager, manualManagers);
+  // A deletion has no field manager, and a Scale often has none. A console's account is named after the console.
+  const account = request.operation === 'DELETE' || request.subresource !== undefined ? accountOf(request) : undefined;
+  return account !== undefined && isPersonsTool(account, manualManagers);
+}
+
+/** A person waits while their records are read. */
+const MOST_READ = 4;
+
+/** The other releases that a deletion may be about. */
+export interface OtherReleases {
+  /** The guarded ones that declare the object. */
+  readonly declaring: readonly ReleaseContext[];
+  /** All that the watch on Helm's storage shows, guarded or not. */
+  stored(): readonly StoredRelease[];
+}
+
+/**
+ * True if deleting the object is another release's business: that one has taken it over, or declares it too and Helm is
+ * at work on it. Helm deletes with no field manager, and whether or not the object is still its release's.
+ */
+export async function isDeletedForAnother(
+  context: ReleaseContext,
+  live: JsonObject,
+  { declaring, stored }: OtherReleases,
+): Promise<boolean> {
+  const ref = refOf(live);
+  const latest = stored()
+    .filter(({ head }) => isHeld(head))
+    .sort((a, b) => Number(b.head.resourceVersion) - Number(a.head.resourceVersion))
+    .slice(0, MOST_READ);
+  const signs = await Promise.all([
+    refusalForClaimant(context, live).then(Boolean),
+    ...declaring.map((other) => new FreshReads(other).helmHasBegun(true)),
+    ...latest.map((release) => hasDeclared(context.cluster.client, release, ref)),
+  ]);
+  return signs.includes(true);
+}
+
+/** An upgrade or a rollback deletes what the revisions before it declared. A damaged record must not switch `deny` off. */
+function hasDeclared(client: KubeReader, release: StoredRelease, ref: ObjectRef): Promise<boolean> {
+  const revisions = release.revisions.slice(0, -1);
+  const before = revisions.at(-1);
+  const heads = [release.head, ...(before ? revisionsInForce({ ...release, head: before, revisions }) : [])];
+  const answers = heads.slice(0, MOST_READ).map((head) =>
+    readDeclarationIndex(client, { ...release, head, revisions: [head] }).then(
+      (index) => index.declares(ref),
+      (error: unknown) => (error instanceof KeelsonError ? false : Promise.reject(error)),
+    ),
+  );
+  return Promise.all(answers).then((all) => all.includes(true));
+}

@@ -1,0 +1,221 @@
+import { groupBy } from '../common/collections.js';
+import { describePath } from '../common/field-path.js';
+import type { JsonObject } from '../common/json.js';
+import { matchesAnyGlob } from '../common/matching.js';
+import {
+  annotationOf,
+  groupOf,
+  isTerminating,
+  type ObjectRef,
+  refOf,
+  resourceVersionOf,
+  uidOf,
+} from '../common/object.js';
+import { fingerprintOf, holdOn, isDrift } from '../drift/finding.js';
+import { claimOf } from '../helm/manifest.js';
+import type { StoredRelease } from '../helm/revision-ref.js';
+import { NAMESPACES, type Resource, type Target } from '../kube/resource.js';
+import type { AdmissionMode } from '../policy/policy.js';
+import type { ReleaseContext } from '../release/context.js';
+import { inspect } from '../release/inspect/inspect.js';
+import { changeOf, hasDrift, type Inspection, missing } from '../release/inspect/inspection.js';
+import { DELETION } from '../release/inspect/observations.js';
+import type { DeclaredObject } from '../release/release.js';
+import type { Events, Subject } from '../report/events.js';
+import type { Redactor } from '../report/masking/redactor.js';
+import { claimChanges } from '../write/other-releases.js';
+import { FreshReads } from '../write/preflight.js';
+import type { AdmissionAnswer, AdmissionRequest } from './admission-review.js';
+import { fateOf, isStillDrift, type JudgedWrite, judgeWrite } from './judge-write.js';
+import { describeObjection } from './message.js';
+import { holdsOthers, isDeletedForAnother, isInfrastructure, isPerson, showsPersonsTool } from './requester.js';
+
+const ALLOWED: AdmissionAnswer = { allowed: true };
+
+/** What the webhook needs from the guard of one object. */
+interface GuardedObject {
+  readonly object: DeclaredObject;
+  readonly state: { readonly checked: boolean; readonly withheld: boolean };
+  readonly scope: {
+    readonly context: ReleaseContext;
+    readonly subject: Subject;
+    readonly redactor: Redactor;
+    readonly events: Events;
+  };
+  /** Resolves once the redactor knows every Secret value that these findings could show. */
+  readyToShow(inspection: Inspection): Promise<void>;
+}
+
+interface GuardedKinds {
+  /** The kinds that releases use. */
+  readonly resources: Resource[];
+  guardsOf(group: string, plural: string, place: Target): GuardedObject[];
+  guardsWhere(wanted: (resource: Resource, ref: ObjectRef) => boolean): GuardedObject[];
+}
+
+/** What the webhook needs from the guard of the cluster. */
+export interface GuardedCluster {
+  /** False while what the guard knows may be out of date. No write is judged then. */
+  readonly current: boolean;
+  readonly kinds: GuardedKinds;
+  readonly storage: { readonly releases: StoredRelease[] };
+}
+
+/** A write that makes drift in one release, or opts out of it. `whole` says that it deletes what holds its objects. */
+interface Offence {
+  readonly guard: GuardedObject;
+  readonly write: JudgedWrite;
+  readonly whole?: boolean;
+}
+
+/** Answers one admission request from what the guards know. When in doubt it allows. `signal` aborts once that is too late. */
+export async function review(
+  { kinds, storage }: GuardedCluster,
+  request: AdmissionRequest,
+  defaultMode: AdmissionMode,
+  signal: AbortSignal,
+): Promise<AdmissionAnswer> {
+  const subject = request.oldObject ?? request.object;
+  if (!subject) return ALLOWED;
+  const declaring = kinds.guardsOf(request.group, request.plural, refOf(subject));
+  const guards = declaring.filter(isVouchedFor);
+  if (isInfrastructure(request)) {
+    for (const guard of guards) expect(guard, request, undefined);
+    return ALLOWED;
+  }
+  const stored = (): StoredRelease[] => storage.releases;
+  const judge = async (guard: GuardedObject): Promise<JudgedWrite | undefined> => {
+    const { context } = guard.scope;
+    const write = await judgeWrite(context, guard.object, request);
+    if (request.operation !== 'DELETE' || !write?.makesDrift) return write;
+    const others = declaring.filter((other) => other !== guard).map(({ scope }) => scope.context);
+    const makesDrift = !(await isDeletedForAnother(context, subject, { declaring: others, stored }));
+    return { ...write, makesDrift };
+  };
+  const judged = await Promise.all(guards.map(async (guard) => ({ guard, write: await judge(guard) })));
+  const offences =
+    guards.length > 0
+      ? judged.flatMap(({ guard, write }) => (write?.makesDrift || write?.optOuts.length ? { guard, write } : []))
+      : await cascadeOf(kinds, request, subject);
+  const answer = await answerTo(offences, request, defaultMode, signal);
+  if (answer.allowed || signal.aborted) for (const { guard, write } of judged) expect(guard, request, write);
+  return answer;
+}
+
+/** A forged release can name any object, and must not get to refuse writes to it. */
+function isVouchedFor({ state, scope }: GuardedObject): boolean {
+  return state.checked && !state.withheld && scope.context.permit.mode !== 'off';
+}
+
+function expect(
+  { object, scope: { context } }: GuardedObject,
+  request: AdmissionRequest,
+  write: JudgedWrite | undefined,
+): void {
+  if (request.dryRun) return;
+  const brings = request.operation === 'DELETE' ? [DELETION] : (write?.brought ?? []).map(fingerprintOf);
+  // A deletion that is spared needs no verdict to name its user. One that only repeats another names nobody.
+  const isNamed = write !== undefined || (request.operation === 'DELETE' && !isTerminating(request.oldObject));
+  const base = write?.base ?? resourceVersionOf(request.oldObject);
+  context.users.expect(object.key, {
+    user: isNamed ? request.user : undefined,
+    base,
+    brings,
+    amends: write?.amended,
+    at: context.cluster.now(),
+  });
+}
+
+/** Deleting a Namespace or a CRD deletes what releases have in it. One that Helm made is its own release's business. */
+async function cascadeOf(kinds: GuardedKinds, request: AdmissionRequest, old: JsonObject): Promise<Offence[]> {
+  const isHelms = claimOf(old).name !== undefined || annotationOf(old, 'helm.sh/hook') !== undefined;
+  if (request.operation !== 'DELETE' || !holdsOthers(request) || isHelms || isTerminating(old)) return [];
+  const { name } = refOf(old);
+  const guards = kinds.guardsWhere(({ apiVersion, plural }, { namespace }) =>
+    request.plural === NAMESPACES.plural ? namespace === name : `${plural}.${groupOf(apiVersion)}` === name,
+  );
+  const offences: Offence[] = [];
+  for (const [context, own] of groupBy(guards.filter(isVouchedFor), ({ scope }) => scope.context))
+    for (const guard of own) {
+      const { inspection: after } = await inspect(context, guard.object, async () => undefined);
+      if (!hasDrift(after)) continue;
+      const write = { after, base: '', brought: [], makesDrift: true, optOuts: [], reads: new FreshReads(context) };
+      offences.push({ guard, write, whole: true });
+      break;
+    }
+  return offences;
+}
+
+function levelOf(
+  { guard, write, whole }: Offence,
+  request: AdmissionRequest,
+  defaultMode: AdmissionMode,
+): AdmissionMode {
+  const { settings } = guard.scope.context;
+  const { mode = defaultMode, allow } = settings.admission;
+  const isAllowed = [request.user, ...request.groups].some((name) => matchesAnyGlob(allow, name));
+  // A policy that cannot be used may have allowed it. Helm's dry run of an upgrade deletes with no pending revision.
+  const inDoubt = settings.invalid || settings.unreadable || (request.dryRun && request.operation === 'DELETE');
+  const drift = write.brought.filter(isDrift);
+  const isNeverDenied =
+    write.optOuts.length === 0 &&
+    drift.length > 0 &&
+    (write.losesItsAuthor || drift.every((finding) => holdOn(finding)?.neverDenied));
+  // A refused controller stalls and tries again, so its write is healed instead, unless no heal could bring the data back.
+  const isIrreversible = request.operation === 'DELETE' && (whole || write.losesData);
+  const isProgram = !isIrreversible && !isPerson(request, settings.manualManagers);
+  const isSpared = isProgram || isAllowed || inDoubt || isNeverDenied;
+  return mode === 'deny' && isSpared ? 'warn' : mode;
+}
+
+/** One message, for the release that is strictest. */
+async function answerTo(
+  offences: readonly Offence[],
+  request: AdmissionRequest,
+  defaultMode: AdmissionMode,
+  signal: AbortSignal,
+): Promise<AdmissionAnswer> {
+  const byLevel = groupBy(offences, (offence) => levelOf(offence, request, defaultMode));
+  for (const level of ['deny', 'warn'] as const)
+    for (const { guard, write, whole } of byLevel.get(level) ?? []) {
+      const { context, subject, redactor } = guard.scope;
+      const [drifts, fateIfAllowed] = await Promise.all([
+        isStillDrift(context, write, level === 'deny'),
+        whole || level === 'deny' ? ('stays' as const) : fateOf(context, write),
+      ]);
+      if (signal.aborted) return ALLOWED;
+      if (!drifts) continue;
+      const { ref } = guard.object;
+      const drift = write.brought.filter(isDrift);
+      const fate = level === 'deny' ? 'denied' : fateIfAllowed;
+      const claims = claimChanges(context, write.after, drift);
+      const fields = drift.filter((one) => !claims.includes(one)).map(({ at }) => redactor.name(describePath(at.path)));
+      const optsOut = write.optOuts.length > 0;
+      const mayBeProgram = !showsPersonsTool(request, context.settings.manualManagers);
+      const object = whole ? undefined : ref;
+      const deed = { fields, optsOut, movesObject: claims.length > 0, losesData: write.losesData };
+      const message = describeObjection({ release: subject, object, ...deed, mayBeProgram, fate });
+      if (level === 'deny' && !request.dryRun) void announceDenial({ guard, write, whole }, request);
+      return { allowed: level === 'warn', message };
+    }
+  return ALLOWED;
+}
+
+/** The answer does not wait for this, since masking may need to read earlier revisions. */
+async function announceDenial({ guard, write, whole }: Offence, { user, oldObject }: AdmissionRequest): Promise<void> {
+  const { subject, redactor, events } = guard.scope;
+  const { ref } = guard.object;
+  await guard.readyToShow(write.after);
+  if (write.after.state === 'compared') redactor.learnFrom(ref, write.after.live);
+  const drift = [
+    ...write.optOuts.map((change) => redactor.change(ref, change)),
+    ...write.brought.filter(isDrift).map((finding) => redactor.change(ref, changeOf(finding), finding.at.path)),
+  ];
+  const changes = (drift.length > 0 ? drift : [redactor.change(ref, missing(write.after))]).map((change) => ({
+    ...change,
+    user,
+  }));
+  const object = { ...ref, uid: whole ? undefined : uidOf(oldObject) };
+  const holder = whole && oldObject ? refOf(oldObject) : undefined;
+  events.emit({ kind: 'denied', subject, object, changes, user, holder });
+}

@@ -1,0 +1,190 @@
+// @peculiar/x509 needs this polyfill loaded first.
+import 'reflect-metadata';
+import { KeyObject, randomBytes, timingSafeEqual, webcrypto } from 'node:crypto';
+import { once } from 'node:events';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer } from 'node:https';
+import { isIP } from 'node:net';
+import * as x509 from '@peculiar/x509';
+import { unlessAborted } from '../common/async.js';
+import { KeelsonError, messageOf } from '../common/errors.js';
+import { type Address, listen } from '../common/io/socket.js';
+import { parseJson } from '../common/json.js';
+import type { Logger } from '../common/logger.js';
+import { describeRef, refOf } from '../common/object.js';
+import {
+  type AdmissionAnswer,
+  type AdmissionRequest,
+  admissionReviewFor,
+  parseAdmissionReview,
+} from './admission-review.js';
+
+const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+const DAY_MS = 86_400_000;
+const AUTHORITY_DAYS = 7300;
+const SERVER_DAYS = 30;
+
+/** Its key cannot be exported and ends with the process. So it can outlast every renewal, which then needs no request. */
+interface Authority {
+  readonly pem: string;
+  /** A new key, and its certificate for one host name or IP address. */
+  issue(host: string): Promise<{ cert: string; key: string }>;
+}
+
+async function createAuthority(now: () => number): Promise<Authority> {
+  // The API server's clock may be behind.
+  const validFor = (days: number): { notBefore: Date; notAfter: Date } => ({
+    notBefore: new Date(now() - DAY_MS),
+    notAfter: new Date(now() + days * DAY_MS),
+  });
+  const keys = await webcrypto.subtle.generateKey(ALGORITHM, false, ['sign', 'verify']);
+  const root = await x509.X509CertificateGenerator.createSelfSigned({
+    name: [{ CN: ['Keelson admission authority'] }],
+    keys,
+    signingAlgorithm: ALGORITHM,
+    ...validFor(AUTHORITY_DAYS),
+    extensions: [
+      new x509.BasicConstraintsExtension(true, 0, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
+    ],
+  });
+  return {
+    pem: `${root.toString('pem')}\n`,
+    async issue(host) {
+      const { publicKey, privateKey } = await webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
+      const certificate = await x509.X509CertificateGenerator.create({
+        subject: [{ CN: ['Keelson admission'] }],
+        issuer: root.subjectName,
+        publicKey,
+        signingKey: keys.privateKey,
+        signingAlgorithm: ALGORITHM,
+        ...validFor(SERVER_DAYS),
+        extensions: [
+          new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+          new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
+          new x509.SubjectAlternativeNameExtension([{ type: isIP(host) ? 'ip' : 'dns', value: host }]),
+        ],
+      });
+      const key = KeyObject.from(privateKey).export({ type: 'pkcs8', format: 'pem' }).toString();
+      return { cert: `${certificate.toString('pem')}\n`, key };
+    },
+  };
+}
+
+/** A review holds two objects, and the API server takes 3 MiB of each. */
+const MAX_BODY_BYTES = 8 * 2 ** 20;
+/** Longer than the API server keeps a connection idle. One closed as it is reused would let a write pass unseen. */
+const KEEP_ALIVE_MS = 120_000;
+
+export type ReviewResult = 'allowed' | 'warned' | 'denied' | 'failed_open';
+
+export interface ReviewServerOptions {
+  readonly listen: Address;
+  /** The name or address by which the API server calls. */
+  readonly host: string;
+  readonly deadlineMs: number;
+  readonly renewMs: number;
+  readonly log: Logger;
+  readonly now: () => number;
+  /** Undefined if it cannot judge now. `signal` aborts once the answer would come too late. */
+  review(request: AdmissionRequest, signal: AbortSignal): Promise<AdmissionAnswer | undefined>;
+  onReviewed(result: ReviewResult, seconds: number): void;
+}
+
+export interface ReviewServer {
+  readonly port: number;
+  /** Random, and told only in the registration: whoever can merely reach the port gets no review. */
+  readonly path: string;
+  readonly authorityPem: string;
+  close(): void;
+}
+
+/** Answers AdmissionReviews over HTTPS, and allows whatever it cannot judge in time. */
+export async function serveReviews(options: ReviewServerOptions): Promise<ReviewServer> {
+  const { listen: address, host, log } = options;
+  const authority = await createAuthority(options.now);
+  const path = `/${randomBytes(16).toString('hex')}`;
+  const server = createServer(await authority.issue(host), (request, response) => {
+    if (request.method !== 'POST' || !isSecret(request.url?.split('?')[0] ?? '', path)) return refuse(response, 404);
+    respond(options, request, response).catch(() => response.destroy());
+  });
+  server.keepAliveTimeout = KEEP_ALIVE_MS;
+  const listener = await listen(server, address.host, address.port, 'Choose another address with --admission-listen.');
+  const renewal = setInterval(() => {
+    authority
+      .issue(host)
+      .then((certificate) => server.setSecureContext(certificate))
+      .catch((error: unknown) => log.warn({}, `Could not renew the webhook's certificate: ${messageOf(error)}`));
+  }, options.renewMs);
+  return {
+    port: listener.port,
+    path,
+    authorityPem: authority.pem,
+    close() {
+      clearInterval(renewal);
+      listener.close();
+    },
+  };
+}
+
+function isSecret(given: string, secret: string): boolean {
+  const [a, b] = [Buffer.from(given), Buffer.from(secret)];
+  return a.length === b.length && timingSafeEqual(a, b);
+}
+
+/** The API server lets a write pass if its webhook answers with an error. */
+function refuse(response: ServerResponse, status: number): void {
+  response.writeHead(status, { connection: 'close' }).end();
+}
+
+async function respond(
+  options: ReviewServerOptions,
+  incoming: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const started = performance.now();
+  const late = new AbortController();
+  const giveUp = (): void => late.abort(new KeelsonError('The verdict took too long.'));
+  const deadline = setTimeout(giveUp, options.deadlineMs);
+  response.once('close', () => response.writableEnded || giveUp());
+  let request: AdmissionRequest | undefined;
+  let answer: AdmissionAnswer | undefined;
+  try {
+    request = await unlessAborted(readReview(incoming), [late.signal]);
+    answer = request && (await unlessAborted(options.review(request, late.signal), [late.signal]));
+  } catch (error) {
+    const subject = request?.oldObject ?? request?.object;
+    const object = subject && describeRef(refOf(subject));
+    options.log.warn({ resource: request?.plural, object }, `A write was let through unjudged. ${messageOf(error)}`);
+  }
+  clearTimeout(deadline);
+  if (request) {
+    const body = JSON.stringify(admissionReviewFor(request, answer ?? { allowed: true }));
+    response.setHeader('content-type', 'application/json').end(body);
+  } else refuse(response, 400);
+  options.onReviewed(resultOf(answer), (performance.now() - started) / 1000);
+}
+
+function resultOf(answer: AdmissionAnswer | undefined): ReviewResult {
+  if (!answer) return 'failed_open';
+  if (answer.isProbe) return 'allowed';
+  if (!answer.allowed) return 'denied';
+  return answer.message ? 'warned' : 'allowed';
+}
+
+async function readReview(incoming: IncomingMessage): Promise<AdmissionRequest | undefined> {
+  const parts: Buffer[] = [];
+  let size = 0;
+  incoming.on('data', (part: Buffer) => {
+    size += part.length;
+    if (size <= MAX_BODY_BYTES) parts.push(part);
+  });
+  await once(incoming, 'end');
+  if (size > MAX_BODY_BYTES) throw new KeelsonError(`Its review has ${size} bytes, and ${MAX_BODY_BYTES} are read.`);
+  try {
+    return parseAdmissionReview(parseJson(Buffer.concat(parts).toString()));
+  } catch {
+    // The parser's own message quotes the text, which may be a Secret's.
+    throw new KeelsonError('Its review is not JSON.');
+  }
+}

@@ -1,0 +1,92 @@
+import { describePath } from '../common/field-path.js';
+import { type ObjectRef, objectKey } from '../common/object.js';
+import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
+import type { Cluster } from '../release/cluster.js';
+import type { CheckedRelease, Scan } from '../release/scan.js';
+import { buildReport, type StrayReporter } from '../report/build.js';
+import { type Report, reportOf } from '../report/report.js';
+import type { Stray, Strays } from '../strays/find.js';
+import { straySection } from '../strays/index.js';
+import { driftIn, narrowRelease } from '../write/choose.js';
+import { cautionsFor, heal, planHealing, type Resolution, withAftermath } from '../write/heal.js';
+
+/** One change of a report. `field` is empty for a missing object or a stray. */
+export interface ChangeRef {
+  readonly release: ReleaseId;
+  readonly object: ObjectRef;
+  readonly field: string;
+}
+
+export interface HealPlan {
+  readonly report: Report;
+  /** How many objects `apply` would write. */
+  readonly writes: number;
+  /**
+   * Heals all that was planned, or only `changes` of it; call it once. When `stop` aborts, it finishes the objects under
+   * way, begins no other, and reports.
+   */
+  apply(options?: { readonly stop?: AbortSignal; readonly changes?: readonly ChangeRef[] }): Promise<Report>;
+}
+
+export async function planHeal(
+  cluster: Cluster,
+  scan: Scan<Strays>,
+  { recreate = false, prune = false }: { readonly recreate?: boolean; readonly prune?: boolean },
+): Promise<HealPlan> {
+  const plan = await planHealing(scan, recreate);
+  const pruner = prune ? await import('../strays/prune.js') : undefined;
+  const toPrune = await pruner?.planPruning(cluster, scan);
+  const cautions = [...cautionsFor(plan), ...((toPrune && pruner?.pruningCautions(scan, toPrune)) ?? [])];
+  const report = buildReport(scan, cluster.now(), withPrunings(toPrune), plan, cautions);
+  return {
+    report,
+    writes: [...plan.values(), ...(toPrune?.values() ?? [])].filter(({ result }) => result === 'planned').length,
+    async apply({ stop, changes } = {}) {
+      // The plan may have waited long for a yes, and the CRD of a policy may have come meanwhile.
+      cluster.discovery.invalidate();
+      scan.forgetOtherReleases();
+      const narrowed = scan.releases.map((one) => (changes && one.state === 'checked' ? narrowTo(one, changes) : one));
+      const chosen = { ...scan, releases: await Promise.all(narrowed) };
+      const planned = changes ? await planHealing(chosen, recreate) : plan;
+      const { resolutions, warnings } = await heal(cluster, chosen, planned, recreate, stop);
+      // After the heal, so that the release's own objects are back before what stood in for them goes.
+      const pruned = toPrune && (await pruner?.prune(cluster, chosen, toPrune, stop));
+      const told = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
+      const after = await withAftermath(chosen, resolutions, pruned?.deleted);
+      const result = buildReport(after.scan, cluster.now(), withPrunings(pruned?.prunings), after.resolutions, told);
+      return changes ? withSkipped(result, report) : result;
+    },
+  };
+}
+
+function withPrunings(prunings: ReadonlyMap<Stray, Resolution> | undefined): StrayReporter<Strays> {
+  return (found, redactor) => straySection(found, redactor, prunings);
+}
+
+/** What was left out of a plan has still been checked, and is still drift. */
+function withSkipped({ releases, warnings, errors }: Report, plan: Report): Report {
+  const planned = new Map(plan.releases.map((release) => [releaseKey(release), release]));
+  const counted = releases.map((release) => {
+    const before = planned.get(releaseKey(release));
+    if (!before || release.unchosen === undefined) return release;
+    return {
+      ...release,
+      checked: before.checked,
+      skippedChanges: Math.max(0, release.unchosen - (before.unchosen ?? 0)),
+    };
+  });
+  return reportOf(counted, warnings, errors);
+}
+
+function narrowTo(release: CheckedRelease<Strays>, changes: readonly ChangeRef[]): Promise<CheckedRelease<Strays>> {
+  const own = changes.filter((change) => releaseKey(change.release) === releaseKey(release.stored));
+  const strays = release.found.strays.filter(({ candidate }) =>
+    own.some(({ object }) => objectKey(object) === candidate.key),
+  );
+  return narrowRelease({ ...release, found: { ...release.found, strays } }, (inspection) => {
+    const fields = own.filter(({ object }) => objectKey(object) === inspection.object.key).map(({ field }) => field);
+    if (fields.length === 0 || release.context.chosen?.has(inspection.object.key) === false) return undefined;
+    if (inspection.state !== 'compared') return 'all';
+    return driftIn(inspection).filter(({ at }) => fields.includes(describePath(at.path)));
+  });
+}

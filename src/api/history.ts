@@ -1,0 +1,126 @@
+import { KeelsonError, NotFoundError } from '../common/errors.js';
+import { matchesGlob } from '../common/matching.js';
+import { formatTime } from '../common/units.js';
+import { releaseKey } from '../helm/revision-ref.js';
+import type { Policy } from '../policy/policy.js';
+import { settingsFor } from '../policy/settings.js';
+import { assertNamespaceExists, listCatalog, type Selection } from '../release/catalog.js';
+import type { Cluster } from '../release/cluster.js';
+import { readClusterPolicies } from '../release/cluster-policies.js';
+import type { ReleaseContext } from '../release/context.js';
+import { secretsInBulk } from '../release/secrets-in-bulk.js';
+import type { ListedEntry } from '../release/state/journal-format.js';
+import type { Records } from '../release/state/journal-listing.js';
+import { listRecords } from '../release/state/list-records.js';
+import {
+  type CombinedHistory,
+  eventsIn,
+  type History,
+  type HistoryEvent,
+  type HistoryFilter,
+  showEntry,
+} from '../report/history.js';
+import { Redactor } from '../report/masking/redactor.js';
+import { redactorFor } from '../report/masking/redactor-for.js';
+
+/** Reads the heals, pauses, resumes and undos of one release, with their values masked. */
+export async function history(context: ReleaseContext, filter: HistoryFilter): Promise<History> {
+  const records = await context.store.records();
+  const redactor = await redactorFor(context, records);
+  const now = context.cluster.now();
+  const matches = matching(filter, now);
+  const entries = records.entries.filter(matches.entry).map((entry) => showEntry(entry, redactor, true));
+  const events = eventsIn(records, redactor, formatTime(now)).filter(matches.event);
+  const { name, namespace } = context.release;
+  return { name, namespace, entries, events, droppedBefore: droppedBefore(records) };
+}
+
+/**
+ * Reads the history of every selected release that has one. The number of requests does not grow with that of releases.
+ */
+export async function combinedHistory(
+  cluster: Cluster,
+  selection: Selection,
+  filter: HistoryFilter,
+  given: readonly Policy[] = [],
+): Promise<CombinedHistory> {
+  const { client } = cluster;
+  const [catalog, { found, errors }] = await Promise.all([
+    listCatalog(client, selection),
+    listRecords(client, selection),
+  ]);
+  if (catalog.releases.length + found.length + errors.length === 0) {
+    if (selection.namespace !== undefined) await assertNamespaceExists(client, selection.namespace);
+    if (selection.names.length > 0)
+      throw new NotFoundError(
+        `No release is named ${selection.names.join(' or ')}. "helm list -A" shows the releases.`,
+      );
+  }
+  const [matches, now] = [matching(filter, cluster.now()), formatTime(cluster.now())];
+  const unmasked = Redactor.create('no-release');
+  const relevant = found.filter(
+    ({ records }) => records.entries.some(matches.entry) || eventsIn(records, unmasked, now).some(matches.event),
+  );
+  const installed = new Map(catalog.releases.map((stored) => [releaseKey(stored), stored]));
+  const open = await secretsInBulk(
+    cluster,
+    selection.namespace,
+    relevant.flatMap(({ release }) => installed.get(releaseKey(release)) ?? []),
+  );
+  const policies = relevant.length > 0 ? [...given, ...(await readClusterPolicies(cluster))] : [];
+  const warnings: string[] = [];
+  const entries: CombinedHistory['entries'][number][] = [];
+  const events: CombinedHistory['events'][number][] = [];
+  for (const { release, firstDeployedAt, records } of relevant) {
+    const key = releaseKey(release);
+    const stored = installed.get(key);
+    const opened =
+      stored &&
+      (await open(stored).catch((error: unknown) => {
+        if (!(error instanceof KeelsonError)) throw error;
+        errors.push(`The values of ${key} are hidden, since its Secrets are not known: ${error.message}`);
+        return 'failed' as const;
+      }));
+    const known = opened !== 'failed' && opened?.release.head.firstDeployedAt === firstDeployedAt ? opened : undefined;
+    if (!known && opened !== 'failed')
+      warnings.push(
+        `The records of ${key} are of a release that is no longer in Helm's storage, so its values are hidden.`,
+      );
+    const { mask: masks } = settingsFor(release, policies);
+    const redactor = Redactor.create({ release: known?.release, earlier: known?.secrets, masks, journal: records });
+    for (const entry of records.entries.filter(matches.entry))
+      entries.push({ release, ...showEntry(entry, redactor, known !== undefined) });
+    for (const event of eventsIn(records, redactor, now).filter(matches.event)) events.push({ release, ...event });
+  }
+  for (const { release, records } of found) {
+    const oldest = droppedBefore(records);
+    if (oldest)
+      warnings.push(`The heals of ${releaseKey(release)} before #${oldest} were dropped when its journal was full.`);
+  }
+  return {
+    entries: entries.sort((a, b) => b.at.localeCompare(a.at)),
+    events: events.sort((a, b) => b.time.localeCompare(a.time)),
+    warnings,
+    errors,
+  };
+}
+
+/** Gives the id of the oldest entry, if older ones were dropped when the journal was full. */
+function droppedBefore({ entries }: Records): number | undefined {
+  const oldest = entries.at(-1)?.id ?? 1;
+  return oldest > 1 ? oldest : undefined;
+}
+
+/** Gives the tests for what a filter lets through. A time that cannot be read passes. */
+function matching({ sinceMs = Number.POSITIVE_INFINITY, user: glob }: HistoryFilter, now: number) {
+  // Records have whole seconds.
+  const from = Math.floor((now - sinceMs) / 1000) * 1000;
+  const passes = (time: string, users: readonly (string | undefined)[]): boolean =>
+    !(Date.parse(time) < from) &&
+    (glob === undefined || users.some((user) => user !== undefined && matchesGlob(glob, user)));
+  return {
+    entry: ({ at, healedBy, changes }: ListedEntry): boolean =>
+      passes(at, [healedBy, ...changes.map(({ user }) => user)]),
+    event: ({ time, user }: HistoryEvent): boolean => passes(time, [user]),
+  };
+}

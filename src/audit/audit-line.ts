@@ -1,0 +1,119 @@
+import { stringifyJson } from '../common/json.js';
+import type { ObjectRef } from '../common/object.js';
+import type { ReleaseId } from '../helm/revision-ref.js';
+import type { HistoryEntry, HistoryEvent } from '../report/history.js';
+import { TOO_LONG } from '../report/masking/redactor.js';
+import { plain } from '../report/plain-text.js';
+import type { ReportedChange, Shown } from '../report/report.js';
+
+export const AUDIT_EVENTS = [
+  'drift',
+  'healed',
+  'failed',
+  'denied',
+  'resolved',
+  'contested',
+  'paused',
+  'resumed',
+  'undone',
+  'opted-out',
+  'uninstalled',
+] as const;
+
+export type AuditEvent = (typeof AUDIT_EVENTS)[number];
+
+/** One thing that happened to a release. It is already redacted. */
+export interface AuditLine {
+  readonly time: string;
+  readonly event: AuditEvent;
+  readonly release: ReleaseId;
+  /** The kubeconfig Secret, for a release on another cluster. */
+  readonly cluster?: string;
+  /** Absent if it is about the whole release. */
+  readonly object?: ObjectRef;
+  readonly changes: readonly ReportedChange[];
+  /** Who made the changes, or ran the command. */
+  readonly user?: string;
+  /** Why a heal failed, what a pause is for, or which Namespace or CRD somebody tried to delete. */
+  readonly reason?: string;
+  /** When a pause ends. */
+  readonly until?: string;
+  /** The number of a heal's journal entry, as in `keelson undo RELEASE ID`. */
+  readonly id?: string;
+  /** On a heal that `keelson heal` made. `user` ran it, and `changes` name who made them. */
+  readonly manual?: true;
+  /** It was already so when `watch` first looked at the release, so an earlier run may have told of it. */
+  readonly atStart?: true;
+  /** Of a release that was uninstalled: its heals, and its pauses, resumes and undos, newest first. */
+  readonly journal?: readonly HistoryEntry[];
+  readonly commands?: readonly HistoryEvent[];
+}
+
+const LONG_VALUE = 1024;
+
+type Line = AuditLine & { readonly truncated?: true };
+
+export interface SizedLine {
+  readonly line: Line;
+  /** As one line of JSON. */
+  readonly text: string;
+  readonly bytes: number;
+}
+
+/** Fits a line's JSON into `maxBytes`. A longer one loses its long values, then the ends of its lists, and says so. */
+export function shortenLine(whole: AuditLine, maxBytes: number): SizedLine {
+  const asItIs = fitting(whole, maxBytes);
+  if (asItIs) return asItIs;
+  const { changes, journal, commands, reason, user } = whole;
+  const line: Line = {
+    ...whole,
+    changes: changes.map(withShortValues),
+    journal: journal?.map((entry) => ({ ...entry, changes: entry.changes.map(withShortValues) })),
+    reason: reason?.slice(0, LONG_VALUE),
+    user: user?.slice(0, LONG_VALUE),
+    truncated: true,
+  };
+  for (
+    let kept = Math.max(changes.length, journal?.length ?? 0, commands?.length ?? 0);
+    ;
+    kept = Math.floor(kept * 0.75)
+  ) {
+    const lists = {
+      changes: line.changes.slice(0, kept),
+      journal: line.journal?.slice(0, kept),
+      commands: commands?.slice(0, kept),
+    };
+    const shorter = fitting({ ...line, ...lists }, maxBytes);
+    if (shorter) return shorter;
+    if (kept === 0) break;
+  }
+  // Only a forged record names an object at such length.
+  const { time, event, release, cluster } = whole;
+  return sized({ time, event, release, cluster, changes: [], truncated: true });
+}
+
+function fitting(line: Line, maxBytes: number): SizedLine | undefined {
+  const json = stringifyJson(line);
+  const result = json.length > maxBytes ? undefined : sized(line, json);
+  return result && result.bytes <= maxBytes ? result : undefined;
+}
+
+function sized(line: Line, json: string = stringifyJson(line)): SizedLine {
+  // JSON leaves some control characters as they are. Their escapes are JSON's own.
+  const text = plain(json);
+  return { line, text, bytes: Buffer.byteLength(text) };
+}
+
+function withShortValues(change: ReportedChange): ReportedChange {
+  const short = (value: Shown | undefined): Shown | undefined =>
+    stringifyJson([value]).length > LONG_VALUE ? TOO_LONG : value;
+  return { ...change, expected: short(change.expected), actual: short(change.actual) };
+}
+
+/** Where audit lines go. */
+export interface AuditSink {
+  /** Never waits and never throws, since a heal calls it. */
+  write(line: AuditLine): void;
+  /** Hands over what is left, within a few seconds. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,156 @@
+import { groupBy } from '../../common/collections.js';
+import { describeRef } from '../../common/object.js';
+import { count, diffLines, keelsonCommand, plain } from '../../report/plain-text.js';
+import { describeAuthor } from '../../report/wording.js';
+import type { AuditEvent, AuditLine } from '../audit-line.js';
+
+/** Teams takes 28 KB but may count two bytes a character, and Slack has been seen to refuse blocks of 13 KB. */
+const MAX_BYTES = 12_000;
+const MAX_ENTRIES = 10;
+/** With more entries than this, values are left out. */
+const MAX_DETAILED = 3;
+const MAX_DETAIL_LINES = 9;
+const MAX_LINE = 200;
+
+/** What a chat shows. No line holds a control character. */
+export interface Message {
+  /** Holds nothing that a chat could take for markup or a link. */
+  readonly title: string;
+  readonly entries: readonly Entry[];
+  readonly closing: readonly string[];
+}
+
+interface Entry {
+  readonly sentences: readonly string[];
+  /** For a fixed-width font. */
+  readonly details: readonly string[];
+  readonly advice?: { readonly label: string; readonly command: string };
+}
+
+/** In the order of a digest, which has room only for the first few. */
+const HEADLINES: Record<AuditEvent, string> = {
+  failed: 'Could not heal',
+  contested: 'Contested drift in',
+  healed: 'Healed',
+  drift: 'Drift in',
+  denied: 'Refused a change to',
+  uninstalled: 'Uninstalled',
+  'opted-out': 'Opted out',
+  undone: 'Undid a heal of',
+  paused: 'Paused',
+  resumed: 'Resumed',
+  resolved: 'Drift is gone from',
+};
+const ORDER = Object.keys(HEADLINES);
+
+/** One message for all of `lines`, with as many entries as the service takes once `render` has laid them out. */
+export function fitMessage(lines: readonly AuditLine[], dropped: number, render: (message: Message) => object): string {
+  const told = withoutHealedDrift(lines).sort((a, b) => ORDER.indexOf(a.event) - ORDER.indexOf(b.event));
+  const entries = told.slice(0, MAX_ENTRIES).map((line) => entryOf(line, told.length <= MAX_DETAILED));
+  const title = titleOf(told);
+  const totals = [...groupBy(told, ({ event }) => event)].map(([event, { length }]) => `${length} ${event}`);
+  for (; ; entries.pop()) {
+    const rest = told.length - entries.length;
+    const closing = [
+      ...(rest > 0 ? [`And ${rest} more. In all: ${totals.join(', ')}.`] : []),
+      ...(dropped > 0 ? [`${count(dropped, 'earlier event')} could not be delivered.`] : []),
+    ];
+    const body = JSON.stringify(render({ title, entries, closing }));
+    if (Buffer.byteLength(body) <= MAX_BYTES || entries.length === 0) return body;
+  }
+}
+
+/** A heal tells all that the drift before it did. */
+function withoutHealedDrift(lines: readonly AuditLine[]): AuditLine[] {
+  const healedLater = new Map<string, Set<string>>();
+  const kept = [...lines].reverse().filter((line) => {
+    const key = `${releaseOf(line)} ${line.object && describeRef(line.object)}`;
+    const fields = line.changes.map(({ field }) => field);
+    if (line.event === 'healed') healedLater.set(key, new Set(fields));
+    if (line.event !== 'drift') return true;
+    const healed = healedLater.get(key);
+    healedLater.delete(key);
+    return !healed || !fields.every((field) => healed.has(field));
+  });
+  return kept.reverse();
+}
+
+function releaseOf({ release, cluster }: AuditLine): string {
+  return `${release.namespace}/${release.name}${cluster ? ` on the cluster of Secret ${cluster}` : ''}`;
+}
+
+/** A refusal without an object is that of deleting a Namespace or a CRD, which its reason names. */
+function isRefusedDeletion({ event, object, changes }: AuditLine): boolean {
+  return event === 'denied' && (!object || changes.some(({ type }) => type === 'missing'));
+}
+
+function headlineOf(line: AuditLine, isOfObject = false): string {
+  if (!isRefusedDeletion(line)) return HEADLINES[line.event];
+  return isOfObject ? 'Refused the deletion of' : 'Refused a deletion that affects';
+}
+
+function titleOf(lines: readonly AuditLine[]): string {
+  const releases = [...new Set(lines.map(releaseOf))];
+  const inert = releases.length === 1 && releases.find((name) => /^[a-z\d-]{1,63}\/[a-z\d-]{1,53}$/.test(name));
+  const where = inert || count(releases.length, 'release');
+  const [only, second] = lines;
+  return `Keelson: ${only && !second ? headlineOf(only) : `${lines.length} events in`} ${where}`;
+}
+
+function entryOf(line: AuditLine, withValues: boolean): Entry {
+  const { event, object, user, reason, until } = line;
+  const changes = isRefusedDeletion(line) ? [] : line.changes;
+  const subject = `${object ? `${describeRef(object)} of ` : ''}release ${releaseOf(line)}`;
+  const sentences = [
+    `${headlineOf(line, object !== undefined)} ${subject}`,
+    ...(user ? [`User: ${user}`] : []),
+    ...(reason ? [`Reason: ${reason}`] : []),
+    ...(until ? [`${event === 'contested' ? 'Next attempt' : 'Until'}: ${until}`] : []),
+  ];
+  const room = withValues ? MAX_DETAIL_LINES : 2;
+  const shown = changes.slice(0, withValues ? room / 3 : room);
+  const details = shown.flatMap((change) => {
+    const { type, by } = change;
+    const heading =
+      type === 'missing'
+        ? `the object was deleted${change.user ? ` by ${change.user}` : ''}`
+        : `${change.field || 'the object'} ${describeAuthor({ type, by, user: change.user })}`;
+    const values = withValues ? diffLines(change).filter(({ sign }) => sign === '-' || sign === '+') : [];
+    const each = Math.floor((room / shown.length - 1) / 2);
+    const side = (wanted: string): string[] => {
+      const texts = values.filter(({ sign }) => sign === wanted).map(({ sign, text }) => `${sign} ${text}`);
+      return texts
+        .slice(0, each)
+        .map((text, index) => (index === each - 1 && texts.length > each ? `${text} …` : text));
+    };
+    return [heading, ...side('-'), ...side('+')];
+  });
+  if (changes.length > shown.length) details.push(`and ${count(changes.length - shown.length, 'more change')}`);
+  return { sentences: sentences.map(clip), details: details.map(clip), advice: adviceOf(line) };
+}
+
+function adviceOf({ event, release, cluster, object, id, changes }: AuditLine): Entry['advice'] {
+  const advise = (label: string, verb: string, ...more: string[]): Entry['advice'] => {
+    // Pasted as it is, a command for another cluster must not run on the current one.
+    const context = cluster ? ['--context', 'CONTEXT'] : [];
+    const command = keelsonCommand(verb, release.name, ...more, '-n', release.namespace, ...context);
+    // A command that is cut short could do something else.
+    return clip(command) === command ? { label, command } : undefined;
+  };
+  if (event === 'healed') {
+    // Undo deletes nothing, and without an id it would take whichever heal is the latest by then.
+    const undoable = id !== undefined && !changes.some(({ type }) => type === 'missing');
+    return undoable ? advise('To put the change back:', 'undo', id) : advise('To see the heal:', 'history');
+  }
+  if (event === 'denied') {
+    const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
+    return advise('To make room for it:', 'pause', ...target, '--for', '1h');
+  }
+  return ['drift', 'failed', 'contested'].includes(event) ? advise('To see the drift:', 'diff') : undefined;
+}
+
+function clip(text: string): string {
+  const line = plain(text.slice(0, MAX_LINE + 1));
+  // Half a surrogate pair is not valid text.
+  return (line.length > MAX_LINE ? `${line.slice(0, MAX_LINE - 1)}…` : line).replace(/\p{Cs}/gu, '\ufffd');
+}

@@ -1,0 +1,327 @@
+import { randomUUID } from 'node:crypto';
+import { Counter, Gauge, type Registry } from 'prom-client';
+import { backOff, retry, sleep } from '../../common/async.js';
+import { messageOf } from '../../common/errors.js';
+import { retryAfterOf, send } from '../../common/io/http-client.js';
+import { NetworkError } from '../../common/io/socket.js';
+import type { Logger } from '../../common/logger.js';
+import { authIn, basicHeader } from '../../common/url.js';
+import type { Environment } from '../../kube/connection.js';
+import { type AuditLine, type SizedLine, shortenLine } from '../audit-line.js';
+import type { Receiver } from './receivers.js';
+import { book, SERVICES } from './services.js';
+
+export const MAX_LINE_BYTES = 64 << 10;
+const SHORT_LINE_BYTES = 2 << 10;
+const MAX_BACKLOG_BYTES = 8 << 20;
+
+type Waiting = Omit<SizedLine, 'text'>;
+
+/** The lines that wait for one receiver. When it is full, lines lose their long values before any is dropped. */
+export class Backlog {
+  readonly #lines: Waiting[] = [];
+  #bytes = 0;
+
+  get length(): number {
+    return this.#lines.length;
+  }
+
+  get bytes(): number {
+    return this.#bytes;
+  }
+
+  /** Returns how many of the oldest lines had to make room. */
+  add({ line, bytes }: Waiting): number {
+    this.#lines.push({ line, bytes });
+    this.#bytes += bytes;
+    for (const [index, waiting] of this.#lines.entries()) {
+      if (this.#bytes <= MAX_BACKLOG_BYTES) return 0;
+      if (waiting.bytes <= SHORT_LINE_BYTES) continue;
+      const short = shortenLine(waiting.line, SHORT_LINE_BYTES);
+      this.#lines[index] = { line: short.line, bytes: short.bytes };
+      this.#bytes += short.bytes - waiting.bytes;
+    }
+    let dropped = 0;
+    for (; this.#bytes > MAX_BACKLOG_BYTES; dropped++) this.#bytes -= this.#lines.shift()?.bytes ?? this.#bytes;
+    return dropped;
+  }
+
+  /** The oldest lines that fit, and at least one. */
+  take(maxBytes = MAX_BACKLOG_BYTES): AuditLine[] {
+    let total = 0;
+    const over = this.#lines.findIndex(({ bytes }) => {
+      total += bytes;
+      return total > maxBytes;
+    });
+    const taken = this.#lines.splice(0, over < 0 ? this.length : Math.max(1, over));
+    for (const { bytes } of taken) this.#bytes -= bytes;
+    return taken.map(({ line }) => line);
+  }
+}
+
+export interface Failure {
+  /** Holds nothing of the address, and nothing that the receiver said. */
+  readonly reason: string;
+  /** The receiver has answered 410, which asks for no more messages. */
+  readonly gone?: true;
+  readonly retryAfterMs?: number;
+}
+
+interface Posting {
+  readonly env: Environment;
+  readonly timeoutMs: number;
+  readonly abandoned: AbortSignal;
+}
+
+/** Makes one attempt to deliver a message, and gives undefined if it worked. It follows no redirect and never throws. */
+async function post(
+  url: URL,
+  headers: Record<string, string>,
+  body: string,
+  { env, timeoutMs, abandoned }: Posting,
+): Promise<Failure | undefined> {
+  try {
+    const answer = await send(url, {
+      body,
+      headers: { ...headers, 'content-type': 'application/json; charset=utf-8' },
+      authorization: basicHeader(authIn(url)),
+      env,
+      timeoutMs,
+      connectTimeoutMs: timeoutMs,
+      signal: abandoned,
+    });
+    return failureOf(answer.status, String(answer.headers['retry-after']));
+  } catch (error) {
+    const { code, failure, proxy }: Partial<NetworkError> = error instanceof NetworkError ? error : {};
+    // The text of a network error names the host. Its code does not.
+    const broken = `the connection failed${code ? ` (${code})` : ''}`;
+    const what = failure === 'stalled' || abandoned.aborted ? 'no answer in time' : broken;
+    const advice = proxy ? 'the proxy in HTTPS_PROXY or HTTP_PROXY' : 'the network';
+    return { reason: `${what}. Check the receiver, its url and ${advice}.` };
+  }
+}
+
+function failureOf(status: number, retryAfter: string): Failure | undefined {
+  if (status < 300) return undefined;
+  if (status === 410)
+    return { reason: 'HTTP 410. It wants no more messages. Give it another url, or remove it.', gone: true };
+  const retryAfterMs = retryAfterOf(retryAfter) || undefined;
+  if (status < 400) return { reason: `HTTP ${status}, a redirect. Give its target as the url.`, retryAfterMs };
+  if (status < 500 && status !== 408 && status !== 429)
+    return { reason: `HTTP ${status}. Check the receiver's type, url and secret.`, retryAfterMs };
+  return { reason: `HTTP ${status}. The receiver is busy or broken.`, retryAfterMs };
+}
+
+const ATTEMPTS = 10;
+const MAX_RETRY_AFTER_MS = 3_600_000;
+/** A storm that never lets up is still told of after so many quiet periods. */
+const MAX_GATHERINGS = 10;
+
+export interface Timing {
+  /** A message goes out once nothing has come for so long. It is also the least gap between two in a chat. */
+  readonly quietMs: number;
+  readonly answerMs: number;
+  readonly retryMs: { readonly first: number; readonly most: number };
+  readonly closeMs: number;
+}
+
+interface OutboxHost {
+  readonly env: Environment;
+  readonly log: Logger;
+  readonly now: () => number;
+  readonly counters: NotifyCounters;
+  readonly timing: Timing;
+}
+
+/** Gathers one receiver's events, and sends them in order, one request at a time. */
+export class Outbox {
+  failing = false;
+  readonly #host: OutboxHost;
+  readonly #backlog = new Backlog();
+  /** Ends all waiting, so that what is left goes out at once. */
+  readonly #closing = new AbortController();
+  readonly #abandoned = new AbortController();
+  #running: Promise<void> | undefined;
+  #lastArrival = 0;
+  #inFlight = 0;
+  /** Dropped events that the receiver has not been told of. */
+  #untold = 0;
+  #booked = 0;
+  #retryAfter = 0;
+  /** The address that has answered 410. */
+  #gone: string | undefined;
+  /** Ends the gathering early, once a request is full. */
+  #full = new AbortController();
+  /** Ends the wait for a retry early, once the address has changed. */
+  #moved = new AbortController();
+
+  constructor(
+    public receiver: Receiver,
+    host: OutboxHost,
+  ) {
+    this.#host = host;
+  }
+
+  get pending(): number {
+    return this.#backlog.length + this.#inFlight;
+  }
+
+  /** Takes a receiver of the same type. A new address is tried at once, whatever the old one asked for. */
+  replaceReceiver(receiver: Receiver): void {
+    const moved = receiver.url.href !== this.receiver.url.href;
+    this.receiver = receiver;
+    if (!moved) return;
+    this.#retryAfter = 0;
+    this.#moved.abort();
+    this.#moved = new AbortController();
+  }
+
+  add(line: SizedLine): void {
+    if (this.#isGone) {
+      this.#countDropped(1);
+      return;
+    }
+    this.#lastArrival = performance.now();
+    const pushedOut = this.#backlog.add(line);
+    if (pushedOut > 0) {
+      if (this.#untold === 0) this.#warn({}, 'too many notifications wait: dropping the oldest');
+      this.#countDropped(pushedOut);
+    }
+    if (this.#isFull) this.#full.abort();
+    this.#running ??= this.#run();
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    const timer = setTimeout(() => this.#abandoned.abort(), this.#host.timing.closeMs);
+    await this.#running;
+    clearTimeout(timer);
+  }
+
+  get #isGone(): boolean {
+    return this.#gone === this.receiver.url.href;
+  }
+
+  get #isFull(): boolean {
+    return this.#backlog.bytes >= (SERVICES[this.receiver.type].batchBytes ?? Number.POSITIVE_INFINITY);
+  }
+
+  async #run(): Promise<void> {
+    do {
+      await this.#gather();
+      await this.#sendBatch();
+    } while (this.#backlog.length > 0);
+    this.#running = undefined;
+  }
+
+  async #gather(): Promise<void> {
+    const { now, timing } = this.#host;
+    const started = performance.now();
+    const latest = started + MAX_GATHERINGS * timing.quietMs;
+    const left = (): number =>
+      Math.min(latest, Math.max(started, this.#lastArrival) + timing.quietMs) - performance.now();
+    this.#full = new AbortController();
+    while (left() > 0 && !this.#isFull && !this.#closing.signal.aborted) await this.#wait(left(), this.#full.signal);
+    const { waitMs, booked } = book(SERVICES[this.receiver.type].pace, this.#booked, now());
+    this.#booked = booked;
+    await this.#wait(waitMs);
+  }
+
+  async #sendBatch(): Promise<void> {
+    const service = SERVICES[this.receiver.type];
+    const lines = this.#backlog.take(service.batchBytes);
+    const told = this.#untold;
+    this.#inFlight = lines.length;
+    let reason: string | undefined;
+    try {
+      reason = (await this.#deliver(service.body(lines, told)))?.reason;
+    } catch (error) {
+      reason = messageOf(error);
+    }
+    this.#inFlight = 0;
+    if (reason === undefined) {
+      this.#untold -= told;
+      return;
+    }
+    const events = lines.length + (this.#closing.signal.aborted || this.#isGone ? this.#backlog.take().length : 0);
+    this.#countDropped(events);
+    this.#warn({ events, error: reason }, 'dropped notifications');
+  }
+
+  /** `retry` cannot be interrupted, so each attempt does its own waiting. */
+  #deliver(body: string): Promise<Failure | undefined> {
+    const { now, timing } = this.#host;
+    const id = `msg_${randomUUID()}`;
+    let isLast = false;
+    return retry<Failure | undefined>(
+      { attempts: ATTEMPTS, until: (failure) => isLast || !failure || this.#isGone },
+      async (attempt) => {
+        const pause = attempt === 1 ? 0 : backOff(attempt - 1, timing.retryMs) * (1 + Math.random() / 4);
+        await this.#wait(Math.max(pause, this.#retryAfter - now()), this.#moved.signal);
+        isLast = this.#closing.signal.aborted;
+        if (isLast && (this.#abandoned.signal.aborted || this.#retryAfter > now()))
+          return { reason: 'Keelson stopped before the receiver took them.' };
+        return this.#attempt(id, body);
+      },
+    );
+  }
+
+  async #attempt(id: string, body: string): Promise<Failure | undefined> {
+    const { env, log, now, counters, timing } = this.#host;
+    const { type, url, signingKey } = this.receiver;
+    const headers = SERVICES[type].headers?.(id, now(), body, signingKey) ?? {};
+    const abandoned = this.#abandoned.signal;
+    const failure = await post(url, headers, body, { env, timeoutMs: timing.answerMs, abandoned });
+    counters[failure ? 'failures' : 'sent'].inc(labelsOf(this.receiver));
+    if (failure && !this.failing) this.#warn({ error: failure.reason }, 'a notification receiver fails');
+    if (!failure && this.failing) log.info(labelsOf(this.receiver), 'a notification receiver works again');
+    this.failing = failure !== undefined;
+    this.#gone = failure?.gone && url.href;
+    if (url.href === this.receiver.url.href)
+      this.#retryAfter = now() + Math.min(failure?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
+    return failure;
+  }
+
+  async #wait(ms: number, early?: AbortSignal): Promise<void> {
+    if (ms > 0) await sleep(ms, [this.#closing.signal, early]).catch(() => undefined);
+  }
+
+  #countDropped(events: number): void {
+    this.#untold += events;
+    this.#host.counters.dropped.inc(labelsOf(this.receiver), events);
+  }
+
+  #warn(fields: object, message: string): void {
+    this.#host.log.warn({ ...labelsOf(this.receiver), ...fields }, message);
+  }
+}
+
+/** Gives the labels by which metrics and log lines name a receiver. Its address is a secret. */
+export function labelsOf({ position, type }: Receiver): Record<string, string> {
+  return { receiver: String(position), type };
+}
+
+type NotifyCounters = Record<'sent' | 'failures' | 'dropped', Counter>;
+
+/** Registers the metrics of notifications. The gauges are read off the outboxes at each scrape. */
+export function registerMetrics(registry: Registry, outboxes: () => readonly Outbox[]): NotifyCounters {
+  const common = { labelNames: ['receiver', 'type'], registers: [registry] };
+  const gauge = (name: string, help: string, read: (outbox: Outbox) => number): Gauge =>
+    new Gauge({
+      ...common,
+      name,
+      help,
+      collect() {
+        this.reset();
+        for (const outbox of outboxes()) this.set(labelsOf(outbox.receiver), read(outbox));
+      },
+    });
+  const counter = (name: string, help: string): Counter => new Counter({ ...common, name, help });
+  gauge('keelson_notification_receiver_failing', '1 if the last attempt failed.', ({ failing }) => Number(failing));
+  gauge('keelson_notification_pending_events', 'Events that wait or are being sent.', ({ pending }) => pending);
+  return {
+    sent: counter('keelson_notifications_sent_total', 'Messages that a receiver accepted.'),
+    failures: counter('keelson_notification_failures_total', 'Attempts that failed or timed out.'),
+    dropped: counter('keelson_notification_dropped_events_total', 'Events that were given up on.'),
+  };
+}

@@ -1,0 +1,239 @@
+import { fairLimit, retry } from '../common/async.js';
+import { messageOf } from '../common/errors.js';
+import type { Logger } from '../common/logger.js';
+import { objectKey } from '../common/object.js';
+import { formatTime } from '../common/units.js';
+import type { ReleaseId } from '../helm/revision-ref.js';
+import { isUnanswered } from '../kube/api-error.js';
+import { type NumberedEntry, replay } from '../release/state/journal-format.js';
+import { JournalAllowance, JournalListing, type Records } from '../release/state/journal-listing.js';
+import { type Pause, unexpired } from '../release/state/pauses.js';
+import type { StateSummary } from '../release/state/state-format.js';
+import { type DriftEvent, type RecordAccess, type ReleaseView, type Subject, subjectKey } from '../report/events.js';
+import { eventsIn, showEntry, showHappening } from '../report/history.js';
+import type { Redactor } from '../report/masking/redactor.js';
+import type { AuditLine } from './audit-line.js';
+import { type AuditEntry, auditEntryOf, OpenDrift } from './open-drift.js';
+
+/** An unconfirmed heal that is older than this was cut short. */
+const UNDER_WAY_MS = 60_000;
+/** A line holds less than `history` shows, and the controller has other uses for its memory. */
+const SHARE_OF_HISTORY = 0.25;
+
+/** Any number of releases may have a new command at once. */
+const journalTurns = fairLimit(2);
+
+/** `underWay` are heals by command that are not confirmed yet, and so are recorded later. */
+type Commands = Readonly<{ events: AuditEntry[]; underWay: AuditEntry[] }>;
+
+/** Follows the pauses, resumes, undos and heals that people run. Earlier ones are left to `history`. */
+export class CommandFollower {
+  #serial: number;
+  #pauses: readonly Pause[];
+  /** Of the state as it was last read. The watch can be behind that. */
+  #version = 0;
+
+  constructor(
+    private readonly release: ReleaseId,
+    readonly access: RecordAccess,
+    state: StateSummary | undefined,
+    now: number,
+  ) {
+    this.#serial = state?.serial ?? 0;
+    this.#pauses = unexpired(state?.pauses ?? [], now);
+  }
+
+  /** It sends a request only if the metadata shows a new command. */
+  async see(state: StateSummary | undefined, now: number): Promise<AuditEntry[]> {
+    const behind = state && Number(state.resourceVersion) <= this.#version;
+    if (!behind && (state?.serial ?? 0) !== this.#serial) return (await this.read(now)).events;
+    const pauses = behind ? this.#pauses : (state?.pauses ?? []);
+    return this.#advance({ pauses, commands: [], entries: [] }, now);
+  }
+
+  read(now: number): Promise<Commands> {
+    return journalTurns(this.release.namespace, () => this.#read(now));
+  }
+
+  /** The line for the end of the release, with all its records. */
+  uninstalled(now: number): Promise<AuditEntry> {
+    return journalTurns(this.release.namespace, () => this.#uninstalled(now));
+  }
+
+  async #read(now: number): Promise<Commands> {
+    const { store } = this.access;
+    const listing = new JournalListing(this.release, new JournalAllowance(SHARE_OF_HISTORY));
+    const state = await store.read();
+    // The count starts again if the state was deleted.
+    const seen = state.serial < this.#serial ? 0 : this.#serial;
+    const isNew = ({ serial = 0 }: { readonly serial?: number }): boolean => serial > seen;
+    await listing.addState(state);
+    const latest = listing.records;
+    const recent = latest.entries;
+    const complete = [...latest.commands, ...recent].filter(isNew).length >= state.serial - seen;
+    const { entries } = complete ? latest : await this.#records();
+    const { pauses } = latest;
+    const commands = latest.commands.filter(isNew);
+    const healed = entries
+      .filter((entry) => isNew(entry) && (entry.serial ?? 0) <= state.serial)
+      .sort((a, b) => a.id - b.id);
+    const underWay = recent.filter(
+      ({ manual, confirmed, at }) => manual && !confirmed && now - Date.parse(at) < UNDER_WAY_MS,
+    );
+    this.access.redactor.learnHealedSecrets(entries);
+    [this.#serial, this.#version] = [state.serial, Number(state.resourceVersion)];
+    return {
+      events: [...healed.map((entry) => this.#healed(entry)), ...this.#advance({ commands, pauses, entries }, now)],
+      underWay: underWay.map((entry) => this.#healed(entry)),
+    };
+  }
+
+  async #uninstalled(now: number): Promise<AuditEntry> {
+    const records = await this.#records();
+    this.access.redactor.learnHealedSecrets(records.entries);
+    const journal = records.entries.map((entry) => this.#show(entry));
+    const commands = eventsIn(records, this.access.redactor, formatTime(now));
+    return { event: 'uninstalled', changes: [], journal, commands };
+  }
+
+  #records(): Promise<Records> {
+    return this.access.store.records(new JournalAllowance(SHARE_OF_HISTORY));
+  }
+
+  #advance({ commands, pauses, entries }: Records, now: number): AuditEntry[] {
+    const after = unexpired(pauses, now);
+    const happenings = replay(this.#pauses, commands, after, formatTime(now));
+    this.#pauses = after;
+    return happenings.map((happening) => {
+      const { time: _time, id, ...shown } = showHappening(happening, this.access.redactor);
+      const undone = entries.find((entry) => entry.id === id);
+      return { ...shown, changes: undone ? this.#show(undone).changes : [], id: id?.toString() };
+    });
+  }
+
+  #healed(entry: NumberedEntry): AuditEntry {
+    const { object, changes, healedBy, id } = this.#show(entry);
+    return { event: 'healed', object, changes, user: healedBy, manual: true, id: id.toString() };
+  }
+
+  #show(entry: NumberedEntry): ReturnType<typeof showEntry> {
+    return showEntry(entry, this.access.redactor, entry.revision >= this.access.knownFrom);
+  }
+}
+
+const READING = { attempts: 3, waitMs: 500, on: isUnanswered } as const;
+
+export interface TrailScope {
+  readonly log: Logger;
+  now(): number;
+  write(line: AuditLine): void;
+}
+
+/** Turns the events of one release into audit lines. Some need a read, so all are made in turn, apart from the guard. */
+export class ReleaseTrail {
+  #open = new OpenDrift();
+  #commands: CommandFollower | undefined;
+  /** They wait for the end of their pass, which may yet come upon a Secret that holds one of their values. */
+  #held: DriftEvent[] = [];
+  #turns: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly scope: TrailScope,
+    private readonly subject: Subject,
+  ) {}
+
+  record(event: DriftEvent): void {
+    if (event.kind === 'denied') this.#write([auditEntryOf(event, []) ?? []].flat(), this.scope.now());
+    else this.#held.push(event);
+  }
+
+  maskAgain(redactor: Redactor): void {
+    this.#held = this.#held.map((event) => {
+      if ('reason' in event) return { ...event, reason: redactor.message(event.reason) };
+      if (!('changes' in event)) return event;
+      return { ...event, changes: event.changes.map((change) => redactor.again(event.object, change)) };
+    });
+    void this.#inTurn(async () => this.#open.maskAgain(redactor));
+  }
+
+  stateSeen(access: RecordAccess, state: StateSummary | undefined): void {
+    void this.#inTurn(async (now) => {
+      if (this.#commands?.access !== access) this.#commands = new CommandFollower(this.subject, access, state, now);
+      const commands = this.#commands;
+      this.#writeCommands(await retry(READING, () => commands.see(state, now)), now);
+    });
+  }
+
+  /** Writes the events that are held, and what `view` adds to them. It resolves when every line so far is written. */
+  flush(view?: ReleaseView): Promise<void> {
+    const held = this.#held.splice(0);
+    return this.#inTurn(async (now) => {
+      const heals = held.filter((event) => event.kind === 'corrected');
+      for (const { object, changes } of heals) this.#open.forget(object, changes);
+      const healed = heals.flatMap((event) => auditEntryOf(event, []) ?? []);
+      this.#write(healed, now);
+      const seen = await this.#withoutHealsByCommand(view ? this.#open.see(view) : [], now);
+      const troubles = held
+        .filter(({ kind }) => kind !== 'corrected' && kind !== 'detected')
+        .flatMap((event) => auditEntryOf(event, this.#open.changesOn(event.object)) ?? []);
+      this.#write([...seen, ...troubles], now);
+    });
+  }
+
+  /** Resolves once the records have been read, or cannot be. */
+  uninstalled(access: RecordAccess): Promise<void> {
+    void this.flush();
+    return this.#inTurn(async (now) => {
+      const commands = new CommandFollower(this.subject, access, undefined, now);
+      const event = await retry(READING, () => commands.uninstalled(now)).catch(
+        (error: unknown): AuditEntry => ({
+          event: 'uninstalled',
+          changes: [],
+          reason: `Its journal could not be read: ${messageOf(error)}`,
+        }),
+      );
+      [this.#open, this.#commands] = [new OpenDrift(), undefined];
+      this.#write([event], now);
+    });
+  }
+
+  /** A command saves its entry before it writes, so a read tells its heal from drift that went by itself. */
+  async #withoutHealsByCommand(seen: readonly AuditEntry[], now: number): Promise<readonly AuditEntry[]> {
+    if (!seen.some(({ event }) => event === 'resolved')) return seen;
+    const { events = [], underWay = [] } = (await this.#commands?.read(now).catch(this.#warn)) ?? {};
+    this.#writeCommands(events, now);
+    const placesOf = ({ object, changes }: AuditEntry): string[] =>
+      changes.map(({ field }) => `${object && objectKey(object)} ${field}`);
+    const healed = new Set([...events, ...underWay].filter(({ event }) => event === 'healed').flatMap(placesOf));
+    return seen.flatMap((one) => {
+      if (one.event !== 'resolved') return one;
+      const places = placesOf(one);
+      const changes = one.changes.filter((_, index) => !healed.has(places[index] ?? ''));
+      return changes.length > 0 ? { ...one, changes } : [];
+    });
+  }
+
+  #writeCommands(events: readonly AuditEntry[], now: number): void {
+    for (const { event, object, changes } of events)
+      if (event === 'healed' && object) this.#open.markHealed(object, changes);
+    this.#write(events, now);
+  }
+
+  #inTurn(step: (now: number) => Promise<void>): Promise<void> {
+    const now = this.scope.now();
+    this.#turns = this.#turns.then(() => step(now)).catch(this.#warn);
+    return this.#turns;
+  }
+
+  readonly #warn = (error: unknown): undefined => {
+    const message = `The audit trail cannot read the commands that were run, and tries again at the next change: ${messageOf(error)}`;
+    this.scope.log.warn({ release: subjectKey(this.subject) }, message);
+  };
+
+  #write(events: readonly AuditEntry[], now: number): void {
+    const { namespace, name, remote } = this.subject;
+    const time = formatTime(now);
+    for (const { event, ...rest } of events)
+      this.scope.write({ time, event, release: { namespace, name }, cluster: remote?.cluster, ...rest });
+  }
+}

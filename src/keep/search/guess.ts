@@ -1,0 +1,96 @@
+import { ensure } from '../../common/collections.js';
+import type { Json } from '../../common/json.js';
+import type { Place } from './edit.js';
+
+/** One way in which a render differs from what is wanted, in terms that values can be matched with. */
+export interface Need {
+  /** From the outside in. The last is the place that differs. */
+  readonly levels: readonly Level[];
+}
+
+export interface Level {
+  /** The field's name; absent for an item of a list. */
+  readonly key?: string;
+  /** True for a text that has been read as settings. */
+  readonly isFile?: boolean;
+  readonly rendered?: Json;
+  readonly wanted?: Json;
+}
+
+/** Values that might meet a need. `weight` says how likely that is, before their names are looked at. */
+export interface Guess {
+  readonly place: Place;
+  readonly sets: readonly (readonly [steps: Place['steps'], value: Json | undefined])[];
+  readonly weight: number;
+}
+
+export function guess(place: Place, value: Json | undefined, weight: number): Guess {
+  return { place, sets: [[place.steps, value]], weight };
+}
+
+/** Helm prints a number from a million up with an exponent, so that has to be a string. */
+const PLAIN_NUMBER = /^-?(0|[1-9]\d{0,5})(\.\d*[1-9])?$/;
+
+/** The ways to write `text` as a value, the likeliest first. A schema may allow only one. */
+export function spellings(text: string, old: Json): Json[] {
+  if (/^(true|false)$/.test(text)) return typeof old === 'string' ? [text, text === 'true'] : [text === 'true', text];
+  if (PLAIN_NUMBER.test(text)) return typeof old === 'number' ? [Number(text), text] : [text, Number(text)];
+  return /^[1-9]\d{6,14}$/.test(text) && typeof old === 'number' ? [Number(text), text] : [text];
+}
+
+export function guessText(place: Place, text: string, weight: number): Guess[] {
+  return spellings(text, place.value).map((value, i) => guess(place, value, weight - 3 * i));
+}
+
+/** They say how a value is used, and not for what. */
+const FILLER = new Set(['extra', 'additional', 'custom', 'override', 'spec', 'metadata', 'template', 'data', 'var']);
+const SAME = new Map(
+  Object.entries({
+    count: 'replica',
+    instance: 'replica',
+    size: 'replica',
+    environment: 'env',
+    argument: 'arg',
+    flag: 'arg',
+    version: 'tag',
+    repo: 'repository',
+    configuration: 'config',
+    conf: 'config',
+    setting: 'config',
+    enabled: 'enable',
+    create: 'enable',
+    horizontal: 'autoscaling',
+    hpa: 'autoscaling',
+    autoscaler: 'autoscaling',
+    pdb: 'disruption',
+    role: 'rbac',
+    persistent: 'persistence',
+    pvc: 'persistence',
+  }),
+);
+const MAX_REMEMBERED = 20_000;
+const known = new Map<string, string[]>();
+
+/** The words of a name, with plurals and synonyms made one: `extraEnvVars` and `environment` are both `env`. */
+export function wordsOf(name: string): readonly string[] {
+  if (known.size > MAX_REMEMBERED) known.clear();
+  return ensure(known, name, () => {
+    const words = (name.match(/[A-Z]+(?![a-z])|[A-Z]?[a-z]+/g) ?? [])
+      .map((word) => word.toLowerCase().replace(/(?<=..[^s])s$/, ''))
+      .map((word) => SAME.get(word) ?? word);
+    return [...new Set(words.filter((word) => !FILLER.has(word)))];
+  });
+}
+
+/** From 0 for no word in common to 1 for the same words. */
+export function likeness(one: string, other: string): number {
+  const [a, b] = [wordsOf(one), wordsOf(other)];
+  const shared = a.filter((word) => b.includes(word)).length;
+  return shared === 0 ? 0 : shared / (a.length + b.length - shared);
+}
+
+/** How well a value's path fits the words around a field. Words that the field lacks count against it. */
+export function fit(path: readonly string[], around: ReadonlySet<string>): number {
+  const words = [...new Set(path.flatMap(wordsOf))].filter((word) => word !== 'enable');
+  return words.reduce((sum, word) => sum + (around.has(word) ? 1 : -1), 0) - path.length / 10;
+}

@@ -1,0 +1,226 @@
+import { getAt } from '../../common/field-path.js';
+import { equal, type JsonObject } from '../../common/json.js';
+import { type Candidate, candidatesFor } from './candidates.js';
+import { applyEdits, type Edit, editsIn, overlaps } from './edit.js';
+import { type Gap, gapsOf, type Objects, sizeOf } from './gaps.js';
+import { changedBetween, gapsAt, isChecksum, type Laboratory, meets, type Trial, type Trials } from './trials.js';
+
+/** For one step towards one goal. */
+const MAX_RENDERS = 40;
+/** For a narrower value, once one has been found that changes more than was asked. */
+const MAX_NARROWING = 14;
+const MAX_STEPS = 30;
+/** The best candidates are tried alone, and the others in ever larger groups. */
+const GROUP_SIZES = [1, 1, 4, 16, 32];
+const LARGEST_GROUP = 64;
+
+export interface Search {
+  readonly trials: Trials;
+  /** The chart's and the user's values together. */
+  readonly values: JsonObject;
+  /** All the manual changes. What else changes is a side effect. */
+  readonly goals: readonly Gap[];
+  /** Those of them to look for. */
+  readonly sought: readonly Gap[];
+  isPrintable(edit: Edit): boolean;
+  onProgress(done: number): void;
+}
+
+/** Why a goal is not met. */
+export type Miss =
+  | { readonly why: 'no-value' }
+  | { readonly why: 'secret'; readonly edits: readonly Edit[] }
+  | { readonly why: 'deletes'; readonly edits: readonly Edit[]; readonly objects: readonly Gap[] }
+  /** `removals` are the likeliest of the nulls that were tried. */
+  | { readonly why: 'not-removed'; readonly removals: readonly Candidate[] };
+
+export interface Found {
+  readonly edits: readonly Edit[];
+  readonly misses: ReadonlyMap<Gap, Miss>;
+  /** What the edits change that nobody asked for. */
+  readonly sideEffects: readonly Gap[];
+}
+
+/** Finds the fewest values that render the goals. The result is always that of one real render. */
+export async function search(task: Search): Promise<Found> {
+  const { trials, goals, sought } = task;
+  const reasons = new Map<Gap, Miss>();
+  let trial = trials.start;
+  let isMinimal = true;
+  for (const [done, goal] of sought.entries()) {
+    task.onProgress(done);
+    const reached = await pursue(task, trial, goal);
+    if ('why' in reached) reasons.set(goal, reached);
+    else {
+      // One new value that made the difference is needed. Of several, some may do nothing.
+      isMinimal &&= reached.edits.length <= trial.edits.length + 1;
+      trial = reached;
+    }
+  }
+  if (!isMinimal) trial = await minimized(task, trial);
+  const missed = goals.filter((goal) => !meets(trial, goal));
+  return {
+    edits: trial.edits,
+    misses: new Map(missed.map((goal) => [goal, reasons.get(goal) ?? { why: 'no-value' }])),
+    sideEffects: await sideEffectsOf(task, trials.start, trial),
+  };
+}
+
+/** A field can take several values, as an image or a file does. Steps that do not lead all the way are given up. */
+async function pursue(task: Search, from: Trial, goal: Gap): Promise<Trial | Miss> {
+  let trial = from;
+  for (let steps = 0; steps < MAX_STEPS; steps++) {
+    const [gap] = gapsAt(trial, goal);
+    if (!gap) return trial;
+    const next = await new Step(task, trial, goal).take(gap);
+    if ('why' in next) return next;
+    trial = next;
+  }
+  return { why: 'no-value' };
+}
+
+/** What differs between two trials, other than by bringing a goal nearer. */
+async function sideEffectsOf({ trials, goals }: Search, from: Trial, to: Trial): Promise<Gap[]> {
+  const isAskedFor = (gap: Gap): boolean =>
+    goals.some((goal) => overlaps(goal.address, gap.address) && remainder(to, goal) < remainder(from, goal));
+  return trials.withoutNoise(changedBetween(from.gaps, to.gaps).filter((gap) => !isAskedFor(gap)));
+}
+
+function remainder(trial: Trial, goal: Gap): number {
+  const gaps = gapsAt(trial, goal);
+  // With its object gone, a field is not nearer.
+  return gaps.reduce((sum, gap) => sum + (gap.address.length < goal.address.length ? Infinity : sizeOf(gap)), 0);
+}
+
+function joined(edits: readonly Edit[], more: readonly Edit[]): Edit[] {
+  return editsIn(applyEdits({}, [...edits, ...more]));
+}
+
+/** Looks for one candidate that brings a goal nearer, and changes as little else as can be. */
+class Step {
+  #best: { trial: Trial; cost: number } | undefined;
+  #miss: Miss | undefined;
+  #lastRender: number;
+
+  constructor(
+    private readonly task: Search,
+    private readonly from: Trial,
+    private readonly goal: Gap,
+  ) {
+    this.#lastRender = task.trials.count + MAX_RENDERS;
+  }
+
+  async take(gap: Gap): Promise<Trial | Miss> {
+    const candidates = candidatesFor(gap.ref, gap.need, applyEdits(this.task.values, this.from.edits));
+    for (const group of groupsOf(candidates)) await this.#sift(group);
+    const removals = candidates.filter((edits) => edits.every(({ value }) => value === null));
+    return (
+      this.#best?.trial ?? this.#miss ?? (removals.length > 0 ? { why: 'not-removed', removals } : { why: 'no-value' })
+    );
+  }
+
+  /** Sets them all, and halves the group if that touches the goal or breaks the chart. */
+  async #sift(group: readonly Candidate[]): Promise<void> {
+    const { task, from, goal } = this;
+    if (this.#best?.cost === 0 || task.trials.count >= this.#lastRender) return;
+    const trial = await task.trials.of(joined(from.edits, group.flat()));
+    if (trial && changedBetween(gapsAt(from, goal), gapsAt(trial, goal)).length === 0) return;
+    const [only, second] = group;
+    if (only && !second) return trial && this.#judge(only, trial);
+    const half = Math.ceil(group.length / 2);
+    await this.#sift(group.slice(0, half));
+    await this.#sift(group.slice(half));
+  }
+
+  async #judge(edits: Candidate, trial: Trial): Promise<void> {
+    const { task, from, goal } = this;
+    if (remainder(trial, goal) >= remainder(from, goal)) return;
+    if (task.goals.some((other) => meets(from, other) && !meets(trial, other))) return;
+    const effects = await sideEffectsOf(task, from, trial);
+    const isNew = ({ id }: Gap): boolean => trial.gaps.some((gap) => gap.id === id);
+    const objects = effects.filter((gap) => gap.type === 'lacking' && isNew(gap));
+    const cost = effects.filter((gap) => isNew(gap) && !isChecksum(gap)).length;
+    if (objects.length > 0) this.#miss ??= { why: 'deletes', edits, objects };
+    else if (!edits.every(task.isPrintable)) this.#miss = { why: 'secret', edits };
+    else if (!this.#best || cost < this.#best.cost) this.#best = { trial, cost };
+    if (this.#best) this.#lastRender = Math.min(this.#lastRender, task.trials.count + MAX_NARROWING);
+  }
+}
+
+/** Two candidates for one value cannot share a render. */
+function groupsOf(candidates: readonly Candidate[]): Candidate[][] {
+  const groups: Candidate[][] = [];
+  const clash = (one: Candidate, other: Candidate): boolean =>
+    one.some((a) => other.some((b) => overlaps(a.path, b.path)));
+  for (const candidate of candidates) {
+    const open = groups.find(
+      (group, i) => group.length < (GROUP_SIZES[i] ?? LARGEST_GROUP) && !group.some((one) => clash(one, candidate)),
+    );
+    if (open) open.push(candidate);
+    else groups.push([candidate]);
+  }
+  return groups;
+}
+
+/** Drops each value without which the render is as good. */
+async function minimized(task: Search, full: Trial): Promise<Trial> {
+  const without = (trial: Trial, edit: Edit): Promise<Trial | undefined> =>
+    task.trials.of(trial.edits.filter(({ path }) => !equal([...path], [...edit.path])));
+  // Most values stay, so most of these are the very renders that the loop asks for.
+  await Promise.all(full.edits.map((edit) => without(full, edit)));
+  let trial = full;
+  for (const edit of full.edits) {
+    const smaller = await without(trial, edit);
+    if (!smaller || task.goals.some((goal) => meets(trial, goal) && !meets(smaller, goal))) continue;
+    const effects = await sideEffectsOf(task, trial, smaller);
+    if (effects.every((gap) => isChecksum(gap) || !smaller.gaps.includes(gap))) trial = smaller;
+  }
+  return trial;
+}
+
+const MAX_TRIED = 3;
+
+/** A removal that only a whole values file can express: its keys are deleted from the file, or set to null in it. */
+export interface FileRemoval {
+  readonly goal: Gap;
+  readonly edits: readonly Edit[];
+  readonly deleted: boolean;
+}
+
+export interface FileLaboratory extends Pick<Laboratory, 'wanted' | 'shapeOf'> {
+  /** The user's values. */
+  readonly own: JsonObject;
+  render(edits: readonly Edit[], deleted: readonly (readonly string[])[]): Promise<Objects | undefined>;
+}
+
+/** With `--reuse-values`, a null does not remove what the user's values have set. This finds what would. */
+export async function fileRemovals(found: Found, trials: Trials, laboratory: FileLaboratory): Promise<FileRemoval[]> {
+  const attempt = async (all: readonly FileRemoval[]): Promise<Trial | undefined> => {
+    const edits = [...found.edits, ...all.flatMap((one) => one.edits)];
+    const deleted = all.flatMap((one) => (one.deleted ? one.edits.map(({ path }) => path) : []));
+    const objects = await laboratory.render(edits, deleted);
+    return objects && { edits, gaps: await gapsOf(objects, laboratory.wanted, laboratory.shapeOf) };
+  };
+  const removals: FileRemoval[] = [];
+  let current = await trials.of(found.edits);
+  for (const [goal, miss] of found.misses) {
+    if (miss.why !== 'not-removed') continue;
+    const isOwn = (edits: readonly Edit[]): boolean =>
+      edits.every(({ path }) => getAt(laboratory.own, path) !== undefined);
+    const ways = miss.removals
+      .slice(0, MAX_TRIED)
+      .flatMap((edits) => [...(isOwn(edits) ? [true] : []), false].map((deleted) => ({ goal, edits, deleted })));
+    for (const way of ways) {
+      const trial = await attempt([...removals, way]);
+      if (!trial || !current || !meets(trial, goal)) continue;
+      const appeared = changedBetween(current.gaps, trial.gaps).filter(
+        (gap) => trial.gaps.includes(gap) && !isChecksum(gap),
+      );
+      if ((await trials.withoutNoise(appeared)).length > 0) continue;
+      removals.push(way);
+      current = trial;
+      break;
+    }
+  }
+  return removals;
+}

@@ -1,0 +1,129 @@
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+import { promisify } from 'node:util';
+import type { Signals } from '../../common/async.js';
+import { KeelsonError, messageOf } from '../../common/errors.js';
+import { retryAfterOf } from '../../common/io/http-client.js';
+import { isObject, type Json, tryParseJson } from '../../common/json.js';
+import { AnswerTooLargeError, type ApiError, ConnectionError, errorFromStatus } from '../api-error.js';
+
+/** Below the idle limits of common load balancers, so that a write seldom meets a socket that is being closed. */
+export const IDLE_SOCKET_MS = 25_000;
+
+export interface Exchange {
+  readonly method: string;
+  readonly path: string;
+  readonly headers: OutgoingHttpHeaders;
+  readonly body?: string | Buffer;
+  /** Completes "Could not ...". */
+  readonly action: string;
+  readonly signals: Signals;
+  /** Makes this a watch, whose body may be silent for this long. */
+  readonly quietMs?: number;
+  /** An answer beyond this size, compressed or not, is given up with an `AnswerTooLargeError`. */
+  readonly maxBytes?: number;
+}
+
+export interface Answer {
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+  /** Must be read to its end, or else discarded. */
+  readonly body: AsyncIterable<Buffer>;
+  discard(): void;
+}
+
+/** An API server, as both versions of HTTP need to know it. */
+export class Endpoint {
+  readonly url: URL;
+
+  constructor(
+    private readonly server: string,
+    /** How long it may stay silent. */
+    readonly timeoutMs: number,
+  ) {
+    this.url = new URL(server);
+  }
+
+  pathOf({ path }: Exchange): string {
+    return this.url.pathname.replace(/\/$/, '') + path;
+  }
+
+  interrupted({ action }: Exchange, error: unknown): KeelsonError {
+    if (error instanceof KeelsonError) return error;
+    return new ConnectionError(
+      `Could not ${action}: the connection to ${this.server} broke (${messageOf(error).trim()}). Check the network and try again.`,
+      'interrupted',
+    );
+  }
+
+  stalled({ action }: Exchange, ms: number): ConnectionError {
+    return new ConnectionError(
+      `Could not ${action}: ${this.server} was silent for ${ms / 1000} s. Check the network and the cluster's health.`,
+      'stalled',
+    );
+  }
+}
+
+const NEWLINE = 10;
+
+/** Reads a whole answer as text, and inflates it if it is compressed. */
+export async function readText(answer: Answer, action: string, maxBytes?: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let room = maxBytes ?? Number.POSITIVE_INFINITY;
+  for await (const chunk of answer.body) {
+    room -= chunk.length;
+    if (room < 0) throw new AnswerTooLargeError(action);
+    chunks.push(chunk);
+  }
+  const bytes = chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
+  if (answer.headers['content-encoding'] !== 'gzip') return bytes.toString();
+  try {
+    const { gunzip } = await import('node:zlib');
+    return (await promisify(gunzip)(bytes, { chunkSize: 1 << 18, maxOutputLength: maxBytes })).toString();
+  } catch (error) {
+    if (error instanceof RangeError) throw new AnswerTooLargeError(action);
+    throw new ConnectionError(`Could not ${action}: the answer was damaged (${messageOf(error)}). Try again.`);
+  }
+}
+
+/** Splits bytes rather than text, so that a character is never cut in two and a long line is scanned once. */
+export async function* readLines(answer: Answer, action: string): AsyncGenerator<string> {
+  let pending: Buffer[] = [];
+  for await (const chunk of answer.body) {
+    let start = 0;
+    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
+      const line = Buffer.concat([...pending, chunk.subarray(start, end)]).toString();
+      pending = [];
+      start = end + 1;
+      if (line.trim() !== '') yield line;
+    }
+    if (start < chunk.length) pending.push(chunk.subarray(start));
+  }
+  if (pending.length > 0)
+    throw new ConnectionError(`Could not ${action}: the stream ended inside an event. Try again.`);
+}
+
+/** Parses the body of a successful answer. The error never quotes the text, which may be a Secret. */
+export function parseAnswer(text: string, action: string, server: string): Json {
+  const value = tryParseJson(text);
+  if (value !== undefined) return value;
+  throw new KeelsonError(
+    `Could not ${action}: the answer from ${server} is not JSON. Check that this is a Kubernetes API server, not a login page.`,
+  );
+}
+
+/** Reads a refusal, and gives the error that describes it. */
+export async function readError(answer: Answer, action: string): Promise<ApiError> {
+  const text = await readText(answer, action);
+  const retryAfterMs = retryAfterOf(answer.headers['retry-after']);
+  const status = tryParseJson(text);
+  if (isObject(status) && status.message)
+    return errorFromStatus(action, { ...status, code: answer.status }, retryAfterMs);
+  // Proxies and the aggregation layer answer in plain text or HTML.
+  const message = text
+    .slice(0, 2000)
+    .replace(/<[^>]*>/g, ' ')
+    .replace(/\s+/g, ' ')
+    .trim()
+    .slice(0, 200);
+  return errorFromStatus(action, { code: answer.status, message }, retryAfterMs);
+}

@@ -1,0 +1,116 @@
+import { STATUS_CODES } from 'node:http';
+import { Readable } from 'node:stream';
+import {
+  isObject,
+  type Json,
+  type JsonObject,
+  numberAt,
+  stringAt,
+  stringifyJson,
+  tryParseJson,
+} from '../../common/json.js';
+import { addressOf, IMMUTABLE_FIELD, JSON_TYPE, podOfLog, statusObject, withoutQuery } from '../resource.js';
+import { type Answer, type Exchange, readLines, readText } from './exchange.js';
+
+const WITHHELD = "A remote cluster's own words are never shown: try the request with kubectl to see them.";
+
+/** Clients act on these reasons, where the status code alone does not tell. */
+const REASONS = ['AlreadyExists', 'Conflict', 'Expired', 'Gone', 'Invalid', 'NotFound', 'ServerTimeout', 'Timeout'];
+const VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete', 'impersonate'];
+
+/** Causes that a person needs to know, or that Keelson or helm recognises by their wording, each in a fixed phrase. */
+const CAUSES: readonly (readonly [RegExp, string])[] = [
+  ...VERBS.map(
+    (verb) => [new RegExp(`cannot ${verb} resource`), `the user cannot ${verb} resources of that kind`] as const,
+  ),
+  [IMMUTABLE_FIELD, 'a field is immutable'],
+  [/already allocated/, 'an address or port is already allocated'],
+  [/^namespaces "/, 'the cause is its namespace'],
+  [/being terminated/, 'its namespace is being terminated'],
+  [/exceeded quota/, 'it exceeds a quota'],
+  [/admission webhook|ValidatingAdmissionPolicy|violates PodSecurity/, 'admission control refused it'],
+  [/^Apply failed with/, 'another field manager holds a field'],
+  [/too large resource version/i, 'too large resource version'],
+  [/Operation cannot be fulfilled on resourcequotas/, 'Operation cannot be fulfilled on resourcequotas'],
+];
+
+/**
+ * Sends a request to a server that a kubeconfig in the cluster names. That can be any service within Keelson's reach,
+ * and its answers must not come back through a status, an Event or a log. So a refusal is put into Keelson's own words
+ * before anything reads it. `verbatim` answers go to helm, which quotes what it cannot decode, so those are passed on
+ * only if they are Kubernetes objects.
+ */
+export async function sendToRemote(
+  transport: { send(exchange: Exchange): Promise<Answer> },
+  exchange: Exchange & { readonly verbatim?: boolean },
+): Promise<Answer> {
+  const path = withoutQuery(exchange.path);
+  const isSchema = path.startsWith('/openapi/');
+  const answer = await transport.send(isSchema ? exchange : askingForJson(exchange));
+  const { status } = answer;
+  if (status < 200 || status >= 300)
+    return withBody(answer, status, failure(status, tryParseJson(await readText(answer, exchange.action)), path));
+  if (/[?&]watch=/.test(exchange.path))
+    return { ...answer, headers: { 'content-type': JSON_TYPE }, body: events(answer, exchange.action, path) };
+  if (!exchange.verbatim) return answer;
+
+  const type = String(answer.headers['content-type']);
+  if (isSchema && /^application\/(octet-stream|com\.github\.proto-openapi[\w.@+]*)$/.test(type))
+    return { ...answer, headers: { 'content-type': type } };
+  const text = await readText(answer, exchange.action);
+  if (podOfLog(path)) return withBody(answer, status, '');
+  const body = tryParseJson(text);
+  if (!isObject(body) || isFailure(body) || (addressOf(path) && !stringAt(body, 'kind')))
+    return withBody(answer, 502, notKubernetes());
+  // The parameters tell aggregated discovery from the older form.
+  return withBody(answer, status, text, /^application\/json(;\s*(g|v|as)=[\w.]+)*$/.test(type) ? type : JSON_TYPE);
+}
+
+function askingForJson(exchange: Exchange): Exchange {
+  const types = String(exchange.headers.accept).split(',');
+  const accept = types.filter((type) => type.trim().startsWith(JSON_TYPE)).join() || JSON_TYPE;
+  return { ...exchange, headers: { ...exchange.headers, accept } };
+}
+
+async function* events(answer: Answer, action: string, path: string): AsyncGenerator<Buffer> {
+  for await (const line of readLines(answer, action)) {
+    const event = tryParseJson(line);
+    const [type, object] = [stringAt(event, 'type') ?? '', isObject(event) ? event.object : undefined];
+    if (/^(ADDED|MODIFIED|DELETED|BOOKMARK)$/.test(type) && stringAt(object, 'kind')) {
+      yield Buffer.from(`${line}\n`);
+      continue;
+    }
+    const status = type === 'ERROR' ? failure(numberAt(object, 'code') ?? 500, object, path) : notKubernetes();
+    yield Buffer.from(`{"type":"ERROR","object":${status}}\n`);
+  }
+}
+
+function isFailure(body: JsonObject): boolean {
+  return body.kind === 'Status' && body.status !== 'Success';
+}
+
+/** A Status that says as much as can be said without a word from `said`. */
+function failure(code: number, said: Json | undefined, path: string): string {
+  const words = stringAt(said, 'message') ?? '';
+  const reason = REASONS.find((known) => known === stringAt(said, 'reason'));
+  const name = addressOf(path)?.name;
+  const summary = code === 422 && name ? `"${name}" is invalid` : (reason ?? STATUS_CODES[code] ?? 'Failure');
+  const causes = CAUSES.filter(([pattern]) => pattern.test(words)).map(([, cause]) => cause);
+  return stringifyJson(statusObject(code, reason, `${[summary, ...causes].join(': ')}. ${WITHHELD}`));
+}
+
+function notKubernetes(): string {
+  const message = 'the remote server does not answer as Kubernetes does. Check the kubeconfig.';
+  return stringifyJson(statusObject(502, undefined, message));
+}
+
+/** Of the headers only the delay is kept: a `warning`, for one, is printed by helm. */
+function withBody({ headers }: Answer, status: number, text: string, type: string = JSON_TYPE): Answer {
+  const delay = headers['retry-after'] ?? '';
+  return {
+    status,
+    headers: { 'content-type': type, ...(/^\d+$/.test(delay) && { 'retry-after': delay }) },
+    body: Readable.from([Buffer.from(text)]),
+    discard: () => undefined,
+  };
+}

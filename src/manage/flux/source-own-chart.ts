@@ -1,0 +1,124 @@
+import { dig, entriesOf, equal, type Json, type JsonObject, listAt, objectAt, stringAt } from '../../common/json.js';
+import { isTerminating, labelOf, refOf } from '../../common/object.js';
+import { hasStatus } from '../../kube/api-error.js';
+import { withoutNulls } from '../../policy/validate.js';
+import { Blocked, type Companions, type Inputs, notTrusted } from '../lifecycle/managed-api.js';
+import { parseHelmReleaseSpec } from './helm-release-schema.js';
+import { sourceKind } from './source-schemas.js';
+
+const HELM_CHARTS = sourceKind('HelmChart');
+
+interface Place {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+/**
+ * Keeps the HelmChart that Flux makes from `spec.chart`. Keelson needs none to fetch a chart, so it makes one only
+ * to carry `chart.metadata` or the SourceVerified condition. One that is there already is kept in step.
+ */
+export async function keepOwnChart(helmRelease: JsonObject, inputs: Inputs, companions: Companions): Promise<void> {
+  const leaving = isTerminating(helmRelease);
+  if (!leaving && !parseHelmReleaseSpec(helmRelease).ok) return;
+  const place = placeOf(helmRelease, inputs);
+  const [namespace, name] = stringAt(helmRelease, 'status', 'helmChart')?.split('/') ?? [];
+  const recorded = namespace && name ? { namespace, name } : undefined;
+  const remove = async (where: Place): Promise<void> => {
+    const old = await inputs.read(HELM_CHARTS, where);
+    if (old && isOwnedBy(helmRelease, old)) await companions.remove(HELM_CHARTS, old);
+  };
+  if (recorded && !equal(recorded, place && { ...place })) {
+    await remove(recorded);
+    await companions.record({ helmChart: undefined });
+  }
+  if (!place) return;
+  if (leaving) return remove(place);
+
+  const present = await inputs.read(HELM_CHARTS, place);
+  if (!present && !needsOwnChart(helmRelease)) return companions.record({ helmChart: undefined });
+  const helmChart = `${place.namespace}/${place.name}`;
+  if (present && !isOwnedBy(helmRelease, present))
+    throw new Blocked('HelmChartTaken', `HelmChart ${helmChart} is not this HelmRelease's. Rename one of the two.`);
+  const wanted = ownChartFor(helmRelease, place);
+  if (!present || !isInStep(present, wanted, companions.manager)) {
+    if (!inputs.trust.trusted && place.namespace !== refOf(helmRelease).namespace)
+      throw notTrusted(
+        `HelmChart ${helmChart} is not written, since it is in another namespace. ${inputs.trust.advice} to allow it.`,
+      );
+    await companions.apply(HELM_CHARTS, wanted);
+  }
+  await companions.record({ helmChart });
+}
+
+/** The HelmChart that `keepOwnChart` keeps, if there is one. */
+export async function ownChartOf(helmRelease: JsonObject, inputs: Inputs): Promise<JsonObject | undefined> {
+  const place = placeOf(helmRelease, inputs);
+  try {
+    const found = place && (await inputs.read(HELM_CHARTS, place));
+    return found && isOwnedBy(helmRelease, found) ? found : undefined;
+  } catch (error) {
+    // keepOwnChart has warned of it, and the release does not depend on it.
+    if (hasStatus(error, 403)) return undefined;
+    throw error;
+  }
+}
+
+function needsOwnChart(helmRelease: JsonObject): boolean {
+  const chart = objectAt(helmRelease, 'spec', 'chart');
+  const carried = [dig(chart, 'metadata', 'labels'), dig(chart, 'metadata', 'annotations')].flatMap(entriesOf);
+  return carried.length > 0 || Boolean(dig(chart, 'spec', 'verify'));
+}
+
+/** Beside the source, under Flux's name for it. Undefined if there is no reason, or no right, to look. */
+function placeOf(helmRelease: JsonObject, { noCrossNamespaceRefs }: Inputs): Place | undefined {
+  if (!dig(helmRelease, 'spec', 'chart')) return undefined;
+  if (!needsOwnChart(helmRelease) && !stringAt(helmRelease, 'status', 'helmChart')) return undefined;
+  const { namespace: own = '', name } = refOf(helmRelease);
+  const namespace = stringAt(helmRelease, 'spec', 'chart', 'spec', 'sourceRef', 'namespace') || own;
+  return noCrossNamespaceRefs && namespace !== own ? undefined : { namespace, name: `${own}-${name}` };
+}
+
+function ownerLabels(helmRelease: JsonObject): Record<string, string> {
+  const { namespace = '', name } = refOf(helmRelease);
+  return { 'helm.toolkit.fluxcd.io/name': name, 'helm.toolkit.fluxcd.io/namespace': namespace };
+}
+
+function isOwnedBy(helmRelease: JsonObject, helmChart: JsonObject): boolean {
+  return Object.entries(ownerLabels(helmRelease)).every(([key, value]) => labelOf(helmChart, key) === value);
+}
+
+function ownChartFor(helmRelease: JsonObject, place: Place): JsonObject {
+  const chart = objectAt(withoutNulls(objectAt(helmRelease, 'spec')), 'chart');
+  const { valuesFile, ...spec } = objectAt(chart, 'spec');
+  const { kind, name } = objectAt(spec, 'sourceRef');
+  const valuesFiles = [...(valuesFile ? [valuesFile] : []), ...listAt(spec, 'valuesFiles')];
+  return {
+    metadata: {
+      ...place,
+      labels: { ...objectAt(chart, 'metadata', 'labels'), ...ownerLabels(helmRelease) },
+      annotations: dig(chart, 'metadata', 'annotations'),
+    },
+    spec: {
+      ...spec,
+      sourceRef: { kind, name },
+      interval: spec.interval ?? dig(helmRelease, 'spec', 'interval'),
+      valuesFiles: valuesFiles.length > 0 ? valuesFiles : undefined,
+      verify: spec.verify && { provider: 'cosign', ...objectAt(spec, 'verify') },
+    },
+  };
+}
+
+/** Whether applying would change nothing: every wanted value is there, and none is left from an earlier apply. */
+function isInStep(present: JsonObject, wanted: JsonObject, manager: string): boolean {
+  const applied: Json | undefined = listAt(present, 'metadata', 'managedFields').find(
+    (entry) => stringAt(entry, 'manager') === manager && stringAt(entry, 'operation') === 'Apply',
+  );
+  return [['metadata', 'labels'], ['metadata', 'annotations'], ['spec']].every((path) => {
+    const entries = entriesOf(dig(wanted, ...path));
+    const owned = Object.keys(objectAt(applied, 'fieldsV1', ...path.map((key) => `f:${key}`)));
+    return (
+      entries.every(([key, value]) => equal(dig(present, ...path, key), value)) &&
+      owned.every((field) => field === '.' || entries.some(([key]) => field === `f:${key}`))
+    );
+  });
+}

@@ -1,0 +1,178 @@
+import { dig, entriesOf, isObject, type Json, type JsonObject, stringAt } from '../../common/json.js';
+import { describeRef, refOf } from '../../common/object.js';
+import type { BasicAuth } from '../../common/url.js';
+import { withoutNulls } from '../../policy/validate.js';
+import { Blocked, type Inputs, SECRET_KIND, unsupported } from '../lifecycle/managed-api.js';
+import type { ChartSource, GitSource, RegistryAccess, Tls } from '../sources/chart-request.js';
+import { parsePublicKey } from '../sources/cosign.js';
+import { checkSource, refusedFields, refusedVerification } from './check.js';
+import { gitRepositorySpec, helmRepositorySpec, ociRepositorySpec } from './source-schemas.js';
+import { VERIFICATION_ERROR } from './source-status.js';
+
+const AUTHENTICATION_FAILED = 'AuthenticationFailed';
+
+interface SourceSecret {
+  /** For messages. */
+  readonly title: string;
+  readonly data: Readonly<Record<string, string | undefined>>;
+}
+
+async function secretOf(
+  source: JsonObject,
+  field: 'secretRef' | 'certSecretRef',
+  inputs: Inputs,
+): Promise<SourceSecret | undefined> {
+  const name = stringAt(source, 'spec', field, 'name');
+  if (name === undefined) return undefined;
+  const namespace = stringAt(source, 'metadata', 'namespace');
+  return readSecret({ namespace, name }, `spec.${field}`, AUTHENTICATION_FAILED, inputs);
+}
+
+/** `reason` is that of the failure if it does not exist. */
+async function readSecret(
+  { namespace, name }: { readonly namespace?: string; readonly name: string },
+  namedIn: string,
+  reason: string,
+  inputs: Inputs,
+): Promise<SourceSecret> {
+  const title = `Secret ${namespace}/${name}`;
+  const secret = await inputs.read(SECRET_KIND, { namespace, name });
+  if (!secret) throw new Blocked(reason, `${title}, named in ${namedIn}, does not exist. Create it.`);
+  const decoded = entriesOf(secret.data).map(([key, value]) => [key, Buffer.from(String(value), 'base64').toString()]);
+  return { title, data: Object.fromEntries(decoded) };
+}
+
+function basicAuthIn({ title, data: { username, password } }: SourceSecret): BasicAuth | undefined {
+  if (username && password) return { username, password };
+  if (username || password) throw failed(`${title} has only one of username and password. Add the other.`);
+  return undefined;
+}
+
+/** `caFile`, `certFile` and `keyFile` are the names that older Secrets use. */
+function tlsIn({ title, data }: SourceSecret): Tls | undefined {
+  const tls = {
+    ca: data['ca.crt'] || data.caFile,
+    cert: data['tls.crt'] || data.certFile,
+    key: data['tls.key'] || data.keyFile,
+  };
+  if (!tls.cert !== !tls.key) throw failed(`${title} has only one of tls.crt and tls.key. Add the other.`);
+  return tls.ca || tls.cert ? tls : undefined;
+}
+
+function certificatesIn(secret: SourceSecret | undefined): Tls | undefined {
+  return secret && (tlsIn(secret) ?? lacks(secret, 'ca.crt, or tls.crt and tls.key'));
+}
+
+function repositoryAccessIn(secret: SourceSecret | undefined): { auth?: BasicAuth; tls?: Tls } {
+  if (!secret) return {};
+  const [auth, tls] = [basicAuthIn(secret), tlsIn(secret)];
+  return auth || tls ? { auth, tls } : lacks(secret, 'username and password');
+}
+
+function registryLoginIn(secret: SourceSecret | undefined): RegistryAccess {
+  if (!secret) return {};
+  const dockerConfigJson = secret.data['.dockerconfigjson'];
+  if (dockerConfigJson) return { dockerConfigJson };
+  return { auth: basicAuthIn(secret) ?? lacks(secret, '.dockerconfigjson, or username and password') };
+}
+
+function gitAccessIn(
+  secret: SourceSecret | undefined,
+  url: string,
+): Pick<GitSource, 'auth' | 'bearerToken' | 'tls' | 'ssh'> {
+  if (!secret) return {};
+  const { identity, known_hosts: knownHosts, password, bearerToken } = secret.data;
+  if (url.startsWith('ssh://')) {
+    if (password) throw unsupported(`The password of an SSH key, in ${secret.title},`, 'Use a key without one.');
+    return identity && knownHosts ? { ssh: { identity, knownHosts } } : lacks(secret, 'identity and known_hosts');
+  }
+  const access = { auth: basicAuthIn(secret), bearerToken: bearerToken?.trim(), tls: tlsIn(secret) };
+  return Object.values(access).some(Boolean) ? access : lacks(secret, 'username and password, or bearerToken');
+}
+
+function lacks({ title }: SourceSecret, keys: string): never {
+  throw failed(`${title} must have ${keys}. Add what is missing.`);
+}
+
+function failed(message: string): Blocked {
+  return new Blocked(AUTHENTICATION_FAILED, message);
+}
+
+/** The public keys that a `verify` field names, if it is set. `parent` says where that is, for messages. */
+export async function trustedKeys(
+  verify: Json | undefined,
+  { parent, namespace }: { readonly parent: string; readonly namespace?: string },
+  inputs: Inputs,
+): Promise<string[] | undefined> {
+  if (!isObject(verify)) return undefined;
+  // Checked again here, since `plan` and `keep` fetch charts for HelmReleases that nothing else has checked.
+  const [refused] = refusedVerification(verify);
+  if (refused) throw unsupported(`${parent}.${refused.field}`, refused.wayOut);
+  const name = stringAt(verify, 'secretRef', 'name') ?? '';
+  const { title, data } = await readSecret(
+    { namespace, name },
+    `${parent}.verify.secretRef`,
+    VERIFICATION_ERROR,
+    inputs,
+  );
+  const keys = Object.entries(data).filter(([key]) => key.endsWith('.pub'));
+  if (keys.length === 0)
+    throw new Blocked(VERIFICATION_ERROR, `${title} has no public key. Add one under a name that ends in .pub.`);
+  return keys.map(([key, text = '']) => {
+    if (parsePublicKey(text)) return text;
+    throw new Blocked(
+      VERIFICATION_ERROR,
+      `${key} in ${title} is not an ECDSA, RSA or Ed25519 public key in PEM. Replace it.`,
+    );
+  });
+}
+
+export function titleOf(source: JsonObject): string {
+  return describeRef(refOf(source));
+}
+
+export function assertUsable(source: JsonObject): void {
+  const [refused] = refusedFields(source);
+  if (refused) throw unsupported(`spec.${refused.field} of ${titleOf(source)}`, refused.wayOut);
+  const [problem] = checkSource(source);
+  if (problem)
+    throw new Blocked('InvalidSource', `${titleOf(source)}: ${problem.path.join('.')} ${problem.message}`, true);
+}
+
+/** How Keelson itself fetches from a source. `chart` is a name in a HelmRepository, and a path in a GitRepository. */
+export async function directSource(
+  source: JsonObject,
+  { chart, version }: { readonly chart: string; readonly version?: string },
+  inputs: Inputs,
+): Promise<ChartSource> {
+  assertUsable(source);
+  const spec = withoutNulls(source.spec ?? {});
+  const secret = await secretOf(source, 'secretRef', inputs);
+  const tls = certificatesIn(await secretOf(source, 'certSecretRef', inputs));
+  switch (source.kind) {
+    case 'HelmRepository': {
+      const { url, type, insecure, passCredentials } = helmRepositorySpec.parse(spec);
+      if (type === 'oci')
+        return { kind: 'registry', url, chart, version, tls, plainHttp: insecure, ...registryLoginIn(secret) };
+      const access = repositoryAccessIn(secret);
+      return { kind: 'repository', url, chart, version, passCredentials, auth: access.auth, tls: tls ?? access.tls };
+    }
+    case 'OCIRepository': {
+      const { url, ref, insecure, layerSelector } = ociRepositorySpec.parse(spec);
+      const mediaType = layerSelector?.mediaType;
+      const { namespace } = refOf(source);
+      const publicKeys = await trustedKeys(dig(source, 'spec', 'verify'), { parent: 'spec', namespace }, inputs);
+      return { kind: 'oci', url, ...ref, mediaType, publicKeys, tls, plainHttp: insecure, ...registryLoginIn(secret) };
+    }
+    case 'GitRepository': {
+      const { url, ref = {}, ignore, sparseCheckout } = gitRepositorySpec.parse(spec);
+      return { kind: 'git', url, ref, path: chart, ignore, sparseCheckout, ...gitAccessIn(secret, url) };
+    }
+    default:
+      throw new Blocked(
+        'SourceNotReady',
+        `${titleOf(source)} has no artifact, and Keelson cannot make one. Run Flux's source-controller, or use a HelmRepository, an OCIRepository or a GitRepository.`,
+        true,
+      );
+  }
+}

@@ -1,0 +1,109 @@
+import { dig, type JsonObject, listAt, numberAt, stringAt, stringsAt } from '../../common/json.js';
+import { annotationOf } from '../../common/object.js';
+import { formatTime } from '../../common/units.js';
+import { type Condition, condition, conditionsOf, type NewCondition, stamped } from '../../kube/conditions.js';
+
+const HANDLED = {
+  requestedAt: 'lastHandledReconcileAt',
+  forceAt: 'lastHandledForceAt',
+  resetAt: 'lastHandledResetAt',
+} as const;
+
+/** People ask for something by setting an annotation to a new value, and the status records the last one handled. */
+export type Request = keyof typeof HANDLED;
+
+export function tokenOf(object: JsonObject, request: Request): string | undefined {
+  return annotationOf(object, `reconcile.fluxcd.io/${request}`);
+}
+
+export function isRequested(object: JsonObject, request: Request): boolean {
+  const token = tokenOf(object, request);
+  return token !== undefined && token !== stringAt(object, 'status', HANDLED[request]);
+}
+
+export function handled(object: JsonObject, request: Request): JsonObject {
+  return isRequested(object, request) ? { [HANDLED[request]]: tokenOf(object, request) } : {};
+}
+
+export const FETCH_FAILED = 'FetchFailed';
+export const VERIFICATION_ERROR = 'VerificationError';
+export const SOURCE_VERIFIED = 'SourceVerified';
+const SETTLE_MS = 60_000;
+const READABLE = { reason: 'Succeeded', message: 'Keelson can read this source.' };
+
+export interface Observation {
+  /** Absent if the source could be read. */
+  readonly failure?: { readonly reason: string; readonly message: string };
+  /** What to say without a failure, where there is more to say than that the source can be read. */
+  readonly success?: { readonly reason: string; readonly message: string };
+  /** What has a good signature, such as `version 1.0.0`. */
+  readonly verified?: string;
+  /** Whether a chart was fetched just now, rather than taken from the cache. */
+  readonly fetched: boolean;
+}
+
+export function isSuspended(source: JsonObject | undefined): boolean {
+  return dig(source, 'spec', 'suspend') === true;
+}
+
+export function isPublished(source: JsonObject): boolean {
+  return Boolean(stringAt(source, 'status', 'artifact', 'url'));
+}
+
+export function readyOf(source: JsonObject): Condition | undefined {
+  return conditionsOf(source).find(({ type }) => type === 'Ready');
+}
+
+/**
+ * The status to write, if any. Each write wakes every release that uses the source, and those can disagree:
+ * one has a chart in the cache while another cannot fetch its own. So a failed fetch is withdrawn only by a
+ * successful one, and reworded at most once a minute.
+ */
+export function sourceStatus(source: JsonObject, observation: Observation, now: number): JsonObject | undefined {
+  if (belongsToSourceController(source)) return undefined;
+  const { failure, success = READABLE, fetched } = observation;
+  const observedGeneration = numberAt(source, 'metadata', 'generation');
+  const lastHandledReconcileAt = tokenOf(source, 'requestedAt');
+  const { reason, message } = failure ?? success;
+  const next = condition('Ready', !failure, reason, message);
+  const old = readyOf(source);
+  const oldVerdict = conditionsOf(source).find(({ type }) => type === SOURCE_VERIFIED);
+  const verdict = verdictOf(
+    observation,
+    oldVerdict?.observedGeneration === observedGeneration ? oldVerdict : undefined,
+  );
+  const isCurrent =
+    old?.observedGeneration === observedGeneration &&
+    stringAt(source, 'status', 'lastHandledReconcileAt') === lastHandledReconcileAt;
+  if (old && isCurrent) {
+    if (old.reason === next.reason && old.message === next.message && oldVerdict?.message === verdict?.message)
+      return undefined;
+    const settled = now - Date.parse(old.lastTransitionTime) >= SETTLE_MS;
+    if (old.reason === FETCH_FAILED && (failure ? failure.reason === FETCH_FAILED && !settled : !fetched))
+      return undefined;
+  }
+  const lastTransitionTime = old?.status === 'True' && !failure ? old.lastTransitionTime : formatTime(now);
+  return {
+    observedGeneration,
+    lastHandledReconcileAt,
+    conditions: [
+      { ...next, observedGeneration, lastTransitionTime },
+      ...stamped(verdict ? [{ ...verdict, observedGeneration }] : [], conditionsOf(source), now),
+    ],
+  };
+}
+
+/** As in Flux, a good signature stays on record through a failure of another kind, and a bad one does not. */
+function verdictOf({ failure, verified }: Observation, old: Condition | undefined): NewCondition | undefined {
+  if (failure?.reason === VERIFICATION_ERROR) return condition(SOURCE_VERIFIED, false, failure.reason, failure.message);
+  if (verified) return condition(SOURCE_VERIFIED, true, 'Succeeded', `verified signature of ${verified}`);
+  return old?.status === 'True' ? old : undefined;
+}
+
+export function belongsToSourceController(source: JsonObject): boolean {
+  return (
+    isPublished(source) ||
+    stringsAt(source, 'metadata', 'finalizers').includes('finalizers.fluxcd.io') ||
+    listAt(source, 'metadata', 'managedFields').some((entry) => stringAt(entry, 'manager') === 'source-controller')
+  );
+}

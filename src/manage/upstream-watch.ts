@@ -1,0 +1,118 @@
+import { type JsonObject, listAt, numberAt, objectAt, stringAt } from '../common/json.js';
+import { labelOf, refOf } from '../common/object.js';
+import { timerDelay } from '../common/units.js';
+import { LEASES, type Resource } from '../kube/resource.js';
+import type { Component } from '../kube/runtime/component.js';
+import { Informer } from '../kube/runtime/informer.js';
+import type { Watches } from '../kube/runtime/watches.js';
+import type { LoadedOwner } from './owners.js';
+
+/** Shows that the controller of this owner is running. */
+interface Sign {
+  readonly owner: string;
+  readonly namespace: string;
+  readonly message: string;
+  /** When a Lease runs out. */
+  readonly until?: number;
+}
+
+const DEPLOYMENTS: Resource = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };
+
+/** Knows whether the controller that Keelson stands in for is at work. Two of them would undo each other's releases. */
+export class UpstreamWatch implements Component {
+  readonly #informers: Informer<Sign>[];
+  #announced = '';
+  #expiry: NodeJS.Timeout | undefined;
+
+  constructor(
+    watches: Watches,
+    owners: readonly LoadedOwner[],
+    private readonly now: () => number,
+    /** Whether a controller in this namespace could act on the objects of others. */
+    private readonly reachesOthers: (namespace: string) => boolean,
+    private readonly onChange: () => void,
+  ) {
+    // Every node renews a Lease every few seconds.
+    const leases = { resource: LEASES, fieldSelector: 'metadata.namespace!=kube-node-lease' };
+    this.#informers = [
+      new Informer(watches, { resource: DEPLOYMENTS }, (one) => signOfDeployment(one, owners), this.review),
+      new Informer(watches, leases, (one) => signOfLease(one, owners), this.review),
+    ];
+  }
+
+  get ready(): boolean {
+    return this.#informers.every((informer) => informer.ready);
+  }
+
+  /**
+   * Says which is active, and how to stop it. Any tenant can give a Deployment or a Lease the controller's name, so one
+   * in a namespace without wider rights counts only for the objects in that namespace, which `home` names.
+   */
+  whyRefused(owner: string, home?: string): string | undefined {
+    const counts = ({ namespace }: Sign): boolean => namespace === home || this.reachesOthers(namespace);
+    return this.#active().find((sign) => sign.owner === owner && counts(sign))?.message;
+  }
+
+  /** Every refusal that is in force, for the log. */
+  get refusals(): string[] {
+    return this.#active().map(({ owner, namespace, message }) => {
+      const scope = this.reachesOthers(namespace) ? '' : ` in the namespace ${namespace}`;
+      return `Refusing to manage ${owner} objects${scope}. ${message}`;
+    });
+  }
+
+  start(): void {
+    for (const informer of this.#informers) informer.start();
+  }
+
+  stop(): void {
+    clearTimeout(this.#expiry);
+    for (const informer of this.#informers) informer.stop();
+  }
+
+  #active(): Sign[] {
+    return this.#informers
+      .flatMap((informer) => informer.values())
+      .filter(({ until }) => until === undefined || until > this.now());
+  }
+
+  /** Also for when `reachesOthers` may have changed its answer. */
+  readonly review = (): void => {
+    clearTimeout(this.#expiry);
+    const ends = this.#active().flatMap(({ until }) => until ?? []);
+    if (ends.length > 0) this.#expiry = setTimeout(this.review, timerDelay(Math.min(...ends) - this.now())).unref();
+    const state = JSON.stringify([this.ready, this.refusals]);
+    if (state === this.#announced) return;
+    this.#announced = state;
+    this.onChange();
+  };
+}
+
+function signOfDeployment(deployment: JsonObject, owners: readonly LoadedOwner[]): Sign | undefined {
+  const ref = refOf(deployment);
+  const pod = objectAt(deployment, 'spec', 'template');
+  const images = listAt(pod, 'spec', 'containers').flatMap((container) => stringAt(container, 'image') ?? []);
+  const label = (key: string): string => labelOf(deployment, key) ?? labelOf(pod, key) ?? '';
+  const found = owners.find(({ upstream }) => upstream.isDeployment({ name: ref.name, images, label }));
+  if (!found || numberAt(deployment, 'spec', 'replicas') === 0) return undefined;
+  const { name: owner, upstream } = found;
+  return {
+    owner,
+    namespace: ref.namespace ?? '',
+    message: `${upstream.title} is active as Deployment ${ref.namespace}/${ref.name}. Stop it ${upstream.howToStop(ref)}, or take ${owner} out of --manage.`,
+  };
+}
+
+function signOfLease(lease: JsonObject, owners: readonly LoadedOwner[]): Sign | undefined {
+  const { namespace = '', name } = refOf(lease);
+  const holder = stringAt(lease, 'spec', 'holderIdentity');
+  const found = holder && owners.find(({ upstream }) => upstream.isLease(name, holder));
+  const renewed = Date.parse(stringAt(lease, 'spec', 'renewTime') ?? '');
+  if (!found || Number.isNaN(renewed)) return undefined;
+  return {
+    owner: found.name,
+    namespace,
+    until: renewed + (numberAt(lease, 'spec', 'leaseDurationSeconds') ?? 0) * 1000,
+    message: `${found.upstream.title} is active: ${holder} holds Lease ${namespace}/${name}. Stop that process, or take ${found.name} out of --manage.`,
+  };
+}

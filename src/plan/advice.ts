@@ -1,0 +1,113 @@
+// Says why an upgrade fails, and the way out.
+
+import { groupBy } from '../common/collections.js';
+import { isSecret } from '../common/object.js';
+import { isFieldConflict, lacksRight, type Refusal } from '../helm/answers.js';
+import { STORAGE } from '../helm/storage.js';
+import { IMMUTABLE_FIELD } from '../kube/resource.js';
+import type { ManualChange, ObjectOutcome, Problem } from './objects.js';
+import type { Rehearsal } from './rehearse.js';
+
+export function describeProblem(problem: Problem): string {
+  if (problem.kind === 'unserved') return 'The cluster does not serve this kind in this API version.';
+  if (problem.kind === 'refused') return describeRefusal(problem.refusal);
+  const { name, namespace } = problem.owner;
+  return name
+    ? `It exists, and its ownership metadata is not this release's: it names the release ${namespace ?? '?'}/${name}.`
+    : 'It exists, and belongs to no release, so Helm will not import it.';
+}
+
+function describeRefusal(refusal: Refusal): string {
+  if (!isFieldConflict(refusal)) return refusal.message;
+  return [...groupBy(refusal.causes, ({ message }) => message.replace(/ using \S+( at \S+)?$/, ''))]
+    .map(([conflict, causes]) => `${conflict} on ${causes.map(({ field }) => field.slice(1)).join(', ')}`)
+    .join('; ');
+}
+
+export function adviceOn(
+  { ref, problem, manual, action, conflictsWith = [] }: ObjectOutcome,
+  { upgrade }: Rehearsal,
+): string | undefined {
+  const release = `${upgrade.name} -n ${upgrade.namespace}`;
+  const keep = `"keelson keep ${release} --as values"`;
+  const heal = `"keelson heal ${release}"`;
+  // keep never prints the value of a Secret.
+  const isSecretValue = ({ change }: ManualChange): boolean =>
+    isSecret(ref) && /^\/data(\/|$)/.test(change.path) && change.actual !== undefined;
+  if (!problem) {
+    const wiped = action === 'update' ? manual.filter(({ fate }) => fate === 'wiped') : [];
+    const advice = wiped.map((one) =>
+      isSecretValue(one)
+        ? "To keep a changed value of the Secret, put the new value into the chart's values."
+        : `To keep a manual change, add what ${keep} prints to the upgrade's values.`,
+    );
+    return [...new Set(advice)].join(' ') || undefined;
+  }
+  if (problem.kind === 'unserved')
+    return 'Install its CRD first, or use a chart that has an API version which is served.';
+  if (problem.kind === 'foreign') return 'Rename it in the chart, delete the live object, or pass --take-ownership.';
+  const { refusal } = problem;
+  const conflicts = manual.filter(({ fate }) => fate === 'conflict');
+  const byHand = conflicts.length > 0;
+  if (isFieldConflict(refusal)) {
+    if (conflictsWith.includes('controller'))
+      return 'A controller shares this field, and forcing the conflict would overwrite its value. Upgrade with --server-side=false, which leaves what the controller added.';
+    const keepIt = conflicts.every(isSecretValue)
+      ? "put the new value into the chart's values"
+      : `keep it with ${keep}`;
+    if (byHand) return `Undo the manual change with ${heal}, ${keepIt}, or overwrite it with --force-conflicts.`;
+    return conflictsWith.includes('program')
+      ? 'Leave the field to that manager by dropping it from the chart, or take it with --force-conflicts.'
+      : `A person's tool still holds the field. Give it back to Helm with ${heal}, and plan again.`;
+  }
+  if (lacksRight(refusal)) return 'Ask for that right, or upgrade as a user who has it.';
+  if (refusal.message.includes('failed calling webhook')) return 'Repair the webhook, or remove its configuration.';
+  if (/admission webhook|ValidatingAdmissionPolicy/.test(refusal.message) || refusal.status === 403)
+    return 'Change the values so that admission accepts the object, or ask for an exception.';
+  if (IMMUTABLE_FIELD.test(refusal.message))
+    return 'That field cannot be changed in place. Keep its value, give the object a new name, or delete the object just before the upgrade.';
+  if (refusal.status === 404) return 'Create what it needs first, or have the chart create it.';
+  return byHand || (refusal.status === 422 && manual.some(({ fate }) => fate === 'kept'))
+    ? `The chart merged with the manual changes is not valid. Undo them with ${heal}, or change the values to fit.`
+    : 'Correct the chart or its values.';
+}
+
+/** For a failure of the upgrade as a whole. */
+export function adviceOnRelease({ obstacle, upgrade, gateway }: Rehearsal): string {
+  if (obstacle === 'held')
+    return `Wait for that operation. If Helm is no longer running, "helm rollback ${upgrade.name} -n ${upgrade.namespace}" unlocks the release.`;
+  if (obstacle === 'not-deployed') return 'Pass --install, or roll back to a revision that was deployed.';
+  if (obstacle === 'unbuildable')
+    return 'Correct the chart, or install the CRDs that it needs. For a removed API in the stored release, run "helm mapkubeapis".';
+  if (gateway.recordRefusal?.status === 404) return 'Create the namespace, or pass --create-namespace.';
+  return 'Put right what the message names, and plan again.';
+}
+
+/** Says whether the plan is of a release in ConfigMaps, which helm will not find while `HELM_DRIVER` is unset. */
+export function needsDriver({ stored, upgrade }: Rehearsal): boolean {
+  return stored?.head.driver === 'configmap' && !upgrade.helm.env.HELM_DRIVER;
+}
+
+/** These say how helm checks the server's certificate. A plan connects as the kubeconfig says. */
+const TLS_VARIABLES = ['HELM_KUBECAFILE', 'HELM_KUBETLS_SERVER_NAME', 'HELM_KUBEINSECURE_SKIP_TLS_VERIFY'];
+
+/** Says where Helm's variables make the real upgrade differ from what the user may expect. */
+export function notesOnEnvironment(rehearsal: Rehearsal): string[] {
+  const { stored, unseen, upgrade } = rehearsal;
+  const { env } = upgrade.helm;
+  const untried = TLS_VARIABLES.filter((name) => env[name] && env[name] !== 'false');
+  const notes: string[] = [];
+  if (needsDriver(rehearsal))
+    notes.push(
+      'The release is stored in ConfigMaps, so run the upgrade with HELM_DRIVER=configmap. Without that, helm fails, or with --install starts a second history in Secrets.',
+    );
+  if (unseen) {
+    const { driver } = unseen.head;
+    notes.push(
+      `The release has a history in ${STORAGE[driver].kind}s, which helm does not see under HELM_DRIVER=${env.HELM_DRIVER}${stored ? '' : ', so this install starts a second one'}. To upgrade from it, set HELM_DRIVER=${driver}.`,
+    );
+  }
+  if (untried.length > 0)
+    notes.push(`Not tried: ${untried.join(', ')}. A plan checks the server's certificate as the kubeconfig says.`);
+  return notes;
+}

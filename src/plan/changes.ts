@@ -1,0 +1,157 @@
+// Compares two states of one object. Both come from the server, so unlike with a manifest every difference counts.
+// What an upgrade does to each manual change. Pure.
+
+import { dottedPath, keysOf, livePositions, pointerOf } from '../common/field-path.js';
+import {
+  canonicalJson,
+  entriesOf,
+  equal,
+  field,
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+} from '../common/json.js';
+import { isAssigned } from '../drift/bookkeeping.js';
+import { type Difference, type Pair, pairAt } from '../drift/compare.js';
+import { Cursor, type Shape } from '../drift/schema.js';
+import type { Refusal } from '../helm/answers.js';
+
+export interface FieldChange {
+  readonly at: Cursor;
+  readonly before?: Json;
+  readonly after?: Json;
+}
+
+const IDENTITY = ['apiVersion', 'kind', 'status'];
+const CONTENT_METADATA = ['labels', 'annotations', 'finalizers', 'ownerReferences'];
+
+export function changesBetween(before: JsonObject, after: JsonObject, shape: Shape): FieldChange[] {
+  return changesAt(Cursor.root(shape), before, after);
+}
+
+function isContent(at: Cursor): boolean {
+  const [first, second] = at.path;
+  if (first !== 'metadata') return !IDENTITY.some((name) => name === first);
+  // Controllers put their own annotations back.
+  return second === undefined || (CONTENT_METADATA.some((name) => name === second) && !isAssigned(at));
+}
+
+function changesAt(at: Cursor, before: Json | undefined, after: Json | undefined): FieldChange[] {
+  if (equal(before, after) || !isContent(at)) return [];
+  // A new port's number on the nodes is not known, so the port cannot be given whole.
+  const byField = at.shape.items.typeName === 'ServicePort';
+  if (Array.isArray(after) && (Array.isArray(before) || byField)) {
+    const pairs = pairAt(listAt(before), after, at);
+    if (isReordered(pairs)) return [{ at, before, after }];
+    return pairs.flatMap(({ declared, live, step }) =>
+      (declared === undefined && !byField) || live === undefined
+        ? [{ at: at.item(step), before: declared, after: live }]
+        : changesAt(at.item(step), declared, live),
+    );
+  }
+  const names = new Set([...entriesOf(before), ...entriesOf(after)].map(([name]) => name));
+  if (names.size === 0 || [before, after].some((side) => side !== undefined && !isObject(side)))
+    return [{ at, before, after }];
+  return [...names].flatMap((name) => changesAt(at.field(name), field(before, name), field(after, name)));
+}
+
+function isReordered(pairs: readonly Pair[]): boolean {
+  const indexes = pairs.flatMap(({ declared, step }) => (declared !== undefined && step.present ? step.index : []));
+  return indexes.some((index, i) => index < (indexes[i - 1] ?? 0));
+}
+
+/** What stands at a place of `live`, and what stands for it in `other`, where list items may have moved. */
+function valuesAt(at: Cursor, live: Json, other: Json): [Json | undefined, Json | undefined] {
+  const { parent, step } = at;
+  if (!parent || step === undefined) return [live, other];
+  const [liveParent, otherParent] = valuesAt(parent, live, other);
+  if (typeof step === 'string') return [field(liveParent, step) ?? undefined, field(otherParent, step) ?? undefined];
+  const pairs = pairAt(listAt(liveParent), listAt(otherParent), parent);
+  if (step.present) return [step.item, pairs[step.index]?.live];
+  const newItems = pairs.filter(({ declared }) => declared === undefined).map((pair) => pair.step.item);
+  return [undefined, pairAt([step.item], newItems, parent)[0]?.live];
+}
+
+export type Fate = 'wiped' | 'kept' | 'adopted' | 'conflict';
+
+export interface Prospect {
+  readonly live: JsonObject;
+  /** Absent where the server would not say. */
+  readonly after?: JsonObject;
+  /** The object in the new revision, if that has it. */
+  readonly declared?: JsonObject;
+  /** How `live` differs from `declared`. */
+  readonly differences: readonly Difference[];
+  /** The differences on which the server refuses the write. */
+  readonly conflicts: ReadonlySet<Difference>;
+}
+
+export function fateOf(change: Difference, { live, after, declared, differences, conflicts }: Prospect): Fate {
+  const { at, type } = change;
+  if (conflicts.has(change)) return 'conflict';
+  const pointer = pointerOf(at.path);
+  const opposed = differences.some(
+    (one) => one.type !== 'added' && `${pointerOf(one.at.path)}/`.startsWith(`${pointer}/`),
+  );
+  const declares = declared !== undefined && valuesAt(at, live, declared)[1] !== undefined;
+  const adopted = declared !== undefined && (type === 'removed' ? !declares : declares && !opposed);
+  if (after ? !survives(change, live, after) : declares && !adopted) return 'wiped';
+  return adopted ? 'adopted' : 'kept';
+}
+
+/**
+ * The differences that a refusal is about. A merge can be invalid in a field beside the changed one: the chart's port has the
+ * name of an edited port. So where the chart's object is valid by itself, each refused field goes to the nearest differences.
+ */
+export function conflictsAmong(
+  differences: readonly Difference[],
+  { causes }: Refusal,
+  isValidAlone: boolean,
+): Set<Difference> {
+  return new Set(
+    causes.flatMap(({ field }) => {
+      const named = differences.filter((one) => isPlaceOf(one, field));
+      if (named.length > 0 || !isValidAlone) return named;
+      const nearest = Math.max(1, ...differences.map((one) => stepsInCommon(one, field)));
+      return differences.filter((one) => stepsInCommon(one, field) === nearest);
+    }),
+  );
+}
+
+/** Positions do not count, since a merge moves the items of a list. */
+function stepsInCommon({ at }: Difference, field: string): number {
+  const refused = field.replace(/\[.*?\]/g, '').split('.');
+  const names = keysOf(at.path);
+  const parting = names.findIndex((name, index) => name !== refused[index]);
+  return parting < 0 ? names.length : parting;
+}
+
+/** True if the field that the server names in a refusal is, holds or lies in that of the difference. */
+export function isPlaceOf({ at }: Difference, field: string): boolean {
+  return spellingsOf(at).some((place) => overlaps(place, field));
+}
+
+function survives({ at, type }: Difference, live: JsonObject, after: JsonObject): boolean {
+  const [now, then] = valuesAt(at, live, after);
+  if (type !== 'reordered') return equal(now, then);
+  return then !== undefined && !isReordered(pairAt(listAt(now), listAt(then), at));
+}
+
+/** How the server names a place: in a conflict, list items go by key, and in a failed validation by position. */
+function spellingsOf(at: Cursor): string[] {
+  const byKey = (at.atomicRoot ?? at).path.map((step) => {
+    if (typeof step === 'string') return `.${step}`;
+    const keys = entriesOf(step.key).map(([name, value]) => `${name}=${canonicalJson(value)}`);
+    return `[${step.key ? keys.sort().join(',') : `=${canonicalJson(step.item)}`}]`;
+  });
+  return [byKey.join(''), dottedPath(livePositions(at.path))];
+}
+
+function overlaps(place: string, named: string): boolean {
+  const isBelow = (inner: string, outer: string): boolean =>
+    inner.startsWith(`${outer}.`) || inner.startsWith(`${outer}[`);
+  // A conflict names the very field, and a dot after it may be part of another key. Validation may name all of `spec`.
+  if (named.startsWith('.')) return place === named || isBelow(named, place);
+  return place === named || isBelow(named, place) || (/[.[]/.test(named) && isBelow(place, named));
+}

@@ -1,0 +1,179 @@
+import { join } from 'node:path';
+import { KeelsonError } from '../../common/errors.js';
+import { ProgramError } from '../../common/io/subprocess.js';
+import { isObject, type JsonObject, listAt } from '../../common/json.js';
+import { type ObjectRef, refOf } from '../../common/object.js';
+import type { Shape } from '../../drift/schema.js';
+import {
+  answerWith,
+  askingForJson,
+  isAccepted,
+  isBusy,
+  objectIn,
+  type Refusal,
+  refusalIn,
+  type Send,
+  statusAnswer,
+} from '../../helm/answers.js';
+import { type Gateway, type HelmRequest, type Placement, withGateway } from '../../helm/gateway.js';
+import { claimedFor, parseManifest } from '../../helm/manifest.js';
+import { type HelmCommand, type HelmSetting, runHelm } from '../../helm/program.js';
+import { type ParsedRecord, parseRecord, pendingHooksOf } from '../../helm/record.js';
+import { storageObjectIn } from '../../helm/release-commands.js';
+import { type Driver, revisionIn, storageName } from '../../helm/revision-ref.js';
+import { STORAGE } from '../../helm/storage.js';
+import { errorIn } from '../../helm/wording.js';
+import type { DryRunRelay, RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
+import { type Address, addressOf } from '../../kube/resource.js';
+import { withNewKinds } from './new-kinds.js';
+import { type PipedValues, withPipes } from './values-flags.js';
+import { isLacking, Writes } from './writes.js';
+
+export interface DryRunTarget extends Placement {
+  readonly driver: Driver;
+  readonly relay: DryRunRelay;
+  /** Whether the real upgrade will run hooks. */
+  readonly runsHooks: boolean;
+  /** Does for an old helm what `--take-ownership` does: while it checks, every object looks like the release's own. */
+  readonly claimsAll?: boolean;
+  shapeOf(ref: ObjectRef): Promise<Shape>;
+  onWrite(done: number): void;
+}
+
+/** Stands in for the API server during one run of helm, and keeps what helm did. */
+class DryRunGateway {
+  readonly writes: Writes;
+  /** As helm gives it in its requests. */
+  helmVersion: string | undefined;
+  /** The revision that helm would store. */
+  record: ParsedRecord | undefined;
+  recordRefusal: Refusal | undefined;
+  /** Why the run says nothing of the real upgrade, whatever helm made of it. */
+  trouble: unknown;
+  /** A read that the server would not answer. helm gets over some. */
+  failedRead: Refusal | undefined;
+  /** Secrets that templates listed. */
+  readonly listed: JsonObject[] = [];
+  readonly #send: Send;
+
+  constructor(
+    private readonly target: DryRunTarget,
+    signal: AbortSignal,
+  ) {
+    this.#send = (request) => target.relay.send(request, signal);
+    this.writes = new Writes(this.#send, target.shapeOf);
+  }
+
+  async answer({ path: url, ...rest }: HelmRequest): Promise<RelayedAnswer> {
+    const [path = '', ...query] = url.split('?');
+    const request = { ...rest, path, query: Object.fromEntries(new URLSearchParams(query.join('?'))) };
+    this.helmVersion ??= /^Helm\/(\d+\.\d+\.\d[\w.-]*)/.exec(rest.headers['user-agent'] ?? '')?.[1];
+    try {
+      const address = addressOf(path);
+      if (!address) return await this.#describe(request);
+      if (request.method === 'GET') return await this.#read(request, address);
+      if (this.#isRecord(request, address)) return await this.#store(request, address);
+      const answer = await this.writes.write(request, address);
+      this.target.onWrite(this.writes.all.length);
+      return answer;
+    } catch (error) {
+      this.trouble ??= error;
+      return statusAnswer(400, 'BadRequest', 'Keelson stopped this request');
+    }
+  }
+
+  async #describe(request: RelayedRequest): Promise<RelayedAnswer> {
+    const crds = this.writes.newCrds;
+    if (crds.length === 0 || !request.path.startsWith('/api')) return this.#send(request);
+    // In plain JSON the server lists each group by itself, which is the simpler form to add to.
+    const answer = await this.#send(askingForJson(request));
+    const extended = withNewKinds(request.path, objectIn(answer), crds);
+    return extended ? answerWith(extended) : answer;
+  }
+
+  async #read(request: RelayedRequest, address: Address): Promise<RelayedAnswer> {
+    const answer = await (address.name ? this.writes.read(request, address) : this.#send(request));
+    if (answer.status === 403 || answer.status >= 500 || isBusy(answer)) this.failedRead = refusalIn(answer);
+    if (!address.name && address.plural === 'secrets' && !request.query.labelSelector)
+      this.listed.push(...listAt(objectIn(answer), 'items').filter(isObject));
+    const { claimsAll, name, targetNamespace } = this.target;
+    // helm checks who owns an object before it stores the revision.
+    const checked = claimsAll && address.name && !this.record && isAccepted(answer) && objectIn(answer);
+    return checked ? answerWith(claimedFor(checked, name, targetNamespace)) : answer;
+  }
+
+  #isRecord({ method, body }: RelayedRequest, { apiVersion, plural, namespace, name }: Address): boolean {
+    const { target } = this;
+    if (apiVersion !== 'v1' || plural !== STORAGE[target.driver].plural || namespace !== target.namespace) return false;
+    const named = method === 'POST' ? refOf(storageObjectIn(Buffer.from(body ?? ''), plural)).name : name;
+    return named === storageName(target.name, revisionIn(named));
+  }
+
+  /** The server is asked only whether it would take the new record: one can be too large, or over a quota. */
+  async #store(request: RelayedRequest, { plural }: Address): Promise<RelayedAnswer> {
+    if (request.method === 'DELETE') return statusAnswer(200);
+    const body = Buffer.from(request.body ?? '');
+    if (request.method === 'POST') {
+      const { name, namespace, driver, targetNamespace, runsHooks } = this.target;
+      const stored = storageObjectIn(body, plural);
+      this.record = parseRecord(stored, { name, namespace, driver, revision: revisionIn(refOf(stored).name) });
+      const early = pendingHooksOf(this.record).filter(({ event }) => runsHooks && event.startsWith('pre-'));
+      this.writes.madeByHooks = early.flatMap((hook) =>
+        parseManifest(hook.manifest, name, targetNamespace).objects.map(refOf),
+      );
+      const answer = await this.#send(askingForJson(request));
+      const refusal = isAccepted(answer) ? undefined : refusalIn(answer);
+      if (refusal && (isBusy(refusal) || refusal.reason === 'AlreadyExists'))
+        throw new KeelsonError(
+          `Could not try the next revision of ${namespace}/${name}: ${refusal.message}. Try again.`,
+        );
+      if (refusal && !this.writes.all.some(({ ref }) => isLacking(ref, refusal))) this.recordRefusal = refusal;
+    }
+    return { status: 200, headers: { 'content-type': request.headers['content-type'] }, body };
+  }
+}
+
+const TIME_LIMIT_MS = 30 * 60_000;
+
+export interface DryRunSetting extends HelmSetting<HelmCommand> {
+  readonly piped: PipedValues;
+}
+
+export interface DryUpgrade {
+  readonly gateway: DryRunGateway;
+  /** What helm said if it failed. It can quote values. */
+  readonly error?: string;
+}
+
+/** Runs the real `helm upgrade`, without hooks or waiting, against a gateway that makes each write a dry run. */
+export async function dryUpgrade(
+  { helm, folder: parent, piped, signal }: DryRunSetting,
+  target: DryRunTarget,
+  chart: string,
+  flags: readonly string[],
+): Promise<DryUpgrade> {
+  const gateway = new DryRunGateway(target, signal);
+  let error: string | undefined;
+  const run = async ({ url, folder }: Gateway): Promise<void> => {
+    // As flags, these also win over the variables that a wrapper around helm may set.
+    const place = [`--kubeconfig=${join(folder, 'kubeconfig')}`, '--kube-context=keelson', '--kube-apiserver='];
+    const own = [`--namespace=${target.targetNamespace}`, '--no-hooks', '--history-max=0'];
+    const args = ['upgrade', ...flags, ...place, ...own, '--', target.name, chart];
+    // helm's own rate limit would only add waiting.
+    const env = { HELM_DRIVER: target.driver, HELM_QPS: '1000' };
+    const options = { folder, env, timeoutMs: TIME_LIMIT_MS, signal };
+    try {
+      await withPipes(piped, folder, (pipes) => runHelm(helm, args, { ...options, ...pipes }));
+    } catch (failure) {
+      if (!(failure instanceof ProgramError) || failure.missing) throw failure;
+      error = errorIn(failure)
+        .replaceAll(url, '')
+        .replace(/^UPGRADE FAILED: |\s*Use --debug flag to render out invalid YAML/g, '')
+        .trim();
+    }
+  };
+  await withGateway(parent, target, (request) => gateway.answer(request), run);
+  signal.throwIfAborted();
+  if (gateway.trouble) throw gateway.trouble;
+  return { gateway, error };
+}

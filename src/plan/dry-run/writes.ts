@@ -1,0 +1,263 @@
+import { retry } from '../../common/async.js';
+import { KeelsonError } from '../../common/errors.js';
+import { equal, type JsonObject, objectAt, stringAt, stringifyJson } from '../../common/json.js';
+import { describeRef, groupOf, type ObjectRef, refOf, resourceVersionOf } from '../../common/object.js';
+import { FieldSet, withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
+import type { Shape } from '../../drift/schema.js';
+import {
+  answerWith,
+  askingForJson,
+  isAccepted,
+  isBusy,
+  isFieldConflict,
+  lacksRight,
+  objectIn,
+  type Refusal,
+  refusalIn,
+  type Send,
+  statusAnswer,
+} from '../../helm/answers.js';
+import type { RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
+import { type Address, JSON_TYPE, PATCH_TYPES } from '../../kube/resource.js';
+import { asEstablished } from './new-kinds.js';
+import { merged, pruned } from './server-side-apply.js';
+
+/** With both, `after` is what the write would give if it were forced. */
+export interface Result {
+  readonly after?: JsonObject;
+  readonly refusal?: Refusal;
+}
+
+/** The object after Helm 4 has made the fields that it once wrote by patching its own as an applier. */
+interface Migration {
+  readonly object: JsonObject;
+  readonly shape: Shape;
+}
+
+function resultOf(answer: RelayedAnswer): Result {
+  return isAccepted(answer) ? { after: objectIn(answer) } : { refusal: refusalIn(answer) };
+}
+
+/**
+ * Tries a server-side apply. Dry runs do not build on one another, so after a migration the server still sees the old
+ * owner: it reports conflicts with helm itself, and removes nothing. Those conflicts are dropped here, the removal is
+ * worked out from `managedFields`, and the server judges the outcome as an update.
+ */
+async function tryApply(send: Send, request: RelayedRequest, migration?: Migration): Promise<Result> {
+  const { fieldManager = '' } = request.query;
+  let result = resultOf(await send(request));
+  let conflict: Refusal | undefined;
+  if (result.refusal && isFieldConflict(result.refusal)) {
+    conflict = migration ? withoutConflictsWith(fieldManager, result.refusal) : result.refusal;
+    result = resultOf(await send({ ...request, query: { ...request.query, force: 'true' } }));
+  }
+  // What is yet to be removed may be the very thing that made the object invalid.
+  if (migration && (result.after || [400, 403, 422].includes(result.refusal?.status ?? 0))) {
+    const { object, shape } = migration;
+    const applied = objectIn(request) ?? {};
+    const writers = writersOf(object);
+    const own = writers.find(({ manager, operation }) => manager === fieldManager && operation === 'Apply');
+    const whole = result.after ?? objectAt(merged(object, applied, shape));
+    const others = writers.filter((writer) => writer !== own).map(({ fields }) => fields);
+    const left = objectAt(pruned(whole, applied, shape, { own: own?.fields ?? new FieldSet(), others }));
+    const headers = { ...request.headers, 'content-type': JSON_TYPE };
+    // The server moves a Secret's `stringData` into `data` only after the removal.
+    const body = stringifyJson(withoutManagedFields({ ...left, stringData: applied.stringData }));
+    result = resultOf(await send({ method: 'PUT', path: request.path, query: { fieldManager }, headers, body }));
+  }
+  return { after: result.after, refusal: conflict ?? result.refusal };
+}
+
+function withoutConflictsWith(manager: string, refusal: Refusal): Refusal | undefined {
+  const causes = refusal.causes.filter(({ message }) => !message.startsWith(`conflict with "${manager}" using `));
+  return causes.length > 0 ? { ...refusal, causes } : undefined;
+}
+
+const CRD = 'CustomResourceDefinition';
+/** Admission refuses an object that names one of these before it exists. */
+const PREREQUISITES = ['Namespace', 'ServiceAccount', 'PriorityClass', 'RuntimeClass', 'Role', 'ClusterRole'];
+
+/** What helm's writes to one object would do. */
+export interface Write extends Result {
+  readonly ref: ObjectRef;
+  readonly verb: 'create' | 'update' | 'delete';
+  readonly before?: JsonObject;
+  /** Why the server could not judge it. */
+  readonly doubt?: string;
+}
+
+/** The cluster as helm's writes would leave it. Each is tried as a dry run, and remembered. */
+export class Writes {
+  /** What the upgrade's hooks will have made before the first write. */
+  madeByHooks: readonly ObjectRef[] = [];
+  readonly #writes = new Map<string, Write>();
+  readonly #live = new Map<string, JsonObject | undefined>();
+  readonly #migrated = new Map<string, JsonObject>();
+
+  constructor(
+    private readonly send: Send,
+    private readonly shapeOf: (ref: ObjectRef) => Promise<Shape>,
+  ) {}
+
+  get all(): Write[] {
+    return [...this.#writes.values()];
+  }
+
+  /** The objects that helm read, as they are in the cluster. */
+  get live(): JsonObject[] {
+    return [...this.#live.values()].filter((object) => object !== undefined);
+  }
+
+  get newCrds(): JsonObject[] {
+    return this.all.flatMap(({ ref, verb, after }) => (ref.kind === CRD && verb === 'create' && after ? [after] : []));
+  }
+
+  async read(request: RelayedRequest, address: Address): Promise<RelayedAnswer> {
+    const { verb, after, refusal } = this.#writes.get(keyOf(address)) ?? {};
+    if (verb === 'delete' && !refusal) return statusAnswer(404, 'NotFound', `"${address.name}" not found`);
+    if (verb === 'create' && after) return answerWith(after.kind === CRD ? asEstablished(after) : after);
+    const answer = await this.send(askingForJson(request));
+    if (isAccepted(answer)) this.#live.set(keyOf(address), objectIn(answer));
+    else if (answer.status === 404) this.#live.set(keyOf(address), undefined);
+    return answer;
+  }
+
+  async write(original: RelayedRequest, address: Address): Promise<RelayedAnswer> {
+    const request = askingForJson(original);
+    const sent = objectIn(request) ?? {};
+    const name = address.name ?? (refOf(sent).name || stringAt(sent, 'metadata', 'generateName'));
+    if (!name) return this.send(request);
+    const key = keyOf({ ...address, name });
+    const path = address.name ? request.path : `${request.path}/${encodeURIComponent(name)}`;
+    const earlier = this.#writes.get(key);
+    if (earlier?.verb === 'create' && earlier.after && !isApply(request)) {
+      if (request.method === 'POST')
+        return statusAnswer(409, 'AlreadyExists', `${describeRef(earlier.ref)} already exists`);
+      this.#writes.set(key, { ...earlier, doubt: 'the chart declares it twice' });
+      return answerWith(earlier.after);
+    }
+
+    const { before, result } = await retry({ attempts: 4, until: ({ stale }) => !stale }, async (attempt: number) => {
+      if (attempt > 1 || !this.#live.has(key)) await this.#refresh(key, path);
+      const before = this.#live.get(key);
+      const result = await this.#try(attempt > 1 ? rebased(request, before) : request, key, before);
+      // A controller wrote in between, and its change must not be put down to the upgrade.
+      const moved = before && result.after && resourceVersionOf(result.after) !== resourceVersionOf(before);
+      return { before, result, stale: request.method !== 'DELETE' && (moved || isStale(result.refusal)) };
+    });
+    const { after, refusal } = result;
+    const ref = { ...refOf(before ?? sent), name, namespace: address.namespace };
+    if (refusal && (isBusy(refusal) || isStale(refusal)))
+      throw new KeelsonError(
+        `The server could not judge a write to ${describeRef(ref)} (HTTP ${refusal.status}). Try again.`,
+      );
+    const passedOn = refusal && statusAnswer(refusal.status, refusal.reason, refusal.message);
+
+    if (request.method === 'DELETE') {
+      if (refusal?.status !== 404) this.#writes.set(key, { ref, verb: 'delete', before, refusal });
+      // Whether a refused deletion fails the upgrade depends on the version of helm.
+      return passedOn ?? statusAnswer(200);
+    }
+    // helm expects this of a CRD or a namespace.
+    if (passedOn && refusal?.reason === 'AlreadyExists') return passedOn;
+    if (after && request.headers['content-type'] === PATCH_TYPES.json) {
+      this.#migrated.set(key, after);
+      return answerWith(after);
+    }
+    const write: Write = { ref, verb: before ? 'update' : 'create', before, ...result };
+    const judged = await this.#withDoubts(write, request, address);
+    if (!earlier?.refusal) this.#writes.set(key, judged);
+    // Told of a refusal, helm would stop, and the objects after this one would go untried.
+    return answerWith(judged.after ?? before ?? sent);
+  }
+
+  async #refresh(key: string, path: string): Promise<void> {
+    const answer = await this.send({ method: 'GET', path, query: {}, headers: {} });
+    // helm may create a namespace or a CRD that it has no right to read. The write's own answer then decides.
+    if (!isAccepted(answer) && ![403, 404].includes(answer.status))
+      throw new KeelsonError(`Could not read ${path}: ${refusalIn(answer).message}. Try again.`);
+    this.#live.set(key, isAccepted(answer) ? objectIn(answer) : undefined);
+  }
+
+  async #try(request: RelayedRequest, key: string, before: JsonObject | undefined): Promise<Result> {
+    if (!isApply(request)) return resultOf(await this.send(request));
+    const migrated = this.#migrated.get(key);
+    if (!migrated || !before) return tryApply(this.send, request);
+    const { managedFields } = objectAt(migrated, 'metadata');
+    const object = { ...before, metadata: { ...objectAt(before, 'metadata'), managedFields } };
+    return tryApply(this.send, request, { object, shape: await this.shapeOf(refOf(before)) });
+  }
+
+  /** A refusal does not count if it comes of an earlier write that only the real upgrade makes. */
+  async #withDoubts(write: Write, request: RelayedRequest, { apiVersion, plural }: Address): Promise<Write> {
+    const { refusal, verb } = write;
+    const crd = this.all.find(({ ref }) => ref.kind === CRD && ref.name === `${plural}.${groupOf(apiVersion)}`);
+    const doubted = (doubt: string): Write => ({
+      ...write,
+      doubt,
+      refusal: undefined,
+      after: write.after ?? (verb === 'create' ? objectIn(request) : undefined),
+    });
+    if (refusal && (isFieldConflict(refusal) || lacksRight(refusal))) return write;
+    if (crd?.after && !equal(crd.before?.spec, crd.after.spec))
+      return doubted(`the same upgrade ${crd.before ? 'changes' : 'creates'} its CRD`);
+    if (!refusal) return write;
+    if (refusal.message.includes('does not support dry run')) return doubted('a webhook refuses dry runs');
+    const made = [...this.madeByHooks, ...this.all.filter((one) => one.verb === 'create').map(({ ref }) => ref)];
+    const needed = made.find((ref) => isLacking(ref, refusal));
+    if (!needed) return write;
+    const invalid = needed.kind === 'Namespace' && (await this.#invalidAnywhere(request, needed.name));
+    return invalid
+      ? { ...write, refusal: invalid }
+      : doubted(`the same upgrade creates the ${needed.kind} ${needed.name}`);
+  }
+
+  /** Validation is the same in every namespace, though admission is not. Only the former names fields. */
+  async #invalidAnywhere(request: RelayedRequest, namespace: string): Promise<Refusal | undefined> {
+    const object = objectIn(request);
+    const collection = request.method === 'POST' ? request.path : request.path.replace(/\/[^/]+$/, '');
+    const { refusal } = resultOf(
+      await this.send({
+        method: 'POST',
+        path: collection.replace(`/namespaces/${namespace}/`, '/namespaces/default/'),
+        query: {},
+        headers: { 'content-type': 'application/json' },
+        body: stringifyJson({ ...object, metadata: { ...objectAt(object, 'metadata'), namespace: 'default' } }),
+      }),
+    );
+    return refusal?.status === 422 && refusal.causes.some(({ field }) => field) ? refusal : undefined;
+  }
+}
+
+export function isLacking({ kind, name }: ObjectRef, { status, message }: Refusal): boolean {
+  const says = new RegExp(`\\b${kind}(s|es)?\\b`, 'i').test(message);
+  const missing = message.includes(`"${name}" not found`) || message.includes(`with name ${name} was found`);
+  return PREREQUISITES.includes(kind) && [403, 404].includes(status) && says && missing;
+}
+
+function keyOf({ apiVersion, plural, namespace, name }: Address): string {
+  return [groupOf(apiVersion), plural, namespace, name].join('/');
+}
+
+function isApply({ headers }: RelayedRequest): boolean {
+  return headers['content-type'] === PATCH_TYPES.apply;
+}
+
+function isStale(refusal: Refusal | undefined): boolean {
+  return refusal?.reason === 'Conflict' && refusal.message.includes('the object has been modified');
+}
+
+/** The same write for a newer version of the object. */
+function rebased(request: RelayedRequest, live: JsonObject | undefined): RelayedRequest {
+  const resourceVersion = resourceVersionOf(live);
+  if (request.headers['content-type'] === PATCH_TYPES.json) {
+    const pinned = /("path":"\/metadata\/resourceVersion","value":")\d+/;
+    return { ...request, body: request.body?.toString().replace(pinned, (_, start) => start + resourceVersion) };
+  }
+  const object = request.method === 'PUT' && objectIn(request);
+  if (!object) return request;
+  return {
+    ...request,
+    body: stringifyJson({ ...object, metadata: { ...objectAt(object, 'metadata'), resourceVersion } }),
+  };
+}

@@ -1,0 +1,204 @@
+// The sentences that every format of a plan shares.
+import picocolors from 'picocolors';
+import { code, diffBlock } from '../report/markdown.js';
+import { htmlDocument } from '../report/page/document.js';
+import { type Content, html, type Markup, riskMark as riskBadge } from '../report/page/model.js';
+import { twoColumns, valueRows } from '../report/page/side-by-side.js';
+import { count, type DiffLine, diffLines, plain } from '../report/plain-text.js';
+import { legend, type Palette, paint, paragraphs, riskLine, riskMark, type TextOptions } from '../report/text.js';
+import { describeAuthor, shortRef } from '../report/wording.js';
+import type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './upgrade-plan.js';
+
+const ACTIONS = { create: 'created', update: 'changed', delete: 'deleted' } as const;
+const FATES = { wiped: 'WIPED', kept: 'kept', adopted: 'adopted', conflict: 'in CONFLICT' } as const;
+
+/** Names the release, the revision that it starts from, the chart and the version of Helm. */
+function describeUpgrade({ namespace, name, revision, chart, helm }: UpgradePlan): string {
+  const from = revision === undefined ? 'first install' : `from revision ${revision}`;
+  return `${namespace}/${name}: ${from}${chart ? `, chart ${chart.name} ${chart.version}` : ''}, Helm ${helm}`;
+}
+
+/** Says what the upgrade does to an object. */
+function describeAction({ action, error }: PlannedObject): string {
+  if (action === 'none') return error ? 'stops the upgrade' : 'stays as it is';
+  return `${error ? 'cannot' : 'will'} be ${ACTIONS[action]}`;
+}
+
+/** Says what the upgrade does to a manual change. */
+function describeManual(change: PlannedManualChange): string {
+  const what = change.type === 'missing' ? 'its deletion' : `${change.field}, ${describeAuthor(change)}`;
+  return `manual change ${FATES[change.fate]}: ${what}${change.exempt ? ` (${change.exempt})` : ''}`;
+}
+
+/** Gives one line for each manual change that weakens security. Every format begins with these. */
+function describeManualRisks(plan: UpgradePlan): string[] {
+  return plan.objects.flatMap((object) =>
+    object.manual.flatMap(({ risk, field, by, exempt, fate }) => {
+      if (!risk) return [];
+      const remarks = [by && `by ${by}`, exempt, `manual change ${FATES[fate]}`].filter(Boolean).join('; ');
+      return `${shortRef(object, plan.namespace)}${field && ` ${field}`}: ${risk.reason} (${remarks})`;
+    }),
+  );
+}
+
+/** Picks the changes to list. Those of a deleted object are listed only with `verbose`. */
+function shownChanges({ action, changes }: PlannedObject, verbose: boolean): readonly PlannedChange[] {
+  return action === 'delete' && !verbose ? [] : changes;
+}
+
+/** Compares a field's live value with its value after the upgrade. */
+function linesOf({ before, after }: PlannedChange): DiffLine[] {
+  return diffLines({ expected: before, actual: after });
+}
+
+/** Lists what the plan did not try or could not check. */
+function remarksOn({ hooks, notes, unchecked }: UpgradePlan): string[] {
+  const named = hooks.map(({ event, kind, name }) => `${kind} ${name} (${event})`).join(', ');
+  return [
+    ...(named ? [`The upgrade runs hooks, which can fail or change more. The plan ran none: ${named}.`] : []),
+    ...notes,
+    ...unchecked.map((problem) => `Not searched for manual changes: ${problem}`),
+  ];
+}
+
+/** Gives the closing line of a plan. It holds no text from the cluster. */
+function describeOutcome({ outcome, summary, objects, needsDriver }: UpgradePlan): string {
+  const listed = <Key extends keyof typeof summary>(keys: readonly Key[], say: (key: Key) => string): string =>
+    keys.flatMap((key) => (summary[key] > 0 ? `${summary[key]} ${say(key)}` : [])).join(', ');
+  const actions = listed(['create', 'update', 'delete'], (action) => `to ${action}`);
+  const fates = listed(['wiped', 'conflict', 'kept', 'adopted'], (fate) => FATES[fate].toLowerCase());
+  const unverified = objects.filter((object) => object.unverified).length;
+  return [
+    `${needsDriver ? `With HELM_DRIVER=${needsDriver}, the` : 'The'} upgrade will ${outcome === 'fails' ? 'fail' : 'succeed'}.`,
+    actions ? `Objects: ${actions}.` : outcome === 'succeeds' && 'It changes no object.',
+    fates && `Manual changes: ${fates}.`,
+    unverified > 0 && `${count(unverified, 'object')} could not be verified.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+/** Says whether a manual change needs attention: it will be lost, stops the upgrade, or weakens security. */
+function isAlarming({ fate, risk }: PlannedManualChange): boolean {
+  return fate === 'wiped' || fate === 'conflict' || risk !== undefined;
+}
+
+/** The plan as a whole can fail, and so can each object. */
+type Failure = Pick<PlannedObject, 'error' | 'advice'>;
+
+/** Renders a plan for a terminal. */
+export function renderPlanText(
+  plan: UpgradePlan,
+  { color = false, verbose = false }: Pick<TextOptions, 'color' | 'verbose'> = {},
+): string {
+  const colors = picocolors.createColors(color);
+  const hasValues = plan.objects.some((object) => shownChanges(object, verbose).length > 0);
+  const tint = plan.outcome === 'fails' ? colors.red : plan.summary.wiped > 0 ? colors.yellow : colors.green;
+  return paragraphs([
+    describeManualRisks(plan).map((risk) => riskLine(risk, colors)),
+    [colors.bold(plain(describeUpgrade(plan))), ...(hasValues ? [legend('cluster', 'after the upgrade', colors)] : [])],
+    ...plan.objects.map((object) => objectLines(object, plan, verbose, colors)),
+    failureLines(plan, colors),
+    remarksOn(plan).map((remark) => colors.dim(plain(remark))),
+    [colors.bold(tint(describeOutcome(plan)))],
+  ]);
+}
+
+function failureLines({ error, advice }: Failure, colors: Palette): string[] {
+  return [...(error ? [colors.red(`error: ${plain(error)}`)] : []), ...(advice ? [`=> ${plain(advice)}`] : [])];
+}
+
+function objectLines(object: PlannedObject, plan: UpgradePlan, verbose: boolean, colors: Palette): string[] {
+  const details = [
+    ...shownChanges(object, verbose).flatMap((change) => [
+      colors.cyan(plain(change.field)),
+      ...linesOf(change).map((line) => paint(line, colors)),
+    ]),
+    ...object.manual.map(
+      (change) =>
+        (isAlarming(change) ? colors.yellow : colors.green)(plain(describeManual(change))) + riskMark(change, colors),
+    ),
+    ...(object.unverified ? [colors.dim(`not verified: ${plain(object.unverified)}`)] : []),
+    ...failureLines(object, colors),
+  ];
+  const action = (object.error ? colors.red : colors.yellow)(describeAction(object));
+  return [`${colors.bold(plain(shortRef(object, plan.namespace)))} ${action}`, ...details.map((line) => `  ${line}`)];
+}
+
+/** Renders a plan as Markdown, such as for a comment on a pull request. */
+export function renderPlanMarkdown(
+  plan: UpgradePlan,
+  { verbose = false }: { readonly verbose?: boolean } = {},
+): string {
+  const blocks = [
+    '## Helm upgrade plan',
+    code(describeUpgrade(plan)),
+    `**${describeOutcome(plan)}**`,
+    ...describeManualRisks(plan).map((risk) => `**Risk:** ${code(risk)}`),
+    ...failureBlocks(plan),
+    ...plan.objects.flatMap((object) => objectBlocks(object, plan, verbose)),
+    ...remarksOn(plan).map((remark) => `**Note:** ${code(remark)}`),
+  ];
+  return `${blocks.filter(Boolean).join('\n\n')}\n`;
+}
+
+function failureBlocks({ error, advice }: Failure): string[] {
+  return [error ? `**Error:** ${code(error)}` : '', advice ? `**What to do:** ${code(advice)}` : ''];
+}
+
+function objectBlocks(object: PlannedObject, plan: UpgradePlan, verbose: boolean): string[] {
+  return [
+    `### ${code(shortRef(object, plan.namespace))} ${describeAction(object)}`,
+    diffBlock(shownChanges(object, verbose).map((change) => ({ heading: change.field, lines: linesOf(change) }))),
+    object.manual.map((change) => `- ${code(describeManual(change))}${change.risk ? ' **Risk**' : ''}`).join('\n'),
+    object.unverified ? `**Not verified:** ${code(object.unverified)}` : '',
+    ...failureBlocks(object),
+  ];
+}
+
+/** Renders a plan as one self-contained page, without a script. */
+export function renderPlanHtml(plan: UpgradePlan, { verbose = false }: { readonly verbose?: boolean } = {}): string {
+  const tone = plan.outcome === 'fails' ? 'error' : plan.summary.wiped > 0 ? 'warning' : 'healed';
+  const body = html`
+    <body>
+      <header><h1>Upgrade plan</h1><div class="lead"><p>${describeUpgrade(plan)}</p></div></header>
+      <main><section aria-labelledby="objects">
+        <p class="${tone}"><b>${describeOutcome(plan)}</b></p>
+        ${describeManualRisks(plan).map((risk) => html`<p class="risk"><span class="badge risk">risk</span> ${risk}</p>`)}
+        ${failureMarkup(plan)}
+        ${remarksOn(plan).map((remark) => html`<p class="muted">${remark}</p>`)}
+        <h2 id="objects">Objects</h2>
+        <div class="list" data-empty="None.">${plan.objects.map((object) => objectRow(object, plan, verbose))}</div>
+      </section></main>
+    </body>`;
+  return htmlDocument(`Keelson: upgrade plan for ${plan.namespace}/${plan.name}`, false, body);
+}
+
+function failureMarkup({ error, advice }: Failure): Content {
+  return [error && html`<p class="error">${error}</p>`, advice && html`<p>${advice}</p>`];
+}
+
+function objectRow(object: PlannedObject, plan: UpgradePlan, verbose: boolean): Markup {
+  const { action, error, manual, unverified } = object;
+  const changes = shownChanges(object, verbose);
+  const tone = error ? 'error' : action === 'none' ? 'in-sync' : 'drifted';
+  return html`<details open>
+    <summary><span class="name">${shortRef(object, plan.namespace)}</span> <span class="badge ${tone}">${describeAction(object)}</span></summary>
+    <div class="body">
+      ${manual.map((change) => html`<p class="${isAlarming(change) ? 'warning' : 'healed'}">${describeManual(change)} ${riskBadge(change)}</p>`)}
+      ${unverified && html`<p class="muted">Not verified: ${unverified}.</p>`}
+      ${failureMarkup(object)}
+      ${changes.length > 0 && table(changes)}
+    </div>
+  </details>`;
+}
+
+function table(changes: readonly PlannedChange[]): Markup {
+  const rows = changes.map(
+    (change) => html`<tbody>
+      <tr><th colspan="2" scope="rowgroup"><code>${change.field}</code></th></tr>
+      ${valueRows({ expected: change.before, actual: change.after })}
+    </tbody>`,
+  );
+  return twoColumns('Cluster', 'After the upgrade', rows);
+}

@@ -1,0 +1,61 @@
+import type { ObjectRef } from '../common/object.js';
+import type { ReportedChange, Shown } from '../report/report.js';
+import type { Fate } from './changes.js';
+import type { Action } from './objects.js';
+
+export interface PlannedChange {
+  /** A JSON Pointer into the object after the upgrade; for what is removed, into the live one. */
+  readonly path: string;
+  /** The same place with list items named by key. */
+  readonly field: string;
+  /** The live value. */
+  readonly before?: Shown;
+  readonly after?: Shown;
+}
+
+/** A manual change as `diff` reports it, and what the upgrade does to it. */
+export interface PlannedManualChange extends ReportedChange {
+  readonly fate: Fate;
+  /** `paused`, `ignored` or `opted-out`, if that keeps `diff` from counting it. Helm takes no notice. */
+  readonly exempt?: string;
+}
+
+export interface PlannedObject extends ObjectRef {
+  /** With an `error`, it is what helm tries. */
+  readonly action: Action;
+  readonly changes: readonly PlannedChange[];
+  readonly manual: readonly PlannedManualChange[];
+  /** Why the upgrade fails on this object. */
+  readonly error?: string;
+  /** The way out of the error, or how to save a change that will be wiped. */
+  readonly advice?: string;
+  /** Why the server could not judge this write. */
+  readonly unverified?: string;
+}
+
+export interface UpgradePlan {
+  readonly name: string;
+  /** The namespace that stores the release. */
+  readonly namespace: string;
+  readonly outcome: 'succeeds' | 'fails';
+  /** Set if the release is stored where helm looks only under this `HELM_DRIVER`, and that variable is unset. */
+  readonly needsDriver?: 'configmap';
+  /** The release's last revision. Absent before its first install. */
+  readonly revision?: number;
+  /** The version of the helm that was asked. */
+  readonly helm: string;
+  /** Absent if helm stops before it makes a revision. */
+  readonly chart?: { readonly name: string; readonly version: string };
+  /** A failure that belongs to no one object, and the way out of it. */
+  readonly error?: string;
+  readonly advice?: string;
+  /** Those with a change, a manual change or an error. */
+  readonly objects: readonly PlannedObject[];
+  /** The upgrade runs these. The plan did not. */
+  readonly hooks: readonly { readonly event: string; readonly kind: string; readonly name: string }[];
+  /** What the plan cannot know, and what helm leaves as it is. */
+  readonly notes: readonly string[];
+  /** What could not be searched for manual changes. */
+  readonly unchecked: readonly string[];
+  readonly summary: Readonly<Record<Exclude<Action, 'none'> | Fate | 'errors', number>>;
+}

@@ -1,0 +1,151 @@
+import { RE2JS } from 're2js';
+import * as z from 'zod';
+import { ensure, onFirstUse } from '../common/collections.js';
+import { InputError, messageOf } from '../common/errors.js';
+import { dig, type Json, type JsonObject } from '../common/json.js';
+import { parseLabelSelector } from '../common/matching.js';
+import { groupOf, type ObjectRef, versionOf } from '../common/object.js';
+import { type PathPattern, parsePathPattern } from './path-pattern.js';
+import { parsedBy } from './validate.js';
+
+export interface IgnoreRule {
+  /** Such as `rule 2 of DriftPolicy shop`. */
+  readonly label: string;
+  readonly paths: readonly PathPattern[];
+  /** Globs. If given, only values that such a manager wrote are ignored. */
+  readonly managers?: readonly string[];
+  targets(ref: ObjectRef, declared: JsonObject): boolean;
+}
+
+/** An anchored RE2 expression, as in Flux. An empty one matches everything. */
+function parseMatcher(pattern = '', flags = 0): (text: string) => boolean {
+  if (pattern === '') return () => true;
+  if (pattern.startsWith('!'))
+    throw new InputError(`"${pattern}" can match nothing, since ! does not negate. Name what is meant instead.`);
+  try {
+    const expression = RE2JS.compile(pattern, flags);
+    return (text) => expression.matches(text);
+  } catch (error) {
+    const hint = pattern.includes('*') ? ` Did you mean "${pattern.replace(/\.?\*/g, '.*')}"?` : '';
+    throw new InputError(`"${pattern}" is not a regular expression (${messageOf(error)}).${hint}`);
+  }
+}
+
+export const plainGlob = onFirstUse(() =>
+  z.string().refine((glob) => !glob.startsWith('!'), 'can match nothing, since ! does not negate.'),
+);
+const matcher = onFirstUse(() => parsedBy(parseMatcher).optional());
+const labelSelector = onFirstUse(() => parsedBy(parseLabelSelector).optional());
+
+export const targetSchema = onFirstUse(() =>
+  z
+    .strictObject({
+      group: matcher(),
+      version: matcher(),
+      kind: matcher(),
+      name: matcher(),
+      namespace: matcher(),
+      labelSelector: labelSelector(),
+      annotationSelector: labelSelector(),
+    })
+    .describe('Which objects are meant. All but the selectors are anchored regular expressions.'),
+);
+
+export const ignoreRuleSchema = onFirstUse(() =>
+  z
+    .strictObject({
+      paths: z
+        .array(parsedBy(parsePathPattern))
+        .optional()
+        .describe('JSON Pointers; a segment may be * or [name=web].'),
+      managers: z
+        .array(plainGlob())
+        .min(1, 'must name a manager.')
+        .optional()
+        .describe('Ignore only what these field managers wrote (globs).'),
+      target: targetSchema().optional(),
+    })
+    .refine(
+      (rule) => rule.managers || rule.paths?.length,
+      'needs paths or managers. Write paths: [""] for whole objects.',
+    ),
+);
+
+export function compileTarget(target: z.infer<ReturnType<typeof targetSchema>> = {}): IgnoreRule['targets'] {
+  const [group, version] = [parseMatcher(target.group), parseMatcher(target.version)];
+  const [name, namespace] = [parseMatcher(target.name), parseMatcher(target.namespace)];
+  const kind = parseMatcher(target.kind, RE2JS.CASE_INSENSITIVE);
+  const labels = parseLabelSelector(target.labelSelector ?? '');
+  const annotations = parseLabelSelector(target.annotationSelector ?? '');
+  // Every rule is asked about every object, and there are few types.
+  const types = new Map<string, boolean>();
+  const hasType = (ref: ObjectRef): boolean =>
+    ensure(
+      types,
+      `${ref.apiVersion} ${ref.kind}`,
+      () => kind(ref.kind) && group(groupOf(ref.apiVersion)) && version(versionOf(ref.apiVersion)),
+    );
+  return (ref, declared) =>
+    hasType(ref) &&
+    name(ref.name) &&
+    namespace(ref.namespace ?? '') &&
+    labels(dig(declared, 'metadata', 'labels')) &&
+    annotations(dig(declared, 'metadata', 'annotations'));
+}
+
+export function compileRules(
+  rules: z.infer<ReturnType<typeof ignoreRuleSchema>>[] | undefined,
+  owner: string,
+): IgnoreRule[] {
+  return (rules ?? []).map(({ paths, managers, target }, i) => ({
+    label: `ignore rule ${i + 1} of ${owner}`,
+    paths: (paths?.length ? paths : ['']).map(parsePathPattern),
+    managers,
+    targets: compileTarget(target),
+  }));
+}
+
+/** Names values that no output shows. It changes no verdict and no write. */
+export interface MaskRule {
+  readonly paths: readonly PathPattern[];
+  /** Without `declared`, as for an object that has left the release, the selectors count as met. */
+  targets(ref: ObjectRef, declared: JsonObject | undefined): boolean;
+}
+
+const MASK_EVERYTHING: MaskRule = { paths: [[]], targets: () => true };
+
+function parseMaskPath(text: string): PathPattern {
+  const pattern = parsePathPattern(text);
+  if (pattern.at(-1) === '[order]')
+    throw new InputError(`the path "${text}" names the order of a list, which has no value. Leave out /[order].`);
+  return pattern;
+}
+
+export const maskRulesSchema = onFirstUse(() =>
+  z.array(
+    z.strictObject({
+      paths: z
+        .array(parsedBy(parseMaskPath))
+        .min(1, 'must name a path. Write paths: [""] for whole objects.')
+        .describe('JSON Pointers; a segment may be * or [name=web].'),
+      target: targetSchema().optional(),
+    }),
+  ),
+);
+
+export function compileMasks(rules: z.infer<ReturnType<typeof maskRulesSchema>> = []): MaskRule[] {
+  return rules.map(({ paths, target }) => {
+    const withSelectors = compileTarget(target);
+    const byName = compileTarget({ ...target, labelSelector: undefined, annotationSelector: undefined });
+    return {
+      paths: paths.map(parseMaskPath),
+      targets: (ref, declared) => (declared ? withSelectors(ref, declared) : byName(ref, {})),
+    };
+  });
+}
+
+/** For a policy that cannot be used. If its masks cannot be read either, they may have been meant for any value. */
+export function masksOfInvalidPolicy(mask: Json | undefined): MaskRule[] {
+  const result = maskRulesSchema().optional().safeParse(mask);
+  return result.success ? compileMasks(result.data) : [MASK_EVERYTHING];
+}

@@ -1,0 +1,260 @@
+import { ensure } from '../common/collections.js';
+import { InputError, TooLargeError, withoutFrames } from '../common/errors.js';
+import type { JsonObject } from '../common/json.js';
+import { roughWeight } from '../common/memory.js';
+import { refOf } from '../common/object.js';
+import { bytesOf } from '../common/units.js';
+import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
+
+const MIB = 1 << 20;
+const SETTING = 'KEELSON_RELEASE_MEMORY';
+/** With Node's own needs, garbage and the one record that is being parsed, this keeps the process under 512 MiB. */
+const DEFAULT_TOTAL = 160 * MIB;
+const NAMESPACE_SHARE = 0.4;
+const RAISE = `give Keelson more memory and raise ${SETTING}.`;
+
+/** In bytes. */
+export interface BudgetLimits {
+  readonly total: number;
+  readonly namespace: number;
+}
+
+const limitsOf = (total: number): BudgetLimits => ({ total, namespace: Math.floor(total * NAMESPACE_SHARE) });
+
+/** Memory belongs to the process, so this holds for every connection. */
+let processLimits = limitsOf(DEFAULT_TOTAL);
+
+/** Sizes the budgets that are made from now on, if the environment asks for that. */
+export function configureBudget({ [SETTING]: setting }: Readonly<Record<string, string | undefined>>): void {
+  if (!setting) return;
+  const total = bytesOf(setting);
+  if (total < MIB) throw new InputError(`${SETTING} is "${setting}". Give a size of at least 1Mi, such as 512Mi.`);
+  processLimits = limitsOf(total);
+}
+
+/** There is no memory for a release. `needed` is how much it is known to need. */
+export class OverBudgetError extends TooLargeError {
+  constructor(
+    message: string,
+    readonly needed: number,
+  ) {
+    super(message);
+    withoutFrames(this);
+  }
+}
+
+/** What is kept of a release: its declared objects, its earlier revisions, its hooks and `crds/`, and reports with their masks. */
+export type Part = 'objects' | 'history' | 'outside' | 'findings';
+
+/** The memory that one loaded release takes. */
+export interface Reservation {
+  /** Says what a part takes from now on. Throws an `OverBudgetError`, and changes nothing, if there is no room. */
+  set(part: Part, bytes: number): void;
+  close(): void;
+}
+
+export interface ReserveOptions {
+  /** Tells the namespaces of another cluster from those of this one. */
+  readonly cluster?: string;
+  /** The reservation of the revision before, which will be closed once this one is loaded. */
+  replaces?: Reservation;
+  /** Called when its memory has been given to another namespace. The release must then be let go. */
+  onEvicted?(error: OverBudgetError): void;
+}
+
+interface Account {
+  used: number;
+  readonly holders: Map<Reservation, Holder>;
+}
+
+interface Holder extends ReserveOptions {
+  readonly release: ReleaseId;
+  readonly parts: Map<Part, number>;
+  bytes: number;
+  evicted?: OverBudgetError;
+}
+
+interface Waiter {
+  readonly account: string;
+  readonly needed: number;
+  wake(): void;
+}
+
+const accountOf = ({ namespace }: ReleaseId, cluster = ''): string => `${cluster}/${namespace}`;
+
+/**
+ * Shares memory among loaded releases. Whoever can write a Secret can store a release, so each namespace has a limit.
+ * When the total is used up, the namespace that takes the most gives way to one that takes less.
+ */
+export class ReleaseBudget {
+  readonly #accounts = new Map<string, Account>();
+  readonly #waiters = new Set<Waiter>();
+  #limits: BudgetLimits;
+  #used = 0;
+  #evicts = true;
+
+  constructor(limits: BudgetLimits = processLimits) {
+    this.#limits = limits;
+  }
+
+  get used(): number {
+    return this.#used;
+  }
+
+  reserve(release: ReleaseId, options: ReserveOptions = {}): Reservation {
+    const name = accountOf(release, options.cluster);
+    const { holders } = ensure(this.#accounts, name, (): Account => ({ used: 0, holders: new Map() }));
+    const holder: Holder = { ...options, release, parts: new Map(), bytes: 0 };
+    const reservation: Reservation = {
+      set: (part, bytes) => this.#set(name, reservation, holder, part, bytes),
+      close: () => {
+        this.#remove(name, reservation);
+        // Otherwise each revision's reservation would keep all the earlier ones alive.
+        holder.replaces = undefined;
+        this.#wakeWaiters();
+      },
+    };
+    holders.set(reservation, holder);
+    return reservation;
+  }
+
+  /** Calls `wake` once, when that much is free for the release. Gives a function that cancels this. */
+  whenRoomFor(release: ReleaseId, needed: number, wake: () => void, cluster?: string): () => void {
+    const waiter = { account: accountOf(release, cluster), needed, wake };
+    this.#waiters.add(waiter);
+    this.#wakeWaiters();
+    return () => void this.#waiters.delete(waiter);
+  }
+
+  /** For a scan that can no longer let go of a release. What it has yet to read gets a quarter of the total on top. */
+  stopEvicting(): void {
+    this.#evicts = false;
+    this.#limits = { ...this.#limits, total: this.#limits.total * 1.25 };
+  }
+
+  #set(name: string, reservation: Reservation, holder: Holder, part: Part, bytes: number): void {
+    const account = this.#accounts.get(name);
+    const growth = bytes - (holder.parts.get(part) ?? 0);
+    const needed = holder.bytes + growth;
+    if (!account?.holders.has(reservation)) {
+      // Work on a revision can outlast it by a moment. It is still held to the limit.
+      if (holder.evicted || bytes > this.#limits.namespace) throw holder.evicted ?? this.#tooLarge(holder, needed);
+      return;
+    }
+    const replaced = (holder.replaces && account.holders.get(holder.replaces)?.bytes) ?? 0;
+    const share = account.used + growth - replaced;
+    if (growth > 0 && share > this.#limits.namespace) throw this.#tooLarge(holder, needed);
+    const usedBefore = this.#used;
+    while (growth > 0 && this.#used + growth > this.#limits.total)
+      if (!this.#evictAbove(share, account)) throw this.#crowded(holder, needed);
+    holder.parts.set(part, bytes);
+    holder.bytes = needed;
+    account.used += growth;
+    this.#used += growth;
+    if (this.#used < usedBefore) this.#wakeWaiters();
+  }
+
+  /** Evicts the largest release of the namespace that takes the most, if that takes more than `share`. */
+  #evictAbove(share: number, asking: Account): boolean {
+    const others = [...this.#accounts].filter(([, account]) => account !== asking && account.used > share);
+    const [name, account] = others.sort(([, a], [, b]) => b.used - a.used)[0] ?? [];
+    const [largest] = [...(account?.holders ?? [])].sort(([, a], [, b]) => b.bytes - a.bytes);
+    if (!this.#evicts || name === undefined || !largest) return false;
+    const [reservation, holder] = largest;
+    this.#remove(name, reservation);
+    holder.evicted = this.#crowded(holder, holder.bytes);
+    holder.onEvicted?.(holder.evicted);
+    return true;
+  }
+
+  #remove(name: string, reservation: Reservation): void {
+    const account = this.#accounts.get(name);
+    const holder = account?.holders.get(reservation);
+    if (!account || !holder) return;
+    account.holders.delete(reservation);
+    account.used -= holder.bytes;
+    this.#used -= holder.bytes;
+    if (account.holders.size === 0) this.#accounts.delete(name);
+  }
+
+  /** Wakes only as many as will fit, since each has its record inflated again. */
+  #wakeWaiters(): void {
+    const promised = new Map<string, number>();
+    let free = this.#limits.total - this.#used;
+    for (const waiter of this.#waiters) {
+      const { account, needed } = waiter;
+      const share = (promised.get(account) ?? this.#accounts.get(account)?.used ?? 0) + needed;
+      if (needed > free || share > this.#limits.namespace) continue;
+      promised.set(account, share);
+      free -= needed;
+      this.#waiters.delete(waiter);
+      waiter.wake();
+    }
+  }
+
+  #tooLarge({ release }: Holder, needed: number): OverBudgetError {
+    return new OverBudgetError(
+      `${needs(release, needed)}, and with it the releases of the namespace ${release.namespace} would take more than their ${inMib(this.#limits.namespace)}. ` +
+        `Make them smaller, uninstall or move some, or ${RAISE}`,
+      needed,
+    );
+  }
+
+  #crowded({ release }: Holder, needed: number): OverBudgetError {
+    return new OverBudgetError(
+      `${needs(release, needed)}, and the memory for all releases is used up. The namespace ${release.namespace} would be its largest user. ` +
+        `Check fewer namespaces at once (-n, or --shard for watch), or ${RAISE}`,
+      needed,
+    );
+  }
+}
+
+function needs(release: ReleaseId, bytes: number): string {
+  return `The release ${releaseKey(release)} cannot be checked: it needs about ${inMib(bytes)} of memory`;
+}
+
+function inMib(bytes: number): string {
+  return `${Math.ceil((bytes / MIB) * 10) / 10} MiB`;
+}
+
+const SMALL_OBJECT_BYTES = 64 << 10;
+/** Checking an object of this size leaves megabytes of garbage. */
+export const LARGE_OBJECT_BYTES = 256 << 10;
+
+/** Gives the memory back to the budget. Call it at most once. */
+export type FreeMemory = () => void;
+
+/**
+ * Bounds the memory of live objects that are kept for later. Anyone can make those large, so a namespace gets a third.
+ * Small objects count only towards that share, so that a fleet of many namespaces is still read in a few lists.
+ */
+export class LiveBudget {
+  readonly #shares = new Map<string | undefined, number>();
+  #large = 0;
+
+  constructor(private readonly total = 96 << 20) {}
+
+  /** Undefined, with nothing taken, if there is no room. */
+  take(namespace: string | undefined, bytes: number): FreeMemory | undefined {
+    const large = bytes > SMALL_OBJECT_BYTES ? bytes : 0;
+    if (this.#shareOf(namespace) + bytes > this.total / 3 || this.#large + large > this.total) return undefined;
+    this.#add(namespace, bytes, large);
+    return () => this.#add(namespace, -bytes, -large);
+  }
+
+  /** For an object that is kept as long as this budget is. */
+  admits(object: JsonObject): boolean {
+    return this.take(refOf(object).namespace, roughWeight(object)) !== undefined;
+  }
+
+  #shareOf(namespace: string | undefined): number {
+    return this.#shares.get(namespace) ?? 0;
+  }
+
+  #add(namespace: string | undefined, bytes: number, large: number): void {
+    const share = this.#shareOf(namespace) + bytes;
+    if (share > 0) this.#shares.set(namespace, share);
+    else this.#shares.delete(namespace);
+    this.#large += large;
+  }
+}

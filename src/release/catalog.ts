@@ -1,0 +1,216 @@
+import { groupBy } from '../common/collections.js';
+import { didYouMean, InputError, KeelsonError, NotFoundError } from '../common/errors.js';
+import type { JsonObject } from '../common/json.js';
+import { labelOf, refOf } from '../common/object.js';
+import { parseManifest } from '../helm/manifest.js';
+import { type ParsedRecord, parseRecord, type ReleaseRecord, summarize } from '../helm/record.js';
+import {
+  type Driver,
+  type ReleaseId,
+  type RevisionRef,
+  releaseKey,
+  revisionRefOf,
+  type StoredRelease,
+  storedReleases,
+} from '../helm/revision-ref.js';
+import { STORAGE, turnToParse } from '../helm/storage.js';
+import { hasStatus } from '../kube/api-error.js';
+import { collect, type KubeReader } from '../kube/client.js';
+import { NAMESPACES } from '../kube/resource.js';
+import { LiveBudget } from './budget.js';
+import { unlessForbidden } from './cluster.js';
+import { type StateSummary, summaryOf } from './state/state-format.js';
+
+/** Helm's storage and Keelson's state come in one list. */
+const STORAGE_OWNERS = ['helm', 'keelson'];
+export const STORAGE_SELECTOR = `owner in (${STORAGE_OWNERS})`;
+export const NOT_STORAGE = `owner notin (${STORAGE_OWNERS})`;
+const RELEASE_NAME = /^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/;
+
+export interface Selection {
+  /** Absent for all namespaces. */
+  readonly namespace?: string;
+  /** Empty for all releases. */
+  readonly names: readonly string[];
+  /** With it, `listCatalog` finds only the histories in this storage, as helm does. */
+  readonly onlyIn?: Driver;
+}
+
+export interface Catalog {
+  readonly releases: readonly StoredRelease[];
+  readonly states: ReadonlyMap<string, StateSummary>;
+  /** Drivers whose storage may not be listed. */
+  readonly forbidden: ReadonlyMap<Driver, KeelsonError>;
+  /** If they were asked for and all fit: by kind, the metadata of the Secrets and ConfigMaps that are neither storage nor state. */
+  readonly others: ReadonlyMap<string, readonly JsonObject[]>;
+}
+
+/** What is kept of one listed Secret or ConfigMap. */
+interface Entry {
+  readonly ref?: RevisionRef;
+  readonly state?: StateSummary;
+  readonly other?: JsonObject;
+}
+
+/** True if Helm's storage can hold a release of this name. */
+export function isReleaseName(name: string): boolean {
+  return RELEASE_NAME.test(name);
+}
+
+export function selectorFor(base: string, { names }: Selection): string {
+  const invalid = names.find((name) => !isReleaseName(name));
+  if (invalid === undefined) return names.length > 0 ? `${base},name in (${names.join(',')})` : base;
+  throw new InputError(
+    `"${invalid}" is not a release name. Give the name that "helm list" shows, and the namespace with -n.`,
+  );
+}
+
+export class StorageForbiddenError extends KeelsonError {
+  override readonly code = 'FORBIDDEN';
+}
+
+/**
+ * Lists every revision of the selected releases, as metadata only. The server goes through all Secrets for that, which
+ * `withOthers` saves doing twice. It is for a selection without names.
+ */
+export async function listCatalog(client: KubeReader, selection: Selection, withOthers = false): Promise<Catalog> {
+  const labelSelector = withOthers ? undefined : selectorFor(STORAGE_SELECTOR, selection);
+  const query = { namespace: selection.namespace, labelSelector, metadataOnly: true, pageSize: 5000 };
+  const refs: RevisionRef[] = [];
+  const states = new Map<string, StateSummary>();
+  const forbidden = new Map<Driver, KeelsonError>();
+  const others = new Map<string, JsonObject[]>();
+  const room = new LiveBudget();
+  const read = async (driver: Driver): Promise<void> => {
+    let keepsOthers = withOthers;
+    const keep = (object: JsonObject): Entry | undefined => {
+      if (isStorage(object))
+        return { ref: revisionRefOf(object, driver), state: driver === 'secret' ? summaryOf(object) : undefined };
+      keepsOthers &&= room.admits(object);
+      return keepsOthers ? { other: object } : undefined;
+    };
+    try {
+      const entries = await collect(client.pages(STORAGE[driver], query), keep);
+      if (keepsOthers)
+        others.set(
+          STORAGE[driver].kind,
+          entries.flatMap(({ other }) => (other ? [other] : [])),
+        );
+      for (const { ref, state } of entries) {
+        if (ref && driver === (selection.onlyIn ?? driver)) refs.push(ref);
+        if (state) states.set(releaseKey(state), state);
+      }
+    } catch (error) {
+      if (!hasStatus(error, 403)) throw error;
+      forbidden.set(driver, error);
+    }
+  };
+  await Promise.all([read('secret'), read('configmap')]);
+  const needed = selection.onlyIn ?? 'secret';
+  const refusal = forbidden.get(needed);
+  if (refusal && refs.length === 0)
+    throw new StorageForbiddenError(`Helm keeps its releases in ${STORAGE[needed].kind}s. ${refusal.message}`);
+  const releases = storedReleases(refs).sort((a, b) => (releaseKey(a) < releaseKey(b) ? -1 : 1));
+  return { releases, states, forbidden, others };
+}
+
+function isStorage(object: JsonObject): boolean {
+  return STORAGE_OWNERS.includes(labelOf(object, 'owner') ?? '');
+}
+
+export async function findStored(
+  client: KubeReader,
+  id: ReleaseId,
+  onlyIn?: Driver,
+): Promise<StoredRelease | undefined> {
+  return (await listCatalog(client, { namespace: id.namespace, names: [id.name], onlyIn })).releases[0];
+}
+
+export class NoSuchNamespaceError extends NotFoundError {}
+
+/** Passes if it may not be read: the caller's own request then says which right is missing. */
+export async function assertNamespaceExists(client: KubeReader, name: string): Promise<void> {
+  const exists = await unlessForbidden(client.get(NAMESPACES, { name }, { metadataOnly: true }).then(Boolean));
+  if (exists === false)
+    throw new NoSuchNamespaceError(
+      `The namespace ${name} does not exist. "helm list -A" shows the releases and their namespaces.`,
+    );
+}
+
+/** Lists the Secrets and ConfigMaps of the revisions in these states, and says whether it could read all Secrets. */
+export async function storedInBulk(
+  client: KubeReader,
+  selection: Selection,
+  states: string,
+  onStored: (stored: JsonObject, ref: RevisionRef) => Promise<void> | void,
+  signal?: AbortSignal,
+): Promise<boolean> {
+  const labelSelector = selectorFor(`owner=helm,status in (${states})`, selection);
+  const query = { namespace: selection.namespace, labelSelector, pageSize: 100, mayBeStale: true, signal };
+  const read = async (driver: Driver): Promise<void> => {
+    for await (const { items } of client.pages(STORAGE[driver], query)) {
+      for (const stored of items) {
+        const ref = revisionRefOf(stored, driver);
+        if (ref) await onStored(stored, ref);
+      }
+    }
+  };
+  const [secrets] = await Promise.allSettled([read('secret'), read('configmap')]);
+  return secrets.status === 'fulfilled';
+}
+
+/** Reads the revisions in these states one by one, and says whether it could read all Secrets. Damaged ones are passed over. */
+export function recordsInBulk(
+  client: KubeReader,
+  selection: Selection,
+  states: string,
+  onRecord: (record: ReleaseRecord, parsed: ParsedRecord) => void,
+  isWanted: (ref: RevisionRef) => boolean = () => true,
+): Promise<boolean> {
+  return storedInBulk(client, selection, states, async (stored, ref) => {
+    if (!isWanted(ref)) return;
+    await turnToParse(ref);
+    try {
+      const parsed = parseRecord(stored, ref);
+      onRecord(summarize(parsed, ref), parsed);
+    } catch {
+      // It fails again, for its own release alone, when that is loaded.
+    }
+  });
+}
+
+const MOST_NAMED = 5;
+
+export async function unknownRelease(client: KubeReader, name: string, namespace?: string): Promise<KeelsonError> {
+  const look = (selection: Selection) => listCatalog(client, selection).catch(() => ({ releases: [] }));
+  const [neighbours, namesakes] = await Promise.all([look({ namespace, names: [] }), look({ names: [name] })]);
+  const elsewhere = namesakes.releases.slice(0, MOST_NAMED).map((release) => `-n ${release.namespace}`);
+  if (elsewhere.length === 0 && namespace !== undefined) await assertNamespaceExists(client, namespace);
+  const known = neighbours.releases.map((release) => release.name);
+  const hint = elsewhere.length > 0 ? ` Try ${elsewhere.join(' or ')}.` : didYouMean(name, known);
+  return new NotFoundError(
+    `No Helm release "${name}" is stored in ${namespace ? `the namespace ${namespace}` : 'any namespace'}.${hint || ' "helm list -A" shows the releases; -n is the namespace that stores one.'}`,
+  );
+}
+
+/** Says where to look, for a namespace that stores no release. Throws if there is no such namespace. */
+export async function explainEmptyNamespace(client: KubeReader, namespace: string): Promise<string> {
+  await assertNamespaceExists(client, namespace);
+  const found = new Map<string, ReleaseRecord['ref']>();
+  const sawAll = await recordsInBulk(client, { names: [] }, 'deployed,failed', (record) => {
+    if (hasObjectsIn(record, namespace)) found.set(`${record.ref.namespace}/${record.ref.name}`, record.ref);
+  });
+  const hints = [...groupBy(found.values(), (ref) => ref.namespace)].slice(0, MOST_NAMED).map(([home, refs]) => {
+    const names = refs.slice(0, MOST_NAMED).map(({ name }) => name);
+    return ` It has objects of ${names.join(', ')}, stored in ${home}: use -n ${home}.`;
+  });
+  const otherwise = sawAll ? '' : ' Other namespaces could not be searched for one whose objects are there.';
+  return `The namespace ${namespace} stores no Helm release.${hints.join('') || otherwise}`;
+}
+
+function hasObjectsIn({ manifest, targetNamespace, ref }: ReleaseRecord, namespace: string): boolean {
+  if (targetNamespace === namespace) return true;
+  // Parsing every manifest of a large cluster would take seconds.
+  if (!manifest.includes(namespace)) return false;
+  return parseManifest(manifest, ref.name, targetNamespace).objects.some((one) => refOf(one).namespace === namespace);
+}

@@ -1,0 +1,245 @@
+import { KeelsonError } from '../../common/errors.js';
+import type { JsonObject } from '../../common/json.js';
+import { createdAtOf, isTerminating, refOf, resourceVersionOf } from '../../common/object.js';
+import { Authorship, EarlierAuthors } from '../../drift/authorship.js';
+import { type Autoscaler, isReplicaCount } from '../../drift/autoscaling.js';
+import { compare, type Difference } from '../../drift/compare.js';
+import { controllerValuesIn } from '../../drift/controller-settings.js';
+import {
+  type Finding,
+  isDriftUnlessPaused,
+  isShared,
+  type Remembered,
+  toRemember,
+  type Verdict,
+} from '../../drift/finding.js';
+import { planHandBack } from '../../drift/hand-back.js';
+import { type Circumstances, judge } from '../../drift/judge.js';
+import { KnownDrift } from '../../drift/known-drift.js';
+import { deletesItself, isCustom, nelmMayLeaveAbsent } from '../../drift/special-kinds.js';
+import type { Past } from '../../drift/timing.js';
+import { holdsAsWritten } from '../../drift/untouched.js';
+import { narrow } from '../chosen.js';
+import type { ReleaseContext } from '../context.js';
+import { installerOf } from '../history.js';
+import { type Declaration, type DeclaredObject, servedResource } from '../release.js';
+import { readDriftSeenByWatch } from '../state/stored-observations.js';
+import { autoscalerFor } from './autoscalers.js';
+import { addHolds, deferToControllers } from './controller-fields.js';
+import { Exemptions } from './exemptions.js';
+import { type Compared, distance, type Inspection } from './inspection.js';
+import { holdHookRemovals, leftoversIn, mayHoldLeftovers } from './leftovers.js';
+import type { Observation } from './observations.js';
+
+export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): Promise<JsonObject | undefined> {
+  return cluster.client.get(servedResource(object), object.ref);
+}
+
+/** A look that a person waits for. It leaves out whether ownership has to be handed back, and does not read the state. */
+interface Glance {
+  /** What the release's state remembers of the object. */
+  readonly stored: Remembered;
+}
+type Read = () => Promise<JsonObject | undefined>;
+
+/** What a look found, and what is worth remembering of it. */
+export interface Look {
+  readonly inspection: Inspection;
+  readonly observations: readonly Observation[];
+}
+
+/** Compares one object locally, with read rights alone, and changes nothing. An error stays with its object. */
+export async function inspect(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  read: Read,
+  glance?: Glance,
+): Promise<Look> {
+  const failed = (error: unknown): Look => ({ inspection: { state: 'error', object, error }, observations: [] });
+  try {
+    const live = await read();
+    if (!live || isTerminating(live)) {
+      const look = absent(context, object, live);
+      return { ...look, inspection: await addHolds(context, look.inspection) };
+    }
+    const looks: Look[] = [];
+    for (const declaration of object.declarations) {
+      const { resource } = declaration;
+      if (resource instanceof KeelsonError) continue;
+      const inVersion =
+        resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
+      looks.push(
+        inVersion ? await compareWith(context, object, declaration, inVersion, glance) : absent(context, object),
+      );
+    }
+    const closest = looks.sort((a, b) => distance(a.inspection) - distance(b.inspection))[0]?.inspection;
+    if (!closest) return failed(object.declarations[0].resource);
+    return {
+      inspection: await addHolds(context, closest),
+      // The closest comes last, so that what it saw is what is kept of the object.
+      observations: looks.toReversed().flatMap(({ observations }) => observations),
+    };
+  } catch (error) {
+    return failed(error);
+  }
+}
+
+/** Inspects, and keeps what it saw for the next look. */
+export async function inspectAndRemember(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  read: Read = () => readLive(context, object),
+): Promise<Inspection> {
+  const { inspection, observations } = await inspect(context, object, async () => {
+    const live = await read();
+    if (live) context.seen.noteClaim(object.key, live);
+    return live;
+  });
+  for (const observation of observations) context.seen.note(object.key, observation);
+  const held = await holdHookRemovals(context, inspection);
+  return narrow(context.users.name(held, context.cluster.now()), context.chosen);
+}
+
+function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObject): Look {
+  const [declaration] = object.declarations;
+  const { body } = declaration;
+  const { covering, usedRules } = new Exemptions(context, object.ref, body, live);
+  const exempt = (reason: string): Verdict => ({ kind: 'exempt', cause: 'bookkeeping', reason });
+  let verdict: Verdict = covering([]) ?? { kind: 'drift' };
+  if (deletesItself(object.ref, body)) verdict = exempt('a Job with a TTL deletes itself');
+  const nelmAnnotation = nelmMayLeaveAbsent(body);
+  if (nelmAnnotation) verdict = exempt(`${nelmAnnotation} lets it be absent`);
+  if (!object.required) verdict = exempt('a revision in force does without it');
+  return {
+    inspection: { state: live ? 'terminating' : 'missing', object, verdict },
+    observations: [{ declaration, usedRules, knownDrift: KnownDrift.of([]) }],
+  };
+}
+
+async function compareWith(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  declaration: Declaration,
+  live: JsonObject,
+  glance: Glance | undefined,
+  seenByWatch?: KnownDrift,
+): Promise<Look> {
+  const { cluster, release, settings, seen } = context;
+  const { body: declared, revision } = declaration;
+  const exemptions = new Exemptions(context, object.ref, declared, live);
+  const authorship = new Authorship(live, await installerOf(release, live, context.installer), settings.manualManagers);
+  const tracked = authorship.writers.some((writer) => writer.subresource !== 'status');
+  const alone = tracked && authorship.otherWriters.length === 0;
+  const untouched: Inspection = { state: 'untouched', object, resourceVersion: resourceVersionOf(live) };
+  const found = (inspection: Inspection, findings: readonly Finding[]): Look => {
+    const learnt = {
+      authors: EarlierAuthors.of(findings),
+      remembered: toRemember(findings),
+      knownDrift: KnownDrift.of(findings),
+      controllerValues: controllerValuesIn(findings, seen.controllerValues.get(object.key)),
+    };
+    return { inspection, observations: [{ declaration, usedRules: exemptions.usedRules, ...learnt }] };
+  };
+  // Scaling to zero leaves no trace in `managedFields`.
+  const atZero = holdsAsWritten({ spec: { replicas: 0 } }, live);
+  if (alone && !atZero && holdsAsWritten(declared, live) && !mayHoldLeftovers(release, declared, live))
+    return found(untouched, []);
+
+  const shape = await cluster.shapeOf(refOf(declared));
+  const differences = compare(declared, live, shape, exemptions.reachesBelow);
+  const scaled = differences.find((one) => isReplicaCount(one) && (one.type !== 'added' || one.actual === 0));
+  const autoscaler =
+    scaled && (await autoscalerFor(context, object.ref, false, scaled.actual === 0 && !authorship.authorOf(scaled)));
+  const circumstances: Circumstances = {
+    declared,
+    live,
+    authorship,
+    shared: exemptions.shared,
+    earlier: seen.authors.get(declaration),
+    knownDrift: seenByWatch?.plus(seen.knownDrift.get(object.key)) ?? seen.knownDrift.get(object.key),
+    autoscaler,
+    additions: settings.additions,
+    finishedAt: revision.ref.modifiedAt,
+    admitted: seen.admitted.get(object.key),
+    exemptionFor: exemptions.covering,
+  };
+  const wanted = autoscaler ? withReplicaFloor(differences, autoscaler) : differences;
+  let findings = judge(wanted, circumstances);
+  const suspects = findings.filter(
+    (finding) => finding.verdict.kind !== 'server' && finding.by !== undefined && !isShared(finding),
+  );
+  const { leftovers, dropped } = await leftoversIn(context, circumstances, shape, findings);
+  const leftBehind = leftovers.size + dropped.size > 0;
+  const past = leftBehind || suspects.length > 0 ? await pastOf(context, object, live, suspects, glance) : undefined;
+  if (leftBehind || past) findings = judge(wanted, { ...circumstances, leftovers, dropped, past });
+  const known = seenByWatch ? undefined : await askWatch(context, object, findings);
+  if (known) return compareWith(context, object, declaration, live, glance, known);
+  findings = await deferToControllers(context, object, exemptions.shared, findings);
+  const judged: Compared = { state: 'compared', object, declaration, live, findings, untracked: !tracked };
+  if (glance) return found(judged, findings);
+  const holdsReplicas = authorship.otherWriters.some(({ fields }) =>
+    fields.has(shape.replicasPath.map((name) => `f:${name}`)),
+  );
+  const autoscaled = autoscaler ?? (holdsReplicas && !scaled ? await autoscalerFor(context, object.ref) : undefined);
+  const handBack = planHandBack({
+    declared,
+    live,
+    shape,
+    findings,
+    authorship,
+    finishedAt: revision.ref.modifiedAt ?? revision.startedAt,
+    isExempt: (at, writer) =>
+      exemptions.covering(at.path, writer?.manager) !== undefined ||
+      (writer !== undefined && exemptions.shared.isHeldBy(at.path, writer.manager, authorship.roleOf(writer))) ||
+      (autoscaled !== undefined && isReplicaCount({ at }) && writer !== undefined && writer.manager !== 'keelson'),
+  });
+  const isUntouched = tracked && !handBack && findings.every(({ verdict }) => verdict.kind === 'server');
+  return found(isUntouched ? untouched : { ...judged, handBack }, findings);
+}
+
+/** A command asks what `watch` saw only where `managedFields` may have lost a person's name or time since. */
+async function askWatch(
+  context: ReleaseContext,
+  { key, ref }: DeclaredObject,
+  findings: readonly Finding[],
+): Promise<KnownDrift | undefined> {
+  if (context.options.requester.purpose === 'watch') return undefined;
+  const mayBeRespelled = ({ verdict }: Finding): boolean =>
+    verdict.kind === 'note' && verdict.cause === 'program' && isCustom(ref);
+  if (!findings.some((one) => one.duringHook || mayBeRespelled(one))) return undefined;
+  return (await context.seen.byWatch(() => readDriftSeenByWatch(context))).get(key);
+}
+
+/** Where the chart leaves replicas to an autoscaler, a workload at zero goes back to the autoscaler's minimum. */
+function withReplicaFloor(differences: readonly Difference[], { minReplicas }: Autoscaler): Difference[] {
+  return differences.map((one) =>
+    isReplicaCount(one) && one.type === 'added' && one.actual === 0
+      ? { type: 'changed', at: one.at, expected: minReplicas, actual: 0 }
+      : one,
+  );
+}
+
+/** Undefined if it says nothing. Older revisions are read only if a suspect is old enough for them to matter. */
+async function pastOf(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  live: JsonObject,
+  suspects: readonly Finding[],
+  glance: Glance | undefined,
+): Promise<Past | undefined> {
+  const { head } = context.release;
+  const old = suspects.some((one) => Date.parse(one.firstWrittenAt ?? one.writtenAt ?? '') <= head.startedAt);
+  const [history, state] = await Promise.all([
+    old ? context.history() : undefined,
+    !glance && context.state && suspects.some(isDriftUnlessPaused) ? context.store.read() : undefined,
+  ]);
+  const hookRuns = history?.hookRuns ?? head.hookRuns;
+  const remembered = {
+    ...(glance?.stored ?? state?.remembered[object.key]),
+    ...context.seen.remembered.get(object.key),
+  };
+  if (!history && hookRuns.length + Object.keys(remembered).length === 0) return undefined;
+  const createdAt = createdAtOf(live);
+  const revision = { startedAt: head.startedAt, resourceVersion: head.ref.resourceVersion };
+  return { hookRuns, declaredAt: history?.declaredAt(object.ref, createdAt), remembered, revision };
+}

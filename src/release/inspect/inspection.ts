@@ -1,0 +1,137 @@
+import { describePath, pointerOf } from '../../common/field-path.js';
+import type { Json, JsonObject } from '../../common/json.js';
+import { isSecret, resourceVersionOf } from '../../common/object.js';
+import { isServerDefault } from '../../drift/compare.js';
+import {
+  type ExemptionCause,
+  type Finding,
+  type Hold,
+  isAdmitted,
+  isDrift,
+  type Verdict,
+  withHold,
+} from '../../drift/finding.js';
+import type { HandBack } from '../../drift/hand-back.js';
+import { type Risk, riskOf } from '../../drift/risk/risk.js';
+import type { Declaration, DeclaredObject } from '../release.js';
+import type { Change } from '../state/journal-format.js';
+import type { ActivePause } from '../state/pauses.js';
+
+export interface Compared {
+  readonly state: 'compared';
+  readonly object: DeclaredObject;
+  readonly declaration: Declaration;
+  readonly live: JsonObject;
+  readonly findings: readonly Finding[];
+  readonly handBack?: HandBack;
+  /** True if `managedFields` has been cleared, so that additions cannot be seen. */
+  readonly untracked: boolean;
+  /** What the server said to a dry run of the correction, if one was tried. */
+  readonly dryRun?: 'accepted' | Error;
+}
+
+export interface Absent {
+  readonly state: 'missing' | 'terminating';
+  readonly object: DeclaredObject;
+  readonly verdict: Verdict;
+  /** What to create, if that differs from the declaration. */
+  readonly target?: JsonObject;
+  /** Who deleted it, where admission saw that. */
+  readonly user?: string;
+}
+
+/** What one look at one object found. */
+export type Inspection =
+  | { readonly state: 'untouched'; readonly object: DeclaredObject; readonly resourceVersion: string }
+  | { readonly state: 'error'; readonly object: DeclaredObject; readonly error: unknown }
+  | Absent
+  | Compared;
+
+export function hasDrift(inspection: Inspection): boolean {
+  if (inspection.state === 'compared') return inspection.findings.some(isDrift);
+  return 'verdict' in inspection && inspection.verdict.kind === 'drift';
+}
+
+export function needsWrite(inspection: Inspection): boolean {
+  return hasDrift(inspection) || (inspection.state === 'compared' && inspection.handBack !== undefined);
+}
+
+/** Undefined if there was no object to see. */
+export function versionOf(inspection: Inspection): number | undefined {
+  if (inspection.state === 'compared') return Number(resourceVersionOf(inspection.live));
+  return inspection.state === 'untouched' ? Number(inspection.resourceVersion) : undefined;
+}
+
+const ASKED_FOR = new Set<ExemptionCause>(['paused', 'ignored', 'opted-out']);
+
+/** How far the object is from the declaration that it was compared with. */
+export function distance(inspection: Inspection): number {
+  if (inspection.state !== 'compared') return 0;
+  const { findings } = inspection;
+  // What Helm wrote for another revision looks like admission's work, and must count against this one.
+  const counted = findings.filter((finding) => isDrift(finding) || isAdmitted(finding));
+  // What people asked to leave alone only breaks ties. Under a pause, there is nothing else to go by.
+  const excused = findings.filter(({ verdict }) => verdict.kind === 'exempt' && ASKED_FOR.has(verdict.cause));
+  return counted.length + excused.length / (excused.length + 1);
+}
+
+export function missing(inspection: Inspection): Change {
+  return { path: '', field: '', type: 'missing', user: 'user' in inspection ? inspection.user : undefined };
+}
+
+export function changeOf(finding: Finding): Change {
+  const { at, type, actual, by, user, writtenAt } = finding;
+  const expected = finding.expected ?? (finding.type === 'added' ? finding.serverDefault : undefined);
+  // To a reader, an overridden default is a changed value.
+  const overridden = type === 'added' && expected !== undefined && typeof expected !== 'object';
+  const shown = type === 'added' && !overridden ? undefined : expected;
+  const place = { path: pointerOf(at.path), field: describePath(at.path) };
+  return { ...place, type: overridden ? 'changed' : type, expected: shown, actual, by, user, at: writtenAt };
+}
+
+/** Holds the creation of a missing object, or those of its drifted fields that `applies` picks. */
+export function holding(inspection: Inspection, hold: Hold, applies: (finding: Finding) => boolean): Inspection {
+  if (inspection.state !== 'compared') return 'verdict' in inspection ? withHold(inspection, hold) : inspection;
+  return { ...inspection, findings: inspection.findings.map((one) => (applies(one) ? withHold(one, hold) : one)) };
+}
+
+/**
+ * Gives the risky additions to an object whose `managedFields` has been cleared. Every addition then looks like the
+ * server's, and since an editor can clear it, these are reported all the same.
+ */
+export function untrackedRisks({ untracked, findings, declaration, live }: Compared): (Finding & { risk: Risk })[] {
+  if (!untracked) return [];
+  return findings.flatMap((finding) => {
+    if (finding.verdict.kind !== 'server' || finding.type !== 'added' || isServerDefault(finding)) return [];
+    const risk = riskOf(finding, declaration.body, live);
+    return risk ? { ...finding, risk } : [];
+  });
+}
+
+/** A shorter number is not taken for a Secret value. */
+const LONG_NUMBER = 100_000;
+
+/**
+ * Whether the report of an object has a value that could be a Secret's. Notes and exemptions count, since JSON always lists
+ * them. Only then are the earlier revisions read, so a release that nothing else has written to costs no request.
+ */
+export function mayShowSecret(inspection: Inspection): boolean {
+  if (inspection.state !== 'compared') return false;
+  if (untrackedRisks(inspection).length > 0) return true;
+  // A Secret's data is hidden without being known.
+  const hidesData = isSecret(inspection.object.ref);
+  return inspection.findings.some(
+    ({ verdict, at, expected, actual }) =>
+      verdict.kind !== 'server' && !(hidesData && at.path[0] === 'data') && [expected, actual].some(mayBeSecret),
+  );
+}
+
+export function mayBeSecret(value: Json | undefined): boolean {
+  if (typeof value === 'number') return Math.abs(value) >= LONG_NUMBER;
+  return value !== undefined && value !== null && typeof value !== 'boolean';
+}
+
+/** A reason that a person gave can hold a value of any revision. */
+export function mayQuoteSecret({ source, reason }: ActivePause): boolean {
+  return source === 'pause' && Boolean(reason);
+}

@@ -1,0 +1,223 @@
+import { ensure } from '../../common/collections.js';
+import type { JsonObject } from '../../common/json.js';
+import type { EarlierAuthors } from '../../drift/authorship.js';
+import type { ControllerValues } from '../../drift/controller-settings.js';
+import { fingerprintOf, type Remembered, withoutDoubts } from '../../drift/finding.js';
+import type { KnownDrift } from '../../drift/known-drift.js';
+import { claimOf } from '../../helm/manifest.js';
+import type { IgnoreRule } from '../../policy/rules.js';
+import type { Declaration } from '../release.js';
+import type { HoldCause, StoredHolds } from '../state/state-format.js';
+import { type Inspection, versionOf } from './inspection.js';
+
+/** What one comparison saw that a later one, of the same object, could no longer see. */
+export interface Observation {
+  readonly declaration: Declaration;
+  readonly authors?: EarlierAuthors;
+  readonly remembered?: Remembered;
+  readonly knownDrift: KnownDrift;
+  readonly controllerValues?: ControllerValues;
+  readonly usedRules: readonly IgnoreRule[];
+}
+
+type ReadOnly<T> =
+  T extends Map<infer Key, infer Value>
+    ? ReadonlyMap<Key, ReadOnly<Value>>
+    : T extends Set<infer Item>
+      ? ReadonlySet<Item>
+      : T extends WeakMap<infer _Key, infer _Value>
+        ? Pick<T, 'get'>
+        : T;
+
+/** How other files see `Observations`: they can read its collections, and only its methods change them. */
+export type Seen = { readonly [Key in keyof Observations]: ReadOnly<Observations[Key]> };
+
+/** What this process has seen of one release's objects, by their keys. */
+export class Observations {
+  /** Fingerprints of differences that admission was seen to produce. */
+  readonly admitted = new Map<string, Set<string>>();
+  /** Hook edits and fields from before adoption. */
+  readonly remembered = new Map<string, Remembered>();
+  /** Who made the changes that were drift at the last look. It outlasts a revision. */
+  readonly knownDrift = new Map<string, KnownDrift>();
+  /** Who had written what at the last look. */
+  readonly authors = new WeakMap<Declaration, EarlierAuthors>();
+  readonly usedRules = new Set<IgnoreRule>();
+  /** What controllers had set at the last look, for when a person overwrites it. */
+  readonly controllerValues = new Map<string, ControllerValues>();
+  /** The fields whose correction `watch` holds for its impact. They stay held if they, or the object, are then removed. */
+  readonly heldFields = new Map<string, Map<string, readonly HoldCause[]>>();
+  /** The fingerprints of what was already missing at the first look after a hook, and has been ever since. */
+  readonly missingSinceHook = new Map<string, ReadonlySet<string>>();
+  /** The release that the object's annotations named when it was last seen, as `namespace/name`. */
+  readonly claims = new Map<string, string>();
+  /** The release that they named before that one. */
+  readonly formerClaims = new Map<string, string>();
+  /** The same, but only as this process last saw it on the object. A stored claim is a tenant's word. */
+  readonly liveClaims = new Map<string, string>();
+  #byWatch: Promise<ReadonlyMap<string, KnownDrift>> | undefined;
+
+  /** Keeps what a comparison saw. */
+  note(key: string, observation: Observation): void {
+    const { declaration, authors, remembered = {}, knownDrift, controllerValues, usedRules } = observation;
+    if (knownDrift.isEmpty) this.knownDrift.delete(key);
+    else this.knownDrift.set(key, knownDrift);
+    if (controllerValues?.size) this.controllerValues.set(key, controllerValues);
+    else if (controllerValues) this.controllerValues.delete(key);
+    if (authors) this.authors.set(declaration, authors);
+    if (Object.keys(remembered).length > 0) this.remembered.set(key, remembered);
+    else if (this.remembered.has(key)) this.remembered.set(key, withoutDoubts(this.remembered.get(key)));
+    this.noteUsedRules(usedRules);
+  }
+
+  noteKnownDrift(byObject: Iterable<readonly [string, KnownDrift]>): void {
+    copy(byObject, this.knownDrift);
+  }
+
+  noteAdmitted(key: string, fingerprints: readonly string[]): void {
+    for (const fingerprint of fingerprints) ensure(this.admitted, key, () => new Set()).add(fingerprint);
+  }
+
+  noteUsedRules(rules: Iterable<IgnoreRule>): void {
+    for (const rule of rules) this.usedRules.add(rule);
+  }
+
+  /** Starts the count of used rules anew, for when the policies have changed. */
+  forgetUsedRules(): void {
+    this.usedRules.clear();
+  }
+
+  noteHeldFields(key: string, fields: Map<string, readonly HoldCause[]>): void {
+    if (fields.size === 0) this.heldFields.delete(key);
+    else this.heldFields.set(key, fields);
+  }
+
+  noteMissingSinceHook(key: string, fingerprints: ReadonlySet<string>): void {
+    this.missingSinceHook.set(key, fingerprints);
+  }
+
+  /** Takes over the holds that an earlier `watch` stored for this revision. */
+  restoreHolds({ fields, claims, missingSinceHook }: StoredHolds): void {
+    for (const { object, field, causes } of fields) ensure(this.heldFields, object, () => new Map()).set(field, causes);
+    for (const { object, release } of claims) this.claims.set(object, release);
+    for (const { object, fingerprints } of missingSinceHook) this.noteMissingSinceHook(object, new Set(fingerprints));
+  }
+
+  /** Gives a command the drift that `watch` has seen. Only the first object that needs it has it read. */
+  byWatch(read: () => Promise<ReadonlyMap<string, KnownDrift>>): Promise<ReadonlyMap<string, KnownDrift>> {
+    this.#byWatch ??= read();
+    return this.#byWatch;
+  }
+
+  /** Keeps what still holds of what was seen before the release was loaded again. */
+  takeOver(earlier: Seen, sameRevision: boolean): void {
+    copy(earlier.remembered, this.remembered);
+    copy(earlier.knownDrift, this.knownDrift);
+    if (!sameRevision) return;
+    copy(earlier.controllerValues, this.controllerValues);
+    for (const [key, fields] of earlier.heldFields) this.heldFields.set(key, new Map(fields));
+    copy(earlier.missingSinceHook, this.missingSinceHook);
+    copy(earlier.claims, this.claims);
+    copy(earlier.liveClaims, this.liveClaims);
+    copy(earlier.formerClaims, this.formerClaims);
+  }
+
+  /** Keeps which release the object's annotations name. */
+  noteClaim(key: string, live: JsonObject): void {
+    const { name, namespace } = claimOf(live);
+    this.liveClaims.delete(key);
+    // An edit that only strips the annotations gives the object to nobody else.
+    if (name === undefined || namespace === undefined) return;
+    const [former, claim] = [this.claims.get(key), `${namespace}/${name}`];
+    if (former !== undefined && former !== claim) this.formerClaims.set(key, former);
+    this.claims.set(key, claim);
+    this.liveClaims.set(key, claim);
+  }
+}
+
+function copy<T>(from: Iterable<readonly [string, T]>, to: Map<string, T>): void {
+  for (const [key, value] of from) to.set(key, value);
+}
+
+/** A write that has not shown by then has failed. */
+const SHOWS_WITHIN_MS = 15_000;
+export const DELETION = 'deletion';
+
+/** A write that admission saw. It may yet fail. */
+export interface Attempt {
+  /** Absent for one that names nobody, and only supersedes others. */
+  readonly user?: string;
+  /** The `resourceVersion` that it starts from; empty for a creation. */
+  readonly base: string;
+  /** The fingerprints of the differences that it brings, or `DELETION`. */
+  readonly brings: readonly string[];
+  /** For those that it only amends, their fingerprints before it. They keep their user. */
+  readonly amends?: ReadonlyMap<string, string>;
+  readonly at: number;
+}
+
+interface Names {
+  /** Oldest first. */
+  readonly attempts: readonly Attempt[];
+  /** By fingerprint, who made each difference that is still there. */
+  readonly users: ReadonlyMap<string, string>;
+}
+
+function userOf(fingerprint: string, attempts: readonly Attempt[], users: Names['users']): string | undefined {
+  const index = attempts.findLastIndex(({ brings }) => brings.includes(fingerprint));
+  const attempt = attempts[index];
+  if (!attempt) return users.get(fingerprint);
+  const earlier = attempt.amends?.get(fingerprint);
+  return earlier === undefined ? attempt.user : userOf(earlier, attempts.slice(0, index), users);
+}
+
+/** Who made the differences in a release's objects. A name counts only once a look at the object shows that write. */
+export class UserNames {
+  readonly #byObject = new Map<string, Names>();
+
+  expect(key: string, attempt: Attempt): void {
+    const { attempts = [], users = new Map() } = this.#byObject.get(key) ?? {};
+    const rest = attempts.filter(
+      ({ at, base }) => attempt.at - at < SHOWS_WITHIN_MS && (attempt.user || base !== attempt.base),
+    );
+    this.#store(key, { attempts: attempt.user ? [...rest, attempt] : rest, users });
+  }
+
+  /** The inspection with the users that are known. */
+  name(inspection: Inspection, now: number): Inspection {
+    const { key } = inspection.object;
+    const known = this.#byObject.get(key);
+    if (!known || inspection.state === 'error') return inspection;
+    const version = versionOf(inspection) ?? Number.POSITIVE_INFINITY;
+    const recent = known.attempts.filter(({ at }) => now - at < SHOWS_WITHIN_MS);
+    const shown = recent.filter(({ base }) => Number(base) < version);
+    const present =
+      inspection.state === 'compared'
+        ? inspection.findings.map(fingerprintOf)
+        : 'verdict' in inspection
+          ? [DELETION]
+          : [];
+    const users = new Map(
+      present.flatMap((one) => {
+        const user = userOf(one, shown, known.users);
+        return user === undefined ? [] : [[one, user] as const];
+      }),
+    );
+    // A missing object has no version, and so says nothing of a creation that is on its way.
+    this.#store(key, {
+      attempts: recent.filter((one) => !shown.includes(one) || ('verdict' in inspection && !one.base)),
+      users,
+    });
+    if (inspection.state !== 'compared')
+      return 'verdict' in inspection ? { ...inspection, user: users.get(DELETION) } : inspection;
+    return {
+      ...inspection,
+      findings: inspection.findings.map((one, i) => ({ ...one, user: users.get(present[i] ?? '') })),
+    };
+  }
+
+  #store(key: string, names: Names): void {
+    if (names.attempts.length + names.users.size > 0) this.#byObject.set(key, names);
+    else this.#byObject.delete(key);
+  }
+}

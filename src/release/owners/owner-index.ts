@@ -1,0 +1,117 @@
+import { groupBy } from '../../common/collections.js';
+import { matchesAnyGlob } from '../../common/matching.js';
+import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
+import { serviceAccountUser } from '../../kube/identity.js';
+import type { ApiKind } from '../../kube/resource.js';
+import { type Policy, unreadablePolicy } from '../../policy/policy.js';
+import { adviceToTrust, Permit, type WriteOptions } from '../permit.js';
+import type { Release } from '../release.js';
+import { governing, type ObjectsOf, type Owner } from './owner.js';
+import { OWNER_TYPES, originOf } from './owner-types.js';
+
+/** The owners in a cluster, by the release that each names. */
+export class OwnerIndex {
+  readonly all: readonly Owner[];
+  readonly #byRelease: Map<string, Owner[]>;
+
+  /**
+   * `isBlindTo` says whether objects of a kind may exist in a namespace without being among `objectsOf`. A namespaced
+   * owner that names no service account is given `defaultServiceAccount`.
+   */
+  constructor(
+    objectsOf: ObjectsOf,
+    private readonly isBlindTo: (kind: ApiKind, namespace: string) => boolean,
+    defaultServiceAccount?: string,
+  ) {
+    const owners = OWNER_TYPES.flatMap((type) =>
+      type.kinds.flatMap(objectsOf).map((one) => type.ownerOf(one, objectsOf)),
+    );
+    this.all = owners.map((owner) => withAccount(owner, defaultServiceAccount));
+    this.#byRelease = groupBy(this.all, ({ release }) => releaseKey(release));
+  }
+
+  /** Those that name a release of this name and namespace, on whichever cluster and with whatever right. */
+  naming(release: ReleaseId): readonly Owner[] {
+    return this.#byRelease.get(releaseKey(release)) ?? [];
+  }
+
+  /** For a release in the owners' own cluster. */
+  ownersOf(release: Release, trusts: (owner: Owner) => boolean): Owner[] {
+    const named = groupBy(
+      this.naming(release).filter((owner) => !owner.needsTrust || trusts(owner)),
+      ({ destination }) => destination.kind === 'local',
+    );
+    return governing(release, named.get(true) ?? [], named.get(false));
+  }
+
+  policiesFor(release: Release, trusts: (owner: Owner) => boolean): Policy[] {
+    const owners = this.ownersOf(release, trusts);
+    return [...owners.map(({ policy }) => policy), ...this.#unseen(release, owners.length > 0)];
+  }
+
+  /** An owner that cannot be seen may be suspended, or have rules that protect something. */
+  #unseen(release: Release, hasOwner: boolean): Policy[] {
+    const origin = originOf(release);
+    const types = origin ? [origin.type] : OWNER_TYPES.filter((type) => !type.originOf);
+    return types.flatMap((type) => {
+      // An owner can also install into another namespace than its own.
+      const ownerIsElsewhere = !hasOwner && type.hasStored?.(release);
+      const namespaces = origin ? [origin.namespace] : [release.namespace, ...(ownerIsElsewhere ? [''] : [])];
+      return type.kinds
+        .filter((kind) => namespaces.some((namespace) => this.isBlindTo(kind, namespace)))
+        .map(({ group }) => unreadablePolicy(`${type.plural}.${group}`, origin?.namespace));
+    });
+  }
+}
+
+function withAccount(owner: Owner, account: string | undefined): Owner {
+  const { ref, policy } = owner;
+  if (!account || !ref.namespace || policy.actAs) return owner;
+  return { ...owner, policy: { ...policy, actAs: serviceAccountUser(ref.namespace, account) } };
+}
+
+/** Whether an object's namespace is trusted. `advice` begins a sentence on how to trust it, as in "Pass --trust shop". */
+export type Trust = { readonly trusted: true } | { readonly trusted: false; readonly advice: string };
+
+export interface TrustOptions extends Pick<WriteOptions, 'trust'> {
+  /** Globs of namespaces whose objects may name other clusters. Trusted namespaces always may. */
+  readonly remoteClusters?: readonly string[];
+}
+
+export interface TrustFacts {
+  /** The operator's policies that cover a release. What an owner asks for is none of them. */
+  policiesCovering(release: ReleaseId): readonly Policy[];
+  isAdminNamespace(namespace: string): boolean;
+}
+
+type Placed = Pick<Owner, 'ref' | 'release'>;
+
+/**
+ * Says how far a HelmRelease or a Release may reach. An object is trusted as a release of its name would be in the
+ * object's own namespace, so pointing it at a trusted namespace gains nothing. A cluster-scoped object is always
+ * trusted, since it takes rights on the whole cluster to write one.
+ */
+export class OwnerTrust {
+  constructor(
+    private readonly options: TrustOptions,
+    private readonly facts: TrustFacts,
+  ) {}
+
+  of({ ref: { namespace }, release: { name } }: Placed): Trust {
+    if (namespace === undefined) return { trusted: true };
+    const home = { namespace, name, inAdminNamespace: this.facts.isAdminNamespace(namespace) };
+    const requester = { purpose: 'watch', trust: this.options.trust } as const;
+    const { trusted, settings } = Permit.decide(home, this.facts.policiesCovering(home), requester);
+    return trusted ? { trusted } : { trusted, advice: adviceToTrust(home, settings) };
+  }
+
+  readonly trusts = (owner: Placed): boolean => this.of(owner).trusted;
+
+  /** Why the object's kubeconfig is not followed, if it is not. Following one calls a server of its author's choice. */
+  remoteRefusal(owner: Placed): string | undefined {
+    const { namespace = '' } = owner.ref;
+    return this.trusts(owner) || matchesAnyGlob(this.options.remoteClusters ?? [], namespace)
+      ? undefined
+      : `Objects in the namespace ${namespace} may not name another cluster. Pass --remote-clusters ${namespace}, or --trust, to allow it.`;
+  }
+}

@@ -1,0 +1,192 @@
+import { ensure } from '../common/collections.js';
+import { KeelsonError, NotFoundError } from '../common/errors.js';
+import { compacted, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
+import { sharing, Weigher, weightOfText } from '../common/memory.js';
+import { groupKind, groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../common/object.js';
+import { parseManifest } from '../helm/manifest.js';
+import { manifestDigestOf, type ReleaseRecord, weightOfRuns } from '../helm/record.js';
+import { type RevisionRef, revisionsInForce, type StoredRelease, wasDeployed } from '../helm/revision-ref.js';
+import { readRecord } from '../helm/storage.js';
+import { KindNotServedError } from '../kube/discovery.js';
+import type { Resource } from '../kube/resource.js';
+import { ReleaseBudget, type Reservation } from './budget.js';
+import type { Cluster } from './cluster.js';
+import type { StoredAt } from './permit.js';
+
+/** An object as one revision declares it. */
+export interface Declaration {
+  readonly revision: Revision;
+  readonly body: JsonObject;
+  /** The error if the server does not serve the kind in that version. */
+  readonly resource: Resource | KeelsonError;
+}
+
+export interface DeclaredObject {
+  readonly key: string;
+  readonly ref: ObjectRef;
+  /** Oldest first. There is more than one only after a failed upgrade that changed it. */
+  readonly declarations: readonly [Declaration, ...Declaration[]];
+  /** False if a revision in force does without it, so that its absence is no drift. */
+  readonly required: boolean;
+}
+
+export interface Release extends Required<StoredAt> {
+  readonly stored: StoredRelease;
+  readonly head: Revision;
+  /** In the order in which Helm installs them. */
+  readonly objects: readonly DeclaredObject[];
+  /** Parts of the manifest that could not be read. */
+  readonly problems: readonly string[];
+  /** Whatever else is kept of its records is charged to this too. */
+  readonly memory: Reservation;
+}
+
+export type RecordSource = (ref: RevisionRef) => ReleaseRecord | Promise<ReleaseRecord>;
+
+/** Throws an `OverBudgetError` if `memory` has no room for it. By default it may take what one namespace may. */
+export async function loadRelease(
+  cluster: Cluster,
+  stored: StoredRelease,
+  source: RecordSource = (ref) => readRecord(cluster.client, ref),
+  memory: Reservation = new ReleaseBudget().reserve(stored),
+): Promise<Release> {
+  const inForce = revisionsInForce(stored);
+  const found = new Map<string, { declarations: [Declaration, ...Declaration[]]; revisions: number }>();
+  const problems: string[] = [];
+  const weigher = new Weigher();
+  let head: Revision | undefined;
+  let kept = 0;
+  // One at a time: a release can have hundreds of failed revisions.
+  for (const ref of inForce) {
+    // In a callback, so that the manifest's text is not held while the kinds are looked up.
+    const parsed = await Promise.resolve(source(ref)).then((record) =>
+      parseRevision(record, (bytes) => memory.set('objects', kept + bytes)),
+    );
+    const { revision } = parsed;
+    head = revision;
+    problems.push(...parsed.problems);
+    const declarations = await declareAll(cluster, parsed.objects, revision);
+    const isFirst = ref === inForce[0];
+    kept += isFirst ? parsed.bytes : weightOfRevision(revision, parsed.problems);
+    // Of two documents for one object, Helm applies the later one last.
+    for (const [key, declaration] of new Map(declarations.map((one) => [objectKey(refOf(one.body)), one]))) {
+      const known = found.get(key);
+      if (!known) {
+        found.set(key, { declarations: [declaration], revisions: 1 });
+        if (!isFirst) kept += weightOfObject(weigher, declaration.body);
+        continue;
+      }
+      const previous = (known.declarations.at(-1) ?? declaration).body;
+      const body = objectAt(sharing(previous, declaration.body));
+      known.revisions += 1;
+      if (body === previous) continue;
+      known.declarations.push({ ...declaration, body });
+      kept += weigher.weigh(body, previous);
+    }
+    memory.set('objects', kept);
+  }
+  if (!head) throw new NotFoundError(`The release ${stored.namespace}/${stored.name} has no revision in force.`);
+  const objects = [...found].map(([key, { declarations, revisions }]): DeclaredObject => {
+    const [{ body, revision }] = declarations;
+    return { key, ref: refOf(body), declarations, required: wasDeployed(revision.ref) && revisions === inForce.length };
+  });
+  const { namespace, name } = stored;
+  const inAdminNamespace = await cluster.isAdminNamespace(namespace);
+  return { namespace, name, driver: stored.head.driver, inAdminNamespace, stored, head, objects, problems, memory };
+}
+
+/** Each kind is looked up once, however many objects it has. */
+function declareAll(cluster: Cluster, objects: readonly JsonObject[], revision: Revision): Promise<Declaration[]> {
+  const resources = new Map<string, Promise<Declaration['resource']>>();
+  const lookUp = (ref: ObjectRef): Promise<Declaration['resource']> =>
+    cluster.discovery.resolve(ref.apiVersion, ref.kind).catch((error: unknown) => {
+      if (!(error instanceof KeelsonError)) throw error;
+      return (error instanceof KindNotServedError && definedBy(objects, ref)) || error;
+    });
+  const declare = async (object: JsonObject): Promise<Declaration> => {
+    const ref = refOf(object);
+    const resource = await ensure(resources, `${ref.apiVersion} ${ref.kind}`, () => lookUp(ref));
+    if (resource instanceof KeelsonError || resource.namespaced) return { revision, resource, body: object };
+    const { namespace: _namespace, ...metadata } = objectAt(object, 'metadata');
+    return { revision, resource, body: { ...object, metadata } };
+  };
+  return Promise.all(objects.map(declare));
+}
+
+/** If the release's own CRD was deleted, its objects are missing rather than of an unknown kind. */
+function definedBy(objects: readonly JsonObject[], { apiVersion, kind }: ObjectRef): Resource | undefined {
+  const crd = objects.find(
+    (object) =>
+      object.kind === 'CustomResourceDefinition' &&
+      stringAt(object, 'spec', 'group') === groupOf(apiVersion) &&
+      stringAt(object, 'spec', 'names', 'kind') === kind &&
+      listAt(object, 'spec', 'versions').some((version) => stringAt(version, 'name') === versionOf(apiVersion)),
+  );
+  const plural = stringAt(crd, 'spec', 'names', 'plural');
+  return plural ? { apiVersion, kind, plural, namespaced: stringAt(crd, 'spec', 'scope') === 'Namespaced' } : undefined;
+}
+
+/** The resource to read an object through: that of the first declaration whose version is served. */
+export function resourceOf({ declarations }: DeclaredObject): Resource | KeelsonError {
+  return (declarations.find(({ resource }) => !(resource instanceof KeelsonError)) ?? declarations[0]).resource;
+}
+
+export function servedResource(object: DeclaredObject): Resource {
+  const resource = resourceOf(object);
+  if (resource instanceof KeelsonError) throw resource;
+  return resource;
+}
+
+/** The objects of a `Kind.group` that the release cannot do without. */
+export function declaredOfKind({ objects }: Release, kind: string): JsonObject[] {
+  return objects
+    .filter(({ ref, required }) => required && groupKind(ref) === kind)
+    .map(({ declarations }) => declarations[0].body);
+}
+
+/** What guarding takes besides the manifest: states, subscriptions and reports. */
+const REVISION_BYTES = 2048;
+const OBJECT_BYTES = 1024;
+/** An object's kind and name are repeated in the keys of maps and in messages. */
+const COPIES_OF_KEY = 4;
+
+type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
+
+interface ParsedRevision {
+  readonly revision: Revision;
+  /** Each has a namespace, since it is not known yet which kinds have none. They hold on to no text of the record. */
+  readonly objects: readonly JsonObject[];
+  readonly problems: readonly string[];
+  /** The memory that all this takes. */
+  readonly bytes: number;
+}
+
+/** `reserve` is told how much memory the revision needs before that is taken, and throws if there is no room. */
+function parseRevision({ manifest, ...record }: ReleaseRecord, reserve: (bytes: number) => void): ParsedRevision {
+  const { ref, targetNamespace } = record;
+  const revision = { ...record, manifestDigest: manifestDigestOf(manifest) };
+  const parsed = parseManifest(manifest, ref.name, targetNamespace);
+  const problems = parsed.problems.map(
+    (problem) => `The manifest of revision ${ref.revision} cannot be read at ${problem}. Fix the chart and upgrade.`,
+  );
+  const weigher = new Weigher();
+  const bytes = parsed.objects.reduce(
+    (sum, object) => sum + weightOfObject(weigher, object),
+    weightOfRevision(revision, problems),
+  );
+  reserve(bytes);
+  const objects = parsed.objects.map((object) => {
+    const namespace = refOf(object).namespace ?? targetNamespace;
+    return compacted({ ...object, metadata: { ...objectAt(object, 'metadata'), namespace } });
+  });
+  return { revision, objects, problems, bytes };
+}
+
+/** Without its objects. */
+function weightOfRevision({ hookRuns }: Revision, problems: readonly string[]): number {
+  return problems.reduce((sum, problem) => sum + weightOfText(problem), REVISION_BYTES + weightOfRuns(hookRuns));
+}
+
+export function weightOfObject(weigher: Weigher, object: JsonObject): number {
+  return OBJECT_BYTES + COPIES_OF_KEY * objectKey(refOf(object)).length + weigher.weigh(object);
+}

@@ -1,0 +1,220 @@
+import { gzipSync } from 'node:zlib';
+import * as z from 'zod';
+import { onFirstUse } from '../../common/collections.js';
+import {
+  entriesOf,
+  excessIn,
+  isObject,
+  type Json,
+  MAX_JSON_DEPTH,
+  objectAt,
+  parseJson,
+  stringifyJson,
+} from '../../common/json.js';
+import { inflateAtMost } from '../../common/memory.js';
+import { isSecret, refOf } from '../../common/object.js';
+import { type Pause, refSchema, sameScope } from './pauses.js';
+
+// Each key of a state Secret is gzipped JSON. Whoever can write Secrets can write these, so they are opened with care.
+
+/** An entry holds a live object's values a few levels down. */
+const MAX_DEPTH = MAX_JSON_DEPTH + 10;
+
+export interface UnpackLimit {
+  readonly mib: number;
+  readonly values: number;
+}
+
+/** In base64. Undefined for a value that `unpack` would refuse. */
+export function pack(value: unknown, limit: UnpackLimit): string | undefined {
+  const text = stringifyJson(value);
+  if (Buffer.byteLength(text) > limit.mib << 20 || excessIn(text, limit.values, MAX_DEPTH)) return undefined;
+  return gzipSync(text).toString('base64');
+}
+
+/** A failure has an `excess` if the value passes the limit, and none if it is damaged. */
+export function unpack<T>(
+  packed: string,
+  schema: z.ZodType<T>,
+  { mib, values }: UnpackLimit,
+): { readonly value: T } | { readonly excess?: string } {
+  try {
+    const text = inflateAtMost(Buffer.from(packed, 'base64'), mib << 20)?.toString();
+    if (text === undefined) return { excess: `inflates to more than ${mib} MiB` };
+    const excess = excessIn(text, values, MAX_DEPTH);
+    return excess ? { excess } : { value: schema.parse(parseJson(text)) };
+  } catch {
+    return {};
+  }
+}
+
+/** What it takes of a Secret's 1 MiB. */
+export function packedBytes(base64: string): number {
+  return Math.ceil((base64.length * 3) / 4);
+}
+
+/** Throws at the first bad item. `z.array` would describe every one, at a kilobyte each. */
+export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return z.array(z.unknown()).transform((items) => items.map((one) => item.parse(one)));
+}
+
+// What one entry of the journal holds. `state-format.ts` says where entries are stored.
+
+const json = onFirstUse(() => z.custom<Json>().optional());
+const changeSchema = onFirstUse(() =>
+  z.object({
+    path: z.string(),
+    field: z.string(),
+    type: z.enum(['changed', 'added', 'removed', 'reordered', 'missing']),
+    expected: json(),
+    actual: json(),
+    /** Long values are kept only in `overwritten`. */
+    abridged: z.boolean().optional(),
+    by: z.string().optional(),
+    user: z.string().optional(),
+    at: z.string().optional(),
+  }),
+);
+export const entrySchema = onFirstUse(() =>
+  z.object({
+    at: z.string(),
+    revision: z.number(),
+    object: refSchema(),
+    /** The one `overwritten` of a `delete` has an empty path, and holds the whole object. */
+    action: z.enum(['update', 'create', 'recreate', 'delete']),
+    /** False until the write is known to have happened. */
+    confirmed: z.boolean(),
+    /** The user that the write impersonated. */
+    actAs: z.string().optional(),
+    /** True if a person ran the heal, who is `healedBy` if the server said so. Once confirmed, it has a command's `serial`. */
+    manual: z.boolean().optional(),
+    healedBy: z.string().optional(),
+    serial: z.number().optional(),
+    undoneAt: z.string().optional(),
+    undoneBy: z.string().optional(),
+    changes: listOf(changeSchema()),
+    overwritten: listOf(
+      z.object({
+        path: listOf(z.union([z.string(), z.object({ name: z.string() })])).readonly(),
+        before: json(),
+        after: z.string(),
+      }),
+    ),
+  }),
+);
+
+export type Change = z.infer<ReturnType<typeof changeSchema>>;
+export type JournalEntry = z.infer<ReturnType<typeof entrySchema>>;
+export type NumberedEntry = JournalEntry & { readonly id: number };
+
+// The rest of this file gives the forms of an entry in a list of the journal, from the fullest to the smallest.
+
+const NAMED_CHANGES = 3;
+
+/**
+ * An entry in a list of the journal. Its `overwritten` holds only the Secret values that masking needs, and the name
+ * of a deleted object. An undo reads the whole entry with `StateStore.entry`.
+ */
+export type ListedEntry = NumberedEntry & {
+  /** How many of its changes are left out, because the journal is too large to list whole. */
+  readonly omittedChanges?: number;
+};
+
+function isSecretData(entry: JournalEntry, { path }: Change): boolean {
+  return isSecret(entry.object) && /^\/data(\/|$)/.test(path);
+}
+
+/** Leaves out what was overwritten, apart from Secret values. Each of those goes through `keep`. */
+export function listed(entry: ListedEntry, keep: (encoded: string) => string): ListedEntry {
+  const data = (value: Json | undefined): Json | undefined => {
+    if (isObject(value)) return Object.fromEntries(entriesOf(value).map(([key, inner]) => [key, data(inner)]));
+    if (value === undefined) return undefined;
+    return typeof value === 'string' ? keep(value) : null;
+  };
+  const overwritten = entry.overwritten.flatMap(({ path, before }) => {
+    if (path.length > 0)
+      return isSecret(entry.object) && path[0] === 'data' ? { path, before: data(before), after: '' } : [];
+    const { apiVersion, kind, namespace, name } = refOf(objectAt(before));
+    const secret = isSecret(entry.object) ? data(objectAt(before, 'data')) : undefined;
+    return { path, before: { apiVersion, kind, metadata: { namespace, name }, data: secret }, after: '' };
+  });
+  const changes = entry.changes.map((change) =>
+    isSecretData(entry, change) ? { ...change, expected: data(change.expected), actual: data(change.actual) } : change,
+  );
+  return { ...entry, changes, overwritten };
+}
+
+/** Leaves out the changes' values. Secret values stay, since they are never shown, and others are masked by them. */
+export function withoutValues(entry: ListedEntry): ListedEntry {
+  const changes = entry.changes.map((change) => {
+    const { expected, actual, ...rest } = change;
+    const isBare = expected === undefined && actual === undefined;
+    return isBare || isSecretData(entry, change) ? change : { ...rest, abridged: true };
+  });
+  return { ...entry, changes };
+}
+
+/** Keeps the first few changes, and counts the rest. */
+export function withFewChanges(entry: ListedEntry): ListedEntry {
+  const omittedChanges = entry.changes.length - NAMED_CHANGES;
+  return omittedChanges > 0 ? { ...entry, changes: entry.changes.slice(0, NAMED_CHANGES), omittedChanges } : entry;
+}
+
+export const commandSchema = onFirstUse(() =>
+  z.object({
+    /** Counts the release's pauses, resumes, undos and heals by command. */
+    serial: z.number(),
+    event: z.enum(['paused', 'resumed', 'undone']),
+    at: z.string(),
+    /** Who ran it, as the API server told the client. */
+    user: z.string().optional(),
+    /** Absent for the whole release. */
+    object: refSchema().optional(),
+    until: z.string().optional(),
+    reason: z.string().optional(),
+    /** The heal that was undone. */
+    id: z.number().optional(),
+  }),
+);
+
+export type Command = z.infer<ReturnType<typeof commandSchema>>;
+
+/** A command, or an end of a pause that no command records: it `expired`, or was `removed` from the state otherwise. */
+export type Happening = Omit<Command, 'serial'> & { readonly cause?: 'expired' | 'removed' };
+
+const isSame = (one: Pause, other: Pause): boolean =>
+  sameScope(one.object, other.object) && one.at === other.at && one.until === other.until;
+
+/** What led from the pauses `before` to those `after`, oldest first. An older Keelson leaves no `commands`. */
+export function replay(
+  before: readonly Pause[],
+  commands: readonly Command[],
+  after: readonly Pause[],
+  now: string,
+): Happening[] {
+  const happenings: Happening[] = [];
+  const known = [...before];
+  let inForce = [...before];
+  const expire = (time: string): void => {
+    const over = inForce.filter(({ until }) => Date.parse(until) <= Date.parse(time));
+    for (const { object, until } of over) happenings.push({ event: 'resumed', at: until, object, cause: 'expired' });
+    inForce = inForce.filter((pause) => !over.includes(pause));
+  };
+  const apply = (happening: Happening): void => {
+    const { event, object, at, until } = happening;
+    expire(at);
+    happenings.push(happening);
+    if (event !== 'undone') inForce = inForce.filter((pause) => !sameScope(pause.object, object));
+    if (event !== 'paused' || until === undefined) return;
+    inForce.push({ object, at, until });
+    known.push({ object, at, until });
+  };
+  for (const { serial: _serial, ...command } of commands) apply(command);
+  for (const pause of after) if (!known.some((one) => isSame(one, pause))) apply({ event: 'paused', ...pause });
+  expire(now);
+  const removed = inForce.filter((pause) => !after.some((one) => isSame(one, pause)));
+  return [
+    ...happenings,
+    ...removed.map(({ object }): Happening => ({ event: 'resumed', at: now, object, cause: 'removed' })),
+  ];
+}

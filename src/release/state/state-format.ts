@@ -1,0 +1,354 @@
+import * as z from 'zod';
+import { onFirstUse } from '../../common/collections.js';
+import { DamagedError, type KeelsonError, TooLargeError } from '../../common/errors.js';
+import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../../common/json.js';
+import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../common/object.js';
+import type { Remembered } from '../../drift/finding.js';
+import type { ReleaseId } from '../../helm/revision-ref.js';
+import { DEFAULT_HOLDS, IMPACTS } from '../../policy/policy.js';
+import {
+  type Command,
+  commandSchema,
+  entrySchema,
+  type JournalEntry,
+  listOf,
+  pack,
+  packedBytes,
+  type UnpackLimit,
+  unpack,
+} from './journal-format.js';
+import { type Pause, pauseSchema } from './pauses.js';
+
+const STATE_FORMAT = '1';
+const OTHER_FORMAT = `is not in format ${STATE_FORMAT}. Use the newer Keelson that wrote it, or delete it`;
+export const ENTRIES_PER_SECRET = 100;
+/** A Secret holds 1 MiB. Older entries move to the archive beyond the smaller figure; one entry may take the larger. */
+export const JOURNAL_BYTES = { usual: 256 << 10, most: 900 << 10 } as const;
+
+const FORMAT = 'keelson.dev/format';
+export const FIRST_DEPLOYED = 'keelson.dev/first-deployed';
+/** An annotation, so that a metadata-only watch sees it. */
+const PAUSES = 'keelson.dev/pauses';
+/** The highest id that has left this Secret, so that none is used twice. */
+export const LAST_ARCHIVED = 'keelson.dev/last-archived';
+/** How many commands have been recorded, so that a metadata-only watch knows when to read them. */
+const SERIAL = 'keelson.dev/commands';
+const COMMANDS = 'commands';
+/** The revision that the key `holds` is about, so that a metadata-only watch knows whether there are any to read. */
+const HOLDS_REVISION = 'keelson.dev/holds';
+const HOLDS = 'holds';
+/** How many changes the key `authors` lists, so that it is read only where there are any. */
+const AUTHOR_COUNT = 'keelson.dev/authors';
+const AUTHORS = 'authors';
+const LOST_HOLDS =
+  'Without it, watch restores all that is missing, also an old credential. First see "keelson diff", and heal or recreate what is missing.';
+export const MOST_COMMANDS = { count: 500, bytes: 48 << 10 } as const;
+export const ENTRY_PREFIX = 'journal.';
+/** What a key may inflate to. An entry holds parts of an object, which the API server limits to 3 MiB. */
+const INFLATED = {
+  entry: { mib: 16, values: 500_000 },
+  other: { mib: 4, values: 100_000 },
+} as const satisfies Record<string, UnpackLimit>;
+
+const rememberedSchema = onFirstUse(() => z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption']))));
+const authorsSchema = onFirstUse(() =>
+  listOf(
+    z.object({
+      object: z.string(),
+      field: z.string(),
+      by: z.string(),
+      at: z.string().optional(),
+      digests: listOf(z.string()),
+    }),
+  ),
+);
+
+const causeSchema = onFirstUse(() =>
+  z.union([
+    z.object({ by: z.literal('policy'), impact: z.enum(IMPACTS) }),
+    z.object({ by: z.literal('default'), impact: z.enum([...DEFAULT_HOLDS, 'data-loss']) }),
+  ]),
+);
+
+/** What `watch` must still know after a restart, so that it holds the same corrections as before. Objects are named by their keys. */
+const storedHoldsSchema = onFirstUse(() =>
+  z.object({
+    /** A later revision ends all of this. */
+    revision: z.number(),
+    /** The fields that are held for the impact of their correction. */
+    fields: listOf(z.object({ object: z.string(), field: z.string(), causes: listOf(causeSchema()) })),
+    /** The objects that another release had taken over when they were last seen, and that release. */
+    claims: listOf(z.object({ object: z.string(), release: z.string() })),
+    /** For each object that has been checked after a hook, what was missing then, and has been ever since. Whatever else is missing went later. */
+    missingSinceHook: listOf(z.object({ object: z.string(), fingerprints: listOf(z.string()) })),
+  }),
+);
+
+export type HoldCause = z.infer<ReturnType<typeof causeSchema>>;
+export type StoredHolds = z.infer<ReturnType<typeof storedHoldsSchema>>;
+export type StoredAuthors = z.infer<ReturnType<typeof authorsSchema>>;
+/** The keys of the state that hold what `watch` has seen. */
+export type StateKey = 'holds' | 'authors' | 'remembered';
+
+/** An entry as it is stored. `secret` is the `namespace/name` of the Secret that holds it. */
+export interface PackedEntry {
+  readonly id: number;
+  readonly packed: string;
+  readonly secret: string;
+}
+
+/** What the metadata of a state Secret says. */
+export interface StateSummary extends ReleaseId {
+  readonly resourceVersion: string;
+  /** Of the release that the state belongs to. */
+  readonly firstDeployedAt: number;
+  readonly pauses: readonly Pause[];
+  readonly serial?: number;
+  readonly holdsRevision?: number;
+  readonly hasAuthors?: boolean;
+}
+
+export function stateName(release: string): string {
+  return `keelson.state.${release}`;
+}
+
+/** The annotations that every Secret of the state carries. */
+export function stamp(firstDeployedAt: number): JsonObject {
+  return { [FORMAT]: STATE_FORMAT, [FIRST_DEPLOYED]: String(firstDeployedAt) };
+}
+
+function parsePauses(text: string | undefined): Pause[] | undefined {
+  if (text === undefined) return [];
+  try {
+    return listOf(pauseSchema()).parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
+
+export function summaryOf(secret: JsonObject): StateSummary | undefined {
+  const name = labelOf(secret, 'name');
+  const ref = refOf(secret);
+  if (labelOf(secret, 'owner') !== 'keelson' || !name || ref.name !== stateName(name)) return undefined;
+  return {
+    name,
+    namespace: ref.namespace ?? '',
+    resourceVersion: resourceVersionOf(secret),
+    firstDeployedAt: Number(annotationOf(secret, FIRST_DEPLOYED)),
+    pauses: parsePauses(annotationOf(secret, PAUSES)) ?? [],
+    serial: Number(annotationOf(secret, SERIAL)) || undefined,
+    holdsRevision: Number(annotationOf(secret, HOLDS_REVISION)) || undefined,
+    hasAuthors: annotationOf(secret, AUTHOR_COUNT) !== undefined,
+  };
+}
+
+/** One release's state. Each part is compressed by itself, so that a write need not unpack the others. */
+export class State {
+  /** Packed entries, by id, that no longer fit. They must be archived before this is saved. */
+  readonly overflow = new Map<number, string>();
+  /** The ids that `putEntry` has stored. */
+  readonly written: number[] = [];
+  readonly #data: Map<string, string>;
+  readonly #annotations: JsonObject;
+  /** The Secret's `namespace/name`. */
+  readonly #place: string;
+
+  /** `stored` is passed over if it was left by an earlier release of the same name. */
+  constructor(
+    private readonly release: ReleaseId,
+    private readonly firstDeployedAt: number,
+    private readonly stored: JsonObject | undefined,
+  ) {
+    this.#place = `${release.namespace}/${stateName(release.name)}`;
+    const summary = stored && summaryOf(stored);
+    if (stored && (!summary || annotationOf(stored, FORMAT) !== STATE_FORMAT))
+      throw unreadable(this.#place, OTHER_FORMAT);
+    const current = summary?.firstDeployedAt === firstDeployedAt ? stored : undefined;
+    this.#data = new Map(entriesOf(current?.data).map(([key, value]) => [key, String(value)]));
+    this.#annotations = { ...objectAt(current, 'metadata', 'annotations') };
+  }
+
+  get exists(): boolean {
+    return this.stored !== undefined;
+  }
+
+  get resourceVersion(): string {
+    return resourceVersionOf(this.stored);
+  }
+
+  /** Oldest first. */
+  get entryIds(): number[] {
+    return [...this.#data.keys()]
+      .filter((key) => key.startsWith(ENTRY_PREFIX))
+      .map((key) => Number(key.slice(ENTRY_PREFIX.length)))
+      .sort((a, b) => a - b);
+  }
+
+  entry(id: number): JournalEntry | undefined {
+    const packed = this.#data.get(ENTRY_PREFIX + id);
+    return packed === undefined ? undefined : unpackEntry({ id, packed, secret: this.#place });
+  }
+
+  /** Those that have not moved to the archive, newest first. */
+  get packedEntries(): PackedEntry[] {
+    return packedIn(this.#data, this.#place);
+  }
+
+  /** Stores an entry, under the next id unless one is given. */
+  putEntry(entry: JournalEntry, id = Math.max(this.entryIds.at(-1) ?? 0, this.#lastArchived) + 1): number {
+    const packed = pack(entry, INFLATED.entry);
+    if (packed === undefined || packedBytes(packed) > JOURNAL_BYTES.most)
+      throw new TooLargeError(
+        'the values to be overwritten are too large for the journal. Save them, and restore the object by hand',
+      );
+    const others = this.entryIds.filter((other) => other !== id);
+    this.removeEntry(id);
+    const size = [...this.#data.values()].reduce((sum, value) => sum + packedBytes(value), 0);
+    const room = Math.min(JOURNAL_BYTES.usual, JOURNAL_BYTES.most - packedBytes(packed));
+    if (others.length >= ENTRIES_PER_SECRET || size > room) this.#makeRoom(others);
+    this.#data.set(ENTRY_PREFIX + id, packed);
+    this.written.push(id);
+    return id;
+  }
+
+  #makeRoom(ids: readonly number[]): void {
+    for (const id of ids) {
+      this.overflow.set(id, this.#data.get(ENTRY_PREFIX + id) ?? '');
+      this.removeEntry(id);
+    }
+    this.#annotations[LAST_ARCHIVED] = String(Math.max(this.#lastArchived, ...ids));
+  }
+
+  get #lastArchived(): number {
+    return Number(stringAt(this.#annotations, LAST_ARCHIVED)) || 0;
+  }
+
+  removeEntry(id: number): void {
+    this.#data.delete(ENTRY_PREFIX + id);
+  }
+
+  get pauses(): Pause[] {
+    const pauses = parsePauses(stringAt(this.#annotations, PAUSES));
+    if (!pauses) throw unreadable(this.#place, `has a damaged annotation ${PAUSES}. Remove it, and pause again`);
+    return pauses;
+  }
+
+  set pauses(pauses: Pause[]) {
+    this.#annotations[PAUSES] = pauses.length > 0 ? JSON.stringify(pauses) : undefined;
+  }
+
+  get serial(): number {
+    return Number(stringAt(this.#annotations, SERIAL)) || 0;
+  }
+
+  nextSerial(): number {
+    this.#annotations[SERIAL] = String(this.serial + 1);
+    return this.serial;
+  }
+
+  /** Oldest first. */
+  get commands(): Command[] {
+    return this.#unpacked(COMMANDS, () => listOf(commandSchema())) ?? [];
+  }
+
+  /** The oldest commands make room. */
+  record(...commands: Omit<Command, 'serial'>[]): void {
+    const numbered = commands.map((command) => ({ ...command, serial: this.nextSerial() }));
+    let kept = [...this.commands, ...numbered].slice(-MOST_COMMANDS.count);
+    let packed = pack(kept, INFLATED.other);
+    while (packed === undefined || packedBytes(packed) > MOST_COMMANDS.bytes) {
+      kept = kept.slice(Math.ceil(kept.length / 10));
+      packed = pack(kept, INFLATED.other);
+    }
+    this.#data.set(COMMANDS, packed);
+  }
+
+  get remembered(): Record<string, Remembered> {
+    return this.#unpacked('remembered', rememberedSchema) ?? {};
+  }
+
+  set remembered(value: Record<string, Remembered>) {
+    const packed = pack(value, INFLATED.other);
+    if (packed === undefined)
+      throw unreadable(this.#place, 'has no room for so many fields that hooks wrote. Cover them with an ignore rule');
+    this.#data.set('remembered', packed);
+  }
+
+  get holds(): StoredHolds | undefined {
+    return this.#unpacked(HOLDS, storedHoldsSchema);
+  }
+
+  set holds(holds: StoredHolds | undefined) {
+    this.#annotations[HOLDS_REVISION] = holds && String(holds.revision);
+    this.#data.delete(HOLDS);
+    if (!holds) return;
+    const packed = pack(holds, INFLATED.other);
+    if (packed === undefined)
+      throw unreadable(this.#place, 'has no room for so many held changes. Heal them, or keep them as values');
+    this.#data.set(HOLDS, packed);
+  }
+
+  get authors(): StoredAuthors {
+    return this.#unpacked(AUTHORS, authorsSchema) ?? [];
+  }
+
+  set authors(authors: StoredAuthors) {
+    const packed = authors.length > 0 ? pack(authors, INFLATED.other) : undefined;
+    this.#annotations[AUTHOR_COUNT] = packed && String(authors.length);
+    if (packed) this.#data.set(AUTHORS, packed);
+    else this.#data.delete(AUTHORS);
+  }
+
+  /** Reads any key but a journal entry. The schema is built only if the key is there. */
+  #unpacked<T>(key: string, schema: () => z.ZodType<T>): T | undefined {
+    const packed = this.#data.get(key);
+    return packed === undefined ? undefined : unpackKey(packed, schema(), INFLATED.other, this.#place, key);
+  }
+
+  toSecret(): JsonObject {
+    const { name, namespace } = this.release;
+    return {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      type: 'keelson.dev/state',
+      metadata: {
+        name: stateName(name),
+        namespace,
+        resourceVersion: resourceVersionOf(this.stored) || undefined,
+        labels: { ...objectAt(this.stored, 'metadata', 'labels'), owner: 'keelson', name },
+        annotations: { ...this.#annotations, ...stamp(this.firstDeployedAt) },
+      },
+      data: Object.fromEntries(this.#data),
+    };
+  }
+}
+
+function unreadable(secret: string, why: string): KeelsonError {
+  return new DamagedError(`Keelson's state, the Secret ${secret}, ${why}.`);
+}
+
+function unpackKey<T>(packed: string, schema: z.ZodType<T>, limit: UnpackLimit, secret: string, key: string): T {
+  const advice = key === HOLDS ? `${LOST_HOLDS} Then remove that key` : 'Remove that key';
+  const result = unpack(packed, schema, limit);
+  if ('value' in result) return result.value;
+  throw unreadable(secret, `has a damaged key "${key}"${result.excess ? `, which ${result.excess}` : ''}. ${advice}`);
+}
+
+/** An entry can take a thousand times its stored size, so keep only what is needed of each. */
+export function unpackEntry({ id, packed, secret }: PackedEntry): JournalEntry {
+  return unpackKey(packed, entrySchema(), INFLATED.entry, secret, ENTRY_PREFIX + id);
+}
+
+/** The journal entries in a Secret of the archive, newest first. */
+export function entriesIn(secret: JsonObject): PackedEntry[] {
+  const { namespace, name } = refOf(secret);
+  if (annotationOf(secret, FORMAT) !== STATE_FORMAT) throw unreadable(`${namespace}/${name}`, OTHER_FORMAT);
+  return packedIn(entriesOf(secret.data), `${namespace}/${name}`);
+}
+
+function packedIn(data: Iterable<[string, Json]>, secret: string): PackedEntry[] {
+  return [...data]
+    .filter(([key]) => key.startsWith(ENTRY_PREFIX))
+    .map(([key, packed]) => ({ id: Number(key.slice(ENTRY_PREFIX.length)), packed: String(packed), secret }))
+    .sort((a, b) => b.id - a.id);
+}

@@ -1,0 +1,144 @@
+import type { JsonObject } from '../common/json.js';
+import { describeRef, type ObjectRef } from '../common/object.js';
+import type { ReleaseId } from '../helm/revision-ref.js';
+import type { ApiKind } from '../kube/resource.js';
+import type { Component, EventBus, Subscriber } from '../kube/runtime/component.js';
+import type { Mode } from '../policy/policy.js';
+import type { StateSummary } from '../release/state/state-format.js';
+import type { StateStore } from '../release/state/state-store.js';
+import type { Redactor } from './masking/redactor.js';
+import type { ObjectReport, ReleaseReport, ReportedChange } from './report.js';
+
+/** A release that a guard looks after. */
+export interface Subject extends ReleaseId {
+  /** For a release on another cluster: the kubeconfig Secret, and the object here that names it. */
+  readonly remote?: {
+    readonly cluster: string;
+    readonly owner: InvolvedObject;
+    readonly namespace: string;
+  };
+}
+
+export interface Contested extends ObjectRef {
+  readonly field: string;
+  readonly manager?: string;
+  readonly retryAt: string;
+}
+
+/** All that is published of a release. It is already redacted. */
+export interface ReleaseView {
+  readonly subject: Subject;
+  readonly report: ReleaseReport;
+  readonly mode: Mode;
+  /** Why nothing is healed although the mode is `heal`. `reason` is for a condition. */
+  readonly notHealing?: { readonly reason: string; readonly message: string };
+  /** How many objects a pass has yet to look at. */
+  readonly unchecked?: number;
+  readonly contested: readonly Contested[];
+  /** True if a policy says that opt-outs on live objects do not count. */
+  readonly ignoresOptOuts?: boolean;
+  /** Labels of the ignore rules that match something in it. */
+  readonly usedRules: readonly string[];
+}
+
+/** The way to a release's stored records. It is the same object for as long as one guard follows one installation. */
+export interface RecordAccess {
+  readonly firstDeployedAt: number;
+  readonly store: Pick<StateStore, 'read' | 'records'>;
+  readonly redactor: Redactor;
+  /** The first revision whose Secrets the redactor knows. */
+  readonly knownFrom: number;
+}
+
+/** What a `DriftEvent` says about one object of a release. */
+export type DriftDetail =
+  | { readonly kind: 'detected'; readonly changes: readonly ReportedChange[] }
+  /** `id` is that of its journal entry. */
+  | {
+      readonly kind: 'corrected';
+      readonly changes: readonly ReportedChange[];
+      readonly seconds: number;
+      readonly id?: number;
+    }
+  | { readonly kind: 'failed'; readonly reason: string; readonly repeated: boolean }
+  | { readonly kind: 'refused'; readonly reason: string }
+  /** The webhook refused a write that would have made these changes. */
+  | {
+      readonly kind: 'denied';
+      readonly changes: readonly ReportedChange[];
+      readonly user: string;
+      /** The Namespace or CRD that the user tried to delete. The event's object is one that would have gone with it. */
+      readonly holder?: ObjectRef;
+    }
+  | { readonly kind: 'contested'; readonly contested: Contested };
+
+export type DriftEvent = DriftDetail & { readonly subject: Subject; readonly object: InvolvedObject };
+
+type InvolvedObject = ObjectRef & { readonly uid?: string };
+
+/** What becomes a Kubernetes Event and a log line. */
+export interface Notice {
+  readonly object: InvolvedObject;
+  readonly type: 'Normal' | 'Warning';
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** All that the parts of a controller tell one another. `cluster` is the kubeconfig Secret of another cluster. */
+export type ControllerEvent =
+  | DriftEvent
+  | { readonly kind: 'notice'; readonly notice: Notice }
+  | { readonly kind: 'release-checked'; readonly view: ReleaseView }
+  | { readonly kind: 'release-gone'; readonly subject: Subject }
+  /** Comes before each pass, and so also when the state has changed or a pause has expired. */
+  | {
+      readonly kind: 'state-seen';
+      readonly subject: Subject;
+      readonly access: RecordAccess;
+      readonly state?: StateSummary;
+    }
+  /** The records are not deleted before the promises given to `keepUntil` have resolved. */
+  | {
+      readonly kind: 'release-uninstalled';
+      readonly subject: Subject;
+      readonly access: RecordAccess;
+      keepUntil(read: Promise<void>): void;
+    }
+  /** More Secret values are known, so whatever is kept of the release has to be masked again. */
+  | { readonly kind: 'secrets-learnt'; readonly subject: Subject; readonly redactor: Redactor }
+  /** Helm has stored, changed or removed a revision. */
+  | { readonly kind: 'revision-changed'; readonly release: ReleaseId; readonly cluster?: string }
+  /** What governs this release, or without one any, may have changed. */
+  | { readonly kind: 'policies-changed'; readonly release?: ReleaseId }
+  | { readonly kind: 'owner-changed'; readonly apiKind: ApiKind; readonly object: JsonObject }
+  /** A watch has opened or failed; every release of a cluster has been checked for the first time. */
+  | { readonly kind: 'watches-changed' | 'cluster-synced'; readonly cluster?: string }
+  /** A release has brought a kind that none had. */
+  | { readonly kind: 'kind-guarded'; readonly cluster?: string }
+  /** No other cluster is still being reached for the first time. */
+  | { readonly kind: 'remotes-synced' };
+
+export type Events = EventBus<ControllerEvent>;
+
+/** A part of the controller. If it has `receive`, it is given every event. */
+export interface ControllerComponent extends Component {
+  readonly receive?: Subscriber<ControllerEvent>;
+}
+
+/** Gives a key that tells a release from all others, on every cluster. */
+export function subjectKey({ remote, namespace, name }: Subject): string {
+  return `${remote ? `${remote.cluster}:` : ''}${namespace}/${name}`;
+}
+
+/** Gives the objects of a release that have drifted. */
+export function driftedIn({ report }: ReleaseView): ObjectReport[] {
+  return report.objects.filter(({ changes }) => changes.length > 0);
+}
+
+/** Gives the errors of a release and of its objects. */
+export function errorsIn({ report }: ReleaseView): string[] {
+  return [
+    ...report.errors,
+    ...report.objects.flatMap((object) => (object.error ? `${describeRef(object)}: ${object.error}` : [])),
+  ];
+}

@@ -1,0 +1,130 @@
+// Decides by its place in an object whether a value is hidden. Pure.
+import { type FieldPath, type ItemStep, type NamedItem, parsePointer, type Step } from '../../common/field-path.js';
+import { dig, entriesOf, field, isObject, type Json, listAt, stringAt } from '../../common/json.js';
+import { covers, type PathPattern } from '../../policy/path-pattern.js';
+import { isCredential, isMapOfCredentials, mayBeCredential } from './credential-names.js';
+
+/** What is known of one object, beyond the names of its fields. */
+export interface ObjectRules {
+  /** The paths that policies mask in it. */
+  readonly masks: readonly PathPattern[];
+  /** The variables and fields that some version of it reads from a Secret. */
+  readonly fromSecrets: Pick<ReadonlySet<string>, 'has'>;
+}
+
+/** A value with the way to it. `holder` is the map or list that it stands in, where that is known. */
+export interface Place {
+  readonly path: FieldPath;
+  readonly holder?: Json;
+}
+
+/** These keys hold the value of whatever their map is named after. */
+const VALUE_KEY = /^(value|values|stringValue|plainText|default)$/;
+
+export function isMasked({ masks }: ObjectRules, path: FieldPath): boolean {
+  return masks.some((pattern) => covers(pattern, path));
+}
+
+/** Whether the text or number at this place is a credential as a whole. */
+export function holdsCredential(rules: ObjectRules, place: Place, value: string): boolean {
+  const { path, holder } = place;
+  const [parent, key] = [path.at(-2), path.at(-1)];
+  // A schema describes fields, and holds none of their values.
+  if (path.includes('openAPIV3Schema')) return false;
+  if (isEmbeddedSecretData(path)) return true;
+  if (typeof key === 'object' && isCredentialFlag(listAt(holder)[key.index - 1], value)) return true;
+  // An ExternalSecret names the keys that it fills so.
+  if (key === 'secretKey' && path.at(-3) === 'data') return false;
+  if (typeof key === 'string' && typeof parent === 'string' && isMapOfCredentials(parent, key))
+    return mayBeCredential(value);
+  return namesOf(place).some((name) => isCredential(name, value) || (value !== '' && rules.fromSecrets.has(name)));
+}
+
+/** A custom resource can hold a whole Secret. */
+function isEmbeddedSecretData(path: FieldPath): boolean {
+  const item = path.at(-3);
+  const inSecretItem = typeof item === 'object' && stringAt(item.item, 'kind') === 'Secret';
+  return path.at(-2) === 'stringData' || (path.at(-2) === 'data' && inSecretItem);
+}
+
+/** Whether `argument` is a flag such as `--password`, of which `next` is the value. */
+function isCredentialFlag(argument: Json | undefined, next: string): boolean {
+  const isFlag = typeof argument === 'string' && /^--?(?!no-)[\w.-]+$/.test(argument);
+  return isFlag && !next.startsWith('--') && isCredential(argument, next);
+}
+
+/** The names that the value at a place goes by: its key, that of its list, or the name of its item. */
+function namesOf({ path, holder }: Place): string[] {
+  const at = path.findLastIndex((step) => typeof step === 'string');
+  const [outer, key] = [path[at - 1], path[at]];
+  if (typeof key !== 'string') return [];
+  if (!VALUE_KEY.test(key)) return [key];
+  const item = typeof outer === 'object' ? outer.item : holder;
+  const label = stringAt(item, 'name') ?? stringAt(item, 'key');
+  return [...(label === undefined ? [] : [label]), ...namesOf({ path: path.slice(0, at) })];
+}
+
+/** Calls `visit` for a value and for all that is inside it, but not inside one for which it returns false. */
+export function walk(value: Json, place: Place, visit: (value: Json, place: Place) => boolean): void {
+  if (!visit(value, place)) return;
+  if (Array.isArray(value)) for (const [index, item] of value.entries()) walk(item, itemOf(place, value, index), visit);
+  else for (const [key, inner] of entriesOf(value)) walk(inner, fieldOf(place, value, key), visit);
+}
+
+export function itemOf({ path }: Place, list: Json[], index: number): Place {
+  return { path: [...path, { index, present: true, item: list[index] ?? null }], holder: list };
+}
+
+export function fieldOf({ path }: Place, map: Json, key: string): Place {
+  return { path: [...path, key], holder: map };
+}
+
+/** The name of the variable or field that is read from a Secret, if `path` leads to or through its `secretKeyRef`. */
+export function nameReadFromSecret(path: FieldPath): string | undefined {
+  const at = path.indexOf('secretKeyRef');
+  if (at < 0) return undefined;
+  const owner = path[path[at - 1] === 'valueFrom' ? at - 2 : at - 1];
+  return typeof owner === 'object' ? stringAt(owner.item, 'name') : owner;
+}
+
+/**
+ * The way to a change of which only the two spellings are left, as in the journal. The pointer has the keys and
+ * positions, and `field` the names of list items. Items are taken from `object` where it has them.
+ */
+export function pathOf(
+  change: { readonly path: string; readonly field?: string },
+  object: Json | undefined,
+): FieldPath {
+  let rest = `.${change.field ?? ''}`.replace(/^\.\[/, '[');
+  let value = object;
+  const stepFor = (token: string): Step => {
+    const asKey = [`.${token}`, `[${JSON.stringify(token)}]`].find((spelling) => rest.startsWith(spelling));
+    const isIndex = !asKey && /^\d+$/.test(token);
+    const [asItem, label] = (isIndex && /^\[(.*?)\](?=$|[.[])/s.exec(rest)) || [];
+    rest = rest.slice((asKey ?? asItem ?? '').length);
+    if (label !== undefined) return itemNamed(listAt(value), label, Number(token));
+    return isIndex && Array.isArray(value)
+      ? { index: Number(token), present: true, item: value[Number(token)] ?? null }
+      : token;
+  };
+  return parsePointer(change.path).map((token) => {
+    const step = stepFor(token);
+    value = typeof step === 'string' ? field(value, step) : step.item;
+    return step;
+  });
+}
+
+/** The way to a value that a heal overwrote. The journal finds an item by its name alone. */
+export function pathAlong(path: FieldPath<NamedItem>): FieldPath {
+  return path.map((step) => (typeof step === 'string' ? step : { index: -1, present: true, item: { ...step } }));
+}
+
+function itemNamed(list: readonly Json[], label: string, index: number): ItemStep {
+  const name = label.replace(/#\d+$/, '');
+  const named = list.findIndex((item) => dig(item, 'name') === name);
+  if (named >= 0) return { index, declaredIndex: named, present: true, item: list[named] ?? null };
+  const declaredIndex = /^\d+$/.test(label) && Number(label) < list.length ? Number(label) : index;
+  const unnamed = list[declaredIndex];
+  const item = isObject(unnamed) && unnamed.name === undefined ? unnamed : { name };
+  return { index, declaredIndex, present: true, item };
+}

@@ -1,0 +1,164 @@
+import { RecentValues } from '../../common/collections.js';
+import { parsePointer } from '../../common/field-path.js';
+import { entriesOf, isObject, type Json, type JsonObject, objectAt } from '../../common/json.js';
+import { isSecret } from '../../common/object.js';
+import { type RevisionRef, revisionsInForce } from '../../helm/revision-ref.js';
+import { type EarlierSecrets, MAX_MASKED_SIZE, revisionsToMask, sizeToMask } from '../../release/earlier-secrets.js';
+import type { Release } from '../../release/release.js';
+import type { JournalEntry } from '../../release/state/journal-format.js';
+import { SecretFinder } from './secret-finder.js';
+import { formsOf, publicNamesOf, type SecretForms } from './secret-forms.js';
+
+const MAX_LEARNT = 1000;
+
+/** A finder takes many times the size of its values, and is soon built again. So only those used last are kept. */
+const finders = new RecentValues<SecretFinder>(2 << 20);
+/** When all text is hidden anyway, only the names of fields are searched, and only for values of up to this length. */
+const IN_NAMES = 4096;
+const NOTHING_KNOWN = new SecretFinder([]);
+
+interface Known {
+  readonly key: string | undefined;
+  readonly encoded: string;
+}
+
+/** A release that is installed again counts from 1 again. */
+const idOf = ({ revision, createdAt }: RevisionRef): string => `${revision}@${createdAt}`;
+
+/** The values of one release's Secrets: declared, live, and of earlier revisions. */
+export class KnownSecrets {
+  readonly #known = new Map<string, Known>();
+  /** Those of `#known` that were seen in passing. A watch runs for long, so they are forgotten in time. */
+  readonly #passing = new Set<string>();
+  /** The stored revisions whose values have been learnt, and those that had too many. */
+  #revisions = new Map<string, 'learnt' | 'too-large'>();
+  #readFailed = false;
+  #release: Release | undefined;
+  /** Stands for this in `finders`, which must not keep the release alive. */
+  readonly #token = Symbol();
+  #size = 0;
+  #overfull = false;
+  #version = 0;
+
+  /** Grows with each value learnt. */
+  get version(): number {
+    return this.#version;
+  }
+
+  /** The memory that the values take. Each is kept twice, as a key and as a value. */
+  get weight(): number {
+    return 2 * this.#size;
+  }
+
+  /** True if there were more values than can be looked for. Any text may then hold one of those left out. */
+  get overfull(): boolean {
+    return this.#overfull;
+  }
+
+  /** Built on first use, since most releases never have anything to mask. */
+  get finder(): SecretFinder {
+    if (this.#known.size === 0) return NOTHING_KNOWN;
+    return finders.ensure(this.#token, this.#size, () => new SecretFinder(this.#forms()));
+  }
+
+  *#forms(): Generator<SecretForms> {
+    const names = this.#release ? publicNamesOf(this.#release) : new Set();
+    for (const { encoded, key } of this.#known.values())
+      if (!this.#overfull || encoded.length <= IN_NAMES) yield formsOf(encoded, key, (text) => names.has(text));
+  }
+
+  get unknownRevisions(): RevisionRef[] {
+    return this.#release ? revisionsToMask(this.#release).filter((ref) => !this.#revisions.has(idOf(ref))) : [];
+  }
+
+  /** True if earlier revisions were needed and could not be learnt. Any text may then be one of their values. */
+  get incomplete(): boolean {
+    return this.#overfull || this.#readFailed || [...this.#revisions.values()].includes('too-large');
+  }
+
+  /** Moves on to another revision. What the last one declared stays known, as if seen in passing. */
+  follow(release: Release): void {
+    if (this.#release) for (const id of this.#known.keys()) this.#passing.add(id);
+    this.#release = release;
+    finders.delete(this.#token);
+    const stored = new Set(release.stored.revisions.map(idOf));
+    this.#revisions = new Map([...this.#revisions].filter(([id]) => stored.has(id)));
+    const toMask = new Set(revisionsToMask(release).map(idOf));
+    for (const ref of revisionsInForce(release.stored))
+      if (!toMask.has(idOf(ref))) this.#revisions.set(idOf(ref), 'learnt');
+    this.#readFailed &&= this.unknownRevisions.length > 0;
+    for (const { ref, declarations } of release.objects) {
+      if (isSecret(ref)) for (const { body } of declarations) this.learnForGood(body.data);
+    }
+    this.#forgetOldest();
+  }
+
+  learnForGood(encoded: Json | undefined, key?: string): void {
+    for (const [id, known] of valuesIn(encoded, key)) {
+      this.#add(id, known);
+      this.#passing.delete(id);
+    }
+  }
+
+  learnInPassing(data: Json | undefined): void {
+    for (const [id, known] of valuesIn(data, undefined)) {
+      const isPassing = !this.#known.has(id) || this.#passing.delete(id);
+      this.#add(id, known);
+      if (isPassing && this.#known.has(id)) this.#passing.add(id);
+    }
+    this.#forgetOldest();
+  }
+
+  learnEarlier({ revisions, data, problem }: EarlierSecrets): void {
+    for (const values of data) this.learnForGood(values);
+    for (const ref of revisions) this.#revisions.set(idOf(ref), problem ? 'too-large' : 'learnt');
+    this.#readFailed = problem !== undefined && revisions.length === 0;
+  }
+
+  /** For when some of the release's values cannot be learnt. */
+  giveUp(): void {
+    if (!this.#overfull) this.#version++;
+    this.#overfull = true;
+  }
+
+  #add(id: string, known: Known): void {
+    if (this.#known.has(id)) return;
+    if (this.#size + sizeToMask(id) > MAX_MASKED_SIZE) {
+      this.giveUp();
+      return;
+    }
+    this.#size += sizeToMask(id);
+    this.#known.set(id, known);
+    finders.delete(this.#token);
+    this.#version++;
+  }
+
+  #forgetOldest(): void {
+    for (const oldest of [...this.#passing].slice(0, -MAX_LEARNT)) {
+      this.#passing.delete(oldest);
+      this.#known.delete(oldest);
+      this.#size -= sizeToMask(oldest);
+    }
+  }
+}
+
+function valuesIn(encoded: Json | undefined, key: string | undefined): [id: string, Known][] {
+  if (isObject(encoded)) return entriesOf(encoded).flatMap(([name, inner]) => valuesIn(inner, name));
+  return typeof encoded === 'string' ? [[`${key ?? ''}=${encoded}`, { key, encoded }]] : [];
+}
+
+/** Gives the Secret values that these entries hold, each as a Secret's `data`. */
+export function secretDataIn(entries: readonly JournalEntry[]): JsonObject[] {
+  const dataOf = (key: unknown, value: Json | undefined): JsonObject => ({
+    [typeof key === 'string' ? key : '']: value,
+  });
+  return entries
+    .filter(({ object }) => isSecret(object))
+    .flatMap(({ changes, overwritten }) => [
+      ...changes
+        .filter(({ path }) => path.startsWith('/data'))
+        .map(({ path, expected }) => dataOf(parsePointer(path)[1], expected)),
+      ...overwritten.filter(({ path }) => path[0] === 'data').map(({ path, before }) => dataOf(path[1], before)),
+      ...overwritten.filter(({ path }) => path.length === 0).map(({ before }) => objectAt(before, 'data')),
+    ]);
+}

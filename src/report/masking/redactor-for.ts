@@ -1,0 +1,28 @@
+import { isSecret } from '../../common/object.js';
+import { SECRETS } from '../../kube/resource.js';
+import { unlessForbidden } from '../../release/cluster.js';
+import type { ReleaseContext } from '../../release/context.js';
+import { readAllSecrets, readEarlierSecrets } from '../../release/earlier-secrets.js';
+import type { Records } from '../../release/state/journal-listing.js';
+import { Redactor } from './redactor.js';
+
+/** Makes a redactor that knows the Secret values of every stored revision, of the live Secrets, and of the journal. */
+export async function redactorFor({ cluster, release, settings }: ReleaseContext, journal: Records): Promise<Redactor> {
+  return Redactor.create({ release, earlier: await readAllSecrets(cluster, release), masks: settings.mask, journal });
+}
+
+/**
+ * Masks a pause's reason before it is stored, since it is also shown by those who know none of the release's Secrets.
+ * A Secret that this user may not read must not keep the pause from being set.
+ */
+export async function reasonToStore(context: ReleaseContext, reason: string): Promise<string> {
+  const { cluster, release, settings } = context;
+  const secrets = release.objects.filter(({ ref }) => isSecret(ref));
+  const [earlier, live] = await Promise.all([
+    readEarlierSecrets(cluster, release.stored.revisions, release),
+    Promise.all(secrets.map(({ ref }) => unlessForbidden(cluster.client.get(SECRETS, ref)))),
+  ]);
+  const redactor = Redactor.create({ release, earlier, masks: settings.mask });
+  for (const secret of live) redactor.learnSecretData(secret?.data);
+  return redactor.reason(reason);
+}

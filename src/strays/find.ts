@@ -1,0 +1,239 @@
+// Decides which objects are strays of a release. Commands and `watch` both use this finder, and differ only in their
+// source of candidates: `Survey` lists them once, and `CandidateWatch` watches them.
+
+import { ensure } from '../common/collections.js';
+import type { JsonObject } from '../common/json.js';
+import { matchesAnyGlob, matchesSelector } from '../common/matching.js';
+import { annotationOf, groupKind, type ObjectRef, objectKey, refOf } from '../common/object.js';
+import type { Exemption } from '../drift/judge.js';
+import { isPersonsTool } from '../drift/managers.js';
+import type { Risk } from '../drift/risk/risk.js';
+import { NETWORK_POLICY } from '../drift/special-kinds.js';
+import { ranAt } from '../drift/timing.js';
+import { hasMoved, ReleaseMovedError } from '../helm/storage.js';
+import type { ReleaseContext } from '../release/context.js';
+import { claimBy, type Declarers } from '../release/declarers.js';
+import { liveOptOut, pauseOf } from '../release/inspect/exemptions.js';
+import type { Release } from '../release/release.js';
+import type { Candidate, Candidates } from './candidate.js';
+import { mayActOn } from './kinds.js';
+import { describeTarget, picksOut, type Reach, reachOf, riskOfAllowing } from './reach.js';
+
+export interface Tie {
+  readonly tie: 'copy' | 'selects' | 'routes' | 'grants' | 'leftover';
+  readonly reason: string;
+  readonly risk?: Risk;
+}
+
+interface Part {
+  readonly ref: ObjectRef;
+  readonly body: JsonObject;
+  readonly reach: Reach | undefined;
+}
+
+/** What a release offers for other objects to act on. */
+export class Footprint {
+  readonly keys: ReadonlySet<string>;
+  readonly #parts: readonly Part[];
+
+  /** `claim` is what the annotations of its objects say, as in a `Candidate`. */
+  constructor(
+    readonly claim: string,
+    declared: readonly JsonObject[],
+  ) {
+    this.#parts = declared.map((body) => ({ ref: refOf(body), body, reach: reachOf(body) }));
+    this.keys = new Set(this.#parts.map(({ ref }) => objectKey(ref)));
+  }
+
+  /** How an object that a person made acts on the release, if it does. */
+  tieOf(candidate: Candidate): Tie | undefined {
+    const acting = this.actionOf(candidate);
+    if (candidate.claim !== this.claim) return acting;
+    const reason = `it carries the release's annotations${acting ? `, and ${acting.reason}` : ''}`;
+    return {
+      tie: 'copy',
+      reason,
+      risk: acting?.risk ?? (candidate.reach?.type === 'runs' ? candidate.risk : undefined),
+    };
+  }
+
+  /** The tie that an object has by what it does, whoever made it and whatever its annotations say. */
+  actionOf({ ref, reach, risk, rules }: Candidate): Tie | undefined {
+    if (!reach) return undefined;
+    if (reach.type === 'runs') {
+      const service = this.#selecting(ref, 'Service').find(({ selector }) => picksOut(selector, reach.labels));
+      return service && { tie: 'copy', reason: `its pods match the Service ${service.ref.name}`, risk };
+    }
+    if (reach.type === 'selects') {
+      const picked = this.#workloads(ref).filter(({ labels }) => picksOut(reach.selector, labels));
+      if (picked.length === 0) return undefined;
+      const policies = this.#selecting(ref, NETWORK_POLICY)
+        .filter(({ selector }) => picked.some(({ labels }) => matchesSelector(selector, labels)))
+        .map(({ body }) => body);
+      const reason = `it selects the pods of ${picked.map((one) => `${one.ref.kind} ${one.ref.name}`).join(', ')}`;
+      return { tie: 'selects', reason, risk: rules ? riskOfAllowing(rules, policies) : risk };
+    }
+    const own = [...new Set(reach.targets.filter((key) => this.keys.has(key)))].map(describeTarget).join(', ');
+    if (!own) return undefined;
+    if (reach.type === 'scales') return { tie: 'selects', reason: `it scales ${own}` };
+    return { tie: reach.type, reason: `${reach.type === 'routes' ? 'it routes' : 'it grants a role'} to ${own}`, risk };
+  }
+
+  #workloads({ namespace }: ObjectRef): (Part & { labels: JsonObject })[] {
+    return this.#parts.flatMap((part) =>
+      part.reach?.type === 'runs' && part.ref.namespace === namespace ? { ...part, labels: part.reach.labels } : [],
+    );
+  }
+
+  #selecting({ namespace }: ObjectRef, kind: string): (Part & { selector: JsonObject })[] {
+    return this.#parts.flatMap((part) =>
+      part.reach?.type === 'selects' && part.ref.namespace === namespace && groupKind(part.ref) === kind
+        ? { ...part, selector: part.reach.selector }
+        : [],
+    );
+  }
+}
+
+export interface Stray extends Tie {
+  readonly candidate: Candidate;
+}
+
+/** A risky stray that is paused, opted out or made during a hook. Only its risk is reported, and it is never pruned. */
+interface ExemptStray extends Stray {
+  readonly risk: Risk;
+  readonly exemption: Exemption;
+}
+
+export interface Strays {
+  readonly strays: readonly Stray[];
+  readonly exemptStrays: readonly ExemptStray[];
+  /** The plurals of the kinds in which a stray may have been missed. */
+  readonly unlistedKinds?: readonly string[];
+}
+
+/** A kind that could not be seen in a namespace or, without one, anywhere. */
+export interface BlindSpot {
+  readonly plural: string;
+  readonly namespace?: string;
+}
+
+/** What a list or a watch has found out about the objects that no release declares. */
+export interface CandidateSource {
+  readonly candidates: Candidates;
+  readonly blindSpots: readonly BlindSpot[];
+}
+
+export const NO_STRAYS: Strays = { strays: [], exemptStrays: [] };
+
+/** Finds the strays of a release among the candidates that `isVisible` lets it know of. It throws if Helm has moved on. */
+export async function findStrays(
+  context: ReleaseContext,
+  source: CandidateSource,
+  declarers: () => Declarers,
+  isVisible: (candidate: Candidate) => boolean = () => true,
+): Promise<Strays> {
+  const { cluster, release } = context;
+  const near = candidatesNear(release, source).filter(isVisible);
+  if (near.length === 0) return NO_STRAYS;
+  const found = await straysOf(context, near, (candidate) => declarers().declares(candidate, release.namespace));
+  // What an upgrade or a rollback has just created would look like a stray of the revision before it.
+  if (found.strays.length + found.exemptStrays.length > 0 && (await hasMoved(cluster.client, release.stored.head)))
+    throw new ReleaseMovedError(release.stored.head);
+  return found;
+}
+
+/** Returns the plurals of the kinds in which a stray of a release may have been missed. */
+export function unlistedKindsOf(release: Release, { blindSpots }: CandidateSource): string[] {
+  if (blindSpots.length === 0) return [];
+  const namespaces = namespacesOf(release);
+  const near = blindSpots.filter(({ namespace }) => !namespace || namespaces.includes(namespace));
+  return [...new Set(near.map(({ plural }) => plural))].filter((plural) => mayActOn(release, plural));
+}
+
+/** Returns the candidates that name a release, share a namespace with it, or point at one of its objects. */
+export function candidatesNear(release: Release, { candidates }: CandidateSource): Candidate[] {
+  if (candidates.isEmpty) return [];
+  // Most releases have none, and so never need the memory of a footprint.
+  const keys = release.objects.map(({ key }) => key);
+  return candidates.linkedTo([claimBy(release), ...namespacesOf(release), ...keys]);
+}
+
+/** Returns the namespaces in which a release has objects, and the one that it was installed into. */
+export function namespacesOf({ head, objects }: Release): string[] {
+  return [...new Set([head.targetNamespace, ...objects.flatMap(({ ref }) => ref.namespace ?? [])])];
+}
+
+const footprints = new WeakMap<Release, Footprint>();
+
+/** Returns what a release offers for other objects to act on. It is worked out once for each release. */
+export function footprintOf(release: Release): Footprint {
+  return ensure(footprints, release, () => {
+    const bodies = release.objects.map(({ declarations }) => (declarations.at(-1) ?? declarations[0]).body);
+    return new Footprint(claimBy(release), bodies);
+  });
+}
+
+/**
+ * Judges these candidates. Only for one that would be a stray does it read earlier revisions, and ask whether another
+ * release declares it.
+ */
+export async function straysOf(
+  context: ReleaseContext,
+  candidates: Iterable<Candidate>,
+  declaredElsewhere: (candidate: Candidate) => boolean | Promise<boolean>,
+): Promise<Strays> {
+  const strays: Stray[] = [];
+  const exemptStrays: ExemptStray[] = [];
+  // What could not be read may declare any of them.
+  if (context.release.problems.length > 0) return { strays, exemptStrays };
+  const footprint = footprintOf(context.release);
+  for (const candidate of candidates) {
+    if (footprint.keys.has(candidate.key)) continue;
+    const byHand = isMadeByHand(context, candidate) ? footprint.tieOf(candidate) : undefined;
+    if ((!byHand && candidate.claim !== footprint.claim) || isIgnored(context, candidate)) continue;
+    const accepted = liveOptOut(candidate.marks, context.settings) ?? pauseOf(context, candidate.ref);
+    if (accepted && !footprint.tieOf(candidate)?.risk) continue;
+    const { tie, exemption = accepted } = await inViewOfHistory(context, candidate, byHand);
+    if (!tie || (exemption && !tie.risk) || (await declaredElsewhere(candidate))) continue;
+    if (exemption && tie.risk) exemptStrays.push({ ...tie, candidate, risk: tie.risk, exemption });
+    else strays.push({ ...tie, candidate });
+  }
+  const byKey = (a: Stray, b: Stray): number => (a.candidate.key < b.candidate.key ? -1 : 1);
+  return { strays: strays.sort(byKey), exemptStrays: exemptStrays.sort(byKey) };
+}
+
+function isMadeByHand({ settings }: ReleaseContext, { by }: Candidate): boolean {
+  return by !== undefined && isPersonsTool(by, settings.manualManagers);
+}
+
+async function inViewOfHistory(
+  context: ReleaseContext,
+  candidate: Candidate,
+  byHand: Tie | undefined,
+): Promise<{ tie?: Tie; exemption?: Exemption }> {
+  const footprint = footprintOf(context.release);
+  const claimed = candidate.claim === footprint.claim;
+  const kept = annotationOf(candidate.marks, 'helm.sh/resource-policy')?.trim().toLowerCase() === 'keep';
+  if (kept && !byHand) return {};
+  const history = await context.history();
+  const [last] = claimed ? history.earlier(candidate.ref) : [];
+  if (!last) {
+    const run = history.hookRuns.find((one) => ranAt(one, Date.parse(candidate.at ?? '')));
+    const exemption =
+      run && ({ kind: 'exempt', cause: 'hook', reason: `made while the hook ${run.hook} ran` } as const);
+    return { tie: byHand, exemption };
+  }
+  const reason = `revision ${last.revision} declared it, and it is still there`;
+  return kept ? {} : { tie: { tie: 'leftover', reason, risk: footprint.actionOf(candidate)?.risk } };
+}
+
+function isIgnored({ settings, seen }: ReleaseContext, { ref, marks, by }: Candidate): boolean {
+  const rules = settings.ignore.filter(
+    ({ paths, managers, targets }) =>
+      paths.some(({ length }) => length === 0) &&
+      (!managers || (by !== undefined && matchesAnyGlob(managers, by))) &&
+      targets(ref, marks),
+  );
+  seen.noteUsedRules(rules);
+  return rules.length > 0;
+}

@@ -1,0 +1,111 @@
+// Says what finds an object by its labels, and not by its name. Pure.
+import { describePath } from '../common/field-path.js';
+import { dig, entriesOf, isObject, type Json, type JsonObject, listAt, objectAt, stringsAt } from '../common/json.js';
+import { matchesAnyGlob, matchesSelector } from '../common/matching.js';
+import { groupKind, groupOf, type ObjectRef, refOf } from '../common/object.js';
+import { isCustom } from '../drift/special-kinds.js';
+
+/** By each program, the labels with which it finds its Secrets and ConfigMaps. */
+const DISCOVERY_LABELS: Readonly<Record<string, readonly string[]>> = {
+  'Argo CD': ['argocd.argoproj.io/secret-type'],
+  'Argo Workflows': ['workflows.argoproj.io/configmap-type'],
+  Grafana: ['grafana_dashboard', 'grafana_datasource', 'grafana_alert', 'grafana_notifier', 'grafana_plugin'],
+  Istio: ['istio/multiCluster'],
+  Jenkins: ['jenkins.io/credentials-type', '*-jenkins-config'],
+  Kargo: ['kargo.akuity.io/cred-type'],
+  Loki: ['loki_rule'],
+  OPA: ['openpolicyagent.org/policy', 'openpolicyagent.org/data'],
+  OpenShift: ['console.openshift.io/dashboard'],
+  'Sealed Secrets': ['sealedsecrets.bitnami.com/sealed-secrets-key'],
+  Velero: ['velero.io/plugin-config'],
+};
+
+/** The kind that a selector picks, by `Kind/path`. The first that fits counts, and any other selector may pick any kind. */
+const SELECTED_KINDS: readonly (readonly [RegExp, string])[] = [
+  [/namespaceSelector$/i, 'Namespace'],
+  [/nodeSelector$|\.nodeAffinity\./i, 'Node'],
+  [/podSelector$|\.(pod(Anti)?Affinity|topologySpreadConstraints)\./i, 'Pod'],
+  [/^(PodMonitor|VMPodScrape|Rollout)\/spec\.selector$/, 'Pod'],
+  [/^(ServiceMonitor|VMServiceScrape)\/spec\.selector$/, 'Service'],
+];
+
+/** A label selector in a custom resource. */
+export interface Selection {
+  readonly field: string;
+  readonly selector: Json;
+  /** Absent if it may pick any kind. */
+  readonly kind?: string;
+  /** Absent if it may reach every namespace. */
+  readonly namespaces?: readonly string[];
+}
+
+/** The well-known program that finds this Secret or ConfigMap, and the label by which it does. */
+export function discoveryOf(object: JsonObject): { program: string; label: string } | undefined {
+  if (!['Secret', 'ConfigMap'].includes(groupKind(refOf(object)))) return undefined;
+  const labels = Object.keys(objectAt(object, 'metadata', 'labels'));
+  for (const [program, globs] of Object.entries(DISCOVERY_LABELS)) {
+    const label = labels.find((one) => matchesAnyGlob(globs, one));
+    if (label) return { program, label };
+  }
+  return undefined;
+}
+
+export function selectionsIn(object: JsonObject): Selection[] {
+  const ref = refOf(object);
+  if (!isCustom(ref) || groupOf(ref.apiVersion) === 'keelson.dev') return [];
+  const found: Selection[] = [];
+  const visit = (value: Json, path: readonly string[], outer: Selection['namespaces']): void => {
+    if (Array.isArray(value)) for (const item of value) visit(item, path, outer);
+    const selector = selectorAt(path.at(-1) ?? '', value);
+    if (selector) {
+      const kind = SELECTED_KINDS.find(([place]) => place.test(`${ref.kind}/${path.join('.')}`))?.[1];
+      if (asksForLabel(selector)) found.push({ field: describePath(path), selector, kind, namespaces: outer });
+    } else if (isObject(value)) {
+      const namespaces = outer && widened(outer, value);
+      for (const [key, inner] of entriesOf(value)) visit(inner, [...path, key], namespaces);
+    }
+  };
+  const { metadata: _metadata, status: _status, ...content } = object;
+  visit(content, [], ref.namespace === undefined ? undefined : [ref.namespace]);
+  return found;
+}
+
+/** The labels may be ones that the release's own objects share. That is weak evidence, but in doubt a stray stays. */
+export function selects({ selector, kind, namespaces }: Selection, ref: ObjectRef, labels: JsonObject): boolean {
+  const isInReach = !namespaces || ref.namespace === undefined || namespaces.includes(ref.namespace);
+  return isInReach && (kind ?? ref.kind) === ref.kind && matchesSelector(selector, labels);
+}
+
+/** A `LabelSelector` under any key, or under a key that says so a plain map of labels or a text such as `a=b,c=d`. */
+function selectorAt(key: string, value: Json): Json | undefined {
+  if (dig(value, 'matchLabels') || dig(value, 'matchExpressions')) return value;
+  if (!/selectors?$/i.test(key)) return undefined;
+  if (typeof value === 'string') {
+    const terms = value.split(',').map((term) => term.trim().split(/==?/));
+    // To leave out a term of another form only makes it select more.
+    return { matchLabels: Object.fromEntries(terms.filter((term) => term.length === 2 && !term[0]?.endsWith('!'))) };
+  }
+  const isPlain = isObject(value) && entriesOf(value).every(([, label]) => typeof label === 'string');
+  return isPlain ? { matchLabels: value } : undefined;
+}
+
+/** A selector that asks for no label says nothing about any one object. */
+function asksForLabel(selector: Json): boolean {
+  return (
+    entriesOf(objectAt(selector, 'matchLabels')).length > 0 ||
+    listAt(selector, 'matchExpressions').some((one) => ['In', 'Exists'].some((asks) => dig(one, 'operator') === asks))
+  );
+}
+
+/** Adds the namespaces that a map names beside its selectors. Those that it picks by their labels could be any. */
+function widened(namespaces: readonly string[], map: JsonObject): Selection['namespaces'] {
+  const all = [...namespaces];
+  for (const [key, value] of entriesOf(map)) {
+    if (/namespaces?$/i.test(key)) all.push(...[value].flat().filter((name) => typeof name === 'string'));
+    if (!/namespaceSelector$/i.test(key)) continue;
+    const named = stringsAt(value, 'matchNames');
+    if (named.length === 0 || dig(value, 'any') === true) return undefined;
+    all.push(...named);
+  }
+  return all;
+}

@@ -1,0 +1,145 @@
+import {
+  dig,
+  entriesOf,
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+  objectAt,
+  stringAt,
+  stringsAt,
+} from '../common/json.js';
+import { matchesSelector } from '../common/matching.js';
+import { groupKind, objectKey, refOf } from '../common/object.js';
+import { type Risk, riskOf } from '../drift/risk/risk.js';
+import { Cursor, UNKNOWN_SHAPE } from '../drift/schema.js';
+import { NETWORK_POLICY } from '../drift/special-kinds.js';
+
+const BINDING = /^(Cluster)?RoleBinding\.rbac\.authorization\.k8s\.io$/;
+
+/** What an object acts on. A target is an `objectKey`, whether or not such an object exists. */
+export type Reach =
+  | { readonly type: 'runs'; readonly labels: JsonObject }
+  | { readonly type: 'selects'; readonly selector: JsonObject }
+  | { readonly type: 'scales' | 'routes' | 'grants'; readonly targets: readonly string[] };
+
+/** The pod that an object is, or the template of those that it makes. */
+function podOf(object: JsonObject): JsonObject | undefined {
+  if (groupKind(refOf(object)) === 'Pod') return object;
+  return [objectAt(object, 'spec', 'template'), objectAt(object, 'spec', 'jobTemplate', 'spec', 'template')].find(
+    (template) => dig(template, 'spec', 'containers') !== undefined,
+  );
+}
+
+export function reachOf(object: JsonObject): Reach | undefined {
+  const ref = refOf(object);
+  const [kind, spec] = [groupKind(ref), objectAt(object, 'spec')];
+  const selects = (selector: Json | undefined): Reach | undefined =>
+    isObject(selector) ? { type: 'selects', selector } : undefined;
+  if (kind === 'Service')
+    return spec.type === 'ExternalName' ? undefined : selects(spec.selector && { matchLabels: spec.selector });
+  if (kind === NETWORK_POLICY) return selects(spec.podSelector ?? {});
+  if (kind === 'PodDisruptionBudget.policy') return selects(spec.selector);
+  if (kind === 'HorizontalPodAutoscaler.autoscaling') {
+    const target = objectAt(spec, 'scaleTargetRef');
+    const scaled = { ...refOf(target), name: stringAt(target, 'name') ?? '', namespace: ref.namespace };
+    return { type: 'scales', targets: [objectKey(scaled)] };
+  }
+  if (kind === 'Ingress.networking.k8s.io') return { type: 'routes', targets: ingressBackends(spec, ref.namespace) };
+  if (kind === 'HTTPRoute.gateway.networking.k8s.io')
+    return { type: 'routes', targets: routeBackends(spec, ref.namespace) };
+  if (BINDING.test(kind))
+    return { type: 'grants', targets: listAt(object, 'subjects').map((one) => subjectKey(one, ref.namespace)) };
+  const pod = podOf(object);
+  return pod && { type: 'runs', labels: objectAt(pod, 'metadata', 'labels') };
+}
+
+/** `Service/shop/web` as `Service web`. */
+export function describeTarget(key: string): string {
+  const [kind = '', , ...name] = key.split('/');
+  return `${kind.split('.')[0]} ${name.join('/')}`;
+}
+
+function keyOf(reference: Json | undefined, kind: string, group: string | undefined, namespace = ''): string {
+  return `${kind}${group ? `.${group}` : ''}/${namespace}/${stringAt(reference, 'name') ?? ''}`;
+}
+
+function ingressBackends(spec: JsonObject, namespace: string | undefined): string[] {
+  const paths = listAt(spec, 'rules').flatMap((rule) => listAt(rule, 'http', 'paths'));
+  return [spec.defaultBackend, ...paths.map((path) => dig(path, 'backend'))]
+    .filter(isObject)
+    .map(({ service, resource }) =>
+      service
+        ? keyOf(service, 'Service', undefined, namespace)
+        : keyOf(resource, stringAt(resource, 'kind') ?? '', stringAt(resource, 'apiGroup'), namespace),
+    );
+}
+
+function routeBackends(spec: JsonObject, namespace: string | undefined): string[] {
+  const mirrorsOf = (holder: Json): Json[] =>
+    listAt(holder, 'filters')
+      .map((filter) => dig(filter, 'requestMirror', 'backendRef'))
+      .filter(isObject);
+  return listAt(spec, 'rules')
+    .flatMap((rule) => [...mirrorsOf(rule), ...listAt(rule, 'backendRefs').flatMap((one) => [one, ...mirrorsOf(one)])])
+    .map((one) =>
+      keyOf(one, stringAt(one, 'kind') ?? 'Service', stringAt(one, 'group'), stringAt(one, 'namespace') ?? namespace),
+    );
+}
+
+function subjectKey(subject: Json, home: string | undefined): string {
+  const kind = stringAt(subject, 'kind') ?? '';
+  if (kind === 'ServiceAccount') return keyOf(subject, kind, undefined, stringAt(subject, 'namespace') || home);
+  const [, namespace, name] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(stringAt(subject, 'name') ?? '') ?? [];
+  return kind === 'User' && name ? `ServiceAccount/${namespace}/${name}` : keyOf(subject, kind, undefined);
+}
+
+/** Says whether a selector singles out these labels. One that asks for no label's value is about the whole namespace. */
+export function picksOut(selector: Json | undefined, labels: Json | undefined): boolean {
+  const asks =
+    entriesOf(objectAt(selector, 'matchLabels')).length > 0 ||
+    listAt(selector, 'matchExpressions').some((expression) => stringAt(expression, 'operator') === 'In');
+  return asks && matchesSelector(selector, labels);
+}
+
+/** The risk of `actual` at `path`, had it been added to `declared`. */
+function riskOfAdding(path: readonly string[], actual: Json, declared: JsonObject, live: JsonObject): Risk | undefined {
+  const at = path.reduce((cursor, name) => cursor.field(name), Cursor.root(UNKNOWN_SHAPE));
+  return riskOf({ type: 'added', at, actual, declaredDepth: 0 }, declared, live);
+}
+
+/** The risk that an object is to whichever release it acts on. */
+export function riskOfExisting(live: JsonObject, reach: Reach | undefined): Risk | undefined {
+  const { apiVersion, kind } = live;
+  if (reach?.type === 'routes')
+    return { level: 'high', reason: 'it opens a Service of the release to outside traffic' };
+  if (reach?.type === 'grants') return riskOfAdding(['subjects'], listAt(live, 'subjects'), { apiVersion, kind }, live);
+  if (groupKind(refOf(live)) === 'Service') {
+    const { type, externalIPs } = objectAt(live, 'spec');
+    return riskOfAdding(['spec'], { type, externalIPs }, { apiVersion, kind }, live);
+  }
+  if (reach?.type !== 'runs') return undefined;
+  // Every pod has an account and a registry. Only a change of them is a risk.
+  const { serviceAccountName: _account, ...spec } = objectAt(podOf(live), 'spec');
+  return riskOfAdding(['spec'], spec, live, live);
+}
+
+/** Policies add up, so one that allows something opens only pods that `declared` policies had closed. */
+export function riskOfAllowing(rules: JsonObject, declared: readonly JsonObject[]): Risk | undefined {
+  const reasons = (['ingress', 'egress'] as const).flatMap((direction) => {
+    const closing = declared.filter((policy) => restricts(objectAt(policy, 'spec'), direction));
+    if (closing.length === 0 || !restricts(rules, direction)) return [];
+    const before = { ...closing[0], spec: { [direction]: closing.flatMap((one) => listAt(one, 'spec', direction)) } };
+    return riskOfAdding(['spec', direction], listAt(rules, direction), before, { spec: rules })?.reason ?? [];
+  });
+  return reasons.length > 0 ? { level: 'high', reason: reasons.join('; ') } : undefined;
+}
+
+function restricts(spec: JsonObject, direction: 'ingress' | 'egress'): boolean {
+  const types = stringsAt(spec, 'policyTypes').map((type) => type.toLowerCase());
+  return types.length > 0 ? types.includes(direction) : direction === 'ingress' || listAt(spec, 'egress').length > 0;
+}
+
+export function rulesOf(live: JsonObject): JsonObject | undefined {
+  return groupKind(refOf(live)) === NETWORK_POLICY ? objectAt(live, 'spec') : undefined;
+}

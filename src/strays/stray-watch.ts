@@ -1,0 +1,179 @@
+import { isDeepStrictEqual } from 'node:util';
+import { describeRef } from '../common/object.js';
+import { isPersonsTool } from '../drift/managers.js';
+import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
+import type { Component } from '../kube/runtime/component.js';
+import type { ReleaseContext } from '../release/context.js';
+import { claimBy, Declarers } from '../release/declarers.js';
+import type { DeclaredObject, Release } from '../release/release.js';
+import type { Events, Notice, Subject } from '../report/events.js';
+import type { Redactor } from '../report/masking/redactor.js';
+import type { StraySection } from '../report/outside.js';
+import type { StrayReport } from '../report/report.js';
+import type { Candidate } from './candidate.js';
+import { type CandidateHost, CandidateWatch } from './candidate-watch.js';
+import { findStrays, footprintOf, NO_STRAYS, type Stray, type Strays, unlistedKindsOf } from './find.js';
+import { strayReports, straySection } from './index.js';
+
+const LARGE_FLEET = 100;
+
+interface StrayHost extends Omit<CandidateHost, 'isDeclared' | 'isManual'> {
+  readonly events: Events;
+  readonly namespace: string | undefined;
+}
+
+/** A release whose own objects have all been checked. */
+export interface SettledRelease {
+  readonly context: ReleaseContext;
+  readonly subject: Subject;
+  readonly redactor: Redactor;
+  /** True if it declares objects elsewhere that cannot be shown to be its own. */
+  readonly overreaches: boolean;
+}
+
+/** Keeps the strays of one cluster's releases for `watch`, and announces each new one. */
+export class StrayWatch implements Component {
+  /** Neither readiness nor healing waits for the search. */
+  readonly ready = true;
+  readonly #releases = new Map<string, { readonly release: Release; found: Strays }>();
+  /** By object key, how many of the releases declare it. */
+  readonly #declared = new Map<string, number>();
+  readonly #manualManagers: string[] = [];
+  readonly #source: CandidateWatch;
+  /** The checks of one burst share it. */
+  #declarers: Declarers | undefined;
+  #searching = false;
+
+  constructor(private readonly host: StrayHost) {
+    this.#source = new CandidateWatch({
+      ...host,
+      isDeclared: (key) => this.#declared.has(key),
+      isManual: (manager) => isPersonsTool(manager, this.#manualManagers),
+    });
+  }
+
+  /**
+   * Begins the search once every release is `loaded`, so that the lists can pass over what those declare. A large
+   * fleet's search waits until the cluster is `synced`, since memory peaks during the first check.
+   */
+  search(phase: 'loaded' | 'synced'): void {
+    const large = this.#releases.size > LARGE_FLEET;
+    if (large) this.#source.pace();
+    this.#searching ||= phase === 'synced' || !large;
+    this.#coverHome();
+  }
+
+  /** Takes a revision that has been loaded. */
+  declare(release: Release): void {
+    const known = this.#releases.get(releaseKey(release));
+    const dropped = this.#replaceDeclared(known?.release, release);
+    this.#releases.set(releaseKey(release), { release, found: known?.found ?? NO_STRAYS });
+    for (const { key } of release.objects) this.#source.drop(key);
+    for (const { ref } of dropped) this.#source.reconsider(ref);
+    this.#coverHome();
+  }
+
+  /** Widens the watches to the tools that a release's policies name, and to the namespaces of its objects. */
+  follow({ context: { release, settings, permit }, overreaches }: SettledRelease): void {
+    const newManagers = settings.manualManagers.filter((glob) => !this.#manualManagers.includes(glob));
+    this.#manualManagers.push(...newManagers);
+    if (newManagers.length > 0) this.#source.reopen();
+    if (this.host.namespace !== undefined && (permit.trusted || !overreaches))
+      for (const { ref } of release.objects) if (ref.namespace) this.#source.cover(ref.namespace);
+  }
+
+  forget(key: string): void {
+    this.#replaceDeclared(this.#releases.get(key)?.release, undefined);
+    this.#releases.delete(key);
+  }
+
+  /** Drops what has been read of the releases that are not guarded here, which Helm may change unseen. */
+  forgetOtherReleases(): void {
+    this.#declarers = undefined;
+  }
+
+  /** Finds the strays of a release, and resolves to true if they are not the ones that it had. */
+  async check(settled: SettledRelease, isCurrent: () => boolean): Promise<boolean> {
+    const { context, subject, redactor } = settled;
+    const declarers = (): Declarers => {
+      this.#declarers ??= new Declarers(
+        context.cluster,
+        [...this.#releases.values()].map(({ release }) => release),
+      );
+      return this.#declarers;
+    };
+    const found = await findStrays(context, this.#source, declarers, (candidate) => isVisibleTo(settled, candidate));
+    const known = this.#releases.get(releaseKey(context.release));
+    if (!known || !isCurrent() || isDeepStrictEqual(found, known.found)) return false;
+    const announced = new Set(known.found.strays.map(({ candidate }) => candidate.uid));
+    known.found = found;
+    for (const stray of found.strays.filter(({ candidate }) => !announced.has(candidate.uid)))
+      for (const report of strayReports([stray], redactor))
+        this.host.events.emit({ kind: 'notice', notice: strayNotice(subject, report, stray.candidate.uid) });
+    return true;
+  }
+
+  /** It leaves out what a release has come to declare since the last check. */
+  reportOn(id: ReleaseId, redactor: Redactor): StraySection {
+    const { found = NO_STRAYS, release } = this.#releases.get(releaseKey(id)) ?? {};
+    const isUndeclared = ({ candidate }: Stray): boolean => !this.#declared.has(candidate.key);
+    const [strays, exemptStrays] = [found.strays.filter(isUndeclared), found.exemptStrays.filter(isUndeclared)];
+    const unlistedKinds = release && unlistedKindsOf(release, this.#source);
+    return straySection({ strays, exemptStrays, unlistedKinds }, redactor);
+  }
+
+  start(): void {
+    this.host.watches.crds.subscribe((group) => this.#source.crdsChanged(group));
+  }
+
+  retry(): void {
+    this.#source.retry();
+  }
+
+  stop(): Promise<void> {
+    return this.#source.stop();
+  }
+
+  #coverHome(): void {
+    if (this.#searching && this.#releases.size > 0) this.#source.cover(this.host.namespace);
+  }
+
+  /** Returns the objects that no release declares any more. */
+  #replaceDeclared(before: Release | undefined, now: Release | undefined): DeclaredObject[] {
+    this.#declarers = undefined;
+    for (const { key } of now?.objects ?? []) this.#declared.set(key, (this.#declared.get(key) ?? 0) + 1);
+    for (const { key } of before?.objects ?? []) {
+      const left = (this.#declared.get(key) ?? 0) - 1;
+      if (left > 0) this.#declared.set(key, left);
+      else this.#declared.delete(key);
+    }
+    return before?.objects.filter(({ key }) => !this.#declared.has(key)) ?? [];
+  }
+}
+
+/** Says whether a change of this candidate can change the strays of a release. */
+export function concerns(candidate: Candidate, settled: SettledRelease): boolean {
+  const { ref, claim, reach } = candidate;
+  const { release } = settled.context;
+  if (!isVisibleTo(settled, candidate)) return false;
+  if (claim === claimBy(release)) return true;
+  const reachesFar = reach?.type === 'grants' || reach?.type === 'routes';
+  if (!reachesFar && !release.objects.some((object) => object.ref.namespace === ref.namespace)) return false;
+  return footprintOf(release).actionOf(candidate) !== undefined;
+}
+
+/** A release must not learn of another namespace's objects by declaring something there. */
+function isVisibleTo({ context, overreaches }: SettledRelease, { ref }: Candidate): boolean {
+  return !overreaches || ref.namespace === context.release.namespace;
+}
+
+function strayNotice(subject: Subject, stray: StrayReport, uid: string | undefined): Notice {
+  const { apiVersion, kind, namespace, name, reason, by, risk } = stray;
+  const made = by ? `, made by ${by},` : '';
+  return {
+    object: subject.remote?.owner ?? { apiVersion, kind, namespace, name, uid },
+    type: 'Warning',
+    reason: 'StrayFound',
+    message: `${describeRef(stray)}${made} is a stray of the release ${subject.name}: ${reason}.${risk ? ' It weakens security.' : ''}`,
+  };
+}

@@ -1,0 +1,135 @@
+import { retry } from '../common/async.js';
+import { KeelsonError, messageOf } from '../common/errors.js';
+import { isSecret } from '../common/object.js';
+import { isReplicaCount } from '../drift/autoscaling.js';
+import { type Finding, holdOn, isDrift, isHealable } from '../drift/finding.js';
+import { hasStatus } from '../kube/api-error.js';
+import type { ReleaseContext } from '../release/context.js';
+import { confirmDrift } from '../release/inspect/dry-run.js';
+import { inspectAndRemember } from '../release/inspect/inspect.js';
+import { hasDrift, type Inspection } from '../release/inspect/inspection.js';
+import { servedResource } from '../release/release.js';
+import { handBack } from './follow-up.js';
+import { creationHeld, heldByWatch, heldByWatchAndHeal } from './holds.js';
+import { type Intent, PreconditionFailed } from './journalled-write.js';
+import { claimingRelease, refusalForOtherRelease } from './other-releases.js';
+import { preflight } from './preflight.js';
+import { explainRejection, needsRecreating, refusalToHeal } from './refusal.js';
+import { type Outcome, prepare, writeCorrection } from './send.js';
+
+const MAX_ATTEMPTS = 6;
+
+export interface CorrectionOptions {
+  readonly recreate: boolean;
+  /** Present if a person asked for it, so that drift which waits for one is corrected too. */
+  readonly attended?: Intent['command'];
+  /** Tries the write as a dry run first, so that a retry which fails again leaves nothing in the journal. */
+  readonly probe?: boolean;
+  /** Drift to leave as it is. */
+  spare?(finding: Finding): boolean;
+  /** Called as soon as the server has taken the correction. */
+  onWritten?(): void;
+}
+
+/** Puts one object right, once nothing speaks against it. */
+export async function correct(
+  context: ReleaseContext,
+  first: Inspection,
+  options: CorrectionOptions,
+): Promise<Outcome> {
+  const { ref } = first.object;
+  let inspection = first;
+  const mustRecreate = (error: unknown): boolean =>
+    options.recreate &&
+    inspection.state === 'compared' &&
+    !(inspection.dryRun instanceof Error) &&
+    needsRecreating(error, ref);
+  const on = (error: unknown): boolean =>
+    mustRecreate(error) || hasStatus(error, 409) || (inspection.state === 'compared' && hasStatus(error, 404));
+  const lookAgain = async (failure: unknown): Promise<Inspection> => {
+    if (inspection.state === 'compared' && failure instanceof Error && mustRecreate(failure))
+      return { ...inspection, dryRun: failure };
+    const fresh = await inspectAndRemember(context, inspection.object);
+    return inspection.state === 'compared' && inspection.dryRun ? confirmDrift(context, fresh) : fresh;
+  };
+  try {
+    return await retry({ attempts: MAX_ATTEMPTS, on }, async (attempt, failure) => {
+      if (attempt > 1) inspection = await lookAgain(failure);
+      return attemptCorrection(context, inspection, options);
+    });
+  } catch (error) {
+    if (!(error instanceof KeelsonError)) throw error;
+    return error instanceof PreconditionFailed
+      ? { result: 'refused', reason: error.message, stale: true, after: inspection }
+      : { result: 'failed', reason: explainRejection(error, inspection), after: inspection };
+  }
+}
+
+async function attemptCorrection(
+  context: ReleaseContext,
+  inspection: Inspection,
+  options: CorrectionOptions,
+): Promise<Outcome> {
+  if (inspection.state === 'error') return { result: 'failed', reason: messageOf(inspection.error), after: inspection };
+  const refused = (reason: string, temporary = false): Outcome => ({
+    result: 'refused',
+    reason,
+    temporary,
+    after: inspection,
+  });
+  const { undone, waiting } = chooseFindings(context, inspection, options);
+  const writes = inspection.state === 'compared' ? undone.length > 0 : hasDrift(inspection) && !waiting;
+  if (!writes && !(inspection.state === 'compared' && inspection.handBack)) {
+    if (!waiting) return { result: 'unneeded', after: inspection };
+    // A person's heal is no way out for an object that is another release's.
+    const foreign = claimingRelease(context, inspection)
+      ? await refusalForOtherRelease(context, inspection)
+      : undefined;
+    return foreign ? refused(foreign.refusal, foreign.temporary) : refused(waiting, isHeldForNow(inspection));
+  }
+  const unfit = await refusalToHeal(context, inspection, options.recreate);
+  if (unfit) return refused(unfit.refusal, unfit.temporary);
+
+  const { object } = inspection;
+  const replicas = undone.find(isReplicaCount);
+  const approval = await preflight(context, { ref: object.ref, resource: servedResource(object), replicas });
+  if ('refusal' in approval) {
+    if (approval.cause === 'moved') return { result: 'moved', after: inspection };
+    return { result: 'refused', reason: approval.refusal, stale: approval.stale, after: inspection };
+  }
+  if (!writes) return { result: 'handed-back', after: await handBack(context, approval.writer, inspection) };
+  const correction = prepare(inspection, undone);
+  if (options.probe || correction.intent.action === 'recreate') await correction.probe(approval.writer);
+  const intent = { ...correction.intent, command: options.attended };
+  return writeCorrection(context, approval, inspection, { ...correction, intent }, options.onWritten);
+}
+
+function isHeldForNow(inspection: Inspection): boolean {
+  return inspection.state === 'compared' && inspection.findings.some((finding) => holdOn(finding)?.temporary);
+}
+
+/** The drift to correct now, and why some of the rest is left, if any is. */
+function chooseFindings(
+  context: ReleaseContext,
+  inspection: Inspection,
+  options: CorrectionOptions,
+): { undone: Finding[]; waiting?: string } {
+  const keep = isSecret(inspection.object.ref) ? "put the new value into the release's values" : '"keelson keep"';
+  const waitingFor = (reason: string | false | undefined): string | undefined =>
+    reason ? `${reason} That waits for a person: run "keelson heal" to undo it, or ${keep} to keep it.` : undefined;
+  if (inspection.state !== 'compared')
+    return {
+      undone: [],
+      waiting: waitingFor(!options.attended && hasDrift(inspection) && creationHeld(context, inspection)),
+    };
+  const drift = inspection.findings.filter((one) => isDrift(one) && !options.spare?.(one));
+  const [leftAlone] = heldByWatchAndHeal(drift).values();
+  if (options.attended || drift.length === 0) return { undone: drift.filter(isHealable), waiting: leftAlone };
+  const held = heldByWatch(context, inspection, drift);
+  const [first, reason] = [...held][0] ?? [];
+  const endsByItself = first && holdOn(first)?.temporary;
+  const waiting = endsByItself
+    ? `${reason} It is healed once that has ended, or now by "keelson heal".`
+    : waitingFor(reason);
+  return { undone: drift.filter((one) => !held.has(one)), waiting: leftAlone ?? waiting };
+}

@@ -1,0 +1,254 @@
+import pLimit from 'p-limit';
+import { retry } from '../common/async.js';
+import { KeelsonError, messageOf } from '../common/errors.js';
+import { describePath } from '../common/field-path.js';
+import { dig } from '../common/json.js';
+import { describeRef, type ObjectRef } from '../common/object.js';
+import { type Finding, isDrift, isHealable } from '../drift/finding.js';
+import { releaseKey } from '../helm/revision-ref.js';
+import type { Impact } from '../policy/policy.js';
+import { narrow } from '../release/chosen.js';
+import type { Cluster } from '../release/cluster.js';
+import { hasDrift, type Inspection, needsWrite } from '../release/inspect/inspection.js';
+import type { CheckedRelease, Scan, ScannedRelease } from '../release/scan.js';
+import { removeOrphanedState } from '../release/state/state-store.js';
+import { endHolds, mergeRemembered } from '../release/state/stored-observations.js';
+import { type CorrectionOptions, correct } from './correct.js';
+import { dataLosses, heldByWatchAndHeal, holdsIn, impactsOf } from './holds.js';
+import { RELEASE_MOVED } from './preflight.js';
+import { predictRefusal } from './refusal.js';
+import type { Outcome } from './send.js';
+
+const CONCURRENCY = 8;
+const UPGRADE_WAIT = { attempts: 60, waitMs: 500 } as const;
+
+export type Resolution =
+  | {
+      readonly result: 'planned';
+      readonly action: 'update' | 'create' | 'recreate' | 'hand-back' | 'delete';
+      readonly impact?: readonly Impact[];
+    }
+  | { readonly result: 'healed' | 'handed-back' | 'unneeded' }
+  | { readonly result: 'refused' | 'failed'; readonly reason: string };
+
+export const INTERRUPTED: Resolution = {
+  result: 'refused',
+  reason: 'The heal was stopped before it came to this. Heal again.',
+};
+
+export type Resolutions = Map<Inspection, Resolution>;
+
+/** Gives the releases of a scan that were checked. */
+export function checkedIn<Found>({ releases }: Scan<Found>): CheckedRelease<Found>[] {
+  return releases.filter((release) => release.state === 'checked');
+}
+
+/** Says what healing would do to each object that needs it. It writes nothing. */
+export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolutions> {
+  const plan: Resolutions = new Map();
+  for (const { context, inspections } of checkedIn(scan)) {
+    for (const inspection of inspections.filter(needsWrite)) {
+      const reason = whyLeftAlone(inspection) ?? (await predictRefusal(context, inspection, recreate))?.refusal;
+      const action = actionFor(inspection);
+      const planned: Resolution = { result: 'planned', action, impact: impactsOf(inspection, action === 'recreate') };
+      plan.set(inspection, reason ? { result: 'refused', reason } : planned);
+    }
+  }
+  return plan;
+}
+
+/** What the person should know before agreeing to the plan. */
+export function cautionsFor(plan: Resolutions): string[] {
+  return [...plan].flatMap(([inspection, { result }]) => {
+    if (result !== 'planned' || inspection.state !== 'compared') return [];
+    const { findings, object } = inspection;
+    const [loss] = dataLosses(inspection, findings.filter(isHealable)).values();
+    const [held] = holdsIn(findings).values();
+    return [loss, held].flatMap((caution) => (caution ? `${describeRef(object.ref)}: ${caution}` : []));
+  });
+}
+
+/** The reason, if the object has drifted and none of that may be corrected now. */
+function whyLeftAlone(inspection: Inspection): string | undefined {
+  if (inspection.state !== 'compared' || inspection.findings.some(isHealable)) return undefined;
+  const [reason] = heldByWatchAndHeal(inspection.findings.filter(isDrift)).values();
+  return reason;
+}
+
+function actionFor(inspection: Inspection): 'update' | 'create' | 'recreate' | 'hand-back' {
+  if (inspection.state !== 'compared') return 'create';
+  if (!hasDrift(inspection)) return 'hand-back';
+  return inspection.dryRun instanceof Error ? 'recreate' : 'update';
+}
+
+/** Corrects the planned objects. Once `stop` aborts, the objects under way are finished and no other is begun. */
+export async function heal(
+  cluster: Cluster,
+  scan: Scan,
+  plan: Resolutions,
+  recreate: boolean,
+  stop?: AbortSignal,
+): Promise<{ resolutions: Resolutions; warnings: string[] }> {
+  const resolutions = new Map(plan);
+  const warnings: string[] = [];
+  const warn = (error: unknown): void =>
+    void warnings.push(`Keelson's state could not be brought up to date: ${messageOf(error)}`);
+  const writes = [...plan.values()].some(({ result }) => result === 'planned');
+  const options = { recreate, attended: { user: writes ? await cluster.whoAmI() : undefined } };
+  await pLimit(CONCURRENCY).map(checkedIn(scan), async (release) => {
+    const { context } = release;
+    const mended = new Set<string>();
+    // In the manifest's order, so that a Namespace or a CRD is back before what needs it.
+    for (const inspection of release.inspections.filter((one) => plan.get(one)?.result === 'planned')) {
+      if (stop?.aborted) {
+        resolutions.set(inspection, INTERRUPTED);
+        continue;
+      }
+      const outcome = await correct(context, inspection, options);
+      if (outcome.result === 'healed' && isAsDeclared(outcome.after)) mended.add(inspection.object.key);
+      const overtaken = outcome.result === 'healed' && outcome.releaseMoved;
+      resolutions.set(
+        inspection,
+        overtaken ? await judgeAgain(scan, release, inspection, options, stop).catch(failure) : resolutionOf(outcome),
+      );
+    }
+    if (!context.permit.refusal) await mergeRemembered(context).catch(warn);
+    if (mended.size > 0) await endHolds(context, mended).catch(warn);
+    const dropped = await context.store.endPass().catch(warn);
+    if (dropped) warnings.push(dropped);
+  });
+  if (stop?.aborted) return { resolutions, warnings };
+  await pLimit(CONCURRENCY).map(scan.orphans, (state) => removeOrphanedState(cluster, state).catch(warn));
+  return { resolutions, warnings };
+}
+
+/** A change that `--only` leaves out is no drift, but may still be held. */
+function isAsDeclared(inspection: Inspection): boolean {
+  const isLeft = ({ verdict }: Finding): boolean => verdict.kind === 'exempt' && verdict.cause === 'unchosen';
+  return (
+    inspection.state === 'untouched' ||
+    (inspection.state === 'compared' && !hasDrift(inspection) && !inspection.findings.some(isLeft))
+  );
+}
+
+function failure(error: unknown): Resolution {
+  return { result: 'failed', reason: messageOf(error) };
+}
+
+function resolutionOf(outcome: Outcome): Resolution {
+  if (outcome.result === 'moved') return { result: 'refused', reason: RELEASE_MOVED };
+  if ('reason' in outcome) return { result: outcome.result, reason: outcome.reason };
+  if (outcome.after.state === 'error') return failure(outcome.after.error);
+  const leftAlone = whyLeftAlone(outcome.after);
+  if (leftAlone) return { result: 'refused', reason: leftAlone };
+  if (hasDrift(outcome.after))
+    return {
+      result: 'failed',
+      reason: 'It had drifted again when it was read back. See who writes to it with "keelson diff".',
+    };
+  return { result: outcome.result };
+}
+
+/** Helm moved the release just as the object was written, so the new revision has the last word on it. */
+async function judgeAgain(
+  scan: Scan,
+  { stored, context }: CheckedRelease,
+  { object }: Inspection,
+  options: CorrectionOptions,
+  stop: AbortSignal | undefined,
+): Promise<Resolution> {
+  const release = await retry<ScannedRelease | undefined>(
+    { ...UPGRADE_WAIT, until: (found) => found?.state !== 'held' || stop?.aborted },
+    () => scan.rescan(stored),
+  );
+  if (release?.state === 'error') return failure(release.error);
+  if (release?.state === 'held')
+    return failure(
+      'It was restored, but Helm is now at work on the release. Run "keelson diff" once that has finished.',
+    );
+  if (release?.state !== 'checked') return { result: 'healed' };
+  release.context.narrowTo(context.chosen);
+  const found = release.inspections.find((one) => one.object.key === object.key);
+  const inspection = found && narrow(found, context.chosen);
+  if (!inspection || !needsWrite(inspection)) return { result: 'healed' };
+  const resolution = resolutionOf(await correct(release.context, inspection, options));
+  return resolution.result === 'handed-back' ? { result: 'healed' } : resolution;
+}
+
+// Some fields are exempt only while another object, such as an autoscaler, is in charge of them. A heal can end that.
+
+const RESCANS_AT_ONCE = 4;
+
+function fieldsOf(inspection: Inspection, picks: (finding: Finding) => boolean): string[] {
+  return inspection.state === 'compared'
+    ? inspection.findings.filter(picks).map(({ at }) => describePath(at.path))
+    : [];
+}
+
+function isControlled({ verdict }: Finding): boolean {
+  return verdict.kind === 'exempt' && (verdict.cause === 'autoscaler' || verdict.cause === 'shared');
+}
+
+/** Gives the autoscalers that were restored, which may now scale something else. */
+function restoredAutoscalers(resolutions: Resolutions): ObjectRef[] {
+  const isAutoscaler = ({ object }: Inspection): boolean =>
+    dig(object.declarations[0].body, 'spec', 'scaleTargetRef') !== undefined;
+  return [...resolutions].flatMap(([one, { result }]) =>
+    result === 'healed' && isAutoscaler(one) ? one.object.ref : [],
+  );
+}
+
+/** Looks again at what the heal may have turned into drift. That was in no plan, so it is reported and not written. */
+export async function withAftermath<Found>(
+  scan: Scan<Found>,
+  healed: Resolutions,
+  deleted: readonly ObjectRef[] = [],
+): Promise<{ scan: Scan<Found>; resolutions: Resolutions }> {
+  const namespaces = new Set([...deleted, ...restoredAutoscalers(healed)].map(({ namespace }) => namespace));
+  const isAffected = (one: Inspection): boolean =>
+    namespaces.has(one.object.ref.namespace) && fieldsOf(one, isControlled).length > 0;
+  const resolutions = new Map(healed);
+  const errors = [...scan.errors];
+  const releases = await pLimit(RESCANS_AT_ONCE).map(scan.releases, async (release) => {
+    if (release.state !== 'checked' || !release.inspections.some(isAffected)) return release;
+    try {
+      const fresh = await checkAgain(scan, release);
+      const inspections = release.inspections.map((before) => {
+        const after = isAffected(before) && fresh.inspections.find(({ object }) => object.key === before.object.key);
+        if (after && after.state === 'error') throw new KeelsonError(messageOf(after.error));
+        return after ? withUncoveredDrift(before, after, release, resolutions) : before;
+      });
+      return { ...release, inspections, earlier: fresh.earlier ?? release.earlier };
+    } catch (error) {
+      if (!(error instanceof KeelsonError)) throw error;
+      errors.push(`${releaseKey(release.stored)} could not be checked after the heal. ${error.message}`);
+      return release;
+    }
+  });
+  return { scan: { ...scan, releases, errors }, resolutions };
+}
+
+async function checkAgain(scan: Scan, { stored }: CheckedRelease): Promise<CheckedRelease> {
+  const fresh = await scan.rescan(stored);
+  if (fresh?.state === 'checked') return fresh;
+  throw new KeelsonError(fresh?.state === 'error' ? messageOf(fresh.error) : 'Run "keelson diff" once Helm is done.');
+}
+
+/** Gives the later inspection if a field that was exempt is drift in it, and records in `all` why that was not healed. */
+function withUncoveredDrift(
+  before: Inspection,
+  after: Inspection,
+  { context }: CheckedRelease,
+  all: Resolutions,
+): Inspection {
+  const wasExempt = fieldsOf(before, isControlled);
+  const fields = fieldsOf(after, isDrift).filter((field) => wasExempt.includes(field));
+  if (fields.length === 0) return before;
+  const [shown, earlier] = [narrow(after, context.chosen), all.get(before)];
+  const rest = earlier?.result === 'healed' ? 'Its other changes were healed. ' : '';
+  const reason = `${rest}Since this heal, no controller is in charge of ${fields.join(', ')}. Heal again, or keep the value with "keelson keep".`;
+  const resolution: Resolution | undefined =
+    hasDrift(shown) && !(earlier && 'reason' in earlier) ? { result: 'failed', reason } : earlier;
+  if (resolution) all.set(shown, resolution);
+  return shown;
+}

@@ -1,0 +1,83 @@
+import { retry } from '../common/async.js';
+import { InputError, TooLargeError } from '../common/errors.js';
+import type { ObjectRef } from '../common/object.js';
+import { formatDuration, formatTime } from '../common/units.js';
+import type { ReleaseContext } from '../release/context.js';
+import { type Pause, sameScope, unexpired } from '../release/state/pauses.js';
+import type { State } from '../release/state/state-format.js';
+
+const MOST = { pauses: 100, reason: 500, lengthMs: 365 * 86_400_000 } as const;
+/** A correction is journalled just before it is sent. One older than this was cut short. */
+const IN_FLIGHT_MS = 5000;
+const POLL_MS = 50;
+
+export interface PauseRequest {
+  readonly object?: ObjectRef;
+  readonly forMs: number;
+  readonly reason?: string;
+  /** Leaves a pause on the same thing as it is, if that lasts longer. */
+  readonly atLeast?: boolean;
+}
+
+/**
+ * When this returns, nothing more is healed: a correction saves its journal entry in the same Secret, with a
+ * precondition, so either it sees the pause, or the pause sees its entry and waits for it.
+ */
+export async function pause(
+  { store, cluster }: ReleaseContext,
+  { object, forMs, reason, atLeast }: PauseRequest,
+): Promise<Pause> {
+  const { now } = cluster;
+  if (!(forMs > 0 && forMs <= MOST.lengthMs))
+    throw new InputError(
+      `A pause must expire within ${formatDuration(MOST.lengthMs)}. For a lasting exception, use an ignore rule.`,
+    );
+  if ((reason?.length ?? 0) > MOST.reason)
+    throw new InputError(`The reason is longer than ${MOST.reason} characters. Shorten it.`);
+  const user = await cluster.whoAmI();
+  const until = formatTime(Math.ceil((now() + forMs) / 1000) * 1000);
+  const wanted: Pause = { object, at: formatTime(now()), until, reason, user };
+  const { result, state } = await store.update((current) => {
+    const pauses = unexpired(current.pauses, now());
+    const others = pauses.filter((other) => !sameScope(other.object, object));
+    if (others.length >= MOST.pauses)
+      throw new TooLargeError(
+        `${MOST.pauses} objects of this release are paused already. Pause the whole release instead.`,
+      );
+    const kept = (atLeast && pauses.find((other) => !others.includes(other) && other.until > until)) || wanted;
+    current.pauses = [...others, kept];
+    if (kept === wanted) current.record({ event: 'paused', ...wanted });
+    return kept;
+  });
+  const busy = (current: State): boolean =>
+    current.entryIds.slice(-3).some((id) => {
+      const entry = current.entry(id);
+      return entry?.confirmed === false && now() - Date.parse(entry.at) < IN_FLIGHT_MS;
+    });
+  const waiting = { attempts: IN_FLIGHT_MS / POLL_MS, waitMs: POLL_MS, until: (current: State) => !busy(current) };
+  if (busy(state)) await retry(waiting, () => store.read());
+  return result;
+}
+
+/** Lifts the pauses that `lifts` chooses. Returns those, and the ones that remain. */
+export async function resume(
+  { store, cluster }: ReleaseContext,
+  lifts: (pause: Pause) => boolean,
+): Promise<{ lifted: Pause[]; remaining: Pause[] }> {
+  const { now } = cluster;
+  const split = (state: State): { lifted: Pause[]; remaining: Pause[] } => {
+    const pauses = unexpired(state.pauses, now());
+    return { lifted: pauses.filter(lifts), remaining: pauses.filter((one) => !lifts(one)) };
+  };
+  const known = await store.read();
+  if (split(known).lifted.length === 0) return split(known);
+  const user = await cluster.whoAmI();
+  const { result } = await store.update((state) => {
+    const parts = split(state);
+    state.pauses = parts.remaining;
+    const at = formatTime(now());
+    state.record(...parts.lifted.map(({ object }) => ({ event: 'resumed' as const, at, user, object })));
+    return parts;
+  }, known);
+  return result;
+}

@@ -1,7 +1,0 @@
-import { expect, it } from 'vitest';
-import { prepareManaging } from '../../../src/controller/manage/managing.js';
-
-it('refuses a default service account among the options of manage', async () => {
-  const options = { apis: [], defaultServiceAccount: 'deployer' };
-  await expect(prepareManaging(options, {})).rejects.toThrow('Give it beside manage');
-});
