@@ -46,7 +46,8 @@ module.exports = {
     ),
     rule(
       'pure-code-does-no-io',
-      { path: within(PURE), pathNot: within(['common/io']) },
+      // url.ts takes only the parser of IP addresses from node:net.
+      { path: within(PURE), pathNot: within(['common/io', 'common/url.ts']) },
       { path: '^(node:)?(fs|child_process|net|https?)(/|$)|/undici/|^src/common/io/' },
     ),
   ],

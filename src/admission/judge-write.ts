@@ -204,7 +204,7 @@ async function aroundScale(
   const [was, replicas = 0] = [request.oldObject, request.object].map((one) => numberAt(one, 'spec', 'replicas') ?? 0);
   const old = was === replicas ? undefined : await readLive(context, object);
   if (!old) return {};
-  const { replicasPath } = await context.cluster.shapeOf(refOf(old));
+  const { replicasPath } = await context.cluster.schemaOf(refOf(old));
   const manager = managerOf(request) ?? accountOf(request) ?? 'kubectl';
   return { old, next: scaled(old, replicasPath, replicas, { manager, time: formatTime(context.cluster.now()) }) };
 }
@@ -229,7 +229,7 @@ export async function isStillDrift(
 }
 
 /** Says how much of the write's drift `watch` will heal, leaving aside annotations that name another release. */
-export async function fateOf(
+export async function consequenceOf(
   context: ReleaseContext,
   { after, brought, optOuts }: JudgedWrite,
 ): Promise<'undone' | 'partly-undone' | 'stays'> {

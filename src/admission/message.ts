@@ -5,7 +5,7 @@ import { keelsonCommand, plain } from '../report/plain-text.js';
 /** The API server may cut a warning at 256 characters, and the command must survive that. */
 const MOST_FIELD_CHARACTERS = 80;
 
-export interface Objection {
+export interface Complaint {
   readonly release: ReleaseId;
   /** Absent if the write takes much of the release with it. */
   readonly object?: ObjectRef;
@@ -30,7 +30,7 @@ const FATES = {
 const ALLOW_A_PROGRAM = 'To let a program through, add its user to admission.allow in a DriftPolicy.';
 
 /** What the person reads in their terminal. It names no value, since API servers log warnings and refusals. */
-export function describeObjection(objection: Objection): string {
+export function describeObjection(objection: Complaint): string {
   return plain(`${describeWrite(objection)} ${adviceOn(objection)}`);
 }
 
@@ -41,7 +41,7 @@ function describeWrite({
   optsOut,
   movesObject,
   losesData,
-}: Objection): string {
+}: Complaint): string {
   const release = `the Helm release ${namespace}/${name}`;
   if (optsOut) return `This opt-out would hide drift in ${release} for good.`;
   const changes = describeChanges(fields);
@@ -56,14 +56,14 @@ function describeChanges([first, ...others]: readonly string[]): string | undefi
   return `changes ${field}${others.length > 0 ? ` and ${others.length} more` : ''}`;
 }
 
-function describeFate({ movesObject, losesData }: Objection, fate: keyof typeof FATES): string {
+function describeFate({ movesObject, losesData }: Complaint, fate: keyof typeof FATES): string {
   if (fate !== 'undone') return FATES[fate];
   if (losesData) return 'Keelson will restore the object, but not the data.';
   return movesObject ? 'Keelson will undo all but the move.' : FATES.undone;
 }
 
 /** A pause makes room only where Keelson refuses or undoes the write. Elsewhere it only changes what is reported. */
-function adviceOn(objection: Objection): string {
+function adviceOn(objection: Complaint): string {
   const {
     release: { namespace, name },
     object,

@@ -1,5 +1,5 @@
 import { InputError } from '../common/errors.js';
-import type { Address } from '../common/io/socket.js';
+import type { ListenAddress } from '../common/io/socket.js';
 import type { Shard } from '../kube/runtime/leader-election.js';
 import type { AdmissionMode } from '../policy/policy.js';
 
@@ -17,7 +17,7 @@ export interface AdmissionOptions {
   /** The level for releases whose DriftPolicy sets none. With `off` the webhook still runs, and learns user names. */
   readonly mode: AdmissionMode;
   /** The default is port 9443: on 127.0.0.1, or with `service` on every address. */
-  readonly listen?: Address;
+  readonly listen?: ListenAddress;
   /** The Service through which the API server calls. Without it, it calls `listen`. */
   readonly service?: AdmissionService;
   /** This pod, in the Service's namespace. While it leads, it alone has the label `keelson.dev/admission=SERVICE`. */
@@ -27,7 +27,7 @@ export interface AdmissionOptions {
 }
 
 /** Where to listen. It throws for options with which the API server could not call. */
-export function listenAddressOf({ listen, service, pod }: AdmissionOptions): Address {
+export function listenAddressOf({ listen, service, pod }: AdmissionOptions): ListenAddress {
   if (pod !== undefined && !service) throw new InputError('--admission-pod needs --admission-service.');
   if (listen && !service && EVERY_ADDRESS.test(listen.host))
     throw new InputError(

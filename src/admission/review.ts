@@ -26,7 +26,7 @@ import type { Redactor } from '../report/masking/redactor.js';
 import { claimChanges } from '../write/other-releases.js';
 import { FreshReads } from '../write/preflight.js';
 import type { AdmissionAnswer, AdmissionRequest } from './admission-review.js';
-import { fateOf, isStillDrift, type JudgedWrite, judgeWrite } from './judge-write.js';
+import { consequenceOf, isStillDrift, type JudgedWrite, judgeWrite } from './judge-write.js';
 import { describeObjection } from './message.js';
 import { holdsOthers, isDeletedForAnother, isInfrastructure, isPerson, showsPersonsTool } from './requester.js';
 
@@ -181,7 +181,7 @@ async function answerTo(
       const { context, subject, redactor } = guard.scope;
       const [drifts, fateIfAllowed] = await Promise.all([
         isStillDrift(context, write, level === 'deny'),
-        whole || level === 'deny' ? ('stays' as const) : fateOf(context, write),
+        whole || level === 'deny' ? ('stays' as const) : consequenceOf(context, write),
       ]);
       if (signal.aborted) return ALLOWED;
       if (!drifts) continue;

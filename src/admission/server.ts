@@ -8,7 +8,7 @@ import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
 import { unlessAborted } from '../common/async.js';
 import { KeelsonError, messageOf } from '../common/errors.js';
-import { type Address, listen } from '../common/io/socket.js';
+import { type ListenAddress, listen } from '../common/io/socket.js';
 import { parseJson } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
 import { describeRef, refOf } from '../common/object.js';
@@ -79,7 +79,7 @@ const KEEP_ALIVE_MS = 120_000;
 export type ReviewResult = 'allowed' | 'warned' | 'denied' | 'failed_open';
 
 export interface ReviewServerOptions {
-  readonly listen: Address;
+  readonly listen: ListenAddress;
   /** The name or address by which the API server calls. */
   readonly host: string;
   readonly deadlineMs: number;

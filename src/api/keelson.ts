@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { InputError, KeelsonError } from '../common/errors.js';
 import { timerDelay } from '../common/units.js';
-import type { ControllerOptions, Placement } from '../controller/controller.js';
+import type { ControllerEnvironment, ControllerOptions } from '../controller/controller.js';
 import { storageDriver } from '../helm/revision-ref.js';
 import type { KeepValuesOptions, KeptValues } from '../keep/as-values.js';
 import { type Kept, keep } from '../keep/index.js';
@@ -103,9 +103,9 @@ type KeepOptions = ReleaseOptions & Choices & Pick<ScopeOptions, 'policies'>;
 /** Keelson on one cluster. */
 export class Keelson {
   readonly #cluster: Cluster;
-  readonly #settings: Pick<Placement, 'env' | 'timeoutMs'>;
+  readonly #settings: Pick<ControllerEnvironment, 'env' | 'timeoutMs'>;
 
-  constructor(cluster: Cluster, settings: Pick<Placement, 'env' | 'timeoutMs'>) {
+  constructor(cluster: Cluster, settings: Pick<ControllerEnvironment, 'env' | 'timeoutMs'>) {
     this.#cluster = cluster;
     this.#settings = settings;
   }

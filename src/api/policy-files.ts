@@ -7,10 +7,10 @@ import { readText } from '../common/io/text-file.js';
 import { isObject, type Json, type JsonObject } from '../common/json.js';
 import { groupOf, refOf } from '../common/object.js';
 import {
-  Allowance,
   parseDocument,
   splitDocuments,
   splitJsonStream,
+  YamlBudget,
   type YamlDocument,
   YamlError,
   YamlLimitError,
@@ -83,7 +83,7 @@ async function filesAt(path: string): Promise<string[]> {
 async function readPolicyFile(file: string, depth: Depth, result: Tally): Promise<void> {
   const stream = file === '-' ? process.stdin : createReadStream(file);
   const text = await readText(stream, file, 'Give the path of a YAML or JSON file.');
-  const allowance = new Allowance(text);
+  const allowance = new YamlBudget(text);
   for (const document of splitDocuments(text).flatMap(splitJsonStream)) {
     try {
       for (const { value, path } of itemsOf(parseDocument(document, 'refuse', allowance))) {

@@ -10,7 +10,7 @@ import { JournalAllowance, JournalListing, type Records } from '../release/state
 import { type Pause, unexpired } from '../release/state/pauses.js';
 import type { StateSummary } from '../release/state/state-format.js';
 import { type DriftEvent, type RecordAccess, type ReleaseView, type Subject, subjectKey } from '../report/events.js';
-import { eventsIn, showEntry, showHappening } from '../report/history.js';
+import { eventsIn, showCommandEvent, showEntry } from '../report/history.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import type { AuditLine } from './audit-line.js';
 import { type AuditEntry, auditEntryOf, OpenDrift } from './open-drift.js';
@@ -105,7 +105,7 @@ export class CommandFollower {
     const happenings = replay(this.#pauses, commands, after, formatTime(now));
     this.#pauses = after;
     return happenings.map((happening) => {
-      const { time: _time, id, ...shown } = showHappening(happening, this.access.redactor);
+      const { time: _time, id, ...shown } = showCommandEvent(happening, this.access.redactor);
       const undone = entries.find((entry) => entry.id === id);
       return { ...shown, changes: undone ? this.#show(undone).changes : [], id: id?.toString() };
     });

@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import type { AdmissionOptions } from '../admission/options.js';
 import type { TrailOptions } from '../audit/index.js';
 import { InputError } from '../common/errors.js';
-import type { Address } from '../common/io/socket.js';
+import type { ListenAddress } from '../common/io/socket.js';
 import type { Logger } from '../common/logger.js';
 import { KubeClient } from '../kube/client.js';
 import { connectionFromConfigMap, connectionFromSecret } from '../kube/config/remote-cluster.js';
@@ -21,7 +21,7 @@ import { Leader } from './leader.js';
 import { Metrics } from './publish/metrics.js';
 import { logEvents } from './publish/notices.js';
 import { type Reply, StatusServer } from './status-server.js';
-import { Timeline, uiRoutes } from './ui.js';
+import { RecentHeals, uiRoutes } from './ui.js';
 
 const DEFAULT_RESYNC_MS = 3_600_000;
 const DEFAULT_LEASE_MS = 15_000;
@@ -35,7 +35,7 @@ export interface ControllerOptions extends WriteOptions, TrustOptions, TrailOpti
   /** The ServiceAccount, in its own namespace, to write as for a HelmRelease or a Release that names none. */
   readonly defaultServiceAccount?: string;
   /** Where to serve probes and metrics. Without it nothing is served. */
-  readonly listen?: Address;
+  readonly listen?: ListenAddress;
   /** Also serve the live page there. `hosts` are further names that it answers to. */
   readonly ui?: { readonly hosts?: readonly string[] };
   readonly leaderElection?: { readonly namespace?: string; readonly name?: string; readonly leaseMs?: number };
@@ -54,7 +54,7 @@ export interface ControllerOptions extends WriteOptions, TrustOptions, TrailOpti
   readonly signal: AbortSignal;
 }
 
-export interface Placement {
+export interface ControllerEnvironment {
   readonly connection: Connection;
   readonly env: Environment;
   readonly namespace: string | undefined;
@@ -64,14 +64,14 @@ export interface Placement {
 
 /** Runs until the signal aborts. */
 export async function runController(
-  { connection, env, namespace, timeoutMs, now }: Placement,
+  { connection, env, namespace, timeoutMs, now }: ControllerEnvironment,
   options: ControllerOptions,
 ): Promise<void> {
   const { log, signal, leaderElection, shard, mode, trust, ignoreUnreadablePolicies } = options;
   if (shard && namespace !== undefined)
     throw new InputError('Shards split the namespaces between them, so --shard needs -A.');
   if (options.ui && !options.listen) throw new InputError('The page needs an address: give `listen` with `ui`.');
-  const timeline = options.ui && new Timeline(now);
+  const timeline = options.ui && new RecentHeals(now);
   let leader: Leader | undefined;
   /** All that runs while this process leads. */
   let term: Component | undefined;

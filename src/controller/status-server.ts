@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { messageOf } from '../common/errors.js';
-import { type Address, type Listener, listen } from '../common/io/socket.js';
+import { type ListenAddress, type Listener, listen } from '../common/io/socket.js';
 import type { Component } from '../kube/runtime/component.js';
 
 export interface Reply {
@@ -16,7 +16,7 @@ export class StatusServer implements Component {
   #listener: Listener | undefined;
 
   constructor(
-    private readonly address: Address,
+    private readonly address: ListenAddress,
     private readonly routes: Routes,
   ) {}
 

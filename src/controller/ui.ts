@@ -152,7 +152,7 @@ const MAX_HEALS = 100;
 const MAX_CHARACTERS = 2_000_000;
 
 /** The latest heals of this process, in memory. */
-export class Timeline {
+export class RecentHeals {
   readonly #entries: { heal: PageHeal; readonly release: string; readonly size: number }[] = [];
   #recorded = 0;
   #size = 0;

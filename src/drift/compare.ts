@@ -14,7 +14,7 @@ import {
   stringAt,
 } from '../common/json.js';
 import { describeRef, refOf } from '../common/object.js';
-import { Cursor, isCompared, type Shape } from './schema.js';
+import { Cursor, isCompared, type Schema } from './schema.js';
 import { defaultOf } from './server-defaults.js';
 import { isDroppedByServer, isEmpty, sameScalar } from './spelling.js';
 
@@ -36,7 +36,7 @@ type Alike = (declared: Json, live: Json) => boolean;
 const MAX_ALIGNMENT_WORK = 40_000;
 
 /** Pairs declared with live items: the declared ones in their order, then the ones that are only live. */
-export function pairItems(declared: readonly Json[], live: readonly Json[], shape: Shape, alike: Alike): Pair[] {
+export function pairItems(declared: readonly Json[], live: readonly Json[], shape: Schema, alike: Alike): Pair[] {
   const [declaredIds, liveIds] = identities(declared, live, shape);
   const positions = new Map(liveIds?.map(({ id }, index) => [id, index]));
   const partners = declaredIds?.map(({ id }) => positions.get(id)) ?? align(declared, live, alike);
@@ -61,7 +61,7 @@ export function pairItems(declared: readonly Json[], live: readonly Json[], shap
   return pairs;
 }
 
-function identities(declared: readonly Json[], live: readonly Json[], shape: Shape): Identity[][] {
+function identities(declared: readonly Json[], live: readonly Json[], shape: Schema): Identity[][] {
   const style = shape.listStyle;
   const lists = [declared, live];
   if (style.kind === 'set') return lists.map((list) => list.map((item) => ({ id: canonicalJson(item) })));
@@ -75,7 +75,7 @@ function identities(declared: readonly Json[], live: readonly Json[], shape: Sha
   return lists.every(hasNames) ? lists.map((list) => identify(list, ['name'], shape.items)) : [];
 }
 
-function identify(list: readonly Json[], keys: readonly string[], itemShape: Shape): Identity[] {
+function identify(list: readonly Json[], keys: readonly string[], itemShape: Schema): Identity[] {
   const seen = new Map<string, number>();
   return list.map((item) => {
     const key: JsonObject = {};
@@ -142,7 +142,7 @@ export type ReachesBelow = (path: FieldPath) => boolean;
 export function compare(
   declared: JsonObject,
   live: JsonObject,
-  shape: Shape,
+  shape: Schema,
   reachesBelow: ReachesBelow,
 ): Difference[] {
   if (isNestedTooDeep(live))

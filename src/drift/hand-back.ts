@@ -6,7 +6,7 @@ import type { Authorship } from './authorship.js';
 import { pairAt } from './compare.js';
 import { type Finding, isAdmitted, isShared } from './finding.js';
 import { FieldSet, MAX_UPDATE_ENTRIES, MERGED_MANAGER, type Writer } from './managed-fields.js';
-import { Cursor, isCompared, type Shape } from './schema.js';
+import { Cursor, isCompared, type Schema } from './schema.js';
 
 export interface HandBack {
   /** The managers that hold declared fields; none if only the installer's entry is lost. */
@@ -17,7 +17,7 @@ export interface HandBack {
 export interface HandBackInput {
   readonly declared: JsonObject;
   readonly live: JsonObject;
-  readonly shape: Shape;
+  readonly shape: Schema;
   readonly findings: readonly Finding[];
   readonly authorship: Authorship;
   /** The time for an installer's entry that has to be created. */

@@ -13,18 +13,18 @@ import { riskOf } from './risk/risk.js';
 import { sharesMergeKey } from './server-defaults.js';
 import { isDroppedByServer, isEmpty } from './spelling.js';
 import { displacesAny } from './target.js';
-import { type HookAtTheTime, hookDuring, type Past, predatesAdoption } from './timing.js';
+import { type HookAtTheTime, hookDuring, predatesAdoption, type RevisionTimes } from './timing.js';
 
 export type Exemption = Extract<Verdict, { kind: 'exempt' }>;
 
-export interface Circumstances extends Evidence {
+export interface JudgeContext extends Evidence {
   readonly declared: JsonObject;
   readonly live: JsonObject;
   readonly additions: 'manual' | 'all' | 'none';
   /** When Helm finished writing the revision. */
   readonly finishedAt?: number;
   readonly autoscaler?: Autoscaler;
-  readonly past?: Past;
+  readonly past?: RevisionTimes;
   /** Who made the changes that were drift at the last look. */
   readonly knownDrift?: KnownDrift;
   /** Fingerprints of differences that admission has been seen to produce. */
@@ -52,7 +52,7 @@ const CA_BUNDLE_BY_HAND: Verdict = {
   hold: { reason: 'the release has no certificate to put in its place, and calls to that server may fail without one' },
 };
 
-export function judge(differences: readonly Difference[], circumstances: Circumstances): Finding[] {
+export function judge(differences: readonly Difference[], circumstances: JudgeContext): Finding[] {
   const attributions = attribute(differences, circumstances);
   const timeline = { ...circumstances, hasRemovals: differences.some(({ type }) => type === 'removed') };
   const findings = differences.map((difference): Finding => {
@@ -102,7 +102,7 @@ function withDisplacements(findings: readonly Finding[]): Finding[] {
   );
 }
 
-function verdictOn(difference: Difference, origin: Origin, circumstances: Circumstances): Verdict {
+function verdictOn(difference: Difference, origin: Origin, circumstances: JudgeContext): Verdict {
   const { at, type, expected } = difference;
   const { author, allowed } = origin;
   const { authorship, admitted } = circumstances;
@@ -146,7 +146,7 @@ function verdictOn(difference: Difference, origin: Origin, circumstances: Circum
 }
 
 /** An operator that writes a custom resource back through its Go type loses the zero values, but not one that protects. */
-function wasDroppedByAProgram(difference: Difference, circumstances: Circumstances): boolean {
+function wasDroppedByAProgram(difference: Difference, circumstances: JudgeContext): boolean {
   const { at, expected } = difference;
   const { authorship } = circumstances;
   if (at.shape.typed || typeof at.step !== 'string' || !isEmpty(expected) || isRisky(difference, circumstances))
@@ -157,7 +157,7 @@ function wasDroppedByAProgram(difference: Difference, circumstances: Circumstanc
 }
 
 /** Something may have come to rely on what an upgrade left behind, so only a person removes it. */
-function byEarlierRevision(difference: Difference, circumstances: Circumstances): Verdict | undefined {
+function byEarlierRevision(difference: Difference, circumstances: JudgeContext): Verdict | undefined {
   const { dropped, leftovers, admitted } = circumstances;
   const revision = dropped?.size ? dropped.get(fingerprintOf(difference)) : undefined;
   return revision === undefined || [admitted, leftovers].some((known) => known?.has(fingerprintOf(difference)))
@@ -166,7 +166,7 @@ function byEarlierRevision(difference: Difference, circumstances: Circumstances)
 }
 
 /** The controller fills in the rules only while the live role asks for that. */
-function isAggregated({ at }: Difference, manual: boolean, { declared, live }: Circumstances): boolean {
+function isAggregated({ at }: Difference, manual: boolean, { declared, live }: JudgeContext): boolean {
   return at.path[0] === 'rules' && Boolean(declared.aggregationRule) && (Boolean(live.aggregationRule) || !manual);
 }
 
@@ -193,7 +193,7 @@ function filledIn(difference: Difference, manual: boolean, author?: Writer): Ver
  * Excuses what a hook wrote. Anyone can write while a hook runs, so a risky or doubtful change keeps its `usual` verdict.
  * It may still be the hook's, and so only a person undoes it.
  */
-function inViewOfHooks(usual: Verdict, difference: Difference, origin: Origin, circumstances: Circumstances): Verdict {
+function inViewOfHooks(usual: Verdict, difference: Difference, origin: Origin, circumstances: JudgeContext): Verdict {
   const { hook, seenAsDrift } = origin;
   const remembered = rememberedHook(difference, circumstances.past?.remembered);
   if (!hook && !remembered) return usual;
@@ -203,12 +203,12 @@ function inViewOfHooks(usual: Verdict, difference: Difference, origin: Origin, c
   return usual.kind === 'drift' ? { kind: 'drift', hold: { reason: `${name} may have written it` } } : usual;
 }
 
-function isRisky(difference: Difference, { declared, live }: Circumstances): boolean {
+function isRisky(difference: Difference, { declared, live }: JudgeContext): boolean {
   return riskOf(difference, declared, live) !== undefined;
 }
 
 /** What Helm's own patch has mixed up is in Helm's name, just as admission's work is. */
-function mayBeGarbled({ at }: Difference, { authorship, declared }: Circumstances): boolean {
+function mayBeGarbled({ at }: Difference, { authorship, declared }: JudgeContext): boolean {
   return authorship.installer.operation === 'Update' && sharesMergeKey(at, declared);
 }
 
@@ -216,7 +216,7 @@ function mayBeGarbled({ at }: Difference, { authorship, declared }: Circumstance
  * The server records ownership before admission runs, and any later edit or removal takes it away. So a field that
  * the installer alone has owned since the release was finished differs because admission changed it.
  */
-function byAdmission(difference: Difference, circumstances: Circumstances, author?: Writer): Verdict | undefined {
+function byAdmission(difference: Difference, circumstances: JudgeContext, author?: Writer): Verdict | undefined {
   const { authorship, finishedAt, admitted, leftovers } = circumstances;
   const tracked =
     !author &&
@@ -237,7 +237,7 @@ function byAdmission(difference: Difference, circumstances: Circumstances, autho
     : undefined;
 }
 
-function verdictOnAddition(difference: Difference, author: Writer, circumstances: Circumstances): Verdict {
+function verdictOnAddition(difference: Difference, author: Writer, circumstances: JudgeContext): Verdict {
   const { additions, authorship, past } = circumstances;
   if (additions === 'all') return DRIFT;
   if (authorship.roleAt(author, difference.at.path) === 'manual') {

@@ -3,7 +3,7 @@ import { annotationOf, describeRef, labelOf, refOf, uidOf } from '../common/obje
 import { compare, isServerDefault } from './compare.js';
 import { isRolloutInProgress, ROLLOUTS_HASH } from './controller-settings.js';
 import type { Hold } from './finding.js';
-import type { Shape } from './schema.js';
+import type { Schema } from './schema.js';
 
 /** A blue-green Rollout that returns to a ReplicaSet with this annotation promotes it without asking. */
 const SCALE_DOWN_DEADLINE = 'scale-down-deadline';
@@ -21,7 +21,7 @@ export function promotionHold(
   rollout: JsonObject,
   replicaSets: readonly JsonObject[],
   template: JsonObject,
-  shape: Shape,
+  shape: Schema,
 ): Hold | undefined {
   const name = describeRef(refOf(rollout));
   const earlier = replicaSets.filter((one) => isOwnedBy(one, rollout) && hasTemplate(one, template, shape));
@@ -48,7 +48,7 @@ function isOwnedBy(replicaSet: JsonObject, rollout: JsonObject): boolean {
 }
 
 /** The controller adds labels and annotations of its own to the template. */
-function hasTemplate(replicaSet: JsonObject, template: JsonObject, shape: Shape): boolean {
+function hasTemplate(replicaSet: JsonObject, template: JsonObject, shape: Schema): boolean {
   const live = { spec: { template: dig(replicaSet, 'spec', 'template') } };
   return compare({ spec: { template } }, live, shape, () => false).every(
     (difference) =>

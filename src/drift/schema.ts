@@ -27,7 +27,7 @@ function referenceOf(node: JsonObject): string | undefined {
 }
 
 /** What the server's OpenAPI v3 document says of one value. */
-export class Shape {
+export class Schema {
   /** The Go type's name, such as `Container`; empty inside a custom resource. */
   readonly typeName: string;
   /** True where the server decodes into a Go type, and so drops zero values. */
@@ -36,7 +36,7 @@ export class Shape {
   replicasPath: readonly string[] = ['spec', 'replicas'];
   readonly #node: JsonObject;
   readonly #schemas: JsonObject;
-  readonly #children = new Map<string, Shape>();
+  readonly #children = new Map<string, Schema>();
 
   constructor(schemas: JsonObject, node: JsonObject, typed: boolean, name = referenceOf(node)) {
     this.#schemas = schemas;
@@ -45,7 +45,7 @@ export class Shape {
     this.typeName = (this.typed && name?.split('.').pop()) || '';
   }
 
-  static ofKind(document: JsonObject | undefined, apiVersion: string, kind: string): Shape | undefined {
+  static ofKind(document: JsonObject | undefined, apiVersion: string, kind: string): Schema | undefined {
     const schemas = objectAt(document, 'components', 'schemas');
     const wanted = (gvk: Json): boolean =>
       field(gvk, 'kind') === kind &&
@@ -55,17 +55,17 @@ export class Shape {
       entriesOf(schemas).find(([, schema]) => listAt(schema, 'x-kubernetes-group-version-kind').some(wanted)) ?? [];
     // A CRD's schema is inline, so a reference marks the Go type of an aggregated API.
     return name
-      ? new Shape(schemas, {}, referenceOf(objectAt(node, 'properties', 'spec')) !== undefined, name)
+      ? new Schema(schemas, {}, referenceOf(objectAt(node, 'properties', 'spec')) !== undefined, name)
       : undefined;
   }
 
-  field(name: string): Shape {
+  field(name: string): Schema {
     if (this.#names(name)) return this.#child(`.${name}`, () => objectAt(this.#node, 'properties', name));
-    return this.isMap ? this.#child('*', () => objectAt(this.#node, 'additionalProperties')) : UNKNOWN_SHAPE;
+    return this.isMap ? this.#child('*', () => objectAt(this.#node, 'additionalProperties')) : UNKNOWN_SCHEMA;
   }
 
-  get items(): Shape {
-    return this === UNKNOWN_SHAPE ? this : this.#child('[]', () => objectAt(this.#node, 'items'));
+  get items(): Schema {
+    return this === UNKNOWN_SCHEMA ? this : this.#child('[]', () => objectAt(this.#node, 'items'));
   }
 
   /** True if the server does not store a field of this name. */
@@ -114,24 +114,24 @@ export class Shape {
     return dig(this.#node, 'properties', name) !== undefined;
   }
 
-  #child(key: string, node: () => JsonObject): Shape {
-    return ensure(this.#children, key, () => new Shape(this.#schemas, node(), this.typed));
+  #child(key: string, node: () => JsonObject): Schema {
+    return ensure(this.#children, key, () => new Schema(this.#schemas, node(), this.typed));
   }
 }
 
-export const UNKNOWN_SHAPE: Shape = new Shape({}, {}, false);
+export const UNKNOWN_SCHEMA: Schema = new Schema({}, {}, false);
 
 /** A place in an object, with what the schema says of it. */
 export class Cursor {
   private constructor(
-    readonly shape: Shape,
+    readonly shape: Schema,
     readonly path: FieldPath,
     readonly parent: Cursor | undefined,
     /** The list or object around this place that has one owner for all of it. */
     readonly atomicRoot: Cursor | undefined,
   ) {}
 
-  static root(shape: Shape): Cursor {
+  static root(shape: Schema): Cursor {
     return new Cursor(shape, [], undefined, undefined);
   }
 
@@ -162,7 +162,7 @@ export class Cursor {
     });
   }
 
-  #child(step: Step, shape: Shape, atomic: boolean): Cursor {
+  #child(step: Step, shape: Schema, atomic: boolean): Cursor {
     return new Cursor(shape, [...this.path, step], this, this.atomicRoot ?? (atomic ? this : undefined));
   }
 }

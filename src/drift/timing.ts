@@ -14,7 +14,7 @@ export interface HookRun {
 }
 
 /** What the release's earlier revisions, and Keelson's own state, say about an object. */
-export interface Past {
+export interface RevisionTimes {
   readonly hookRuns: readonly HookRun[];
   /** When the first stored revision that declares the object began. */
   readonly declaredAt?: number;
@@ -26,7 +26,7 @@ export interface Past {
 export interface Timeline {
   readonly live: JsonObject;
   readonly authorship: Authorship;
-  readonly past?: Past;
+  readonly past?: RevisionTimes;
   /** True if a declared field is gone, which takes a write that leaves no time behind. */
   readonly hasRemovals?: boolean;
 }

@@ -38,7 +38,7 @@ export type HelmAnswer = Answer | RelayedAnswer;
 /** `gone` fires when helm no longer listens. */
 export type Relay<A = Answer> = (request: HelmRequest, gone: AbortSignal) => Promise<A>;
 
-export interface Placement extends ReleaseId {
+export interface GatewayScope extends ReleaseId {
   readonly targetNamespace: string;
 }
 
@@ -59,7 +59,7 @@ export function relayTo(client: KubeClient, manager = OWN_MANAGER): Relay {
  */
 export async function withGateway<T>(
   parentFolder: string,
-  placement: Placement,
+  placement: GatewayScope,
   answerTo: Relay<HelmAnswer>,
   run: (gateway: Gateway) => Promise<T>,
 ): Promise<T> {
@@ -70,7 +70,7 @@ export async function withGateway<T>(
   }).finally(close);
 }
 
-async function serve(placement: Placement, answerTo: Relay<HelmAnswer>): Promise<{ url: string; close(): void }> {
+async function serve(placement: GatewayScope, answerTo: Relay<HelmAnswer>): Promise<{ url: string; close(): void }> {
   const prefix = `/${randomBytes(24).toString('hex')}`;
   const relay = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const { method = 'GET', url = '' } = request;
@@ -108,7 +108,7 @@ function redirected(
   path: string,
   method: string,
   body: Buffer,
-  { name, namespace, targetNamespace }: Placement,
+  { name, namespace, targetNamespace }: GatewayScope,
 ): string {
   const [, from, plural, rest = ''] = /^\/api\/v1\/namespaces\/([^/]+)\/(secrets|configmaps)(.*)$/.exec(path) ?? [];
   if (namespace === targetNamespace || from !== targetNamespace) return path;

@@ -4,7 +4,7 @@ import { isObject, type JsonObject, listAt, numberAt, objectAt, parseJson, strin
 import { describeRef, isTerminating, refOf, uidOf } from '../common/object.js';
 import { type Answer, readLines } from '../kube/transport/exchange.js';
 import { answerWith, statusAnswer } from './answers.js';
-import type { HelmAnswer, HelmRequest, Placement, Relay } from './gateway.js';
+import type { GatewayScope, HelmAnswer, HelmRequest, Relay } from './gateway.js';
 import { claimOf, isHook } from './manifest.js';
 
 export interface Health {
@@ -62,7 +62,7 @@ export class JudgedWait {
 
   constructor(
     private readonly check: HealthCheck,
-    private readonly placement: Placement,
+    private readonly placement: GatewayScope,
   ) {}
 
   /** Says why helm gave up. After a wait that was cut short, its own error speaks only of the refusal. */

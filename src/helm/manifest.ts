@@ -1,7 +1,7 @@
 import { messageOf } from '../common/errors.js';
 import { entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../common/json.js';
 import { annotationOf, isSecret, refOf } from '../common/object.js';
-import { Allowance, parseDocument, splitDocuments, YamlLimitError } from '../common/yaml/reader.js';
+import { parseDocument, splitDocuments, YamlBudget, YamlLimitError } from '../common/yaml/reader.js';
 
 export const HELM_SELECTOR = 'app.kubernetes.io/managed-by=Helm';
 const RELEASE_NAME = 'meta.helm.sh/release-name';
@@ -36,7 +36,7 @@ export function parseManifest(manifest: string, releaseName: string, targetNames
 export function parseObjects(
   manifest: string,
   prepare = (object: JsonObject): JsonObject => object,
-  allowance: Allowance = new Allowance(manifest, MAX_VALUES),
+  allowance: YamlBudget = new YamlBudget(manifest, MAX_VALUES),
 ): Manifest {
   const objects: JsonObject[] = [];
   const problems: string[] = [];
@@ -71,7 +71,7 @@ export function parseObjects(
 
 /** `parseObjects` for the hooks or files of one record. It can hold thousands, so they share the limit on values. */
 export function partsParser(): (manifest: string) => Manifest {
-  const allowance = new Allowance('', MAX_VALUES);
+  const allowance = new YamlBudget('', MAX_VALUES);
   return (manifest) => parseObjects(manifest, undefined, allowance);
 }
 

@@ -47,7 +47,7 @@ export class SnapshotClient extends KubeClient {
   }
 }
 
-export interface Rehearsal {
+export interface RenderSetup {
   readonly setting: HelmSetting;
   readonly client: SnapshotClient;
   readonly revision: Pick<ReleaseRecord, 'ref' | 'targetNamespace'>;
@@ -55,7 +55,7 @@ export interface Rehearsal {
   readonly postRendering?: PostRendering;
 }
 
-export interface Given {
+export interface RenderValues {
   readonly values: JsonObject;
   /** Whether they are laid over the release's values, or are all there is. */
   readonly reuse: boolean;
@@ -71,9 +71,9 @@ export type Rehearsed =
  * The manifest that an upgrade would store. It is a dry run of `helm upgrade`, not `helm template`, since only that has
  * the cluster's capabilities, `lookup`, and this very helm's way of reusing values.
  */
-export async function rehearse(
-  { setting, client, revision: { ref, targetNamespace }, chart, postRendering }: Rehearsal,
-  { values, reuse }: Given,
+export async function renderRelease(
+  { setting, client, revision: { ref, targetNamespace }, chart, postRendering }: RenderSetup,
+  { values, reuse }: RenderValues,
   withValues = false,
 ): Promise<Rehearsed> {
   const { helm, folder, signal } = setting;

@@ -6,8 +6,8 @@ import { refOf } from '../common/object.js';
 import { compactYaml } from '../common/yaml/writer.js';
 import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
-import { addressOf, withoutQuery } from '../kube/resource.js';
-import { type HelmRequest, type Placement, type Relay, relayTo, withGateway } from './gateway.js';
+import { parseApiPath, withoutQuery } from '../kube/resource.js';
+import { type GatewayScope, type HelmRequest, type Relay, relayTo, withGateway } from './gateway.js';
 import { type HealthCheck, JudgedWait } from './judged-wait.js';
 import { type PostRendering, preparePostRenderer } from './post-renderer.js';
 import { type HelmSetting, isolatedEnv, runHelm } from './program.js';
@@ -24,7 +24,7 @@ const LENGTH_DELIMITED = 2;
  * It throws for a record that cannot be read, since that cannot be checked.
  */
 export function newRecordIn({ method, path, body }: HelmRequest, release: ReleaseId): ParsedRecord | undefined {
-  const { apiVersion, plural, namespace } = addressOf(withoutQuery(path)) ?? {};
+  const { apiVersion, plural, namespace } = parseApiPath(withoutQuery(path)) ?? {};
   if (method !== 'POST' || apiVersion !== 'v1' || plural !== 'secrets' || namespace !== release.namespace)
     return undefined;
   const secret = storageObjectIn(body, plural);
@@ -100,7 +100,7 @@ const overall = (timeoutMs: number): number => 4 * timeoutMs + 120_000;
 export function runOnRelease(
   setting: HelmSetting,
   client: KubeClient,
-  placement: Placement,
+  placement: GatewayScope,
   call: HelmCall,
 ): Promise<HelmResult> {
   const { helm, signal } = setting;

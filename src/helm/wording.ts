@@ -20,9 +20,9 @@ export function errorIn({ stderr, message }: ProgramError): string {
 }
 
 /** Why helm gave up before it stored a revision, where the cluster or the release is the cause and not the input. */
-export type Obstacle = 'foreign-object' | 'held' | 'not-deployed' | 'unbuildable';
+export type UpgradeBlocker = 'foreign-object' | 'held' | 'not-deployed' | 'unbuildable';
 
-const OBSTACLES: readonly [Obstacle, RegExp][] = [
+const OBSTACLES: readonly [UpgradeBlocker, RegExp][] = [
   ['foreign-object', /exists and cannot be imported into the current release/],
   ['held', /another operation \(install\/upgrade\/rollback\) is in progress/],
   ['not-deployed', /has no deployed releases/],
@@ -32,7 +32,7 @@ const OBSTACLES: readonly [Obstacle, RegExp][] = [
   ],
 ];
 
-export function obstacleIn(error: string): Obstacle | undefined {
+export function blockerIn(error: string): UpgradeBlocker | undefined {
   return OBSTACLES.find(([, pattern]) => pattern.test(error))?.[0];
 }
 

@@ -16,7 +16,7 @@ import type { Kept } from './index.js';
 import { declaredAndWanted, inspectUnpaused } from './manual-changes.js';
 import { type ReleaseRenderer, type Render, type RendererOptions, releaseRenderer } from './release-renderer.js';
 import { applyEdits, describeValue, type Edit, overlaps } from './search/edit.js';
-import { type Gap, gapsOf, type Objects, type ShapeOf } from './search/gaps.js';
+import { gapsOf, type Mismatch, type Objects, type SchemaOf } from './search/gaps.js';
 import { type FileRemoval, fileRemovals, type Miss, search } from './search/search.js';
 import { meets, Trials } from './search/trials.js';
 import type { Merged } from './write-values.js';
@@ -42,13 +42,13 @@ class ValuesWording {
       : [`Credentials and masked values are printed as (hidden). Upgrade with ${file}, which has the true ones.`];
   }
 
-  secret(goal: Gap): string {
+  secret(goal: Mismatch): string {
     const isSecretValue = (isSecret(goal.ref) && goal.address[1] === '.data') || this.redactor.holdsSecret(goal.wanted);
     if (!isSecretValue) return `${this.#goal(goal)} holds ${CREDENTIAL}`;
     return `${this.#goal(goal)} holds a Secret value, which is never printed. ${FOR_SECRETS}`;
   }
 
-  missed(goal: Gap, miss: Miss): string {
+  missed(goal: Mismatch, miss: Miss): string {
     if (miss.why === 'secret' && !this.redactor.holdsSecret(applyEdits({}, miss.edits)))
       return `${this.#goal(goal)} needs ${this.#values(miss.edits)}, which holds ${CREDENTIAL}`;
     if (miss.why === 'secret')
@@ -58,7 +58,7 @@ class ValuesWording {
     return `No value was found for ${this.#goal(goal)}. Use --as patch.`;
   }
 
-  needsFile(goal: Gap, edits: readonly Edit[], deleted: boolean): string {
+  needsFile(goal: Mismatch, edits: readonly Edit[], deleted: boolean): string {
     const action = deleted ? `Delete ${this.#values(edits)} from` : `Set ${this.#values(edits)} to null in`;
     return `Values that are laid over the release's cannot express ${this.#goal(goal)}. ${action} your values file, as --write does, and upgrade without --reuse-values.`;
   }
@@ -67,15 +67,15 @@ class ValuesWording {
     return `--reuse-values would bring back ${this.#values(edits)}. Upgrade with the file, and without that flag.`;
   }
 
-  sideEffects(gaps: readonly Gap[]): string[] {
+  sideEffects(gaps: readonly Mismatch[]): string[] {
     return [...new Set(gaps.map((gap) => `These values also ${this.#effect(gap)}.`))];
   }
 
-  alreadyRendered(goal: Gap): string {
+  alreadyRendered(goal: Mismatch): string {
     return `The next upgrade renders ${this.#goal(goal)} without any new value.`;
   }
 
-  unlike(gaps: readonly Gap[]): string {
+  unlike(gaps: readonly Mismatch[]): string {
     return `Even without these values, an upgrade with this chart would ${this.#list(gaps.map((gap) => this.#effect(gap)))}. Check the chart's version, and any post-renderer.`;
   }
 
@@ -87,13 +87,13 @@ class ValuesWording {
     return `In ${file}, the aliases of &${anchor} were replaced by its old value, since they would have changed too.`;
   }
 
-  #effect(gap: Gap): string {
+  #effect(gap: Mismatch): string {
     const object = describeRef(gap.ref);
     if (gap.field === '') return `${gap.type === 'lacking' ? 'delete' : 'create'} ${object}`;
     return `change ${gap.type === 'reordered' ? 'the order of ' : ''}${this.redactor.name(gap.field)} of ${object}`;
   }
 
-  #goal({ field, ref, type }: Gap): string {
+  #goal({ field, ref, type }: Mismatch): string {
     if (field === '') return `the deletion of ${describeRef(ref)}`;
     return `${type === 'reordered' ? 'the order of ' : ''}${this.redactor.name(field)} of ${describeRef(ref)}`;
   }
@@ -135,8 +135,8 @@ interface Settings extends Pick<RendererOptions, 'readRecipe'> {
 /** The manual changes, as the gaps between two sets of objects. */
 interface Drift {
   readonly wanted: Objects;
-  readonly goals: readonly Gap[];
-  readonly shapeOf: ShapeOf;
+  readonly goals: readonly Mismatch[];
+  readonly shapeOf: SchemaOf;
 }
 
 interface Answer {
@@ -194,7 +194,7 @@ export async function keepAsValues(
 
 async function readDrift(context: ReleaseContext): Promise<Drift> {
   const { declared, wanted } = declaredAndWanted(await inspectUnpaused(context));
-  const shapeOf: ShapeOf = (ref) => context.cluster.shapeOf(ref);
+  const shapeOf: SchemaOf = (ref) => context.cluster.schemaOf(ref);
   return { wanted, shapeOf, goals: await gapsOf(declared, wanted, shapeOf) };
 }
 
@@ -209,7 +209,7 @@ async function findValues(
   // Printed values are used as they are, so they cannot be masked. A file may hold credentials, but no Secret's value.
   const isWithheld = (value: Json): boolean =>
     write === undefined ? redactor.hides(value) : redactor.holdsSecret(value);
-  const holdsSecret = ({ ref, address, wanted: value }: Gap): boolean =>
+  const holdsSecret = ({ ref, address, wanted: value }: Mismatch): boolean =>
     value !== undefined && ((isSecret(ref) && address[1] === '.data') || isWithheld(value));
   const sought = goals.filter((goal) => !holdsSecret(goal));
   const objectsIn = (render: Render): Objects | undefined => ('objects' in render ? render.objects : undefined);

@@ -126,7 +126,7 @@ export async function patchesFor(
   const inBody = new Set(kept.filter(({ at }) => at.path[0] !== 'metadata'));
   const undone = findings.filter((finding) => !inBody.has(finding));
   const wanted = buildTarget(live, findings, undone, false);
-  const differences = compare(body, wanted, await cluster.shapeOf(refOf(body)), () => false).filter(
+  const differences = compare(body, wanted, await cluster.schemaOf(refOf(body)), () => false).filter(
     (one) => one.at.path[0] !== 'metadata' && !isServerDefault(one),
   );
   return { operations: patchFor(differences, wanted), metadata };

@@ -8,7 +8,7 @@ import { setAt } from '../common/field-path.js';
 import { ProgramError } from '../common/io/subprocess.js';
 import type { JsonObject } from '../common/json.js';
 import { type HelmSetting, runHelm } from '../helm/program.js';
-import { type Given, rehearse, type SnapshotClient } from '../helm/rehearsal.js';
+import { type RenderValues, renderRelease, type SnapshotClient } from '../helm/rehearsal.js';
 import { upgradeBaseOf } from '../helm/revision-ref.js';
 import { readFullRecord } from '../helm/storage.js';
 import { mergeValues, subchartsOf, writeStoredChart } from '../helm/stored-chart.js';
@@ -25,11 +25,7 @@ const PATH = /^([./]|[^/]*$)/;
 const HAS_VERSION = /^https?:|^oci:.*\/[^/]*[:@][^/]*$/;
 
 /** The path of a chart that is named as for `helm upgrade`. From a repository, `version` is fetched. */
-async function namedChart(
-  name: string,
-  version: string,
-  { helm, folder, signal }: HelmSetting,
-): Promise<string> {
+async function namedChart(name: string, version: string, { helm, folder, signal }: HelmSetting): Promise<string> {
   if (existsSync(name)) return resolve(name);
   const advice = 'Give --chart a folder, an archive, REPO/NAME or a URL.';
   if (PATH.test(name)) throw new InputError(`There is no chart at ${name}. ${advice}`);
@@ -89,14 +85,14 @@ export async function releaseRenderer(
     postRendering: owned?.postRendering,
   };
   const limit = pLimit(Math.min(MAX_AT_ONCE, availableParallelism()));
-  const run = async (given: Given, withValues?: boolean): Promise<Render> => {
-    const result = await limit(() => rehearse(rehearsal, given, withValues));
+  const run = async (given: RenderValues, withValues?: boolean): Promise<Render> => {
+    const result = await limit(() => renderRelease(rehearsal, given, withValues));
     if ('failure' in result) return result;
     const objects = objectsOf(result.manifest, release);
     return objects ? { objects, computed: result.computed } : { failure: 'its manifest cannot be read' };
   };
   const own = owned?.inline ?? stored.values;
-  const whole = async (values: JsonObject): Promise<Given> => ({
+  const whole = async (values: JsonObject): Promise<RenderValues> => ({
     values: (await owned?.valuesWith(values)) ?? values,
     reuse: false,
   });

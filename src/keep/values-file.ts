@@ -82,13 +82,13 @@ export function filledInValue(
 }
 
 /** Whose values are looked for in a file. */
-export interface Subject {
+export interface FileSubject {
   readonly release: ReleaseId;
   readonly owner?: ObjectRef;
 }
 
 /** A value to set, or without one a key to delete. */
-export interface Change {
+export interface ValuesChange {
   readonly path: readonly string[];
   readonly value?: Json;
 }
@@ -123,7 +123,7 @@ export class ValuesFile {
   constructor(
     private readonly name: string,
     text: string,
-    subject: Subject,
+    subject: FileSubject,
   ) {
     const line = templateLine(text);
     if (line !== undefined) throw templateError(name, `line ${line} has template syntax`);
@@ -151,7 +151,7 @@ export class ValuesFile {
    * Helm 3 reads only the first document of a values file, and Helm 4 lets later ones override it. So the change goes
    * to the first, and to each later one that would override it.
    */
-  apply({ path, value }: Change): void {
+  apply({ path, value }: ValuesChange): void {
     for (const [index, text] of this.#texts.entries()) {
       const isLater = this.valuesAt.length === 0 && index > this.#index;
       if (index === this.#index || (isLater && overrides(this.#parse(text) ?? {}, path)))
@@ -160,7 +160,7 @@ export class ValuesFile {
     }
   }
 
-  #edited(before: string, { path, value }: Change): string {
+  #edited(before: string, { path, value }: ValuesChange): string {
     const full = [...this.valuesAt, ...path];
     const old = objectAt(this.#parse(before));
     if (equal(getAt(old, full), value)) return before;
@@ -208,7 +208,7 @@ function overrides(values: Json | undefined, [key, ...rest]: readonly string[]):
   return key !== undefined && isObject(values) ? overrides(field(values, key), rest) : values !== undefined;
 }
 
-function locate(name: string, documents: readonly Json[], first: number, { release, owner }: Subject): Location {
+function locate(name: string, documents: readonly Json[], first: number, { release, owner }: FileSubject): Location {
   const objects = documents.flatMap((document, index) => {
     const ref = refOf(objectAt(document));
     return isObject(document) && ref.apiVersion && ref.kind && ref.name ? { document, index, ref } : [];

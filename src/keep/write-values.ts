@@ -13,12 +13,12 @@ import { describeValue, type Edit } from './search/edit.js';
 import type { FileRemoval } from './search/search.js';
 import {
   BY_HAND,
-  type Change,
+  type FileSubject,
   filledInValue,
   hasTemplateName,
   otherKindOfFile,
-  type Subject,
   templateError,
+  type ValuesChange,
   ValuesFile,
 } from './values-file.js';
 
@@ -90,7 +90,7 @@ export interface ValuesTarget {
  * Fails now, before any search, if the file cannot take values. Later it is replaced only if this helm reads from the
  * new text what it read from the old one, with the changes and nothing else.
  */
-export async function valuesTarget(name: string, subject: Subject, setting: HelmSetting): Promise<ValuesTarget> {
+export async function valuesTarget(name: string, subject: FileSubject, setting: HelmSetting): Promise<ValuesTarget> {
   const open = (): Promise<EditableFile> => openEditable(name, 'Give --write a YAML file that you may change.');
   const askHelm = (file: EditableFile, content: ValuesFile): Promise<JsonObject | undefined> =>
     readValuesWith(setting, content.ownerText ?? file.encode(content.text));
@@ -145,7 +145,7 @@ export async function valuesTarget(name: string, subject: Subject, setting: Helm
           `In ${name}, ${describeValue(ahead.path)} has changes that the release does not have, and they would be lost. ${BY_HAND}`,
         );
 
-      const changes: Change[] = [
+      const changes: ValuesChange[] = [
         ...edits,
         ...removals.flatMap(({ edits: nulls, deleted }) =>
           nulls.map(({ path }) => ({ path, value: deleted ? undefined : null })),

@@ -28,12 +28,12 @@ export interface ListOptions extends SelectOptions {
   readonly mayBeStale?: boolean;
 }
 
-export interface WatchOptions extends SelectOptions {
+export interface WatchRequestOptions extends SelectOptions {
   readonly resourceVersion: string;
   readonly timeoutSeconds: number;
 }
 
-export interface WriteOptions extends CallOptions {
+export interface WriteRequestOptions extends CallOptions {
   readonly fieldManager?: string;
   readonly dryRun?: boolean;
   /** Takes fields from other managers. Only for `apply`. */
@@ -48,14 +48,14 @@ export interface DeleteOptions extends CallOptions {
   readonly dryRun?: boolean;
 }
 
-export interface Page {
+export interface ListPage {
   readonly items: JsonObject[];
   readonly resourceVersion: string;
   /** The list began again with this page: forget the earlier ones. */
   readonly restarted?: true;
 }
 
-export interface WatchEvent {
+export interface RawWatchEvent {
   readonly type: string;
   readonly object: JsonObject;
 }

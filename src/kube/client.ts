@@ -6,7 +6,7 @@ import { refOf, resourceVersionOf } from '../common/object.js';
 import { compactYaml } from '../common/yaml/writer.js';
 import { AnswerTooLargeError, errorFromStatus, hasStatus, unlessNotFound } from './api-error.js';
 import type * as Options from './client-options.js';
-import type { Page } from './client-options.js';
+import type { ListPage } from './client-options.js';
 import type { Connection } from './connection.js';
 import {
   accepting,
@@ -134,7 +134,7 @@ export class KubeClient {
     return object === ABSENT ? undefined : typed(object, resource);
   }
 
-  async *pages(resource: Resource, options: Options.ListOptions = {}): AsyncGenerator<Options.Page> {
+  async *pages(resource: Resource, options: Options.ListOptions = {}): AsyncGenerator<Options.ListPage> {
     const { namespace, labelSelector, fieldSelector, pageSize = 500, maxPageBytes = MAX_PAGE_BYTES, signal } = options;
     const left = new AbortController();
     let fitting = pageSize;
@@ -202,7 +202,7 @@ export class KubeClient {
     return resourceVersionOf(await this.#object({ ...call, headers }));
   }
 
-  async create(resource: Resource, object: JsonObject, write: Options.WriteOptions = {}): Promise<JsonObject> {
+  async create(resource: Resource, object: JsonObject, write: Options.WriteRequestOptions = {}): Promise<JsonObject> {
     const target = refOf(object);
     const path =
       write.subresource === undefined
@@ -211,7 +211,7 @@ export class KubeClient {
     return this.#write('POST', path, `create ${describeTarget(resource, target)}`, JSON_TYPE, object, write);
   }
 
-  async replace(resource: Resource, object: JsonObject, write: Options.WriteOptions = {}): Promise<JsonObject> {
+  async replace(resource: Resource, object: JsonObject, write: Options.WriteRequestOptions = {}): Promise<JsonObject> {
     const target = refOf(object);
     const path = objectPath(resource, target, write.subresource);
     return this.#write('PUT', path, `update ${describeTarget(resource, target)}`, JSON_TYPE, object, write);
@@ -222,7 +222,7 @@ export class KubeClient {
     target: Target,
     type: keyof typeof PATCH_TYPES,
     body: Json,
-    write: Options.WriteOptions = {},
+    write: Options.WriteRequestOptions = {},
   ): Promise<JsonObject> {
     const path = objectPath(resource, target, write.subresource);
     return this.#write('PATCH', path, `patch ${describeTarget(resource, target)}`, PATCH_TYPES[type], body, write);
@@ -254,9 +254,9 @@ export class KubeClient {
   /** One connection, never reopened. It ends when the server ends it, normally after `timeoutSeconds`. */
   async *watch(
     resource: Resource,
-    options: Options.WatchOptions,
+    options: Options.WatchRequestOptions,
     onOpen?: () => void,
-  ): AsyncGenerator<Options.WatchEvent> {
+  ): AsyncGenerator<Options.RawWatchEvent> {
     const { namespace, labelSelector, fieldSelector, resourceVersion, timeoutSeconds, signal } = options;
     const query = {
       watch: true,
@@ -291,7 +291,7 @@ export class KubeClient {
     action: string,
     type: string,
     value: Json,
-    write: Options.WriteOptions,
+    write: Options.WriteRequestOptions,
   ): Promise<JsonObject> {
     const { fieldManager = 'keelson', dryRun, force, signal } = write;
     const isApply = type === PATCH_TYPES.apply;
@@ -327,7 +327,10 @@ export class KubeClient {
 }
 
 /** Gathers what `keep` makes of each object of a list, so that each page can be let go before the list ends. */
-export async function collect<T>(pages: AsyncIterable<Page>, keep: (item: JsonObject) => T | undefined): Promise<T[]> {
+export async function collect<T>(
+  pages: AsyncIterable<ListPage>,
+  keep: (item: JsonObject) => T | undefined,
+): Promise<T[]> {
   let kept: T[] = [];
   for await (const { items, restarted } of pages) {
     if (restarted) kept = [];

@@ -2,7 +2,7 @@ import { buffer } from 'node:stream/consumers';
 import { KeelsonError } from '../common/errors.js';
 import { stringifyJson } from '../common/json.js';
 import type { KubeClient } from './client.js';
-import { addressOf, describesApi, isPlainPath, JSON_TYPE } from './resource.js';
+import { describesApi, isPlainPath, JSON_TYPE, parseApiPath } from './resource.js';
 
 const READ_OPTIONS = ['labelSelector', 'fieldSelector', 'limit', 'continue', 'resourceVersion', 'hash', 'timeout'];
 const WRITE_OPTIONS = ['fieldManager', 'fieldValidation', 'force', 'timeout'];
@@ -57,7 +57,7 @@ export class DryRunRelay {
 function isUnderstood({ method, path, query }: RelayedRequest): boolean {
   const known = method === 'GET' ? READ_OPTIONS : WRITE_OPTIONS;
   if (!isPlainPath(path) || Object.keys(query).some((name) => !known.includes(name))) return false;
-  const address = addressOf(path);
+  const address = parseApiPath(path);
   if (method === 'GET') return address !== undefined || describesApi(path);
   if (!address) return false;
   return address.name === undefined ? method === 'POST' : ['PUT', 'PATCH', 'DELETE'].includes(method);

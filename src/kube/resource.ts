@@ -107,7 +107,7 @@ const DESCRIPTION_PATH = /^\/(version\/?|api(\/v1)?|apis(\/[^/]+){0,2}|openapi\/
 const POD_LOG_PATH = /^(\/api\/v1\/namespaces\/[^/]+\/pods\/[^/]+)\/log$/;
 
 /** An object, or without a name its collection. */
-export interface Address {
+export interface ApiPath {
   readonly apiVersion: string;
   readonly plural: string;
   readonly namespace?: string;
@@ -115,7 +115,7 @@ export interface Address {
 }
 
 /** Undefined for any other path, such as that of a subresource. */
-export function addressOf(path: string): Address | undefined {
+export function parseApiPath(path: string): ApiPath | undefined {
   const [, core, group, namespace, plural, name] = RESOURCE_PATH.exec(path) ?? [];
   const apiVersion = core ?? group;
   if (!apiVersion || !plural || plural === 'proxy' || plural === 'watch') return undefined;
@@ -123,8 +123,8 @@ export function addressOf(path: string): Address | undefined {
 }
 
 /** The pod whose log this path leads to. */
-export function podOfLog(path: string): Address | undefined {
-  return addressOf(POD_LOG_PATH.exec(path)?.[1] ?? '');
+export function podOfLog(path: string): ApiPath | undefined {
+  return parseApiPath(POD_LOG_PATH.exec(path)?.[1] ?? '');
 }
 
 /** True for the server's version, discovery and OpenAPI, which every user may read. */

@@ -14,21 +14,21 @@ import { driftedIn, errorsIn, type ReleaseView, type Subject } from '../report/e
 import { count } from '../report/plain-text.js';
 import { countPaused } from '../report/report.js';
 import { countUntracked } from '../report/wording.js';
-import type { Target } from './lifecycle/desired.js';
+import type { ReleaseTarget } from './lifecycle/desired.js';
 import type { Phase, StatusUpdate } from './lifecycle/managed-api.js';
 import type { Observed, ReleaseClient } from './lifecycle/observe.js';
 
 /** The release that an object's latest pass worked on. */
 export interface ReleaseClaim {
   readonly ref: ObjectRef & { readonly uid: string };
-  readonly target: Target;
+  readonly target: ReleaseTarget;
   /** Digests of the manifests that Keelson itself released. */
   readonly releasedDigests: readonly string[];
   /** False until the object has shown its right to the release. Until then it has no say in the healing. */
   readonly governs: boolean;
 }
 
-export function clusterOf({ kubeconfig }: Target): string | undefined {
+export function clusterOf({ kubeconfig }: ReleaseTarget): string | undefined {
   return kubeconfig && clusterNameOf(kubeconfig);
 }
 
@@ -52,7 +52,7 @@ export class Claimant {
 
   /** `recorded` has the digests that the object's status gives as Keelson's work. */
   async claimAfter(
-    target: Target,
+    target: ReleaseTarget,
     phase: Phase,
     observed: Observed | undefined,
     recorded: readonly string[],
@@ -169,7 +169,7 @@ export class ManagedReleases {
     });
   }
 
-  driftAt(target: Target): StatusUpdate['drift'] {
+  driftAt(target: ReleaseTarget): StatusUpdate['drift'] {
     return this.#drift.get(placeKey(target, clusterOf(target)));
   }
 

@@ -19,9 +19,9 @@ import type { OwnerIndex } from '../release/owners/owner-index.js';
 import type { Release } from '../release/release.js';
 import type { ControllerEvent, Events } from '../report/events.js';
 import { blockedPhase, type Publish, RELEASE_PAUSED } from './lifecycle/converge.js';
-import type { Target } from './lifecycle/desired.js';
+import type { ReleaseTarget } from './lifecycle/desired.js';
 import { Blocked, type Inputs, type ManagedApi, NOT_TRUSTED, notTrusted } from './lifecycle/managed-api.js';
-import { handBack, type Reconciled, reconcile } from './lifecycle/reconcile.js';
+import { type Reconciled, reconcile, returnToUpstream } from './lifecycle/reconcile.js';
 import { keepCompanions, ManagedObject } from './managed-object.js';
 import { Claimant, clusterOf, ManagedReleases, type ReleaseClaim } from './managed-releases.js';
 import type { LoadedOwner } from './owners.js';
@@ -263,7 +263,7 @@ export class Manager implements Component {
     }
   }
 
-  #describeClaimant(uid: string, target: Target): string | undefined {
+  #describeClaimant(uid: string, target: ReleaseTarget): string | undefined {
     // An object that names another release by now may still be uninstalling this one.
     const atWork = this.releases
       .claimsAt(target, clusterOf(target))
@@ -281,7 +281,7 @@ export class Manager implements Component {
     const inputs = this.#inputsFor(key, owner);
     const clients = this.#clientsFor(api, owner, stringAt(object, 'metadata', 'uid') ?? '', inputs);
     try {
-      await handBack({ api, object, inputs, clientFor: (target) => clients.open(target) });
+      await returnToUpstream({ api, object, inputs, clientFor: (target) => clients.open(target) });
     } catch (error) {
       // Only a change to the object or its inputs can help, and that wakes it.
       if (error instanceof Blocked || error instanceof NotTrustedError) return;

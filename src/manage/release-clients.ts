@@ -14,7 +14,7 @@ import type { Owner } from '../release/owners/owner.js';
 import type { OwnerTrust } from '../release/owners/owner-index.js';
 import { Permit, type WriteOptions } from '../release/permit.js';
 import type { Release } from '../release/release.js';
-import type { Target } from './lifecycle/desired.js';
+import type { ReleaseTarget } from './lifecycle/desired.js';
 import { holderOf, type Inputs, notTrusted } from './lifecycle/managed-api.js';
 import type { ReleaseClient } from './lifecycle/observe.js';
 
@@ -37,10 +37,10 @@ export class ReleaseClients {
     private readonly owner: Owner,
     private readonly uid: string,
     private readonly inputs: Inputs,
-    private readonly policiesFor: (release: Release, target: Target) => readonly Policy[],
+    private readonly policiesFor: (release: Release, target: ReleaseTarget) => readonly Policy[],
   ) {}
 
-  async open(target: Target): Promise<ReleaseClient> {
+  async open(target: ReleaseTarget): Promise<ReleaseClient> {
     const { home, setting, writeOptions, inTurn, upstream, trust, clientFrom } = this.options;
     const { kubeconfig, actAs } = target;
     const refusal = kubeconfig && trust.remoteRefusal(this.owner);
@@ -67,7 +67,7 @@ export class ReleaseClients {
   }
 
   /** A kubeconfig or a service account brings its own rights. Without either, an untrusted object would get Keelson's. */
-  #confinementFor({ kubeconfig, actAs, namespace, targetNamespace }: Target): Confinement | undefined {
+  #confinementFor({ kubeconfig, actAs, namespace, targetNamespace }: ReleaseTarget): Confinement | undefined {
     const { trust } = this.inputs;
     if (kubeconfig || actAs || trust.trusted) return undefined;
     const own = this.owner.ref.namespace ?? '';

@@ -5,10 +5,10 @@ import { isSecret } from '../common/object.js';
 import { isFieldConflict, lacksRight, type Refusal } from '../helm/answers.js';
 import { STORAGE } from '../helm/storage.js';
 import { IMMUTABLE_FIELD } from '../kube/resource.js';
-import type { ManualChange, ObjectOutcome, Problem } from './objects.js';
-import type { Rehearsal } from './rehearse.js';
+import type { ManualChange, ObjectOutcome, UpgradeProblem } from './objects.js';
+import type { UpgradeDryRun } from './rehearse.js';
 
-export function describeProblem(problem: Problem): string {
+export function describeUpgradeProblem(problem: UpgradeProblem): string {
   if (problem.kind === 'unserved') return 'The cluster does not serve this kind in this API version.';
   if (problem.kind === 'refused') return describeRefusal(problem.refusal);
   const { name, namespace } = problem.owner;
@@ -26,7 +26,7 @@ function describeRefusal(refusal: Refusal): string {
 
 export function adviceOn(
   { ref, problem, manual, action, conflictsWith = [] }: ObjectOutcome,
-  { upgrade }: Rehearsal,
+  { upgrade }: UpgradeDryRun,
 ): string | undefined {
   const release = `${upgrade.name} -n ${upgrade.namespace}`;
   const keep = `"keelson keep ${release} --as values"`;
@@ -73,7 +73,7 @@ export function adviceOn(
 }
 
 /** For a failure of the upgrade as a whole. */
-export function adviceOnRelease({ obstacle, upgrade, gateway }: Rehearsal): string {
+export function adviceOnRelease({ obstacle, upgrade, gateway }: UpgradeDryRun): string {
   if (obstacle === 'held')
     return `Wait for that operation. If Helm is no longer running, "helm rollback ${upgrade.name} -n ${upgrade.namespace}" unlocks the release.`;
   if (obstacle === 'not-deployed') return 'Pass --install, or roll back to a revision that was deployed.';
@@ -84,7 +84,7 @@ export function adviceOnRelease({ obstacle, upgrade, gateway }: Rehearsal): stri
 }
 
 /** Says whether the plan is of a release in ConfigMaps, which helm will not find while `HELM_DRIVER` is unset. */
-export function needsDriver({ stored, upgrade }: Rehearsal): boolean {
+export function needsDriver({ stored, upgrade }: UpgradeDryRun): boolean {
   return stored?.head.driver === 'configmap' && !upgrade.helm.env.HELM_DRIVER;
 }
 
@@ -92,7 +92,7 @@ export function needsDriver({ stored, upgrade }: Rehearsal): boolean {
 const TLS_VARIABLES = ['HELM_KUBECAFILE', 'HELM_KUBETLS_SERVER_NAME', 'HELM_KUBEINSECURE_SKIP_TLS_VERIFY'];
 
 /** Says where Helm's variables make the real upgrade differ from what the user may expect. */
-export function notesOnEnvironment(rehearsal: Rehearsal): string[] {
+export function notesOnEnvironment(rehearsal: UpgradeDryRun): string[] {
   const { stored, unseen, upgrade } = rehearsal;
   const { env } = upgrade.helm;
   const untried = TLS_VARIABLES.filter((name) => env[name] && env[name] !== 'false');

@@ -12,11 +12,11 @@ import { objectReport } from '../report/build.js';
 import { isCredential } from '../report/masking/credential-names.js';
 import { Redactor } from '../report/masking/redactor.js';
 import { withoutWords } from '../report/masking/secret-finder.js';
-import { adviceOn, adviceOnRelease, describeProblem, needsDriver, notesOnEnvironment } from './advice.js';
-import type { FieldChange } from './changes.js';
+import { adviceOn, adviceOnRelease, describeUpgradeProblem, needsDriver, notesOnEnvironment } from './advice.js';
+import type { UpgradeChange } from './changes.js';
 import { type KeyedText, textsIn } from './dry-run/values-flags.js';
 import type { ObjectOutcome } from './objects.js';
-import type { Rehearsal } from './rehearse.js';
+import type { UpgradeDryRun } from './rehearse.js';
 import { hasFlag } from './upgrade-flags.js';
 import type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './upgrade-plan.js';
 
@@ -36,7 +36,7 @@ class Masks {
   readonly #seen: readonly JsonObject[];
 
   constructor(
-    private readonly rehearsal: Rehearsal,
+    private readonly rehearsal: UpgradeDryRun,
     private readonly extra: MaskSources,
   ) {
     const { gateway, current, upgrade, targetNamespace } = rehearsal;
@@ -100,7 +100,11 @@ class Masks {
 }
 
 /** Throws where the rehearsal tells nothing of the real upgrade. */
-export function buildPlan(rehearsal: Rehearsal, outcomes: readonly ObjectOutcome[], sources: MaskSources): UpgradePlan {
+export function buildPlan(
+  rehearsal: UpgradeDryRun,
+  outcomes: readonly ObjectOutcome[],
+  sources: MaskSources,
+): UpgradePlan {
   const { upgrade, gateway, stored, context, inspections } = rehearsal;
   const masks = new Masks(rehearsal, sources);
   const helmError = rehearsal.error && masks.helmError(rehearsal.error);
@@ -147,7 +151,7 @@ export function buildPlan(rehearsal: Rehearsal, outcomes: readonly ObjectOutcome
         if (one.leftBehind)
           return `${describeRef(one.ref)} leaves the release, and stays in the cluster: it has helm.sh/resource-policy: keep.`;
         if (!one.problem || !isPassedOver(one)) return [];
-        return `${describeRef(one.ref)} leaves the release, and stays in the cluster: ${masks.refusal(one.ref, describeProblem(one.problem))}`;
+        return `${describeRef(one.ref)} leaves the release, and stays in the cluster: ${masks.refusal(one.ref, describeUpgradeProblem(one.problem))}`;
       }),
       ...(sources.earlier.problem
         ? [`Values are hidden, since the Secrets of earlier revisions are not known: ${sources.earlier.problem}`]
@@ -179,7 +183,7 @@ export function buildPlan(rehearsal: Rehearsal, outcomes: readonly ObjectOutcome
 }
 
 function assertTelling(
-  { gateway, obstacle, upgrade }: Rehearsal,
+  { gateway, obstacle, upgrade }: UpgradeDryRun,
   outcomes: readonly ObjectOutcome[],
   helmError: string | undefined,
 ): void {
@@ -200,12 +204,12 @@ function assertTelling(
   if (unread || (!record && !obstacle)) throw failure(`helm says: ${helmError.replace(/\s*\n\s*/g, ' ')}`);
 }
 
-function plannedObject(outcome: ObjectOutcome, rehearsal: Rehearsal, masks: Masks): PlannedObject {
+function plannedObject(outcome: ObjectOutcome, rehearsal: UpgradeDryRun, masks: Masks): PlannedObject {
   const { ref, action, changes, problem, doubt } = outcome;
   return {
     ...ref,
     action,
-    error: problem && masks.refusal(ref, describeProblem(problem)),
+    error: problem && masks.refusal(ref, describeUpgradeProblem(problem)),
     advice: adviceOn(outcome, rehearsal),
     unverified: doubt,
     changes: changes.map((change) => plannedChange(ref, change, masks)),
@@ -216,7 +220,7 @@ function plannedObject(outcome: ObjectOutcome, rehearsal: Rehearsal, masks: Mask
 /** The risks are taken from the object's report, so that `plan` and `diff` agree on them. */
 function manualChanges(
   { ref, manual }: ObjectOutcome,
-  { context, inspections }: Rehearsal,
+  { context, inspections }: UpgradeDryRun,
   { redactor }: Masks,
 ): PlannedManualChange[] {
   if (manual.length === 0) return [];
@@ -232,7 +236,7 @@ function manualChanges(
   });
 }
 
-function plannedChange(ref: ObjectRef, { at, before, after }: FieldChange, { redactor }: Masks): PlannedChange {
+function plannedChange(ref: ObjectRef, { at, before, after }: UpgradeChange, { redactor }: Masks): PlannedChange {
   const place = { path: pointerOf(at.path), field: describePath(at.path) };
   const { path, field, expected, actual } = redactor.change(
     ref,

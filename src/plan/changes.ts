@@ -14,10 +14,10 @@ import {
 } from '../common/json.js';
 import { isAssigned } from '../drift/bookkeeping.js';
 import { type Difference, type Pair, pairAt } from '../drift/compare.js';
-import { Cursor, type Shape } from '../drift/schema.js';
+import { Cursor, type Schema } from '../drift/schema.js';
 import type { Refusal } from '../helm/answers.js';
 
-export interface FieldChange {
+export interface UpgradeChange {
   readonly at: Cursor;
   readonly before?: Json;
   readonly after?: Json;
@@ -26,7 +26,7 @@ export interface FieldChange {
 const IDENTITY = ['apiVersion', 'kind', 'status'];
 const CONTENT_METADATA = ['labels', 'annotations', 'finalizers', 'ownerReferences'];
 
-export function changesBetween(before: JsonObject, after: JsonObject, shape: Shape): FieldChange[] {
+export function changesBetween(before: JsonObject, after: JsonObject, shape: Schema): UpgradeChange[] {
   return changesAt(Cursor.root(shape), before, after);
 }
 
@@ -37,7 +37,7 @@ function isContent(at: Cursor): boolean {
   return second === undefined || (CONTENT_METADATA.some((name) => name === second) && !isAssigned(at));
 }
 
-function changesAt(at: Cursor, before: Json | undefined, after: Json | undefined): FieldChange[] {
+function changesAt(at: Cursor, before: Json | undefined, after: Json | undefined): UpgradeChange[] {
   if (equal(before, after) || !isContent(at)) return [];
   // A new port's number on the nodes is not known, so the port cannot be given whole.
   const byField = at.shape.items.typeName === 'ServicePort';

@@ -10,7 +10,7 @@ import { readPolicies } from '../release/read-policies.js';
 import { buildPlan } from './build.js';
 import { readPipedValues, textsGivenBy } from './dry-run/values-flags.js';
 import { outcomesOf } from './outcomes.js';
-import { rehearse } from './rehearse.js';
+import { dryRunUpgrade } from './rehearse.js';
 import { parseUpgradeFlags } from './upgrade-flags.js';
 import type { UpgradePlan } from './upgrade-plan.js';
 
@@ -43,7 +43,7 @@ export function planUpgrade(cluster: Cluster, env: Environment, options: PlanOpt
     );
     const setting = { helm: { command, env, asUser: true }, folder, piped, signal };
     const policies = readPolicies(cluster, options.policies);
-    const rehearsal = await rehearse(cluster, { ...setting, name, namespace, chart, flags, policies, onProgress });
+    const rehearsal = await dryRunUpgrade(cluster, { ...setting, name, namespace, chart, flags, policies, onProgress });
     const given = rehearsal.error ? await textsGivenBy(flags, piped) : [];
     const outcomes = await outcomesOf(cluster, rehearsal);
     const { context } = rehearsal;

@@ -6,16 +6,16 @@ import { compare } from '../drift/compare.js';
 import { type Finding, isShared } from '../drift/finding.js';
 import { Writer } from '../drift/managed-fields.js';
 import { roleOf } from '../drift/managers.js';
-import type { Shape } from '../drift/schema.js';
+import type { Schema } from '../drift/schema.js';
 import type { Refusal } from '../helm/answers.js';
 import { changeOf, type Inspection, missing } from '../release/inspect/inspection.js';
 import type { Change } from '../release/state/journal-format.js';
-import { changesBetween, conflictsAmong, type Fate, type FieldChange, fateOf, isPlaceOf } from './changes.js';
-import type { Write } from './dry-run/writes.js';
+import { changesBetween, conflictsAmong, type Fate, fateOf, isPlaceOf, type UpgradeChange } from './changes.js';
+import type { DryRunWrite } from './dry-run/writes.js';
 
-export type Action = 'create' | 'update' | 'delete' | 'none';
+export type PlannedAction = 'create' | 'update' | 'delete' | 'none';
 
-export type Problem =
+export type UpgradeProblem =
   | { readonly kind: 'refused'; readonly refusal: Refusal }
   | { readonly kind: 'foreign'; readonly owner: { readonly name?: string; readonly namespace?: string } }
   | { readonly kind: 'unserved' };
@@ -33,10 +33,10 @@ export interface ManualChange {
 /** It holds Secret values. */
 export interface ObjectOutcome {
   readonly ref: ObjectRef;
-  readonly action: Action;
-  readonly changes: readonly FieldChange[];
+  readonly action: PlannedAction;
+  readonly changes: readonly UpgradeChange[];
   readonly manual: readonly ManualChange[];
-  readonly problem?: Problem;
+  readonly problem?: UpgradeProblem;
   /** Whose the fields are on which a server-side apply conflicts. */
   readonly conflictsWith?: readonly ConflictHolder[];
   readonly doubt?: string;
@@ -44,10 +44,10 @@ export interface ObjectOutcome {
   readonly leftBehind?: true;
 }
 
-export interface Evidence {
+export interface DryRunResults {
   readonly ref: ObjectRef;
-  readonly shape: Shape;
-  readonly write?: Write;
+  readonly shape: Schema;
+  readonly write?: DryRunWrite;
   readonly inspection?: Inspection;
   /** The object in the new revision. */
   readonly declared?: JsonObject;
@@ -56,10 +56,10 @@ export interface Evidence {
   readonly isValidAlone: boolean;
 }
 
-export function outcomeOf(evidence: Evidence): ObjectOutcome {
+export function outcomeOf(evidence: DryRunResults): ObjectOutcome {
   const { ref, shape, write, declared } = evidence;
   const { verb, before, after, refusal, doubt } = write ?? {};
-  let changes: FieldChange[] = [];
+  let changes: UpgradeChange[] = [];
   if (verb === 'delete') changes = refusal || !before ? [] : changesBetween(before, {}, shape);
   else if (after) changes = changesBetween(before ?? {}, withoutGuesses(after, before, declared), shape);
   else if (write && declared)
@@ -76,7 +76,7 @@ export function outcomeOf(evidence: Evidence): ObjectOutcome {
   };
 }
 
-function conflictHolders({ causes }: Refusal, { inspection, manualManagers }: Evidence): ConflictHolder[] {
+function conflictHolders({ causes }: Refusal, { inspection, manualManagers }: DryRunResults): ConflictHolder[] {
   const findings = inspection?.state === 'compared' ? inspection.findings : [];
   const sharers = findings.flatMap(({ verdict, by }) =>
     verdict.kind === 'exempt' && (verdict.cause === 'shared' || verdict.cause === 'autoscaler') ? [by] : [],
@@ -99,13 +99,13 @@ function isPerson(manager: string, manualManagers: readonly string[]): boolean {
 }
 
 /** For an object of which the server would not say what it becomes. */
-function wantedChanges(declared: JsonObject, live: JsonObject, shape: Shape): FieldChange[] {
+function wantedChanges(declared: JsonObject, live: JsonObject, shape: Schema): UpgradeChange[] {
   return compare(declared, live, shape, () => false)
     .filter(({ type }) => type !== 'added')
     .map(({ at, expected, actual }) => ({ at, before: actual, after: expected }));
 }
 
-function manualChanges(evidence: Evidence): ManualChange[] {
+function manualChanges(evidence: DryRunResults): ManualChange[] {
   const { inspection, write, declared, shape, manualManagers, isValidAlone } = evidence;
   const exemptionOf = ({ verdict }: Pick<Finding, 'verdict'>): string | undefined =>
     verdict.kind === 'exempt' ? verdict.cause : undefined;

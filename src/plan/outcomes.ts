@@ -1,6 +1,6 @@
 import { type JsonObject, objectAt } from '../common/json.js';
 import { labelOf, type ObjectRef, objectKey, refOf, resourceVersionOf } from '../common/object.js';
-import { UNKNOWN_SHAPE } from '../drift/schema.js';
+import { UNKNOWN_SCHEMA } from '../drift/schema.js';
 import { claimOf, parseManifest } from '../helm/manifest.js';
 import type { ParsedRecord } from '../helm/record.js';
 import { unservedIn } from '../helm/wording.js';
@@ -10,12 +10,12 @@ import type { ReleaseContext } from '../release/context.js';
 import { resourceFor } from '../release/inspect/dry-run.js';
 import type { Compared } from '../release/inspect/inspection.js';
 import { changesBetween } from './changes.js';
-import type { Write } from './dry-run/writes.js';
+import type { DryRunWrite } from './dry-run/writes.js';
 import { type ObjectOutcome, outcomeOf } from './objects.js';
-import type { Rehearsal } from './rehearse.js';
+import type { UpgradeDryRun } from './rehearse.js';
 
 /** What becomes of each object that the release has or will have, in the order in which helm comes to them. */
-export async function outcomesOf(cluster: Cluster, rehearsal: Rehearsal): Promise<ObjectOutcome[]> {
+export async function outcomesOf(cluster: Cluster, rehearsal: UpgradeDryRun): Promise<ObjectOutcome[]> {
   const { gateway, inspections, context, error, targetNamespace } = rehearsal;
   const writes = new Map(gateway.writes.all.map((write) => [objectKey(write.ref), write]));
   if (!gateway.record && writes.size === 0) {
@@ -38,7 +38,7 @@ export async function outcomesOf(cluster: Cluster, rehearsal: Rehearsal): Promis
       const pairsItems =
         inspection?.state === 'compared' ||
         (write && (write.verb === 'update' ? !isIdle(write) : ref.kind === 'Service'));
-      const shape = pairsItems ? await cluster.shapeOf(ref) : UNKNOWN_SHAPE;
+      const shape = pairsItems ? await cluster.schemaOf(ref) : UNKNOWN_SCHEMA;
       const manualManagers = context?.settings.manualManagers ?? [];
       const isValidAlone =
         write?.refusal?.status === 422 &&
@@ -75,13 +75,13 @@ async function wouldReplace(
   }
 }
 
-function isIdle({ before, after }: Write): boolean {
-  return before !== undefined && after !== undefined && changesBetween(before, after, UNKNOWN_SHAPE).length === 0;
+function isIdle({ before, after }: DryRunWrite): boolean {
+  return before !== undefined && after !== undefined && changesBetween(before, after, UNKNOWN_SCHEMA).length === 0;
 }
 
 function declarationsOf(
   record: ParsedRecord | undefined,
-  { upgrade, targetNamespace }: Rehearsal,
+  { upgrade, targetNamespace }: UpgradeDryRun,
 ): (ref: ObjectRef) => JsonObject | undefined {
   const { objects } = parseManifest(record?.manifest ?? '', upgrade.name, targetNamespace);
   const placeOf = (ref: ObjectRef): string => objectKey({ ...ref, namespace: ref.namespace ?? targetNamespace });
@@ -91,7 +91,7 @@ function declarationsOf(
   return (ref) => (ref.namespace ? placed : unplaced).get(objectKey(ref));
 }
 
-function belongsTo(object: JsonObject, { upgrade, targetNamespace }: Rehearsal): boolean {
+function belongsTo(object: JsonObject, { upgrade, targetNamespace }: UpgradeDryRun): boolean {
   const { name, namespace } = claimOf(object);
   return (
     labelOf(object, 'app.kubernetes.io/managed-by') === 'Helm' && name === upgrade.name && namespace === targetNamespace

@@ -14,7 +14,7 @@ import {
 } from '../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError, readFullRecord, STORAGE } from '../helm/storage.js';
 import { writeStoredChart } from '../helm/stored-chart.js';
-import { type Obstacle, obstacleIn } from '../helm/wording.js';
+import { blockerIn, type UpgradeBlocker } from '../helm/wording.js';
 import { findStored, StorageForbiddenError, unknownRelease } from '../release/catalog.js';
 import type { Cluster } from '../release/cluster.js';
 import type { PolicySource } from '../release/cluster-policies.js';
@@ -37,7 +37,7 @@ export interface Upgrade extends ReleaseId, DryRunSetting {
 }
 
 /** All that was seen of an upgrade and of the release before it. It holds Secret values. */
-export interface Rehearsal extends DryUpgrade {
+export interface UpgradeDryRun extends DryUpgrade {
   readonly upgrade: Upgrade;
   readonly helmVersion: string;
   readonly targetNamespace: string;
@@ -50,11 +50,11 @@ export interface Rehearsal extends DryUpgrade {
   readonly context?: ReleaseContext;
   readonly inspections: readonly Inspection[];
   /** What stopped helm before its first write. */
-  readonly obstacle?: Obstacle;
+  readonly obstacle?: UpgradeBlocker;
 }
 
 /** Runs the upgrade as a dry run, and meanwhile looks for manual changes. */
-export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehearsal> {
+export async function dryRunUpgrade(cluster: Cluster, upgrade: Upgrade): Promise<UpgradeDryRun> {
   const { name, namespace, helm, flags, onProgress } = upgrade;
   const { client } = cluster;
   const misplaced = upgrade.chart === undefined && flags.find(({ flag }) => flag.needsChart);
@@ -72,13 +72,13 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
     driver: stored?.head.driver ?? storageDriver(helm.env),
     relay: cluster.dryRunRelay(),
     runsHooks: !hasFlag(flags, 'no-hooks'),
-    shapeOf: (ref) => cluster.shapeOf(ref),
+    shapeOf: (ref) => cluster.schemaOf(ref),
     onWrite: (done) => onProgress?.(`Tried ${done} of the upgrade's writes`),
   };
   const words = flags.filter(({ flag }) => !flag.afterWrites).map(({ flag, value }) => `--${flag.name}=${value}`);
-  const run = async (): Promise<DryUpgrade & Pick<Rehearsal, 'obstacle'>> => {
+  const run = async (): Promise<DryUpgrade & Pick<UpgradeDryRun, 'obstacle'>> => {
     const first = await dryUpgrade(upgrade, target, chart, words);
-    const obstacle = first.error && !first.gateway.record ? obstacleIn(first.error) : undefined;
+    const obstacle = first.error && !first.gateway.record ? blockerIn(first.error) : undefined;
     if (obstacle !== 'foreign-object') return { ...first, obstacle };
     // helm names only the first such object. Let past them, it shows the others, and all else that would go wrong.
     const second = knowsFlag(await checkedHelm(), 'take-ownership')
@@ -118,7 +118,7 @@ export async function rehearse(cluster: Cluster, upgrade: Upgrade): Promise<Rehe
 async function readCurrent(
   { client }: Cluster,
   upgrade: Upgrade,
-): Promise<Pick<Rehearsal, 'stored' | 'unseen' | 'current'>> {
+): Promise<Pick<UpgradeDryRun, 'stored' | 'unseen' | 'current'>> {
   const { env } = upgrade.helm;
   const driver = env.HELM_DRIVER ? storageDriver(env) : undefined;
   const [stored, unseen] = await Promise.all([
@@ -149,7 +149,7 @@ async function inspect(
   cluster: Cluster,
   upgrade: Upgrade,
   driver: Driver,
-): Promise<Pick<Rehearsal, 'context' | 'inspections'>> {
+): Promise<Pick<UpgradeDryRun, 'context' | 'inspections'>> {
   const context = await openRelease(
     cluster,
     { ...upgrade, driver },

@@ -2,7 +2,7 @@
 import picocolors from 'picocolors';
 import { code, diffBlock } from '../report/markdown.js';
 import { htmlDocument } from '../report/page/document.js';
-import { type Content, html, type Markup, riskMark as riskBadge } from '../report/page/model.js';
+import { type Content, html, type Markup, riskBadge } from '../report/page/model.js';
 import { twoColumns, valueRows } from '../report/page/side-by-side.js';
 import { count, type DiffLine, diffLines, plain } from '../report/plain-text.js';
 import { legend, type Palette, paint, paragraphs, riskLine, riskMark, type TextOptions } from '../report/text.js';

@@ -1,7 +1,7 @@
 import type { ObjectRef } from '../common/object.js';
 import type { ReportedChange, Shown } from '../report/report.js';
 import type { Fate } from './changes.js';
-import type { Action } from './objects.js';
+import type { PlannedAction } from './objects.js';
 
 export interface PlannedChange {
   /** A JSON Pointer into the object after the upgrade; for what is removed, into the live one. */
@@ -22,7 +22,7 @@ export interface PlannedManualChange extends ReportedChange {
 
 export interface PlannedObject extends ObjectRef {
   /** With an `error`, it is what helm tries. */
-  readonly action: Action;
+  readonly action: PlannedAction;
   readonly changes: readonly PlannedChange[];
   readonly manual: readonly PlannedManualChange[];
   /** Why the upgrade fails on this object. */
@@ -57,5 +57,5 @@ export interface UpgradePlan {
   readonly notes: readonly string[];
   /** What could not be searched for manual changes. */
   readonly unchecked: readonly string[];
-  readonly summary: Readonly<Record<Exclude<Action, 'none'> | Fate | 'errors', number>>;
+  readonly summary: Readonly<Record<Exclude<PlannedAction, 'none'> | Fate | 'errors', number>>;
 }

@@ -4,7 +4,7 @@ import { KeelsonError } from '../common/errors.js';
 import { type Json, type JsonObject, listAt, objectAt } from '../common/json.js';
 import { groupOf, type ObjectRef, versionOf } from '../common/object.js';
 import { replicasPathIn } from '../drift/autoscaling.js';
-import { Shape, UNKNOWN_SHAPE } from '../drift/schema.js';
+import { Schema, UNKNOWN_SCHEMA } from '../drift/schema.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../kube/client.js';
 import { Discovery, OpenApi } from '../kube/discovery.js';
@@ -43,7 +43,7 @@ export class Cluster {
   readonly dryRunForbidden = new Set<string>();
   readonly #openApi: OpenApi;
   readonly #admins: AdminNamespaces;
-  readonly #shapes = new Map<string, Promise<Shape>>();
+  readonly #shapes = new Map<string, Promise<Schema>>();
   readonly #adminNamespaces = new Map<string, Promise<boolean>>();
   readonly #installed = new Map<string, Promise<Resource | undefined>>();
   #editRules = onFirstUse(() => this.#readEditRules());
@@ -95,20 +95,20 @@ export class Cluster {
     return new DryRunRelay(this.#client);
   }
 
-  async shapeOf({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): Promise<Shape> {
+  async schemaOf({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): Promise<Schema> {
     return ensureLoaded(this.#shapes, `${apiVersion}/${kind}`, async () => {
       const { shape, document } = await retry(
         { attempts: 3, waitMs: (attempt) => SCHEMA_WAITS_MS[attempt - 1] ?? 0, until: (found) => found.shape },
         async (attempt: number) => {
           if (attempt > 1) this.#openApi.invalidate(apiVersion);
           const document = await this.#openApi.document(apiVersion);
-          return { document, shape: Shape.ofKind(document, apiVersion, kind) };
+          return { document, shape: Schema.ofKind(document, apiVersion, kind) };
         },
       );
       if (shape && !shape.typed)
         shape.replicasPath = (await this.#replicasPathOf(apiVersion, kind, document)) ?? shape.replicasPath;
       if (shape) return shape;
-      if (apiVersion.includes('.')) return UNKNOWN_SHAPE;
+      if (apiVersion.includes('.')) return UNKNOWN_SCHEMA;
       throw new KeelsonError(
         `The server publishes no OpenAPI v3 schema for ${kind} ${apiVersion}. Keelson needs Kubernetes 1.27 or later.`,
       );

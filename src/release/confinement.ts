@@ -1,11 +1,11 @@
 import type { Json } from '../common/json.js';
 import { NotTrustedError } from '../kube/api-error.js';
 import {
-  type Address,
-  addressOf,
+  type ApiPath,
   describesApi,
   isPlainPath,
   NAMESPACES,
+  parseApiPath,
   podOfLog,
   withoutQuery,
 } from '../kube/resource.js';
@@ -31,7 +31,7 @@ export class Confinement {
     if (!isPlainPath(path)) throw unknown();
     if (method === 'GET' && describesApi(path)) return;
     const pod = podOfLog(path);
-    const address = pod ? { ...pod, plural: 'pods/log' } : addressOf(path);
+    const address = pod ? { ...pod, plural: 'pods/log' } : parseApiPath(path);
     if (!address) throw unknown();
     if (method === 'GET') return this.#assertMayRead(address);
     const writesOneObject = (method === 'POST') === (address.name === undefined);
@@ -39,12 +39,12 @@ export class Confinement {
     return this.assertMayWrite(address);
   };
 
-  async assertMayWrite(address: Address): Promise<void> {
+  async assertMayWrite(address: ApiPath): Promise<void> {
     if (address.namespace !== this.namespace) throw this.#outside('write', address);
     if (!editMayWrite(await this.editRules(), address)) throw this.#beyondEdit('write', address);
   }
 
-  async #assertMayRead(address: Address): Promise<void> {
+  async #assertMayRead(address: ApiPath): Promise<void> {
     // As in RBAC, a Namespace object counts as being inside itself.
     const isNamespace = address.apiVersion === NAMESPACES.apiVersion && address.plural === NAMESPACES.plural;
     // Helm reads each object before it writes it, so this is where most charts are stopped.
@@ -54,12 +54,12 @@ export class Confinement {
       throw this.#beyondEdit(verb, address);
   }
 
-  #outside(verb: string, address: Address): NotTrustedError {
+  #outside(verb: string, address: ApiPath): NotTrustedError {
     const where = address.namespace === undefined ? 'across the cluster' : `in the namespace ${address.namespace}`;
     return this.#refusal(`${verb} ${describe(address)} ${where}`);
   }
 
-  #beyondEdit(verb: string, address: Address): NotTrustedError {
+  #beyondEdit(verb: string, address: ApiPath): NotTrustedError {
     return this.#refusal(`${verb} ${describe(address)}, which the edit ClusterRole may not`);
   }
 
@@ -68,6 +68,6 @@ export class Confinement {
   }
 }
 
-function describe({ plural, name }: Address): string {
+function describe({ plural, name }: ApiPath): string {
   return name === undefined ? plural : `${plural}/${name}`;
 }

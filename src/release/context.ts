@@ -5,7 +5,7 @@ import type { Settings } from '../policy/settings.js';
 import type { Choices, Chosen } from './chosen.js';
 import type { Cluster } from './cluster.js';
 import { Declarers } from './declarers.js';
-import { type History, readHistory, readInstaller } from './history.js';
+import { type RevisionHistory, readHistory, readInstaller } from './history.js';
 import { Observations, type Seen, UserNames } from './inspect/observations.js';
 import { Permit, type Requester } from './permit.js';
 import type { DeclaredObject, Release } from './release.js';
@@ -34,7 +34,7 @@ export interface ContextOptions {
 export class ReleaseContext {
   readonly seen: Seen = new Observations();
   readonly installer: () => Promise<string | undefined> = onFirstUse(() => readInstaller(this.cluster, this.release));
-  readonly history: () => Promise<History> = onFirstUse(() => readHistory(this.cluster, this.release));
+  readonly history: () => Promise<RevisionHistory> = onFirstUse(() => readHistory(this.cluster, this.release));
   readonly store: StateStore;
   readonly users: UserNames;
   #chosen: Chosen | undefined;

@@ -36,12 +36,12 @@ export function relate(selector: FieldSelector, path: FieldPath): 'covers' | 'in
 }
 
 /** Whether an object has the field. It needs no schema, so an item passes by its position or by any of its values. */
-export function existsIn([segment, ...rest]: FieldSelector, value: Json | undefined): boolean {
+export function selectsFieldOf([segment, ...rest]: FieldSelector, value: Json | undefined): boolean {
   if (segment === undefined || value === undefined) return value !== undefined;
-  if (!Array.isArray(value)) return segment.as !== 'item' && existsIn(rest, field(value, segment.text));
+  if (!Array.isArray(value)) return segment.as !== 'item' && selectsFieldOf(rest, field(value, segment.text));
   const names = [segment.text, segment.text.split(/[/#]/)[0]];
   const isNamed = (item: Json, index: number): boolean =>
     segment.text === String(index) ||
     (segment.as === 'item' && entriesOf(item).some(([, inner]) => names.includes(String(inner))));
-  return segment.as !== 'key' && value.some((item, index) => isNamed(item, index) && existsIn(rest, item));
+  return segment.as !== 'key' && value.some((item, index) => isNamed(item, index) && selectsFieldOf(rest, item));
 }

@@ -31,7 +31,7 @@ interface EarlierForm {
 /** By the object's JSON text, which takes far less memory than the object. Oldest first. */
 type Forms = Map<string, Omit<EarlierForm, 'body'>>;
 
-export interface History {
+export interface RevisionHistory {
   readonly hookRuns: readonly StoredHookRun[];
   /** The latest distinct forms in which revisions before the last declared the object, newest first. */
   earlier(ref: ObjectRef): readonly EarlierForm[];
@@ -53,7 +53,7 @@ async function forEachRecord(
 }
 
 /** Throws an `OverBudgetError` if the release's namespace has no room for it. */
-export async function readHistory(cluster: Cluster, release: Release): Promise<History> {
+export async function readHistory(cluster: Cluster, release: Release): Promise<RevisionHistory> {
   const nameOf = (ref: ObjectRef): string => `${groupKind(ref)}/${ref.name}`;
   const hookRuns: StoredHookRun[] = [];
   const firstDeclared = new Map<string, number>();

@@ -5,7 +5,7 @@ import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { mayBeSecret } from '../release/inspect/inspection.js';
 import {
   type Change,
-  type Happening,
+  type CommandEvent,
   type ListedEntry,
   type NumberedEntry,
   replay,
@@ -58,7 +58,7 @@ export function showEntry(entry: NumberedEntry, redactor: Redactor, secretsKnown
 }
 
 /** Masks a pause, a resume or an undo for output. */
-export function showHappening({ at, cause, reason, ...rest }: Happening, redactor: Redactor): HistoryEvent {
+export function showCommandEvent({ at, cause, reason, ...rest }: CommandEvent, redactor: Redactor): HistoryEvent {
   return { time: at, ...rest, reason: cause ? ENDINGS[cause] : reason && redactor.reason(reason) };
 }
 
@@ -67,13 +67,13 @@ export function eventsIn({ commands, pauses, entries }: Records, redactor: Redac
   // When a pause was removed without a record, nobody knows.
   const replayed = replay([], commands, pauses, now).filter(({ cause }) => cause !== 'removed');
   const recorded = new Set(commands.map(({ id }) => id));
-  const undos = entries.flatMap(({ id, object, undoneAt, undoneBy }): Happening[] =>
+  const undos = entries.flatMap(({ id, object, undoneAt, undoneBy }): CommandEvent[] =>
     undoneAt && !recorded.has(id) ? [{ event: 'undone', at: undoneAt, object, user: undoneBy, id }] : [],
   );
   return [...replayed, ...undos]
     .sort((a, b) => a.at.localeCompare(b.at))
     .reverse()
-    .map((happening) => showHappening(happening, redactor));
+    .map((happening) => showCommandEvent(happening, redactor));
 }
 
 export interface HistoryFilter {

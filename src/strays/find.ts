@@ -17,7 +17,7 @@ import { liveOptOut, pauseOf } from '../release/inspect/exemptions.js';
 import type { Release } from '../release/release.js';
 import type { Candidate, Candidates } from './candidate.js';
 import { mayActOn } from './kinds.js';
-import { describeTarget, picksOut, type Reach, reachOf, riskOfAllowing } from './reach.js';
+import { describeReached, picksOut, type Reach, reachOf, riskOfAllowing } from './reach.js';
 
 export interface Tie {
   readonly tie: 'copy' | 'selects' | 'routes' | 'grants' | 'leftover';
@@ -73,7 +73,7 @@ export class Footprint {
       const reason = `it selects the pods of ${picked.map((one) => `${one.ref.kind} ${one.ref.name}`).join(', ')}`;
       return { tie: 'selects', reason, risk: rules ? riskOfAllowing(rules, policies) : risk };
     }
-    const own = [...new Set(reach.targets.filter((key) => this.keys.has(key)))].map(describeTarget).join(', ');
+    const own = [...new Set(reach.targets.filter((key) => this.keys.has(key)))].map(describeReached).join(', ');
     if (!own) return undefined;
     if (reach.type === 'scales') return { tie: 'selects', reason: `it scales ${own}` };
     return { tie: reach.type, reason: `${reach.type === 'routes' ? 'it routes' : 'it grants a role'} to ${own}`, risk };

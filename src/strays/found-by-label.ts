@@ -30,7 +30,7 @@ const SELECTED_KINDS: readonly (readonly [RegExp, string])[] = [
 ];
 
 /** A label selector in a custom resource. */
-export interface Selection {
+export interface LabelDiscovery {
   readonly field: string;
   readonly selector: Json;
   /** Absent if it may pick any kind. */
@@ -50,11 +50,11 @@ export function discoveryOf(object: JsonObject): { program: string; label: strin
   return undefined;
 }
 
-export function selectionsIn(object: JsonObject): Selection[] {
+export function selectionsIn(object: JsonObject): LabelDiscovery[] {
   const ref = refOf(object);
   if (!isCustom(ref) || groupOf(ref.apiVersion) === 'keelson.dev') return [];
-  const found: Selection[] = [];
-  const visit = (value: Json, path: readonly string[], outer: Selection['namespaces']): void => {
+  const found: LabelDiscovery[] = [];
+  const visit = (value: Json, path: readonly string[], outer: LabelDiscovery['namespaces']): void => {
     if (Array.isArray(value)) for (const item of value) visit(item, path, outer);
     const selector = selectorAt(path.at(-1) ?? '', value);
     if (selector) {
@@ -71,7 +71,7 @@ export function selectionsIn(object: JsonObject): Selection[] {
 }
 
 /** The labels may be ones that the release's own objects share. That is weak evidence, but in doubt a stray stays. */
-export function selects({ selector, kind, namespaces }: Selection, ref: ObjectRef, labels: JsonObject): boolean {
+export function selects({ selector, kind, namespaces }: LabelDiscovery, ref: ObjectRef, labels: JsonObject): boolean {
   const isInReach = !namespaces || ref.namespace === undefined || namespaces.includes(ref.namespace);
   return isInReach && (kind ?? ref.kind) === ref.kind && matchesSelector(selector, labels);
 }
@@ -98,7 +98,7 @@ function asksForLabel(selector: Json): boolean {
 }
 
 /** Adds the namespaces that a map names beside its selectors. Those that it picks by their labels could be any. */
-function widened(namespaces: readonly string[], map: JsonObject): Selection['namespaces'] {
+function widened(namespaces: readonly string[], map: JsonObject): LabelDiscovery['namespaces'] {
   const all = [...namespaces];
   for (const [key, value] of entriesOf(map)) {
     if (/namespaces?$/i.test(key)) all.push(...[value].flat().filter((name) => typeof name === 'string'));

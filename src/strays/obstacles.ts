@@ -4,8 +4,8 @@ import { matchesSelector } from '../common/matching.js';
 import { describeRef, groupKind, type ObjectRef, objectKey, refOf, uidOf } from '../common/object.js';
 import { riskOfFinalizing } from '../drift/special-kinds.js';
 import { hasFinished } from './candidate.js';
-import { discoveryOf, type Selection, selectionsIn, selects } from './found-by-label.js';
-import { describeTarget, picksOut, type Reach, reachOf } from './reach.js';
+import { discoveryOf, type LabelDiscovery, selectionsIn, selects } from './found-by-label.js';
+import { describeReached, picksOut, type Reach, reachOf } from './reach.js';
 import { referencesIn } from './references.js';
 
 interface Owner {
@@ -24,7 +24,7 @@ export interface Neighbour {
   readonly uses: ReadonlyMap<string, string>;
   readonly reach: Reach | undefined;
   /** The label selectors of a custom resource. */
-  readonly selections: readonly Selection[];
+  readonly selections: readonly LabelDiscovery[];
   /** The selectors with which a ClusterRole takes in the rules of others. */
   readonly aggregates: readonly Json[];
   /** True for the record of an earlier rollout. */
@@ -132,7 +132,7 @@ function foreignTargets(reach: Reach | undefined, own: ReadonlySet<string>): Obs
   return (reach && 'targets' in reach ? reach.targets : [])
     .filter((key) => !own.has(key))
     .map((key) => ({
-      reason: `it also acts on ${describeTarget(key)}, which is outside the release`,
+      reason: `it also acts on ${describeReached(key)}, which is outside the release`,
       liftedByDeleting: [key],
     }));
 }

@@ -12,7 +12,7 @@ import {
 import { matchesSelector } from '../common/matching.js';
 import { groupKind, objectKey, refOf } from '../common/object.js';
 import { type Risk, riskOf } from '../drift/risk/risk.js';
-import { Cursor, UNKNOWN_SHAPE } from '../drift/schema.js';
+import { Cursor, UNKNOWN_SCHEMA } from '../drift/schema.js';
 import { NETWORK_POLICY } from '../drift/special-kinds.js';
 
 const BINDING = /^(Cluster)?RoleBinding\.rbac\.authorization\.k8s\.io$/;
@@ -55,7 +55,7 @@ export function reachOf(object: JsonObject): Reach | undefined {
 }
 
 /** `Service/shop/web` as `Service web`. */
-export function describeTarget(key: string): string {
+export function describeReached(key: string): string {
   const [kind = '', , ...name] = key.split('/');
   return `${kind.split('.')[0]} ${name.join('/')}`;
 }
@@ -104,7 +104,7 @@ export function picksOut(selector: Json | undefined, labels: Json | undefined): 
 
 /** The risk of `actual` at `path`, had it been added to `declared`. */
 function riskOfAdding(path: readonly string[], actual: Json, declared: JsonObject, live: JsonObject): Risk | undefined {
-  const at = path.reduce((cursor, name) => cursor.field(name), Cursor.root(UNKNOWN_SHAPE));
+  const at = path.reduce((cursor, name) => cursor.field(name), Cursor.root(UNKNOWN_SCHEMA));
   return riskOf({ type: 'added', at, actual, declaredDepth: 0 }, declared, live);
 }
 

@@ -5,7 +5,7 @@ import type { ObjectRef } from '../common/object.js';
 import { type Finding, isDrift } from '../drift/finding.js';
 import { type Choices, type Chosen, changeId, isUnchosen, narrow } from '../release/chosen.js';
 import type { ReleaseContext } from '../release/context.js';
-import { existsIn, type FieldSelector, parseFieldSelector, relate } from '../release/field-selector.js';
+import { type FieldSelector, parseFieldSelector, relate, selectsFieldOf } from '../release/field-selector.js';
 import { confirmDrift } from '../release/inspect/dry-run.js';
 import { hasDrift, type Inspection } from '../release/inspect/inspection.js';
 import { namesObject } from '../release/open-release.js';
@@ -119,7 +119,7 @@ function hasField(inspection: Inspection, selector: FieldSelector, asked: string
   }
   return (
     findings.some(({ at }) => relate(selector, at.path) === 'covers') ||
-    declarations.some(({ body }) => existsIn(selector, body))
+    declarations.some(({ body }) => selectsFieldOf(selector, body))
   );
 }
 

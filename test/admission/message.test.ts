@@ -1,11 +1,11 @@
 import { expect, it } from 'vitest';
-import { describeObjection, type Objection } from '../../src/admission/message.js';
+import { type Complaint, describeObjection } from '../../src/admission/message.js';
 
 const release = { namespace: 'shop', name: 'web' };
 const object = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: 'shop', name: 'api' };
-const edit: Objection = { release, object, fields: ['spec.replicas'], fate: 'undone' };
+const edit: Complaint = { release, object, fields: ['spec.replicas'], fate: 'undone' };
 
-it.for<[string, Partial<Objection>, string]>([
+it.for<[string, Partial<Complaint>, string]>([
   [
     'names the field, the release, the fate and the way through',
     {},
@@ -44,7 +44,7 @@ it.for<[string, Partial<Objection>, string]>([
   expect(describeObjection({ ...edit, ...changed })).toContain(expected);
 });
 
-it.for<[string, Partial<Objection>, string]>([
+it.for<[string, Partial<Complaint>, string]>([
   [
     'an edit',
     {},
@@ -59,7 +59,7 @@ it.for<[string, Partial<Objection>, string]>([
   expect(message).not.toContain('make room');
 });
 
-it.for<[Partial<Objection>, boolean]>([
+it.for<[Partial<Complaint>, boolean]>([
   [{ fate: 'denied', mayBeProgram: true }, true],
   [{ fate: 'denied', mayBeProgram: true, optsOut: true }, true],
   [{ fate: 'denied' }, false],

@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest';
-import { Timeline } from '../../src/controller/ui.js';
+import { RecentHeals } from '../../src/controller/ui.js';
 import type { DriftEvent } from '../../src/report/events.js';
 import { OBJECT, report } from '../support/page.js';
 
 it('keeps a timeline that is bounded in entries and in size', () => {
-  const timeline = new Timeline(Date.now);
+  const timeline = new RecentHeals(Date.now);
   const healed = (value: string): DriftEvent => {
     const changes = report('web', value).objects[0]?.changes ?? [];
     return { kind: 'corrected', subject: { namespace: 'shop', name: 'web' }, object: OBJECT, changes, seconds: 0 };

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import type { JsonObject } from '../../src/common/json.js';
 import { compare } from '../../src/drift/compare.js';
 import { judgeCommand } from '../../src/drift/controller-settings.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
+import { UNKNOWN_SCHEMA } from '../../src/drift/schema.js';
 
 const annotated = (key: string, value = 'true') => ({ metadata: { annotations: { [key]: value } } });
 const TRIGGER = { kind: 'exempt', cause: 'bookkeeping' };
@@ -28,7 +28,7 @@ it.for<[string, JsonObject, object | undefined]>([
 ])('judges %s with %j', ([groupKind, edit, expected]) => {
   const [kind, ...group] = groupKind.split('.');
   const declared = { apiVersion: `${group.join('.')}/v1`, kind };
-  const verdicts = compare(declared, { ...declared, ...edit }, UNKNOWN_SHAPE, () => false).map((one) =>
+  const verdicts = compare(declared, { ...declared, ...edit }, UNKNOWN_SCHEMA, () => false).map((one) =>
     judgeCommand(one, declared),
   );
   expect(verdicts).toMatchObject([expected]);

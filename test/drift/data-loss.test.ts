@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import type { JsonObject } from '../../src/common/json.js';
 import { compare } from '../../src/drift/compare.js';
 import { dataLossOf, deletionTakesClaims, scalingTakesClaims } from '../../src/drift/data-loss.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
+import { UNKNOWN_SCHEMA } from '../../src/drift/schema.js';
 
 const set = (replicas: number, whenScaled: string, more = {}) => ({
   spec: { replicas, persistentVolumeClaimRetentionPolicy: { whenScaled }, ...more },
@@ -58,7 +58,7 @@ it.each<[string, JsonObject, JsonObject, RegExp | undefined]>([
   ['putting a field back into a CRD', crd({ a: text }), crd({ a: text, b: text }), undefined],
   ['taking a description out of a CRD', crd({ a: { ...text, description: 'A.' } }), crd({ a: text }), undefined],
 ])('tells whether data is lost by %s', (_, live, target, expected) => {
-  const differences = compare(target, live, UNKNOWN_SHAPE, () => false);
+  const differences = compare(target, live, UNKNOWN_SCHEMA, () => false);
   expect(differences).not.toEqual([]);
   expect(differences.flatMap((one) => dataLossOf(one, live, target) ?? [])).toEqual(
     expected ? [expect.stringMatching(expected)] : [],

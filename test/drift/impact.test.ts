@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import type { JsonObject } from '../../src/common/json.js';
 import { compare } from '../../src/drift/compare.js';
 import { eventualImpactOf, impactOf, scalesCustomResourceDown } from '../../src/drift/impact.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
+import { UNKNOWN_SCHEMA } from '../../src/drift/schema.js';
 
 const withSpec = (apiVersion: string, kind: string) => (spec: JsonObject) => ({ apiVersion, kind, spec });
 const running = (image: string, spec: JsonObject = {}, kind = 'Deployment') =>
@@ -39,7 +39,7 @@ it.for<[string, JsonObject, JsonObject, string[]]>([
   ['a host that goes', ingress('a', 'b'), ingress('a'), ['traffic']],
   ['an allowed peer that goes', policy({ ingress: [{}] }), policy({}), ['traffic']],
 ])('tells the impact of restoring %s', ([, live, target, expected]) => {
-  const differences = compare(target, live, UNKNOWN_SHAPE, () => false);
+  const differences = compare(target, live, UNKNOWN_SCHEMA, () => false);
   expect(differences).not.toEqual([]);
   expect([...new Set(differences.flatMap((one) => impactOf(one, live, target)))]).toEqual(expected);
 });
@@ -56,7 +56,7 @@ it.for<[string, JsonObject, JsonObject, string[]]>([
   ['a lower partition', running('a', partition(0)), running('a', partition(3)), []],
   ['zero replicas', running('a', { replicas: 0 }), running('a', { replicas: 1 }), []],
 ])('tells the eventual impact of restoring %s', ([, live, target, expected]) => {
-  const differences = compare(target, live, UNKNOWN_SHAPE, () => false);
+  const differences = compare(target, live, UNKNOWN_SCHEMA, () => false);
   expect([...new Set(differences.flatMap((one) => eventualImpactOf(one, live, target)))]).toEqual(expected);
 });
 
@@ -78,7 +78,7 @@ it.for<[string, JsonObject, JsonObject, boolean]>([
     withSpec('example.test/v1', 'Database')(liveSpec),
     withSpec('example.test/v1', 'Database')(targetSpec),
   ];
-  const differences = compare(target, live, UNKNOWN_SHAPE, () => false);
+  const differences = compare(target, live, UNKNOWN_SCHEMA, () => false);
   expect(differences.some((one) => scalesCustomResourceDown(one, live, target))).toBe(expected);
 });
 
@@ -89,6 +89,6 @@ it.for<[string, string, JsonObject, JsonObject, boolean]>([
 ])('knows whether %s %s may lose volumes', ([apiVersion, kind, liveSpec, targetSpec, expected]) => {
   const [live, target] = [withSpec(apiVersion, kind)(liveSpec), withSpec(apiVersion, kind)(targetSpec)];
   expect(
-    compare(target, live, UNKNOWN_SHAPE, () => false).map((one) => scalesCustomResourceDown(one, live, target)),
+    compare(target, live, UNKNOWN_SCHEMA, () => false).map((one) => scalesCustomResourceDown(one, live, target)),
   ).toEqual([expected]);
 });

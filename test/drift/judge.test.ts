@@ -4,10 +4,10 @@ import { Authorship } from '../../src/drift/authorship.js';
 import type { Autoscaler } from '../../src/drift/autoscaling.js';
 import { compare } from '../../src/drift/compare.js';
 import { fingerprintOf, type Verdict } from '../../src/drift/finding.js';
-import { type Circumstances, type Exemption, judge } from '../../src/drift/judge.js';
+import { type Exemption, type JudgeContext, judge } from '../../src/drift/judge.js';
 import { KnownDrift } from '../../src/drift/known-drift.js';
 import { FieldSet } from '../../src/drift/managed-fields.js';
-import { Shape } from '../../src/drift/schema.js';
+import { Schema } from '../../src/drift/schema.js';
 import { BUILT_IN_SHARED_FIELDS } from '../../src/policy/shared-fields.js';
 import { SharedFields } from '../../src/release/inspect/shared-fields.js';
 
@@ -42,7 +42,7 @@ const TYPES = {
   Quantity: {},
 };
 const SCHEMAS = Object.fromEntries(Object.entries(TYPES).map(([name, type]) => [`io.k8s.api.test.${name}`, type]));
-const SHAPE = new Shape(SCHEMAS, ref('Object'), true);
+const SHAPE = new Schema(SCHEMAS, ref('Object'), true);
 
 const hour = (count: number): number => Date.UTC(2026, 0, 1, count);
 const [RELEASED, EDITED] = [hour(2), hour(4)];
@@ -56,7 +56,7 @@ interface Case {
   readonly createdAt?: number;
   /** Owners besides that one. */
   readonly managedFields?: readonly JsonObject[];
-  readonly given?: Partial<Circumstances> | ((fingerprint: string) => Partial<Circumstances>);
+  readonly given?: Partial<JudgeContext> | ((fingerprint: string) => Partial<JudgeContext>);
 }
 
 function findingsOf({ by, at = EDITED, createdAt, managedFields = [], given = {}, ...objects }: Case) {
@@ -111,7 +111,7 @@ const covered = (cause: Exemption['cause'], byEditor = cause === 'paused') => ({
     ...(byEditor && { setByEditor: true }),
   }),
 });
-const past = (known: Partial<Circumstances['past']>) => ({ past: { hookRuns: [], remembered: {}, ...known } });
+const past = (known: Partial<JudgeContext['past']>) => ({ past: { hookRuns: [], remembered: {}, ...known } });
 
 const [PERSON, PROGRAM] = ['kubectl-edit', 'operator'];
 const [WEB, SIDECAR] = [{ name: 'web' }, { name: 'sidecar', image: 'proxy' }];

@@ -2,10 +2,10 @@ import { expect, it } from 'vitest';
 import type { Json } from '../../src/common/json.js';
 import { KnownDrift } from '../../src/drift/known-drift.js';
 import { Writer } from '../../src/drift/managed-fields.js';
-import { Cursor, UNKNOWN_SHAPE } from '../../src/drift/schema.js';
+import { Cursor, UNKNOWN_SCHEMA } from '../../src/drift/schema.js';
 
 const added = (name: string, actual: Json) =>
-  ({ type: 'added', at: Cursor.root(UNKNOWN_SHAPE).field(name), actual, declaredDepth: 0 }) as const;
+  ({ type: 'added', at: Cursor.root(UNKNOWN_SCHEMA).field(name), actual, declaredDepth: 0 }) as const;
 const OPERATOR = new Writer({ manager: 'operator', operation: 'Update' });
 const seen = (name: string, value: Json) =>
   KnownDrift.of([{ ...added(name, value), verdict: { kind: 'drift' }, by: 'kubectl' }]);

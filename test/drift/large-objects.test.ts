@@ -5,7 +5,7 @@ import { compare } from '../../src/drift/compare.js';
 import { isDrift } from '../../src/drift/finding.js';
 import { judge } from '../../src/drift/judge.js';
 import { overwrittenBy, putBack } from '../../src/drift/overwritten.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
+import { UNKNOWN_SCHEMA } from '../../src/drift/schema.js';
 import { buildTarget } from '../../src/drift/target.js';
 import { patchFor } from '../../src/keep/manual-changes.js';
 
@@ -20,7 +20,7 @@ it.each<[string, JsonObject, JsonObject]>([
 ])('heals, undoes and keeps edits to %s', (_what, wanted, found) => {
   const managedFields = [{ manager: 'kubectl-edit', operation: 'Update', fieldsV1: { 'f:spec': map('f:b', {}) } }];
   const [declared, live] = [{ spec: wanted }, { metadata: { managedFields }, spec: found }];
-  const differences = compare({ ...declared, metadata: {} }, live, UNKNOWN_SHAPE, () => false);
+  const differences = compare({ ...declared, metadata: {} }, live, UNKNOWN_SCHEMA, () => false);
   const authorship = new Authorship(live, { manager: 'helm', operation: 'Apply' }, []);
   const findings = judge(differences, {
     declared,
@@ -37,5 +37,5 @@ it.each<[string, JsonObject, JsonObject]>([
 
 it('compares a list with more items than a call takes arguments', () => {
   const live = { spec: { items: Array(150_000).fill(1) } };
-  expect(compare({ spec: { items: [1] } }, live, UNKNOWN_SHAPE, () => false).length).toBe(149_999);
+  expect(compare({ spec: { items: [1] } }, live, UNKNOWN_SCHEMA, () => false).length).toBe(149_999);
 });

@@ -4,7 +4,7 @@ import type { Json } from '../../src/common/json.js';
 import { compare } from '../../src/drift/compare.js';
 import type { Finding } from '../../src/drift/finding.js';
 import { FieldSet } from '../../src/drift/managed-fields.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
+import { UNKNOWN_SCHEMA } from '../../src/drift/schema.js';
 import { buildTarget } from '../../src/drift/target.js';
 
 const name = fc.constantFrom('a', 'b', 'c', 'd', 'e');
@@ -21,7 +21,7 @@ const { value } = fc.letrec<{ value: Json }>((tie) => ({
 it('undoing every difference turns any object into the declared one', () => {
   const property = fc.property(value, value, (wanted, found) => {
     const [declared, live] = [{ spec: wanted }, { spec: found }];
-    const findings = compare(declared, live, UNKNOWN_SHAPE, () => false).map(
+    const findings = compare(declared, live, UNKNOWN_SCHEMA, () => false).map(
       (one): Finding => ({ ...one, verdict: { kind: 'drift' } }),
     );
     expect(buildTarget(live, findings, findings)).toEqual(declared);

@@ -3,7 +3,7 @@ import { beforeAll, expect, it } from 'vitest';
 import type { JsonObject } from '../../src/common/json.js';
 import { compare } from '../../src/drift/compare.js';
 import { riskOf } from '../../src/drift/risk/risk.js';
-import type { Shape } from '../../src/drift/schema.js';
+import type { Schema } from '../../src/drift/schema.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { loadConnection } from '../../src/kube/config/kubeconfig.js';
 import { Cluster } from '../../src/release/cluster.js';
@@ -101,12 +101,12 @@ const restricted = fc.tuple(fc.constantFrom([CONFINED, {}], [{}, CONFINED], [CON
 );
 
 let namespace: string;
-let shape: Shape;
+let shape: Schema;
 beforeAll(async () => {
   namespace = await cluster.namespace('pod-security');
   await cluster.kubectl('label', 'namespace', namespace, 'pod-security.kubernetes.io/warn=restricted');
   const client = new KubeClient(await loadConnection({ kubeconfig: cluster.kubeconfig, env: {} }));
-  shape = await new Cluster(client, Date.now).shapeOf({ apiVersion: 'apps/v1', kind: 'Deployment' });
+  shape = await new Cluster(client, Date.now).schemaOf({ apiVersion: 'apps/v1', kind: 'Deployment' });
   await client.close();
 });
 

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import type { JsonObject } from '../../src/common/json.js';
 import { compare } from '../../src/drift/compare.js';
 import { riskOf, riskOfLoss } from '../../src/drift/risk/risk.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
+import { UNKNOWN_SCHEMA } from '../../src/drift/schema.js';
 
 type Case = [name: string, declared: JsonObject, live: JsonObject, reason: RegExp | undefined];
 
@@ -234,7 +234,7 @@ describe.for<[string, Case[]]>([
   ],
 ])('the risk to %s', ([, cases]) => {
   it.for(cases)('of %s', ([, declared, live, expected]) => {
-    const differences = compare(declared, live, UNKNOWN_SHAPE, () => false);
+    const differences = compare(declared, live, UNKNOWN_SCHEMA, () => false);
     expect(differences).not.toEqual([]);
     const reasons = differences.flatMap((one) => riskOf(one, declared, live)?.reason ?? []).join('; ');
     expect(reasons).toMatch(expected ?? /^$/);
@@ -254,6 +254,8 @@ it('names the whole key of an AppArmor annotation', () => {
   const annotated = (value: string) =>
     kind('apps/v1', 'Deployment')({ spec: { template: { metadata: { annotations: { [key]: value } } } } });
   const [declared, live] = [annotated('runtime/default'), annotated('unconfined')];
-  const reasons = compare(declared, live, UNKNOWN_SHAPE, () => false).map((one) => riskOf(one, declared, live)?.reason);
+  const reasons = compare(declared, live, UNKNOWN_SCHEMA, () => false).map(
+    (one) => riskOf(one, declared, live)?.reason,
+  );
   expect(reasons).toEqual([`${key}: unconfined lifts AppArmor`]);
 });

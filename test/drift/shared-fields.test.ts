@@ -5,7 +5,7 @@ import { Authorship } from '../../src/drift/authorship.js';
 import { compare } from '../../src/drift/compare.js';
 import { judge } from '../../src/drift/judge.js';
 import { commonestInstaller, installerShownBy } from '../../src/drift/managers.js';
-import { UNKNOWN_SHAPE } from '../../src/drift/schema.js';
+import { UNKNOWN_SCHEMA } from '../../src/drift/schema.js';
 import { parseDriftPolicy } from '../../src/policy/drift-policy.js';
 import { BUILT_IN_SHARED_FIELDS } from '../../src/policy/shared-fields.js';
 import { SharedFields } from '../../src/release/inspect/shared-fields.js';
@@ -14,7 +14,7 @@ import { SharedFields } from '../../src/release/inspect/shared-fields.js';
 function verdicts(type: string, manager: string, before: Json, after: Json) {
   const [apiVersion, kind] = type.split(' ');
   const declared = { apiVersion, kind, spec: before, metadata: {} };
-  const differences = compare(declared, { ...declared, spec: after }, UNKNOWN_SHAPE, () => false);
+  const differences = compare(declared, { ...declared, spec: after }, UNKNOWN_SCHEMA, () => false);
   const nest = ([key, ...rest]: string[]): JsonObject => (key ? { [key]: nest(rest) } : {});
   const managedFields = differences.map(({ at }) => ({
     manager,

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { dig, type JsonObject, stringAt } from '../../src/common/json.js';
 import { refOf, resourceVersionOf } from '../../src/common/object.js';
-import type { Page, WatchEvent } from '../../src/kube/client.js';
+import type { ListPage, RawWatchEvent } from '../../src/kube/client.js';
 import { CONFIG_MAPS, NAMESPACES, SECRETS } from '../../src/kube/resource.js';
 import { cluster } from '../support/shared-cluster.js';
 import { ADMIN, configFile, connect } from './access.js';
@@ -91,7 +91,7 @@ describe('lists', async () => {
     await cluster.api('POST', `/api/v1/namespaces/${namespace}/secrets`, secret);
   }
   const options = { namespace, labelSelector: 'set in (x, y)', pageSize: 2 };
-  const namesOf = (items: Page['items']): string[] => items.map((item) => refOf(item).name);
+  const namesOf = (items: ListPage['items']): string[] => items.map((item) => refOf(item).name);
 
   it('comes in typed pages over one connection', async () => {
     const { keys, seen } = await front();
@@ -159,7 +159,7 @@ describe('a watch', async () => {
       { ...options, resourceVersion, timeoutSeconds: 60, signal: stop.signal },
       onOpen,
     );
-    let event: WatchEvent | undefined;
+    let event: RawWatchEvent | undefined;
     do event = (await events.next()).value;
     while (event?.type === 'BOOKMARK');
     expect(event).toMatchObject({ type: 'MODIFIED', object: { data } });

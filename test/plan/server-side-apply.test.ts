@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest';
 import { FieldSet } from '../../src/drift/managed-fields.js';
-import { Shape } from '../../src/drift/schema.js';
+import { Schema } from '../../src/drift/schema.js';
 import { merged, pruned } from '../../src/plan/dry-run/server-side-apply.js';
 
 const env = { 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['name'] };
-const shape = new Shape({}, { properties: { env } }, true);
+const shape = new Schema({}, { properties: { env } }, true);
 const objectOf = (names: string) => ({ env: [...names].map((name) => ({ name })) });
 const owning = (names: string): FieldSet => FieldSet.of([...names].map((name) => ['f:env', `k:{"name":"${name}"}`]));
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { describePath, type FieldPath, pointerOf } from '../../src/common/field-path.js';
-import { existsIn, parseFieldSelector, relate } from '../../src/release/field-selector.js';
+import { parseFieldSelector, relate, selectsFieldOf } from '../../src/release/field-selector.js';
 
 const web = { index: 1, declaredIndex: 0, present: true, item: { name: 'web' }, key: { name: 'web' } };
 const image: FieldPath = ['spec', 'containers', web, 'image'];
@@ -47,5 +47,5 @@ it.each([
   ['data.a', false],
 ])('tells whether an object has %s', (text, exists) => {
   const object = { ports: [{ port: 80, name: 'http' }], data: { 'a.ini': '' } };
-  expect(existsIn(parseFieldSelector(text) ?? [], object)).toBe(exists);
+  expect(selectsFieldOf(parseFieldSelector(text) ?? [], object)).toBe(exists);
 });

@@ -56,7 +56,7 @@ const STARTING = { bytes: 48 * MIB, ms: 1000 } as const;
 export class ProgramMemoryError extends TooLargeError {}
 
 /** One program's part of the budget. */
-export interface Allowance {
+export interface MemoryGrant {
   /** Begins to measure a process group. `stop` is given the end of a sentence that begins with the program's name. */
   watch(group: number, stop: (why: string) => void): void;
   release(): void;
@@ -72,7 +72,7 @@ interface Program {
 const current = new AsyncLocalStorage<{ readonly memory: ProgramMemory; readonly namespace: string }>();
 
 /** Waits for room to start a program. Outside `ProgramMemory.chargeTo` there is no budget. */
-export async function allowProgram(options: AllowOptions): Promise<Allowance | undefined> {
+export async function allowProgram(options: AllowOptions): Promise<MemoryGrant | undefined> {
   const scope = current.getStore();
   return scope?.memory.allow(scope.namespace, options);
 }
@@ -102,7 +102,7 @@ export class ProgramMemory {
     return current.run({ memory: this, namespace }, work);
   }
 
-  async allow(namespace: string, { signal, nested }: AllowOptions): Promise<Allowance> {
+  async allow(namespace: string, { signal, nested }: AllowOptions): Promise<MemoryGrant> {
     const program: Program = { namespace, bytes: 0 };
     const release = (): void => {
       this.#waiting.delete(program);

@@ -172,7 +172,7 @@ export async function openSocket(route: Route, timeoutMs: number, signals: Signa
 }
 
 /** Where a server listens. */
-export interface Address {
+export interface ListenAddress {
   readonly host: string;
   readonly port: number;
 }

@@ -4,7 +4,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { onAbort } from '../async.js';
 import { HelmError } from '../errors.js';
 import { formatDuration, timerDelay } from '../units.js';
-import { type Allowance, type AllowOptions, allowProgram, ProgramMemoryError } from './program-memory.js';
+import { type AllowOptions, allowProgram, type MemoryGrant, ProgramMemoryError } from './program-memory.js';
 
 const MAX_OUTPUT = 128 << 20;
 const MAX_STDERR = 64 << 10;
@@ -22,7 +22,7 @@ export interface RunOptions extends AllowOptions {
 export interface SpawnOptions extends Omit<RunOptions, 'timeoutMs' | 'nested'> {
   readonly timeoutMs?: number;
   readonly maxOutput: number;
-  readonly allowance?: Allowance;
+  readonly allowance?: MemoryGrant;
   /**
    * Leaves the program in Keelson's process group, where it can use the terminal, and says which streams it shares.
    * Any other program gets a group of its own, which keeps Ctrl-C from it and lets its children be ended with it.

@@ -15,8 +15,8 @@ import {
   pairIn,
   rangeOf,
   type Source,
-  type Step,
   sourceOf,
+  type YamlStep,
 } from './source.js';
 import { blockYaml, flowYaml } from './writer.js';
 
@@ -209,7 +209,7 @@ function replacement(source: Source, map: YAMLMap, pair: Pair, value: Json): Spl
  */
 export function setSharedString(
   text: string,
-  mapPath: readonly Step[],
+  mapPath: readonly YamlStep[],
   key: string,
   value: string,
   neighbour: string,

@@ -38,7 +38,7 @@ export class YamlLimitError extends YamlError {}
 class Excess extends Error {}
 
 /** What the documents of one stream may expand to, all together. */
-export class Allowance {
+export class YamlBudget {
   #values: number;
   #characters: number;
   readonly #tooMany: string;
@@ -84,7 +84,7 @@ export function splitDocuments(stream: string, atMost?: number): YamlDocument[] 
 export function parseDocument(
   { text, line }: YamlDocument,
   duplicateKeys: 'last' | 'refuse' = 'last',
-  allowance: Allowance = new Allowance(text),
+  allowance: YamlBudget = new YamlBudget(text),
 ): Json {
   // Indented with these, a field is valid YAML, but lands at the top level, where nothing reads it.
   const misplaced = duplicateKeys === 'refuse' ? text.split('\n').findIndex((one) => one.startsWith('\u00a0')) : -1;
@@ -114,14 +114,14 @@ function pastingSlip(lines: readonly string[]): { reason: string; at: number } |
 
 /** The non-empty documents of a stream. */
 export function parseYaml(stream: string): Json[] {
-  const allowance = new Allowance(stream);
+  const allowance = new YamlBudget(stream);
   return splitDocuments(stream)
     .map((document) => parseDocument(document, 'last', allowance))
     .filter((value) => value !== null);
 }
 
 /** Copies aliased values and applies merge keys, within the limits. */
-function expand(value: unknown, budget: Allowance, depth: number): Json {
+function expand(value: unknown, budget: YamlBudget, depth: number): Json {
   budget.spend(1, typeof value === 'string' ? value.length : 0);
   if (depth > MAX_DEPTH) throw new Excess(TOO_DEEP);
   if (typeof value === 'string' || typeof value === 'number') return value;

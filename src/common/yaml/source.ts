@@ -29,7 +29,7 @@ export interface Source {
 }
 
 /** A step is the key of a map, or picks the item of a list by its `name`. */
-export type Step = string | { readonly name: string };
+export type YamlStep = string | { readonly name: string };
 
 /** A key and its value, with the map in which they are written. */
 export interface Field extends Pick<Pair, 'key' | 'value'> {
@@ -44,7 +44,7 @@ export function sourceOf(text: string, eol: string): Source {
 }
 
 /** Finds a key in the first document that is a map. It follows aliases and merge keys to where the value is written. */
-export function fieldAt(text: string, mapPath: readonly Step[], key: string): Field | undefined {
+export function fieldAt(text: string, mapPath: readonly YamlStep[], key: string): Field | undefined {
   const document = parseAllDocuments(text, AS_WRITTEN).find(({ contents }) => isMap(contents));
   if (!document) return undefined;
   const hasName = (item: unknown, name: string): boolean => isText(fieldIn(document, item, 'name')?.value, name);

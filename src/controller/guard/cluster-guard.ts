@@ -111,7 +111,7 @@ export class ClusterGuard implements Component {
     this.#components = new Components([this.watches, this.storage, autoscalers, surroundings]);
     // A schema that is loaded now does not delay the first heal.
     const onKind = (resource: Resource): void => {
-      void cluster.shapeOf(resource).catch(() => undefined);
+      void cluster.schemaOf(resource).catch(() => undefined);
       events.emit({ kind: 'kind-guarded', cluster: name });
     };
     this.#scope = {

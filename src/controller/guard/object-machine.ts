@@ -8,7 +8,7 @@ import { isDrift } from '../../drift/finding.js';
 import { writersOf } from '../../drift/managed-fields.js';
 import { contentOf } from '../../drift/overwritten.js';
 import { RETRY_MS } from '../../kube/runtime/queue.js';
-import { hasDrift, type Inspection, needsWrite, versionOf } from '../../release/inspect/inspection.js';
+import { hasDrift, type Inspection, inspectedVersionOf, needsWrite } from '../../release/inspect/inspection.js';
 import type { DriftDetail } from '../../report/events.js';
 import type { ObjectReport } from '../../report/report.js';
 import {
@@ -151,7 +151,7 @@ function verified(before: ObjectState, event: On<'verified'>, now: number): Next
   let state = failed || driftedAgain ? backingOff(before, now) : { ...before, failures: 0 };
   if (driftedAgain && state.failures === 1) state = { ...state, dueAt: now };
   state = showing(finished(state), event);
-  const version = versionOf(after) ?? 0;
+  const version = inspectedVersionOf(after) ?? 0;
   // The digest is of an older state than the one judged, and would hide the same edit if it were made again.
   const digest = version > Number(resourceVersionOf(before.checking?.live)) ? undefined : state.digest;
   const { announced, details } = announcementsOf(state.report, state.announced);

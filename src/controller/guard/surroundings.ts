@@ -13,7 +13,7 @@ import { SideWatches, type WarnOnce } from '../../kube/runtime/side-watches.js';
 import type { Watches } from '../../kube/runtime/watches.js';
 import type { Cluster } from '../../release/cluster.js';
 import type { ReleaseContext } from '../../release/context.js';
-import { inspectOutside, type Outside, type Place } from '../../release/outside/outside.js';
+import { inspectOutside, type Outside, type OutsideLocation } from '../../release/outside/outside.js';
 import type { Release } from '../../release/release.js';
 import type { Events } from '../../report/events.js';
 import type { Redactor } from '../../report/masking/redactor.js';
@@ -92,7 +92,7 @@ export class OutsideWatch {
   }
 
   /** Replaces all that is watched for a release. CRDs have their own watch. */
-  #watch(release: string, places: readonly Place[]): void {
+  #watch(release: string, places: readonly OutsideLocation[]): void {
     const wanted = new Map<string, Set<string>>();
     for (const { ref, resource } of places) {
       if (!resource || resource === CRDS) continue;

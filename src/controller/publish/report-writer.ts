@@ -28,10 +28,7 @@ function owningRoles(report: JsonObject): RoleReference[] {
 }
 
 /** The owners to write. Every watcher applies as the same field manager, so it would remove those that it left out. */
-function ownersToWrite(
-  stored: readonly RoleReference[],
-  own: RoleReference | undefined,
-): readonly RoleReference[] {
+function ownersToWrite(stored: readonly RoleReference[], own: RoleReference | undefined): readonly RoleReference[] {
   if (!own || stored.some(({ uid }) => uid === own.uid)) return stored;
   return [...stored.filter(({ name }) => name !== own.name), own];
 }

@@ -1,6 +1,6 @@
 import { type ItemStep, keysOf } from '../../common/field-path.js';
 import { dig, entriesOf, field, isObject, type Json, listAt, stringAt, stringsAt } from '../../common/json.js';
-import type { FieldChange, RiskRule, Surroundings } from './rule.js';
+import type { FieldChange, RiskContext, RiskRule } from './rule.js';
 
 const CONTAINER_LISTS = ['containers', 'initContainers', 'ephemeralContainers'];
 
@@ -17,7 +17,7 @@ interface PodPlace {
 }
 
 /** Finds the pod's spec around a difference, in any kind. Undefined if the difference is not inside one. */
-function podPlaceOf({ difference, declared, live }: Surroundings): PodPlace | undefined {
+function podPlaceOf({ difference, declared, live }: RiskContext): PodPlace | undefined {
   const { path } = difference.at;
   let [before, now]: (Json | undefined)[] = [declared, live];
   for (const [depth, step] of path.entries()) {
@@ -276,7 +276,7 @@ function lostHardening({ name, gained, lost }: FieldChange): string | undefined 
   return was ? `${lastNames(name)}: ${was} no longer holds` : undefined;
 }
 
-function otherRegistry({ name, gained }: FieldChange, { declared }: Surroundings): string | undefined {
+function otherRegistry({ name, gained }: FieldChange, { declared }: RiskContext): string | undefined {
   if (!/[cC]ontainers\.image$/.test(name)) return undefined;
   const known = imagesIn(declared).map(registryOf);
   const image = gained.find((one) => !known.includes(registryOf(one)));

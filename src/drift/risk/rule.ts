@@ -2,14 +2,14 @@ import { keysOf } from '../../common/field-path.js';
 import { entriesOf, isObject, type Json, type JsonObject } from '../../common/json.js';
 import type { Difference } from '../compare.js';
 
-export interface Surroundings {
+export interface RiskContext {
   readonly difference: Difference;
   readonly declared: JsonObject;
   readonly live: JsonObject;
 }
 
 /** Says how a change of one field weakens security, if it does. */
-export type RiskRule = (change: FieldChange, around: Surroundings) => string | false | undefined;
+export type RiskRule = (change: FieldChange, around: RiskContext) => string | false | undefined;
 
 /** Of a live list, `depth` steps into the object, the item that a difference is in; all if it is about the list. */
 export function itemsTouched<Item>({ at }: Difference, depth: number, items: readonly Item[]): readonly Item[] {

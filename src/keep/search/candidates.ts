@@ -11,8 +11,18 @@ import {
 } from '../../common/json.js';
 import type { ObjectRef } from '../../common/object.js';
 import { parseYaml, YamlError } from '../../common/yaml/reader.js';
-import { applyEdits, childOf, type Edit, editAt, editsIn, isBlank, isScalar, type Place, placesIn } from './edit.js';
-import { fit, type Guess, guess, type Level, likeness, type Need, spellings, wordsOf } from './guess.js';
+import {
+  applyEdits,
+  childOf,
+  type Edit,
+  editAt,
+  editsIn,
+  isBlank,
+  isScalar,
+  placesIn,
+  type ValueLocation,
+} from './edit.js';
+import { fit, type Guess, guess, type Level, likeness, type Need, spellings, wordsInName } from './guess.js';
 import { guessScalars } from './guess-scalars.js';
 import { guessStructures } from './guess-structures.js';
 import { addedLines } from './text-changes.js';
@@ -25,10 +35,11 @@ const MAX_FOLLOWED = 3;
  */
 function guessOverrides(
   guesses: readonly Guess[],
-  places: readonly Place[],
+  places: readonly ValueLocation[],
   around: ReadonlySet<string>,
 ): Guess[] {
-  const isNear = ({ names }: Place): boolean => wordsOf(names.at(-1) ?? '').some((word) => around.has(word));
+  const isNear = ({ names }: ValueLocation): boolean =>
+    wordsInName(names.at(-1) ?? '').some((word) => around.has(word));
   const parts = places.filter((place) => isObject(place.value) && isNear(place));
   const shared = guesses.filter(({ place }) => isScalar(place.value) && !isBlank(place.value));
   return shared
@@ -97,10 +108,10 @@ const MAX_SWITCHES = 12;
 const SWITCHED_OFF = 3;
 
 /** Edits that belong together. */
-export type Candidate = readonly Edit[];
+export type CandidateEdit = readonly Edit[];
 
 /** The edits that might meet a need, the likeliest first. A need without levels is for the object to go. */
-export function candidatesFor(ref: ObjectRef, need: Need, values: JsonObject): Candidate[] {
+export function candidatesFor(ref: ObjectRef, need: Need, values: JsonObject): CandidateEdit[] {
   const places = placesIn(values);
   const ranked = [need, ...settingsIn(need)]
     .flatMap((one) => {
@@ -115,7 +126,7 @@ export function candidatesFor(ref: ObjectRef, need: Need, values: JsonObject): C
       return guesses.map((made) => ({ made, score: scoreOf(made, around) }));
     })
     .sort((a, b) => b.score - a.score);
-  const candidates = new Map<string, Candidate>();
+  const candidates = new Map<string, CandidateEdit>();
   for (const { made } of ranked) {
     const edits = editsOf(made, values);
     if (edits.length > 0) candidates.set(canonicalJson(applyEdits({}, edits)), edits);
@@ -154,13 +165,13 @@ function wordsAround({ kind, name }: ObjectRef, { levels }: Need): Set<string> {
   const lines = [...addedLines(before ?? '', after ?? ''), ...addedLines(after ?? '', before ?? '')];
   // The annotations of a pod are not those of its Deployment.
   const isPod = names.includes('template');
-  return new Set([...(isPod ? ['pod'] : [kind]), name, ...names, ...lines.slice(0, 20)].flatMap(wordsOf));
+  return new Set([...(isPod ? ['pod'] : [kind]), name, ...names, ...lines.slice(0, 20)].flatMap(wordsInName));
 }
 
 /** Anything may hang on a switch. For an object that is to go, little else can help. */
-function guessSwitches({ levels }: Need, places: readonly Place[], around: ReadonlySet<string>): Guess[] {
+function guessSwitches({ levels }: Need, places: readonly ValueLocation[], around: ReadonlySet<string>): Guess[] {
   const isWhole = levels.length === 0;
-  const isNear = (place: Place): boolean => place.names.flatMap(wordsOf).some((word) => around.has(word));
+  const isNear = (place: ValueLocation): boolean => place.names.flatMap(wordsInName).some((word) => around.has(word));
   const guesses = places.flatMap((place): Guess[] => {
     const { value, steps } = place;
     if (typeof value === 'boolean' && (isNear(place) || (isWhole && value)))

@@ -29,7 +29,7 @@ export function describeValue(path: readonly string[]): string {
 }
 
 /** A place in the values, which may lie inside a list. */
-export interface Place {
+export interface ValueLocation {
   readonly steps: FieldPath<number>;
   /** The keys among the steps, and the names of the items. */
   readonly names: readonly string[];
@@ -38,9 +38,9 @@ export interface Place {
   readonly off: boolean;
 }
 
-export function placesIn(values: JsonObject): Place[] {
-  const places: Place[] = [];
-  const visit = (place: Place): void => {
+export function placesIn(values: JsonObject): ValueLocation[] {
+  const places: ValueLocation[] = [];
+  const visit = (place: ValueLocation): void => {
     places.push(place);
     const { steps, names, value } = place;
     const off = place.off || field(value, 'enabled') === false;
@@ -59,7 +59,7 @@ export function placesIn(values: JsonObject): Place[] {
   return places;
 }
 
-export function childOf({ steps, names, value, off }: Place, key: string): Place {
+export function childOf({ steps, names, value, off }: ValueLocation, key: string): ValueLocation {
   return { steps: [...steps, key], names: [...names, key], value: field(value, key) ?? null, off };
 }
 

@@ -2,17 +2,17 @@ import { describeItem, describePath, type FieldPath, type Step } from '../../com
 import { canonicalJson, equal, field, type Json, type JsonObject } from '../../common/json.js';
 import { type ObjectRef, refOf } from '../../common/object.js';
 import { compare, type Difference, isServerDefault } from '../../drift/compare.js';
-import type { Shape } from '../../drift/schema.js';
+import type { Schema } from '../../drift/schema.js';
 import { isScalar } from './edit.js';
 import type { Level, Need } from './guess.js';
 import { distanceOf } from './text-changes.js';
 
 /** By `objectKey`. */
 export type Objects = ReadonlyMap<string, JsonObject>;
-export type ShapeOf = (ref: ObjectRef) => Promise<Shape>;
+export type SchemaOf = (ref: ObjectRef) => Promise<Schema>;
 
 /** One way in which a render differs from what is wanted. */
-export interface Gap {
+export interface Mismatch {
   /** The object and the steps to the field, the same in every render. */
   readonly address: readonly string[];
   readonly id: string;
@@ -26,8 +26,8 @@ export interface Gap {
   readonly need: Need;
 }
 
-export async function gapsOf(rendered: Objects, wanted: Objects, shapeOf: ShapeOf): Promise<Gap[]> {
-  const found = [...new Set([...wanted.keys(), ...rendered.keys()])].map(async (key): Promise<Gap[]> => {
+export async function gapsOf(rendered: Objects, wanted: Objects, shapeOf: SchemaOf): Promise<Mismatch[]> {
+  const found = [...new Set([...wanted.keys(), ...rendered.keys()])].map(async (key): Promise<Mismatch[]> => {
     const [have, want] = [rendered.get(key), wanted.get(key)];
     if (equal(have, want)) return [];
     const ref = refOf(want ?? have ?? {});
@@ -76,7 +76,7 @@ function levelsOf(path: FieldPath, have: JsonObject, want: JsonObject): Level[] 
 }
 
 /** Shrinks as a render comes nearer. */
-export function sizeOf({ rendered, wanted }: Gap): number {
+export function sizeOf({ rendered, wanted }: Mismatch): number {
   if (typeof rendered === 'string' && typeof wanted === 'string') return distanceOf(rendered, wanted);
   const weigh = (value: Json | undefined): number => (value === undefined ? 0 : canonicalJson(value).length);
   return isScalar(rendered) && isScalar(wanted) ? 1 : 1 + weigh(rendered) + weigh(wanted);

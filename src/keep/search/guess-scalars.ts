@@ -1,16 +1,16 @@
 import { field, isObject, stringAt } from '../../common/json.js';
-import { childOf, isBlank, isScalar, type Place } from './edit.js';
-import { type Guess, guess, guessText, likeness, type Need, wordsOf } from './guess.js';
+import { childOf, isBlank, isScalar, type ValueLocation } from './edit.js';
+import { type Guess, guess, guessText, likeness, type Need, wordsInName } from './guess.js';
 import { addedLines, becameOf, hunksOf, lineAround, occurrencesOf, patchLines } from './text-changes.js';
 
 const IMAGE = /^([^@\s]+?)(?::([\w][\w.-]*))?(?:@(\S+))?$/;
 const MAX_HUNKS = 20;
 
 /** Values that may be a field, or a word of it. */
-export function guessScalars({ levels }: Need, places: readonly Place[]): Guess[] {
+export function guessScalars({ levels }: Need, places: readonly ValueLocation[]): Guess[] {
   const { rendered, wanted } = levels.at(-1) ?? {};
   const key = levels.findLast((level) => level.key !== undefined)?.key ?? '';
-  const named = (place: Place): number => likeness(place.names.at(-1) ?? '', key);
+  const named = (place: ValueLocation): number => likeness(place.names.at(-1) ?? '', key);
   const leaves = places.filter(({ value }) => typeof value !== 'object' || value === null);
   if (!isScalar(wanted)) {
     const fed = leaves.filter(({ value }) => isScalar(rendered) && String(value) === String(rendered));
@@ -29,11 +29,11 @@ export function guessScalars({ levels }: Need, places: readonly Place[]): Guess[
     ...whole,
     ...guessWords(before, wanted, leaves),
     ...(wanted.includes('\n') ? guessLines(before, wanted, places) : []),
-    ...(wordsOf(key).includes('image') ? guessImage(before, wanted, places) : []),
+    ...(wordsInName(key).includes('image') ? guessImage(before, wanted, places) : []),
   ];
 }
 
-function guessWords(before: string, after: string, leaves: readonly Place[]): Guess[] {
+function guessWords(before: string, after: string, leaves: readonly ValueLocation[]): Guess[] {
   const hunks = hunksOf(before, after);
   const lines = hunks.slice(0, MAX_HUNKS).map((hunk) => ({ hunk, line: lineAround(before, hunk.from) }));
   return leaves.flatMap((place) => {
@@ -65,7 +65,7 @@ function guessWords(before: string, after: string, leaves: readonly Place[]): Gu
 }
 
 /** A block of text that the file includes, or a list or a text that more lines can be put into. */
-function guessLines(before: string, after: string, places: readonly Place[]): Guess[] {
+function guessLines(before: string, after: string, places: readonly ValueLocation[]): Guess[] {
   const added = addedLines(before, after).map((line) => line.trim());
   return places.flatMap((place): Guess[] => {
     const { value } = place;
@@ -85,7 +85,7 @@ function guessLines(before: string, after: string, places: readonly Place[]): Gu
 }
 
 /** An image is usually several values, of which some have defaults or are switched off by others. */
-function guessImage(before: string, after: string, places: readonly Place[]): Guess[] {
+function guessImage(before: string, after: string, places: readonly ValueLocation[]): Guess[] {
   const [, oldName = '', oldTag = '', oldDigest = ''] = IMAGE.exec(before) ?? [];
   const [, name = '', tag = '', digest = ''] = IMAGE.exec(after) ?? [];
   const [host = '', ...rest] = name.split('/');
@@ -96,7 +96,7 @@ function guessImage(before: string, after: string, places: readonly Place[]): Gu
     ['registry', name === oldName ? '' : registry],
   ]);
   return places.flatMap((place): Guess[] => {
-    const part = parts.get(wordsOf(place.names.at(-1) ?? '').at(-1) ?? '');
+    const part = parts.get(wordsInName(place.names.at(-1) ?? '').at(-1) ?? '');
     if (part && (place.value === '' || place.value === null)) return [guess(place, part, 5)];
     const keys = isObject(place.value) ? Object.keys(place.value) : [];
     const nameKey = ['repository', 'image', 'name', 'repo'].find((one) => stringAt(place.value, one));

@@ -1,6 +1,6 @@
 import { setAt } from '../../common/field-path.js';
 import { entriesOf, equal, field, isObject, type Json, type JsonObject, stringAt } from '../../common/json.js';
-import { childOf, isBlank, isScalar, type Place } from './edit.js';
+import { childOf, isBlank, isScalar, type ValueLocation } from './edit.js';
 import { type Guess, guess, type Level, likeness, type Need } from './guess.js';
 
 /** A map with one of these is a part of the chart, and may take keys that values.yaml does not list. */
@@ -8,7 +8,7 @@ const COMPONENT_KEYS = ['image', 'resources', 'replicas', 'replicaCount', 'enabl
 const FLAG = /^--?([^=\s]+)(?:=(.*))?$/s;
 
 /** Maps and lists that may be copied to a place around the field, as with `toYaml` or `range`. */
-export function guessStructures({ levels }: Need, places: readonly Place[]): Guess[] {
+export function guessStructures({ levels }: Need, places: readonly ValueLocation[]): Guess[] {
   const holders = places.filter(({ value }) => typeof value === 'object' || value === '');
   const components = places.filter(
     ({ steps, value }) => steps.length === 0 || COMPONENT_KEYS.some((key) => field(value, key) !== undefined),
@@ -51,7 +51,7 @@ function sharedPart(value: Json, rendered: Json | undefined): number {
   return share(entriesOf(value), ([key]) => field(inRender, key) !== undefined);
 }
 
-function graft(place: Place, level: Level, below: readonly Level[], weight: number): Guess[] {
+function graft(place: ValueLocation, level: Level, below: readonly Level[], weight: number): Guess[] {
   const { rendered, wanted } = level;
   const [next, ...rest] = below;
   if (Array.isArray(rendered) || Array.isArray(wanted))
@@ -64,7 +64,7 @@ function graft(place: Place, level: Level, below: readonly Level[], weight: numb
   return [...narrow, guess(place, wanted, weight - 2)];
 }
 
-function graftList(place: Place, rendered: readonly Json[], wanted: readonly Json[], weight: number): Guess[] {
+function graftList(place: ValueLocation, rendered: readonly Json[], wanted: readonly Json[], weight: number): Guess[] {
   const { value } = place;
   const guesses: Guess[] = [];
   if (Array.isArray(value) || isBlank(value)) {

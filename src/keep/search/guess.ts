@@ -1,6 +1,6 @@
 import { ensure } from '../../common/collections.js';
 import type { Json } from '../../common/json.js';
-import type { Place } from './edit.js';
+import type { ValueLocation } from './edit.js';
 
 /** One way in which a render differs from what is wanted, in terms that values can be matched with. */
 export interface Need {
@@ -19,12 +19,12 @@ export interface Level {
 
 /** Values that might meet a need. `weight` says how likely that is, before their names are looked at. */
 export interface Guess {
-  readonly place: Place;
-  readonly sets: readonly (readonly [steps: Place['steps'], value: Json | undefined])[];
+  readonly place: ValueLocation;
+  readonly sets: readonly (readonly [steps: ValueLocation['steps'], value: Json | undefined])[];
   readonly weight: number;
 }
 
-export function guess(place: Place, value: Json | undefined, weight: number): Guess {
+export function guess(place: ValueLocation, value: Json | undefined, weight: number): Guess {
   return { place, sets: [[place.steps, value]], weight };
 }
 
@@ -38,7 +38,7 @@ export function spellings(text: string, old: Json): Json[] {
   return /^[1-9]\d{6,14}$/.test(text) && typeof old === 'number' ? [Number(text), text] : [text];
 }
 
-export function guessText(place: Place, text: string, weight: number): Guess[] {
+export function guessText(place: ValueLocation, text: string, weight: number): Guess[] {
   return spellings(text, place.value).map((value, i) => guess(place, value, weight - 3 * i));
 }
 
@@ -72,7 +72,7 @@ const MAX_REMEMBERED = 20_000;
 const known = new Map<string, string[]>();
 
 /** The words of a name, with plurals and synonyms made one: `extraEnvVars` and `environment` are both `env`. */
-export function wordsOf(name: string): readonly string[] {
+export function wordsInName(name: string): readonly string[] {
   if (known.size > MAX_REMEMBERED) known.clear();
   return ensure(known, name, () => {
     const words = (name.match(/[A-Z]+(?![a-z])|[A-Z]?[a-z]+/g) ?? [])
@@ -84,13 +84,13 @@ export function wordsOf(name: string): readonly string[] {
 
 /** From 0 for no word in common to 1 for the same words. */
 export function likeness(one: string, other: string): number {
-  const [a, b] = [wordsOf(one), wordsOf(other)];
+  const [a, b] = [wordsInName(one), wordsInName(other)];
   const shared = a.filter((word) => b.includes(word)).length;
   return shared === 0 ? 0 : shared / (a.length + b.length - shared);
 }
 
 /** How well a value's path fits the words around a field. Words that the field lacks count against it. */
 export function fit(path: readonly string[], around: ReadonlySet<string>): number {
-  const words = [...new Set(path.flatMap(wordsOf))].filter((word) => word !== 'enable');
+  const words = [...new Set(path.flatMap(wordsInName))].filter((word) => word !== 'enable');
   return words.reduce((sum, word) => sum + (around.has(word) ? 1 : -1), 0) - path.length / 10;
 }

@@ -1,9 +1,9 @@
 import { getAt } from '../../common/field-path.js';
 import { equal, type JsonObject } from '../../common/json.js';
-import { type Candidate, candidatesFor } from './candidates.js';
+import { type CandidateEdit, candidatesFor } from './candidates.js';
 import { applyEdits, type Edit, editsIn, overlaps } from './edit.js';
-import { type Gap, gapsOf, type Objects, sizeOf } from './gaps.js';
-import { changedBetween, gapsAt, isChecksum, type Laboratory, meets, type Trial, type Trials } from './trials.js';
+import { gapsOf, type Mismatch, type Objects, sizeOf } from './gaps.js';
+import { changedBetween, gapsAt, isChecksum, meets, type Trial, type TrialRenderer, type Trials } from './trials.js';
 
 /** For one step towards one goal. */
 const MAX_RENDERS = 40;
@@ -19,9 +19,9 @@ export interface Search {
   /** The chart's and the user's values together. */
   readonly values: JsonObject;
   /** All the manual changes. What else changes is a side effect. */
-  readonly goals: readonly Gap[];
+  readonly goals: readonly Mismatch[];
   /** Those of them to look for. */
-  readonly sought: readonly Gap[];
+  readonly sought: readonly Mismatch[];
   isPrintable(edit: Edit): boolean;
   onProgress(done: number): void;
 }
@@ -30,21 +30,21 @@ export interface Search {
 export type Miss =
   | { readonly why: 'no-value' }
   | { readonly why: 'secret'; readonly edits: readonly Edit[] }
-  | { readonly why: 'deletes'; readonly edits: readonly Edit[]; readonly objects: readonly Gap[] }
+  | { readonly why: 'deletes'; readonly edits: readonly Edit[]; readonly objects: readonly Mismatch[] }
   /** `removals` are the likeliest of the nulls that were tried. */
-  | { readonly why: 'not-removed'; readonly removals: readonly Candidate[] };
+  | { readonly why: 'not-removed'; readonly removals: readonly CandidateEdit[] };
 
 export interface Found {
   readonly edits: readonly Edit[];
-  readonly misses: ReadonlyMap<Gap, Miss>;
+  readonly misses: ReadonlyMap<Mismatch, Miss>;
   /** What the edits change that nobody asked for. */
-  readonly sideEffects: readonly Gap[];
+  readonly sideEffects: readonly Mismatch[];
 }
 
 /** Finds the fewest values that render the goals. The result is always that of one real render. */
 export async function search(task: Search): Promise<Found> {
   const { trials, goals, sought } = task;
-  const reasons = new Map<Gap, Miss>();
+  const reasons = new Map<Mismatch, Miss>();
   let trial = trials.start;
   let isMinimal = true;
   for (const [done, goal] of sought.entries()) {
@@ -67,7 +67,7 @@ export async function search(task: Search): Promise<Found> {
 }
 
 /** A field can take several values, as an image or a file does. Steps that do not lead all the way are given up. */
-async function pursue(task: Search, from: Trial, goal: Gap): Promise<Trial | Miss> {
+async function pursue(task: Search, from: Trial, goal: Mismatch): Promise<Trial | Miss> {
   let trial = from;
   for (let steps = 0; steps < MAX_STEPS; steps++) {
     const [gap] = gapsAt(trial, goal);
@@ -80,13 +80,13 @@ async function pursue(task: Search, from: Trial, goal: Gap): Promise<Trial | Mis
 }
 
 /** What differs between two trials, other than by bringing a goal nearer. */
-async function sideEffectsOf({ trials, goals }: Search, from: Trial, to: Trial): Promise<Gap[]> {
-  const isAskedFor = (gap: Gap): boolean =>
+async function sideEffectsOf({ trials, goals }: Search, from: Trial, to: Trial): Promise<Mismatch[]> {
+  const isAskedFor = (gap: Mismatch): boolean =>
     goals.some((goal) => overlaps(goal.address, gap.address) && remainder(to, goal) < remainder(from, goal));
   return trials.withoutNoise(changedBetween(from.gaps, to.gaps).filter((gap) => !isAskedFor(gap)));
 }
 
-function remainder(trial: Trial, goal: Gap): number {
+function remainder(trial: Trial, goal: Mismatch): number {
   const gaps = gapsAt(trial, goal);
   // With its object gone, a field is not nearer.
   return gaps.reduce((sum, gap) => sum + (gap.address.length < goal.address.length ? Infinity : sizeOf(gap)), 0);
@@ -105,12 +105,12 @@ class Step {
   constructor(
     private readonly task: Search,
     private readonly from: Trial,
-    private readonly goal: Gap,
+    private readonly goal: Mismatch,
   ) {
     this.#lastRender = task.trials.count + MAX_RENDERS;
   }
 
-  async take(gap: Gap): Promise<Trial | Miss> {
+  async take(gap: Mismatch): Promise<Trial | Miss> {
     const candidates = candidatesFor(gap.ref, gap.need, applyEdits(this.task.values, this.from.edits));
     for (const group of groupsOf(candidates)) await this.#sift(group);
     const removals = candidates.filter((edits) => edits.every(({ value }) => value === null));
@@ -120,7 +120,7 @@ class Step {
   }
 
   /** Sets them all, and halves the group if that touches the goal or breaks the chart. */
-  async #sift(group: readonly Candidate[]): Promise<void> {
+  async #sift(group: readonly CandidateEdit[]): Promise<void> {
     const { task, from, goal } = this;
     if (this.#best?.cost === 0 || task.trials.count >= this.#lastRender) return;
     const trial = await task.trials.of(joined(from.edits, group.flat()));
@@ -132,12 +132,12 @@ class Step {
     await this.#sift(group.slice(half));
   }
 
-  async #judge(edits: Candidate, trial: Trial): Promise<void> {
+  async #judge(edits: CandidateEdit, trial: Trial): Promise<void> {
     const { task, from, goal } = this;
     if (remainder(trial, goal) >= remainder(from, goal)) return;
     if (task.goals.some((other) => meets(from, other) && !meets(trial, other))) return;
     const effects = await sideEffectsOf(task, from, trial);
-    const isNew = ({ id }: Gap): boolean => trial.gaps.some((gap) => gap.id === id);
+    const isNew = ({ id }: Mismatch): boolean => trial.gaps.some((gap) => gap.id === id);
     const objects = effects.filter((gap) => gap.type === 'lacking' && isNew(gap));
     const cost = effects.filter((gap) => isNew(gap) && !isChecksum(gap)).length;
     if (objects.length > 0) this.#miss ??= { why: 'deletes', edits, objects };
@@ -148,9 +148,9 @@ class Step {
 }
 
 /** Two candidates for one value cannot share a render. */
-function groupsOf(candidates: readonly Candidate[]): Candidate[][] {
-  const groups: Candidate[][] = [];
-  const clash = (one: Candidate, other: Candidate): boolean =>
+function groupsOf(candidates: readonly CandidateEdit[]): CandidateEdit[][] {
+  const groups: CandidateEdit[][] = [];
+  const clash = (one: CandidateEdit, other: CandidateEdit): boolean =>
     one.some((a) => other.some((b) => overlaps(a.path, b.path)));
   for (const candidate of candidates) {
     const open = groups.find(
@@ -182,19 +182,19 @@ const MAX_TRIED = 3;
 
 /** A removal that only a whole values file can express: its keys are deleted from the file, or set to null in it. */
 export interface FileRemoval {
-  readonly goal: Gap;
+  readonly goal: Mismatch;
   readonly edits: readonly Edit[];
   readonly deleted: boolean;
 }
 
-export interface FileLaboratory extends Pick<Laboratory, 'wanted' | 'shapeOf'> {
+export interface FileRenderer extends Pick<TrialRenderer, 'wanted' | 'shapeOf'> {
   /** The user's values. */
   readonly own: JsonObject;
   render(edits: readonly Edit[], deleted: readonly (readonly string[])[]): Promise<Objects | undefined>;
 }
 
 /** With `--reuse-values`, a null does not remove what the user's values have set. This finds what would. */
-export async function fileRemovals(found: Found, trials: Trials, laboratory: FileLaboratory): Promise<FileRemoval[]> {
+export async function fileRemovals(found: Found, trials: Trials, laboratory: FileRenderer): Promise<FileRemoval[]> {
   const attempt = async (all: readonly FileRemoval[]): Promise<Trial | undefined> => {
     const edits = [...found.edits, ...all.flatMap((one) => one.edits)];
     const deleted = all.flatMap((one) => (one.deleted ? one.edits.map(({ path }) => path) : []));

@@ -2,45 +2,45 @@ import { ensure } from '../../common/collections.js';
 import { canonicalJson, equal } from '../../common/json.js';
 import { groupKind } from '../../common/object.js';
 import { applyEdits, type Edit, overlaps } from './edit.js';
-import { type Gap, gapsOf, type Objects, type ShapeOf } from './gaps.js';
+import { gapsOf, type Mismatch, type Objects, type SchemaOf } from './gaps.js';
 
 const DIGEST = /^(sha\d+[:-])?[0-9a-f]{8,}$/;
 
 /** What the search needs of the world. */
-export interface Laboratory {
+export interface TrialRenderer {
   /** The release as it should be rendered. */
   readonly wanted: Objects;
   /** The render without any edit. */
   readonly baseline: Objects;
   /** Undefined if the chart refuses the values. */
   render(edits: readonly Edit[]): Promise<Objects | undefined>;
-  readonly shapeOf: ShapeOf;
+  readonly shapeOf: SchemaOf;
 }
 
 /** A set of edits, and what their render leaves to be desired. */
 export interface Trial {
   readonly edits: readonly Edit[];
-  readonly gaps: readonly Gap[];
+  readonly gaps: readonly Mismatch[];
 }
 
-export function gapsAt({ gaps }: Trial, goal: Gap): Gap[] {
+export function gapsAt({ gaps }: Trial, goal: Mismatch): Mismatch[] {
   return gaps.filter(({ address }) => overlaps(address, goal.address));
 }
 
-export function meets(trial: Trial, goal: Gap): boolean {
+export function meets(trial: Trial, goal: Mismatch): boolean {
   return gapsAt(trial, goal).length === 0;
 }
 
 /** A checksum is there to change with what it covers, so no narrower value is worth looking for. */
-export function isChecksum({ address, rendered, wanted }: Gap): boolean {
+export function isChecksum({ address, rendered, wanted }: Mismatch): boolean {
   const isMetadata = ['.annotations', '.labels'].includes(address.at(-2) ?? '');
   return isMetadata && [rendered, wanted].every((one) => typeof one === 'string' && DIGEST.test(one));
 }
 
 /** The gaps that only one of two trials has, or has in another form. */
-export function changedBetween(one: readonly Gap[], other: readonly Gap[]): Gap[] {
+export function changedBetween(one: readonly Mismatch[], other: readonly Mismatch[]): Mismatch[] {
   const [ones, others] = [one, other].map((gaps) => new Map(gaps.map((gap) => [gap.id, gap])));
-  const isIn = (gaps: Map<string, Gap> | undefined, gap: Gap): boolean =>
+  const isIn = (gaps: Map<string, Mismatch> | undefined, gap: Mismatch): boolean =>
     gaps?.get(gap.id)?.type === gap.type && equal(gaps.get(gap.id)?.rendered, gap.rendered);
   return [...other.filter((gap) => !isIn(ones, gap)), ...one.filter(({ id }) => !others?.has(id))];
 }
@@ -52,11 +52,11 @@ export class Trials {
   readonly #examined = new Set<string>();
 
   private constructor(
-    private readonly laboratory: Laboratory,
+    private readonly laboratory: TrialRenderer,
     readonly start: Trial,
   ) {}
 
-  static async in(laboratory: Laboratory): Promise<Trials> {
+  static async in(laboratory: TrialRenderer): Promise<Trials> {
     const { baseline, wanted, shapeOf } = laboratory;
     return new Trials(laboratory, { edits: [], gaps: await gapsOf(baseline, wanted, shapeOf) });
   }
@@ -74,7 +74,7 @@ export class Trials {
    * Noise differs from the release even without an edit, so only such gaps are suspects, and most charts need no second
    * baseline. It is rendered after the trial, so that a timestamp has had as long to move.
    */
-  async withoutNoise(gaps: readonly Gap[]): Promise<Gap[]> {
+  async withoutNoise(gaps: readonly Mismatch[]): Promise<Mismatch[]> {
     const atStart = new Set(this.start.gaps.map(noiseKey));
     const suspects = gaps
       .map(noiseKey)
@@ -95,6 +95,6 @@ export class Trials {
 }
 
 /** An object with a random name has another in each render. */
-function noiseKey({ id, type, ref }: Gap): string {
+function noiseKey({ id, type, ref }: Mismatch): string {
   return type === 'surplus' ? groupKind(ref) : id;
 }

@@ -9,7 +9,7 @@ import type { Discovery } from '../discovery.js';
 import type { ApiKind, Resource } from '../resource.js';
 import type { Component, EventBus } from './component.js';
 import { Debounce } from './queue.js';
-import { type Health, isCurrent } from './watch-recovery.js';
+import { isCurrent, type WatchHealth } from './watch-recovery.js';
 import type { WatchEvent, Watcher, WatchListener, WatchSpec } from './watcher.js';
 
 /** What an informer reports. */
@@ -97,7 +97,7 @@ export class Informer<T> implements Component {
   }
 
   /** A kind without a CRD counts as `open`, since it is known to have no objects. */
-  get health(): Health {
+  get health(): WatchHealth {
     return this.#watcher?.health ?? { state: this.#lookedUp ? 'open' : 'starting' };
   }
 

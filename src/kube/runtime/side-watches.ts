@@ -1,6 +1,6 @@
 import { messageOf } from '../../common/errors.js';
 import { hasStatus } from '../api-error.js';
-import { type Health, isCurrent } from './watch-recovery.js';
+import { isCurrent, type WatchHealth } from './watch-recovery.js';
 import type { Watcher, WatchListener, WatchSpec } from './watcher.js';
 import type { Watches } from './watches.js';
 
@@ -73,7 +73,7 @@ export class SideWatches {
     }
   }
 
-  #noteHealth(entry: Entry, health: Health): void {
+  #noteHealth(entry: Entry, health: WatchHealth): void {
     const wasBlind = entry.blind === true;
     if (isCurrent(health)) entry.blind = false;
     else if ('error' in health && (health.state === 'refused' || health.lasting))

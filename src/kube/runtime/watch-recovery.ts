@@ -5,12 +5,12 @@ import { ConnectionError, hasStatus, isResourceVersionLost } from '../api-error.
  * `polling` means that lists work and the watch does not, so changes are seen late. `refused` is a 403 or 404, which
  * only a person can mend. `lasting` is set once a failure has repeated several times.
  */
-export type Health =
+export type WatchHealth =
   | { readonly state: 'starting' | 'open' }
   | { readonly state: 'polling' | 'failing' | 'refused'; readonly error: unknown; readonly lasting?: boolean };
 
 /** `verify` asks the server for its present resource version, before a watch is resumed. */
-export type Step = 'list' | 'verify' | 'watch';
+export type RecoveryStep = 'list' | 'verify' | 'watch';
 
 /** A watch that stays open for this long works. */
 export const PROVEN_MS = 1000;
@@ -22,12 +22,12 @@ const RETRY_MS = { first: 100, failing: 3000, refused: 30_000 } as const;
 const POLL_MS = { needed: 10_000, optional: 60_000, most: 300_000 } as const;
 
 /** True if the watch is not about to open again. */
-export function isDown(health: Health): boolean {
+export function isDown(health: WatchHealth): boolean {
   return 'error' in health && (health.state !== 'failing' || health.lasting === true);
 }
 
 /** True if what the watcher has reported is up to date, or at most as old as its last poll. */
-export function isCurrent({ state }: Health): boolean {
+export function isCurrent({ state }: WatchHealth): boolean {
   return state === 'open' || state === 'polling';
 }
 
@@ -47,7 +47,7 @@ export class Recovery {
   #broken: { readonly count: number; readonly error: unknown } | undefined;
 
   /** Set while watches keep breaking, so that the watcher has to poll. */
-  get polling(): Health | undefined {
+  get polling(): WatchHealth | undefined {
     const broken = this.#broken;
     return broken && broken.count >= BROKEN_WATCHES ? { state: 'polling', error: broken.error } : undefined;
   }
@@ -59,7 +59,12 @@ export class Recovery {
   }
 
   /** `openMs` is how long the watch had been open. There is no `delay` if it is time to wait for the next poll. */
-  failed(step: Step, error: unknown, openMs: number, before: Health): { next: Step; health: Health; delay?: number } {
+  failed(
+    step: RecoveryStep,
+    error: unknown,
+    openMs: number,
+    before: WatchHealth,
+  ): { next: RecoveryStep; health: WatchHealth; delay?: number } {
     const refused = hasStatus(error, 403, 404, 405);
     const expired = isResourceVersionLost(error);
     const stalled = error instanceof ConnectionError && error.failure === 'stalled';

@@ -5,7 +5,15 @@ import { describeRef, refOf, resourceVersionOf } from '../../common/object.js';
 import { ConnectionError, hasStatus } from '../api-error.js';
 import type { KubeReader } from '../client.js';
 import { describeCollection, type Resource } from '../resource.js';
-import { type Health, isCurrent, isDown, PROVEN_MS, pollDelay, Recovery, type Step } from './watch-recovery.js';
+import {
+  isCurrent,
+  isDown,
+  PROVEN_MS,
+  pollDelay,
+  Recovery,
+  type RecoveryStep,
+  type WatchHealth,
+} from './watch-recovery.js';
 
 export interface WatchSpec {
   readonly resource: Resource;
@@ -36,7 +44,7 @@ export type WatchEvent =
   | { readonly type: 'changed'; readonly object: JsonObject }
   /** An object was deleted, or no longer matches the selectors. `object` is its last state. */
   | { readonly type: 'deleted'; readonly object: JsonObject }
-  | { readonly type: 'health'; readonly health: Health }
+  | { readonly type: 'health'; readonly health: WatchHealth }
   /** The server has sent something, if only a bookmark, so it is alive. */
   | { readonly type: 'heard' }
   /** The server's resource version has gone back, as after a restore of etcd. A list follows. */
@@ -68,9 +76,9 @@ const LEAST_POLL_MS = 1000;
  * watcher.start();
  */
 export class Watcher {
-  health: Health = { state: 'starting' };
+  health: WatchHealth = { state: 'starting' };
   #namespace: string | undefined;
-  #step: Step = 'list';
+  #step: RecoveryStep = 'list';
   #resourceVersion = '';
   readonly #recovery = new Recovery();
   /** The last complete list. Times are by `performance.now()`. */
@@ -238,12 +246,12 @@ export class Watcher {
   }
 
   /** A policy that could not be taken in must not count as absent. */
-  #mishandled(error: KeelsonError): Health {
+  #mishandled(error: KeelsonError): WatchHealth {
     return this.spec.vital ? { state: 'failing', error, lasting: true } : { state: 'polling', error };
   }
 
   /** Chooses the next step, and waits until it is due. */
-  async #recover(step: Step, error: unknown, signal: AbortSignal): Promise<void> {
+  async #recover(step: RecoveryStep, error: unknown, signal: AbortSignal): Promise<void> {
     if (hasStatus(error, 403) && this.#namespace === undefined && this.spec.fallbackNamespace) {
       this.#namespace = this.spec.fallbackNamespace;
       this.#step = 'list';
@@ -290,7 +298,7 @@ export class Watcher {
     }
   }
 
-  #report(health: Health): void {
+  #report(health: WatchHealth): void {
     const changed = health.state !== this.health.state || isDown(health) !== isDown(this.health);
     this.health = health;
     if ((changed || this.#healthUndelivered) && !this.#stopped)

@@ -66,7 +66,7 @@ export class Endpoint {
 const NEWLINE = 10;
 
 /** Reads a whole answer as text, and inflates it if it is compressed. */
-export async function readText(answer: Answer, action: string, maxBytes?: number): Promise<string> {
+export async function readBodyText(answer: Answer, action: string, maxBytes?: number): Promise<string> {
   const chunks: Buffer[] = [];
   let room = maxBytes ?? Number.POSITIVE_INFINITY;
   for await (const chunk of answer.body) {
@@ -113,7 +113,7 @@ export function parseAnswer(text: string, action: string, server: string): Json 
 
 /** Reads a refusal, and gives the error that describes it. */
 export async function readError(answer: Answer, action: string): Promise<ApiError> {
-  const text = await readText(answer, action);
+  const text = await readBodyText(answer, action);
   const retryAfterMs = retryAfterOf(answer.headers['retry-after']);
   const status = tryParseJson(text);
   if (isObject(status) && status.message)

@@ -9,8 +9,8 @@ import {
   stringifyJson,
   tryParseJson,
 } from '../../common/json.js';
-import { addressOf, IMMUTABLE_FIELD, JSON_TYPE, podOfLog, statusObject, withoutQuery } from '../resource.js';
-import { type Answer, type Exchange, readLines, readText } from './exchange.js';
+import { IMMUTABLE_FIELD, JSON_TYPE, parseApiPath, podOfLog, statusObject, withoutQuery } from '../resource.js';
+import { type Answer, type Exchange, readBodyText, readLines } from './exchange.js';
 
 const WITHHELD = "A remote cluster's own words are never shown: try the request with kubectl to see them.";
 
@@ -49,7 +49,7 @@ export async function sendToRemote(
   const answer = await transport.send(isSchema ? exchange : askingForJson(exchange));
   const { status } = answer;
   if (status < 200 || status >= 300)
-    return withBody(answer, status, failure(status, tryParseJson(await readText(answer, exchange.action)), path));
+    return withBody(answer, status, failure(status, tryParseJson(await readBodyText(answer, exchange.action)), path));
   if (/[?&]watch=/.test(exchange.path))
     return { ...answer, headers: { 'content-type': JSON_TYPE }, body: events(answer, exchange.action, path) };
   if (!exchange.verbatim) return answer;
@@ -57,10 +57,10 @@ export async function sendToRemote(
   const type = String(answer.headers['content-type']);
   if (isSchema && /^application\/(octet-stream|com\.github\.proto-openapi[\w.@+]*)$/.test(type))
     return { ...answer, headers: { 'content-type': type } };
-  const text = await readText(answer, exchange.action);
+  const text = await readBodyText(answer, exchange.action);
   if (podOfLog(path)) return withBody(answer, status, '');
   const body = tryParseJson(text);
-  if (!isObject(body) || isFailure(body) || (addressOf(path) && !stringAt(body, 'kind')))
+  if (!isObject(body) || isFailure(body) || (parseApiPath(path) && !stringAt(body, 'kind')))
     return withBody(answer, 502, notKubernetes());
   // The parameters tell aggregated discovery from the older form.
   return withBody(answer, status, text, /^application\/json(;\s*(g|v|as)=[\w.]+)*$/.test(type) ? type : JSON_TYPE);
@@ -93,7 +93,7 @@ function isFailure(body: JsonObject): boolean {
 function failure(code: number, said: Json | undefined, path: string): string {
   const words = stringAt(said, 'message') ?? '';
   const reason = REASONS.find((known) => known === stringAt(said, 'reason'));
-  const name = addressOf(path)?.name;
+  const name = parseApiPath(path)?.name;
   const summary = code === 422 && name ? `"${name}" is invalid` : (reason ?? STATUS_CODES[code] ?? 'Failure');
   const causes = CAUSES.filter(([pattern]) => pattern.test(words)).map(([, cause]) => cause);
   return stringifyJson(statusObject(code, reason, `${[summary, ...causes].join(': ')}. ${WITHHELD}`));

@@ -7,7 +7,7 @@ import { isLoopback } from '../../common/url.js';
 import { ApiError, ConnectionError } from '../api-error.js';
 import { Credentials } from '../config/credentials.js';
 import type { ClientCertificate, Connection, Impersonation } from '../connection.js';
-import { type Answer, type Exchange, parseAnswer, readError, readText } from './exchange.js';
+import { type Answer, type Exchange, parseAnswer, readBodyText, readError } from './exchange.js';
 import { sendToRemote } from './remote-answer.js';
 import { Transport } from './transport.js';
 
@@ -65,7 +65,7 @@ export class Session {
     const send = async (): Promise<{ status: number; text: string }> => {
       startedAt = performance.now();
       const answer = await this.#authenticated(call);
-      return { status: answer.status, text: await readText(answer, call.action, call.maxBytes) };
+      return { status: answer.status, text: await readBodyText(answer, call.action, call.maxBytes) };
     };
     const on = (error: unknown): boolean => {
       throwIfAborted(call.signals);

@@ -9,8 +9,8 @@ import { stalledBy } from '../lifecycle/managed-api.js';
 import { setValue } from '../lifecycle/values.js';
 import type { ChartSource } from '../sources/chart-request.js';
 import {
+  CHART_DIGEST,
   clusterSpecSchema,
-  DIGEST,
   namespacedSpecSchema,
   type Parameters,
   providerConfigSpecSchema,
@@ -87,7 +87,10 @@ export function specOf(object: JsonObject): ReleaseSpec {
 }
 
 /** Fields that provider-helm accepts, and that change nothing here. */
-export function warningsAbout({ forProvider, connectionDetails = [] }: ReleaseSpec, helmMajor?: 3 | 4): string[] {
+export function warningsAboutRelease(
+  { forProvider, connectionDetails = [] }: ReleaseSpec,
+  helmMajor?: 3 | 4,
+): string[] {
   return [
     ...(forProvider.ssaForceConflicts === false && helmMajor === 3
       ? ['spec.forProvider.ssaForceConflicts: false has no effect with Helm 3, which knows no conflicts. Use Helm 4.']
@@ -139,7 +142,7 @@ function chartProblems({ url, repository, name, digest }: Parameters['chart']): 
     ),
     ...requiredIf(!url && !name, at('name'), ' without url'),
     ...when(digest && !isOci, at('digest'), 'works only with an oci:// address. Remove it.'),
-    ...when(inUrl !== undefined && !DIGEST.test(inUrl), at('url'), 'has a malformed digest after the @.'),
+    ...when(inUrl !== undefined && !CHART_DIGEST.test(inUrl), at('url'), 'has a malformed digest after the @.'),
     ...when(digest && inUrl && digest !== inUrl, at('digest'), 'differs from the digest in url. Remove one.'),
   ];
 }

@@ -5,15 +5,15 @@ import type { PostRendering } from '../../helm/post-renderer.js';
 import { serviceAccountUser } from '../../kube/identity.js';
 import { allows, destinationOf, providerConfigOf, releaseOf } from '../../release/owners/crossplane.js';
 import type { Recipe } from '../../release/owners/owner.js';
-import type { ActionOptions, Desired, ReleaseOptions, Target, UninstallOptions } from '../lifecycle/desired.js';
+import type { ActionOptions, Desired, InstallOptions, ReleaseTarget, UninstallOptions } from '../lifecycle/desired.js';
 import { Blocked, type Inputs, notTrusted, stalledBy } from '../lifecycle/managed-api.js';
 import type { Chart } from '../sources/chart-request.js';
-import { chartSourceOf, checkProviderConfig, specOf, warningsAbout } from './check.js';
+import { chartSourceOf, checkProviderConfig, specOf, warningsAboutRelease } from './check.js';
 import { References } from './references.js';
 import type { Parameters } from './schemas.js';
 import { REQUESTED_AT, recordOf } from './status.js';
 
-export async function targetOf(object: JsonObject, inputs: Inputs): Promise<Target> {
+export async function targetOf(object: JsonObject, inputs: Inputs): Promise<ReleaseTarget> {
   const home = refOf(object).namespace;
   const { kind, ...ref } = providerConfigOf(object);
   // The upstream CRD takes any kind, and a misspelt one must not lead to another cluster.
@@ -62,7 +62,7 @@ export async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Des
   const postRendering = await postRenderingOf(forProvider, references);
   const chart = await chartOf(object, forProvider, references, inputs);
   const action = actionOptionsOf(object);
-  const release = (by: 'uninstall' | 'rollback'): ReleaseOptions => ({
+  const release = (by: 'uninstall' | 'rollback'): InstallOptions => ({
     ...action,
     // Like Helm itself, provider-helm installs CRDs only with the first revision.
     crds: forProvider.skipCRDs || by === 'rollback' ? 'Skip' : 'Create',
@@ -77,7 +77,7 @@ export async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Des
     chart,
     values,
     secrets: references.secrets,
-    warnings: warningsAbout(spec, inputs.helmMajor),
+    warnings: warningsAboutRelease(spec, inputs.helmMajor),
     postRendering,
     maxHistory: forProvider.maxHistory,
     install: { ...release('uninstall'), createNamespace: !forProvider.skipCreateNamespace && !atHome },

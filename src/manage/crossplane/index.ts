@@ -4,7 +4,7 @@ import { describeRef, refOf, uidOf } from '../../common/object.js';
 import { claimOf } from '../../helm/manifest.js';
 import { SECRETS } from '../../kube/resource.js';
 import { EXTERNAL_NAME, isPaused, RELEASES, releaseOf } from '../../release/owners/crossplane.js';
-import type { Target } from '../lifecycle/desired.js';
+import type { ReleaseTarget } from '../lifecycle/desired.js';
 import { Blocked, type Clients, type ManagedApi, type Management } from '../lifecycle/managed-api.js';
 import { checkProviderConfig, checkRelease, parseFieldPath, specOf } from './check.js';
 import { desiredOf, recipeOf, removalOf, targetOf } from './desired.js';
@@ -14,7 +14,7 @@ import { progressOf, recordOf, statusOf } from './status.js';
 const TYPE = 'connection.crossplane.io/v1alpha1';
 
 /** Copies the fields that `connectionDetails` names into the connection Secret, if they differ from it. */
-export async function publishConnection(release: JsonObject, target: Target, clients: Clients): Promise<void> {
+export async function publishConnection(release: JsonObject, target: ReleaseTarget, clients: Clients): Promise<void> {
   const { connectionDetails = [], writeConnectionSecretToRef: ref } = specOf(release);
   const entries: [string, string][] = [];
   for (const [i, detail] of connectionDetails.entries())
@@ -41,7 +41,12 @@ export async function publishConnection(release: JsonObject, target: Target, cli
 }
 
 /** In base64, as a Secret holds it. */
-async function readDetail(detail: ConnectionDetail, index: number, target: Target, clients: Clients): Promise<string> {
+async function readDetail(
+  detail: ConnectionDetail,
+  index: number,
+  target: ReleaseTarget,
+  clients: Clients,
+): Promise<string> {
   const { apiVersion = '', kind = '', name = '', fieldPath = '' } = detail;
   const field = `spec.connectionDetails[${index}]`;
   const resource = await clients.targetDiscovery.resolve(apiVersion, kind);

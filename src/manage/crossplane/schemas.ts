@@ -6,7 +6,7 @@ import { AGE_COLUMN, type CrdColumn, type CrdDefinition, column, conditionColumn
 import type { ApiKind } from '../../kube/resource.js';
 import { CLUSTER_GROUP, PROVIDER_CONFIGS, RELEASES } from '../../release/owners/crossplane.js';
 
-export const DIGEST = /^sha256:[a-f0-9]{64}$/;
+export const CHART_DIGEST = /^sha256:[a-f0-9]{64}$/;
 
 const name = z.string().min(1);
 const flag = (description: string): z.ZodOptional<z.ZodBoolean> => z.boolean().optional().describe(description);
@@ -52,7 +52,7 @@ function sharedParts(
       url: text('An archive or an OCI reference. It wins over repository and name.'),
       digest: z
         .string()
-        .regex(DIGEST, 'must be sha256: and 64 hexadecimal digits.')
+        .regex(CHART_DIGEST, 'must be sha256: and 64 hexadecimal digits.')
         .optional()
         .describe('Pins the OCI manifest.'),
       pullSecretRef: pullReference

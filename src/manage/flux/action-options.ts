@@ -1,5 +1,5 @@
 import { parseDuration } from '../../common/units.js';
-import type { ActionOptions, Desired, OnFailure, ReleaseOptions, UninstallOptions } from '../lifecycle/desired.js';
+import type { ActionOptions, Desired, InstallOptions, OnFailure, UninstallOptions } from '../lifecycle/desired.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';
 
 const FIVE_MINUTES = 300_000;
@@ -35,9 +35,9 @@ function actionOptions(spec: Timing, action: Action = {}): ActionOptions {
 function releaseOptions(
   spec: HelmReleaseSpec,
   name: 'install' | 'upgrade',
-  crds: ReleaseOptions['crds'],
+  crds: InstallOptions['crds'],
   remediation: Pick<OnFailure & { kind: 'remediate' }, 'by' | 'last'>,
-): ReleaseOptions {
+): InstallOptions {
   const action = spec[name] ?? {};
   const retry = {
     kind: 'retry',

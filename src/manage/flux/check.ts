@@ -76,7 +76,7 @@ export function checkHelmRelease(document: JsonObject): Problem[] {
 }
 
 /** Fields that change nothing about the release under Flux either. */
-export function warningsAbout({
+export function warningsAboutHelmRelease({
   rollback,
   healthCheckExprs,
   waitStrategy,

@@ -7,7 +7,7 @@ import { federatedClusterIn, type KubeconfigRef } from '../../kube/config/remote
 import { serviceAccountUser } from '../../kube/identity.js';
 import { destinationOf, HELM_RELEASES, ORIGIN_LABELS, releaseOf } from '../../release/owners/flux.js';
 import type { Recipe } from '../../release/owners/owner.js';
-import type { Desired, Target } from '../lifecycle/desired.js';
+import type { Desired, ReleaseTarget } from '../lifecycle/desired.js';
 import {
   Blocked,
   CONFIG_MAP_KIND,
@@ -17,7 +17,7 @@ import {
   stalledBy,
 } from '../lifecycle/managed-api.js';
 import { actionsOf, uninstallOptions } from './action-options.js';
-import { checkHelmRelease, checkSource, unsupportedIn, warningsAbout } from './check.js';
+import { checkHelmRelease, checkSource, unsupportedIn, warningsAboutHelmRelease } from './check.js';
 import { FLUX_CRDS } from './crds.js';
 import { type HelmReleaseSpec, helmReleaseSpecSchema, parseHelmReleaseSpec } from './helm-release-schema.js';
 import { checkDependencies, healthCheckOf, healthCheckProblems } from './readiness.js';
@@ -78,7 +78,7 @@ async function checkFederation(ref: KubeconfigRef, inputs: Inputs): Promise<void
   }
 }
 
-async function targetOf(object: JsonObject, inputs: Inputs): Promise<Target> {
+async function targetOf(object: JsonObject, inputs: Inputs): Promise<ReleaseTarget> {
   const destination = destinationOf(object);
   if (destination.kind === 'unknown') throw new Blocked('InvalidSpec', destination.reason, true);
   if (destination.kind === 'remote' && destination.secret.inConfigMap)
@@ -108,7 +108,7 @@ async function desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired> {
     chart,
     values,
     secrets,
-    warnings: [...warningsAbout(spec), ...warnings],
+    warnings: [...warningsAboutHelmRelease(spec), ...warnings],
     ...actionsOf(spec),
     postRendering: postRenderingOf(object, spec),
     healthCheck: healthCheckOf(spec.healthCheckExprs),

@@ -13,9 +13,9 @@ import {
   FETCH_FAILED,
   isPublished,
   isSuspended,
-  type Observation,
   readyOf,
   SOURCE_VERIFIED,
+  type SourceState,
   sourceStatus,
   tokenOf,
   VERIFICATION_ERROR,
@@ -34,10 +34,7 @@ interface Order {
   readonly source: JsonObject;
 }
 
-async function requestOf(
-  { helmRelease, template, helmChart, source }: Order,
-  inputs: Inputs,
-): Promise<ChartRequest> {
+async function requestOf({ helmRelease, template, helmChart, source }: Order, inputs: Inputs): Promise<ChartRequest> {
   const from = await chartSourceOf(template, source, inputs);
   const durationAt = (object: JsonObject, ...keys: string[]): number | undefined =>
     parseDuration(stringAt(object, ...keys) ?? '');
@@ -260,7 +257,7 @@ async function fetchChart(order: Order, inputs: Inputs): Promise<Fetched> {
   return { chart: { ...chart, ociDigest }, intervalMs: Math.max(left, MIN_INTERVAL_MS) };
 }
 
-async function report(source: JsonObject, observation: Observation, inputs: Inputs): Promise<void> {
+async function report(source: JsonObject, observation: SourceState, inputs: Inputs): Promise<void> {
   const fetchedHere = SOURCES.find(({ kind }) => kind === source.kind);
   if (!fetchedHere || isSuspended(source)) return;
   const status = sourceStatus(source, observation, inputs.now());

@@ -31,7 +31,7 @@ export const SOURCE_VERIFIED = 'SourceVerified';
 const SETTLE_MS = 60_000;
 const READABLE = { reason: 'Succeeded', message: 'Keelson can read this source.' };
 
-export interface Observation {
+export interface SourceState {
   /** Absent if the source could be read. */
   readonly failure?: { readonly reason: string; readonly message: string };
   /** What to say without a failure, where there is more to say than that the source can be read. */
@@ -59,7 +59,7 @@ export function readyOf(source: JsonObject): Condition | undefined {
  * one has a chart in the cache while another cannot fetch its own. So a failed fetch is withdrawn only by a
  * successful one, and reworded at most once a minute.
  */
-export function sourceStatus(source: JsonObject, observation: Observation, now: number): JsonObject | undefined {
+export function sourceStatus(source: JsonObject, observation: SourceState, now: number): JsonObject | undefined {
   if (belongsToSourceController(source)) return undefined;
   const { failure, success = READABLE, fetched } = observation;
   const observedGeneration = numberAt(source, 'metadata', 'generation');
@@ -94,7 +94,7 @@ export function sourceStatus(source: JsonObject, observation: Observation, now: 
 }
 
 /** As in Flux, a good signature stays on record through a failure of another kind, and a bad one does not. */
-function verdictOf({ failure, verified }: Observation, old: Condition | undefined): NewCondition | undefined {
+function verdictOf({ failure, verified }: SourceState, old: Condition | undefined): NewCondition | undefined {
   if (failure?.reason === VERIFICATION_ERROR) return condition(SOURCE_VERIFIED, false, failure.reason, failure.message);
   if (verified) return condition(SOURCE_VERIFIED, true, 'Succeeded', `verified signature of ${verified}`);
   return old?.status === 'True' ? old : undefined;

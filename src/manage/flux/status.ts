@@ -4,7 +4,7 @@ import { formatTime } from '../../common/units.js';
 import { wasDeployed } from '../../helm/revision-ref.js';
 import { type Condition, condition, conditionsOf, type NewCondition, stamped } from '../../kube/conditions.js';
 import { isInstall, testResult } from '../lifecycle/decide.js';
-import { configDigest, type Desired, type Target } from '../lifecycle/desired.js';
+import { configDigest, type Desired, type ReleaseTarget } from '../lifecycle/desired.js';
 import {
   type Attempt,
   type Progress,
@@ -132,7 +132,7 @@ export function recordedOf(entry: JsonObject): Recorded {
 function newHistory(
   object: JsonObject,
   { head, attempt, desired }: StatusUpdate,
-  target: Target,
+  target: ReleaseTarget,
 ): JsonObject[] | undefined {
   const isHere = (entry: JsonObject): boolean =>
     entry.name === target.name && entry.namespace === target.targetNamespace;

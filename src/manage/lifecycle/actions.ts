@@ -35,7 +35,7 @@ export interface ActionContext extends Pick<Remedies, 'rollBackTo'> {
 type UninstallContext = Pick<ActionContext, 'client' | 'observed'> & { readonly desired: Pick<Desired, 'uninstall'> };
 
 /** An action throws a `KeelsonError` if it fails. One that renders a manifest gives its digest, as helm reported it. */
-export type Action = (context: ActionContext) => Promise<string | undefined>;
+export type HelmAction = (context: ActionContext) => Promise<string | undefined>;
 
 /** Runs `helm install` or `helm upgrade`, whichever the stored release calls for, with the options of `action`. */
 export async function release(action: 'install' | 'upgrade', context: ActionContext): Promise<string> {

@@ -10,7 +10,7 @@ import { readRecord } from '../../helm/storage.js';
 import { NotTrustedError } from '../../kube/api-error.js';
 import { loadRelease } from '../../release/release.js';
 import type { ActivePause } from '../../release/state/pauses.js';
-import { type Action, type ActionContext, release, rollBack, runTests, uninstall, unlock } from './actions.js';
+import { type ActionContext, type HelmAction, release, rollBack, runTests, uninstall, unlock } from './actions.js';
 import { type Decision, decide, remediesOf, stateOf, testResult } from './decide.js';
 import type { Desired } from './desired.js';
 import {
@@ -26,9 +26,9 @@ import {
   type Upstream,
 } from './managed-api.js';
 import { type Observed, observe, type ReleaseClient } from './observe.js';
-import { clearObstacles, crdsOf } from './prepare.js';
+import { clearObstacles, crdsOfChart } from './prepare.js';
 
-const ACTIONS: Readonly<Record<ActionName, Action>> = {
+const ACTIONS: Readonly<Record<ActionName, HelmAction>> = {
   install: (context) => release('install', context),
   upgrade: (context) => release('upgrade', context),
   test: runTests,
@@ -47,11 +47,7 @@ interface Acted {
 }
 
 /** Carries out one decision, looks at the result, and counts a failure. */
-async function act(
-  action: ActionName,
-  context: Omit<ActionContext, 'warn'>,
-  progress: Progress,
-): Promise<Acted> {
+async function act(action: ActionName, context: Omit<ActionContext, 'warn'>, progress: Progress): Promise<Acted> {
   const { client, desired, observed: before } = context;
   const warnings: string[] = [];
   let manifestDigest = '';
@@ -140,7 +136,7 @@ export async function converge(
   let [desired, observed, progress] = [wanted, first, start];
   let attempt: Attempt | undefined;
   let warnings: readonly string[] = [];
-  const crds = onFirstUse(() => crdsOf(client, wanted));
+  const crds = onFirstUse(() => crdsOfChart(client, wanted));
   let listIsDue = lacksInventory === true;
   const listed = async (): Promise<Pick<StatusUpdate, 'inventory' | 'warnings'>> => {
     // A release that the object has not taken over yet is not its own to list.

@@ -56,7 +56,7 @@ export type ReleaseState =
   | { readonly name: 'failed'; readonly at: number };
 
 /** Who has worked on the release before. */
-export interface Past {
+export interface EarlierAttempts {
   readonly history: readonly Recorded[] | undefined;
   readonly upstream: Upstream;
 }
@@ -65,7 +65,7 @@ export function stateOf(
   observed: Observed | undefined,
   desired: Desired,
   progress: Progress,
-  past: Past,
+  past: EarlierAttempts,
 ): ReleaseState {
   if (!observed || observed.head.status === 'uninstalled') return { name: 'absent' };
   const { head, madeHere, stored } = observed;
@@ -99,7 +99,7 @@ export function stateOf(
 }
 
 /** True only if the object itself asked for the chart that runs. Anyone else's is upgraded in place. */
-function hasChangedChart(head: Snapshot, { chart }: Desired, { history }: Past): boolean {
+function hasChangedChart(head: Snapshot, { chart }: Desired, { history }: EarlierAttempts): boolean {
   const latest = history?.[0];
   return (
     latest?.revision === head.revision &&

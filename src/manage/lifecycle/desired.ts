@@ -6,7 +6,7 @@ import type { KubeconfigRef } from '../../kube/config/remote-cluster.js';
 import type { Chart } from '../sources/chart-request.js';
 
 /** Where a release is, and as whom it is reached. `namespace` stores it. */
-export interface Target extends ReleaseId {
+export interface ReleaseTarget extends ReleaseId {
   readonly targetNamespace: string;
   readonly kubeconfig?: KubeconfigRef;
   readonly actAs?: string;
@@ -41,7 +41,7 @@ export type OnFailure =
       readonly untilStored?: boolean;
     };
 
-export interface ReleaseOptions extends ActionOptions {
+export interface InstallOptions extends ActionOptions {
   readonly crds: 'Skip' | 'Create' | 'CreateReplace';
   /** Whether what else lies in `crds/` is created too, as Helm does, or left out. */
   readonly otherKindsInCrds?: boolean;
@@ -76,8 +76,8 @@ export interface Desired {
   /** Decides when an object is ready, in the waits of installs, upgrades and rollbacks. */
   readonly healthCheck?: HealthCheck;
   readonly maxHistory: number;
-  readonly install: ReleaseOptions;
-  readonly upgrade: ReleaseOptions;
+  readonly install: InstallOptions;
+  readonly upgrade: InstallOptions;
   readonly rollback: ActionOptions;
   readonly uninstall: UninstallOptions;
   readonly test?: TestOptions;

@@ -9,7 +9,7 @@ import { describeProblem, type Problem } from '../../policy/validate.js';
 import type { Recipe } from '../../release/owners/owner.js';
 import type { Trust } from '../../release/owners/owner-index.js';
 import type { Chart, ChartRequest } from '../sources/chart-request.js';
-import type { Desired, Target, UninstallOptions } from './desired.js';
+import type { Desired, ReleaseTarget, UninstallOptions } from './desired.js';
 
 export const SECRET_KIND: ApiKind = { group: '', kind: 'Secret', versions: ['v1'] };
 export const SERVICE_ACCOUNT_KIND: ApiKind = { group: '', kind: 'ServiceAccount', versions: ['v1'] };
@@ -140,7 +140,7 @@ export type Phase =
 export interface StatusUpdate {
   readonly phase: Phase;
   /** These are absent if the pass did not get that far. */
-  readonly target?: Target;
+  readonly target?: ReleaseTarget;
   readonly desired?: Desired;
   readonly progress?: Progress;
   /** The highest revision; null if there is no release. */
@@ -179,9 +179,9 @@ export interface ManagedApi {
   /** A suspended object that is deleted waits. Otherwise it goes, and leaves its release. */
   readonly suspendsDeletion?: boolean;
   /** It must work on an object whose other fields are invalid, so that such an object can be deleted. */
-  targetOf(object: JsonObject, inputs: Inputs): Promise<Target>;
+  targetOf(object: JsonObject, inputs: Inputs): Promise<ReleaseTarget>;
   /** Where the status says that the release was installed, if it has been. */
-  installedAt(object: JsonObject, target: Target): Target | undefined;
+  installedAt(object: JsonObject, target: ReleaseTarget): ReleaseTarget | undefined;
   /** Runs before `desiredOf`, and before a deleted object is let go, but never while it is suspended. */
   keepCompanions?(object: JsonObject, inputs: Inputs, companions: Companions): Promise<void>;
   desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired>;
@@ -202,7 +202,7 @@ export interface ManagedApi {
   /** Annotations to set on the object together with its finalizer. */
   annotationsFor?(object: JsonObject): Readonly<Record<string, string>>;
   /** Runs whenever the release is ready. */
-  whenReady?(object: JsonObject, target: Target, clients: Clients): Promise<void>;
+  whenReady?(object: JsonObject, target: ReleaseTarget, clients: Clients): Promise<void>;
 }
 
 /** What `--manage`, `check`, `crds` and `keep --as values` need. */

@@ -13,7 +13,7 @@ import type { Cluster } from '../../release/cluster.js';
 import type { Confinement } from '../../release/confinement.js';
 import type { ReleaseContext } from '../../release/context.js';
 import type { Release } from '../../release/release.js';
-import type { Target } from './desired.js';
+import type { ReleaseTarget } from './desired.js';
 import { Blocked, type Snapshot, type Upstream } from './managed-api.js';
 
 /** Labels that Keelson has helm put on each revision. helm copies them to later ones, so they name the revision too. */
@@ -47,7 +47,7 @@ export interface Observed {
   secrets(): JsonObject[];
 }
 
-export async function observe(client: KubeReader, target: Target): Promise<Observed | undefined> {
+export async function observe(client: KubeReader, target: ReleaseTarget): Promise<Observed | undefined> {
   const stored = await findStored(client, target);
   if (!stored) return undefined;
   const { head: ref } = stored;
@@ -119,7 +119,7 @@ function snapshotOf(record: FullRecord, { revision, status, createdAt }: Revisio
 
 /** One release's place, and the means to act there. */
 export interface ReleaseClient {
-  readonly target: Target;
+  readonly target: ReleaseTarget;
   /** The uid of the object that the release is managed for. */
   readonly owner: string;
   readonly upstream: Upstream;

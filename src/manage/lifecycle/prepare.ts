@@ -28,7 +28,7 @@ import { loadRelease, resourceOf } from '../../release/release.js';
 import { correct } from '../../write/correct.js';
 import type { Outcome } from '../../write/send.js';
 import { copyWithoutTemplates } from '../sources/files.js';
-import type { ActionOptions, Desired, ReleaseOptions } from './desired.js';
+import type { ActionOptions, Desired, InstallOptions } from './desired.js';
 import type { Observed, ReleaseClient } from './observe.js';
 
 const POLL_MS = 100;
@@ -40,7 +40,7 @@ const POLL_MS = 100;
 export async function applyCrds(
   client: ReleaseClient,
   crds: () => Promise<readonly JsonObject[]>,
-  options: ReleaseOptions,
+  options: InstallOptions,
 ): Promise<string[]> {
   if (options.crds === 'Skip') return [];
   const objects = await crds();
@@ -71,7 +71,7 @@ async function createIfAbsent({ kube, cluster, target }: ReleaseClient, object: 
 async function establish(
   { kube, cluster, confinement }: ReleaseClient,
   wanted: readonly JsonObject[],
-  { crds, timeoutMs }: ReleaseOptions,
+  { crds, timeoutMs }: InstallOptions,
 ): Promise<void> {
   const written: JsonObject[] = [];
   // A confined release may not write a CRD, but can use one that is there. Discovery tells every user which those are.
@@ -90,7 +90,7 @@ async function establish(
 }
 
 /** Only rendering tells which subcharts the values switch off, and templates may fail while their CRDs are missing. */
-export async function crdsOf(
+export async function crdsOfChart(
   { kube, setting, inTurn }: ReleaseClient,
   { chart, values }: Desired,
 ): Promise<JsonObject[]> {

@@ -5,7 +5,7 @@ import { federatedClusterIn } from '../../kube/config/remote-cluster.js';
 import { serviceAccountOf } from '../../kube/identity.js';
 import { uninstall, unlock } from './actions.js';
 import { type Converged, converge, type Publish, pausedRevision } from './converge.js';
-import type { Target, UninstallOptions } from './desired.js';
+import type { ReleaseTarget, UninstallOptions } from './desired.js';
 import { Blocked, holderOf, type Inputs, type ManagedApi, SERVICE_ACCOUNT_KIND } from './managed-api.js';
 import { type Observed, observe, type ReleaseClient } from './observe.js';
 import { HELM, managerFor, passFields } from './prepare.js';
@@ -13,7 +13,7 @@ import { HELM, managerFor, passFields } from './prepare.js';
 const RELEASE_NAME = /^(?=.{1,53}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 const NAMESPACE = /^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 /** Stands in for the target when the question is only whether the status records a release at all. */
-const NO_TARGET: Target = { name: '', namespace: '', targetNamespace: '' };
+const NO_TARGET: ReleaseTarget = { name: '', namespace: '', targetNamespace: '' };
 
 /** One reconcile of one owner. */
 export interface Reconciliation {
@@ -23,11 +23,11 @@ export interface Reconciliation {
   current(): JsonObject;
   readonly inputs: Inputs;
   readonly publish: Publish;
-  clientFor(target: Target): Promise<ReleaseClient>;
+  clientFor(target: ReleaseTarget): Promise<ReleaseClient>;
   setFinalizer(present: boolean): Promise<void>;
   keepCompanions(): Promise<void>;
   /** Names the object with this uid, if it still exists and manages this release. */
-  describeClaimant(uid: string, target: Target): string | undefined;
+  describeClaimant(uid: string, target: ReleaseTarget): string | undefined;
   whenReady(client: ReleaseClient): Promise<void>;
 }
 
@@ -54,7 +54,7 @@ export async function reconcile(pass: Reconciliation): Promise<Reconciled | unde
     );
   }
   const earlier = api.installedAt(object, target);
-  const place = ({ name, namespace, targetNamespace }: Target): string[] => [name, namespace, targetNamespace];
+  const place = ({ name, namespace, targetNamespace }: ReleaseTarget): string[] => [name, namespace, targetNamespace];
   if (earlier && !equal(place(earlier), place(target))) {
     const paused = desired.force ? undefined : await keptByPause(pass, earlier);
     if (paused) return { ...paused, intervalMs: desired.intervalMs };
@@ -101,7 +101,7 @@ export async function reconcile(pass: Reconciliation): Promise<Reconciled | unde
 }
 
 /** Moving a release uninstalls it, which would wipe a manual revision just as an upgrade would. */
-async function keptByPause(pass: Reconciliation, earlier: Target): Promise<Converged | undefined> {
+async function keptByPause(pass: Reconciliation, earlier: ReleaseTarget): Promise<Converged | undefined> {
   const client = await pass.clientFor(earlier);
   const observed = await observe(client.kube, earlier);
   if (!observed || observed.head.status === 'uninstalled' || otherOwnerOf(pass, observed, earlier)) return undefined;
@@ -116,7 +116,7 @@ async function suspend({ publish }: Reconciliation): Promise<Reconciled> {
   return { phase };
 }
 
-function checkNames({ name, namespace, targetNamespace }: Target): void {
+function checkNames({ name, namespace, targetNamespace }: ReleaseTarget): void {
   const bad = [namespace, targetNamespace].find((one) => !NAMESPACE.test(one));
   if (bad !== undefined) throw new Blocked('InvalidSpec', `"${bad}" is not a namespace name. Correct it.`, true);
   if (!RELEASE_NAME.test(name))
@@ -130,7 +130,7 @@ function checkNames({ name, namespace, targetNamespace }: Target): void {
 function otherOwnerOf(
   { object, describeClaimant }: Reconciliation,
   observed: Observed | undefined,
-  target: Target,
+  target: ReleaseTarget,
 ): string | undefined {
   const owner = observed?.owner;
   return owner && owner !== uidOf(object) ? describeClaimant(owner, target) : undefined;
@@ -159,7 +159,7 @@ async function finalize(pass: Reconciliation): Promise<Reconciled | undefined> {
 }
 
 /** A namespace that is being deleted takes these along, and must not then wait for ever on the object. */
-async function hasLostAccess({ inputs }: Reconciliation, { kubeconfig, actAs }: Target): Promise<boolean> {
+async function hasLostAccess({ inputs }: Reconciliation, { kubeconfig, actAs }: ReleaseTarget): Promise<boolean> {
   const holder = kubeconfig && (await inputs.read(holderOf(kubeconfig), kubeconfig));
   if (kubeconfig && !holder) return true;
   const account = kubeconfig
@@ -171,7 +171,7 @@ async function hasLostAccess({ inputs }: Reconciliation, { kubeconfig, actAs }: 
 /** Uninstalls a release only if it is this object's: by its mark, or because the status says so. */
 async function remove(
   pass: Reconciliation,
-  target: Target,
+  target: ReleaseTarget,
   options: UninstallOptions,
   recorded: boolean,
 ): Promise<void> {
@@ -191,7 +191,7 @@ async function remove(
 }
 
 /** Gives the real controller the fields of a release that Keelson has made for this object. Nothing else is written. */
-export async function handBack({
+export async function returnToUpstream({
   api,
   object,
   inputs,

@@ -11,7 +11,7 @@ import { type HelmProgram, runHelm } from '../../helm/program.js';
 import { mergeValues } from '../../helm/stored-chart.js';
 import type { Chart, ChartRequest, ChartSource } from './chart-request.js';
 import { budget, type Fetching, type Offer, type Tree } from './fetching.js';
-import { chartFolderIn, copyInside, inside, readToParse, unlessTooLarge, unpack } from './files.js';
+import { chartFolderIn, copyInside, inside, readToParse, unlessTooLarge, unpackArchive } from './files.js';
 import { gitOffer } from './git.js';
 import { ociOffer, registryOffer } from './registry.js';
 import { archiveOffer, artifactOffer, repositoryOffer } from './repository.js';
@@ -66,7 +66,7 @@ function assemble(tree: Tree, fetching: Fetching): Promise<string> {
       return chart;
     }
     const found = await inside(root, chartPath);
-    if (found && (await stat(found)).isFile()) return build({ root: await unpack(found, fetching) }, depth);
+    if (found && (await stat(found)).isFile()) return build({ root: await unpackArchive(found, fetching) }, depth);
     if (!found || !existsSync(join(found, 'Chart.yaml')))
       throw new KeelsonError(`There is no chart at ${chartPath}. Give the path of the folder that holds Chart.yaml.`);
     await copyInside(root, chartPath, chart, count);

@@ -16,7 +16,7 @@ const COMPRESSED = /^(1f8b|28b52ffd)/;
 class FileTooLargeError extends TooLargeError {}
 
 /** Unpacks a .tar.gz of plain files and folders into a new folder. `archive` is its bytes or its path. */
-export async function unpack(
+export async function unpackArchive(
   archive: Buffer | string,
   fetching: Pick<Fetching, 'scratch' | 'limits' | 'signal'> & Partial<Pick<Fetching, 'largeDownload'>>,
   kind: 'chart' | 'checkout' = 'chart',
@@ -122,7 +122,7 @@ export async function copyInside(root: string, path: string, to: string, count: 
 /** Gives a copy of a chart, inside `scratch`, with no templates in it or in any subchart. */
 export async function copyWithoutTemplates(chart: string, scratch: string, signal: AbortSignal): Promise<string> {
   async function unpackInPlace(file: string): Promise<string> {
-    const unpacked = await unpack(await readFile(file), { scratch, signal, limits: DEFAULT_LIMITS });
+    const unpacked = await unpackArchive(await readFile(file), { scratch, signal, limits: DEFAULT_LIMITS });
     const folder = `${file}.unpacked`;
     await rename(await chartFolderIn(unpacked), folder);
     await rm(file);

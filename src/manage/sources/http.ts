@@ -12,7 +12,7 @@ import { type Fetching, formatSize, SourceError } from './fetching.js';
 const SMALL_BODY_BYTES = 1 << 20;
 export const HTTP = ['https', 'http'];
 
-export interface GetOptions {
+export interface DownloadOptions {
   readonly maxBytes: number;
   /** Sent only to the origin of the first URL, whatever it redirects to. */
   readonly authorization?: string;
@@ -21,7 +21,7 @@ export interface GetOptions {
 }
 
 /** Downloads a URL. The body is empty unless the status is 200, so that no message can quote some other service. */
-export async function get(url: URL, options: GetOptions, fetching: Fetching): Promise<HttpAnswer> {
+export async function get(url: URL, options: DownloadOptions, fetching: Fetching): Promise<HttpAnswer> {
   const { authorization, accept, maxBytes, tls = {} } = options;
   // The download before this one is done with, and this server may be slow.
   fetching.largeDownload.endTurn();

@@ -5,7 +5,7 @@ import { listAt, stringAt, stringsAt } from '../../common/json.js';
 import type { OciSource, RegistrySource } from './chart-request.js';
 import { verifySignature } from './cosign.js';
 import { type Fetching, highestMatch, type Offer, SourceError } from './fetching.js';
-import { unpack } from './files.js';
+import { unpackArchive } from './files.js';
 import { bodyOf, digestOfBytes, verified } from './http.js';
 import { DIGEST, jsonOf, MANIFESTS, MAX_DOCUMENT_BYTES, nextPage, RegistryClient } from './registry-client.js';
 
@@ -40,7 +40,7 @@ export async function ociOffer(source: OciSource, fetching: Fetching): Promise<O
     ociDigest,
     async open() {
       const archive = bodyOf(await client.get(`blobs/${layer}`, fetching.limits.downloadBytes));
-      return { root: await unpack(verified(archive, layer, 'the layer'), fetching) };
+      return { root: await unpackArchive(verified(archive, layer, 'the layer'), fetching) };
     },
   };
 }

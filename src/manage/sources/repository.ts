@@ -5,7 +5,7 @@ import { KeelsonError, messageOf } from '../../common/errors.js';
 import { authIn, basicHeader, parseUrl, withoutCredentials } from '../../common/url.js';
 import type { ArchiveSource, ArtifactSource, RepositorySource } from './chart-request.js';
 import { type Fetching, formatSize, highestMatch, type Offer, SourceError } from './fetching.js';
-import { unpack } from './files.js';
+import { unpackArchive } from './files.js';
 import { bodyOf, digestOfBytes, get, HTTP, verified } from './http.js';
 
 // Finds one chart's entries in the bytes of a repository index, without parsing the rest.
@@ -224,7 +224,7 @@ export async function repositoryOffer(source: RepositorySource, fetching: Fetchi
       const archive = await get(url, options, fetching)
         .then(bodyOf)
         .catch((error) => Promise.reject(new KeelsonError(messageOf(error))));
-      return { root: await unpack(archive, fetching) };
+      return { root: await unpackArchive(archive, fetching) };
     },
   };
 }
@@ -233,7 +233,7 @@ export async function archiveOffer({ url: text, auth, tls }: ArchiveSource, fetc
   const url = parseUrl(text, HTTP);
   const options = { authorization: basicHeader(auth ?? authIn(url)), tls, maxBytes: fetching.limits.downloadBytes };
   const archive = bodyOf(await get(url, options, fetching));
-  return { revision: digestOfBytes(archive), open: async () => ({ root: await unpack(archive, fetching) }) };
+  return { revision: digestOfBytes(archive), open: async () => ({ root: await unpackArchive(archive, fetching) }) };
 }
 
 export function artifactOffer(source: ArtifactSource, fetching: Fetching): Offer {
@@ -242,7 +242,10 @@ export function artifactOffer(source: ArtifactSource, fetching: Fetching): Offer
     revision: /[0-9a-f]{40}$/.test(revision) ? revision : digest,
     async open() {
       const archive = await published(source, fetching.limits.downloadBytes, fetching);
-      return { root: await unpack(archive, fetching, path === undefined ? 'chart' : 'checkout'), chartPath: path };
+      return {
+        root: await unpackArchive(archive, fetching, path === undefined ? 'chart' : 'checkout'),
+        chartPath: path,
+      };
     },
   };
 }

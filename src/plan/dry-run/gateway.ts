@@ -3,7 +3,7 @@ import { KeelsonError } from '../../common/errors.js';
 import { ProgramError } from '../../common/io/subprocess.js';
 import { isObject, type JsonObject, listAt } from '../../common/json.js';
 import { type ObjectRef, refOf } from '../../common/object.js';
-import type { Shape } from '../../drift/schema.js';
+import type { Schema } from '../../drift/schema.js';
 import {
   answerWith,
   askingForJson,
@@ -15,7 +15,7 @@ import {
   type Send,
   statusAnswer,
 } from '../../helm/answers.js';
-import { type Gateway, type HelmRequest, type Placement, withGateway } from '../../helm/gateway.js';
+import { type Gateway, type GatewayScope, type HelmRequest, withGateway } from '../../helm/gateway.js';
 import { claimedFor, parseManifest } from '../../helm/manifest.js';
 import { type HelmCommand, type HelmSetting, runHelm } from '../../helm/program.js';
 import { type ParsedRecord, parseRecord, pendingHooksOf } from '../../helm/record.js';
@@ -24,19 +24,19 @@ import { type Driver, revisionIn, storageName } from '../../helm/revision-ref.js
 import { STORAGE } from '../../helm/storage.js';
 import { errorIn } from '../../helm/wording.js';
 import type { DryRunRelay, RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
-import { type Address, addressOf } from '../../kube/resource.js';
+import { type ApiPath, parseApiPath } from '../../kube/resource.js';
 import { withNewKinds } from './new-kinds.js';
 import { type PipedValues, withPipes } from './values-flags.js';
 import { isLacking, Writes } from './writes.js';
 
-export interface DryRunTarget extends Placement {
+export interface DryRunTarget extends GatewayScope {
   readonly driver: Driver;
   readonly relay: DryRunRelay;
   /** Whether the real upgrade will run hooks. */
   readonly runsHooks: boolean;
   /** Does for an old helm what `--take-ownership` does: while it checks, every object looks like the release's own. */
   readonly claimsAll?: boolean;
-  shapeOf(ref: ObjectRef): Promise<Shape>;
+  shapeOf(ref: ObjectRef): Promise<Schema>;
   onWrite(done: number): void;
 }
 
@@ -69,7 +69,7 @@ class DryRunGateway {
     const request = { ...rest, path, query: Object.fromEntries(new URLSearchParams(query.join('?'))) };
     this.helmVersion ??= /^Helm\/(\d+\.\d+\.\d[\w.-]*)/.exec(rest.headers['user-agent'] ?? '')?.[1];
     try {
-      const address = addressOf(path);
+      const address = parseApiPath(path);
       if (!address) return await this.#describe(request);
       if (request.method === 'GET') return await this.#read(request, address);
       if (this.#isRecord(request, address)) return await this.#store(request, address);
@@ -91,7 +91,7 @@ class DryRunGateway {
     return extended ? answerWith(extended) : answer;
   }
 
-  async #read(request: RelayedRequest, address: Address): Promise<RelayedAnswer> {
+  async #read(request: RelayedRequest, address: ApiPath): Promise<RelayedAnswer> {
     const answer = await (address.name ? this.writes.read(request, address) : this.#send(request));
     if (answer.status === 403 || answer.status >= 500 || isBusy(answer)) this.failedRead = refusalIn(answer);
     if (!address.name && address.plural === 'secrets' && !request.query.labelSelector)
@@ -102,7 +102,7 @@ class DryRunGateway {
     return checked ? answerWith(claimedFor(checked, name, targetNamespace)) : answer;
   }
 
-  #isRecord({ method, body }: RelayedRequest, { apiVersion, plural, namespace, name }: Address): boolean {
+  #isRecord({ method, body }: RelayedRequest, { apiVersion, plural, namespace, name }: ApiPath): boolean {
     const { target } = this;
     if (apiVersion !== 'v1' || plural !== STORAGE[target.driver].plural || namespace !== target.namespace) return false;
     const named = method === 'POST' ? refOf(storageObjectIn(Buffer.from(body ?? ''), plural)).name : name;
@@ -110,7 +110,7 @@ class DryRunGateway {
   }
 
   /** The server is asked only whether it would take the new record: one can be too large, or over a quota. */
-  async #store(request: RelayedRequest, { plural }: Address): Promise<RelayedAnswer> {
+  async #store(request: RelayedRequest, { plural }: ApiPath): Promise<RelayedAnswer> {
     if (request.method === 'DELETE') return statusAnswer(200);
     const body = Buffer.from(request.body ?? '');
     if (request.method === 'POST') {

@@ -2,17 +2,17 @@
 import { entriesOf, field, isObject, type Json, type JsonObject, listAt } from '../../common/json.js';
 import { type Pair, pairItems } from '../../drift/compare.js';
 import type { FieldSet } from '../../drift/managed-fields.js';
-import { Cursor, type Shape } from '../../drift/schema.js';
+import { Cursor, type Schema } from '../../drift/schema.js';
 
-function isWhole(value: Json, shape: Shape): boolean {
+function isWhole(value: Json, shape: Schema): boolean {
   return Array.isArray(value) ? shape.listStyle.kind === 'atomic' : !isObject(value) || shape.isAtomicObject;
 }
 
-function byKey(applied: readonly Json[], live: readonly Json[], shape: Shape): Pair[] {
+function byKey(applied: readonly Json[], live: readonly Json[], shape: Schema): Pair[] {
   return pairItems(applied, live, shape, () => false);
 }
 
-export function merged(live: Json | undefined, applied: Json, shape: Shape): Json {
+export function merged(live: Json | undefined, applied: Json, shape: Schema): Json {
   if (live === undefined || isWhole(applied, shape)) return applied;
   if (Array.isArray(applied)) return mergedItems(listAt(live), applied, shape);
   const changed = entriesOf(applied).map(([name, value]) => [
@@ -23,7 +23,7 @@ export function merged(live: Json | undefined, applied: Json, shape: Shape): Jso
 }
 
 /** Applied items keep their order. Before each come the others' items, up to the next that both lists have. */
-function mergedItems(live: readonly Json[], applied: readonly Json[], shape: Shape): Json[] {
+function mergedItems(live: readonly Json[], applied: readonly Json[], shape: Schema): Json[] {
   const pairs = byKey(applied, live, shape);
   const own = pairs.slice(0, applied.length);
   const foreign = pairs.slice(applied.length).map(({ step }) => step);
@@ -44,7 +44,7 @@ export interface Ownership {
 }
 
 /** Removes what the applier owned, no longer applies, and shares with nobody. */
-export function pruned(object: JsonObject, applied: JsonObject, shape: Shape, { own, others }: Ownership): Json {
+export function pruned(object: JsonObject, applied: JsonObject, shape: Schema, { own, others }: Ownership): Json {
   const visit = (value: Json, wanted: Json | undefined, at: Cursor): Json => {
     if (isWhole(value, at.shape)) return value;
     const kept = (inner: Json, wantedInner: Json | undefined, child: Cursor): Json[] => {

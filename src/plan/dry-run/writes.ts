@@ -3,7 +3,7 @@ import { KeelsonError } from '../../common/errors.js';
 import { equal, type JsonObject, objectAt, stringAt, stringifyJson } from '../../common/json.js';
 import { describeRef, groupOf, type ObjectRef, refOf, resourceVersionOf } from '../../common/object.js';
 import { FieldSet, withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
-import type { Shape } from '../../drift/schema.js';
+import type { Schema } from '../../drift/schema.js';
 import {
   answerWith,
   askingForJson,
@@ -18,7 +18,7 @@ import {
   statusAnswer,
 } from '../../helm/answers.js';
 import type { RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
-import { type Address, JSON_TYPE, PATCH_TYPES } from '../../kube/resource.js';
+import { type ApiPath, JSON_TYPE, PATCH_TYPES } from '../../kube/resource.js';
 import { asEstablished } from './new-kinds.js';
 import { merged, pruned } from './server-side-apply.js';
 
@@ -31,7 +31,7 @@ export interface Result {
 /** The object after Helm 4 has made the fields that it once wrote by patching its own as an applier. */
 interface Migration {
   readonly object: JsonObject;
-  readonly shape: Shape;
+  readonly shape: Schema;
 }
 
 function resultOf(answer: RelayedAnswer): Result {
@@ -78,7 +78,7 @@ const CRD = 'CustomResourceDefinition';
 const PREREQUISITES = ['Namespace', 'ServiceAccount', 'PriorityClass', 'RuntimeClass', 'Role', 'ClusterRole'];
 
 /** What helm's writes to one object would do. */
-export interface Write extends Result {
+export interface DryRunWrite extends Result {
   readonly ref: ObjectRef;
   readonly verb: 'create' | 'update' | 'delete';
   readonly before?: JsonObject;
@@ -90,16 +90,16 @@ export interface Write extends Result {
 export class Writes {
   /** What the upgrade's hooks will have made before the first write. */
   madeByHooks: readonly ObjectRef[] = [];
-  readonly #writes = new Map<string, Write>();
+  readonly #writes = new Map<string, DryRunWrite>();
   readonly #live = new Map<string, JsonObject | undefined>();
   readonly #migrated = new Map<string, JsonObject>();
 
   constructor(
     private readonly send: Send,
-    private readonly shapeOf: (ref: ObjectRef) => Promise<Shape>,
+    private readonly shapeOf: (ref: ObjectRef) => Promise<Schema>,
   ) {}
 
-  get all(): Write[] {
+  get all(): DryRunWrite[] {
     return [...this.#writes.values()];
   }
 
@@ -112,7 +112,7 @@ export class Writes {
     return this.all.flatMap(({ ref, verb, after }) => (ref.kind === CRD && verb === 'create' && after ? [after] : []));
   }
 
-  async read(request: RelayedRequest, address: Address): Promise<RelayedAnswer> {
+  async read(request: RelayedRequest, address: ApiPath): Promise<RelayedAnswer> {
     const { verb, after, refusal } = this.#writes.get(keyOf(address)) ?? {};
     if (verb === 'delete' && !refusal) return statusAnswer(404, 'NotFound', `"${address.name}" not found`);
     if (verb === 'create' && after) return answerWith(after.kind === CRD ? asEstablished(after) : after);
@@ -122,7 +122,7 @@ export class Writes {
     return answer;
   }
 
-  async write(original: RelayedRequest, address: Address): Promise<RelayedAnswer> {
+  async write(original: RelayedRequest, address: ApiPath): Promise<RelayedAnswer> {
     const request = askingForJson(original);
     const sent = objectIn(request) ?? {};
     const name = address.name ?? (refOf(sent).name || stringAt(sent, 'metadata', 'generateName'));
@@ -164,7 +164,7 @@ export class Writes {
       this.#migrated.set(key, after);
       return answerWith(after);
     }
-    const write: Write = { ref, verb: before ? 'update' : 'create', before, ...result };
+    const write: DryRunWrite = { ref, verb: before ? 'update' : 'create', before, ...result };
     const judged = await this.#withDoubts(write, request, address);
     if (!earlier?.refusal) this.#writes.set(key, judged);
     // Told of a refusal, helm would stop, and the objects after this one would go untried.
@@ -189,10 +189,14 @@ export class Writes {
   }
 
   /** A refusal does not count if it comes of an earlier write that only the real upgrade makes. */
-  async #withDoubts(write: Write, request: RelayedRequest, { apiVersion, plural }: Address): Promise<Write> {
+  async #withDoubts(
+    write: DryRunWrite,
+    request: RelayedRequest,
+    { apiVersion, plural }: ApiPath,
+  ): Promise<DryRunWrite> {
     const { refusal, verb } = write;
     const crd = this.all.find(({ ref }) => ref.kind === CRD && ref.name === `${plural}.${groupOf(apiVersion)}`);
-    const doubted = (doubt: string): Write => ({
+    const doubted = (doubt: string): DryRunWrite => ({
       ...write,
       doubt,
       refusal: undefined,
@@ -235,7 +239,7 @@ export function isLacking({ kind, name }: ObjectRef, { status, message }: Refusa
   return PREREQUISITES.includes(kind) && [403, 404].includes(status) && says && missing;
 }
 
-function keyOf({ apiVersion, plural, namespace, name }: Address): string {
+function keyOf({ apiVersion, plural, namespace, name }: ApiPath): string {
   return [groupOf(apiVersion), plural, namespace, name].join('/');
 }
 

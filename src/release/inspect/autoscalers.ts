@@ -97,7 +97,7 @@ export async function holdForcedScaleDown(
     return holding(inspection, { reason: `it scales the ${describeRef(ref)}, which Keelson may not read` }, lowers);
   if (!target || (!isOperated && !deletesClaimsWhenScaled(target))) return inspection;
   if (inspection.state !== 'compared') {
-    const replicas = numberAt(target, ...(await cluster.shapeOf(ref)).replicasPath) ?? 1;
+    const replicas = numberAt(target, ...(await cluster.schemaOf(ref)).replicasPath) ?? 1;
     const most = numberAt(autoscaler, 'spec', 'maxReplicas') ?? numberAt(autoscaler, 'spec', 'maxReplicaCount');
     if (most === undefined || replicas <= most) return inspection;
   }

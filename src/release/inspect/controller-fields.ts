@@ -201,7 +201,7 @@ async function holdOnRollout(cluster: Cluster, rollout: JsonObject, template: Js
   const ref = refOf(rollout);
   const [replicaSets, shape] = await Promise.all([
     unlessForbidden(cluster.client.list(REPLICA_SETS, { namespace: ref.namespace, labelSelector: ROLLOUTS_HASH })),
-    cluster.shapeOf(REPLICA_SETS),
+    cluster.schemaOf(REPLICA_SETS),
   ]);
   return replicaSets
     ? promotionHold(rollout, replicaSets, template, shape)

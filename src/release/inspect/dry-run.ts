@@ -38,7 +38,7 @@ export async function learnFromReply(
 ): Promise<Finding[]> {
   const { object } = inspection;
   const { body } = inspection.declaration;
-  const shape = await context.cluster.shapeOf(refOf(body));
+  const shape = await context.cluster.schemaOf(refOf(body));
   const { reachesBelow } = new Exemptions(context, object.ref, body, reply);
   // A controller's value differs from the chart's because it was sent so.
   const sent = new Map(undone.map(({ at, expected }) => [describePath(at.path), expected]));

@@ -14,10 +14,10 @@ import {
   type Verdict,
 } from '../../drift/finding.js';
 import { planHandBack } from '../../drift/hand-back.js';
-import { type Circumstances, judge } from '../../drift/judge.js';
+import { type JudgeContext, judge } from '../../drift/judge.js';
 import { KnownDrift } from '../../drift/known-drift.js';
 import { deletesItself, isCustom, nelmMayLeaveAbsent } from '../../drift/special-kinds.js';
-import type { Past } from '../../drift/timing.js';
+import type { RevisionTimes } from '../../drift/timing.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
 import { narrow } from '../chosen.js';
 import type { ReleaseContext } from '../context.js';
@@ -145,12 +145,12 @@ async function compareWith(
   if (alone && !atZero && holdsAsWritten(declared, live) && !mayHoldLeftovers(release, declared, live))
     return found(untouched, []);
 
-  const shape = await cluster.shapeOf(refOf(declared));
+  const shape = await cluster.schemaOf(refOf(declared));
   const differences = compare(declared, live, shape, exemptions.reachesBelow);
   const scaled = differences.find((one) => isReplicaCount(one) && (one.type !== 'added' || one.actual === 0));
   const autoscaler =
     scaled && (await autoscalerFor(context, object.ref, false, scaled.actual === 0 && !authorship.authorOf(scaled)));
-  const circumstances: Circumstances = {
+  const circumstances: JudgeContext = {
     declared,
     live,
     authorship,
@@ -226,7 +226,7 @@ async function pastOf(
   live: JsonObject,
   suspects: readonly Finding[],
   glance: Glance | undefined,
-): Promise<Past | undefined> {
+): Promise<RevisionTimes | undefined> {
   const { head } = context.release;
   const old = suspects.some((one) => Date.parse(one.firstWrittenAt ?? one.writtenAt ?? '') <= head.startedAt);
   const [history, state] = await Promise.all([

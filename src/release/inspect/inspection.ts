@@ -57,7 +57,7 @@ export function needsWrite(inspection: Inspection): boolean {
 }
 
 /** Undefined if there was no object to see. */
-export function versionOf(inspection: Inspection): number | undefined {
+export function inspectedVersionOf(inspection: Inspection): number | undefined {
   if (inspection.state === 'compared') return Number(resourceVersionOf(inspection.live));
   return inspection.state === 'untouched' ? Number(inspection.resourceVersion) : undefined;
 }

@@ -4,16 +4,16 @@ import { isReplicaCount } from '../../drift/autoscaling.js';
 import { isAssigned, isToolRecord } from '../../drift/bookkeeping.js';
 import { compare, isServerDefault } from '../../drift/compare.js';
 import { type Finding, fingerprintOf, type Hold, isAdmitted } from '../../drift/finding.js';
-import type { Circumstances } from '../../drift/judge.js';
+import type { JudgeContext } from '../../drift/judge.js';
 import { FieldSet, writersOf } from '../../drift/managed-fields.js';
-import type { Shape } from '../../drift/schema.js';
+import type { Schema } from '../../drift/schema.js';
 import type { HookRun } from '../../drift/timing.js';
 import { holdsMore } from '../../drift/untouched.js';
 import type { ReleaseContext } from '../context.js';
 import type { Release } from '../release.js';
 import { holding, type Inspection } from './inspection.js';
 
-export type Leftovers = Required<Pick<Circumstances, 'leftovers' | 'dropped'>>;
+export type Leftovers = Required<Pick<JudgeContext, 'leftovers' | 'dropped'>>;
 
 function wasUpgraded({ stored: { head, revisions } }: Release): boolean {
   return revisions.length > 1 && head.status !== 'failed';
@@ -37,8 +37,8 @@ export function mayHoldLeftovers(release: Release, declared: JsonObject, live: J
  */
 export async function leftoversIn(
   context: ReleaseContext,
-  { live, authorship, additions }: Circumstances,
-  shape: Shape,
+  { live, authorship, additions }: JudgeContext,
+  shape: Schema,
   findings: readonly Finding[],
 ): Promise<Leftovers> {
   const found = { leftovers: new Set<string>(), dropped: new Map<string, number>() };
@@ -115,7 +115,7 @@ async function lastHookRun(context: ReleaseContext, { state, object }: Inspectio
     state === 'compared' &&
     !head.serverSideApply &&
     head.ref.revision > 1 &&
-    !(await context.cluster.shapeOf(object.ref)).typed;
+    !(await context.cluster.schemaOf(object.ref)).typed;
   const runs = mayOutlastUpgrades ? (await context.history()).hookRuns : head.hookRuns;
   return runs.findLast(({ runsCodeAfterApply }) => runsCodeAfterApply);
 }

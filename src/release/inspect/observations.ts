@@ -8,7 +8,7 @@ import { claimOf } from '../../helm/manifest.js';
 import type { IgnoreRule } from '../../policy/rules.js';
 import type { Declaration } from '../release.js';
 import type { HoldCause, StoredHolds } from '../state/state-format.js';
-import { type Inspection, versionOf } from './inspection.js';
+import { type Inspection, inspectedVersionOf } from './inspection.js';
 
 /** What one comparison saw that a later one, of the same object, could no longer see. */
 export interface Observation {
@@ -144,7 +144,7 @@ const SHOWS_WITHIN_MS = 15_000;
 export const DELETION = 'deletion';
 
 /** A write that admission saw. It may yet fail. */
-export interface Attempt {
+export interface AdmittedWrite {
   /** Absent for one that names nobody, and only supersedes others. */
   readonly user?: string;
   /** The `resourceVersion` that it starts from; empty for a creation. */
@@ -158,12 +158,12 @@ export interface Attempt {
 
 interface Names {
   /** Oldest first. */
-  readonly attempts: readonly Attempt[];
+  readonly attempts: readonly AdmittedWrite[];
   /** By fingerprint, who made each difference that is still there. */
   readonly users: ReadonlyMap<string, string>;
 }
 
-function userOf(fingerprint: string, attempts: readonly Attempt[], users: Names['users']): string | undefined {
+function userOf(fingerprint: string, attempts: readonly AdmittedWrite[], users: Names['users']): string | undefined {
   const index = attempts.findLastIndex(({ brings }) => brings.includes(fingerprint));
   const attempt = attempts[index];
   if (!attempt) return users.get(fingerprint);
@@ -175,7 +175,7 @@ function userOf(fingerprint: string, attempts: readonly Attempt[], users: Names[
 export class UserNames {
   readonly #byObject = new Map<string, Names>();
 
-  expect(key: string, attempt: Attempt): void {
+  expect(key: string, attempt: AdmittedWrite): void {
     const { attempts = [], users = new Map() } = this.#byObject.get(key) ?? {};
     const rest = attempts.filter(
       ({ at, base }) => attempt.at - at < SHOWS_WITHIN_MS && (attempt.user || base !== attempt.base),
@@ -188,7 +188,7 @@ export class UserNames {
     const { key } = inspection.object;
     const known = this.#byObject.get(key);
     if (!known || inspection.state === 'error') return inspection;
-    const version = versionOf(inspection) ?? Number.POSITIVE_INFINITY;
+    const version = inspectedVersionOf(inspection) ?? Number.POSITIVE_INFINITY;
     const recent = known.attempts.filter(({ at }) => now - at < SHOWS_WITHIN_MS);
     const shown = recent.filter(({ base }) => Number(base) < version);
     const present =

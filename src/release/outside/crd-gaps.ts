@@ -2,13 +2,13 @@ import type { FieldPath, ItemStep } from '../../common/field-path.js';
 import { entriesOf, equal, field, isObject, type Json, type JsonObject, listAt, stringAt } from '../../common/json.js';
 
 /** Something that the chart's CRD has, and the live one lacks. */
-export interface Gap {
+export interface CrdGap {
   readonly path: FieldPath;
   readonly expected: Json;
   readonly actual?: Json;
 }
 
-type Check = (shipped: Json, live: Json, path: FieldPath) => Gap[];
+type Check = (shipped: Json, live: Json, path: FieldPath) => CrdGap[];
 type Checks = Readonly<Record<string, Check>>;
 
 /** A schema can be long, and its plain values tell what it is. */
@@ -38,7 +38,7 @@ function isHollow(value: Json[] | JsonObject): boolean {
   return Object.keys(value).length === 0;
 }
 
-function under(key: string, check: Check, shipped: Json, live: Json, path: FieldPath): Gap[] {
+function under(key: string, check: Check, shipped: Json, live: Json, path: FieldPath): CrdGap[] {
   const found = field(live, key) ?? null;
   return found === null
     ? [{ path: [...path, key], expected: outline(shipped) }]
@@ -124,7 +124,7 @@ const spec = fields({
  * CRDs are upgraded apart from the release and shared between releases, so one that has more, allows more or is worded
  * otherwise is in order. So are its metadata, its storage version and its conversion, which operators set.
  */
-export function gapsIn(shipped: JsonObject, live: JsonObject): Gap[] {
+export function gapsIn(shipped: JsonObject, live: JsonObject): CrdGap[] {
   // The fields of v1beta1 stand in other places.
   if (stringAt(shipped, 'apiVersion') !== stringAt(live, 'apiVersion')) return [];
   const served = listAt(shipped, 'spec', 'versions').filter((version) => field(version, 'served') !== false);

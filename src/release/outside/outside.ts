@@ -57,7 +57,7 @@ async function hookChanges(
   if (authorship.hasInstaller && (madeAnew || claimOf(live).name !== claimOf(declared).name)) return [];
   if (authorship.otherWriters.length === 0 && holdsAsWritten(declared, live)) return [];
 
-  const differences = compare(declared, live, await cluster.shapeOf(refOf(declared)), exemptions.reachesBelow);
+  const differences = compare(declared, live, await cluster.schemaOf(refOf(declared)), exemptions.reachesBelow);
   const findings = judge(differences, {
     declared,
     live,
@@ -106,7 +106,7 @@ export interface Outside {
   /** The hooks' Secrets, declared and live, whose values have to be masked. */
   readonly secrets: readonly JsonObject[];
   /** Every object that was looked for. */
-  readonly places: readonly Place[];
+  readonly places: readonly OutsideLocation[];
   /** Warnings, by what could not be checked. */
   readonly unchecked: ReadonlyMap<string, FailedCheck>;
 }
@@ -118,13 +118,13 @@ interface FailedCheck {
   readonly isCrd?: boolean;
 }
 
-export interface Place {
+export interface OutsideLocation {
   readonly ref: ObjectRef;
   /** Absent if the cluster has no such kind. */
   readonly resource?: Resource;
 }
 
-type MayRead = (place: Place) => boolean;
+type MayRead = (place: OutsideLocation) => boolean;
 
 const NOTHING: Outside = { findings: [], secrets: [], places: [], unchecked: new Map() };
 
@@ -184,7 +184,7 @@ async function inspectWithin(context: ReleaseContext, mayRead: MayRead, maxBytes
       const what = `${refOf(body).kind} objects of hooks and crds/`;
       unchecked.set(what, { ...notChecked(what, error), isCrd: isCrd(body) });
     };
-  const wanted = new Map<string, Shipped & Place>();
+  const wanted = new Map<string, Shipped & OutsideLocation>();
   for (const shipped of shipment.objects) {
     const place = await placeOf(context, shipped.body).catch(giveUpOn(shipped));
     if (place && mayRead(place)) wanted.set(objectKey(place.ref), { ...shipped, ...place });
@@ -214,7 +214,7 @@ export function outsideWarnings(all: readonly Outside[]): string[] {
   return [...new Map(all.flatMap(({ unchecked }) => [...unchecked])).values()].map(({ warning }) => warning);
 }
 
-async function placeOf({ cluster, release }: ReleaseContext, body: JsonObject): Promise<Place> {
+async function placeOf({ cluster, release }: ReleaseContext, body: JsonObject): Promise<OutsideLocation> {
   const ref = refOf(body);
   const resource = isCrd(body)
     ? CRDS
@@ -228,7 +228,7 @@ async function placeOf({ cluster, release }: ReleaseContext, body: JsonObject): 
 
 async function findingOn(
   context: ReleaseContext,
-  shipped: Shipped & Place,
+  shipped: Shipped & OutsideLocation,
   live: JsonObject | undefined,
   { jobRuns }: Shipment,
 ): Promise<OutsideFinding | undefined> {

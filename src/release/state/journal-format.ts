@@ -180,7 +180,7 @@ export const commandSchema = onFirstUse(() =>
 export type Command = z.infer<ReturnType<typeof commandSchema>>;
 
 /** A command, or an end of a pause that no command records: it `expired`, or was `removed` from the state otherwise. */
-export type Happening = Omit<Command, 'serial'> & { readonly cause?: 'expired' | 'removed' };
+export type CommandEvent = Omit<Command, 'serial'> & { readonly cause?: 'expired' | 'removed' };
 
 const isSame = (one: Pause, other: Pause): boolean =>
   sameScope(one.object, other.object) && one.at === other.at && one.until === other.until;
@@ -191,8 +191,8 @@ export function replay(
   commands: readonly Command[],
   after: readonly Pause[],
   now: string,
-): Happening[] {
-  const happenings: Happening[] = [];
+): CommandEvent[] {
+  const happenings: CommandEvent[] = [];
   const known = [...before];
   let inForce = [...before];
   const expire = (time: string): void => {
@@ -200,7 +200,7 @@ export function replay(
     for (const { object, until } of over) happenings.push({ event: 'resumed', at: until, object, cause: 'expired' });
     inForce = inForce.filter((pause) => !over.includes(pause));
   };
-  const apply = (happening: Happening): void => {
+  const apply = (happening: CommandEvent): void => {
     const { event, object, at, until } = happening;
     expire(at);
     happenings.push(happening);
@@ -215,6 +215,6 @@ export function replay(
   const removed = inForce.filter((pause) => !after.some((one) => isSame(one, pause)));
   return [
     ...happenings,
-    ...removed.map(({ object }): Happening => ({ event: 'resumed', at: now, object, cause: 'removed' })),
+    ...removed.map(({ object }): CommandEvent => ({ event: 'resumed', at: now, object, cause: 'removed' })),
   ];
 }

@@ -13,7 +13,7 @@ export interface ObjectRules {
 }
 
 /** A value with the way to it. `holder` is the map or list that it stands in, where that is known. */
-export interface Place {
+export interface FieldLocation {
   readonly path: FieldPath;
   readonly holder?: Json;
 }
@@ -26,7 +26,7 @@ export function isMasked({ masks }: ObjectRules, path: FieldPath): boolean {
 }
 
 /** Whether the text or number at this place is a credential as a whole. */
-export function holdsCredential(rules: ObjectRules, place: Place, value: string): boolean {
+export function holdsCredential(rules: ObjectRules, place: FieldLocation, value: string): boolean {
   const { path, holder } = place;
   const [parent, key] = [path.at(-2), path.at(-1)];
   // A schema describes fields, and holds none of their values.
@@ -54,7 +54,7 @@ function isCredentialFlag(argument: Json | undefined, next: string): boolean {
 }
 
 /** The names that the value at a place goes by: its key, that of its list, or the name of its item. */
-function namesOf({ path, holder }: Place): string[] {
+function namesOf({ path, holder }: FieldLocation): string[] {
   const at = path.findLastIndex((step) => typeof step === 'string');
   const [outer, key] = [path[at - 1], path[at]];
   if (typeof key !== 'string') return [];
@@ -65,17 +65,17 @@ function namesOf({ path, holder }: Place): string[] {
 }
 
 /** Calls `visit` for a value and for all that is inside it, but not inside one for which it returns false. */
-export function walk(value: Json, place: Place, visit: (value: Json, place: Place) => boolean): void {
+export function walk(value: Json, place: FieldLocation, visit: (value: Json, place: FieldLocation) => boolean): void {
   if (!visit(value, place)) return;
   if (Array.isArray(value)) for (const [index, item] of value.entries()) walk(item, itemOf(place, value, index), visit);
   else for (const [key, inner] of entriesOf(value)) walk(inner, fieldOf(place, value, key), visit);
 }
 
-export function itemOf({ path }: Place, list: Json[], index: number): Place {
+export function itemOf({ path }: FieldLocation, list: Json[], index: number): FieldLocation {
   return { path: [...path, { index, present: true, item: list[index] ?? null }], holder: list };
 }
 
-export function fieldOf({ path }: Place, map: Json, key: string): Place {
+export function fieldOf({ path }: FieldLocation, map: Json, key: string): FieldLocation {
   return { path: [...path, key], holder: map };
 }
 

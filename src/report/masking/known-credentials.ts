@@ -5,11 +5,11 @@ import { type ObjectRef, objectKey } from '../../common/object.js';
 import type { MaskRule } from '../../policy/rules.js';
 import type { Release } from '../../release/release.js';
 import {
+  type FieldLocation,
   holdsCredential,
   isMasked,
   nameReadFromSecret,
   type ObjectRules,
-  type Place,
   walk,
 } from './credential-places.js';
 import { credentialSpans } from './credential-text.js';
@@ -103,7 +103,7 @@ export class KnownCredentials {
     // First, since one version can read from a Secret what another has in clear.
     if (ref) for (const { value, path } of parts) walk(value, { path }, this.#noteSecretReferences(ref));
     const rules = this.rulesFor(ref);
-    const visit = (value: Json, place: Place): boolean => {
+    const visit = (value: Json, place: FieldLocation): boolean => {
       if (typeof value === 'object') return place.path.at(-1) !== 'managedFields';
       if (typeof value === 'boolean') return false;
       const text = String(value);
@@ -172,7 +172,7 @@ export class KnownCredentials {
     for (const ref of this.#manifests.unsearched.values()) this.rulesFor(ref);
   }
 
-  #noteSecretReferences(ref: ObjectRef): (value: Json, place: Place) => boolean {
+  #noteSecretReferences(ref: ObjectRef): (value: Json, place: FieldLocation) => boolean {
     return (value, { path }) => {
       const name = nameReadFromSecret(path);
       const names = name === undefined ? this.#secretKeysAt(ref, value, path) : [name];

@@ -13,12 +13,12 @@ import type { Change, JournalEntry } from '../../release/state/journal-format.js
 import type { Records } from '../../release/state/journal-listing.js';
 import type { Healing, Masked, ObjectReport, Remark, ReportedChange, Shown } from '../report.js';
 import {
+  type FieldLocation,
   fieldOf,
   holdsCredential,
   isMasked,
   itemOf,
   type ObjectRules,
-  type Place,
   pathAlong,
   pathOf,
   walk,
@@ -289,14 +289,14 @@ export class Redactor {
     return withoutQuoted(masked, [...this.#secrets.finder.short, ...spellings(true)]);
   }
 
-  #hidesWhole(value: Json, place: Place, rules: ObjectRules): boolean {
+  #hidesWhole(value: Json, place: FieldLocation, rules: ObjectRules): boolean {
     if (place.path.at(-1) === LAST_APPLIED || isMasked(rules, place.path)) return true;
     if (typeof value === 'object' || typeof value === 'boolean') return false;
     return holdsCredential(rules, place, `${value}`) || (mayBeSecret(value) && this.#secrets.incomplete);
   }
 
   /** With `anywhere`, a value is also hidden for being equal to a credential that is only a word or a number. */
-  #value(value: Json, place: Place, rules: ObjectRules, anywhere = false): Json {
+  #value(value: Json, place: FieldLocation, rules: ObjectRules, anywhere = false): Json {
     const { path } = place;
     if (this.#hidesWhole(value, place, rules)) return HIDDEN;
     if (Array.isArray(value))
@@ -326,9 +326,9 @@ function isNamingPath(path: FieldPath): boolean {
   return isNamingPlace(keyOf(path.at(-2)), keyOf(path.at(-1)));
 }
 
-function someInside(value: Json | undefined, holds: (inner: Json, place: Place) => boolean): boolean {
+function someInside(value: Json | undefined, holds: (inner: Json, place: FieldLocation) => boolean): boolean {
   let found = false;
-  const visit = (inner: Json, place: Place): boolean => {
+  const visit = (inner: Json, place: FieldLocation): boolean => {
     found ||= holds(inner, place);
     return !found;
   };

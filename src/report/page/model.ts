@@ -46,7 +46,7 @@ export function whoAndWhen(change: Remark | ReportedChange): Content {
 }
 
 /** Renders the badge and the reason of a risky change, and nothing for any other. */
-export function riskMark({ risk }: Pick<Remark, 'risk'>): Content {
+export function riskBadge({ risk }: Pick<Remark, 'risk'>): Content {
   return risk && html`<span class="badge risk">risk</span> ${risk.reason}`;
 }
 
@@ -94,7 +94,7 @@ export const STATES = {
   'in-sync': 'In sync',
   skipped: 'Skipped',
 } as const;
-export type State = keyof typeof STATES;
+export type PageState = keyof typeof STATES;
 
 /** An entry in one of the page's lists, and the unit of a live update. */
 export interface Row {
@@ -104,7 +104,7 @@ export interface Row {
 
 export interface ReleaseRow extends Row {
   readonly name: string;
-  readonly states: readonly State[];
+  readonly states: readonly PageState[];
   readonly risks: number;
   /** Its pauses and contested fields. */
   readonly holds: readonly Row[];

@@ -27,7 +27,7 @@ import {
   outlineObject,
   shortRef,
 } from '../wording.js';
-import { author, type Content, html, type Markup, type PageRelease, riskMark, time, whoAndWhen } from './model.js';
+import { author, type Content, html, type Markup, type PageRelease, riskBadge, time, whoAndWhen } from './model.js';
 import { sideBySide } from './side-by-side.js';
 
 type Place = Pick<ReportedChange, 'field' | 'path'>;
@@ -113,7 +113,7 @@ function frame(ref: ObjectRef, { report }: PageRelease, state: Content, body: Co
 const MISSING = html`<span class="badge missing">missing</span>`;
 
 function riskLine(item: Pick<ReportedChange, 'risk'>): Content {
-  return item.risk && html`<p class="risk">${riskMark(item)}</p>`;
+  return item.risk && html`<p class="risk">${riskBadge(item)}</p>`;
 }
 
 function outcome(heal: Healing | undefined, describe: (heal: Healing) => string): Content {

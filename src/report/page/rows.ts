@@ -17,11 +17,11 @@ import {
   type Markup,
   type PageHeal,
   type PageRelease,
+  type PageState,
   type ReleaseRow,
   type Row,
-  riskMark,
+  riskBadge,
   STATES,
-  type State,
   time,
 } from './model.js';
 import { objectSections } from './objects.js';
@@ -37,23 +37,23 @@ export interface RowOptions {
 /** How many of its risks a closed release spells out. */
 const MAX_RISK_LINES = 3;
 
-const badge = (state: State): Markup => html`<span class="badge ${state}">${STATES[state].toLowerCase()}</span> `;
+const badge = (state: PageState): Markup => html`<span class="badge ${state}">${STATES[state].toLowerCase()}</span> `;
 
 function title({ namespace, name }: PageHeal['release'], cluster: string | undefined): Markup {
   return html`<span class="name"><span class="muted">${namespace}/</span>${name}</span>${' '}
     ${cluster && html`<span class="badge">cluster ${cluster}</span> `}`;
 }
 
-function holdsOf({ report, contested = [] }: PageRelease): { state: State; text: Content }[] {
+function holdsOf({ report, contested = [] }: PageRelease): { state: PageState; text: Content }[] {
   const { namespace, pauses } = report;
   return [
-    ...contested.map((fight): { state: State; text: Content } => ({
+    ...contested.map((fight): { state: PageState; text: Content } => ({
       state: 'contested',
       text: html`<b>${fight.manager ?? 'An unknown client'}</b> keeps${' '}
         ${fight.field ? html`changing <code>${fight.field}</code> of` : 'deleting'} ${shortRef(fight, namespace)}.${' '}
         It is left alone until ${time(fight.retryAt)}.`,
     })),
-    ...pauses.map(({ object, until, reason, user, source }): { state: State; text: Content } => ({
+    ...pauses.map(({ object, until, reason, user, source }): { state: PageState; text: Content } => ({
       state: 'paused',
       text: html`${object ? shortRef(object, namespace) : 'The release'} is${' '}
         ${source === 'window' ? 'in a no-heal window' : 'paused'} until ${time(until)}${user ? ` (by ${user})` : ''}${reason ? `: ${reason}` : '.'}`,
@@ -62,8 +62,8 @@ function holdsOf({ report, contested = [] }: PageRelease): { state: State; text:
 }
 
 /** Lists the states under which the page counts and filters a release. */
-export function statesOf({ report, contested = [] }: PageRelease): State[] {
-  const found: [State, boolean][] = [
+export function statesOf({ report, contested = [] }: PageRelease): PageState[] {
+  const found: [PageState, boolean][] = [
     ['risk', risksIn(report).length > 0],
     ['error', report.errors.length > 0 || report.objects.some(({ state }) => state === 'error')],
     ['strays', countStrays(report) > 0],
@@ -74,7 +74,7 @@ export function statesOf({ report, contested = [] }: PageRelease): State[] {
   ];
   // None of those shows in the report's state, and "in sync" would hide them.
   const isHiding = report.state === 'in-sync' && found.some(([, holds]) => holds);
-  const all: [State, boolean][] = [
+  const all: [PageState, boolean][] = [
     ...found.slice(0, 1),
     [report.state, !isHiding],
     ...found.slice(1),
@@ -165,7 +165,7 @@ export function healRow({ id, at, release, cluster, object, changes }: PageHeal)
       ${changes.some(hasRisk) && badge('risk')}
       <span class="line muted">${time(at)} · ${deed}${authors}</span>
     </summary>
-    <div class="body">${loss ? html`<p>It had been deleted. ${riskMark(loss)}</p>` : sideBySide(changes, 'Overwritten')}</div>
+    <div class="body">${loss ? html`<p>It had been deleted. ${riskBadge(loss)}</p>` : sideBySide(changes, 'Overwritten')}</div>
   </details>`;
   return { id: rowId, markup };
 }

@@ -1,7 +1,7 @@
 import { diffArrays } from 'diff';
 import { diffLines } from '../plain-text.js';
 import type { Remark, ReportedChange } from '../report.js';
-import { type Content, html, type Markup, riskMark, whoAndWhen } from './model.js';
+import { type Content, html, type Markup, riskBadge, whoAndWhen } from './model.js';
 
 type Difference = ReportedChange | Remark;
 
@@ -109,7 +109,7 @@ function changeRows(change: Difference, commands: Content): Markup {
       <code>${field || 'the object'}</code>${' '}
       ${paused && html`<span class="badge paused">paused</span> `}
       <span class="muted">${type}${whoAndWhen(change)}${remark && !paused && `. Not drift: ${remark.reason}`}</span>
-      ${risk && html`<span class="risk">${riskMark(change)}</span>`}
+      ${risk && html`<span class="risk">${riskBadge(change)}</span>`}
       ${commands}
     </th></tr>
     ${type !== 'missing' && valueRows(change)}

@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
 import { ApiError, ConnectionError } from '../../../src/kube/api-error.js';
-import { type Health, pollDelay, Recovery, type Step } from '../../../src/kube/runtime/watch-recovery.js';
+import { pollDelay, Recovery, type RecoveryStep, type WatchHealth } from '../../../src/kube/runtime/watch-recovery.js';
 
 const status = (code: number) => new ApiError('No.', code, '', '');
 const reset = new ConnectionError('No.');
 const away = new ConnectionError('No.', 'unreachable');
-type Failure = [step: Step, error: unknown, openMs?: number];
+type Failure = [step: RecoveryStep, error: unknown, openMs?: number];
 const thrice = (...failure: Failure): Failure[] => [failure, failure, failure];
 
-test.for<[string, Failure[], Step, boolean]>([
+test.for<[string, Failure[], RecoveryStep, boolean]>([
   ['one reset is verified and resumed', [['watch', reset]], 'verify', false],
   ['routine resets are resumed', thrice('watch', reset, 60_000), 'verify', false],
   ['routine expiry is listed', thrice('watch', status(410), 60_000), 'list', false],
@@ -24,7 +24,7 @@ test.for<[string, Failure[], Step, boolean]>([
   ['an outage is no reason to poll', [...thrice('watch', away), ['list', away]], 'list', false],
   ['a stall is polled at once', [['watch', new ConnectionError('No.', 'stalled'), 150_000]], 'list', true],
   ['watches that expire within seconds are polled', thrice('watch', status(410), 2000), 'list', true],
-  ...[403, 405, 410, 429, 500].map((code): [string, Failure[], Step, boolean] => [
+  ...[403, 405, 410, 429, 500].map((code): [string, Failure[], RecoveryStep, boolean] => [
     `watches that get ${code} are polled`,
     thrice('watch', status(code)),
     'list',
@@ -32,7 +32,7 @@ test.for<[string, Failure[], Step, boolean]>([
   ]),
 ])('%s', ([, failures, next, polls]) => {
   const recovery = new Recovery();
-  let last: { next: Step; health: Health } = { next: 'watch', health: { state: 'open' } };
+  let last: { next: RecoveryStep; health: WatchHealth } = { next: 'watch', health: { state: 'open' } };
   for (const [step, error, openMs = 0] of failures) last = recovery.failed(step, error, openMs, last.health);
   expect([last.next, recovery.polling !== undefined]).toEqual([next, polls]);
 });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { type Decision, decide, type Situation } from '../../../src/manage/lifecycle/decide.js';
-import type { OnFailure, ReleaseOptions } from '../../../src/manage/lifecycle/desired.js';
+import type { InstallOptions, OnFailure } from '../../../src/manage/lifecycle/desired.js';
 
 const onFailure = fc.oneof(
   fc.record({ kind: fc.constant('retry' as const), intervalMs: fc.nat(20) }),
@@ -12,7 +12,7 @@ const onFailure = fc.oneof(
     last: fc.boolean(),
   }),
 );
-const releasing = (one: OnFailure): ReleaseOptions => ({
+const releasing = (one: OnFailure): InstallOptions => ({
   onFailure: one,
   timeoutMs: 1,
   wait: false,

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { type Finding, fingerprintOf } from '../../../src/drift/finding.js';
 import type { Inspection } from '../../../src/release/inspect/inspection.js';
-import { type Attempt, DELETION, UserNames } from '../../../src/release/inspect/observations.js';
+import { type AdmittedWrite, DELETION, UserNames } from '../../../src/release/inspect/observations.js';
 
 const object = { key: 'app' };
 const finding = (actual: string) =>
@@ -14,18 +14,18 @@ const look = (resourceVersion: string, ...values: string[]) =>
     findings: values.map(finding),
   }) as unknown as Inspection;
 const gone = { state: 'missing', object, verdict: { kind: 'drift' } } as Inspection;
-const attempt = (user: string | undefined, base: string, value: string, at = 0): Attempt => ({
+const attempt = (user: string | undefined, base: string, value: string, at = 0): AdmittedWrite => ({
   user,
   base,
   brings: [value === DELETION ? value : fingerprintOf(finding(value))],
   at,
 });
-const amending = (user: string, base: string, from: string, to: string): Attempt => ({
+const amending = (user: string, base: string, from: string, to: string): AdmittedWrite => ({
   ...attempt(user, base, to),
   amends: new Map([[fingerprintOf(finding(to)), fingerprintOf(finding(from))]]),
 });
 
-it.for<[string, (Attempt | Inspection)[], string | undefined]>([
+it.for<[string, (AdmittedWrite | Inspection)[], string | undefined]>([
   ['names a write that shows', [attempt('ann', '1', 'moon'), look('2', 'moon')], 'ann'],
   ['names nobody before it shows', [attempt('ann', '2', 'moon'), look('2', 'moon')], undefined],
   ['names nobody for another value', [attempt('ann', '1', 'moon'), look('2', 'mars')], undefined],

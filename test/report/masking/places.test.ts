@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { describePath, pointerOf } from '../../../src/common/field-path.js';
 import type { Json, JsonObject } from '../../../src/common/json.js';
-import { UNKNOWN_SHAPE } from '../../../src/drift/schema.js';
+import { UNKNOWN_SCHEMA } from '../../../src/drift/schema.js';
 import { changesBetween } from '../../../src/plan/changes.js';
 import { parseDriftPolicy } from '../../../src/policy/drift-policy.js';
 import { Redactor } from '../../../src/report/masking/redactor.js';
@@ -24,7 +24,7 @@ function shown(declared: JsonObject, live: JsonObject, mask?: Json): string {
   const [inReport, inJournal] = [true, false].map((hasPath) => {
     const redactor = redactorFor(declared, mask);
     redactor.learnFrom(REF, widget(live));
-    return changesBetween(widget(declared), widget(live), UNKNOWN_SHAPE).map(({ at: { path }, before, after }) => {
+    return changesBetween(widget(declared), widget(live), UNKNOWN_SCHEMA).map(({ at: { path }, before, after }) => {
       const change = { path: pointerOf(path), field: describePath(path), expected: before, actual: after };
       const masked = redactor.change(REF, { ...change, type: 'changed' }, hasPath ? path : undefined);
       expect(redactor.again(REF, masked)).toEqual(masked);
