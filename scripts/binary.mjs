@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { inject } from 'postject';
+import { codeCacheOf } from './code-cache.mjs';
 import { thirdPartyLicences } from './licences.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
@@ -11,44 +12,32 @@ const target = path.join(root, 'dist', 'bin');
 const suffix = process.platform === 'win32' ? '.exe' : '';
 const run = (command, args, options) => execFileSync(command, args, { stdio: ['ignore', 'pipe', 'pipe'], ...options });
 
-function blobIn(folder) {
-  const cli = path.join(root, 'dist', 'cli');
-  const [bundle] = /bundle-\w+\.js/.exec(fs.readFileSync(path.join(cli, 'keelson.js'), 'utf8'));
+/** The launcher is the main script, and what it reads from dist/cli are assets. */
+async function blobIn(folder) {
+  const entry = path.join(root, 'dist', 'cli', 'keelson.js');
+  const [bundle] = /bundle-\w+\.js/.exec(fs.readFileSync(entry, 'utf8'));
   // Under a relative name, so that stack traces hold no path of this machine.
-  fs.copyFileSync(path.join(cli, bundle), path.join(folder, 'keelson.js'));
-  const config = { main: 'keelson.js', output: 'blob', useCodeCache: true, disableExperimentalSEAWarning: true };
+  fs.copyFileSync(entry, path.join(folder, 'keelson.js'));
+  // Another Node may have built dist/cli, and the executable takes its cache unchecked.
+  fs.writeFileSync(path.join(folder, 'cache'), await codeCacheOf(entry));
+  const built = path.join(path.dirname(entry), bundle);
+  const assets = { [bundle]: built, [`${bundle}.map`]: `${built}.map`, [`${bundle}.cache`]: 'cache' };
+  const config = { main: 'keelson.js', output: 'blob', assets, disableExperimentalSEAWarning: true };
   fs.writeFileSync(path.join(folder, 'sea.json'), JSON.stringify(config));
-  run(process.execPath, ['--experimental-sea-config', 'sea.json'], { cwd: folder, env: withoutNodeOptions() });
+  run(process.execPath, ['--experimental-sea-config', 'sea.json'], { cwd: folder });
   return fs.readFileSync(path.join(folder, 'blob'));
-}
-
-/** V8 rejects a code cache that was made under other flags. */
-function withoutNodeOptions() {
-  return { ...process.env, NODE_OPTIONS: undefined };
-}
-
-/**
- * A user's NODE_OPTIONS is meant for their own Node, and can keep this one from starting. Node 20 cannot be told to
- * ignore it, so the variable gets another name of the same length. V8's strings, which follow their length, must stay.
- */
-function renameNodeOptions(file) {
-  const bytes = fs.readFileSync(file);
-  for (let at = bytes.indexOf('NODE_OPTIONS\0'); at >= 0; at = bytes.indexOf('NODE_OPTIONS\0', at + 1))
-    if (bytes.readUInt32LE(at - 4) !== 'NODE_OPTIONS'.length) bytes.write('KEELSON_OPTS', at);
-  fs.writeFileSync(file, bytes);
 }
 
 async function makeBinary(file) {
   fs.copyFileSync(process.execPath, file);
   fs.chmodSync(file, 0o755);
   if (process.platform === 'darwin') run('codesign', ['--remove-signature', file]);
-  renameNodeOptions(file);
-  await inject(file, 'NODE_SEA_BLOB', blobIn(path.dirname(file)), {
+  await inject(file, 'NODE_SEA_BLOB', await blobIn(path.dirname(file)), {
     sentinelFuse: 'NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2',
     machoSegmentName: 'NODE_SEA',
   });
   if (process.platform === 'darwin') run('codesign', ['--sign', '-', file]);
-  run(file, ['crds'], { env: { ...process.env, NODE_OPTIONS: '--no-such-option' } });
+  run(file, ['crds']);
 }
 
 if (Object.entries(process.config.variables).some(([name, on]) => name.startsWith('node_shared') && on === true)) {

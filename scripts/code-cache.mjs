@@ -71,10 +71,13 @@ export async function codeCacheOf(entry) {
       contexts: [{ name: 'build', context: { cluster: 'build', user: 'build' } }],
     };
     fs.writeFileSync(kubeconfig, yaml.dump(config));
-    const run = `const createCache = require(process.argv[1]);
+    // A file, since --eval defines globals that would hide a bundle's need for them.
+    const starter = path.join(folder, 'start.cjs');
+    const run = `const createCache = require(${JSON.stringify(entry)});
       process.on('exit', () => require('node:fs').writeFileSync(process.env.CACHE, createCache()));`;
+    fs.writeFileSync(starter, run);
     const cache = path.join(folder, 'cache');
-    const child = spawn(process.execPath, ['--eval', run, '--', entry, 'diff', 'web', '--kubeconfig', kubeconfig], {
+    const child = spawn(process.execPath, [starter, 'diff', 'web', '--kubeconfig', kubeconfig], {
       // Neither Helm's variables nor NODE_OPTIONS: V8 rejects a cache that was made under other flags.
       env: { CACHE: cache, SYSTEMROOT: process.env.SYSTEMROOT, LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH },
     });

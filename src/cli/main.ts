@@ -18,7 +18,7 @@ import { undoCommand } from './undo.js';
 import { watchCommand } from './watch.js';
 
 /** What Helm runs as its post-renderer when Keelson is a single executable. */
-export function relayCommand(): Command {
+function relayCommand(): Command {
   return new Command('__relay')
     .argument('<socket>')
     .action(async () => (await import('../helm/post-renderer.js')).runRelay());
@@ -26,6 +26,8 @@ export function relayCommand(): Command {
 
 /** Set by the build. */
 declare const KEELSON_VERSION: string;
+/** Returns an error's stack trace, with source files and lines. scripts/launcher.cjs passes it in. */
+declare const KEELSON_TRACE: (error: unknown) => string;
 
 const program = new Command('keelson')
   .description('Finds manual changes to Helm releases and undoes them exactly.')
@@ -74,6 +76,6 @@ program.parseAsync(isPlan ? withHelmSpelling(argv) : argv).catch((error: unknown
     tell(
       `keelson: unexpected failure: ${messageOf(error)}. Please report it, with the trace that KEELSON_DEBUG=1 prints.`,
     );
-    if (process.env.KEELSON_DEBUG) console.error(error);
+    if (process.env.KEELSON_DEBUG) console.error(KEELSON_TRACE(error));
   }
 });

@@ -43,14 +43,6 @@ interface WatchFlags extends ScopeFlags, WriteFlags {
   readonly logFormat?: 'text' | 'json';
 }
 
-/** A controller is sized by its peak, and V8 would trade several times the memory in use for a little speed. */
-const FRUGAL_V8 = [
-  '--heap-growing-percent=30',
-  '--semi-space-growth-factor=1',
-  '--no-parallel-scavenge',
-  '--no-turbo-inlining',
-];
-
 function address(text: string): WatchFlags['listen'] {
   const [, host, port] = /^\[?([^[\]]*)\]?:(\d{1,5})$/.exec(text) ?? [];
   if (host === undefined || Number(port) > 65_535)
@@ -190,7 +182,6 @@ async function watch(flags: WatchFlags): Promise<void> {
   if (stray && !flags.admission) throw new InputError(`--admission-${stray} needs --admission.`);
   const scope = await scopeOf(flags);
   const log = (await import('./log.js')).createLogger(flags.logLevel, flags.logFormat);
-  (await import('node:v8')).setFlagsFromString(FRUGAL_V8.join(' '));
   const stop = new AbortController();
   // A second signal ends the process at once, as if there were no handler.
   for (const name of ['SIGTERM', 'SIGINT']) process.once(name, () => stop.abort());

@@ -131,7 +131,6 @@ const MIB = 1 << 20;
 const FROM_BYTES = 128 * MIB;
 const GROWTH = { least: 48 * MIB, share: 0.25 } as const;
 
-let collect: (() => void) | undefined;
 let afterLast = 0;
 
 function inUse(): number {
@@ -147,14 +146,19 @@ export async function collectGarbageIfDue(): Promise<void> {
   const now = inUse();
   afterLast = Math.min(afterLast, now);
   if (now < FROM_BYTES || now - afterLast < Math.max(GROWTH.least, afterLast * GROWTH.share)) return;
-  collect ??= await exposeCollector();
-  collect();
+  // Only `watch` starts with --expose-gc. The inspector needs no flag, but takes twice as long.
+  if (globalThis.gc) globalThis.gc();
+  else await collectThroughInspector();
   afterLast = inUse();
 }
 
-/** The flag counts only for contexts that are made after it is set, so the program's own globals stay as they are. */
-async function exposeCollector(): Promise<() => void> {
-  const [v8, vm] = await Promise.all([import('node:v8'), import('node:vm')]);
-  v8.setFlagsFromString('--expose-gc');
-  return vm.runInNewContext('gc');
+/** The session stays inside the process, and opens no port. */
+async function collectThroughInspector(): Promise<void> {
+  try {
+    const session = new (await import('node:inspector/promises')).Session();
+    session.connect();
+    await session.post('HeapProfiler.collectGarbage').finally(() => session.disconnect());
+  } catch {
+    // A Node that has no inspector, or forbids it, collects at its own pace.
+  }
 }
