@@ -1,48 +1,41 @@
 import { randomUUID } from 'node:crypto';
-import { constants } from 'node:fs';
-import {
-  access,
-  type FileHandle,
-  lstat,
-  open,
-  readFile,
-  realpath,
-  rename,
-  rm,
-  stat,
-  writeFile,
-} from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { access, constants, lstat, open, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { retry } from '../async.js';
 import { InputError, messageOf } from '../errors.js';
-import { type DecodedFile, decodeFile } from './text-file.js';
+import { decodeFile, encodeLike } from './text-file.js';
 
-/** A text file, with all that has to stay as it is when the text changes. The text is empty if there is no file yet. */
-export interface EditableFile extends DecodedFile {
-  /** Where it is, behind any symbolic link. */
+const POLL_MS = 50;
+const HEARTBEAT_MS = 1000;
+
+/** A text file that is open for editing. Its encoding, mode and Unix owner stay as they are when the text changes. */
+export interface EditableFile {
+  /** The text with the file's own line endings, and no byte-order mark. It is empty if there is no file yet. */
+  readonly text: string;
+  /** Where the file is, behind any symbolic link. */
   readonly path: string;
+  /** Returns the bytes that `save` would write. */
+  encode(text: string): Buffer;
   /** Replaces the file in one step. A new one can be read only by its owner, since it may hold credentials. */
   save(text: string): Promise<void>;
 }
 
-/** `advice` ends each error. */
+/** Reads a file for editing, and throws now if it could not be saved later. `advice` ends each error. */
 export async function openEditable(name: string, advice: string): Promise<EditableFile> {
   const failed =
     (verb: string) =>
     (error: unknown): never => {
       throw new InputError(`Cannot ${verb} ${name}: ${messageOf(error)}. ${advice}`);
     };
-  const isNew = await lstat(name).then(
-    () => false,
-    () => true,
-  );
+  const isNew = !(await lstat(name).catch(() => undefined));
   // The file behind a symbolic link is replaced, and not the link.
   const path = isNew ? name : await realpath(name).catch(failed('read'));
   const stats = isNew ? undefined : await stat(path).catch(failed('read'));
   if (stats && !stats.isFile()) failed('read')('it is not a file');
   await access(dirname(path), constants.W_OK).catch(failed('write'));
   const bytes = isNew ? Buffer.alloc(0) : await readFile(path, { flag: 'r+' }).catch(failed('change'));
-  const { text, encode } = decodeFile(bytes, name);
+  const encode = (text: string): Buffer => encodeLike(bytes, text);
 
   async function save(text: string): Promise<void> {
     const encoded = encode(text);
@@ -69,22 +62,19 @@ export async function openEditable(name: string, advice: string): Promise<Editab
       await rm(temporary, { force: true });
     }
   }
-  return { text, path, encode, save };
+  return { text: decodeFile(bytes, name), path, encode, save };
 }
-
-const POLL_MS = 50;
-const HEARTBEAT_MS = 1000;
 
 export type Unlock = () => Promise<void>;
 
-export interface LockOptions {
+interface LockOptions {
   readonly patienceMs: number;
   /** Takes over a lock whose holder has given no sign of life for this long. Only `lockFile` gives such signs. */
   readonly staleMs?: number;
   readonly signal?: AbortSignal;
 }
 
-/** Creates `path` once it does not exist. Gives nothing if another process keeps it for too long. */
+/** Creates the lock file `path` once it does not exist. Returns undefined if another process keeps it too long. */
 export function lockFile(path: string, { patienceMs, staleMs, signal }: LockOptions): Promise<Unlock | undefined> {
   return retry<Unlock | undefined>({ attempts: patienceMs / POLL_MS, waitMs: POLL_MS, until: Boolean }, async () => {
     signal?.throwIfAborted();
@@ -92,21 +82,18 @@ export function lockFile(path: string, { patienceMs, staleMs, signal }: LockOpti
   });
 }
 
-/** Waits for a lock to go, without taking it. Says whether it went. */
+/** Waits for a lock file to go, without taking it, and returns whether it went. */
 export function waitUntilUnlocked(path: string, { patienceMs, signal }: LockOptions): Promise<boolean> {
-  return retry<boolean>({ attempts: patienceMs / POLL_MS, waitMs: POLL_MS, until: Boolean }, () => {
+  return retry<boolean>({ attempts: patienceMs / POLL_MS, waitMs: POLL_MS, until: Boolean }, async () => {
     signal?.throwIfAborted();
-    return stat(path).then(
-      () => false,
-      () => true,
-    );
+    return !existsSync(path);
   });
 }
 
 async function tryLock(path: string, staleMs: number | undefined): Promise<Unlock | undefined> {
   const isStale = async (): Promise<boolean> => staleMs !== undefined && (await ageOf(path)) > staleMs;
   if (await isStale()) {
-    // All who wait see it lapse at once. One at a time may remove it, or a slow one would remove the winner's new lock.
+    // All waiters see the lock expire at once. Only one may remove it, or a slow one would remove the winner's new lock.
     const unlock = await tryLock(`${path}.takeover`, staleMs);
     try {
       if (unlock && (await isStale())) await rm(path, { force: true });
@@ -118,13 +105,10 @@ async function tryLock(path: string, staleMs: number | undefined): Promise<Unloc
 }
 
 async function create(path: string): Promise<Unlock | undefined> {
-  let file: FileHandle;
-  try {
-    file = await open(path, 'wx', 0o600);
-  } catch (error) {
-    if (error instanceof Error && 'code' in error && error.code === 'EEXIST') return undefined;
-    throw error;
-  }
+  const file = await open(path, 'wx', 0o600).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EEXIST') throw error;
+  });
+  if (!file) return undefined;
   const heartbeat = setInterval(() => file.utimes(new Date(), new Date()).catch(() => undefined), HEARTBEAT_MS);
   return async () => {
     clearInterval(heartbeat);
@@ -136,10 +120,8 @@ async function create(path: string): Promise<Unlock | undefined> {
   };
 }
 
-/** A time far ahead counts too, or a clock that was set back would keep the lock alive. */
-function ageOf(path: string): Promise<number> {
-  return stat(path).then(
-    ({ mtimeMs }) => Math.abs(Date.now() - mtimeMs),
-    () => 0,
-  );
+/** Returns the age of a lock. A time far ahead counts too, or a clock that was set back would keep the lock alive. */
+async function ageOf(path: string): Promise<number> {
+  const stats = await stat(path).catch(() => undefined);
+  return stats ? Math.abs(Date.now() - stats.mtimeMs) : 0;
 }

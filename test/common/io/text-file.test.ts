@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { decodeFile, decodeText } from '../../../src/common/io/text-file.js';
+import { decodeFile, decodeText, encodeLike } from '../../../src/common/io/text-file.js';
 
 const utf16le = (text: string) => Buffer.from(text, 'utf16le');
 const utf16be = (text: string) => utf16le(text).swap16();
@@ -15,9 +15,9 @@ it.each([
   ['UTF-16LE with a mark', (text: string) => utf16le(`\ufeff${text}`)],
   ['UTF-16BE with a mark', (text: string) => utf16be(`\ufeff${text}`)],
 ])('writes a new text as the file was saved, in %s', (_, save) => {
-  const { text, encode } = decodeFile(save('a: é😀\ufffd\r\n'), 'file');
-  expect(text).toBe('a: é😀\ufffd\r\n');
-  expect(encode('b: ü\r\n')).toEqual(save('b: ü\r\n'));
+  const bytes = save('a: é😀\ufffd\r\n');
+  expect(decodeFile(bytes, 'file')).toBe('a: é😀\ufffd\r\n');
+  expect(encodeLike(bytes, 'b: ü\r\n')).toEqual(save('b: ü\r\n'));
 });
 
 it.each([
@@ -37,7 +37,7 @@ it('reads any text that has no zero, whatever it starts with', () => {
   const texts = fc.string({ unit: 'binary' }).filter((text) => !text.includes('\0'));
   fc.assert(
     fc.property(texts, fc.constantFrom(utf16le, utf16be, Buffer.from), (text, save) => {
-      expect(decodeFile(save(`\ufeff${text}`), 'file').text).toBe(text);
+      expect(decodeFile(save(`\ufeff${text}`), 'file')).toBe(text);
     }),
     { seed: 1, examples: [['\ufeffa', utf16le]] },
   );
