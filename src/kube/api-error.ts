@@ -1,4 +1,4 @@
-import { type ErrorCode, KeelsonError, TooLargeError } from '../common/errors.js';
+import { type ErrorCode, KeelsonError, messageOf, TooLargeError } from '../common/errors.js';
 import type { NetworkFailure } from '../common/io/socket.js';
 import { type Json, numberAt, stringAt } from '../common/json.js';
 
@@ -9,19 +9,21 @@ const CODES: Readonly<Record<number, ErrorCode>> = {
   409: 'CONFLICT',
 };
 
-/** The server answered, and the answer was no. Its message can quote values from the object that was sent. */
+/** The API server refused a request. The message can quote values from the object that was sent. */
 export class ApiError extends KeelsonError {
   override name = 'ApiError';
 
   constructor(
-    message: string,
+    /** What failed and why. The message is this, followed by the advice. */
+    readonly problem: string,
     readonly status: number,
     /** The `reason` of the Status, such as `Conflict`; empty when the answer was not a Status. */
     readonly reason: string,
     readonly serverMessage: string,
     readonly retryAfterMs?: number,
+    readonly advice?: string,
   ) {
-    super(message, { code: CODES[status] ?? 'API' });
+    super(advice ? `${problem} ${advice}` : problem, { code: CODES[status] ?? 'API' });
   }
 }
 
@@ -31,10 +33,12 @@ export class ConnectionError extends KeelsonError {
   override name = 'ConnectionError';
 
   constructor(
-    message: string,
+    /** What failed and why. The message is this, followed by the advice. */
+    readonly problem: string,
     readonly failure: NetworkFailure = 'interrupted',
+    readonly advice?: string,
   ) {
-    super(message);
+    super(advice ? `${problem} ${advice}` : problem);
   }
 }
 
@@ -73,13 +77,19 @@ export function unlessNotFound<T>(request: Promise<T>): Promise<T | undefined> {
 export function errorFromStatus(action: string, status: Json | undefined, retryAfterMs?: number): ApiError {
   const code = numberAt(status, 'code') ?? 500;
   const said = stringAt(status, 'message') ?? '';
-  const message = `Could not ${action}: ${said.replace(/\.$/, '') || 'no reason given'} (HTTP ${code}).${adviceOn(code, said)}`;
-  return new ApiError(message, code, stringAt(status, 'reason') ?? '', said, retryAfterMs);
+  const problem = `Could not ${action}: ${said.replace(/\.$/, '') || 'no reason given'} (HTTP ${code}).`;
+  return new ApiError(problem, code, stringAt(status, 'reason') ?? '', said, retryAfterMs, adviceOn(code, said));
 }
 
-function adviceOn(code: number, said: string): string {
-  if (code === 403 && said.includes(' cannot ')) return ' Ask for that right, or use a context that has it.';
-  if (code === 429 || code >= 502) return ' The server is busy or unwell; try again later.';
-  if (code >= 300 && code < 400) return ' Redirects are not followed: check the server address in the kubeconfig.';
-  return '';
+function adviceOn(code: number, said: string): string | undefined {
+  if (code === 403 && said.includes(' cannot ')) return 'Ask for that right, or use a context that has it.';
+  if (code === 429 || code >= 502) return 'The server is busy or unwell; try again later.';
+  if (code >= 300 && code < 400) return 'Redirects are not followed: check the server address in the kubeconfig.';
+  return undefined;
+}
+
+/** Returns an error's message for the log of a watch, which retries by itself and so needs no advice to try again. */
+export function withoutRetryAdvice(error: unknown): string {
+  if (error instanceof ConnectionError && error.failure !== 'untrusted') return error.problem;
+  return hasStatus(error, 429, 502, 503, 504) ? error.problem : messageOf(error);
 }

@@ -123,14 +123,12 @@ function secureUrl(address: string, base?: URL): URL {
 function connectionError({ message, failure, origin, proxy }: NetworkError): ConnectionError {
   const where = `the issuer at ${origin}${proxy ? ` through the proxy ${proxy}` : ''}`;
   if (failure === 'untrusted')
-    return new ConnectionError(`Cannot verify ${where}: ${message}. Check idp-certificate-authority.`, failure);
+    return new ConnectionError(`Cannot verify ${where}: ${message}.`, failure, 'Check idp-certificate-authority.');
   if (failure === 'unreachable')
-    return new ConnectionError(`Cannot reach ${where}: ${message}. Check your network and idp-issuer-url.`, failure);
+    return new ConnectionError(`Cannot reach ${where}: ${message}.`, failure, 'Check your network and idp-issuer-url.');
   // The request to the cluster, which waits for this token, has not left.
-  return new ConnectionError(
-    `The issuer at ${origin} gave no usable answer (${message}). Try again later.`,
-    'unreachable',
-  );
+  const problem = `The issuer at ${origin} gave no usable answer (${message}).`;
+  return new ConnectionError(problem, 'unreachable', 'Try again later.');
 }
 
 function tokensIn(answer: HttpAnswer): OidcTokens | undefined {
@@ -145,7 +143,11 @@ function tokensIn(answer: HttpAnswer): OidcTokens | undefined {
 function errorOf(failures: readonly HttpAnswer[]): KeelsonError {
   const outage = failures.find(isOutage);
   if (outage)
-    return new ConnectionError(`The issuer is busy or unwell (HTTP ${outage.status}). Try again later.`, 'unreachable');
+    return new ConnectionError(
+      `The issuer is busy or unwell (HTTP ${outage.status}).`,
+      'unreachable',
+      'Try again later.',
+    );
   // One of the two forms may be refused for its form alone, so the most telling code counts.
   const codes = failures.map((answer) => stringAt(bodyOf(answer), 'error'));
   const [code = `HTTP ${failures.at(-1)?.status}`, advice = 'Log in again.'] =

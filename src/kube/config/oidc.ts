@@ -241,8 +241,10 @@ class Renewer {
 
   #explained(error: unknown): KeelsonError {
     const { user, kubeconfig } = this.login;
-    const message = `Cannot refresh the OIDC login of user "${user}" in ${kubeconfig}. ${messageOf(error)}`;
-    return error instanceof ConnectionError ? new ConnectionError(message, error.failure) : new LoginError(message);
+    const intro = `Cannot refresh the OIDC login of user "${user}" in ${kubeconfig}.`;
+    if (error instanceof ConnectionError)
+      return new ConnectionError(`${intro} ${error.problem}`, error.failure, error.advice);
+    return new LoginError(`${intro} ${messageOf(error)}`);
   }
 }
 

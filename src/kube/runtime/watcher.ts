@@ -87,6 +87,8 @@ export class Watcher {
   /** The first error that the listener has thrown since the last list began. */
   #listenerError: KeelsonError | undefined;
   #healthUndelivered = false;
+  /** True from the start of a list until the watch after it has opened, or either has failed. */
+  #connecting = false;
   #attempt = new AbortController();
   /** Aborted to bring the next poll forward. */
   #hurry = new AbortController();
@@ -117,7 +119,13 @@ export class Watcher {
     void this.#run();
   }
 
+  /** Lists again, unless it is just doing so. Otherwise frequent resyncs would keep a slow list from ever ending. */
   relist(): void {
+    if (!this.#connecting) this.restart();
+  }
+
+  /** Lists again, and gives up any list under way. */
+  restart(): void {
     this.#step = 'list';
     this.#attempt.abort();
   }
@@ -157,6 +165,7 @@ export class Watcher {
 
   async #list(signal: AbortSignal): Promise<void> {
     const startedAt = performance.now();
+    this.#connecting = true;
     this.#hurry = new AbortController();
     this.#listenerError = undefined;
     let begun = false;
@@ -196,8 +205,8 @@ export class Watcher {
 
   async #watch(attempt: AbortSignal): Promise<void> {
     const broken = (why: string, failure: 'stalled' | 'interrupted'): ConnectionError => {
-      const message = `Could not watch ${describeCollection(this.spec.resource, this.#namespace)}: ${why}.`;
-      return new ConnectionError(`${message} Check any proxy in front of the API server.`, failure);
+      const problem = `Could not watch ${describeCollection(this.spec.resource, this.#namespace)}: ${why}.`;
+      return new ConnectionError(problem, failure, 'Check any proxy in front of the API server.');
     };
     const connection = new AbortController();
     attempt.addEventListener('abort', () => connection.abort());
@@ -208,6 +217,7 @@ export class Watcher {
       this.#openedAt = performance.now();
       this.#deliver({ type: 'heard' });
       const report = (): void => {
+        this.#connecting = false;
         this.#report({ state: 'open' });
         if (this.#listenerError) connection.abort();
       };
@@ -240,6 +250,7 @@ export class Watcher {
   /** What the listener has dropped is brought again by a list. */
   async #listAgain(error: KeelsonError, signal: AbortSignal): Promise<void> {
     const repeated = isDown(this.health);
+    this.#connecting = false;
     this.#step = 'list';
     this.#report(this.#mishandled(error));
     await (repeated ? this.#awaitPoll(signal) : sleep(this.#leastPause, [signal]));
@@ -258,6 +269,7 @@ export class Watcher {
       return;
     }
     const { next, health, delay } = this.#recovery.failed(step, error, this.#openMs, this.health);
+    this.#connecting = false;
     this.#step = next;
     this.#report(health);
     await (delay === undefined ? this.#awaitPoll(signal) : sleep(delay, [signal]));

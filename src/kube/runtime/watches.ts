@@ -1,7 +1,6 @@
-import { messageOf } from '../../common/errors.js';
 import type { Logger } from '../../common/logger.js';
 import { resourceVersionOf } from '../../common/object.js';
-import { ConnectionError, hasStatus, isUnanswered } from '../api-error.js';
+import { ConnectionError, hasStatus, isUnanswered, withoutRetryAdvice } from '../api-error.js';
 import type { KubeReader } from '../client.js';
 import type { Discovery } from '../discovery.js';
 import { CRDS } from '../resource.js';
@@ -17,13 +16,6 @@ const STRAGGLE_MS = 45_000;
 /** Says whether an error is of a sort that hits every watch on a cluster at once. */
 function isShared(error: unknown): boolean {
   return isUnanswered(error) || hasStatus(error, 401, 429);
-}
-
-/** Gives an error's message. Advice to try again, which is its last sentence and is meant for a command's user, is left out. */
-export function causeOf(error: unknown): string {
-  const passes =
-    error instanceof ConnectionError ? error.failure !== 'untrusted' : hasStatus(error, 429, 502, 503, 504);
-  return passes ? messageOf(error).replace(/^(.*\.) [A-Z].*$/s, '$1') : messageOf(error);
 }
 
 /** Logs one line when the watches on a cluster go down together, and one when they are back. */
@@ -47,7 +39,7 @@ export class OutageLog<Watch> {
       this.#anyReturned = false;
       this.log.warn(
         { server: this.server },
-        `Watching the cluster is interrupted. ${causeOf(error)} Keelson keeps trying and then catches up, so look into it only if it lasts.`,
+        `Watching the cluster is interrupted. ${withoutRetryAdvice(error)} Keelson keeps trying and then catches up, so look into it only if it lasts.`,
       );
     }
     this.#down.add(watch);
@@ -257,7 +249,7 @@ export class Watches implements Component, InformerHost {
 
   #warnOf(watcher: Watcher): void {
     const { health } = watcher;
-    const cause = 'error' in health ? ` ${causeOf(health.error)}` : '';
+    const cause = 'error' in health ? ` ${withoutRetryAdvice(health.error)}` : '';
     const polling = health.state === 'polling' && watcher.problem;
     this.#troubled.add(watcher);
     this.log.warn(fieldsOf(watcher), polling || `A watch is down and will be retried.${cause}`);
@@ -268,6 +260,6 @@ export class Watches implements Component, InformerHost {
     if (Date.now() - (this.#rewoundAt ?? 0) < SAME_RESTORE_MS) return;
     this.#rewoundAt = Date.now();
     this.log.warn({}, 'Resource versions have gone back, as after a restore of etcd. Everything is listed again.');
-    this.relist();
+    for (const watcher of this.#open) watcher.restart();
   }
 }

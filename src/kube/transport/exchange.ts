@@ -3,6 +3,7 @@ import { promisify } from 'node:util';
 import type { Signals } from '../../common/async.js';
 import { KeelsonError, messageOf } from '../../common/errors.js';
 import { retryAfterOf } from '../../common/io/http-client.js';
+import type { NetworkFailure } from '../../common/io/socket.js';
 import { isObject, type Json, tryParseJson } from '../../common/json.js';
 import { AnswerTooLargeError, type ApiError, ConnectionError, errorFromStatus } from '../api-error.js';
 
@@ -47,19 +48,17 @@ export class Endpoint {
     return this.url.pathname.replace(/\/$/, '') + path;
   }
 
-  interrupted({ action }: Exchange, error: unknown): KeelsonError {
+  /** Returns the error for a connection that broke. */
+  interrupted({ action }: Exchange, error: unknown, failure: NetworkFailure = 'interrupted'): KeelsonError {
     if (error instanceof KeelsonError) return error;
-    return new ConnectionError(
-      `Could not ${action}: the connection to ${this.server} broke (${messageOf(error).trim()}). Check the network and try again.`,
-      'interrupted',
-    );
+    const problem = `Could not ${action}: the connection to ${this.server} broke (${messageOf(error).trim()}).`;
+    return new ConnectionError(problem, failure, 'Check the network and try again.');
   }
 
+  /** Returns the error for a server that stayed silent. */
   stalled({ action }: Exchange, ms: number): ConnectionError {
-    return new ConnectionError(
-      `Could not ${action}: ${this.server} was silent for ${ms / 1000} s. Check the network and the cluster's health.`,
-      'stalled',
-    );
+    const problem = `Could not ${action}: ${this.server} was silent for ${ms / 1000} s.`;
+    return new ConnectionError(problem, 'stalled', "Check the network and the cluster's health.");
   }
 }
 
@@ -81,7 +80,8 @@ export async function readBodyText(answer: Answer, action: string, maxBytes?: nu
     return (await promisify(gunzip)(bytes, { chunkSize: 1 << 18, maxOutputLength: maxBytes })).toString();
   } catch (error) {
     if (error instanceof RangeError) throw new AnswerTooLargeError(action);
-    throw new ConnectionError(`Could not ${action}: the answer was damaged (${messageOf(error)}). Try again.`);
+    const problem = `Could not ${action}: the answer was damaged (${messageOf(error)}).`;
+    throw new ConnectionError(problem, 'interrupted', 'Try again.');
   }
 }
 
@@ -99,7 +99,7 @@ export async function* readLines(answer: Answer, action: string): AsyncGenerator
     if (start < chunk.length) pending.push(chunk.subarray(start));
   }
   if (pending.length > 0)
-    throw new ConnectionError(`Could not ${action}: the stream ended inside an event. Try again.`);
+    throw new ConnectionError(`Could not ${action}: the stream ended inside an event.`, 'interrupted', 'Try again.');
 }
 
 /** Parses the body of a successful answer. The error never quotes the text, which may be a Secret. */

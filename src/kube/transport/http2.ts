@@ -1,7 +1,7 @@
 import { type ClientHttp2Session, connect, constants, type IncomingHttpHeaders } from 'node:http2';
 import type { Socket } from 'node:net';
 import { onAbort, throwIfAborted } from '../../common/async.js';
-import { AnswerTooLargeError, ConnectionError } from '../api-error.js';
+import { AnswerTooLargeError } from '../api-error.js';
 import { type Answer, type Endpoint, type Exchange, IDLE_SOCKET_MS } from './exchange.js';
 
 /** With the protocol's 64 KiB, a long list would wait for a round trip after each such part. */
@@ -44,8 +44,10 @@ export class Http2Connection {
     return new Promise((resolve, reject) => {
       const [endpoint, session] = [this.#endpoint, this.#session];
       const { method, signals, body } = exchange;
+      // The protocol promises that such a request was not carried out, so even a write may be sent again.
+      const refused = (): Error => endpoint.interrupted(exchange, 'the server is going away', 'unreachable');
       throwIfAborted(signals);
-      if (!this.isOpen) throw this.#turnedAway(exchange);
+      if (!this.isOpen) throw refused();
       const stream = session.request(
         {
           ...exchange.headers,
@@ -91,17 +93,12 @@ export class Http2Connection {
       stream.on('close', () => {
         if (headers && stream.rstCode === constants.NGHTTP2_NO_ERROR && stream.readableEnded)
           resolve({ status: Number(headers[':status']), headers, body: joined(chunks), discard: () => undefined });
-        else if (stream.rstCode === constants.NGHTTP2_REFUSED_STREAM) reject(this.#turnedAway(exchange));
+        else if (stream.rstCode === constants.NGHTTP2_REFUSED_STREAM) reject(refused());
         else reject(endpoint.interrupted(exchange, failure));
         settle();
       });
       if (body) stream.end(body);
     });
-  }
-
-  /** The protocol promises that such a request was not carried out, so even a write may be sent again. */
-  #turnedAway(exchange: Exchange): ConnectionError {
-    return new ConnectionError(this.#endpoint.interrupted(exchange, 'the server is going away').message, 'unreachable');
   }
 }
 

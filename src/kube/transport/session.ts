@@ -132,9 +132,9 @@ export class Session {
     if (error.status !== 401) throw error;
     if (this.#credentials.reject(credential) && mayRenew) return this.#authenticated(call, false);
     const { server, context } = this.#connection;
-    const why = this.#credentials.explainRefusal(credential);
-    const message = `The cluster at ${server} refused the login of context "${context}" (HTTP 401). ${why}`;
-    throw new ApiError(message, 401, error.reason, error.serverMessage);
+    const problem = `The cluster at ${server} refused the login of context "${context}" (HTTP 401).`;
+    const advice = this.#credentials.explainRefusal(credential);
+    throw new ApiError(problem, 401, error.reason, error.serverMessage, undefined, advice);
   }
 }
 

@@ -49,19 +49,16 @@ function dialError({ server, context }: Connection, { message, code, failure, pr
   const where = `the cluster at ${server} (context "${context}")${proxy ? ` through the proxy ${proxy}` : ''}`;
   if (failure === 'untrusted') {
     const key = code.includes('ALTNAME') ? 'server or tls-server-name' : 'certificate-authority';
-    return new ConnectionError(`Cannot verify ${where}: ${message}. Check ${key} in the kubeconfig.`, 'untrusted');
+    return new ConnectionError(`Cannot verify ${where}: ${message}.`, 'untrusted', `Check ${key} in the kubeconfig.`);
   }
   const known: Record<string, string> = {
     ECONNREFUSED: 'connection refused',
     ENOTFOUND: 'the host name is not known',
     ERR_SSL_WRONG_VERSION_NUMBER: 'it does not speak TLS',
   };
-  const cause = known[code] ?? message;
   const check = proxy ? 'the proxy setting (proxy-url, HTTPS_PROXY, NO_PROXY)' : 'your network or VPN';
-  return new ConnectionError(
-    `Cannot reach ${where}: ${cause}. Check that it is running and ${check}, or choose another with --context.`,
-    'unreachable',
-  );
+  const advice = `Check that it is running and ${check}, or choose another with --context.`;
+  return new ConnectionError(`Cannot reach ${where}: ${known[code] ?? message}.`, 'unreachable', advice);
 }
 
 /**

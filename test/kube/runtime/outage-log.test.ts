@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
-import { errorFromStatus } from '../../../src/kube/api-error.js';
-import { causeOf, OutageLog } from '../../../src/kube/runtime/watches.js';
+import { ConnectionError, errorFromStatus, withoutRetryAdvice } from '../../../src/kube/api-error.js';
+import { OutageLog } from '../../../src/kube/runtime/watches.js';
 import { Endpoint } from '../../../src/kube/transport/exchange.js';
 
 const SERVER = 'https://127.0.0.1:1';
@@ -22,8 +22,10 @@ it.for([
   [BROKEN, `Could not watch pods: the connection to ${SERVER} broke (reset).`],
   [answer(503), 'Could not list pods: no (HTTP 503).'],
   [answer(302), answer(302).message],
+  [new ConnectionError('It failed. Nothing listens.', 'unreachable'), 'It failed. Nothing listens.'],
+  [new ConnectionError('It failed.', 'untrusted', 'Check the CA.'), 'It failed. Check the CA.'],
 ] as const)('leaves out only the advice to try again (%#)', ([error, cause]) => {
-  expect(causeOf(error)).toBe(cause);
+  expect(withoutRetryAdvice(error)).toBe(cause);
 });
 
 it('logs each outage once, however long it lasts, and leaves a refusal to its watch', () => {
