@@ -1,3 +1,6 @@
+// This folder is `keelson watch`. `runController` below starts what runs for the whole process, and `leader.ts` starts
+// what runs while it leads. `guard/` finds and heals drift, `policies/` watches the rules, and `publish/` reports.
+
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
@@ -5,35 +8,24 @@ import type { AdmissionOptions } from '../admission/options.js';
 import type { TrailOptions } from '../audit/index.js';
 import { InputError } from '../common/errors.js';
 import type { ListenAddress } from '../common/io/socket.js';
-import type { Logger } from '../common/logger.js';
 import { KubeClient } from '../kube/client.js';
 import { connectionFromConfigMap, connectionFromSecret } from '../kube/config/remote-cluster.js';
 import type { Connection, Environment } from '../kube/connection.js';
 import { collectionPath, SECRETS } from '../kube/resource.js';
 import { type Component, Components } from '../kube/runtime/component.js';
-import { lead, leaseNameFor, type Shard } from '../kube/runtime/leader-election.js';
+import { lead, leaseNameFor } from '../kube/runtime/leader-election.js';
 import type { ManageOptions } from '../manage/index.js';
-import type { Policy } from '../policy/policy.js';
-import type { TrustOptions } from '../release/owners/owner-index.js';
-import type { WriteOptions } from '../release/permit.js';
-import { type FightRules, fightRules } from './guard/object-state.js';
-import { Leader } from './leader.js';
+import { type GuardOptions, Leader } from './leader.js';
 import { Metrics } from './publish/metrics.js';
 import { logEvents } from './publish/notices.js';
 import { type Reply, StatusServer } from './status-server.js';
 import { RecentHeals, uiRoutes } from './ui.js';
 
-const DEFAULT_RESYNC_MS = 3_600_000;
 const DEFAULT_LEASE_MS = 15_000;
 /** How long corrections under way may take to finish on a clean stop. */
 const GRACE_MS = 10_000;
 
-export interface ControllerOptions extends WriteOptions, TrustOptions, TrailOptions {
-  /** Without it the mode is `warn`, except where a DriftPolicy says `heal`. */
-  readonly mode?: 'warn' | 'heal';
-  readonly policies?: readonly Policy[];
-  /** The ServiceAccount, in its own namespace, to write as for a HelmRelease or a Release that names none. */
-  readonly defaultServiceAccount?: string;
+export interface ControllerOptions extends GuardOptions, TrailOptions {
   /** Where to serve probes and metrics. Without it nothing is served. */
   readonly listen?: ListenAddress;
   /** Also serve the live page there. `hosts` are further names that it answers to. */
@@ -43,13 +35,6 @@ export interface ControllerOptions extends WriteOptions, TrustOptions, TrailOpti
   readonly admission?: AdmissionOptions;
   /** Also run Flux HelmRelease or Crossplane Release objects. */
   readonly manage?: ManageOptions;
-  /** The ClusterRole that owns the DriftReports, so that Kubernetes deletes them with it. */
-  readonly reportOwner?: string;
-  /** Guard only this share of the namespaces. */
-  readonly shard?: Shard;
-  readonly fights?: Partial<FightRules>;
-  readonly resyncMs?: number;
-  readonly log: Logger;
   /** Stops the controller cleanly. */
   readonly signal: AbortSignal;
 }
@@ -62,25 +47,25 @@ export interface ControllerEnvironment {
   readonly now: () => number;
 }
 
-/** Runs until the signal aborts. */
+/** Guards the releases, and serves the probes and metrics, until the signal aborts. */
 export async function runController(
   { connection, env, namespace, timeoutMs, now }: ControllerEnvironment,
   options: ControllerOptions,
 ): Promise<void> {
-  const { log, signal, leaderElection, shard, mode, trust, ignoreUnreadablePolicies } = options;
+  const { log, signal, leaderElection, shard, mode } = options;
   if (shard && namespace !== undefined)
     throw new InputError('Shards split the namespaces between them, so --shard needs -A.');
   if (options.ui && !options.listen) throw new InputError('The page needs an address: give `listen` with `ui`.');
-  const timeline = options.ui && new RecentHeals(now);
+  const recentHeals = options.ui && new RecentHeals(now);
   let leader: Leader | undefined;
-  /** All that runs while this process leads. */
-  let term: Component | undefined;
+  /** The leader's components and the webhook's, while this process leads. */
+  let leading: Component | undefined;
   let standingBy = false;
   const metrics = new Metrics(() => leader);
   const clientFor = (to: Connection, until?: AbortSignal): KubeClient => {
     const onRequest = (method: string, status: number): void => {
       metrics.request(method, status);
-      if (to === connection) leader?.answered(status);
+      if (to === connection) leader?.guard.watches.connectivity.answered(status);
     };
     return new KubeClient(to, { timeoutMs, signal: until, onRequest, http1: true });
   };
@@ -88,7 +73,6 @@ export async function runController(
   // Renewals must not queue behind other requests.
   const leaseClient = clientFor(connection);
   const managing = options.manage && (await (await import('../manage/index.js')).prepareManaging(options.manage, env));
-  const rules = { mode, trust, ignoreUnreadablePolicies, fights: fightRules(options.fights) };
   const lease = leaderElection && {
     namespace: leaderElection.namespace ?? connection.namespace,
     name: leaseNameFor(leaderElection.name ?? 'keelson', shard),
@@ -99,43 +83,39 @@ export async function runController(
   const trail = audits ? new (await import('../audit/index.js')).Trail(options, host) : undefined;
   const webhook = options.admission && new (await import('../admission/index.js')).Webhook(options.admission, host);
 
-  const runTerm = async (lost: AbortSignal): Promise<void> => {
-    // Every request of the term carries this signal, so nothing more is sent from the moment that it aborts.
+  const runAsLeader = async (lost: AbortSignal): Promise<void> => {
+    // Every request of the leader carries this signal, so nothing more is sent from the moment that it aborts.
     const over = new AbortController();
     const end = (): void => over.abort();
     lost.addEventListener('abort', end);
-    const termClient = client.withSignal(over.signal);
+    const leaderClient = client.withSignal(over.signal);
     leader = new Leader({
+      ...options,
       namespace,
-      shard,
-      rules,
-      log,
       now,
-      policies: options.policies ?? [],
-      remoteClusters: options.remoteClusters,
-      defaultServiceAccount: options.defaultServiceAccount,
-      reportOwner: options.reportOwner,
-      resyncMs: options.resyncMs ?? DEFAULT_RESYNC_MS,
-      client: termClient,
+      client: leaderClient,
       clientFrom: (secret, ref) => {
         if (!ref.inConfigMap) return clientFor(connectionFromSecret(secret, ref, env), over.signal);
-        // Only the controller of HelmReleases is trusted to have tokens issued on their word.
+        // Only the controller of HelmReleases is trusted to have the tokens issued that they ask for.
         if (!options.manage?.apis.includes('flux'))
           throw new InputError('spec.kubeConfig.configMapRef is followed only with --manage flux. Use secretRef.');
-        return clientFor(connectionFromConfigMap(secret, ref, env, termClient), over.signal);
+        return clientFor(connectionFromConfigMap(secret, ref, env, leaderClient), over.signal);
       },
       subscribers: [
         logEvents(log),
         metrics.receive,
-        ...[timeline, trail, webhook].flatMap((one) => one?.receive ?? []),
+        ...[recentHeals, trail, webhook].flatMap((one) => one?.receive ?? []),
       ],
-      manage: managing && ((parts) => managing.create(parts, over.signal)),
+      createManager: managing && ((parts) => managing.create(parts, over.signal)),
     });
-    const running = new Components([leader, webhook?.newTerm({ guard: leader.guard, client: termClient, lost })]);
-    term = running;
+    const running = new Components([
+      leader.components,
+      webhook?.newTerm({ guard: leader.guard, client: leaderClient, lost }),
+    ]);
+    leading = running;
     await running.start();
     if (!signal.aborted && !lost.aborted) await once(signal, 'abort', { signal: lost }).catch(() => undefined);
-    leader = term = undefined;
+    leader = leading = undefined;
     const deadline = setTimeout(end, GRACE_MS);
     await running.stop();
     clearTimeout(deadline);
@@ -145,34 +125,34 @@ export async function runController(
   const probe = (ok: boolean): Reply => (ok ? { status: 200, body: 'ok\n' } : { status: 503, body: 'not ready\n' });
   const routes = new Map<string, () => Reply | Promise<Reply>>([
     ['/healthz', () => probe(true)],
-    ['/readyz', () => probe(services.ready && (term?.ready ?? (standingBy && !signal.aborted)))],
+    ['/readyz', () => probe(services.ready && (leading?.ready ?? (standingBy && !signal.aborted)))],
     ['/metrics', () => metrics.scrape()],
   ]);
   const page =
-    timeline &&
+    recentHeals &&
     uiRoutes({
       hosts: [options.listen?.host ?? [], options.ui?.hosts ?? []].flat(),
       scope: `${connection.context} · ${namespace ? `namespace ${namespace}` : 'all namespaces'}`,
       context: connection.context,
-      status: () => (leader?.ready ? 'live' : !leader && standingBy ? 'standby' : 'checking'),
+      status: () => (leader?.components.ready ? 'live' : !leader && standingBy ? 'standby' : 'checking'),
       clusters: () => leader?.clusters ?? [],
       views: () => leader?.views ?? [],
-      heals: () => timeline.heals,
+      heals: () => recentHeals.heals,
     });
   const server = options.listen && new StatusServer(options.listen, new Map([...routes, ...(page ?? [])]));
   // These run for as long as the process does. The trail stops last, since it may wait for its receivers.
   const services: Component = new Components([trail], [webhook], [server]);
   try {
     await services.start();
-    // A wrong address or login is told at once. Later troubles are retried for ever.
+    // A wrong address or login fails the start. Later failures are retried for ever.
     await client.getPath(`${collectionPath(SECRETS, namespace)}?limit=1`);
     log.info({ context: connection.context, namespace: namespace ?? '(all)', mode: mode ?? 'warn' }, 'Started.');
-    if (!lease) return await runTerm(new AbortController().signal);
+    if (!lease) return await runAsLeader(new AbortController().signal);
     const identity = `${hostname()}_${randomBytes(4).toString('hex')}`;
     const onReached = (reached: boolean): void => {
       standingBy = reached;
     };
-    await lead({ ...lease, client: leaseClient, identity, log, signal, onReached }, runTerm);
+    await lead({ ...lease, client: leaseClient, identity, log, signal, onReached }, runAsLeader);
   } finally {
     await Promise.all([services.stop(), client.close(), leaseClient.close(), managing?.close()]);
   }

@@ -12,58 +12,52 @@ import type { Manager, ManagerOptions, ManageSettings } from '../manage/manager.
 import type { Policy } from '../policy/policy.js';
 import { Cluster } from '../release/cluster.js';
 import type { Owner } from '../release/owners/owner.js';
-import { OwnerTrust } from '../release/owners/owner-index.js';
+import { OwnerTrust, type TrustOptions } from '../release/owners/owner-index.js';
+import type { WriteOptions } from '../release/permit.js';
 import type { Release } from '../release/release.js';
-import {
-  type ControllerComponent,
-  type ControllerEvent,
-  type Events,
-  type ReleaseView,
-  type Subject,
-  subjectKey,
-} from '../report/events.js';
+import { type ControllerComponent, type ControllerEvent, type ReleaseView, subjectKey } from '../report/events.js';
 import { count } from '../report/plain-text.js';
 import { ClusterGuard } from './guard/cluster-guard.js';
+import { type FightRules, fightRules } from './guard/object-state.js';
 import { RemoteGuards } from './guard/remote-guards.js';
-import type { GuardRules } from './guard/revision.js';
 import { BindingWatch, OwnerWatch } from './policies/owner-watch.js';
 import { PolicyWatch } from './policies/policy-watch.js';
 import { EventRecorder } from './publish/notices.js';
 import { ReportWriter, type StoredReport } from './publish/report-writer.js';
 
-export interface LeaderOptions {
+const DEFAULT_RESYNC_MS = 3_600_000;
+
+/** The options of `watch` that say what is guarded, and how. */
+export interface GuardOptions extends WriteOptions, TrustOptions {
+  /** Without it the mode is `warn`, except where a DriftPolicy says `heal`. */
+  readonly mode?: 'warn' | 'heal';
+  readonly policies?: readonly Policy[];
+  /** The ServiceAccount, in its own namespace, to write as for a HelmRelease or a Release that names none. */
+  readonly defaultServiceAccount?: string;
+  /** The ClusterRole to put in each DriftReport's owner references, so that Kubernetes deletes them with it. */
+  readonly reportOwner?: string;
+  /** Guard only this share of the namespaces. */
+  readonly shard?: Shard;
+  readonly fights?: Partial<FightRules>;
+  readonly resyncMs?: number;
+  readonly log: Logger;
+}
+
+interface LeaderOptions extends GuardOptions {
   readonly client: KubeClient;
   readonly namespace: string | undefined;
-  readonly shard: Shard | undefined;
-  readonly policies: readonly Policy[];
-  readonly rules: GuardRules;
-  readonly remoteClusters: readonly string[] | undefined;
-  readonly defaultServiceAccount: string | undefined;
-  readonly reportOwner: string | undefined;
-  readonly resyncMs: number;
-  readonly log: Logger;
   readonly now: () => number;
-  /** Those that outlast a term as the leader. */
+  /** The subscribers that keep running when this process stops leading. */
   readonly subscribers: readonly Subscriber<ControllerEvent>[];
   /** Makes the manager, if objects are to be managed. It is loaded only then. */
-  manage?(options: Omit<ManagerOptions, keyof ManageSettings>): Manager;
+  createManager?(options: Omit<ManagerOptions, keyof ManageSettings>): Manager;
   clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
 }
 
-/** Makes a component that does some work at an interval. */
-function every(intervalMs: number, log: Logger, work: () => void): Component {
-  const next: Debounce = new Debounce(
-    () => {
-      next.request(intervalMs);
-      work();
-    },
-    (error) => log.warn({}, messageOf(error)),
-  );
-  return { ready: true, start: () => next.request(intervalMs), stop: () => next.stop() };
-}
-
 /** Wires up all that runs while this process leads: from its start, or from an election until the Lease is gone. */
-export class Leader implements Component {
+export class Leader {
+  /** Stopping them lets the corrections under way finish. */
+  readonly components: Component;
   /** The guard of the controller's own cluster. */
   readonly guard: ClusterGuard;
   readonly #views = new Map<string, ReleaseView>();
@@ -73,25 +67,19 @@ export class Leader implements Component {
   readonly #remotes: RemoteGuards;
   readonly #reports: ReportWriter;
   readonly #manager: Manager | undefined;
-  readonly #components: Components;
 
   constructor(private readonly options: LeaderOptions) {
-    const { client, clientFrom, namespace, shard, rules, remoteClusters, defaultServiceAccount, log, now } = options;
+    const { client, clientFrom, namespace, shard, defaultServiceAccount, log, now } = options;
+    const { mode, ignoreUnreadablePolicies, resyncMs = DEFAULT_RESYNC_MS, policies: files = [] } = options;
+    const rules = { mode, trust: options.trust, ignoreUnreadablePolicies, fights: fightRules(options.fights) };
     const cluster = new Cluster(client, now);
-    const events: Events = new EventBus();
+    const events = new EventBus<ControllerEvent>();
     const policiesReady = (): boolean => this.#policies.ready && this.#owners.ready && this.#bindings.ready;
-    const reports = {
-      ready: (): boolean => this.#reports.ready,
-      stored: (subject: Subject) => this.#reports.stored(subject),
-    };
-    const shared = { rules, log, events, policiesReady, reports };
-    const trust = new OwnerTrust(
-      { trust: rules.trust, remoteClusters },
-      {
-        policiesCovering: (release) => this.#policies.covering(release),
-        isAdminNamespace: (home) => this.#bindings.isAdminNamespace(home),
-      },
-    );
+    const shared = { rules, log, events, policiesReady, reports: () => this.#reports };
+    const trust = new OwnerTrust(options, {
+      policiesCovering: (release) => this.#policies.covering(release),
+      isAdminNamespace: (home) => this.#bindings.isAdminNamespace(home),
+    });
     this.guard = new ClusterGuard({
       ...shared,
       cluster,
@@ -105,22 +93,22 @@ export class Leader implements Component {
       ],
     });
     const { watches } = this.guard;
-    this.#bindings = new BindingWatch(watches, events, options.manage !== undefined);
+    this.#bindings = new BindingWatch(watches, events, options.createManager !== undefined);
     this.#owners = new OwnerWatch(watches, events, defaultServiceAccount);
     const releases = (): ReleaseId[] => this.#knownReleases();
-    this.#policies = new PolicyWatch({ watches, client, events, now, files: options.policies, shard, releases });
+    this.#policies = new PolicyWatch({ watches, client, events, now, files, shard, releases });
     this.#remotes = new RemoteGuards({
       ...shared,
       now,
       clientFrom,
       trust,
       homeWatches: watches,
-      owners: () => this.#owners.index.all.filter((owner) => this.#answersFor(owner)),
+      owners: () => this.#owners.index.all.filter((owner) => this.#isResponsibleFor(owner)),
       policiesFor: (release, other) => this.#policiesFor(release, other),
     });
     this.#reports = new ReportWriter(watches, client, now, (report) => this.#isOrphan(report), options.reportOwner);
     const recorder = new EventRecorder(client, log, now);
-    this.#manager = options.manage?.({
+    this.#manager = options.createManager?.({
       home: cluster,
       client,
       watches,
@@ -132,10 +120,10 @@ export class Leader implements Component {
       bindings: this.#bindings,
       owners: this.#owners,
       writeOptions: rules,
-      answersFor: (owner) => this.#answersFor(owner),
+      answersFor: (owner) => this.#isResponsibleFor(owner),
       policiesFor: (release) => this.#policies.covering(release),
     });
-    const resync = every(options.resyncMs, log, () => {
+    const resync = every(resyncMs, log, () => {
       for (const guard of this.#guards) guard.resync();
     });
     const parts: (ControllerComponent | undefined)[] = [
@@ -149,7 +137,7 @@ export class Leader implements Component {
       resync,
     ];
     // The recorder stops last, so that the corrections under way still get their Events.
-    this.#components = new Components([recorder], parts);
+    this.components = new Components([recorder], parts);
     for (const part of [this, ...parts, recorder]) if (part?.receive) events.subscribe(part.receive);
     for (const subscriber of options.subscribers) events.subscribe(subscriber);
   }
@@ -169,62 +157,54 @@ export class Leader implements Component {
     return this.#guards.reduce((sum, { watches }) => sum + watches.size, 0);
   }
 
-  /** This cluster first. */
+  /** Returns the health of each cluster, the controller's own first. */
   get clusters(): ClusterHealth[] {
     return this.#guards.map(({ health }) => health);
-  }
-
-  get ready(): boolean {
-    return this.#components.ready;
-  }
-
-  start(): Promise<void> {
-    return this.#components.start();
-  }
-
-  /** Lets the corrections under way finish. */
-  stop(): Promise<void> {
-    return this.#components.stop();
-  }
-
-  /** Takes the status of each request to this cluster. */
-  answered(status: number): void {
-    this.guard.watches.connectivity.answered(status);
   }
 
   get #guards(): ClusterGuard[] {
     return [this.guard, ...this.#remotes.guards];
   }
 
-  #isOrphan({ place, subject }: StoredReport): boolean {
+  #isOrphan({ place, status }: StoredReport): boolean {
     const { namespace = place.namespace, shard } = this.options;
-    if (!this.guard.synced || !subject || namespace !== place.namespace || !inShard(shard, subject.namespace))
+    if (!this.guard.synced || !status || namespace !== place.namespace || !inShard(shard, status.releaseNamespace))
       return false;
-    if (subject.remote) return this.#remotes.synced;
-    const { stored } = this.guard.storage.find(releaseKey(subject));
+    if (status.cluster !== undefined) return this.#remotes.synced;
+    const { stored } = this.guard.storage.find(
+      releaseKey({ namespace: status.releaseNamespace, name: status.release }),
+    );
     return !stored || stored.head.status === 'uninstalled';
   }
 
-  /** Those of every shard, here and on other clusters. */
+  /** Returns the releases of every shard, on this cluster and on others. */
   #knownReleases(): ReleaseId[] {
     const here = this.guard.storage.releases.filter(({ head }) => head.status !== 'uninstalled');
-    return [
-      ...here,
-      ...this.#owners.index.all
-        .filter(({ destination }) => destination.kind === 'remote')
-        .map(({ release }) => release),
-    ];
+    const remote = this.#owners.index.all.filter(({ destination }) => destination.kind === 'remote');
+    return [...here, ...remote.map(({ release }) => release)];
   }
 
   #policiesFor(release: Release, cluster: string | undefined): Policy[] {
     return [...this.#policies.covering(release), ...(this.#manager?.releases.policiesFor(release, cluster) ?? [])];
   }
 
-  #answersFor({ ref, release }: Owner): boolean {
+  #isResponsibleFor({ ref, release }: Owner): boolean {
     const { namespace, shard } = this.options;
     return (
       inShard(shard, release.namespace) &&
       (namespace === undefined || namespace === (ref.namespace ?? release.namespace))
     );
   }
+}
+
+/** Makes a component that does some work at an interval. */
+function every(intervalMs: number, log: Logger, work: () => void): Component {
+  const next: Debounce = new Debounce(
+    () => {
+      next.request(intervalMs);
+      work();
+    },
+    (error) => log.warn({}, messageOf(error)),
+  );
+  return { ready: true, start: () => next.request(intervalMs), stop: () => next.stop() };
 }

@@ -31,12 +31,8 @@ export class StatusServer implements Component {
 
   async start(): Promise<void> {
     const server = createServer((request, response) => this.#respond(request, response));
-    this.#listener = await listen(
-      server,
-      this.address.host,
-      this.address.port,
-      'Choose another address with --listen.',
-    );
+    const { host, port } = this.address;
+    this.#listener = await listen(server, host, port, 'Choose another address with --listen.');
   }
 
   stop(): void {

@@ -16,7 +16,11 @@ import { plain } from '../report/plain-text.js';
 import { markIfStuck } from '../report/report.js';
 import type { Reply, Routes } from './status-server.js';
 
-/** All of it is in memory, so the page costs no API request. */
+const MAX_HEALS = 100;
+/** One change can hold a whole configuration file, so a count alone is no bound. */
+const MAX_CHARACTERS = 2_000_000;
+
+/** What the page shows. All of it is in memory, so the page costs no API request. */
 export interface UiSource {
   /** The names that the page answers to, besides localhost and IP addresses. */
   readonly hosts: readonly string[];
@@ -25,15 +29,44 @@ export interface UiSource {
   /** The kubeconfig context, for the commands that the page offers. */
   readonly context?: string;
   status(): ControllerStatus;
-  /** This cluster first. */
+  /** Returns the health of each cluster, the controller's own first. */
   clusters(): readonly ClusterHealth[];
   views(): readonly ReleaseView[];
   heals(): readonly PageHeal[];
 }
 
+/** Returns the routes of the live page, and of the updates that its script asks for. */
+export function uiRoutes(source: UiSource): Routes {
+  const feed = new Feed(source);
+  const headers = {
+    'content-security-policy': `${securityPolicy(true)}; frame-ancestors 'none'`,
+    'cross-origin-resource-policy': 'same-origin',
+    'cache-control': 'no-store',
+  };
+  const route =
+    (type: string, body: (query: URLSearchParams) => string) =>
+    (request: IncomingMessage): Reply => {
+      if (!isOwnHost(request.headers.host, source.hosts))
+        return { status: 403, body: 'The page is not served under this host name. Allow it with --ui-host NAME.\n' };
+      return {
+        status: 200,
+        body: body(new URLSearchParams(request.url?.split('?')[1])),
+        headers: { ...headers, 'content-type': `${type}; charset=utf-8` },
+      };
+    };
+  const page = (): string => {
+    const { lists, ...live } = feed.current();
+    return renderPage({ lists, live, scope: live.scope });
+  };
+  return new Map([
+    ['/', route('text/html', page)],
+    [`/${UPDATES_PATH}`, route('application/json', (query) => JSON.stringify(feed.since(query.get('since') ?? '')))],
+  ]);
+}
+
 const canonical = (name: string): string => name.toLowerCase().replace(/\.$/, '');
 
-/** Another site can point its own name at this address and read the page. It cannot do so with these names. */
+/** Guards against DNS rebinding, in which another site points its own name at this address to read the page. */
 function isOwnHost(header: string | undefined, hosts: readonly string[]): boolean {
   const [, bracketed, bare] = /^(?:\[([^\]]+)\]|([^:]+))(?::\d*)?$/.exec(header ?? '') ?? [];
   if (bare === undefined) return isIP(bracketed ?? '') === 6;
@@ -61,7 +94,7 @@ function statusOf(source: UiSource): Pick<Update, 'standing' | 'contact'> {
 
 /** Numbers the changes to the rows, so that a page is sent only those that it lacks. Nothing is kept for a viewer. */
 class Feed {
-  /** Tells this process's cursors from those of an earlier one. */
+  /** Distinguishes this process's cursors from those of an earlier one. */
   readonly #epoch = randomBytes(6).toString('hex');
   #version = 0;
   #rows = new Map<string, { readonly text: string; readonly version: number }>();
@@ -78,7 +111,7 @@ class Feed {
     return releaseRow(release, { verbose: true, open: false });
   }
 
-  /** A held release becomes unchecked with time alone, and no new view tells of that. */
+  /** A held release counts as stuck once enough time has passed, and no event announces that. */
   readonly #rowNow = (view: ReleaseView): ReleaseRow => {
     const report = markIfStuck(view.report, Date.now());
     if (report !== view.report) return this.#rowOf({ ...view, report });
@@ -118,40 +151,7 @@ class Feed {
   }
 }
 
-/** The live page, and the updates that its script asks for. */
-export function uiRoutes(source: UiSource): Routes {
-  const feed = new Feed(source);
-  const headers = {
-    'content-security-policy': `${securityPolicy(true)}; frame-ancestors 'none'`,
-    'cross-origin-resource-policy': 'same-origin',
-    'cache-control': 'no-store',
-  };
-  const route =
-    (type: string, body: (query: URLSearchParams) => string) =>
-    (request: IncomingMessage): Reply => {
-      if (!isOwnHost(request.headers.host, source.hosts))
-        return { status: 403, body: 'The page is not served under this host name. Allow it with --ui-host NAME.\n' };
-      return {
-        status: 200,
-        body: body(new URLSearchParams(request.url?.split('?')[1])),
-        headers: { ...headers, 'content-type': `${type}; charset=utf-8` },
-      };
-    };
-  const page = (): string => {
-    const { lists, ...live } = feed.current();
-    return renderPage({ lists, live, scope: live.scope });
-  };
-  return new Map([
-    ['/', route('text/html', page)],
-    [`/${UPDATES_PATH}`, route('application/json', (query) => JSON.stringify(feed.since(query.get('since') ?? '')))],
-  ]);
-}
-
-const MAX_HEALS = 100;
-/** One change can hold a whole configuration file, so a count alone is no bound. */
-const MAX_CHARACTERS = 2_000_000;
-
-/** The latest heals of this process, in memory. */
+/** Keeps the latest heals of this process in memory, for the page. */
 export class RecentHeals {
   readonly #entries: { heal: PageHeal; readonly release: string; readonly size: number }[] = [];
   #recorded = 0;
@@ -159,7 +159,7 @@ export class RecentHeals {
 
   constructor(private readonly now: () => number) {}
 
-  /** Newest first. */
+  /** Returns the heals, newest first. */
   get heals(): PageHeal[] {
     return this.#entries.map(({ heal }) => heal);
   }

@@ -5,12 +5,17 @@ import { KEELSON_CRDS } from '../../src/controller/publish/crds.js';
 import * as library from '../../src/index.js';
 import type { TestCluster } from '../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
+import { configMap } from '../support/manifests.js';
 import { expectReport } from '../support/owner-fixtures.js';
+import { TestRelease } from '../support/test-release.js';
+import { until } from '../support/until.js';
 import { startWatch } from '../support/watching.js';
 
 // Each folder holds what one released commit stored and printed. Never edit one: add another for the next release.
 const RELEASES = ['2913a4d', 'e7c16e9'];
 const scope = { release: 'app', namespace: 'released' };
+
+type Schema = { items?: Schema; properties?: Record<string, Schema> };
 
 function fieldsOf(schema: Json | undefined, path = ''): string[] {
   const inner = entriesOf(dig(schema, 'properties')).flatMap(([name, value]) => fieldsOf(value, `${path}.${name}`));
@@ -110,6 +115,40 @@ describe.each(RELEASES)('what commit %s', (commit) => {
       const served = await (await fetch(`${watching.url}/metrics`)).text();
       for (const metric of offered.metrics) expect(served).toContain(`# TYPE ${metric}`);
     });
+  });
+
+  it.runIf(commit === '2913a4d')('installed as its CRD makes watch say what to run', async ({ onTestFinished }) => {
+    const old = new Set<string>(offered.crdFields.DriftReport);
+    const crd = JSON.parse(await cluster.kubectl('get', 'crd/driftreports.keelson.dev', '-o=json'));
+    const dropNewFields = (schema: Schema, path: string) => {
+      const { properties = {} } = schema.items ?? schema;
+      for (const [name, field] of Object.entries(properties)) {
+        dropNewFields(field, `${path}.${name}`);
+        if (![...old].some((one) => `${one}.`.startsWith(`${path}.${name}.`))) delete properties[name];
+      }
+    };
+    dropNewFields(crd.spec.versions[0].schema.openAPIV3Schema, '');
+    await cluster.api('PUT', `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${crd.metadata.name}`, crd);
+
+    const app = await TestRelease.install(cluster, configMap());
+    const report = { cluster, namespace: app.namespace, release: 'app' };
+    const watching = await startWatch(cluster, ['-n', app.namespace, '--mode=heal']);
+    onTestFinished(async () => void (await watching.stop()));
+    await until('it says what to run', () => watching.output().includes('keelson crds | kubectl apply --server-side'));
+    await expectReport(report, { state: 'in-sync' });
+
+    const copy = JSON.parse(await app.kubectl('get', 'configmap/app', '-o=json'));
+    const { labels, annotations } = copy.metadata;
+    const stray = { ...copy, metadata: { name: 'app-copy', labels, annotations } };
+    await app.kubectl('create', '-f', `${cluster.folder({ 'copy.json': JSON.stringify(stray) })}/copy.json`);
+    await expectReport(report, { state: 'error', truncated: true });
+    await app.merge('configmap/app', { data: { hello: 'moon' } });
+    await until('it heals', async () => (await app.read('configmap/app', '.data.hello')) === 'world');
+
+    const crds = `${cluster.folder({ 'crds.yaml': (await cluster.keelson(['crds'])).stdout })}/crds.yaml`;
+    await cluster.kubectl('apply', '--server-side', '--force-conflicts', '-f', crds);
+    await expectReport(report, { state: 'in-sync', strays: [expect.objectContaining({ name: 'app-copy' })] });
+    expect(watching.output().match(/CRD is older/g)).toHaveLength(1);
   });
 
   describe('offered is still there:', () => {

@@ -1,3 +1,7 @@
+// This folder finds and heals drift for `watch`. A `ClusterGuard` watches one cluster and queues its releases, a
+// `ReleaseGuard` checks one release, and an `ObjectGuard` checks one object by the state machine in
+// `object-machine.ts`. Read them in that order.
+
 import { ensure, onFirstUse } from '../../common/collections.js';
 import { messageOf } from '../../common/errors.js';
 import { groupOf } from '../../common/object.js';
@@ -16,13 +20,13 @@ import type { RecordSource } from '../../release/release.js';
 import type { StateSummary } from '../../release/state/state-format.js';
 import { removeOrphanedState } from '../../release/state/state-store.js';
 import type { ControllerEvent, RecordAccess, Subject } from '../../report/events.js';
-import type { EarlierReport } from '../publish/report-status.js';
+import { BeyondManifest } from './beyond-manifest.js';
 import { AutoscalerWatch, StorageWatch } from './cluster-watches.js';
 import { KindWatches } from './kind-watches.js';
-import { type ClusterScope, ReleaseGuard } from './release-guard.js';
+import { ReleaseGuard } from './release-guard.js';
 import { announceUninstall, recordAccess } from './release-publisher.js';
 import { ReleaseViews } from './release-views.js';
-import { Surroundings } from './surroundings.js';
+import type { ClusterGuardOptions, ClusterScope } from './scope.js';
 
 const CONCURRENCY = 16;
 /** A namespace with a backlog of slow releases leaves places for the others. */
@@ -32,24 +36,8 @@ const LOADING_MS = { least: 5000, eachRelease: 5 } as const;
 /** A release whose objects never stop changing must still get its pass. */
 const CATCH_UP_ROUNDS = 3;
 
-/** The guards of all clusters draw on the same memory. */
+/** The guards of all clusters share one memory budget. */
 const processBudget = onFirstUse(() => new ReleaseBudget());
-
-export interface ClusterGuardOptions
-  extends Omit<
-    ClusterScope,
-    'kinds' | 'surroundings' | 'autoscalers' | 'records' | 'declarers' | 'stepAside' | 'budget' | 'earlierReport'
-  > {
-  readonly namespace: string | undefined;
-  /** The kubeconfig Secret, if it is another cluster. */
-  readonly name?: string;
-  /** For another cluster: the watches of the controller's own, which bring the policies. */
-  readonly policyWatches?: Watches;
-  /** The DriftReports in the controller's own cluster. */
-  readonly reports: { ready(): boolean; stored(subject: Subject): EarlierReport | undefined };
-  /** Undefined for a release that is not this guard's business. */
-  subjectOf(release: ReleaseId): Subject | undefined;
-}
 
 /** Guards the releases of one cluster. It sends nothing while nothing changes. */
 export class ClusterGuard implements Component {
@@ -57,7 +45,6 @@ export class ClusterGuard implements Component {
   readonly storage: StorageWatch;
   readonly #components: Components;
   readonly #scope: ClusterScope;
-  readonly #views: ReleaseViews;
   readonly #queue: WorkQueue;
   readonly #releases = new Map<string, ReleaseGuard>();
   readonly #deferred = new Set<string>();
@@ -65,7 +52,7 @@ export class ClusterGuard implements Component {
   readonly #uninstalled = new Map<string, number>();
   /** By `performance.now()`, when an object of each queued release was last seen to change. */
   readonly #changedAt = new Map<string, number>();
-  /** The releases whose guards know a past that a restore of etcd has undone. */
+  /** The releases whose guards hold state from before a restore of etcd. */
   readonly #rewound = new Set<string>();
   #stopped = false;
   readonly #unsubscribe: () => void;
@@ -77,7 +64,6 @@ export class ClusterGuard implements Component {
 
   constructor(private readonly options: ClusterGuardOptions) {
     const { cluster, namespace, name, events, log } = options;
-    const budget = processBudget();
     const onError = (release: string, error: unknown): void =>
       log[error instanceof ReleaseMovedError ? 'debug' : 'warn']({ release }, messageOf(error));
     this.#queue = new WorkQueue(
@@ -87,7 +73,7 @@ export class ClusterGuard implements Component {
       () => this.#advance(),
       FAIRNESS,
     );
-    this.#views = new ReleaseViews(events, options.reports.stored);
+    const views = new ReleaseViews(events, (subject) => options.reports().stored(subject));
     this.watches = new Watches({
       client: cluster.client,
       discovery: cluster.discovery,
@@ -106,9 +92,9 @@ export class ClusterGuard implements Component {
       () => this.#noteRewind(),
     );
     this.watches.crds.subscribe((group) => group !== undefined && this.#crdsChanged(group));
-    const surroundings = new Surroundings({ cluster, watches: this.watches, events, log, namespace });
+    const beyondManifest = new BeyondManifest({ cluster, watches: this.watches, events, log, namespace });
     const autoscalers = new AutoscalerWatch(cluster.client, this.watches, (key) => this.#autoscalerChanged(key));
-    this.#components = new Components([this.watches, this.storage, autoscalers, surroundings]);
+    this.#components = new Components([this.watches, this.storage, autoscalers, beyondManifest]);
     // A schema that is loaded now does not delay the first heal.
     const onKind = (resource: Resource): void => {
       void cluster.schemaOf(resource).catch(() => undefined);
@@ -116,10 +102,10 @@ export class ClusterGuard implements Component {
     };
     this.#scope = {
       ...options,
-      events: this.#views.findings,
-      earlierReport: (subject) => this.#views.earlierReport(subject),
-      surroundings,
-      budget,
+      events: views.findings,
+      views,
+      beyondManifest,
+      budget: processBudget(),
       kinds: new KindWatches(this.watches, onKind),
       autoscalers: autoscalers.inNamespace,
       stepAside: (release) => this.#queue.stepAside(releaseKey(release)),
@@ -150,12 +136,12 @@ export class ClusterGuard implements Component {
     return this.synced && this.#components.ready && this.options.policiesReady();
   }
 
-  /** True if it is ready, and has no reason to think that what it knows is out of date. */
+  /** True if the guard is ready, and has no reason to think that its caches are out of date. */
   get current(): boolean {
     return this.ready && !this.watches.lagging && this.health.trouble === undefined;
   }
 
-  /** Without Helm's storage nothing is judged, so the loss of that watch is trouble too. */
+  /** Nothing is judged without Helm's storage, so the loss of that watch also counts as trouble. */
   get health(): ClusterHealth {
     const { heardAt, trouble } = this.watches.connectivity.view;
     const { error } = this.storage;
@@ -176,7 +162,7 @@ export class ClusterGuard implements Component {
     return [...this.#releases.values()].map(({ subject }) => subject);
   }
 
-  touchAll(): void {
+  queueAll(): void {
     for (const key of this.storage.keys) this.#queue.add(key);
   }
 
@@ -188,7 +174,7 @@ export class ClusterGuard implements Component {
     }
     if (event.kind !== 'policies-changed') return;
     if (event.release) this.#queue.add(releaseKey(event.release));
-    else this.touchAll();
+    else this.queueAll();
   }
 
   /** No pass runs while a vital watch fails, so the last findings are published again with the reason. */
@@ -196,7 +182,8 @@ export class ClusterGuard implements Component {
     const { refusal, error } = this.storage;
     // `RemoteGuards` reports a cluster that is out of reach.
     if (this.options.name !== undefined && error !== undefined) return;
-    this.#views.setProblems([...this.#allWatches.flatMap(({ vitalProblems }) => vitalProblems), refusal ?? []].flat());
+    const problems = this.#allWatches.flatMap(({ vitalProblems }) => vitalProblems);
+    this.#scope.views.setProblems(problems.concat(refusal ?? []));
   }
 
   get #allWatches(): Watches[] {
@@ -222,12 +209,12 @@ export class ClusterGuard implements Component {
     if (this.#queue.idle) this.#advance();
   }
 
-  /** The safety net: everything is listed and judged again. */
+  /** Lists and judges everything again, in case an event was missed. */
   resync(): void {
     this.options.cluster.forget();
     for (const release of this.#releases.values()) release.resync();
     this.watches.relist();
-    this.#scope.surroundings.retry();
+    this.#scope.beyondManifest.retry();
     this.watches.crds.emit(undefined);
   }
 
@@ -237,24 +224,25 @@ export class ClusterGuard implements Component {
     clearTimeout(this.#loadingDeadline);
     await Promise.all([this.#components.stop(), this.#queue.stop()]);
     for (const release of this.#releases.values()) {
-      release.freeMemory();
+      release.loader.close();
       for (const guard of release.guards) guard.dropWaitingObject();
     }
   }
 
   /** True if all that a release is judged by has been read. */
   get #inputsReady(): boolean {
-    const preparing = this.#phase === 'waiting' && !(this.#prefetched && this.options.reports.ready());
+    const preparing = this.#phase === 'waiting' && !(this.#prefetched && this.options.reports().ready);
     return this.storage.ready && this.options.policiesReady() && !preparing;
   }
 
+  /** Moves on to the next phase of the start, once the queue is empty. */
   #advance(): void {
     this.#declarers = undefined;
     if (!this.#inputsReady || this.#deferred.size > 0) return;
     if (this.#phase === 'loading') this.#startChecking();
     if (this.#phase === 'checking' && this.watches.ready) {
       this.#phase = 'guarding';
-      this.#scope.surroundings.search('synced');
+      this.#scope.beyondManifest.search('synced');
       this.options.events.emit({ kind: 'cluster-synced', cluster: this.options.name });
     }
   }
@@ -264,7 +252,7 @@ export class ClusterGuard implements Component {
     this.#phase = 'checking';
     this.#prefetched = undefined;
     this.#scope.kinds.start();
-    this.#scope.surroundings.search('loaded');
+    this.#scope.beyondManifest.search('loaded');
   }
 
   async #reconcile(key: string): Promise<void> {
@@ -274,7 +262,7 @@ export class ClusterGuard implements Component {
     const { cluster, subjectOf } = this.options;
     const { stored, state } = this.storage.find(key);
     const subject = stored && stored.head.status !== 'uninstalled' ? subjectOf(stored) : undefined;
-    if (!stored || !subject) return this.#letGo(key, !stored || stored.head.status === 'uninstalled', state);
+    if (!stored || !subject) return this.#stopGuarding(key, !stored || stored.head.status === 'uninstalled', state);
     if (this.#rewound.has(key)) this.#dropGuard(key);
     const wake = (urgent: boolean): void => {
       this.#changedAt.set(key, performance.now());
@@ -290,13 +278,14 @@ export class ClusterGuard implements Component {
   }
 
   /** Stops guarding a release that is uninstalled or no longer this guard's, and removes its state where it may write. */
-  async #letGo(key: string, isUninstalled: boolean, state: StateSummary | undefined): Promise<void> {
+  async #stopGuarding(key: string, isUninstalled: boolean, state: StateSummary | undefined): Promise<void> {
     const { cluster, events, rules, subjectOf } = this.options;
     const gone = this.#releases.get(key);
     const mayWrite = rules.mode === 'heal' || gone?.mode === 'heal';
     this.#dropGuard(key);
     const orphan = state && mayWrite ? (gone?.subject ?? subjectOf(state)) : undefined;
-    const recordsRead = isUninstalled && this.#announceUninstall(key, gone?.subject ?? orphan, gone?.access, state);
+    const recordsRead =
+      isUninstalled && this.#announceUninstall(key, gone?.subject ?? orphan, gone?.publisher.access, state);
     if (gone) events.emit({ kind: 'release-gone', subject: gone.subject });
     await recordsRead;
     if (state && orphan) await removeOrphanedState(cluster, state);
@@ -313,15 +302,15 @@ export class ClusterGuard implements Component {
 
   #dropGuard(key: string): void {
     const release = this.#releases.get(key);
-    release?.close();
-    release?.freeMemory();
-    if (release) this.#views.forget(release.subject);
-    this.#scope.surroundings.forget(key);
+    release?.closeRevision();
+    release?.loader.close();
+    if (release) this.#scope.views.forget(release.subject);
+    this.#scope.beyondManifest.forget(key);
     this.#releases.delete(key);
     this.#rewound.delete(key);
   }
 
-  /** Once for each installation, although the removal of its state may take several passes. */
+  /** Emits an uninstall once for each installation, although the removal of its state may take several passes. */
   async #announceUninstall(
     key: string,
     subject: Subject | undefined,

@@ -19,30 +19,31 @@ import type { AutoscalerSource } from '../../release/context.js';
 import { AUTOSCALERS, freshAutoscalers } from '../../release/inspect/autoscalers.js';
 import { type StateSummary, summaryOf } from '../../release/state/state-format.js';
 
-type Item = RevisionRef | StateSummary;
+type StorageItem = RevisionRef | StateSummary;
 
 /** Follows the metadata of Helm's storage and of Keelson's state, by release. */
 export class StorageWatch implements Component {
-  readonly #secrets: Informer<Item>;
-  readonly #configMaps: Informer<Item>;
-  readonly #items = new Map<string, Map<string, Item>>();
+  readonly #secrets: Informer<StorageItem>;
+  readonly #configMaps: Informer<StorageItem>;
+  readonly #items = new Map<string, Map<string, StorageItem>>();
   /** By release, the `resourceVersion` of the head of a ConfigMap history that Secrets have overruled. */
   readonly #overruled = new Map<string, string>();
 
   constructor(
     watches: Watches,
-    private readonly onChange: (item: Item) => void,
+    private readonly onChange: (item: StorageItem) => void,
     private readonly onRewind: () => void,
   ) {
-    const informerOf = (driver: RevisionRef['driver']): Informer<Item> => {
+    const informerOf = (driver: RevisionRef['driver']): Informer<StorageItem> => {
+      const { namespace } = watches;
       const spec = {
         resource: STORAGE[driver],
-        namespace: watches.namespace,
+        namespace,
         labelSelector: STORAGE_SELECTOR,
         metadataOnly: true,
         vital: true,
       };
-      const project = (object: JsonObject): Item | undefined =>
+      const project = (object: JsonObject): StorageItem | undefined =>
         revisionRefOf(object, driver) ?? (driver === 'secret' ? summaryOf(object) : undefined);
       return new Informer(watches, spec, project, (event) => this.#receive(event));
     };
@@ -70,7 +71,7 @@ export class StorageWatch implements Component {
     return !current && 'error' in health ? health.error : undefined;
   }
 
-  /** Set while Helm's Secrets may not be listed. */
+  /** Returns the server's refusal, while Helm's Secrets may not be listed. */
   get refusal(): string | undefined {
     return this.#secrets.health.state === 'refused' ? this.#secrets.problem : undefined;
   }
@@ -79,7 +80,7 @@ export class StorageWatch implements Component {
     return [...this.#items.keys()];
   }
 
-  /** Every release in storage, the uninstalled ones included. */
+  /** Returns every release in storage, the uninstalled ones included. */
   get releases(): StoredRelease[] {
     return this.keys.flatMap((key) => this.find(key).stored ?? []);
   }
@@ -95,7 +96,7 @@ export class StorageWatch implements Component {
     };
   }
 
-  #receive(event: InformerEvent<Item>): void {
+  #receive(event: InformerEvent<StorageItem>): void {
     if (event.type === 'rewound') this.onRewind();
     if (event.type !== 'changed') return;
     const { now, before } = event;
@@ -109,7 +110,7 @@ export class StorageWatch implements Component {
     this.onChange(item);
   }
 
-  #noteOverruled(key: string, items: ReadonlyMap<string, Item>): void {
+  #noteOverruled(key: string, items: ReadonlyMap<string, StorageItem>): void {
     const revisions = [...items.values()].filter((item) => 'revision' in item);
     if (!revisions.some(({ driver }) => driver === 'configmap')) return void this.#overruled.delete(key);
     const ignored = storedReleases(revisions)[0]?.ignoredHead;
@@ -117,21 +118,17 @@ export class StorageWatch implements Component {
   }
 }
 
-function idOf(item: Item): string {
+function idOf(item: StorageItem): string {
   return 'revision' in item ? `${item.driver}/${item.revision}` : 'state';
 }
 
-type Placed = Autoscaler & { readonly namespace?: string };
-
-function project(hpa: JsonObject): Placed {
-  return { ...autoscalerOf(hpa), namespace: refOf(hpa).namespace };
-}
+type NamespacedAutoscaler = Autoscaler & { readonly namespace?: string };
 
 /** Follows every autoscaler, whoever made it: in the whole cluster, or in each namespace that is asked about. */
 export class AutoscalerWatch implements Component {
   /** Nothing waits for it, since autoscalers are listed afresh while their watch is not open. */
   readonly ready = true;
-  readonly #informers = new Map<string | undefined, Informer<Placed>>();
+  readonly #informers = new Map<string | undefined, Informer<NamespacedAutoscaler>>();
 
   /** `onChange` is given the `scaleKey` of each workload whose autoscaler has changed. */
   constructor(
@@ -154,15 +151,19 @@ export class AutoscalerWatch implements Component {
     return informer.values().filter((autoscaler) => autoscaler.namespace === namespace);
   };
 
-  #informerOf(namespace: string | undefined): Informer<Placed> {
+  #informerOf(namespace: string | undefined): Informer<NamespacedAutoscaler> {
     return ensure(this.#informers, namespace, () => {
+      const project = (hpa: JsonObject): NamespacedAutoscaler => ({
+        ...autoscalerOf(hpa),
+        namespace: refOf(hpa).namespace,
+      });
       const informer = new Informer(this.watches, { resource: AUTOSCALERS, namespace }, project, this.#receive);
       informer.start();
       return informer;
     });
   }
 
-  readonly #receive = (event: InformerEvent<Placed>): void => {
+  readonly #receive = (event: InformerEvent<NamespacedAutoscaler>): void => {
     if (event.type !== 'changed') return;
     for (const target of new Set([event.now?.target, event.before?.target])) if (target) this.onChange(target);
   };

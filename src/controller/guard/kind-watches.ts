@@ -21,7 +21,7 @@ export interface Subscription {
   readonly guard: ObjectGuard;
 }
 
-/** One watch for each kind in use, open while any release declares an object of it. */
+/** Keeps one watch for each kind that a release declares, and passes each event to the object's guards. */
 export class KindWatches {
   readonly #kinds = new Map<string, KindWatch>();
   #started = false;
@@ -37,12 +37,12 @@ export class KindWatches {
     for (const kind of this.#kinds.values()) kind.watcher ??= this.#open(kind);
   }
 
-  /** The kinds in use. */
+  /** Returns the kinds in use. */
   get resources(): Resource[] {
     return [...this.#kinds.values()].map(({ resource }) => resource);
   }
 
-  /** The guards of one object. A request to a subresource names only the plural. */
+  /** Returns the guards of one object. It takes the plural, since a request to a subresource names no kind. */
   guardsOf(group: string, plural: string, place: Target): ObjectGuard[] {
     return [...this.#kinds.values()].flatMap(({ resource, subscribers }) => {
       if (resource.plural !== plural || groupOf(resource.apiVersion) !== group) return [];
@@ -50,7 +50,7 @@ export class KindWatches {
     });
   }
 
-  /** It goes through every object, and is for rare events. */
+  /** Returns the guards of the objects that match. It goes through every object, so it is for rare events. */
   guardsWhere(wanted: (resource: Resource, ref: ObjectRef) => boolean): ObjectGuard[] {
     return [...this.#kinds.values()].flatMap(({ resource, subscribers }) =>
       [...subscribers.values()].flat().filter(({ object }) => wanted(resource, object.ref)),
@@ -84,14 +84,16 @@ export class KindWatches {
     const listed = new Set<string>();
     const everyone = (): ObjectGuard[] => [...subscribers.values()].flat();
     const guardsOf = (live: JsonObject): readonly ObjectGuard[] => subscribers.get(objectKey(refOf(live))) ?? [];
+    const deliver = (live: JsonObject, fromEvent: boolean): void => {
+      for (const guard of guardsOf(live)) guard.send({ type: 'watched', live, fromEvent, at: performance.now() });
+    };
     let wasDown = false;
     return this.watches.open({ resource, namespace, labelSelector: HELM_SELECTOR }, (event) => {
       switch (event.type) {
         case 'list-started':
           return listed.clear();
         case 'listed':
-          for (const guard of guardsOf(event.object))
-            guard.send({ type: 'watched', live: event.object, fromEvent: false, at: performance.now() });
+          deliver(event.object, false);
           // Last, so that an object on which a guard throws is read by name instead.
           listed.add(objectKey(refOf(event.object)));
           return;
@@ -99,9 +101,7 @@ export class KindWatches {
           for (const guard of everyone()) if (!listed.has(guard.object.key)) guard.requestRead();
           return listed.clear();
         case 'changed':
-          for (const guard of guardsOf(event.object))
-            guard.send({ type: 'watched', live: event.object, fromEvent: true, at: performance.now() });
-          return;
+          return deliver(event.object, true);
         case 'deleted':
           for (const guard of guardsOf(event.object)) guard.noteDeletion(event.object);
           return;

@@ -23,7 +23,13 @@ import type { Healing, ObjectReport, ReportedChange } from '../../report/report.
 import { correct } from '../../write/correct.js';
 import { noteHeldFields } from '../../write/holds.js';
 import { belongs, isStale, step } from './object-machine.js';
-import type { Effect, LookResult, ObjectEvent, ObjectState, Trigger } from './object-state.js';
+import type { Effect, InspectionResult, ObjectEvent, ObjectState, Trigger } from './object-state.js';
+
+/** A Secret is often rotated by deleting and creating it. Restoring it in between would make the creation fail. */
+const SECRET_REPLACEMENT_MS = 3000;
+
+/** The budget for objects that wait to be checked. Memory belongs to the process, so all clusters share it. */
+const waitingBudget = new LiveBudget();
 
 /** What the guard of a release gives to the guards of its objects. */
 export interface ReleaseScope {
@@ -32,15 +38,9 @@ export interface ReleaseScope {
   readonly redactor: Redactor;
   readonly events: Events;
   wake(urgent: boolean): void;
-  /** Lets the heals of other releases go first, unless this one has more objects to look at. */
+  /** Lets the heals of other releases go first, unless this one has more objects to check. */
   stepAside(): Promise<void>;
 }
-
-/** A Secret is often rotated by deleting and creating it. Restoring it in between would make the creation fail. */
-const SECRET_REPLACEMENT_MS = 3000;
-
-/** For the objects that wait for their turn. Memory belongs to the process, so all clusters share it. */
-const waitingBudget = new LiveBudget();
 
 type Work = Exclude<Effect, { type: 'wake' | 'announce' }>;
 
@@ -53,8 +53,10 @@ export class ObjectGuard {
   /** By `performance.now()`, until when a deleted Secret may be in the middle of being replaced. */
   #replaceableUntil = 0;
   #free: FreeMemory | undefined;
-  /** A state with a person's edit, which another write replaced before its turn. Only it may still name that person's tool. */
-  #overtaken: { readonly live: JsonObject; readonly free: FreeMemory } | undefined;
+  /**
+   * A state with a person's edit, which another write replaced before its check. Only it may name that person's tool.
+   */
+  #superseded: { readonly live: JsonObject; readonly free: FreeMemory } | undefined;
 
   constructor(
     readonly object: DeclaredObject,
@@ -68,14 +70,14 @@ export class ObjectGuard {
     return this.#state;
   }
 
-  /** Returns the request to make next, which only the steps of a check have. */
+  /** Applies an event to the state. During a check, it returns the next step that needs a request. */
   send(event: ObjectEvent): Work | undefined {
     const { context, subject, events, wake } = this.scope;
     const [state, ...effects] = step(this.#state, event, context.cluster.now());
     const waiting = this.#state.pending?.live;
     this.#state = state;
     if (event.type === 'watched' && waiting && state.pending?.live === event.live)
-      this.#keepIfOvertaken(waiting, event.live);
+      this.#keepIfSuperseded(waiting, event.live);
     if (state.pending?.live !== waiting) this.#chargeWaiting(state.pending?.live);
     for (const effect of effects) {
       if (effect.type === 'wake') wake(effect.urgent);
@@ -90,10 +92,10 @@ export class ObjectGuard {
     this.send({ type: 'read-requested', urgent, at: performance.now() });
   }
 
-  /** Gives back the room of an object that waits for its turn. It is read again if that turn comes. */
+  /** Frees the memory of an object that waits to be checked. The check then reads it again. */
   dropWaitingObject(): void {
-    this.#takeOvertaken();
-    this.send({ type: 'no-room' });
+    this.#takeSuperseded();
+    this.send({ type: 'evicted' });
   }
 
   /** Takes the object's last state. It is read again, since it may only have lost the label that the watch selects by. */
@@ -102,7 +104,7 @@ export class ObjectGuard {
     const { seen, permit, settings } = context;
     // Helm may have given it to another release just before it was deleted.
     seen.noteClaim(this.object.key, last);
-    // An edit that is still waiting for its turn may be one that has to stay held.
+    // An edit that is still waiting to be checked may be one that has to stay held.
     if (this.#state.pending)
       this.#lastStateJudged = inspect(context, this.object, async () => last).then(({ inspection }) =>
         noteHeldFields(context, inspection),
@@ -115,11 +117,11 @@ export class ObjectGuard {
     } else this.requestRead(true);
   }
 
-  /** Looks at the object if it needs it. Throws if Helm has moved the release, so that this revision has no say. */
+  /** Checks the object if it has changed or is due. It throws if Helm has changed the release meanwhile. */
   async check(heals: boolean): Promise<void> {
-    const overtaken = this.#takeOvertaken();
-    if (overtaken) await this.#learnAuthorsFrom(overtaken);
-    let work = this.send({ type: 'turn', at: performance.now() });
+    const superseded = this.#takeSuperseded();
+    if (superseded) await this.#learnAuthorsFrom(superseded);
+    let work = this.send({ type: 'check-started', at: performance.now() });
     if (work?.type !== 'inspect') return;
     const { trigger } = work;
     try {
@@ -130,13 +132,13 @@ export class ObjectGuard {
     }
   }
 
-  /** Reports on an object that is still waiting for its turn to be healed. It writes nothing. */
+  /** Reports on an object that is still waiting to be healed. It writes nothing. */
   async preview(): Promise<void> {
     const { pending: trigger, previewed, report } = this.#state;
     if (!trigger?.live || trigger === previewed || isStale(this.#state, trigger.live)) return;
-    const look = await this.#look(trigger);
-    await this.readyToShow(look.inspection);
-    this.send({ ...look, type: 'previewed', trigger, report: this.#report(look.inspection, report?.heal) });
+    const result = await this.#inspect(trigger);
+    await this.readyToShow(result.inspection);
+    this.send({ ...result, type: 'previewed', trigger, report: this.#report(result.inspection, report?.heal) });
   }
 
   /**
@@ -156,36 +158,38 @@ export class ObjectGuard {
     if (live && !this.#free) this.dropWaitingObject();
   }
 
-  /** An operator writes its custom resource back within milliseconds, and so comes to own what a person has just added. */
-  #keepIfOvertaken(waiting: JsonObject, next: JsonObject): void {
+  /**
+   * An operator writes its custom resource back within milliseconds, and becomes the manager of what a person added.
+   */
+  #keepIfSuperseded(waiting: JsonObject, next: JsonObject): void {
     const { context, subject } = this.scope;
     if (!isCustom(this.object.ref) || !changesPersonsEntry(waiting, next, context.settings.manualManagers)) return;
-    this.#takeOvertaken();
+    this.#takeSuperseded();
     const free = waitingBudget.take(subject.namespace, roughWeight(waiting));
-    this.#overtaken = free && { live: waiting, free };
+    this.#superseded = free && { live: waiting, free };
   }
 
   /** The present state may already have been judged without these authors, so it is read again. */
-  async #learnAuthorsFrom(overtaken: JsonObject): Promise<void> {
+  async #learnAuthorsFrom(superseded: JsonObject): Promise<void> {
     const { context } = this.scope;
-    const { observations } = await inspect(context, this.object, async () => overtaken);
+    const { observations } = await inspect(context, this.object, async () => superseded);
     const knownDrift = observations.at(-1)?.knownDrift;
     if (!knownDrift || knownDrift.isEmpty) return;
     context.seen.noteKnownDrift([[this.object.key, knownDrift]]);
     this.requestRead(true);
   }
 
-  #takeOvertaken(): JsonObject | undefined {
-    const overtaken = this.#overtaken;
-    this.#overtaken = undefined;
-    overtaken?.free();
-    return overtaken?.live;
+  #takeSuperseded(): JsonObject | undefined {
+    const superseded = this.#superseded;
+    this.#superseded = undefined;
+    superseded?.free();
+    return superseded?.live;
   }
 
   async #perform(work: Work, trigger: Trigger, heals: boolean): Promise<ObjectEvent> {
     const { context } = this.scope;
     const { cluster, release } = context;
-    if (work.type === 'inspect') return { ...(await this.#look(trigger)), type: 'inspected', heals };
+    if (work.type === 'inspect') return { ...(await this.#inspect(trigger)), type: 'inspected', heals };
     if (work.type === 'verify') {
       const { attempted, checksRelease, healing } = work;
       const after = attempted ? work.after : await confirmDrift(context, work.after);
@@ -197,7 +201,7 @@ export class ObjectGuard {
       const report = this.#report(after, healing);
       return { type: 'verified', inspection: after, attempted, report, seenAt: this.#timeOf(trigger) };
     }
-    // Something else has brought its turn early. If the Secret is back by then, the creation conflicts and it is judged anew.
+    // The check may have come before the Secret's replacement. If it is back after the wait, the create conflicts.
     const early = work.inspection.state === 'missing' ? this.#replaceableUntil - performance.now() : 0;
     if (early > 0) await sleep(early);
     let seconds = 0;
@@ -212,12 +216,12 @@ export class ObjectGuard {
     if (outcome.result === 'moved') throw new ReleaseMovedError(release.head.ref);
     if (mayShowSecret(work.inspection) && this.scope.redactor.unknownRevisions.length > 0) await this.scope.stepAside();
     await this.readyToShow(work.inspection);
-    const changes = outcome.result === 'healed' ? this.#shown(outcome.changes, work.inspection) : [];
+    const changes = outcome.result === 'healed' ? this.#maskedChanges(outcome.changes, work.inspection) : [];
     return { type: 'corrected', outcome, changes, seconds };
   }
 
-  /** The journal's changes have no risk, so it is taken from the look before the heal. */
-  #shown(healed: readonly Change[], before: Inspection): ReportedChange[] {
+  /** Masks the healed changes. The journal has no risks, so they are taken from the inspection before the heal. */
+  #maskedChanges(healed: readonly Change[], before: Inspection): ReportedChange[] {
     const risks = new Map(this.#report(before, undefined)?.changes.map(({ field, risk }) => [field, risk]));
     const paths = new Map(
       before.state === 'compared' ? before.findings.map(({ at }) => [describePath(at.path), at.path]) : [],
@@ -229,7 +233,7 @@ export class ObjectGuard {
     });
   }
 
-  async #look(trigger: Trigger): Promise<LookResult> {
+  async #inspect(trigger: Trigger): Promise<InspectionResult> {
     const { context, redactor } = this.scope;
     const { release, permit } = context;
     const { ref } = this.object;
@@ -241,17 +245,21 @@ export class ObjectGuard {
     });
     noteHeldFields(context, inspection);
     const { name, namespace } = claimOf(live);
-    const names =
+    const namesRelease =
       live && inspection.state !== 'error' ? name === release.name && namespace === release.namespace : undefined;
     const given = permit.trusted || ref.namespace === release.namespace;
-    const look: LookResult = { inspection, belongs: given ? 'given' : names, seenAt: this.#timeOf(trigger) };
-    if (live && belongs(this.#state, look)) {
+    const result: InspectionResult = {
+      inspection,
+      belongs: given ? 'given' : namesRelease,
+      seenAt: this.#timeOf(trigger),
+    };
+    if (live && belongs(this.#state, result)) {
       if (isSecret(ref)) redactor.learnSecretData(live.data);
       else if (inspection.state === 'compared') redactor.learnFrom(ref, live);
     }
     this.#uid = uidOf(live);
     if (inspection.state === 'compared' && roughWeight(live) > LARGE_OBJECT_BYTES) await collectGarbageIfDue();
-    return look;
+    return result;
   }
 
   #report(inspection: Inspection, heal: Healing | undefined): ObjectReport | undefined {

@@ -14,25 +14,28 @@ import type { ObjectReport } from '../../report/report.js';
 import {
   type CorrectionResult,
   type Effect,
-  type LookResult,
+  type InspectionResult,
   noteFirstSeen,
   type ObjectEvent,
   type ObjectState,
-  type Reported,
+  type ReportedInspection,
   reportWithFirstSeen,
   withFirstSeen,
 } from './object-state.js';
 
-/** Handing ownership back can be fought over too. */
+/** The field by which a fight over managedFields is counted. */
 const OWNERSHIP = 'metadata.managedFields';
 
-/** How often to look at drift that is held while something else is under way, such as a rollout. */
+/** How often drift is checked that is held while something else is under way, such as a rollout. */
 const RECHECK_MS = 10_000;
 
 type Next = readonly [ObjectState, ...Effect[]];
 type On<Type> = Extract<ObjectEvent, { type: Type }>;
 
-/** The next state, followed by its effects. A check goes through `turn`, `inspected`, perhaps `corrected`, and `verified`. */
+/**
+ * Returns the next state, followed by its effects. A check goes through `check-started`, `inspected`, perhaps
+ * `corrected`, and `verified`.
+ */
 export function step(state: ObjectState, event: ObjectEvent, now: number): Next {
   switch (event.type) {
     case 'watched':
@@ -41,20 +44,20 @@ export function step(state: ObjectState, event: ObjectEvent, now: number): Next 
       return readRequested(state, event.at, event.urgent);
     case 'unwatchable':
       return [{ ...state, pending: { at: event.at } }];
-    case 'no-room':
+    case 'evicted':
       return [{ ...state, pending: state.pending && { at: state.pending.at } }];
     case 'resync':
       return [{ ...state, digest: undefined }];
-    case 'set-aside':
+    case 'suspended':
       return [{ ...state, pending: undefined, previewed: undefined, dueAt: undefined }];
     case 'interrupted':
       return [{ ...finished(state), pending: state.pending ?? (state.checking && { at: state.checking.at }) }];
     case 'masked':
       return [{ ...state, report: event.report }];
     case 'previewed':
-      return [belongs(state, event) ? { ...showing(state, event), previewed: event.trigger } : state];
-    case 'turn':
-      return turn(state, event.at, now);
+      return [belongs(state, event) ? { ...withReport(state, event), previewed: event.trigger } : state];
+    case 'check-started':
+      return checkStarted(state, event.at, now);
     case 'inspected':
       return inspected(state, event, now);
     case 'corrected':
@@ -83,7 +86,7 @@ function readRequested(state: ObjectState, at: number, urgent = false): Next {
   return [next, { type: 'wake', urgent }];
 }
 
-function turn(before: ObjectState, at: number, now: number): Next {
+function checkStarted(before: ObjectState, at: number, now: number): Next {
   const trigger = before.pending ?? (before.dueAt !== undefined && before.dueAt <= now ? { at } : undefined);
   if (!trigger) return [before];
   const overtaken = trigger.fromEvent && trigger.live && isStale(before, trigger.live);
@@ -113,9 +116,9 @@ function corrected(before: ObjectState, { outcome, changes, seconds }: Correctio
   const { result, after } = outcome;
   // `changes` are masked, and a fight is counted by the true name of its field.
   const healed = outcome.result === 'healed' ? outcome.changes : [];
-  const mended = result === 'handed-back' ? [OWNERSHIP] : healed.map(({ field }) => field);
+  const restored = result === 'handed-back' ? [OWNERSHIP] : healed.map(({ field }) => field);
   const left = driftedFields(after);
-  const counted = mended.reduce((all, one) => all.corrected(one, now), before.fights);
+  const counted = restored.reduce((all, one) => all.corrected(one, now), before.fights);
   const fights = left.reduce((all, { field }) => all.drifted(field, now), counted);
   const givenUp = left.flatMap((one) => {
     const until = fights.contestedUntil(one.field, now);
@@ -132,11 +135,11 @@ function corrected(before: ObjectState, { outcome, changes, seconds }: Correctio
   if (outcome.result === 'healed') details.unshift({ kind: 'corrected', seconds, changes: stamped, id: outcome.id });
   const forgotten = result === 'healed' && { firstSeen: undefined, announced: '' };
   const state = { ...before, ...forgotten, fights, contested, dueAt };
-  // The watch that tells of the pause, or of the autoscaler, is a moment behind.
+  // The watch has not delivered the pause or the autoscaler yet.
   if (outcome.result === 'refused' && outcome.stale)
     return [backingOff(finished(state), now), ...details.map(announce)];
   const healing = 'reason' in outcome ? { result: outcome.result, reason: outcome.reason } : undefined;
-  // Drift that is left, even after a write, may be the work of a Helm that has just begun. A failure is told at once.
+  // Drift that is left, even after a write, may be the work of a Helm that has just begun. A failure is reported at once.
   const checksRelease = result !== 'failed';
   const verify: Effect = { type: 'verify', after, attempted: true, checksRelease, healing };
   return [state, ...details.map(announce), verify];
@@ -144,13 +147,13 @@ function corrected(before: ObjectState, { outcome, changes, seconds }: Correctio
 
 function verified(before: ObjectState, event: On<'verified'>, now: number): Next {
   const { inspection: after, attempted, report } = event;
-  // No event tells of an edit that came in the middle of a correction: Keelson's later writes make it look stale.
+  // The event of an edit during a correction is dropped, because Keelson's later writes make it seem stale.
   const left = driftedFields(after).filter(({ field }) => !before.contested.some((one) => one.field === field));
   const driftedAgain = attempted && !report?.heal && left.length > 0;
   const failed = after.state === 'error' || report?.heal?.result === 'failed';
   let state = failed || driftedAgain ? backingOff(before, now) : { ...before, failures: 0 };
   if (driftedAgain && state.failures === 1) state = { ...state, dueAt: now };
-  state = showing(finished(state), event);
+  state = withReport(finished(state), event);
   const version = inspectedVersionOf(after) ?? 0;
   // The digest is of an older state than the one judged, and would hide the same edit if it were made again.
   const digest = version > Number(resourceVersionOf(before.checking?.live)) ? undefined : state.digest;
@@ -179,14 +182,17 @@ function announcementsOf(
   return { announced, details };
 }
 
-/** True for an event that Keelson's own writes have already overtaken. */
+/** Checks whether an object from a watch is no newer than the version that was last judged. */
 export function isStale({ version }: ObjectState, live: JsonObject): boolean {
   return Number(resourceVersionOf(live)) <= version;
 }
 
-/** A forged release can name any object, so one elsewhere must name this release in turn. */
-export function belongs({ claimed }: ObjectState, look: LookResult): boolean {
-  return look.belongs === 'given' || (look.belongs ?? claimed);
+/**
+ * Checks whether an object belongs to the release. A forged release can name any object, so one in another namespace
+ * must name the release too.
+ */
+export function belongs({ claimed }: ObjectState, result: InspectionResult): boolean {
+  return result.belongs === 'given' || (result.belongs ?? claimed);
 }
 
 function announce(detail: DriftDetail): Effect {
@@ -201,7 +207,7 @@ function backingOff(state: ObjectState, now: number): ObjectState {
   return { ...state, failures: state.failures + 1, dueAt: now + backOff(state.failures + 1, RETRY_MS) };
 }
 
-function showing(state: ObjectState, { inspection, report, seenAt }: Reported): ObjectState {
+function withReport(state: ObjectState, { inspection, report, seenAt }: ReportedInspection): ObjectState {
   const firstSeen = noteFirstSeen(state.firstSeen, inspection, seenAt);
   return { ...state, firstSeen, report: report && reportWithFirstSeen(firstSeen, report) };
 }

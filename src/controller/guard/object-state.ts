@@ -6,70 +6,9 @@ import type { Contested, DriftDetail } from '../../report/events.js';
 import type { Healing, ObjectReport, Remark, ReportedChange } from '../../report/report.js';
 import type { Outcome } from '../../write/send.js';
 
-export interface FightRules {
-  /** This many corrections of one field within `windowMs` make its next drift a fight. */
-  readonly limit: number;
-  readonly windowMs: number;
-  /** The first pause. Each one after it is twice as long. */
-  readonly pauseMs: number;
-}
-
-export function fightRules({ limit = 3, windowMs = 300_000, pauseMs = 60_000 }: Partial<FightRules> = {}): FightRules {
-  return { limit, windowMs, pauseMs };
-}
-
 const MAX_PAUSE_MS = 3_600_000;
 
-interface Tally {
-  readonly corrections: readonly number[];
-  readonly rounds: number;
-  readonly pausedUntil: number;
-}
-
-const NO_TALLIES: ReadonlyMap<string, Tally> = new Map();
-
-/** Decides, for the fields of one object, when to stop correcting and when to try again. It never changes. */
-export class Fights {
-  constructor(
-    private readonly rules: FightRules,
-    private readonly tallies: ReadonlyMap<string, Tally> = NO_TALLIES,
-  ) {}
-
-  /** For a field that has drifted: the time until which it is left alone, or undefined to correct it. */
-  contestedUntil(field: string, now: number): number | undefined {
-    const { pausedUntil = 0 } = this.drifted(field, now).tallies.get(field) ?? {};
-    return now < pausedUntil ? pausedUntil : undefined;
-  }
-
-  /** Begins a pause, if the field has been corrected too often. */
-  drifted(field: string, now: number): Fights {
-    const tally = this.tallies.get(field);
-    if (!tally || now < tally.pausedUntil) return this;
-    const { limit, windowMs, pauseMs } = this.rules;
-    const recent = tally.corrections.filter((at) => now - at < windowMs).length;
-    // After a pause it gets one correction: if that does not hold either, the fight is still on.
-    if (recent < (tally.rounds > 0 ? 1 : limit)) return this;
-    const pausedUntil = now + Math.max(pauseMs, Math.min(MAX_PAUSE_MS, pauseMs * 2 ** tally.rounds));
-    return new Fights(
-      this.rules,
-      new Map(this.tallies).set(field, { corrections: [], rounds: tally.rounds + 1, pausedUntil }),
-    );
-  }
-
-  corrected(field: string, now: number): Fights {
-    const { limit, windowMs } = this.rules;
-    const recent = new Map(
-      [...this.tallies].filter(([, one]) => now - Math.max(one.pausedUntil, ...one.corrections) < windowMs),
-    );
-    const { corrections = [], rounds = 0, pausedUntil = 0 } = recent.get(field) ?? {};
-    return new Fights(
-      this.rules,
-      recent.set(field, { corrections: [...corrections, now].slice(-limit), rounds, pausedUntil }),
-    );
-  }
-}
-
-/** A reason to look at an object: a state that a watch brought, or none, to read it afresh. */
+/** The reason for a check. It holds the object as a watch delivered it, or no object if it has to be read. */
 export interface Trigger {
   readonly live?: JsonObject;
   readonly fromEvent?: boolean;
@@ -83,11 +22,11 @@ export interface ObjectState {
   /** The trigger that is being checked, and the one that `report` shows ahead of its check. */
   readonly checking?: Trigger;
   readonly previewed?: Trigger;
-  /** Of the object as a watch last brought it, without its status. */
+  /** The digest of the object as a watch last delivered it, without its status. */
   readonly digest?: string;
   /** The `resourceVersion` that was last judged. */
   readonly version: number;
-  /** When to look again even if nothing happens. */
+  /** When to check again even if nothing happens. */
   readonly dueAt?: number;
   readonly failures: number;
   readonly checked: boolean;
@@ -103,16 +42,15 @@ export interface ObjectState {
   readonly firstSeen: FirstSeen;
 }
 
-/** What one look found. */
-export interface LookResult {
+export interface InspectionResult {
   readonly inspection: Inspection;
   /** `given` if the release is trusted or the object is in its namespace. Else whether the object names it, if that is known. */
   readonly belongs: 'given' | boolean | undefined;
-  /** When its trigger came. */
+  /** When the trigger of the inspection came. */
   readonly seenAt: string;
 }
 
-export type Reported = Omit<LookResult, 'belongs'> & { readonly report?: ObjectReport };
+export type ReportedInspection = Omit<InspectionResult, 'belongs'> & { readonly report?: ObjectReport };
 
 /** `changes` are masked. */
 export type CorrectionResult = Readonly<{ outcome: Outcome; changes: readonly ReportedChange[]; seconds: number }>;
@@ -122,15 +60,15 @@ export type ObjectEvent =
   | { readonly type: 'read-requested'; readonly urgent?: boolean; readonly at: number }
   | { readonly type: 'unwatchable'; readonly at: number }
   /** The next list is judged even if it brings nothing new; the release is not being checked; the check has failed. */
-  | { readonly type: 'resync' | 'set-aside' | 'interrupted' }
-  /** The object that is pending cannot be kept, and has to be read at its turn. */
-  | { readonly type: 'no-room' }
+  | { readonly type: 'resync' | 'suspended' | 'interrupted' }
+  /** The object that is pending cannot be kept, and has to be read when it is checked. */
+  | { readonly type: 'evicted' }
   | { readonly type: 'masked'; readonly report: ObjectReport }
-  | (LookResult & Reported & { readonly type: 'previewed'; readonly trigger: Trigger })
-  | { readonly type: 'turn'; readonly at: number }
-  | (LookResult & { readonly type: 'inspected'; readonly heals: boolean })
+  | (InspectionResult & ReportedInspection & { readonly type: 'previewed'; readonly trigger: Trigger })
+  | { readonly type: 'check-started'; readonly at: number }
+  | (InspectionResult & { readonly type: 'inspected'; readonly heals: boolean })
   | (CorrectionResult & { readonly type: 'corrected' })
-  | (Reported & { readonly type: 'verified'; readonly attempted: boolean });
+  | (ReportedInspection & { readonly type: 'verified'; readonly attempted: boolean });
 
 export type Effect = Readonly<
   | { type: 'wake'; urgent: boolean }
@@ -142,18 +80,80 @@ export type Effect = Readonly<
   | { type: 'verify'; after: Inspection; attempted: boolean; checksRelease: boolean; healing?: Healing }
 >;
 
-/** `earlier` is of the same object and revision, before the release was read again. */
+/** Returns the state of an unchecked object. `earlier` is its state before the same revision was loaded again. */
 export function initialState(rules: FightRules, earlier?: ObjectState): ObjectState {
   const { claimed = false, announced = '', fights = new Fights(rules), contested = [], firstSeen } = earlier ?? {};
   return { version: 0, failures: 0, checked: false, withheld: false, claimed, announced, fights, contested, firstSeen };
 }
 
-/** True while `report` may be behind the object. A routine list is no reason to think so. */
+/** Checks whether the object's report may be out of date. A routine list is no reason to think so. */
 export function isWaiting({ pending, checking, previewed, checked }: ObjectState): boolean {
   const trigger = pending ?? checking;
   if (!trigger) return !checked;
   const isRoutine = checked && trigger.live !== undefined && !trigger.fromEvent;
   return trigger !== previewed && !isRoutine;
+}
+
+export interface FightRules {
+  /** This many corrections of one field within `windowMs` make its next drift a fight. */
+  readonly limit: number;
+  readonly windowMs: number;
+  /** The first pause. Each one after it is twice as long. */
+  readonly pauseMs: number;
+}
+
+/** Returns the rules for fights, with defaults for those that are not given. */
+export function fightRules({ limit = 3, windowMs = 300_000, pauseMs = 60_000 }: Partial<FightRules> = {}): FightRules {
+  return { limit, windowMs, pauseMs };
+}
+
+interface FieldHistory {
+  readonly corrections: readonly number[];
+  readonly rounds: number;
+  readonly pausedUntil: number;
+}
+
+const NO_HISTORIES: ReadonlyMap<string, FieldHistory> = new Map();
+
+/** Decides, for the fields of one object, when to stop correcting and when to try again. It is immutable. */
+export class Fights {
+  constructor(
+    private readonly rules: FightRules,
+    private readonly histories: ReadonlyMap<string, FieldHistory> = NO_HISTORIES,
+  ) {}
+
+  /** Returns the time until which a drifted field is left alone, or undefined if it is to be corrected. */
+  contestedUntil(field: string, now: number): number | undefined {
+    const { pausedUntil = 0 } = this.drifted(field, now).histories.get(field) ?? {};
+    return now < pausedUntil ? pausedUntil : undefined;
+  }
+
+  /** Begins a pause, if the field has been corrected too often. */
+  drifted(field: string, now: number): Fights {
+    const history = this.histories.get(field);
+    if (!history || now < history.pausedUntil) return this;
+    const { limit, windowMs, pauseMs } = this.rules;
+    const recent = history.corrections.filter((at) => now - at < windowMs).length;
+    // After a pause it gets one correction: if that does not hold either, the fight is still on.
+    if (recent < (history.rounds > 0 ? 1 : limit)) return this;
+    const pausedUntil = now + Math.max(pauseMs, Math.min(MAX_PAUSE_MS, pauseMs * 2 ** history.rounds));
+    return new Fights(
+      this.rules,
+      new Map(this.histories).set(field, { corrections: [], rounds: history.rounds + 1, pausedUntil }),
+    );
+  }
+
+  corrected(field: string, now: number): Fights {
+    const { limit, windowMs } = this.rules;
+    const recent = new Map(
+      [...this.histories].filter(([, one]) => now - Math.max(one.pausedUntil, ...one.corrections) < windowMs),
+    );
+    const { corrections = [], rounds = 0, pausedUntil = 0 } = recent.get(field) ?? {};
+    return new Fights(
+      this.rules,
+      recent.set(field, { corrections: [...corrections, now].slice(-limit), rounds, pausedUntil }),
+    );
+  }
 }
 
 /** By field, when each difference was first seen. `managedFields` moves its time with the client's next write. */

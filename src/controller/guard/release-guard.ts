@@ -1,5 +1,4 @@
 import { KeelsonError, messageOf } from '../../common/errors.js';
-import type { Logger } from '../../common/logger.js';
 import { ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../../helm/revision-ref.js';
 import { ReleaseMovedError } from '../../helm/storage.js';
 import { KindNotServedError } from '../../kube/discovery.js';
@@ -11,28 +10,23 @@ import { mayQuoteSecret } from '../../release/inspect/inspection.js';
 import { resourceOf } from '../../release/release.js';
 import { activePauses, nextChange } from '../../release/state/pauses.js';
 import type { StateSummary } from '../../release/state/state-format.js';
-import { type RecordAccess, type Subject, subjectKey } from '../../report/events.js';
+import { type Subject, subjectKey } from '../../report/events.js';
 import type { ObjectGuard } from './object-guard.js';
-import { isLasting, type LoaderScope, ReleaseLoader } from './release-loader.js';
-import { type PublisherScope, ReleasePublisher } from './release-publisher.js';
-import { modeOf, Revision, type RevisionScope } from './revision.js';
+import { isLasting, ReleaseLoader } from './release-loader.js';
+import { ReleasePublisher } from './release-publisher.js';
+import { modeOf, Revision } from './revision.js';
+import type { ClusterScope } from './scope.js';
 
 /** A pass that takes longer than this reports as it goes. Shorter ones write their report once. */
 const PROGRESS_MS = 1000;
-
-/** What the guard of a cluster gives to the guard of each release. */
-export interface ClusterScope extends LoaderScope, RevisionScope, PublisherScope {
-  readonly log: Logger;
-  stepAside(release: Subject): Promise<void>;
-}
 
 /**
  * Runs the passes over one release. A pass loads the revision if it is new, applies the policies and pauses, and checks
  * each object that has changed. `ReleaseLoader` reads the records, and `ReleasePublisher` masks and emits the findings.
  */
 export class ReleaseGuard {
-  readonly #loader: ReleaseLoader;
-  readonly #publisher: ReleasePublisher;
+  readonly loader: ReleaseLoader;
+  readonly publisher: ReleasePublisher;
   #revision: Revision | undefined;
   /** True if the next pass has to load the revision again, even if its records are as they were. */
   #outdated = false;
@@ -45,23 +39,16 @@ export class ReleaseGuard {
     readonly subject: Subject,
     private readonly wake: (urgent: boolean) => void,
   ) {
-    this.#loader = new ReleaseLoader(scope, subject, this.#republish);
-    this.#publisher = new ReleasePublisher(scope, subject, {
-      revision: () => this.#revision,
-      charge: (bytes) => this.#loader.chargeFindings(bytes),
-    });
+    this.loader = new ReleaseLoader(scope, subject, this.#republish);
+    this.publisher = new ReleasePublisher(scope, subject, this.loader, () => this.#revision);
   }
 
   get guards(): readonly ObjectGuard[] {
     return this.#revision?.guards ?? [];
   }
 
-  get access(): RecordAccess | undefined {
-    return this.#publisher.access;
-  }
-
   get mode(): Mode {
-    return modeOf(this.#revision, this.scope.rules);
+    return modeOf(this.#revision, this.scope);
   }
 
   /** When a pass is next needed even if nothing happens. */
@@ -79,49 +66,44 @@ export class ReleaseGuard {
     this.wake(false);
   }
 
-  close(): void {
+  closeRevision(): void {
     this.#revision?.close();
     this.#revision = undefined;
-    this.scope.surroundings.setAside(this.subject);
+    this.scope.beyondManifest.suspend(this.subject);
   }
 
   /** Has every object judged again at the next list, and retries what could not be loaded. */
   resync(): void {
     if (this.guards.some(({ state }) => state.report?.state === 'error')) this.reload();
-    this.#loader.retryIfOverBudget();
+    this.loader.retryIfOverBudget();
     for (const guard of this.guards) guard.send({ type: 'resync' });
   }
 
-  /** Gives back the release's share of the budget, once it is gone or no longer guarded. */
-  freeMemory(): void {
-    this.#loader.close();
-  }
-
-  /** Throws if the pass should be repeated. */
+  /** Runs one pass over the release. It throws if the pass should be repeated. */
   async reconcile(stored: StoredRelease, state: StateSummary | undefined): Promise<void> {
     this.#pausesChangeAt = Number.POSITIVE_INFINITY;
     this.#warnOfIgnoredHistory(stored);
-    if (this.#loader.evicted) this.#unload();
+    if (this.loader.evicted) this.#unload();
     if (isHeld(stored.head)) {
-      this.#setAside();
+      this.#suspend();
       this.#outdated = true;
       return this.#publishHeld(stored, state);
     }
     const revision = await this.#load(stored);
-    if (!revision) return this.#publisher.publishState(state);
+    if (!revision) return this.publisher.publishState(state);
     const { context, observations } = revision;
     context.applyState(state);
     await observations.restore().catch((error: unknown) => {
-      this.#publisher.publishUnchecked({ state: 'error', stored, error });
+      this.publisher.publishUnchecked({ state: 'error', stored, error });
       throw error;
     });
     await this.#applyPolicies(revision);
-    this.#publisher.publishState(state);
+    this.publisher.publishState(state);
     const { mode } = this;
     if (mode === 'off') {
-      this.#setAside();
+      this.#suspend();
       const reason = `${context.settings.mode?.setBy} turns drift detection off.`;
-      return this.#publisher.publishUnchecked({ state: 'skipped', stored, reason });
+      return this.publisher.publishUnchecked({ state: 'skipped', stored, reason });
     }
     // After a failure the cluster is a mix of revisions, and what to go back to is a person's decision.
     const heals = mode === 'heal' && stored.head.status === 'deployed';
@@ -129,7 +111,8 @@ export class ReleaseGuard {
     if (!(await this.#pass(revision, heals).finally(() => storesHolds && observations.saveHolds())))
       return this.wake(true);
     if (storesHolds) await this.#saveWhatWasSeen(revision);
-    if (heals && !context.permit.refusal) await this.#trimJournal(revision);
+    const droppedEntries = heals && !context.permit.refusal && (await context.store.endPass());
+    if (droppedEntries) this.#warn(droppedEntries);
     const unresolved = context.release.objects
       .map(resourceOf)
       .find((one) => one instanceof KeelsonError && !(one instanceof KindNotServedError));
@@ -141,7 +124,7 @@ export class ReleaseGuard {
   async #applyPolicies({ context, guards }: Revision): Promise<void> {
     const wasOff = this.mode === 'off';
     const newPolicies = context.applyPolicies(this.scope.policiesFor(context.release));
-    await this.#publisher.prepareMasks(context);
+    await this.publisher.prepareMasks(context);
     const pauses = JSON.stringify(context.pauses);
     if (newPolicies || pauses !== this.#pauses)
       for (const guard of guards) if (guard.state.checked || (newPolicies && wasOff)) guard.requestRead();
@@ -161,44 +144,44 @@ export class ReleaseGuard {
     this.#historyWarning = warning;
   }
 
-  #setAside(): void {
-    for (const guard of this.guards) guard.send({ type: 'set-aside' });
-    this.scope.surroundings.setAside(this.subject);
+  #suspend(): void {
+    for (const guard of this.guards) guard.send({ type: 'suspended' });
+    this.scope.beyondManifest.suspend(this.subject);
   }
 
-  /** Looks at each object that needs it, and says how far it is if that takes long. False if it has to start anew. */
+  /** Checks each object that needs it, and publishes progress if that takes long. It returns false to start over. */
   async #pass(revision: Revision, heals: boolean): Promise<boolean> {
     const { context, guards } = revision;
     let overdue = false;
     const progress = setInterval(() => {
       overdue = true;
-      this.#publisher.publishFindings(revision, true);
+      this.publisher.publishFindings(revision, true);
     }, PROGRESS_MS);
     try {
       for (const guard of guards) {
-        if (this.#loader.evicted) return false;
+        if (this.loader.evicted) return false;
         if (overdue && heals) {
           for (const other of guards) await other.preview();
-          this.#publisher.publishFindings(revision, true);
+          this.publisher.publishFindings(revision, true);
           overdue = false;
         }
         // A pass over many objects is long, and the rest of it belongs to the new policies.
         if (guard.state.pending && heals && !(await context.permitHolds())) return false;
         await guard.check(heals);
-        this.#publisher.noteChecked(guard, revision);
+        this.publisher.noteChecked(guard, revision);
       }
       if (!guards.every(({ state }) => state.checked)) return true;
-      this.#publisher.publishFindings(revision, false);
-      this.scope.surroundings.follow({
+      this.publisher.publishFindings(revision, false);
+      this.scope.beyondManifest.follow({
         context,
         subject: this.subject,
-        redactor: this.#publisher.redactor,
+        redactor: this.publisher.redactor,
         overreaches: guards.some(({ state }) => state.withheld),
         wake: this.#republish,
       });
       return true;
     } catch (error) {
-      if (!(error instanceof ReleaseMovedError)) this.#publisher.publishFindings(revision, true, messageOf(error));
+      if (!(error instanceof ReleaseMovedError)) this.publisher.publishFindings(revision, true, messageOf(error));
       throw error;
     } finally {
       clearInterval(progress);
@@ -212,46 +195,43 @@ export class ReleaseGuard {
     const set = (context ? context.state : state)?.pauses ?? [];
     const [settings, now] = [context?.settings ?? combine([]), this.scope.cluster.now()];
     this.#pausesChangeAt = nextChange(set, settings, now);
-    this.#publisher.publishState(state);
+    this.publisher.publishState(state);
     const pauses = activePauses(set, settings, now);
     const secrets = await readEarlierSecrets(this.scope.cluster, pauses.some(mayQuoteSecret) ? stored.revisions : []);
-    this.#publisher.publishUnchecked({ state: 'held', stored, pauses, secrets });
+    this.publisher.publishUnchecked({ state: 'held', stored, pauses, secrets });
   }
 
-  /** Undefined for a release that is damaged or over budget. A change to its storage, or free memory, brings the next pass. */
+  /**
+   * Returns undefined for a release that is damaged or over budget. A storage change or free memory brings a new pass.
+   */
   async #load(stored: StoredRelease): Promise<Revision | undefined> {
     const previous = this.#revision;
     if (!this.#outdated && previous?.matches(stored)) return previous;
     this.#outdated = false;
-    const release = await this.#loader.load(stored).catch((error: unknown) => {
+    const release = await this.loader.load(stored).catch((error: unknown) => {
       if (error instanceof OverBudgetError) this.#unload();
-      else this.close();
-      if (!(error instanceof ReleaseMovedError)) this.#publisher.publishUnchecked({ state: 'error', stored, error });
+      else this.closeRevision();
+      if (!(error instanceof ReleaseMovedError)) this.publisher.publishUnchecked({ state: 'error', stored, error });
       if (isLasting(error)) return undefined;
       throw error;
     });
     if (!release) return undefined;
-    const shared = {
-      subject: this.subject,
-      redactor: this.#publisher.redactor,
-      events: this.scope.events,
-      wake: this.wake,
-      stepAside: this.#stepAside,
-    };
-    const revision = new Revision(this.scope, release, shared, previous);
+    const { subject, wake, scope } = this;
+    const shared = { subject, wake, redactor: this.publisher.redactor, stepAside: this.#stepAside };
+    const revision = new Revision(scope, release, shared, previous);
     // Only now, so that a watch which both revisions need stays open.
-    this.close();
+    this.closeRevision();
     this.#revision = revision;
-    this.#publisher.follow(release);
-    this.scope.surroundings.declare(release);
+    this.publisher.follow(release);
+    this.scope.beyondManifest.declare(release);
     return revision;
   }
 
-  /** Lets go of everything that holds on to the release's objects. */
+  /** Drops every reference to the release's objects, so that their memory is freed. */
   #unload(): void {
-    this.close();
-    this.scope.surroundings.forget(releaseKey(this.subject));
-    this.#publisher.forgetSecrets();
+    this.closeRevision();
+    this.scope.beyondManifest.forget(releaseKey(this.subject));
+    this.publisher.forgetSecrets();
   }
 
   async #saveWhatWasSeen({ observations }: Revision): Promise<void> {
@@ -261,11 +241,6 @@ export class ReleaseGuard {
         `Who made the release's drift could not be stored, so only this process knows it. ${messageOf(error)}`,
       );
     });
-  }
-
-  async #trimJournal({ context }: Revision): Promise<void> {
-    const dropped = await context.store.endPass();
-    if (dropped) this.#warn(dropped);
   }
 
   #warn(message: string): void {

@@ -1,50 +1,43 @@
 import { DamagedReleaseError } from '../../helm/record.js';
 import { revisionsInForce, type StoredRelease } from '../../helm/revision-ref.js';
-import { OverBudgetError, type ReleaseBudget, type Reservation } from '../../release/budget.js';
-import type { Cluster } from '../../release/cluster.js';
-import { loadRelease, type RecordSource, type Release } from '../../release/release.js';
+import { OverBudgetError, type Reservation } from '../../release/budget.js';
+import { loadRelease, type Release } from '../../release/release.js';
 import type { Subject } from '../../report/events.js';
-
-/** What a loader needs from the guard of its cluster. */
-export interface LoaderScope {
-  readonly cluster: Cluster;
-  readonly records: RecordSource;
-  readonly budget: ReleaseBudget;
-}
+import type { ClusterScope } from './scope.js';
 
 interface Refusal {
-  /** Of the records that were refused. */
+  /** The resource versions of the records that were refused. */
   readonly versions: string;
   readonly error: Error;
   stopWaiting?(): void;
 }
 
-/** True if loading the same records again at once would fail the same way. */
+/** Checks whether loading the same records again at once would fail the same way. */
 export function isLasting(error: unknown): error is Error {
   return error instanceof DamagedReleaseError || error instanceof OverBudgetError;
 }
 
-/** Loads the revisions of one release within the budget. What was refused is not inflated again until it changes or fits. */
+/** Loads one release within the memory budget. A refused record is not parsed again until it changes or fits. */
 export class ReleaseLoader {
   #memory: Reservation | undefined;
   #refusal: Refusal | undefined;
-  /** Of the records that `#memory` is for. */
+  /** The resource versions of the records that `#memory` is reserved for. */
   #versions = '';
   #evicted = false;
 
   /** `wake` is called when the release has lost its memory, and when there is room for it again. */
   constructor(
-    private readonly scope: LoaderScope,
+    private readonly scope: ClusterScope,
     private readonly subject: Subject,
     private readonly wake: () => void,
   ) {}
 
-  /** True if the release that was last loaded must be let go. */
+  /** True if the release that was last loaded has lost its memory, and must be unloaded. */
   get evicted(): boolean {
     return this.#evicted;
   }
 
-  /** After an `OverBudgetError` the release that was loaded before must be let go too. */
+  /** Loads the revisions in force. After an `OverBudgetError`, the caller must unload the earlier release too. */
   async load(stored: StoredRelease): Promise<Release> {
     const { cluster, records, budget } = this.scope;
     const versions = revisionsInForce(stored)
@@ -78,7 +71,7 @@ export class ReleaseLoader {
     }
   }
 
-  /** Says what the reports and the values to mask take. If there is no room for that, the release is evicted. */
+  /** Charges the memory of the reports and the values to mask. If there is no room, the release is evicted. */
   chargeFindings(bytes: number): void {
     try {
       this.#memory?.set('findings', bytes);
@@ -102,6 +95,7 @@ export class ReleaseLoader {
     this.wake();
   }
 
+  /** Gives back the release's share of the budget. */
   close(): void {
     this.#forgetRefusal();
     this.#memory?.close();
@@ -116,15 +110,11 @@ export class ReleaseLoader {
       this.#refusal = undefined;
       this.wake();
     };
-    // Later, since an eviction comes while the room that it makes has not been taken yet.
+    const { subject, scope } = this;
+    // This waits, since an eviction comes before the room that it makes has been taken.
     queueMicrotask(() => {
       if (this.#refusal === refusal)
-        refusal.stopWaiting = this.scope.budget.whenRoomFor(
-          this.subject,
-          error.needed,
-          retry,
-          this.subject.remote?.cluster,
-        );
+        refusal.stopWaiting = scope.budget.whenRoomFor(subject, error.needed, retry, subject.remote?.cluster);
     });
   }
 

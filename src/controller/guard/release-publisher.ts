@@ -18,23 +18,14 @@ import { count } from '../../report/plain-text.js';
 import type { ObjectReport, ReleaseReport } from '../../report/report.js';
 import type { ObjectGuard } from './object-guard.js';
 import { isWaiting } from './object-state.js';
-import { type GuardRules, modeOf, type Revision } from './revision.js';
-import type { Surroundings } from './surroundings.js';
+import type { ReleaseLoader } from './release-loader.js';
+import { modeOf, type Revision } from './revision.js';
+import type { ClusterScope } from './scope.js';
 
-/** What a publisher needs from the guard of its cluster. */
-export interface PublisherScope {
-  readonly cluster: Cluster;
-  readonly rules: GuardRules;
-  readonly surroundings: Surroundings;
-  readonly events: Events;
-}
+/** The object's state, its DriftReport and the audit trail each keep a copy of its report. */
+const REPORT_COPIES = 3;
 
-/** What a publisher needs from the guard of its release. */
-interface Source {
-  revision(): Revision | undefined;
-  /** Takes the memory that the reports and the values to mask need. */
-  charge(bytes: number): void;
-}
+const weights = new WeakMap<ObjectReport, number>();
 
 /** Masks what is found in one release, and emits it for the log, the DriftReport and the other subscribers. */
 export class ReleasePublisher {
@@ -44,12 +35,13 @@ export class ReleasePublisher {
   #access: RecordAccess | undefined;
 
   constructor(
-    private readonly scope: PublisherScope,
+    private readonly scope: ClusterScope,
     private readonly subject: Subject,
-    private readonly source: Source,
+    private readonly loader: ReleaseLoader,
+    private readonly revision: () => Revision | undefined,
   ) {}
 
-  /** It outlives revisions, as the values that it has learnt may. */
+  /** The redactor outlives a revision, because the Secret values that it has learnt may do so too. */
   get redactor(): Redactor {
     return this.#redactor;
   }
@@ -58,7 +50,7 @@ export class ReleasePublisher {
     return this.#access;
   }
 
-  /** Takes a revision that has been loaded. */
+  /** Learns the Secrets of a revision that has been loaded, and notices a reinstall. */
   follow(release: Release): void {
     const { cluster, events } = this.scope;
     const { firstDeployedAt, ref } = release.head;
@@ -105,7 +97,7 @@ export class ReleasePublisher {
   /** Publishes what the guards know by now. `failure` says why a pass ended early. */
   publishFindings({ context, guards, watchProblems }: Revision, midPass: boolean, failure?: string): void {
     // First, since it may bring the Secrets of hooks.
-    const around = this.scope.surroundings.reportOn(this.subject, this.#redactor);
+    const beyondManifest = this.scope.beyondManifest.reportOn(this.subject, this.#redactor);
     this.#maskAgain(guards);
     this.#charge(guards);
     const waiting = guards.filter(({ state }) => midPass && isWaiting(state));
@@ -114,11 +106,11 @@ export class ReleasePublisher {
       this.scope.rules.mode === 'warn' ? undefined : context.settings.unreadable,
       failure && this.#redactor.message(failure),
     ].filter((problem) => problem !== undefined);
-    this.#publish({ ...guardedReport(context, guards, waiting, problems), ...around }, waiting.length);
+    this.#publish({ ...guardedReport(context, guards, waiting, problems), ...beyondManifest }, waiting.length);
   }
 
   #charge(guards: readonly ObjectGuard[]): void {
-    this.source.charge(weightOfReports(guards) + this.#redactor.weight);
+    this.loader.chargeFindings(weightOfReports(guards) + this.#redactor.weight);
   }
 
   /** A value can turn up in a Secret long after it was found somewhere else. */
@@ -131,9 +123,9 @@ export class ReleasePublisher {
   }
 
   #publish(report: ReleaseReport, unchecked = 0): void {
-    const revision = this.source.revision();
+    const revision = this.revision();
     const { context, guards = [] } = revision ?? {};
-    const mode = modeOf(revision, this.scope.rules);
+    const mode = modeOf(revision, this.scope);
     const view = {
       subject: this.subject,
       report: { ...report, pauses: shownPauses(report.pauses, this.#redactor) },
@@ -168,7 +160,7 @@ export async function announceUninstall(events: Events, subject: Subject, access
   await Promise.all(reads);
 }
 
-/** What the guards of a release's objects know by now. `waiting` are those that a pass has yet to look at. */
+/** Builds a release's report from the state of its guards. `waiting` are those that the pass has yet to check. */
 function guardedReport(
   context: ReleaseContext,
   guards: readonly ObjectGuard[],
@@ -186,17 +178,14 @@ function guardedReport(
   if (settings.invalid) errors.add(`${settings.invalid} The release is not healed until that is fixed.`);
   // A Secret that has never been looked at may hold any of the values that would be shown.
   const mayShow = !waiting.some(({ state, object }) => !state.checked && isSecret(object.ref));
-  const report = checkedReport(context, mayShow ? guards.flatMap((guard) => guard.state.report ?? []) : [], [
-    ...errors,
-  ]);
+  const objects = mayShow ? guards.flatMap((guard) => guard.state.report ?? []) : [];
+  const report = checkedReport(context, objects, [...errors]);
   return waiting.length > 0 && report.state === 'in-sync' ? { ...report, state: 'checking' } : report;
 }
 
-/** Why a release in heal mode is not healed. A pause is not among the reasons, since it is shown as one. */
-function whyNotHealing(
-  { state, status }: ReleaseReport,
-  { suspendedBy, invalid, unreadable }: Settings,
-): ReleaseView['notHealing'] {
+/** Says why a release in heal mode is not healed. A pause is not among the reasons, since it is shown as one. */
+function whyNotHealing({ state, status }: ReleaseReport, settings: Settings): ReleaseView['notHealing'] {
+  const { suspendedBy, invalid, unreadable } = settings;
   if (state === 'held') return { reason: 'Held', message: `Nothing is healed while the release is ${status}.` };
   if (status === 'failed') {
     const message = 'Nothing is healed, since the last revision failed. Upgrade the release or roll it back.';
@@ -208,16 +197,11 @@ function whyNotHealing(
     : undefined;
 }
 
-/** The object's state, its DriftReport and the audit trail each keep a form of it. */
-const COPIES = 3;
-
-const weights = new WeakMap<ObjectReport, number>();
-
-/** The memory that the reports on these objects take. They hold whatever values someone has written there. */
+/** Returns the memory that the reports on these objects take. They hold whatever values someone has written. */
 function weightOfReports(guards: readonly ObjectGuard[]): number {
   return guards.reduce(
     (sum, { state: { report } }) =>
-      sum + (report ? ensure(weights, report, () => COPIES * weightOfText(stringifyJson(report))) : 0),
+      sum + (report ? ensure(weights, report, () => REPORT_COPIES * weightOfText(stringifyJson(report))) : 0),
     0,
   );
 }

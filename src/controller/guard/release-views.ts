@@ -14,24 +14,25 @@ import {
 import type { ReleaseReport, Remark, ReportedChange } from '../../report/report.js';
 import { type ChangeStatus, type EarlierReport, fieldAndValue } from '../publish/report-status.js';
 
-interface Known {
-  readonly sightings: EarlierSightings;
-  /** Dropped once the release has been checked in full. */
+interface ReleaseEntry {
+  readonly storedChanges: StoredChanges;
+  /** The stored DriftReport. It is dropped once the release has been checked in full. */
   earlier?: EarlierReport;
-  /** The latest, without the problems of the cluster's watches. */
+  /** The latest view, without the problems of the cluster's watches. */
   view?: ReleaseView;
 }
 
-function withErrors(report: ReleaseReport, errors: readonly string[]): ReleaseReport {
-  const state = report.state === 'in-sync' || report.state === 'healed' ? 'error' : report.state;
-  return { ...report, state, errors: [...new Set([...report.errors, ...errors])] };
+interface StoredChange {
+  readonly earlier: ChangeStatus;
+  /** Set once this process has found the change too: when it did, and the name that still applies. */
+  found?: { readonly at?: string; readonly user?: string };
 }
 
-/** Publishes what the guards of a cluster's releases find, with what an earlier process knew and what cannot be seen. */
+/** Passes on the guards' findings, and adds the authors from stored DriftReports and the errors of broken watches. */
 export class ReleaseViews {
-  /** Where the guards emit. */
+  /** The guards emit their events here. */
   readonly findings: Events = new EventBus();
-  readonly #known = new Map<string, Known>();
+  readonly #entries = new Map<string, ReleaseEntry>();
   #problems: readonly string[] = [];
 
   constructor(
@@ -43,43 +44,46 @@ export class ReleaseViews {
 
   /** The DriftReport is read once, since this process may overwrite it before it has checked every object. */
   earlierReport(subject: Subject): EarlierReport | undefined {
-    return this.#of(subject).earlier;
+    return this.#entryOf(subject).earlier;
   }
 
   /** Takes the errors that every release has from now on, since any of its findings may be out of date. */
   setProblems(problems: readonly string[]): void {
     if (isDeepStrictEqual(problems, this.#problems)) return;
     this.#problems = problems;
-    for (const { view } of this.#known.values()) if (view) this.#emit(view);
+    for (const { view } of this.#entries.values()) if (view) this.#emit(view);
   }
 
   forget(subject: Subject): void {
-    this.#known.delete(subjectKey(subject));
+    this.#entries.delete(subjectKey(subject));
   }
 
-  #of(subject: Subject): Known {
-    return ensure(this.#known, subjectKey(subject), () => {
+  #entryOf(subject: Subject): ReleaseEntry {
+    return ensure(this.#entries, subjectKey(subject), () => {
       const earlier = this.storedReport(subject);
-      return { earlier, sightings: new EarlierSightings(earlier) };
+      return { earlier, storedChanges: new StoredChanges(earlier) };
     });
   }
 
   #forward(event: ControllerEvent): void {
     if (event.kind === 'release-checked') this.#publish(event.view);
     else if (event.kind === 'detected' || event.kind === 'corrected') {
-      const { sightings } = this.#of(event.subject);
-      this.events.emit({ ...event, changes: event.changes.map((change) => sightings.restore(event.object, change)) });
+      const { storedChanges } = this.#entryOf(event.subject);
+      this.events.emit({
+        ...event,
+        changes: event.changes.map((change) => storedChanges.restore(event.object, change)),
+      });
     } else this.events.emit(event);
   }
 
   #publish(view: ReleaseView): void {
-    const known = this.#of(view.subject);
+    const entry = this.#entryOf(view.subject);
     const complete = view.report.checked > 0 && !view.unchecked && errorsIn(view).length === 0;
-    if (complete) known.earlier = undefined;
-    known.sightings.forgetUnless(view.report.revision);
-    const report = known.sightings.restoreAll(view.report, complete);
-    known.view = { ...view, report };
-    this.#emit(known.view);
+    if (complete) entry.earlier = undefined;
+    entry.storedChanges.forgetUnless(view.report.revision);
+    const report = entry.storedChanges.restoreAll(view.report, complete);
+    entry.view = { ...view, report };
+    this.#emit(entry.view);
   }
 
   #emit(view: ReleaseView): void {
@@ -88,41 +92,25 @@ export class ReleaseViews {
   }
 }
 
-interface Sighting {
-  readonly earlier: ChangeStatus;
-  /** Set once this process has found the change too: when it did, and the name that still applies. */
-  found?: { readonly at?: string; readonly user?: string };
-}
-
-function changeId(object: ObjectRef, { field, actual }: Pick<ChangeStatus, 'field' | 'actual'>): string {
-  return digestOf([objectKey(object), field, actual ?? null]);
-}
-
-/** Someone else may have written the same value while nobody watched. A deletion has no client or time to compare. */
-function isSameWrite(earlier: ChangeStatus, change: ReportedChange | Remark): boolean {
-  if (earlier.type === 'missing') return change.type === 'missing';
-  return earlier.at !== undefined && earlier.at === change.at && earlier.by === change.by;
-}
-
 /** Gives changes the names and first-seen times of the earlier report, for as long as they last. */
-class EarlierSightings {
+class StoredChanges {
   readonly #revision: number | undefined;
-  readonly #sightings = new Map<string, Sighting>();
+  readonly #changes = new Map<string, StoredChange>();
 
   constructor(report: EarlierReport | undefined) {
     this.#revision = report?.revision;
     for (const object of report?.objects ?? [])
-      for (const earlier of object.changes) this.#sightings.set(changeId(object, earlier), { earlier });
+      for (const earlier of object.changes) this.#changes.set(changeId(object, earlier), { earlier });
   }
 
-  /** For a new revision, whose changes count as new ones. */
+  /** Forgets the changes if the revision is another, since a new revision's changes count as new ones. */
   forgetUnless(revision: number): void {
-    if (revision !== this.#revision) this.#sightings.clear();
+    if (revision !== this.#revision) this.#changes.clear();
   }
 
   /** `complete` says that every object was looked at, so that a change which is not listed is gone. */
   restoreAll(report: ReleaseReport, complete: boolean): ReleaseReport {
-    if (this.#sightings.size === 0) return report;
+    if (this.#changes.size === 0) return report;
     const objects = report.objects.map((object) => ({
       ...object,
       changes: object.changes.map((change) => this.restore(object, change)),
@@ -134,20 +122,35 @@ class EarlierSightings {
           [...object.changes, ...object.exempt].map((one) => changeId(object, fieldAndValue(one))),
         ),
       );
-      for (const id of this.#sightings.keys()) if (!listed.has(id)) this.#sightings.delete(id);
+      for (const id of this.#changes.keys()) if (!listed.has(id)) this.#changes.delete(id);
     }
     return { ...report, objects };
   }
 
   restore<One extends ReportedChange | Remark>(object: ObjectRef, change: One): One {
-    if (this.#sightings.size === 0) return change;
-    const sighting = this.#sightings.get(changeId(object, fieldAndValue(change)));
-    if (!sighting) return change;
-    const { earlier } = sighting;
-    sighting.found ??= { at: change.firstSeenAt, user: isSameWrite(earlier, change) ? earlier.user : undefined };
+    if (this.#changes.size === 0) return change;
+    const stored = this.#changes.get(changeId(object, fieldAndValue(change)));
+    if (!stored) return change;
+    const { earlier } = stored;
+    stored.found ??= { at: change.firstSeenAt, user: isSameWrite(earlier, change) ? earlier.user : undefined };
     // A masked or shortened value can look the same after another edit.
-    if (sighting.found.at !== change.firstSeenAt) return change;
+    if (stored.found.at !== change.firstSeenAt) return change;
     const firstSeenAt = Date.parse(earlier.firstSeenAt ?? '') ? earlier.firstSeenAt : change.firstSeenAt;
-    return { ...change, firstSeenAt, user: change.user ?? sighting.found.user };
+    return { ...change, firstSeenAt, user: change.user ?? stored.found.user };
   }
+}
+
+function withErrors(report: ReleaseReport, errors: readonly string[]): ReleaseReport {
+  const state = report.state === 'in-sync' || report.state === 'healed' ? 'error' : report.state;
+  return { ...report, state, errors: [...new Set([...report.errors, ...errors])] };
+}
+
+function changeId(object: ObjectRef, { field, actual }: Pick<ChangeStatus, 'field' | 'actual'>): string {
+  return digestOf([objectKey(object), field, actual ?? null]);
+}
+
+/** Someone else may have written the same value while nobody watched. A deletion has no client or time to compare. */
+function isSameWrite(earlier: ChangeStatus, change: ReportedChange | Remark): boolean {
+  if (earlier.type === 'missing') return change.type === 'missing';
+  return earlier.at !== undefined && earlier.at === change.at && earlier.by === change.by;
 }

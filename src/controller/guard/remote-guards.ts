@@ -16,17 +16,17 @@ import { governing, type Owner } from '../../release/owners/owner.js';
 import type { OwnerTrust } from '../../release/owners/owner-index.js';
 import type { Release } from '../../release/release.js';
 import { type ControllerEvent, type Notice, type Subject, subjectKey } from '../../report/events.js';
-import { ClusterGuard, type ClusterGuardOptions } from './cluster-guard.js';
+import { ClusterGuard } from './cluster-guard.js';
+import type { SharedGuardOptions } from './scope.js';
 
 const UNLABELLED: Policy = { label: "The lack of its owner's labels on this release", digest: 'stranger', mode: 'off' };
 const UNREACHABLE = { revision: 0, status: 'unknown', state: 'error', pauses: [], checked: 0, objects: [] } as const;
 
-export interface RemoteOptions
-  extends Pick<ClusterGuardOptions, 'rules' | 'events' | 'log' | 'policiesReady' | 'reports'> {
+interface RemoteOptions extends SharedGuardOptions {
   readonly homeWatches: Watches;
   readonly trust: OwnerTrust;
   readonly now: () => number;
-  /** The owners that this controller answers for. */
+  /** Returns the owners that this controller is responsible for. */
   owners(): readonly Owner[];
   policiesFor(release: Release, cluster: string): readonly Policy[];
   clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
@@ -44,20 +44,18 @@ interface Remote {
 /** Guards the releases that Flux or Crossplane objects put on other clusters. */
 export class RemoteGuards implements Component {
   readonly #remotes = new Map<string, Remote>();
-  readonly #refresh: Debounce;
+  readonly #refresh = new Debounce(
+    () => this.#reconcile(),
+    (error) => this.options.log.warn({}, messageOf(error)),
+    () => this.#afterReconcile(),
+  );
   #ready = false;
   #wasSynced = false;
   #awaitsPolicies = false;
   readonly #problems = new Map<string, { subject?: Subject; reason: string }>();
   readonly #gone = new Map<string, Subject>();
 
-  constructor(private readonly options: RemoteOptions) {
-    this.#refresh = new Debounce(
-      () => this.#reconcile(),
-      (error) => options.log.warn({}, messageOf(error)),
-      () => this.#afterReconcile(),
-    );
-  }
+  constructor(private readonly options: RemoteOptions) {}
 
   readonly receive = (event: ControllerEvent): void => {
     if (event.kind === 'release-checked') this.#gone.delete(subjectKey(event.view.subject));
@@ -65,8 +63,8 @@ export class RemoteGuards implements Component {
       this.#gone.set(subjectKey(event.subject), event.subject);
     const isOfARemote = (event.kind === 'watches-changed' || event.kind === 'cluster-synced') && event.cluster;
     // A policy or a binding can give trust, or take it away.
-    const bearsOnTrust = event.kind === 'policies-changed' && !event.release;
-    if (isOfARemote || bearsOnTrust || event.kind === 'owner-changed') this.#refresh.request();
+    const affectsTrust = event.kind === 'policies-changed' && !event.release;
+    if (isOfARemote || affectsTrust || event.kind === 'owner-changed') this.#refresh.request();
     else if (event.kind === 'watches-changed' && this.#awaitsPolicies) this.#refresh.request();
   };
 
@@ -113,26 +111,23 @@ export class RemoteGuards implements Component {
     this.#awaitsPolicies = !policiesReady();
     if (this.#awaitsPolicies) return;
     const problems = new Map<Owner, string>();
+    const named: { owner: Owner; secret: KubeconfigRef; namespace: string }[] = [];
     for (const owner of owners()) {
-      const { destination } = owner;
+      const { destination, release } = owner;
       if (destination.kind === 'local') continue;
       const problem = destination.kind === 'unknown' ? destination.reason : trust.remoteRefusal(owner);
       if (problem) problems.set(owner, problem);
+      else if (destination.kind === 'remote')
+        named.push({ owner, secret: destination.secret, namespace: release.namespace });
     }
-    const named = owners().flatMap((owner) =>
-      owner.destination.kind === 'remote' && !problems.has(owner)
-        ? [{ owner, secret: owner.destination.secret, namespace: owner.release.namespace }]
-        : [],
-    );
     const wanted = groupBy(named, ({ secret, namespace }) => JSON.stringify([secret, namespace]));
     for (const [key, remote] of this.#remotes) {
       if (wanted.has(key)) continue;
       this.#remotes.delete(key);
       remote.informer.stop();
-      await this.#halt(remote);
+      await this.#disconnect(remote);
     }
     for (const [key, [first, ...rest]] of wanted) {
-      if (!first) continue;
       const remote = this.#remotes.get(key) ?? this.#watchKubeconfig(first.secret, first.namespace);
       this.#remotes.set(key, remote);
       remote.owners = [first, ...rest].map(({ owner }) => owner);
@@ -140,7 +135,7 @@ export class RemoteGuards implements Component {
       if (problem) for (const owner of remote.owners) problems.set(owner, problem);
     }
     this.#publishProblems(problems);
-    for (const guard of this.guards) guard.touchAll();
+    for (const guard of this.guards) guard.queueAll();
   }
 
   #watchKubeconfig(secret: KubeconfigRef, namespace: string): Remote {
@@ -161,7 +156,7 @@ export class RemoteGuards implements Component {
     if (health.state === 'refused') return messageOf(health.error);
     const [secret] = remote.informer.values();
     if (remote.informer.current && digestOf(secret) !== remote.running?.kubeconfig) {
-      await this.#halt(remote);
+      await this.#disconnect(remote);
       const client = this.options.clientFrom(secret, remote.secret);
       remote.running = { kubeconfig: digestOf(secret), client, guard: this.#guard(remote, client) };
       await remote.running.guard.start();
@@ -173,16 +168,16 @@ export class RemoteGuards implements Component {
   #guard(remote: Remote, client: KubeClient): ClusterGuard {
     const { options } = this;
     const cluster = clusterNameOf(remote.secret);
-    const naming = ({ name }: ReleaseId): Owner[] => remote.owners.filter(({ release }) => release.name === name);
+    const ownersOf = ({ name }: ReleaseId): Owner[] => remote.owners.filter(({ release }) => release.name === name);
     return new ClusterGuard({
       ...options,
       cluster: new Cluster(client, options.now),
       namespace: remote.namespace,
       name: cluster,
       policyWatches: options.homeWatches,
-      subjectOf: (release) => naming(release).map(subjectOf)[0],
+      subjectOf: (release) => ownersOf(release).map(subjectOf)[0],
       policiesFor: (release) => {
-        const owners = governing(release, naming(release));
+        const owners = governing(release, ownersOf(release));
         return owners.length > 0
           ? [...options.policiesFor(release, cluster), ...owners.map(({ policy }) => policy)]
           : [UNLABELLED];
@@ -190,7 +185,7 @@ export class RemoteGuards implements Component {
     });
   }
 
-  async #halt(remote: Remote): Promise<void> {
+  async #disconnect(remote: Remote): Promise<void> {
     const { running } = remote;
     remote.running = undefined;
     await running?.guard.stop();
@@ -230,9 +225,6 @@ export class RemoteGuards implements Component {
 function subjectOf({ ref, release: { namespace, name }, destination }: Owner): Subject | undefined {
   if (destination.kind !== 'remote') return undefined;
   const { secret } = destination;
-  return {
-    namespace,
-    name,
-    remote: { cluster: clusterNameOf(secret), owner: ref, namespace: ref.namespace ?? secret.namespace },
-  };
+  const remote = { cluster: clusterNameOf(secret), owner: ref, namespace: ref.namespace ?? secret.namespace };
+  return { namespace, name, remote };
 }

@@ -14,21 +14,15 @@ import { OWNER_KINDS, ownerTypeOf, withSettingsOnly } from '../../release/owners
 import { FLUX_NAMESPACE, isAdminUnder, namespacesBoundBy } from '../../release/trust.js';
 import type { ControllerEvent, Events } from '../../report/events.js';
 
-/** What is kept of an object. Its values are not: `--manage` reads the object again for each reconcile. */
-interface Kept {
+/** The cached part of an owner. Its values are left out, since `--manage` reads it again for each reconcile. */
+interface CachedOwner {
   readonly settings: JsonObject;
   /** Changes with whatever the author writes, and not with the status. */
   readonly written: string;
   readonly specBytes: number;
 }
 
-/** What it costs to read an object, and which namespace that is charged to. */
-interface Footprint {
-  readonly namespace: string;
-  readonly bytes: number;
-}
-
-function keep(kind: ApiKind, object: JsonObject): Kept {
+function cachedOwnerOf(kind: ApiKind, object: JsonObject): CachedOwner {
   const { generation, deletionTimestamp, annotations } = objectAt(object, 'metadata');
   const { [LAST_APPLIED]: _copy, ...others } = objectAt(annotations);
   // The objects before this one are garbage by now, and each can be tens of megabytes.
@@ -40,10 +34,10 @@ function keep(kind: ApiKind, object: JsonObject): Kept {
   };
 }
 
-/** Follows the owners, wherever their CRDs are installed. */
+/** Watches Flux HelmReleases and Crossplane Releases, wherever their CRDs are installed. */
 export class OwnerWatch implements Component {
-  readonly #informers = new Map<ApiKind, Informer<Kept>>();
-  readonly #footprints = new Map<string, Footprint>();
+  readonly #informers = new Map<ApiKind, Informer<CachedOwner>>();
+  readonly #footprints = new Map<string, { namespace: string; bytes: number }>();
   #index: OwnerIndex | undefined;
 
   constructor(
@@ -55,7 +49,7 @@ export class OwnerWatch implements Component {
       const informer = new Informer(
         watches,
         { kind, maxPageBytes: MAX_OWNER_PAGE_BYTES, vital: true },
-        (object) => keep(kind, object),
+        (object) => cachedOwnerOf(kind, object),
         (event) => this.#receive(kind, event),
       );
       this.#informers.set(kind, informer);
@@ -89,8 +83,8 @@ export class OwnerWatch implements Component {
       ?.values()
       .map(({ settings }) => settings) ?? [];
 
-  /** `described` is what `describeRef` gives for the object. */
-  footprintOf(described: string): Footprint {
+  /** Returns the bytes that reading an object takes, and the namespace to charge. `described` is its `describeRef`. */
+  footprintOf(described: string): { readonly namespace: string; readonly bytes: number } {
     return this.#footprints.get(described) ?? { namespace: '', bytes: 0 };
   }
 
@@ -99,23 +93,20 @@ export class OwnerWatch implements Component {
     return this.#informers.get(kind)?.resource;
   }
 
-  #receive(apiKind: ApiKind, event: InformerEvent<Kept>): void {
+  #receive(apiKind: ApiKind, event: InformerEvent<CachedOwner>): void {
     if (event.type === 'health') this.events.emit({ kind: 'policies-changed' });
     if (event.type !== 'changed') return;
-    this.#noteFootprint(event.now, event.before);
-    for (const kept of [event.before, event.now]) {
-      if (!kept) continue;
-      this.#index = undefined;
-      this.events.emit({ kind: 'policies-changed', release: ownerTypeOf(apiKind)?.releaseOf(kept.settings) });
-      this.events.emit({ kind: 'owner-changed', apiKind, object: kept.settings });
+    if (event.before) this.#footprints.delete(describeRef(refOf(event.before.settings)));
+    if (event.now) {
+      const ref = refOf(event.now.settings);
+      this.#footprints.set(describeRef(ref), { namespace: ref.namespace ?? '', bytes: event.now.specBytes });
     }
-  }
-
-  #noteFootprint(now: Kept | undefined, before: Kept | undefined): void {
-    if (before) this.#footprints.delete(describeRef(refOf(before.settings)));
-    if (!now) return;
-    const ref = refOf(now.settings);
-    this.#footprints.set(describeRef(ref), { namespace: ref.namespace ?? '', bytes: now.specBytes });
+    for (const owner of [event.before, event.now]) {
+      if (!owner) continue;
+      this.#index = undefined;
+      this.events.emit({ kind: 'policies-changed', release: ownerTypeOf(apiKind)?.releaseOf(owner.settings) });
+      this.events.emit({ kind: 'owner-changed', apiKind, object: owner.settings });
+    }
   }
 }
 
@@ -123,23 +114,18 @@ export class OwnerWatch implements Component {
 export class BindingWatch implements Component {
   #informer: Informer<JsonObject> | undefined;
   /** A list brings all bindings at once, and they are gone through only once for it. */
-  readonly #review: Debounce;
+  readonly #review = new Debounce(
+    () => this.#announce(),
+    (error) => this.watches.log.warn({}, messageOf(error)),
+  );
   #announced = '';
 
-  /**
-   * Most controllers never need the bindings.
-   * Unless `always` is set, they are watched once Flux's namespace has an owner.
-   */
+  /** Most controllers never need the bindings. Without `always`, they are watched once Flux's namespace has an owner. */
   constructor(
     private readonly watches: Watches,
     private readonly events: Events,
     private readonly always: boolean,
-  ) {
-    this.#review = new Debounce(
-      () => this.#announce(),
-      (error) => watches.log.warn({}, messageOf(error)),
-    );
-  }
+  ) {}
 
   start(): void {
     if (this.always) this.#watch();
@@ -162,7 +148,7 @@ export class BindingWatch implements Component {
     return isAdminUnder(namespace === FLUX_NAMESPACE ? this.#bindings : [], namespace);
   }
 
-  /** False only if it is known that no account in the namespace has a ClusterRoleBinding. */
+  /** Returns false only if it is known that no account in the namespace has a ClusterRoleBinding. */
   mayHaveClusterRights(namespace: string): boolean {
     const bindings = this.#bindings;
     // Every cluster has some, so none means that they cannot be listed.

@@ -1,3 +1,6 @@
+// This folder watches what decides how a release is guarded. This file has the DriftPolicies, and `owner-watch.ts` has
+// the Flux and Crossplane owners and the ClusterRoleBindings. Each emits `policies-changed` for the guards.
+
 import { messageOf } from '../../common/errors.js';
 import { digestOf, type JsonObject, numberAt, objectAt } from '../../common/json.js';
 import { matchesGlob } from '../../common/matching.js';
@@ -21,29 +24,29 @@ import { count } from '../../report/plain-text.js';
 /** Lets the releases that a change affects be judged again first. */
 const STATUS_DELAY_MS = 300;
 
-interface Stored {
+interface CachedPolicy {
   readonly object: JsonObject;
   readonly status: string;
   readonly conditions: readonly Condition[];
 }
 
-export interface PolicyWatchOptions {
+interface PolicyWatchOptions {
   readonly watches: Watches;
   readonly client: KubeClient;
   readonly events: Events;
   readonly now: () => number;
   readonly files: readonly Policy[];
   readonly shard: Shard | undefined;
-  /** Every release that this controller knows to exist, its own or another shard's. */
+  /** Returns every release that this controller knows of, its own or another shard's. */
   releases(): readonly ReleaseId[];
 }
 
-/** The policies in force, from files and from the cluster. It keeps the status of the latter. */
+/** Holds the policies from files and from the cluster, and keeps the status of each DriftPolicy up to date. */
 export class PolicyWatch implements Component {
-  readonly #informer: Informer<Stored>;
+  readonly #informer: Informer<CachedPolicy>;
   readonly #status: Debounce;
   readonly #warned = new Map<string, string>();
-  #parsed: Map<Stored, Policy> | undefined;
+  #parsed: Map<CachedPolicy, Policy> | undefined;
   /** By release, the labels of the ignore rules that match something in it. */
   readonly #usedRules = new Map<string, readonly string[]>();
   #synced = false;
@@ -51,17 +54,17 @@ export class PolicyWatch implements Component {
   constructor(private readonly options: PolicyWatchOptions) {
     const { watches, events } = options;
     this.#status = new Debounce(
-      () => this.#assess(),
+      () => this.#writeStatuses(),
       (error) => watches.log.warn({}, `The status of a DriftPolicy could not be written. ${messageOf(error)}`),
     );
-    this.#informer = new Informer<Stored>(
+    this.#informer = new Informer<CachedPolicy>(
       watches,
       { kind: DRIFT_POLICIES, vital: true },
       (object) => ({ object: asWritten(object), status: digestOf(object.status), conditions: conditionsOf(object) }),
       ({ type }) => {
         if (type === 'changed') this.#parsed = undefined;
         if (type !== 'rewound') events.emit({ kind: 'policies-changed' });
-        if (type === 'changed') this.#reassess();
+        if (type === 'changed') this.#scheduleStatuses();
       },
     );
   }
@@ -83,13 +86,14 @@ export class PolicyWatch implements Component {
     } else if (event.kind === 'release-gone') this.#usedRules.delete(subjectKey(event.subject));
     else if (event.kind === 'cluster-synced') this.#synced ||= !event.cluster;
     else if (event.kind !== 'revision-changed') return;
-    this.#reassess();
+    this.#scheduleStatuses();
   };
 
   get ready(): boolean {
     return this.#informer.ready;
   }
 
+  /** Returns the policies that cover a release. If some may be hidden, a policy that blocks healing is added. */
   covering(release: ReleaseId): Policy[] {
     const unseen = this.#informer.isBlindTo(release.namespace) ? [UNREADABLE_DRIFT_POLICIES] : [];
     return [...this.options.files, ...this.#inCluster.values(), ...unseen].filter((policy) =>
@@ -97,69 +101,50 @@ export class PolicyWatch implements Component {
     );
   }
 
-  #reassess(): void {
+  #scheduleStatuses(): void {
     if (this.options.files.length + this.#inCluster.size > 0) this.#status.request(STATUS_DELAY_MS);
   }
 
-  get #inCluster(): Map<Stored, Policy> {
+  get #inCluster(): Map<CachedPolicy, Policy> {
     this.#parsed ??= new Map(this.#informer.values().map((stored) => [stored, parseDriftPolicy(stored.object).policy]));
     return this.#parsed;
   }
 
-  async #assess(): Promise<void> {
+  async #writeStatuses(): Promise<void> {
     if (!this.#synced) return;
-    for (const policy of this.options.files) this.#judge(policy);
+    for (const policy of this.options.files) this.#assess(policy);
     const { resource } = this.#informer;
+    const { shard, watches, client, now } = this.options;
     for (const [stored, policy] of this.#inCluster) {
-      const { ready, matchedReleases } = this.#judge(policy);
+      const { ready, matchedReleases } = this.#assess(policy);
       const observedGeneration = numberAt(stored.object, 'metadata', 'generation');
-      // A controller for one namespace cannot speak for the cluster, except to say that a policy is broken.
-      const says =
-        (this.options.shard?.index ?? 0) === 0 &&
-        (this.options.watches.namespace === undefined || policy.invalid || matchedReleases > 0);
-      const settledByAnother =
-        this.options.watches.namespace !== undefined && stored.conditions[0]?.observedGeneration === observedGeneration;
-      const status = {
-        observedGeneration,
-        matchedReleases,
-        conditions: stamped([{ ...ready, observedGeneration }], stored.conditions, this.options.now()),
-      };
-      if (!resource || !says || settledByAnother || digestOf(status) === stored.status) continue;
-      await this.options.client.patch(resource, refOf(stored.object), 'merge', { status }, { subresource: 'status' });
+      // A controller for one namespace sees too little to say that a valid policy matches nothing.
+      const isClusterWide = watches.namespace === undefined;
+      const maySetStatus = (shard?.index ?? 0) === 0 && (isClusterWide || policy.invalid || matchedReleases > 0);
+      const settledByAnother = !isClusterWide && stored.conditions[0]?.observedGeneration === observedGeneration;
+      const conditions = stamped([{ ...ready, observedGeneration }], stored.conditions, now());
+      const status = { observedGeneration, matchedReleases, conditions };
+      if (!resource || !maySetStatus || settledByAnother || digestOf(status) === stored.status) continue;
+      await client.patch(resource, refOf(stored.object), 'merge', { status }, { subresource: 'status' });
     }
   }
 
-  #judge(policy: Policy): { ready: NewCondition; matchedReleases: number } {
+  #assess(policy: Policy): { ready: NewCondition; matchedReleases: number } {
     const matchedReleases = this.options.releases().filter((release) => coversRelease(policy, release)).length;
     const used = new Set([...this.#usedRules.values()].flat());
     const { namespace } = this.options.watches;
-    const homes = (policy.releases ?? ['*']).map((glob) => glob.split('/')[0] ?? '');
+    const namespaces = (policy.releases ?? ['*']).map((glob) => glob.split('/')[0] ?? '');
     // With one namespace in view, a policy that reaches further may well be of use elsewhere.
-    const seesItsReach = namespace === undefined || homes.every((home) => home === namespace);
+    const seesAllCovered = namespace === undefined || namespaces.every((home) => home === namespace);
     const isFile = this.options.files.includes(policy);
-    const concernsUs = seesItsReach || (isFile && homes.some((home) => matchesGlob(home, namespace)));
+    const isRelevant = seesAllCovered || (isFile && namespaces.some((home) => matchesGlob(home, namespace)));
     const unused =
-      (this.options.shard?.count ?? 1) === 1 && concernsUs && policy.mode !== 'off'
+      (this.options.shard?.count ?? 1) === 1 && isRelevant && policy.mode !== 'off'
         ? (policy.ignore ?? []).filter(({ label }) => !used.has(label))
         : [];
-    let ready = condition('Ready', true, 'Valid', `It covers ${count(matchedReleases, 'release')}.`);
-    if (unused.length > 0)
-      ready = condition(
-        'Ready',
-        false,
-        'NoMatch',
-        `Nothing matches ${unused.map(({ label }) => label).join(', ')}. Check the target and the paths.`,
-      );
-    if (matchedReleases === 0)
-      ready = condition('Ready', false, 'NoMatch', 'It matches no release. Check spec.releases.');
-    if (policy.invalid)
-      ready = condition(
-        'Ready',
-        false,
-        'Invalid',
-        `${policy.invalid} The releases that it covers are not healed until this is fixed.`,
-      );
-    const isWorthAWarning = concernsUs || (policy.invalid !== undefined && matchedReleases > 0);
+    const unusedLabels = unused.map(({ label }) => label);
+    const ready = readyCondition(policy, matchedReleases, unusedLabels);
+    const isWorthAWarning = isRelevant || (policy.invalid !== undefined && matchedReleases > 0);
     const problem = ready.status === 'False' && isWorthAWarning ? (ready.message ?? '') : '';
     if (problem && this.#warned.get(policy.label) !== problem)
       this.options.watches.log.warn({ policy: policy.label }, problem);
@@ -168,7 +153,16 @@ export class PolicyWatch implements Component {
   }
 }
 
-/** An object as its author wrote it, so that a status update is no change. */
+function readyCondition({ invalid }: Policy, matchedReleases: number, unusedRules: readonly string[]): NewCondition {
+  const notReady = (reason: string, message: string): NewCondition => condition('Ready', false, reason, message);
+  if (invalid) return notReady('Invalid', `${invalid} The releases that it covers are not healed until this is fixed.`);
+  if (matchedReleases === 0) return notReady('NoMatch', 'It matches no release. Check spec.releases.');
+  if (unusedRules.length > 0)
+    return notReady('NoMatch', `Nothing matches ${unusedRules.join(', ')}. Check the target and the paths.`);
+  return condition('Ready', true, 'Valid', `It covers ${count(matchedReleases, 'release')}.`);
+}
+
+/** Returns an object as its author wrote it, so that a status update is no change. */
 function asWritten({ apiVersion, kind, metadata, spec }: JsonObject): JsonObject {
   const { name, namespace, uid, generation, deletionTimestamp, annotations } = objectAt(metadata);
   const { [LAST_APPLIED]: _copy, ...kept } = objectAt(annotations);

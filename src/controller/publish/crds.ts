@@ -1,10 +1,11 @@
 import * as z from 'zod';
-import type { JsonObject } from '../../common/json.js';
+import { dig, entriesOf, type Json, type JsonObject, listAt, stringAt } from '../../common/json.js';
 import { conditionSchema } from '../../kube/conditions.js';
 import { column, conditionColumn, crdOf } from '../../kube/crd.js';
 import { driftPolicySpecSchema } from '../../policy/drift-policy.js';
 
 const KEELSON_GROUP = 'keelson.dev';
+export const REPORT_CRD_NAME = `driftreports.${KEELSON_GROUP}`;
 
 const objectRef = { apiVersion: z.string(), kind: z.string(), namespace: z.string().optional(), name: z.string() };
 const riskSchema = z.object({ level: z.string(), reason: z.string() }).describe('How it weakens security.');
@@ -128,3 +129,18 @@ export const KEELSON_CRDS: readonly JsonObject[] = [
     ],
   }),
 ];
+
+/** Checks whether an installed DriftReport CRD lacks a field that this version of Keelson writes. */
+export function isOutdatedReportCrd(installed: JsonObject): boolean {
+  const current = KEELSON_CRDS.find((crd) => stringAt(crd, 'metadata', 'name') === REPORT_CRD_NAME);
+  const schemaOf = (crd: Json | undefined): Json | undefined =>
+    dig(listAt(crd, 'spec', 'versions')[0], 'schema', 'openAPIV3Schema');
+  return !hasAllFields(schemaOf(installed), schemaOf(current));
+}
+
+function hasAllFields(schema: Json | undefined, wanted: Json | undefined): boolean {
+  if (wanted === undefined) return true;
+  if (schema === undefined || !hasAllFields(dig(schema, 'items'), dig(wanted, 'items'))) return false;
+  const fields = entriesOf(dig(wanted, 'properties'));
+  return fields.every(([name, field]) => hasAllFields(dig(schema, 'properties', name), field));
+}

@@ -5,8 +5,7 @@ import { type ControllerEvent, driftedIn, errorsIn, type ReleaseView, type Subje
 import { risksIn } from '../../report/report.js';
 import type { Reply } from '../status-server.js';
 
-/** What the leader knows. */
-interface Readings {
+interface LeaderState {
   readonly views: readonly ReleaseView[];
   readonly watches: number;
   readonly clusters: readonly ClusterHealth[];
@@ -34,7 +33,7 @@ const PER_RELEASE: Gauges<ReleaseView> = [
     (one) => one.report.outside?.length ?? 0,
   ],
 ];
-const PER_PROCESS: Gauges<Readings | undefined> = [
+const PER_PROCESS: Gauges<LeaderState | undefined> = [
   ['releases', 'Releases guarded.', (leader) => leader?.views.length ?? 0],
   ['leader', '1 while this process guards, 0 while it stands by.', (leader) => leader !== undefined],
   ['watches', 'Watches kept open.', (leader) => leader?.watches ?? 0],
@@ -66,6 +65,7 @@ function labelsOf({ namespace, name, remote }: Subject): Record<string, string> 
   return { namespace, release: name, ...(remote && { cluster: remote.cluster }) };
 }
 
+/** Keeps the Prometheus metrics of `watch`. */
 export class Metrics {
   readonly registry = new Registry();
   readonly #corrections = this.#counter('keelson_corrections_total', 'Objects restored.', RELEASE_LABELS);
@@ -83,7 +83,7 @@ export class Metrics {
   });
 
   /** Gauges are read off the leader at each scrape, so none can go stale. */
-  constructor(leader: () => Readings | undefined) {
+  constructor(leader: () => LeaderState | undefined) {
     collectDefaultMetrics({ register: this.registry });
     this.#gauges(PER_RELEASE, RELEASE_LABELS, () =>
       (leader()?.views ?? []).map((one) => [labelsOf(one.subject), [one]]),
@@ -96,11 +96,8 @@ export class Metrics {
   }
 
   async scrape(): Promise<Reply> {
-    return {
-      status: 200,
-      body: await this.registry.metrics(),
-      headers: { 'content-type': this.registry.contentType },
-    };
+    const { registry } = this;
+    return { status: 200, body: await registry.metrics(), headers: { 'content-type': registry.contentType } };
   }
 
   readonly request = (method: string, code: number): void => this.#requests.inc({ method, code });
@@ -118,19 +115,18 @@ export class Metrics {
     return new Counter({ name, help, labelNames, registers: [this.registry] });
   }
 
-  /** Of several sources with the same labels, as another cluster has for each namespace, the lowest counts. */
+  /** Registers a table of gauges. A remote cluster has one source for each namespace, and the lowest value counts. */
   #gauges<Source>(table: Gauges<Source>, labelNames: readonly string[], series: () => [Labels, Source[]][]): void {
     for (const [name, help, read] of table) {
-      const collect = (): void => {
-        gauge.reset();
-        for (const [labels, sources] of series()) gauge.set(labels, Math.min(...sources.map(read).map(Number)));
-      };
-      const gauge: Gauge = new Gauge({
+      new Gauge({
         name: `keelson_${name}`,
         help,
         labelNames,
         registers: [this.registry],
-        collect,
+        collect() {
+          this.reset();
+          for (const [labels, sources] of series()) this.set(labels, Math.min(...sources.map(read).map(Number)));
+        },
       });
     }
   }

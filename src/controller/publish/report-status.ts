@@ -15,115 +15,15 @@ import { describePause } from '../../report/wording.js';
 import type { DriftReportStatus } from './crds.js';
 
 /** Together these keep a report under about 400 KiB. */
-const MOST = {
-  objects: 20,
-  outside: 5,
-  changes: 10,
-  contested: 20,
-  value: 120,
-  path: 250,
-  message: 1000,
-} as const;
+const MAX = { objects: 20, outside: 5, changes: 10, contested: 20, value: 120, path: 250, message: 1000 } as const;
+
+export const OUTDATED_CRD =
+  'The DriftReport CRD is older than this version of Keelson, so a report cannot list all findings. Run "keelson crds | kubectl apply --server-side --force-conflicts -f -".';
+
+type ConditionState = [status: boolean | 'Unknown', reason: string, message: string];
 
 type ObjectStatus = DriftReportStatus['objects'][number];
 export type ChangeStatus = ObjectStatus['changes'][number];
-
-const clipped = (text: string | undefined): string | undefined => text && truncate(text, MOST.path);
-
-function refStatus({ apiVersion, kind, namespace, name }: ObjectRef): ObjectRef {
-  return {
-    apiVersion: truncate(apiVersion, MOST.path),
-    kind: truncate(kind, MOST.path),
-    namespace: clipped(namespace),
-    name: truncate(name, 253),
-  };
-}
-
-function riskStatus({ level, reason }: Risk): Risk {
-  return { level, reason: truncate(reason, MOST.path) };
-}
-
-function short(value: Shown | undefined): string | undefined {
-  return value === undefined
-    ? undefined
-    : truncate(typeof value === 'string' ? value : stringifyJson(value), MOST.value);
-}
-
-/** Gives a change's field and live value, shortened as a DriftReport stores them. */
-export function fieldAndValue({
-  field,
-  actual,
-}: Pick<ReportedChange, 'field' | 'actual'>): Pick<ChangeStatus, 'field' | 'actual'> {
-  return { field: truncate(field, MOST.path), actual: short(actual) };
-}
-
-function changesStatus(changes: readonly ReportedChange[]): ChangeStatus[] {
-  return changes.slice(0, MOST.changes).map((change) => {
-    const { path, type, expected, by, user, at, firstSeenAt, risk } = change;
-    return {
-      ...fieldAndValue(change),
-      path: truncate(path, MOST.path),
-      type,
-      by,
-      user: clipped(user),
-      at,
-      firstSeenAt,
-      expected: short(expected),
-      risk: risk && riskStatus(risk),
-    };
-  });
-}
-
-function objectStatus(object: ObjectReport): ObjectStatus {
-  const { state, changes, error, heal } = object;
-  const message = error ?? (heal && 'reason' in heal ? heal.reason : undefined);
-  return {
-    ...refStatus(object),
-    state,
-    message: message && truncate(message, MOST.message),
-    changes: changesStatus(changes),
-  };
-}
-
-/** An empty list is left out, so that a report without such findings also fits an older CRD. */
-function findingsBeyondDrift(
-  report: ReleaseReport,
-): Pick<DriftReportStatus, 'strays' | 'outside' | 'risks' | 'truncated'> {
-  const { strays = [], outside = [] } = report;
-  const risks = risksIn(report);
-  const first = <Item, Entry>(
-    most: number,
-    items: readonly Item[],
-    entryOf: (item: Item) => Entry,
-  ): Entry[] | undefined => (items.length > 0 ? items.slice(0, most).map(entryOf) : undefined);
-  return {
-    strays: first(MOST.objects, strays, (stray) => ({
-      ...refStatus(stray),
-      tie: stray.tie,
-      reason: truncate(stray.reason, MOST.path),
-      by: stray.by,
-      at: stray.at,
-      risk: stray.risk && riskStatus(stray.risk),
-    })),
-    outside: first(MOST.outside, outside, (one) => ({
-      ...refStatus(one),
-      origin: one.origin,
-      state: one.state,
-      changes: changesStatus(one.changes),
-    })),
-    risks: first(MOST.objects, risks, (risk) => ({
-      ...refStatus(risk.object),
-      ...riskStatus(risk),
-      field: truncate(risk.field, MOST.path),
-      by: risk.by,
-      user: clipped(risk.user),
-    })),
-    truncated:
-      Math.max(strays.length, risks.length) > MOST.objects ||
-      outside.length > MOST.outside ||
-      outside.some(({ changes }) => changes.length > MOST.changes),
-  };
-}
 
 /** What a release's DriftReport said before this process first wrote it. Its values are masked and shortened. */
 export type EarlierReport = Pick<DriftReportStatus, 'revision' | 'objects'>;
@@ -133,16 +33,7 @@ export interface PreviousStatus {
   readonly lastCorrection?: DriftReportStatus['lastCorrection'];
 }
 
-/** What the first version of the CRD takes. */
-export function withoutNewerFields(whole: DriftReportStatus): DriftReportStatus {
-  const { strays: _strays, outside: _outside, risks: _risks, ...status } = whole;
-  const objects = status.objects.map((object) => ({
-    ...object,
-    changes: object.changes.map(({ firstSeenAt: _firstSeenAt, user: _user, risk: _risk, ...change }) => change),
-  }));
-  return { ...status, objects, pauses: status.pauses?.map(({ user: _user, ...pause }) => pause) };
-}
-
+/** Returns the status of a release's DriftReport, with its lists and values cut to a bounded size. */
 export function reportStatusOf(view: ReleaseView, previous: PreviousStatus, now: number): DriftReportStatus {
   const { report, subject } = view;
   const listed = report.objects.filter(({ state }) => state !== 'in-sync');
@@ -155,72 +46,172 @@ export function reportStatusOf(view: ReleaseView, previous: PreviousStatus, now:
     state: report.state,
     mode: view.mode,
     driftedObjects: driftedIn(view).length,
-    objects: listed.slice(0, MOST.objects).map(objectStatus),
+    objects: listed.slice(0, MAX.objects).map(objectStatus),
     ...beyond,
     truncated:
       truncated ||
-      listed.length > MOST.objects ||
-      listed.some(({ changes }) => changes.length > MOST.changes) ||
+      listed.length > MAX.objects ||
+      listed.some(({ changes }) => changes.length > MAX.changes) ||
       undefined,
-    contested: view.contested
-      .slice(0, MOST.contested)
-      .map((one) => ({ ...one, field: truncate(one.field, MOST.path) })),
-    pauses: report.pauses
-      .slice(0, MOST.objects)
-      .map((pause) => ({ ...pause, reason: pause.reason && truncate(pause.reason, MOST.path) })),
+    contested: view.contested.slice(0, MAX.contested).map((one) => ({ ...one, field: truncate(one.field, MAX.path) })),
+    pauses: report.pauses.slice(0, MAX.objects).map((pause) => ({ ...pause, reason: clipped(pause.reason) })),
     lastCorrection: previous.lastCorrection,
     conditions: stamped(conditionsFor(view), previous.conditions, now),
   };
 }
 
+/**
+ * Returns the status to write when an outdated CRD refuses the full one. It lists no findings, never says that the
+ * release is in sync, and names the command that upgrades the CRD.
+ */
+export function outdatedCrdStatus(full: DriftReportStatus, previous: PreviousStatus, now: number): DriftReportStatus {
+  const { release, releaseNamespace, cluster, revision, mode, driftedObjects, lastCorrection } = full;
+  const conditions = [
+    condition('InSync', driftedObjects > 0 ? false : 'Unknown', 'OutdatedCRD', OUTDATED_CRD),
+    condition('Ready', false, 'OutdatedCRD', OUTDATED_CRD),
+    ...full.conditions.filter(({ type }) => type !== 'InSync' && type !== 'Ready'),
+  ];
+  return {
+    release,
+    releaseNamespace,
+    cluster,
+    revision,
+    state: driftedObjects > 0 ? 'drifted' : 'error',
+    mode,
+    driftedObjects,
+    objects: [],
+    truncated: true,
+    contested: [],
+    lastCorrection,
+    conditions: stamped(conditions, previous.conditions, now),
+  };
+}
+
+function clipped(text: string | undefined): string | undefined {
+  return text && truncate(text, MAX.path);
+}
+
+function refStatus({ apiVersion, kind, namespace, name }: ObjectRef): ObjectRef {
+  return {
+    apiVersion: truncate(apiVersion, MAX.path),
+    kind: truncate(kind, MAX.path),
+    namespace: clipped(namespace),
+    name: truncate(name, 253),
+  };
+}
+
+function riskStatus({ level, reason }: Risk): Risk {
+  return { level, reason: truncate(reason, MAX.path) };
+}
+
+function shortValue(value: Shown | undefined): string | undefined {
+  if (value === undefined) return undefined;
+  return truncate(typeof value === 'string' ? value : stringifyJson(value), MAX.value);
+}
+
+/** Gives a change's field and live value, shortened as a DriftReport stores them. */
+export function fieldAndValue(change: Pick<ReportedChange, 'field' | 'actual'>): { field: string; actual?: string } {
+  return { field: truncate(change.field, MAX.path), actual: shortValue(change.actual) };
+}
+
+function changesStatus(changes: readonly ReportedChange[]): ChangeStatus[] {
+  return changes.slice(0, MAX.changes).map(({ path, type, expected, by, user, at, firstSeenAt, risk, ...change }) => ({
+    ...fieldAndValue(change),
+    path: truncate(path, MAX.path),
+    type,
+    by,
+    user: clipped(user),
+    at,
+    firstSeenAt,
+    expected: shortValue(expected),
+    risk: risk && riskStatus(risk),
+  }));
+}
+
+function objectStatus(object: ObjectReport): ObjectStatus {
+  const { state, changes, error, heal } = object;
+  const message = error ?? (heal && 'reason' in heal ? heal.reason : undefined);
+  const shortMessage = message && truncate(message, MAX.message);
+  return { ...refStatus(object), state, message: shortMessage, changes: changesStatus(changes) };
+}
+
+/** Returns the entries for the first few items. An empty list is left out of the status. */
+function first<Item, Entry>(max: number, items: readonly Item[], entryOf: (item: Item) => Entry): Entry[] | undefined {
+  return items.length > 0 ? items.slice(0, max).map(entryOf) : undefined;
+}
+
+function findingsBeyondDrift(report: ReleaseReport): Partial<DriftReportStatus> {
+  const { strays = [], outside = [] } = report;
+  const risks = risksIn(report);
+  return {
+    strays: first(MAX.objects, strays, (stray) => ({
+      ...refStatus(stray),
+      tie: stray.tie,
+      reason: truncate(stray.reason, MAX.path),
+      by: stray.by,
+      at: stray.at,
+      risk: stray.risk && riskStatus(stray.risk),
+    })),
+    outside: first(MAX.outside, outside, (one) => ({
+      ...refStatus(one),
+      origin: one.origin,
+      state: one.state,
+      changes: changesStatus(one.changes),
+    })),
+    risks: first(MAX.objects, risks, (risk) => ({
+      ...refStatus(risk.object),
+      ...riskStatus(risk),
+      field: truncate(risk.field, MAX.path),
+      by: risk.by,
+      user: clipped(risk.user),
+    })),
+    truncated:
+      Math.max(strays.length, risks.length) > MAX.objects ||
+      outside.length > MAX.outside ||
+      outside.some(({ changes }) => changes.length > MAX.changes),
+  };
+}
+
 function conditionsFor(view: ReleaseView): NewCondition[] {
-  const { report, contested, notHealing, unchecked = 0 } = view;
-  const [drifted, errors] = [driftedIn(view), errorsIn(view)];
-  const failure = report.objects.flatMap((object) =>
-    object.heal && 'reason' in object.heal ? `${describeRef(object)}: ${object.heal.reason}` : [],
-  )[0];
-
-  let inSync = condition('InSync', true, 'NoDrift', `${count(report.checked, 'object')} checked.`);
-  const paused = report.objects.flatMap(({ exempt }) => exempt).find(({ cause }) => cause === 'paused');
-  if (paused) inSync = condition('InSync', false, 'Paused', `It differs, and is not healed: ${paused.reason}.`);
-  if (report.state === 'failed') inSync = condition('InSync', false, 'InstallFailed', report.message ?? '');
-  if (unchecked > 0)
-    inSync = condition('InSync', 'Unknown', 'Checking', `${count(unchecked, 'object')} yet to be checked.`);
-  if (errors.length > 0) inSync = condition('InSync', 'Unknown', 'CheckFailed', errors[0] ?? '');
-  if (drifted.length > 0)
-    inSync = condition(
-      'InSync',
-      false,
-      'Drifted',
-      `${drifted
-        .slice(0, 3)
-        .map(({ kind, name }) => `${kind} ${name}`)
-        .join(', ')}${drifted.length > 3 ? ` and ${drifted.length - 3} more` : ''} drifted.`,
-    );
-  const unguarded = report.state === 'held' ? 'Held' : report.state === 'skipped' ? 'Skipped' : undefined;
-  if (unguarded) inSync = condition('InSync', 'Unknown', unguarded, report.message ?? '');
-
-  let ready = condition('Ready', true, 'Guarded', `The mode is ${view.mode}.`);
-  const wholePause = report.pauses.find(({ object }) => !object);
-  if (wholePause) ready = condition('Ready', true, 'Paused', describePause(wholePause));
-  if (report.state === 'failed') ready = condition('Ready', false, 'InstallFailed', report.message ?? '');
-  if (notHealing) ready = condition('Ready', false, notHealing.reason, notHealing.message);
-  if (unguarded) ready = condition('Ready', false, unguarded, report.message ?? '');
-  if (failure) ready = condition('Ready', false, 'NotHealed', failure);
-  if (errors.length > 0) ready = condition('Ready', false, 'CheckFailed', errors.join(' '));
-
-  const fights = contested.map(
+  const fights = view.contested.map(
     (one) => `${describeRef(one)} ${one.field || '(the object)'} with ${one.manager ?? 'an unknown client'}`,
   );
+  const pauses = view.report.pauses.map(describePause);
   return [
-    inSync,
-    ready,
+    condition('InSync', ...inSyncCondition(view)),
+    condition('Ready', ...readyCondition(view)),
     condition('Contested', fights.length > 0, fights.length > 0 ? 'FieldContested' : 'NoFight', fights.join('; ')),
-    condition(
-      'Paused',
-      report.pauses.length > 0,
-      report.pauses.length > 0 ? 'Paused' : 'NotPaused',
-      report.pauses.map(describePause).join(' '),
-    ),
+    condition('Paused', pauses.length > 0, pauses.length > 0 ? 'Paused' : 'NotPaused', pauses.join(' ')),
   ];
+}
+
+function inSyncCondition(view: ReleaseView): ConditionState {
+  const { report, unchecked = 0 } = view;
+  const { state, message = '' } = report;
+  if (state === 'held') return ['Unknown', 'Held', message];
+  if (state === 'skipped') return ['Unknown', 'Skipped', message];
+  const drifted = driftedIn(view).map(({ kind, name }) => `${kind} ${name}`);
+  const more = drifted.length > 3 ? ` and ${drifted.length - 3} more` : '';
+  if (drifted.length > 0) return [false, 'Drifted', `${drifted.slice(0, 3).join(', ')}${more} drifted.`];
+  const [error] = errorsIn(view);
+  if (error !== undefined) return ['Unknown', 'CheckFailed', error];
+  if (unchecked > 0) return ['Unknown', 'Checking', `${count(unchecked, 'object')} yet to be checked.`];
+  if (state === 'failed') return [false, 'InstallFailed', message];
+  const paused = report.objects.flatMap(({ exempt }) => exempt).find(({ cause }) => cause === 'paused');
+  if (paused) return [false, 'Paused', `It differs, and is not healed: ${paused.reason}.`];
+  return [true, 'NoDrift', `${count(report.checked, 'object')} checked.`];
+}
+
+function readyCondition(view: ReleaseView): ConditionState {
+  const { state, message = '', objects, pauses } = view.report;
+  const errors = errorsIn(view);
+  if (errors.length > 0) return [false, 'CheckFailed', errors.join(' ')];
+  for (const { heal, ...object } of objects)
+    if (heal && 'reason' in heal) return [false, 'NotHealed', `${describeRef(object)}: ${heal.reason}`];
+  if (state === 'held') return [false, 'Held', message];
+  if (state === 'skipped') return [false, 'Skipped', message];
+  if (view.notHealing) return [false, view.notHealing.reason, view.notHealing.message];
+  if (state === 'failed') return [false, 'InstallFailed', message];
+  const wholePause = pauses.find(({ object }) => !object);
+  return wholePause ? [true, 'Paused', describePause(wholePause)] : [true, 'Guarded', `The mode is ${view.mode}.`];
 }

@@ -1,3 +1,6 @@
+// This folder publishes what the guards find. Each file subscribes to the controller's events: this one writes
+// DriftReports, `notices.ts` writes Kubernetes Events and log lines, and `metrics.ts` keeps the Prometheus metrics.
+
 import { messageOf } from '../../common/errors.js';
 import { digestOf, type JsonObject, listAt, stringAt } from '../../common/json.js';
 import { refOf, uidOf } from '../../common/object.js';
@@ -5,142 +8,42 @@ import { formatTime } from '../../common/units.js';
 import { ApiError, hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import { truncate } from '../../kube/conditions.js';
-import { CLUSTER_ROLES, DRIFT_REPORTS } from '../../kube/resource.js';
+import { CLUSTER_ROLES, CRDS, DRIFT_REPORTS } from '../../kube/resource.js';
 import type { Component } from '../../kube/runtime/component.js';
 import { cacheKey, Informer } from '../../kube/runtime/informer.js';
 import { WorkQueue } from '../../kube/runtime/queue.js';
 import type { Watches } from '../../kube/runtime/watches.js';
 import type { ControllerEvent, ReleaseView, Subject } from '../../report/events.js';
-import { type DriftReportStatus, driftReportStatusSchema } from './crds.js';
+import { type DriftReportStatus, driftReportStatusSchema, isOutdatedReportCrd, REPORT_CRD_NAME } from './crds.js';
 import { describeDrift } from './notices.js';
-import { type EarlierReport, type PreviousStatus, reportStatusOf, withoutNewerFields } from './report-status.js';
+import { type EarlierReport, OUTDATED_CRD, outdatedCrdStatus, reportStatusOf } from './report-status.js';
 
-const { apiVersion, kind } = CLUSTER_ROLES;
+type RoleReference = Readonly<Record<'apiVersion' | 'kind' | 'name' | 'uid', string>>;
 
-export type RoleReference = Readonly<Record<'apiVersion' | 'kind' | 'name' | 'uid', string>>;
-
-/** The ClusterRoles that own a stored report. */
-function owningRoles(report: JsonObject): RoleReference[] {
-  return listAt(report, 'metadata', 'ownerReferences').flatMap((owner) => {
-    const [name, uid] = [stringAt(owner, 'name'), stringAt(owner, 'uid')];
-    return stringAt(owner, 'kind') === kind && name && uid ? [{ apiVersion, kind, name, uid }] : [];
-  });
-}
-
-/** The owners to write. Every watcher applies as the same field manager, so it would remove those that it left out. */
-function ownersToWrite(stored: readonly RoleReference[], own: RoleReference | undefined): readonly RoleReference[] {
-  if (!own || stored.some(({ uid }) => uid === own.uid)) return stored;
-  return [...stored.filter(({ name }) => name !== own.name), own];
-}
-
-/** Follows the ClusterRole that owns the DriftReports, so that Kubernetes deletes them when Keelson is uninstalled. */
-export class ReportOwner {
-  readonly #informer: Informer<RoleReference>;
-  #existed = false;
-  #warned = false;
-
-  constructor(
-    private readonly watches: Watches,
-    private readonly name: string,
-    onChange: () => void,
-  ) {
-    const changed = (): void => {
-      this.#existed ||= this.reference !== undefined;
-      this.#warnIfAbsent();
-      onChange();
-    };
-    this.#informer = new Informer(
-      watches,
-      {
-        resource: CLUSTER_ROLES,
-        fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`,
-        metadataOnly: true,
-      },
-      (role) => ({ apiVersion, kind, name, uid: uidOf(role) ?? '' }),
-      changed,
-    );
-  }
-
-  start(): void {
-    this.#informer.start();
-  }
-
-  stop(): void {
-    this.#informer.stop();
-  }
-
-  get reference(): RoleReference | undefined {
-    return this.#informer.values()[0];
-  }
-
-  /** False until the role has been looked for, and once it is deleted: a report written then would stay for ever. */
-  get allowsWrites(): boolean {
-    return this.reference !== undefined || (!this.#existed && this.#informer.health.state !== 'starting');
-  }
-
-  #warnIfAbsent(): void {
-    const absent = this.reference === undefined && this.#informer.ready;
-    if (absent && !this.#warned) {
-      const message = this.#existed
-        ? `The ClusterRole ${this.name}, which owns the DriftReports, was deleted. None is written until it is back.`
-        : `The ClusterRole ${this.name} does not exist or may not be listed, so DriftReports will outlast an uninstall. Check --report-owner.`;
-      this.watches.log.warn({}, message);
-    }
-    this.#warned = this.reference === undefined && (absent || this.#warned);
-  }
-}
-
-export interface StoredReport extends PreviousStatus {
+export interface StoredReport {
   readonly place: { readonly namespace?: string; readonly name: string };
   readonly digest: string;
-  readonly owners: readonly RoleReference[];
-  readonly findings?: EarlierReport;
-  readonly subject?: { readonly namespace: string; readonly name: string; readonly remote: boolean };
-}
-
-/** The report of a release on another cluster stands beside the object here that names it. */
-function placeOf({ namespace, name, remote }: Subject): { namespace: string; name: string } {
-  return remote
-    ? { namespace: remote.namespace, name: `${remote.owner.name}.${remote.owner.kind.toLowerCase()}` }
-    : { namespace, name };
-}
-
-function storedReportOf(object: JsonObject): StoredReport {
-  const status = driftReportStatusSchema.safeParse(object.status).data;
-  const subject = status && {
-    namespace: status.releaseNamespace,
-    name: status.release,
-    remote: status.cluster !== undefined,
-  };
-  const { namespace, name } = refOf(object);
-  return {
-    place: { namespace, name },
-    digest: digestOf(object.status),
-    owners: owningRoles(object),
-    conditions: status?.conditions ?? [],
-    lastCorrection: status?.lastCorrection,
-    findings: status && { revision: status.revision, objects: status.objects },
-    subject,
-  };
+  readonly parents: readonly RoleReference[];
+  /** It is undefined if the stored status cannot be read. */
+  readonly status?: DriftReportStatus;
 }
 
 /** Keeps one DriftReport for each release, where the CRD is installed, and writes it only when it changes. */
 export class ReportWriter implements Component {
   readonly #informer: Informer<StoredReport>;
   readonly #queue: WorkQueue;
-  readonly #owner: ReportOwner | undefined;
+  readonly #parent: ParentRole | undefined;
   readonly #views = new Map<string, ReleaseView>();
   readonly #corrections = new Map<string, DriftReportStatus['lastCorrection']>();
-  /** Helm never upgrades a CRD, and the server refuses an apply that holds a field which the CRD lacks. */
-  #crdIsOlder = false;
+  #warnedOfCrd = false;
 
-  /** `isOrphan` says whether a report without a view here is this controller's to delete. `owner` is a ClusterRole. */
+  /** `isOrphan` says whether this controller is to delete a report whose release it does not guard. */
   constructor(
     private readonly watches: Watches,
     private readonly client: KubeClient,
     private readonly now: () => number,
     private readonly isOrphan: (stored: StoredReport) => boolean,
-    owner: string | undefined,
+    parentRole: string | undefined,
   ) {
     this.#queue = new WorkQueue(
       4,
@@ -149,21 +52,20 @@ export class ReportWriter implements Component {
     );
     this.#informer = new Informer(watches, { kind: DRIFT_REPORTS }, storedReportOf, (event) => {
       if (event.type === 'changed') this.#queue.add(event.key);
-      if (event.type !== 'health') return;
-      this.#crdIsOlder = false;
-      this.#sweep();
+      if (event.type === 'health') this.#queueAll();
     });
-    this.#owner = owner === undefined ? undefined : new ReportOwner(watches, owner, () => this.#sweep());
+    this.#parent = parentRole === undefined ? undefined : new ParentRole(watches, parentRole, () => this.#queueAll());
   }
 
   start(): void {
     this.#informer.start();
-    this.#owner?.start();
+    this.#parent?.informer.start();
+    void this.#checkCrd();
   }
 
   async stop(): Promise<void> {
     this.#informer.stop();
-    this.#owner?.stop();
+    this.#parent?.informer.stop();
     await this.#queue.stop();
   }
 
@@ -173,7 +75,7 @@ export class ReportWriter implements Component {
   }
 
   stored(subject: Subject): EarlierReport | undefined {
-    return this.#informer.get(cacheKey(placeOf(subject)))?.findings;
+    return this.#informer.get(cacheKey(placeOf(subject)))?.status;
   }
 
   readonly receive = (event: ControllerEvent): void => {
@@ -189,10 +91,21 @@ export class ReportWriter implements Component {
       this.#views.delete(key);
       this.#corrections.delete(key);
       this.#queue.add(key);
-    } else if (event.kind === 'remotes-synced' || (event.kind === 'cluster-synced' && !event.cluster)) this.#sweep();
+    } else if (event.kind === 'remotes-synced' || (event.kind === 'cluster-synced' && !event.cluster)) this.#queueAll();
   };
 
-  #sweep(): void {
+  /** Helm never upgrades a CRD. If this one cannot be read, the first write that it refuses brings the same warning. */
+  async #checkCrd(): Promise<void> {
+    const crd = await this.client.get(CRDS, { name: REPORT_CRD_NAME }).catch(() => undefined);
+    if (crd && isOutdatedReportCrd(crd)) this.#warnOfCrd();
+  }
+
+  #warnOfCrd(): void {
+    if (!this.#warnedOfCrd) this.watches.log.warn({}, OUTDATED_CRD);
+    this.#warnedOfCrd = true;
+  }
+
+  #queueAll(): void {
     if (!this.#informer.resource) return;
     for (const key of [...this.#views.keys(), ...this.#informer.values().map(({ place }) => cacheKey(place))])
       this.#queue.add(key);
@@ -204,43 +117,105 @@ export class ReportWriter implements Component {
     if (!resource || !informer.current) return;
     const [view, stored] = [this.#views.get(key), informer.get(key)];
     if (!view) return stored && this.isOrphan(stored) ? this.client.delete(resource, stored.place) : undefined;
-    if (this.#owner?.allowsWrites === false) return;
-    const owners = ownersToWrite(stored?.owners ?? [], this.#owner?.reference);
-    const previous = {
-      conditions: stored?.conditions ?? [],
-      lastCorrection: this.#corrections.get(key) ?? stored?.lastCorrection,
-    };
-    const whole = reportStatusOf(view, previous, this.now());
-    const status = this.#crdIsOlder ? withoutNewerFields(whole) : whole;
-    if (digestOf(status) === stored?.digest && owners === stored.owners) return;
+    if (this.#parent?.allowsWrites === false) return;
+    const parents = parentsToWrite(stored?.parents ?? [], this.#parent?.reference);
     const place = placeOf(view.subject);
-    const metadata = { ...place, ownerReferences: owners.length > 0 ? [...owners] : undefined };
+    const metadata = { ...place, ownerReferences: parents.length > 0 ? [...parents] : undefined };
+    const apply = async (status: DriftReportStatus): Promise<void> => {
+      if (digestOf(status) === stored?.digest && parents === stored.parents) return;
+      const report = { apiVersion: resource.apiVersion, kind: resource.kind, metadata, status };
+      informer.note(await this.client.patch(resource, place, 'apply', report, { force: true }));
+    };
+    const previous = {
+      conditions: stored?.status?.conditions ?? [],
+      lastCorrection: this.#corrections.get(key) ?? stored?.status?.lastCorrection,
+    };
+    const status = reportStatusOf(view, previous, this.now());
     try {
-      informer.note(
-        await this.client.patch(
-          resource,
-          place,
-          'apply',
-          { apiVersion: resource.apiVersion, kind: resource.kind, metadata, status },
-          { force: true },
-        ),
-      );
+      await apply(status);
     } catch (error) {
-      if (
-        status === whole &&
-        error instanceof ApiError &&
-        /(firstSeenAt|user|risks?|strays|outside): field not declared/.test(error.serverMessage)
-      ) {
-        if (!this.#crdIsOlder)
-          this.watches.log.warn(
-            {},
-            'The DriftReport CRD lacks firstSeenAt, strays or other newer fields. Run "keelson crds | kubectl apply -f -".',
-          );
-        this.#crdIsOlder = true;
-        return this.#write(key);
-      }
-      // The release goes with its namespace.
-      if (!(hasStatus(error, 403) && /being terminated/.test(error.serverMessage))) throw error;
+      // The release is deleted with its namespace.
+      if (hasStatus(error, 403) && /being terminated/.test(error.serverMessage)) return;
+      // The server refuses an apply with a field that the CRD lacks, and the stored report may still say "in sync".
+      if (!(error instanceof ApiError && /field not declared/.test(error.serverMessage))) throw error;
+      this.#warnOfCrd();
+      await apply(outdatedCrdStatus(status, previous, this.now()));
     }
+  }
+}
+
+/** Returns the name of a release's DriftReport. For a remote cluster, it is in the namespace of the release's owner. */
+function placeOf({ namespace, name, remote }: Subject): { namespace: string; name: string } {
+  return remote
+    ? { namespace: remote.namespace, name: `${remote.owner.name}.${remote.owner.kind.toLowerCase()}` }
+    : { namespace, name };
+}
+
+function storedReportOf(object: JsonObject): StoredReport {
+  const { namespace, name } = refOf(object);
+  const status = driftReportStatusSchema.safeParse(object.status).data;
+  return { place: { namespace, name }, digest: digestOf(object.status), parents: parentRolesOf(object), status };
+}
+
+/** Returns the ClusterRoles among a stored report's owner references. */
+function parentRolesOf(report: JsonObject): RoleReference[] {
+  return listAt(report, 'metadata', 'ownerReferences').flatMap((owner) => {
+    const [name, uid] = [stringAt(owner, 'name'), stringAt(owner, 'uid')];
+    const { apiVersion, kind } = CLUSTER_ROLES;
+    return stringAt(owner, 'kind') === kind && name && uid ? [{ apiVersion, kind, name, uid }] : [];
+  });
+}
+
+/** Keeps the roles of other watchers. All apply as one field manager, so a role that is left out would be removed. */
+function parentsToWrite(stored: readonly RoleReference[], own: RoleReference | undefined): readonly RoleReference[] {
+  if (!own || stored.some(({ uid }) => uid === own.uid)) return stored;
+  return [...stored.filter(({ name }) => name !== own.name), own];
+}
+
+/** Watches the ClusterRole that is the DriftReports' parent, so that Kubernetes deletes them with Keelson. */
+class ParentRole {
+  readonly informer: Informer<RoleReference>;
+  #existed = false;
+  #warned = false;
+
+  constructor(
+    private readonly watches: Watches,
+    private readonly name: string,
+    onChange: () => void,
+  ) {
+    const changed = (): void => {
+      this.#existed ||= this.reference !== undefined;
+      this.#warnIfAbsent();
+      onChange();
+    };
+    const { apiVersion, kind } = CLUSTER_ROLES;
+    const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+    const spec = { resource: CLUSTER_ROLES, fieldSelector, metadataOnly: true };
+    this.informer = new Informer(
+      watches,
+      spec,
+      (role) => ({ apiVersion, kind, name, uid: uidOf(role) ?? '' }),
+      changed,
+    );
+  }
+
+  get reference(): RoleReference | undefined {
+    return this.informer.values()[0];
+  }
+
+  /** False until the role has been looked for, and once it is deleted: a report written then would stay for ever. */
+  get allowsWrites(): boolean {
+    return this.reference !== undefined || (!this.#existed && this.informer.health.state !== 'starting');
+  }
+
+  #warnIfAbsent(): void {
+    const absent = this.reference === undefined && this.informer.ready;
+    if (absent && !this.#warned) {
+      const message = this.#existed
+        ? `The ClusterRole ${this.name}, which owns the DriftReports, was deleted. None is written until it is back.`
+        : `The ClusterRole ${this.name} does not exist or may not be listed, so DriftReports will outlast an uninstall. Check --report-owner.`;
+      this.watches.log.warn({}, message);
+    }
+    this.#warned = this.reference === undefined && (absent || this.#warned);
   }
 }

@@ -295,7 +295,7 @@ describe('watches', () => {
     await expect.poll(() => watch.metric('keelson_watches'), { timeout: 45_000 }).toBe(open);
   });
 
-  it('keep reports up to date under a CRD from before firstSeenAt', async () => {
+  it('report drift under a CRD from before firstSeenAt, and list it once the CRD is upgraded', async () => {
     const app = await guarded();
     await policy(app, 'mode: warn');
     await reported(app, { mode: 'warn' });
@@ -306,8 +306,10 @@ describe('watches', () => {
     await until('it notices the older CRD', async () => {
       await app.merge('configmap/app', { data: { hello: `moon-${++round}` } });
       await sleep(200);
-      return watch.output().includes('lacks firstSeenAt');
+      return watch.output().includes('CRD is older');
     });
+    await reported(app, { state: 'drifted', driftedObjects: 1, objects: [], truncated: true });
+    await cluster.apply((await cluster.keelson(['crds'])).stdout);
     const latest = expect.objectContaining({ actual: `moon-${round}` });
     await reported(app, { objects: [expect.objectContaining({ changes: [latest] })] });
   });

@@ -22,7 +22,7 @@ const watched = (version: number, a = 'b', fromEvent = true): ObjectEvent => ({
   at: 0,
 });
 const READ: ObjectEvent = { type: 'read-requested', at: 0 };
-const TURN: ObjectEvent = { type: 'turn', at: 0 };
+const CHECK: ObjectEvent = { type: 'check-started', at: 0 };
 const found = (inspection: Inspection, more = {}): ObjectEvent => ({
   type: 'inspected',
   inspection,
@@ -46,9 +46,9 @@ const verified = (after: Inspection, attempted: boolean, heal?: Healing): Object
 });
 const healedTo = (after: Inspection) => corrected({ result: 'healed', changes: [change], releaseMoved: false, after });
 
-const inSync = [watched(5), TURN, found(FINE), verified(FINE, false)];
-const deleted = [READ, TURN, found(GONE)];
-const reported = [READ, TURN, found(GONE, { heals: false }), verified(GONE, false)];
+const inSync = [watched(5), CHECK, found(FINE), verified(FINE, false)];
+const deleted = [READ, CHECK, found(GONE)];
+const reported = [READ, CHECK, found(GONE, { heals: false }), verified(GONE, false)];
 const heal = [...deleted, healedTo(FINE), verified(FINE, true)];
 const unhealed = (result: 'failed' | 'refused') => [
   ...deleted,
@@ -58,7 +58,7 @@ const unhealed = (result: 'failed' | 'refused') => [
 
 /** The state after the events, and the effects of the last one. */
 function play(events: ObjectEvent[]) {
-  let [state, ...effects] = step(initialState({ limit: 2, windowMs: 60_000, pauseMs: 5000 }), TURN, NOW);
+  let [state, ...effects] = step(initialState({ limit: 2, windowMs: 60_000, pauseMs: 5000 }), CHECK, NOW);
   for (const event of events) {
     const frozen = Object.freeze(state);
     [state, ...effects] = step(frozen, event, NOW);
@@ -71,7 +71,7 @@ describe('the guard of an object', () => {
   it.each<[string, ObjectEvent[], object[], object]>([
     ['is woken urgently by an edit', [watched(1)], [{ type: 'wake', urgent: true }], {}],
     ['is woken in turn by a list', [watched(1, 'b', false)], [{ type: 'wake', urgent: false }], {}],
-    ['does nothing without a reason', [...inSync, TURN], [], { checked: true, version: 5 }],
+    ['does nothing without a reason', [...inSync, CHECK], [], { checked: true, version: 5 }],
     [
       'takes an edit after a list has shown that versions went back',
       [...inSync, watched(2, 'b', false), watched(3, 'c')],
@@ -88,21 +88,21 @@ describe('the guard of an object', () => {
     ],
     [
       'keeps a request to read when an event comes',
-      [READ, watched(1), TURN],
+      [READ, watched(1), CHECK],
       [{ type: 'inspect', trigger: { at: 0 } }],
       { digest: undefined },
     ],
     [
       'reads an object that there was no room to keep',
-      [watched(1), { type: 'no-room' }, TURN],
+      [watched(1), { type: 'evicted' }, CHECK],
       [{ type: 'inspect', trigger: expect.not.objectContaining({ live: expect.anything() }) }],
       {},
     ],
-    ['has no reason to look for lack of room alone', [...inSync, { type: 'no-room' }, TURN], [], {}],
-    ['forgets what is pending while the release is held', [READ, { type: 'set-aside' }, TURN], [], {}],
+    ['has no reason to look for lack of room alone', [...inSync, { type: 'evicted' }, CHECK], [], {}],
+    ['forgets what is pending while the release is held', [READ, { type: 'suspended' }, CHECK], [], {}],
     [
       'reads again after a check that failed',
-      [watched(1), TURN, { type: 'interrupted' }],
+      [watched(1), CHECK, { type: 'interrupted' }],
       [],
       { pending: { at: 0 }, checking: undefined },
     ],
@@ -168,13 +168,13 @@ describe('the guard of an object', () => {
     ],
     [
       'withholds an object elsewhere that names another release',
-      [READ, TURN, found(GONE, { belongs: false })],
+      [READ, CHECK, found(GONE, { belongs: false })],
       [],
       { withheld: true },
     ],
     [
       'withholds one that it cannot read, and retries',
-      [READ, TURN, found(UNREADABLE, { belongs: undefined })],
+      [READ, CHECK, found(UNREADABLE, { belongs: undefined })],
       [],
       { withheld: true, dueAt: NOW + 250 },
     ],
@@ -182,11 +182,11 @@ describe('the guard of an object', () => {
       'restores one elsewhere that last named this release',
       [
         READ,
-        TURN,
+        CHECK,
         found(FINE, { belongs: true }),
         verified(FINE, false),
         READ,
-        TURN,
+        CHECK,
         found(GONE, { belongs: undefined }),
       ],
       [{ type: 'correct' }],

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { driftReportStatusSchema } from '../../../src/controller/publish/crds.js';
-import { reportStatusOf, withoutNewerFields } from '../../../src/controller/publish/report-status.js';
+import { driftReportStatusSchema, isOutdatedReportCrd, KEELSON_CRDS } from '../../../src/controller/publish/crds.js';
+import { outdatedCrdStatus, reportStatusOf } from '../../../src/controller/publish/report-status.js';
 import type { ReleaseReport, StrayReport } from '../../../src/report/report.js';
 
 const subject = { namespace: 'shop', name: 'web' };
@@ -54,5 +54,25 @@ test('an older CRD is sent none of the newer fields', () => {
   });
   const newer = /"(risks?|strays|outside)":/g;
   expect(new Set(JSON.stringify(found).match(newer)).size).toBe(4);
-  expect(JSON.stringify(withoutNewerFields(found))).not.toMatch(newer);
+  expect(JSON.stringify(outdatedCrdStatus(found, { conditions: [] }, 0))).not.toMatch(newer);
+});
+
+test('a report whose strays an older CRD refuses does not look in sync', () => {
+  const { state, conditions } = outdatedCrdStatus(status({ strays: [stray] }), { conditions: [] }, 0);
+  expect(state).toBe('error');
+  expect(conditions).toMatchObject([
+    { type: 'InSync', status: 'Unknown', message: expect.stringContaining('keelson crds | kubectl apply') },
+    { type: 'Ready', status: 'False', reason: 'OutdatedCRD' },
+    { type: 'Contested' },
+    { type: 'Paused' },
+  ]);
+});
+
+test.for([
+  ['no field', 'none', false],
+  ['a field of the status', 'strays', true],
+  ['a field within two lists', 'firstSeenAt', true],
+] as const)('whether a CRD that lacks %s is outdated', ([, field, outdated]) => {
+  const crd = JSON.parse(JSON.stringify(KEELSON_CRDS[1]), (key, value) => (key === field ? undefined : value));
+  expect(isOutdatedReportCrd(crd)).toBe(outdated);
 });

@@ -1,0 +1,277 @@
+import { isDeepStrictEqual } from 'node:util';
+import { ensure } from '../../common/collections.js';
+import { messageOf } from '../../common/errors.js';
+import type { Logger } from '../../common/logger.js';
+import { groupOf, objectKey, refOf } from '../../common/object.js';
+import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
+import { ReleaseMovedError } from '../../helm/storage.js';
+import { hasStatus, isUnanswered } from '../../kube/api-error.js';
+import { CRDS } from '../../kube/resource.js';
+import type { Component } from '../../kube/runtime/component.js';
+import { WorkQueue } from '../../kube/runtime/queue.js';
+import { SideWatches, type WarnOnce } from '../../kube/runtime/side-watches.js';
+import type { Watches } from '../../kube/runtime/watches.js';
+import type { Cluster } from '../../release/cluster.js';
+import type { ReleaseContext } from '../../release/context.js';
+import { inspectOutside, type Outside, type OutsideLocation } from '../../release/outside/outside.js';
+import type { Release } from '../../release/release.js';
+import type { Events } from '../../report/events.js';
+import type { Redactor } from '../../report/masking/redactor.js';
+import { aroundReport } from '../../report/outside.js';
+import type { AroundReport } from '../../report/report.js';
+import { concerns, type SettledRelease, StrayWatch } from '../../strays/stray-watch.js';
+
+const CONCURRENCY = 4;
+/** Gathers a burst of changes into one check. */
+const DEBOUNCE_MS = 100;
+
+interface BeyondManifestOptions {
+  readonly cluster: Cluster;
+  readonly watches: Watches;
+  readonly events: Events;
+  readonly log: Logger;
+  readonly namespace: string | undefined;
+}
+
+interface PublishedRelease extends SettledRelease {
+  /** Has the release published again. */
+  wake(): void;
+}
+
+/** Its `check` resolves to true if the result differs from the last, and drops a result that is no longer current. */
+type Check = StrayWatch | OutsideWatch;
+
+interface ReleaseChecks {
+  /** It is absent while Helm is changing the release, or the release is not guarded. */
+  settled?: PublishedRelease;
+  /** What the findings depend on, besides the revision and the cluster. */
+  inputs?: string;
+  readonly due: Set<Check>;
+}
+
+/** Schedules the checks of what a release's manifest does not list: strays, CRDs and hook objects. They only read. */
+export class BeyondManifest implements Component {
+  /** Neither readiness nor healing waits for these checks. */
+  readonly ready = true;
+  readonly #strays: StrayWatch;
+  readonly #outside: OutsideWatch;
+  readonly #releaseChecks = new Map<string, ReleaseChecks>();
+  readonly #warned = new Set<string>();
+  readonly #queue: WorkQueue;
+
+  constructor(private readonly host: BeyondManifestOptions) {
+    const { log, watches, namespace } = host;
+    const warnOnce = (topic: string, warning: string): void => {
+      if (!this.#warned.has(topic)) log.warn({}, warning);
+      this.#warned.add(topic);
+    };
+    this.#queue = new WorkQueue(
+      CONCURRENCY,
+      (key) => this.#runDue(key),
+      (release, error) => log.warn({ release }, `Strays, hooks and CRDs will be looked at again. ${messageOf(error)}`),
+      () => this.#strays.forgetOtherReleases(),
+    );
+    this.#strays = new StrayWatch({
+      ...host,
+      warnOnce,
+      onChange: (candidate) => {
+        for (const [key, { settled }] of this.#releaseChecks)
+          if (settled && concerns(candidate, settled)) this.#schedule(key, this.#strays);
+      },
+      onCoverageChanged: () => {
+        for (const { settled } of this.#releaseChecks.values()) settled?.wake();
+      },
+    });
+    const onOutsideChanged = (key: string): void => this.#schedule(key, this.#outside);
+    this.#outside = new OutsideWatch(watches, warnOnce, namespace === undefined, onOutsideChanged);
+  }
+
+  start(): void {
+    this.#strays.start();
+    this.host.watches.crds.subscribe((group) => this.#outside.crdsChanged(group));
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.#queue.stop(), this.#strays.stop()]);
+  }
+
+  /** Starts the search for strays, according to how far the cluster's first check has come. */
+  search(phase: 'loaded' | 'synced'): void {
+    this.#strays.search(phase);
+  }
+
+  /** Takes a revision that has been loaded. */
+  declare(release: Release): void {
+    this.#releaseChecks.set(releaseKey(release), { due: new Set() });
+    this.#outside.declare(release);
+    this.#strays.declare(release);
+  }
+
+  /** Queues the checks after a pass over a release, if the revision, the policies or the pauses are new. */
+  follow(settled: PublishedRelease): void {
+    const { release, settings, pauses } = settled.context;
+    const tracked = this.#releaseChecks.get(releaseKey(release));
+    const inputs = JSON.stringify([settings.digest, pauses, settled.overreaches]);
+    if (!tracked || (tracked.settled && tracked.inputs === inputs)) return;
+    Object.assign(tracked, { settled, inputs });
+    tracked.due.add(this.#strays).add(this.#outside);
+    this.#strays.follow(settled);
+    this.#queue.add(releaseKey(release));
+  }
+
+  /** Stops checking a release until it is followed again, and keeps what was found. */
+  suspend(id: ReleaseId): void {
+    const tracked = this.#releaseChecks.get(releaseKey(id));
+    if (tracked) tracked.settled = undefined;
+  }
+
+  forget(key: string): void {
+    this.#releaseChecks.delete(key);
+    this.#strays.forget(key);
+    this.#outside.forget(key);
+  }
+
+  /** The findings are masked only now, with all that the redactor has learnt since the check. */
+  reportOn(id: ReleaseId, redactor: Redactor): AroundReport {
+    return aroundReport(this.#outside.foundFor(id), redactor, () => this.#strays.reportOn(id, redactor));
+  }
+
+  /** Opens the refused watches again, since rights may have been granted. */
+  retry(): void {
+    this.#strays.retry();
+    this.#outside.retry();
+  }
+
+  #schedule(key: string, check: Check): void {
+    const tracked = this.#releaseChecks.get(key);
+    if (!tracked) return;
+    tracked.due.add(check);
+    this.#queue.addAfter(key, DEBOUNCE_MS);
+  }
+
+  async #runDue(key: string): Promise<void> {
+    const tracked = this.#releaseChecks.get(key);
+    if (!tracked?.settled) return;
+    const { settled, due } = tracked;
+    const isCurrent = (): boolean => this.#releaseChecks.get(key)?.settled === settled;
+    const run = async (check: Check): Promise<void> => {
+      due.delete(check);
+      try {
+        if (await check.check(settled, isCurrent)) settled.wake();
+      } catch (error) {
+        due.add(check);
+        // The watch on Helm's storage is about to report the move, which brings the next check.
+        if (!(error instanceof ReleaseMovedError)) throw error;
+      }
+    };
+    // No check waits for another to succeed.
+    for (const result of await Promise.allSettled([...due].map(run)))
+      if (result.status === 'rejected') throw result.reason;
+  }
+}
+
+/**
+ * Checks the CRDs and hook objects of releases, and says when one of them changes. Hook objects have no label in common,
+ * so it watches the metadata of their kinds and keeps none.
+ */
+class OutsideWatch {
+  readonly #releases = new Map<string, { readonly release: Release; found?: Outside }>();
+  /** By watch, then by release: the keys of its objects. */
+  readonly #watchedKeys = new Map<string, Map<string, Set<string>>>();
+  readonly #watches: SideWatches;
+
+  constructor(
+    watches: Watches,
+    private readonly warnOnce: WarnOnce,
+    private readonly clusterWide: boolean,
+    private readonly onChange: (release: string) => void,
+  ) {
+    const loss = (kind: string): string => `Changes to ${kind} objects of hooks are seen only at a resync.`;
+    this.#watches = new SideWatches(watches, warnOnce, loss);
+  }
+
+  /** Takes a revision that has been loaded. What was found stays only if it is about the same revision. */
+  declare(release: Release): void {
+    const known = this.#releases.get(releaseKey(release));
+    const isSameRevision = known?.release.head.ref.revision === release.head.ref.revision;
+    this.#releases.set(releaseKey(release), { release, found: isSameRevision ? known.found : undefined });
+  }
+
+  forget(key: string): void {
+    this.#releases.delete(key);
+    this.#watch(key, []);
+  }
+
+  foundFor(id: ReleaseId): Outside | undefined {
+    return this.#releases.get(releaseKey(id))?.found;
+  }
+
+  /** Checks a release, and resolves to true if its report has to change. */
+  async check({ context }: { readonly context: ReleaseContext }, isCurrent: () => boolean): Promise<boolean> {
+    const { permit, release } = context;
+    // Nothing on a hook's object shows whose it is, and a forged release must not have another's values published.
+    const found = await inspectOutside(
+      context,
+      ({ ref, resource }) => permit.trustsWholeRecord || resource === CRDS || ref.namespace === release.namespace,
+    );
+    for (const [topic, { warning, error }] of found.unchecked) {
+      if (isUnanswered(error) || hasStatus(error, 401, 429)) throw error;
+      this.warnOnce(topic, warning);
+    }
+    const known = this.#releases.get(releaseKey(release));
+    if (!known || !isCurrent()) return false;
+    const hasChanged = !isDeepStrictEqual(reportedPartOf(found), reportedPartOf(known.found));
+    known.found = found;
+    this.#watch(releaseKey(release), found.places);
+    return hasChanged;
+  }
+
+  /** Queues the releases that have a CRD or a hook object of the group. Without a group, any CRD may have changed. */
+  crdsChanged(group: string | undefined): void {
+    for (const [key, { found, release }] of this.#releases) {
+      const groups = found?.places.map(({ ref, resource }) =>
+        resource === CRDS ? ref.name.replace(/^[^.]*\./, '') : groupOf(ref.apiVersion),
+      );
+      if (release.head.hasOutside && (group === undefined || (groups?.includes(group) ?? true))) this.onChange(key);
+    }
+  }
+
+  retry(): void {
+    this.#watches.retry();
+  }
+
+  /** Replaces all that is watched for a release. CRDs have their own watch. */
+  #watch(release: string, places: readonly OutsideLocation[]): void {
+    const wanted = new Map<string, Set<string>>();
+    for (const { ref, resource } of places) {
+      if (!resource || resource === CRDS) continue;
+      const namespace = this.clusterWide ? undefined : ref.namespace;
+      const name = `${resource.apiVersion}/${resource.plural}/${namespace}`;
+      const releases = ensure(this.#watchedKeys, name, () => new Map<string, Set<string>>());
+      ensure(wanted, name, () => new Set()).add(objectKey(ref));
+      // An object may have changed since it was read, and before anyone listened.
+      if (this.#watches.has(name)) {
+        if (!releases.get(release)?.has(objectKey(ref))) this.onChange(release);
+        continue;
+      }
+      this.#watches.open(name, { resource, namespace, metadataOnly: true, labelSelector: 'owner!=helm' }, (event) => {
+        if (event.type === 'list-ended') for (const one of releases.keys()) this.onChange(one);
+        if (event.type !== 'changed' && event.type !== 'deleted') return;
+        const key = objectKey(refOf(event.object));
+        for (const [one, keys] of releases) if (keys.has(key)) this.onChange(one);
+      });
+    }
+    for (const [name, releases] of this.#watchedKeys) {
+      const keys = wanted.get(name);
+      if (keys) releases.set(release, keys);
+      else releases.delete(release);
+      if (releases.size > 0) continue;
+      this.#watchedKeys.delete(name);
+      this.#watches.close(name);
+    }
+  }
+}
+
+function reportedPartOf(found: Outside | undefined): unknown {
+  return [found?.findings ?? [], found?.secrets ?? [], [...(found?.unchecked.keys() ?? [])]];
+}
