@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 makes a draft release. A run started by hand only builds, and keeps the archives as artifacts.
+# A tag such as v0.1.0 makes a draft release. A run by hand only checks and builds, and keeps the archives as artifacts.
 name: Release
 on:
   push:
@@ -10,7 +10,11 @@ defaults:
   run:
     shell: bash
 jobs:
+  check:
+    uses: ./.github/workflows/ci.yaml
+
   build:
+    needs: check
     strategy:
       fail-fast: false
       matrix:
