@@ -11,6 +11,7 @@ import { GREETING, ManagedApp } from '../support/managed-app.js';
 import { configMap } from '../support/manifests.js';
 import { type RunResult, run, runOrThrow } from '../support/run.js';
 import { TestRelease } from '../support/test-release.js';
+import { expectSourceTrace, FAILURES } from '../support/traces.js';
 import { until } from '../support/until.js';
 
 const checkout = fileURLToPath(new URL('../..', import.meta.url));
@@ -22,7 +23,7 @@ let cluster: TestCluster;
 let clone: string;
 let unpacked: string;
 let drifted: TestRelease;
-/** Its PATH has no Node, and its NODE_OPTIONS would stop any Node from starting. */
+/** Its PATH has no Node. */
 let env: NodeJS.ProcessEnv;
 
 const built = (name = ''): string => path.join(clone, 'dist', 'release', name);
@@ -44,7 +45,7 @@ beforeAll(async () => {
 
   symlinkSync('/bin/sh', path.join(unpacked, 'sh'));
   const PATH = `${unpacked}${path.delimiter}${plane.connection.toolsFolder}`;
-  env = { ...cluster.env, PATH, NODE_OPTIONS: '--require=absent --no-such-option' };
+  env = { ...cluster.env, PATH };
   drifted = await TestRelease.install(cluster, configMap());
   await drifted.merge('configmap/app', { data: { hello: 'edited' } });
 }, 400_000);
@@ -94,6 +95,21 @@ describe('the binary, with no Node', () => {
       expect(await withoutNode(['keelson', ...args])).toEqual({ code: 0, stdout, stderr: '' });
     },
   );
+
+  it('reads NODE_OPTIONS as any Node does', async () => {
+    const under = (NODE_OPTIONS: string) => withoutNode(['keelson', '--version'], { NODE_OPTIONS });
+    expect(await under('--max-old-space-size=512')).toEqual({ code: 0, stdout: `${version}\n`, stderr: '' });
+    expect(await under('--no-such-option')).toMatchObject({ code: 9, stderr: expect.stringContaining('NODE_OPTIONS') });
+  });
+
+  it.for(FAILURES)('names source files and lines for %s', (failure) =>
+    expectSourceTrace(cluster, (args, more) => withoutNode(['keelson', ...args], more), failure),
+  );
+
+  it('holds no path of the machine that built it', () => {
+    const bytes = readFileSync(path.join(unpacked, 'keelson'));
+    for (const folder of [clone, path.join(checkout, 'node_modules')]) expect(bytes.includes(folder)).toBe(false);
+  });
 
   it('is a plugin of kubectl', async () => {
     const found = await withoutNode(['kubectl', 'keelson', 'diff', '-n', drifted.namespace]);
