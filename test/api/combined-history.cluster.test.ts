@@ -55,14 +55,17 @@ describe('the history of a namespace', () => {
   it('has a pause without a name if the server gives none', async (context) => {
     const proxy = await FaultyProxy.start(context, cluster);
     proxy.rule = ({ url }) => (url.pathname.endsWith('/selfsubjectreviews') ? 500 : undefined);
-    const pause = await app.using(
-      (keelson) => keelson.pause({ namespace, release: 'one', forMs: 1000 }),
+    const other = await TestRelease.install(cluster, configMap());
+    const pause = await other.using(
+      (keelson) => keelson.pause({ namespace: other.namespace, release: 'app', forMs: 1000 }),
       proxy.kubeconfig,
     );
     expect(pause).toMatchObject({ user: undefined, until: expect.any(String) });
   });
 
-  it('names what cannot be read, and shows the rest', async () => {
+  it('names what cannot be read, and shows the rest', async ({ onTestFinished }) => {
+    const { data } = await app.get('secret/keelson.state.one');
+    onTestFinished(() => app.merge('secret/keelson.state.one', { data }));
     await app.merge('secret/keelson.state.one', { data: { 'journal.1': btoa('damaged') } });
     const { code, stdout } = await cluster.keelson(['history', '-n', namespace]);
     expect(code).toBe(2);

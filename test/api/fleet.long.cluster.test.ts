@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { listAt, stringAt, stringsAt } from '../../src/common/json.js';
 import { parseYaml } from '../../src/common/yaml/reader.js';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
@@ -65,6 +65,8 @@ it('diff gives one report for several contexts, whatever happens to one of them'
     there.namespace,
     '--create-namespace',
   );
+  // The shards count every release.
+  onTestFinished(async () => void (await plane.cluster.helm(4, 'uninstall', 'app', '-n', there.namespace)));
   const renamed = (file: string, name: string) => readFileSync(file, 'utf8').replaceAll('"test"', `"${name}"`);
   const folder = other.folder({
     east: renamed(plane.cluster.kubeconfig, 'east'),

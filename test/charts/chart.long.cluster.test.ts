@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
 import { stringAt } from '../../src/common/json.js';
 import { parseYaml } from '../../src/common/yaml/reader.js';
@@ -52,6 +52,7 @@ beforeAll(async () => {
   await cluster.kubectl('create', 'namespace', 'keelson');
   await install();
 });
+afterEach(() => cluster.api('DELETE', POLICIES));
 afterAll(() => plane?.stop());
 
 function install(...values: string[]): Promise<string> {
@@ -114,6 +115,7 @@ describe('the chart', () => {
   });
 
   test('in warn mode reports drift, and has no right to undo it', async () => {
+    await install();
     const release = await TestRelease.install(cluster, APP);
     const watching = await runPod();
     await cluster.apply(
@@ -138,6 +140,7 @@ describe('the chart', () => {
   });
 
   test('in warn mode reaches no kubelet or pod, and still sees any kind deleted', async () => {
+    await install();
     const release = await TestRelease.install(cluster, object('v1', 'LimitRange', 'spec: {limits: []}'));
     for (const target of ['nodes/proxy', 'nodes/log', 'pods/exec', 'pods/log', 'pods/portforward', 'services/proxy'])
       for (const verb of ['get', 'create'])
@@ -202,6 +205,7 @@ describe('the chart', () => {
   });
 
   test('has alerts and a dashboard that use only metrics which are served', async () => {
+    await install();
     const extras = ['serviceMonitor', 'prometheusRule', 'grafanaDashboard'].map((key) => `--set=${key}.enabled=true`);
     const rendered = await cluster.helm(3, 'template', 'guard', CHART, IMAGE, ...extras);
     const objects = parseYaml(rendered);

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { afterAll, beforeAll, describe, expect, it, onTestFailed, onTestFinished } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFailed, onTestFinished } from 'vitest';
 import { startChartRepository, startGitRepository } from '../support/chart-servers.js';
 import type { TestCluster } from '../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
@@ -16,6 +16,14 @@ const CHART = fileURLToPath(new URL('../../charts/keelson', import.meta.url));
 let plane: ControlPlane;
 let cluster: TestCluster;
 let pod: RunningPod;
+
+async function startPod(): Promise<void> {
+  const made = await until('the Deployment has a pod', async () => {
+    return (await cluster.api<{ items: Pod[] }>('GET', '/api/v1/namespaces/keelson/pods')).body.items[0];
+  });
+  pod = await runPod(cluster, made);
+  await until('it is ready', () => pod.passes('readinessProbe'), 90_000);
+}
 
 beforeAll(async () => {
   plane = await startControlPlane();
@@ -33,11 +41,7 @@ beforeAll(async () => {
   await cluster.helm(4, 'install', 'keelson', CHART, '-n=keelson', `--set=${values.join(',')}`);
   const loopback = { spec: { type: 'ExternalName', externalName: 'localhost' } };
   await cluster.api('PATCH', '/api/v1/namespaces/keelson/services/keelson-admission', loopback);
-  const made = await until('the Deployment has a pod', async () => {
-    return (await cluster.api<{ items: Pod[] }>('GET', '/api/v1/namespaces/keelson/pods')).body.items[0];
-  });
-  pod = await runPod(cluster, made);
-  await until('it is ready', () => pod.passes('readinessProbe'), 90_000);
+  await startPod();
 });
 
 afterAll(async () => {
@@ -46,6 +50,8 @@ afterAll(async () => {
 });
 
 describe("the image, run as the chart's pod", () => {
+  afterEach(() => expect(pod.output()).not.toMatch(/HTTP 403|forbidden|EACCES|EROFS|\(node:\d+\)/i));
+
   it('answers its probes', async () => {
     expect([await pod.passes('livenessProbe'), await pod.passes('readinessProbe')]).toEqual([true, true]);
   });
@@ -99,12 +105,12 @@ describe("the image, run as the chart's pod", () => {
     expect(await release.read('configmap/app', '.data.hello')).toBe('world');
   });
 
-  it('stops on SIGTERM, gives up its Lease, and has met no refusal', async () => {
+  it('stops on SIGTERM, and gives up its Lease', async () => {
+    onTestFinished(() => pod.remove().then(startPod));
     const holder = (): Promise<string> =>
       cluster.kubectl('get', 'lease/keelson', '-n=keelson', '-o=jsonpath={.spec.holderIdentity}');
     expect(await holder()).not.toBe('');
     expect(await pod.stop(), pod.output()).toBe(0);
     expect(await holder()).toBe('');
-    expect(pod.output()).not.toMatch(/HTTP 403|forbidden|EACCES|EROFS|\(node:\d+\)/i);
   });
 });

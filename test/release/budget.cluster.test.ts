@@ -25,15 +25,15 @@ describe('a namespace over its budget', () => {
     await cluster.api('DELETE', `/api/v1/namespaces/${app.namespace}/configmaps`);
   });
 
-  it('has an error in diff for the release that does not fit', async () => {
+  it('has an error for the release that does not fit, which watch guards once another makes room', async ({
+    onTestFinished,
+  }) => {
     const { code, stdout } = await cluster.keelson(['diff', '-n', app.namespace, '-o=json'], { env });
     const releases: { state: string; errors: string[] }[] = JSON.parse(stdout).releases;
     expect(releases.map(({ state }) => state).sort()).toEqual(['drifted', 'drifted', 'error', 'in-sync']);
     expect(releases.flatMap(({ errors }) => errors)).toEqual([expect.stringContaining('more than their 2 MiB')]);
     expect(code).toBe(2);
-  });
 
-  it('has that release guarded by watch as soon as another makes room', async ({ onTestFinished }) => {
     const watch = await startWatch(cluster, ['-n', app.namespace, '--mode=heal'], { env });
     onTestFinished(async () => void (await watch.stop()));
     const [, refused] = /release \S+\/(\w+) cannot be checked/.exec(watch.output()) ?? [];

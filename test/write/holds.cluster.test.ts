@@ -84,6 +84,7 @@ describe.concurrent('watch leaves to a person', () => {
     await healing(app, context);
     const url = `/api/v1/namespaces/${app.namespace}/secrets`;
     await cluster.api('DELETE', `${url}/app`);
+    // A slow client: watch sees the deletion before the new Secret is there.
     await setTimeout(300);
     const rotated = { metadata: { name: 'app' }, stringData: { key: 'rotated' } };
     expect((await cluster.api('POST', `${url}?fieldManager=kubectl-create`, rotated)).status).toBe(201);

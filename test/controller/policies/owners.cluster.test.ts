@@ -23,17 +23,28 @@ let plane: ControlPlane;
 let cluster: TestCluster;
 let watch: Watching;
 
+async function startGuarding(): Promise<void> {
+  watch = await startWatch(cluster, ['-A', '--mode', 'heal']);
+}
+
 beforeAll(async () => {
   plane = await startControlPlane({ controllers: false });
   cluster = plane.cluster;
   await defineKeelsonAndCrossplane(cluster);
-  watch = await startWatch(cluster, ['-A', '--mode', 'heal']);
+  const config = { credentials: { source: 'InjectedIdentity' } };
+  await putCustom(cluster, 'helm.crossplane.io/v1beta1', 'ProviderConfig', { name: 'default' }, config);
+  await putCustom(cluster, 'helm.m.crossplane.io/v1beta1', 'ClusterProviderConfig', { name: 'default' }, config);
+  await startGuarding();
 });
 
 afterAll(async () => {
   await watch?.stop();
   await plane?.stop();
 });
+
+async function deleteFluxCrd(): Promise<void> {
+  await cluster.kubectl('delete', 'crd', `helmreleases.${FLUX}`);
+}
 
 function helmRelease(namespace: string, spec: object, name = 'app', version = 'v2'): Promise<void> {
   return putCustom(cluster, `${FLUX}/${version}`, 'HelmRelease', { name, namespace }, spec);
@@ -74,12 +85,13 @@ it('follows a HelmRelease CRD that comes after the start, serves only v2beta1, a
   await release.heal();
   expect(await dataOf(release)).toMatchObject({ colour: 'red' });
 
-  await cluster.kubectl('delete', 'crd', `helmreleases.${FLUX}`);
+  await deleteFluxCrd();
   await expectData(release);
 });
 
 describe('a HelmRelease', () => {
   beforeAll(() => define(cluster, `${FLUX}/v2`, 'HelmRelease'));
+  afterAll(deleteFluxCrd);
 
   it.concurrent('sets the mode', async () => {
     const release = await governed({ driftDetection: { mode: 'warn' } });
@@ -164,13 +176,9 @@ describe('a HelmRelease', () => {
 });
 
 describe.each([
-  { scope: 'cluster-scoped', apiVersion: 'helm.crossplane.io/v1beta1', config: 'ProviderConfig' },
-  { scope: 'namespaced', apiVersion: 'helm.m.crossplane.io/v1beta1', config: 'ClusterProviderConfig' },
-])('a $scope Crossplane Release', ({ scope, apiVersion, config }) => {
-  beforeAll(() =>
-    putCustom(cluster, apiVersion, config, { name: 'default' }, { credentials: { source: 'InjectedIdentity' } }),
-  );
-
+  { scope: 'cluster-scoped', apiVersion: 'helm.crossplane.io/v1beta1' },
+  { scope: 'namespaced', apiVersion: 'helm.m.crossplane.io/v1beta1' },
+])('a $scope Crossplane Release', ({ scope, apiVersion }) => {
   function own({ namespace }: TestRelease, annotations: object, spec: object = {}): Promise<void> {
     const place = scope === 'namespaced' ? { name: 'owner', namespace } : { name: namespace };
     const metadata = { ...place, annotations: { 'crossplane.io/external-name': 'app', ...annotations } };
@@ -249,8 +257,12 @@ it('lets a namespaced Release govern another namespace only while its own is tru
   await expectData(release);
 });
 
-it('writes as the default service account for an owner that names none, without --manage', async () => {
+it('writes as the default service account for an owner that names none, without --manage', async ({
+  onTestFinished,
+}) => {
   await watch.stop();
+  await define(cluster, `${FLUX}/v2`, 'HelmRelease');
+  onTestFinished(() => watch.stop().then(deleteFluxCrd).then(startGuarding));
   const release = await installLabelled(cluster);
   await helmRelease(release.namespace, {});
   watch = await startWatch(cluster, ['-n', release.namespace, '--mode=heal', '--default-service-account=tenant']);
