@@ -31,12 +31,10 @@ export {
 } from './common/errors.js';
 export type { Logger } from './common/logger.js';
 export type { Risk } from './drift/risk/risk.js';
-export type { KeepValuesOptions, KeptValues } from './keep/as-values.js';
-export type { Kept } from './keep/index.js';
+export type { KeepValuesOptions, Kept, KeptValues } from './keep/index.js';
 export { ApiError, ConnectionError } from './kube/api-error.js';
-export type { PlanOptions } from './plan/index.js';
-export { renderPlanHtml, renderPlanMarkdown, renderPlanText } from './plan/render.js';
-export type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './plan/upgrade-plan.js';
+export type { PlannedChange, PlannedManualChange, PlannedObject, PlanOptions, UpgradePlan } from './plan/index.js';
+export { renderPlanHtml, renderPlanMarkdown, renderPlanText } from './plan/index.js';
 export type { Impact, Policy } from './policy/policy.js';
 export type { Choices } from './release/chosen.js';
 export type { Pause } from './release/state/pauses.js';

@@ -3,12 +3,10 @@ import { InputError, KeelsonError } from '../common/errors.js';
 import { timerDelay } from '../common/units.js';
 import type { ControllerEnvironment, ControllerOptions } from '../controller/controller.js';
 import { storageDriver } from '../helm/revision-ref.js';
-import type { KeepValuesOptions, KeptValues } from '../keep/as-values.js';
-import { type Kept, keep } from '../keep/index.js';
+import { type KeepValuesOptions, type Kept, type KeptValues, keep } from '../keep/index.js';
 import { KubeClient } from '../kube/client.js';
 import { loadConnection } from '../kube/config/kubeconfig.js';
-import type { PlanOptions } from '../plan/index.js';
-import type { UpgradePlan } from '../plan/upgrade-plan.js';
+import { type PlanOptions, planUpgrade, type UpgradePlan } from '../plan/index.js';
 import type { Policy } from '../policy/policy.js';
 import { configureBudget } from '../release/budget.js';
 import { assertNamespaceExists, NoSuchNamespaceError } from '../release/catalog.js';
@@ -185,20 +183,15 @@ export class Keelson {
   keep(options: KeepOptions & { readonly as: 'ignore' | 'patch' }): Promise<Kept>;
   async keep(options: KeepOptions & KeepValuesOptions & { readonly as: 'ignore' | 'patch' | 'values' }): Promise<Kept> {
     const context = await this.#open(options, readPolicies(this.#cluster, options.policies));
-    if (options.as !== 'values') return keep(context, options.as);
-    const [{ keepAsValues }, owners] = await Promise.all([
-      import('../keep/as-values.js'),
-      import('../manage/owners.js'),
-    ]);
-    return keepAsValues(context, options, {
+    return keep(context, options, {
       ...this.#settings,
-      readRecipe: (helm) => owners.readRecipe(this.#cluster, context.release, helm, this.#settings.env),
+      readRecipe: async (helm) =>
+        (await import('../manage/owners.js')).readRecipe(this.#cluster, context.release, helm, this.#settings.env),
     });
   }
 
   /** Says what `helm upgrade` will do to the cluster and its manual changes. It changes nothing and runs no hook. */
   async plan(options: PlanOptions): Promise<UpgradePlan> {
-    const { planUpgrade } = await import('../plan/index.js');
     return planUpgrade(this.#cluster, this.#settings.env, options);
   }
 

@@ -9,7 +9,7 @@ import {
   renderPlanText,
   type UpgradePlan,
 } from '../index.js';
-import { UPGRADE_FLAGS } from '../plan/upgrade-flags.js';
+import { UPGRADE_FLAGS } from '../plan/index.js';
 import { helmUnderHelm, placeOfUpgrade } from './helm-plugin.js';
 import { type AccessFlags, accessOf, withAccessFlags, withPolicyFlag } from './options.js';
 import { EXIT, type OutputFlags, withOutputFlags } from './output.js';

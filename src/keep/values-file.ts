@@ -1,18 +1,6 @@
-import { Lexer } from 'yaml';
-import { InputError, type KeelsonError } from '../common/errors.js';
+import { InputError } from '../common/errors.js';
 import { getAt, setAt } from '../common/field-path.js';
-import {
-  dig,
-  equal,
-  field,
-  isObject,
-  type Json,
-  type JsonObject,
-  listAt,
-  objectAt,
-  stringAt,
-  stringifyJson,
-} from '../common/json.js';
+import { dig, equal, field, isObject, type Json, objectAt } from '../common/json.js';
 import { type ObjectRef, refOf } from '../common/object.js';
 import { editYaml } from '../common/yaml/editor.js';
 import {
@@ -24,64 +12,10 @@ import {
 } from '../common/yaml/reader.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { valuesHolderOf } from '../release/owners/owner-types.js';
-import { describeValue, type Edit, editsIn, overlaps } from './search/edit.js';
+import { BY_HAND, hasPlaceholder, templateError, templateLine } from './file-checks.js';
+import { describeValue } from './search/edit.js';
 
-// A template often serves several environments, and what it gives is unknown. So nothing is written into one.
-
-const EXTENSION = /\.(gotmpl|tmpl|tpl|tftpl|template|j2|jinja2?|erb|mustache|hbs|envsubst)(\.|$)/i;
-/** Those of Go templates, Jinja, ERB, Terraform, envsubst and Flux's substitution, and of CI systems. */
-const PLACEHOLDER =
-  /\{\{.{0,500}?\}\}|\{%.{0,500}?%\}|<%.{0,500}?%>|\$?[$%#]\{[^{}]*\}|\$\([\w.]+\)|\$[A-Z_][A-Z\d_]+/gs;
-/** What vals, helm-secrets and the Vault plugin of Argo CD replace by a secret. */
-const SECRET_REFERENCE = /(secret)?ref\+\w+:\/\/|<path:/g;
-const YTT_DIRECTIVE = /^#@( |data\/|overlay\/|yaml\/)/;
-
-export function hasTemplateName(fileName: string): boolean {
-  return EXTENSION.test(fileName);
-}
-
-/** The first line with template syntax outside any string. A YAML parser would take it for a map or a comment. */
-export function templateLine(text: string): number | undefined {
-  let [line, previous] = [1, ''];
-  for (const token of new Lexer().lex(text)) {
-    if ((previous === '{' && token === '{') || YTT_DIRECTIVE.test(token)) return line;
-    line += token.split('\n').length - 1;
-    previous = token;
-  }
-  return undefined;
-}
-
-/** For a text that is not YAML, whether placeholders may be why. */
-function hasPlaceholder(text: string): boolean {
-  return text.search(PLACEHOLDER) >= 0;
-}
-
-/**
- * The path of a value of a file that something fills in before Helm reads it. Charts and programs have placeholders of
- * their own, as in `{{ .Release.Name }}` or an alert's text, but those reach the release as they are.
- * `released` are the values that the release was given, and `edits` are about to be written to the file.
- */
-export function filledInValue(
-  inFile: JsonObject,
-  released: JsonObject,
-  edits: readonly Edit[],
-): readonly string[] | undefined {
-  const isFilledIn = ({ path, value }: Edit): boolean => {
-    const given = getAt(released, path);
-    if (path.some((key, i) => hasPlaceholder(key) && getAt(released, path.slice(0, i + 1)) === undefined)) return true;
-    const edit = edits.find((one) => overlaps(one.path, path));
-    const wanted = edit && getAt(edit.value, path.slice(edit.path.length));
-    if (equal(value, wanted)) return false;
-    const isMissingIn = (other: Json | undefined, pattern: RegExp): boolean =>
-      (stringifyJson(value).match(pattern) ?? []).some((one) => !stringifyJson(other ?? null).includes(one));
-    // A value that the release does not have yet proves nothing, and is only kept from being overwritten.
-    if (given !== undefined ? isMissingIn(given, PLACEHOLDER) : edit && isMissingIn(wanted, PLACEHOLDER)) return true;
-    return edit !== undefined && isMissingIn(given, SECRET_REFERENCE);
-  };
-  return editsIn(inFile).find(isFilledIn)?.path;
-}
-
-/** Whose values are looked for in a file. */
+/** The release whose values are looked for in a file. */
 export interface FileSubject {
   readonly release: ReleaseId;
   readonly owner?: ObjectRef;
@@ -93,29 +27,15 @@ export interface ValuesChange {
   readonly value?: Json;
 }
 
-/** Where in a file the values are. */
-interface Location {
-  /** The document that gets every change. */
-  readonly index: number;
-  /** Empty for a values file. */
-  readonly valuesAt: readonly string[];
-}
-
-export const BY_HAND = 'Nothing was written. Leave out --write, and merge by hand.';
-
-export function templateError(name: string, evidence: string): KeelsonError {
-  return new InputError(
-    `${name} looks like a template (${evidence}), and may serve other environments too. ${BY_HAND}`,
-  );
-}
-
-/** The text of a values file, or of manifests among which is the release's owner. */
+/** Edits the text of a values file, or of a file of manifests that includes the release's owner. */
 export class ValuesFile {
   readonly #texts: string[];
+  /** The document that gets every change. */
   readonly #index: number;
   readonly #eol: string;
+  /** The path of the values in that document, which is empty for a values file. */
   readonly valuesAt: readonly string[];
-  /** As they were before any change. */
+  /** The documents as they were before any change. */
   readonly documents: readonly Json[];
   /** Anchors whose aliases had to be replaced by their old value. */
   readonly unlinked = new Set<string>();
@@ -135,7 +55,7 @@ export class ValuesFile {
     this.documents = documents;
     this.#texts = split.map((document) => document.text);
     this.#eol = /\r?\n/.exec(text)?.[0] ?? '\n';
-    ({ index: this.#index, valuesAt: this.valuesAt } = locate(name, documents, first, subject));
+    [this.#index, this.valuesAt] = locate(name, documents, first, subject);
   }
 
   get text(): string {
@@ -203,10 +123,12 @@ function causeOf({ reason, line }: YamlError, document: YamlDocument): string {
   return /^ *\t/.test(text) ? ': a tab has to be spaces' : '';
 }
 
-/** Whether values have one at this path, or something that is no map on the way to it. */
+/** Checks whether the values set this path, or set one of its parents to something other than a map. */
 function overrides(values: Json | undefined, [key, ...rest]: readonly string[]): boolean {
   return key !== undefined && isObject(values) ? overrides(field(values, key), rest) : values !== undefined;
 }
+
+type Location = [index: number, valuesAt: readonly string[]];
 
 function locate(name: string, documents: readonly Json[], first: number, { release, owner }: FileSubject): Location {
   const objects = documents.flatMap((document, index) => {
@@ -218,7 +140,7 @@ function locate(name: string, documents: readonly Json[], first: number, { relea
       throw new InputError(
         `${name} is not a YAML map. Give --write a values file, or the file of the release's owner.`,
       );
-    return { index: first, valuesAt: [] };
+    return [first, []];
   }
   const [found, other] = objects.flatMap(({ document, index, ref }): Location[] => {
     const holder = valuesHolderOf(ref);
@@ -227,7 +149,7 @@ function locate(name: string, documents: readonly Json[], first: number, { relea
     const is = (one: { name: string; namespace?: string }, wanted: { name: string; namespace?: string }): boolean =>
       one.name === wanted.name && (!one.namespace || one.namespace === wanted.namespace);
     const matches = owner ? ref.kind === owner.kind && is(ref, owner) : is(holder.type.releaseOf(document), release);
-    return matches ? [{ index, valuesAt: holder.valuesAt }] : [];
+    return matches ? [[index, holder.valuesAt]] : [];
   });
   if (found && !other) return found;
   const wanted = owner
@@ -236,30 +158,4 @@ function locate(name: string, documents: readonly Json[], first: number, { relea
   throw new InputError(
     `${name} holds Kubernetes objects, but ${other ? 'more than one' : 'no'} ${wanted}. Give --write a file with exactly one, or a values file.`,
   );
-}
-
-// These files are YAML maps too, and values that are added to one reach no release.
-
-const BY_NAME: readonly (readonly [RegExp, string])[] = [
-  [/^helmfile\.ya?ml$/, 'a helmfile'],
-  [/^(Chart|requirements)\.(yaml|lock)$/, "a chart's description"],
-  [/^kustomization\.ya?ml$/, 'a kustomization'],
-  [/^fleet\.ya?ml$/, "Fleet's configuration"],
-];
-
-/**
- * What a file is, if it is plainly no values file. A chart may have values with any name, so a key that is among
- * `released`, the values that the release was given, proves nothing.
- */
-export function otherKindOfFile(name: string, documents: readonly Json[], released: JsonObject): string | undefined {
-  const kindOf = (document: Json): string | undefined => {
-    const has = (...keys: string[]): boolean =>
-      keys.every((key) => field(document, key) !== undefined) && keys.some((key) => field(released, key) === undefined);
-    const listsCharts = listAt(document, 'releases').some((one) => isObject(one) && (one.chart || one.inherit));
-    if ((listsCharts && has('releases')) || has('helmfiles') || has('helmDefaults')) return 'a helmfile';
-    const apiVersion = stringAt(document, 'apiVersion') ?? '';
-    if (/^v[12]$/.test(apiVersion) && has('apiVersion', 'name', 'version')) return "a chart's description";
-    return has('apiVersion', 'kind') ? 'a manifest or the configuration of another tool' : undefined;
-  };
-  return BY_NAME.find(([pattern]) => pattern.test(name))?.[1] ?? documents.map(kindOf).find(Boolean);
 }

@@ -5,72 +5,26 @@ import { getAt, setAt } from '../common/field-path.js';
 import { type EditableFile, openEditable } from '../common/io/editable-file.js';
 import { inScratchFolder } from '../common/io/private-folder.js';
 import { ProgramError } from '../common/io/subprocess.js';
-import { entriesOf, equal, isObject, type Json, type JsonObject, objectAt, parseJson } from '../common/json.js';
+import { equal, type Json, type JsonObject, objectAt, parseJson } from '../common/json.js';
 import { compactYaml } from '../common/yaml/writer.js';
 import { type HelmSetting, runHelm } from '../helm/program.js';
 import { errorIn } from '../helm/wording.js';
-import { describeValue, type Edit } from './search/edit.js';
-import type { FileRemoval } from './search/search.js';
 import {
   BY_HAND,
-  type FileSubject,
   filledInValue,
   hasTemplateName,
   otherKindOfFile,
   templateError,
-  type ValuesChange,
-  ValuesFile,
-} from './values-file.js';
+  undoesUndeployed,
+} from './file-checks.js';
+import { describeValue, type Edit } from './search/edit.js';
+import type { FileRemoval } from './search/search.js';
+import { type FileSubject, type ValuesChange, ValuesFile } from './values-file.js';
 
 const TIMEOUT_MS = 60_000;
 const CHART = 'apiVersion: v2\nname: values\nversion: 1.0.0\n';
 const TEMPLATE = 'values: "{{ toJson .Values | b64enc }}"\n';
 const PRINTED = /^values: "(.*)"/m;
-
-/**
- * The values that this helm reads from a file with this content, or undefined if it cannot parse it. Its versions
- * disagree on some files, so it is asked: it renders a chart that only prints its values. They never touch the disk.
- */
-function readValuesWith(
-  { helm, folder: parent, signal }: HelmSetting,
-  content: string | Buffer,
-): Promise<JsonObject | undefined> {
-  return inScratchFolder(parent, async (folder) => {
-    const chart = join(folder, 'chart');
-    await mkdir(join(chart, 'templates'), { recursive: true });
-    await writeFile(join(chart, 'Chart.yaml'), CHART);
-    await writeFile(join(chart, 'templates', 'values.yaml'), TEMPLATE);
-    try {
-      const args = ['template', '--values=-', '--', 'values', chart];
-      const stdout = await runHelm(helm, args, { folder, input: content, timeoutMs: TIMEOUT_MS, signal });
-      return objectAt(parseJson(Buffer.from(PRINTED.exec(stdout)?.[1] ?? '', 'base64').toString()));
-    } catch (error) {
-      // helm's reason can quote a password.
-      if (error instanceof ProgramError && errorIn(error).startsWith('failed to parse')) return undefined;
-      throw error;
-    }
-  });
-}
-
-/**
- * Whether replacing a file's list, map or text of several lines by `wanted` would undo a change to one of its parts
- * that the release does not have yet. A single value has no other parts, and to replace it is what was asked for.
- */
-export function undoesUndeployed(inFile: Json | undefined, released: Json | undefined, wanted: Json): boolean {
-  const isText = (value: Json | undefined): boolean => typeof value === 'string' && value.trim().includes('\n');
-  const hasParts = Array.isArray(inFile) || isObject(inFile) || isText(inFile);
-  if (!hasParts) return false;
-  const [file, before, after] = [partsOf(inFile), partsOf(released), partsOf(wanted)];
-  const has = (parts: readonly Json[], part: Json): boolean => parts.some((one) => equal(one, part));
-  const dropsAddition = file.some((part) => !has(before, part) && !has(after, part));
-  const restoresRemoval = before.some((part) => !has(file, part) && has(after, part));
-  return dropsAddition || restoresRemoval;
-}
-
-function partsOf(value: Json | undefined): readonly Json[] {
-  if (Array.isArray(value)) return value;
-  return typeof value === 'string' ? value.trim().split('\n') : entriesOf(value);
-}
 
 export interface Merged {
   readonly written: boolean;
@@ -87,8 +41,8 @@ export interface ValuesTarget {
 }
 
 /**
- * Fails now, before any search, if the file cannot take values. Later it is replaced only if this helm reads from the
- * new text what it read from the old one, with the changes and nothing else.
+ * Opens the file of `--write`, and fails before any search if it cannot take values. `merge` replaces the file only if
+ * this helm reads from the new text what it read from the old one, with the changes and nothing else.
  */
 export async function valuesTarget(name: string, subject: FileSubject, setting: HelmSetting): Promise<ValuesTarget> {
   const open = (): Promise<EditableFile> => openEditable(name, 'Give --write a YAML file that you may change.');
@@ -105,18 +59,6 @@ export async function valuesTarget(name: string, subject: FileSubject, setting: 
     throw new InputError(
       `Helm ${setting.helm.major} cannot parse ${name}. Nothing was written. "helm template" with that file shows why.`,
     );
-  }
-
-  async function prove(file: EditableFile, content: ValuesFile, wanted: JsonObject): Promise<void> {
-    // The wanted values pass through helm too, which rounds large numbers.
-    const [actual, expected] = await Promise.all([
-      askHelm(file, content),
-      readValuesWith(setting, compactYaml(wanted)),
-    ]);
-    if (actual === undefined || !equal(actual, expected))
-      throw new InputError(
-        `Helm ${setting.helm.major} would not read the wanted values, and only those, from the changed ${name}. ${BY_HAND}`,
-      );
   }
 
   await read();
@@ -145,18 +87,23 @@ export async function valuesTarget(name: string, subject: FileSubject, setting: 
           `In ${name}, ${describeValue(ahead.path)} has changes that the release does not have, and they would be lost. ${BY_HAND}`,
         );
 
-      const changes: ValuesChange[] = [
-        ...edits,
-        ...removals.flatMap(({ edits: nulls, deleted }) =>
-          nulls.map(({ path }) => ({ path, value: deleted ? undefined : null })),
-        ),
-      ];
-      for (const change of changes) content.apply(change);
-      const wanted = changes.reduce(
-        (all, { path, value }) => setAt(all, [...content.valuesAt, ...path], value),
-        before,
-      );
-      await prove(file, content, wanted);
+      const changes: ValuesChange[] = [...edits];
+      for (const { edits: nulls, deleted } of removals)
+        changes.push(...nulls.map(({ path }) => ({ path, value: deleted ? undefined : null })));
+      let wanted = before;
+      for (const change of changes) {
+        content.apply(change);
+        wanted = setAt(wanted, [...content.valuesAt, ...change.path], change.value);
+      }
+      // The wanted values pass through helm too, which rounds large numbers.
+      const [actual, expected] = await Promise.all([
+        askHelm(file, content),
+        readValuesWith(setting, compactYaml(wanted)),
+      ]);
+      if (actual === undefined || !equal(actual, expected))
+        throw new InputError(
+          `Helm ${setting.helm.major} would not read the wanted values, and only those, from the changed ${name}. ${BY_HAND}`,
+        );
       const written = content.text !== file.text;
       if (written) {
         if ((await open()).text !== file.text)
@@ -166,4 +113,27 @@ export async function valuesTarget(name: string, subject: FileSubject, setting: 
       return { written, removals, overwritten, unlinked: [...content.unlinked] };
     },
   };
+}
+
+/**
+ * Returns the values that this helm reads from a file's content, or undefined if it cannot parse it. Helm's versions
+ * disagree on some files, so helm renders a chart that only prints its values. The values never touch the disk.
+ */
+function readValuesWith(setting: HelmSetting, content: string | Buffer): Promise<JsonObject | undefined> {
+  const { helm, signal } = setting;
+  return inScratchFolder(setting.folder, async (folder) => {
+    const chart = join(folder, 'chart');
+    await mkdir(join(chart, 'templates'), { recursive: true });
+    await writeFile(join(chart, 'Chart.yaml'), CHART);
+    await writeFile(join(chart, 'templates', 'values.yaml'), TEMPLATE);
+    try {
+      const args = ['template', '--values=-', '--', 'values', chart];
+      const stdout = await runHelm(helm, args, { folder, input: content, timeoutMs: TIMEOUT_MS, signal });
+      return objectAt(parseJson(Buffer.from(PRINTED.exec(stdout)?.[1] ?? '', 'base64').toString()));
+    } catch (error) {
+      // helm's reason can quote a password.
+      if (error instanceof ProgramError && errorIn(error).startsWith('failed to parse')) return undefined;
+      throw error;
+    }
+  });
 }

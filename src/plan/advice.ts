@@ -1,33 +1,35 @@
-// Says why an upgrade fails, and the way out.
+// Says why an upgrade fails, and what the user can do about it.
 
 import { groupBy } from '../common/collections.js';
 import { isSecret } from '../common/object.js';
-import { isFieldConflict, lacksRight, type Refusal } from '../helm/answers.js';
+import { isFieldConflict, lacksRight } from '../helm/answers.js';
 import { STORAGE } from '../helm/storage.js';
 import { IMMUTABLE_FIELD } from '../kube/resource.js';
-import type { ManualChange, ObjectOutcome, UpgradeProblem } from './objects.js';
-import type { UpgradeDryRun } from './rehearse.js';
+import type { UpgradeDryRun } from './dry-run/upgrade.js';
+import type { ManualChange, ObjectOutcome, UpgradeProblem } from './outcomes.js';
 
+/** These say how helm checks the server's certificate. A plan connects as the kubeconfig says. */
+const TLS_VARIABLES = ['HELM_KUBECAFILE', 'HELM_KUBETLS_SERVER_NAME', 'HELM_KUBEINSECURE_SKIP_TLS_VERIFY'];
+
+/** Says why the upgrade fails on one object. */
 export function describeUpgradeProblem(problem: UpgradeProblem): string {
   if (problem.kind === 'unserved') return 'The cluster does not serve this kind in this API version.';
-  if (problem.kind === 'refused') return describeRefusal(problem.refusal);
-  const { name, namespace } = problem.owner;
-  return name
-    ? `It exists, and its ownership metadata is not this release's: it names the release ${namespace ?? '?'}/${name}.`
-    : 'It exists, and belongs to no release, so Helm will not import it.';
-}
-
-function describeRefusal(refusal: Refusal): string {
+  if (problem.kind === 'foreign') {
+    const { name, namespace } = problem.claim;
+    return name
+      ? `It exists, and its ownership metadata is not this release's: it names the release ${namespace ?? '?'}/${name}.`
+      : 'It exists, and belongs to no release, so Helm will not import it.';
+  }
+  const { refusal } = problem;
   if (!isFieldConflict(refusal)) return refusal.message;
   return [...groupBy(refusal.causes, ({ message }) => message.replace(/ using \S+( at \S+)?$/, ''))]
     .map(([conflict, causes]) => `${conflict} on ${causes.map(({ field }) => field.slice(1)).join(', ')}`)
     .join('; ');
 }
 
-export function adviceOn(
-  { ref, problem, manual, action, conflictsWith = [] }: ObjectOutcome,
-  { upgrade }: UpgradeDryRun,
-): string | undefined {
+/** Says how to get past an object's problem, or how to keep a manual change that the upgrade will wipe. */
+export function adviceOn(outcome: ObjectOutcome, { upgrade }: UpgradeDryRun): string | undefined {
+  const { ref, problem, manual, action, conflictsWith = [] } = outcome;
   const release = `${upgrade.name} -n ${upgrade.namespace}`;
   const keep = `"keelson keep ${release} --as values"`;
   const heal = `"keelson heal ${release}"`;
@@ -72,7 +74,7 @@ export function adviceOn(
     : 'Correct the chart or its values.';
 }
 
-/** For a failure of the upgrade as a whole. */
+/** Says what to do about a failure of the upgrade as a whole. */
 export function adviceOnRelease({ obstacle, upgrade, gateway }: UpgradeDryRun): string {
   if (obstacle === 'held')
     return `Wait for that operation. If Helm is no longer running, "helm rollback ${upgrade.name} -n ${upgrade.namespace}" unlocks the release.`;
@@ -88,16 +90,13 @@ export function needsDriver({ stored, upgrade }: UpgradeDryRun): boolean {
   return stored?.head.driver === 'configmap' && !upgrade.helm.env.HELM_DRIVER;
 }
 
-/** These say how helm checks the server's certificate. A plan connects as the kubeconfig says. */
-const TLS_VARIABLES = ['HELM_KUBECAFILE', 'HELM_KUBETLS_SERVER_NAME', 'HELM_KUBEINSECURE_SKIP_TLS_VERIFY'];
-
 /** Says where Helm's variables make the real upgrade differ from what the user may expect. */
-export function notesOnEnvironment(rehearsal: UpgradeDryRun): string[] {
-  const { stored, unseen, upgrade } = rehearsal;
+export function notesOnEnvironment(dryRun: UpgradeDryRun): string[] {
+  const { stored, unseen, upgrade } = dryRun;
   const { env } = upgrade.helm;
   const untried = TLS_VARIABLES.filter((name) => env[name] && env[name] !== 'false');
   const notes: string[] = [];
-  if (needsDriver(rehearsal))
+  if (needsDriver(dryRun))
     notes.push(
       'The release is stored in ConfigMaps, so run the upgrade with HELM_DRIVER=configmap. Without that, helm fails, or with --install starts a second history in Secrets.',
     );

@@ -1,174 +1,113 @@
+import { unlessAborted } from '../common/async.js';
 import { KeelsonError, messageOf } from '../common/errors.js';
 import { describePath, pointerOf } from '../common/field-path.js';
+import { inPrivateFolder } from '../common/io/private-folder.js';
 import { entriesOf, type JsonObject } from '../common/json.js';
 import { describeRef, isSecret, type ObjectRef, objectKey, refOf } from '../common/object.js';
 import { lacksRight } from '../helm/answers.js';
 import { parseManifest } from '../helm/manifest.js';
 import { pendingHooksOf } from '../helm/record.js';
 import { releaseKey } from '../helm/revision-ref.js';
+import type { Environment } from '../kube/connection.js';
 import type { MaskRule } from '../policy/rules.js';
-import type { EarlierSecrets } from '../release/earlier-secrets.js';
+import { settingsFor } from '../policy/settings.js';
+import type { Cluster } from '../release/cluster.js';
+import { type EarlierSecrets, earlierRevisions, readEarlierSecrets } from '../release/earlier-secrets.js';
+import { readPolicies } from '../release/read-policies.js';
 import { objectReport } from '../report/build.js';
 import { isCredential } from '../report/masking/credential-names.js';
 import { Redactor } from '../report/masking/redactor.js';
 import { withoutWords } from '../report/masking/secret-finder.js';
 import { adviceOn, adviceOnRelease, describeUpgradeProblem, needsDriver, notesOnEnvironment } from './advice.js';
 import type { UpgradeChange } from './changes.js';
-import { type KeyedText, textsIn } from './dry-run/values-flags.js';
-import type { ObjectOutcome } from './objects.js';
-import type { UpgradeDryRun } from './rehearse.js';
-import { hasFlag } from './upgrade-flags.js';
-import type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './upgrade-plan.js';
+import { dryRunUpgrade, type UpgradeDryRun } from './dry-run/upgrade.js';
+import { type KeyedText, readPipedValues, textsGivenBy, textsIn } from './dry-run/values-flags.js';
+import { type ObjectOutcome, outcomesOf } from './outcomes.js';
+import { hasFlag, parseUpgradeFlags } from './upgrade-flags.js';
+import type { PlannedChange, PlannedManualChange, PlannedObject, PlanOptions, UpgradePlan } from './upgrade-plan.js';
 
-/** What masking needs beyond the rehearsal. */
-export interface MaskSources {
-  /** The values that helm was given. */
-  readonly given: readonly KeyedText[];
-  readonly earlier: EarlierSecrets;
-  readonly masks: readonly MaskRule[];
+/** Dry-runs an upgrade, and returns what it would do, with Secret values masked. */
+export function makePlan(cluster: Cluster, env: Environment, options: PlanOptions): Promise<UpgradePlan> {
+  const { release: name, chart, helm: command = 'helm', signal = new AbortController().signal, onProgress } = options;
+  const namespace = options.namespace || cluster.client.connection.namespace;
+  const parsed = parseUpgradeFlags(options.flags ?? []);
+  // A connection may be kept for long, and CRDs come and go.
+  cluster.forget();
+  return inPrivateFolder(async (folder) => {
+    const { flags, piped } = await unlessAborted(readPipedValues(parsed), [signal]);
+    const setting = { helm: { command, env, asUser: true }, folder, piped, signal };
+    const policies = readPolicies(cluster, options.policies);
+    const dryRun = await dryRunUpgrade(cluster, { ...setting, name, namespace, chart, flags, policies, onProgress });
+    const given = dryRun.error ? await textsGivenBy(flags, piped) : [];
+    const outcomes = await outcomesOf(cluster, dryRun);
+    const stored = dryRun.stored ?? dryRun.unseen;
+    const showsValues = dryRun.error || outcomes.some(({ changes, manual }) => changes.length + manual.length > 0);
+    const revisions = stored && showsValues ? earlierRevisions(stored) : [];
+    const earlier = await readEarlierSecrets(cluster, revisions, dryRun.context?.release);
+    // Policies also cover a release that is yet to be installed.
+    const all = [...(options.policies ?? []), ...(await policies.inCluster())];
+    const { mask } = settingsFor({ name, namespace }, all);
+    return buildPlan(dryRun, outcomes, new Masks(dryRun, given, earlier, mask));
+  });
 }
 
-/** Hides the Secret values and credentials that a rehearsal met: stored, live, looked up, rendered, or made by a hook. */
-class Masks {
-  readonly redactor: Redactor;
-  readonly #secrets: readonly JsonObject[];
-  readonly #declared: readonly JsonObject[];
-  readonly #seen: readonly JsonObject[];
-
-  constructor(
-    private readonly rehearsal: UpgradeDryRun,
-    private readonly extra: MaskSources,
-  ) {
-    const { gateway, current, upgrade, targetNamespace } = rehearsal;
-    const declared = [current, gateway.record]
-      .flatMap((record) => (record ? [record, ...record.hooks] : []))
-      .flatMap(({ manifest }) => parseManifest(manifest, upgrade.name, targetNamespace).objects);
-    const seen = [...gateway.writes.live, ...gateway.writes.all.flatMap(({ after }) => (after ? [after] : []))];
-    this.#secrets = [...[...declared, ...seen].filter((object) => isSecret(refOf(object))), ...gateway.listed].filter(
-      ({ type }) => type !== 'helm.sh/release.v1',
+/** Puts the plan together. It throws if the dry run says nothing about the real upgrade. */
+function buildPlan(dryRun: UpgradeDryRun, outcomes: readonly ObjectOutcome[], masks: Masks): UpgradePlan {
+  const { upgrade, gateway, stored, context, inspections } = dryRun;
+  const helmError = dryRun.error && masks.helmError(dryRun.error);
+  assertConclusive(dryRun, outcomes, helmError);
+  const notes = notesOnEnvironment(dryRun);
+  const objects: PlannedObject[] = [];
+  for (const outcome of outcomes) {
+    const { ref, action, problem } = outcome;
+    const stays = `${describeRef(ref)} leaves the release, and stays in the cluster`;
+    // Helm 3 skips a deletion that is refused, and goes on.
+    const isSkipped = action === 'delete' && problem !== undefined && !helmError;
+    if (outcome.leftBehind) notes.push(`${stays}: it has helm.sh/resource-policy: keep.`);
+    else if (isSkipped) notes.push(`${stays}: ${masks.refusal(ref, describeUpgradeProblem(problem))}`);
+    const object = plannedObject(
+      isSkipped ? { ...outcome, action: 'none', problem: undefined } : outcome,
+      dryRun,
+      masks,
     );
-    [this.#declared, this.#seen] = [declared, seen];
-    this.redactor = this.#newRedactor();
+    if (object.action !== 'none' || object.manual.length > 0 || object.error) objects.push(object);
   }
-
-  /** For what the server says of one object. Of a Secret it may quote any value, however short or ordinary. */
-  refusal(ref: ObjectRef, message: string): string {
-    const masked = this.redactor.message(message);
-    if (!isSecret(ref)) return masked;
-    const encoded = this.#secrets
-      .filter((secret) => refOf(secret).name === ref.name)
-      .flatMap(({ data }) => entriesOf(data).flatMap(([, value]) => textsIn(value).map(([, text]) => text)));
-    const values = encoded.flatMap((text) => [text, Buffer.from(text, 'base64').toString()]);
-    // A value of the wrong type is quoted as Go prints it, which no search for the value would find.
-    return withoutWords(masked, values).replace(/(got |Value:)[&{].*/g, '$1(hidden)');
-  }
-
-  /** For what helm says. Before a chart has rendered nobody knows which values go into Secrets, so all are hidden. */
-  helmError(message: string): string {
-    const { current } = this.rehearsal;
-    const redactor = this.#newRedactor();
-    const texts = [...this.extra.given, ...textsIn(current?.values)];
-    for (const [key, text] of texts) redactor.learnSecretText(text, key);
-    const passwords = texts
-      .filter(([key, text]) => /pass|pwd|secret|token|key|pin\b/i.test(key) || isCredential(key, text))
-      .map(([, text]) => text);
-    return withoutWords(
-      redactor.message(message),
-      passwords.filter(({ length }) => length > 2),
-    );
-  }
-
-  #newRedactor(): Redactor {
-    const { context, inspections, targetNamespace } = this.rehearsal;
-    const { earlier, masks } = this.extra;
-    const redactor = Redactor.create({ release: context?.release, earlier, masks });
-    for (const { data } of this.#secrets) redactor.learnSecretData(data);
-    // A manifest does not say whether its kind has namespaces, and the server's copy does.
-    const seen = new Set(this.#seen.map((object) => objectKey(refOf(object))));
-    for (const object of this.#declared) {
-      const ref = refOf(object);
-      const unplaced = { ...ref, namespace: undefined };
-      redactor.declare(
-        seen.has(objectKey(unplaced)) ? unplaced : { ...ref, namespace: ref.namespace ?? targetNamespace },
-        object,
-      );
-    }
-    redactor.learnFromInspections(inspections);
-    for (const object of this.#seen) redactor.learnFrom(refOf(object), object);
-    return redactor;
-  }
-}
-
-/** Throws where the rehearsal tells nothing of the real upgrade. */
-export function buildPlan(
-  rehearsal: UpgradeDryRun,
-  outcomes: readonly ObjectOutcome[],
-  sources: MaskSources,
-): UpgradePlan {
-  const { upgrade, gateway, stored, context, inspections } = rehearsal;
-  const masks = new Masks(rehearsal, sources);
-  const helmError = rehearsal.error && masks.helmError(rehearsal.error);
-  assertTelling(rehearsal, outcomes, helmError);
-  // Helm 3 passes over a deletion that is refused.
-  const isPassedOver = ({ action, problem }: ObjectOutcome): boolean => action === 'delete' && !!problem && !helmError;
-  const objects = outcomes
-    .map((one) =>
-      plannedObject(isPassedOver(one) ? { ...one, action: 'none', problem: undefined } : one, rehearsal, masks),
-    )
-    .filter(({ action, manual, error }) => action !== 'none' || manual.length > 0 || error);
   const errors = objects.filter(({ error }) => error).length;
   const { record, recordRefusal } = gateway;
   const unstorable =
     recordRefusal && `Helm cannot store the revision: ${masks.redactor.message(recordRefusal.message)}`;
   const blocked = recordRefusal && !lacksRight(recordRefusal) ? unstorable : undefined;
   const error = blocked ?? (errors === 0 ? helmError : undefined);
-  const withheld = [
-    ...new Set(upgrade.flags.filter(({ flag }) => flag.afterWrites).map(({ flag }) => `--${flag.name}`)),
-  ];
-  const counted = [
-    ...objects.map(({ action }) => action),
-    ...objects.flatMap(({ manual }) => manual.map(({ fate }) => fate)),
-  ];
+
+  if (masks.earlier.problem)
+    notes.push(`Values are hidden, since the Secrets of earlier revisions are not known: ${masks.earlier.problem}`);
+  if (unstorable && !blocked) notes.push(`The upgrade needs another user than this one. ${unstorable}`);
+  const withheld = new Set(upgrade.flags.filter(({ flag }) => flag.afterWrites).map(({ flag }) => `--${flag.name}`));
+  if (withheld.size > 0)
+    notes.push(
+      `Not tried: ${[...withheld].join(', ')}. A plan ends with the writes, and cannot know whether workloads become ready.`,
+    );
+
+  const hooks = record && !hasFlag(upgrade.flags, 'no-hooks') ? pendingHooksOf(record) : [];
+  const unread = inspections.flatMap((one) =>
+    one.state === 'error' ? `${describeRef(one.object.ref)}: ${messageOf(one.error)}` : [],
+  );
+  const counted = objects.flatMap(({ action, manual }) => [action, ...manual.map(({ fate }) => fate)]);
   const tally = (word: string): number => counted.filter((one) => one === word).length;
   return {
     name: upgrade.name,
     namespace: upgrade.namespace,
     outcome: error || errors > 0 ? 'fails' : 'succeeds',
-    needsDriver: needsDriver(rehearsal) ? 'configmap' : undefined,
+    needsDriver: needsDriver(dryRun) ? 'configmap' : undefined,
     revision: stored?.head.revision,
-    helm: rehearsal.helmVersion,
+    helm: dryRun.helmVersion,
     chart: record && { name: record.chart.name, version: record.chart.version },
     error,
-    advice: error && adviceOnRelease(rehearsal),
+    advice: error && adviceOnRelease(dryRun),
     objects,
-    hooks:
-      !record || hasFlag(upgrade.flags, 'no-hooks')
-        ? []
-        : pendingHooksOf(record).map(({ event, kind, name }) => ({ event, kind, name })),
-    notes: [
-      ...notesOnEnvironment(rehearsal),
-      ...outcomes.flatMap((one) => {
-        if (one.leftBehind)
-          return `${describeRef(one.ref)} leaves the release, and stays in the cluster: it has helm.sh/resource-policy: keep.`;
-        if (!one.problem || !isPassedOver(one)) return [];
-        return `${describeRef(one.ref)} leaves the release, and stays in the cluster: ${masks.refusal(one.ref, describeUpgradeProblem(one.problem))}`;
-      }),
-      ...(sources.earlier.problem
-        ? [`Values are hidden, since the Secrets of earlier revisions are not known: ${sources.earlier.problem}`]
-        : []),
-      ...(unstorable && !blocked ? [`The upgrade needs another user than this one. ${unstorable}`] : []),
-      ...(withheld.length > 0
-        ? [
-            `Not tried: ${withheld.join(', ')}. A plan ends with the writes, and cannot know whether workloads become ready.`,
-          ]
-        : []),
-    ],
-    unchecked: [
-      ...(context?.release.problems ?? []),
-      ...inspections.flatMap((one) =>
-        one.state === 'error' ? `${describeRef(one.object.ref)}: ${messageOf(one.error)}` : [],
-      ),
-    ].map((text) => masks.redactor.message(text)),
+    hooks: hooks.map(({ event, kind, name }) => ({ event, kind, name })),
+    notes,
+    unchecked: [...(context?.release.problems ?? []), ...unread].map((text) => masks.redactor.message(text)),
     summary: {
       create: tally('create'),
       update: tally('update'),
@@ -182,7 +121,75 @@ export function buildPlan(
   };
 }
 
-function assertTelling(
+/** Hides the Secret values and credentials that a dry run saw: stored, live, looked up, rendered, or made by a hook. */
+class Masks {
+  readonly redactor: Redactor;
+  readonly #secrets: readonly JsonObject[];
+  readonly #declared: readonly JsonObject[];
+  readonly #seen: readonly JsonObject[];
+
+  constructor(
+    private readonly dryRun: UpgradeDryRun,
+    /** The values that helm was given. */
+    private readonly given: readonly KeyedText[],
+    readonly earlier: EarlierSecrets,
+    private readonly rules: readonly MaskRule[],
+  ) {
+    const { gateway, current, upgrade, targetNamespace } = dryRun;
+    const declared = [current, gateway.record]
+      .flatMap((record) => (record ? [record, ...record.hooks] : []))
+      .flatMap(({ manifest }) => parseManifest(manifest, upgrade.name, targetNamespace).objects);
+    const seen = [...gateway.writes.live, ...gateway.writes.all.flatMap(({ after }) => (after ? [after] : []))];
+    this.#secrets = [...[...declared, ...seen].filter((object) => isSecret(refOf(object))), ...gateway.listed].filter(
+      ({ type }) => type !== 'helm.sh/release.v1',
+    );
+    [this.#declared, this.#seen] = [declared, seen];
+    this.redactor = this.#newRedactor();
+  }
+
+  /** Masks the server's message about one object. For a Secret it may quote any value, however short or ordinary. */
+  refusal(ref: ObjectRef, message: string): string {
+    const masked = this.redactor.message(message);
+    if (!isSecret(ref)) return masked;
+    const encoded = this.#secrets
+      .filter((secret) => refOf(secret).name === ref.name)
+      .flatMap(({ data }) => entriesOf(data).flatMap(([, value]) => textsIn(value).map(([, text]) => text)));
+    const values = encoded.flatMap((text) => [text, Buffer.from(text, 'base64').toString()]);
+    // A value of the wrong type is quoted as Go prints it, which no search for the value would find.
+    return withoutWords(masked, values).replace(/(got |Value:)[&{].*/g, '$1(hidden)');
+  }
+
+  /** Masks helm's error. Until a chart has rendered, nobody knows which values go into Secrets, so all are hidden. */
+  helmError(message: string): string {
+    const redactor = this.#newRedactor();
+    const texts = [...this.given, ...textsIn(this.dryRun.current?.values)];
+    for (const [key, text] of texts) redactor.learnSecretText(text, key);
+    const passwords = texts
+      .filter(([key, text]) => /pass|pwd|secret|token|key|pin\b/i.test(key) || isCredential(key, text))
+      .map(([, text]) => text)
+      .filter(({ length }) => length > 2);
+    return withoutWords(redactor.message(message), passwords);
+  }
+
+  #newRedactor(): Redactor {
+    const { context, inspections, targetNamespace } = this.dryRun;
+    const redactor = Redactor.create({ release: context?.release, earlier: this.earlier, masks: this.rules });
+    for (const { data } of this.#secrets) redactor.learnSecretData(data);
+    // A manifest does not say whether its kind has namespaces, and the server's copy does.
+    const seen = new Set(this.#seen.map((object) => objectKey(refOf(object))));
+    for (const object of this.#declared) {
+      const ref = refOf(object);
+      const unplaced = { ...ref, namespace: undefined };
+      const placed = { ...ref, namespace: ref.namespace ?? targetNamespace };
+      redactor.declare(seen.has(objectKey(unplaced)) ? unplaced : placed, object);
+    }
+    redactor.learnFromInspections(inspections);
+    for (const object of this.#seen) redactor.learnFrom(refOf(object), object);
+    return redactor;
+  }
+}
+
+function assertConclusive(
   { gateway, obstacle, upgrade }: UpgradeDryRun,
   outcomes: readonly ObjectOutcome[],
   helmError: string | undefined,
@@ -196,34 +203,34 @@ function assertTelling(
     throw failure(
       `this user may not ${denied.action} ${describeRef(denied.ref)}. A dry run needs the same rights as the upgrade; use the context that will run it.`,
     );
-  if (!helmError) {
-    if (!record) throw failure(`${upgrade.helm.command} stored no revision. Name the real helm with --helm.`);
-    return;
-  }
-  const unread = failedRead && helmError.includes(failedRead.message);
-  if (unread || (!record && !obstacle)) throw failure(`helm says: ${helmError.replace(/\s*\n\s*/g, ' ')}`);
+  if (!helmError && !record)
+    throw failure(`${upgrade.helm.command} stored no revision. Name the real helm with --helm.`);
+  const unread = failedRead && helmError?.includes(failedRead.message);
+  if (helmError && (unread || (!record && !obstacle)))
+    throw failure(`helm says: ${helmError.replace(/\s*\n\s*/g, ' ')}`);
 }
 
-function plannedObject(outcome: ObjectOutcome, rehearsal: UpgradeDryRun, masks: Masks): PlannedObject {
+function plannedObject(outcome: ObjectOutcome, dryRun: UpgradeDryRun, masks: Masks): PlannedObject {
   const { ref, action, changes, problem, doubt } = outcome;
   return {
     ...ref,
     action,
     error: problem && masks.refusal(ref, describeUpgradeProblem(problem)),
-    advice: adviceOn(outcome, rehearsal),
+    advice: adviceOn(outcome, dryRun),
     unverified: doubt,
     changes: changes.map((change) => plannedChange(ref, change, masks)),
-    manual: manualChanges(outcome, rehearsal, masks),
+    manual: manualChanges(outcome, dryRun, masks),
   };
 }
 
 /** The risks are taken from the object's report, so that `plan` and `diff` agree on them. */
 function manualChanges(
   { ref, manual }: ObjectOutcome,
-  { context, inspections }: UpgradeDryRun,
+  dryRun: UpgradeDryRun,
   { redactor }: Masks,
 ): PlannedManualChange[] {
   if (manual.length === 0) return [];
+  const { context, inspections } = dryRun;
   const inspection = inspections.find(({ object }) => object.key === objectKey(ref));
   const report = context && inspection && objectReport(context, inspection, redactor);
   const reported = report ? [...report.changes, ...report.exempt] : [];
@@ -237,11 +244,7 @@ function manualChanges(
 }
 
 function plannedChange(ref: ObjectRef, { at, before, after }: UpgradeChange, { redactor }: Masks): PlannedChange {
-  const place = { path: pointerOf(at.path), field: describePath(at.path) };
-  const { path, field, expected, actual } = redactor.change(
-    ref,
-    { ...place, type: 'changed', expected: before, actual: after },
-    at.path,
-  );
+  const change = { path: pointerOf(at.path), field: describePath(at.path), expected: before, actual: after };
+  const { path, field, expected, actual } = redactor.change(ref, { ...change, type: 'changed' }, at.path);
   return { path, field, before: expected, after: actual };
 }

@@ -1,5 +1,4 @@
-// Compares two states of one object. Both come from the server, so unlike with a manifest every difference counts.
-// What an upgrade does to each manual change. Pure.
+// Works out what an upgrade changes in one object, and what it does to each manual change. This file is pure.
 
 import { dottedPath, keysOf, livePositions, pointerOf } from '../common/field-path.js';
 import {
@@ -17,17 +16,18 @@ import { type Difference, type Pair, pairAt } from '../drift/compare.js';
 import { Cursor, type Schema } from '../drift/schema.js';
 import type { Refusal } from '../helm/answers.js';
 
+const IDENTITY = ['apiVersion', 'kind', 'status'];
+const CONTENT_METADATA = ['labels', 'annotations', 'finalizers', 'ownerReferences'];
+
 export interface UpgradeChange {
   readonly at: Cursor;
   readonly before?: Json;
   readonly after?: Json;
 }
 
-const IDENTITY = ['apiVersion', 'kind', 'status'];
-const CONTENT_METADATA = ['labels', 'annotations', 'finalizers', 'ownerReferences'];
-
-export function changesBetween(before: JsonObject, after: JsonObject, shape: Schema): UpgradeChange[] {
-  return changesAt(Cursor.root(shape), before, after);
+/** Compares two states of one object. Both come from the server, so every difference counts, defaults included. */
+export function changesBetween(before: JsonObject, after: JsonObject, schema: Schema): UpgradeChange[] {
+  return changesAt(Cursor.root(schema), before, after);
 }
 
 function isContent(at: Cursor): boolean {
@@ -61,7 +61,7 @@ function isReordered(pairs: readonly Pair[]): boolean {
   return indexes.some((index, i) => index < (indexes[i - 1] ?? 0));
 }
 
-/** What stands at a place of `live`, and what stands for it in `other`, where list items may have moved. */
+/** Returns the value at a path of `live`, and its counterpart in `other`, where list items may have moved. */
 function valuesAt(at: Cursor, live: Json, other: Json): [Json | undefined, Json | undefined] {
   const { parent, step } = at;
   if (!parent || step === undefined) return [live, other];
@@ -75,9 +75,10 @@ function valuesAt(at: Cursor, live: Json, other: Json): [Json | undefined, Json 
 
 export type Fate = 'wiped' | 'kept' | 'adopted' | 'conflict';
 
-export interface Prospect {
+/** One object before and after the upgrade. */
+export interface UpgradeEffect {
   readonly live: JsonObject;
-  /** Absent where the server would not say. */
+  /** It is absent if the server refused the dry run. */
   readonly after?: JsonObject;
   /** The object in the new revision, if that has it. */
   readonly declared?: JsonObject;
@@ -87,7 +88,8 @@ export interface Prospect {
   readonly conflicts: ReadonlySet<Difference>;
 }
 
-export function fateOf(change: Difference, { live, after, declared, differences, conflicts }: Prospect): Fate {
+/** Decides what the upgrade does to one manual change. */
+export function fateOf(change: Difference, { live, after, declared, differences, conflicts }: UpgradeEffect): Fate {
   const { at, type } = change;
   if (conflicts.has(change)) return 'conflict';
   const pointer = pointerOf(at.path);
@@ -101,16 +103,16 @@ export function fateOf(change: Difference, { live, after, declared, differences,
 }
 
 /**
- * The differences that a refusal is about. A merge can be invalid in a field beside the changed one: the chart's port has the
- * name of an edited port. So where the chart's object is valid by itself, each refused field goes to the nearest differences.
+ * Returns the differences that a refusal is about. A merge can be invalid in a field beside the changed one, as when the
+ * chart's port has the name of an edited port. So if the chart's object is valid alone, the nearest differences are blamed.
  */
 export function conflictsAmong(
   differences: readonly Difference[],
-  { causes }: Refusal,
+  refusal: Refusal,
   isValidAlone: boolean,
 ): Set<Difference> {
   return new Set(
-    causes.flatMap(({ field }) => {
+    refusal.causes.flatMap(({ field }) => {
       const named = differences.filter((one) => isPlaceOf(one, field));
       if (named.length > 0 || !isValidAlone) return named;
       const nearest = Math.max(1, ...differences.map((one) => stepsInCommon(one, field)));
@@ -127,18 +129,18 @@ function stepsInCommon({ at }: Difference, field: string): number {
   return parting < 0 ? names.length : parting;
 }
 
-/** True if the field that the server names in a refusal is, holds or lies in that of the difference. */
+/** Checks whether the field that the server names in a refusal equals, contains or lies in that of the difference. */
 export function isPlaceOf({ at }: Difference, field: string): boolean {
   return spellingsOf(at).some((place) => overlaps(place, field));
 }
 
 function survives({ at, type }: Difference, live: JsonObject, after: JsonObject): boolean {
-  const [now, then] = valuesAt(at, live, after);
-  if (type !== 'reordered') return equal(now, then);
-  return then !== undefined && !isReordered(pairAt(listAt(now), listAt(then), at));
+  const [current, upgraded] = valuesAt(at, live, after);
+  if (type !== 'reordered') return equal(current, upgraded);
+  return upgraded !== undefined && !isReordered(pairAt(listAt(current), listAt(upgraded), at));
 }
 
-/** How the server names a place: in a conflict, list items go by key, and in a failed validation by position. */
+/** Returns both of the server's names for a field: list items go by key in a conflict, and by position in validation. */
 function spellingsOf(at: Cursor): string[] {
   const byKey = (at.atomicRoot ?? at).path.map((step) => {
     if (typeof step === 'string') return `.${step}`;

@@ -1,4 +1,5 @@
-// The sentences that every format of a plan shares.
+// Renders a plan as text, Markdown or HTML. The formats share their sentences.
+
 import picocolors from 'picocolors';
 import { code, diffBlock } from '../report/markdown.js';
 import { htmlDocument } from '../report/page/document.js';
@@ -12,19 +13,16 @@ import type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } f
 const ACTIONS = { create: 'created', update: 'changed', delete: 'deleted' } as const;
 const FATES = { wiped: 'WIPED', kept: 'kept', adopted: 'adopted', conflict: 'in CONFLICT' } as const;
 
-/** Names the release, the revision that it starts from, the chart and the version of Helm. */
 function describeUpgrade({ namespace, name, revision, chart, helm }: UpgradePlan): string {
   const from = revision === undefined ? 'first install' : `from revision ${revision}`;
   return `${namespace}/${name}: ${from}${chart ? `, chart ${chart.name} ${chart.version}` : ''}, Helm ${helm}`;
 }
 
-/** Says what the upgrade does to an object. */
 function describeAction({ action, error }: PlannedObject): string {
   if (action === 'none') return error ? 'stops the upgrade' : 'stays as it is';
   return `${error ? 'cannot' : 'will'} be ${ACTIONS[action]}`;
 }
 
-/** Says what the upgrade does to a manual change. */
 function describeManual(change: PlannedManualChange): string {
   const what = change.type === 'missing' ? 'its deletion' : `${change.field}, ${describeAuthor(change)}`;
   return `manual change ${FATES[change.fate]}: ${what}${change.exempt ? ` (${change.exempt})` : ''}`;
@@ -41,7 +39,6 @@ function describeManualRisks(plan: UpgradePlan): string[] {
   );
 }
 
-/** Picks the changes to list. Those of a deleted object are listed only with `verbose`. */
 function shownChanges({ action, changes }: PlannedObject, verbose: boolean): readonly PlannedChange[] {
   return action === 'delete' && !verbose ? [] : changes;
 }

@@ -96,6 +96,7 @@ export function parseUpgradeFlags(words: readonly string[]): GivenFlag[] {
   return given;
 }
 
+/** Checks whether the flag with this long name was given. */
 export function hasFlag(given: readonly GivenFlag[], name: string): boolean {
   return given.some(({ flag }) => flag.name === name);
 }

@@ -1,7 +1,8 @@
 import type { ObjectRef } from '../common/object.js';
+import type { Policy } from '../policy/policy.js';
 import type { ReportedChange, Shown } from '../report/report.js';
 import type { Fate } from './changes.js';
-import type { PlannedAction } from './objects.js';
+import type { PlannedAction } from './outcomes.js';
 
 export interface PlannedChange {
   /** A JSON Pointer into the object after the upgrade; for what is removed, into the live one. */
@@ -58,4 +59,20 @@ export interface UpgradePlan {
   /** What could not be searched for manual changes. */
   readonly unchecked: readonly string[];
   readonly summary: Readonly<Record<Exclude<PlannedAction, 'none'> | Fate | 'errors', number>>;
+}
+
+export interface PlanOptions {
+  readonly release: string;
+  /** The namespace that stores it. The default is the context's. */
+  readonly namespace?: string;
+  /** Whatever `helm upgrade` takes as a chart. The default is the one that the release stores. */
+  readonly chart?: string;
+  /** Flags of `helm upgrade`, as its command line has them: `['-f', 'values.yaml', '--reuse-values']`. */
+  readonly flags?: readonly string[];
+  /** The program that will run the upgrade. The default is `helm` on PATH. */
+  readonly helm?: string;
+  readonly policies?: readonly Policy[];
+  /** Ends helm and removes its files. The call then rejects with the signal's reason. */
+  readonly signal?: AbortSignal;
+  onProgress?(step: string): void;
 }

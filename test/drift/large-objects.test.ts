@@ -7,7 +7,7 @@ import { judge } from '../../src/drift/judge.js';
 import { overwrittenBy, putBack } from '../../src/drift/overwritten.js';
 import { UNKNOWN_SCHEMA } from '../../src/drift/schema.js';
 import { buildTarget } from '../../src/drift/target.js';
-import { patchFor } from '../../src/keep/manual-changes.js';
+import { patchFor } from '../../src/keep/as-patch.js';
 
 const COUNT = 5000;
 const map = (prefix: string, value: Json): JsonObject =>

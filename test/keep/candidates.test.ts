@@ -52,6 +52,6 @@ it.each<[string, JsonObject, Level, JsonObject]>([
     { conf: 'a = 2\nhost = {{ .Release.Name }}\nb = 3\n' },
   ],
 ])('tries first %s', (_, values, level, expected) => {
-  const [first = []] = candidatesFor(ref, { levels: [level] }, values);
+  const [first = []] = candidatesFor(ref, [level], values);
   expect(applyEdits({}, first)).toEqual(expected);
 });

@@ -1,8 +1,8 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the placeholders of other tools.
 import { expect, it } from 'vitest';
 import type { JsonObject } from '../../src/common/json.js';
+import { filledInValue, hasTemplateName, templateLine } from '../../src/keep/file-checks.js';
 import { editsIn } from '../../src/keep/search/edit.js';
-import { filledInValue, hasTemplateName, templateLine } from '../../src/keep/values-file.js';
 
 it.each([
   ['values.yaml.gotmpl', true],

@@ -1,7 +1,6 @@
 import { expect, it } from 'vitest';
 import type { Json, JsonObject } from '../../src/common/json.js';
-import { otherKindOfFile } from '../../src/keep/values-file.js';
-import { undoesUndeployed } from '../../src/keep/write-values.js';
+import { otherKindOfFile, undoesUndeployed } from '../../src/keep/file-checks.js';
 
 const releases = { releases: [{ name: 'app', chart: './app' }] };
 

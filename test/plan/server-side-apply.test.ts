@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { FieldSet } from '../../src/drift/managed-fields.js';
 import { Schema } from '../../src/drift/schema.js';
-import { merged, pruned } from '../../src/plan/dry-run/server-side-apply.js';
+import { mergeApplied, pruneUnapplied } from '../../src/plan/dry-run/server-side-apply.js';
 
 const env = { 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['name'] };
 const shape = new Schema({}, { properties: { env } }, true);
@@ -15,10 +15,10 @@ it.each([
   ['aXb', 'ba', 'Xba'],
   ['X', 'a', 'Xa'],
 ])('lays over the items %s the items %s, and gives %s', (live, applied, result) => {
-  expect(merged(objectOf(live), objectOf(applied), shape)).toEqual(objectOf(result));
+  expect(mergeApplied(objectOf(live), objectOf(applied), shape)).toEqual(objectOf(result));
 });
 
 it('removes only what the applier alone owned and no longer applies', () => {
   const ownership = { own: owning('abc'), others: [owning('cX')] };
-  expect(pruned(objectOf('abcXY'), objectOf('a'), shape, ownership)).toEqual(objectOf('acXY'));
+  expect(pruneUnapplied(objectOf('abcXY'), objectOf('a'), shape, ownership)).toEqual(objectOf('acXY'));
 });

@@ -22,24 +22,99 @@ import {
   placesIn,
   type ValueLocation,
 } from './edit.js';
-import { fit, type Guess, guess, type Level, likeness, type Need, spellings, wordsInName } from './guess.js';
+import { fit, type Guess, guess, type Level, likeness, spellings, wordsInName } from './guess.js';
 import { guessScalars } from './guess-scalars.js';
 import { guessStructures } from './guess-structures.js';
 import { addedLines } from './text-changes.js';
 
 const MAX_FOLLOWED = 3;
+const SECTION = /^\[([^\]]+)\]$/;
+const SETTING = /^([\w./-]+)(?:\s*[=:]\s*|\s+)"?(.*?)"?;?$/;
+const MAX_CANDIDATES = 150;
+const MAX_SETTINGS = 8;
+const MAX_SWITCHES = 12;
+const SWITCHED_OFF = 3;
+
+/** Edits that belong together. */
+export type CandidateEdit = readonly Edit[];
+
+/** The words in the names of an object and of one of its fields. */
+type Words = ReadonlySet<string>;
+
+/** Returns the edits that might render a field as it is wanted, the likeliest first. No levels mean to drop the object. */
+export function candidatesFor(ref: ObjectRef, levels: readonly Level[], values: JsonObject): CandidateEdit[] {
+  const places = placesIn(values);
+  const ranked = [levels, ...settingsIn(levels)]
+    .flatMap((one) => {
+      const nearbyWords = wordsNear(ref, one);
+      const scalars = guessScalars(one, places);
+      const guesses = [
+        ...scalars,
+        ...guessOverrides(scalars, places, nearbyWords),
+        ...guessStructures(one, places),
+        ...guessSwitches(one, places, nearbyWords),
+      ];
+      return guesses.map((made) => ({ made, score: scoreOf(made, nearbyWords) }));
+    })
+    .sort((a, b) => b.score - a.score);
+  const candidates = new Map<string, CandidateEdit>();
+  for (const { made } of ranked) {
+    const edits = editsOf(made, values);
+    if (edits.length > 0) candidates.set(canonicalJson(applyEdits({}, edits)), edits);
+    if (candidates.size >= MAX_CANDIDATES) break;
+  }
+  return [...candidates.values()];
+}
+
+function scoreOf({ place, weight }: Guess, nearbyWords: Words): number {
+  return weight + fit(place.names, nearbyWords) - (place.off ? SWITCHED_OFF : 0);
+}
+
+/** Turns a guess into edits, and leaves out what the values say already. */
+function editsOf({ sets }: Guess, values: JsonObject): Edit[] {
+  const edits: Edit[] = [];
+  for (const [steps, value] of sets) {
+    const edit = editAt(applyEdits(values, edits), steps, value);
+    edits.push(...editsIn(edit.value, edit.path));
+  }
+  return editsIn(applyEdits({}, edits)).filter(({ path, value }) => !equal(getAt(values, path) ?? null, value));
+}
+
+function wordsNear({ kind, name }: ObjectRef, levels: readonly Level[]): Set<string> {
+  const names = levels.map(({ key, rendered, wanted }) => key ?? stringAt(wanted ?? rendered, 'name') ?? '');
+  const { rendered, wanted } = levels.at(-1) ?? {};
+  const [before, after] = [rendered, wanted].map((one) => (typeof one === 'string' ? one : ''));
+  const lines = [...addedLines(before ?? '', after ?? ''), ...addedLines(after ?? '', before ?? '')];
+  // The annotations of a pod are not those of its Deployment.
+  const isPod = names.includes('template');
+  return new Set([...(isPod ? ['pod'] : [kind]), name, ...names, ...lines.slice(0, 20)].flatMap(wordsInName));
+}
+
+/** Guesses at booleans, since any field may depend on one. Little else can make a chart drop an object. */
+function guessSwitches(levels: readonly Level[], places: readonly ValueLocation[], nearbyWords: Words): Guess[] {
+  const isWhole = levels.length === 0;
+  const isNear = (place: ValueLocation): boolean =>
+    place.names.flatMap(wordsInName).some((word) => nearbyWords.has(word));
+  const guesses = places.flatMap((place): Guess[] => {
+    const { value, steps } = place;
+    if (typeof value === 'boolean' && (isNear(place) || (isWhole && value)))
+      return [guess(place, !value, isWhole ? (value ? 6 : 0) : 1)];
+    if (!isWhole || steps.length === 0 || !isNear(place)) return [];
+    const isUnlisted = isObject(value) && value.enabled === undefined && typeof steps.at(-1) === 'string';
+    return [guess(place, undefined, -1), ...(isUnlisted ? [guess(childOf(place, 'enabled'), false, -2)] : [])];
+  });
+  return isWhole
+    ? guesses
+    : guesses.sort((a, b) => scoreOf(b, nearbyWords) - scoreOf(a, nearbyWords)).slice(0, MAX_SWITCHES);
+}
 
 /**
- * A value that several parts share is often overruled by a namesake of one part, as `tag` is by `worker.tag`. That is
- * blank or not listed, so nothing but its name tells of it.
+ * Guesses at values that override a shared one for one component, as `worker.tag` does for `tag`. Such a value is blank
+ * or not listed, so it can only be found by its name.
  */
-function guessOverrides(
-  guesses: readonly Guess[],
-  places: readonly ValueLocation[],
-  around: ReadonlySet<string>,
-): Guess[] {
+function guessOverrides(guesses: readonly Guess[], places: readonly ValueLocation[], nearbyWords: Words): Guess[] {
   const isNear = ({ names }: ValueLocation): boolean =>
-    wordsInName(names.at(-1) ?? '').some((word) => around.has(word));
+    wordsInName(names.at(-1) ?? '').some((word) => nearbyWords.has(word));
   const parts = places.filter((place) => isObject(place.value) && isNear(place));
   const shared = guesses.filter(({ place }) => isScalar(place.value) && !isBlank(place.value));
   return shared
@@ -61,14 +136,15 @@ function guessOverrides(
     });
 }
 
-const SECTION = /^\[([^\]]+)\]$/;
-const SETTING = /^([\w./-]+)(?:\s*[=:]\s*|\s+)"?(.*?)"?;?$/;
-
-/** Reads two versions of a file as YAML, JSON, or lines of key and value, and gives the way to each changed setting. */
-function changedSettings(rendered: string, wanted: string): [before: JsonObject, after: JsonObject, Level[][]] {
+/** Reads a field that holds a file as YAML, JSON, or lines of key and value. Each changed setting counts as a field. */
+function settingsIn(levels: readonly Level[]): Level[][] {
+  const { key, rendered = '', wanted } = levels.at(-1) ?? {};
+  if (typeof rendered !== 'string' || typeof wanted !== 'string' || !/[\n{]/.test(wanted)) return [];
   const [one, other] = [asYaml(rendered), asYaml(wanted)];
   const [before, after] = one && other ? [one, other] : [asLines(rendered), asLines(wanted)];
-  return [before, after, descend(before, after)];
+  const file: Level = { key, isFile: true, rendered: before, wanted: after };
+  const changed = changedLevels(before, after).slice(0, MAX_SETTINGS);
+  return changed.map((below) => [file, ...below]);
 }
 
 function asYaml(text: string): JsonObject | undefined {
@@ -92,93 +168,12 @@ function asLines(text: string): JsonObject {
   return settings;
 }
 
-function descend(rendered: Json | undefined, wanted: Json | undefined): Level[][] {
+function changedLevels(rendered: Json | undefined, wanted: Json | undefined): Level[][] {
   if (equal(rendered, wanted)) return [];
   if (!isObject(wanted) || !isObject(rendered ?? {})) return [[]];
   const keys = new Set([...entriesOf(rendered), ...entriesOf(wanted)].map(([key]) => key));
   return [...keys].flatMap((key) => {
     const level = { key, rendered: field(rendered, key), wanted: field(wanted, key) };
-    return descend(level.rendered, level.wanted).map((below) => [level, ...below]);
+    return changedLevels(level.rendered, level.wanted).map((below) => [level, ...below]);
   });
-}
-
-const MAX_CANDIDATES = 150;
-const MAX_SETTINGS = 8;
-const MAX_SWITCHES = 12;
-const SWITCHED_OFF = 3;
-
-/** Edits that belong together. */
-export type CandidateEdit = readonly Edit[];
-
-/** The edits that might meet a need, the likeliest first. A need without levels is for the object to go. */
-export function candidatesFor(ref: ObjectRef, need: Need, values: JsonObject): CandidateEdit[] {
-  const places = placesIn(values);
-  const ranked = [need, ...settingsIn(need)]
-    .flatMap((one) => {
-      const around = wordsAround(ref, one);
-      const scalars = guessScalars(one, places);
-      const guesses = [
-        ...scalars,
-        ...guessOverrides(scalars, places, around),
-        ...guessStructures(one, places),
-        ...guessSwitches(one, places, around),
-      ];
-      return guesses.map((made) => ({ made, score: scoreOf(made, around) }));
-    })
-    .sort((a, b) => b.score - a.score);
-  const candidates = new Map<string, CandidateEdit>();
-  for (const { made } of ranked) {
-    const edits = editsOf(made, values);
-    if (edits.length > 0) candidates.set(canonicalJson(applyEdits({}, edits)), edits);
-    if (candidates.size >= MAX_CANDIDATES) break;
-  }
-  return [...candidates.values()];
-}
-
-function scoreOf({ place, weight }: Guess, around: ReadonlySet<string>): number {
-  return weight + fit(place.names, around) - (place.off ? SWITCHED_OFF : 0);
-}
-
-/** Without what the values say already. */
-function editsOf({ sets }: Guess, values: JsonObject): Edit[] {
-  const edits: Edit[] = [];
-  for (const [steps, value] of sets) {
-    const edit = editAt(applyEdits(values, edits), steps, value);
-    edits.push(...editsIn(edit.value, edit.path));
-  }
-  return editsIn(applyEdits({}, edits)).filter(({ path, value }) => !equal(getAt(values, path) ?? null, value));
-}
-
-/** A file's changed settings, each as if it were a field. */
-function settingsIn({ levels }: Need): Need[] {
-  const { key, rendered = '', wanted } = levels.at(-1) ?? {};
-  if (typeof rendered !== 'string' || typeof wanted !== 'string' || !/[\n{]/.test(wanted)) return [];
-  const [before, after, ways] = changedSettings(rendered, wanted);
-  const file: Level = { key, isFile: true, rendered: before, wanted: after };
-  return ways.slice(0, MAX_SETTINGS).map((below) => ({ levels: [file, ...below] }));
-}
-
-function wordsAround({ kind, name }: ObjectRef, { levels }: Need): Set<string> {
-  const names = levels.map(({ key, rendered, wanted }) => key ?? stringAt(wanted ?? rendered, 'name') ?? '');
-  const { rendered, wanted } = levels.at(-1) ?? {};
-  const [before, after] = [rendered, wanted].map((one) => (typeof one === 'string' ? one : ''));
-  const lines = [...addedLines(before ?? '', after ?? ''), ...addedLines(after ?? '', before ?? '')];
-  // The annotations of a pod are not those of its Deployment.
-  const isPod = names.includes('template');
-  return new Set([...(isPod ? ['pod'] : [kind]), name, ...names, ...lines.slice(0, 20)].flatMap(wordsInName));
-}
-
-/** Anything may hang on a switch. For an object that is to go, little else can help. */
-function guessSwitches({ levels }: Need, places: readonly ValueLocation[], around: ReadonlySet<string>): Guess[] {
-  const isWhole = levels.length === 0;
-  const isNear = (place: ValueLocation): boolean => place.names.flatMap(wordsInName).some((word) => around.has(word));
-  const guesses = places.flatMap((place): Guess[] => {
-    const { value, steps } = place;
-    if (typeof value === 'boolean' && (isNear(place) || (isWhole && value)))
-      return [guess(place, !value, isWhole ? (value ? 6 : 0) : 1)];
-    if (!isWhole || steps.length === 0 || !isNear(place)) return [];
-    const isUnlisted = isObject(value) && value.enabled === undefined && typeof steps.at(-1) === 'string';
-    return [guess(place, undefined, -1), ...(isUnlisted ? [guess(childOf(place, 'enabled'), false, -2)] : [])];
-  });
-  return isWhole ? guesses : guesses.sort((a, b) => scoreOf(b, around) - scoreOf(a, around)).slice(0, MAX_SWITCHES);
 }

@@ -7,23 +7,24 @@ export interface Edit {
   readonly value: Json;
 }
 
+/** Returns a copy of the values with these edits made. */
 export function applyEdits(values: JsonObject, edits: readonly Edit[]): JsonObject {
   return edits.reduce((result, { path, value }) => setAt(result, path, value), values);
 }
 
-/** One edit for each scalar, list and empty map. */
+/** Returns one edit for each scalar, list and empty map in a value. */
 export function editsIn(value: Json, path: readonly string[] = []): Edit[] {
   const entries = entriesOf(value);
   if (entries.length === 0) return path.length > 0 ? [{ path, value }] : [];
   return entries.flatMap(([key, inner]) => editsIn(inner, [...path, key]));
 }
 
-/** Whether one path is, or leads to, the other. */
+/** Checks whether one path equals the other, or is a prefix of it. */
 export function overlaps(one: readonly string[], other: readonly string[]): boolean {
   return one.every((step, i) => i >= other.length || step === other[i]);
 }
 
-/** As `--set` names it. */
+/** Writes the path of a value as `--set` does. */
 export function describeValue(path: readonly string[]): string {
   return path.map((key) => key.replaceAll('.', '\\.')).join('.');
 }
@@ -38,6 +39,7 @@ export interface ValueLocation {
   readonly off: boolean;
 }
 
+/** Lists every map, list and scalar in the values. */
 export function placesIn(values: JsonObject): ValueLocation[] {
   const places: ValueLocation[] = [];
   const visit = (place: ValueLocation): void => {
@@ -59,22 +61,24 @@ export function placesIn(values: JsonObject): ValueLocation[] {
   return places;
 }
 
+/** Returns the location of a key in a map, whether or not the map has it. */
 export function childOf({ steps, names, value, off }: ValueLocation, key: string): ValueLocation {
   return { steps: [...steps, key], names: [...names, key], value: field(value, key) ?? null, off };
 }
 
-/** The edit that puts `value` at these steps, or with `undefined` removes what is there. */
+/** Returns the edit that puts `value` at these steps, or with `undefined` removes what is there. */
 export function editAt(values: JsonObject, steps: FieldPath<number>, value: Json | undefined): Edit {
   const inList = steps.findIndex((step) => typeof step === 'number');
   const path = steps.slice(0, inList < 0 ? undefined : inList).map(String);
   return { path, value: getAt(setAt(values, steps, value), path) ?? null };
 }
 
+/** Checks whether a value is a string, a number or a boolean. */
 export function isScalar(value: Json | undefined): value is string | number | bigint | boolean {
   return value !== undefined && typeof value !== 'object';
 }
 
-/** True for what charts put where a value may be given: `null`, `""`, `[]` and `{}`. */
+/** Checks whether a value is one of the placeholders that charts use: `null`, `""`, `[]` and `{}`. */
 export function isBlank(value: Json): boolean {
   if (Array.isArray(value)) return value.length === 0;
   return isObject(value) ? entriesOf(value).length === 0 : value === null || value === '';

@@ -1,13 +1,13 @@
 import { field, isObject, stringAt } from '../../common/json.js';
 import { childOf, isBlank, isScalar, type ValueLocation } from './edit.js';
-import { type Guess, guess, guessText, likeness, type Need, wordsInName } from './guess.js';
-import { addedLines, becameOf, hunksOf, lineAround, occurrencesOf, patchLines } from './text-changes.js';
+import { type Guess, guess, guessText, type Level, likeness, wordsInName } from './guess.js';
+import { addedLines, hunksOf, lineAround, occurrencesOf, patchLines, replacementOf } from './text-changes.js';
 
 const IMAGE = /^([^@\s]+?)(?::([\w][\w.-]*))?(?:@(\S+))?$/;
 const MAX_HUNKS = 20;
 
-/** Values that may be a field, or a word of it. */
-export function guessScalars({ levels }: Need, places: readonly ValueLocation[]): Guess[] {
+/** Guesses which single values give a field, or a word in it. */
+export function guessScalars(levels: readonly Level[], places: readonly ValueLocation[]): Guess[] {
   const { rendered, wanted } = levels.at(-1) ?? {};
   const key = levels.findLast((level) => level.key !== undefined)?.key ?? '';
   const named = (place: ValueLocation): number => likeness(place.names.at(-1) ?? '', key);
@@ -40,7 +40,7 @@ function guessWords(before: string, after: string, leaves: readonly ValueLocatio
     const text = place.value === null ? '' : String(place.value);
     const named = (line: string): number => likeness(place.names.at(-1) ?? '', line.split(/[=:]/)[0] ?? '');
     const asPart = occurrencesOf(text, before).flatMap((at) => {
-      const became = becameOf(before, hunks, at, at + text.length);
+      const became = replacementOf(before, hunks, at, at + text.length);
       return became === undefined ? [] : guessText(place, became, 7 + 5 * named(lineAround(before, at)));
     });
     const byHunk = lines.flatMap(({ hunk, line }) => {
@@ -64,7 +64,7 @@ function guessWords(before: string, after: string, leaves: readonly ValueLocatio
   });
 }
 
-/** A block of text that the file includes, or a list or a text that more lines can be put into. */
+/** Guesses at a block of text that the file includes, or at a list or text that can take more lines. */
 function guessLines(before: string, after: string, places: readonly ValueLocation[]): Guess[] {
   const added = addedLines(before, after).map((line) => line.trim());
   return places.flatMap((place): Guess[] => {
@@ -106,17 +106,10 @@ function guessImage(before: string, after: string, places: readonly ValueLocatio
     const versions: [string, string][] = [];
     if (tag !== oldTag) versions.push([keys.includes('version') ? 'version' : 'tag', tag]);
     if (digest !== oldDigest) versions.push([digestKey, digestKey === 'sha' ? digest.replace('sha256:', '') : digest]);
-    const split: [string, string][] = [
-      ['registry', registry],
-      [nameKey, repository],
-    ];
-    const namings: [string, string][][] = name === oldName ? [[]] : own === oldName ? [[[nameKey, name]]] : [split];
-    return namings.map((naming) => ({
-      place,
-      weight: 13,
-      sets: [...naming, ...versions]
-        .filter(([one, text]) => field(place.value, one) !== text)
-        .map(([one, text]) => [childOf(place, one).steps, text]),
-    }));
+    const renames: [string, string][] = [];
+    if (name !== oldName && own !== oldName) renames.push(['registry', registry], [nameKey, repository]);
+    else if (name !== oldName) renames.push([nameKey, name]);
+    const changed = [...renames, ...versions].filter(([one, text]) => field(place.value, one) !== text);
+    return [{ place, weight: 13, sets: changed.map(([one, text]) => [childOf(place, one).steps, text]) }];
   });
 }

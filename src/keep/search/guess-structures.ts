@@ -1,14 +1,14 @@
 import { setAt } from '../../common/field-path.js';
 import { entriesOf, equal, field, isObject, type Json, type JsonObject, stringAt } from '../../common/json.js';
 import { childOf, isBlank, isScalar, type ValueLocation } from './edit.js';
-import { type Guess, guess, type Level, likeness, type Need } from './guess.js';
+import { type Guess, guess, type Level, likeness } from './guess.js';
 
 /** A map with one of these is a part of the chart, and may take keys that values.yaml does not list. */
 const COMPONENT_KEYS = ['image', 'resources', 'replicas', 'replicaCount', 'enabled', 'podAnnotations'];
 const FLAG = /^--?([^=\s]+)(?:=(.*))?$/s;
 
-/** Maps and lists that may be copied to a place around the field, as with `toYaml` or `range`. */
-export function guessStructures({ levels }: Need, places: readonly ValueLocation[]): Guess[] {
+/** Guesses which maps and lists the chart copies to the field or to one of its parents, as with `toYaml` or `range`. */
+export function guessStructures(levels: readonly Level[], places: readonly ValueLocation[]): Guess[] {
   const holders = places.filter(({ value }) => typeof value === 'object' || value === '');
   const components = places.filter(
     ({ steps, value }) => steps.length === 0 || COMPONENT_KEYS.some((key) => field(value, key) !== undefined),
@@ -19,16 +19,18 @@ export function guessStructures({ levels }: Need, places: readonly ValueLocation
     const known = holders.flatMap((place) => {
       const named = Math.max(likeness(place.names.at(-1) ?? '', key), place.names.at(-1) === key ? 1 : 0);
       const shared = sharedPart(place.value, level.rendered);
-      // A file, or a ConfigMap, has no name that tells what fills it.
+      // A file, or a ConfigMap, has no name that says which value fills it.
       const isOpen =
         (key === 'data' || level.isFile) && /conf|data|setting|propert|param|env/i.test(place.names.at(-1) ?? '');
       const evidence = 6 * named + 5 * shared + (isOpen ? 2 : 0);
-      return evidence > 0 ? graft(place, level, below, evidence + (below.length > 0 ? 1 : 0) - below.length / 2) : [];
+      return evidence > 0
+        ? guessUnder(place, level, below, evidence + (below.length > 0 ? 1 : 0) - below.length / 2)
+        : [];
     });
     const unlisted = components.flatMap((component) =>
       namesFor(level)
         .filter((name) => field(component.value, name) === undefined)
-        .flatMap((name) => graft(childOf(component, name), level, below, -1 - below.length / 2)),
+        .flatMap((name) => guessUnder(childOf(component, name), level, below, -1 - below.length / 2)),
     );
     return [...known, ...unlisted];
   });
@@ -41,7 +43,7 @@ function namesFor({ key }: Level): string[] {
   return key === 'replicas' ? [key, 'replicaCount'] : [key, `extra${capital}`];
 }
 
-/** How much of a value is found in what was rendered, from 0 to 1. */
+/** Measures how much of a value is found in what was rendered, from 0 to 1. */
 function sharedPart(value: Json, rendered: Json | undefined): number {
   const share = <T>(all: readonly T[], found: (one: T) => boolean): number =>
     all.filter(found).length / (all.length || 1);
@@ -51,20 +53,20 @@ function sharedPart(value: Json, rendered: Json | undefined): number {
   return share(entriesOf(value), ([key]) => field(inRender, key) !== undefined);
 }
 
-function graft(place: ValueLocation, level: Level, below: readonly Level[], weight: number): Guess[] {
+function guessUnder(place: ValueLocation, level: Level, below: readonly Level[], weight: number): Guess[] {
   const { rendered, wanted } = level;
   const [next, ...rest] = below;
   if (Array.isArray(rendered) || Array.isArray(wanted))
-    return graftList(place, Array.isArray(rendered) ? rendered : [], Array.isArray(wanted) ? wanted : [], weight);
+    return guessList(place, Array.isArray(rendered) ? rendered : [], Array.isArray(wanted) ? wanted : [], weight);
   if (!next) return isScalar(wanted) && isObject(place.value) ? [] : [guess(place, wanted, weight)];
   if (next.key === undefined || !(isObject(place.value) || isBlank(place.value))) return [];
-  const narrow = graft(childOf(place, next.key), next, rest, weight);
+  const narrow = guessUnder(childOf(place, next.key), next, rest, weight);
   if (!isBlank(place.value) || !isObject(wanted)) return narrow;
   // A chart may have a default for all of it, such as a preset of resources, which any one key replaces.
   return [...narrow, guess(place, wanted, weight - 2)];
 }
 
-function graftList(place: ValueLocation, rendered: readonly Json[], wanted: readonly Json[], weight: number): Guess[] {
+function guessList(place: ValueLocation, rendered: readonly Json[], wanted: readonly Json[], weight: number): Guess[] {
   const { value } = place;
   const guesses: Guess[] = [];
   if (Array.isArray(value) || isBlank(value)) {
@@ -92,7 +94,7 @@ function graftList(place: ValueLocation, rendered: readonly Json[], wanted: read
   return guesses;
 }
 
-/** Named items and flags, as a chart that takes them in a map would have them. */
+/** Converts named items and flags to the map that a chart may take them in. */
 function asMap(list: readonly Json[], nested = false): JsonObject {
   return list.reduce<JsonObject>((map, item) => {
     const [, flag, argument = ''] = (typeof item === 'string' && FLAG.exec(item)) || [];
@@ -110,7 +112,7 @@ function isSameItem(one: Json, other: Json): boolean {
   return equal(one, other) || (nameOf(one) !== undefined && nameOf(one) === nameOf(other));
 }
 
-/** The wanted items, less those that the chart supplies itself. An item of the values keeps its own spelling. */
+/** Returns the wanted items, without those that the chart adds itself. An item of the values keeps its spelling. */
 function mergeList(own: readonly Json[], rendered: readonly Json[], wanted: readonly Json[]): Json[] {
   const partner = (item: Json, list: readonly Json[]): Json | undefined =>
     list.find((one) => equal(one, item)) ?? list.find((one) => isSameItem(one, item));
@@ -121,7 +123,7 @@ function mergeList(own: readonly Json[], rendered: readonly Json[], wanted: read
     const source = partner(old, own);
     return source === undefined ? [] : [mergeItem(source, old, item)];
   });
-  // What cannot be told in the render, such as an item that goes through `tpl`, stays.
+  // An item that cannot be found in the render, such as one that goes through `tpl`, stays.
   return [...own.filter((item) => partner(item, rendered) === undefined), ...items];
 }
 

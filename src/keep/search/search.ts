@@ -1,18 +1,30 @@
+// This folder finds the values that make a chart render some manual changes, which it calls goals. candidates.ts guesses
+// which values may matter, and `search` tries them by rendering the chart. It is pure: the caller brings the renderer.
+
 import { getAt } from '../../common/field-path.js';
 import { equal, type JsonObject } from '../../common/json.js';
 import { type CandidateEdit, candidatesFor } from './candidates.js';
 import { applyEdits, type Edit, editsIn, overlaps } from './edit.js';
-import { gapsOf, type Mismatch, type Objects, sizeOf } from './gaps.js';
-import { changedBetween, gapsAt, isChecksum, meets, type Trial, type TrialRenderer, type Trials } from './trials.js';
+import {
+  changedBetween,
+  isChecksum,
+  type Mismatch,
+  meets,
+  mismatchesAt,
+  sizeOf,
+  type Trial,
+  type Trials,
+} from './trials.js';
 
-/** For one step towards one goal. */
+/** The most renders for one step towards one goal. */
 const MAX_RENDERS = 40;
-/** For a narrower value, once one has been found that changes more than was asked. */
+/** The most renders spent on a narrower value, once one has been found that changes more than was asked. */
 const MAX_NARROWING = 14;
 const MAX_STEPS = 30;
 /** The best candidates are tried alone, and the others in ever larger groups. */
 const GROUP_SIZES = [1, 1, 4, 16, 32];
 const LARGEST_GROUP = 64;
+const MAX_REMOVALS_TRIED = 3;
 
 export interface Search {
   readonly trials: Trials;
@@ -66,34 +78,35 @@ export async function search(task: Search): Promise<Found> {
   };
 }
 
-/** A field can take several values, as an image or a file does. Steps that do not lead all the way are given up. */
+/** Takes steps until a goal is met, since an image or a file can need several values. It keeps all steps or none. */
 async function pursue(task: Search, from: Trial, goal: Mismatch): Promise<Trial | Miss> {
   let trial = from;
   for (let steps = 0; steps < MAX_STEPS; steps++) {
-    const [gap] = gapsAt(trial, goal);
-    if (!gap) return trial;
-    const next = await new Step(task, trial, goal).take(gap);
+    const [mismatch] = mismatchesAt(trial, goal);
+    if (!mismatch) return trial;
+    const next = await new Step(task, trial, goal).take(mismatch);
     if ('why' in next) return next;
     trial = next;
   }
   return { why: 'no-value' };
 }
 
-/** What differs between two trials, other than by bringing a goal nearer. */
+/** Returns what differs between two trials, apart from what brings a goal nearer. */
 async function sideEffectsOf({ trials, goals }: Search, from: Trial, to: Trial): Promise<Mismatch[]> {
-  const isAskedFor = (gap: Mismatch): boolean =>
-    goals.some((goal) => overlaps(goal.address, gap.address) && remainder(to, goal) < remainder(from, goal));
-  return trials.withoutNoise(changedBetween(from.gaps, to.gaps).filter((gap) => !isAskedFor(gap)));
+  const isAskedFor = (mismatch: Mismatch): boolean =>
+    goals.some((goal) => overlaps(goal.address, mismatch.address) && distanceTo(to, goal) < distanceTo(from, goal));
+  return trials.withoutNoise(
+    changedBetween(from.mismatches, to.mismatches).filter((mismatch) => !isAskedFor(mismatch)),
+  );
 }
 
-function remainder(trial: Trial, goal: Mismatch): number {
-  const gaps = gapsAt(trial, goal);
+function distanceTo(trial: Trial, goal: Mismatch): number {
+  const mismatches = mismatchesAt(trial, goal);
   // With its object gone, a field is not nearer.
-  return gaps.reduce((sum, gap) => sum + (gap.address.length < goal.address.length ? Infinity : sizeOf(gap)), 0);
-}
-
-function joined(edits: readonly Edit[], more: readonly Edit[]): Edit[] {
-  return editsIn(applyEdits({}, [...edits, ...more]));
+  return mismatches.reduce(
+    (sum, mismatch) => sum + (mismatch.address.length < goal.address.length ? Infinity : sizeOf(mismatch)),
+    0,
+  );
 }
 
 /** Looks for one candidate that brings a goal nearer, and changes as little else as can be. */
@@ -110,9 +123,9 @@ class Step {
     this.#lastRender = task.trials.count + MAX_RENDERS;
   }
 
-  async take(gap: Mismatch): Promise<Trial | Miss> {
-    const candidates = candidatesFor(gap.ref, gap.need, applyEdits(this.task.values, this.from.edits));
-    for (const group of groupsOf(candidates)) await this.#sift(group);
+  async take(mismatch: Mismatch): Promise<Trial | Miss> {
+    const candidates = candidatesFor(mismatch.ref, mismatch.levels, applyEdits(this.task.values, this.from.edits));
+    for (const group of groupsOf(candidates)) await this.#bisect(group);
     const removals = candidates.filter((edits) => edits.every(({ value }) => value === null));
     return (
       this.#best?.trial ?? this.#miss ?? (removals.length > 0 ? { why: 'not-removed', removals } : { why: 'no-value' })
@@ -120,26 +133,26 @@ class Step {
   }
 
   /** Sets them all, and halves the group if that touches the goal or breaks the chart. */
-  async #sift(group: readonly CandidateEdit[]): Promise<void> {
+  async #bisect(group: readonly CandidateEdit[]): Promise<void> {
     const { task, from, goal } = this;
     if (this.#best?.cost === 0 || task.trials.count >= this.#lastRender) return;
-    const trial = await task.trials.of(joined(from.edits, group.flat()));
-    if (trial && changedBetween(gapsAt(from, goal), gapsAt(trial, goal)).length === 0) return;
+    const trial = await task.trials.of(editsIn(applyEdits({}, [...from.edits, ...group.flat()])));
+    if (trial && changedBetween(mismatchesAt(from, goal), mismatchesAt(trial, goal)).length === 0) return;
     const [only, second] = group;
     if (only && !second) return trial && this.#judge(only, trial);
     const half = Math.ceil(group.length / 2);
-    await this.#sift(group.slice(0, half));
-    await this.#sift(group.slice(half));
+    await this.#bisect(group.slice(0, half));
+    await this.#bisect(group.slice(half));
   }
 
   async #judge(edits: CandidateEdit, trial: Trial): Promise<void> {
     const { task, from, goal } = this;
-    if (remainder(trial, goal) >= remainder(from, goal)) return;
+    if (distanceTo(trial, goal) >= distanceTo(from, goal)) return;
     if (task.goals.some((other) => meets(from, other) && !meets(trial, other))) return;
     const effects = await sideEffectsOf(task, from, trial);
-    const isNew = ({ id }: Mismatch): boolean => trial.gaps.some((gap) => gap.id === id);
-    const objects = effects.filter((gap) => gap.type === 'lacking' && isNew(gap));
-    const cost = effects.filter((gap) => isNew(gap) && !isChecksum(gap)).length;
+    const isNew = ({ id }: Mismatch): boolean => trial.mismatches.some((mismatch) => mismatch.id === id);
+    const objects = effects.filter((mismatch) => mismatch.type === 'lacking' && isNew(mismatch));
+    const cost = effects.filter((mismatch) => isNew(mismatch) && !isChecksum(mismatch)).length;
     if (objects.length > 0) this.#miss ??= { why: 'deletes', edits, objects };
     else if (!edits.every(task.isPrintable)) this.#miss = { why: 'secret', edits };
     else if (!this.#best || cost < this.#best.cost) this.#best = { trial, cost };
@@ -147,7 +160,7 @@ class Step {
   }
 }
 
-/** Two candidates for one value cannot share a render. */
+/** Groups the candidates that are rendered together. Two candidates for one value cannot share a render. */
 function groupsOf(candidates: readonly CandidateEdit[]): CandidateEdit[][] {
   const groups: CandidateEdit[][] = [];
   const clash = (one: CandidateEdit, other: CandidateEdit): boolean =>
@@ -173,12 +186,10 @@ async function minimized(task: Search, full: Trial): Promise<Trial> {
     const smaller = await without(trial, edit);
     if (!smaller || task.goals.some((goal) => meets(trial, goal) && !meets(smaller, goal))) continue;
     const effects = await sideEffectsOf(task, trial, smaller);
-    if (effects.every((gap) => isChecksum(gap) || !smaller.gaps.includes(gap))) trial = smaller;
+    if (effects.every((mismatch) => isChecksum(mismatch) || !smaller.mismatches.includes(mismatch))) trial = smaller;
   }
   return trial;
 }
-
-const MAX_TRIED = 3;
 
 /** A removal that only a whole values file can express: its keys are deleted from the file, or set to null in it. */
 export interface FileRemoval {
@@ -187,35 +198,31 @@ export interface FileRemoval {
   readonly deleted: boolean;
 }
 
-export interface FileRenderer extends Pick<TrialRenderer, 'wanted' | 'shapeOf'> {
-  /** The user's values. */
-  readonly own: JsonObject;
-  render(edits: readonly Edit[], deleted: readonly (readonly string[])[]): Promise<Objects | undefined>;
-}
-
-/** With `--reuse-values`, a null does not remove what the user's values have set. This finds what would. */
-export async function fileRemovals(found: Found, trials: Trials, laboratory: FileRenderer): Promise<FileRemoval[]> {
-  const attempt = async (all: readonly FileRemoval[]): Promise<Trial | undefined> => {
-    const edits = [...found.edits, ...all.flatMap((one) => one.edits)];
-    const deleted = all.flatMap((one) => (one.deleted ? one.edits.map(({ path }) => path) : []));
-    const objects = await laboratory.render(edits, deleted);
-    return objects && { edits, gaps: await gapsOf(objects, laboratory.wanted, laboratory.shapeOf) };
-  };
+/**
+ * Finds the removals that need a whole values file, since with `--reuse-values` a null does not remove what the user's
+ * `own` values have set. `renderFile` renders such a file with some edits, and with the keys at some paths deleted.
+ */
+export async function fileRemovals(
+  found: Found,
+  trials: Trials,
+  own: JsonObject,
+  renderFile: (edits: readonly Edit[], deleted: readonly Edit['path'][]) => Promise<Trial | undefined>,
+): Promise<FileRemoval[]> {
+  const isOwn = (edits: readonly Edit[]): boolean => edits.every(({ path }) => getAt(own, path) !== undefined);
   const removals: FileRemoval[] = [];
   let current = await trials.of(found.edits);
   for (const [goal, miss] of found.misses) {
     if (miss.why !== 'not-removed') continue;
-    const isOwn = (edits: readonly Edit[]): boolean =>
-      edits.every(({ path }) => getAt(laboratory.own, path) !== undefined);
     const ways = miss.removals
-      .slice(0, MAX_TRIED)
+      .slice(0, MAX_REMOVALS_TRIED)
       .flatMap((edits) => [...(isOwn(edits) ? [true] : []), false].map((deleted) => ({ goal, edits, deleted })));
     for (const way of ways) {
-      const trial = await attempt([...removals, way]);
+      const all = [...removals, way];
+      const deleted = all.flatMap((one) => (one.deleted ? one.edits.map(({ path }) => path) : []));
+      const trial = await renderFile([...found.edits, ...all.flatMap((one) => one.edits)], deleted);
       if (!trial || !current || !meets(trial, goal)) continue;
-      const appeared = changedBetween(current.gaps, trial.gaps).filter(
-        (gap) => trial.gaps.includes(gap) && !isChecksum(gap),
-      );
+      const changed = changedBetween(current.mismatches, trial.mismatches);
+      const appeared = changed.filter((one) => trial.mismatches.includes(one) && !isChecksum(one));
       if ((await trials.withoutNoise(appeared)).length > 0) continue;
       removals.push(way);
       current = trial;

@@ -5,13 +5,14 @@ const MAX_EDITS = 1000;
 const SEPARATOR = /[\s=:,;"'@()[\]{}<>]/;
 const TOKENS = new RegExp(`${SEPARATOR.source}|(?:(?!${SEPARATOR.source}).)+`, 'gs');
 
-/** A stretch of the old text, and what stands for it in the new. */
+/** A range of the old text, and what replaces it in the new one. */
 export interface Hunk {
   readonly from: number;
   readonly to: number;
   readonly text: string;
 }
 
+/** Compares two texts word by word. */
 export function hunksOf(before: string, after: string): Hunk[] {
   const parts = diffArrays(before.match(TOKENS) ?? [], after.match(TOKENS) ?? [], { maxEditLength: MAX_EDITS });
   if (!parts) return [{ from: 0, to: before.length, text: after }];
@@ -29,7 +30,7 @@ export function hunksOf(before: string, after: string): Hunk[] {
   return hunks;
 }
 
-/** How many words and parts of words two texts differ by. */
+/** Counts the words and parts of words by which two texts differ. */
 export function distanceOf(before: string, after: string): number {
   const pieces = (text: string): string[] => text.match(/\w+|\W/g) ?? [];
   const [old, wanted] = [pieces(before), pieces(after)];
@@ -39,7 +40,7 @@ export function distanceOf(before: string, after: string): number {
   );
 }
 
-/** Where `part` stands in `text`, other than inside a longer word. */
+/** Returns the offsets of `part` in `text`, except those inside a longer word. */
 export function occurrencesOf(part: string, text: string): number[] {
   const joins = (at: number): boolean => at > 0 && /^[^\W_]{2}$/.test(text.slice(at - 1, at + 1));
   // A number may be followed by its unit, and a version may follow a v.
@@ -50,8 +51,8 @@ export function occurrencesOf(part: string, text: string): number[] {
   return found;
 }
 
-/** What has become of a stretch of the old text; undefined if it is unchanged, or its edges are lost. */
-export function becameOf(before: string, hunks: readonly Hunk[], from: number, to: number): string | undefined {
+/** Returns the new text for a range of the old one, or undefined if the range is unchanged or its edges are lost. */
+export function replacementOf(before: string, hunks: readonly Hunk[], from: number, to: number): string | undefined {
   const touching = hunks.filter((hunk) => hunk.from <= to && hunk.to >= from && !isBeside(hunk, from, to));
   const [first, last] = [touching[0], touching.at(-1)];
   if (!first || !last) return undefined;
@@ -70,6 +71,7 @@ function isBeside(hunk: Hunk, from: number, to: number): boolean {
   return hunk.to === from || hunk.from === to;
 }
 
+/** Returns the line that contains an offset. */
 export function lineAround(text: string, at: number): string {
   const end = text.indexOf('\n', at);
   return text.slice(at === 0 ? 0 : text.lastIndexOf('\n', at - 1) + 1, end < 0 ? undefined : end);
@@ -105,12 +107,13 @@ export function patchLines(source: string, before: string, after: string): strin
   return lines.join('\n');
 }
 
-/** Whether a line that goes through `tpl` begins and ends like a rendered one. */
+/** Checks whether a line that goes through `tpl` begins and ends like a rendered one. */
 function mayRender(template: string, line: string): boolean {
   const [, start, end = ''] = /^(.+?)\{\{.*\}\}(.*)$/.exec(template.trim()) ?? [];
   return start !== undefined && line.trim().startsWith(start) && line.trim().endsWith(end);
 }
 
+/** Returns the lines that only `after` has, except blank ones. */
 export function addedLines(before: string, after: string): string[] {
   const parts = diffArrays(before.split('\n'), after.split('\n'), { maxEditLength: MAX_EDITS }) ?? [];
   return parts.flatMap(({ added, value }) => (added ? value : [])).filter((line) => line.trim() !== '');

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { KeelsonError } from '../../common/errors.js';
 import { ProgramError } from '../../common/io/subprocess.js';
-import { isObject, type JsonObject, listAt } from '../../common/json.js';
+import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../../common/json.js';
 import { type ObjectRef, refOf } from '../../common/object.js';
 import type { Schema } from '../../drift/schema.js';
 import {
@@ -25,9 +25,10 @@ import { STORAGE } from '../../helm/storage.js';
 import { errorIn } from '../../helm/wording.js';
 import type { DryRunRelay, RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
 import { type ApiPath, parseApiPath } from '../../kube/resource.js';
-import { withNewKinds } from './new-kinds.js';
 import { type PipedValues, withPipes } from './values-flags.js';
-import { isLacking, Writes } from './writes.js';
+import { isRefusedForLackOf, Writes } from './writes.js';
+
+const TIME_LIMIT_MS = 30 * 60_000;
 
 export interface DryRunTarget extends GatewayScope {
   readonly driver: Driver;
@@ -36,21 +37,64 @@ export interface DryRunTarget extends GatewayScope {
   readonly runsHooks: boolean;
   /** Does for an old helm what `--take-ownership` does: while it checks, every object looks like the release's own. */
   readonly claimsAll?: boolean;
-  shapeOf(ref: ObjectRef): Promise<Schema>;
+  schemaOf(ref: ObjectRef): Promise<Schema>;
   onWrite(done: number): void;
+}
+
+export interface DryRunSetting extends HelmSetting<HelmCommand> {
+  readonly piped: PipedValues;
+}
+
+export interface GatewayRun {
+  readonly gateway: DryRunGateway;
+  /** What helm said if it failed. It can quote values. */
+  readonly error?: string;
+}
+
+/** Runs the real `helm upgrade`, without hooks or waiting, against a gateway that makes each write a dry run. */
+export async function runThroughGateway(
+  { helm, folder: parent, piped, signal }: DryRunSetting,
+  target: DryRunTarget,
+  chart: string,
+  flags: readonly string[],
+): Promise<GatewayRun> {
+  const gateway = new DryRunGateway(target, signal);
+  const run = async ({ url, folder }: Gateway): Promise<string | undefined> => {
+    // As flags, these also win over the variables that a wrapper around helm may set.
+    const place = [`--kubeconfig=${join(folder, 'kubeconfig')}`, '--kube-context=keelson', '--kube-apiserver='];
+    const own = [`--namespace=${target.targetNamespace}`, '--no-hooks', '--history-max=0'];
+    const args = ['upgrade', ...flags, ...place, ...own, '--', target.name, chart];
+    // helm's own rate limit would only add waiting.
+    const env = { HELM_DRIVER: target.driver, HELM_QPS: '1000' };
+    const options = { folder, env, timeoutMs: TIME_LIMIT_MS, signal };
+    try {
+      await withPipes(piped, folder, (pipes) => runHelm(helm, args, { ...options, ...pipes }));
+      return undefined;
+    } catch (error) {
+      if (!(error instanceof ProgramError) || error.missing) throw error;
+      return errorIn(error)
+        .replaceAll(url, '')
+        .replace(/^UPGRADE FAILED: |\s*Use --debug flag to render out invalid YAML/g, '')
+        .trim();
+    }
+  };
+  const error = await withGateway(parent, target, (request) => gateway.answer(request), run);
+  signal.throwIfAborted();
+  if (gateway.failure) throw gateway.failure;
+  return { gateway, error };
 }
 
 /** Stands in for the API server during one run of helm, and keeps what helm did. */
 class DryRunGateway {
   readonly writes: Writes;
-  /** As helm gives it in its requests. */
+  /** The version in helm's user agent. */
   helmVersion: string | undefined;
   /** The revision that helm would store. */
   record: ParsedRecord | undefined;
   recordRefusal: Refusal | undefined;
-  /** Why the run says nothing of the real upgrade, whatever helm made of it. */
-  trouble: unknown;
-  /** A read that the server would not answer. helm gets over some. */
+  /** An error of Keelson's own, after which the run says nothing about the real upgrade. */
+  failure: unknown;
+  /** A read that the server refused or failed. helm tolerates some of those. */
   failedRead: Refusal | undefined;
   /** Secrets that templates listed. */
   readonly listed: JsonObject[] = [];
@@ -61,7 +105,7 @@ class DryRunGateway {
     signal: AbortSignal,
   ) {
     this.#send = (request) => target.relay.send(request, signal);
-    this.writes = new Writes(this.#send, target.shapeOf);
+    this.writes = new Writes(this.#send, target.schemaOf);
   }
 
   async answer({ path: url, ...rest }: HelmRequest): Promise<RelayedAnswer> {
@@ -70,19 +114,19 @@ class DryRunGateway {
     this.helmVersion ??= /^Helm\/(\d+\.\d+\.\d[\w.-]*)/.exec(rest.headers['user-agent'] ?? '')?.[1];
     try {
       const address = parseApiPath(path);
-      if (!address) return await this.#describe(request);
+      if (!address) return await this.#discover(request);
       if (request.method === 'GET') return await this.#read(request, address);
       if (this.#isRecord(request, address)) return await this.#store(request, address);
       const answer = await this.writes.write(request, address);
       this.target.onWrite(this.writes.all.length);
       return answer;
     } catch (error) {
-      this.trouble ??= error;
+      this.failure ??= error;
       return statusAnswer(400, 'BadRequest', 'Keelson stopped this request');
     }
   }
 
-  async #describe(request: RelayedRequest): Promise<RelayedAnswer> {
+  async #discover(request: RelayedRequest): Promise<RelayedAnswer> {
     const crds = this.writes.newCrds;
     if (crds.length === 0 || !request.path.startsWith('/api')) return this.#send(request);
     // In plain JSON the server lists each group by itself, which is the simpler form to add to.
@@ -127,53 +171,52 @@ class DryRunGateway {
         throw new KeelsonError(
           `Could not try the next revision of ${namespace}/${name}: ${refusal.message}. Try again.`,
         );
-      if (refusal && !this.writes.all.some(({ ref }) => isLacking(ref, refusal))) this.recordRefusal = refusal;
+      if (refusal && !this.writes.all.some(({ ref }) => isRefusedForLackOf(ref, refusal))) this.recordRefusal = refusal;
     }
     return { status: 200, headers: { 'content-type': request.headers['content-type'] }, body };
   }
 }
 
-const TIME_LIMIT_MS = 30 * 60_000;
-
-export interface DryRunSetting extends HelmSetting<HelmCommand> {
-  readonly piped: PipedValues;
+function apiVersionsOf(crd: JsonObject): string[] {
+  return listAt(crd, 'spec', 'versions')
+    .filter((version) => objectAt(version).served)
+    .map((version) => `${stringAt(crd, 'spec', 'group')}/${stringAt(version, 'name')}`);
 }
 
-export interface DryUpgrade {
-  readonly gateway: DryRunGateway;
-  /** What helm said if it failed. It can quote values. */
-  readonly error?: string;
+/**
+ * Adds the kinds of new CRDs to the discovery document at `path`, or returns undefined if none belongs there. An install
+ * creates the CRDs of crds/ and then looks their kinds up, but after a dry run the server does not know them.
+ */
+export function withNewKinds(
+  path: string,
+  document: Json | undefined,
+  crds: readonly JsonObject[],
+): JsonObject | undefined {
+  if (path === '/apis')
+    return {
+      ...objectAt(document),
+      groups: crds.flatMap(apiVersionsOf).reduce(withVersion, listAt(document, 'groups')),
+    };
+  const groupVersion = path.replace(/^\/apis\//, '');
+  const added = crds
+    .filter((crd) => apiVersionsOf(crd).includes(groupVersion))
+    .map((crd) => ({
+      name: stringAt(crd, 'spec', 'names', 'plural'),
+      singularName: stringAt(crd, 'spec', 'names', 'singular'),
+      kind: stringAt(crd, 'spec', 'names', 'kind'),
+      namespaced: stringAt(crd, 'spec', 'scope') === 'Namespaced',
+      verbs: ['create', 'delete', 'get', 'list', 'patch', 'update'],
+    }));
+  const resources = [...listAt(document, 'resources'), ...added];
+  return added.length > 0 ? { apiVersion: 'v1', kind: 'APIResourceList', groupVersion, resources } : undefined;
 }
 
-/** Runs the real `helm upgrade`, without hooks or waiting, against a gateway that makes each write a dry run. */
-export async function dryUpgrade(
-  { helm, folder: parent, piped, signal }: DryRunSetting,
-  target: DryRunTarget,
-  chart: string,
-  flags: readonly string[],
-): Promise<DryUpgrade> {
-  const gateway = new DryRunGateway(target, signal);
-  let error: string | undefined;
-  const run = async ({ url, folder }: Gateway): Promise<void> => {
-    // As flags, these also win over the variables that a wrapper around helm may set.
-    const place = [`--kubeconfig=${join(folder, 'kubeconfig')}`, '--kube-context=keelson', '--kube-apiserver='];
-    const own = [`--namespace=${target.targetNamespace}`, '--no-hooks', '--history-max=0'];
-    const args = ['upgrade', ...flags, ...place, ...own, '--', target.name, chart];
-    // helm's own rate limit would only add waiting.
-    const env = { HELM_DRIVER: target.driver, HELM_QPS: '1000' };
-    const options = { folder, env, timeoutMs: TIME_LIMIT_MS, signal };
-    try {
-      await withPipes(piped, folder, (pipes) => runHelm(helm, args, { ...options, ...pipes }));
-    } catch (failure) {
-      if (!(failure instanceof ProgramError) || failure.missing) throw failure;
-      error = errorIn(failure)
-        .replaceAll(url, '')
-        .replace(/^UPGRADE FAILED: |\s*Use --debug flag to render out invalid YAML/g, '')
-        .trim();
-    }
-  };
-  await withGateway(parent, target, (request) => gateway.answer(request), run);
-  signal.throwIfAborted();
-  if (gateway.trouble) throw gateway.trouble;
-  return { gateway, error };
+function withVersion(groups: Json[], groupVersion: string): Json[] {
+  const [name, version] = groupVersion.split('/');
+  const entry = { groupVersion, version };
+  const known = groups.find((group) => stringAt(group, 'name') === name);
+  const versions = listAt(known, 'versions');
+  if (versions.some((one) => stringAt(one, 'version') === version)) return groups;
+  const group = { name, preferredVersion: entry, ...objectAt(known), versions: [...versions, entry] };
+  return [...groups.filter((one) => one !== known), group];
 }

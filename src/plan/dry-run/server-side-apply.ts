@@ -1,30 +1,32 @@
-// The two halves of a server-side apply, for the one case in which the server cannot be asked: see helm/dry-run/apply.ts.
-import { entriesOf, field, isObject, type Json, type JsonObject, listAt } from '../../common/json.js';
-import { type Pair, pairItems } from '../../drift/compare.js';
+// Merges and prunes as a server-side apply does, for the one case in which the server cannot be asked: see `tryApply`.
+
+import {
+  entriesOf,
+  field,
+  isObject,
+  type Json,
+  type JsonObject,
+  listAt,
+  objectAt,
+  setField,
+} from '../../common/json.js';
+import { pairItems } from '../../drift/compare.js';
 import type { FieldSet } from '../../drift/managed-fields.js';
 import { Cursor, type Schema } from '../../drift/schema.js';
 
-function isWhole(value: Json, shape: Schema): boolean {
-  return Array.isArray(value) ? shape.listStyle.kind === 'atomic' : !isObject(value) || shape.isAtomicObject;
-}
-
-function byKey(applied: readonly Json[], live: readonly Json[], shape: Schema): Pair[] {
-  return pairItems(applied, live, shape, () => false);
-}
-
-export function merged(live: Json | undefined, applied: Json, shape: Schema): Json {
-  if (live === undefined || isWhole(applied, shape)) return applied;
-  if (Array.isArray(applied)) return mergedItems(listAt(live), applied, shape);
-  const changed = entriesOf(applied).map(([name, value]) => [
-    name,
-    merged(field(live, name), value, shape.field(name)),
-  ]);
-  return Object.fromEntries([...entriesOf(live), ...changed]);
+/** Merges an applied value into the live one. */
+export function mergeApplied(live: Json | undefined, applied: Json, schema: Schema): Json {
+  if (live === undefined || isWhole(applied, schema)) return applied;
+  if (Array.isArray(applied)) return mergeItems(listAt(live), applied, schema);
+  const result = { ...objectAt(live) };
+  for (const [name, value] of entriesOf(applied))
+    setField(result, name, mergeApplied(field(live, name), value, schema.field(name)));
+  return result;
 }
 
 /** Applied items keep their order. Before each come the others' items, up to the next that both lists have. */
-function mergedItems(live: readonly Json[], applied: readonly Json[], shape: Schema): Json[] {
-  const pairs = byKey(applied, live, shape);
+function mergeItems(live: readonly Json[], applied: readonly Json[], schema: Schema): Json[] {
+  const pairs = pairItems(applied, live, schema, () => false);
   const own = pairs.slice(0, applied.length);
   const foreign = pairs.slice(applied.length).map(({ step }) => step);
   let reached = -1;
@@ -32,19 +34,18 @@ function mergedItems(live: readonly Json[], applied: readonly Json[], shape: Sch
     const next = own.slice(i).find(({ step }) => step.present)?.step.index ?? live.length;
     reached = next < reached ? live.length : next;
     const passed = foreign.splice(0, foreign.filter(({ index }) => index < reached).length);
-    return [...passed.map((step) => step.item), merged(item, declared, shape.items)];
+    return [...passed.map((step) => step.item), mergeApplied(item, declared, schema.items)];
   });
   return [...items, ...foreign.map((step) => step.item)];
 }
 
-export interface Ownership {
-  /** What the applier owned before. */
-  readonly own: FieldSet;
-  readonly others: readonly FieldSet[];
-}
-
-/** Removes what the applier owned, no longer applies, and shares with nobody. */
-export function pruned(object: JsonObject, applied: JsonObject, shape: Schema, { own, others }: Ownership): Json {
+/** Removes the fields that the applier managed (`own`), has stopped applying, and shares with none of the `others`. */
+export function pruneUnapplied(
+  object: JsonObject,
+  applied: JsonObject,
+  schema: Schema,
+  { own, others }: { readonly own: FieldSet; readonly others: readonly FieldSet[] },
+): Json {
   const visit = (value: Json, wanted: Json | undefined, at: Cursor): Json => {
     if (isWhole(value, at.shape)) return value;
     const kept = (inner: Json, wantedInner: Json | undefined, child: Cursor): Json[] => {
@@ -55,7 +56,7 @@ export function pruned(object: JsonObject, applied: JsonObject, shape: Schema, {
       return [own.touches(keys) ? visit(inner, wantedInner, child) : inner];
     };
     if (Array.isArray(value))
-      return byKey(listAt(wanted), value, at.shape)
+      return pairItems(listAt(wanted), value, at.shape, () => false)
         .filter(({ step }) => step.present)
         .sort((a, b) => a.step.index - b.step.index)
         .flatMap(({ declared, step }) => kept(step.item, declared, at.item(step)));
@@ -65,5 +66,9 @@ export function pruned(object: JsonObject, applied: JsonObject, shape: Schema, {
       ),
     );
   };
-  return visit(object, applied, Cursor.root(shape));
+  return visit(object, applied, Cursor.root(schema));
+}
+
+function isWhole(value: Json, schema: Schema): boolean {
+  return Array.isArray(value) ? schema.listStyle.kind === 'atomic' : !isObject(value) || schema.isAtomicObject;
 }

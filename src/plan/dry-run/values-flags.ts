@@ -1,7 +1,9 @@
 // The values that the flags of a plan give to helm: on the command line, in files and through pipes.
+
 import { randomUUID } from 'node:crypto';
 import { type FileHandle, open, readFile, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { InputError, messageOf } from '../../common/errors.js';
 import type { RunOptions } from '../../common/io/subprocess.js';
 import { entriesOf, type Json } from '../../common/json.js';
@@ -22,7 +24,6 @@ export type PipedValues = ReadonlyMap<string, Buffer>;
 /** Reads the pipes that the flags name, and gives the flags as helm needs them. */
 export async function readPipedValues(
   given: readonly GivenFlag[],
-  readInput: () => Promise<Buffer>,
 ): Promise<{ flags: GivenFlag[]; piped: PipedValues }> {
   const reads = new Map<string, Promise<Buffer>>();
   let nextDescriptor = FIRST_DESCRIPTOR;
@@ -33,7 +34,7 @@ export async function readPipedValues(
     const failed = (error: unknown): never => {
       throw new InputError(`Cannot read the values from ${source}: ${messageOf(error)}. Name a file instead.`);
     };
-    if (!reads.has(name)) reads.set(name, (isInput ? readInput() : readFile(source)).catch(failed));
+    if (!reads.has(name)) reads.set(name, (isInput ? buffer(process.stdin) : readFile(source)).catch(failed));
     return name;
   };
   const flags = given.map(({ flag, value }) => {
@@ -77,7 +78,7 @@ export async function withPipes<T>(
 
 export type KeyedText = readonly [key: string, text: string];
 
-/** Every value that these flags give to helm, which may quote any of them in an error. */
+/** Returns every value that these flags give to helm, which may quote any of them in an error. */
 export async function textsGivenBy(flags: readonly GivenFlag[], piped: PipedValues): Promise<KeyedText[]> {
   // What cannot be read here, helm cannot read and quote either, or else is a URL.
   const read = async (file: string): Promise<string> =>
@@ -96,6 +97,7 @@ export async function textsGivenBy(flags: readonly GivenFlag[], piped: PipedValu
   return (await Promise.all(found)).flat();
 }
 
+/** Returns the strings and numbers in a value as text, each with its key. */
 export function textsIn(value: Json | undefined, key = ''): KeyedText[] {
   if (value === undefined || value === null || typeof value === 'boolean') return [];
   if (Array.isArray(value)) return value.flatMap((item) => textsIn(item, key));

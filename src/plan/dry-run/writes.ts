@@ -1,5 +1,6 @@
 import { retry } from '../../common/async.js';
 import { KeelsonError } from '../../common/errors.js';
+import { setAt } from '../../common/field-path.js';
 import { equal, type JsonObject, objectAt, stringAt, stringifyJson } from '../../common/json.js';
 import { describeRef, groupOf, type ObjectRef, refOf, resourceVersionOf } from '../../common/object.js';
 import { FieldSet, withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
@@ -19,66 +20,20 @@ import {
 } from '../../helm/answers.js';
 import type { RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
 import { type ApiPath, JSON_TYPE, PATCH_TYPES } from '../../kube/resource.js';
-import { asEstablished } from './new-kinds.js';
-import { merged, pruned } from './server-side-apply.js';
-
-/** With both, `after` is what the write would give if it were forced. */
-export interface Result {
-  readonly after?: JsonObject;
-  readonly refusal?: Refusal;
-}
-
-/** The object after Helm 4 has made the fields that it once wrote by patching its own as an applier. */
-interface Migration {
-  readonly object: JsonObject;
-  readonly shape: Schema;
-}
-
-function resultOf(answer: RelayedAnswer): Result {
-  return isAccepted(answer) ? { after: objectIn(answer) } : { refusal: refusalIn(answer) };
-}
-
-/**
- * Tries a server-side apply. Dry runs do not build on one another, so after a migration the server still sees the old
- * owner: it reports conflicts with helm itself, and removes nothing. Those conflicts are dropped here, the removal is
- * worked out from `managedFields`, and the server judges the outcome as an update.
- */
-async function tryApply(send: Send, request: RelayedRequest, migration?: Migration): Promise<Result> {
-  const { fieldManager = '' } = request.query;
-  let result = resultOf(await send(request));
-  let conflict: Refusal | undefined;
-  if (result.refusal && isFieldConflict(result.refusal)) {
-    conflict = migration ? withoutConflictsWith(fieldManager, result.refusal) : result.refusal;
-    result = resultOf(await send({ ...request, query: { ...request.query, force: 'true' } }));
-  }
-  // What is yet to be removed may be the very thing that made the object invalid.
-  if (migration && (result.after || [400, 403, 422].includes(result.refusal?.status ?? 0))) {
-    const { object, shape } = migration;
-    const applied = objectIn(request) ?? {};
-    const writers = writersOf(object);
-    const own = writers.find(({ manager, operation }) => manager === fieldManager && operation === 'Apply');
-    const whole = result.after ?? objectAt(merged(object, applied, shape));
-    const others = writers.filter((writer) => writer !== own).map(({ fields }) => fields);
-    const left = objectAt(pruned(whole, applied, shape, { own: own?.fields ?? new FieldSet(), others }));
-    const headers = { ...request.headers, 'content-type': JSON_TYPE };
-    // The server moves a Secret's `stringData` into `data` only after the removal.
-    const body = stringifyJson(withoutManagedFields({ ...left, stringData: applied.stringData }));
-    result = resultOf(await send({ method: 'PUT', path: request.path, query: { fieldManager }, headers, body }));
-  }
-  return { after: result.after, refusal: conflict ?? result.refusal };
-}
-
-function withoutConflictsWith(manager: string, refusal: Refusal): Refusal | undefined {
-  const causes = refusal.causes.filter(({ message }) => !message.startsWith(`conflict with "${manager}" using `));
-  return causes.length > 0 ? { ...refusal, causes } : undefined;
-}
+import { mergeApplied, pruneUnapplied } from './server-side-apply.js';
 
 const CRD = 'CustomResourceDefinition';
 /** Admission refuses an object that names one of these before it exists. */
 const PREREQUISITES = ['Namespace', 'ServiceAccount', 'PriorityClass', 'RuntimeClass', 'Role', 'ClusterRole'];
 
+/** The server's answer to a dry run. If both fields are set, `after` is what the write would give if it were forced. */
+export interface WriteResult {
+  readonly after?: JsonObject;
+  readonly refusal?: Refusal;
+}
+
 /** What helm's writes to one object would do. */
-export interface DryRunWrite extends Result {
+export interface DryRunWrite extends WriteResult {
   readonly ref: ObjectRef;
   readonly verb: 'create' | 'update' | 'delete';
   readonly before?: JsonObject;
@@ -86,7 +41,7 @@ export interface DryRunWrite extends Result {
   readonly doubt?: string;
 }
 
-/** The cluster as helm's writes would leave it. Each is tried as a dry run, and remembered. */
+/** Tries each of helm's writes as a dry run, and answers later reads as if the writes had happened. */
 export class Writes {
   /** What the upgrade's hooks will have made before the first write. */
   madeByHooks: readonly ObjectRef[] = [];
@@ -96,7 +51,7 @@ export class Writes {
 
   constructor(
     private readonly send: Send,
-    private readonly shapeOf: (ref: ObjectRef) => Promise<Schema>,
+    private readonly schemaOf: (ref: ObjectRef) => Promise<Schema>,
   ) {}
 
   get all(): DryRunWrite[] {
@@ -115,7 +70,12 @@ export class Writes {
   async read(request: RelayedRequest, address: ApiPath): Promise<RelayedAnswer> {
     const { verb, after, refusal } = this.#writes.get(keyOf(address)) ?? {};
     if (verb === 'delete' && !refusal) return statusAnswer(404, 'NotFound', `"${address.name}" not found`);
-    if (verb === 'create' && after) return answerWith(after.kind === CRD ? asEstablished(after) : after);
+    if (verb === 'create' && after?.kind === CRD) {
+      // helm waits for a new CRD to be established.
+      const conditions = ['NamesAccepted', 'Established'].map((type) => ({ type, status: 'True' }));
+      return answerWith({ ...after, status: { ...objectAt(after, 'status'), conditions } });
+    }
+    if (verb === 'create' && after) return answerWith(after);
     const answer = await this.send(askingForJson(request));
     if (isAccepted(answer)) this.#live.set(keyOf(address), objectIn(answer));
     else if (answer.status === 404) this.#live.set(keyOf(address), undefined);
@@ -167,7 +127,7 @@ export class Writes {
     const write: DryRunWrite = { ref, verb: before ? 'update' : 'create', before, ...result };
     const judged = await this.#withDoubts(write, request, address);
     if (!earlier?.refusal) this.#writes.set(key, judged);
-    // Told of a refusal, helm would stop, and the objects after this one would go untried.
+    // If helm saw the refusal it would stop, and the objects after this one would go untried.
     return answerWith(judged.after ?? before ?? sent);
   }
 
@@ -179,23 +139,20 @@ export class Writes {
     this.#live.set(key, isAccepted(answer) ? objectIn(answer) : undefined);
   }
 
-  async #try(request: RelayedRequest, key: string, before: JsonObject | undefined): Promise<Result> {
+  async #try(request: RelayedRequest, key: string, before: JsonObject | undefined): Promise<WriteResult> {
     if (!isApply(request)) return resultOf(await this.send(request));
     const migrated = this.#migrated.get(key);
     if (!migrated || !before) return tryApply(this.send, request);
     const { managedFields } = objectAt(migrated, 'metadata');
-    const object = { ...before, metadata: { ...objectAt(before, 'metadata'), managedFields } };
-    return tryApply(this.send, request, { object, shape: await this.shapeOf(refOf(before)) });
+    const object = setAt(before, ['metadata', 'managedFields'], managedFields);
+    return tryApply(this.send, request, { object, schema: await this.schemaOf(refOf(before)) });
   }
 
   /** A refusal does not count if it comes of an earlier write that only the real upgrade makes. */
-  async #withDoubts(
-    write: DryRunWrite,
-    request: RelayedRequest,
-    { apiVersion, plural }: ApiPath,
-  ): Promise<DryRunWrite> {
+  async #withDoubts(write: DryRunWrite, request: RelayedRequest, address: ApiPath): Promise<DryRunWrite> {
     const { refusal, verb } = write;
-    const crd = this.all.find(({ ref }) => ref.kind === CRD && ref.name === `${plural}.${groupOf(apiVersion)}`);
+    const crdName = `${address.plural}.${groupOf(address.apiVersion)}`;
+    const crd = this.all.find(({ ref }) => ref.kind === CRD && ref.name === crdName);
     const doubted = (doubt: string): DryRunWrite => ({
       ...write,
       doubt,
@@ -208,7 +165,7 @@ export class Writes {
     if (!refusal) return write;
     if (refusal.message.includes('does not support dry run')) return doubted('a webhook refuses dry runs');
     const made = [...this.madeByHooks, ...this.all.filter((one) => one.verb === 'create').map(({ ref }) => ref)];
-    const needed = made.find((ref) => isLacking(ref, refusal));
+    const needed = made.find((ref) => isRefusedForLackOf(ref, refusal));
     if (!needed) return write;
     const invalid = needed.kind === 'Namespace' && (await this.#invalidAnywhere(request, needed.name));
     return invalid
@@ -218,22 +175,59 @@ export class Writes {
 
   /** Validation is the same in every namespace, though admission is not. Only the former names fields. */
   async #invalidAnywhere(request: RelayedRequest, namespace: string): Promise<Refusal | undefined> {
-    const object = objectIn(request);
     const collection = request.method === 'POST' ? request.path : request.path.replace(/\/[^/]+$/, '');
-    const { refusal } = resultOf(
-      await this.send({
-        method: 'POST',
-        path: collection.replace(`/namespaces/${namespace}/`, '/namespaces/default/'),
-        query: {},
-        headers: { 'content-type': 'application/json' },
-        body: stringifyJson({ ...object, metadata: { ...objectAt(object, 'metadata'), namespace: 'default' } }),
-      }),
-    );
+    const path = collection.replace(`/namespaces/${namespace}/`, '/namespaces/default/');
+    const body = stringifyJson(setAt(objectIn(request) ?? {}, ['metadata', 'namespace'], 'default'));
+    const headers = { 'content-type': JSON_TYPE };
+    const { refusal } = resultOf(await this.send({ method: 'POST', path, query: {}, headers, body }));
     return refusal?.status === 422 && refusal.causes.some(({ field }) => field) ? refusal : undefined;
   }
 }
 
-export function isLacking({ kind, name }: ObjectRef, { status, message }: Refusal): boolean {
+/** The object after Helm 4 has moved the fields that it once wrote by patching to its server-side apply manager. */
+interface Migration {
+  readonly object: JsonObject;
+  readonly schema: Schema;
+}
+
+function resultOf(answer: RelayedAnswer): WriteResult {
+  return isAccepted(answer) ? { after: objectIn(answer) } : { refusal: refusalIn(answer) };
+}
+
+/**
+ * Tries a server-side apply. Dry runs do not build on one another, so after a migration the server still sees the old
+ * manager: it reports conflicts with helm itself, and removes nothing. Those conflicts are dropped here, the removal is
+ * worked out from `managedFields`, and the server judges the outcome as an update.
+ */
+async function tryApply(send: Send, request: RelayedRequest, migration?: Migration): Promise<WriteResult> {
+  const { fieldManager = '' } = request.query;
+  let result = resultOf(await send(request));
+  let conflict: Refusal | undefined;
+  if (result.refusal && isFieldConflict(result.refusal)) {
+    const withItself = `conflict with "${fieldManager}" using `;
+    const causes = result.refusal.causes.filter(({ message }) => !migration || !message.startsWith(withItself));
+    if (causes.length > 0) conflict = { ...result.refusal, causes };
+    result = resultOf(await send({ ...request, query: { ...request.query, force: 'true' } }));
+  }
+  // What is yet to be removed may be the very thing that made the object invalid.
+  if (migration && (result.after || [400, 403, 422].includes(result.refusal?.status ?? 0))) {
+    const { object, schema } = migration;
+    const applied = objectIn(request) ?? {};
+    const writers = writersOf(object);
+    const own = writers.find(({ manager, operation }) => manager === fieldManager && operation === 'Apply');
+    const whole = result.after ?? objectAt(mergeApplied(object, applied, schema));
+    const others = writers.filter((writer) => writer !== own).map(({ fields }) => fields);
+    const left = objectAt(pruneUnapplied(whole, applied, schema, { own: own?.fields ?? new FieldSet(), others }));
+    const headers = { ...request.headers, 'content-type': JSON_TYPE };
+    // The server moves a Secret's `stringData` into `data` only after the removal.
+    const body = stringifyJson(withoutManagedFields({ ...left, stringData: applied.stringData }));
+    result = resultOf(await send({ method: 'PUT', path: request.path, query: { fieldManager }, headers, body }));
+  }
+  return { after: result.after, refusal: conflict ?? result.refusal };
+}
+
+/** Checks whether the server refused a write because this object does not exist yet. */
+export function isRefusedForLackOf({ kind, name }: ObjectRef, { status, message }: Refusal): boolean {
   const says = new RegExp(`\\b${kind}(s|es)?\\b`, 'i').test(message);
   const missing = message.includes(`"${name}" not found`) || message.includes(`with name ${name} was found`);
   return PREREQUISITES.includes(kind) && [403, 404].includes(status) && says && missing;
@@ -251,7 +245,7 @@ function isStale(refusal: Refusal | undefined): boolean {
   return refusal?.reason === 'Conflict' && refusal.message.includes('the object has been modified');
 }
 
-/** The same write for a newer version of the object. */
+/** Returns the same write, for a newer version of the object. */
 function rebased(request: RelayedRequest, live: JsonObject | undefined): RelayedRequest {
   const resourceVersion = resourceVersionOf(live);
   if (request.headers['content-type'] === PATCH_TYPES.json) {
@@ -260,8 +254,5 @@ function rebased(request: RelayedRequest, live: JsonObject | undefined): Relayed
   }
   const object = request.method === 'PUT' && objectIn(request);
   if (!object) return request;
-  return {
-    ...request,
-    body: stringifyJson({ ...object, metadata: { ...objectAt(object, 'metadata'), resourceVersion } }),
-  };
+  return { ...request, body: stringifyJson(setAt(object, ['metadata', 'resourceVersion'], resourceVersion)) };
 }

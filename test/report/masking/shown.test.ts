@@ -12,7 +12,7 @@ import {
   renderText,
   type UndoPlan,
 } from '../../../src/index.js';
-import type { Operation } from '../../../src/keep/manual-changes.js';
+import type { Operation } from '../../../src/keep/as-patch.js';
 import type { KubeClient } from '../../../src/kube/client.js';
 import type { Change } from '../../../src/release/state/journal-format.js';
 import type { ControllerEvent } from '../../../src/report/events.js';

@@ -1,8 +1,11 @@
+// This folder runs the real `helm upgrade` without changing anything. helm talks to a local gateway (gateway.ts), which
+// sends each write to the API server as a dry run and remembers the result (writes.ts). Start at `dryRunUpgrade`.
+
 import pLimit from 'p-limit';
-import { onFirstUse } from '../common/collections.js';
-import { InputError, NotFoundError } from '../common/errors.js';
-import { checkVersion, dependsOnVersion, findHelm, knowsFlag, requireFlag } from '../helm/program.js';
-import type { FullRecord } from '../helm/record.js';
+import { onFirstUse } from '../../common/collections.js';
+import { InputError, NotFoundError } from '../../common/errors.js';
+import { checkVersion, dependsOnVersion, findHelm, knowsFlag, requireFlag } from '../../helm/program.js';
+import type { FullRecord } from '../../helm/record.js';
 import {
   type Driver,
   isHeld,
@@ -11,20 +14,20 @@ import {
   type StoredRelease,
   storageDriver,
   upgradeBaseOf,
-} from '../helm/revision-ref.js';
-import { hasMoved, ReleaseMovedError, readFullRecord, STORAGE } from '../helm/storage.js';
-import { writeStoredChart } from '../helm/stored-chart.js';
-import { blockerIn, type UpgradeBlocker } from '../helm/wording.js';
-import { findStored, StorageForbiddenError, unknownRelease } from '../release/catalog.js';
-import type { Cluster } from '../release/cluster.js';
-import type { PolicySource } from '../release/cluster-policies.js';
-import type { ReleaseContext } from '../release/context.js';
-import { confirmDrift } from '../release/inspect/dry-run.js';
-import { inspectAndRemember } from '../release/inspect/inspect.js';
-import type { Inspection } from '../release/inspect/inspection.js';
-import { openRelease } from '../release/open-release.js';
-import { type DryRunSetting, type DryRunTarget, type DryUpgrade, dryUpgrade } from './dry-run/gateway.js';
-import { type GivenFlag, hasFlag } from './upgrade-flags.js';
+} from '../../helm/revision-ref.js';
+import { hasMoved, ReleaseMovedError, readFullRecord, STORAGE } from '../../helm/storage.js';
+import { writeStoredChart } from '../../helm/stored-chart.js';
+import { blockerIn, type UpgradeBlocker } from '../../helm/wording.js';
+import { findStored, StorageForbiddenError, unknownRelease } from '../../release/catalog.js';
+import type { Cluster } from '../../release/cluster.js';
+import type { PolicySource } from '../../release/cluster-policies.js';
+import type { ReleaseContext } from '../../release/context.js';
+import { confirmDrift } from '../../release/inspect/dry-run.js';
+import { inspectAndRemember } from '../../release/inspect/inspect.js';
+import type { Inspection } from '../../release/inspect/inspection.js';
+import { openRelease } from '../../release/open-release.js';
+import { type GivenFlag, hasFlag } from '../upgrade-flags.js';
+import { type DryRunSetting, type DryRunTarget, type GatewayRun, runThroughGateway } from './gateway.js';
 
 const CONCURRENCY = 16;
 
@@ -36,8 +39,8 @@ export interface Upgrade extends ReleaseId, DryRunSetting {
   onProgress?(step: string): void;
 }
 
-/** All that was seen of an upgrade and of the release before it. It holds Secret values. */
-export interface UpgradeDryRun extends DryUpgrade {
+/** What the dry run of an upgrade showed, and the release before it. It holds Secret values. */
+export interface UpgradeDryRun extends GatewayRun {
   readonly upgrade: Upgrade;
   readonly helmVersion: string;
   readonly targetNamespace: string;
@@ -56,14 +59,17 @@ export interface UpgradeDryRun extends DryUpgrade {
 /** Runs the upgrade as a dry run, and meanwhile looks for manual changes. */
 export async function dryRunUpgrade(cluster: Cluster, upgrade: Upgrade): Promise<UpgradeDryRun> {
   const { name, namespace, helm, flags, onProgress } = upgrade;
-  const { client } = cluster;
   const misplaced = upgrade.chart === undefined && flags.find(({ flag }) => flag.needsChart);
   if (misplaced) throw new InputError(`--${misplaced.flag.name} needs a chart. Name one after the release.`);
   // helm is slow to start, so it is asked for its version only where that matters.
   const checkedHelm = onFirstUse(() => findHelm(helm, upgrade.signal));
   for (const { flag } of flags) if (dependsOnVersion(flag.name)) requireFlag(await checkedHelm(), flag.name);
   const { stored, unseen, current } = await readCurrent(cluster, upgrade);
-  const chart = upgrade.chart ?? (await storedChart(upgrade, current));
+  const chart =
+    upgrade.chart ??
+    (current && (await writeStoredChart(current, upgrade.folder, 'Name the chart after the release.')));
+  if (chart === undefined)
+    throw new NotFoundError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
   const targetNamespace = current?.targetNamespace ?? namespace;
   const target: DryRunTarget = {
     name,
@@ -72,46 +78,46 @@ export async function dryRunUpgrade(cluster: Cluster, upgrade: Upgrade): Promise
     driver: stored?.head.driver ?? storageDriver(helm.env),
     relay: cluster.dryRunRelay(),
     runsHooks: !hasFlag(flags, 'no-hooks'),
-    shapeOf: (ref) => cluster.schemaOf(ref),
+    schemaOf: (ref) => cluster.schemaOf(ref),
     onWrite: (done) => onProgress?.(`Tried ${done} of the upgrade's writes`),
   };
   const words = flags.filter(({ flag }) => !flag.afterWrites).map(({ flag, value }) => `--${flag.name}=${value}`);
-  const run = async (): Promise<DryUpgrade & Pick<UpgradeDryRun, 'obstacle'>> => {
-    const first = await dryUpgrade(upgrade, target, chart, words);
+  const run = async (): Promise<GatewayRun & Pick<UpgradeDryRun, 'obstacle'>> => {
+    const first = await runThroughGateway(upgrade, target, chart, words);
     const obstacle = first.error && !first.gateway.record ? blockerIn(first.error) : undefined;
     if (obstacle !== 'foreign-object') return { ...first, obstacle };
     // helm names only the first such object. Let past them, it shows the others, and all else that would go wrong.
     const second = knowsFlag(await checkedHelm(), 'take-ownership')
-      ? await dryUpgrade(upgrade, target, chart, [...words, '--take-ownership'])
-      : await dryUpgrade(upgrade, { ...target, claimsAll: true }, chart, words);
+      ? await runThroughGateway(upgrade, target, chart, [...words, '--take-ownership'])
+      : await runThroughGateway(upgrade, { ...target, claimsAll: true }, chart, words);
     return { gateway: (second.gateway.record ? second : first).gateway, error: first.error, obstacle };
   };
   onProgress?.('Rendering the chart');
   // An install takes over the objects of a history that helm does not see, and can wipe their manual changes.
   const head = (stored ?? unseen)?.head;
   const inspectable = head && !isHeld(head) && head.status !== 'uninstalled';
+  const inspect = async (driver: Driver): Promise<Pick<UpgradeDryRun, 'context' | 'inspections'>> => {
+    const context = await openRelease(
+      cluster,
+      { ...upgrade, driver },
+      { purpose: 'heal', named: true },
+      upgrade.policies,
+    );
+    const inspections = await pLimit(CONCURRENCY).map(context.release.objects, async (object) =>
+      confirmDrift(context, await inspectAndRemember(context, object)),
+    );
+    return { context, inspections };
+  };
   // Both are waited for, so that helm has ended when its folder is removed.
-  const [ran, inspected] = await Promise.allSettled([
-    run(),
-    inspectable ? inspect(cluster, upgrade, head.driver) : undefined,
-  ]);
+  const [ran, inspected] = await Promise.allSettled([run(), inspectable ? inspect(head.driver) : undefined]);
   if (ran.status === 'rejected') throw ran.reason;
   if (inspected.status === 'rejected') throw inspected.reason;
-  if (stored && (await hasMoved(client, stored.head, Boolean(helm.env.HELM_DRIVER))))
+  if (stored && (await hasMoved(cluster.client, stored.head, Boolean(helm.env.HELM_DRIVER))))
     throw new ReleaseMovedError(stored.head);
-  const said = ran.value.gateway.helmVersion;
-  const { version: helmVersion } = said ? checkVersion(helm, said) : await checkedHelm();
-  return {
-    upgrade,
-    helmVersion,
-    targetNamespace,
-    stored,
-    unseen,
-    current,
-    inspections: [],
-    ...inspected.value,
-    ...ran.value,
-  };
+  const reported = ran.value.gateway.helmVersion;
+  const { version: helmVersion } = reported ? checkVersion(helm, reported) : await checkedHelm();
+  const { context, inspections = [] } = inspected.value ?? {};
+  return { ...ran.value, upgrade, helmVersion, targetNamespace, stored, unseen, current, context, inspections };
 }
 
 /** Looks only where `HELM_DRIVER` says, as helm does. If that is unset, it looks in both storages, as `diff` does. */
@@ -137,27 +143,4 @@ async function readCurrent(
     throw new NotFoundError(`${message} To plan a first install, pass --install.`);
   }
   return { stored, unseen, current: stored && (await readFullRecord(client, upgradeBaseOf(stored))) };
-}
-
-function storedChart(upgrade: Upgrade, current: FullRecord | undefined): Promise<string> {
-  if (!current)
-    throw new NotFoundError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
-  return writeStoredChart(current, upgrade.folder, 'Name the chart after the release.');
-}
-
-async function inspect(
-  cluster: Cluster,
-  upgrade: Upgrade,
-  driver: Driver,
-): Promise<Pick<UpgradeDryRun, 'context' | 'inspections'>> {
-  const context = await openRelease(
-    cluster,
-    { ...upgrade, driver },
-    { purpose: 'heal', named: true },
-    upgrade.policies,
-  );
-  const inspections = await pLimit(CONCURRENCY).map(context.release.objects, async (object) =>
-    confirmDrift(context, await inspectAndRemember(context, object)),
-  );
-  return { context, inspections };
 }
