@@ -4,7 +4,7 @@ import type { Verdict } from './finding.js';
 import { MERGED_MANAGER, Writer } from './managed-fields.js';
 import type { Role } from './managers.js';
 
-/** A row of the table of shared fields that fits a difference, whoever made it. */
+/** A row of the table of shared fields that matches a difference, whoever made that difference. */
 export interface Fit {
   readonly name: string;
   /** How many steps of the difference's path the row names. */
@@ -14,9 +14,9 @@ export interface Fit {
   readonly recognisable: boolean;
   /** True if the row names this very value or key. */
   readonly typical: boolean;
-  /** True if an object of the release has put the controller to work on this one. */
+  /** True if an object of the release, such as a Rollout, names this object for the controller. */
   readonly named: boolean;
-  /** True if it is likely to be the controller's wherever that has written to the object. */
+  /** True if the value is likely the controller's, provided that the controller has written to the object. */
   readonly plausible: boolean;
   /** True if the place is left empty, which the controller never does. */
   readonly emptied: boolean;
@@ -26,7 +26,7 @@ export interface Fit {
 export interface Evidence {
   readonly authorship: Authorship;
   readonly shared?: { fitting(difference: Difference): readonly Fit[] };
-  /** Absent at the first look. */
+  /** It is absent at the first check. */
   readonly earlier?: EarlierAuthors;
 }
 
@@ -34,44 +34,52 @@ export interface Attribution {
   readonly author: Writer | undefined;
   /** Set if a row of the table of shared fields allows the difference. */
   readonly allowed?: Verdict;
-  /** Set if it may be a controller's although its owner is not. */
+  /** Set if a controller may have made the difference, although another manager owns the field. */
   readonly doubt?: string;
 }
 
-interface Lead extends Attribution {
+interface Candidate extends Attribution {
   /** A row whose controller may have written it before another edit took over the whole list or map. */
   readonly possibly?: Fit;
 }
 
 /**
- * Says who made each difference that is not a default. `managedFields` alone would blame all of an atomic list or map
+ * Works out who made each difference that is not a default. `managedFields` alone would blame all of an atomic list or map
  * on the last to edit it.
  */
 export function attribute(differences: readonly Difference[], evidence: Evidence): Map<Difference, Attribution> {
-  const leads = differences.filter((one) => !isServerDefault(one)).map((one) => [one, leadOn(one, evidence)] as const);
-  // Whoever owns a list changed something in it. If nothing else differs there, it was this.
-  const explained = new Set(leads.flatMap(([{ at }, { possibly }]) => (possibly ? [] : [at.atomicRoot])));
-  const unexcused = new Set(leads.flatMap(([{ at }, { allowed }]) => (allowed ? [] : [at.atomicRoot])));
+  const candidates = differences
+    .filter((one) => !isServerDefault(one))
+    .map((one) => [one, candidateFor(one, evidence)] as const);
+  // The manager of a list changed something in it. If nothing else differs there, it made this difference.
+  const explained = new Set(candidates.flatMap(([{ at }, { possibly }]) => (possibly ? [] : [at.atomicRoot])));
+  const unexcused = new Set(candidates.flatMap(([{ at }, { allowed }]) => (allowed ? [] : [at.atomicRoot])));
   return new Map(
-    leads.map(([difference, { possibly, ...lead }]): [Difference, Attribution] => {
+    candidates.map(([difference, { possibly, ...candidate }]): [Difference, Attribution] => {
       const { atomicRoot } = difference.at;
-      if (possibly) return [difference, settle(lead.author, possibly, explained.has(atomicRoot), evidence.authorship)];
+      if (possibly)
+        return [
+          difference,
+          resolveCandidate(candidate.author, possibly, explained.has(atomicRoot), evidence.authorship),
+        ];
       // The controller's earlier removals must not hide that what it had put in their place is gone too.
       const hidesLoss =
         atomicRoot && !unexcused.has(atomicRoot) && evidence.shared?.fitting(difference).some((fit) => fit.emptied);
-      return [difference, hidesLoss ? { author: undefined } : lead];
+      return [difference, hidesLoss ? { author: undefined } : candidate];
     }),
   );
 }
 
-function leadOn(difference: Difference, { authorship, shared, earlier }: Evidence): Lead {
+function candidateFor(difference: Difference, { authorship, shared, earlier }: Evidence): Candidate {
   const { at } = difference;
-  const owner = authorship.authorOf(difference);
-  const isMerged = owner?.manager === MERGED_MANAGER;
+  const lastWriter = authorship.authorOf(difference);
+  const isMerged = lastWriter?.manager === MERGED_MANAGER;
   const overwritten =
-    at.atomicRoot !== undefined || isMerged || (owner !== undefined && authorship.roleOf(owner) === 'keelson');
+    at.atomicRoot !== undefined ||
+    isMerged ||
+    (lastWriter !== undefined && authorship.roleOf(lastWriter) === 'keelson');
   const remembered = overwritten ? earlier?.authorOf(difference) : undefined;
-  const author = remembered ?? owner;
+  const author = remembered ?? lastWriter;
   const fits = shared?.fitting(difference) ?? [];
   for (const fit of fits) {
     const writer = author ?? removerOf(difference, fit, authorship);
@@ -79,7 +87,7 @@ function leadOn(difference: Difference, { authorship, shared, earlier }: Evidenc
       return { author: writer, allowed: sharedBy(`set by ${writer.manager}`, fit) };
   }
   const recognised = isMerged && !remembered ? fits.find((fit) => fit.recognisable) : undefined;
-  if (recognised) return settle(undefined, recognised, true, authorship);
+  if (recognised) return resolveCandidate(undefined, recognised, true, authorship);
   const byInstaller = !author && authorship.installerEntryOwning(difference) !== undefined;
   if (!at.atomicRoot || byInstaller || earlier?.knowsPlaceOf(difference)) return { author };
   const isPossible = (fit: Fit): boolean =>
@@ -87,11 +95,17 @@ function leadOn(difference: Difference, { authorship, shared, earlier }: Evidenc
   return { author, possibly: fits.find(isPossible) };
 }
 
-function settle(owner: Writer | undefined, fit: Fit, explained: boolean, authorship: Authorship): Attribution {
+/** Decides between the last writer and the controller. `explained` is true if another difference is the writer's. */
+function resolveCandidate(
+  lastWriter: Writer | undefined,
+  fit: Fit,
+  explained: boolean,
+  authorship: Authorship,
+): Attribution {
   const controller = controllerOf(fit, authorship);
-  if (owner && authorship.roleOf(owner) !== 'keelson' && !explained) {
-    const doubt = controller && `${controller.manager} may have set it before ${owner.manager} edited the object`;
-    return { author: owner, doubt };
+  if (lastWriter && authorship.roleOf(lastWriter) !== 'keelson' && !explained) {
+    const doubt = controller && `${controller.manager} may have set it before ${lastWriter.manager} edited the object`;
+    return { author: lastWriter, doubt };
   }
   const manager = controller?.manager ?? fit.usualManager;
   return {
@@ -101,8 +115,8 @@ function settle(owner: Writer | undefined, fit: Fit, explained: boolean, authors
 }
 
 /**
- * Nobody owns a removal. It goes to a controller that has rewritten the part around it. One that only removed items of a
- * list owns nothing in it, so it is enough that it has written to the object, and no other client to that list.
+ * No manager owns a removed field, so a removal goes to the controller that rewrote the enclosing list or map. One
+ * that only removed items owns nothing in the list. It then counts if no other client has written to that list.
  */
 function removerOf({ at, type }: Difference, fit: Fit, authorship: Authorship): Writer | undefined {
   const part = type === 'removed' ? at.ancestors.find(({ path }) => path.length === fit.depth) : undefined;
@@ -113,7 +127,7 @@ function removerOf({ at, type }: Difference, fit: Fit, authorship: Authorship): 
   return writers.includes(controller) || (isItem && writers.length === 0) ? controller : undefined;
 }
 
-/** The row's controller, if it has written to the object. Asking as for a person leaves out rows for any program. */
+/** Finds the row's controller among the writers. The role `manual` leaves out the rows that allow any program. */
 function controllerOf(fit: Fit, authorship: Authorship): Writer | undefined {
   return authorship.otherWriters.find(({ manager }) => fit.allows(manager, 'manual'));
 }

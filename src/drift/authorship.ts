@@ -14,7 +14,7 @@ import {
   roleOf,
 } from './managers.js';
 
-/** What autoscaling/v2, which kubectl edits through, calls the fields that an autoscaler has in v1. */
+/** kubectl edits an autoscaler through autoscaling/v2, where these fields of v1 have other names. */
 const AUTOSCALER_V2_FIELDS = new Map([
   ['f:targetCPUUtilizationPercentage', 'f:metrics'],
   ['f:autoscaling.alpha.kubernetes.io/metrics', 'f:metrics'],
@@ -45,7 +45,7 @@ export class Authorship {
     return role === 'manual' && this.#isRanchersKind && isRancher(writer.manager) ? 'program' : role;
   }
 
-  /** The role in which a client wrote one field. Rancher writes its own keys as a program, and all others for a person. */
+  /** Returns a client's role for one field. Rancher writes its own keys as a program, and all others for a person. */
   roleAt(writer: Writer, path: FieldPath): Role {
     const role = this.roleOf(writer);
     const isOwnKey = isRancher(writer.manager) && path.some((step) => typeof step === 'string' && isRanchersOwn(step));
@@ -56,18 +56,18 @@ export class Authorship {
     return this.writers.some((writer) => this.roleOf(writer) === 'installer');
   }
 
-  /** Writers other than the installer, apart from those of status. */
+  /** Lists the writers other than the installer, without those of the status. */
   get otherWriters(): Writer[] {
     return this.writers.filter((writer) => writer.subresource !== 'status' && this.roleOf(writer) !== 'installer');
   }
 
-  /** Who, other than the installer, owns the value. Of several, a program comes first, since it relies on it. */
+  /** Returns the manager of a value, other than the installer. Of several a program wins, since it needs the value. */
   authorOf(difference: Difference): Writer | undefined {
-    const owners = this.otherWriters.filter((writer) => this.#owns(writer, difference));
-    return owners.findLast((writer) => this.roleOf(writer) !== 'manual') ?? owners.at(-1);
+    const managers = this.otherWriters.filter((writer) => this.#owns(writer, difference));
+    return managers.findLast((writer) => this.roleOf(writer) !== 'manual') ?? managers.at(-1);
   }
 
-  /** Who wrote inside a list item that is not theirs. */
+  /** Returns the client that wrote inside a list item which it did not add. */
   editorInside({ at }: Difference): Writer | undefined {
     return this.otherWriters.findLast((writer) => writer.fields.touches(at.ownershipKeys));
   }
@@ -89,7 +89,7 @@ export class Authorship {
   }
 }
 
-/** True if `managedFields` said something of a person's tool `before` that it no longer says `after`. */
+/** Checks whether a write changed or removed the `managedFields` entry of a person's tool. */
 export function changesPersonsEntry(before: JsonObject, after: JsonObject, moreManual: readonly string[]): boolean {
   const kept = writersOf(after);
   return writersOf(before).some(
@@ -97,51 +97,41 @@ export function changesPersonsEntry(before: JsonObject, after: JsonObject, moreM
   );
 }
 
-interface Written {
-  readonly value: string;
-  readonly manager: string;
-  readonly time: string | undefined;
-}
-
 /**
- * Who had written what inside an object's atomic lists and maps at the last look. `managedFields` forgets that at the
- * next edit of any part of them. It holds digests, never values.
+ * Remembers who had written what inside an object's atomic lists and maps at the last check. `managedFields` forgets
+ * that at the next edit of any part of them. This holds digests, never values.
  */
 export class EarlierAuthors {
   static readonly #NONE = new EarlierAuthors(new Map());
 
-  private constructor(private readonly byPlace: ReadonlyMap<string, Written>) {}
+  private constructor(
+    private readonly byPlace: ReadonlyMap<string, { digest: string; manager: string; time: string | undefined }>,
+  ) {}
 
   static of(findings: readonly Finding[]): EarlierAuthors {
-    const entries = findings.flatMap((finding): [string, Written][] => {
+    const entries = findings.flatMap((finding) => {
       const { at, by, writtenAt, verdict } = finding;
       const certain = by !== undefined && by !== KEELSON_MANAGER && !('hold' in verdict);
-      return certain && (at.atomicRoot || isShared(finding))
-        ? [[placeOf(finding), { value: digestOfValue(finding), manager: by, time: writtenAt }]]
-        : [];
+      if (!certain || !(at.atomicRoot || isShared(finding))) return [];
+      return [[placeDigestOf(finding), { digest: digestOfValue(finding), manager: by, time: writtenAt }] as const];
     });
     return entries.length > 0 ? new EarlierAuthors(new Map(entries)) : EarlierAuthors.#NONE;
   }
 
-  /** Undefined unless the value is still the same. */
+  /** Returns the earlier author, if the value is still the same. */
   authorOf(difference: Difference): Writer | undefined {
-    const written = this.#at(difference);
-    return written && written.value === digestOfValue(difference)
-      ? new Writer({ manager: written.manager, time: written.time })
-      : undefined;
+    const written = this.byPlace.size > 0 && this.byPlace.get(placeDigestOf(difference));
+    if (!written || written.digest !== digestOfValue(difference)) return undefined;
+    return new Writer({ manager: written.manager, time: written.time });
   }
 
   knowsPlaceOf(difference: Difference): boolean {
-    return this.#at(difference) !== undefined;
-  }
-
-  #at(difference: Difference): Written | undefined {
-    return this.byPlace.size > 0 ? this.byPlace.get(placeOf(difference)) : undefined;
+    return this.byPlace.size > 0 && this.byPlace.has(placeDigestOf(difference));
   }
 }
 
 /** An added item without a key is known by its content, since another edit may move it. */
-function placeOf({ at }: Difference): string {
+function placeDigestOf({ at }: Difference): string {
   return digestOf(
     at.path.map((step) => {
       if (typeof step === 'string') return step;

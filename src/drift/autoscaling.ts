@@ -3,8 +3,9 @@ import { type JsonObject, listAt, numberAt, stringAt } from '../common/json.js';
 import { annotationOf, labelOf, type ObjectRef, refOf } from '../common/object.js';
 import type { Difference } from './compare.js';
 import type { Verdict } from './finding.js';
+import { exempt } from './finding.js';
 
-/** What matters of a HorizontalPodAutoscaler, or of KEDA's ScaledObject, to the workload that it scales. */
+/** The settings of a HorizontalPodAutoscaler, or of KEDA's ScaledObject, that affect the workload that it scales. */
 export interface Autoscaler {
   readonly kind: 'HorizontalPodAutoscaler' | 'ScaledObject';
   readonly name: string;
@@ -16,18 +17,19 @@ export interface Autoscaler {
   readonly paused?: { readonly at?: number };
 }
 
-/** Leaves the group out: old autoscalers name none, or `extensions`. */
+/** Returns the key of a scaled workload. It has no API group, since old autoscalers name none, or `extensions`. */
 export function scaleKey({ kind, namespace, name }: Omit<ObjectRef, 'apiVersion'>): string {
   return `${kind}/${namespace}/${name}`;
 }
 
+/** Reads a HorizontalPodAutoscaler. */
 export function autoscalerOf(hpa: JsonObject): Autoscaler {
   const { name, namespace } = refOf(hpa);
   const target = (key: string): string => stringAt(hpa, 'spec', 'scaleTargetRef', key) ?? '';
   const minReplicas = numberAt(hpa, 'spec', 'minReplicas') ?? 1;
   const byKeda =
     labelOf(hpa, 'scaledobject.keda.sh/name') !== undefined ||
-    listAt(hpa, 'metadata', 'ownerReferences').some((owner) => stringAt(owner, 'kind') === 'ScaledObject');
+    listAt(hpa, 'metadata', 'ownerReferences').some((reference) => stringAt(reference, 'kind') === 'ScaledObject');
   return {
     kind: 'HorizontalPodAutoscaler',
     name,
@@ -37,7 +39,7 @@ export function autoscalerOf(hpa: JsonObject): Autoscaler {
   };
 }
 
-/** KEDA deletes its HorizontalPodAutoscaler while it is paused, so the ScaledObject has to speak for itself. */
+/** Reads a ScaledObject. Its HorizontalPodAutoscaler is not enough, since KEDA deletes that during a pause. */
 export function scaledObjectOf(object: JsonObject): Autoscaler {
   const { name, namespace } = refOf(object);
   const target = (key: string): string | undefined => stringAt(object, 'spec', 'scaleTargetRef', key);
@@ -57,29 +59,28 @@ export function scaledObjectOf(object: JsonObject): Autoscaler {
   };
 }
 
+/** Checks whether a difference is in the field that the scale subresource sets. */
 export function isReplicaCount({ at }: Pick<Difference, 'at'>): boolean {
   const { replicasPath } = (at.ancestors.at(-1) ?? at).shape;
   return at.path.length === replicasPath.length && startsWith(at.path, replicasPath);
 }
 
-/** The field that a CRD's scale subresource sets, such as `spec.instances`. */
+/** Returns the field that a CRD's scale subresource sets, such as `spec.instances`. */
 export function replicasPathIn(crd: JsonObject | undefined, version: string): string[] | undefined {
   const served = listAt(crd, 'spec', 'versions').find((one) => stringAt(one, 'name') === version);
   return stringAt(served, 'subresources', 'scale', 'specReplicasPath')?.split('.').slice(1);
 }
 
-/** The verdict on a replica count, unless it is judged like any other field. */
+/** Returns the verdict on a replica count, or undefined if the count is judged like any other field. */
 export function judgeReplicas(
   { type, actual }: Difference,
   autoscaler: Autoscaler | undefined,
   byHand = false,
 ): Verdict | undefined {
   if (!autoscaler || (byHand && autoscaler.paused && autoscaler.paused.at !== actual)) {
-    return type === 'added'
-      ? { kind: 'exempt', cause: 'autoscaler', reason: 'the chart does not set replicas' }
-      : undefined;
+    return type === 'added' ? exempt('autoscaler', 'the chart does not set replicas') : undefined;
   }
   // An autoscaler stops acting on a workload at zero.
   if (actual === 0 && !autoscaler.allowsZero) return { kind: 'drift' };
-  return { kind: 'exempt', cause: 'autoscaler', reason: `scaled by ${autoscaler.kind} ${autoscaler.name}` };
+  return exempt('autoscaler', `scaled by ${autoscaler.kind} ${autoscaler.name}`);
 }

@@ -22,8 +22,9 @@ const ASSIGNED_FIELDS = new Set([
   ...['ServicePort.nodePort', 'PersistentVolumeClaimSpec.volumeName', 'PersistentVolumeSpec.claimRef'],
   ...['NamespaceSpec.finalizers', 'JobSpec.selector'],
 ]);
+const ASSIGNED_NAMES = new Set([...ASSIGNED_FIELDS].map((name) => name.slice(name.indexOf('.') + 1)));
 
-/** Gives the labels and annotations with which an object is opted out. */
+/** Returns the labels and annotations with which an object is opted out. */
 export function optOutMarks(object: JsonObject | undefined): { section: string; key: string }[] {
   return OPT_OUT_KEYS.flatMap((key) => ['labels', 'annotations'].map((section) => ({ section, key }))).filter(
     ({ section, key }) => stringAt(object, 'metadata', section, key)?.toLowerCase() === 'disabled',
@@ -37,20 +38,18 @@ function metadataKey({ path }: Cursor): string {
     : '';
 }
 
-/** True for a label or annotation that is a tool's record or a person's safeguard, rather than configuration. */
+/** Checks whether a label or annotation is a tool's record or a person's safeguard, rather than configuration. */
 export function isToolRecord(at: Cursor, declared: boolean): boolean {
   const key = metadataKey(at);
   return TOOL_KEYS.includes(key) || (!declared && PROTECTIVE_KEYS.includes(key));
 }
 
-const ASSIGNED_NAMES = new Set([...ASSIGNED_FIELDS].map((name) => name.slice(name.indexOf('.') + 1)));
-
-/** True if Kubernetes assigns a field, label or annotation of this name somewhere. */
+/** Checks whether Kubernetes assigns a field, label or annotation of this name in any kind. */
 export function mayBeAssigned(name: string): boolean {
   return ASSIGNED_NAMES.has(name) || matchesAnyGlob(ASSIGNED_KEYS, name);
 }
 
-/** True for a value that Kubernetes assigns when the chart sets none. */
+/** Checks whether Kubernetes assigns this value when the chart sets none. */
 export function isAssigned(at: Cursor): boolean {
   if (matchesAnyGlob(ASSIGNED_KEYS, metadataKey(at))) return true;
   for (let place = at; place.parent; place = place.parent) {

@@ -1,18 +1,15 @@
 import { declaredPositions, describePath, type FieldPath, setAt } from '../common/field-path.js';
 import { containsString, dig, entriesOf, equal, type Json, type JsonObject, listAt, stringAt } from '../common/json.js';
-import { matchesAnyGlob } from '../common/matching.js';
+import { matchesAnyGlob, matchesGlob } from '../common/matching.js';
 import { describeRef, groupKind, type ObjectRef, refOf } from '../common/object.js';
 import { isReplicaCount } from './autoscaling.js';
 import type { Difference } from './compare.js';
-import { type Finding, type Hold, isDrift, isShared, type Verdict } from './finding.js';
+import { exempt, type Finding, type Hold, isDrift, isShared, type Verdict } from './finding.js';
 import { KEELSON_MANAGER } from './managers.js';
 import { isCustom } from './special-kinds.js';
 
 /** The value that a controller wants in a field that it shares with the chart. */
-export interface ControllerValue {
-  readonly manager: string;
-  readonly value: Json;
-}
+type ControllerValue = PlacedValue & { readonly manager: string };
 
 /** A value with its place in the manifest's object: keys, and positions in its lists. */
 export interface PlacedValue {
@@ -20,15 +17,15 @@ export interface PlacedValue {
   readonly value: Json;
 }
 
-/** By the field's name in reports. */
-export type ControllerValues = ReadonlyMap<string, ControllerValue & PlacedValue>;
+/** The key is the field's name in reports. */
+export type ControllerValues = ReadonlyMap<string, ControllerValue>;
 
-/** What controllers have set, by these findings. An `earlier` value stays known while a person's change covers it. */
+/** Collects the values that controllers have set. An `earlier` one is kept while a person's change covers it. */
 export function controllerValuesIn(
   findings: readonly Finding[],
   earlier: ControllerValues | undefined,
 ): ControllerValues {
-  const values = new Map<string, ControllerValue & PlacedValue>();
+  const values = new Map<string, ControllerValue>();
   for (const finding of findings) {
     const { at, by: manager, actual: value, verdict } = finding;
     const isCovered = isDrift(finding) || (verdict.kind === 'exempt' && verdict.cause === 'paused');
@@ -45,35 +42,31 @@ export function controllerValuesIn(
   return values;
 }
 
-/** Has a heal restore the controller's value in place of the chart's. Once the field holds it again, it is no drift. */
-export function withControllerValue(finding: Finding, { manager, value }: ControllerValue): Finding {
+/** Makes a heal restore the controller's value in place of the chart's. A field that has that value is no drift. */
+export function withControllerValue(finding: Finding, { manager, value }: Omit<ControllerValue, 'path'>): Finding {
   if (!equal(finding.actual, value)) return isDrift(finding) ? { ...finding, expected: value } : finding;
   if (!isDrift(finding) && finding.by !== KEELSON_MANAGER) return finding;
-  return {
-    ...finding,
-    by: manager,
-    verdict: { kind: 'exempt', cause: 'shared', reason: `the value that ${manager} sets` },
-  };
+  return { ...finding, by: manager, verdict: exempt('shared', `the value that ${manager} sets`) };
 }
 
-/** The declared object with these values in it. */
+/** Returns the declared object with these values in it. */
 export function withValues(declared: JsonObject, values: readonly PlacedValue[]): JsonObject {
   return values.reduce((object, { path, value }) => setAt(object, path, value), declared);
 }
 
-// A person's edit erases a controller's mark from `managedFields`. The custom resource that puts the controller to work
-// still shows that the field is the controller's, and sometimes which value it wants there.
+// A person's edit takes a field away from its controller in `managedFields`. The controller's custom resource, such as
+// a Canary, still shows that the field is the controller's, and sometimes which value belongs there.
 
-/** What a controller wants in one field: either the value that belongs there, or the reason to leave the field alone. */
+/** Either the value that a controller wants in a field, or the reason to leave the field alone. */
 export type ControllerSetting = { readonly value: Json } | { readonly hold: Hold };
 
 export interface Controller {
   /** Its field manager, as the table of shared fields allows it. */
   readonly manager: string;
   readonly api: { readonly group: string; readonly kind: string; readonly versions: readonly string[] };
-  /** What `resource`, one of `api`'s kind, says of a finding on `ref` that the table lets this controller set. */
+  /** Returns what `resource`, such as a Canary, asks for in a field of `ref` that this controller may set. */
   settingFor(resource: JsonObject, ref: ObjectRef, finding: Finding): ControllerSetting | undefined;
-  /** The values that it wants in a Deployment or Service that is created anew. */
+  /** Returns the values that the controller wants in a Deployment or Service that is created again. */
   valuesFor?(resource: JsonObject, declared: JsonObject): PlacedValue[];
 }
 
@@ -86,7 +79,7 @@ const CANARY_IN_PROGRESS = ['Waiting', 'Progressing', 'WaitingPromotion', 'Promo
 
 /** Flagger tells the primary's pods apart by the first of these labels that the workload has. */
 const CANARY_LABELS = ['app', 'name', 'app.kubernetes.io/name'];
-const PARKED: PlacedValue = { path: ['spec', 'replicas'], value: 0 };
+const ZERO_REPLICAS: PlacedValue = { path: ['spec', 'replicas'], value: 0 };
 
 export const FLAGGER: Controller = {
   manager: 'flagger',
@@ -97,19 +90,19 @@ export const FLAGGER: Controller = {
       if (!refersTo(dig(canary, 'spec', 'targetRef'), ref)) return undefined;
       return isCanaryAtRest(canary) ? { value: 0 } : unknownValue('Flagger', canary, true);
     }
-    return ref.name === serviceOf(canary) && finding.type !== 'added'
-      ? unknownValue('Flagger', canary, false)
-      : undefined;
+    if (ref.name !== serviceOf(canary) || finding.type === 'added') return undefined;
+    return unknownValue('Flagger', canary, false);
   },
   valuesFor(canary, declared) {
     const ref = refOf(declared);
     if (groupKind(ref) === 'Deployment.apps')
-      return isCanaryAtRest(canary) && refersTo(dig(canary, 'spec', 'targetRef'), ref) ? [PARKED] : [];
+      return isCanaryAtRest(canary) && refersTo(dig(canary, 'spec', 'targetRef'), ref) ? [ZERO_REPLICAS] : [];
     if (ref.name !== serviceOf(canary) || !(isCanaryAtRest(canary) || isCanaryInProgress(canary))) return [];
     const selector = dig(declared, 'spec', 'selector');
     const label = CANARY_LABELS.find((key) => stringAt(selector, key) !== undefined);
-    const primary = label && `${stringAt(selector, label)?.replace(/-primary$/, '')}-primary`;
-    return label && primary ? [{ path: ['spec', 'selector', label], value: primary }] : [];
+    if (!label) return [];
+    const primary = `${stringAt(selector, label)?.replace(/-primary$/, '')}-primary`;
+    return [{ path: ['spec', 'selector', label], value: primary }];
   },
 };
 
@@ -133,16 +126,15 @@ export const ROLLOUTS: Controller = {
     if (!containsString(dig(rollout, 'spec', 'strategy'), ref.name)) return undefined;
     // Without the hash, a Service selects the pods of every version.
     if (finding.at.step === ROLLOUTS_HASH) return unknownValue('Argo Rollouts', rollout, false);
-    // At rest it sends all traffic to the stable version, as charts do.
-    return isRolloutInProgress(rollout) && finding.type !== 'added'
-      ? unknownValue('Argo Rollouts', rollout, true)
-      : undefined;
+    // Between updates the Rollout sends all traffic to the stable version, as charts do.
+    if (!isRolloutInProgress(rollout) || finding.type === 'added') return undefined;
+    return unknownValue('Argo Rollouts', rollout, true);
   },
   valuesFor(rollout, declared) {
     const ref = refOf(declared);
     const stable = stringAt(rollout, 'status', 'stableRS');
     if (groupKind(ref) === 'Deployment.apps')
-      return stable && scalesWorkloadDown(rollout, ref) && !isRolloutInProgress(rollout) ? [PARKED] : [];
+      return stable && scalesWorkloadDown(rollout, ref) && !isRolloutInProgress(rollout) ? [ZERO_REPLICAS] : [];
     // An active Service without a hash also has the Rollout promote its newest version at once.
     const hashes = [
       ['blueGreen', 'activeService', stringAt(rollout, 'status', 'blueGreen', 'activeSelector') ?? stable],
@@ -150,9 +142,8 @@ export const ROLLOUTS: Controller = {
       ['canary', 'stableService', stable],
       ['canary', 'canaryService', stringAt(rollout, 'status', 'currentPodHash')],
     ] as const;
-    const value = hashes.find(
-      ([strategy, role]) => stringAt(rollout, 'spec', 'strategy', strategy, role) === ref.name,
-    )?.[2];
+    const strategies = dig(rollout, 'spec', 'strategy');
+    const value = hashes.find(([strategy, role]) => stringAt(strategies, strategy, role) === ref.name)?.[2];
     return value ? [{ path: ['spec', 'selector', ROLLOUTS_HASH], value }] : [];
   },
 };
@@ -187,21 +178,20 @@ function unknownValue(controller: string, resource: JsonObject, temporary: boole
   return { hold: { reason, temporary, instead: `Wait for ${controller} to set it again, or set it back by hand.` } };
 }
 
-/** True if a `targetRef` or `workloadRef` names the workload. */
+/** Checks whether a `targetRef` or `workloadRef` names the workload. */
 export function refersTo(reference: Json | undefined, ref: ObjectRef): boolean {
   return stringAt(reference, 'name') === ref.name && `${stringAt(reference, 'kind')}.apps` === groupKind(ref);
 }
 
+/** Checks whether Flagger is analysing or promoting a new version. */
 export function isCanaryInProgress(canary: JsonObject): boolean {
   return CANARY_IN_PROGRESS.includes(stringAt(canary, 'status', 'phase') ?? '');
 }
 
-/** An aborted update counts too: its version has not been promoted. */
+/** Checks whether a Rollout has a version that is not promoted yet. An aborted update counts too. */
 export function isRolloutInProgress(rollout: JsonObject): boolean {
-  const [phase, stable, current] = ['phase', 'stableRS', 'currentPodHash'].map((key) =>
-    stringAt(rollout, 'status', key),
-  );
-  return phase === 'Progressing' || phase === 'Paused' || stable !== current;
+  const status = (key: string): string | undefined => stringAt(rollout, 'status', key);
+  return /^(Progressing|Paused)$/.test(status('phase') ?? '') || status('stableRS') !== status('currentPodHash');
 }
 
 /** Globs over `Kind.group`, and over fields as reports name them. */
@@ -209,7 +199,7 @@ type Commands = readonly (readonly [kind: string, ...fields: string[]])[];
 
 const annotation = (key: string): string => describePath(['metadata', 'annotations', key]);
 
-/** Each asks a controller to do one thing once, as `kubectl rollout restart` does. Undoing it would cancel or repeat that. */
+/** Each asks a controller to do one thing once, such as a restart. Undoing it would cancel or repeat that. */
 const TRIGGERS: Commands = [
   ['Rollout.argoproj.io', 'spec.restartAt'],
   ['Application.argoproj.io', 'operation.*', annotation('argocd.argoproj.io/refresh')],
@@ -217,7 +207,7 @@ const TRIGGERS: Commands = [
   ['*.toolkit.fluxcd.io', annotation('reconcile.fluxcd.io/*')],
 ];
 
-/** Each tells a controller to stand still. Undoing it would set off what the person has stopped. */
+/** Each pauses a controller. Undoing it would start what the person has stopped. */
 const PAUSES: Commands = [
   ['*', 'spec.paused', 'spec.pause', 'spec.suspend', 'spec.suspended'],
   ['*', annotation('crossplane.io/paused'), annotation('cluster.x-k8s.io/paused')],
@@ -226,18 +216,16 @@ const PAUSES: Commands = [
   ['*.keda.sh', annotation('autoscaling.keda.sh/paused*')],
 ];
 
-/** The verdict on a custom resource's field through which people give a controller its documented commands; undefined for any other. */
+/** Judges a field with which people trigger or pause a controller. It returns undefined for any other field. */
 export function judgeCommand({ at, type, actual }: Difference, declared: JsonObject): Verdict | undefined {
   if (!isCustom(refOf(declared))) return undefined;
   const kind = groupKind(refOf(declared));
   const isIn = (commands: Commands): boolean =>
-    commands.some(
-      ([kinds, ...fields]) => matchesAnyGlob([kinds], kind) && matchesAnyGlob(fields, describePath(at.path)),
-    );
-  if (isIn(TRIGGERS)) return { kind: 'exempt', cause: 'bookkeeping', reason: 'a one-time trigger' };
+    commands.some(([kinds, ...fields]) => matchesGlob(kinds, kind) && matchesAnyGlob(fields, describePath(at.path)));
+  if (isIn(TRIGGERS)) return exempt('bookkeeping', 'a one-time trigger');
   if (!isIn(PAUSES)) return undefined;
   // Resuming often writes `false` where it could remove the field.
   if (type === 'added' && (actual === false || actual === 'false'))
-    return { kind: 'exempt', cause: 'bookkeeping', reason: 'a pause that has ended' };
+    return exempt('bookkeeping', 'a pause that has ended');
   return { kind: 'drift', hold: { reason: 'it pauses or resumes a controller', neverDenied: true } };
 }

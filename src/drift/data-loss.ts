@@ -1,17 +1,9 @@
 import { keysOf } from '../common/field-path.js';
-import {
-  entriesOf,
-  isObject,
-  type Json,
-  type JsonObject,
-  listAt,
-  numberAt,
-  stringAt,
-  stringsAt,
-} from '../common/json.js';
+import { type Json, type JsonObject, listAt, numberAt, stringAt, stringsAt } from '../common/json.js';
 import { groupKind, refOf } from '../common/object.js';
 import { isReplicaCount } from './autoscaling.js';
 import type { Difference } from './compare.js';
+import { someScalar } from './impact.js';
 import { isCustom } from './special-kinds.js';
 import { hasGrown } from './spelling.js';
 
@@ -34,7 +26,7 @@ const OPERATOR_SAFEGUARDS: readonly (readonly [field: RegExp, safe: RegExp])[] =
 const STORAGE_SIZE = /^spec\b.*(storage|volume|persistence|disk).*(size|capacity)$|^spec\b.*\.storage$/i;
 const DELETING = ['Delete', 'Recycle'];
 
-/** Says how putting `difference` right, in the write that makes `live` into `target`, has Kubernetes delete data. */
+/** Explains how correcting `difference`, by the write from `live` to `target`, would delete data, if it would. */
 export function dataLossOf(difference: Difference, live: JsonObject, target: JsonObject): string | undefined {
   const { path } = difference.at;
   const movesOrdinals = isReplicaCount(difference) || (path[0] === 'spec' && path[1] === 'ordinals');
@@ -64,11 +56,12 @@ function dropsPods(live: JsonObject, target: JsonObject): boolean {
   return now.to > now.from && (after.from > now.from || after.to < now.to);
 }
 
+/** Checks whether scaling a StatefulSet down deletes the volume claims of the removed pods. */
 export function deletesClaimsWhenScaled(workload: JsonObject): boolean {
   return stringAt(workload, 'spec', RETENTION, 'whenScaled') === 'Delete';
 }
 
-/** True if deleting the workload with these DeleteOptions has Kubernetes delete its volume claims. */
+/** Checks whether deleting the workload with these DeleteOptions also deletes its volume claims. */
 export function deletionTakesClaims(workload: JsonObject, options: JsonObject): boolean {
   if (stringAt(workload, 'spec', RETENTION, 'whenDeleted') !== 'Delete' || !hasClaims(workload)) return false;
   // The server goes by the first of these that is set.
@@ -77,7 +70,7 @@ export function deletionTakesClaims(workload: JsonObject, options: JsonObject): 
   return policy ? policy !== 'Orphan' : !stringsAt(workload, 'metadata', 'finalizers').includes('orphan');
 }
 
-/** True if the write that makes `old` into `next` has Kubernetes delete the volume claims of pods that go. */
+/** Checks whether the write from `old` to `next` removes pods and deletes their volume claims. */
 export function scalingTakesClaims(old: JsonObject, next: JsonObject): boolean {
   return hasClaims(next) && deletesClaimsWhenScaled(next) && dropsPods(old, next);
 }
@@ -93,18 +86,18 @@ function lossByOperator({ at, type, expected, actual }: Difference): string | un
   const protects = (value: Json | undefined): boolean =>
     OPERATOR_SAFEGUARDS.some(([field, safe]) => field.test(name) && safe.test(String(value)));
   if (protects(actual) && !protects(expected)) return `takes back ${name}: ${actual}, which protects data`;
-  if (type === 'added')
-    return holdsStorage(actual, names) ? 'removes storage, whose volumes an operator may delete' : undefined;
+  if (type === 'added') {
+    const hasStorage = someScalar(
+      actual,
+      names,
+      (size, path) => STORAGE_SIZE.test(path.join('.')) && hasGrown(0, size),
+    );
+    return hasStorage ? 'removes storage, whose volumes an operator may delete' : undefined;
+  }
   // A volume cannot shrink in place. The server refuses that for a claim, but takes it for a custom resource.
   return STORAGE_SIZE.test(names.join('.')) && hasGrown(expected, actual)
     ? 'lowers a storage size, for which an operator may replace the volumes'
     : undefined;
-}
-
-function holdsStorage(value: Json | undefined, names: readonly string[]): boolean {
-  if (Array.isArray(value)) return value.some((item) => holdsStorage(item, names));
-  if (!isObject(value)) return STORAGE_SIZE.test(names.join('.')) && hasGrown(0, value);
-  return entriesOf(value).some(([name, inner]) => holdsStorage(inner, [...names, name]));
 }
 
 /** The server keeps only the fields that a CRD's schema names. */

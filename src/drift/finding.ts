@@ -7,7 +7,7 @@ export interface Hold {
   readonly reason: string;
   /** Set if a person's `heal` leaves it too. It says what to do instead. */
   readonly instead?: string;
-  /** True if it can end without a change to the object, so that `watch` has to look again. */
+  /** True if it can end without a change to the object, so that `watch` has to check again. */
   readonly temporary?: boolean;
   /** True if the webhook never refuses the change. */
   readonly neverDenied?: boolean;
@@ -15,7 +15,7 @@ export interface Hold {
 
 export type Verdict =
   | { readonly kind: 'drift'; readonly hold?: Hold }
-  /** The server's own doing, such as a default. It is never reported. */
+  /** The server made the difference, as with a default. It is never reported. */
   | { readonly kind: 'server' }
   | { readonly kind: 'note'; readonly reason: string; readonly cause: 'program' | 'adoption' }
   | {
@@ -43,7 +43,7 @@ export type Finding = Difference & {
   /** The client that last wrote the value. `managedFields` names none for a removal. */
   readonly by?: string;
   readonly writtenAt?: string;
-  /** The time that an earlier look found, which the client's later writes do not move. */
+  /** The time that an earlier check found. The client's later writes do not move it. */
   readonly firstWrittenAt?: string;
   /** True if it was written while a hook ran, whether or not that excuses it. */
   readonly duringHook?: boolean;
@@ -51,30 +51,38 @@ export type Finding = Difference & {
   readonly user?: string;
 };
 
+/** Makes the verdict on a difference that has a known cause, and so is not drift. */
+export function exempt(cause: ExemptionCause, reason: string): Verdict {
+  return { kind: 'exempt', cause, reason };
+}
+
+/** Checks whether a finding is drift, be it held or not. */
 export function isDrift({ verdict }: Finding): boolean {
   return verdict.kind === 'drift';
 }
 
+/** Returns the hold that keeps this drift from being healed, if there is one. */
 export function holdOn({ verdict }: { readonly verdict: Verdict }): Hold | undefined {
   return verdict.kind === 'drift' ? verdict.hold : undefined;
 }
 
-/** Adds a hold to drift. One that also stops a person's heal is not replaced. */
+/** Adds a hold to drift. It does not replace a hold that also stops a person's heal. */
 export function withHold<T extends { readonly verdict: Verdict }>(judged: T, hold: Hold): T {
-  return judged.verdict.kind === 'drift' && !holdOn(judged)?.instead
-    ? { ...judged, verdict: { kind: 'drift', hold } }
-    : judged;
+  if (judged.verdict.kind !== 'drift' || holdOn(judged)?.instead) return judged;
+  return { ...judged, verdict: { kind: 'drift', hold } };
 }
 
-/** True for drift that a person's `heal` corrects. */
+/** Checks whether a finding is drift that a person's `heal` corrects. */
 export function isHealable(finding: Finding): boolean {
   return isDrift(finding) && holdOn(finding)?.instead === undefined;
 }
 
+/** Checks whether the API server or an admission webhook made the difference. */
 export function isAdmitted({ verdict }: Finding): boolean {
   return verdict.kind === 'exempt' && verdict.cause === 'admission';
 }
 
+/** Checks whether a controller made the difference in a field that it shares with the chart. */
 export function isShared({ verdict }: Finding): boolean {
   return verdict.kind === 'exempt' && verdict.cause === 'shared';
 }
@@ -84,18 +92,19 @@ export function fingerprintOf({ at, type, actual }: Difference): string {
   return digestOf([describePath(at.path), type, actual ?? null]);
 }
 
-/** True for drift, and for what is drift again once a pause or a live opt-out ends. */
+/** Checks whether a finding is drift, or will be once a pause or a live opt-out ends. */
 export function isDriftUnlessPaused({ verdict }: Finding): boolean {
   return verdict.kind === 'drift' || (verdict.kind === 'exempt' && verdict.setByEditor === true);
 }
 
 /**
- * Fingerprints of differences whose cause will be lost: at that author's next edit, or when Helm prunes the hook's revision.
- * One that starts with `MAYBE` is of drift that may be a hook's, which `watch` holds.
+ * The causes of differences, by fingerprint. They are stored because the author's next edit, or Helm's pruning of the
+ * hook's revision, erases the evidence. A key that starts with `MAYBE` is for drift that may be a hook's.
  */
 export type Remembered = Readonly<Record<string, 'hook' | 'adoption'>>;
 const MAYBE = 'maybe:';
 
+/** Picks the causes that have to be stored from these findings. */
 export function toRemember(findings: readonly Finding[]): Remembered {
   return Object.fromEntries(
     findings.flatMap((finding): [string, Remembered[string]][] => {
@@ -106,11 +115,8 @@ export function toRemember(findings: readonly Finding[]): Remembered {
   );
 }
 
-/** Tells whether the difference is remembered as a hook's, or as one that may be. */
-export function rememberedHook(
-  difference: Difference,
-  remembered: Remembered | undefined,
-): 'hook' | 'maybe' | undefined {
+/** Looks up whether the difference is remembered as a hook's, or as one that may be. */
+export function rememberedHook(difference: Difference, remembered?: Remembered): 'hook' | 'maybe' | undefined {
   if (!remembered) return undefined;
   const fingerprint = fingerprintOf(difference);
   if (remembered[fingerprint] === 'hook') return 'hook';

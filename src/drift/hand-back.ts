@@ -1,5 +1,4 @@
 import { ensure, groupBy } from '../common/collections.js';
-import type { FieldPath } from '../common/field-path.js';
 import { dig, entriesOf, field, isObject, type Json, type JsonObject, objectAt, stringAt } from '../common/json.js';
 import { formatTime } from '../common/units.js';
 import type { Authorship } from './authorship.js';
@@ -14,7 +13,7 @@ export interface HandBack {
   readonly managedFields: Json[];
 }
 
-export interface HandBackInput {
+interface HandBackInput {
   readonly declared: JsonObject;
   readonly live: JsonObject;
   readonly shape: Schema;
@@ -25,17 +24,17 @@ export interface HandBackInput {
   isExempt(at: Cursor, writer?: Writer): boolean;
 }
 
-/** The `managedFields` that give every declared, non-exempt field to the installer; undefined if they already do, or cannot. */
+/** Returns the `managedFields` that give each declared field back to the installer, if that is needed and possible. */
 export function planHandBack(input: HandBackInput): HandBack | undefined {
-  const { declared, live, shape, findings, authorship, isExempt } = input;
+  const { declared, live, findings, authorship, isExempt } = input;
   const { installer, otherWriters, writers, hasInstaller } = authorship;
   if (hasInstaller && otherWriters.length === 0) return undefined;
 
   const reported = findings.filter((finding) => finding.verdict.kind !== 'server' && !isAdmitted(finding));
   const kept = FieldSet.of(reported.map(({ at }) => at.ownershipKeys));
-  // What admission removes is owned all the same, and that is how a reader tells it from a person's removal.
+  // The installer still owns a field that admission removed. That distinguishes it from a person's removal.
   const removed = findings.filter((one) => one.type === 'removed' && isAdmitted(one) && !one.at.atomicRoot);
-  const claims = [...declaredPlaces(declared, live, Cursor.root(shape)), ...removed.map(({ at }) => at)]
+  const claims = [...declaredPlaces(declared, live, Cursor.root(input.shape)), ...removed.map(({ at }) => at)]
     .map((at) => ({ at, keys: at.ownershipKeys }))
     .filter(({ at, keys }) => !kept.has(keys) && !isExempt(at))
     .filter(({ at, keys }) => !otherWriters.some((writer) => writer.fields.has(keys) && isExempt(at, writer)));
@@ -43,15 +42,15 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
   const values = claims.filter(({ at }) => (!at.shape.isMap && !at.shape.isStruct) || at.shape.isAtomicObject);
   const holders = otherWriters.filter((writer) => values.some(({ keys }) => writer.fields.has(keys)));
   const unfinished = otherWriters.some((writer) => authorship.roleOf(writer) === 'keelson');
-  const untidy =
+  const needsCleanUp =
     !hasInstaller ||
-    otherWriters.some((writer) => authorship.roleOf(writer) === 'manual' && holdsWhatIsGone(writer, live));
-  const owed = owedToControllers(reported, authorship);
-  if (holders.length + owed.size === 0 && !unfinished && !(untidy && claims.length > 0)) return undefined;
+    otherWriters.some((writer) => authorship.roleOf(writer) === 'manual' && ownsAbsentField(writer, live));
+  const toReturn = placesToReturn(reported, authorship);
+  if (holders.length + toReturn.size === 0 && !unfinished && !(needsCleanUp && claims.length > 0)) return undefined;
 
   const claimed = FieldSet.of(claims.map(({ keys }) => keys));
   const isKept = (keys: readonly string[]): boolean => keys.some((_, i) => kept.has(keys.slice(0, i + 1)));
-  const returned = FieldSet.of([...owed.values()].flat());
+  const returned = FieldSet.of([...toReturn.values()].flat());
   const stays = (writer: Writer, keys: readonly string[]): boolean => {
     if (returned.has(keys)) return false;
     const role = authorship.roleOf(writer);
@@ -65,11 +64,11 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
     .filter((writer) => writer !== own)
     .flatMap((writer) => {
       if (!otherWriters.includes(writer)) return [writer.entry];
-      const gained = (isPlainUpdate(writer) && owed.get(writer.manager)) || [];
+      const gained = (isPlainUpdate(writer) && toReturn.get(writer.manager)) || [];
       const fields = FieldSet.of([...[...writer.fields.members()].filter((keys) => stays(writer, keys)), ...gained]);
       return fields.isEmpty ? [] : [{ ...objectAt(writer.entry), fieldsV1: fields.toJson() }];
     });
-  // At its next merge the server drops the merged entry, and so its fields' owner, if another update is older.
+  // At its next merge the server drops the merged entry, and with it the fields' manager, if another update is older.
   const mergedAt = writers.flatMap(
     ({ manager, entry }) => (manager === MERGED_MANAGER && stringAt(entry, 'time')) || [],
   );
@@ -81,7 +80,7 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
     fieldsType: 'FieldsV1',
     time: installer.operation === 'Update' ? notBeforeMerge(finishedAt) : finishedAt,
   };
-  const revived = [...owed]
+  const restored = [...toReturn]
     .filter(([manager]) => !otherWriters.some((writer) => writer.manager === manager && isPlainUpdate(writer)))
     .map(([manager, places]) => ({
       ...fresh,
@@ -91,7 +90,7 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
       fieldsV1: FieldSet.of(places).toJson(),
     }));
   const fieldsV1 = FieldSet.of([...(own?.fields.members() ?? []), ...claimed.members()]).toJson();
-  const managedFields = [{ ...(own ? objectAt(own.entry) : fresh), fieldsV1 }, ...others, ...revived];
+  const managedFields = [{ ...(own ? objectAt(own.entry) : fresh), fieldsV1 }, ...others, ...restored];
   // The server would merge the new entry away at once.
   if (managedFields.filter((entry) => stringAt(entry, 'operation') === 'Update').length > MAX_UPDATE_ENTRIES)
     return undefined;
@@ -103,27 +102,27 @@ function isPlainUpdate({ operation, subresource }: Writer): boolean {
 }
 
 /**
- * By manager, the lists and maps in which only a controller's values still differ, although a person's edit or the
- * correction took them over. Once it owns them again, any later reader can tell whose those values are.
+ * Lists, by controller, the lists and maps that a person's edit or the heal took over, and in which only that
+ * controller's values still differ. Once the controller owns them again, a later check can see whose values they are.
  */
-function owedToControllers(reported: readonly Finding[], authorship: Authorship): Map<string, string[][]> {
-  const owed = new Map<string, string[][]>();
+function placesToReturn(reported: readonly Finding[], authorship: Authorship): Map<string, string[][]> {
+  const toReturn = new Map<string, string[][]>();
   for (const [place, inside] of groupBy(reported, ({ at }) => at.atomicRoot ?? at)) {
     const manager = inside.find((one) => isShared(one) || (one.at.atomicRoot && one.verdict.kind === 'note'))?.by;
     if (manager === undefined) continue;
     const keys = place.ownershipKeys;
-    const owners = authorship.writers.filter(({ fields }) => fields.has(keys));
+    const managers = authorship.writers.filter(({ fields }) => fields.has(keys));
     const mayGiveUp = (writer: Writer): boolean => {
       const role = authorship.roleOf(writer);
       return role === 'keelson' || (role === 'manual' && inside.every(({ by }) => by !== writer.manager));
     };
-    if (owners.length > 0 && owners.every(mayGiveUp)) ensure(owed, manager, () => []).push(keys);
+    if (managers.length > 0 && managers.every(mayGiveUp)) ensure(toReturn, manager, () => []).push(keys);
   }
-  return owed;
+  return toReturn;
 }
 
-/** The server drops a default along with the field that caused it, but keeps its owner on record. */
-function holdsWhatIsGone({ operation, fields, entry }: Writer, live: JsonObject): boolean {
+/** The server drops a default along with the field that caused it, but keeps it in its manager's entry. */
+function ownsAbsentField({ operation, fields, entry }: Writer, live: JsonObject): boolean {
   // An apply also owns what the server never stores, such as `stringData`, and another version has other names.
   if (operation !== 'Update' || stringAt(entry, 'apiVersion') !== live.apiVersion) return false;
   return [...fields.members()].some(
@@ -131,7 +130,7 @@ function holdsWhatIsGone({ operation, fields, entry }: Writer, live: JsonObject)
   );
 }
 
-/** The places that applying the manifest would own, as far as the live object has them. */
+/** Lists the places that applying the manifest would own, as far as the live object has them. */
 function declaredPlaces(declared: Json, live: Json | undefined, at: Cursor): Cursor[] {
   if (live === undefined || live === null) return [];
   if (isObject(declared) && !at.shape.isAtomicObject) {
@@ -139,7 +138,8 @@ function declaredPlaces(declared: Json, live: Json | undefined, at: Cursor): Cur
       .filter(([name, value]) => isCompared(at, name, value))
       .flatMap(([name, value]) => declaredPlaces(value, field(live, name), at.field(name)));
     const isNamedField = typeof at.step === 'string' && at.parent?.shape.isStruct;
-    return isRootOrMetadata(at.path) || (isNamedField && inner.length > 0) ? inner : [at, ...inner];
+    const isRootOrMetadata = at.path.length === 0 || (at.path.length === 1 && at.step === 'metadata');
+    return isRootOrMetadata || (isNamedField && inner.length > 0) ? inner : [at, ...inner];
   }
   if (Array.isArray(declared) && Array.isArray(live) && at.shape.listStyle.kind !== 'atomic') {
     return pairAt(declared, live, at).flatMap((pair) =>
@@ -147,8 +147,4 @@ function declaredPlaces(declared: Json, live: Json | undefined, at: Cursor): Cur
     );
   }
   return [at];
-}
-
-function isRootOrMetadata(path: FieldPath): boolean {
-  return path.length === 0 || (path.length === 1 && path[0] === 'metadata');
 }

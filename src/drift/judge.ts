@@ -1,3 +1,6 @@
+// This folder decides what is drift, and does no I/O. `compare.ts` lists the differences between a manifest and its
+// live object, `judge` below gives each a verdict, and `target.ts` builds the object that a heal writes.
+
 import type { FieldPath } from '../common/field-path.js';
 import type { Json, JsonObject } from '../common/json.js';
 import { type Attribution, attribute, type Evidence } from './attribution.js';
@@ -5,7 +8,7 @@ import { type Autoscaler, isReplicaCount, judgeReplicas } from './autoscaling.js
 import { isAssigned, isToolRecord } from './bookkeeping.js';
 import type { Difference } from './compare.js';
 import { judgeCommand } from './controller-settings.js';
-import { type ExemptionCause, type Finding, fingerprintOf, isDrift, rememberedHook, type Verdict } from './finding.js';
+import { exempt, type Finding, fingerprintOf, isDrift, rememberedHook, type Verdict } from './finding.js';
 import type { KnownDrift } from './known-drift.js';
 import type { Writer } from './managed-fields.js';
 import { wroteHelmMetadata } from './managers.js';
@@ -13,7 +16,7 @@ import { riskOf } from './risk/risk.js';
 import { sharesMergeKey } from './server-defaults.js';
 import { isDroppedByServer, isEmpty } from './spelling.js';
 import { displacesAny } from './target.js';
-import { type HookAtTheTime, hookDuring, predatesAdoption, type RevisionTimes } from './timing.js';
+import { type ConcurrentHook, hookDuring, predatesAdoption, type RevisionTimes } from './timing.js';
 
 export type Exemption = Extract<Verdict, { kind: 'exempt' }>;
 
@@ -25,7 +28,7 @@ export interface JudgeContext extends Evidence {
   readonly finishedAt?: number;
   readonly autoscaler?: Autoscaler;
   readonly past?: RevisionTimes;
-  /** Who made the changes that were drift at the last look. */
+  /** Who made the changes that were drift at the last check. */
   readonly knownDrift?: KnownDrift;
   /** Fingerprints of differences that admission has been seen to produce. */
   readonly admitted?: ReadonlySet<string>;
@@ -33,63 +36,64 @@ export interface JudgeContext extends Evidence {
   readonly leftovers?: ReadonlySet<string>;
   /** By fingerprint, the last revision that declared a field which is still there. */
   readonly dropped?: ReadonlyMap<string, number>;
-  /** The ignore rule, opt-out or pause that covers a field. */
+  /** Returns the ignore rule, opt-out or pause that covers a field. */
   exemptionFor(path: FieldPath, manager: string | undefined): Exemption | undefined;
 }
 
-interface Origin extends Attribution {
-  /** True if the author is the one that an earlier look found, when the change was drift already. */
+interface Provenance extends Attribution {
+  /** True if an earlier check found this author, and the change was drift already. */
   readonly seenAsDrift: boolean;
-  readonly hook: HookAtTheTime | undefined;
+  readonly hook: ConcurrentHook | undefined;
 }
 
 const DRIFT: Verdict = { kind: 'drift' };
 const SERVER: Verdict = { kind: 'server' };
-const exempt = (cause: ExemptionCause, reason: string): Verdict => ({ kind: 'exempt', cause, reason });
-/** Nothing says that an injector will fill it in again. */
+/** A heal would remove the certificate, and there may be no injector to fill it in again. */
 const CA_BUNDLE_BY_HAND: Verdict = {
   kind: 'drift',
   hold: { reason: 'the release has no certificate to put in its place, and calls to that server may fail without one' },
 };
 
-export function judge(differences: readonly Difference[], circumstances: JudgeContext): Finding[] {
-  const attributions = attribute(differences, circumstances);
-  const timeline = { ...circumstances, hasRemovals: differences.some(({ type }) => type === 'removed') };
+/** Gives each difference a verdict and an author. The rules are in `verdictOn`, in order of precedence. */
+export function judge(differences: readonly Difference[], context: JudgeContext): Finding[] {
+  const attributions = attribute(differences, context);
+  const timeline = { ...context, hasRemovals: differences.some(({ type }) => type === 'removed') };
   const findings = differences.map((difference): Finding => {
     const attribution = attributions.get(difference);
     if (!attribution) return { ...difference, verdict: SERVER };
-    const { author: owner, allowed, doubt } = attribution;
-    const first = owner && !allowed ? circumstances.knownDrift?.authorOf(difference, owner) : undefined;
-    const [author, seenAsDrift] = [first ?? owner, first !== undefined];
+    const { author: lastWriter, allowed, doubt } = attribution;
+    const first = lastWriter && !allowed ? context.knownDrift?.authorOf(difference, lastWriter) : undefined;
+    const [author, seenAsDrift] = [first ?? lastWriter, first !== undefined];
     const hook = author && hookDuring(author, seenAsDrift, timeline);
-    const usual = verdictOn(difference, { author, allowed, seenAsDrift, hook }, circumstances);
-    const plain = usual.kind === 'drift' ? (judgeCommand(difference, circumstances.declared) ?? usual) : usual;
+    const usual = verdictOn(difference, { author, allowed, seenAsDrift, hook }, context);
+    const undoubted = usual.kind === 'drift' ? (judgeCommand(difference, context.declared) ?? usual) : usual;
     const verdict: Verdict =
-      doubt && plain.kind === 'drift' ? { kind: 'drift', hold: plain.hold ?? { reason: doubt } } : plain;
+      doubt && undoubted.kind === 'drift' ? { kind: 'drift', hold: undoubted.hold ?? { reason: doubt } } : undoubted;
     const counts = verdict.kind === 'drift' || (verdict.kind === 'note' && verdict.cause === 'program');
-    const covering = counts ? circumstances.exemptionFor(difference.at.path, author?.manager) : undefined;
+    const covering = counts ? context.exemptionFor(difference.at.path, author?.manager) : undefined;
     // A pause or a live opt-out holds back healing, and a note would not be healed anyway.
     const excuse = verdict.kind === 'note' && covering?.setByEditor ? undefined : covering;
     // Reports give the client's last write, unless a restarted `watch` would then judge the change otherwise.
-    const showsLast = first && owner?.manager === first.manager && !hook && !hookDuring(owner, true, timeline);
-    const times = { writtenAt: (showsLast ? owner : author)?.time, firstWrittenAt: first?.time };
-    const duringHook = hook !== undefined || rememberedHook(difference, circumstances.past?.remembered) !== undefined;
+    const showsLast =
+      first && lastWriter?.manager === first.manager && !hook && !hookDuring(lastWriter, true, timeline);
+    const duringHook = hook !== undefined || rememberedHook(difference, context.past?.remembered) !== undefined;
     return {
       ...difference,
       verdict: excuse ?? verdict,
       by: author?.manager,
-      ...times,
+      writtenAt: (showsLast ? lastWriter : author)?.time,
+      firstWrittenAt: first?.time,
       ...(duringHook && { duringHook }),
     };
   });
   return withDisplacements(findings);
 }
 
-/** Two changes that take each other's place are drift together, since undoing only one gives an object that nobody wants. */
+/** Two changes that replace each other are drift together, since undoing only one gives an unwanted object. */
 function withDisplacements(findings: readonly Finding[]): Finding[] {
   const drift = findings.filter(isDrift);
   const displacesDrift = displacesAny(drift);
-  // Nobody owns a removal, so a port that a person has renumbered would pass for one that a controller has dropped.
+  // No manager owns a removed field, so a port that a person renumbered would pass for one that a controller dropped.
   const isRenumbered = ({ verdict, ...removal }: Finding): boolean =>
     verdict.kind === 'exempt' &&
     ['shared', 'opted-out'].includes(verdict.cause) &&
@@ -102,25 +106,22 @@ function withDisplacements(findings: readonly Finding[]): Finding[] {
   );
 }
 
-function verdictOn(difference: Difference, origin: Origin, circumstances: JudgeContext): Verdict {
+function verdictOn(difference: Difference, provenance: Provenance, context: JudgeContext): Verdict {
   const { at, type, expected } = difference;
-  const { author, allowed } = origin;
-  const { authorship, admitted } = circumstances;
+  const { author, allowed } = provenance;
+  const { authorship, admitted } = context;
   const role = author && authorship.roleAt(author, at.path);
+  const byHand = role === 'manual';
   const unset = expected === undefined || (type === 'changed' && isDroppedByServer(expected, at));
 
   if (unset && isAssigned(at)) return SERVER;
-  if (isToolRecord(at, expected !== undefined))
-    return role === 'manual' ? exempt('bookkeeping', "a tool's own record") : SERVER;
+  if (isToolRecord(at, expected !== undefined)) return byHand ? exempt('bookkeeping', "a tool's own record") : SERVER;
   if (allowed) return allowed;
-  const replicas = isReplicaCount(difference)
-    ? judgeReplicas(difference, circumstances.autoscaler, role === 'manual')
-    : undefined;
+  const replicas = isReplicaCount(difference) && judgeReplicas(difference, context.autoscaler, byHand);
   if (replicas) return replicas;
-  if (isAggregated(difference, role === 'manual', circumstances))
-    return exempt('filled-in', 'Kubernetes aggregates these rules');
-  if (type === 'removed' && wasDroppedByAProgram(difference, circumstances)) return SERVER;
-  const leftBehind = byEarlierRevision(difference, circumstances);
+  if (isAggregated(difference, byHand, context)) return exempt('filled-in', 'Kubernetes aggregates these rules');
+  if (type === 'removed' && wasDroppedByAProgram(difference, context)) return SERVER;
+  const leftBehind = byEarlierRevision(difference, context);
   if (leftBehind) return leftBehind;
 
   // An item more or less makes an atomic list another value, so that is a change to what the chart declares.
@@ -128,7 +129,7 @@ function verdictOn(difference: Difference, origin: Origin, circumstances: JudgeC
     type === 'added' &&
     !(at.atomicRoot && typeof at.step !== 'string' && difference.declaredDepth === at.path.length - 1);
   if ((isAddition || (unset && type === 'changed')) && (role === undefined || role === 'keelson')) {
-    const helmsOwn = mayBeGarbled(difference, circumstances) && authorship.installerEntryOwning(difference);
+    const helmsOwn = mayBeMisMerged(difference, context) && authorship.installerEntryOwning(difference);
     if (helmsOwn && !admitted?.has(fingerprintOf(difference))) return DRIFT;
     const editor = typeof at.step === 'string' ? undefined : authorship.editorInside(difference);
     if (!editor || authorship.roleOf(editor) !== 'manual') return SERVER;
@@ -136,33 +137,34 @@ function verdictOn(difference: Difference, origin: Origin, circumstances: JudgeC
   }
   if (isAddition && role === 'kubernetes') return SERVER;
 
-  const filled = filledIn(difference, role === 'manual', author);
+  const filled = filledIn(difference, byHand, author);
   if (filled) return filled;
   const usual =
-    byAdmission(difference, circumstances, author) ??
-    (isAddition && author ? verdictOnAddition(difference, author, circumstances) : DRIFT);
+    byAdmission(difference, context, author) ??
+    (isAddition && author ? verdictOnAddition(difference, author, context) : DRIFT);
   const careful = usual === DRIFT && fillsCaBundle(difference) ? CA_BUNDLE_BY_HAND : usual;
-  return inViewOfHooks(careful, difference, origin, circumstances);
+  return withHookExemption(careful, difference, provenance, context);
 }
 
-/** An operator that writes a custom resource back through its Go type loses the zero values, but not one that protects. */
-function wasDroppedByAProgram(difference: Difference, circumstances: JudgeContext): boolean {
+/** An operator that writes a custom resource back through its Go type drops zero values. A risky loss still counts. */
+function wasDroppedByAProgram(difference: Difference, context: JudgeContext): boolean {
   const { at, expected } = difference;
-  const { authorship } = circumstances;
-  if (at.shape.typed || typeof at.step !== 'string' || !isEmpty(expected) || isRisky(difference, circumstances))
-    return false;
-  return authorship.otherWriters.some(
-    (writer) => writer.operation === 'Update' && authorship.roleOf(writer) === 'program',
-  );
+  const { authorship } = context;
+  if (at.shape.typed || typeof at.step !== 'string' || !isEmpty(expected) || isRisky(difference, context)) return false;
+  const updaters = authorship.otherWriters.filter(({ operation }) => operation === 'Update');
+  return updaters.some((writer) => authorship.roleOf(writer) === 'program');
 }
 
 /** Something may have come to rely on what an upgrade left behind, so only a person removes it. */
-function byEarlierRevision(difference: Difference, circumstances: JudgeContext): Verdict | undefined {
-  const { dropped, leftovers, admitted } = circumstances;
-  const revision = dropped?.size ? dropped.get(fingerprintOf(difference)) : undefined;
-  return revision === undefined || [admitted, leftovers].some((known) => known?.has(fingerprintOf(difference)))
-    ? undefined
-    : { kind: 'drift', hold: { reason: `revision ${revision} declared it, and the upgrade left it behind` } };
+function byEarlierRevision(
+  difference: Difference,
+  { dropped, leftovers, admitted }: JudgeContext,
+): Verdict | undefined {
+  if (!dropped?.size) return undefined;
+  const fingerprint = fingerprintOf(difference);
+  const revision = dropped.get(fingerprint);
+  if (revision === undefined || admitted?.has(fingerprint) || leftovers?.has(fingerprint)) return undefined;
+  return { kind: 'drift', hold: { reason: `revision ${revision} declared it, and the upgrade left it behind` } };
 }
 
 /** The controller fills in the rules only while the live role asks for that. */
@@ -184,22 +186,21 @@ function filledIn(difference: Difference, manual: boolean, author?: Writer): Ver
   if (manual || type === 'removed' || type === 'reordered') return undefined;
   if (fillsCaBundle(difference) || (at.step === 'caBundle' && author))
     return exempt('filled-in', 'an injected caBundle');
-  return isPlaceholder(expected) && author
-    ? exempt('filled-in', `an empty placeholder that ${author.manager} filled in`)
-    : undefined;
+  if (!isPlaceholder(expected) || !author) return undefined;
+  return exempt('filled-in', `an empty placeholder that ${author.manager} filled in`);
 }
 
 /**
- * Excuses what a hook wrote. Anyone can write while a hook runs, so a risky or doubtful change keeps its `usual` verdict.
+ * Exempts what a hook wrote. Anyone can write while a hook runs, so a risky or doubtful change keeps its `usual` verdict.
  * It may still be the hook's, and so only a person undoes it.
  */
-function inViewOfHooks(usual: Verdict, difference: Difference, origin: Origin, circumstances: JudgeContext): Verdict {
-  const { hook, seenAsDrift } = origin;
-  const remembered = rememberedHook(difference, circumstances.past?.remembered);
+function withHookExemption(usual: Verdict, difference: Difference, source: Provenance, context: JudgeContext): Verdict {
+  const { hook, seenAsDrift } = source;
+  const remembered = rememberedHook(difference, context.past?.remembered);
   if (!hook && !remembered) return usual;
   const name = hook ? `the hook ${hook.name}` : 'a hook';
   const certain = (hook !== undefined && !hook.doubtful) || (remembered === 'hook' && !seenAsDrift);
-  if (certain && !isRisky(difference, circumstances)) return exempt('hook', `written while ${name} ran`);
+  if (certain && !isRisky(difference, context)) return exempt('hook', `written while ${name} ran`);
   return usual.kind === 'drift' ? { kind: 'drift', hold: { reason: `${name} may have written it` } } : usual;
 }
 
@@ -207,8 +208,8 @@ function isRisky(difference: Difference, { declared, live }: JudgeContext): bool
   return riskOf(difference, declared, live) !== undefined;
 }
 
-/** What Helm's own patch has mixed up is in Helm's name, just as admission's work is. */
-function mayBeGarbled({ at }: Difference, { authorship, declared }: JudgeContext): boolean {
+/** Helm 3's patch can mix up items with the same merge key. The installer owns the result, as after admission. */
+function mayBeMisMerged({ at }: Difference, { authorship, declared }: JudgeContext): boolean {
   return authorship.installer.operation === 'Update' && sharesMergeKey(at, declared);
 }
 
@@ -216,35 +217,27 @@ function mayBeGarbled({ at }: Difference, { authorship, declared }: JudgeContext
  * The server records ownership before admission runs, and any later edit or removal takes it away. So a field that
  * the installer alone has owned since the release was finished differs because admission changed it.
  */
-function byAdmission(difference: Difference, circumstances: JudgeContext, author?: Writer): Verdict | undefined {
-  const { authorship, finishedAt, admitted, leftovers } = circumstances;
+function byAdmission(difference: Difference, context: JudgeContext, author?: Writer): Verdict | undefined {
+  const { authorship, finishedAt, admitted, leftovers } = context;
   const tracked =
-    !author &&
-    difference.type !== 'reordered' &&
-    !isReplicaCount(difference) &&
-    !mayBeGarbled(difference, circumstances);
+    !author && difference.type !== 'reordered' && !isReplicaCount(difference) && !mayBeMisMerged(difference, context);
   const entry =
     tracked && !leftovers?.has(fingerprintOf(difference)) ? authorship.installerEntryOwning(difference) : undefined;
   const untouched = entry !== undefined && finishedAt !== undefined && entry.writtenAt <= finishedAt;
   // Keelson created the object from the manifest, and has not handed it back yet.
   const justCreated =
-    author !== undefined &&
-    authorship.roleOf(author) === 'keelson' &&
-    !authorship.hasInstaller &&
-    wroteHelmMetadata(author);
+    author && authorship.roleOf(author) === 'keelson' && !authorship.hasInstaller && wroteHelmMetadata(author);
   return untouched || justCreated || admitted?.has(fingerprintOf(difference))
     ? exempt('admission', 'the API server or an admission webhook sets it so')
     : undefined;
 }
 
-function verdictOnAddition(difference: Difference, author: Writer, circumstances: JudgeContext): Verdict {
-  const { additions, authorship, past } = circumstances;
+function verdictOnAddition(difference: Difference, author: Writer, context: JudgeContext): Verdict {
+  const { additions, authorship, past } = context;
   if (additions === 'all') return DRIFT;
   if (authorship.roleAt(author, difference.at.path) === 'manual') {
-    if (
-      predatesAdoption(author, isRisky(difference, circumstances), circumstances) ||
-      past?.remembered[fingerprintOf(difference)] === 'adoption'
-    ) {
+    const isRemembered = past?.remembered[fingerprintOf(difference)] === 'adoption';
+    if (isRemembered || predatesAdoption(author, isRisky(difference, context), context)) {
       return { kind: 'note', cause: 'adoption', reason: `set by ${author.manager} before Helm adopted the object` };
     }
     if (additions === 'manual') return DRIFT;

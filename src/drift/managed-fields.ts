@@ -10,7 +10,11 @@ import {
   stringAt,
 } from '../common/json.js';
 
-/** A `fieldsV1` tree. A node is a member if it has no children, or has the child `.`. */
+export const MAX_UPDATE_ENTRIES = 10;
+/** Beyond that many, the server merges the oldest entries for updates into one of this name, whoever wrote them. */
+export const MERGED_MANAGER = 'ancient-changes';
+
+/** Holds a `fieldsV1` tree. A node is a member if it has no children, or has the child `.`. */
 export class FieldSet {
   #member = false;
   readonly #children = new Map<string, FieldSet>();
@@ -37,15 +41,9 @@ export class FieldSet {
     return node ? node.#member : false;
   }
 
-  /** True if it has this path or one below it. */
+  /** Checks whether the set has this path, or one below it. */
   touches(keys: readonly string[]): boolean {
     return this.#find(keys)?.isEmpty === false;
-  }
-
-  add(keys: readonly string[]): void {
-    let node: FieldSet = this;
-    for (const key of keys) node = ensure(node.#children, key, () => new FieldSet());
-    node.#member = true;
   }
 
   *members(prefix: readonly string[] = []): Generator<readonly string[]> {
@@ -60,7 +58,10 @@ export class FieldSet {
 
   static of(paths: Iterable<readonly string[]>): FieldSet {
     const set = new FieldSet();
-    for (const path of paths) set.add(path);
+    for (const keys of paths) {
+      const node = keys.reduce((parent, key) => ensure(parent.#children, key, () => new FieldSet()), set);
+      node.#member = true;
+    }
     return set;
   }
 
@@ -69,11 +70,7 @@ export class FieldSet {
   }
 }
 
-export const MAX_UPDATE_ENTRIES = 10;
-/** Beyond that many, the server merges the oldest entries for updates into one of this name, whoever wrote them. */
-export const MERGED_MANAGER = 'ancient-changes';
-
-/** One entry of `metadata.managedFields`. */
+/** Wraps one entry of `metadata.managedFields`. */
 export class Writer {
   readonly manager: string;
   readonly operation: string;
@@ -89,7 +86,7 @@ export class Writer {
     this.time = this.manager === MERGED_MANAGER ? undefined : stringAt(entry, 'time');
   }
 
-  /** NaN without a time, which then lies within no period. */
+  /** It is NaN for an entry without a time, so that every comparison with it is false. */
   get writtenAt(): number {
     return Date.parse(this.time ?? '');
   }
@@ -100,11 +97,12 @@ export class Writer {
   }
 }
 
+/** Returns the entries of an object's `managedFields`. */
 export function writersOf(object: JsonObject): Writer[] {
   return listAt(object, 'metadata', 'managedFields').map((entry) => new Writer(entry));
 }
 
-/** For an update: without `managedFields` the server keeps its own. */
+/** Removes `managedFields` from an object that is sent as an update, so that the server keeps its own. */
 export function withoutManagedFields(object: JsonObject): JsonObject {
   return { ...object, metadata: { ...objectAt(object, 'metadata'), managedFields: undefined } };
 }

@@ -58,6 +58,7 @@ export interface Installer {
   readonly operation: 'Apply' | 'Update';
 }
 
+/** Classifies a field manager by its name. `moreManual` are the names that a policy adds to the tools of people. */
 export function roleOf(writer: Writer, installer: Installer, moreManual: readonly string[]): Role {
   const name = writer.manager.toLowerCase();
   if (writer.manager === installer.manager || isHelmLike(name)) return 'installer';
@@ -66,12 +67,12 @@ export function roleOf(writer: Writer, installer: Installer, moreManual: readonl
   return KUBERNETES.includes(name) ? 'kubernetes' : 'program';
 }
 
-/** True for a person's tool, one that a policy adds, or Rancher. */
+/** Checks whether a person may be behind this manager: it is a person's tool, or Rancher. */
 export function isUsedByPeople(manager: string, moreManual: readonly string[]): boolean {
   return isPersonsTool(manager, moreManual) || isRancher(manager);
 }
 
-/** True for a tool that only people write with. `moreManual` are the names that a policy adds. */
+/** Checks whether only people write with this tool. `moreManual` are the names that a policy adds. */
 export function isPersonsTool(manager: string, moreManual: readonly string[] = []): boolean {
   const name = manager.toLowerCase();
   // An MCP server writes what a person's assistant asks for. A controller that runs such servers does not.
@@ -79,16 +80,17 @@ export function isPersonsTool(manager: string, moreManual: readonly string[] = [
   return isMcpServer || matchesAnyGlob(PEOPLE, name) || matchesAnyGlob(moreManual, manager);
 }
 
-/** True for Rancher, whose name alone does not say whether a person is behind a write. */
+/** Checks for Rancher, whose name alone does not show whether a person is behind a write. */
 export function isRancher(manager: string): boolean {
   return RANCHER.includes(manager);
 }
 
-/** True for an API group, label or annotation in Rancher's own domain. */
+/** Checks whether an API group, label or annotation is in Rancher's own domain. */
 export function isRanchersOwn(name: string): boolean {
   return /^([^/]+\.)?cattle\.io(\/|$)/.test(name);
 }
 
+/** Checks whether a manager is Helm, or a well-known program that embeds Helm. */
 export function isHelmLike(manager: string): boolean {
   return matchesAnyGlob(HELM_LIKE, manager.toLowerCase());
 }
@@ -97,17 +99,17 @@ function mayInstall(manager: string): boolean {
   return !matchesAnyGlob(NOT_AN_INSTALLER, manager.toLowerCase());
 }
 
-/** Helm's library adds this annotation to whatever it installs, in the name of the program that it runs in. */
+/** Checks whether a writer owns the annotation that Helm's library adds to whatever it installs. */
 export function wroteHelmMetadata({ fields }: Writer): boolean {
   return fields.has(['f:metadata', 'f:annotations', 'f:meta.helm.sh/release-name']);
 }
 
-/** The manager that the record of a release points to. The Helm CLI stores it as `Helm` and writes as `helm`. */
+/** Returns the installer that a release's record suggests. The Helm CLI stores as `Helm`, but writes as `helm`. */
 export function expectedInstaller(storedBy: string): string {
   return storedBy !== 'Helm' && mayInstall(storedBy) ? storedBy : 'helm';
 }
 
-/** The installer as one object shows it: who last wrote Helm's metadata while the release was being written. */
+/** Returns the installer by one object: the manager that last wrote Helm's metadata before the release finished. */
 export function installerShownBy(live: JsonObject, finishedAt: number): string | undefined {
   const writers = writersOf(live).filter(({ subresource }) => !subresource);
   const candidates = writers.filter((writer) => mayInstall(writer.manager) && wroteHelmMetadata(writer));
@@ -121,7 +123,9 @@ export function installerShownBy(live: JsonObject, finishedAt: number): string |
   return (latestLast.at(-1) ?? late)?.manager;
 }
 
-/** The installer, if the object leaves no doubt of it. Otherwise the release's other objects have to be asked. */
+/**
+ * Returns the installer if one object leaves no doubt. Otherwise the caller has to read the release's other objects.
+ */
 export function evidentInstaller(live: JsonObject, expected: string, finishedAt: number): string | undefined {
   const managers = writersOf(live)
     .filter(({ subresource }) => !subresource)
@@ -132,7 +136,7 @@ export function evidentInstaller(live: JsonObject, expected: string, finishedAt:
   return shown === undefined || isHelmLike(shown) ? known : undefined;
 }
 
-/** The installer that most objects show. Helm itself wins a tie. */
+/** Returns the installer that most objects show. Among equals, Helm itself comes first. */
 export function commonestInstaller(shown: readonly (string | undefined)[]): string | undefined {
   const named = shown.filter((manager) => manager !== undefined);
   const votes = groupBy(named, (manager) => manager);

@@ -24,12 +24,15 @@ export interface Overwritten {
   readonly after: string;
 }
 
-/** An object without what the server keeps up to date in it. */
+const nameOf = (item: Json): string => stringAt(item, 'name') ?? '';
+
+/** Returns an object without its status, and without the metadata that the server keeps up to date. */
 export function contentOf({ status: _status, metadata, ...content }: JsonObject): JsonObject {
   const { labels, annotations } = objectAt(metadata);
   return { ...content, metadata: { labels, annotations } };
 }
 
+/** Lists the values that a write replaced, so that it can be undone. */
 export function overwrittenBy(before: JsonObject, after: JsonObject): Overwritten[] {
   return replaced(contentOf(before), contentOf(after), []);
 }
@@ -41,20 +44,14 @@ function replaced(before: Json | undefined, after: Json | undefined, path: Field
     return [...names].flatMap((name) => replaced(field(before, name), field(after, name), [...path, name]));
   }
   if (Array.isArray(before) && Array.isArray(after)) {
-    const names = before.map((item) => stringAt(item, 'name') ?? '');
-    const sameItems =
-      !names.includes('') &&
-      new Set(names).size === names.length &&
-      equal(
-        names,
-        after.map((item) => stringAt(item, 'name') ?? ''),
-      );
+    const names = before.map(nameOf);
+    const sameItems = !names.includes('') && new Set(names).size === names.length && equal(names, after.map(nameOf));
     if (sameItems) return names.flatMap((name, i) => replaced(before[i], after[i], [...path, { name }]));
   }
   return [{ path, before, after: digestOf(after) }];
 }
 
-/** The values that are no longer as the write left them. */
+/** Lists the values that are no longer as the write left them. */
 export function changedSince(live: JsonObject, overwritten: readonly Overwritten[]): Overwritten[] {
   // A field that the write removed is still absent if its list item has gone, but there is nowhere to put it back.
   const hasPlace = (path: FieldPath<NamedItem>): boolean =>
@@ -62,7 +59,7 @@ export function changedSince(live: JsonObject, overwritten: readonly Overwritten
   return overwritten.filter(({ path, after }) => digestOf(getAt(live, path)) !== after || !hasPlace(path));
 }
 
-/** The object with the overwritten values back in place. */
+/** Returns the object with the overwritten values back in place. */
 export function putBack(live: JsonObject, overwritten: readonly Overwritten[]): JsonObject {
   return objectAt(withValues(live, overwritten, 0));
 }
@@ -76,7 +73,7 @@ function withValues(value: Json | undefined, entries: readonly Overwritten[], de
   });
   if (typeof entries[0]?.path[depth] === 'object')
     return listAt(value).map((item) => {
-      const inner = byName.get(stringAt(item, 'name') ?? '');
+      const inner = byName.get(nameOf(item));
       return inner ? (withValues(item, inner, depth + 1) ?? item) : item;
     });
   const result = { ...objectAt(value) };

@@ -8,23 +8,25 @@ import type { Schema } from './schema.js';
 /** A blue-green Rollout that returns to a ReplicaSet with this annotation promotes it without asking. */
 const SCALE_DOWN_DEADLINE = 'scale-down-deadline';
 
-/** False for a Rollout in which no change of template can skip a pause. */
+/** Checks whether a change of this Rollout's template could skip a pause. */
 export function mayPromoteEarly(rollout: JsonObject): boolean {
   return isRolloutInProgress(rollout) || dig(rollout, 'spec', 'strategy', 'blueGreen') !== undefined;
 }
 
 /**
- * Argo Rollouts takes the return of an earlier template for a rollback, and skips its pauses and analyses. This says why
- * restoring `template` has to wait, if it does. `shape` is that of a ReplicaSet.
+ * Returns the reason why restoring `template` has to wait, if it does. Argo Rollouts treats an earlier template as a
+ * rollback, and skips its pauses and analyses. `schema` is that of a ReplicaSet.
  */
 export function promotionHold(
   rollout: JsonObject,
   replicaSets: readonly JsonObject[],
   template: JsonObject,
-  shape: Schema,
+  schema: Schema,
 ): Hold | undefined {
   const name = describeRef(refOf(rollout));
-  const earlier = replicaSets.filter((one) => isOwnedBy(one, rollout) && hasTemplate(one, template, shape));
+  const isChild = (replicaSet: JsonObject): boolean =>
+    listAt(replicaSet, 'metadata', 'ownerReferences').some((parent) => stringAt(parent, 'uid') === uidOf(rollout));
+  const earlier = replicaSets.filter((one) => isChild(one) && hasTemplate(one, template, schema));
   // The edit itself began this update, and the heal only goes back to the version that is serving.
   if (earlier.some((one) => labelOf(one, ROLLOUTS_HASH) === stringAt(rollout, 'status', 'stableRS'))) return undefined;
   if (isRolloutInProgress(rollout))
@@ -42,15 +44,10 @@ export function promotionHold(
   };
 }
 
-function isOwnedBy(replicaSet: JsonObject, rollout: JsonObject): boolean {
-  const uid = uidOf(rollout);
-  return listAt(replicaSet, 'metadata', 'ownerReferences').some((owner) => stringAt(owner, 'uid') === uid);
-}
-
 /** The controller adds labels and annotations of its own to the template. */
-function hasTemplate(replicaSet: JsonObject, template: JsonObject, shape: Schema): boolean {
+function hasTemplate(replicaSet: JsonObject, template: JsonObject, schema: Schema): boolean {
   const live = { spec: { template: dig(replicaSet, 'spec', 'template') } };
-  return compare({ spec: { template } }, live, shape, () => false).every(
+  return compare({ spec: { template } }, live, schema, () => false).every(
     (difference) =>
       isServerDefault(difference) || (difference.type === 'added' && difference.at.path[2] === 'metadata'),
   );

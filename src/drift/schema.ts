@@ -15,8 +15,10 @@ import {
 } from '../common/json.js';
 import { groupOf, versionOf } from '../common/object.js';
 
-export type ListStyle =
-  { readonly kind: 'atomic' | 'set' } | { readonly kind: 'keyed'; readonly keys: readonly string[] };
+type ListStyle = { readonly kind: 'atomic' | 'set' } | { readonly kind: 'keyed'; readonly keys: readonly string[] };
+
+const NOT_COMPARED = new Set(['apiVersion', 'kind', 'status']);
+const COMPARED_METADATA = new Set(['labels', 'annotations']);
 
 const BUILT_IN = /^io\.k8s\.(api|apimachinery|apiextensions-apiserver|kube-aggregator)\./;
 /** How the pattern starts that code generators give to quantities in CRDs. */
@@ -26,13 +28,13 @@ function referenceOf(node: JsonObject): string | undefined {
   return (stringAt(node, '$ref') ?? stringAt(listAt(node, 'allOf')[0], '$ref'))?.split('/').pop();
 }
 
-/** What the server's OpenAPI v3 document says of one value. */
+/** Describes one value by the server's OpenAPI v3 document. */
 export class Schema {
   /** The Go type's name, such as `Container`; empty inside a custom resource. */
   readonly typeName: string;
   /** True where the server decodes into a Go type, and so drops zero values. */
   readonly typed: boolean;
-  /** Of a whole object: the field that its scale subresource sets. */
+  /** In the schema of a whole object, this is the field that the scale subresource sets. */
   replicasPath: readonly string[] = ['spec', 'replicas'];
   readonly #node: JsonObject;
   readonly #schemas: JsonObject;
@@ -54,13 +56,12 @@ export class Schema {
     const [name, node] =
       entriesOf(schemas).find(([, schema]) => listAt(schema, 'x-kubernetes-group-version-kind').some(wanted)) ?? [];
     // A CRD's schema is inline, so a reference marks the Go type of an aggregated API.
-    return name
-      ? new Schema(schemas, {}, referenceOf(objectAt(node, 'properties', 'spec')) !== undefined, name)
-      : undefined;
+    const typed = referenceOf(objectAt(node, 'properties', 'spec')) !== undefined;
+    return name ? new Schema(schemas, {}, typed, name) : undefined;
   }
 
   field(name: string): Schema {
-    if (this.#names(name)) return this.#child(`.${name}`, () => objectAt(this.#node, 'properties', name));
+    if (this.#hasProperty(name)) return this.#child(`.${name}`, () => objectAt(this.#node, 'properties', name));
     return this.isMap ? this.#child('*', () => objectAt(this.#node, 'additionalProperties')) : UNKNOWN_SCHEMA;
   }
 
@@ -68,10 +69,10 @@ export class Schema {
     return this === UNKNOWN_SCHEMA ? this : this.#child('[]', () => objectAt(this.#node, 'items'));
   }
 
-  /** True if the server does not store a field of this name. */
+  /** Checks whether the server drops a field of this name. */
   prunes(name: string): boolean {
     const open = this.isMap || this.#node['x-kubernetes-preserve-unknown-fields'] === true;
-    return this.isStruct && !open && !this.#names(name);
+    return this.isStruct && !open && !this.#hasProperty(name);
   }
 
   get isStruct(): boolean {
@@ -95,7 +96,7 @@ export class Schema {
     return { kind: this.#node['x-kubernetes-patch-strategy'] === 'merge' ? 'set' : 'atomic' };
   }
 
-  /** The one field by which a strategic merge patch tells the items of this list apart. */
+  /** The field by which a strategic merge patch identifies the items of this list. */
   get mergeKey(): string | undefined {
     return stringAt(this.#node, 'x-kubernetes-patch-merge-key');
   }
@@ -110,7 +111,7 @@ export class Schema {
     return this.#node.default;
   }
 
-  #names(name: string): boolean {
+  #hasProperty(name: string): boolean {
     return dig(this.#node, 'properties', name) !== undefined;
   }
 
@@ -121,25 +122,25 @@ export class Schema {
 
 export const UNKNOWN_SCHEMA: Schema = new Schema({}, {}, false);
 
-/** A place in an object, with what the schema says of it. */
+/** Points at a place in an object, and has the schema of that place. */
 export class Cursor {
   private constructor(
     readonly shape: Schema,
     readonly path: FieldPath,
     readonly parent: Cursor | undefined,
-    /** The list or object around this place that has one owner for all of it. */
+    /** The enclosing list or object that one manager owns as a whole. */
     readonly atomicRoot: Cursor | undefined,
   ) {}
 
-  static root(shape: Schema): Cursor {
-    return new Cursor(shape, [], undefined, undefined);
+  static root(schema: Schema): Cursor {
+    return new Cursor(schema, [], undefined, undefined);
   }
 
   get step(): Step | undefined {
     return this.path.at(-1);
   }
 
-  /** The places around this one, innermost first. Within one comparison, one place is one cursor. */
+  /** The enclosing places, innermost first. Within one comparison, each place has one cursor. */
   get ancestors(): Cursor[] {
     const found: Cursor[] = [];
     for (let at = this.parent; at; at = at.parent) found.push(at);
@@ -162,15 +163,12 @@ export class Cursor {
     });
   }
 
-  #child(step: Step, shape: Schema, atomic: boolean): Cursor {
-    return new Cursor(shape, [...this.path, step], this, this.atomicRoot ?? (atomic ? this : undefined));
+  #child(step: Step, schema: Schema, atomic: boolean): Cursor {
+    return new Cursor(schema, [...this.path, step], this, this.atomicRoot ?? (atomic ? this : undefined));
   }
 }
 
-const NOT_COMPARED = new Set(['apiVersion', 'kind', 'status']);
-const COMPARED_METADATA = new Set(['labels', 'annotations']);
-
-/** False for the object's identity, its status, and the metadata that belongs to the server and to controllers. */
+/** Checks whether a field is compared. The object's identity, its status and most of its metadata are not. */
 export function isCompared(at: Cursor, name: string, value: Json): boolean {
   if (value === null) return false;
   if (at.path.length === 0) return !NOT_COMPARED.has(name);

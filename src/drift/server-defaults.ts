@@ -129,28 +129,29 @@ const OF_A_POD: Record<string, Default> = {
 
 const DEFAULTED_NAMES = new Set([...Object.values(DEFAULTS), OF_A_POD].flatMap(Object.keys));
 
-/** True if some built-in type has a default for a field of this name. */
+/** Checks whether some built-in type has a default for a field of this name. */
 export function mayBeDefaulted(name: string): boolean {
   return DEFAULTED_NAMES.has(name);
 }
 
-/** True if an update that leaves the field out keeps its value, so that the default has to be spelled out. */
+/** Checks whether an update that omits the field keeps its value, so that the default has to be sent. */
 export function isKeptIfOmitted({ parent, step }: Cursor): boolean {
   return parent?.shape.typeName === 'ServiceSpec' && step === 'ipFamilyPolicy';
 }
 
-/** What the server gives to the field `name` of `parent` when nothing is set, where that is known. */
-export function defaultOf({ shape, path }: Cursor, name: string, parent: JsonObject): Json | undefined {
-  const ofType = shape.typeName === 'PodSpec' && path.length === 1 ? OF_A_POD : DEFAULTS[shape.typeName];
+/** Returns the server's default for the field `name` of `parent`, where that is known. */
+export function defaultOf(at: Cursor, name: string, parent: JsonObject): Json | undefined {
+  const schema = at.shape;
+  const ofType = schema.typeName === 'PodSpec' && at.path.length === 1 ? OF_A_POD : DEFAULTS[schema.typeName];
   const known = ofType && Object.hasOwn(ofType, name) ? ofType[name] : undefined;
   // The schema of a map's values has a default too, but the server adds no entries to a map.
-  if (known === undefined) return shape.isStruct ? shape.field(name).default : undefined;
+  if (known === undefined) return schema.isStruct ? schema.field(name).default : undefined;
   return typeof known === 'function' ? known(parent) : known;
 }
 
 /**
- * True inside a list item that has the same merge key as another declared item, as a UDP port beside a TCP port of the same
- * number has. A strategic merge patch, which Helm 3 sends, takes the two for one item and mixes up their fields.
+ * Checks whether a place is in a list item that has the merge key of another, such as a UDP and a TCP port with one
+ * number. Helm 3 sends a strategic merge patch, which takes the two for one item and mixes up their fields.
  */
 export function sharesMergeKey(at: Cursor, declared: JsonObject): boolean {
   let value: Json | undefined = declared;

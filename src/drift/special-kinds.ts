@@ -22,27 +22,6 @@ const NEVER_DELETED = new Set([
 /** The finalizers of these only take down a load balancer, or count a Job's pods. */
 const HARMLESSLY_FINALIZED = ['Service', 'Ingress.networking.k8s.io', 'Pod', 'Job.batch'];
 
-/** Why a missing object of this kind is created only on request. */
-export function riskOfCreating(ref: ObjectRef): string | undefined {
-  return RISK_OF_CREATING.get(groupKind(ref));
-}
-
-export function mayBeDeleted(ref: ObjectRef): boolean {
-  return !NEVER_DELETED.has(groupKind(ref));
-}
-
-/** Why the object's finalizer speaks against deleting it. That is how an operator deletes a database or a bucket. */
-export function riskOfFinalizing(live: JsonObject): string | undefined {
-  const [finalizer] = stringsAt(live, 'metadata', 'finalizers');
-  return finalizer === undefined || HARMLESSLY_FINALIZED.includes(groupKind(refOf(live)))
-    ? undefined
-    : `it has the finalizer ${finalizer}, whose controller may delete more than undo can bring back`;
-}
-
-export function deletesItself(ref: ObjectRef, declared: JsonObject): boolean {
-  return groupKind(ref) === 'Job.batch' && typeof dig(declared, 'spec', 'ttlSecondsAfterFinished') === 'number';
-}
-
 /** The API groups of Kubernetes itself that have a dot in their name. CRDs cannot be in a group without one. */
 const BUILT_IN_GROUPS = new Set(
   [
@@ -52,7 +31,29 @@ const BUILT_IN_GROUPS = new Set(
   ].map((name) => `${name}.k8s.io`),
 );
 
-/** True for a kind whose fields mean what some controller outside Kubernetes takes them to mean. */
+/** Returns the reason why a missing object of this kind is created only on request, if it is. */
+export function riskOfCreating(ref: ObjectRef): string | undefined {
+  return RISK_OF_CREATING.get(groupKind(ref));
+}
+
+/** Checks whether Keelson may ever delete an object of this kind. */
+export function mayBeDeleted(ref: ObjectRef): boolean {
+  return !NEVER_DELETED.has(groupKind(ref));
+}
+
+/** Returns the reason not to delete an object with a finalizer, by which an operator may delete a database. */
+export function riskOfFinalizing(live: JsonObject): string | undefined {
+  const [finalizer] = stringsAt(live, 'metadata', 'finalizers');
+  if (finalizer === undefined || HARMLESSLY_FINALIZED.includes(groupKind(refOf(live)))) return undefined;
+  return `it has the finalizer ${finalizer}, whose controller may delete more than undo can bring back`;
+}
+
+/** Checks whether the object is a Job that Kubernetes deletes some time after it has finished. */
+export function deletesItself(ref: ObjectRef, declared: JsonObject): boolean {
+  return groupKind(ref) === 'Job.batch' && typeof dig(declared, 'spec', 'ttlSecondsAfterFinished') === 'number';
+}
+
+/** Checks whether a kind is a custom resource, whose fields only its own controller understands. */
 export function isCustom({ apiVersion }: Pick<ObjectRef, 'apiVersion'>): boolean {
   const group = groupOf(apiVersion);
   return group.includes('.') && !BUILT_IN_GROUPS.has(group);
@@ -66,7 +67,7 @@ function optionsOf(declared: JsonObject, key: string): string[] | undefined {
     .map((option) => option.trim());
 }
 
-/** The annotation by which the object may be meant to be absent, if it has one. */
+/** Returns the annotation by which the object may be meant to be absent, if it has one. */
 export function nelmMayLeaveAbsent(declared: JsonObject): string | undefined {
   const stages = optionsOf(declared, 'deploy-on');
   const isAlwaysDeployed = ['install', 'upgrade', 'rollback'].every(
@@ -78,7 +79,7 @@ export function nelmMayLeaveAbsent(declared: JsonObject): string | undefined {
   return optionsOf(declared, 'resource-policy')?.includes('skip-create') ? 'werf.io/resource-policy' : undefined;
 }
 
-/** True if upgrades leave the live object as it is, so that the manifest does not say what it should hold. */
+/** Checks whether upgrades leave the live object alone, so that the manifest does not say what it should hold. */
 export function nelmSkipsUpdates(declared: JsonObject): boolean {
   return optionsOf(declared, 'resource-policy')?.includes('skip-update') ?? false;
 }

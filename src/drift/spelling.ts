@@ -22,29 +22,35 @@ const POINTER_FIELDS = new Set(
   JSONSchemaProps.minItems JSONSchemaProps.minLength JSONSchemaProps.minProperties`.split(/\s+/),
 );
 
-/** True for `null`, `false`, `0`, `""`, `[]`, and objects that hold nothing else. */
+/** How Go prints a duration of whole milliseconds, and a quantity. */
+const PRINTED_DURATION = /^((\d+h)?(\d+m)?\d+(\.\d{1,3})?s|\d+ms)$/;
+const PRINTED_QUANTITY = /^-?(0|[1-9]\d*)([KMGTPE]i|[numkMGTPE]|e-?\d+)?$/;
+
+/** Checks for `null`, `false`, `0`, `""`, `[]`, or an object that holds nothing else. */
 export function isEmpty(value: Json | undefined): boolean {
   if (Array.isArray(value)) return value.length === 0;
   return isObject(value) ? entriesOf(value).every(([, inner]) => isEmpty(inner)) : !value;
 }
 
-/** True if the server takes this declared value to mean that the field is not set. */
-export function isDroppedByServer(declared: Json, { parent, step, shape }: Cursor): boolean {
+/** Checks whether the server takes this declared value to mean that the field is not set. */
+export function isDroppedByServer(declared: Json, at: Cursor): boolean {
+  const { parent, step } = at;
   if (!parent?.shape.typed || !parent.shape.isStruct || typeof step !== 'string') return false;
-  if (isObject(declared)) return shape.isMap && entriesOf(declared).length === 0;
+  if (isObject(declared)) return at.shape.isMap && entriesOf(declared).length === 0;
   const isPointer = POINTER_FIELDS.has(step) || POINTER_FIELDS.has(`${parent.shape.typeName}.${step}`);
-  return isEmpty(declared) && !isPointer && shape.format !== 'quantity';
+  return isEmpty(declared) && !isPointer && at.shape.format !== 'quantity';
 }
 
-export function sameScalar(declared: Json, live: Json, { shape, parent }: Cursor): boolean {
+/** Checks whether two scalars mean the same in the field's format, as `0.5` and `500m` do for a quantity. */
+export function sameScalar(declared: Json, live: Json, at: Cursor): boolean {
   if (declared === live) return true;
   if (typeof declared === 'object' || typeof live === 'object') return false;
   const [one, other] = [String(declared), String(live)];
-  switch (shape.format) {
+  switch (at.shape.format) {
     case 'quantity': {
       const [a, b] = [parseQuantity(one), parseQuantity(other)];
       if (a === undefined || b === undefined) return false;
-      return a === b || (shape.typed && parent?.shape.isMap === true && inThousandths(a) * 1_000_000n === b);
+      return a === b || (at.shape.typed && at.parent?.shape.isMap === true && inThousandths(a) * 1_000_000n === b);
     }
     case 'byte':
       return Buffer.from(one, 'base64').equals(Buffer.from(other, 'base64'));
@@ -52,23 +58,20 @@ export function sameScalar(declared: Json, live: Json, { shape, parent }: Cursor
       return Date.parse(one) === Date.parse(other);
     default:
       // A float field, such as a bound in a CRD's schema, holds a long integer only approximately.
-      return shape.format === 'double' && Number(declared) === Number(live);
+      return at.shape.format === 'double' && Number(declared) === Number(live);
   }
 }
 
-/** How Go prints a duration of whole milliseconds, and a quantity. */
-const PRINTED_DURATION = /^((\d+h)?(\d+m)?\d+(\.\d{1,3})?s|\d+ms)$/;
-const PRINTED_QUANTITY = /^-?(0|[1-9]\d*)([KMGTPE]i|[numkMGTPE]|e-?\d+)?$/;
-
-/** True if `live` is what a program makes of a custom resource's duration or quantity by writing it back. */
-export function isRespelled(declared: Json | undefined, live: Json | undefined, { path, shape }: Cursor): boolean {
-  if (shape.typed || path[0] === 'metadata' || typeof live !== 'string') return false;
+/** Checks whether `live` is only a Go program's spelling of a custom resource's duration or quantity. */
+export function isRespelled(declared: Json | undefined, live: Json | undefined, at: Cursor): boolean {
+  if (at.shape.typed || at.path[0] === 'metadata' || typeof live !== 'string') return false;
   if (typeof declared !== 'string' && typeof declared !== 'number') return false;
   const same = (parse: (text: string) => number | bigint | undefined): boolean =>
     parse(live) !== undefined && parse(live) === parse(String(declared));
   return (PRINTED_DURATION.test(live) && same(parseDuration)) || (PRINTED_QUANTITY.test(live) && same(parseQuantity));
 }
 
+/** Checks whether the live quantity is greater than the declared one. */
 export function hasGrown(declared: Json | undefined, live: Json | undefined): boolean {
   const [before, now] = [declared, live].map((size) =>
     typeof size === 'object' ? undefined : parseQuantity(String(size)),

@@ -1,4 +1,4 @@
-import { groupBy } from '../common/collections.js';
+import { ensure, groupBy } from '../common/collections.js';
 import { type FieldPath, startsWith } from '../common/field-path.js';
 import { field, isObject, type Json, type JsonObject, setField, stringAt } from '../common/json.js';
 import { type Difference, isServerDefault } from './compare.js';
@@ -26,35 +26,6 @@ const ALTERNATIVES: Record<string, readonly string[] | 'all'> = {
   PodSpec: ['serviceAccountName', 'serviceAccount'],
 };
 
-/** Tells whether an addition displaces any of `drift`, without trying every pair. */
-export function displacesAny(drift: readonly Difference[]): (addition: Difference) => boolean {
-  const contested = drift.filter(
-    ({ at: { parent } }) => parent && (parent.step === 'ports' || ALTERNATIVES[parent.shape.typeName]),
-  );
-  const byParent = groupBy(contested, ({ at }) => at.parent);
-  return (addition) =>
-    byParent.size > 0 && addition.at.ancestors.some((at) => byParent.get(at)?.some((one) => displaces(addition, one)));
-}
-
-/** True if `addition` took the place of what `drift` restores, so that the server would refuse the two together. */
-function displaces(addition: Difference, drift: Difference): boolean {
-  const { parent, step, path } = drift.at;
-  if (addition.type !== 'added' || !parent || step === undefined || !startsWith(addition.at.path, parent.path))
-    return false;
-  const other = addition.at.path[path.length - 1];
-  if (other === undefined || other === step) return false;
-  if (typeof step !== 'string' && typeof other !== 'string') {
-    // A port is keyed by its number, so a renumbered port is a new item with the old name.
-    const sameName = stringAt(other.item, 'name') === stringAt(step.item, 'name') && parent.step === 'ports';
-    return drift.type === 'removed' && other.declaredIndex === undefined && sameName;
-  }
-  const alternatives = ALTERNATIVES[parent.shape.typeName] ?? [];
-  return (
-    alternatives === 'all' ||
-    (alternatives.some((name) => name === step) && alternatives.some((name) => name === other))
-  );
-}
-
 interface Edit {
   readonly path: FieldPath;
   /** Absent to remove. */
@@ -63,7 +34,7 @@ interface Edit {
   readonly order?: readonly number[];
 }
 
-/** The live object with the `undone` findings put right, and all else as it is. */
+/** Returns the object that a heal writes: the live one with the `undone` findings corrected, and all else unchanged. */
 export function buildTarget(
   live: JsonObject,
   findings: readonly Finding[],
@@ -87,9 +58,36 @@ export function buildTarget(
   return editObject(live, edits, 0);
 }
 
+/** Returns a test of whether an addition displaces any of `drift`. It avoids trying every pair. */
+export function displacesAny(drift: readonly Difference[]): (addition: Difference) => boolean {
+  const contested = drift.filter(
+    ({ at: { parent } }) => parent && (parent.step === 'ports' || ALTERNATIVES[parent.shape.typeName]),
+  );
+  const byParent = groupBy(contested, ({ at }) => at.parent);
+  return (addition) =>
+    byParent.size > 0 && addition.at.ancestors.some((at) => byParent.get(at)?.some((one) => displaces(addition, one)));
+}
+
+/** An addition displaces drift if it took the place of what a heal restores. The server would refuse both together. */
+function displaces(addition: Difference, drift: Difference): boolean {
+  const { parent, step, path } = drift.at;
+  if (addition.type !== 'added' || !parent || step === undefined || !startsWith(addition.at.path, parent.path))
+    return false;
+  const other = addition.at.path[path.length - 1];
+  if (other === undefined || other === step) return false;
+  if (typeof step !== 'string' && typeof other !== 'string') {
+    // A port is keyed by its number, so a renumbered port is a new item with the old name.
+    const sameName = stringAt(other.item, 'name') === stringAt(step.item, 'name') && parent.step === 'ports';
+    return drift.type === 'removed' && other.declaredIndex === undefined && sameName;
+  }
+  const alternatives = ALTERNATIVES[parent.shape.typeName] ?? [];
+  return alternatives === 'all' || [step, other].every((one) => alternatives.some((name) => name === one));
+}
+
 /** An added probe leaves defaults behind, which would be invalid without it, so they go too. */
 function widestRemoval(at: Cursor, declaredDepth: number, occupied: ReadonlySet<Cursor>): FieldPath {
-  return (at.ancestors.findLast((around) => around.path.length > declaredDepth && !occupied.has(around)) ?? at).path;
+  return (at.ancestors.findLast((ancestor) => ancestor.path.length > declaredDepth && !occupied.has(ancestor)) ?? at)
+    .path;
 }
 
 function edit(value: Json | undefined, edits: readonly Edit[], depth: number): Json | undefined {
@@ -112,19 +110,13 @@ function editObject(object: JsonObject, edits: readonly Edit[], depth: number): 
 }
 
 function editList(list: readonly Json[], edits: readonly Edit[], depth: number): Json[] {
-  const steps = edits.flatMap((one) => {
+  const editsAt = new Map<number, Edit[]>();
+  const insertsAt = new Map<number, Edit[]>();
+  for (const one of edits) {
     const step = one.path[depth];
-    return typeof step === 'object' ? [{ step, edit: one }] : [];
-  });
-  const editsAt = groupBy(
-    steps.filter(({ step }) => step.present),
-    ({ step }) => step.index,
-  );
-  const insertsAt = groupBy(
-    steps.filter(({ step }) => !step.present),
-    ({ step }) => step.index,
-  );
-  const inserted = (index: number): Json[] => (insertsAt.get(index) ?? []).map((insert) => insert.edit.value ?? null);
+    if (typeof step === 'object') ensure(step.present ? editsAt : insertsAt, step.index, () => []).push(one);
+  }
+  const inserted = (index: number): Json[] => (insertsAt.get(index) ?? []).map(({ value }) => value ?? null);
 
   // Declared items change places with one another; each takes along the restored items that follow it.
   const order = edits.find(({ path }) => path.length === depth)?.order ?? [];
@@ -133,11 +125,7 @@ function editList(list: readonly Json[], edits: readonly Edit[], depth: number):
     ...inserted(0),
     ...list.flatMap((_, slot) => {
       const index = slots.get(slot) ?? slot;
-      const item = edit(
-        list[index],
-        (editsAt.get(index) ?? []).map((one) => one.edit),
-        depth + 1,
-      );
+      const item = edit(list[index], editsAt.get(index) ?? [], depth + 1);
       return [...(item === undefined ? [] : [item]), ...inserted(index + 1)];
     }),
   ];

@@ -4,7 +4,7 @@ import type { Authorship } from './authorship.js';
 import type { Remembered } from './finding.js';
 import type { Writer } from './managed-fields.js';
 
-// What the time of a write says of its cause. The server records it in whole seconds, and once for each client.
+// The time of a write can show its cause. The server records that time in whole seconds, and once for each client.
 
 /** The time during which a hook ran. */
 export interface HookRun {
@@ -23,7 +23,7 @@ export interface RevisionTimes {
   readonly revision?: { readonly startedAt: number; readonly resourceVersion: string };
 }
 
-export interface Timeline {
+interface Timeline {
   readonly live: JsonObject;
   readonly authorship: Authorship;
   readonly past?: RevisionTimes;
@@ -31,21 +31,21 @@ export interface Timeline {
   readonly hasRemovals?: boolean;
 }
 
-export interface HookAtTheTime {
+export interface ConcurrentHook {
   readonly name: string;
-  /** True if the write shares the hook's first or last second, and something says that it came before or after the hook. */
+  /** True if the write is in the hook's first or last second, and other evidence puts it outside the hook's run. */
   readonly doubtful: boolean;
 }
 
 const wholeSecond = (time: number): number => Math.floor(time / 1000) * 1000;
 
-/** True if a hook ran at any moment of the second that the server has recorded for a write. */
+/** Checks whether a hook ran at any moment of the second that the server has recorded for a write. */
 export function ranAt({ from, to }: HookRun, writtenAt: number): boolean {
   return writtenAt >= wholeSecond(from) && writtenAt <= to;
 }
 
-/** Gives the hook that ran at the time of a write. `seenAsDrift` is true if an earlier look found the write to be drift. */
-export function hookDuring(author: Writer, seenAsDrift: boolean, timeline: Timeline): HookAtTheTime | undefined {
+/** Returns the hook that ran at the time of a write. `seenAsDrift` is true if an earlier check judged it drift. */
+export function hookDuring(author: Writer, seenAsDrift: boolean, timeline: Timeline): ConcurrentHook | undefined {
   const { writtenAt } = author;
   const runs = timeline.past?.hookRuns.filter((run) => ranAt(run, writtenAt)) ?? [];
   const isDoubtful = (run: HookRun): boolean =>
@@ -56,7 +56,9 @@ export function hookDuring(author: Writer, seenAsDrift: boolean, timeline: Timel
   return run && { name: run.hook, doubtful: isDoubtful(run) };
 }
 
-/** Resource versions order what seconds cannot: the object has changed since Helm finished, and no other write explains that. */
+/**
+ * Resource versions are finer than seconds. They can show a write after Helm finished that no other client explains.
+ */
 function wroteAfterHelm(author: Writer, run: HookRun, { live, authorship, past, hasRemovals }: Timeline): boolean {
   const revision = past?.revision;
   if (!revision || hasRemovals || run.from < revision.startedAt) return false;
@@ -66,12 +68,12 @@ function wroteAfterHelm(author: Writer, run: HookRun, { live, authorship, past, 
   );
 }
 
-/** True if the client last wrote before Helm adopted the object. A `risky` change gets no benefit of the doubt. */
+/** Checks whether the client last wrote before Helm adopted the object. In doubt, a `risky` change counts as later. */
 export function predatesAdoption(author: Writer, risky: boolean, { live, past, authorship }: Timeline): boolean {
   if (past?.declaredAt === undefined) return false;
   const adoptedAt = wholeSecond(past.declaredAt);
   if (author.writtenAt !== adoptedAt) return author.writtenAt < adoptedAt;
-  // Within that very second, only the order of events can tell: the object is older, or a person's tool created it.
+  // Within that second, the write counts as earlier only if the object is older, or a person's tool created it.
   const createdAt = createdAtOf(live);
   const createdByHand = authorship.otherWriters.some(({ manager }) =>
     /^kubectl-(create|run|expose|client-side-apply)$/.test(manager),

@@ -1,20 +1,17 @@
-import { field, isObject, type Json, type JsonObject, objectAt } from '../common/json.js';
+import { field, isObject, type Json, type JsonObject } from '../common/json.js';
 import { parseQuantity } from '../common/units.js';
 import { mayBeAssigned } from './bookkeeping.js';
+import { contentOf } from './overwritten.js';
 import { mayBeDefaulted } from './server-defaults.js';
 
 /**
- * True if `live` holds every declared value as it is written. It needs no schema, and most objects pass it. Resource
+ * Checks whether `live` holds every declared value as written. This needs no schema, and most objects pass. Resource
  * limits and requests may be spelled otherwise, since nearly every workload would fail on those alone.
  */
 export function holdsAsWritten(declared: Json, live: Json | undefined, name = '', parentName = ''): boolean {
   if (declared === live) return true;
-  if (Array.isArray(declared)) {
-    return (
-      Array.isArray(live) &&
-      live.length === declared.length &&
-      declared.every((item, i) => holdsAsWritten(item, live[i]))
-    );
+  if (Array.isArray(declared) && Array.isArray(live)) {
+    return live.length === declared.length && declared.every((item, i) => holdsAsWritten(item, live[i]));
   }
   if (!isObject(declared) || !isObject(live)) return false;
   const quantities = parentName === 'resources' && (name === 'limits' || name === 'requests');
@@ -27,10 +24,9 @@ export function holdsAsWritten(declared: Json, live: Json | undefined, name = ''
   return true;
 }
 
-/** True if `live` has an undeclared field that, by its name, is not the server's. It needs no schema either. */
-export function holdsMore(declared: JsonObject, { status: _status, ...live }: JsonObject): boolean {
-  const { labels, annotations } = objectAt(live, 'metadata');
-  return hasMore(declared, { ...live, metadata: { labels, annotations } }, '');
+/** Checks whether `live` has an undeclared field that, by its name, is not the server's. This needs no schema. */
+export function holdsMore(declared: JsonObject, live: JsonObject): boolean {
+  return hasMore(declared, contentOf(live), '');
 }
 
 function hasMore(declared: Json | undefined, live: Json, name: string): boolean {

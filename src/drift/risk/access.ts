@@ -4,6 +4,7 @@ import { itemsTouched, type RiskRule } from './rule.js';
 const REACH = ['ClusterIP', 'NodePort', 'LoadBalancer'];
 const INTERNAL = /^metadata\.annotations\..*(load-balancer-(internal|scheme|type)|internal-load-balancer)$/;
 
+/** Finds changes that open a Service to more clients, or send its clients elsewhere. */
 export const serviceRisk: RiskRule = ({ name, gained, lost }, { difference, declared, live }) => {
   const [before, now] = [declared, live].map((service) => stringAt(service, 'spec', 'type') || 'ClusterIP');
   const reach = REACH.indexOf(now ?? '');
@@ -24,15 +25,14 @@ export const serviceRisk: RiskRule = ({ name, gained, lost }, { difference, decl
   return added.length > 0 && `its load balancer admits ${added.join(', ')}`;
 };
 
+/** Finds changes by which a NetworkPolicy allows more traffic, or covers fewer pods. */
 export const networkPolicyRisk: RiskRule = ({ name, gained, lost }, { difference, declared, live }) => {
   if (name === 'spec.policyTypes') {
     const lifted = lost.filter((type) => !stringsAt(live, 'spec', 'policyTypes').includes(type));
     return lifted.length > 0 && `it no longer restricts ${lifted.join(' or ')}`;
   }
-  if (name.startsWith('spec.podSelector.'))
-    return (
-      gained.length > 0 && `it covers only the pods that match ${stringifyJson(dig(live, 'spec', 'podSelector') ?? {})}`
-    );
+  if (name.startsWith('spec.podSelector.') && gained.length > 0)
+    return `it covers only the pods that match ${stringifyJson(dig(live, 'spec', 'podSelector') ?? {})}`;
   const direction = /^spec\.(ingress|egress)\b/.exec(name)?.[1];
   if (!direction) return undefined;
   const before = listAt(declared, 'spec', direction);
@@ -75,6 +75,7 @@ function isNarrowerPeer(one: Json, wide: Json): boolean {
   );
 }
 
+/** Finds changes by which a Role or ClusterRole allows more. */
 export const roleRisk: RiskRule = ({ name, gained }, { difference, declared, live }) => {
   if (name.startsWith('metadata.labels.rbac.authorization.k8s.io/aggregate-to-') && gained.includes('true'))
     return `its rules are added to the role ${name.split('aggregate-to-')[1]}`;
@@ -85,6 +86,7 @@ export const roleRisk: RiskRule = ({ name, gained }, { difference, declared, liv
   return wider.length > 0 && `it now allows ${wider.map(describeRule).join(' and ')}`;
 };
 
+/** Finds changes by which a binding grants another role, or grants it to more subjects. */
 export const bindingRisk: RiskRule = ({ name, gained }, { difference, declared, live }) => {
   if (name.startsWith('roleRef.'))
     return gained.length > 0 && `it binds another role, ${stringAt(live, 'roleRef', 'name')}`;
@@ -96,9 +98,9 @@ export const bindingRisk: RiskRule = ({ name, gained }, { difference, declared, 
   return added.length > 0 && `it grants ${stringAt(live, 'roleRef', 'name')} to ${added.join(', ')}`;
 };
 
-function describeSubject(subject: Json, home: string | undefined): string {
+function describeSubject(subject: Json, bindingNamespace: string | undefined): string {
   const [kind, name] = [stringAt(subject, 'kind'), stringAt(subject, 'name')];
-  return `${kind} ${kind === 'ServiceAccount' ? `${stringAt(subject, 'namespace') || home}/` : ''}${name}`;
+  return `${kind} ${kind === 'ServiceAccount' ? `${stringAt(subject, 'namespace') || bindingNamespace}/` : ''}${name}`;
 }
 
 function describeRule(rule: Json): string {
@@ -106,7 +108,7 @@ function describeRule(rule: Json): string {
   return `${stringsAt(rule, 'verbs').join(', ')} on ${targets.join(', ')}`;
 }
 
-/** Whether `others` together allow all that `rule` does. It takes the rule apart one list at a time. */
+/** Checks whether `others` together allow all that `rule` does. It takes the rule apart one list at a time. */
 function isCovered(
   rule: Json,
   others: readonly Json[],
@@ -118,16 +120,9 @@ function isCovered(
     const allowed = stringsAt(other, list);
     // No names means every name, and a star among them means nothing.
     if (list === 'resourceNames') return allowed.length === 0 || (value !== undefined && allowed.includes(value));
-    return (
-      value === undefined ||
-      allowed.some((one) => one === value || (one.endsWith('*') && value.startsWith(one.slice(0, -1))))
-    );
+    if (value === undefined) return true;
+    return allowed.some((one) => one === value || (one.endsWith('*') && value.startsWith(one.slice(0, -1))));
   };
-  return (values.length > 0 ? values : [undefined]).every((value) =>
-    isCovered(
-      rule,
-      others.filter((other) => allows(other, value)),
-      rest,
-    ),
-  );
+  const allowing = (value: string | undefined): Json[] => others.filter((other) => allows(other, value));
+  return (values.length > 0 ? values : [undefined]).every((value) => isCovered(rule, allowing(value), rest));
 }

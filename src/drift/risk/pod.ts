@@ -4,48 +4,34 @@ import type { FieldChange, RiskContext, RiskRule } from './rule.js';
 
 const CONTAINER_LISTS = ['containers', 'initContainers', 'ephemeralContainers'];
 
-/** Where in a pod's spec a difference is. */
-interface PodPlace {
-  /** The pod's spec in the release and in the cluster. */
-  readonly declared: Json | undefined;
-  readonly live: Json | undefined;
-  /** The start of the names of the spec's fields, such as `spec.template.spec.`. */
-  readonly prefix: string;
-  /** The field of the spec that the difference is in, and the item of it if that is a list. */
-  readonly section: string;
-  readonly item?: ItemStep;
-}
+/** This and the next two are what the baseline of the Pod Security Standards allows. */
+const CAPABILITY =
+  /^(AUDIT_WRITE|CHOWN|DAC_OVERRIDE|FOWNER|FSETID|KILL|MKNOD|NET_BIND_SERVICE|SET(FCAP|GID|PCAP|UID)|SYS_CHROOT)$/;
 
-/** Finds the pod's spec around a difference, in any kind. Undefined if the difference is not inside one. */
-function podPlaceOf({ difference, declared, live }: RiskContext): PodPlace | undefined {
-  const { path } = difference.at;
-  let [before, now]: (Json | undefined)[] = [declared, live];
-  for (const [depth, step] of path.entries()) {
-    if (typeof step !== 'string') {
-      before = listAt(before)[step.declaredIndex ?? -1];
-      now = step.present ? listAt(now)[step.index] : undefined;
-    } else if (depth > 0 && isPodSpec(now, before, step)) {
-      const next = path[depth + 1];
-      const item = typeof next === 'object' ? next : undefined;
-      return { declared: before, live: now, prefix: `${keysOf(path.slice(0, depth)).join('.')}.`, section: step, item };
-    } else [before, now] = [field(before, step), field(now, step)];
-  }
-  return undefined;
-}
-
-function isPodSpec(live: Json | undefined, declared: Json | undefined, section: string): boolean {
-  if (CONTAINER_LISTS.includes(section)) return Array.isArray(field(live, section) ?? field(declared, section));
-  return ['securityContext', 'volumes'].includes(section) && listAt(live, 'containers').length > 0;
-}
-
-/** Every container of a pod's spec, also its init and ephemeral ones. */
-function containersOf(spec: Json | undefined, lists: readonly string[] = CONTAINER_LISTS): Json[] {
-  return lists.flatMap((list) => listAt(spec, list)).filter(isObject);
-}
-
-// A container runs with its own security context laid over the pod's. These rules compare what results from that.
-
+const SELINUX_TYPE = /^(container(_init|_kvm|_engine)?_t)?$/;
+const SYSCTL =
+  /^(kernel\.shm_rmid_forced|net\.ipv4\.(ip_(local_port_range|local_reserved_ports|unprivileged_port_start)|ping_group_range|tcp_(syncookies|keepalive_(time|intvl|probes)|fin_timeout|[rw]mem)))$/;
 const CONFINING_PROFILE = /^(RuntimeDefault|Localhost)$/;
+/** The field, the values that are harmless in it, and what any other does. */
+const FORBIDDEN: readonly (readonly [field: RegExp, harmless: RegExp, effect: string])[] = [
+  [/\.host(Network|PID|IPC)$/, /^false$/, "shares the node's namespace"],
+  [/\.securityContext\.(privileged|windowsOptions\.hostProcess)$/, /^false$/, 'gives full access to the node'],
+  [/\.capabilities\.add$/, CAPABILITY, 'adds a capability beyond the baseline'],
+  [/\.volumes\.hostPath\.path$/, /^$/, "mounts the node's files"],
+  [/\.ports\.hostPort$/, /^0$/, 'opens a port on the node'],
+  [/(Probe|\.postStart|\.preStop)\.(httpGet|tcpSocket)\.host$/, /^$/, 'has the kubelet call another host'],
+  [/\.(seccomp|appArmor)Profile\.type$/, CONFINING_PROFILE, 'lifts the confinement'],
+  [/\.container\.apparmor\.security\.beta\.kubernetes\.io\//, /^(runtime\/default|localhost\/.*|)$/, 'lifts AppArmor'],
+  [/\.seLinuxOptions\.type$/, SELINUX_TYPE, 'lifts the confinement'],
+  [/\.seLinuxOptions\.(user|role)$/, /^$/, 'lifts the confinement'],
+  [/\.securityContext\.procMount$/, /^Default$/, 'unmasks /proc'],
+  [/\.securityContext\.sysctls\.name$/, SYSCTL, 'sets an unsafe kernel parameter'],
+  [/\.securityContext\.runAsUser$/, /^[1-9]/, 'runs as root'],
+  [/\.securityContext\.allowPrivilegeEscalation$/, /^false$/, 'lets a process gain rights'],
+];
+
+/** These harden a pod when they are `false`. */
+const SWITCHED_OFF = /(\.allowPrivilegeEscalation|(^|\.)automountServiceAccountToken|\.hostUsers)$/;
 
 interface Setting {
   /** Its names below `securityContext`, joined by dots. */
@@ -72,6 +58,65 @@ const SETTINGS: readonly Setting[] = [
 /** What the restricted standard allows. A `hostPath` has its own rule. */
 const PLAIN_VOLUME =
   /^(name|configMap|csi|downwardAPI|emptyDir|ephemeral|hostPath|image|persistentVolumeClaim|projected|secret)$/;
+
+/** Where in a pod's spec a difference is. */
+interface PodPlace {
+  /** The pod's spec in the release and in the cluster. */
+  readonly declared: Json | undefined;
+  readonly live: Json | undefined;
+  /** The start of the names of the spec's fields, such as `spec.template.spec.`. */
+  readonly prefix: string;
+  /** The field of the spec that the difference is in, and the item of it if that is a list. */
+  readonly section: string;
+  readonly item?: ItemStep;
+}
+
+/** Finds changes that weaken a pod's isolation, mostly by the Pod Security Standards. */
+export const podRisk: RiskRule = (change, context) => {
+  const { name, gained, lost } = change;
+  // The keys of a ConfigMap, or of labels, may spell anything.
+  if (!/^(spec\.|template\.|automountServiceAccountToken$|metadata\.annotations\.container\.apparmor)/.test(name))
+    return undefined;
+  if (/\.(labels|annotations|matchLabels|nodeSelector)\.(?!container\.apparmor)/.test(name)) return undefined;
+  for (const [field, harmless, effect] of FORBIDDEN) {
+    const values = field.test(name) ? gained.filter((value) => !harmless.test(value)) : [];
+    if (values.length > 0) return `${lastNames(name)}: ${values.join(', ')} ${effect}`;
+  }
+  if (/\.serviceAccountName$/.test(name)) {
+    const [before, now] = [lost[0] || 'default', gained[0] || 'default'];
+    return now !== before && `it runs as another ServiceAccount, ${now}`;
+  }
+  const place = podPlaceOf(context);
+  return otherRegistry(change, context) ?? (place ? weakenedContainers(change, place) : lostHardening(change));
+};
+
+/** Finds the pod's spec that a difference is in, in an object of any kind. */
+function podPlaceOf({ difference, declared, live }: RiskContext): PodPlace | undefined {
+  const { path } = difference.at;
+  let [before, now]: (Json | undefined)[] = [declared, live];
+  for (const [depth, step] of path.entries()) {
+    if (typeof step !== 'string') {
+      before = listAt(before)[step.declaredIndex ?? -1];
+      now = step.present ? listAt(now)[step.index] : undefined;
+    } else if (depth > 0 && isPodSpec(now, before, step)) {
+      const next = path[depth + 1];
+      const item = typeof next === 'object' ? next : undefined;
+      return { declared: before, live: now, prefix: `${keysOf(path.slice(0, depth)).join('.')}.`, section: step, item };
+    } else [before, now] = [field(before, step), field(now, step)];
+  }
+  return undefined;
+}
+
+function isPodSpec(live: Json | undefined, declared: Json | undefined, section: string): boolean {
+  if (CONTAINER_LISTS.includes(section)) return Array.isArray(field(live, section) ?? field(declared, section));
+  return ['securityContext', 'volumes'].includes(section) && listAt(live, 'containers').length > 0;
+}
+
+function containersOf(spec: Json | undefined, lists: readonly string[] = CONTAINER_LISTS): Json[] {
+  return lists.flatMap((list) => listAt(spec, list)).filter(isObject);
+}
+
+// A container runs with its own security context laid over the pod's. These rules compare what results from that.
 
 function ownValue({ name }: Setting, holder: Json | undefined): string | undefined {
   const value = dig(holder, 'securityContext', ...name.split('.'));
@@ -102,43 +147,46 @@ function drops(container: Json | undefined, capability: string): boolean {
 
 /** The restricted standard lets any container add `NET_BIND_SERVICE` back. */
 function withholds(container: Json | undefined, capability: string): boolean {
-  return (
-    capability !== 'NET_BIND_SERVICE' &&
-    drops(container, capability) &&
-    !capabilities(container, 'add').includes(capability)
-  );
+  if (capability === 'NET_BIND_SERVICE') return false;
+  return drops(container, capability) && !capabilities(container, 'add').includes(capability);
 }
 
-/** A live container, and what the release asks of it. */
-interface Measured {
+/** A live container, with the declared containers that it is compared with. */
+interface ComparedContainer {
   readonly live: Json;
   readonly isNew: boolean;
-  /** Its own declaration. A new container has to be as hard as all the declared ones of its sort are. */
-  readonly models: readonly Json[];
+  /** This is its own declaration. A new container is compared with all the declared ones of its sort. */
+  readonly declarations: readonly Json[];
 }
 
-function measure(live: Json, list: string, { declared }: PodPlace): Measured {
+function withDeclarations(live: Json, list: string, { declared }: PodPlace): ComparedContainer {
   const peers = containersOf(declared, [list]);
   const own = peers.find((one) => stringAt(one, 'name') === stringAt(live, 'name'));
-  const main = containersOf(declared, ['containers']);
-  return { live, isNew: !own, models: own ? [own] : peers.length > 0 ? peers : main };
+  if (own) return { live, isNew: false, declarations: [own] };
+  return { live, isNew: true, declarations: peers.length > 0 ? peers : containersOf(declared, ['containers']) };
 }
 
-/** The value with which the release hardens the container, if it does. */
-function declaredValue(setting: Setting, { isNew, models }: Measured, { declared }: PodPlace): string | undefined {
+/** Returns the value with which the release hardens the container, if it does. */
+function declaredValue(
+  setting: Setting,
+  { isNew, declarations }: ComparedContainer,
+  { declared }: PodPlace,
+): string | undefined {
   if (isNew && holds(setting, undefined, declared)) return ownValue(setting, declared);
-  const holdsInAll = models.length > 0 && models.every((model) => holds(setting, model, declared));
-  return holdsInAll ? effectiveValue(setting, models[0], declared) : undefined;
+  const holdsInAll = declarations.length > 0 && declarations.every((one) => holds(setting, one, declared));
+  return holdsInAll ? effectiveValue(setting, declarations[0], declared) : undefined;
 }
 
-/** Says how a change inside a pod's spec weakens what its containers run with, if it does. */
+/** Returns how a change inside a pod's spec weakens the security context of its containers, if it does. */
 function weakenedContainers(change: FieldChange, place: PodPlace): string | undefined {
   const { section, item, prefix } = place;
   const name = change.name.slice(`${prefix}${section}.`.length);
   if (section === 'securityContext') return weakenedByPod(name, place);
   if (section === 'volumes') return unrestrictedVolume(name, change, place);
   const changed = item ? (item.present ? [item.item] : []) : containersOf(place.live, [section]);
-  const reasons = changed.flatMap((live) => weakenedByItself(name, change, measure(live, section, place), place) || []);
+  const reasons = changed.flatMap(
+    (live) => weakenedByItself(name, change, withDeclarations(live, section, place), place) || [],
+  );
   return reasons.join('; ') || undefined;
 }
 
@@ -150,7 +198,7 @@ function weakenedByPod(name: string, place: PodPlace): string | undefined {
   const [was] = CONTAINER_LISTS.flatMap((list) =>
     containersOf(place.live, [list])
       .filter((live) => isExplicit || (ownValue(setting, live) === undefined && isLost(setting, live, place.live)))
-      .flatMap((live) => declaredValue(setting, measure(live, list, place), place) ?? []),
+      .flatMap((live) => declaredValue(setting, withDeclarations(live, list, place), place) ?? []),
   );
   return was && `${name}: ${was} no longer holds`;
 }
@@ -158,13 +206,15 @@ function weakenedByPod(name: string, place: PodPlace): string | undefined {
 function weakenedByItself(
   name: string,
   { gained, lost }: FieldChange,
-  container: Measured,
+  container: ComparedContainer,
   place: PodPlace,
 ): string | false | undefined {
-  const { live, isNew, models } = container;
+  const { live, isNew, declarations } = container;
   if (name === 'name') return isNew && gained.length > 0 && lackingInNew(container, place);
   if (name === 'securityContext.capabilities.add') {
-    const added = gained.filter((one) => models.length > 0 && models.every((model) => withholds(model, one)));
+    const added = gained.filter(
+      (one) => declarations.length > 0 && declarations.every((declared) => withholds(declared, one)),
+    );
     return added.length > 0 && `capabilities.add: ${added.join(', ')} gives back what the release drops`;
   }
   if (name === 'securityContext.capabilities.drop') {
@@ -182,15 +232,17 @@ function isAskedOfNew(setting: Setting): boolean {
   return setting.restricted === true || setting === USER;
 }
 
-/** What a new container leaves unset. A weak value that it sets is a change of that field. */
-function lackingInNew(container: Measured, place: PodPlace): string | false {
-  const { live, models } = container;
+/**
+ * Lists the hardening that a new container leaves unset. A weak value that it sets counts as a change of that field.
+ */
+function lackingInNew(container: ComparedContainer, place: PodPlace): string | false {
+  const { live, declarations } = container;
   const lacking = SETTINGS.filter(isAskedOfNew).flatMap((setting) => {
     const isLacking = ownValue(setting, live) === undefined && isLost(setting, live, place.live);
     const was = isLacking && declaredValue(setting, container, place);
     return was ? `${setting.name}: ${was}` : [];
   });
-  if (models.length > 0 && models.every((model) => drops(model, 'ALL')) && !drops(live, 'ALL'))
+  if (declarations.length > 0 && declarations.every((one) => drops(one, 'ALL')) && !drops(live, 'ALL'))
     lacking.push('capabilities.drop: ALL');
   return lacking.length > 0 && `the new container ${stringAt(live, 'name')} runs without ${lacking.join(', ')}`;
 }
@@ -208,64 +260,13 @@ function unrestrictedVolume(name: string, { gained }: FieldChange, { declared }:
   return isRestricted ? `a volume of the type ${type} is beyond the restricted standard` : undefined;
 }
 
-// What the baseline of the Pod Security Standards allows.
-const CAPABILITY =
-  /^(AUDIT_WRITE|CHOWN|DAC_OVERRIDE|FOWNER|FSETID|KILL|MKNOD|NET_BIND_SERVICE|SET(FCAP|GID|PCAP|UID)|SYS_CHROOT)$/;
-const SELINUX_TYPE = /^(container(_init|_kvm|_engine)?_t)?$/;
-const SYSCTL =
-  /^(kernel\.shm_rmid_forced|net\.ipv4\.(ip_(local_port_range|local_reserved_ports|unprivileged_port_start)|ping_group_range|tcp_(syncookies|keepalive_(time|intvl|probes)|fin_timeout|[rw]mem)))$/;
-
-/** The field, the values that are harmless in it, and what any other does. */
-const FORBIDDEN: readonly (readonly [field: RegExp, harmless: RegExp, effect: string])[] = [
-  [/\.host(Network|PID|IPC)$/, /^false$/, "shares the node's namespace"],
-  [/\.securityContext\.(privileged|windowsOptions\.hostProcess)$/, /^false$/, 'gives full access to the node'],
-  [/\.capabilities\.add$/, CAPABILITY, 'adds a capability beyond the baseline'],
-  [/\.volumes\.hostPath\.path$/, /^$/, "mounts the node's files"],
-  [/\.ports\.hostPort$/, /^0$/, 'opens a port on the node'],
-  [/(Probe|\.postStart|\.preStop)\.(httpGet|tcpSocket)\.host$/, /^$/, 'has the kubelet call another host'],
-  [/\.(seccomp|appArmor)Profile\.type$/, CONFINING_PROFILE, 'lifts the confinement'],
-  [/\.container\.apparmor\.security\.beta\.kubernetes\.io\//, /^(runtime\/default|localhost\/.*|)$/, 'lifts AppArmor'],
-  [/\.seLinuxOptions\.type$/, SELINUX_TYPE, 'lifts the confinement'],
-  [/\.seLinuxOptions\.(user|role)$/, /^$/, 'lifts the confinement'],
-  [/\.securityContext\.procMount$/, /^Default$/, 'unmasks /proc'],
-  [/\.securityContext\.sysctls\.name$/, SYSCTL, 'sets an unsafe kernel parameter'],
-  [/\.securityContext\.runAsUser$/, /^[1-9]/, 'runs as root'],
-  [/\.securityContext\.allowPrivilegeEscalation$/, /^false$/, 'lets a process gain rights'],
-];
-
-/** These harden a pod when they are `false`. */
-const SWITCHED_OFF = /(\.allowPrivilegeEscalation|(^|\.)automountServiceAccountToken|\.hostUsers)$/;
-
-export const podRisk: RiskRule = (change, around) => {
-  const { name, gained, lost } = change;
-  // The keys of a ConfigMap, or of labels, may spell anything.
-  if (!/^(spec\.|template\.|automountServiceAccountToken$|metadata\.annotations\.container\.apparmor)/.test(name))
-    return undefined;
-  if (/\.(labels|annotations|matchLabels|nodeSelector)\.(?!container\.apparmor)/.test(name)) return undefined;
-  for (const [field, harmless, effect] of FORBIDDEN) {
-    const values = field.test(name) ? gained.filter((value) => !harmless.test(value)) : [];
-    if (values.length > 0) return `${lastNames(name)}: ${values.join(', ')} ${effect}`;
-  }
-  if (/\.serviceAccountName$/.test(name)) {
-    const [before, now] = [lost[0] || 'default', gained[0] || 'default'];
-    return now !== before && `it runs as another ServiceAccount, ${now}`;
-  }
-  const place = podPlaceOf(around);
-  return otherRegistry(change, around) ?? (place ? weakenedContainers(change, place) : lostHardening(change));
-};
-
-/** Gives the end of a field's name. An annotation's key has dots of its own, and stays whole. */
+/** Returns the end of a field's name. An annotation's key has dots of its own, and stays whole. */
 function lastNames(name: string): string {
-  return (
-    /\.annotations\.(.+)$/.exec(name)?.[1] ??
-    /(\w+Profile\.type|seLinuxOptions\.\w+|capabilities\.\w+|hostPath|sysctls|[^.]+)(\.path|\.name)?$/.exec(
-      name,
-    )?.[1] ??
-    name
-  );
+  const ending = /(\w+Profile\.type|seLinuxOptions\.\w+|capabilities\.\w+|hostPath|sysctls|[^.]+)(\.path|\.name)?$/;
+  return /\.annotations\.(.+)$/.exec(name)?.[1] ?? ending.exec(name)?.[1] ?? name;
 }
 
-/** For the pod's own switches, and for a custom resource that has a security context but lists no containers. */
+/** Judges the pod's own switches, and a custom resource that has a security context but lists no containers. */
 function lostHardening({ name, gained, lost }: FieldChange): string | undefined {
   if (name.endsWith('.capabilities.drop') && lost.length > 0 && !gained.includes('ALL'))
     return `it no longer drops the capabilities ${lost.join(', ')}`;

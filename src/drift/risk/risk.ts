@@ -1,3 +1,6 @@
+// This folder finds the differences that weaken security. `riskOf` picks a rule by the object's kind: `access.ts` has
+// the rules for networks and RBAC, and `pod.ts` the one for anything that may hold a pod's spec.
+
 import type { JsonObject } from '../../common/json.js';
 import { groupKind, type ObjectRef, refOf } from '../../common/object.js';
 import type { Difference } from '../compare.js';
@@ -10,7 +13,20 @@ const POD_SECURITY_LEVELS = ['privileged', 'baseline', 'restricted'];
 const SELECTS = /\.(namespaceSelector|objectSelector|matchConditions|excludeResourceRules)\./;
 const MATCHES = /\.(rules|resourceRules)\.(operations|apiGroups|apiVersions|resources)$/;
 
-/** For webhook configurations, and for admission policies and their bindings. */
+/** A weakening of security. `reason` says how, with the value. */
+export interface Risk {
+  readonly level: 'high';
+  readonly reason: string;
+}
+
+const ADMISSION_KINDS = [
+  'ValidatingWebhookConfiguration',
+  'MutatingWebhookConfiguration',
+  'ValidatingAdmissionPolicy',
+  'ValidatingAdmissionPolicyBinding',
+].map((kind) => `${kind}.admissionregistration.k8s.io`);
+
+/** Judges webhook configurations, and admission policies and their bindings. */
 const admissionRisk: RiskRule = ({ name, gained, lost }, { difference }) => {
   if (name === 'webhooks.name') return lost.length > 0 && `the webhook ${lost.join(', ')} no longer checks requests`;
   // The fields of a webhook that came or went whole say nothing by themselves.
@@ -31,19 +47,6 @@ const namespaceRisk: RiskRule = ({ name, gained: [level = 'privileged'], lost: [
   POD_SECURITY_LEVELS.indexOf(level) < POD_SECURITY_LEVELS.indexOf(before) &&
   `it admits ${level} pods, not only ${before} ones`;
 
-/** A weakening of security. `reason` says how, with the value. */
-export interface Risk {
-  readonly level: 'high';
-  readonly reason: string;
-}
-
-const POLICING = [
-  'ValidatingWebhookConfiguration',
-  'MutatingWebhookConfiguration',
-  'ValidatingAdmissionPolicy',
-  'ValidatingAdmissionPolicyBinding',
-].map((kind) => `${kind}.admissionregistration.k8s.io`);
-
 /** Any other kind may hold a pod's spec. */
 const RULES = new Map<string, RiskRule>([
   ['Role.rbac.authorization.k8s.io', roleRisk],
@@ -53,22 +56,23 @@ const RULES = new Map<string, RiskRule>([
   ['Service', serviceRisk],
   ['Namespace', namespaceRisk],
   [NETWORK_POLICY, networkPolicyRisk],
-  ...POLICING.map((kind) => [kind, admissionRisk] as const),
+  ...ADMISSION_KINDS.map((kind) => [kind, admissionRisk] as const),
 ]);
 
-function high(reasons: readonly string[]): Risk | undefined {
+function riskFrom(reasons: readonly string[]): Risk | undefined {
   return reasons.length > 0 ? { level: 'high', reason: [...new Set(reasons)].join('; ') } : undefined;
 }
 
+/** Returns how a difference weakens security, if it does. */
 export function riskOf(difference: Difference, declared: JsonObject, live: JsonObject): Risk | undefined {
   if (difference.type === 'reordered') return undefined;
   const rule = RULES.get(groupKind(refOf(declared))) ?? podRisk;
-  return high(fieldChangesOf(difference).flatMap((change) => rule(change, { difference, declared, live }) || []));
+  return riskFrom(fieldChangesOf(difference).flatMap((change) => rule(change, { difference, declared, live }) || []));
 }
 
-/** For an object of the release that is gone. */
+/** Returns how the deletion of one of the release's objects weakens security, if it does. */
 export function riskOfLoss(ref: ObjectRef): Risk | undefined {
   const kind = groupKind(ref);
-  if (kind === NETWORK_POLICY) return high(['it no longer restricts traffic']);
-  return high(POLICING.includes(kind) ? ['it no longer checks requests'] : []);
+  if (kind === NETWORK_POLICY) return riskFrom(['it no longer restricts traffic']);
+  return riskFrom(ADMISSION_KINDS.includes(kind) ? ['it no longer checks requests'] : []);
 }

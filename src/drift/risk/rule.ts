@@ -1,3 +1,4 @@
+import { ensure } from '../../common/collections.js';
 import { keysOf } from '../../common/field-path.js';
 import { entriesOf, isObject, type Json, type JsonObject } from '../../common/json.js';
 import type { Difference } from '../compare.js';
@@ -8,17 +9,17 @@ export interface RiskContext {
   readonly live: JsonObject;
 }
 
-/** Says how a change of one field weakens security, if it does. */
-export type RiskRule = (change: FieldChange, around: RiskContext) => string | false | undefined;
+/** Returns how a change of one field weakens security, if it does. */
+export type RiskRule = (change: FieldChange, context: RiskContext) => string | false | undefined;
 
-/** Of a live list, `depth` steps into the object, the item that a difference is in; all if it is about the list. */
+/** Returns the item of the live list at `depth` that a difference is in, or all items if it is about the list. */
 export function itemsTouched<Item>({ at }: Difference, depth: number, items: readonly Item[]): readonly Item[] {
   const step = at.path[depth];
   if (typeof step !== 'object') return items;
   return step.present ? items.slice(step.index, step.index + 1) : [];
 }
 
-/** What became of one scalar field, across all items of the lists around it. Values are text. */
+/** The values, as text, that one scalar field gained and lost across all items of the enclosing lists. */
 export interface FieldChange {
   /** Its names, joined by dots, without list positions: `spec.containers.ports.hostPort`. */
   readonly name: string;
@@ -33,21 +34,16 @@ function leavesOf(value: Json | undefined, name: string): [name: string, value: 
   return entries.length === 0 ? [[name, '{}']] : entries.flatMap(([key, inner]) => leavesOf(inner, `${name}.${key}`));
 }
 
-/** A difference can be a whole container or list, so rules look at the fields inside it. */
+/** Splits a difference, which can be a whole container or list, into the changes of its scalar fields. */
 export function fieldChangesOf({ at, expected, actual }: Difference): FieldChange[] {
   const root = keysOf(at.path).join('.');
-  const byName = new Map<string, [before: Set<string>, after: Set<string>]>();
-  for (const side of [0, 1] as const)
-    for (const [name, value] of leavesOf(side === 0 ? expected : actual, root)) {
-      const sides = byName.get(name) ?? [new Set(), new Set()];
-      byName.set(name, sides);
-      sides[side].add(value);
-    }
-  return [...byName]
-    .map(([name, [before, after]]) => ({
-      name,
-      gained: [...after].filter((value) => !before.has(value)),
-      lost: [...before].filter((value) => !after.has(value)),
-    }))
-    .filter(({ gained, lost }) => gained.length + lost.length > 0);
+  const byName = new Map<string, Record<'before' | 'after', Set<string>>>();
+  const sidesOf = (name: string) => ensure(byName, name, () => ({ before: new Set(), after: new Set() }));
+  for (const [name, value] of leavesOf(expected, root)) sidesOf(name).before.add(value);
+  for (const [name, value] of leavesOf(actual, root)) sidesOf(name).after.add(value);
+  return [...byName].flatMap(([name, { before, after }]) => {
+    const gained = [...after].filter((value) => !before.has(value));
+    const lost = [...before].filter((value) => !after.has(value));
+    return gained.length + lost.length > 0 ? { name, gained, lost } : [];
+  });
 }
