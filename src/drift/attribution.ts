@@ -44,8 +44,8 @@ interface Candidate extends Attribution {
 }
 
 /**
- * Works out who made each difference that is not a default. `managedFields` alone would blame all of an atomic list or map
- * on the last to edit it.
+ * Works out who made each difference that is not a default. `managedFields` alone would blame all of an atomic list or
+ * map on the last client to edit it.
  */
 export function attribute(differences: readonly Difference[], evidence: Evidence): Map<Difference, Attribution> {
   const candidates = differences

@@ -191,8 +191,8 @@ function filledIn(difference: Difference, manual: boolean, author?: Writer): Ver
 }
 
 /**
- * Exempts what a hook wrote. Anyone can write while a hook runs, so a risky or doubtful change keeps its `usual` verdict.
- * It may still be the hook's, and so only a person undoes it.
+ * Exempts what a hook wrote. Anyone can write while a hook runs, so a risky or doubtful change keeps its `usual`
+ * verdict. It may still be the hook's, and so only a person undoes it.
  */
 function withHookExemption(usual: Verdict, difference: Difference, source: Provenance, context: JudgeContext): Verdict {
   const { hook, seenAsDrift } = source;

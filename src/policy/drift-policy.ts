@@ -58,12 +58,16 @@ export const windowSchema = z.strictObject({
   timeZone: parsedBy(checkTimeZone).optional().describe('An IANA name. The default is UTC.'),
 });
 
-export function compileWindows(windows: z.infer<typeof windowSchema>[] | undefined, owner: string): NoHealWindow[] {
+/** Turns the no-heal windows of a valid policy into ones that can be asked for their next span. */
+export function compileWindows(
+  windows: z.infer<typeof windowSchema>[] | undefined,
+  policyLabel: string,
+): NoHealWindow[] {
   return (windows ?? []).map(({ cron: pattern, duration, timeZone }, i) => {
     const [cron, length] = [parseCron(pattern, timeZone), parseLength(duration)];
     let known = { since: Number.POSITIVE_INFINITY, from: 0, until: 0 };
     return {
-      label: `no-heal window ${i + 1} of ${owner}`,
+      label: `no-heal window ${i + 1} of ${policyLabel}`,
       spanAt(now) {
         // Working out a time in a zone is slow, and every object of every release asks.
         if (now < known.since || now >= known.until) {
@@ -146,6 +150,7 @@ const documentSchema = z.strictObject({
   status: z.unknown().optional(),
 });
 
+/** Validates and compiles a DriftPolicy. An invalid one is returned too, since it stops the healing of its releases. */
 export function parseDriftPolicy(document: JsonObject): ParsedPolicy {
   const label = `DriftPolicy ${stringAt(document, 'metadata', 'name') ?? '(unnamed)'}`;
   const identity = { label, digest: digestOf([label, document.spec ?? null]) };

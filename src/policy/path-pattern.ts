@@ -11,6 +11,7 @@ const ORDER = '[order]';
 /** Their keys can hold no `*`. Elsewhere one may be a host name such as `*.example.com`. */
 const PLAIN_KEYED = ['data', 'binaryData', 'stringData', 'labels', 'annotations'];
 
+/** Parses a path of a rule. For a wrong one it throws an error that suggests the right spelling. */
 export function parsePathPattern(text: string): PathPattern {
   const problem = problemOf(text);
   if (!problem) return parsePointer(text);
@@ -44,7 +45,7 @@ function isPartWildcard(segment: string, parent = ''): boolean {
   return segment !== '*' && name.includes('*') && !mayBeHost;
 }
 
-/** Where a label or annotation key starts: nothing lies below one. */
+/** Finds the segment where a label or annotation key starts. Nothing lies below such a key. */
 function keyStart(segments: readonly string[]): number {
   const at = segments.findIndex(
     (segment, i) => segments[i - 1] === 'metadata' && ['labels', 'annotations'].includes(segment),
@@ -82,8 +83,8 @@ function digestOfItem({ item }: ItemStep): string {
 }
 
 /**
- * The narrowest pattern for a field, or for the order of a list; undefined if a key cannot be written in one. An item
- * without a key is named by its content, since another can land on its position.
+ * Returns the narrowest pattern for a field or for the order of a list, or undefined if a key cannot be written in
+ * one. An item without a key is named by its content, since another can land on its position.
  */
 export function patternFor(path: FieldPath, orderOnly: boolean): string | undefined {
   if (path.some((step) => typeof step === 'string' && (step === '*' || step === ORDER))) return undefined;
@@ -97,15 +98,18 @@ export function patternFor(path: FieldPath, orderOnly: boolean): string | undefi
   return problemOf(text) ? undefined : text;
 }
 
+/** Checks whether a pattern names this field, or a map or list that holds it. */
 export function covers(pattern: PathPattern, path: FieldPath): boolean {
   const fits = pattern.at(-1) === ORDER ? pattern.length === path.length + 1 : pattern.length <= path.length;
   return fits && agrees(pattern, path);
 }
 
+/** Checks whether a pattern names something inside this field. */
 export function reachesBelow(pattern: PathPattern, path: FieldPath): boolean {
   return pattern.length > path.length && agrees(pattern, path);
 }
 
+/** Checks whether a pattern matches any field of a value. */
 export function existsIn([segment, ...rest]: PathPattern, value: Json | undefined): boolean {
   if (segment === undefined) return value !== undefined;
   if (segment === ORDER) return Array.isArray(value);

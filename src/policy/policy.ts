@@ -1,3 +1,7 @@
+// This folder reads and combines policies, and does no I/O. `drift-policy.ts` parses a DriftPolicy into the `Policy`
+// below, and `settings.ts` combines all that cover one release. `shared-fields.ts` lists the fields that controllers
+// may set.
+
 import type { IgnoreRule, MaskRule } from './rules.js';
 import type { SharedField } from './shared-fields.js';
 import { describeProblem, type Problem } from './validate.js';
@@ -6,7 +10,7 @@ import { describeProblem, type Problem } from './validate.js';
 export const MODES = ['off', 'warn', 'heal'] as const;
 export const ADDITIONS = ['none', 'manual', 'all'] as const;
 export const ADMISSION_MODES = ['off', 'warn', 'deny'] as const;
-/** What a heal can do beyond its write. */
+/** The side effects that a heal can have. */
 export const IMPACTS = ['restart', 'scale-down', 'secret', 'traffic'] as const;
 /** The holds that `watch` applies with nothing set. A policy's `unattended` lifts them. */
 export const DEFAULT_HOLDS = ['secret', 'scale-down'] as const;
@@ -18,11 +22,11 @@ export type Additions = (typeof ADDITIONS)[number];
 
 export interface NoHealWindow {
   readonly label: string;
-  /** The span that is open at `now`, else the next one. */
+  /** Returns the span that is open at `now`, or else the next one. */
   spanAt(now: number): { readonly from: number; readonly until: number };
 }
 
-/** What a DriftPolicy, or the object that owns a release, asks for. */
+/** The settings of a DriftPolicy, or of the release's owner. */
 export interface Policy {
   /** Such as `DriftPolicy shop`. */
   readonly label: string;
@@ -54,7 +58,9 @@ export interface Policy {
   readonly actAs?: string;
   /** Why the policy cannot be used. It was meant to protect something, so what it covers is not healed. */
   readonly invalid?: string;
-  /** Stands in for objects that may not be listed, and names the missing right. Any of them could forbid a write. */
+  /**
+   * Names the missing right, if this stands in for objects that may not be listed. Any of them could forbid a write.
+   */
   readonly unreadable?: string;
 }
 
@@ -63,12 +69,13 @@ export interface ParsedPolicy {
   readonly problems: readonly Problem[];
 }
 
-/** `resource` is as RBAC names it. */
+/** Makes the policy that stands in for objects which may not be listed. `resource` is as RBAC names it. */
 export function unreadablePolicy(resource: string, namespace?: string): Policy {
   const unreadable = `list ${resource}${namespace ? ` in the namespace ${namespace}` : ''}`;
   return { label: resource, digest: unreadable, unreadable };
 }
 
+/** Marks a policy as unusable because of these problems. */
 export function invalidPolicy(policy: Policy, problems: readonly Problem[]): ParsedPolicy {
   return { policy: { ...policy, invalid: problems.map(describeProblem).join(' ') }, problems };
 }

@@ -17,7 +17,16 @@ export interface IgnoreRule {
   targets(ref: ObjectRef, declared: JsonObject): boolean;
 }
 
-/** An anchored RE2 expression, as in Flux. An empty one matches everything. */
+/** Names values that no output shows. It changes no verdict and no write. */
+export interface MaskRule {
+  readonly paths: readonly PathPattern[];
+  /** Without `declared`, as for an object that has left the release, the selectors count as met. */
+  targets(ref: ObjectRef, declared: JsonObject | undefined): boolean;
+}
+
+const MASK_EVERYTHING: MaskRule = { paths: [[]], targets: () => true };
+
+/** Compiles an anchored RE2 expression, as Flux does. An empty one matches everything. */
 function parseMatcher(pattern = '', flags = 0): (text: string) => boolean {
   if (pattern === '') return () => true;
   if (pattern.startsWith('!'))
@@ -37,6 +46,11 @@ export const plainGlob = onFirstUse(() =>
 const matcher = onFirstUse(() => parsedBy(parseMatcher).optional());
 const labelSelector = onFirstUse(() => parsedBy(parseLabelSelector).optional());
 
+/** Makes the schema for the `paths` of a rule. */
+export function pathsSchema(parse: (text: string) => PathPattern = parsePathPattern): z.ZodArray<z.ZodString> {
+  return z.array(parsedBy(parse)).describe('JSON Pointers; a segment may be * or [name=web].');
+}
+
 export const targetSchema = onFirstUse(() =>
   z
     .strictObject({
@@ -54,10 +68,7 @@ export const targetSchema = onFirstUse(() =>
 export const ignoreRuleSchema = onFirstUse(() =>
   z
     .strictObject({
-      paths: z
-        .array(parsedBy(parsePathPattern))
-        .optional()
-        .describe('JSON Pointers; a segment may be * or [name=web].'),
+      paths: pathsSchema().optional(),
       managers: z
         .array(plainGlob())
         .min(1, 'must name a manager.')
@@ -71,6 +82,9 @@ export const ignoreRuleSchema = onFirstUse(() =>
     ),
 );
 
+type IgnoreRuleSpec = z.infer<ReturnType<typeof ignoreRuleSchema>>;
+
+/** Turns the `target` of a rule into a test of whether the rule applies to an object. */
 export function compileTarget(target: z.infer<ReturnType<typeof targetSchema>> = {}): IgnoreRule['targets'] {
   const [group, version] = [parseMatcher(target.group), parseMatcher(target.version)];
   const [name, namespace] = [parseMatcher(target.name), parseMatcher(target.namespace)];
@@ -80,39 +94,24 @@ export function compileTarget(target: z.infer<ReturnType<typeof targetSchema>> =
   // Every rule is asked about every object, and there are few types.
   const types = new Map<string, boolean>();
   const hasType = (ref: ObjectRef): boolean =>
-    ensure(
-      types,
-      `${ref.apiVersion} ${ref.kind}`,
-      () => kind(ref.kind) && group(groupOf(ref.apiVersion)) && version(versionOf(ref.apiVersion)),
-    );
+    kind(ref.kind) && group(groupOf(ref.apiVersion)) && version(versionOf(ref.apiVersion));
   return (ref, declared) =>
-    hasType(ref) &&
+    ensure(types, `${ref.apiVersion} ${ref.kind}`, () => hasType(ref)) &&
     name(ref.name) &&
     namespace(ref.namespace ?? '') &&
     labels(dig(declared, 'metadata', 'labels')) &&
     annotations(dig(declared, 'metadata', 'annotations'));
 }
 
-export function compileRules(
-  rules: z.infer<ReturnType<typeof ignoreRuleSchema>>[] | undefined,
-  owner: string,
-): IgnoreRule[] {
+/** Compiles the validated ignore rules of a policy. */
+export function compileRules(rules: IgnoreRuleSpec[] | undefined, policyLabel: string): IgnoreRule[] {
   return (rules ?? []).map(({ paths, managers, target }, i) => ({
-    label: `ignore rule ${i + 1} of ${owner}`,
+    label: `ignore rule ${i + 1} of ${policyLabel}`,
     paths: (paths?.length ? paths : ['']).map(parsePathPattern),
     managers,
     targets: compileTarget(target),
   }));
 }
-
-/** Names values that no output shows. It changes no verdict and no write. */
-export interface MaskRule {
-  readonly paths: readonly PathPattern[];
-  /** Without `declared`, as for an object that has left the release, the selectors count as met. */
-  targets(ref: ObjectRef, declared: JsonObject | undefined): boolean;
-}
-
-const MASK_EVERYTHING: MaskRule = { paths: [[]], targets: () => true };
 
 function parseMaskPath(text: string): PathPattern {
   const pattern = parsePathPattern(text);
@@ -124,15 +123,13 @@ function parseMaskPath(text: string): PathPattern {
 export const maskRulesSchema = onFirstUse(() =>
   z.array(
     z.strictObject({
-      paths: z
-        .array(parsedBy(parseMaskPath))
-        .min(1, 'must name a path. Write paths: [""] for whole objects.')
-        .describe('JSON Pointers; a segment may be * or [name=web].'),
+      paths: pathsSchema(parseMaskPath).min(1, 'must name a path. Write paths: [""] for whole objects.'),
       target: targetSchema().optional(),
     }),
   ),
 );
 
+/** Compiles the validated `mask` rules of a policy. */
 export function compileMasks(rules: z.infer<ReturnType<typeof maskRulesSchema>> = []): MaskRule[] {
   return rules.map(({ paths, target }) => {
     const withSelectors = compileTarget(target);
@@ -144,7 +141,7 @@ export function compileMasks(rules: z.infer<ReturnType<typeof maskRulesSchema>> 
   });
 }
 
-/** For a policy that cannot be used. If its masks cannot be read either, they may have been meant for any value. */
+/** Returns the masks of an invalid policy. If they cannot be read either, everything is masked. */
 export function masksOfInvalidPolicy(mask: Json | undefined): MaskRule[] {
   const result = maskRulesSchema().optional().safeParse(mask);
   return result.success ? compileMasks(result.data) : [MASK_EVERYTHING];

@@ -2,53 +2,41 @@ import { matchesAnyGlob } from '../common/matching.js';
 import {
   ADDITIONS,
   ADMISSION_MODES,
-  type Additions,
   type AdmissionMode,
   type DefaultHold,
-  type Impact,
   MODES,
   type Mode,
-  type NoHealWindow,
   type Policy,
 } from './policy.js';
-import type { IgnoreRule, MaskRule } from './rules.js';
 import { BUILT_IN_SHARED_FIELDS, type SharedField } from './shared-fields.js';
 
-/** All the policies that cover one release, combined. */
-export interface Settings {
-  readonly digest: string;
+/** All the policies that cover one release, combined. `Policy` describes the fields that they have in common. */
+export interface Settings extends Required<Pick<Policy, AlwaysSet>>, Pick<Policy, 'trusted' | 'actAs' | 'invalid'> {
   /** The most cautious mode that any of them sets. */
   readonly mode?: { readonly value: Mode; readonly setBy: string };
-  readonly grantsHealing: boolean;
-  readonly additions: Additions;
-  readonly trusted?: boolean;
-  readonly allowOptOut: boolean;
-  readonly manualManagers: readonly string[];
-  readonly ignore: readonly IgnoreRule[];
-  readonly mask: readonly MaskRule[];
-  readonly sharedFields: readonly SharedField[];
-  readonly windows: readonly NoHealWindow[];
   readonly admission: { readonly mode?: AdmissionMode; readonly allow: readonly string[] };
-  readonly hold: readonly Impact[];
   /** The default holds that every policy with an `unattended` key lifts. */
   readonly unattended: readonly DefaultHold[];
   readonly suspendedBy?: string;
-  readonly actAs?: string;
-  readonly invalid?: string;
   /** Why nothing is written, if some of what may govern the release cannot be read. */
   readonly unreadable?: string;
 }
 
+/** The lists of all the policies are joined. */
+type JoinedList = 'manualManagers' | 'ignore' | 'mask' | 'sharedFields' | 'windows' | 'hold';
+type AlwaysSet = JoinedList | 'digest' | 'grantsHealing' | 'additions' | 'allowOptOut';
+
+/** Checks whether a policy applies to a release. */
 export function coversRelease(policy: Policy, release: { namespace: string; name: string }): boolean {
   return !policy.releases || matchesAnyGlob(policy.releases, `${release.namespace}/${release.name}`);
 }
 
-/** What those of `policies` that cover a release say together. */
+/** Combines those of `policies` that cover a release. */
 export function settingsFor(release: { namespace: string; name: string }, policies: readonly Policy[]): Settings {
   return combine(policies.filter((policy) => coversRelease(policy, release)));
 }
 
-/** Where policies disagree, the one that writes least wins. */
+/** Combines policies into one set of settings. Where they disagree, the one that writes least wins. */
 export function combine(policies: readonly Policy[]): Settings {
   const cautious = <T>(order: readonly T[], pick: (policy: Policy) => T | undefined): T | undefined =>
     order.find((value) => policies.some((policy) => pick(policy) === value));

@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import { onFirstUse } from '../common/collections.js';
 import { parsePathPattern } from './path-pattern.js';
-import { compileTarget, type IgnoreRule, plainGlob, targetSchema } from './rules.js';
-import { parsedBy } from './validate.js';
+import { compileTarget, type IgnoreRule, pathsSchema, plainGlob, targetSchema } from './rules.js';
 
 const globs = onFirstUse(() => z.array(plainGlob()).min(1, 'must not be empty.'));
 
@@ -11,10 +10,7 @@ export const sharedFieldSchema = onFirstUse(() =>
     name: z.string().min(1, 'must not be empty.').describe('Shown in reports.'),
     managers: globs().describe("The field managers that may set it (globs). * is any program, but no person's tool."),
     target: targetSchema().optional(),
-    paths: z
-      .array(parsedBy(parsePathPattern))
-      .min(1, 'must name a field.')
-      .describe('JSON Pointers; a segment may be * or [name=web].'),
+    paths: pathsSchema().min(1, 'must name a field.'),
     keys: globs().optional().describe('Only where the path ends in such a map key, or an item of such a name or key.'),
     values: globs().optional().describe('Only to such a value (globs).'),
     change: z
@@ -32,9 +28,7 @@ export const sharedFieldSchema = onFirstUse(() =>
   }),
 );
 
-type SharedFieldSpec = z.infer<ReturnType<typeof sharedFieldSchema>>;
-
-export interface SharedFieldRow extends SharedFieldSpec {
+interface SharedFieldRow extends z.infer<ReturnType<typeof sharedFieldSchema>> {
   /** Groups of fields of `spec`. The controller never leaves all of a group empty, so such a removal is not its own. */
   readonly neverEmpties?: readonly (readonly string[])[];
 }
@@ -42,6 +36,7 @@ export interface SharedFieldRow extends SharedFieldSpec {
 /** Who may set which field of a release's object, and when. */
 export type SharedField = Omit<SharedFieldRow, 'paths' | 'target'> & Pick<IgnoreRule, 'paths' | 'targets'>;
 
+/** Compiles a row of the built-in table, or one that a policy adds. */
 export function compileSharedField({ paths, target, ...row }: SharedFieldRow): SharedField {
   let targets: SharedField['targets'] | undefined;
   return {
@@ -55,12 +50,11 @@ export function compileSharedField({ paths, target, ...row }: SharedFieldRow): S
   };
 }
 
-// docs/shared-fields.md says what each row rests on. A manager that sets no name is called after its program file.
+// docs/shared-fields.md has the evidence for each row. A manager that sets no name is called after its program file.
 
 const ROLLOUTS = ['rollouts-controller'];
 /** Rollouts stores a plugin under the last part of the name that it is configured by. */
 const ROLLOUTS_GATEWAY = ['gatewayAPI', 'gatewayapi-plugin*', 'rollouts-plugin-*', ...ROLLOUTS];
-const FLAGGER = ['flagger'];
 const ROLLOUT = 'Rollout.argoproj.io';
 const HASH = 'rollouts-pod-template-hash';
 
@@ -77,25 +71,30 @@ const FLAGGER_ROUTE = { kind: `HTTPRoute|${MESH_ROUTES}` };
 const WEBHOOKS = { group: 'admissionregistration.k8s.io', kind: '(Validating|Mutating)WebhookConfiguration' };
 const NAMESPACE_EXPRESSIONS = '/webhooks/*/namespaceSelector/matchExpressions';
 
-const ROWS: readonly SharedFieldRow[] = [
-  { name: 'rollouts-replicas', managers: ROLLOUTS, target: DEPLOYMENT, paths: ['/spec/replicas'] },
+/** Gives these rows the same field managers, unless a row names its own. */
+function setBy(
+  managers: string[],
+  rows: readonly (Omit<SharedFieldRow, 'managers'> & Partial<SharedFieldRow>)[],
+): SharedFieldRow[] {
+  return rows.map((row) => ({ managers, ...row }));
+}
+
+const ROLLOUTS_ROWS = setBy(ROLLOUTS, [
+  { name: 'rollouts-replicas', target: DEPLOYMENT, paths: ['/spec/replicas'] },
   {
     name: 'rollouts-hash',
-    managers: ROLLOUTS,
     target: { group: '|networking.istio.io|appmesh.k8s.aws', kind: 'Service|DestinationRule|VirtualNode' },
     paths: [`/spec/selector/${HASH}`, `/spec/subsets/*/labels/${HASH}`, `/spec/podSelector/matchLabels/${HASH}`],
     recognisable: true,
   },
   {
     name: 'rollouts-istio-weights',
-    managers: ROLLOUTS,
     target: VIRTUAL_SERVICE,
     paths: ['/spec/http/*/route/*/weight', '/spec/tls/*/route/*/weight', '/spec/tcp/*/route/*/weight'],
     namedBy: ROLLOUT,
   },
   {
     name: 'rollouts-istio-routes',
-    managers: ROLLOUTS,
     target: VIRTUAL_SERVICE,
     paths: ['/spec/http/*'],
     change: 'added',
@@ -103,7 +102,6 @@ const ROWS: readonly SharedFieldRow[] = [
   },
   {
     name: 'rollouts-istio-experiments',
-    managers: ROLLOUTS,
     target: { ...DESTINATION_RULE, kind: 'VirtualService|DestinationRule' },
     paths: ['/spec/http/*/route/*', '/spec/tls/*/route/*', '/spec/tcp/*/route/*', '/spec/subsets/*'],
     change: 'added',
@@ -124,7 +122,6 @@ const ROWS: readonly SharedFieldRow[] = [
   },
   {
     name: 'rollouts-mesh-weights',
-    managers: ROLLOUTS,
     target: { kind: 'TrafficSplit|TraefikService|ApisixRoute|VirtualRouter' },
     paths: [
       '/spec/backends/*/weight',
@@ -136,77 +133,59 @@ const ROWS: readonly SharedFieldRow[] = [
   },
   {
     name: 'rollouts-ingress-annotations',
-    managers: ROLLOUTS,
     target: INGRESS,
     paths: ['/metadata/annotations/*'],
     keys: ['*/actions.*', '*/conditions.*', '*/canary', '*/canary-*'],
   },
-  {
-    name: 'rollouts-alb-paths',
-    managers: ROLLOUTS,
-    target: INGRESS,
-    paths: ['/spec/rules/*/http/paths/*'],
-    change: 'added',
-  },
+  { name: 'rollouts-alb-paths', target: INGRESS, paths: ['/spec/rules/*/http/paths/*'], change: 'added' },
+]);
 
-  { name: 'flagger-replicas', managers: FLAGGER, target: DEPLOYMENT, paths: ['/spec/replicas'] },
-  {
-    name: 'flagger-daemon-set',
-    managers: FLAGGER,
-    target: { group: 'apps', kind: 'DaemonSet' },
-    paths: ['/spec/template/spec/nodeSelector/flagger.app~1scale-to-zero'],
-    recognisable: true,
-  },
-  {
-    name: 'flagger-primary',
-    managers: FLAGGER,
-    target: SERVICE,
-    paths: ['/spec/selector/*'],
-    values: ['*-primary'],
-    namedBy: 'Canary.flagger.app',
-  },
-  {
-    name: 'flagger-service',
-    managers: FLAGGER,
-    target: SERVICE,
-    paths: ['/spec/selector', '/spec/ports'],
-    neverEmpties: [['selector'], ['ports']],
-  },
-  {
-    name: 'flagger-routes',
-    managers: FLAGGER,
-    target: FLAGGER_ROUTE,
-    paths: ['/spec'],
-    // Each kind has its own name for where the traffic goes.
-    neverEmpties: [['http', 'tcp', 'rules', 'routes', 'backends', 'weighted', 'conf', 'host']],
-  },
-  // It replaces these with the ones that the Canary gives, and so removes Helm's own.
-  { name: 'flagger-route-labels', managers: FLAGGER, target: FLAGGER_ROUTE, paths: ['/metadata/labels'] },
-  {
-    name: 'flagger-route-annotations',
-    managers: FLAGGER,
-    target: { kind: MESH_ROUTES },
-    paths: ['/metadata/annotations'],
-  },
-  {
-    name: 'flagger-ingress',
-    managers: FLAGGER,
-    target: INGRESS,
-    paths: ['/metadata/annotations/*'],
-    keys: ['*/canary', '*/canary-*'],
-  },
-  {
-    name: 'flagger-knative',
-    managers: FLAGGER,
-    target: { group: 'serving.knative.dev', kind: 'Service' },
-    paths: ['/spec/traffic'],
-  },
-  {
-    name: 'flagger-keda',
-    managers: FLAGGER,
-    target: { group: 'keda.sh', kind: 'ScaledObject' },
-    paths: ['/metadata/annotations/autoscaling.keda.sh~1paused-replicas'],
-  },
+const FLAGGER_ROWS = setBy(
+  ['flagger'],
+  [
+    { name: 'flagger-replicas', target: DEPLOYMENT, paths: ['/spec/replicas'] },
+    {
+      name: 'flagger-daemon-set',
+      target: { group: 'apps', kind: 'DaemonSet' },
+      paths: ['/spec/template/spec/nodeSelector/flagger.app~1scale-to-zero'],
+      recognisable: true,
+    },
+    {
+      name: 'flagger-primary',
+      target: SERVICE,
+      paths: ['/spec/selector/*'],
+      values: ['*-primary'],
+      namedBy: 'Canary.flagger.app',
+    },
+    {
+      name: 'flagger-service',
+      target: SERVICE,
+      paths: ['/spec/selector', '/spec/ports'],
+      neverEmpties: [['selector'], ['ports']],
+    },
+    {
+      name: 'flagger-routes',
+      target: FLAGGER_ROUTE,
+      paths: ['/spec'],
+      // Each kind has its own name for where the traffic goes.
+      neverEmpties: [['http', 'tcp', 'rules', 'routes', 'backends', 'weighted', 'conf', 'host']],
+    },
+    // It replaces these with the ones that the Canary gives, and so removes Helm's own.
+    { name: 'flagger-route-labels', target: FLAGGER_ROUTE, paths: ['/metadata/labels'] },
+    { name: 'flagger-route-annotations', target: { kind: MESH_ROUTES }, paths: ['/metadata/annotations'] },
+    { name: 'flagger-ingress', target: INGRESS, paths: ['/metadata/annotations/*'], keys: ['*/canary', '*/canary-*'] },
+    { name: 'flagger-knative', target: { group: 'serving.knative.dev', kind: 'Service' }, paths: ['/spec/traffic'] },
+    {
+      name: 'flagger-keda',
+      target: { group: 'keda.sh', kind: 'ScaledObject' },
+      paths: ['/metadata/annotations/autoscaling.keda.sh~1paused-replicas'],
+    },
+  ],
+);
+
+const ROWS: readonly SharedFieldRow[] = [
+  ...ROLLOUTS_ROWS,
+  ...FLAGGER_ROWS,
   { name: 'keda-replicas', managers: ['keda'], paths: ['/spec/replicas'] },
 
   {

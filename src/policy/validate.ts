@@ -1,20 +1,22 @@
 import * as z from 'zod';
 import { didYouMean, messageOf } from '../common/errors.js';
 import { dottedPath, type FieldPath } from '../common/field-path.js';
-import { type Json, objectAt } from '../common/json.js';
+import { entriesOf, isObject, type Json } from '../common/json.js';
 
 /** Something wrong in a document, at a path within it. */
 export interface Problem {
   readonly path: FieldPath<number>;
   readonly message: string;
-  /** It asks for a value at the path, which in a patch may be left to the base. */
+  /** True if the problem is a missing value, which a patch may leave to its base. */
   readonly needsValue?: boolean;
 }
 
+/** Makes the problem for a missing field. `proviso` says when the field is required. */
 export function required(path: Problem['path'], proviso = ''): Problem {
   return { path, message: `is required${proviso}.`, needsValue: true };
 }
 
+/** Runs `attempt`, and returns what it throws as a problem at `path`. */
 export function thrownBy(attempt: () => unknown, path: Problem['path']): Problem[] {
   try {
     attempt();
@@ -24,6 +26,7 @@ export function thrownBy(attempt: () => unknown, path: Problem['path']): Problem
   }
 }
 
+/** Writes a problem as one line that begins with its path. */
 export function describeProblem({ path, message }: Problem): string {
   const place = dottedPath(path);
   return place ? `${place}: ${message}` : message;
@@ -70,7 +73,7 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
-/** A string that `parse` accepts; what `parse` throws becomes the message. */
+/** Makes a schema for the strings that `parse` accepts. What `parse` throws becomes the message. */
 export function parsedBy(parse: (text: string) => unknown): z.ZodString {
   return z.string().superRefine((text, context) => {
     for (const { message } of thrownBy(() => parse(text), [])) context.addIssue({ code: 'custom', message });
@@ -80,12 +83,9 @@ export function parsedBy(parse: (text: string) => unknown): z.ZodString {
 /** Drops null fields as the API server does, except below the keys that hold free-form values. */
 export function withoutNulls(value: Json, freeForm: readonly string[] = []): Json {
   if (Array.isArray(value)) return value.map((item) => withoutNulls(item, freeForm));
-  if (typeof value !== 'object' || value === null) return value;
-  return Object.fromEntries(
-    Object.entries(objectAt(value)).flatMap(([key, inner]) =>
-      inner === null || inner === undefined
-        ? []
-        : [[key, freeForm.includes(key) ? inner : withoutNulls(inner, freeForm)]],
-    ),
-  );
+  if (!isObject(value)) return value;
+  const entries = entriesOf(value)
+    .filter(([, inner]) => inner !== null)
+    .map(([key, inner]) => [key, freeForm.includes(key) ? inner : withoutNulls(inner, freeForm)]);
+  return Object.fromEntries(entries);
 }

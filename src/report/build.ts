@@ -29,10 +29,11 @@ import {
   type Report,
   reportOf,
   riskyFirst,
+  sum,
 } from './report.js';
 
 type Resolutions = ReadonlyMap<Inspection, Resolution>;
-/** This is all that a report needs to know of the strays before `strays/` words them. */
+/** A report only counts the strays. `strays/` describes them, through a `StrayReporter`. */
 type SomeStrays = Record<'strays' | 'exemptStrays', readonly unknown[]>;
 export type StrayReporter<Found> = (found: Found, redactor: Redactor) => StraySection;
 
@@ -40,6 +41,7 @@ const MANAGED_FIELDS = { path: '/metadata/managedFields', field: 'metadata.manag
 const UNKNOWN_AUTHOR = { cause: 'untracked', reason: 'not in the release; managedFields does not say who added it' };
 const TERMINATING: Change = { path: '/metadata/deletionTimestamp', field: 'metadata.deletionTimestamp', type: 'added' };
 
+/** Makes the masked report of a scan. `resolutions` says what a heal did, or will do, to each object. */
 export function buildReport<Found extends SomeStrays>(
   scan: Scan<Found>,
   now: number,
@@ -60,7 +62,7 @@ export function buildReport<Found extends SomeStrays>(
   return reportOf(releases, [...scan.warnings, ...warnings, ...hiddenWhole], scan.errors);
 }
 
-/** Without `now` it does not say how long a release has been held, so that the report stays the same. */
+/** Reports a release that is held, skipped or unreadable. Without `now`, the text does not change as time passes. */
 export function uncheckedReport(scanned: UncheckedRelease, now?: number): ReleaseReport {
   const { state, stored, pauses = [] } = scanned;
   const { status, modifiedAt, createdAt } = stored.head;
@@ -88,6 +90,7 @@ export function uncheckedReport(scanned: UncheckedRelease, now?: number): Releas
   };
 }
 
+/** Masks the reasons that people gave for pauses. */
 export function shownPauses(pauses: readonly ActivePause[], redactor: Redactor): ActivePause[] {
   return pauses.map((pause) =>
     pause.source === 'pause' && pause.reason ? { ...pause, reason: redactor.reason(pause.reason) } : pause,
@@ -104,34 +107,34 @@ function releaseReport<Found extends SomeStrays>(
   reportStrays: StrayReporter<Found>,
 ): ReleaseReport {
   const { context, inspections, found, outside, earlier } = release;
-  const worthTelling = inspections.filter(({ state }) => state !== 'untouched');
-  const toMask = [worthTelling, found.strays, found.exemptStrays, outside?.findings ?? [], context.pauses];
+  const touched = inspections.filter(({ state }) => state !== 'untouched');
+  const toMask = [touched, found.strays, found.exemptStrays, outside?.findings ?? [], context.pauses];
   const redactor = Redactor.create({
     // Learning a release's Secrets takes time, and most releases have nothing to mask.
     release: toMask.some(({ length }) => length > 0) ? context.release : undefined,
     earlier,
     masks: context.settings.mask,
-    inspections: worthTelling,
+    inspections: touched,
   });
-  const around = aroundReport(outside, redactor, () => reportStrays(found, redactor));
-  const objects = worthTelling
+  const beyondManifest = aroundReport(outside, redactor, () => reportStrays(found, redactor));
+  const objects = touched
     .filter((inspection) => context.chosen?.has(inspection.object.key) ?? true)
     .map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection)));
   return {
     ...checkedReport(context, objects),
     pauses: shownPauses(context.pauses, redactor),
     checked: context.chosen?.size ?? inspections.length,
-    ...around,
-    ...(context.chosen && { unchosen: worthTelling.flatMap(judgementsIn).filter(isUnchosen).length }),
+    ...beyondManifest,
+    ...(context.chosen && { unchosen: sum(touched, countUnchosen) }),
   };
 }
 
-function judgementsIn(inspection: Inspection): readonly { readonly verdict: Verdict }[] {
-  if (inspection.state === 'compared') return inspection.findings;
-  return 'verdict' in inspection ? [inspection] : [];
+function countUnchosen(inspection: Inspection): number {
+  if (inspection.state === 'compared') return sum(inspection.findings, isUnchosen);
+  return 'verdict' in inspection && isUnchosen(inspection) ? 1 : 0;
 }
 
-/** Its pauses are yet to be masked. */
+/** Reports a release from the reports of its objects. The caller has to mask its pauses. */
 export function checkedReport(
   { release, pauses }: ReleaseContext,
   objects: readonly ObjectReport[],
@@ -140,7 +143,7 @@ export function checkedReport(
   const { head } = release.stored;
   const errors = [...release.problems, ...problems];
   const neverInstalled = head.status === 'failed' && !revisionsInForce(release.stored).some(wasDeployed);
-  const absent = neverInstalled ? objects.filter(isAbsent).length : 0;
+  const absent = neverInstalled ? sum(objects, ({ exempt }) => exempt.some(({ type }) => type === 'missing')) : 0;
   const state = stateOf(objects, errors, absent);
   let message: string | undefined;
   if (head.status === 'failed')
@@ -162,10 +165,6 @@ export function checkedReport(
   };
 }
 
-function isAbsent({ exempt }: ObjectReport): boolean {
-  return exempt.some(({ type }) => type === 'missing');
-}
-
 function stateOf(objects: readonly ObjectReport[], errors: readonly string[], absent: number): ReleaseReport['state'] {
   if (objects.some(isUnresolved)) return 'drifted';
   if (errors.length > 0 || objects.some(({ state }) => state === 'error')) return 'error';
@@ -173,6 +172,7 @@ function stateOf(objects: readonly ObjectReport[], errors: readonly string[], ab
   return absent > 0 ? 'failed' : 'in-sync';
 }
 
+/** Reports one object with its values masked, and sorts its differences into drift, notes and exemptions. */
 export function objectReport(
   context: ReleaseContext,
   inspection: Inspection,
@@ -186,49 +186,41 @@ export function objectReport(
   if (inspection.state === 'error')
     return { ...blank, state: 'error', error: redactor.message(messageOf(inspection.error)) };
 
-  const judged: { change: Change; path?: FieldPath; verdict: Verdict; risk?: Risk }[] =
-    inspection.state === 'compared'
-      ? inspection.findings
-          .filter((finding) => finding.verdict.kind !== 'server' && !isUnchosen(finding))
-          .map((finding) => ({
-            change: changeOf(finding),
-            path: finding.at.path,
-            verdict: finding.verdict,
-            risk:
-              hidesRisk(finding.verdict) && !fillsPlaceholder(finding, inspection)
-                ? undefined
-                : riskOf(finding, inspection.declaration.body, inspection.live),
-          }))
-      : [
-          {
-            change: inspection.state === 'missing' ? missing(inspection) : { ...TERMINATING, user: inspection.user },
-            verdict: inspection.verdict,
-            risk: hidesRisk(inspection.verdict) ? undefined : riskOfLoss(ref),
-          },
-        ];
-  const shown = riskyFirst(judged, hasRisk).map(({ change, path, verdict, risk }) => ({
+  const shown = riskyFirst(judgedChanges(inspection), hasRisk).map(({ change, path, verdict, risk }) => ({
     change: redactor.change(ref, risk ? { ...change, risk } : change, path),
     verdict,
   }));
   const remarks = (kind: 'note' | 'exempt'): Remark[] =>
-    shown.flatMap(({ change, verdict }) =>
-      verdict.kind === kind
-        ? [{ ...change, cause: verdict.cause, reason: redactor.remark(verdict), ...lostAuthor(change, verdict) }]
-        : [],
-    );
+    shown.flatMap(({ change, verdict }) => {
+      if (verdict.kind !== kind) return [];
+      // What passes for a program's addition may be a person's, once the server has merged their entries.
+      if (change.by === MERGED_MANAGER && verdict.cause === 'program') return { ...change, ...UNKNOWN_AUTHOR };
+      return { ...change, cause: verdict.cause, reason: redactor.remark(verdict) };
+    });
   const changes = shown.filter(({ verdict }) => verdict.kind === 'drift').map(({ change }) => change);
-  const drifted =
-    inspection.state !== 'compared' ? inspection.state : claimingRelease(context, inspection) ? 'foreign' : 'modified';
-  const notes =
-    inspection.state === 'compared'
-      ? [
-          ...untrackedNotes(context, inspection, redactor),
-          ...remarks('note'),
-          ...mergeNotes(inspection),
-          ...ownershipNotes(inspection),
-        ]
-      : remarks('note');
-  return { ...blank, state: changes.length > 0 ? drifted : 'in-sync', changes, notes, exempt: remarks('exempt') };
+  const report = { ...blank, changes, notes: remarks('note'), exempt: remarks('exempt') };
+  if (inspection.state !== 'compared') return changes.length > 0 ? { ...report, state: inspection.state } : report;
+
+  const untracked = untrackedNotes(context, inspection, redactor);
+  const notes = [...untracked, ...report.notes, ...mergeNotes(inspection), ...ownershipNotes(inspection)];
+  if (changes.length === 0) return { ...report, notes };
+  return { ...report, notes, state: claimingRelease(context, inspection) ? 'foreign' : 'modified' };
+}
+
+function judgedChanges(
+  inspection: Exclude<Inspection, { state: 'untouched' | 'error' }>,
+): { change: Change; path?: FieldPath; verdict: Verdict; risk?: Risk }[] {
+  if (inspection.state !== 'compared') {
+    const { object, verdict } = inspection;
+    const change = inspection.state === 'missing' ? missing(inspection) : { ...TERMINATING, user: inspection.user };
+    return [{ change, verdict, risk: hidesRisk(verdict) ? undefined : riskOfLoss(object.ref) }];
+  }
+  const reported = inspection.findings.filter((finding) => finding.verdict.kind !== 'server' && !isUnchosen(finding));
+  return reported.map((finding) => {
+    const isAccepted = hidesRisk(finding.verdict) && !fillsPlaceholder(finding, inspection);
+    const risk = isAccepted ? undefined : riskOf(finding, inspection.declaration.body, inspection.live);
+    return { change: changeOf(finding), path: finding.at.path, verdict: finding.verdict, risk };
+  });
 }
 
 /** An ignore rule or the chart may accept a risk. Whoever makes the edit may not. */
@@ -236,14 +228,9 @@ function hidesRisk(verdict: Verdict): boolean {
   return verdict.kind === 'exempt' && !verdict.setByEditor;
 }
 
-/** Any client but a person's tool may fill in an empty value, so that is a risk as a program's addition is. */
+/** Any program may fill in an empty value. That is exempt, but it can be a risk, as a program's addition can. */
 function fillsPlaceholder({ verdict }: Finding, { declaration }: Compared): boolean {
   return verdict.kind === 'exempt' && verdict.cause === 'filled-in' && !declaration.body.aggregationRule;
-}
-
-/** What passes for a program's addition may be a person's, once the server has merged their entries. */
-function lostAuthor({ by }: Pick<Change, 'by'>, verdict: Verdict): Pick<Remark, 'cause' | 'reason'> | undefined {
-  return by === MERGED_MANAGER && verdict.kind === 'note' && verdict.cause === 'program' ? UNKNOWN_AUTHOR : undefined;
 }
 
 function untrackedNotes(context: ReleaseContext, inspection: Compared, redactor: Redactor): Remark[] {
@@ -257,7 +244,7 @@ function untrackedNotes(context: ReleaseContext, inspection: Compared, redactor:
 }
 
 function mergeNotes({ findings }: Compared): Remark[] {
-  // Whose opt-out it is decides how much it covers.
+  // An opt-out counts too, since what it covers depends on who set it.
   const matters = ({ at, verdict }: Finding): boolean =>
     verdict.kind !== 'server' || OPT_OUT_KEYS.some((key) => key === at.step);
   if (!findings.some((finding) => finding.by === MERGED_MANAGER && matters(finding))) return [];

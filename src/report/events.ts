@@ -9,9 +9,9 @@ import type { StateStore } from '../release/state/state-store.js';
 import type { Redactor } from './masking/redactor.js';
 import type { ObjectReport, ReleaseReport, ReportedChange } from './report.js';
 
-/** A release that a guard looks after. */
+/** A release that `watch` guards. */
 export interface Subject extends ReleaseId {
-  /** For a release on another cluster: the kubeconfig Secret, and the object here that names it. */
+  /** For a release on another cluster: the kubeconfig Secret, and the release's owner on this cluster. */
   readonly remote?: {
     readonly cluster: string;
     readonly owner: InvolvedObject;
@@ -19,6 +19,7 @@ export interface Subject extends ReleaseId {
   };
 }
 
+/** A field that another client keeps changing back, and that is not healed until `retryAt`. */
 export interface Contested extends ObjectRef {
   readonly field: string;
   readonly manager?: string;
@@ -32,7 +33,7 @@ export interface ReleaseView {
   readonly mode: Mode;
   /** Why nothing is healed although the mode is `heal`. `reason` is for a condition. */
   readonly notHealing?: { readonly reason: string; readonly message: string };
-  /** How many objects a pass has yet to look at. */
+  /** How many objects the current pass has yet to check. */
   readonly unchecked?: number;
   readonly contested: readonly Contested[];
   /** True if a policy says that opt-outs on live objects do not count. */
@@ -41,7 +42,7 @@ export interface ReleaseView {
   readonly usedRules: readonly string[];
 }
 
-/** The way to a release's stored records. It is the same object for as long as one guard follows one installation. */
+/** Reads and masks a release's journal. It is the same object for as long as one guard follows one installation. */
 export interface RecordAccess {
   readonly firstDeployedAt: number;
   readonly store: Pick<StateStore, 'read' | 'records'>;
@@ -84,7 +85,7 @@ export interface Notice {
   readonly message: string;
 }
 
-/** All that the parts of a controller tell one another. `cluster` is the kubeconfig Secret of another cluster. */
+/** The events that the controller's components exchange. `cluster` is the kubeconfig Secret of another cluster. */
 export type ControllerEvent =
   | DriftEvent
   | { readonly kind: 'notice'; readonly notice: Notice }
@@ -108,12 +109,12 @@ export type ControllerEvent =
   | { readonly kind: 'secrets-learnt'; readonly subject: Subject; readonly redactor: Redactor }
   /** Helm has stored, changed or removed a revision. */
   | { readonly kind: 'revision-changed'; readonly release: ReleaseId; readonly cluster?: string }
-  /** What governs this release, or without one any, may have changed. */
+  /** The policies of this release may have changed, or without `release` those of any. */
   | { readonly kind: 'policies-changed'; readonly release?: ReleaseId }
   | { readonly kind: 'owner-changed'; readonly apiKind: ApiKind; readonly object: JsonObject }
   /** A watch has opened or failed; every release of a cluster has been checked for the first time. */
   | { readonly kind: 'watches-changed' | 'cluster-synced'; readonly cluster?: string }
-  /** A release has brought a kind that none had. */
+  /** A release declares a kind that no other release has declared. */
   | { readonly kind: 'kind-guarded'; readonly cluster?: string }
   /** No other cluster is still being reached for the first time. */
   | { readonly kind: 'remotes-synced' };
@@ -125,17 +126,17 @@ export interface ControllerComponent extends Component {
   readonly receive?: Subscriber<ControllerEvent>;
 }
 
-/** Gives a key that tells a release from all others, on every cluster. */
+/** Returns a key for a release that is unique across clusters. */
 export function subjectKey({ remote, namespace, name }: Subject): string {
   return `${remote ? `${remote.cluster}:` : ''}${namespace}/${name}`;
 }
 
-/** Gives the objects of a release that have drifted. */
+/** Returns the objects of a release that have drifted. */
 export function driftedIn({ report }: ReleaseView): ObjectReport[] {
   return report.objects.filter(({ changes }) => changes.length > 0);
 }
 
-/** Gives the errors of a release and of its objects. */
+/** Returns the errors of a release and of its objects. */
 export function errorsIn({ report }: ReleaseView): string[] {
   return [
     ...report.errors,

@@ -36,7 +36,43 @@ export interface HistoryEvent {
   readonly id?: number;
 }
 
-const ENDINGS = { expired: 'the pause expired', removed: 'the pause was removed, and no command was recorded' };
+export interface HistoryFilter {
+  /** Only what command within this many milliseconds. */
+  readonly sinceMs?: number;
+  /** A glob for who made a change or ran a command. */
+  readonly user?: string;
+}
+
+export interface History {
+  readonly name: string;
+  readonly namespace: string;
+  /** Newest first, as `events` are. */
+  readonly entries: readonly HistoryEntry[];
+  readonly events: readonly HistoryEvent[];
+  /** The entries before this id were dropped when the journal was full. */
+  readonly droppedBefore?: number;
+}
+
+type WithRelease<Item> = Item & { readonly release: ReleaseId };
+
+/** The history of several releases, newest first. */
+export interface CombinedHistory {
+  readonly entries: readonly WithRelease<HistoryEntry>[];
+  readonly events: readonly WithRelease<HistoryEvent>[];
+  /** Where entries were dropped, or values are hidden. */
+  readonly warnings: readonly string[];
+  /** What could not be read. */
+  readonly errors: readonly string[];
+}
+
+const ACTIONS = {
+  update: 'restored',
+  create: 'created again',
+  recreate: 'replaced',
+  delete: 'deleted as a stray',
+} as const;
+
+const PAUSE_ENDINGS = { expired: 'the pause expired', removed: 'the pause was removed, and no command was recorded' };
 
 /**
  * Masks a journal entry for output. Without `secretsKnown` any value may be one of a Secret that its revision had, so
@@ -59,12 +95,12 @@ export function showEntry(entry: NumberedEntry, redactor: Redactor, secretsKnown
 
 /** Masks a pause, a resume or an undo for output. */
 export function showCommandEvent({ at, cause, reason, ...rest }: CommandEvent, redactor: Redactor): HistoryEvent {
-  return { time: at, ...rest, reason: cause ? ENDINGS[cause] : reason && redactor.reason(reason) };
+  return { time: at, ...rest, reason: cause ? PAUSE_ENDINGS[cause] : reason && redactor.reason(reason) };
 }
 
 /** Lists all the pauses, resumes and undos in a release's records, newest first. */
 export function eventsIn({ commands, pauses, entries }: Records, redactor: Redactor, now: string): HistoryEvent[] {
-  // When a pause was removed without a record, nobody knows.
+  // A pause that was removed without a record has no time, so it cannot be listed.
   const replayed = replay([], commands, pauses, now).filter(({ cause }) => cause !== 'removed');
   const recorded = new Set(commands.map(({ id }) => id));
   const undos = entries.flatMap(({ id, object, undoneAt, undoneBy }): CommandEvent[] =>
@@ -73,74 +109,10 @@ export function eventsIn({ commands, pauses, entries }: Records, redactor: Redac
   return [...replayed, ...undos]
     .sort((a, b) => a.at.localeCompare(b.at))
     .reverse()
-    .map((happening) => showCommandEvent(happening, redactor));
+    .map((event) => showCommandEvent(event, redactor));
 }
 
-export interface HistoryFilter {
-  /** Only what happened within this many milliseconds. */
-  readonly sinceMs?: number;
-  /** A glob for who made a change or ran a command. */
-  readonly user?: string;
-}
-
-export interface History {
-  readonly name: string;
-  readonly namespace: string;
-  /** Newest first, as `events` are. */
-  readonly entries: readonly HistoryEntry[];
-  readonly events: readonly HistoryEvent[];
-  /** The entries before this id were dropped when the journal was full. */
-  readonly droppedBefore?: number;
-}
-
-type Placed<Item> = Item & { readonly release: ReleaseId };
-
-/** The history of several releases, newest first. */
-export interface CombinedHistory {
-  readonly entries: readonly Placed<HistoryEntry>[];
-  readonly events: readonly Placed<HistoryEvent>[];
-  /** Where entries were dropped, or values are hidden. */
-  readonly warnings: readonly string[];
-  /** What could not be read. */
-  readonly errors: readonly string[];
-}
-
-const ACTIONS = {
-  update: 'restored',
-  create: 'created again',
-  recreate: 'replaced',
-  delete: 'deleted as a stray',
-} as const;
-
-function whereIs(item: { readonly object?: unknown; readonly release?: ReleaseId }): string {
-  return item.release ? `${plain(releaseKey(item.release))} ` : '';
-}
-
-function entryLines(entry: HistoryEntry, colors: Palette): string[] {
-  const { id, at, revision, object, action, confirmed, undoneAt, healedBy, changes } = entry;
-  const remark = undoneAt ? `, undone at ${undoneAt}` : confirmed ? '' : ', unconfirmed';
-  const what = plain(`${ACTIONS[action]}${healedBy ? ` by ${healedBy}` : ''}`);
-  const title = `${whereIs(entry)}${colors.bold(`#${id}`)} ${plain(at)} ${colors.bold(plain(describeRef(object)))} ${what} ${colors.dim(plain(`(revision ${revision}${remark})`))}`;
-  const lines = changes.flatMap((change) => {
-    if (action === 'delete')
-      return [`    ${colors.dim(plain(`made by ${change.by ?? 'an unknown client'} at ${change.at}`))}`];
-    if (change.type !== 'missing') return changeLines(change, colors);
-    return change.user ? [`    ${colors.dim(plain(`deleted by ${change.user}`))}`] : [];
-  });
-  const more = entry.omittedChanges ? [`    ${colors.dim(`and ${count(entry.omittedChanges, 'more change')}`)}`] : [];
-  return [title, ...lines, ...more];
-}
-
-function eventLine(happened: HistoryEvent, colors: Palette): string {
-  const { time, event, object, user, until, reason, id } = happened;
-  const what = `${id === undefined ? '' : `heal #${id} `}${event}${user ? ` by ${user}` : ''}${until ? ` until ${until}` : ''}${reason ? `: ${reason}` : ''}`;
-  return `${whereIs(happened)}${plain(time)} ${colors.bold(plain(object ? describeRef(object) : 'The release'))} ${plain(what)}`;
-}
-
-/**
- * Renders the history of one release, or of several, for a terminal. `filtered` says that a filter may have left things
- * out.
- */
+/** Renders the history of one or more releases for a terminal. `filtered` says that a filter was applied to it. */
 export function renderHistory(
   history: (Omit<History, 'events'> & Partial<History>) | CombinedHistory,
   { color = false, filtered = false }: { readonly color?: boolean; readonly filtered?: boolean } = {},
@@ -157,6 +129,31 @@ export function renderHistory(
     ...timeline.map(({ lines }) => lines),
     'name' in history ? [closingOfRelease(history, none)] : closingOfSeveral(history, none),
   ]);
+}
+
+function releasePrefix(item: { readonly object?: unknown; readonly release?: ReleaseId }): string {
+  return item.release ? `${plain(releaseKey(item.release))} ` : '';
+}
+
+function entryLines(entry: HistoryEntry, colors: Palette): string[] {
+  const { id, at, revision, object, action, confirmed, undoneAt, healedBy, changes } = entry;
+  const remark = undoneAt ? `, undone at ${undoneAt}` : confirmed ? '' : ', unconfirmed';
+  const what = plain(`${ACTIONS[action]}${healedBy ? ` by ${healedBy}` : ''}`);
+  const title = `${releasePrefix(entry)}${colors.bold(`#${id}`)} ${plain(at)} ${colors.bold(plain(describeRef(object)))} ${what} ${colors.dim(plain(`(revision ${revision}${remark})`))}`;
+  const lines = changes.flatMap((change) => {
+    if (action === 'delete')
+      return [`    ${colors.dim(plain(`made by ${change.by ?? 'an unknown client'} at ${change.at}`))}`];
+    if (change.type !== 'missing') return changeLines(change, colors);
+    return change.user ? [`    ${colors.dim(plain(`deleted by ${change.user}`))}`] : [];
+  });
+  const more = entry.omittedChanges ? [`    ${colors.dim(`and ${count(entry.omittedChanges, 'more change')}`)}`] : [];
+  return [title, ...lines, ...more];
+}
+
+function eventLine(command: HistoryEvent, colors: Palette): string {
+  const { time, event, object, user, until, reason, id } = command;
+  const what = `${id === undefined ? '' : `heal #${id} `}${event}${user ? ` by ${user}` : ''}${until ? ` until ${until}` : ''}${reason ? `: ${reason}` : ''}`;
+  return `${releasePrefix(command)}${plain(time)} ${colors.bold(plain(object ? describeRef(object) : 'The release'))} ${plain(what)}`;
 }
 
 function closingOfRelease({ name, namespace, entries, droppedBefore }: Omit<History, 'events'>, none: string): string {

@@ -20,32 +20,6 @@ import {
   outlineRelease,
 } from './wording.js';
 
-/** Gives a run of backticks that nothing in the text can close. */
-function fenceFor(text: string, least: number): string {
-  return '`'.repeat((text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), least));
-}
-
-/** Puts text from the cluster into inline code, where it cannot become markup, a link or a mention. */
-export function code(text: string): string {
-  const fence = fenceFor(text, 1);
-  const padding = fence.length > 1 ? ' ' : '';
-  return `${fence}${padding}${plain(text)}${padding}${fence}`;
-}
-
-/** Gives a code block with the values of each change under its heading. It is empty without any change. */
-export function diffBlock(
-  changes: readonly { readonly heading: string; readonly lines: readonly DiffLine[] }[],
-): string {
-  const diff = changes
-    .flatMap(({ heading, lines }) => [
-      `# ${plain(heading)}`,
-      ...lines.map(({ sign, text }) => (sign === '@' ? text : `${sign} ${text}`)),
-    ])
-    .join('\n');
-  const fence = fenceFor(diff, 3);
-  return diff && `${fence}diff\n${diff}\n${fence}`;
-}
-
 /** Renders a report as Markdown, such as for a comment on a pull request. */
 export function renderMarkdown(report: Report, { verbose = false }: { readonly verbose?: boolean } = {}): string {
   const blocks = [
@@ -57,6 +31,32 @@ export function renderMarkdown(report: Report, { verbose = false }: { readonly v
     ...report.releases.flatMap((release) => releaseBlocks(release, verbose)),
   ];
   return `${blocks.join('\n\n')}\n`;
+}
+
+/** Returns a run of backticks that nothing in the text can close. */
+function fenceFor(text: string, least: number): string {
+  return '`'.repeat((text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), least));
+}
+
+/** Puts text from the cluster into inline code, where it cannot become markup, a link or a mention. */
+export function code(text: string): string {
+  const fence = fenceFor(text, 1);
+  const padding = fence.length > 1 ? ' ' : '';
+  return `${fence}${padding}${plain(text)}${padding}${fence}`;
+}
+
+/** Returns a code block with the values of each change under its heading. It is empty without any change. */
+export function diffBlock(
+  changes: readonly { readonly heading: string; readonly lines: readonly DiffLine[] }[],
+): string {
+  const diff = changes
+    .flatMap(({ heading, lines }) => [
+      `# ${plain(heading)}`,
+      ...lines.map(({ sign, text }) => (sign === '@' ? text : `${sign} ${text}`)),
+    ])
+    .join('\n');
+  const fence = fenceFor(diff, 3);
+  return diff && `${fence}diff\n${diff}\n${fence}`;
 }
 
 function releaseBlocks(release: ReleaseReport, verbose: boolean): string[] {

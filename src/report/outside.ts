@@ -17,8 +17,8 @@ export interface StraySection extends Pick<ReleaseReport, 'strays'> {
 }
 
 /**
- * Reports on what lies around a release's manifest: CRDs, hook objects and strays. Call it before the release's own
- * objects are masked, since it teaches the redactor the hooks' Secrets. That is also why it asks for the strays itself.
+ * Reports on a release's CRDs, hook objects and strays. Call it before the release's own objects are masked, since it
+ * teaches the redactor the hooks' Secrets. That is also why it takes the strays as a function.
  */
 export function aroundReport(
   found: Outside | undefined,
@@ -26,32 +26,20 @@ export function aroundReport(
   reportStrays: () => StraySection,
 ): AroundReport {
   const outside = found ? outsideReports(found, redactor) : [];
-  const strays = reportStrays();
-  const exemptRisks = [...strays.exemptRisks, ...(found ? exemptRisksIn(found, redactor) : [])];
-  const unchecked = uncheckedIn(found, strays, redactor);
-  return {
-    strays: strays.strays,
-    outside,
-    ...(exemptRisks.length > 0 && { exemptRisks }),
-    ...(unchecked && { unchecked }),
-  };
-}
+  const { strays, exemptRisks: ofStrays, unchecked: strayGaps } = reportStrays();
+  const exemptRisks = [...ofStrays, ...(found ? exemptRisksIn(found, redactor) : [])];
+  const report = { strays, outside, ...(exemptRisks.length > 0 && { exemptRisks }) };
+  const failed = [...(found?.unchecked.values() ?? [])];
+  if (!strayGaps.strays && failed.length === 0) return report;
 
-/** Reports the CRDs and hook objects that are not as shipped, and teaches the redactor the hooks' Secrets. */
-function outsideReports({ findings, secrets }: Outside, redactor: Redactor): OutsideReport[] {
-  for (const secret of secrets) redactor.learnSecretData(secret.data);
-  for (const { ref, changes } of findings) redactor.learnFromChanges(ref, changes);
-  const reports = findings
-    .map(({ ref, origin, state, changes }) => ({
-      ...ref,
-      origin,
-      state,
-      changes: riskyFirst(changes, hasRisk).flatMap(({ exemption, ...change }) =>
-        exemption ? [] : redactor.change(ref, change),
-      ),
-    }))
-    .filter(({ changes }) => changes.length > 0);
-  return riskyFirst(reports, ({ changes }) => changes.some(hasRisk));
+  const warnings = (some: typeof failed): string[] => some.map(({ warning }) => redactor.message(warning));
+  const risks = [strayGaps.risks ?? [], warnings(failed.filter(({ isCrd }) => !isCrd))].flat();
+  const unchecked = {
+    strays: strayGaps.strays,
+    outside: warnings(failed).join(' ') || undefined,
+    risks: risks.join(' ') || undefined,
+  };
+  return { ...report, unchecked };
 }
 
 function exemptRisksIn({ findings }: Outside, redactor: Redactor): ExemptRisk[] {
@@ -64,18 +52,14 @@ function exemptRisksIn({ findings }: Outside, redactor: Redactor): ExemptRisk[] 
   );
 }
 
-function uncheckedIn(
-  found: Outside | undefined,
-  { unchecked }: StraySection,
-  redactor: Redactor,
-): Unchecked | undefined {
-  const objects = [...(found?.unchecked.values() ?? [])];
-  if (!unchecked.strays && objects.length === 0) return undefined;
-  const warnings = (some: typeof objects): string[] => some.map(({ warning }) => redactor.message(warning));
-  const risks = [unchecked.risks ?? [], warnings(objects.filter(({ isCrd }) => !isCrd))].flat();
-  return {
-    strays: unchecked.strays,
-    outside: warnings(objects).join(' ') || undefined,
-    risks: risks.join(' ') || undefined,
-  };
+/** Reports the CRDs and hook objects that are not as shipped, and teaches the redactor the hooks' Secrets. */
+function outsideReports({ findings, secrets }: Outside, redactor: Redactor): OutsideReport[] {
+  for (const secret of secrets) redactor.learnSecretData(secret.data);
+  for (const { ref, changes } of findings) redactor.learnFromChanges(ref, changes);
+  const reports = findings.flatMap(({ ref, origin, state, changes: all }) => {
+    const reported = riskyFirst(all, hasRisk).filter(({ exemption }) => !exemption);
+    const changes = reported.map(({ exemption: _none, ...change }) => redactor.change(ref, change));
+    return changes.length > 0 ? { ...ref, origin, state, changes } : [];
+  });
+  return riskyFirst(reports, ({ changes }) => changes.some(hasRisk));
 }

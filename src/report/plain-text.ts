@@ -8,6 +8,10 @@ import type { ReportedChange, Shown } from './report.js';
 const UNSAFE = /[\p{Cc}\u061c\u200e\u200f\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 const NAMED = new Map(Object.entries({ '\n': '\\n', '\r': '\\r', '\t': '\\t' }));
 
+const MAX_ONE_LINE = 100;
+/** Past this many changed lines a line diff is slow, and no easier to read than both texts. */
+const MAX_EDITS = 2000;
+
 /** Turns text from the cluster into one harmless line, by escaping its control characters. */
 export function plain(text: string): string {
   return text.replace(
@@ -43,16 +47,12 @@ export interface DiffLine {
   readonly text: string;
 }
 
-const MAX_ONE_LINE = 100;
-/** Past this many changed lines a line diff is slow, and no easier to read than both texts. */
-const MAX_EDITS = 2000;
-
 /** Compares two values line by line. The lines are safe to print. */
 export function diffLines(
   { expected, actual }: Pick<ReportedChange, 'expected' | 'actual'>,
   { keepTabs = false }: { readonly keepTabs?: boolean } = {},
 ): DiffLine[] {
-  const inert = keepTabs ? plainWithTabs : plain;
+  const makeSafe = keepTabs ? plainWithTabs : plain;
   const bothText = typeof expected === 'string' && typeof actual === 'string';
   const patch =
     bothText && `${expected}${actual}`.includes('\n') && expected !== actual
@@ -63,21 +63,21 @@ export function diffLines(
       { sign: '@', text: `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@` },
       ...lines.map((line): DiffLine => {
         const sign = line[0] === '-' || line[0] === '+' ? line[0] : ' ';
-        return { sign, text: inert(line.startsWith('\\') ? '(no newline at the end)' : line.slice(1)) };
+        return { sign, text: makeSafe(line.startsWith('\\') ? '(no newline at the end)' : line.slice(1)) };
       }),
     ]);
   }
   const side = (sign: '-' | '+', value: Shown | undefined): DiffLine[] =>
-    linesOf(value, keepTabs).map((text) => ({ sign, text: inert(text) }));
+    linesOf(value, keepTabs).map((text) => ({ sign, text: makeSafe(text) }));
   return [...side('-', expected), ...side('+', actual)];
 }
 
 function linesOf(value: Shown | undefined, keepTabs: boolean): string[] {
   if (value === undefined) return [];
   if (typeof value === 'string' && value.includes('\n')) return value.replace(/\n$/, '').split('\n');
-  // Quotes are kept where they tell "1" from 1, or show blank space.
+  // Quotes are kept where they distinguish "1" from 1, or show blank space.
   if (typeof value === 'string' && !/^\s|\s$|^$|^(true|false|null|-?[\d.]+)$/.test(value)) return [value];
   const line = stringifyJson(value);
   const json = line.length <= MAX_ONE_LINE ? line : stringifyJson(value, 2);
-  return (keepTabs ? json.replace(/\\./g, (escaped) => (escaped === '\\t' ? '\t' : escaped)) : json).split('\n');
+  return (keepTabs ? json.replace(/\\./g, (sequence) => (sequence === '\\t' ? '\t' : sequence)) : json).split('\n');
 }

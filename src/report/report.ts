@@ -1,3 +1,6 @@
+// This folder turns what a scan found into output. This file has the types of a report, and `build.ts` makes one, with
+// its values masked by `masking/`. `text.ts`, `markdown.ts` and `page/` render it in the sentences of `wording.ts`.
+
 import type { Json, JsonObject } from '../common/json.js';
 import type { ObjectRef } from '../common/object.js';
 import type { Risk } from '../drift/risk/risk.js';
@@ -61,7 +64,7 @@ export interface ObjectReport extends ObjectRef {
 /** An object that no release declares, but that acts on this one. It does not count as drift. */
 export interface StrayReport extends ObjectRef {
   readonly tie: 'copy' | 'selects' | 'routes' | 'grants' | 'leftover';
-  /** How it is tied to the release. */
+  /** How it is connected with the release. */
   readonly reason: string;
   /** The client that made it, and when. */
   readonly by?: string;
@@ -111,7 +114,7 @@ export interface ReleaseReport {
   readonly errors: readonly string[];
   /** How many objects were compared. */
   readonly checked: number;
-  /** Those of which there is something to say. */
+  /** The objects that have a change, a note, an exemption or an error. */
   readonly objects: readonly ObjectReport[];
   /** Keelson always gives these two. They are optional for a report that a program has saved or built. */
   readonly strays?: readonly StrayReport[];
@@ -161,93 +164,14 @@ export interface Report {
   readonly summary: Summary;
 }
 
-/** Says whether a heal has left nothing to do for an object or a stray. */
-export function isSettled({ heal }: { readonly heal?: Healing }): boolean {
-  return heal !== undefined && ['healed', 'handed-back', 'unneeded'].includes(heal.result);
-}
-
-/** Says whether an object has drift that has not been healed. */
-export function isUnresolved(object: ObjectReport): boolean {
-  return object.changes.length > 0 && !isSettled(object);
-}
-
-/** Says whether the next Helm 4 upgrade can conflict with another field manager on this object. */
-export function mayConflict(object: ObjectReport): boolean {
-  return object.notes.some(({ cause }) => cause === 'ownership') && !isSettled(object);
-}
-
-/** Counts the changes that would be drift but for a pause. */
-export function countPaused({ objects }: Pick<ReleaseReport, 'objects'>): number {
-  return objects.flatMap(({ exempt }) => exempt).filter(({ cause }) => cause === 'paused').length;
-}
-
-/** Counts the strays that have not been pruned. */
-export function countStrays({ strays = [] }: ReleaseReport): number {
-  return sum(strays, (stray) => !isSettled(stray));
-}
-
-/** Says whether a finding in this release may have been missed, other than through an error. */
-export function isUnchecked({ unchecked }: ReleaseReport): boolean {
-  return unchecked !== undefined;
-}
-
-/** Marks a release as unchecked once Helm has held it for over an hour. Any other is given back as it is. */
-export function markIfStuck(release: ReleaseReport, now: number): ReleaseReport {
-  const { heldSince, status } = release;
-  if (heldSince === undefined || now - Date.parse(heldSince) <= STUCK_MS) return release;
-  return { ...release, unchecked: { drift: `It is unchecked, since it has been ${status} for over an hour.` } };
-}
-
 /** One thing that weakens a release's security. `field` is empty if that is a whole object. */
-export interface ReportedRisk extends Risk {
+interface ReportedRisk extends Risk {
   readonly object: ObjectRef;
   readonly field: string;
   readonly by?: string;
   readonly user?: string;
   /** Why it is not healed, if it is exempt. */
   readonly exemption?: string;
-}
-
-/** Lists all that weakens a release's security, and has not been healed or pruned. */
-export function risksIn({ objects, outside = [], strays = [], exemptRisks = [] }: ReleaseReport): ReportedRisk[] {
-  const of = (object: ObjectRef, all: readonly Pick<Remark, 'risk' | 'field' | 'by' | 'user'>[]): ReportedRisk[] =>
-    all.flatMap(({ risk, field, by, user }) => (risk ? { ...risk, object, field, by, user } : []));
-  const ofExempt = (object: ObjectRef, one: Remark | ExemptRisk): ReportedRisk[] =>
-    of(object, [one]).map((risk) => ({ ...risk, exemption: one.reason }));
-  return [
-    ...objects.flatMap((one) => [
-      ...of(one, isSettled(one) ? one.notes : [...one.changes, ...one.notes]),
-      ...one.exempt.flatMap((remark) => ofExempt(one, remark)),
-    ]),
-    ...outside.flatMap((one) => of(one, one.changes)),
-    ...strays.flatMap((one) => (isSettled(one) ? [] : of(one, [{ ...one, field: '' }]))),
-    ...exemptRisks.flatMap((one) => ofExempt(one, one)),
-  ];
-}
-
-/** Says whether a change or a stray weakens security. */
-export function hasRisk({ risk }: { readonly risk?: Risk }): boolean {
-  return risk !== undefined;
-}
-
-/** Says whether a remark is shown with its values, as a change is. */
-export function showsValues({ cause, risk }: Remark): boolean {
-  return cause === 'paused' || risk !== undefined;
-}
-
-/** Says whether any difference of the object weakens security, be it drift or not. */
-export function isAtRisk({ changes, notes, exempt }: ObjectReport): boolean {
-  return [changes, notes, exempt].some((differences) => differences.some(hasRisk));
-}
-
-/** Moves the risky items to the front, and keeps the order otherwise. */
-export function riskyFirst<Item>(items: readonly Item[], isRisky: (item: Item) => boolean): Item[] {
-  return [...items.filter(isRisky), ...items.filter((item) => !isRisky(item))];
-}
-
-/** Adds up an amount for each item. `true` counts as one. */
-export function sum<Item>(items: readonly Item[], amountOf: (item: Item) => number | boolean): number {
-  return items.reduce((total, item) => total + Number(amountOf(item)), 0);
 }
 
 /** Makes a report of these releases, with its summary. Releases with a risk come first. */
@@ -281,4 +205,83 @@ export function reportOf(
       sum(objects, ({ state }) => state === 'error'),
   };
   return { releases: riskyFirst(releases, (release) => risksIn(release).length > 0), warnings, errors, summary };
+}
+
+/** Checks whether a heal has left nothing to do for an object or a stray. */
+export function isSettled({ heal }: { readonly heal?: Healing }): boolean {
+  return heal !== undefined && ['healed', 'handed-back', 'unneeded'].includes(heal.result);
+}
+
+/** Checks whether an object has drift that has not been healed. */
+export function isUnresolved(object: ObjectReport): boolean {
+  return object.changes.length > 0 && !isSettled(object);
+}
+
+/** Checks whether the next Helm 4 upgrade can conflict with another field manager on this object. */
+export function mayConflict(object: ObjectReport): boolean {
+  return object.notes.some(({ cause }) => cause === 'ownership') && !isSettled(object);
+}
+
+/** Counts the changes that would be drift but for a pause. */
+export function countPaused({ objects }: Pick<ReleaseReport, 'objects'>): number {
+  return objects.flatMap(({ exempt }) => exempt).filter(({ cause }) => cause === 'paused').length;
+}
+
+/** Counts the strays that have not been pruned. */
+export function countStrays({ strays = [] }: ReleaseReport): number {
+  return sum(strays, (stray) => !isSettled(stray));
+}
+
+/** Checks whether a finding in this release may have been missed, other than through an error. */
+export function isUnchecked({ unchecked }: ReleaseReport): boolean {
+  return unchecked !== undefined;
+}
+
+/** Marks a release as unchecked once Helm has held it for over an hour. It returns any other unchanged. */
+export function markIfStuck(release: ReleaseReport, now: number): ReleaseReport {
+  const { heldSince, status } = release;
+  if (heldSince === undefined || now - Date.parse(heldSince) <= STUCK_MS) return release;
+  return { ...release, unchecked: { drift: `It is unchecked, since it has been ${status} for over an hour.` } };
+}
+
+/** Lists all that weakens a release's security, and has not been healed or pruned. */
+export function risksIn({ objects, outside = [], strays = [], exemptRisks = [] }: ReleaseReport): ReportedRisk[] {
+  const of = (object: ObjectRef, all: readonly Pick<Remark, 'risk' | 'field' | 'by' | 'user'>[]): ReportedRisk[] =>
+    all.flatMap(({ risk, field, by, user }) => (risk ? { ...risk, object, field, by, user } : []));
+  const ofExempt = (object: ObjectRef, one: Remark | ExemptRisk): ReportedRisk[] =>
+    of(object, [one]).map((risk) => ({ ...risk, exemption: one.reason }));
+  return [
+    ...objects.flatMap((one) => [
+      ...of(one, isSettled(one) ? one.notes : [...one.changes, ...one.notes]),
+      ...one.exempt.flatMap((remark) => ofExempt(one, remark)),
+    ]),
+    ...outside.flatMap((one) => of(one, one.changes)),
+    ...strays.flatMap((one) => (isSettled(one) ? [] : of(one, [{ ...one, field: '' }]))),
+    ...exemptRisks.flatMap((one) => ofExempt(one, one)),
+  ];
+}
+
+/** Checks whether a change or a stray weakens security. */
+export function hasRisk({ risk }: { readonly risk?: Risk }): boolean {
+  return risk !== undefined;
+}
+
+/** Checks whether a remark is shown with its values, as a change is. */
+export function showsValues({ cause, risk }: Remark): boolean {
+  return cause === 'paused' || risk !== undefined;
+}
+
+/** Checks whether any difference of the object weakens security, be it drift or not. */
+export function isAtRisk({ changes, notes, exempt }: ObjectReport): boolean {
+  return [changes, notes, exempt].some((differences) => differences.some(hasRisk));
+}
+
+/** Moves the risky items to the front, and keeps the order otherwise. */
+export function riskyFirst<Item>(items: readonly Item[], isRisky: (item: Item) => boolean): Item[] {
+  return [...items.filter(isRisky), ...items.filter((item) => !isRisky(item))];
+}
+
+/** Adds up an amount for each item. `true` counts as one. */
+export function sum<Item>(items: readonly Item[], amountOf: (item: Item) => number | boolean): number {
+  return items.reduce((total, item) => total + Number(amountOf(item)), 0);
 }

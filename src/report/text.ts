@@ -55,12 +55,12 @@ export function paragraphs(groups: readonly (readonly string[])[]): string {
   return `${texts.join('\n\n')}\n`;
 }
 
-/** Says what the lines with a minus and those with a plus stand for. */
+/** Returns the line that explains what the minus and the plus stand for. */
 export function legend(minus: string, plus: string, colors: Palette): string {
   return `${colors.red(`- ${minus}`)}  ${colors.green(`+ ${plus}`)}`;
 }
 
-/** Gives one line for each thing that weakens security. */
+/** Returns one line for each thing that weakens security. */
 export function riskLines(report: Report, colors: Palette): string[] {
   return describeRisks(report).map((risk) => riskLine(risk, colors));
 }
@@ -83,29 +83,25 @@ function releaseLines(release: ReleaseReport, options: TextOptions, colors: Pale
     failed: colors.red,
     checking: colors.cyan,
   }[release.state];
+  const titleOf = (ref: ObjectRef): string => colors.bold(plain(shortRef(ref, release.namespace)));
   return [
     `${colors.bold(plain(outline.title))} ${colors.dim(`revision ${release.revision}`)} ${tint(outline.state)}`,
     ...outline.remarks.map((remark) => `  ${plain(remark)}`),
     ...release.errors.map((error) => `  ${colors.red(plain(error))}`),
-    ...outline.objects.flatMap((object) => objectLines(object, release.namespace, options, colors)),
-    ...outline.strays.flatMap((stray) => strayLines(stray, release.namespace, options, colors)),
-    ...outline.outside.flatMap((object) => outsideLines(object, release.namespace, colors)),
+    ...outline.objects.flatMap((object) => objectLines(object, titleOf(object), options, colors)),
+    ...outline.strays.flatMap((stray) => strayLines(stray, titleOf(stray), options, colors)),
+    ...outline.outside.flatMap((object) => outsideLines(object, titleOf(object), colors)),
     ...(outline.notDrift ? [colors.dim(`  Not drift: ${outline.notDrift}. --verbose lists them.`)] : []),
   ];
 }
 
-function titleOf(ref: ObjectRef, home: string, colors: Palette): string {
-  return colors.bold(plain(shortRef(ref, home)));
-}
-
-/** Gives the mark that follows a risky change, and nothing for any other. */
+/** Returns the mark that follows a risky change, and nothing for any other. */
 export function riskMark({ risk }: Pick<ReportedChange, 'risk'>, colors: Palette): string {
   return risk ? ` ${colors.red('RISK')}` : '';
 }
 
-function strayLines(stray: StrayReport, home: string, options: TextOptions, colors: Palette): string[] {
+function strayLines(stray: StrayReport, title: string, options: TextOptions, colors: Palette): string[] {
   const { heal } = stray;
-  const title = titleOf(stray, home, colors);
   const pruning = heal && ('reason' in heal ? colors.red : colors.green)(plain(describePruning(heal)));
   if (options.outcomesOnly) return [`  ${title} ${pruning}`];
   return [
@@ -114,18 +110,14 @@ function strayLines(stray: StrayReport, home: string, options: TextOptions, colo
   ];
 }
 
-function outsideLines(object: OutsideReport, home: string, colors: Palette): string[] {
-  const changes = object.state === 'modified' ? object.changes : [];
-  return [
-    `  ${titleOf(object, home, colors)} ${colors.yellow(describeOutside(object))}`,
-    ...changes.flatMap((change) => changeLines(change, colors)),
-  ];
+function outsideLines(object: OutsideReport, title: string, colors: Palette): string[] {
+  const lines = object.state === 'modified' ? object.changes.flatMap((change) => changeLines(change, colors)) : [];
+  return [`  ${title} ${colors.yellow(describeOutside(object))}`, ...lines];
 }
 
-function objectLines(object: ObjectReport, home: string, options: TextOptions, colors: Palette): string[] {
+function objectLines(object: ObjectReport, title: string, options: TextOptions, colors: Palette): string[] {
   const { heal } = object;
   const outline = outlineObject(object, options.verbose === true);
-  const title = titleOf(object, home, colors);
   const healing = outline.healing && (heal && 'reason' in heal ? colors.red : colors.green)(plain(outline.healing));
   if (options.outcomesOnly) return [`  ${title} ${healing}`];
   const remarks = outline.remarks.flatMap(({ label, remark }) => [
@@ -141,7 +133,7 @@ function objectLines(object: ObjectReport, home: string, options: TextOptions, c
   ];
 }
 
-/** Gives the lines of one change: its field and author, then its values. */
+/** Returns the lines of one change: its field and author, then its values. */
 export function changeLines(change: ReportedChange, colors: Palette): string[] {
   return [
     `    ${colors.cyan(plain(change.field))} ${colors.dim(plain(describeAuthor(change)))}${riskMark(change, colors)}`,

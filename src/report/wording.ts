@@ -1,4 +1,3 @@
-import { groupBy } from '../common/collections.js';
 import { describeRef, type ObjectRef } from '../common/object.js';
 import type { Impact } from '../policy/policy.js';
 import { count } from './plain-text.js';
@@ -59,9 +58,8 @@ export function describeHealing(heal: Healing): string {
     const impacts = (heal.impact ?? []).map((impact) => IMPACTS[impact]);
     return `${PLANS[heal.action]}${impacts.length > 0 ? `; that ${impacts.join(' and ')}` : ''}`;
   }
-  return 'reason' in heal
-    ? `${heal.result === 'refused' ? 'cannot be healed' : 'not healed'}: ${heal.reason}`
-    : RESULTS[heal.result];
+  if (!('reason' in heal)) return RESULTS[heal.result];
+  return `${heal.result === 'refused' ? 'cannot be healed' : 'not healed'}: ${heal.reason}`;
 }
 
 /** Names an object's state. One that has no drift is not called in sync over a paused change or a risk. */
@@ -71,7 +69,7 @@ export function describeState(object: ObjectReport): string {
   return isAtRisk(object) ? 'at risk' : STATES[object.state];
 }
 
-/** The same for a release, which is also not called in sync or healed over changes that were not chosen. */
+/** Names a release's state. It is not called in sync or healed while changes are paused or not chosen. */
 function describeReleaseState(release: ReleaseReport): string {
   const { state, unchosen = 0, unchecked } = release;
   if (unchecked?.drift) return `${state}, unchecked`;
@@ -88,7 +86,7 @@ export function describeAuthor({ type, by, user, at }: Pick<ReportedChange, 'typ
   return `${type}${who ? ` by ${who}` : ''}${at ? ` at or before ${at}` : ''}`;
 }
 
-/** Says how a stray is tied to its release, and who made it. */
+/** Says how a stray is connected with its release, and who made it. */
 export function describeStray({ tie, reason, by, at }: StrayReport): string {
   return `stray (${tie}): ${reason}${by ? `; made by ${by}` : ''}${at ? ` at ${at}` : ''}`;
 }
@@ -104,7 +102,7 @@ export function describeOutside({ origin, state }: OutsideReport): string {
   return `${state}; ${origin === 'crds' ? 'from crds/' : "a hook's object"}, which Keelson never writes`;
 }
 
-/** Gives one line for each thing that weakens security. Every format begins with these. */
+/** Returns one line for each thing that weakens security. Every format begins with these. */
 export function describeRisks({ releases }: Report): string[] {
   return releases.flatMap((release) =>
     risksIn(release).map(({ object, field, reason, by, user, exemption }) => {
@@ -125,18 +123,18 @@ export function describeRemark({ field, reason }: Pick<Remark, 'field' | 'reason
   return `${field || 'the object'}: ${reason}`;
 }
 
-/** The remarks to show: a pause, or trouble ahead, is worth seeing even when the rest are only counted. */
+/** Picks the remarks to list. A pause, a risk or a coming conflict is listed even when the rest are only counted. */
 function shownRemarks(object: ObjectReport, verbose: boolean): { label: string; remark: Remark }[] {
   const { notes, exempt } = object;
-  const pressing = ['paused', 'untracked', ...(mayConflict(object) ? ['ownership'] : [])];
+  const alwaysShown = ['paused', 'untracked', ...(mayConflict(object) ? ['ownership'] : [])];
   const all = [
     ...notes.map((remark) => ({ label: 'note', remark })),
     ...exempt.map((remark) => ({ label: 'exempt', remark })),
   ];
-  return all.filter(({ remark }) => verbose || remark.risk || pressing.includes(remark.cause));
+  return all.filter(({ remark }) => verbose || remark.risk || alwaysShown.includes(remark.cause));
 }
 
-/** Says whether a report lists this object. */
+/** Checks whether a report lists this object. */
 export function isShown(object: ObjectReport, verbose: boolean): boolean {
   return object.state !== 'in-sync' || object.heal !== undefined || shownRemarks(object, verbose).length > 0;
 }
@@ -144,13 +142,11 @@ export function isShown(object: ObjectReport, verbose: boolean): boolean {
 /** Counts what is not drift, as in `2 exempt (autoscaler, hook), 1 note (program)`. It is empty without any. */
 export function countRemarks({ objects }: ReleaseReport): string {
   const [notes, exempt] = [objects.flatMap((object) => object.notes), objects.flatMap((object) => object.exempt)];
-  const causes = (remarks: Remark[]): string => [...groupBy(remarks, ({ cause }) => cause).keys()].join(', ');
-  return [
-    exempt.length > 0 && `${exempt.length} exempt (${causes(exempt)})`,
-    notes.length > 0 && `${count(notes.length, 'note')} (${causes(notes)})`,
-  ]
-    .filter(Boolean)
-    .join(', ');
+  const withCauses = (amount: string, remarks: Remark[]): string[] =>
+    remarks.length > 0 ? [`${amount} (${[...new Set(remarks.map(({ cause }) => cause))].join(', ')})`] : [];
+  return [...withCauses(`${exempt.length} exempt`, exempt), ...withCauses(count(notes.length, 'note'), notes)].join(
+    ', ',
+  );
 }
 
 /** Says what is paused, until when, and why. */
@@ -159,7 +155,7 @@ export function describePause({ object, until, reason, user }: ReleaseReport['pa
   return `${object ? `${describeRef(object)} is paused` : 'Paused'} until ${until}${reason ? `: ${reason}${by}` : `${by}.`}`;
 }
 
-/** Picks what text and Markdown say of a release, in order. It gives undefined for one that is not worth a mention. */
+/** Picks what text and Markdown say of a release, in order. It returns undefined if there is nothing to say. */
 export function outlineRelease(release: ReleaseReport, verbose: boolean, outcomesOnly = false) {
   const { state, message, pauses } = release;
   const remarks = [...(message ? [message] : []), ...pauses.map(describePause)];
@@ -167,12 +163,12 @@ export function outlineRelease(release: ReleaseReport, verbose: boolean, outcome
   const notDrift = verbose || outcomesOnly ? '' : countRemarks(release);
   const strays = (release.strays ?? []).filter((stray) => !outcomesOnly || stray.heal);
   const outside = outcomesOnly ? [] : (release.outside ?? []);
-  const said = remarks.length + objects.length + strays.length + outside.length;
-  if (!verbose && state === 'in-sync' && said === 0 && !notDrift) return undefined;
+  const itemCount = remarks.length + objects.length + strays.length + outside.length;
+  if (!verbose && state === 'in-sync' && itemCount === 0 && !notDrift) return undefined;
   return { title: titleOf(release), state: describeReleaseState(release), remarks, objects, strays, outside, notDrift };
 }
 
-/** Picks what every format says of an object. The state of one that is gone says all, so its changes are left out. */
+/** Picks what every format says of an object. The changes of a deleted one are left out, since its state is enough. */
 export function outlineObject(object: ObjectReport, verbose: boolean) {
   const changes = ['modified', 'foreign'].includes(object.state) ? object.changes : [];
   const healing = object.heal && describeHealing(object.heal);
@@ -184,7 +180,7 @@ export function countUntracked({ objects }: Pick<ReleaseReport, 'objects'>): num
   return objects.filter(({ notes }) => notes.some(({ cause }) => cause === 'untracked')).length;
 }
 
-/** The limits within which "No drift" holds, each as the words that follow it. */
+/** Returns the words that qualify "No drift", such as " in what could be checked". */
 function limitsOf({ releases, summary }: Report): string {
   const { errors, heldReleases, failedReleases, skippedReleases } = summary;
   const paused = sum(releases, countPaused);
@@ -203,14 +199,14 @@ function limitsOf({ releases, summary }: Report): string {
   ].join('');
 }
 
-/** Says whether a report has no finding, and covers all that it names. */
+/** Checks whether a report has no finding, and left nothing unchecked. */
 export function isAllClear(report: Report): boolean {
   const { changes, conflictingObjects, risks, strays, outside } = report.summary;
   const findings = changes + conflictingObjects + risks + strays + outside;
   return findings === 0 && limitsOf(report) === '' && !report.releases.some(isUnchecked);
 }
 
-/** Gives the closing line of `diff` and `heal` in every format. It speaks only of what was looked at. */
+/** Returns the closing line of `diff` and `heal` in every format. It claims nothing about what was not checked. */
 export function closingLine(report: Report): string {
   const { summary } = report;
   const { releases, changes, healedObjects, heldReleases, skippedReleases, failedReleases, errors } = summary;
@@ -228,14 +224,12 @@ export function closingLine(report: Report): string {
   };
   const left = healedObjects + skipped > 0 ? ' left' : '';
   const drift = `${count(changes, 'change')} on ${count(driftedObjects, 'object')} in ${count(driftedReleases, 'release')}`;
-  const found = [changes > 0 && drift, skipped > 0 && `${count(skipped, 'change')} skipped`]
-    .filter(Boolean)
-    .join(', and ');
-  return [
+  const found = [changes > 0 && drift, skipped > 0 && `${count(skipped, 'change')} skipped`].filter(Boolean);
+  const sentences = [
     healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
     pruned > 0 && `Deleted ${count(pruned, 'stray')}.`,
-    found ? `Drift${left}: ${found}.` : `No drift${left}${limitsOf(report)}.`,
-    found && paused > 0 && `${count(paused, 'paused change')}.`,
+    found.length > 0 ? `Drift${left}: ${found.join(', and ')}.` : `No drift${left}${limitsOf(report)}.`,
+    found.length > 0 && paused > 0 && `${count(paused, 'paused change')}.`,
     unchosen > 0 && `${count(unchosen, 'other change')} not chosen.`,
     summary.risks > 0 && `${count(summary.risks, 'security risk')}.`,
     summary.strays > 0 && `${count(summary.strays, 'stray')}.`,
@@ -249,7 +243,6 @@ export function closingLine(report: Report): string {
     failedReleases > 0 && `${count(failedReleases, 'release')} failed to install.`,
     conflictingObjects > 0 && `The next Helm 4 upgrade can conflict on ${count(conflictingObjects, 'object')}.`,
     errors > 0 && `${count(errors, 'error')}.`,
-  ]
-    .filter(Boolean)
-    .join(' ');
+  ];
+  return sentences.filter(Boolean).join(' ');
 }

@@ -55,11 +55,12 @@ const KEY_FILE = /^id_(rsa|dsa|ecdsa|ed25519)$|\.(p12|pfx|jks|keytab)$/;
  * How much a name says of its value. A `certain` name holds a credential. A `likely` one does unless the value reads as
  * words, and a `possible` one only if the value looks random.
  */
-export type Certainty = 'certain' | 'likely' | 'possible';
+type Certainty = 'certain' | 'likely' | 'possible';
 
+/** Returns how strongly a name suggests a credential, or undefined if it does not. */
 export function certaintyOf(name: string): Certainty | undefined {
   if (!HINT.test(name)) return undefined;
-  // The prefix of a label or an annotation names its owner, as in external-secrets.io/owner.
+  // The prefix of a label or an annotation only names a project, as in external-secrets.io/owner.
   const bare = name.slice(name.lastIndexOf('/') + 1);
   if (KEY_FILE.test(bare)) return 'certain';
   const words = meaningfulWords(bare);
@@ -95,13 +96,13 @@ function certaintyOfKey(purpose: string): Certainty | undefined {
   return KEY_PURPOSES.has(purpose) ? 'certain' : 'likely';
 }
 
-/** False for what cannot be a credential under any name: nothing, a switch, a variable or the path of a file. */
+/** Rules out what cannot be a credential under any name: nothing, a switch, a variable or the path of a file. */
 export function mayBeCredential(value: string): boolean {
   const text = value.trim();
   return !SWITCH.test(text) && !PLACEHOLDER.test(text) && !FILE.test(text);
 }
 
-/** Whether a setting with this name and this value is a credential. */
+/** Checks whether a setting with this name and this value is a credential. */
 export function isCredential(name: string, value: string): boolean {
   const certainty = certaintyOf(name);
   if (!certainty || !mayBeCredential(value)) return false;
@@ -117,14 +118,14 @@ function endsInCredential(name: string): boolean {
   return KEY_FILE.test(name) || words.at(-1) === 'key' || certaintyOf(words.at(-1) ?? '') === 'certain';
 }
 
-/** Whether a map with this name, such as `passwords` or `apiKeys`, holds a credential under `key`. */
+/** Checks whether a map with this name, such as `passwords` or `apiKeys`, holds a credential under `key`. */
 export function isMapOfCredentials(name: string, key: string): boolean {
   if (!/(passwords|tokens|secrets|credentials|keys)$/i.test(name) || !certaintyOf(name)) return false;
   const last = wordsOf(key).at(-1) ?? '';
   return last !== 'key' && last !== 'secret' && !ABOUT.has(last) && !/^keys$/i.test(name);
 }
 
-/** True for names and sentences such as `db-password`, `k8s.io/zone` or `client_credentials`. */
+/** Matches names and sentences such as `db-password`, `k8s.io/zone` or `client_credentials`. */
 function readsAsWords(value: string): boolean {
   const isWord = (part: string): boolean => part.length <= 4 || /^([A-Z]+|[A-Z]?[a-z]+([A-Z][a-z]+){0,3})$/.test(part);
   return value.split(/[^A-Za-z0-9]+/).every((part) => part.length <= 32 && isWord(part));

@@ -4,7 +4,7 @@ import { dig, entriesOf, field, isObject, type Json, listAt, stringAt } from '..
 import { covers, type PathPattern } from '../../policy/path-pattern.js';
 import { isCredential, isMapOfCredentials, mayBeCredential } from './credential-names.js';
 
-/** What is known of one object, beyond the names of its fields. */
+/** What decides the masking of one object, apart from the names of its fields. */
 export interface ObjectRules {
   /** The paths that policies mask in it. */
   readonly masks: readonly PathPattern[];
@@ -12,7 +12,7 @@ export interface ObjectRules {
   readonly fromSecrets: Pick<ReadonlySet<string>, 'has'>;
 }
 
-/** A value with the way to it. `holder` is the map or list that it stands in, where that is known. */
+/** The path of a value. `holder` is the map or list that holds the value, where that is known. */
 export interface FieldLocation {
   readonly path: FieldPath;
   readonly holder?: Json;
@@ -21,11 +21,12 @@ export interface FieldLocation {
 /** These keys hold the value of whatever their map is named after. */
 const VALUE_KEY = /^(value|values|stringValue|plainText|default)$/;
 
+/** Checks whether a policy masks this field. */
 export function isMasked({ masks }: ObjectRules, path: FieldPath): boolean {
   return masks.some((pattern) => covers(pattern, path));
 }
 
-/** Whether the text or number at this place is a credential as a whole. */
+/** Checks whether the text or number at this place is a credential as a whole. */
 export function holdsCredential(rules: ObjectRules, place: FieldLocation, value: string): boolean {
   const { path, holder } = place;
   const [parent, key] = [path.at(-2), path.at(-1)];
@@ -33,7 +34,7 @@ export function holdsCredential(rules: ObjectRules, place: FieldLocation, value:
   if (path.includes('openAPIV3Schema')) return false;
   if (isEmbeddedSecretData(path)) return true;
   if (typeof key === 'object' && isCredentialFlag(listAt(holder)[key.index - 1], value)) return true;
-  // An ExternalSecret names the keys that it fills so.
+  // In an ExternalSecret, `secretKey` is only the name of a key.
   if (key === 'secretKey' && path.at(-3) === 'data') return false;
   if (typeof key === 'string' && typeof parent === 'string' && isMapOfCredentials(parent, key))
     return mayBeCredential(value);
@@ -47,13 +48,13 @@ function isEmbeddedSecretData(path: FieldPath): boolean {
   return path.at(-2) === 'stringData' || (path.at(-2) === 'data' && inSecretItem);
 }
 
-/** Whether `argument` is a flag such as `--password`, of which `next` is the value. */
+/** Checks whether `argument` is a flag such as `--password`, of which `next` is the value. */
 function isCredentialFlag(argument: Json | undefined, next: string): boolean {
   const isFlag = typeof argument === 'string' && /^--?(?!no-)[\w.-]+$/.test(argument);
   return isFlag && !next.startsWith('--') && isCredential(argument, next);
 }
 
-/** The names that the value at a place goes by: its key, that of its list, or the name of its item. */
+/** Lists the names that describe a value: its key, that of its list, or the name of its item. */
 function namesOf({ path, holder }: FieldLocation): string[] {
   const at = path.findLastIndex((step) => typeof step === 'string');
   const [outer, key] = [path[at - 1], path[at]];
@@ -71,24 +72,26 @@ export function walk(value: Json, place: FieldLocation, visit: (value: Json, pla
   else for (const [key, inner] of entriesOf(value)) walk(inner, fieldOf(place, value, key), visit);
 }
 
+/** Returns the location of an item of the list at this location. */
 export function itemOf({ path }: FieldLocation, list: Json[], index: number): FieldLocation {
   return { path: [...path, { index, present: true, item: list[index] ?? null }], holder: list };
 }
 
+/** Returns the location of a field of the map at this location. */
 export function fieldOf({ path }: FieldLocation, map: Json, key: string): FieldLocation {
   return { path: [...path, key], holder: map };
 }
 
-/** The name of the variable or field that is read from a Secret, if `path` leads to or through its `secretKeyRef`. */
+/** Returns the name of the variable or field whose `secretKeyRef` this path leads to or through, if any. */
 export function nameReadFromSecret(path: FieldPath): string | undefined {
   const at = path.indexOf('secretKeyRef');
   if (at < 0) return undefined;
-  const owner = path[path[at - 1] === 'valueFrom' ? at - 2 : at - 1];
-  return typeof owner === 'object' ? stringAt(owner.item, 'name') : owner;
+  const variable = path[path[at - 1] === 'valueFrom' ? at - 2 : at - 1];
+  return typeof variable === 'object' ? stringAt(variable.item, 'name') : variable;
 }
 
 /**
- * The way to a change of which only the two spellings are left, as in the journal. The pointer has the keys and
+ * Rebuilds the path of a change from its two texts, which are all that the journal keeps. The pointer has the keys and
  * positions, and `field` the names of list items. Items are taken from `object` where it has them.
  */
 export function pathOf(
@@ -114,7 +117,7 @@ export function pathOf(
   });
 }
 
-/** The way to a value that a heal overwrote. The journal finds an item by its name alone. */
+/** Converts the path of an overwritten value, in which the journal knows a list item only by its name. */
 export function pathAlong(path: FieldPath<NamedItem>): FieldPath {
   return path.map((step) => (typeof step === 'string' ? step : { index: -1, present: true, item: { ...step } }));
 }

@@ -42,9 +42,7 @@ const JSON_WEB_TOKEN = /(?<![\w-])(eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+)/dg;
 /** A user without a password, which is a token if it looks random. */
 const URL_USER = /:\/\/([^\s:/@"']{12,512}):?@/dg;
 const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,32}PRIVATE KEY(?: BLOCK)?-----\s*([\s\S]*?)(?=-----(?:END|BEGIN) |$)/dg;
-/**
- * An item such as an environment variable, in YAML, JSON or XML, or as Go prints it. It ends where the value begins.
- */
+/** Matches an item with a name and a value, up to the value: in YAML, JSON or XML, or as Go prints it. */
 const NAMED_ITEM =
   /\b(?:name|key)\\?["']?[:=>] ?\\?["']?([\w./-]{1,128})\\?["']?(?:<\/\w{3,4}>\s{0,128}|[\s,]{1,128})\\?["'<]?value\\?["']?([:=>]) ?/gi;
 /** The two halves of such an item whose value comes first. */
@@ -71,7 +69,7 @@ const BEFORE_SETTING = /^[ \t]*(?:[-#;] ?|\/\/ ?|export )?["']?$/;
 /** What opens a block of text in YAML. */
 const BLOCK_HEADER = /^[|>][-+\d]{0,2}$/;
 
-/** The spans may overlap. */
+/** Returns where the credentials are in a text. The spans may overlap. */
 export function credentialSpans(text: string, kind: TextKind = 'value'): Span[] {
   const found = (pattern: RegExp, counts: (credential: string) => boolean): Span[] =>
     [...text.matchAll(pattern)].flatMap((match) => {
@@ -131,7 +129,7 @@ function settingsIn(text: string, kind: TextKind): Span[] {
   return spans;
 }
 
-/** Where the value stands that is given to the name at `from`, if it is given one. */
+/** Finds the value that is given to the name at `from`, if there is one. */
 function valueGivenTo(text: string, name: string, from: number, kind: TextKind): Span | undefined {
   const end = from + name.length;
   const isFlag = name.startsWith('-');
@@ -161,7 +159,7 @@ function valueGivenTo(text: string, name: string, from: number, kind: TextKind):
   return indent === undefined ? undefined : directiveValue(text, name, end);
 }
 
-/** The only word after a name on its line, as in Redis's `requirepass x`. nginx's `proxy_pass` names a server. */
+/** Finds the only word after a name on its line, as in Redis's `requirepass x`. nginx's `proxy_pass` names a server. */
 function directiveValue(text: string, name: string, at: number): Span | undefined {
   const line = spanAt(/[ \t]+(?:"[^"\n]*"|[^\s"{]+);?(?=[ \t]*\r?(?:\n|$))/y, text, at);
   if (!line || name.endsWith('_pass') || !text.includes('\n')) return undefined;
@@ -169,9 +167,7 @@ function directiveValue(text: string, name: string, at: number): Span | undefine
   return quotedAt(text, start) ?? [start, line[1]];
 }
 
-/**
- * `indent` is given for a setting that has a line to itself. Its value then reaches to the end of the line or block.
- */
+/** A setting with a line to itself has an `indent`. Its value then reaches to the end of the line or block. */
 function valueAt(text: string, at: number, indent: number | undefined): Span | undefined {
   const quoted = quotedAt(text, at);
   if (quoted) return quoted;
@@ -186,7 +182,7 @@ function valueAt(text: string, at: number, indent: number | undefined): Span | u
   return !text.includes('\n') && /[\s;&,][\w ]{1,64}=/.test(text.slice(...rest)) ? spanAt(FIELD, text, at) : rest;
 }
 
-/** The lines after the one at `at` that are indented at least so far, and have this form. */
+/** Finds the lines after the one at `at` that are indented at least so far, and have this form. */
 function blockAfter(text: string, at: number, indent: number, form: RegExp): Span | undefined {
   const start = text.indexOf('\n', at) + 1;
   let end = start;
@@ -200,7 +196,7 @@ function blockAfter(text: string, at: number, indent: number, form: RegExp): Spa
   return end > start ? [start, end] : undefined;
 }
 
-/** The column of the name at `at`, if it is the first on its line. */
+/** Returns the column of the name at `at`, if it is the first on its line. */
 function indentBefore(text: string, at: number): number | undefined {
   const near = text.slice(Math.max(0, at - MAX_NAME), at);
   const before = near.slice(near.lastIndexOf('\n') + 1);

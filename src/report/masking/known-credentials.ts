@@ -19,6 +19,9 @@ import { isCommonWord, MIN_EMBEDDED, publicNamesOf, spellingsOf } from './secret
 /** Their values are Secret values, which the redactor learns itself, or a schema. */
 const NOT_SEARCHED = ['Secret', 'CustomResourceDefinition'];
 
+const LIMITS = { texts: 1000, characters: 256 << 10, length: 16 << 10 } as const;
+const TEXT_BYTES = 64;
+
 interface Manifests {
   readonly byObject: Map<string, JsonObject[]>;
   readonly unsearched: Map<string, ObjectRef>;
@@ -35,7 +38,7 @@ function isDistinctive(text: string): boolean {
  */
 export class KnownCredentials {
   readonly #credentials = new RecentTexts();
-  /** Apart from the credentials, which a mask on a large object would push out. */
+  /** These are kept apart from the credentials, which a mask on a large object would push out. */
   readonly #masked = new RecentTexts();
   /** By object, the variables and fields that are read from a Secret. */
   readonly #fromSecrets = new Map<string, RecentTexts>();
@@ -45,17 +48,13 @@ export class KnownCredentials {
   #publicNames: ReadonlySet<string> | undefined;
   #masks: readonly MaskRule[] = [];
   #finder: SecretFinder | undefined;
-  #version = 0;
+  /** Grows whenever more may be hidden than before. */
+  version = 0;
 
   /** The memory that they take. The finder holds several spellings of each credential. */
   get weight(): number {
     const names = [...this.#fromSecrets.values()].reduce((sum, { weight }) => sum + weight, 0);
     return this.#credentials.weight * (this.#finder ? 8 : 1) + this.#masked.weight + names;
-  }
-
-  /** Grows whenever more may be hidden than before. */
-  get version(): number {
-    return this.#version;
   }
 
   follow(release: Release): void {
@@ -76,7 +75,7 @@ export class KnownCredentials {
   maskBy(masks: readonly MaskRule[]): void {
     if (masks.length === this.#masks.length && masks.every((rule, index) => rule === this.#masks[index])) return;
     this.#masks = masks;
-    this.#version++;
+    this.version++;
     for (const { key, ref } of this.#release?.objects ?? []) this.#index?.unsearched.set(key, ref);
   }
 
@@ -84,11 +83,7 @@ export class KnownCredentials {
     if (!ref) return { masks: [], fromSecrets: new Set() };
     const key = objectKey(ref);
     const declared = this.#manifests.byObject.get(key);
-    if (this.#manifests.unsearched.delete(key))
-      this.search(
-        ref,
-        (declared ?? []).map((value) => ({ value, path: [] })),
-      );
+    if (this.#manifests.unsearched.delete(key)) this.search(ref, declared?.map((value) => ({ value, path: [] })) ?? []);
     const applies = ({ targets }: MaskRule): boolean =>
       declared ? declared.some((manifest) => targets(ref, manifest)) : targets(ref, undefined);
     return {
@@ -109,42 +104,38 @@ export class KnownCredentials {
       const text = String(value);
       if (holdsCredential(rules, place, text)) this.#addCredential(text);
       else for (const span of credentialSpans(text)) this.#addCredential(text.slice(...span));
-      if (isMasked(rules, place.path) && this.#masked.add(text.trim())) this.#version++;
+      if (isMasked(rules, place.path) && this.#masked.add(text.trim())) this.version++;
       return false;
     };
     for (const { value, path } of parts) walk(value, { path }, visit);
   }
 
-  /** Whether this very text is a credential somewhere. */
+  /** Checks whether this exact text is a credential somewhere in the release. */
   isCredential(text: string): boolean {
     this.#searchManifests();
     return this.#credentials.has(text.trim());
   }
 
-  /** Whether it is a credential or a masked value somewhere. */
+  /** Checks whether this exact text is a credential or a masked value somewhere in the release. */
   isHidden(text: string): boolean {
     return this.isCredential(text) || this.#masked.has(text.trim());
   }
 
-  /** Where the distinctive ones stand in a text. */
+  /** Finds the known credentials inside a text, apart from those that are ordinary words. */
   spansIn(text: string): Span[] {
     if (text.length < MIN_EMBEDDED) return [];
     this.#searchManifests();
-    this.#finder ??= new SecretFinder(
-      this.#credentials.all
+    if (!this.#finder) {
+      const literals = this.#credentials.all
         .filter((value) => isDistinctive(value) && !this.#isPublic(value))
-        .map((value) => ({
-          literals: [...spellingsOf(value), Buffer.from(value).toString('base64')].map((text) => ({
-            text,
-            common: false,
-          })),
-          passages: [],
-        })),
-    );
+        .flatMap((value) => [...spellingsOf(value), Buffer.from(value).toString('base64')])
+        .map((spelling) => ({ text: spelling, common: false }));
+      this.#finder = new SecretFinder([{ literals, passages: [] }]);
+    }
     return this.#finder.spansIn(text, false);
   }
 
-  /** All of them, for a message. `onlyQuoted` says that one is too ordinary to be hidden outside quotes. */
+  /** Lists every known text. `onlyQuoted` says that one is too ordinary to be hidden outside quotes. */
   get all(): { readonly text: string; readonly onlyQuoted: boolean }[] {
     this.#searchManifests();
     return [...this.#credentials.all, ...this.#masked.all].map((text) => ({
@@ -177,14 +168,12 @@ export class KnownCredentials {
       const name = nameReadFromSecret(path);
       const names = name === undefined ? this.#secretKeysAt(ref, value, path) : [name];
       for (const one of names)
-        if (ensure(this.#fromSecrets, objectKey(ref), () => new RecentTexts()).add(one)) this.#version++;
+        if (ensure(this.#fromSecrets, objectKey(ref), () => new RecentTexts()).add(one)) this.version++;
       return name === undefined && path.at(-1) !== 'managedFields';
     };
   }
 
-  /**
-   * The keys of a Secret that stands inside the object, or that `envFrom` names. An `env` item overrides the latter.
-   */
+  /** Lists the keys of a Secret inside the object, or of one that `envFrom` names, whose keys `env` can override. */
   #secretKeysAt({ namespace }: ObjectRef, item: Json, path: FieldPath): string[] {
     if (stringAt(item, 'kind') === 'Secret') return entriesOf(field(item, 'data')).map(([key]) => key);
     const name = path.at(-2) === 'envFrom' ? stringAt(item, 'secretRef', 'name') : undefined;
@@ -197,12 +186,9 @@ export class KnownCredentials {
   #addCredential(value: string): void {
     if (!this.#credentials.add(value.trim())) return;
     this.#finder = undefined;
-    this.#version++;
+    this.version++;
   }
 }
-
-const MOST = { texts: 1000, characters: 256 << 10, length: 16 << 10 } as const;
-const TEXT_BYTES = 64;
 
 /** A set that forgets its oldest texts. A watch runs for long, and whoever edits an object chooses what it learns. */
 class RecentTexts {
@@ -223,12 +209,12 @@ class RecentTexts {
 
   /** Says whether the text is new. */
   add(text: string): boolean {
-    if (text === '' || text.length > MOST.length || this.#texts.has(text)) return false;
+    if (text === '' || text.length > LIMITS.length || this.#texts.has(text)) return false;
     // A slice would keep the whole file that it was cut from in memory.
     this.#texts.add(structuredClone(text));
     this.#characters += text.length;
     for (const oldest of this.#texts) {
-      if (this.#texts.size <= MOST.texts && this.#characters <= MOST.characters) break;
+      if (this.#texts.size <= LIMITS.texts && this.#characters <= LIMITS.characters) break;
       this.#texts.delete(oldest);
       this.#characters -= oldest.length;
     }

@@ -9,15 +9,15 @@ import type { JournalEntry } from '../../release/state/journal-format.js';
 import { SecretFinder } from './secret-finder.js';
 import { formsOf, publicNamesOf, type SecretForms } from './secret-forms.js';
 
-const MAX_LEARNT = 1000;
+const MAX_TEMPORARY = 1000;
 
 /** A finder takes many times the size of its values, and is soon built again. So only those used last are kept. */
 const finders = new RecentValues<SecretFinder>(2 << 20);
 /** When all text is hidden anyway, only the names of fields are searched, and only for values of up to this length. */
-const IN_NAMES = 4096;
+const MAX_LENGTH_IN_NAMES = 4096;
 const NOTHING_KNOWN = new SecretFinder([]);
 
-interface Known {
+interface SecretValue {
   readonly key: string | undefined;
   readonly encoded: string;
 }
@@ -25,34 +25,26 @@ interface Known {
 /** A release that is installed again counts from 1 again. */
 const idOf = ({ revision, createdAt }: RevisionRef): string => `${revision}@${createdAt}`;
 
-/** The values of one release's Secrets: declared, live, and of earlier revisions. */
+/** Remembers the values of one release's Secrets: declared, live, and of earlier revisions. */
 export class KnownSecrets {
-  readonly #known = new Map<string, Known>();
-  /** Those of `#known` that were seen in passing. A watch runs for long, so they are forgotten in time. */
-  readonly #passing = new Set<string>();
+  readonly #known = new Map<string, SecretValue>();
+  /** The values that were seen live, or in a replaced revision. `watch` runs for long, so it forgets the oldest. */
+  readonly #temporary = new Set<string>();
   /** The stored revisions whose values have been learnt, and those that had too many. */
   #revisions = new Map<string, 'learnt' | 'too-large'>();
   #readFailed = false;
   #release: Release | undefined;
-  /** Stands for this in `finders`, which must not keep the release alive. */
+  /** This is the key in `finders`, which must not keep the release alive. */
   readonly #token = Symbol();
   #size = 0;
-  #overfull = false;
-  #version = 0;
-
+  /** True if there were more values than can be looked for. Any text may then hold one of those left out. */
+  overfull = false;
   /** Grows with each value learnt. */
-  get version(): number {
-    return this.#version;
-  }
+  version = 0;
 
   /** The memory that the values take. Each is kept twice, as a key and as a value. */
   get weight(): number {
     return 2 * this.#size;
-  }
-
-  /** True if there were more values than can be looked for. Any text may then hold one of those left out. */
-  get overfull(): boolean {
-    return this.#overfull;
   }
 
   /** Built on first use, since most releases never have anything to mask. */
@@ -64,7 +56,8 @@ export class KnownSecrets {
   *#forms(): Generator<SecretForms> {
     const names = this.#release ? publicNamesOf(this.#release) : new Set();
     for (const { encoded, key } of this.#known.values())
-      if (!this.#overfull || encoded.length <= IN_NAMES) yield formsOf(encoded, key, (text) => names.has(text));
+      if (!this.overfull || encoded.length <= MAX_LENGTH_IN_NAMES)
+        yield formsOf(encoded, key, (text) => names.has(text));
   }
 
   get unknownRevisions(): RevisionRef[] {
@@ -73,12 +66,12 @@ export class KnownSecrets {
 
   /** True if earlier revisions were needed and could not be learnt. Any text may then be one of their values. */
   get incomplete(): boolean {
-    return this.#overfull || this.#readFailed || [...this.#revisions.values()].includes('too-large');
+    return this.overfull || this.#readFailed || [...this.#revisions.values()].includes('too-large');
   }
 
-  /** Moves on to another revision. What the last one declared stays known, as if seen in passing. */
+  /** Moves on to another revision. The values of the last one stay known, but become temporary. */
   follow(release: Release): void {
-    if (this.#release) for (const id of this.#known.keys()) this.#passing.add(id);
+    if (this.#release) for (const id of this.#known.keys()) this.#temporary.add(id);
     this.#release = release;
     finders.delete(this.#token);
     const stored = new Set(release.stored.revisions.map(idOf));
@@ -88,70 +81,68 @@ export class KnownSecrets {
       if (!toMask.has(idOf(ref))) this.#revisions.set(idOf(ref), 'learnt');
     this.#readFailed &&= this.unknownRevisions.length > 0;
     for (const { ref, declarations } of release.objects) {
-      if (isSecret(ref)) for (const { body } of declarations) this.learnForGood(body.data);
+      if (isSecret(ref)) for (const { body } of declarations) this.learnPermanently(body.data);
     }
     this.#forgetOldest();
   }
 
-  learnForGood(encoded: Json | undefined, key?: string): void {
+  learnPermanently(encoded: Json | undefined, key?: string): void {
     for (const [id, known] of valuesIn(encoded, key)) {
       this.#add(id, known);
-      this.#passing.delete(id);
+      this.#temporary.delete(id);
     }
   }
 
-  learnInPassing(data: Json | undefined): void {
+  learnTemporarily(data: Json | undefined): void {
     for (const [id, known] of valuesIn(data, undefined)) {
-      const isPassing = !this.#known.has(id) || this.#passing.delete(id);
+      const isTemporary = !this.#known.has(id) || this.#temporary.delete(id);
       this.#add(id, known);
-      if (isPassing && this.#known.has(id)) this.#passing.add(id);
+      if (isTemporary && this.#known.has(id)) this.#temporary.add(id);
     }
     this.#forgetOldest();
   }
 
   learnEarlier({ revisions, data, problem }: EarlierSecrets): void {
-    for (const values of data) this.learnForGood(values);
+    for (const values of data) this.learnPermanently(values);
     for (const ref of revisions) this.#revisions.set(idOf(ref), problem ? 'too-large' : 'learnt');
     this.#readFailed = problem !== undefined && revisions.length === 0;
   }
 
-  /** For when some of the release's values cannot be learnt. */
-  giveUp(): void {
-    if (!this.#overfull) this.#version++;
-    this.#overfull = true;
+  /** Records that some of the release's values cannot be learnt. */
+  markOverfull(): void {
+    if (!this.overfull) this.version++;
+    this.overfull = true;
   }
 
-  #add(id: string, known: Known): void {
+  #add(id: string, known: SecretValue): void {
     if (this.#known.has(id)) return;
     if (this.#size + sizeToMask(id) > MAX_MASKED_SIZE) {
-      this.giveUp();
+      this.markOverfull();
       return;
     }
     this.#size += sizeToMask(id);
     this.#known.set(id, known);
     finders.delete(this.#token);
-    this.#version++;
+    this.version++;
   }
 
   #forgetOldest(): void {
-    for (const oldest of [...this.#passing].slice(0, -MAX_LEARNT)) {
-      this.#passing.delete(oldest);
+    for (const oldest of [...this.#temporary].slice(0, -MAX_TEMPORARY)) {
+      this.#temporary.delete(oldest);
       this.#known.delete(oldest);
       this.#size -= sizeToMask(oldest);
     }
   }
 }
 
-function valuesIn(encoded: Json | undefined, key: string | undefined): [id: string, Known][] {
+function valuesIn(encoded: Json | undefined, key: string | undefined): [id: string, SecretValue][] {
   if (isObject(encoded)) return entriesOf(encoded).flatMap(([name, inner]) => valuesIn(inner, name));
   return typeof encoded === 'string' ? [[`${key ?? ''}=${encoded}`, { key, encoded }]] : [];
 }
 
-/** Gives the Secret values that these entries hold, each as a Secret's `data`. */
+/** Returns the Secret values that these entries hold, each as a Secret's `data`. */
 export function secretDataIn(entries: readonly JournalEntry[]): JsonObject[] {
-  const dataOf = (key: unknown, value: Json | undefined): JsonObject => ({
-    [typeof key === 'string' ? key : '']: value,
-  });
+  const dataOf = (key: unknown, value?: Json): JsonObject => ({ [typeof key === 'string' ? key : '']: value });
   return entries
     .filter(({ object }) => isSecret(object))
     .flatMap(({ changes, overwritten }) => [

@@ -1,4 +1,8 @@
-import type { FieldPath, Step } from '../../common/field-path.js';
+// This folder hides secrets in all that Keelson prints, and the `Redactor` below is the way in. It knows a release's
+// Secret values through `known-secrets.ts`, and finds other credentials by name, place and pattern in
+// `credential-*.ts`.
+
+import type { FieldPath } from '../../common/field-path.js';
 import { entriesOf, equal, isObject, type Json, type JsonObject, parseJson, stringifyJson } from '../../common/json.js';
 import { isSecret, type ObjectRef } from '../../common/object.js';
 import { LAST_APPLIED } from '../../drift/bookkeeping.js';
@@ -35,7 +39,7 @@ const TOO_MANY_SECRETS = `The cause is hidden, since the release has more than $
 export const TOO_LONG = markShown('(too long to show)');
 
 /** What a command has read of one release. The first three must be named, so that none is forgotten by accident. */
-export interface ReleaseSources {
+interface ReleaseSources {
   /** It is undefined if the release is not installed, or has not been loaded. */
   readonly release: Release | undefined;
   /** The Secret values of its other revisions. */
@@ -70,7 +74,10 @@ export class Redactor {
     redactor.maskBy(masks);
     redactor.learnFromInspections(inspections);
     if (earlier) redactor.learnEarlier(earlier);
-    if (journal) redactor.#learnFromJournal(journal);
+    const entries = journal?.entries ?? [];
+    redactor.learnHealedSecrets(entries);
+    for (const { object, changes, overwritten } of entries) redactor.learnFromChanges(object, changes, overwritten);
+    if (journal?.valuesWithheld) redactor.#secrets.markOverfull();
     return redactor;
   }
 
@@ -89,7 +96,7 @@ export class Redactor {
     return this.#secrets.unknownRevisions;
   }
 
-  /** Moves on to another revision. What the last one declared stays known, as if seen in passing. */
+  /** Moves on to another revision. The Secret values of the last one stay known for a while. */
   follow(release: Release): void {
     this.#secrets.follow(release);
     this.#credentials.follow(release);
@@ -107,13 +114,13 @@ export class Redactor {
 
   /** Learns the values in a Secret's `data`. */
   learnSecretData(data: Json | undefined): void {
-    if (this.isWatching) this.#secrets.learnInPassing(data);
-    else this.#secrets.learnForGood(data);
+    if (this.isWatching) this.#secrets.learnTemporarily(data);
+    else this.#secrets.learnPermanently(data);
   }
 
   /** Learns one Secret value that is not in base64. `key` is its name, if it has one. */
   learnSecretText(text: string, key?: string): void {
-    this.#secrets.learnForGood(Buffer.from(text).toString('base64'), key);
+    this.#secrets.learnPermanently(Buffer.from(text).toString('base64'), key);
   }
 
   /** Learns the Secret values that heals restored or overwrote. */
@@ -147,26 +154,30 @@ export class Redactor {
       ...changes.flatMap((one) => [one.expected, one.actual].map((value) => ({ value, path: pathOf(one, declared) }))),
       ...overwritten.map(({ path, before }) => ({ value: before, path: pathAlong(path) })),
     ];
-    this.#credentials.search(
-      ref,
-      parts.flatMap(({ value, path }) => (value === undefined ? [] : { value, path })),
-    );
+    const present = parts.flatMap(({ value, path }) => (value === undefined ? [] : { value, path }));
+    this.#credentials.search(ref, present);
   }
 
-  /** Says whether a chart's values, or a part of an object, hold the value of a Secret. */
+  /** Checks whether a chart's values, or a part of an object, hold the value of a Secret. */
   holdsSecret(value: Json | undefined): boolean {
     const isKnown = (text: string, isName: boolean): boolean => this.#secrets.finder.spansIn(text, isName).length > 0;
     const isKey = (text: string): boolean => text.length >= MIN_EMBEDDED && isKnown(text, true);
-    return someInside(value, (inner, { path }) => {
+    const isSecretAt = (inner: Json, path: FieldPath): boolean => {
       if (this.#secrets.overfull && typeof inner === 'string') return true;
       const key = path.at(-1);
       if (typeof key === 'string' && (key === LAST_APPLIED || isKey(key))) return true;
-      if (typeof inner === 'string') return isKnown(inner, isNamingPath(path));
+      if (typeof inner === 'string') return isKnown(inner, isNamingPlace(path.at(-2), path.at(-1)));
       return (typeof inner === 'number' || typeof inner === 'bigint') && isKey(`${inner}`);
+    };
+    let found = false;
+    walk(value ?? null, { path: [] }, (inner, { path }) => {
+      found ||= isSecretAt(inner, path);
+      return !found;
     });
+    return found;
   }
 
-  /** Says whether a chart's values, or a part of an object, hold anything that is never printed. */
+  /** Checks whether a chart's values, or a part of an object, hold anything that is never printed. */
   hides(value: Json | undefined): boolean {
     return value !== undefined && !equal(this.values(value), value);
   }
@@ -176,7 +187,7 @@ export class Redactor {
     return this.#value(values, { path: [] }, this.#credentials.rulesFor(undefined), true);
   }
 
-  /** Says whether the value at this JSON Pointer of the object's manifest holds anything that is never printed. */
+  /** Checks whether the value at this JSON Pointer of the object's manifest holds anything that is never printed. */
   hidesAt(ref: ObjectRef, pointer: string, value: Json | undefined): boolean {
     const path = pathOf({ path: pointer }, this.#credentials.declarationOf(ref));
     return value !== undefined && !equal(this.#value(value, { path }, this.#credentials.rulesFor(ref)), value);
@@ -242,13 +253,7 @@ export class Redactor {
     };
   }
 
-  #learnFromJournal({ entries, valuesWithheld }: Records): void {
-    this.learnHealedSecrets(entries);
-    for (const { object, changes, overwritten } of entries) this.learnFromChanges(object, changes, overwritten);
-    if (valuesWithheld) this.#secrets.giveUp();
-  }
-
-  /** Gives the masked form of each part of a change that can hold a secret. */
+  /** Returns the masked form of each part of a change that can hold a secret. */
   #maskedParts(
     ref: ObjectRef,
     change: Omit<Change, 'type'> & Pick<ReportedChange, 'risk'>,
@@ -257,7 +262,7 @@ export class Redactor {
     const rules = this.#credentials.rulesFor(ref);
     const { expected, actual, risk } = change;
     const isData = isSecret(ref) && (path[0] === 'data' || path[0] === 'stringData');
-    // Only the flag before it says what an argument is, and the flag is known for one side at least.
+    // Only the flag before an argument shows that it is a credential, and that flag is known for at least one side.
     const isArgument =
       typeof path.at(-1) === 'object' &&
       [expected, actual].some((side) => typeof side === 'string' && this.#credentials.isCredential(side));
@@ -309,7 +314,7 @@ export class Redactor {
     const text = `${value}`;
     if (anywhere && this.#credentials.isHidden(text)) return HIDDEN;
     if (typeof value !== 'string') return this.#key(text) === HIDDEN ? HIDDEN : value;
-    const masked = isNamingPath(path)
+    const masked = isNamingPlace(path.at(-2), path.at(-1))
       ? withoutSpans(value, [...this.#secrets.finder.spansIn(value, true), ...credentialSpans(value)])
       : this.text(value);
     return masked !== value && masked.replaceAll(HIDDEN, '').trim() === '' ? HIDDEN : masked;
@@ -319,21 +324,6 @@ export class Redactor {
   #key(text: string): string {
     return text.length < MIN_EMBEDDED ? text : this.name(text);
   }
-}
-
-function isNamingPath(path: FieldPath): boolean {
-  const keyOf = (step: Step | undefined): string | undefined => (typeof step === 'string' ? step : undefined);
-  return isNamingPlace(keyOf(path.at(-2)), keyOf(path.at(-1)));
-}
-
-function someInside(value: Json | undefined, holds: (inner: Json, place: FieldLocation) => boolean): boolean {
-  let found = false;
-  const visit = (inner: Json, place: FieldLocation): boolean => {
-    found ||= holds(inner, place);
-    return !found;
-  };
-  if (value !== undefined) walk(value, { path: [] }, visit);
-  return found;
 }
 
 /** This is the only place where a value becomes `Shown`. The mark exists only for the compiler. */

@@ -1,6 +1,14 @@
-// Takes parts out of a text, and keeps the rest readable. Pure.
+// Finds known Secret values in a text, and hides parts of a text while the rest stays readable.
+
 import { randomInt } from 'node:crypto';
 import { type Literal, MIN_EMBEDDED, type Passage, type SecretForms } from './secret-forms.js';
+
+export const HIDDEN = '(hidden)';
+/** Ends a line that differs from the release's only in what is hidden. */
+const CHANGED = ' (changed)';
+const MAX_INDEXED = 256;
+/** What indenting, wrapping and escaping put between the characters of a value. */
+const LAYOUT = /(?:\s|\\+[nrt]?)+/g;
 
 /** A passage is indexed in blocks of this size, so every run of twice the size holds a whole one. */
 export const BLOCK = 8;
@@ -11,63 +19,7 @@ const SEED = randomInt(2 ** 31);
 
 type Place = Passage & { readonly offset: number };
 
-/** Finds the blocks of passages. It is a hash table of integers, since a map of strings takes 40 times their text. */
-export class PassageIndex {
-  /** By hash, the latest block. Blocks count from 1, and 0 ends a chain. */
-  readonly #latest: Uint32Array;
-  /** By block: the one before it in its chain, its passage, and where in that it starts. */
-  readonly #previous: Uint32Array;
-  readonly #passage: Uint32Array;
-  readonly #offset: Uint32Array;
-  #count = 0;
-
-  constructor(private readonly passages: readonly Passage[]) {
-    const size = passages.reduce((sum, { text }) => sum + Math.floor(text.length / BLOCK), 1);
-    this.#latest = new Uint32Array(size);
-    this.#previous = new Uint32Array(size);
-    this.#passage = new Uint32Array(size);
-    this.#offset = new Uint32Array(size);
-    for (const [index, { text }] of passages.entries())
-      for (let offset = 0; offset + BLOCK <= text.length; offset += BLOCK) this.#add(index, text, offset);
-  }
-
-  get isEmpty(): boolean {
-    return this.#count === 0;
-  }
-
-  /** Where the passages have the block that starts at this place of `text`. */
-  placesOf(text: string, at: number): Place[] {
-    const places: Place[] = [];
-    for (let block = this.#latest[this.#hash(text, at)]; block; block = this.#previous[block]) {
-      const [passage, offset = 0] = [this.passages[this.#passage[block] ?? 0], this.#offset[block]];
-      if (passage?.text.startsWith(text.slice(at, at + BLOCK), offset))
-        places.push({ text: passage.text, least: passage.least, offset });
-    }
-    return places;
-  }
-
-  #add(passage: number, text: string, offset: number): void {
-    if (this.placesOf(text, offset).length >= MAX_PLACES) return;
-    const [block, hash] = [++this.#count, this.#hash(text, offset)];
-    this.#previous[block] = this.#latest[hash] ?? 0;
-    this.#latest[hash] = block;
-    this.#passage[block] = passage;
-    this.#offset[block] = offset;
-  }
-
-  /** FNV-1a. */
-  #hash(text: string, at: number): number {
-    let hash = SEED;
-    for (let i = at; i < at + BLOCK; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
-    return (hash >>> 1) % this.#latest.length;
-  }
-}
-
 export type Span = readonly [from: number, to: number];
-
-const MAX_INDEXED = 256;
-/** What indenting, wrapping and escaping put between the characters of a value. */
-const LAYOUT = /(?:\s|\\+[nrt]?)+/g;
 
 /** Finds known Secret values in text. */
 export class SecretFinder {
@@ -92,7 +44,7 @@ export class SecretFinder {
     return [...this.#literals.keys()].filter(({ length }) => length < MIN_EMBEDDED);
   }
 
-  /** In a name or an image, common words do not count. The spans may overlap. */
+  /** Finds the known values in a text. In a name or an image, common words do not count. The spans may overlap. */
   spansIn(text: string, isName: boolean): Span[] {
     const spans = this.#passagesIn(text);
     const counts = (part: string): boolean => this.#literals.has(part) && !(isName && this.#literals.get(part));
@@ -139,6 +91,58 @@ export class SecretFinder {
   }
 }
 
+/** Finds the blocks of passages. It is a hash table of integers, since a map of strings takes 40 times their text. */
+export class PassageIndex {
+  /** By hash, the latest block. Blocks count from 1, and 0 ends a chain. */
+  readonly #latest: Uint32Array;
+  /** By block: the one before it in its chain, its passage, and where in that it starts. */
+  readonly #previous: Uint32Array;
+  readonly #passage: Uint32Array;
+  readonly #offset: Uint32Array;
+  #count = 0;
+
+  constructor(private readonly passages: readonly Passage[]) {
+    const size = passages.reduce((sum, { text }) => sum + Math.floor(text.length / BLOCK), 1);
+    this.#latest = new Uint32Array(size);
+    this.#previous = new Uint32Array(size);
+    this.#passage = new Uint32Array(size);
+    this.#offset = new Uint32Array(size);
+    for (const [index, { text }] of passages.entries())
+      for (let offset = 0; offset + BLOCK <= text.length; offset += BLOCK) this.#add(index, text, offset);
+  }
+
+  get isEmpty(): boolean {
+    return this.#count === 0;
+  }
+
+  /** Returns where the passages have the block that starts at this place of `text`. */
+  placesOf(text: string, at: number): Place[] {
+    const places: Place[] = [];
+    for (let block = this.#latest[this.#hash(text, at)]; block; block = this.#previous[block]) {
+      const [passage, offset = 0] = [this.passages[this.#passage[block] ?? 0], this.#offset[block]];
+      if (passage?.text.startsWith(text.slice(at, at + BLOCK), offset))
+        places.push({ text: passage.text, least: passage.least, offset });
+    }
+    return places;
+  }
+
+  #add(passage: number, text: string, offset: number): void {
+    if (this.placesOf(text, offset).length >= MAX_PLACES) return;
+    const [block, hash] = [++this.#count, this.#hash(text, offset)];
+    this.#previous[block] = this.#latest[hash] ?? 0;
+    this.#latest[hash] = block;
+    this.#passage[block] = passage;
+    this.#offset[block] = offset;
+  }
+
+  /** FNV-1a. */
+  #hash(text: string, at: number): number {
+    let hash = SEED;
+    for (let i = at; i < at + BLOCK; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+    return (hash >>> 1) % this.#latest.length;
+  }
+}
+
 function withoutLayout(passage: Passage): Passage {
   const text = passage.text.replace(LAYOUT, '');
   return { text, least: Math.min(passage.least, text.length) };
@@ -151,7 +155,7 @@ function occurrences(text: string, part: string): Span[] {
   return spans;
 }
 
-/** Where each character stands that is left when the layout is taken out. */
+/** Returns the original position of each character that is left when the layout is taken out. */
 function placesOutsideLayout(text: string): number[] {
   const places: number[] = [];
   let at = 0;
@@ -163,11 +167,7 @@ function placesOutsideLayout(text: string): number[] {
   return places;
 }
 
-export const HIDDEN = '(hidden)';
-/** Ends a line that differs from the release's only in what is hidden. */
-const CHANGED = ' (changed)';
-
-/** Keeps every line break and indent, so that masked texts can still be compared line by line. */
+/** Hides these spans. It keeps every line break and indent, so that masked texts can still be compared line by line. */
 export function withoutSpans(text: string, spans: readonly Span[]): string {
   if (spans.length === 0) return text;
   const merged: [number, number][] = [];

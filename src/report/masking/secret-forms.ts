@@ -1,5 +1,6 @@
 // Decides which texts give one Secret value away. Pure.
 
+import type { Step } from '../../common/field-path.js';
 import { entriesOf, isObject, type Json } from '../../common/json.js';
 import type { Release } from '../../release/release.js';
 
@@ -10,6 +11,7 @@ const MIN_RANDOM_RUN = 16;
 /** Two files can share a line by chance, but hardly this much. */
 const MIN_TEXT_RUN = 40;
 
+/** Makes a set of the words in a text. */
 export const wordSet = (words: string): ReadonlySet<string> => new Set(words.split(' '));
 
 const SECRET_KEY = /pass|pwd|secret|token|key|credential|auth|private|salt|cookie|signature|\bpin\b/i;
@@ -28,6 +30,11 @@ const SETTING_LINE = /^(?:- |export )?["']?([\w.-]+)["']?\s*(?::\s|=(?!=*$))\s*(
 const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/@]+)@/g;
 /** Comments, section headings, the armour of a PEM block, and lines that only open a block. */
 const SCAFFOLDING = /^(#|\/\/|\[.*\]$|-----)|[:{[|]$/;
+
+const NAMING_KEY = /^(image|name|namespace|kind|[a-z]+Name)$/;
+const LABEL_MAPS = new Set(['labels', 'matchLabels', 'selector']);
+/** Their keys are free, so one called `name` says nothing of its value. */
+const FREE_MAPS = new Set(['data', 'stringData', 'binaryData', 'annotations']);
 
 export interface Literal {
   readonly text: string;
@@ -61,7 +68,7 @@ export function formsOf(encoded: string, key: string | undefined, isPublic: (tex
     return spellingsOf(text).map((spelling) => ({ text: spelling, common }));
   };
   const distinct = [...new Set(lines)];
-  const parts = [...distinct.flatMap(credentialsIn), ...(lines.length > 1 ? distinct.filter(isTelling) : [])];
+  const parts = [...distinct.flatMap(credentialsIn), ...(lines.length > 1 ? distinct.filter(isDistinctiveLine) : [])];
   return {
     literals: [
       ...(encoded ? [{ text: encoded, common: false }] : []),
@@ -89,7 +96,7 @@ export function spellingsOf(text: string): string[] {
   return [...new Set([text, text.trim(), JSON.stringify(text).slice(1, -1), inUrl])].filter(Boolean);
 }
 
-/** Says whether a value is a default such as `admin` or `postgres`, which also stands in names and images. */
+/** Checks whether a value is a default such as `admin` or `postgres`, which also stands in names and images. */
 export function isCommonWord(text: string): boolean {
   return COMMON_WORDS.has(text.trim().toLowerCase());
 }
@@ -107,7 +114,7 @@ function isWord(text: string): boolean {
   return /^([A-Za-z][a-z]{0,14}|[\d.]{1,5})$/.test(text.trim());
 }
 
-/** Says whether a text mixes digits and cases as a generated key or token does. */
+/** Checks whether a text mixes digits and cases as a generated key or token does. */
 export function looksRandom(text: string): boolean {
   const isMixed = (part: string): boolean => /\d\D+\d|([A-Z][^A-Z]+){3}/.test(part);
   return text
@@ -116,14 +123,14 @@ export function looksRandom(text: string): boolean {
     .some((part) => part.length >= 12 && isMixed(part));
 }
 
-/** A token can serve as a user name, and a host can come with a login, so the value has a say too. */
+/** A token can serve as a user name, and a host can come with a login, so the value is checked as well as the key. */
 function isPlainSetting(key: string | undefined, value: string): boolean {
   if (key === undefined || SECRET_KEY.test(key)) return false;
   const named = PLAIN_KEYS.has(wordsOf(key).at(-1)?.replace(/^pg/, '') ?? '');
   return named && /^[\w.@-]*(:\d+)?$/.test(value) && !looksRandom(value);
 }
 
-/** The passwords in a URL, a connection string or a line of a configuration file. */
+/** Finds the passwords in a URL, a connection string or a line of a configuration file. */
 function credentialsIn(line: string): string[] {
   // The patterns take quadratic time on one long word, which is a key and holds no setting.
   const text = line.replace(/[\w.-]{512,}/g, ' ');
@@ -133,15 +140,15 @@ function credentialsIn(line: string): string[] {
   ];
 }
 
-/** Whether one line of a longer value says anything that another file would not say as well. */
-function isTelling(line: string): boolean {
+/** Checks whether one line of a longer value is unlikely to be in another file by chance. */
+function isDistinctiveLine(line: string): boolean {
   const [, key, value = ''] = SETTING_LINE.exec(line) ?? [];
   if (key === undefined) return !SCAFFOLDING.test(line) && !isWord(line);
   const bare = value.replace(/^["']|["']?,?$/g, '');
   return bare.length >= MIN_EMBEDDED && !isPlainSetting(key, bare) && (SECRET_KEY.test(key) || !isWord(bare));
 }
 
-/** Keys and tokens. Lines of base64 that follow one another, as in a PEM block, make one run. */
+/** Finds keys and tokens. Lines of base64 that follow one another, as in a PEM block, make one run. */
 function randomRuns(lines: readonly string[]): string[] {
   const joined = lines.map((line) => (/^[A-Za-z0-9+/]*=*$/.test(line) ? line : ` ${line} `)).join('');
   return joined
@@ -150,14 +157,10 @@ function randomRuns(lines: readonly string[]): string[] {
     .filter((run) => run.length >= MIN_RANDOM_RUN && looksRandom(run));
 }
 
-const NAMING_KEY = /^(image|name|namespace|kind|[a-z]+Name)$/;
-const LABEL_MAPS = new Set(['labels', 'matchLabels', 'selector']);
-/** Their keys are free, so one called `name` says nothing of its value. */
-const FREE_MAPS = new Set(['data', 'stringData', 'binaryData', 'annotations']);
-
-/** Says whether the string at this place is an image, a name or a label. */
-export function isNamingPlace(parent: string | undefined, key: string | undefined): boolean {
-  return !FREE_MAPS.has(parent ?? '') && (LABEL_MAPS.has(parent ?? '') || NAMING_KEY.test(key ?? ''));
+/** Checks whether the string at this place is an image, a name or a label. */
+export function isNamingPlace(parent: Step | undefined, key: Step | undefined): boolean {
+  const map = typeof parent === 'string' ? parent : '';
+  return !FREE_MAPS.has(map) && (LABEL_MAPS.has(map) || (typeof key === 'string' && NAMING_KEY.test(key)));
 }
 
 /** Collects the names, images and labels that a release declares, and their words. Whoever can list pods sees those. */

@@ -1,3 +1,6 @@
+// This folder renders the HTML page, as a saved report or live in `watch`. Start at `renderPage` below. `rows.ts`
+// renders a release, `objects.ts` its objects, and `browser/` is the script that filters and updates the page.
+
 import { createHash } from 'node:crypto';
 import { SCRIPT } from '#page-script';
 import { formatTime } from '../../common/units.js';
@@ -9,7 +12,7 @@ import { pageTitle, STATUS_LABELS, type Update } from './protocol.js';
 import { releaseRow, statesOf } from './rows.js';
 import { STYLE } from './style.js';
 
-export interface Page {
+interface Page {
   readonly lists: Lists;
   /** The cluster, in words. */
   readonly scope: string;
@@ -20,27 +23,88 @@ export interface Page {
   readonly live?: Omit<Update, 'lists'>;
 }
 
+export interface HtmlOptions {
+  readonly verbose?: boolean;
+  /** The kubeconfig contexts that were checked. The default is those that the releases name. */
+  readonly contexts?: readonly string[];
+  /** When they were checked, in milliseconds since 1970. */
+  readonly at?: number;
+}
+
+/** If more releases than this need attention, all start closed, so that the list stays short. */
+const MAX_OPENED = 20;
+
 const URGENCY = Object.keys(STATES);
+
+/** Renders a report as one self-contained page, which can be read without JavaScript. */
+export function renderHtml(
+  whole: Report,
+  { verbose = false, contexts = whole.releases.flatMap(({ context }) => context ?? []), at }: HtmlOptions = {},
+): string {
+  const { releases, warnings, errors } = whole;
+  const names = [...new Set(contexts)];
+  const sole = names.length === 1 ? names[0] : undefined;
+  const open = releases.filter((report) => statesOf({ report }).join() !== 'in-sync').length <= MAX_OPENED;
+  const rows = releases.map((report) =>
+    releaseRow({ report, cluster: report.context, context: contextFlag(report.context ?? sole) }, { verbose, open }),
+  );
+  return renderPage({
+    lists: listsOf(rows),
+    scope: names.join(', '),
+    at: at === undefined ? undefined : formatTime(at),
+    lead: [
+      html`<p>${closingLine(whole)}</p>`,
+      errors.map((error) => html`<p class="error">error: ${error}</p>`),
+      warnings.map((warning) => html`<p class="warning">warning: ${warning}</p>`),
+    ],
+  });
+}
+
+/** Renders the page of releases, for a saved report or for `watch`. */
+export function renderPage({ lists, scope, at, lead, live }: Page): string {
+  const aside = live
+    ? [
+        section('heals', 'Recent heals', lists, 'No heal since this process started.'),
+        section('holds', 'Paused and contested', lists, 'Nothing is paused or contested.'),
+      ]
+    : lists.holds.length > 0 && section('holds', 'Paused', lists, '');
+  const body = html`
+    <body${live && html` data-cursor="${live.cursor}"`}>
+      <div id="top">
+        <header>
+          <h1>Keelson</h1>
+          <p id="scope">${scope}</p>
+          ${at && html`<p id="contact" class="muted">Report of ${time(at)}</p>`}
+          ${live && html`<p id="contact" class="muted">${live.contact}</p>`}
+          ${live && html`<p id="standing" role="status" class="${live.standing}">${STATUS_LABELS[live.standing]}</p>`}
+        </header>
+        <div class="tiles" role="group" aria-label="Releases by state">${tiles(lists.releases)}</div>
+        <div id="search" role="search" hidden>
+          <input id="filter" type="search" aria-label="Filter" aria-keyshortcuts="/" autocomplete="off"${' '}
+            placeholder="Filter by release, kind, object, field, client, user or value ( / )">
+          <span id="matches" class="muted" role="status"></span>
+        </div>
+      </div>
+      ${live && html`<noscript><p>Without JavaScript this page does not update. Reload it.</p></noscript>`}
+      ${lead && html`<div class="summary">${lead}</div>`}
+      <main>
+        ${section('releases', 'Releases', lists, 'No releases.')}
+        ${aside && html`<aside>${aside}</aside>`}
+      </main>
+      <script>${new Markup(SCRIPT)}</script>
+    </body>`;
+  return htmlDocument(pageTitle(scope), live !== undefined, body);
+}
 
 /** Sorts the rows into the page's lists, with what needs attention first. */
 export function listsOf(rows: readonly ReleaseRow[], heals: readonly Row[] = []): Lists {
-  const releases = rows
-    .map((row) => ({
-      row,
-      rank: Math.min(
-        ...row.states.filter((state) => state !== 'risk').map((state) => URGENCY.indexOf(state)),
-        URGENCY.length,
-      ),
-    }))
-    .sort(
-      (one, other) =>
-        other.row.risks - one.row.risks || one.rank - other.rank || (one.row.name < other.row.name ? -1 : 1),
-    )
-    .map(({ row }) => row);
+  const rankOf = ({ states }: ReleaseRow): number =>
+    Math.min(...states.filter((state) => state !== 'risk').map((state) => URGENCY.indexOf(state)), URGENCY.length);
+  const releases = rows.toSorted((a, b) => b.risks - a.risks || rankOf(a) - rankOf(b) || (a.name < b.name ? -1 : 1));
   return { releases, holds: releases.flatMap(({ holds }) => holds), heals };
 }
 
-/** Gives a Content Security Policy that allows the page's own style and script, and nothing else. */
+/** Returns a Content Security Policy that allows the page's own style and script, and nothing else. */
 export function securityPolicy(live: boolean): string {
   const hash = (text: string): string => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
   return [
@@ -85,74 +149,4 @@ export function htmlDocument(title: string, live: boolean, body: Markup): string
     ${body}
     </html>`;
   return `${page.text}\n`;
-}
-
-/** Renders the page of releases, for a saved report or for `watch`. */
-export function renderPage({ lists, scope, at, lead, live }: Page): string {
-  const aside = [
-    ...(live ? [section('heals', 'Recent heals', lists, 'No heal since this process started.')] : []),
-    ...(live ? [section('holds', 'Paused and contested', lists, 'Nothing is paused or contested.')] : []),
-    ...(!live && lists.holds.length > 0 ? [section('holds', 'Paused', lists, '')] : []),
-  ];
-  const body = html`
-    <body${live && html` data-cursor="${live.cursor}"`}>
-      <div id="top">
-        <header>
-          <h1>Keelson</h1>
-          <p id="scope">${scope}</p>
-          ${at && html`<p id="contact" class="muted">Report of ${time(at)}</p>`}
-          ${live && html`<p id="contact" class="muted">${live.contact}</p>`}
-          ${live && html`<p id="standing" role="status" class="${live.standing}">${STATUS_LABELS[live.standing]}</p>`}
-        </header>
-        <div class="tiles" role="group" aria-label="Releases by state">${tiles(lists.releases)}</div>
-        <div id="search" role="search" hidden>
-          <input id="filter" type="search" aria-label="Filter" aria-keyshortcuts="/" autocomplete="off"${' '}
-            placeholder="Filter by release, kind, object, field, client, user or value ( / )">
-          <span id="matches" class="muted" role="status"></span>
-        </div>
-      </div>
-      ${live && html`<noscript><p>Without JavaScript this page does not update. Reload it.</p></noscript>`}
-      ${lead && html`<div class="summary">${lead}</div>`}
-      <main>
-        ${section('releases', 'Releases', lists, 'No releases.')}
-        ${aside.length > 0 && html`<aside>${aside}</aside>`}
-      </main>
-      <script>${new Markup(SCRIPT)}</script>
-    </body>`;
-  return htmlDocument(pageTitle(scope), live !== undefined, body);
-}
-
-export interface HtmlOptions {
-  readonly verbose?: boolean;
-  /** The kubeconfig contexts that were checked. The default is those that the releases name. */
-  readonly contexts?: readonly string[];
-  /** When they were checked, in milliseconds since 1970. */
-  readonly at?: number;
-}
-
-/** With more releases than this to look into, all start closed, so that the list stays a list. */
-const MAX_OPENED = 20;
-
-/** Renders a report as one self-contained page, which can be read without JavaScript. */
-export function renderHtml(
-  whole: Report,
-  { verbose = false, contexts = whole.releases.flatMap(({ context }) => context ?? []), at }: HtmlOptions = {},
-): string {
-  const { releases, warnings, errors } = whole;
-  const names = [...new Set(contexts)];
-  const sole = names.length === 1 ? names[0] : undefined;
-  const open = releases.filter((report) => statesOf({ report }).join() !== 'in-sync').length <= MAX_OPENED;
-  const rows = releases.map((report) =>
-    releaseRow({ report, cluster: report.context, context: contextFlag(report.context ?? sole) }, { verbose, open }),
-  );
-  return renderPage({
-    lists: listsOf(rows),
-    scope: names.join(', '),
-    at: at === undefined ? undefined : formatTime(at),
-    lead: [
-      html`<p>${closingLine(whole)}</p>`,
-      errors.map((error) => html`<p class="error">error: ${error}</p>`),
-      warnings.map((warning) => html`<p class="warning">warning: ${warning}</p>`),
-    ],
-  });
 }

@@ -1,8 +1,10 @@
 import type { ObjectRef } from '../../common/object.js';
+import type { ReleaseId } from '../../helm/revision-ref.js';
+import type { Contested } from '../events.js';
 import { plainWithTabs } from '../plain-text.js';
 import type { ReleaseReport, Remark, ReportedChange } from '../report.js';
 
-/** Text that is HTML already. Anything else is escaped on its way into a page. */
+/** Wraps text that is HTML already. Anything else is escaped on its way into a page. */
 export class Markup {
   constructor(readonly text: string) {}
 }
@@ -16,10 +18,7 @@ function textOf(content: Content): string {
   return plainWithTabs(String(content)).replace(/[&<>"'`]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-/**
- * Escapes what it is given, for use between tags and in quoted attributes. It drops the template's line breaks and
- * indents.
- */
+/** Builds markup, and escapes each value for use between tags or in quotes. It drops line breaks and indents. */
 export function html(template: TemplateStringsArray, ...contents: readonly Content[]): Markup {
   return new Markup(template.map((part, index) => part.replace(/\n\s*/g, '') + textOf(contents[index])).join(''));
 }
@@ -50,28 +49,22 @@ export function riskBadge({ risk }: Pick<Remark, 'risk'>): Content {
   return risk && html`<span class="badge risk">risk</span> ${risk.reason}`;
 }
 
-interface ContestedField extends ObjectRef {
-  readonly field: string;
-  readonly manager?: string;
-  readonly retryAt: string;
-}
-
 export interface PageRelease {
   readonly report: ReleaseReport;
   /** Only for a release on another cluster. */
   readonly cluster?: string;
-  /** The kubeconfig context for the commands that it offers. */
+  /** The kubeconfig context for the commands that the page shows. */
   readonly context?: string;
   readonly mode?: string;
   /** Why nothing is healed although the mode is `heal`. */
   readonly notHealing?: string;
-  readonly contested?: readonly ContestedField[];
+  readonly contested?: readonly Contested[];
 }
 
 export interface PageHeal {
   readonly id: number;
   readonly at: string;
-  readonly release: { readonly namespace: string; readonly name: string };
+  readonly release: ReleaseId;
   readonly cluster?: string;
   readonly object: ObjectRef;
   readonly changes: readonly ReportedChange[];

@@ -32,19 +32,39 @@ import { sideBySide } from './side-by-side.js';
 
 type Place = Pick<ReportedChange, 'field' | 'path'>;
 
-/** By the word on its button, the arguments of a command. */
+/** The arguments of each command, by the label of its button. */
 type Commands = Readonly<Record<string, readonly string[]>>;
 
-/** For a release on another cluster. Pasted as it is, its command must not run on the current one. */
+/** Stands in for another cluster's context, so that a pasted command does not run on the current cluster. */
 export const SOME_CONTEXT = 'CONTEXT';
 
-/** Gives the value for `--context`. A pod's own login has none, since it is in no kubeconfig. */
+/** The markup of one object, with the facts by which it is sorted. */
+interface Section {
+  readonly risky: boolean;
+  readonly gone: boolean;
+  readonly markup: Markup;
+}
+
+/** Renders every object of a release of which there is something to say: risks first, then what is missing. */
+export function objectSections(release: PageRelease, verbose: boolean): Markup[] {
+  const { objects, strays = [], outside = [], exemptRisks = [] } = release.report;
+  return [
+    ...objects.filter((object) => isShown(object, verbose)).map((object) => objectSection(object, release, verbose)),
+    ...strays.map((stray) => straySection(stray, release)),
+    ...outside.map((object) => outsideSection(object, release)),
+    ...exemptRisks.map((one) => exemptRiskSection(one, release)),
+  ]
+    .sort((one, other) => Number(other.risky) - Number(one.risky) || Number(other.gone) - Number(one.gone))
+    .map(({ markup }) => markup);
+}
+
+/** Returns the value for `--context`. A pod's own login has none, since it is in no kubeconfig. */
 export function contextFlag(context: string | undefined): string | undefined {
   return context === 'in-cluster' ? undefined : context;
 }
 
-/** `KIND/NAME`, with the group and the namespace where it could otherwise mean another object. */
-function objectWord(ref: ObjectRef, { namespace, objects }: ReleaseReport): string {
+/** Writes `KIND/NAME`, with the group and the namespace where it could otherwise mean another object. */
+function objectArgument(ref: ObjectRef, { namespace, objects }: ReleaseReport): string {
   const namesakes = objects.filter(({ kind, name }) => kind === ref.kind && name === ref.name);
   const group = groupOf(ref.apiVersion);
   const needsGroup = group !== '' && namesakes.some(({ apiVersion }) => groupOf(apiVersion) !== group);
@@ -52,8 +72,8 @@ function objectWord(ref: ObjectRef, { namespace, objects }: ReleaseReport): stri
   return `${ref.kind.toLowerCase()}${needsGroup ? `.${group}` : ''}/${needsNamespace ? `${ref.namespace}/` : ''}${ref.name}`;
 }
 
-/** The field as it is printed, unless the name of a list item would not be read back whole. */
-function fieldWord({ field, path }: Place): string {
+/** Writes the field as reports do, or as a JSON Pointer if the name of a list item would not parse back. */
+function fieldArgument({ field, path }: Place): string {
   // In a quoted key, the escapes that `plain` writes are read back.
   const printed = plain(field);
   const selector = parseFieldSelector(printed);
@@ -63,21 +83,16 @@ function fieldWord({ field, path }: Place): string {
   return isReadBack ? printed : path;
 }
 
-/** Gives the commands that heal, keep or pause one change, or without `place` a whole object. */
+/** Returns the commands that heal, keep or pause one change, or without `place` a whole object. */
 export function changeCommands({ report }: PageRelease, ref: ObjectRef, place?: Place) {
-  const object = objectWord(ref, report);
+  const object = objectArgument(ref, report);
   const release = [report.name, '-n', report.namespace];
-  const only = ['--only', place?.field ? `${object}:${fieldWord(place)}` : object];
+  const only = ['--only', place?.field ? `${object}:${fieldArgument(place)}` : object];
   return {
     heal: ['heal', ...release, ...only],
     keep: ['keep', ...release, '--as', 'values', ...only],
     pause: ['pause', report.name, object, '-n', report.namespace, '--for', '1h'],
   };
-}
-
-/** Gives the command that deletes a release's strays. */
-function pruneCommand({ report }: PageRelease): Commands {
-  return { 'heal --prune': ['heal', report.name, '-n', report.namespace, '--prune'] };
 }
 
 /** Renders buttons that copy the commands. Without JavaScript the commands show in their place. */
@@ -89,17 +104,8 @@ export function offer({ context }: PageRelease, commands: Commands): Content {
     if (plain(command) !== command) return [];
     return html`<button type="button" aria-label="Copy the ${label} command">${label}</button><code>${command}</code>`;
   });
-  return (
-    buttons.length > 0 &&
-    html`<div class="commands"><span class="muted">Copy command</span>${buttons}<span class="muted" role="status"></span></div>`
-  );
-}
-
-/** What the page says of one object. */
-interface Section {
-  readonly risky: boolean;
-  readonly gone: boolean;
-  readonly markup: Markup;
+  if (buttons.length === 0) return false;
+  return html`<div class="commands"><span class="muted">Copy command</span>${buttons}<span class="muted" role="status"></span></div>`;
 }
 
 function frame(ref: ObjectRef, { report }: PageRelease, state: Content, body: Content, gone = false): Markup {
@@ -110,16 +116,15 @@ function frame(ref: ObjectRef, { report }: PageRelease, state: Content, body: Co
   </div>`;
 }
 
-const MISSING = html`<span class="badge missing">missing</span>`;
-
 function riskLine(item: Pick<ReportedChange, 'risk'>): Content {
   return item.risk && html`<p class="risk">${riskBadge(item)}</p>`;
 }
 
 function outcome(heal: Healing | undefined, describe: (heal: Healing) => string): Content {
   if (!heal) return undefined;
-  const isHarsh = heal.result === 'planned' && (heal.impact?.length || ['recreate', 'delete'].includes(heal.action));
-  return html`<p class="${'reason' in heal ? 'error' : isHarsh ? 'warning' : 'healed'}">${describe(heal)}</p>`;
+  const isDisruptive =
+    heal.result === 'planned' && (heal.impact?.length || ['recreate', 'delete'].includes(heal.action));
+  return html`<p class="${'reason' in heal ? 'error' : isDisruptive ? 'warning' : 'healed'}">${describe(heal)}</p>`;
 }
 
 function objectSection(object: ObjectReport, release: PageRelease, verbose: boolean): Section {
@@ -153,19 +158,16 @@ function objectSection(object: ObjectReport, release: PageRelease, verbose: bool
   // "In sync" above a diff would mislead.
   const words = (state !== 'in-sync' || differences.length === 0) && describeState(object);
   const label = html`<span class="${gone ? 'badge missing' : 'muted'}">${words}</span>`;
-  return {
-    risky: isAtRisk(object),
-    gone,
-    markup: frame(object, release, label, body, gone),
-  };
+  return { risky: isAtRisk(object), gone, markup: frame(object, release, label, body, gone) };
 }
 
 function straySection(stray: StrayReport, release: PageRelease): Section {
   const { tie, reason, by, at, heal } = stray;
+  const { name, namespace } = release.report;
   const body = [
     html`<p>${reason}${(by ?? at) && html`<span class="muted"> · made${author(stray)}${at && html` at ${time(at)}`}</span>`}</p>`,
     riskLine(stray),
-    !isSettled(stray) && offer(release, pruneCommand(release)),
+    !isSettled(stray) && offer(release, { 'heal --prune': ['heal', name, '-n', namespace, '--prune'] }),
     outcome(heal, describePruning),
   ];
   const label = html`<span class="badge strays">stray: ${tie}</span>`;
@@ -178,7 +180,7 @@ function outsideSection(object: OutsideReport, release: PageRelease): Section {
     html`<p class="muted">${describeOutside(object)}</p>`,
     gone ? object.changes.map(riskLine) : sideBySide(riskyFirst(object.changes, hasRisk), 'Cluster'),
   ];
-  const label = html`${gone && [MISSING, ' ']}<span class="badge outside">beyond manifest</span>`;
+  const label = html`${gone && html`<span class="badge missing">missing</span> `}<span class="badge outside">beyond manifest</span>`;
   return { risky: object.changes.some(hasRisk), gone, markup: frame(object, release, label, body, gone) };
 }
 
@@ -188,17 +190,4 @@ function exemptRiskSection(one: ExemptRisk, release: PageRelease): Section {
     riskLine(one),
   ];
   return { risky: true, gone: false, markup: frame(one, release, html`<span class="muted">exempt</span>`, body) };
-}
-
-/** Renders every object of a release of which there is something to say: risks first, then what is missing. */
-export function objectSections(release: PageRelease, verbose: boolean): Markup[] {
-  const { objects, strays = [], outside = [], exemptRisks = [] } = release.report;
-  return [
-    ...objects.filter((object) => isShown(object, verbose)).map((object) => objectSection(object, release, verbose)),
-    ...strays.map((stray) => straySection(stray, release)),
-    ...outside.map((object) => outsideSection(object, release)),
-    ...exemptRisks.map((one) => exemptRiskSection(one, release)),
-  ]
-    .sort((one, other) => Number(other.risky) - Number(one.risky) || Number(other.gone) - Number(one.gone))
-    .map(({ markup }) => markup);
 }

@@ -10,7 +10,7 @@ export const STATUS_LABELS = {
 } as const;
 export type ControllerStatus = Exclude<keyof typeof STATUS_LABELS, 'lost'>;
 
-/** A row has its markup only if that is news. */
+/** A row has its markup only if that has changed. */
 export type RowUpdate = readonly [id: string, markup?: string];
 
 export interface Update {
@@ -24,6 +24,7 @@ export interface Update {
   readonly lists?: Readonly<Record<string, readonly RowUpdate[]>>;
 }
 
+/** Returns the title of the page for this cluster and these namespaces. */
 export function pageTitle(scope: string): string {
   return `${scope && `${scope} · `}Keelson: drift on Helm releases`;
 }

@@ -27,7 +27,7 @@ import {
 import { objectSections } from './objects.js';
 import { sideBySide } from './side-by-side.js';
 
-export interface RowOptions {
+interface RowOptions {
   /** Lists each note and exemption, where otherwise they are counted. */
   readonly verbose: boolean;
   /** Whether a release that has something to show starts opened. */
@@ -47,11 +47,11 @@ function title({ namespace, name }: PageHeal['release'], cluster: string | undef
 function holdsOf({ report, contested = [] }: PageRelease): { state: PageState; text: Content }[] {
   const { namespace, pauses } = report;
   return [
-    ...contested.map((fight): { state: PageState; text: Content } => ({
+    ...contested.map((one): { state: PageState; text: Content } => ({
       state: 'contested',
-      text: html`<b>${fight.manager ?? 'An unknown client'}</b> keeps${' '}
-        ${fight.field ? html`changing <code>${fight.field}</code> of` : 'deleting'} ${shortRef(fight, namespace)}.${' '}
-        It is left alone until ${time(fight.retryAt)}.`,
+      text: html`<b>${one.manager ?? 'An unknown client'}</b> keeps${' '}
+        ${one.field ? html`changing <code>${one.field}</code> of` : 'deleting'} ${shortRef(one, namespace)}.${' '}
+        It is left alone until ${time(one.retryAt)}.`,
     })),
     ...pauses.map(({ object, until, reason, user, source }): { state: PageState; text: Content } => ({
       state: 'paused',
@@ -87,13 +87,9 @@ export function statesOf({ report, contested = [] }: PageRelease): PageState[] {
 
 function riskLines(report: ReleaseReport): Content {
   const risks = risksIn(report);
-  const more = risks.length - MAX_RISK_LINES;
-  return [
-    risks
-      .slice(0, MAX_RISK_LINES)
-      .map((risk) => html`<span class="line risk">${shortRef(risk.object, report.namespace)}: ${risk.reason}</span>`),
-    more > 0 && html`<span class="line risk">and ${count(more, 'more risk')}</span>`,
-  ];
+  const lines = risks.slice(0, MAX_RISK_LINES).map((one) => `${shortRef(one.object, report.namespace)}: ${one.reason}`);
+  if (risks.length > MAX_RISK_LINES) lines.push(`and ${count(risks.length - MAX_RISK_LINES, 'more risk')}`);
+  return lines.map((line) => html`<span class="line risk">${line}</span>`);
 }
 
 /** Renders a release's row, and a row for each of its pauses and contested fields. */
@@ -143,10 +139,8 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
   </details>`;
   const holdRows = holds.map(({ state, text }, index): Row => {
     const holdId = `h${index}-${id}`;
-    return {
-      id: holdId,
-      markup: html`<div class="hold" id="${holdId}"><p>${title(report, cluster)}${badge(state)}</p><p>${text}</p></div>`,
-    };
+    const heading = html`<p>${title(report, cluster)}${badge(state)}</p>`;
+    return { id: holdId, markup: html`<div class="hold" id="${holdId}">${heading}<p>${text}</p></div>` };
   });
   return { id, name, states, risks: risksIn(report).length, markup, holds: holdRows };
 }
@@ -157,13 +151,13 @@ export function healRow({ id, at, release, cluster, object, changes }: PageHeal)
     .filter(Boolean)
     .map((who, index) => [index > 0 && ',', who]);
   const loss = changes.find(({ type }) => type === 'missing');
-  const deed = loss ? 'Created again after a deletion' : `Undid ${count(changes.length, 'change')}`;
+  const action = loss ? 'Created again after a deletion' : `Undid ${count(changes.length, 'change')}`;
   const rowId = `t-${id}-${Date.parse(at)}`;
   const markup = html`<details id="${rowId}">
     <summary>
       ${title(release, cluster)}<span>${shortRef(object, release.namespace)}</span>${' '}
       ${changes.some(hasRisk) && badge('risk')}
-      <span class="line muted">${time(at)} · ${deed}${authors}</span>
+      <span class="line muted">${time(at)} · ${action}${authors}</span>
     </summary>
     <div class="body">${loss ? html`<p>It had been deleted. ${riskBadge(loss)}</p>` : sideBySide(changes, 'Overwritten')}</div>
   </details>`;

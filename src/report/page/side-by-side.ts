@@ -15,8 +15,8 @@ const MAX_EDITS = 60;
 
 const wordsOf = (line: string): string[] => line.match(/[\p{L}\p{N}\p{M}]+|./gsu) ?? [];
 
-/** Leaves out what both begin and end with, unless that is so little that it is chance, as in `true` and `false`. */
-function narrowed(was: string, is: string): [Piece[], Piece[]] {
+/** Marks what lies between the common start and end. A short common part, as in `true` and `false`, is chance. */
+function markMiddle(was: string, is: string): [Piece[], Piece[]] {
   const [one, other] = [[...was], [...is]];
   const most = Math.min(one.length, other.length);
   let [head, tail] = [0, 0];
@@ -37,25 +37,25 @@ function narrowed(was: string, is: string): [Piece[], Piece[]] {
  */
 export function changedCharacters(was: string, is: string): [Piece[], Piece[]] {
   const parts = diffArrays(wordsOf(was), wordsOf(is), { maxEditLength: MAX_EDITS });
-  if (!parts) return narrowed(was, is);
+  if (!parts) return markMiddle(was, is);
   const [left, right]: [Piece[], Piece[]] = [[], []];
-  let [gone, come] = ['', ''];
+  let [removedText, addedText] = ['', ''];
   const flush = (same: string): void => {
-    const [one, other] = narrowed(gone, come);
+    const [one, other] = markMiddle(removedText, addedText);
     left.push(...one, { text: same, changed: false });
     right.push(...other, { text: same, changed: false });
-    [gone, come] = ['', ''];
+    [removedText, addedText] = ['', ''];
   };
   for (const { added, removed, value } of parts) {
-    if (removed) gone += value.join('');
-    else if (added) come += value.join('');
+    if (removed) removedText += value.join('');
+    else if (added) addedText += value.join('');
     else flush(value.join(''));
   }
   flush('');
   return [left, right];
 }
 
-/** A tab stays a tab, and is drawn so that it can be told from spaces. */
+/** A tab stays a tab, and is drawn so that it looks different from spaces. */
 function code(text: string): Content {
   return text.split(/(\t)/).map((part) => (part === '\t' ? html`<span class="tab">${part}</span>` : part));
 }

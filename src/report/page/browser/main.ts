@@ -1,3 +1,6 @@
+// This is the page's script. It applies the live updates of `watch` and copies commands. `view.ts` has the filter and
+// keeps the reader's scroll position.
+
 import { pageTitle, type RowUpdate, STATUS_LABELS, UPDATES_PATH, type Update } from '../protocol.js';
 import {
   applyFilter,
@@ -14,7 +17,7 @@ import {
   writeAddress,
 } from './view.js';
 
-/** True until a process has listed the reader's place. Meanwhile a short list must not make the page forget it. */
+/** True until an update lists the release that the reader had scrolled to. A short list must not lose that position. */
 let isReturning = true;
 
 /** A row keeps its element and its summary, and with them its focus and whether it is open. */
@@ -47,8 +50,9 @@ function keepingFocus(change: () => void): void {
   change();
   if (!(focused instanceof HTMLElement) || document.activeElement === focused) return;
   const buttons = [...(row?.querySelectorAll('button') ?? [])];
-  const heir = buttons.find((one) => one.nextElementSibling?.textContent === command) ?? row?.querySelector('summary');
-  (focused.isConnected ? focused : heir)?.focus({ preventScroll: true });
+  const replacement =
+    buttons.find((one) => one.nextElementSibling?.textContent === command) ?? row?.querySelector('summary');
+  (focused.isConnected ? focused : replacement)?.focus({ preventScroll: true });
 }
 
 const processOf = (cursor = ''): string | undefined => cursor.split('.')[0];
@@ -80,7 +84,7 @@ async function fetchAndApply(): Promise<Update> {
   return update;
 }
 
-export async function poll(): Promise<void> {
+async function poll(): Promise<void> {
   const update = await fetchAndApply().catch(() => undefined);
   const status = update?.standing ?? 'lost';
   byId('standing').className = status;

@@ -1,6 +1,5 @@
-// Keeps the reader's place in the address: how far the page is scrolled, and which releases are open.
-
-// What the reader has chosen lives in the fragment of the URL, which also works for a file and reaches no server.
+// Keeps the filter, the open releases and the scroll position in the fragment of the URL. That also works for a file,
+// and reaches no server.
 
 interface View {
   filter: string;
@@ -27,11 +26,12 @@ function parse(): View {
 
 const view: View = parse();
 
+/** Reads the view from the URL. */
 export function readAddress(): void {
   Object.assign(view, parse());
 }
 
-/** `push` makes a step for Back to undo. */
+/** Writes the view to the URL. `push` makes a step for Back to undo. */
 export function writeAddress(how: 'push' | 'replace'): void {
   const { filter, state, open, at, offset } = view;
   const query = new URLSearchParams();
@@ -46,13 +46,14 @@ export function writeAddress(how: 'push' | 'replace'): void {
   history[how === 'push' ? 'pushState' : 'replaceState'](null, '', `#${fragment}`);
 }
 
+/** Returns the element with this id, or throws. */
 export function byId(id: string): HTMLElement {
   const element = document.getElementById(id);
   if (!element) throw new Error(`The page has no element #${id}. Reload it.`);
   return element;
 }
 
-/** Writing the same text again would make a screen reader repeat it. */
+/** Sets a node's text if it differs. Writing the same text again would make a screen reader repeat it. */
 export function say(node: Node | null, text: string): void {
   if (node && node.textContent !== text) node.textContent = text;
 }
@@ -74,7 +75,7 @@ function covered(): number {
   return bar.offsetHeight || (bar.querySelector('header')?.offsetHeight ?? 0);
 }
 
-/** The place is a release and not a number of pixels, so it holds when those above it change. */
+/** Records the scroll position by a release and not in pixels, so that it holds when the rows above change. */
 export function notePlace(): void {
   const edge = covered();
   const row = scrollY > 0 && releaseRows().find((one) => !one.hidden && one.getBoundingClientRect().bottom > edge);
@@ -90,11 +91,12 @@ function placeRow(): HTMLElement | undefined {
   return releaseRows().find(({ dataset, hidden }) => dataset.key === key && !hidden);
 }
 
-/** False if the release is not listed, as while a new process is still checking. */
+/** Checks whether the recorded release is listed. It may not be while a new process is still checking. */
 export function hasPlace(): boolean {
   return placeKey() === TOP || placeRow() !== undefined;
 }
 
+/** Scrolls to the recorded position, and returns whether its release is listed. */
 export function returnToPlace(): boolean {
   const row = placeRow();
   scrollTo(0, row ? scrollY + row.getBoundingClientRect().top - covered() + view.offset : 0);
@@ -102,6 +104,7 @@ export function returnToPlace(): boolean {
   return hasPlace();
 }
 
+/** Starts recording the scroll position as the reader scrolls. */
 export function enableScrolling(): void {
   history.scrollRestoration = 'manual';
   const measure = (): void => document.documentElement.style.setProperty('--top', `${covered()}px`);
@@ -117,6 +120,7 @@ export function enableScrolling(): void {
 
 const openAtFirst = new Set(releaseRows().flatMap(({ open, dataset }) => (open && dataset.key) || []));
 
+/** Opens and closes the releases as the view says. */
 export function applyOpening(): void {
   const keys = view.open ?? openAtFirst;
   for (const row of releaseRows()) row.open = keys.has(row.dataset.key ?? '');
@@ -133,6 +137,7 @@ function record({ open, dataset: { key = '' } }: HTMLDetailsElement): void {
   writeAddress('push');
 }
 
+/** Starts recording which releases the reader opens and closes. */
 export function enableOpening(): void {
   // The `toggle` event comes late, and an update in between would undo the reader's click.
   new MutationObserver((changes) => {
@@ -151,7 +156,7 @@ let typedAt: string | undefined;
 const isIn = ({ dataset }: HTMLElement, state: string): boolean =>
   state === 'all' || !dataset.states || dataset.states.split(' ').includes(state);
 
-/** What a row says of the cluster, without the words that every change has around it. */
+/** Returns the text to search in a row, without the buttons and table headings that every change has. */
 function textOf(row: HTMLElement): string {
   const key = row.firstChild?.firstChild ?? row;
   const known = texts.get(key);
@@ -165,6 +170,7 @@ function textOf(row: HTMLElement): string {
   return text;
 }
 
+/** Hides the rows that do not match the filter or the chosen state, and updates the counts. */
 export function applyFilter(): void {
   if (!tiles.some(({ value }) => value === view.state)) view.state = 'all';
   if (filter && filter.value !== view.filter) filter.value = view.filter;
@@ -189,6 +195,7 @@ function choose(choice: { filter: string } | { state: string }, how: 'push' | 'r
   writeAddress(how);
 }
 
+/** Connects the tiles and the search box, which do nothing without this script. */
 export function enableFilter(): void {
   for (const tile of tiles) {
     tile.disabled = false;
