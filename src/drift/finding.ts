@@ -45,7 +45,7 @@ export type Finding = Difference & {
   readonly writtenAt?: string;
   /** The time that an earlier check found. The client's later writes do not move it. */
   readonly firstWrittenAt?: string;
-  /** True if it was written while a hook ran, whether or not that excuses it. */
+  /** True if it was written while a hook ran, whether or not that exempts it. */
   readonly duringHook?: boolean;
   /** The person or account that made it, where admission saw the write. */
   readonly user?: string;

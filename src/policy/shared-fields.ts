@@ -55,6 +55,7 @@ export function compileSharedField({ paths, target, ...row }: SharedFieldRow): S
 const ROLLOUTS = ['rollouts-controller'];
 /** Rollouts stores a plugin under the last part of the name that it is configured by. */
 const ROLLOUTS_GATEWAY = ['gatewayAPI', 'gatewayapi-plugin*', 'rollouts-plugin-*', ...ROLLOUTS];
+const FLAGGER = ['flagger'];
 const ROLLOUT = 'Rollout.argoproj.io';
 const HASH = 'rollouts-pod-template-hash';
 
@@ -140,48 +141,45 @@ const ROLLOUTS_ROWS = setBy(ROLLOUTS, [
   { name: 'rollouts-alb-paths', target: INGRESS, paths: ['/spec/rules/*/http/paths/*'], change: 'added' },
 ]);
 
-const FLAGGER_ROWS = setBy(
-  ['flagger'],
-  [
-    { name: 'flagger-replicas', target: DEPLOYMENT, paths: ['/spec/replicas'] },
-    {
-      name: 'flagger-daemon-set',
-      target: { group: 'apps', kind: 'DaemonSet' },
-      paths: ['/spec/template/spec/nodeSelector/flagger.app~1scale-to-zero'],
-      recognisable: true,
-    },
-    {
-      name: 'flagger-primary',
-      target: SERVICE,
-      paths: ['/spec/selector/*'],
-      values: ['*-primary'],
-      namedBy: 'Canary.flagger.app',
-    },
-    {
-      name: 'flagger-service',
-      target: SERVICE,
-      paths: ['/spec/selector', '/spec/ports'],
-      neverEmpties: [['selector'], ['ports']],
-    },
-    {
-      name: 'flagger-routes',
-      target: FLAGGER_ROUTE,
-      paths: ['/spec'],
-      // Each kind has its own name for where the traffic goes.
-      neverEmpties: [['http', 'tcp', 'rules', 'routes', 'backends', 'weighted', 'conf', 'host']],
-    },
-    // It replaces these with the ones that the Canary gives, and so removes Helm's own.
-    { name: 'flagger-route-labels', target: FLAGGER_ROUTE, paths: ['/metadata/labels'] },
-    { name: 'flagger-route-annotations', target: { kind: MESH_ROUTES }, paths: ['/metadata/annotations'] },
-    { name: 'flagger-ingress', target: INGRESS, paths: ['/metadata/annotations/*'], keys: ['*/canary', '*/canary-*'] },
-    { name: 'flagger-knative', target: { group: 'serving.knative.dev', kind: 'Service' }, paths: ['/spec/traffic'] },
-    {
-      name: 'flagger-keda',
-      target: { group: 'keda.sh', kind: 'ScaledObject' },
-      paths: ['/metadata/annotations/autoscaling.keda.sh~1paused-replicas'],
-    },
-  ],
-);
+const FLAGGER_ROWS = setBy(FLAGGER, [
+  { name: 'flagger-replicas', target: DEPLOYMENT, paths: ['/spec/replicas'] },
+  {
+    name: 'flagger-daemon-set',
+    target: { group: 'apps', kind: 'DaemonSet' },
+    paths: ['/spec/template/spec/nodeSelector/flagger.app~1scale-to-zero'],
+    recognisable: true,
+  },
+  {
+    name: 'flagger-primary',
+    target: SERVICE,
+    paths: ['/spec/selector/*'],
+    values: ['*-primary'],
+    namedBy: 'Canary.flagger.app',
+  },
+  {
+    name: 'flagger-service',
+    target: SERVICE,
+    paths: ['/spec/selector', '/spec/ports'],
+    neverEmpties: [['selector'], ['ports']],
+  },
+  {
+    name: 'flagger-routes',
+    target: FLAGGER_ROUTE,
+    paths: ['/spec'],
+    // Each kind has its own name for where the traffic goes.
+    neverEmpties: [['http', 'tcp', 'rules', 'routes', 'backends', 'weighted', 'conf', 'host']],
+  },
+  // It replaces these with the ones that the Canary gives, and so removes Helm's own.
+  { name: 'flagger-route-labels', target: FLAGGER_ROUTE, paths: ['/metadata/labels'] },
+  { name: 'flagger-route-annotations', target: { kind: MESH_ROUTES }, paths: ['/metadata/annotations'] },
+  { name: 'flagger-ingress', target: INGRESS, paths: ['/metadata/annotations/*'], keys: ['*/canary', '*/canary-*'] },
+  { name: 'flagger-knative', target: { group: 'serving.knative.dev', kind: 'Service' }, paths: ['/spec/traffic'] },
+  {
+    name: 'flagger-keda',
+    target: { group: 'keda.sh', kind: 'ScaledObject' },
+    paths: ['/metadata/annotations/autoscaling.keda.sh~1paused-replicas'],
+  },
+]);
 
 const ROWS: readonly SharedFieldRow[] = [
   ...ROLLOUTS_ROWS,

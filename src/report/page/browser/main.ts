@@ -2,23 +2,7 @@
 // keeps the reader's scroll position.
 
 import { pageTitle, type RowUpdate, STATUS_LABELS, UPDATES_PATH, type Update } from '../protocol.js';
-import {
-  applyFilter,
-  applyOpening,
-  byId,
-  enableFilter,
-  enableOpening,
-  enableScrolling,
-  hasPlace,
-  notePlace,
-  readAddress,
-  returnToPlace,
-  say,
-  writeAddress,
-} from './view.js';
-
-/** True until an update lists the release that the reader had scrolled to. A short list must not lose that position. */
-let isReturning = true;
+import { applyView, byId, enableView, keepPlace, say } from './view.js';
 
 /** A row keeps its element and its summary, and with them its focus and whether it is open. */
 function updatedRow([id, markup]: RowUpdate): Element {
@@ -57,24 +41,17 @@ function keepingFocus(change: () => void): void {
 
 const processOf = (cursor = ''): string | undefined => cursor.split('.')[0];
 
-function apply({ lists, cursor, scope, standing }: Update): void {
-  const isPartial = standing === 'checking' || standing === 'standby';
-  if (isPartial || processOf(cursor) !== processOf(document.body.dataset.cursor)) isReturning = true;
+function apply({ lists, cursor, scope, standing: status }: Update): void {
+  const isNewProcess = processOf(cursor) !== processOf(document.body.dataset.cursor);
   say(byId('scope'), scope);
   document.title = pageTitle(scope);
   if (lists)
     keepingFocus(() => {
       for (const [id, rows] of Object.entries(lists)) updateList(byId(id), rows);
-      applyOpening();
-      applyFilter();
+      applyView();
     });
   document.body.dataset.cursor = cursor;
-  if (isReturning) isReturning = !(lists ? returnToPlace() : hasPlace()) || isPartial;
-  else if (lists) {
-    // A release that is healed moves far down the list. The window must not follow it.
-    notePlace();
-    writeAddress('replace');
-  }
+  keepPlace({ isNewProcess, isPartial: status === 'checking' || status === 'standby', hasNewRows: Boolean(lists) });
 }
 
 async function fetchAndApply(): Promise<Update> {
@@ -125,17 +102,6 @@ function enableCopying(): void {
   });
 }
 
-function showAddress(): void {
-  readAddress();
-  applyOpening();
-  applyFilter();
-  returnToPlace();
-}
-
 enableCopying();
-enableFilter();
-enableScrolling();
-showAddress();
-enableOpening();
-addEventListener('popstate', showAddress);
+enableView();
 if (document.body.dataset.cursor) void poll();

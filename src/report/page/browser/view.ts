@@ -13,6 +13,27 @@ interface View {
 
 const TOP = 'top';
 
+/** Shows the view that the URL describes, and from then on writes the reader's choices to the URL. */
+export function enableView(): void {
+  const showAddress = (): void => {
+    Object.assign(view, parse());
+    applyView();
+    returnToPlace();
+  };
+  enableFilter();
+  enableScrolling();
+  showAddress();
+  enableOpening();
+  addEventListener('popstate', showAddress);
+}
+
+/** Opens, closes and filters the rows as the view says. */
+export function applyView(): void {
+  const keys = view.open ?? openAtFirst;
+  for (const row of releaseRows()) row.open = keys.has(row.dataset.key ?? '');
+  applyFilter();
+}
+
 function parse(): View {
   const query = new URLSearchParams(location.hash.slice(1));
   return {
@@ -26,13 +47,8 @@ function parse(): View {
 
 const view: View = parse();
 
-/** Reads the view from the URL. */
-export function readAddress(): void {
-  Object.assign(view, parse());
-}
-
 /** Writes the view to the URL. `push` makes a step for Back to undo. */
-export function writeAddress(how: 'push' | 'replace'): void {
+function writeAddress(how: 'push' | 'replace'): void {
   const { filter, state, open, at, offset } = view;
   const query = new URLSearchParams();
   if (filter) query.set('q', filter);
@@ -76,7 +92,7 @@ function covered(): number {
 }
 
 /** Records the scroll position by a release and not in pixels, so that it holds when the rows above change. */
-export function notePlace(): void {
+function notePlace(): void {
   const edge = covered();
   const row = scrollY > 0 && releaseRows().find((one) => !one.hidden && one.getBoundingClientRect().bottom > edge);
   view.at = row ? row.dataset.key : TOP;
@@ -91,21 +107,29 @@ function placeRow(): HTMLElement | undefined {
   return releaseRows().find(({ dataset, hidden }) => dataset.key === key && !hidden);
 }
 
-/** Checks whether the recorded release is listed. It may not be while a new process is still checking. */
-export function hasPlace(): boolean {
-  return placeKey() === TOP || placeRow() !== undefined;
-}
-
-/** Scrolls to the recorded position, and returns whether its release is listed. */
-export function returnToPlace(): boolean {
+function returnToPlace(): void {
   const row = placeRow();
   scrollTo(0, row ? scrollY + row.getBoundingClientRect().top - covered() + view.offset : 0);
   settledAt = scrollY;
-  return hasPlace();
 }
 
-/** Starts recording the scroll position as the reader scrolls. */
-export function enableScrolling(): void {
+/** True until an update lists the release that the reader had scrolled to. A short list must not lose that position. */
+let isReturning = true;
+
+/** Keeps the reader's scroll position after a live update. `isPartial` says that not every release is listed yet. */
+export function keepPlace(update: Record<'isNewProcess' | 'isPartial' | 'hasNewRows', boolean>): void {
+  if (isReturning || update.isPartial || update.isNewProcess) {
+    if (update.hasNewRows) returnToPlace();
+    const isListed = placeKey() === TOP || placeRow() !== undefined;
+    isReturning = !isListed || update.isPartial;
+  } else if (update.hasNewRows) {
+    // A release that is healed moves far down the list. The window must not follow it.
+    notePlace();
+    writeAddress('replace');
+  }
+}
+
+function enableScrolling(): void {
   history.scrollRestoration = 'manual';
   const measure = (): void => document.documentElement.style.setProperty('--top', `${covered()}px`);
   const observer = new ResizeObserver(measure);
@@ -120,12 +144,6 @@ export function enableScrolling(): void {
 
 const openAtFirst = new Set(releaseRows().flatMap(({ open, dataset }) => (open && dataset.key) || []));
 
-/** Opens and closes the releases as the view says. */
-export function applyOpening(): void {
-  const keys = view.open ?? openAtFirst;
-  for (const row of releaseRows()) row.open = keys.has(row.dataset.key ?? '');
-}
-
 function record({ open, dataset: { key = '' } }: HTMLDetailsElement): void {
   const keys = new Set(view.open ?? openAtFirst);
   if (keys.has(key) === open) return;
@@ -137,8 +155,7 @@ function record({ open, dataset: { key = '' } }: HTMLDetailsElement): void {
   writeAddress('push');
 }
 
-/** Starts recording which releases the reader opens and closes. */
-export function enableOpening(): void {
+function enableOpening(): void {
   // The `toggle` event comes late, and an update in between would undo the reader's click.
   new MutationObserver((changes) => {
     for (const { target } of changes) if (target instanceof HTMLDetailsElement) record(target);
@@ -171,7 +188,7 @@ function textOf(row: HTMLElement): string {
 }
 
 /** Hides the rows that do not match the filter or the chosen state, and updates the counts. */
-export function applyFilter(): void {
+function applyFilter(): void {
   if (!tiles.some(({ value }) => value === view.state)) view.state = 'all';
   if (filter && filter.value !== view.filter) filter.value = view.filter;
   const words = view.filter.toLowerCase().match(/\S+/g) ?? [];
@@ -195,8 +212,7 @@ function choose(choice: { filter: string } | { state: string }, how: 'push' | 'r
   writeAddress(how);
 }
 
-/** Connects the tiles and the search box, which do nothing without this script. */
-export function enableFilter(): void {
+function enableFilter(): void {
   for (const tile of tiles) {
     tile.disabled = false;
     tile.addEventListener('click', () => choose({ state: view.state === tile.value ? 'all' : tile.value }, 'push'));
