@@ -3,29 +3,24 @@ import { didYouMean, InputError, type KeelsonError } from '../common/errors.js';
 import { describePath } from '../common/field-path.js';
 import type { ObjectRef } from '../common/object.js';
 import { type Finding, isDrift } from '../drift/finding.js';
-import { type Choices, type Chosen, changeId, isUnchosen, narrow } from '../release/chosen.js';
+import { type Choices, changeId, isUnchosen, narrow } from '../release/chosen.js';
 import type { ReleaseContext } from '../release/context.js';
 import { type FieldSelector, parseFieldSelector, relate, selectsFieldOf } from '../release/field-selector.js';
 import { confirmDrift } from '../release/inspect/dry-run.js';
-import { hasDrift, type Inspection } from '../release/inspect/inspection.js';
+import { findingsIn, hasDrift, type Inspection } from '../release/inspect/inspection.js';
 import { namesObject } from '../release/open-release.js';
 import type { Outside } from '../release/outside/outside.js';
 
 const MOST_LISTED = 30;
 
-export interface Inspected {
+interface Inspected {
   readonly context: ReleaseContext;
   readonly inspections: readonly Inspection[];
   readonly outside?: Outside;
 }
 
-/** By inspection, the fields that some choices name. The empty selector is the whole object. */
+/** For each inspection, the fields that the choices name. An empty selector stands for the whole object. */
 type Named = Map<Inspection, FieldSelector[]>;
-
-/** The text that chooses this object, or this field of it. */
-export function choiceFor({ kind, name }: ObjectRef, field = ''): string {
-  return `${kind.toLowerCase()}/${name}${field && `:${field}`}`;
-}
 
 /**
  * Narrows the releases to what `--only` and `--except` name. It throws for a choice that names nothing in their
@@ -55,29 +50,33 @@ export async function applyChoices<Release extends Inspected>(
   );
 }
 
-/** From now on only what `choose` gives for each object is drift, also when it is read again. */
+/** Narrows a release to the drift that `choose` returns for each object. That also holds when one is read again. */
 export async function narrowRelease<Release extends Inspected>(
   release: Release,
   choose: (inspection: Inspection) => readonly Finding[] | 'all' | undefined,
 ): Promise<Release> {
   const { context, inspections } = release;
-  const entries = inspections.flatMap((inspection) => {
+  const chosen = new Map<string, ReadonlySet<string> | 'all'>();
+  for (const inspection of inspections) {
     const changes = choose(inspection);
-    return changes
-      ? [[inspection.object.key, changes === 'all' ? changes : new Set(changes.map(changeId))] as const]
-      : [];
-  });
-  const chosen: Chosen = new Map(entries);
+    if (changes) chosen.set(inspection.object.key, changes === 'all' ? changes : new Set(changes.map(changeId)));
+  }
   context.narrowTo(chosen);
   const narrowed = await pLimit(8).map(inspections, (inspection) => {
     const part = narrow(inspection, chosen);
-    return part.state === 'compared' && part.findings.some(isUnchosen) ? confirmDrift(context, part) : part;
+    return findingsIn(part).some(isUnchosen) ? confirmDrift(context, part) : part;
   });
   return { ...release, inspections: narrowed };
 }
 
+/** Returns the argument of `--only` or `--except` that names this object, or this field of it. */
+export function choiceFor({ kind, name }: ObjectRef, field = ''): string {
+  return `${kind.toLowerCase()}/${name}${field && `:${field}`}`;
+}
+
+/** Returns the findings of an inspection that are drift. */
 export function driftIn(inspection: Inspection): Finding[] {
-  return inspection.state === 'compared' ? inspection.findings.filter(isDrift) : [];
+  return findingsIn(inspection).filter(isDrift);
 }
 
 function resolve(
@@ -98,7 +97,7 @@ function resolve(
   return named;
 }
 
-/** A name may hold colons too, as those of roles often do. */
+/** Returns the field that a choice names in this object. Object names may contain colons too, as those of roles do. */
 function selectorIn(choice: string, { object }: Inspection): FieldSelector | undefined {
   if (namesObject(choice, object)) return [];
   const colon = [...choice.matchAll(/:/g)].findLast(({ index }) => namesObject(choice.slice(0, index), object));
@@ -109,16 +108,15 @@ function selectorIn(choice: string, { object }: Inspection): FieldSelector | und
 function hasField(inspection: Inspection, selector: FieldSelector, asked: string): boolean {
   if (selector.length === 0 || inspection.state === 'error') return true;
   const { ref, declarations } = inspection.object;
-  const findings = inspection.state === 'compared' ? inspection.findings : [];
-  const around = driftIn(inspection).find(
+  const enclosing = driftIn(inspection).find(
     ({ at, type }) => type !== 'reordered' && relate(selector, at.path) === 'inside',
   );
-  if (around || (inspection.state !== 'compared' && hasDrift(inspection))) {
-    const whole = choiceFor(ref, around && describePath(around.at.path));
+  if (enclosing || (inspection.state !== 'compared' && hasDrift(inspection))) {
+    const whole = choiceFor(ref, enclosing && describePath(enclosing.at.path));
     throw new InputError(`${asked} names part of a change that cannot be split. Choose ${whole}.`);
   }
   return (
-    findings.some(({ at }) => relate(selector, at.path) === 'covers') ||
+    findingsIn(inspection).some(({ at }) => relate(selector, at.path) === 'covers') ||
     declarations.some(({ body }) => selectsFieldOf(selector, body))
   );
 }

@@ -1,3 +1,7 @@
+// This folder makes every write to the objects of a release: heals, undos, and the deletions that `strays/` asks for.
+// Each one passes `preflight`, and `journalledWrite` then saves what it overwrites before sending it. Start with
+// `correct` below, which the `heal` command, `watch` and `--manage` all call.
+
 import { retry } from '../common/async.js';
 import { KeelsonError, messageOf } from '../common/errors.js';
 import { isSecret } from '../common/object.js';
@@ -7,31 +11,30 @@ import { hasStatus } from '../kube/api-error.js';
 import type { ReleaseContext } from '../release/context.js';
 import { confirmDrift } from '../release/inspect/dry-run.js';
 import { inspectAndRemember } from '../release/inspect/inspect.js';
-import { hasDrift, type Inspection } from '../release/inspect/inspection.js';
+import { findingsIn, hasDrift, type Inspection } from '../release/inspect/inspection.js';
 import { servedResource } from '../release/release.js';
-import { handBack } from './follow-up.js';
 import { creationHeld, heldByWatch, heldByWatchAndHeal } from './holds.js';
-import { type Intent, PreconditionFailed } from './journalled-write.js';
+import { type Intent, journalledWrite, PreconditionFailed } from './journalled-write.js';
 import { claimingRelease, refusalForOtherRelease } from './other-releases.js';
 import { preflight } from './preflight.js';
 import { explainRejection, needsRecreating, refusalToHeal } from './refusal.js';
-import { type Outcome, prepare, writeCorrection } from './send.js';
+import { handBack, type Outcome, prepare, readBack, verify } from './send.js';
 
 const MAX_ATTEMPTS = 6;
 
 export interface CorrectionOptions {
   readonly recreate: boolean;
-  /** Present if a person asked for it, so that drift which waits for one is corrected too. */
+  /** Present if a person asked for the heal. Drift that is held for a person is then corrected too. */
   readonly attended?: Intent['command'];
   /** Tries the write as a dry run first, so that a retry which fails again leaves nothing in the journal. */
   readonly probe?: boolean;
-  /** Drift to leave as it is. */
+  /** Picks the drift to leave as it is. */
   spare?(finding: Finding): boolean;
-  /** Called as soon as the server has taken the correction. */
+  /** Is called as soon as the server has accepted the correction. */
   onWritten?(): void;
 }
 
-/** Puts one object right, once nothing speaks against it. */
+/** Corrects one object unless a hold or a check forbids it. After a conflict it inspects the object and tries again. */
 export async function correct(
   context: ReleaseContext,
   first: Inspection,
@@ -46,7 +49,7 @@ export async function correct(
     needsRecreating(error, ref);
   const on = (error: unknown): boolean =>
     mustRecreate(error) || hasStatus(error, 409) || (inspection.state === 'compared' && hasStatus(error, 404));
-  const lookAgain = async (failure: unknown): Promise<Inspection> => {
+  const inspectAgain = async (failure: unknown): Promise<Inspection> => {
     if (inspection.state === 'compared' && failure instanceof Error && mustRecreate(failure))
       return { ...inspection, dryRun: failure };
     const fresh = await inspectAndRemember(context, inspection.object);
@@ -54,7 +57,7 @@ export async function correct(
   };
   try {
     return await retry({ attempts: MAX_ATTEMPTS, on }, async (attempt, failure) => {
-      if (attempt > 1) inspection = await lookAgain(failure);
+      if (attempt > 1) inspection = await inspectAgain(failure);
       return attemptCorrection(context, inspection, options);
     });
   } catch (error) {
@@ -81,14 +84,15 @@ async function attemptCorrection(
   const writes = inspection.state === 'compared' ? undone.length > 0 : hasDrift(inspection) && !waiting;
   if (!writes && !(inspection.state === 'compared' && inspection.handBack)) {
     if (!waiting) return { result: 'unneeded', after: inspection };
-    // A person's heal is no way out for an object that is another release's.
+    // Advice to run "keelson heal" would mislead for an object that belongs to another release.
     const foreign = claimingRelease(context, inspection)
       ? await refusalForOtherRelease(context, inspection)
       : undefined;
-    return foreign ? refused(foreign.refusal, foreign.temporary) : refused(waiting, isHeldForNow(inspection));
+    const isHeldForNow = findingsIn(inspection).some((finding) => holdOn(finding)?.temporary);
+    return foreign ? refused(foreign.refusal, foreign.temporary) : refused(waiting, isHeldForNow);
   }
-  const unfit = await refusalToHeal(context, inspection, options.recreate);
-  if (unfit) return refused(unfit.refusal, unfit.temporary);
+  const objection = await refusalToHeal(context, inspection, options.recreate);
+  if (objection) return refused(objection.refusal, objection.temporary);
 
   const { object } = inspection;
   const replicas = undone.find(isReplicaCount);
@@ -98,17 +102,21 @@ async function attemptCorrection(
     return { result: 'refused', reason: approval.refusal, stale: approval.stale, after: inspection };
   }
   if (!writes) return { result: 'handed-back', after: await handBack(context, approval.writer, inspection) };
-  const correction = prepare(inspection, undone);
-  if (options.probe || correction.intent.action === 'recreate') await correction.probe(approval.writer);
-  const intent = { ...correction.intent, command: options.attended };
-  return writeCorrection(context, approval, inspection, { ...correction, intent }, options.onWritten);
+  const { intent, send, probe } = prepare(inspection, undone);
+  if (options.probe || intent.action === 'recreate') await probe(approval.writer);
+  return journalledWrite(context, approval, {
+    intent: { ...intent, command: options.attended },
+    send,
+    readBack: () => readBack(context, inspection),
+    async followUp(written, id) {
+      options.onWritten?.();
+      const outcome = await verify(context, approval.writer, inspection, intent, undone, written);
+      return outcome.result === 'healed' ? { ...outcome, id } : outcome;
+    },
+  });
 }
 
-function isHeldForNow(inspection: Inspection): boolean {
-  return inspection.state === 'compared' && inspection.findings.some((finding) => holdOn(finding)?.temporary);
-}
-
-/** The drift to correct now, and why some of the rest is left, if any is. */
+/** Returns the drift to correct now, and the reason if some of it has to wait. */
 function chooseFindings(
   context: ReleaseContext,
   inspection: Inspection,

@@ -7,12 +7,13 @@ import { describeRef, type ObjectRef } from '../common/object.js';
 import { type Finding, isDrift, isHealable } from '../drift/finding.js';
 import { releaseKey } from '../helm/revision-ref.js';
 import type { Impact } from '../policy/policy.js';
-import { narrow } from '../release/chosen.js';
+import { isUnchosen, narrow } from '../release/chosen.js';
 import type { Cluster } from '../release/cluster.js';
-import { hasDrift, type Inspection, needsWrite } from '../release/inspect/inspection.js';
+import { findingsIn, hasDrift, type Inspection, needsWrite } from '../release/inspect/inspection.js';
 import type { CheckedRelease, Scan, ScannedRelease } from '../release/scan.js';
 import { removeOrphanedState } from '../release/state/state-store.js';
 import { endHolds, mergeRemembered } from '../release/state/stored-observations.js';
+import { driftIn } from './choose.js';
 import { type CorrectionOptions, correct } from './correct.js';
 import { dataLosses, heldByWatchAndHeal, holdsIn, impactsOf } from './holds.js';
 import { RELEASE_MOVED } from './preflight.js';
@@ -21,7 +22,9 @@ import type { Outcome } from './send.js';
 
 const CONCURRENCY = 8;
 const UPGRADE_WAIT = { attempts: 60, waitMs: 500 } as const;
+const RESCANS_AT_ONCE = 4;
 
+/** What the `heal` command plans to do with one object, or what it has done. */
 export type Resolution =
   | {
       readonly result: 'planned';
@@ -38,12 +41,7 @@ export const INTERRUPTED: Resolution = {
 
 export type Resolutions = Map<Inspection, Resolution>;
 
-/** Gives the releases of a scan that were checked. */
-export function checkedIn<Found>({ releases }: Scan<Found>): CheckedRelease<Found>[] {
-  return releases.filter((release) => release.state === 'checked');
-}
-
-/** Says what healing would do to each object that needs it. It writes nothing. */
+/** Returns what a heal would do to each object that needs one. It writes nothing. */
 export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolutions> {
   const plan: Resolutions = new Map();
   for (const { context, inspections } of checkedIn(scan)) {
@@ -57,7 +55,7 @@ export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolu
   return plan;
 }
 
-/** What the person should know before agreeing to the plan. */
+/** Returns the data losses and holds that a person should know of before agreeing to the plan. */
 export function cautionsFor(plan: Resolutions): string[] {
   return [...plan].flatMap(([inspection, { result }]) => {
     if (result !== 'planned' || inspection.state !== 'compared') return [];
@@ -68,11 +66,10 @@ export function cautionsFor(plan: Resolutions): string[] {
   });
 }
 
-/** The reason, if the object has drifted and none of that may be corrected now. */
+/** Returns the reason if the object has drifted and none of that drift may be corrected now. */
 function whyLeftAlone(inspection: Inspection): string | undefined {
-  if (inspection.state !== 'compared' || inspection.findings.some(isHealable)) return undefined;
-  const [reason] = heldByWatchAndHeal(inspection.findings.filter(isDrift)).values();
-  return reason;
+  const [reason] = heldByWatchAndHeal(driftIn(inspection)).values();
+  return findingsIn(inspection).some(isHealable) ? undefined : reason;
 }
 
 function actionFor(inspection: Inspection): 'update' | 'create' | 'recreate' | 'hand-back' {
@@ -97,7 +94,7 @@ export async function heal(
   const options = { recreate, attended: { user: writes ? await cluster.whoAmI() : undefined } };
   await pLimit(CONCURRENCY).map(checkedIn(scan), async (release) => {
     const { context } = release;
-    const mended = new Set<string>();
+    const restored = new Set<string>();
     // In the manifest's order, so that a Namespace or a CRD is back before what needs it.
     for (const inspection of release.inspections.filter((one) => plan.get(one)?.result === 'planned')) {
       if (stop?.aborted) {
@@ -105,15 +102,17 @@ export async function heal(
         continue;
       }
       const outcome = await correct(context, inspection, options);
-      if (outcome.result === 'healed' && isAsDeclared(outcome.after)) mended.add(inspection.object.key);
-      const overtaken = outcome.result === 'healed' && outcome.releaseMoved;
+      if (outcome.result === 'healed' && isAsDeclared(outcome.after)) restored.add(inspection.object.key);
+      const releaseMoved = outcome.result === 'healed' && outcome.releaseMoved;
       resolutions.set(
         inspection,
-        overtaken ? await judgeAgain(scan, release, inspection, options, stop).catch(failure) : resolutionOf(outcome),
+        releaseMoved
+          ? await correctAtNewRevision(scan, release, inspection, options, stop).catch(failure)
+          : resolutionOf(outcome),
       );
     }
     if (!context.permit.refusal) await mergeRemembered(context).catch(warn);
-    if (mended.size > 0) await endHolds(context, mended).catch(warn);
+    if (restored.size > 0) await endHolds(context, restored).catch(warn);
     const dropped = await context.store.endPass().catch(warn);
     if (dropped) warnings.push(dropped);
   });
@@ -122,13 +121,10 @@ export async function heal(
   return { resolutions, warnings };
 }
 
-/** A change that `--only` leaves out is no drift, but may still be held. */
+/** Checks whether an object matches its manifest. A change that `--only` leaves out is no drift, but may be held. */
 function isAsDeclared(inspection: Inspection): boolean {
-  const isLeft = ({ verdict }: Finding): boolean => verdict.kind === 'exempt' && verdict.cause === 'unchosen';
-  return (
-    inspection.state === 'untouched' ||
-    (inspection.state === 'compared' && !hasDrift(inspection) && !inspection.findings.some(isLeft))
-  );
+  if (inspection.state !== 'compared') return inspection.state === 'untouched';
+  return !hasDrift(inspection) && !inspection.findings.some(isUnchosen);
 }
 
 function failure(error: unknown): Resolution {
@@ -149,8 +145,8 @@ function resolutionOf(outcome: Outcome): Resolution {
   return { result: outcome.result };
 }
 
-/** Helm moved the release just as the object was written, so the new revision has the last word on it. */
-async function judgeAgain(
+/** Judges an object again by the new revision, after Helm changed the release just as the object was written. */
+async function correctAtNewRevision(
   scan: Scan,
   { stored, context }: CheckedRelease,
   { object }: Inspection,
@@ -175,30 +171,10 @@ async function judgeAgain(
   return resolution.result === 'handed-back' ? { result: 'healed' } : resolution;
 }
 
-// Some fields are exempt only while another object, such as an autoscaler, is in charge of them. A heal can end that.
-
-const RESCANS_AT_ONCE = 4;
-
-function fieldsOf(inspection: Inspection, picks: (finding: Finding) => boolean): string[] {
-  return inspection.state === 'compared'
-    ? inspection.findings.filter(picks).map(({ at }) => describePath(at.path))
-    : [];
-}
-
-function isControlled({ verdict }: Finding): boolean {
-  return verdict.kind === 'exempt' && (verdict.cause === 'autoscaler' || verdict.cause === 'shared');
-}
-
-/** Gives the autoscalers that were restored, which may now scale something else. */
-function restoredAutoscalers(resolutions: Resolutions): ObjectRef[] {
-  const isAutoscaler = ({ object }: Inspection): boolean =>
-    dig(object.declarations[0].body, 'spec', 'scaleTargetRef') !== undefined;
-  return [...resolutions].flatMap(([one, { result }]) =>
-    result === 'healed' && isAutoscaler(one) ? one.object.ref : [],
-  );
-}
-
-/** Looks again at what the heal may have turned into drift. That was in no plan, so it is reported and not written. */
+/**
+ * Checks again the fields that were exempt because another object, such as an autoscaler, controlled them. A heal can
+ * end that and turn them into drift. Such drift was in no plan, so it is reported and not corrected.
+ */
 export async function withAftermath<Found>(
   scan: Scan<Found>,
   healed: Resolutions,
@@ -212,7 +188,9 @@ export async function withAftermath<Found>(
   const releases = await pLimit(RESCANS_AT_ONCE).map(scan.releases, async (release) => {
     if (release.state !== 'checked' || !release.inspections.some(isAffected)) return release;
     try {
-      const fresh = await checkAgain(scan, release);
+      const fresh = await scan.rescan(release.stored);
+      if (fresh?.state === 'error') throw new KeelsonError(messageOf(fresh.error));
+      if (fresh?.state !== 'checked') throw new KeelsonError('Run "keelson diff" once Helm is done.');
       const inspections = release.inspections.map((before) => {
         const after = isAffected(before) && fresh.inspections.find(({ object }) => object.key === before.object.key);
         if (after && after.state === 'error') throw new KeelsonError(messageOf(after.error));
@@ -228,13 +206,25 @@ export async function withAftermath<Found>(
   return { scan: { ...scan, releases, errors }, resolutions };
 }
 
-async function checkAgain(scan: Scan, { stored }: CheckedRelease): Promise<CheckedRelease> {
-  const fresh = await scan.rescan(stored);
-  if (fresh?.state === 'checked') return fresh;
-  throw new KeelsonError(fresh?.state === 'error' ? messageOf(fresh.error) : 'Run "keelson diff" once Helm is done.');
+function fieldsOf(inspection: Inspection, picks: (finding: Finding) => boolean): string[] {
+  const picked = findingsIn(inspection).filter(picks);
+  return picked.map(({ at }) => describePath(at.path));
 }
 
-/** Gives the later inspection if a field that was exempt is drift in it, and records in `all` why that was not healed. */
+function isControlled({ verdict }: Finding): boolean {
+  return verdict.kind === 'exempt' && (verdict.cause === 'autoscaler' || verdict.cause === 'shared');
+}
+
+/** Returns the autoscalers that were restored, which may now scale something else. */
+function restoredAutoscalers(resolutions: Resolutions): ObjectRef[] {
+  const isAutoscaler = ({ object }: Inspection): boolean =>
+    dig(object.declarations[0].body, 'spec', 'scaleTargetRef') !== undefined;
+  return [...resolutions].flatMap(([one, { result }]) =>
+    result === 'healed' && isAutoscaler(one) ? one.object.ref : [],
+  );
+}
+
+/** Returns the later inspection if an exempt field has become drift, and records in `all` why that was not healed. */
 function withUncoveredDrift(
   before: Inspection,
   after: Inspection,
@@ -251,4 +241,9 @@ function withUncoveredDrift(
     hasDrift(shown) && !(earlier && 'reason' in earlier) ? { result: 'failed', reason } : earlier;
   if (resolution) all.set(shown, resolution);
   return shown;
+}
+
+/** Returns the releases of a scan that were checked. */
+export function checkedIn<Found>({ releases }: Scan<Found>): CheckedRelease<Found>[] {
+  return releases.filter((release) => release.state === 'checked');
 }

@@ -14,25 +14,34 @@ import type { Settings } from '../policy/settings.js';
 import type { ReleaseContext } from '../release/context.js';
 import { claimBy } from '../release/declarers.js';
 import { correctionOf } from '../release/inspect/dry-run.js';
-import type { Compared, Inspection } from '../release/inspect/inspection.js';
+import { byFinding, type Compared, findingsIn, type Inspection } from '../release/inspect/inspection.js';
 import type { HoldCause } from '../release/state/state-format.js';
 import { claimChanges, claimingRelease } from './other-releases.js';
 
-/** Says what healing all of an object's drift does beyond the write. `replaced` says that it is deleted first. */
-export function impactsOf(inspection: Inspection, replaced: boolean): Impact[] {
-  if (inspection.state !== 'compared') return impactOfCreating(inspection.object.ref);
-  const drift = inspection.findings.filter(isHealable);
-  const target = correctionOf(inspection, drift);
-  const found = drift.flatMap((finding) => impactOf(finding, inspection.live, target));
-  if (replaced) found.push(...impactOfDeleting(inspection.live));
-  return IMPACTS.filter((impact) => found.includes(impact));
+/** Why `watch` leaves a correction to a person, in a sentence and as the causes that are stored. */
+interface ImpactHold {
+  readonly reason: string;
+  readonly causes: readonly HoldCause[];
 }
 
-function describeHold(what: string, { reason, instead }: Hold): string {
-  return `${what}: ${reason}.${instead ? ` ${instead}` : ''}`;
+/** Returns the drift that `watch` leaves as it is, each with the reason. */
+export function heldByWatch(
+  context: ReleaseContext,
+  inspection: Compared,
+  drift: readonly Finding[],
+): Map<Finding, string> {
+  const forImpact = [...heldForImpact(context, inspection, drift)].map(([one, { reason }]) => [one, reason] as const);
+  // Annotating by hand before `helm install` is the usual way to move an object to another release.
+  const mayBeMoving = `Its annotations name the release ${claimingRelease(context, inspection)}, to which someone may be moving it.`;
+  const forClaim = claimChanges(context, inspection, drift).map((one) => [one, mayBeMoving] as const);
+  const held = new Map([...forImpact, ...holdsIn(drift), ...forClaim]);
+  // Healing only the remaining fields can have an impact that the whole correction does not have.
+  const rest = drift.filter((finding) => !held.has(finding));
+  if (held.size === 0 || rest.length === 0) return held;
+  return new Map([...held, ...heldByWatch(context, inspection, rest)]);
 }
 
-/** Says why creating a missing object waits for a person, if it does. */
+/** Returns the reason if `watch` leaves the creation of a missing object to a person. */
 export function creationHeld(context: ReleaseContext, inspection: Inspection): string | undefined {
   const { settings, seen, release } = context;
   const { ref, key } = inspection.object;
@@ -48,72 +57,51 @@ export function creationHeld(context: ReleaseContext, inspection: Inspection): s
   return impact && heldByPolicy('Creating it', impact);
 }
 
-/** Gives those of `drift` that not even a person's heal corrects, each with the reason and what to do instead. */
+/** Returns the drift that not even a person's heal corrects, each with the reason and what to do instead. */
 export function heldByWatchAndHeal(drift: readonly Finding[]): Map<Finding, string> {
   return holdsIn(drift.filter((finding) => !isHealable(finding)));
 }
 
-/** Gives those of `drift` whose verdict has a hold, each with the reason. */
+/** Returns the drift whose verdict has a hold, each with the reason. */
 export function holdsIn(drift: readonly Finding[]): Map<Finding, string> {
-  return new Map(
-    drift.flatMap((finding) => {
-      const hold = holdOn(finding);
-      return hold ? [[finding, describeHold(describePath(finding.at.path), hold)]] : [];
-    }),
-  );
+  return byFinding(drift, (finding) => {
+    const hold = holdOn(finding);
+    return hold && describeHold(describePath(finding.at.path), hold);
+  });
 }
 
-/** Gives those of `drift` that `watch` leaves as they are, each with the reason. */
-export function heldByWatch(
-  context: ReleaseContext,
-  inspection: Compared,
-  drift: readonly Finding[],
-): Map<Finding, string> {
-  const forImpact = [...heldForImpact(context, inspection, drift)].map(([one, { reason }]) => [one, reason] as const);
-  // Annotating by hand before `helm install` is the usual way to move an object to another release.
-  const mayBeMoving = `Its annotations name the release ${claimingRelease(context, inspection)}, to which someone may be moving it.`;
-  const forClaim = claimChanges(context, inspection, drift).map((one) => [one, mayBeMoving] as const);
-  const held = new Map([...forImpact, ...holdsIn(drift), ...forClaim]);
-  // What is healed beside a held field can have an impact that the whole correction has not.
-  const rest = drift.filter((finding) => !held.has(finding));
-  if (held.size === 0 || rest.length === 0) return held;
-  return new Map([...held, ...heldByWatch(context, inspection, rest)]);
+/** Returns the impacts of healing all of an object's drift. `replaced` means that the object is deleted first. */
+export function impactsOf(inspection: Inspection, replaced: boolean): Impact[] {
+  if (inspection.state !== 'compared') return impactOfCreating(inspection.object.ref);
+  const drift = inspection.findings.filter(isHealable);
+  const target = correctionOf(inspection, drift);
+  const found = drift.flatMap((finding) => impactOf(finding, inspection.live, target));
+  if (replaced) found.push(...impactOfDeleting(inspection.live));
+  return IMPACTS.filter((impact) => found.includes(impact));
 }
 
-/** Why `watch` leaves a correction to a person, in a sentence and as the causes that are stored. */
-interface ImpactHold {
-  readonly reason: string;
-  readonly causes: readonly HoldCause[];
-}
-
-/** Gives those of `undone` whose correction has Kubernetes delete data, each with a sentence that says how. */
+/** Returns the findings whose correction makes Kubernetes delete data, each with a sentence that says how. */
 export function dataLosses(inspection: Compared, undone: readonly Finding[]): Map<Finding, string> {
   const target = correctionOf(inspection, undone);
-  return new Map(
-    undone.flatMap((finding) => {
-      const loss = dataLossOf(finding, inspection.live, target);
-      return loss ? [[finding, `Restoring ${describePath(finding.at.path)} ${loss}.`]] : [];
-    }),
-  );
+  return byFinding(undone, (finding) => {
+    const loss = dataLossOf(finding, inspection.live, target);
+    return loss && `Restoring ${describePath(finding.at.path)} ${loss}.`;
+  });
 }
 
-function heldByPolicy(what: string, impact: Impact): string {
-  return `${what} has the impact ${impact}, which a DriftPolicy holds.`;
+/**
+ * Remembers the changes that are held for their impact, in case the field or the object is removed next. So are those
+ * that would be held once a pause, an opt-out or warn mode has ended.
+ */
+export function noteHeldFields(context: ReleaseContext, inspection: Inspection): void {
+  if (inspection.state !== 'compared' && inspection.state !== 'untouched') return;
+  const undone = findingsIn(inspection).filter(mayBeUndone);
+  const held = inspection.state === 'compared' ? [...heldForImpact(context, inspection, undone)] : [];
+  const fields = new Map(held.map(([{ at }, { causes }]) => [describePath(at.path), causes]));
+  context.seen.noteHeldFields(inspection.object.key, fields);
 }
 
-/** Says whether the present policies still hold a correction for this cause. */
-function applies(cause: HoldCause, { hold, unattended }: Settings): boolean {
-  if (cause.by === 'policy') return hold.includes(cause.impact);
-  return cause.impact === 'data-loss' || !unattended.includes(cause.impact);
-}
-
-/** Gives the fields of an object that `watch` has held, and that the present policies would still hold. */
-function heldEarlier({ seen, settings }: ReleaseContext, key: string): Map<string, readonly HoldCause[]> {
-  const fields = [...(seen.heldFields.get(key) ?? [])];
-  return new Map(fields.filter(([, causes]) => causes.some((cause) => applies(cause, settings))));
-}
-
-/** Gives those of `drift` that are held for what their correction does. Creating the object anew would do the same. */
+/** Returns the drift that is held for the impact of its correction. Creating the object again has the same impact. */
 function heldForImpact(
   context: ReleaseContext,
   inspection: Compared,
@@ -125,11 +113,10 @@ function heldForImpact(
   const losses = dataLosses(inspection, drift);
   const target = correctionOf(inspection, drift);
   const earlier = heldEarlier(context, object.key);
-  const held = new Map<Finding, ImpactHold>();
-  for (const finding of drift) {
+  return byFinding(drift, (finding) => {
     const field = describePath(finding.at.path);
     const impacts = settings.hold.length > 0 ? eventualImpactOf(finding, live, target) : [];
-    const causesBefore = finding.type === 'removed' ? causesAround(field, earlier) : undefined;
+    const causesBefore = finding.type === 'removed' ? overlappingCauses(field, earlier) : undefined;
     const loss = losses.get(finding);
     const holds = [
       ...impacts.map((impact) => holdFor({ by: 'policy', impact }, heldByPolicy(`Restoring ${field}`, impact))),
@@ -138,28 +125,24 @@ function heldForImpact(
       loss === undefined ? undefined : holdFor({ by: 'default', impact: 'data-loss' }, loss),
     ].filter((hold): hold is ImpactHold => hold?.causes.some((cause) => applies(cause, settings)) === true);
     const [first] = holds;
-    if (first)
-      held.set(finding, { reason: first.reason, causes: causesBefore ?? holds.flatMap(({ causes }) => causes) });
-  }
-  return held;
+    return first && { reason: first.reason, causes: causesBefore ?? holds.flatMap(({ causes }) => causes) };
+  });
 }
 
-/**
- * Remembers the changes that are held for their impact, in case the field or the object is removed next. So are those
- * that would be held once a pause, an opt-out or warn mode has ended.
- */
-export function noteHeldFields(context: ReleaseContext, inspection: Inspection): void {
-  if (inspection.state !== 'compared' && inspection.state !== 'untouched') return;
-  const held =
-    inspection.state === 'compared'
-      ? [...heldForImpact(context, inspection, inspection.findings.filter(mayBeUndone))]
-      : [];
-  const fields = new Map(held.map(([{ at }, { causes }]) => [describePath(at.path), causes]));
-  context.seen.noteHeldFields(inspection.object.key, fields);
+/** Checks whether the current policies still hold a correction for this cause. */
+function applies(cause: HoldCause, { hold, unattended }: Settings): boolean {
+  if (cause.by === 'policy') return hold.includes(cause.impact);
+  return cause.impact === 'data-loss' || !unattended.includes(cause.impact);
+}
+
+/** Returns the fields of an object that `watch` has held, and that the current policies would still hold. */
+function heldEarlier({ seen, settings }: ReleaseContext, key: string): Map<string, readonly HoldCause[]> {
+  const fields = [...(seen.heldFields.get(key) ?? [])];
+  return new Map(fields.filter(([, causes]) => causes.some((cause) => applies(cause, settings))));
 }
 
 /** A removed map or list item is one difference, which covers the held fields inside it. */
-function causesAround(field: string, held: ReadonlyMap<string, readonly HoldCause[]>): HoldCause[] | undefined {
+function overlappingCauses(field: string, held: ReadonlyMap<string, readonly HoldCause[]>): HoldCause[] | undefined {
   const isWithin = (inner: string, outer: string): boolean =>
     inner.startsWith(outer) && /^[.[]?$/.test(inner.charAt(outer.length));
   const causes = [...held].flatMap(([other, its]) => (isWithin(other, field) || isWithin(field, other) ? its : []));
@@ -174,7 +157,7 @@ function holdFor(cause: HoldCause, reason: string): ImpactHold {
   return { reason, causes: [cause] };
 }
 
-/** The holds that a policy's `unattended` lifts. A Secret's key that is only removed has no newer value to lose. */
+/** Returns a hold that a policy's `unattended` can lift. A Secret key that was only removed has no newer value to lose. */
 function defaultHold(finding: Finding, live: JsonObject, target: JsonObject): ImpactHold | undefined {
   const field = describePath(finding.at.path);
   if (finding.type !== 'removed' && impactOf(finding, live, target).includes('secret'))
@@ -185,4 +168,12 @@ function defaultHold(finding: Finding, live: JsonObject, target: JsonObject): Im
         `Restoring ${field} scales a custom resource down, and its operator may delete volumes then.`,
       )
     : undefined;
+}
+
+function describeHold(what: string, { reason, instead }: Hold): string {
+  return `${what}: ${reason}.${instead ? ` ${instead}` : ''}`;
+}
+
+function heldByPolicy(what: string, impact: Impact): string {
+  return `${what} has the impact ${impact}, which a DriftPolicy holds.`;
 }

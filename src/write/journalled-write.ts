@@ -19,7 +19,7 @@ export interface Intent {
   readonly action: JournalEntry['action'];
   readonly ref: ObjectRef;
   readonly changes: readonly Change[];
-  /** The object before the write. It is absent for a creation. For a deletion it is what creates the object again. */
+  /** The object before the write. A creation has none. For a deletion, it is what an undo would create. */
   readonly live?: JsonObject;
   /** Empty when the object is deleted. */
   readonly target: JsonObject;
@@ -27,7 +27,7 @@ export interface Intent {
   readonly command?: { readonly user: string | undefined };
 }
 
-/** A write that puts back what an entry saved. It overwrites only what that heal wrote, so it marks that entry instead. */
+/** An undo. It overwrites only what a heal wrote, so it marks the heal's entry and gets none of its own. */
 interface Reversal {
   readonly action: 'undo';
   readonly id: number;
@@ -35,26 +35,26 @@ interface Reversal {
   readonly user: string | undefined;
 }
 
-/** All that differs between one kind of write and another. */
-export interface Write<Result> {
+/** The steps that differ from one kind of write to another. */
+interface Write<Result> {
   readonly intent: Intent | Reversal;
-  /** Sends the request once, and gives the object as written. A deletion gives an empty object. */
+  /** Sends the request once, and returns the object as written. A deletion returns an empty object. */
   send(writer: KubeClient): Promise<JsonObject>;
-  /** Reads the object after `send` has failed. It gives what `send` would have, if the write has happened all the same. */
+  /** Reads the object after `send` has failed, and returns it if the write was applied all the same. */
   readBack(): Promise<JsonObject | undefined>;
-  /** Runs once the write has happened, while its entry is being confirmed. `id` is that of the entry, if one stays. */
+  /** Runs after the write, while its journal entry is being confirmed. `id` names that entry, if it is kept. */
   followUp(written: JsonObject, id: number | undefined): Promise<Result>;
 }
 
-/** An entry that is saved, for a write that is yet to happen. */
+/** A journal entry that has been saved for a write that has not been sent yet. */
 interface OpenEntry {
   readonly id: number;
   confirm(written: JsonObject): Promise<void>;
-  /** Only for a write that surely changed nothing. */
+  /** Removes the entry. Call it only if the write has surely changed nothing. */
   discard(): Promise<void>;
 }
 
-/** Since the object was judged, something has happened that speaks against writing it. */
+/** Is thrown when something that forbids a write has happened since the object was judged. */
 export class PreconditionFailed extends ConflictError {}
 
 /**
@@ -84,7 +84,7 @@ export async function journalledWrite<Result>(
   return result;
 }
 
-/** Repeats a step that follows a write, beyond the client's own retries: no later pass knows that it is owed. */
+/** Retries a step that follows a write, beyond the client's own retries, since no later pass would make up for it. */
 export function persist<T>(step: () => Promise<T>): Promise<T> {
   const on = (error: unknown): boolean =>
     isUnanswered(error) || hasStatus(error, 409, 429) || error instanceof ReleaseMovedError;
@@ -148,7 +148,7 @@ function reopenEntry({ cluster, store }: ReleaseContext, { id, entry, user }: Re
         state.record({ event: 'undone', at, user, object: entry.object, id });
       });
     },
-    // The entry is the heal's, and stays whatever becomes of its undo.
+    // The entry belongs to the heal, so it stays even if the undo fails.
     discard: async () => undefined,
   };
 }

@@ -16,7 +16,7 @@ import { FLUX_NAMESPACE } from '../release/trust.js';
 
 /** Releases in these often install into other namespaces. */
 const SYSTEM_NAMESPACES = ['kube-system', FLUX_NAMESPACE];
-const WAY_OUT = 'Take it out of one of the two charts, or upgrade the release that is to have it.';
+const ADVICE = 'Take it out of one of the two charts, or upgrade the release that is to have it.';
 const NAMESPACE_NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 const REFUSALS = {
   declares: '. Take it out of one of the two charts, or correct the annotations by hand.',
@@ -25,13 +25,13 @@ const REFUSALS = {
   installed: ", and no person's tool wrote them. If it is not that release's, correct the annotations by hand.",
 };
 
-/** Names the other release that the live object's annotations name, if they name one. */
+/** Returns the other release that the live object's annotations name, as `namespace/name`. */
 export function claimingRelease(context: ReleaseContext, inspection: Inspection): string | undefined {
   const claimant = inspection.state === 'compared' ? claimantOf(context, inspection.live) : undefined;
   return claimant && releaseKey(claimant);
 }
 
-/** Gives those of `drift` with which the object's annotations name another release. */
+/** Returns the drift in the annotations that makes them name another release. */
 export function claimChanges(context: ReleaseContext, inspection: Inspection, drift: readonly Finding[]): Finding[] {
   const isClaim = ({ at: { path } }: Finding): boolean =>
     path[0] === 'metadata' && path[1] === 'annotations' && CLAIM_KEYS.some((key) => key === path[2]);
@@ -39,8 +39,9 @@ export function claimChanges(context: ReleaseContext, inspection: Inspection, dr
 }
 
 /**
- * Refuses a write to an object that belongs to another release. Its annotations say whose it is. Where it is missing, has
- * lost them, or they name a release that does not declare it, it belongs to the declaring release that claimed it last.
+ * Refuses a write to an object that belongs to another release, as its annotations normally show. If the object is
+ * missing, has lost them, or they name a release that does not declare it, it belongs to the declaring release that
+ * claimed it last.
  */
 export async function refusalForOtherRelease(
   context: ReleaseContext,
@@ -51,9 +52,9 @@ export async function refusalForOtherRelease(
   if (refusal) return refusal;
   const { release, seen, options } = context;
   const { key, ref } = inspection.object;
-  const voidClaim = claimingRelease(context, inspection);
-  const lastSeen = [seen.claims.get(key), seen.formerClaims.get(key)].find((claim) => claim !== voidClaim);
-  const isClaimed = !voidClaim && claimOf(live).name !== undefined;
+  const disprovedClaim = claimingRelease(context, inspection);
+  const lastSeen = [seen.claims.get(key), seen.formerClaims.get(key)].find((claim) => claim !== disprovedClaim);
+  const isClaimed = !disprovedClaim && claimOf(live).name !== undefined;
   if (isClaimed || lastSeen === claimBy(release)) return undefined;
 
   const near = [release.namespace, ref.namespace ?? '*', ...SYSTEM_NAMESPACES, ...(options.requester.trust ?? [])];
@@ -69,7 +70,10 @@ export async function refusalForOtherRelease(
   ].find(Boolean);
 }
 
-/** A damaged record stays so. It counts only from a namespace that is involved anyway, or any tenant could stop the heal. */
+/**
+ * Refuses because of a release that cannot be read. A damaged record stays damaged, so it counts only in the namespace
+ * of the release or the object. Otherwise any tenant could block the heal.
+ */
 function refusalForUnreadable(
   release: Declarer,
   ref: ObjectRef,
@@ -84,7 +88,7 @@ function refusalForUnreadable(
   };
 }
 
-/** Every install, upgrade and rollback writes its release's name on each object, so the latest one has the last word. */
+/** Every install, upgrade and rollback writes its release's name on each object, so the latest one decides. */
 function refusalForRival(release: Declarer, rival: Declarer, lastSeen: string | undefined): WriteRefusal | undefined {
   const declares = `The release ${releaseKey(rival)} declares it too`;
   if (isHeld(rival.head.ref))
@@ -93,13 +97,15 @@ function refusalForRival(release: Declarer, rival: Declarer, lastSeen: string | 
       temporary: true,
     };
   if (lastSeen === claimBy(rival) || ranBefore(release, rival))
-    return { refusal: `${declares}, and claimed it last. Heal that release instead. ${WAY_OUT}` };
+    return { refusal: `${declares}, and claimed it last. Heal that release instead. ${ADVICE}` };
   return ranBefore(rival, release)
     ? undefined
-    : { refusal: `${declares}, and Keelson cannot tell which of the two applied it last. ${WAY_OUT}` };
+    : { refusal: `${declares}, and Keelson cannot tell which of the two applied it last. ${ADVICE}` };
 }
 
-/** The clocks of Helm and of the API server must agree: one can be wrong, and a restored backup resets the other. */
+/**
+ * Requires Helm's clock and the API server's to agree: the first can be wrong, and a restored backup resets the second.
+ */
 function ranBefore({ head: first }: Declarer, { head: second }: Declarer): boolean {
   // A revision that failed may not have come to the object.
   return (
@@ -109,7 +115,7 @@ function ranBefore({ head: first }: Declarer, { head: second }: Declarer): boole
   );
 }
 
-/** Gives the release that an object's annotations name, if it is not this one. Its namespace is the one that it installs into. */
+/** Returns the other release that an object's annotations name, with the namespace that it installs into. */
 export function claimantOf({ release }: ReleaseContext, live: JsonObject): ReleaseId | undefined {
   const own = { name: release.name, namespace: release.head.targetNamespace };
   const { name = own.name, namespace = own.namespace } = claimOf(live);
@@ -138,22 +144,22 @@ export async function refusalForClaimant(context: ReleaseContext, live: JsonObje
   }
 }
 
-/** Finds out what the named release has to do with the object. It throws if that cannot be told. */
+/** Finds out how the named release relates to the object, and throws if that cannot be determined. */
 async function relationOf(
   context: ReleaseContext,
   claimant: ReleaseId,
   live: JsonObject,
 ): Promise<keyof typeof REFUSALS | 'none'> {
   const ref = refOf(live);
-  const isNamesake = (stored: StoredRelease): boolean =>
+  const hasSameName = (stored: StoredRelease): boolean =>
     stored.name === claimant.name && releaseKey(stored) !== releaseKey(context.release);
   const { declarers } = await context
     .declarers()
-    .declaring({ ref, claim: releaseKey(claimant) }, context.release.namespace, isNamesake);
+    .declaring({ ref, claim: releaseKey(claimant) }, context.release.namespace, hasSameName);
   if (declarers.some(({ head }) => head.targetNamespace === claimant.namespace)) return 'declares';
 
   // That answer may be from before the release was installed, so only a fresh one can allow a write.
-  for (const stored of (await storedUnderName(context, claimant)).filter(isNamesake)) {
+  for (const stored of (await storedUnderName(context, claimant)).filter(hasSameName)) {
     if (stored.head.status === 'uninstalled') continue;
     const index = await readDeclarationIndex(context.cluster.client, stored).catch((error: unknown) => {
       // A damaged record in a third namespace does not count, or any tenant could stop the heal.
@@ -170,7 +176,7 @@ async function relationOf(
   return isClaimedByHand(context, live) ? 'none' : 'installed';
 }
 
-/** True if a person's tool wrote the annotations. Otherwise an installer did so for a release, which may be out of sight. */
+/** Checks whether a person's tool wrote the annotations. If an installer did, its release may just be out of sight. */
 function isClaimedByHand({ settings }: ReleaseContext, live: JsonObject): boolean {
   return writersOf(live).some(
     ({ manager, fields }) =>

@@ -11,17 +11,17 @@ const MOST = { pauses: 100, reason: 500, lengthMs: 365 * 86_400_000 } as const;
 const IN_FLIGHT_MS = 5000;
 const POLL_MS = 50;
 
-export interface PauseRequest {
+interface PauseRequest {
   readonly object?: ObjectRef;
   readonly forMs: number;
   readonly reason?: string;
-  /** Leaves a pause on the same thing as it is, if that lasts longer. */
+  /** Keeps an existing pause of the same scope if that one lasts longer. */
   readonly atLeast?: boolean;
 }
 
 /**
- * When this returns, nothing more is healed: a correction saves its journal entry in the same Secret, with a
- * precondition, so either it sees the pause, or the pause sees its entry and waits for it.
+ * Pauses the healing of a release or an object. Nothing more is healed once it returns: a correction saves its journal
+ * entry in the same Secret, with a precondition, so either it sees the pause, or the pause sees its entry and waits.
  */
 export async function pause(
   { store, cluster }: ReleaseContext,
@@ -59,7 +59,7 @@ export async function pause(
   return result;
 }
 
-/** Lifts the pauses that `lifts` chooses. Returns those, and the ones that remain. */
+/** Lifts the pauses that `lifts` picks, and returns them with the ones that remain. */
 export async function resume(
   { store, cluster }: ReleaseContext,
   lifts: (pause: Pause) => boolean,

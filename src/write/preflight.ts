@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { onFirstUse } from '../common/collections.js';
 import { isTerminating, type ObjectRef } from '../common/object.js';
 import { type Autoscaler, judgeReplicas } from '../drift/autoscaling.js';
@@ -6,14 +6,14 @@ import type { Finding } from '../drift/finding.js';
 import { hasSuccessor, isRewritten } from '../helm/storage.js';
 import type { KubeClient } from '../kube/client.js';
 import { NAMESPACES } from '../kube/resource.js';
-import { unlessForbidden } from '../release/cluster.js';
+import { unlessForbidden, type WriteRefusal } from '../release/cluster.js';
 import type { ReleaseContext } from '../release/context.js';
 import { autoscalerFor } from '../release/inspect/autoscalers.js';
 import type { ObjectWrite, Permit } from '../release/permit.js';
 import { activePauses, pauseOn } from '../release/state/pauses.js';
 import type { State } from '../release/state/state-format.js';
 
-// A verdict can be old by the time of its write: a watch lags, and a plan waits for a yes. So the server is asked again.
+// A verdict can be out of date when it is acted on: a watch lags, and a plan waits for approval. So the server is asked again.
 // Read the object before the preflight. Helm marks a release before it touches an object, so a preflight that finds the
 // release unmoved proves that the object held none of an upgrade's changes.
 
@@ -21,7 +21,7 @@ export const RELEASE_MOVED = 'Helm changed the release meanwhile. Heal again onc
 
 export type SkippableCheck = 'uninstall' | 'policies' | 'pause' | 'namespace';
 
-export interface PlannedWrite {
+interface PlannedWrite {
   readonly ref: ObjectRef;
   /** The difference in the replica count, if the write is about one. */
   readonly replicas?: Finding;
@@ -39,11 +39,9 @@ export interface Conditions {
   readonly namespaceTerminating?: boolean;
 }
 
-export interface Objection {
+interface Objection extends Pick<WriteRefusal, 'refusal'> {
   readonly cause: 'permit' | 'moved' | 'policies' | 'autoscaler' | 'pause' | 'namespace';
-  /** Why the write must not be made, with the way out. */
-  readonly refusal: string;
-  /** True if a fresh look at the object would judge it otherwise. */
+  /** True if inspecting the object again would give another verdict. */
   readonly stale?: boolean;
 }
 
@@ -62,16 +60,16 @@ export async function preflight(
   write: PlannedWrite & ObjectWrite,
   permit: Permit = context.permit,
 ): Promise<Approval | Objection> {
-  const clearance = await context.cluster.writer(permit, write);
-  if ('refusal' in clearance) return { cause: 'permit', refusal: clearance.refusal };
+  const access = await context.cluster.writer(permit, write);
+  if ('refusal' in access) return { cause: 'permit', refusal: access.refusal };
   const reads = new FreshReads(context);
   const objection = await findObjection(context, write, reads);
   if (objection) return objection;
   const state = write.skip?.includes('pause') ? undefined : await reads.state();
-  return { writer: clearance.writer, actAs: permit.actAs, state };
+  return { writer: access.writer, actAs: permit.actAs, state };
 }
 
-/** Asks the server, in one round trip, whether anything speaks against a write. The webhook asks this of others' writes. */
+/** Asks the server, in one round trip, whether anything forbids a write. The webhook asks it of others' writes too. */
 export async function findObjection(
   context: ReleaseContext,
   write: PlannedWrite,
@@ -97,7 +95,7 @@ export async function findObjection(
   });
 }
 
-/** Decides whether a write may go ahead under these conditions, and gives the first objection if not. */
+/** Returns the first objection to a write under these conditions, if there is one. */
 export function objectionTo({ ref, replicas }: PlannedWrite, now: Conditions): Objection | undefined {
   const { autoscaler } = now;
   if (now.releaseMoved) return { cause: 'moved', refusal: RELEASE_MOVED };
@@ -122,28 +120,34 @@ export function pauseIn({ settings, cluster }: ReleaseContext, state: State, ref
   return pauseOn(activePauses(state.pauses, settings, cluster.now()), ref);
 }
 
-/** What one preflight or one review asks the server about a release. A person may be waiting, so each is asked once. */
+/**
+ * Reads the current state of a release for one preflight or admission review. A person may be waiting, so each request
+ * is sent at most once.
+ */
 export class FreshReads {
-  readonly #succeeded = onFirstUse(() => hasSuccessor(this.context.cluster.client, this.context.release.head.ref));
+  readonly #hasSuccessor = onFirstUse(() => hasSuccessor(this.context.cluster.client, this.context.release.head.ref));
 
   constructor(private readonly context: ReleaseContext) {}
 
   readonly state: () => Promise<State> = onFirstUse(() => {
     // Only a write that looks like drift needs the state. It will need this too, and can have both in one round trip.
-    this.#succeeded().catch(() => undefined);
+    this.#hasSuccessor().catch(() => undefined);
     return this.context.store.read();
   });
 
-  /** Lets the server work on the reads while the verdict is finished. A failure shows where they are used. */
+  /** Starts the reads while the verdict is still being worked out. A failure is thrown where their result is used. */
   async sendAhead(): Promise<void> {
     this.state().catch(() => undefined);
-    await nextTurn();
+    await setImmediate();
   }
 
-  /** True once an upgrade or a rollback has begun. With `uninstalls` an uninstall counts too, which takes another read. */
+  /** Checks whether an upgrade or a rollback has begun. With `uninstalls`, another read checks for an uninstall too. */
   async helmHasBegun(uninstalls: boolean): Promise<boolean> {
     const { cluster, release } = this.context;
-    const signs = await Promise.all([this.#succeeded(), uninstalls && isRewritten(cluster.client, release.head.ref)]);
+    const signs = await Promise.all([
+      this.#hasSuccessor(),
+      uninstalls && isRewritten(cluster.client, release.head.ref),
+    ]);
     return signs.includes(true);
   }
 }

@@ -7,11 +7,11 @@ import { IMMUTABLE_FIELD } from '../kube/resource.js';
 import { isUnchosen } from '../release/chosen.js';
 import type { WriteRefusal } from '../release/cluster.js';
 import type { ReleaseContext } from '../release/context.js';
-import type { Inspection } from '../release/inspect/inspection.js';
+import { findingsIn, type Inspection } from '../release/inspect/inspection.js';
 import { servedResource } from '../release/release.js';
 import { refusalForOtherRelease } from './other-releases.js';
 
-/** Says why a heal of the object would be refused, for a plan or a warning. It leaves out the preflight's fresh reads. */
+/** Returns why a heal would be refused, for a plan or a warning. It leaves out the preflight's fresh reads. */
 export async function predictRefusal(
   context: ReleaseContext,
   inspection: Inspection,
@@ -20,7 +20,7 @@ export async function predictRefusal(
   return (await refusalToHeal(context, inspection, recreate)) ?? refusalByPermit(context, inspection);
 }
 
-/** Says what about the object itself speaks against healing it, with the way out. */
+/** Returns why the object itself cannot be healed, and what to do about it. */
 export async function refusalToHeal(
   context: ReleaseContext,
   inspection: Inspection,
@@ -32,7 +32,7 @@ export async function refusalToHeal(
     return { refusal: 'It is being deleted. Wait until it is gone, or see to its finalizers, and heal again.' };
   const foreign = await refusalForOtherRelease(context, inspection);
   if (foreign) return foreign;
-  const refusal = whyNotAsAsked(inspection, recreate);
+  const refusal = whyNotWritable(inspection, recreate);
   // Advice on how to write the object would mislead where the release may not write it at all.
   return refusal ? ((await refusalByPermit(context, inspection)) ?? { refusal }) : undefined;
 }
@@ -41,11 +41,11 @@ async function refusalByPermit(
   { cluster, permit }: ReleaseContext,
   { object }: Inspection,
 ): Promise<WriteRefusal | undefined> {
-  const clearance = await cluster.writer(permit, { ref: object.ref, resource: servedResource(object) });
-  return 'refusal' in clearance ? clearance : undefined;
+  const access = await cluster.writer(permit, { ref: object.ref, resource: servedResource(object) });
+  return 'refusal' in access ? access : undefined;
 }
 
-function whyNotAsAsked(inspection: Inspection, recreate: boolean): string | undefined {
+function whyNotWritable(inspection: Inspection, recreate: boolean): string | undefined {
   const { ref } = inspection.object;
   const risk = inspection.state === 'missing' && !recreate ? riskOfCreating(ref) : undefined;
   if (risk) return `It is not created by default: ${risk}. Run "keelson heal --recreate" to create it.`;
@@ -62,17 +62,17 @@ function isImmutable(error: unknown): boolean {
   return hasStatus(error, 422) && IMMUTABLE_FIELD.test(error.serverMessage);
 }
 
-/** Says whether the server refused an update that deleting and creating the object would get around. */
+/** Checks whether the server refused an update that deleting and creating the object would achieve. */
 export function needsRecreating(error: unknown, ref: ObjectRef): boolean {
   return isImmutable(error) && mayBeDeleted(ref);
 }
 
-/** Words the server's refusal of a correction, with the way out. */
+/** Explains the server's refusal of a correction, and says what to do. */
 export function explainRejection(error: unknown, inspection: Inspection): string {
   const { ref } = inspection.object;
   if (!hasStatus(error, 400, 422)) return messageOf(error);
   const said = `The server refuses the correction: ${error.serverMessage.replace(/\.?\s*$/, '.')}`;
-  const unchosen = inspection.state === 'compared' ? inspection.findings.filter(isUnchosen) : [];
+  const unchosen = findingsIn(inspection).filter(isUnchosen);
   if (!isImmutable(error) && unchosen.length > 0)
     return `${said} It may be valid only together with ${unchosen.map(({ at }) => describePath(at.path)).join(', ')}. Choose that too.`;
   if (!isImmutable(error)) return `${said} Put the object right by hand, or accept the change with an ignore rule.`;

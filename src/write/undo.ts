@@ -21,7 +21,7 @@ import { type Approval, preflight } from './preflight.js';
 
 const MAX_ATTEMPTS = 6;
 
-export interface Undo {
+interface Undo {
   readonly id: number;
   readonly entry: JournalEntry;
   readonly resource: Resource;
@@ -29,7 +29,7 @@ export interface Undo {
   readonly passedOver: readonly number[];
 }
 
-/** The heal cannot be undone as things are. `changes` are its fields that have changed again, with their present values. */
+/** Is thrown when a heal cannot be undone now. `changes` lists the fields that have changed again since the heal. */
 export class UndoRefused extends KeelsonError {
   override readonly code = 'REFUSED';
   constructor(
@@ -40,29 +40,7 @@ export class UndoRefused extends KeelsonError {
   }
 }
 
-function savedStray({ overwritten: [saved] }: JournalEntry): JsonObject {
-  return objectAt(saved?.before);
-}
-
-/** Why an entry can never be undone, whatever becomes of its object. */
-function whyNever({ release }: ReleaseContext, entry: NumberedEntry): string | undefined {
-  const { id, object, action } = entry;
-  const isDeclared = release.objects.some(({ key }) => key === objectKey(object));
-  if (action === 'delete' && isDeclared)
-    return `${describeRef(object)} is now part of the release, so the stray that heal ${id} deleted cannot come back.`;
-  // What is created must be what the entry names, since that is what the trust rule judges.
-  if (action === 'delete')
-    return objectKey(refOf(savedStray(entry))) === objectKey(object)
-      ? undefined
-      : `Heal ${id} did not save ${describeRef(object)}, so it cannot be undone.`;
-  // Whoever can write Secrets here can write the journal, so it may change nothing but the release's own objects.
-  if (!isDeclared) return `${describeRef(object)} is no longer part of the release, so heal ${id} cannot be undone.`;
-  return action === 'create'
-    ? `Heal ${id} created ${describeRef(object)} again, and undo deletes nothing. Pause the object with "keelson pause", then delete it with kubectl.`
-    : undefined;
-}
-
-/** The entry of `journal`, which is newest first, with this id; else the latest that is left to undo. */
+/** Chooses the entry with the `wanted` id, or else the latest that can be undone. `journal` is newest first. */
 export async function chooseUndo(
   context: ReleaseContext,
   journal: readonly ListedEntry[],
@@ -70,44 +48,26 @@ export async function chooseUndo(
 ): Promise<Undo> {
   const { release, cluster, store } = context;
   const candidates = journal.filter(({ id, undoneAt }) => (wanted === undefined ? !undoneAt : id === wanted));
-  const chosen = candidates.find((one) => !whyNever(context, one)) ?? candidates[0];
+  const chosen = candidates.find((one) => !whyNotUndoable(context, one)) ?? candidates[0];
   const history = `"keelson history ${release.name} -n ${release.namespace}"`;
   if (wanted !== undefined && !chosen)
     throw new NotFoundError(`The journal of ${releaseKey(release)} has no entry ${wanted}. ${history} lists them.`);
   if (!chosen) throw new UndoRefused(`No heal of ${releaseKey(release)} is left to undo. See ${history}.`);
   const { id } = chosen;
-  // The list leaves out what was overwritten. It is judged again as it is now, since that is what will be written.
+  // The list leaves out what was overwritten. The whole entry is read and checked again, since that is what gets written.
   const entry = await store.entry(id);
   if (!entry) throw new UndoRefused(`Heal ${id} has just been dropped from the journal. See ${history}.`);
-  const never = whyNever(context, { id, ...entry });
-  if (never) throw new UndoRefused(never);
+  const refusal = whyNotUndoable(context, { id, ...entry });
+  if (refusal) throw new UndoRefused(refusal);
   if (isHeld(release.stored.head))
     throw new UndoRefused(`The release is ${release.stored.head.status}. Undo once Helm has finished.`);
   const resource = await cluster.discovery.resolve(entry.object.apiVersion, entry.object.kind);
-  const clearance = await cluster.writer(await permitToUndo(context, entry), { ref: entry.object, resource });
-  if ('refusal' in clearance) throw new UndoRefused(clearance.refusal);
+  const access = await cluster.writer(await permitToUndo(context, entry), { ref: entry.object, resource });
+  if ('refusal' in access) throw new UndoRefused(access.refusal);
   return { id, entry, resource, passedOver: candidates.filter((one) => one.id > id).map((one) => one.id) };
 }
 
-/** Decides by the policies as they are at this moment, and as the user that the heal acted as. */
-async function permitToUndo({ release, options }: ReleaseContext, entry: JournalEntry): Promise<Permit> {
-  const requester = { ...options.requester, purpose: 'undo', healedAs: entry.actAs } as const;
-  return Permit.decide(release, (await options.policiesNow()) ?? options.policies, requester);
-}
-
-/** Gives the overwritten values that `object` does not have back. */
-function notRestored(object: JsonObject, { overwritten }: JournalEntry): Overwritten[] {
-  return overwritten.filter(({ path, before }) => !equal(getAt(object, path), before));
-}
-
-function changeAt(live: JsonObject, { path, before }: Overwritten): Change {
-  const pointer = formatPointer(positionsIn(live, path));
-  const now = getAt(live, path);
-  const type = before === undefined ? 'removed' : now === undefined ? 'added' : 'changed';
-  return { path: pointer, field: describePath(path), type, expected: now, actual: before };
-}
-
-/** Reads the object and builds the write. In `changes`, `expected` is the present value and `actual` the one to come. */
+/** Reads the object and builds the write. In `changes`, `expected` is the current value and `actual` the restored one. */
 export async function prepareUndo(
   { cluster }: ReleaseContext,
   { id, entry, resource }: Undo,
@@ -207,7 +167,7 @@ function attempt<T>(
   });
 }
 
-/** Gives the live object if it shows that the undo has happened. */
+/** Returns the live object if it shows that the undo has been applied. */
 async function readBack({ cluster }: ReleaseContext, { entry, resource }: Undo): Promise<JsonObject | undefined> {
   const live = await cluster.client.get(resource, entry.object);
   if (!live) return undefined;
@@ -216,4 +176,44 @@ async function readBack({ cluster }: ReleaseContext, { entry, resource }: Undo):
       ? writersOf(live).some(({ manager }) => manager === UNDO_MANAGER)
       : notRestored(live, entry).length === 0;
   return isUndone ? live : undefined;
+}
+
+/** Returns the reason if an entry cannot be undone, whatever the state of its live object. */
+function whyNotUndoable({ release }: ReleaseContext, entry: NumberedEntry): string | undefined {
+  const { id, object, action } = entry;
+  const isDeclared = release.objects.some(({ key }) => key === objectKey(object));
+  if (action === 'delete' && isDeclared)
+    return `${describeRef(object)} is now part of the release, so the stray that heal ${id} deleted cannot come back.`;
+  // What is created must be what the entry names, since that is what the trust rule judges.
+  if (action === 'delete')
+    return objectKey(refOf(savedStray(entry))) === objectKey(object)
+      ? undefined
+      : `Heal ${id} did not save ${describeRef(object)}, so it cannot be undone.`;
+  // Whoever can write Secrets here can write the journal, so it may change nothing but the release's own objects.
+  if (!isDeclared) return `${describeRef(object)} is no longer part of the release, so heal ${id} cannot be undone.`;
+  return action === 'create'
+    ? `Heal ${id} created ${describeRef(object)} again, and undo deletes nothing. Pause the object with "keelson pause", then delete it with kubectl.`
+    : undefined;
+}
+
+/** Decides the permit by the current policies, and for the user that the heal acted as. */
+async function permitToUndo({ release, options }: ReleaseContext, entry: JournalEntry): Promise<Permit> {
+  const requester = { ...options.requester, purpose: 'undo', healedAs: entry.actAs } as const;
+  return Permit.decide(release, (await options.policiesNow()) ?? options.policies, requester);
+}
+
+function savedStray({ overwritten: [saved] }: JournalEntry): JsonObject {
+  return objectAt(saved?.before);
+}
+
+/** Returns the overwritten values that `object` does not have. */
+function notRestored(object: JsonObject, { overwritten }: JournalEntry): Overwritten[] {
+  return overwritten.filter(({ path, before }) => !equal(getAt(object, path), before));
+}
+
+function changeAt(live: JsonObject, { path, before }: Overwritten): Change {
+  const pointer = formatPointer(positionsIn(live, path));
+  const now = getAt(live, path);
+  const type = before === undefined ? 'removed' : now === undefined ? 'added' : 'changed';
+  return { path: pointer, field: describePath(path), type, expected: now, actual: before };
 }

@@ -52,6 +52,21 @@ export function hasDrift(inspection: Inspection): boolean {
   return 'verdict' in inspection && inspection.verdict.kind === 'drift';
 }
 
+/** Returns the findings of an inspection. Only an object that was compared has any. */
+export function findingsIn(inspection: Inspection): readonly Finding[] {
+  return inspection.state === 'compared' ? inspection.findings : [];
+}
+
+/** Maps each finding to the value that `pick` returns for it, and leaves out those for which it returns none. */
+export function byFinding<T>(findings: readonly Finding[], pick: (one: Finding) => T | undefined): Map<Finding, T> {
+  const picked = new Map<Finding, T>();
+  for (const finding of findings) {
+    const value = pick(finding);
+    if (value !== undefined) picked.set(finding, value);
+  }
+  return picked;
+}
+
 export function needsWrite(inspection: Inspection): boolean {
   return hasDrift(inspection) || (inspection.state === 'compared' && inspection.handBack !== undefined);
 }
