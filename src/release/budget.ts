@@ -12,9 +12,12 @@ const SETTING = 'KEELSON_RELEASE_MEMORY';
 const DEFAULT_TOTAL = 160 * MIB;
 const NAMESPACE_SHARE = 0.4;
 const RAISE = `give Keelson more memory and raise ${SETTING}.`;
+const SMALL_OBJECT_BYTES = 64 << 10;
+/** Checking an object of this size leaves megabytes of garbage. */
+export const LARGE_OBJECT_BYTES = 256 << 10;
 
-/** In bytes. */
-export interface BudgetLimits {
+/** The memory for all releases, and for those of one namespace, in bytes. */
+interface BudgetLimits {
   readonly total: number;
   readonly namespace: number;
 }
@@ -32,7 +35,7 @@ export function configureBudget({ [SETTING]: setting }: Readonly<Record<string, 
   processLimits = limitsOf(total);
 }
 
-/** There is no memory for a release. `needed` is how much it is known to need. */
+/** Is thrown when there is no memory for a release. `needed` is how many bytes it is known to need. */
 export class OverBudgetError extends TooLargeError {
   constructor(
     message: string,
@@ -44,21 +47,21 @@ export class OverBudgetError extends TooLargeError {
 }
 
 /** What is kept of a release: its declared objects, its earlier revisions, its hooks and `crds/`, and reports with their masks. */
-export type Part = 'objects' | 'history' | 'outside' | 'findings';
+type Part = 'objects' | 'history' | 'outside' | 'findings';
 
 /** The memory that one loaded release takes. */
 export interface Reservation {
-  /** Says what a part takes from now on. Throws an `OverBudgetError`, and changes nothing, if there is no room. */
+  /** Sets the size of a part. It throws an `OverBudgetError`, and changes nothing, if there is no room. */
   set(part: Part, bytes: number): void;
   close(): void;
 }
 
-export interface ReserveOptions {
-  /** Tells the namespaces of another cluster from those of this one. */
+interface ReserveOptions {
+  /** Keeps the namespaces of another cluster apart from those of this one. */
   readonly cluster?: string;
   /** The reservation of the revision before, which will be closed once this one is loaded. */
   replaces?: Reservation;
-  /** Called when its memory has been given to another namespace. The release must then be let go. */
+  /** Is called when the memory has been given to another namespace. The caller must then drop the release. */
   onEvicted?(error: OverBudgetError): void;
 }
 
@@ -89,13 +92,10 @@ const accountOf = ({ namespace }: ReleaseId, cluster = ''): string => `${cluster
 export class ReleaseBudget {
   readonly #accounts = new Map<string, Account>();
   readonly #waiters = new Set<Waiter>();
-  #limits: BudgetLimits;
   #used = 0;
   #evicts = true;
 
-  constructor(limits: BudgetLimits = processLimits) {
-    this.#limits = limits;
-  }
+  constructor(private limits: BudgetLimits = processLimits) {}
 
   get used(): number {
     return this.#used;
@@ -118,7 +118,7 @@ export class ReleaseBudget {
     return reservation;
   }
 
-  /** Calls `wake` once, when that much is free for the release. Gives a function that cancels this. */
+  /** Calls `wake` once that many bytes are free for the release, and returns a function that cancels the wait. */
   whenRoomFor(release: ReleaseId, needed: number, wake: () => void, cluster?: string): () => void {
     const waiter = { account: accountOf(release, cluster), needed, wake };
     this.#waiters.add(waiter);
@@ -126,10 +126,13 @@ export class ReleaseBudget {
     return () => void this.#waiters.delete(waiter);
   }
 
-  /** For a scan that can no longer let go of a release. What it has yet to read gets a quarter of the total on top. */
+  /**
+   * Ends evictions once a scan can no longer drop a release, and adds a quarter to the total for what it has yet to
+   * read.
+   */
   stopEvicting(): void {
     this.#evicts = false;
-    this.#limits = { ...this.#limits, total: this.#limits.total * 1.25 };
+    this.limits = { ...this.limits, total: this.limits.total * 1.25 };
   }
 
   #set(name: string, reservation: Reservation, holder: Holder, part: Part, bytes: number): void {
@@ -137,16 +140,16 @@ export class ReleaseBudget {
     const growth = bytes - (holder.parts.get(part) ?? 0);
     const needed = holder.bytes + growth;
     if (!account?.holders.has(reservation)) {
-      // Work on a revision can outlast it by a moment. It is still held to the limit.
-      if (holder.evicted || bytes > this.#limits.namespace) throw holder.evicted ?? this.#tooLarge(holder, needed);
+      // Work on a revision can go on for a moment after it is closed. It is still held to the limit.
+      if (holder.evicted || bytes > this.limits.namespace) throw holder.evicted ?? this.#tooLarge(holder, needed);
       return;
     }
     const replaced = (holder.replaces && account.holders.get(holder.replaces)?.bytes) ?? 0;
     const share = account.used + growth - replaced;
-    if (growth > 0 && share > this.#limits.namespace) throw this.#tooLarge(holder, needed);
+    if (growth > 0 && share > this.limits.namespace) throw this.#tooLarge(holder, needed);
     const usedBefore = this.#used;
-    while (growth > 0 && this.#used + growth > this.#limits.total)
-      if (!this.#evictAbove(share, account)) throw this.#crowded(holder, needed);
+    while (growth > 0 && this.#used + growth > this.limits.total)
+      if (!this.#evictAbove(share, account)) throw this.#totalUsedUp(holder, needed);
     holder.parts.set(part, bytes);
     holder.bytes = needed;
     account.used += growth;
@@ -162,7 +165,7 @@ export class ReleaseBudget {
     if (!this.#evicts || name === undefined || !largest) return false;
     const [reservation, holder] = largest;
     this.#remove(name, reservation);
-    holder.evicted = this.#crowded(holder, holder.bytes);
+    holder.evicted = this.#totalUsedUp(holder, holder.bytes);
     holder.onEvicted?.(holder.evicted);
     return true;
   }
@@ -180,11 +183,11 @@ export class ReleaseBudget {
   /** Wakes only as many as will fit, since each has its record inflated again. */
   #wakeWaiters(): void {
     const promised = new Map<string, number>();
-    let free = this.#limits.total - this.#used;
+    let free = this.limits.total - this.#used;
     for (const waiter of this.#waiters) {
       const { account, needed } = waiter;
       const share = (promised.get(account) ?? this.#accounts.get(account)?.used ?? 0) + needed;
-      if (needed > free || share > this.#limits.namespace) continue;
+      if (needed > free || share > this.limits.namespace) continue;
       promised.set(account, share);
       free -= needed;
       this.#waiters.delete(waiter);
@@ -193,33 +196,24 @@ export class ReleaseBudget {
   }
 
   #tooLarge({ release }: Holder, needed: number): OverBudgetError {
-    return new OverBudgetError(
-      `${needs(release, needed)}, and with it the releases of the namespace ${release.namespace} would take more than their ${inMib(this.#limits.namespace)}. ` +
-        `Make them smaller, uninstall or move some, or ${RAISE}`,
-      needed,
-    );
+    const problem = `with it the releases of the namespace ${release.namespace} would take more than their ${inMib(this.limits.namespace)}`;
+    return overBudget(release, needed, problem, 'Make them smaller, uninstall or move some');
   }
 
-  #crowded({ release }: Holder, needed: number): OverBudgetError {
-    return new OverBudgetError(
-      `${needs(release, needed)}, and the memory for all releases is used up. The namespace ${release.namespace} would be its largest user. ` +
-        `Check fewer namespaces at once (-n, or --shard for watch), or ${RAISE}`,
-      needed,
-    );
+  #totalUsedUp({ release }: Holder, needed: number): OverBudgetError {
+    const problem = `the memory for all releases is used up. The namespace ${release.namespace} would be its largest user`;
+    return overBudget(release, needed, problem, 'Check fewer namespaces at once (-n, or --shard for watch)');
   }
 }
 
-function needs(release: ReleaseId, bytes: number): string {
-  return `The release ${releaseKey(release)} cannot be checked: it needs about ${inMib(bytes)} of memory`;
+function overBudget(release: ReleaseId, needed: number, problem: string, advice: string): OverBudgetError {
+  const needs = `The release ${releaseKey(release)} cannot be checked: it needs about ${inMib(needed)} of memory`;
+  return new OverBudgetError(`${needs}, and ${problem}. ${advice}, or ${RAISE}`, needed);
 }
 
 function inMib(bytes: number): string {
   return `${Math.ceil((bytes / MIB) * 10) / 10} MiB`;
 }
-
-const SMALL_OBJECT_BYTES = 64 << 10;
-/** Checking an object of this size leaves megabytes of garbage. */
-export const LARGE_OBJECT_BYTES = 256 << 10;
 
 /** Gives the memory back to the budget. Call it at most once. */
 export type FreeMemory = () => void;
@@ -234,25 +228,22 @@ export class LiveBudget {
 
   constructor(private readonly total = 96 << 20) {}
 
-  /** Undefined, with nothing taken, if there is no room. */
+  /** Takes memory and returns the function that frees it. If there is no room, it takes nothing and returns undefined. */
   take(namespace: string | undefined, bytes: number): FreeMemory | undefined {
     const large = bytes > SMALL_OBJECT_BYTES ? bytes : 0;
-    if (this.#shareOf(namespace) + bytes > this.total / 3 || this.#large + large > this.total) return undefined;
+    const share = (this.#shares.get(namespace) ?? 0) + bytes;
+    if (share > this.total / 3 || this.#large + large > this.total) return undefined;
     this.#add(namespace, bytes, large);
     return () => this.#add(namespace, -bytes, -large);
   }
 
-  /** For an object that is kept as long as this budget is. */
+  /** Takes the memory for an object that is kept as long as this budget is, and returns whether there was room. */
   admits(object: JsonObject): boolean {
     return this.take(refOf(object).namespace, roughWeight(object)) !== undefined;
   }
 
-  #shareOf(namespace: string | undefined): number {
-    return this.#shares.get(namespace) ?? 0;
-  }
-
   #add(namespace: string | undefined, bytes: number, large: number): void {
-    const share = this.#shareOf(namespace) + bytes;
+    const share = (this.#shares.get(namespace) ?? 0) + bytes;
     if (share > 0) this.#shares.set(namespace, share);
     else this.#shares.delete(namespace);
     this.#large += large;

@@ -21,11 +21,12 @@ import { LiveBudget } from './budget.js';
 import { unlessForbidden } from './cluster.js';
 import { type StateSummary, summaryOf } from './state/state-format.js';
 
-/** Helm's storage and Keelson's state come in one list. */
-const STORAGE_OWNERS = ['helm', 'keelson'];
-export const STORAGE_SELECTOR = `owner in (${STORAGE_OWNERS})`;
-export const NOT_STORAGE = `owner notin (${STORAGE_OWNERS})`;
+/** The values of the `owner` label on Helm's storage and on Keelson's state, which come in one list. */
+const OWNER_LABELS = ['helm', 'keelson'];
+export const STORAGE_SELECTOR = `owner in (${OWNER_LABELS})`;
+export const NOT_STORAGE = `owner notin (${OWNER_LABELS})`;
 const RELEASE_NAME = /^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$/;
+const MOST_NAMED = 5;
 
 export interface Selection {
   /** Absent for all namespaces. */
@@ -41,7 +42,7 @@ export interface Catalog {
   readonly states: ReadonlyMap<string, StateSummary>;
   /** Drivers whose storage may not be listed. */
   readonly forbidden: ReadonlyMap<Driver, KeelsonError>;
-  /** If they were asked for and all fit: by kind, the metadata of the Secrets and ConfigMaps that are neither storage nor state. */
+  /** The metadata of all other Secrets and ConfigMaps, by kind, if it was asked for and fits into memory. */
   readonly others: ReadonlyMap<string, readonly JsonObject[]>;
 }
 
@@ -52,26 +53,17 @@ interface Entry {
   readonly other?: JsonObject;
 }
 
-/** True if Helm's storage can hold a release of this name. */
-export function isReleaseName(name: string): boolean {
-  return RELEASE_NAME.test(name);
-}
-
-export function selectorFor(base: string, { names }: Selection): string {
-  const invalid = names.find((name) => !isReleaseName(name));
-  if (invalid === undefined) return names.length > 0 ? `${base},name in (${names.join(',')})` : base;
-  throw new InputError(
-    `"${invalid}" is not a release name. Give the name that "helm list" shows, and the namespace with -n.`,
-  );
-}
-
+/** Is thrown when the Secrets or ConfigMaps that hold Helm's releases may not be listed. */
 export class StorageForbiddenError extends KeelsonError {
   override readonly code = 'FORBIDDEN';
 }
 
+/** Is thrown when a namespace that the user named does not exist. */
+export class NoSuchNamespaceError extends NotFoundError {}
+
 /**
- * Lists every revision of the selected releases, as metadata only. The server goes through all Secrets for that, which
- * `withOthers` saves doing twice. It is for a selection without names.
+ * Lists every revision of the selected releases, as metadata only. The server scans all Secrets for that, so
+ * `withOthers` also keeps the rest, to save a second list. Use it only for a selection without names.
  */
 export async function listCatalog(client: KubeReader, selection: Selection, withOthers = false): Promise<Catalog> {
   const labelSelector = withOthers ? undefined : selectorFor(STORAGE_SELECTOR, selection);
@@ -80,22 +72,19 @@ export async function listCatalog(client: KubeReader, selection: Selection, with
   const states = new Map<string, StateSummary>();
   const forbidden = new Map<Driver, KeelsonError>();
   const others = new Map<string, JsonObject[]>();
-  const room = new LiveBudget();
+  const budget = new LiveBudget();
   const read = async (driver: Driver): Promise<void> => {
     let keepsOthers = withOthers;
     const keep = (object: JsonObject): Entry | undefined => {
-      if (isStorage(object))
+      if (OWNER_LABELS.includes(labelOf(object, 'owner') ?? ''))
         return { ref: revisionRefOf(object, driver), state: driver === 'secret' ? summaryOf(object) : undefined };
-      keepsOthers &&= room.admits(object);
+      keepsOthers &&= budget.admits(object);
       return keepsOthers ? { other: object } : undefined;
     };
     try {
       const entries = await collect(client.pages(STORAGE[driver], query), keep);
-      if (keepsOthers)
-        others.set(
-          STORAGE[driver].kind,
-          entries.flatMap(({ other }) => (other ? [other] : [])),
-        );
+      const kept = entries.flatMap(({ other }) => (other ? [other] : []));
+      if (keepsOthers) others.set(STORAGE[driver].kind, kept);
       for (const { ref, state } of entries) {
         if (ref && driver === (selection.onlyIn ?? driver)) refs.push(ref);
         if (state) states.set(releaseKey(state), state);
@@ -114,10 +103,7 @@ export async function listCatalog(client: KubeReader, selection: Selection, with
   return { releases, states, forbidden, others };
 }
 
-function isStorage(object: JsonObject): boolean {
-  return STORAGE_OWNERS.includes(labelOf(object, 'owner') ?? '');
-}
-
+/** Returns the stored revisions of one release, or undefined if it has none. */
 export async function findStored(
   client: KubeReader,
   id: ReleaseId,
@@ -126,9 +112,21 @@ export async function findStored(
   return (await listCatalog(client, { namespace: id.namespace, names: [id.name], onlyIn })).releases[0];
 }
 
-export class NoSuchNamespaceError extends NotFoundError {}
+/** Checks whether Helm's storage can hold a release of this name. */
+export function isReleaseName(name: string): boolean {
+  return RELEASE_NAME.test(name);
+}
 
-/** Passes if it may not be read: the caller's own request then says which right is missing. */
+/** Adds the selected release names to a label selector, and throws if one is not a valid name. */
+export function selectorFor(base: string, { names }: Selection): string {
+  const invalid = names.find((name) => !isReleaseName(name));
+  if (invalid === undefined) return names.length > 0 ? `${base},name in (${names.join(',')})` : base;
+  throw new InputError(
+    `"${invalid}" is not a release name. Give the name that "helm list" shows, and the namespace with -n.`,
+  );
+}
+
+/** Throws if the namespace does not exist. If it may not be read, the caller's own request names the missing right. */
 export async function assertNamespaceExists(client: KubeReader, name: string): Promise<void> {
   const exists = await unlessForbidden(client.get(NAMESPACES, { name }, { metadataOnly: true }).then(Boolean));
   if (exists === false)
@@ -137,7 +135,7 @@ export async function assertNamespaceExists(client: KubeReader, name: string): P
     );
 }
 
-/** Lists the Secrets and ConfigMaps of the revisions in these states, and says whether it could read all Secrets. */
+/** Lists the Secrets and ConfigMaps of the revisions in these states, and returns whether it could read all Secrets. */
 export async function storedInBulk(
   client: KubeReader,
   selection: Selection,
@@ -159,7 +157,7 @@ export async function storedInBulk(
   return secrets.status === 'fulfilled';
 }
 
-/** Reads the revisions in these states one by one, and says whether it could read all Secrets. Damaged ones are passed over. */
+/** Parses the revisions in these states one by one, skips damaged ones, and returns whether it could read all Secrets. */
 export function recordsInBulk(
   client: KubeReader,
   selection: Selection,
@@ -179,26 +177,25 @@ export function recordsInBulk(
   });
 }
 
-const MOST_NAMED = 5;
-
+/** Builds the error for a release that was not found, with a hint at a similar name or another namespace. */
 export async function unknownRelease(client: KubeReader, name: string, namespace?: string): Promise<KeelsonError> {
-  const look = (selection: Selection) => listCatalog(client, selection).catch(() => ({ releases: [] }));
-  const [neighbours, namesakes] = await Promise.all([look({ namespace, names: [] }), look({ names: [name] })]);
-  const elsewhere = namesakes.releases.slice(0, MOST_NAMED).map((release) => `-n ${release.namespace}`);
+  const list = (selection: Selection) => listCatalog(client, selection).catch(() => ({ releases: [] }));
+  const [inNamespace, sameName] = await Promise.all([list({ namespace, names: [] }), list({ names: [name] })]);
+  const elsewhere = sameName.releases.slice(0, MOST_NAMED).map((release) => `-n ${release.namespace}`);
   if (elsewhere.length === 0 && namespace !== undefined) await assertNamespaceExists(client, namespace);
-  const known = neighbours.releases.map((release) => release.name);
+  const known = inNamespace.releases.map((release) => release.name);
   const hint = elsewhere.length > 0 ? ` Try ${elsewhere.join(' or ')}.` : didYouMean(name, known);
   return new NotFoundError(
     `No Helm release "${name}" is stored in ${namespace ? `the namespace ${namespace}` : 'any namespace'}.${hint || ' "helm list -A" shows the releases; -n is the namespace that stores one.'}`,
   );
 }
 
-/** Says where to look, for a namespace that stores no release. Throws if there is no such namespace. */
+/** Explains where the releases of a namespace that stores none may be. It throws if there is no such namespace. */
 export async function explainEmptyNamespace(client: KubeReader, namespace: string): Promise<string> {
   await assertNamespaceExists(client, namespace);
-  const found = new Map<string, ReleaseRecord['ref']>();
+  const found = new Map<string, RevisionRef>();
   const sawAll = await recordsInBulk(client, { names: [] }, 'deployed,failed', (record) => {
-    if (hasObjectsIn(record, namespace)) found.set(`${record.ref.namespace}/${record.ref.name}`, record.ref);
+    if (hasObjectsIn(record, namespace)) found.set(releaseKey(record.ref), record.ref);
   });
   const hints = [...groupBy(found.values(), (ref) => ref.namespace)].slice(0, MOST_NAMED).map(([home, refs]) => {
     const names = refs.slice(0, MOST_NAMED).map(({ name }) => name);

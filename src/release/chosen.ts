@@ -2,7 +2,7 @@ import { describePath } from '../common/field-path.js';
 import { type Finding, fingerprintOf, isDrift, type Verdict } from '../drift/finding.js';
 import type { Inspection } from './inspect/inspection.js';
 
-/** Each is `KIND/NAME` or `KIND/NAME:FIELD`. */
+/** The arguments of `--only` and `--except`. Each is `KIND/NAME` or `KIND/NAME:FIELD`. */
 export interface Choices {
   /** Without any, every change is meant. */
   readonly only?: readonly string[];
@@ -14,18 +14,19 @@ export type Chosen = ReadonlyMap<string, ReadonlySet<string> | 'all'>;
 
 const UNCHOSEN: Verdict = { kind: 'exempt', cause: 'unchosen', reason: 'it was not chosen' };
 
-/** Another item can slide into a position, so a change in a list without keys is also told by its value. */
+/** Identifies a change. In a list without keys the id includes the value, since another item can move into a position. */
 export function changeId(finding: Finding): string {
   const { path } = finding.at;
   const isPositional = path.some((step) => typeof step !== 'string' && (!step.key || step.occurrence));
   return isPositional ? fingerprintOf(finding) : describePath(path);
 }
 
+/** Checks whether a change is exempt only because the person did not choose it. */
 export function isUnchosen({ verdict }: { readonly verdict: Verdict }): boolean {
   return verdict === UNCHOSEN;
 }
 
-/** The inspection with only the chosen changes as drift. */
+/** Returns the inspection with only the chosen changes counted as drift. */
 export function narrow(inspection: Inspection, chosen: Chosen | undefined): Inspection {
   const changes = chosen ? chosen.get(inspection.object.key) : 'all';
   if (changes === 'all') return inspection;
@@ -35,7 +36,7 @@ export function narrow(inspection: Inspection, chosen: Chosen | undefined): Insp
   const findings = inspection.findings.map((one) =>
     isDrift(one) && !changes?.has(changeId(one)) ? { ...one, verdict: UNCHOSEN } : one,
   );
-  // What the server said of the whole correction does not hold for a part.
+  // The dry run of the whole correction says nothing about a part of it.
   const dryRun = findings.some(isUnchosen) ? undefined : inspection.dryRun;
   return { ...inspection, findings, dryRun, handBack: changes && inspection.handBack };
 }

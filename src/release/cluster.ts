@@ -1,7 +1,7 @@
 import { retry } from '../common/async.js';
 import { ensureLoaded, onFirstUse } from '../common/collections.js';
 import { KeelsonError } from '../common/errors.js';
-import { type Json, type JsonObject, listAt, objectAt } from '../common/json.js';
+import { type Json, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
 import { groupOf, type ObjectRef, versionOf } from '../common/object.js';
 import { replicasPathIn } from '../drift/autoscaling.js';
 import { Schema, UNKNOWN_SCHEMA } from '../drift/schema.js';
@@ -10,74 +10,78 @@ import type { KubeClient, KubeReader } from '../kube/client.js';
 import { Discovery, OpenApi } from '../kube/discovery.js';
 import { DryRunRelay } from '../kube/dry-run-relay.js';
 import { whoAmI } from '../kube/identity.js';
-import { type ApiKind, CLUSTER_ROLES, CRDS, type Resource, SECRETS, type Target } from '../kube/resource.js';
+import {
+  type ApiKind,
+  CLUSTER_ROLE_BINDINGS,
+  CLUSTER_ROLES,
+  CRDS,
+  type Resource,
+  SECRETS,
+  type Target,
+} from '../kube/resource.js';
 import { Confinement } from './confinement.js';
 import type { ObjectWrite, Permit } from './permit.js';
-import { AdminNamespaces } from './trust.js';
+import { FLUX_NAMESPACE, isAdminUnder, makesAdminIn } from './trust.js';
 
 /** The server publishes a new CRD's schema a moment after it serves the kind. */
 const SCHEMA_WAITS_MS = [200, 1000];
 
 export interface WriteRefusal {
-  /** Why the write must not be made, with the way out. */
+  /** Why the write must not be made, and what to do about it. */
   readonly refusal: string;
   /** True if the reason can end without a change to the object or the policies. */
   readonly temporary?: boolean;
 }
 
-export type Clearance = { readonly writer: KubeClient } | WriteRefusal;
-
-/** Writes to the Secrets that hold Keelson's own state, which belong to no release's manifest. */
-export interface StateSecrets {
-  save(secret: JsonObject, exists: boolean): Promise<JsonObject>;
-  delete(target: Target, resourceVersion?: string): Promise<void>;
-}
-
-/** One API server, and what has been learnt about it. */
+/** Gives access to one API server, and caches what it has learned about it. Its `client` can only read. */
 export class Cluster {
   readonly client: KubeReader;
-  readonly stateSecrets: StateSecrets;
   readonly #client: KubeClient;
   readonly discovery: Discovery;
   /** Resources, with their namespace, on which a dry run was forbidden. */
   readonly dryRunForbidden = new Set<string>();
   readonly #openApi: OpenApi;
-  readonly #admins: AdminNamespaces;
-  readonly #shapes = new Map<string, Promise<Schema>>();
+  readonly #schemas = new Map<string, Promise<Schema>>();
   readonly #adminNamespaces = new Map<string, Promise<boolean>>();
   readonly #installed = new Map<string, Promise<Resource | undefined>>();
   #editRules = onFirstUse(() => this.#readEditRules());
+  /** The binding that last made `flux-system` an admin namespace. Reading it again is cheaper than listing them all. */
+  #adminBinding: string | undefined;
 
   constructor(
     client: KubeClient,
     readonly now: () => number,
   ) {
     this.client = this.#client = client;
-    this.stateSecrets = {
-      save: (secret, exists) => client[exists ? 'replace' : 'create'](SECRETS, secret),
-      delete: (target, resourceVersion) => client.delete(SECRETS, target, { resourceVersion }),
-    };
     this.discovery = new Discovery(client);
-    this.#admins = new AdminNamespaces(client);
     this.#openApi = new OpenApi(client);
   }
 
-  /** The only way to a client that can write to a release's objects: to one, or without `write` to any. */
-  async writer(permit: Permit, write?: ObjectWrite): Promise<Clearance> {
+  /** Returns a client that may write this object, or without `write` any object. There is no other way to get one. */
+  async writer(permit: Permit, write?: ObjectWrite): Promise<{ readonly writer: KubeClient } | WriteRefusal> {
     const refusal = await permit.refusalFor(write, {
       editRules: this.#editRules,
-      isAdminNamespace: (namespace) => this.#admins.includes(namespace),
+      isAdminNamespace: (namespace) => this.#isAdminNow(namespace),
     });
     return refusal === undefined ? { writer: this.#as(permit) } : { refusal };
   }
 
-  confinementTo(namespace: string, wayOut: string): Confinement {
-    return new Confinement(namespace, wayOut, this.#editRules);
+  /** Saves a Secret of Keelson's own state. It is in no release's manifest, so it needs no permit. */
+  saveStateSecret(secret: JsonObject, exists: boolean): Promise<JsonObject> {
+    return this.#client[exists ? 'replace' : 'create'](SECRETS, secret);
   }
 
-  /** The answer is kept until `forget`, so it must not decide a write. `writer` asks afresh. */
+  deleteStateSecret(target: Target, resourceVersion?: string): Promise<void> {
+    return this.#client.delete(SECRETS, target, { resourceVersion });
+  }
+
+  confinementTo(namespace: string, advice: string): Confinement {
+    return new Confinement(namespace, advice, this.#editRules);
+  }
+
+  /** Caches its answer until `forget`, so it must not decide a write. `writer` asks the server again. */
   isAdminNamespace(namespace: string): Promise<boolean> {
-    return ensureLoaded(this.#adminNamespaces, namespace, () => this.#admins.includes(namespace));
+    return ensureLoaded(this.#adminNamespaces, namespace, () => this.#isAdminNow(namespace));
   }
 
   /** Asks what an update would do. It changes nothing, so the permit only says as whom. */
@@ -85,52 +89,55 @@ export class Cluster {
     return this.#as(permit).replace(resource, object, { dryRun: true });
   }
 
-  /** Who the server takes this client for, if it says. */
+  /** Returns the user that the server takes this client for, if it says. */
   whoAmI(): Promise<string | undefined> {
     return whoAmI(this.#client);
   }
 
-  /** For a program whose writes are all to be dry runs. */
+  /** Returns a relay that turns all writes of another program into dry runs. */
   dryRunRelay(): DryRunRelay {
     return new DryRunRelay(this.#client);
   }
 
   async schemaOf({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): Promise<Schema> {
-    return ensureLoaded(this.#shapes, `${apiVersion}/${kind}`, async () => {
-      const { shape, document } = await retry(
-        { attempts: 3, waitMs: (attempt) => SCHEMA_WAITS_MS[attempt - 1] ?? 0, until: (found) => found.shape },
+    return ensureLoaded(this.#schemas, `${apiVersion}/${kind}`, async () => {
+      const { schema, document } = await retry(
+        { attempts: 3, waitMs: (attempt) => SCHEMA_WAITS_MS[attempt - 1] ?? 0, until: (found) => found.schema },
         async (attempt: number) => {
           if (attempt > 1) this.#openApi.invalidate(apiVersion);
           const document = await this.#openApi.document(apiVersion);
-          return { document, shape: Schema.ofKind(document, apiVersion, kind) };
+          return { document, schema: Schema.ofKind(document, apiVersion, kind) };
         },
       );
-      if (shape && !shape.typed)
-        shape.replicasPath = (await this.#replicasPathOf(apiVersion, kind, document)) ?? shape.replicasPath;
-      if (shape) return shape;
+      if (schema && !schema.typed)
+        schema.replicasPath = (await this.#replicasPathOf(apiVersion, kind, document)) ?? schema.replicasPath;
+      if (schema) return schema;
       if (apiVersion.includes('.')) return UNKNOWN_SCHEMA;
       throw new KeelsonError(
-        `The server publishes no OpenAPI v3 schema for ${kind} ${apiVersion}. Keelson needs Kubernetes 1.27 or later.`,
+        `The server publishes no OpenAPI v3 schema for ${kind} ${apiVersion}. Keelson needs Kubernetes 1.29 or later.`,
       );
     });
   }
 
-  /** Undefined if the kind is not installed. */
+  /** Returns the resource of a kind, or undefined if the kind is not installed. */
   find({ group, kind, versions }: ApiKind): Promise<Resource | undefined> {
     return this.discovery.find(group, kind, versions);
   }
 
-  /** Like `find`, but it also remembers until `forget` that a kind is absent, for kinds that every heal asks about. */
+  /**
+   * Works like `find`, but also caches until `forget` that a kind is absent. It is for kinds that every heal asks
+   * about.
+   */
   findInstalled(api: ApiKind): Promise<Resource | undefined> {
     return ensureLoaded(this.#installed, `${api.kind}.${api.group}`, () => this.find(api));
   }
 
-  /** For when CRDs or rights may have changed. */
+  /** Clears the caches. Call it when CRDs or rights may have changed. */
   forget(apiVersions?: readonly string[]): void {
     this.discovery.invalidate();
     for (const apiVersion of apiVersions ?? [undefined]) this.#openApi.invalidate(apiVersion);
-    for (const key of this.#shapes.keys()) {
-      if (!apiVersions || apiVersions.includes(key.slice(0, key.lastIndexOf('/')))) this.#shapes.delete(key);
+    for (const key of this.#schemas.keys()) {
+      if (!apiVersions || apiVersions.includes(key.slice(0, key.lastIndexOf('/')))) this.#schemas.delete(key);
     }
     this.dryRunForbidden.clear();
     this.#adminNamespaces.clear();
@@ -140,6 +147,18 @@ export class Cluster {
 
   #as({ actAs }: Permit): KubeClient {
     return actAs ? this.#client.impersonating(actAs) : this.#client;
+  }
+
+  async #isAdminNow(namespace: string): Promise<boolean> {
+    if (namespace !== FLUX_NAMESPACE) return isAdminUnder([], namespace);
+    const hasBinding = async (name: string | undefined): Promise<boolean> => {
+      const known = name && (await this.client.get(CLUSTER_ROLE_BINDINGS, { name }));
+      if (known && makesAdminIn(namespace, known)) return true;
+      const binding = (await this.client.list(CLUSTER_ROLE_BINDINGS)).find((one) => makesAdminIn(namespace, one));
+      this.#adminBinding = stringAt(binding, 'metadata', 'name');
+      return binding !== undefined;
+    };
+    return (await unlessForbidden(hasBinding(this.#adminBinding))) ?? false;
   }
 
   /** CRDs can be large, so only that of a kind with a scale subresource is read. */
@@ -161,11 +180,7 @@ export class Cluster {
   }
 }
 
-export async function unlessForbidden<T>(call: Promise<T>): Promise<T | undefined> {
-  try {
-    return await call;
-  } catch (error) {
-    if (hasStatus(error, 403)) return undefined;
-    throw error;
-  }
+/** Returns the result of a request, or undefined if the server answers with 403. */
+export function unlessForbidden<T>(call: Promise<T>): Promise<T | undefined> {
+  return call.catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
 }

@@ -12,15 +12,17 @@ import {
 import type { RequestCheck } from '../kube/transport/session.js';
 import { editMay, editMayWrite } from './permit.js';
 
+type Allows = (editRules: Json[]) => boolean;
+
 /**
- * Keeps what is done with Keelson's own rights to what a user of one namespace could do anyway: what the `edit`
- * ClusterRole allows there. Reads count too, since a chart's `lookup` can copy what it reads into the namespace.
+ * Limits what is done with Keelson's own rights to what the `edit` ClusterRole allows in one namespace, which a user
+ * there could do anyway. Reads count too, since a chart's `lookup` can copy what it reads into the namespace.
  */
 export class Confinement {
   constructor(
     readonly namespace: string,
-    /** A sentence that says how to lift it. */
-    private readonly wayOut: string,
+    /** A sentence that says how to lift the limit. */
+    private readonly advice: string,
     private readonly editRules: () => Promise<Json[]>,
   ) {}
 
@@ -39,35 +41,27 @@ export class Confinement {
     return this.assertMayWrite(address);
   };
 
-  async assertMayWrite(address: ApiPath): Promise<void> {
-    if (address.namespace !== this.namespace) throw this.#outside('write', address);
-    if (!editMayWrite(await this.editRules(), address)) throw this.#beyondEdit('write', address);
+  assertMayWrite(address: ApiPath): Promise<void> {
+    return this.#assertAllowed('write', address, address.namespace, (rules) => editMayWrite(rules, address));
   }
 
-  async #assertMayRead(address: ApiPath): Promise<void> {
+  #assertMayRead(address: ApiPath): Promise<void> {
     // As in RBAC, a Namespace object counts as being inside itself.
     const isNamespace = address.apiVersion === NAMESPACES.apiVersion && address.plural === NAMESPACES.plural;
+    const namespace = isNamespace ? address.name : address.namespace;
     // Helm reads each object before it writes it, so this is where most charts are stopped.
-    const verb = address.name === undefined ? 'read' : 'read or write';
-    if ((isNamespace ? address.name : address.namespace) !== this.namespace) throw this.#outside(verb, address);
-    if (!editMay(await this.editRules(), address.name === undefined ? 'list' : 'get', address))
-      throw this.#beyondEdit(verb, address);
+    const [verb, action] = address.name === undefined ? ['list', 'read'] : ['get', 'read or write'];
+    return this.#assertAllowed(action, address, namespace, (rules) => editMay(rules, verb, address));
   }
 
-  #outside(verb: string, address: ApiPath): NotTrustedError {
+  async #assertAllowed(action: string, address: ApiPath, namespace: string | undefined, allows: Allows): Promise<void> {
+    const what = `${action} ${address.plural}${address.name === undefined ? '' : `/${address.name}`}`;
     const where = address.namespace === undefined ? 'across the cluster' : `in the namespace ${address.namespace}`;
-    return this.#refusal(`${verb} ${describe(address)} ${where}`);
-  }
-
-  #beyondEdit(verb: string, address: ApiPath): NotTrustedError {
-    return this.#refusal(`${verb} ${describe(address)}, which the edit ClusterRole may not`);
+    if (namespace !== this.namespace) throw this.#refusal(`${what} ${where}`);
+    if (!allows(await this.editRules())) throw this.#refusal(`${what}, which the edit ClusterRole may not`);
   }
 
   #refusal(what: string): NotTrustedError {
-    return new NotTrustedError(`The namespace ${this.namespace} is not trusted to ${what}. ${this.wayOut}`);
+    return new NotTrustedError(`The namespace ${this.namespace} is not trusted to ${what}. ${this.advice}`);
   }
-}
-
-function describe({ plural, name }: ApiPath): string {
-  return name === undefined ? plural : `${plural}/${name}`;
 }

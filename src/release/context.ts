@@ -6,7 +6,7 @@ import type { Choices, Chosen } from './chosen.js';
 import type { Cluster } from './cluster.js';
 import { Declarers } from './declarers.js';
 import { type RevisionHistory, readHistory, readInstaller } from './history.js';
-import { Observations, type Seen, UserNames } from './inspect/observations.js';
+import { Observations, type ReadonlyObservations, UserNames } from './inspect/observations.js';
 import { Permit, type Requester } from './permit.js';
 import type { DeclaredObject, Release } from './release.js';
 import { type ActivePause, activePauses } from './state/pauses.js';
@@ -15,24 +15,24 @@ import { StateStore } from './state/state-store.js';
 
 export type AutoscalerSource = (namespace: string) => Promise<readonly Autoscaler[]>;
 
-export interface ContextOptions {
+interface ContextOptions {
   readonly requester: Requester;
   readonly policies: readonly Policy[];
-  /** The policies as they are at this moment; undefined while that cannot be known. */
+  /** Returns the current policies, or undefined while they cannot be known. */
   policiesNow(): Promise<readonly Policy[]> | readonly Policy[] | undefined;
   readonly autoscalers: AutoscalerSource;
-  /** Lets the releases of one command, or of one burst of work, read the releases around them once. */
+  /** Lets the releases of one command, or of one burst of work, share what they read of other releases. */
   declarers?(): Declarers;
   readonly state?: StateSummary;
-  /** They outlast a revision. */
+  /** The users behind the changes, which are kept from one revision to the next. */
   readonly users?: UserNames;
-  /** What a person wants kept, of all that has drifted. */
+  /** The changes that a person wants to keep. */
   readonly choices?: Choices;
 }
 
-/** Everything needed to judge and correct the objects of one release at one revision. */
+/** Holds everything needed to judge and correct the objects of one release at one revision. */
 export class ReleaseContext {
-  readonly seen: Seen = new Observations();
+  readonly seen: ReadonlyObservations = new Observations();
   readonly installer: () => Promise<string | undefined> = onFirstUse(() => readInstaller(this.cluster, this.release));
   readonly history: () => Promise<RevisionHistory> = onFirstUse(() => readHistory(this.cluster, this.release));
   readonly store: StateStore;
@@ -64,7 +64,7 @@ export class ReleaseContext {
     return this.options.declarers?.() ?? new Declarers(this.cluster);
   }
 
-  /** Judges by these policies from now on, and says whether they ask for anything else. */
+  /** Switches to these policies, and returns whether that changed the settings. */
   applyPolicies(policies: readonly Policy[]): boolean {
     const permit = Permit.decide(this.release, policies, this.options.requester);
     if (permit.settings.digest === this.settings.digest) return false;
@@ -73,7 +73,7 @@ export class ReleaseContext {
     return true;
   }
 
-  /** False once the policies are no longer those that the permit was decided by. */
+  /** Checks whether the current policies still give the settings that the permit was decided by. */
   async permitHolds(): Promise<boolean> {
     const policies = await this.options.policiesNow();
     const now = policies && Permit.decide(this.release, policies, this.options.requester);
@@ -81,7 +81,7 @@ export class ReleaseContext {
   }
 
   /**
-   * The keys of the objects that the release's state may say something about. Anyone can store a release that declares
+   * Returns the keys of the objects that the release's state may describe. Anyone can store a release that declares
    * another namespace's Secret, and could then guess its values from their digests.
    */
   get ownObjectKeys(): Set<string> {
@@ -95,7 +95,7 @@ export class ReleaseContext {
     return this.#state?.firstDeployedAt === this.release.head.firstDeployedAt ? this.#state : undefined;
   }
 
-  /** Goes by this metadata of the state Secret from now on. */
+  /** Uses this metadata of the state Secret from now on. */
   applyState(summary: StateSummary | undefined): void {
     this.#state = summary;
   }

@@ -15,12 +15,16 @@ import { listCatalog, StorageForbiddenError } from './catalog.js';
 import type { Cluster } from './cluster.js';
 import { loadRelease, type Release } from './release.js';
 
-/** Twice as many as one manifest may have, each with and without its namespace. Failed revisions can add more. */
+/** Allows twice the objects of one manifest, each with and without its namespace. Failed revisions can add more. */
 const MAX_DIGESTS = 40_000;
 const DIGEST_BYTES = 64;
 const EMPTY_INDEX_BYTES = 512;
+/** How many releases are read at once: in all, and in one namespace. */
+const CONCURRENCY = [8, 6] as const;
+/** The memory for cached indexes. A release whose index does not fit is read again for each question. */
+const INDEX_BYTES = 8 << 20;
 
-/** What tells which of two releases claimed an object last. */
+/** A release that declares an object, with the facts that show which of two releases claimed it last. */
 export interface Declarer extends ReleaseId {
   readonly head: Pick<ReleaseRecord, 'ref' | 'targetNamespace' | 'startedAt'>;
 }
@@ -32,65 +36,26 @@ interface DeclarationIndex {
   declares(ref: ObjectRef): boolean;
 }
 
-/** Names a release as the annotations of its objects do. */
-export function claimBy({ name, head }: Declarer): string {
-  return `${head.targetNamespace}/${name}`;
-}
-
-/** Says whether reading a release again may succeed after this error. */
-export function isTemporary(error: KeelsonError): boolean {
-  return [ApiError, ConnectionError, ReleaseMovedError].some((type) => error instanceof type);
-}
-
-/** A forged name can be of any length. */
-function digestOfRef(ref: ObjectRef): string {
-  return createHash('sha256').update(objectKey(ref)).digest().toString('base64', 0, 12);
-}
-
-export async function readDeclarationIndex(client: KubeReader, stored: StoredRelease): Promise<DeclarationIndex> {
-  const { namespace, name } = stored;
-  const digests = new Set<string>();
-  const add = ({ manifest, ref, targetNamespace, startedAt }: ReleaseRecord): Declarer['head'] => {
-    for (const declared of parseManifest(manifest, name, targetNamespace).objects.map(refOf)) {
-      // Whether its kind has namespaces shows only in the object that is asked about.
-      digests.add(digestOfRef({ ...declared, namespace: declared.namespace ?? targetNamespace }));
-      digests.add(digestOfRef({ ...declared, namespace: undefined }));
-    }
-    if (digests.size > MAX_DIGESTS) throw new TooLargeError(`The release ${namespace}/${name} has too many objects.`);
-    return { ref, targetNamespace, startedAt };
-  };
-  for (const ref of revisionsInForce(stored).slice(0, -1)) await readRecord(client, ref).then(add);
-  const head = await readRecord(client, stored.head).then(add);
-  return {
-    declarer: { namespace, name, head },
-    bytes: EMPTY_INDEX_BYTES + digests.size * DIGEST_BYTES,
-    declares: (ref) => digests.has(digestOfRef(ref)),
-  };
-}
-
-/** Reads at once: in all, and of one namespace. */
-const CONCURRENCY = [8, 6] as const;
-/** What is kept of the releases that were asked what they declare. Beyond that, each question reads them again. */
-const INDEX_BYTES = 8 << 20;
-
 /** An object, and the release that its annotations name, as `namespace/name`. */
-interface Place {
+interface ClaimedObject {
   readonly ref: ObjectRef;
   readonly claim: string | undefined;
 }
+
 export interface Unreadable {
   readonly stored: StoredRelease;
   readonly error: KeelsonError;
 }
+
 type IsWanted = (stored: StoredRelease) => boolean;
 
-/** The releases around an object, selected or not. Each is read only when it is asked for. */
+/** Finds out which releases declare an object, whether they were selected or not. It reads each only when needed. */
 export class Declarers {
   readonly #catalogs = new Map<string | undefined, Promise<readonly StoredRelease[] | undefined>>();
   readonly #known: ReadonlyMap<string, Release>;
   readonly #releases = new Map<string, Promise<Release | undefined>>();
   readonly #indexes = new Map<string, Promise<DeclarationIndex | KeelsonError>>();
-  readonly #indexRoom = new Quota(INDEX_BYTES);
+  readonly #indexQuota = new Quota(INDEX_BYTES);
   readonly #budget = new ReleaseBudget();
   readonly #limit = fairLimit(...CONCURRENCY);
 
@@ -101,35 +66,35 @@ export class Declarers {
     this.#known = new Map(known.map((release) => [releaseKey(release), release]));
   }
 
-  /** Asks the releases stored in `home` or beside the object, and those of the name that its annotations give. */
-  async declares(place: Place, home: string): Promise<boolean> {
-    const { ref, claim } = place;
-    const isNear: IsWanted = ({ namespace, name }) =>
+  /** Checks whether a release declares the object: one stored in `home` or beside the object, or one that it names. */
+  async declares(object: ClaimedObject, home: string): Promise<boolean> {
+    const { ref, claim } = object;
+    const isRelated: IsWanted = ({ namespace, name }) =>
       namespace === home || namespace === ref.namespace || name === claim?.split('/')[1];
-    return (await this.declaring(place, home, isNear)).declarers.length > 0;
+    return (await this.declaring(object, home, isRelated)).declarers.length > 0;
   }
 
-  /** The releases that declare the object. It keeps no manifest, so it takes little memory however large they are. */
+  /** Returns the releases that declare the object. It keeps no manifests, so it takes little memory. */
   async declaring(
-    place: Place,
+    object: ClaimedObject,
     home: string,
     isWanted: IsWanted,
   ): Promise<{ declarers: Declarer[]; unreadable: Unreadable[] }> {
-    const key = objectKey(place.ref);
+    const key = objectKey(object.ref);
     const ask = async (stored: StoredRelease): Promise<(Declarer | Unreadable)[]> => {
       const known = this.#known.get(releaseKey(stored));
-      if (known) return known.objects.some((object) => object.key === key) ? [known] : [];
+      if (known) return known.objects.some((one) => one.key === key) ? [known] : [];
       const index = await this.#index(stored);
       if (index instanceof KeelsonError) return [{ stored, error: index }];
-      return index.declares(place.ref) ? [index.declarer] : [];
+      return index.declares(object.ref) ? [index.declarer] : [];
     };
-    const answers = (await Promise.all((await this.#storedAround(place, home)).filter(isWanted).map(ask))).flat();
+    const answers = (await Promise.all((await this.#storedNear(object, home)).filter(isWanted).map(ask))).flat();
     return { declarers: answers.filter((one) => 'head' in one), unreadable: answers.filter((one) => 'error' in one) };
   }
 
-  /** All the releases around an object, whole. One that does not fit into the budget counts as unreadable. */
-  async around(place: Place, home: string): Promise<{ releases: Release[]; unreadable: StoredRelease[] }> {
-    const wanted = await this.#storedAround(place, home);
+  /** Loads all releases that might declare the object. One that does not fit into the budget counts as unreadable. */
+  async around(object: ClaimedObject, home: string): Promise<{ releases: Release[]; unreadable: StoredRelease[] }> {
+    const wanted = await this.#storedNear(object, home);
     // In two steps, since a release that is loaded early may have to make room for a later one.
     await Promise.all(wanted.map((one) => this.#load(one).then(() => undefined)));
     const loaded = await Promise.all(wanted.map((one) => this.#load(one)));
@@ -139,8 +104,8 @@ export class Declarers {
     };
   }
 
-  /** Without the right to list all releases, it looks in the namespaces that the object points to. */
-  async #storedAround({ ref, claim }: Place, home: string): Promise<StoredRelease[]> {
+  /** Lists all releases. Without the right to do so, it lists the namespaces that the object points to. */
+  async #storedNear({ ref, claim }: ClaimedObject, home: string): Promise<StoredRelease[]> {
     const namespaces = new Set([home, ref.namespace || home, claim?.split('/')[0] || home]);
     const stored =
       (await this.#catalog(undefined)) ?? (await Promise.all([...namespaces].map((one) => this.#catalog(one)))).flat();
@@ -160,7 +125,7 @@ export class Declarers {
     const key = releaseKey(stored);
     return ensureLoaded(this.#indexes, key, async () => {
       const index = await this.#read(stored, () => readDeclarationIndex(this.cluster.client, stored));
-      if (!(index instanceof KeelsonError) && !this.#indexRoom.take(index.bytes)) this.#indexes.delete(key);
+      if (!(index instanceof KeelsonError) && !this.#indexQuota.take(index.bytes)) this.#indexes.delete(key);
       return index;
     });
   }
@@ -183,4 +148,41 @@ export class Declarers {
       error instanceof KeelsonError ? error : Promise.reject(error),
     );
   }
+}
+
+/** Returns `namespace/name` as Helm writes them into the annotations of the release's objects. */
+export function claimBy({ name, head }: Declarer): string {
+  return `${head.targetNamespace}/${name}`;
+}
+
+/** Checks whether reading a release again may succeed after this error. */
+export function isTemporary(error: KeelsonError): boolean {
+  return [ApiError, ConnectionError, ReleaseMovedError].some((type) => error instanceof type);
+}
+
+/** Hashes an object's key, since a forged name can be of any length. */
+function digestOfRef(ref: ObjectRef): string {
+  return createHash('sha256').update(objectKey(ref)).digest().toString('base64', 0, 12);
+}
+
+/** Reads which objects the revisions in force declare, and keeps only a digest of each name. */
+export async function readDeclarationIndex(client: KubeReader, stored: StoredRelease): Promise<DeclarationIndex> {
+  const { namespace, name } = stored;
+  const digests = new Set<string>();
+  const add = ({ manifest, ref, targetNamespace, startedAt }: ReleaseRecord): Declarer['head'] => {
+    for (const declared of parseManifest(manifest, name, targetNamespace).objects.map(refOf)) {
+      // Whether the kind is namespaced is not known here, so both forms are indexed.
+      digests.add(digestOfRef({ ...declared, namespace: declared.namespace ?? targetNamespace }));
+      digests.add(digestOfRef({ ...declared, namespace: undefined }));
+    }
+    if (digests.size > MAX_DIGESTS) throw new TooLargeError(`The release ${namespace}/${name} has too many objects.`);
+    return { ref, targetNamespace, startedAt };
+  };
+  for (const ref of revisionsInForce(stored).slice(0, -1)) await readRecord(client, ref).then(add);
+  const head = await readRecord(client, stored.head).then(add);
+  return {
+    declarer: { namespace, name, head },
+    bytes: EMPTY_INDEX_BYTES + digests.size * DIGEST_BYTES,
+    declares: (ref) => digests.has(digestOfRef(ref)),
+  };
 }

@@ -12,7 +12,7 @@ export type FieldSelector = readonly Segment[];
 
 const SEGMENT = /(?:^|\.)([\w-]+)|\[("(?:[^"\\]|\\["\\/bfnrt]|\\u[\da-f]{4})*")\]|\[([^\]]+)\]/gy;
 
-/** Undefined if it is neither. */
+/** Parses a field as the report prints it, or a JSON Pointer. It returns undefined for any other text. */
 export function parseFieldSelector(text: string): FieldSelector | undefined {
   if (text.startsWith('/')) return parsePointer(text).map((segment) => ({ text: segment, as: 'pointer' }));
   if (text === '' || /\p{Cc}/u.test(text) || text.replace(SEGMENT, '') !== '') return undefined;
@@ -28,14 +28,17 @@ function namesStep({ text, as }: Segment, step: Step): boolean {
   return as === 'item' && text === describeItem(step);
 }
 
-/** `covers` if the path is the field or lies below it, and `inside` if the field lies below the path. */
+/** Returns `covers` if the path is the selected field or lies below it, and `inside` if the field lies below the path. */
 export function relate(selector: FieldSelector, path: FieldPath): 'covers' | 'inside' | undefined {
   const agree = selector.every((segment, i) => path[i] === undefined || namesStep(segment, path[i]));
   if (!agree) return undefined;
   return selector.length <= path.length ? 'covers' : 'inside';
 }
 
-/** Whether an object has the field. It needs no schema, so an item passes by its position or by any of its values. */
+/**
+ * Checks whether an object has the field. It uses no schema, so a list item matches by position or by any of its
+ * values.
+ */
 export function selectsFieldOf([segment, ...rest]: FieldSelector, value: Json | undefined): boolean {
   if (segment === undefined || value === undefined) return value !== undefined;
   if (!Array.isArray(value)) return segment.as !== 'item' && selectsFieldOf(rest, field(value, segment.text));

@@ -10,49 +10,37 @@ import {
   installerShownBy,
 } from '../drift/managers.js';
 import { parseManifest } from '../helm/manifest.js';
-import { DamagedReleaseError, type ReleaseRecord, type StoredHookRun, weightOfRuns } from '../helm/record.js';
+import { type ReleaseRecord, type StoredHookRun, weightOfRuns } from '../helm/record.js';
 import type { RevisionRef } from '../helm/revision-ref.js';
-import { ReleaseMovedError, readRecord } from '../helm/storage.js';
+import { readRecord } from '../helm/storage.js';
 import { type Cluster, unlessForbidden } from './cluster.js';
-import { type Release, resourceOf } from './release.js';
+import { isPrunedOrDamaged, type Release, resourceOf } from './release.js';
 
 const MAX_FORMS = 16;
 /** What an entry of a map takes besides its key. */
 const ENTRY_BYTES = 128;
+const SAMPLE_SIZE = 8;
 
 interface EarlierForm {
   readonly body: JsonObject;
-  /** The last revision that declared it so. */
+  /** The last revision that declared the object in this form. */
   readonly revision: number;
-  /** True if any that did has failed. */
+  /** True if any revision with this form has failed. */
   readonly failed: boolean;
 }
 
-/** By the object's JSON text, which takes far less memory than the object. Oldest first. */
+/** The forms of one object, oldest first. The key is its JSON text, which takes far less memory than the object. */
 type Forms = Map<string, Omit<EarlierForm, 'body'>>;
 
 export interface RevisionHistory {
   readonly hookRuns: readonly StoredHookRun[];
-  /** The latest distinct forms in which revisions before the last declared the object, newest first. */
+  /** Returns the latest distinct forms in which earlier revisions declared the object, newest first. */
   earlier(ref: ObjectRef): readonly EarlierForm[];
-  /** The earliest time at which Helm may have taken charge of an object, as far as the stored revisions tell. */
+  /** Returns the earliest time at which Helm may have taken charge of an object, judging by the stored revisions. */
   declaredAt(ref: ObjectRef, createdAt: number): number | undefined;
 }
 
-/** Gives `use` every stored revision, oldest first. One that was pruned meanwhile, or is damaged, has nothing to tell. */
-async function forEachRecord(
-  { client }: Cluster,
-  revisions: readonly RevisionRef[],
-  use: (record: ReleaseRecord) => void,
-): Promise<void> {
-  for (const ref of revisions) {
-    await readRecord(client, ref).then(use, (error: unknown) => {
-      if (!(error instanceof ReleaseMovedError || error instanceof DamagedReleaseError)) throw error;
-    });
-  }
-}
-
-/** Throws an `OverBudgetError` if the release's namespace has no room for it. */
+/** Reads all stored revisions of a release. It throws an `OverBudgetError` if its namespace has no memory for them. */
 export async function readHistory(cluster: Cluster, release: Release): Promise<RevisionHistory> {
   const nameOf = (ref: ObjectRef): string => `${groupKind(ref)}/${ref.name}`;
   const hookRuns: StoredHookRun[] = [];
@@ -80,10 +68,15 @@ export async function readHistory(cluster: Cluster, release: Release): Promise<R
     }
     release.memory.set('history', bytes);
   };
-  await forEachRecord(cluster, release.stored.revisions, add).catch((error: unknown) => {
-    release.memory.set('history', 0);
-    throw error;
-  });
+  for (const ref of release.stored.revisions) {
+    try {
+      await readRecord(cluster.client, ref).then(add);
+    } catch (error) {
+      if (isPrunedOrDamaged(error)) continue;
+      release.memory.set('history', 0);
+      throw error;
+    }
+  }
   return {
     hookRuns,
     earlier: (ref) =>
@@ -105,7 +98,7 @@ export async function readHistory(cluster: Cluster, release: Release): Promise<R
   };
 }
 
-/** Says how much more memory the forms take. */
+/** Adds a form of an object, and returns how much more memory the forms take. */
 function addForm(forms: Forms, object: JsonObject, { revision, status }: RevisionRef): number {
   const text = stringifyJson(object);
   const failed = status === 'failed' || forms.get(text)?.failed === true;
@@ -117,9 +110,7 @@ function addForm(forms: Forms, object: JsonObject, { revision, status }: Revisio
   return weightOfText(text) - weightOfText(oldest);
 }
 
-const SAMPLE_SIZE = 8;
-
-/** Who will write this object at the release's next upgrade. */
+/** Returns the manager and the operation with which the release's next upgrade will write this object. */
 export async function installerOf(
   release: Release,
   live: JsonObject,
@@ -134,7 +125,7 @@ export async function installerOf(
   return { manager, operation: release.head.serverSideApply ? 'Apply' : 'Update' };
 }
 
-/** Asks a few of the release's objects who installed them. */
+/** Returns the manager that installed the release, judging by a few of its objects. */
 export async function readInstaller({ client }: Cluster, release: Release): Promise<string | undefined> {
   const shown = release.objects.slice(0, SAMPLE_SIZE).map(async (object) => {
     const resource = resourceOf(object);
@@ -145,7 +136,7 @@ export async function readInstaller({ client }: Cluster, release: Release): Prom
   return commonestInstaller(await Promise.all(shown));
 }
 
-/** On the server's clock, which can be ahead of the one that Helm read. */
+/** Returns when the revision finished by the server's clock, which can be ahead of Helm's. */
 function finishedAt({ head: { ref, startedAt } }: Release): number {
   if (ref.modifiedAt === undefined) return Number.POSITIVE_INFINITY;
   return ref.modifiedAt + Math.max(0, ref.createdAt - startedAt);

@@ -19,29 +19,12 @@ interface Labelled {
   readonly complete: boolean;
 }
 
-/** Undefined if the list failed. Each object then gets its own answer, or its own error. */
+/** A list resolves to undefined if it fails. Each object is then read by itself, and gets its own error. */
 type Listed = Promise<Labelled | undefined>;
 
 interface Kind {
   wanted: number;
   readonly lists: Map<string, Listed>;
-}
-
-/** The objects with Helm's label, by their keys, as far as there is room. */
-export async function listLabelled(
-  client: KubeReader,
-  resource: Resource,
-  namespace: string | undefined,
-  budget: LiveBudget,
-): Promise<Labelled> {
-  let complete = true;
-  const pages = client.pages(resource, { namespace, labelSelector: HELM_SELECTOR, pageSize: PAGE_SIZE });
-  const entries = await collect(pages, (item) => {
-    if (budget.admits(item)) return [objectKey(refOf(item)), item] as const;
-    complete = false;
-    return undefined;
-  });
-  return { objects: new Map(entries), complete };
 }
 
 /** Reads the live objects of a scan in few requests. */
@@ -73,7 +56,7 @@ export class LiveObjects {
     return listed?.objects.get(object.key) ?? this.client.get(resource, object.ref);
   }
 
-  /** The objects with Helm's label, if they are being listed in just this scope and all of them are kept. */
+  /** Returns the objects with Helm's label, if they were listed in exactly this scope and all of them were kept. */
   async listed(resource: Resource, namespace = EVERYWHERE): Promise<Labelled['objects'] | undefined> {
     const listed = await this.#kind(resource).lists.get(namespace);
     return listed?.complete ? listed.objects : undefined;
@@ -88,4 +71,21 @@ export class LiveObjects {
       listLabelled(this.client, resource, namespace || undefined, this.#budget).catch(() => undefined),
     );
   }
+}
+
+/** Lists the objects with Helm's label, and keeps as many as the budget has room for. */
+export async function listLabelled(
+  client: KubeReader,
+  resource: Resource,
+  namespace: string | undefined,
+  budget: LiveBudget,
+): Promise<Labelled> {
+  let complete = true;
+  const pages = client.pages(resource, { namespace, labelSelector: HELM_SELECTOR, pageSize: PAGE_SIZE });
+  const entries = await collect(pages, (item) => {
+    if (budget.admits(item)) return [objectKey(refOf(item)), item] as const;
+    complete = false;
+    return undefined;
+  });
+  return { objects: new Map(entries), complete };
 }

@@ -11,7 +11,7 @@ import { cachedAutoscalers } from './inspect/autoscalers.js';
 import type { Requester } from './permit.js';
 import { type DeclaredObject, loadRelease, type Release, resourceOf } from './release.js';
 
-/** One release that a person has named, with what governs it if `source` is given. */
+/** Loads the one release that a person has named, with its policies if `source` is given. */
 export async function openRelease(
   cluster: Cluster,
   id: ReleaseId & { readonly driver?: Driver },
@@ -20,11 +20,8 @@ export async function openRelease(
   choices?: Choices,
 ): Promise<ReleaseContext> {
   const { client } = cluster;
-  const { releases, states } = await listCatalog(client, {
-    namespace: id.namespace,
-    names: [id.name],
-    onlyIn: id.driver,
-  });
+  const selection = { namespace: id.namespace, names: [id.name], onlyIn: id.driver };
+  const { releases, states } = await listCatalog(client, selection);
   const [stored] = releases;
   if (!stored) throw await unknownRelease(client, id.name, id.namespace);
   if (stored.head.status === 'uninstalled')
@@ -40,25 +37,29 @@ export async function openRelease(
   });
 }
 
-/** Whether `KIND/NAME` or `KIND/NAMESPACE/NAME`, with the kind as kubectl takes it, means this object. */
+/** Checks whether `KIND/NAME` or `KIND/NAMESPACE/NAME`, with the kind as kubectl takes it, means this object. */
 function isNamed(text: string, ref: ObjectRef, resource?: Resource): boolean {
-  const [type = '', ...place] = text.split('/');
+  const [type = '', ...path] = text.split('/');
   const [kind = '', ...rest] = type.toLowerCase().split('.');
   const [singular, group] = [ref.kind.toLowerCase(), groupOf(ref.apiVersion)];
   const names = [singular, resource?.plural ?? `${singular}s`, ...(resource?.shortNames ?? [])];
   return (
     names.includes(kind) &&
     ['', group, `${versionOf(ref.apiVersion)}.${group}`].includes(rest.join('.')) &&
-    [ref.name, `${ref.namespace}/${ref.name}`].includes(place.join('/'))
+    [ref.name, `${ref.namespace}/${ref.name}`].includes(path.join('/'))
   );
 }
 
+/** Checks whether a command's argument, such as `deploy/web`, names a declared object. */
 export function namesObject(text: string, object: DeclaredObject): boolean {
   const resource = resourceOf(object);
   return isNamed(text, object.ref, resource instanceof KeelsonError ? undefined : resource);
 }
 
-/** For objects that the release may no longer declare, whose kind may be gone too. */
+/**
+ * Finds the object that an argument names, among ones that the release may no longer declare and whose kind may be
+ * gone.
+ */
 export async function findNamed(
   { discovery }: Cluster,
   text: string,
@@ -70,6 +71,7 @@ export async function findNamed(
   return refs.find((ref, i) => isNamed(text, ref, resources[i]));
 }
 
+/** Returns the one declared object that an argument names, and throws with a hint if there is none or more than one. */
 export function findObject(release: Release, text: string): DeclaredObject {
   const [found, other] = release.objects.filter((object) => namesObject(text, object));
   if (found && other)

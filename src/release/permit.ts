@@ -27,26 +27,6 @@ const STOCK_EDIT_RULES: Json[] = [
   }),
 ];
 
-type Served = Pick<Resource, 'apiVersion' | 'plural'>;
-
-/** `rules` are those of the `edit` ClusterRole; none if it cannot be read. */
-export function editMayWrite(rules: readonly Json[], resource: Served): boolean {
-  return ['update', 'create'].every((verb) => editMay(rules, verb, resource));
-}
-
-export function editMay(rules: readonly Json[], verb: string, { apiVersion, plural }: Served): boolean {
-  return (rules.length > 0 ? rules : STOCK_EDIT_RULES).some((rule) => {
-    const has = (key: string, value: string): boolean =>
-      stringsAt(rule, key).some((one) => one === '*' || one === value);
-    return (
-      has('apiGroups', groupOf(apiVersion)) &&
-      has('resources', plural) &&
-      has('verbs', verb) &&
-      listAt(rule, 'resourceNames').length === 0
-    );
-  });
-}
-
 export interface WriteOptions {
   /** Globs of further namespaces whose releases are trusted. */
   readonly trust?: readonly string[];
@@ -60,11 +40,11 @@ export type Requester = WriteOptions &
     | { readonly purpose: 'heal'; readonly named: boolean }
     /** Without a `mode`, policies may switch healing on. `warn` forbids every correction, whatever they say. */
     | { readonly purpose: 'watch'; readonly mode?: 'warn' | 'heal' }
-    /** It writes what the journal says, which no `helm get manifest` shows, so naming a release does not trust it. */
+    /** An undo writes what the journal says, which `helm get manifest` never shows, so naming a release does not trust it. */
     | { readonly purpose: 'undo'; readonly healedAs?: string }
     /**
-     * Running helm for a managed object, and healing what would make that fail. A mode says only whether to guard.
-     * The object's trust bounds helm, not the release's: whoever asks must add its `Confinement`.
+     * `--manage` runs helm, and first heals what would make that fail, whatever the drift mode. Helm is limited by the
+     * trust in the owner rather than in the release, so the caller must add the owner's `Confinement`.
      */
     | { readonly purpose: 'run-helm' | 'clear-obstacles'; readonly actAs: string | undefined }
   );
@@ -84,18 +64,18 @@ export interface ManagedPolicy extends Policy {
 export interface StoredAt extends ReleaseId {
   /** Absent for a release that is yet to be installed, which goes into Secrets. */
   readonly driver?: Driver;
-  /** What `AdminNamespaces` said when the release was loaded. */
+  /** What `Cluster.isAdminNamespace` said when the release was loaded. */
   readonly inAdminNamespace?: boolean;
 }
 
 /** What the cluster is asked before a write for a release that no operator has trusted. */
-export interface ClusterRights {
+interface ClusterRights {
   /** The rules of the `edit` ClusterRole. */
   editRules(): Promise<Json[]>;
   isAdminNamespace(namespace: string): Promise<boolean>;
 }
 
-/** The answer to "may I write here, and as whom?" for one release. `Cluster.writer` takes nothing else. */
+/** Says whether Keelson may write for one release, and as whom. `Cluster.writer` gives no client without one. */
 export class Permit {
   private constructor(
     readonly release: StoredAt,
@@ -107,7 +87,7 @@ export class Permit {
     private readonly manifestTrusted: boolean,
     /** The user to impersonate. */
     readonly actAs: string | undefined,
-    /** Why nothing at all may be written, with the way out. */
+    /** Why nothing at all may be written, and what to do about it. */
     readonly refusal: string | undefined,
   ) {}
 
@@ -130,12 +110,12 @@ export class Permit {
     );
   }
 
-  /** Whether the release may reach beyond its namespace. A write asks the cluster again. */
+  /** Checks whether the release may reach beyond its namespace. Each write asks the cluster again. */
   get trusted(): boolean {
     return this.manifestTrusted || this.trustsWholeRecord;
   }
 
-  /** The same for its hooks, which are stored apart from the manifest. */
+  /** Checks the same for its hooks, which are stored apart from the manifest. */
   get trustsWholeRecord(): boolean {
     return this.trustedByOperator || (this.#mayBeTrustedByRights && this.release.inAdminNamespace === true);
   }
@@ -151,14 +131,14 @@ export class Permit {
     const isAtHome = write?.ref.namespace === namespace;
     if (isAtHome && editMayWrite(await rights.editRules(), write.resource)) return undefined;
     if (this.#mayBeTrustedByRights && (await rights.isAdminNamespace(namespace))) return undefined;
-    const wayOut = `${adviceToTrust(this.release, this.settings)} to allow it.`;
+    const advice = `${adviceToTrust(this.release, this.settings)} to allow it.`;
     return isAtHome
-      ? `The release is not trusted to write a ${write.ref.kind}, which the "edit" ClusterRole may not. ${wayOut}`
-      : `The release is not trusted to write outside the namespace ${namespace}. ${wayOut}`;
+      ? `The release is not trusted to write a ${write.ref.kind}, which the "edit" ClusterRole may not. ${advice}`
+      : `The release is not trusted to write outside the namespace ${namespace}. ${advice}`;
   }
 }
 
-/** Begins a sentence, which can go on with "to allow it". */
+/** Returns the start of a sentence on how to trust a release, which the caller can end with "to allow it". */
 export function adviceToTrust({ namespace }: ReleaseId, { trusted }: Settings): string {
   return trusted === false ? 'A policy sets trusted: false; change that' : `Pass --trust ${namespace}`;
 }
@@ -191,4 +171,25 @@ function refusalOf(settings: Settings, mode: Mode, { purpose }: Requester): stri
   return mode === 'heal'
     ? undefined
     : `${settings.mode?.setBy ?? 'The watch'} asks for warnings only. Change its mode to allow healing.`;
+}
+
+type Served = Pick<Resource, 'apiVersion' | 'plural'>;
+
+/** Checks whether the rules of the `edit` ClusterRole allow both updating and creating a resource. */
+export function editMayWrite(rules: readonly Json[], resource: Served): boolean {
+  return ['update', 'create'].every((verb) => editMay(rules, verb, resource));
+}
+
+/** Checks whether the rules of the `edit` ClusterRole allow a verb. Without `rules`, those of a stock cluster apply. */
+export function editMay(rules: readonly Json[], verb: string, { apiVersion, plural }: Served): boolean {
+  return (rules.length > 0 ? rules : STOCK_EDIT_RULES).some((rule) => {
+    const has = (key: string, value: string): boolean =>
+      stringsAt(rule, key).some((one) => one === '*' || one === value);
+    return (
+      has('apiGroups', groupOf(apiVersion)) &&
+      has('resources', plural) &&
+      has('verbs', verb) &&
+      listAt(rule, 'resourceNames').length === 0
+    );
+  });
 }

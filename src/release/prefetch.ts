@@ -10,7 +10,7 @@ import type { RecordSource } from './release.js';
 
 const TOTAL_BYTES = 48 << 20;
 const NAMESPACE_BYTES = 24 << 20;
-/** Nothing is checked meanwhile, so no namespace may draw it out. */
+/** Nothing is checked during the prefetch, so no namespace may make it take longer than this. */
 const LONGEST_MS = 20_000;
 /** A record that inflates to more is kept as it is stored. */
 const SMALL_RECORD_MIB = 1;
@@ -22,8 +22,8 @@ interface Fetched {
 }
 
 /**
- * Fetches the deployed revisions in bulk, as far as there is room. Any other, or a stale one, is read when it is asked
- * for. Failed ones are among those, since a release can have hundreds.
+ * Fetches the deployed revisions in bulk, as far as there is room. Any other revision, or a stale one, is read when it
+ * is asked for. Failed revisions are not prefetched, since a release can have hundreds.
  */
 export async function prefetchRecords(
   client: KubeReader,

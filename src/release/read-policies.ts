@@ -1,64 +1,46 @@
 import { ensureLoaded, onFirstUse } from '../common/collections.js';
 import type { JsonObject } from '../common/json.js';
 import { collectGarbageIfDue } from '../common/memory.js';
+import { hasStatus } from '../kube/api-error.js';
 import type { ListOptions } from '../kube/client.js';
-import type { ApiKind, Resource } from '../kube/resource.js';
+import type { ApiKind } from '../kube/resource.js';
 import type { Policy } from '../policy/policy.js';
 import { coversRelease } from '../policy/settings.js';
-import { type Cluster, unlessForbidden } from './cluster.js';
+import type { Cluster } from './cluster.js';
 import { type PolicySource, readClusterPolicies } from './cluster-policies.js';
 import { MAX_OWNER_PAGE_BYTES, type Owner } from './owners/owner.js';
 import { OwnerIndex, OwnerTrust, type TrustOptions } from './owners/owner-index.js';
 import { OWNER_KINDS, originOf, ownerTypeOf, withSettingsOnly } from './owners/owner-types.js';
 import type { Release } from './release.js';
 
-/** What may be seen of a kind: all of it, one namespace, or nothing. */
+/** The objects of a kind that may be listed: in the whole cluster, in one namespace, or nowhere. */
 type Listed = { readonly objects: readonly JsonObject[]; readonly namespace?: string } | undefined;
 
-async function listSettings(
-  { client }: Cluster,
-  kind: ApiKind,
-  resource: Resource,
-  options: ListOptions,
-): Promise<JsonObject[]> {
-  let objects: JsonObject[] = [];
-  for await (const page of client.pages(resource, { ...options, maxPageBytes: MAX_OWNER_PAGE_BYTES })) {
-    if (page.restarted) objects = [];
-    for (const item of page.items) objects.push(withSettingsOnly(kind, item));
-    await collectGarbageIfDue();
-  }
-  return objects;
-}
-
-async function list(cluster: Cluster, kind: ApiKind, options: ListOptions): Promise<Listed> {
-  const resource = await cluster.find(kind);
-  if (!resource) return { objects: [] };
-  if (options.namespace !== undefined && !resource.namespaced) return undefined;
-  const objects = await unlessForbidden(listSettings(cluster, kind, resource, options));
-  return objects && { objects, namespace: options.namespace };
-}
-
-async function indexOf(read: (kind: ApiKind) => Promise<Listed>): Promise<OwnerIndex> {
-  const found = new Map(await Promise.all(OWNER_KINDS.map(async (kind) => [kind, await read(kind)] as const)));
-  return new OwnerIndex(
-    (kind) => found.get(kind)?.objects ?? [],
-    (kind, namespace) => {
-      const listed = found.get(kind);
-      return !listed || (listed.namespace ?? namespace) !== namespace;
-    },
-  );
-}
-
-function ownerNamespace(release: Release): string {
-  return originOf(release)?.namespace ?? release.namespace;
-}
-
-/** What a command has been told to trust. `policies` are the operator's, from files and from the cluster. */
-export interface GivenTrust extends Pick<TrustOptions, 'trust'> {
+/** What the user trusts. `policies` returns the operator's policies, from files and from the cluster. */
+interface GivenTrust extends Pick<TrustOptions, 'trust'> {
   policies(): Promise<readonly Policy[]>;
 }
 
-/** Judges the owners that name a release. Most need no trust, and then nothing is read. */
+/** Combines the given policies with the cluster's and the owners', for a command that keeps no watches. */
+export function readPolicies(cluster: Cluster, given: readonly Policy[] = [], trust?: readonly string[]): PolicySource {
+  const inCluster = onFirstUse(() => readClusterPolicies(cluster));
+  const trusted = { trust, policies: async (): Promise<Policy[]> => [...given, ...(await inCluster())] };
+  const sharedIndexFor = sharedIndexes(cluster);
+  const gather = async (release: Release, read: Promise<Policy[]>, owners: Promise<OwnerIndex>): Promise<Policy[]> => {
+    const fromOwners = owners.then(async (index) =>
+      index.policiesFor(release, await trustAmong(cluster, index.naming(release), trusted)),
+    );
+    const [stored, owned] = await Promise.all([read, fromOwners]);
+    return [...[...given, ...stored].filter((policy) => coversRelease(policy, release)), ...owned];
+  };
+  return {
+    inCluster,
+    covering: (release) => gather(release, inCluster(), sharedIndexFor(release)),
+    coveringNow: (release) => gather(release, readClusterPolicies(cluster), indexFor(cluster, release)),
+  };
+}
+
+/** Returns a test of whether each of these owners is trusted. Most need no trust, and then nothing is read. */
 export async function trustAmong(
   cluster: Cluster,
   owners: readonly Owner[],
@@ -74,30 +56,7 @@ export async function trustAmong(
   }).trusts;
 }
 
-/** Reads the owners once, for one scan: across the cluster if it may, else in the namespaces that matter. */
-function readOwners(cluster: Cluster, given: GivenTrust): (release: Release) => Promise<Policy[]> {
-  const lists = new Map<ApiKind, Promise<Listed>>();
-  const everywhere = (kind: ApiKind): Promise<Listed> => ensureLoaded(lists, kind, () => list(cluster, kind, {}));
-  const seesAll = Promise.all(OWNER_KINDS.map(everywhere)).then(
-    (found) => found.every(Boolean),
-    () => false,
-  );
-  const indexes = new Map<string | undefined, Promise<OwnerIndex>>();
-  return async (release) => {
-    const namespace = (await seesAll) ? undefined : ownerNamespace(release);
-    const index = await ensureLoaded(indexes, namespace, () =>
-      indexOf(async (kind) => (await everywhere(kind)) ?? list(cluster, kind, { namespace })),
-    );
-    return index.policiesFor(release, await trustAmong(cluster, index.naming(release), given));
-  };
-}
-
-async function readOwnersNow(cluster: Cluster, release: Release, given: GivenTrust): Promise<Policy[]> {
-  const index = await indexFor(cluster, release);
-  return index.policiesFor(release, await trustAmong(cluster, index.naming(release), given));
-}
-
-/** Reads the owners of one release afresh. Of a type that labels its releases, only the object named there counts. */
+/** Reads the current owners of one release. If the release's objects are labelled with an owner, only that one is read. */
 export function indexFor(cluster: Cluster, release: Release): Promise<OwnerIndex> {
   const [origin, namespace] = [originOf(release), ownerNamespace(release)];
   return indexOf(async (kind) => {
@@ -108,18 +67,53 @@ export function indexFor(cluster: Cluster, release: Release): Promise<OwnerIndex
   });
 }
 
-/** The given policies, the cluster's and the owners', for a command that keeps no watches. */
-export function readPolicies(cluster: Cluster, given: readonly Policy[] = [], trust?: readonly string[]): PolicySource {
-  const inCluster = onFirstUse(() => readClusterPolicies(cluster));
-  const trusted = { trust, policies: async (): Promise<Policy[]> => [...given, ...(await inCluster())] };
-  const owners = readOwners(cluster, trusted);
-  const gather = async (release: Release, ...reads: [Promise<Policy[]>, Promise<Policy[]>]): Promise<Policy[]> => {
-    const [stored, owned] = await Promise.all(reads);
-    return [...[...given, ...stored].filter((policy) => coversRelease(policy, release)), ...owned];
+/** Reads the owners once for a whole scan: across the cluster if that is allowed, or else in each release's namespace. */
+function sharedIndexes(cluster: Cluster): (release: Release) => Promise<OwnerIndex> {
+  const lists = new Map<ApiKind, Promise<Listed>>();
+  const everywhere = (kind: ApiKind): Promise<Listed> => ensureLoaded(lists, kind, () => list(cluster, kind, {}));
+  const seesAll = Promise.all(OWNER_KINDS.map(everywhere)).then(
+    (found) => found.every(Boolean),
+    () => false,
+  );
+  const indexes = new Map<string | undefined, Promise<OwnerIndex>>();
+  return async (release) => {
+    const namespace = (await seesAll) ? undefined : ownerNamespace(release);
+    return ensureLoaded(indexes, namespace, () =>
+      indexOf(async (kind) => (await everywhere(kind)) ?? list(cluster, kind, { namespace })),
+    );
   };
-  return {
-    inCluster,
-    covering: (release) => gather(release, inCluster(), owners(release)),
-    coveringNow: (release) => gather(release, readClusterPolicies(cluster), readOwnersNow(cluster, release, trusted)),
-  };
+}
+
+/** Lists the objects of a kind, and keeps only their settings. */
+async function list(cluster: Cluster, kind: ApiKind, options: ListOptions): Promise<Listed> {
+  const resource = await cluster.find(kind);
+  if (!resource) return { objects: [] };
+  if (options.namespace !== undefined && !resource.namespaced) return undefined;
+  let objects: JsonObject[] = [];
+  try {
+    for await (const page of cluster.client.pages(resource, { ...options, maxPageBytes: MAX_OWNER_PAGE_BYTES })) {
+      if (page.restarted) objects = [];
+      for (const item of page.items) objects.push(withSettingsOnly(kind, item));
+      await collectGarbageIfDue();
+    }
+  } catch (error) {
+    if (hasStatus(error, 403)) return undefined;
+    throw error;
+  }
+  return { objects, namespace: options.namespace };
+}
+
+async function indexOf(read: (kind: ApiKind) => Promise<Listed>): Promise<OwnerIndex> {
+  const found = new Map(await Promise.all(OWNER_KINDS.map(async (kind) => [kind, await read(kind)] as const)));
+  return new OwnerIndex(
+    (kind) => found.get(kind)?.objects ?? [],
+    (kind, namespace) => {
+      const listed = found.get(kind);
+      return !listed || (listed.namespace ?? namespace) !== namespace;
+    },
+  );
+}
+
+function ownerNamespace(release: Release): string {
+  return originOf(release)?.namespace ?? release.namespace;
 }

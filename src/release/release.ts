@@ -1,17 +1,35 @@
+// This folder reads Helm's releases and compares them with the cluster, and writes nothing but Keelson's own state.
+// `catalog.ts` lists the stored revisions, `loadRelease` below parses them into declared objects, and `context.ts` adds
+// the policies and the permit. `scan.ts` runs all that for a command, with `inspect/` judging each object.
+
 import { ensure } from '../common/collections.js';
 import { KeelsonError, NotFoundError } from '../common/errors.js';
 import { compacted, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
 import { sharing, Weigher, weightOfText } from '../common/memory.js';
 import { groupKind, groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../common/object.js';
 import { parseManifest } from '../helm/manifest.js';
-import { manifestDigestOf, type ReleaseRecord, weightOfRuns } from '../helm/record.js';
-import { type RevisionRef, revisionsInForce, type StoredRelease, wasDeployed } from '../helm/revision-ref.js';
-import { readRecord } from '../helm/storage.js';
+import { DamagedReleaseError, manifestDigestOf, type ReleaseRecord, weightOfRuns } from '../helm/record.js';
+import {
+  type RevisionRef,
+  releaseKey,
+  revisionsInForce,
+  type StoredRelease,
+  wasDeployed,
+} from '../helm/revision-ref.js';
+import { ReleaseMovedError, readRecord } from '../helm/storage.js';
 import { KindNotServedError } from '../kube/discovery.js';
 import type { Resource } from '../kube/resource.js';
 import { ReleaseBudget, type Reservation } from './budget.js';
 import type { Cluster } from './cluster.js';
 import type { StoredAt } from './permit.js';
+
+/** The memory that `watch` needs besides the manifest: states, subscriptions and reports. */
+const REVISION_BYTES = 2048;
+const OBJECT_BYTES = 1024;
+/** An object's kind and name are repeated in the keys of maps and in messages. */
+const COPIES_OF_KEY = 4;
+
+type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
 
 /** An object as one revision declares it. */
 export interface Declaration {
@@ -37,13 +55,16 @@ export interface Release extends Required<StoredAt> {
   readonly objects: readonly DeclaredObject[];
   /** Parts of the manifest that could not be read. */
   readonly problems: readonly string[];
-  /** Whatever else is kept of its records is charged to this too. */
+  /** The release's share of the memory budget. Whatever else is kept of its records is charged to it too. */
   readonly memory: Reservation;
 }
 
 export type RecordSource = (ref: RevisionRef) => ReleaseRecord | Promise<ReleaseRecord>;
 
-/** Throws an `OverBudgetError` if `memory` has no room for it. By default it may take what one namespace may. */
+/**
+ * Reads the revisions in force and returns the objects that they declare. It throws an `OverBudgetError` if `memory`
+ * has no room for them. By default the release may take as much as one namespace may.
+ */
 export async function loadRelease(
   cluster: Cluster,
   stored: StoredRelease,
@@ -85,7 +106,7 @@ export async function loadRelease(
     }
     memory.set('objects', kept);
   }
-  if (!head) throw new NotFoundError(`The release ${stored.namespace}/${stored.name} has no revision in force.`);
+  if (!head) throw new NotFoundError(`The release ${releaseKey(stored)} has no revision in force.`);
   const objects = [...found].map(([key, { declarations, revisions }]): DeclaredObject => {
     const [{ body, revision }] = declarations;
     return { key, ref: refOf(body), declarations, required: wasDeployed(revision.ref) && revisions === inForce.length };
@@ -126,42 +147,42 @@ function definedBy(objects: readonly JsonObject[], { apiVersion, kind }: ObjectR
   return plural ? { apiVersion, kind, plural, namespaced: stringAt(crd, 'spec', 'scope') === 'Namespaced' } : undefined;
 }
 
-/** The resource to read an object through: that of the first declaration whose version is served. */
+/** Returns the resource to read an object through, which is that of the first declaration whose version is served. */
 export function resourceOf({ declarations }: DeclaredObject): Resource | KeelsonError {
   return (declarations.find(({ resource }) => !(resource instanceof KeelsonError)) ?? declarations[0]).resource;
 }
 
+/** Returns the resource to read an object through, and throws if the server serves none of its versions. */
 export function servedResource(object: DeclaredObject): Resource {
   const resource = resourceOf(object);
   if (resource instanceof KeelsonError) throw resource;
   return resource;
 }
 
-/** The objects of a `Kind.group` that the release cannot do without. */
+/** Returns the objects of a `Kind.group` that every revision in force declares. */
 export function declaredOfKind({ objects }: Release, kind: string): JsonObject[] {
   return objects
     .filter(({ ref, required }) => required && groupKind(ref) === kind)
     .map(({ declarations }) => declarations[0].body);
 }
 
-/** What guarding takes besides the manifest: states, subscriptions and reports. */
-const REVISION_BYTES = 2048;
-const OBJECT_BYTES = 1024;
-/** An object's kind and name are repeated in the keys of maps and in messages. */
-const COPIES_OF_KEY = 4;
-
-type Revision = Omit<ReleaseRecord, 'manifest'> & { readonly manifestDigest: string };
+/** Checks whether a revision could not be read because Helm has pruned it meanwhile, or because it is damaged. */
+export function isPrunedOrDamaged(error: unknown): boolean {
+  return error instanceof ReleaseMovedError || error instanceof DamagedReleaseError;
+}
 
 interface ParsedRevision {
   readonly revision: Revision;
-  /** Each has a namespace, since it is not known yet which kinds have none. They hold on to no text of the record. */
+  /**
+   * Each has a namespace, since it is not known yet which kinds have none. They share no memory with the record's text.
+   */
   readonly objects: readonly JsonObject[];
   readonly problems: readonly string[];
   /** The memory that all this takes. */
   readonly bytes: number;
 }
 
-/** `reserve` is told how much memory the revision needs before that is taken, and throws if there is no room. */
+/** Parses a manifest. It calls `reserve` with the memory needed before taking it, which throws if there is no room. */
 function parseRevision({ manifest, ...record }: ReleaseRecord, reserve: (bytes: number) => void): ParsedRevision {
   const { ref, targetNamespace } = record;
   const revision = { ...record, manifestDigest: manifestDigestOf(manifest) };
@@ -182,11 +203,12 @@ function parseRevision({ manifest, ...record }: ReleaseRecord, reserve: (bytes: 
   return { revision, objects, problems, bytes };
 }
 
-/** Without its objects. */
+/** Estimates the memory of a revision without its objects. */
 function weightOfRevision({ hookRuns }: Revision, problems: readonly string[]): number {
   return problems.reduce((sum, problem) => sum + weightOfText(problem), REVISION_BYTES + weightOfRuns(hookRuns));
 }
 
+/** Estimates the memory that a declared object takes. */
 export function weightOfObject(weigher: Weigher, object: JsonObject): number {
   return OBJECT_BYTES + COPIES_OF_KEY * objectKey(refOf(object)).length + weigher.weigh(object);
 }

@@ -1,11 +1,11 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { KeelsonError } from '../common/errors.js';
-import { Weigher } from '../common/memory.js';
+import { collectGarbageIfDue, roughWeight, Weigher } from '../common/memory.js';
 import { type Driver, ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError } from '../helm/storage.js';
 import type { Policy } from '../policy/policy.js';
-import { settingsFor } from '../policy/settings.js';
-import { OverBudgetError, ReleaseBudget, type Reservation } from './budget.js';
+import { coversRelease, settingsFor } from '../policy/settings.js';
+import { LARGE_OBJECT_BYTES, OverBudgetError, ReleaseBudget, type Reservation } from './budget.js';
 import {
   type Catalog,
   explainEmptyNamespace,
@@ -20,9 +20,9 @@ import { type AutoscalerSource, ReleaseContext } from './context.js';
 import { Declarers } from './declarers.js';
 import { type EarlierSecrets, readEarlierSecrets, revisionsToMask } from './earlier-secrets.js';
 import { cachedAutoscalers } from './inspect/autoscalers.js';
+import { confirmDrift } from './inspect/dry-run.js';
+import { inspectAndRemember } from './inspect/inspect.js';
 import { hasDrift, type Inspection, mayQuoteSecret, mayShowSecret } from './inspect/inspection.js';
-import { policyWarnings } from './inspect/policy-warnings.js';
-import { inspectWithinBudget } from './inspect/within-budget.js';
 import { LiveObjects } from './live-objects.js';
 import { inspectOutside, type Outside, outsideWarnings } from './outside/outside.js';
 import type { WriteOptions } from './permit.js';
@@ -34,8 +34,8 @@ import type { StateSummary } from './state/state-format.js';
 const CONCURRENCY = 16;
 const MAX_RESCANS = 3;
 
-export interface ScanOptions extends Selection, WriteOptions {
-  /** Those that the caller gave. `source` includes them. */
+interface ScanOptions extends Selection, WriteOptions {
+  /** The policies that the caller gave. `source` includes them. */
   readonly policies: readonly Policy[];
   readonly source: PolicySource;
   /** Where the user's helm stores releases. It is an error if they cannot be listed there. */
@@ -52,7 +52,7 @@ export interface AlreadyRead {
 
 /** Looks for more than drift while a scan runs, as `strays/` does. */
 export interface Finder<Found> {
-  /** Starts its requests for all these releases at once, and gives the step that judges one of them. */
+  /** Starts the requests for all these releases at once, and returns a function that judges one of them. */
   start(releases: readonly Release[], read: AlreadyRead): (context: ReleaseContext) => Promise<Found>;
   warnings(): string[];
 }
@@ -65,7 +65,7 @@ export interface CheckedRelease<Found = unknown> {
   /** What the scan's `Finder` found. */
   readonly found: Found;
   readonly outside?: Outside;
-  /** Read only if a finding or a pause's reason could show one of them. */
+  /** The Secret values of earlier revisions. They are read only if a finding or a pause's reason could show one. */
   readonly earlier?: EarlierSecrets;
 }
 
@@ -84,7 +84,7 @@ export interface Scan<Found = unknown> {
   readonly errors: readonly string[];
   /** State whose release is gone. */
   readonly orphans: readonly StateSummary[];
-  /** Looks at one release afresh; undefined if it is gone. */
+  /** Checks one release again. It returns undefined if the release is gone. */
   rescan(release: StoredRelease): Promise<ScannedRelease<Found> | undefined>;
   /** Drops what has been read of the other releases, which Helm may have changed since. */
   forgetOtherReleases(): void;
@@ -106,16 +106,15 @@ export async function scan<Found>(cluster: Cluster, options: ScanOptions, finder
   const scanner = new Scanner(cluster, options, catalog, finder);
   const installed = catalog.releases.filter(({ head }) => head.status !== 'uninstalled');
   const selected = options.names.length > 0 ? catalog.releases : installed;
-  const releases = await scanner.check(selected, { records, others: catalog.others }, MAX_RESCANS, options.onProgress);
+  const releases = await scanner.check(selected, MAX_RESCANS, { ...options, records, others: catalog.others });
 
-  const contexts = releases.flatMap((release) => (release.state === 'checked' ? [release.context] : []));
-  const stored = releases.map((release) => release.stored);
-  const warnings = policyWarnings(stored, contexts, { given: options.policies, inCluster, everything });
-  warnings.push(
+  const checked = releases.filter((release) => release.state === 'checked');
+  const warnings = [
+    ...policyWarnings(releases, options.policies, inCluster, everything),
     ...catalog.releases.flatMap((release) => ignoredHistoryWarning(release) ?? []),
     ...finder.warnings(),
-    ...outsideWarnings(releases.flatMap((one) => (one.state === 'checked' && one.outside) || [])),
-  );
+    ...outsideWarnings(checked.flatMap(({ outside }) => outside ?? [])),
+  ];
   if (installed.length === 0 && options.namespace !== undefined && options.names.length === 0)
     warnings.push(await explainEmptyNamespace(client, options.namespace));
   const errors: string[] = [];
@@ -136,25 +135,45 @@ export async function scan<Found>(cluster: Cluster, options: ScanOptions, finder
   };
 }
 
-/** What came with the catalog. A second look at a release does without it. */
-interface ReadAhead {
+/**
+ * Warns of the policies and rules that had no effect on a scan, or could not be used. Unless it covered `everything`,
+ * a policy in the cluster may be meant for a release that it left out.
+ */
+function policyWarnings(
+  releases: readonly ScannedRelease[],
+  given: readonly Policy[],
+  inCluster: readonly Policy[],
+  everything: boolean,
+): string[] {
+  const contexts = releases.flatMap((release) => (release.state === 'checked' ? release.context : []));
+  const readable = inCluster.filter(({ unreadable }) => !unreadable);
+  const excused = new Set(everything ? [] : readable.flatMap(({ ignore = [] }) => ignore));
+  const used = new Set(contexts.flatMap(({ seen }) => [...seen.usedRules].map(({ label }) => label)));
+  const unused = contexts
+    .flatMap(({ settings }) => settings.ignore)
+    .filter((rule) => !used.has(rule.label) && !excused.has(rule));
+  const idle = [...given, ...(everything ? readable : [])].filter(
+    (policy) => !releases.some(({ stored }) => coversRelease(policy, stored)),
+  );
+  const namedBy = ({ releases: globs = [] }: Policy): string => globs.join(', ') || 'all';
+  const warnings = [
+    ...idle.map((policy) => `${policy.label} covers none of these releases. It names ${namedBy(policy)}.`),
+    ...unused.map(({ label }) => `The ${label} matches nothing. Check its target and its paths.`),
+    ...contexts.flatMap(({ settings }) => [settings.invalid ?? [], settings.unreadable ?? []].flat()),
+  ];
+  if (readable.length < inCluster.length)
+    warnings.push(
+      'DriftPolicies in the cluster are not applied, since you may not list them. Ask for that right, or pass them with --policy.',
+    );
+  return [...new Set(warnings)];
+}
+
+/** What only the first check of a scan has. A release that is checked again does without it. */
+interface FirstCheck extends Pick<ScanOptions, 'onProgress'>, Pick<AlreadyRead, 'others'> {
   readonly records?: RecordSource;
-  readonly others?: Catalog['others'];
 }
 
-type Inspected = Omit<CheckedRelease, 'found'>;
-
-async function withFound<Found>(
-  inspected: Inspected,
-  find: (context: ReleaseContext) => Promise<Found>,
-): Promise<ScannedRelease<Found>> {
-  try {
-    return { ...inspected, found: await find(inspected.context) };
-  } catch (error) {
-    if (!(error instanceof KeelsonError)) throw error;
-    return { state: 'error', stored: inspected.stored, error };
-  }
-}
+type Loaded = ReleaseContext | UncheckedRelease;
 
 class Scanner<Found> {
   #declarers: Declarers;
@@ -168,29 +187,28 @@ class Scanner<Found> {
     this.#declarers = new Declarers(cluster);
   }
 
-  async check(
-    stored: readonly StoredRelease[],
-    { records, others }: ReadAhead,
-    rescans: number,
-    onProgress?: ScanOptions['onProgress'],
-  ): Promise<ScannedRelease<Found>[]> {
-    const { client } = this.cluster;
-    const clusterWide = stored.length > 1 && this.options.namespace === undefined;
-    const autoscalers = cachedAutoscalers(client, clusterWide);
-    const live = new LiveObjects(client, clusterWide);
-    const loaded = await this.#loadAll(stored, records, autoscalers, live);
+  async check(all: readonly StoredRelease[], rescans: number, first: FirstCheck): Promise<ScannedRelease<Found>[]> {
+    const clusterWide = all.length > 1 && this.options.namespace === undefined;
+    const live = new LiveObjects(this.cluster.client, clusterWide);
+    const loaded = await this.#loadAll(all, first.records, live);
     const releases = loaded.flatMap((one) => (one instanceof ReleaseContext ? one.release : []));
-    const find = this.finder.start(releases, { live, others });
-    const limit = pLimit(CONCURRENCY);
+    const find = this.finder.start(releases, { live, others: first.others });
+    const [releaseLimit, objectLimit] = [pLimit(CONCURRENCY), pLimit(CONCURRENCY)];
+    const inspect = async (context: ReleaseContext): Promise<ScannedRelease<Found>> => {
+      const inspected = await releaseLimit(() => inspectRelease(context, live, objectLimit));
+      // This runs outside the limit, so that other releases are compared while the finder is listing kinds.
+      try {
+        return inspected.state === 'checked' ? { ...inspected, found: await find(context) } : inspected;
+      } catch (error) {
+        return failed(inspected.stored, error);
+      }
+    };
     let done = 0;
-    const turns = pLimit(CONCURRENCY);
-    const check = async (one: ReleaseContext | UncheckedRelease): Promise<ScannedRelease<Found> | undefined> => {
-      const inspected = one instanceof ReleaseContext ? await turns(() => this.#inspect(one, live, limit)) : one;
-      // Outside its turn, so that the other releases are compared while the kinds are being listed.
-      const result = inspected.state === 'checked' ? await withFound(inspected, find) : inspected;
+    const check = async (one: Loaded): Promise<ScannedRelease<Found> | undefined> => {
+      const result = one instanceof ReleaseContext ? await inspect(one) : one;
       const moved = result.state === 'error' && result.error instanceof ReleaseMovedError;
-      const settled = moved && rescans > 0 ? await turns(() => this.rescan(result.stored, rescans - 1)) : result;
-      onProgress?.(++done, stored.length);
+      const settled = moved && rescans > 0 ? await releaseLimit(() => this.rescan(result.stored, rescans - 1)) : result;
+      first.onProgress?.(++done, all.length);
       return settled;
     };
     return (await Promise.all(loaded.map(check))).filter((one) => one !== undefined);
@@ -202,25 +220,20 @@ class Scanner<Found> {
 
   async rescan(release: StoredRelease, rescans: number): Promise<ScannedRelease<Found> | undefined> {
     const stored = await findStored(this.cluster.client, release);
-    return stored && (await this.check([stored], {}, rescans))[0];
+    return stored && (await this.check([stored], rescans, {}))[0];
   }
 
-  /** A release that is loaded may yet have to give its memory to one of a namespace that takes less. */
-  async #loadAll(
-    all: readonly StoredRelease[],
-    records: RecordSource | undefined,
-    autoscalers: AutoscalerSource,
-    live: LiveObjects,
-  ): Promise<(ReleaseContext | UncheckedRelease)[]> {
+  /** Loads all releases before any is inspected, since one may yet lose its memory to a namespace that uses less. */
+  async #loadAll(all: readonly StoredRelease[], records: FirstCheck['records'], live: LiveObjects): Promise<Loaded[]> {
+    const autoscalers = cachedAutoscalers(this.cluster.client, live.clusterWide);
     const budget = new ReleaseBudget();
-    const results: (ReleaseContext | UncheckedRelease)[] = [];
+    const results: Loaded[] = [];
     await pLimit(CONCURRENCY).map(all, async (stored, index) => {
-      const memory = budget.reserve(stored, {
-        onEvicted: (error) => {
-          results[index] = { state: 'error', stored, error };
-        },
-      });
-      const result = await this.#load(stored, records, autoscalers, memory);
+      const onEvicted = (error: OverBudgetError): void => {
+        results[index] = failed(stored, error);
+      };
+      const memory = budget.reserve(stored, { onEvicted });
+      const result = await this.#load(stored, records, autoscalers, memory).catch((error) => failed(stored, error));
       if (result instanceof ReleaseContext) live.expect(result.release.objects);
       else if (result.state !== 'held') memory.close();
       results[index] ??= result;
@@ -234,75 +247,90 @@ class Scanner<Found> {
     records: RecordSource | undefined,
     autoscalers: AutoscalerSource,
     memory: Reservation,
-  ): Promise<ReleaseContext | UncheckedRelease> {
+  ): Promise<Loaded> {
+    const { cluster, catalog } = this;
+    const { source, policies, names, trust, ignoreUnreadablePolicies } = this.options;
+    const state = catalog.states.get(releaseKey(stored));
     if (stored.head.status === 'uninstalled') return { state: 'skipped', stored, reason: 'It is uninstalled.' };
-    try {
-      if (isHeld(stored.head)) return await this.#held(stored, memory);
-      const release = await loadRelease(this.cluster, stored, records, memory);
-      const { source, names, trust, ignoreUnreadablePolicies } = this.options;
-      const named = names.length > 0 && this.#isUnambiguous(stored);
-      const context = new ReleaseContext(this.cluster, release, {
-        requester: { purpose: 'heal', named, trust, ignoreUnreadablePolicies },
-        policies: await source.covering(release),
-        policiesNow: () => source.coveringNow(release),
-        autoscalers,
-        declarers: () => this.#declarers,
-        state: this.catalog.states.get(releaseKey(stored)),
-      });
-      const { mode, settings } = context.permit;
-      return mode === 'off'
-        ? { state: 'skipped', stored, reason: `${settings.mode?.setBy} turns drift detection off.` }
-        : context;
-    } catch (error) {
-      if (!(error instanceof KeelsonError)) throw error;
-      return { state: 'error', stored, error };
+    if (isHeld(stored.head)) {
+      const settings = settingsFor(stored, [...policies, ...(await source.inCluster())]);
+      const pauses = activePauses(state?.pauses ?? [], settings, cluster.now());
+      const secrets = await readEarlierSecrets(cluster, pauses.some(mayQuoteSecret) ? stored.revisions : []);
+      memory.set('findings', new Weigher().weigh([...secrets.data]));
+      return { state: 'held', stored, pauses, secrets };
     }
+    const release = await loadRelease(cluster, stored, records, memory);
+    // With -A, anyone could store another release under the name that was meant.
+    const named = names.length > 0 && catalog.releases.filter(({ name }) => name === stored.name).length === 1;
+    const context = new ReleaseContext(cluster, release, {
+      requester: { purpose: 'heal', named, trust, ignoreUnreadablePolicies },
+      policies: await source.covering(release),
+      policiesNow: () => source.coveringNow(release),
+      autoscalers,
+      declarers: () => this.#declarers,
+      state,
+    });
+    if (context.permit.mode !== 'off') return context;
+    return { state: 'skipped', stored, reason: `${context.settings.mode?.setBy} turns drift detection off.` };
   }
+}
 
-  async #held(stored: StoredRelease, memory: Reservation): Promise<UncheckedRelease> {
-    const pauses = await this.#pausesOf(stored);
-    const revisions = pauses.some(mayQuoteSecret) ? stored.revisions : [];
-    const secrets = await readEarlierSecrets(this.cluster, revisions);
-    memory.set('findings', new Weigher().weigh([...secrets.data]));
-    return { state: 'held', stored, pauses, secrets };
-  }
+/** Reports an expected failure for its release alone. Any other error ends the scan. */
+function failed(stored: StoredRelease, error: unknown): UncheckedRelease {
+  if (!(error instanceof KeelsonError)) throw error;
+  return { state: 'error', stored, error };
+}
 
-  async #pausesOf(stored: StoredRelease): Promise<ActivePause[]> {
-    const policies = [...this.options.policies, ...(await this.options.source.inCluster())];
-    const settings = settingsFor(stored, policies);
-    return activePauses(this.catalog.states.get(releaseKey(stored))?.pauses ?? [], settings, this.cluster.now());
-  }
-
-  /** With -A anyone could store a namesake of the release that was meant. */
-  #isUnambiguous({ name }: StoredRelease): boolean {
-    return this.catalog.releases.filter((release) => release.name === name).length === 1;
-  }
-
-  async #inspect(
-    context: ReleaseContext,
-    live: LiveObjects,
-    limit: LimitFunction,
-  ): Promise<Inspected | UncheckedRelease> {
-    const { stored, memory } = context.release;
-    const looked = await inspectWithinBudget(context, live, limit);
-    if (looked instanceof OverBudgetError) return { state: 'error', stored, error: looked };
-    const { inspections, bytes } = looked;
+/** Inspects the objects of a release, and charges it for what is kept of them. It stops once that no longer fits. */
+async function inspectRelease(
+  context: ReleaseContext,
+  live: LiveObjects,
+  limit: LimitFunction,
+): Promise<Omit<CheckedRelease, 'found'> | UncheckedRelease> {
+  const { cluster, release } = context;
+  const { stored, objects, memory } = release;
+  let bytes = 0;
+  let overBudget: OverBudgetError | undefined;
+  const results = await limit.map(objects, async (object) => {
+    if (overBudget) return [];
+    const inspection = await confirmDrift(context, await inspectAndRemember(context, object, () => live.read(object)));
+    const weight = weightOf(inspection);
+    bytes += weight;
     try {
-      // An upgrade that began during the scan would look like drift.
-      if (inspections.some(hasDrift) && (await hasMoved(this.cluster.client, stored.head)))
-        throw new ReleaseMovedError(stored.head);
-      const outside = await inspectOutside(context);
-      const showsValues =
-        inspections.some(mayShowSecret) ||
-        context.pauses.some(mayQuoteSecret) ||
-        outside?.findings.some(({ changes }) => changes.length > 0);
-      const earlier = showsValues
-        ? await readEarlierSecrets(this.cluster, revisionsToMask(context.release), context.release)
-        : undefined;
-      memory.set('findings', bytes + new Weigher().weigh([...(earlier?.data ?? [])]));
-      return { state: 'checked', stored, context, inspections, outside, earlier };
+      if (weight > 0 && !overBudget) memory.set('findings', bytes);
     } catch (error) {
-      return { state: 'error', stored, error };
+      if (!(error instanceof OverBudgetError)) throw error;
+      overBudget = error;
     }
+    if (weight > LARGE_OBJECT_BYTES) await collectGarbageIfDue();
+    return [inspection];
+  });
+  if (overBudget) {
+    memory.set('findings', 0);
+    return failed(stored, overBudget);
   }
+
+  const inspections = results.flat();
+  try {
+    // An upgrade that began during the scan would look like drift.
+    if (inspections.some(hasDrift) && (await hasMoved(cluster.client, stored.head)))
+      throw new ReleaseMovedError(stored.head);
+    const outside = await inspectOutside(context);
+    const showsValues =
+      inspections.some(mayShowSecret) ||
+      context.pauses.some(mayQuoteSecret) ||
+      outside.findings.some(({ changes }) => changes.length > 0);
+    const earlier = showsValues ? await readEarlierSecrets(cluster, revisionsToMask(release), release) : undefined;
+    memory.set('findings', bytes + new Weigher().weigh([...(earlier?.data ?? [])]));
+    return { state: 'checked', stored, context, inspections, outside, earlier };
+  } catch (error) {
+    return { state: 'error', stored, error };
+  }
+}
+
+/** A compared object is kept until the scan ends, and the report makes two more copies of what differs. */
+function weightOf(inspection: Inspection): number {
+  if (inspection.state !== 'compared') return 0;
+  const shown = inspection.findings.filter(({ verdict }) => verdict.kind !== 'server');
+  return roughWeight(inspection.live) + 2 * roughWeight(shown.map(({ actual }) => actual));
 }

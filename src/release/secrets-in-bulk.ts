@@ -21,12 +21,15 @@ import { loadRelease, type Release } from './release.js';
 
 /** More names than this make too long a selector. */
 const MAX_NAMES = 50;
-/** What is kept of the list. Beyond that, revisions are read when their release has its turn. */
+/** The memory for the listed revisions. Those that do not fit are read one by one, when their release is loaded. */
 const BULK_BYTES = 48 << 20;
 
 const keyOf = (ref: RevisionRef): string => `${ref.driver}/${releaseKey(ref)}/${ref.revision}`;
 
-/** `readAllSecrets` for many releases: it lists once, and gives a function that reads singly only what the lists lacked. */
+/**
+ * Does what `readAllSecrets` does, for many releases. It lists once, and returns a function that loads one release and
+ * reads only what the lists lacked.
+ */
 export async function secretsInBulk(
   cluster: Cluster,
   namespace: string | undefined,
@@ -38,7 +41,7 @@ export async function secretsInBulk(
   const records = new Map<string, ReleaseRecord>();
   const declared = new Map<string, DeclaredSecrets>();
   const noted = new Set<string>();
-  const room = new Quota(BULK_BYTES);
+  const quota = new Quota(BULK_BYTES);
   const secretsOf = (id: ReleaseId): DeclaredSecrets => ensure(declared, releaseKey(id), () => new DeclaredSecrets());
   const note = (record: ReleaseRecord, parsed: ParsedRecord): void => {
     const { ref, manifest, hookRuns } = record;
@@ -46,14 +49,14 @@ export async function secretsInBulk(
     const before = secrets.size;
     secrets.add(parsed);
     noted.add(keyOf(ref));
-    if (!room.take(secrets.size - before)) room.take(room.left);
-    if (inForce.has(keyOf(ref)) && room.take(weightOfText(manifest) + weightOfRuns(hookRuns)))
+    if (!quota.take(secrets.size - before)) quota.take(quota.left);
+    if (inForce.has(keyOf(ref)) && quota.take(weightOfText(manifest) + weightOfRuns(hookRuns)))
       records.set(keyOf(ref), record);
   };
   const names = [...new Set(releases.map(({ name }) => name))];
   const selection = { namespace, names: names.length > MAX_NAMES ? [] : names };
   const states = [...new Set(revisions.map(({ status }) => status))].join(',');
-  if (states) await recordsInBulk(client, selection, states, note, (ref) => room.left > 0 && wanted.has(keyOf(ref)));
+  if (states) await recordsInBulk(client, selection, states, note, (ref) => quota.left > 0 && wanted.has(keyOf(ref)));
 
   const lists = new Map<string | undefined, Promise<ReadonlyMap<string, JsonObject>>>();
   const liveBudget = new LiveBudget();

@@ -18,7 +18,7 @@ import { type Intent, journalledWrite, PreconditionFailed } from './journalled-w
 import { claimingRelease, refusalForOtherRelease } from './other-releases.js';
 import { preflight } from './preflight.js';
 import { explainRejection, needsRecreating, refusalToHeal } from './refusal.js';
-import { handBack, type Outcome, prepare, readBack, verify } from './send.js';
+import { handBack, type Outcome, prepareCorrection, readBack, verifyCorrection } from './send.js';
 
 const MAX_ATTEMPTS = 6;
 
@@ -102,7 +102,7 @@ async function attemptCorrection(
     return { result: 'refused', reason: approval.refusal, stale: approval.stale, after: inspection };
   }
   if (!writes) return { result: 'handed-back', after: await handBack(context, approval.writer, inspection) };
-  const { intent, send, probe } = prepare(inspection, undone);
+  const { intent, send, probe } = prepareCorrection(inspection, undone);
   if (options.probe || intent.action === 'recreate') await probe(approval.writer);
   return journalledWrite(context, approval, {
     intent: { ...intent, command: options.attended },
@@ -110,7 +110,7 @@ async function attemptCorrection(
     readBack: () => readBack(context, inspection),
     async followUp(written, id) {
       options.onWritten?.();
-      const outcome = await verify(context, approval.writer, inspection, intent, undone, written);
+      const outcome = await verifyCorrection(context, approval.writer, inspection, intent, undone, written);
       return outcome.result === 'healed' ? { ...outcome, id } : outcome;
     },
   });

@@ -71,7 +71,7 @@ export async function journalledWrite<Result>(
   const written = await write.send(approval.writer).catch(async (error: unknown) => {
     // A proxy that repeats a deletion gets a refusal for the repetition, and the entry is then the object's only copy.
     const mayHaveHappened = isUnanswered(error) || (intent.action === 'delete' && error instanceof KeelsonError);
-    const found = mayHaveHappened ? await persist(write.readBack) : undefined;
+    const found = mayHaveHappened ? await retryAfterWrite(write.readBack) : undefined;
     if (found) return found;
     if (error instanceof ApiError && !isUnanswered(error)) await entry.discard();
     throw error;
@@ -85,7 +85,7 @@ export async function journalledWrite<Result>(
 }
 
 /** Retries a step that follows a write, beyond the client's own retries, since no later pass would make up for it. */
-export function persist<T>(step: () => Promise<T>): Promise<T> {
+export function retryAfterWrite<T>(step: () => Promise<T>): Promise<T> {
   const on = (error: unknown): boolean =>
     isUnanswered(error) || hasStatus(error, 409, 429) || error instanceof ReleaseMovedError;
   return retry({ attempts: 5, waitMs: (attempt) => 100 * attempt, on }, step);

@@ -35,7 +35,7 @@ import {
 } from '../release/inspect/inspection.js';
 import { loadRelease, servedResource } from '../release/release.js';
 import type { Change } from '../release/state/journal-format.js';
-import { type Intent, persist } from './journalled-write.js';
+import { type Intent, retryAfterWrite } from './journalled-write.js';
 
 const POLL_MS = 100;
 const DELETION_MS = 60_000;
@@ -68,7 +68,7 @@ interface Correction {
 }
 
 /** Builds the one request that reverts the `undone` findings, or that creates a missing object. */
-export function prepare(inspection: Inspection, undone: readonly Finding[]): Correction {
+export function prepareCorrection(inspection: Inspection, undone: readonly Finding[]): Correction {
   const { object } = inspection;
   if (inspection.state !== 'compared') {
     const target = ('target' in inspection && inspection.target) || object.declarations[0].body;
@@ -162,7 +162,7 @@ export async function readBack(context: ReleaseContext, before: Inspection): Pro
 }
 
 /** Checks the server's reply, hands the fields back to the installer, and gives way if Helm has changed the release. */
-export async function verify(
+export async function verifyCorrection(
   context: ReleaseContext,
   writer: KubeClient,
   inspection: Inspection,
@@ -177,7 +177,9 @@ export async function verify(
       : [];
   const noEffect = undone.length > 0 && unchanged.length === undone.length;
   const reread = await inspectAndRemember(context, inspection.object, async () => written);
-  const moved = persist(() => hasMoved(context.cluster.client, context.release.head.ref)).catch(failedAfterWrite);
+  const moved = retryAfterWrite(() => hasMoved(context.cluster.client, context.release.head.ref)).catch(
+    failedAfterWrite,
+  );
   const handFieldsBack = async (): Promise<Inspection> =>
     // Only a server-side upgrade needs them at once. After another upgrade, an outdated value under Helm's manager
     // would be mistaken for the work of admission.
@@ -187,7 +189,7 @@ export async function verify(
     handFieldsBack().catch((error: unknown) => new KeelsonError(messageOf(error))),
   ]);
   const yielded = (): Promise<boolean> =>
-    persist(() => yieldToHelm(context, writer, inspection, intent.action, written));
+    retryAfterWrite(() => yieldToHelm(context, writer, inspection, intent.action, written));
   if (releaseMoved && (await yielded().catch(failedAfterWrite))) return { result: 'moved', after: inspection };
 
   if (after instanceof KeelsonError) {

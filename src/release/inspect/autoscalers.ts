@@ -14,7 +14,7 @@ import type { Resource } from '../../kube/resource.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import type { AutoscalerSource, ReleaseContext } from '../context.js';
 import { declaredOfKind } from '../release.js';
-import { holding, type Inspection } from './inspection.js';
+import { type Inspection, withHoldOn } from './inspection.js';
 
 export const AUTOSCALERS: Resource = {
   apiVersion: 'autoscaling/v2',
@@ -25,11 +25,12 @@ export const AUTOSCALERS: Resource = {
 
 const SCALED_OBJECT = { group: 'keda.sh', kind: 'ScaledObject', versions: ['v1alpha1'] };
 
+/** Returns a source that lists the autoscalers of a namespace each time it is asked. */
 export function freshAutoscalers(client: KubeReader): AutoscalerSource {
   return async (namespace) => (await client.list(AUTOSCALERS, { namespace })).map(autoscalerOf);
 }
 
-/** Lists autoscalers when first asked, once for the cluster or once for each namespace. */
+/** Returns a source that lists autoscalers when first asked, once for the cluster or once for each namespace. */
 export function cachedAutoscalers(client: KubeReader, clusterWide: boolean): AutoscalerSource {
   const byNamespace = new Map<string, Promise<readonly Autoscaler[]>>();
   const everywhere = onFirstUse(async () => {
@@ -44,14 +45,14 @@ export function cachedAutoscalers(client: KubeReader, clusterWide: boolean): Aut
 }
 
 /**
- * `fresh` asks the server, since an earlier list or a watch can be behind. `tracelessZero` says that the
- * workload is at zero and nobody owns that.
+ * Returns the autoscaler of a workload. `fresh` asks the server, since an earlier list or a watch can be behind.
+ * `unexplainedZero` means that the workload has zero replicas and no manager set that.
  */
 export async function autoscalerFor(
   { options: { autoscalers }, release, cluster }: ReleaseContext,
   ref: ObjectRef,
   fresh = false,
-  tracelessZero = false,
+  unexplainedZero = false,
 ): Promise<Autoscaler | undefined> {
   if (ref.namespace === undefined) return undefined;
   const scalesIt = ({ target }: Autoscaler): boolean => target === scaleKey(ref);
@@ -63,11 +64,13 @@ export async function autoscalerFor(
   const hpa = [...live, ...declaredOfKind(release, groupKind(AUTOSCALERS)).map(autoscalerOf)].find(scalesIt);
   if (hpa) return hpa;
   const declared = declaredOfKind(release, 'ScaledObject.keda.sh').map(scaledObjectOf).find(scalesIt);
-  const needed = tracelessZero && !declared?.allowsZero;
+  const needed = unexplainedZero && !declared?.allowsZero;
   return (await scaledObjectsIn(cluster, ref.namespace, needed).catch(unknown)).find(scalesIt) ?? declared;
 }
 
-/** KEDA's writes carry its name, except a scale to zero. So only then must a refusal leave the question open. */
+/**
+ * Lists KEDA's ScaledObjects. KEDA's writes name it as manager, except a scale to zero, so only then is a 403 an error.
+ */
 async function scaledObjectsIn(cluster: Cluster, namespace: string, needed: boolean): Promise<Autoscaler[]> {
   const resource = await cluster.find(SCALED_OBJECT);
   if (!resource) return [];
@@ -75,7 +78,7 @@ async function scaledObjectsIn(cluster: Cluster, namespace: string, needed: bool
   return ((await (needed ? listing : unlessForbidden(listing))) ?? []).map(scaledObjectOf);
 }
 
-/** Holds the lowering of an autoscaler's bounds, or its return, where scaling its target down would be held. */
+/** Holds the lowering of an autoscaler's bounds, or its creation, if scaling its target down would be held. */
 export async function holdForcedScaleDown(
   { cluster, settings }: ReleaseContext,
   inspection: Inspection,
@@ -94,7 +97,7 @@ export async function holdForcedScaleDown(
   if (!isOperated && groupKind(ref) !== 'StatefulSet.apps') return inspection;
   const target = await readTarget(cluster, ref);
   if (target === 'forbidden')
-    return holding(inspection, { reason: `it scales the ${describeRef(ref)}, which Keelson may not read` }, lowers);
+    return withHoldOn(inspection, { reason: `it scales the ${describeRef(ref)}, which Keelson may not read` }, lowers);
   if (!target || (!isOperated && !deletesClaimsWhenScaled(target))) return inspection;
   if (inspection.state !== 'compared') {
     const replicas = numberAt(target, ...(await cluster.schemaOf(ref)).replicasPath) ?? 1;
@@ -102,23 +105,16 @@ export async function holdForcedScaleDown(
     if (most === undefined || replicas <= most) return inspection;
   }
   const loss = isOperated ? 'its operator may delete volumes' : 'the claims of the pods that go are deleted';
-  return holding(
-    inspection,
-    { reason: `restoring it can scale the ${describeRef(ref)} down, and then ${loss}` },
-    lowers,
-  );
+  const reason = `restoring it can scale the ${describeRef(ref)} down, and then ${loss}`;
+  return withHoldOn(inspection, { reason }, lowers);
 }
 
 function targetOf(autoscaler: JsonObject): ObjectRef {
   const [apiVersion, kind, name = ''] = ['apiVersion', 'kind', 'name'].map((key) =>
     stringAt(autoscaler, 'spec', 'scaleTargetRef', key),
   );
-  return {
-    apiVersion: apiVersion || 'apps/v1',
-    kind: kind || 'Deployment',
-    namespace: refOf(autoscaler).namespace,
-    name,
-  };
+  const { namespace } = refOf(autoscaler);
+  return { apiVersion: apiVersion || 'apps/v1', kind: kind || 'Deployment', namespace, name };
 }
 
 async function readTarget(cluster: Cluster, ref: ObjectRef): Promise<JsonObject | 'forbidden' | undefined> {

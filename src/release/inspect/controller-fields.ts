@@ -26,19 +26,23 @@ import { type Cluster, unlessForbidden } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import type { DeclaredObject } from '../release.js';
 import { holdForcedScaleDown } from './autoscalers.js';
-import { type Absent, type Compared, hasDrift, holding, type Inspection } from './inspection.js';
+import { type Absent, byFinding, type Compared, hasDrift, type Inspection, withHoldOn } from './inspection.js';
 import type { SharedFields } from './shared-fields.js';
 
-/** The custom resources that put a controller to work in a namespace. If they may not be listed, it gives a hold. */
-async function resourcesOf(
-  cluster: Cluster,
-  { api }: Controller,
-  namespace: string | undefined,
-): Promise<JsonObject[] | { hold: Hold }> {
-  const resource = namespace === undefined ? undefined : await cluster.findInstalled(api);
-  if (!resource) return [];
-  const reason = `a ${api.kind} may be at work on it, and Keelson may not list ${resource.plural}.${api.group}`;
-  return (await unlessForbidden(cluster.client.list(resource, { namespace }))) ?? { hold: { reason } };
+/** Adds the holds that depend on something other than the object itself. Without drift it reads nothing. */
+export async function addHolds(context: ReleaseContext, found: Inspection): Promise<Inspection> {
+  if (!hasDrift(found)) return found;
+  let inspection = await holdForcedScaleDown(context, holdForOtherHistory(context, found));
+  if (inspection.state === 'missing') inspection = await withControllersValues(context, inspection);
+  return inspection.state === 'compared' ? holdDuringRollouts(context.cluster, inspection) : inspection;
+}
+
+/** Holds changes without an author if Helm has since run with the other storage driver, since they may be Helm's own. */
+function holdForOtherHistory({ release }: ReleaseContext, inspection: Inspection): Inspection {
+  const { head, ignoredHead } = release.stored;
+  if (!ignoredHead || Number(ignoredHead.resourceVersion) < Number(head.resourceVersion)) return inspection;
+  const reason = "Helm may have done that for the release's second history, which is newer";
+  return withHoldOn(inspection, { reason }, ({ by }) => by === undefined);
 }
 
 /**
@@ -57,7 +61,7 @@ export async function deferToControllers(
     const known = seen?.get(describePath(finding.at.path));
     if (known) changed.set(finding, withControllerValue(finding, known));
   }
-  // A value that a heal has just restored is Keelson's until it is handed back.
+  // A value that a heal has just restored has Keelson as its manager until it is handed back.
   const open = judged.filter((one) => !changed.has(one) && (isDrift(one) || one.by === KEELSON_MANAGER));
   for (const finding of open)
     if (finding.type === 'added' && shared.fitting(finding).some(({ name }) => name === 'argocd-secret'))
@@ -71,13 +75,18 @@ export async function deferToControllers(
   for (const controller of [FLAGGER, ROLLOUTS, EXTERNAL_SECRETS]) {
     const { manager } = controller;
     const settable = open.filter((one) => shared.fitting(one).some((fit) => fit.allows(manager, 'manual')));
-    const settings = await controllerSettingsFor(context, object, controller, settable);
+    if (settable.length === 0) continue;
+    const resources = await resourcesOf(context.cluster, controller, object.ref.namespace);
+    const settings = byFinding(settable, (finding): ControllerSetting | undefined => {
+      if ('hold' in resources) return resources;
+      return resources.map((one) => controller.settingFor(one, object.ref, finding)).find(Boolean);
+    });
     const holds = [...settings].flatMap(([finding, setting]) =>
       'hold' in setting && isDrift(finding) ? { finding, ...setting } : [],
     );
     for (const finding of settable) {
       const setting = settings.get(finding);
-      // Half of a selector or of a list of ports is worse than either whole.
+      // Restoring only half of a selector or of a list of ports would be worse than restoring none of it.
       const held = holds.find((one) => one.finding === finding || isInSameList(one.finding, finding));
       if (setting && 'value' in setting)
         changed.set(finding, withControllerValue(finding, { manager, value: setting.value }));
@@ -93,7 +102,7 @@ function holdsOnUnknownValues(drift: readonly Finding[], shared: SharedFields): 
     const manager = finding.type === 'added' ? undefined : shared.takenOverBy(finding);
     return manager ? { finding, manager } : [];
   });
-  const holdOf = (finding: Finding): Hold | undefined => {
+  return byFinding(drift, (finding): Hold | undefined => {
     const held = takenOver.find((one) => one.finding === finding || isInSameList(one.finding, finding));
     if (held)
       return {
@@ -106,16 +115,10 @@ function holdsOnUnknownValues(drift: readonly Finding[], shared: SharedFields): 
     return row
       ? { reason: `${reason} ${row.usualManager ?? 'a controller'}`, instead: 'Set it back by hand if it is wrong.' }
       : { reason: `${reason} a controller or a hook` };
-  };
-  return new Map(
-    drift.flatMap((finding) => {
-      const hold = holdOf(finding);
-      return hold ? [[finding, hold]] : [];
-    }),
-  );
+  });
 }
 
-/** Has a missing object created with the values that its controllers had set, as far as those are known. */
+/** Adds the values that controllers had set, as far as they are known, to a missing object that is to be created. */
 async function withControllersValues({ cluster, seen }: ReleaseContext, missing: Absent): Promise<Absent> {
   const { key, ref, declarations } = missing.object;
   const { body } = declarations[0];
@@ -133,43 +136,25 @@ function isInSameList({ at }: Finding, { at: other }: Finding): boolean {
   return at.atomicRoot ? at.atomicRoot === other.atomicRoot : typeof at.step !== 'string' && at.parent === other.parent;
 }
 
-async function controllerSettingsFor(
-  { cluster }: ReleaseContext,
-  { ref }: DeclaredObject,
-  controller: Controller,
-  findings: readonly Finding[],
-): Promise<Map<Finding, ControllerSetting>> {
-  if (findings.length === 0) return new Map();
-  const resources = await resourcesOf(cluster, controller, ref.namespace);
-  const settingOn = (finding: Finding): ControllerSetting | undefined =>
-    'hold' in resources ? resources : resources.map((one) => controller.settingFor(one, ref, finding)).find(Boolean);
-  return new Map(
-    findings.flatMap((finding) => {
-      const setting = settingOn(finding);
-      return setting ? [[finding, setting]] : [];
-    }),
-  );
-}
-
 /** Holds drift in a pod template, and in what gates a promotion, while Argo Rollouts or Flagger is moving to a new version. */
 async function holdDuringRollouts(cluster: Cluster, inspection: Compared): Promise<Inspection> {
   const { live, findings } = inspection;
   const gates = gatesInUse(live);
   const reason = `the ${describeRef(refOf(live))} is in progress, and this may be what keeps it from promoting`;
-  const gated = holding(inspection, { reason, temporary: true }, (one) => isIn(one, gates));
+  const gated = withHoldOn(inspection, { reason, temporary: true }, (one) => isIn(one, gates));
   const inTemplate = findings.filter((one) => isDrift(one) && isIn(one, ['template']));
   if (inTemplate.length === 0) return gated;
   const template = (): JsonObject => objectAt(buildTarget(live, findings, inTemplate), 'spec', 'template');
   const [byRollout, byCanary] = await Promise.all([rolloutHold(cluster, live, template), canaryHold(cluster, live)]);
   const hold = byRollout ?? byCanary;
-  return hold ? holding(gated, hold, (one) => isIn(one, ['template'])) : gated;
+  return hold ? withHoldOn(gated, hold, (one) => isIn(one, ['template'])) : gated;
 }
 
 function isIn({ at: { path } }: Finding, fieldsOfSpec: readonly string[]): boolean {
   return path[0] === 'spec' && fieldsOfSpec.some((name) => name === path[1]);
 }
 
-/** The fields of its spec that decide when a Rollout or Canary in progress is promoted. */
+/** Returns the fields of the spec that decide when a Rollout or Canary in progress is promoted. */
 function gatesInUse(live: JsonObject): string[] {
   const kind = groupKind(refOf(live));
   if (kind === 'Rollout.argoproj.io') return isRolloutInProgress(live) ? ['strategy'] : [];
@@ -199,27 +184,23 @@ async function rolloutHold(cluster: Cluster, live: JsonObject, template: () => J
 async function holdOnRollout(cluster: Cluster, rollout: JsonObject, template: JsonObject): Promise<Hold | undefined> {
   if (!mayPromoteEarly(rollout)) return undefined;
   const ref = refOf(rollout);
-  const [replicaSets, shape] = await Promise.all([
+  const [replicaSets, schema] = await Promise.all([
     unlessForbidden(cluster.client.list(REPLICA_SETS, { namespace: ref.namespace, labelSelector: ROLLOUTS_HASH })),
     cluster.schemaOf(REPLICA_SETS),
   ]);
   return replicaSets
-    ? promotionHold(rollout, replicaSets, template, shape)
+    ? promotionHold(rollout, replicaSets, template, schema)
     : { reason: `Keelson may not list the replicasets.apps of the ${describeRef(ref)}` };
 }
 
-/** Adds the holds that depend on something other than the object itself. Without drift it reads nothing. */
-export async function addHolds(context: ReleaseContext, found: Inspection): Promise<Inspection> {
-  if (!hasDrift(found)) return found;
-  let inspection = await holdForcedScaleDown(context, holdForOtherHistory(context, found));
-  if (inspection.state === 'missing') inspection = await withControllersValues(context, inspection);
-  return inspection.state === 'compared' ? holdDuringRollouts(context.cluster, inspection) : inspection;
-}
-
-/** Helm's own writes have no author, so they cannot be told from drift where it has also run with the other storage driver. */
-function holdForOtherHistory({ release }: ReleaseContext, inspection: Inspection): Inspection {
-  const { head, ignoredHead } = release.stored;
-  if (!ignoredHead || Number(ignoredHead.resourceVersion) < Number(head.resourceVersion)) return inspection;
-  const reason = "Helm may have done that for the release's second history, which is newer";
-  return holding(inspection, { reason }, ({ by }) => by === undefined);
+/** Lists a controller's custom resources in a namespace. If they may not be listed, it returns a hold. */
+async function resourcesOf(
+  cluster: Cluster,
+  { api }: Controller,
+  namespace: string | undefined,
+): Promise<JsonObject[] | { hold: Hold }> {
+  const resource = namespace === undefined ? undefined : await cluster.findInstalled(api);
+  if (!resource) return [];
+  const reason = `a ${api.kind} may be at work on it, and Keelson may not list ${resource.plural}.${api.group}`;
+  return (await unlessForbidden(cluster.client.list(resource, { namespace }))) ?? { hold: { reason } };
 }

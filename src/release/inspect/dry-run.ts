@@ -15,48 +15,10 @@ import { Exemptions } from './exemptions.js';
 import { inspectAndRemember } from './inspect.js';
 import { type Compared, hasDrift, type Inspection } from './inspection.js';
 
-export function resourceFor({ declaration: { resource } }: Compared): Resource {
-  if (resource instanceof KeelsonError) throw resource;
-  return resource;
-}
-
-/** The body of the one write that puts `undone` right. */
-export function correctionOf({ live, findings }: Compared, undone: readonly Finding[]): JsonObject {
-  return withoutManagedFields(withTwinsNodePorts(buildTarget(live, findings, undone)));
-}
-
 /**
- * Notes what the server made of the `undone` fields when it was sent their declared values: whatever differs in its
- * reply is admission's work. Returns those that came back exactly as they were.
+ * Confirms drift with a dry run of its correction, where allowed. That rules out what admission webhooks would put
+ * back.
  */
-export async function learnFromReply(
-  context: ReleaseContext,
-  inspection: Compared,
-  undone: readonly Finding[],
-  reply: JsonObject,
-  note: 'unchanged' | 'all' | 'changed',
-): Promise<Finding[]> {
-  const { object } = inspection;
-  const { body } = inspection.declaration;
-  const shape = await context.cluster.schemaOf(refOf(body));
-  const { reachesBelow } = new Exemptions(context, object.ref, body, reply);
-  // A controller's value differs from the chart's because it was sent so.
-  const sent = new Map(undone.map(({ at, expected }) => [describePath(at.path), expected]));
-  const left = compare(body, reply, shape, reachesBelow)
-    .filter(({ at, actual }) => actual === undefined || !equal(actual, sent.get(describePath(at.path))))
-    .map(fingerprintOf);
-  const before = new Set(inspection.findings.map(fingerprintOf));
-  const remains = new Set(left);
-  const unchanged = undone.filter((finding) => remains.has(fingerprintOf(finding)));
-  const admitted = [
-    ...(note === 'changed' ? [] : unchanged.map(fingerprintOf)),
-    ...(note === 'unchanged' ? [] : left.filter((one) => !before.has(one))),
-  ];
-  context.seen.noteAdmitted(object.key, admitted);
-  return unchanged;
-}
-
-/** Asks the server, where allowed, whether the correction would change anything. That settles admission webhooks. */
 export async function confirmDrift(context: ReleaseContext, first: Inspection): Promise<Inspection> {
   const { cluster, permit } = context;
   let inspection = first;
@@ -86,4 +48,46 @@ async function dryRun(context: ReleaseContext, inspection: Compared): Promise<In
   const unchanged = await learnFromReply(context, inspection, drift, reply, 'unchanged');
   const settled = unchanged.length > 0 ? await inspectAndRemember(context, object, async () => live) : inspection;
   return settled.state === 'compared' ? { ...settled, dryRun: 'accepted' } : settled;
+}
+
+/**
+ * Records how the server treated the `undone` fields when it was sent their declared values: whatever differs in its
+ * reply is the work of admission. Returns the findings that came back exactly as they were.
+ */
+export async function learnFromReply(
+  context: ReleaseContext,
+  inspection: Compared,
+  undone: readonly Finding[],
+  reply: JsonObject,
+  note: 'unchanged' | 'all' | 'changed',
+): Promise<Finding[]> {
+  const { object } = inspection;
+  const { body } = inspection.declaration;
+  const schema = await context.cluster.schemaOf(refOf(body));
+  const { reachesBelow } = new Exemptions(context, object.ref, body, reply);
+  // A controller's value differs from the chart's because it was sent so.
+  const sent = new Map(undone.map(({ at, expected }) => [describePath(at.path), expected]));
+  const left = compare(body, reply, schema, reachesBelow)
+    .filter(({ at, actual }) => actual === undefined || !equal(actual, sent.get(describePath(at.path))))
+    .map(fingerprintOf);
+  const before = new Set(inspection.findings.map(fingerprintOf));
+  const remains = new Set(left);
+  const unchanged = undone.filter((finding) => remains.has(fingerprintOf(finding)));
+  const admitted = [
+    ...(note === 'changed' ? [] : unchanged.map(fingerprintOf)),
+    ...(note === 'unchanged' ? [] : left.filter((one) => !before.has(one))),
+  ];
+  context.seen.noteAdmitted(object.key, admitted);
+  return unchanged;
+}
+
+/** Returns the resource of the declaration that an object was compared with. */
+export function resourceFor({ declaration: { resource } }: Compared): Resource {
+  if (resource instanceof KeelsonError) throw resource;
+  return resource;
+}
+
+/** Returns the body of the one write that reverts the `undone` findings. */
+export function correctionOf({ live, findings }: Compared, undone: readonly Finding[]): JsonObject {
+  return withoutManagedFields(withTwinsNodePorts(buildTarget(live, findings, undone)));
 }

@@ -22,7 +22,7 @@ const NOT_UPDATED: Exemption = {
   reason: 'opted out by werf.io/resource-policy: skip-update in the chart',
 };
 
-/** What Keelson leaves alone on one object, because people asked for that or a controller shares it. */
+/** Says which fields of one object Keelson leaves alone, because people asked for that or a controller shares them. */
 export class Exemptions {
   readonly shared: SharedFields;
   /** The ignore rules that name something in the object. */
@@ -58,7 +58,7 @@ export class Exemptions {
         (!managers || (manager !== undefined && matchesAnyGlob(managers, manager))),
     );
     if (rule) return { kind: 'exempt', cause: 'ignored', reason: `matched by ${rule.label}` };
-    // Nobody owns a removal, so there the table says whether the controller makes such removals.
+    // A removed field has no manager, so the table says whether the controller makes such removals.
     const isControllers = (controller: string): boolean =>
       manager === undefined ? this.shared.mayBeDroppedBy(path, controller) : manager === controller;
     return this.#whole ?? (this.#optedOutBy.some(isControllers) ? this.#liveOptOut : undefined);
@@ -69,10 +69,16 @@ export class Exemptions {
     this.shared.reachesBelow(path);
 }
 
-/** Gives the exemption that an opt-out on the live object asks for, whoever set it, unless a policy forbids opt-outs. */
+/** Returns the exemption that an opt-out on the live object asks for, whoever set it, unless a policy forbids opt-outs. */
 export function liveOptOut(live: JsonObject | undefined, { allowOptOut }: Settings): Exemption | undefined {
   const exemption = allowOptOut ? optOut(live, 'on the object') : undefined;
   return exemption && { ...exemption, setByEditor: true };
+}
+
+/** Returns the exemption of an object that is paused, or whose release is suspended. */
+export function pauseOf({ settings, pauses }: ReleaseContext, ref: ObjectRef): Exemption | undefined {
+  const reason = settings.suspendedBy ? `${settings.suspendedBy} is suspended` : pauseOn(pauses, ref);
+  return reason ? { kind: 'exempt', cause: 'paused', reason, setByEditor: true } : undefined;
 }
 
 function optOut(object: JsonObject | undefined, where: string): Exemption | undefined {
@@ -80,23 +86,19 @@ function optOut(object: JsonObject | undefined, where: string): Exemption | unde
   return mark && { kind: 'exempt', cause: 'opted-out', reason: `opted out by ${mark.key} ${where}` };
 }
 
-/** The controllers of the shared-field table that have opted the object out. It is empty if anyone else has done so too. */
+/** Returns the controllers of the shared-field table that opted the object out, or none if anyone else did so too. */
 function controllersBehindOptOut(live: JsonObject, { sharedFields, manualManagers }: Settings): string[] {
   const named = [...BUILT_IN_SHARED_FIELDS, ...sharedFields].flatMap(({ managers }) => managers);
   const controllers = named.filter((glob) => glob !== '*');
   const isController = (manager: string): boolean =>
     matchesAnyGlob(controllers, manager) && !isUsedByPeople(manager, manualManagers);
   const writers = writersOf(live);
-  const owners = optOutMarks(live).map(({ section, key }) =>
+  const managersByMark = optOutMarks(live).map(({ section, key }) =>
     writers
       .filter(({ fields }) => fields.has(['f:metadata', `f:${section}`, `f:${key}`]))
       .map(({ manager }) => manager),
   );
-  return owners.every((managers) => managers.some(isController)) ? owners.flat().filter(isController) : [];
-}
-
-/** Gives the exemption of an object that is paused, or whose release is suspended. */
-export function pauseOf({ settings, pauses }: ReleaseContext, ref: ObjectRef): Exemption | undefined {
-  const reason = settings.suspendedBy ? `${settings.suspendedBy} is suspended` : pauseOn(pauses, ref);
-  return reason ? { kind: 'exempt', cause: 'paused', reason, setByEditor: true } : undefined;
+  return managersByMark.every((managers) => managers.some(isController))
+    ? managersByMark.flat().filter(isController)
+    : [];
 }

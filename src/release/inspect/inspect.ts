@@ -1,3 +1,7 @@
+// This folder compares one live object with what its release declares. `inspect` below gathers the facts that the pure
+// code in `drift/` needs for its verdicts, and returns an `Inspection`. `dry-run.ts` then confirms the drift with the
+// server, and `observations.ts` keeps what later inspections need.
+
 import { KeelsonError } from '../../common/errors.js';
 import type { JsonObject } from '../../common/json.js';
 import { createdAtOf, isTerminating, refOf, resourceVersionOf } from '../../common/object.js';
@@ -16,6 +20,7 @@ import {
 import { planHandBack } from '../../drift/hand-back.js';
 import { type JudgeContext, judge } from '../../drift/judge.js';
 import { KnownDrift } from '../../drift/known-drift.js';
+import { KEELSON_MANAGER } from '../../drift/managers.js';
 import { deletesItself, isCustom, nelmMayLeaveAbsent } from '../../drift/special-kinds.js';
 import type { RevisionTimes } from '../../drift/timing.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
@@ -31,60 +36,59 @@ import { type Compared, distance, type Inspection } from './inspection.js';
 import { holdHookRemovals, leftoversIn, mayHoldLeftovers } from './leftovers.js';
 import type { Observation } from './observations.js';
 
-export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): Promise<JsonObject | undefined> {
-  return cluster.client.get(servedResource(object), object.ref);
-}
-
-/** A look that a person waits for. It leaves out whether ownership has to be handed back, and does not read the state. */
-interface Glance {
+/** An admission review keeps a person waiting, so it neither plans a hand-back nor reads the release's state. */
+interface ReviewOptions {
   /** What the release's state remembers of the object. */
   readonly stored: Remembered;
 }
 type Read = () => Promise<JsonObject | undefined>;
 
-/** What a look found, and what is worth remembering of it. */
-export interface Look {
+/** The inspection, and the observations that later inspections need. */
+interface InspectionResult {
   readonly inspection: Inspection;
   readonly observations: readonly Observation[];
 }
 
-/** Compares one object locally, with read rights alone, and changes nothing. An error stays with its object. */
+/** Compares one object with its declaration. It needs only read rights, changes nothing, and returns errors as results. */
 export async function inspect(
   context: ReleaseContext,
   object: DeclaredObject,
   read: Read,
-  glance?: Glance,
-): Promise<Look> {
-  const failed = (error: unknown): Look => ({ inspection: { state: 'error', object, error }, observations: [] });
+  review?: ReviewOptions,
+): Promise<InspectionResult> {
+  const failed = (error: unknown): InspectionResult => ({
+    inspection: { state: 'error', object, error },
+    observations: [],
+  });
   try {
     const live = await read();
     if (!live || isTerminating(live)) {
-      const look = absent(context, object, live);
-      return { ...look, inspection: await addHolds(context, look.inspection) };
+      const result = absent(context, object, live);
+      return { ...result, inspection: await addHolds(context, result.inspection) };
     }
-    const looks: Look[] = [];
+    const results: InspectionResult[] = [];
     for (const declaration of object.declarations) {
       const { resource } = declaration;
       if (resource instanceof KeelsonError) continue;
       const inVersion =
         resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
-      looks.push(
-        inVersion ? await compareWith(context, object, declaration, inVersion, glance) : absent(context, object),
+      results.push(
+        inVersion ? await compareWith(context, object, declaration, inVersion, review) : absent(context, object),
       );
     }
-    const closest = looks.sort((a, b) => distance(a.inspection) - distance(b.inspection))[0]?.inspection;
+    const closest = results.sort((a, b) => distance(a.inspection) - distance(b.inspection))[0]?.inspection;
     if (!closest) return failed(object.declarations[0].resource);
     return {
       inspection: await addHolds(context, closest),
       // The closest comes last, so that what it saw is what is kept of the object.
-      observations: looks.toReversed().flatMap(({ observations }) => observations),
+      observations: results.toReversed().flatMap(({ observations }) => observations),
     };
   } catch (error) {
     return failed(error);
   }
 }
 
-/** Inspects, and keeps what it saw for the next look. */
+/** Inspects an object, and keeps the observations in the context for the next inspection. */
 export async function inspectAndRemember(
   context: ReleaseContext,
   object: DeclaredObject,
@@ -100,7 +104,12 @@ export async function inspectAndRemember(
   return narrow(context.users.name(held, context.cluster.now()), context.chosen);
 }
 
-function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObject): Look {
+/** Reads the live object, or returns undefined if it is missing. */
+export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): Promise<JsonObject | undefined> {
+  return cluster.client.get(servedResource(object), object.ref);
+}
+
+function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObject): InspectionResult {
   const [declaration] = object.declarations;
   const { body } = declaration;
   const { covering, usedRules } = new Exemptions(context, object.ref, body, live);
@@ -121,36 +130,36 @@ async function compareWith(
   object: DeclaredObject,
   declaration: Declaration,
   live: JsonObject,
-  glance: Glance | undefined,
+  review: ReviewOptions | undefined,
   seenByWatch?: KnownDrift,
-): Promise<Look> {
+): Promise<InspectionResult> {
   const { cluster, release, settings, seen } = context;
   const { body: declared, revision } = declaration;
   const exemptions = new Exemptions(context, object.ref, declared, live);
   const authorship = new Authorship(live, await installerOf(release, live, context.installer), settings.manualManagers);
   const tracked = authorship.writers.some((writer) => writer.subresource !== 'status');
-  const alone = tracked && authorship.otherWriters.length === 0;
+  const onlyInstaller = tracked && authorship.otherWriters.length === 0;
   const untouched: Inspection = { state: 'untouched', object, resourceVersion: resourceVersionOf(live) };
-  const found = (inspection: Inspection, findings: readonly Finding[]): Look => {
-    const learnt = {
+  const found = (inspection: Inspection, findings: readonly Finding[]): InspectionResult => {
+    const learned = {
       authors: EarlierAuthors.of(findings),
       remembered: toRemember(findings),
       knownDrift: KnownDrift.of(findings),
       controllerValues: controllerValuesIn(findings, seen.controllerValues.get(object.key)),
     };
-    return { inspection, observations: [{ declaration, usedRules: exemptions.usedRules, ...learnt }] };
+    return { inspection, observations: [{ declaration, usedRules: exemptions.usedRules, ...learned }] };
   };
   // Scaling to zero leaves no trace in `managedFields`.
   const atZero = holdsAsWritten({ spec: { replicas: 0 } }, live);
-  if (alone && !atZero && holdsAsWritten(declared, live) && !mayHoldLeftovers(release, declared, live))
+  if (onlyInstaller && !atZero && holdsAsWritten(declared, live) && !mayHoldLeftovers(release, declared, live))
     return found(untouched, []);
 
-  const shape = await cluster.schemaOf(refOf(declared));
-  const differences = compare(declared, live, shape, exemptions.reachesBelow);
+  const schema = await cluster.schemaOf(refOf(declared));
+  const differences = compare(declared, live, schema, exemptions.reachesBelow);
   const scaled = differences.find((one) => isReplicaCount(one) && (one.type !== 'added' || one.actual === 0));
   const autoscaler =
     scaled && (await autoscalerFor(context, object.ref, false, scaled.actual === 0 && !authorship.authorOf(scaled)));
-  const circumstances: JudgeContext = {
+  const facts: JudgeContext = {
     declared,
     live,
     authorship,
@@ -164,41 +173,45 @@ async function compareWith(
     exemptionFor: exemptions.covering,
   };
   const wanted = autoscaler ? withReplicaFloor(differences, autoscaler) : differences;
-  let findings = judge(wanted, circumstances);
+  let findings = judge(wanted, facts);
   const suspects = findings.filter(
     (finding) => finding.verdict.kind !== 'server' && finding.by !== undefined && !isShared(finding),
   );
-  const { leftovers, dropped } = await leftoversIn(context, circumstances, shape, findings);
+  const { leftovers, dropped } = await leftoversIn(context, facts, schema, findings);
   const leftBehind = leftovers.size + dropped.size > 0;
-  const past = leftBehind || suspects.length > 0 ? await pastOf(context, object, live, suspects, glance) : undefined;
-  if (leftBehind || past) findings = judge(wanted, { ...circumstances, leftovers, dropped, past });
-  const known = seenByWatch ? undefined : await askWatch(context, object, findings);
-  if (known) return compareWith(context, object, declaration, live, glance, known);
+  const past =
+    leftBehind || suspects.length > 0 ? await revisionTimesFor(context, object, live, suspects, review) : undefined;
+  if (leftBehind || past) findings = judge(wanted, { ...facts, leftovers, dropped, past });
+  const known = seenByWatch ? undefined : await driftSeenByWatch(context, object, findings);
+  if (known) return compareWith(context, object, declaration, live, review, known);
   findings = await deferToControllers(context, object, exemptions.shared, findings);
   const judged: Compared = { state: 'compared', object, declaration, live, findings, untracked: !tracked };
-  if (glance) return found(judged, findings);
+  if (review) return found(judged, findings);
   const holdsReplicas = authorship.otherWriters.some(({ fields }) =>
-    fields.has(shape.replicasPath.map((name) => `f:${name}`)),
+    fields.has(schema.replicasPath.map((name) => `f:${name}`)),
   );
   const autoscaled = autoscaler ?? (holdsReplicas && !scaled ? await autoscalerFor(context, object.ref) : undefined);
   const handBack = planHandBack({
     declared,
     live,
-    shape,
+    shape: schema,
     findings,
     authorship,
     finishedAt: revision.ref.modifiedAt ?? revision.startedAt,
     isExempt: (at, writer) =>
       exemptions.covering(at.path, writer?.manager) !== undefined ||
       (writer !== undefined && exemptions.shared.isHeldBy(at.path, writer.manager, authorship.roleOf(writer))) ||
-      (autoscaled !== undefined && isReplicaCount({ at }) && writer !== undefined && writer.manager !== 'keelson'),
+      (autoscaled !== undefined &&
+        isReplicaCount({ at }) &&
+        writer !== undefined &&
+        writer.manager !== KEELSON_MANAGER),
   });
   const isUntouched = tracked && !handBack && findings.every(({ verdict }) => verdict.kind === 'server');
   return found(isUntouched ? untouched : { ...judged, handBack }, findings);
 }
 
-/** A command asks what `watch` saw only where `managedFields` may have lost a person's name or time since. */
-async function askWatch(
+/** Reads for a command what `watch` saw, but only where `managedFields` may have lost a person's name or time since. */
+async function driftSeenByWatch(
   context: ReleaseContext,
   { key, ref }: DeclaredObject,
   findings: readonly Finding[],
@@ -219,23 +232,23 @@ function withReplicaFloor(differences: readonly Difference[], { minReplicas }: A
   );
 }
 
-/** Undefined if it says nothing. Older revisions are read only if a suspect is old enough for them to matter. */
-async function pastOf(
+/** Returns the times of hooks and revisions, if any matter. Older revisions are read only if a suspect is old enough. */
+async function revisionTimesFor(
   context: ReleaseContext,
   object: DeclaredObject,
   live: JsonObject,
   suspects: readonly Finding[],
-  glance: Glance | undefined,
+  review: ReviewOptions | undefined,
 ): Promise<RevisionTimes | undefined> {
   const { head } = context.release;
   const old = suspects.some((one) => Date.parse(one.firstWrittenAt ?? one.writtenAt ?? '') <= head.startedAt);
   const [history, state] = await Promise.all([
     old ? context.history() : undefined,
-    !glance && context.state && suspects.some(isDriftUnlessPaused) ? context.store.read() : undefined,
+    !review && context.state && suspects.some(isDriftUnlessPaused) ? context.store.read() : undefined,
   ]);
   const hookRuns = history?.hookRuns ?? head.hookRuns;
   const remembered = {
-    ...(glance?.stored ?? state?.remembered[object.key]),
+    ...(review?.stored ?? state?.remembered[object.key]),
     ...context.seen.remembered.get(object.key),
   };
   if (!history && hookRuns.length + Object.keys(remembered).length === 0) return undefined;

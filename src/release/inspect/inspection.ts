@@ -17,6 +17,10 @@ import type { Declaration, DeclaredObject } from '../release.js';
 import type { Change } from '../state/journal-format.js';
 import type { ActivePause } from '../state/pauses.js';
 
+const ASKED_FOR = new Set<ExemptionCause>(['paused', 'ignored', 'opted-out']);
+/** A shorter number is not taken for a Secret value. */
+const LONG_NUMBER = 100_000;
+
 export interface Compared {
   readonly state: 'compared';
   readonly object: DeclaredObject;
@@ -36,17 +40,18 @@ export interface Absent {
   readonly verdict: Verdict;
   /** What to create, if that differs from the declaration. */
   readonly target?: JsonObject;
-  /** Who deleted it, where admission saw that. */
+  /** The user who deleted the object, if the admission webhook saw that. */
   readonly user?: string;
 }
 
-/** What one look at one object found. */
+/** The result of comparing one declared object with the cluster. */
 export type Inspection =
   | { readonly state: 'untouched'; readonly object: DeclaredObject; readonly resourceVersion: string }
   | { readonly state: 'error'; readonly object: DeclaredObject; readonly error: unknown }
   | Absent
   | Compared;
 
+/** Checks whether the object has drifted, or is missing and should not be. */
 export function hasDrift(inspection: Inspection): boolean {
   if (inspection.state === 'compared') return inspection.findings.some(isDrift);
   return 'verdict' in inspection && inspection.verdict.kind === 'drift';
@@ -67,22 +72,20 @@ export function byFinding<T>(findings: readonly Finding[], pick: (one: Finding) 
   return picked;
 }
 
+/** Checks whether a heal would write to the object, to correct drift or to hand fields back to the installer. */
 export function needsWrite(inspection: Inspection): boolean {
   return hasDrift(inspection) || (inspection.state === 'compared' && inspection.handBack !== undefined);
 }
 
-/** Undefined if there was no object to see. */
+/** Returns the `resourceVersion` that was inspected, or undefined if there was no object. */
 export function inspectedVersionOf(inspection: Inspection): number | undefined {
   if (inspection.state === 'compared') return Number(resourceVersionOf(inspection.live));
   return inspection.state === 'untouched' ? Number(inspection.resourceVersion) : undefined;
 }
 
-const ASKED_FOR = new Set<ExemptionCause>(['paused', 'ignored', 'opted-out']);
-
-/** How far the object is from the declaration that it was compared with. */
+/** Measures how far the object is from the declaration that it was compared with. */
 export function distance(inspection: Inspection): number {
-  if (inspection.state !== 'compared') return 0;
-  const { findings } = inspection;
+  const findings = findingsIn(inspection);
   // What Helm wrote for another revision looks like admission's work, and must count against this one.
   const counted = findings.filter((finding) => isDrift(finding) || isAdmitted(finding));
   // What people asked to leave alone only breaks ties. Under a pause, there is nothing else to go by.
@@ -90,28 +93,30 @@ export function distance(inspection: Inspection): number {
   return counted.length + excused.length / (excused.length + 1);
 }
 
+/** Returns the change that stands for a missing object in reports and in the journal. */
 export function missing(inspection: Inspection): Change {
   return { path: '', field: '', type: 'missing', user: 'user' in inspection ? inspection.user : undefined };
 }
 
+/** Converts a finding to the change that reports and the journal hold. */
 export function changeOf(finding: Finding): Change {
   const { at, type, actual, by, user, writtenAt } = finding;
   const expected = finding.expected ?? (finding.type === 'added' ? finding.serverDefault : undefined);
   // To a reader, an overridden default is a changed value.
   const overridden = type === 'added' && expected !== undefined && typeof expected !== 'object';
   const shown = type === 'added' && !overridden ? undefined : expected;
-  const place = { path: pointerOf(at.path), field: describePath(at.path) };
-  return { ...place, type: overridden ? 'changed' : type, expected: shown, actual, by, user, at: writtenAt };
+  const location = { path: pointerOf(at.path), field: describePath(at.path) };
+  return { ...location, type: overridden ? 'changed' : type, expected: shown, actual, by, user, at: writtenAt };
 }
 
 /** Holds the creation of a missing object, or those of its drifted fields that `applies` picks. */
-export function holding(inspection: Inspection, hold: Hold, applies: (finding: Finding) => boolean): Inspection {
+export function withHoldOn(inspection: Inspection, hold: Hold, applies: (finding: Finding) => boolean): Inspection {
   if (inspection.state !== 'compared') return 'verdict' in inspection ? withHold(inspection, hold) : inspection;
   return { ...inspection, findings: inspection.findings.map((one) => (applies(one) ? withHold(one, hold) : one)) };
 }
 
 /**
- * Gives the risky additions to an object whose `managedFields` has been cleared. Every addition then looks like the
+ * Returns the risky additions to an object whose `managedFields` has been cleared. Every addition then looks like the
  * server's, and since an editor can clear it, these are reported all the same.
  */
 export function untrackedRisks({ untracked, findings, declaration, live }: Compared): (Finding & { risk: Risk })[] {
@@ -123,12 +128,10 @@ export function untrackedRisks({ untracked, findings, declaration, live }: Compa
   });
 }
 
-/** A shorter number is not taken for a Secret value. */
-const LONG_NUMBER = 100_000;
-
 /**
- * Whether the report of an object has a value that could be a Secret's. Notes and exemptions count, since JSON always lists
- * them. Only then are the earlier revisions read, so a release that nothing else has written to costs no request.
+ * Checks whether the report of an object has a value that could be a Secret's. Notes and exemptions count, since JSON
+ * always lists them. Only then are earlier revisions read, so a release that nobody else has written to costs no
+ * request.
  */
 export function mayShowSecret(inspection: Inspection): boolean {
   if (inspection.state !== 'compared') return false;
@@ -141,12 +144,13 @@ export function mayShowSecret(inspection: Inspection): boolean {
   );
 }
 
+/** Checks whether a value could be a secret. Booleans, nulls and short numbers cannot. */
 export function mayBeSecret(value: Json | undefined): boolean {
   if (typeof value === 'number') return Math.abs(value) >= LONG_NUMBER;
   return value !== undefined && value !== null && typeof value !== 'boolean';
 }
 
-/** A reason that a person gave can hold a value of any revision. */
+/** Checks whether a person gave a reason for the pause, which could quote a Secret value of any revision. */
 export function mayQuoteSecret({ source, reason }: ActivePause): boolean {
   return source === 'pause' && Boolean(reason);
 }

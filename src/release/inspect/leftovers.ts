@@ -3,7 +3,7 @@ import { refOf } from '../../common/object.js';
 import { isReplicaCount } from '../../drift/autoscaling.js';
 import { isAssigned, isToolRecord } from '../../drift/bookkeeping.js';
 import { compare, isServerDefault } from '../../drift/compare.js';
-import { type Finding, fingerprintOf, type Hold, isAdmitted } from '../../drift/finding.js';
+import { type Finding, fingerprintOf, isAdmitted, withHold } from '../../drift/finding.js';
 import type { JudgeContext } from '../../drift/judge.js';
 import { FieldSet, writersOf } from '../../drift/managed-fields.js';
 import type { Schema } from '../../drift/schema.js';
@@ -11,19 +11,14 @@ import type { HookRun } from '../../drift/timing.js';
 import { holdsMore } from '../../drift/untouched.js';
 import type { ReleaseContext } from '../context.js';
 import type { Release } from '../release.js';
-import { holding, type Inspection } from './inspection.js';
+import { type Inspection, withHoldOn } from './inspection.js';
 
-export type Leftovers = Required<Pick<JudgeContext, 'leftovers' | 'dropped'>>;
+const WHOLE_OBJECT = 'missing';
+const NOTHING: ReadonlySet<string> = new Set();
 
-function wasUpgraded({ stored: { head, revisions } }: Release): boolean {
-  return revisions.length > 1 && head.status !== 'failed';
-}
+type Leftovers = Required<Pick<JudgeContext, 'leftovers' | 'dropped'>>;
 
-function hasEverFailed({ stored }: Release): boolean {
-  return stored.revisions.some(({ status }) => status === 'failed');
-}
-
-/** A quick test, without schema or history, for an object that holds all that is declared. */
+/** Checks quickly, without schema or history, whether an object that matches its manifest may also hold leftovers. */
 export function mayHoldLeftovers(release: Release, declared: JsonObject, live: JsonObject): boolean {
   if (!wasUpgraded(release)) return false;
   // After a failure or a change of installer, even a field that has a default can be left with another value.
@@ -32,18 +27,19 @@ export function mayHoldLeftovers(release: Release, declared: JsonObject, live: J
 }
 
 /**
- * What earlier revisions wrote and the last upgrade left: a key dropped from `stringData`, say, or a failed upgrade's
- * value on a custom resource under Helm 3. Ownership alone would take those for the server's or admission's work.
+ * Finds what earlier revisions wrote and the last upgrade left: a key dropped from `stringData`, say, or a failed
+ * upgrade's value on a custom resource under Helm 3. By `managedFields` alone they look like the server's or
+ * admission's work.
  */
 export async function leftoversIn(
   context: ReleaseContext,
   { live, authorship, additions }: JudgeContext,
-  shape: Schema,
+  schema: Schema,
   findings: readonly Finding[],
 ): Promise<Leftovers> {
   const found = { leftovers: new Set<string>(), dropped: new Map<string, number>() };
   if (!wasUpgraded(context.release)) return found;
-  // A field that a failed revision dropped has no owner, and so is drift already.
+  // A field that a failed revision dropped has no manager, and so is drift already.
   const overwritten = hasEverFailed(context.release)
     ? findings.filter((one) => isAdmitted(one) && (one.type !== 'removed' || one.at.atomicRoot))
     : [];
@@ -53,14 +49,14 @@ export async function leftoversIn(
   for (const { body, revision, failed } of (await context.history()).earlier(refOf(live))) {
     if (body.apiVersion !== live.apiVersion) continue;
     const differing = FieldSet.of(
-      compare(body, live, shape, () => false)
+      compare(body, live, schema, () => false)
         .filter((one) => !isServerDefault(one) && !isAssigned(one.at))
         .map(({ at }) => at.ownershipKeys),
     );
-    const declaredSo = ({ at: { ownershipKeys: keys } }: Finding): boolean =>
+    const wasDeclared = ({ at: { ownershipKeys: keys } }: Finding): boolean =>
       !differing.touches(keys) && !keys.some((_, i) => differing.has(keys.slice(0, i)));
-    for (const one of failed ? overwritten.filter(declaredSo) : []) found.leftovers.add(fingerprintOf(one));
-    for (const fingerprint of undeclared.filter(declaredSo).map(fingerprintOf))
+    for (const one of failed ? overwritten.filter(wasDeclared) : []) found.leftovers.add(fingerprintOf(one));
+    for (const fingerprint of undeclared.filter(wasDeclared).map(fingerprintOf))
       if (!found.dropped.has(fingerprint)) found.dropped.set(fingerprint, revision);
   }
   return found;
@@ -72,9 +68,6 @@ function isUnexplainedAddition(finding: Finding): boolean {
   return !isServerDefault(finding) && !isAssigned(at) && !isToolRecord(at, false) && !isReplicaCount(finding);
 }
 
-const WHOLE_OBJECT = 'missing';
-const NOTHING: ReadonlySet<string> = new Set();
-
 /**
  * Holds what a hook may have removed. The server records no author for a removal, a deletion or a scale to zero. So where
  * a Job or Pod ran after Helm had applied the objects, `watch` puts back only what it has seen in place since.
@@ -85,20 +78,14 @@ export async function holdHookRemovals(context: ReleaseContext, inspection: Insp
   const earlier = context.seen.missingSinceHook.get(key);
   if (earlier?.size === 0) return inspection;
   // Creating the object would put back the fields that were missing from it, too.
-  if (earlier && inspection.state !== 'compared' && 'verdict' in inspection && !earlier.has(WHOLE_OBJECT))
-    return holding(
-      inspection,
-      { reason: 'a hook may have removed some of its fields before it was deleted' },
-      () => true,
-    );
+  if (earlier && 'verdict' in inspection && !earlier.has(WHOLE_OBJECT))
+    return withHold(inspection, { reason: 'a hook may have removed some of its fields before it was deleted' });
   const gone = removalsIn(inspection).filter((fingerprint) => earlier?.has(fingerprint) ?? true);
   const run = gone.length > 0 ? await lastHookRun(context, inspection) : undefined;
   context.seen.noteMissingSinceHook(key, run ? new Set(gone) : NOTHING);
   if (!run) return inspection;
-  const hold: Hold = {
-    reason: `the hook ${run.hook} may have removed it, since it was already gone when Keelson first checked this revision`,
-  };
-  return holding(inspection, hold, (one) => gone.includes(fingerprintOf(one)));
+  const reason = `the hook ${run.hook} may have removed it, since it was already gone when Keelson first checked this revision`;
+  return withHoldOn(inspection, { reason }, (one) => gone.includes(fingerprintOf(one)));
 }
 
 function removalsIn(inspection: Inspection): string[] {
@@ -118,4 +105,12 @@ async function lastHookRun(context: ReleaseContext, { state, object }: Inspectio
     !(await context.cluster.schemaOf(object.ref)).typed;
   const runs = mayOutlastUpgrades ? (await context.history()).hookRuns : head.hookRuns;
   return runs.findLast(({ runsCodeAfterApply }) => runsCodeAfterApply);
+}
+
+function wasUpgraded({ stored: { head, revisions } }: Release): boolean {
+  return revisions.length > 1 && head.status !== 'failed';
+}
+
+function hasEverFailed({ stored }: Release): boolean {
+  return stored.revisions.some(({ status }) => status === 'failed');
 }

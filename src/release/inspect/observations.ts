@@ -8,9 +8,13 @@ import { claimOf } from '../../helm/manifest.js';
 import type { IgnoreRule } from '../../policy/rules.js';
 import type { Declaration } from '../release.js';
 import type { HoldCause, StoredHolds } from '../state/state-format.js';
-import { type Inspection, inspectedVersionOf } from './inspection.js';
+import { findingsIn, type Inspection, inspectedVersionOf } from './inspection.js';
 
-/** What one comparison saw that a later one, of the same object, could no longer see. */
+/** An admitted write that is not visible in the object by then has failed. */
+const SHOWS_WITHIN_MS = 15_000;
+export const DELETION = 'deletion';
+
+/** What one inspection saw that a later inspection of the same object could no longer see. */
 export interface Observation {
   readonly declaration: Declaration;
   readonly authors?: EarlierAuthors;
@@ -29,31 +33,31 @@ type ReadOnly<T> =
         ? Pick<T, 'get'>
         : T;
 
-/** How other files see `Observations`: they can read its collections, and only its methods change them. */
-export type Seen = { readonly [Key in keyof Observations]: ReadOnly<Observations[Key]> };
+/** `Observations` as other files see it: they can read its collections, and only its methods change them. */
+export type ReadonlyObservations = { readonly [Key in keyof Observations]: ReadOnly<Observations[Key]> };
 
-/** What this process has seen of one release's objects, by their keys. */
+/** Remembers what this process has seen of one release's objects, by their keys. */
 export class Observations {
   /** Fingerprints of differences that admission was seen to produce. */
   readonly admitted = new Map<string, Set<string>>();
   /** Hook edits and fields from before adoption. */
   readonly remembered = new Map<string, Remembered>();
-  /** Who made the changes that were drift at the last look. It outlasts a revision. */
+  /** Who made the changes that were drift at the last inspection. It outlasts a revision. */
   readonly knownDrift = new Map<string, KnownDrift>();
-  /** Who had written what at the last look. */
+  /** Who had written what at the last inspection. */
   readonly authors = new WeakMap<Declaration, EarlierAuthors>();
   readonly usedRules = new Set<IgnoreRule>();
-  /** What controllers had set at the last look, for when a person overwrites it. */
+  /** What controllers had set at the last inspection, for when a person overwrites it. */
   readonly controllerValues = new Map<string, ControllerValues>();
   /** The fields whose correction `watch` holds for its impact. They stay held if they, or the object, are then removed. */
   readonly heldFields = new Map<string, Map<string, readonly HoldCause[]>>();
-  /** The fingerprints of what was already missing at the first look after a hook, and has been ever since. */
+  /** The fingerprints of what was already missing at the first inspection after a hook, and has been ever since. */
   readonly missingSinceHook = new Map<string, ReadonlySet<string>>();
   /** The release that the object's annotations named when it was last seen, as `namespace/name`. */
   readonly claims = new Map<string, string>();
   /** The release that they named before that one. */
   readonly formerClaims = new Map<string, string>();
-  /** The same, but only as this process last saw it on the object. A stored claim is a tenant's word. */
+  /** The same, but only as this process last saw it on the object. A tenant can forge a stored claim. */
   readonly liveClaims = new Map<string, string>();
   #byWatch: Promise<ReadonlyMap<string, KnownDrift>> | undefined;
 
@@ -82,7 +86,7 @@ export class Observations {
     for (const rule of rules) this.usedRules.add(rule);
   }
 
-  /** Starts the count of used rules anew, for when the policies have changed. */
+  /** Forgets which rules were used. Call it when the policies have changed. */
   forgetUsedRules(): void {
     this.usedRules.clear();
   }
@@ -103,14 +107,14 @@ export class Observations {
     for (const { object, fingerprints } of missingSinceHook) this.noteMissingSinceHook(object, new Set(fingerprints));
   }
 
-  /** Gives a command the drift that `watch` has seen. Only the first object that needs it has it read. */
+  /** Returns the drift that `watch` has seen, for a command. It is read once, for the first object that needs it. */
   byWatch(read: () => Promise<ReadonlyMap<string, KnownDrift>>): Promise<ReadonlyMap<string, KnownDrift>> {
     this.#byWatch ??= read();
     return this.#byWatch;
   }
 
-  /** Keeps what still holds of what was seen before the release was loaded again. */
-  takeOver(earlier: Seen, sameRevision: boolean): void {
+  /** Copies the observations that still apply from before the release was loaded again. */
+  takeOver(earlier: ReadonlyObservations, sameRevision: boolean): void {
     copy(earlier.remembered, this.remembered);
     copy(earlier.knownDrift, this.knownDrift);
     if (!sameRevision) return;
@@ -139,13 +143,9 @@ function copy<T>(from: Iterable<readonly [string, T]>, to: Map<string, T>): void
   for (const [key, value] of from) to.set(key, value);
 }
 
-/** A write that has not shown by then has failed. */
-const SHOWS_WITHIN_MS = 15_000;
-export const DELETION = 'deletion';
-
 /** A write that admission saw. It may yet fail. */
 export interface AdmittedWrite {
-  /** Absent for one that names nobody, and only supersedes others. */
+  /** Absent for a write that names no user, and only supersedes others. */
   readonly user?: string;
   /** The `resourceVersion` that it starts from; empty for a creation. */
   readonly base: string;
@@ -163,15 +163,7 @@ interface Names {
   readonly users: ReadonlyMap<string, string>;
 }
 
-function userOf(fingerprint: string, attempts: readonly AdmittedWrite[], users: Names['users']): string | undefined {
-  const index = attempts.findLastIndex(({ brings }) => brings.includes(fingerprint));
-  const attempt = attempts[index];
-  if (!attempt) return users.get(fingerprint);
-  const earlier = attempt.amends?.get(fingerprint);
-  return earlier === undefined ? attempt.user : userOf(earlier, attempts.slice(0, index), users);
-}
-
-/** Who made the differences in a release's objects. A name counts only once a look at the object shows that write. */
+/** Remembers which users changed a release's objects. A name counts only once an inspection shows that user's write. */
 export class UserNames {
   readonly #byObject = new Map<string, Names>();
 
@@ -183,7 +175,7 @@ export class UserNames {
     this.#store(key, { attempts: attempt.user ? [...rest, attempt] : rest, users });
   }
 
-  /** The inspection with the users that are known. */
+  /** Returns the inspection with the users that are known. */
   name(inspection: Inspection, now: number): Inspection {
     const { key } = inspection.object;
     const known = this.#byObject.get(key);
@@ -191,33 +183,31 @@ export class UserNames {
     const version = inspectedVersionOf(inspection) ?? Number.POSITIVE_INFINITY;
     const recent = known.attempts.filter(({ at }) => now - at < SHOWS_WITHIN_MS);
     const shown = recent.filter(({ base }) => Number(base) < version);
-    const present =
-      inspection.state === 'compared'
-        ? inspection.findings.map(fingerprintOf)
-        : 'verdict' in inspection
-          ? [DELETION]
-          : [];
-    const users = new Map(
-      present.flatMap((one) => {
-        const user = userOf(one, shown, known.users);
-        return user === undefined ? [] : [[one, user] as const];
-      }),
-    );
+    const present = 'verdict' in inspection ? [DELETION] : findingsIn(inspection).map(fingerprintOf);
+    const users = new Map<string, string>();
+    for (const fingerprint of present) {
+      const user = userOf(fingerprint, shown, known.users);
+      if (user !== undefined) users.set(fingerprint, user);
+    }
     // A missing object has no version, and so says nothing of a creation that is on its way.
-    this.#store(key, {
-      attempts: recent.filter((one) => !shown.includes(one) || ('verdict' in inspection && !one.base)),
-      users,
-    });
+    const attempts = recent.filter((one) => !shown.includes(one) || ('verdict' in inspection && !one.base));
+    this.#store(key, { attempts, users });
     if (inspection.state !== 'compared')
       return 'verdict' in inspection ? { ...inspection, user: users.get(DELETION) } : inspection;
-    return {
-      ...inspection,
-      findings: inspection.findings.map((one, i) => ({ ...one, user: users.get(present[i] ?? '') })),
-    };
+    const findings = inspection.findings.map((one, i) => ({ ...one, user: users.get(present[i] ?? '') }));
+    return { ...inspection, findings };
   }
 
   #store(key: string, names: Names): void {
     if (names.attempts.length + names.users.size > 0) this.#byObject.set(key, names);
     else this.#byObject.delete(key);
   }
+}
+
+function userOf(fingerprint: string, attempts: readonly AdmittedWrite[], users: Names['users']): string | undefined {
+  const index = attempts.findLastIndex(({ brings }) => brings.includes(fingerprint));
+  const attempt = attempts[index];
+  if (!attempt) return users.get(fingerprint);
+  const earlier = attempt.amends?.get(fingerprint);
+  return earlier === undefined ? attempt.user : userOf(earlier, attempts.slice(0, index), users);
 }

@@ -12,7 +12,7 @@ import { hasGrown, isEmpty, isRespelled } from '../../drift/spelling.js';
 import { covers, type PathPattern, reachesBelow } from '../../policy/path-pattern.js';
 import type { SharedField } from '../../policy/shared-fields.js';
 
-/** The rows of the table of shared fields, as they apply to one object. */
+/** Applies the table of fields that controllers share to one object. */
 export class SharedFields {
   #targeting: readonly SharedField[] | undefined;
   readonly #referrersByRow = new Map<SharedField, JsonObject[]>();
@@ -25,19 +25,16 @@ export class SharedFields {
     private readonly siblings: (kind: string) => readonly JsonObject[],
   ) {}
 
+  /** Returns the rows that could explain a difference. */
   fitting(difference: Difference): Fit[] {
     const { path, step } = difference.at;
     return this.#rows.flatMap((row): Fit | [] => {
       const pattern = row.paths.find((one) => leadsTo(row, one, path) && isTheChange(row, one, difference));
       if (!pattern) return [];
       const referrers = this.#referrers(row);
-      // A controller adds only the items that it was told to.
-      if (
-        row.change === 'added' &&
-        referrers.length > 0 &&
-        !referrers.some(({ spec }) => containsString(spec, nameOf(step)))
-      )
-        return [];
+      // A controller adds only the items that its custom resources name.
+      const namesItem = ({ spec }: JsonObject): boolean => containsString(spec, nameOf(step));
+      if (row.change === 'added' && referrers.length > 0 && !referrers.some(namesItem)) return [];
       return {
         name: row.name,
         depth: pattern.length,
@@ -52,7 +49,7 @@ export class SharedFields {
     });
   }
 
-  /** True if the program holds this place, or one inside it, by right, whatever its value is now. */
+  /** Checks whether the manager has a right to this field, or to one inside it, whatever its value is now. */
   isHeldBy(path: FieldPath, manager: string, role: Role): boolean {
     return this.#rows.some(
       (row) =>
@@ -63,7 +60,7 @@ export class SharedFields {
     );
   }
 
-  /** True if the controller may have dropped this place when it rewrote the part around it. */
+  /** Checks whether the controller may have dropped this field when it rewrote the enclosing one. */
   mayBeDroppedBy(path: FieldPath, manager: string): boolean {
     return this.#rows.some(
       (row) =>
@@ -75,7 +72,7 @@ export class SharedFields {
     );
   }
 
-  /** Gives the controller that has a row for this difference and has taken the object over, as its opt-out shows. */
+  /** Returns the controller that has a row for this difference and has taken the object over, as its opt-out shows. */
   takenOverBy(difference: Difference): string | undefined {
     const marks = optOutMarks(this.live).map(({ section, key }) => ['f:metadata', `f:${section}`, `f:${key}`]);
     if (!this.live || marks.length === 0) return undefined;
@@ -86,7 +83,7 @@ export class SharedFields {
     )?.manager;
   }
 
-  /** True for a list with a controller's item in it, which must not stand or fall with the others. */
+  /** Checks whether a list holds a controller's item, which has to be judged apart from the other items. */
   reachesBelow(path: FieldPath): boolean {
     return this.table.some(
       (row) =>

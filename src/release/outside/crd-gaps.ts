@@ -2,16 +2,16 @@ import type { FieldPath, ItemStep } from '../../common/field-path.js';
 import { entriesOf, equal, field, isObject, type Json, type JsonObject, listAt, stringAt } from '../../common/json.js';
 
 /** Something that the chart's CRD has, and the live one lacks. */
-export interface CrdGap {
+interface CrdGap {
   readonly path: FieldPath;
   readonly expected: Json;
   readonly actual?: Json;
 }
 
-type Check = (shipped: Json, live: Json, path: FieldPath) => CrdGap[];
+type Check = (declared: Json, live: Json, path: FieldPath) => CrdGap[];
 type Checks = Readonly<Record<string, Check>>;
 
-/** A schema can be long, and its plain values tell what it is. */
+/** Shortens a schema, which can be long, to the scalar fields that describe it. */
 function outline(value: Json): Json {
   if (Array.isArray(value)) return value.map(outline);
   if (!isObject(value)) return value;
@@ -19,65 +19,62 @@ function outline(value: Json): Json {
 }
 
 const unless =
-  (holds: (shipped: Json, live: Json) => boolean): Check =>
-  (shipped, live, path) =>
-    holds(shipped, live) ? [] : [{ path, expected: outline(shipped), actual: outline(live) }];
+  (holds: (declared: Json, live: Json) => boolean): Check =>
+  (declared, live, path) =>
+    holds(declared, live) ? [] : [{ path, expected: outline(declared), actual: outline(live) }];
 
 const same = unless(equal);
 const present: Check = () => [];
-const switchedOn = unless((shipped, live) => shipped !== true || live === true);
-const atLeast = unless((shipped, live) => Number(live) >= Number(shipped));
-const atMost = unless((shipped, live) => Number(live) <= Number(shipped));
+const switchedOn = unless((declared, live) => declared !== true || live === true);
+const atLeast = unless((declared, live) => Number(live) >= Number(declared));
+const atMost = unless((declared, live) => Number(live) <= Number(declared));
 
-/** The server stores none of these, or they ask for nothing. */
+/** Checks for a value that the server does not store, or that asks for nothing. */
 function isBlank(value: Json): boolean {
-  return value === null || value === false || value === '' || (typeof value === 'object' && isHollow(value));
+  if (value === null || value === false || value === '') return true;
+  return typeof value === 'object' && Object.keys(value).length === 0;
 }
 
-function isHollow(value: Json[] | JsonObject): boolean {
-  return Object.keys(value).length === 0;
-}
-
-function under(key: string, check: Check, shipped: Json, live: Json, path: FieldPath): CrdGap[] {
+function under(key: string, check: Check, declared: Json, live: Json, path: FieldPath): CrdGap[] {
   const found = field(live, key) ?? null;
   return found === null
-    ? [{ path: [...path, key], expected: outline(shipped) }]
-    : check(shipped, found, [...path, key]);
+    ? [{ path: [...path, key], expected: outline(declared) }]
+    : check(declared, found, [...path, key]);
 }
 
-/** Only the fields named are looked at: the server drops those that it does not know. */
+/** Checks only the named fields, since the server drops those that it does not know. */
 const fields =
   (checks: Checks): Check =>
-  (shipped, live, path) =>
-    entriesOf(shipped).flatMap(([key, value]) => {
+  (declared, live, path) =>
+    entriesOf(declared).flatMap(([key, value]) => {
       const check = Object.hasOwn(checks, key) ? checks[key] : undefined;
       return check && !isBlank(value) ? under(key, check, value, live, path) : [];
     });
 
 const eachKey =
   (check: Check): Check =>
-  (shipped, live, path) =>
-    entriesOf(shipped).flatMap(([key, value]) => (value === null ? [] : under(key, check, value, live, path)));
+  (declared, live, path) =>
+    entriesOf(declared).flatMap(([key, value]) => (value === null ? [] : under(key, check, value, live, path)));
 
-/** Items in any order, told apart by the field `by`, or else by their value. */
+/** Checks items in any order. They are matched by the field `by`, or else by their value. */
 const eachItem =
   (by?: string, check: Check = present): Check =>
-  (shipped, live, path) => {
+  (declared, live, path) => {
     const identity = (item: Json): Json => (by ? (field(item, by) ?? null) : item);
-    const there = listAt(live);
-    return listAt(shipped).flatMap((item, declaredIndex) => {
-      const index = there.findIndex((other) => equal(identity(other), identity(item)));
-      const found = there[index];
+    const liveItems = listAt(live);
+    return listAt(declared).flatMap((item, declaredIndex) => {
+      const index = liveItems.findIndex((other) => equal(identity(other), identity(item)));
+      const found = liveItems[index];
       const key = by ? { [by]: identity(item) } : undefined;
-      const place = found === undefined ? { index: there.length, item } : { index, item: found };
-      const step: ItemStep = { ...place, key, declaredIndex, present: found !== undefined };
+      const position = found === undefined ? { index: liveItems.length, item } : { index, item: found };
+      const step: ItemStep = { ...position, key, declaredIndex, present: found !== undefined };
       return found === undefined
         ? [{ path: [...path, step], expected: outline(item) }]
         : check(item, found, [...path, step]);
     });
   };
 
-const schema: Check = (shipped, live, path) => (isObject(shipped) ? schemaFields(shipped, live, path) : []);
+const schema: Check = (declared, live, path) => (isObject(declared) ? schemaFields(declared, live, path) : []);
 const schemaFields = fields({
   type: same,
   properties: eachKey(schema),
@@ -99,9 +96,9 @@ const schemaFields = fields({
   'x-kubernetes-validations': eachItem('rule'),
 });
 
-const subresources: Check = (shipped, live, path) =>
+const subresources: Check = (declared, live, path) =>
   ['status', 'scale'].flatMap((key) => {
-    const value = field(shipped, key) ?? null;
+    const value = field(declared, key) ?? null;
     return value === null ? [] : under(key, present, value, live, path);
   });
 
@@ -121,13 +118,14 @@ const spec = fields({
 });
 
 /**
- * CRDs are upgraded apart from the release and shared between releases, so one that has more, allows more or is worded
- * otherwise is in order. So are its metadata, its storage version and its conversion, which operators set.
+ * Returns what the chart's CRD has and the live one lacks. CRDs are upgraded separately and shared between releases, so
+ * one that has more, allows more or has other descriptions is fine. So are its metadata, storage version and
+ * conversion, which operators set.
  */
-export function gapsIn(shipped: JsonObject, live: JsonObject): CrdGap[] {
-  // The fields of v1beta1 stand in other places.
-  if (stringAt(shipped, 'apiVersion') !== stringAt(live, 'apiVersion')) return [];
-  const served = listAt(shipped, 'spec', 'versions').filter((version) => field(version, 'served') !== false);
-  const wanted = { ...(isObject(shipped.spec) && shipped.spec), versions: served };
+export function gapsIn(declared: JsonObject, live: JsonObject): CrdGap[] {
+  // A v1beta1 CRD has its fields at other paths.
+  if (stringAt(declared, 'apiVersion') !== stringAt(live, 'apiVersion')) return [];
+  const served = listAt(declared, 'spec', 'versions').filter((version) => field(version, 'served') !== false);
+  const wanted = { ...(isObject(declared.spec) && declared.spec), versions: served };
   return spec(wanted, live.spec ?? null, ['spec']);
 }

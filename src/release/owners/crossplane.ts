@@ -15,7 +15,6 @@ import {
   type ObjectsOf,
   type Owner,
   type OwnerType,
-  pickAnnotations,
   pickFields,
   rulesToKeep,
   tooLongAt,
@@ -24,6 +23,13 @@ import {
 
 export const CLUSTER_GROUP = 'helm.crossplane.io';
 export const NAMESPACED_GROUP = 'helm.m.crossplane.io';
+export const EXTERNAL_NAME = 'crossplane.io/external-name';
+const MODE = 'keelson.dev/mode';
+const IGNORE = 'keelson.dev/ignore';
+const DRIFT = 'keelson.dev/drift';
+const PAUSED = 'crossplane.io/paused';
+const ANNOTATIONS = ['metadata', 'annotations'];
+const GROUPS = /^helm\.(m\.)?crossplane\.io$/i;
 
 const kind = (group: string, name: string): ApiKind => ({ group, kind: name, versions: ['v1beta1'] });
 
@@ -33,60 +39,6 @@ export const PROVIDER_CONFIGS = {
   namespaced: kind(NAMESPACED_GROUP, 'ProviderConfig'),
   cluster: kind(NAMESPACED_GROUP, 'ClusterProviderConfig'),
 } as const;
-
-export interface ProviderConfigRef {
-  readonly kind: ApiKind;
-  readonly namespace?: string;
-  readonly name: string;
-}
-
-export function providerConfigOf(release: JsonObject): ProviderConfigRef {
-  const home = refOf(release).namespace;
-  const name = stringAt(release, 'spec', 'providerConfigRef', 'name') ?? 'default';
-  if (home === undefined) return { kind: PROVIDER_CONFIGS.legacy, name };
-  return stringAt(release, 'spec', 'providerConfigRef', 'kind') === 'ProviderConfig'
-    ? { kind: PROVIDER_CONFIGS.namespaced, namespace: home, name }
-    : { kind: PROVIDER_CONFIGS.cluster, name };
-}
-
-/** The cluster that a Release's ProviderConfig leads to. */
-export function destinationOf(release: JsonObject, objectsOf: ObjectsOf): Destination {
-  const { kind, namespace, name } = providerConfigOf(release);
-  const label = describeRef({ kind: kind.kind, namespace, name });
-  const config = objectsOf(kind).find((object) => refOf(object).name === name && refOf(object).namespace === namespace);
-  if (!config)
-    return {
-      kind: 'unknown',
-      reason: `${label} does not exist. Create it, or name another in spec.providerConfigRef.`,
-    };
-
-  const source = stringAt(config, 'spec', 'credentials', 'source');
-  if (dig(config, 'spec', 'identity'))
-    return {
-      kind: 'unknown',
-      reason: `spec.identity of ${label} is not supported. Use a kubeconfig that holds its own credentials.`,
-    };
-  if (source === 'InjectedIdentity') return { kind: 'local' };
-  const secret = (key: string): string => stringAt(config, 'spec', 'credentials', 'secretRef', key) ?? '';
-  if (source !== 'Secret' || !secret('name')) {
-    return {
-      kind: 'unknown',
-      reason: `spec.credentials.source ${source} of ${label} is not supported. Use InjectedIdentity, or Secret with a secretRef.`,
-    };
-  }
-  // A namespaced ProviderConfig must not reach into another namespace's Secrets.
-  return {
-    kind: 'remote',
-    secret: { namespace: namespace ?? secret('namespace'), name: secret('name'), keys: [secret('key')] },
-  };
-}
-
-export const EXTERNAL_NAME = 'crossplane.io/external-name';
-const MODE = 'keelson.dev/mode';
-const IGNORE = 'keelson.dev/ignore';
-const DRIFT = 'keelson.dev/drift';
-const PAUSED = 'crossplane.io/paused';
-const ANNOTATIONS = ['metadata', 'annotations'];
 
 const annotationsSchema = onFirstUse(() =>
   z.object({
@@ -98,7 +50,65 @@ const annotationsSchema = onFirstUse(() =>
 /** The index is rebuilt whenever one object changes, and the rules of the others need not be parsed again. */
 const policies = new WeakMap<JsonObject, Policy>();
 
-/** For a Release or a ProviderConfig. */
+export const crossplane: OwnerType = {
+  name: 'crossplane',
+  crdsHelp: 'add Release and ProviderConfig, for a cluster without provider-helm',
+  kinds: RELEASES,
+  plural: 'releases',
+  configKinds: Object.values(PROVIDER_CONFIGS),
+  fileKinds: [
+    { kind: 'Release', group: GROUPS, policyOf: policyOfRelease, valuesAt: ['spec', 'forProvider', 'values'] },
+    ...['ProviderConfig', 'ClusterProviderConfig'].map((kind) => ({ kind, group: GROUPS })),
+  ],
+  unreadKinds: ['ProviderConfigUsage'],
+  withSettingsOnly,
+  releaseOf,
+  ownerOf: crossplaneOwner,
+  hasStored: ({ head: { ref } }) =>
+    /provider-helm|helm-provider/.test(ref.storedBy) && !ref.storedBy.startsWith('terraform'),
+};
+
+interface ProviderConfigRef {
+  readonly kind: ApiKind;
+  readonly namespace?: string;
+  readonly name: string;
+}
+
+/** Returns the ProviderConfig that a Release refers to. */
+export function providerConfigOf(release: JsonObject): ProviderConfigRef {
+  const home = refOf(release).namespace;
+  const name = stringAt(release, 'spec', 'providerConfigRef', 'name') ?? 'default';
+  if (home === undefined) return { kind: PROVIDER_CONFIGS.legacy, name };
+  return stringAt(release, 'spec', 'providerConfigRef', 'kind') === 'ProviderConfig'
+    ? { kind: PROVIDER_CONFIGS.namespaced, namespace: home, name }
+    : { kind: PROVIDER_CONFIGS.cluster, name };
+}
+
+/** Returns the cluster that a Release's ProviderConfig leads to. */
+export function destinationOf(release: JsonObject, objectsOf: ObjectsOf): Destination {
+  const { kind, namespace, name } = providerConfigOf(release);
+  const label = describeRef({ kind: kind.kind, namespace, name });
+  const config = objectsOf(kind).find((object) => refOf(object).name === name && refOf(object).namespace === namespace);
+  const unknown = (reason: string): Destination => ({ kind: 'unknown', reason });
+  if (!config) return unknown(`${label} does not exist. Create it, or name another in spec.providerConfigRef.`);
+
+  const source = stringAt(config, 'spec', 'credentials', 'source');
+  if (dig(config, 'spec', 'identity'))
+    return unknown(`spec.identity of ${label} is not supported. Use a kubeconfig that holds its own credentials.`);
+  if (source === 'InjectedIdentity') return { kind: 'local' };
+  const secret = (key: string): string => stringAt(config, 'spec', 'credentials', 'secretRef', key) ?? '';
+  if (source !== 'Secret' || !secret('name'))
+    return unknown(
+      `spec.credentials.source ${source} of ${label} is not supported. Use InjectedIdentity, or Secret with a secretRef.`,
+    );
+  // A namespaced ProviderConfig must not reach into another namespace's Secrets.
+  return {
+    kind: 'remote',
+    secret: { namespace: namespace ?? secret('namespace'), name: secret('name'), keys: [secret('key')] },
+  };
+}
+
+/** Keeps the settings of a Release or a ProviderConfig. */
 function withSettingsOnly(object: JsonObject): JsonObject {
   const spec = pickFields(object.spec, {
     forProvider: { namespace: true },
@@ -106,16 +116,14 @@ function withSettingsOnly(object: JsonObject): JsonObject {
     credentials: { source: true, secretRef: { namespace: true, name: true, key: true } },
     identity: true,
   });
-  return withSpec(
-    object,
-    { ...spec, managementPolicies: [...new Set(managementPolicies(object))] },
-    {
-      ...pickAnnotations(object, [EXTERNAL_NAME, PAUSED, DRIFT, MODE]),
-      [IGNORE]: rulesToKeep(annotationOf(object, IGNORE)),
-    },
+  const annotations = Object.fromEntries(
+    [EXTERNAL_NAME, PAUSED, DRIFT, MODE].map((name) => [name, annotationOf(object, name)]),
   );
+  const kept = { ...annotations, [IGNORE]: rulesToKeep(annotationOf(object, IGNORE)) };
+  return withSpec(object, { ...spec, managementPolicies: [...new Set(managementPolicies(object))] }, kept);
 }
 
+/** Returns the Helm release that a Release stands for, by provider-helm's rules. */
 export function releaseOf(object: JsonObject): ReleaseId {
   const { name, namespace = '' } = refOf(object);
   return {
@@ -130,10 +138,12 @@ function managementPolicies(object: JsonObject): readonly string[] {
     : ['*'];
 }
 
+/** Checks whether the `managementPolicies` of a Release allow an action. */
 export function allows(object: JsonObject, action: 'Create' | 'Update' | 'Delete'): boolean {
   return managementPolicies(object).some((policy) => policy === '*' || policy === action);
 }
 
+/** Checks whether Crossplane leaves a Release alone, by its annotation or because it has no management policies. */
 export function isPaused(object: JsonObject): boolean {
   return annotationOf(object, PAUSED) === 'true' || managementPolicies(object).length === 0;
 }
@@ -156,18 +166,11 @@ function policyOfRelease(object: JsonObject): ParsedPolicy {
     const result = validate(annotationsSchema(), { [MODE]: mode, [IGNORE]: ignore }, ANNOTATIONS);
     if (!result.ok) return invalidPolicy(identity, result.problems);
     const wanted = result.value[MODE];
-    return {
-      policy: {
-        ...identity,
-        mode: mayUpdate || wanted === 'off' ? wanted : 'warn',
-        ignore: compileRules(result.value[IGNORE], label),
-      },
-      problems: [],
-    };
+    const allowed = mayUpdate || wanted === 'off' ? wanted : 'warn';
+    return { policy: { ...identity, mode: allowed, ignore: compileRules(result.value[IGNORE], label) }, problems: [] };
   } catch (error) {
-    return invalidPolicy(identity, [
-      { path: [...ANNOTATIONS, IGNORE], message: `must be a YAML list of ignore rules (${messageOf(error)}).` },
-    ]);
+    const message = `must be a YAML list of ignore rules (${messageOf(error)}).`;
+    return invalidPolicy(identity, [{ path: [...ANNOTATIONS, IGNORE], message }]);
   }
 }
 
@@ -188,23 +191,3 @@ function crossplaneOwner(object: JsonObject, objectsOf: ObjectsOf): Owner {
     hasMarked: ({ head }) => mayBeHere || /provider/.test(head.ref.storedBy),
   };
 }
-
-const GROUPS = /^helm\.(m\.)?crossplane\.io$/i;
-
-export const crossplane: OwnerType<'crossplane'> = {
-  name: 'crossplane',
-  crdsHelp: 'add Release and ProviderConfig, for a cluster without provider-helm',
-  kinds: RELEASES,
-  plural: 'releases',
-  configKinds: Object.values(PROVIDER_CONFIGS),
-  fileKinds: [
-    { kind: 'Release', group: GROUPS, policyOf: policyOfRelease, valuesAt: ['spec', 'forProvider', 'values'] },
-    ...['ProviderConfig', 'ClusterProviderConfig'].map((kind) => ({ kind, group: GROUPS })),
-  ],
-  unreadKinds: ['ProviderConfigUsage'],
-  withSettingsOnly,
-  releaseOf,
-  ownerOf: crossplaneOwner,
-  hasStored: ({ head: { ref } }) =>
-    /provider-helm|helm-provider/.test(ref.storedBy) && !ref.storedBy.startsWith('terraform'),
-};

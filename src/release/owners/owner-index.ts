@@ -9,18 +9,18 @@ import type { Release } from '../release.js';
 import { governing, type ObjectsOf, type Owner } from './owner.js';
 import { OWNER_TYPES, originOf } from './owner-types.js';
 
-/** The owners in a cluster, by the release that each names. */
+/** Indexes the owners in a cluster by the release that each names. */
 export class OwnerIndex {
   readonly all: readonly Owner[];
   readonly #byRelease: Map<string, Owner[]>;
 
   /**
-   * `isBlindTo` says whether objects of a kind may exist in a namespace without being among `objectsOf`. A namespaced
+   * `mayBeHidden` says whether objects of a kind may exist in a namespace without being among `objectsOf`. A namespaced
    * owner that names no service account is given `defaultServiceAccount`.
    */
   constructor(
     objectsOf: ObjectsOf,
-    private readonly isBlindTo: (kind: ApiKind, namespace: string) => boolean,
+    private readonly mayBeHidden: (kind: ApiKind, namespace: string) => boolean,
     defaultServiceAccount?: string,
   ) {
     const owners = OWNER_TYPES.flatMap((type) =>
@@ -30,12 +30,12 @@ export class OwnerIndex {
     this.#byRelease = groupBy(this.all, ({ release }) => releaseKey(release));
   }
 
-  /** Those that name a release of this name and namespace, on whichever cluster and with whatever right. */
+  /** Returns the owners that name this release, whichever cluster they mean and whether or not they are trusted. */
   naming(release: ReleaseId): readonly Owner[] {
     return this.#byRelease.get(releaseKey(release)) ?? [];
   }
 
-  /** For a release in the owners' own cluster. */
+  /** Returns the owners that govern a release in their own cluster. */
   ownersOf(release: Release, trusts: (owner: Owner) => boolean): Owner[] {
     const named = groupBy(
       this.naming(release).filter((owner) => !owner.needsTrust || trusts(owner)),
@@ -46,11 +46,11 @@ export class OwnerIndex {
 
   policiesFor(release: Release, trusts: (owner: Owner) => boolean): Policy[] {
     const owners = this.ownersOf(release, trusts);
-    return [...owners.map(({ policy }) => policy), ...this.#unseen(release, owners.length > 0)];
+    return [...owners.map(({ policy }) => policy), ...this.#forHiddenOwners(release, owners.length > 0)];
   }
 
-  /** An owner that cannot be seen may be suspended, or have rules that protect something. */
-  #unseen(release: Release, hasOwner: boolean): Policy[] {
+  /** An owner that may not be listed could be suspended, or have rules that protect something. */
+  #forHiddenOwners(release: Release, hasOwner: boolean): Policy[] {
     const origin = originOf(release);
     const types = origin ? [origin.type] : OWNER_TYPES.filter((type) => !type.originOf);
     return types.flatMap((type) => {
@@ -58,7 +58,7 @@ export class OwnerIndex {
       const ownerIsElsewhere = !hasOwner && type.hasStored?.(release);
       const namespaces = origin ? [origin.namespace] : [release.namespace, ...(ownerIsElsewhere ? [''] : [])];
       return type.kinds
-        .filter((kind) => namespaces.some((namespace) => this.isBlindTo(kind, namespace)))
+        .filter((kind) => namespaces.some((namespace) => this.mayBeHidden(kind, namespace)))
         .map(({ group }) => unreadablePolicy(`${type.plural}.${group}`, origin?.namespace));
     });
   }
@@ -78,13 +78,13 @@ export interface TrustOptions extends Pick<WriteOptions, 'trust'> {
   readonly remoteClusters?: readonly string[];
 }
 
-export interface TrustFacts {
-  /** The operator's policies that cover a release. What an owner asks for is none of them. */
+interface TrustFacts {
+  /** Returns the operator's policies that cover a release. An owner's own settings are not among them. */
   policiesCovering(release: ReleaseId): readonly Policy[];
   isAdminNamespace(namespace: string): boolean;
 }
 
-type Placed = Pick<Owner, 'ref' | 'release'>;
+type OwnerIdentity = Pick<Owner, 'ref' | 'release'>;
 
 /**
  * Says how far a HelmRelease or a Release may reach. An object is trusted as a release of its name would be in the
@@ -97,7 +97,7 @@ export class OwnerTrust {
     private readonly facts: TrustFacts,
   ) {}
 
-  of({ ref: { namespace }, release: { name } }: Placed): Trust {
+  of({ ref: { namespace }, release: { name } }: OwnerIdentity): Trust {
     if (namespace === undefined) return { trusted: true };
     const home = { namespace, name, inAdminNamespace: this.facts.isAdminNamespace(namespace) };
     const requester = { purpose: 'watch', trust: this.options.trust } as const;
@@ -105,10 +105,10 @@ export class OwnerTrust {
     return trusted ? { trusted } : { trusted, advice: adviceToTrust(home, settings) };
   }
 
-  readonly trusts = (owner: Placed): boolean => this.of(owner).trusted;
+  readonly trusts = (owner: OwnerIdentity): boolean => this.of(owner).trusted;
 
-  /** Why the object's kubeconfig is not followed, if it is not. Following one calls a server of its author's choice. */
-  remoteRefusal(owner: Placed): string | undefined {
+  /** Returns the reason if the owner's kubeconfig may not be used. Using one calls a server of its author's choice. */
+  remoteRefusal(owner: OwnerIdentity): string | undefined {
     const { namespace = '' } = owner.ref;
     return this.trusts(owner) || matchesAnyGlob(this.options.remoteClusters ?? [], namespace)
       ? undefined

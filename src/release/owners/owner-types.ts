@@ -6,27 +6,28 @@ import { crossplane } from './crossplane.js';
 import { flux } from './flux.js';
 import type { OwnerType } from './owner.js';
 
-export type OwnerName = 'flux' | 'crossplane';
+export type OwnerName = OwnerType['name'];
 
 /** Help texts and output list them in this order. */
-export const OWNER_TYPES: readonly OwnerType<OwnerName>[] = [flux, crossplane];
+export const OWNER_TYPES: readonly OwnerType[] = [flux, crossplane];
 
 export const OWNER_KINDS: readonly ApiKind[] = OWNER_TYPES.flatMap(({ kinds, configKinds }) => [
   ...kinds,
   ...configKinds,
 ]);
 
+/** Returns the type of owner whose objects have this kind. */
 export function ownerTypeOf(kind: ApiKind): OwnerType | undefined {
   return OWNER_TYPES.find(({ kinds }) => kinds.includes(kind));
 }
 
-/** What is kept of an object of one of the `OWNER_KINDS`. */
+/** Reduces an object of one of the `OWNER_KINDS` to the fields that are kept in memory. */
 export function withSettingsOnly(kind: ApiKind, object: JsonObject): JsonObject {
   const type = OWNER_TYPES.find(({ kinds, configKinds }) => kinds.includes(kind) || configKinds.includes(kind));
   return type?.withSettingsOnly(object) ?? object;
 }
 
-/** The owner that a release's objects are labelled with. */
+/** Returns the owner that a release's objects are labelled with. */
 export function originOf(release: Release): { type: OwnerType; namespace: string; name: string } | undefined {
   return OWNER_TYPES.flatMap((type) => {
     const origin = type.originOf?.(release);
@@ -34,10 +35,8 @@ export function originOf(release: Release): { type: OwnerType; namespace: string
   })[0];
 }
 
-/** For an object that can own a release: its type, and where it holds values. */
-export function valuesHolderOf(
-  ref: ObjectRef,
-): { type: OwnerType<OwnerName>; valuesAt: readonly string[] } | undefined {
+/** Returns the type of an owner and the path of its values, or undefined if the object cannot own a release. */
+export function valuesHolderOf(ref: ObjectRef): { type: OwnerType; valuesAt: readonly string[] } | undefined {
   return OWNER_TYPES.flatMap((type) =>
     type.fileKinds.flatMap(({ kind, group, valuesAt }) =>
       valuesAt && kind === ref.kind && group.test(groupOf(ref.apiVersion)) ? { type, valuesAt } : [],

@@ -1,5 +1,9 @@
+// An owner is the Flux HelmRelease or Crossplane Release that owns a Helm release, and its drift settings apply to that
+// release. This file says what each type of owner must provide, and `flux.ts` and `crossplane.ts` provide it.
+// `OwnerIndex` finds the owners of a release.
+
 import { dig, isObject, type Json, type JsonObject, stringifyJson } from '../../common/json.js';
-import { annotationOf, type ObjectRef } from '../../common/object.js';
+import type { ObjectRef } from '../../common/object.js';
 import type { PostRendering } from '../../helm/post-renderer.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import type { KubeconfigRef } from '../../kube/config/remote-cluster.js';
@@ -7,6 +11,13 @@ import type { ApiKind } from '../../kube/resource.js';
 import type { ParsedPolicy, Policy } from '../../policy/policy.js';
 import type { Problem } from '../../policy/validate.js';
 import type { Release } from '../release.js';
+
+/** An owner's ignore rules stay in memory, compiled, at many times the size of their text. */
+const MAX_RULES_LENGTH = 32 << 10;
+/** Stands in for rules that are too long, so that they are still refused. */
+const TOO_LONG = '(too long)';
+/** A page of owners is parsed whole, and values can take twenty times the size of their text. */
+export const MAX_OWNER_PAGE_BYTES = 4 << 20;
 
 export type Destination =
   | { readonly kind: 'local' }
@@ -19,7 +30,7 @@ export interface Owner {
   readonly release: ReleaseId;
   readonly destination: Destination;
   readonly policy: Policy;
-  /** True if the release itself bears this owner's mark. */
+  /** Checks whether the release itself carries a label or a manager that points to this owner. */
   hasMarked(release: Release): boolean;
   /** True if naming a release is not enough to govern it. */
   readonly needsMark: boolean;
@@ -29,19 +40,10 @@ export interface Owner {
 
 export type ObjectsOf = (kind: ApiKind) => readonly JsonObject[];
 
-/**
- * The owners that govern a release, from those that name it in the cluster where it is. A kubeconfig Secret may lead
- * back to the owner's own cluster, so a release that bears the mark of an owner `elsewhere` is governed by it too.
- */
-export function governing(release: Release, here: readonly Owner[], elsewhere: readonly Owner[] = []): Owner[] {
-  const direct = here.filter((owner) => !owner.needsMark || owner.hasMarked(release));
-  return direct.length > 0 ? direct : elsewhere.filter((owner) => owner.hasMarked(release));
-}
-
 /** A project whose objects own Helm releases. Every command loads this much of it, and `manage/` has the rest. */
-export interface OwnerType<Name extends string = string> {
+export interface OwnerType {
   /** One lower-case word, as in `--manage NAME` and `keelson crds --NAME`. */
-  readonly name: Name;
+  readonly name: 'flux' | 'crossplane';
   readonly crdsHelp: string;
   /** The kinds whose objects each name a release, and their resource name in RBAC. */
   readonly kinds: readonly ApiKind[];
@@ -49,15 +51,15 @@ export interface OwnerType<Name extends string = string> {
   /** Kinds that those refer to. A change in one may bear on any release. */
   readonly configKinds: readonly ApiKind[];
   readonly fileKinds: readonly FileKind[];
-  /** Real kinds of those groups that Keelson does not read, and so no slips. */
+  /** Other real kinds of those groups, which Keelson does not read and must not take for typos. */
   readonly unreadKinds: readonly string[];
-  /** Of an object of `kinds` or `configKinds`, only what `releaseOf` and `ownerOf` read. That is all that is kept in memory. */
+  /** Reduces an object to the fields that `releaseOf` and `ownerOf` read. Only those are kept in memory. */
   withSettingsOnly(object: JsonObject): JsonObject;
   releaseOf(object: JsonObject): ReleaseId;
   ownerOf(object: JsonObject, objectsOf: ObjectsOf): Owner;
-  /** For a type that labels a release's objects with their owner. No other object of it can own that release. */
+  /** Returns the owner that a release's objects are labelled with, if this type labels them. No other can then own it. */
   originOf?(release: Release): { namespace: string; name: string } | undefined;
-  /** For a type that does not: whether its controller wrote the release. */
+  /** Checks whether this type's controller stored the release, for a type that sets no labels. */
   hasStored?(release: Release): boolean;
 }
 
@@ -65,7 +67,7 @@ export interface OwnerType<Name extends string = string> {
 export interface FileKind {
   readonly kind: string;
   readonly group: RegExp;
-  /** It has no namesake in another API, so it is read even under a mistyped apiVersion. */
+  /** True if no other API has a kind of this name, so that it is read even under a mistyped apiVersion. */
   readonly distinctive?: boolean;
   policyOf?(document: JsonObject): ParsedPolicy | Promise<ParsedPolicy>;
   /** Where it holds a release's values. */
@@ -74,7 +76,7 @@ export interface FileKind {
 
 /** How an owner renders its release. */
 export interface Recipe {
-  /** What helm is given, if `inline` are the values in the owner itself. */
+  /** Returns the values that helm is given, if `inline` are the values in the owner itself. */
   valuesWith(inline: JsonObject): Promise<JsonObject>;
   /** Values that came from Secrets. */
   readonly secrets: readonly string[];
@@ -89,20 +91,21 @@ export interface OwnerRecipe extends Recipe {
   readonly inline: JsonObject;
 }
 
-/** An owner's ignore rules stay in memory, compiled, at many times the size of their text. */
-const MAX_RULES_LENGTH = 32 << 10;
-/** Is kept in place of rules that are too long, so that they are still refused. */
-const TOO_LONG = '(too long)';
-
-/** A page of owners is parsed whole, and values can take twenty times the size of their text. */
-export const MAX_OWNER_PAGE_BYTES = 4 << 20;
+/**
+ * Returns the owners that govern a release. Those `here` name it in its own cluster. A kubeconfig Secret may lead back
+ * to the owner's cluster, so an owner `elsewhere` governs it too if the release carries that owner's mark.
+ */
+export function governing(release: Release, here: readonly Owner[], elsewhere: readonly Owner[] = []): Owner[] {
+  const direct = here.filter((owner) => !owner.needsMark || owner.hasMarked(release));
+  return direct.length > 0 ? direct : elsewhere.filter((owner) => owner.hasMarked(release));
+}
 
 /** `true` stands for a field that holds a string, a number or a boolean. */
 interface Fields {
   readonly [key: string]: true | Fields;
 }
 
-/** A copy with only the named fields. A value of the wrong type keeps its type, so that it is still refused. */
+/** Copies only the named fields. A value of the wrong type keeps its type, so that it is still refused. */
 export function pickFields(object: Json | undefined, fields: Fields): JsonObject {
   const entries = Object.entries(fields).flatMap(([key, inner]): [string, Json][] => {
     const value = dig(object, key);
@@ -113,25 +116,24 @@ export function pickFields(object: Json | undefined, fields: Fields): JsonObject
   return Object.fromEntries(entries);
 }
 
-/** An object's identity, with this spec and these annotations in place of its own. */
+/** Copies an object's identity, and gives it this spec and these annotations in place of its own. */
 export function withSpec(object: JsonObject, spec: JsonObject, annotations: JsonObject = {}): JsonObject {
   const metadata = pickFields(object.metadata, { name: true, namespace: true, uid: true });
   return { apiVersion: object.apiVersion, kind: object.kind, metadata: { ...metadata, annotations }, spec };
 }
 
-export function pickAnnotations(object: JsonObject, names: readonly string[]): JsonObject {
-  return Object.fromEntries(names.map((name) => [name, annotationOf(object, name)]));
-}
-
+/** Checks whether an owner's ignore rules are too long to keep in memory. */
 export function areTooLong(rules: Json | undefined): boolean {
   if (rules === undefined) return false;
   return rules === TOO_LONG || (typeof rules === 'string' ? rules : stringifyJson(rules)).length > MAX_RULES_LENGTH;
 }
 
+/** Returns the ignore rules, or a placeholder if they are too long. */
 export function rulesToKeep(rules: Json | undefined): Json | undefined {
   return areTooLong(rules) ? TOO_LONG : rules;
 }
 
+/** Returns the problem to report for ignore rules that are too long. */
 export function tooLongAt(path: readonly string[]): Problem {
   const message = `is longer than ${MAX_RULES_LENGTH >> 10} KiB. Use fewer ignore rules, or move them to a DriftPolicy.`;
   return { path: [...path], message };

@@ -19,20 +19,24 @@ import { type Pause, refSchema, sameScope } from './pauses.js';
 
 /** An entry holds a live object's values a few levels down. */
 const MAX_DEPTH = MAX_JSON_DEPTH + 10;
+const NAMED_CHANGES = 3;
 
 export interface UnpackLimit {
   readonly mib: number;
   readonly values: number;
 }
 
-/** In base64. Undefined for a value that `unpack` would refuse. */
+/** Returns a value as gzipped JSON in base64, or undefined if `unpack` would refuse it. */
 export function pack(value: unknown, limit: UnpackLimit): string | undefined {
   const text = stringifyJson(value);
   if (Buffer.byteLength(text) > limit.mib << 20 || excessIn(text, limit.values, MAX_DEPTH)) return undefined;
   return gzipSync(text).toString('base64');
 }
 
-/** A failure has an `excess` if the value passes the limit, and none if it is damaged. */
+/**
+ * Reverses `pack` and validates the value. A failure has an `excess` if the value passes the limit, and none if it is
+ * damaged.
+ */
 export function unpack<T>(
   packed: string,
   schema: z.ZodType<T>,
@@ -48,12 +52,12 @@ export function unpack<T>(
   }
 }
 
-/** What it takes of a Secret's 1 MiB. */
+/** Returns how much of a Secret's 1 MiB a packed value takes. */
 export function packedBytes(base64: string): number {
   return Math.ceil((base64.length * 3) / 4);
 }
 
-/** Throws at the first bad item. `z.array` would describe every one, at a kilobyte each. */
+/** Returns a list schema that throws at the first bad item. `z.array` would describe every one, at a kilobyte each. */
 export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z.array(z.unknown()).transform((items) => items.map((one) => item.parse(one)));
 }
@@ -107,9 +111,7 @@ export type Change = z.infer<ReturnType<typeof changeSchema>>;
 export type JournalEntry = z.infer<ReturnType<typeof entrySchema>>;
 export type NumberedEntry = JournalEntry & { readonly id: number };
 
-// The rest of this file gives the forms of an entry in a list of the journal, from the fullest to the smallest.
-
-const NAMED_CHANGES = 3;
+// A list of the journal holds each entry in one of the following forms, from the fullest to the smallest.
 
 /**
  * An entry in a list of the journal. Its `overwritten` holds only the Secret values that masking needs, and the name
@@ -166,7 +168,7 @@ export const commandSchema = onFirstUse(() =>
     serial: z.number(),
     event: z.enum(['paused', 'resumed', 'undone']),
     at: z.string(),
-    /** Who ran it, as the API server told the client. */
+    /** Who ran it, according to the API server. */
     user: z.string().optional(),
     /** Absent for the whole release. */
     object: refSchema().optional(),
@@ -185,25 +187,28 @@ export type CommandEvent = Omit<Command, 'serial'> & { readonly cause?: 'expired
 const isSame = (one: Pause, other: Pause): boolean =>
   sameScope(one.object, other.object) && one.at === other.at && one.until === other.until;
 
-/** What led from the pauses `before` to those `after`, oldest first. An older Keelson leaves no `commands`. */
+/**
+ * Returns the events that led from the pauses `before` to those `after`, oldest first. A pause may have no command,
+ * since an older Keelson recorded none.
+ */
 export function replay(
   before: readonly Pause[],
   commands: readonly Command[],
   after: readonly Pause[],
   now: string,
 ): CommandEvent[] {
-  const happenings: CommandEvent[] = [];
+  const events: CommandEvent[] = [];
   const known = [...before];
   let inForce = [...before];
   const expire = (time: string): void => {
     const over = inForce.filter(({ until }) => Date.parse(until) <= Date.parse(time));
-    for (const { object, until } of over) happenings.push({ event: 'resumed', at: until, object, cause: 'expired' });
+    for (const { object, until } of over) events.push({ event: 'resumed', at: until, object, cause: 'expired' });
     inForce = inForce.filter((pause) => !over.includes(pause));
   };
-  const apply = (happening: CommandEvent): void => {
-    const { event, object, at, until } = happening;
+  const apply = (command: CommandEvent): void => {
+    const { event, object, at, until } = command;
     expire(at);
-    happenings.push(happening);
+    events.push(command);
     if (event !== 'undone') inForce = inForce.filter((pause) => !sameScope(pause.object, object));
     if (event !== 'paused' || until === undefined) return;
     inForce.push({ object, at, until });
@@ -213,8 +218,6 @@ export function replay(
   for (const pause of after) if (!known.some((one) => isSame(one, pause))) apply({ event: 'paused', ...pause });
   expire(now);
   const removed = inForce.filter((pause) => !after.some((one) => isSame(one, pause)));
-  return [
-    ...happenings,
-    ...removed.map(({ object }): CommandEvent => ({ event: 'resumed', at: now, object, cause: 'removed' })),
-  ];
+  for (const { object } of removed) events.push({ event: 'resumed', at: now, object, cause: 'removed' });
+  return events;
 }

@@ -1,12 +1,9 @@
-import { randomBytes } from 'node:crypto';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { type KeelsonError, TooLargeError } from '../../common/errors.js';
-import { type Json, type JsonObject, stringAt, stringifyJson } from '../../common/json.js';
+import { type Json, stringifyJson } from '../../common/json.js';
 import { collectGarbageIfDue, Quota, Weigher, weightOfText } from '../../common/memory.js';
-import { annotationOf, isSecret, type ObjectRef, refOf } from '../../common/object.js';
+import { isSecret } from '../../common/object.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
-import { SECRETS } from '../../kube/resource.js';
-import type { Cluster } from '../cluster.js';
 import {
   type Command,
   type JournalEntry,
@@ -16,101 +13,11 @@ import {
   withoutValues,
 } from './journal-format.js';
 import type { Pause } from './pauses.js';
-import {
-  ENTRY_PREFIX,
-  entriesIn,
-  FIRST_DEPLOYED,
-  LAST_ARCHIVED,
-  type PackedEntry,
-  type State,
-  stamp,
-  unpackEntry,
-} from './state-format.js';
+import { type PackedEntry, type State, unpackEntry } from './state-format.js';
 
-export const MAX_ARCHIVE_SECRETS = 50;
 export const JOURNAL_OF = 'keelson.dev/journal-of';
-const READ_AT_ONCE = 4;
-
-const lastIdOf = (secret: JsonObject): number => Number(annotationOf(secret, LAST_ARCHIVED));
-
-/** The older entries of a release's journal, in Secrets that are written once. Writers can cross, so an id may stand twice. */
-export class JournalArchive {
-  constructor(
-    private readonly cluster: Cluster,
-    private readonly release: ReleaseId,
-    private readonly firstDeployedAt: number,
-  ) {}
-
-  async add(packed: ReadonlyMap<number, string>): Promise<ObjectRef> {
-    const { namespace, name } = this.release;
-    const last = Math.max(...packed.keys());
-    const secret = {
-      apiVersion: 'v1',
-      kind: 'Secret',
-      type: 'keelson.dev/journal',
-      metadata: {
-        namespace,
-        name: `keelson.journal.${name}.${last}-${randomBytes(3).toString('hex')}`,
-        labels: { [JOURNAL_OF]: name },
-        annotations: { ...stamp(this.firstDeployedAt), [LAST_ARCHIVED]: String(last) },
-      },
-      data: Object.fromEntries([...packed].map(([id, value]) => [ENTRY_PREFIX + id, value])),
-    };
-    return refOf(await this.cluster.stateSecrets.save(secret, false));
-  }
-
-  /**
-   * Newest first, without the Secrets that end below the id `lowest`. It reads a few at a time, so that an archive of any
-   * size takes little memory.
-   */
-  async *entries(lowest = 0): AsyncGenerator<PackedEntry> {
-    const own = (await this.#list())
-      .filter((secret) => this.#isOwn(secret) && !(lastIdOf(secret) < lowest))
-      .sort((a, b) => lastIdOf(b) - lastIdOf(a));
-    for (let from = 0; from < own.length; from += READ_AT_ONCE) {
-      const refs = own.slice(from, from + READ_AT_ONCE).map(refOf);
-      // One that is gone by now was trimmed, or was a copy that a writer has withdrawn.
-      for (const secret of await Promise.all(refs.map((ref) => this.cluster.client.get(SECRETS, ref))))
-        if (secret) yield* entriesIn(secret);
-    }
-  }
-
-  /** Deletes the oldest Secrets beyond the limit, but none with an entry from `keptFrom` on. Says what is gone. */
-  async trim(keptFrom: number): Promise<string | undefined> {
-    const all = await this.#list();
-    const own = all.filter((secret) => this.#isOwn(secret)).sort((a, b) => lastIdOf(a) - lastIdOf(b));
-    const dropped = own.slice(0, -MAX_ARCHIVE_SECRETS).filter((secret) => lastIdOf(secret) < keptFrom);
-    await this.#delete([...all.filter((secret) => !this.#isOwn(secret)), ...dropped]);
-    const newest = dropped.at(-1);
-    return (
-      newest &&
-      `The journal of ${releaseKey(this.release)} is full, so the entries up to #${lastIdOf(newest)}, from before ${stringAt(newest, 'metadata', 'creationTimestamp')}, were dropped. Save "keelson history -o json" to keep more.`
-    );
-  }
-
-  async removeAll(): Promise<void> {
-    await this.#delete(
-      (await this.#list()).filter((secret) => Number(annotationOf(secret, FIRST_DEPLOYED)) <= this.firstDeployedAt),
-    );
-  }
-
-  /** False for what an earlier release of the same name has left. */
-  #isOwn(secret: JsonObject): boolean {
-    return annotationOf(secret, FIRST_DEPLOYED) === String(this.firstDeployedAt);
-  }
-
-  #list(): Promise<JsonObject[]> {
-    const { namespace, name } = this.release;
-    return this.cluster.client.list(SECRETS, { namespace, labelSelector: `${JOURNAL_OF}=${name}`, metadataOnly: true });
-  }
-
-  async #delete(secrets: readonly JsonObject[]): Promise<void> {
-    for (const secret of secrets) await this.cluster.stateSecrets.delete(refOf(secret));
-  }
-}
-
 const MIB = 1 << 20;
-/** Looking for a Secret value in other text takes many times its size in memory. */
+/** Searching text for a Secret value takes many times the value's size in memory. */
 const MAX_SECRET_BYTES = 2 * MIB;
 /** In JSON text: control and direction characters, which output escapes, and line breaks, which it makes rows of. */
 const SPELLED_OUT = /[\\\p{Cc}\p{Bidi_Control}\u2028\u2029]+/gu;
@@ -128,7 +35,7 @@ export interface Records {
   readonly valuesWithheld?: boolean;
 }
 
-/** The memory for listing journals. Entries lose their values first, then most of their changes, and then none fits. */
+/** Limits the memory for listing journals. As it runs out, entries lose their values, and then most of their changes. */
 export class JournalAllowance {
   readonly withValues: Quota;
   readonly withChanges: Quota;
@@ -142,18 +49,12 @@ export class JournalAllowance {
   }
 }
 
-/** Writers can cross, so an id may stand twice. The copy that has come furthest counts, and of equals the first read. */
-export function supersedes(copy: JournalEntry, known: JournalEntry | undefined): boolean {
-  const progress = ({ confirmed, undoneAt }: JournalEntry): number => (undoneAt ? 2 : Number(confirmed));
-  return !known || progress(copy) > progress(known);
-}
-
 /** Gathers the records of one release entry by entry. Those that come first keep the most. */
 export class JournalListing {
   readonly #entries = new Map<number, ListedEntry>();
   /** Each value once, however many entries hold it. */
   readonly #secrets = new Map<string, string>();
-  readonly #secretRoom: Quota;
+  readonly #secretQuota: Quota;
   readonly #weigher = new Weigher();
   #commands: readonly Command[] = [];
   #pauses: readonly Pause[] = [];
@@ -164,7 +65,7 @@ export class JournalListing {
     private readonly release: ReleaseId,
     private readonly allowance: JournalAllowance,
   ) {
-    this.#secretRoom = new Quota(MAX_SECRET_BYTES, allowance.bare);
+    this.#secretQuota = new Quota(MAX_SECRET_BYTES, allowance.bare);
   }
 
   get records(): Records {
@@ -187,7 +88,7 @@ export class JournalListing {
   async add(packed: PackedEntry): Promise<void> {
     this.#keep({ id: packed.id, ...unpackEntry(packed) });
     if (performance.now() - this.#yieldedAt < LONGEST_STEP_MS) return;
-    await nextTurn();
+    await setImmediate();
     await collectGarbageIfDue();
     this.#yieldedAt = performance.now();
   }
@@ -212,7 +113,7 @@ export class JournalListing {
   #keepSecret(encoded: string): string {
     const known = this.#secrets.get(encoded);
     if (known !== undefined) return known;
-    this.#valuesWithheld ||= !this.#secretRoom.take(weightOfText(encoded));
+    this.#valuesWithheld ||= !this.#secretQuota.take(weightOfText(encoded));
     if (this.#valuesWithheld) return '';
     this.#secrets.set(encoded, encoded);
     return encoded;
@@ -232,4 +133,10 @@ export class JournalListing {
         `If that fails too, delete the oldest Secrets labelled ${JOURNAL_OF}=${name}.`,
     );
   }
+}
+
+/** Checks whether a copy of an entry is further along than the known one. Writers can race, so an id may occur twice. */
+export function supersedes(copy: JournalEntry, known: JournalEntry | undefined): boolean {
+  const progress = ({ confirmed, undoneAt }: JournalEntry): number => (undoneAt ? 2 : Number(confirmed));
+  return !known || progress(copy) > progress(known);
 }

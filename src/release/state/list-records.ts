@@ -12,15 +12,15 @@ import { entriesIn, FIRST_DEPLOYED, State, summaryOf } from './state-format.js';
 /** All namespaces together may take this many times what one may. */
 const NAMESPACES_AT_MOST = 2;
 
-export interface ListedRecords {
+interface ListedRecords {
   readonly release: ReleaseId;
   readonly firstDeployedAt: number;
   readonly records: Records;
 }
 
 /**
- * The records of all the selected releases, in two lists that are read page by page. `errors` name those that cannot be
- * read. Each namespace has its own share of the memory.
+ * Reads the records of all selected releases, in two lists that are read page by page. `errors` names the releases that
+ * cannot be read. Each namespace has its own share of the memory.
  */
 export async function listRecords(
   client: KubeReader,
@@ -40,12 +40,8 @@ export async function listRecords(
     }
   };
   const secrets = async function* (labelSelector: string): AsyncGenerator<JsonObject> {
-    for await (const { items } of client.pages(SECRETS, {
-      namespace: selection.namespace,
-      pageSize: 100,
-      labelSelector,
-    }))
-      yield* items;
+    const query = { namespace: selection.namespace, pageSize: 100, labelSelector };
+    for await (const { items } of client.pages(SECRETS, query)) yield* items;
   };
 
   // In this order an entry that moves meanwhile is read twice, rather than not at all.
@@ -60,10 +56,8 @@ export async function listRecords(
           `The state of ${releaseKey(summary)} lacks its annotation ${FIRST_DEPLOYED}. Delete it.`,
         );
       const release = { namespace, name };
-      const listing = new JournalListing(
-        release,
-        ensure(shares, namespace, () => new JournalAllowance(1, whole)),
-      );
+      const share = ensure(shares, namespace, () => new JournalAllowance(1, whole));
+      const listing = new JournalListing(release, share);
       listings.set(key, { release, firstDeployedAt, listing });
       await listing.addState(new State(release, firstDeployedAt, secret));
     });

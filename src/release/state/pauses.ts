@@ -35,37 +35,35 @@ export interface ActivePause {
   readonly source: 'pause' | 'window';
 }
 
+/** Returns the pauses that have not expired. */
 export function unexpired(pauses: readonly Pause[], now: number): Pause[] {
   return pauses.filter(({ until }) => Date.parse(until) > now);
 }
 
+/** Checks whether two pauses cover the same object, or both cover the whole release. */
 export function sameScope(one: ObjectRef | undefined, other: ObjectRef | undefined): boolean {
   return (one && objectKey(one)) === (other && objectKey(other));
 }
 
-/** The pauses and no-heal windows that are in force. */
+/** Returns the pauses and no-heal windows that are in force. */
 export function activePauses(pauses: readonly Pause[], { windows }: Settings, now: number): ActivePause[] {
   const open = windows.flatMap((window): ActivePause[] => {
     const { from, until } = window.spanAt(now);
     return from <= now ? [{ until: formatTime(until), reason: window.label, source: 'window' }] : [];
   });
-  const set = unexpired(pauses, now).map(({ object, until, reason, user }) => ({
-    object,
-    until,
-    reason,
-    user,
-    source: 'pause' as const,
-  }));
+  const set = unexpired(pauses, now).map(
+    ({ object, until, reason, user }): ActivePause => ({ object, until, reason, user, source: 'pause' }),
+  );
   return [...set, ...open];
 }
 
-/** When a pause next expires, or a window opens or closes. */
+/** Returns the next time at which a pause expires, or a window opens or closes. */
 export function nextChange(pauses: readonly Pause[], { windows }: Settings, now: number): number {
   const edges = windows.map((window) => window.spanAt(now)).map(({ from, until }) => (from > now ? from : until));
   return Math.min(...edges, ...unexpired(pauses, now).map(({ until }) => Date.parse(until)));
 }
 
-/** Says why an object is not healed now, if it is paused. */
+/** Describes the longest pause that covers an object, if there is one. */
 export function pauseOn(active: readonly ActivePause[], ref: ObjectRef): string | undefined {
   const [longest] = active
     .filter(({ object }) => !object || sameScope(object, ref))

@@ -108,24 +108,17 @@ export interface StateSummary extends ReleaseId {
   readonly hasAuthors?: boolean;
 }
 
+/** Returns the name of the Secret that holds a release's state. */
 export function stateName(release: string): string {
   return `keelson.state.${release}`;
 }
 
-/** The annotations that every Secret of the state carries. */
-export function stamp(firstDeployedAt: number): JsonObject {
+/** Returns the annotations that every Secret of the state carries. */
+export function stateAnnotations(firstDeployedAt: number): JsonObject {
   return { [FORMAT]: STATE_FORMAT, [FIRST_DEPLOYED]: String(firstDeployedAt) };
 }
 
-function parsePauses(text: string | undefined): Pause[] | undefined {
-  if (text === undefined) return [];
-  try {
-    return listOf(pauseSchema()).parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
-}
-
+/** Reads the metadata of a state Secret. It returns undefined for any other Secret. */
 export function summaryOf(secret: JsonObject): StateSummary | undefined {
   const name = labelOf(secret, 'name');
   const ref = refOf(secret);
@@ -142,7 +135,7 @@ export function summaryOf(secret: JsonObject): StateSummary | undefined {
   };
 }
 
-/** One release's state. Each part is compressed by itself, so that a write need not unpack the others. */
+/** Holds one release's state. Each part is compressed by itself, so that a write need not unpack the others. */
 export class State {
   /** Packed entries, by id, that no longer fit. They must be archived before this is saved. */
   readonly overflow = new Map<number, string>();
@@ -151,18 +144,18 @@ export class State {
   readonly #data: Map<string, string>;
   readonly #annotations: JsonObject;
   /** The Secret's `namespace/name`. */
-  readonly #place: string;
+  readonly #secret: string;
 
-  /** `stored` is passed over if it was left by an earlier release of the same name. */
+  /** A `stored` Secret that an earlier release of the same name has left counts as empty. */
   constructor(
     private readonly release: ReleaseId,
     private readonly firstDeployedAt: number,
     private readonly stored: JsonObject | undefined,
   ) {
-    this.#place = `${release.namespace}/${stateName(release.name)}`;
+    this.#secret = `${release.namespace}/${stateName(release.name)}`;
     const summary = stored && summaryOf(stored);
     if (stored && (!summary || annotationOf(stored, FORMAT) !== STATE_FORMAT))
-      throw unreadable(this.#place, OTHER_FORMAT);
+      throw unreadable(this.#secret, OTHER_FORMAT);
     const current = summary?.firstDeployedAt === firstDeployedAt ? stored : undefined;
     this.#data = new Map(entriesOf(current?.data).map(([key, value]) => [key, String(value)]));
     this.#annotations = { ...objectAt(current, 'metadata', 'annotations') };
@@ -176,7 +169,7 @@ export class State {
     return resourceVersionOf(this.stored);
   }
 
-  /** Oldest first. */
+  /** The ids of the entries in this Secret, oldest first. */
   get entryIds(): number[] {
     return [...this.#data.keys()]
       .filter((key) => key.startsWith(ENTRY_PREFIX))
@@ -186,12 +179,12 @@ export class State {
 
   entry(id: number): JournalEntry | undefined {
     const packed = this.#data.get(ENTRY_PREFIX + id);
-    return packed === undefined ? undefined : unpackEntry({ id, packed, secret: this.#place });
+    return packed === undefined ? undefined : unpackEntry({ id, packed, secret: this.#secret });
   }
 
-  /** Those that have not moved to the archive, newest first. */
+  /** The entries that have not moved to the archive, newest first. */
   get packedEntries(): PackedEntry[] {
-    return packedIn(this.#data, this.#place);
+    return packedIn(this.#data, this.#secret);
   }
 
   /** Stores an entry, under the next id unless one is given. */
@@ -229,7 +222,7 @@ export class State {
 
   get pauses(): Pause[] {
     const pauses = parsePauses(stringAt(this.#annotations, PAUSES));
-    if (!pauses) throw unreadable(this.#place, `has a damaged annotation ${PAUSES}. Remove it, and pause again`);
+    if (!pauses) throw unreadable(this.#secret, `has a damaged annotation ${PAUSES}. Remove it, and pause again`);
     return pauses;
   }
 
@@ -246,12 +239,12 @@ export class State {
     return this.serial;
   }
 
-  /** Oldest first. */
+  /** The recorded commands, oldest first. */
   get commands(): Command[] {
     return this.#unpacked(COMMANDS, () => listOf(commandSchema())) ?? [];
   }
 
-  /** The oldest commands make room. */
+  /** Records commands, and drops the oldest ones if there is no room. */
   record(...commands: Omit<Command, 'serial'>[]): void {
     const numbered = commands.map((command) => ({ ...command, serial: this.nextSerial() }));
     let kept = [...this.commands, ...numbered].slice(-MOST_COMMANDS.count);
@@ -268,10 +261,7 @@ export class State {
   }
 
   set remembered(value: Record<string, Remembered>) {
-    const packed = pack(value, INFLATED.other);
-    if (packed === undefined)
-      throw unreadable(this.#place, 'has no room for so many fields that hooks wrote. Cover them with an ignore rule');
-    this.#data.set('remembered', packed);
+    this.#pack('remembered', value, 'has no room for so many fields that hooks wrote. Cover them with an ignore rule');
   }
 
   get holds(): StoredHolds | undefined {
@@ -280,12 +270,8 @@ export class State {
 
   set holds(holds: StoredHolds | undefined) {
     this.#annotations[HOLDS_REVISION] = holds && String(holds.revision);
-    this.#data.delete(HOLDS);
-    if (!holds) return;
-    const packed = pack(holds, INFLATED.other);
-    if (packed === undefined)
-      throw unreadable(this.#place, 'has no room for so many held changes. Heal them, or keep them as values');
-    this.#data.set(HOLDS, packed);
+    if (holds) this.#pack(HOLDS, holds, 'has no room for so many held changes. Heal them, or keep them as values');
+    else this.#data.delete(HOLDS);
   }
 
   get authors(): StoredAuthors {
@@ -302,7 +288,13 @@ export class State {
   /** Reads any key but a journal entry. The schema is built only if the key is there. */
   #unpacked<T>(key: string, schema: () => z.ZodType<T>): T | undefined {
     const packed = this.#data.get(key);
-    return packed === undefined ? undefined : unpackKey(packed, schema(), INFLATED.other, this.#place, key);
+    return packed === undefined ? undefined : unpackKey(packed, schema(), INFLATED.other, this.#secret, key);
+  }
+
+  #pack(key: string, value: unknown, ifTooLarge: string): void {
+    const packed = pack(value, INFLATED.other);
+    if (packed === undefined) throw unreadable(this.#secret, ifTooLarge);
+    this.#data.set(key, packed);
   }
 
   toSecret(): JsonObject {
@@ -316,7 +308,7 @@ export class State {
         namespace,
         resourceVersion: resourceVersionOf(this.stored) || undefined,
         labels: { ...objectAt(this.stored, 'metadata', 'labels'), owner: 'keelson', name },
-        annotations: { ...this.#annotations, ...stamp(this.firstDeployedAt) },
+        annotations: { ...this.#annotations, ...stateAnnotations(this.firstDeployedAt) },
       },
       data: Object.fromEntries(this.#data),
     };
@@ -334,12 +326,12 @@ function unpackKey<T>(packed: string, schema: z.ZodType<T>, limit: UnpackLimit, 
   throw unreadable(secret, `has a damaged key "${key}"${result.excess ? `, which ${result.excess}` : ''}. ${advice}`);
 }
 
-/** An entry can take a thousand times its stored size, so keep only what is needed of each. */
+/** Unpacks a journal entry. It can take a thousand times its stored size, so keep only what is needed of each. */
 export function unpackEntry({ id, packed, secret }: PackedEntry): JournalEntry {
   return unpackKey(packed, entrySchema(), INFLATED.entry, secret, ENTRY_PREFIX + id);
 }
 
-/** The journal entries in a Secret of the archive, newest first. */
+/** Returns the journal entries in a Secret of the archive, newest first. */
 export function entriesIn(secret: JsonObject): PackedEntry[] {
   const { namespace, name } = refOf(secret);
   if (annotationOf(secret, FORMAT) !== STATE_FORMAT) throw unreadable(`${namespace}/${name}`, OTHER_FORMAT);
@@ -351,4 +343,13 @@ function packedIn(data: Iterable<[string, Json]>, secret: string): PackedEntry[]
     .filter(([key]) => key.startsWith(ENTRY_PREFIX))
     .map(([key, packed]) => ({ id: Number(key.slice(ENTRY_PREFIX.length)), packed: String(packed), secret }))
     .sort((a, b) => b.id - a.id);
+}
+
+function parsePauses(text: string | undefined): Pause[] | undefined {
+  if (text === undefined) return [];
+  try {
+    return listOf(pauseSchema()).parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
 }

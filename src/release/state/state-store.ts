@@ -1,16 +1,36 @@
+// This folder keeps a release's state: its journal, its pauses, and what `watch` must remember. All of it is in a
+// Secret beside Helm's storage, and older journal entries move to archive Secrets. Start with `StateStore` below, which
+// reads and writes them; `state-format.ts` defines the stored format.
+
+import { randomBytes } from 'node:crypto';
 import { retry } from '../../common/async.js';
 import { ConflictError, messageOf } from '../../common/errors.js';
-import { equal } from '../../common/json.js';
-import type { ReleaseId } from '../../helm/revision-ref.js';
+import { equal, type JsonObject, stringAt } from '../../common/json.js';
+import { annotationOf, type ObjectRef, refOf } from '../../common/object.js';
+import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { SECRETS } from '../../kube/resource.js';
 import { findStored } from '../catalog.js';
 import type { Cluster } from '../cluster.js';
 import type { JournalEntry } from './journal-format.js';
-import { JournalAllowance, JournalArchive, JournalListing, type Records, supersedes } from './journal-listing.js';
-import { State, type StateKey, type StateSummary, stateName, unpackEntry } from './state-format.js';
+import { JOURNAL_OF, JournalAllowance, JournalListing, type Records, supersedes } from './journal-listing.js';
+import {
+  ENTRY_PREFIX,
+  entriesIn,
+  FIRST_DEPLOYED,
+  LAST_ARCHIVED,
+  type PackedEntry,
+  State,
+  type StateKey,
+  type StateSummary,
+  stateAnnotations,
+  stateName,
+  unpackEntry,
+} from './state-format.js';
 
 const MAX_CONFLICTS = 30;
+export const MAX_ARCHIVE_SECRETS = 50;
+const READ_AT_ONCE = 4;
 
 class Conflict extends ConflictError {}
 
@@ -28,10 +48,8 @@ export class StateStore {
   }
 
   async read(): Promise<State> {
-    const stored = await this.cluster.client.get(SECRETS, {
-      namespace: this.release.namespace,
-      name: stateName(this.release.name),
-    });
+    const { namespace, name } = this.release;
+    const stored = await this.cluster.client.get(SECRETS, { namespace, name: stateName(name) });
     return new State(this.release, this.firstDeployedAt, stored);
   }
 
@@ -44,7 +62,7 @@ export class StateStore {
     return listing.records;
   }
 
-  /** One entry, with all that it overwrote. */
+  /** Returns one entry, with all that it overwrote. */
   async entry(id: number): Promise<JournalEntry | undefined> {
     let found = (await this.read()).entry(id);
     for await (const packed of this.#archive.entries(id)) {
@@ -54,7 +72,7 @@ export class StateStore {
     return found;
   }
 
-  /** Brings the journal back within its limit, sparing all that was written since the last call. Says what it dropped. */
+  /** Trims the journal to its limit, but keeps all that was written since the last call. It returns a warning if so. */
   async endPass(): Promise<string | undefined> {
     const { firstId, spilled } = this.#pass;
     this.#pass = { firstId: Number.POSITIVE_INFINITY, spilled: false };
@@ -72,16 +90,16 @@ export class StateStore {
 
   /** Applies `change`, again on a fresh read whenever another writer came first. `known` saves the first read. */
   update<T>(change: (state: State) => T, known?: State): Promise<{ result: T; state: State }> {
-    const { stateSecrets } = this.cluster;
+    const { cluster } = this;
     const waitMs = (attempt: number): number => Math.random() * 10 * (attempt - 1);
     return retry({ attempts: MAX_CONFLICTS + 1, waitMs, on: (error) => error instanceof Conflict }, async (attempt) => {
       const state = (attempt === 1 && known) || (await this.read());
       const result = change(state);
       const archived = state.overflow.size > 0 ? await this.#archive.add(state.overflow) : undefined;
-      const stored = await stateSecrets.save(state.toSecret(), state.exists).catch(async (error: unknown) => {
+      const stored = await cluster.saveStateSecret(state.toSecret(), state.exists).catch(async (error: unknown) => {
         if (!(hasStatus(error, 409) || (state.exists && hasStatus(error, 404)))) throw error;
         // The entries are still where they were. A copy that cannot be deleted does no harm.
-        if (archived) await stateSecrets.delete(archived).catch(() => undefined);
+        if (archived) await cluster.deleteStateSecret(archived).catch(() => undefined);
         throw new Conflict(messageOf(error));
       });
       const { firstId, spilled } = this.#pass;
@@ -99,5 +117,85 @@ export async function removeOrphanedState(cluster: Cluster, state: StateSummary)
   const stored = await findStored(cluster.client, state);
   if (stored && stored.head.status !== 'uninstalled') return;
   await new JournalArchive(cluster, state, state.firstDeployedAt).removeAll();
-  await cluster.stateSecrets.delete({ namespace: state.namespace, name: stateName(state.name) }, state.resourceVersion);
+  await cluster.deleteStateSecret({ namespace: state.namespace, name: stateName(state.name) }, state.resourceVersion);
+}
+
+const lastIdOf = (secret: JsonObject): number => Number(annotationOf(secret, LAST_ARCHIVED));
+
+/** Keeps the older entries of a journal in Secrets that are written once. Writers can race, so an id may occur twice. */
+class JournalArchive {
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly release: ReleaseId,
+    private readonly firstDeployedAt: number,
+  ) {}
+
+  async add(packed: ReadonlyMap<number, string>): Promise<ObjectRef> {
+    const { namespace, name } = this.release;
+    const last = Math.max(...packed.keys());
+    const secret = {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      type: 'keelson.dev/journal',
+      metadata: {
+        namespace,
+        name: `keelson.journal.${name}.${last}-${randomBytes(3).toString('hex')}`,
+        labels: { [JOURNAL_OF]: name },
+        annotations: { ...stateAnnotations(this.firstDeployedAt), [LAST_ARCHIVED]: String(last) },
+      },
+      data: Object.fromEntries([...packed].map(([id, value]) => [ENTRY_PREFIX + id, value])),
+    };
+    return refOf(await this.cluster.saveStateSecret(secret, false));
+  }
+
+  /**
+   * Yields the entries newest first, and skips the Secrets that end below the id `lowest`. It reads a few Secrets at a
+   * time, so that an archive of any size takes little memory.
+   */
+  async *entries(lowest = 0): AsyncGenerator<PackedEntry> {
+    const own = (await this.#list())
+      .filter((secret) => this.#isOwn(secret) && !(lastIdOf(secret) < lowest))
+      .sort((a, b) => lastIdOf(b) - lastIdOf(a));
+    for (let from = 0; from < own.length; from += READ_AT_ONCE) {
+      const refs = own.slice(from, from + READ_AT_ONCE).map(refOf);
+      // One that is gone by now was trimmed, or was a copy that a writer has withdrawn.
+      for (const secret of await Promise.all(refs.map((ref) => this.cluster.client.get(SECRETS, ref))))
+        if (secret) yield* entriesIn(secret);
+    }
+  }
+
+  /**
+   * Deletes the oldest Secrets beyond the limit, but none with an entry from `keptFrom` on. It returns a warning if so.
+   */
+  async trim(keptFrom: number): Promise<string | undefined> {
+    const all = await this.#list();
+    const own = all.filter((secret) => this.#isOwn(secret)).sort((a, b) => lastIdOf(a) - lastIdOf(b));
+    const dropped = own.slice(0, -MAX_ARCHIVE_SECRETS).filter((secret) => lastIdOf(secret) < keptFrom);
+    await this.#delete([...all.filter((secret) => !this.#isOwn(secret)), ...dropped]);
+    const newest = dropped.at(-1);
+    return (
+      newest &&
+      `The journal of ${releaseKey(this.release)} is full, so the entries up to #${lastIdOf(newest)}, from before ${stringAt(newest, 'metadata', 'creationTimestamp')}, were dropped. Save "keelson history -o json" to keep more.`
+    );
+  }
+
+  async removeAll(): Promise<void> {
+    await this.#delete(
+      (await this.#list()).filter((secret) => Number(annotationOf(secret, FIRST_DEPLOYED)) <= this.firstDeployedAt),
+    );
+  }
+
+  /** Checks that a Secret was not left by an earlier release of the same name. */
+  #isOwn(secret: JsonObject): boolean {
+    return annotationOf(secret, FIRST_DEPLOYED) === String(this.firstDeployedAt);
+  }
+
+  #list(): Promise<JsonObject[]> {
+    const { namespace, name } = this.release;
+    return this.cluster.client.list(SECRETS, { namespace, labelSelector: `${JOURNAL_OF}=${name}`, metadataOnly: true });
+  }
+
+  async #delete(secrets: readonly JsonObject[]): Promise<void> {
+    for (const secret of secrets) await this.cluster.deleteStateSecret(refOf(secret));
+  }
 }

@@ -9,9 +9,9 @@ import type { ReleaseContext } from '../context.js';
 import { claimBy } from '../declarers.js';
 import type { StateKey, StoredAuthors, StoredHolds } from './state-format.js';
 
-// Some of what `watch` has seen cannot be seen again: what it holds, what hooks wrote, and who made the drift that still
-// stands. It passes that on, to its next start and to commands, in the release's state. Where it may not write the state,
-// the DriftReport has the authors of the changes whose values can be shown.
+// Some of what `watch` has seen cannot be seen again: what it holds, what hooks wrote, and who made the current drift.
+// It saves that in the release's state, for its next start and for commands. Where it may not write the state, the
+// DriftReport has the authors of the changes whose values can be shown.
 
 /** The state shares its Secret with the journal. */
 const MOST_AUTHORS = { changes: 200, fieldLength: 500 } as const;
@@ -132,7 +132,7 @@ export async function readDriftSeenByWatch(context: ReleaseContext): Promise<Map
   return withAuthors(knownDriftIn(listAt(report, 'status', 'objects')), stored?.authors ?? []);
 }
 
-/** Gives the drift that the `status.objects` of a DriftReport list, by the keys of the objects. */
+/** Returns the drift that the `status.objects` of a DriftReport list, by the keys of the objects. */
 export function knownDriftIn(objects: readonly Json[]): Map<string, KnownDrift> {
   return new Map(
     objects.map((object) => {
@@ -165,7 +165,7 @@ function authorsOf(context: ReleaseContext): StoredAuthors {
     .slice(0, MOST_AUTHORS.changes);
 }
 
-/** Gives undefined if a restarted `watch` would decide the same without them. */
+/** Returns the holds to store, or undefined if a restarted `watch` would decide the same without them. */
 function holdsOf(context: ReleaseContext): StoredHolds | undefined {
   const { seen, release } = context;
   const own = context.ownObjectKeys;

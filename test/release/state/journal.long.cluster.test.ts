@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { renderHistory } from '../../../src/index.js';
-import { MAX_ARCHIVE_SECRETS } from '../../../src/release/state/journal-listing.js';
 import { ENTRIES_PER_SECRET, JOURNAL_BYTES } from '../../../src/release/state/state-format.js';
+import { MAX_ARCHIVE_SECRETS } from '../../../src/release/state/state-store.js';
 import { FaultyProxy } from '../../support/faulty-proxy.js';
 import { configMap } from '../../support/manifests.js';
 import { cluster } from '../../support/shared-cluster.js';
