@@ -28,6 +28,7 @@ export interface HealPlan {
   apply(options?: { readonly stop?: AbortSignal; readonly changes?: readonly ChangeRef[] }): Promise<Report>;
 }
 
+/** Plans the heal of scanned releases, and with `prune` the deletion of their strays. Only `apply` writes. */
 export async function planHeal(
   cluster: Cluster,
   scan: Scan<Strays>,
@@ -42,18 +43,24 @@ export async function planHeal(
     report,
     writes: [...plan.values(), ...(toPrune?.values() ?? [])].filter(({ result }) => result === 'planned').length,
     async apply({ stop, changes } = {}) {
-      // The plan may have waited long for a yes, and the CRD of a policy may have come meanwhile.
+      // The user may have taken long to confirm, and the CRD of a policy may have been installed meanwhile.
       cluster.discovery.invalidate();
       scan.forgetOtherReleases();
       const narrowed = scan.releases.map((one) => (changes && one.state === 'checked' ? narrowTo(one, changes) : one));
       const chosen = { ...scan, releases: await Promise.all(narrowed) };
       const planned = changes ? await planHealing(chosen, recreate) : plan;
       const { resolutions, warnings } = await heal(cluster, chosen, planned, recreate, stop);
-      // After the heal, so that the release's own objects are back before what stood in for them goes.
+      // After the heal, so that the release's own objects are back before the strays that replaced them are deleted.
       const pruned = toPrune && (await pruner?.prune(cluster, chosen, toPrune, stop));
-      const told = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
+      const allWarnings = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
       const after = await withAftermath(chosen, resolutions, pruned?.deleted);
-      const result = buildReport(after.scan, cluster.now(), withPrunings(pruned?.prunings), after.resolutions, told);
+      const result = buildReport(
+        after.scan,
+        cluster.now(),
+        withPrunings(pruned?.prunings),
+        after.resolutions,
+        allWarnings,
+      );
       return changes ? withSkipped(result, report) : result;
     },
   };
@@ -63,7 +70,7 @@ function withPrunings(prunings: ReadonlyMap<Stray, Resolution> | undefined): Str
   return (found, redactor) => straySection(found, redactor, prunings);
 }
 
-/** What was left out of a plan has still been checked, and is still drift. */
+/** Adds back the counts of what the user skipped, which has still been checked and is still drift. */
 function withSkipped({ releases, warnings, errors }: Report, plan: Report): Report {
   const planned = new Map(plan.releases.map((release) => [releaseKey(release), release]));
   const counted = releases.map((release) => {

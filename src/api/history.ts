@@ -35,9 +35,7 @@ export async function history(context: ReleaseContext, filter: HistoryFilter): P
   return { name, namespace, entries, events, droppedBefore: droppedBefore(records) };
 }
 
-/**
- * Reads the history of every selected release that has one. The number of requests does not grow with that of releases.
- */
+/** Reads the history of every selected release. The number of requests does not grow with that of releases. */
 export async function combinedHistory(
   cluster: Cluster,
   selection: Selection,
@@ -111,16 +109,16 @@ function droppedBefore({ entries }: Records): number | undefined {
   return oldest > 1 ? oldest : undefined;
 }
 
-/** Gives the tests for what a filter lets through. A time that cannot be read passes. */
+/** Gives the tests for what a filter lets through. A time that cannot be read isSelected. */
 function matching({ sinceMs = Number.POSITIVE_INFINITY, user: glob }: HistoryFilter, now: number) {
   // Records have whole seconds.
   const from = Math.floor((now - sinceMs) / 1000) * 1000;
-  const passes = (time: string, users: readonly (string | undefined)[]): boolean =>
+  const isSelected = (time: string, users: readonly (string | undefined)[]): boolean =>
     !(Date.parse(time) < from) &&
     (glob === undefined || users.some((user) => user !== undefined && matchesGlob(glob, user)));
   return {
     entry: ({ at, healedBy, changes }: ListedEntry): boolean =>
-      passes(at, [healedBy, ...changes.map(({ user }) => user)]),
-    event: ({ time, user }: HistoryEvent): boolean => passes(time, [user]),
+      isSelected(at, [healedBy, ...changes.map(({ user }) => user)]),
+    event: ({ time, user }: HistoryEvent): boolean => isSelected(time, [user]),
   };
 }

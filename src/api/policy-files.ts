@@ -11,7 +11,6 @@ import {
   splitDocuments,
   splitJsonStream,
   YamlBudget,
-  type YamlDocument,
   YamlError,
   YamlLimitError,
 } from '../common/yaml/reader.js';
@@ -21,6 +20,11 @@ import { describeProblem, type Problem } from '../policy/validate.js';
 import { readDriftPolicy } from '../release/cluster-policies.js';
 import type { FileKind } from '../release/owners/owner.js';
 import { OWNER_TYPES, type OwnerName } from '../release/owners/owner-types.js';
+
+const FILE_KINDS: readonly (FileKind & { readonly owner?: OwnerName })[] = [
+  { kind: 'DriftPolicy', group: /keelson/i, distinctive: true, policyOf: readDriftPolicy },
+  ...OWNER_TYPES.flatMap((owner) => owner.fileKinds.map((kind) => ({ ...kind, owner: owner.name }))),
+];
 
 export interface FileProblem {
   readonly file: string;
@@ -39,30 +43,54 @@ export interface CheckedFile {
   readonly skipped: number;
 }
 
-type Tally = { policies: Policy[] } & Record<'problems' | 'warnings', FileProblem[]> &
+/** `loadPolicies` throws this for files that are not valid. `problems` gives the file and line of each mistake. */
+export class PolicyError extends KeelsonError {
+  override readonly code = 'INVALID_POLICY';
+  constructor(readonly problems: readonly FileProblem[]) {
+    super(problems.map(describeFileProblem).join('\n'));
+  }
+}
+
+/**
+ * Validates a file, a folder's YAML and JSON files, or standard input for `-`, without a cluster.
+ * @example const { problems } = await checkFile('policies/');
+ */
+export function checkFile(file: string): Promise<CheckedFile> {
+  return readPolicies(file, 'whole');
+}
+
+/**
+ * Reads the policies in some files. It throws for any problem, since a rule that fails to apply protects nothing.
+ * @example await keelson.diff({ policies: await loadPolicies(['policy.yaml']) });
+ */
+export async function loadPolicies(files: readonly string[]): Promise<Policy[]> {
+  const checked = await Promise.all([...new Set(files)].map((file) => readPolicies(file, 'drift')));
+  const problems = checked.flatMap((one) => one.problems);
+  if (problems.length > 0) throw new PolicyError(problems);
+  const empty = checked.find(({ policies }) => policies.length === 0);
+  if (empty) throw new InputError(`${empty.file} holds no DriftPolicy or HelmRelease. Give --policy a file that does.`);
+  return checked.flatMap(({ policies }) => policies);
+}
+
+/** Returns a problem as `FILE:LINE: MESSAGE`, which editors can jump to. */
+export function describeFileProblem({ file, line, message }: FileProblem): string {
+  return `${file}:${line}: ${message}`;
+}
+
+type Findings = { policies: Policy[] } & Record<'problems' | 'warnings', FileProblem[]> &
   Record<'checked' | 'skipped', number>;
 
-interface Reading {
+interface DocumentResult {
   readonly policy?: Policy;
   readonly problems: readonly Problem[];
   readonly missing?: readonly Problem[];
 }
 
-/** A policy is read for its drift fields alone, whatever else its object holds. */
+/** `drift` validates only the fields that Keelson takes a policy from, and `whole` all of the object. */
 type Depth = 'drift' | 'whole';
 
-const READERS: readonly (FileKind & { readonly owner?: OwnerName })[] = [
-  { kind: 'DriftPolicy', group: /keelson/i, distinctive: true, policyOf: readDriftPolicy },
-  ...OWNER_TYPES.flatMap((owner) => owner.fileKinds.map((kind) => ({ ...kind, owner: owner.name }))),
-];
-
-/** Validates a file, a folder's YAML and JSON files, or standard input for `-`, without a cluster. */
-export function checkFile(file: string): Promise<CheckedFile> {
-  return readPolicies(file, 'whole');
-}
-
 async function readPolicies(path: string, depth: Depth): Promise<CheckedFile> {
-  const result: Tally = { policies: [], problems: [], warnings: [], checked: 0, skipped: 0 };
+  const result: Findings = { policies: [], problems: [], warnings: [], checked: 0, skipped: 0 };
   for (const file of await filesAt(path)) await readPolicyFile(file, depth, result);
   return { file: path, ...result };
 }
@@ -80,23 +108,24 @@ async function filesAt(path: string): Promise<string[]> {
     .sort();
 }
 
-async function readPolicyFile(file: string, depth: Depth, result: Tally): Promise<void> {
+async function readPolicyFile(file: string, depth: Depth, result: Findings): Promise<void> {
   const stream = file === '-' ? process.stdin : createReadStream(file);
   const text = await readText(stream, file, 'Give the path of a YAML or JSON file.');
   const allowance = new YamlBudget(text);
   for (const document of splitDocuments(text).flatMap(splitJsonStream)) {
     try {
       for (const { value, path } of itemsOf(parseDocument(document, 'refuse', allowance))) {
-        const reading = await read(value, depth);
-        result[reading ? 'checked' : 'skipped'] += 1;
-        if (reading?.policy) result.policies.push(reading.policy);
-        const locate = async (problem: Problem): Promise<FileProblem> => ({
-          file,
-          line: await lineOf(document, [...path, ...problem.path]),
-          message: describeProblem(problem),
-        });
-        for (const problem of reading?.problems ?? []) result.problems.push(await locate(problem));
-        for (const problem of reading?.missing ?? []) result.warnings.push(await locate(problem));
+        const found = await read(value, depth);
+        result[found ? 'checked' : 'skipped'] += 1;
+        if (found?.policy) result.policies.push(found.policy);
+        const locate = async (problem: Problem): Promise<FileProblem> => {
+          // The fast parser keeps no positions, so a second one is loaded when there is something to point at.
+          // Importing `yaml` itself here would break in the bundle, where it has only a default export.
+          const { lineOf } = await import('../common/yaml/source.js');
+          return { file, line: lineOf(document, [...path, ...problem.path]), message: describeProblem(problem) };
+        };
+        for (const problem of found?.problems ?? []) result.problems.push(await locate(problem));
+        for (const problem of found?.missing ?? []) result.warnings.push(await locate(problem));
       }
     } catch (error) {
       if (!(error instanceof YamlError)) throw error;
@@ -104,27 +133,6 @@ async function readPolicyFile(file: string, depth: Depth, result: Tally): Promis
       if (error instanceof YamlLimitError) break;
     }
   }
-}
-
-/** The policies in some files. Any problem in them is an error, since a rule that fails to apply protects nothing. */
-export async function loadPolicies(files: readonly string[]): Promise<Policy[]> {
-  const checked = await Promise.all([...new Set(files)].map((file) => readPolicies(file, 'drift')));
-  const problems = checked.flatMap((one) => one.problems);
-  if (problems.length > 0) throw new PolicyError(problems);
-  const empty = checked.find(({ policies }) => policies.length === 0);
-  if (empty) throw new InputError(`${empty.file} holds no DriftPolicy or HelmRelease. Give --policy a file that does.`);
-  return checked.flatMap(({ policies }) => policies);
-}
-
-export class PolicyError extends KeelsonError {
-  override readonly code = 'INVALID_POLICY';
-  constructor(readonly problems: readonly FileProblem[]) {
-    super(problems.map(describeFileProblem).join('\n'));
-  }
-}
-
-export function describeFileProblem({ file, line, message }: FileProblem): string {
-  return `${file}:${line}: ${message}`;
 }
 
 function itemsOf(value: Json): { value: Json; path: Problem['path'] }[] {
@@ -135,13 +143,13 @@ function itemsOf(value: Json): { value: Json; path: Problem['path'] }[] {
   return value === null ? [] : [{ value, path: [] }];
 }
 
-async function read(document: Json, depth: Depth): Promise<Reading | undefined> {
+async function read(document: Json, depth: Depth): Promise<DocumentResult | undefined> {
   const { kind, apiVersion } = refOf(isObject(document) ? document : {});
   if (!isObject(document) || !kind)
     return { problems: [{ path: [], message: 'this is not a Kubernetes object: it needs apiVersion and kind.' }] };
-  const ofGroup = READERS.filter(({ group }) => group.test(groupOf(apiVersion)));
+  const ofGroup = FILE_KINDS.filter(({ group }) => group.test(groupOf(apiVersion)));
   const named = ({ kind: known }: { kind: string }): boolean => known.toLowerCase() === kind.toLowerCase();
-  const reader = ofGroup.find(named) ?? READERS.find((one) => one.distinctive && named(one));
+  const reader = ofGroup.find(named) ?? FILE_KINDS.find((one) => one.distinctive && named(one));
   if (reader) {
     const drift = await reader.policyOf?.(document);
     return depth === 'whole' && reader.owner
@@ -154,16 +162,14 @@ async function read(document: Json, depth: Depth): Promise<Reading | undefined> 
   return { problems: [{ path: ['kind'], message: `"${kind}" is not a kind that Keelson reads.${advice}` }] };
 }
 
-async function readWhole(owner: OwnerName, document: JsonObject, drift: Reading = { problems: [] }): Promise<Reading> {
+async function readWhole(
+  owner: OwnerName,
+  document: JsonObject,
+  drift: DocumentResult = { problems: [] },
+): Promise<DocumentResult> {
   const found = (await loadOwner(owner)).check(document);
   const missing = found.filter(({ path, needsValue }) => needsValue && (getAt(document, path) ?? null) === null);
-  const told = new Set(drift.problems.map(({ path }) => path.join('/')));
-  const wrong = found.filter((problem) => !missing.includes(problem) && !told.has(problem.path.join('/')));
+  const reported = new Set(drift.problems.map(({ path }) => path.join('/')));
+  const wrong = found.filter((problem) => !missing.includes(problem) && !reported.has(problem.path.join('/')));
   return { ...drift, problems: [...drift.problems, ...wrong], missing };
-}
-
-/** The fast parser keeps no positions, so a second one is loaded when there is something to point at. */
-async function lineOf(document: YamlDocument, path: Problem['path']): Promise<number> {
-  // Importing `yaml` itself here would break in the bundle, where a CommonJS package has only a default export.
-  return (await import('../common/yaml/source.js')).lineOf(document, path);
 }

@@ -26,9 +26,7 @@ export type UndoPlan =
 
 const UNDO_PAUSE_MS = 3_600_000;
 
-/**
- * Says what undoing a heal would write, with its values masked. Without `id`, it takes the latest that is left to undo.
- */
+/** Says what undoing a heal would write, with its values masked. Without `id`, it takes the latest that is left. */
 export async function planUndo(context: ReleaseContext, id: number | undefined): Promise<UndoPlan> {
   const journal = await context.store.records();
   const redactor = await redactorFor(context, journal);

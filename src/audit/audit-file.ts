@@ -4,9 +4,9 @@ import { Counter, type Registry } from 'prom-client';
 import { InputError, messageOf } from '../common/errors.js';
 import type { Logger } from '../common/logger.js';
 import { count } from '../report/plain-text.js';
-import { type AuditLine, type AuditSink, shortenLine } from './audit-line.js';
+import { type AuditSink, shortenLine } from './audit-line.js';
 
-/** Room for the whole journal of an uninstalled release, of which the line is the last copy. */
+/** The line for an uninstall is the last copy of the release's journal, and has to hold all of it. */
 const MAX_LINE_BYTES = 8 << 20;
 
 /** Bounds the memory that a disk which hangs can take. */
@@ -18,7 +18,10 @@ function appendToStdout(text: string): Promise<void> {
   return new Promise((resolve, reject) => process.stdout.write(text, (error) => (error ? reject(error) : resolve())));
 }
 
-/** Opens the file anew for each batch, so that it follows a rotation without a signal. `-` is standard output. */
+/**
+ * Returns a sink that appends to a file, or to standard output for `-`. It reopens the file for each batch, so that it
+ * follows a rotation.
+ */
 export async function openAuditFile(path: string, host: { log: Logger; registry: Registry }): Promise<AuditSink> {
   const append = path === '-' ? appendToStdout : (text: string) => appendFile(path, text, { mode: 0o600 });
   const blocked = async (): Promise<never> => {
@@ -35,7 +38,7 @@ export async function openAuditFile(path: string, host: { log: Logger; registry:
     help: 'Lines that could not be written to the audit log.',
     registers: [host.registry],
   });
-  const lose = (lines: number, why: string): void => {
+  const countLost = (lines: number, why: string): void => {
     lost.inc(lines);
     host.log.error({ file: path }, `${count(lines, 'line')} could not be written to the audit log: ${why}`);
   };
@@ -44,28 +47,25 @@ export async function openAuditFile(path: string, host: { log: Logger; registry:
   let inFlight = 0;
   let writing: Promise<void> | undefined;
   /** A failed write may have left half a line, which must not spoil the next. */
-  let torn = false;
+  let endsMidLine = false;
   const drain = async (): Promise<void> => {
     while (waiting.length > 0) {
       const batch = waiting.splice(0);
       size = 0;
       inFlight = batch.length;
       try {
-        await append((torn ? '\n' : '') + batch.join(''));
-        torn = false;
+        await append((endsMidLine ? '\n' : '') + batch.join(''));
+        endsMidLine = false;
       } catch (error) {
-        torn ||= error instanceof Error && 'syscall' in error && error.syscall === 'write';
-        lose(batch.length, messageOf(error));
+        endsMidLine ||= error instanceof Error && 'syscall' in error && error.syscall === 'write';
+        countLost(batch.length, messageOf(error));
       }
     }
     writing = undefined;
   };
   return {
-    write(line: AuditLine): void {
-      if (size > MAX_WAITING_CHARACTERS) {
-        lose(1, 'it does not take them fast enough.');
-        return;
-      }
+    write(line) {
+      if (size > MAX_WAITING_CHARACTERS) return countLost(1, 'it does not take them fast enough.');
       const text = `${shortenLine(line, MAX_LINE_BYTES).text}\n`;
       waiting.push(text);
       size += text.length;
@@ -73,7 +73,7 @@ export async function openAuditFile(path: string, host: { log: Logger; registry:
     },
     async close(): Promise<void> {
       await Promise.race([writing, sleep(CLOSE_MS, undefined, { ref: false })]);
-      if (writing) lose(inFlight + waiting.length, 'it was still blocked when Keelson stopped.');
+      if (writing) countLost(inFlight + waiting.length, 'it was still blocked when Keelson stopped.');
     },
   };
 }

@@ -6,6 +6,8 @@ import { TOO_LONG } from '../report/masking/redactor.js';
 import { plain } from '../report/plain-text.js';
 import type { ReportedChange, Shown } from '../report/report.js';
 
+const LONG_VALUE = 1024;
+
 export const AUDIT_EVENTS = [
   'drift',
   'healed',
@@ -29,7 +31,7 @@ export interface AuditLine {
   readonly release: ReleaseId;
   /** The kubeconfig Secret, for a release on another cluster. */
   readonly cluster?: string;
-  /** Absent if it is about the whole release. */
+  /** It is absent if the line is about the whole release. */
   readonly object?: ObjectRef;
   readonly changes: readonly ReportedChange[];
   /** Who made the changes, or ran the command. */
@@ -40,30 +42,36 @@ export interface AuditLine {
   readonly until?: string;
   /** The number of a heal's journal entry, as in `keelson undo RELEASE ID`. */
   readonly id?: string;
-  /** On a heal that `keelson heal` made. `user` ran it, and `changes` name who made them. */
+  /** It is set on a heal that `keelson heal` made. `user` ran it, and `changes` name who made them. */
   readonly manual?: true;
-  /** It was already so when `watch` first looked at the release, so an earlier run may have told of it. */
+  /** It was already so when `watch` first looked at the release, so an earlier run may have recorded it. */
   readonly atStart?: true;
-  /** Of a release that was uninstalled: its heals, and its pauses, resumes and undos, newest first. */
+  /** For an uninstall, these are the release's heals and its pauses, resumes and undos, newest first. */
   readonly journal?: readonly HistoryEntry[];
   readonly commands?: readonly HistoryEvent[];
 }
 
-const LONG_VALUE = 1024;
+/** Where audit lines go. */
+export interface AuditSink {
+  /** It never waits and never throws, since a heal calls it. */
+  write(line: AuditLine): void;
+  /** Writes or sends what is left, within a few seconds. */
+  close(): Promise<void>;
+}
 
 type Line = AuditLine & { readonly truncated?: true };
 
 export interface SizedLine {
   readonly line: Line;
-  /** As one line of JSON. */
+  /** The line as JSON, without a line break. */
   readonly text: string;
   readonly bytes: number;
 }
 
 /** Fits a line's JSON into `maxBytes`. A longer one loses its long values, then the ends of its lists, and says so. */
 export function shortenLine(whole: AuditLine, maxBytes: number): SizedLine {
-  const asItIs = fitting(whole, maxBytes);
-  if (asItIs) return asItIs;
+  const unshortened = fitting(whole, maxBytes);
+  if (unshortened) return unshortened;
   const { changes, journal, commands, reason, user } = whole;
   const line: Line = {
     ...whole,
@@ -73,16 +81,10 @@ export function shortenLine(whole: AuditLine, maxBytes: number): SizedLine {
     user: user?.slice(0, LONG_VALUE),
     truncated: true,
   };
-  for (
-    let kept = Math.max(changes.length, journal?.length ?? 0, commands?.length ?? 0);
-    ;
-    kept = Math.floor(kept * 0.75)
-  ) {
-    const lists = {
-      changes: line.changes.slice(0, kept),
-      journal: line.journal?.slice(0, kept),
-      commands: commands?.slice(0, kept),
-    };
+  let kept = Math.max(changes.length, journal?.length ?? 0, commands?.length ?? 0);
+  for (; ; kept = Math.floor(kept * 0.75)) {
+    const cut = <Item>(list?: readonly Item[]): Item[] | undefined => list?.slice(0, kept);
+    const lists = { changes: line.changes.slice(0, kept), journal: cut(line.journal), commands: cut(commands) };
     const shorter = fitting({ ...line, ...lists }, maxBytes);
     if (shorter) return shorter;
     if (kept === 0) break;
@@ -108,12 +110,4 @@ function withShortValues(change: ReportedChange): ReportedChange {
   const short = (value: Shown | undefined): Shown | undefined =>
     stringifyJson([value]).length > LONG_VALUE ? TOO_LONG : value;
   return { ...change, expected: short(change.expected), actual: short(change.actual) };
-}
-
-/** Where audit lines go. */
-export interface AuditSink {
-  /** Never waits and never throws, since a heal calls it. */
-  write(line: AuditLine): void;
-  /** Hands over what is left, within a few seconds. */
-  close(): Promise<void>;
 }

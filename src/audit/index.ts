@@ -1,28 +1,34 @@
+// This folder writes the audit log and sends notifications, and other folders import only this file. To add an audit
+// event, name it in `AUDIT_EVENTS` (audit-line.ts) and give it a headline in notify/message.ts. Then make its line in
+// `auditEntryOf` (open-drift.ts) if a guard emits it, or in release-trail.ts if it comes from a release's records.
+
 import { ensure } from '../common/collections.js';
 import { type ControllerComponent, type ControllerEvent, type Subject, subjectKey } from '../report/events.js';
 import { openAuditFile } from './audit-file.js';
 import type { AuditLine, AuditSink } from './audit-line.js';
-import type { NotifierHost } from './notify/notifier.js';
+import type { NotifierHost } from './notify/outbox.js';
 import { ReleaseTrail } from './release-trail.js';
 
-export interface TrailOptions {
-  /** A file to append one JSON line to for all that happens. */
+export type { AuditEvent, AuditLine } from './audit-line.js';
+
+export interface AuditOptions {
+  /** The file to which one JSON line is appended for each event. `-` is standard output. */
   readonly auditLog?: string;
-  /** A file that lists whom to notify. */
+  /** The file that lists the receivers of notifications. */
   readonly notify?: string;
 }
 
 /** Turns the controller's events into audit lines, and gives those to the audit log and the notifier. */
-export class Trail implements ControllerComponent {
+export class AuditTrail implements ControllerComponent {
   /** A receiver or a disk that fails later is logged and counted, and holds up nothing else. */
   readonly ready = true;
   readonly #sinks: AuditSink[] = [];
   readonly #releases = new Map<string, ReleaseTrail>();
   /** The last lines of releases that are gone, until they are written. */
-  readonly #leaving = new Set<Promise<void>>();
+  readonly #lastWrites = new Set<Promise<void>>();
 
   constructor(
-    private readonly options: TrailOptions,
+    private readonly options: AuditOptions,
     private readonly host: NotifierHost,
   ) {}
 
@@ -36,31 +42,32 @@ export class Trail implements ControllerComponent {
 
   async stop(): Promise<void> {
     // The guards have stopped by now, and their reads with them.
-    await Promise.all([...this.#leaving, ...[...this.#releases.values()].map((release) => release.flush())]);
+    await Promise.all([...this.#lastWrites, ...[...this.#releases.values()].map((release) => release.flush())]);
     await Promise.all(this.#sinks.map((sink) => sink.close()));
   }
 
   readonly receive = (event: ControllerEvent): void => {
-    if (event.kind === 'release-checked') void this.#of(event.view.subject).flush(event.view);
-    else if (event.kind === 'state-seen') this.#of(event.subject).stateSeen(event.access, event.state);
-    else if (event.kind === 'secrets-learnt') this.#of(event.subject).maskAgain(event.redactor);
-    else if (event.kind === 'release-uninstalled') event.keepUntil(this.#of(event.subject).uninstalled(event.access));
+    if (event.kind === 'release-checked') void this.#trailOf(event.view.subject).flush(event.view);
+    else if (event.kind === 'state-seen') this.#trailOf(event.subject).stateSeen(event.access, event.state);
+    else if (event.kind === 'secrets-learnt') this.#trailOf(event.subject).maskAgain(event.redactor);
+    else if (event.kind === 'release-uninstalled')
+      event.keepUntil(this.#trailOf(event.subject).uninstalled(event.access));
     else if (event.kind === 'release-gone') this.#forget(event.subject);
-    else if ('subject' in event) this.#of(event.subject).record(event);
+    else if ('subject' in event) this.#trailOf(event.subject).record(event);
   };
 
-  #of(subject: Subject): ReleaseTrail {
+  #trailOf(subject: Subject): ReleaseTrail {
     const write = (line: AuditLine): void => {
       for (const sink of this.#sinks) sink.write(line);
     };
-    return ensure(this.#releases, subjectKey(subject), () => new ReleaseTrail({ ...this.host, write }, subject));
+    return ensure(this.#releases, subjectKey(subject), () => new ReleaseTrail(this.host, subject, write));
   }
 
   #forget(subject: Subject): void {
-    const written = this.#of(subject)
+    const written = this.#trailOf(subject)
       .flush()
-      .finally(() => this.#leaving.delete(written));
-    this.#leaving.add(written);
+      .finally(() => this.#lastWrites.delete(written));
+    this.#lastWrites.add(written);
     this.#releases.delete(subjectKey(subject));
   }
 }

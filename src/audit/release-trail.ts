@@ -19,18 +19,127 @@ import { type AuditEntry, auditEntryOf, OpenDrift } from './open-drift.js';
 const UNDER_WAY_MS = 60_000;
 /** A line holds less than `history` shows, and the controller has other uses for its memory. */
 const SHARE_OF_HISTORY = 0.25;
+const READ_RETRIES = { attempts: 3, waitMs: 500, on: isUnanswered } as const;
 
-/** Any number of releases may have a new command at once. */
-const journalTurns = fairLimit(2);
+/** Limits the reads of journals, since any number of releases may have a new command at once. */
+const journalReads = fairLimit(2);
+
+/** Turns the events of one release into audit lines. Some need a read, so they are queued and never delay the guard. */
+export class ReleaseTrail {
+  #open = new OpenDrift();
+  #commands: CommandFollower | undefined;
+  /** Events wait for the end of their pass, which may yet find a Secret that holds one of their values. */
+  #waiting: DriftEvent[] = [];
+  #queue: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly scope: { readonly log: Logger; now(): number },
+    private readonly subject: Subject,
+    private readonly write: (line: AuditLine) => void,
+  ) {}
+
+  record(event: DriftEvent): void {
+    if (event.kind === 'denied') this.#write([auditEntryOf(event, []) ?? []].flat(), this.scope.now());
+    else this.#waiting.push(event);
+  }
+
+  maskAgain(redactor: Redactor): void {
+    this.#waiting = this.#waiting.map((event) => {
+      if ('reason' in event) return { ...event, reason: redactor.message(event.reason) };
+      if (!('changes' in event)) return event;
+      return { ...event, changes: event.changes.map((change) => redactor.again(event.object, change)) };
+    });
+    void this.#enqueue(async () => this.#open.maskAgain(redactor));
+  }
+
+  stateSeen(access: RecordAccess, state: StateSummary | undefined): void {
+    void this.#enqueue(async (now) => {
+      if (this.#commands?.access !== access) this.#commands = new CommandFollower(this.subject, access, state, now);
+      const commands = this.#commands;
+      this.#writeCommands(await retry(READ_RETRIES, () => commands.update(state, now)), now);
+    });
+  }
+
+  /** Writes the events that wait, and what `view` adds to them. It resolves when every line so far is written. */
+  flush(view?: ReleaseView): Promise<void> {
+    const waiting = this.#waiting.splice(0);
+    return this.#enqueue(async (now) => {
+      const heals = waiting.filter((event) => event.kind === 'corrected');
+      for (const { object, changes } of heals) this.#open.forget(object, changes);
+      const healed = heals.flatMap((event) => auditEntryOf(event, []) ?? []);
+      this.#write(healed, now);
+      const seen = await this.#withoutHealsByCommand(view ? this.#open.update(view) : [], now);
+      const failures = waiting
+        .filter(({ kind }) => kind !== 'corrected' && kind !== 'detected')
+        .flatMap((event) => auditEntryOf(event, this.#open.changesOn(event.object)) ?? []);
+      this.#write([...seen, ...failures], now);
+    });
+  }
+
+  /** Writes the line for an uninstall. It resolves once the records have been read, or cannot be. */
+  uninstalled(access: RecordAccess): Promise<void> {
+    void this.flush();
+    return this.#enqueue(async (now) => {
+      const commands = new CommandFollower(this.subject, access, undefined, now);
+      const event = await retry(READ_RETRIES, () => commands.uninstalled(now)).catch((error: unknown): AuditEntry => {
+        return { event: 'uninstalled', changes: [], reason: `Its journal could not be read: ${messageOf(error)}` };
+      });
+      [this.#open, this.#commands] = [new OpenDrift(), undefined];
+      this.#write([event], now);
+    });
+  }
+
+  /**
+   * Drops `resolved` for what `keelson heal` restored. It saves its journal entry before it writes, so a read shows it.
+   */
+  async #withoutHealsByCommand(seen: readonly AuditEntry[], now: number): Promise<readonly AuditEntry[]> {
+    if (!seen.some(({ event }) => event === 'resolved')) return seen;
+    const { events = [], underWay = [] } = (await this.#commands?.read(now).catch(this.#warn)) ?? {};
+    this.#writeCommands(events, now);
+    const fieldKeys = ({ object, changes }: AuditEntry): string[] =>
+      changes.map(({ field }) => `${object && objectKey(object)} ${field}`);
+    const healed = new Set([...events, ...underWay].filter(({ event }) => event === 'healed').flatMap(fieldKeys));
+    return seen.flatMap((one) => {
+      if (one.event !== 'resolved') return one;
+      const keys = fieldKeys(one);
+      const changes = one.changes.filter((_, index) => !healed.has(keys[index] ?? ''));
+      return changes.length > 0 ? { ...one, changes } : [];
+    });
+  }
+
+  #writeCommands(events: readonly AuditEntry[], now: number): void {
+    for (const { event, object, changes } of events)
+      if (event === 'healed' && object) this.#open.markHealed(object, changes);
+    this.#write(events, now);
+  }
+
+  #enqueue(step: (now: number) => Promise<void>): Promise<void> {
+    const now = this.scope.now();
+    this.#queue = this.#queue.then(() => step(now)).catch(this.#warn);
+    return this.#queue;
+  }
+
+  readonly #warn = (error: unknown): undefined => {
+    const message = `The audit trail cannot read the commands that were run, and tries again at the next change: ${messageOf(error)}`;
+    this.scope.log.warn({ release: subjectKey(this.subject) }, message);
+  };
+
+  #write(events: readonly AuditEntry[], now: number): void {
+    const { namespace, name, remote } = this.subject;
+    const time = formatTime(now);
+    for (const { event, ...rest } of events)
+      this.write({ time, event, release: { namespace, name }, cluster: remote?.cluster, ...rest });
+  }
+}
 
 /** `underWay` are heals by command that are not confirmed yet, and so are recorded later. */
 type Commands = Readonly<{ events: AuditEntry[]; underWay: AuditEntry[] }>;
 
 /** Follows the pauses, resumes, undos and heals that people run. Earlier ones are left to `history`. */
-export class CommandFollower {
+class CommandFollower {
   #serial: number;
   #pauses: readonly Pause[];
-  /** Of the state as it was last read. The watch can be behind that. */
+  /** The resource version of the state that was last read. The watch can be behind that. */
   #version = 0;
 
   constructor(
@@ -43,8 +152,8 @@ export class CommandFollower {
     this.#pauses = unexpired(state?.pauses ?? [], now);
   }
 
-  /** It sends a request only if the metadata shows a new command. */
-  async see(state: StateSummary | undefined, now: number): Promise<AuditEntry[]> {
+  /** Returns the entries for new commands and expired pauses. It sends a request only if there is a new command. */
+  async update(state: StateSummary | undefined, now: number): Promise<AuditEntry[]> {
     const behind = state && Number(state.resourceVersion) <= this.#version;
     if (!behind && (state?.serial ?? 0) !== this.#serial) return (await this.read(now)).events;
     const pauses = behind ? this.#pauses : (state?.pauses ?? []);
@@ -52,12 +161,7 @@ export class CommandFollower {
   }
 
   read(now: number): Promise<Commands> {
-    return journalTurns(this.release.namespace, () => this.#read(now));
-  }
-
-  /** The line for the end of the release, with all its records. */
-  uninstalled(now: number): Promise<AuditEntry> {
-    return journalTurns(this.release.namespace, () => this.#uninstalled(now));
+    return journalReads(this.release.namespace, () => this.#read(now));
   }
 
   async #read(now: number): Promise<Commands> {
@@ -69,11 +173,10 @@ export class CommandFollower {
     const isNew = ({ serial = 0 }: { readonly serial?: number }): boolean => serial > seen;
     await listing.addState(state);
     const latest = listing.records;
-    const recent = latest.entries;
-    const complete = [...latest.commands, ...recent].filter(isNew).length >= state.serial - seen;
-    const { entries } = complete ? latest : await this.#records();
-    const { pauses } = latest;
+    const { entries: recent, pauses } = latest;
     const commands = latest.commands.filter(isNew);
+    const complete = commands.length + recent.filter(isNew).length >= state.serial - seen;
+    const { entries } = complete ? latest : await this.#records();
     const healed = entries
       .filter((entry) => isNew(entry) && (entry.serial ?? 0) <= state.serial)
       .sort((a, b) => a.id - b.id);
@@ -88,8 +191,9 @@ export class CommandFollower {
     };
   }
 
-  async #uninstalled(now: number): Promise<AuditEntry> {
-    const records = await this.#records();
+  /** Returns the entry for an uninstall, with all of the release's records. */
+  async uninstalled(now: number): Promise<AuditEntry> {
+    const records = await journalReads(this.release.namespace, () => this.#records());
     this.access.redactor.learnHealedSecrets(records.entries);
     const journal = records.entries.map((entry) => this.#show(entry));
     const commands = eventsIn(records, this.access.redactor, formatTime(now));
@@ -102,10 +206,10 @@ export class CommandFollower {
 
   #advance({ commands, pauses, entries }: Records, now: number): AuditEntry[] {
     const after = unexpired(pauses, now);
-    const happenings = replay(this.#pauses, commands, after, formatTime(now));
+    const commandEvents = replay(this.#pauses, commands, after, formatTime(now));
     this.#pauses = after;
-    return happenings.map((happening) => {
-      const { time: _time, id, ...shown } = showCommandEvent(happening, this.access.redactor);
+    return commandEvents.map((commandEvent) => {
+      const { time: _time, id, ...shown } = showCommandEvent(commandEvent, this.access.redactor);
       const undone = entries.find((entry) => entry.id === id);
       return { ...shown, changes: undone ? this.#show(undone).changes : [], id: id?.toString() };
     });
@@ -118,122 +222,5 @@ export class CommandFollower {
 
   #show(entry: NumberedEntry): ReturnType<typeof showEntry> {
     return showEntry(entry, this.access.redactor, entry.revision >= this.access.knownFrom);
-  }
-}
-
-const READING = { attempts: 3, waitMs: 500, on: isUnanswered } as const;
-
-export interface TrailScope {
-  readonly log: Logger;
-  now(): number;
-  write(line: AuditLine): void;
-}
-
-/** Turns the events of one release into audit lines. Some need a read, so all are made in turn, apart from the guard. */
-export class ReleaseTrail {
-  #open = new OpenDrift();
-  #commands: CommandFollower | undefined;
-  /** They wait for the end of their pass, which may yet come upon a Secret that holds one of their values. */
-  #held: DriftEvent[] = [];
-  #turns: Promise<void> = Promise.resolve();
-
-  constructor(
-    private readonly scope: TrailScope,
-    private readonly subject: Subject,
-  ) {}
-
-  record(event: DriftEvent): void {
-    if (event.kind === 'denied') this.#write([auditEntryOf(event, []) ?? []].flat(), this.scope.now());
-    else this.#held.push(event);
-  }
-
-  maskAgain(redactor: Redactor): void {
-    this.#held = this.#held.map((event) => {
-      if ('reason' in event) return { ...event, reason: redactor.message(event.reason) };
-      if (!('changes' in event)) return event;
-      return { ...event, changes: event.changes.map((change) => redactor.again(event.object, change)) };
-    });
-    void this.#inTurn(async () => this.#open.maskAgain(redactor));
-  }
-
-  stateSeen(access: RecordAccess, state: StateSummary | undefined): void {
-    void this.#inTurn(async (now) => {
-      if (this.#commands?.access !== access) this.#commands = new CommandFollower(this.subject, access, state, now);
-      const commands = this.#commands;
-      this.#writeCommands(await retry(READING, () => commands.see(state, now)), now);
-    });
-  }
-
-  /** Writes the events that are held, and what `view` adds to them. It resolves when every line so far is written. */
-  flush(view?: ReleaseView): Promise<void> {
-    const held = this.#held.splice(0);
-    return this.#inTurn(async (now) => {
-      const heals = held.filter((event) => event.kind === 'corrected');
-      for (const { object, changes } of heals) this.#open.forget(object, changes);
-      const healed = heals.flatMap((event) => auditEntryOf(event, []) ?? []);
-      this.#write(healed, now);
-      const seen = await this.#withoutHealsByCommand(view ? this.#open.see(view) : [], now);
-      const troubles = held
-        .filter(({ kind }) => kind !== 'corrected' && kind !== 'detected')
-        .flatMap((event) => auditEntryOf(event, this.#open.changesOn(event.object)) ?? []);
-      this.#write([...seen, ...troubles], now);
-    });
-  }
-
-  /** Resolves once the records have been read, or cannot be. */
-  uninstalled(access: RecordAccess): Promise<void> {
-    void this.flush();
-    return this.#inTurn(async (now) => {
-      const commands = new CommandFollower(this.subject, access, undefined, now);
-      const event = await retry(READING, () => commands.uninstalled(now)).catch(
-        (error: unknown): AuditEntry => ({
-          event: 'uninstalled',
-          changes: [],
-          reason: `Its journal could not be read: ${messageOf(error)}`,
-        }),
-      );
-      [this.#open, this.#commands] = [new OpenDrift(), undefined];
-      this.#write([event], now);
-    });
-  }
-
-  /** A command saves its entry before it writes, so a read tells its heal from drift that went by itself. */
-  async #withoutHealsByCommand(seen: readonly AuditEntry[], now: number): Promise<readonly AuditEntry[]> {
-    if (!seen.some(({ event }) => event === 'resolved')) return seen;
-    const { events = [], underWay = [] } = (await this.#commands?.read(now).catch(this.#warn)) ?? {};
-    this.#writeCommands(events, now);
-    const placesOf = ({ object, changes }: AuditEntry): string[] =>
-      changes.map(({ field }) => `${object && objectKey(object)} ${field}`);
-    const healed = new Set([...events, ...underWay].filter(({ event }) => event === 'healed').flatMap(placesOf));
-    return seen.flatMap((one) => {
-      if (one.event !== 'resolved') return one;
-      const places = placesOf(one);
-      const changes = one.changes.filter((_, index) => !healed.has(places[index] ?? ''));
-      return changes.length > 0 ? { ...one, changes } : [];
-    });
-  }
-
-  #writeCommands(events: readonly AuditEntry[], now: number): void {
-    for (const { event, object, changes } of events)
-      if (event === 'healed' && object) this.#open.markHealed(object, changes);
-    this.#write(events, now);
-  }
-
-  #inTurn(step: (now: number) => Promise<void>): Promise<void> {
-    const now = this.scope.now();
-    this.#turns = this.#turns.then(() => step(now)).catch(this.#warn);
-    return this.#turns;
-  }
-
-  readonly #warn = (error: unknown): undefined => {
-    const message = `The audit trail cannot read the commands that were run, and tries again at the next change: ${messageOf(error)}`;
-    this.scope.log.warn({ release: subjectKey(this.subject) }, message);
-  };
-
-  #write(events: readonly AuditEntry[], now: number): void {
-    const { namespace, name, remote } = this.subject;
-    const time = formatTime(now);
-    for (const { event, ...rest } of events)
-      this.scope.write({ time, event, release: { namespace, name }, cluster: remote?.cluster, ...rest });
   }
 }

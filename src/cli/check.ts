@@ -3,8 +3,9 @@ import { describeFileProblem } from '../api/policy-files.js';
 import { checkFile, InputError, KeelsonError } from '../index.js';
 import { count, plain } from '../report/plain-text.js';
 import { EXIT } from './output.js';
-import { print, tell } from './terminal.js';
+import { print, printMessage } from './terminal.js';
 
+/** Defines `keelson check`. */
 export function checkCommand(): Command {
   return new Command('check')
     .description('validate policies, HelmReleases, Releases and their sources without a cluster')
@@ -22,7 +23,7 @@ async function check(file: string): Promise<boolean> {
     if (problems.length === 0 && checked === 0)
       throw new InputError(`${file} holds nothing that Keelson reads, such as a DriftPolicy or a HelmRelease.`);
     for (const warning of warnings)
-      tell(`warning: ${plain(describeFileProblem(warning))} Only a patch may leave it out.`);
+      printMessage(`warning: ${plain(describeFileProblem(warning))} Only a patch may leave it out.`);
     const others = skipped > 0 ? `, ${skipped} of other kinds not checked` : '';
     const lines =
       problems.length > 0 ? problems.map(describeFileProblem) : [`${file}: ok, ${count(checked, 'object')}${others}`];
@@ -30,7 +31,7 @@ async function check(file: string): Promise<boolean> {
     return problems.length === 0;
   } catch (error) {
     if (!(error instanceof KeelsonError)) throw error;
-    tell(`keelson: ${error.message}`);
+    printMessage(`keelson: ${error.message}`);
     return false;
   }
 }

@@ -21,8 +21,8 @@ interface Candidate {
 
 type Lookup = 'releases' | 'objects' | 'namespaces' | 'contexts';
 
-/** What may stand at the cursor. */
-interface Plan {
+/** What may be typed at the cursor. */
+interface Completion {
   readonly source: readonly Candidate[] | Lookup | 'files';
   /** The `--flag=` that the word starts with, if any. */
   readonly prefix: string;
@@ -37,14 +37,14 @@ function choicesOf({ argChoices = [] }: Option | Argument): Candidate[] {
   return argChoices.map((value) => ({ value }));
 }
 
-function valuesOf(option: Option | undefined): Plan['source'] {
+function valuesOf(option: Option | undefined): Completion['source'] {
   if (!option) return [];
   if (/<(file|folder|program)\b/.test(option.flags)) return 'files';
   if (option.flags.includes('<kind/name')) return 'objects';
   return LOOKUPS[option.long ?? ''] ?? choicesOf(option);
 }
 
-function operandOf(command: Command, position: number): Plan['source'] {
+function operandOf(command: Command, position: number): Completion['source'] {
   const last = command.registeredArguments.at(-1);
   const argument = command.registeredArguments[position] ?? (last?.variadic ? last : undefined);
   if (!argument) return [];
@@ -60,7 +60,7 @@ function readFlag(command: Command, word: string): { option?: Option; value?: st
 }
 
 /** Reads the words before the cursor against the program itself, so that a new command or flag needs nothing here. */
-function planCompletion(program: Command, before: readonly string[], current: string): Plan {
+function completionAt(program: Command, before: readonly string[], current: string): Completion {
   const flags = new Map<string, string>();
   const operands: string[] = [];
   let command = program;
@@ -86,26 +86,22 @@ function planCompletion(program: Command, before: readonly string[], current: st
     }
   }
 
-  const plan = (source: Plan['source'], prefix = ''): Plan => ({ source, prefix, flags, operands });
+  const completeFrom = (source: Completion['source'], prefix = ''): Completion => ({ source, prefix, flags, operands });
   const help = command.createHelp();
-  if (awaited) return plan(valuesOf(awaited));
+  if (awaited) return completeFrom(valuesOf(awaited));
   if (!flagsEnded && current.startsWith('-')) {
     const prefix = /^--[^=]+=/.exec(current)?.[0];
-    if (prefix) return plan(valuesOf(readFlag(command, current).option), prefix);
-    return plan(
-      help
-        .visibleOptions(command)
-        .flatMap(({ long, short, description }) =>
-          [long, short].flatMap((value) => (value ? { value, description } : [])),
-        ),
-    );
+    if (prefix) return completeFrom(valuesOf(readFlag(command, current).option), prefix);
+    const spellingsOf = ({ long, short, description }: Option): Candidate[] =>
+      [long, short].flatMap((value) => (value ? { value, description } : []));
+    return completeFrom(help.visibleOptions(command).flatMap(spellingsOf));
   }
-  if (command.commands.length === 0) return plan(operandOf(command, operands.length));
+  if (command.commands.length === 0) return completeFrom(operandOf(command, operands.length));
   const commands = operands.length === 0 ? help.visibleCommands(command) : [];
-  return plan(commands.map((one) => ({ value: one.name(), description: one.description() })));
+  return completeFrom(commands.map((one) => ({ value: one.name(), description: one.description() })));
 }
 
-const PATIENCE_MS = 3000;
+const LOOKUP_TIMEOUT_MS = 3000;
 
 function contextsIn(kubeconfig: string | undefined, env: Environment): string[] {
   const files = kubeconfig ? [kubeconfig] : (env.KUBECONFIG || join(homedir(), '.kube', 'config')).split(delimiter);
@@ -115,19 +111,14 @@ function contextsIn(kubeconfig: string | undefined, env: Environment): string[] 
 }
 
 /** Finds names where the words typed so far point. Objects are those of the releases that are named. */
-async function lookUp(lookup: Lookup, { flags, operands }: Plan, env: Environment): Promise<string[]> {
+async function lookUp(lookup: Lookup, { flags, operands }: Completion, env: Environment): Promise<string[]> {
   // The shell hands over words as typed.
   const kubeconfig = flags.get('kubeconfig')?.replace(/^~(?=\/)/, () => homedir());
   if (lookup === 'contexts') return contextsIn(kubeconfig, env);
   const group = flags.get('as-group');
-  const connection = await loadConnection({
-    kubeconfig,
-    context: flags.get('context'),
-    as: flags.get('as'),
-    asGroups: group ? [group] : undefined,
-    env,
-  });
-  const client = new KubeClient(connection, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const identity = { as: flags.get('as'), asGroups: group ? [group] : undefined };
+  const connection = await loadConnection({ kubeconfig, context: flags.get('context'), ...identity, env });
+  const client = new KubeClient(connection, { signal: AbortSignal.timeout(LOOKUP_TIMEOUT_MS) });
   try {
     if (lookup === 'namespaces')
       return (await client.list(NAMESPACES, { metadataOnly: true })).map((object) => refOf(object).name);
@@ -200,8 +191,9 @@ complete -c keelson -f -a '(__keelson_complete)'
 const SCRIPTS = { bash: BASH, zsh: ZSH, fish: FISH } as const;
 
 /** bash puts a candidate on the command line unquoted, so one that means something to a shell is never offered. */
-const INERT = /^[\w@.:/+-][\w@.:/+=,-]*$/;
+const SHELL_SAFE = /^[\w@.:/+-][\w@.:/+=,-]*$/;
 
+/** Adds `keelson completion`, and the hidden command that its scripts call. */
 export function addCompletion(program: Command): void {
   const completion = new Command('completion')
     .description('print the script that completes keelson in a shell')
@@ -216,17 +208,17 @@ export function addCompletion(program: Command): void {
 async function answer(program: Command, typed: readonly string[]): Promise<string[]> {
   const words = typed.map((word) => word.replace(/^(['"])(.*)\1$/, '$2'));
   const current = words.pop() ?? '';
-  const plan = planCompletion(program, words, current);
-  const { source, prefix } = plan;
+  const completion = completionAt(program, words, current);
+  const { source, prefix } = completion;
   if (source === 'files') return ['files'];
   let candidates: readonly Candidate[];
   if (typeof source === 'string') {
     // A prompt is no place for an error: the command itself will say what is wrong.
-    const names = await lookUp(source, plan, process.env).catch((): string[] => []);
+    const names = await lookUp(source, completion, process.env).catch((): string[] => []);
     candidates = [...new Set(names)].filter((name) => !name.startsWith('-')).map((value) => ({ value }));
   } else candidates = source;
   const lines = candidates
-    .filter(({ value }) => INERT.test(value) && (prefix + value).startsWith(current))
+    .filter(({ value }) => SHELL_SAFE.test(value) && (prefix + value).startsWith(current))
     .map(({ value, description }) => prefix + value + (description ? `\t${description.replace(/\s+/g, ' ')}` : ''));
   return ['words', ...lines];
 }

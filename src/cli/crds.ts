@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { OWNER_TYPES } from '../release/owners/owner-types.js';
 import { print } from './terminal.js';
 
+/** Defines `keelson crds`. */
 export function crdsCommand(): Command {
   const command = new Command('crds').description('print the CustomResourceDefinitions, for kubectl apply -f -');
   for (const { name, crdsHelp } of OWNER_TYPES) command.option(`--${name}`, crdsHelp);

@@ -15,8 +15,8 @@ import {
   FAILING,
   type Failing,
   type OutputFlags,
+  printWarnings,
   render,
-  tellWarnings,
   withOutputFlags,
 } from './output.js';
 import { print, withProgress } from './terminal.js';
@@ -26,7 +26,7 @@ interface DiffFlags extends Omit<ScopeFlags, 'context'>, OutputFlags, Choices {
   readonly failOn?: Failing[];
 }
 
-function failing(text: string, earlier: Failing[] = []): Failing[] {
+function findingNames(text: string, earlier: Failing[] = []): Failing[] {
   const named = commaSeparated(text);
   const known = Object.entries(FAILING).filter(([name]) => named.includes(name));
   if (named.length === 0 || known.length < new Set(named).size)
@@ -34,11 +34,12 @@ function failing(text: string, earlier: Failing[] = []): Failing[] {
   return [...earlier, ...known.map(([, count]) => count)];
 }
 
+/** Defines `keelson diff`. */
 export function diffCommand(): Command {
   const command = new Command('diff')
     .description('show how the cluster differs from its Helm releases')
     .argument('[release...]', 'the releases to check (default: all in the namespace)')
-    .option('--fail-on <findings>', `also exit with 1 for any of ${Object.keys(FAILING).join(',')}`, failing);
+    .option('--fail-on <findings>', `also exit with 1 for any of ${Object.keys(FAILING).join(',')}`, findingNames);
   withOutputFlags(withChoiceFlags(withScopeFlags(command))).action(diff);
   const help = 'the kubeconfig context to use; repeat it for one report on several clusters';
   return makeRepeatable(command, '--context <name>', help);
@@ -50,12 +51,12 @@ async function diff(releases: string[], { context = [], ...flags }: DiffFlags): 
   const { report, used } = await withProgress(async (onProgress) =>
     contexts.length > 1
       ? { report: await diffFleet(contexts, accessOf(flags), { ...options, onProgress }), used: contexts }
-      : usingCluster({ ...flags, context: contexts[0] }, async (keelson) => ({
+      : usingCluster(accessOf({ ...flags, context: contexts[0] }), async (keelson) => ({
           report: await keelson.diff({ ...options, onProgress }),
           used: [keelson.context],
         })),
   );
-  tellWarnings(report.warnings);
-  print(render(report, { ...flags, context: used }));
+  printWarnings(report.warnings);
+  print(render(report, flags, used));
   process.exitCode = diffExitCode(report, flags.failOn);
 }

@@ -2,6 +2,7 @@ import { Command, Option } from 'commander';
 import { type Choices, type HealPlan, InputError, renderText } from '../index.js';
 import { count } from '../report/plain-text.js';
 import {
+  accessOf,
   duration,
   type ScopeFlags,
   scopeOf,
@@ -11,8 +12,8 @@ import {
   withScopeFlags,
   withWriteFlags,
 } from './options.js';
-import { EXIT, healExitCode, type OutputFlags, render, tellWarnings, withOutputFlags } from './output.js';
-import { confirm, finishingWrites, print, tell, usesColor, withProgress } from './terminal.js';
+import { EXIT, healExitCode, type OutputFlags, printWarnings, render, withOutputFlags } from './output.js';
+import { confirm, finishingWrites, print, printMessage, usesColor, withProgress } from './terminal.js';
 
 interface HealFlags extends ScopeFlags, OutputFlags, WriteFlags, Choices {
   readonly dryRun?: boolean;
@@ -24,21 +25,16 @@ interface HealFlags extends ScopeFlags, OutputFlags, WriteFlags, Choices {
   readonly prune?: boolean;
 }
 
+/** Defines `keelson heal`. */
 export function healCommand(): Command {
   const command = new Command('heal')
     .description('put the cluster back to what its Helm releases say')
     .argument('[release...]', 'the releases to heal (default: all in the namespace)');
+  const interactive = new Option('-i, --interactive', 'ask about each change: heal, skip, keep or pause');
   return withWriteFlags(withOutputFlags(withChoiceFlags(withScopeFlags(command))))
     .option('--dry-run', 'show the plan and change nothing')
     .option('-y, --yes', 'do not ask')
-    .addOption(
-      new Option('-i, --interactive', 'ask about each change: heal, skip, keep or pause').conflicts([
-        'yes',
-        'dryRun',
-        'output',
-        'prune',
-      ]),
-    )
+    .addOption(interactive.conflicts(['yes', 'dryRun', 'output', 'prune']))
     .option('--for <duration>', 'with --interactive: how long a pause lasts (default: 1h)', duration)
     .option('--reason <text>', 'with --interactive: shown wherever a pause is')
     .option(
@@ -46,29 +42,32 @@ export function healCommand(): Command {
       'also create missing Jobs, Pods, claims, volumes and namespaces, and replace objects that cannot be updated',
     )
     .option('--prune', 'also delete strays, after saving them for undo')
-    .action(async (releases: string[], flags: HealFlags) => {
-      if (!flags.interactive && (flags.for ?? flags.reason) !== undefined)
-        throw new InputError('--for and --reason need --interactive.');
-      const options = { ...flags, ...(await scopeOf(flags)), releases };
-      process.exitCode = await usingCluster(flags, async (keelson) => {
-        const plan = await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress }));
-        tellWarnings(plan.report.warnings);
-        if (flags.interactive && plan.report.summary.changes > 0)
-          return (await import('./heal-interactively.js')).healInteractively(keelson, plan, options);
-        return carryOut(plan, keelson.context, { ...flags, context: keelson.context });
-      });
-    });
+    .action(heal);
 }
 
-async function carryOut(plan: HealPlan, context: string, flags: HealFlags): Promise<number> {
+async function heal(releases: string[], flags: HealFlags): Promise<void> {
+  if (!flags.interactive && (flags.for ?? flags.reason) !== undefined)
+    throw new InputError('--for and --reason need --interactive.');
+  const options = { ...flags, ...(await scopeOf(flags)), releases };
+  process.exitCode = await usingCluster(accessOf(flags), async (keelson) => {
+    const plan = await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress }));
+    printWarnings(plan.report.warnings);
+    if (flags.interactive && plan.report.summary.changes > 0)
+      return (await import('./heal-interactively.js')).healInteractively(keelson, plan, options);
+    return confirmAndApply(plan, keelson.context, flags);
+  });
+}
+
+async function confirmAndApply(plan: HealPlan, context: string, flags: HealFlags): Promise<number> {
+  const renderPlan = (): string => render(plan.report, flags, [context]);
   const mayWrite = flags.yes || process.stdin.isTTY;
   if (flags.dryRun || (plan.writes === 0 && !mayWrite)) {
-    print(render(plan.report, flags));
-    if (flags.dryRun && plan.writes > 0) tell('Nothing was changed: this was a dry run.');
+    print(renderPlan());
+    if (flags.dryRun && plan.writes > 0) printMessage('Nothing was changed: this was a dry run.');
     return healExitCode(plan.report);
   }
   const showsPlan = plan.writes > 0 && flags.output === 'text';
-  if (showsPlan) print(`${render(plan.report, flags)}\n`);
+  if (showsPlan) print(`${renderPlan()}\n`);
   if (plan.writes > 0 && !flags.yes) {
     // Standard output is kept for the one report in the chosen format.
     if (!showsPlan)
@@ -76,13 +75,13 @@ async function carryOut(plan: HealPlan, context: string, flags: HealFlags): Prom
         `${renderText(plan.report, { verbose: flags.verbose, color: usesColor(process.stderr) })}\n`,
       );
     if (!(await confirm(`Write to ${count(plan.writes, 'object')} in the context ${context}?`))) {
-      tell('Nothing was changed.');
-      if (!showsPlan) print(render(plan.report, flags));
+      printMessage('Nothing was changed.');
+      if (!showsPlan) print(renderPlan());
       return Math.max(EXIT.drift, healExitCode(plan.report));
     }
   }
   const { result: report, exitCode } = await finishingWrites((stop) => plan.apply({ stop }));
-  tellWarnings(report.warnings.slice(plan.report.warnings.length));
-  print(render(report, flags, showsPlan));
+  printWarnings(report.warnings.slice(plan.report.warnings.length));
+  print(render(report, flags, [context], showsPlan));
   return exitCode ?? healExitCode(report);
 }

@@ -5,11 +5,11 @@ import type { ConnectOptions } from '../index.js';
 import type { Environment } from '../kube/connection.js';
 
 type Access = Pick<ConnectOptions, 'kubeconfig' | 'context' | 'as' | 'asGroups'>;
-type Place = ConnectOptions & { readonly namespace?: string };
+type UpgradeTarget = ConnectOptions & { readonly namespace?: string };
 
-interface Unsupported {
+interface HelmVariable {
   readonly variable: string;
-  readonly flag?: string;
+  readonly flag: string;
   /** What Helm passes when nobody has set it, and other values that change nothing. */
   readonly harmless?: RegExp;
   readonly advice?: string;
@@ -19,12 +19,12 @@ const IN_KUBECONFIG = 'Put the setting in a kubeconfig, and choose that with --k
 const UNSET = 'Unset it for this command.';
 
 /** With these, helm talks to another server, or as another user, than its kubeconfig says. */
-const ELSEWHERE: readonly Unsupported[] = [
+const OVERRIDING_KUBECONFIG: readonly HelmVariable[] = [
   { variable: 'HELM_KUBEAPISERVER', flag: '--kube-apiserver' },
   { variable: 'HELM_KUBETOKEN', flag: '--kube-token' },
 ];
-const UNSUPPORTED: readonly Unsupported[] = [
-  ...ELSEWHERE,
+const UNSUPPORTED: readonly HelmVariable[] = [
+  ...OVERRIDING_KUBECONFIG,
   { variable: 'HELM_KUBECAFILE', flag: '--kube-ca-file' },
   { variable: 'HELM_KUBETLS_SERVER_NAME', flag: '--kube-tls-server-name' },
   { variable: 'HELM_KUBEINSECURE_SKIP_TLS_VERIFY', flag: '--kube-insecure-skip-tls-verify', harmless: /^false$/ },
@@ -37,7 +37,7 @@ function isHelmPlugin(env: Environment): boolean {
   return env.HELM_PLUGIN_NAME === 'keelson';
 }
 
-/** Under Helm, the cluster and the identity are Helm's, which takes its own flags out and passes them as variables. */
+/** Returns Helm's cluster and identity when Keelson runs as its plugin. Helm passes its own flags as variables. */
 export function accessUnderHelm(own: Access, env: Environment): Access {
   if (!isHelmPlugin(env)) return own;
   refuseIfSet(UNSUPPORTED, env, 'The plugin');
@@ -52,16 +52,13 @@ export function accessUnderHelm(own: Access, env: Environment): Access {
   }
   // Helm's --kubeconfig arrives as KUBECONFIG. A mistyped one must fail, not fall back on a pod's own cluster.
   const onlyFile = env.KUBECONFIG?.includes(delimiter) ? undefined : env.KUBECONFIG;
-  return {
-    kubeconfig: own.kubeconfig ?? (onlyFile || undefined),
-    ...helmsAccess(env),
-  };
+  return { kubeconfig: own.kubeconfig ?? (onlyFile || undefined), ...helmsAccess(env) };
 }
 
-/** Where `helm upgrade` would go in this environment, and as whom. As with helm, flags win over variables. */
-export function placeOfUpgrade(own: Place, env: Environment): Place {
+/** Returns the cluster, namespace and user that `helm upgrade` would use. As with helm, flags win over variables. */
+export function placeOfUpgrade(own: UpgradeTarget, env: Environment): UpgradeTarget {
   if (isHelmPlugin(env)) return own;
-  refuseIfSet(ELSEWHERE, env, 'plan');
+  refuseIfSet(OVERRIDING_KUBECONFIG, env, 'plan');
   const helms = helmsAccess(env);
   return {
     ...own,
@@ -80,20 +77,20 @@ function helmsAccess(env: Environment): Access {
   };
 }
 
-function refuseIfSet(variables: readonly Unsupported[], env: Environment, who: string): void {
+function refuseIfSet(variables: readonly HelmVariable[], env: Environment, who: string): void {
   for (const { variable, flag, harmless, advice = IN_KUBECONFIG } of variables) {
     const value = env[variable];
     if (value && !harmless?.test(value))
-      throw new InputError(`${who} cannot follow Helm's ${variable}${flag ? ` (${flag})` : ''}. ${advice}`);
+      throw new InputError(`${who} cannot follow Helm's ${variable} (${flag}). ${advice}`);
   }
 }
 
-/** Under Helm, the upgrade is planned for that very program. */
+/** Returns the helm program that runs Keelson as its plugin, if one does. */
 export function helmUnderHelm(env: Environment): string | undefined {
   return (isHelmPlugin(env) && env.HELM_BIN) || undefined;
 }
 
-/** Under Helm, gives every command Helm's namespace. */
+/** Gives every command Helm's namespace and flag names, when Keelson runs as a Helm plugin. */
 export function followHelm(program: Command, env: Environment): void {
   if (!isHelmPlugin(env)) return;
   program
@@ -103,7 +100,7 @@ export function followHelm(program: Command, env: Environment): void {
       '\nUnder Helm, write --kube-context, --kube-as-user and --kube-as-group for --context, --as and --as-group.',
     )
     .hook('preAction', (_, command) => {
-      // Several contexts never pass through accessUnderHelm.
+      // `accessUnderHelm` sees no context when there are several.
       if ([command.getOptionValue('context')].flat().length > 1)
         throw new InputError(
           'Under Helm, name one cluster with --kube-context. For several --context flags, run keelson itself.',

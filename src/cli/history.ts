@@ -1,17 +1,24 @@
 import { Command, Option } from 'commander';
-import { type CombinedHistory, type History, loadPolicies, renderHistory, renderJson } from '../index.js';
-import { type AccessFlags, duration, usingCluster, withAccessFlags, withPolicyFlag } from './options.js';
+import { type CombinedHistory, type History, renderHistory, renderJson } from '../index.js';
+import {
+  accessOf,
+  duration,
+  type ScopeFlags,
+  scopeOf,
+  usingCluster,
+  withAccessFlags,
+  withPolicyFlag,
+} from './options.js';
 import { EXIT } from './output.js';
 import { print, usesColor } from './terminal.js';
 
-interface HistoryFlags extends AccessFlags {
-  readonly allNamespaces?: boolean;
-  readonly policy?: string[];
+interface HistoryFlags extends ScopeFlags {
   readonly since?: number;
   readonly user?: string;
   readonly output: 'text' | 'json';
 }
 
+/** Defines `keelson history`. */
 export function historyCommand(): Command {
   const command = new Command('history').description('show what was healed, paused and undone, and by whom');
   return withPolicyFlag(withAccessFlags(command))
@@ -21,11 +28,11 @@ export function historyCommand(): Command {
     .option('--user <glob>', 'only the changes that this user made, and the commands that this user ran')
     .addOption(new Option('-o, --output <format>').choices(['text', 'json']).default('text'))
     .action(async (release: string | undefined, flags: HistoryFlags) => {
-      const { namespace, allNamespaces, since: sinceMs, user } = flags;
-      const shared = { namespace, sinceMs, user, policies: await loadPolicies(flags.policy ?? []) };
-      const history = await usingCluster<History | CombinedHistory>(flags, (keelson) =>
-        release === undefined || allNamespaces
-          ? keelson.combinedHistory({ ...shared, releases: [release ?? []].flat(), allNamespaces })
+      const { since: sinceMs, user } = flags;
+      const shared = { ...(await scopeOf(flags)), sinceMs, user };
+      const history = await usingCluster<History | CombinedHistory>(accessOf(flags), (keelson) =>
+        release === undefined || flags.allNamespaces
+          ? keelson.combinedHistory({ ...shared, releases: [release ?? []].flat() })
           : keelson.history({ ...shared, release }),
       );
       const filtered = sinceMs !== undefined || user !== undefined;

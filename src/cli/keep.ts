@@ -1,6 +1,13 @@
-import { constants } from 'node:os';
 import { Command } from 'commander';
-import { type Choices, connect, InputError, type Kept, loadPolicies, type Policy } from '../index.js';
+import {
+  type Choices,
+  type ConnectOptions,
+  InputError,
+  type Keelson,
+  type KeepValuesOptions,
+  type Kept,
+  loadPolicies,
+} from '../index.js';
 import { helmUnderHelm } from './helm-plugin.js';
 import {
   type AccessFlags,
@@ -11,29 +18,19 @@ import {
   withChoiceFlags,
   withPolicyFlag,
 } from './options.js';
-import { EXIT } from './output.js';
-import { print, tell, withProgress } from './terminal.js';
+import { EXIT, printWarnings } from './output.js';
+import { interruptSignal, print, printMessage, withProgress } from './terminal.js';
 
-interface ValuesFlags {
-  readonly chart?: string;
-  readonly helm?: string;
-  readonly write?: string;
-}
-
-interface KeepFlags extends Omit<AccessFlags, 'as'>, Choices, ValuesFlags {
+interface KeepFlags extends Omit<AccessFlags, 'as'>, Choices, Pick<KeepValuesOptions, 'chart' | 'helm' | 'write'> {
   readonly as?: string[];
   readonly policy?: string[];
 }
 
-interface Request extends Choices {
-  readonly release: string;
-  readonly namespace?: string;
-  readonly policies: readonly Policy[];
-}
+type Request = Omit<Parameters<Keelson['keep']>[0], 'as'>;
 
 const FORMS = ['values', 'ignore', 'patch'] as const;
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
+/** Defines `keelson keep`. */
 export function keepCommand(): Command {
   const command = new Command('keep').description('turn a good manual change into something to commit');
   withChoiceFlags(withPolicyFlag(withAccessFlags(command)))
@@ -61,33 +58,30 @@ async function keep(
     throw new InputError('--chart, --write and --helm need --as values.');
   if (write === '' || write === '-') throw new InputError('--write needs a file. Without it, the values are printed.');
   const request = { release, namespace: flags.namespace, only, except, policies: await loadPolicies(policy) };
-  const access = { ...flags, as: as.findLast((value) => value !== form) };
-  if (form === 'values') return keepValues(request, access, { chart, helm: helm ?? helmUnderHelm(process.env), write });
+  const access = accessOf({ ...flags, as: as.findLast((value) => value !== form) });
+  if (form === 'values')
+    return keepValues({ ...request, chart, helm: helm ?? helmUnderHelm(process.env), write }, access);
   const kept = await usingCluster(access, (keelson) => keelson.keep({ ...request, as: form }));
   print(kept.text);
   conclude(request, kept);
 }
 
-async function keepValues(request: Request, access: AccessFlags, flags: ValuesFlags): Promise<void> {
-  const stop = new AbortController();
-  const { signal } = stop;
-  // helm is ended and the copy of the chart removed before the process goes.
-  for (const name of SIGNALS) process.once(name, () => stop.abort(128 + constants.signals[name]));
+async function keepValues(request: Request & KeepValuesOptions, access: ConnectOptions): Promise<void> {
+  // helm is ended and the copy of the chart removed before the process exits.
+  const signal = interruptSignal();
   try {
-    const keelson = await connect({ ...accessOf(access), signal });
-    const kept = await withProgress((_, onStep) =>
-      keelson.keep({
-        ...request,
-        ...flags,
-        as: 'values',
-        signal,
-        onProgress: (done, total) => onStep(`Looking for values: change ${done + 1} of ${total}`),
+    const kept = await usingCluster({ ...access, signal }, (keelson) =>
+      withProgress((_, onStep) => {
+        const onProgress = (done: number, total: number): void =>
+          onStep(`Looking for values: change ${done + 1} of ${total}`);
+        return keelson.keep({ ...request, as: 'values', signal, onProgress });
       }),
-    ).finally(() => keelson.close());
+    );
     print(kept.text);
-    for (const warning of kept.warnings) tell(`warning: ${warning}`);
-    if (kept.written) tell(`Wrote ${flags.write}.`);
-    else if (flags.write !== undefined && kept.text !== '') tell(`${flags.write} has these values already.`);
+    printWarnings(kept.warnings);
+    if (kept.written) printMessage(`Wrote ${request.write}.`);
+    else if (request.write !== undefined && kept.text !== '')
+      printMessage(`${request.write} has these values already.`);
     conclude(request, kept);
   } catch (error) {
     if (!signal.aborted) throw error;
@@ -96,9 +90,11 @@ async function keepValues(request: Request, access: AccessFlags, flags: ValuesFl
 }
 
 function conclude({ release, only = [], except = [] }: Request, { text, omitted }: Kept): void {
-  for (const reason of omitted) tell(`warning: ${reason}`);
+  printWarnings(omitted);
   const scope = only.length + except.length > 0 ? ' in what was chosen' : '';
   if (text === '' && omitted.length === 0)
-    tell(`There is no drift to keep${scope}. If the change has been healed, "keelson undo ${release}" brings it back.`);
+    printMessage(
+      `There is no drift to keep${scope}. If the change has been healed, "keelson undo ${release}" brings it back.`,
+    );
   process.exitCode = text === '' || omitted.length > 0 ? EXIT.drift : EXIT.ok;
 }

@@ -4,7 +4,7 @@ import type { Logger } from '../index.js';
 import { plain } from '../report/plain-text.js';
 import { usesColor } from './terminal.js';
 
-/** Readable lines on a terminal and JSON otherwise, on standard error. */
+/** Returns a logger for standard error. Without `format`, it writes readable lines on a terminal and JSON otherwise. */
 export function createLogger(level: string, format: 'text' | 'json' | undefined): Logger {
   const readable = (format ?? (process.stderr.isTTY ? 'text' : 'json')) === 'text';
   const write = (line: string): boolean =>

@@ -1,3 +1,6 @@
+// This folder is the `keelson` command, and the only code that uses argv, stdout and exit codes. Each command has a
+// file that declares its flags and calls the library (`src/index.ts`). This file lists the commands and prints errors.
+
 import { Command, CommanderError } from 'commander';
 import { describeFileProblem } from '../api/policy-files.js';
 import { messageOf } from '../common/errors.js';
@@ -13,7 +16,7 @@ import { keepCommand } from './keep.js';
 import { EXIT } from './output.js';
 import { pauseCommand, resumeCommand } from './pause.js';
 import { planCommand, withHelmSpelling } from './plan.js';
-import { tell } from './terminal.js';
+import { printMessage } from './terminal.js';
 import { undoCommand } from './undo.js';
 import { watchCommand } from './watch.js';
 
@@ -70,10 +73,10 @@ const isPlan = argv[2] === 'plan';
 program.enablePositionalOptions(isPlan);
 program.parseAsync(isPlan ? withHelmSpelling(argv) : argv).catch((error: unknown) => {
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.error;
-  if (error instanceof PolicyError) for (const problem of error.problems) tell(describeFileProblem(problem));
-  else if (error instanceof KeelsonError) tell(`keelson: ${error.message}`);
+  if (error instanceof PolicyError) for (const problem of error.problems) printMessage(describeFileProblem(problem));
+  else if (error instanceof KeelsonError) printMessage(`keelson: ${error.message}`);
   else if (!(error instanceof CommanderError)) {
-    tell(
+    printMessage(
       `keelson: unexpected failure: ${messageOf(error)}. Please report it, with the trace that KEELSON_DEBUG=1 prints.`,
     );
     if (process.env.KEELSON_DEBUG) console.error(KEELSON_TRACE(error));

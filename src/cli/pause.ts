@@ -2,15 +2,17 @@ import { Command } from 'commander';
 import { describeRef } from '../common/object.js';
 import type { Pause } from '../index.js';
 import { plain } from '../report/plain-text.js';
-import { type AccessFlags, duration, usingCluster, withAccessFlags } from './options.js';
+import { type AccessFlags, accessOf, duration, usingCluster, withAccessFlags } from './options.js';
 import { print } from './terminal.js';
 
 type PauseFlags = AccessFlags & { readonly for: number; readonly reason?: string };
 
+/** Names what a pause covers: one object, or the whole release. */
 export function describeScope(release: string, { object }: Pause): string {
   return plain(object ? describeRef(object) : `the release ${release}`);
 }
 
+/** Defines `keelson pause`. */
 export function pauseCommand(): Command {
   return withAccessFlags(new Command('pause').description('stop healing a release, or one object of it, for a while'))
     .argument('<release>')
@@ -18,19 +20,20 @@ export function pauseCommand(): Command {
     .requiredOption('--for <duration>', 'how long, such as 30m; a pause always expires', duration)
     .option('--reason <text>', 'shown wherever the pause is')
     .action(async (release: string, object: string | undefined, flags: PauseFlags) => {
-      const pause = await usingCluster(flags, (keelson) =>
+      const pause = await usingCluster(accessOf(flags), (keelson) =>
         keelson.pause({ release, object, namespace: flags.namespace, forMs: flags.for, reason: flags.reason }),
       );
       print(`Paused ${describeScope(release, pause)} until ${pause.until}. Drift is still reported.\n`);
     });
 }
 
+/** Defines `keelson resume`. */
 export function resumeCommand(): Command {
   return withAccessFlags(new Command('resume').description('lift all the pauses of a release, or that of one object'))
     .argument('<release>')
     .argument('[kind/name]', 'one object of the release')
     .action(async (release: string, object: string | undefined, flags: AccessFlags) => {
-      const { lifted, remaining } = await usingCluster(flags, (keelson) =>
+      const { lifted, remaining } = await usingCluster(accessOf(flags), (keelson) =>
         keelson.resume({ release, object, namespace: flags.namespace }),
       );
       if (lifted.length === 0) print('There was no such pause.\n');

@@ -4,18 +4,22 @@ import { InputError } from '../index.js';
 import { plain } from '../report/plain-text.js';
 
 const QUIET_START_MS = 1000;
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
+/** Checks whether output to a stream should be coloured. */
 export function usesColor(stream: NodeJS.WriteStream = process.stdout): boolean {
   const { FORCE_COLOR, NO_COLOR, TERM } = process.env;
   if (FORCE_COLOR) return FORCE_COLOR !== '0';
   return !NO_COLOR && stream.isTTY === true && TERM !== 'dumb';
 }
 
+/** Writes a command's result to standard output. */
 export function print(text: string): void {
   process.stdout.write(text);
 }
 
-export function tell(message: string): void {
+/** Writes one line to standard error, with its control characters escaped. */
+export function printMessage(message: string): void {
   process.stderr.write(`${plain(message)}\n`);
 }
 
@@ -33,21 +37,18 @@ export async function withProgress<T>(
     shown = true;
   };
   const timer = setInterval(show, stderr.isTTY ? 200 : 5000);
+  const onStep = (step: string): void => {
+    text = step;
+  };
   try {
-    return await work(
-      (done, total) => {
-        text = `Checked ${done} of ${total} releases`;
-      },
-      (step) => {
-        text = step;
-      },
-    );
+    return await work((done, total) => onStep(`Checked ${done} of ${total} releases`), onStep);
   } finally {
     clearInterval(timer);
     if (shown && stderr.isTTY) stderr.write('\r\x1b[K');
   }
 }
 
+/** Asks a yes-or-no question on the terminal. It throws if there is no terminal. */
 export async function confirm(question: string): Promise<boolean> {
   if (!process.stdin.isTTY)
     throw new InputError('Nothing was changed: there is no terminal to ask on. Pass --yes to go ahead.');
@@ -58,7 +59,12 @@ export async function confirm(question: string): Promise<boolean> {
   return /^y(es)?$/i.test(answer.trim());
 }
 
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+/** Returns a signal that aborts when the process is asked to stop. Its reason is the exit code that a shell expects. */
+export function interruptSignal(): AbortSignal {
+  const stop = new AbortController();
+  for (const name of SIGNALS) process.once(name, () => stop.abort(128 + constants.signals[name]));
+  return stop.signal;
+}
 
 /**
  * Runs work that must not end between two writes. A first signal aborts `stop`, and gives the exit code that a shell
@@ -75,7 +81,7 @@ export async function finishingWrites<T>(
   const interrupt = (signal: (typeof SIGNALS)[number]): void => {
     stopListening();
     exitCode = 128 + constants.signals[signal];
-    tell('Stopping once the writes under way are finished. Press Ctrl-C again to stop at once.');
+    printMessage('Stopping once the writes under way are finished. Press Ctrl-C again to stop at once.');
     stop.abort();
   };
   for (const signal of SIGNALS) process.on(signal, interrupt);

@@ -1,15 +1,24 @@
 import { Command, InvalidArgumentError } from 'commander';
 import picocolors from 'picocolors';
 import { describeRef } from '../common/object.js';
-import { type Keelson, loadPolicies, type ReportedChange } from '../index.js';
+import type { Keelson, ReportedChange } from '../index.js';
 import { plain } from '../report/plain-text.js';
 import { changeLines, legend } from '../report/text.js';
-import { duration, usingCluster, type WriteFlags, withAccessFlags, withPolicyFlag, withWriteFlags } from './options.js';
+import {
+  accessOf,
+  duration,
+  type ScopeFlags,
+  scopeOf,
+  usingCluster,
+  type WriteFlags,
+  withAccessFlags,
+  withPolicyFlag,
+  withWriteFlags,
+} from './options.js';
 import { EXIT } from './output.js';
-import { confirm, finishingWrites, print, tell, usesColor } from './terminal.js';
+import { confirm, finishingWrites, print, printMessage, usesColor } from './terminal.js';
 
-interface UndoFlags extends WriteFlags {
-  readonly policy?: string[];
+interface UndoFlags extends ScopeFlags, WriteFlags {
   readonly yes?: boolean;
   readonly for?: number;
   readonly reason?: string;
@@ -20,6 +29,7 @@ function entryId(text: string): number {
   return Number(text.replace('#', ''));
 }
 
+/** Defines `keelson undo`. */
 export function undoCommand(): Command {
   const command = new Command('undo').description('put back what a heal overwrote, and pause that object');
   return withWriteFlags(withPolicyFlag(withAccessFlags(command)))
@@ -29,7 +39,7 @@ export function undoCommand(): Command {
     .option('--for <duration>', 'how long to pause the object (default: 1h)', duration)
     .option('--reason <text>', 'shown wherever the pause is')
     .action(async (release: string, id: number | undefined, flags: UndoFlags) => {
-      process.exitCode = await usingCluster(flags, (keelson) => undo(keelson, release, id, flags));
+      process.exitCode = await usingCluster(accessOf(flags), (keelson) => undo(keelson, release, id, flags));
     });
 }
 
@@ -40,23 +50,21 @@ function show(title: string, minus: string, plus: string, changes: readonly Repo
 }
 
 async function undo(keelson: Keelson, release: string, id: number | undefined, flags: UndoFlags): Promise<number> {
-  const { namespace, trust, ignoreUnreadablePolicies } = flags;
-  const policies = await loadPolicies(flags.policy ?? []);
-  const plan = await keelson.planUndo({ release, id, namespace, trust, ignoreUnreadablePolicies, policies });
+  const plan = await keelson.planUndo({ ...flags, ...(await scopeOf(flags)), release, id });
   if (!plan.possible) {
     if (plan.changes.length > 0) show('Changed since the heal:', 'as healed', 'now', plan.changes);
-    tell(`keelson: ${plan.reason}`);
+    printMessage(`keelson: ${plan.reason}`);
     return EXIT.drift;
   }
   if (plan.passedOver.length > 0)
-    tell(
+    printMessage(
       `Passing over ${plan.passedOver.map((later) => `#${later}`).join(', ')}: undo deletes nothing, and writes only to the release's objects.`,
     );
   if (plan.creates)
     print(`${plain(`Undo heal ${plan.id}: create the deleted stray ${describeRef(plan.object)} again.`)}\n`);
   else show(`Undo heal ${plan.id} of ${describeRef(plan.object)}:`, 'now', 'put back', plan.changes);
   if (!flags.yes && !(await confirm(`Pause the object and write this in the context ${keelson.context}?`))) {
-    tell('Nothing was changed.');
+    printMessage('Nothing was changed.');
     return EXIT.drift;
   }
   const { result: pause } = await finishingWrites(() => plan.apply({ forMs: flags.for, reason: flags.reason }));

@@ -1,7 +1,8 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { type AdmissionOptions, InputError } from '../index.js';
+import { type AdmissionOptions, InputError, type WatchOptions } from '../index.js';
 import { OWNER_TYPES, type OwnerName } from '../release/owners/owner-types.js';
 import {
+  accessOf,
   commaSeparated,
   duration,
   type ScopeFlags,
@@ -12,9 +13,18 @@ import {
   withWriteFlags,
 } from './options.js';
 
-interface WatchFlags extends ScopeFlags, WriteFlags {
-  readonly mode?: 'warn' | 'heal';
-  readonly listen: { host: string; port: number };
+/** How long the process may outlive its work. */
+const LINGER_MS = 5000;
+
+const OWNERS = OWNER_TYPES.map(({ name }) => name);
+const OWNER_OBJECTS = [...new Set(OWNER_TYPES.flatMap(({ kinds }) => kinds.map(({ kind }) => kind)))].join(' and ');
+
+/** The flags that have the name and the type of an option of `Keelson.watch`. */
+type SharedFlags = Pick<
+  WatchOptions,
+  'mode' | 'listen' | 'shard' | 'reportOwner' | 'auditLog' | 'notify' | 'defaultServiceAccount' | 'remoteClusters'
+>;
+interface WatchFlags extends ScopeFlags, WriteFlags, SharedFlags {
   readonly ui?: boolean;
   readonly uiHost?: string[];
   readonly admission?: AdmissionOptions['mode'];
@@ -22,15 +32,9 @@ interface WatchFlags extends ScopeFlags, WriteFlags {
   readonly admissionService?: AdmissionOptions['service'];
   readonly admissionPod?: string;
   readonly admissionOwner?: string;
-  readonly reportOwner?: string;
-  readonly auditLog?: string;
-  readonly notify?: string;
   readonly manage?: OwnerName[];
-  readonly defaultServiceAccount?: string;
-  readonly remoteClusters?: string[];
   readonly crossNamespaceRefs: boolean;
   readonly helm?: string;
-  readonly shard?: { index: number; count: number };
   readonly leaderElect?: boolean;
   readonly leaderElectNamespace?: string;
   readonly leaderElectId?: string;
@@ -43,57 +47,7 @@ interface WatchFlags extends ScopeFlags, WriteFlags {
   readonly logFormat?: 'text' | 'json';
 }
 
-function address(text: string): WatchFlags['listen'] {
-  const [, host, port] = /^\[?([^[\]]*)\]?:(\d{1,5})$/.exec(text) ?? [];
-  if (host === undefined || Number(port) > 65_535)
-    throw new InvalidArgumentError('Write HOST:PORT, such as 127.0.0.1:8080.');
-  return { host: host || '0.0.0.0', port: Number(port) };
-}
-
-function service(text: string): AdmissionOptions['service'] {
-  const [, namespace, name, port] = /^([a-z\d-]{1,63})\/([a-z\d-]{1,63})(?::([1-9]\d*))?$/.exec(text) ?? [];
-  if (!namespace || !name || Number(port) > 65_535)
-    throw new InvalidArgumentError('Write NAMESPACE/NAME, and add :PORT if the port of the Service is not 443.');
-  return { namespace, name, port: port ? Number(port) : undefined };
-}
-
-function hostNames(text: string, earlier: string[] = []): string[] {
-  if (!/^[\w.-]+(,[\w.-]+)*$/.test(text))
-    throw new InvalidArgumentError('Write a host name with no scheme, port or wildcard, such as keelson.example.com.');
-  return commaSeparated(text, earlier);
-}
-
-function accountName(text: string): string {
-  if (/^[a-z\d]([a-z\d.-]*[a-z\d])?$/.test(text)) return text;
-  throw new InvalidArgumentError('Write the name of a ServiceAccount, without a namespace.');
-}
-
-const OWNERS = OWNER_TYPES.map(({ name }) => name);
-const OWNER_OBJECTS = [...new Set(OWNER_TYPES.flatMap(({ kinds }) => kinds.map(({ kind }) => kind)))].join(' and ');
-
-function ownerNames(text: string, earlier: OwnerName[] = []): OwnerName[] {
-  const named = commaSeparated(text, earlier);
-  if (named.length > 0 && named.every((name) => OWNERS.some((owner) => owner === name)))
-    return OWNERS.filter((owner) => named.includes(owner));
-  throw new InvalidArgumentError(`Write ${OWNERS.join(', ')} or ${OWNERS.join(',')}.`);
-}
-
-function shard(text: string): WatchFlags['shard'] {
-  const [, index, count] = (/^(\d+)\/([1-9]\d*)$/.exec(text) ?? []).map(Number);
-  if (index === undefined || count === undefined || index > count)
-    throw new InvalidArgumentError('Write I/N, such as 0/2 and 1/2 for two shards.');
-  // People count from 0 or from 1, and either way the shards cover everything once.
-  return { index: index % count, count };
-}
-
-function positiveInteger(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Write a whole number above zero.');
-  return Number(text);
-}
-
-/** How long the process may outlive its work. */
-const LINGER_MS = 5000;
-
+/** Defines `keelson watch`. */
 export function watchCommand(): Command {
   const command = new Command('watch').description(
     'guard releases until stopped, and report or undo drift as it happens',
@@ -165,10 +119,7 @@ async function watch(flags: WatchFlags): Promise<void> {
   const lease = { namespace: flags.leaderElectNamespace, name: flags.leaderElectId, leaseMs: flags.leaseDuration };
   if (!flags.leaderElect && Object.values(lease).some(Boolean))
     throw new InputError('The Lease options need --leader-elect.');
-  const managing = {
-    noCrossNamespaceRefs: !flags.crossNamespaceRefs,
-    helm: flags.helm,
-  };
+  const managing = { noCrossNamespaceRefs: !flags.crossNamespaceRefs, helm: flags.helm };
   if (!flags.manage && Object.values(managing).some(Boolean))
     throw new InputError('--no-cross-namespace-refs and --helm need --manage.');
   if (flags.uiHost && !flags.ui) throw new InputError('--ui-host needs --ui.');
@@ -178,37 +129,73 @@ async function watch(flags: WatchFlags): Promise<void> {
     pod: flags.admissionPod,
     owner: flags.admissionOwner,
   };
-  const [stray] = Object.entries(webhook).find(([, value]) => value !== undefined) ?? [];
-  if (stray && !flags.admission) throw new InputError(`--admission-${stray} needs --admission.`);
+  const [webhookFlag] = Object.entries(webhook).find(([, value]) => value !== undefined) ?? [];
+  if (webhookFlag && !flags.admission) throw new InputError(`--admission-${webhookFlag} needs --admission.`);
   const scope = await scopeOf(flags);
   const log = (await import('./log.js')).createLogger(flags.logLevel, flags.logFormat);
   const stop = new AbortController();
   // A second signal ends the process at once, as if there were no handler.
   for (const name of ['SIGTERM', 'SIGINT']) process.once(name, () => stop.abort());
-  await usingCluster(flags, (keelson) =>
+  await usingCluster(accessOf(flags), (keelson) =>
     keelson.watch({
+      ...flags,
       ...scope,
       log,
-      mode: flags.mode,
-      trust: flags.trust,
-      remoteClusters: flags.remoteClusters,
-      defaultServiceAccount: flags.defaultServiceAccount,
-      ignoreUnreadablePolicies: flags.ignoreUnreadablePolicies,
-      listen: flags.listen,
       resyncMs: flags.resync,
       signal: stop.signal,
       ui: flags.ui ? { hosts: flags.uiHost } : undefined,
       admission: flags.admission && { ...webhook, mode: flags.admission },
-      reportOwner: flags.reportOwner,
-      auditLog: flags.auditLog,
-      notify: flags.notify,
       manage: flags.manage && { ...managing, apis: flags.manage },
-      shard: flags.shard,
       leaderElection: flags.leaderElect ? lease : undefined,
       fights: { limit: flags.fightLimit, windowMs: flags.fightWindow, pauseMs: flags.fightPause },
     }),
   ).finally(endDespiteBlockedWrites);
   log.info({}, 'Stopped.');
+}
+
+function address(text: string): WatchFlags['listen'] {
+  const [, host, port] = /^\[?([^[\]]*)\]?:(\d{1,5})$/.exec(text) ?? [];
+  if (host === undefined || Number(port) > 65_535)
+    throw new InvalidArgumentError('Write HOST:PORT, such as 127.0.0.1:8080.');
+  return { host: host || '0.0.0.0', port: Number(port) };
+}
+
+function service(text: string): AdmissionOptions['service'] {
+  const [, namespace, name, port] = /^([a-z\d-]{1,63})\/([a-z\d-]{1,63})(?::([1-9]\d*))?$/.exec(text) ?? [];
+  if (!namespace || !name || Number(port) > 65_535)
+    throw new InvalidArgumentError('Write NAMESPACE/NAME, and add :PORT if the port of the Service is not 443.');
+  return { namespace, name, port: port ? Number(port) : undefined };
+}
+
+function hostNames(text: string, earlier: string[] = []): string[] {
+  if (!/^[\w.-]+(,[\w.-]+)*$/.test(text))
+    throw new InvalidArgumentError('Write a host name with no scheme, port or wildcard, such as keelson.example.com.');
+  return commaSeparated(text, earlier);
+}
+
+function accountName(text: string): string {
+  if (/^[a-z\d]([a-z\d.-]*[a-z\d])?$/.test(text)) return text;
+  throw new InvalidArgumentError('Write the name of a ServiceAccount, without a namespace.');
+}
+
+function ownerNames(text: string, earlier: OwnerName[] = []): OwnerName[] {
+  const named = commaSeparated(text, earlier);
+  if (named.length > 0 && named.every((name) => OWNERS.some((owner) => owner === name)))
+    return OWNERS.filter((owner) => named.includes(owner));
+  throw new InvalidArgumentError(`Write ${OWNERS.join(', ')} or ${OWNERS.join(',')}.`);
+}
+
+function shard(text: string): WatchFlags['shard'] {
+  const [, index, count] = (/^(\d+)\/([1-9]\d*)$/.exec(text) ?? []).map(Number);
+  if (index === undefined || count === undefined || index > count)
+    throw new InvalidArgumentError('Write I/N, such as 0/2 and 1/2 for two shards.');
+  // People count from 0 or from 1, and either way the shards cover everything once.
+  return { index: index % count, count };
+}
+
+function positiveInteger(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Write a whole number above zero.');
+  return Number(text);
 }
 
 /** A write to a full pipe or a lost disk keeps the process alive, and even `process.exit` waits for a file. A signal does not. */

@@ -5,7 +5,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
 import type { AdmissionOptions } from '../admission/options.js';
-import type { TrailOptions } from '../audit/index.js';
+import type { AuditOptions } from '../audit/index.js';
 import { InputError } from '../common/errors.js';
 import type { ListenAddress } from '../common/io/socket.js';
 import { KubeClient } from '../kube/client.js';
@@ -25,7 +25,7 @@ const DEFAULT_LEASE_MS = 15_000;
 /** How long corrections under way may take to finish on a clean stop. */
 const GRACE_MS = 10_000;
 
-export interface ControllerOptions extends GuardOptions, TrailOptions {
+export interface ControllerOptions extends GuardOptions, AuditOptions {
   /** Where to serve probes and metrics. Without it nothing is served. */
   readonly listen?: ListenAddress;
   /** Also serve the live page there. `hosts` are further names that it answers to. */
@@ -80,7 +80,7 @@ export async function runController(
   };
   const host = { env, namespace, shard, lease, log, now, registry: metrics.registry };
   const audits = options.auditLog !== undefined || options.notify !== undefined;
-  const trail = audits ? new (await import('../audit/index.js')).Trail(options, host) : undefined;
+  const trail = audits ? new (await import('../audit/index.js')).AuditTrail(options, host) : undefined;
   const webhook = options.admission && new (await import('../admission/index.js')).Webhook(options.admission, host);
 
   const runAsLeader = async (lost: AbortSignal): Promise<void> => {

@@ -67,7 +67,7 @@ describe('the trail tells of', () => {
     ['no opt-out that does not count', [view(exempt('bookkeeping', label), {}, { ignoresOptOuts: true })], []],
   ])('%s', (_name, views, told) => {
     const open = new OpenDrift();
-    const lines = views.flatMap((one) => open.see(one));
+    const lines = views.flatMap((one) => open.update(one));
     expect(
       lines.map(({ event, changes, user, reason }) =>
         [event, ...changes.map(({ field }) => field), user, reason].filter(Boolean).join(' '),
@@ -77,15 +77,15 @@ describe('the trail tells of', () => {
 
   it('what it found at its start as such', () => {
     const open = new OpenDrift();
-    const lines = [drifted(a), drifted(a, b)].flatMap((one) => open.see(one));
+    const lines = [drifted(a), drifted(a, b)].flatMap((one) => open.update(one));
     expect(lines.map(({ atStart }) => atStart)).toEqual([true, undefined]);
   });
 
   it.each(['forget', 'markHealed'] as const)('no end after a heal: %s', (heal) => {
     const open = new OpenDrift();
-    open.see(drifted(a));
+    open.update(drifted(a));
     open[heal](ref, [a]);
-    expect(open.see(view())).toEqual([]);
+    expect(open.update(view())).toEqual([]);
   });
 });
 

@@ -12,22 +12,7 @@ const MAX_DETAILED = 3;
 const MAX_DETAIL_LINES = 9;
 const MAX_LINE = 200;
 
-/** What a chat shows. No line holds a control character. */
-export interface Message {
-  /** Holds nothing that a chat could take for markup or a link. */
-  readonly title: string;
-  readonly entries: readonly Entry[];
-  readonly closing: readonly string[];
-}
-
-interface Entry {
-  readonly sentences: readonly string[];
-  /** For a fixed-width font. */
-  readonly details: readonly string[];
-  readonly advice?: { readonly label: string; readonly command: string };
-}
-
-/** In the order of a digest, which has room only for the first few. */
+/** The headline of each event, most important first, since a digest has room only for the first few. */
 const HEADLINES: Record<AuditEvent, string> = {
   failed: 'Could not heal',
   contested: 'Contested drift in',
@@ -41,16 +26,32 @@ const HEADLINES: Record<AuditEvent, string> = {
   resumed: 'Resumed',
   resolved: 'Drift is gone from',
 };
+
 const ORDER = Object.keys(HEADLINES);
 
-/** One message for all of `lines`, with as many entries as the service takes once `render` has laid them out. */
+/** What a chat shows. No line holds a control character. */
+export interface Message {
+  /** It holds nothing that a chat could take for markup or a link. */
+  readonly title: string;
+  readonly entries: readonly Entry[];
+  readonly closing: readonly string[];
+}
+
+interface Entry {
+  readonly sentences: readonly string[];
+  /** These are shown in a fixed-width font. */
+  readonly details: readonly string[];
+  readonly advice?: { readonly label: string; readonly command: string };
+}
+
+/** Returns one message for all of `lines`, with as many entries as fit the service's limit once rendered. */
 export function fitMessage(lines: readonly AuditLine[], dropped: number, render: (message: Message) => object): string {
-  const told = withoutHealedDrift(lines).sort((a, b) => ORDER.indexOf(a.event) - ORDER.indexOf(b.event));
-  const entries = told.slice(0, MAX_ENTRIES).map((line) => entryOf(line, told.length <= MAX_DETAILED));
-  const title = titleOf(told);
-  const totals = [...groupBy(told, ({ event }) => event)].map(([event, { length }]) => `${length} ${event}`);
+  const listed = withoutHealedDrift(lines).sort((a, b) => ORDER.indexOf(a.event) - ORDER.indexOf(b.event));
+  const entries = listed.slice(0, MAX_ENTRIES).map((line) => entryOf(line, listed.length <= MAX_DETAILED));
+  const title = titleOf(listed);
+  const totals = [...groupBy(listed, ({ event }) => event)].map(([event, { length }]) => `${length} ${event}`);
   for (; ; entries.pop()) {
-    const rest = told.length - entries.length;
+    const rest = listed.length - entries.length;
     const closing = [
       ...(rest > 0 ? [`And ${rest} more. In all: ${totals.join(', ')}.`] : []),
       ...(dropped > 0 ? [`${count(dropped, 'earlier event')} could not be delivered.`] : []),
@@ -60,7 +61,7 @@ export function fitMessage(lines: readonly AuditLine[], dropped: number, render:
   }
 }
 
-/** A heal tells all that the drift before it did. */
+/** Drops a drift line if a later heal covers all its fields, since the heal's line says the same. */
 function withoutHealedDrift(lines: readonly AuditLine[]): AuditLine[] {
   const healedLater = new Map<string, Set<string>>();
   const kept = [...lines].reverse().filter((line) => {
@@ -91,8 +92,8 @@ function headlineOf(line: AuditLine, isOfObject = false): string {
 
 function titleOf(lines: readonly AuditLine[]): string {
   const releases = [...new Set(lines.map(releaseOf))];
-  const inert = releases.length === 1 && releases.find((name) => /^[a-z\d-]{1,63}\/[a-z\d-]{1,53}$/.test(name));
-  const where = inert || count(releases.length, 'release');
+  const safeName = releases.length === 1 && releases.find((name) => /^[a-z\d-]{1,63}\/[a-z\d-]{1,53}$/.test(name));
+  const where = safeName || count(releases.length, 'release');
   const [only, second] = lines;
   return `Keelson: ${only && !second ? headlineOf(only) : `${lines.length} events in`} ${where}`;
 }

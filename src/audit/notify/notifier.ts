@@ -1,20 +1,13 @@
-import type { Registry } from 'prom-client';
+// This folder sends audit lines to Slack, Teams and webhooks. `receivers.ts` reads the list of receivers, and each gets
+// an `Outbox` that batches and retries. `services.ts` and `message.ts` build the request bodies.
+
 import { messageOf } from '../../common/errors.js';
 import { proxyFromEnvironment } from '../../common/io/socket.js';
-import type { Logger } from '../../common/logger.js';
-import type { Environment } from '../../kube/connection.js';
 import { type AuditSink, shortenLine } from '../audit-line.js';
-import { labelsOf, MAX_LINE_BYTES, Outbox, registerMetrics, type Timing } from './outbox.js';
+import { labelsOf, MAX_LINE_BYTES, type NotifierHost, Outbox, registerMetrics, type Timing } from './outbox.js';
 import { followReceivers, type Receiver, wants } from './receivers.js';
 
 const TIMING: Timing = { quietMs: 1500, answerMs: 15_000, retryMs: { first: 1000, most: 60_000 }, closeMs: 3000 };
-
-export interface NotifierHost {
-  readonly env: Environment;
-  readonly log: Logger;
-  readonly now: () => number;
-  readonly registry: Registry;
-}
 
 /** Sends audit lines to the receivers that `file` lists. It fails if the file is unusable at the start. */
 export async function startNotifier(file: string, host: NotifierHost, timing: Timing = TIMING): Promise<AuditSink> {
@@ -24,7 +17,7 @@ export async function startNotifier(file: string, host: NotifierHost, timing: Ti
   let retired: Promise<unknown> = Promise.resolve();
   const counters = registerMetrics(registry, () => outboxes);
 
-  const use = (receivers: readonly Receiver[]): void => {
+  const setReceivers = (receivers: readonly Receiver[]): void => {
     // An unusable proxy setting is an error now, not at the first event.
     for (const { url } of receivers) proxyFromEnvironment(url, env);
     const unclaimed = new Set(outboxes);
@@ -38,13 +31,13 @@ export async function startNotifier(file: string, host: NotifierHost, timing: Ti
     const unmoved = receivers.map((receiver) => claim(receiver, hasSameAddress));
     outboxes = receivers.map(
       (receiver, index) =>
-        unmoved[index] ?? claim(receiver, hasSameRole) ?? new Outbox(receiver, { ...host, counters, timing }),
+        unmoved[index] ?? claim(receiver, hasSameRole) ?? new Outbox(receiver, host, counters, timing),
     );
     // A counter that starts at zero shows its first increase.
     for (const receiver of receivers) for (const counter of Object.values(counters)) counter.inc(labelsOf(receiver), 0);
     retired = Promise.all([retired, ...[...unclaimed].map((outbox) => outbox.close())]);
   };
-  await followReceivers(file, { log, everyMs: timing.quietMs, stopped: stopping.signal }, use);
+  await followReceivers(file, log, timing.quietMs, stopping.signal, setReceivers);
 
   return {
     write(line) {
@@ -69,7 +62,7 @@ function hasSameAddress(a: Receiver, b: Receiver): boolean {
   return a.url.href === b.url.href;
 }
 
-/** What waits follows a rotated address, but never goes to a receiver that it was not routed to. */
+/** Waiting events follow a receiver to its new address, but never go to one that they were not routed to. */
 function hasSameRole(a: Receiver, b: Receiver): boolean {
   return a.position === b.position && `${a.releases} ${a.events}` === `${b.releases} ${b.events}`;
 }

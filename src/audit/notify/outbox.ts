@@ -9,15 +9,224 @@ import { authIn, basicHeader } from '../../common/url.js';
 import type { Environment } from '../../kube/connection.js';
 import { type AuditLine, type SizedLine, shortenLine } from '../audit-line.js';
 import type { Receiver } from './receivers.js';
-import { book, SERVICES } from './services.js';
+import { reserveSlot, SERVICES } from './services.js';
 
 export const MAX_LINE_BYTES = 64 << 10;
 const SHORT_LINE_BYTES = 2 << 10;
 const MAX_BACKLOG_BYTES = 8 << 20;
+const ATTEMPTS = 10;
+const MAX_RETRY_AFTER_MS = 3_600_000;
+/** If events never stop coming, a message still goes out after so many quiet periods. */
+const MAX_QUIET_PERIODS = 10;
+
+export interface Timing {
+  /** A message goes out once nothing has come for so long. It is also the least gap between two in a chat. */
+  readonly quietMs: number;
+  readonly answerMs: number;
+  readonly retryMs: { readonly first: number; readonly most: number };
+  readonly closeMs: number;
+}
+
+export interface NotifierHost {
+  readonly env: Environment;
+  readonly log: Logger;
+  readonly now: () => number;
+  readonly registry: Registry;
+}
+
+interface Failure {
+  /** It holds nothing of the address, and nothing that the receiver said. */
+  readonly reason: string;
+  /** The receiver has answered 410, which asks for no more messages. */
+  readonly gone?: true;
+  readonly retryAfterMs?: number;
+}
+
+/** Gathers one receiver's events, and sends them in order, one request at a time. */
+export class Outbox {
+  failing = false;
+  readonly #backlog = new Backlog();
+  /** Ends all waiting, so that what is left goes out at once. */
+  readonly #closing = new AbortController();
+  readonly #abandoned = new AbortController();
+  #running: Promise<void> | undefined;
+  #lastArrival = 0;
+  #inFlight = 0;
+  /** How many dropped events no message has mentioned yet. */
+  #unreportedDrops = 0;
+  #reservedUntil = 0;
+  #retryAfter = 0;
+  /** The address that has answered 410. */
+  #goneUrl: string | undefined;
+  /** Ends the wait for a batch early, once a request is full. */
+  #full = new AbortController();
+  /** Ends the wait for a retry early, once the address has changed. */
+  #addressChanged = new AbortController();
+
+  constructor(
+    public receiver: Receiver,
+    private readonly host: NotifierHost,
+    private readonly counters: NotifyCounters,
+    private readonly timing: Timing,
+  ) {}
+
+  get pending(): number {
+    return this.#backlog.length + this.#inFlight;
+  }
+
+  /** Takes a receiver of the same type. A new address is tried at once, whatever the old one asked for. */
+  replaceReceiver(receiver: Receiver): void {
+    const moved = receiver.url.href !== this.receiver.url.href;
+    this.receiver = receiver;
+    if (!moved) return;
+    this.#retryAfter = 0;
+    this.#addressChanged.abort();
+    this.#addressChanged = new AbortController();
+  }
+
+  add(line: SizedLine): void {
+    if (this.#isGone) {
+      this.#countDropped(1);
+      return;
+    }
+    this.#lastArrival = performance.now();
+    const pushedOut = this.#backlog.add(line);
+    if (pushedOut > 0) {
+      if (this.#unreportedDrops === 0) this.#warn({}, 'too many notifications wait: dropping the oldest');
+      this.#countDropped(pushedOut);
+    }
+    if (this.#isFull) this.#full.abort();
+    this.#running ??= this.#run();
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    const timer = setTimeout(() => this.#abandoned.abort(), this.timing.closeMs);
+    await this.#running;
+    clearTimeout(timer);
+  }
+
+  get #isGone(): boolean {
+    return this.#goneUrl === this.receiver.url.href;
+  }
+
+  get #isFull(): boolean {
+    return this.#backlog.bytes >= (SERVICES[this.receiver.type].batchBytes ?? Number.POSITIVE_INFINITY);
+  }
+
+  async #run(): Promise<void> {
+    do {
+      await this.#waitForBatch();
+      await this.#sendBatch();
+    } while (this.#backlog.length > 0);
+    this.#running = undefined;
+  }
+
+  async #waitForBatch(): Promise<void> {
+    const { host, timing } = this;
+    const started = performance.now();
+    const latest = started + MAX_QUIET_PERIODS * timing.quietMs;
+    const left = (): number =>
+      Math.min(latest, Math.max(started, this.#lastArrival) + timing.quietMs) - performance.now();
+    this.#full = new AbortController();
+    while (left() > 0 && !this.#isFull && !this.#closing.signal.aborted) await this.#wait(left(), this.#full.signal);
+    const { waitMs, reservedUntil } = reserveSlot(
+      SERVICES[this.receiver.type].rateLimit,
+      this.#reservedUntil,
+      host.now(),
+    );
+    this.#reservedUntil = reservedUntil;
+    await this.#wait(waitMs);
+  }
+
+  async #sendBatch(): Promise<void> {
+    const service = SERVICES[this.receiver.type];
+    const lines = this.#backlog.take(service.batchBytes);
+    const reportedDrops = this.#unreportedDrops;
+    this.#inFlight = lines.length;
+    let reason: string | undefined;
+    try {
+      reason = (await this.#deliver(service.body(lines, reportedDrops)))?.reason;
+    } catch (error) {
+      reason = messageOf(error);
+    }
+    this.#inFlight = 0;
+    if (reason === undefined) {
+      this.#unreportedDrops -= reportedDrops;
+      return;
+    }
+    const events = lines.length + (this.#closing.signal.aborted || this.#isGone ? this.#backlog.take().length : 0);
+    this.#countDropped(events);
+    this.#warn({ events, error: reason }, 'dropped notifications');
+  }
+
+  /** `retry` cannot be interrupted, so each attempt does its own waiting. */
+  #deliver(body: string): Promise<Failure | undefined> {
+    const { now } = this.host;
+    const id = `msg_${randomUUID()}`;
+    let isLast = false;
+    return retry<Failure | undefined>(
+      { attempts: ATTEMPTS, until: (failure) => isLast || !failure || this.#isGone },
+      async (attempt) => {
+        const pause = attempt === 1 ? 0 : backOff(attempt - 1, this.timing.retryMs) * (1 + Math.random() / 4);
+        await this.#wait(Math.max(pause, this.#retryAfter - now()), this.#addressChanged.signal);
+        isLast = this.#closing.signal.aborted;
+        if (isLast && (this.#abandoned.signal.aborted || this.#retryAfter > now()))
+          return { reason: 'Keelson stopped before the receiver took them.' };
+        return this.#attempt(id, body);
+      },
+    );
+  }
+
+  async #attempt(id: string, body: string): Promise<Failure | undefined> {
+    const { log, now } = this.host;
+    const { url } = this.receiver;
+    const failure = await this.#post(id, body).catch((error) =>
+      networkFailureOf(error, this.#abandoned.signal.aborted),
+    );
+    this.counters[failure ? 'failures' : 'sent'].inc(labelsOf(this.receiver));
+    if (failure && !this.failing) this.#warn({ error: failure.reason }, 'a notification receiver fails');
+    if (!failure && this.failing) log.info(labelsOf(this.receiver), 'a notification receiver works again');
+    this.failing = failure !== undefined;
+    this.#goneUrl = failure?.gone && url.href;
+    if (url.href === this.receiver.url.href)
+      this.#retryAfter = now() + Math.min(failure?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
+    return failure;
+  }
+
+  /** Sends a message once, and returns undefined if the receiver accepted it. It follows no redirect. */
+  async #post(id: string, body: string): Promise<Failure | undefined> {
+    const { type, url, signingKey } = this.receiver;
+    const signed = SERVICES[type].headers?.(id, this.host.now(), body, signingKey);
+    const { status, headers } = await send(url, {
+      body,
+      headers: { ...signed, 'content-type': 'application/json; charset=utf-8' },
+      authorization: basicHeader(authIn(url)),
+      env: this.host.env,
+      timeoutMs: this.timing.answerMs,
+      connectTimeoutMs: this.timing.answerMs,
+      signal: this.#abandoned.signal,
+    });
+    return failureOf(status, String(headers['retry-after']));
+  }
+
+  async #wait(ms: number, early?: AbortSignal): Promise<void> {
+    if (ms > 0) await sleep(ms, [this.#closing.signal, early]).catch(() => undefined);
+  }
+
+  #countDropped(events: number): void {
+    this.#unreportedDrops += events;
+    this.counters.dropped.inc(labelsOf(this.receiver), events);
+  }
+
+  #warn(fields: object, message: string): void {
+    this.host.log.warn({ ...labelsOf(this.receiver), ...fields }, message);
+  }
+}
 
 type Waiting = Omit<SizedLine, 'text'>;
 
-/** The lines that wait for one receiver. When it is full, lines lose their long values before any is dropped. */
+/** Holds the lines that wait for one receiver. When it is full, lines lose their long values before any is dropped. */
 export class Backlog {
   readonly #lines: Waiting[] = [];
   #bytes = 0;
@@ -46,7 +255,7 @@ export class Backlog {
     return dropped;
   }
 
-  /** The oldest lines that fit, and at least one. */
+  /** Removes and returns the oldest lines that fit, and at least one. */
   take(maxBytes = MAX_BACKLOG_BYTES): AuditLine[] {
     let total = 0;
     const over = this.#lines.findIndex(({ bytes }) => {
@@ -59,46 +268,13 @@ export class Backlog {
   }
 }
 
-export interface Failure {
-  /** Holds nothing of the address, and nothing that the receiver said. */
-  readonly reason: string;
-  /** The receiver has answered 410, which asks for no more messages. */
-  readonly gone?: true;
-  readonly retryAfterMs?: number;
-}
-
-interface Posting {
-  readonly env: Environment;
-  readonly timeoutMs: number;
-  readonly abandoned: AbortSignal;
-}
-
-/** Makes one attempt to deliver a message, and gives undefined if it worked. It follows no redirect and never throws. */
-async function post(
-  url: URL,
-  headers: Record<string, string>,
-  body: string,
-  { env, timeoutMs, abandoned }: Posting,
-): Promise<Failure | undefined> {
-  try {
-    const answer = await send(url, {
-      body,
-      headers: { ...headers, 'content-type': 'application/json; charset=utf-8' },
-      authorization: basicHeader(authIn(url)),
-      env,
-      timeoutMs,
-      connectTimeoutMs: timeoutMs,
-      signal: abandoned,
-    });
-    return failureOf(answer.status, String(answer.headers['retry-after']));
-  } catch (error) {
-    const { code, failure, proxy }: Partial<NetworkError> = error instanceof NetworkError ? error : {};
-    // The text of a network error names the host. Its code does not.
-    const broken = `the connection failed${code ? ` (${code})` : ''}`;
-    const what = failure === 'stalled' || abandoned.aborted ? 'no answer in time' : broken;
-    const advice = proxy ? 'the proxy in HTTPS_PROXY or HTTP_PROXY' : 'the network';
-    return { reason: `${what}. Check the receiver, its url and ${advice}.` };
-  }
+/** Describes a request that got no answer. The text of a network error names the host, so only its code is used. */
+function networkFailureOf(error: unknown, abandoned: boolean): Failure {
+  const { code, failure, proxy }: Partial<NetworkError> = error instanceof NetworkError ? error : {};
+  const broken = `the connection failed${code ? ` (${code})` : ''}`;
+  const what = failure === 'stalled' || abandoned ? 'no answer in time' : broken;
+  const advice = proxy ? 'the proxy in HTTPS_PROXY or HTTP_PROXY' : 'the network';
+  return { reason: `${what}. Check the receiver, its url and ${advice}.` };
 }
 
 function failureOf(status: number, retryAfter: string): Failure | undefined {
@@ -110,190 +286,6 @@ function failureOf(status: number, retryAfter: string): Failure | undefined {
   if (status < 500 && status !== 408 && status !== 429)
     return { reason: `HTTP ${status}. Check the receiver's type, url and secret.`, retryAfterMs };
   return { reason: `HTTP ${status}. The receiver is busy or broken.`, retryAfterMs };
-}
-
-const ATTEMPTS = 10;
-const MAX_RETRY_AFTER_MS = 3_600_000;
-/** A storm that never lets up is still told of after so many quiet periods. */
-const MAX_GATHERINGS = 10;
-
-export interface Timing {
-  /** A message goes out once nothing has come for so long. It is also the least gap between two in a chat. */
-  readonly quietMs: number;
-  readonly answerMs: number;
-  readonly retryMs: { readonly first: number; readonly most: number };
-  readonly closeMs: number;
-}
-
-interface OutboxHost {
-  readonly env: Environment;
-  readonly log: Logger;
-  readonly now: () => number;
-  readonly counters: NotifyCounters;
-  readonly timing: Timing;
-}
-
-/** Gathers one receiver's events, and sends them in order, one request at a time. */
-export class Outbox {
-  failing = false;
-  readonly #host: OutboxHost;
-  readonly #backlog = new Backlog();
-  /** Ends all waiting, so that what is left goes out at once. */
-  readonly #closing = new AbortController();
-  readonly #abandoned = new AbortController();
-  #running: Promise<void> | undefined;
-  #lastArrival = 0;
-  #inFlight = 0;
-  /** Dropped events that the receiver has not been told of. */
-  #untold = 0;
-  #booked = 0;
-  #retryAfter = 0;
-  /** The address that has answered 410. */
-  #gone: string | undefined;
-  /** Ends the gathering early, once a request is full. */
-  #full = new AbortController();
-  /** Ends the wait for a retry early, once the address has changed. */
-  #moved = new AbortController();
-
-  constructor(
-    public receiver: Receiver,
-    host: OutboxHost,
-  ) {
-    this.#host = host;
-  }
-
-  get pending(): number {
-    return this.#backlog.length + this.#inFlight;
-  }
-
-  /** Takes a receiver of the same type. A new address is tried at once, whatever the old one asked for. */
-  replaceReceiver(receiver: Receiver): void {
-    const moved = receiver.url.href !== this.receiver.url.href;
-    this.receiver = receiver;
-    if (!moved) return;
-    this.#retryAfter = 0;
-    this.#moved.abort();
-    this.#moved = new AbortController();
-  }
-
-  add(line: SizedLine): void {
-    if (this.#isGone) {
-      this.#countDropped(1);
-      return;
-    }
-    this.#lastArrival = performance.now();
-    const pushedOut = this.#backlog.add(line);
-    if (pushedOut > 0) {
-      if (this.#untold === 0) this.#warn({}, 'too many notifications wait: dropping the oldest');
-      this.#countDropped(pushedOut);
-    }
-    if (this.#isFull) this.#full.abort();
-    this.#running ??= this.#run();
-  }
-
-  async close(): Promise<void> {
-    this.#closing.abort();
-    const timer = setTimeout(() => this.#abandoned.abort(), this.#host.timing.closeMs);
-    await this.#running;
-    clearTimeout(timer);
-  }
-
-  get #isGone(): boolean {
-    return this.#gone === this.receiver.url.href;
-  }
-
-  get #isFull(): boolean {
-    return this.#backlog.bytes >= (SERVICES[this.receiver.type].batchBytes ?? Number.POSITIVE_INFINITY);
-  }
-
-  async #run(): Promise<void> {
-    do {
-      await this.#gather();
-      await this.#sendBatch();
-    } while (this.#backlog.length > 0);
-    this.#running = undefined;
-  }
-
-  async #gather(): Promise<void> {
-    const { now, timing } = this.#host;
-    const started = performance.now();
-    const latest = started + MAX_GATHERINGS * timing.quietMs;
-    const left = (): number =>
-      Math.min(latest, Math.max(started, this.#lastArrival) + timing.quietMs) - performance.now();
-    this.#full = new AbortController();
-    while (left() > 0 && !this.#isFull && !this.#closing.signal.aborted) await this.#wait(left(), this.#full.signal);
-    const { waitMs, booked } = book(SERVICES[this.receiver.type].pace, this.#booked, now());
-    this.#booked = booked;
-    await this.#wait(waitMs);
-  }
-
-  async #sendBatch(): Promise<void> {
-    const service = SERVICES[this.receiver.type];
-    const lines = this.#backlog.take(service.batchBytes);
-    const told = this.#untold;
-    this.#inFlight = lines.length;
-    let reason: string | undefined;
-    try {
-      reason = (await this.#deliver(service.body(lines, told)))?.reason;
-    } catch (error) {
-      reason = messageOf(error);
-    }
-    this.#inFlight = 0;
-    if (reason === undefined) {
-      this.#untold -= told;
-      return;
-    }
-    const events = lines.length + (this.#closing.signal.aborted || this.#isGone ? this.#backlog.take().length : 0);
-    this.#countDropped(events);
-    this.#warn({ events, error: reason }, 'dropped notifications');
-  }
-
-  /** `retry` cannot be interrupted, so each attempt does its own waiting. */
-  #deliver(body: string): Promise<Failure | undefined> {
-    const { now, timing } = this.#host;
-    const id = `msg_${randomUUID()}`;
-    let isLast = false;
-    return retry<Failure | undefined>(
-      { attempts: ATTEMPTS, until: (failure) => isLast || !failure || this.#isGone },
-      async (attempt) => {
-        const pause = attempt === 1 ? 0 : backOff(attempt - 1, timing.retryMs) * (1 + Math.random() / 4);
-        await this.#wait(Math.max(pause, this.#retryAfter - now()), this.#moved.signal);
-        isLast = this.#closing.signal.aborted;
-        if (isLast && (this.#abandoned.signal.aborted || this.#retryAfter > now()))
-          return { reason: 'Keelson stopped before the receiver took them.' };
-        return this.#attempt(id, body);
-      },
-    );
-  }
-
-  async #attempt(id: string, body: string): Promise<Failure | undefined> {
-    const { env, log, now, counters, timing } = this.#host;
-    const { type, url, signingKey } = this.receiver;
-    const headers = SERVICES[type].headers?.(id, now(), body, signingKey) ?? {};
-    const abandoned = this.#abandoned.signal;
-    const failure = await post(url, headers, body, { env, timeoutMs: timing.answerMs, abandoned });
-    counters[failure ? 'failures' : 'sent'].inc(labelsOf(this.receiver));
-    if (failure && !this.failing) this.#warn({ error: failure.reason }, 'a notification receiver fails');
-    if (!failure && this.failing) log.info(labelsOf(this.receiver), 'a notification receiver works again');
-    this.failing = failure !== undefined;
-    this.#gone = failure?.gone && url.href;
-    if (url.href === this.receiver.url.href)
-      this.#retryAfter = now() + Math.min(failure?.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
-    return failure;
-  }
-
-  async #wait(ms: number, early?: AbortSignal): Promise<void> {
-    if (ms > 0) await sleep(ms, [this.#closing.signal, early]).catch(() => undefined);
-  }
-
-  #countDropped(events: number): void {
-    this.#untold += events;
-    this.#host.counters.dropped.inc(labelsOf(this.receiver), events);
-  }
-
-  #warn(fields: object, message: string): void {
-    this.#host.log.warn({ ...labelsOf(this.receiver), ...fields }, message);
-  }
 }
 
 /** Gives the labels by which metrics and log lines name a receiver. Its address is a secret. */

@@ -14,7 +14,7 @@ const MIN_KEY_BYTES = 24;
 const EXAMPLE = 'Write receivers: [{type: slack, url: ADDRESS}].';
 
 export interface Receiver {
-  /** Its place in the file, from 1. Errors, logs and metrics know it by nothing else. */
+  /** Its place in the file, from 1. Errors, logs and metrics name it only by this, since its address is a secret. */
   readonly position: number;
   readonly type: (typeof TYPES)[number];
   readonly url: URL;
@@ -23,11 +23,12 @@ export interface Receiver {
   readonly events: readonly AuditEvent[];
 }
 
+/** Checks whether a receiver has subscribed to a line's event and release. */
 export function wants({ releases, events }: Receiver, { event, release }: AuditLine): boolean {
   return events.includes(event) && matchesAnyGlob(releases, `${release.namespace}/${release.name}`);
 }
 
-/** No error quotes an address or a secret, wherever in the file a slip has put it. */
+/** Parses a file of receivers. No error quotes an address or a secret, even one that is in the wrong place. */
 export function parseReceivers(text: string, file: string): Receiver[] {
   const listed = documentsOf(text, file).flatMap((document) => {
     if (!isObject(document)) throw new InputError(`${file} is not a mapping with the key "receivers". ${EXAMPLE}`);
@@ -111,19 +112,15 @@ function keyOf(given: Json, where: string): Buffer {
   );
 }
 
-interface Following {
-  readonly log: Logger;
-  readonly everyMs: number;
-  readonly stopped: AbortSignal;
-}
-
 /**
  * Gives `use` the file's receivers, now and after each change. Only the first reading can fail.
  * It polls, since the kubelet swaps a Secret by a symlink further up the path, which a watch on the file misses.
  */
 export async function followReceivers(
   file: string,
-  { log, everyMs, stopped }: Following,
+  log: Logger,
+  everyMs: number,
+  stopped: AbortSignal,
   use: (receivers: Receiver[]) => void,
 ): Promise<void> {
   if (/https?:\/\//i.test(file))
@@ -135,18 +132,18 @@ export async function followReceivers(
   // A pipe can be read only once.
   if (!(await stat(file)).isFile()) return;
 
-  let complaint: string | undefined;
+  let lastError: string | undefined;
   const reload = async (): Promise<void> => {
     try {
       const text = await read(file);
-      if (stopped.aborted || (text === inForce && !complaint)) return;
+      if (stopped.aborted || (text === inForce && !lastError)) return;
       use(parseReceivers(text, file));
-      [inForce, complaint] = [text, undefined];
+      [inForce, lastError] = [text, undefined];
       log.info({ file }, 'read the changed notification receivers');
     } catch (error) {
-      if (complaint === messageOf(error)) return;
-      complaint = messageOf(error);
-      log.error({ error: complaint }, 'keeping the earlier notification receivers');
+      if (lastError === messageOf(error)) return;
+      lastError = messageOf(error);
+      log.error({ error: lastError }, 'keeping the earlier notification receivers');
     }
   };
   const poll = (): void => void setTimeout(() => stopped.aborted || reload().then(poll), everyMs).unref();

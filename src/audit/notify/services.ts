@@ -4,8 +4,10 @@ import type { AuditLine } from '../audit-line.js';
 import { fitMessage, type Message } from './message.js';
 import type { Receiver } from './receivers.js';
 
+const FIXED_WIDTH = { fontType: 'Monospace' };
+
 /** Up to `burst` messages go out as they come, and from then on one in `everyMs`. */
-interface Pace {
+interface RateLimit {
   readonly burst: number;
   readonly everyMs: number;
 }
@@ -15,23 +17,33 @@ interface Service {
   readonly headers?: typeof webhookHeaders;
   /** How much of the backlog one request holds. A chat sums up all of it. */
   readonly batchBytes?: number;
-  readonly pace: Pace;
+  readonly rateLimit: RateLimit;
 }
 
 export const SERVICES: Record<Receiver['type'], Service> = {
-  slack: { body: (lines, dropped) => fitMessage(lines, dropped, slackPayload), pace: { burst: 10, everyMs: 10_000 } },
+  slack: {
+    body: (lines, dropped) => fitMessage(lines, dropped, slackPayload),
+    rateLimit: { burst: 10, everyMs: 10_000 },
+  },
   // The tightest of Teams' limits are 150 messages in two hours and 1,800 in a day.
-  teams: { body: (lines, dropped) => fitMessage(lines, dropped, teamsPayload), pace: { burst: 10, everyMs: 60_000 } },
-  webhook: { body: webhookBody, headers: webhookHeaders, batchBytes: 512 << 10, pace: { burst: 1, everyMs: 0 } },
+  teams: {
+    body: (lines, dropped) => fitMessage(lines, dropped, teamsPayload),
+    rateLimit: { burst: 10, everyMs: 60_000 },
+  },
+  webhook: { body: webhookBody, headers: webhookHeaders, batchBytes: 512 << 10, rateLimit: { burst: 1, everyMs: 0 } },
 };
 
-/** Books the next message. `booked` is the time up to which the earlier ones have used the allowance. */
-export function book({ burst, everyMs }: Pace, booked: number, now: number): { waitMs: number; booked: number } {
-  const from = Math.max(booked, now);
-  return { waitMs: Math.max(0, from - now - (burst - 1) * everyMs), booked: from + everyMs };
+/** Returns how long the next message must wait. The earlier ones have used the rate limit up to `reservedUntil`. */
+export function reserveSlot(
+  { burst, everyMs }: RateLimit,
+  reservedUntil: number,
+  now: number,
+): { waitMs: number; reservedUntil: number } {
+  const from = Math.max(reservedUntil, now);
+  return { waitMs: Math.max(0, from - now - (burst - 1) * everyMs), reservedUntil: from + everyMs };
 }
 
-/** Block Kit. Nothing is `mrkdwn`, the only kind of text in which Slack looks for mentions, links and markup. */
+/** Builds a Block Kit message. Nothing is `mrkdwn`, the only text in which Slack finds mentions, links and markup. */
 function slackPayload({ title, entries, closing }: Message): object {
   const blocks = entries.flatMap(({ sentences, details, advice }) => [
     section(sentences),
@@ -59,9 +71,7 @@ function code(lines: readonly string[]): object {
   return { type: 'rich_text', elements: [{ type: 'rich_text_preformatted', elements }] };
 }
 
-const FIXED_WIDTH = { fontType: 'Monospace' };
-
-/** An Adaptive Card. A `TextRun` takes no Markdown, as a `TextBlock` would, and a card with no entities mentions nobody. */
+/** Builds an Adaptive Card. A `TextRun` takes no Markdown, and a card with no entities mentions nobody. */
 function teamsPayload({ title, entries, closing }: Message): object {
   const paragraphs = [
     [row(title, { weight: 'Bolder', size: 'Medium' })],
@@ -94,7 +104,7 @@ function webhookBody(events: readonly AuditLine[], dropped: number): string {
   return stringifyJson(dropped > 0 ? { events, dropped } : { events });
 }
 
-/** The headers of the Standard Webhooks specification. A retry has the same `id` and a new time. */
+/** Returns the headers of the Standard Webhooks specification. A retry has the same `id` and a new time. */
 export function webhookHeaders(id: string, nowMs: number, body: string, key?: Buffer): Record<string, string> {
   const timestamp = String(Math.floor(nowMs / 1000));
   const signature = key && createHmac('sha256', key).update(`${id}.${timestamp}.${body}`).digest('base64');

@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { AUDIT_EVENTS, type AuditLine, shortenLine } from '../../../src/audit/audit-line.js';
 import { Backlog, MAX_LINE_BYTES } from '../../../src/audit/notify/outbox.js';
 import { parseReceivers } from '../../../src/audit/notify/receivers.js';
-import { book, SERVICES, webhookHeaders } from '../../../src/audit/notify/services.js';
+import { reserveSlot, SERVICES, webhookHeaders } from '../../../src/audit/notify/services.js';
 import { shown } from '../../support/shown.js';
 import { line } from './lines.js';
 
@@ -146,10 +146,10 @@ describe("the services' limits", () => {
     [7200, 150],
     [86_400, 1800],
   ])('hold for an endless storm in Teams: in %i s, at most %i messages', (seconds, most) => {
-    let [now, booked, sent] = [0, 0, 0];
+    let [now, reservedUntil, sent] = [0, 0, 0];
     for (; now <= seconds * 1000; sent++) {
-      const next = book(SERVICES.teams.pace, booked, now);
-      [now, booked] = [now + next.waitMs, next.booked];
+      const next = reserveSlot(SERVICES.teams.rateLimit, reservedUntil, now);
+      [now, reservedUntil] = [now + next.waitMs, next.reservedUntil];
     }
     expect(sent).toBeGreaterThanOrEqual(10);
     expect(sent).toBeLessThanOrEqual(most);
