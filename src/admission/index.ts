@@ -1,12 +1,18 @@
+// The admission webhook warns of manual changes as they are made, or refuses them. server.ts answers the API server's
+// calls, leader.ts keeps the webhook registered while this process leads, and review.ts judges each write.
+// Start reading at `review` in review.ts. Only `watch` loads this folder.
+
 import { isIPv6 } from 'node:net';
 import { Counter, Histogram, type Registry } from 'prom-client';
 import type { JsonObject } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
 import type { ControllerComponent, ControllerEvent } from '../report/events.js';
+import { LeaderWebhook, type LeaderWebhookOptions } from './leader.js';
 import { type AdmissionOptions, listenAddressOf, type WatcherIdentity } from './options.js';
 import { type ReviewResult, type ReviewServer, serveReviews } from './server.js';
-import { AdmissionTerm, type TermOptions } from './term.js';
 import { TIMEOUT_SECONDS } from './webhooks.js';
+
+export type { AdmissionOptions } from './options.js';
 
 const DEADLINE_MS = (TIMEOUT_SECONDS * 1000) / 2;
 const RENEW_MS = 86_400_000;
@@ -18,12 +24,12 @@ export interface WebhookHost extends WatcherIdentity {
   readonly registry: Registry;
 }
 
-/** The admission webhook. It listens for as long as the process runs, and allows everything while that does not lead. */
+/** The admission webhook listens for as long as the process runs, and allows every write while the process does not lead. */
 export class Webhook implements ControllerComponent {
   #server: ReviewServer | undefined;
-  /** Tells the API server how to call. */
+  /** The `clientConfig` of the registration, which says how the API server calls. */
   #clientConfig: JsonObject = {};
-  #term: AdmissionTerm | undefined;
+  #leader: LeaderWebhook | undefined;
 
   constructor(
     private readonly admission: AdmissionOptions,
@@ -43,7 +49,7 @@ export class Webhook implements ControllerComponent {
       host: service ? `${service.name}.${service.namespace}.svc` : listen.host,
       deadlineMs: DEADLINE_MS,
       renewMs: RENEW_MS,
-      review: async (request, signal) => this.#term?.review(request, signal),
+      review: async (request, signal) => this.#leader?.review(request, signal),
       onReviewed: reviewMetrics(this.host.registry),
     });
     const { path, port, authorityPem } = this.#server;
@@ -59,14 +65,14 @@ export class Webhook implements ControllerComponent {
     this.#server?.close();
   }
 
-  /** Makes the part that runs during one term as the leader. It answers the reviews until it is stopped. */
-  newTerm(term: Pick<TermOptions, 'guard' | 'client' | 'lost'>): AdmissionTerm {
+  /** Makes the part that runs while this process leads. It answers the reviews until it is stopped. */
+  newTerm(leadership: Pick<LeaderWebhookOptions, 'guard' | 'client' | 'lost'>): LeaderWebhook {
     const { admission, host } = this;
-    this.#term = new AdmissionTerm({ ...host, ...term, admission, clientConfig: this.#clientConfig });
-    return this.#term;
+    this.#leader = new LeaderWebhook({ ...host, ...leadership, admission, clientConfig: this.#clientConfig });
+    return this.#leader;
   }
 
-  readonly receive = (event: ControllerEvent): void => this.#term?.receive(event);
+  readonly receive = (event: ControllerEvent): void => this.#leader?.receive(event);
 }
 
 function reviewMetrics(registry: Registry): (result: ReviewResult, seconds: number) => void {

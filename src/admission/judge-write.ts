@@ -1,3 +1,5 @@
+// Works out what drift an admission request would make in an object, and what `watch` would then do about it.
+
 import { groupBy } from '../common/collections.js';
 import { describePath, pointerOf, setAt } from '../common/field-path.js';
 import { digestOf, type JsonObject, numberAt, objectAt, stringAt } from '../common/json.js';
@@ -21,10 +23,114 @@ import { creationHeld, heldByWatch } from '../write/holds.js';
 import { claimantOf, claimChanges, refusalForClaimant } from '../write/other-releases.js';
 import { FreshReads, findObjection, type SkippableCheck } from '../write/preflight.js';
 import { predictRefusal } from '../write/refusal.js';
-import type { AdmissionRequest } from './admission-review.js';
 import { accountOf, isPerson, managerOf } from './requester.js';
+import type { AdmissionRequest } from './server.js';
 
-// What an admission request changes in an object, worked out without asking the server.
+/** What a write that has yet to happen will make of one object. */
+export interface JudgedWrite {
+  /** The object as it will be. */
+  readonly after: Inspection;
+  /** The `resourceVersion` that the write starts from. */
+  readonly base: string;
+  /** The differences that it brings, whatever their verdict. A deletion has none. */
+  readonly brought: readonly Finding[];
+  /** For those of them that stay another client's, their fingerprints before the write. */
+  readonly amended?: ReadonlyMap<string, string>;
+  readonly makesDrift: boolean;
+  /** The opt-outs that a person sets with it, and that would take effect. */
+  readonly optOuts: readonly Change[];
+  /** True if the client may make these changes, but the server records no manager for a removal or a scale to zero. */
+  readonly isAuthorUnrecorded?: boolean;
+  /** True if it has Kubernetes delete data, which no heal brings back. */
+  readonly losesData?: boolean;
+  readonly reads: FreshReads;
+}
+
+/**
+ * Inspects the object before and after a write. It returns undefined for a write that is the installer's or that cannot
+ * be judged, and throws if an inspection fails.
+ */
+export async function judgeWrite(
+  context: ReleaseContext,
+  object: DeclaredObject,
+  request: AdmissionRequest,
+): Promise<JudgedWrite | undefined> {
+  const { old, next } = request.subresource
+    ? await objectsOfScale(context, object, request)
+    : { old: request.oldObject, next: request.object };
+  const present = old ?? next;
+  if (!present || isTerminating(old)) return undefined;
+  // In another version the engine would read the object, and so see nothing of the write.
+  if (!object.declarations.some(({ body }) => body.apiVersion === present.apiVersion)) return undefined;
+  if (next && (await isForAnotherRelease(context, request, old, next))) return undefined;
+  const reads = new FreshReads(context);
+  const losesData = next
+    ? scalingTakesClaims(present, next)
+    : !mayBeDeleted(object.ref) || deletionTakesClaims(present, request.options);
+  const common = { base: resourceVersionOf(old), optOuts: optOutsOf(context, object, request), losesData, reads };
+
+  async function judgeWith(stored: Remembered): Promise<JudgedWrite | undefined> {
+    const inspectAs = async (live: JsonObject | undefined): Promise<Inspection> => {
+      const { inspection } = await inspect(context, object, async () => live, { stored });
+      if (inspection.state === 'error') throw inspection.error;
+      return inspection;
+    };
+    const after = await inspectAs(next);
+    if (after.state !== 'compared') return { ...common, after, brought: [], makesDrift: hasDrift(after) };
+
+    const manager = managerOf(request);
+    if (manager === (await installerOf(context.release, old ?? after.live, context.installer)).manager)
+      return undefined;
+    if (after.findings.some((one) => isDrift(one) && one.by === manager)) await reads.sendAhead();
+    const before = await inspectAs(old);
+    const earlier = before.state === 'compared' ? before.findings : [];
+    const brought = newDifferences(earlier, after.findings);
+    const amended = amendedDifferences(earlier, brought, manager);
+    const drift = brought.filter(isDrift);
+    const isAuthorUnrecorded = manager !== undefined && drift.length > 0 && mayRemove(context, after, drift, manager);
+    return { ...common, after, brought, amended, makesDrift: drift.length > 0, isAuthorUnrecorded };
+  }
+
+  // What the state remembers can only excuse a difference, and it is nearly always nothing.
+  const write = await judgeWith({});
+  if (!context.state || !write?.brought.some(isDrift)) return write;
+  const stored = (await reads.state()).remembered[object.key];
+  return stored ? judgeWith(stored) : write;
+}
+
+/** Asks the server whether the write is drift, since a watch can lag: Helm may be at work, or a pause or autoscaler new. */
+export async function isStillDrift(
+  context: ReleaseContext,
+  { after, brought, optOuts, reads }: JudgedWrite,
+  toRefuse: boolean,
+): Promise<boolean> {
+  const drift = brought.filter(isDrift);
+  // An autoscaler excuses the write only if the replica count is all that it changes.
+  const replicas = drift.length === 1 && optOuts.length === 0 ? drift.find(isReplicaCount) : undefined;
+  const isEdit = after.state === 'compared';
+  // A change of the policies, or a broken watch on them, must not let every edit through meanwhile.
+  const skip: SkippableCheck[] = ['policies'];
+  // The deletion of a namespace edits nothing, so an edit can spare the person that read.
+  if (isEdit) skip.push('namespace');
+  // Only a hook edits during an uninstall, so a mere warning of an edit can usually spare that read too.
+  if (isEdit && !toRefuse && !context.release.head.hasPreDeleteHook) skip.push('uninstall');
+  return !(await findObjection(context, { ref: after.object.ref, replicas, skip }, reads));
+}
+
+/** Says how much of the write's drift `watch` will heal, leaving aside annotations that name another release. */
+export async function consequenceOf(
+  context: ReleaseContext,
+  { after, brought, optOuts }: JudgedWrite,
+): Promise<'undone' | 'partly-undone' | 'stays'> {
+  const claims = claimChanges(context, after, brought);
+  const rest = brought.filter((finding) => isDrift(finding) && !claims.includes(finding));
+  if (optOuts.length > 0 || (claims.length > 0 && rest.length === 0)) return 'stays';
+  if (context.release.head.ref.status !== 'deployed' || (await predictRefusal(context, after, false))) return 'stays';
+  if (after.state !== 'compared') return creationHeld(context, after) ? 'stays' : 'undone';
+  const held = heldByWatch(context, after, after.findings.filter(isDrift));
+  if (!rest.some((finding) => held.has(finding))) return 'undone';
+  return rest.every((finding) => held.has(finding)) ? 'stays' : 'partly-undone';
+}
 
 /** Leaves positions out, since taking one item from a list moves those after it. */
 function signatureOf({ at, type, actual, expected }: Finding): string {
@@ -72,7 +178,7 @@ export function optOutsSetBy(old: JsonObject | undefined, next: JsonObject | und
   });
 }
 
-/** Gives the object as a write to its scale subresource will leave it. The server records no owner for a zero. */
+/** Gives the object as a write to its scale subresource will leave it. The server records no manager for a zero. */
 function scaled(live: JsonObject, path: readonly string[], replicas: number, writer: JsonObject): JsonObject {
   const keys = path.map((name) => `f:${name}`);
   const others = writersOf(live).map(({ entry, fields }) => ({
@@ -84,81 +190,7 @@ function scaled(live: JsonObject, path: readonly string[], replicas: number, wri
   return { ...setAt(live, path, replicas), metadata: { ...objectAt(live, 'metadata'), managedFields } };
 }
 
-/** What a write that has yet to happen will make of one object. */
-export interface JudgedWrite {
-  /** The object as it will be. */
-  readonly after: Inspection;
-  /** The `resourceVersion` that the write starts from. */
-  readonly base: string;
-  /** The differences that it brings, whatever their verdict. A deletion has none. */
-  readonly brought: readonly Finding[];
-  /** For those of them that stay another client's, their fingerprints before the write. */
-  readonly amended?: ReadonlyMap<string, string>;
-  readonly makesDrift: boolean;
-  /** The opt-outs that a person sets with it, and that would take effect. */
-  readonly optOuts: readonly Change[];
-  /** True if the client may make these changes, which are drift only because nobody owns a removal or a scale to zero. */
-  readonly losesItsAuthor?: boolean;
-  /** True if it has Kubernetes delete data, which no heal brings back. */
-  readonly losesData?: boolean;
-  readonly reads: FreshReads;
-}
-
-/**
- * The engine's verdict on the object before and after. Undefined for a write that is the installer's, or that the engine
- * has no say in. It throws if the verdict fails.
- */
-export async function judgeWrite(
-  context: ReleaseContext,
-  object: DeclaredObject,
-  request: AdmissionRequest,
-): Promise<JudgedWrite | undefined> {
-  const { old, next } = request.subresource
-    ? await aroundScale(context, object, request)
-    : { old: request.oldObject, next: request.object };
-  const present = old ?? next;
-  if (!present || isTerminating(old)) return undefined;
-  // In another version the engine would read the object, and so see nothing of the write.
-  if (!object.declarations.some(({ body }) => body.apiVersion === present.apiVersion)) return undefined;
-  if (next && (await isForAnotherRelease(context, request, old, next))) return undefined;
-  const reads = new FreshReads(context);
-  const base = resourceVersionOf(old);
-  const optOuts = optOutsOf(context, object, request);
-  const losesData = next
-    ? scalingTakesClaims(present, next)
-    : !mayBeDeleted(object.ref) || deletionTakesClaims(present, request.options);
-
-  async function judgeWith(stored: Remembered): Promise<JudgedWrite | undefined> {
-    const look = async (live: JsonObject | undefined): Promise<Inspection> => {
-      const { inspection } = await inspect(context, object, async () => live, { stored });
-      if (inspection.state === 'error') throw inspection.error;
-      return inspection;
-    };
-    const after = await look(next);
-    if (after.state !== 'compared')
-      return { after, base, brought: [], makesDrift: hasDrift(after), optOuts, losesData, reads };
-
-    const manager = managerOf(request);
-    if (manager === (await installerOf(context.release, old ?? after.live, context.installer)).manager)
-      return undefined;
-    if (after.findings.some((one) => isDrift(one) && one.by === manager)) await reads.sendAhead();
-    const before = await look(old);
-    const earlier = before.state === 'compared' ? before.findings : [];
-    const brought = newDifferences(earlier, after.findings);
-    const amended = amendedDifferences(earlier, brought, manager);
-    const drift = brought.filter(isDrift);
-    const losesItsAuthor = manager !== undefined && drift.length > 0 && mayRemove(context, after, drift, manager);
-    return { after, base, brought, amended, makesDrift: drift.length > 0, optOuts, losesItsAuthor, losesData, reads };
-  }
-
-  // What the state remembers can only excuse a difference, and it is nearly always nothing.
-  const write = await judgeWith({});
-  if (!context.state || !write?.brought.some(isDrift)) return write;
-  const stored = (await reads.state()).remembered[object.key];
-  return stored ? judgeWith(stored) : write;
-}
-
-/** True if the write is to another release's object, or is that release's installer taking it over. */
+/** Checks whether the write is to another release's object, or is that release's installer taking it over. */
 async function isForAnotherRelease(
   context: ReleaseContext,
   request: AdmissionRequest,
@@ -184,7 +216,7 @@ function optOutsOf(
   return new Exemptions(context, ref, declarations[0].body, undefined).covering([]) ? [] : optOuts;
 }
 
-/** True if each finding has no author, and an ignore rule or a shared field gives its place to this field manager. */
+/** Checks whether no finding has an author, and an ignore rule or a shared field gives each field to this manager. */
 function mayRemove(context: ReleaseContext, after: Compared, drift: readonly Finding[], manager: string): boolean {
   const { covering, shared } = new Exemptions(context, after.object.ref, after.declaration.body, after.live);
   return drift.every(
@@ -195,8 +227,8 @@ function mayRemove(context: ReleaseContext, after: Compared, drift: readonly Fin
   );
 }
 
-/** The request holds only the count, with no labels or owners, and with a field manager only if the client sets one. */
-async function aroundScale(
+/** Returns the object before and after a write to its scale. That request holds only the count, and seldom a manager. */
+async function objectsOfScale(
   context: ReleaseContext,
   object: DeclaredObject,
   request: AdmissionRequest,
@@ -207,38 +239,4 @@ async function aroundScale(
   const { replicasPath } = await context.cluster.schemaOf(refOf(old));
   const manager = managerOf(request) ?? accountOf(request) ?? 'kubectl';
   return { old, next: scaled(old, replicasPath, replicas, { manager, time: formatTime(context.cluster.now()) }) };
-}
-
-/** Asks the server, since a watch can lag: Helm may be at work, a pause just set, or an autoscaler just made. */
-export async function isStillDrift(
-  context: ReleaseContext,
-  { after, brought, optOuts, reads }: JudgedWrite,
-  toRefuse: boolean,
-): Promise<boolean> {
-  const drift = brought.filter(isDrift);
-  // An autoscaler excuses the write only if the replica count is all that it changes.
-  const replicas = drift.length === 1 && optOuts.length === 0 ? drift.find(isReplicaCount) : undefined;
-  const isEdit = after.state === 'compared';
-  // A change of the policies, or a broken watch on them, must not let every edit through meanwhile.
-  const skip: SkippableCheck[] = ['policies'];
-  // The deletion of a namespace edits nothing, so an edit can spare the person that read.
-  if (isEdit) skip.push('namespace');
-  // Only a hook edits during an uninstall, so a mere warning of an edit can usually spare that read too.
-  if (isEdit && !toRefuse && !context.release.head.hasPreDeleteHook) skip.push('uninstall');
-  return !(await findObjection(context, { ref: after.object.ref, replicas, skip }, reads));
-}
-
-/** Says how much of the write's drift `watch` will heal, leaving aside annotations that name another release. */
-export async function consequenceOf(
-  context: ReleaseContext,
-  { after, brought, optOuts }: JudgedWrite,
-): Promise<'undone' | 'partly-undone' | 'stays'> {
-  const claims = claimChanges(context, after, brought);
-  const rest = brought.filter((finding) => isDrift(finding) && !claims.includes(finding));
-  if (optOuts.length > 0 || (claims.length > 0 && rest.length === 0)) return 'stays';
-  if (context.release.head.ref.status !== 'deployed' || (await predictRefusal(context, after, false))) return 'stays';
-  if (after.state !== 'compared') return creationHeld(context, after) ? 'stays' : 'undone';
-  const held = heldByWatch(context, after, after.findings.filter(isDrift));
-  if (!rest.some((finding) => held.has(finding))) return 'undone';
-  return rest.every((finding) => held.has(finding)) ? 'stays' : 'partly-undone';
 }

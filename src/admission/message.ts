@@ -1,9 +1,15 @@
 import type { ObjectRef } from '../common/object.js';
-import type { ReleaseId } from '../helm/revision-ref.js';
+import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import { keelsonCommand, plain } from '../report/plain-text.js';
 
 /** The API server may cut a warning at 256 characters, and the command must survive that. */
 const MOST_FIELD_CHARACTERS = 80;
+const FATES = {
+  denied: 'Keelson refuses that.',
+  undone: 'Keelson will undo that.',
+  'partly-undone': 'Keelson will undo part of that.',
+};
+const ALLOW_A_PROGRAM = 'To let a program through, add its user to admission.allow in a DriftPolicy.';
 
 export interface Complaint {
   readonly release: ReleaseId;
@@ -22,27 +28,14 @@ export interface Complaint {
   readonly fate: 'denied' | 'undone' | 'partly-undone' | 'stays';
 }
 
-const FATES = {
-  denied: 'Keelson refuses that.',
-  undone: 'Keelson will undo that.',
-  'partly-undone': 'Keelson will undo part of that.',
-};
-const ALLOW_A_PROGRAM = 'To let a program through, add its user to admission.allow in a DriftPolicy.';
-
-/** What the person reads in their terminal. It names no value, since API servers log warnings and refusals. */
-export function describeObjection(objection: Complaint): string {
-  return plain(`${describeWrite(objection)} ${adviceOn(objection)}`);
+/** Words the warning or refusal that a person reads in their terminal. It names no value, since API servers log it. */
+export function describeObjection(complaint: Complaint): string {
+  return plain(`${describeWrite(complaint)} ${adviceOn(complaint)}`);
 }
 
-function describeWrite({
-  release: { namespace, name },
-  object,
-  fields,
-  optsOut,
-  movesObject,
-  losesData,
-}: Complaint): string {
-  const release = `the Helm release ${namespace}/${name}`;
+function describeWrite(complaint: Complaint): string {
+  const { object, fields, optsOut, movesObject, losesData } = complaint;
+  const release = `the Helm release ${releaseKey(complaint.release)}`;
   if (optsOut) return `This opt-out would hide drift in ${release} for good.`;
   const changes = describeChanges(fields);
   if (movesObject) return `This moves an object of ${release} to another release${changes ? `, and ${changes}` : ''}.`;
@@ -62,24 +55,17 @@ function describeFate({ movesObject, losesData }: Complaint, fate: keyof typeof 
   return movesObject ? 'Keelson will undo all but the move.' : FATES.undone;
 }
 
-/** A pause makes room only where Keelson refuses or undoes the write. Elsewhere it only changes what is reported. */
-function adviceOn(objection: Complaint): string {
-  const {
-    release: { namespace, name },
-    object,
-    fields,
-    optsOut,
-    movesObject,
-    mayBeProgram,
-    fate,
-  } = objection;
+/** A pause helps only where Keelson refuses or undoes the write. Elsewhere it only changes what is reported. */
+function adviceOn(complaint: Complaint): string {
+  const { object, fields, optsOut, movesObject, mayBeProgram, fate } = complaint;
+  const { namespace, name } = complaint.release;
   const target = object ? [`${object.kind.toLowerCase()}/${object.name}`] : [];
   const pause = keelsonCommand('pause', name, ...target, '-n', namespace, '--for', '1h');
   const toMove = 'To move it, pause first:';
   if (fate !== 'stays') {
     const allow = fate === 'denied' && mayBeProgram ? [ALLOW_A_PROGRAM] : [];
     const way = optsOut ? 'Put it into the chart, or make room:' : movesObject ? toMove : 'To make room:';
-    return [describeFate(objection, fate), ...allow, way, pause].join(' ');
+    return [describeFate(complaint, fate), ...allow, way, pause].join(' ');
   }
   if (optsOut) return `Put it into the chart, or use a pause, which ends: ${pause}`;
   if (movesObject) return `Keelson will not undo that. ${toMove} ${pause}`;

@@ -26,7 +26,7 @@ export interface AdmissionOptions {
   readonly owner?: string;
 }
 
-/** Where to listen. It throws for options with which the API server could not call. */
+/** Returns the address to listen on. It throws for options with which the API server could not call. */
 export function listenAddressOf({ listen, service, pod }: AdmissionOptions): ListenAddress {
   if (pod !== undefined && !service) throw new InputError('--admission-pod needs --admission-service.');
   if (listen && !service && EVERY_ADDRESS.test(listen.host))
@@ -42,7 +42,7 @@ export interface WatcherIdentity {
   readonly lease: { readonly namespace: string; readonly name: string } | undefined;
 }
 
-/** Replicas and restarts of one watcher share it, and other watchers do not. The chart's RBAC spells it too. */
+/** Names the registration. Replicas and restarts of a watcher share the name, and the chart's RBAC spells it too. */
 export function registrationName({ service }: AdmissionOptions, { namespace, shard, lease }: WatcherIdentity): string {
   if (service) return `keelson.${service.namespace}.${service.name}`;
   const scope = namespace === undefined ? 'all' : `in-${namespace}`;

@@ -14,60 +14,8 @@ import { hasSameEntries, probeIdIn, refusedResources, withoutResources, withPlat
 const PAUSE_MS = { first: 50, most: 30_000 } as const;
 /** Repairs within this time of each other count as one fight. */
 const FIGHT_WINDOW_MS = 60_000;
-
-/** Runs `reconcile` whenever the watched objects change. Repairs in a row slow down, so that a fight is no busy loop. */
-export class Reconciler {
-  readonly #watcher: Watcher;
-  readonly #runs: Debounce;
-  #repairs = { count: 0, at: Number.NEGATIVE_INFINITY };
-
-  /** `reconcile` says whether it undid another client's change. */
-  constructor(client: KubeReader, spec: WatchSpec, log: Logger, reconcile: () => Promise<boolean>) {
-    const work = async (): Promise<void> => {
-      if (!(await reconcile())) return;
-      const at = performance.now();
-      this.#repairs = { count: at - this.#repairs.at < FIGHT_WINDOW_MS ? this.#repairs.count + 1 : 1, at };
-    };
-    const warn = (error: unknown): void => log.warn({}, `The webhook may not be in force. ${messageOf(error)}`);
-    this.#runs = new Debounce(work, warn);
-    const changed = (): void => {
-      const { count, at } = this.#repairs;
-      this.#runs.request(at + backOff(count, PAUSE_MS) - performance.now());
-    };
-    this.#watcher = new Watcher(client, spec, (event) => {
-      if (event.type === 'list-ended' || event.type === 'changed' || event.type === 'deleted') changed();
-      if (event.type === 'health' && 'error' in event.health && !event.health.lasting) warn(event.health.error);
-    });
-    this.#watcher.start();
-  }
-
-  request(): void {
-    this.#runs.request();
-  }
-
-  async stop(): Promise<void> {
-    this.#watcher.stop();
-    await this.#runs.stop();
-  }
-}
-
 const PODS: Resource = { apiVersion: 'v1', kind: 'Pod', plural: 'pods', namespaced: true };
 const LABEL = 'keelson.dev/admission';
-
-/** Keeps the label that the Service selects on this pod and off all others, since only the leader can judge. */
-export function keepLeaderLabel(client: KubeClient, service: AdmissionService, pod: string, log: Logger): Reconciler {
-  const { namespace } = service;
-  const selection = { namespace, labelSelector: `${LABEL}=${service.name}`, metadataOnly: true };
-  const label = (name: string, value: string | null): Promise<unknown> =>
-    client.patch(PODS, { namespace, name }, 'merge', { metadata: { labels: { [LABEL]: value } } });
-  return new Reconciler(client, { resource: PODS, ...selection }, log, async () => {
-    const labelled = (await client.list(PODS, selection)).map((one) => refOf(one).name);
-    const writes = labelled.filter((name) => name !== pod).map((name) => label(name, null));
-    if (!labelled.includes(pod)) writes.push(label(pod, service.name));
-    return (await Promise.all(writes)).length > 0;
-  });
-}
-
 const CONFIGURATIONS: Resource = {
   apiVersion: 'admissionregistration.k8s.io/v1',
   kind: 'ValidatingWebhookConfiguration',
@@ -80,7 +28,7 @@ export interface RegistrationOptions {
   readonly client: KubeClient;
   readonly name: string;
   readonly owner: string | undefined;
-  /** Whether a Lease says that it is this process's. Otherwise the newer of two like watchers has it. */
+  /** True if a Lease gives this process the registration. Otherwise the newer of two like watchers has it. */
   readonly elected: boolean;
   /** The id of this process's probe. */
   readonly probe: string;
@@ -88,22 +36,8 @@ export interface RegistrationOptions {
   readonly now: () => number;
   webhooks(): JsonObject[];
   onWritten(): void;
-  /** A newer watcher has the registration, and this is the id of its probe. */
+  /** Called when a newer watcher has taken the registration, with the id of its probe. */
   onTakenOver(probe: string): void;
-}
-
-/** Others may add labels and annotations. */
-function isUnchanged(live: JsonObject | undefined, stored: JsonObject): boolean {
-  const marksOf = (one: JsonObject | undefined): JsonObject => ({
-    owners: dig(one, 'metadata', 'ownerReferences'),
-    since: annotationOf(one, SINCE),
-  });
-  return equal(marksOf(live), marksOf(stored)) && hasSameEntries(live, stored);
-}
-
-/** A webhook refuses with 400 unless it names a code, and a ValidatingAdmissionPolicy with 422. */
-function isRefusal(error: unknown): boolean {
-  return hasStatus(error, 400, 403, 422);
 }
 
 /** Keeps the ValidatingWebhookConfiguration as it should be. It sends nothing while nothing changes. */
@@ -133,9 +67,8 @@ export class Registration {
 
   /** Makes this the newer of the two watchers, so that the other stands by if it comes back. */
   takeBack(): void {
-    this.#since = new Date(
-      Math.max(this.options.now(), Date.parse(this.#theirsSince ?? this.#since) + 1),
-    ).toISOString();
+    const theirs = Date.parse(this.#theirsSince ?? this.#since);
+    this.#since = new Date(Math.max(this.options.now(), theirs + 1)).toISOString();
     this.#last = undefined;
     this.refresh();
   }
@@ -175,7 +108,7 @@ export class Registration {
       ...objectAt(live, 'metadata'),
       name,
       annotations: { ...objectAt(live, 'metadata', 'annotations'), [SINCE]: this.#since },
-      ownerReferences: await this.#owners(),
+      ownerReferences: await this.#ownerReferences(),
     };
     const send = (some: readonly JsonObject[], dryRun?: true): Promise<JsonObject> => {
       const webhooks = withoutResources(some, this.#leftOut);
@@ -211,11 +144,75 @@ export class Registration {
     return true;
   }
 
-  async #owners(): Promise<JsonObject[] | undefined> {
+  async #ownerReferences(): Promise<JsonObject[] | undefined> {
     const { client, owner: name } = this.options;
     if (name === undefined) return undefined;
     const uid = uidOf(await client.get(CLUSTER_ROLES, { name }, { metadataOnly: true }));
     if (!uid) throw new KeelsonError(`The ClusterRole ${name} does not exist. Create it, or change --admission-owner.`);
     return [{ apiVersion: CLUSTER_ROLES.apiVersion, kind: CLUSTER_ROLES.kind, name, uid }];
+  }
+}
+
+/** Checks whether the registration is as Keelson stored it. Others may add labels and annotations. */
+function isUnchanged(live: JsonObject | undefined, stored: JsonObject): boolean {
+  const marksOf = (one: JsonObject | undefined): JsonObject => ({
+    ownerReferences: dig(one, 'metadata', 'ownerReferences'),
+    since: annotationOf(one, SINCE),
+  });
+  return equal(marksOf(live), marksOf(stored)) && hasSameEntries(live, stored);
+}
+
+/** A webhook refuses with 400 unless it names a code, and a ValidatingAdmissionPolicy with 422. */
+function isRefusal(error: unknown): boolean {
+  return hasStatus(error, 400, 403, 422);
+}
+
+/** Keeps the label that the Service selects on this pod and off all others, since only the leader can judge. */
+export function keepLeaderLabel(client: KubeClient, service: AdmissionService, pod: string, log: Logger): Reconciler {
+  const { namespace } = service;
+  const selection = { namespace, labelSelector: `${LABEL}=${service.name}`, metadataOnly: true };
+  const label = (name: string, value: string | null): Promise<unknown> =>
+    client.patch(PODS, { namespace, name }, 'merge', { metadata: { labels: { [LABEL]: value } } });
+  return new Reconciler(client, { resource: PODS, ...selection }, log, async () => {
+    const labelled = (await client.list(PODS, selection)).map((one) => refOf(one).name);
+    const writes = labelled.filter((name) => name !== pod).map((name) => label(name, null));
+    if (!labelled.includes(pod)) writes.push(label(pod, service.name));
+    return (await Promise.all(writes)).length > 0;
+  });
+}
+
+/** Runs `reconcile` whenever the watched objects change. Repairs in a row slow down, so that a fight is no busy loop. */
+export class Reconciler {
+  readonly #watcher: Watcher;
+  readonly #runs: Debounce;
+  #repairs = { count: 0, at: Number.NEGATIVE_INFINITY };
+
+  /** `reconcile` returns true if it undid another client's change. */
+  constructor(client: KubeReader, spec: WatchSpec, log: Logger, reconcile: () => Promise<boolean>) {
+    const work = async (): Promise<void> => {
+      if (!(await reconcile())) return;
+      const at = performance.now();
+      this.#repairs = { count: at - this.#repairs.at < FIGHT_WINDOW_MS ? this.#repairs.count + 1 : 1, at };
+    };
+    const warn = (error: unknown): void => log.warn({}, `The webhook may not be in force. ${messageOf(error)}`);
+    this.#runs = new Debounce(work, warn);
+    const changed = (): void => {
+      const { count, at } = this.#repairs;
+      this.#runs.request(at + backOff(count, PAUSE_MS) - performance.now());
+    };
+    this.#watcher = new Watcher(client, spec, (event) => {
+      if (event.type === 'list-ended' || event.type === 'changed' || event.type === 'deleted') changed();
+      if (event.type === 'health' && 'error' in event.health && !event.health.lasting) warn(event.health.error);
+    });
+    this.#watcher.start();
+  }
+
+  request(): void {
+    this.#runs.request();
+  }
+
+  async stop(): Promise<void> {
+    this.#watcher.stop();
+    await this.#runs.stop();
   }
 }

@@ -1,3 +1,5 @@
+// Works out who made an admission request: a person, a program, or Kubernetes, Helm or Keelson themselves.
+
 import { KeelsonError } from '../common/errors.js';
 import { type JsonObject, stringAt } from '../common/json.js';
 import { matchesAnyGlob } from '../common/matching.js';
@@ -11,11 +13,11 @@ import type { ReleaseContext } from '../release/context.js';
 import { readDeclarationIndex } from '../release/declarers.js';
 import { refusalForClaimant } from '../write/other-releases.js';
 import { FreshReads } from '../write/preflight.js';
-import type { AdmissionRequest } from './admission-review.js';
+import type { AdmissionRequest } from './server.js';
 
 const CONTROL_PLANE = ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:node:*'];
 /**
- * The programs of GKE, EKS, AKS, k3s and RKE2 that log in as users. The prefix alone does not tell: `system:admin`,
+ * The programs of GKE, EKS, AKS, k3s and RKE2 that log in as users. The prefix alone is not enough: `system:admin`,
  * `system:anonymous` and `eks:support-engineer` are people.
  */
 const PLATFORM_USERS = [
@@ -27,8 +29,10 @@ const PLATFORM_USERS = [
 const SERVICE_ACCOUNT = /^system:serviceaccount:[^:]+:(.+)$/;
 const SYSTEM_ACCOUNT = 'system:serviceaccount:kube-system:';
 const OWN_AND_KUBERNETES = [KEELSON_MANAGER, UNDO_MANAGER, 'kube-controller-manager', 'kube-scheduler', 'kubelet'];
+/** A person waits while release records are read, so only this many are. */
+const MOST_READ = 4;
 
-/** The field manager of a write. Without the option the server takes it from the user agent, and only records it. */
+/** Returns the field manager of a write. If the options name none, the server has recorded it from the user agent. */
 export function managerOf({ options, object = {}, oldObject = {} }: AdmissionRequest): string | undefined {
   const before = writersOf(oldObject);
   const wrote = ({ manager, operation, time, fields }: Writer): boolean => {
@@ -38,17 +42,17 @@ export function managerOf({ options, object = {}, oldObject = {} }: AdmissionReq
   return stringAt(options, 'fieldManager') ?? writersOf(object).find(wrote)?.manager;
 }
 
-/** The name of the ServiceAccount that made the request, if one did. */
+/** Returns the name of the ServiceAccount that made the request, if one did. */
 export function accountOf({ user }: AdmissionRequest): string | undefined {
   return SERVICE_ACCOUNT.exec(user)?.[1];
 }
 
-/** True if it is about a Namespace or a CRD, whose deletion takes other objects along. */
+/** Checks whether the request is about a Namespace or a CRD, whose deletion deletes other objects too. */
 export function holdsOthers({ group, plural }: AdmissionRequest): boolean {
   return [NAMESPACES, CRDS].some((one) => one.plural === plural && groupOf(one.apiVersion) === group);
 }
 
-/** True for a write by Kubernetes, Helm or Keelson, which is never warned of or refused. */
+/** Checks whether Kubernetes, Helm or Keelson made the write. Such a write is never warned of or refused. */
 export function isInfrastructure(request: AdmissionRequest): boolean {
   const { user, operation, options } = request;
   if (matchesAnyGlob(CONTROL_PLANE, user)) return true;
@@ -62,7 +66,7 @@ export function isInfrastructure(request: AdmissionRequest): boolean {
 }
 
 /**
- * True if a person made the request: a user that is neither a ServiceAccount nor a platform's program, or a
+ * Checks whether a person made the request: a user that is neither a ServiceAccount nor a platform's program, or a
  * ServiceAccount with a person's tool. `manualManagers` are the tools that a policy adds.
  */
 export function isPerson(request: AdmissionRequest, manualManagers: readonly string[]): boolean {
@@ -72,7 +76,7 @@ export function isPerson(request: AdmissionRequest, manualManagers: readonly str
   return showsPersonsTool(request, manualManagers);
 }
 
-/** True if the request shows that it was made with a person's tool, whoever the user is. */
+/** Checks whether the request shows that it was made with a person's tool, whoever the user is. */
 export function showsPersonsTool(request: AdmissionRequest, manualManagers: readonly string[]): boolean {
   const manager = request.operation === 'DELETE' ? undefined : managerOf(request);
   // What Rancher's own controllers write makes no drift, so its name counts as a tool's. Its account's name does not.
@@ -82,28 +86,19 @@ export function showsPersonsTool(request: AdmissionRequest, manualManagers: read
   return account !== undefined && isPersonsTool(account, manualManagers);
 }
 
-/** A person waits while their records are read. */
-const MOST_READ = 4;
-
-/** The other releases that a deletion may be about. */
-export interface OtherReleases {
-  /** The guarded ones that declare the object. */
-  readonly declaring: readonly ReleaseContext[];
-  /** All that the watch on Helm's storage shows, guarded or not. */
-  stored(): readonly StoredRelease[];
-}
-
 /**
- * True if deleting the object is another release's business: that one has taken it over, or declares it too and Helm is
- * at work on it. Helm deletes with no field manager, and whether or not the object is still its release's.
+ * Checks whether another release has taken the object over, or declares it too while Helm is at work on that release.
+ * Helm deletes with no field manager, and whether or not the object is still its release's. `declaring` are the other
+ * guarded releases that declare the object, and `stored` are all in Helm's storage.
  */
 export async function isDeletedForAnother(
   context: ReleaseContext,
   live: JsonObject,
-  { declaring, stored }: OtherReleases,
+  declaring: readonly ReleaseContext[],
+  stored: readonly StoredRelease[],
 ): Promise<boolean> {
   const ref = refOf(live);
-  const latest = stored()
+  const latest = stored
     .filter(({ head }) => isHeld(head))
     .sort((a, b) => Number(b.head.resourceVersion) - Number(a.head.resourceVersion))
     .slice(0, MOST_READ);

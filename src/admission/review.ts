@@ -25,10 +25,10 @@ import type { Events, Subject } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import { claimChanges } from '../write/other-releases.js';
 import { FreshReads } from '../write/preflight.js';
-import type { AdmissionAnswer, AdmissionRequest } from './admission-review.js';
 import { consequenceOf, isStillDrift, type JudgedWrite, judgeWrite } from './judge-write.js';
 import { describeObjection } from './message.js';
 import { holdsOthers, isDeletedForAnother, isInfrastructure, isPerson, showsPersonsTool } from './requester.js';
+import type { AdmissionAnswer, AdmissionRequest } from './server.js';
 
 const ALLOWED: AdmissionAnswer = { allowed: true };
 
@@ -62,13 +62,13 @@ export interface GuardedCluster {
 }
 
 /** A write that makes drift in one release, or opts out of it. `whole` says that it deletes what holds its objects. */
-interface Offence {
+interface DriftingWrite {
   readonly guard: GuardedObject;
   readonly write: JudgedWrite;
   readonly whole?: boolean;
 }
 
-/** Answers one admission request from what the guards know. When in doubt it allows. `signal` aborts once that is too late. */
+/** Answers one admission request from what the guards know. In doubt it allows. `signal` aborts once an answer is too late. */
 export async function review(
   { kinds, storage }: GuardedCluster,
   request: AdmissionRequest,
@@ -78,79 +78,67 @@ export async function review(
   const subject = request.oldObject ?? request.object;
   if (!subject) return ALLOWED;
   const declaring = kinds.guardsOf(request.group, request.plural, refOf(subject));
-  const guards = declaring.filter(isVouchedFor);
+  const guards = declaring.filter(isTrusted);
   if (isInfrastructure(request)) {
-    for (const guard of guards) expect(guard, request, undefined);
+    for (const guard of guards) noteExpectedWrite(guard, request);
     return ALLOWED;
   }
-  const stored = (): StoredRelease[] => storage.releases;
   const judge = async (guard: GuardedObject): Promise<JudgedWrite | undefined> => {
     const { context } = guard.scope;
     const write = await judgeWrite(context, guard.object, request);
     if (request.operation !== 'DELETE' || !write?.makesDrift) return write;
     const others = declaring.filter((other) => other !== guard).map(({ scope }) => scope.context);
-    const makesDrift = !(await isDeletedForAnother(context, subject, { declaring: others, stored }));
-    return { ...write, makesDrift };
+    return { ...write, makesDrift: !(await isDeletedForAnother(context, subject, others, storage.releases)) };
   };
   const judged = await Promise.all(guards.map(async (guard) => ({ guard, write: await judge(guard) })));
-  const offences =
+  const writes =
     guards.length > 0
       ? judged.flatMap(({ guard, write }) => (write?.makesDrift || write?.optOuts.length ? { guard, write } : []))
       : await cascadeOf(kinds, request, subject);
-  const answer = await answerTo(offences, request, defaultMode, signal);
-  if (answer.allowed || signal.aborted) for (const { guard, write } of judged) expect(guard, request, write);
+  const answer = await answerTo(writes, request, defaultMode, signal);
+  if (answer.allowed || signal.aborted) for (const { guard, write } of judged) noteExpectedWrite(guard, request, write);
   return answer;
 }
 
 /** A forged release can name any object, and must not get to refuse writes to it. */
-function isVouchedFor({ state, scope }: GuardedObject): boolean {
+function isTrusted({ state, scope }: GuardedObject): boolean {
   return state.checked && !state.withheld && scope.context.permit.mode !== 'off';
 }
 
-function expect(
-  { object, scope: { context } }: GuardedObject,
-  request: AdmissionRequest,
-  write: JudgedWrite | undefined,
-): void {
+/** Remembers who makes this write, so that the drift can name its user when the watch sees it. */
+function noteExpectedWrite({ object, scope }: GuardedObject, request: AdmissionRequest, write?: JudgedWrite): void {
   if (request.dryRun) return;
   const brings = request.operation === 'DELETE' ? [DELETION] : (write?.brought ?? []).map(fingerprintOf);
   // A deletion that is spared needs no verdict to name its user. One that only repeats another names nobody.
   const isNamed = write !== undefined || (request.operation === 'DELETE' && !isTerminating(request.oldObject));
   const base = write?.base ?? resourceVersionOf(request.oldObject);
-  context.users.expect(object.key, {
-    user: isNamed ? request.user : undefined,
-    base,
-    brings,
-    amends: write?.amended,
-    at: context.cluster.now(),
-  });
+  const user = isNamed ? request.user : undefined;
+  const { users, cluster } = scope.context;
+  users.expect(object.key, { user, base, brings, amends: write?.amended, at: cluster.now() });
 }
 
-/** Deleting a Namespace or a CRD deletes what releases have in it. One that Helm made is its own release's business. */
-async function cascadeOf(kinds: GuardedKinds, request: AdmissionRequest, old: JsonObject): Promise<Offence[]> {
+/** Deleting a Namespace or a CRD deletes what releases have in it. One that Helm made is left to its own release. */
+async function cascadeOf(kinds: GuardedKinds, request: AdmissionRequest, old: JsonObject): Promise<DriftingWrite[]> {
   const isHelms = claimOf(old).name !== undefined || annotationOf(old, 'helm.sh/hook') !== undefined;
   if (request.operation !== 'DELETE' || !holdsOthers(request) || isHelms || isTerminating(old)) return [];
   const { name } = refOf(old);
   const guards = kinds.guardsWhere(({ apiVersion, plural }, { namespace }) =>
     request.plural === NAMESPACES.plural ? namespace === name : `${plural}.${groupOf(apiVersion)}` === name,
   );
-  const offences: Offence[] = [];
-  for (const [context, own] of groupBy(guards.filter(isVouchedFor), ({ scope }) => scope.context))
+  const writes: DriftingWrite[] = [];
+  for (const [context, own] of groupBy(guards.filter(isTrusted), ({ scope }) => scope.context))
     for (const guard of own) {
       const { inspection: after } = await inspect(context, guard.object, async () => undefined);
       if (!hasDrift(after)) continue;
       const write = { after, base: '', brought: [], makesDrift: true, optOuts: [], reads: new FreshReads(context) };
-      offences.push({ guard, write, whole: true });
+      writes.push({ guard, write, whole: true });
       break;
     }
-  return offences;
+  return writes;
 }
 
-function levelOf(
-  { guard, write, whole }: Offence,
-  request: AdmissionRequest,
-  defaultMode: AdmissionMode,
-): AdmissionMode {
+function levelOf(drifting: DriftingWrite, request: AdmissionRequest, defaultMode: AdmissionMode): AdmissionMode {
+  const { guard, write, whole } = drifting;
   const { settings } = guard.scope.context;
   const { mode = defaultMode, allow } = settings.admission;
   const isAllowed = [request.user, ...request.groups].some((name) => matchesAnyGlob(allow, name));
@@ -160,7 +148,7 @@ function levelOf(
   const isNeverDenied =
     write.optOuts.length === 0 &&
     drift.length > 0 &&
-    (write.losesItsAuthor || drift.every((finding) => holdOn(finding)?.neverDenied));
+    (write.isAuthorUnrecorded || drift.every((finding) => holdOn(finding)?.neverDenied));
   // A refused controller stalls and tries again, so its write is healed instead, unless no heal could bring the data back.
   const isIrreversible = request.operation === 'DELETE' && (whole || write.losesData);
   const isProgram = !isIrreversible && !isPerson(request, settings.manualManagers);
@@ -168,14 +156,14 @@ function levelOf(
   return mode === 'deny' && isSpared ? 'warn' : mode;
 }
 
-/** One message, for the release that is strictest. */
+/** Answers with one message, for the release that is strictest. */
 async function answerTo(
-  offences: readonly Offence[],
+  writes: readonly DriftingWrite[],
   request: AdmissionRequest,
   defaultMode: AdmissionMode,
   signal: AbortSignal,
 ): Promise<AdmissionAnswer> {
-  const byLevel = groupBy(offences, (offence) => levelOf(offence, request, defaultMode));
+  const byLevel = groupBy(writes, (one) => levelOf(one, request, defaultMode));
   for (const level of ['deny', 'warn'] as const)
     for (const { guard, write, whole } of byLevel.get(level) ?? []) {
       const { context, subject, redactor } = guard.scope;
@@ -193,8 +181,8 @@ async function answerTo(
       const optsOut = write.optOuts.length > 0;
       const mayBeProgram = !showsPersonsTool(request, context.settings.manualManagers);
       const object = whole ? undefined : ref;
-      const deed = { fields, optsOut, movesObject: claims.length > 0, losesData: write.losesData };
-      const message = describeObjection({ release: subject, object, ...deed, mayBeProgram, fate });
+      const effects = { fields, optsOut, movesObject: claims.length > 0, losesData: write.losesData };
+      const message = describeObjection({ release: subject, object, ...effects, mayBeProgram, fate });
       if (level === 'deny' && !request.dryRun) void announceDenial({ guard, write, whole }, request);
       return { allowed: level === 'warn', message };
     }
@@ -202,7 +190,10 @@ async function answerTo(
 }
 
 /** The answer does not wait for this, since masking may need to read earlier revisions. */
-async function announceDenial({ guard, write, whole }: Offence, { user, oldObject }: AdmissionRequest): Promise<void> {
+async function announceDenial(
+  { guard, write, whole }: DriftingWrite,
+  { user, oldObject }: AdmissionRequest,
+): Promise<void> {
   const { subject, redactor, events } = guard.scope;
   const { ref } = guard.object;
   await guard.readyToShow(write.after);
@@ -211,10 +202,8 @@ async function announceDenial({ guard, write, whole }: Offence, { user, oldObjec
     ...write.optOuts.map((change) => redactor.change(ref, change)),
     ...write.brought.filter(isDrift).map((finding) => redactor.change(ref, changeOf(finding), finding.at.path)),
   ];
-  const changes = (drift.length > 0 ? drift : [redactor.change(ref, missing(write.after))]).map((change) => ({
-    ...change,
-    user,
-  }));
+  if (drift.length === 0) drift.push(redactor.change(ref, missing(write.after)));
+  const changes = drift.map((change) => ({ ...change, user }));
   const object = { ...ref, uid: whole ? undefined : uidOf(oldObject) };
   const holder = whole && oldObject ? refOf(oldObject) : undefined;
   events.emit({ kind: 'denied', subject, object, changes, user, holder });

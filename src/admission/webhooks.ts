@@ -1,3 +1,6 @@
+// Builds the `webhooks` of the registration, and allows for what a managed cluster does to them: AKS adds to their
+// selectors, and GKE Autopilot refuses some of their rules. This file is pure.
+
 import { equal, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../common/json.js';
 import { matchesAnyGlob } from '../common/matching.js';
 import { groupOf, versionOf } from '../common/object.js';
@@ -12,7 +15,6 @@ import { BUILT_IN_SHARED_FIELDS } from '../policy/shared-fields.js';
 /** How long a frozen Keelson delays a write. */
 export const TIMEOUT_SECONDS = 3;
 export const PROBE_LABEL = 'keelson.dev/admission-probe';
-
 /** Leaders lose their Leases, and Events pile up, if these writes wait for a webhook. */
 const NEVER_DELAYED = [LEASES, EVENTS, { ...EVENTS, apiVersion: 'events.k8s.io/v1' }];
 const HOLDERS = [NAMESPACES, CRDS];
@@ -31,6 +33,8 @@ const HAS_OPT_OUT_KEY = ['labels', 'annotations']
 /** The kinds of Kubernetes itself that have a `scale` subresource. Any custom resource may have one. */
 const SCALABLE = ['deployments', 'replicasets', 'replicationcontrollers', 'statefulsets'];
 const PROBE_ENTRY = 'probe.keelson.dev';
+const AKS = BUILT_IN_SHARED_FIELDS.find(({ name }) => name === 'aks-selectors');
+const EXCLUDING = ['NotIn', 'DoesNotExist'];
 
 /** Which writes can make drift. */
 export interface Coverage {
@@ -46,7 +50,7 @@ function ruleFor({ apiVersion, plural }: Resource, operations: string[]): JsonOb
   return { apiGroups: [groupOf(apiVersion)], apiVersions: [versionOf(apiVersion)], resources: [plural], operations };
 }
 
-/** The `webhooks` of the registration. No write matches two of them, and equal coverage gives equal entries. */
+/** Returns the `webhooks` of the registration. No write matches two of them, and equal coverage gives equal entries. */
 export function webhooksFor(
   { resources, namespaces }: Coverage,
   clientConfig: JsonObject,
@@ -108,16 +112,11 @@ export function webhooksFor(
   ];
 }
 
-/** The id that the probe's entry of a registration selects. It tells which process has written the registration. */
+/** Returns the id that the probe's entry selects, which identifies the process that wrote the registration. */
 export function probeIdIn(configuration: JsonObject | undefined): string | undefined {
   const entry = listAt(configuration, 'webhooks').find((one) => stringAt(one, 'name') === PROBE_ENTRY);
   return stringAt(entry, 'objectSelector', 'matchLabels', PROBE_LABEL);
 }
-
-// What a managed cluster does to a registration: AKS adds to its selectors, and GKE Autopilot refuses some of its rules.
-
-const AKS = BUILT_IN_SHARED_FIELDS.find(({ name }) => name === 'aks-selectors');
-const EXCLUDING = ['NotIn', 'DoesNotExist'];
 
 const expressionsOf = (entry: Json | undefined): Json[] => listAt(entry, 'namespaceSelector', 'matchExpressions');
 
@@ -129,22 +128,22 @@ function withExpressions(entry: Json, matchExpressions: Json[]): JsonObject {
   return { ...objectAt(entry), namespaceSelector: { ...objectAt(entry, 'namespaceSelector'), matchExpressions } };
 }
 
-/** The expressions with which a platform keeps one entry out of its own namespaces. `stored` is Keelson's last write. */
+/** Returns the expressions that keep one entry out of a platform's namespaces. `stored` is Keelson's last write. */
 function platformsExpressions(entry: Json, live: JsonObject | undefined, stored: JsonObject | undefined): Json[] {
   const selector = ['f:webhooks', `k:${JSON.stringify({ name: stringAt(entry, 'name') })}`, 'f:namespaceSelector'];
-  // A selector has one owner, which is whoever changed any part of it last.
-  const owner = writersOf(live ?? {}).find(({ fields }) => fields.touches(selector))?.manager ?? '';
+  // A selector has one manager, which is whoever changed any part of it last.
+  const manager = writersOf(live ?? {}).find(({ fields }) => fields.touches(selector))?.manager ?? '';
   const known = expressionsOf(entryLike(entry, stored));
   return expressionsOf(entryLike(entry, live)).filter(
     (expression) =>
       EXCLUDING.includes(stringAt(expression, 'operator') ?? '') &&
-      (matchesAnyGlob(AKS?.managers ?? [], owner) ||
+      (matchesAnyGlob(AKS?.managers ?? [], manager) ||
         known.some((one) => equal(one, expression)) ||
-        (!isPersonsTool(owner) && matchesAnyGlob(AKS?.keys ?? [], stringAt(expression, 'key') ?? ''))),
+        (!isPersonsTool(manager) && matchesAnyGlob(AKS?.keys ?? [], stringAt(expression, 'key') ?? ''))),
   );
 }
 
-/** The entries, each with the expressions that the platform has added to it in `live`. */
+/** Returns the entries, each with the expressions that the platform has added to it in `live`. */
 export function withPlatformsExpressions(
   entries: readonly JsonObject[],
   live: JsonObject | undefined,
@@ -155,26 +154,24 @@ export function withPlatformsExpressions(
   );
 }
 
-/** True if the entries of `live` are those that were stored, but for expressions that the platform has added. */
+/** Checks whether the entries of `live` are those that were stored, apart from expressions that the platform has added. */
 export function hasSameEntries(live: JsonObject | undefined, stored: JsonObject): boolean {
   const ownPart = (configuration: JsonObject | undefined): Json[] =>
     listAt(configuration, 'webhooks').map((entry) => {
       const added = platformsExpressions(entry, live, stored);
-      return withExpressions(
-        entry,
-        expressionsOf(entry).filter((one) => !added.some((other) => equal(one, other))),
-      );
+      const own = expressionsOf(entry).filter((one) => !added.some((other) => equal(one, other)));
+      return withExpressions(entry, own);
     });
   return equal(ownPart(live), ownPart(stored));
 }
 
-/** As kubectl names it: `persistentvolumes`, `deployments.apps`. A subresource follows after a slash. */
+/** Names a rule's resource as kubectl does: `persistentvolumes`, `deployments.apps`, `deployments.apps/scale`. */
 function resourceOf(rule: Json): string {
   const [[group], [resource = '']] = [stringsAt(rule, 'apiGroups'), stringsAt(rule, 'resources')];
   return group ? resource.replace(/(?=\/)|$/, `.${group}`) : resource;
 }
 
-/** The entries without their rules for these resources. The probe keeps its rule, since readiness depends on it. */
+/** Removes the rules for these resources. The probe keeps its rule, since readiness depends on it. */
 export function withoutResources(entries: readonly JsonObject[], resources: readonly string[]): JsonObject[] {
   return entries.map((entry) =>
     entry.name === PROBE_ENTRY
@@ -184,8 +181,8 @@ export function withoutResources(entries: readonly JsonObject[], resources: read
 }
 
 /**
- * The resources for whose sake the server refuses the entries; none if it refuses them for another reason. It halves
- * them in dry runs, because each platform and policy words its refusal in its own way.
+ * Finds the resources because of which the server refuses the entries, or none if it has another reason. It bisects
+ * them with dry runs, because each platform and policy words its refusal in its own way.
  */
 export async function refusedResources(
   entries: readonly JsonObject[],
@@ -193,13 +190,10 @@ export async function refusedResources(
 ): Promise<string[]> {
   const rules = entries.filter(({ name }) => name !== PROBE_ENTRY).flatMap((entry) => listAt(entry, 'rules'));
   const all = [...new Set(rules.map(resourceOf))];
-  const acceptsOnly = (some: readonly string[]): Promise<boolean> =>
-    accepts(
-      withoutResources(
-        entries,
-        all.filter((one) => !some.includes(one)),
-      ),
-    );
+  const acceptsOnly = (some: readonly string[]): Promise<boolean> => {
+    const others = all.filter((one) => !some.includes(one));
+    return accepts(withoutResources(entries, others));
+  };
   const refusedAmong = async (some: readonly string[]): Promise<string[]> => {
     if (await acceptsOnly(some)) return [];
     if (some.length <= 1) return [...some];

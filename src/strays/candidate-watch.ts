@@ -22,7 +22,7 @@ const SELECTORS: Readonly<Record<string, string>> = {
   Pod: '!pod-template-hash,!controller-revision-hash,!batch.kubernetes.io/controller-uid',
 };
 
-const lossOf = (kind: string): string => `${kind} objects are not checked for strays.`;
+const describeLoss = (kind: string): string => `${kind} objects are not checked for strays.`;
 
 export interface CandidateHost {
   readonly cluster: Cluster;
@@ -39,19 +39,19 @@ export interface CandidateHost {
 /** Watches the objects that could be strays. It keeps none that a release declares or a program made, so it is mostly empty. */
 export class CandidateWatch implements CandidateSource {
   readonly candidates = new Candidates();
-  /** Objects to be read whole. An entry that is replaced or removed meanwhile makes the answer void. */
+  /** The objects to read whole. If an entry is replaced or removed during its read, the answer is dropped. */
   readonly #unread = new Map<string, { readonly ref: ObjectRef; readonly kind: CandidateKind }>();
   /** Suspects that may not be read, or are too large to keep. */
   readonly #missed = new Map<string, ObjectRef>();
-  /** Undefined stands for all. */
+  /** The namespaces that are watched, where undefined stands for all. */
   readonly #namespaces = new Set<string | undefined>();
-  readonly #watches: SideWatches;
+  readonly watches: SideWatches;
   readonly #queue: WorkQueue;
   readonly #routeLookup: Debounce;
   #routes: CandidateKind | undefined;
 
   constructor(private readonly host: CandidateHost) {
-    this.#watches = new SideWatches(host.watches, host.warnOnce, lossOf, () => host.onCoverageChanged());
+    this.watches = new SideWatches(host.watches, host.warnOnce, describeLoss, () => host.onCoverageChanged());
     const warn = (error: unknown): void =>
       host.log.warn({}, `The search for strays will be retried. ${messageOf(error)}`);
     this.#queue = new WorkQueue(
@@ -67,15 +67,10 @@ export class CandidateWatch implements CandidateSource {
       const kind = this.#kindOf(ref);
       return kind ? { ...kind, namespace: ref.namespace } : [];
     });
-    return [...this.#watches.blind, ...missed].map(({ resource, namespace }) => ({
+    return [...this.watches.blind, ...missed].map(({ resource, namespace }) => ({
       plural: resource.plural,
       namespace,
     }));
-  }
-
-  /** Has each list wait for the one before it, which saves memory where lists are long. */
-  pace(): void {
-    this.#watches.oneAtATime = true;
   }
 
   cover(namespace: string | undefined): void {
@@ -93,15 +88,11 @@ export class CandidateWatch implements CandidateSource {
   reconsider(ref: ObjectRef): void {
     const kind = this.#kindOf(ref);
     const name = kind && nameOf(kind, this.#namespaces.has(undefined) ? undefined : ref.namespace);
-    if (name && this.#watches.has(name) && !this.#watches.isRefused(name)) this.#readLater(ref, kind);
+    if (name && this.watches.has(name) && !this.watches.isRefused(name)) this.#readLater(ref, kind);
   }
 
   drop(key: string): void {
     this.#set(key, undefined);
-  }
-
-  retry(): void {
-    this.#watches.retry();
   }
 
   /** Lists everything again, which is needed once more clients count as a person's tool. */
@@ -128,23 +119,23 @@ export class CandidateWatch implements CandidateSource {
     this.#routes = resource && { resource, depth: 'whole' };
     if (this.#routes) this.#reopen(this.#routes);
     else if (before) {
-      for (const namespace of this.#namespaces) this.#watches.close(nameOf(before, namespace));
+      for (const namespace of this.#namespaces) this.watches.close(nameOf(before, namespace));
       this.#dropUnlisted(before, undefined, new Set());
     }
   }
 
   #reopen(kind: CandidateKind): void {
-    for (const namespace of this.#namespaces) this.#watches.close(nameOf(kind, namespace));
+    for (const namespace of this.#namespaces) this.watches.close(nameOf(kind, namespace));
     for (const namespace of this.#namespaces) this.#open(kind, namespace);
   }
 
-  #open(kind: CandidateKind, home: string | undefined): void {
+  #open(kind: CandidateKind, scope: string | undefined): void {
     const { resource, depth } = kind;
-    const [name, namespace] = [nameOf(kind, home), resource.namespaced ? home : undefined];
-    if (this.#watches.has(name)) return;
+    const [name, namespace] = [nameOf(kind, scope), resource.namespaced ? scope : undefined];
+    if (this.watches.has(name)) return;
     const listed = new Set<string>();
     const spec = { resource, namespace, labelSelector: SELECTORS[resource.kind], metadataOnly: depth !== 'whole' };
-    this.#watches.open(name, spec, (event) => {
+    this.watches.open(name, spec, (event) => {
       if (event.type === 'list-started') listed.clear();
       else if (event.type === 'listed' && this.#note(event.object, kind)) listed.add(objectKey(refOf(event.object)));
       else if (event.type === 'list-ended') this.#dropUnlisted(kind, namespace, listed);
@@ -155,7 +146,7 @@ export class CandidateWatch implements CandidateSource {
     });
   }
 
-  /** Says whether the object is of interest. */
+  /** Keeps or drops an object that a watch has brought, and returns true if it could be a stray. */
   #note(live: JsonObject, kind: CandidateKind): boolean {
     const ref = refOf(live);
     const suspect = this.#isSuspect(live);
@@ -189,7 +180,7 @@ export class CandidateWatch implements CandidateSource {
       .get(resource, wanted.ref, { metadataOnly: depth === 'metadata' })
       .catch((error: unknown) => {
         if (!hasStatus(error, 403)) throw error;
-        this.host.warnOnce(lossOf(resource.kind), `${lossOf(resource.kind)} ${error.message}`);
+        this.host.warnOnce(describeLoss(resource.kind), `${describeLoss(resource.kind)} ${error.message}`);
         return 'forbidden' as const;
       });
     if (this.#unread.get(key) !== wanted) return;

@@ -4,6 +4,7 @@ import { roughWeight } from '../common/memory.js';
 import {
   annotationOf,
   createdAtOf,
+  groupKind,
   isTerminating,
   labelOf,
   type ObjectRef,
@@ -15,10 +16,19 @@ import { LAST_APPLIED } from '../drift/bookkeeping.js';
 import { type Writer, writersOf } from '../drift/managed-fields.js';
 import { isHelmLike, isPersonsTool } from '../drift/managers.js';
 import type { Risk } from '../drift/risk/risk.js';
+import { NETWORK_POLICY } from '../drift/special-kinds.js';
+import { claimOf } from '../helm/manifest.js';
 import { type FreeMemory, LiveBudget } from '../release/budget.js';
-import { type Reach, reachOf, riskOfExisting, rulesOf } from './reach.js';
+import { type Reach, reachOf, riskOfExisting } from './reach.js';
 
-/** What deciding on a stray needs of a live object. It holds no Secret value, and does not change with a status. */
+const ONLY_CREATES = /^kubectl-(create|run|expose|autoscale)$/;
+const ONLY_EDITS = /^kubectl-(edit|patch|label|annotate|set|rollout|scale|last-applied)$/;
+/** A person who manages this many times a program's fields did more than edit that program's object. */
+const CLEAR_LEAD = 4;
+/** A candidate cannot be read again when it is wanted, so one of the usual size is always kept. */
+const USUAL_BYTES = 8 << 10;
+
+/** The part of a live object that decides whether it is a stray. It holds no Secret value, and no status. */
 export interface Candidate {
   readonly key: string;
   readonly ref: ObjectRef;
@@ -36,10 +46,10 @@ export interface Candidate {
   readonly rules: JsonObject | undefined;
 }
 
-/** False for what can never be a stray. Metadata is enough for this. */
+/** Checks whether an object could be a stray at all. Its metadata is enough for this. */
 export function mayBeStray(live: JsonObject): boolean {
   return (
-    !listAt(live, 'metadata', 'ownerReferences').some((owner) => dig(owner, 'controller') === true) &&
+    !listAt(live, 'metadata', 'ownerReferences').some((reference) => dig(reference, 'controller') === true) &&
     !isTerminating(live) &&
     annotationOf(live, 'helm.sh/hook') === undefined &&
     // The add-on manager is a program that runs kubectl.
@@ -47,11 +57,12 @@ export function mayBeStray(live: JsonObject): boolean {
   );
 }
 
+/** Returns the candidate for a live object, or undefined if the object cannot be a stray. */
 export function candidateOf(live: JsonObject): Candidate | undefined {
   if (!mayBeStray(live)) return undefined;
   const { [LAST_APPLIED]: _applied, ...annotations } = objectAt(live, 'metadata', 'annotations');
-  const release = stringAt(annotations, 'meta.helm.sh/release-name');
-  const claim = release && `${stringAt(annotations, 'meta.helm.sh/release-namespace') ?? ''}/${release}`;
+  const release = claimOf(live);
+  const claim = release.name && `${release.namespace ?? ''}/${release.name}`;
   const [ref, by] = [refOf(live), makerOf(live)];
   const reach = hasFinished(live) ? undefined : reachOf(live);
   if (!claim && (!reach || by === undefined || isHelmLike(by))) return undefined;
@@ -64,15 +75,15 @@ export function candidateOf(live: JsonObject): Candidate | undefined {
     claim,
     marks: { metadata: { labels: objectAt(live, 'metadata', 'labels'), annotations } },
     reach,
-    // Slow, and wanted of few. Whoever keeps a candidate for long copies it, and so lets go of `live`.
+    // This is slow and seldom needed. Code that keeps a candidate for long copies it, which releases `live`.
     get risk() {
       return riskOfExisting(live, reach);
     },
-    rules: rulesOf(live),
+    rules: groupKind(ref) === NETWORK_POLICY ? objectAt(live, 'spec') : undefined,
   };
 }
 
-/** A Pod or Job that has ended takes no traffic. */
+/** Checks whether an object is a Pod or Job that has ended, and so takes no traffic. */
 export function hasFinished(live: JsonObject): boolean {
   if (live.kind === 'Pod') return /^(Succeeded|Failed)$/.test(stringAt(live, 'status', 'phase') ?? '');
   const ends = (condition: JsonObject): boolean =>
@@ -80,12 +91,7 @@ export function hasFinished(live: JsonObject): boolean {
   return live.kind === 'Job' && listAt(live, 'status', 'conditions').some((condition) => ends(objectAt(condition)));
 }
 
-const ONLY_CREATES = /^kubectl-(create|run|expose|autoscale)$/;
-const ONLY_EDITS = /^kubectl-(edit|patch|label|annotate|set|rollout|scale|last-applied)$/;
-/** A person who owns this many times a program's fields did more than edit that program's object. */
-const CLEAR_LEAD = 4;
-
-/** The client that created an object, as far as `managedFields` tell. In doubt it is a program rather than a person. */
+/** Returns the field manager that created an object, by its `managedFields`. In doubt it picks a program over a person. */
 export function makerOf(live: JsonObject): string | undefined {
   const writers = writersOf(live).filter(({ subresource, manager }) => !subresource && !ONLY_EDITS.test(manager));
   if (writers.length <= 1) return writers[0]?.manager;
@@ -94,6 +100,8 @@ export function makerOf(live: JsonObject): string | undefined {
   if (certain) return certain.manager;
 
   const createdAt = createdAtOf(live);
+  const shareOf = ({ fields }: Writer): number =>
+    [...fields.members()].filter(([root]) => root !== 'f:metadata' && root !== 'f:status').length;
   const ranked = writers
     .map((writer) => ({ name: writer.manager, share: shareOf(writer), first: writer.writtenAt <= createdAt }))
     .sort((a, b) => Number(b.first) - Number(a.first) || b.share - a.share);
@@ -104,13 +112,6 @@ export function makerOf(live: JsonObject): string | undefined {
   if (person.first !== program.first) return (person.first ? person : program).name;
   return (person.share > program.share * CLEAR_LEAD ? person : program).name;
 }
-
-function shareOf({ fields }: Writer): number {
-  return [...fields.members()].filter(([root]) => root !== 'f:metadata' && root !== 'f:status').length;
-}
-
-/** A candidate cannot be read again when it is wanted, so one of the usual size is always kept. */
-const USUAL_BYTES = 8 << 10;
 
 /** Keeps the undeclared objects that could be strays, whether a list or a watch has brought them. */
 export class Candidates {

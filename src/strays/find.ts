@@ -1,14 +1,11 @@
 // Decides which objects are strays of a release. Commands and `watch` both use this finder, and differ only in their
 // source of candidates: `Survey` lists them once, and `CandidateWatch` watches them.
 
-import { ensure } from '../common/collections.js';
-import type { JsonObject } from '../common/json.js';
-import { matchesAnyGlob, matchesSelector } from '../common/matching.js';
-import { annotationOf, groupKind, type ObjectRef, objectKey, refOf } from '../common/object.js';
+import { matchesAnyGlob } from '../common/matching.js';
+import { annotationOf } from '../common/object.js';
 import type { Exemption } from '../drift/judge.js';
 import { isPersonsTool } from '../drift/managers.js';
 import type { Risk } from '../drift/risk/risk.js';
-import { NETWORK_POLICY } from '../drift/special-kinds.js';
 import { ranAt } from '../drift/timing.js';
 import { hasMoved, ReleaseMovedError } from '../helm/storage.js';
 import type { ReleaseContext } from '../release/context.js';
@@ -16,83 +13,10 @@ import { claimBy, type Declarers } from '../release/declarers.js';
 import { liveOptOut, pauseOf } from '../release/inspect/exemptions.js';
 import type { Release } from '../release/release.js';
 import type { Candidate, Candidates } from './candidate.js';
+import { footprintOf, type Tie } from './footprint.js';
 import { mayActOn } from './kinds.js';
-import { describeReached, picksOut, type Reach, reachOf, riskOfAllowing } from './reach.js';
 
-export interface Tie {
-  readonly tie: 'copy' | 'selects' | 'routes' | 'grants' | 'leftover';
-  readonly reason: string;
-  readonly risk?: Risk;
-}
-
-interface Part {
-  readonly ref: ObjectRef;
-  readonly body: JsonObject;
-  readonly reach: Reach | undefined;
-}
-
-/** What a release offers for other objects to act on. */
-export class Footprint {
-  readonly keys: ReadonlySet<string>;
-  readonly #parts: readonly Part[];
-
-  /** `claim` is what the annotations of its objects say, as in a `Candidate`. */
-  constructor(
-    readonly claim: string,
-    declared: readonly JsonObject[],
-  ) {
-    this.#parts = declared.map((body) => ({ ref: refOf(body), body, reach: reachOf(body) }));
-    this.keys = new Set(this.#parts.map(({ ref }) => objectKey(ref)));
-  }
-
-  /** How an object that a person made acts on the release, if it does. */
-  tieOf(candidate: Candidate): Tie | undefined {
-    const acting = this.actionOf(candidate);
-    if (candidate.claim !== this.claim) return acting;
-    const reason = `it carries the release's annotations${acting ? `, and ${acting.reason}` : ''}`;
-    return {
-      tie: 'copy',
-      reason,
-      risk: acting?.risk ?? (candidate.reach?.type === 'runs' ? candidate.risk : undefined),
-    };
-  }
-
-  /** The tie that an object has by what it does, whoever made it and whatever its annotations say. */
-  actionOf({ ref, reach, risk, rules }: Candidate): Tie | undefined {
-    if (!reach) return undefined;
-    if (reach.type === 'runs') {
-      const service = this.#selecting(ref, 'Service').find(({ selector }) => picksOut(selector, reach.labels));
-      return service && { tie: 'copy', reason: `its pods match the Service ${service.ref.name}`, risk };
-    }
-    if (reach.type === 'selects') {
-      const picked = this.#workloads(ref).filter(({ labels }) => picksOut(reach.selector, labels));
-      if (picked.length === 0) return undefined;
-      const policies = this.#selecting(ref, NETWORK_POLICY)
-        .filter(({ selector }) => picked.some(({ labels }) => matchesSelector(selector, labels)))
-        .map(({ body }) => body);
-      const reason = `it selects the pods of ${picked.map((one) => `${one.ref.kind} ${one.ref.name}`).join(', ')}`;
-      return { tie: 'selects', reason, risk: rules ? riskOfAllowing(rules, policies) : risk };
-    }
-    const own = [...new Set(reach.targets.filter((key) => this.keys.has(key)))].map(describeReached).join(', ');
-    if (!own) return undefined;
-    if (reach.type === 'scales') return { tie: 'selects', reason: `it scales ${own}` };
-    return { tie: reach.type, reason: `${reach.type === 'routes' ? 'it routes' : 'it grants a role'} to ${own}`, risk };
-  }
-
-  #workloads({ namespace }: ObjectRef): (Part & { labels: JsonObject })[] {
-    return this.#parts.flatMap((part) =>
-      part.reach?.type === 'runs' && part.ref.namespace === namespace ? { ...part, labels: part.reach.labels } : [],
-    );
-  }
-
-  #selecting({ namespace }: ObjectRef, kind: string): (Part & { selector: JsonObject })[] {
-    return this.#parts.flatMap((part) =>
-      part.reach?.type === 'selects' && part.ref.namespace === namespace && groupKind(part.ref) === kind
-        ? { ...part, selector: part.reach.selector }
-        : [],
-    );
-  }
-}
+export const NO_STRAYS: Strays = { strays: [], exemptStrays: [] };
 
 export interface Stray extends Tie {
   readonly candidate: Candidate;
@@ -123,9 +47,7 @@ export interface CandidateSource {
   readonly blindSpots: readonly BlindSpot[];
 }
 
-export const NO_STRAYS: Strays = { strays: [], exemptStrays: [] };
-
-/** Finds the strays of a release among the candidates that `isVisible` lets it know of. It throws if Helm has moved on. */
+/** Finds the strays of a release among the visible candidates. It throws if Helm has stored a newer revision meanwhile. */
 export async function findStrays(
   context: ReleaseContext,
   source: CandidateSource,
@@ -163,19 +85,9 @@ export function namespacesOf({ head, objects }: Release): string[] {
   return [...new Set([head.targetNamespace, ...objects.flatMap(({ ref }) => ref.namespace ?? [])])];
 }
 
-const footprints = new WeakMap<Release, Footprint>();
-
-/** Returns what a release offers for other objects to act on. It is worked out once for each release. */
-export function footprintOf(release: Release): Footprint {
-  return ensure(footprints, release, () => {
-    const bodies = release.objects.map(({ declarations }) => (declarations.at(-1) ?? declarations[0]).body);
-    return new Footprint(claimBy(release), bodies);
-  });
-}
-
 /**
- * Judges these candidates. Only for one that would be a stray does it read earlier revisions, and ask whether another
- * release declares it.
+ * Decides which of these candidates are strays. It reads earlier revisions, and asks whether another release declares a
+ * candidate, only for one that would otherwise be a stray.
  */
 export async function straysOf(
   context: ReleaseContext,
@@ -189,11 +101,12 @@ export async function straysOf(
   const footprint = footprintOf(context.release);
   for (const candidate of candidates) {
     if (footprint.keys.has(candidate.key)) continue;
-    const byHand = isMadeByHand(context, candidate) ? footprint.tieOf(candidate) : undefined;
+    const isMadeByHand = candidate.by !== undefined && isPersonsTool(candidate.by, context.settings.manualManagers);
+    const byHand = isMadeByHand ? footprint.tieOf(candidate) : undefined;
     if ((!byHand && candidate.claim !== footprint.claim) || isIgnored(context, candidate)) continue;
     const accepted = liveOptOut(candidate.marks, context.settings) ?? pauseOf(context, candidate.ref);
     if (accepted && !footprint.tieOf(candidate)?.risk) continue;
-    const { tie, exemption = accepted } = await inViewOfHistory(context, candidate, byHand);
+    const { tie, exemption = accepted } = await judgeByHistory(context, candidate, byHand);
     if (!tie || (exemption && !tie.risk) || (await declaredElsewhere(candidate))) continue;
     if (exemption && tie.risk) exemptStrays.push({ ...tie, candidate, risk: tie.risk, exemption });
     else strays.push({ ...tie, candidate });
@@ -202,11 +115,8 @@ export async function straysOf(
   return { strays: strays.sort(byKey), exemptStrays: exemptStrays.sort(byKey) };
 }
 
-function isMadeByHand({ settings }: ReleaseContext, { by }: Candidate): boolean {
-  return by !== undefined && isPersonsTool(by, settings.manualManagers);
-}
-
-async function inViewOfHistory(
+/** Checks whether an earlier revision declared the candidate, or whether it was made while a hook ran. */
+async function judgeByHistory(
   context: ReleaseContext,
   candidate: Candidate,
   byHand: Tie | undefined,

@@ -1,4 +1,5 @@
-// Says what finds an object by its labels, and not by its name. Pure.
+// Finds the programs and custom resources that select an object by its labels, and not by its name. This file is pure.
+
 import { describePath } from '../common/field-path.js';
 import { dig, entriesOf, isObject, type Json, type JsonObject, listAt, objectAt, stringsAt } from '../common/json.js';
 import { matchesAnyGlob, matchesSelector } from '../common/matching.js';
@@ -39,17 +40,18 @@ export interface LabelDiscovery {
   readonly namespaces?: readonly string[];
 }
 
-/** The well-known program that finds this Secret or ConfigMap, and the label by which it does. */
-export function discoveryOf(object: JsonObject): { program: string; label: string } | undefined {
+/** Says which well-known program finds this Secret or ConfigMap, and by which label. */
+export function describeDiscovery(object: JsonObject): string | undefined {
   if (!['Secret', 'ConfigMap'].includes(groupKind(refOf(object)))) return undefined;
   const labels = Object.keys(objectAt(object, 'metadata', 'labels'));
   for (const [program, globs] of Object.entries(DISCOVERY_LABELS)) {
     const label = labels.find((one) => matchesAnyGlob(globs, one));
-    if (label) return { program, label };
+    if (label) return `${program} finds it by its label ${label}`;
   }
   return undefined;
 }
 
+/** Returns the label selectors of a custom resource. */
 export function selectionsIn(object: JsonObject): LabelDiscovery[] {
   const ref = refOf(object);
   if (!isCustom(ref) || groupOf(ref.apiVersion) === 'keelson.dev') return [];
@@ -70,13 +72,13 @@ export function selectionsIn(object: JsonObject): LabelDiscovery[] {
   return found;
 }
 
-/** The labels may be ones that the release's own objects share. That is weak evidence, but in doubt a stray stays. */
+/** Checks whether a selector matches an object. The release's own objects may share the labels, but in doubt a stray stays. */
 export function selects({ selector, kind, namespaces }: LabelDiscovery, ref: ObjectRef, labels: JsonObject): boolean {
   const isInReach = !namespaces || ref.namespace === undefined || namespaces.includes(ref.namespace);
   return isInReach && (kind ?? ref.kind) === ref.kind && matchesSelector(selector, labels);
 }
 
-/** A `LabelSelector` under any key, or under a key that says so a plain map of labels or a text such as `a=b,c=d`. */
+/** Reads a `LabelSelector` under any key. Under a key named like one, it also reads a plain map or `a=b,c=d`. */
 function selectorAt(key: string, value: Json): Json | undefined {
   if (dig(value, 'matchLabels') || dig(value, 'matchExpressions')) return value;
   if (!/selectors?$/i.test(key)) return undefined;

@@ -1,4 +1,6 @@
-// Finds the strays that a user means by `KIND/NAME`, in `pause`, `--only` and `--except`.
+// A stray is an object that no release declares but that acts on one, such as a Service made by hand for its pods.
+// find.ts decides what is a stray, among the candidates that survey.ts lists for a command or stray-watch.ts follows for
+// `watch`. prune.ts deletes strays for `heal --prune`. Start reading at `findStrays` in find.ts.
 
 import { ensure } from '../common/collections.js';
 import type { ObjectRef } from '../common/object.js';
@@ -6,15 +8,29 @@ import type { Choices } from '../release/chosen.js';
 import type { ReleaseContext } from '../release/context.js';
 import { findNamed, findObject, namesObject } from '../release/open-release.js';
 import type { CheckedRelease } from '../release/scan.js';
-import type { Redactor } from '../report/masking/redactor.js';
-import type { StraySection } from '../report/outside.js';
-import { type Healing, hasRisk, riskyFirst, type StrayReport } from '../report/report.js';
 import { applyChoices } from '../write/choose.js';
-import { candidatesNear, footprintOf, type Stray, type Strays } from './find.js';
-import { mayBeRisk } from './kinds.js';
+import { candidatesNear, type Stray, type Strays } from './find.js';
+import { footprintOf } from './footprint.js';
 import { Survey } from './survey.js';
 
-/** Returns the object of the release that `KIND/NAME` means or, failing that, one that is tied to the release. */
+export type { Stray, Strays } from './find.js';
+export { straySection } from './report.js';
+export type { SettledRelease, StrayWatch } from './stray-watch.js';
+export { strayFinder } from './survey.js';
+
+export type StrayWatchModule = typeof import('./stray-watch.js');
+
+/** Loads the code that follows strays, which only `watch` needs. */
+export function loadStrayWatch(): Promise<StrayWatchModule> {
+  return import('./stray-watch.js');
+}
+
+/** Loads the code that deletes strays, which only `heal --prune` needs. */
+export function loadPruner(): Promise<typeof import('./prune.js')> {
+  return import('./prune.js');
+}
+
+/** Returns the object of the release that `KIND/NAME` means or, failing that, one that acts on the release. */
 export async function findPausable({ cluster, release }: ReleaseContext, text: string): Promise<ObjectRef> {
   if (release.objects.some((object) => namesObject(text, object))) return findObject(release, text).ref;
   const near = candidatesNear(release, await Survey.of(cluster, [release]));
@@ -28,69 +44,17 @@ export async function applyChoicesWithStrays(
   choices: Choices,
 ): Promise<readonly CheckedRelease<Strays>[]> {
   const { only = [], except = [] } = choices;
-  const named = await straysNamedBy([...only, ...except], releases);
-  const names = (some: readonly string[], stray: Stray): boolean => some.some((one) => named.get(one)?.has(stray));
-  const isChosen = (stray: Stray): boolean => (only.length === 0 || names(only, stray)) && !names(except, stray);
-  const narrowed = releases.map((release) => {
-    const { strays, exemptStrays, unlistedKinds } = release.found;
-    const found = { strays: strays.filter(isChosen), exemptStrays: exemptStrays.filter(isChosen), unlistedKinds };
-    return { ...release, found };
-  });
-  return applyChoices(narrowed, choices, new Set(named.keys()));
-}
-
-/** Returns the strays that each choice names. A choice that names none is left out. */
-async function straysNamedBy(
-  choices: readonly string[],
-  releases: readonly CheckedRelease<Strays>[],
-): Promise<Map<string, Set<Stray>>> {
   const named = new Map<string, Set<Stray>>();
   for (const { context, found } of releases)
     for (const stray of [...found.strays, ...found.exemptStrays])
-      for (const choice of choices)
+      for (const choice of [...only, ...except])
         if (await findNamed(context.cluster, choice, [stray.candidate.ref]))
           ensure(named, choice, () => new Set<Stray>()).add(stray);
-  return named;
-}
-
-/** Reports the strays of a release, the risks of those that are exempt, and the kinds that could not be searched. */
-export function straySection(
-  { strays, exemptStrays, unlistedKinds = [] }: Strays,
-  redactor: Redactor,
-  prunings?: ReadonlyMap<Stray, Healing>,
-): StraySection {
-  const describe = (kinds: readonly string[]): string | undefined =>
-    kinds.length > 0 ? `These kinds are unchecked for strays: ${kinds.toSorted().join(', ')}.` : undefined;
-  return {
-    strays: strayReports(strays, redactor, prunings),
-    exemptRisks: exemptStrays.map(({ candidate: { ref, by }, risk, exemption }) => ({
-      ...ref,
-      field: '',
-      by,
-      risk: { ...risk, reason: redactor.text(risk.reason) },
-      cause: exemption.cause,
-      reason: redactor.remark(exemption),
-    })),
-    unchecked: { strays: describe(unlistedKinds), risks: describe(unlistedKinds.filter(mayBeRisk)) },
-  };
-}
-
-/** Reports these strays, the risky ones first, each with what pruning did or would do to it. */
-export function strayReports(
-  strays: readonly Stray[],
-  redactor: Redactor,
-  prunings?: ReadonlyMap<Stray, Healing>,
-): StrayReport[] {
-  return riskyFirst(strays, hasRisk).map((stray) => {
-    const { candidate, tie, reason, risk } = stray;
-    return {
-      ...candidate.ref,
-      tie,
-      reason,
-      by: candidate.by,
-      at: candidate.at,
-      risk: risk && { ...risk, reason: redactor.text(risk.reason) },
-      heal: redactor.healing(prunings?.get(stray)),
-    };
-  });
+  const names = (some: readonly string[], stray: Stray): boolean => some.some((one) => named.get(one)?.has(stray));
+  const isChosen = (stray: Stray): boolean => (only.length === 0 || names(only, stray)) && !names(except, stray);
+  const narrowed = releases.map(({ found, ...release }) => ({
+    ...release,
+    found: { ...found, strays: found.strays.filter(isChosen), exemptStrays: found.exemptStrays.filter(isChosen) },
+  }));
+  return applyChoices(narrowed, choices, new Set(named.keys()));
 }

@@ -24,7 +24,7 @@ function kind(apiVersion: string, name: string, depth: Depth, namespaced = true)
   return { resource: { apiVersion, kind: name, plural, namespaced }, depth };
 }
 
-/** Every cluster serves these. Those of depth `metadata` can be tied to a release only by its annotations. */
+/** Every cluster serves these. An object of depth `metadata` can belong to a release only by its annotations. */
 export const CANDIDATE_KINDS: readonly CandidateKind[] = [
   ...['Deployment', 'StatefulSet', 'DaemonSet'].map((name) => kind('apps/v1', name, 'whole')),
   kind('apps/v1', 'ReplicaSet', 'metadata first'),
@@ -68,19 +68,19 @@ function declaredKinds(releases: readonly Release[]): Resource[] {
   return [...resources].filter((resource): resource is Resource => !(resource instanceof KeelsonError));
 }
 
-/** Those of the kinds that can act on these releases which every cluster serves. */
+/** Returns the kinds that can act on these releases, among those that every cluster serves. */
 export function usualKinds(releases: readonly Release[]): CandidateKind[] {
   const hasAccount = declaredKinds(releases).some(({ kind }) => kind === 'ServiceAccount');
   return CANDIDATE_KINDS.filter(({ resource }) => resource.namespaced || hasAccount);
 }
 
-/** Says whether objects of this plural can be tied to the release. A binding needs an account, and a route a Service. */
+/** Checks whether objects of this plural can act on the release. A binding needs an account, and a route a Service. */
 export function mayActOn({ objects }: Release, plural: string): boolean {
   const needed = ACTS_THROUGH.get(plural);
   return needed === undefined || objects.some(({ ref }) => ref.kind === needed);
 }
 
-/** The other kinds that can act on these releases, or of which they may have copies or leftovers. It takes requests. */
+/** Looks up the other kinds that can act on these releases, or of which they may have copies or leftovers. */
 export async function furtherKinds(
   cluster: Cluster,
   releases: readonly Release[],
@@ -102,7 +102,7 @@ export async function furtherKinds(
   return [...kinds.values()];
 }
 
-/** Most leftovers are a failed upgrade's. A single release can afford a look at its previous revision too. */
+/** Most leftovers come from a failed upgrade. For a single release, the previous revision is read too. */
 async function droppedKinds(
   { client, discovery }: Cluster,
   { stored }: Release,
@@ -113,18 +113,16 @@ async function droppedKinds(
   const failed = earlier.filter(({ status }) => status === 'failed').slice(-MOST_FAILED_REVISIONS);
   const found: (Resource | undefined)[] = [];
   for (const revision of new Set([...failed, ...(alsoPrevious ? earlier.slice(-1) : [])])) {
-    // A damaged revision has nothing to tell, and a kind that is no longer served has no objects.
+    // A damaged revision names no kinds, and a kind that is no longer served has no objects.
     const types = await orNothing(readRecord(client, revision).then((record) => otherTypesIn(record, known)));
     for (const { apiVersion, kind } of types ?? []) found.push(await orNothing(discovery.resolve(apiVersion, kind)));
   }
   return found.filter((resource) => resource !== undefined);
 }
 
-/** Copies, so that the manifest is not held while they are looked up. */
-function otherTypesIn(
-  { manifest, ref, targetNamespace }: ReleaseRecord,
-  known: ReadonlySet<string>,
-): Pick<ObjectRef, 'apiVersion' | 'kind'>[] {
+/** Returns copies of the strings, so that the manifest is not held in memory while they are looked up. */
+function otherTypesIn(record: ReleaseRecord, known: ReadonlySet<string>): Pick<ObjectRef, 'apiVersion' | 'kind'>[] {
+  const { manifest, ref, targetNamespace } = record;
   if ([...manifest.matchAll(KIND_LINE)].every(([, kind = '']) => known.has(kind))) return [];
   const refs = parseManifest(manifest, ref.name, targetNamespace).objects.map(refOf);
   const types = new Map(refs.map(({ apiVersion, kind }) => [`${apiVersion} ${kind}`, { apiVersion, kind }]));

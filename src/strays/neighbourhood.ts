@@ -1,12 +1,12 @@
 import pLimit from 'p-limit';
 import { ensure } from '../common/collections.js';
-import { objectAt } from '../common/json.js';
+import { type JsonObject, objectAt } from '../common/json.js';
 import { groupKind, type ObjectRef } from '../common/object.js';
 import { isCustom } from '../drift/special-kinds.js';
 import { parseObjects } from '../helm/manifest.js';
 import { readParsedRecord } from '../helm/storage.js';
 import { unlessNotFound } from '../kube/api-error.js';
-import type { ListOptions } from '../kube/client.js';
+import type { ListOptions } from '../kube/client-options.js';
 import { storedKinds } from '../kube/discovery.js';
 import type { Resource } from '../kube/resource.js';
 import { NOT_STORAGE } from '../release/catalog.js';
@@ -16,11 +16,11 @@ import { declaredNeighbour, type Neighbour, neighbourOf } from './obstacles.js';
 import { isUsableFromOtherNamespaces } from './references.js';
 
 const CONCURRENCY = 8;
-/** A look at the whole cluster is costly, so deletions that follow it this closely share it. */
+/** Listing the whole cluster is costly, so deletions within this time of it share the lists. */
 const MAX_AGE_MS = 10_000;
-/** Events only tell of what has happened. */
+/** Events only record what has happened. */
 const EVENTS = ['Event', 'Event.events.k8s.io'];
-/** These repeat which pods a Service selects, so only their owners matter. */
+/** These repeat which pods a Service selects, so only their owner references matter. */
 const ENDPOINTS = ['Endpoints', 'EndpointSlice.discovery.k8s.io'];
 /** The built-in kinds that can refer to an object in another namespace. */
 const FAR_REACHING = [
@@ -29,7 +29,7 @@ const FAR_REACHING = [
   ...['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'RoleBinding.rbac.authorization.k8s.io'],
 ];
 
-/** The objects that could depend on some strays. Each list is read once, until `renew` is called. */
+/** Lists the objects that could depend on some strays. Each list is read once, until `renew` is called. */
 export class Neighbourhood {
   readonly #limit = pLimit(CONCURRENCY);
   /** By namespace, or `undefined` for the whole cluster, and then by kind. A list that failed is not asked for again. */
@@ -46,8 +46,8 @@ export class Neighbourhood {
     private readonly strays: readonly ObjectRef[],
   ) {}
 
-  /** The live objects that could own or use a stray, or be owned by it. It fails if any kind cannot be listed. */
-  async around(stray: ObjectRef): Promise<Neighbour[]> {
+  /** Returns the live objects that could use a stray, or be its parent or child. It fails if any kind cannot be listed. */
+  async live(stray: ObjectRef): Promise<Neighbour[]> {
     const { namespace } = stray;
     this.#kinds ??= this.#timed(storedKinds(this.cluster.client));
     const kinds = (await this.#kinds).filter((kind) => !EVENTS.includes(groupKind(kind)));
@@ -55,24 +55,23 @@ export class Neighbourhood {
     const outside = namespace !== undefined && isUsableFromOtherNamespaces(stray) ? kinds.filter(reachesFar) : [];
     const near = await Promise.all(inside.map((kind) => this.#list(kind, namespace)));
     const far = await Promise.all(outside.map((kind) => this.#list(kind, undefined)));
+    const isGone = ({ uid = '' }: { readonly uid?: string }): boolean => this.#gone.has(uid);
     return [...near.flat(), ...far.flat().filter(({ ref }) => ref.namespace !== namespace)].filter(
-      ({ uid = '', owners }) => !this.#gone.has(uid) && !(owners.length > 0 && owners.every(this.#isGone)),
+      (one) => !isGone(one) && !(one.ownerReferences.length > 0 && one.ownerReferences.every(isGone)),
     );
   }
 
-  /** What a heal or the next upgrade will put there: the manifests of `releases`, and the hooks of the stray's `own`. */
+  /** Returns what a heal or the next upgrade will create: the manifests of `releases`, and the hooks of the stray's `own`. */
   async declared(releases: readonly Release[], own: Release): Promise<Neighbour[]> {
+    const bodiesOf = ({ objects }: Release): JsonObject[] =>
+      objects.flatMap(({ declarations }) => declarations.map(({ body }) => body));
     const manifests = releases.flatMap((release) =>
-      ensure(this.#manifests, release, () =>
-        release.objects.flatMap(({ declarations }) =>
-          declarations.map(({ body }) => declaredNeighbour(body, this.strays)),
-        ),
-      ),
+      ensure(this.#manifests, release, () => bodiesOf(release).map((body) => declaredNeighbour(body, this.strays))),
     );
     return [...manifests, ...(await ensure(this.#hooks, own, () => this.#readHooks(own)))];
   }
 
-  /** Has a namespace read again, and the rest of the cluster too unless that has only just been read. */
+  /** Forgets the lists of a namespace, and those of the rest of the cluster too unless they have only just been read. */
   renew(namespace: string | undefined): void {
     if (namespace !== undefined) this.#lists.delete(namespace);
     if (this.cluster.now() - this.#clusterReadAt <= MAX_AGE_MS) return;
@@ -84,8 +83,6 @@ export class Neighbourhood {
   forget(uids: readonly string[]): void {
     for (const uid of uids) this.#gone.add(uid);
   }
-
-  readonly #isGone = ({ uid }: { readonly uid: string }): boolean => this.#gone.has(uid);
 
   #timed<T>(reading: Promise<T>): Promise<T> {
     return reading.finally(() => {
@@ -103,7 +100,7 @@ export class Neighbourhood {
     });
   }
 
-  /** Page by page, so that no more than one page of whole objects is held. */
+  /** Reads page by page, so that no more than one page of whole objects is held. */
   async #read(kind: Resource, query: ListOptions): Promise<Neighbour[]> {
     const found: Neighbour[] = [];
     const readPages = async (): Promise<void> => {
@@ -117,12 +114,11 @@ export class Neighbourhood {
 
   async #readHooks({ head }: Release): Promise<Neighbour[]> {
     const { hooks } = await readParsedRecord(this.cluster.client, head.ref);
-    return hooks
-      .flatMap(({ manifest }) => parseObjects(manifest).objects)
-      .map((hook) => {
-        const metadata = { namespace: head.targetNamespace, ...objectAt(hook, 'metadata') };
-        return declaredNeighbour({ ...hook, metadata }, this.strays);
-      });
+    const bodies = hooks.flatMap(({ manifest }) => parseObjects(manifest).objects);
+    return bodies.map((hook) => {
+      const metadata = { namespace: head.targetNamespace, ...objectAt(hook, 'metadata') };
+      return declaredNeighbour({ ...hook, metadata }, this.strays);
+    });
   }
 }
 

@@ -1,3 +1,5 @@
+// Deletes strays for `heal --prune`. A stray goes only if nothing outside its release needs it, and after it is journalled.
+
 import pLimit from 'p-limit';
 import { retry } from '../common/async.js';
 import { KeelsonError } from '../common/errors.js';
@@ -26,141 +28,30 @@ import { checkedIn, INTERRUPTED, type Resolution } from '../write/heal.js';
 import { journalledWrite, PreconditionFailed } from '../write/journalled-write.js';
 import { preflight } from '../write/preflight.js';
 import { type Candidate, candidateOf } from './candidate.js';
-import { footprintOf, type Stray, type Strays, straysOf } from './find.js';
+import { type Stray, type Strays, straysOf } from './find.js';
+import { footprintOf } from './footprint.js';
 import { Neighbourhood } from './neighbourhood.js';
 import { type Assessment, assess, type Obstacle } from './obstacles.js';
 
-export interface DeletionOrder {
-  /** The keys of the strays that can go, each after those that depend on it. */
-  readonly going: readonly string[];
-  /** For each of the rest, why it stays. */
-  readonly staying: ReadonlyMap<string, string>;
-}
-
-/**
- * Decides which strays can be deleted together. One that stays keeps what it needs, which keeps what that needs, and so
- * on. `obstacles` has an entry for each stray that may be deleted, and `deleted` holds the keys of those that have been.
- */
-export function deletionOrder(
-  obstacles: ReadonlyMap<string, readonly Obstacle[]>,
-  deleted: ReadonlySet<string> = new Set(),
-): DeletionOrder {
-  const staying = new Map<string, string>();
-  const goes = (key: string): boolean => obstacles.has(key) && !staying.has(key);
-  for (let before = -1; staying.size !== before; ) {
-    before = staying.size;
-    for (const [key, all] of obstacles) {
-      const lasting = all.find(
-        ({ liftedByDeleting }) => !liftedByDeleting.some((other) => goes(other) || deleted.has(other)),
-      );
-      if (lasting && goes(key)) staying.set(key, lasting.reason);
-    }
-  }
-  const [going, seen] = [new Set<string>(), new Set<string>()];
-  const add = (key: string): void => {
-    // Strays that depend on each other go in the order in which they are met.
-    if (seen.has(key) || !goes(key)) return;
-    seen.add(key);
-    for (const { liftedByDeleting } of obstacles.get(key) ?? []) liftedByDeleting.forEach(add);
-    going.add(key);
-  };
-  for (const key of obstacles.keys()) add(key);
-  return { going: [...going], staying };
-}
-
 const JOB_LABELS = /^(batch\.kubernetes\.io\/)?(controller-uid|job-name)$/;
-
-/** What creates a deleted object again: all of it but what the server gives to one instance only. */
-export function restorable({ status: _status, ...live }: JsonObject): JsonObject {
-  const { name, namespace, labels, annotations, ownerReferences, finalizers } = objectAt(live, 'metadata');
-  const object = { ...live, metadata: { name, namespace, labels, annotations, ownerReferences, finalizers } };
-  const [kind, spec] = [groupKind(refOf(live)), objectAt(live, 'spec')];
-  if (kind === 'Service' && spec.clusterIP !== 'None')
-    return { ...object, spec: { ...spec, clusterIP: undefined, clusterIPs: undefined } };
-  if (kind === 'Pod') return { ...object, spec: { ...spec, ephemeralContainers: undefined } };
-  if (kind !== 'Job.batch' || spec.manualSelector === true) return object;
-  const unlabelled = (holder: JsonObject): JsonObject => {
-    const own = entriesOf(objectAt(holder, 'metadata', 'labels')).filter(([key]) => !JOB_LABELS.test(key));
-    return { ...holder, metadata: { ...objectAt(holder, 'metadata'), labels: Object.fromEntries(own) } };
-  };
-  return {
-    ...unlabelled(object),
-    spec: { ...spec, selector: undefined, template: unlabelled(objectAt(spec, 'template')) },
-  };
-}
-
-/** A stray, and the release under which it was found. */
-export interface FoundStray {
-  readonly context: ReleaseContext;
-  readonly stray: Stray;
-}
-
-/** A stray as it is now, which Keelson may delete once its obstacles have gone. */
-export interface RecheckedStray extends Assessment {
-  readonly live: JsonObject;
-  readonly resource: Resource;
-}
-
-export function refused(reason: string): Resolution {
-  return { result: 'refused', reason };
-}
-
-/** Reads a stray again, and finds out what speaks against deleting it. */
-export async function recheckStray(
-  { context, stray }: FoundStray,
-  declarers: Declarers,
-  neighbourhood: Neighbourhood,
-): Promise<RecheckedStray | Resolution> {
-  const { cluster, permit, release } = context;
-  const { ref, uid } = stray.candidate;
-  if (!mayBeDeleted(ref)) return refused(`Keelson never deletes a ${ref.kind}. Delete it with kubectl if it can go.`);
-  const resource = await cluster.discovery.resolve(ref.apiVersion, ref.kind);
-  const clearance = await cluster.writer(permit, { ref, resource });
-  if ('refusal' in clearance) return refused(clearance.refusal);
-
-  const live = await cluster.client.get(resource, ref);
-  if (!live || isTerminating(live)) return { result: 'unneeded' };
-  const candidate = candidateOf(live);
-  const [still] = (await straysOf(context, candidate && candidate.uid === uid ? [candidate] : [], () => false)).strays;
-  if (!still) return refused('It has changed since it was found. Look again with "keelson diff".');
-
-  const { releases, unreadable } = await declarers.around(still.candidate, release.namespace);
-  const others = releases.filter((one) => releaseKey(one) !== releaseKey(release));
-  const shared = sharedWith(others, unreadable, still.candidate);
-  if (shared) return refused(shared);
-  const declared = await neighbourhood.declared([release, ...others], release);
-  const around = await neighbourhood.around(ref).catch((error: unknown) => {
-    if (!(error instanceof KeelsonError)) throw error;
-    throw new PreconditionFailed(`It stays, because Keelson cannot tell what uses it. ${error.message}`);
-  });
-  const assessment = assess(live, [...around, ...declared], footprintOf(release).keys);
-  return { ...assessment, live, resource };
-}
-
-function sharedWith(
-  others: readonly Release[],
-  unreadable: readonly StoredRelease[],
-  candidate: Candidate,
-): string | undefined {
-  for (const other of others) {
-    const footprint = footprintOf(other);
-    if (footprint.keys.has(candidate.key))
-      return `The release ${releaseKey(other)} declares it. Heal that release instead.`;
-    if (footprint.tieOf(candidate))
-      return `It is also tied to the release ${releaseKey(other)}. Narrow it, or delete it with kubectl.`;
-  }
-  const unknown = unreadable.find(({ namespace }) => namespace === (candidate.ref.namespace ?? namespace));
-  return (
-    unknown &&
-    `The release ${releaseKey(unknown)} cannot be read, and may declare it. Repair that release, or delete the stray with kubectl.`
-  );
-}
-
 const CONCURRENCY = 8;
 const MAX_ATTEMPTS = 4;
 
-/** The planned strays come in the order in which they are to be deleted. */
-export type Prunings = Map<Stray, Resolution>;
+/** What pruning does to each stray. The planned ones come in the order in which they are to be deleted. */
+type Prunings = Map<Stray, Resolution>;
+
+/** A stray, and the release under which it was found. */
+interface FoundStray {
+  readonly context: ReleaseContext;
+  readonly stray: Stray;
+  readonly key: string;
+}
+
+/** A stray as it is now, which Keelson may delete once its obstacles have gone. */
+interface RecheckedStray extends Assessment {
+  readonly live: JsonObject;
+  readonly resource: Resource;
+}
 
 /** Says what pruning would do to each stray. It writes nothing. */
 export async function planPruning(cluster: Cluster, scan: Scan<Strays>): Promise<Prunings> {
@@ -168,8 +59,7 @@ export async function planPruning(cluster: Cluster, scan: Scan<Strays>): Promise
   const known = checkedIn(scan).map(({ context }) => context.release);
   const [declarers, neighbourhood] = [new Declarers(cluster, known), neighbourhoodOf(cluster, foundStrays)];
   const findings = await pLimit(CONCURRENCY).map(foundStrays, async (foundStray) => ({
-    stray: foundStray.stray,
-    key: keyOf(foundStray),
+    ...foundStray,
     found: await recheckStray(foundStray, declarers, neighbourhood).catch(failure),
   }));
   const { going, staying } = deletionOrder(
@@ -194,12 +84,11 @@ export function pruningCautions(scan: Scan<Strays>, plan: Prunings): string[] {
   return [...plan].flatMap(([{ candidate }, { result }]) => {
     const { ref, reach } = candidate;
     if (result !== 'planned' || reach?.type !== 'scales') return [];
-    return autoscaled
-      .filter(({ object }) => reach.targets.includes(object.key))
-      .map(
-        ({ object }) =>
-          `Without ${describeRef(ref)}, the replicas of ${describeRef(object.ref)} may count as drift. This heal leaves them as they are.`,
-      );
+    const scaled = autoscaled.filter(({ object }) => reach.targets.includes(object.key));
+    return scaled.map(
+      ({ object }) =>
+        `Without ${describeRef(ref)}, the replicas of ${describeRef(object.ref)} may count as drift. This heal leaves them as they are.`,
+    );
   });
 }
 
@@ -212,9 +101,50 @@ export async function prune(
 ): Promise<{ prunings: Prunings; deleted: ObjectRef[]; warnings: string[] }> {
   const chosen = new Map(straysIn(scan).map((foundStray) => [foundStray.stray, foundStray]));
   const foundStrays = [...plan].flatMap(([stray, { result }]) => (result === 'planned' && chosen.get(stray)) || []);
-  const pass = new Pass(cluster, foundStrays, foundStrays.length > 0 ? await cluster.whoAmI() : undefined, stop);
+  const user = foundStrays.length > 0 ? await cluster.whoAmI() : undefined;
+  // The plan may have waited long for confirmation, so nothing that it read is relied on.
+  const [declarers, neighbourhood] = [new Declarers(cluster), neighbourhoodOf(cluster, foundStrays)];
+  const waiting = new Map(foundStrays.map((foundStray) => [foundStray.key, foundStray]));
+  const deletedKeys = new Set<string>();
+
+  /** Where strays depend on each other, the first goes only if the others can still follow it. */
+  async function reasonToStay(key: string, rechecked: RecheckedStray): Promise<string | undefined> {
+    const obstacles = new Map<string, readonly Obstacle[]>([[key, rechecked.obstacles]]);
+    const asked = new Set([key]);
+    for (const all of obstacles.values()) {
+      for (const other of all.flatMap(({ liftedByDeleting }) => liftedByDeleting)) {
+        const foundStray = waiting.get(other);
+        if (!foundStray || asked.has(other)) continue;
+        asked.add(other);
+        const found = await recheckStray(foundStray, declarers, neighbourhood);
+        if (!('result' in found)) obstacles.set(other, found.obstacles);
+      }
+    }
+    return deletionOrder(obstacles, deletedKeys).staying.get(key);
+  }
+
+  async function tryDeleting(foundStray: FoundStray): Promise<Resolution> {
+    if (stop?.aborted) return INTERRUPTED;
+    neighbourhood.renew(foundStray.stray.candidate.ref.namespace);
+    const found = await recheckStray(foundStray, declarers, neighbourhood);
+    if ('result' in found) return found;
+    const reason = await reasonToStay(foundStray.key, found);
+    if (reason !== undefined) return stays(reason);
+    if (stop?.aborted) return INTERRUPTED;
+    const resolution = await remove(foundStray, found, user);
+    if (resolution.result === 'healed') {
+      neighbourhood.forget(found.cascadeUids);
+      deletedKeys.add(foundStray.key);
+    }
+    return resolution;
+  }
+
   const prunings = new Map(plan);
-  for (const foundStray of foundStrays) prunings.set(foundStray.stray, await pass.delete(foundStray));
+  const onConflict = { attempts: MAX_ATTEMPTS, on: (error: unknown) => hasStatus(error, 409) };
+  for (const foundStray of foundStrays) {
+    prunings.set(foundStray.stray, await retry(onConflict, () => tryDeleting(foundStray)).catch(failure));
+    waiting.delete(foundStray.key);
+  }
   const warnings: string[] = [];
   for (const { store } of new Set(foundStrays.map(({ context }) => context))) {
     const dropped = await store.endPass().catch((error: unknown) => failure(error).reason);
@@ -224,84 +154,86 @@ export async function prune(
   return { prunings, deleted, warnings };
 }
 
-/** The deletions of one `heal`. The plan may have waited long for a yes, so nothing that it read is relied on. */
-class Pass {
-  readonly #declarers: Declarers;
-  readonly #neighbourhood: Neighbourhood;
-  readonly #waiting: Map<string, FoundStray>;
-  readonly #deleted = new Set<string>();
-
-  constructor(
-    cluster: Cluster,
-    foundStrays: readonly FoundStray[],
-    private readonly user: string | undefined,
-    private readonly stop: AbortSignal | undefined,
-  ) {
-    this.#declarers = new Declarers(cluster);
-    this.#neighbourhood = neighbourhoodOf(cluster, foundStrays);
-    this.#waiting = new Map(foundStrays.map((foundStray) => [keyOf(foundStray), foundStray]));
-  }
-
-  async delete(foundStray: FoundStray): Promise<Resolution> {
-    const again = { attempts: MAX_ATTEMPTS, on: (error: unknown) => hasStatus(error, 409) };
-    const resolution = await retry(again, () => this.#attempt(foundStray)).catch(failure);
-    this.#waiting.delete(keyOf(foundStray));
-    if (resolution.result === 'healed') this.#deleted.add(keyOf(foundStray));
-    return resolution;
-  }
-
-  async #attempt(foundStray: FoundStray): Promise<Resolution> {
-    if (this.stop?.aborted) return INTERRUPTED;
-    this.#neighbourhood.renew(foundStray.stray.candidate.ref.namespace);
-    const found = await recheckStray(foundStray, this.#declarers, this.#neighbourhood);
-    if ('result' in found) return found;
-    const reason = await this.#reasonToStay(keyOf(foundStray), found);
-    if (reason !== undefined) return stays(reason);
-    if (this.stop?.aborted) return INTERRUPTED;
-    const resolution = await remove(foundStray, found, this.user);
-    if (resolution.result === 'healed') this.#neighbourhood.forget(found.cascadeUids);
-    return resolution;
-  }
-
-  /** Where strays depend on each other, the first goes only if the others can still follow it. */
-  async #reasonToStay(key: string, rechecked: RecheckedStray): Promise<string | undefined> {
-    const obstacles = new Map<string, readonly Obstacle[]>([[key, rechecked.obstacles]]);
-    const asked = new Set([key]);
-    for (const all of obstacles.values()) {
-      for (const other of all.flatMap(({ liftedByDeleting }) => liftedByDeleting)) {
-        const foundStray = this.#waiting.get(other);
-        if (!foundStray || asked.has(other)) continue;
-        asked.add(other);
-        const found = await recheckStray(foundStray, this.#declarers, this.#neighbourhood);
-        if (!('result' in found)) obstacles.set(other, found.obstacles);
-      }
+/**
+ * Decides which strays can be deleted together. `going` has their keys, each after those that depend on it, and `staying`
+ * says why each of the rest stays. One that stays keeps what it needs, which keeps what that needs, and so on.
+ * `obstacles` has an entry for each stray that may be deleted, and `deleted` holds the keys of those that have been.
+ */
+export function deletionOrder(
+  obstacles: ReadonlyMap<string, readonly Obstacle[]>,
+  deleted: ReadonlySet<string> = new Set(),
+): { going: string[]; staying: Map<string, string> } {
+  const staying = new Map<string, string>();
+  const goes = (key: string): boolean => obstacles.has(key) && !staying.has(key);
+  for (let before = -1; staying.size !== before; ) {
+    before = staying.size;
+    for (const [key, all] of obstacles) {
+      const lasting = all.find(
+        ({ liftedByDeleting }) => !liftedByDeleting.some((other) => goes(other) || deleted.has(other)),
+      );
+      if (lasting && goes(key)) staying.set(key, lasting.reason);
     }
-    return deletionOrder(obstacles, this.#deleted).staying.get(key);
   }
+  const [going, seen] = [new Set<string>(), new Set<string>()];
+  const add = (key: string): void => {
+    // Strays that depend on each other go in the order in which they are met.
+    if (seen.has(key) || !goes(key)) return;
+    seen.add(key);
+    for (const { liftedByDeleting } of obstacles.get(key) ?? []) liftedByDeleting.forEach(add);
+    going.add(key);
+  };
+  for (const key of obstacles.keys()) add(key);
+  return { going: [...going], staying };
 }
 
-function straysIn(scan: Scan<Strays>): FoundStray[] {
-  return checkedIn(scan).flatMap(({ context, found }) => found.strays.map((stray) => ({ context, stray })));
+/** Reads a stray again, and finds out what speaks against deleting it. */
+async function recheckStray(
+  { context, stray }: FoundStray,
+  declarers: Declarers,
+  neighbourhood: Neighbourhood,
+): Promise<RecheckedStray | Resolution> {
+  const { cluster, permit, release } = context;
+  const { ref, uid } = stray.candidate;
+  if (!mayBeDeleted(ref)) return refused(`Keelson never deletes a ${ref.kind}. Delete it with kubectl if it can go.`);
+  const resource = await cluster.discovery.resolve(ref.apiVersion, ref.kind);
+  const access = await cluster.writer(permit, { ref, resource });
+  if ('refusal' in access) return refused(access.refusal);
+
+  const live = await cluster.client.get(resource, ref);
+  if (!live || isTerminating(live)) return { result: 'unneeded' };
+  const candidate = candidateOf(live);
+  const [still] = (await straysOf(context, candidate && candidate.uid === uid ? [candidate] : [], () => false)).strays;
+  if (!still) return refused('It has changed since it was found. Look again with "keelson diff".');
+
+  const { releases, unreadable } = await declarers.around(still.candidate, release.namespace);
+  const others = releases.filter((one) => releaseKey(one) !== releaseKey(release));
+  const shared = sharedWith(others, unreadable, still.candidate);
+  if (shared) return refused(shared);
+  const declared = await neighbourhood.declared([release, ...others], release);
+  const neighbours = await neighbourhood.live(ref).catch((error: unknown) => {
+    if (!(error instanceof KeelsonError)) throw error;
+    throw new PreconditionFailed(`It stays, because Keelson cannot tell what uses it. ${error.message}`);
+  });
+  return { ...assess(live, [...neighbours, ...declared], footprintOf(release).keys), live, resource };
 }
 
-function neighbourhoodOf(cluster: Cluster, foundStrays: readonly FoundStray[]): Neighbourhood {
-  return new Neighbourhood(
-    cluster,
-    foundStrays.map(({ stray }) => stray.candidate.ref),
+function sharedWith(
+  others: readonly Release[],
+  unreadable: readonly StoredRelease[],
+  candidate: Candidate,
+): string | undefined {
+  for (const other of others) {
+    const footprint = footprintOf(other);
+    if (footprint.keys.has(candidate.key))
+      return `The release ${releaseKey(other)} declares it. Heal that release instead.`;
+    if (footprint.tieOf(candidate))
+      return `It is also tied to the release ${releaseKey(other)}. Narrow it, or delete it with kubectl.`;
+  }
+  const unknown = unreadable.find(({ namespace }) => namespace === (candidate.ref.namespace ?? namespace));
+  return (
+    unknown &&
+    `The release ${releaseKey(unknown)} cannot be read, and may declare it. Repair that release, or delete the stray with kubectl.`
   );
-}
-
-function keyOf({ stray }: FoundStray): string {
-  return stray.candidate.key;
-}
-
-function stays(reason: string): Resolution {
-  return refused(`It stays, because ${reason}. Delete it with kubectl if it can go all the same.`);
-}
-
-function failure(error: unknown): { result: 'refused' | 'failed'; reason: string } {
-  if (!(error instanceof KeelsonError)) throw error;
-  return { result: error instanceof PreconditionFailed ? 'refused' : 'failed', reason: error.message };
 }
 
 async function remove(
@@ -326,4 +258,47 @@ async function remove(
     },
     followUp: async () => ({ result: 'healed' }),
   });
+}
+
+/** Returns what creates a deleted object again: all of it but the fields that the server assigns to one instance. */
+function restorable({ status: _status, ...live }: JsonObject): JsonObject {
+  const { name, namespace, labels, annotations, ownerReferences, finalizers } = objectAt(live, 'metadata');
+  const object = { ...live, metadata: { name, namespace, labels, annotations, ownerReferences, finalizers } };
+  const [kind, spec] = [groupKind(refOf(live)), objectAt(live, 'spec')];
+  if (kind === 'Service' && spec.clusterIP !== 'None')
+    return { ...object, spec: { ...spec, clusterIP: undefined, clusterIPs: undefined } };
+  if (kind === 'Pod') return { ...object, spec: { ...spec, ephemeralContainers: undefined } };
+  if (kind !== 'Job.batch' || spec.manualSelector === true) return object;
+  const unlabelled = (holder: JsonObject): JsonObject => {
+    const own = entriesOf(objectAt(holder, 'metadata', 'labels')).filter(([key]) => !JOB_LABELS.test(key));
+    return { ...holder, metadata: { ...objectAt(holder, 'metadata'), labels: Object.fromEntries(own) } };
+  };
+  return {
+    ...unlabelled(object),
+    spec: { ...spec, selector: undefined, template: unlabelled(objectAt(spec, 'template')) },
+  };
+}
+
+function refused(reason: string): Resolution {
+  return { result: 'refused', reason };
+}
+
+function straysIn(scan: Scan<Strays>): FoundStray[] {
+  return checkedIn(scan).flatMap(({ context, found }) =>
+    found.strays.map((stray) => ({ context, stray, key: stray.candidate.key })),
+  );
+}
+
+function neighbourhoodOf(cluster: Cluster, foundStrays: readonly FoundStray[]): Neighbourhood {
+  const refs = foundStrays.map(({ stray }) => stray.candidate.ref);
+  return new Neighbourhood(cluster, refs);
+}
+
+function stays(reason: string): Resolution {
+  return refused(`It stays, because ${reason}. Delete it with kubectl if it can go all the same.`);
+}
+
+function failure(error: unknown): { result: 'refused' | 'failed'; reason: string } {
+  if (!(error instanceof KeelsonError)) throw error;
+  return { result: error instanceof PreconditionFailed ? 'refused' : 'failed', reason: error.message };
 }

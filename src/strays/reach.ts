@@ -1,14 +1,4 @@
-import {
-  dig,
-  entriesOf,
-  isObject,
-  type Json,
-  type JsonObject,
-  listAt,
-  objectAt,
-  stringAt,
-  stringsAt,
-} from '../common/json.js';
+import { dig, entriesOf, isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
 import { matchesSelector } from '../common/matching.js';
 import { groupKind, objectKey, refOf } from '../common/object.js';
 import { type Risk, riskOf } from '../drift/risk/risk.js';
@@ -23,7 +13,7 @@ export type Reach =
   | { readonly type: 'selects'; readonly selector: JsonObject }
   | { readonly type: 'scales' | 'routes' | 'grants'; readonly targets: readonly string[] };
 
-/** The pod that an object is, or the template of those that it makes. */
+/** Returns the object if it is a Pod, or else its pod template. */
 function podOf(object: JsonObject): JsonObject | undefined {
   if (groupKind(refOf(object)) === 'Pod') return object;
   return [objectAt(object, 'spec', 'template'), objectAt(object, 'spec', 'jobTemplate', 'spec', 'template')].find(
@@ -31,6 +21,7 @@ function podOf(object: JsonObject): JsonObject | undefined {
   );
 }
 
+/** Returns what an object acts on, or undefined if its kind acts on nothing. */
 export function reachOf(object: JsonObject): Reach | undefined {
   const ref = refOf(object);
   const [kind, spec] = [groupKind(ref), objectAt(object, 'spec')];
@@ -54,7 +45,7 @@ export function reachOf(object: JsonObject): Reach | undefined {
   return pod && { type: 'runs', labels: objectAt(pod, 'metadata', 'labels') };
 }
 
-/** `Service/shop/web` as `Service web`. */
+/** Writes an object key for a message: `Service/shop/web` becomes `Service web`. */
 export function describeReached(key: string): string {
   const [kind = '', , ...name] = key.split('/');
   return `${kind.split('.')[0]} ${name.join('/')}`;
@@ -87,9 +78,9 @@ function routeBackends(spec: JsonObject, namespace: string | undefined): string[
     );
 }
 
-function subjectKey(subject: Json, home: string | undefined): string {
+function subjectKey(subject: Json, ownNamespace: string | undefined): string {
   const kind = stringAt(subject, 'kind') ?? '';
-  if (kind === 'ServiceAccount') return keyOf(subject, kind, undefined, stringAt(subject, 'namespace') || home);
+  if (kind === 'ServiceAccount') return keyOf(subject, kind, undefined, stringAt(subject, 'namespace') || ownNamespace);
   const [, namespace, name] = /^system:serviceaccount:([^:]+):([^:]+)$/.exec(stringAt(subject, 'name') ?? '') ?? [];
   return kind === 'User' && name ? `ServiceAccount/${namespace}/${name}` : keyOf(subject, kind, undefined);
 }
@@ -102,13 +93,13 @@ export function picksOut(selector: Json | undefined, labels: Json | undefined): 
   return asks && matchesSelector(selector, labels);
 }
 
-/** The risk of `actual` at `path`, had it been added to `declared`. */
-function riskOfAdding(path: readonly string[], actual: Json, declared: JsonObject, live: JsonObject): Risk | undefined {
+/** Returns the risk that `actual` would be at `path`, had it been added to `declared`. */
+export function riskOfAdding(path: string[], actual: Json, declared: JsonObject, live: JsonObject): Risk | undefined {
   const at = path.reduce((cursor, name) => cursor.field(name), Cursor.root(UNKNOWN_SCHEMA));
   return riskOf({ type: 'added', at, actual, declaredDepth: 0 }, declared, live);
 }
 
-/** The risk that an object is to whichever release it acts on. */
+/** Returns the risk that an object is to whichever release it acts on. */
 export function riskOfExisting(live: JsonObject, reach: Reach | undefined): Risk | undefined {
   const { apiVersion, kind } = live;
   if (reach?.type === 'routes')
@@ -122,24 +113,4 @@ export function riskOfExisting(live: JsonObject, reach: Reach | undefined): Risk
   // Every pod has an account and a registry. Only a change of them is a risk.
   const { serviceAccountName: _account, ...spec } = objectAt(podOf(live), 'spec');
   return riskOfAdding(['spec'], spec, live, live);
-}
-
-/** Policies add up, so one that allows something opens only pods that `declared` policies had closed. */
-export function riskOfAllowing(rules: JsonObject, declared: readonly JsonObject[]): Risk | undefined {
-  const reasons = (['ingress', 'egress'] as const).flatMap((direction) => {
-    const closing = declared.filter((policy) => restricts(objectAt(policy, 'spec'), direction));
-    if (closing.length === 0 || !restricts(rules, direction)) return [];
-    const before = { ...closing[0], spec: { [direction]: closing.flatMap((one) => listAt(one, 'spec', direction)) } };
-    return riskOfAdding(['spec', direction], listAt(rules, direction), before, { spec: rules })?.reason ?? [];
-  });
-  return reasons.length > 0 ? { level: 'high', reason: reasons.join('; ') } : undefined;
-}
-
-function restricts(spec: JsonObject, direction: 'ingress' | 'egress'): boolean {
-  const types = stringsAt(spec, 'policyTypes').map((type) => type.toLowerCase());
-  return types.length > 0 ? types.includes(direction) : direction === 'ingress' || listAt(spec, 'egress').length > 0;
-}
-
-export function rulesOf(live: JsonObject): JsonObject | undefined {
-  return groupKind(refOf(live)) === NETWORK_POLICY ? objectAt(live, 'spec') : undefined;
 }

@@ -1,3 +1,6 @@
+// Finds the fields in which one object refers to another. No schema says which strings are references, so this goes by
+// the API's conventions. In doubt a string counts as one, which at worst leaves a stray to be deleted by hand.
+
 import { describePath } from '../common/field-path.js';
 import { entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt, stringsAt } from '../common/json.js';
 import { matchesAnyGlob } from '../common/matching.js';
@@ -9,53 +12,6 @@ const SELF_DESCRIPTIONS = [
   ...['kubectl.kubernetes.io/*', 'kubernetes.io/change-cause', 'kubernetes.io/description', 'app.kubernetes.io/*'],
   ...['helm.sh/*', 'meta.helm.sh/*', 'helm.toolkit.fluxcd.io/*', 'keelson.dev/*'],
 ];
-
-/** A string in an object, which may name another object. */
-interface Mention {
-  readonly text: string;
-  /** The keys that lead to it. The items of a list have the path of the list. */
-  readonly path: readonly string[];
-  /** The maps that it lies in, the nearest first. The object itself is not among them. */
-  readonly holders: readonly JsonObject[];
-}
-
-/** The strings of an object that are `wanted`. In a custom resource, keys and the status count too. */
-function mentionsIn(object: JsonObject, isWanted: (text: string) => boolean): Mention[] {
-  const custom = isCustom(refOf(object));
-  const found: Mention[] = [];
-  const visit = (value: Json, path: readonly string[], holders: readonly JsonObject[]): void => {
-    if (typeof value === 'string' && isWanted(value)) found.push({ text: value, path, holders });
-    if (Array.isArray(value)) for (const item of value) visit(item, path, holders);
-    if (!isObject(value)) return;
-    const inner = [value, ...holders];
-    for (const [key, item] of entriesOf(value)) {
-      if (/^(labels|annotations)$/.test(path.at(-1) ?? '') && matchesAnyGlob(SELF_DESCRIPTIONS, key)) continue;
-      if (custom && isWanted(key)) found.push({ text: key, path, holders: [] });
-      visit(item, [...path, key], inner);
-    }
-  };
-  const { apiVersion: _version, kind: _kind, metadata, status, ...content } = object;
-  visit(objectAt(metadata, 'annotations'), ['metadata', 'annotations'], []);
-  for (const [key, value] of entriesOf(content))
-    visit(key === 'data' && isSecret(refOf(object)) ? decoded(value) : value, [key], []);
-  if (custom) {
-    visit(status ?? null, ['status'], []);
-    visit(objectAt(metadata, 'labels'), ['metadata', 'labels'], []);
-    // Many operators look for the Secret that has the name of their resource.
-    visit(stringAt(metadata, 'name') ?? '', ['metadata', 'name'], []);
-  }
-  return found;
-}
-
-function decoded(data: Json): JsonObject {
-  return Object.fromEntries(
-    entriesOf(data).map(([key, text]) => [key, Buffer.from(String(text), 'base64').toString()]),
-  );
-}
-
-// No schema says which strings are references, so they are told by the API's conventions. In doubt a string is one:
-// the price is a stray that has to be deleted by hand.
-
 const DATA = ['Secret', 'ConfigMap'];
 const ADDRESSABLE_KINDS = ['Service', 'ServiceAccount'];
 const WORKLOAD = /^(Deployment|StatefulSet|DaemonSet|ReplicaSet)\.apps$|^(Cron)?Job\.batch$|^Pod$/;
@@ -72,12 +28,16 @@ const NAMESPACE_NAME = /^[a-z0-9-]+$/;
 const PASSWORD_KEY = /(pass(word|wd)?|token)$/i;
 const HOST_SETTING = /host|addr|server|url|uri|endpoint|service|upstream|backend/i;
 
-/** Whether objects in other namespaces, or in none, can use an object of this kind. */
-export function isUsableFromOtherNamespaces(ref: ObjectRef): boolean {
-  return [...DATA, ...ADDRESSABLE_KINDS].includes(groupKind(ref)) || isCustom(ref);
+/** A string in an object, which may name another object. */
+interface Mention {
+  readonly text: string;
+  /** The keys that lead to it. The items of a list have the path of the list. */
+  readonly path: readonly string[];
+  /** The maps that it lies in, the nearest first. The object itself is not among them. */
+  readonly holders: readonly JsonObject[];
 }
 
-/** By the key of each of `targets` that an object refers to, the field that does. */
+/** Returns the field in which an object refers to each of `targets`, by the target's key. */
 export function referencesIn(object: JsonObject, targets: readonly ObjectRef[]): Map<string, string> {
   const user = refOf(object);
   const found = new Map<string, string>();
@@ -107,7 +67,42 @@ function refersTo(user: ObjectRef, mention: Mention, target: ObjectRef): boolean
   return isCustom(user) ? isUntypedReference(mention, target) : isCustom(target) && hasWord(mention.text, target.name);
 }
 
-/** The parts of built-in objects that Kubernetes passes on to other programs. */
+/** Returns the wanted strings of an object. In a custom resource, keys and the status count too. */
+function mentionsIn(object: JsonObject, isWanted: (text: string) => boolean): Mention[] {
+  const custom = isCustom(refOf(object));
+  const found: Mention[] = [];
+  const visit = (value: Json, path: readonly string[], holders: readonly JsonObject[]): void => {
+    if (typeof value === 'string' && isWanted(value)) found.push({ text: value, path, holders });
+    if (Array.isArray(value)) for (const item of value) visit(item, path, holders);
+    if (!isObject(value)) return;
+    const inner = [value, ...holders];
+    for (const [key, item] of entriesOf(value)) {
+      if (/^(labels|annotations)$/.test(path.at(-1) ?? '') && matchesAnyGlob(SELF_DESCRIPTIONS, key)) continue;
+      if (custom && isWanted(key)) found.push({ text: key, path, holders: [] });
+      visit(item, [...path, key], inner);
+    }
+  };
+  const { apiVersion: _version, kind: _kind, metadata, status, ...content } = object;
+  visit(objectAt(metadata, 'annotations'), ['metadata', 'annotations'], []);
+  const decoded = (data: Json): Json =>
+    Object.fromEntries(entriesOf(data).map(([key, text]) => [key, Buffer.from(String(text), 'base64').toString()]));
+  for (const [key, value] of entriesOf(content))
+    visit(key === 'data' && isSecret(refOf(object)) ? decoded(value) : value, [key], []);
+  if (custom) {
+    visit(status ?? null, ['status'], []);
+    visit(objectAt(metadata, 'labels'), ['metadata', 'labels'], []);
+    // Many operators look for the Secret that has the name of their resource.
+    visit(stringAt(metadata, 'name') ?? '', ['metadata', 'name'], []);
+  }
+  return found;
+}
+
+/** Checks whether objects in other namespaces, or in none, can use an object of this kind. */
+export function isUsableFromOtherNamespaces(ref: ObjectRef): boolean {
+  return [...DATA, ...ADDRESSABLE_KINDS].includes(groupKind(ref)) || isCustom(ref);
+}
+
+/** Checks for the parts of built-in objects that Kubernetes passes on to other programs. */
 function isFreeText(user: ObjectRef, { path }: Mention): boolean {
   return (
     path.includes('annotations') ||
@@ -116,7 +111,7 @@ function isFreeText(user: ObjectRef, { path }: Mention): boolean {
   );
 }
 
-/** `namespace/name`, the DNS name of a Service, the user name of a ServiceAccount, or Traefik's `namespace-name@`. */
+/** Checks for `namespace/name`, a Service's DNS name, a ServiceAccount's user name, or Traefik's `namespace-name@`. */
 function isQualifiedName(text: string, target: ObjectRef): boolean {
   const { namespace, name, kind } = target;
   if (namespace === undefined || !isUsableFromOtherNamespaces(target)) return false;
@@ -129,7 +124,7 @@ function isQualifiedName(text: string, target: ObjectRef): boolean {
   return forms.some((form) => hasWord(text, form));
 }
 
-/** Whether a bare name in this place could mean an object in the target's namespace. */
+/** Checks whether a bare name in this field could mean an object in the target's namespace. */
 function canReach(user: ObjectRef, { holders, path }: Mention, target: ObjectRef): boolean {
   if (target.namespace === undefined) return true;
   const isNear = user.namespace === target.namespace;
@@ -143,32 +138,24 @@ function canReach(user: ObjectRef, { holders, path }: Mention, target: ObjectRef
   );
 }
 
-/** A name whose kind is stated beside it, or in the name of its field, as in `secretName` or `configMapKeyRef.name`. */
+/** Checks for a name whose kind is stated beside it or by its field, as in `secretName` or `configMapKeyRef.name`. */
 function isTypedReference(mention: Mention, target: ObjectRef): boolean {
   const { text, path, holders } = mention;
   const kind = target.kind.toLowerCase();
   if (text !== target.name) return false;
-  if (path.at(-1) === 'resourceNames')
-    return stringsAt(holders[0], 'resources').some((plural) => plural === '*' || isPluralOf(kind, plural));
+  if (path.at(-1) === 'resourceNames') {
+    const plurals = [kind, `${kind}s`, `${kind}es`, kind.replace(/y$/, 'ies')];
+    return stringsAt(holders[0], 'resources').some((one) => one === '*' || plurals.includes(one.split('/')[0] ?? ''));
+  }
   const stated = statedKind(mention);
   if (stated !== undefined) return stated === target.kind;
   const word = fieldName(mention).replace(/(key)?(ref|reference)?(name)?s?$/, '');
   // The kind of an admission policy's parameters is stated in another object.
-  return (
-    word === 'param' || word.endsWith(kind.replace(/s$/, '')) || word.endsWith(kind) || isOtherFieldName(word, target)
-  );
-}
-
-function isOtherFieldName(word: string, target: ObjectRef): boolean {
+  if (word === 'param' || word.endsWith(kind.replace(/s$/, '')) || word.endsWith(kind)) return true;
   return !isCustom(target) && OTHER_FIELD_NAMES[target.kind]?.test(word) === true;
 }
 
-function isPluralOf(kind: string, resource: string): boolean {
-  const [plural] = resource.split('/');
-  return [kind, `${kind}s`, `${kind}es`, kind.replace(/y$/, 'ies')].includes(plural ?? '');
-}
-
-/** A name in a custom resource whose kind goes without saying, as in `backendRefs` or `scaleTargetRef`. */
+/** Checks for a name in a custom resource whose kind is implied, as in `backendRefs` or `scaleTargetRef`. */
 function isUntypedReference(mention: Mention, target: ObjectRef): boolean {
   const { text, path } = mention;
   if (path.includes('annotations')) return isCustom(target) && hasWord(text, target.name);
@@ -192,12 +179,12 @@ function statedKind({ path, holders }: Mention): string | undefined {
   return path.at(-1) === 'name' ? stringAt(holders[0], 'kind') || undefined : undefined;
 }
 
-/** In lower case and without punctuation. A plain `name` has the name of the field above it. */
+/** Returns the field's name in lower case, without punctuation. For a plain `name` it is that of the field above. */
 function fieldName({ path }: Mention): string {
   return (path.at(path.at(-1) === 'name' ? -2 : -1) ?? '').toLowerCase().replace(/[^a-z0-9]/g, '');
 }
 
-/** Whether `word` is in `text`, and is not just a part of a longer name there. */
+/** Checks whether `word` is in `text`, and is not just a part of a longer name there. */
 function hasWord(text: string, word: string): boolean {
   const isPartOfName = (character = ''): boolean => /[A-Za-z0-9-]/.test(character);
   for (let at = text.indexOf(word); at >= 0; at = text.indexOf(word, at + 1))

@@ -1,19 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
-import { describeRef } from '../common/object.js';
 import { isPersonsTool } from '../drift/managers.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
 import type { Component } from '../kube/runtime/component.js';
 import type { ReleaseContext } from '../release/context.js';
 import { claimBy, Declarers } from '../release/declarers.js';
 import type { DeclaredObject, Release } from '../release/release.js';
-import type { Events, Notice, Subject } from '../report/events.js';
+import type { Events, Subject } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import type { StraySection } from '../report/outside.js';
-import type { StrayReport } from '../report/report.js';
 import type { Candidate } from './candidate.js';
 import { type CandidateHost, CandidateWatch } from './candidate-watch.js';
-import { findStrays, footprintOf, NO_STRAYS, type Stray, type Strays, unlistedKindsOf } from './find.js';
-import { strayReports, straySection } from './index.js';
+import { findStrays, NO_STRAYS, type Stray, type Strays, unlistedKindsOf } from './find.js';
+import { footprintOf } from './footprint.js';
+import { strayNotice, strayReports, straySection } from './report.js';
 
 const LARGE_FLEET = 100;
 
@@ -40,7 +39,7 @@ export class StrayWatch implements Component {
   readonly #declared = new Map<string, number>();
   readonly #manualManagers: string[] = [];
   readonly #source: CandidateWatch;
-  /** The checks of one burst share it. */
+  /** The checks of one burst share this index of what other releases declare. */
   #declarers: Declarers | undefined;
   #searching = false;
 
@@ -58,19 +57,20 @@ export class StrayWatch implements Component {
    */
   search(phase: 'loaded' | 'synced'): void {
     const large = this.#releases.size > LARGE_FLEET;
-    if (large) this.#source.pace();
+    // Listing one kind at a time saves memory where lists are long.
+    if (large) this.#source.watches.oneAtATime = true;
     this.#searching ||= phase === 'synced' || !large;
-    this.#coverHome();
+    this.#coverOwnNamespace();
   }
 
-  /** Takes a revision that has been loaded. */
+  /** Notes what a newly loaded revision declares. */
   declare(release: Release): void {
     const known = this.#releases.get(releaseKey(release));
     const dropped = this.#replaceDeclared(known?.release, release);
     this.#releases.set(releaseKey(release), { release, found: known?.found ?? NO_STRAYS });
     for (const { key } of release.objects) this.#source.drop(key);
     for (const { ref } of dropped) this.#source.reconsider(ref);
-    this.#coverHome();
+    this.#coverOwnNamespace();
   }
 
   /** Widens the watches to the tools that a release's policies name, and to the namespaces of its objects. */
@@ -113,7 +113,7 @@ export class StrayWatch implements Component {
     return true;
   }
 
-  /** It leaves out what a release has come to declare since the last check. */
+  /** Reports the strays of a release, except those that a release has come to declare since the last check. */
   reportOn(id: ReleaseId, redactor: Redactor): StraySection {
     const { found = NO_STRAYS, release } = this.#releases.get(releaseKey(id)) ?? {};
     const isUndeclared = ({ candidate }: Stray): boolean => !this.#declared.has(candidate.key);
@@ -127,14 +127,14 @@ export class StrayWatch implements Component {
   }
 
   retry(): void {
-    this.#source.retry();
+    this.#source.watches.retry();
   }
 
   stop(): Promise<void> {
     return this.#source.stop();
   }
 
-  #coverHome(): void {
+  #coverOwnNamespace(): void {
     if (this.#searching && this.#releases.size > 0) this.#source.cover(this.host.namespace);
   }
 
@@ -165,15 +165,4 @@ export function concerns(candidate: Candidate, settled: SettledRelease): boolean
 /** A release must not learn of another namespace's objects by declaring something there. */
 function isVisibleTo({ context, overreaches }: SettledRelease, { ref }: Candidate): boolean {
   return !overreaches || ref.namespace === context.release.namespace;
-}
-
-function strayNotice(subject: Subject, stray: StrayReport, uid: string | undefined): Notice {
-  const { apiVersion, kind, namespace, name, reason, by, risk } = stray;
-  const made = by ? `, made by ${by},` : '';
-  return {
-    object: subject.remote?.owner ?? { apiVersion, kind, namespace, name, uid },
-    type: 'Warning',
-    reason: 'StrayFound',
-    message: `${describeRef(stray)}${made} is a stray of the release ${subject.name}: ${reason}.${risk ? ' It weakens security.' : ''}`,
-  };
 }

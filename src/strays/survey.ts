@@ -8,7 +8,7 @@ import { collect } from '../kube/client.js';
 import type { Resource } from '../kube/resource.js';
 import { LiveBudget } from '../release/budget.js';
 import { NOT_STORAGE } from '../release/catalog.js';
-import { type Cluster, unlessForbidden } from '../release/cluster.js';
+import type { Cluster } from '../release/cluster.js';
 import { Declarers } from '../release/declarers.js';
 import { WORTH_A_LIST } from '../release/live-objects.js';
 import type { Release } from '../release/release.js';
@@ -27,18 +27,18 @@ import { type CandidateKind, furtherKinds, usualKinds } from './kinds.js';
 const NOT_HELMS = HELM_SELECTOR.replace('=', '!=');
 const CONCURRENCY = 16;
 const PAGE_SIZE = 2000;
-/** While candidates keep their objects, their risk is worked out only if it is wanted. */
+/** Up to this size, candidates keep their whole objects, so that a risk is worked out only when it is needed. */
 const WHOLE_BYTES = 48 << 20;
 /** These name their targets' namespace, so they act from anywhere. */
 const FAR_REACHING = ['RoleBinding', 'HTTPRoute'];
 
-/** Lists the objects that none of some releases declares, with one look at each kind. */
+/** Lists the objects that none of some releases declares. It lists each kind once. */
 export class Survey implements CandidateSource {
   readonly candidates = new Candidates();
   readonly blindSpots: BlindSpot[] = [];
   /** By the plural of each kind that could not be listed, why. */
   readonly unchecked = new Map<string, KeelsonError>();
-  readonly #wholeRoom = new LiveBudget(WHOLE_BYTES);
+  readonly #wholeBudget = new LiveBudget(WHOLE_BYTES);
   readonly #declared: ReadonlySet<string>;
   readonly #namespaces: ReadonlySet<string>;
 
@@ -57,38 +57,36 @@ export class Survey implements CandidateSource {
     const add = (kinds: readonly CandidateKind[]): Promise<unknown> =>
       Promise.all(kinds.map((one) => survey.#add(one)));
     const usual = usualKinds(releases);
-    const further = furtherKinds(cluster, releases, usual, (kind, error) => survey.#giveUp(kind, undefined, error));
+    const further = furtherKinds(cluster, releases, usual, (kind, error) => survey.#markUnchecked(kind, error));
     await Promise.all([add(usual), further.then(add)]);
     return survey;
   }
 
-  #giveUp(plural: string, namespace: string | undefined, error: KeelsonError): void {
+  #markUnchecked(plural: string, error: unknown, namespace?: string): void {
+    if (!(error instanceof KeelsonError)) throw error;
     this.unchecked.set(plural, error);
     this.blindSpots.push({ plural, namespace });
   }
 
   async #add(kind: CandidateKind): Promise<void> {
     const { resource } = kind;
-    const noted = (error: unknown, namespace?: string): void => {
-      if (!(error instanceof KeelsonError)) throw error;
-      this.#giveUp(resource.plural, namespace, error);
-    };
     const listed = resource.apiVersion === 'v1' && this.known.others?.get(resource.kind);
     if (listed) {
       for (const object of listed) this.#keep(resource, object);
       return;
     }
-    if (!resource.namespaced) return this.#addFrom(kind, undefined).catch(noted);
-    const wide =
-      this.known.live?.clusterWide || this.#namespaces.size >= WORTH_A_LIST || FAR_REACHING.includes(resource.kind);
-    const everywhere = (): Promise<boolean | undefined> =>
-      unlessForbidden(this.#addFrom(kind, undefined).then(() => true));
-    if (wide && (await everywhere().catch((error: unknown) => noted(error) ?? true))) return;
-    await Promise.all(
-      [...this.#namespaces].map((namespace) =>
-        this.#addFrom(kind, namespace).catch((error: unknown) => noted(error, namespace)),
-      ),
-    );
+    const addFrom = (namespace?: string): Promise<void> =>
+      this.#addFrom(kind, namespace).catch((error: unknown) => this.#markUnchecked(resource.plural, error, namespace));
+    if (!resource.namespaced) return addFrom();
+    if (this.known.live?.clusterWide || this.#namespaces.size >= WORTH_A_LIST || FAR_REACHING.includes(resource.kind)) {
+      try {
+        return await this.#addFrom(kind, undefined);
+      } catch (error) {
+        // A user who may not list the whole cluster may still list these namespaces.
+        if (!hasStatus(error, 403)) return this.#markUnchecked(resource.plural, error);
+      }
+    }
+    await Promise.all([...this.#namespaces].map(addFrom));
   }
 
   async #addFrom({ resource, depth }: CandidateKind, namespace: string | undefined): Promise<void> {
@@ -118,9 +116,9 @@ export class Survey implements CandidateSource {
   #keep({ plural }: Resource, object: JsonObject | undefined): void {
     const candidate = object && this.#isSuspect(object) && candidateOf(object);
     if (!candidate) return;
-    if (this.#wholeRoom.admits(object)) this.candidates.add(candidate);
+    if (this.#wholeBudget.admits(object)) this.candidates.add(candidate);
     else if (!this.candidates.addCopy(candidate))
-      this.#giveUp(plural, undefined, new TooLargeError(tooLargeToKeep(candidate)));
+      this.#markUnchecked(plural, new TooLargeError(tooLargeToKeep(candidate)));
   }
 }
 

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import type { AdmissionRequest } from '../../src/admission/admission-review.js';
 import { isInfrastructure, isPerson, showsPersonsTool } from '../../src/admission/requester.js';
+import type { AdmissionRequest } from '../../src/admission/server.js';
 
 const edit: AdmissionRequest = {
   uid: '1',

@@ -1,5 +1,5 @@
 import { expect, it, vi } from 'vitest';
-import { untilSilent } from '../../src/admission/term.js';
+import { untilSilent } from '../../src/admission/leader.js';
 
 it('waits for three misses in a row, and takes a probe that fails for neither a miss nor an answer', async () => {
   const failure = new Error('Events may not be created.');

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import type { JsonObject } from '../../src/common/json.js';
 import { objectKey, refOf } from '../../src/common/object.js';
-import { Footprint } from '../../src/strays/find.js';
+import { Footprint } from '../../src/strays/footprint.js';
 import { assess, declaredNeighbour, neighbourOf } from '../../src/strays/obstacles.js';
 import { deletionOrder } from '../../src/strays/prune.js';
 import { binding, ingress, made, ownedBy, pod, policy, RELEASE, service, workload } from './objects.js';

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import type { JsonObject } from '../../src/common/json.js';
 import { candidateOf, makerOf } from '../../src/strays/candidate.js';
-import { Footprint } from '../../src/strays/find.js';
+import { Footprint } from '../../src/strays/footprint.js';
 import { binding, CLAIM, CREATED, ingress, made, ownedBy, pod, policy, RELEASE, service, workload } from './objects.js';
 
 const APP = { matchLabels: { app: 'app' } };

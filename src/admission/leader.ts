@@ -10,10 +10,10 @@ import type { KubeClient } from '../kube/client.js';
 import { EVENTS, NAMESPACES, type Resource } from '../kube/resource.js';
 import type { Component } from '../kube/runtime/component.js';
 import type { ControllerEvent } from '../report/events.js';
-import type { AdmissionAnswer, AdmissionRequest } from './admission-review.js';
-import { type AdmissionOptions, type AdmissionService, registrationName, type WatcherIdentity } from './options.js';
+import { type AdmissionOptions, registrationName, type WatcherIdentity } from './options.js';
 import { keepLeaderLabel, Registration } from './registration.js';
 import { type GuardedCluster, review } from './review.js';
+import type { AdmissionAnswer, AdmissionRequest } from './server.js';
 import { type Coverage, PROBE_LABEL, webhooksFor } from './webhooks.js';
 
 const SERVICES: Resource = { apiVersion: 'v1', kind: 'Service', plural: 'services', namespaced: true };
@@ -23,113 +23,13 @@ const ATTEMPTS_BEFORE_WARNING = 8;
 const UNREACHED =
   'The API server has not called it yet. Check that it can reach the address, through any firewall and NetworkPolicy.';
 const STANDBY_EVENT = 'keelson-standby-probe';
-/** A refusal is the one answer that tells a watcher that is there from a call that failed open. */
+/** Only a refusal shows that a watcher has answered, since a call that fails open is allowed too. */
 const SERVING = 'This watcher serves the webhook';
-
-export interface ProbeOptions {
-  readonly client: KubeClient;
-  /** One in which Events may be created. */
-  readonly namespace: string;
-  readonly service: AdmissionService | undefined;
-  readonly log: Logger;
-}
-
-/** Finds out whether the API server calls the webhook, by the dry run of an Event that only the probe's entry selects. */
-export class Probe {
-  readonly id = randomBytes(8).toString('hex');
-  #arrived = false;
-
-  constructor(private readonly options: ProbeOptions) {}
-
-  /** The answer, if the request probes this process. */
-  take({ object }: AdmissionRequest): AdmissionAnswer | undefined {
-    if (!object || labelOf(object, PROBE_LABEL) !== this.id) return undefined;
-    if (refOf(object).name === STANDBY_EVENT) return { allowed: false, message: SERVING, isProbe: true };
-    this.#arrived = true;
-    return { allowed: true };
-  }
-
-  /** Whether the API server reaches the watcher whose probe has this id. It throws if that cannot be found out. */
-  async reaches(id: string, signal: AbortSignal): Promise<boolean> {
-    try {
-      await this.options.client.create(EVENTS, this.#event(STANDBY_EVENT, id), { dryRun: true, signal });
-      return false;
-    } catch (error) {
-      if (hasStatus(error, 403) && error.serverMessage.includes(SERVING)) return true;
-      throw error;
-    }
-  }
-
-  /** Returns once it has come through, or is known to be impossible. */
-  async run(signal: AbortSignal): Promise<void> {
-    const { log } = this.options;
-    const client = this.options.client.withSignal(signal);
-    const event = this.#event(`keelson-probe-${this.id}`, this.id);
-    this.#arrived = false;
-    for (let attempt = 1; ; attempt++) {
-      let problem = UNREACHED;
-      try {
-        if (await this.#routesOnlyToReady(client))
-          return log.info({}, 'The webhook is registered. It is not probed, since its Service waits for readiness.');
-        await client.create(EVENTS, event, { dryRun: true });
-      } catch (error) {
-        if (!this.#arrived && hasStatus(error, 403, 404))
-          return log.warn({}, `The webhook is registered, but cannot be probed. ${messageOf(error)}`);
-        problem = messageOf(error);
-      }
-      if (this.#arrived) return log.info({}, 'The webhook is in force.');
-      if (attempt >= ATTEMPTS_BEFORE_WARNING) log.warn({}, `The webhook is not in force. ${problem}`);
-      await sleep(backOff(attempt, PAUSE_MS), [signal]);
-    }
-  }
-
-  #event(name: string, id: string): JsonObject {
-    const { namespace } = this.options;
-    const metadata = { namespace, name, labels: { [PROBE_LABEL]: id } };
-    return { apiVersion: 'v1', kind: 'Event', metadata, involvedObject: { namespace } };
-  }
-
-  /** Readiness must not wait for a call that waits for readiness. */
-  async #routesOnlyToReady(client: KubeClient): Promise<boolean> {
-    const service = this.options.service && (await client.get(SERVICES, this.options.service));
-    const selects = Object.keys(objectAt(service, 'spec', 'selector')).length > 0;
-    return selects && dig(service, 'spec', 'publishNotReadyAddresses') !== true;
-  }
-}
-
 /** A new registration takes a moment to spread, so one missed probe says little. */
 const MISSES = 3;
-
-interface StandbyOptions {
-  readonly everyMs: number;
-  readonly log: Logger;
-  readonly signal: AbortSignal;
-  /** Whether the API server reaches the other watcher. */
-  ask(): Promise<boolean>;
-  onAnswer(inForce: boolean): void;
-}
-
-/** Returns once the other watcher has missed several probes in a row. A process that is killed changes no object to watch. */
-export async function untilSilent({ everyMs, log, signal, ask, onAnswer }: StandbyOptions): Promise<void> {
-  let warned = false;
-  const unknown = (error: unknown): undefined => {
-    if (!warned && !signal.aborted)
-      log.warn({}, `Not ready, since the other watcher's webhook cannot be probed. ${messageOf(error)}`);
-    warned = true;
-    return undefined;
-  };
-  for (let misses = 0; misses < MISSES; ) {
-    await sleep(everyMs, [signal]);
-    const answered = await ask().catch(unknown);
-    signal.throwIfAborted();
-    onAnswer(answered === true);
-    misses = answered === false ? misses + 1 : 0;
-  }
-}
-
 const STANDBY_PROBE_MS = 2000;
 
-export interface TermOptions extends WatcherIdentity {
+export interface LeaderWebhookOptions extends WatcherIdentity {
   readonly admission: AdmissionOptions;
   readonly clientConfig: JsonObject;
   /** It sends nothing once the Lease is lost. */
@@ -141,18 +41,17 @@ export interface TermOptions extends WatcherIdentity {
   readonly now: () => number;
 }
 
-/** The webhook while this process leads: it draws the API server's calls here, and answers them from what the guard knows. */
-export class AdmissionTerm implements Component {
+/** Registers the webhook while this process leads, and answers the API server's calls from what the guard knows. */
+export class LeaderWebhook implements Component {
   readonly #probe: Probe;
   readonly #over = new AbortController();
   #registration: Registration | undefined;
-  /** Serving, or standing by for a newer watcher. `holder` is the probe id of the one that has the registration. */
+  /** The work under way: serving, or standing by for a newer watcher. `holder` is the probe id of the registered one. */
   #role: { readonly holder: string; readonly over: AbortController; readonly done: Promise<void> } | undefined;
   #inForce = false;
 
-  constructor(private readonly options: TermOptions) {
-    const { client, namespace = 'default', admission, log } = options;
-    this.#probe = new Probe({ client, namespace, service: admission.service, log });
+  constructor(private readonly options: LeaderWebhookOptions) {
+    this.#probe = new Probe(options);
   }
 
   /** True while the registration is in place, and the API server is known to call the webhook. */
@@ -172,7 +71,7 @@ export class AdmissionTerm implements Component {
   async review(request: AdmissionRequest, signal: AbortSignal): Promise<AdmissionAnswer | undefined> {
     if (this.#over.signal.aborted) return undefined;
     const { guard, admission } = this.options;
-    return this.#probe.take(request) ?? (guard.current ? review(guard, request, admission.mode, signal) : undefined);
+    return this.#probe.answer(request) ?? (guard.current ? review(guard, request, admission.mode, signal) : undefined);
   }
 
   /** After a lost Lease nothing can be sent, and the next leader takes the registration over. */
@@ -207,13 +106,13 @@ export class AdmissionTerm implements Component {
       elected: lease !== undefined,
       probe: this.#probe.id,
       webhooks: () => webhooksFor(this.#coverage, clientConfig, this.#probe.id),
-      onWritten: () => this.#follow(this.#probe.id, (signal) => this.#serve(signal)),
-      onTakenOver: (holder) => this.#follow(holder, (signal) => this.#standBy(holder, signal)),
+      onWritten: () => this.#switchRole(this.#probe.id, (signal) => this.#serve(signal)),
+      onTakenOver: (holder) => this.#switchRole(holder, (signal) => this.#standBy(holder, signal)),
     });
   }
 
   /** Ends the work for the process that had the registration, and starts that for `holder`. */
-  #follow(holder: string, work: (signal: AbortSignal) => Promise<void>): void {
+  #switchRole(holder: string, work: (signal: AbortSignal) => Promise<void>): void {
     if (this.#over.signal.aborted || this.#role?.holder === holder) return;
     const [before, over] = [this.#role, new AbortController()];
     before?.over.abort();
@@ -249,5 +148,96 @@ export class AdmissionTerm implements Component {
     });
     log.warn({}, 'The newer watcher does not answer, so this one takes the webhook back.');
     this.#registration?.takeBack();
+  }
+}
+
+/** Finds out whether the API server calls the webhook, by the dry run of an Event that only the probe's entry selects. */
+class Probe {
+  readonly id = randomBytes(8).toString('hex');
+  #arrived = false;
+
+  constructor(private readonly options: Pick<LeaderWebhookOptions, 'client' | 'namespace' | 'admission' | 'log'>) {}
+
+  /** Returns the answer if the request is a probe of this process. */
+  answer({ object }: AdmissionRequest): AdmissionAnswer | undefined {
+    if (!object || labelOf(object, PROBE_LABEL) !== this.id) return undefined;
+    if (refOf(object).name === STANDBY_EVENT) return { allowed: false, message: SERVING, isProbe: true };
+    this.#arrived = true;
+    return { allowed: true };
+  }
+
+  /** Checks whether the API server reaches the watcher whose probe has this id. It throws if that cannot be found out. */
+  async reaches(id: string, signal: AbortSignal): Promise<boolean> {
+    try {
+      await this.options.client.create(EVENTS, this.#event(STANDBY_EVENT, id), { dryRun: true, signal });
+      return false;
+    } catch (error) {
+      if (hasStatus(error, 403) && error.serverMessage.includes(SERVING)) return true;
+      throw error;
+    }
+  }
+
+  /** Sends probes until one arrives, or until probing turns out to be impossible. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { log } = this.options;
+    const client = this.options.client.withSignal(signal);
+    const event = this.#event(`keelson-probe-${this.id}`, this.id);
+    this.#arrived = false;
+    for (let attempt = 1; ; attempt++) {
+      let problem = UNREACHED;
+      try {
+        if (await this.#routesOnlyToReady(client))
+          return log.info({}, 'The webhook is registered. It is not probed, since its Service waits for readiness.');
+        await client.create(EVENTS, event, { dryRun: true });
+      } catch (error) {
+        if (!this.#arrived && hasStatus(error, 403, 404))
+          return log.warn({}, `The webhook is registered, but cannot be probed. ${messageOf(error)}`);
+        problem = messageOf(error);
+      }
+      if (this.#arrived) return log.info({}, 'The webhook is in force.');
+      if (attempt >= ATTEMPTS_BEFORE_WARNING) log.warn({}, `The webhook is not in force. ${problem}`);
+      await sleep(backOff(attempt, PAUSE_MS), [signal]);
+    }
+  }
+
+  #event(name: string, id: string): JsonObject {
+    const { namespace = 'default' } = this.options;
+    const metadata = { namespace, name, labels: { [PROBE_LABEL]: id } };
+    return { apiVersion: 'v1', kind: 'Event', metadata, involvedObject: { namespace } };
+  }
+
+  /** Readiness must not wait for a call that waits for readiness. */
+  async #routesOnlyToReady(client: KubeClient): Promise<boolean> {
+    const { admission } = this.options;
+    const service = admission.service && (await client.get(SERVICES, admission.service));
+    const selects = Object.keys(objectAt(service, 'spec', 'selector')).length > 0;
+    return selects && dig(service, 'spec', 'publishNotReadyAddresses') !== true;
+  }
+}
+
+interface StandbyOptions {
+  readonly everyMs: number;
+  readonly log: Logger;
+  readonly signal: AbortSignal;
+  /** Checks whether the API server reaches the other watcher. */
+  ask(): Promise<boolean>;
+  onAnswer(inForce: boolean): void;
+}
+
+/** Returns once the other watcher has missed several probes in a row. It polls, since a killed process changes no object. */
+export async function untilSilent({ everyMs, log, signal, ask, onAnswer }: StandbyOptions): Promise<void> {
+  let warned = false;
+  const unknown = (error: unknown): undefined => {
+    if (!warned && !signal.aborted)
+      log.warn({}, `Not ready, since the other watcher's webhook cannot be probed. ${messageOf(error)}`);
+    warned = true;
+    return undefined;
+  };
+  for (let misses = 0; misses < MISSES; ) {
+    await sleep(everyMs, [signal]);
+    const answered = await ask().catch(unknown);
+    signal.throwIfAborted();
+    onAnswer(answered === true);
+    misses = answered === false ? misses + 1 : 0;
   }
 }
