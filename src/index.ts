@@ -1,3 +1,9 @@
+// These are the library's public names. Start with `connect` in api/keelson.ts, whose methods are the commands:
+//
+//   const keelson = await connect({ context: 'prod' });
+//   console.log(renderText(await keelson.diff({ namespace: 'shop' })));
+//   await keelson.close();
+
 export type { AdmissionOptions } from './admission/options.js';
 export type { ChangeRef, HealPlan } from './api/heal.js';
 export {
@@ -17,7 +23,7 @@ export {
 } from './api/keelson.js';
 export { type CheckedFile, checkFile, type FileProblem, loadPolicies, PolicyError } from './api/policy-files.js';
 export type { UndoPlan } from './api/undo.js';
-export type { AuditEvent, AuditLine } from './audit/audit-line.js';
+export type { AuditEvent, AuditLine } from './audit/index.js';
 export {
   ConflictError,
   DamagedError,
@@ -38,8 +44,8 @@ export { renderPlanHtml, renderPlanMarkdown, renderPlanText } from './plan/index
 export type { Impact, Policy } from './policy/policy.js';
 export type { Choices } from './release/chosen.js';
 export type { Pause } from './release/state/pauses.js';
-export type { HistoryEntry, HistoryEvent } from './report/history.js';
-export { type CombinedHistory, type History, type HistoryFilter, renderHistory } from './report/history.js';
+export type { CombinedHistory, History, HistoryEntry, HistoryEvent, HistoryFilter } from './report/history.js';
+export { renderHistory } from './report/history.js';
 export { renderMarkdown } from './report/markdown.js';
 export { type HtmlOptions, renderHtml } from './report/page/document.js';
 export { renderJson } from './report/plain-text.js';

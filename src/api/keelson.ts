@@ -1,3 +1,6 @@
+// This folder holds the library's calls, which the commands use too. `connect` returns a `Keelson`, and each of its
+// methods hands the work to a feature's folder. The other files here join the features that one call needs.
+
 import pLimit from 'p-limit';
 import { InputError, KeelsonError } from '../common/errors.js';
 import { timerDelay } from '../common/units.js';
@@ -30,18 +33,17 @@ import { pause, resume } from '../write/pause.js';
 import { type HealPlan, planHeal } from './heal.js';
 import { planUndo, type UndoPlan } from './undo.js';
 
+const CLUSTERS_AT_ONCE = 4;
+
 export interface ConnectOptions {
   /** These four work as kubectl's flags do. */
   readonly kubeconfig?: string;
   readonly context?: string;
   readonly as?: string;
   readonly asGroups?: readonly string[];
-  /**
-   * Where `KUBECONFIG`, `HELM_DRIVER`, `KEELSON_RELEASE_MEMORY` and proxies are looked up. The default is
-   * `process.env`.
-   */
+  /** Holds `KUBECONFIG`, `HELM_DRIVER`, `KEELSON_RELEASE_MEMORY` and the proxies. The default is `process.env`. */
   readonly env?: Readonly<Record<string, string | undefined>>;
-  /** For each request, in milliseconds. */
+  /** How long to wait for each request, in milliseconds. */
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
   readonly now?: () => number;
@@ -98,7 +100,7 @@ export interface CombinedHistoryOptions extends ScopeOptions, HistoryFilter {
 
 type KeepOptions = ReleaseOptions & Choices & Pick<ScopeOptions, 'policies'>;
 
-/** Keelson on one cluster. */
+/** Runs Keelson's commands on one cluster. `connect` makes one. */
 export class Keelson {
   readonly #cluster: Cluster;
   readonly #settings: Pick<ControllerEnvironment, 'env' | 'timeoutMs'>;
@@ -113,25 +115,40 @@ export class Keelson {
     return this.#cluster.client.connection.context;
   }
 
-  /** Finds drift. It changes nothing, and needs only get and list rights. */
+  /**
+   * Finds drift. It changes nothing, and needs only get and list rights.
+   * @example const { summary } = await keelson.diff({ namespace: 'shop', releases: ['web'] });
+   */
   async diff(options: DiffOptions = {}): Promise<Report> {
     return buildReport(await this.#scan(options), this.#cluster.now(), straySection);
   }
 
-  /** Finds drift and says what healing would do. Nothing is written before `apply`. */
+  /**
+   * Finds drift and says what healing would do. Nothing is written before `apply`.
+   * @example
+   * const plan = await keelson.planHeal({ releases: ['web'] });
+   * if (plan.writes < 5) await plan.apply();
+   */
   async planHeal(options: HealOptions = {}): Promise<HealPlan> {
     return planHeal(this.#cluster, await this.#scan(options), options);
   }
 
+  /**
+   * Finds drift and undoes it, after saving each value that it overwrites.
+   * @example const report = await keelson.heal({ releases: ['web'], only: ['deployment/web'] });
+   */
   async heal(options: HealOptions = {}): Promise<Report> {
     return (await this.planHeal(options)).apply();
   }
 
-  /** Guards the releases until `options.signal` aborts. */
+  /**
+   * Guards the releases until `options.signal` aborts.
+   * @example await keelson.watch({ allNamespaces: true, mode: 'heal', log: pino(), signal });
+   */
   async watch(options: WatchOptions): Promise<void> {
     const { client, now } = this.#cluster;
     const namespace = this.#namespace(options);
-    // It may yet be created, and a guard should be there first.
+    // A missing namespace is only a warning, since it may be created later.
     if (namespace !== undefined)
       await assertNamespaceExists(client, namespace).catch((error: unknown) => {
         if (!(error instanceof NoSuchNamespaceError)) throw error;
@@ -141,14 +158,20 @@ export class Keelson {
     await runController({ connection: client.connection, namespace, ...this.#settings, now }, options);
   }
 
-  /** The pause is in force when this returns. It replaces an earlier one on the same thing. */
+  /**
+   * Stops healing a release or one object, at once. It replaces an earlier pause on the same thing.
+   * @example await keelson.pause({ release: 'web', object: 'deployment/web', forMs: 1_800_000, reason: 'outage' });
+   */
   async pause({ object, forMs, reason, ...options }: PauseOptions): Promise<Pause> {
     const context = await this.#open(options);
     const ref = object === undefined ? undefined : await findPausable(context, object);
     return pause(context, { object: ref, forMs, reason: reason && (await reasonToStore(context, reason)) });
   }
 
-  /** Lifts the pause on one object, or every pause of the release. */
+  /**
+   * Lifts the pause on one object, or every pause of the release.
+   * @example const { lifted } = await keelson.resume({ release: 'web' });
+   */
   async resume({ object, ...options }: ResumeOptions): Promise<{ lifted: Pause[]; remaining: Pause[] }> {
     const context = await this.#open(options);
     if (object === undefined) return resume(context, () => true);
@@ -158,27 +181,41 @@ export class Keelson {
     return resume(context, (one) => sameScope(one.object, ref));
   }
 
+  /**
+   * Returns the heals, pauses, resumes and undos of one release.
+   * @example const { entries } = await keelson.history({ release: 'web', sinceMs: 86_400_000 });
+   */
   async history(options: ReleaseOptions & HistoryFilter & Pick<ScopeOptions, 'policies'>): Promise<History> {
     const { history } = await import('./history.js');
     return history(await this.#open(options, readPolicies(this.#cluster, options.policies)), options);
   }
 
-  /** The history of a namespace, or of all. What cannot be read is named in `errors`. */
+  /**
+   * Returns the history of a namespace, or of all. What cannot be read is named in `errors`.
+   * @example const { entries, errors } = await keelson.combinedHistory({ allNamespaces: true, user: 'ana@*' });
+   */
   async combinedHistory(options: CombinedHistoryOptions = {}): Promise<CombinedHistory> {
     const { combinedHistory } = await import('./history.js');
     const selection = { namespace: this.#namespace(options), names: [...new Set(options.releases)] };
     return combinedHistory(this.#cluster, selection, options, options.policies);
   }
 
-  /** Says what undoing a heal would do. */
+  /**
+   * Says what undoing a heal would do. Nothing is written before `apply`.
+   * @example
+   * const plan = await keelson.planUndo({ release: 'web' });
+   * if (plan.possible) await plan.apply();
+   */
   async planUndo(options: UndoOptions): Promise<UndoPlan> {
-    return planUndo(
-      await this.#open(options, readPolicies(this.#cluster, options.policies, options.trust)),
-      options.id,
-    );
+    const policies = readPolicies(this.#cluster, options.policies, options.trust);
+    return planUndo(await this.#open(options, policies), options.id);
   }
 
-  /** The present drift, paused or not: as a DriftPolicy that accepts it, or as a patch or values that declare it. */
+  /**
+   * Returns the present drift, paused or not, as a DriftPolicy that accepts it, or as a patch or values that declare
+   * it.
+   * @example const { text } = await keelson.keep({ release: 'web', as: 'values' });
+   */
   keep(options: KeepOptions & KeepValuesOptions & { readonly as: 'values' }): Promise<KeptValues>;
   keep(options: KeepOptions & { readonly as: 'ignore' | 'patch' }): Promise<Kept>;
   async keep(options: KeepOptions & KeepValuesOptions & { readonly as: 'ignore' | 'patch' | 'values' }): Promise<Kept> {
@@ -190,11 +227,18 @@ export class Keelson {
     });
   }
 
-  /** Says what `helm upgrade` will do to the cluster and its manual changes. It changes nothing and runs no hook. */
+  /**
+   * Says what `helm upgrade` will do to the cluster and its manual changes. It changes nothing and runs no hook.
+   * @example const { outcome } = await keelson.plan({ release: 'web', chart: './web', flags: ['-f', 'prod.yaml'] });
+   */
   async plan(options: PlanOptions): Promise<UpgradePlan> {
     return planUpgrade(this.#cluster, this.#settings.env, options);
   }
 
+  /**
+   * Closes the connections to the cluster.
+   * @example const report = await keelson.diff().finally(() => keelson.close());
+   */
   close(): Promise<void> {
     return this.#cluster.client.close();
   }
@@ -229,6 +273,10 @@ export class Keelson {
   }
 }
 
+/**
+ * Reads the kubeconfig and returns a `Keelson` for its cluster. Call `close` when done.
+ * @example const keelson = await connect({ context: 'prod' });
+ */
 export async function connect(options: ConnectOptions = {}): Promise<Keelson> {
   const { env = process.env, timeoutMs: wantedTimeoutMs, signal, now = Date.now, ...access } = options;
   // This throws if helm stores releases where Keelson cannot read them. Any that are left in Secrets may be out of date.
@@ -239,30 +287,25 @@ export async function connect(options: ConnectOptions = {}): Promise<Keelson> {
   return new Keelson(new Cluster(new KubeClient(connection, { timeoutMs, signal }), now), { env, timeoutMs });
 }
 
-const CLUSTERS_AT_ONCE = 4;
-
-/** One report for several kubeconfig contexts. A cluster that cannot be checked is an error for that context alone. */
+/**
+ * Returns one report for several contexts. A cluster that cannot be checked is an error for that context alone.
+ * @example const report = await diffFleet(['staging', 'prod'], {}, { allNamespaces: true });
+ */
 export async function diffFleet(
   contexts: readonly string[],
   access: Omit<ConnectOptions, 'context'> = {},
   options: DiffOptions = {},
 ): Promise<Report> {
-  const progress = new Map<string, readonly [done: number, total: number]>();
+  const progress = new Map<string, { done: number; total: number }>();
   const reports = await pLimit(CLUSTERS_AT_ONCE).map([...new Set(contexts)], async (context) => {
     const onProgress = (done: number, total: number): void => {
-      const all = [...progress.set(context, [done, total]).values()];
-      options.onProgress?.(
-        all.reduce((sum, [part]) => sum + part, 0),
-        all.reduce((sum, [, whole]) => sum + whole, 0),
-      );
+      const all = [...progress.set(context, { done, total }).values()];
+      const sum = (key: 'done' | 'total'): number => all.reduce((count, one) => count + one[key], 0);
+      options.onProgress?.(sum('done'), sum('total'));
     };
     const { releases, warnings, errors } = await diffOne({ ...access, context }, { ...options, onProgress });
-    const labelled = (messages: readonly string[]): string[] => messages.map((message) => `${context}: ${message}`);
-    return {
-      releases: releases.map((release) => ({ context, ...release })),
-      warnings: labelled(warnings),
-      errors: labelled(errors),
-    };
+    const label = (messages: readonly string[]): string[] => messages.map((message) => `${context}: ${message}`);
+    return { releases: releases.map((one) => ({ context, ...one })), warnings: label(warnings), errors: label(errors) };
   });
   return reportOf(
     reports.flatMap(({ releases }) => releases),

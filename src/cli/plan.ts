@@ -1,8 +1,7 @@
-import { constants } from 'node:os';
 import { Command, Option } from 'commander';
 import {
-  connect,
   loadPolicies,
+  type PlanOptions,
   renderJson,
   renderPlanHtml,
   renderPlanMarkdown,
@@ -11,9 +10,9 @@ import {
 } from '../index.js';
 import { UPGRADE_FLAGS } from '../plan/index.js';
 import { helmUnderHelm, placeOfUpgrade } from './helm-plugin.js';
-import { type AccessFlags, accessOf, withAccessFlags, withPolicyFlag } from './options.js';
+import { type AccessFlags, accessOf, usingCluster, withAccessFlags, withPolicyFlag } from './options.js';
 import { EXIT, type OutputFlags, withOutputFlags } from './output.js';
-import { print, usesColor, withProgress } from './terminal.js';
+import { interruptSignal, print, usesColor, withProgress } from './terminal.js';
 
 interface PlanFlags extends AccessFlags, OutputFlags {
   readonly policy?: string[];
@@ -21,11 +20,11 @@ interface PlanFlags extends AccessFlags, OutputFlags {
   readonly exitCode?: boolean;
 }
 
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
-const HELMS_NAMES = new Map(
+const HELM_FLAG_NAMES = new Map(
   Object.entries({ '--kube-context': '--context', '--kube-as-user': '--as', '--kube-as-group': '--as-group' }),
 );
 
+/** Defines `keelson plan`. */
 export function planCommand(): Command {
   const command = new Command('plan')
     .description('show what a helm upgrade will do to the cluster and its manual changes')
@@ -46,7 +45,7 @@ export function planCommand(): Command {
       .on(`option:${name}`, (given?: string) => helmFlags.push(value ? `--${name}=${given}` : `--${name}`));
   }
   return command.action((release: string, chart: string | undefined, flags: PlanFlags) =>
-    plan(release, chart, helmFlags, flags),
+    plan({ release, chart, flags: helmFlags }, flags),
   );
 }
 
@@ -54,7 +53,7 @@ export function planCommand(): Command {
 export function withHelmSpelling(argv: readonly string[]): string[] {
   return argv.flatMap((word) => {
     const [, spelled = '', value] = /^(-[^=]+)(?:=(.*))?$/s.exec(word) ?? [];
-    const ownName = HELMS_NAMES.get(spelled);
+    const ownName = HELM_FLAG_NAMES.get(spelled);
     if (ownName) return word.replace(spelled, ownName);
     const flag = UPGRADE_FLAGS.find(({ name, short }) => spelled === `--${name}` || (short && spelled === `-${short}`));
     if (!flag || value === undefined) return word;
@@ -64,32 +63,15 @@ export function withHelmSpelling(argv: readonly string[]): string[] {
   });
 }
 
-async function plan(
-  release: string,
-  chart: string | undefined,
-  helmFlags: readonly string[],
-  flags: PlanFlags,
-): Promise<void> {
+async function plan(upgrade: PlanOptions, flags: PlanFlags): Promise<void> {
   const policies = await loadPolicies(flags.policy ?? []);
   const helm = flags.helm ?? helmUnderHelm(process.env);
-  const stop = new AbortController();
-  const { signal } = stop;
-  for (const name of SIGNALS) process.once(name, () => stop.abort(128 + constants.signals[name]));
+  const signal = interruptSignal();
   try {
     const { namespace, ...access } = placeOfUpgrade({ ...accessOf(flags), namespace: flags.namespace }, process.env);
-    const keelson = await connect({ ...access, signal });
-    const result = await withProgress((_, onProgress) =>
-      keelson.plan({
-        release,
-        namespace,
-        chart,
-        flags: helmFlags,
-        helm,
-        policies,
-        signal,
-        onProgress,
-      }),
-    ).finally(() => keelson.close());
+    const result = await usingCluster({ ...access, signal }, (keelson) =>
+      withProgress((_, onProgress) => keelson.plan({ ...upgrade, namespace, helm, policies, signal, onProgress })),
+    );
     print(render(result, flags));
     process.exitCode = exitCodeOf(result, flags.exitCode === true);
   } catch (error) {

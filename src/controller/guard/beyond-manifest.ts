@@ -53,7 +53,7 @@ interface ReleaseChecks {
 export class BeyondManifest implements Component {
   /** Neither readiness nor healing waits for these checks. */
   readonly ready = true;
-  readonly #strays: StrayWatch;
+  readonly strays: StrayWatch;
   readonly #outside: OutsideWatch;
   readonly #releaseChecks = new Map<string, ReleaseChecks>();
   readonly #warned = new Set<string>();
@@ -69,14 +69,14 @@ export class BeyondManifest implements Component {
       CONCURRENCY,
       (key) => this.#runDue(key),
       (release, error) => log.warn({ release }, `Strays, hooks and CRDs will be looked at again. ${messageOf(error)}`),
-      () => this.#strays.forgetOtherReleases(),
+      () => this.strays.forgetOtherReleases(),
     );
-    this.#strays = new StrayWatch({
+    this.strays = new StrayWatch({
       ...host,
       warnOnce,
       onChange: (candidate) => {
         for (const [key, { settled }] of this.#releaseChecks)
-          if (settled && concerns(candidate, settled)) this.#schedule(key, this.#strays);
+          if (settled && concerns(candidate, settled)) this.#schedule(key, this.strays);
       },
       onCoverageChanged: () => {
         for (const { settled } of this.#releaseChecks.values()) settled?.wake();
@@ -87,24 +87,19 @@ export class BeyondManifest implements Component {
   }
 
   start(): void {
-    this.#strays.start();
+    this.strays.start();
     this.host.watches.crds.subscribe((group) => this.#outside.crdsChanged(group));
   }
 
   async stop(): Promise<void> {
-    await Promise.all([this.#queue.stop(), this.#strays.stop()]);
-  }
-
-  /** Starts the search for strays, according to how far the cluster's first check has come. */
-  search(phase: 'loaded' | 'synced'): void {
-    this.#strays.search(phase);
+    await Promise.all([this.#queue.stop(), this.strays.stop()]);
   }
 
   /** Takes a revision that has been loaded. */
   declare(release: Release): void {
     this.#releaseChecks.set(releaseKey(release), { due: new Set() });
     this.#outside.declare(release);
-    this.#strays.declare(release);
+    this.strays.declare(release);
   }
 
   /** Queues the checks after a pass over a release, if the revision, the policies or the pauses are new. */
@@ -114,8 +109,8 @@ export class BeyondManifest implements Component {
     const inputs = JSON.stringify([settings.digest, pauses, settled.overreaches]);
     if (!tracked || (tracked.settled && tracked.inputs === inputs)) return;
     Object.assign(tracked, { settled, inputs });
-    tracked.due.add(this.#strays).add(this.#outside);
-    this.#strays.follow(settled);
+    tracked.due.add(this.strays).add(this.#outside);
+    this.strays.follow(settled);
     this.#queue.add(releaseKey(release));
   }
 
@@ -127,19 +122,19 @@ export class BeyondManifest implements Component {
 
   forget(key: string): void {
     this.#releaseChecks.delete(key);
-    this.#strays.forget(key);
+    this.strays.forget(key);
     this.#outside.forget(key);
   }
 
   /** The findings are masked only now, with all that the redactor has learnt since the check. */
   reportOn(id: ReleaseId, redactor: Redactor): AroundReport {
-    return aroundReport(this.#outside.foundFor(id), redactor, () => this.#strays.reportOn(id, redactor));
+    return aroundReport(this.#outside.foundFor(id), redactor, () => this.strays.reportOn(id, redactor));
   }
 
   /** Opens the refused watches again, since rights may have been granted. */
   retry(): void {
-    this.#strays.retry();
-    this.#outside.retry();
+    this.strays.retry();
+    this.#outside.watches.retry();
   }
 
   #schedule(key: string, check: Check): void {
@@ -160,7 +155,7 @@ export class BeyondManifest implements Component {
         if (await check.check(settled, isCurrent)) settled.wake();
       } catch (error) {
         due.add(check);
-        // The watch on Helm's storage is about to report the move, which brings the next check.
+        // The watch on Helm's storage is about to report the new revision, which queues the next check.
         if (!(error instanceof ReleaseMovedError)) throw error;
       }
     };
@@ -178,7 +173,7 @@ class OutsideWatch {
   readonly #releases = new Map<string, { readonly release: Release; found?: Outside }>();
   /** By watch, then by release: the keys of its objects. */
   readonly #watchedKeys = new Map<string, Map<string, Set<string>>>();
-  readonly #watches: SideWatches;
+  readonly watches: SideWatches;
 
   constructor(
     watches: Watches,
@@ -187,7 +182,7 @@ class OutsideWatch {
     private readonly onChange: (release: string) => void,
   ) {
     const loss = (kind: string): string => `Changes to ${kind} objects of hooks are seen only at a resync.`;
-    this.#watches = new SideWatches(watches, warnOnce, loss);
+    this.watches = new SideWatches(watches, warnOnce, loss);
   }
 
   /** Takes a revision that has been loaded. What was found stays only if it is about the same revision. */
@@ -236,10 +231,6 @@ class OutsideWatch {
     }
   }
 
-  retry(): void {
-    this.#watches.retry();
-  }
-
   /** Replaces all that is watched for a release. CRDs have their own watch. */
   #watch(release: string, places: readonly OutsideLocation[]): void {
     const wanted = new Map<string, Set<string>>();
@@ -250,11 +241,11 @@ class OutsideWatch {
       const releases = ensure(this.#watchedKeys, name, () => new Map<string, Set<string>>());
       ensure(wanted, name, () => new Set()).add(objectKey(ref));
       // An object may have changed since it was read, and before anyone listened.
-      if (this.#watches.has(name)) {
+      if (this.watches.has(name)) {
         if (!releases.get(release)?.has(objectKey(ref))) this.onChange(release);
         continue;
       }
-      this.#watches.open(name, { resource, namespace, metadataOnly: true, labelSelector: 'owner!=helm' }, (event) => {
+      this.watches.open(name, { resource, namespace, metadataOnly: true, labelSelector: 'owner!=helm' }, (event) => {
         if (event.type === 'list-ended') for (const one of releases.keys()) this.onChange(one);
         if (event.type !== 'changed' && event.type !== 'deleted') return;
         const key = objectKey(refOf(event.object));
@@ -267,7 +258,7 @@ class OutsideWatch {
       else releases.delete(release);
       if (releases.size > 0) continue;
       this.#watchedKeys.delete(name);
-      this.#watches.close(name);
+      this.watches.close(name);
     }
   }
 }

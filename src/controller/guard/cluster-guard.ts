@@ -242,7 +242,7 @@ export class ClusterGuard implements Component {
     if (this.#phase === 'loading') this.#startChecking();
     if (this.#phase === 'checking' && this.watches.ready) {
       this.#phase = 'guarding';
-      this.#scope.beyondManifest.search('synced');
+      this.#scope.beyondManifest.strays.search('synced');
       this.options.events.emit({ kind: 'cluster-synced', cluster: this.options.name });
     }
   }
@@ -252,7 +252,7 @@ export class ClusterGuard implements Component {
     this.#phase = 'checking';
     this.#prefetched = undefined;
     this.#scope.kinds.start();
-    this.#scope.beyondManifest.search('loaded');
+    this.#scope.beyondManifest.strays.search('loaded');
   }
 
   async #reconcile(key: string): Promise<void> {

@@ -88,7 +88,7 @@ export class StorageWatch implements Component {
   find(key: string): { stored?: StoredRelease; state?: StateSummary } {
     const items = [...(this.#items.get(key)?.values() ?? [])];
     const [stored] = storedReleases(items.filter((item) => 'revision' in item));
-    // Uninstalling the release in Secrets must not bring the old one back to life.
+    // Uninstalling the release in Secrets must not make the old one in ConfigMaps count again.
     const isOverruled = stored?.head.driver === 'configmap' && stored.head.resourceVersion === this.#overruled.get(key);
     return {
       stored: isOverruled ? undefined : stored,

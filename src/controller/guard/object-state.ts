@@ -59,9 +59,11 @@ export type ObjectEvent =
   | { readonly type: 'watched'; readonly live: JsonObject; readonly fromEvent: boolean; readonly at: number }
   | { readonly type: 'read-requested'; readonly urgent?: boolean; readonly at: number }
   | { readonly type: 'unwatchable'; readonly at: number }
-  /** The next list is judged even if it brings nothing new; the release is not being checked; the check has failed. */
-  | { readonly type: 'resync' | 'suspended' | 'interrupted' }
-  /** The object that is pending cannot be kept, and has to be read when it is checked. */
+  /** The next list is to be judged, even if the object has not changed. */
+  | { readonly type: 'resync' }
+  /** The release is not being checked, or the check has failed. */
+  | { readonly type: 'suspended' | 'interrupted' }
+  /** There is no memory to keep the pending object, so it has to be read when it is checked. */
   | { readonly type: 'evicted' }
   | { readonly type: 'masked'; readonly report: ObjectReport }
   | (InspectionResult & ReportedInspection & { readonly type: 'previewed'; readonly trigger: Trigger })

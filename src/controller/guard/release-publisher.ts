@@ -96,7 +96,7 @@ export class ReleasePublisher {
 
   /** Publishes what the guards know by now. `failure` says why a pass ended early. */
   publishFindings({ context, guards, watchProblems }: Revision, midPass: boolean, failure?: string): void {
-    // First, since it may bring the Secrets of hooks.
+    // This comes first, since it may teach the redactor the Secrets of hooks.
     const beyondManifest = this.scope.beyondManifest.reportOn(this.subject, this.#redactor);
     this.#maskAgain(guards);
     this.#charge(guards);
@@ -113,7 +113,7 @@ export class ReleasePublisher {
     this.loader.chargeFindings(weightOfReports(guards) + this.#redactor.weight);
   }
 
-  /** A value can turn up in a Secret long after it was found somewhere else. */
+  /** A value can appear in a Secret long after it was found somewhere else. */
   #maskAgain(guards: readonly ObjectGuard[]): void {
     if (this.#maskedAt === this.#redactor.version) return;
     this.#maskedAt = this.#redactor.version;
@@ -176,7 +176,7 @@ function guardedReport(
     );
   }
   if (settings.invalid) errors.add(`${settings.invalid} The release is not healed until that is fixed.`);
-  // A Secret that has never been looked at may hold any of the values that would be shown.
+  // A Secret that has never been checked may hold any of the values that would be shown.
   const mayShow = !waiting.some(({ state, object }) => !state.checked && isSecret(object.ref));
   const objects = mayShow ? guards.flatMap((guard) => guard.state.report ?? []) : [];
   const report = checkedReport(context, objects, [...errors]);

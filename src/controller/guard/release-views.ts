@@ -108,7 +108,7 @@ class StoredChanges {
     if (revision !== this.#revision) this.#changes.clear();
   }
 
-  /** `complete` says that every object was looked at, so that a change which is not listed is gone. */
+  /** Restores all changes of a report. With `complete`, every object was checked, so an unlisted change is gone. */
   restoreAll(report: ReleaseReport, complete: boolean): ReleaseReport {
     if (this.#changes.size === 0) return report;
     const objects = report.objects.map((object) => ({

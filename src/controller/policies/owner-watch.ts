@@ -113,7 +113,7 @@ export class OwnerWatch implements Component {
 /** Follows the ClusterRoleBindings, which show the rights that a namespace's accounts already have. */
 export class BindingWatch implements Component {
   #informer: Informer<JsonObject> | undefined;
-  /** A list brings all bindings at once, and they are gone through only once for it. */
+  /** A list delivers all bindings at once, and this reviews them only once for it. */
   readonly #review = new Debounce(
     () => this.#announce(),
     (error) => this.watches.log.warn({}, messageOf(error)),

@@ -203,7 +203,7 @@ class ParentRole {
     return this.informer.values()[0];
   }
 
-  /** False until the role has been looked for, and once it is deleted: a report written then would stay for ever. */
+  /** False until the role has been listed, and once it is deleted: a report written then would stay for ever. */
   get allowsWrites(): boolean {
     return this.reference !== undefined || (!this.#existed && this.informer.health.state !== 'starting');
   }
