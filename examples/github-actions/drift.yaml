@@ -1,0 +1,64 @@
+# Fails on drift, and with another message if the check could not be made. To only report drift, drop `exit 1`.
+# Fill in KEELSON_SOURCE, and store a kubeconfig with read rights as the secret KUBECONFIG. See docs/cli.md#in-ci.
+# --edit-last replaces the Actions bot's last comment, even one from another workflow.
+name: Drift
+on:
+  pull_request:
+  schedule:
+    - cron: "17 6 * * *"
+permissions:
+  pull-requests: write
+jobs:
+  drift:
+    # Pull requests from forks get no secrets.
+    if: github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - name: Install Keelson
+        env:
+          KEELSON_SOURCE: git+https://example.com/keelson.git#COMMIT
+        run: |
+          echo '{"private": true}' > package.json
+          npm install "$KEELSON_SOURCE"
+      - name: Check
+        id: check
+        env:
+          KUBECONFIG_TEXT: ${{ secrets.KUBECONFIG }}
+        run: |
+          config=$(mktemp)
+          trap 'rm -f "$config"' EXIT
+          printenv KUBECONFIG_TEXT > "$config"
+          code=0
+          node_modules/.bin/keelson diff -A -o markdown --kubeconfig "$config" > report.md || code=$?
+          if [ ! -s report.md ]; then
+            code=2
+            echo 'Keelson could not check the cluster. See the log of the run.' > report.md
+          fi
+          echo "code=$code" >> "$GITHUB_OUTPUT"
+          cat report.md >> "$GITHUB_STEP_SUMMARY"
+      - name: Comment
+        if: github.event_name == 'pull_request'
+        env:
+          GH_TOKEN: ${{ github.token }}
+          PULL_REQUEST: ${{ github.event.pull_request.html_url }}
+        run: |
+          if [ "$(wc -c < report.md)" -gt 65000 ]; then
+            echo 'The drift report is too long for a comment. See the summary of the run.' > report.md
+          fi
+          gh pr comment "$PULL_REQUEST" --body-file report.md --edit-last --create-if-none
+      - name: Verdict
+        env:
+          CODE: ${{ steps.check.outputs.code }}
+        run: |
+          case "$CODE" in
+            0) ;;
+            1) echo '::error::The cluster has drifted.'; exit 1 ;;
+            *) echo '::error::Keelson could not check everything.'; exit 2 ;;
+          esac
