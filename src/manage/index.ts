@@ -1,3 +1,6 @@
+// This folder is `watch --manage`, which installs, upgrades and uninstalls releases in place of Flux's
+// helm-controller and Crossplane's provider-helm. Start at manager.ts, which queues their objects for lifecycle/.
+// flux/ and crossplane/ translate each API, and sources/ fetches the charts.
 import { InputError, messageOf } from '../common/errors.js';
 import { openPrivateFolder } from '../common/io/private-folder.js';
 import { PROGRAM_MEMORY_SETTING, ProgramMemory } from '../common/io/program-memory.js';
@@ -5,8 +8,10 @@ import { bytesOf } from '../common/units.js';
 import { findHelm, requireFlag } from '../helm/program.js';
 import type { Environment } from '../kube/connection.js';
 import type { OwnerName } from '../release/owners/owner-types.js';
-import { Manager, type ManagerOptions, type ManageSettings } from './manager.js';
+import { Manager, type ManagerOptions } from './manager.js';
 import { loadOwners } from './owners.js';
+
+export type { Manager, ManagerOptions };
 
 /** This leaves 384 MiB of the chart's limit of 1 GiB to Keelson itself. */
 const DEFAULT_BUDGET_MIB = 640;
@@ -20,13 +25,13 @@ export interface ManageOptions {
 }
 
 export interface Managing {
-  create(parts: Omit<ManagerOptions, keyof ManageSettings>, signal: AbortSignal): Manager;
+  create(parts: ManagerOptions, signal: AbortSignal): Manager;
   close(): Promise<void>;
 }
 
-/** Finds helm and makes a scratch folder, so that the lack of either is told at the start. */
+/** Finds helm and makes a scratch folder, so that `watch` fails at its start if it lacks either. */
 export async function prepareManaging(options: ManageOptions, env: Environment): Promise<Managing> {
-  // To ignore it would run helm with Keelson's own rights.
+  // Earlier versions took this option here. Ignoring it would run helm with Keelson's own rights.
   if ('defaultServiceAccount' in options)
     throw new InputError('defaultServiceAccount is no option of manage. Give it beside manage.');
   const { apis, noCrossNamespaceRefs = false } = options;

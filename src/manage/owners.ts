@@ -30,7 +30,7 @@ export function loadOwners(names: readonly string[]): Promise<LoadedOwner[]> {
   return Promise.all(OWNER_TYPES.filter(({ name }) => names.includes(name)).map(({ name }) => loadOwner(name)));
 }
 
-/** How the release's owner renders it; undefined if none is seen. It only reads. */
+/** Returns how a release's owner renders it, or undefined if no owner is found. It writes nothing. */
 export async function readRecipe(
   cluster: Cluster,
   release: Release,

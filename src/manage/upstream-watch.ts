@@ -7,26 +7,26 @@ import { Informer } from '../kube/runtime/informer.js';
 import type { Watches } from '../kube/runtime/watches.js';
 import type { LoadedOwner } from './owners.js';
 
-/** Shows that the controller of this owner is running. */
-interface Sign {
-  readonly owner: string;
+const DEPLOYMENTS: Resource = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };
+
+/** A helm-controller or provider-helm that a Deployment or a Lease shows to be running. */
+interface ActiveController {
+  readonly type: string;
   readonly namespace: string;
   readonly message: string;
   /** When a Lease runs out. */
   readonly until?: number;
 }
 
-const DEPLOYMENTS: Resource = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };
-
-/** Knows whether the controller that Keelson stands in for is at work. Two of them would undo each other's releases. */
+/** Detects a running helm-controller or provider-helm, since it and Keelson would undo each other's releases. */
 export class UpstreamWatch implements Component {
-  readonly #informers: Informer<Sign>[];
+  readonly #informers: Informer<ActiveController>[];
   #announced = '';
   #expiry: NodeJS.Timeout | undefined;
 
   constructor(
     watches: Watches,
-    owners: readonly LoadedOwner[],
+    ownerTypes: readonly LoadedOwner[],
     private readonly now: () => number,
     /** Whether a controller in this namespace could act on the objects of others. */
     private readonly reachesOthers: (namespace: string) => boolean,
@@ -35,8 +35,8 @@ export class UpstreamWatch implements Component {
     // Every node renews a Lease every few seconds.
     const leases = { resource: LEASES, fieldSelector: 'metadata.namespace!=kube-node-lease' };
     this.#informers = [
-      new Informer(watches, { resource: DEPLOYMENTS }, (one) => signOfDeployment(one, owners), this.review),
-      new Informer(watches, leases, (one) => signOfLease(one, owners), this.review),
+      new Informer(watches, { resource: DEPLOYMENTS }, (one) => controllerOfDeployment(one, ownerTypes), this.review),
+      new Informer(watches, leases, (one) => controllerOfLease(one, ownerTypes), this.review),
     ];
   }
 
@@ -45,19 +45,19 @@ export class UpstreamWatch implements Component {
   }
 
   /**
-   * Says which is active, and how to stop it. Any tenant can give a Deployment or a Lease the controller's name, so one
+   * Names the running controller, and how to stop it. Any tenant can give a Deployment or a Lease its name, so one
    * in a namespace without wider rights counts only for the objects in that namespace, which `home` names.
    */
-  whyRefused(owner: string, home?: string): string | undefined {
-    const counts = ({ namespace }: Sign): boolean => namespace === home || this.reachesOthers(namespace);
-    return this.#active().find((sign) => sign.owner === owner && counts(sign))?.message;
+  whyRefused(type: string, home?: string): string | undefined {
+    const counts = ({ namespace }: ActiveController): boolean => namespace === home || this.reachesOthers(namespace);
+    return this.#active().find((active) => active.type === type && counts(active))?.message;
   }
 
-  /** Every refusal that is in force, for the log. */
+  /** Lists a log message for each running controller. */
   get refusals(): string[] {
-    return this.#active().map(({ owner, namespace, message }) => {
+    return this.#active().map(({ type, namespace, message }) => {
       const scope = this.reachesOthers(namespace) ? '' : ` in the namespace ${namespace}`;
-      return `Refusing to manage ${owner} objects${scope}. ${message}`;
+      return `Refusing to manage ${type} objects${scope}. ${message}`;
     });
   }
 
@@ -70,13 +70,13 @@ export class UpstreamWatch implements Component {
     for (const informer of this.#informers) informer.stop();
   }
 
-  #active(): Sign[] {
+  #active(): ActiveController[] {
     return this.#informers
       .flatMap((informer) => informer.values())
       .filter(({ until }) => until === undefined || until > this.now());
   }
 
-  /** Also for when `reachesOthers` may have changed its answer. */
+  /** Calls `onChange` if the refusals have changed. Call it too when `reachesOthers` may answer differently. */
   readonly review = (): void => {
     clearTimeout(this.#expiry);
     const ends = this.#active().flatMap(({ until }) => until ?? []);
@@ -88,29 +88,32 @@ export class UpstreamWatch implements Component {
   };
 }
 
-function signOfDeployment(deployment: JsonObject, owners: readonly LoadedOwner[]): Sign | undefined {
+function controllerOfDeployment(
+  deployment: JsonObject,
+  ownerTypes: readonly LoadedOwner[],
+): ActiveController | undefined {
   const ref = refOf(deployment);
   const pod = objectAt(deployment, 'spec', 'template');
   const images = listAt(pod, 'spec', 'containers').flatMap((container) => stringAt(container, 'image') ?? []);
   const label = (key: string): string => labelOf(deployment, key) ?? labelOf(pod, key) ?? '';
-  const found = owners.find(({ upstream }) => upstream.isDeployment({ name: ref.name, images, label }));
+  const found = ownerTypes.find(({ upstream }) => upstream.isDeployment({ name: ref.name, images, label }));
   if (!found || numberAt(deployment, 'spec', 'replicas') === 0) return undefined;
-  const { name: owner, upstream } = found;
+  const { name: type, upstream } = found;
   return {
-    owner,
+    type,
     namespace: ref.namespace ?? '',
-    message: `${upstream.title} is active as Deployment ${ref.namespace}/${ref.name}. Stop it ${upstream.howToStop(ref)}, or take ${owner} out of --manage.`,
+    message: `${upstream.title} is active as Deployment ${ref.namespace}/${ref.name}. Stop it ${upstream.howToStop(ref)}, or take ${type} out of --manage.`,
   };
 }
 
-function signOfLease(lease: JsonObject, owners: readonly LoadedOwner[]): Sign | undefined {
+function controllerOfLease(lease: JsonObject, ownerTypes: readonly LoadedOwner[]): ActiveController | undefined {
   const { namespace = '', name } = refOf(lease);
   const holder = stringAt(lease, 'spec', 'holderIdentity');
-  const found = holder && owners.find(({ upstream }) => upstream.isLease(name, holder));
+  const found = holder && ownerTypes.find(({ upstream }) => upstream.isLease(name, holder));
   const renewed = Date.parse(stringAt(lease, 'spec', 'renewTime') ?? '');
   if (!found || Number.isNaN(renewed)) return undefined;
   return {
-    owner: found.name,
+    type: found.name,
     namespace,
     until: renewed + (numberAt(lease, 'spec', 'leaseDurationSeconds') ?? 0) * 1000,
     message: `${found.upstream.title} is active: ${holder} holds Lease ${namespace}/${name}. Stop that process, or take ${found.name} out of --manage.`,

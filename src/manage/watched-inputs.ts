@@ -1,20 +1,15 @@
 import { ensure } from '../common/collections.js';
 import type { JsonObject } from '../common/json.js';
 import { resourceVersionOf } from '../common/object.js';
-import type { ApiKind, Resource } from '../kube/resource.js';
+import type { ApiKind, Resource, Target } from '../kube/resource.js';
 import { cacheKey, Informer } from '../kube/runtime/informer.js';
 import type { Watches } from '../kube/runtime/watches.js';
 import type { Cluster } from '../release/cluster.js';
 
-interface Place {
-  readonly namespace?: string;
-  readonly name: string;
-}
-
 interface Collection {
   /** Keeps each object's resource version. */
   readonly informer: Informer<string>;
-  /** By object: who read it in their last pass, and the version that they saw. */
+  /** Maps each object to its readers, and each reader to the resource version that it saw. */
   readonly readers: Map<string, Map<string, string>>;
 }
 
@@ -29,10 +24,12 @@ export class WatchedInputs {
     private readonly wake: (reader: string) => void,
   ) {}
 
-  async read(reader: string, kind: ApiKind, place: Place): Promise<JsonObject | undefined> {
+  /** Reads an object. With `follow`, its next change wakes the reader. */
+  async read(reader: string, kind: ApiKind, place: Target, follow: boolean): Promise<JsonObject | undefined> {
     const resource = await this.cluster.find(kind);
     if (!resource) return undefined;
     const namespace = resource.namespaced ? place.namespace : undefined;
+    if (!follow) return this.cluster.client.get(resource, { namespace, name: place.name });
     const name = `${resource.apiVersion}/${resource.plural}/${namespace}`;
     const key = cacheKey({ namespace, name: place.name });
     const { readers, informer } = ensure(this.#collections, name, () => this.#open(resource, namespace));
@@ -45,15 +42,7 @@ export class WatchedInputs {
     return object;
   }
 
-  /** Reads an object whose changes wake nobody. */
-  async peek(kind: ApiKind, { namespace, name }: Place): Promise<JsonObject | undefined> {
-    const resource = await this.cluster.find(kind);
-    return (
-      resource && this.cluster.client.get(resource, { namespace: resource.namespaced ? namespace : undefined, name })
-    );
-  }
-
-  /** Runs one pass of a reader, after which it is woken only by what it read in that pass. */
+  /** Runs one reconcile of a reader. Afterwards, only the objects that it has just read wake it. */
   async during<T>(reader: string, pass: () => Promise<T>): Promise<T> {
     const before = this.#read.get(reader) ?? [];
     this.#read.delete(reader);

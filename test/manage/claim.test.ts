@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { isStillWanted, policyOf, type ReleaseClaim } from '../../src/manage/managed-releases.js';
+import { isStillWanted, policyOf, type ReleaseClaim } from '../../src/manage/lifecycle/managed-releases.js';
 import type { Policy } from '../../src/policy/policy.js';
 import { fluxOwner } from '../../src/release/owners/flux.js';
 import { Permit } from '../../src/release/permit.js';

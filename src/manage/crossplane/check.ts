@@ -2,12 +2,10 @@ import { KeelsonError } from '../../common/errors.js';
 import { type FieldPath, stepOf } from '../../common/field-path.js';
 import { dig, type JsonObject } from '../../common/json.js';
 import { groupOf, refOf } from '../../common/object.js';
-import type { BasicAuth } from '../../common/url.js';
 import { type Problem, required, thrownBy, type Validated, validate, withoutNulls } from '../../policy/validate.js';
 import { NAMESPACED_GROUP, releaseOf } from '../../release/owners/crossplane.js';
-import { stalledBy } from '../lifecycle/managed-api.js';
+import { problemIf, requiredIf, unsupportedIf, validSpec } from '../lifecycle/validation.js';
 import { setValue } from '../lifecycle/values.js';
-import type { ChartSource } from '../sources/chart-request.js';
 import {
   CHART_DIGEST,
   clusterSpecSchema,
@@ -18,75 +16,41 @@ import {
   type ValueSource,
 } from './schemas.js';
 
-interface OciUrl {
-  /** `oci://host/path`, without the chart's name. */
-  readonly repository: string;
-  readonly name: string;
-  readonly tag?: string;
-  readonly digest?: string;
-}
-
-/** Reads `oci://host/path/name[:tag][@digest]`. */
-function splitOciUrl(url: string): OciUrl {
-  const slash = url.lastIndexOf('/');
-  const [tagged = '', digest] = url.slice(slash + 1).split('@');
-  const [name = '', tag] = tagged.split(':');
-  return { repository: url.slice(0, slash), name, tag, digest };
-}
-
-/** `pinned` gives the version to stay at, by the chart's name, when the spec names none. */
-export function chartSourceOf(
-  { chart, insecureSkipTLSVerify, plainHTTP }: Parameters,
-  auth: BasicAuth | undefined,
-  pinned: (name: string) => string | undefined,
-): ChartSource {
-  const access = { auth, tls: insecureSkipTLSVerify ? { skipVerify: true } : undefined };
-  if (chart.url && !chart.url.startsWith('oci://')) return { kind: 'archive', url: chart.url, ...access };
-  const inUrl = chart.url ? splitOciUrl(chart.url) : undefined;
-  const url = (inUrl?.repository ?? chart.repository ?? '').replace(/\/$/, '');
-  const name = inUrl?.name ?? chart.name ?? '';
-  const version = chart.version || pinned(name);
-  if (!url.startsWith('oci://')) return { kind: 'repository', url, chart: name, version, ...access };
-  const registry = { ...access, plainHttp: plainHTTP, digest: inUrl?.digest ?? chart.digest };
-  // A tag cannot hold a plus sign, so Helm pushes it as an underscore.
-  if (inUrl?.tag) return { kind: 'oci', url: `${url}/${name}`, tag: inUrl.tag.replaceAll('+', '_'), ...registry };
-  return { kind: 'registry', url, chart: name, version, ...registry };
-}
-
 const FIELD_PATH = /^(?:[^.[\]]+|\[[^[\]]+\])(?:\.[^.[\]]+|\[[^[\]]+\])*$/;
 const FIELD_PATH_STEP = /\[['"]?(.+?)['"]?\]|[^.[\]]+/g;
-
 const FOR_PROVIDER = ['spec', 'forProvider'];
 
-/** What stalls a Release, as far as it shows without a cluster. */
+/** Lists what would stall a Release, as far as that shows without a cluster. */
 export function checkRelease(document: JsonObject): Problem[] {
   const result = readRelease(document);
   return result.ok ? [] : result.problems;
 }
 
+/** Lists what is invalid or unsupported in a ProviderConfig. */
 export function checkProviderConfig(document: JsonObject): Problem[] {
   const result = validate(providerConfigSpecSchema, dig(withoutNulls(document), 'spec'), ['spec']);
   if (!result.ok) return result.problems;
   const { credentials, identity } = result.value;
-  const at = ['spec', 'credentials'];
   const useInstead = 'Use the source InjectedIdentity, or Secret with a secretRef.';
   return [
-    ...refused(identity, ['spec', 'identity'], 'Use a kubeconfig that holds its own credentials.'),
-    ...refused(!['Secret', 'InjectedIdentity'].includes(credentials.source), [...at, 'source'], useInstead),
-    ...refused(credentials.env, [...at, 'env'], useInstead),
-    ...refused(credentials.fs, [...at, 'fs'], useInstead),
-    ...requiredIf(credentials.source === 'Secret' && !credentials.secretRef, [...at, 'secretRef']),
+    ...unsupportedIf(identity, 'spec.identity', 'Use a kubeconfig that holds its own credentials.'),
+    ...unsupportedIf(
+      !['Secret', 'InjectedIdentity'].includes(credentials.source),
+      'spec.credentials.source',
+      useInstead,
+    ),
+    ...unsupportedIf(credentials.env, 'spec.credentials.env', useInstead),
+    ...unsupportedIf(credentials.fs, 'spec.credentials.fs', useInstead),
+    ...requiredIf(credentials.source === 'Secret' && !credentials.secretRef, ['spec', 'credentials', 'secretRef']),
   ];
 }
 
-/** The spec with its defaults. It stalls the Release if anything is wrong with it. */
+/** Returns the spec of a Release with its defaults, and throws `Stalled` if anything is wrong with it. */
 export function specOf(object: JsonObject): ReleaseSpec {
-  const result = readRelease(object);
-  if (!result.ok) throw stalledBy(result.problems);
-  return result.value;
+  return validSpec(readRelease(object));
 }
 
-/** Fields that provider-helm accepts, and that change nothing here. */
+/** Returns a warning for each field that provider-helm accepts, and that has no effect here. */
 export function warningsAboutRelease(
   { forProvider, connectionDetails = [] }: ReleaseSpec,
   helmMajor?: 3 | 4,
@@ -110,16 +74,13 @@ function readRelease(document: JsonObject): Validated<ReleaseSpec> {
   if (!result.ok) return result;
   const { forProvider, managementPolicies: policies } = result.value;
   const { pullSecretRef } = forProvider.chart;
+  const lacksNamespace = !namespaced && pullSecretRef?.name && !pullSecretRef.namespace;
   const problems = [
     ...chartProblems(forProvider.chart),
     ...valueProblems(forProvider),
     ...detailProblems(result.value, namespaced ? releaseOf(document).namespace : ''),
-    ...requiredIf(
-      !namespaced && pullSecretRef?.name && !pullSecretRef.namespace,
-      [...FOR_PROVIDER, 'chart', 'pullSecretRef', 'namespace'],
-      ' with a name',
-    ),
-    ...when(
+    ...requiredIf(lacksNamespace, [...FOR_PROVIDER, 'chart', 'pullSecretRef', 'namespace'], ' with a name'),
+    ...problemIf(
       policies.length > 0 && !policies.includes('*') && !policies.includes('Observe'),
       ['spec', 'managementPolicies'],
       'must include Observe or *, since nothing can be done without looking.',
@@ -133,36 +94,28 @@ function chartProblems({ url, repository, name, digest }: Parameters['chart']): 
   const address = url || repository;
   if (!address) return [required(at('repository'), ' without url')];
   const isOci = address.startsWith('oci://');
+  const hasScheme = /^(https?|oci):\/\/./.test(address);
   const inUrl = url && isOci ? splitOciUrl(url).digest : undefined;
   return [
-    ...when(
-      !/^(https?|oci):\/\/./.test(address),
-      at(url ? 'url' : 'repository'),
-      'must start with https://, http:// or oci://.',
-    ),
+    ...problemIf(!hasScheme, at(url ? 'url' : 'repository'), 'must start with https://, http:// or oci://.'),
     ...requiredIf(!url && !name, at('name'), ' without url'),
-    ...when(digest && !isOci, at('digest'), 'works only with an oci:// address. Remove it.'),
-    ...when(inUrl !== undefined && !CHART_DIGEST.test(inUrl), at('url'), 'has a malformed digest after the @.'),
-    ...when(digest && inUrl && digest !== inUrl, at('digest'), 'differs from the digest in url. Remove one.'),
+    ...problemIf(digest && !isOci, at('digest'), 'works only with an oci:// address. Remove it.'),
+    ...problemIf(inUrl !== undefined && !CHART_DIGEST.test(inUrl), at('url'), 'has a malformed digest after the @.'),
+    ...problemIf(digest && inUrl && digest !== inUrl, at('digest'), 'differs from the digest in url. Remove one.'),
   ];
 }
 
 function valueProblems({ valuesFrom = [], patchesFrom = [], set = [] }: Parameters): Problem[] {
-  const oneSource = (source: ValueSource, ...path: FieldPath<number>): Problem[] =>
-    when(
-      !source.configMapKeyRef && !source.secretKeyRef,
-      [...FOR_PROVIDER, ...path],
-      'needs configMapKeyRef or secretKeyRef.',
-    );
+  const oneSource = ({ configMapKeyRef, secretKeyRef }: ValueSource, ...path: FieldPath<number>): Problem[] =>
+    problemIf(!configMapKeyRef && !secretKeyRef, [...FOR_PROVIDER, ...path], 'needs configMapKeyRef or secretKeyRef.');
   return [
     ...valuesFrom.flatMap((source, i) => oneSource(source, 'valuesFrom', i)),
     ...patchesFrom.flatMap((source, i) => oneSource(source, 'patchesFrom', i)),
     ...set.flatMap(({ name, value, valueFrom }, i) => {
       if (valueFrom) return oneSource(valueFrom, 'set', i, 'valueFrom');
       const path = [...FOR_PROVIDER, 'set', i];
-      return value
-        ? thrownBy(() => setValue({}, name, value, 'typed'), path)
-        : when(true, path, 'needs value or valueFrom.');
+      if (!value) return [{ path, message: 'needs value or valueFrom.' }];
+      return thrownBy(() => setValue({}, name, value, 'typed'), path);
     }),
   ];
 }
@@ -176,7 +129,7 @@ function detailProblems({ connectionDetails = [] }: ReleaseSpec, onlyIn: string)
     return [
       ...keys.flatMap((key) => requiredIf(!detail[key], at(key))),
       ...(fieldPath ? thrownBy(() => parseFieldPath(fieldPath), at('fieldPath')) : []),
-      ...when(
+      ...problemIf(
         onlyIn && namespace && namespace !== onlyIn,
         at('namespace'),
         `must be ${onlyIn}: a namespaced Release reads only where its release is.`,
@@ -185,16 +138,12 @@ function detailProblems({ connectionDetails = [] }: ReleaseSpec, onlyIn: string)
   });
 }
 
-function when(wrong: unknown, path: FieldPath<number>, message: string): Problem[] {
-  return wrong ? [{ path, message }] : [];
-}
-
-function refused(present: unknown, path: FieldPath<number>, wayOut: string): Problem[] {
-  return when(present, path, `is not supported by Keelson. ${wayOut}`);
-}
-
-function requiredIf(lacking: unknown, path: FieldPath<number>, proviso?: string): Problem[] {
-  return lacking ? [required(path, proviso)] : [];
+/** Splits `oci://host/path/name[:tag][@digest]`. `repository` is all that comes before the name. */
+export function splitOciUrl(url: string): { repository: string; name: string; tag?: string; digest?: string } {
+  const slash = url.lastIndexOf('/');
+  const [tagged = '', digest] = url.slice(slash + 1).split('@');
+  const [name = '', tag] = tagged.split(':');
+  return { repository: url.slice(0, slash), name, tag, digest };
 }
 
 /** Parses Crossplane's syntax: `spec.ports[0].port`, with brackets also around a key that has dots. */

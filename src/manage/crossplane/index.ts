@@ -1,24 +1,66 @@
+// This folder lets Keelson stand in for Crossplane's provider-helm. Start at `apis` below, which translates both
+// kinds of Release for lifecycle/. desired.ts reads the spec, and status.ts writes the status.
 import { getAt } from '../../common/field-path.js';
 import { equal, type JsonObject, listAt, numberAt, objectAt, stringAt, stringifyJson } from '../../common/json.js';
 import { describeRef, refOf, uidOf } from '../../common/object.js';
 import { claimOf } from '../../helm/manifest.js';
+import type { KubeClient } from '../../kube/client.js';
 import { SECRETS } from '../../kube/resource.js';
 import { EXTERNAL_NAME, isPaused, RELEASES, releaseOf } from '../../release/owners/crossplane.js';
-import type { ReleaseTarget } from '../lifecycle/desired.js';
-import { Blocked, type Clients, type ManagedApi, type Management } from '../lifecycle/managed-api.js';
+import { Blocked, type ManagedApi, type Management, type ReleaseClient } from '../lifecycle/managed-api.js';
 import { checkProviderConfig, checkRelease, parseFieldPath, specOf } from './check.js';
 import { desiredOf, recipeOf, removalOf, targetOf } from './desired.js';
 import { type ConnectionDetail, CROSSPLANE_CRDS } from './schemas.js';
 import { progressOf, recordOf, statusOf } from './status.js';
 
-const TYPE = 'connection.crossplane.io/v1alpha1';
+const CONNECTION_SECRET_TYPE = 'connection.crossplane.io/v1alpha1';
+const PROVIDER_HELM = /(^|[-/])provider-helm($|[-:@_])/;
+
+const namesProvider = (...texts: string[]): boolean => texts.some((text) => PROVIDER_HELM.test(text));
+
+const apis = RELEASES.map(
+  (kind): ManagedApi => ({
+    kind,
+    // This is Crossplane's own finalizer, so that a Release can pass between provider-helm and Keelson and still be deleted.
+    finalizer: 'finalizer.managedresource.crossplane.io',
+    upstream: { manager: 'provider-helm', names: ['provider-helm', 'crossplane-helm-provider'] },
+    isSuspended: isPaused,
+    suspendsDeletion: true,
+    targetOf,
+    // Always the present target: in Crossplane, naming another release lets go of the old one without uninstalling it.
+    installedAt: (object, target) =>
+      recordOf(object).config || numberAt(object, 'status', 'atProvider', 'revision') ? target : undefined,
+    desiredOf,
+    removalOf,
+    progressOf,
+    lastMadeOf: (object) => recordOf(object).revision,
+    releasedDigestsOf: (object) => recordOf(object).manifests,
+    statusOf,
+    annotationsFor: (object) => ({ [EXTERNAL_NAME]: releaseOf(object).name }),
+    whenReady: publishConnection,
+  }),
+);
+
+export const management: Management = {
+  apis,
+  crds: CROSSPLANE_CRDS,
+  check: (document) => (document.kind === 'Release' ? checkRelease(document) : checkProviderConfig(document)),
+  recipeOf,
+  upstream: {
+    title: "Crossplane's provider-helm",
+    isDeployment: ({ name, images, label }) => namesProvider(name, label('pkg.crossplane.io/provider'), ...images),
+    // provider-helm can use a Lease name that other providers use too, so its holder is checked too.
+    isLease: (name, holder) => name.startsWith('crossplane-leader-election-') && namesProvider(name, holder),
+    howToStop: () => "by setting replicas to 0 in its Provider's DeploymentRuntimeConfig",
+  },
+};
 
 /** Copies the fields that `connectionDetails` names into the connection Secret, if they differ from it. */
-export async function publishConnection(release: JsonObject, target: ReleaseTarget, clients: Clients): Promise<void> {
+async function publishConnection(release: JsonObject, client: ReleaseClient, home: KubeClient): Promise<void> {
   const { connectionDetails = [], writeConnectionSecretToRef: ref } = specOf(release);
   const entries: [string, string][] = [];
   for (const [i, detail] of connectionDetails.entries())
-    entries.push([detail.toConnectionSecretKey ?? '', await readDetail(detail, i, target, clients)]);
+    entries.push([detail.toConnectionSecretKey ?? '', await readDetail(detail, i, client)]);
   if (!ref) return;
 
   const { apiVersion, kind, name, namespace } = refOf(release);
@@ -26,33 +68,28 @@ export async function publishConnection(release: JsonObject, target: ReleaseTarg
   const uid = uidOf(release);
   const ownerReferences = [{ apiVersion, kind, name, uid, controller: true }];
   const data = Object.fromEntries(entries);
-  const live = await clients.home.get(SECRETS, at);
+  const live = await home.get(SECRETS, at);
   if (!live) {
     const metadata = { ...at, ownerReferences };
-    await clients.home.create(SECRETS, { apiVersion: 'v1', kind: 'Secret', metadata, type: TYPE, data });
+    await home.create(SECRETS, { apiVersion: 'v1', kind: 'Secret', metadata, type: CONNECTION_SECRET_TYPE, data });
     return;
   }
-  const owners = listAt(live, 'metadata', 'ownerReferences');
-  if (!owners.some((owner) => stringAt(owner, 'uid') === uid))
+  if (!listAt(live, 'metadata', 'ownerReferences').some((parent) => stringAt(parent, 'uid') === uid))
     throw failure(
       `${describeRef({ kind: 'Secret', ...at })} does not belong to this Release. Delete it, or name another in spec.writeConnectionSecretToRef.`,
     );
-  if (!equal(objectAt(live, 'data'), data)) await clients.home.replace(SECRETS, { ...live, data });
+  if (!equal(objectAt(live, 'data'), data)) await home.replace(SECRETS, { ...live, data });
 }
 
-/** In base64, as a Secret holds it. */
-async function readDetail(
-  detail: ConnectionDetail,
-  index: number,
-  target: ReleaseTarget,
-  clients: Clients,
-): Promise<string> {
+/** Reads one connection detail, in base64 as a Secret holds it. */
+async function readDetail(detail: ConnectionDetail, index: number, client: ReleaseClient): Promise<string> {
+  const { target, kube, cluster } = client;
   const { apiVersion = '', kind = '', name = '', fieldPath = '' } = detail;
   const field = `spec.connectionDetails[${index}]`;
-  const resource = await clients.targetDiscovery.resolve(apiVersion, kind);
+  const resource = await cluster.discovery.resolve(apiVersion, kind);
   const at = { namespace: resource.namespaced ? detail.namespace || target.targetNamespace : undefined, name };
   const label = describeRef({ kind, ...at });
-  const object = await clients.target.get(resource, at);
+  const object = await kube.get(resource, at);
   if (!object) throw failure(`${label} does not exist. Wait for it, or correct ${field}.`);
   const claim = claimOf(object);
   const isPart = claim.name === target.name && claim.namespace === target.targetNamespace;
@@ -70,43 +107,3 @@ async function readDetail(
 function failure(message: string): Blocked {
   return new Blocked('ConnectionDetailsError', message);
 }
-
-const PROVIDER_HELM = /(^|[-/])provider-helm($|[-:@_])/;
-const namesProvider = (...texts: string[]): boolean => texts.some((text) => PROVIDER_HELM.test(text));
-
-const apis = RELEASES.map(
-  (kind): ManagedApi => ({
-    kind,
-    // Crossplane's own, so that a Release can pass between provider-helm and Keelson and still be deleted.
-    finalizer: 'finalizer.managedresource.crossplane.io',
-    upstream: { manager: 'provider-helm', names: ['provider-helm', 'crossplane-helm-provider'] },
-    isSuspended: isPaused,
-    suspendsDeletion: true,
-    targetOf,
-    // Always the present target: in Crossplane, naming another release lets go of the old one without uninstalling it.
-    installedAt: (object, target) =>
-      recordOf(object).config || numberAt(object, 'status', 'atProvider', 'revision') ? target : undefined,
-    desiredOf,
-    removalOf,
-    progressOf,
-    lastMadeOf: (object) => recordOf(object).revision,
-    vouchedFor: (object) => recordOf(object).manifests,
-    statusOf,
-    annotationsFor: (object) => ({ [EXTERNAL_NAME]: releaseOf(object).name }),
-    whenReady: publishConnection,
-  }),
-);
-
-export const management: Management = {
-  apis,
-  crds: CROSSPLANE_CRDS,
-  check: (document) => (document.kind === 'Release' ? checkRelease(document) : checkProviderConfig(document)),
-  recipeOf,
-  upstream: {
-    title: "Crossplane's provider-helm",
-    isDeployment: ({ name, images, label }) => namesProvider(name, label('pkg.crossplane.io/provider'), ...images),
-    // provider-helm can use a Lease name that other providers use too, so its holder has to tell.
-    isLease: (name, holder) => name.startsWith('crossplane-leader-election-') && namesProvider(name, holder),
-    howToStop: () => "by setting replicas to 0 in its Provider's DeploymentRuntimeConfig",
-  },
-};

@@ -2,15 +2,18 @@ import * as z from 'zod';
 import type { JsonObject } from '../../common/json.js';
 import { parseDuration } from '../../common/units.js';
 import { conditionSchema } from '../../kube/conditions.js';
-import { AGE_COLUMN, type CrdColumn, type CrdDefinition, column, conditionColumn, crdOf } from '../../kube/crd.js';
+import { AGE_COLUMN, type CrdDefinition, column, conditionColumn, crdOf } from '../../kube/crd.js';
 import type { ApiKind } from '../../kube/resource.js';
 import { CLUSTER_GROUP, PROVIDER_CONFIGS, RELEASES } from '../../release/owners/crossplane.js';
+import { flag, section, sections, text } from '../lifecycle/validation.js';
 
 export const CHART_DIGEST = /^sha256:[a-f0-9]{64}$/;
 
 const name = z.string().min(1);
-const flag = (description: string): z.ZodOptional<z.ZodBoolean> => z.boolean().optional().describe(description);
-const text = (description: string): z.ZodOptional<z.ZodString> => z.string().optional().describe(description);
+const chartDigest = z.string().regex(CHART_DIGEST, 'must be sha256: and 64 hexadecimal digits.');
+const timeout = z
+  .string()
+  .refine((value) => Boolean(parseDuration(value)), 'must be a duration above zero, such as 5m.');
 
 /** A namespaced Release refers only to its own namespace, so its references name none. */
 interface Reference {
@@ -23,13 +26,13 @@ export interface KeyReference extends Reference {
   readonly optional?: boolean;
 }
 
-const KEY = { key: z.string().optional(), optional: flag('Whether the object or its key may be missing.') };
+const KEY = { key: text(), optional: flag('Whether the object or its key may be missing.') };
 
 const connectionDetail = z.strictObject({
-  apiVersion: z.string().optional(),
-  kind: z.string().optional(),
-  name: z.string().optional(),
-  namespace: z.string().optional(),
+  apiVersion: text(),
+  kind: text(),
+  name: text(),
+  namespace: text(),
   uid: text('Has no effect.'),
   resourceVersion: text('Has no effect.'),
   fieldPath: text('The field to copy, such as spec.ports[0].port.'),
@@ -50,11 +53,7 @@ function sharedParts(
       name: text('The chart in the repository.'),
       version: text('A version or a range. Absent, the latest one at the first install, from then on.'),
       url: text('An archive or an OCI reference. It wins over repository and name.'),
-      digest: z
-        .string()
-        .regex(CHART_DIGEST, 'must be sha256: and 64 hexadecimal digits.')
-        .optional()
-        .describe('Pins the OCI manifest.'),
+      digest: chartDigest.optional().describe('Pins the OCI manifest.'),
       pullSecretRef: pullReference
         .optional()
         .describe('A Secret with the keys username and password, unless the name is empty.'),
@@ -63,17 +62,12 @@ function sharedParts(
     skipCreateNamespace: flag('Expects the namespace to exist.'),
     valuesFrom: z.array(source).optional().describe('Values files, merged in order. Default key: values.yaml.'),
     values: z.record(z.string(), z.unknown()).optional().describe('Merged over valuesFrom.'),
-    set: z
-      .array(z.strictObject({ name, value: z.string().optional(), valueFrom: source.optional() }))
-      .optional()
-      .describe('Applied last, like --set. Default key: value. A valueFrom must exist, even an optional one.'),
+    set: sections({ name, value: text(), valueFrom: source.optional() }).describe(
+      'Applied last, like --set. Default key: value. A valueFrom must exist, even an optional one.',
+    ),
     patchesFrom: z.array(source).optional().describe('Kustomize patches. Default key: patch.yaml.'),
     wait: flag('Waits until the objects are ready.'),
-    waitTimeout: z
-      .string()
-      .refine((value) => Boolean(parseDuration(value)), 'must be a duration above zero, such as 5m.')
-      .optional()
-      .describe('The time limit of a Helm action. Default: 5m.'),
+    waitTimeout: timeout.optional().describe('The time limit of a Helm action. Default: 5m.'),
     skipCRDs: flag("Leaves out the chart's crds folder."),
     insecureSkipTLSVerify: flag("Accepts any certificate from the chart's server."),
     plainHTTP: flag('Reaches an OCI registry without TLS.'),
@@ -114,12 +108,10 @@ export const clusterSpecSchema = cluster.spec.extend({
   providerConfigRef: z
     .strictObject({
       name,
-      policy: z
-        .strictObject({
-          resolution: z.enum(['Required', 'Optional']).optional(),
-          resolve: z.enum(['Always', 'IfNotPresent']).optional(),
-        })
-        .optional(),
+      policy: section({
+        resolution: z.enum(['Required', 'Optional']).optional(),
+        resolve: z.enum(['Always', 'IfNotPresent']).optional(),
+      }),
     })
     .default({ name: 'default' }),
 });
@@ -130,13 +122,13 @@ export const namespacedSpecSchema = namespaced.spec.extend({
     .default({ kind: 'ClusterProviderConfig', name: 'default' }),
 });
 
-/** Exactly provider-helm's fields, since its CRDs would prune any other. */
+/** The status has exactly provider-helm's fields, since its CRDs would prune any other. */
 export const releaseStatusSchema = z.object({
   atProvider: z
     .object({
-      state: z.string().optional(),
+      state: text(),
       revision: z.int().optional(),
-      releaseDescription: z.string().optional(),
+      releaseDescription: text(),
       version: text('Of the deployed chart.'),
       digest: text('Of the deployed OCI manifest.'),
       ownershipTaken: flag('Whether takeOwnership has been used up.'),
@@ -147,7 +139,7 @@ export const releaseStatusSchema = z.object({
   synced: flag('Whether the release is as declared.'),
   patchesSha: text("Keelson's record of its own work."),
   observedGeneration: z.int().optional(),
-  lastHandledReconcileAt: z.string().optional(),
+  lastHandledReconcileAt: text(),
 });
 
 /** What both scopes have in common. */
@@ -160,26 +152,21 @@ const selectors = {
   source: z
     .enum(['None', 'Secret', 'InjectedIdentity', 'Environment', 'Filesystem'])
     .describe('InjectedIdentity means this cluster, and Secret a kubeconfig. The others are not supported.'),
-  secretRef: z.strictObject({ name: z.string(), namespace: z.string(), key: z.string() }).optional(),
-  env: z.strictObject({ name: z.string() }).optional(),
-  fs: z.strictObject({ path: z.string() }).optional(),
+  secretRef: section({ name: z.string(), namespace: z.string(), key: z.string() }),
+  env: section({ name: z.string() }),
+  fs: section({ path: z.string() }),
 };
 
 /** The same for all three kinds. */
 export const providerConfigSpecSchema = z.strictObject({
   credentials: z.strictObject(selectors),
-  identity: z
-    .strictObject({ type: z.string(), ...selectors })
-    .optional()
-    .describe('Not supported.'),
+  identity: section({ type: z.string(), ...selectors }).describe('Not supported.'),
 });
 
 const providerConfigStatusSchema = z.object({
   conditions: z.array(conditionSchema).optional(),
   users: z.int().optional(),
 });
-
-type Scope = CrdDefinition['scope'];
 
 const RELEASE_COLUMNS = [
   column('Chart', '.spec.forProvider.chart.name'),
@@ -192,26 +179,25 @@ const RELEASE_COLUMNS = [
   AGE_COLUMN,
 ];
 
-function crd({ group, kind }: ApiKind, scope: Scope, schema: z.ZodType, columns: readonly CrdColumn[]): JsonObject {
+function crd({ group, kind }: ApiKind, scope: CrdDefinition['scope'], spec: z.ZodType): JsonObject {
+  const isRelease = kind === 'Release';
+  const schema = z.object({ spec, status: (isRelease ? releaseStatusSchema : providerConfigStatusSchema).optional() });
+  const columns = isRelease ? RELEASE_COLUMNS : [column('Source', '.spec.credentials.source'), AGE_COLUMN];
   const current = { name: 'v1beta1', schema, columns, statusSubresource: true };
   return crdOf({
     group,
     kind,
     plural: `${kind.toLowerCase()}s`,
     scope,
-    categories: ['crossplane', kind === 'Release' ? 'managed' : 'provider', 'helm'],
+    categories: ['crossplane', isRelease ? 'managed' : 'provider', 'helm'],
     versions: group === CLUSTER_GROUP ? [current, { ...current, name: 'v1alpha1', deprecated: true }] : [current],
   });
 }
 
-const release = (spec: z.ZodType): z.ZodType => z.object({ spec, status: releaseStatusSchema.optional() });
-const config = z.object({ spec: providerConfigSpecSchema, status: providerConfigStatusSchema.optional() });
-const CONFIG_COLUMNS = [column('Source', '.spec.credentials.source'), AGE_COLUMN];
-
 export const CROSSPLANE_CRDS: JsonObject[] = [
-  crd(RELEASES[0], 'Cluster', release(clusterSpecSchema), RELEASE_COLUMNS),
-  crd(RELEASES[1], 'Namespaced', release(namespacedSpecSchema), RELEASE_COLUMNS),
-  crd(PROVIDER_CONFIGS.legacy, 'Cluster', config, CONFIG_COLUMNS),
-  crd(PROVIDER_CONFIGS.namespaced, 'Namespaced', config, CONFIG_COLUMNS),
-  crd(PROVIDER_CONFIGS.cluster, 'Cluster', config, CONFIG_COLUMNS),
+  crd(RELEASES[0], 'Cluster', clusterSpecSchema),
+  crd(RELEASES[1], 'Namespaced', namespacedSpecSchema),
+  crd(PROVIDER_CONFIGS.legacy, 'Cluster', providerConfigSpecSchema),
+  crd(PROVIDER_CONFIGS.namespaced, 'Namespaced', providerConfigSpecSchema),
+  crd(PROVIDER_CONFIGS.cluster, 'Cluster', providerConfigSpecSchema),
 ];

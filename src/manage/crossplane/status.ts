@@ -9,15 +9,27 @@ import {
   truncate,
 } from '../../kube/conditions.js';
 import { configDigest, type Desired } from '../lifecycle/desired.js';
-import type { Progress, StatusUpdate } from '../lifecycle/managed-api.js';
+import {
+  driftCondition,
+  failuresOf,
+  isReleaseAction,
+  NO_FAILURES,
+  type Progress,
+  type StatusUpdate,
+} from '../lifecycle/status.js';
 
-const NO_PROGRESS: Progress = { installFailures: 0, upgradeFailures: 0 };
+export const REQUESTED_AT = 'crossplane.io/reconcile-requested-at';
+/** The deployed revision has to stay among them while later ones fail. */
+const MAX_MANIFESTS = 5;
+const MAX_DESCRIPTION = 1000;
+const MAX_CAUSE = 3000;
+const PAUSED_MESSAGE = 'Paused by crossplane.io/paused or by empty managementPolicies.';
 
 /**
  * What Keelson remembers of its work on a Release. provider-helm's CRDs prune every status field that they do not know,
  * so it is kept as a query string in `status.patchesSha`, which only a controller reads.
  */
-export interface WorkRecord {
+interface WorkRecord {
   /** The digest of the configuration that `progress` is about. */
   readonly config?: string;
   readonly progress: Progress;
@@ -30,6 +42,48 @@ export interface WorkRecord {
   readonly manifests: readonly string[];
 }
 
+/** Returns the new status of a Release. */
+export function statusOf(object: JsonObject, update: StatusUpdate, now: number): JsonObject {
+  const { phase, head } = update;
+  const observedGeneration = numberAt(object, 'metadata', 'generation');
+  const previous = conditionsOf(object);
+  const current = (each: NewCondition): NewCondition => ({
+    ...each,
+    message: each.message || undefined,
+    observedGeneration,
+  });
+  // A reconcile that did not read the release keeps what the status says about it.
+  const unseen = phase.kind === 'suspended' || (head === undefined && phase.kind === 'blocked');
+  const kept = (type: string): Condition | undefined =>
+    unseen ? previous.find((each) => each.type === type) : undefined;
+  const drifted = driftCondition(update, 'NoDrift');
+  const conditions = [
+    kept('Ready') ?? current(readyCondition(object, update)),
+    current(syncedCondition(update, causeOf(update, previous))),
+    drifted ? current(drifted) : kept('Drifted'),
+  ].filter((each) => each !== undefined);
+  const record = nextRecord(recordOf(object), update);
+  const handled = update.progress && annotationOf(object, REQUESTED_AT);
+  return {
+    atProvider: atProviderOf(object, update),
+    conditions: stamped(conditions, previous, now),
+    failed: failuresOf(record.progress) || undefined,
+    synced: unseen ? dig(object, 'status', 'synced') : phase.kind === 'ready',
+    patchesSha: formatRecord(record) || undefined,
+    observedGeneration,
+    lastHandledReconcileAt: handled ?? stringAt(object, 'status', 'lastHandledReconcileAt'),
+  };
+}
+
+/** Returns the recorded failure counts. They start again with a new configuration, or on request. */
+export function progressOf(object: JsonObject, desired: Desired): Progress {
+  const { config, progress } = recordOf(object);
+  const request = annotationOf(object, REQUESTED_AT);
+  const requested = request !== undefined && request !== stringAt(object, 'status', 'lastHandledReconcileAt');
+  return config === configDigest(desired) && !requested ? progress : NO_FAILURES;
+}
+
+/** Reads what Keelson has recorded in a Release's status. */
 export function recordOf(object: JsonObject): WorkRecord {
   const fields = new URLSearchParams(stringAt(object, 'status', 'patchesSha'));
   const text = (key: string): string | undefined => fields.get(key) ?? undefined;
@@ -39,7 +93,7 @@ export function recordOf(object: JsonObject): WorkRecord {
     progress: {
       installFailures: Number(text('installFailures')) || 0,
       upgradeFailures: Number(text('upgradeFailures')) || 0,
-      ...((last === 'install' || last === 'upgrade') && { lastAction: last }),
+      ...(isReleaseAction(last) && { lastAction: last }),
     },
     chart: text('chart'),
     version: text('version'),
@@ -50,65 +104,11 @@ export function recordOf(object: JsonObject): WorkRecord {
 
 function formatRecord({ config, progress, chart, version, revision, manifests }: WorkRecord): string {
   const { installFailures, upgradeFailures, lastAction: last } = progress;
+  const values = { config, chart, version, revision, last, installFailures, upgradeFailures };
   const fields = new URLSearchParams();
-  for (const [key, value] of Object.entries({
-    config,
-    chart,
-    version,
-    revision,
-    last,
-    installFailures,
-    upgradeFailures,
-  }))
-    if (value) fields.append(key, String(value));
+  for (const [key, value] of Object.entries(values)) if (value) fields.append(key, String(value));
   for (const digest of manifests) fields.append('manifest', digest);
   return fields.toString();
-}
-
-export const REQUESTED_AT = 'crossplane.io/reconcile-requested-at';
-/** The deployed revision has to stay among them while later ones fail. */
-const MAX_MANIFESTS = 5;
-const MAX_DESCRIPTION = 1000;
-const MAX_CAUSE = 3000;
-
-export function progressOf(object: JsonObject, desired: Desired): Progress {
-  const { config, progress } = recordOf(object);
-  const request = annotationOf(object, REQUESTED_AT);
-  const requested = request !== undefined && request !== stringAt(object, 'status', 'lastHandledReconcileAt');
-  return config === configDigest(desired) && !requested ? progress : NO_PROGRESS;
-}
-
-export function statusOf(object: JsonObject, update: StatusUpdate, now: number): JsonObject {
-  const { phase, head, drift } = update;
-  const observedGeneration = numberAt(object, 'metadata', 'generation');
-  const previous = conditionsOf(object);
-  const current = (each: NewCondition): NewCondition => ({
-    ...each,
-    message: each.message || undefined,
-    observedGeneration,
-  });
-  // A pass that did not see the release has no news about it.
-  const unseen = phase.kind === 'suspended' || (head === undefined && phase.kind === 'blocked');
-  const kept = (type: string): Condition | undefined =>
-    unseen ? previous.find((each) => each.type === type) : undefined;
-  const reason = drift?.drifted === 'Unknown' ? 'CheckFailed' : drift?.drifted ? 'DriftDetected' : 'NoDrift';
-  const drifted = drift && condition('Drifted', drift.drifted, reason, drift.message);
-  const conditions = [
-    kept('Ready') ?? current(readiness(object, update)),
-    current(syncing(update, causeOf(update, previous))),
-    drifted ? current(drifted) : kept('Drifted'),
-  ].filter((each) => each !== undefined);
-  const record = nextRecord(recordOf(object), update);
-  const handled = update.progress && annotationOf(object, REQUESTED_AT);
-  return {
-    atProvider: observation(object, update),
-    conditions: stamped(conditions, previous, now),
-    failed: record.progress.installFailures + record.progress.upgradeFailures || undefined,
-    synced: unseen ? dig(object, 'status', 'synced') : phase.kind === 'ready',
-    patchesSha: formatRecord(record) || undefined,
-    observedGeneration,
-    lastHandledReconcileAt: handled ?? stringAt(object, 'status', 'lastHandledReconcileAt'),
-  };
 }
 
 function nextRecord(record: WorkRecord, { phase, desired, progress, attempt }: StatusUpdate): WorkRecord {
@@ -117,11 +117,11 @@ function nextRecord(record: WorkRecord, { phase, desired, progress, attempt }: S
   const revision = attempt?.made?.revision ?? record.revision;
   if (!desired || !progress) return { ...record, revision, manifests };
   const { name: chart, version } = desired.chart;
-  const counted = phase.kind === 'ready' ? { ...progress, ...NO_PROGRESS } : progress;
+  const counted = phase.kind === 'ready' ? { ...progress, ...NO_FAILURES } : progress;
   return { config: configDigest(desired), progress: counted, chart, version, revision, manifests };
 }
 
-function observation(object: JsonObject, { phase, head, desired }: StatusUpdate): JsonObject {
+function atProviderOf(object: JsonObject, { phase, head, desired }: StatusUpdate): JsonObject {
   const before = objectAt(object, 'status', 'atProvider');
   if (head === undefined) return before;
   const ready = phase.kind === 'ready';
@@ -137,7 +137,7 @@ function observation(object: JsonObject, { phase, head, desired }: StatusUpdate)
   };
 }
 
-function readiness(object: JsonObject, { phase, head }: StatusUpdate): NewCondition {
+function readyCondition(object: JsonObject, { phase, head }: StatusUpdate): NewCondition {
   if (isTerminating(object)) return condition('Ready', false, 'Deleting', '');
   if (phase.kind === 'ready' || (phase.kind === 'observing' && head?.status === 'deployed'))
     return condition('Ready', true, 'Available', '');
@@ -145,15 +145,15 @@ function readiness(object: JsonObject, { phase, head }: StatusUpdate): NewCondit
   return condition('Ready', false, creating ? 'Creating' : 'Unavailable', '');
 }
 
-/** Helm's words on the last failure. A later pass has them only in the condition, above its last line. */
+/** Returns helm's error for the last failure. A later reconcile finds it in the condition, above the last line. */
 function causeOf({ attempt, progress }: StatusUpdate, previous: readonly Condition[]): string {
   if (attempt?.ok === false) return truncate(attempt.message, MAX_CAUSE);
-  if (!progress?.installFailures && !progress?.upgradeFailures) return '';
+  if (failuresOf(progress) === 0) return '';
   const message = previous.find(({ type }) => type === 'Synced')?.message ?? '';
   return message.slice(0, Math.max(0, message.lastIndexOf('\n')));
 }
 
-function syncing({ phase, head, warnings }: StatusUpdate, cause: string): NewCondition {
+function syncedCondition({ phase, head, warnings = [] }: StatusUpdate, cause: string): NewCondition {
   const success = (...notes: string[]): NewCondition =>
     condition('Synced', true, 'ReconcileSuccess', [...notes, ...warnings].join(' '));
   const error = (message: string): NewCondition =>
@@ -162,12 +162,7 @@ function syncing({ phase, head, warnings }: StatusUpdate, cause: string): NewCon
     case 'ready':
       return success();
     case 'suspended':
-      return condition(
-        'Synced',
-        false,
-        'ReconcilePaused',
-        'Paused by crossplane.io/paused or by empty managementPolicies.',
-      );
+      return condition('Synced', false, 'ReconcilePaused', PAUSED_MESSAGE);
     case 'acting':
       return (cause ? error : success)(`Running ${phase.action}.`);
     case 'observing':

@@ -1,18 +1,47 @@
 import { parseDuration } from '../../common/units.js';
 import type { ActionOptions, Desired, InstallOptions, OnFailure, UninstallOptions } from '../lifecycle/desired.js';
+import type { ActionName } from '../lifecycle/status.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';
 
 const FIVE_MINUTES = 300_000;
 
 type Timing = Pick<HelmReleaseSpec, 'timeout' | 'waitStrategy'>;
-interface Action {
-  readonly timeout?: string;
-  readonly disableWait?: boolean;
-  readonly disableWaitForJobs?: boolean;
-  readonly disableHooks?: boolean;
-  readonly force?: boolean;
-  readonly cleanupOnFail?: boolean;
+
+/** The fields of `install`, `upgrade`, `rollback` and `uninstall` that mean the same in each. */
+type Action = Omit<NonNullable<HelmReleaseSpec['rollback']>, 'serverSideApply'> & {
   readonly serverSideApply?: boolean | 'enabled' | 'disabled' | 'auto';
+};
+
+/** Returns the options of each Helm action, with Flux's defaults. */
+export function actionsOf(spec: HelmReleaseSpec): Pick<Desired, Exclude<ActionName, 'unlock'>> {
+  const { install = {}, upgrade = {}, test } = spec;
+  const { strategy = 'rollback', retries = 0, remediateLastFailure = retries > 0 } = upgrade.remediation ?? {};
+  return {
+    install: {
+      ...releaseOptions(spec, 'install', install.skipCRDs ? 'Skip' : 'Create', {
+        by: 'uninstall',
+        last: install.remediation?.remediateLastFailure ?? false,
+      }),
+      // The HelmRelease's own namespace exists, and a tenant's account would be refused for trying to create it.
+      createNamespace: install.createNamespace && Boolean(spec.targetNamespace ?? spec.kubeConfig),
+    },
+    upgrade: {
+      ...releaseOptions(spec, 'upgrade', 'Create', { by: strategy, last: remediateLastFailure }),
+      preserveValues: upgrade.preserveValues,
+    },
+    rollback: actionOptions(spec, spec.rollback),
+    uninstall: uninstallOptions(spec),
+    test: test?.enable ? { timeoutMs: timeoutOf(spec, test.timeout), filters: test.filters ?? [] } : undefined,
+  };
+}
+
+/** Returns the options of `helm uninstall`, with Flux's defaults. */
+export function uninstallOptions(spec: Timing & Pick<HelmReleaseSpec, 'uninstall'>): UninstallOptions {
+  return {
+    ...actionOptions(spec, spec.uninstall),
+    keepHistory: spec.uninstall?.keepHistory,
+    propagation: spec.uninstall?.deletionPropagation,
+  };
 }
 
 function timeoutOf(spec: Timing, own: string | undefined): number {
@@ -39,10 +68,7 @@ function releaseOptions(
   remediation: Pick<OnFailure & { kind: 'remediate' }, 'by' | 'last'>,
 ): InstallOptions {
   const action = spec[name] ?? {};
-  const retry = {
-    kind: 'retry',
-    intervalMs: parseDuration(action.strategy?.retryInterval ?? '') || FIVE_MINUTES,
-  } as const;
+  const intervalMs = parseDuration(action.strategy?.retryInterval ?? '') || FIVE_MINUTES;
   return {
     ...actionOptions(spec, action),
     crds: action.crds ?? crds,
@@ -52,40 +78,7 @@ function releaseOptions(
     ignoreTestFailures: action.remediation?.ignoreTestFailures ?? spec.test?.ignoreFailures,
     onFailure:
       action.strategy?.name === 'RetryOnFailure'
-        ? retry
+        ? { kind: 'retry', intervalMs }
         : { kind: 'remediate', retries: action.remediation?.retries ?? 0, ...remediation },
-  };
-}
-
-export function uninstallOptions(spec: Timing & Pick<HelmReleaseSpec, 'uninstall'>): UninstallOptions {
-  return {
-    ...actionOptions(spec, spec.uninstall),
-    keepHistory: spec.uninstall?.keepHistory,
-    propagation: spec.uninstall?.deletionPropagation,
-  };
-}
-
-/** How each Helm action is to be run, with Flux's defaults. */
-export function actionsOf(
-  spec: HelmReleaseSpec,
-): Pick<Desired, 'install' | 'upgrade' | 'rollback' | 'uninstall' | 'test'> {
-  const { install = {}, upgrade = {}, test } = spec;
-  const { strategy = 'rollback', retries = 0, remediateLastFailure = retries > 0 } = upgrade.remediation ?? {};
-  return {
-    install: {
-      ...releaseOptions(spec, 'install', install.skipCRDs ? 'Skip' : 'Create', {
-        by: 'uninstall',
-        last: install.remediation?.remediateLastFailure ?? false,
-      }),
-      // The HelmRelease's own namespace exists, and a tenant's account would be refused for trying to create it.
-      createNamespace: install.createNamespace && Boolean(spec.targetNamespace ?? spec.kubeConfig),
-    },
-    upgrade: {
-      ...releaseOptions(spec, 'upgrade', 'Create', { by: strategy, last: remediateLastFailure }),
-      preserveValues: upgrade.preserveValues,
-    },
-    rollback: actionOptions(spec, spec.rollback),
-    uninstall: uninstallOptions(spec),
-    test: test?.enable ? { timeoutMs: timeoutOf(spec, test.timeout), filters: test.filters ?? [] } : undefined,
   };
 }

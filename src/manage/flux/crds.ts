@@ -4,57 +4,57 @@ import { conditionSchema } from '../../kube/conditions.js';
 import { AGE_COLUMN, type CrdColumn, column, conditionColumn, crdOf } from '../../kube/crd.js';
 import type { ApiKind } from '../../kube/resource.js';
 import { HELM_RELEASES } from '../../release/owners/flux.js';
+import { section, sections, text } from '../lifecycle/validation.js';
 import { helmReleaseSpecSchema } from './helm-release-schema.js';
 import { SOURCES, sourceKind, sourceStatusSchema } from './source-schemas.js';
 
-const text = z.string().optional();
 const count = z.int().optional();
 
-const condition = z.strictObject({ ...conditionSchema.shape, message: z.string() });
-
 const snapshot = z.strictObject({
-  apiVersion: text,
-  action: text,
+  apiVersion: text(),
+  action: text(),
   name: z.string(),
   namespace: z.string(),
   version: z.int(),
   status: z.string(),
   digest: z.string(),
   configDigest: z.string(),
-  ociDigest: text,
+  ociDigest: text(),
   chartName: z.string(),
   chartVersion: z.string(),
-  appVersion: text,
+  appVersion: text(),
   firstDeployed: z.string(),
   lastDeployed: z.string(),
-  deleted: text,
-  testHooks: z.record(z.string(), z.strictObject({ lastStarted: text, lastCompleted: text, phase: text })).optional(),
+  deleted: text(),
+  testHooks: z
+    .record(z.string(), z.strictObject({ lastStarted: text(), lastCompleted: text(), phase: text() }))
+    .optional(),
 });
 
 const helmReleaseStatusSchema = z.strictObject({
   observedGeneration: count,
-  observedPostRenderersDigest: text,
-  observedCommonMetadataDigest: text,
-  conditions: z.array(condition).optional(),
+  observedPostRenderersDigest: text(),
+  observedCommonMetadataDigest: text(),
+  conditions: sections({ ...conditionSchema.shape, message: z.string() }),
   history: z.array(snapshot).optional().describe('Recent revisions, newest first.'),
-  inventory: z.strictObject({ entries: z.array(z.strictObject({ id: z.string(), v: z.string() })) }).optional(),
-  helmChart: text,
-  storageNamespace: text,
+  inventory: section({ entries: z.array(z.strictObject({ id: z.string(), v: z.string() })) }),
+  helmChart: text(),
+  storageNamespace: text(),
   failures: count,
   installFailures: count,
   upgradeFailures: count,
-  lastAppliedRevision: text,
+  lastAppliedRevision: text(),
   lastAttemptedGeneration: count,
-  lastAttemptedConfigDigest: text,
+  lastAttemptedConfigDigest: text(),
   lastAttemptedReleaseAction: z.enum(['install', 'upgrade']).optional(),
-  lastAttemptedReleaseActionDuration: text,
-  lastAttemptedRevision: text,
-  lastAttemptedRevisionDigest: text,
-  lastAttemptedValuesChecksum: text,
+  lastAttemptedReleaseActionDuration: text(),
+  lastAttemptedRevision: text(),
+  lastAttemptedRevisionDigest: text(),
+  lastAttemptedValuesChecksum: text(),
   lastReleaseRevision: count,
-  lastHandledReconcileAt: text,
-  lastHandledForceAt: text,
-  lastHandledResetAt: text,
+  lastHandledReconcileAt: text(),
+  lastHandledForceAt: text(),
+  lastHandledResetAt: text(),
 });
 
 const READY_COLUMNS = [
@@ -70,37 +70,26 @@ const CHART_COLUMNS = [
   column('Source Name', '.spec.sourceRef.name'),
 ];
 
-/** Tools that wait for an object take one without a status as ready. */
-const unobserved = (status: z.ZodType): z.ZodType => status.optional().meta({ default: { observedGeneration: -1 } });
+export const FLUX_CRDS: readonly JsonObject[] = [
+  crd(HELM_RELEASES, 'helmreleases', 'hr', helmReleaseSpecSchema.optional(), helmReleaseStatusSchema, []),
+  ...SOURCES.map(({ kind, plural, short, spec }) => {
+    const columns = kind === 'HelmChart' ? CHART_COLUMNS : [column('URL', '.spec.url')];
+    return crd(sourceKind(kind), plural, short, spec, sourceStatusSchema, columns);
+  }),
+];
 
 /** One schema serves all versions, so the server needs no conversion and loses no field. */
 function crd(
-  { group, kind, versions }: ApiKind,
-  { plural, short }: { readonly plural: string; readonly short: string },
-  schema: z.ZodType,
-  columns: readonly CrdColumn[],
+  { group, kind, versions: names }: ApiKind,
+  plural: string,
+  short: string,
+  spec: z.ZodType,
+  status: z.ZodType,
+  ownColumns: readonly CrdColumn[],
 ): JsonObject {
-  return crdOf({
-    group,
-    kind,
-    plural,
-    scope: 'Namespaced',
-    shortNames: [short],
-    versions: versions.map((name) => ({ name, schema, columns, statusSubresource: true })),
-  });
+  // Tools that wait for an object would take one without a status as ready.
+  const schema = z.object({ spec, status: status.optional().meta({ default: { observedGeneration: -1 } }) });
+  const columns = [...ownColumns, ...READY_COLUMNS];
+  const versions = names.map((name) => ({ name, schema, columns, statusSubresource: true }));
+  return crdOf({ group, kind, plural, scope: 'Namespaced', shortNames: [short], versions });
 }
-
-export const FLUX_CRDS: readonly JsonObject[] = [
-  crd(
-    HELM_RELEASES,
-    { plural: 'helmreleases', short: 'hr' },
-    z.object({ spec: helmReleaseSpecSchema.optional(), status: unobserved(helmReleaseStatusSchema) }),
-    READY_COLUMNS,
-  ),
-  ...SOURCES.map((source) =>
-    crd(sourceKind(source.kind), source, z.object({ spec: source.spec, status: unobserved(sourceStatusSchema) }), [
-      ...(source.kind === 'HelmChart' ? CHART_COLUMNS : [column('URL', '.spec.url')]),
-      ...READY_COLUMNS,
-    ]),
-  ),
-];

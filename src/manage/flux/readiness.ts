@@ -5,9 +5,13 @@ import type { Health, HealthCheck } from '../../helm/judged-wait.js';
 import { isConditionTrue } from '../../kube/conditions.js';
 import { type Problem, thrownBy } from '../../policy/validate.js';
 import { HELM_RELEASES } from '../../release/owners/flux.js';
-import { Blocked, type Inputs, notTrusted } from '../lifecycle/managed-api.js';
+import { Blocked, type Inputs, notTrusted, Stalled } from '../lifecycle/managed-api.js';
+import { problemIf } from '../lifecycle/validation.js';
 import { objectExpression, type Predicate, readyExpression } from './cel.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';
+
+/** The expressions are evaluated in this order, and the first that is true decides. */
+const STATES = ['inProgress', 'failed', 'current'] as const;
 
 /** Throws unless every HelmRelease that this one depends on is ready. The first that is not gives the reason. */
 export async function checkDependencies(
@@ -21,24 +25,23 @@ export async function checkDependencies(
     const label = `The dependency ${namespace}/${name}`;
     // Waiting for another tenant gives nothing away, but an expression could spell out that tenant's values.
     if (inputs.noCrossNamespaceRefs && namespace !== home && readyExpr)
-      throw new Blocked(
+      throw new Stalled(
         'AccessDenied',
         `${label} is in another namespace, where --no-cross-namespace-refs forbids a readyExpr. Remove the expression.`,
-        true,
       );
     if (!inputs.trust.trusted && namespace !== home && readyExpr)
       throw notTrusted(
         `${label} is in another namespace, whose values a readyExpr could read. ${inputs.trust.advice} to allow it.`,
       );
-    const obstacle = async (follow: boolean): Promise<string | undefined> => {
+    const whyNotReady = async (follow: boolean): Promise<string | undefined> => {
       const dependency = await inputs.read(HELM_RELEASES, { namespace, name }, { follow });
       if (!dependency) return 'does not exist. Create it, or take it out of spec.dependsOn.';
       if (readyExpr) return unmet(compiled(readyExpr, label), { dep: dependency, self });
       const upToDate = dig(dependency, 'metadata', 'generation') === dig(dependency, 'status', 'observedGeneration');
       return upToDate && isConditionTrue(dependency, 'Ready') ? undefined : 'is not ready.';
     };
-    // Only one that is waited for is followed, or each upgrade of a dependency would make its dependents unready.
-    const why = (await obstacle(false)) && (await obstacle(true));
+    // Only a dependency that is not ready is watched, or each upgrade of a dependency would make its dependents unready.
+    const why = (await whyNotReady(false)) && (await whyNotReady(true));
     if (why) throw new Blocked('DependencyNotReady', `${label} ${why}`);
   }
 }
@@ -47,7 +50,7 @@ function compiled(expression: string, label: string): Predicate {
   try {
     return readyExpression(expression);
   } catch (error) {
-    throw new Blocked('InvalidCELExpression', `${label} has an invalid readyExpr. ${messageOf(error)}`, true);
+    throw new Stalled('InvalidCELExpression', `${label} has an invalid readyExpr. ${messageOf(error)}`);
   }
 }
 
@@ -62,38 +65,34 @@ function unmet(isReady: Predicate, variables: JsonObject): string | undefined {
 
 type Entries = NonNullable<HelmReleaseSpec['healthCheckExprs']>;
 
-/** In the order of evaluation. The first that holds decides. */
-const STATES = ['inProgress', 'failed', 'current'] as const;
-
 /** The version plays no part, and an entry without a kind is for the whole group. */
 const keyOf = ({ apiVersion, kind = '' }: { apiVersion: string; kind?: string }): string =>
   `${kind}.${groupOf(apiVersion)}`;
 
+/** Lists the entries of `healthCheckExprs` that are repeated, and the expressions that do not compile. */
 export function healthCheckProblems(entries: Entries = []): Problem[] {
   return entries.flatMap((entry, i) => {
     const path = ['spec', 'healthCheckExprs', i];
     const first = entries.findIndex((other) => keyOf(other) === keyOf(entry));
-    const repeated =
-      first < i ? [{ path, message: `is for the same group and kind as entry ${first}. Remove one.` }] : [];
     const given = STATES.filter((state) => entry[state] || state === 'current');
     return [
-      ...repeated,
+      ...problemIf(first < i, path, `is for the same group and kind as entry ${first}. Remove one.`),
       ...given.flatMap((state) => thrownBy(() => objectExpression(entry[state] ?? ''), [...path, state])),
     ];
   });
 }
 
-/** For entries that have no problems. */
+/** Compiles `healthCheckExprs`, which must have no problems, into one check. */
 export function healthCheckOf(entries: Entries = []): HealthCheck | undefined {
   if (entries.length === 0) return undefined;
-  const judges = new Map(entries.map((entry) => [keyOf(entry), judgeOf(entry)]));
+  const checks = new Map(entries.map((entry) => [keyOf(entry), checkOf(entry)]));
   return (object) => {
     const { apiVersion, kind } = refOf(object);
-    return (judges.get(keyOf({ apiVersion, kind })) ?? judges.get(keyOf({ apiVersion })))?.(object);
+    return (checks.get(keyOf({ apiVersion, kind })) ?? checks.get(keyOf({ apiVersion })))?.(object);
   };
 }
 
-function judgeOf(entry: Entries[number]): (object: JsonObject) => Health {
+function checkOf(entry: Entries[number]): (object: JsonObject) => Health {
   const tests = STATES.flatMap((state) => (entry[state] ? [{ state, holds: objectExpression(entry[state]) }] : []));
   return (object) => {
     const generation = numberAt(object, 'metadata', 'generation');

@@ -3,8 +3,14 @@ import { dig, type JsonObject, numberAt, objectAt, stringAt, stringsAt } from '.
 import { refOf } from '../../common/object.js';
 import { parseDuration } from '../../common/units.js';
 import { isConditionTrue } from '../../kube/conditions.js';
-import { Blocked, type Inputs, notTrusted } from '../lifecycle/managed-api.js';
-import { type Chart, type ChartRequest, type ChartSource, needsSignature } from '../sources/chart-request.js';
+import { Blocked, type Inputs, notTrusted, Stalled } from '../lifecycle/managed-api.js';
+import {
+  type ArtifactSource,
+  type Chart,
+  type ChartRequest,
+  type ChartSource,
+  needsSignature,
+} from '../sources/chart-request.js';
 import { SourceError, VerificationError } from '../sources/fetching.js';
 import { assertUsable, directSource, titleOf, trustedKeys } from './source-request.js';
 import { SOURCES, sourceKind } from './source-schemas.js';
@@ -23,28 +29,130 @@ import {
 
 const DEFAULT_MS = 60_000;
 const MIN_INTERVAL_MS = 1000;
+const CREDENTIAL_FIELDS = ['secretRef', 'certSecretRef', 'proxySecretRef', 'serviceAccountName'];
 
 /** The objects that together say which chart is wanted. */
-interface Order {
+interface ChartObjects {
   readonly helmRelease: JsonObject;
   /** The `spec` of a HelmChart, or `spec.chart.spec`. Empty if the source is itself the chart. */
   readonly template: JsonObject;
-  /** The one in `chartRef` or the HelmRelease's own, unless source-controller builds it. */
+  /** The HelmChart that `chartRef` names, or the HelmRelease's own, unless source-controller builds it. */
   readonly helmChart?: JsonObject;
   readonly source: JsonObject;
 }
 
-async function requestOf({ helmRelease, template, helmChart, source }: Order, inputs: Inputs): Promise<ChartRequest> {
+interface Fetched {
+  readonly chart: Chart;
+  /** How long until the source is due to be asked again. */
+  readonly intervalMs: number;
+}
+
+/** A failed fetch has one reason on the HelmRelease, and another on the HelmChart. */
+class FetchBlocked extends Blocked {
+  constructor(
+    reason: string,
+    message: string,
+    readonly reasonOnChart: string,
+  ) {
+    super(reason, message);
+  }
+}
+
+/** Fetches the chart that a valid HelmRelease asks for. `ownChart` is the HelmChart made from its `spec.chart`. */
+export async function chartOf(helmRelease: JsonObject, inputs: Inputs, ownChart?: JsonObject): Promise<Fetched> {
+  const template = objectAt(helmRelease, 'spec', 'chart', 'spec');
+  const readObjects = async (): Promise<ChartObjects> => {
+    return { helmRelease, template, source: await referencedSource(helmRelease, inputs) };
+  };
+  if (ownChart && !belongsToSourceController(ownChart)) return fetchFor(ownChart, inputs, readObjects);
+  const objects = await readObjects();
+  const { source } = objects;
+  if (source.kind === 'HelmChart' && !isPublished(source))
+    return fetchFor(source, inputs, async () => ({
+      helmRelease,
+      template: objectAt(source, 'spec'),
+      source: await sourceOfHelmChart(source, inputs),
+    }));
+  return fetchChart(objects, inputs);
+}
+
+/** Fetches on behalf of a HelmChart, and puts the outcome in its status. */
+async function fetchFor(
+  helmChart: JsonObject,
+  inputs: Inputs,
+  readObjects: () => Promise<ChartObjects>,
+): Promise<Fetched> {
+  try {
+    const objects = await readObjects();
+    const fetched = await fetchChart({ ...objects, helmChart }, inputs);
+    const { name, version } = fetched.chart;
+    const reason = objects.source.kind === 'HelmRepository' ? 'ChartPullSucceeded' : 'ChartPackageSucceeded';
+    const success = { reason, message: `Keelson has version ${version} of the chart ${name}.` };
+    const verified = objects.template.verify ? `version ${version}` : undefined;
+    // All who use a HelmChart share one chart, so a cached one is as good as a fetch.
+    await writeStatus(helmChart, { success, verified, fetched: true }, inputs);
+    return fetched;
+  } catch (error) {
+    if (error instanceof Blocked) {
+      const reason = error instanceof FetchBlocked ? error.reasonOnChart : error.reason;
+      await writeStatus(helmChart, { failure: { reason, message: error.message }, fetched: false }, inputs);
+    }
+    throw error;
+  }
+}
+
+async function fetchChart(objects: ChartObjects, inputs: Inputs): Promise<Fetched> {
+  const { source } = objects;
+  const startedAt = inputs.now();
+  const ofSource = await requestOf(objects, inputs).catch(async (error: unknown) => {
+    if (error instanceof Blocked) await writeStatus(source, { failure: error, fetched: false }, inputs);
+    throw error;
+  });
+  // A signature that one chart asks for says nothing of the repository that it shares with others.
+  const sourceVerifies = needsSignature(ofSource.source);
+  const request = await withChartKeys(ofSource, objects, inputs);
+  const chart = await inputs.chart(request).catch(async (error: unknown) => {
+    if (!(error instanceof KeelsonError)) throw error;
+    const unsigned = error instanceof VerificationError;
+    const reason = unsigned ? VERIFICATION_ERROR : FETCH_FAILED;
+    const sourceFailed = unsigned ? sourceVerifies : error instanceof SourceError;
+    const failure = sourceFailed ? { reason, message: error.message } : undefined;
+    await writeStatus(source, { failure, fetched: false }, inputs);
+    const hint =
+      failure && isPublished(source)
+        ? ' If source-controller is gone, remove status.artifact, and Keelson will fetch the source itself.'
+        : '';
+    const message = `${titleOf(source)}: ${error.message}${hint}`;
+    throw new FetchBlocked(unsigned ? reason : failure ? 'SourceNotReady' : 'ArtifactFailed', message, reason);
+  });
+  const checkedAt = chart.checkedAt ?? inputs.now();
+  const verified = sourceVerifies ? `revision ${chart.ociDigest}` : undefined;
+  await writeStatus(source, { verified, fetched: checkedAt >= startedAt }, inputs);
+  const left = request.frozen ? request.intervalMs : checkedAt + request.intervalMs - inputs.now();
+  const published = source.kind === 'OCIRepository' ? stringAt(source, 'status', 'artifact', 'revision') : undefined;
+  const ociDigest = chart.ociDigest ?? published?.split('@').at(-1);
+  return { chart: { ...chart, ociDigest }, intervalMs: Math.max(left, MIN_INTERVAL_MS) };
+}
+
+async function writeStatus(source: JsonObject, state: SourceState, inputs: Inputs): Promise<void> {
+  const fetchedHere = SOURCES.find(({ kind }) => kind === source.kind);
+  if (!fetchedHere || isSuspended(source)) return;
+  const status = sourceStatus(source, state, inputs.now());
+  if (status) await inputs.setStatus(sourceKind(fetchedHere.kind), source, status);
+}
+
+async function requestOf(
+  { helmRelease, template, helmChart, source }: ChartObjects,
+  inputs: Inputs,
+): Promise<ChartRequest> {
   const from = await chartSourceOf(template, source, inputs);
   const durationAt = (object: JsonObject, ...keys: string[]): number | undefined =>
     parseDuration(stringAt(object, ...keys) ?? '');
   const ofChart = durationAt(template, 'interval') ?? durationAt(helmRelease, 'spec', 'interval');
   // A registry has no index to poll, so there the chart's interval counts.
   const interval = from.kind === 'registry' ? ofChart : durationAt(source, 'spec', 'interval');
-  const followsRevision =
-    source.kind === 'OCIRepository' ||
-    source.kind === 'ExternalArtifact' ||
-    (source.kind !== 'HelmRepository' && template.reconcileStrategy === 'Revision');
+  const isArtifact = source.kind === 'OCIRepository' || source.kind === 'ExternalArtifact';
+  const followsRevision = isArtifact || (source.kind !== 'HelmRepository' && template.reconcileStrategy === 'Revision');
   // `valuesFile` is from v2beta1, where it comes first.
   const legacy = stringAt(template, 'valuesFile');
   const tokens = [source, helmRelease, helmChart].map((object) => object && tokenOf(object, 'requestedAt'));
@@ -61,15 +169,14 @@ async function requestOf({ helmRelease, template, helmChart, source }: Order, in
 }
 
 /** Adds the signature that the chart's own `verify` asks for. */
-async function withChartKeys(request: ChartRequest, order: Order, inputs: Inputs): Promise<ChartRequest> {
-  const { helmRelease, template, source } = order;
+async function withChartKeys(request: ChartRequest, objects: ChartObjects, inputs: Inputs): Promise<ChartRequest> {
+  const { helmRelease, template, source } = objects;
   if (!template.verify) return request;
   const parent = dig(helmRelease, 'spec', 'chartRef') ? 'spec' : 'spec.chart.spec';
   if (request.source.kind !== 'registry')
-    throw new Blocked(
+    throw new Stalled(
       VERIFICATION_ERROR,
       `${parent}.verify needs a HelmRepository of type oci, which ${titleOf(source)} is not. Use one, or remove verify.`,
-      true,
     );
   // Flux looks beside the HelmChart, which is beside the source.
   const publicKeys = await trustedKeys(template.verify, { parent, namespace: refOf(source).namespace }, inputs);
@@ -85,36 +192,27 @@ async function chartSourceOf(template: JsonObject, source: JsonObject, inputs: I
   return artifact && direct.kind === 'repository' ? { ...direct, index: artifact } : direct;
 }
 
-function artifactOf(source: JsonObject): { url: string; digest: string; revision?: string } | undefined {
-  const [url, digest = '', revision] = ['url', 'digest', 'revision'].map((key) =>
-    stringAt(source, 'status', 'artifact', key),
-  );
+function artifactOf(source: JsonObject): Omit<ArtifactSource, 'kind'> | undefined {
+  const artifact = (key: string): string | undefined => stringAt(source, 'status', 'artifact', key);
+  const [url, digest = '', revision] = [artifact('url'), artifact('digest'), artifact('revision')];
   if (!url) return undefined;
+  const notReady = (why: string): Blocked => new Blocked('SourceNotReady', `${titleOf(source)} ${why}`);
   if (isSuspended(source)) {
     if (!dig(source, 'spec', 'verify') || isConditionTrue(source, SOURCE_VERIFIED)) return { url, digest, revision };
-    throw new Blocked(
-      'SourceNotReady',
-      `${titleOf(source)} is suspended with an artifact that is not verified. Resume it.`,
-    );
+    throw notReady('is suspended with an artifact that is not verified. Resume it.');
   }
   const ready = readyOf(source);
-  if (ready?.status === 'False')
-    throw new Blocked('SourceNotReady', `${titleOf(source)} is not ready: ${ready.message ?? ready.reason}`);
+  if (ready?.status === 'False') throw notReady(`is not ready: ${ready.message ?? ready.reason}`);
   const observed = numberAt(source, 'status', 'observedGeneration');
   if (observed !== undefined && observed < (numberAt(source, 'metadata', 'generation') ?? 0))
-    throw new Blocked(
-      'SourceNotReady',
-      `${titleOf(source)} has changed since source-controller published it. If that is gone, remove status.artifact.`,
-    );
+    throw notReady('has changed since source-controller published it. If that is gone, remove status.artifact.');
   return { url, digest, revision };
 }
 
-const CREDENTIAL_FIELDS = ['secretRef', 'certSecretRef', 'proxySecretRef', 'serviceAccountName'];
-
-/** What a HelmRelease names in `chartRef`, or else in its chart's `sourceRef`. */
+/** Reads the source that a HelmRelease names in `chartRef`, or else in its chart's `sourceRef`. */
 async function referencedSource(helmRelease: JsonObject, inputs: Inputs): Promise<JsonObject> {
   const path = dig(helmRelease, 'spec', 'chartRef') ? ['spec', 'chartRef'] : ['spec', 'chart', 'spec', 'sourceRef'];
-  const source = await follow(helmRelease, path, path.join('.'), inputs);
+  const source = await readSourceAt(helmRelease, path, path.join('.'), inputs);
   const isForeign = refOf(source).namespace !== refOf(helmRelease).namespace;
   if (isForeign && !inputs.trust.trusted && (await isPrivate(source, inputs)))
     throw notTrusted(
@@ -126,7 +224,8 @@ async function referencedSource(helmRelease: JsonObject, inputs: Inputs): Promis
 /** Anyone could fetch what a source without credentials offers, so sharing that one gives nothing away. */
 async function isPrivate(source: JsonObject, inputs: Inputs): Promise<boolean> {
   const field = `spec.sourceRef of ${titleOf(source)}`;
-  const origin = source.kind === 'HelmChart' ? await follow(source, ['spec', 'sourceRef'], field, inputs) : source;
+  const origin =
+    source.kind === 'HelmChart' ? await readSourceAt(source, ['spec', 'sourceRef'], field, inputs) : source;
   // Only an address shows where the content comes from. An ExternalArtifact has none.
   const hasAddress = Boolean(dig(origin, 'spec', 'url') ?? dig(origin, 'spec', 'endpoint'));
   const usesCloudIdentity = (stringAt(origin, 'spec', 'provider') ?? 'generic') !== 'generic';
@@ -134,132 +233,42 @@ async function isPrivate(source: JsonObject, inputs: Inputs): Promise<boolean> {
   return !hasAddress || usesCloudIdentity || hasUserInUrl || CREDENTIAL_FIELDS.some((key) => dig(origin, 'spec', key));
 }
 
-/** What Keelson builds a HelmChart from. Where source-controller is at work, that is its job, and is waited for. */
+/** Reads the source to build a HelmChart from. It waits instead if source-controller has either of the two. */
 async function sourceOfHelmChart(helmChart: JsonObject, inputs: Inputs): Promise<JsonObject> {
-  const leftTo = (claimed: JsonObject): Blocked =>
-    new Blocked(
+  const leftToController = (claimed: JsonObject): Blocked =>
+    new Stalled(
       'SourceNotReady',
       `${titleOf(helmChart)} has no artifact from source-controller yet. If that is gone, create ${titleOf(claimed)} again.`,
-      true,
     );
-  if (belongsToSourceController(helmChart)) throw leftTo(helmChart);
+  if (belongsToSourceController(helmChart)) throw leftToController(helmChart);
   assertUsable(helmChart);
-  const source = await follow(helmChart, ['spec', 'sourceRef'], `spec.sourceRef of ${titleOf(helmChart)}`, inputs);
-  if (belongsToSourceController(source)) throw leftTo(source);
+  const source = await readSourceAt(
+    helmChart,
+    ['spec', 'sourceRef'],
+    `spec.sourceRef of ${titleOf(helmChart)}`,
+    inputs,
+  );
+  if (belongsToSourceController(source)) throw leftToController(source);
   return source;
 }
 
-async function follow(from: JsonObject, path: readonly string[], field: string, inputs: Inputs): Promise<JsonObject> {
+async function readSourceAt(
+  from: JsonObject,
+  path: readonly string[],
+  field: string,
+  inputs: Inputs,
+): Promise<JsonObject> {
   const ref = objectAt(from, ...path);
   const own = stringAt(from, 'metadata', 'namespace');
   const [kind, name] = [stringAt(ref, 'kind') ?? '', stringAt(ref, 'name') ?? ''];
   const namespace = stringAt(ref, 'namespace') || own;
   const title = `${kind} ${namespace}/${name}`;
   if (inputs.noCrossNamespaceRefs && namespace !== own)
-    throw new Blocked(
+    throw new Stalled(
       'AccessDenied',
       `${field} names ${title}, and --no-cross-namespace-refs forbids that. Use a source in ${own}.`,
-      true,
     );
   const source = await inputs.read(sourceKind(kind), { namespace, name });
   if (!source) throw new Blocked('SourceNotReady', `${title} does not exist. Create it, or correct ${field}.`);
   return { ...source, kind };
-}
-
-interface Fetched {
-  readonly chart: Chart;
-  /** How long until the source is due to be asked again. */
-  readonly intervalMs: number;
-}
-
-/** Blocks the HelmRelease for one reason, and shows on the HelmChart as another. */
-class FetchBlocked extends Blocked {
-  constructor(
-    reason: string,
-    message: string,
-    readonly reasonOnChart: string,
-  ) {
-    super(reason, message);
-  }
-}
-
-/** The chart that a valid HelmRelease asks for. `ownChart` is the HelmChart that was made from its `spec.chart`. */
-export async function chartOf(helmRelease: JsonObject, inputs: Inputs, ownChart?: JsonObject): Promise<Fetched> {
-  const template = objectAt(helmRelease, 'spec', 'chart', 'spec');
-  const orderOf = async (): Promise<Order> => ({
-    helmRelease,
-    template,
-    source: await referencedSource(helmRelease, inputs),
-  });
-  if (ownChart && !belongsToSourceController(ownChart)) return fetchFor(ownChart, inputs, orderOf);
-  const order = await orderOf();
-  const { source } = order;
-  if (source.kind === 'HelmChart' && !isPublished(source))
-    return fetchFor(source, inputs, async () => ({
-      helmRelease,
-      template: objectAt(source, 'spec'),
-      source: await sourceOfHelmChart(source, inputs),
-    }));
-  return fetchChart(order, inputs);
-}
-
-/** Fetches on behalf of a HelmChart, and puts the outcome in its status. */
-async function fetchFor(helmChart: JsonObject, inputs: Inputs, orderOf: () => Promise<Order>): Promise<Fetched> {
-  try {
-    const order = await orderOf();
-    const fetched = await fetchChart({ ...order, helmChart }, inputs);
-    const { name, version } = fetched.chart;
-    const reason = order.source.kind === 'HelmRepository' ? 'ChartPullSucceeded' : 'ChartPackageSucceeded';
-    const success = { reason, message: `Keelson has version ${version} of the chart ${name}.` };
-    const verified = order.template.verify ? `version ${version}` : undefined;
-    // All who use a HelmChart share one chart, so a cached one is as good as a fetch.
-    await report(helmChart, { success, verified, fetched: true }, inputs);
-    return fetched;
-  } catch (error) {
-    if (error instanceof Blocked) {
-      const reason = error instanceof FetchBlocked ? error.reasonOnChart : error.reason;
-      await report(helmChart, { failure: { reason, message: error.message }, fetched: false }, inputs);
-    }
-    throw error;
-  }
-}
-
-async function fetchChart(order: Order, inputs: Inputs): Promise<Fetched> {
-  const { source } = order;
-  const startedAt = inputs.now();
-  const ofSource = await requestOf(order, inputs).catch(async (error: unknown) => {
-    if (error instanceof Blocked) await report(source, { failure: error, fetched: false }, inputs);
-    throw error;
-  });
-  // A signature that one chart asks for says nothing of the repository that it shares with others.
-  const sourceVerifies = needsSignature(ofSource.source);
-  const request = await withChartKeys(ofSource, order, inputs);
-  const chart = await inputs.chart(request).catch(async (error: unknown) => {
-    if (!(error instanceof KeelsonError)) throw error;
-    const unsigned = error instanceof VerificationError;
-    const reason = unsigned ? VERIFICATION_ERROR : FETCH_FAILED;
-    const sourceFailed = unsigned ? sourceVerifies : error instanceof SourceError;
-    const failure = sourceFailed ? { reason, message: error.message } : undefined;
-    await report(source, { failure, fetched: false }, inputs);
-    const hint =
-      failure && isPublished(source)
-        ? ' If source-controller is gone, remove status.artifact, and Keelson will fetch the source itself.'
-        : '';
-    const message = `${titleOf(source)}: ${error.message}${hint}`;
-    throw new FetchBlocked(unsigned ? reason : failure ? 'SourceNotReady' : 'ArtifactFailed', message, reason);
-  });
-  const checkedAt = chart.checkedAt ?? inputs.now();
-  const verified = sourceVerifies ? `revision ${chart.ociDigest}` : undefined;
-  await report(source, { verified, fetched: checkedAt >= startedAt }, inputs);
-  const left = request.frozen ? request.intervalMs : checkedAt + request.intervalMs - inputs.now();
-  const published = source.kind === 'OCIRepository' ? stringAt(source, 'status', 'artifact', 'revision') : undefined;
-  const ociDigest = chart.ociDigest ?? published?.split('@').at(-1);
-  return { chart: { ...chart, ociDigest }, intervalMs: Math.max(left, MIN_INTERVAL_MS) };
-}
-
-async function report(source: JsonObject, observation: SourceState, inputs: Inputs): Promise<void> {
-  const fetchedHere = SOURCES.find(({ kind }) => kind === source.kind);
-  if (!fetchedHere || isSuspended(source)) return;
-  const status = sourceStatus(source, observation, inputs.now());
-  if (status) await inputs.setStatus(sourceKind(fetchedHere.kind), source, status);
 }

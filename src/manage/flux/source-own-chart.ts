@@ -1,63 +1,60 @@
 import { dig, entriesOf, equal, type Json, type JsonObject, listAt, objectAt, stringAt } from '../../common/json.js';
 import { isTerminating, labelOf, refOf } from '../../common/object.js';
 import { hasStatus } from '../../kube/api-error.js';
+import type { Target } from '../../kube/resource.js';
 import { withoutNulls } from '../../policy/validate.js';
-import { Blocked, type Companions, type Inputs, notTrusted } from '../lifecycle/managed-api.js';
+import { ORIGIN_LABELS } from '../../release/owners/flux.js';
+import { Blocked, type Dependents, type Inputs, notTrusted } from '../lifecycle/managed-api.js';
 import { parseHelmReleaseSpec } from './helm-release-schema.js';
 import { sourceKind } from './source-schemas.js';
 
 const HELM_CHARTS = sourceKind('HelmChart');
 
-interface Place {
-  readonly namespace: string;
-  readonly name: string;
-}
-
 /**
  * Keeps the HelmChart that Flux makes from `spec.chart`. Keelson needs none to fetch a chart, so it makes one only
- * to carry `chart.metadata` or the SourceVerified condition. One that is there already is kept in step.
+ * to carry `chart.metadata` or the SourceVerified condition. One that is there already is kept up to date.
  */
-export async function keepOwnChart(helmRelease: JsonObject, inputs: Inputs, companions: Companions): Promise<void> {
-  const leaving = isTerminating(helmRelease);
-  if (!leaving && !parseHelmReleaseSpec(helmRelease).ok) return;
+export async function syncOwnChart(helmRelease: JsonObject, inputs: Inputs, dependents: Dependents): Promise<void> {
+  const isDeleted = isTerminating(helmRelease);
+  if (!isDeleted && !parseHelmReleaseSpec(helmRelease).ok) return;
   const place = placeOf(helmRelease, inputs);
   const [namespace, name] = stringAt(helmRelease, 'status', 'helmChart')?.split('/') ?? [];
   const recorded = namespace && name ? { namespace, name } : undefined;
-  const remove = async (where: Place): Promise<void> => {
+  const remove = async (where: Required<Target>): Promise<void> => {
     const old = await inputs.read(HELM_CHARTS, where);
-    if (old && isOwnedBy(helmRelease, old)) await companions.remove(HELM_CHARTS, old);
+    if (old && isOwnedBy(helmRelease, old)) await dependents.remove(HELM_CHARTS, old);
   };
   if (recorded && !equal(recorded, place && { ...place })) {
     await remove(recorded);
-    await companions.record({ helmChart: undefined });
+    await dependents.record({ helmChart: undefined });
   }
   if (!place) return;
-  if (leaving) return remove(place);
+  if (isDeleted) return remove(place);
 
   const present = await inputs.read(HELM_CHARTS, place);
-  if (!present && !needsOwnChart(helmRelease)) return companions.record({ helmChart: undefined });
+  if (!present && !needsOwnChart(helmRelease)) return dependents.record({ helmChart: undefined });
   const helmChart = `${place.namespace}/${place.name}`;
   if (present && !isOwnedBy(helmRelease, present))
     throw new Blocked('HelmChartTaken', `HelmChart ${helmChart} is not this HelmRelease's. Rename one of the two.`);
   const wanted = ownChartFor(helmRelease, place);
-  if (!present || !isInStep(present, wanted, companions.manager)) {
+  if (!present || !isUpToDate(present, wanted, dependents.manager)) {
     if (!inputs.trust.trusted && place.namespace !== refOf(helmRelease).namespace)
       throw notTrusted(
         `HelmChart ${helmChart} is not written, since it is in another namespace. ${inputs.trust.advice} to allow it.`,
       );
-    await companions.apply(HELM_CHARTS, wanted);
+    await dependents.apply(HELM_CHARTS, wanted);
   }
-  await companions.record({ helmChart });
+  await dependents.record({ helmChart });
 }
 
-/** The HelmChart that `keepOwnChart` keeps, if there is one. */
+/** Returns the HelmChart that `syncOwnChart` keeps, if there is one. */
 export async function ownChartOf(helmRelease: JsonObject, inputs: Inputs): Promise<JsonObject | undefined> {
   const place = placeOf(helmRelease, inputs);
   try {
     const found = place && (await inputs.read(HELM_CHARTS, place));
     return found && isOwnedBy(helmRelease, found) ? found : undefined;
   } catch (error) {
-    // keepOwnChart has warned of it, and the release does not depend on it.
+    // syncOwnChart has warned of it, and the release does not depend on it.
     if (hasStatus(error, 403)) return undefined;
     throw error;
   }
@@ -69,8 +66,8 @@ function needsOwnChart(helmRelease: JsonObject): boolean {
   return carried.length > 0 || Boolean(dig(chart, 'spec', 'verify'));
 }
 
-/** Beside the source, under Flux's name for it. Undefined if there is no reason, or no right, to look. */
-function placeOf(helmRelease: JsonObject, { noCrossNamespaceRefs }: Inputs): Place | undefined {
+/** Locates the HelmChart beside its source, under Flux's name for it, unless none is needed or may be read there. */
+function placeOf(helmRelease: JsonObject, { noCrossNamespaceRefs }: Inputs): Required<Target> | undefined {
   if (!dig(helmRelease, 'spec', 'chart')) return undefined;
   if (!needsOwnChart(helmRelease) && !stringAt(helmRelease, 'status', 'helmChart')) return undefined;
   const { namespace: own = '', name } = refOf(helmRelease);
@@ -78,16 +75,17 @@ function placeOf(helmRelease: JsonObject, { noCrossNamespaceRefs }: Inputs): Pla
   return noCrossNamespaceRefs && namespace !== own ? undefined : { namespace, name: `${own}-${name}` };
 }
 
-function ownerLabels(helmRelease: JsonObject): Record<string, string> {
+/** Returns the labels with which Flux marks what it makes for a HelmRelease. */
+export function originLabels(helmRelease: JsonObject): Record<string, string> {
   const { namespace = '', name } = refOf(helmRelease);
-  return { 'helm.toolkit.fluxcd.io/name': name, 'helm.toolkit.fluxcd.io/namespace': namespace };
+  return { [ORIGIN_LABELS.name]: name, [ORIGIN_LABELS.namespace]: namespace };
 }
 
 function isOwnedBy(helmRelease: JsonObject, helmChart: JsonObject): boolean {
-  return Object.entries(ownerLabels(helmRelease)).every(([key, value]) => labelOf(helmChart, key) === value);
+  return Object.entries(originLabels(helmRelease)).every(([key, value]) => labelOf(helmChart, key) === value);
 }
 
-function ownChartFor(helmRelease: JsonObject, place: Place): JsonObject {
+function ownChartFor(helmRelease: JsonObject, place: Required<Target>): JsonObject {
   const chart = objectAt(withoutNulls(objectAt(helmRelease, 'spec')), 'chart');
   const { valuesFile, ...spec } = objectAt(chart, 'spec');
   const { kind, name } = objectAt(spec, 'sourceRef');
@@ -95,7 +93,7 @@ function ownChartFor(helmRelease: JsonObject, place: Place): JsonObject {
   return {
     metadata: {
       ...place,
-      labels: { ...objectAt(chart, 'metadata', 'labels'), ...ownerLabels(helmRelease) },
+      labels: { ...objectAt(chart, 'metadata', 'labels'), ...originLabels(helmRelease) },
       annotations: dig(chart, 'metadata', 'annotations'),
     },
     spec: {
@@ -108,8 +106,8 @@ function ownChartFor(helmRelease: JsonObject, place: Place): JsonObject {
   };
 }
 
-/** Whether applying would change nothing: every wanted value is there, and none is left from an earlier apply. */
-function isInStep(present: JsonObject, wanted: JsonObject, manager: string): boolean {
+/** Checks that an apply would change nothing: every wanted value is there, and none is left from an earlier one. */
+function isUpToDate(present: JsonObject, wanted: JsonObject, manager: string): boolean {
   const applied: Json | undefined = listAt(present, 'metadata', 'managedFields').find(
     (entry) => stringAt(entry, 'manager') === manager && stringAt(entry, 'operation') === 'Apply',
   );

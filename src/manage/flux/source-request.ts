@@ -1,8 +1,9 @@
 import { dig, entriesOf, isObject, type Json, type JsonObject, stringAt } from '../../common/json.js';
 import { describeRef, refOf } from '../../common/object.js';
 import type { BasicAuth } from '../../common/url.js';
+import type { Target } from '../../kube/resource.js';
 import { withoutNulls } from '../../policy/validate.js';
-import { Blocked, type Inputs, SECRET_KIND, unsupported } from '../lifecycle/managed-api.js';
+import { Blocked, type Inputs, SECRET_KIND, Stalled } from '../lifecycle/managed-api.js';
 import type { ChartSource, GitSource, RegistryAccess, Tls } from '../sources/chart-request.js';
 import { parsePublicKey } from '../sources/cosign.js';
 import { checkSource, refusedFields, refusedVerification } from './check.js';
@@ -17,20 +18,91 @@ interface SourceSecret {
   readonly data: Readonly<Record<string, string | undefined>>;
 }
 
-async function secretOf(
+/**
+ * Returns how Keelson itself fetches a source. `chart` is a name in a HelmRepository, or a path in a GitRepository.
+ */
+export async function directSource(
   source: JsonObject,
-  field: 'secretRef' | 'certSecretRef',
+  { chart, version }: { readonly chart: string; readonly version?: string },
   inputs: Inputs,
-): Promise<SourceSecret | undefined> {
-  const name = stringAt(source, 'spec', field, 'name');
-  if (name === undefined) return undefined;
-  const namespace = stringAt(source, 'metadata', 'namespace');
-  return readSecret({ namespace, name }, `spec.${field}`, AUTHENTICATION_FAILED, inputs);
+): Promise<ChartSource> {
+  assertUsable(source);
+  const spec = withoutNulls(source.spec ?? {});
+  const { namespace } = refOf(source);
+  const secretOf = async (field: string): Promise<SourceSecret | undefined> => {
+    const name = stringAt(source, 'spec', field, 'name');
+    return name === undefined
+      ? undefined
+      : readSecret({ namespace, name }, `spec.${field}`, AUTHENTICATION_FAILED, inputs);
+  };
+  const secret = await secretOf('secretRef');
+  const certificates = await secretOf('certSecretRef');
+  const tls = certificates && (tlsIn(certificates) ?? lacks(certificates, 'ca.crt, or tls.crt and tls.key'));
+  switch (source.kind) {
+    case 'HelmRepository': {
+      const { url, type, insecure, passCredentials } = helmRepositorySpec.parse(spec);
+      if (type === 'oci')
+        return { kind: 'registry', url, chart, version, tls, plainHttp: insecure, ...registryLoginIn(secret) };
+      const access = repositoryAccessIn(secret);
+      return { kind: 'repository', url, chart, version, passCredentials, auth: access.auth, tls: tls ?? access.tls };
+    }
+    case 'OCIRepository': {
+      const { url, ref, insecure, layerSelector } = ociRepositorySpec.parse(spec);
+      const mediaType = layerSelector?.mediaType;
+      const publicKeys = await trustedKeys(dig(source, 'spec', 'verify'), { parent: 'spec', namespace }, inputs);
+      return { kind: 'oci', url, ...ref, mediaType, publicKeys, tls, plainHttp: insecure, ...registryLoginIn(secret) };
+    }
+    case 'GitRepository': {
+      const { url, ref = {}, ignore, sparseCheckout } = gitRepositorySpec.parse(spec);
+      return { kind: 'git', url, ref, path: chart, ignore, sparseCheckout, ...gitAccessIn(secret, url) };
+    }
+    default:
+      throw new Stalled(
+        'SourceNotReady',
+        `${titleOf(source)} has no artifact, and Keelson cannot make one. Run Flux's source-controller, or use a HelmRepository, an OCIRepository or a GitRepository.`,
+      );
+  }
 }
 
-/** `reason` is that of the failure if it does not exist. */
+/** Throws `Stalled` if a source is invalid, or has a field that only source-controller can honour. */
+export function assertUsable(source: JsonObject): void {
+  const [refused] = refusedFields(source);
+  if (refused)
+    throw new Stalled('UnsupportedField', `${refused.path.join('.')} of ${titleOf(source)} ${refused.message}`);
+  const [problem] = checkSource(source);
+  if (problem) throw new Stalled('InvalidSource', `${titleOf(source)}: ${problem.path.join('.')} ${problem.message}`);
+}
+
+/** Reads the public keys that a `verify` field names, if it is set. `parent` is the path above it, for messages. */
+export async function trustedKeys(
+  verify: Json | undefined,
+  { parent, namespace }: { readonly parent: string; readonly namespace?: string },
+  inputs: Inputs,
+): Promise<string[] | undefined> {
+  if (!isObject(verify)) return undefined;
+  // Checked again here, since `plan` and `keep` fetch charts for HelmReleases that nothing else has checked.
+  const [refused] = refusedVerification(verify, `${parent}.verify`);
+  if (refused) throw new Stalled('UnsupportedField', `${refused.path.join('.')} ${refused.message}`);
+  const ref = { namespace, name: stringAt(verify, 'secretRef', 'name') ?? '' };
+  const { title, data } = await readSecret(ref, `${parent}.verify.secretRef`, VERIFICATION_ERROR, inputs);
+  const keys = Object.entries(data).filter(([key]) => key.endsWith('.pub'));
+  if (keys.length === 0)
+    throw new Blocked(VERIFICATION_ERROR, `${title} has no public key. Add one under a name that ends in .pub.`);
+  return keys.map(([key, text = '']) => {
+    if (parsePublicKey(text)) return text;
+    const message = `${key} in ${title} is not an ECDSA, RSA or Ed25519 public key in PEM. Replace it.`;
+    throw new Blocked(VERIFICATION_ERROR, message);
+  });
+}
+
+/** Names a source for a message. */
+export function titleOf(source: JsonObject): string {
+  return describeRef(refOf(source));
+}
+
+/** Reads and decodes the Secret that a field names. `reason` is that of the failure if it does not exist. */
 async function readSecret(
-  { namespace, name }: { readonly namespace?: string; readonly name: string },
+  { namespace, name }: Target,
   namedIn: string,
   reason: string,
   inputs: Inputs,
@@ -59,10 +131,6 @@ function tlsIn({ title, data }: SourceSecret): Tls | undefined {
   return tls.ca || tls.cert ? tls : undefined;
 }
 
-function certificatesIn(secret: SourceSecret | undefined): Tls | undefined {
-  return secret && (tlsIn(secret) ?? lacks(secret, 'ca.crt, or tls.crt and tls.key'));
-}
-
 function repositoryAccessIn(secret: SourceSecret | undefined): { auth?: BasicAuth; tls?: Tls } {
   if (!secret) return {};
   const [auth, tls] = [basicAuthIn(secret), tlsIn(secret)];
@@ -76,14 +144,12 @@ function registryLoginIn(secret: SourceSecret | undefined): RegistryAccess {
   return { auth: basicAuthIn(secret) ?? lacks(secret, '.dockerconfigjson, or username and password') };
 }
 
-function gitAccessIn(
-  secret: SourceSecret | undefined,
-  url: string,
-): Pick<GitSource, 'auth' | 'bearerToken' | 'tls' | 'ssh'> {
+function gitAccessIn(secret: SourceSecret | undefined, url: string): Partial<GitSource> {
   if (!secret) return {};
   const { identity, known_hosts: knownHosts, password, bearerToken } = secret.data;
   if (url.startsWith('ssh://')) {
-    if (password) throw unsupported(`The password of an SSH key, in ${secret.title},`, 'Use a key without one.');
+    const refusal = `The password of an SSH key, in ${secret.title}, is not supported by Keelson. Use a key without one.`;
+    if (password) throw new Stalled('UnsupportedField', refusal);
     return identity && knownHosts ? { ssh: { identity, knownHosts } } : lacks(secret, 'identity and known_hosts');
   }
   const access = { auth: basicAuthIn(secret), bearerToken: bearerToken?.trim(), tls: tlsIn(secret) };
@@ -96,83 +162,4 @@ function lacks({ title }: SourceSecret, keys: string): never {
 
 function failed(message: string): Blocked {
   return new Blocked(AUTHENTICATION_FAILED, message);
-}
-
-/** The public keys that a `verify` field names, if it is set. `parent` says where that is, for messages. */
-export async function trustedKeys(
-  verify: Json | undefined,
-  { parent, namespace }: { readonly parent: string; readonly namespace?: string },
-  inputs: Inputs,
-): Promise<string[] | undefined> {
-  if (!isObject(verify)) return undefined;
-  // Checked again here, since `plan` and `keep` fetch charts for HelmReleases that nothing else has checked.
-  const [refused] = refusedVerification(verify);
-  if (refused) throw unsupported(`${parent}.${refused.field}`, refused.wayOut);
-  const name = stringAt(verify, 'secretRef', 'name') ?? '';
-  const { title, data } = await readSecret(
-    { namespace, name },
-    `${parent}.verify.secretRef`,
-    VERIFICATION_ERROR,
-    inputs,
-  );
-  const keys = Object.entries(data).filter(([key]) => key.endsWith('.pub'));
-  if (keys.length === 0)
-    throw new Blocked(VERIFICATION_ERROR, `${title} has no public key. Add one under a name that ends in .pub.`);
-  return keys.map(([key, text = '']) => {
-    if (parsePublicKey(text)) return text;
-    throw new Blocked(
-      VERIFICATION_ERROR,
-      `${key} in ${title} is not an ECDSA, RSA or Ed25519 public key in PEM. Replace it.`,
-    );
-  });
-}
-
-export function titleOf(source: JsonObject): string {
-  return describeRef(refOf(source));
-}
-
-export function assertUsable(source: JsonObject): void {
-  const [refused] = refusedFields(source);
-  if (refused) throw unsupported(`spec.${refused.field} of ${titleOf(source)}`, refused.wayOut);
-  const [problem] = checkSource(source);
-  if (problem)
-    throw new Blocked('InvalidSource', `${titleOf(source)}: ${problem.path.join('.')} ${problem.message}`, true);
-}
-
-/** How Keelson itself fetches from a source. `chart` is a name in a HelmRepository, and a path in a GitRepository. */
-export async function directSource(
-  source: JsonObject,
-  { chart, version }: { readonly chart: string; readonly version?: string },
-  inputs: Inputs,
-): Promise<ChartSource> {
-  assertUsable(source);
-  const spec = withoutNulls(source.spec ?? {});
-  const secret = await secretOf(source, 'secretRef', inputs);
-  const tls = certificatesIn(await secretOf(source, 'certSecretRef', inputs));
-  switch (source.kind) {
-    case 'HelmRepository': {
-      const { url, type, insecure, passCredentials } = helmRepositorySpec.parse(spec);
-      if (type === 'oci')
-        return { kind: 'registry', url, chart, version, tls, plainHttp: insecure, ...registryLoginIn(secret) };
-      const access = repositoryAccessIn(secret);
-      return { kind: 'repository', url, chart, version, passCredentials, auth: access.auth, tls: tls ?? access.tls };
-    }
-    case 'OCIRepository': {
-      const { url, ref, insecure, layerSelector } = ociRepositorySpec.parse(spec);
-      const mediaType = layerSelector?.mediaType;
-      const { namespace } = refOf(source);
-      const publicKeys = await trustedKeys(dig(source, 'spec', 'verify'), { parent: 'spec', namespace }, inputs);
-      return { kind: 'oci', url, ...ref, mediaType, publicKeys, tls, plainHttp: insecure, ...registryLoginIn(secret) };
-    }
-    case 'GitRepository': {
-      const { url, ref = {}, ignore, sparseCheckout } = gitRepositorySpec.parse(spec);
-      return { kind: 'git', url, ref, path: chart, ignore, sparseCheckout, ...gitAccessIn(secret, url) };
-    }
-    default:
-      throw new Blocked(
-        'SourceNotReady',
-        `${titleOf(source)} has no artifact, and Keelson cannot make one. Run Flux's source-controller, or use a HelmRepository, an OCIRepository or a GitRepository.`,
-        true,
-      );
-  }
 }

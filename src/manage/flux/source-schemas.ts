@@ -1,37 +1,32 @@
 import * as z from 'zod';
 import { conditionSchema } from '../../kube/conditions.js';
 import type { ApiKind } from '../../kube/resource.js';
+import { flag, section, sections, text } from '../lifecycle/validation.js';
 
 const SOURCE_GROUP = 'source.toolkit.fluxcd.io';
 const VERSIONS = ['v1', 'v1beta2'];
 
+/** Returns the API kind of a Flux source, such as GitRepository. */
 export function sourceKind(kind: string): ApiKind {
   return { group: SOURCE_GROUP, kind, versions: VERSIONS };
 }
 
-const text = (description: string): z.ZodOptional<z.ZodString> => z.string().describe(description).optional();
-const flag = (description: string): z.ZodOptional<z.ZodBoolean> => z.boolean().describe(description).optional();
 const duration = z.string().regex(/^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$/, 'must be a duration such as 30s or 1h30m.');
 const named = z.strictObject({ name: z.string() });
 const interval = duration.describe('How often to look for something new.');
 const REFUSED = 'Needs source-controller.';
-const accessFrom = z
-  .strictObject({
-    namespaceSelectors: z.array(z.strictObject({ matchLabels: z.record(z.string(), z.string()).optional() })),
-  })
-  .describe('Not supported.')
-  .optional();
-const cloud = z.enum(['generic', 'aws', 'azure', 'gcp']).describe('Keelson itself logs in only as generic.').optional();
+const ONLY_GENERIC = 'Keelson itself logs in only as generic.';
+const accessFrom = section({
+  namespaceSelectors: z.array(z.strictObject({ matchLabels: z.record(z.string(), z.string()).optional() })),
+}).describe('Not supported.');
+const cloud = z.enum(['generic', 'aws', 'azure', 'gcp']).describe(ONLY_GENERIC).optional();
 const certSecretRef = named.describe('A Secret with ca.crt, or tls.crt and tls.key, or all three.').optional();
 const insecure = flag('Reaches the registry over plain HTTP.');
 
 const verification = z.strictObject({
   provider: z.enum(['cosign', 'notation']).describe('Keelson itself verifies only cosign.').optional(),
   secretRef: named.describe('A Secret in this namespace with public keys, under names that end in .pub.').optional(),
-  matchOIDCIdentity: z
-    .array(z.strictObject({ issuer: z.string(), subject: z.string() }))
-    .describe(REFUSED)
-    .optional(),
+  matchOIDCIdentity: sections({ issuer: z.string(), subject: z.string() }).describe(REFUSED),
 });
 
 const common = {
@@ -61,20 +56,16 @@ export const ociRepositorySpec = z.strictObject({
   ...common,
   url: url('oci').describe('The address of the artifact, without a tag.'),
   interval,
-  ref: z
-    .strictObject({
-      digest: text('The digest of a manifest. It wins over the rest.'),
-      semver: text('A range of versions. It wins over tag.'),
-      semverFilter: text('A regular expression that narrows the tags for semver.'),
-      tag: text('The default is latest.'),
-    })
-    .optional(),
-  layerSelector: z
-    .strictObject({
-      mediaType: text('The type of the layer that holds the chart.'),
-      operation: z.enum(['extract', 'copy']).describe('Both give the same chart.').optional(),
-    })
-    .optional(),
+  ref: section({
+    digest: text('The digest of a manifest. It wins over the rest.'),
+    semver: text('A range of versions. It wins over tag.'),
+    semverFilter: text('A regular expression that narrows the tags for semver.'),
+    tag: text('The default is latest.'),
+  }),
+  layerSelector: section({
+    mediaType: text('The type of the layer that holds the chart.'),
+    operation: z.enum(['extract', 'copy']).describe('Both give the same chart.').optional(),
+  }),
   certSecretRef,
   insecure,
   provider: cloud,
@@ -91,32 +82,23 @@ export const gitRepositorySpec = z.strictObject({
   ...common,
   url: url('http', 'https', 'ssh').describe('The address of the repository.'),
   interval,
-  ref: z
-    .strictObject({
-      commit: text('A whole commit id. It wins over the rest.'),
-      name: text('A full ref, such as refs/pull/1/head. It wins over semver, tag and branch.'),
-      semver: text('A range of versions among the tags. It wins over tag and branch.'),
-      tag: text('It wins over branch.'),
-      branch: text('The default is master.'),
-    })
-    .optional(),
+  ref: section({
+    commit: text('A whole commit id. It wins over the rest.'),
+    name: text('A full ref, such as refs/pull/1/head. It wins over semver, tag and branch.'),
+    semver: text('A range of versions among the tags. It wins over tag and branch.'),
+    tag: text('It wins over branch.'),
+    branch: text('The default is master.'),
+  }),
   ignore: text('Files to leave out, in the format of .gitignore.'),
   sparseCheckout: z.array(z.string()).describe('The only folders to check out.').optional(),
-  provider: z
-    .enum(['generic', 'aws', 'azure', 'github'])
-    .describe('Keelson itself logs in only as generic.')
-    .optional(),
+  provider: z.enum(['generic', 'aws', 'azure', 'github']).describe(ONLY_GENERIC).optional(),
   serviceAccountName: text(REFUSED),
   proxySecretRef: named.describe(REFUSED).optional(),
   recurseSubmodules: flag(REFUSED),
-  include: z
-    .array(z.strictObject({ repository: named, fromPath: z.string().optional(), toPath: z.string().optional() }))
-    .describe(REFUSED)
-    .optional(),
-  verify: z
-    .strictObject({ mode: z.enum(['head', 'HEAD', 'Tag', 'TagAndHEAD']).optional(), secretRef: named })
-    .describe(REFUSED)
-    .optional(),
+  include: sections({ repository: named, fromPath: text(), toPath: text() }).describe(REFUSED),
+  verify: section({ mode: z.enum(['head', 'HEAD', 'Tag', 'TagAndHEAD']).optional(), secretRef: named }).describe(
+    REFUSED,
+  ),
   gitImplementation: z.enum(['go-git', 'libgit2']).describe('Obsolete. Keelson runs git.').optional(),
   accessFrom,
 });
@@ -126,7 +108,7 @@ const helmChartSpec = z.strictObject({
   version: text('A version or a semver range. Absent, the newest.'),
   sourceRef: z
     .strictObject({
-      apiVersion: z.string().optional(),
+      apiVersion: text(),
       kind: z.enum(['HelmRepository', 'GitRepository', 'Bucket']),
       name: z.string(),
     })
@@ -147,21 +129,13 @@ export const sourceStatusSchema = z.looseObject({
   conditions: z.array(conditionSchema).optional(),
   lastHandledReconcileAt: text('The last reconcile.fluxcd.io/requestedAt that was acted on.'),
   artifact: z
-    .looseObject({ url: z.string().optional(), digest: z.string().optional(), revision: z.string().optional() })
+    .looseObject({ url: text(), digest: text(), revision: text() })
     .describe('What source-controller has published. Keelson never writes it.')
     .optional(),
 });
 
-interface SourceDefinition {
-  readonly kind: string;
-  readonly plural: string;
-  readonly short: string;
-  readonly spec: z.ZodType;
-  /** The fields that only source-controller can honour. */
-  readonly refused: readonly string[];
-}
-
-export const SOURCES: readonly SourceDefinition[] = [
+/** These are the sources that Keelson can fetch. `refused` has the fields that only source-controller can honour. */
+export const SOURCES = [
   {
     kind: 'HelmRepository',
     plural: 'helmrepositories',

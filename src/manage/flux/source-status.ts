@@ -8,23 +8,6 @@ const HANDLED = {
   forceAt: 'lastHandledForceAt',
   resetAt: 'lastHandledResetAt',
 } as const;
-
-/** People ask for something by setting an annotation to a new value, and the status records the last one handled. */
-export type Request = keyof typeof HANDLED;
-
-export function tokenOf(object: JsonObject, request: Request): string | undefined {
-  return annotationOf(object, `reconcile.fluxcd.io/${request}`);
-}
-
-export function isRequested(object: JsonObject, request: Request): boolean {
-  const token = tokenOf(object, request);
-  return token !== undefined && token !== stringAt(object, 'status', HANDLED[request]);
-}
-
-export function handled(object: JsonObject, request: Request): JsonObject {
-  return isRequested(object, request) ? { [HANDLED[request]]: tokenOf(object, request) } : {};
-}
-
 export const FETCH_FAILED = 'FetchFailed';
 export const VERIFICATION_ERROR = 'VerificationError';
 export const SOURCE_VERIFIED = 'SourceVerified';
@@ -42,41 +25,27 @@ export interface SourceState {
   readonly fetched: boolean;
 }
 
-export function isSuspended(source: JsonObject | undefined): boolean {
-  return dig(source, 'spec', 'suspend') === true;
-}
-
-export function isPublished(source: JsonObject): boolean {
-  return Boolean(stringAt(source, 'status', 'artifact', 'url'));
-}
-
-export function readyOf(source: JsonObject): Condition | undefined {
-  return conditionsOf(source).find(({ type }) => type === 'Ready');
-}
-
 /**
- * The status to write, if any. Each write wakes every release that uses the source, and those can disagree:
+ * Returns a source's new status, if it needs one. Each write wakes every release that uses it, and those can disagree:
  * one has a chart in the cache while another cannot fetch its own. So a failed fetch is withdrawn only by a
  * successful one, and reworded at most once a minute.
  */
-export function sourceStatus(source: JsonObject, observation: SourceState, now: number): JsonObject | undefined {
+export function sourceStatus(source: JsonObject, state: SourceState, now: number): JsonObject | undefined {
   if (belongsToSourceController(source)) return undefined;
-  const { failure, success = READABLE, fetched } = observation;
+  const { failure, success = READABLE, fetched } = state;
   const observedGeneration = numberAt(source, 'metadata', 'generation');
   const lastHandledReconcileAt = tokenOf(source, 'requestedAt');
   const { reason, message } = failure ?? success;
   const next = condition('Ready', !failure, reason, message);
   const old = readyOf(source);
-  const oldVerdict = conditionsOf(source).find(({ type }) => type === SOURCE_VERIFIED);
-  const verdict = verdictOf(
-    observation,
-    oldVerdict?.observedGeneration === observedGeneration ? oldVerdict : undefined,
-  );
+  const wasVerified = conditionsOf(source).find(({ type }) => type === SOURCE_VERIFIED);
+  const stillApplies = wasVerified?.observedGeneration === observedGeneration;
+  const verified = verifiedCondition(state, stillApplies ? wasVerified : undefined);
   const isCurrent =
     old?.observedGeneration === observedGeneration &&
     stringAt(source, 'status', 'lastHandledReconcileAt') === lastHandledReconcileAt;
   if (old && isCurrent) {
-    if (old.reason === next.reason && old.message === next.message && oldVerdict?.message === verdict?.message)
+    if (old.reason === next.reason && old.message === next.message && wasVerified?.message === verified?.message)
       return undefined;
     const settled = now - Date.parse(old.lastTransitionTime) >= SETTLE_MS;
     if (old.reason === FETCH_FAILED && (failure ? failure.reason === FETCH_FAILED && !settled : !fetched))
@@ -88,18 +57,53 @@ export function sourceStatus(source: JsonObject, observation: SourceState, now: 
     lastHandledReconcileAt,
     conditions: [
       { ...next, observedGeneration, lastTransitionTime },
-      ...stamped(verdict ? [{ ...verdict, observedGeneration }] : [], conditionsOf(source), now),
+      ...stamped(verified ? [{ ...verified, observedGeneration }] : [], conditionsOf(source), now),
     ],
   };
 }
 
 /** As in Flux, a good signature stays on record through a failure of another kind, and a bad one does not. */
-function verdictOf({ failure, verified }: SourceState, old: Condition | undefined): NewCondition | undefined {
+function verifiedCondition({ failure, verified }: SourceState, old: Condition | undefined): NewCondition | undefined {
   if (failure?.reason === VERIFICATION_ERROR) return condition(SOURCE_VERIFIED, false, failure.reason, failure.message);
   if (verified) return condition(SOURCE_VERIFIED, true, 'Succeeded', `verified signature of ${verified}`);
   return old?.status === 'True' ? old : undefined;
 }
 
+/** A person makes a request by setting an annotation to a new value. The status records the last one handled. */
+export type Request = keyof typeof HANDLED;
+
+/** Returns the value of a request's annotation. */
+export function tokenOf(object: JsonObject, request: Request): string | undefined {
+  return annotationOf(object, `reconcile.fluxcd.io/${request}`);
+}
+
+/** Checks whether an object has a request that is not handled yet. */
+export function isRequested(object: JsonObject, request: Request): boolean {
+  const token = tokenOf(object, request);
+  return token !== undefined && token !== stringAt(object, 'status', HANDLED[request]);
+}
+
+/** Returns the status field that marks a request as handled. */
+export function handled(object: JsonObject, request: Request): JsonObject {
+  return isRequested(object, request) ? { [HANDLED[request]]: tokenOf(object, request) } : {};
+}
+
+/** Checks whether a Flux object has `spec.suspend` set. */
+export function isSuspended(source: JsonObject | undefined): boolean {
+  return dig(source, 'spec', 'suspend') === true;
+}
+
+/** Checks whether source-controller has published an artifact for a source. */
+export function isPublished(source: JsonObject): boolean {
+  return Boolean(stringAt(source, 'status', 'artifact', 'url'));
+}
+
+/** Returns the Ready condition of a source. */
+export function readyOf(source: JsonObject): Condition | undefined {
+  return conditionsOf(source).find(({ type }) => type === 'Ready');
+}
+
+/** Checks whether source-controller has ever worked on a source. Keelson then leaves its status alone. */
 export function belongsToSourceController(source: JsonObject): boolean {
   return (
     isPublished(source) ||

@@ -6,79 +6,134 @@ import { type Condition, condition, conditionsOf, type NewCondition, stamped } f
 import { isInstall, testResult } from '../lifecycle/decide.js';
 import { configDigest, type Desired, type ReleaseTarget } from '../lifecycle/desired.js';
 import {
-  type Attempt,
+  type ActionName,
+  driftCondition,
+  failuresOf,
+  isReleaseAction,
+  type Phase,
   type Progress,
-  type Recorded,
+  type RecordedRevision,
   reasonOf,
   type Snapshot,
   type StatusUpdate,
-} from '../lifecycle/managed-api.js';
+} from '../lifecycle/status.js';
 import { handled, isRequested } from './source-status.js';
 
-const outcomeOf = (attempt: Attempt, type: string): NewCondition =>
-  condition(type, attempt.ok, reasonOf(attempt), attempt.message);
+const MAX_HISTORY = 5;
+/** The history has this in place of the digest of a manifest that is not known to be Keelson's own. */
+const UNVERIFIED = 'unverified';
+const RBAC = 'rbac.authorization.k8s.io';
 
-/** The conditions of a HelmRelease. Only the results of past actions carry over, so nothing else can stick. */
-function conditionsFor(update: StatusUpdate, previous: readonly Condition[]): NewCondition[] {
-  const { phase, attempt, drift, desired, head, progress } = update;
-  const kept = (type: string): NewCondition | undefined => previous.find((one) => one.type === type);
-  const releases = attempt?.action === 'install' || attempt?.action === 'upgrade';
-  const failures = (progress?.installFailures ?? 0) + (progress?.upgradeFailures ?? 0);
-  const remediates = (attempt?.action === 'rollback' || attempt?.action === 'uninstall') && failures > 0;
-  const startsOver =
-    releases ||
-    phase.kind === 'ready' ||
-    (phase.kind === 'acting' && (phase.action === 'install' || phase.action === 'upgrade'));
-
-  let released = releases ? outcomeOf(attempt, 'Released') : kept('Released');
-  if (phase.kind === 'ready' && released?.status !== 'True') {
-    released = condition(
-      'Released',
-      true,
-      head?.revision === 1 ? 'InstallSucceeded' : 'UpgradeSucceeded',
-      `Revision ${head?.revision} is as declared.`,
-    );
-  }
-  const remediated = remediates ? outcomeOf(attempt, 'Remediated') : startsOver ? undefined : kept('Remediated');
-  let tested =
-    attempt?.action === 'test'
-      ? outcomeOf(attempt, 'TestSuccess')
-      : releases || (desired && !desired.test)
-        ? undefined
-        : kept('TestSuccess');
-  if (
-    phase.kind === 'ready' &&
-    desired?.test &&
-    head &&
-    tested?.status !== 'True' &&
-    testResult(head, desired.test) === 'passed'
-  ) {
-    tested = condition(
-      'TestSuccess',
-      true,
-      'TestSucceeded',
-      head.tests.length > 0 ? 'The tests have passed.' : 'The chart has no tests.',
-    );
-  }
-  const driftReason =
-    drift?.drifted === 'Unknown' ? 'CheckFailed' : drift?.drifted ? 'DriftDetected' : 'NoDriftDetected';
-  const drifted = drift
-    ? condition('Drifted', drift.drifted, driftReason, drift.message)
-    : desired
-      ? undefined
-      : kept('Drifted');
-  const results = { released, remediated, tested };
-  return [...summary(update, results), released, tested, remediated, drifted].filter((one) => one !== undefined);
+/** Returns the new status of a HelmRelease. */
+export function statusOf(object: JsonObject, update: StatusUpdate, now: number): JsonObject {
+  const status = objectAt(object, 'status');
+  const { phase, desired, progress, target, attempt } = update;
+  if (phase.kind === 'suspended') return status;
+  const generation = numberAt(object, 'metadata', 'generation');
+  const previous = conditionsOf(object);
+  const current = conditionsFor(update, previous).map((one) => ({ ...one, observedGeneration: generation }));
+  const conditions = stamped(current, previous, now);
+  const attempted = desired &&
+    progress && {
+      lastAttemptedGeneration: generation,
+      lastAttemptedRevision: desired.chart.version,
+      lastAttemptedRevisionDigest: desired.chart.ociDigest,
+      lastAttemptedConfigDigest: configDigest(desired),
+      lastAttemptedReleaseAction: progress.lastAction,
+      installFailures: progress.installFailures || undefined,
+      upgradeFailures: progress.upgradeFailures || undefined,
+      failures: failuresOf(progress) || undefined,
+      ...handled(object, 'resetAt'),
+      // A forced release counts as handled once it has been tried, so that a restart in between does not lose it.
+      ...(desired.force ? {} : handled(object, 'forceAt')),
+    };
+  const place = desired &&
+    target && { storageNamespace: target.namespace, history: newHistory(object, update, target) };
+  const released = attempt && isReleaseAction(attempt.action);
+  const timed = released && { lastAttemptedReleaseActionDuration: `${Math.round(attempt.durationMs) / 1000}s` };
+  const gone = update.head === null && { history: undefined };
+  const finished = phase.kind === 'acting' ? {} : { observedGeneration: generation, ...handled(object, 'requestedAt') };
+  return { ...status, ...attempted, ...timed, ...place, ...gone, ...inventoryIn(update), ...finished, conditions };
 }
 
-function summary(
-  { phase }: StatusUpdate,
-  { released, remediated, tested }: Record<'released' | 'remediated' | 'tested', NewCondition | undefined>,
-): NewCondition[] {
+/** Reads the failure counts from the status. They start again with a new spec or configuration, or on request. */
+export function progressOf(object: JsonObject, desired: Desired): Progress {
+  const status = objectAt(object, 'status');
+  const same =
+    status.lastAttemptedConfigDigest === configDigest(desired) &&
+    status.lastAttemptedGeneration === numberAt(object, 'metadata', 'generation') &&
+    !isRequested(object, 'resetAt');
+  const action = status.lastAttemptedReleaseAction;
+  return {
+    installFailures: (same && numberAt(status, 'installFailures')) || 0,
+    upgradeFailures: (same && numberAt(status, 'upgradeFailures')) || 0,
+    lastAction: isReleaseAction(action) ? action : undefined,
+  };
+}
+
+/** Checks whether the objects must be listed. An interrupted action may have made a revision that the list lacks. */
+export function lacksInventory(object: JsonObject): boolean {
+  const wasActing = conditionsOf(object).some(({ type, status }) => type === 'Ready' && status === 'Unknown');
+  return wasActing || dig(object, 'status', 'inventory') === undefined;
+}
+
+/** Returns the entries of `status.history`, newest first. */
+export function historyOf(object: JsonObject): JsonObject[] {
+  return listAt(object, 'status', 'history').filter(isObject);
+}
+
+/** Reads one entry of `status.history`. */
+export function recordedOf(entry: JsonObject): RecordedRevision {
+  return {
+    revision: numberAt(entry, 'version') ?? 0,
+    status: stringAt(entry, 'status') ?? '',
+    chartName: stringAt(entry, 'chartName') ?? '',
+    installed: entry.action === 'install',
+    testsFailed: entriesOf(entry.testHooks).some(([, hook]) => stringAt(hook, 'phase') === 'Failed'),
+  };
+}
+
+/** Returns the conditions of a HelmRelease. Only the results of past actions carry over, so nothing else can stick. */
+function conditionsFor(update: StatusUpdate, previous: readonly Condition[]): NewCondition[] {
+  const { phase, attempt, desired, head, progress } = update;
+  const kept = (type: string): NewCondition | undefined => previous.find((one) => one.type === type);
+  const resultOf = (type: string, ...actions: ActionName[]): NewCondition | undefined =>
+    attempt && actions.includes(attempt.action)
+      ? condition(type, attempt.ok, reasonOf(attempt), attempt.message)
+      : undefined;
+  const isReady = phase.kind === 'ready';
+  const hasReleased = isReleaseAction(attempt?.action);
+
+  let released = resultOf('Released', 'install', 'upgrade') ?? kept('Released');
+  if (isReady && released?.status !== 'True') {
+    const reason = head?.revision === 1 ? 'InstallSucceeded' : 'UpgradeSucceeded';
+    released = condition('Released', true, reason, `Revision ${head?.revision} is as declared.`);
+  }
+
+  const startsOver = hasReleased || isReady || (phase.kind === 'acting' && isReleaseAction(phase.action));
+  let remediated = failuresOf(progress) > 0 ? resultOf('Remediated', 'rollback', 'uninstall') : undefined;
+  if (!startsOver) remediated ??= kept('Remediated');
+
+  let tested = resultOf('TestSuccess', 'test');
+  if (!hasReleased && (!desired || desired.test)) tested ??= kept('TestSuccess');
+  if (isReady && desired?.test && head && tested?.status !== 'True' && testResult(head, desired.test) === 'passed') {
+    const message = head.tests.length > 0 ? 'The tests have passed.' : 'The chart has no tests.';
+    tested = condition('TestSuccess', true, 'TestSucceeded', message);
+  }
+
+  const drifted = driftCondition(update, 'NoDriftDetected') ?? (desired ? undefined : kept('Drifted'));
+  const results = [released, tested, remediated, drifted].filter((one) => one !== undefined);
+  return [...phaseConditions(phase, results), ...results];
+}
+
+/** Returns Ready, and Reconciling or Stalled where one of them applies. */
+function phaseConditions(phase: Phase, results: readonly NewCondition[]): NewCondition[] {
+  const result = (type: string): NewCondition | undefined => results.find((one) => one.type === type);
+  const [released, tested, remediated] = [result('Released'), result('TestSuccess'), result('Remediated')];
   const failure = [released, tested].find((one) => one?.status === 'False');
   const notReady = (reason: string, message: string): NewCondition => {
-    const story = [failure?.message, remediated?.message].filter(Boolean).join(' ');
-    return condition('Ready', false, (remediated ?? failure)?.reason ?? reason, story || message);
+    const causes = [failure?.message, remediated?.message].filter(Boolean).join(' ');
+    return condition('Ready', false, (remediated ?? failure)?.reason ?? reason, causes || message);
   };
   const retrying = (message: string): NewCondition => condition('Reconciling', true, 'ProgressingWithRetry', message);
   switch (phase.kind) {
@@ -110,30 +165,9 @@ function summary(
   }
 }
 
-const MAX_HISTORY = 5;
-/** In place of the digest of a manifest that Keelson cannot vouch for. */
-const UNVERIFIED = 'unverified';
-
-export function historyOf(object: JsonObject): JsonObject[] {
-  return listAt(object, 'status', 'history').filter(isObject);
-}
-
-export function recordedOf(entry: JsonObject): Recorded {
-  return {
-    revision: numberAt(entry, 'version') ?? 0,
-    status: stringAt(entry, 'status') ?? '',
-    chartName: stringAt(entry, 'chartName') ?? '',
-    installed: entry.action === 'install',
-    testsFailed: entriesOf(entry.testHooks).some(([, hook]) => stringAt(hook, 'phase') === 'Failed'),
-  };
-}
-
-/** Newest first. It lists the revisions that Keelson made, and follows what became of them. */
-function newHistory(
-  object: JsonObject,
-  { head, attempt, desired }: StatusUpdate,
-  target: ReleaseTarget,
-): JsonObject[] | undefined {
+/** Returns the revisions that Keelson made, newest first, each with its present status. */
+function newHistory(object: JsonObject, update: StatusUpdate, target: ReleaseTarget): JsonObject[] | undefined {
+  const { head, attempt, desired } = update;
   const isHere = (entry: JsonObject): boolean =>
     entry.name === target.name && entry.namespace === target.targetNamespace;
   const moved = stringAt(object, 'status', 'storageNamespace') !== target.namespace;
@@ -150,10 +184,8 @@ function newHistory(
       return head.status === 'deployed' && entry.status === 'deployed' ? { ...entry, status: 'superseded' } : entry;
     });
   // A rollback brings back a stored manifest, which is Keelson's own only if an earlier entry says so.
-  const restored =
-    attempt?.action === 'rollback' && earlier.some(({ digest }) => digest === head.manifestDigest)
-      ? head.manifestDigest
-      : '';
+  const isRestored = attempt?.action === 'rollback' && earlier.some(({ digest }) => digest === head.manifestDigest);
+  const restored = isRestored ? head.manifestDigest : '';
   const newest = made && {
     name: target.name,
     namespace: target.targetNamespace,
@@ -190,72 +222,15 @@ function testHooksOf({ tests }: Snapshot): JsonObject | undefined {
   return run.length > 0 ? Object.fromEntries(run) : undefined;
 }
 
-const RBAC = 'rbac.authorization.k8s.io';
-
 function entryOf({ apiVersion, kind, namespace = '', name }: ObjectRef): JsonObject {
   const group = groupOf(apiVersion);
   const id = [namespace, group === RBAC ? name.replaceAll(':', '__') : name, group, kind].join('_');
   return { id, v: versionOf(apiVersion) };
 }
 
-/** The part of the status that changes. As in Flux, an uninstall that remediates leaves the list as it was. */
+/** Returns the change to `status.inventory`. As in Flux, an uninstall that remediates leaves it as it was. */
 function inventoryIn({ inventory, head, progress }: StatusUpdate): JsonObject {
   if (inventory) return { inventory: { entries: inventory.map(entryOf) } };
-  const failures = (progress?.installFailures ?? 0) + (progress?.upgradeFailures ?? 0);
   const isGone = head === null || head?.status === 'uninstalled';
-  return isGone && failures === 0 ? { inventory: undefined } : {};
-}
-
-/** Also after a stop in the middle of an action, which may have made a revision that the list does not show. */
-export function lacksInventory(object: JsonObject): boolean {
-  const wasActing = conditionsOf(object).some(({ type, status }) => type === 'Ready' && status === 'Unknown');
-  return wasActing || dig(object, 'status', 'inventory') === undefined;
-}
-
-export function progressOf(object: JsonObject, desired: Desired): Progress {
-  const status = objectAt(object, 'status');
-  const same =
-    status.lastAttemptedConfigDigest === configDigest(desired) &&
-    status.lastAttemptedGeneration === numberAt(object, 'metadata', 'generation') &&
-    !isRequested(object, 'resetAt');
-  const action = status.lastAttemptedReleaseAction;
-  return {
-    installFailures: (same && numberAt(status, 'installFailures')) || 0,
-    upgradeFailures: (same && numberAt(status, 'upgradeFailures')) || 0,
-    lastAction: action === 'install' || action === 'upgrade' ? action : undefined,
-  };
-}
-
-export function statusOf(object: JsonObject, update: StatusUpdate, now: number): JsonObject {
-  const status = objectAt(object, 'status');
-  const { phase, desired, progress, target, attempt } = update;
-  if (phase.kind === 'suspended') return status;
-  const generation = numberAt(object, 'metadata', 'generation');
-  const previous = conditionsOf(object);
-  const conditions = stamped(
-    conditionsFor(update, previous).map((one) => ({ ...one, observedGeneration: generation })),
-    previous,
-    now,
-  );
-  const attempted = desired &&
-    progress && {
-      lastAttemptedGeneration: generation,
-      lastAttemptedRevision: desired.chart.version,
-      lastAttemptedRevisionDigest: desired.chart.ociDigest,
-      lastAttemptedConfigDigest: configDigest(desired),
-      lastAttemptedReleaseAction: progress.lastAction,
-      installFailures: progress.installFailures || undefined,
-      upgradeFailures: progress.upgradeFailures || undefined,
-      failures: progress.installFailures + progress.upgradeFailures || undefined,
-      ...handled(object, 'resetAt'),
-      // A forced release counts as handled once it has been tried, so that a restart in between does not lose it.
-      ...(desired.force ? {} : handled(object, 'forceAt')),
-    };
-  const place = desired &&
-    target && { storageNamespace: target.namespace, history: newHistory(object, update, target) };
-  const released = attempt?.action === 'install' || attempt?.action === 'upgrade';
-  const timed = released && { lastAttemptedReleaseActionDuration: `${Math.round(attempt.durationMs) / 1000}s` };
-  const gone = update.head === null && { history: undefined };
-  const finished = phase.kind === 'acting' ? {} : { observedGeneration: generation, ...handled(object, 'requestedAt') };
-  return { ...status, ...attempted, ...timed, ...place, ...gone, ...inventoryIn(update), ...finished, conditions };
+  return isGone && failuresOf(progress) === 0 ? { inventory: undefined } : {};
 }

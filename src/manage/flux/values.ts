@@ -1,6 +1,7 @@
 import { KeelsonError } from '../../common/errors.js';
 import { digestOf, equal, type Json, type JsonObject } from '../../common/json.js';
 import { mergeValues } from '../../helm/stored-chart.js';
+import type { Desired } from '../lifecycle/desired.js';
 import { Blocked, type Inputs } from '../lifecycle/managed-api.js';
 import {
   checkReferencedSize,
@@ -13,13 +14,6 @@ import {
 } from '../lifecycle/values.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';
 
-export interface ComposedValues {
-  readonly values: JsonObject;
-  /** What has to be masked. */
-  readonly secrets: string[];
-  readonly warnings: string[];
-}
-
 /** What a reference with a `targetPath` sets. */
 interface Assignment {
   readonly path: string;
@@ -28,7 +22,7 @@ interface Assignment {
 }
 
 /**
- * The values that helm-controller gives: `valuesFrom` in order, then `values`.
+ * Merges the values as helm-controller does: `valuesFrom` in order, then `values`.
  *
  * Flux documents that a `targetPath` overrides the inline values too, but its code merges them once more at the end. The
  * reference wins only where it is set inside a map or list that the merge took from the inline values without copying
@@ -41,7 +35,7 @@ export async function valuesOf(
   spec: HelmReleaseSpec,
   inputs: Pick<Inputs, 'read'>,
   deployedDigest?: string,
-): Promise<ComposedValues> {
+): Promise<Pick<Desired, 'values' | 'secrets' | 'warnings'>> {
   let values: JsonObject = {};
   const inline: JsonObject = structuredClone(spec.values ?? {});
   const secrets: string[] = [];
@@ -49,17 +43,15 @@ export async function valuesOf(
   const referenced: Json[] = [];
   for (const { kind, name, valuesKey = 'values.yaml', targetPath, optional, literal } of spec.valuesFrom ?? []) {
     const source = `the key ${valuesKey} of ${kind} ${namespace}/${name}`;
-    const found = await readKey(inputs, kind, { namespace, name }, valuesKey);
-    if (found.found !== 'key') {
+    const content = (await readKey(inputs, kind, { namespace, name }, valuesKey))?.text;
+    if (content === undefined) {
       if (optional) continue;
-      throw new Blocked(
-        'ValuesError',
-        `spec.valuesFrom needs ${source}, which does not exist. Create it, or mark it optional.`,
-      );
+      const advice = 'Create it, or mark it optional.';
+      throw new Blocked('ValuesError', `spec.valuesFrom needs ${source}, which does not exist. ${advice}`);
     }
     try {
       if (targetPath) {
-        const { text, as, plain } = assignmentOf(found.text, literal);
+        const { text, as, plain } = assignmentOf(content, literal);
         referenced.push(setValue({}, targetPath, text, as));
         values = mergeValues(values, inline);
         setValueInPlace(values, targetPath, text, as);
@@ -68,7 +60,7 @@ export async function valuesOf(
         if (kind === 'Secret')
           secrets.push(...new Set([plain, ...stringsIn(setValue({}, targetPath, text, 'string'))]));
       } else {
-        const parsed = parseValues(found.text, source);
+        const parsed = parseValues(content, source);
         referenced.push(parsed);
         values = mergeValues(values, parsed);
         if (kind === 'Secret') secrets.push(...stringsIn(parsed));
@@ -101,7 +93,7 @@ function refuseToReplace(overridden: readonly Assignment[], values: JsonObject, 
   );
 }
 
-/** What Flux hands to `--set` or `--set-string`. A literal is escaped, so its path is read like any other. */
+/** Returns what Flux hands to `--set` or `--set-string`. A literal is escaped, so its path is read like any other. */
 function assignmentOf(content: string, literal = false): { text: string; as: SetAs; plain: string } {
   if (literal) return { text: content.replace(/[\\,[\]{}]/g, '\\$&'), as: 'string', plain: content };
   const isQuoted = ['"', "'"].some((quote) => content.startsWith(quote) && content.endsWith(quote));

@@ -1,58 +1,119 @@
 // These are the actions that `decide` can choose, and the flags that they give to helm.
 import { ok } from 'node:assert';
+import { KeelsonError } from '../../common/errors.js';
+import { ProgramMemoryError } from '../../common/io/program-memory.js';
 import { type JsonObject, parseJson, stringAt } from '../../common/json.js';
 import { resourceVersionOf } from '../../common/object.js';
-import type { HealthCheck } from '../../helm/judged-wait.js';
 import { encodeWithStatus, type Hook, manifestDigestOf } from '../../helm/record.js';
+import { type HelmCall, type HelmResult, runOnRelease } from '../../helm/release-commands.js';
 import { storageName } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
+import { NotTrustedError } from '../../kube/api-error.js';
 import { SECRETS } from '../../kube/resource.js';
-import { isChosenTest, type Remedies } from './decide.js';
-import { type ActionOptions, configDigest, type Desired } from './desired.js';
-import { helmAt, MARKS, type Observed, type ReleaseClient, UNINSTALLER } from './observe.js';
+import { isChosenTest, type Remediations, testResult } from './decide.js';
+import { type ActionOptions, configDigest, type Desired, type UninstallOptions } from './desired.js';
+import { Blocked, notTrusted, type ReleaseClient } from './managed-api.js';
+import { type Observed, observe, REVISION_LABELS, UNINSTALLER } from './observe.js';
 import {
   applyCrds,
+  checkManifests,
   checkStored,
-  clearObstacles,
-  hooksWhere,
-  managerFor,
+  healBlockingEdits,
   manifestAndHooks,
-  manifestOnly,
-  newRecordCheck,
-  passFields,
+  transferFields,
+  upstreamManagerOf,
 } from './prepare.js';
+import { type ActionName, type Attempt, isReleaseAction, type Progress, reasonOf } from './status.js';
 
-export interface ActionContext extends Pick<Remedies, 'rollBackTo'> {
+const HELM = 'helm';
+
+interface ActionContext extends Pick<Remediations, 'rollBackTo'> {
   readonly client: ReleaseClient;
   readonly desired: Desired;
   readonly observed: Observed | undefined;
   /** What the chart has in its `crds/` folders. */
   crds(): Promise<readonly JsonObject[]>;
-  /** They are published even if the action then fails. */
-  warn(warnings: readonly string[]): void;
 }
 
-type UninstallContext = Pick<ActionContext, 'client' | 'observed'> & { readonly desired: Pick<Desired, 'uninstall'> };
+interface ActionResult {
+  readonly attempt: Attempt;
+  readonly observed: Observed | undefined;
+  readonly progress: Progress;
+  readonly warnings: readonly string[];
+  /** Is set if the action failed without storing a revision, so that it would be chosen again at once. */
+  readonly blocked?: Blocked;
+}
 
-/** An action throws a `KeelsonError` if it fails. One that renders a manifest gives its digest, as helm reported it. */
-export type HelmAction = (context: ActionContext) => Promise<string | undefined>;
+/** Runs one action, reads the release again, and counts a failure. */
+export async function act(action: ActionName, context: ActionContext, progress: Progress): Promise<ActionResult> {
+  const { client, desired, observed: before } = context;
+  const warnings: string[] = [];
+  let manifestDigest = '';
+  let failure: KeelsonError | undefined;
+  const releases = isReleaseAction(action);
+  const began = client.cluster.now();
+  try {
+    if (releases) manifestDigest = await release(action, context, warnings);
+    else {
+      ok(before, `there is no release for the ${action}`);
+      if (action === 'rollback') await rollBack(client, before, desired, context.rollBackTo);
+      else if (action === 'test') await runTests(client, before, desired);
+      else if (action === 'uninstall') await uninstall(client, before, desired.uninstall);
+      else await unlock(client, before);
+    }
+  } catch (error) {
+    client.setting.signal.throwIfAborted();
+    // A killed helm has recorded no outcome. The next reconcile goes on as it would after Keelson itself was killed.
+    if (!(error instanceof KeelsonError) || error instanceof ProgramMemoryError) throw error;
+    failure = error;
+  }
+  const durationMs = client.cluster.now() - began;
+  const observed = await observe(client.kube, client.target);
+  const isNew =
+    observed && observed.head.revision !== before?.head.revision && (observed.madeByKeelson || action === 'rollback');
+  const { name, version } = desired.chart;
+  const what = `Helm ${action} of ${client.target.targetNamespace}/${client.target.name}${releases ? ` with the chart ${name}@${version}` : ''}`;
+  const message = failure ? `${what} failed: ${failure.message}` : `${what} succeeded.`;
+  const made = isNew ? { ...observed.head, manifestDigest } : undefined;
+  const attempt: Attempt = { action, ok: !failure, message, made, durationMs };
+  const result = { attempt, observed, warnings, progress };
+  if (!failure) return result;
 
-/** Runs `helm install` or `helm upgrade`, whichever the stored release calls for, with the options of `action`. */
-export async function release(action: 'install' | 'upgrade', context: ActionContext): Promise<string> {
-  const { client, desired, observed, warn } = context;
+  const testsFailed =
+    action === 'test' && observed && desired.test && testResult(observed.head, desired.test) === 'failed';
+  if (!isNew && !testsFailed) {
+    const blocked = failure instanceof NotTrustedError ? notTrusted(message) : new Blocked(reasonOf(attempt), message);
+    return { ...result, blocked };
+  }
+  // A failure that a manual edit caused does not count against the configuration, and is tried again at once.
+  const healed =
+    releases && observed?.head.status === 'failed' ? await healBlockingEdits(client, observed, failure.message) : [];
+  warnings.push(...healed);
+  const blamed = progress.lastAction ?? 'upgrade';
+  const counts = releases ? healed.length === 0 : action === 'test' && !desired[blamed].ignoreTestFailures;
+  const counter = `${blamed}Failures` as const;
+  return counts ? { ...result, progress: { ...progress, [counter]: progress[counter] + 1 } } : result;
+}
+
+/**
+ * Runs `helm install` or `helm upgrade`, whichever the stored release calls for, with the options of `action`.
+ * Returns the manifest's digest. What it adds to `warnings` is published even if it then fails.
+ */
+async function release(action: 'install' | 'upgrade', context: ActionContext, warnings: string[]): Promise<string> {
+  const { client, desired, observed } = context;
+  const { major } = client.setting.helm;
   const options = desired[action];
   const fresh = !observed || observed.head.status === 'uninstalled';
   // An upgrade deletes what the new revision drops.
-  if (!fresh) await checkStored(client, observed, manifestOnly);
-  if (!fresh) warn(await clearObstacles(client, observed.stored));
+  if (!fresh) await checkStored(client, observed, (record) => [record]);
+  if (!fresh) warnings.push(...(await healBlockingEdits(client, observed)));
   const skipped = await applyCrds(client, context.crds, options);
-  const manager = managerFor(client, observed?.stored);
+  const manager = upstreamManagerOf(client, observed) ?? HELM;
   if (!fresh) {
-    const wasServerSide = observed.serverSideApply;
-    const changesMethod = !wasServerSide && appliesServerSide(options, client.setting.helm.major, wasServerSide);
-    await passFields(client, observed.stored, { manager, operation: changesMethod ? 'Apply' : undefined });
+    const changesMethod = !observed.serverSideApply && major === 4 && options.serverSideApply;
+    await transferFields(client, observed.stored, manager, changesMethod ? 'Apply' : undefined);
   }
-  const marks = `${MARKS.owner}=${client.owner},${MARKS.revision}=${(observed?.head.revision ?? 0) + 1},${MARKS.config}=${configDigest(desired)}`;
+  const labels = `${REVISION_LABELS.owner}=${client.owner},${REVISION_LABELS.revision}=${(observed?.head.revision ?? 0) + 1},${REVISION_LABELS.config}=${configDigest(desired)}`;
   // A confined release is in its owner's namespace, which exists.
   const createsNamespace = desired.install.createNamespace && !client.confinement;
   const command = fresh ? 'install' : 'upgrade';
@@ -60,8 +121,8 @@ export async function release(action: 'install' | 'upgrade', context: ActionCont
     ? switches({ 'create-namespace': createsNamespace, replace: observed !== undefined })
     : [`--history-max=${desired.maxHistory}`, options.preserveValues ? '--reuse-values' : '--reset-values'];
   const flags = [
-    ...['--output=json', '--skip-crds', `--labels=${marks}`, ...particular],
-    ...applyFlags(options, client.setting.helm.major, fresh || observed.serverSideApply),
+    ...['--output=json', '--skip-crds', `--labels=${labels}`, ...particular],
+    ...applyFlags(options, major, fresh || observed.serverSideApply),
     ...switches({
       'take-ownership': options.takeOwnership,
       'disable-openapi-validation': options.disableOpenApiValidation,
@@ -69,57 +130,33 @@ export async function release(action: 'install' | 'upgrade', context: ActionCont
     }),
   ];
   const { chart, values, postRendering } = desired;
-  const { stdout, warnings } = await helmAt(client, {
-    command,
-    checkRecord: newRecordCheck(client, manifestAndHooks(command, options)),
-    flags,
-    operand: chart.path,
-    timeoutMs: options.timeoutMs,
-    values,
-    postRendering,
-    manager,
-    healthCheck: healthCheckFor(options, desired),
-  });
-  warn([...desired.warnings, ...skipped, ...warnings]);
+  const call = { ...applyCall(client, command, options, desired), operand: chart.path };
+  const { stdout, warnings: ofHelm } = await helmAt(client, { ...call, flags, values, postRendering, manager });
+  warnings.push(...desired.warnings, ...skipped, ...ofHelm);
   return manifestDigestOf(stringAt(parseJson(stdout.slice(stdout.search(/^\{/m))), 'manifest') ?? '');
 }
 
-/** Runs `helm rollback` to the revision that the remedy names. */
-export async function rollBack({ client, desired, observed, rollBackTo: to }: ActionContext): Promise<undefined> {
-  ok(observed && to, 'there is no revision to roll back to');
+async function rollBack(client: ReleaseClient, observed: Observed, desired: Desired, to?: number): Promise<void> {
+  ok(to, 'there is no revision to roll back to');
   const { rollback, maxHistory } = desired;
-  await checkStored(client, observed, manifestOnly);
+  await checkStored(client, observed, (record) => [record]);
   const { serverSideApply } = await readRecord(client.kube, { ...observed.stored.head, revision: to });
   const flags = [`--history-max=${maxHistory}`, ...applyFlags(rollback, client.setting.helm.major, serverSideApply)];
-  const manager = managerFor(client, observed.stored);
-  await helmAt(client, {
-    command: 'rollback',
-    checkRecord: newRecordCheck(client, manifestAndHooks('rollback', rollback)),
-    flags,
-    operand: String(to),
-    timeoutMs: rollback.timeoutMs,
-    manager,
-    healthCheck: healthCheckFor(rollback, desired),
-  });
+  const manager = upstreamManagerOf(client, observed) ?? HELM;
+  await helmAt(client, { ...applyCall(client, 'rollback', rollback, desired), flags, operand: String(to), manager });
 }
 
-/** Runs `helm test` with the filters that the object sets. */
-export async function runTests({ client, observed, desired: { test } }: ActionContext): Promise<undefined> {
-  ok(observed && test, 'there are no tests to run');
+async function runTests(client: ReleaseClient, observed: Observed, { test }: Desired): Promise<void> {
+  ok(test, 'there are no tests to run');
   const runs = ({ events, name }: Hook): boolean => events.includes('test') && isChosenTest(name, test);
-  await checkStored(client, observed, hooksWhere(runs));
+  await checkStored(client, observed, ({ hooks }) => hooks.filter(runs));
   const flags = test.filters.map(({ name, exclude }) => `--filter=${exclude ? '!' : ''}name=${name}`);
   await helmAt(client, { command: 'test', flags, timeoutMs: test.timeoutMs });
 }
 
 /** Runs `helm uninstall`. */
-export async function uninstall({
-  client,
-  observed,
-  desired: { uninstall: options },
-}: UninstallContext): Promise<undefined> {
-  ok(observed, 'there is no release to uninstall');
-  await checkStored(client, observed, manifestAndHooks('delete', options));
+export async function uninstall(client: ReleaseClient, observed: Observed, options: UninstallOptions): Promise<void> {
+  await checkStored(client, observed, (record) => manifestAndHooks(record, 'delete', options));
   const flags = [
     `--cascade=${options.propagation ?? 'background'}`,
     ...waitFlags(options, client.setting.helm.major),
@@ -129,11 +166,7 @@ export async function uninstall({
 }
 
 /** Marks a pending revision as failed, which helm has no command for. */
-export async function unlock({
-  client: { kube },
-  observed,
-}: Pick<ActionContext, 'client' | 'observed'>): Promise<undefined> {
-  ok(observed, 'there is no release to unlock');
+export async function unlock({ kube }: ReleaseClient, observed: Observed): Promise<void> {
   const ref = observed.stored.head;
   const place = { namespace: ref.namespace, name: storageName(ref.name, ref.revision) };
   const secret = await kube.get(SECRETS, place);
@@ -156,13 +189,24 @@ function waitFlags({ wait, disableHooks }: ActionOptions, major: 3 | 4): string[
   });
 }
 
-/** Helm 3's way of waiting knows only the built-in kinds, and takes no checks. */
-function healthCheckFor({ wait }: ActionOptions, { healthCheck }: Desired): HealthCheck | undefined {
-  return wait === true ? healthCheck : undefined;
+/** Returns the part of a helm call that installs, upgrades and rollbacks share. */
+function applyCall(
+  client: ReleaseClient,
+  command: 'install' | 'upgrade' | 'rollback',
+  options: ActionOptions,
+  { healthCheck }: Desired,
+): Omit<HelmCall, 'flags'> {
+  return {
+    command,
+    timeoutMs: options.timeoutMs,
+    checkRecord: client.confinement && ((record) => checkManifests(client, manifestAndHooks(record, command, options))),
+    // Helm 3's way of waiting knows only the built-in kinds, and takes no checks.
+    healthCheck: options.wait === true ? healthCheck : undefined,
+  };
 }
 
-function appliesServerSide(options: ActionOptions, major: 3 | 4, appliedServerSide: boolean): boolean {
-  return major === 4 && (options.serverSideApply ?? appliedServerSide);
+function helmAt(client: ReleaseClient, call: HelmCall): Promise<HelmResult> {
+  return client.throttle(() => runOnRelease(client.setting, client.kube, client.target, call));
 }
 
 /** Gives the flags of a command that applies objects. `appliedServerSide` is how the release has been applied so far. */
@@ -176,7 +220,7 @@ export function applyFlags(options: ActionOptions, major: 3 | 4, appliedServerSi
   ];
   if (major === 3) return [...common, ...switches({ force: options.force })];
   // Helm 4 cannot both replace and apply server-side. Forcing conflicts keeps an edit from blocking the upgrade.
-  const serverSide = appliesServerSide(options, major, appliedServerSide);
+  const serverSide = options.serverSideApply ?? appliedServerSide;
   return [
     ...common,
     `--server-side=${serverSide}`,

@@ -5,7 +5,33 @@ import type { ReleaseId } from '../../helm/revision-ref.js';
 import type { KubeconfigRef } from '../../kube/config/remote-cluster.js';
 import type { Chart } from '../sources/chart-request.js';
 
-/** Where a release is, and as whom it is reached. `namespace` stores it. */
+/** What an owner asks for, with everything that it refers to resolved. */
+export interface Desired {
+  readonly chart: Chart;
+  readonly values: JsonObject;
+  /** Values that came from Secrets, to be masked in messages. */
+  readonly secrets: readonly string[];
+  /** About fields that have no effect. They are given with each release. */
+  readonly warnings: readonly string[];
+  readonly postRendering: PostRendering;
+  /** Decides when an object is ready, in the waits of installs, upgrades and rollbacks. */
+  readonly healthCheck?: HealthCheck;
+  readonly maxHistory: number;
+  readonly install: InstallOptions;
+  readonly upgrade: InstallOptions;
+  readonly rollback: ActionOptions;
+  readonly uninstall: UninstallOptions;
+  readonly test?: TestOptions;
+  /** Whether a chart of another name replaces the release, rather than upgrading it. */
+  readonly reinstallOnNewChartName: boolean;
+  readonly may: { readonly install: boolean; readonly upgrade: boolean };
+  /** Asks for one release even if nothing has changed. */
+  readonly force: boolean;
+  /** How soon to check for a new chart. */
+  readonly intervalMs: number;
+}
+
+/** Where a release is, and which user acts on it. `namespace` is where Helm stores it. */
 export interface ReleaseTarget extends ReleaseId {
   readonly targetNamespace: string;
   readonly kubeconfig?: KubeconfigRef;
@@ -64,38 +90,9 @@ export interface TestOptions {
   readonly filters: readonly { readonly name: string; readonly exclude?: boolean }[];
 }
 
-/** What an owner asks for, with everything that it refers to resolved. */
-export interface Desired {
-  readonly chart: Chart;
-  readonly values: JsonObject;
-  /** Values that came from Secrets, to be masked in messages. */
-  readonly secrets: readonly string[];
-  /** About fields that have no effect. They are given with each release. */
-  readonly warnings: readonly string[];
-  readonly postRendering: PostRendering;
-  /** Decides when an object is ready, in the waits of installs, upgrades and rollbacks. */
-  readonly healthCheck?: HealthCheck;
-  readonly maxHistory: number;
-  readonly install: InstallOptions;
-  readonly upgrade: InstallOptions;
-  readonly rollback: ActionOptions;
-  readonly uninstall: UninstallOptions;
-  readonly test?: TestOptions;
-  /** Whether a chart of another name replaces the release, rather than upgrading it. */
-  readonly reinstallOnNewChartName: boolean;
-  readonly may: { readonly install: boolean; readonly upgrade: boolean };
-  /** Asks for one release even if nothing has changed. */
-  readonly force: boolean;
-  /** When to look again for a new chart. */
-  readonly intervalMs: number;
-}
-
-/** Changes exactly when chart, values or post-renderers do. It fits in a label. */
-export function configDigest({
-  chart,
-  values,
-  postRendering: { kustomizations, labels, annotations },
-}: Desired): string {
+/** Returns a digest that changes exactly when the chart, values or post-renderers do. It fits in a label. */
+export function configDigest({ chart, values, postRendering }: Desired): string {
+  const { kustomizations, labels, annotations } = postRendering;
   const runs = kustomizations.map(({ patches = [], images = [] }) => [[...patches], [...images]]);
   return digestOf([chart.identity, values, runs, labels, annotations]).slice(0, 40);
 }

@@ -1,29 +1,24 @@
 import { dig, digestOf, type JsonObject, listAt, stringAt } from '../../common/json.js';
 import { labelOf } from '../../common/object.js';
 import { parseManifest } from '../../helm/manifest.js';
-import type { HelmSetting } from '../../helm/program.js';
 import { type FullRecord, manifestDigestOf, parseFullRecord, parseRecord } from '../../helm/record.js';
-import { type HelmCall, type HelmResult, runOnRelease } from '../../helm/release-commands.js';
 import { type RevisionRef, type StoredRelease, storageName, wasDeployed } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, STORAGE, turnToParse } from '../../helm/storage.js';
 import { rolledBackTo } from '../../helm/wording.js';
-import type { KubeClient, KubeReader } from '../../kube/client.js';
+import type { KubeReader } from '../../kube/client.js';
 import { findStored } from '../../release/catalog.js';
-import type { Cluster } from '../../release/cluster.js';
-import type { Confinement } from '../../release/confinement.js';
-import type { ReleaseContext } from '../../release/context.js';
-import type { Release } from '../../release/release.js';
 import type { ReleaseTarget } from './desired.js';
-import { Blocked, type Snapshot, type Upstream } from './managed-api.js';
+import { Stalled } from './managed-api.js';
+import type { Snapshot } from './status.js';
 
 /** Labels that Keelson has helm put on each revision. helm copies them to later ones, so they name the revision too. */
-export const MARKS = {
+export const REVISION_LABELS = {
   owner: 'keelson.dev/owner',
   revision: 'keelson.dev/revision',
   config: 'keelson.dev/config',
 } as const;
 
-/** helm takes no labels for an uninstall, so Keelson's own are told by this field manager. */
+/** helm takes no labels for an uninstall, so Keelson recognises its own by this field manager. */
 export const UNINSTALLER = 'keelson';
 
 export interface Observed {
@@ -34,7 +29,7 @@ export interface Observed {
   /** The uid of the object that Keelson last released it for. */
   readonly owner?: string;
   /** True if Keelson made this very revision. */
-  readonly madeHere: boolean;
+  readonly madeByKeelson: boolean;
   /** The configuration that the revision has, if it is Keelson's or a rollback to one of Keelson's. */
   readonly config?: string;
   /** The field manager that gave the revision its status. During an uninstall, it names the program that began it. */
@@ -47,29 +42,27 @@ export interface Observed {
   secrets(): JsonObject[];
 }
 
+/** Reads the newest revision of a release from Helm's storage. Returns undefined if there is no such release. */
 export async function observe(client: KubeReader, target: ReleaseTarget): Promise<Observed | undefined> {
   const stored = await findStored(client, target);
   if (!stored) return undefined;
   const { head: ref } = stored;
   if (ref.driver !== 'secret') {
-    throw new Blocked(
+    throw new Stalled(
       'UnsupportedStorage',
       `The release ${target.name} is stored in ConfigMaps, and Keelson manages only releases in Secrets. Migrate it, or choose another name.`,
-      true,
     );
   }
-  const secret = await client.get(STORAGE.secret, {
-    namespace: ref.namespace,
-    name: storageName(ref.name, ref.revision),
-  });
+  const { namespace, name, revision } = ref;
+  const secret = await client.get(STORAGE.secret, { namespace, name: storageName(name, revision) });
   if (!secret) throw new ReleaseMovedError(ref);
   await turnToParse(ref);
   const record = parseFullRecord(secret, ref);
   const head = snapshotOf(record, ref);
-  const marked = Number(labelOf(secret, MARKS.revision));
-  const madeHere = marked === ref.revision;
+  const marked = Number(labelOf(secret, REVISION_LABELS.revision));
+  const madeByKeelson = marked === revision;
   // A manual upgrade inherits the labels of the revision before it, and a rollback to it inherits them again.
-  const hasMarkedConfig = madeHere || marked === rolledBackTo(head.description);
+  const hasMarkedConfig = madeByKeelson || marked === rolledBackTo(head.description);
   const older = stored.revisions.slice(0, -1);
   const since = older.slice(older.findLastIndex(({ status }) => status === 'uninstalled') + 1);
   const { targetNamespace, serverSideApply } = record;
@@ -77,16 +70,16 @@ export async function observe(client: KubeReader, target: ReleaseTarget): Promis
     stored,
     head,
     targetNamespace,
-    madeHere,
+    madeByKeelson,
     serverSideApply,
-    owner: labelOf(secret, MARKS.owner),
-    config: hasMarkedConfig ? labelOf(secret, MARKS.config) : undefined,
+    owner: labelOf(secret, REVISION_LABELS.owner),
+    config: hasMarkedConfig ? labelOf(secret, REVISION_LABELS.config) : undefined,
     statusSetBy: statusWriterOf(secret),
     settledAt: ref.modifiedAt ?? ref.createdAt,
     lastGood: since.findLast(({ status }) => status === 'deployed') ?? since.findLast(wasDeployed),
     // Inflated again, so that only the stored record is kept while helm runs.
     secrets: () =>
-      parseManifest(parseRecord(secret, ref).manifest, ref.name, targetNamespace).objects.filter(
+      parseManifest(parseRecord(secret, ref).manifest, name, targetNamespace).objects.filter(
         ({ kind }) => kind === 'Secret',
       ),
   };
@@ -117,24 +110,7 @@ function snapshotOf(record: FullRecord, { revision, status, createdAt }: Revisio
   };
 }
 
-/** One release's place, and the means to act there. */
-export interface ReleaseClient {
-  readonly target: ReleaseTarget;
-  /** The uid of the object that the release is managed for. */
-  readonly owner: string;
-  readonly upstream: Upstream;
-  /** Acts as the release's user. */
-  readonly kube: KubeClient;
-  /** Set if `kube` has Keelson's own rights, and is kept to one namespace. */
-  readonly confinement?: Confinement;
-  readonly cluster: Cluster;
-  readonly setting: HelmSetting;
-  /** For undoing edits that stand in an upgrade's way. */
-  contextFor(release: Release): Promise<ReleaseContext>;
-  /** Waits for a turn to run helm. */
-  inTurn<T>(work: () => Promise<T>): Promise<T>;
-}
-
-export function helmAt(client: ReleaseClient, call: HelmCall): Promise<HelmResult> {
-  return client.inTurn(() => runOnRelease(client.setting, client.kube, client.target, call));
+/** Checks whether a release exists, and is more than the history that an uninstall has kept. */
+export function isInstalled(observed: Observed | undefined): observed is Observed {
+  return observed !== undefined && observed.head.status !== 'uninstalled';
 }

@@ -1,3 +1,5 @@
+// These are the steps that come before helm runs: CRDs, confinement, edits that block an upgrade, and field
+// managers.
 import { retry } from '../../common/async.js';
 import { groupBy } from '../../common/collections.js';
 import { KeelsonError } from '../../common/errors.js';
@@ -11,8 +13,7 @@ import { FieldSet, writersOf } from '../../drift/managed-fields.js';
 import { expectedInstaller, isHelmLike } from '../../drift/managers.js';
 import { parseObjects, unwrap } from '../../helm/manifest.js';
 import { runHelm } from '../../helm/program.js';
-import type { Hook, ParsedRecord } from '../../helm/record.js';
-import type { HelmCall } from '../../helm/release-commands.js';
+import type { ParsedRecord } from '../../helm/record.js';
 import type { StoredRelease } from '../../helm/revision-ref.js';
 import { readParsedRecord } from '../../helm/storage.js';
 import { saysIsInvalid } from '../../helm/wording.js';
@@ -29,9 +30,17 @@ import { correct } from '../../write/correct.js';
 import type { Outcome } from '../../write/send.js';
 import { copyWithoutTemplates } from '../sources/files.js';
 import type { ActionOptions, Desired, InstallOptions } from './desired.js';
-import type { Observed, ReleaseClient } from './observe.js';
+import type { ReleaseClient } from './managed-api.js';
+import type { Observed } from './observe.js';
 
 const POLL_MS = 100;
+/** A controller's write of the status, or a policy that has just changed, says nothing about the upgrade. */
+const RETRIES = {
+  attempts: 6,
+  waitMs: 200,
+  on: (error: unknown): boolean => hasStatus(error, 409),
+  until: (outcome: Outcome | undefined): boolean => !(outcome && 'stale' in outcome && outcome.stale),
+};
 
 /**
  * Applies a chart's `crds/` folders. helm does so only on install, and Helm 4 then overwrites what is there. Returns a
@@ -44,7 +53,7 @@ export async function applyCrds(
 ): Promise<string[]> {
   if (options.crds === 'Skip') return [];
   const objects = await crds();
-  await establish(client, objects.filter(isCrd), options);
+  await establishCrds(client, objects.filter(isCrd), options);
   const others = objects.filter((object) => !isCrd(object));
   if (!options.otherKindsInCrds)
     return others.map(
@@ -68,13 +77,13 @@ async function createIfAbsent({ kube, cluster, target }: ReleaseClient, object: 
   await kube.create(resource, { ...object, metadata: { ...objectAt(object, 'metadata'), namespace } });
 }
 
-async function establish(
+async function establishCrds(
   { kube, cluster, confinement }: ReleaseClient,
   wanted: readonly JsonObject[],
   { crds, timeoutMs }: InstallOptions,
 ): Promise<void> {
   const written: JsonObject[] = [];
-  // A confined release may not write a CRD, but can use one that is there. Discovery tells every user which those are.
+  // A confined release may not write a CRD, but can use one that is there. Discovery shows those to every user.
   const reader = confinement ? cluster.client : kube;
   for (const crd of wanted) {
     const live = await reader.get(CRDS, refOf(crd), { metadataOnly: true });
@@ -89,58 +98,49 @@ async function establish(
       throw new KeelsonError(`The CRD ${refOf(crd).name} did not become established. See "kubectl describe crd".`);
 }
 
-/** Only rendering tells which subcharts the values switch off, and templates may fail while their CRDs are missing. */
-export async function crdsOfChart(
-  { kube, setting, inTurn }: ReleaseClient,
-  { chart, values }: Desired,
-): Promise<JsonObject[]> {
+/**
+ * Returns the objects in the `crds/` folders of a chart. It renders a copy without templates, since only helm knows
+ * which subcharts the values switch off, and templates may fail while their CRDs are missing.
+ */
+export async function crdsOfChart({ kube, setting, throttle }: ReleaseClient, desired: Desired): Promise<JsonObject[]> {
   const { helm, signal } = setting;
   const serverVersion = stringAt(await kube.getPath('/version'), 'gitVersion');
-  const text = await inTurn(() =>
+  const text = await throttle(() =>
     inScratchFolder(setting.folder, async (folder) => {
-      const bare = await copyWithoutTemplates(chart.path, folder, signal);
+      const bare = await copyWithoutTemplates(desired.chart.path, folder, signal);
       const flags = ['--include-crds', '--skip-schema-validation', `--kube-version=${serverVersion}`, '--values=-'];
-      const input = compactYaml(values);
+      const input = compactYaml(desired.values);
       return runHelm(helm, ['template', ...flags, '--', bare], { folder, input, timeoutMs: 120_000, signal });
     }),
   );
   return parseYaml(text).flatMap(unwrap);
 }
 
-// A confined client refuses each request that reaches too far, but helm would then stop half way, with a failed revision
-// to remediate. These checks refuse the whole action before it changes anything.
+/** The parts of a revision that an action writes: the revision itself, or some of its hooks. */
+type Manifests = readonly { readonly manifest: string }[];
 
-/** Picks the manifests of the objects that an action writes from a stored revision. */
-export type Written = (record: ParsedRecord) => string[];
-
-export function manifestAndHooks(
-  event: 'install' | 'upgrade' | 'rollback' | 'delete',
-  { disableHooks }: Pick<ActionOptions, 'disableHooks'>,
-): Written {
-  const runs = hooksWhere(({ events }) => events.some((one) => one.endsWith(`-${event}`)));
-  return (record) => [...manifestOnly(record), ...(disableHooks ? [] : runs(record))];
+/** Returns a revision's manifest, and the hooks that run for an event. */
+export function manifestAndHooks(record: ParsedRecord, event: string, { disableHooks }: ActionOptions): Manifests {
+  const hooks = record.hooks.filter(({ events }) => events.some((one) => one.endsWith(`-${event}`)));
+  return disableHooks ? [record] : [record, ...hooks];
 }
 
-export const manifestOnly: Written = ({ manifest }) => [manifest];
-
-export function hooksWhere(runs: (hook: Hook) => boolean): Written {
-  return ({ hooks }) => hooks.filter(runs).map(({ manifest }) => manifest);
-}
-
-/** For the revision that helm is about to store. */
-export function newRecordCheck(client: ReleaseClient, written: Written): HelmCall['checkRecord'] {
-  return client.confinement && ((record) => checkManifests(client, written(record)));
-}
-
-/** For the newest stored revision. */
-export async function checkStored(client: ReleaseClient, { stored }: Observed, written: Written): Promise<void> {
+/** Runs `checkManifests` on those parts of the newest stored revision that an action writes. */
+export async function checkStored(
+  client: ReleaseClient,
+  { stored }: Observed,
+  written: (record: ParsedRecord) => Manifests,
+): Promise<void> {
   if (client.confinement) await checkManifests(client, written(await readParsedRecord(client.kube, stored.head)));
 }
 
-async function checkManifests({ cluster, confinement, target }: ReleaseClient, manifests: string[]): Promise<void> {
-  for (const { apiVersion, kind, name, namespace } of manifests.flatMap((one) =>
-    parseObjects(one).objects.map(refOf),
-  )) {
+/**
+ * Throws if a confined client may not write every object. The client would refuse each such request itself, but helm
+ * would then stop half way, with a failed revision to remediate.
+ */
+export async function checkManifests({ cluster, confinement, target }: ReleaseClient, parts: Manifests): Promise<void> {
+  const refs = parts.flatMap(({ manifest }) => parseObjects(manifest).objects.map(refOf));
+  for (const { apiVersion, kind, name, namespace } of refs) {
     const resource = await cluster.discovery.find(groupOf(apiVersion), kind);
     // helm cannot write a kind that is not served either, and says so itself.
     if (!resource) continue;
@@ -149,27 +149,19 @@ async function checkManifests({ cluster, confinement, target }: ReleaseClient, m
   }
 }
 
-/** A controller's write of the status, or a policy that has just changed, says nothing about the upgrade. */
-const RETRIES = {
-  attempts: 6,
-  waitMs: 200,
-  on: (error: unknown): boolean => hasStatus(error, 409),
-  until: (outcome: Outcome | undefined): boolean => !(outcome && 'stale' in outcome && outcome.stale),
-};
-
 /**
- * Helm lays a chart over the live object, and the server refuses that if a manual addition contradicts it: a request
- * above the chart's limit, a second probe handler. Such objects are healed, and no others. `refusal` is the error of
- * an upgrade that has already failed; without one, a dry run finds them. Returns a line for each object healed.
+ * Heals the objects whose manual additions contradict the chart, such as a request above its limit, since the server
+ * would refuse their upgrade. `refusal` is the error of an upgrade that has already failed; without one, a dry run
+ * finds them. Returns a warning for each object healed.
  */
-export async function clearObstacles(
+export async function healBlockingEdits(
   client: ReleaseClient,
-  stored: StoredRelease,
+  { stored }: Observed,
   refusal?: string,
 ): Promise<string[]> {
   const release = await loadRelease(client.cluster, stored);
   let context = await client.contextFor(release);
-  const cleared: string[] = [];
+  const warnings: string[] = [];
   for (const object of release.objects) {
     if (refusal !== undefined && !saysIsInvalid(refusal, object.ref)) continue;
     const outcome = await retry<Outcome | undefined>(RETRIES, async (attempt) => {
@@ -180,11 +172,11 @@ export async function clearObstacles(
       return correct(context, inspection, { recreate: false });
     }).catch((error: unknown) => (hasStatus(error, 409) ? undefined : Promise.reject(error)));
     if (outcome?.result === 'healed')
-      cleared.push(
+      warnings.push(
         `A manual change to ${describeRef(object.ref)} stood in the way of the upgrade, and was undone. "keelson history" has it.`,
       );
   }
-  return cleared;
+  return warnings;
 }
 
 async function contradictsChart(context: ReleaseContext, inspection: Compared): Promise<boolean> {
@@ -198,34 +190,32 @@ async function contradictsChart(context: ReleaseContext, inspection: Compared): 
   );
 }
 
-export const HELM = 'helm';
-
 /**
- * The field manager that helm writes as. A release that came from the real controller stays under that one's name, so
- * that it can go back at any time, whether or not Keelson is there to see it.
+ * Returns the upstream controller's field manager, if that has written the release. helm goes on writing under that
+ * name, so that the controller can take the release back at any time, even if Keelson is gone.
  */
-export function managerFor({ upstream }: Pick<ReleaseClient, 'upstream'>, stored: StoredRelease | undefined): string {
-  return stored?.revisions.findLast(({ storedBy }) => upstream.names.includes(storedBy))?.storedBy ?? HELM;
-}
-
-export interface Heir {
-  readonly manager: string;
-  /** Set if the release changes to server-side apply, which drops only fields that were applied. */
-  readonly operation?: 'Apply';
+export function upstreamManagerOf({ upstream }: ReleaseClient, observed: Observed | undefined): string | undefined {
+  return observed?.stored.revisions.findLast(({ storedBy }) => upstream.names.includes(storedBy))?.storedBy;
 }
 
 /**
  * Gives one manager the fields of the release's other installers. The server keeps a field while any manager holds it,
- * so one that a later chart drops would otherwise stay for ever.
+ * so one that a later chart drops would otherwise stay for ever. `operation` is set if the release changes to
+ * server-side apply, which drops only fields that were applied.
  */
-export async function passFields({ cluster, kube }: ReleaseClient, stored: StoredRelease, heir: Heir): Promise<void> {
+export async function transferFields(
+  { cluster, kube }: ReleaseClient,
+  stored: StoredRelease,
+  manager: string,
+  operation?: 'Apply',
+): Promise<void> {
   const release = await loadRelease(cluster, stored);
   const former = (await readInstaller(cluster, release)) ?? expectedInstaller(stored.head.storedBy);
   for (const object of release.objects) {
     const resource = resourceOf(object);
     if (resource instanceof KeelsonError) continue;
     const live = await kube.get(resource, object.ref, { metadataOnly: true });
-    const managedFields = live && renamed(live, former, heir);
+    const managedFields = live && mergeInstallers(live, former, manager, operation);
     if (managedFields)
       await kube.patch(resource, object.ref, 'merge', {
         metadata: { resourceVersion: resourceVersionOf(live), managedFields },
@@ -233,20 +223,16 @@ export async function passFields({ cluster, kube }: ReleaseClient, stored: Store
   }
 }
 
-function renamed(live: JsonObject, former: string, heir: Heir): Json[] | undefined {
+function mergeInstallers(live: JsonObject, former: string, to: string, newOperation?: 'Apply'): Json[] | undefined {
   const writers = writersOf(live);
   const installers = writers.filter(
     ({ manager, subresource }) => !subresource && (manager === former || isHelmLike(manager)),
   );
-  if (
-    installers.every(
-      ({ manager, operation }) => manager === heir.manager && operation === (heir.operation ?? operation),
-    )
-  )
+  if (installers.every(({ manager, operation }) => manager === to && operation === (newOperation ?? operation)))
     return undefined;
-  const merged = [...groupBy(installers, ({ operation }) => heir.operation ?? operation)].map(([operation, same]) => ({
+  const merged = [...groupBy(installers, ({ operation }) => newOperation ?? operation)].map(([operation, same]) => ({
     ...objectAt(same.at(-1)?.entry),
-    manager: heir.manager,
+    manager: to,
     operation,
     fieldsV1: FieldSet.of(same.flatMap(({ fields }) => [...fields.members()])).toJson(),
   }));

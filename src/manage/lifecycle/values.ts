@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { fairLimit } from '../../common/async.js';
 import { KeelsonError } from '../../common/errors.js';
 import { type FieldPath, keysOf, type Step } from '../../common/field-path.js';
@@ -16,14 +16,16 @@ import {
 import { roughWeight } from '../../common/memory.js';
 import { parseFirstDocument, parseYaml, YamlError } from '../../common/yaml/reader.js';
 import { mergeValues } from '../../helm/stored-chart.js';
+import type { Target } from '../../kube/resource.js';
 import { CONFIG_MAP_KIND, type Inputs, SECRET_KIND } from './managed-api.js';
 
 /** Many objects can refer to one ConfigMap, and each holds its own parsed copy while it is reconciled. */
 const MAX_REFERENCED_BYTES = 4 << 20;
 const LONG_TEXT = 64 << 10;
-const parsingTurns = fairLimit(1);
+const MAX_INDEX = 65_536;
+const MAX_NESTING = 30;
 
-export type KeyLookup = { readonly found: 'nothing' | 'object' } | { readonly found: 'key'; readonly text: string };
+const parsingLimit = fairLimit(1);
 
 /**
  * Reads a values file as helm-controller and provider-helm do. They skip all but the first document, which Helm 4 does
@@ -40,7 +42,7 @@ export function parseValues(text: string, source: string): JsonObject {
   );
 }
 
-/** `referenced` is all that one object has read from ConfigMaps and Secrets so far, and `source` the last of them. */
+/** Throws if all that one object has read from ConfigMaps and Secrets is too large. `source` names the last. */
 export function checkReferencedSize(referenced: Json, source: string): void {
   if (roughWeight(referenced) <= MAX_REFERENCED_BYTES) return;
   throw new KeelsonError(
@@ -58,24 +60,24 @@ function documentsOf(text: string, source: string): Json[] {
   }
 }
 
-/** `found` says how far the lookup got: `object` means that the object exists but lacks the key. */
+/**
+ * Reads one key of a Secret or a ConfigMap. Returns undefined if the object is missing, and no text if the key is.
+ */
 export async function readKey(
   inputs: Pick<Inputs, 'read'>,
   kind: 'Secret' | 'ConfigMap',
-  ref: { readonly namespace: string; readonly name: string },
+  { namespace, name }: Required<Target>,
   key: string,
-): Promise<KeyLookup> {
-  const { namespace, name } = ref;
+): Promise<{ readonly text?: string } | undefined> {
   const object = await inputs.read(kind === 'Secret' ? SECRET_KIND : CONFIG_MAP_KIND, { namespace, name });
-  if (!object) return { found: 'nothing' };
   const data = stringAt(object, 'data', key);
-  if (data === undefined) return { found: 'object' };
-  // The caller parses it next. Many long texts in one turn of the event loop would hold up all else for seconds.
-  if (data.length > LONG_TEXT) await parsingTurns(namespace, () => nextTurn());
-  return { found: 'key', text: kind === 'Secret' ? Buffer.from(data, 'base64').toString() : data };
+  if (data === undefined) return object && {};
+  // The caller parses it next. Many long texts in a row would block the event loop for seconds.
+  if (data.length > LONG_TEXT) await parsingLimit(namespace, () => yieldToEventLoop());
+  return { text: kind === 'Secret' ? Buffer.from(data, 'base64').toString() : data };
 }
 
-/** The non-empty strings among the leaves. */
+/** Returns the strings anywhere in a value that are not empty. */
 export function stringsIn(value: Json): string[] {
   if (typeof value === 'string') return value === '' ? [] : [value];
   return (Array.isArray(value) ? value : entriesOf(value).map(([, item]) => item)).flatMap(stringsIn);
@@ -84,10 +86,8 @@ export function stringsIn(value: Json): string[] {
 export type SetAs = 'typed' | 'string';
 
 // Helm's own bounds.
-const MAX_INDEX = 65_536;
-const MAX_NESTING = 30;
 
-/** Its message completes "cannot set <path>: ", and quotes nothing. */
+/** The message completes "Cannot set <path>: ", and never quotes the value. */
 class Unsettable extends Error {}
 
 /**
@@ -100,7 +100,7 @@ export function setValue(values: JsonObject, path: string, text: string, as: Set
   return copy;
 }
 
-/** Changes the maps and lists on the way, as Helm's parser does. Only a list that has to grow is replaced by a copy. */
+/** Does the same as `setValue`, but changes maps and lists in place as Helm does. A list that grows is copied. */
 export function setValueInPlace(values: JsonObject, path: string, text: string, as: SetAs): void {
   const scanner = new Scanner(`${path}=${text}`);
   let first = true;

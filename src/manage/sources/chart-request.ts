@@ -1,119 +1,5 @@
 import type { BasicAuth } from '../../common/url.js';
 
-/** Certificates and keys are PEM text. */
-export interface Tls {
-  readonly ca?: string;
-  readonly cert?: string;
-  readonly key?: string;
-  readonly skipVerify?: boolean;
-}
-
-export interface RegistryAccess {
-  readonly auth?: BasicAuth;
-  /** The text of a `.dockerconfigjson`. Only its `auths` are used. */
-  readonly dockerConfigJson?: string;
-  readonly tls?: Tls;
-  readonly plainHttp?: boolean;
-}
-
-interface Signed {
-  /** In PEM. If present, the manifest must have a cosign signature by one of them. */
-  readonly publicKeys?: readonly string[];
-}
-
-/** A chart in an HTTP repository. */
-export interface RepositorySource {
-  readonly kind: 'repository';
-  readonly url: string;
-  readonly chart: string;
-  /** A version or a range. Absent, the latest stable version. */
-  readonly version?: string;
-  readonly auth?: BasicAuth;
-  readonly tls?: Tls;
-  /** Sends `auth` also to another host that the index names. */
-  readonly passCredentials?: boolean;
-  /** A copy of the index that source-controller has published, to be read instead. */
-  readonly index?: { readonly url: string; readonly digest: string };
-}
-
-/** A chart in an OCI repository. */
-export interface RegistrySource extends RegistryAccess, Signed {
-  readonly kind: 'registry';
-  /** `oci://host/path`, without the chart's name. */
-  readonly url: string;
-  readonly chart: string;
-  /** A version or a range. Absent, the latest stable version. */
-  readonly version?: string;
-  /** `sha256:...` of the manifest. It wins over `version`. */
-  readonly digest?: string;
-}
-
-/** One OCI artifact. `digest` wins over `semver`, and that over `tag`. With none, the tag is `latest`. */
-export interface OciSource extends RegistryAccess, Signed {
-  readonly kind: 'oci';
-  /** `oci://host/path/chart`. */
-  readonly url: string;
-  readonly tag?: string;
-  readonly semver?: string;
-  /** A regular expression that tags must match before `semver` is applied. */
-  readonly semverFilter?: string;
-  readonly digest?: string;
-  /** Of the layer that holds the chart. Absent, Helm's own type, or else the first layer. */
-  readonly mediaType?: string;
-}
-
-/** A packaged chart at an HTTP or HTTPS address. */
-export interface ArchiveSource {
-  readonly kind: 'archive';
-  readonly url: string;
-  readonly auth?: BasicAuth;
-  readonly tls?: Tls;
-}
-
-/** Each field wins over those below it. With none, the branch is `master`. */
-export interface GitRef {
-  readonly commit?: string;
-  /** Such as `refs/pull/1/head`. */
-  readonly name?: string;
-  readonly semver?: string;
-  readonly tag?: string;
-  readonly branch?: string;
-}
-
-export interface GitSource {
-  readonly kind: 'git';
-  /** `http://`, `https://` or `ssh://`. */
-  readonly url: string;
-  readonly ref: GitRef;
-  /** Of the chart's folder or archive, from the root of the repository. */
-  readonly path: string;
-  readonly auth?: BasicAuth;
-  /** Files to leave out, in the format of `.gitignore`. */
-  readonly ignore?: string;
-  /** If there are any, only these folders are checked out. */
-  readonly sparseCheckout?: readonly string[];
-  readonly bearerToken?: string;
-  readonly tls?: Tls;
-  readonly ssh?: { readonly identity: string; readonly knownHosts: string };
-}
-
-/** What a controller in the cluster has fetched and published. */
-export interface ArtifactSource {
-  readonly kind: 'artifact';
-  readonly url: string;
-  /** `algorithm:hex` of the download. */
-  readonly digest: string;
-  readonly revision?: string;
-  /** Of the chart inside the artifact. Absent, the artifact is the chart. */
-  readonly path?: string;
-}
-
-export type ChartSource = RepositorySource | RegistrySource | OciSource | ArchiveSource | GitSource | ArtifactSource;
-
-export function needsSignature(source: ChartSource): boolean {
-  return 'publicKeys' in source && source.publicKeys !== undefined;
-}
-
 /** Plain data that says which chart is wanted. It holds credentials, so it is never logged. */
 export interface ChartRequest {
   readonly source: ChartSource;
@@ -149,4 +35,115 @@ export interface Chart {
   readonly ociDigest?: string;
   /** When its source was last asked, in milliseconds. */
   readonly checkedAt?: number;
+}
+
+export type ChartSource = RepositorySource | RegistrySource | OciSource | ArchiveSource | GitSource | ArtifactSource;
+
+/** Certificates and keys are PEM text. */
+export interface Tls {
+  readonly ca?: string;
+  readonly cert?: string;
+  readonly key?: string;
+  readonly skipVerify?: boolean;
+}
+
+/** Where a source is, and how to log in there. */
+interface Remote {
+  readonly url: string;
+  readonly auth?: BasicAuth;
+  readonly tls?: Tls;
+}
+
+export interface RegistryAccess extends Omit<Remote, 'url'> {
+  /** The text of a `.dockerconfigjson`. Only its `auths` are used. */
+  readonly dockerConfigJson?: string;
+  readonly plainHttp?: boolean;
+  /** If this list of PEM keys is present, the manifest must have a cosign signature by one of them. */
+  readonly publicKeys?: readonly string[];
+}
+
+/** A chart in an HTTP repository. */
+export interface RepositorySource extends Remote {
+  readonly kind: 'repository';
+  readonly chart: string;
+  /** A version or a range. Absent, the latest stable version. */
+  readonly version?: string;
+  /** Sends `auth` also to another host that the index names. */
+  readonly passCredentials?: boolean;
+  /** A copy of the index that source-controller has published, to be read instead. */
+  readonly index?: PublishedFile;
+}
+
+/** A chart in an OCI repository. */
+export interface RegistrySource extends RegistryAccess {
+  readonly kind: 'registry';
+  /** `oci://host/path`, without the chart's name. */
+  readonly url: string;
+  readonly chart: string;
+  /** A version or a range. Absent, the latest stable version. */
+  readonly version?: string;
+  /** `sha256:...` of the manifest. It wins over `version`. */
+  readonly digest?: string;
+}
+
+/** One OCI artifact. `digest` wins over `semver`, and that over `tag`. With none, the tag is `latest`. */
+export interface OciSource extends RegistryAccess {
+  readonly kind: 'oci';
+  /** `oci://host/path/chart`. */
+  readonly url: string;
+  readonly tag?: string;
+  readonly semver?: string;
+  /** A regular expression that tags must match before `semver` is applied. */
+  readonly semverFilter?: string;
+  readonly digest?: string;
+  /** Of the layer that holds the chart. Absent, Helm's own type, or else the first layer. */
+  readonly mediaType?: string;
+}
+
+/** A packaged chart at an HTTP or HTTPS address. */
+export interface ArchiveSource extends Remote {
+  readonly kind: 'archive';
+}
+
+/** Each field wins over those below it. With none, the branch is `master`. */
+export interface GitRef {
+  readonly commit?: string;
+  /** Such as `refs/pull/1/head`. */
+  readonly name?: string;
+  readonly semver?: string;
+  readonly tag?: string;
+  readonly branch?: string;
+}
+
+/** A chart in a Git repository at an `http://`, `https://` or `ssh://` URL. */
+export interface GitSource extends Remote {
+  readonly kind: 'git';
+  readonly ref: GitRef;
+  /** The path of the chart's folder or archive, from the root of the repository. */
+  readonly path: string;
+  /** Files to leave out, in the format of `.gitignore`. */
+  readonly ignore?: string;
+  /** If there are any, only these folders are checked out. */
+  readonly sparseCheckout?: readonly string[];
+  readonly bearerToken?: string;
+  readonly ssh?: { readonly identity: string; readonly knownHosts: string };
+}
+
+/** A file that a controller in the cluster has fetched and published. */
+export interface PublishedFile {
+  readonly url: string;
+  /** `algorithm:hex` of the download. */
+  readonly digest: string;
+}
+
+export interface ArtifactSource extends PublishedFile {
+  readonly kind: 'artifact';
+  readonly revision?: string;
+  /** Of the chart inside the artifact. Absent, the artifact is the chart. */
+  readonly path?: string;
+}
+
+/** Checks whether a source asks for a cosign signature. */
+export function needsSignature(source: ChartSource): boolean {
+  return 'publicKeys' in source && source.publicKeys !== undefined;
 }

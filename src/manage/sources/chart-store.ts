@@ -1,7 +1,10 @@
+// This folder fetches a chart from a Helm repository, an OCI registry, Git or a published artifact, and prepares it
+// for helm. Start at `ChartStore.get`. build-chart.ts picks the code for each kind of source.
 import { randomUUID } from 'node:crypto';
 import { mkdir, mkdtemp, realpath, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unlessAborted } from '../../common/async.js';
+import { ensure } from '../../common/collections.js';
 import { KeelsonError, messageOf } from '../../common/errors.js';
 import { chargedNamespace } from '../../common/io/program-memory.js';
 import { digestOf, parseJson } from '../../common/json.js';
@@ -9,11 +12,11 @@ import { formatDuration, timerDelay } from '../../common/units.js';
 import { withoutCredentials } from '../../common/url.js';
 import type { HelmProgram } from '../../helm/program.js';
 import type { Environment } from '../../kube/connection.js';
-import { buildChart, offerOf } from './build-chart.js';
+import { buildChart, resolveSource } from './build-chart.js';
 import { type Chart, type ChartRequest, type ChartSource, needsSignature } from './chart-request.js';
 import {
   DEFAULT_LIMITS,
-  type Fetching,
+  type FetchContext,
   LargeDownload,
   type Limits,
   limitLargeDownloads,
@@ -25,8 +28,8 @@ import {
 const GRACE_MS = 3_600_000;
 const MAX_TOKENS = 1000;
 
-export interface ChartStoreOptions {
-  /** For the store alone. Whoever made it removes it. */
+interface ChartStoreOptions {
+  /** Only the store may use this folder. The caller removes it afterwards. */
   readonly folder: string;
   readonly helm: HelmProgram;
   readonly env: Environment;
@@ -61,8 +64,7 @@ export class ChartStore {
     const { intervalMs, timeoutMs: _timeoutMs, refresh, frozen, ...wanted } = request;
     // Credentials and trusted keys are part of the key, so nobody is handed a chart that only another's would get.
     const key = digestOf(parseJson(JSON.stringify(wanted)));
-    const entry = this.entries.get(key) ?? { keepUntil: 0, tokens: new Set() };
-    this.entries.set(key, entry);
+    const entry = ensure(this.entries, key, (): Entry => ({ keepUntil: 0, tokens: new Set() }));
     entry.keepUntil = Math.max(entry.keepUntil, this.now() + intervalMs + GRACE_MS);
     await this.evict();
 
@@ -110,17 +112,21 @@ export class ChartStore {
       if (error instanceof VerificationError) throw new VerificationError(message);
       throw error instanceof SourceError || deadline.aborted ? new SourceError(message) : new KeelsonError(message);
     } finally {
-      largeDownload.endTurn();
+      largeDownload.release();
       await remove(scratch);
     }
   }
 
-  private async fetch({ last }: Entry, request: ChartRequest, fetching: Fetching): Promise<NonNullable<Entry['last']>> {
-    const offer = await offerOf(request.source, fetching);
-    const { revision } = offer;
+  private async fetch(
+    { last }: Entry,
+    request: ChartRequest,
+    fetching: FetchContext,
+  ): Promise<NonNullable<Entry['last']>> {
+    const resolved = await resolveSource(request.source, fetching);
+    const { revision } = resolved;
     if (last?.revision === revision) return last;
-    const built = await buildChart(request, offer, this.options.helm, fetching);
-    // Changes without a new version must not ride along with the next change of values.
+    const built = await buildChart(request, resolved, this.options.helm, fetching);
+    // Changes without a new version must not be deployed by the next change of values.
     // A signed chart is the exception, since the signature that was just checked is not that of the last one.
     if (last?.chart.identity === built.identity && !needsSignature(request.source))
       return { chart: last.chart, revision };

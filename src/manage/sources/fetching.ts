@@ -4,28 +4,22 @@ import { KeelsonError, TooLargeError } from '../../common/errors.js';
 import { collectGarbageIfDue } from '../../common/memory.js';
 import type { Environment } from '../../kube/connection.js';
 
-export interface Limits {
-  readonly indexBytes: number;
-  readonly downloadBytes: number;
-  /** Of an archive once unpacked, and of a chart with its dependencies. */
-  readonly chartBytes: number;
-  readonly chartFiles: number;
-  /** Of what git fetches, and of a checkout. */
-  readonly checkoutBytes: number;
-  readonly checkoutFiles: number;
-}
-
-export const DEFAULT_LIMITS: Limits = {
+export const DEFAULT_LIMITS = {
   indexBytes: 50 << 20,
   downloadBytes: 50 << 20,
+  /** These two apply to an unpacked archive, and to a chart with its dependencies. */
   chartBytes: 100 << 20,
   chartFiles: 10_000,
+  /** These two apply to what git fetches, and to a checkout. */
   checkoutBytes: 500 << 20,
   checkoutFiles: 100_000,
 };
+const EXCLUSION = /!=\s*(\S+)/g;
+
+export type Limits = Readonly<typeof DEFAULT_LIMITS>;
 
 /** What one fetch works with. */
-export interface Fetching {
+export interface FetchContext {
   /** A private folder, which goes when the fetch ends. */
   readonly scratch: string;
   readonly env: Environment;
@@ -42,8 +36,8 @@ export interface Tree {
   readonly chartPath?: string;
 }
 
-/** What a source offers at present. Finding that out is cheap, so a poll that finds nothing new ends here. */
-export interface Offer {
+/** The present revision of a source. Resolving it is cheap, so a poll that finds nothing new downloads no chart. */
+export interface ResolvedSource {
   /** Changes whenever the content does. It ends in the commit or digest, if there is one. */
   readonly revision: string;
   readonly ociDigest?: string;
@@ -56,6 +50,7 @@ export class SourceError extends KeelsonError {}
 /** The chart lacks the signature that was asked for. */
 export class VerificationError extends KeelsonError {}
 
+/** Writes a size for a message. */
 export function formatSize(bytes: number): string {
   return bytes >= 1 << 20 ? `${bytes >> 20} MiB` : `${bytes} bytes`;
 }
@@ -71,13 +66,12 @@ export function budget(what: string, bytes: number, files: number): (size: numbe
   };
 }
 
-const AT_ONCE = { all: 2, eachNamespace: 1 } as const;
-
+/** Makes the limit on large downloads in memory: two in all, and one for each namespace. */
 export function limitLargeDownloads(): FairLimit {
-  return fairLimit(AT_ONCE.all, AT_ONCE.eachNamespace);
+  return fairLimit(2, 1);
 }
 
-/** One fetch's turn to hold a large download in memory. */
+/** Holds one fetch's slot under the limit on large downloads in memory. */
 export class LargeDownload {
   #end: (() => void) | undefined;
 
@@ -87,9 +81,9 @@ export class LargeDownload {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** A turn that it still has ends first, since it would wait for itself. */
-  async takeTurn(): Promise<void> {
-    this.endTurn();
+  /** Waits for a slot. It first releases one that it still holds, since it would wait for itself. */
+  async acquire(): Promise<void> {
+    this.release();
     this.signal.throwIfAborted();
     const ended = new Promise<void>((resolve) => {
       this.#end = resolve;
@@ -101,18 +95,16 @@ export class LargeDownload {
       });
     });
     await unlessAborted(begun, [this.signal]);
-    // The download of the turn before is garbage by now.
+    // The download that had the slot before is garbage by now.
     await collectGarbageIfDue();
   }
 
-  endTurn(): void {
+  release(): void {
     this.#end?.();
   }
 }
 
-const EXCLUSION = /!=\s*(\S+)/g;
-
-/** The highest of `versions` in a range as Helm writes them. A version that is spelt exactly like the range wins. */
+/** Returns the highest version in a range as Helm writes them. A version that is spelt like the range wins. */
 export function highestMatch(versions: readonly string[], range = '*'): string | undefined {
   if (versions.includes(range) && semver.valid(range)) return range;
   const alternatives = (range.trim() || '*').split('||').map((part) => matcher(part, range));

@@ -6,7 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { extract, list, type ReadEntry } from 'tar';
 import { KeelsonError, messageOf, TooLargeError } from '../../common/errors.js';
-import { budget, DEFAULT_LIMITS, type Fetching, formatSize } from './fetching.js';
+import { budget, DEFAULT_LIMITS, type FetchContext, formatSize } from './fetching.js';
 
 const TAR_OVERHEAD_PER_FILE = 2048;
 const MAX_PARSED_BYTES = 2 << 20;
@@ -18,7 +18,7 @@ class FileTooLargeError extends TooLargeError {}
 /** Unpacks a .tar.gz of plain files and folders into a new folder. `archive` is its bytes or its path. */
 export async function unpackArchive(
   archive: Buffer | string,
-  fetching: Pick<Fetching, 'scratch' | 'limits' | 'signal'> & Partial<Pick<Fetching, 'largeDownload'>>,
+  fetching: Pick<FetchContext, 'scratch' | 'limits' | 'signal'> & Partial<Pick<FetchContext, 'largeDownload'>>,
   kind: 'chart' | 'checkout' = 'chart',
 ): Promise<string> {
   const [bytes, files] = [fetching.limits[`${kind}Bytes`], fetching.limits[`${kind}Files`]];
@@ -37,9 +37,7 @@ export async function unpackArchive(
   }
   try {
     const packed = typeof archive === 'string' ? createReadStream(archive) : Readable.from(archive);
-    await pipeline(packed, createGunzip(), bounded, createWriteStream(file), {
-      signal: fetching.signal,
-    });
+    await pipeline(packed, createGunzip(), bounded, createWriteStream(file), { signal: fetching.signal });
     await checkEntries(file, budget('The unpacked archive', bytes, files));
     await extract({ file, cwd, strict: true, preserveOwner: false, noMtime: true, filter: makePrivate });
     return cwd;
@@ -47,11 +45,11 @@ export async function unpackArchive(
     if (error instanceof KeelsonError) throw error;
     throw new KeelsonError(`The download is not a sound .tar.gz (${messageOf(error)}). Check that it is a chart.`);
   } finally {
-    fetching.largeDownload?.endTurn();
+    fetching.largeDownload?.release();
   }
 }
 
-/** A pass of its own, so that nothing of a refused archive is written. */
+/** Checks the archive before it is extracted, so that nothing of a refused one is written. */
 async function checkEntries(file: string, count: (size: number) => void): Promise<void> {
   let refusal: unknown;
   const onReadEntry = ({ path, type, size }: ReadEntry): void => {
@@ -76,14 +74,14 @@ function makePrivate(_path: string, entry: ReadEntry | Stats): boolean {
   return true;
 }
 
-/** The text of a chart's file that Keelson parses itself, which takes many times the file's size in memory. */
+/** Reads a chart's file for parsing. It refuses a large one, since parsing takes many times its size in memory. */
 export async function readToParse(file: string): Promise<string> {
   if ((await stat(file)).size > MAX_PARSED_BYTES)
     throw new FileTooLargeError(`${basename(file)} is larger than ${formatSize(MAX_PARSED_BYTES)}. Make it smaller.`);
   return readFile(file, 'utf8');
 }
 
-/** For `catch`, where a file that cannot be read counts as absent or invalid, and one that is too large does not. */
+/** Makes a `catch` handler that returns `fallback` for an unreadable file, but rethrows for one that is too large. */
 export function unlessTooLarge<T>(fallback: T): (error: unknown) => T {
   return (error) => {
     if (error instanceof FileTooLargeError) throw error;
@@ -91,7 +89,7 @@ export function unlessTooLarge<T>(fallback: T): (error: unknown) => T {
   };
 }
 
-/** `helm package` puts the chart in one folder; other tools put it at the top. */
+/** Finds the chart in an unpacked archive. `helm package` puts it in one folder, and other tools at the top. */
 export async function chartFolderIn(unpacked: string): Promise<string> {
   const folders = [unpacked, ...(await readdir(unpacked)).map((name) => join(unpacked, name))];
   const found = folders.find((folder) => existsSync(join(folder, 'Chart.yaml')));
@@ -99,7 +97,10 @@ export async function chartFolderIn(unpacked: string): Promise<string> {
   return found;
 }
 
-/** The real path of something below `root`, which is itself real; undefined if it does not exist. */
+/**
+ * Returns the real path of something below the real path `root`, or undefined if it is absent. Throws if it leads
+ * out.
+ */
 export async function inside(root: string, path: string): Promise<string | undefined> {
   const leaves = (target: string): boolean => relative(root, target).split(sep)[0] === '..';
   const joined = join(root, path);

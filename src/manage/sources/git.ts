@@ -4,10 +4,9 @@ import { inheritedFrom, ProgramError, runProgram } from '../../common/io/subproc
 import { authIn, parseUrl } from '../../common/url.js';
 import type { Environment } from '../../kube/connection.js';
 import type { GitRef, GitSource } from './chart-request.js';
-import { budget, type Fetching, formatSize, highestMatch, type Offer, SourceError } from './fetching.js';
+import { budget, type FetchContext, formatSize, highestMatch, type ResolvedSource, SourceError } from './fetching.js';
 
 const IGNORE_FILE = '.sourceignore';
-
 const GIT_FILES = ['.gitignore', '.gitmodules', '.gitattributes'];
 /** What source-controller leaves out of a repository that has no rule of its own. */
 const DEFAULT_EXCLUSIONS = [
@@ -15,129 +14,26 @@ const DEFAULT_EXCLUSIONS = [
   ...['.github/', '.circleci/', '.travis.yml', '.gitlab-ci.yml', 'appveyor.yml', '.drone.yml', 'cloudbuild.yaml'],
   ...['codeship-services.yml', 'codeship-steps.yml', '.goreleaser.yml', '.sops.yaml', '.flux.yaml'],
 ];
-
-interface IgnoreFile {
-  /** From the root of the repository. */
-  readonly path: string;
-  readonly text: string;
-}
-
-/** Consecutive patterns that all exclude, or all include again. They are relative to the root, and have no `!`. */
-interface IgnoreStep {
-  readonly excludes: boolean;
-  readonly patterns: string[];
-}
-
-/**
- * The rules of a GitRepository in Flux's order: the `.sourceignore` files from the root down, then `spec.ignore`.
- * In Flux the last rule that matches a file decides, even below an excluded folder, where git would not look. So git
- * is asked step by step.
- */
-function ignoreSteps(files: readonly IgnoreFile[], specIgnore = ''): IgnoreStep[] {
-  const depth = ({ path }: IgnoreFile): number => path.split('/').length;
-  const own = [...files.toSorted((a, b) => depth(a) - depth(b)), { path: IGNORE_FILE, text: specIgnore }].flatMap(
-    rulesIn,
-  );
-  const steps: IgnoreStep[] = [
-    { excludes: true, patterns: [...GIT_FILES, ...(own.length > 0 ? [] : DEFAULT_EXCLUSIONS)] },
-  ];
-  for (const { excludes, pattern } of own) {
-    if (steps.at(-1)?.excludes !== excludes) steps.push({ excludes, patterns: [] });
-    steps.at(-1)?.patterns.push(pattern);
-  }
-  return steps;
-}
-
-function rulesIn({ path, text }: IgnoreFile): { excludes: boolean; pattern: string }[] {
-  const folder = posix.join('/', posix.dirname(path), '/').replace(/[\\*?[]/g, '\\$&');
-  return text
-    .split(/\r?\n/)
-    .filter((line) => line.trim() !== '' && !line.startsWith('#'))
-    .map((line) => {
-      const pattern = line.replace(/^!/, '');
-      // A pattern with a slash before its end starts at its file's folder. Any other matches at every depth.
-      const isAnchored = /\/./.test(pattern.trimEnd());
-      return {
-        excludes: !line.startsWith('!'),
-        pattern: folder + (isAnchored ? pattern.replace(/^\//, '') : `**/${pattern}`),
-      };
-    });
-}
-
 const PROTOCOLS = ['https', 'http', 'ssh'];
-
-/** Writes the address, as the remote `origin`, and the credentials to private files. Gives git's environment. */
-async function gitEnvironment(source: GitSource, fetching: Fetching): Promise<Environment & { HOME: string }> {
-  const { tls = {}, bearerToken, ssh } = source;
-  const url = parseUrl(source.url, PROTOCOLS);
-  const home = await mkdtemp(join(fetching.scratch, 'git-'));
-  const file = async (name: string, text: string): Promise<string> => {
-    await writeFile(join(home, name), `${text.trimEnd()}\n`, { mode: 0o600 });
-    return join(home, name);
-  };
-  const config: [section: string, key: string, value: string][] = [
-    ['gc', 'auto', '0'],
-    ['maintenance', 'auto', 'false'],
-    // One pack, rather than a file for each object.
-    ['fetch', 'unpackLimit', '1'],
-  ];
-
-  if (url.protocol === 'ssh:') {
-    if (!ssh) throw new SourceError('An ssh:// URL needs a Secret with identity and known_hosts. Add one.');
-    const settings = [
-      `IdentityFile "${await file('identity', ssh.identity)}"`,
-      `UserKnownHostsFile "${await file('known_hosts', ssh.knownHosts)}"`,
-      'GlobalKnownHostsFile /dev/null',
-      'StrictHostKeyChecking yes',
-      'IdentitiesOnly yes',
-      'IdentityAgent none',
-      'BatchMode yes',
-      'User git',
-    ];
-    await file('ssh_config', settings.join('\n'));
-    config.push(['core', 'sshCommand', 'ssh -F "$HOME/ssh_config"'], ['ssh', 'variant', 'ssh']);
-  } else {
-    const auth = source.auth ?? authIn(url);
-    url.username = '';
-    if (bearerToken) {
-      // git would send the header on to wherever it is redirected.
-      config.push(
-        ['http', 'extraHeader', `Authorization: Bearer ${bearerToken}`],
-        ['http', 'followRedirects', 'false'],
-      );
-    } else if (auth) {
-      const login = `${encodeURIComponent(auth.username)}:${encodeURIComponent(auth.password)}`;
-      await file('.git-credentials', `${url.protocol}//${login}@${url.host}`);
-      config.push(['credential', 'helper', 'store']);
-    }
-    if (tls.ca) config.push(['http', 'sslCAInfo', await file('ca.pem', tls.ca)]);
-    if (tls.cert) config.push(['http', 'sslCert', await file('cert.pem', tls.cert)]);
-    if (tls.key) config.push(['http', 'sslKey', await file('key.pem', tls.key)]);
-    if (tls.skipVerify) config.push(['http', 'sslVerify', 'false']);
-  }
-  url.password = '';
-  config.push(['remote "origin"', 'url', url.href]);
-  await file('.gitconfig', config.map(([section, key, value]) => `[${section}]\n${key} = ${quoted(value)}`).join('\n'));
-
-  return {
-    ...inheritedFrom(fetching.env),
-    HOME: home,
-    GIT_DIR: join(home, 'repository'),
-    GIT_CONFIG_NOSYSTEM: '1',
-    GIT_TERMINAL_PROMPT: '0',
-    GIT_ALLOW_PROTOCOL: PROTOCOLS.join(':'),
-    LC_ALL: 'C',
-  };
-}
-
-function quoted(value: string): string {
-  if (/\p{Cc}/u.test(value)) throw new SourceError('The token holds a line break or a control character. Remove it.');
-  return `"${value.replace(/["\\]/g, '\\$&')}"`;
-}
-
 const SIZE_CHECK_MS = 250;
 const TAGS = 'refs/tags/';
 const MAX_IGNORE_BYTES = 1 << 20;
+/** Each pattern matches what git or ssh prints for a usual failure, and has Keelson's own words for it. */
+const CAUSES: [RegExp, string][] = [
+  [
+    /Authentication failed|could not read (Username|Password)|Permission denied \(/,
+    'the login was refused or is missing',
+  ],
+  [/Host key verification failed/, "the server's host key is not in known_hosts"],
+  [/certificate/i, "the server's certificate is not trusted"],
+  [/Could not resolve (host|proxy)/, 'the host name is not known'],
+  [/Failed to connect|Couldn't connect|Connection (refused|timed out)/, 'the server cannot be reached'],
+  [/repository .* not found|not a git repository|does not appear to be a git/i, 'there is no repository at that URL'],
+  [/not our ref|not a tree object|couldn't find remote ref/, 'the repository does not have that commit'],
+  [/No space left on device/, 'the disk is full'],
+];
+
+type Git = (args: readonly string[], options?: { input?: string; signal?: AbortSignal }) => Promise<string>;
 
 interface TreeFile {
   readonly id: string;
@@ -145,25 +41,22 @@ interface TreeFile {
   readonly size: number;
 }
 
-type Git = (args: readonly string[], options?: { input?: string; signal?: AbortSignal }) => Promise<string>;
-
-export async function gitOffer(source: GitSource, fetching: Fetching): Promise<Offer> {
+/** Resolves a Git ref to a commit, which is fetched and checked out only if it is opened. */
+export async function resolveGit(source: GitSource, fetching: FetchContext): Promise<ResolvedSource> {
   const env = await gitEnvironment(source, fetching);
   const root = join(env.HOME, 'checkout');
   await mkdir(root);
   const { timeoutMs, signal } = fetching;
+  const settings = { env: { ...env, GIT_WORK_TREE: root }, cwd: root, timeoutMs, signal };
   const git: Git = (args, options) =>
-    runProgram('git', args, { env: { ...env, GIT_WORK_TREE: root }, cwd: root, timeoutMs, signal, ...options }).catch(
-      (error) => {
-        if (!(error instanceof ProgramError) || error.missing) throw error;
-        const quotesServer =
-          /^(ls-remote|fetch)$/.test(args[0] ?? '') &&
-          error.stderr !== '' &&
-          error.message.includes(error.stderr.trim());
-        const message = quotesServer ? `git ${args[0]} failed: ${causeOfGitFailure(error.stderr)}` : error.message;
-        throw new SourceError(`${message.replace(/\.?$/, '.')} Check the URL, the ref and the credentials.`);
-      },
-    );
+    runProgram('git', args, { ...settings, ...options }).catch((error: unknown) => {
+      if (!(error instanceof ProgramError) || error.missing) throw error;
+      const { stderr } = error;
+      const asksServer = args[0] === 'ls-remote' || args[0] === 'fetch';
+      const quotesServer = asksServer && stderr !== '' && error.message.includes(stderr.trim());
+      const message = quotesServer ? `git ${args[0]} failed: ${causeOfGitFailure(stderr)}` : error.message;
+      throw new SourceError(`${message.replace(/\.?$/, '.')} Check the URL, the ref and the credentials.`);
+    });
   const { commit, name } = await resolve(source.ref, git);
   return {
     revision: commit,
@@ -182,7 +75,9 @@ export async function gitOffer(source: GitSource, fetching: Fetching): Promise<O
       const rules = await ignoreFilesAmong(files, git, fetching);
       const ignored = await ignoredBy(ignoreSteps(rules, source.ignore), git, join(env.HOME, 'ignore'));
       const wanted = files.filter(({ path }) => !ignored.has(path));
-      assertFits(wanted, fetching);
+      // Sizes are checked before anything is written, since a small pack can hold a huge tree.
+      const count = budget('The checkout', fetching.limits.checkoutBytes, fetching.limits.checkoutFiles);
+      for (const { size } of wanted) count(size);
       const input = wanted.map(({ path }) => `${path}\0`).join('');
       await git(['checkout-index', '-z', '--stdin'], { input });
       return { root, chartPath: source.path };
@@ -225,36 +120,10 @@ function filesIn(listing: string, { sparseCheckout = [] }: GitSource): TreeFile[
   });
 }
 
-/** Sizes are checked before anything is read or written: a small pack can hold a huge tree. */
-function assertFits(files: readonly TreeFile[], { limits }: Fetching): void {
-  const count = budget('The checkout', limits.checkoutBytes, limits.checkoutFiles);
-  for (const { size } of files) count(size);
-}
-
-async function ignoreFilesAmong(files: readonly TreeFile[], git: Git, { limits }: Fetching): Promise<IgnoreFile[]> {
-  const count = budget(`The text of the ${IGNORE_FILE} files`, MAX_IGNORE_BYTES, limits.checkoutFiles);
-  const found: IgnoreFile[] = [];
-  for (const { id, path, size } of files.filter((file) => posix.basename(file.path) === IGNORE_FILE)) {
-    count(size);
-    found.push({ path, text: await git(['cat-file', 'blob', id]) });
-  }
-  return found;
-}
-
-async function ignoredBy(steps: readonly IgnoreStep[], git: Git, scratchFile: string): Promise<Set<string>> {
-  const ignored = new Set<string>();
-  for (const { excludes, patterns } of steps) {
-    await writeFile(scratchFile, patterns.join('\n'));
-    const matched = await git(['ls-files', '-z', '--cached', '--ignored', `--exclude-from=${scratchFile}`]);
-    for (const path of matched.split('\0')) ignored[excludes ? 'add' : 'delete'](path);
-  }
-  return ignored;
-}
-
 /** git has no limit of its own on what it downloads. */
 async function withinSize(
   folder: string,
-  fetching: Fetching,
+  fetching: FetchContext,
   work: (signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
   const most = fetching.limits.checkoutBytes;
@@ -276,20 +145,71 @@ async function withinSize(
   }
 }
 
-/** What git and ssh print for the usual failures, each with Keelson's own words for it. */
-const CAUSES: readonly (readonly [RegExp, string])[] = [
-  [
-    /Authentication failed|could not read (Username|Password)|Permission denied \(/,
-    'the login was refused or is missing',
-  ],
-  [/Host key verification failed/, "the server's host key is not in known_hosts"],
-  [/certificate/i, "the server's certificate is not trusted"],
-  [/Could not resolve (host|proxy)/, 'the host name is not known'],
-  [/Failed to connect|Couldn't connect|Connection (refused|timed out)/, 'the server cannot be reached'],
-  [/repository .* not found|not a git repository|does not appear to be a git/i, 'there is no repository at that URL'],
-  [/not our ref|not a tree object|couldn't find remote ref/, 'the repository does not have that commit'],
-  [/No space left on device/, 'the disk is full'],
-];
+/** Writes the address, as the remote `origin`, and the credentials to private files. Gives git's environment. */
+async function gitEnvironment(source: GitSource, fetching: FetchContext): Promise<Environment & { HOME: string }> {
+  const { tls = {}, bearerToken, ssh } = source;
+  const url = parseUrl(source.url, PROTOCOLS);
+  const home = await mkdtemp(join(fetching.scratch, 'git-'));
+  const file = async (name: string, text: string): Promise<string> => {
+    await writeFile(join(home, name), `${text.trimEnd()}\n`, { mode: 0o600 });
+    return join(home, name);
+  };
+  const config: [section: string, key: string, value: string][] = [
+    ['gc', 'auto', '0'],
+    ['maintenance', 'auto', 'false'],
+    // One pack, rather than a file for each object.
+    ['fetch', 'unpackLimit', '1'],
+  ];
+
+  if (url.protocol === 'ssh:') {
+    if (!ssh) throw new SourceError('An ssh:// URL needs a Secret with identity and known_hosts. Add one.');
+    const settings = [
+      `IdentityFile "${await file('identity', ssh.identity)}"`,
+      `UserKnownHostsFile "${await file('known_hosts', ssh.knownHosts)}"`,
+      'GlobalKnownHostsFile /dev/null',
+      'StrictHostKeyChecking yes',
+      'IdentitiesOnly yes',
+      'IdentityAgent none',
+      'BatchMode yes',
+      'User git',
+    ];
+    await file('ssh_config', settings.join('\n'));
+    config.push(['core', 'sshCommand', 'ssh -F "$HOME/ssh_config"'], ['ssh', 'variant', 'ssh']);
+  } else {
+    const auth = source.auth ?? authIn(url);
+    url.username = '';
+    if (bearerToken) {
+      // git would send the header on to wherever it is redirected.
+      config.push(['http', 'followRedirects', 'false']);
+      config.push(['http', 'extraHeader', `Authorization: Bearer ${bearerToken}`]);
+    } else if (auth) {
+      const login = `${encodeURIComponent(auth.username)}:${encodeURIComponent(auth.password)}`;
+      await file('.git-credentials', `${url.protocol}//${login}@${url.host}`);
+      config.push(['credential', 'helper', 'store']);
+    }
+    if (tls.ca) config.push(['http', 'sslCAInfo', await file('ca.pem', tls.ca)]);
+    if (tls.cert) config.push(['http', 'sslCert', await file('cert.pem', tls.cert)]);
+    if (tls.key) config.push(['http', 'sslKey', await file('key.pem', tls.key)]);
+  }
+  url.password = '';
+  config.push(['remote "origin"', 'url', url.href]);
+  await file('.gitconfig', config.map(([section, key, value]) => `[${section}]\n${key} = ${quoted(value)}`).join('\n'));
+
+  return {
+    ...inheritedFrom(fetching.env),
+    HOME: home,
+    GIT_DIR: join(home, 'repository'),
+    GIT_CONFIG_NOSYSTEM: '1',
+    GIT_TERMINAL_PROMPT: '0',
+    GIT_ALLOW_PROTOCOL: PROTOCOLS.join(':'),
+    LC_ALL: 'C',
+  };
+}
+
+function quoted(value: string): string {
+  if (/\p{Cc}/u.test(value)) throw new SourceError('The token holds a line break or a control character. Remove it.');
+  return `"${value.replace(/["\\]/g, '\\$&')}"`;
+}
 
 /**
  * Says why git failed without quoting it. Its output repeats what the server answered, and whoever writes a source's URL
@@ -299,7 +219,74 @@ function causeOfGitFailure(stderr: string): string {
   const ownLines = stderr.replace(/^remote:.*$/gm, '');
   const status = /returned error: (\d{3})/.exec(ownLines)?.[1];
   if (status) return `the server answered HTTP ${status}`;
-  return (
-    CAUSES.find(([pattern]) => pattern.test(ownLines))?.[1] ?? "the server's answer was not that of a git repository"
+  const cause = CAUSES.find(([pattern]) => pattern.test(ownLines))?.[1];
+  return cause ?? "the server's answer was not that of a git repository";
+}
+
+interface IgnoreFile {
+  /** From the root of the repository. */
+  readonly path: string;
+  readonly text: string;
+}
+
+/** Consecutive patterns that all exclude, or all include again. They are relative to the root, and have no `!`. */
+interface IgnoreStep {
+  readonly excludes: boolean;
+  readonly patterns: string[];
+}
+
+/**
+ * Lists the ignore rules in Flux's order: the `.sourceignore` files from the root down, then `spec.ignore`.
+ * In Flux the last rule that matches a file decides, even below an excluded folder, where git would not look. So git
+ * is asked step by step.
+ */
+function ignoreSteps(files: readonly IgnoreFile[], specIgnore = ''): IgnoreStep[] {
+  const depth = ({ path }: IgnoreFile): number => path.split('/').length;
+  const own = [...files.toSorted((a, b) => depth(a) - depth(b)), { path: IGNORE_FILE, text: specIgnore }].flatMap(
+    rulesIn,
   );
+  const steps: IgnoreStep[] = [
+    { excludes: true, patterns: [...GIT_FILES, ...(own.length > 0 ? [] : DEFAULT_EXCLUSIONS)] },
+  ];
+  for (const { excludes, pattern } of own) {
+    if (steps.at(-1)?.excludes !== excludes) steps.push({ excludes, patterns: [] });
+    steps.at(-1)?.patterns.push(pattern);
+  }
+  return steps;
+}
+
+function rulesIn({ path, text }: IgnoreFile): { excludes: boolean; pattern: string }[] {
+  const folder = posix.join('/', posix.dirname(path), '/').replace(/[\\*?[]/g, '\\$&');
+  return text
+    .split(/\r?\n/)
+    .filter((line) => line.trim() !== '' && !line.startsWith('#'))
+    .map((line) => {
+      const pattern = line.replace(/^!/, '');
+      // A pattern with a slash before its end starts at its file's folder. Any other matches at every depth.
+      const isAnchored = /\/./.test(pattern.trimEnd());
+      return {
+        excludes: !line.startsWith('!'),
+        pattern: folder + (isAnchored ? pattern.replace(/^\//, '') : `**/${pattern}`),
+      };
+    });
+}
+
+async function ignoreFilesAmong(files: readonly TreeFile[], git: Git, { limits }: FetchContext): Promise<IgnoreFile[]> {
+  const count = budget(`The text of the ${IGNORE_FILE} files`, MAX_IGNORE_BYTES, limits.checkoutFiles);
+  const found: IgnoreFile[] = [];
+  for (const { id, path, size } of files.filter((file) => posix.basename(file.path) === IGNORE_FILE)) {
+    count(size);
+    found.push({ path, text: await git(['cat-file', 'blob', id]) });
+  }
+  return found;
+}
+
+async function ignoredBy(steps: readonly IgnoreStep[], git: Git, scratchFile: string): Promise<Set<string>> {
+  const ignored = new Set<string>();
+  for (const { excludes, patterns } of steps) {
+    await writeFile(scratchFile, patterns.join('\n'));
+    const matched = await git(['ls-files', '-z', '--cached', '--ignored', `--exclude-from=${scratchFile}`]);
+    for (const path of matched.split('\0')) ignored[excludes ? 'add' : 'delete'](path);
+  }
+  return ignored;
 }

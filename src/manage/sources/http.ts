@@ -7,12 +7,12 @@ import { type HttpAnswer, limited, send } from '../../common/io/http-client.js';
 import { NetworkError } from '../../common/io/socket.js';
 import { parseUrl, withoutCredentials } from '../../common/url.js';
 import type { Tls } from './chart-request.js';
-import { type Fetching, formatSize, SourceError } from './fetching.js';
+import { type FetchContext, formatSize, SourceError } from './fetching.js';
 
 const SMALL_BODY_BYTES = 1 << 20;
 export const HTTP = ['https', 'http'];
 
-export interface DownloadOptions {
+interface DownloadOptions {
   readonly maxBytes: number;
   /** Sent only to the origin of the first URL, whatever it redirects to. */
   readonly authorization?: string;
@@ -21,10 +21,10 @@ export interface DownloadOptions {
 }
 
 /** Downloads a URL. The body is empty unless the status is 200, so that no message can quote some other service. */
-export async function get(url: URL, options: DownloadOptions, fetching: Fetching): Promise<HttpAnswer> {
+export async function get(url: URL, options: DownloadOptions, fetching: FetchContext): Promise<HttpAnswer> {
   const { authorization, accept, maxBytes, tls = {} } = options;
   // The download before this one is done with, and this server may be slow.
-  fetching.largeDownload.endTurn();
+  fetching.largeDownload.release();
   try {
     return await send(url, {
       authorization,
@@ -67,8 +67,8 @@ export function verified(bytes: Buffer, digest: string, what: string): Buffer {
   throw new KeelsonError(`The content of ${what} does not match its digest ${digest}. Publish it again.`);
 }
 
-/** A large body goes to disk first, so that a slow server holds neither memory nor another download's turn. */
-async function readBody(body: AsyncIterable<Buffer>, maxBytes: number, fetching: Fetching): Promise<Buffer> {
+/** A large body goes to disk first, so that a slow server holds neither memory nor a slot for large downloads. */
+async function readBody(body: AsyncIterable<Buffer>, maxBytes: number, fetching: FetchContext): Promise<Buffer> {
   const file = join(fetching.scratch, `download-${randomUUID()}`);
   const parts: Buffer[] = [];
   let [size, written] = [0, 0];
@@ -81,6 +81,6 @@ async function readBody(body: AsyncIterable<Buffer>, maxBytes: number, fetching:
   }
   if (written === 0) return Buffer.concat(parts);
   await appendFile(file, Buffer.concat(parts));
-  await fetching.largeDownload.takeTurn();
+  await fetching.largeDownload.acquire();
   return readFile(file).finally(() => rm(file));
 }

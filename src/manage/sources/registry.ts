@@ -4,7 +4,7 @@ import { KeelsonError } from '../../common/errors.js';
 import { listAt, stringAt, stringsAt } from '../../common/json.js';
 import type { OciSource, RegistrySource } from './chart-request.js';
 import { verifySignature } from './cosign.js';
-import { type Fetching, highestMatch, type Offer, SourceError } from './fetching.js';
+import { type FetchContext, highestMatch, type ResolvedSource, SourceError } from './fetching.js';
 import { unpackArchive } from './files.js';
 import { bodyOf, digestOfBytes, verified } from './http.js';
 import { DIGEST, jsonOf, MANIFESTS, MAX_DOCUMENT_BYTES, nextPage, RegistryClient } from './registry-client.js';
@@ -13,12 +13,17 @@ const CHART_LAYER = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';
 const TAG = /^\w[\w.-]*$/;
 const MAX_TAGS = 100_000;
 
-export function registryOffer({ url, chart, version, ...rest }: RegistrySource, fetching: Fetching): Promise<Offer> {
+/** Resolves a chart's name and version in an OCI repository. */
+export function resolveRegistry(
+  { url, chart, version, ...rest }: RegistrySource,
+  fetching: FetchContext,
+): Promise<ResolvedSource> {
   const address = `${url.replace(/\/+$/, '')}/${chart}`;
-  return ociOffer({ ...rest, kind: 'oci', url: address, semver: version || '*' }, fetching);
+  return resolveOci({ ...rest, kind: 'oci', url: address, semver: version || '*' }, fetching);
 }
 
-export async function ociOffer(source: OciSource, fetching: Fetching): Promise<Offer> {
+/** Resolves an OCI artifact to its manifest, and verifies the signature if the source asks for one. */
+export async function resolveOci(source: OciSource, fetching: FetchContext): Promise<ResolvedSource> {
   const { digest, mediaType, publicKeys } = source;
   const client = new RegistryClient(source.url, source, fetching);
   // A tag cannot hold "+", so helm pushes it as "_".
@@ -54,10 +59,8 @@ async function tagOf({ tag, semver: range, semverFilter }: OciSource, client: Re
   }
   const filter = RE2JS.compile(semverFilter ?? '');
   const tags = (await listTags(client)).filter((name) => filter.matcher(name).find());
-  const best = highestMatch(
-    tags.map((name) => name.replaceAll('_', '+')),
-    range,
-  );
+  const versions = tags.map((name) => name.replaceAll('_', '+'));
+  const best = highestMatch(versions, range);
   if (!best) throw new SourceError(`No tag matches "${range}". Publish one, or change the range.`);
   return best;
 }

@@ -4,7 +4,8 @@ import { checkProviderConfig, checkRelease } from '../../../src/manage/crossplan
 import { desiredOf, removalOf, targetOf } from '../../../src/manage/crossplane/desired.js';
 import { releaseStatusSchema } from '../../../src/manage/crossplane/schemas.js';
 import { progressOf, recordOf, statusOf } from '../../../src/manage/crossplane/status.js';
-import type { Inputs, Snapshot, StatusUpdate } from '../../../src/manage/lifecycle/managed-api.js';
+import type { Inputs } from '../../../src/manage/lifecycle/managed-api.js';
+import type { Snapshot, StatusUpdate } from '../../../src/manage/lifecycle/status.js';
 import type { ChartSource } from '../../../src/manage/sources/chart-request.js';
 import { describeProblem } from '../../../src/policy/validate.js';
 

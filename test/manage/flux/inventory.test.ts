@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { statusOf } from '../../../src/manage/flux/status.js';
-import type { StatusUpdate } from '../../../src/manage/lifecycle/managed-api.js';
+import type { StatusUpdate } from '../../../src/manage/lifecycle/status.js';
 
 const BEFORE = { entries: [{ id: 'ns_old__Service', v: 'v1' }] };
 const after = (update: Partial<StatusUpdate>) =>

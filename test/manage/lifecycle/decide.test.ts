@@ -43,7 +43,7 @@ const situations: fc.Arbitrary<Situation> = fc.record({
     upgradeFailures: fc.nat(3),
     lastAction: fc.constantFrom('install' as const, 'upgrade' as const),
   }),
-  remedies: fc.record({ rollBackTo: fc.constantFrom(undefined, 1), mayUninstall: fc.boolean() }),
+  remediations: fc.record({ rollBackTo: fc.constantFrom(undefined, 1), mayUninstall: fc.boolean() }),
   now: fc.nat(20),
 });
 
@@ -65,15 +65,16 @@ it.each<[Decision['action'], (situation: Situation) => boolean]>([
   ],
   [
     'rollback',
-    ({ state, desired, remedies }) => state.name === 'failed' && remedies.rollBackTo === 1 && desired.may.upgrade,
+    ({ state, desired, remediations }) =>
+      state.name === 'failed' && remediations.rollBackTo === 1 && desired.may.upgrade,
   ],
   [
     'uninstall',
-    ({ state, desired: { may }, remedies }) =>
+    ({ state, desired: { may }, remediations }) =>
       may.install &&
       may.upgrade &&
       (state.name === 'failed'
-        ? remedies.mayUninstall
+        ? remediations.mayUninstall
         : state.name === 'other-chart' || ('during' in state && state.during === 'uninstall')),
   ],
   ['unlock', ({ state, desired }) => state.name === 'interrupted' && desired.may.upgrade],
@@ -142,8 +143,8 @@ it.each<[string, Situation['state'], 'install' | 'upgrade', number, OnFailure, s
       force: false,
     },
     progress: { installFailures: 0, upgradeFailures: 0, [`${lastAction}Failures`]: failures, lastAction },
-    remedies: { rollBackTo: 1, mayUninstall: true },
+    remediations: { rollBackTo: 1, mayUninstall: true },
     now: 10,
   });
-  expect(decision.action === 'rest' ? decision.because : decision.action).toBe(expected);
+  expect(decision.action === 'none' ? decision.because : decision.action).toBe(expected);
 });

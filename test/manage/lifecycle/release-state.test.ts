@@ -2,8 +2,8 @@ import { describe, expect, it } from 'vitest';
 import { digestOf } from '../../../src/common/json.js';
 import { type ReleaseState, stateOf, testResult } from '../../../src/manage/lifecycle/decide.js';
 import { configDigest, type Desired, type TestOptions } from '../../../src/manage/lifecycle/desired.js';
-import type { Progress, Recorded, Snapshot } from '../../../src/manage/lifecycle/managed-api.js';
 import type { Observed } from '../../../src/manage/lifecycle/observe.js';
+import type { Progress, RecordedRevision, Snapshot } from '../../../src/manage/lifecycle/status.js';
 
 const action = { timeoutMs: 1000, wait: true };
 const release = { ...action, crds: 'Skip', takeOwnership: false } as const;
@@ -46,7 +46,7 @@ interface Given {
   readonly storedBy?: string;
   readonly desired?: Partial<Desired>;
   readonly progress?: Partial<Progress>;
-  readonly history?: readonly Recorded[];
+  readonly history?: readonly RecordedRevision[];
 }
 
 function stateGiven({ storedBy = 'Helm', history, ...given }: Given): ReleaseState {
@@ -60,7 +60,7 @@ function stateGiven({ storedBy = 'Helm', history, ...given }: Given): ReleaseSta
     targetNamespace: 'team',
     serverSideApply: false,
     owner: 'uid',
-    madeHere: true,
+    madeByKeelson: true,
     config: configDigest(DESIRED),
     settledAt: 77,
     secrets: () => [],
@@ -70,12 +70,18 @@ function stateGiven({ storedBy = 'Helm', history, ...given }: Given): ReleaseSta
   return stateOf(observed, { ...DESIRED, ...given.desired }, progress, { history, upstream: UPSTREAM });
 }
 
-const foreign = { madeHere: false, owner: undefined, config: undefined };
+const foreign = { madeByKeelson: false, owner: undefined, config: undefined };
 const upgradeFailed = { upgradeFailures: 1, lastAction: 'upgrade' } as const;
 const installFailed = { installFailures: 1, lastAction: 'install' } as const;
 const test = { timeoutMs: 1000, filters: [] };
 const tested = (phase: string): Partial<Snapshot> => ({ tests: [{ name: 'ping', phase }] });
-const recorded: Recorded = { revision: 2, status: 'deployed', chartName: 'app', installed: false, testsFailed: false };
+const recorded: RecordedRevision = {
+  revision: 2,
+  status: 'deployed',
+  chartName: 'app',
+  installed: false,
+  testsFailed: false,
+};
 const renamed = { chart: { ...DESIRED.chart, name: 'next', identity: 'next@1.0.0' } };
 const is = (status: string): Given => ({ head: { status } });
 

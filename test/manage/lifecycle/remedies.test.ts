@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest';
 import type { RevisionRef } from '../../../src/helm/revision-ref.js';
 import { actionsOf } from '../../../src/manage/flux/action-options.js';
-import { type Remedies, remediesOf } from '../../../src/manage/lifecycle/decide.js';
-import type { Recorded } from '../../../src/manage/lifecycle/managed-api.js';
+import { type Remediations, remediationsOf } from '../../../src/manage/lifecycle/decide.js';
 import type { Observed } from '../../../src/manage/lifecycle/observe.js';
+import type { RecordedRevision } from '../../../src/manage/lifecycle/status.js';
 
 const place = { namespace: 'team', name: 'app' };
 const ref = (revision: number): RevisionRef => ({
@@ -25,14 +25,14 @@ function failed(madeBy: 'install' | 'upgrade' | 'another'): Observed {
     head: { ...chart, ...times, revision: 4, status: 'failed', description: '', tests: [] },
     targetNamespace: 'team',
     serverSideApply: true,
-    madeHere: madeBy !== 'another',
+    madeByKeelson: madeBy !== 'another',
     settledAt: 0,
     lastGood: ref(3),
     secrets: () => [],
   };
 }
 
-const made = (revision: number, status: string, testsFailed = false): Recorded => ({
+const made = (revision: number, status: string, testsFailed = false): RecordedRevision => ({
   revision,
   status,
   testsFailed,
@@ -40,11 +40,11 @@ const made = (revision: number, status: string, testsFailed = false): Recorded =
   installed: false,
 });
 
-it.each<[string, Observed, 'install' | 'upgrade', Recorded[] | undefined, Remedies]>([
+it.each<[string, Observed, 'install' | 'upgrade', RecordedRevision[] | undefined, Remediations]>([
   ['a failed install may be uninstalled', failed('install'), 'install', [], { mayUninstall: true }],
   ['an upgrade that was counted as an install may not', failed('upgrade'), 'install', [], { mayUninstall: false }],
   [
-    'a failed take-over has no remedy',
+    'a failed take-over has no remediation',
     failed('upgrade'),
     'upgrade',
     [made(4, 'deployed'), made(3, 'failed')],
@@ -81,5 +81,5 @@ it.each<[string, Observed, 'install' | 'upgrade', Recorded[] | undefined, Remedi
   ],
 ])('%s', (_name, observed, lastAction, history, expected) => {
   const progress = { installFailures: 1, upgradeFailures: 1, lastAction };
-  expect(remediesOf(observed, history, actionsOf({ interval: '1m' }), progress)).toEqual(expected);
+  expect(remediationsOf(observed, history, actionsOf({ interval: '1m' }), progress)).toEqual(expected);
 });

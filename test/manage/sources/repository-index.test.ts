@@ -63,13 +63,13 @@ it('holds one large download of a namespace in memory at a time, and two in all'
   const limit = limitLargeDownloads();
   const [first, second, other, third] = ['a', 'a', 'b', 'c'].map((name) => new LargeDownload(limit, name, signal));
   const begun: unknown[] = [];
-  const turns = [first, second, other, third].map((one) => one?.takeTurn().then(() => begun.push(one)));
+  const turns = [first, second, other, third].map((one) => one?.acquire().then(() => begun.push(one)));
   await Promise.all([turns[0], turns[2], nextTurn()]);
   expect(begun).toHaveLength(2);
-  first?.endTurn();
+  first?.release();
   await turns[3];
   expect(begun).not.toContain(second);
-  other?.endTurn();
+  other?.release();
   await turns[1];
   expect(begun.at(-1)).toBe(second);
 });

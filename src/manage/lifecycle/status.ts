@@ -1,0 +1,103 @@
+import type { ObjectRef } from '../../common/object.js';
+// These types describe what the lifecycle reports to an API's status, and what it reads back from there.
+import { condition, type NewCondition } from '../../kube/conditions.js';
+import type { Desired, ReleaseTarget } from './desired.js';
+
+export const NO_FAILURES: Progress = { installFailures: 0, upgradeFailures: 0 };
+
+/** The input to an object's status. It is published before each action and at the end of each reconcile. */
+export interface StatusUpdate {
+  readonly phase: Phase;
+  /** These are absent if the pass did not get that far. */
+  readonly target?: ReleaseTarget;
+  readonly desired?: Desired;
+  readonly progress?: Progress;
+  /** The highest revision; null if there is no release. */
+  readonly head?: Snapshot | null;
+  /** The action that has finished since the last update. */
+  readonly attempt?: Attempt;
+  /** The release's objects, when they have been listed anew. */
+  readonly inventory?: readonly ObjectRef[];
+  readonly drift?: { readonly drifted: boolean | 'Unknown'; readonly message: string };
+  readonly warnings?: readonly string[];
+}
+
+export type Phase =
+  | { readonly kind: 'ready' | 'suspended' }
+  | { readonly kind: 'acting'; readonly action: ActionName }
+  /** For a lock that another client holds, or for the next retry. */
+  | { readonly kind: 'waiting'; readonly reason: string; readonly message: string }
+  | { readonly kind: 'blocked'; readonly reason: string; readonly message: string; readonly stalled: boolean }
+  /** No retry is left. */
+  | { readonly kind: 'exhausted'; readonly message: string }
+  /** The release is absent or out of date, and `may` forbids changing that. */
+  | { readonly kind: 'observing' };
+
+/** What is remembered, in the object's status, of the attempts at the present configuration. */
+export interface Progress {
+  readonly installFailures: number;
+  readonly upgradeFailures: number;
+  readonly lastAction?: 'install' | 'upgrade';
+}
+
+/** A revision that the status lists as made for the object. */
+export interface RecordedRevision {
+  readonly revision: number;
+  readonly status: string;
+  readonly chartName: string;
+  /** Whether an install made it. */
+  readonly installed: boolean;
+  readonly testsFailed: boolean;
+}
+
+export type ActionName = 'install' | 'upgrade' | 'test' | 'rollback' | 'uninstall' | 'unlock';
+
+/** One stored revision. Times are in milliseconds. */
+export interface Snapshot {
+  readonly revision: number;
+  readonly status: string;
+  readonly description: string;
+  readonly chartName: string;
+  readonly chartVersion: string;
+  readonly appVersion?: string;
+  readonly valuesDigest: string;
+  readonly manifestDigest: string;
+  readonly firstDeployedAt: number;
+  readonly lastDeployedAt: number;
+  readonly tests: readonly {
+    readonly name: string;
+    readonly phase: string;
+    readonly startedAt?: number;
+    readonly completedAt?: number;
+  }[];
+}
+
+export interface Attempt {
+  readonly action: ActionName;
+  readonly ok: boolean;
+  readonly message: string;
+  readonly durationMs: number;
+  /** The revision that Keelson itself made by it, if it made one. */
+  readonly made?: Snapshot;
+}
+
+/** Returns the reason of an attempt for Events and conditions, such as `UpgradeFailed`. */
+export function reasonOf({ action, ok }: Attempt): string {
+  return `${action.charAt(0).toUpperCase()}${action.slice(1)}${ok ? 'Succeeded' : 'Failed'}`;
+}
+
+/** Checks whether an action renders the chart into a new revision. */
+export function isReleaseAction(action: unknown): action is 'install' | 'upgrade' {
+  return action === 'install' || action === 'upgrade';
+}
+
+/** Counts the failed installs and upgrades together. */
+export function failuresOf({ installFailures, upgradeFailures }: Progress = NO_FAILURES): number {
+  return installFailures + upgradeFailures;
+}
+
+/** Returns the Drifted condition, if drift is known. The APIs differ in the reason for no drift. */
+export function driftCondition({ drift }: StatusUpdate, noDrift: string): NewCondition | undefined {
+  if (drift?.drifted === 'Unknown') return condition('Drifted', 'Unknown', 'CheckFailed', drift.message);
+  return drift && condition('Drifted', drift.drifted, drift.drifted ? 'DriftDetected' : noDrift, drift.message);
+}
