@@ -18,13 +18,13 @@ const DEADLINE_MS = (TIMEOUT_SECONDS * 1000) / 2;
 const RENEW_MS = 86_400_000;
 const RESULTS: readonly ReviewResult[] = ['allowed', 'warned', 'denied', 'failed_open'];
 
-export interface WebhookHost extends WatcherIdentity {
+interface WebhookHost extends WatcherIdentity {
   readonly log: Logger;
   readonly now: () => number;
   readonly registry: Registry;
 }
 
-/** The admission webhook listens for as long as the process runs, and allows every write while the process does not lead. */
+/** Serves the webhook for as long as the process runs, and allows every write while the process does not lead. */
 export class Webhook implements ControllerComponent {
   #server: ReviewServer | undefined;
   /** The `clientConfig` of the registration, which says how the API server calls. */

@@ -132,15 +132,14 @@ export async function consequenceOf(
   return rest.every((finding) => held.has(finding)) ? 'stays' : 'partly-undone';
 }
 
-/** Leaves positions out, since taking one item from a list moves those after it. */
-function signatureOf({ at, type, actual, expected }: Finding): string {
-  const path = at.path.map((step) => (typeof step === 'string' ? step : (step.key ?? null)));
-  return digestOf([path, type, actual ?? null, expected ?? null]);
-}
-
-/** Gives the differences that a write brings. Old ones must not count against an unrelated edit, nor against one back. */
+/** Returns the differences that a write brings. Old ones must not count against an unrelated edit, nor against a revert. */
 function newDifferences(before: readonly Finding[], after: readonly Finding[]): Finding[] {
   if (before.length === 0) return [...after];
+  const signatureOf = ({ at, type, actual, expected }: Finding): string => {
+    // Positions are left out, since taking one item from a list moves those after it.
+    const path = at.path.map((step) => (typeof step === 'string' ? step : (step.key ?? null)));
+    return digestOf([path, type, actual ?? null, expected ?? null]);
+  };
   const old = groupBy(before, signatureOf);
   return after.filter((finding) => !old.get(signatureOf(finding))?.pop());
 }

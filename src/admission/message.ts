@@ -37,22 +37,12 @@ function describeWrite(complaint: Complaint): string {
   const { object, fields, optsOut, movesObject, losesData } = complaint;
   const release = `the Helm release ${releaseKey(complaint.release)}`;
   if (optsOut) return `This opt-out would hide drift in ${release} for good.`;
-  const changes = describeChanges(fields);
+  const [first = '', ...others] = fields;
+  const field = first.length > MOST_FIELD_CHARACTERS ? `...${first.slice(3 - MOST_FIELD_CHARACTERS)}` : first;
+  const changes = first && `changes ${field}${others.length > 0 ? ` and ${others.length} more` : ''}`;
   if (movesObject) return `This moves an object of ${release} to another release${changes ? `, and ${changes}` : ''}.`;
   if (changes) return `This ${changes} of ${release}${losesData ? ', and deletes data' : ''}.`;
   return `This deletes ${object ? 'an object' : 'objects'} of ${release}${losesData ? ', and its data' : ''}.`;
-}
-
-function describeChanges([first, ...others]: readonly string[]): string | undefined {
-  if (!first) return undefined;
-  const field = first.length > MOST_FIELD_CHARACTERS ? `...${first.slice(3 - MOST_FIELD_CHARACTERS)}` : first;
-  return `changes ${field}${others.length > 0 ? ` and ${others.length} more` : ''}`;
-}
-
-function describeFate({ movesObject, losesData }: Complaint, fate: keyof typeof FATES): string {
-  if (fate !== 'undone') return FATES[fate];
-  if (losesData) return 'Keelson will restore the object, but not the data.';
-  return movesObject ? 'Keelson will undo all but the move.' : FATES.undone;
 }
 
 /** A pause helps only where Keelson refuses or undoes the write. Elsewhere it only changes what is reported. */
@@ -65,7 +55,10 @@ function adviceOn(complaint: Complaint): string {
   if (fate !== 'stays') {
     const allow = fate === 'denied' && mayBeProgram ? [ALLOW_A_PROGRAM] : [];
     const way = optsOut ? 'Put it into the chart, or make room:' : movesObject ? toMove : 'To make room:';
-    return [describeFate(complaint, fate), ...allow, way, pause].join(' ');
+    let outcome = FATES[fate];
+    if (fate === 'undone' && complaint.losesData) outcome = 'Keelson will restore the object, but not the data.';
+    else if (fate === 'undone' && movesObject) outcome = 'Keelson will undo all but the move.';
+    return [outcome, ...allow, way, pause].join(' ');
   }
   if (optsOut) return `Put it into the chart, or use a pause, which ends: ${pause}`;
   if (movesObject) return `Keelson will not undo that. ${toMove} ${pause}`;

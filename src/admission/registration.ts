@@ -24,7 +24,7 @@ const CONFIGURATIONS: Resource = {
 };
 const SINCE = 'keelson.dev/serving-since';
 
-export interface RegistrationOptions {
+interface RegistrationOptions {
   readonly client: KubeClient;
   readonly name: string;
   readonly owner: string | undefined;
@@ -50,7 +50,8 @@ export class Registration {
   #theirsSince: string | undefined;
   /** What was last sent, and what the server made of it. */
   #last: { readonly sent: JsonObject[]; readonly stored: JsonObject } | undefined;
-  #inPlace = false;
+  /** It is false while the registration is missing or changed, and could not be put back. */
+  inPlace = false;
 
   constructor(private readonly options: RegistrationOptions) {
     const { client, name, log, now } = options;
@@ -58,11 +59,6 @@ export class Registration {
     const spec = { resource: CONFIGURATIONS, fieldSelector: `metadata.name=${name}`, metadataOnly: true };
     this.#reconciler = new Reconciler(client, spec, log, () => this.#reconcile());
     this.refresh();
-  }
-
-  /** False while it is missing or changed, and could not be put back. */
-  get inPlace(): boolean {
-    return this.#inPlace;
   }
 
   /** Makes this the newer of the two watchers, so that the other stands by if it comes back. */
@@ -93,10 +89,10 @@ export class Registration {
     const [last, webhooks] = [this.#last, this.options.webhooks()];
     const tampered = last !== undefined && !isUnchanged(live, last.stored);
     if (last && !tampered && equal(webhooks, last.sent)) return false;
-    if (tampered) this.#inPlace = false;
+    if (tampered) this.inPlace = false;
     const stored = await this.#write(live, withPlatformsExpressions(webhooks, live, last?.stored));
     this.#last = { sent: webhooks, stored };
-    this.#inPlace = true;
+    this.inPlace = true;
     if (tampered) log.warn({ name }, "The webhook's registration was changed or deleted, and has been put back.");
     onWritten();
     return tampered;
@@ -182,7 +178,7 @@ export function keepLeaderLabel(client: KubeClient, service: AdmissionService, p
 }
 
 /** Runs `reconcile` whenever the watched objects change. Repairs in a row slow down, so that a fight is no busy loop. */
-export class Reconciler {
+class Reconciler {
   readonly #watcher: Watcher;
   readonly #runs: Debounce;
   #repairs = { count: 0, at: Number.NEGATIVE_INFINITY };

@@ -1,18 +1,9 @@
 import { groupBy } from '../common/collections.js';
 import { describePath } from '../common/field-path.js';
-import type { JsonObject } from '../common/json.js';
 import { matchesAnyGlob } from '../common/matching.js';
-import {
-  annotationOf,
-  groupOf,
-  isTerminating,
-  type ObjectRef,
-  refOf,
-  resourceVersionOf,
-  uidOf,
-} from '../common/object.js';
+import { groupOf, isTerminating, type ObjectRef, refOf, resourceVersionOf, uidOf } from '../common/object.js';
 import { fingerprintOf, holdOn, isDrift } from '../drift/finding.js';
-import { claimOf } from '../helm/manifest.js';
+import { claimOf, isHook } from '../helm/manifest.js';
 import type { StoredRelease } from '../helm/revision-ref.js';
 import { NAMESPACES, type Resource, type Target } from '../kube/resource.js';
 import type { AdmissionMode } from '../policy/policy.js';
@@ -46,18 +37,16 @@ interface GuardedObject {
   readyToShow(inspection: Inspection): Promise<void>;
 }
 
-interface GuardedKinds {
-  /** The kinds that releases use. */
-  readonly resources: Resource[];
-  guardsOf(group: string, plural: string, place: Target): GuardedObject[];
-  guardsWhere(wanted: (resource: Resource, ref: ObjectRef) => boolean): GuardedObject[];
-}
-
 /** What the webhook needs from the guard of the cluster. */
 export interface GuardedCluster {
   /** False while what the guard knows may be out of date. No write is judged then. */
   readonly current: boolean;
-  readonly kinds: GuardedKinds;
+  readonly kinds: {
+    /** The kinds that releases use. */
+    readonly resources: Resource[];
+    guardsOf(group: string, plural: string, place: Target): GuardedObject[];
+    guardsWhere(wanted: (resource: Resource, ref: ObjectRef) => boolean): GuardedObject[];
+  };
   readonly storage: { readonly releases: StoredRelease[] };
 }
 
@@ -70,14 +59,14 @@ interface DriftingWrite {
 
 /** Answers one admission request from what the guards know. In doubt it allows. `signal` aborts once an answer is too late. */
 export async function review(
-  { kinds, storage }: GuardedCluster,
+  cluster: GuardedCluster,
   request: AdmissionRequest,
   defaultMode: AdmissionMode,
   signal: AbortSignal,
 ): Promise<AdmissionAnswer> {
   const subject = request.oldObject ?? request.object;
   if (!subject) return ALLOWED;
-  const declaring = kinds.guardsOf(request.group, request.plural, refOf(subject));
+  const declaring = cluster.kinds.guardsOf(request.group, request.plural, refOf(subject));
   const guards = declaring.filter(isTrusted);
   if (isInfrastructure(request)) {
     for (const guard of guards) noteExpectedWrite(guard, request);
@@ -88,13 +77,13 @@ export async function review(
     const write = await judgeWrite(context, guard.object, request);
     if (request.operation !== 'DELETE' || !write?.makesDrift) return write;
     const others = declaring.filter((other) => other !== guard).map(({ scope }) => scope.context);
-    return { ...write, makesDrift: !(await isDeletedForAnother(context, subject, others, storage.releases)) };
+    return { ...write, makesDrift: !(await isDeletedForAnother(context, subject, others, cluster.storage.releases)) };
   };
   const judged = await Promise.all(guards.map(async (guard) => ({ guard, write: await judge(guard) })));
   const writes =
     guards.length > 0
       ? judged.flatMap(({ guard, write }) => (write?.makesDrift || write?.optOuts.length ? { guard, write } : []))
-      : await cascadeOf(kinds, request, subject);
+      : await cascadeOf(cluster, request);
   const answer = await answerTo(writes, request, defaultMode, signal);
   if (answer.allowed || signal.aborted) for (const { guard, write } of judged) noteExpectedWrite(guard, request, write);
   return answer;
@@ -118,9 +107,10 @@ function noteExpectedWrite({ object, scope }: GuardedObject, request: AdmissionR
 }
 
 /** Deleting a Namespace or a CRD deletes what releases have in it. One that Helm made is left to its own release. */
-async function cascadeOf(kinds: GuardedKinds, request: AdmissionRequest, old: JsonObject): Promise<DriftingWrite[]> {
-  const isHelms = claimOf(old).name !== undefined || annotationOf(old, 'helm.sh/hook') !== undefined;
-  if (request.operation !== 'DELETE' || !holdsOthers(request) || isHelms || isTerminating(old)) return [];
+async function cascadeOf({ kinds }: GuardedCluster, request: AdmissionRequest): Promise<DriftingWrite[]> {
+  const old = request.oldObject;
+  if (!old || request.operation !== 'DELETE' || !holdsOthers(request) || isTerminating(old)) return [];
+  if (claimOf(old).name !== undefined || isHook(old)) return [];
   const { name } = refOf(old);
   const guards = kinds.guardsWhere(({ apiVersion, plural }, { namespace }) =>
     request.plural === NAMESPACES.plural ? namespace === name : `${plural}.${groupOf(apiVersion)}` === name,

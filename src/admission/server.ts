@@ -10,16 +10,7 @@ import * as x509 from '@peculiar/x509';
 import { unlessAborted } from '../common/async.js';
 import { KeelsonError, messageOf } from '../common/errors.js';
 import { type ListenAddress, listen } from '../common/io/socket.js';
-import {
-  field,
-  isObject,
-  type Json,
-  type JsonObject,
-  objectAt,
-  parseJson,
-  stringAt,
-  stringsAt,
-} from '../common/json.js';
+import { isObject, type Json, type JsonObject, objectAt, parseJson, stringAt, stringsAt } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
 import { describeRef, refOf } from '../common/object.js';
 
@@ -160,7 +151,7 @@ function parseAdmissionReview(review: Json): AdmissionRequest | undefined {
   const request = objectAt(review, 'request');
   const [uid, operation] = [stringAt(request, 'uid'), stringAt(request, 'operation')];
   if (!uid || !operation) return undefined;
-  const [object, oldObject] = [field(request, 'object'), field(request, 'oldObject')];
+  const { object, oldObject } = request;
   return {
     uid,
     operation,

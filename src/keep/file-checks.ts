@@ -56,11 +56,6 @@ export function templateLine(text: string): number | undefined {
   return undefined;
 }
 
-/** Checks whether a text has anything that looks like a placeholder. */
-export function hasPlaceholder(text: string): boolean {
-  return text.search(PLACEHOLDER) >= 0;
-}
-
 /**
  * Returns the path of a value that something fills in before Helm reads the file. Charts and programs have placeholders of
  * their own, as in `{{ .Release.Name }}` or an alert's text, but those reach the release as they are.
@@ -121,4 +116,9 @@ export function undoesUndeployed(inFile: Json | undefined, released: Json | unde
 function partsOf(value: Json | undefined): readonly Json[] {
   if (Array.isArray(value)) return value;
   return typeof value === 'string' ? value.trim().split('\n') : entriesOf(value);
+}
+
+/** Checks whether a text has anything that looks like a placeholder. */
+export function hasPlaceholder(text: string): boolean {
+  return text.search(PLACEHOLDER) >= 0;
 }

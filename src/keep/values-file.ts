@@ -128,6 +128,7 @@ function overrides(values: Json | undefined, [key, ...rest]: readonly string[]):
   return key !== undefined && isObject(values) ? overrides(field(values, key), rest) : values !== undefined;
 }
 
+type Named = Pick<ObjectRef, 'name' | 'namespace'>;
 type Location = [index: number, valuesAt: readonly string[]];
 
 function locate(name: string, documents: readonly Json[], first: number, { release, owner }: FileSubject): Location {
@@ -146,7 +147,7 @@ function locate(name: string, documents: readonly Json[], first: number, { relea
     const holder = valuesHolderOf(ref);
     if (!holder) return [];
     // In Git, the namespace is often left to kustomize.
-    const is = (one: { name: string; namespace?: string }, wanted: { name: string; namespace?: string }): boolean =>
+    const is = (one: Named, wanted: Named): boolean =>
       one.name === wanted.name && (!one.namespace || one.namespace === wanted.namespace);
     const matches = owner ? ref.kind === owner.kind && is(ref, owner) : is(holder.type.releaseOf(document), release);
     return matches ? [[index, holder.valuesAt]] : [];

@@ -131,23 +131,19 @@ function stepsInCommon({ at }: Difference, field: string): number {
 
 /** Checks whether the field that the server names in a refusal equals, contains or lies in that of the difference. */
 export function isPlaceOf({ at }: Difference, field: string): boolean {
-  return spellingsOf(at).some((place) => overlaps(place, field));
+  // The server names list items by key in a conflict, and by position in a failed validation.
+  const byKey = (at.atomicRoot ?? at).path.map((step) => {
+    if (typeof step === 'string') return `.${step}`;
+    const keys = entriesOf(step.key).map(([name, value]) => `${name}=${canonicalJson(value)}`);
+    return `[${step.key ? keys.sort().join(',') : `=${canonicalJson(step.item)}`}]`;
+  });
+  return overlaps(byKey.join(''), field) || overlaps(dottedPath(livePositions(at.path)), field);
 }
 
 function survives({ at, type }: Difference, live: JsonObject, after: JsonObject): boolean {
   const [current, upgraded] = valuesAt(at, live, after);
   if (type !== 'reordered') return equal(current, upgraded);
   return upgraded !== undefined && !isReordered(pairAt(listAt(current), listAt(upgraded), at));
-}
-
-/** Returns both of the server's names for a field: list items go by key in a conflict, and by position in validation. */
-function spellingsOf(at: Cursor): string[] {
-  const byKey = (at.atomicRoot ?? at).path.map((step) => {
-    if (typeof step === 'string') return `.${step}`;
-    const keys = entriesOf(step.key).map(([name, value]) => `${name}=${canonicalJson(value)}`);
-    return `[${step.key ? keys.sort().join(',') : `=${canonicalJson(step.item)}`}]`;
-  });
-  return [byKey.join(''), dottedPath(livePositions(at.path))];
 }
 
 function overlaps(place: string, named: string): boolean {

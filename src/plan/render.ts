@@ -5,7 +5,8 @@ import { code, diffBlock } from '../report/markdown.js';
 import { htmlDocument } from '../report/page/document.js';
 import { type Content, html, type Markup, riskBadge } from '../report/page/model.js';
 import { twoColumns, valueRows } from '../report/page/side-by-side.js';
-import { count, type DiffLine, diffLines, plain } from '../report/plain-text.js';
+import { count, diffLines, plain } from '../report/plain-text.js';
+import type { ReportedChange } from '../report/report.js';
 import { legend, type Palette, paint, paragraphs, riskLine, riskMark, type TextOptions } from '../report/text.js';
 import { describeAuthor, shortRef } from '../report/wording.js';
 import type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './upgrade-plan.js';
@@ -43,9 +44,9 @@ function shownChanges({ action, changes }: PlannedObject, verbose: boolean): rea
   return action === 'delete' && !verbose ? [] : changes;
 }
 
-/** Compares a field's live value with its value after the upgrade. */
-function linesOf({ before, after }: PlannedChange): DiffLine[] {
-  return diffLines({ expected: before, actual: after });
+/** Puts a field's live value where a report has the expected one, and its value after the upgrade on the other side. */
+function sidesOf({ before, after }: PlannedChange): Pick<ReportedChange, 'expected' | 'actual'> {
+  return { expected: before, actual: after };
 }
 
 /** Lists what the plan did not try or could not check. */
@@ -109,7 +110,7 @@ function objectLines(object: PlannedObject, plan: UpgradePlan, verbose: boolean,
   const details = [
     ...shownChanges(object, verbose).flatMap((change) => [
       colors.cyan(plain(change.field)),
-      ...linesOf(change).map((line) => paint(line, colors)),
+      ...diffLines(sidesOf(change)).map((line) => paint(line, colors)),
     ]),
     ...object.manual.map(
       (change) =>
@@ -123,10 +124,7 @@ function objectLines(object: PlannedObject, plan: UpgradePlan, verbose: boolean,
 }
 
 /** Renders a plan as Markdown, such as for a comment on a pull request. */
-export function renderPlanMarkdown(
-  plan: UpgradePlan,
-  { verbose = false }: { readonly verbose?: boolean } = {},
-): string {
+export function renderPlanMarkdown(plan: UpgradePlan, { verbose = false }: Pick<TextOptions, 'verbose'> = {}): string {
   const blocks = [
     '## Helm upgrade plan',
     code(describeUpgrade(plan)),
@@ -146,7 +144,9 @@ function failureBlocks({ error, advice }: Failure): string[] {
 function objectBlocks(object: PlannedObject, plan: UpgradePlan, verbose: boolean): string[] {
   return [
     `### ${code(shortRef(object, plan.namespace))} ${describeAction(object)}`,
-    diffBlock(shownChanges(object, verbose).map((change) => ({ heading: change.field, lines: linesOf(change) }))),
+    diffBlock(
+      shownChanges(object, verbose).map((change) => ({ heading: change.field, lines: diffLines(sidesOf(change)) })),
+    ),
     object.manual.map((change) => `- ${code(describeManual(change))}${change.risk ? ' **Risk**' : ''}`).join('\n'),
     object.unverified ? `**Not verified:** ${code(object.unverified)}` : '',
     ...failureBlocks(object),
@@ -154,7 +154,7 @@ function objectBlocks(object: PlannedObject, plan: UpgradePlan, verbose: boolean
 }
 
 /** Renders a plan as one self-contained page, without a script. */
-export function renderPlanHtml(plan: UpgradePlan, { verbose = false }: { readonly verbose?: boolean } = {}): string {
+export function renderPlanHtml(plan: UpgradePlan, { verbose = false }: Pick<TextOptions, 'verbose'> = {}): string {
   const tone = plan.outcome === 'fails' ? 'error' : plan.summary.wiped > 0 ? 'warning' : 'healed';
   const body = html`
     <body>
@@ -177,7 +177,12 @@ function failureMarkup({ error, advice }: Failure): Content {
 
 function objectRow(object: PlannedObject, plan: UpgradePlan, verbose: boolean): Markup {
   const { action, error, manual, unverified } = object;
-  const changes = shownChanges(object, verbose);
+  const rows = shownChanges(object, verbose).map(
+    (change) => html`<tbody>
+      <tr><th colspan="2" scope="rowgroup"><code>${change.field}</code></th></tr>
+      ${valueRows(sidesOf(change))}
+    </tbody>`,
+  );
   const tone = error ? 'error' : action === 'none' ? 'in-sync' : 'drifted';
   return html`<details open>
     <summary><span class="name">${shortRef(object, plan.namespace)}</span> <span class="badge ${tone}">${describeAction(object)}</span></summary>
@@ -185,17 +190,7 @@ function objectRow(object: PlannedObject, plan: UpgradePlan, verbose: boolean): 
       ${manual.map((change) => html`<p class="${isAlarming(change) ? 'warning' : 'healed'}">${describeManual(change)} ${riskBadge(change)}</p>`)}
       ${unverified && html`<p class="muted">Not verified: ${unverified}.</p>`}
       ${failureMarkup(object)}
-      ${changes.length > 0 && table(changes)}
+      ${rows.length > 0 && twoColumns('Cluster', 'After the upgrade', rows)}
     </div>
   </details>`;
-}
-
-function table(changes: readonly PlannedChange[]): Markup {
-  const rows = changes.map(
-    (change) => html`<tbody>
-      <tr><th colspan="2" scope="rowgroup"><code>${change.field}</code></th></tr>
-      ${valueRows({ expected: change.before, actual: change.after })}
-    </tbody>`,
-  );
-  return twoColumns('Cluster', 'After the upgrade', rows);
 }

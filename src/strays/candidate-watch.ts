@@ -21,6 +21,7 @@ const SELECTORS: Readonly<Record<string, string>> = {
   ReplicaSet: '!pod-template-hash',
   Pod: '!pod-template-hash,!controller-revision-hash,!batch.kubernetes.io/controller-uid',
 };
+const CONCURRENCY = 4;
 
 const describeLoss = (kind: string): string => `${kind} objects are not checked for strays.`;
 
@@ -55,7 +56,7 @@ export class CandidateWatch implements CandidateSource {
     const warn = (error: unknown): void =>
       host.log.warn({}, `The search for strays will be retried. ${messageOf(error)}`);
     this.#queue = new WorkQueue(
-      4,
+      CONCURRENCY,
       (key) => this.#read(key),
       (_, error) => warn(error),
     );
@@ -63,14 +64,12 @@ export class CandidateWatch implements CandidateSource {
   }
 
   get blindSpots(): BlindSpot[] {
-    const missed = [...this.#missed.values()].flatMap((ref) => {
+    const spots = this.watches.blind.map(({ resource, namespace }) => ({ plural: resource.plural, namespace }));
+    for (const ref of this.#missed.values()) {
       const kind = this.#kindOf(ref);
-      return kind ? { ...kind, namespace: ref.namespace } : [];
-    });
-    return [...this.watches.blind, ...missed].map(({ resource, namespace }) => ({
-      plural: resource.plural,
-      namespace,
-    }));
+      if (kind) spots.push({ plural: kind.resource.plural, namespace: ref.namespace });
+    }
+    return spots;
   }
 
   cover(namespace: string | undefined): void {

@@ -2,7 +2,6 @@ import { ensure } from '../common/collections.js';
 import { dig, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
 import { roughWeight } from '../common/memory.js';
 import {
-  annotationOf,
   createdAtOf,
   groupKind,
   isTerminating,
@@ -17,7 +16,7 @@ import { type Writer, writersOf } from '../drift/managed-fields.js';
 import { isHelmLike, isPersonsTool } from '../drift/managers.js';
 import type { Risk } from '../drift/risk/risk.js';
 import { NETWORK_POLICY } from '../drift/special-kinds.js';
-import { claimOf } from '../helm/manifest.js';
+import { claimOf, isHook } from '../helm/manifest.js';
 import { type FreeMemory, LiveBudget } from '../release/budget.js';
 import { type Reach, reachOf, riskOfExisting } from './reach.js';
 
@@ -51,7 +50,7 @@ export function mayBeStray(live: JsonObject): boolean {
   return (
     !listAt(live, 'metadata', 'ownerReferences').some((reference) => dig(reference, 'controller') === true) &&
     !isTerminating(live) &&
-    annotationOf(live, 'helm.sh/hook') === undefined &&
+    !isHook(live) &&
     // The add-on manager is a program that runs kubectl.
     labelOf(live, 'addonmanager.kubernetes.io/mode') === undefined
   );
@@ -172,6 +171,7 @@ export function tooLargeToKeep({ ref: { kind, namespace } }: Candidate): string 
   return `Some ${kind} objects${place} that no release declares are too large to keep in memory. Delete them, or shorten their labels and annotations.`;
 }
 
+/** Returns what `linkedTo` finds a candidate by. */
 function linksOf({ claim, reach, ref }: Candidate): string[] {
   const actsOn = reach && ('targets' in reach ? reach.targets : [ref.namespace]);
   return [claim, ...(actsOn ?? [])].filter((link) => link !== undefined);

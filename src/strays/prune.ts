@@ -217,11 +217,7 @@ async function recheckStray(
   return { ...assess(live, [...neighbours, ...declared], footprintOf(release).keys), live, resource };
 }
 
-function sharedWith(
-  others: readonly Release[],
-  unreadable: readonly StoredRelease[],
-  candidate: Candidate,
-): string | undefined {
+function sharedWith(others: Release[], unreadable: readonly StoredRelease[], candidate: Candidate): string | undefined {
   for (const other of others) {
     const footprint = footprintOf(other);
     if (footprint.keys.has(candidate.key))
@@ -236,12 +232,9 @@ function sharedWith(
   );
 }
 
-async function remove(
-  { context, stray }: FoundStray,
-  { live, resource }: RecheckedStray,
-  user: string | undefined,
-): Promise<Resolution> {
-  const { ref, by, at } = stray.candidate;
+async function remove(found: FoundStray, { live, resource }: RecheckedStray, user?: string): Promise<Resolution> {
+  const { context } = found;
+  const { ref, by, at } = found.stray.candidate;
   const approval = await preflight(context, { ref, resource });
   if ('refusal' in approval) return refused(approval.refusal);
   const changes = [{ path: '', field: '', type: 'added', by, at } as const];

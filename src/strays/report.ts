@@ -37,16 +37,9 @@ export function strayReports(
   prunings?: ReadonlyMap<Stray, Healing>,
 ): StrayReport[] {
   return riskyFirst(strays, hasRisk).map((stray) => {
-    const { candidate, tie, reason, risk } = stray;
-    return {
-      ...candidate.ref,
-      tie,
-      reason,
-      by: candidate.by,
-      at: candidate.at,
-      risk: risk && { ...risk, reason: redactor.text(risk.reason) },
-      heal: redactor.healing(prunings?.get(stray)),
-    };
+    const { ref, by, at } = stray.candidate;
+    const risk = stray.risk && { ...stray.risk, reason: redactor.text(stray.risk.reason) };
+    return { ...ref, tie: stray.tie, reason: stray.reason, by, at, risk, heal: redactor.healing(prunings?.get(stray)) };
   });
 }
 

@@ -149,9 +149,7 @@ function uncheckedWarnings(unchecked: ReadonlyMap<string, KeelsonError>): string
   const kinds = [...unchecked].sort(([a], [b]) => a.localeCompare(b));
   const forbidden = kinds.filter(([, error]) => hasStatus(error, 403)).map(([plural]) => plural);
   const failed = kinds.filter(([plural]) => !forbidden.includes(plural));
+  const warnings = failed.map(([, error]) => `A kind is unchecked for strays. ${error.message}`);
   const unlisted = `Unchecked for strays, since you may not list them: ${forbidden.join(', ')}. Ask for that right to see all strays.`;
-  return [
-    ...(forbidden.length > 0 ? [unlisted] : []),
-    ...failed.map(([, error]) => `A kind is unchecked for strays. ${error.message}`),
-  ];
+  return forbidden.length > 0 ? [unlisted, ...warnings] : warnings;
 }

@@ -11,35 +11,19 @@ import {
 } from '../../common/json.js';
 import type { ObjectRef } from '../../common/object.js';
 import { parseYaml, YamlError } from '../../common/yaml/reader.js';
-import {
-  applyEdits,
-  childOf,
-  type Edit,
-  editAt,
-  editsIn,
-  isBlank,
-  isScalar,
-  placesIn,
-  type ValueLocation,
-} from './edit.js';
-import { fit, type Guess, guess, type Level, likeness, spellings, wordsInName } from './guess.js';
-import { guessScalars } from './guess-scalars.js';
-import { guessStructures } from './guess-structures.js';
+import { applyEdits, type Edit, editAt, editsIn, placesIn } from './edit.js';
+import { type Guess, type Level, scoreOf, spellings, wordsInName } from './guess.js';
+import { guessOverrides, guessScalars } from './guess-scalars.js';
+import { guessStructures, guessSwitches } from './guess-structures.js';
 import { addedLines } from './text-changes.js';
 
-const MAX_FOLLOWED = 3;
 const SECTION = /^\[([^\]]+)\]$/;
 const SETTING = /^([\w./-]+)(?:\s*[=:]\s*|\s+)"?(.*?)"?;?$/;
 const MAX_CANDIDATES = 150;
 const MAX_SETTINGS = 8;
-const MAX_SWITCHES = 12;
-const SWITCHED_OFF = 3;
 
 /** Edits that belong together. */
 export type CandidateEdit = readonly Edit[];
-
-/** The words in the names of an object and of one of its fields. */
-type Words = ReadonlySet<string>;
 
 /** Returns the edits that might render a field as it is wanted, the likeliest first. No levels mean to drop the object. */
 export function candidatesFor(ref: ObjectRef, levels: readonly Level[], values: JsonObject): CandidateEdit[] {
@@ -66,10 +50,6 @@ export function candidatesFor(ref: ObjectRef, levels: readonly Level[], values: 
   return [...candidates.values()];
 }
 
-function scoreOf({ place, weight }: Guess, nearbyWords: Words): number {
-  return weight + fit(place.names, nearbyWords) - (place.off ? SWITCHED_OFF : 0);
-}
-
 /** Turns a guess into edits, and leaves out what the values say already. */
 function editsOf({ sets }: Guess, values: JsonObject): Edit[] {
   const edits: Edit[] = [];
@@ -88,52 +68,6 @@ function wordsNear({ kind, name }: ObjectRef, levels: readonly Level[]): Set<str
   // The annotations of a pod are not those of its Deployment.
   const isPod = names.includes('template');
   return new Set([...(isPod ? ['pod'] : [kind]), name, ...names, ...lines.slice(0, 20)].flatMap(wordsInName));
-}
-
-/** Guesses at booleans, since any field may depend on one. Little else can make a chart drop an object. */
-function guessSwitches(levels: readonly Level[], places: readonly ValueLocation[], nearbyWords: Words): Guess[] {
-  const isWhole = levels.length === 0;
-  const isNear = (place: ValueLocation): boolean =>
-    place.names.flatMap(wordsInName).some((word) => nearbyWords.has(word));
-  const guesses = places.flatMap((place): Guess[] => {
-    const { value, steps } = place;
-    if (typeof value === 'boolean' && (isNear(place) || (isWhole && value)))
-      return [guess(place, !value, isWhole ? (value ? 6 : 0) : 1)];
-    if (!isWhole || steps.length === 0 || !isNear(place)) return [];
-    const isUnlisted = isObject(value) && value.enabled === undefined && typeof steps.at(-1) === 'string';
-    return [guess(place, undefined, -1), ...(isUnlisted ? [guess(childOf(place, 'enabled'), false, -2)] : [])];
-  });
-  return isWhole
-    ? guesses
-    : guesses.sort((a, b) => scoreOf(b, nearbyWords) - scoreOf(a, nearbyWords)).slice(0, MAX_SWITCHES);
-}
-
-/**
- * Guesses at values that override a shared one for one component, as `worker.tag` does for `tag`. Such a value is blank
- * or not listed, so it can only be found by its name.
- */
-function guessOverrides(guesses: readonly Guess[], places: readonly ValueLocation[], nearbyWords: Words): Guess[] {
-  const isNear = ({ names }: ValueLocation): boolean =>
-    wordsInName(names.at(-1) ?? '').some((word) => nearbyWords.has(word));
-  const parts = places.filter((place) => isObject(place.value) && isNear(place));
-  const shared = guesses.filter(({ place }) => isScalar(place.value) && !isBlank(place.value));
-  return shared
-    .toSorted((a, b) => b.weight - a.weight)
-    .slice(0, MAX_FOLLOWED)
-    .flatMap(({ place: { names }, sets, weight }) => {
-      const key = names.at(-1) ?? '';
-      const listed = places.filter(
-        (place) => (place.value === '' || place.value === null) && likeness(place.names.at(-1) ?? '', key) > 0,
-      );
-      const unlisted = parts
-        .flatMap((part) => [1, 2].map((length) => names.slice(-length).reduce(childOf, part)))
-        .filter((place) => place.value === null);
-      const value = sets[0]?.[1];
-      return [
-        ...listed.map((place) => guess(place, value, weight - 2)),
-        ...unlisted.map((place) => guess(place, value, weight - 7)),
-      ];
-    });
 }
 
 /** Reads a field that holds a file as YAML, JSON, or lines of key and value. Each changed setting counts as a field. */

@@ -1,10 +1,11 @@
 import { field, isObject, stringAt } from '../../common/json.js';
 import { childOf, isBlank, isScalar, type ValueLocation } from './edit.js';
-import { type Guess, guess, guessText, type Level, likeness, wordsInName } from './guess.js';
+import { type Guess, guess, guessText, type Level, likeness, type Words, wordsInName } from './guess.js';
 import { addedLines, hunksOf, lineAround, occurrencesOf, patchLines, replacementOf } from './text-changes.js';
 
 const IMAGE = /^([^@\s]+?)(?::([\w][\w.-]*))?(?:@(\S+))?$/;
 const MAX_HUNKS = 20;
+const MAX_FOLLOWED = 3;
 
 /** Guesses which single values give a field, or a word in it. */
 export function guessScalars(levels: readonly Level[], places: readonly ValueLocation[]): Guess[] {
@@ -31,6 +32,38 @@ export function guessScalars(levels: readonly Level[], places: readonly ValueLoc
     ...(wanted.includes('\n') ? guessLines(before, wanted, places) : []),
     ...(wordsInName(key).includes('image') ? guessImage(before, wanted, places) : []),
   ];
+}
+
+/**
+ * Guesses at values that override a shared one for one component, as `worker.tag` does for `tag`. Such a value is blank
+ * or not listed, so it can only be found by its name.
+ */
+export function guessOverrides(
+  guesses: readonly Guess[],
+  places: readonly ValueLocation[],
+  nearbyWords: Words,
+): Guess[] {
+  const isNear = ({ names }: ValueLocation): boolean =>
+    wordsInName(names.at(-1) ?? '').some((word) => nearbyWords.has(word));
+  const parts = places.filter((place) => isObject(place.value) && isNear(place));
+  const shared = guesses.filter(({ place }) => isScalar(place.value) && !isBlank(place.value));
+  return shared
+    .toSorted((a, b) => b.weight - a.weight)
+    .slice(0, MAX_FOLLOWED)
+    .flatMap(({ place: { names }, sets, weight }) => {
+      const key = names.at(-1) ?? '';
+      const listed = places.filter(
+        (place) => (place.value === '' || place.value === null) && likeness(place.names.at(-1) ?? '', key) > 0,
+      );
+      const unlisted = parts
+        .flatMap((part) => [1, 2].map((length) => names.slice(-length).reduce(childOf, part)))
+        .filter((place) => place.value === null);
+      const value = sets[0]?.[1];
+      return [
+        ...listed.map((place) => guess(place, value, weight - 2)),
+        ...unlisted.map((place) => guess(place, value, weight - 7)),
+      ];
+    });
 }
 
 function guessWords(before: string, after: string, leaves: readonly ValueLocation[]): Guess[] {

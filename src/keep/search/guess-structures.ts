@@ -1,11 +1,12 @@
 import { setAt } from '../../common/field-path.js';
 import { entriesOf, equal, field, isObject, type Json, type JsonObject, stringAt } from '../../common/json.js';
 import { childOf, isBlank, isScalar, type ValueLocation } from './edit.js';
-import { type Guess, guess, type Level, likeness } from './guess.js';
+import { type Guess, guess, type Level, likeness, scoreOf, type Words, wordsInName } from './guess.js';
 
 /** A map with one of these is a part of the chart, and may take keys that values.yaml does not list. */
 const COMPONENT_KEYS = ['image', 'resources', 'replicas', 'replicaCount', 'enabled', 'podAnnotations'];
 const FLAG = /^--?([^=\s]+)(?:=(.*))?$/s;
+const MAX_SWITCHES = 12;
 
 /** Guesses which maps and lists the chart copies to the field or to one of its parents, as with `toYaml` or `range`. */
 export function guessStructures(levels: readonly Level[], places: readonly ValueLocation[]): Guess[] {
@@ -34,6 +35,24 @@ export function guessStructures(levels: readonly Level[], places: readonly Value
     );
     return [...known, ...unlisted];
   });
+}
+
+/** Guesses at booleans, since any field may depend on one. Little else can make a chart drop an object. */
+export function guessSwitches(levels: readonly Level[], places: readonly ValueLocation[], nearbyWords: Words): Guess[] {
+  const isWhole = levels.length === 0;
+  const isNear = (place: ValueLocation): boolean =>
+    place.names.flatMap(wordsInName).some((word) => nearbyWords.has(word));
+  const guesses = places.flatMap((place): Guess[] => {
+    const { value, steps } = place;
+    if (typeof value === 'boolean' && (isNear(place) || (isWhole && value)))
+      return [guess(place, !value, isWhole ? (value ? 6 : 0) : 1)];
+    if (!isWhole || steps.length === 0 || !isNear(place)) return [];
+    const isUnlisted = isObject(value) && value.enabled === undefined && typeof steps.at(-1) === 'string';
+    return [guess(place, undefined, -1), ...(isUnlisted ? [guess(childOf(place, 'enabled'), false, -2)] : [])];
+  });
+  return isWhole
+    ? guesses
+    : guesses.sort((a, b) => scoreOf(b, nearbyWords) - scoreOf(a, nearbyWords)).slice(0, MAX_SWITCHES);
 }
 
 function namesFor({ key }: Level): string[] {

@@ -31,6 +31,7 @@ const SYNONYMS = new Map(
   }),
 );
 const MAX_REMEMBERED = 20_000;
+const SWITCHED_OFF = 3;
 
 /** One step on the way from an object down to a field that differs, with the rendered and the wanted value there. */
 export interface Level {
@@ -48,6 +49,9 @@ export interface Guess {
   readonly sets: readonly (readonly [steps: ValueLocation['steps'], value: Json | undefined])[];
   readonly weight: number;
 }
+
+/** The words in the names of an object and of one of its fields. */
+export type Words = ReadonlySet<string>;
 
 /** Makes the guess that one value is set, or with `undefined` removed. */
 export function guess(place: ValueLocation, value: Json | undefined, weight: number): Guess {
@@ -86,8 +90,9 @@ export function likeness(one: string, other: string): number {
   return shared === 0 ? 0 : shared / (a.length + b.length - shared);
 }
 
-/** Scores how well a value's path fits the words near a field. Words that the field lacks count against it. */
-export function fit(path: readonly string[], nearbyWords: ReadonlySet<string>): number {
-  const words = [...new Set(path.flatMap(wordsInName))].filter((word) => word !== 'enable');
-  return words.reduce((sum, word) => sum + (nearbyWords.has(word) ? 1 : -1), 0) - path.length / 10;
+/** Ranks a guess by its weight, and by how well its path fits the words near a field. Other words count against it. */
+export function scoreOf({ place: { names, off }, weight }: Guess, nearbyWords: Words): number {
+  const words = [...new Set(names.flatMap(wordsInName))].filter((word) => word !== 'enable');
+  const fit = words.reduce((sum, word) => sum + (nearbyWords.has(word) ? 1 : -1), 0) - names.length / 10;
+  return weight + fit - (off ? SWITCHED_OFF : 0);
 }

@@ -84,7 +84,7 @@ async function pursue(task: Search, from: Trial, goal: Mismatch): Promise<Trial 
   for (let steps = 0; steps < MAX_STEPS; steps++) {
     const [mismatch] = mismatchesAt(trial, goal);
     if (!mismatch) return trial;
-    const next = await new Step(task, trial, goal).take(mismatch);
+    const next = await takeStep(task, trial, goal, mismatch);
     if ('why' in next) return next;
     trial = next;
   }
@@ -109,55 +109,42 @@ function distanceTo(trial: Trial, goal: Mismatch): number {
   );
 }
 
-/** Looks for one candidate that brings a goal nearer, and changes as little else as can be. */
-class Step {
-  #best: { trial: Trial; cost: number } | undefined;
-  #miss: Miss | undefined;
-  #lastRender: number;
+/** Looks for one candidate that brings a goal nearer, and changes as little else as it can. */
+async function takeStep(task: Search, from: Trial, goal: Mismatch, { ref, levels }: Mismatch): Promise<Trial | Miss> {
+  const { trials } = task;
+  let best: { trial: Trial; cost: number } | undefined;
+  let miss: Miss | undefined;
+  let lastRender = trials.count + MAX_RENDERS;
 
-  constructor(
-    private readonly task: Search,
-    private readonly from: Trial,
-    private readonly goal: Mismatch,
-  ) {
-    this.#lastRender = task.trials.count + MAX_RENDERS;
-  }
-
-  async take(mismatch: Mismatch): Promise<Trial | Miss> {
-    const candidates = candidatesFor(mismatch.ref, mismatch.levels, applyEdits(this.task.values, this.from.edits));
-    for (const group of groupsOf(candidates)) await this.#bisect(group);
-    const removals = candidates.filter((edits) => edits.every(({ value }) => value === null));
-    return (
-      this.#best?.trial ?? this.#miss ?? (removals.length > 0 ? { why: 'not-removed', removals } : { why: 'no-value' })
-    );
-  }
-
-  /** Sets them all, and halves the group if that touches the goal or breaks the chart. */
-  async #bisect(group: readonly CandidateEdit[]): Promise<void> {
-    const { task, from, goal } = this;
-    if (this.#best?.cost === 0 || task.trials.count >= this.#lastRender) return;
-    const trial = await task.trials.of(editsIn(applyEdits({}, [...from.edits, ...group.flat()])));
+  /** Sets all the candidates, and halves the group if that touches the goal or breaks the chart. */
+  async function bisect(group: readonly CandidateEdit[]): Promise<void> {
+    if (best?.cost === 0 || trials.count >= lastRender) return;
+    const trial = await trials.of(editsIn(applyEdits({}, [...from.edits, ...group.flat()])));
     if (trial && changedBetween(mismatchesAt(from, goal), mismatchesAt(trial, goal)).length === 0) return;
     const [only, second] = group;
-    if (only && !second) return trial && this.#judge(only, trial);
+    if (only && !second) return trial && judge(only, trial);
     const half = Math.ceil(group.length / 2);
-    await this.#bisect(group.slice(0, half));
-    await this.#bisect(group.slice(half));
+    await bisect(group.slice(0, half));
+    await bisect(group.slice(half));
   }
 
-  async #judge(edits: CandidateEdit, trial: Trial): Promise<void> {
-    const { task, from, goal } = this;
+  async function judge(edits: CandidateEdit, trial: Trial): Promise<void> {
     if (distanceTo(trial, goal) >= distanceTo(from, goal)) return;
     if (task.goals.some((other) => meets(from, other) && !meets(trial, other))) return;
     const effects = await sideEffectsOf(task, from, trial);
-    const isNew = ({ id }: Mismatch): boolean => trial.mismatches.some((mismatch) => mismatch.id === id);
-    const objects = effects.filter((mismatch) => mismatch.type === 'lacking' && isNew(mismatch));
-    const cost = effects.filter((mismatch) => isNew(mismatch) && !isChecksum(mismatch)).length;
-    if (objects.length > 0) this.#miss ??= { why: 'deletes', edits, objects };
-    else if (!edits.every(task.isPrintable)) this.#miss = { why: 'secret', edits };
-    else if (!this.#best || cost < this.#best.cost) this.#best = { trial, cost };
-    if (this.#best) this.#lastRender = Math.min(this.#lastRender, task.trials.count + MAX_NARROWING);
+    const added = effects.filter(({ id }) => trial.mismatches.some((mismatch) => mismatch.id === id));
+    const objects = added.filter(({ type }) => type === 'lacking');
+    const cost = added.filter((mismatch) => !isChecksum(mismatch)).length;
+    if (objects.length > 0) miss ??= { why: 'deletes', edits, objects };
+    else if (!edits.every(task.isPrintable)) miss = { why: 'secret', edits };
+    else if (!best || cost < best.cost) best = { trial, cost };
+    if (best) lastRender = Math.min(lastRender, trials.count + MAX_NARROWING);
   }
+
+  const candidates = candidatesFor(ref, levels, applyEdits(task.values, from.edits));
+  for (const group of groupsOf(candidates)) await bisect(group);
+  const removals = candidates.filter((edits) => edits.every(({ value }) => value === null));
+  return best?.trial ?? miss ?? (removals.length > 0 ? { why: 'not-removed', removals } : { why: 'no-value' });
 }
 
 /** Groups the candidates that are rendered together. Two candidates for one value cannot share a render. */

@@ -34,10 +34,8 @@ export function hunksOf(before: string, after: string): Hunk[] {
 export function distanceOf(before: string, after: string): number {
   const pieces = (text: string): string[] => text.match(/\w+|\W/g) ?? [];
   const [old, wanted] = [pieces(before), pieces(after)];
-  const parts = diffArrays(old, wanted, { maxEditLength: MAX_EDITS });
-  return (
-    parts?.reduce((sum, part) => sum + (part.added || part.removed ? part.count : 0), 0) ?? old.length + wanted.length
-  );
+  const changed = diffArrays(old, wanted, { maxEditLength: MAX_EDITS })?.filter((part) => part.added || part.removed);
+  return changed?.reduce((sum, { count }) => sum + count, 0) ?? old.length + wanted.length;
 }
 
 /** Returns the offsets of `part` in `text`, except those inside a longer word. */

@@ -2,7 +2,7 @@
 
 import { ensure } from '../../common/collections.js';
 import { describeItem, describePath, type FieldPath, type Step } from '../../common/field-path.js';
-import { canonicalJson, equal, field, type Json, type JsonObject } from '../../common/json.js';
+import { canonicalJson, equal, field, type Json, type JsonObject, listAt } from '../../common/json.js';
 import { groupKind, type ObjectRef, refOf } from '../../common/object.js';
 import { compare, type Difference, isServerDefault } from '../../drift/compare.js';
 import type { Schema } from '../../drift/schema.js';
@@ -129,21 +129,8 @@ export function changedBetween(one: readonly Mismatch[], other: readonly Mismatc
   return [...other.filter((mismatch) => !isIn(ones, mismatch)), ...one.filter(({ id }) => !others?.has(id))];
 }
 
-/** An object with a random name has another in each render. */
-function noiseKey({ id, type, ref }: Mismatch): string {
-  return type === 'surplus' ? groupKind(ref) : id;
-}
-
-/** The wanted object never changes, so a position in its lists means the same in every render. */
-function addressOf(step: Step): string {
-  if (typeof step === 'string') return `.${step}`;
-  if (step.key) return `[${describeItem(step)}]`;
-  return step.present ? `#${step.index}` : `-${canonicalJson(step.item)}`;
-}
-
 function levelsOf(path: FieldPath, have: JsonObject, want: JsonObject): Level[] {
-  const item = (list: Json | undefined, index?: number): Json | undefined =>
-    Array.isArray(list) && index !== undefined ? list[index] : undefined;
+  const item = (list: Json | undefined, index = -1): Json | undefined => listAt(list)[index];
   let level: Level = { rendered: have, wanted: want };
   return path.map((step) => {
     const { rendered, wanted } = level;
@@ -160,4 +147,16 @@ export function sizeOf({ rendered, wanted }: Mismatch): number {
   if (typeof rendered === 'string' && typeof wanted === 'string') return distanceOf(rendered, wanted);
   const weigh = (value: Json | undefined): number => (value === undefined ? 0 : canonicalJson(value).length);
   return isScalar(rendered) && isScalar(wanted) ? 1 : 1 + weigh(rendered) + weigh(wanted);
+}
+
+/** The wanted object never changes, so a position in its lists means the same in every render. */
+function addressOf(step: Step): string {
+  if (typeof step === 'string') return `.${step}`;
+  if (step.key) return `[${describeItem(step)}]`;
+  return step.present ? `#${step.index}` : `-${canonicalJson(step.item)}`;
+}
+
+/** An object with a random name has another in each render. */
+function noiseKey({ id, type, ref }: Mismatch): string {
+  return type === 'surplus' ? groupKind(ref) : id;
 }

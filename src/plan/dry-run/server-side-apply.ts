@@ -60,11 +60,10 @@ export function pruneUnapplied(
         .filter(({ step }) => step.present)
         .sort((a, b) => a.step.index - b.step.index)
         .flatMap(({ declared, step }) => kept(step.item, declared, at.item(step)));
-    return Object.fromEntries(
-      entriesOf(value).flatMap(([name, inner]) =>
-        kept(inner, field(wanted, name), at.field(name)).map((result) => [name, result]),
-      ),
+    const fields = entriesOf(value).flatMap(([name, inner]) =>
+      kept(inner, field(wanted, name), at.field(name)).map((result) => [name, result]),
     );
+    return Object.fromEntries(fields);
   };
   return visit(object, applied, Cursor.root(schema));
 }

@@ -39,17 +39,20 @@ export interface Upgrade extends ReleaseId, DryRunSetting {
   onProgress?(step: string): void;
 }
 
-/** What the dry run of an upgrade showed, and the release before it. It holds Secret values. */
-export interface UpgradeDryRun extends GatewayRun {
-  readonly upgrade: Upgrade;
-  readonly helmVersion: string;
-  readonly targetNamespace: string;
+interface StoredHistories {
   /** The history that helm upgrades. */
   readonly stored?: StoredRelease;
   /** A history of the same name that helm does not see, since `HELM_DRIVER` names the other storage. */
   readonly unseen?: StoredRelease;
   /** The stored revision that helm upgrades from. */
   readonly current?: FullRecord;
+}
+
+/** What the dry run of an upgrade showed, and the release before it. It holds Secret values. */
+export interface UpgradeDryRun extends GatewayRun, StoredHistories {
+  readonly upgrade: Upgrade;
+  readonly helmVersion: string;
+  readonly targetNamespace: string;
   readonly context?: ReleaseContext;
   readonly inspections: readonly Inspection[];
   /** What stopped helm before its first write. */
@@ -121,10 +124,7 @@ export async function dryRunUpgrade(cluster: Cluster, upgrade: Upgrade): Promise
 }
 
 /** Looks only where `HELM_DRIVER` says, as helm does. If that is unset, it looks in both storages, as `diff` does. */
-async function readCurrent(
-  { client }: Cluster,
-  upgrade: Upgrade,
-): Promise<Pick<UpgradeDryRun, 'stored' | 'unseen' | 'current'>> {
+async function readCurrent({ client }: Cluster, upgrade: Upgrade): Promise<StoredHistories> {
   const { env } = upgrade.helm;
   const driver = env.HELM_DRIVER ? storageDriver(env) : undefined;
   const [stored, unseen] = await Promise.all([
