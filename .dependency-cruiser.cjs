@@ -33,6 +33,13 @@ module.exports = {
       ),
     ),
     rule('every-file-is-in-a-layer', { path: '^src/', pathNot: within(LAYERS.flat()) }, {}),
+    ...FEATURES.map((feature) =>
+      rule(
+        `${feature}-has-one-entry-file`,
+        { path: '^src/', pathNot: within([feature]) },
+        { path: within([feature]), pathNot: `^src/${feature}/index\\.ts$` },
+      ),
+    ),
     rule('no-cycle', {}, { circular: true }),
     rule(
       'flux-and-crossplane-are-independent',

@@ -4,7 +4,7 @@
 //   console.log(renderText(await keelson.diff({ namespace: 'shop' })));
 //   await keelson.close();
 
-export type { AdmissionOptions } from './admission/options.js';
+export type { AdmissionOptions } from './admission/index.js';
 export type { ChangeRef, HealPlan } from './api/heal.js';
 export {
   type CombinedHistoryOptions,

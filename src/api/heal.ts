@@ -5,8 +5,7 @@ import type { Cluster } from '../release/cluster.js';
 import type { CheckedRelease, Scan } from '../release/scan.js';
 import { buildReport, type StrayReporter } from '../report/build.js';
 import { type Report, reportOf } from '../report/report.js';
-import type { Stray, Strays } from '../strays/find.js';
-import { straySection } from '../strays/index.js';
+import { loadPruner, type Stray, type Strays, straySection } from '../strays/index.js';
 import { driftIn, narrowRelease } from '../write/choose.js';
 import { cautionsFor, heal, planHealing, type Resolution, withAftermath } from '../write/heal.js';
 
@@ -35,7 +34,7 @@ export async function planHeal(
   { recreate = false, prune = false }: { readonly recreate?: boolean; readonly prune?: boolean },
 ): Promise<HealPlan> {
   const plan = await planHealing(scan, recreate);
-  const pruner = prune ? await import('../strays/prune.js') : undefined;
+  const pruner = prune ? await loadPruner() : undefined;
   const toPrune = await pruner?.planPruning(cluster, scan);
   const cautions = [...cautionsFor(plan), ...((toPrune && pruner?.pruningCautions(scan, toPrune)) ?? [])];
   const report = buildReport(scan, cluster.now(), withPrunings(toPrune), plan, cautions);

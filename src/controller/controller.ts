@@ -4,7 +4,7 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
-import type { AdmissionOptions } from '../admission/options.js';
+import type { AdmissionOptions } from '../admission/index.js';
 import type { AuditOptions } from '../audit/index.js';
 import { InputError } from '../common/errors.js';
 import type { ListenAddress } from '../common/io/socket.js';
@@ -15,6 +15,7 @@ import { collectionPath, SECRETS } from '../kube/resource.js';
 import { type Component, Components } from '../kube/runtime/component.js';
 import { lead, leaseNameFor } from '../kube/runtime/leader-election.js';
 import type { ManageOptions } from '../manage/index.js';
+import { loadStrayWatch } from '../strays/index.js';
 import { type GuardOptions, Leader } from './leader.js';
 import { Metrics } from './publish/metrics.js';
 import { logEvents } from './publish/notices.js';
@@ -72,6 +73,7 @@ export async function runController(
   const client = clientFor(connection);
   // Renewals must not queue behind other requests.
   const leaseClient = clientFor(connection);
+  const strayModule = await loadStrayWatch();
   const managing = options.manage && (await (await import('../manage/index.js')).prepareManaging(options.manage, env));
   const lease = leaderElection && {
     namespace: leaderElection.namespace ?? connection.namespace,
@@ -106,6 +108,7 @@ export async function runController(
         metrics.receive,
         ...[recentHeals, trail, webhook].flatMap((one) => one?.receive ?? []),
       ],
+      strayModule,
       createManager: managing && ((parts) => managing.create(parts, over.signal)),
     });
     const running = new Components([

@@ -20,6 +20,7 @@ import { count } from '../report/plain-text.js';
 import { ClusterGuard } from './guard/cluster-guard.js';
 import { type FightRules, fightRules } from './guard/object-state.js';
 import { RemoteGuards } from './guard/remote-guards.js';
+import type { ClusterGuardOptions } from './guard/scope.js';
 import { BindingWatch, OwnerWatch } from './policies/owner-watch.js';
 import { PolicyWatch } from './policies/policy-watch.js';
 import { EventRecorder } from './publish/notices.js';
@@ -43,7 +44,7 @@ export interface GuardOptions extends WriteOptions, TrustOptions {
   readonly log: Logger;
 }
 
-interface LeaderOptions extends GuardOptions {
+interface LeaderOptions extends GuardOptions, Pick<ClusterGuardOptions, 'strayModule'> {
   readonly client: KubeClient;
   readonly namespace: string | undefined;
   readonly now: () => number;
@@ -75,7 +76,14 @@ export class Leader {
     const cluster = new Cluster(client, now);
     const events = new EventBus<ControllerEvent>();
     const policiesReady = (): boolean => this.#policies.ready && this.#owners.ready && this.#bindings.ready;
-    const shared = { rules, log, events, policiesReady, reports: () => this.#reports };
+    const shared = {
+      rules,
+      log,
+      events,
+      policiesReady,
+      strayModule: options.strayModule,
+      reports: () => this.#reports,
+    };
     const trust = new OwnerTrust(options, {
       policiesCovering: (release) => this.#policies.covering(release),
       isAdminNamespace: (home) => this.#bindings.isAdminNamespace(home),

@@ -26,7 +26,7 @@ const CHART = 'apiVersion: v2\nname: values\nversion: 1.0.0\n';
 const TEMPLATE = 'values: "{{ toJson .Values | b64enc }}"\n';
 const PRINTED = /^values: "(.*)"/m;
 
-export interface Merged {
+interface Merged {
   readonly written: boolean;
   /** The removals that the file now has. */
   readonly removals: readonly FileRemoval[];

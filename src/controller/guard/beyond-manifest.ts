@@ -19,7 +19,7 @@ import type { Events } from '../../report/events.js';
 import type { Redactor } from '../../report/masking/redactor.js';
 import { aroundReport } from '../../report/outside.js';
 import type { AroundReport } from '../../report/report.js';
-import { concerns, type SettledRelease, StrayWatch } from '../../strays/stray-watch.js';
+import type { SettledRelease, StrayWatch, StrayWatchModule } from '../../strays/index.js';
 
 const CONCURRENCY = 4;
 /** Gathers a burst of changes into one check. */
@@ -31,6 +31,7 @@ interface BeyondManifestOptions {
   readonly events: Events;
   readonly log: Logger;
   readonly namespace: string | undefined;
+  readonly strayModule: StrayWatchModule;
 }
 
 interface PublishedRelease extends SettledRelease {
@@ -60,7 +61,7 @@ export class BeyondManifest implements Component {
   readonly #queue: WorkQueue;
 
   constructor(private readonly host: BeyondManifestOptions) {
-    const { log, watches, namespace } = host;
+    const { log, watches, namespace, strayModule } = host;
     const warnOnce = (topic: string, warning: string): void => {
       if (!this.#warned.has(topic)) log.warn({}, warning);
       this.#warned.add(topic);
@@ -71,12 +72,12 @@ export class BeyondManifest implements Component {
       (release, error) => log.warn({ release }, `Strays, hooks and CRDs will be looked at again. ${messageOf(error)}`),
       () => this.strays.forgetOtherReleases(),
     );
-    this.strays = new StrayWatch({
+    this.strays = new strayModule.StrayWatch({
       ...host,
       warnOnce,
       onChange: (candidate) => {
         for (const [key, { settled }] of this.#releaseChecks)
-          if (settled && concerns(candidate, settled)) this.#schedule(key, this.strays);
+          if (settled && strayModule.concerns(candidate, settled)) this.#schedule(key, this.strays);
       },
       onCoverageChanged: () => {
         for (const { settled } of this.#releaseChecks.values()) settled?.wake();

@@ -92,7 +92,7 @@ export class ClusterGuard implements Component {
       () => this.#noteRewind(),
     );
     this.watches.crds.subscribe((group) => group !== undefined && this.#crdsChanged(group));
-    const beyondManifest = new BeyondManifest({ cluster, watches: this.watches, events, log, namespace });
+    const beyondManifest = new BeyondManifest({ ...options, watches: this.watches });
     const autoscalers = new AutoscalerWatch(cluster.client, this.watches, (key) => this.#autoscalerChanged(key));
     this.#components = new Components([this.watches, this.storage, autoscalers, beyondManifest]);
     // A schema that is loaded now does not delay the first heal.

@@ -187,11 +187,7 @@ function apiVersionsOf(crd: JsonObject): string[] {
  * Adds the kinds of new CRDs to the discovery document at `path`, or returns undefined if none belongs there. An install
  * creates the CRDs of crds/ and then looks their kinds up, but after a dry run the server does not know them.
  */
-export function withNewKinds(
-  path: string,
-  document: Json | undefined,
-  crds: readonly JsonObject[],
-): JsonObject | undefined {
+function withNewKinds(path: string, document: Json | undefined, crds: readonly JsonObject[]): JsonObject | undefined {
   if (path === '/apis')
     return {
       ...objectAt(document),
