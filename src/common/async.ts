@@ -3,16 +3,18 @@ import { setTimeout as delay } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { ensure } from './collections.js';
 
+const STARTS = { all: 4, eachGroup: 2, slotMs: 5000 } as const;
+const listeners = new WeakMap<AbortSignal, Set<() => void>>();
+
 /** Any one of these stops the work. A list, because `AbortSignal.any` leaks on long-lived signals in Node 20. */
 export type Signals = readonly (AbortSignal | undefined)[];
 
+/** Throws the reason of the first signal that has aborted. */
 export function throwIfAborted(signals: Signals): void {
   for (const signal of signals) signal?.throwIfAborted();
 }
 
-const listeners = new WeakMap<AbortSignal, Set<() => void>>();
-
-/** One signal covers any number of parallel requests. Its own list of listeners is slow for that. */
+/** One signal covers any number of parallel requests, and its own list of listeners is too slow for that. */
 function listenersOf(signal: AbortSignal): Set<() => void> {
   return ensure(listeners, signal, () => {
     const set = new Set<() => void>();
@@ -24,7 +26,7 @@ function listenersOf(signal: AbortSignal): Set<() => void> {
   });
 }
 
-/** Returns the function that stops listening. */
+/** Calls `listener` when one of the signals aborts, and returns the function that stops listening. */
 export function onAbort(signals: Signals, listener: (reason: unknown) => void): () => void {
   const notify = (): void => listener(signals.find((signal) => signal?.aborted)?.reason);
   const sets = signals.filter((signal) => signal !== undefined).map(listenersOf);
@@ -35,7 +37,7 @@ export function onAbort(signals: Signals, listener: (reason: unknown) => void): 
   };
 }
 
-/** Stops waiting for `work`, which itself goes on. */
+/** Waits for `work`, but rejects as soon as a signal aborts. The work itself goes on. */
 export function unlessAborted<T>(work: Promise<T>, signals: Signals): Promise<T> {
   return new Promise((resolve, reject) => {
     const stopListening = onAbort(signals, (reason) => {
@@ -46,6 +48,7 @@ export function unlessAborted<T>(work: Promise<T>, signals: Signals): Promise<T>
   });
 }
 
+/** Waits for a time, and rejects as soon as a signal aborts. */
 export async function sleep(ms: number, signals: Signals): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
   try {
@@ -56,7 +59,7 @@ export async function sleep(ms: number, signals: Signals): Promise<void> {
 }
 
 export interface RetryOptions<T> {
-  /** In all. The last one's result or error is the outcome, whatever it is. */
+  /** How many attempts to make in all. The last one's result or error is the outcome, whatever it is. */
   readonly attempts: number;
   readonly waitMs?: number | ((attempt: number) => number);
   /** Which errors are worth another attempt. The default is none. */
@@ -65,7 +68,7 @@ export interface RetryOptions<T> {
   until?(result: T): unknown;
 }
 
-/** Runs `step`, which is told the number of the attempt from 1, until it has a final outcome. */
+/** Runs `step` until it has a final outcome. `attempt` counts from 1. */
 export async function retry<T>(
   options: RetryOptions<T>,
   step: (attempt: number, lastError: unknown) => Promise<T>,
@@ -85,14 +88,14 @@ export async function retry<T>(
   }
 }
 
-/** Gives the wait after so many failures in a row: it doubles from `first` up to `most`. */
+/** Returns the wait after so many failures in a row: it doubles from `first` up to `most`. */
 export function backOff(failures: number, { first, most }: { readonly first: number; readonly most: number }): number {
   return Math.min(most, first * 2 ** Math.max(0, failures - 1));
 }
 
 export type FairLimit = <T>(group: string, work: () => Promise<T>) => Promise<T>;
 
-/** Limits how much work runs at once. Groups take turns, so one with a long backlog delays another by `eachGroup` pieces at most. */
+/** Limits how much work runs at once. A group with a long backlog delays another by `eachGroup` pieces at most. */
 export function fairLimit(concurrency: number, eachGroup = 1): FairLimit {
   const all = pLimit(concurrency);
   const groups = new Map<string, { readonly limit: LimitFunction; size: number }>();
@@ -107,18 +110,15 @@ export function fairLimit(concurrency: number, eachGroup = 1): FairLimit {
   };
 }
 
-const AT_ONCE = { all: 4, eachGroup: 2 } as const;
-const TURN_MS = 5000;
-
-/** Limits how much work starts at once. Work that runs on past its turn is taken to be waiting, and makes room. */
+/** Limits how much work starts at once. Work that runs for long is taken to be waiting, and frees its slot. */
 export function takeTurns(): <T>(work: () => Promise<T>, group?: string) => Promise<T> {
-  const limit = fairLimit(AT_ONCE.all, AT_ONCE.eachGroup);
+  const limit = fairLimit(STARTS.all, STARTS.eachGroup);
   return (work, group = '') =>
     new Promise((resolve) => {
       void limit(group, () => {
         const running = Promise.resolve().then(work);
         resolve(running);
-        return Promise.race([running.catch(() => undefined), delay(TURN_MS, undefined, { ref: false })]);
+        return Promise.race([running.catch(() => undefined), delay(STARTS.slotMs, undefined, { ref: false })]);
       });
     });
 }

@@ -8,7 +8,7 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
   return groups;
 }
 
-/** Gives the value that a map has for a key, after making and storing one if it has none. */
+/** Returns the value that a map has for a key, after making and storing one if it has none. */
 export function ensure<K, V>(
   map: { get(key: K): V | undefined; set(key: K, value: V): unknown },
   key: K,
@@ -57,14 +57,14 @@ export function callEach<T>(items: Iterable<T>, call: (item: T) => void): void {
   if (failure) throw failure.error;
 }
 
-/** Keeps the values that were used last, up to a total size, and always the very last. */
+/** A cache that keeps the most recently used values up to a total size, and always the very last one. */
 export class RecentValues<Value> {
   readonly #kept = new Map<symbol, { readonly value: Value; readonly size: number }>();
   #size = 0;
 
   constructor(private readonly maxSize: number) {}
 
-  /** Makes room before it makes a value. */
+  /** Returns the value for a key. It evicts old values before it makes a new one, to keep the peak of memory low. */
   ensure(key: symbol, size: number, make: () => Value): Value {
     const known = this.#kept.get(key);
     this.delete(key);

@@ -1,3 +1,5 @@
+// common/ holds the plumbing that every other folder uses: errors, JSON, YAML, field paths and async helpers. Only io/
+// touches files, sockets or other programs. Start here, and then read json.ts and object.ts.
 import { closest, distance } from 'fastest-levenshtein';
 
 /** The kinds of failure that a program can tell apart. The manual says what each means. */
@@ -42,7 +44,7 @@ export class NotFoundError extends KeelsonError {
   override readonly code: ErrorCode = 'NOT_FOUND';
 }
 
-/** Something else changed it at the same time. Another try may succeed. */
+/** Something else changed the object or the release at the same time. Another try may succeed. */
 export class ConflictError extends KeelsonError {
   override readonly code: ErrorCode = 'CONFLICT';
 }
@@ -52,7 +54,7 @@ export class DamagedError extends KeelsonError {
   override readonly code: ErrorCode = 'DAMAGED';
 }
 
-/** It would pass one of Keelson's limits on size or memory. */
+/** The input would pass one of Keelson's limits on size or memory. */
 export class TooLargeError extends KeelsonError {
   override readonly code: ErrorCode = 'TOO_LARGE';
 }
@@ -62,18 +64,18 @@ export class HelmError extends KeelsonError {
   override readonly code: ErrorCode = 'HELM';
 }
 
-/** Gives the text of whatever was thrown. */
+/** Returns the text of whatever was thrown. */
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** For an error that is kept. Until its stack is made into text, it holds on to the objects of every call in it. */
+/** Prepares an error for being kept. Until its stack is made into text, it retains the objects of every call in it. */
 export function withoutFrames<Failure extends Error>(error: Failure): Failure {
   error.stack = `${error.stack}`;
   return error;
 }
 
-/** ` Did you mean "x"?` for the candidate that `word` looks like a slip for, or nothing. */
+/** Returns ` Did you mean "x"?` if `word` looks like a typo of a candidate, and otherwise an empty string. */
 export function didYouMean(word: string, candidates: readonly string[]): string {
   if (candidates.length === 0) return '';
   const best = candidates.find((other) => other.toLowerCase() === word.toLowerCase()) ?? closest(word, candidates);

@@ -100,7 +100,7 @@ export function positionsIn(root: Json | undefined, path: FieldPath<NamedItem>):
   );
 }
 
-/** Says whether a path begins with another. Use it on paths of one comparison, where the same item is the same step. */
+/** Checks whether a path begins with another. Use it on paths of one comparison, where the same item is the same step. */
 export function startsWith(path: FieldPath, prefix: FieldPath): boolean {
   return prefix.length <= path.length && prefix.every((step, i) => step === path[i]);
 }
@@ -119,7 +119,7 @@ export function getAt(root: Json | undefined, path: FieldPath<number | NamedItem
 }
 
 /**
- * Returns a copy of `root` with a value at a path, and shares all that lies off the path. It makes the maps that are
+ * Returns a copy of `root` with a value at a path, which shares everything that is not on the path. It makes the maps that are
  * missing on the way, but adds no list item. The value `undefined` removes the key or the item.
  */
 export function setAt(root: JsonObject, path: FieldPath<number>, value: Json | undefined): JsonObject {

@@ -1,5 +1,16 @@
 import { createHash, randomUUID } from 'node:crypto';
 
+/** This is more than YAML may have, since `managedFields` repeats an object's structure a few levels down. */
+export const MAX_JSON_DEPTH = 250;
+const [QUOTE, BACKSLASH, COMMA] = [0x22, 0x5c, 0x2c];
+// Long integers cross JSON.parse and JSON.stringify as strings with a prefix that no input can guess.
+const MARK = `${randomUUID()}:`;
+const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, 'g');
+/** Spelled out, so that V8 skips through the text in strides: many times faster than the exact test alone. */
+const SIXTEEN_DIGITS = new RegExp('\\d'.repeat(16));
+const MAY_HOLD_LONG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
 /** A JSON value. Integers past 2^53 are bigints, so that they survive a read and a write. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
 
@@ -8,15 +19,17 @@ export interface JsonObject {
   [key: string]: Json | undefined;
 }
 
+/** Checks whether a value is a map, and not a list or a scalar. */
 export function isObject(value: Json | undefined): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** Reads own keys only: `constructor` and `__proto__` are valid ConfigMap keys. */
+/** Returns a map's value for a key. It reads own keys only, since `constructor` is a valid ConfigMap key. */
 export function field(value: Json | undefined, key: string): Json | undefined {
   return isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
 }
 
+/** Sets a key of a map, even `__proto__`, for which an assignment would change the prototype. */
 export function setField(object: JsonObject, key: string, value: Json): void {
   if (key !== '__proto__') object[key] = value;
   else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
@@ -28,39 +41,47 @@ function descend(root: Json | undefined, keys: readonly string[]): Json | undefi
   return value;
 }
 
+/** Returns the value below a series of keys, if there is one. */
 export function dig(value: Json | undefined, ...keys: string[]): Json | undefined {
   return descend(value, keys);
 }
 
+/** Returns the string below a series of keys, if there is one. */
 export function stringAt(value: Json | undefined, ...keys: string[]): string | undefined {
   const found = descend(value, keys);
   return typeof found === 'string' ? found : undefined;
 }
 
+/** Returns the number below a series of keys, if there is one. */
 export function numberAt(value: Json | undefined, ...keys: string[]): number | undefined {
   const found = descend(value, keys);
   return typeof found === 'number' ? found : undefined;
 }
 
+/** Returns the map below a series of keys, or else an empty one. */
 export function objectAt(value: Json | undefined, ...keys: string[]): JsonObject {
   const found = descend(value, keys);
   return isObject(found) ? found : {};
 }
 
+/** Returns the list below a series of keys, or else an empty one. */
 export function listAt(value: Json | undefined, ...keys: string[]): Json[] {
   const found = descend(value, keys);
   return Array.isArray(found) ? found : [];
 }
 
+/** Returns the strings in the list below a series of keys. */
 export function stringsAt(value: Json | undefined, ...keys: string[]): string[] {
   return listAt(value, ...keys).filter((item) => typeof item === 'string');
 }
 
+/** Returns a map's keys and values, without those that are undefined. Any other value has none. */
 export function entriesOf(value: Json | undefined): [string, Json][] {
   if (!isObject(value)) return [];
   return Object.entries(value).filter((entry): entry is [string, Json] => entry[1] !== undefined);
 }
 
+/** Checks whether two values are deeply equal, whatever the order of their keys. */
 export function equal(a: Json | undefined, b: Json | undefined): boolean {
   if (a === b) return true;
   if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]));
@@ -69,32 +90,26 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   return entries.length === entriesOf(b).length && entries.every(([key, value]) => equal(value, field(b, key)));
 }
 
-/** True if `text` is one of the strings anywhere in `value`. */
+/** Checks whether `text` is one of the strings anywhere in `value`. */
 export function containsString(value: Json | undefined, text: string | undefined): boolean {
   if (typeof value === 'string') return value === text;
   const parts = Array.isArray(value) ? value : entriesOf(value).map(([, inner]) => inner);
   return parts.some((part) => containsString(part, text));
 }
 
-// Long integers cross JSON.parse and JSON.stringify as strings with a prefix that no input can guess.
-const MARK = `${randomUUID()}:`;
-const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, 'g');
-/** Spelled out, so that V8 skips through the text in strides: many times faster than the exact test alone. */
-const SIXTEEN_DIGITS = new RegExp('\\d'.repeat(16));
-const MAY_HOLD_LONG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
-
+/** Returns an integer as a number if that is exact, and otherwise as a bigint. */
 export function exactInteger(value: bigint): number | bigint {
   return Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
 
+/** Parses JSON, and keeps integers past 2^53 exact. */
 export function parseJson(text: string): Json {
   if (!SIXTEEN_DIGITS.test(text) || !MAY_HOLD_LONG_INTEGER.test(text)) return JSON.parse(text);
   const marked = text.replace(STRING_OR_NUMBER, (token) => (/^-?\d{16,}$/.test(token) ? `"${MARK}${token}"` : token));
   return unmark(JSON.parse(marked));
 }
 
-/** Parses JSON, and gives undefined if it is not valid. The parser's error is dropped, since it quotes the text. */
+/** Parses JSON, and returns undefined if it is not valid. The parser's error is dropped, since it quotes the text. */
 export function tryParseJson(text: string | Buffer = ''): Json | undefined {
   try {
     return parseJson(text.toString());
@@ -103,7 +118,7 @@ export function tryParseJson(text: string | Buffer = ''): Json | undefined {
   }
 }
 
-/** It does not recurse, as a reviver would: one deeply nested object must not spoil the list that it came in. */
+/** Turns marked strings into integers. Unlike a reviver it does not recurse, so one deep object cannot spoil a list. */
 function unmark(value: Json): Json {
   const root: JsonObject = { value };
   const pending: (Json[] | JsonObject)[] = [root];
@@ -117,6 +132,7 @@ function unmark(value: Json): Json {
   return root.value ?? null;
 }
 
+/** Writes JSON, with bigints as plain integers. */
 export function stringifyJson(value: unknown, indent?: number): string {
   try {
     return JSON.stringify(value, undefined, indent);
@@ -126,12 +142,12 @@ export function stringifyJson(value: unknown, indent?: number): string {
   }
 }
 
-/** A copy for keeping. V8 shares the shapes and short strings of parsed JSON, and it holds on to no text that it was cut from. */
+/** Returns a copy that is cheap to keep: V8 shares its keys and short strings, and it retains no source text. */
 export function compacted(object: JsonObject): JsonObject {
   return objectAt(parseJson(stringifyJson(object)));
 }
 
-/** JSON with sorted keys: equal values give equal text. */
+/** Writes JSON with sorted keys, so that equal values give equal text. */
 export function canonicalJson(value: Json | undefined): string {
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(',')}]`;
   if (!isObject(value)) return typeof value === 'bigint' ? String(value) : JSON.stringify(value ?? null);
@@ -139,21 +155,18 @@ export function canonicalJson(value: Json | undefined): string {
   return `{${entries.map(([key, item]) => `${JSON.stringify(key)}:${canonicalJson(item)}`).join(',')}}`;
 }
 
+/** Returns a SHA-256 digest that is the same for equal values. */
 export function digestOf(value: Json | undefined): string {
   return createHash('sha256').update(canonicalJson(value)).digest('hex');
 }
 
-/** Above what YAML may have, since `managedFields` repeats an object's structure a few levels down. */
-export const MAX_JSON_DEPTH = 250;
-
-const [QUOTE, BACKSLASH, COMMA] = [0x22, 0x5c, 0x2c];
-
+/** Checks whether a value has more levels than `allowed`. */
 export function isNestedTooDeep(value: Json | undefined, allowed: number = MAX_JSON_DEPTH): boolean {
   if (typeof value !== 'object' || value === null) return false;
   return allowed === 0 || Object.values(value).some((inner) => isNestedTooDeep(inner, allowed - 1));
 }
 
-/** What JSON text has too much of. It looks before parsing, where a few megabytes of brackets take gigabytes. */
+/** Says which limit a JSON text passes, if any. Call it before parsing, where megabytes of brackets take gigabytes. */
 export function excessIn(json: string, maxValues: number, maxDepth: number = MAX_JSON_DEPTH): string | undefined {
   let [depth, values] = [0, 0];
   for (let at = 0; at < json.length; at++) {

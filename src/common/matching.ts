@@ -1,7 +1,15 @@
 import { InputError } from './errors.js';
 import { entriesOf, type Json, listAt, objectAt, stringAt, stringsAt } from './json.js';
 
-/** `*` stands for any text and `?` for one character. It cannot backtrack without bound, as a regex could. */
+const NAME = '[A-Za-z0-9](?:[\\w.-]{0,61}[A-Za-z0-9])?';
+const DNS_LABEL = '[a-z0-9](?:[a-z0-9-]*[a-z0-9])?';
+const KEY = `((?:(?=[^/]{1,253}/)${DNS_LABEL}(?:\\.${DNS_LABEL})*/)?${NAME})`;
+const VALUE = new RegExp(`^(?:${NAME})?$`);
+const EXISTS = new RegExp(`^(!?)\\s*${KEY}$`);
+const COMPARISON = new RegExp(`^${KEY}\\s*(==|=|!=|>|<)\\s*(\\S*)$`);
+const SET = new RegExp(`^${KEY}\\s+(in|notin)\\s*\\(([^()]*)\\)$`);
+
+/** Checks whether a text matches a glob with `*` and `?`. Unlike a regex, it cannot backtrack without bound. */
 export function matchesGlob(glob: string, text: string): boolean {
   if (!/[*?]/.test(glob)) return glob === text;
   let [g, t, star, resume] = [0, 0, -1, 0];
@@ -14,19 +22,12 @@ export function matchesGlob(glob: string, text: string): boolean {
   return /^\**$/.test(glob.slice(g));
 }
 
+/** Checks whether a text matches one of the globs. */
 export function matchesAnyGlob(globs: readonly string[], text: string): boolean {
   return globs.some((glob) => matchesGlob(glob, text));
 }
 
-export type LabelTest = (labels: Json | undefined) => boolean;
-
-const NAME = '[A-Za-z0-9](?:[\\w.-]{0,61}[A-Za-z0-9])?';
-const DNS_LABEL = '[a-z0-9](?:[a-z0-9-]*[a-z0-9])?';
-const KEY = `((?:(?=[^/]{1,253}/)${DNS_LABEL}(?:\\.${DNS_LABEL})*/)?${NAME})`;
-const VALUE = new RegExp(`^(?:${NAME})?$`);
-const EXISTS = new RegExp(`^(!?)\\s*${KEY}$`);
-const COMPARISON = new RegExp(`^${KEY}\\s*(==|=|!=|>|<)\\s*(\\S*)$`);
-const SET = new RegExp(`^${KEY}\\s+(in|notin)\\s*\\(([^()]*)\\)$`);
+type LabelTest = (labels: Json | undefined) => boolean;
 
 /** Parses a Kubernetes label selector, such as `app=web,tier in (a,b),!canary`. */
 export function parseLabelSelector(selector: string): LabelTest {
@@ -58,7 +59,7 @@ function parseTerm(term: string): LabelTest {
   };
 }
 
-/** Says whether a `LabelSelector` object matches these labels. An empty one matches everything. */
+/** Checks whether a `LabelSelector` object matches these labels. An empty one matches everything. */
 export function matchesSelector(selector: Json | undefined, labels: Json | undefined): boolean {
   const holds = (expression: Json): boolean => {
     const value = stringAt(labels, stringAt(expression, 'key') ?? '');

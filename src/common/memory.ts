@@ -10,13 +10,22 @@ const HIDDEN_CLASS = 128;
 const SHARED_KEYS = 200;
 const WIDE = /[\u0100-\uffff]/;
 const SMALL_INDEX = /^\d{1,4}$/;
+/** What V8 takes for a scalar with its key, on average over the objects of Kubernetes. */
+const VALUE_BYTES = 48;
+/** The usual names of fields are stored once for all objects. */
+const SHARED_KEY_LENGTH = 32;
+const LONG_TEXT = 256;
+const MIB = 1 << 20;
+/** Below this much memory, V8 collects garbage often enough by itself. */
+const FROM_BYTES = 128 * MIB;
+const GROWTH = { least: 48 * MIB, share: 0.25 } as const;
 
-/** The memory that a string takes: two bytes a character as soon as one lies beyond Latin-1. */
+/** Estimates the memory of a string, which is two bytes a character as soon as one lies beyond Latin-1. */
 export function weightOfText(text: string): number {
   return STRING + text.length * (WIDE.test(text) ? 2 : 1);
 }
 
-/** V8 keeps an object with small integer keys as an array, gaps included, so `{1000: x}` takes 12 kB. */
+/** Estimates the gaps in an object with small integer keys. V8 keeps it as an array, so `{1000: x}` takes 12 kB. */
 export function weightOfGaps(keys: readonly string[]): number {
   // Integer keys come first, in order.
   if (!SMALL_INDEX.test(keys[0] ?? '') || Number(keys[0]) > 1024) return 0;
@@ -55,13 +64,7 @@ export class Weigher {
   }
 }
 
-/** What V8 takes for a scalar with its key, on average over the objects of Kubernetes. */
-const VALUE_BYTES = 48;
-/** The usual names of fields are stored once for all objects. */
-const SHARED_KEY_LENGTH = 32;
-const LONG_TEXT = 256;
-
-/** A rougher estimate than a `Weigher`'s. It is quick enough for every object of a list, and safe at any depth. */
+/** Estimates memory more roughly than a `Weigher`, but quickly enough for each object of a list, and at any depth. */
 export function roughWeight(root: unknown): number {
   let bytes = 0;
   const pending = [root];
@@ -79,7 +82,7 @@ export function roughWeight(root: unknown): number {
   return bytes;
 }
 
-/** `value`, built from the parts of `known` wherever they are equal, so that many near copies cost little memory. */
+/** Rebuilds `value` from the parts of `known` wherever they are equal, so that many near copies cost little memory. */
 export function sharing(known: Json | undefined, value: Json): Json {
   if (known !== undefined && equal(known, value)) return known;
   // A parser's string is a slice that keeps its whole document alive.
@@ -104,7 +107,7 @@ export class Quota {
     return Math.min(this.#left, this.whole?.left ?? this.#left);
   }
 
-  /** False, with nothing taken, if there is not that much left. */
+  /** Takes the bytes if that many are left, and returns whether it did. */
   take(bytes: number): boolean {
     if (bytes > this.left) return false;
     this.#left -= bytes;
@@ -113,7 +116,7 @@ export class Quota {
   }
 }
 
-/** Undefined if the gzip data inflates to more than `maxBytes`. Throws if it is damaged. */
+/** Inflates gzip data, or returns undefined if the result would pass `maxBytes`. It throws if the data is damaged. */
 export function inflateAtMost(packed: Buffer, maxBytes: number): Buffer | undefined {
   // The trailer gives the size, unless it is forged. One chunk of that size saves a second copy of the whole.
   const stated = packed.readUInt32LE(packed.length - 4);
@@ -126,11 +129,6 @@ export function inflateAtMost(packed: Buffer, maxBytes: number): Buffer | undefi
   }
 }
 
-const MIB = 1 << 20;
-/** Below this, V8's own pace does no harm. */
-const FROM_BYTES = 128 * MIB;
-const GROWTH = { least: 48 * MIB, share: 0.25 } as const;
-
 let afterLast = 0;
 
 function inUse(): number {
@@ -139,8 +137,8 @@ function inUse(): number {
 }
 
 /**
- * For between two steps that may each leave hundreds of megabytes of garbage. V8 lets the heap grow to four times what is
- * in use before it collects, and never finishes collecting while such steps follow one another.
+ * Collects garbage between two steps that may each leave hundreds of megabytes. V8 lets the heap grow to four times
+ * what is in use before it collects, and never finishes collecting while such steps follow one another.
  */
 export async function collectGarbageIfDue(): Promise<void> {
   const now = inUse();

@@ -3,11 +3,12 @@ import { isObject, type Json, type JsonObject, stringAt } from './json.js';
 export interface ObjectRef {
   readonly apiVersion: string;
   readonly kind: string;
-  /** Absent for a cluster-scoped object. */
+  /** This is absent for a cluster-scoped object. */
   readonly namespace?: string;
   readonly name: string;
 }
 
+/** Returns the type and the name of an object. A part that is missing is empty. */
 export function refOf(object: JsonObject): ObjectRef {
   const metadata = isObject(object.metadata) ? object.metadata : {};
   return {
@@ -22,20 +23,23 @@ function textOf(value: Json | undefined): string {
   return typeof value === 'string' ? value : '';
 }
 
+/** Returns the API group of an API version, which is empty for the core group. */
 export function groupOf(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
 }
 
+/** Returns an API version without its group. */
 export function versionOf(apiVersion: string): string {
   return apiVersion.slice(apiVersion.indexOf('/') + 1);
 }
 
-/** `Deployment.apps`, or `Secret` in the core group. */
+/** Returns a kind with its group, such as `Deployment.apps`, or `Secret` in the core group. */
 export function groupKind(ref: Pick<ObjectRef, 'apiVersion' | 'kind'>): string {
   const group = groupOf(ref.apiVersion);
   return group ? `${ref.kind}.${group}` : ref.kind;
 }
 
+/** Checks whether a kind is the core Secret. */
 export function isSecret(ref: Pick<ObjectRef, 'apiVersion' | 'kind'>): boolean {
   return groupKind(ref) === 'Secret';
 }
@@ -45,23 +49,27 @@ export function objectKey(ref: ObjectRef): string {
   return `${groupKind(ref)}/${ref.namespace ?? ''}/${ref.name}`;
 }
 
+/** Names an object for a message, such as `Deployment shop/web`. */
 export function describeRef(ref: Omit<ObjectRef, 'apiVersion'>): string {
   return `${ref.kind} ${ref.namespace ? `${ref.namespace}/` : ''}${ref.name}`;
 }
 
+/** Returns the value of one of an object's labels. */
 export function labelOf(object: JsonObject | undefined, key: string): string | undefined {
   return stringAt(object, 'metadata', 'labels', key);
 }
 
+/** Returns the value of one of an object's annotations. */
 export function annotationOf(object: JsonObject | undefined, key: string): string | undefined {
   return stringAt(object, 'metadata', 'annotations', key);
 }
 
+/** Returns an object's resource version, or an empty string if it has none. */
 export function resourceVersionOf(object: JsonObject | undefined): string {
   return stringAt(object, 'metadata', 'resourceVersion') ?? '';
 }
 
-/** Returns the UID, which tells an object from an earlier one of its name. */
+/** Returns the UID, which distinguishes an object from an earlier one of its name. */
 export function uidOf(object: Json | undefined): string | undefined {
   return stringAt(object, 'metadata', 'uid');
 }
@@ -71,6 +79,7 @@ export function createdAtOf(object: JsonObject | undefined): number {
   return Date.parse(stringAt(object, 'metadata', 'creationTimestamp') ?? '');
 }
 
+/** Checks whether an object is being deleted. */
 export function isTerminating(object: JsonObject | undefined): boolean {
   return stringAt(object, 'metadata', 'deletionTimestamp') !== undefined;
 }

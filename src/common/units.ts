@@ -3,8 +3,12 @@ const BELOW_MS = new Map(Object.entries({ us: 1e-3, '\u00b5s': 1e-3, '\u03bcs': 
 const PART = /(\d+(?:\.\d*)?|\.\d+)([mnu\u00b5\u03bc]?s|m|h|d)/gy;
 /** Go counts nanoseconds in 64 bits, which is 292 years. */
 const MAX_MS = 2 ** 63 / 1e6;
+const QUANTITY = /^([-+]?)(\d*)(?:\.(\d*))?(?:([KMGTPE])i|([numkMGTPE])|[eE]([-+]?\d{1,3}))?$/;
+const DECIMAL_EXPONENTS = new Map(Object.entries({ n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 }));
+/** The server cuts a quantity with a binary suffix down to 64 bits. */
+const MAX_BINARY = (2n ** 63n - 1n) * 10n ** 9n;
 
-/** Milliseconds in a Go-style duration such as `1h30m`, with `d` for days; undefined if it is not one, or negative. */
+/** Returns the milliseconds in a Go duration such as `1h30m`, with `d` for days, unless it is invalid or negative. */
 export function parseDuration(text: string): number | undefined {
   const parts = text.replace(/^\+/, '');
   if (parts === '0') return 0;
@@ -15,7 +19,7 @@ export function parseDuration(text: string): number | undefined {
   return total < MAX_MS ? Math.round(total) : undefined;
 }
 
-/** The two largest units, such as `2h5m`. */
+/** Writes a duration in its two largest units, such as `2h5m`. */
 export function formatDuration(milliseconds: number): string {
   let left = Math.max(0, Math.round(milliseconds / 1000) * 1000);
   const parts = [...UNITS].map(([unit, size]) => {
@@ -27,7 +31,7 @@ export function formatDuration(milliseconds: number): string {
   return first < 0 ? '0s' : parts.slice(first, first + 2).join('');
 }
 
-/** RFC 3339 in whole seconds, as Kubernetes writes times. */
+/** Writes a time as Kubernetes does: in RFC 3339, with whole seconds. */
 export function formatTime(milliseconds: number): string {
   return new Date(milliseconds).toISOString().replace(/\.\d+Z$/, 'Z');
 }
@@ -37,12 +41,7 @@ export function timerDelay(milliseconds: number): number {
   return Math.min(milliseconds, 2 ** 31 - 1);
 }
 
-const QUANTITY = /^([-+]?)(\d*)(?:\.(\d*))?(?:([KMGTPE])i|([numkMGTPE])|[eE]([-+]?\d{1,3}))?$/;
-const DECIMAL_EXPONENTS = new Map(Object.entries({ n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 }));
-/** The server cuts a quantity with a binary suffix down to 64 bits. */
-const MAX_BINARY = (2n ** 63n - 1n) * 10n ** 9n;
-
-/** A Kubernetes quantity in billionths, rounded away from zero as the server does; undefined if it is not one. */
+/** Returns a Kubernetes quantity in billionths, rounded away from zero as the server does, if the text is one. */
 export function parseQuantity(text: string): bigint | undefined {
   const [, sign, whole = '', fraction = '', binary, decimal = '', exponent] = QUANTITY.exec(text.trim()) ?? [];
   if (whole + fraction === '') return undefined;
@@ -62,7 +61,7 @@ function divideUp(value: bigint, divisor: bigint): bigint {
   return value < 0n ? -divideUp(-value, divisor) : (value + divisor - 1n) / divisor;
 }
 
-/** A quantity such as `512Mi`, in whole bytes. Text that is no quantity gives 0. */
+/** Returns a quantity such as `512Mi` in whole bytes, or 0 if the text is no quantity. */
 export function bytesOf(quantity: string): number {
   return Number((parseQuantity(quantity) ?? 0n) / 10n ** 9n);
 }

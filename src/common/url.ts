@@ -16,35 +16,35 @@ export function parseUrl(text: string, schemes: readonly string[], base?: URL): 
   throw new InputError(`The URL must be valid and start with ${schemes.map((name) => `${name}://`).join(' or ')}.`);
 }
 
-/** Gives a URL for a message. The user, the password and the query are left out, since each can be a credential. */
+/** Returns a URL for a message. The user, the password and the query are left out, since each can be a credential. */
 export function withoutCredentials(url: URL | string): string {
   return String(url)
     .replace(/[^/]*@(?!sha\d+:)/, '')
     .replace(/[?#].*/s, '');
 }
 
-/** Gives the user and the password that stand in a URL, if there are any. */
+/** Returns the user and the password that stand in a URL, if there are any. */
 export function authIn(url: URL): BasicAuth | undefined {
   if (!url.username && !url.password) return undefined;
   return { username: percentDecode(url.username), password: percentDecode(url.password) };
 }
 
-/** Gives the value of the Authorization header for a login. */
+/** Returns the value of the Authorization header for a login. */
 export function basicHeader(auth: BasicAuth | undefined): string | undefined {
   return auth && `Basic ${Buffer.from(`${auth.username}:${auth.password}`).toString('base64')}`;
 }
 
-/** Gives the host's name or address, without the brackets of IPv6. */
+/** Returns the host's name or address, without the brackets of IPv6. */
 export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, '');
 }
 
-/** Gives the port, or else the usual one for HTTPS, HTTP or SOCKS. */
+/** Returns the port, or else the usual one for HTTPS, HTTP or SOCKS. */
 export function portOf(url: URL): number {
   return Number(url.port) || ({ 'https:': 443, 'http:': 80 }[url.protocol] ?? 1080);
 }
 
-/** Tells whether a URL names this machine. */
+/** Checks whether a URL names this machine. */
 export function isLoopback(url: URL): boolean {
   const host = hostOf(url);
   return host === 'localhost' || host === '::1' || (host.startsWith('127.') && isIP(host) === 4);

@@ -16,10 +16,10 @@ import type { ReleaseId } from './revision-ref.js';
 
 const REQUEST_HEADERS = ['accept', 'content-type', 'user-agent'];
 const RESPONSE_HEADERS = ['content-type', 'retry-after', 'warning'];
-const OWN_MANAGER = 'helm';
+const HELM_MANAGER = 'helm';
 
 export interface Gateway {
-  /** Whoever knows it acts with the client's rights until the gateway closes. */
+  /** Whoever knows this URL acts with the client's rights until the gateway closes. */
   readonly url: string;
   /** A scratch folder for this run of helm. Its file `kubeconfig` leads to the gateway. */
   readonly folder: string;
@@ -27,7 +27,7 @@ export interface Gateway {
 
 export interface HelmRequest {
   readonly method: string;
-  /** With the query. */
+  /** The path includes the query. */
   readonly path: string;
   readonly headers: IncomingMessage['headers'];
   readonly body: Buffer;
@@ -35,19 +35,19 @@ export interface HelmRequest {
 
 export type HelmAnswer = Answer | RelayedAnswer;
 
-/** `gone` fires when helm no longer listens. */
-export type Relay<A = Answer> = (request: HelmRequest, gone: AbortSignal) => Promise<A>;
+/** Answers one of helm's requests. `disconnected` aborts when helm no longer listens. */
+export type Relay<A = Answer> = (request: HelmRequest, disconnected: AbortSignal) => Promise<A>;
 
 export interface GatewayScope extends ReleaseId {
   readonly targetNamespace: string;
 }
 
 /** Passes helm's requests on to the API server. helm has no flag for its field manager, so that is changed here. */
-export function relayTo(client: KubeClient, manager = OWN_MANAGER): Relay {
+export function relayTo(client: KubeClient, manager = HELM_MANAGER): Relay {
   return (request, signal) => {
     const path = request.path.replace(/(?<=[?&]fieldManager=)helm(?=&|$)/, encodeURIComponent(manager));
-    // A write that names no manager, as those to storage do, is put down to the user agent.
-    const headers = { ...request.headers, ...(manager !== OWN_MANAGER && { 'user-agent': manager }) };
+    // A write that names no manager, as those to storage do, is attributed to the user agent.
+    const headers = { ...request.headers, ...(manager !== HELM_MANAGER && { 'user-agent': manager }) };
     return client.relay({ ...request, path, headers }, signal);
   };
 }
@@ -59,27 +59,22 @@ export function relayTo(client: KubeClient, manager = OWN_MANAGER): Relay {
  */
 export async function withGateway<T>(
   parentFolder: string,
-  placement: GatewayScope,
+  scope: GatewayScope,
   answerTo: Relay<HelmAnswer>,
   run: (gateway: Gateway) => Promise<T>,
 ): Promise<T> {
-  const { url, close } = await serve(placement, answerTo);
-  return inScratchFolder(parentFolder, async (folder) => {
-    await writeFile(join(folder, 'kubeconfig'), kubeconfigFor(url), { mode: 0o600 });
-    return run({ url, folder });
-  }).finally(close);
-}
-
-async function serve(placement: GatewayScope, answerTo: Relay<HelmAnswer>): Promise<{ url: string; close(): void }> {
   const prefix = `/${randomBytes(24).toString('hex')}`;
   const relay = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const { method = 'GET', url = '' } = request;
     if (!url.startsWith(`${prefix}/`)) return void response.writeHead(404).end();
-    const gone = new AbortController();
-    response.on('close', () => gone.abort());
+    const disconnected = new AbortController();
+    response.on('close', () => disconnected.abort());
     const body = await buffer(request);
-    const path = redirected(url.slice(prefix.length), method, body, placement);
-    const answer = await answerTo({ method, path, body, headers: pick(request.headers, REQUEST_HEADERS) }, gone.signal);
+    const path = redirected(url.slice(prefix.length), method, body, scope);
+    const answer = await answerTo(
+      { method, path, body, headers: pick(request.headers, REQUEST_HEADERS) },
+      disconnected.signal,
+    );
     // helm's cache lasts for one run, so writing schemas to it would be wasted.
     response.writeHead(answer.status, { ...pick(answer.headers, RESPONSE_HEADERS), 'cache-control': 'no-store' });
     if (!('discard' in answer)) return void response.end(answer.body);
@@ -97,19 +92,20 @@ async function serve(placement: GatewayScope, answerTo: Relay<HelmAnswer>): Prom
   // Go does not repeat a write on a connection that was closed just as it was reused.
   server.keepAliveTimeout = 0;
   const { port, close } = await listen(server, '127.0.0.1', 0, 'helm needs a port on loopback to reach the cluster.');
-  return { url: `http://127.0.0.1:${port}${prefix}`, close };
+  const url = `http://127.0.0.1:${port}${prefix}`;
+  return inScratchFolder(parentFolder, async (folder) => {
+    await writeFile(join(folder, 'kubeconfig'), kubeconfigFor(url), { mode: 0o600 });
+    return run({ url, folder });
+  }).finally(close);
 }
 
 function pick(headers: IncomingMessage['headers'], names: readonly string[]): IncomingMessage['headers'] {
   return Object.fromEntries(Object.entries(headers).filter(([name]) => names.includes(name)));
 }
 
-function redirected(
-  path: string,
-  method: string,
-  body: Buffer,
-  { name, namespace, targetNamespace }: GatewayScope,
-): string {
+/** Returns a request's path, in the namespace that stores the release if it is a request to Helm's storage. */
+function redirected(path: string, method: string, body: Buffer, scope: GatewayScope): string {
+  const { name, namespace, targetNamespace } = scope;
   const [, from, plural, rest = ''] = /^\/api\/v1\/namespaces\/([^/]+)\/(secrets|configmaps)(.*)$/.exec(path) ?? [];
   if (namespace === targetNamespace || from !== targetNamespace) return path;
   const record = `sh.helm.release.v1.${name}.v`;

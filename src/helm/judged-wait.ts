@@ -7,15 +7,6 @@ import { answerWith, statusAnswer } from './answers.js';
 import type { GatewayScope, HelmAnswer, HelmRequest, Relay } from './gateway.js';
 import { claimOf, isHook } from './manifest.js';
 
-export interface Health {
-  readonly state: 'current' | 'inProgress' | 'failed';
-  /** A sentence. */
-  readonly why: string;
-}
-
-/** An owner's verdict on an object, in place of helm's. It gives nothing for a kind that it leaves to helm. */
-export type HealthCheck = (object: JsonObject) => Health | undefined;
-
 /** Between them these settle every kind, both for kstatus and for helm's own readers of Jobs and Pods. */
 const CONDITIONS = {
   current: ['Ready', 'Available', 'Complete', 'Established'],
@@ -23,38 +14,26 @@ const CONDITIONS = {
   failed: ['Stalled', 'Failed'],
 } as const;
 const POD_PHASE = { current: 'Succeeded', inProgress: 'Pending', failed: 'Failed' } as const;
+/** Only the informers of a wait send these. A template's `lookup` sends none, and must see objects as they are. */
+const WAIT_REQUEST = /[?&](watch|limit|resourceVersion)=/;
 
-/** What to show helm in place of an object, so that its wait comes to the given verdict. It is never written. */
-function standIn(object: JsonObject, { state, why: message }: Health): JsonObject {
-  return {
-    ...object,
-    // A workload that wants no pods has all that it wants.
-    spec: {
-      ...objectAt(object, 'spec'),
-      replicas: 0,
-      progressDeadlineSeconds: undefined,
-      updateStrategy: { type: 'OnDelete' },
-    },
-    status: {
-      observedGeneration: numberAt(object, 'metadata', 'generation'),
-      desiredNumberScheduled: 0,
-      phase: refOf(object).kind === 'Pod' ? POD_PHASE[state] : 'Bound',
-      conditions: CONDITIONS[state].map((type) => ({ type, status: 'True', reason: 'HealthCheck', message })),
-    },
-  };
+export interface Health {
+  readonly state: 'current' | 'inProgress' | 'failed';
+  /** The reason, as a whole sentence. */
+  readonly why: string;
 }
 
-/** Only the informers of a wait send these. A template's `lookup` sends none, and must see objects as they are. */
-const OF_A_WAIT = /[?&](watch|limit|resourceVersion)=/;
+/** An owner's verdict on an object, in place of helm's. It returns undefined for a kind that it leaves to helm. */
+export type HealthCheck = (object: JsonObject) => Health | undefined;
 
 /**
- * Has Helm 4 wait by an owner's health checks, which it has no flag for. Its waits list and watch through the gateway,
+ * Makes Helm 4 wait by an owner's health checks, which it has no flag for. Its waits list and watch through the gateway,
  * and are shown stand-ins there. So hooks, timeouts, cleanup and the stored outcome all stay helm's own.
  */
-export class JudgedWait {
+export class HealthCheckWait {
   /** The uids that helm has written since its last wait, and so is waiting for now. */
   readonly #written = new Set<string>();
-  /** Why each is not ready. helm cannot say, since it is not shown them. */
+  /** Why each hidden hook is not ready. helm cannot report that, since it does not see them. */
   readonly #hiddenHooks = new Map<string, string>();
   #failure: string | undefined;
   #waiting = false;
@@ -62,7 +41,7 @@ export class JudgedWait {
 
   constructor(
     private readonly check: HealthCheck,
-    private readonly placement: GatewayScope,
+    private readonly scope: GatewayScope,
   ) {}
 
   /** Says why helm gave up. After a wait that was cut short, its own error speaks only of the refusal. */
@@ -70,12 +49,13 @@ export class JudgedWait {
     return this.#failure ?? [...this.#hiddenHooks.values(), helmError].join(' ');
   }
 
-  around(relay: Relay): Relay<HelmAnswer> {
-    return async (request, gone) => {
-      if (request.method !== 'GET') return this.#write(await relay(request, gone));
-      if (!OF_A_WAIT.test(request.path)) return relay(request, gone);
+  /** Returns a relay that shows stand-ins to helm's waits, and passes all else on. */
+  wrap(relay: Relay): Relay<HelmAnswer> {
+    return async (request, disconnected) => {
+      if (request.method !== 'GET') return this.#write(await relay(request, disconnected));
+      if (!WAIT_REQUEST.test(request.path)) return relay(request, disconnected);
       this.#waiting = true;
-      return this.#read(request, relay, gone);
+      return this.#read(request, relay, disconnected);
     };
   }
 
@@ -92,11 +72,11 @@ export class JudgedWait {
     return { status: answer.status, headers: answer.headers, body };
   }
 
-  async #read(request: HelmRequest, relay: Relay, gone: AbortSignal): Promise<HelmAnswer> {
+  async #read(request: HelmRequest, relay: Relay, disconnected: AbortSignal): Promise<HelmAnswer> {
     const { signal: failed } = this.#failed;
     // helm would wait for the other objects first. A refusal is the one answer that ends its wait at once.
     if (failed.aborted) return statusAnswer(403, 'Forbidden');
-    const answer = await relay(request, gone);
+    const answer = await relay(request, disconnected);
     if (!isJson(answer)) return answer;
     if (/[?&]watch=/.test(request.path)) return { ...answer, body: this.#events(answer, failed) };
     const list = objectAt(parseJson((await buffer(answer.body)).toString()));
@@ -122,7 +102,7 @@ export class JudgedWait {
     const uid = uidOf(object) ?? '';
     const isAwaited = this.#written.has(uid);
     // An upgrade that applies client-side does not write what is unchanged.
-    const isOwn = isAwaited || claimOf(object).name === this.placement.name;
+    const isOwn = isAwaited || claimOf(object).name === this.scope.name;
     const health = isOwn && !isTerminating(object) ? this.check(object) : undefined;
     if (!health) return object;
     const { state, why } = health;
@@ -137,6 +117,26 @@ export class JudgedWait {
     }
     return isHidden ? undefined : standIn(object, health);
   }
+}
+
+/** Returns what helm is shown in place of an object, so that its wait comes to this verdict. It is never written. */
+function standIn(object: JsonObject, { state, why: message }: Health): JsonObject {
+  return {
+    ...object,
+    // A workload that wants no pods has all that it wants.
+    spec: {
+      ...objectAt(object, 'spec'),
+      replicas: 0,
+      progressDeadlineSeconds: undefined,
+      updateStrategy: { type: 'OnDelete' },
+    },
+    status: {
+      observedGeneration: numberAt(object, 'metadata', 'generation'),
+      desiredNumberScheduled: 0,
+      phase: refOf(object).kind === 'Pod' ? POD_PHASE[state] : 'Bound',
+      conditions: CONDITIONS[state].map((type) => ({ type, status: 'True', reason: 'HealthCheck', message })),
+    },
+  };
 }
 
 function isJson({ status, headers }: Answer): boolean {

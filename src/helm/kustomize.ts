@@ -10,97 +10,19 @@ import { parseYaml } from '../common/yaml/reader.js';
 import { yamlStream } from '../common/yaml/writer.js';
 import { compileTarget, targetSchema } from '../policy/rules.js';
 
+const TIMEOUT_MS = 120_000;
+/** `path` is not allowed, since kustomize would read a file or a URL by it. */
+const PATCH_KEYS = ['patch', 'target', 'options'];
+
 /** The part of a kustomization that a post-renderer may set. */
 export interface Kustomization {
   readonly patches?: readonly JsonObject[];
   readonly images?: readonly JsonObject[];
 }
 
-/** Kustomize says nothing about these. `objects` are those before and after its run, since patches build on each other. */
-export function unmatchedIn(
-  { patches = [], images = [] }: Kustomization,
-  objects: readonly JsonObject[],
-  label: string,
-): string[] {
-  const used = new Set(objects.flatMap(imagesIn));
-  return [
-    ...patches.flatMap((patch, i) => {
-      const miss = missOf(patch, objects);
-      return miss ? `Patch ${i + 1} of ${label} matches no object ${miss}` : [];
-    }),
-    ...images.flatMap((image, i) => {
-      const name = stringAt(image, 'name') ?? '';
-      if ([...used].some((one) => isImage(one, name))) return [];
-      return `Image ${i + 1} of ${label} (${name}) matches no container. Give the name as the chart renders it, without its tag.`;
-    }),
-  ];
-}
+export type KustomizeOptions = Pick<RunOptions, 'env' | 'signal'> & { readonly folder: string };
 
-/** Undefined if the patch matches, or is so malformed that kustomize will say so. */
-function missOf(patch: JsonObject, objects: readonly JsonObject[]): string | undefined {
-  const targets = isObject(patch.target) ? [patch.target] : impliedTargets(stringAt(patch, 'patch') ?? '');
-  const parsed = targets.flatMap((target) => targetSchema().safeParse(target).data ?? []);
-  const [first] = parsed;
-  if (!first || parsed.length < targets.length) return undefined;
-  const selected = (target: typeof first): string[] => {
-    const selects = compileTarget(target);
-    // Kustomize takes an object without a namespace to be in `default`.
-    return objects
-      .filter((object) => selects({ ...refOf(object), namespace: refOf(object).namespace ?? 'default' }, object))
-      .map((object) => refOf(object).kind);
-  };
-  // Unlike an ignore rule, kustomize minds the letter case of a kind.
-  if (parsed.some((target) => selected(target).some((kind) => matches(target.kind || '.*', kind)))) return undefined;
-  const [kind] = selected(first);
-  const hint = kind
-    ? `Kinds are case-sensitive: did you mean "${kind}"?`
-    : first.namespace && selected({ ...first, namespace: undefined }).length > 0
-      ? 'The chart renders no such namespace on the object: leave the namespace out.'
-      : 'Compare it with what the chart renders.';
-  const described = entriesOf(first).map(([key, value]) => `${key}: ${value}`);
-  return `(${described.join(', ') || 'any'}). ${hint}`;
-}
-
-/** A strategic merge patch without a target names its own objects. */
-function impliedTargets(patch: string): JsonObject[] {
-  try {
-    const refs = parseYaml(patch).filter(isObject).map(refOf);
-    return refs.filter(({ kind, name }) => kind && name).map(({ kind, name }) => ({ kind, name }));
-  } catch {
-    return [];
-  }
-}
-
-function imagesIn(value: Json): string[] {
-  if (Array.isArray(value)) return value.flatMap(imagesIn);
-  return entriesOf(value).flatMap(([key, inner]) => {
-    if (key === 'volumes' && Array.isArray(inner))
-      return inner.flatMap((volume) => stringAt(volume, 'image', 'reference') ?? []);
-    if (!['containers', 'initContainers'].includes(key) || !Array.isArray(inner)) return imagesIn(inner);
-    return inner.flatMap((container) => stringAt(container, 'image') ?? []);
-  });
-}
-
-function isImage(image: string, name: string): boolean {
-  return matches(`${name}(:[\\w.{}-]*)?(@sha256:[\\w.{}-]*)?`, image);
-}
-
-function matches(pattern: string, text: string): boolean {
-  try {
-    return RE2JS.compile(pattern).matches(text);
-  } catch {
-    return false;
-  }
-}
-
-const TIMEOUT_MS = 120_000;
-/** Not `path`, by which kustomize would read a file or a URL. */
-const PATCH_KEYS = ['patch', 'target', 'options'];
-
-export interface KustomizeOptions extends Pick<RunOptions, 'env' | 'signal'> {
-  readonly folder: string;
-}
-
+/** Runs kustomize on objects, and returns them with the patches and images applied. */
 export async function kustomize(
   objects: readonly JsonObject[],
   { patches = [], images = [] }: Kustomization,
@@ -114,7 +36,7 @@ export async function kustomize(
   const results: JsonObject[][] = [];
   for (const batch of batchesOf(objects.filter((object) => refOf(object).name))) {
     // Kustomize would fail on a patch that has no target and finds no object. That is a warning here, like the others.
-    const wanted = patches.filter((patch) => patch.target || renames || !missOf(patch, batch));
+    const wanted = patches.filter((patch) => patch.target || renames || !whyUnmatched(patch, batch));
     results.push(await build(batch, { patches: wanted, images }, options));
   }
   // Kustomize refuses an object with a generated name.
@@ -147,9 +69,8 @@ function build(
     await writeFile(join(cwd, 'kustomization.yaml'), stringifyJson(file));
     await writeFile(join(cwd, 'chart.yaml'), yamlStream(objects));
     const own = { TMPDIR: cwd, KUBECONFIG: join(cwd, 'none'), KUBERC: 'off' };
-    return parseYaml(await run({ cwd, env: { ...env, ...own }, signal, timeoutMs: TIMEOUT_MS, nested: true })).filter(
-      isObject,
-    );
+    const output = await run({ cwd, env: { ...env, ...own }, signal, timeoutMs: TIMEOUT_MS, nested: true });
+    return parseYaml(output).filter(isObject);
   });
 }
 
@@ -162,4 +83,81 @@ async function run(options: RunOptions): Promise<string> {
     }
   }
   throw new HelmError('neither kustomize nor kubectl is on the PATH. Install one of them.');
+}
+
+/**
+ * Warns of each patch and image that matches nothing, which kustomize does not. `objects` are those before and after
+ * its run, since patches build on each other.
+ */
+export function unmatchedIn(
+  { patches = [], images = [] }: Kustomization,
+  objects: readonly JsonObject[],
+  label: string,
+): string[] {
+  const used = new Set(objects.flatMap(imagesIn));
+  return [
+    ...patches.flatMap((patch, i) => {
+      const why = whyUnmatched(patch, objects);
+      return why ? `Patch ${i + 1} of ${label} matches no object ${why}` : [];
+    }),
+    ...images.flatMap((image, i) => {
+      const name = stringAt(image, 'name') ?? '';
+      const withAnyTag = `${name}(:[\\w.{}-]*)?(@sha256:[\\w.{}-]*)?`;
+      if ([...used].some((one) => matches(withAnyTag, one))) return [];
+      return `Image ${i + 1} of ${label} (${name}) matches no container. Give the name as the chart renders it, without its tag.`;
+    }),
+  ];
+}
+
+/** Explains why a patch matches nothing, unless it matches or is so malformed that kustomize will say so. */
+function whyUnmatched(patch: JsonObject, objects: readonly JsonObject[]): string | undefined {
+  const targets = isObject(patch.target) ? [patch.target] : impliedTargets(stringAt(patch, 'patch') ?? '');
+  const parsed = targets.flatMap((target) => targetSchema().safeParse(target).data ?? []);
+  const [first] = parsed;
+  if (!first || parsed.length < targets.length) return undefined;
+  const selected = (target: typeof first): string[] => {
+    const selects = compileTarget(target);
+    // Kustomize takes an object without a namespace to be in `default`.
+    return objects
+      .filter((object) => selects({ ...refOf(object), namespace: refOf(object).namespace ?? 'default' }, object))
+      .map((object) => refOf(object).kind);
+  };
+  // Unlike an ignore rule, kustomize respects the letter case of a kind.
+  if (parsed.some((target) => selected(target).some((kind) => matches(target.kind || '.*', kind)))) return undefined;
+  const [kind] = selected(first);
+  const hint = kind
+    ? `Kinds are case-sensitive: did you mean "${kind}"?`
+    : first.namespace && selected({ ...first, namespace: undefined }).length > 0
+      ? 'The chart renders no such namespace on the object: leave the namespace out.'
+      : 'Compare it with what the chart renders.';
+  const described = entriesOf(first).map(([key, value]) => `${key}: ${value}`);
+  return `(${described.join(', ') || 'any'}). ${hint}`;
+}
+
+/** A strategic merge patch without a target names its own objects. */
+function impliedTargets(patch: string): JsonObject[] {
+  try {
+    const refs = parseYaml(patch).filter(isObject).map(refOf);
+    return refs.filter(({ kind, name }) => kind && name).map(({ kind, name }) => ({ kind, name }));
+  } catch {
+    return [];
+  }
+}
+
+function imagesIn(value: Json): string[] {
+  if (Array.isArray(value)) return value.flatMap(imagesIn);
+  return entriesOf(value).flatMap(([key, inner]) => {
+    if (key === 'volumes' && Array.isArray(inner))
+      return inner.flatMap((volume) => stringAt(volume, 'image', 'reference') ?? []);
+    if (!['containers', 'initContainers'].includes(key) || !Array.isArray(inner)) return imagesIn(inner);
+    return inner.flatMap((container) => stringAt(container, 'image') ?? []);
+  });
+}
+
+function matches(pattern: string, text: string): boolean {
+  try {
+    return RE2JS.compile(pattern).matches(text);
+  } catch {
+    return false;
+  }
 }

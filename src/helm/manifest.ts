@@ -27,16 +27,16 @@ export interface Manifest {
   readonly problems: readonly string[];
 }
 
-/** The objects of a stored manifest, as Helm sends them to the server. One that passes a limit has none. */
+/** Returns the objects of a stored manifest, as Helm sends them to the server. One that passes a limit has none. */
 export function parseManifest(manifest: string, releaseName: string, targetNamespace: string): Manifest {
-  return parseObjects(manifest, (object) => withHelmMetadata(object, releaseName, targetNamespace));
+  return parseObjects(manifest, ({ status: _status, ...object }) => claimedFor(object, releaseName, targetNamespace));
 }
 
-/** Without `prepare`, for hooks and `crds/`, which Helm sends as they are. */
+/** Returns the objects of a YAML stream. Hooks and `crds/` need no `prepare`, since Helm sends them as they are. */
 export function parseObjects(
   manifest: string,
   prepare = (object: JsonObject): JsonObject => object,
-  allowance: YamlBudget = new YamlBudget(manifest, MAX_VALUES),
+  budget: YamlBudget = new YamlBudget(manifest, MAX_VALUES),
 ): Manifest {
   const objects: JsonObject[] = [];
   const problems: string[] = [];
@@ -51,7 +51,7 @@ export function parseObjects(
     try {
       if (document.text.length > MAX_MIB.document << 20)
         throw tooMany(MAX_MIB.document, 'MiB in one document', document.line);
-      for (const object of unwrap(parseDocument(document, 'last', allowance))) {
+      for (const object of unwrap(parseDocument(document, 'last', budget))) {
         const { apiVersion, kind, name } = refOf(object);
         if (apiVersion && kind && name) objects.push(foldStringData(prepare(object)));
         // An object with a generated name cannot be found again, by Helm either.
@@ -69,10 +69,10 @@ export function parseObjects(
   return { objects, problems: problems.slice(0, MAX_PROBLEMS) };
 }
 
-/** `parseObjects` for the hooks or files of one record. It can hold thousands, so they share the limit on values. */
+/** Returns a parser for the hooks or files of one record. It can hold thousands, so they share the limit on values. */
 export function partsParser(): (manifest: string) => Manifest {
-  const allowance = new YamlBudget('', MAX_VALUES);
-  return (manifest) => parseObjects(manifest, undefined, allowance);
+  const budget = new YamlBudget('', MAX_VALUES);
+  return (manifest) => parseObjects(manifest, undefined, budget);
 }
 
 function hasTooManyPieces(manifest: string): boolean {
@@ -87,11 +87,7 @@ function tooMany(limit: number, what: string, line: number): YamlLimitError {
   return new YamlLimitError(`there are more than ${limit} ${what}`, line);
 }
 
-function withHelmMetadata({ status: _status, ...object }: JsonObject, name: string, namespace: string): JsonObject {
-  return claimedFor(object, name, namespace);
-}
-
-/** With the label and annotations by which helm knows an object of that release. */
+/** Returns the object with the label and annotations by which helm knows it as part of that release. */
 export function claimedFor(object: JsonObject, name: string, namespace: string): JsonObject {
   const metadata = objectAt(object, 'metadata');
   const labels = { ...objectAt(metadata, 'labels'), 'app.kubernetes.io/managed-by': 'Helm' };
@@ -102,30 +98,28 @@ export function claimedFor(object: JsonObject, name: string, namespace: string):
 function foldStringData(object: JsonObject): JsonObject {
   if (!isSecret(refOf(object)) || object.stringData === undefined) return object;
   const { stringData, ...secret } = object;
-  const folded = entriesOf(stringData).map(([key, value]) => [
-    key,
-    Buffer.from(String(value ?? '')).toString('base64'),
-  ]);
+  const base64 = (value: Json): string => Buffer.from(String(value ?? '')).toString('base64');
+  const folded = entriesOf(stringData).map(([key, value]) => [key, base64(value)]);
   return { ...secret, data: { ...objectAt(secret, 'data'), ...Object.fromEntries(folded) } };
 }
 
-/** The release that an object's annotations name. */
+/** Returns the release that an object's annotations name. */
 export function claimOf(object: JsonObject | undefined): { name?: string; namespace?: string } {
   return { name: annotationOf(object, RELEASE_NAME), namespace: annotationOf(object, RELEASE_NAMESPACE) };
 }
 
-/** Says whether Helm runs an object as a hook, and so keeps it out of the manifest. */
+/** Checks whether Helm runs an object as a hook, and so keeps it out of the manifest. */
 export function isHook(object: JsonObject): boolean {
   return annotationOf(object, 'helm.sh/hook') !== undefined;
 }
 
-/** Says whether a document is a list of objects, such as a List or a ConfigMapList. */
+/** Checks whether a document is a list of objects, such as a List or a ConfigMapList. */
 export function isList(object: JsonObject): boolean {
   const { kind } = refOf(object);
   return kind === 'List' || (kind.endsWith('List') && (Array.isArray(object.items) || object.items === null));
 }
 
-/** Gives the objects in a document. The items of a typed list, such as a ConfigMapList, may leave their type out. */
+/** Returns the objects in a document. The items of a typed list, such as a ConfigMapList, may leave their type out. */
 export function unwrap(document: Json): JsonObject[] {
   if (!isObject(document) || entriesOf(document).length === 0) return [];
   if (!isList(document)) return [document];

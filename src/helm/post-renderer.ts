@@ -16,18 +16,44 @@ import { yamlStream } from '../common/yaml/writer.js';
 import { type Kustomization, type KustomizeOptions, kustomize, unmatchedIn } from './kustomize.js';
 import { isHook, isList, unwrap } from './manifest.js';
 
+/** The system silently truncates a longer path. */
+const MAX_SOCKET_PATH = 103;
+// Helm splits a command at spaces before it expands variables, so paths go in variables.
+const PLUGIN = {
+  apiVersion: 'v1',
+  name: 'keelson',
+  version: '1.0.0',
+  type: 'postrenderer/v1',
+  runtime: 'subprocess',
+  runtimeConfig: { platformCommand: [{ command: '$KEELSON_NODE', args: ['$KEELSON_RELAY', '$KEELSON_SOCKET'] }] },
+};
+
+/**
+ * Helm can only run a program, so this one hands the manifests to the process that started Helm. Its last argument is
+ * that process's socket. The request is one line of base64, since a pipe on Windows cannot be half closed.
+ */
+const RELAY = `const { buffer, json } = require('node:stream/consumers');
+const socket = require('node:net').connect(process.argv.at(-1));
+buffer(process.stdin).then((manifests) => socket.write(manifests.toString('base64') + '\\n'));
+json(socket).then(({ manifests, failure }) => {
+  if (failure === undefined) return process.stdout.write(manifests);
+  process.stderr.write(failure);
+  process.exitCode = 1;
+});
+`;
+
 /** What is done to a rendered chart before Helm applies it. */
 export interface PostRendering {
   /** Each is one kustomize run, in order. */
   readonly kustomizations: readonly Kustomization[];
-  /** Helm 4 hands over the hooks too. Absent, they are rendered together with the rest. */
+  /** Helm 4 hands over the hooks too. If this is absent, they are rendered together with the rest. */
   readonly hooks?: 'untouched' | 'apart';
-  /** Set on each object's own metadata, last. */
+  /** These are set last, on each object's own metadata. */
   readonly labels: Readonly<Record<string, string>>;
   readonly annotations: Readonly<Record<string, string>>;
 }
 
-/** Says whether the chart can be applied as it is rendered. */
+/** Checks whether the chart can be applied as it is rendered. */
 export function changesNothing({ kustomizations, labels, annotations }: PostRendering): boolean {
   return kustomizations.length + Object.keys({ ...labels, ...annotations }).length === 0;
 }
@@ -46,7 +72,7 @@ export async function postRender(
     .filter((object) => entriesOf(object).length > 0);
   const hooks = rendering.hooks ? all.filter(isHook) : [];
   const rest = rendering.hooks ? all.filter((object) => !isHook(object)) : all;
-  // Apart, a hook may have the name of another object, which kustomize refuses within one run.
+  // A hook may have the name of another object, which kustomize refuses within one run.
   let groups = rendering.hooks === 'apart' && hooks.length > 0 ? [hooks, rest] : [rest];
   const warnings: string[] = [];
   for (const [i, kustomization] of rendering.kustomizations.entries()) {
@@ -59,20 +85,17 @@ export async function postRender(
     );
     warnings.push(...unmatchedIn(kustomization, [...before, ...groups].flat(), label));
   }
-  const objects = [
-    ...groups.flat().map((object) => stamp(object, rendering)),
-    ...(rendering.hooks === 'untouched' ? hooks : []),
-  ];
-  // Helm takes no output for a failure.
+  const objects = groups.flat().map((object) => withMetadata(object, rendering));
+  if (rendering.hooks === 'untouched') objects.push(...hooks);
+  // Helm treats empty output as a failure.
   return { manifests: yamlStream(objects) || '# No objects.\n', warnings };
 }
 
-function stamp(object: JsonObject, rendering: PostRendering): JsonObject {
-  if (isList(object))
-    return {
-      ...object,
-      items: listAt(object, 'items').map((item) => (isObject(item) ? stamp(item, rendering) : item)),
-    };
+function withMetadata(object: JsonObject, rendering: PostRendering): JsonObject {
+  if (isList(object)) {
+    const items = listAt(object, 'items').map((item) => (isObject(item) ? withMetadata(item, rendering) : item));
+    return { ...object, items };
+  }
   const metadata = { ...objectAt(object, 'metadata') };
   for (const key of ['labels', 'annotations'] as const) {
     if (Object.keys(rendering[key]).length > 0) metadata[key] = { ...objectAt(metadata, key), ...rendering[key] };
@@ -80,84 +103,39 @@ function stamp(object: JsonObject, rendering: PostRendering): JsonObject {
   return { ...object, metadata };
 }
 
-/**
- * Helm can only run a program, so this one hands the manifests to the process that started Helm. Its last argument is
- * that process's socket. The request is one line of base64, since a pipe on Windows cannot be half closed.
- */
-const RELAY = `const { buffer, json } = require('node:stream/consumers');
-const socket = require('node:net').connect(process.argv.at(-1));
-buffer(process.stdin).then((manifests) => socket.write(manifests.toString('base64') + '\\n'));
-json(socket).then(({ manifests, failure }) => {
-  if (failure === undefined) return process.stdout.write(manifests);
-  process.stderr.write(failure);
-  process.exitCode = 1;
-});
-`;
-
-/** The single executable cannot be given a script to run, so it has the relay as a hidden command. */
+/** Runs the relay. The single executable cannot be given a script to run, so it has this as a hidden command. */
 export function runRelay(): void {
   compileFunction(RELAY, ['require'])(createRequire(process.execPath));
 }
 
-export interface PostRendererOptions {
-  /** A private folder, and the only place that is written to. */
-  readonly folder: string;
-  readonly major: 3 | 4;
-  /** For kustomize. */
-  readonly env: KustomizeOptions['env'];
-}
-
 /** What one `helm install` or `helm upgrade` needs in order to post-render. */
-export interface PostRenderer {
+interface PostRenderer {
   readonly args: string[];
   readonly env: Record<string, string>;
-  warnings(): Promise<string[]>;
+  warnings(): string[];
   /** Why rendering failed, which Helm 4 does not pass on. It can quote the manifests. */
   failure(): unknown;
   close(): Promise<void>;
 }
 
-/** Longer ones are cut short without a word. */
-const MAX_SOCKET_PATH = 103;
-
-// Helm splits a command at spaces before it expands variables, so paths go in variables.
-const PLUGIN = {
-  apiVersion: 'v1',
-  name: 'keelson',
-  version: '1.0.0',
-  type: 'postrenderer/v1',
-  runtime: 'subprocess',
-  runtimeConfig: { platformCommand: [{ command: '$KEELSON_NODE', args: ['$KEELSON_RELAY', '$KEELSON_SOCKET'] }] },
-};
-
-function socketIn(folder: string): string {
-  return process.platform === 'win32' ? `\\\\.\\pipe\\keelson-${randomUUID()}` : join(folder, 's');
-}
-
-/** The argument that makes `process.execPath` run the relay. */
-async function relayIn(folder: string): Promise<string> {
-  if (isSea()) return '__relay';
-  const script = join(folder, 'relay.cjs');
-  await writeFile(script, RELAY);
-  return script;
-}
-
-/** Listens for the manifests of one run of helm, and gives the flags and variables that make helm send them. */
+/** Listens for the manifests of one run of helm, and returns the flags and variables that make helm send them. */
 export async function preparePostRenderer(
   rendering: PostRendering,
-  { folder, major, env }: PostRendererOptions,
+  { folder, env, major }: Pick<KustomizeOptions, 'folder' | 'env'> & { readonly major: 3 | 4 },
 ): Promise<PostRenderer> {
   let warnings: string[] = [];
   let failure: unknown;
-  const results = { warnings: async () => warnings, failure: () => failure };
+  const results = { warnings: () => warnings, failure: () => failure };
   if (changesNothing(rendering)) return { ...results, args: [], env: {}, close: async () => undefined };
 
   const root = await mkdtemp(join(folder, 'r'));
-  const [address, plugin] = [socketIn(root), join(root, 'plugin')];
+  const address = process.platform === 'win32' ? `\\\\.\\pipe\\keelson-${randomUUID()}` : join(root, 's');
   if (Buffer.byteLength(address) > MAX_SOCKET_PATH)
     throw new HelmError(`Cannot post-render: ${folder} is too long a path for a socket. Set TMPDIR to a shorter one.`);
+  const plugin = join(root, 'plugin');
   await mkdir(plugin);
-  const relay = await relayIn(plugin);
+  const relay = isSea() ? '__relay' : join(plugin, 'relay.cjs');
+  if (!isSea()) await writeFile(relay, RELAY);
   await writeFile(join(plugin, 'plugin.yaml'), JSON.stringify(PLUGIN));
 
   const closing = new AbortController();
@@ -176,7 +154,7 @@ export async function preparePostRenderer(
       socket.end(JSON.stringify({ failure: messageOf(error) }));
     }
   };
-  // So that kustomize's memory counts for the same namespace as helm's.
+  // This makes kustomize's memory count for the same namespace as helm's.
   const asCaller = AsyncLocalStorage.snapshot();
   const server = createServer((socket) => {
     // If the relay goes away, Helm says so.

@@ -1,4 +1,5 @@
-// This file is the one way to run helm, and the one place that knows its versions.
+// helm/ knows the helm program and what it stores. This file is the one way to run helm, and the one place that knows
+// its versions. To change a release, start at release-commands.ts; to read one, start at storage.ts.
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { HelmError } from '../common/errors.js';
@@ -30,10 +31,10 @@ export interface HelmCommand {
   readonly asUser?: boolean;
 }
 
-export interface HelmVersion {
+interface HelmVersion {
   readonly major: 3 | 4;
   readonly minor: number;
-  /** With the patch number and prerelease, if helm gives them. */
+  /** This has the patch number and prerelease, if helm gives them. */
   readonly version: string;
 }
 
@@ -54,7 +55,7 @@ interface HelmRunOptions extends Pick<RunOptions, 'input' | 'descriptors' | 'tim
   readonly env?: Environment;
 }
 
-/** Runs helm and gives its standard output. It knows no cluster but that of the file `kubeconfig` in `folder`. */
+/** Runs helm and returns its standard output. It knows no cluster but that of the file `kubeconfig` in `folder`. */
 export function runHelm(
   helm: HelmCommand,
   args: readonly string[],
@@ -74,7 +75,7 @@ export function runHelm(
   return runProgram(helm.command, args, { ...options, env: { ...settings, ...files, ...env } });
 }
 
-/** Gives the few variables that helm, kustomize and git may have when they must not act as the user. */
+/** Returns the few variables that helm, kustomize and git may have when they must not act as the user. */
 export function isolatedEnv({ env }: HelmCommand): Environment {
   const forShims = Object.entries(env).filter(([name]) => FOR_SHIMS.test(name));
   return { ...inheritedFrom(env), ...Object.fromEntries(forShims) };
@@ -85,22 +86,22 @@ export async function findHelm(helm: HelmCommand, signal?: AbortSignal): Promise
   // This writes nothing, so the folder need not exist. A wrapper around helm may want a temporary one that does.
   const folder = join(tmpdir(), 'keelson-no-home');
   const env = { TMPDIR: tmpdir() };
-  const said = await runHelm(helm, ['version', '--short'], { folder, env, timeoutMs: 60_000, signal });
-  return checkVersion(helm, said);
+  const output = await runHelm(helm, ['version', '--short'], { folder, env, timeoutMs: 60_000, signal });
+  return checkVersion(helm, output);
 }
 
 /** Reads the version that helm gives for itself, and throws if Keelson does not support it. */
-export function checkVersion(helm: HelmCommand, said: string): HelmProgram {
-  const version = parseHelmVersion(said);
+export function checkVersion(helm: HelmCommand, output: string): HelmProgram {
+  const version = parseHelmVersion(output);
   if (version && isAtLeast(version, OLDEST_HELM)) return { ...helm, ...version };
   throw new HelmError(
-    `${helm.command} is version ${said.trim()}. Keelson needs Helm 4, or ${OLDEST_HELM} or later; name one with --helm.`,
+    `${helm.command} is version ${output.trim()}. Keelson needs Helm 4, or ${OLDEST_HELM} or later; name one with --helm.`,
   );
 }
 
-/** Reads what `helm version --short` prints. It gives nothing for a program that is neither Helm 3 nor 4. */
-export function parseHelmVersion(said: string): HelmVersion | undefined {
-  const [, version, major, minor] = /^v?(([34])\.(\d+)[\w.-]*)/.exec(said) ?? [];
+/** Reads what `helm version --short` prints. It returns undefined for a program that is neither Helm 3 nor 4. */
+export function parseHelmVersion(output: string): HelmVersion | undefined {
+  const [, version, major, minor] = /^v?(([34])\.(\d+)[\w.-]*)/.exec(output) ?? [];
   return version ? { major: major === '4' ? 4 : 3, minor: Number(minor), version } : undefined;
 }
 
@@ -109,12 +110,12 @@ function isAtLeast({ major, minor }: HelmVersion, wanted: string): boolean {
   return major > wantedMajor || (major === wantedMajor && minor >= wantedMinor);
 }
 
-/** Says whether some supported Helm lacks this flag of `helm upgrade`. */
+/** Checks whether some supported Helm lacks this flag of `helm upgrade`. */
 export function dependsOnVersion(flag: string): boolean {
   return FLAG_SINCE.has(flag);
 }
 
-/** Says whether this version of Helm has a flag of `helm upgrade`. */
+/** Checks whether this version of Helm has a flag of `helm upgrade`. */
 export function knowsFlag(helm: HelmVersion, flag: string): boolean {
   return isAtLeast(helm, FLAG_SINCE.get(flag) ?? OLDEST_HELM);
 }

@@ -1,6 +1,6 @@
 // This is the only file that knows the JSON in which Helm stores a revision. A record comes in three sizes:
 // `ReleaseRecord` is small enough to keep, `ParsedRecord` adds the hooks and `crds/`, and `FullRecord` adds the values
-// and the chart's files. Let go of the larger two before waiting for anything (see docs/memory.md).
+// and the chart's files. Release the larger two before waiting for anything (see docs/memory.md).
 import { createHash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import { DamagedError, KeelsonError } from '../common/errors.js';
@@ -33,7 +33,7 @@ const CODE_KINDS = [...AWAITED_KINDS, 'Workflow', 'PipelineRun', 'TaskRun'];
 const DEPLOY_EVENT = /^(pre|post)-(install|upgrade|rollback)$/;
 const CRD_FILE = /\.(ya?ml|json)$/i;
 
-export type RecordId = Pick<RevisionRef, 'driver' | 'namespace' | 'name' | 'revision'>;
+type RecordId = Pick<RevisionRef, 'driver' | 'namespace' | 'name' | 'revision'>;
 
 /** One revision as Helm stores it, without values or templates. Times are in milliseconds, and 0 if Helm gave none. */
 export interface ParsedRecord {
@@ -43,7 +43,7 @@ export interface ParsedRecord {
   readonly status?: string;
   /** What Helm says of the revision, such as "Upgrade complete" or "Rollback to 3". */
   readonly description: string;
-  /** The same in every revision, so it tells a release from an earlier one of its name. */
+  /** The same in every revision, so it distinguishes a release from an earlier one of its name. */
   readonly firstDeployedAt: number;
   /** When Helm began to deploy this revision. */
   readonly lastDeployedAt: number;
@@ -73,7 +73,7 @@ export interface FullRecord extends ParsedRecord {
 
 interface ChartFile {
   readonly name: string;
-  /** In base64. */
+  /** The content, in base64. */
   readonly data: string;
 }
 
@@ -115,6 +115,7 @@ export interface ReleaseRecord
   readonly hasDeletedHookSecret: boolean;
 }
 
+/** A revision in Helm's storage cannot be decoded. */
 export class DamagedReleaseError extends DamagedError {}
 
 /** Parses the Secret or ConfigMap of a revision. It leaves out the values, whose long integers would take another copy of the text. */

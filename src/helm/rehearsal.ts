@@ -9,23 +9,21 @@ import type { Answer } from '../kube/transport/exchange.js';
 import { changesNothing, type PostRendering, postRender } from './post-renderer.js';
 import { type HelmSetting, isolatedEnv, knowsFlag } from './program.js';
 import type { ReleaseRecord } from './record.js';
-import { runOnRelease } from './release-commands.js';
+import { type HelmCall, runOnRelease } from './release-commands.js';
 
 const TIMEOUT_MS = 60_000;
-const DRY = ['--dry-run=server', '--disable-openapi-validation', '--qps=1000'];
+const DRY_RUN_FLAGS = ['--dry-run=server', '--disable-openapi-validation', '--qps=1000'];
 /** How `helm upgrade --dry-run` heads the parts of its output. The first comes only with `--debug`. */
 const COMPUTED = /^COMPUTED VALUES:\n(.*?)^HOOKS:$/ms;
 const MANIFEST = /^MANIFEST:$/m;
 const NOTES = /^NOTES:\n.*/ms;
 const DEBUG_TRACE = /\n\S+\.go:\d+: .*\[debug\].*/s;
 
-type Kept = Pick<Answer, 'status' | 'headers'> & { readonly bytes: Buffer };
-
 /** Relays only reads, and each only once: every render sees the same cluster, and none can change it. */
 export class SnapshotClient extends KubeClient {
-  readonly #answers = new Map<string, Promise<Kept>>();
+  readonly #answers = new Map<string, Promise<Omit<Answer, 'body' | 'discard'> & { bytes: Buffer }>>();
   readonly #closed = new AbortController();
-  /** Why the server could not be asked. helm would pass that off as a fault of the chart. */
+  /** Why the server could not be asked. helm would report that as a fault of the chart. */
   failure: unknown;
 
   override async relay(request: Parameters<KubeClient['relay']>[0]): Promise<Answer> {
@@ -47,7 +45,7 @@ export class SnapshotClient extends KubeClient {
   }
 }
 
-export interface RenderSetup {
+interface RenderSetup {
   readonly setting: HelmSetting;
   readonly client: SnapshotClient;
   readonly revision: Pick<ReleaseRecord, 'ref' | 'targetNamespace'>;
@@ -61,32 +59,29 @@ export interface RenderValues {
   readonly reuse: boolean;
 }
 
-export type Rehearsed =
+type Rendered =
   /** `computed` are all values, with those of subcharts, if `withValues` asked for them. */
   | { readonly manifest: string; readonly computed: JsonObject }
-  /** It can quote values. */
+  /** The failure can quote values. */
   | { readonly failure: string };
 
 /**
- * The manifest that an upgrade would store. It is a dry run of `helm upgrade`, not `helm template`, since only that has
- * the cluster's capabilities, `lookup`, and this very helm's way of reusing values.
+ * Returns the manifest that an upgrade would store. It is a dry run of `helm upgrade`, not `helm template`, since only
+ * that has the cluster's capabilities, `lookup`, and this very helm's way of reusing values.
  */
 export async function renderRelease(
   { setting, client, revision: { ref, targetNamespace }, chart, postRendering }: RenderSetup,
   { values, reuse }: RenderValues,
   withValues = false,
-): Promise<Rehearsed> {
+): Promise<Rendered> {
   const { helm, folder, signal } = setting;
-  const flags = [...DRY, reuse ? '--reuse-values' : '--reset-values', ...(withValues ? ['--debug'] : [])];
+  const flags = [...DRY_RUN_FLAGS, reuse ? '--reuse-values' : '--reset-values', ...(withValues ? ['--debug'] : [])];
   const hidesNotes = knowsFlag(helm, 'hide-notes');
   if (hidesNotes) flags.push('--hide-notes');
+  const { name, namespace, driver } = ref;
+  const call: HelmCall = { command: 'upgrade', flags, operand: chart, values, driver, timeoutMs: TIMEOUT_MS };
   try {
-    const { stdout } = await runOnRelease(
-      setting,
-      client,
-      { name: ref.name, namespace: ref.namespace, targetNamespace },
-      { command: 'upgrade', flags, operand: chart, values, driver: ref.driver, timeoutMs: TIMEOUT_MS },
-    );
+    const { stdout } = await runOnRelease(setting, client, { name, namespace, targetNamespace }, call);
     const heading = MANIFEST.exec(stdout);
     if (!heading) throw new HelmError('helm printed no manifest');
     const rest = stdout.slice(heading.index + heading[0].length);

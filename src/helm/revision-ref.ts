@@ -4,6 +4,9 @@ import { dig, type JsonObject, listAt, stringAt } from '../common/json.js';
 import { createdAtOf, labelOf, refOf, resourceVersionOf } from '../common/object.js';
 import type { Environment } from '../kube/connection.js';
 
+/** Helm does not take this long. Its process has most likely died, and the release stays held until someone acts. */
+export const STUCK_MS = 3_600_000;
+
 export type Driver = 'secret' | 'configmap';
 
 /** `namespace` is the one that stores the release. */
@@ -34,19 +37,22 @@ export interface StoredRelease extends ReleaseId {
   readonly ignoredHead?: RevisionRef;
 }
 
+/** Returns `namespace/name`, which identifies a release in one cluster. */
 export function releaseKey({ namespace, name }: ReleaseId): string {
   return `${namespace}/${name}`;
 }
 
+/** Returns the name of the Secret or ConfigMap in which Helm stores a revision. */
 export function storageName(name: string, revision: number): string {
   return `sh.helm.release.v1.${name}.v${revision}`;
 }
 
-/** The number at the end of a record's name, or NaN. */
+/** Returns the number at the end of a record's name, or NaN. */
 export function revisionIn(recordName: string | undefined): number {
   return Number(/\d+$/.exec(recordName ?? '')?.[0]);
 }
 
+/** Reads a revision from the metadata of a Secret or ConfigMap, if that is one of Helm's records. */
 export function revisionRefOf(object: JsonObject, driver: Driver): RevisionRef | undefined {
   const [name, revision] = [labelOf(object, 'name'), Number(labelOf(object, 'version'))];
   const { name: objectName, namespace = '' } = refOf(object);
@@ -83,7 +89,7 @@ export function storedReleases(refs: Iterable<RevisionRef>): StoredRelease[] {
       ({ driver }) => driver,
     );
     const [secrets = [], configMaps = []] = [byDriver.get('secret'), byDriver.get('configmap')];
-    const [revisions, ignored] = secretsDecide(secrets.at(-1), configMaps.at(-1))
+    const [revisions, ignored] = prefersSecrets(secrets.at(-1), configMaps.at(-1))
       ? [secrets, configMaps]
       : [configMaps, secrets];
     const head = revisions.at(-1);
@@ -92,14 +98,14 @@ export function storedReleases(refs: Iterable<RevisionRef>): StoredRelease[] {
 }
 
 /** Helm reads Secrets by default. They give way only to a release that was installed after theirs was uninstalled. */
-function secretsDecide(inSecrets: RevisionRef | undefined, inConfigMaps: RevisionRef | undefined): boolean {
+function prefersSecrets(inSecrets: RevisionRef | undefined, inConfigMaps: RevisionRef | undefined): boolean {
   if (!inSecrets || !inConfigMaps) return inSecrets !== undefined;
   return (
     inSecrets.status !== 'uninstalled' || !(inConfigMaps.createdAt >= (inSecrets.modifiedAt ?? inSecrets.createdAt))
   );
 }
 
-/** The warning for a release that has a second history, with the command that removes it. */
+/** Returns the warning for a release that has a second history, with the command that removes it. */
 export function ignoredHistoryWarning({ name, namespace, ignoredHead }: StoredRelease): string | undefined {
   if (!ignoredHead) return undefined;
   const kinds = ignoredHead.driver === 'secret' ? 'Secrets' : 'ConfigMaps';
@@ -107,24 +113,22 @@ export function ignoredHistoryWarning({ name, namespace, ignoredHead }: StoredRe
   return `The release ${namespace}/${name} has a second history in ${kinds}, which is ignored. Remove the one that is not in use; for this one, run "${command}".`;
 }
 
-/** Helm does not take this long. Its process has most likely died, and the release stays held until someone acts. */
-export const STUCK_MS = 3_600_000;
-
-/** True while Helm is at work on the release, or was when it was stopped. */
+/** Checks whether Helm is at work on the release, or was when it was stopped. */
 export function isHeld({ status }: { status: string }): boolean {
   return !['deployed', 'superseded', 'failed', 'uninstalled'].includes(status);
 }
 
-/** Gives the revision that an upgrade starts from. After a failed upgrade, that is the last one that was deployed. */
+/** Returns the revision that an upgrade starts from. After a failed upgrade, that is the last one that was deployed. */
 export function upgradeBaseOf({ revisions, head }: StoredRelease): RevisionRef {
   return revisions.findLast(({ status }) => status === 'deployed') ?? head;
 }
 
+/** Checks whether Helm once deployed a revision with success. */
 export function wasDeployed({ status }: { status: string }): boolean {
   return status === 'deployed' || status === 'superseded';
 }
 
-/** The revisions that the cluster may be made of, oldest first: after a failure, all since the last good one. */
+/** Returns the revisions that the cluster may be made of, oldest first: after a failure, all since the last good one. */
 export function revisionsInForce({ head, revisions }: StoredRelease): RevisionRef[] {
   if (head.status !== 'failed') return [head];
   // A failed rollback marks the failed revision before it `superseded`, so one that reads `deployed` is preferred.
@@ -134,7 +138,7 @@ export function revisionsInForce({ head, revisions }: StoredRelease): RevisionRe
   return revisions.slice(Math.max(good, uninstalled + 1));
 }
 
-/** Gives the storage that helm uses in this environment. Throws if Keelson cannot read it, as with `sql` or `memory`. */
+/** Returns the storage that helm uses in this environment. Throws if Keelson cannot read it, as with `sql` or `memory`. */
 export function storageDriver(env: Environment): Driver {
   const driver = (env.HELM_DRIVER || 'secret').replace(/s$/, '');
   if (driver === 'secret' || driver === 'configmap') return driver;

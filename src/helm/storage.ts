@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { fairLimit } from '../common/async.js';
 import { ConflictError } from '../common/errors.js';
 import type { JsonObject } from '../common/json.js';
@@ -18,6 +18,7 @@ import {
 import { type Driver, type RevisionRef, storageName } from './revision-ref.js';
 
 export const STORAGE: Readonly<Record<Driver, Resource>> = { secret: SECRETS, configmap: CONFIG_MAPS };
+const parseLimit = fairLimit(1);
 
 /** Helm acted on the release between two reads. */
 export class ReleaseMovedError extends ConflictError {
@@ -26,32 +27,22 @@ export class ReleaseMovedError extends ConflictError {
   }
 }
 
-function getRevision(
-  client: KubeReader,
-  ref: RevisionRef,
-  revision: number,
-  metadataOnly: boolean,
-): Promise<JsonObject | undefined> {
-  return client.get(
-    STORAGE[ref.driver],
-    { namespace: ref.namespace, name: storageName(ref.name, revision) },
-    { metadataOnly },
-  );
+function getRevision(client: KubeReader, ref: RevisionRef, metadataOnly = false): Promise<JsonObject | undefined> {
+  const target = { namespace: ref.namespace, name: storageName(ref.name, ref.revision) };
+  return client.get(STORAGE[ref.driver], target, { metadataOnly });
 }
-
-const parsingTurns = fairLimit(1);
 
 /**
- * Resolves for one caller in each turn of the event loop, namespace by namespace. A record takes many times its stored
- * size while it is inflated and parsed, so do both, and let go of it, before waiting for anything else.
+ * Waits until the caller may parse a record: one caller in each iteration of the event loop, namespace by namespace. A
+ * record takes many times its stored size while it is parsed, so release it before waiting for anything else.
  */
 export function turnToParse({ namespace }: RevisionRef): Promise<void> {
-  return parsingTurns(namespace, () => nextTurn().then(collectGarbageIfDue));
+  return parseLimit(namespace, () => setImmediate().then(collectGarbageIfDue));
 }
 
-/** Reads the Secret or ConfigMap of a revision, and waits for the caller's turn to parse it. */
+/** Reads the Secret or ConfigMap of a revision, and waits until the caller may parse it. */
 async function readStored(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
-  const stored = await getRevision(client, ref, ref.revision, false);
+  const stored = await getRevision(client, ref);
   if (!stored) throw new ReleaseMovedError(ref);
   await turnToParse(ref);
   return stored;
@@ -72,10 +63,10 @@ export async function readRecord(client: KubeReader, ref: RevisionRef): Promise<
   return summarize(await readParsedRecord(client, ref), ref);
 }
 
-/** Half of `hasMoved`: it sees an upgrade or a rollback, and not an uninstall. */
+/** Checks whether Helm has stored a later revision. That shows an upgrade or a rollback, but not an uninstall. */
 export async function hasSuccessor(client: KubeReader, head: RevisionRef, ownStorageOnly = false): Promise<boolean> {
   const [next, overruled] = await Promise.all([
-    getRevision(client, head, head.revision + 1, true),
+    getRevision(client, { ...head, revision: head.revision + 1 }, true),
     !ownStorageOnly && head.driver === 'configmap' && isInstalledInSecrets(client, head),
   ]);
   return next !== undefined || overruled;
@@ -83,19 +74,19 @@ export async function hasSuccessor(client: KubeReader, head: RevisionRef, ownSto
 
 /** An install with the default driver starts a history of its own, which overrules the one in ConfigMaps. */
 async function isInstalledInSecrets(client: KubeReader, head: RevisionRef): Promise<boolean> {
-  const first = await getRevision(client, { ...head, driver: 'secret' }, 1, true).catch((error: unknown) =>
+  const first = await getRevision(client, { ...head, driver: 'secret', revision: 1 }, true).catch((error: unknown) =>
     hasStatus(error, 403) ? undefined : Promise.reject(error),
   );
   return ['pending-install', 'deployed'].includes(labelOf(first, 'status') ?? '');
 }
 
-/** The other half: Helm marks or deletes the head when it uninstalls. */
+/** Checks whether Helm has marked or deleted the latest revision, as it does when it uninstalls. */
 export async function isRewritten(client: KubeReader, head: RevisionRef): Promise<boolean> {
-  return resourceVersionOf(await getRevision(client, head, head.revision, true)) !== head.resourceVersion;
+  return resourceVersionOf(await getRevision(client, head, true)) !== head.resourceVersion;
 }
 
 /**
- * Asks with consistent reads whether `head` is still the release's last word. Before Helm touches an object it stores
+ * Checks with consistent reads whether the release has changed since `head`. Before Helm touches an object it stores
  * the next revision or marks this one, so two reads by name settle it, where a list would scan the namespace.
  * With `ownStorageOnly`, a history in Secrets does not overrule one in ConfigMaps.
  */

@@ -7,7 +7,7 @@ import type { FullRecord } from './record.js';
 import { releaseKey } from './revision-ref.js';
 
 /** These have done their work. helm would apply them again, and ask for subcharts that were switched off. */
-const SPENT = /^(\.helmignore|requirements\.(yaml|lock)|charts\/.*)$/;
+const ALREADY_APPLIED = /^(\.helmignore|requirements\.(yaml|lock)|charts\/.*)$/;
 
 /** Returns the subcharts that a revision uses, which Helm does not store. */
 export function subchartsOf({ chartSource, manifest, hooks }: FullRecord): string[] {
@@ -36,7 +36,7 @@ export async function writeStoredChart(
   for (const { name: path, data } of stored) {
     if (path.split(/[/\\]/).some((part) => part === '' || part === '..'))
       throw unusable(`has a file outside its folder, ${JSON.stringify(path)}`);
-    if (!SPENT.test(path)) files.set(path, Buffer.from(data, 'base64'));
+    if (!ALREADY_APPLIED.test(path)) files.set(path, Buffer.from(data, 'base64'));
   }
   files.set('Chart.yaml', compactYaml(metadata));
   files.set('values.yaml', compactYaml(defaults));
@@ -52,7 +52,7 @@ export async function writeStoredChart(
   return folder;
 }
 
-/** Maps merge, anything else replaces. A null stays, since it tells Helm to drop the chart's default. */
+/** Merges values as Helm does: maps merge, and all else replaces. A null stays, since it drops the chart's default. */
 export function mergeValues(base: JsonObject, over: JsonObject): JsonObject {
   const merged = { ...base };
   for (const [key, value] of entriesOf(over)) {

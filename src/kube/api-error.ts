@@ -42,7 +42,7 @@ export class ConnectionError extends KeelsonError {
   }
 }
 
-/** The answer was given up, because it passed the call's `maxBytes`. */
+/** The client stopped reading an answer, because it passed the call's `maxBytes`. */
 export class AnswerTooLargeError extends TooLargeError {
   constructor(action: string) {
     super(`Could not ${action}: the answer is too large. Ask for less at once.`);
@@ -55,34 +55,36 @@ export class NotTrustedError extends KeelsonError {
   override name = 'NotTrustedError';
 }
 
+/** Checks whether an error is the API server's answer with one of these HTTP statuses. */
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
-/** True if it is not known whether the server carried the request out. */
+/** Checks whether an error leaves it unknown if the server carried the request out. */
 export function isUnanswered(error: unknown): boolean {
   return error instanceof ConnectionError || (error instanceof ApiError && error.status >= 500);
 }
 
-/** 410 says that it is too old, and "too large" that the server's data went back in time. */
+/** Checks whether a resource version is too old (410), or too large because the server's data went back in time. */
 export function isResourceVersionLost(error: unknown): boolean {
   return hasStatus(error, 410) || (hasStatus(error, 504) && /too large resource version/i.test(error.serverMessage));
 }
 
+/** Waits for a request, and returns undefined in place of a 404. */
 export function unlessNotFound<T>(request: Promise<T>): Promise<T | undefined> {
   return request.catch((error: unknown) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
 }
 
-/** `action` completes "Could not ...". */
+/** Returns the error for a Kubernetes Status. `action` completes "Could not ...". */
 export function errorFromStatus(action: string, status: Json | undefined, retryAfterMs?: number): ApiError {
   const code = numberAt(status, 'code') ?? 500;
-  const said = stringAt(status, 'message') ?? '';
-  const problem = `Could not ${action}: ${said.replace(/\.$/, '') || 'no reason given'} (HTTP ${code}).`;
-  return new ApiError(problem, code, stringAt(status, 'reason') ?? '', said, retryAfterMs, adviceOn(code, said));
+  const message = stringAt(status, 'message') ?? '';
+  const problem = `Could not ${action}: ${message.replace(/\.$/, '') || 'no reason given'} (HTTP ${code}).`;
+  return new ApiError(problem, code, stringAt(status, 'reason') ?? '', message, retryAfterMs, adviceOn(code, message));
 }
 
-function adviceOn(code: number, said: string): string | undefined {
-  if (code === 403 && said.includes(' cannot ')) return 'Ask for that right, or use a context that has it.';
+function adviceOn(code: number, message: string): string | undefined {
+  if (code === 403 && message.includes(' cannot ')) return 'Ask for that right, or use a context that has it.';
   if (code === 429 || code >= 502) return 'The server is busy or unwell; try again later.';
   if (code >= 300 && code < 400) return 'Redirects are not followed: check the server address in the kubeconfig.';
   return undefined;

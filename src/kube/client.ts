@@ -1,30 +1,24 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+// kube/ talks to the Kubernetes API, and knows nothing of Helm or drift. Start with `KubeClient` in this file. config/
+// finds the cluster and the login, transport/ sends the requests, and runtime/ has the parts of a controller.
+import { setImmediate } from 'node:timers/promises';
 import { type Signals, throwIfAborted } from '../common/async.js';
 import { KeelsonError } from '../common/errors.js';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringifyJson } from '../common/json.js';
-import { refOf, resourceVersionOf } from '../common/object.js';
+import { describeRef, refOf, resourceVersionOf } from '../common/object.js';
 import { compactYaml } from '../common/yaml/writer.js';
 import { AnswerTooLargeError, errorFromStatus, hasStatus, unlessNotFound } from './api-error.js';
-import type * as Options from './client-options.js';
-import type { ListPage } from './client-options.js';
 import type { Connection } from './connection.js';
 import {
-  accepting,
   collectionPath,
   describeCollection,
-  describeTarget,
   JSON_TYPE,
-  objectPath,
   PATCH_TYPES,
+  pathSegment,
   type Resource,
   type Target,
-  typed,
-  withQuery,
 } from './resource.js';
 import { type Answer, parseAnswer, readLines } from './transport/exchange.js';
-import { type Call, type RequestCheck, Session } from './transport/session.js';
-
-export type * from './client-options.js';
+import { type Call, type RequestCheck, Session, type SessionOptions } from './transport/session.js';
 
 const WATCH_MARGIN_MS = 15_000;
 const RELAY_QUIET_MS = 3_600_000;
@@ -34,13 +28,53 @@ const MAX_PAGE_BYTES = 16 << 20;
 /** So few objects are taken at any size. */
 const SMALLEST_PAGE = 4;
 
+interface GetOptions {
+  readonly metadataOnly?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+export interface ListOptions extends GetOptions {
+  /** Without a namespace, all of them are listed. */
+  readonly namespace?: string;
+  readonly labelSelector?: string;
+  readonly fieldSelector?: string;
+  readonly pageSize?: number;
+  readonly maxPageBytes?: number;
+  /** Lets the server answer from its cache, which is far cheaper and may be behind. */
+  readonly mayBeStale?: boolean;
+}
+
+interface WriteOptions {
+  readonly fieldManager?: string;
+  readonly dryRun?: boolean;
+  /** Takes fields from other managers. The server allows this only in an apply patch. */
+  readonly force?: boolean;
+  readonly subresource?: string;
+  readonly signal?: AbortSignal;
+}
+
+interface DeleteOptions {
+  readonly uid?: string;
+  readonly resourceVersion?: string;
+  readonly propagation?: 'Orphan' | 'Background';
+}
+
+export interface ListPage {
+  readonly items: JsonObject[];
+  readonly resourceVersion: string;
+  /** The list began again with this page: forget the earlier ones. */
+  readonly restarted?: true;
+}
+
+type Request = Pick<Call, 'path' | 'action'> & Partial<Call>;
+
 /** The half of a client that changes nothing. */
 export type KubeReader = Pick<
   KubeClient,
   'connection' | 'get' | 'getPath' | 'list' | 'pages' | 'resourceVersion' | 'watch' | 'close'
 >;
 
-/** Raw JSON in and out. When a signal aborts, calls reject with its reason. */
+/** Reads, writes and watches objects as plain JSON. When a signal aborts, calls reject with its reason. */
 export class KubeClient {
   readonly #session: Session;
   readonly #signals: Signals;
@@ -51,7 +85,7 @@ export class KubeClient {
   /** `parent` makes a view, which shares that client's connections, signals and checks. */
   constructor(
     readonly connection: Connection,
-    options: Options.ClientOptions = {},
+    options: SessionOptions & { readonly signal?: AbortSignal; readonly check?: RequestCheck } = {},
     parent?: KubeClient,
   ) {
     this.#session = parent ? parent.#session : new Session(connection, options);
@@ -60,7 +94,7 @@ export class KubeClient {
     this.#checks = [...(parent ? parent.#checks : []), ...(options.check ? [options.check] : [])];
   }
 
-  /** Replaces any impersonation in the connection, since the server cannot nest them. */
+  /** Returns a view that acts as `user`. That replaces any impersonation, since the server cannot nest them. */
   impersonating(user: string): KubeClient {
     return new KubeClient({ ...this.connection, impersonation: { user } }, {}, this);
   }
@@ -69,7 +103,7 @@ export class KubeClient {
     return new KubeClient(this.connection, { signal }, this);
   }
 
-  /** A view that sends only the requests that pass `check`, relayed ones included. */
+  /** Returns a view that sends only the requests that pass `check`, relayed ones included. */
   restrictedBy(check: RequestCheck): KubeClient {
     return new KubeClient(this.connection, { check }, this);
   }
@@ -79,64 +113,53 @@ export class KubeClient {
     this.#session.close();
   }
 
-  async getPath(path: string, options: Options.CallOptions = {}): Promise<Json> {
+  async getPath(path: string): Promise<Json> {
     if (!/^\/[!-~]*$/.test(path)) throw new KeelsonError(`${JSON.stringify(path)} is not a URL-encoded API path.`);
-    return this.#session.request(this.#call('GET', path, `read ${path}`, options.signal));
+    return this.#session.request(this.#call({ path, action: `read ${path}` }));
   }
 
-  /** Sends another program's request with this client's credentials, once, and gives the answer as it comes. */
+  /** Sends another program's request with this client's credentials, once, and returns the answer as it comes. */
   relay(request: Pick<Call, 'method' | 'path' | 'headers' | 'body'>, signal: AbortSignal): Promise<Answer> {
-    const call = this.#call(request.method, request.path, `relay a ${request.method} request`, signal);
-    return this.#session.open({ ...call, ...request, verbatim: true, quietMs: RELAY_QUIET_MS });
+    const action = `relay a ${request.method} request`;
+    return this.#session.open(this.#call({ ...request, action, verbatim: true, quietMs: RELAY_QUIET_MS }, signal));
   }
 
   /**
-   * Reads one object; undefined if it does not exist. The right to `list` is enough: a wildcard `get` would also reach
-   * subresources such as `nodes/proxy`, so a careful role leaves it out.
+   * Reads one object, or returns undefined if there is none. The right to `list` is enough: a wildcard `get` would
+   * also reach subresources such as `nodes/proxy`, so a careful role leaves it out.
    */
-  async get(resource: Resource, target: Target, options: Options.GetOptions = {}): Promise<JsonObject | undefined> {
+  async get(resource: Resource, target: Target, options: GetOptions = {}): Promise<JsonObject | undefined> {
     const right = [this.connection.impersonation?.user, resource.apiVersion, resource.plural].join(' ');
+    const byPath = async (): Promise<JsonObject | undefined> => {
+      const headers = accepting(options, 'PartialObjectMetadata');
+      const request = { ...requestFor('read', resource, target), headers, ifAbsent: ABSENT };
+      const object = await this.#object(this.#call(request, options.signal));
+      return object === ABSENT ? undefined : typed(object, resource);
+    };
+    const byList = async (): Promise<JsonObject | undefined> => {
+      const { namespace, name } = target;
+      const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+      const items = await unlessNotFound(this.list(resource, { ...options, namespace, fieldSelector }));
+      return items?.find((item) => refOf(item).name === name);
+    };
     const listsFirst = this.#listOnly.has(right);
     try {
-      return await (listsFirst
-        ? this.#listByName(resource, target, options)
-        : this.#getByPath(resource, target, options));
+      return await (listsFirst ? byList() : byPath());
     } catch (error) {
       if (!hasStatus(error, 403)) throw error;
-      if (listsFirst) return this.#getByPath(resource, target, options);
-      const object = await this.#listByName(resource, target, options).catch((second: unknown) =>
-        Promise.reject(hasStatus(second, 403, 405) ? error : second),
-      );
+      if (listsFirst) return byPath();
+      const object = await byList().catch((second) => Promise.reject(hasStatus(second, 403, 405) ? error : second));
       this.#listOnly.add(right);
       return object;
     }
   }
 
-  async #listByName(
-    resource: Resource,
-    { namespace, name }: Target,
-    options: Options.GetOptions,
-  ): Promise<JsonObject | undefined> {
-    const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
-    const items = await unlessNotFound(this.list(resource, { ...options, namespace, fieldSelector }));
-    return items?.find((item) => refOf(item).name === name);
-  }
-
-  async #getByPath(resource: Resource, target: Target, options: Options.GetOptions): Promise<JsonObject | undefined> {
-    const call = this.#call(
-      'GET',
-      objectPath(resource, target),
-      `read ${describeTarget(resource, target)}`,
-      options.signal,
-    );
-    const headers = accepting(options, 'PartialObjectMetadata');
-    const object = await this.#object({ ...call, headers, ifAbsent: ABSENT });
-    return object === ABSENT ? undefined : typed(object, resource);
-  }
-
-  async *pages(resource: Resource, options: Options.ListOptions = {}): AsyncGenerator<Options.ListPage> {
+  /** Lists a collection page by page, and fetches each page while the one before it is used. */
+  async *pages(resource: Resource, options: ListOptions = {}): AsyncGenerator<ListPage> {
     const { namespace, labelSelector, fieldSelector, pageSize = 500, maxPageBytes = MAX_PAGE_BYTES, signal } = options;
-    const left = new AbortController();
+    const action = `list ${describeCollection(resource, namespace)}`;
+    const headers = accepting(options, 'PartialObjectMetadataList');
+    const abandoned = new AbortController();
     let fitting = pageSize;
     const fetchPage = (limit: number, token?: string): Promise<JsonObject> => {
       const path = withQuery(collectionPath(resource, namespace), {
@@ -147,10 +170,9 @@ export class KubeClient {
         // Version 0 would do the same, but without paging.
         ...(options.mayBeStale && !token && { resourceVersion: '1', resourceVersionMatch: 'NotOlderThan' }),
       });
-      const call = this.#call('GET', path, `list ${describeCollection(resource, namespace)}`, signal, left.signal);
       const maxBytes = limit > SMALLEST_PAGE ? maxPageBytes : undefined;
-      const headers = accepting(options, 'PartialObjectMetadataList');
-      const page = this.#object({ ...call, headers, maxBytes }).catch((error: unknown) => {
+      const call = this.#call({ path, action, headers, maxBytes }, signal, abandoned.signal);
+      const page = this.#object(call).catch((error: unknown) => {
         if (!(error instanceof AnswerTooLargeError)) throw error;
         fitting = Math.ceil(limit / 8);
         return fetchPage(fitting, token);
@@ -169,52 +191,47 @@ export class KubeClient {
           // If paging is too slow a second time, one unpaged list cannot expire.
           return fetchPage(++restarts > 1 ? 0 : pageSize);
         });
-        if (list.items === undefined) throw this.#notAnObject(`list ${describeCollection(resource, namespace)}`);
+        if (list.items === undefined) throw this.#notAnObject(action);
         const token = stringAt(list, 'metadata', 'continue');
         fitting = Math.min(pageSize, Math.ceil(fitting * 1.25));
         next = token ? fetchPage(fitting, token) : undefined;
-        // A request leaves at the end of a turn, and the server should work on it while this page is used.
-        if (next) for (const _ of [1, 2]) await nextTurn();
+        // A request is sent only after the event loop has run, and the server should work on it while this page is used.
+        if (next) for (const _ of [1, 2]) await setImmediate();
         const items = listAt(list, 'items')
           .filter(isObject)
           .map((item) => typed(item, resource));
-        yield {
-          items,
-          resourceVersion: resourceVersionOf(list),
-          ...(restarts > restartsBefore && { restarted: true }),
-        };
+        const restarted = restarts > restartsBefore || undefined;
+        yield { items, resourceVersion: resourceVersionOf(list), restarted };
       }
     } finally {
-      if (next) left.abort();
+      if (next) abandoned.abort();
     }
   }
 
-  list(resource: Resource, options: Options.ListOptions = {}): Promise<JsonObject[]> {
+  list(resource: Resource, options: ListOptions = {}): Promise<JsonObject[]> {
     return collect(this.pages(resource, options), (item) => item);
   }
 
   /** Reads the collection's present resource version. It sends no label selector, which would make the server scan. */
-  async resourceVersion(resource: Resource, options: Options.ListOptions): Promise<string> {
+  async resourceVersion(resource: Resource, options: ListOptions): Promise<string> {
     const { namespace, fieldSelector, signal } = options;
     const path = withQuery(collectionPath(resource, namespace), { fieldSelector, limit: 1 });
-    const call = this.#call('GET', path, `list ${describeCollection(resource, namespace)}`, signal);
+    const action = `list ${describeCollection(resource, namespace)}`;
     const headers = accepting({ metadataOnly: true }, 'PartialObjectMetadataList');
-    return resourceVersionOf(await this.#object({ ...call, headers }));
+    return resourceVersionOf(await this.#object(this.#call({ path, action, headers }, signal)));
   }
 
-  async create(resource: Resource, object: JsonObject, write: Options.WriteRequestOptions = {}): Promise<JsonObject> {
+  async create(resource: Resource, object: JsonObject, options: WriteOptions = {}): Promise<JsonObject> {
     const target = refOf(object);
-    const path =
-      write.subresource === undefined
-        ? collectionPath(resource, target.namespace ?? '')
-        : objectPath(resource, target, write.subresource);
-    return this.#write('POST', path, `create ${describeTarget(resource, target)}`, JSON_TYPE, object, write);
+    const request = options.subresource
+      ? requestFor('create', resource, target, options.subresource)
+      : { path: collectionPath(resource, target.namespace ?? ''), action: actionOn('create', resource, target) };
+    return this.#write({ ...request, method: 'POST' }, JSON_TYPE, object, options);
   }
 
-  async replace(resource: Resource, object: JsonObject, write: Options.WriteRequestOptions = {}): Promise<JsonObject> {
-    const target = refOf(object);
-    const path = objectPath(resource, target, write.subresource);
-    return this.#write('PUT', path, `update ${describeTarget(resource, target)}`, JSON_TYPE, object, write);
+  async replace(resource: Resource, object: JsonObject, options: WriteOptions = {}): Promise<JsonObject> {
+    const request = requestFor('update', resource, refOf(object), options.subresource);
+    return this.#write({ ...request, method: 'PUT' }, JSON_TYPE, object, options);
   }
 
   async patch(
@@ -222,54 +239,39 @@ export class KubeClient {
     target: Target,
     type: keyof typeof PATCH_TYPES,
     body: Json,
-    write: Options.WriteRequestOptions = {},
+    options: WriteOptions = {},
   ): Promise<JsonObject> {
-    const path = objectPath(resource, target, write.subresource);
-    return this.#write('PATCH', path, `patch ${describeTarget(resource, target)}`, PATCH_TYPES[type], body, write);
+    const request = requestFor('patch', resource, target, options.subresource);
+    return this.#write({ ...request, method: 'PATCH' }, PATCH_TYPES[type], body, options);
   }
 
-  async delete(resource: Resource, target: Target, options: Options.DeleteOptions = {}): Promise<void> {
-    const { uid, resourceVersion, propagation, dryRun, signal } = options;
-    const call = this.#call(
-      'DELETE',
-      objectPath(resource, target),
-      `delete ${describeTarget(resource, target)}`,
-      signal,
-    );
+  /** Deletes an object, and succeeds if it is already gone. */
+  async delete(resource: Resource, target: Target, options: DeleteOptions = {}): Promise<void> {
+    const { uid, resourceVersion, propagation } = options;
     // With a body, the server reads every option from it and none from the query.
     const body = stringifyJson({
       apiVersion: 'v1',
       kind: 'DeleteOptions',
       preconditions: { uid, resourceVersion },
       propagationPolicy: propagation,
-      dryRun: dryRun ? ['All'] : undefined,
     });
-    try {
-      await this.#session.request({ ...call, headers: { 'content-type': JSON_TYPE }, body, dryRun });
-    } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
-    }
+    const request = { ...requestFor('delete', resource, target), headers: { 'content-type': JSON_TYPE }, body };
+    await unlessNotFound(this.#session.request(this.#call({ ...request, method: 'DELETE' })));
   }
 
-  /** One connection, never reopened. It ends when the server ends it, normally after `timeoutSeconds`. */
+  /** Watches over one connection, until the server ends it, normally after `timeoutSeconds`. It never reopens. */
   async *watch(
     resource: Resource,
-    options: Options.WatchRequestOptions,
+    options: ListOptions & { readonly resourceVersion: string; readonly timeoutSeconds: number },
     onOpen?: () => void,
-  ): AsyncGenerator<Options.RawWatchEvent> {
+  ): AsyncGenerator<{ type: string; object: JsonObject }> {
     const { namespace, labelSelector, fieldSelector, resourceVersion, timeoutSeconds, signal } = options;
-    const query = {
-      watch: true,
-      allowWatchBookmarks: true,
-      labelSelector,
-      fieldSelector,
-      resourceVersion,
-      timeoutSeconds,
-    };
+    const query = { labelSelector, fieldSelector, resourceVersion, timeoutSeconds };
+    const path = withQuery(collectionPath(resource, namespace), { watch: true, allowWatchBookmarks: true, ...query });
     const action = `watch ${describeCollection(resource, namespace)}`;
-    const call = this.#call('GET', withQuery(collectionPath(resource, namespace), query), action, signal);
     const quietMs = timeoutSeconds * 1000 + Math.min(WATCH_MARGIN_MS, this.#session.timeoutMs);
-    const answer = await this.#session.open({ ...call, headers: accepting(options, 'PartialObjectMetadata'), quietMs });
+    const call = this.#call({ path, action, headers: accepting(options, 'PartialObjectMetadata'), quietMs }, signal);
+    const answer = await this.#session.open(call);
     try {
       onOpen?.();
       for await (const line of readLines(answer, action)) {
@@ -285,33 +287,17 @@ export class KubeClient {
     }
   }
 
-  #write(
-    method: string,
-    path: string,
-    action: string,
-    type: string,
-    value: Json,
-    write: Options.WriteRequestOptions,
-  ): Promise<JsonObject> {
-    const { fieldManager = 'keelson', dryRun, force, signal } = write;
-    const isApply = type === PATCH_TYPES.apply;
-    if (force && !isApply) throw new KeelsonError(`Could not ${action}: force works only with an apply patch.`);
-    const call = this.#call(method, withQuery(path, { fieldManager, force, dryRun: dryRun && 'All' }), action, signal);
-    const body = isApply ? compactYaml(value) : stringifyJson(value);
-    return this.#object({ ...call, headers: { 'content-type': type }, body, dryRun });
+  #write(request: Request, type: string, value: Json, options: WriteOptions): Promise<JsonObject> {
+    const { fieldManager = 'keelson', dryRun, force, signal } = options;
+    const path = withQuery(request.path, { fieldManager, force, dryRun: dryRun && 'All' });
+    const body = type === PATCH_TYPES.apply ? compactYaml(value) : stringifyJson(value);
+    return this.#object(this.#call({ ...request, path, headers: { 'content-type': type }, body, dryRun }, signal));
   }
 
-  #call(method: string, path: string, action: string, ...signals: Signals): Call {
+  #call(request: Request, ...own: Signals): Call {
     const { impersonation } = this.connection;
-    return {
-      method,
-      path,
-      action,
-      headers: {},
-      impersonation,
-      checks: this.#checks,
-      signals: [...this.#signals, ...signals],
-    };
+    const signals = [...this.#signals, ...own, this.#session.closed];
+    return { method: 'GET', headers: {}, ...request, impersonation, checks: this.#checks, signals };
   }
 
   async #object(call: Call): Promise<JsonObject> {
@@ -326,7 +312,7 @@ export class KubeClient {
   }
 }
 
-/** Gathers what `keep` makes of each object of a list, so that each page can be let go before the list ends. */
+/** Gathers what `keep` makes of each object of a list, so that each page can be freed before the list ends. */
 export async function collect<T>(
   pages: AsyncIterable<ListPage>,
   keep: (item: JsonObject) => T | undefined,
@@ -340,4 +326,32 @@ export async function collect<T>(
     }
   }
   return kept;
+}
+
+/** Returns the path of one object, and the words for what is done to it. */
+function requestFor(verb: string, resource: Resource, target: Target, subresource?: string): Request {
+  const object = `${collectionPath(resource, target.namespace ?? '')}/${pathSegment(target.name, `${resource.kind} name`)}`;
+  const path = subresource === undefined ? object : `${object}/${pathSegment(subresource, 'subresource')}`;
+  return { path, action: actionOn(verb, resource, target) };
+}
+
+function actionOn(verb: string, { kind, namespaced }: Resource, { namespace, name }: Target): string {
+  return `${verb} ${describeRef({ kind, name, namespace: namespaced ? namespace : undefined })}`;
+}
+
+function withQuery(path: string, query: Record<string, string | number | boolean | undefined>): string {
+  const pairs = Object.entries(query).flatMap(([key, value]) => (value ? `${key}=${encodeURIComponent(value)}` : []));
+  return pairs.length > 0 ? `${path}?${pairs.join('&')}` : path;
+}
+
+/** Plain JSON is the fallback for aggregated APIs that cannot send metadata alone. */
+function accepting({ metadataOnly }: GetOptions, kind: string): { accept?: string } {
+  return metadataOnly ? { accept: `${JSON_TYPE};as=${kind};g=meta.k8s.io;v=v1,${JSON_TYPE}` } : {};
+}
+
+/** List items come without a type, and metadata-only ones as PartialObjectMetadata. */
+function typed(object: JsonObject, { apiVersion, kind }: Resource): JsonObject {
+  object.apiVersion = apiVersion;
+  object.kind = kind;
+  return object;
 }

@@ -16,24 +16,23 @@ export const conditionSchema = z.object({
 export type Condition = z.infer<typeof conditionSchema>;
 export type NewCondition = Omit<Condition, 'lastTransitionTime'>;
 
+/** Returns a status condition that has no time yet. */
 export function condition(type: string, status: boolean | 'Unknown', reason: string, message: string): NewCondition {
-  return {
-    type,
-    status: status === 'Unknown' ? status : status ? 'True' : 'False',
-    reason,
-    message: truncate(message, MAX_MESSAGE),
-  };
+  const text = status === 'Unknown' ? status : status ? 'True' : 'False';
+  return { type, status: text, reason, message: truncate(message, MAX_MESSAGE) };
 }
 
+/** Returns the valid conditions in an object's status. */
 export function conditionsOf(object: Json | undefined): Condition[] {
   return listAt(object, 'status', 'conditions').flatMap((item) => conditionSchema.safeParse(item).data ?? []);
 }
 
+/** Checks whether an object has a condition of this type with the status `True`. */
 export function isConditionTrue(object: Json | undefined, type: string): boolean {
   return conditionsOf(object).some((one) => one.type === type && one.status === 'True');
 }
 
-/** Conditions are always computed afresh, so none can stick. Only the time of the last change carries over. */
+/** Adds the time of the last transition to each condition. Nothing else carries over, so no condition can get stuck. */
 export function stamped(conditions: readonly NewCondition[], previous: readonly Condition[], now: number): Condition[] {
   return conditions.map((next) => {
     const same = previous.find(({ type, status }) => type === next.type && status === next.status);
@@ -41,6 +40,7 @@ export function stamped(conditions: readonly NewCondition[], previous: readonly 
   });
 }
 
+/** Shortens a text to `most` characters, and never cuts a surrogate pair in two. */
 export function truncate(text: string, most: number): string {
   return text.length <= most ? text : `${text.slice(0, most - 3).replace(/[\ud800-\udbff]$/, '')}...`;
 }

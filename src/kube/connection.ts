@@ -1,4 +1,7 @@
-import type { Json } from '../common/json.js';
+import { type Json, numberAt, tryParseJson } from '../common/json.js';
+
+/** kubectl's allowance for clocks that differ. */
+const CLOCK_SKEW_MS = 10_000;
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -43,7 +46,7 @@ export interface OidcLogin {
   /** The file that defines `user`, which is where new tokens go. */
   readonly kubeconfig: string;
   readonly user: string;
-  /** As it was at the start. The file may hold newer tokens by now. */
+  /** The settings as they were at the start. The file may hold newer tokens by now. */
   readonly config: OidcConfig;
   /** Chooses the proxy for the issuer. */
   readonly env: Environment;
@@ -83,4 +86,15 @@ export interface Impersonation {
   readonly uid?: string;
   readonly groups?: readonly string[];
   readonly extra?: Readonly<Record<string, readonly string[]>>;
+}
+
+/** Returns the time at which a token expires. A token need not be a JWT, nor have an expiry. */
+export function expiryOfToken(token: string): number | undefined {
+  const seconds = numberAt(tryParseJson(Buffer.from(token.split('.')[1] ?? '', 'base64url')), 'exp');
+  return seconds === undefined ? undefined : Math.max(0, seconds) * 1000;
+}
+
+/** Returns the time from which a token should be renewed. One that names no expiry serves until the cluster refuses it. */
+export function usableUntil(token: string): number {
+  return (expiryOfToken(token) ?? Number.POSITIVE_INFINITY) - CLOCK_SKEW_MS;
 }

@@ -11,6 +11,23 @@ import {
   stringAt,
 } from '../common/json.js';
 
+const PRESERVE = 'x-kubernetes-preserve-unknown-fields';
+const ANNOTATIONS = ['description', 'default', 'nullable'];
+const LIMITS = [
+  'minimum',
+  'maximum',
+  'exclusiveMinimum',
+  'exclusiveMaximum',
+  'multipleOf',
+  'minLength',
+  'maxLength',
+  'minItems',
+  'maxItems',
+  'enum',
+];
+/** The server's regular expressions have no lookaround, back references or \u escapes. */
+const NOT_RE2 = /\(\?<?[=!]|\\[1-9ku]/;
+
 export interface CrdColumn {
   readonly name: string;
   readonly type: string;
@@ -40,33 +57,19 @@ export interface CrdDefinition {
   readonly versions: readonly CrdVersion[];
 }
 
-const PRESERVE = 'x-kubernetes-preserve-unknown-fields';
-const ANNOTATIONS = ['description', 'default', 'nullable'];
-const LIMITS = [
-  'minimum',
-  'maximum',
-  'exclusiveMinimum',
-  'exclusiveMaximum',
-  'multipleOf',
-  'minLength',
-  'maxLength',
-  'minItems',
-  'maxItems',
-  'enum',
-];
-/** The server's regular expressions have no lookaround, back references or \u escapes. */
-const NOT_RE2 = /\(\?<?[=!]|\\[1-9ku]/;
-
+/** Describes a column that `kubectl get` shows. */
 export function column(name: string, jsonPath: string, type = 'string'): CrdColumn {
   return { name, type, jsonPath };
 }
 
+/** Describes a column that shows the status or the message of a condition. */
 export function conditionColumn(name: string, condition: string, key: 'status' | 'message'): CrdColumn {
   return column(name, `.status.conditions[?(@.type=="${condition}")].${key}`);
 }
 
 export const AGE_COLUMN: CrdColumn = column('Age', '.metadata.creationTimestamp', 'date');
 
+/** Builds a CustomResourceDefinition from zod schemas. */
 export function crdOf({ group, kind, plural, scope, shortNames, categories, versions }: CrdDefinition): JsonObject {
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
@@ -104,7 +107,7 @@ function rootSchema(schema: z.ZodType): JsonObject {
   return { ...root, type: 'object', properties: { ...standard, ...objectAt(root, 'properties'), ...standard } };
 }
 
-/** Never stricter than zod, which has the last word: what Kubernetes cannot express is let through unpruned. */
+/** Converts a schema to a structural one. It is never stricter than zod: what Kubernetes cannot express is not pruned. */
 function structural(node: Json | undefined): JsonObject {
   const annotations = pick(node, (key) => ANNOTATIONS.includes(key) || key.startsWith('x-kubernetes-'));
   const branches = [...listAt(node, 'anyOf'), ...listAt(node, 'oneOf')];

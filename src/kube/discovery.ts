@@ -9,12 +9,16 @@ import type { KubeReader } from './client.js';
 import { groupVersionPath, pathSegment, type Resource } from './resource.js';
 
 /** The groups that took over the kinds of `extensions`. */
-const HEIRS_OF_EXTENSIONS = ['apps', 'networking.k8s.io', 'policy'];
+const SUCCESSORS_OF_EXTENSIONS = ['apps', 'networking.k8s.io', 'policy'];
 /** Callers share a load only while it is under way. */
 const KEEP_NONE = (): boolean => false;
+const CONCURRENCY = 8;
+const WRITES = ['create', 'update', 'patch', 'delete'];
 
+type ServedKind = { readonly resource: Resource; readonly verbs: readonly string[] };
 type Kinds = ReadonlyMap<string, Resource>;
 
+/** The cluster does not serve a kind in the API version that a manifest names. */
 export class KindNotServedError extends NotFoundError {
   override name = 'KindNotServedError';
 
@@ -34,15 +38,12 @@ export class KindNotServedError extends NotFoundError {
 
 /** Maps kinds to resources. It asks only about the group-versions in use, so a broken one affects no other. */
 export class Discovery {
-  readonly #client: KubeReader;
   #kinds = new Map<string, Kinds | undefined>();
   readonly #kindLoads = new Map<string, Promise<Kinds | undefined>>();
   readonly #versionLoads = new Map<string, Promise<string[]>>();
   readonly #found = new Map<string, Promise<Resource | undefined>>();
 
-  constructor(client: KubeReader) {
-    this.#client = client;
-  }
+  constructor(private readonly client: KubeReader) {}
 
   async resolve(apiVersion: string, kind: string): Promise<Resource> {
     const resource = await this.#lookUp(apiVersion, kind);
@@ -50,7 +51,7 @@ export class Discovery {
     throw new KindNotServedError(apiVersion, kind, await this.#alternatives(apiVersion, kind));
   }
 
-  /** The kind in the first of `versions` that serves it; by default in the server's order of preference. */
+  /** Finds a kind in the first of `versions` that serves it, or by default in the server's order of preference. */
   find(group: string, kind: string, versions?: readonly string[]): Promise<Resource | undefined> {
     const search = async (): Promise<Resource | undefined> => {
       const served = await this.#apiVersionsOf(group);
@@ -84,7 +85,7 @@ export class Discovery {
   #loadKinds(apiVersion: string): Promise<Kinds | undefined> {
     const known = this.#kinds;
     const load = async (): Promise<Kinds | undefined> => {
-      const served = await readKinds(this.#client, apiVersion);
+      const served = await readKinds(this.client, apiVersion);
       const kinds = served && new Map(served.map(({ resource }) => [resource.kind, resource]));
       known.set(apiVersion, kinds);
       return kinds;
@@ -95,13 +96,13 @@ export class Discovery {
   async #apiVersionsOf(group: string): Promise<string[]> {
     if (group === '') return ['v1'];
     const path = `/apis/${pathSegment(group, 'API group')}`;
-    const load = async (): Promise<string[]> => apiVersionsIn(await unlessNotFound(this.#client.getPath(path)));
+    const load = async (): Promise<string[]> => apiVersionsIn(await unlessNotFound(this.client.getPath(path)));
     return ensureLoaded(this.#versionLoads, group, load, KEEP_NONE);
   }
 
   async #alternatives(apiVersion: string, kind: string): Promise<string[]> {
     const group = groupOf(apiVersion);
-    const groups = group === 'extensions' ? HEIRS_OF_EXTENSIONS : [group];
+    const groups = group === 'extensions' ? SUCCESSORS_OF_EXTENSIONS : [group];
     const others = (await Promise.all(groups.map((each) => this.#apiVersionsOf(each)))).flat();
     // These only improve a message, so a version that is down is left out.
     const found = await Promise.allSettled(
@@ -111,18 +112,13 @@ export class Discovery {
   }
 }
 
-interface ServedKind {
-  readonly resource: Resource;
-  readonly verbs: readonly string[];
-}
-
-/** The API versions of an `APIGroup`, the preferred one first. */
+/** Returns the API versions of an `APIGroup`, the preferred one first. */
 function apiVersionsIn(group: Json | undefined): string[] {
   const entries = [field(group, 'preferredVersion'), ...listAt(group, 'versions')];
   return [...new Set(entries.flatMap((entry) => stringAt(entry, 'groupVersion') ?? []))];
 }
 
-/** Each kind once, without subresources. Undefined if the API version is not served. */
+/** Reads the kinds of an API version, without subresources. It returns undefined if the version is not served. */
 async function readKinds(client: KubeReader, apiVersion: string): Promise<ServedKind[] | undefined> {
   const list = await unlessNotFound(client.getPath(groupVersionPath(apiVersion))).catch((error: unknown) => {
     // Only a group with a dot in its name can be aggregated.
@@ -133,11 +129,9 @@ async function readKinds(client: KubeReader, apiVersion: string): Promise<Served
   for (const item of listAt(list, 'resources')) {
     const [plural, kind] = [stringAt(item, 'name'), stringAt(item, 'kind')];
     if (!plural || !kind || plural.includes('/') || kinds.has(kind)) continue;
-    const [namespaced, shortNames] = [field(item, 'namespaced') === true, stringsAt(item, 'shortNames')];
-    kinds.set(kind, {
-      resource: { apiVersion, kind, plural, namespaced, shortNames },
-      verbs: stringsAt(item, 'verbs'),
-    });
+    const namespaced = field(item, 'namespaced') === true;
+    const resource = { apiVersion, kind, plural, namespaced, shortNames: stringsAt(item, 'shortNames') };
+    kinds.set(kind, { resource, verbs: stringsAt(item, 'verbs') });
   }
   return [...kinds.values()];
 }
@@ -150,19 +144,16 @@ function apiDown(apiVersion: string, error: ApiError): KeelsonError {
   );
 }
 
-/** The server's OpenAPI v3 documents, each loaded when first needed. */
+/** Loads the server's OpenAPI v3 documents, each when it is first needed. */
 export class OpenApi {
-  readonly #client: KubeReader;
   readonly #documents = new Map<string, Promise<JsonObject | undefined>>();
 
-  constructor(client: KubeReader) {
-    this.#client = client;
-  }
+  constructor(private readonly client: KubeReader) {}
 
-  /** Undefined when the server publishes none, as for a moment after a CRD is created. */
+  /** Returns a document, unless the server publishes none, as for a moment after a CRD is created. */
   document(apiVersion: string): Promise<JsonObject | undefined> {
     const load = async (): Promise<JsonObject | undefined> => {
-      const document = await unlessNotFound(this.#client.getPath(`/openapi/v3${groupVersionPath(apiVersion)}`));
+      const document = await unlessNotFound(this.client.getPath(`/openapi/v3${groupVersionPath(apiVersion)}`));
       return isObject(document) ? document : undefined;
     };
     return ensureLoaded(this.#documents, apiVersion, load, Boolean);
@@ -174,12 +165,9 @@ export class OpenApi {
   }
 }
 
-const CONCURRENCY = 8;
-const WRITES = ['create', 'update', 'patch', 'delete'];
-
 /**
- * Every kind of which the server stores objects, each in one version. Read-only kinds, such as metrics, are computed
- * from those. It fails if any API does not answer, since that may hide kinds.
+ * Returns each kind of which the server stores objects, in one version. Read-only kinds, such as metrics, are
+ * computed from those. It fails if any API does not answer, since that may hide kinds.
  */
 export async function storedKinds(client: KubeReader): Promise<Resource[]> {
   // A kind can be missing from the preferred version of its group, so all versions are asked.

@@ -6,10 +6,11 @@ import { describesApi, isPlainPath, JSON_TYPE, parseApiPath } from './resource.j
 
 const READ_OPTIONS = ['labelSelector', 'fieldSelector', 'limit', 'continue', 'resourceVersion', 'hash', 'timeout'];
 const WRITE_OPTIONS = ['fieldManager', 'fieldValidation', 'force', 'timeout'];
+const DRY_DELETE = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', dryRun: ['All'] };
 
 export interface RelayedRequest {
   readonly method: string;
-  /** Without the query. */
+  /** The path has no query. */
   readonly path: string;
   readonly query: Readonly<Record<string, string>>;
   readonly headers: Readonly<Record<string, string | string[] | undefined>>;
@@ -40,15 +41,7 @@ export class DryRunRelay {
     const options = new URLSearchParams(method === 'GET' ? query : { ...query, dryRun: 'All' }).toString();
     const sent = { ...request, path: options ? `${path}?${options}` : path };
     // The server reads the options of a DELETE that has a body from the body alone.
-    const deletion = {
-      headers: { ...request.headers, 'content-type': JSON_TYPE },
-      body: stringifyJson({
-        apiVersion: 'v1',
-        kind: 'DeleteOptions',
-        propagationPolicy: 'Background',
-        dryRun: ['All'],
-      }),
-    };
+    const deletion = { headers: { ...request.headers, 'content-type': JSON_TYPE }, body: stringifyJson(DRY_DELETE) };
     const answer = await this.#client.relay(method === 'DELETE' ? { ...sent, ...deletion } : sent, signal);
     return { status: answer.status, headers: answer.headers, body: await buffer(answer.body) };
   }

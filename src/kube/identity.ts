@@ -7,7 +7,7 @@ const REVIEW = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectRevie
 const WAIT_MS = 3000;
 const MAX_NAME = 512;
 
-/** Asks the server which user it takes this client for, after impersonation. Gives undefined if it does not say. */
+/** Asks the server which user it takes this client for, after impersonation. It returns undefined if it does not say. */
 export async function whoAmI(client: KubeClient): Promise<string | undefined> {
   const signal = AbortSignal.timeout(WAIT_MS);
   const resource = { ...REVIEW, plural: 'selfsubjectreviews', namespaced: false };
@@ -20,12 +20,12 @@ export async function whoAmI(client: KubeClient): Promise<string | undefined> {
   }
 }
 
-/** Gives the user name with which a service account is impersonated. */
+/** Returns the user name with which a service account is impersonated. */
 export function serviceAccountUser(namespace: string, name: string): string {
   return `system:serviceaccount:${namespace}:${name}`;
 }
 
-/** Gives the service account that a user name stands for, if it stands for one. */
+/** Returns the service account that a user name stands for, if it stands for one. */
 export function serviceAccountOf(user: string): { namespace: string; name: string } | undefined {
   const [, namespace, name] = /^system:serviceaccount:([^:]*):(.+)$/.exec(user) ?? [];
   return namespace === undefined || name === undefined ? undefined : { namespace, name };

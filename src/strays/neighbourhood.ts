@@ -6,7 +6,7 @@ import { isCustom } from '../drift/special-kinds.js';
 import { parseObjects } from '../helm/manifest.js';
 import { readParsedRecord } from '../helm/storage.js';
 import { unlessNotFound } from '../kube/api-error.js';
-import type { ListOptions } from '../kube/client-options.js';
+import type { ListOptions } from '../kube/client.js';
 import { storedKinds } from '../kube/discovery.js';
 import type { Resource } from '../kube/resource.js';
 import { NOT_STORAGE } from '../release/catalog.js';

@@ -32,7 +32,7 @@ describe.each([3, 4] as const)('post-rendering under Helm %i', (major) => {
     expect(readdirSync(folder).filter((name) => !name.startsWith('.'))).toEqual(['chart']);
     const failure = (renderer.failure() as Error | undefined)?.message;
     expect(code === 0, stderr).toBe(failure === undefined);
-    return { objects: parseManifest(stdout, 'app', 'ns').objects, warnings: await renderer.warnings(), failure };
+    return { objects: parseManifest(stdout, 'app', 'ns').objects, warnings: renderer.warnings(), failure };
   }
 
   it.each([

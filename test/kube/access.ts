@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { type JsonObject, objectAt } from '../../src/common/json.js';
-import { type ClientOptions, KubeClient } from '../../src/kube/client.js';
+import { KubeClient } from '../../src/kube/client.js';
 import { type AccessOptions, loadConnection } from '../../src/kube/config/kubeconfig.js';
 import { cluster } from '../support/shared-cluster.js';
 
@@ -28,7 +28,7 @@ export function configFile(user?: JsonObject, clusterKeys?: JsonObject, files: R
 
 export async function connect(
   access: string | AccessOptions = configFile(),
-  options?: ClientOptions,
+  options?: ConstructorParameters<typeof KubeClient>[1],
 ): Promise<KubeClient> {
   const connection = await loadConnection(typeof access === 'string' ? { kubeconfig: access, env: {} } : access);
   const client = new KubeClient(connection, options);

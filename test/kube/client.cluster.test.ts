@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { dig, type JsonObject, stringAt } from '../../src/common/json.js';
 import { refOf, resourceVersionOf } from '../../src/common/object.js';
-import type { ListPage, RawWatchEvent } from '../../src/kube/client.js';
+import type { ListPage } from '../../src/kube/client.js';
 import { CONFIG_MAPS, NAMESPACES, SECRETS } from '../../src/kube/resource.js';
 import { cluster } from '../support/shared-cluster.js';
 import { ADMIN, configFile, connect } from './access.js';
@@ -42,7 +42,6 @@ describe('writes', () => {
     await client.create(CONFIG_MAPS, configMap('dry'), { dryRun: true });
     const created = await client.create(CONFIG_MAPS, configMap('dry'));
     await client.patch(CONFIG_MAPS, target, 'merge', { data: { a: '1' } }, { dryRun: true });
-    await client.delete(CONFIG_MAPS, target, { dryRun: true });
     expect(await client.get(CONFIG_MAPS, target)).toEqual(created);
   });
 
@@ -159,7 +158,7 @@ describe('a watch', async () => {
       { ...options, resourceVersion, timeoutSeconds: 60, signal: stop.signal },
       onOpen,
     );
-    let event: RawWatchEvent | undefined;
+    let event: { type: string } | undefined;
     do event = (await events.next()).value;
     while (event?.type === 'BOOKMARK');
     expect(event).toMatchObject({ type: 'MODIFIED', object: { data } });

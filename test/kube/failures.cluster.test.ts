@@ -70,7 +70,7 @@ describe('over HTTP/2', () => {
     });
     const client = await connect(configFile(ADMIN, keys));
     const stop = new AbortController();
-    const [givenUp, other] = [client.getPath('/api', stop), client.create(CONFIG_MAPS, object)];
+    const [givenUp, other] = [client.withSignal(stop.signal).getPath('/api'), client.create(CONFIG_MAPS, object)];
     await until('both requests arrive', () => held.length === 2);
     stop.abort(new Error('too late'));
     await expect(givenUp).rejects.toThrow('too late');

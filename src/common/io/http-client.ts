@@ -11,9 +11,9 @@ export interface HttpRequest {
   /** A request with a body is a POST, and one without is a GET. */
   readonly body?: string;
   readonly headers?: Readonly<Record<string, string | undefined>>;
-  /** It is sent only to the origin of the first URL, wherever that redirects to. */
+  /** This header is sent only to the origin of the first URL, wherever that redirects to. */
   readonly authorization?: string;
-  /** The environment chooses the proxy. */
+  /** These variables choose the proxy. */
   readonly env: NodeJS.ProcessEnv;
   readonly tls?: ConnectionOptions;
   readonly proxyTls?: ConnectionOptions;
@@ -23,7 +23,7 @@ export interface HttpRequest {
   readonly signal: AbortSignal;
   /** If set, `signal` stops only the connecting: a request that has been sent is still awaited. */
   readonly finishesOnceSent?: boolean;
-  /** Gives the URL to ask next, if a redirect is to be followed. Without it, none is. */
+  /** Returns the URL to ask next, if a redirect is to be followed. Without it, none is. */
   follow?(location: string, answer: HttpAnswer): URL | undefined;
   /** Reads the body of an answer. Without it, no body is read. */
   read?(body: AsyncIterable<Buffer>, status: number): Promise<Buffer>;

@@ -5,19 +5,14 @@ import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { runAtExit } from './subprocess.js';
 
-/** It tries twice, since a program may still be writing. */
+/** The script tries twice, since a program may still be writing. */
 const REMOVE_AT_END = 'PATH=$PATH:/usr/bin:/bin; rm -rf -- "$1" || { sleep 2; rm -rf -- "$1"; }';
-
-export interface PrivateFolder {
-  readonly path: string;
-  remove(): Promise<void>;
-}
 
 /**
  * Makes a temporary folder that only this user can enter. If the process is killed, a waiting shell removes the folder.
  * If that is killed too, as in a container, or there is no shell, the next call on this machine does.
  */
-export async function openPrivateFolder(parent = tmpdir()): Promise<PrivateFolder> {
+export async function openPrivateFolder(parent = tmpdir()): Promise<{ path: string; remove(): Promise<void> }> {
   // The name is short, since the path of a socket inside it may have only about 100 characters.
   const prefix = `keelson-${createHash('sha256').update(hostname()).digest('hex').slice(0, 4)}-`;
   await removeAbandoned(parent, prefix);

@@ -4,53 +4,15 @@ import { unlessAborted } from '../async.js';
 import { groupBy } from '../collections.js';
 import { TooLargeError } from '../errors.js';
 
-/** A process can end at any moment, and its files go with it. */
-function read(path: string): string {
-  try {
-    return readFileSync(path, 'latin1');
-  } catch {
-    return '';
-  }
-}
-
-/** The name comes before the group, in parentheses, and may itself hold any character. */
-function groupOf(pid: string): number {
-  const stat = read(`/proc/${pid}/stat`);
-  return Number(stat.slice(stat.lastIndexOf(')') + 2).split(' ')[2]);
-}
-
-/** Without the program's code, which all its runs share and the kernel can drop. gVisor tells only the total. */
-function bytesOf(pid: string): number {
-  const status = read(`/proc/${pid}/status`);
-  const [, kib = 0] = /^RssAnon:\s+(\d+)/m.exec(status) ?? /^VmRSS:\s+(\d+)/m.exec(status) ?? [];
-  return Number(kib) * 1024;
-}
-
-/** Gives the resident memory of each of these process groups, in bytes. */
-export type Measure = (groups: readonly number[]) => ReadonlyMap<number, number>;
-
-/** Reads Linux's /proc. On other systems it finds nothing. */
-function residentMemory(): Measure {
-  let known = new Map<string, number>();
-  return (groups) => {
-    if (process.platform !== 'linux') return new Map();
-    const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
-    known = new Map(pids.map((pid) => [pid, known.get(pid) ?? groupOf(pid)]));
-    const sizes = new Map(groups.map((group) => [group, 0]));
-    for (const [pid, group] of known) {
-      const size = sizes.get(group);
-      if (size !== undefined) sizes.set(group, size + bytesOf(pid));
-    }
-    return sizes;
-  };
-}
-
 const MIB = 1 << 20;
 export const PROGRAM_MEMORY_SETTING = 'KEELSON_PROGRAM_MEMORY';
 /** helm can take a gigabyte in a second. */
 const MEASURE_EVERY_MS = 25;
 /** What a program that has just started is expected to grow to. */
 const STARTING = { bytes: 48 * MIB, ms: 1000 } as const;
+/** These are shares of the budget. Programs grow after they start, so none starts when it is nearly used up. */
+const START_BELOW = { all: 0.75, namespace: 0.5 } as const;
+const LARGE_SHARE = 0.25;
 
 /** A program was killed for its memory, perhaps in the middle of its work. */
 export class ProgramMemoryError extends TooLargeError {}
@@ -62,9 +24,13 @@ export interface MemoryGrant {
   release(): void;
 }
 
-interface Program {
+/** The memory of one running program, and the namespace that it works for. */
+export interface Use {
   readonly namespace: string;
   bytes: number;
+}
+
+interface Program extends Use {
   startedAt?: number;
   process?: { readonly group: number; stop(why: string): void };
 }
@@ -77,7 +43,7 @@ export async function allowProgram(options: AllowOptions): Promise<MemoryGrant |
   return scope?.memory.allow(scope.namespace, options);
 }
 
-/** The namespace that the present work is done for. Empty outside `ProgramMemory.chargeTo`. */
+/** Returns the namespace that the present work is done for. It is empty outside `ProgramMemory.chargeTo`. */
 export function chargedNamespace(): string {
   return current.getStore()?.namespace ?? '';
 }
@@ -92,7 +58,7 @@ export interface AllowOptions {
 export class ProgramMemory {
   readonly #running = new Set<Program>();
   readonly #waiting = new Map<Program, () => void>();
-  readonly #measure = residentMemory();
+  #groups = new Map<string, number>();
   #timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly budget: number) {}
@@ -143,8 +109,11 @@ export class ProgramMemory {
 
   #check(): void {
     const running = [...this.#running];
-    const sizes = this.#measure(running.flatMap(({ process }) => process?.group ?? []));
-    for (const program of running) program.bytes = (program.process && sizes.get(program.process.group)) ?? 0;
+    this.#groups = processGroups(this.#groups);
+    for (const program of running) {
+      program.bytes = 0;
+      for (const [pid, group] of this.#groups) if (group === program.process?.group) program.bytes += bytesOf(pid);
+    }
     const largest = programToStop(running, this.budget);
     if (largest) {
       // It takes a moment to end, and no other may be stopped for its memory meanwhile.
@@ -168,16 +137,6 @@ function expectedUse({ namespace, bytes, startedAt = 0 }: Program): Use {
   return { namespace, bytes: isStarting ? Math.max(bytes, STARTING.bytes) : bytes };
 }
 
-/** The memory of one running program, and the namespace that it works for. */
-export interface Use {
-  readonly namespace: string;
-  readonly bytes: number;
-}
-
-/** Of the budget. Programs grow after they start, so none starts when it is nearly used up. */
-const START_BELOW = { all: 0.75, namespace: 0.5 } as const;
-const LARGE_SHARE = 0.25;
-
 function totalOf(uses: readonly Use[]): number {
   return uses.reduce((sum, { bytes }) => sum + bytes, 0);
 }
@@ -186,7 +145,7 @@ function ofLargestNamespace<T extends Use>(uses: readonly T[]): T[] {
   return [...groupBy(uses, ({ namespace }) => namespace).values()].sort((a, b) => totalOf(b) - totalOf(a))[0] ?? [];
 }
 
-/** Says whether there is room to start another program for a namespace. */
+/** Checks whether there is room to start another program for a namespace. */
 export function mayStart(namespace: string, running: readonly Use[], budget: number): boolean {
   const own = running.filter((use) => use.namespace === namespace);
   if (totalOf(own) >= budget * START_BELOW.namespace) return false;
@@ -195,8 +154,36 @@ export function mayStart(namespace: string, running: readonly Use[], budget: num
   return own.length === 0 && totalOf(ofLargestNamespace(running)) > budget * LARGE_SHARE;
 }
 
-/** If the budget is exceeded, picks the largest program of the namespace that takes the most. */
+/** Picks the largest program of the namespace that takes the most, if the budget is exceeded. */
 export function programToStop<T extends Use>(running: readonly T[], budget: number): T | undefined {
   if (totalOf(running) <= budget) return undefined;
   return ofLargestNamespace(running).sort((a, b) => b.bytes - a.bytes)[0];
+}
+
+/** Maps each process to its group. It reads Linux's /proc, and finds nothing on other systems. */
+function processGroups(known: ReadonlyMap<string, number>): Map<string, number> {
+  const pids = process.platform === 'linux' ? readdirSync('/proc').filter((name) => /^\d+$/.test(name)) : [];
+  return new Map(pids.map((pid) => [pid, known.get(pid) ?? groupOf(pid)]));
+}
+
+/** The name comes before the group, in parentheses, and may itself hold any character. */
+function groupOf(pid: string): number {
+  const stat = read(`/proc/${pid}/stat`);
+  return Number(stat.slice(stat.lastIndexOf(')') + 2).split(' ')[2]);
+}
+
+/** Leaves out the program's code, which all its runs share and the kernel can drop. gVisor reports only the total. */
+function bytesOf(pid: string): number {
+  const status = read(`/proc/${pid}/status`);
+  const [, kib = 0] = /^RssAnon:\s+(\d+)/m.exec(status) ?? /^VmRSS:\s+(\d+)/m.exec(status) ?? [];
+  return Number(kib) * 1024;
+}
+
+/** A process can end at any moment, and its files go with it. */
+function read(path: string): string {
+  try {
+    return readFileSync(path, 'latin1');
+  } catch {
+    return '';
+  }
 }

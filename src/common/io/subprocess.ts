@@ -1,5 +1,6 @@
-// This is the only file that starts other programs. It does not use execa: the versions that run on Node 20 end only
-// the program itself and then wait for its children, and loading one would slow every login by a plugin.
+// common/io/ holds all access to files, sockets and other programs, with one file for each. This one is the only file
+// that starts programs. It does not use execa: the versions that run on Node 20 end only the program itself and then
+// wait for its children, and loading one would slow every login by a plugin.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { onAbort } from '../async.js';
 import { HelmError } from '../errors.js';
@@ -19,10 +20,10 @@ export interface RunOptions extends AllowOptions {
   readonly timeoutMs: number;
 }
 
-export interface SpawnOptions extends Omit<RunOptions, 'timeoutMs' | 'nested'> {
+interface SpawnOptions extends Omit<RunOptions, 'timeoutMs' | 'nested'> {
   readonly timeoutMs?: number;
   readonly maxOutput: number;
-  readonly allowance?: MemoryGrant;
+  readonly grant?: MemoryGrant;
   /**
    * Leaves the program in Keelson's process group, where it can use the terminal, and says which streams it shares.
    * Any other program gets a group of its own, which keeps Ctrl-C from it and lets its children be ended with it.
@@ -37,9 +38,9 @@ export type ProgramFailure =
   | { readonly reason: 'memory'; readonly explanation: string }
   | { readonly reason: 'timeout' | 'too-much-output' | 'aborted' };
 
-export interface ProgramResult {
+interface ProgramResult {
   readonly stdout: string;
-  /** Only its end is kept. */
+  /** Only the end of the standard error is kept. */
   readonly stderr: string;
   readonly failure?: ProgramFailure;
 }
@@ -60,11 +61,11 @@ export function inheritedFrom(env: RunOptions['env']): RunOptions['env'] {
   return Object.fromEntries(Object.entries(env).filter(([name]) => INHERITED.test(name)));
 }
 
-/** Runs a program within the memory budget and gives its standard output. It throws if the program fails. */
+/** Runs a program within the memory budget and returns its standard output. It throws if the program fails. */
 export async function runProgram(command: string, args: readonly string[], options: RunOptions): Promise<string> {
-  const allowance = await allowProgram(options);
-  const running = spawnProgram(command, args, { ...options, maxOutput: MAX_OUTPUT, allowance });
-  const { stdout, stderr, failure } = await running.finally(() => allowance?.release());
+  const grant = await allowProgram(options);
+  const running = spawnProgram(command, args, { ...options, maxOutput: MAX_OUTPUT, grant });
+  const { stdout, stderr, failure } = await running.finally(() => grant?.release());
   const name = `${command} ${args[0] ?? ''}`;
   switch (failure?.reason) {
     case undefined:
@@ -90,7 +91,7 @@ export async function runProgram(command: string, args: readonly string[], optio
 
 /** Runs a program, never through a shell, and says how it ended. It is for a caller that words failures itself. */
 export function spawnProgram(command: string, args: readonly string[], options: SpawnOptions): Promise<ProgramResult> {
-  const { env, cwd, input, descriptors = [], timeoutMs, maxOutput, signal, allowance, foreground } = options;
+  const { env, cwd, input, descriptors = [], timeoutMs, maxOutput, signal, grant, foreground } = options;
   return new Promise((resolve) => {
     signal?.throwIfAborted();
     const stdin = foreground?.stdin ? 'inherit' : input === undefined ? 'ignore' : 'pipe';
@@ -126,7 +127,7 @@ export function spawnProgram(command: string, args: readonly string[], options: 
     const timer =
       timeoutMs === undefined ? undefined : setTimeout(() => stop({ reason: 'timeout' }), timerDelay(timeoutMs));
     const stopListening = onAbort([signal], () => stop({ reason: 'aborted' }));
-    if (child.pid) allowance?.watch(child.pid, (explanation) => stop({ reason: 'memory', explanation }));
+    if (child.pid) grant?.watch(child.pid, (explanation) => stop({ reason: 'memory', explanation }));
 
     child.stdin?.on('error', () => undefined).end(input);
     child.stdout?.on('data', (part: Buffer) => {

@@ -2,7 +2,7 @@
 // document again would reformat all of it.
 import { diffArrays } from 'diff';
 import { type Alias, isAlias, isMap, isNode, isScalar, isSeq, type Node, type Pair, visit, type YAMLMap } from 'yaml';
-import { getAt, setAt } from '../field-path.js';
+import { type FieldPath, getAt, type NamedItem, setAt } from '../field-path.js';
 import { dig, entriesOf, equal, isObject, type Json } from '../json.js';
 import { parseFirstDocument } from './reader.js';
 import {
@@ -16,7 +16,6 @@ import {
   rangeOf,
   type Source,
   sourceOf,
-  type YamlStep,
 } from './source.js';
 import { blockYaml, flowYaml } from './writer.js';
 
@@ -75,7 +74,7 @@ function aliasesInto({ text, document }: Source, path: readonly string[]): (Spli
   });
   return aliases.map((alias) => {
     const [from, to] = rangeOf(alias);
-    // Helm's parser has the say on what the alias stood for.
+    // The alias is resolved as Helm's parser would resolve it.
     const probe = `${text}\nkeelson-probe: *${alias.source}\n`.replace(/^\.\.\.\s*$/m, '');
     return { from, to, name: alias.source, text: flowYaml(dig(parseFirstDocument(probe), 'keelson-probe') ?? null) };
   });
@@ -209,7 +208,7 @@ function replacement(source: Source, map: YAMLMap, pair: Pair, value: Json): Spl
  */
 export function setSharedString(
   text: string,
-  mapPath: readonly YamlStep[],
+  mapPath: FieldPath<NamedItem>,
   key: string,
   value: string,
   neighbour: string,

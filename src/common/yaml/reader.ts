@@ -1,3 +1,5 @@
+// common/yaml/ reads, writes and edits YAML exactly as Helm's Go parser understands it. Start with `parseYaml` in this
+// file. writer.ts is the way back, and editor.ts changes a file's text in place.
 import yaml from 'js-yaml';
 import { InputError, messageOf } from '../errors.js';
 import { entriesOf, type Json, type JsonObject, setField } from '../json.js';
@@ -15,6 +17,9 @@ const LONG_DOCUMENT = 1 << 15;
 const VALUE_BYTES = 56;
 const NO_BREAK_SPACE = 'a no-break space (U+00A0) has to be a plain space';
 const MERGE = /<< *:/;
+/** A closing brace comes with the space before the next object, if one follows. */
+const STRING_OR_BRACE = /"[^"\\]*(?:\\.[^"\\]*)*"|\{|\}(\s*)(?=\{)|\}/g;
+const PREAMBLE_LINE = /^(\s*(#|$)|%)/;
 
 export interface YamlDocument {
   readonly text: string;
@@ -22,7 +27,7 @@ export interface YamlDocument {
   readonly line: number;
 }
 
-/** It never quotes the document, which may hold secrets. */
+/** A document cannot be parsed. The message never quotes the document, which may hold secrets. */
 export class YamlError extends InputError {
   constructor(
     readonly reason: string,
@@ -35,9 +40,9 @@ export class YamlError extends InputError {
 /** A limit was passed, so the rest of the stream is not worth reading. */
 export class YamlLimitError extends YamlError {}
 
-class Excess extends Error {}
+class LimitPassed extends Error {}
 
-/** What the documents of one stream may expand to, all together. */
+/** Limits what the documents of one stream may expand to, all together. */
 export class YamlBudget {
   #values: number;
   #characters: number;
@@ -55,8 +60,8 @@ export class YamlBudget {
   spend(values: number, characters: number): void {
     this.#values -= values;
     this.#characters -= characters;
-    if (this.#values < 0) throw new Excess(this.#tooMany);
-    if (this.#characters < 0) throw new Excess(`aliases expand to more than ${MAX_ALIASED_MIB} MiB of text`);
+    if (this.#values < 0) throw new LimitPassed(this.#tooMany);
+    if (this.#characters < 0) throw new LimitPassed(`aliases expand to more than ${MAX_ALIASED_MIB} MiB of text`);
   }
 
   /** The parser opens up to four nodes for a value and its key. */
@@ -65,7 +70,7 @@ export class YamlBudget {
     return (event, { kind, result }) => {
       if (event === 'open') left -= 1;
       else if (kind === 'mapping' && result) left -= (4 * weightOfGaps(Object.keys(result))) / VALUE_BYTES;
-      if (left < 0) throw new Excess(this.#tooMany);
+      if (left < 0) throw new LimitPassed(this.#tooMany);
     };
   }
 }
@@ -84,46 +89,46 @@ export function splitDocuments(stream: string, atMost?: number): YamlDocument[] 
 export function parseDocument(
   { text, line }: YamlDocument,
   duplicateKeys: 'last' | 'refuse' = 'last',
-  allowance: YamlBudget = new YamlBudget(text),
+  budget: YamlBudget = new YamlBudget(text),
 ): Json {
   // Indented with these, a field is valid YAML, but lands at the top level, where nothing reads it.
   const misplaced = duplicateKeys === 'refuse' ? text.split('\n').findIndex((one) => one.startsWith('\u00a0')) : -1;
   if (misplaced >= 0) throw new YamlError(NO_BREAK_SPACE, line + misplaced);
   try {
-    const listener = text.length > LONG_DOCUMENT ? allowance.nodeCounter() : undefined;
+    const listener = text.length > LONG_DOCUMENT ? budget.nodeCounter() : undefined;
     const options = { schema: GO_YAML_SCHEMA, json: duplicateKeys === 'last', maxDepth: MAX_DEPTH, listener };
     const value = yaml.load(text, options);
-    return expand(MERGE.test(text) ? yaml.load(text, { ...options, listener: keyNumberer() }) : value, allowance, 0);
+    return expand(MERGE.test(text) ? yaml.load(text, { ...options, listener: keyNumberer() }) : value, budget, 0);
   } catch (error) {
-    if (error instanceof Excess) throw new YamlLimitError(error.message, line);
+    if (error instanceof LimitPassed) throw new YamlLimitError(error.message, line);
     if (!(error instanceof yaml.YAMLException)) throw new YamlError(messageOf(error), line);
     const at = error.mark?.line ?? 0;
     if (error.reason.includes('maxDepth')) throw new YamlLimitError(TOO_DEEP, line + at);
-    const pasted = pastingSlip(text.split('\n', at + 1));
+    const pasted = pastingMistake(text.split('\n', at + 1));
     throw new YamlError(pasted?.reason ?? error.reason, line + (pasted?.at ?? at));
   }
 }
 
-/** What copying from a web page or a chat leaves behind, and the parser describes badly. */
-function pastingSlip(lines: readonly string[]): { reason: string; at: number } | undefined {
+/** Finds what copying from a web page or a chat leaves behind, which the parser describes badly. */
+function pastingMistake(lines: readonly string[]): { reason: string; at: number } | undefined {
   const fence = lines.findIndex((text) => text.startsWith('```'));
   if (fence >= 0) return { reason: 'a Markdown code fence (```) has to be removed', at: fence };
   const space = lines.findIndex((text) => /^ *(?:-|(?:- )?[\w./-]+:)?\u00a0/.test(text));
   return space < 0 ? undefined : { reason: NO_BREAK_SPACE, at: space };
 }
 
-/** The non-empty documents of a stream. */
+/** Parses a stream, and returns its documents that are not empty. */
 export function parseYaml(stream: string): Json[] {
-  const allowance = new YamlBudget(stream);
+  const budget = new YamlBudget(stream);
   return splitDocuments(stream)
-    .map((document) => parseDocument(document, 'last', allowance))
+    .map((document) => parseDocument(document, 'last', budget))
     .filter((value) => value !== null);
 }
 
 /** Copies aliased values and applies merge keys, within the limits. */
 function expand(value: unknown, budget: YamlBudget, depth: number): Json {
   budget.spend(1, typeof value === 'string' ? value.length : 0);
-  if (depth > MAX_DEPTH) throw new Excess(TOO_DEEP);
+  if (depth > MAX_DEPTH) throw new LimitPassed(TOO_DEEP);
   if (typeof value === 'string' || typeof value === 'number') return value;
   if (typeof value === 'boolean' || typeof value === 'bigint') return value;
   if (typeof value !== 'object' || value === null) return null;
@@ -141,9 +146,6 @@ function expand(value: unknown, budget: YamlBudget, depth: number): Json {
   return object;
 }
 
-/** A closing brace comes with the space before the next object, if one follows. */
-const STRING_OR_BRACE = /"[^"\\]*(?:\\.[^"\\]*)*"|\{|\}(\s*)(?=\{)|\}/g;
-
 /** Splits JSON objects that follow one another, as `jq` prints them and `kubectl -f` takes them. */
 export function splitJsonStream({ text, line }: YamlDocument): YamlDocument[] {
   if (!/^\s*\{\s*"/.test(text)) return [{ text, line }];
@@ -159,14 +161,12 @@ export function splitJsonStream({ text, line }: YamlDocument): YamlDocument[] {
   return [...documents, { text: text.slice(start), line: startLine }];
 }
 
-const PREAMBLE_LINE = /^(\s*(#|$)|%)/;
-
-/** Comments and directives above the first `---` are no document. An empty one between two `---` is. */
+/** Returns the index of the first document. Comments and directives above the first `---` do not count as one. */
 export function firstDocumentIndex([head, next]: readonly YamlDocument[]): number {
   return head && next && head.text.split('\n').every((line) => PREAMBLE_LINE.test(line)) ? 1 : 0;
 }
 
-/** All that Helm 3, Flux and provider-helm read of a values file. */
+/** Parses the first document, which is all that Helm 3, Flux and provider-helm read of a values file. */
 export function parseFirstDocument(stream: string): Json {
   const documents = splitDocuments(stream, 2);
   const first = documents[firstDocumentIndex(documents)];

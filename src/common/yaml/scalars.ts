@@ -9,6 +9,10 @@ const INTEGER = /^([-+]?)(0[xX][0-9a-fA-F]+|0[oO]?[0-7]+|0[bB][01]+|0|[1-9]\d*)$
 const SMALL_DECIMAL = /^[1-9]\d{0,14}$/;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?$/;
 
+/** `keyNumberer` starts each key with this. */
+const NUMBERED = '\0key ';
+const COLON = /[ \t]*:/y;
+
 function integerOf(text: string): number | bigint | undefined {
   if (!/^[-+\d]/.test(text)) return undefined;
   if (SMALL_DECIMAL.test(text)) return Number(text);
@@ -46,11 +50,8 @@ export class MergeKey {
   }
 }
 
-const NUMBERED = '\0key ';
-const COLON = /[ \t]*:/y;
-
 /**
- * A parser listener that numbers each key. Beside a merge the order of keys decides, and an object loses it:
+ * Returns a parser listener that numbers each key. Beside a merge the order of keys decides, and an object loses it:
  * integers move to the front, and a repeated key keeps its first place.
  */
 export function keyNumberer(): (event: yaml.EventType, state: yaml.State) => void {
@@ -62,6 +63,7 @@ export function keyNumberer(): (event: yaml.EventType, state: yaml.State) => voi
   };
 }
 
+/** Returns a key without the number that `keyNumberer` gave it. */
 export function unnumbered(key: string): string {
   return key.startsWith(NUMBERED) ? key.slice(key.indexOf(':') + 1) : key;
 }

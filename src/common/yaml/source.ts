@@ -13,7 +13,7 @@ import {
   type Scalar,
   type YAMLMap,
 } from 'yaml';
-import type { FieldPath } from '../field-path.js';
+import type { FieldPath, NamedItem } from '../field-path.js';
 import type { YamlDocument } from './reader.js';
 
 /** Every scalar stays text, and a key may be repeated, as Helm allows. */
@@ -28,9 +28,6 @@ export interface Source {
   readonly step: number;
 }
 
-/** A step is the key of a map, or picks the item of a list by its `name`. */
-export type YamlStep = string | { readonly name: string };
-
 /** A key and its value, with the map in which they are written. */
 export interface Field extends Pick<Pair, 'key' | 'value'> {
   readonly map: YAMLMap;
@@ -44,7 +41,7 @@ export function sourceOf(text: string, eol: string): Source {
 }
 
 /** Finds a key in the first document that is a map. It follows aliases and merge keys to where the value is written. */
-export function fieldAt(text: string, mapPath: readonly YamlStep[], key: string): Field | undefined {
+export function fieldAt(text: string, mapPath: FieldPath<NamedItem>, key: string): Field | undefined {
   const document = parseAllDocuments(text, AS_WRITTEN).find(({ contents }) => isMap(contents));
   if (!document) return undefined;
   const hasName = (item: unknown, name: string): boolean => isText(fieldIn(document, item, 'name')?.value, name);
@@ -75,19 +72,19 @@ export function pairIn(map: unknown, key: string): Pair | undefined {
   return isMap(map) ? map.items.findLast((pair) => isText(pair.key, key)) : undefined;
 }
 
-/** Gives the offsets at which a node starts and ends. */
+/** Returns the offsets at which a node starts and ends. */
 export function rangeOf(node: unknown): readonly [number, number] {
   const [from = 0, to = from] = (isNode(node) && node.range) || [];
   return [from, to];
 }
 
-/** Gives the column, from 0, in which a node starts. */
+/** Returns the column, from 0, in which a node starts. */
 export function columnOf({ text }: Source, node: unknown): number {
   const [at] = rangeOf(node);
   return at - (text.lastIndexOf('\n', at - 1) + 1);
 }
 
-/** Gives the offset at which a pair's own text ends, before any comment and line break. */
+/** Returns the offset at which a pair's own text ends, before any comment and line break. */
 export function endOf(source: Source, { key, value }: Pick<Pair, 'key' | 'value'>): number {
   const last = (isMap(value) || isSeq(value)) && !value.flow ? value.items.at(-1) : undefined;
   if (last) return endOf(source, isPair(last) ? last : { key, value: last });
@@ -100,12 +97,12 @@ export function endOf(source: Source, { key, value }: Pick<Pair, 'key' | 'value'
   return (block && headerOf(source, block).includes('+') ? upToEnd.replace(/\r?\n *$/, '') : upToEnd.trimEnd()).length;
 }
 
-/** Gives the offset of the end of the line that `at` is in. */
+/** Returns the offset of the end of the line that `at` is in. */
 export function lineEndAt({ text }: Source, at: number): number {
   return at + (/^[^\r\n]*/.exec(text.slice(at))?.[0].length ?? 0);
 }
 
-/** The `|` or `>` scalar with which a node ends, if it does. */
+/** Returns the `|` or `>` scalar with which a node ends, if it does. */
 function closingBlock(node: unknown): Scalar | undefined {
   if (isPair(node)) return closingBlock(node.value);
   if (isMap(node) || isSeq(node)) return node.flow ? undefined : closingBlock(node.items.at(-1));
@@ -117,7 +114,7 @@ function headerOf({ text }: Source, block: Scalar): string {
 }
 
 /**
- * Tells whether a node ends in a block of text that ends the file without a line break. Helm 3 reads such a text
+ * Checks whether a node ends in a block of text that ends the file without a line break. Helm 3 reads such a text
  * without a last line break, and would read it with one if anything followed it.
  */
 export function endsUnterminated(source: Source, node: unknown): boolean {
@@ -126,7 +123,7 @@ export function endsUnterminated(source: Source, node: unknown): boolean {
   return !source.text.includes('\n', source.text.slice(0, rangeOf(block)[1]).trimEnd().length);
 }
 
-/** Gives the line of a key or item, or of its nearest parent if it is absent. */
+/** Returns the line of a key or item, or of its nearest parent if it is absent. */
 export function lineOf(document: YamlDocument, path: FieldPath<number>): number {
   const tree = parseDocument(document.text, { uniqueKeys: false });
   let offset = tree.contents?.range[0] ?? 0;

@@ -3,12 +3,11 @@ import { readFileSync } from 'node:fs';
 import { LoginError, messageOf } from '../../common/errors.js';
 import { decodeText } from '../../common/io/text-file.js';
 import { basicHeader } from '../../common/url.js';
-import type { ClientCertificate, Connection, OidcLogin } from '../connection.js';
-import { expiryOfToken, type UsableToken, usableUntil } from './token-expiry.js';
+import { type ClientCertificate, type Connection, expiryOfToken, type OidcLogin, usableUntil } from '../connection.js';
 
 const TOKEN_FILE_REREAD_MS = 60_000;
 
-export interface Credential {
+interface Credential {
   readonly authorization?: string;
   readonly certificate?: ClientCertificate;
   readonly expiresAt: number;
@@ -16,18 +15,16 @@ export interface Credential {
 
 /** Hands out the current credential. Parallel callers share one renewal. */
 export class Credentials {
-  readonly #connection: Connection;
-  readonly #closed: AbortSignal;
   #current: Credential | undefined;
   #renewal: Promise<Credential> | undefined;
   #lastFileToken: string | undefined;
   #lastIdToken: string | undefined;
   #refusedIdToken: string | undefined;
 
-  constructor(connection: Connection, closed: AbortSignal) {
-    this.#connection = connection;
-    this.#closed = closed;
-  }
+  constructor(
+    private readonly connection: Connection,
+    private readonly closed: AbortSignal,
+  ) {}
 
   async get(): Promise<Credential> {
     if (this.#current && Date.now() < this.#current.expiresAt) return this.#current;
@@ -44,13 +41,13 @@ export class Credentials {
       this.#current = undefined;
       this.#refusedIdToken = this.#lastIdToken;
     }
-    const type = this.#connection.login?.type;
+    const type = this.connection.login?.type;
     return type === 'exec' || type === 'token-file' || type === 'oidc' || type === 'issued';
   }
 
   /** Says why the server may have refused `credential`, and what to do. */
   explainRefusal(credential: Credential): string {
-    const { login, server } = this.#connection;
+    const { login, server } = this.connection;
     if (!credential.authorization && !credential.certificate) {
       return server.startsWith('http:')
         ? 'Credentials are never sent over plain HTTP: use an https:// server.'
@@ -74,7 +71,7 @@ export class Credentials {
   }
 
   async #load(): Promise<Credential> {
-    const { login, clientCertificate: certificate } = this.#connection;
+    const { login, clientCertificate: certificate } = this.connection;
     const lasting = { certificate, expiresAt: Number.POSITIVE_INFINITY };
     switch (login?.type) {
       case undefined:
@@ -98,20 +95,20 @@ export class Credentials {
       }
       case 'exec': {
         const { runExecPlugin } = await import('./exec-plugin.js');
-        const { token, ...rest } = await runExecPlugin(login, this.#connection, this.#closed);
+        const { token, ...rest } = await runExecPlugin(login, this.connection, this.closed);
         return { ...rest, authorization: token && this.#bearer(token) };
       }
     }
   }
 
-  async #idToken(login: OidcLogin): Promise<UsableToken> {
+  async #idToken(login: OidcLogin): Promise<{ token: string; expiresAt: number }> {
     const { idToken: token } = login.config;
     const refused = this.#refusedIdToken;
     // A server that is starting refuses good tokens too, so a refusal counts once.
     this.#refusedIdToken = undefined;
     if (token && !this.#lastIdToken && Date.now() < usableUntil(token)) return { token, expiresAt: usableUntil(token) };
     const { renewIdToken } = await import('./oidc.js');
-    return renewIdToken(login, refused, this.#closed);
+    return renewIdToken(login, refused, this.closed);
   }
 
   #readToken(path: string, fallback: string | undefined): string {
@@ -130,7 +127,7 @@ export class Credentials {
   #bearer(token: string): string {
     if (/^[ -~]+$/.test(token.trim())) return `Bearer ${token.trim()}`;
     throw new LoginError(
-      `The token of context "${this.#connection.context}" holds a line break or a non-ASCII character. Copy it again.`,
+      `The token of context "${this.connection.context}" holds a line break or a non-ASCII character. Copy it again.`,
     );
   }
 }

@@ -10,13 +10,13 @@ const UNATTENDED_LIMIT_MS = 120_000;
 const MAX_OUTPUT = 1 << 20;
 const MAX_QUOTED = 2000;
 
-export interface PluginCredential {
+interface PluginCredential {
   readonly token?: string;
   readonly certificate?: ClientCertificate;
   readonly expiresAt: number;
 }
 
-/** Runs the login plugin of a kubeconfig, as kubectl does, and gives the credential that it prints. */
+/** Runs the login plugin of a kubeconfig, as kubectl does, and returns the credential that it prints. */
 export async function runExecPlugin(
   login: ExecLogin,
   connection: Connection,
@@ -40,8 +40,8 @@ export async function runExecPlugin(
     maxOutput: MAX_OUTPUT,
     signal,
   });
-  const said = result.stderr.slice(-MAX_QUOTED).trim();
-  if (result.failure) throw failure(`${explain(result.failure, login)}${said && ` It said: ${said}`}`);
+  const stderr = result.stderr.slice(-MAX_QUOTED).trim();
+  if (result.failure) throw failure(`${explain(result.failure, login)}${stderr && ` It said: ${stderr}`}`);
   const reply = parseReply(result.stdout);
   if (stringAt(reply, 'kind') !== 'ExecCredential' || stringAt(reply, 'apiVersion') !== login.apiVersion) {
     throw failure(`did not print an ExecCredential of ${login.apiVersion}. Check exec in the kubeconfig.`);

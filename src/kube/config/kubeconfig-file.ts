@@ -6,7 +6,9 @@ import { field, isObject, type Json, type JsonObject, objectAt } from '../../com
 import { parseYaml } from '../../common/yaml/reader.js';
 import type { ClientCertificate, Environment, ExecLogin, Impersonation, Login, OidcConfig } from '../connection.js';
 
-/** One mapping in a kubeconfig. A value of the wrong type is an error that says where it is, never what it is. */
+const EXEC_V1 = 'client.authentication.k8s.io/v1';
+
+/** Reads one mapping in a kubeconfig. A value of the wrong type is an error that says where it is, never what it is. */
 export class Entry {
   constructor(
     readonly value: JsonObject,
@@ -86,6 +88,7 @@ export interface Kubeconfig {
   readonly contexts: ReadonlyMap<string, Entry>;
 }
 
+/** Parses one kubeconfig. `source` names it in errors, and its folder is the base of relative paths. */
 export function parseKubeconfig(bytes: Uint8Array, source: string): Kubeconfig {
   const document = parse(decodeText(bytes, source), source);
   if (!isObject(document) || String(document.kind || 'Config').toLowerCase() !== 'config') {
@@ -100,7 +103,7 @@ export function parseKubeconfig(bytes: Uint8Array, source: string): Kubeconfig {
   };
 }
 
-/** The first file to set a name wins, and its entry is taken whole. */
+/** Merges kubeconfigs as kubectl does: the first file to set a name wins, and its entry is taken whole. */
 export function mergeKubeconfigs(files: readonly Kubeconfig[]): Kubeconfig {
   const merge = (key: 'clusters' | 'users' | 'contexts'): Map<string, Entry> =>
     new Map(files.toReversed().flatMap((file) => [...file[key]]));
@@ -130,14 +133,14 @@ function named(root: Entry, kind: string): Map<string, Entry> {
   return entries;
 }
 
-const EXEC_V1 = 'client.authentication.k8s.io/v1';
-
+/** Returns a user's client certificate and key, if there are any. */
 export function clientCertificateOf(user: Entry): ClientCertificate | undefined {
   const cert = user.pem('client-certificate');
   if (cert === undefined) return undefined;
   return { cert, key: user.pem('client-key') ?? user.fail('client-certificate needs a client-key. Add it.') };
 }
 
+/** Returns the way in which a user logs in, other than by a client certificate. */
 export function loginOf(name: string, user: Entry, cluster: Entry, env: Environment): Login | undefined {
   const [token, path, username] = [user.text('token'), user.path('tokenFile'), user.text('username')];
   if ((token || path) && username) user.fail('both a token and a username are set. Remove one.');
@@ -152,7 +155,7 @@ export function loginOf(name: string, user: Entry, cluster: Entry, env: Environm
   return user.has('exec') && !hasCertificate ? execLogin(user.child('exec'), cluster, env) : undefined;
 }
 
-/** Each flag replaces only its own kubeconfig key. */
+/** Returns whom to impersonate. Each flag replaces only its own kubeconfig key. */
 export function impersonationOf(
   user: Entry | undefined,
   flags: { readonly as?: string; readonly asGroups?: readonly string[] },
@@ -167,6 +170,7 @@ export function impersonationOf(
   throw new LoginError('Impersonating a group, UID or extra needs a user too. Pass --as, or set "as" on the user.');
 }
 
+/** Returns the settings of a user's `auth-provider`, and throws if that is not `oidc`. */
 export function oidcConfigOf(user: Entry): OidcConfig {
   const provider = user.child('auth-provider');
   const name = provider.text('name');

@@ -1,3 +1,5 @@
+// kube/config/ finds the cluster and the login as kubectl does. Start with `loadConnection` in this file.
+// credentials.ts then keeps the login fresh, through an exec plugin or an OIDC issuer if need be.
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { LoginError, messageOf } from '../../common/errors.js';
@@ -13,6 +15,16 @@ import {
   parseKubeconfig,
 } from './kubeconfig-file.js';
 
+const SERVICE_ACCOUNT_DIRECTORY = '/var/run/secrets/kubernetes.io/serviceaccount';
+const LOCAL_ACCESS_KEYS = [
+  'exec',
+  'auth-provider',
+  'tokenFile',
+  'client-certificate',
+  'client-key',
+  'certificate-authority',
+];
+
 export interface AccessOptions {
   readonly kubeconfig?: string;
   readonly context?: string;
@@ -22,15 +34,6 @@ export interface AccessOptions {
   /** Where a pod's service account is mounted, if not in the usual place. */
   readonly serviceAccountDirectory?: string;
 }
-
-const REACHES_THIS_MACHINE = [
-  'exec',
-  'auth-provider',
-  'tokenFile',
-  'client-certificate',
-  'client-key',
-  'certificate-authority',
-];
 
 /** Finds the cluster and the credentials that kubectl would use. */
 export async function loadConnection(options: AccessOptions): Promise<Connection> {
@@ -62,25 +65,24 @@ export async function loadConnection(options: AccessOptions): Promise<Connection
 export function connectionFromUntrusted(bytes: Uint8Array, source: string, env: Environment = {}): Connection {
   const config = parseKubeconfig(bytes, source);
   for (const entry of [...config.clusters.values(), ...config.users.values()]) {
-    const key = REACHES_THIS_MACHINE.find((candidate) => entry.has(candidate));
+    const key = LOCAL_ACCESS_KEYS.find((candidate) => entry.has(candidate));
     if (key) {
       entry.fail(`${key} is refused here, since it would run a program or read a file. Use token or the *-data keys.`);
     }
   }
   const context = config.currentContext ?? (config.contexts.size === 1 ? [...config.contexts.keys()][0] : undefined);
   if (context === undefined) throw new LoginError(`${source} has no current-context. Set it. ${listContexts(config)}`);
-  return { ...connectionOf(config, context, source, { env }, undefined), remote: true };
+  return { ...connectionOf(config, context, source, { env }), remote: true };
 }
 
 function candidatePaths({ kubeconfig, env }: AccessOptions): string[] {
   if (kubeconfig) return [resolve(kubeconfig)];
   if (env.KUBECONFIG)
     return [...new Set(env.KUBECONFIG.split(delimiter).flatMap((path) => (path ? resolve(path) : [])))];
-  return [env.HOME, env.USERPROFILE]
-    .flatMap((home) => (home ? join(home, '.kube', 'config') : []))
-    .filter(
-      (path, index, all) => index === 0 || !all.slice(0, index).some((other) => other === path || existsSync(other)),
-    );
+  const paths = [
+    ...new Set([env.HOME, env.USERPROFILE].flatMap((home) => (home ? join(home, '.kube', 'config') : []))),
+  ];
+  return paths[0] && existsSync(paths[0]) ? [paths[0]] : paths;
 }
 
 function readKubeconfig(path: string): Kubeconfig {
@@ -98,7 +100,7 @@ function connectionOf(
   name: string,
   source: string,
   options: AccessOptions,
-  podNamespace: string | undefined,
+  podNamespace?: string,
 ): Connection {
   const context = config.contexts.get(name);
   if (!context) throw new LoginError(`Context "${name}" is not in ${source}. ${listContexts(config)}`);
@@ -144,9 +146,7 @@ function listContexts({ contexts }: Kubeconfig): string {
   return contexts.size > 0 ? `Contexts: ${[...contexts.keys()].sort().join(', ')}.` : 'It defines no contexts.';
 }
 
-const SERVICE_ACCOUNT_DIRECTORY = '/var/run/secrets/kubernetes.io/serviceaccount';
-
-/** The pod's own service account, or undefined outside a pod. */
+/** Returns the connection of the pod's own service account, or undefined outside a pod. */
 function inClusterConnection(env: Environment, directory: string): Connection | undefined {
   const namespace = inClusterNamespace(env, directory);
   if (namespace === undefined) return undefined;

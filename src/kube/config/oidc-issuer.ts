@@ -30,15 +30,21 @@ const ADVICE = new Map([
   ['invalid_scope', 'Log in again.'],
 ]);
 
-interface Form {
-  readonly fields: Readonly<Record<string, string>>;
-  readonly authorization?: string;
-}
+const TOKEN_REQUEST: Partial<HttpRequest> = {
+  headers: { 'content-type': 'application/x-www-form-urlencoded' },
+  // The answer may hold the only copy of the next refresh token, so it is awaited even when the process is ending.
+  finishesOnceSent: true,
+  // The form holds the refresh token, which no other server may see.
+  follow: (location, { status, url }) => {
+    const next = POST_REDIRECTS.includes(status) ? secureUrl(location, url) : undefined;
+    return next?.origin === url.origin ? next : undefined;
+  },
+};
 
-/** The issuer answered, and the answer was no. */
+/** The issuer refused to renew the tokens. */
 export class RefusedError extends LoginError {}
 
-/** Finds the token endpoint, and gives the function that spends a refresh token there. */
+/** Finds the token endpoint, and returns the function that spends a refresh token there. */
 export async function discoverIssuer(
   { kubeconfig, env }: OidcLogin,
   config: OidcConfig,
@@ -52,7 +58,7 @@ export async function discoverIssuer(
   return async (refreshToken) => {
     const failures: HttpAnswer[] = [];
     for (const form of formsOf(refreshToken, clientId, clientSecret)) {
-      const answer = await post(endpoint, form, access);
+      const answer = await ask(endpoint, { ...access, ...TOKEN_REQUEST, ...form });
       const tokens = tokensIn(answer);
       if (tokens) return tokens;
       failures.push(answer);
@@ -75,29 +81,12 @@ async function tokenEndpointOf(issuer: string, access: HttpRequest): Promise<str
 }
 
 /** Issuers differ in where they want the client's name and secret. kubectl tries both ways, in this order. */
-function formsOf(refreshToken: string, clientId: string, clientSecret = ''): Form[] {
-  const fields = { grant_type: 'refresh_token', refresh_token: refreshToken };
+function formsOf(refreshToken: string, clientId: string, clientSecret = ''): Partial<HttpRequest>[] {
+  const grant = new URLSearchParams({ grant_type: 'refresh_token', refresh_token: refreshToken });
+  const client = new URLSearchParams({ client_id: clientId, ...(clientSecret && { client_secret: clientSecret }) });
   const encoded = (text: string): string => new URLSearchParams({ '': text }).toString().slice(1);
-  return [
-    { fields, authorization: basicHeader({ username: encoded(clientId), password: encoded(clientSecret) }) },
-    { fields: { ...fields, client_id: clientId, ...(clientSecret && { client_secret: clientSecret }) } },
-  ];
-}
-
-function post(endpoint: string, { fields, authorization }: Form, access: HttpRequest): Promise<HttpAnswer> {
-  return ask(endpoint, {
-    ...access,
-    authorization,
-    headers: { 'content-type': 'application/x-www-form-urlencoded' },
-    body: new URLSearchParams(fields).toString(),
-    // The answer may hold the only copy of the next refresh token, so it is awaited even on the way out.
-    finishesOnceSent: true,
-    // The form holds the refresh token, which no other server may see.
-    follow: (location, { status, url }) => {
-      const next = POST_REDIRECTS.includes(status) ? secureUrl(location, url) : undefined;
-      return next?.origin === url.origin ? next : undefined;
-    },
-  });
+  const authorization = basicHeader({ username: encoded(clientId), password: encoded(clientSecret) });
+  return [{ body: `${grant}`, authorization }, { body: `${grant}&${client}` }];
 }
 
 async function ask(address: string, request: HttpRequest): Promise<HttpAnswer> {
@@ -134,10 +123,8 @@ function connectionError({ message, failure, origin, proxy }: NetworkError): Con
 function tokensIn(answer: HttpAnswer): OidcTokens | undefined {
   const body = bodyOf(answer);
   if (answer.status < 200 || answer.status > 299 || stringAt(body, 'error')) return undefined;
-  return {
-    idToken: stringAt(body, 'id_token') || undefined,
-    refreshToken: stringAt(body, 'refresh_token') || undefined,
-  };
+  const [idToken, refreshToken] = ['id_token', 'refresh_token'].map((key) => stringAt(body, key) || undefined);
+  return { idToken, refreshToken };
 }
 
 function errorOf(failures: readonly HttpAnswer[]): KeelsonError {
@@ -148,7 +135,7 @@ function errorOf(failures: readonly HttpAnswer[]): KeelsonError {
       'unreachable',
       'Try again later.',
     );
-  // One of the two forms may be refused for its form alone, so the most telling code counts.
+  // One of the two forms may be refused for its form alone, so the most specific code counts.
   const codes = failures.map((answer) => stringAt(bodyOf(answer), 'error'));
   const [code = `HTTP ${failures.at(-1)?.status}`, advice = 'Log in again.'] =
     [...ADVICE].find(([known]) => codes.includes(known)) ?? [];
@@ -164,10 +151,8 @@ function bodyOf({ body }: HttpAnswer): Json {
   return tryParseJson(body) ?? Object.fromEntries(new URLSearchParams(body.toString().trim()));
 }
 
-async function authorityOf(
-  { authorityData, authorityFile }: OidcConfig,
-  kubeconfig: string,
-): Promise<string | undefined> {
+async function authorityOf(config: OidcConfig, kubeconfig: string): Promise<string | undefined> {
+  const { authorityData, authorityFile } = config;
   if (authorityData) return checkedPem(Buffer.from(authorityData, 'base64').toString(), '-data');
   if (!authorityFile) return undefined;
   // Unlike its other paths, kubectl takes this one from the working directory.

@@ -1,22 +1,159 @@
 import { lstat, readFile, realpath, stat } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { retry } from '../../common/async.js';
+import { ensure } from '../../common/collections.js';
 import { type KeelsonError, LoginError, messageOf } from '../../common/errors.js';
 import { lockFile, openEditable, type Unlock, waitUntilUnlocked } from '../../common/io/editable-file.js';
 import { setSharedString } from '../../common/yaml/editor.js';
 import { ConnectionError } from '../api-error.js';
-import type { OidcConfig, OidcLogin, OidcTokens } from '../connection.js';
+import { expiryOfToken, type OidcConfig, type OidcLogin, type OidcTokens, usableUntil } from '../connection.js';
 import { oidcConfigOf, parseKubeconfig } from './kubeconfig-file.js';
 import { discoverIssuer, RefusedError } from './oidc-issuer.js';
-import { expiryOfToken, type UsableToken, usableUntil } from './token-expiry.js';
 
 /** kubectl holds its lock for one write. */
 const KUBECTL_LOCK_MS = 3000;
-const TURN = { patienceMs: 90_000, staleMs: 10_000 } as const;
+const REFRESH_LOCK = { patienceMs: 90_000, staleMs: 10_000 } as const;
 const WRITABLE = 'New tokens have to be saved there: use a kubeconfig that you may change, or an exec plugin.';
+/** After the issuer or the cluster has refused, this long passes before the issuer is asked the same again. */
+const COOLDOWN_MS = 10_000;
+/** How soon the kubeconfig is read again, while a token that is due for renewal is in use. */
+const RECHECK_MS = 1000;
+/** How long a kubectl that has won the race to the issuer gets to save its tokens. */
+const KUBECTL_SAVE = { attempts: 20, waitMs: 100 } as const;
+const renewers = new WeakMap<OidcLogin, Renewer>();
 
-/** One user's tokens in a kubeconfig, which kubectl and other Keelsons change too. */
-export class TokenStore {
+interface UsableToken {
+  readonly token: string;
+  /** The time from which another token should be fetched. */
+  readonly expiresAt: number;
+}
+
+/** Returns the newest id-token in the kubeconfig, or else one from the issuer. `refused` is one that got a 401. */
+export function renewIdToken(login: OidcLogin, refused: string | undefined, signal: AbortSignal): Promise<UsableToken> {
+  return ensure(renewers, login, () => new Renewer(login)).renew(refused, signal);
+}
+
+/** Renews the id-token of one login for all its clients, and remembers what the kubeconfig does not hold. */
+class Renewer {
+  readonly #store: TokenStore;
+  #issued: (UsableToken & { readonly at: number }) | undefined;
+  #refusal: { readonly error: KeelsonError; readonly refreshToken: string; readonly at: number } | undefined;
+  /** Tokens that could not be saved yet, and the refresh token that the file has in their place. */
+  #unsaved: { readonly tokens: OidcTokens; readonly spent: string } | undefined;
+
+  constructor(private readonly login: OidcLogin) {
+    this.#store = new TokenStore(login);
+  }
+
+  async renew(refused: string | undefined, signal: AbortSignal): Promise<UsableToken> {
+    let newest = this.login.config.idToken;
+    const stored = async (): Promise<OidcConfig> => {
+      const config = await this.#read();
+      newest = config.idToken;
+      return config;
+    };
+    try {
+      const usable =
+        this.#usable(await stored(), refused) ??
+        (await this.#store.whileLocked(signal, async () => {
+          const config = await stored();
+          return this.#usable(config, refused) ?? this.#refresh(config, refused, signal);
+        }));
+      return this.#unsaved ? { ...usable, expiresAt: Math.min(usable.expiresAt, Date.now() + COOLDOWN_MS) } : usable;
+    } catch (error) {
+      signal.throwIfAborted();
+      // A refresh is due a little early, so the old token may still be valid.
+      const stillValid = newest !== refused && Date.now() < (expiryOfToken(newest ?? '') ?? 0);
+      if (newest && stillValid && !this.#unsaved) return { token: newest, expiresAt: Date.now() + RECHECK_MS };
+      throw this.#explained(error);
+    }
+  }
+
+  async #read(): Promise<OidcConfig> {
+    await this.#save().catch(() => undefined);
+    const config = await this.#store.read();
+    if (this.#unsaved?.spent !== config.refreshToken) this.#unsaved = undefined;
+    return { ...config, ...this.#unsaved?.tokens };
+  }
+
+  async #save(): Promise<void> {
+    const unsaved = this.#unsaved;
+    if (!unsaved) return;
+    await this.#store.save(unsaved.tokens, unsaved.spent);
+    if (this.#unsaved === unsaved) this.#unsaved = undefined;
+  }
+
+  /** Returns the stored token, unless a refresh is both due and possible. */
+  #usable({ idToken: token, refreshToken }: OidcConfig, refused: string | undefined): UsableToken | undefined {
+    if (!token) return undefined;
+    const now = Date.now();
+    const issued = this.#issued?.token === token ? this.#issued : undefined;
+    const expiresAt = issued?.expiresAt ?? usableUntil(token);
+    if (token !== refused && now < expiresAt) return { token, expiresAt };
+    // A cluster that refuses a new token would refuse the next one too.
+    const isPointless = issued && now < expiresAt && now < issued.at + COOLDOWN_MS;
+    return isPointless || !refreshToken ? { token, expiresAt: now + RECHECK_MS } : undefined;
+  }
+
+  async #refresh(config: OidcConfig, refused: string | undefined, signal: AbortSignal): Promise<UsableToken> {
+    if (!config.refreshToken) throw new LoginError('There is no refresh-token. Log in again.');
+    const refusal = this.#refusal;
+    if (refusal?.refreshToken === config.refreshToken && Date.now() < refusal.at + COOLDOWN_MS) throw refusal.error;
+    const spend = await discoverIssuer(this.login, config, signal);
+    if (!this.#unsaved) await this.#store.checkWritable(signal);
+
+    // kubectl ignores our lock, and some issuers end a login whose refresh token comes twice, so read the file again.
+    const latest = await this.#read();
+    const { refreshToken = config.refreshToken } = latest;
+    try {
+      return this.#usable(latest, refused) ?? (await this.#keep(await spend(refreshToken), refreshToken));
+    } catch (error) {
+      if (!(error instanceof RefusedError)) throw error;
+      const changed = (now: OidcConfig): boolean => signal.aborted || now.refreshToken !== refreshToken;
+      const fromKubectl = await retry({ ...KUBECTL_SAVE, until: changed }, () => this.#read());
+      if (fromKubectl.refreshToken !== refreshToken)
+        return this.#usable(fromKubectl, refused) ?? this.#refresh(fromKubectl, refused, signal);
+      this.#refusal = { error, refreshToken, at: Date.now() };
+      throw error;
+    }
+  }
+
+  async #keep({ idToken: token, refreshToken }: OidcTokens, spent: string): Promise<UsableToken> {
+    const at = Date.now();
+    const issued = token ? { token, at, expiresAt: renewalTimeOf(token, at) } : undefined;
+    this.#issued = issued;
+    this.#unsaved = {
+      tokens: { ...(token && { idToken: token }), refreshToken: refreshToken ?? spent },
+      spent: this.#unsaved?.spent ?? spent,
+    };
+    await this.#save().catch((error: unknown) => {
+      throw new LoginError(`The new tokens are not saved yet, and end with this process. ${messageOf(error)}`);
+    });
+    if (issued) return issued;
+    const error = new LoginError(
+      'The issuer gave no id_token. Log in again with the scope "openid", or use an exec plugin.',
+    );
+    this.#refusal = { error, refreshToken: refreshToken ?? spent, at };
+    throw error;
+  }
+
+  #explained(error: unknown): KeelsonError {
+    const { user, kubeconfig } = this.login;
+    const intro = `Cannot refresh the OIDC login of user "${user}" in ${kubeconfig}.`;
+    if (error instanceof ConnectionError)
+      return new ConnectionError(`${intro} ${error.problem}`, error.failure, error.advice);
+    return new LoginError(`${intro} ${messageOf(error)}`);
+  }
+}
+
+/** A token that lives no longer than the margin, or seems to by this clock, must not cost a refresh for each request. */
+function renewalTimeOf(token: string, now: number): number {
+  const left = (expiryOfToken(token) ?? 0) - now;
+  return Math.max(usableUntil(token), now + (left > 0 ? Math.min(left / 2, COOLDOWN_MS) : COOLDOWN_MS));
+}
+
+/** Reads and saves one user's tokens in a kubeconfig, which kubectl and other Keelsons change too. */
+class TokenStore {
   constructor(private readonly login: OidcLogin) {}
 
   read(): Promise<OidcConfig> {
@@ -38,11 +175,11 @@ export class TokenStore {
    * Keeps other Keelsons from spending the same refresh token. kubectl's lock cannot do that job: kubectl asks the
    * issuer first, and throws its new tokens away if it then finds the lock taken.
    */
-  async inTurn<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  async whileLocked<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     const { kubeconfig } = this.login;
     let unlock: Unlock | undefined;
     try {
-      unlock = await lockFile(`${await realpath(kubeconfig)}.keelson-lock`, { ...TURN, signal });
+      unlock = await lockFile(`${await realpath(kubeconfig)}.keelson-lock`, { ...REFRESH_LOCK, signal });
     } catch (error) {
       signal.throwIfAborted();
       throw new LoginError(`Cannot write beside ${kubeconfig}: ${messageOf(error)}. ${WRITABLE}`);
@@ -61,7 +198,7 @@ export class TokenStore {
     this.#edited(text, { idToken: 'trial-id-token', refreshToken: 'trial-refresh-token' });
   }
 
-  /** Saves what `spent` has bought, unless the file has got a newer login meanwhile. */
+  /** Saves the tokens that the refresh token `spent` was exchanged for, unless the file has a newer login. */
   async save(tokens: OidcTokens, spent: string): Promise<void> {
     const unlocks: (Unlock | undefined)[] = [];
     try {
@@ -81,10 +218,7 @@ export class TokenStore {
     const { kubeconfig } = this.login;
     const target = await realpath(kubeconfig).catch(() => kubeconfig);
     // Through a linked folder, two names are one lock.
-    const isLink = await lstat(kubeconfig).then(
-      (stats) => stats.isSymbolicLink(),
-      () => false,
-    );
+    const isLink = (await lstat(kubeconfig).catch(() => undefined))?.isSymbolicLink();
     return (isLink ? [kubeconfig, target] : [kubeconfig]).map((path) => `${path}.lock`);
   }
 
@@ -117,139 +251,4 @@ export function withTokens(text: string, user: string, { idToken, refreshToken }
   const set = (before: string, key: string, token: string | undefined): string =>
     token ? setSharedString(before, config, key, token, 'refresh-token') : before;
   return set(set(text, 'id-token', idToken), 'refresh-token', refreshToken);
-}
-
-/** After the issuer or the cluster has said no, this long passes before the issuer is asked the same again. */
-const REST_MS = 10_000;
-/** How soon to look again, with a token that is past its best. */
-const RECHECK_MS = 1000;
-/** How long a kubectl that has won the race to the issuer gets to save its tokens. */
-const RIVAL = { attempts: 20, waitMs: 100 } as const;
-
-const renewers = new WeakMap<OidcLogin, Renewer>();
-
-/** Gives the newest id-token in the kubeconfig, or else one from the issuer. `refused` is one that got a 401. */
-export function renewIdToken(login: OidcLogin, refused: string | undefined, signal: AbortSignal): Promise<UsableToken> {
-  const renewer = renewers.get(login) ?? new Renewer(login);
-  renewers.set(login, renewer);
-  return renewer.renew(refused, signal);
-}
-
-/** What all clients of one login know beyond the kubeconfig. */
-class Renewer {
-  readonly #store: TokenStore;
-  #issued: (UsableToken & { readonly at: number }) | undefined;
-  #refusal: { readonly error: KeelsonError; readonly refreshToken: string; readonly at: number } | undefined;
-  /** Tokens that could not be saved yet, and the refresh token that the file has in their place. */
-  #unsaved: { readonly tokens: OidcTokens; readonly spent: string } | undefined;
-
-  constructor(private readonly login: OidcLogin) {
-    this.#store = new TokenStore(login);
-  }
-
-  async renew(refused: string | undefined, signal: AbortSignal): Promise<UsableToken> {
-    let newest = this.login.config.idToken;
-    const stored = async (): Promise<OidcConfig> => {
-      const config = await this.#read();
-      newest = config.idToken;
-      return config;
-    };
-    try {
-      const usable =
-        this.#usable(await stored(), refused) ??
-        (await this.#store.inTurn(signal, async () => {
-          const config = await stored();
-          return this.#usable(config, refused) ?? this.#refresh(config, refused, signal);
-        }));
-      return this.#unsaved ? { ...usable, expiresAt: Math.min(usable.expiresAt, Date.now() + REST_MS) } : usable;
-    } catch (error) {
-      signal.throwIfAborted();
-      // A refresh is due a little early, so the old token may still do.
-      const stillDoes = newest !== refused && Date.now() < (expiryOfToken(newest ?? '') ?? 0);
-      if (newest && stillDoes && !this.#unsaved) return { token: newest, expiresAt: Date.now() + RECHECK_MS };
-      throw this.#explained(error);
-    }
-  }
-
-  async #read(): Promise<OidcConfig> {
-    await this.#save().catch(() => undefined);
-    const config = await this.#store.read();
-    if (this.#unsaved?.spent !== config.refreshToken) this.#unsaved = undefined;
-    return { ...config, ...this.#unsaved?.tokens };
-  }
-
-  async #save(): Promise<void> {
-    const unsaved = this.#unsaved;
-    if (!unsaved) return;
-    await this.#store.save(unsaved.tokens, unsaved.spent);
-    if (this.#unsaved === unsaved) this.#unsaved = undefined;
-  }
-
-  /** The stored token, unless a refresh is both due and possible. */
-  #usable({ idToken: token, refreshToken }: OidcConfig, refused: string | undefined): UsableToken | undefined {
-    if (!token) return undefined;
-    const now = Date.now();
-    const issued = this.#issued?.token === token ? this.#issued : undefined;
-    const expiresAt = issued?.expiresAt ?? usableUntil(token);
-    if (token !== refused && now < expiresAt) return { token, expiresAt };
-    // A cluster that refuses a new token would refuse the next one too.
-    const inVain = issued && now < expiresAt && now < issued.at + REST_MS;
-    return inVain || !refreshToken ? { token, expiresAt: now + RECHECK_MS } : undefined;
-  }
-
-  async #refresh(config: OidcConfig, refused: string | undefined, signal: AbortSignal): Promise<UsableToken> {
-    if (!config.refreshToken) throw new LoginError('There is no refresh-token. Log in again.');
-    const refusal = this.#refusal;
-    if (refusal?.refreshToken === config.refreshToken && Date.now() < refusal.at + REST_MS) throw refusal.error;
-    const spend = await discoverIssuer(this.login, config, signal);
-    if (!this.#unsaved) await this.#store.checkWritable(signal);
-
-    // kubectl takes no turn, and some issuers end a login whose refresh token comes twice: look as late as can be.
-    const latest = await this.#read();
-    const { refreshToken = config.refreshToken } = latest;
-    try {
-      return this.#usable(latest, refused) ?? (await this.#keep(await spend(refreshToken), refreshToken));
-    } catch (error) {
-      if (!(error instanceof RefusedError)) throw error;
-      const changed = (now: OidcConfig): boolean => signal.aborted || now.refreshToken !== refreshToken;
-      const rivals = await retry({ ...RIVAL, until: changed }, () => this.#read());
-      if (rivals.refreshToken !== refreshToken)
-        return this.#usable(rivals, refused) ?? this.#refresh(rivals, refused, signal);
-      this.#refusal = { error, refreshToken, at: Date.now() };
-      throw error;
-    }
-  }
-
-  async #keep({ idToken: token, refreshToken }: OidcTokens, spent: string): Promise<UsableToken> {
-    const at = Date.now();
-    const issued = token ? { token, at, expiresAt: lifeOfNew(token, at) } : undefined;
-    this.#issued = issued;
-    this.#unsaved = {
-      tokens: { ...(token && { idToken: token }), refreshToken: refreshToken ?? spent },
-      spent: this.#unsaved?.spent ?? spent,
-    };
-    await this.#save().catch((error: unknown) => {
-      throw new LoginError(`The new tokens are not saved yet, and end with this process. ${messageOf(error)}`);
-    });
-    if (issued) return issued;
-    const error = new LoginError(
-      'The issuer gave no id_token. Log in again with the scope "openid", or use an exec plugin.',
-    );
-    this.#refusal = { error, refreshToken: refreshToken ?? spent, at };
-    throw error;
-  }
-
-  #explained(error: unknown): KeelsonError {
-    const { user, kubeconfig } = this.login;
-    const intro = `Cannot refresh the OIDC login of user "${user}" in ${kubeconfig}.`;
-    if (error instanceof ConnectionError)
-      return new ConnectionError(`${intro} ${error.problem}`, error.failure, error.advice);
-    return new LoginError(`${intro} ${messageOf(error)}`);
-  }
-}
-
-/** A token that lives no longer than the margin, or seems to by this clock, must not cost a refresh for each request. */
-function lifeOfNew(token: string, now: number): number {
-  const left = (expiryOfToken(token) ?? 0) - now;
-  return Math.max(usableUntil(token), now + (left > 0 ? Math.min(left / 2, REST_MS) : REST_MS));
 }

@@ -2,8 +2,11 @@ import { LoginError } from '../../common/errors.js';
 import { type JsonObject, stringAt } from '../../common/json.js';
 import type { KubeClient } from '../client.js';
 import type { Connection, Environment } from '../connection.js';
-import type { Resource } from '../resource.js';
+import { builtIn } from '../resource.js';
 import { connectionFromUntrusted } from './kubeconfig.js';
+
+const SERVICE_ACCOUNTS = builtIn('v1', 'ServiceAccount');
+const CLOUDS = ['aws', 'azure', 'gcp'];
 
 export interface KubeconfigRef {
   readonly namespace: string;
@@ -14,11 +17,12 @@ export interface KubeconfigRef {
   readonly inConfigMap?: boolean;
 }
 
-/** What reports call the cluster. */
+/** Returns the name by which reports call another cluster. */
 export function clusterNameOf({ namespace, name, inConfigMap }: KubeconfigRef): string {
   return `${namespace}/${inConfigMap ? 'configmap/' : ''}${name}`;
 }
 
+/** Returns the connection that the kubeconfig in a Secret describes. */
 export function connectionFromSecret(
   secret: JsonObject | undefined,
   { namespace, name, keys }: KubeconfigRef,
@@ -34,23 +38,15 @@ export function connectionFromSecret(
   return connectionFromUntrusted(Buffer.from(encoded, 'base64'), source, env);
 }
 
-const SERVICE_ACCOUNTS: Resource = {
-  apiVersion: 'v1',
-  kind: 'ServiceAccount',
-  plural: 'serviceaccounts',
-  namespaced: true,
-};
-const CLOUDS = ['aws', 'azure', 'gcp'];
-
 /** Another cluster that trusts this one's service account tokens, as the ConfigMap of Flux's `generic` provider has it. */
-export interface FederatedCluster {
+interface FederatedCluster {
   readonly server: string;
   readonly certificateAuthority: string;
   readonly account: { readonly namespace: string; readonly name: string };
   readonly audiences: readonly string[];
 }
 
-/** Throws if the ConfigMap is one that Keelson cannot act on. */
+/** Reads the cluster that a ConfigMap describes, and throws if Keelson cannot use it. */
 export function federatedClusterIn(configMap: JsonObject, { namespace, name }: KubeconfigRef): FederatedCluster {
   const text = (key: string): string => stringAt(configMap, 'data', key) ?? '';
   const refuse = (problem: string): never => {
@@ -80,7 +76,7 @@ export function federatedClusterIn(configMap: JsonObject, { namespace, name }: K
   };
 }
 
-/** `home` issues the tokens, again whenever one runs out. */
+/** Returns the connection that a ConfigMap describes. `home` issues a token whenever the last one runs out. */
 export function connectionFromConfigMap(
   configMap: JsonObject | undefined,
   ref: KubeconfigRef,

@@ -1,20 +1,19 @@
+// kube/runtime/ has the parts that a controller is made of: informers, work queues and leader election. Start with
+// `Component` in this file, and then read informer.ts and queue.ts.
 import { callEach } from '../../common/collections.js';
 
 /**
- * A part of `watch` that runs until it is told to stop, such as an informer, a guard or a server. Its constructor only
+ * A part of `watch` that runs until it is stopped, such as an informer, a guard or a server. Its constructor only
  * wires it up, so the parts can refer to one another before any of them sends a request.
  */
 export interface Component {
-  /** Begins the work and returns, without waiting for `ready`. It throws only for what no retry can mend. */
+  /** Begins the work and returns, without waiting for `ready`. It throws only for what no retry can fix. */
   start(): void | Promise<void>;
   /** Begins nothing more, and lets the work under way finish. It is also called if `start` was not, or threw. */
   stop(): void | Promise<void>;
   /** True while the component can be relied on. `/readyz` answers with 200 when all are ready. */
   readonly ready: boolean;
 }
-
-/** Components that start together and stop together. An undefined one is a feature that is turned off. */
-export type Stage = readonly (Component | undefined)[];
 
 /**
  * Runs a list of components as one. The stages start in the order given and stop in reverse, so a component can use
@@ -30,7 +29,8 @@ export type Stage = readonly (Component | undefined)[];
 export class Components implements Component {
   readonly #stages: readonly (readonly Component[])[];
 
-  constructor(...stages: readonly Stage[]) {
+  /** The components of a stage start and stop together. An undefined one is a feature that is turned off. */
+  constructor(...stages: readonly (readonly (Component | undefined)[])[]) {
     this.#stages = stages.map((stage) => stage.filter((component) => component !== undefined));
   }
 
@@ -43,7 +43,7 @@ export class Components implements Component {
   }
 
   async stop(): Promise<void> {
-    for (const stage of [...this.#stages].reverse()) await Promise.all(stage.map((component) => component.stop()));
+    for (const stage of this.#stages.toReversed()) await Promise.all(stage.map((component) => component.stop()));
   }
 }
 

@@ -2,17 +2,12 @@ import { sleep } from '../../common/async.js';
 import type { Connection } from '../connection.js';
 import { ignoresHandshake } from '../transport/transport.js';
 
-export interface Patience {
-  /** How long the watches may be quiet before the server is tried. */
-  readonly quietMs: number;
-  readonly handshakeMs: number;
-}
-
-const PATIENCE: Patience = { quietMs: 10_000, handshakeMs: 5000 };
+/** The server is probed after the watches have been quiet for `quietMs`, and has `handshakeMs` to answer. */
+const PROBE = { quietMs: 10_000, handshakeMs: 5000 };
 
 /** What the metrics and the page show of the connection to one cluster. */
 export interface ClusterHealth {
-  /** Only for another cluster: its kubeconfig Secret. */
+  /** The kubeconfig Secret of another cluster. It is absent for the controller's own. */
   readonly cluster?: string;
   readonly heardAt: number;
   /** Why what is shown of the cluster may be out of date. */
@@ -25,18 +20,16 @@ export interface ClusterHealth {
 
 /** Tells an idle API server from a frozen one, by a TLS handshake when the watches are quiet. It sends no request. */
 export class Connectivity {
-  #heardAt: number;
+  #heardAt = Date.now();
   #unanswered = false;
   #loginRefused = false;
-  readonly #over = new AbortController();
+  readonly #stopped = new AbortController();
 
   constructor(
     private readonly connection: Connection,
-    private readonly now: () => number = Date.now,
-    private readonly patience: Patience = PATIENCE,
+    private readonly probe = PROBE,
   ) {
-    this.#heardAt = now();
-    void this.#listen();
+    void this.#probeWhenQuiet();
   }
 
   get view(): ClusterHealth {
@@ -44,35 +37,36 @@ export class Connectivity {
     return { heardAt: this.#heardAt, trouble: this.#unanswered ? 'The API server does not answer.' : refusal };
   }
 
-  heard(): void {
-    this.#heardAt = this.now();
+  /** Records that the server has sent something. */
+  recordActivity(): void {
+    this.#heardAt = Date.now();
     this.#unanswered = false;
   }
 
-  /** Takes the status of each request, or 0 for none. Open watches outlive a revoked login, so they cannot tell. */
+  /** Takes the status of each request, or 0 for none. Open watches outlive a revoked login, so they do not show it. */
   answered(status: number): void {
     if (status === 401) this.#loginRefused = true;
     if (status < 200 || status >= 300) return;
     this.#loginRefused = false;
-    this.heard();
+    this.recordActivity();
   }
 
   stop(): void {
-    this.#over.abort();
+    this.#stopped.abort();
   }
 
-  async #listen(): Promise<void> {
-    const { signal } = this.#over;
-    const { quietMs, handshakeMs } = this.patience;
+  async #probeWhenQuiet(): Promise<void> {
+    const { signal } = this.#stopped;
+    const { quietMs, handshakeMs } = this.probe;
     let triedAt = 0;
     while (!signal.aborted) {
       const heardAt = this.#heardAt;
-      const wait = Math.max(heardAt, triedAt) + quietMs - this.now();
+      const wait = Math.max(heardAt, triedAt) + quietMs - Date.now();
       if (wait > 0) {
         await sleep(Math.min(wait, quietMs), [signal]).catch(() => undefined);
         continue;
       }
-      triedAt = this.now();
+      triedAt = Date.now();
       const ignored = await ignoresHandshake(this.connection, handshakeMs, signal);
       this.#unanswered = ignored && heardAt === this.#heardAt;
     }

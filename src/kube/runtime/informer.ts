@@ -21,11 +21,6 @@ export type InformerEvent<T> =
   /** The server's resource version has gone back, as after a restore of etcd. A list follows. */
   | { readonly type: 'rewound' };
 
-export type InformerListener<T> = (event: InformerEvent<T>) => void;
-
-/** Names what to watch: a `resource` that every cluster serves, or a `kind` whose CRD may come and go. */
-export type InformerSpec = WatchSpec | KindSpec;
-
 interface KindSpec extends Pick<WatchSpec, 'maxPageBytes' | 'vital'> {
   readonly kind: ApiKind;
 }
@@ -44,7 +39,7 @@ export interface InformerHost {
   onChange(): void;
 }
 
-/** Gives the key under which an informer keeps an object. */
+/** Returns the key under which an informer keeps an object. */
 export function cacheKey({ namespace, name }: { namespace?: string; name: string }): string {
   return `${namespace ?? ''}/${name}`;
 }
@@ -86,9 +81,10 @@ export class Informer<T> implements Component {
 
   constructor(
     private readonly host: InformerHost,
-    private readonly spec: InformerSpec,
+    /** Names a `resource` that every cluster serves, or a `kind` whose CRD may come and go. */
+    private readonly spec: WatchSpec | KindSpec,
     private readonly project: (object: JsonObject) => T | undefined,
-    private readonly listener: InformerListener<T>,
+    private readonly listener: (event: InformerEvent<T>) => void,
   ) {}
 
   /** The resource that is watched. It is undefined while the CRD of a `kind` is not installed. */
@@ -148,7 +144,7 @@ export class Informer<T> implements Component {
     return [...this.#items.values()];
   }
 
-  /** Says whether objects may exist in the namespace without being seen. */
+  /** Checks whether objects may exist in the namespace without being seen. */
   isBlindTo(namespace: string): boolean {
     const { health } = this;
     const forbidden = health.state === 'refused' && !hasStatus(health.error, 404);

@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { once } from 'node:events';
 import { onAbort, retry, type Signals, sleep } from '../../common/async.js';
 import { KeelsonError, messageOf } from '../../common/errors.js';
 import { equal, type JsonObject, numberAt, objectAt, stringAt } from '../../common/json.js';
@@ -15,7 +14,7 @@ const SHARE = { renew: 1 / 5, retry: 1 / 15, request: 1 / 3, deadline: 2 / 3 } a
 /** The Lease holds its duration in 32 bits. */
 const MAX_LEASE_SECONDS = 2 ** 31 - 1;
 const CONFLICT_ATTEMPTS = 3;
-const BETWEEN_TERMS_MS = 250;
+const PAUSE_AFTER_LEADING_MS = 250;
 
 /** One of `count` controllers that share a cluster. `index` counts from 0. */
 export interface Shard {
@@ -23,18 +22,18 @@ export interface Shard {
   readonly count: number;
 }
 
-/** Says whether a shard guards a namespace. Versions run side by side during a rollout, so this must never change. */
+/** Checks whether a shard guards a namespace. Versions run side by side during a rollout, so this must never change. */
 export function inShard(shard: Shard | undefined, namespace: string): boolean {
   return !shard || createHash('sha256').update(namespace).digest().readUInt32BE() % shard.count === shard.index;
 }
 
-/** Gives the name of a shard's Lease, since each shard elects its own leader. */
+/** Returns the name of a shard's Lease, since each shard elects its own leader. */
 export function leaseNameFor(name: string, shard: Shard | undefined): string {
   return shard && shard.count > 1 ? `${name}-${shard.index}-of-${shard.count}` : name;
 }
 
-export interface ElectionOptions {
-  /** Best not shared with other work, behind whose requests a renewal would queue. */
+interface ElectionOptions {
+  /** This should be a client of its own, or a renewal would queue behind other requests. */
   readonly client: KubeClient;
   readonly namespace: string;
   readonly name: string;
@@ -47,10 +46,10 @@ export interface ElectionOptions {
 }
 
 /**
- * Campaigns until `signal` aborts, and runs `term` while it leads. `lost` aborts when the Lease is taken or cannot be
- * renewed. After `signal` aborts, the Lease is kept until `term` returns, and then released.
+ * Campaigns until `signal` aborts, and runs `work` while it leads. `lost` aborts when the Lease is taken or cannot be
+ * renewed. After `signal` aborts, the Lease is kept until `work` returns, and then released.
  */
-export async function lead(options: ElectionOptions, term: (lost: AbortSignal) => Promise<void>): Promise<void> {
+export async function lead(options: ElectionOptions, work: (lost: AbortSignal) => Promise<void>): Promise<void> {
   const { signal } = options;
   const candidate = new Candidate(options);
   const watcher = candidate.watch();
@@ -58,10 +57,10 @@ export async function lead(options: ElectionOptions, term: (lost: AbortSignal) =
     while (!signal.aborted) {
       const since = await candidate.campaign();
       if (since === undefined) return;
-      await candidate.serve(since, term);
+      await candidate.serve(since, work);
       await candidate.release();
-      // Gives the others the first chance, and keeps a term that ends at once from spinning.
-      await sleep(BETWEEN_TERMS_MS, [signal]).catch(() => undefined);
+      // Gives the others the first chance, and keeps work that ends at once from spinning.
+      await sleep(PAUSE_AFTER_LEADING_MS, [signal]).catch(() => undefined);
     }
   } finally {
     watcher.stop();
@@ -91,7 +90,7 @@ class Candidate {
 
   constructor(private readonly options: ElectionOptions) {}
 
-  /** Events can be stale, so they only prompt a fresh look. */
+  /** Events can be stale, so they only prompt a fresh read. */
   watch(): Watcher {
     const { client, namespace, name, identity } = this.options;
     const spec = { resource: LEASES, namespace, fieldSelector: `metadata.name=${name}` };
@@ -104,7 +103,7 @@ class Candidate {
     return watcher;
   }
 
-  /** Gives the time from which the won Lease counts, or undefined if told to stop first. */
+  /** Returns the time from which the won Lease counts, or undefined if it is stopped first. */
   async campaign(): Promise<number | undefined> {
     const { signal, identity, leaseMs, log } = this.options;
     let announced = '';
@@ -130,7 +129,7 @@ class Candidate {
     return undefined;
   }
 
-  async serve(since: number, term: (lost: AbortSignal) => Promise<void>): Promise<void> {
+  async serve(since: number, work: (lost: AbortSignal) => Promise<void>): Promise<void> {
     const { namespace, name, identity, log } = this.options;
     const [lost, over] = [new AbortController(), new AbortController()];
     const lose = (why: string): void => {
@@ -142,9 +141,9 @@ class Candidate {
     };
     log.info({ lease: `${namespace}/${name}`, identity }, 'Leading.');
     this.#leading = true;
-    const renewing = this.#keep(since, over.signal, lose);
+    const renewing = this.#renewUntilLost(since, over.signal, lose);
     try {
-      await term(lost.signal);
+      await work(lost.signal);
     } catch (error) {
       if (!lost.signal.aborted || error !== lost.signal.reason) throw error;
     } finally {
@@ -167,15 +166,13 @@ class Candidate {
     this.#mayHold = false;
   }
 
-  async #keep(since: number, over: AbortSignal, lose: (why: string) => void): Promise<void> {
+  async #renewUntilLost(since: number, over: AbortSignal, lose: (why: string) => void): Promise<void> {
     const { identity, leaseMs } = this.options;
     // Counted from before the request, since a standby may see the write long before its answer arrives here.
-    const expireFrom = (start: number): NodeJS.Timeout =>
-      setTimeout(
-        lose,
-        timerDelay(start + leaseMs * SHARE.deadline - performance.now()),
-        'the Lease was not renewed in time',
-      );
+    const expireFrom = (start: number): NodeJS.Timeout => {
+      const left = start + leaseMs * SHARE.deadline - performance.now();
+      return setTimeout(lose, timerDelay(left), 'the Lease was not renewed in time');
+    };
     let deadline = expireFrom(since);
     // Where the deadline has been cut to what a timer holds, renewals must still come well before it.
     const paceMs = timerDelay(leaseMs);
@@ -202,18 +199,15 @@ class Candidate {
     this.#observe(await client.get(LEASES, this.options));
   }
 
-  /** Takes or rechanged the Lease. Its `resourceVersion` lets only one of several candidates succeed. */
+  /** Takes or renews the Lease. Its `resourceVersion` lets only one of several candidates succeed. */
   async #hold(client: KubeClient): Promise<void> {
     const { namespace, name, identity, leaseMs } = this.options;
     const [lease, now] = [this.#lease, microTime()];
     const transitions = lease ? (numberAt(lease, 'spec', 'leaseTransitions') ?? 0) + 1 : 0;
+    const takeover = { holderIdentity: identity, acquireTime: now, leaseTransitions: transitions };
     const spec = {
       ...objectAt(lease, 'spec'),
-      ...(holderOf(lease) !== identity && {
-        holderIdentity: identity,
-        acquireTime: now,
-        leaseTransitions: transitions,
-      }),
+      ...(holderOf(lease) !== identity && takeover),
       leaseDurationSeconds: Math.min(Math.ceil(leaseMs / 1000), MAX_LEASE_SECONDS),
       renewTime: now,
     };
@@ -233,7 +227,7 @@ class Candidate {
     this.#lease = lease;
   }
 
-  /** Runs `work` within a time limit, again after a conflict. Gives undefined if it failed. */
+  /** Runs `work` within a time limit, again after a conflict. It returns undefined if it failed. */
   async #attempt<T>(
     stop: Signals,
     work: (client: KubeClient, conflicted: boolean) => Promise<T>,
@@ -266,14 +260,9 @@ class Candidate {
     this.options.onReached(reached);
   }
 
-  /** Ends early if the Lease changes. Says whether to go on. */
+  /** Waits for a time or until the Lease changes, and returns whether to go on. */
   async #pause(ms: number, stop: AbortSignal): Promise<boolean> {
-    const changed = this.#changed;
-    const timer = setTimeout(() => changed.abort(), timerDelay(Math.max(0, ms)));
-    const detach = onAbort([stop], () => changed.abort());
-    if (!changed.signal.aborted) await once(changed.signal, 'abort');
-    clearTimeout(timer);
-    detach();
+    await sleep(timerDelay(Math.max(0, ms)), [stop, this.#changed.signal]).catch(() => undefined);
     this.#changed = new AbortController();
     return !stop.aborted;
   }

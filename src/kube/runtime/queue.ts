@@ -70,21 +70,21 @@ export class WorkQueue {
   }
 
   /**
-   * For the work of a running key, before a step that can wait. It gives the key's place to urgent keys, and resolves
-   * when they have all been started.
+   * Gives a running key's place to urgent keys, and resolves when they have all been started. The key's work calls
+   * this before a step that can wait.
    */
   async stepAside(key: string): Promise<void> {
     if (this.#stopped || this.#urgent.size === 0 || !this.#running.has(key) || this.#aside.has(key)) return;
     const [group, weight] = this.#placesOf(key);
     await new Promise<void>((resolve) => {
-      const goOn = (): void => {
+      const resume = (): void => {
         clearTimeout(timer);
         this.#aside.delete(key);
         this.#count(group, weight);
         resolve();
       };
-      const timer = setTimeout(goOn, MAX_ASIDE_MS);
-      this.#aside.set(key, goOn);
+      const timer = setTimeout(resume, MAX_ASIDE_MS);
+      this.#aside.set(key, resume);
       this.#count(group, -weight);
       this.#pump();
     });
@@ -94,15 +94,15 @@ export class WorkQueue {
   async stop(): Promise<void> {
     this.#stopped = true;
     for (const { timer } of this.#timers.values()) clearTimeout(timer);
-    for (const goOn of this.#aside.values()) goOn();
+    for (const resume of this.#aside.values()) resume();
     await Promise.all(this.#running.values());
   }
 
   #pump(): void {
     this.#start(this.#urgent);
-    for (const [key, goOn] of this.#aside) {
+    for (const [key, resume] of this.#aside) {
       if (this.#isFull) break;
-      if (this.#hasRoom(...this.#placesOf(key))) goOn();
+      if (this.#hasRoom(...this.#placesOf(key))) resume();
     }
     this.#start(this.#waiting);
   }
@@ -169,12 +169,8 @@ export class Debounce {
 
   /** `onIdle` is called after a run, unless the next one is already due. */
   constructor(work: () => void | Promise<void>, onError: (error: unknown) => void, onIdle?: () => void) {
-    this.#queue = new WorkQueue(
-      1,
-      async () => work(),
-      (_, error) => onError(error),
-      onIdle,
-    );
+    const run = async (): Promise<void> => work();
+    this.#queue = new WorkQueue(1, run, (_, error) => onError(error), onIdle);
   }
 
   /** True if no run is under way or due. One that waits out a delay does not count. */

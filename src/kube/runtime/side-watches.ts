@@ -12,13 +12,13 @@ export type WarnOnce = (topic: string, warning: string) => void;
 interface Entry {
   readonly spec: WatchSpec;
   readonly listener: WatchListener;
-  /** Absent while it waits for its turn. */
+  /** This is absent until the watch is started. */
   watcher?: Watcher;
   /** True from a refusal or a lasting failure until the server answers again. */
   blind?: boolean;
 }
 
-/** Watches that neither readiness nor healing waits for. One that is refused stays closed until `retry`. */
+/** Holds watches that neither readiness nor healing waits for. One that is refused stays closed until `retry`. */
 export class SideWatches {
   /** Set where lists are long: each then starts only once the last has ended. */
   oneAtATime = false;
@@ -32,7 +32,7 @@ export class SideWatches {
     private readonly onBlindChanged?: () => void,
   ) {}
 
-  /** What is meant to be watched, but cannot be seen. */
+  /** The collections that should be watched, but cannot be seen. */
   get blind(): WatchSpec[] {
     return [...this.#all.values()].flatMap(({ spec, blind }) => (blind ? spec : []));
   }
@@ -52,11 +52,10 @@ export class SideWatches {
   }
 
   close(name: string): void {
-    const watcher = this.#all.get(name)?.watcher;
+    const { watcher, blind } = this.#all.get(name) ?? {};
     if (watcher) this.watches.close(watcher);
-    const wasBlind = this.#all.get(name)?.blind;
     this.#all.delete(name);
-    if (wasBlind) this.onBlindChanged?.();
+    if (blind) this.onBlindChanged?.();
     this.#startWaiting();
   }
 

@@ -1,17 +1,6 @@
 import { backOff } from '../../common/async.js';
 import { ConnectionError, hasStatus, isResourceVersionLost } from '../api-error.js';
 
-/**
- * `polling` means that lists work and the watch does not, so changes are seen late. `refused` is a 403 or 404, which
- * only a person can mend. `lasting` is set once a failure has repeated several times.
- */
-export type WatchHealth =
-  | { readonly state: 'starting' | 'open' }
-  | { readonly state: 'polling' | 'failing' | 'refused'; readonly error: unknown; readonly lasting?: boolean };
-
-/** `verify` asks the server for its present resource version, before a watch is resumed. */
-export type RecoveryStep = 'list' | 'verify' | 'watch';
-
 /** A watch that stays open for this long works. */
 export const PROVEN_MS = 1000;
 /** Each expiry costs a list, so a watch has to last longer for that to be routine. */
@@ -21,17 +10,28 @@ const LASTING_FAILURES = 5;
 const RETRY_MS = { first: 100, failing: 3000, refused: 30_000 } as const;
 const POLL_MS = { needed: 10_000, optional: 60_000, most: 300_000 } as const;
 
-/** True if the watch is not about to open again. */
+/**
+ * `polling` means that lists work and the watch does not, so changes are seen late. `refused` is a 403 or 404, which
+ * only a person can fix. `lasting` is set once a failure has repeated several times.
+ */
+export type WatchHealth =
+  | { readonly state: 'starting' | 'open' }
+  | { readonly state: 'polling' | 'failing' | 'refused'; readonly error: unknown; readonly lasting?: boolean };
+
+/** `verify` asks the server for its present resource version, before a watch is resumed. */
+export type RecoveryStep = 'list' | 'verify' | 'watch';
+
+/** Checks whether a watch is broken and not about to open again. */
 export function isDown(health: WatchHealth): boolean {
   return 'error' in health && (health.state !== 'failing' || health.lasting === true);
 }
 
-/** True if what the watcher has reported is up to date, or at most as old as its last poll. */
+/** Checks whether what the watcher has reported is up to date, or at most as old as its last poll. */
 export function isCurrent({ state }: WatchHealth): boolean {
   return state === 'open' || state === 'polling';
 }
 
-/** The pause between two polls. A slow list is repeated less often, so that it takes a tenth of the time. */
+/** Returns the pause between two polls. A slow list is repeated less often, so that it takes a tenth of the time. */
 export function pollDelay(listMs: number, optional = false): number {
   return jittered(Math.min(POLL_MS.most, Math.max(POLL_MS[optional ? 'optional' : 'needed'], 10 * listMs)));
 }
@@ -52,7 +52,7 @@ export class Recovery {
     return broken && broken.count >= BROKEN_WATCHES ? { state: 'polling', error: broken.error } : undefined;
   }
 
-  /** For a watch that ended as it should. */
+  /** Records a watch that ended as it should. */
   succeeded(): void {
     this.#failures = 0;
     this.#broken = undefined;

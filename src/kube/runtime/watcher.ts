@@ -3,7 +3,7 @@ import { KeelsonError, messageOf } from '../../common/errors.js';
 import type { JsonObject } from '../../common/json.js';
 import { describeRef, refOf, resourceVersionOf } from '../../common/object.js';
 import { ConnectionError, hasStatus } from '../api-error.js';
-import type { KubeReader } from '../client.js';
+import type { KubeReader, ListOptions } from '../client.js';
 import { describeCollection, type Resource } from '../resource.js';
 import {
   isCurrent,
@@ -15,16 +15,17 @@ import {
   type WatchHealth,
 } from './watch-recovery.js';
 
-export interface WatchSpec {
+const RENEW_SECONDS = 120;
+/** The server answers a watch at once, unless it has queued the request. A proxy that buffers answers never does. */
+const OPEN_WITHIN_MS = { usual: 15_000, betweenPolls: 3000 } as const;
+/** A watch that ends this far from its time was ended by something else, or the process was frozen. */
+const OFF_TIME_MS = 5000;
+const LEAST_POLL_MS = 1000;
+
+export interface WatchSpec extends Omit<ListOptions, 'signal' | 'mayBeStale'> {
   readonly resource: Resource;
-  readonly namespace?: string;
   /** Where to watch instead, if the whole cluster may not be watched. */
   readonly fallbackNamespace?: string;
-  readonly labelSelector?: string;
-  readonly fieldSelector?: string;
-  readonly metadataOnly?: boolean;
-  readonly pageSize?: number;
-  readonly maxPageBytes?: number;
   /** True if the process does its main work without it. `Watches` closes it once it is refused. */
   readonly optional?: boolean;
   /** True if no release is judged without it, because it says what is deployed or what may be healed. */
@@ -46,19 +47,12 @@ export type WatchEvent =
   | { readonly type: 'deleted'; readonly object: JsonObject }
   | { readonly type: 'health'; readonly health: WatchHealth }
   /** The server has sent something, if only a bookmark, so it is alive. */
-  | { readonly type: 'heard' }
+  | { readonly type: 'activity' }
   /** The server's resource version has gone back, as after a restore of etcd. A list follows. */
   | { readonly type: 'rewound' };
 
 /** If a listener throws, the other objects are still delivered, and the list is repeated until nothing throws. */
 export type WatchListener = (event: WatchEvent) => void;
-
-const RENEW_SECONDS = 120;
-/** The server answers a watch at once, unless it has queued the request. A proxy that buffers answers never does. */
-const OPEN_WITHIN_MS = { usual: 15_000, betweenPolls: 3000 } as const;
-/** A watch that ends this far from its time was ended by something else, or the process was frozen. */
-const OFF_TIME_MS = 5000;
-const LEAST_POLL_MS = 1000;
 
 /**
  * Lists a collection and then watches it, and reports both as one stream of events.
@@ -77,7 +71,8 @@ const LEAST_POLL_MS = 1000;
  */
 export class Watcher {
   health: WatchHealth = { state: 'starting' };
-  #namespace: string | undefined;
+  /** The namespace that is watched, which is the fallback if the whole cluster was refused. */
+  namespace: string | undefined;
   #step: RecoveryStep = 'list';
   #resourceVersion = '';
   readonly #recovery = new Recovery();
@@ -100,11 +95,7 @@ export class Watcher {
     readonly spec: WatchSpec,
     private readonly listener: WatchListener,
   ) {
-    this.#namespace = spec.namespace;
-  }
-
-  get namespace(): string | undefined {
-    return this.#namespace;
+    this.namespace = spec.namespace;
   }
 
   /** Says why changes are not seen at once, if that is more than a short break. */
@@ -171,7 +162,7 @@ export class Watcher {
     let begun = false;
     for await (const page of this.client.pages(this.spec.resource, this.#options(signal))) {
       signal.throwIfAborted();
-      this.#deliver({ type: 'heard' });
+      this.#deliver({ type: 'activity' });
       this.#noteRewind(page.resourceVersion);
       this.#resourceVersion = page.resourceVersion;
       if (!begun || page.restarted) this.#deliver({ type: 'list-started' });
@@ -183,7 +174,7 @@ export class Watcher {
     this.#listed = { startedAt, endedAt: performance.now() };
     this.#deliver({ type: 'list-ended' });
     const { polling } = this.#recovery;
-    if (this.#listenerError) this.#report(this.#mishandled(this.#listenerError));
+    if (this.#listenerError) this.#report(this.#healthAfterListenerError(this.#listenerError));
     // The first error stays, so that reports are not rewritten at each poll.
     else if (polling && !isCurrent(this.health)) this.#report(polling);
     this.#wakeWaiting();
@@ -205,17 +196,17 @@ export class Watcher {
 
   async #watch(attempt: AbortSignal): Promise<void> {
     const broken = (why: string, failure: 'stalled' | 'interrupted'): ConnectionError => {
-      const problem = `Could not watch ${describeCollection(this.spec.resource, this.#namespace)}: ${why}.`;
+      const problem = `Could not watch ${describeCollection(this.spec.resource, this.namespace)}: ${why}.`;
       return new ConnectionError(problem, failure, 'Check any proxy in front of the API server.');
     };
     const connection = new AbortController();
     attempt.addEventListener('abort', () => connection.abort());
-    const patience = OPEN_WITHIN_MS[this.health.state === 'polling' ? 'betweenPolls' : 'usual'];
-    let timer = setTimeout(() => connection.abort(broken('there is no answer', 'stalled')), patience);
+    const limitMs = OPEN_WITHIN_MS[this.health.state === 'polling' ? 'betweenPolls' : 'usual'];
+    let timer = setTimeout(() => connection.abort(broken('there is no answer', 'stalled')), limitMs);
     const onOpen = (): void => {
       clearTimeout(timer);
       this.#openedAt = performance.now();
-      this.#deliver({ type: 'heard' });
+      this.#deliver({ type: 'activity' });
       const report = (): void => {
         this.#connecting = false;
         this.#report({ state: 'open' });
@@ -230,7 +221,7 @@ export class Watcher {
     const options = { ...this.#options(connection.signal), resourceVersion: this.#resourceVersion, timeoutSeconds };
     try {
       for await (const { type, object } of this.client.watch(this.spec.resource, options, onOpen)) {
-        this.#deliver({ type: 'heard' });
+        this.#deliver({ type: 'activity' });
         this.#resourceVersion = resourceVersionOf(object);
         if (type !== 'BOOKMARK') this.#deliver({ type: type === 'DELETED' ? 'deleted' : 'changed', object });
         if (this.#listenerError) return;
@@ -247,24 +238,24 @@ export class Watcher {
     if (Math.abs(this.#openMs - timeoutSeconds * 1000) > OFF_TIME_MS) this.#step = 'verify';
   }
 
-  /** What the listener has dropped is brought again by a list. */
+  /** Lists again after a pause, so that the listener gets the objects on which it threw. */
   async #listAgain(error: KeelsonError, signal: AbortSignal): Promise<void> {
     const repeated = isDown(this.health);
     this.#connecting = false;
     this.#step = 'list';
-    this.#report(this.#mishandled(error));
+    this.#report(this.#healthAfterListenerError(error));
     await (repeated ? this.#awaitPoll(signal) : sleep(this.#leastPause, [signal]));
   }
 
-  /** A policy that could not be taken in must not count as absent. */
-  #mishandled(error: KeelsonError): WatchHealth {
+  /** A policy that could not be processed must not count as absent. */
+  #healthAfterListenerError(error: KeelsonError): WatchHealth {
     return this.spec.vital ? { state: 'failing', error, lasting: true } : { state: 'polling', error };
   }
 
   /** Chooses the next step, and waits until it is due. */
   async #recover(step: RecoveryStep, error: unknown, signal: AbortSignal): Promise<void> {
-    if (hasStatus(error, 403) && this.#namespace === undefined && this.spec.fallbackNamespace) {
-      this.#namespace = this.spec.fallbackNamespace;
+    if (hasStatus(error, 403) && this.namespace === undefined && this.spec.fallbackNamespace) {
+      this.namespace = this.spec.fallbackNamespace;
       this.#step = 'list';
       return;
     }
@@ -292,7 +283,7 @@ export class Watcher {
   }
 
   #options(signal: AbortSignal): WatchSpec & { readonly signal: AbortSignal } {
-    return { ...this.spec, namespace: this.#namespace, signal };
+    return { ...this.spec, namespace: this.namespace, signal };
   }
 
   /** Calls the listener, and says whether it returned. */
@@ -302,7 +293,7 @@ export class Watcher {
       return true;
     } catch (error) {
       const what =
-        'object' in event ? describeRef(refOf(event.object)) : describeCollection(this.spec.resource, this.#namespace);
+        'object' in event ? describeRef(refOf(event.object)) : describeCollection(this.spec.resource, this.namespace);
       // Only the name, since the message of an unforeseen error may quote the object.
       const why = error instanceof Error ? error.name : 'an unknown error';
       this.#listenerError ??= new KeelsonError(`Keelson failed to process ${what} (${why}). Please report this bug.`);

@@ -12,90 +12,16 @@ import { type WatchEvent, Watcher, type WatchListener, type WatchSpec } from './
 
 /** This is longer than a watch waits between two tries, so one that is still down by then has a problem of its own. */
 const STRAGGLE_MS = 45_000;
-
-/** Says whether an error is of a sort that hits every watch on a cluster at once. */
-function isShared(error: unknown): boolean {
-  return isUnanswered(error) || hasStatus(error, 401, 429);
-}
-
-/** Logs one line when the watches on a cluster go down together, and one when they are back. */
-export class OutageLog<Watch> {
-  readonly #down = new Set<Watch>();
-  #anyReturned = false;
-  #timer: NodeJS.Timeout | undefined;
-
-  constructor(
-    private readonly log: Logger,
-    private readonly server: string,
-    /** Called for a watch that stays down while others work. It is then no longer part of the outage. */
-    private readonly onStraggler: (watch: Watch) => void,
-  ) {}
-
-  /** Takes a watch's failure, and says whether it is part of an outage and so needs no line of its own. */
-  failed(watch: Watch, error: unknown): boolean {
-    // A server that is starting also answers with 403 and 404.
-    if (!isShared(error)) return this.#down.has(watch);
-    if (this.#down.size === 0) {
-      this.#anyReturned = false;
-      this.log.warn(
-        { server: this.server },
-        `Watching the cluster is interrupted. ${withoutRetryAdvice(error)} Keelson keeps trying and then catches up, so look into it only if it lasts.`,
-      );
-    }
-    this.#down.add(watch);
-    return true;
-  }
-
-  /** Takes a watch that works again or has been closed. */
-  leave(watch: Watch, works: boolean): void {
-    if (!this.#down.delete(watch)) return;
-    this.#anyReturned ||= works;
-    if (this.#down.size > 0) return;
-    this.#stopTimer();
-    if (this.#anyReturned) this.log.info({ server: this.server }, 'The cluster is watched again.');
-  }
-
-  /** Takes whether any watch is open. While one is, the others have a limited time to follow. */
-  noteOpen(anyOpen: boolean): void {
-    if (!anyOpen || this.#down.size === 0) this.#stopTimer();
-    else this.#timer ??= setTimeout(() => this.#giveUp(), STRAGGLE_MS).unref();
-  }
-
-  /** Forgets the outage without a word. */
-  stop(): void {
-    this.#down.clear();
-    this.#stopTimer();
-  }
-
-  #giveUp(): void {
-    for (const watch of this.#down) {
-      this.leave(watch, false);
-      this.onStraggler(watch);
-    }
-  }
-
-  #stopTimer(): void {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-  }
-}
-
 /** Each watch notices the same restore, within this time. */
 const SAME_RESTORE_MS = 60_000;
 /** Discovery and OpenAPI follow a CRD a moment later, so each change is announced twice. */
 const CRD_DELAYS_MS = [100, 2000];
 
-export interface WatchesOptions extends Pick<InformerHost, 'discovery' | 'log' | 'namespace' | 'onChange'> {
-  readonly client: KubeReader;
-}
-
-function fieldsOf({ spec }: Watcher): { kind: string; namespace?: string } {
-  return { kind: spec.resource.kind, namespace: spec.namespace };
-}
+type WatchesOptions = Pick<InformerHost, 'discovery' | 'log' | 'namespace' | 'onChange'> & { client: KubeReader };
 
 /**
  * Holds the open watches on one cluster, and does what concerns them all: it logs an outage once and not for each,
- * has all list again after a restore of etcd, and announces the CRDs that come and go.
+ * makes them all list again after a restore of etcd, and announces the CRDs that come and go.
  */
 export class Watches implements Component, InformerHost {
   readonly discovery: Discovery;
@@ -113,7 +39,8 @@ export class Watches implements Component, InformerHost {
   readonly #outage: OutageLog<Watcher>;
   /** The watches whose trouble has had a line of its own in the log. */
   readonly #troubled = new WeakSet<Watcher>();
-  #rewoundAt: number | undefined;
+  /** When the server's resource versions were last seen to go back. */
+  rewoundAt: number | undefined;
   #closed = false;
 
   constructor({ client, discovery, log, namespace, onChange }: WatchesOptions) {
@@ -155,11 +82,6 @@ export class Watches implements Component, InformerHost {
   /** True while a vital watch polls, so that a new revision, pause or policy may not be known yet. */
   get lagging(): boolean {
     return [...this.#vital].some(({ health }) => health.state === 'polling');
-  }
-
-  /** When the server's resource versions were last seen to go back. */
-  get rewoundAt(): number | undefined {
-    return this.#rewoundAt;
   }
 
   /** Waits until each vital watch that polls has listed after `since`, a time by `performance.now()`. */
@@ -205,12 +127,13 @@ export class Watches implements Component, InformerHost {
     if (wasAwaited && !this.#closed) this.onChange();
   }
 
+  /** Makes every watch list again, except those that are just doing so. */
   relist(): void {
     for (const watcher of this.#open) watcher.relist();
   }
 
   #observe(watcher: Watcher, event: WatchEvent): void {
-    if (event.type === 'heard') this.connectivity.heard();
+    if (event.type === 'activity') this.connectivity.recordActivity();
     if (event.type === 'rewound') this.#noteRewind();
     if (event.type !== 'health') return;
     if (watcher.spec.optional && event.health.state === 'refused') this.close(watcher);
@@ -257,9 +180,80 @@ export class Watches implements Component, InformerHost {
 
   /** Every watch lists again, since one whose resource version is older than the backup does not notice a restore. */
   #noteRewind(): void {
-    if (Date.now() - (this.#rewoundAt ?? 0) < SAME_RESTORE_MS) return;
-    this.#rewoundAt = Date.now();
+    if (Date.now() - (this.rewoundAt ?? 0) < SAME_RESTORE_MS) return;
+    this.rewoundAt = Date.now();
     this.log.warn({}, 'Resource versions have gone back, as after a restore of etcd. Everything is listed again.');
     for (const watcher of this.#open) watcher.restart();
   }
+}
+
+function fieldsOf({ spec }: Watcher): { kind: string; namespace?: string } {
+  return { kind: spec.resource.kind, namespace: spec.namespace };
+}
+
+/** Logs one line when the watches on a cluster go down together, and one when they are back. */
+export class OutageLog<Watch> {
+  readonly #down = new Set<Watch>();
+  #anyReturned = false;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly log: Logger,
+    private readonly server: string,
+    /** Called for a watch that stays down while others work. It is then no longer part of the outage. */
+    private readonly onStraggler: (watch: Watch) => void,
+  ) {}
+
+  /** Takes a watch's failure, and says whether it is part of an outage and so needs no line of its own. */
+  failed(watch: Watch, error: unknown): boolean {
+    // A server that is starting also answers with 403 and 404.
+    if (!isShared(error)) return this.#down.has(watch);
+    if (this.#down.size === 0) {
+      this.#anyReturned = false;
+      this.log.warn(
+        { server: this.server },
+        `Watching the cluster is interrupted. ${withoutRetryAdvice(error)} Keelson keeps trying and then catches up, so look into it only if it lasts.`,
+      );
+    }
+    this.#down.add(watch);
+    return true;
+  }
+
+  /** Takes a watch that works again or has been closed. */
+  leave(watch: Watch, works: boolean): void {
+    if (!this.#down.delete(watch)) return;
+    this.#anyReturned ||= works;
+    if (this.#down.size > 0) return;
+    this.#stopTimer();
+    if (this.#anyReturned) this.log.info({ server: this.server }, 'The cluster is watched again.');
+  }
+
+  /** Takes whether any watch is open. While one is, the others have a limited time to follow. */
+  noteOpen(anyOpen: boolean): void {
+    if (!anyOpen || this.#down.size === 0) this.#stopTimer();
+    else this.#timer ??= setTimeout(() => this.#giveUp(), STRAGGLE_MS).unref();
+  }
+
+  /** Forgets the outage, and logs nothing. */
+  stop(): void {
+    this.#down.clear();
+    this.#stopTimer();
+  }
+
+  #giveUp(): void {
+    for (const watch of this.#down) {
+      this.leave(watch, false);
+      this.onStraggler(watch);
+    }
+  }
+
+  #stopTimer(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+}
+
+/** Checks whether an error is of a sort that hits every watch on a cluster at once. */
+function isShared(error: unknown): boolean {
+  return isUnanswered(error) || hasStatus(error, 401, 429);
 }

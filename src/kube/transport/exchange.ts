@@ -9,6 +9,7 @@ import { AnswerTooLargeError, type ApiError, ConnectionError, errorFromStatus } 
 
 /** Below the idle limits of common load balancers, so that a write seldom meets a socket that is being closed. */
 export const IDLE_SOCKET_MS = 25_000;
+const NEWLINE = 10;
 
 export interface Exchange {
   readonly method: string;
@@ -62,8 +63,6 @@ export class Endpoint {
   }
 }
 
-const NEWLINE = 10;
-
 /** Reads a whole answer as text, and inflates it if it is compressed. */
 export async function readBodyText(answer: Answer, action: string, maxBytes?: number): Promise<string> {
   const chunks: Buffer[] = [];
@@ -85,7 +84,7 @@ export async function readBodyText(answer: Answer, action: string, maxBytes?: nu
   }
 }
 
-/** Splits bytes rather than text, so that a character is never cut in two and a long line is scanned once. */
+/** Yields an answer's lines. It splits bytes, not text, so no character is cut in two and a long line is scanned once. */
 export async function* readLines(answer: Answer, action: string): AsyncGenerator<string> {
   let pending: Buffer[] = [];
   for await (const chunk of answer.body) {
@@ -111,7 +110,7 @@ export function parseAnswer(text: string, action: string, server: string): Json 
   );
 }
 
-/** Reads a refusal, and gives the error that describes it. */
+/** Reads a refusal, and returns the error that describes it. */
 export async function readError(answer: Answer, action: string): Promise<ApiError> {
   const text = await readBodyText(answer, action);
   const retryAfterMs = retryAfterOf(answer.headers['retry-after']);

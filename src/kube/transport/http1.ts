@@ -5,17 +5,15 @@ import { type Answer, type Endpoint, type Exchange, IDLE_SOCKET_MS } from './exc
 
 /** A keep-alive pool whose sockets come from `open`. Each request has a connection to itself. */
 export class Http1Pool extends Agent {
-  readonly #endpoint: Endpoint;
-  readonly #open: () => Promise<Duplex>;
-
-  constructor(endpoint: Endpoint, open: () => Promise<Duplex>) {
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly open: () => Promise<Duplex>,
+  ) {
     super({ keepAlive: true, keepAliveMsecs: 30_000, timeout: IDLE_SOCKET_MS });
-    this.#endpoint = endpoint;
-    this.#open = open;
   }
 
   override createConnection(_options: unknown, done: (error: Error | null, socket: Duplex) => void): undefined {
-    this.#open().then(
+    this.open().then(
       (socket) => done(null, socket),
       // Node's typings ask for a socket even with an error.
       (error: Error) => Reflect.apply(done, undefined, [error]),
@@ -25,7 +23,7 @@ export class Http1Pool extends Agent {
 
   send(exchange: Exchange): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      const endpoint = this.#endpoint;
+      const { endpoint } = this;
       const { method, signals, quietMs, body } = exchange;
       throwIfAborted(signals);
       const outgoing = request({

@@ -11,12 +11,13 @@ const SESSION_MEMORY_MB = 256;
 
 /** One connection that carries many requests at once. Each answer is read whole, so it is not for watches. */
 export class Http2Connection {
-  readonly #endpoint: Endpoint;
   readonly #session: ClientHttp2Session;
   #running = 0;
 
-  constructor(endpoint: Endpoint, socket: Socket) {
-    this.#endpoint = endpoint;
+  constructor(
+    private readonly endpoint: Endpoint,
+    socket: Socket,
+  ) {
     const session = connect(endpoint.url.origin, {
       createConnection: () => socket,
       settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
@@ -24,7 +25,7 @@ export class Http2Connection {
     });
     this.#session = session;
     session.once('connect', () => session.destroyed || session.setLocalWindowSize(WINDOW_BYTES));
-    // Each request that it cuts short is told.
+    // Each request that an error cuts short gets that error on its own stream.
     session.on('error', () => undefined);
     session.setTimeout(IDLE_SOCKET_MS, () => session.close());
     // Only a request keeps the program running.
@@ -42,7 +43,7 @@ export class Http2Connection {
 
   send(exchange: Exchange): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      const [endpoint, session] = [this.#endpoint, this.#session];
+      const [endpoint, session] = [this.endpoint, this.#session];
       const { method, signals, body } = exchange;
       // The protocol promises that such a request was not carried out, so even a write may be sent again.
       const refused = (): Error => endpoint.interrupted(exchange, 'the server is going away', 'unreachable');

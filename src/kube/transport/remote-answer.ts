@@ -11,10 +11,11 @@ import {
 } from '../../common/json.js';
 import { IMMUTABLE_FIELD, JSON_TYPE, parseApiPath, podOfLog, statusObject, withoutQuery } from '../resource.js';
 import { type Answer, type Exchange, readBodyText, readLines } from './exchange.js';
+import type { Transport } from './transport.js';
 
 const WITHHELD = "A remote cluster's own words are never shown: try the request with kubectl to see them.";
 
-/** Clients act on these reasons, where the status code alone does not tell. */
+/** Clients act on these reasons, where the status code alone is not enough. */
 const REASONS = ['AlreadyExists', 'Conflict', 'Expired', 'Gone', 'Invalid', 'NotFound', 'ServerTimeout', 'Timeout'];
 const VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete', 'impersonate'];
 
@@ -41,7 +42,7 @@ const CAUSES: readonly (readonly [RegExp, string])[] = [
  * only if they are Kubernetes objects.
  */
 export async function sendToRemote(
-  transport: { send(exchange: Exchange): Promise<Answer> },
+  transport: Transport,
   exchange: Exchange & { readonly verbatim?: boolean },
 ): Promise<Answer> {
   const path = withoutQuery(exchange.path);
@@ -49,7 +50,11 @@ export async function sendToRemote(
   const answer = await transport.send(isSchema ? exchange : askingForJson(exchange));
   const { status } = answer;
   if (status < 200 || status >= 300)
-    return withBody(answer, status, failure(status, tryParseJson(await readBodyText(answer, exchange.action)), path));
+    return withBody(
+      answer,
+      status,
+      rewordedStatus(status, tryParseJson(await readBodyText(answer, exchange.action)), path),
+    );
   if (/[?&]watch=/.test(exchange.path))
     return { ...answer, headers: { 'content-type': JSON_TYPE }, body: events(answer, exchange.action, path) };
   if (!exchange.verbatim) return answer;
@@ -62,7 +67,7 @@ export async function sendToRemote(
   const body = tryParseJson(text);
   if (!isObject(body) || isFailure(body) || (parseApiPath(path) && !stringAt(body, 'kind')))
     return withBody(answer, 502, notKubernetes());
-  // The parameters tell aggregated discovery from the older form.
+  // The parameters distinguish aggregated discovery from the older form.
   return withBody(answer, status, text, /^application\/json(;\s*(g|v|as)=[\w.]+)*$/.test(type) ? type : JSON_TYPE);
 }
 
@@ -80,7 +85,7 @@ async function* events(answer: Answer, action: string, path: string): AsyncGener
       yield Buffer.from(`${line}\n`);
       continue;
     }
-    const status = type === 'ERROR' ? failure(numberAt(object, 'code') ?? 500, object, path) : notKubernetes();
+    const status = type === 'ERROR' ? rewordedStatus(numberAt(object, 'code') ?? 500, object, path) : notKubernetes();
     yield Buffer.from(`{"type":"ERROR","object":${status}}\n`);
   }
 }
@@ -89,10 +94,10 @@ function isFailure(body: JsonObject): boolean {
   return body.kind === 'Status' && body.status !== 'Success';
 }
 
-/** A Status that says as much as can be said without a word from `said`. */
-function failure(code: number, said: Json | undefined, path: string): string {
-  const words = stringAt(said, 'message') ?? '';
-  const reason = REASONS.find((known) => known === stringAt(said, 'reason'));
+/** Returns a Status that says as much as it can without quoting `original`. */
+function rewordedStatus(code: number, original: Json | undefined, path: string): string {
+  const words = stringAt(original, 'message') ?? '';
+  const reason = REASONS.find((known) => known === stringAt(original, 'reason'));
   const name = parseApiPath(path)?.name;
   const summary = code === 422 && name ? `"${name}" is invalid` : (reason ?? STATUS_CODES[code] ?? 'Failure');
   const causes = CAUSES.filter(([pattern]) => pattern.test(words)).map(([, cause]) => cause);

@@ -1,6 +1,8 @@
+// kube/transport/ sends the client's requests. Start with `Session` in this file, which adds the login and the retries.
+// transport.ts then picks a connection, and http1.ts or http2.ts makes one attempt.
 import type { OutgoingHttpHeaders } from 'node:http';
 import pLimit from 'p-limit';
-import { backOff, retry, sleep, throwIfAborted, unlessAborted } from '../../common/async.js';
+import { backOff, sleep, throwIfAborted, unlessAborted } from '../../common/async.js';
 import { InputError, KeelsonError } from '../../common/errors.js';
 import type { Json } from '../../common/json.js';
 import { isLoopback } from '../../common/url.js';
@@ -13,11 +15,17 @@ import { Transport } from './transport.js';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const MAX_IN_FLIGHT = 32;
+const RETRY_MS = { first: 100, most: 2000 } as const;
+const MAX_RETRIES = 4;
+/** A 429 is routine on a busy cluster, so it gets more retries than a failure. */
+const MAX_THROTTLED_RETRIES = 10;
+const MAX_TOTAL_WAIT_MS = 60_000;
+const SLOW_ATTEMPT_MS = 4000;
 
 export interface SessionOptions {
   /** How long the server may stay silent during one attempt. */
   readonly timeoutMs?: number;
-  /** For a process that runs for long. Its handshakes are soon paid for, and each request is then quicker than by HTTP/2. */
+  /** Suits a process that runs for long. Its handshakes are soon paid for, and each request is then quicker than by HTTP/2. */
   readonly http1?: boolean;
   /** Called once per attempt, with status 0 when there was no answer. */
   onRequest?(method: string, status: number): void;
@@ -29,82 +37,70 @@ export type RequestCheck = (request: Pick<Exchange, 'method' | 'path'>) => Promi
 export interface Call extends Exchange {
   readonly checks: readonly RequestCheck[];
   readonly dryRun?: boolean;
-  /** Gives a refusal as the answer that it is, for a caller that passes it on. */
+  /** Returns a refusal as an answer and does not throw, for a caller that passes it on. */
   readonly verbatim?: boolean;
   /** What to give for a 404. An error is slow to make, and most checks before a write expect that answer. */
   readonly ifAbsent?: Json;
   readonly impersonation: Impersonation | undefined;
 }
 
-/** What a client and its views share: credentials, connections and the limit on parallel requests. */
+/** Holds what a client and its views share: credentials, connections and the limit on parallel requests. */
 export class Session {
   readonly timeoutMs: number;
-  readonly #connection: Connection;
-  readonly #options: SessionOptions;
   readonly #lifetime = new AbortController();
+  /** Aborts when the session is closed. Each call has it among its signals. */
+  readonly closed = this.#lifetime.signal;
   readonly #limit = pLimit(MAX_IN_FLIGHT);
   readonly #credentials: Credentials;
   readonly #compress: boolean;
   #transport: Transport | undefined;
 
-  constructor(connection: Connection, options: SessionOptions) {
+  constructor(
+    private readonly connection: Connection,
+    private readonly options: SessionOptions,
+  ) {
     this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
-    this.#connection = connection;
-    this.#options = options;
-    this.#credentials = new Credentials(connection, this.#lifetime.signal);
+    this.#credentials = new Credentials(connection, this.closed);
     // On loopback, compressing takes longer than sending.
     this.#compress = !connection.disableCompression && !isLoopback(new URL(connection.server));
   }
 
-  /** Sends the call, again if that is safe and may help, and gives the parsed answer. */
-  async request(original: Call): Promise<Json> {
-    const call = this.#bound(original);
+  /** Sends the call, again if that is safe and may help, and returns the parsed answer. */
+  async request(call: Call): Promise<Json> {
     const budget = new RetryBudget(call.method === 'GET' || call.dryRun === true);
     let startedAt = 0;
-    let delay: number | undefined;
-    const send = async (): Promise<{ status: number; text: string }> => {
+    const send = async (): Promise<Json> => {
       startedAt = performance.now();
-      const answer = await this.#authenticated(call);
-      return { status: answer.status, text: await readBodyText(answer, call.action, call.maxBytes) };
+      const answer = await this.open(call);
+      const text = await readBodyText(answer, call.action, call.maxBytes);
+      if (answer.status === 404 && call.ifAbsent !== undefined) return call.ifAbsent;
+      return text === '' && call.method === 'DELETE' ? null : parseAnswer(text, call.action, this.connection.server);
     };
-    const on = (error: unknown): boolean => {
-      throwIfAborted(call.signals);
-      delay = budget.delayAfter(error, performance.now() - startedAt);
-      return delay !== undefined;
-    };
-    const { status, text } = await retry({ attempts: Number.POSITIVE_INFINITY, on }, async () => {
-      if (delay !== undefined) await sleep(delay, call.signals);
-      return unlessAborted(this.#limit(send), call.signals);
-    });
-    if (status === 404 && call.ifAbsent !== undefined) return call.ifAbsent;
-    return text === '' && call.method === 'DELETE' ? null : parseAnswer(text, call.action, this.#connection.server);
-  }
-
-  /** Opens a stream. It takes no place among the parallel requests. */
-  open(call: Call): Promise<Answer> {
-    return this.#authenticated(this.#bound(call));
+    for (;;) {
+      try {
+        return await unlessAborted(this.#limit(send), call.signals);
+      } catch (error) {
+        throwIfAborted(call.signals);
+        const delay = budget.delayAfter(error, performance.now() - startedAt);
+        if (delay === undefined) throw error;
+        await sleep(delay, call.signals);
+      }
+    }
   }
 
   close(): void {
-    this.#lifetime.abort(new KeelsonError(`The client for ${this.#connection.server} has been closed.`));
-  }
-
-  #bound(call: Call): Call {
-    return { ...call, signals: [...call.signals, this.#lifetime.signal] };
+    this.#lifetime.abort(new KeelsonError(`The client for ${this.connection.server} has been closed.`));
   }
 
   /** A certificate belongs to a connection, so a new one needs new connections. The old ones idle out. */
   #transportFor(certificate: ClientCertificate | undefined): Transport {
     if (!this.#transport || this.#transport.certificate?.cert !== certificate?.cert)
-      this.#transport = new Transport(this.#connection, certificate, {
-        timeoutMs: this.timeoutMs,
-        closed: this.#lifetime.signal,
-        http1: this.#options.http1,
-      });
+      this.#transport = new Transport(this.connection, certificate, this.timeoutMs, this.closed, this.options.http1);
     return this.#transport;
   }
 
-  async #authenticated(call: Call, mayRenew = true): Promise<Answer> {
+  /** Sends the call with the login, and returns the answer unread. Only `request` limits how many run at once. */
+  async open(call: Call, mayRenew = true): Promise<Answer> {
     throwIfAborted(call.signals);
     for (const check of call.checks) await check(call);
     const credential = await unlessAborted(this.#credentials.get(), call.signals);
@@ -118,20 +114,20 @@ export class Session {
     };
     const transport = this.#transportFor(credential.certificate);
     const exchange = { ...call, headers };
-    const sent = this.#connection.remote ? sendToRemote(transport, exchange) : transport.send(exchange);
+    const sent = this.connection.remote ? sendToRemote(transport, exchange) : transport.send(exchange);
     const answer = await sent.catch((error: unknown) => {
       throwIfAborted(call.signals);
-      this.#options.onRequest?.(call.method, 0);
+      this.options.onRequest?.(call.method, 0);
       throw error;
     });
-    this.#options.onRequest?.(call.method, answer.status);
+    this.options.onRequest?.(call.method, answer.status);
     if (answer.status >= 200 && answer.status < 300) return answer;
     if (answer.status === 404 && call.ifAbsent !== undefined) return answer;
     if (call.verbatim && answer.status !== 401) return answer;
     const error = await readError(answer, call.action);
     if (error.status !== 401) throw error;
-    if (this.#credentials.reject(credential) && mayRenew) return this.#authenticated(call, false);
-    const { server, context } = this.#connection;
+    if (this.#credentials.reject(credential) && mayRenew) return this.open(call, false);
+    const { server, context } = this.connection;
     const problem = `The cluster at ${server} refused the login of context "${context}" (HTTP 401).`;
     const advice = this.#credentials.explainRefusal(credential);
     throw new ApiError(problem, 401, error.reason, error.serverMessage, undefined, advice);
@@ -158,13 +154,6 @@ function headerValue(text: string): string {
   return Buffer.from(text).toString('latin1');
 }
 
-const RETRY_MS = { first: 100, most: 2000 } as const;
-const MAX_RETRIES = 4;
-/** Being told to wait is routine on a busy cluster, so it gets more patience than a failure. */
-const MAX_THROTTLED_RETRIES = 10;
-const MAX_TOTAL_WAIT_MS = 60_000;
-const SLOW_ATTEMPT_MS = 4000;
-
 /** Decides, for one request, whether and when to try again. */
 export class RetryBudget {
   #failures = 0;
@@ -175,7 +164,7 @@ export class RetryBudget {
   /** `repeatable` says that sending the request twice does no harm. */
   constructor(readonly repeatable: boolean) {}
 
-  /** How long to wait before the next attempt, or undefined to give up. */
+  /** Returns how long to wait before the next attempt, or undefined to give up. */
   delayAfter(error: unknown, attemptMs: number): number | undefined {
     const used = this.#spend(error, attemptMs);
     if (used === undefined) return undefined;
@@ -185,7 +174,7 @@ export class RetryBudget {
     return this.#waitedMs <= MAX_TOTAL_WAIT_MS ? delay : undefined;
   }
 
-  /** Counts the failure, and gives the number of its kind so far if a retry is allowed. */
+  /** Counts the failure, and returns the number of its kind so far if a retry is allowed. */
   #spend(error: unknown, attemptMs: number): number | undefined {
     if (error instanceof ApiError && error.status === 429) {
       return ++this.#throttles <= MAX_THROTTLED_RETRIES ? this.#throttles : undefined;

@@ -10,107 +10,32 @@ import { type Answer, Endpoint, type Exchange } from './exchange.js';
 import type { Http1Pool } from './http1.js';
 import { Http2Connection } from './http2.js';
 
-/** Makes the TLS settings with which every connection to the cluster is opened. */
-function secureContextOf(connection: Connection, certificate: ClientCertificate | undefined): SecureContext {
-  try {
-    // Go trusts any certificate in the bundle, whereas OpenSSL by default insists on reaching a root.
-    const options = { ca: connection.certificateAuthority, allowPartialTrustChain: true, ...certificate };
-    return createSecureContext(options);
-  } catch (error) {
-    throw new LoginError(
-      `The client certificate and key of context "${connection.context}" are unusable (${messageOf(error)}). Get a new kubeconfig.`,
-    );
-  }
-}
-
-/** Opens a socket that is ready for a request: connected, tunnelled and verified. Nothing has been sent if it fails. */
-async function dial(
-  connection: Connection,
-  secureContext: SecureContext | undefined,
-  timeoutMs: number,
-  closed: AbortSignal,
-  protocols?: string[],
-): Promise<Socket> {
-  const server = new URL(connection.server);
-  const proxy = connection.proxyUrl === undefined ? undefined : new URL(connection.proxyUrl);
-  const tls = { secureContext, rejectUnauthorized: !connection.insecureSkipTlsVerify };
-  try {
-    return await openSocket(
-      { server, proxy, tls: { ...tls, ALPNProtocols: protocols }, proxyTls: tls, serverName: connection.tlsServerName },
-      timeoutMs,
-      [closed],
-    );
-  } catch (error) {
-    throw error instanceof NetworkError ? dialError(connection, error) : error;
-  }
-}
-
-function dialError({ server, context }: Connection, { message, code, failure, proxy }: NetworkError): ConnectionError {
-  const where = `the cluster at ${server} (context "${context}")${proxy ? ` through the proxy ${proxy}` : ''}`;
-  if (failure === 'untrusted') {
-    const key = code.includes('ALTNAME') ? 'server or tls-server-name' : 'certificate-authority';
-    return new ConnectionError(`Cannot verify ${where}: ${message}.`, 'untrusted', `Check ${key} in the kubeconfig.`);
-  }
-  const known: Record<string, string> = {
-    ECONNREFUSED: 'connection refused',
-    ENOTFOUND: 'the host name is not known',
-    ERR_SSL_WRONG_VERSION_NUMBER: 'it does not speak TLS',
-  };
-  const check = proxy ? 'the proxy setting (proxy-url, HTTPS_PROXY, NO_PROXY)' : 'your network or VPN';
-  const advice = `Check that it is running and ${check}, or choose another with --context.`;
-  return new ConnectionError(`Cannot reach ${where}: ${known[code] ?? message}.`, 'unreachable', advice);
-}
-
-/**
- * Tells a frozen API server from an idle one, by whether it leaves a TLS handshake unanswered. That takes no request.
- * TCP cannot tell, because the kernel keeps a frozen process's connections alive. A quick refusal is an answer.
- */
-export async function ignoresHandshake(connection: Connection, timeoutMs: number, stop: AbortSignal): Promise<boolean> {
-  const startedAt = performance.now();
-  try {
-    const socket = await dial(connection, secureContextOf(connection, undefined), timeoutMs, stop);
-    socket.on('error', () => socket.destroy()).destroySoon();
-    return false;
-  } catch {
-    // Timers may fire a little early.
-    return performance.now() - startedAt >= timeoutMs * 0.9;
-  }
-}
-
 const CONNECT_TIMEOUT_MS = 5000;
 
-interface TransportOptions {
-  readonly timeoutMs: number;
-  /** Ends every connection when it aborts. */
-  readonly closed: AbortSignal;
-  readonly http1?: boolean;
-}
-
 /**
- * The connections to a server for one client certificate. Requests share one of HTTP/2, where the server speaks that.
- * Each watch has its own of HTTP/1.1, so that neither a busy nor a dead one affects another.
+ * Holds the connections to a server for one client certificate. Requests share an HTTP/2 connection if the server
+ * speaks that. Each watch has its own HTTP/1.1 connection, so that neither a busy nor a dead one affects another.
  */
 export class Transport {
-  readonly #connection: Connection;
   readonly #endpoint: Endpoint;
-  readonly #closed: AbortSignal;
   readonly #context: SecureContext | undefined;
   readonly #requests = onFirstUse(() => this.#pool());
   readonly #watches = onFirstUse(() => this.#pool());
   #speaksHttp2: boolean;
   #shared: Http2Connection | undefined;
   #connecting: Promise<void> | undefined;
-  /** Opened for HTTP/2, which the server declined. */
+  /** A socket that was opened for HTTP/2, which the server declined. */
   #spare: Socket | undefined;
 
   constructor(
-    connection: Connection,
+    private readonly connection: Connection,
     readonly certificate: ClientCertificate | undefined,
-    { timeoutMs, closed, http1 }: TransportOptions,
+    timeoutMs: number,
+    /** Ends every connection when it aborts. */
+    private readonly closed: AbortSignal,
+    http1 = false,
   ) {
-    this.#connection = connection;
     this.#endpoint = new Endpoint(connection.server, timeoutMs);
-    this.#closed = closed;
     this.#speaksHttp2 = !http1 && this.#endpoint.url.protocol === 'https:';
     const usesTls = [connection.server, connection.proxyUrl].some((url) => /^https:/i.test(url ?? ''));
     this.#context = usesTls ? secureContextOf(connection, certificate) : undefined;
@@ -146,12 +71,78 @@ export class Transport {
       this.#spare = undefined;
       return spare?.writable ? spare.ref() : this.#dial();
     });
-    this.#closed.addEventListener('abort', () => pool.destroy());
+    this.closed.addEventListener('abort', () => pool.destroy());
     return pool;
   }
 
   #dial(protocols?: string[]): Promise<Socket> {
     const timeoutMs = Math.min(CONNECT_TIMEOUT_MS, this.#endpoint.timeoutMs);
-    return dial(this.#connection, this.#context, timeoutMs, this.#closed, protocols);
+    return dial(this.connection, this.#context, timeoutMs, this.closed, protocols);
+  }
+}
+
+/** Makes the TLS settings with which every connection to the cluster is opened. */
+function secureContextOf(connection: Connection, certificate: ClientCertificate | undefined): SecureContext {
+  try {
+    // Go trusts any certificate in the bundle, whereas OpenSSL by default insists on reaching a root.
+    const options = { ca: connection.certificateAuthority, allowPartialTrustChain: true, ...certificate };
+    return createSecureContext(options);
+  } catch (error) {
+    throw new LoginError(
+      `The client certificate and key of context "${connection.context}" are unusable (${messageOf(error)}). Get a new kubeconfig.`,
+    );
+  }
+}
+
+/** Opens a socket that is ready for a request: connected, tunnelled and verified. Nothing has been sent if it fails. */
+async function dial(
+  connection: Connection,
+  secureContext: SecureContext | undefined,
+  timeoutMs: number,
+  closed: AbortSignal,
+  protocols?: string[],
+): Promise<Socket> {
+  const server = new URL(connection.server);
+  const proxy = connection.proxyUrl === undefined ? undefined : new URL(connection.proxyUrl);
+  const proxyTls = { secureContext, rejectUnauthorized: !connection.insecureSkipTlsVerify };
+  const tls = { ...proxyTls, ALPNProtocols: protocols };
+  try {
+    return await openSocket({ server, proxy, tls, proxyTls, serverName: connection.tlsServerName }, timeoutMs, [
+      closed,
+    ]);
+  } catch (error) {
+    throw error instanceof NetworkError ? dialError(connection, error) : error;
+  }
+}
+
+function dialError({ server, context }: Connection, { message, code, failure, proxy }: NetworkError): ConnectionError {
+  const where = `the cluster at ${server} (context "${context}")${proxy ? ` through the proxy ${proxy}` : ''}`;
+  if (failure === 'untrusted') {
+    const key = code.includes('ALTNAME') ? 'server or tls-server-name' : 'certificate-authority';
+    return new ConnectionError(`Cannot verify ${where}: ${message}.`, 'untrusted', `Check ${key} in the kubeconfig.`);
+  }
+  const known: Record<string, string> = {
+    ECONNREFUSED: 'connection refused',
+    ENOTFOUND: 'the host name is not known',
+    ERR_SSL_WRONG_VERSION_NUMBER: 'it does not speak TLS',
+  };
+  const check = proxy ? 'the proxy setting (proxy-url, HTTPS_PROXY, NO_PROXY)' : 'your network or VPN';
+  const advice = `Check that it is running and ${check}, or choose another with --context.`;
+  return new ConnectionError(`Cannot reach ${where}: ${known[code] ?? message}.`, 'unreachable', advice);
+}
+
+/**
+ * Checks whether the API server leaves a TLS handshake unanswered, and so is frozen, not idle. That takes no request.
+ * TCP does not show it, because the kernel keeps a frozen process's connections alive. A quick refusal is an answer.
+ */
+export async function ignoresHandshake(connection: Connection, timeoutMs: number, stop: AbortSignal): Promise<boolean> {
+  const startedAt = performance.now();
+  try {
+    const socket = await dial(connection, secureContextOf(connection, undefined), timeoutMs, stop);
+    socket.on('error', () => socket.destroy()).destroySoon();
+    return false;
+  } catch {
+    // Timers may fire a little early.
+    return performance.now() - startedAt >= timeoutMs * 0.9;
   }
 }

@@ -29,33 +29,33 @@ async function freezable() {
     server: `https://127.0.0.1:${(server.address() as AddressInfo).port}`,
     certificateAuthority: certificate.ca,
   };
-  const contact = new Connectivity(connection, Date.now, { quietMs: 20, handshakeMs: 500 });
+  const connectivity = new Connectivity(connection, { quietMs: 20, handshakeMs: 500 });
   onTestFinished(() => {
-    contact.stop();
+    connectivity.stop();
     server.close();
     for (const socket of sockets) socket.destroy();
   });
-  return { state, contact };
+  return { state, connectivity };
 }
 
-describe('the contact with an API server', () => {
+describe('the connection to an API server', () => {
   it('tells a frozen server from a quiet one, without a request', async () => {
-    const { state, contact } = await freezable();
-    const { heardAt } = contact.view;
+    const { state, connectivity } = await freezable();
+    const { heardAt } = connectivity.view;
     await expect.poll(() => state.handshakes, { timeout: 20_000 }).toBeGreaterThan(1);
     state.frozen = true;
-    await expect.poll(() => contact.view, { timeout: 20_000 }).toEqual({ heardAt, trouble: expect.any(String) });
+    await expect.poll(() => connectivity.view, { timeout: 20_000 }).toEqual({ heardAt, trouble: expect.any(String) });
     state.frozen = false;
-    await expect.poll(() => contact.view.trouble, { timeout: 20_000 }).toBeUndefined();
+    await expect.poll(() => connectivity.view.trouble, { timeout: 20_000 }).toBeUndefined();
     expect(state.requestBytes).toBe(0);
   });
 
   it('keeps a refused login in mind while old watches still speak', async () => {
-    const { contact } = await freezable();
-    contact.answered(401);
-    contact.heard();
-    expect(contact.view.trouble).toContain('login');
-    contact.answered(200);
-    expect(contact.view.trouble).toBeUndefined();
+    const { connectivity } = await freezable();
+    connectivity.answered(401);
+    connectivity.recordActivity();
+    expect(connectivity.view.trouble).toContain('login');
+    connectivity.answered(200);
+    expect(connectivity.view.trouble).toBeUndefined();
   });
 });
