@@ -18,7 +18,6 @@ export type DefaultHold = (typeof DEFAULT_HOLDS)[number];
 export type Impact = (typeof IMPACTS)[number];
 export type AdmissionMode = (typeof ADMISSION_MODES)[number];
 export type Mode = (typeof MODES)[number];
-export type Additions = (typeof ADDITIONS)[number];
 
 export interface NoHealWindow {
   readonly label: string;
@@ -37,7 +36,7 @@ export interface Policy {
   readonly mode?: Mode;
   /** True if `mode: heal` may switch healing on, rather than merely not forbid it. */
   readonly grantsHealing?: boolean;
-  readonly additions?: Additions;
+  readonly additions?: (typeof ADDITIONS)[number];
   readonly trusted?: boolean;
   readonly allowOptOut?: boolean;
   readonly manualManagers?: readonly string[];
