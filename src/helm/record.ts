@@ -1,6 +1,6 @@
 // This is the only file that knows the JSON in which Helm stores a revision. A record comes in three sizes:
 // `ReleaseRecord` is small enough to keep, `ParsedRecord` adds the hooks and `crds/`, and `FullRecord` adds the values
-// and the chart's files. Release the larger two before waiting for anything (see docs/memory.md).
+// and the chart's files. Release the larger two before waiting for anything (see docs/limits.md#memory).
 import { createHash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import { DamagedError, KeelsonError } from '../common/errors.js';
