@@ -19,6 +19,8 @@ const MAX_VALUES = 500_000;
 /** The parser joins a long value piece by piece, and each line or escape takes up to 100 bytes until it is done. */
 const MAX_PIECES = 1_000_000;
 const MAX_PROBLEM_LENGTH = 500;
+/** The parser quotes what it takes for a tag or an alias, and a password without quotes can look like either. */
+const QUOTED_NAME = /(?<=unknown tag|unidentified alias|undeclared tag handle|such characters|is malformed).*/s;
 const MAX_PROBLEMS = 20;
 
 export interface Manifest {
@@ -62,8 +64,9 @@ export function parseObjects(
       }
     } catch (error) {
       if (error instanceof YamlLimitError) return { objects: [], problems: [error.message] };
-      // It can quote a tag or an alias of any length. The copy keeps no manifest alive.
-      problems.push(structuredClone(messageOf(error).slice(0, MAX_PROBLEM_LENGTH)));
+      const problem = messageOf(error).replace(QUOTED_NAME, '');
+      // It can quote a directive of any length. The copy keeps no manifest alive.
+      problems.push(structuredClone(problem.slice(0, MAX_PROBLEM_LENGTH)));
     }
   }
   return { objects, problems: problems.slice(0, MAX_PROBLEMS) };
