@@ -18,9 +18,13 @@ const read = (name) => (isSea() ? Buffer.from(getRawAsset(name)) : readFileSync(
  * executable, and cannot replace its own process. So any other start sets them here, before Keelson is compiled.
  */
 function setWatchFlags() {
-  // This stands in for start.sh's --max-semi-space-size, which V8 reads only at start.
-  const keepYoungGenerationSmall = '--semi-space-growth-factor=1';
-  require('node:v8').setFlagsFromString([...WATCH_FLAGS, keepYoungGenerationSmall].join(' '));
+  const v8 = require('node:v8');
+  // V8 reads start.sh's --max-semi-space-size=2 only at start. So objects that survive make the two semi-spaces grow to
+  // that size, and then they grow no more. Left at their first size, they would need twice the collections.
+  const youngBytes = () => v8.getHeapSpaceStatistics().find((space) => space.space_name === 'new_space')?.space_size;
+  const survivors = [];
+  while (youngBytes() < 4 << 20 && survivors.length < 100) survivors.push(Array(8192).fill(0));
+  v8.setFlagsFromString([...WATCH_FLAGS, '--semi-space-growth-factor=1'].join(' '));
   // Only a context that is made after --expose-gc has the function.
   globalThis.gc = runInNewContext('gc');
 }
