@@ -8,7 +8,7 @@ import { type Component, Components, EventBus, type Subscriber } from '../kube/r
 import type { ClusterHealth } from '../kube/runtime/connectivity.js';
 import { inShard, type Shard } from '../kube/runtime/leader-election.js';
 import { Debounce } from '../kube/runtime/queue.js';
-import type { Manager, ManagerOptions, ManageSettings } from '../manage/manager.js';
+import type { Manager, ManagerOptions } from '../manage/index.js';
 import type { Policy } from '../policy/policy.js';
 import { Cluster } from '../release/cluster.js';
 import type { Owner } from '../release/owners/owner.js';
@@ -51,7 +51,7 @@ interface LeaderOptions extends GuardOptions, Pick<ClusterGuardOptions, 'strayMo
   /** The subscribers that keep running when this process stops leading. */
   readonly subscribers: readonly Subscriber<ControllerEvent>[];
   /** Makes the manager, if objects are to be managed. It is loaded only then. */
-  createManager?(options: Omit<ManagerOptions, keyof ManageSettings>): Manager;
+  createManager?(options: ManagerOptions): Manager;
   clientFrom(secret: JsonObject | undefined, ref: KubeconfigRef): KubeClient;
 }
 

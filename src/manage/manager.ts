@@ -14,10 +14,9 @@ import type { Watches } from '../kube/runtime/watches.js';
 import type { Owner } from '../release/owners/owner.js';
 import type { OwnerIndex } from '../release/owners/owner-index.js';
 import type { ControllerEvent } from '../report/events.js';
-import { RELEASE_PAUSED } from './lifecycle/converge.js';
 import { type Inputs, type ManagedApi, NOT_TRUSTED } from './lifecycle/managed-api.js';
 import { ManagedReleases } from './lifecycle/managed-releases.js';
-import { type Reconciled, reconcile, returnToUpstream } from './lifecycle/reconcile.js';
+import { RELEASE_PAUSED, type Reconciled, reconcile, returnToUpstream } from './lifecycle/reconcile.js';
 import { type ReconcileOptions, Reconciliation } from './lifecycle/reconciliation.js';
 import type { LoadedOwner } from './owners.js';
 import { ChartStore } from './sources/chart-store.js';
@@ -30,7 +29,7 @@ const CONCURRENCY = 64;
 const SLOTS = { eachNamespace: 48, bytesEach: 512 << 10 } as const;
 const RETRY_MS = { first: 1000, most: 120_000 } as const;
 
-export interface ManageSettings extends Pick<Inputs, 'noCrossNamespaceRefs'> {
+interface ManageSettings extends Pick<Inputs, 'noCrossNamespaceRefs'> {
   readonly ownerTypes: readonly LoadedOwner[];
   readonly setting: HelmSetting;
   readonly programs: ProgramMemory;

@@ -88,15 +88,12 @@ export class UpstreamWatch implements Component {
   };
 }
 
-function controllerOfDeployment(
-  deployment: JsonObject,
-  ownerTypes: readonly LoadedOwner[],
-): ActiveController | undefined {
+function controllerOfDeployment(deployment: JsonObject, types: readonly LoadedOwner[]): ActiveController | undefined {
   const ref = refOf(deployment);
   const pod = objectAt(deployment, 'spec', 'template');
   const images = listAt(pod, 'spec', 'containers').flatMap((container) => stringAt(container, 'image') ?? []);
   const label = (key: string): string => labelOf(deployment, key) ?? labelOf(pod, key) ?? '';
-  const found = ownerTypes.find(({ upstream }) => upstream.isDeployment({ name: ref.name, images, label }));
+  const found = types.find(({ upstream }) => upstream.isDeployment({ name: ref.name, images, label }));
   if (!found || numberAt(deployment, 'spec', 'replicas') === 0) return undefined;
   const { name: type, upstream } = found;
   return {
@@ -106,10 +103,10 @@ function controllerOfDeployment(
   };
 }
 
-function controllerOfLease(lease: JsonObject, ownerTypes: readonly LoadedOwner[]): ActiveController | undefined {
+function controllerOfLease(lease: JsonObject, types: readonly LoadedOwner[]): ActiveController | undefined {
   const { namespace = '', name } = refOf(lease);
   const holder = stringAt(lease, 'spec', 'holderIdentity');
-  const found = holder && ownerTypes.find(({ upstream }) => upstream.isLease(name, holder));
+  const found = holder && types.find(({ upstream }) => upstream.isLease(name, holder));
   const renewed = Date.parse(stringAt(lease, 'spec', 'renewTime') ?? '');
   if (!found || Number.isNaN(renewed)) return undefined;
   return {

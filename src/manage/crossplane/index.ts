@@ -8,9 +8,15 @@ import type { KubeClient } from '../../kube/client.js';
 import { SECRETS } from '../../kube/resource.js';
 import { EXTERNAL_NAME, isPaused, RELEASES, releaseOf } from '../../release/owners/crossplane.js';
 import { Blocked, type ManagedApi, type Management, type ReleaseClient } from '../lifecycle/managed-api.js';
-import { checkProviderConfig, checkRelease, parseFieldPath, specOf } from './check.js';
 import { desiredOf, recipeOf, removalOf, targetOf } from './desired.js';
-import { type ConnectionDetail, CROSSPLANE_CRDS } from './schemas.js';
+import {
+  type ConnectionDetail,
+  CROSSPLANE_CRDS,
+  checkProviderConfig,
+  checkRelease,
+  parseFieldPath,
+  specOf,
+} from './schemas.js';
 import { progressOf, recordOf, statusOf } from './status.js';
 
 const CONNECTION_SECRET_TYPE = 'connection.crossplane.io/v1alpha1';
@@ -21,9 +27,9 @@ const namesProvider = (...texts: string[]): boolean => texts.some((text) => PROV
 const apis = RELEASES.map(
   (kind): ManagedApi => ({
     kind,
-    // This is Crossplane's own finalizer, so that a Release can pass between provider-helm and Keelson and still be deleted.
+    // This is Crossplane's own finalizer, so that either controller can finish deleting a Release.
     finalizer: 'finalizer.managedresource.crossplane.io',
-    upstream: { manager: 'provider-helm', names: ['provider-helm', 'crossplane-helm-provider'] },
+    upstreamManagers: ['provider-helm', 'crossplane-helm-provider'],
     isSuspended: isPaused,
     suspendsDeletion: true,
     targetOf,

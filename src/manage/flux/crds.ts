@@ -71,17 +71,16 @@ const CHART_COLUMNS = [
 ];
 
 export const FLUX_CRDS: readonly JsonObject[] = [
-  crd(HELM_RELEASES, 'helmreleases', 'hr', helmReleaseSpecSchema.optional(), helmReleaseStatusSchema, []),
-  ...SOURCES.map(({ kind, plural, short, spec }) => {
+  crd(HELM_RELEASES, 'hr', helmReleaseSpecSchema.optional(), helmReleaseStatusSchema, []),
+  ...SOURCES.map(({ kind, short, spec }) => {
     const columns = kind === 'HelmChart' ? CHART_COLUMNS : [column('URL', '.spec.url')];
-    return crd(sourceKind(kind), plural, short, spec, sourceStatusSchema, columns);
+    return crd(sourceKind(kind), short, spec, sourceStatusSchema, columns);
   }),
 ];
 
 /** One schema serves all versions, so the server needs no conversion and loses no field. */
 function crd(
   { group, kind, versions: names }: ApiKind,
-  plural: string,
   short: string,
   spec: z.ZodType,
   status: z.ZodType,
@@ -89,6 +88,7 @@ function crd(
 ): JsonObject {
   // Tools that wait for an object would take one without a status as ready.
   const schema = z.object({ spec, status: status.optional().meta({ default: { observedGeneration: -1 } }) });
+  const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
   const columns = [...ownColumns, ...READY_COLUMNS];
   const versions = names.map((name) => ({ name, schema, columns, statusSubresource: true }));
   return crdOf({ group, kind, plural, scope: 'Namespaced', shortNames: [short], versions });

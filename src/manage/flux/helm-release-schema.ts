@@ -11,10 +11,8 @@ const duration = z.string().regex(/^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$/, 'must be a
 const strings = z.record(z.string(), z.string()).optional();
 const metadata = section({ labels: strings, annotations: strings });
 const localRef = section({ name: z.string() });
-const freeForm = z.custom<JsonObject>(
-  (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
-  'must be a map of keys to values.',
-);
+const isMap = (value: unknown): boolean => typeof value === 'object' && value !== null && !Array.isArray(value);
+const freeForm = z.custom<JsonObject>(isMap, 'must be a map of keys to values.');
 
 const chart = z.strictObject({
   metadata,
@@ -160,10 +158,7 @@ export type HelmReleaseSpec = z.infer<typeof helmReleaseSpecSchema>;
 /** Below these keys a null means "remove". */
 const FREE_FORM = ['values', 'value', 'patchesStrategicMerge'];
 
-/**
- * Validates the spec of a HelmRelease. It leaves out invalid ignore rules, since those stop healing but not
- * releasing.
- */
+/** Validates a HelmRelease's spec. It leaves out invalid ignore rules, since those stop healing but not releasing. */
 export function parseHelmReleaseSpec(object: JsonObject): Validated<HelmReleaseSpec> {
   const spec = objectAt(withoutNulls(objectAt(object, 'spec'), FREE_FORM));
   const rulesAreValid = driftDetectionSchema().shape.ignore.safeParse(dig(spec, 'driftDetection', 'ignore')).success;

@@ -18,7 +18,7 @@ import { FLUX_CRDS } from './crds.js';
 import { type HelmReleaseSpec, helmReleaseSpecSchema, parseHelmReleaseSpec } from './helm-release-schema.js';
 import { checkDependencies, healthCheckOf, healthCheckProblems } from './readiness.js';
 import { chartOf } from './source-chart.js';
-import { originLabels, ownChartOf, syncOwnChart } from './source-own-chart.js';
+import { HELM_CONTROLLER, originLabels, ownChartOf, syncOwnChart } from './source-own-chart.js';
 import { isRequested, isSuspended } from './source-status.js';
 import { historyOf, lacksInventory, progressOf, recordedOf, statusOf } from './status.js';
 import { valuesOf } from './values.js';
@@ -31,7 +31,7 @@ const api: ManagedApi = {
   kind: HELM_RELEASES,
   // This is Flux's own finalizer, so that either controller can finish what the other began.
   finalizer: 'finalizers.fluxcd.io',
-  upstream: { manager: 'helm-controller', names: ['helm-controller'] },
+  upstreamManagers: [HELM_CONTROLLER],
   isSuspended,
   targetOf,
   syncDependents: syncOwnChart,

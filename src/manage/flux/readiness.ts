@@ -36,26 +36,24 @@ export async function checkDependencies(
     const whyNotReady = async (follow: boolean): Promise<string | undefined> => {
       const dependency = await inputs.read(HELM_RELEASES, { namespace, name }, { follow });
       if (!dependency) return 'does not exist. Create it, or take it out of spec.dependsOn.';
-      if (readyExpr) return unmet(compiled(readyExpr, label), { dep: dependency, self });
+      if (readyExpr) return whyUnmet(readyExpr, label, { dep: dependency, self });
       const upToDate = dig(dependency, 'metadata', 'generation') === dig(dependency, 'status', 'observedGeneration');
       return upToDate && isConditionTrue(dependency, 'Ready') ? undefined : 'is not ready.';
     };
-    // Only a dependency that is not ready is watched, or each upgrade of a dependency would make its dependents unready.
+    // Only a dependency that is not ready is watched, or each of its upgrades would make its dependents unready.
     const why = (await whyNotReady(false)) && (await whyNotReady(true));
     if (why) throw new Blocked('DependencyNotReady', `${label} ${why}`);
   }
 }
 
-function compiled(expression: string, label: string): Predicate {
+/** The expression replaces both built-in checks. One that fails may only lack a field that is still to come. */
+function whyUnmet(expression: string, label: string, variables: JsonObject): string | undefined {
+  let isReady: Predicate;
   try {
-    return readyExpression(expression);
+    isReady = readyExpression(expression);
   } catch (error) {
     throw new Stalled('InvalidCELExpression', `${label} has an invalid readyExpr. ${messageOf(error)}`);
   }
-}
-
-/** The expression replaces both built-in checks. One that fails may only lack a field that is still to come. */
-function unmet(isReady: Predicate, variables: JsonObject): string | undefined {
   try {
     return isReady(variables) ? undefined : 'is not ready according to its readyExpr.';
   } catch (error) {

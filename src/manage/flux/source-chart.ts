@@ -1,30 +1,23 @@
 import { KeelsonError } from '../../common/errors.js';
-import { dig, type JsonObject, numberAt, objectAt, stringAt, stringsAt } from '../../common/json.js';
+import { dig, type JsonObject, objectAt, stringAt, stringsAt } from '../../common/json.js';
 import { refOf } from '../../common/object.js';
 import { parseDuration } from '../../common/units.js';
-import { isConditionTrue } from '../../kube/conditions.js';
+import type { Desired } from '../lifecycle/desired.js';
 import { Blocked, type Inputs, notTrusted, Stalled } from '../lifecycle/managed-api.js';
-import {
-  type ArtifactSource,
-  type Chart,
-  type ChartRequest,
-  type ChartSource,
-  needsSignature,
-} from '../sources/chart-request.js';
+import { type ChartRequest, type ChartSource, needsSignature } from '../sources/chart-request.js';
 import { SourceError, VerificationError } from '../sources/fetching.js';
-import { assertUsable, directSource, titleOf, trustedKeys } from './source-request.js';
-import { SOURCES, sourceKind } from './source-schemas.js';
+import { assertUsable, directSource, trustedKeys } from './source-request.js';
+import { sourceKind } from './source-schemas.js';
 import {
+  artifactOf,
   belongsToSourceController,
   FETCH_FAILED,
   isPublished,
   isSuspended,
-  readyOf,
-  SOURCE_VERIFIED,
-  type SourceState,
-  sourceStatus,
+  titleOf,
   tokenOf,
   VERIFICATION_ERROR,
+  writeStatus,
 } from './source-status.js';
 
 const DEFAULT_MS = 60_000;
@@ -41,60 +34,43 @@ interface ChartObjects {
   readonly source: JsonObject;
 }
 
-interface Fetched {
-  readonly chart: Chart;
-  /** How long until the source is due to be asked again. */
-  readonly intervalMs: number;
-}
+/** A chart, and how long until its source is due to be asked again. */
+type Fetched = Pick<Desired, 'chart' | 'intervalMs'>;
 
-/** A failed fetch has one reason on the HelmRelease, and another on the HelmChart. */
-class FetchBlocked extends Blocked {
-  constructor(
-    reason: string,
-    message: string,
-    readonly reasonOnChart: string,
-  ) {
-    super(reason, message);
-  }
-}
+/** A HelmChart shows this failure as FetchFailed, whichever reason it gives the HelmRelease. */
+class FetchBlocked extends Blocked {}
 
 /** Fetches the chart that a valid HelmRelease asks for. `ownChart` is the HelmChart made from its `spec.chart`. */
 export async function chartOf(helmRelease: JsonObject, inputs: Inputs, ownChart?: JsonObject): Promise<Fetched> {
   const template = objectAt(helmRelease, 'spec', 'chart', 'spec');
-  const readObjects = async (): Promise<ChartObjects> => {
-    return { helmRelease, template, source: await referencedSource(helmRelease, inputs) };
-  };
-  if (ownChart && !belongsToSourceController(ownChart)) return fetchFor(ownChart, inputs, readObjects);
-  const objects = await readObjects();
-  const { source } = objects;
-  if (source.kind === 'HelmChart' && !isPublished(source))
-    return fetchFor(source, inputs, async () => ({
-      helmRelease,
-      template: objectAt(source, 'spec'),
-      source: await sourceOfHelmChart(source, inputs),
-    }));
-  return fetchChart(objects, inputs);
+  if (ownChart && !belongsToSourceController(ownChart))
+    return fetchFor({ helmRelease, template, helmChart: ownChart }, referencedSource(helmRelease, inputs), inputs);
+  const source = await referencedSource(helmRelease, inputs);
+  if (source.kind !== 'HelmChart' || isPublished(source)) return fetchChart({ helmRelease, template, source }, inputs);
+  const objects = { helmRelease, template: objectAt(source, 'spec'), helmChart: source };
+  return fetchFor(objects, sourceOfHelmChart(source, inputs), inputs);
 }
 
-/** Fetches on behalf of a HelmChart, and puts the outcome in its status. */
+/** Fetches on behalf of a HelmChart. Its status gets the outcome, even if that is a failure to read its source. */
 async function fetchFor(
-  helmChart: JsonObject,
+  known: Required<Omit<ChartObjects, 'source'>>,
+  reading: Promise<JsonObject>,
   inputs: Inputs,
-  readObjects: () => Promise<ChartObjects>,
 ): Promise<Fetched> {
+  const { helmChart, template } = known;
   try {
-    const objects = await readObjects();
-    const fetched = await fetchChart({ ...objects, helmChart }, inputs);
+    const source = await reading;
+    const fetched = await fetchChart({ ...known, source }, inputs);
     const { name, version } = fetched.chart;
-    const reason = objects.source.kind === 'HelmRepository' ? 'ChartPullSucceeded' : 'ChartPackageSucceeded';
+    const reason = source.kind === 'HelmRepository' ? 'ChartPullSucceeded' : 'ChartPackageSucceeded';
     const success = { reason, message: `Keelson has version ${version} of the chart ${name}.` };
-    const verified = objects.template.verify ? `version ${version}` : undefined;
+    const verified = template.verify ? `version ${version}` : undefined;
     // All who use a HelmChart share one chart, so a cached one is as good as a fetch.
     await writeStatus(helmChart, { success, verified, fetched: true }, inputs);
     return fetched;
   } catch (error) {
     if (error instanceof Blocked) {
-      const reason = error instanceof FetchBlocked ? error.reasonOnChart : error.reason;
+      const reason = error instanceof FetchBlocked ? FETCH_FAILED : error.reason;
       await writeStatus(helmChart, { failure: { reason, message: error.message }, fetched: false }, inputs);
     }
     throw error;
@@ -123,7 +99,8 @@ async function fetchChart(objects: ChartObjects, inputs: Inputs): Promise<Fetche
         ? ' If source-controller is gone, remove status.artifact, and Keelson will fetch the source itself.'
         : '';
     const message = `${titleOf(source)}: ${error.message}${hint}`;
-    throw new FetchBlocked(unsigned ? reason : failure ? 'SourceNotReady' : 'ArtifactFailed', message, reason);
+    if (unsigned) throw new Blocked(VERIFICATION_ERROR, message);
+    throw new FetchBlocked(failure ? 'SourceNotReady' : 'ArtifactFailed', message);
   });
   const checkedAt = chart.checkedAt ?? inputs.now();
   const verified = sourceVerifies ? `revision ${chart.ociDigest}` : undefined;
@@ -134,17 +111,8 @@ async function fetchChart(objects: ChartObjects, inputs: Inputs): Promise<Fetche
   return { chart: { ...chart, ociDigest }, intervalMs: Math.max(left, MIN_INTERVAL_MS) };
 }
 
-async function writeStatus(source: JsonObject, state: SourceState, inputs: Inputs): Promise<void> {
-  const fetchedHere = SOURCES.find(({ kind }) => kind === source.kind);
-  if (!fetchedHere || isSuspended(source)) return;
-  const status = sourceStatus(source, state, inputs.now());
-  if (status) await inputs.setStatus(sourceKind(fetchedHere.kind), source, status);
-}
-
-async function requestOf(
-  { helmRelease, template, helmChart, source }: ChartObjects,
-  inputs: Inputs,
-): Promise<ChartRequest> {
+async function requestOf(objects: ChartObjects, inputs: Inputs): Promise<ChartRequest> {
+  const { helmRelease, template, helmChart, source } = objects;
   const from = await chartSourceOf(template, source, inputs);
   const durationAt = (object: JsonObject, ...keys: string[]): number | undefined =>
     parseDuration(stringAt(object, ...keys) ?? '');
@@ -190,23 +158,6 @@ async function chartSourceOf(template: JsonObject, source: JsonObject, inputs: I
   const direct = await directSource(source, { chart: chart ?? '.', version: stringAt(template, 'version') }, inputs);
   // The artifact of a HelmRepository is only its index.
   return artifact && direct.kind === 'repository' ? { ...direct, index: artifact } : direct;
-}
-
-function artifactOf(source: JsonObject): Omit<ArtifactSource, 'kind'> | undefined {
-  const artifact = (key: string): string | undefined => stringAt(source, 'status', 'artifact', key);
-  const [url, digest = '', revision] = [artifact('url'), artifact('digest'), artifact('revision')];
-  if (!url) return undefined;
-  const notReady = (why: string): Blocked => new Blocked('SourceNotReady', `${titleOf(source)} ${why}`);
-  if (isSuspended(source)) {
-    if (!dig(source, 'spec', 'verify') || isConditionTrue(source, SOURCE_VERIFIED)) return { url, digest, revision };
-    throw notReady('is suspended with an artifact that is not verified. Resume it.');
-  }
-  const ready = readyOf(source);
-  if (ready?.status === 'False') throw notReady(`is not ready: ${ready.message ?? ready.reason}`);
-  const observed = numberAt(source, 'status', 'observedGeneration');
-  if (observed !== undefined && observed < (numberAt(source, 'metadata', 'generation') ?? 0))
-    throw notReady('has changed since source-controller published it. If that is gone, remove status.artifact.');
-  return { url, digest, revision };
 }
 
 /** Reads the source that a HelmRelease names in `chartRef`, or else in its chart's `sourceRef`. */

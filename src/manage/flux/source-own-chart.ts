@@ -1,20 +1,23 @@
 import { dig, entriesOf, equal, type Json, type JsonObject, listAt, objectAt, stringAt } from '../../common/json.js';
-import { isTerminating, labelOf, refOf } from '../../common/object.js';
+import { isTerminating, labelOf, refOf, uidOf } from '../../common/object.js';
 import { hasStatus } from '../../kube/api-error.js';
-import type { Target } from '../../kube/resource.js';
+import type { Resource, Target } from '../../kube/resource.js';
 import { withoutNulls } from '../../policy/validate.js';
+import type { Cluster } from '../../release/cluster.js';
 import { ORIGIN_LABELS } from '../../release/owners/flux.js';
 import { Blocked, type Dependents, type Inputs, notTrusted } from '../lifecycle/managed-api.js';
 import { parseHelmReleaseSpec } from './helm-release-schema.js';
 import { sourceKind } from './source-schemas.js';
 
 const HELM_CHARTS = sourceKind('HelmChart');
+export const HELM_CONTROLLER = 'helm-controller';
 
 /**
  * Keeps the HelmChart that Flux makes from `spec.chart`. Keelson needs none to fetch a chart, so it makes one only
  * to carry `chart.metadata` or the SourceVerified condition. One that is there already is kept up to date.
  */
 export async function syncOwnChart(helmRelease: JsonObject, inputs: Inputs, dependents: Dependents): Promise<void> {
+  const { home, client, record } = dependents;
   const isDeleted = isTerminating(helmRelease);
   if (!isDeleted && !parseHelmReleaseSpec(helmRelease).ok) return;
   const place = placeOf(helmRelease, inputs);
@@ -22,29 +25,32 @@ export async function syncOwnChart(helmRelease: JsonObject, inputs: Inputs, depe
   const recorded = namespace && name ? { namespace, name } : undefined;
   const remove = async (where: Required<Target>): Promise<void> => {
     const old = await inputs.read(HELM_CHARTS, where);
-    if (old && isOwnedBy(helmRelease, old)) await dependents.remove(HELM_CHARTS, old);
+    if (old && isOwnedBy(helmRelease, old))
+      await client.delete(await helmChartsIn(home), refOf(old), { uid: uidOf(old) });
   };
-  if (recorded && !equal(recorded, place && { ...place })) {
+  if (recorded && !equal(recorded, place)) {
     await remove(recorded);
-    await dependents.record({ helmChart: undefined });
+    await record({ helmChart: undefined });
   }
   if (!place) return;
   if (isDeleted) return remove(place);
 
   const present = await inputs.read(HELM_CHARTS, place);
-  if (!present && !needsOwnChart(helmRelease)) return dependents.record({ helmChart: undefined });
+  if (!present && !needsOwnChart(helmRelease)) return record({ helmChart: undefined });
   const helmChart = `${place.namespace}/${place.name}`;
   if (present && !isOwnedBy(helmRelease, present))
     throw new Blocked('HelmChartTaken', `HelmChart ${helmChart} is not this HelmRelease's. Rename one of the two.`);
   const wanted = ownChartFor(helmRelease, place);
-  if (!present || !isUpToDate(present, wanted, dependents.manager)) {
+  if (!present || !isUpToDate(present, wanted)) {
     if (!inputs.trust.trusted && place.namespace !== refOf(helmRelease).namespace)
       throw notTrusted(
         `HelmChart ${helmChart} is not written, since it is in another namespace. ${inputs.trust.advice} to allow it.`,
       );
-    await dependents.apply(HELM_CHARTS, wanted);
+    const resource = await helmChartsIn(home);
+    const body = { ...wanted, apiVersion: resource.apiVersion, kind: resource.kind };
+    await client.patch(resource, place, 'apply', body, { fieldManager: HELM_CONTROLLER, force: true });
   }
-  await dependents.record({ helmChart });
+  await record({ helmChart });
 }
 
 /** Returns the HelmChart that `syncOwnChart` keeps, if there is one. */
@@ -58,6 +64,12 @@ export async function ownChartOf(helmRelease: JsonObject, inputs: Inputs): Promi
     if (hasStatus(error, 403)) return undefined;
     throw error;
   }
+}
+
+async function helmChartsIn(home: Cluster): Promise<Resource> {
+  const resource = await home.find(HELM_CHARTS);
+  if (resource) return resource;
+  throw new Blocked('CRDMissing', 'No HelmChart can be made without its CRD. Apply those of "keelson crds" again.');
 }
 
 function needsOwnChart(helmRelease: JsonObject): boolean {
@@ -107,9 +119,9 @@ function ownChartFor(helmRelease: JsonObject, place: Required<Target>): JsonObje
 }
 
 /** Checks that an apply would change nothing: every wanted value is there, and none is left from an earlier one. */
-function isUpToDate(present: JsonObject, wanted: JsonObject, manager: string): boolean {
+function isUpToDate(present: JsonObject, wanted: JsonObject): boolean {
   const applied: Json | undefined = listAt(present, 'metadata', 'managedFields').find(
-    (entry) => stringAt(entry, 'manager') === manager && stringAt(entry, 'operation') === 'Apply',
+    (entry) => stringAt(entry, 'manager') === HELM_CONTROLLER && stringAt(entry, 'operation') === 'Apply',
   );
   return [['metadata', 'labels'], ['metadata', 'annotations'], ['spec']].every((path) => {
     const entries = entriesOf(dig(wanted, ...path));

@@ -1,5 +1,5 @@
 import { dig, entriesOf, isObject, type Json, type JsonObject, stringAt } from '../../common/json.js';
-import { describeRef, refOf } from '../../common/object.js';
+import { refOf } from '../../common/object.js';
 import type { BasicAuth } from '../../common/url.js';
 import type { Target } from '../../kube/resource.js';
 import { withoutNulls } from '../../policy/validate.js';
@@ -8,7 +8,7 @@ import type { ChartSource, GitSource, RegistryAccess, Tls } from '../sources/cha
 import { parsePublicKey } from '../sources/cosign.js';
 import { checkSource, refusedFields, refusedVerification } from './check.js';
 import { gitRepositorySpec, helmRepositorySpec, ociRepositorySpec } from './source-schemas.js';
-import { VERIFICATION_ERROR } from './source-status.js';
+import { titleOf, VERIFICATION_ERROR } from './source-status.js';
 
 const AUTHENTICATION_FAILED = 'AuthenticationFailed';
 
@@ -31,9 +31,8 @@ export async function directSource(
   const { namespace } = refOf(source);
   const secretOf = async (field: string): Promise<SourceSecret | undefined> => {
     const name = stringAt(source, 'spec', field, 'name');
-    return name === undefined
-      ? undefined
-      : readSecret({ namespace, name }, `spec.${field}`, AUTHENTICATION_FAILED, inputs);
+    if (name === undefined) return undefined;
+    return readSecret({ namespace, name }, `spec.${field}`, AUTHENTICATION_FAILED, inputs);
   };
   const secret = await secretOf('secretRef');
   const certificates = await secretOf('certSecretRef');
@@ -95,11 +94,6 @@ export async function trustedKeys(
   });
 }
 
-/** Names a source for a message. */
-export function titleOf(source: JsonObject): string {
-  return describeRef(refOf(source));
-}
-
 /** Reads and decodes the Secret that a field names. `reason` is that of the failure if it does not exist. */
 async function readSecret(
   { namespace, name }: Target,
@@ -122,13 +116,11 @@ function basicAuthIn({ title, data: { username, password } }: SourceSecret): Bas
 
 /** `caFile`, `certFile` and `keyFile` are the names that older Secrets use. */
 function tlsIn({ title, data }: SourceSecret): Tls | undefined {
-  const tls = {
-    ca: data['ca.crt'] || data.caFile,
-    cert: data['tls.crt'] || data.certFile,
-    key: data['tls.key'] || data.keyFile,
-  };
-  if (!tls.cert !== !tls.key) throw failed(`${title} has only one of tls.crt and tls.key. Add the other.`);
-  return tls.ca || tls.cert ? tls : undefined;
+  const ca = data['ca.crt'] || data.caFile;
+  const cert = data['tls.crt'] || data.certFile;
+  const key = data['tls.key'] || data.keyFile;
+  if (!cert !== !key) throw failed(`${title} has only one of tls.crt and tls.key. Add the other.`);
+  return ca || cert ? { ca, cert, key } : undefined;
 }
 
 function repositoryAccessIn(secret: SourceSecret | undefined): { auth?: BasicAuth; tls?: Tls } {

@@ -136,26 +136,18 @@ export const sourceStatusSchema = z.looseObject({
 
 /** These are the sources that Keelson can fetch. `refused` has the fields that only source-controller can honour. */
 export const SOURCES = [
-  {
-    kind: 'HelmRepository',
-    plural: 'helmrepositories',
-    short: 'helmrepo',
-    spec: helmRepositorySpec,
-    refused: ['accessFrom'],
-  },
+  { kind: 'HelmRepository', short: 'helmrepo', spec: helmRepositorySpec, refused: ['accessFrom'] },
   {
     kind: 'OCIRepository',
-    plural: 'ocirepositories',
     short: 'ocirepo',
     spec: ociRepositorySpec,
     refused: ['serviceAccountName', 'proxySecretRef', 'ignore'],
   },
   {
     kind: 'GitRepository',
-    plural: 'gitrepositories',
     short: 'gitrepo',
     spec: gitRepositorySpec,
     refused: ['verify', 'serviceAccountName', 'proxySecretRef', 'recurseSubmodules', 'include', 'accessFrom'],
   },
-  { kind: 'HelmChart', plural: 'helmcharts', short: 'hc', spec: helmChartSpec, refused: ['accessFrom'] },
+  { kind: 'HelmChart', short: 'hc', spec: helmChartSpec, refused: ['accessFrom'] },
 ];

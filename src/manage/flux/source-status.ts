@@ -1,7 +1,17 @@
 import { dig, type JsonObject, listAt, numberAt, stringAt, stringsAt } from '../../common/json.js';
-import { annotationOf } from '../../common/object.js';
+import { annotationOf, describeRef, refOf } from '../../common/object.js';
 import { formatTime } from '../../common/units.js';
-import { type Condition, condition, conditionsOf, type NewCondition, stamped } from '../../kube/conditions.js';
+import {
+  type Condition,
+  condition,
+  conditionsOf,
+  isConditionTrue,
+  type NewCondition,
+  stamped,
+} from '../../kube/conditions.js';
+import { Blocked, type Inputs } from '../lifecycle/managed-api.js';
+import type { ArtifactSource } from '../sources/chart-request.js';
+import { SOURCES, sourceKind } from './source-schemas.js';
 
 const HANDLED = {
   requestedAt: 'lastHandledReconcileAt',
@@ -10,11 +20,11 @@ const HANDLED = {
 } as const;
 export const FETCH_FAILED = 'FetchFailed';
 export const VERIFICATION_ERROR = 'VerificationError';
-export const SOURCE_VERIFIED = 'SourceVerified';
+const SOURCE_VERIFIED = 'SourceVerified';
 const SETTLE_MS = 60_000;
 const READABLE = { reason: 'Succeeded', message: 'Keelson can read this source.' };
 
-export interface SourceState {
+interface SourceState {
   /** Absent if the source could be read. */
   readonly failure?: { readonly reason: string; readonly message: string };
   /** What to say without a failure, where there is more to say than that the source can be read. */
@@ -25,19 +35,27 @@ export interface SourceState {
   readonly fetched: boolean;
 }
 
+/** Records the outcome of a fetch in a source's status, unless the source is suspended or not Keelson's to fetch. */
+export async function writeStatus(source: JsonObject, state: SourceState, inputs: Inputs): Promise<void> {
+  const fetchedHere = SOURCES.find(({ kind }) => kind === source.kind);
+  if (!fetchedHere || isSuspended(source)) return;
+  const status = sourceStatus(source, state, inputs.now());
+  if (status) await inputs.setStatus(sourceKind(fetchedHere.kind), source, status);
+}
+
 /**
  * Returns a source's new status, if it needs one. Each write wakes every release that uses it, and those can disagree:
  * one has a chart in the cache while another cannot fetch its own. So a failed fetch is withdrawn only by a
  * successful one, and reworded at most once a minute.
  */
-export function sourceStatus(source: JsonObject, state: SourceState, now: number): JsonObject | undefined {
+function sourceStatus(source: JsonObject, state: SourceState, now: number): JsonObject | undefined {
   if (belongsToSourceController(source)) return undefined;
   const { failure, success = READABLE, fetched } = state;
   const observedGeneration = numberAt(source, 'metadata', 'generation');
   const lastHandledReconcileAt = tokenOf(source, 'requestedAt');
   const { reason, message } = failure ?? success;
   const next = condition('Ready', !failure, reason, message);
-  const old = readyOf(source);
+  const old = conditionsOf(source).find(({ type }) => type === 'Ready');
   const wasVerified = conditionsOf(source).find(({ type }) => type === SOURCE_VERIFIED);
   const stillApplies = wasVerified?.observedGeneration === observedGeneration;
   const verified = verifiedCondition(state, stillApplies ? wasVerified : undefined);
@@ -69,6 +87,24 @@ function verifiedCondition({ failure, verified }: SourceState, old: Condition | 
   return old?.status === 'True' ? old : undefined;
 }
 
+/** Returns what source-controller has published for a source, if anything. Throws if that must not be used. */
+export function artifactOf(source: JsonObject): Omit<ArtifactSource, 'kind'> | undefined {
+  const artifact = (key: string): string | undefined => stringAt(source, 'status', 'artifact', key);
+  const [url, digest = '', revision] = [artifact('url'), artifact('digest'), artifact('revision')];
+  if (!url) return undefined;
+  const notReady = (why: string): Blocked => new Blocked('SourceNotReady', `${titleOf(source)} ${why}`);
+  if (isSuspended(source)) {
+    if (!dig(source, 'spec', 'verify') || isConditionTrue(source, SOURCE_VERIFIED)) return { url, digest, revision };
+    throw notReady('is suspended with an artifact that is not verified. Resume it.');
+  }
+  const ready = conditionsOf(source).find(({ type }) => type === 'Ready');
+  if (ready?.status === 'False') throw notReady(`is not ready: ${ready.message ?? ready.reason}`);
+  const observed = numberAt(source, 'status', 'observedGeneration');
+  if (observed !== undefined && observed < (numberAt(source, 'metadata', 'generation') ?? 0))
+    throw notReady('has changed since source-controller published it. If that is gone, remove status.artifact.');
+  return { url, digest, revision };
+}
+
 /** A person makes a request by setting an annotation to a new value. The status records the last one handled. */
 export type Request = keyof typeof HANDLED;
 
@@ -98,11 +134,6 @@ export function isPublished(source: JsonObject): boolean {
   return Boolean(stringAt(source, 'status', 'artifact', 'url'));
 }
 
-/** Returns the Ready condition of a source. */
-export function readyOf(source: JsonObject): Condition | undefined {
-  return conditionsOf(source).find(({ type }) => type === 'Ready');
-}
-
 /** Checks whether source-controller has ever worked on a source. Keelson then leaves its status alone. */
 export function belongsToSourceController(source: JsonObject): boolean {
   return (
@@ -110,4 +141,9 @@ export function belongsToSourceController(source: JsonObject): boolean {
     stringsAt(source, 'metadata', 'finalizers').includes('finalizers.fluxcd.io') ||
     listAt(source, 'metadata', 'managedFields').some((entry) => stringAt(entry, 'manager') === 'source-controller')
   );
+}
+
+/** Names a source for a message. */
+export function titleOf(source: JsonObject): string {
+  return describeRef(refOf(source));
 }

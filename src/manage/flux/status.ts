@@ -145,12 +145,8 @@ function phaseConditions(phase: Phase, results: readonly NewCondition[]): NewCon
       ];
     }
     case 'waiting':
-      return [
-        phase.reason === 'Retrying'
-          ? notReady(phase.reason, phase.message)
-          : condition('Ready', false, phase.reason, phase.message),
-        retrying(phase.message),
-      ];
+      if (phase.reason === 'Retrying') return [notReady(phase.reason, phase.message), retrying(phase.message)];
+      return [condition('Ready', false, phase.reason, phase.message), retrying(phase.message)];
     case 'blocked':
       return [
         condition('Ready', false, phase.reason, phase.message),
@@ -212,13 +208,10 @@ function trimmed(history: readonly JsonObject[]): JsonObject[] {
 }
 
 function testHooksOf({ tests }: Snapshot): JsonObject | undefined {
-  const time = (at: number | undefined): string | undefined => (at ? formatTime(at) : undefined);
-  const run = tests
-    .filter(({ phase }) => phase)
-    .map(({ name, phase, startedAt, completedAt }) => [
-      name,
-      { phase, lastStarted: time(startedAt), lastCompleted: time(completedAt) },
-    ]);
+  const time = (at: number): string | undefined => (at ? formatTime(at) : undefined);
+  const run = tests.flatMap(({ name, phase, startedAt, completedAt }) =>
+    phase ? [[name, { phase, lastStarted: time(startedAt), lastCompleted: time(completedAt) }]] : [],
+  );
   return run.length > 0 ? Object.fromEntries(run) : undefined;
 }
 

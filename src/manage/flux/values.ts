@@ -3,15 +3,8 @@ import { digestOf, equal, type Json, type JsonObject } from '../../common/json.j
 import { mergeValues } from '../../helm/stored-chart.js';
 import type { Desired } from '../lifecycle/desired.js';
 import { Blocked, type Inputs } from '../lifecycle/managed-api.js';
-import {
-  checkReferencedSize,
-  parseValues,
-  readKey,
-  type SetAs,
-  setValue,
-  setValueInPlace,
-  stringsIn,
-} from '../lifecycle/values.js';
+import { type SetAs, setValue, setValueInPlace } from '../lifecycle/set-value.js';
+import { checkReferencedSize, parseValues, readKey, stringsIn } from '../lifecycle/values.js';
 import type { HelmReleaseSpec } from './helm-release-schema.js';
 
 /** What a reference with a `targetPath` sets. */

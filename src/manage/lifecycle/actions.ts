@@ -3,26 +3,19 @@ import { ok } from 'node:assert';
 import { KeelsonError } from '../../common/errors.js';
 import { ProgramMemoryError } from '../../common/io/program-memory.js';
 import { type JsonObject, parseJson, stringAt } from '../../common/json.js';
-import { resourceVersionOf } from '../../common/object.js';
-import { encodeWithStatus, type Hook, manifestDigestOf } from '../../helm/record.js';
+import { groupOf, refOf, resourceVersionOf } from '../../common/object.js';
+import { parseObjects } from '../../helm/manifest.js';
+import { encodeWithStatus, type Hook, manifestDigestOf, type ParsedRecord } from '../../helm/record.js';
 import { type HelmCall, type HelmResult, runOnRelease } from '../../helm/release-commands.js';
 import { storageName } from '../../helm/revision-ref.js';
-import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
+import { ReleaseMovedError, readParsedRecord, readRecord } from '../../helm/storage.js';
 import { NotTrustedError } from '../../kube/api-error.js';
 import { SECRETS } from '../../kube/resource.js';
 import { isChosenTest, type Remediations, testResult } from './decide.js';
 import { type ActionOptions, configDigest, type Desired, type UninstallOptions } from './desired.js';
 import { Blocked, notTrusted, type ReleaseClient } from './managed-api.js';
 import { type Observed, observe, REVISION_LABELS, UNINSTALLER } from './observe.js';
-import {
-  applyCrds,
-  checkManifests,
-  checkStored,
-  healBlockingEdits,
-  manifestAndHooks,
-  transferFields,
-  upstreamManagerOf,
-} from './prepare.js';
+import { applyCrds, healBlockingEdits, transferFields, upstreamManagerOf } from './prepare.js';
 import { type ActionName, type Attempt, isReleaseAction, type Progress, reasonOf } from './status.js';
 
 const HELM = 'helm';
@@ -183,10 +176,8 @@ function switches(wanted: Readonly<Record<string, boolean | undefined>>): string
 }
 
 function waitFlags({ wait, disableHooks }: ActionOptions, major: 3 | 4): string[] {
-  return switches({
-    [major === 4 && wait === 'legacy' ? 'wait=legacy' : 'wait']: Boolean(wait),
-    'no-hooks': disableHooks,
-  });
+  const waitFlag = major === 4 && wait === 'legacy' ? 'wait=legacy' : 'wait';
+  return switches({ [waitFlag]: Boolean(wait), 'no-hooks': disableHooks });
 }
 
 /** Returns the part of a helm call that installs, upgrades and rollbacks share. */
@@ -211,12 +202,10 @@ function helmAt(client: ReleaseClient, call: HelmCall): Promise<HelmResult> {
 
 /** Gives the flags of a command that applies objects. `appliedServerSide` is how the release has been applied so far. */
 export function applyFlags(options: ActionOptions, major: 3 | 4, appliedServerSide: boolean): string[] {
+  const { wait, waitForJobs, cleanupOnFail } = options;
   const common = [
     ...waitFlags(options, major),
-    ...switches({
-      'wait-for-jobs': Boolean(options.wait) && options.waitForJobs,
-      'cleanup-on-fail': options.cleanupOnFail,
-    }),
+    ...switches({ 'wait-for-jobs': Boolean(wait) && waitForJobs, 'cleanup-on-fail': cleanupOnFail }),
   ];
   if (major === 3) return [...common, ...switches({ force: options.force })];
   // Helm 4 cannot both replace and apply server-side. Forcing conflicts keeps an edit from blocking the upgrade.
@@ -229,4 +218,37 @@ export function applyFlags(options: ActionOptions, major: 3 | 4, appliedServerSi
       'force-replace': options.force && !serverSide,
     }),
   ];
+}
+
+/** The parts of a revision that an action writes: the revision itself, or some of its hooks. */
+type Manifests = readonly { readonly manifest: string }[];
+
+/** Returns a revision's manifest, and the hooks that run for an event. */
+function manifestAndHooks(record: ParsedRecord, event: string, { disableHooks }: ActionOptions): Manifests {
+  const hooks = record.hooks.filter(({ events }) => events.some((one) => one.endsWith(`-${event}`)));
+  return disableHooks ? [record] : [record, ...hooks];
+}
+
+/** Runs `checkManifests` on those parts of the newest stored revision that an action writes. */
+async function checkStored(
+  client: ReleaseClient,
+  { stored }: Observed,
+  written: (record: ParsedRecord) => Manifests,
+): Promise<void> {
+  if (client.confinement) await checkManifests(client, written(await readParsedRecord(client.kube, stored.head)));
+}
+
+/**
+ * Throws if a confined client may not write every object. The client would refuse each such request itself, but helm
+ * would then stop half way, with a failed revision to remediate.
+ */
+async function checkManifests({ cluster, confinement, target }: ReleaseClient, parts: Manifests): Promise<void> {
+  const refs = parts.flatMap(({ manifest }) => parseObjects(manifest).objects.map(refOf));
+  for (const { apiVersion, kind, name, namespace } of refs) {
+    const resource = await cluster.discovery.find(groupOf(apiVersion), kind);
+    // helm cannot write a kind that is not served either, and says so itself.
+    if (!resource) continue;
+    const home = resource.namespaced ? namespace || target.targetNamespace : undefined;
+    await confinement?.assertMayWrite({ apiVersion, plural: resource.plural, namespace: home, name });
+  }
 }

@@ -3,7 +3,6 @@ import { digestOf } from '../../common/json.js';
 import { changesNothing } from '../../helm/post-renderer.js';
 import { isHeld, wasDeployed } from '../../helm/revision-ref.js';
 import { configDigest, type Desired, type TestOptions } from './desired.js';
-import type { Upstream } from './managed-api.js';
 import { isInstalled, type Observed, UNINSTALLER } from './observe.js';
 import type { ActionName, Progress, RecordedRevision, Snapshot } from './status.js';
 
@@ -96,12 +95,13 @@ export type ReleaseState =
   /** The present configuration has been tried, and it or its tests failed. */
   | { readonly name: 'failed'; readonly at: number };
 
-/** Names the state of a release, given what is desired and what has been tried. */
+/** Names the state of a release. `upstream` has the field managers of the upstream controller. */
 export function stateOf(
   observed: Observed | undefined,
   desired: Desired,
   progress: Progress,
-  { history, upstream }: { readonly history?: readonly RecordedRevision[]; readonly upstream: Upstream },
+  history: readonly RecordedRevision[] | undefined,
+  upstream: readonly string[],
 ): ReleaseState {
   if (!isInstalled(observed)) return { name: 'absent' };
   const { head, madeByKeelson, stored } = observed;
@@ -116,13 +116,13 @@ export function stateOf(
       remediation === 'uninstall' && remediationsOf(observed, history, desired, progress).mayUninstall;
     if (remediating || replacesChart) return { name: 'interrupted', during: 'uninstall' };
     // The object wants the release, so what is left of it, such as its claims, must not be deleted.
-    const isAbandoned = [UNINSTALLER, ...upstream.names].includes(observed.statusSetBy ?? '');
+    const isAbandoned = [UNINSTALLER, ...upstream].includes(observed.statusSetBy ?? '');
     return isAbandoned ? { name: 'interrupted', during: 'release' } : { name: 'locked' };
   }
   if (isHeld(head)) {
     const isOwn = head.status === 'pending-rollback' ? remediation === 'rollback' : madeByKeelson;
     // Nothing is managed while the upstream controller runs, so what that one left pending is abandoned.
-    const isAbandoned = upstream.names.includes(stored.head.storedBy);
+    const isAbandoned = upstream.includes(stored.head.storedBy);
     return isOwn || isAbandoned ? { name: 'interrupted', during: 'release' } : { name: 'locked' };
   }
   if (replacesChart) return { name: 'other-chart' };
@@ -174,12 +174,8 @@ function hasDeployedIn(history: readonly RecordedRevision[] = []): boolean {
 }
 
 /** Checks for a change from a chart that the object itself asked for. Anyone else's is upgraded in place. */
-function hasChangedChart(
-  head: Snapshot,
-  { chart }: Desired,
-  history: readonly RecordedRevision[] | undefined,
-): boolean {
-  const latest = history?.[0];
+function hasChangedChart(head: Snapshot, { chart }: Desired, history: readonly RecordedRevision[] = []): boolean {
+  const latest = history[0];
   return (
     latest?.revision === head.revision &&
     latest.chartName === head.chartName &&

@@ -35,7 +35,7 @@ export interface Management {
   };
   /** Matches the API groups whose CRDs an object may be waiting for. */
   readonly inputGroups?: RegExp;
-  /** What would keep `--manage` from acting on an object of one of the `fileKinds`. */
+  /** Lists what would keep `--manage` from acting on an object of one of the `fileKinds`. */
   check(document: JsonObject): Problem[];
   recipeOf(object: JsonObject, inputs: Inputs): Promise<Recipe>;
 }
@@ -44,28 +44,29 @@ export interface Management {
 export interface ManagedApi {
   readonly kind: ApiKind;
   readonly finalizer: string;
-  readonly upstream: Upstream;
+  /** The field manager of the upstream controller, followed by those of its other builds. */
+  readonly upstreamManagers: readonly [string, ...string[]];
   isSuspended(object: JsonObject): boolean;
   /** If true, deleting a suspended object waits. Otherwise the object goes and its release stays. */
   readonly suspendsDeletion?: boolean;
   /** Locates the release. It must work while other fields are invalid, so that the object can be deleted. */
   targetOf(object: JsonObject, inputs: Inputs): Promise<ReleaseTarget>;
-  /** Where the status says that the release was installed, if it has been. */
+  /** Returns where the status says that the release was installed, if it has been. */
   installedAt(object: JsonObject, target: ReleaseTarget): ReleaseTarget | undefined;
   /** Runs before `desiredOf` and before the finalizer is removed, but never while the object is suspended. */
   syncDependents?(object: JsonObject, inputs: Inputs, dependents: Dependents): Promise<void>;
   desiredOf(object: JsonObject, inputs: Inputs): Promise<Desired>;
-  /** How to uninstall when the object is deleted; undefined to leave the release. */
+  /** Returns how to uninstall when the object is deleted, or undefined to leave the release. */
   removalOf(object: JsonObject): UninstallOptions | undefined;
   /** Starts from zero if the configuration has changed since, or a reset is asked for. */
   progressOf(object: JsonObject, desired: Desired): Progress;
-  /** Newest first. Absent if the API's status has no such list. */
+  /** Returns the revisions in the status, newest first. An API without such a list leaves it out. */
   historyOf?(object: JsonObject): readonly RecordedRevision[];
-  /** The newest revision that the status records as made for the object, by a rollback too. */
+  /** Returns the newest revision that the status records as made for the object, by a rollback too. */
   lastMadeOf(object: JsonObject): number | undefined;
-  /** Whether the status needs the release's objects listed, even if nothing is done. Absent if it has no such list. */
+  /** Checks whether the status needs the release's objects listed. An API without such a list leaves it out. */
   lacksInventory?(object: JsonObject): boolean;
-  /** Digests of manifests that the status records as Keelson's own work. A release with one is not forged. */
+  /** Returns the digests of the manifests that the status records as Keelson's own, and so as not forged. */
   releasedDigestsOf(object: JsonObject): readonly string[];
   /** Returns the whole new status. `object` has the present one. */
   statusOf(object: JsonObject, update: StatusUpdate, now: number): JsonObject;
@@ -116,19 +117,10 @@ export function notTrusted(message: string): Blocked {
   return new Stalled(NOT_TRUSTED, message);
 }
 
-/** The field manager of the upstream controller: helm-controller or provider-helm. */
-export interface Upstream {
-  readonly manager: string;
-  /** That name, and those of its other builds. */
-  readonly names: readonly string[];
-}
-
-/** Writes the objects that belong to a managed one, such as its HelmChart, in Keelson's own cluster. */
+/** What an API needs to write the objects that belong to a managed one, such as its HelmChart. */
 export interface Dependents {
-  /** The field manager that `apply` writes as. */
-  readonly manager: string;
-  apply(kind: ApiKind, object: JsonObject): Promise<void>;
-  remove(kind: ApiKind, object: JsonObject): Promise<void>;
+  readonly home: Cluster;
+  readonly client: KubeClient;
   /** Sets these fields in the managed object's status. */
   record(fields: JsonObject): Promise<void>;
 }
@@ -138,7 +130,7 @@ export interface ReleaseClient {
   readonly target: ReleaseTarget;
   /** The uid of the object that the release is managed for. */
   readonly owner: string;
-  readonly upstream: Upstream;
+  readonly upstreamManagers: ManagedApi['upstreamManagers'];
   /** Acts as the release's user. */
   readonly kube: KubeClient;
   /** Set if `kube` has Keelson's own rights, and is kept to one namespace. */

@@ -65,6 +65,9 @@ export async function observe(client: KubeReader, target: ReleaseTarget): Promis
   const hasMarkedConfig = madeByKeelson || marked === rolledBackTo(head.description);
   const older = stored.revisions.slice(0, -1);
   const since = older.slice(older.findLastIndex(({ status }) => status === 'uninstalled') + 1);
+  const statusWriter = listAt(secret, 'metadata', 'managedFields').find((entry) =>
+    dig(entry, 'fieldsV1', 'f:metadata', 'f:labels', 'f:status'),
+  );
   const { targetNamespace, serverSideApply } = record;
   return {
     stored,
@@ -74,7 +77,7 @@ export async function observe(client: KubeReader, target: ReleaseTarget): Promis
     serverSideApply,
     owner: labelOf(secret, REVISION_LABELS.owner),
     config: hasMarkedConfig ? labelOf(secret, REVISION_LABELS.config) : undefined,
-    statusSetBy: statusWriterOf(secret),
+    statusSetBy: stringAt(statusWriter, 'manager'),
     settledAt: ref.modifiedAt ?? ref.createdAt,
     lastGood: since.findLast(({ status }) => status === 'deployed') ?? since.findLast(wasDeployed),
     // Inflated again, so that only the stored record is kept while helm runs.
@@ -83,13 +86,6 @@ export async function observe(client: KubeReader, target: ReleaseTarget): Promis
         ({ kind }) => kind === 'Secret',
       ),
   };
-}
-
-function statusWriterOf(secret: JsonObject): string | undefined {
-  const writer = listAt(secret, 'metadata', 'managedFields').find((entry) =>
-    dig(entry, 'fieldsV1', 'f:metadata', 'f:labels', 'f:status'),
-  );
-  return stringAt(writer, 'manager');
 }
 
 function snapshotOf(record: FullRecord, { revision, status, createdAt }: RevisionRef): Snapshot {

@@ -1,21 +1,18 @@
-// These are the steps that come before helm runs: CRDs, confinement, edits that block an upgrade, and field
-// managers.
+// These steps come before helm runs. They apply CRDs, heal edits that block an upgrade, and transfer fields.
 import { retry } from '../../common/async.js';
 import { groupBy } from '../../common/collections.js';
 import { KeelsonError } from '../../common/errors.js';
 import { inScratchFolder } from '../../common/io/private-folder.js';
 import { type Json, type JsonObject, objectAt, stringAt } from '../../common/json.js';
-import { describeRef, groupOf, refOf, resourceVersionOf } from '../../common/object.js';
+import { describeRef, groupKind, refOf, resourceVersionOf } from '../../common/object.js';
 import { parseYaml } from '../../common/yaml/reader.js';
 import { compactYaml } from '../../common/yaml/writer.js';
 import { isDrift } from '../../drift/finding.js';
 import { FieldSet, writersOf } from '../../drift/managed-fields.js';
 import { expectedInstaller, isHelmLike } from '../../drift/managers.js';
-import { parseObjects, unwrap } from '../../helm/manifest.js';
+import { unwrap } from '../../helm/manifest.js';
 import { runHelm } from '../../helm/program.js';
-import type { ParsedRecord } from '../../helm/record.js';
 import type { StoredRelease } from '../../helm/revision-ref.js';
-import { readParsedRecord } from '../../helm/storage.js';
 import { saysIsInvalid } from '../../helm/wording.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { isConditionTrue } from '../../kube/conditions.js';
@@ -29,7 +26,7 @@ import { loadRelease, resourceOf } from '../../release/release.js';
 import { correct } from '../../write/correct.js';
 import type { Outcome } from '../../write/send.js';
 import { copyWithoutTemplates } from '../sources/files.js';
-import type { ActionOptions, Desired, InstallOptions } from './desired.js';
+import type { Desired, InstallOptions } from './desired.js';
 import type { ReleaseClient } from './managed-api.js';
 import type { Observed } from './observe.js';
 
@@ -65,8 +62,7 @@ export async function applyCrds(
 }
 
 function isCrd(object: JsonObject): boolean {
-  const { apiVersion, kind } = refOf(object);
-  return kind === CRDS.kind && groupOf(apiVersion) === groupOf(CRDS.apiVersion);
+  return groupKind(refOf(object)) === groupKind(CRDS);
 }
 
 async function createIfAbsent({ kube, cluster, target }: ReleaseClient, object: JsonObject): Promise<void> {
@@ -116,39 +112,6 @@ export async function crdsOfChart({ kube, setting, throttle }: ReleaseClient, de
   return parseYaml(text).flatMap(unwrap);
 }
 
-/** The parts of a revision that an action writes: the revision itself, or some of its hooks. */
-type Manifests = readonly { readonly manifest: string }[];
-
-/** Returns a revision's manifest, and the hooks that run for an event. */
-export function manifestAndHooks(record: ParsedRecord, event: string, { disableHooks }: ActionOptions): Manifests {
-  const hooks = record.hooks.filter(({ events }) => events.some((one) => one.endsWith(`-${event}`)));
-  return disableHooks ? [record] : [record, ...hooks];
-}
-
-/** Runs `checkManifests` on those parts of the newest stored revision that an action writes. */
-export async function checkStored(
-  client: ReleaseClient,
-  { stored }: Observed,
-  written: (record: ParsedRecord) => Manifests,
-): Promise<void> {
-  if (client.confinement) await checkManifests(client, written(await readParsedRecord(client.kube, stored.head)));
-}
-
-/**
- * Throws if a confined client may not write every object. The client would refuse each such request itself, but helm
- * would then stop half way, with a failed revision to remediate.
- */
-export async function checkManifests({ cluster, confinement, target }: ReleaseClient, parts: Manifests): Promise<void> {
-  const refs = parts.flatMap(({ manifest }) => parseObjects(manifest).objects.map(refOf));
-  for (const { apiVersion, kind, name, namespace } of refs) {
-    const resource = await cluster.discovery.find(groupOf(apiVersion), kind);
-    // helm cannot write a kind that is not served either, and says so itself.
-    if (!resource) continue;
-    const home = resource.namespaced ? namespace || target.targetNamespace : undefined;
-    await confinement?.assertMayWrite({ apiVersion, plural: resource.plural, namespace: home, name });
-  }
-}
-
 /**
  * Heals the objects whose manual additions contradict the chart, such as a request above its limit, since the server
  * would refuse their upgrade. `refusal` is the error of an upgrade that has already failed; without one, a dry run
@@ -194,8 +157,8 @@ async function contradictsChart(context: ReleaseContext, inspection: Compared): 
  * Returns the upstream controller's field manager, if that has written the release. helm goes on writing under that
  * name, so that the controller can take the release back at any time, even if Keelson is gone.
  */
-export function upstreamManagerOf({ upstream }: ReleaseClient, observed: Observed | undefined): string | undefined {
-  return observed?.stored.revisions.findLast(({ storedBy }) => upstream.names.includes(storedBy))?.storedBy;
+export function upstreamManagerOf(client: ReleaseClient, observed: Observed | undefined): string | undefined {
+  return observed?.stored.revisions.findLast(({ storedBy }) => client.upstreamManagers.includes(storedBy))?.storedBy;
 }
 
 /**

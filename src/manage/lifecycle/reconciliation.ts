@@ -8,7 +8,7 @@ import { releaseKey } from '../../helm/revision-ref.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../../kube/client.js';
 import type { KubeconfigRef } from '../../kube/config/remote-cluster.js';
-import type { ApiKind, Resource } from '../../kube/resource.js';
+import type { Resource } from '../../kube/resource.js';
 import type { Policy } from '../../policy/policy.js';
 import { listCatalog } from '../../release/catalog.js';
 import { Cluster } from '../../release/cluster.js';
@@ -98,26 +98,11 @@ export class Reconciliation {
   /** Updates the objects that belong to the owner. The release does not depend on them, so a refusal only warns. */
   async syncDependents(): Promise<void> {
     const { home, client } = this.options;
-    const { manager } = this.api.upstream;
-    const findResource = async (kind: ApiKind): Promise<Resource> => {
-      const resource = await home.find(kind);
-      if (resource) return resource;
-      const message = `No ${kind.kind} can be made without its CRD. Apply those of "keelson crds" again.`;
-      throw new Blocked('CRDMissing', message);
+    const record = async (fields: JsonObject): Promise<void> => {
+      await this.#setStatus({ ...objectAt(this.current, 'status'), ...fields });
     };
     try {
-      await this.api.syncDependents?.(this.current, this.inputs, {
-        manager,
-        record: async (fields) => void (await this.#setStatus({ ...objectAt(this.current, 'status'), ...fields })),
-        async apply(kind, object) {
-          const resource = await findResource(kind);
-          const body = { ...object, apiVersion: resource.apiVersion, kind: resource.kind };
-          await client.patch(resource, refOf(body), 'apply', body, { fieldManager: manager, force: true });
-        },
-        async remove(kind, object) {
-          await client.delete(await findResource(kind), refOf(object), { uid: uidOf(object) });
-        },
-      });
+      await this.api.syncDependents?.(this.current, this.inputs, { home, client, record });
     } catch (error) {
       if (!(error instanceof Blocked || hasStatus(error, 400, 403, 404, 422))) throw error;
       this.#emit('Warning', 'ReleaseWarning', error.message);
@@ -163,8 +148,18 @@ export class Reconciliation {
     const access = await cluster.writer(Permit.decide(target, [], { purpose: 'run-helm', actAs }));
     if ('refusal' in access) throw new KeelsonError(access.refusal);
     const kube = confinement ? access.writer.restrictedBy(confinement.check) : access.writer;
-    const { upstream } = this.api;
-    return { target, owner: this.#ref.uid, upstream, cluster, kube, confinement, setting, throttle, contextFor };
+    const { upstreamManagers } = this.api;
+    return {
+      target,
+      owner: this.#ref.uid,
+      upstreamManagers,
+      cluster,
+      kube,
+      confinement,
+      setting,
+      throttle,
+      contextFor,
+    };
   }
 
   async close(): Promise<void> {

@@ -1,14 +1,15 @@
 import type { ObjectRef } from '../../common/object.js';
-// These types describe what the lifecycle reports to an API's status, and what it reads back from there.
+import type { Hook } from '../../helm/record.js';
 import { condition, type NewCondition } from '../../kube/conditions.js';
 import type { Desired, ReleaseTarget } from './desired.js';
+// These types describe what the lifecycle reports to an API's status, and what it reads back from there.
 
 export const NO_FAILURES: Progress = { installFailures: 0, upgradeFailures: 0 };
 
 /** The input to an object's status. It is published before each action and at the end of each reconcile. */
 export interface StatusUpdate {
   readonly phase: Phase;
-  /** These are absent if the pass did not get that far. */
+  /** These are absent if the reconcile did not get that far. */
   readonly target?: ReleaseTarget;
   readonly desired?: Desired;
   readonly progress?: Progress;
@@ -64,12 +65,7 @@ export interface Snapshot {
   readonly manifestDigest: string;
   readonly firstDeployedAt: number;
   readonly lastDeployedAt: number;
-  readonly tests: readonly {
-    readonly name: string;
-    readonly phase: string;
-    readonly startedAt?: number;
-    readonly completedAt?: number;
-  }[];
+  readonly tests: readonly Pick<Hook, 'name' | 'phase' | 'startedAt' | 'completedAt'>[];
 }
 
 export interface Attempt {

@@ -66,7 +66,7 @@ export interface RegistryAccess extends Omit<Remote, 'url'> {
 export interface RepositorySource extends Remote {
   readonly kind: 'repository';
   readonly chart: string;
-  /** A version or a range. Absent, the latest stable version. */
+  /** A version or a range. Without one, the latest stable version is taken. */
   readonly version?: string;
   /** Sends `auth` also to another host that the index names. */
   readonly passCredentials?: boolean;
@@ -75,13 +75,10 @@ export interface RepositorySource extends Remote {
 }
 
 /** A chart in an OCI repository. */
-export interface RegistrySource extends RegistryAccess {
+export interface RegistrySource extends RegistryAccess, Pick<RepositorySource, 'chart' | 'version'> {
   readonly kind: 'registry';
   /** `oci://host/path`, without the chart's name. */
   readonly url: string;
-  readonly chart: string;
-  /** A version or a range. Absent, the latest stable version. */
-  readonly version?: string;
   /** `sha256:...` of the manifest. It wins over `version`. */
   readonly digest?: string;
 }

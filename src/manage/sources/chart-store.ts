@@ -38,8 +38,10 @@ interface ChartStoreOptions {
   readonly limits?: Partial<Limits>;
 }
 
+type CachedChart = { readonly chart: Chart; readonly revision: string };
+
 interface Entry {
-  last?: { readonly chart: Chart; readonly revision: string };
+  last?: CachedChart;
   /** Absent after a failure, so that the last chart is not mistaken for the present one. */
   checkedAt?: number;
   running?: Promise<Chart>;
@@ -117,11 +119,7 @@ export class ChartStore {
     }
   }
 
-  private async fetch(
-    { last }: Entry,
-    request: ChartRequest,
-    fetching: FetchContext,
-  ): Promise<NonNullable<Entry['last']>> {
+  private async fetch({ last }: Entry, request: ChartRequest, fetching: FetchContext): Promise<CachedChart> {
     const resolved = await resolveSource(request.source, fetching);
     const { revision } = resolved;
     if (last?.revision === revision) return last;

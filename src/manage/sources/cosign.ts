@@ -88,7 +88,10 @@ class PublishedSignatures {
   }
 
   async *all(): AsyncGenerator<SignedPayload> {
-    for (const layer of listAt(await this.document(`manifests/${this.tag}.sig`, MANIFESTS), 'layers')) {
+    for (const layer of listAt(
+      tryParseJson((await this.read(`manifests/${this.tag}.sig`, MANIFESTS))?.body),
+      'layers',
+    )) {
       const signature = stringAt(layer, 'annotations', SIGNATURE);
       const payload = signature && (await this.content('blobs', layer));
       if (payload) yield simpleSigningPayload(payload, signature);
@@ -112,11 +115,7 @@ class PublishedSignatures {
       page = answer && nextPage(answer);
     }
     // Also where the API exists, since the signature may be older than it.
-    yield* listAt(await this.document(`manifests/${this.tag}`, INDEX), 'manifests');
-  }
-
-  private async document(path: string, accept: string): Promise<Json | undefined> {
-    return tryParseJson((await this.read(path, accept))?.body);
+    yield* listAt(tryParseJson((await this.read(`manifests/${this.tag}`, INDEX))?.body), 'manifests');
   }
 
   private async content(folder: string, descriptor: Json | undefined, accept?: string): Promise<Buffer | undefined> {

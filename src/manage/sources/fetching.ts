@@ -44,10 +44,10 @@ export interface ResolvedSource {
   open(): Promise<Tree>;
 }
 
-/** The source itself could not be read, as opposed to a chart in it that is absent or broken. */
+/** Reports that the source itself could not be read, as opposed to a chart in it that is absent or broken. */
 export class SourceError extends KeelsonError {}
 
-/** The chart lacks the signature that was asked for. */
+/** Reports that a chart lacks the signature that was asked for. */
 export class VerificationError extends KeelsonError {}
 
 /** Writes a size for a message. */

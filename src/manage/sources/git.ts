@@ -72,8 +72,8 @@ export async function resolveGit(source: GitSource, fetching: FetchContext): Pro
       });
       await git(['read-tree', commit]);
       const files = filesIn(await git(['ls-tree', '-r', '-l', '-z', commit]), source);
-      const rules = await ignoreFilesAmong(files, git, fetching);
-      const ignored = await ignoredBy(ignoreSteps(rules, source.ignore), git, join(env.HOME, 'ignore'));
+      const rules = [...(await ignoreRulesAmong(files, git, fetching)), ...rulesIn(IGNORE_FILE, source.ignore)];
+      const ignored = await ignoredBy(rules, git, join(env.HOME, 'ignore'));
       const wanted = files.filter(({ path }) => !ignored.has(path));
       // Sizes are checked before anything is written, since a small pack can hold a huge tree.
       const count = budget('The checkout', fetching.limits.checkoutBytes, fetching.limits.checkoutFiles);
@@ -223,39 +223,26 @@ function causeOfGitFailure(stderr: string): string {
   return cause ?? "the server's answer was not that of a git repository";
 }
 
-interface IgnoreFile {
-  /** From the root of the repository. */
-  readonly path: string;
-  readonly text: string;
-}
-
-/** Consecutive patterns that all exclude, or all include again. They are relative to the root, and have no `!`. */
-interface IgnoreStep {
+/** Patterns that all exclude, or all include again. They are relative to the root, and have no `!`. */
+interface IgnoreRule {
   readonly excludes: boolean;
   readonly patterns: string[];
 }
 
-/**
- * Lists the ignore rules in Flux's order: the `.sourceignore` files from the root down, then `spec.ignore`.
- * In Flux the last rule that matches a file decides, even below an excluded folder, where git would not look. So git
- * is asked step by step.
- */
-function ignoreSteps(files: readonly IgnoreFile[], specIgnore = ''): IgnoreStep[] {
-  const depth = ({ path }: IgnoreFile): number => path.split('/').length;
-  const own = [...files.toSorted((a, b) => depth(a) - depth(b)), { path: IGNORE_FILE, text: specIgnore }].flatMap(
-    rulesIn,
-  );
-  const steps: IgnoreStep[] = [
-    { excludes: true, patterns: [...GIT_FILES, ...(own.length > 0 ? [] : DEFAULT_EXCLUSIONS)] },
-  ];
-  for (const { excludes, pattern } of own) {
-    if (steps.at(-1)?.excludes !== excludes) steps.push({ excludes, patterns: [] });
-    steps.at(-1)?.patterns.push(pattern);
+/** Reads the `.sourceignore` files in Flux's order, from the root down. */
+async function ignoreRulesAmong(files: readonly TreeFile[], git: Git, { limits }: FetchContext): Promise<IgnoreRule[]> {
+  const count = budget(`The text of the ${IGNORE_FILE} files`, MAX_IGNORE_BYTES, limits.checkoutFiles);
+  const depth = ({ path }: TreeFile): number => path.split('/').length;
+  const found = files.filter(({ path }) => posix.basename(path) === IGNORE_FILE).sort((a, b) => depth(a) - depth(b));
+  const rules: IgnoreRule[][] = [];
+  for (const { id, path, size } of found) {
+    count(size);
+    rules.push(rulesIn(path, await git(['cat-file', 'blob', id])));
   }
-  return steps;
+  return rules.flat();
 }
 
-function rulesIn({ path, text }: IgnoreFile): { excludes: boolean; pattern: string }[] {
+function rulesIn(path: string, text = ''): IgnoreRule[] {
   const folder = posix.join('/', posix.dirname(path), '/').replace(/[\\*?[]/g, '\\$&');
   return text
     .split(/\r?\n/)
@@ -264,24 +251,21 @@ function rulesIn({ path, text }: IgnoreFile): { excludes: boolean; pattern: stri
       const pattern = line.replace(/^!/, '');
       // A pattern with a slash before its end starts at its file's folder. Any other matches at every depth.
       const isAnchored = /\/./.test(pattern.trimEnd());
-      return {
-        excludes: !line.startsWith('!'),
-        pattern: folder + (isAnchored ? pattern.replace(/^\//, '') : `**/${pattern}`),
-      };
+      const fromRoot = folder + (isAnchored ? pattern.replace(/^\//, '') : `**/${pattern}`);
+      return { excludes: !line.startsWith('!'), patterns: [fromRoot] };
     });
 }
 
-async function ignoreFilesAmong(files: readonly TreeFile[], git: Git, { limits }: FetchContext): Promise<IgnoreFile[]> {
-  const count = budget(`The text of the ${IGNORE_FILE} files`, MAX_IGNORE_BYTES, limits.checkoutFiles);
-  const found: IgnoreFile[] = [];
-  for (const { id, path, size } of files.filter((file) => posix.basename(file.path) === IGNORE_FILE)) {
-    count(size);
-    found.push({ path, text: await git(['cat-file', 'blob', id]) });
+/**
+ * Returns the files that the rules leave out. In Flux the last rule that matches a file decides, even below an excluded
+ * folder, where git would not look. So git is asked once for each run of rules that all exclude or all include.
+ */
+async function ignoredBy(rules: readonly IgnoreRule[], git: Git, scratchFile: string): Promise<Set<string>> {
+  const steps = [{ excludes: true, patterns: [...GIT_FILES, ...(rules.length > 0 ? [] : DEFAULT_EXCLUSIONS)] }];
+  for (const { excludes, patterns } of rules) {
+    if (steps.at(-1)?.excludes !== excludes) steps.push({ excludes, patterns: [] });
+    steps.at(-1)?.patterns.push(...patterns);
   }
-  return found;
-}
-
-async function ignoredBy(steps: readonly IgnoreStep[], git: Git, scratchFile: string): Promise<Set<string>> {
   const ignored = new Set<string>();
   for (const { excludes, patterns } of steps) {
     await writeFile(scratchFile, patterns.join('\n'));

@@ -1,12 +1,12 @@
 import { expect, it } from 'vitest';
 import type { JsonObject } from '../../../src/common/json.js';
-import { References } from '../../../src/manage/crossplane/references.js';
-import type { Parameters } from '../../../src/manage/crossplane/schemas.js';
+import { References } from '../../../src/manage/crossplane/desired.js';
+import type { ForProvider } from '../../../src/manage/crossplane/schemas.js';
 import type { Inputs } from '../../../src/manage/lifecycle/managed-api.js';
 
 const OPTIONAL = { configMapKeyRef: { name: 'in', optional: true } };
 
-function valuesOf(parameters: Partial<Parameters>, configMap: JsonObject | undefined) {
+function valuesOf(parameters: Partial<ForProvider>, configMap: JsonObject | undefined) {
   const inputs: Inputs = {
     read: async () => configMap,
     setStatus: async () => {},

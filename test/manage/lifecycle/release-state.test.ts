@@ -37,7 +37,7 @@ const HEAD: Snapshot = {
   tests: [],
 };
 const NO_FAILURES: Progress = { installFailures: 0, upgradeFailures: 0 };
-const UPSTREAM = { manager: 'upstream', names: ['upstream'] };
+const UPSTREAM = ['upstream'];
 
 /** How a row differs from a release that Keelson has deployed as desired. */
 interface Given {
@@ -67,14 +67,16 @@ function stateGiven({ storedBy = 'Helm', history, ...given }: Given): ReleaseSta
     ...given.observed,
   };
   const progress = { ...NO_FAILURES, ...given.progress };
-  return stateOf(observed, { ...DESIRED, ...given.desired }, progress, { history, upstream: UPSTREAM });
+  return stateOf(observed, { ...DESIRED, ...given.desired }, progress, history, UPSTREAM);
 }
 
 const foreign = { madeByKeelson: false, owner: undefined, config: undefined };
 const upgradeFailed = { upgradeFailures: 1, lastAction: 'upgrade' } as const;
 const installFailed = { installFailures: 1, lastAction: 'install' } as const;
 const test = { timeoutMs: 1000, filters: [] };
-const tested = (phase: string): Partial<Snapshot> => ({ tests: [{ name: 'ping', phase }] });
+const tested = (phase: string): Partial<Snapshot> => ({
+  tests: [{ name: 'ping', phase, startedAt: 0, completedAt: 0 }],
+});
 const recorded: RecordedRevision = {
   revision: 2,
   status: 'deployed',
@@ -87,7 +89,7 @@ const is = (status: string): Given => ({ head: { status } });
 
 describe('the state of a release', () => {
   it('is absent when nothing is stored', () => {
-    expect(stateOf(undefined, DESIRED, NO_FAILURES, { history: [], upstream: UPSTREAM })).toEqual({ name: 'absent' });
+    expect(stateOf(undefined, DESIRED, NO_FAILURES, [], UPSTREAM)).toEqual({ name: 'absent' });
   });
 
   const states: [ReleaseState, Record<string, Given>][] = [
@@ -197,6 +199,8 @@ describe('the result of tests', () => {
   const tests = Object.entries({ good: 'Succeeded', bad: 'Failed', fresh: '' }).map(([name, phase]) => ({
     name,
     phase,
+    startedAt: 0,
+    completedAt: 0,
   }));
   it.each<[string, string, TestOptions['filters']]>([
     ['failed', 'any has failed', []],

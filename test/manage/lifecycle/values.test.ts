@@ -8,7 +8,8 @@ import { type JsonObject, parseJson } from '../../../src/common/json.js';
 import { mergeValues } from '../../../src/helm/stored-chart.js';
 import type { HelmReleaseSpec } from '../../../src/manage/flux/helm-release-schema.js';
 import { valuesOf } from '../../../src/manage/flux/values.js';
-import { parseValues, type SetAs, setValue, stringsIn } from '../../../src/manage/lifecycle/values.js';
+import { type SetAs, setValue } from '../../../src/manage/lifecycle/set-value.js';
+import { parseValues, stringsIn } from '../../../src/manage/lifecycle/values.js';
 import { runOrThrow } from '../../support/run.js';
 
 describe('values', () => {
