@@ -84,7 +84,7 @@ export class Cluster {
     return ensureLoaded(this.#adminNamespaces, namespace, () => this.#isAdminNow(namespace));
   }
 
-  /** Asks what an update would do. It changes nothing, so the permit only says as whom. */
+  /** Sends an update as a dry run. That changes nothing, so the permit decides only which user is impersonated. */
   dryRun(permit: Permit, resource: Resource, object: JsonObject): Promise<JsonObject> {
     return this.#as(permit).replace(resource, object, { dryRun: true });
   }

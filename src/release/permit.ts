@@ -143,7 +143,10 @@ export function adviceToTrust({ namespace }: ReleaseId, { trusted }: Settings): 
   return trusted === false ? 'A policy sets trusted: false; change that' : `Pass --trust ${namespace}`;
 }
 
-/** The right to create a ConfigMap is given freely, and says nothing of other rights. `undo` writes what a Secret holds. */
+/**
+ * Refuses an untrusted release in ConfigMaps, since the right to create one is given freely and implies no other right.
+ * An undo is exempt, because it writes what a Secret holds.
+ */
 function storageRefusal(release: StoredAt, settings: Settings, { purpose }: Requester): string | undefined {
   return release.driver === 'configmap' && purpose !== 'undo'
     ? `The release is stored in ConfigMaps, which anyone who may create one can forge, and it is not trusted. ${adviceToTrust(release, settings)} to allow it.`

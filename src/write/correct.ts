@@ -125,11 +125,10 @@ function chooseFindings(
   const keep = isSecret(inspection.object.ref) ? "put the new value into the release's values" : '"keelson keep"';
   const waitingFor = (reason: string | false | undefined): string | undefined =>
     reason ? `${reason} That waits for a person: run "keelson heal" to undo it, or ${keep} to keep it.` : undefined;
-  if (inspection.state !== 'compared')
-    return {
-      undone: [],
-      waiting: waitingFor(!options.attended && hasDrift(inspection) && creationHeld(context, inspection)),
-    };
+  if (inspection.state !== 'compared') {
+    const held = !options.attended && hasDrift(inspection) && creationHeld(context, inspection);
+    return { undone: [], waiting: waitingFor(held) };
+  }
   const drift = inspection.findings.filter((one) => isDrift(one) && !options.spare?.(one));
   const [leftAlone] = heldByWatchAndHeal(drift).values();
   if (options.attended || drift.length === 0) return { undone: drift.filter(isHealable), waiting: leftAlone };

@@ -137,12 +137,8 @@ function resolutionOf(outcome: Outcome): Resolution {
   if (outcome.after.state === 'error') return failure(outcome.after.error);
   const leftAlone = whyLeftAlone(outcome.after);
   if (leftAlone) return { result: 'refused', reason: leftAlone };
-  if (hasDrift(outcome.after))
-    return {
-      result: 'failed',
-      reason: 'It had drifted again when it was read back. See who writes to it with "keelson diff".',
-    };
-  return { result: outcome.result };
+  if (!hasDrift(outcome.after)) return { result: outcome.result };
+  return failure('It had drifted again when it was read back. See who writes to it with "keelson diff".');
 }
 
 /** Judges an object again by the new revision, after Helm changed the release just as the object was written. */

@@ -162,12 +162,9 @@ function defaultHold(finding: Finding, live: JsonObject, target: JsonObject): Im
   const field = describePath(finding.at.path);
   if (finding.type !== 'removed' && impactOf(finding, live, target).includes('secret'))
     return holdFor({ by: 'default', impact: 'secret' }, `${field} may be a new credential that is already in use.`);
-  return scalesCustomResourceDown(finding, live, target)
-    ? holdFor(
-        { by: 'default', impact: 'scale-down' },
-        `Restoring ${field} scales a custom resource down, and its operator may delete volumes then.`,
-      )
-    : undefined;
+  if (!scalesCustomResourceDown(finding, live, target)) return undefined;
+  const reason = `Restoring ${field} scales a custom resource down, and its operator may delete volumes then.`;
+  return holdFor({ by: 'default', impact: 'scale-down' }, reason);
 }
 
 function describeHold(what: string, { reason, instead }: Hold): string {

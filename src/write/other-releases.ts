@@ -132,9 +132,7 @@ export async function refusalForClaimant(context: ReleaseContext, live: JsonObje
   const named = `Its annotations name another release, ${releaseKey(claimant)}`;
   try {
     const relation = await relationOf(context, claimant, live);
-    return relation === 'none'
-      ? undefined
-      : { refusal: `${named}${REFUSALS[relation]}`, temporary: relation === 'at-work' };
+    return relation && { refusal: `${named}${REFUSALS[relation]}`, temporary: relation === 'at-work' };
   } catch (error) {
     if (!(error instanceof KeelsonError)) throw error;
     return {
@@ -144,12 +142,12 @@ export async function refusalForClaimant(context: ReleaseContext, live: JsonObje
   }
 }
 
-/** Finds out how the named release relates to the object, and throws if that cannot be determined. */
+/** Returns why the named release has a claim to the object, or undefined if it has none. It throws if that is unknown. */
 async function relationOf(
   context: ReleaseContext,
   claimant: ReleaseId,
   live: JsonObject,
-): Promise<keyof typeof REFUSALS | 'none'> {
+): Promise<keyof typeof REFUSALS | undefined> {
   const ref = refOf(live);
   const hasSameName = (stored: StoredRelease): boolean =>
     stored.name === claimant.name && releaseKey(stored) !== releaseKey(context.release);
@@ -173,7 +171,7 @@ async function relationOf(
     const { modifiedAt, createdAt } = stored.head;
     if (isHeld(stored.head)) return context.cluster.now() - (modifiedAt ?? createdAt) > STUCK_MS ? 'stuck' : 'at-work';
   }
-  return isClaimedByHand(context, live) ? 'none' : 'installed';
+  return isClaimedByHand(context, live) ? undefined : 'installed';
 }
 
 /** Checks whether a person's tool wrote the annotations. If an installer did, its release may just be out of sight. */

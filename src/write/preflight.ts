@@ -130,7 +130,7 @@ export class FreshReads {
   constructor(private readonly context: ReleaseContext) {}
 
   readonly state: () => Promise<State> = onFirstUse(() => {
-    // Only a write that looks like drift needs the state. It will need this too, and can have both in one round trip.
+    // Only a write that looks like drift needs the state. It will check for a new revision too, so both are read at once.
     this.#hasSuccessor().catch(() => undefined);
     return this.context.store.read();
   });

@@ -263,13 +263,11 @@ async function yieldToHelm(
   const kept = action === 'recreate' && annotationOf(written, 'helm.sh/resource-policy') === 'keep';
   const mayBeDeclared = release !== undefined && release.problems.length > 0;
   if (action === 'update' || kept || mayBeDeclared || !mayBeDeleted(object.ref)) return false;
-  const uid = uidOf(written);
-  await writer
-    .delete(servedResource(object), object.ref, { uid, propagation: 'Background' })
-    .catch((error: unknown) => {
-      // Another object has the name by now.
-      if (!hasStatus(error, 409)) throw error;
-    });
+  const options = { uid: uidOf(written), propagation: 'Background' } as const;
+  await writer.delete(servedResource(object), object.ref, options).catch((error: unknown) => {
+    // Another object has the name by now.
+    if (!hasStatus(error, 409)) throw error;
+  });
   return true;
 }
 

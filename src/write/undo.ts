@@ -86,10 +86,8 @@ export async function prepareUndo(
     throw new UndoRefused(`${what} has been deleted since heal ${id}. Heal the release first.`);
   const stale = changedSince(live, entry.overwritten);
   if (stale.length === 0) {
-    return {
-      target: withoutManagedFields(putBack(live, entry.overwritten)),
-      changes: entry.overwritten.map((one) => changeAt(live, one)),
-    };
+    const target = withoutManagedFields(putBack(live, entry.overwritten));
+    return { target, changes: entry.overwritten.map((one) => changeAt(live, one)) };
   }
   if (notRestored(live, entry).length === 0)
     throw new UndoRefused(
@@ -154,12 +152,8 @@ function attempt<T>(
   return retry({ attempts: MAX_ATTEMPTS, on: (error) => hasStatus(error, 409) }, async () => {
     const { target } = await prepareUndo(context, undo);
     // An undo sets a pause itself. Its values come from the journal, so policies decide only its permit, which is fresh.
-    const skip = ['pause', 'policies'] as const;
-    const approval = await preflight(
-      context,
-      { ref: entry.object, resource, skip },
-      await permitToUndo(context, entry),
-    );
+    const planned = { ref: entry.object, resource, skip: ['pause', 'policies'] } as const;
+    const approval = await preflight(context, planned, await permitToUndo(context, entry));
     if (!('refusal' in approval)) return write(approval, target);
     throw approval.cause === 'moved'
       ? new ReleaseMovedError(context.release.head.ref)

@@ -36,7 +36,7 @@ export async function confirmDrift(context: ReleaseContext, first: Inspection): 
     if (!(error instanceof KeelsonError) || inspection.state !== 'compared') throw error;
     if (hasStatus(error, 403) && /cannot (update|impersonate) resource/.test(error.serverMessage))
       cluster.dryRunForbidden.add(rightFor(inspection));
-    // Only a refusal of the content says anything about the real write.
+    // Only a rejection of the content predicts that the real write would fail.
     return hasStatus(error, 400, 422) ? { ...inspection, dryRun: error } : inspection;
   }
 }

@@ -130,7 +130,7 @@ export class Observations {
   noteClaim(key: string, live: JsonObject): void {
     const { name, namespace } = claimOf(live);
     this.liveClaims.delete(key);
-    // An edit that only strips the annotations gives the object to nobody else.
+    // An edit that only strips the annotations does not move the object to another release.
     if (name === undefined || namespace === undefined) return;
     const [former, claim] = [this.claims.get(key), `${namespace}/${name}`];
     if (former !== undefined && former !== claim) this.formerClaims.set(key, former);

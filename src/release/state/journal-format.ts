@@ -62,7 +62,7 @@ export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   return z.array(z.unknown()).transform((items) => items.map((one) => item.parse(one)));
 }
 
-// What one entry of the journal holds. `state-format.ts` says where entries are stored.
+// These schemas define one entry of the journal. `state-format.ts` says where entries are stored.
 
 const json = onFirstUse(() => z.custom<Json>().optional());
 const changeSchema = onFirstUse(() =>

@@ -198,13 +198,13 @@ export class State {
     this.removeEntry(id);
     const size = [...this.#data.values()].reduce((sum, value) => sum + packedBytes(value), 0);
     const room = Math.min(JOURNAL_BYTES.usual, JOURNAL_BYTES.most - packedBytes(packed));
-    if (others.length >= ENTRIES_PER_SECRET || size > room) this.#makeRoom(others);
+    if (others.length >= ENTRIES_PER_SECRET || size > room) this.#moveToOverflow(others);
     this.#data.set(ENTRY_PREFIX + id, packed);
     this.written.push(id);
     return id;
   }
 
-  #makeRoom(ids: readonly number[]): void {
+  #moveToOverflow(ids: readonly number[]): void {
     for (const id of ids) {
       this.overflow.set(id, this.#data.get(ENTRY_PREFIX + id) ?? '');
       this.removeEntry(id);
