@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import type { DriftReportStatus } from '../../../src/controller/publish/crds.js';
 import type { TestCluster } from '../../support/cluster.js';
@@ -14,13 +13,17 @@ let plane: ControlPlane;
 let cluster: TestCluster;
 let watch: Watching;
 
+async function startGuarding() {
+  watch = await startWatch(cluster, ['-A', '--mode=heal', '--fight-pause=4s'], {
+    kubeconfig: await cluster.kubeconfigFor('default', 'keelson'),
+  });
+}
+
 beforeAll(async () => {
   plane = await startControlPlane({ controllers: false });
   ({ cluster } = plane);
   await cluster.kubectl('create', 'clusterrolebinding', 'keelson', '--clusterrole=cluster-admin', `--user=${USER}`);
-  watch = await startWatch(cluster, ['-A', '--mode=heal', '--fight-pause=4s'], {
-    kubeconfig: await cluster.kubeconfigFor('default', 'keelson'),
-  });
+  await startGuarding();
   // After the start, as people may do it.
   await cluster.apply((await cluster.keelson(['crds'])).stdout);
 });
@@ -256,17 +259,25 @@ describe.concurrent('watch', () => {
   });
 
   it('sends nothing for status updates, and removes its state with the release', async () => {
-    const app = await guarded(deployment());
-    await app.kubectl('scale', 'deployment/app', '--replicas=7');
-    await reported(app, { lastCorrection: expect.anything(), state: 'in-sync' });
-    await until('an Event', () => events(app, 'DriftCorrected'));
-    await sleep(1000);
+    const [app, before, after] = await Promise.all([
+      guarded(deployment()),
+      guarded(deployment()),
+      guarded(deployment()),
+    ]);
+    const scaleAndSeeHealed = async (one: TestRelease) => {
+      await one.kubectl('scale', 'deployment/app', '--replicas=7');
+      await reported(one, { lastCorrection: expect.anything(), state: 'in-sync' });
+      await until('an Event', () => events(one, 'DriftCorrected'));
+    };
+    await scaleAndSeeHealed(app);
+    // All Deployments come through one watch, so a later one's heal shows that the events before it were handled.
+    await scaleAndSeeHealed(before);
     const sent = requestsIn(app.namespace).length;
     for (let n = 1; n <= 30; n++)
       await cluster.api('PATCH', `/apis/apps/v1/namespaces/${app.namespace}/deployments/app/status`, {
         status: { replicas: n },
       });
-    await sleep(500);
+    await scaleAndSeeHealed(after);
     expect(requestsIn(app.namespace)).toHaveLength(sent);
     await app.helm('uninstall', 'app');
     await until('the state is gone', async () => (await app.kubectl('get', 'secrets', '-o=name')) === '');
@@ -305,7 +316,6 @@ describe('watches', () => {
     let round = 0;
     await until('it notices the older CRD', async () => {
       await app.merge('configmap/app', { data: { hello: `moon-${++round}` } });
-      await sleep(200);
       return watch.output().includes('CRD is older');
     });
     await reported(app, { state: 'drifted', driftedObjects: 1, objects: [], truncated: true });
@@ -314,7 +324,8 @@ describe('watches', () => {
     await reported(app, { objects: [expect.objectContaining({ changes: [latest] })] });
   });
 
-  it('survive a restart of the API server, and stop cleanly', async () => {
+  it('survive a restart of the API server, and stop cleanly', async ({ onTestFinished }) => {
+    onTestFinished(() => watch.stop().then(startGuarding), 120_000);
     const app = await guarded();
     const logged = watch.output().length;
     await plane.restartApiServer(async () => {
