@@ -1,4 +1,4 @@
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { refusesEdit } from '../support/admission.js';
 import type { TestCluster } from '../support/cluster.js';
 import { type ControlPlane, startControlPlane } from '../support/control-plane.js';
@@ -28,7 +28,8 @@ const CHART = [
 let plane: ControlPlane;
 let cluster: TestCluster;
 let watching: Watching;
-let provoked = 0;
+/** The refusals so far that tests have asked for. */
+let provoked: number;
 
 beforeAll(async () => {
   plane = await startControlPlane();
@@ -50,9 +51,12 @@ async function isGuardedAndScaled(release: TestRelease): Promise<void> {
 }
 
 describe('under deny, nothing is refused or warned of', () => {
+  const reviews = (result: string): Promise<number> =>
+    watching.metric(`keelson_admission_reviews_total{result="${result}"}`);
+  beforeEach(async () => {
+    provoked = await reviews('denied');
+  });
   afterEach(async () => {
-    const reviews = (result: string): Promise<number> =>
-      watching.metric(`keelson_admission_reviews_total{result="${result}"}`);
     expect([await reviews('denied'), await reviews('warned')], watching.output()).toEqual([provoked, 0]);
   });
 

@@ -14,7 +14,8 @@ const MANIFEST =
   object('v1', 'PersistentVolumeClaim', 'spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}') +
   object('v1', 'Secret', 'stringData: {tls.crt: unused}', 'name: argocd-secret') +
   configMap('{hello: world}', 'name: spare') +
-  object('review.test/v1', 'Widget', 'spec: {size: 1}');
+  object('review.test/v1', 'Widget', 'spec: {size: 1}') +
+  object('review.test/v1', 'Widget', 'spec: {size: 1}', 'name: spare');
 
 let plane: ControlPlane;
 let cluster: TestCluster;
@@ -23,6 +24,8 @@ let strict: TestRelease;
 let healed: TestRelease;
 let reported: TestRelease;
 let autoscaled: TestRelease;
+let paused: TestRelease;
+let spared: TestRelease;
 
 const govern = ({ namespace }: TestRelease, spec: string) =>
   cluster.apply(
@@ -60,17 +63,19 @@ beforeAll(async () => {
     '--group=system:serviceaccounts:tools',
   );
   await cluster.kubectl('wait', 'crd', '--all', '--for=condition=Established');
-  [strict, healed, reported, autoscaled] = await Promise.all([
+  [strict, healed, reported, autoscaled, paused, spared] = await Promise.all([
     TestRelease.install(cluster, MANIFEST),
     TestRelease.install(cluster, configMap() + deployment() + object('v1', 'Secret', 'stringData: {key: old}'), 3),
     TestRelease.install(cluster, configMap() + deployment()),
     TestRelease.install(cluster, deployment() + autoscaler(1, 9)),
+    TestRelease.install(cluster, configMap() + deployment()),
+    TestRelease.install(cluster, configMap(), 3),
   ]);
   await govern(
     strict,
     'admission: {allow: ["sre-*"]}, ignore: [{paths: [/data/note]}, {paths: [/spec/replicas], managers: [night]}]',
   );
-  await govern(healed, 'mode: heal, admission: {mode: warn}');
+  for (const release of [healed, spared]) await govern(release, 'mode: heal, admission: {mode: warn}');
   await govern(reported, 'admission: {mode: warn}');
   watch = await startWatch(cluster, ['-A', '--admission=deny', `--admission-listen=127.0.0.1:${await freePort()}`]);
 });
@@ -141,7 +146,7 @@ describe('under deny', () => {
   it.for<[string, string, string[], number]>([
     ["a program's edit", 'operator', [...greet('moon'), '--field-manager=operator', DRY], 0],
     ["a program's scale", 'operator', [...scaleTo(0), '--field-manager=operator', DRY], 0],
-    ["a program's deletion", 'operator', ['delete', 'widget/app'], 0],
+    ["a program's deletion", 'operator', ['delete', 'widget/spare'], 0],
     ["kubectl under a program's account", 'operator', [...greet('moon'), DRY], 1],
     ["kubectl's scale under a program's account", 'operator', [...scaleTo(5), DRY], 1],
     ["a deletion in Argo CD's console", 'argocd-server', ['delete', 'configmap/app'], 1],
@@ -197,6 +202,9 @@ describe('under deny', () => {
   });
 
   it('tells in an Event what was refused', async () => {
+    const targets = ['pvc/app', `namespace/${strict.namespace}`, 'crd/widgets.review.test'];
+    for (const args of [greet('moon'), ...targets.map((target) => ['delete', target, '--wait=false'])])
+      expect((await byHand(strict, args)).code).toBe(1);
     const messages = () =>
       strict.kubectl('get', 'events', '--field-selector=reason=WriteDenied', '-o=jsonpath={.items[*].message}');
     for (const expected of [
@@ -209,10 +217,10 @@ describe('under deny', () => {
   });
 
   it('lets a paused object through at once, and no other', async () => {
-    await cluster.keelson(['pause', 'app', 'configmap/app', '-n', strict.namespace, '--for=5m']);
+    await cluster.keelson(['pause', 'app', 'configmap/app', '-n', paused.namespace, '--for=5m']);
     for (const args of [greet('moon'), ['label', 'configmap/app', 'keelson.dev/drift=disabled']])
-      expect(await byHand(strict, args)).toMatchObject({ code: 0, stderr: '' });
-    expect((await byHand(strict, ['scale', 'deployment/app', '--replicas=5'])).code).toBe(1);
+      expect(await byHand(paused, args)).toMatchObject({ code: 0, stderr: '' });
+    expect((await byHand(paused, ['scale', 'deployment/app', '--replicas=5'])).code).toBe(1);
   });
 });
 
@@ -245,13 +253,13 @@ describe('under warn', () => {
   });
 
   it('names the user of a deletion that is spared for its precondition', async () => {
-    const uid = await healed.kubectl('get', 'configmap/app', '-o=jsonpath={.metadata.uid}');
-    const args = ['delete', '--raw', `/api/v1/namespaces/${healed.namespace}/configmaps/app`, '-f-'];
+    const uid = await spared.kubectl('get', 'configmap/app', '-o=jsonpath={.metadata.uid}');
+    const args = ['delete', '--raw', `/api/v1/namespaces/${spared.namespace}/configmaps/app`, '-f-'];
     const options = JSON.stringify({ apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid } });
-    expect(await byHand(healed, args, options)).toMatchObject({ code: 0, stderr: '' });
+    expect(await byHand(spared, args, options)).toMatchObject({ code: 0, stderr: '' });
     await vi.waitFor(async () => {
-      const { entries } = await healed.using((one) => one.history({ release: 'app', namespace: healed.namespace }));
-      expect(entries[0]).toMatchObject({ id: 4, changes: [{ type: 'missing', user: 'ann' }] });
+      const { entries } = await spared.using((one) => one.history({ release: 'app', namespace: spared.namespace }));
+      expect(entries[0]).toMatchObject({ id: 1, changes: [{ type: 'missing', user: 'ann' }] });
     }, 30_000);
   });
 

@@ -54,67 +54,58 @@ describe.each(RELEASES)('what commit %s', (commit) => {
   });
   afterAll(() => Promise.all([keelson?.close(), plane?.stop()]));
 
-  describe('stored still opens:', () => {
-    it('the journal', async () => {
-      expect(JSON.parse(library.renderJson(await keelson.history(scope)))).toMatchObject(history);
-    });
+  async function undo(id: number): Promise<void> {
+    const plan = await keelson.planUndo({ ...scope, id });
+    if (!plan.possible) throw new Error(plan.reason);
+    await plan.apply();
+  }
 
-    it('pauses, policies and what it remembered', async () => {
-      const report = await keelson.diff({ namespace: scope.namespace });
-      const printed = fixture('diff');
-      // A stray is as old as its object, which the server has only just created.
-      for (const { strays = [] } of printed.releases) for (const stray of strays) stray.at = expect.any(String);
-      // e7c16e9 hid the risk of this paused NodePort. It counts, and puts its release and its object first.
-      const hidden = printed.releases.findIndex(
-        ({ name }: { name: string }) => commit === 'e7c16e9' && name === 'side',
-      );
-      if (hidden >= 0) {
-        printed.releases.unshift(...printed.releases.splice(hidden, 1));
-        printed.releases[0].objects.reverse();
-        printed.summary.risks += 1;
-      }
-      expect(JSON.parse(library.renderJson(report))).toMatchObject(printed);
-    });
+  // One test, since each step changes what the ones before it read.
+  it('stored still opens: the journal, pauses, policies, the archive and the report', async ({ onTestFinished }) => {
+    expect(JSON.parse(library.renderJson(await keelson.history(scope)))).toMatchObject(history);
 
-    it('an entry to undo, beside which new ones are saved', async () => {
-      const plan = await keelson.planUndo({ ...scope, id: 1 });
-      if (!plan.possible) throw new Error(plan.reason);
-      await plan.apply();
-      const password = await cluster.kubectl(
-        '-n',
-        scope.namespace,
-        'get',
-        'secret/app',
-        '-o=jsonpath={.data.password}',
-      );
-      expect(atob(password)).toBe('second-passphrase');
-      await keelson.resume({ ...scope, object: 'secret/app' });
-      await keelson.heal({ namespace: scope.namespace });
-      const { entries } = await keelson.history(scope);
-      expect(entries.map(({ id }) => id)).toEqual(entries.map((_, i) => history.entries.length + 1 - i));
-      expect(entries.slice(1)).toMatchObject(history.entries);
-    });
+    // Pauses, policies and what it remembered still count.
+    const report = await keelson.diff({ namespace: scope.namespace });
+    const printed = fixture('diff');
+    // A stray is as old as its object, which the server has only just created.
+    for (const { strays = [] } of printed.releases) for (const stray of strays) stray.at = expect.any(String);
+    // e7c16e9 hid the risk of this paused NodePort. It counts, and puts its release and its object first.
+    const hidden = printed.releases.findIndex(({ name }: { name: string }) => commit === 'e7c16e9' && name === 'side');
+    if (hidden >= 0) {
+      printed.releases.unshift(...printed.releases.splice(hidden, 1));
+      printed.releases[0].objects.reverse();
+      printed.summary.risks += 1;
+    }
+    expect(JSON.parse(library.renderJson(report))).toMatchObject(printed);
 
+    // An entry can be undone, and new ones are saved beside it.
+    await undo(1);
+    const password = await cluster.kubectl('-n', scope.namespace, 'get', 'secret/app', '-o=jsonpath={.data.password}');
+    expect(atob(password)).toBe('second-passphrase');
+    await keelson.resume({ ...scope, object: 'secret/app' });
+    await keelson.heal({ namespace: scope.namespace });
+    const { entries } = await keelson.history(scope);
+    expect(entries.map(({ id }) => id)).toEqual(entries.map((_, i) => history.entries.length + 1 - i));
+    expect(entries.slice(1)).toMatchObject(history.entries);
+
+    // Undo brings a pruned stray back from the archive.
     const pruned = history.entries.find(
       ({ action, undoneAt }: library.HistoryEntry) => action === 'delete' && !undoneAt,
     );
-    it.runIf(pruned)('a pruned stray in the archive, which undo brings back', async () => {
-      const plan = await keelson.planUndo({ ...scope, id: pruned.id });
-      if (!plan.possible) throw new Error(plan.reason);
-      await plan.apply();
+    if (pruned) {
+      await undo(pruned.id);
       const target = `configmap/${pruned.object.name}`;
       expect(await cluster.kubectl('-n', scope.namespace, 'get', target, '-o=jsonpath={.data.hello}')).toBe('world');
-    });
+    }
 
-    it('a DriftReport, whose last correction is carried on', async ({ onTestFinished }) => {
-      await cluster.kubectl('-n', scope.namespace, 'label', 'configmap/app', 'edited=yes');
-      const watching = await startWatch(cluster, ['-n', scope.namespace, '--mode=warn']);
-      onTestFinished(async () => void (await watching.stop()));
-      const { lastCorrection } = stored('DriftReport').status;
-      await expectReport({ cluster, ...scope }, { state: 'drifted', lastCorrection });
-      const served = await (await fetch(`${watching.url}/metrics`)).text();
-      for (const metric of offered.metrics) expect(served).toContain(`# TYPE ${metric}`);
-    });
+    // The last correction in a DriftReport is carried on.
+    await cluster.kubectl('-n', scope.namespace, 'label', 'configmap/app', 'edited=yes');
+    const watching = await startWatch(cluster, ['-n', scope.namespace, '--mode=warn']);
+    onTestFinished(async () => void (await watching.stop()));
+    const { lastCorrection } = stored('DriftReport').status;
+    await expectReport({ cluster, ...scope }, { state: 'drifted', lastCorrection });
+    const served = await (await fetch(`${watching.url}/metrics`)).text();
+    for (const metric of offered.metrics) expect(served).toContain(`# TYPE ${metric}`);
   });
 
   it.runIf(commit === '2913a4d')('installed as its CRD makes watch say what to run', async ({ onTestFinished }) => {

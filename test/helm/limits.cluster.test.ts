@@ -60,13 +60,13 @@ describe('releases beyond a limit', () => {
     const deep = `{"spec":{"a":${'['.repeat(400)}9007199254740993${']'.repeat(400)}}}`;
     expect((await cluster.api('PATCH', widget, deep)).status).toBe(200);
     for (const [name, record] of REFUSED) await storeRecord(cluster, sound.namespace, name, record(name));
-    await sound.merge('configmap/app', { data: { hello: 'edited' } });
   });
 
   // Other tests look at every namespace.
   afterAll(() => cluster.api('DELETE', secrets));
 
   it('are each refused by diff, which checks the others', async () => {
+    await sound.merge('configmap/app', { data: { hello: 'edited' } });
     const report = await sound.diff({ releases: [] });
     const about = (name: string): string => JSON.stringify(report.releases.find((release) => release.name === name));
     for (const [name, , message] of REFUSED) expect(about(name)).toContain(message);
