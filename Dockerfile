@@ -5,7 +5,8 @@ ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
 FROM $NODE_IMAGE AS build
 WORKDIR /src
 COPY . .
-RUN npm ci --ignore-scripts && npm run binary
+RUN npm ci --ignore-scripts && node scripts/build.mjs --cli \
+  && node --eval "import('./scripts/licences.mjs').then((one) => console.log(one.thirdPartyLicences()))" > THIRD-PARTY-LICENSES
 
 # Debian has no helm. These two packages hold static programs, for x64 and arm64.
 FROM $MICROMAMBA_IMAGE AS tools
@@ -22,8 +23,11 @@ RUN apt-get update \
   && useradd --uid 65532 --no-log-init keelson
 COPY --from=tools /tmp/tools/bin/helm /tmp/tools/bin/kustomize /usr/local/bin/
 COPY --from=tools /tmp/tools/doc /usr/share/doc/
-COPY --from=build /src/dist/bin/keelson /usr/local/bin/
-COPY --from=build /src/LICENSE /src/dist/bin/THIRD-PARTY-LICENSES /usr/share/doc/keelson/
+# Not the single executable, since Node cannot be given V8's flags at its start.
+COPY --from=build /usr/local/bin/node /usr/local/bin/
+COPY --from=build /src/dist/cli /usr/local/lib/keelson
+COPY --from=build /src/scripts/start.sh /usr/local/bin/keelson
+COPY --from=build /src/LICENSE /src/THIRD-PARTY-LICENSES /usr/share/doc/keelson/
 # Numeric, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 8080
