@@ -66,7 +66,7 @@ export class Webhook implements ControllerComponent {
   }
 
   /** Makes the part that runs while this process leads. It answers the reviews until it is stopped. */
-  newTerm(leadership: Pick<LeaderWebhookOptions, 'guard' | 'client' | 'lost'>): LeaderWebhook {
+  whileLeading(leadership: Pick<LeaderWebhookOptions, 'guard' | 'client' | 'lost'>): LeaderWebhook {
     const { admission, host } = this;
     this.#leader = new LeaderWebhook({ ...host, ...leadership, admission, clientConfig: this.#clientConfig });
     return this.#leader;

@@ -8,7 +8,7 @@ import { formatTime } from '../common/units.js';
 import { isReplicaCount } from '../drift/autoscaling.js';
 import { optOutMarks } from '../drift/bookkeeping.js';
 import { deletionTakesClaims, scalingTakesClaims } from '../drift/data-loss.js';
-import { type Finding, fingerprintOf, isDrift, type Remembered } from '../drift/finding.js';
+import { type Finding, fingerprintOf, isDrift, type RememberedCauses } from '../drift/finding.js';
 import { FieldSet, writersOf } from '../drift/managed-fields.js';
 import { mayBeDeleted } from '../drift/special-kinds.js';
 import { claimOf } from '../helm/manifest.js';
@@ -69,7 +69,7 @@ export async function judgeWrite(
     : !mayBeDeleted(object.ref) || deletionTakesClaims(present, request.options);
   const common = { base: resourceVersionOf(old), optOuts: optOutsOf(context, object, request), losesData, reads };
 
-  async function judgeWith(stored: Remembered): Promise<JudgedWrite | undefined> {
+  async function judgeWith(stored: RememberedCauses): Promise<JudgedWrite | undefined> {
     const inspectAs = async (live: JsonObject | undefined): Promise<Inspection> => {
       const { inspection } = await inspect(context, object, async () => live, { stored });
       if (inspection.state === 'error') throw inspection.error;

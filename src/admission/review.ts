@@ -9,10 +9,10 @@ import { NAMESPACES, type Resource, type Target } from '../kube/resource.js';
 import type { AdmissionMode } from '../policy/policy.js';
 import type { ReleaseContext } from '../release/context.js';
 import { inspect } from '../release/inspect/inspect.js';
-import { changeOf, hasDrift, type Inspection, missing } from '../release/inspect/inspection.js';
+import { changeOf, hasDrift, type Inspection, missingChange } from '../release/inspect/inspection.js';
 import { DELETION } from '../release/inspect/observations.js';
 import type { DeclaredObject } from '../release/release.js';
-import type { Events, Subject } from '../report/events.js';
+import type { ControllerEventBus, GuardedReleaseId } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import { claimChanges } from '../write/other-releases.js';
 import { FreshReads } from '../write/preflight.js';
@@ -29,9 +29,9 @@ interface GuardedObject {
   readonly state: { readonly checked: boolean; readonly withheld: boolean };
   readonly scope: {
     readonly context: ReleaseContext;
-    readonly subject: Subject;
+    readonly subject: GuardedReleaseId;
     readonly redactor: Redactor;
-    readonly events: Events;
+    readonly events: ControllerEventBus;
   };
   /** Resolves once the redactor knows every Secret value that these findings could show. */
   readyToShow(inspection: Inspection): Promise<void>;
@@ -192,7 +192,7 @@ async function announceDenial(
     ...write.optOuts.map((change) => redactor.change(ref, change)),
     ...write.brought.filter(isDrift).map((finding) => redactor.change(ref, changeOf(finding), finding.at.path)),
   ];
-  if (drift.length === 0) drift.push(redactor.change(ref, missing(write.after)));
+  if (drift.length === 0) drift.push(redactor.change(ref, missingChange(write.after)));
   const changes = drift.map((change) => ({ ...change, user }));
   const object = { ...ref, uid: whole ? undefined : uidOf(oldObject) };
   const holder = whole && oldObject ? refOf(oldObject) : undefined;

@@ -7,7 +7,7 @@ import { buildReport, type StrayReporter } from '../report/build.js';
 import { type Report, reportOf } from '../report/report.js';
 import { loadPruner, type Stray, type Strays, straySection } from '../strays/index.js';
 import { driftIn, narrowRelease } from '../write/choose.js';
-import { cautionsFor, heal, planHealing, type Resolution, withAftermath } from '../write/heal.js';
+import { cautionsFor, heal, planHealing, type Resolution, recheckAfterHeal } from '../write/heal.js';
 
 /** One change of a report. `field` is empty for a missing object or a stray. */
 export interface ChangeRef {
@@ -52,7 +52,7 @@ export async function planHeal(
       // After the heal, so that the release's own objects are back before the strays that replaced them are deleted.
       const pruned = toPrune && (await pruner?.prune(cluster, chosen, toPrune, stop));
       const allWarnings = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
-      const after = await withAftermath(chosen, resolutions, pruned?.deleted);
+      const after = await recheckAfterHeal(chosen, resolutions, pruned?.deleted);
       const result = buildReport(
         after.scan,
         cluster.now(),

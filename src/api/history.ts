@@ -6,12 +6,11 @@ import type { Policy } from '../policy/policy.js';
 import { settingsFor } from '../policy/settings.js';
 import { assertNamespaceExists, listCatalog, type Selection } from '../release/catalog.js';
 import type { Cluster } from '../release/cluster.js';
-import { readClusterPolicies } from '../release/cluster-policies.js';
 import type { ReleaseContext } from '../release/context.js';
-import { secretsInBulk } from '../release/secrets-in-bulk.js';
+import { secretsInBulk } from '../release/earlier-secrets.js';
+import { readClusterPolicies } from '../release/read-policies.js';
 import type { ListedEntry } from '../release/state/journal-format.js';
-import type { Records } from '../release/state/journal-listing.js';
-import { listRecords } from '../release/state/list-records.js';
+import { listRecords, type Records } from '../release/state/journal-listing.js';
 import {
   type CombinedHistory,
   eventsIn,

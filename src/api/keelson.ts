@@ -1,6 +1,5 @@
 // This folder holds the library's calls, which the commands use too. `connect` returns a `Keelson`, and each of its
 // methods hands the work to a feature's folder. The other files here join the features that one call needs.
-
 import pLimit from 'p-limit';
 import { InputError, KeelsonError } from '../common/errors.js';
 import { timerDelay } from '../common/units.js';
@@ -15,11 +14,10 @@ import { configureBudget } from '../release/budget.js';
 import { assertNamespaceExists, NoSuchNamespaceError } from '../release/catalog.js';
 import type { Choices } from '../release/chosen.js';
 import { Cluster } from '../release/cluster.js';
-import type { PolicySource } from '../release/cluster-policies.js';
 import type { ReleaseContext } from '../release/context.js';
 import { findNamed, findObject, openRelease } from '../release/open-release.js';
 import type { WriteOptions } from '../release/permit.js';
-import { readPolicies } from '../release/read-policies.js';
+import { type PolicySource, readPolicies } from '../release/read-policies.js';
 import { type Scan, scan } from '../release/scan.js';
 import { type Pause, sameScope } from '../release/state/pauses.js';
 import { buildReport } from '../report/build.js';

@@ -17,9 +17,9 @@ import {
 import { loadOwner } from '../manage/owners.js';
 import type { Policy } from '../policy/policy.js';
 import { describeProblem, type Problem } from '../policy/validate.js';
-import { readDriftPolicy } from '../release/cluster-policies.js';
 import type { FileKind } from '../release/owners/owner.js';
-import { OWNER_TYPES, type OwnerName } from '../release/owners/owner-types.js';
+import { OWNER_TYPES, type OwnerName } from '../release/owners/owner-index.js';
+import { readDriftPolicy } from '../release/read-policies.js';
 
 const FILE_KINDS: readonly (FileKind & { readonly owner?: OwnerName })[] = [
   { kind: 'DriftPolicy', group: /keelson/i, distinctive: true, policyOf: readDriftPolicy },

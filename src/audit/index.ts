@@ -3,7 +3,12 @@
 // `auditEntryOf` (open-drift.ts) if a guard emits it, or in release-trail.ts if it comes from a release's records.
 
 import { ensure } from '../common/collections.js';
-import { type ControllerComponent, type ControllerEvent, type Subject, subjectKey } from '../report/events.js';
+import {
+  type ControllerComponent,
+  type ControllerEvent,
+  type GuardedReleaseId,
+  guardedReleaseKey,
+} from '../report/events.js';
 import { openAuditFile } from './audit-file.js';
 import type { AuditLine, AuditSink } from './audit-line.js';
 import type { NotifierHost } from './notify/outbox.js';
@@ -56,18 +61,18 @@ export class AuditTrail implements ControllerComponent {
     else if ('subject' in event) this.#trailOf(event.subject).record(event);
   };
 
-  #trailOf(subject: Subject): ReleaseTrail {
+  #trailOf(subject: GuardedReleaseId): ReleaseTrail {
     const write = (line: AuditLine): void => {
       for (const sink of this.#sinks) sink.write(line);
     };
-    return ensure(this.#releases, subjectKey(subject), () => new ReleaseTrail(this.host, subject, write));
+    return ensure(this.#releases, guardedReleaseKey(subject), () => new ReleaseTrail(this.host, subject, write));
   }
 
-  #forget(subject: Subject): void {
+  #forget(subject: GuardedReleaseId): void {
     const written = this.#trailOf(subject)
       .flush()
       .finally(() => this.#lastWrites.delete(written));
     this.#lastWrites.add(written);
-    this.#releases.delete(subjectKey(subject));
+    this.#releases.delete(guardedReleaseKey(subject));
   }
 }

@@ -113,7 +113,7 @@ export class OpenDrift {
     const all = [...this.#recorded.values()];
     this.#recorded.clear();
     for (const recorded of all) {
-      const change = redactor.again(recorded.object, recorded.change);
+      const change = redactor.remaskChange(recorded.object, recorded.change);
       this.#recorded.set(fieldKey(recorded.object, change), { ...recorded, change });
     }
   }

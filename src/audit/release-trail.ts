@@ -5,11 +5,17 @@ import { objectKey } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import { isUnanswered } from '../kube/api-error.js';
-import { type NumberedEntry, replay } from '../release/state/journal-format.js';
+import { type NumberedEntry, replayCommands } from '../release/state/journal-format.js';
 import { JournalAllowance, JournalListing, type Records } from '../release/state/journal-listing.js';
 import { type Pause, unexpired } from '../release/state/pauses.js';
 import type { StateSummary } from '../release/state/state-format.js';
-import { type DriftEvent, type RecordAccess, type ReleaseView, type Subject, subjectKey } from '../report/events.js';
+import {
+  type DriftEvent,
+  type GuardedReleaseId,
+  guardedReleaseKey,
+  type JournalAccess,
+  type ReleaseView,
+} from '../report/events.js';
 import { eventsIn, showCommandEvent, showEntry } from '../report/history.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import type { AuditLine } from './audit-line.js';
@@ -34,7 +40,7 @@ export class ReleaseTrail {
 
   constructor(
     private readonly scope: { readonly log: Logger; now(): number },
-    private readonly subject: Subject,
+    private readonly subject: GuardedReleaseId,
     private readonly write: (line: AuditLine) => void,
   ) {}
 
@@ -47,12 +53,12 @@ export class ReleaseTrail {
     this.#waiting = this.#waiting.map((event) => {
       if ('reason' in event) return { ...event, reason: redactor.message(event.reason) };
       if (!('changes' in event)) return event;
-      return { ...event, changes: event.changes.map((change) => redactor.again(event.object, change)) };
+      return { ...event, changes: event.changes.map((change) => redactor.remaskChange(event.object, change)) };
     });
     void this.#enqueue(async () => this.#open.maskAgain(redactor));
   }
 
-  stateSeen(access: RecordAccess, state: StateSummary | undefined): void {
+  stateSeen(access: JournalAccess, state: StateSummary | undefined): void {
     void this.#enqueue(async (now) => {
       if (this.#commands?.access !== access) this.#commands = new CommandFollower(this.subject, access, state, now);
       const commands = this.#commands;
@@ -77,7 +83,7 @@ export class ReleaseTrail {
   }
 
   /** Writes the line for an uninstall. It resolves once the records have been read, or cannot be. */
-  uninstalled(access: RecordAccess): Promise<void> {
+  uninstalled(access: JournalAccess): Promise<void> {
     void this.flush();
     return this.#enqueue(async (now) => {
       const commands = new CommandFollower(this.subject, access, undefined, now);
@@ -121,7 +127,7 @@ export class ReleaseTrail {
 
   readonly #warn = (error: unknown): undefined => {
     const message = `The audit trail cannot read the commands that were run, and tries again at the next change: ${messageOf(error)}`;
-    this.scope.log.warn({ release: subjectKey(this.subject) }, message);
+    this.scope.log.warn({ release: guardedReleaseKey(this.subject) }, message);
   };
 
   #write(events: readonly AuditEntry[], now: number): void {
@@ -144,7 +150,7 @@ class CommandFollower {
 
   constructor(
     private readonly release: ReleaseId,
-    readonly access: RecordAccess,
+    readonly access: JournalAccess,
     state: StateSummary | undefined,
     now: number,
   ) {
@@ -206,7 +212,7 @@ class CommandFollower {
 
   #advance({ commands, pauses, entries }: Records, now: number): AuditEntry[] {
     const after = unexpired(pauses, now);
-    const commandEvents = replay(this.#pauses, commands, after, formatTime(now));
+    const commandEvents = replayCommands(this.#pauses, commands, after, formatTime(now));
     this.#pauses = after;
     return commandEvents.map((commandEvent) => {
       const { time: _time, id, ...shown } = showCommandEvent(commandEvent, this.access.redactor);

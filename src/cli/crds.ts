@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { OWNER_TYPES } from '../release/owners/owner-types.js';
+import { OWNER_TYPES } from '../release/owners/owner-index.js';
 import { print } from './terminal.js';
 
 /** Defines `keelson crds`. */

@@ -1,8 +1,8 @@
 import { delimiter } from 'node:path';
 import type { Command } from 'commander';
 import { InputError } from '../common/errors.js';
+import type { Environment } from '../common/io/subprocess.js';
 import type { ConnectOptions } from '../index.js';
-import type { Environment } from '../kube/connection.js';
 
 type Access = Pick<ConnectOptions, 'kubeconfig' | 'context' | 'as' | 'asGroups'>;
 type UpgradeTarget = ConnectOptions & { readonly namespace?: string };

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { type AdmissionOptions, InputError, type WatchOptions } from '../index.js';
-import { OWNER_TYPES, type OwnerName } from '../release/owners/owner-types.js';
+import { OWNER_TYPES, type OwnerName } from '../release/owners/owner-index.js';
 import {
   accessOf,
   commaSeparated,

@@ -111,7 +111,7 @@ export function fairLimit(concurrency: number, eachGroup = 1): FairLimit {
 }
 
 /** Limits how much work starts at once. Work that runs for long is taken to be waiting, and frees its slot. */
-export function takeTurns(): <T>(work: () => Promise<T>, group?: string) => Promise<T> {
+export function limitStarts(): <T>(work: () => Promise<T>, group?: string) => Promise<T> {
   const limit = fairLimit(STARTS.all, STARTS.eachGroup);
   return (work, group = '') =>
     new Promise((resolve) => {

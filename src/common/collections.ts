@@ -58,7 +58,7 @@ export function callEach<T>(items: Iterable<T>, call: (item: T) => void): void {
 }
 
 /** A cache that keeps the most recently used values up to a total size, and always the very last one. */
-export class RecentValues<Value> {
+export class LruCache<Value> {
   readonly #kept = new Map<symbol, { readonly value: Value; readonly size: number }>();
   #size = 0;
 

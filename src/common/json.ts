@@ -167,7 +167,7 @@ export function isNestedTooDeep(value: Json | undefined, allowed: number = MAX_J
 }
 
 /** Says which limit a JSON text passes, if any. Call it before parsing, where megabytes of brackets take gigabytes. */
-export function excessIn(json: string, maxValues: number, maxDepth: number = MAX_JSON_DEPTH): string | undefined {
+export function limitPassedBy(json: string, maxValues: number, maxDepth: number = MAX_JSON_DEPTH): string | undefined {
   let [depth, values] = [0, 0];
   for (let at = 0; at < json.length; at++) {
     const code = json.charCodeAt(at);

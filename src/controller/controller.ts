@@ -8,9 +8,10 @@ import type { AdmissionOptions } from '../admission/index.js';
 import type { AuditOptions } from '../audit/index.js';
 import { InputError } from '../common/errors.js';
 import type { ListenAddress } from '../common/io/socket.js';
+import type { Environment } from '../common/io/subprocess.js';
 import { KubeClient } from '../kube/client.js';
 import { connectionFromConfigMap, connectionFromSecret } from '../kube/config/remote-cluster.js';
-import type { Connection, Environment } from '../kube/connection.js';
+import type { Connection } from '../kube/connection.js';
 import { collectionPath, SECRETS } from '../kube/resource.js';
 import { type Component, Components } from '../kube/runtime/component.js';
 import { lead, leaseNameFor } from '../kube/runtime/leader-election.js';
@@ -113,7 +114,7 @@ export async function runController(
     });
     const running = new Components([
       leader.components,
-      webhook?.newTerm({ guard: leader.guard, client: leaderClient, lost }),
+      webhook?.whileLeading({ guard: leader.guard, client: leaderClient, lost }),
     ]);
     leading = running;
     await running.start();

@@ -15,7 +15,12 @@ import type { Owner } from '../release/owners/owner.js';
 import { OwnerTrust, type TrustOptions } from '../release/owners/owner-index.js';
 import type { WriteOptions } from '../release/permit.js';
 import type { Release } from '../release/release.js';
-import { type ControllerComponent, type ControllerEvent, type ReleaseView, subjectKey } from '../report/events.js';
+import {
+  type ControllerComponent,
+  type ControllerEvent,
+  guardedReleaseKey,
+  type ReleaseView,
+} from '../report/events.js';
 import { count } from '../report/plain-text.js';
 import { ClusterGuard } from './guard/cluster-guard.js';
 import { type FightRules, fightRules } from './guard/object-state.js';
@@ -151,8 +156,8 @@ export class Leader {
   }
 
   readonly receive = (event: ControllerEvent): void => {
-    if (event.kind === 'release-checked') this.#views.set(subjectKey(event.view.subject), event.view);
-    if (event.kind === 'release-gone') this.#views.delete(subjectKey(event.subject));
+    if (event.kind === 'release-checked') this.#views.set(guardedReleaseKey(event.view.subject), event.view);
+    if (event.kind === 'release-gone') this.#views.delete(guardedReleaseKey(event.subject));
     if (event.kind === 'cluster-synced' && !event.cluster)
       this.options.log.info({}, `Guarding ${count(this.#views.size, 'release')}.`);
   };

@@ -5,7 +5,7 @@ import { ensure } from '../common/collections.js';
 import { stringifyJson } from '../common/json.js';
 import { formatTime } from '../common/units.js';
 import type { ClusterHealth } from '../kube/runtime/connectivity.js';
-import { type ControllerEvent, type ReleaseView, type Subject, subjectKey } from '../report/events.js';
+import { type ControllerEvent, type GuardedReleaseId, guardedReleaseKey, type ReleaseView } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import { listsOf, renderPage, securityPolicy } from '../report/page/document.js';
 import type { Lists, PageHeal, ReleaseRow, Row } from '../report/page/model.js';
@@ -169,10 +169,10 @@ export class RecentHeals {
     if (event.kind === 'secrets-learnt') this.#maskAgain(event.subject, event.redactor);
   };
 
-  #maskAgain(subject: Subject, redactor: Redactor): void {
-    for (const entry of this.#entries.filter(({ release }) => release === subjectKey(subject))) {
+  #maskAgain(subject: GuardedReleaseId, redactor: Redactor): void {
+    for (const entry of this.#entries.filter(({ release }) => release === guardedReleaseKey(subject))) {
       const { object, changes } = entry.heal;
-      entry.heal = { ...entry.heal, changes: changes.map((change) => redactor.again(object, change)) };
+      entry.heal = { ...entry.heal, changes: changes.map((change) => redactor.remaskChange(object, change)) };
     }
   }
 
@@ -180,7 +180,7 @@ export class RecentHeals {
     const at = formatTime(this.now());
     const heal = { id: ++this.#recorded, at, release: subject, cluster: subject.remote?.cluster, object, changes };
     const size = stringifyJson(changes).length;
-    this.#entries.unshift({ heal, release: subjectKey(subject), size });
+    this.#entries.unshift({ heal, release: guardedReleaseKey(subject), size });
     this.#size += size;
     while (this.#entries.length > MAX_HEALS || (this.#size > MAX_CHARACTERS && this.#entries.length > 1))
       this.#size -= this.#entries.pop()?.size ?? 0;

@@ -5,7 +5,7 @@ import { MERGED_MANAGER, Writer } from './managed-fields.js';
 import type { Role } from './managers.js';
 
 /** A row of the table of shared fields that matches a difference, whoever made that difference. */
-export interface Fit {
+export interface SharedFieldMatch {
   readonly name: string;
   /** How many steps of the difference's path the row names. */
   readonly depth: number;
@@ -25,7 +25,7 @@ export interface Fit {
 
 export interface Evidence {
   readonly authorship: Authorship;
-  readonly shared?: { fitting(difference: Difference): readonly Fit[] };
+  readonly shared?: { fitting(difference: Difference): readonly SharedFieldMatch[] };
   /** It is absent at the first check. */
   readonly earlier?: EarlierAuthors;
 }
@@ -40,7 +40,7 @@ export interface Attribution {
 
 interface Candidate extends Attribution {
   /** A row whose controller may have written it before another edit took over the whole list or map. */
-  readonly possibly?: Fit;
+  readonly possibly?: SharedFieldMatch;
 }
 
 /**
@@ -90,7 +90,7 @@ function candidateFor(difference: Difference, { authorship, shared, earlier }: E
   if (recognised) return resolveCandidate(undefined, recognised, true, authorship);
   const byInstaller = !author && authorship.installerEntryOwning(difference) !== undefined;
   if (!at.atomicRoot || byInstaller || earlier?.knowsPlaceOf(difference)) return { author };
-  const isPossible = (fit: Fit): boolean =>
+  const isPossible = (fit: SharedFieldMatch): boolean =>
     fit.recognisable || (fit.named && !earlier) || (fit.plausible && controllerOf(fit, authorship) !== undefined);
   return { author, possibly: fits.find(isPossible) };
 }
@@ -98,7 +98,7 @@ function candidateFor(difference: Difference, { authorship, shared, earlier }: E
 /** Decides between the last writer and the controller. `explained` is true if another difference is the writer's. */
 function resolveCandidate(
   lastWriter: Writer | undefined,
-  fit: Fit,
+  fit: SharedFieldMatch,
   explained: boolean,
   authorship: Authorship,
 ): Attribution {
@@ -118,7 +118,7 @@ function resolveCandidate(
  * No manager owns a removed field, so a removal goes to the controller that rewrote the enclosing list or map. One
  * that only removed items owns nothing in the list. It then counts if no other client has written to that list.
  */
-function removerOf({ at, type }: Difference, fit: Fit, authorship: Authorship): Writer | undefined {
+function removerOf({ at, type }: Difference, fit: SharedFieldMatch, authorship: Authorship): Writer | undefined {
   const part = type === 'removed' ? at.ancestors.find(({ path }) => path.length === fit.depth) : undefined;
   const controller = controllerOf(fit, authorship);
   if (!part || !controller || fit.emptied) return undefined;
@@ -128,10 +128,10 @@ function removerOf({ at, type }: Difference, fit: Fit, authorship: Authorship): 
 }
 
 /** Finds the row's controller among the writers. The role `manual` leaves out the rows that allow any program. */
-function controllerOf(fit: Fit, authorship: Authorship): Writer | undefined {
+function controllerOf(fit: SharedFieldMatch, authorship: Authorship): Writer | undefined {
   return authorship.otherWriters.find(({ manager }) => fit.allows(manager, 'manual'));
 }
 
-function sharedBy(who: string, { name }: Fit): Verdict {
+function sharedBy(who: string, { name }: SharedFieldMatch): Verdict {
   return { kind: 'exempt', cause: 'shared', reason: `${who} (shared field ${name})` };
 }

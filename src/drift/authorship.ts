@@ -80,7 +80,7 @@ export class Authorship {
 
   #owns(writer: Writer, { at, type }: Difference): boolean {
     const keys = at.ownershipKeys;
-    if (type === 'reordered' && !at.atomicRoot && at.shape.listStyle.kind !== 'atomic') return false;
+    if (type === 'reordered' && !at.atomicRoot && at.schema.listStyle.kind !== 'atomic') return false;
     if (typeof at.step !== 'string') return writer.fields.has(keys);
     // Server-side apply records a Secret's `stringData` as it was sent, although the server stores `data`.
     if (this.#isSecret && keys[0] === 'f:data' && writer.fields.has(['f:stringData', ...keys.slice(1)])) return true;

@@ -2,8 +2,7 @@ import { startsWith } from '../common/field-path.js';
 import { type JsonObject, listAt, numberAt, stringAt } from '../common/json.js';
 import { annotationOf, labelOf, type ObjectRef, refOf } from '../common/object.js';
 import type { Difference } from './compare.js';
-import type { Verdict } from './finding.js';
-import { exempt } from './finding.js';
+import { exempt, type Verdict } from './finding.js';
 
 /** The settings of a HorizontalPodAutoscaler, or of KEDA's ScaledObject, that affect the workload that it scales. */
 export interface Autoscaler {
@@ -61,7 +60,7 @@ export function scaledObjectOf(object: JsonObject): Autoscaler {
 
 /** Checks whether a difference is in the field that the scale subresource sets. */
 export function isReplicaCount({ at }: Pick<Difference, 'at'>): boolean {
-  const { replicasPath } = (at.ancestors.at(-1) ?? at).shape;
+  const { replicasPath } = (at.ancestors.at(-1) ?? at).schema;
   return at.path.length === replicasPath.length && startsWith(at.path, replicasPath);
 }
 

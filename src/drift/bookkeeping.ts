@@ -53,7 +53,7 @@ export function mayBeAssigned(name: string): boolean {
 export function isAssigned(at: Cursor): boolean {
   if (matchesAnyGlob(ASSIGNED_KEYS, metadataKey(at))) return true;
   for (let place = at; place.parent; place = place.parent) {
-    if (typeof place.step === 'string' && ASSIGNED_FIELDS.has(`${place.parent.shape.typeName}.${place.step}`))
+    if (typeof place.step === 'string' && ASSIGNED_FIELDS.has(`${place.parent.schema.typeName}.${place.step}`))
       return true;
   }
   return false;

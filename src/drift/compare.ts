@@ -76,7 +76,7 @@ class Comparison {
     for (const [name, value] of entriesOf(declared)) {
       const liveValue = field(live, name) ?? undefined;
       if (value === liveValue || !isCompared(at, name, value)) continue;
-      if (liveValue === undefined && at.shape.prunes(name)) continue;
+      if (liveValue === undefined && at.schema.prunes(name)) continue;
       const child = at.field(name);
       if (isDroppedByServer(value, child) && equal(liveValue, defaultOf(at, name, live))) continue;
       for (const one of this.values(value, liveValue, child)) found.push(one);
@@ -105,8 +105,8 @@ class Comparison {
 
   private missing(declared: Json, at: Cursor): Difference[] {
     if (isDroppedByServer(declared, at)) return [];
-    if (!isEmpty(declared) || at.shape.typed) {
-      const byKey = at.shape.isMap || at.shape.typeName === 'ObjectMeta' || this.reachesBelow(at.path);
+    if (!isEmpty(declared) || at.schema.typed) {
+      const byKey = at.schema.isMap || at.schema.typeName === 'ObjectMeta' || this.reachesBelow(at.path);
       if (isObject(declared) && byKey) return this.fields(declared, {}, at);
       if (Array.isArray(declared) && !this.isOneValue(at)) return this.items(declared, [], at);
     }
@@ -130,14 +130,14 @@ class Comparison {
   }
 
   private isOneValue(list: Cursor): boolean {
-    return list.shape.listStyle.kind === 'atomic' && !this.reachesBelow(list.path);
+    return list.schema.listStyle.kind === 'atomic' && !this.reachesBelow(list.path);
   }
 }
 
 /** Order matters in lists such as `env`. It does not in a set, or in a keyed list of a custom resource. */
 function reordering(pairs: readonly Pair[], at: Cursor): Difference[] {
-  const { kind } = at.shape.listStyle;
-  if (kind === 'set' || (kind === 'keyed' && !at.shape.typed)) return [];
+  const { kind } = at.schema.listStyle;
+  if (kind === 'set' || (kind === 'keyed' && !at.schema.typed)) return [];
   const steps = pairs.map(({ step }) => step).filter((step) => step.present && step.declaredIndex !== undefined);
   const asLive = steps.toSorted((a, b) => a.index - b.index);
   if (asLive.every((step, i) => step === steps[i])) return [];
@@ -168,7 +168,7 @@ export function pairAt(
   known: AlikeCache = new Map(),
 ): Pair[] {
   const comparison = new Comparison(() => false, known);
-  return pairItems(declared, live, at.shape, (one, other) => {
+  return pairItems(declared, live, at.schema, (one, other) => {
     const place = { index: 0, present: true, item: other };
     const alike = (): boolean => comparison.values(one, other, at.item(place)).every(({ type }) => type === 'added');
     if (typeof one !== 'object' || one === null || typeof other !== 'object' || other === null) return alike();

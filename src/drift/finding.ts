@@ -101,13 +101,13 @@ export function isDriftUnlessPaused({ verdict }: Finding): boolean {
  * The causes of differences, by fingerprint. They are stored because the author's next edit, or Helm's pruning of the
  * hook's revision, erases the evidence. A key that starts with `MAYBE` is for drift that may be a hook's.
  */
-export type Remembered = Readonly<Record<string, 'hook' | 'adoption'>>;
+export type RememberedCauses = Readonly<Record<string, 'hook' | 'adoption'>>;
 const MAYBE = 'maybe:';
 
 /** Picks the causes that have to be stored from these findings. */
-export function toRemember(findings: readonly Finding[]): Remembered {
+export function toRemember(findings: readonly Finding[]): RememberedCauses {
   return Object.fromEntries(
-    findings.flatMap((finding): [string, Remembered[string]][] => {
+    findings.flatMap((finding): [string, RememberedCauses[string]][] => {
       const cause = 'cause' in finding.verdict ? finding.verdict.cause : undefined;
       if (cause === 'hook' || cause === 'adoption') return [[fingerprintOf(finding), cause]];
       return finding.duringHook && isDriftUnlessPaused(finding) ? [[MAYBE + fingerprintOf(finding), 'hook']] : [];
@@ -116,7 +116,7 @@ export function toRemember(findings: readonly Finding[]): Remembered {
 }
 
 /** Looks up whether the difference is remembered as a hook's, or as one that may be. */
-export function rememberedHook(difference: Difference, remembered?: Remembered): 'hook' | 'maybe' | undefined {
+export function rememberedHook(difference: Difference, remembered?: RememberedCauses): 'hook' | 'maybe' | undefined {
   if (!remembered) return undefined;
   const fingerprint = fingerprintOf(difference);
   if (remembered[fingerprint] === 'hook') return 'hook';
@@ -124,6 +124,6 @@ export function rememberedHook(difference: Difference, remembered?: Remembered):
 }
 
 /** Forgets the changes that may be a hook's, once they are gone. If someone makes the same change again, it is healed. */
-export function withoutDoubts(remembered: Remembered = {}): Remembered {
+export function withoutPossibleHookEdits(remembered: RememberedCauses = {}): RememberedCauses {
   return Object.fromEntries(Object.entries(remembered).filter(([key]) => !key.startsWith(MAYBE)));
 }

@@ -16,7 +16,7 @@ export interface HandBack {
 interface HandBackInput {
   readonly declared: JsonObject;
   readonly live: JsonObject;
-  readonly shape: Schema;
+  readonly schema: Schema;
   readonly findings: readonly Finding[];
   readonly authorship: Authorship;
   /** The time for an installer's entry that has to be created. */
@@ -34,12 +34,12 @@ export function planHandBack(input: HandBackInput): HandBack | undefined {
   const kept = FieldSet.of(reported.map(({ at }) => at.ownershipKeys));
   // The installer still owns a field that admission removed. That distinguishes it from a person's removal.
   const removed = findings.filter((one) => one.type === 'removed' && isAdmitted(one) && !one.at.atomicRoot);
-  const claims = [...declaredPlaces(declared, live, Cursor.root(input.shape)), ...removed.map(({ at }) => at)]
+  const claims = [...declaredPlaces(declared, live, Cursor.root(input.schema)), ...removed.map(({ at }) => at)]
     .map((at) => ({ at, keys: at.ownershipKeys }))
     .filter(({ at, keys }) => !kept.has(keys) && !isExempt(at))
     .filter(({ at, keys }) => !otherWriters.some((writer) => writer.fields.has(keys) && isExempt(at, writer)));
   // A container such as `data: {}` or a list item may be shared; only a value can conflict.
-  const values = claims.filter(({ at }) => (!at.shape.isMap && !at.shape.isStruct) || at.shape.isAtomicObject);
+  const values = claims.filter(({ at }) => (!at.schema.isMap && !at.schema.isStruct) || at.schema.isAtomicObject);
   const holders = otherWriters.filter((writer) => values.some(({ keys }) => writer.fields.has(keys)));
   const unfinished = otherWriters.some((writer) => authorship.roleOf(writer) === 'keelson');
   const needsCleanUp =
@@ -133,15 +133,15 @@ function ownsAbsentField({ operation, fields, entry }: Writer, live: JsonObject)
 /** Lists the places that applying the manifest would own, as far as the live object has them. */
 function declaredPlaces(declared: Json, live: Json | undefined, at: Cursor): Cursor[] {
   if (live === undefined || live === null) return [];
-  if (isObject(declared) && !at.shape.isAtomicObject) {
+  if (isObject(declared) && !at.schema.isAtomicObject) {
     const inner = entriesOf(declared)
       .filter(([name, value]) => isCompared(at, name, value))
       .flatMap(([name, value]) => declaredPlaces(value, field(live, name), at.field(name)));
-    const isNamedField = typeof at.step === 'string' && at.parent?.shape.isStruct;
+    const isNamedField = typeof at.step === 'string' && at.parent?.schema.isStruct;
     const isRootOrMetadata = at.path.length === 0 || (at.path.length === 1 && at.step === 'metadata');
     return isRootOrMetadata || (isNamedField && inner.length > 0) ? inner : [at, ...inner];
   }
-  if (Array.isArray(declared) && Array.isArray(live) && at.shape.listStyle.kind !== 'atomic') {
+  if (Array.isArray(declared) && Array.isArray(live) && at.schema.listStyle.kind !== 'atomic') {
     return pairAt(declared, live, at).flatMap((pair) =>
       pair.declared === undefined ? [] : declaredPlaces(pair.declared, pair.live, at.item(pair.step)),
     );

@@ -150,7 +150,8 @@ function verdictOn(difference: Difference, provenance: Provenance, context: Judg
 function wasDroppedByAProgram(difference: Difference, context: JudgeContext): boolean {
   const { at, expected } = difference;
   const { authorship } = context;
-  if (at.shape.typed || typeof at.step !== 'string' || !isEmpty(expected) || isRisky(difference, context)) return false;
+  if (at.schema.typed || typeof at.step !== 'string' || !isEmpty(expected) || isRisky(difference, context))
+    return false;
   const updaters = authorship.otherWriters.filter(({ operation }) => operation === 'Update');
   return updaters.some((writer) => authorship.roleOf(writer) === 'program');
 }

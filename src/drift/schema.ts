@@ -125,7 +125,7 @@ export const UNKNOWN_SCHEMA: Schema = new Schema({}, {}, false);
 /** Points at a place in an object, and has the schema of that place. */
 export class Cursor {
   private constructor(
-    readonly shape: Schema,
+    readonly schema: Schema,
     readonly path: FieldPath,
     readonly parent: Cursor | undefined,
     /** The enclosing list or object that one manager owns as a whole. */
@@ -148,11 +148,11 @@ export class Cursor {
   }
 
   field(name: string): Cursor {
-    return this.#child(name, this.shape.field(name), this.shape.isAtomicObject);
+    return this.#child(name, this.schema.field(name), this.schema.isAtomicObject);
   }
 
   item(step: ItemStep): Cursor {
-    return this.#child(step, this.shape.items, this.shape.listStyle.kind === 'atomic');
+    return this.#child(step, this.schema.items, this.schema.listStyle.kind === 'atomic');
   }
 
   /** The keys under which `managedFields` records who owns this place. */

@@ -136,12 +136,12 @@ export function mayBeDefaulted(name: string): boolean {
 
 /** Checks whether an update that omits the field keeps its value, so that the default has to be sent. */
 export function isKeptIfOmitted({ parent, step }: Cursor): boolean {
-  return parent?.shape.typeName === 'ServiceSpec' && step === 'ipFamilyPolicy';
+  return parent?.schema.typeName === 'ServiceSpec' && step === 'ipFamilyPolicy';
 }
 
 /** Returns the server's default for the field `name` of `parent`, where that is known. */
 export function defaultOf(at: Cursor, name: string, parent: JsonObject): Json | undefined {
-  const schema = at.shape;
+  const schema = at.schema;
   const ofType = schema.typeName === 'PodSpec' && at.path.length === 1 ? OF_A_POD : DEFAULTS[schema.typeName];
   const known = ofType && Object.hasOwn(ofType, name) ? ofType[name] : undefined;
   // The schema of a map's values has a default too, but the server adds no entries to a map.
@@ -162,7 +162,7 @@ export function sharesMergeKey(at: Cursor, declared: JsonObject): boolean {
       continue;
     }
     const items: readonly Json[] = listAt(value);
-    const key = parent?.shape.mergeKey;
+    const key = parent?.schema.mergeKey;
     if (key && items.filter((item) => equal(field(item, key), field(step.item, key))).length > 1) return true;
     value = step.declaredIndex === undefined ? undefined : items[step.declaredIndex];
   }

@@ -35,10 +35,10 @@ export function isEmpty(value: Json | undefined): boolean {
 /** Checks whether the server takes this declared value to mean that the field is not set. */
 export function isDroppedByServer(declared: Json, at: Cursor): boolean {
   const { parent, step } = at;
-  if (!parent?.shape.typed || !parent.shape.isStruct || typeof step !== 'string') return false;
-  if (isObject(declared)) return at.shape.isMap && entriesOf(declared).length === 0;
-  const isPointer = POINTER_FIELDS.has(step) || POINTER_FIELDS.has(`${parent.shape.typeName}.${step}`);
-  return isEmpty(declared) && !isPointer && at.shape.format !== 'quantity';
+  if (!parent?.schema.typed || !parent.schema.isStruct || typeof step !== 'string') return false;
+  if (isObject(declared)) return at.schema.isMap && entriesOf(declared).length === 0;
+  const isPointer = POINTER_FIELDS.has(step) || POINTER_FIELDS.has(`${parent.schema.typeName}.${step}`);
+  return isEmpty(declared) && !isPointer && at.schema.format !== 'quantity';
 }
 
 /** Checks whether two scalars mean the same in the field's format, as `0.5` and `500m` do for a quantity. */
@@ -46,11 +46,11 @@ export function sameScalar(declared: Json, live: Json, at: Cursor): boolean {
   if (declared === live) return true;
   if (typeof declared === 'object' || typeof live === 'object') return false;
   const [one, other] = [String(declared), String(live)];
-  switch (at.shape.format) {
+  switch (at.schema.format) {
     case 'quantity': {
       const [a, b] = [parseQuantity(one), parseQuantity(other)];
       if (a === undefined || b === undefined) return false;
-      return a === b || (at.shape.typed && at.parent?.shape.isMap === true && inThousandths(a) * 1_000_000n === b);
+      return a === b || (at.schema.typed && at.parent?.schema.isMap === true && inThousandths(a) * 1_000_000n === b);
     }
     case 'byte':
       return Buffer.from(one, 'base64').equals(Buffer.from(other, 'base64'));
@@ -58,13 +58,13 @@ export function sameScalar(declared: Json, live: Json, at: Cursor): boolean {
       return Date.parse(one) === Date.parse(other);
     default:
       // A float field, such as a bound in a CRD's schema, holds a long integer only approximately.
-      return at.shape.format === 'double' && Number(declared) === Number(live);
+      return at.schema.format === 'double' && Number(declared) === Number(live);
   }
 }
 
 /** Checks whether `live` is only a Go program's spelling of a custom resource's duration or quantity. */
 export function isRespelled(declared: Json | undefined, live: Json | undefined, at: Cursor): boolean {
-  if (at.shape.typed || at.path[0] === 'metadata' || typeof live !== 'string') return false;
+  if (at.schema.typed || at.path[0] === 'metadata' || typeof live !== 'string') return false;
   if (typeof declared !== 'string' && typeof declared !== 'number') return false;
   const same = (parse: (text: string) => number | bigint | undefined): boolean =>
     parse(live) !== undefined && parse(live) === parse(String(declared));

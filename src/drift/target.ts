@@ -61,7 +61,7 @@ export function buildTarget(
 /** Returns a test of whether an addition displaces any of `drift`. It avoids trying every pair. */
 export function displacesAny(drift: readonly Difference[]): (addition: Difference) => boolean {
   const contested = drift.filter(
-    ({ at: { parent } }) => parent && (parent.step === 'ports' || ALTERNATIVES[parent.shape.typeName]),
+    ({ at: { parent } }) => parent && (parent.step === 'ports' || ALTERNATIVES[parent.schema.typeName]),
   );
   const byParent = groupBy(contested, ({ at }) => at.parent);
   return (addition) =>
@@ -80,7 +80,7 @@ function displaces(addition: Difference, drift: Difference): boolean {
     const sameName = stringAt(other.item, 'name') === stringAt(step.item, 'name') && parent.step === 'ports';
     return drift.type === 'removed' && other.declaredIndex === undefined && sameName;
   }
-  const alternatives = ALTERNATIVES[parent.shape.typeName] ?? [];
+  const alternatives = ALTERNATIVES[parent.schema.typeName] ?? [];
   return alternatives === 'all' || [step, other].every((one) => alternatives.some((name) => name === one));
 }
 

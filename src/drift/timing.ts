@@ -1,7 +1,7 @@
 import type { JsonObject } from '../common/json.js';
 import { createdAtOf, resourceVersionOf } from '../common/object.js';
 import type { Authorship } from './authorship.js';
-import type { Remembered } from './finding.js';
+import type { RememberedCauses } from './finding.js';
 import type { Writer } from './managed-fields.js';
 
 // The time of a write can show its cause. The server records that time in whole seconds, and once for each client.
@@ -18,7 +18,7 @@ export interface RevisionTimes {
   readonly hookRuns: readonly HookRun[];
   /** When the first stored revision that declares the object began. */
   readonly declaredAt?: number;
-  readonly remembered: Remembered;
+  readonly remembered: RememberedCauses;
   /** When the present revision began, and the resource version at which Helm marked it as finished. */
   readonly revision?: { readonly startedAt: number; readonly resourceVersion: string };
 }

@@ -25,7 +25,7 @@ export function holdsAsWritten(declared: Json, live: Json | undefined, name = ''
 }
 
 /** Checks whether `live` has an undeclared field that, by its name, is not the server's. This needs no schema. */
-export function holdsMore(declared: JsonObject, live: JsonObject): boolean {
+export function hasUndeclaredFields(declared: JsonObject, live: JsonObject): boolean {
   return hasMore(declared, contentOf(live), '');
 }
 

@@ -3,8 +3,7 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { HelmError } from '../common/errors.js';
-import { inheritedFrom, type RunOptions, runProgram } from '../common/io/subprocess.js';
-import type { Environment } from '../kube/connection.js';
+import { type Environment, inheritedFrom, type RunOptions, runProgram } from '../common/io/subprocess.js';
 
 const OLDEST_HELM = '3.14';
 /** The flags of `helm upgrade` that the oldest Helm lacks, with the version that brought each. */

@@ -5,10 +5,10 @@ import { createHash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import { DamagedError, KeelsonError } from '../common/errors.js';
 import {
-  excessIn,
   isObject,
   type Json,
   type JsonObject,
+  limitPassedBy,
   listAt,
   objectAt,
   parseJson,
@@ -214,7 +214,7 @@ function decode(stored: JsonObject, id: RecordId, parse: (text: string) => Json,
     const bytes = Buffer.from(id.driver === 'secret' ? Buffer.from(data, 'base64').toString('latin1') : data, 'base64');
     const text = (bytes[0] === 0x1f && bytes[1] === 0x8b ? inflateAtMost(bytes, maxMib << 20) : bytes)?.toString();
     if (text === undefined) throw damaged(`inflates to more than ${maxMib} MiB`);
-    const excess = excessIn(text, MAX_RECORD_VALUES);
+    const excess = limitPassedBy(text, MAX_RECORD_VALUES);
     if (excess) throw damaged(excess);
     release = parse(text);
   } catch (error) {

@@ -8,7 +8,7 @@ import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { parseApiPath, withoutQuery } from '../kube/resource.js';
 import { type GatewayScope, type HelmRequest, type Relay, relayTo, withGateway } from './gateway.js';
-import { type HealthCheck, HealthCheckWait } from './judged-wait.js';
+import { type HealthCheck, HealthCheckWait } from './health-check-wait.js';
 import { type PostRendering, preparePostRenderer } from './post-renderer.js';
 import { type HelmSetting, isolatedEnv, runHelm } from './program.js';
 import { type ParsedRecord, parseRecord } from './record.js';

@@ -1,8 +1,8 @@
 import { groupBy } from '../common/collections.js';
 import { InputError } from '../common/errors.js';
+import type { Environment } from '../common/io/subprocess.js';
 import { dig, type JsonObject, listAt, stringAt } from '../common/json.js';
 import { createdAtOf, labelOf, refOf, resourceVersionOf } from '../common/object.js';
-import type { Environment } from '../kube/connection.js';
 
 /** Helm does not take this long. Its process has most likely died, and the release stays held until someone acts. */
 export const STUCK_MS = 3_600_000;

@@ -36,7 +36,7 @@ function getRevision(client: KubeReader, ref: RevisionRef, metadataOnly = false)
  * Waits until the caller may parse a record: one caller in each iteration of the event loop, namespace by namespace. A
  * record takes many times its stored size while it is parsed, so release it before waiting for anything else.
  */
-export function turnToParse({ namespace }: RevisionRef): Promise<void> {
+export function waitToParse({ namespace }: RevisionRef): Promise<void> {
   return parseLimit(namespace, () => setImmediate().then(collectGarbageIfDue));
 }
 
@@ -44,7 +44,7 @@ export function turnToParse({ namespace }: RevisionRef): Promise<void> {
 async function readStored(client: KubeReader, ref: RevisionRef): Promise<JsonObject> {
   const stored = await getRevision(client, ref);
   if (!stored) throw new ReleaseMovedError(ref);
-  await turnToParse(ref);
+  await waitToParse(ref);
   return stored;
 }
 

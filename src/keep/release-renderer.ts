@@ -10,7 +10,6 @@ import { type JsonObject, objectAt } from '../common/json.js';
 import { groupKind, objectKey, refOf } from '../common/object.js';
 import { parseManifest } from '../helm/manifest.js';
 import { type HelmSetting, runHelm } from '../helm/program.js';
-import { type RenderValues, renderRelease, type SnapshotClient } from '../helm/rehearsal.js';
 import { upgradeBaseOf } from '../helm/revision-ref.js';
 import { readFullRecord } from '../helm/storage.js';
 import { mergeValues, subchartsOf, writeStoredChart } from '../helm/stored-chart.js';
@@ -18,6 +17,7 @@ import { errorIn } from '../helm/wording.js';
 import type { ReleaseContext } from '../release/context.js';
 import type { OwnerRecipe } from '../release/owners/owner.js';
 import type { Release } from '../release/release.js';
+import { type RenderValues, renderRelease, type SnapshotClient } from './helm-render.js';
 import { applyEdits, type Edit } from './search/edit.js';
 import type { Objects } from './search/trials.js';
 

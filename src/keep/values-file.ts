@@ -11,7 +11,7 @@ import {
   YamlError,
 } from '../common/yaml/reader.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
-import { valuesHolderOf } from '../release/owners/owner-types.js';
+import { valuesHolderOf } from '../release/owners/owner-index.js';
 import { BY_HAND, hasPlaceholder, templateError, templateLine } from './file-checks.js';
 import { describeValue } from './search/edit.js';
 

@@ -33,7 +33,11 @@ export function isConditionTrue(object: Json | undefined, type: string): boolean
 }
 
 /** Adds the time of the last transition to each condition. Nothing else carries over, so no condition can get stuck. */
-export function stamped(conditions: readonly NewCondition[], previous: readonly Condition[], now: number): Condition[] {
+export function withTransitionTimes(
+  conditions: readonly NewCondition[],
+  previous: readonly Condition[],
+  now: number,
+): Condition[] {
   return conditions.map((next) => {
     const same = previous.find(({ type, status }) => type === next.type && status === next.status);
     return { ...next, lastTransitionTime: same?.lastTransitionTime ?? formatTime(now) };

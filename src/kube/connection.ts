@@ -1,9 +1,8 @@
+import type { Environment } from '../common/io/subprocess.js';
 import { type Json, numberAt, tryParseJson } from '../common/json.js';
 
 /** kubectl's allowance for clocks that differ. */
 const CLOCK_SKEW_MS = 10_000;
-
-export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** Everything needed to reach one cluster, as plain data. It holds credentials: never log it. */
 export interface Connection {

@@ -4,10 +4,10 @@
 import { InputError, messageOf } from '../common/errors.js';
 import { openPrivateFolder } from '../common/io/private-folder.js';
 import { PROGRAM_MEMORY_SETTING, ProgramMemory } from '../common/io/program-memory.js';
+import type { Environment } from '../common/io/subprocess.js';
 import { bytesOf } from '../common/units.js';
 import { findHelm, requireFlag } from '../helm/program.js';
-import type { Environment } from '../kube/connection.js';
-import type { OwnerName } from '../release/owners/owner-types.js';
+import type { OwnerName } from '../release/owners/owner-index.js';
 import { Manager, type ManagerOptions } from './manager.js';
 import { loadOwners } from './owners.js';
 

@@ -1,4 +1,4 @@
-import { backOff, takeTurns } from '../common/async.js';
+import { backOff, limitStarts } from '../common/async.js';
 import { messageOf } from '../common/errors.js';
 import type { ProgramMemory } from '../common/io/program-memory.js';
 import type { JsonObject } from '../common/json.js';
@@ -63,7 +63,7 @@ export class Manager implements Component {
   readonly #inputs: WatchedInputs;
   readonly #charts: ChartStore;
   readonly #upstream: UpstreamWatch;
-  readonly #throttle = takeTurns();
+  readonly #throttle = limitStarts();
   /** Objects that wait out a failure. Only a change to them or to their inputs cuts that short. */
   readonly #backingOff = new Map<string, { failures: number; until: number }>();
   readonly #changed = new Set<string>();

@@ -1,15 +1,14 @@
 import { join } from 'node:path';
 import { ensureLoaded } from '../common/collections.js';
 import { ConflictError, KeelsonError } from '../common/errors.js';
+import type { Environment } from '../common/io/subprocess.js';
 import { type JsonObject, objectAt } from '../common/json.js';
 import { describeRef } from '../common/object.js';
 import type { HelmSetting } from '../helm/program.js';
-import type { Environment } from '../kube/connection.js';
 import type { Cluster } from '../release/cluster.js';
-import { readClusterPolicies } from '../release/cluster-policies.js';
 import type { OwnerRecipe } from '../release/owners/owner.js';
-import { OWNER_TYPES, type OwnerName, valuesHolderOf } from '../release/owners/owner-types.js';
-import { indexFor, trustAmong } from '../release/read-policies.js';
+import { OWNER_TYPES, type OwnerName, valuesHolderOf } from '../release/owners/owner-index.js';
+import { readClusterPolicies, readOwnerIndex, readOwnerTrust } from '../release/read-policies.js';
 import type { Release } from '../release/release.js';
 import type { Inputs, Management } from './lifecycle/managed-api.js';
 
@@ -37,8 +36,8 @@ export async function readRecipe(
   { helm, folder, signal }: HelmSetting,
   env: Environment,
 ): Promise<OwnerRecipe | undefined> {
-  const index = await indexFor(cluster, release);
-  const trusts = await trustAmong(cluster, index.naming(release), { policies: () => readClusterPolicies(cluster) });
+  const index = await readOwnerIndex(cluster, release);
+  const trusts = await readOwnerTrust(cluster, index.naming(release), { policies: () => readClusterPolicies(cluster) });
   const [{ ref: owner } = {}] = index.ownersOf(release, trusts);
   const holder = owner && valuesHolderOf(owner);
   if (!owner || !holder) return undefined;

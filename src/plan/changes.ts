@@ -40,7 +40,7 @@ function isContent(at: Cursor): boolean {
 function changesAt(at: Cursor, before: Json | undefined, after: Json | undefined): UpgradeChange[] {
   if (equal(before, after) || !isContent(at)) return [];
   // A new port's number on the nodes is not known, so the port cannot be given whole.
-  const byField = at.shape.items.typeName === 'ServicePort';
+  const byField = at.schema.items.typeName === 'ServicePort';
   if (Array.isArray(after) && (Array.isArray(before) || byField)) {
     const pairs = pairAt(listAt(before), after, at);
     if (isReordered(pairs)) return [{ at, before, after }];

@@ -2,7 +2,7 @@
 // with every write made a dry run, outcomes.ts works out what happens to each object, and render.ts prints the plan.
 // Start reading at `makePlan` in build.ts.
 
-import type { Environment } from '../kube/connection.js';
+import type { Environment } from '../common/io/subprocess.js';
 import type { Cluster } from '../release/cluster.js';
 import type { PlanOptions, UpgradePlan } from './upgrade-plan.js';
 

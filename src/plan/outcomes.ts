@@ -16,7 +16,7 @@ import { ApiError } from '../kube/api-error.js';
 import type { Cluster } from '../release/cluster.js';
 import type { ReleaseContext } from '../release/context.js';
 import { resourceFor } from '../release/inspect/dry-run.js';
-import { type Compared, changeOf, type Inspection, missing } from '../release/inspect/inspection.js';
+import { type Compared, changeOf, type Inspection, missingChange } from '../release/inspect/inspection.js';
 import type { Change } from '../release/state/journal-format.js';
 import { changesBetween, conflictsAmong, type Fate, fateOf, isPlaceOf, type UpgradeChange } from './changes.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
@@ -197,7 +197,9 @@ function manualChanges(evidence: ObjectEvidence): ManualChange[] {
     return !finding.by || isPerson(finding.by, manualManagers);
   };
   if (inspection?.state === 'missing' && isManual(inspection))
-    return [{ change: missing(inspection), fate: declared ? 'wiped' : 'adopted', exempt: exemptionOf(inspection) }];
+    return [
+      { change: missingChange(inspection), fate: declared ? 'wiped' : 'adopted', exempt: exemptionOf(inspection) },
+    ];
   if (inspection?.state !== 'compared') return [];
   const { live, findings } = inspection;
   const differences = declared ? compare(declared, live, schema, () => false) : [];

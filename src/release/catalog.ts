@@ -13,7 +13,7 @@ import {
   type StoredRelease,
   storedReleases,
 } from '../helm/revision-ref.js';
-import { STORAGE, turnToParse } from '../helm/storage.js';
+import { STORAGE, waitToParse } from '../helm/storage.js';
 import { hasStatus } from '../kube/api-error.js';
 import { collect, type KubeReader } from '../kube/client.js';
 import { NAMESPACES } from '../kube/resource.js';
@@ -167,7 +167,7 @@ export function recordsInBulk(
 ): Promise<boolean> {
   return storedInBulk(client, selection, states, async (stored, ref) => {
     if (!isWanted(ref)) return;
-    await turnToParse(ref);
+    await waitToParse(ref);
     try {
       const parsed = parseRecord(stored, ref);
       onRecord(summarize(parsed, ref), parsed);

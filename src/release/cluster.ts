@@ -20,8 +20,7 @@ import {
   type Target,
 } from '../kube/resource.js';
 import { Confinement } from './confinement.js';
-import type { ObjectWrite, Permit } from './permit.js';
-import { FLUX_NAMESPACE, isAdminUnder, makesAdminIn } from './trust.js';
+import { FLUX_NAMESPACE, isAdminUnder, makesAdminIn, type ObjectWrite, type Permit } from './permit.js';
 
 /** The server publishes a new CRD's schema a moment after it serves the kind. */
 const SCHEMA_WAITS_MS = [200, 1000];

@@ -93,7 +93,10 @@ export class Declarers {
   }
 
   /** Loads all releases that might declare the object. One that does not fit into the budget counts as unreadable. */
-  async around(object: ClaimedObject, home: string): Promise<{ releases: Release[]; unreadable: StoredRelease[] }> {
+  async loadCandidates(
+    object: ClaimedObject,
+    home: string,
+  ): Promise<{ releases: Release[]; unreadable: StoredRelease[] }> {
     const wanted = await this.#storedNear(object, home);
     // In two steps, since a release that is loaded early may have to make room for a later one.
     await Promise.all(wanted.map((one) => this.#load(one).then(() => undefined)));

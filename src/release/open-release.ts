@@ -5,10 +5,10 @@ import type { Resource } from '../kube/resource.js';
 import { listCatalog, unknownRelease } from './catalog.js';
 import type { Choices } from './chosen.js';
 import type { Cluster } from './cluster.js';
-import type { PolicySource } from './cluster-policies.js';
 import { ReleaseContext } from './context.js';
 import { cachedAutoscalers } from './inspect/autoscalers.js';
 import type { Requester } from './permit.js';
+import type { PolicySource } from './read-policies.js';
 import { type DeclaredObject, loadRelease, type Release, resourceOf } from './release.js';
 
 /** Loads the one release that a person has named, with its policies if `source` is given. */

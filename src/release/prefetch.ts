@@ -3,7 +3,7 @@ import { type JsonObject, stringAt } from '../common/json.js';
 import { Quota, weightOfText } from '../common/memory.js';
 import { parseRecord, type ReleaseRecord, summarize, weightOfRuns } from '../helm/record.js';
 import { type RevisionRef, releaseKey } from '../helm/revision-ref.js';
-import { readRecord, turnToParse } from '../helm/storage.js';
+import { readRecord, waitToParse } from '../helm/storage.js';
 import type { KubeReader } from '../kube/client.js';
 import { type Selection, storedInBulk } from './catalog.js';
 import type { RecordSource } from './release.js';
@@ -48,7 +48,7 @@ export async function prefetchRecords(
   return (ref) => {
     const one = fetched.get(keyOf(ref));
     fetched.delete(keyOf(ref));
-    return one ? turnToParse(ref).then(one.open) : readRecord(client, ref);
+    return one ? waitToParse(ref).then(one.open) : readRecord(client, ref);
   };
 }
 

@@ -4,14 +4,46 @@ import { collectGarbageIfDue } from '../common/memory.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { ListOptions } from '../kube/client.js';
 import type { ApiKind } from '../kube/resource.js';
-import type { Policy } from '../policy/policy.js';
+import { type ParsedPolicy, type Policy, unreadablePolicy } from '../policy/policy.js';
 import { coversRelease } from '../policy/settings.js';
-import type { Cluster } from './cluster.js';
-import { type PolicySource, readClusterPolicies } from './cluster-policies.js';
+import { type Cluster, unlessForbidden } from './cluster.js';
 import { MAX_OWNER_PAGE_BYTES, type Owner } from './owners/owner.js';
-import { OwnerIndex, OwnerTrust, type TrustOptions } from './owners/owner-index.js';
-import { OWNER_KINDS, originOf, ownerTypeOf, withSettingsOnly } from './owners/owner-types.js';
+import {
+  OWNER_KINDS,
+  OwnerIndex,
+  OwnerTrust,
+  originOf,
+  ownerTypeOf,
+  type TrustOptions,
+  withSettingsOnly,
+} from './owners/owner-index.js';
 import type { Release } from './release.js';
+
+/** Gives a command the policies that apply to a release. */
+export interface PolicySource {
+  /** Returns the cluster's DriftPolicies, which are read once for the command. */
+  inCluster(): Promise<readonly Policy[]>;
+  /** Returns all policies that apply to the release, from lists that the releases of one command share. */
+  covering(release: Release): Promise<readonly Policy[]>;
+  /** Returns the same, but reads them from the server again. */
+  coveringNow(release: Release): Promise<readonly Policy[]>;
+}
+
+export const DRIFT_POLICIES: ApiKind = { group: 'keelson.dev', kind: 'DriftPolicy', versions: ['v1alpha1'] };
+export const UNREADABLE_DRIFT_POLICIES: Policy = unreadablePolicy('driftpolicies.keelson.dev');
+
+/** Reads the cluster's DriftPolicies. There are none if their CRD is not installed. */
+export async function readClusterPolicies(cluster: Cluster): Promise<Policy[]> {
+  const resource = await cluster.find(DRIFT_POLICIES);
+  const objects = resource ? await unlessForbidden(cluster.client.list(resource)) : [];
+  if (!objects) return [UNREADABLE_DRIFT_POLICIES];
+  return Promise.all(objects.map(async (object) => (await readDriftPolicy(object)).policy));
+}
+
+/** Parses a DriftPolicy. The parser is loaded only here, since most commands do not need it. */
+export async function readDriftPolicy(object: JsonObject): Promise<ParsedPolicy> {
+  return (await import('../policy/drift-policy.js')).parseDriftPolicy(object);
+}
 
 /** The objects of a kind that may be listed: in the whole cluster, in one namespace, or nowhere. */
 type Listed = { readonly objects: readonly JsonObject[]; readonly namespace?: string } | undefined;
@@ -28,7 +60,7 @@ export function readPolicies(cluster: Cluster, given: readonly Policy[] = [], tr
   const sharedIndexFor = sharedIndexes(cluster);
   const gather = async (release: Release, read: Promise<Policy[]>, owners: Promise<OwnerIndex>): Promise<Policy[]> => {
     const fromOwners = owners.then(async (index) =>
-      index.policiesFor(release, await trustAmong(cluster, index.naming(release), trusted)),
+      index.policiesFor(release, await readOwnerTrust(cluster, index.naming(release), trusted)),
     );
     const [stored, owned] = await Promise.all([read, fromOwners]);
     return [...[...given, ...stored].filter((policy) => coversRelease(policy, release)), ...owned];
@@ -36,12 +68,12 @@ export function readPolicies(cluster: Cluster, given: readonly Policy[] = [], tr
   return {
     inCluster,
     covering: (release) => gather(release, inCluster(), sharedIndexFor(release)),
-    coveringNow: (release) => gather(release, readClusterPolicies(cluster), indexFor(cluster, release)),
+    coveringNow: (release) => gather(release, readClusterPolicies(cluster), readOwnerIndex(cluster, release)),
   };
 }
 
 /** Returns a test of whether each of these owners is trusted. Most need no trust, and then nothing is read. */
-export async function trustAmong(
+export async function readOwnerTrust(
   cluster: Cluster,
   owners: readonly Owner[],
   given: GivenTrust,
@@ -57,7 +89,7 @@ export async function trustAmong(
 }
 
 /** Reads the current owners of one release. If the release's objects are labelled with an owner, only that one is read. */
-export function indexFor(cluster: Cluster, release: Release): Promise<OwnerIndex> {
+export function readOwnerIndex(cluster: Cluster, release: Release): Promise<OwnerIndex> {
   const [origin, namespace] = [originOf(release), ownerNamespace(release)];
   return indexOf(async (kind) => {
     const type = ownerTypeOf(kind);

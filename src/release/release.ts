@@ -5,7 +5,7 @@
 import { ensure } from '../common/collections.js';
 import { KeelsonError, NotFoundError } from '../common/errors.js';
 import { compacted, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
-import { sharing, Weigher, weightOfText } from '../common/memory.js';
+import { Weigher, weightOfText, withSharedParts } from '../common/memory.js';
 import { groupKind, groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../common/object.js';
 import { parseManifest } from '../helm/manifest.js';
 import { DamagedReleaseError, manifestDigestOf, type ReleaseRecord, weightOfRuns } from '../helm/record.js';
@@ -98,7 +98,7 @@ export async function loadRelease(
         continue;
       }
       const previous = (known.declarations.at(-1) ?? declaration).body;
-      const body = objectAt(sharing(previous, declaration.body));
+      const body = objectAt(withSharedParts(previous, declaration.body));
       known.revisions += 1;
       if (body === previous) continue;
       known.declarations.push({ ...declaration, body });

@@ -15,7 +15,6 @@ import {
   unknownRelease,
 } from './catalog.js';
 import type { Cluster } from './cluster.js';
-import type { PolicySource } from './cluster-policies.js';
 import { type AutoscalerSource, ReleaseContext } from './context.js';
 import { Declarers } from './declarers.js';
 import { type EarlierSecrets, readEarlierSecrets, revisionsToMask } from './earlier-secrets.js';
@@ -27,6 +26,7 @@ import { LiveObjects } from './live-objects.js';
 import { inspectOutside, type Outside, outsideWarnings } from './outside/outside.js';
 import type { WriteOptions } from './permit.js';
 import { prefetchRecords } from './prefetch.js';
+import type { PolicySource } from './read-policies.js';
 import { loadRelease, type RecordSource, type Release } from './release.js';
 import { type ActivePause, activePauses } from './state/pauses.js';
 import type { StateSummary } from './state/state-format.js';

@@ -9,28 +9,92 @@ import { type RevisionRef, releaseKey, revisionsInForce, wasDeployed } from '../
 import { isUnchosen } from '../release/chosen.js';
 import type { ReleaseContext } from '../release/context.js';
 import { Exemptions } from '../release/inspect/exemptions.js';
-import { type Compared, changeOf, type Inspection, missing, untrackedRisks } from '../release/inspect/inspection.js';
+import {
+  type Compared,
+  changeOf,
+  type Inspection,
+  missingChange,
+  untrackedRisks,
+} from '../release/inspect/inspection.js';
+import type { Outside } from '../release/outside/outside.js';
 import type { CheckedRelease, Scan, UncheckedRelease } from '../release/scan.js';
 import type { Change } from '../release/state/journal-format.js';
 import type { ActivePause } from '../release/state/pauses.js';
 import type { Resolution } from '../write/heal.js';
 import { claimingRelease } from '../write/other-releases.js';
 import { Redactor } from './masking/redactor.js';
-import { aroundReport, type StraySection } from './outside.js';
 import { count } from './plain-text.js';
 import {
+  type BeyondManifestReport,
+  type ExemptRisk,
   hasRisk,
   isAtRisk,
   isUnresolved,
   markIfStuck,
   type ObjectReport,
+  type OutsideReport,
   type ReleaseReport,
   type Remark,
   type Report,
   reportOf,
   riskyFirst,
   sum,
+  type Unchecked,
 } from './report.js';
+
+/** What the search for strays adds to the report of a release. */
+export interface StraySection extends Pick<ReleaseReport, 'strays'> {
+  readonly exemptRisks: readonly ExemptRisk[];
+  readonly unchecked: Pick<Unchecked, 'strays' | 'risks'>;
+}
+
+/**
+ * Reports on a release's CRDs, hook objects and strays. Call it before the release's own objects are masked, since it
+ * teaches the redactor the hooks' Secrets. That is also why it takes the strays as a function.
+ */
+export function reportBeyondManifest(
+  found: Outside | undefined,
+  redactor: Redactor,
+  reportStrays: () => StraySection,
+): BeyondManifestReport {
+  const outside = found ? outsideReports(found, redactor) : [];
+  const { strays, exemptRisks: ofStrays, unchecked: strayGaps } = reportStrays();
+  const exemptRisks = [...ofStrays, ...(found ? exemptRisksIn(found, redactor) : [])];
+  const report = { strays, outside, ...(exemptRisks.length > 0 && { exemptRisks }) };
+  const failed = [...(found?.unchecked.values() ?? [])];
+  if (!strayGaps.strays && failed.length === 0) return report;
+
+  const warnings = (some: typeof failed): string[] => some.map(({ warning }) => redactor.message(warning));
+  const risks = [strayGaps.risks ?? [], warnings(failed.filter(({ isCrd }) => !isCrd))].flat();
+  const unchecked = {
+    strays: strayGaps.strays,
+    outside: warnings(failed).join(' ') || undefined,
+    risks: risks.join(' ') || undefined,
+  };
+  return { ...report, unchecked };
+}
+
+function exemptRisksIn({ findings }: Outside, redactor: Redactor): ExemptRisk[] {
+  return findings.flatMap(({ ref, changes }) =>
+    changes.flatMap(({ exemption, ...change }) => {
+      if (!exemption) return [];
+      const { field, by, risk } = redactor.change(ref, change);
+      return risk ? { ...ref, field, by, risk, cause: exemption.cause, reason: redactor.remark(exemption) } : [];
+    }),
+  );
+}
+
+/** Reports the CRDs and hook objects that are not as shipped, and teaches the redactor the hooks' Secrets. */
+function outsideReports({ findings, secrets }: Outside, redactor: Redactor): OutsideReport[] {
+  for (const secret of secrets) redactor.learnSecretData(secret.data);
+  for (const { ref, changes } of findings) redactor.learnFromChanges(ref, changes);
+  const reports = findings.flatMap(({ ref, origin, state, changes: all }) => {
+    const reported = riskyFirst(all, hasRisk).filter(({ exemption }) => !exemption);
+    const changes = reported.map(({ exemption: _none, ...change }) => redactor.change(ref, change));
+    return changes.length > 0 ? { ...ref, origin, state, changes } : [];
+  });
+  return riskyFirst(reports, ({ changes }) => changes.some(hasRisk));
+}
 
 type Resolutions = ReadonlyMap<Inspection, Resolution>;
 /** A report only counts the strays. `strays/` describes them, through a `StrayReporter`. */
@@ -116,7 +180,7 @@ function releaseReport<Found extends SomeStrays>(
     masks: context.settings.mask,
     inspections: touched,
   });
-  const beyondManifest = aroundReport(outside, redactor, () => reportStrays(found, redactor));
+  const beyondManifest = reportBeyondManifest(outside, redactor, () => reportStrays(found, redactor));
   const objects = touched
     .filter((inspection) => context.chosen?.has(inspection.object.key) ?? true)
     .map((inspection) => objectReport(context, inspection, redactor, resolutions.get(inspection)));
@@ -212,7 +276,8 @@ function judgedChanges(
 ): { change: Change; path?: FieldPath; verdict: Verdict; risk?: Risk }[] {
   if (inspection.state !== 'compared') {
     const { object, verdict } = inspection;
-    const change = inspection.state === 'missing' ? missing(inspection) : { ...TERMINATING, user: inspection.user };
+    const change =
+      inspection.state === 'missing' ? missingChange(inspection) : { ...TERMINATING, user: inspection.user };
     return [{ change, verdict, risk: hidesRisk(verdict) ? undefined : riskOfLoss(object.ref) }];
   }
   const reported = inspection.findings.filter((finding) => finding.verdict.kind !== 'server' && !isUnchosen(finding));

@@ -10,7 +10,7 @@ import type { Redactor } from './masking/redactor.js';
 import type { ObjectReport, ReleaseReport, ReportedChange } from './report.js';
 
 /** A release that `watch` guards. */
-export interface Subject extends ReleaseId {
+export interface GuardedReleaseId extends ReleaseId {
   /** For a release on another cluster: the kubeconfig Secret, and the release's owner on this cluster. */
   readonly remote?: {
     readonly cluster: string;
@@ -20,7 +20,7 @@ export interface Subject extends ReleaseId {
 }
 
 /** A field that another client keeps changing back, and that is not healed until `retryAt`. */
-export interface Contested extends ObjectRef {
+export interface ContestedField extends ObjectRef {
   readonly field: string;
   readonly manager?: string;
   readonly retryAt: string;
@@ -28,14 +28,14 @@ export interface Contested extends ObjectRef {
 
 /** All that is published of a release. It is already redacted. */
 export interface ReleaseView {
-  readonly subject: Subject;
+  readonly subject: GuardedReleaseId;
   readonly report: ReleaseReport;
   readonly mode: Mode;
   /** Why nothing is healed although the mode is `heal`. `reason` is for a condition. */
   readonly notHealing?: { readonly reason: string; readonly message: string };
   /** How many objects the current pass has yet to check. */
   readonly unchecked?: number;
-  readonly contested: readonly Contested[];
+  readonly contested: readonly ContestedField[];
   /** True if a policy says that opt-outs on live objects do not count. */
   readonly ignoresOptOuts?: boolean;
   /** Labels of the ignore rules that match something in it. */
@@ -43,7 +43,7 @@ export interface ReleaseView {
 }
 
 /** Reads and masks a release's journal. It is the same object for as long as one guard follows one installation. */
-export interface RecordAccess {
+export interface JournalAccess {
   readonly firstDeployedAt: number;
   readonly store: Pick<StateStore, 'read' | 'records'>;
   readonly redactor: Redactor;
@@ -71,9 +71,9 @@ export type DriftDetail =
       /** The Namespace or CRD that the user tried to delete. The event's object is one that would have gone with it. */
       readonly holder?: ObjectRef;
     }
-  | { readonly kind: 'contested'; readonly contested: Contested };
+  | { readonly kind: 'contested'; readonly contested: ContestedField };
 
-export type DriftEvent = DriftDetail & { readonly subject: Subject; readonly object: InvolvedObject };
+export type DriftEvent = DriftDetail & { readonly subject: GuardedReleaseId; readonly object: InvolvedObject };
 
 type InvolvedObject = ObjectRef & { readonly uid?: string };
 
@@ -90,23 +90,23 @@ export type ControllerEvent =
   | DriftEvent
   | { readonly kind: 'notice'; readonly notice: Notice }
   | { readonly kind: 'release-checked'; readonly view: ReleaseView }
-  | { readonly kind: 'release-gone'; readonly subject: Subject }
+  | { readonly kind: 'release-gone'; readonly subject: GuardedReleaseId }
   /** Comes before each pass, and so also when the state has changed or a pause has expired. */
   | {
       readonly kind: 'state-seen';
-      readonly subject: Subject;
-      readonly access: RecordAccess;
+      readonly subject: GuardedReleaseId;
+      readonly access: JournalAccess;
       readonly state?: StateSummary;
     }
   /** The records are not deleted before the promises given to `keepUntil` have resolved. */
   | {
       readonly kind: 'release-uninstalled';
-      readonly subject: Subject;
-      readonly access: RecordAccess;
+      readonly subject: GuardedReleaseId;
+      readonly access: JournalAccess;
       keepUntil(read: Promise<void>): void;
     }
   /** More Secret values are known, so whatever is kept of the release has to be masked again. */
-  | { readonly kind: 'secrets-learnt'; readonly subject: Subject; readonly redactor: Redactor }
+  | { readonly kind: 'secrets-learnt'; readonly subject: GuardedReleaseId; readonly redactor: Redactor }
   /** Helm has stored, changed or removed a revision. */
   | { readonly kind: 'revision-changed'; readonly release: ReleaseId; readonly cluster?: string }
   /** The policies of this release may have changed, or without `release` those of any. */
@@ -119,7 +119,7 @@ export type ControllerEvent =
   /** No other cluster is still being reached for the first time. */
   | { readonly kind: 'remotes-synced' };
 
-export type Events = EventBus<ControllerEvent>;
+export type ControllerEventBus = EventBus<ControllerEvent>;
 
 /** A part of the controller. If it has `receive`, it is given every event. */
 export interface ControllerComponent extends Component {
@@ -127,7 +127,7 @@ export interface ControllerComponent extends Component {
 }
 
 /** Returns a key for a release that is unique across clusters. */
-export function subjectKey({ remote, namespace, name }: Subject): string {
+export function guardedReleaseKey({ remote, namespace, name }: GuardedReleaseId): string {
   return `${remote ? `${remote.cluster}:` : ''}${namespace}/${name}`;
 }
 

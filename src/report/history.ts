@@ -8,7 +8,7 @@ import {
   type CommandEvent,
   type ListedEntry,
   type NumberedEntry,
-  replay,
+  replayCommands,
 } from '../release/state/journal-format.js';
 import type { Records } from '../release/state/journal-listing.js';
 import { type Redactor, TOO_LONG } from './masking/redactor.js';
@@ -101,7 +101,7 @@ export function showCommandEvent({ at, cause, reason, ...rest }: CommandEvent, r
 /** Lists all the pauses, resumes and undos in a release's records, newest first. */
 export function eventsIn({ commands, pauses, entries }: Records, redactor: Redactor, now: string): HistoryEvent[] {
   // A pause that was removed without a record has no time, so it cannot be listed.
-  const replayed = replay([], commands, pauses, now).filter(({ cause }) => cause !== 'removed');
+  const replayed = replayCommands([], commands, pauses, now).filter(({ cause }) => cause !== 'removed');
   const recorded = new Set(commands.map(({ id }) => id));
   const undos = entries.flatMap(({ id, object, undoneAt, undoneBy }): CommandEvent[] =>
     undoneAt && !recorded.has(id) ? [{ event: 'undone', at: undoneAt, object, user: undoneBy, id }] : [],

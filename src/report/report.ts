@@ -129,7 +129,7 @@ export interface ReleaseReport {
 }
 
 /** The part of a release's report that is about strays, CRDs and hook objects. */
-export type AroundReport = Pick<ReleaseReport, 'strays' | 'outside' | 'exemptRisks' | 'unchecked'>;
+export type BeyondManifestReport = Pick<ReleaseReport, 'strays' | 'outside' | 'exemptRisks' | 'unchecked'>;
 
 export interface Summary {
   readonly releases: number;

@@ -205,7 +205,7 @@ async function recheckStray(
   const [still] = (await straysOf(context, candidate && candidate.uid === uid ? [candidate] : [], () => false)).strays;
   if (!still) return refused('It has changed since it was found. Look again with "keelson diff".');
 
-  const { releases, unreadable } = await declarers.around(still.candidate, release.namespace);
+  const { releases, unreadable } = await declarers.loadCandidates(still.candidate, release.namespace);
   const others = releases.filter((one) => releaseKey(one) !== releaseKey(release));
   const shared = sharedWith(others, unreadable, still.candidate);
   if (shared) return refused(shared);

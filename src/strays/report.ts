@@ -1,9 +1,9 @@
 // Turns strays into what reports and Kubernetes Events show.
 
 import { describeRef } from '../common/object.js';
-import type { Notice, Subject } from '../report/events.js';
+import type { StraySection } from '../report/build.js';
+import type { GuardedReleaseId, Notice } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
-import type { StraySection } from '../report/outside.js';
 import { type Healing, hasRisk, riskyFirst, type StrayReport } from '../report/report.js';
 import type { Stray, Strays } from './find.js';
 import { mayBeRisk } from './kinds.js';
@@ -44,7 +44,7 @@ export function strayReports(
 }
 
 /** Makes the Kubernetes Event that announces a new stray. */
-export function strayNotice(subject: Subject, stray: StrayReport, uid: string | undefined): Notice {
+export function strayNotice(subject: GuardedReleaseId, stray: StrayReport, uid: string | undefined): Notice {
   const { apiVersion, kind, namespace, name, reason, by, risk } = stray;
   const made = by ? `, made by ${by},` : '';
   return {

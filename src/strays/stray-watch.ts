@@ -5,9 +5,9 @@ import type { Component } from '../kube/runtime/component.js';
 import type { ReleaseContext } from '../release/context.js';
 import { claimBy, Declarers } from '../release/declarers.js';
 import type { DeclaredObject, Release } from '../release/release.js';
-import type { Events, Subject } from '../report/events.js';
+import type { StraySection } from '../report/build.js';
+import type { ControllerEventBus, GuardedReleaseId } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
-import type { StraySection } from '../report/outside.js';
 import type { Candidate } from './candidate.js';
 import { type CandidateHost, CandidateWatch } from './candidate-watch.js';
 import { findStrays, NO_STRAYS, type Stray, type Strays, unlistedKindsOf } from './find.js';
@@ -17,14 +17,14 @@ import { strayNotice, strayReports, straySection } from './report.js';
 const LARGE_FLEET = 100;
 
 interface StrayHost extends Omit<CandidateHost, 'isDeclared' | 'isManual'> {
-  readonly events: Events;
+  readonly events: ControllerEventBus;
   readonly namespace: string | undefined;
 }
 
 /** A release whose own objects have all been checked. */
 export interface SettledRelease {
   readonly context: ReleaseContext;
-  readonly subject: Subject;
+  readonly subject: GuardedReleaseId;
   readonly redactor: Redactor;
   /** True if it declares objects elsewhere that cannot be shown to be its own. */
   readonly overreaches: boolean;

@@ -3,9 +3,17 @@ import { didYouMean, InputError, type KeelsonError } from '../common/errors.js';
 import { describePath } from '../common/field-path.js';
 import type { ObjectRef } from '../common/object.js';
 import { type Finding, isDrift } from '../drift/finding.js';
-import { type Choices, changeId, isUnchosen, narrow } from '../release/chosen.js';
+import {
+  type Choices,
+  changeId,
+  type FieldSelector,
+  isUnchosen,
+  narrow,
+  parseFieldSelector,
+  relate,
+  selectsFieldOf,
+} from '../release/chosen.js';
 import type { ReleaseContext } from '../release/context.js';
-import { type FieldSelector, parseFieldSelector, relate, selectsFieldOf } from '../release/field-selector.js';
 import { confirmDrift } from '../release/inspect/dry-run.js';
 import { findingsIn, hasDrift, type Inspection } from '../release/inspect/inspection.js';
 import { namesObject } from '../release/open-release.js';

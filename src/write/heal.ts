@@ -171,7 +171,7 @@ async function correctAtNewRevision(
  * Checks again the fields that were exempt because another object, such as an autoscaler, controlled them. A heal can
  * end that and turn them into drift. Such drift was in no plan, so it is reported and not corrected.
  */
-export async function withAftermath<Found>(
+export async function recheckAfterHeal<Found>(
   scan: Scan<Found>,
   healed: Resolutions,
   deleted: readonly ObjectRef[] = [],

@@ -12,7 +12,7 @@ import type { WriteRefusal } from '../release/cluster.js';
 import type { ReleaseContext } from '../release/context.js';
 import { claimBy, type Declarer, isTemporary, readDeclarationIndex, type Unreadable } from '../release/declarers.js';
 import type { Inspection } from '../release/inspect/inspection.js';
-import { FLUX_NAMESPACE } from '../release/trust.js';
+import { FLUX_NAMESPACE } from '../release/permit.js';
 
 /** Releases in these often install into other namespaces. */
 const SYSTEM_NAMESPACES = ['kube-system', FLUX_NAMESPACE];

@@ -30,7 +30,7 @@ import {
   changeOf,
   hasDrift,
   type Inspection,
-  missing,
+  missingChange,
   untrackedRisks,
 } from '../release/inspect/inspection.js';
 import { loadRelease, servedResource } from '../release/release.js';
@@ -73,7 +73,7 @@ export function prepareCorrection(inspection: Inspection, undone: readonly Findi
   if (inspection.state !== 'compared') {
     const target = ('target' in inspection && inspection.target) || object.declarations[0].body;
     return {
-      intent: { ref: object.ref, action: 'create', changes: [missing(inspection)], target },
+      intent: { ref: object.ref, action: 'create', changes: [missingChange(inspection)], target },
       send: (writer) => createWhenServed(writer, servedResource(object), target),
       probe: (writer) => writer.create(servedResource(object), target, { dryRun: true }),
     };

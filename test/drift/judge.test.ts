@@ -9,7 +9,7 @@ import { KnownDrift } from '../../src/drift/known-drift.js';
 import { FieldSet } from '../../src/drift/managed-fields.js';
 import { Schema } from '../../src/drift/schema.js';
 import { BUILT_IN_SHARED_FIELDS } from '../../src/policy/shared-fields.js';
-import { SharedFields } from '../../src/release/inspect/shared-fields.js';
+import { SharedFields } from '../../src/release/inspect/exemptions.js';
 
 const ref = (name: string) => ({ $ref: `#/components/schemas/io.k8s.api.test.${name}` });
 const keyedBy = (key: string, type: string) => ({ 'x-kubernetes-patch-merge-key': key, items: ref(type) });

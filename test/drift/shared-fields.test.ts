@@ -8,7 +8,7 @@ import { commonestInstaller, installerShownBy } from '../../src/drift/managers.j
 import { UNKNOWN_SCHEMA } from '../../src/drift/schema.js';
 import { parseDriftPolicy } from '../../src/policy/drift-policy.js';
 import { BUILT_IN_SHARED_FIELDS } from '../../src/policy/shared-fields.js';
-import { SharedFields } from '../../src/release/inspect/shared-fields.js';
+import { SharedFields } from '../../src/release/inspect/exemptions.js';
 
 /** The verdicts once `manager` has rewritten all of `spec`. */
 function verdicts(type: string, manager: string, before: Json, after: Json) {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { describePath, type FieldPath, pointerOf } from '../../src/common/field-path.js';
-import { parseFieldSelector, relate, selectsFieldOf } from '../../src/release/field-selector.js';
+import { parseFieldSelector, relate, selectsFieldOf } from '../../src/release/chosen.js';
 
 const web = { index: 1, declaredIndex: 0, present: true, item: { name: 'web' }, key: { name: 'web' } };
 const image: FieldPath = ['spec', 'containers', web, 'image'];

@@ -2,8 +2,7 @@ import { describe, expect, it } from 'vitest';
 import type { Json } from '../../src/common/json.js';
 import type { Driver } from '../../src/helm/revision-ref.js';
 import { type Policy, unreadablePolicy } from '../../src/policy/policy.js';
-import { Permit, type Requester } from '../../src/release/permit.js';
-import { makesAdminIn } from '../../src/release/trust.js';
+import { makesAdminIn, Permit, type Requester } from '../../src/release/permit.js';
 
 const decide = (requester: Requester, ...policies: Partial<Policy>[]) =>
   Permit.decide(

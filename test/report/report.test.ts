@@ -175,13 +175,13 @@ describe('masked changes', () => {
     const shown = redactor.change(REF, { ...CHANGE, expected: file('first-pw'), actual });
     const lines = renderText(changed(shown.expected, shown.actual)).match(/(?<=^ {4})[-+] .*/gm);
     expect(lines).toEqual(['- password: (hidden)', '+ password: (hidden) (changed)', ...others]);
-    expect(redactor.again(REF, shown)).toEqual(shown);
+    expect(redactor.remaskChange(REF, shown)).toEqual(shown);
   });
 
   it('hide a value that is learnt later, also as a key or a number', () => {
     const redactor = Redactor.create('no-release');
     const shown = redactor.change(REF, { ...CHANGE, actual: { pin: 73915528, 'x-73915528': ['73915528'] } });
     redactor.learnSecretData({ pin: btoa('73915528') });
-    expect(redactor.again(REF, shown).actual).toEqual({ pin: '(hidden)', 'x-(hidden)': ['(hidden)'] });
+    expect(redactor.remaskChange(REF, shown).actual).toEqual({ pin: '(hidden)', 'x-(hidden)': ['(hidden)'] });
   });
 });

@@ -11,8 +11,11 @@ const MAX_OUTPUT = 128 << 20;
 const MAX_STDERR = 64 << 10;
 const INHERITED = /^(PATH|SYSTEMROOT|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i;
 
+/** The environment variables of a process. */
+export type Environment = Readonly<Record<string, string | undefined>>;
+
 export interface RunOptions extends AllowOptions {
-  readonly env: Readonly<NodeJS.ProcessEnv>;
+  readonly env: Environment;
   readonly cwd?: string;
   readonly input?: string | Buffer;
   /** Open files that the program gets as its descriptors 3, 4 and so on. */
@@ -57,7 +60,7 @@ export class ProgramError extends HelmError {
 }
 
 /** Picks the variables that every program needs. The rest could hold the user's credentials, plugins or settings. */
-export function inheritedFrom(env: RunOptions['env']): RunOptions['env'] {
+export function inheritedFrom(env: Environment): Environment {
   return Object.fromEntries(Object.entries(env).filter(([name]) => INHERITED.test(name)));
 }
 

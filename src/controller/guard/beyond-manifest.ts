@@ -13,12 +13,12 @@ import { SideWatches, type WarnOnce } from '../../kube/runtime/side-watches.js';
 import type { Watches } from '../../kube/runtime/watches.js';
 import type { Cluster } from '../../release/cluster.js';
 import type { ReleaseContext } from '../../release/context.js';
-import { inspectOutside, type Outside, type OutsideLocation } from '../../release/outside/outside.js';
+import { inspectOutside, type Outside, type OutsideRef } from '../../release/outside/outside.js';
 import type { Release } from '../../release/release.js';
-import type { Events } from '../../report/events.js';
+import { reportBeyondManifest } from '../../report/build.js';
+import type { ControllerEventBus } from '../../report/events.js';
 import type { Redactor } from '../../report/masking/redactor.js';
-import { aroundReport } from '../../report/outside.js';
-import type { AroundReport } from '../../report/report.js';
+import type { BeyondManifestReport } from '../../report/report.js';
 import type { SettledRelease, StrayWatch, StrayWatchModule } from '../../strays/index.js';
 
 const CONCURRENCY = 4;
@@ -28,7 +28,7 @@ const DEBOUNCE_MS = 100;
 interface BeyondManifestOptions {
   readonly cluster: Cluster;
   readonly watches: Watches;
-  readonly events: Events;
+  readonly events: ControllerEventBus;
   readonly log: Logger;
   readonly namespace: string | undefined;
   readonly strayModule: StrayWatchModule;
@@ -128,8 +128,8 @@ export class BeyondManifest implements Component {
   }
 
   /** The findings are masked only now, with all that the redactor has learnt since the check. */
-  reportOn(id: ReleaseId, redactor: Redactor): AroundReport {
-    return aroundReport(this.#outside.foundFor(id), redactor, () => this.strays.reportOn(id, redactor));
+  reportOn(id: ReleaseId, redactor: Redactor): BeyondManifestReport {
+    return reportBeyondManifest(this.#outside.foundFor(id), redactor, () => this.strays.reportOn(id, redactor));
   }
 
   /** Opens the refused watches again, since rights may have been granted. */
@@ -218,14 +218,14 @@ class OutsideWatch {
     if (!known || !isCurrent()) return false;
     const hasChanged = !isDeepStrictEqual(reportedPartOf(found), reportedPartOf(known.found));
     known.found = found;
-    this.#watch(releaseKey(release), found.places);
+    this.#watch(releaseKey(release), found.refs);
     return hasChanged;
   }
 
   /** Queues the releases that have a CRD or a hook object of the group. Without a group, any CRD may have changed. */
   crdsChanged(group: string | undefined): void {
     for (const [key, { found, release }] of this.#releases) {
-      const groups = found?.places.map(({ ref, resource }) =>
+      const groups = found?.refs.map(({ ref, resource }) =>
         resource === CRDS ? ref.name.replace(/^[^.]*\./, '') : groupOf(ref.apiVersion),
       );
       if (release.head.hasOutside && (group === undefined || (groups?.includes(group) ?? true))) this.onChange(key);
@@ -233,7 +233,7 @@ class OutsideWatch {
   }
 
   /** Replaces all that is watched for a release. CRDs have their own watch. */
-  #watch(release: string, places: readonly OutsideLocation[]): void {
+  #watch(release: string, places: readonly OutsideRef[]): void {
     const wanted = new Map<string, Set<string>>();
     for (const { ref, resource } of places) {
       if (!resource || resource === CRDS) continue;

@@ -19,7 +19,7 @@ import { prefetchRecords } from '../../release/prefetch.js';
 import type { RecordSource } from '../../release/release.js';
 import type { StateSummary } from '../../release/state/state-format.js';
 import { removeOrphanedState } from '../../release/state/state-store.js';
-import type { ControllerEvent, RecordAccess, Subject } from '../../report/events.js';
+import type { ControllerEvent, GuardedReleaseId, JournalAccess } from '../../report/events.js';
 import { BeyondManifest } from './beyond-manifest.js';
 import { AutoscalerWatch, StorageWatch } from './cluster-watches.js';
 import { KindWatches } from './kind-watches.js';
@@ -158,7 +158,7 @@ export class ClusterGuard implements Component {
     return this.#scope.kinds;
   }
 
-  get subjects(): Subject[] {
+  get subjects(): GuardedReleaseId[] {
     return [...this.#releases.values()].map(({ subject }) => subject);
   }
 
@@ -313,8 +313,8 @@ export class ClusterGuard implements Component {
   /** Emits an uninstall once for each installation, although the removal of its state may take several passes. */
   async #announceUninstall(
     key: string,
-    subject: Subject | undefined,
-    known: RecordAccess | undefined,
+    subject: GuardedReleaseId | undefined,
+    known: JournalAccess | undefined,
     state: StateSummary | undefined,
   ): Promise<void> {
     const { cluster, events } = this.options;

@@ -17,7 +17,7 @@ import { hasDrift, type Inspection, mayShowSecret } from '../../release/inspect/
 import type { DeclaredObject } from '../../release/release.js';
 import type { Change } from '../../release/state/journal-format.js';
 import { objectReport } from '../../report/build.js';
-import type { Events, Subject } from '../../report/events.js';
+import type { ControllerEventBus, GuardedReleaseId } from '../../report/events.js';
 import type { Redactor } from '../../report/masking/redactor.js';
 import type { Healing, ObjectReport, ReportedChange } from '../../report/report.js';
 import { correct } from '../../write/correct.js';
@@ -34,9 +34,9 @@ const waitingBudget = new LiveBudget();
 /** What the guard of a release gives to the guards of its objects. */
 export interface ReleaseScope {
   readonly context: ReleaseContext;
-  readonly subject: Subject;
+  readonly subject: GuardedReleaseId;
   readonly redactor: Redactor;
-  readonly events: Events;
+  readonly events: ControllerEventBus;
   wake(urgent: boolean): void;
   /** Lets the heals of other releases go first, unless this one has more objects to check. */
   stepAside(): Promise<void>;

@@ -2,7 +2,7 @@ import { describePath } from '../../common/field-path.js';
 import type { JsonObject } from '../../common/json.js';
 import { fingerprintOf } from '../../drift/finding.js';
 import type { Inspection } from '../../release/inspect/inspection.js';
-import type { Contested, DriftDetail } from '../../report/events.js';
+import type { ContestedField, DriftDetail } from '../../report/events.js';
 import type { Healing, ObjectReport, Remark, ReportedChange } from '../../report/report.js';
 import type { Outcome } from '../../write/send.js';
 
@@ -38,7 +38,7 @@ export interface ObjectState {
   /** What was last announced, so that it is not said twice. */
   readonly announced: string;
   readonly fights: Fights;
-  readonly contested: readonly Contested[];
+  readonly contested: readonly ContestedField[];
   readonly firstSeen: FirstSeen;
 }
 

@@ -10,7 +10,7 @@ import { mayQuoteSecret } from '../../release/inspect/inspection.js';
 import { resourceOf } from '../../release/release.js';
 import { activePauses, nextChange } from '../../release/state/pauses.js';
 import type { StateSummary } from '../../release/state/state-format.js';
-import { type Subject, subjectKey } from '../../report/events.js';
+import { type GuardedReleaseId, guardedReleaseKey } from '../../report/events.js';
 import type { ObjectGuard } from './object-guard.js';
 import { isLasting, ReleaseLoader } from './release-loader.js';
 import { ReleasePublisher } from './release-publisher.js';
@@ -36,7 +36,7 @@ export class ReleaseGuard {
 
   constructor(
     private readonly scope: ClusterScope,
-    readonly subject: Subject,
+    readonly subject: GuardedReleaseId,
     private readonly wake: (urgent: boolean) => void,
   ) {
     this.loader = new ReleaseLoader(scope, subject, this.#republish);
@@ -244,6 +244,6 @@ export class ReleaseGuard {
   }
 
   #warn(message: string): void {
-    this.scope.log.warn({ release: subjectKey(this.subject) }, message);
+    this.scope.log.warn({ release: guardedReleaseKey(this.subject) }, message);
   }
 }

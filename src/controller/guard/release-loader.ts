@@ -2,7 +2,7 @@ import { DamagedReleaseError } from '../../helm/record.js';
 import { revisionsInForce, type StoredRelease } from '../../helm/revision-ref.js';
 import { OverBudgetError, type Reservation } from '../../release/budget.js';
 import { loadRelease, type Release } from '../../release/release.js';
-import type { Subject } from '../../report/events.js';
+import type { GuardedReleaseId } from '../../report/events.js';
 import type { ClusterScope } from './scope.js';
 
 interface Refusal {
@@ -28,7 +28,7 @@ export class ReleaseLoader {
   /** `wake` is called when the release has lost its memory, and when there is room for it again. */
   constructor(
     private readonly scope: ClusterScope,
-    private readonly subject: Subject,
+    private readonly subject: GuardedReleaseId,
     private readonly wake: () => void,
   ) {}
 

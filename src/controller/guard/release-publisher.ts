@@ -12,7 +12,7 @@ import type { Release } from '../../release/release.js';
 import type { StateSummary } from '../../release/state/state-format.js';
 import { StateStore } from '../../release/state/state-store.js';
 import { checkedReport, shownPauses, uncheckedReport } from '../../report/build.js';
-import type { Events, RecordAccess, ReleaseView, Subject } from '../../report/events.js';
+import type { ControllerEventBus, GuardedReleaseId, JournalAccess, ReleaseView } from '../../report/events.js';
 import { Redactor } from '../../report/masking/redactor.js';
 import { count } from '../../report/plain-text.js';
 import type { ObjectReport, ReleaseReport } from '../../report/report.js';
@@ -32,11 +32,11 @@ export class ReleasePublisher {
   #redactor = Redactor.create('watch');
   /** The version of the redactor by which the guards' reports were last masked. */
   #maskedAt = 0;
-  #access: RecordAccess | undefined;
+  #access: JournalAccess | undefined;
 
   constructor(
     private readonly scope: ClusterScope,
-    private readonly subject: Subject,
+    private readonly subject: GuardedReleaseId,
     private readonly loader: ReleaseLoader,
     private readonly revision: () => Revision | undefined,
   ) {}
@@ -46,7 +46,7 @@ export class ReleasePublisher {
     return this.#redactor;
   }
 
-  get access(): RecordAccess | undefined {
+  get access(): JournalAccess | undefined {
     return this.#access;
   }
 
@@ -118,7 +118,7 @@ export class ReleasePublisher {
     if (this.#maskedAt === this.#redactor.version) return;
     this.#maskedAt = this.#redactor.version;
     for (const guard of guards)
-      if (guard.state.report) guard.send({ type: 'masked', report: this.#redactor.objectAgain(guard.state.report) });
+      if (guard.state.report) guard.send({ type: 'masked', report: this.#redactor.remaskObject(guard.state.report) });
     this.scope.events.emit({ kind: 'secrets-learnt', subject: this.subject, redactor: this.#redactor });
   }
 
@@ -143,18 +143,22 @@ export class ReleasePublisher {
 /** Gives access to a release's stored records. Without `known`, no value of the journal can be shown. */
 export function recordAccess(
   cluster: Cluster,
-  subject: Subject,
+  subject: GuardedReleaseId,
   firstDeployedAt: number,
-  known: Pick<RecordAccess, 'redactor' | 'knownFrom'> = {
+  known: Pick<JournalAccess, 'redactor' | 'knownFrom'> = {
     redactor: Redactor.create('watch'),
     knownFrom: Number.POSITIVE_INFINITY,
   },
-): RecordAccess {
+): JournalAccess {
   return { ...known, firstDeployedAt, store: new StateStore(cluster, subject, firstDeployedAt) };
 }
 
 /** Emits an uninstall, and resolves when every subscriber has read what it wants of the release's records. */
-export async function announceUninstall(events: Events, subject: Subject, access: RecordAccess): Promise<void> {
+export async function announceUninstall(
+  events: ControllerEventBus,
+  subject: GuardedReleaseId,
+  access: JournalAccess,
+): Promise<void> {
   const reads: Promise<void>[] = [];
   events.emit({ kind: 'release-uninstalled', subject, access, keepUntil: (read) => void reads.push(read) });
   await Promise.all(reads);

@@ -5,11 +5,11 @@ import { type ObjectRef, objectKey } from '../../common/object.js';
 import { EventBus } from '../../kube/runtime/component.js';
 import {
   type ControllerEvent,
-  type Events,
+  type ControllerEventBus,
   errorsIn,
+  type GuardedReleaseId,
+  guardedReleaseKey,
   type ReleaseView,
-  type Subject,
-  subjectKey,
 } from '../../report/events.js';
 import type { ReleaseReport, Remark, ReportedChange } from '../../report/report.js';
 import { type ChangeStatus, type EarlierReport, fieldAndValue } from '../publish/report-status.js';
@@ -31,19 +31,19 @@ interface StoredChange {
 /** Passes on the guards' findings, and adds the authors from stored DriftReports and the errors of broken watches. */
 export class ReleaseViews {
   /** The guards emit their events here. */
-  readonly findings: Events = new EventBus();
+  readonly findings: ControllerEventBus = new EventBus();
   readonly #entries = new Map<string, ReleaseEntry>();
   #problems: readonly string[] = [];
 
   constructor(
-    private readonly events: Events,
-    private readonly storedReport: (subject: Subject) => EarlierReport | undefined,
+    private readonly events: ControllerEventBus,
+    private readonly storedReport: (subject: GuardedReleaseId) => EarlierReport | undefined,
   ) {
     this.findings.subscribe((event) => this.#forward(event));
   }
 
   /** The DriftReport is read once, since this process may overwrite it before it has checked every object. */
-  earlierReport(subject: Subject): EarlierReport | undefined {
+  earlierReport(subject: GuardedReleaseId): EarlierReport | undefined {
     return this.#entryOf(subject).earlier;
   }
 
@@ -54,12 +54,12 @@ export class ReleaseViews {
     for (const { view } of this.#entries.values()) if (view) this.#emit(view);
   }
 
-  forget(subject: Subject): void {
-    this.#entries.delete(subjectKey(subject));
+  forget(subject: GuardedReleaseId): void {
+    this.#entries.delete(guardedReleaseKey(subject));
   }
 
-  #entryOf(subject: Subject): ReleaseEntry {
-    return ensure(this.#entries, subjectKey(subject), () => {
+  #entryOf(subject: GuardedReleaseId): ReleaseEntry {
+    return ensure(this.#entries, guardedReleaseKey(subject), () => {
       const earlier = this.storedReport(subject);
       return { earlier, storedChanges: new StoredChanges(earlier) };
     });

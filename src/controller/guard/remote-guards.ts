@@ -12,10 +12,10 @@ import { Debounce } from '../../kube/runtime/queue.js';
 import type { Watches } from '../../kube/runtime/watches.js';
 import type { Policy } from '../../policy/policy.js';
 import { Cluster } from '../../release/cluster.js';
-import { governing, type Owner } from '../../release/owners/owner.js';
+import { governingOwners, type Owner } from '../../release/owners/owner.js';
 import type { OwnerTrust } from '../../release/owners/owner-index.js';
 import type { Release } from '../../release/release.js';
-import { type ControllerEvent, type Notice, type Subject, subjectKey } from '../../report/events.js';
+import { type ControllerEvent, type GuardedReleaseId, guardedReleaseKey, type Notice } from '../../report/events.js';
 import { ClusterGuard } from './cluster-guard.js';
 import type { SharedGuardOptions } from './scope.js';
 
@@ -52,15 +52,15 @@ export class RemoteGuards implements Component {
   #ready = false;
   #wasSynced = false;
   #awaitsPolicies = false;
-  readonly #problems = new Map<string, { subject?: Subject; reason: string }>();
-  readonly #gone = new Map<string, Subject>();
+  readonly #problems = new Map<string, { subject?: GuardedReleaseId; reason: string }>();
+  readonly #gone = new Map<string, GuardedReleaseId>();
 
   constructor(private readonly options: RemoteOptions) {}
 
   readonly receive = (event: ControllerEvent): void => {
-    if (event.kind === 'release-checked') this.#gone.delete(subjectKey(event.view.subject));
+    if (event.kind === 'release-checked') this.#gone.delete(guardedReleaseKey(event.view.subject));
     if (event.kind === 'release-gone' && event.subject.remote && !this.synced)
-      this.#gone.set(subjectKey(event.subject), event.subject);
+      this.#gone.set(guardedReleaseKey(event.subject), event.subject);
     const isOfARemote = (event.kind === 'watches-changed' || event.kind === 'cluster-synced') && event.cluster;
     // A policy or a binding can give trust, or take it away.
     const affectsTrust = event.kind === 'policies-changed' && !event.release;
@@ -177,7 +177,7 @@ export class RemoteGuards implements Component {
       policyWatches: options.homeWatches,
       subjectOf: (release) => ownersOf(release).map(subjectOf)[0],
       policiesFor: (release) => {
-        const owners = governing(release, ownersOf(release));
+        const owners = governingOwners(release, ownersOf(release));
         return owners.length > 0
           ? [...options.policiesFor(release, cluster), ...owners.map(({ policy }) => policy)]
           : [UNLABELLED];
@@ -194,7 +194,7 @@ export class RemoteGuards implements Component {
   }
 
   /** A ClusterProviderConfig is shared, so an owner that may not use it must not replace the report of one that may. */
-  #subjectOfProblem(owner: Owner): Subject | undefined {
+  #subjectOfProblem(owner: Owner): GuardedReleaseId | undefined {
     const { destination, ref } = owner;
     const isShared = destination.kind === 'remote' && destination.secret.namespace !== ref.namespace;
     return isShared && this.options.trust.remoteRefusal(owner) ? undefined : subjectOf(owner);
@@ -222,7 +222,7 @@ export class RemoteGuards implements Component {
   }
 }
 
-function subjectOf({ ref, release: { namespace, name }, destination }: Owner): Subject | undefined {
+function subjectOf({ ref, release: { namespace, name }, destination }: Owner): GuardedReleaseId | undefined {
   if (destination.kind !== 'remote') return undefined;
   const { secret } = destination;
   const remote = { cluster: clusterNameOf(secret), owner: ref, namespace: ref.namespace ?? secret.namespace };

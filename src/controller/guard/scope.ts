@@ -8,7 +8,7 @@ import type { AutoscalerSource } from '../../release/context.js';
 import type { Declarers } from '../../release/declarers.js';
 import type { WriteOptions } from '../../release/permit.js';
 import type { RecordSource, Release } from '../../release/release.js';
-import type { Events, Subject } from '../../report/events.js';
+import type { ControllerEventBus, GuardedReleaseId } from '../../report/events.js';
 import type { StrayWatchModule } from '../../strays/index.js';
 import type { ReportWriter } from '../publish/report-writer.js';
 import type { BeyondManifest } from './beyond-manifest.js';
@@ -19,7 +19,7 @@ import type { ReleaseViews } from './release-views.js';
 /** What the guards of all clusters are given. */
 export interface SharedGuardOptions {
   readonly rules: WriteOptions & { readonly mode?: 'warn' | 'heal'; readonly fights: FightRules };
-  readonly events: Events;
+  readonly events: ControllerEventBus;
   readonly log: Logger;
   readonly strayModule: StrayWatchModule;
   /** Returns the DriftReports of the controller's own cluster. */
@@ -36,7 +36,7 @@ export interface ClusterGuardOptions extends SharedGuardOptions {
   /** For another cluster: the watches of the controller's own, which bring the policies. */
   readonly policyWatches?: Watches;
   /** Returns undefined for a release that this guard is not responsible for. */
-  subjectOf(release: ReleaseId): Subject | undefined;
+  subjectOf(release: ReleaseId): GuardedReleaseId | undefined;
   policiesFor(release: Release): readonly Policy[];
 }
 
@@ -50,5 +50,5 @@ export interface ClusterScope extends ClusterGuardOptions {
   readonly budget: ReleaseBudget;
   declarers(): Declarers;
   /** Gives the release's place in the work queue to urgent releases, and resolves once they have started. */
-  stepAside(release: Subject): Promise<void>;
+  stepAside(release: GuardedReleaseId): Promise<void>;
 }

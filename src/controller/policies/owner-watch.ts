@@ -9,10 +9,9 @@ import { Informer, type InformerEvent } from '../../kube/runtime/informer.js';
 import { Debounce } from '../../kube/runtime/queue.js';
 import type { Watches } from '../../kube/runtime/watches.js';
 import { MAX_OWNER_PAGE_BYTES } from '../../release/owners/owner.js';
-import { OwnerIndex } from '../../release/owners/owner-index.js';
-import { OWNER_KINDS, ownerTypeOf, withSettingsOnly } from '../../release/owners/owner-types.js';
-import { FLUX_NAMESPACE, isAdminUnder, namespacesBoundBy } from '../../release/trust.js';
-import type { ControllerEvent, Events } from '../../report/events.js';
+import { OWNER_KINDS, OwnerIndex, ownerTypeOf, withSettingsOnly } from '../../release/owners/owner-index.js';
+import { FLUX_NAMESPACE, isAdminUnder, namespacesBoundBy } from '../../release/permit.js';
+import type { ControllerEvent, ControllerEventBus } from '../../report/events.js';
 
 /** The cached part of an owner. Its values are left out, since `--manage` reads it again for each reconcile. */
 interface CachedOwner {
@@ -42,7 +41,7 @@ export class OwnerWatch implements Component {
 
   constructor(
     watches: Watches,
-    private readonly events: Events,
+    private readonly events: ControllerEventBus,
     private readonly defaultServiceAccount: string | undefined,
   ) {
     for (const kind of OWNER_KINDS) {
@@ -71,7 +70,7 @@ export class OwnerWatch implements Component {
   get index(): OwnerIndex {
     this.#index ??= new OwnerIndex(
       this.objectsOf,
-      (kind, namespace) => this.#informers.get(kind)?.isBlindTo(namespace) ?? false,
+      (kind, namespace) => this.#informers.get(kind)?.cannotSee(namespace) ?? false,
       this.defaultServiceAccount,
     );
     return this.#index;
@@ -123,7 +122,7 @@ export class BindingWatch implements Component {
   /** Most controllers never need the bindings. Without `always`, they are watched once Flux's namespace has an owner. */
   constructor(
     private readonly watches: Watches,
-    private readonly events: Events,
+    private readonly events: ControllerEventBus,
     private readonly always: boolean,
   ) {}
 

@@ -8,7 +8,13 @@ import { refOf } from '../../common/object.js';
 import { LAST_APPLIED } from '../../drift/bookkeeping.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import type { KubeClient } from '../../kube/client.js';
-import { type Condition, condition, conditionsOf, type NewCondition, stamped } from '../../kube/conditions.js';
+import {
+  type Condition,
+  condition,
+  conditionsOf,
+  type NewCondition,
+  withTransitionTimes,
+} from '../../kube/conditions.js';
 import type { Component } from '../../kube/runtime/component.js';
 import { Informer } from '../../kube/runtime/informer.js';
 import type { Shard } from '../../kube/runtime/leader-election.js';
@@ -17,8 +23,8 @@ import type { Watches } from '../../kube/runtime/watches.js';
 import { parseDriftPolicy } from '../../policy/drift-policy.js';
 import type { Policy } from '../../policy/policy.js';
 import { coversRelease } from '../../policy/settings.js';
-import { DRIFT_POLICIES, UNREADABLE_DRIFT_POLICIES } from '../../release/cluster-policies.js';
-import { type ControllerEvent, type Events, subjectKey } from '../../report/events.js';
+import { DRIFT_POLICIES, UNREADABLE_DRIFT_POLICIES } from '../../release/read-policies.js';
+import { type ControllerEvent, type ControllerEventBus, guardedReleaseKey } from '../../report/events.js';
 import { count } from '../../report/plain-text.js';
 
 /** Lets the releases that a change affects be judged again first. */
@@ -33,7 +39,7 @@ interface CachedPolicy {
 interface PolicyWatchOptions {
   readonly watches: Watches;
   readonly client: KubeClient;
-  readonly events: Events;
+  readonly events: ControllerEventBus;
   readonly now: () => number;
   readonly files: readonly Policy[];
   readonly shard: Shard | undefined;
@@ -81,9 +87,9 @@ export class PolicyWatch implements Component {
   readonly receive = (event: ControllerEvent): void => {
     if (event.kind === 'release-checked') {
       const { subject, usedRules } = event.view;
-      if (String(this.#usedRules.get(subjectKey(subject))) === String(usedRules)) return;
-      this.#usedRules.set(subjectKey(subject), usedRules);
-    } else if (event.kind === 'release-gone') this.#usedRules.delete(subjectKey(event.subject));
+      if (String(this.#usedRules.get(guardedReleaseKey(subject))) === String(usedRules)) return;
+      this.#usedRules.set(guardedReleaseKey(subject), usedRules);
+    } else if (event.kind === 'release-gone') this.#usedRules.delete(guardedReleaseKey(event.subject));
     else if (event.kind === 'cluster-synced') this.#synced ||= !event.cluster;
     else if (event.kind !== 'revision-changed') return;
     this.#scheduleStatuses();
@@ -95,7 +101,7 @@ export class PolicyWatch implements Component {
 
   /** Returns the policies that cover a release. If some may be hidden, a policy that blocks healing is added. */
   covering(release: ReleaseId): Policy[] {
-    const unseen = this.#informer.isBlindTo(release.namespace) ? [UNREADABLE_DRIFT_POLICIES] : [];
+    const unseen = this.#informer.cannotSee(release.namespace) ? [UNREADABLE_DRIFT_POLICIES] : [];
     return [...this.options.files, ...this.#inCluster.values(), ...unseen].filter((policy) =>
       coversRelease(policy, release),
     );
@@ -122,7 +128,7 @@ export class PolicyWatch implements Component {
       const isClusterWide = watches.namespace === undefined;
       const maySetStatus = (shard?.index ?? 0) === 0 && (isClusterWide || policy.invalid || matchedReleases > 0);
       const settledByAnother = !isClusterWide && stored.conditions[0]?.observedGeneration === observedGeneration;
-      const conditions = stamped([{ ...ready, observedGeneration }], stored.conditions, now());
+      const conditions = withTransitionTimes([{ ...ready, observedGeneration }], stored.conditions, now());
       const status = { observedGeneration, matchedReleases, conditions };
       if (!resource || !maySetStatus || settledByAnother || digestOf(status) === stored.status) continue;
       await client.patch(resource, refOf(stored.object), 'merge', { status }, { subresource: 'status' });

@@ -1,7 +1,13 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import { groupBy } from '../../common/collections.js';
 import type { ClusterHealth } from '../../kube/runtime/connectivity.js';
-import { type ControllerEvent, driftedIn, errorsIn, type ReleaseView, type Subject } from '../../report/events.js';
+import {
+  type ControllerEvent,
+  driftedIn,
+  errorsIn,
+  type GuardedReleaseId,
+  type ReleaseView,
+} from '../../report/events.js';
 import { risksIn } from '../../report/report.js';
 import type { Reply } from '../status-server.js';
 
@@ -61,7 +67,7 @@ function countPausedObjects({ report }: ReleaseView): number {
   return report.objects.filter(({ exempt }) => exempt.some(({ cause }) => cause === 'paused')).length;
 }
 
-function labelsOf({ namespace, name, remote }: Subject): Record<string, string> {
+function labelsOf({ namespace, name, remote }: GuardedReleaseId): Record<string, string> {
   return { namespace, release: name, ...(remote && { cluster: remote.cluster }) };
 }
 

@@ -8,7 +8,13 @@ import type { KubeClient } from '../../kube/client.js';
 import { truncate } from '../../kube/conditions.js';
 import { EVENTS } from '../../kube/resource.js';
 import type { Component, Subscriber } from '../../kube/runtime/component.js';
-import { type ControllerEvent, type DriftEvent, errorsIn, type Notice, subjectKey } from '../../report/events.js';
+import {
+  type ControllerEvent,
+  type DriftEvent,
+  errorsIn,
+  guardedReleaseKey,
+  type Notice,
+} from '../../report/events.js';
 import { plain } from '../../report/plain-text.js';
 import type { ReportedChange } from '../../report/report.js';
 import { describeAuthor } from '../../report/wording.js';
@@ -79,15 +85,16 @@ export class EventRecorder implements Component {
 export function logEvents(log: Logger): Subscriber<ControllerEvent> {
   const errors = new Map<string, ReadonlySet<string>>();
   return (event) => {
-    if (event.kind === 'release-gone') errors.delete(subjectKey(event.subject));
+    if (event.kind === 'release-gone') errors.delete(guardedReleaseKey(event.subject));
     if (event.kind === 'release-checked') {
-      const [release, found] = [subjectKey(event.view.subject), errorsIn(event.view)];
+      const [release, found] = [guardedReleaseKey(event.view.subject), errorsIn(event.view)];
       for (const error of found) if (!errors.get(release)?.has(error)) log.warn({ release }, error);
       errors.set(release, new Set(found));
     }
     const notice = noticeOf(event);
     if (!notice) return;
-    const about = 'subject' in event ? { release: subjectKey(event.subject) } : { object: describeRef(notice.object) };
+    const about =
+      'subject' in event ? { release: guardedReleaseKey(event.subject) } : { object: describeRef(notice.object) };
     log[notice.type === 'Normal' ? 'info' : 'warn']({ ...about, reason: notice.reason }, notice.message);
   };
 }

@@ -1,7 +1,7 @@
 import { stringifyJson } from '../../common/json.js';
 import { describeRef, type ObjectRef } from '../../common/object.js';
 import type { Risk } from '../../drift/risk/risk.js';
-import { type Condition, condition, type NewCondition, stamped, truncate } from '../../kube/conditions.js';
+import { type Condition, condition, type NewCondition, truncate, withTransitionTimes } from '../../kube/conditions.js';
 import { driftedIn, errorsIn, type ReleaseView } from '../../report/events.js';
 import { count } from '../../report/plain-text.js';
 import {
@@ -56,7 +56,7 @@ export function reportStatusOf(view: ReleaseView, previous: PreviousStatus, now:
     contested: view.contested.slice(0, MAX.contested).map((one) => ({ ...one, field: truncate(one.field, MAX.path) })),
     pauses: report.pauses.slice(0, MAX.objects).map((pause) => ({ ...pause, reason: clipped(pause.reason) })),
     lastCorrection: previous.lastCorrection,
-    conditions: stamped(conditionsFor(view), previous.conditions, now),
+    conditions: withTransitionTimes(conditionsFor(view), previous.conditions, now),
   };
 }
 
@@ -83,7 +83,7 @@ export function outdatedCrdStatus(full: DriftReportStatus, previous: PreviousSta
     truncated: true,
     contested: [],
     lastCorrection,
-    conditions: stamped(conditions, previous.conditions, now),
+    conditions: withTransitionTimes(conditions, previous.conditions, now),
   };
 }
 

@@ -13,7 +13,7 @@ import type { Component } from '../../kube/runtime/component.js';
 import { cacheKey, Informer } from '../../kube/runtime/informer.js';
 import { WorkQueue } from '../../kube/runtime/queue.js';
 import type { Watches } from '../../kube/runtime/watches.js';
-import type { ControllerEvent, ReleaseView, Subject } from '../../report/events.js';
+import type { ControllerEvent, GuardedReleaseId, ReleaseView } from '../../report/events.js';
 import { type DriftReportStatus, driftReportStatusSchema, isOutdatedReportCrd, REPORT_CRD_NAME } from './crds.js';
 import { describeDrift } from './notices.js';
 import { type EarlierReport, OUTDATED_CRD, outdatedCrdStatus, reportStatusOf } from './report-status.js';
@@ -74,7 +74,7 @@ export class ReportWriter implements Component {
     return this.#informer.health.state !== 'starting';
   }
 
-  stored(subject: Subject): EarlierReport | undefined {
+  stored(subject: GuardedReleaseId): EarlierReport | undefined {
     return this.#informer.get(cacheKey(placeOf(subject)))?.status;
   }
 
@@ -124,7 +124,7 @@ export class ReportWriter implements Component {
     const apply = async (status: DriftReportStatus): Promise<void> => {
       if (digestOf(status) === stored?.digest && parents === stored.parents) return;
       const report = { apiVersion: resource.apiVersion, kind: resource.kind, metadata, status };
-      informer.note(await this.client.patch(resource, place, 'apply', report, { force: true }));
+      informer.store(await this.client.patch(resource, place, 'apply', report, { force: true }));
     };
     const previous = {
       conditions: stored?.status?.conditions ?? [],
@@ -145,7 +145,7 @@ export class ReportWriter implements Component {
 }
 
 /** Returns the name of a release's DriftReport. For a remote cluster, it is in the namespace of the release's owner. */
-function placeOf({ namespace, name, remote }: Subject): { namespace: string; name: string } {
+function placeOf({ namespace, name, remote }: GuardedReleaseId): { namespace: string; name: string } {
   return remote
     ? { namespace: remote.namespace, name: `${remote.owner.name}.${remote.owner.kind.toLowerCase()}` }
     : { namespace, name };

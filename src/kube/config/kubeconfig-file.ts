@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { LoginError, messageOf } from '../../common/errors.js';
+import type { Environment } from '../../common/io/subprocess.js';
 import { decodeText } from '../../common/io/text-file.js';
 import { field, isObject, type Json, type JsonObject, objectAt } from '../../common/json.js';
 import { parseYaml } from '../../common/yaml/reader.js';
-import type { ClientCertificate, Environment, ExecLogin, Impersonation, Login, OidcConfig } from '../connection.js';
+import type { ClientCertificate, ExecLogin, Impersonation, Login, OidcConfig } from '../connection.js';
 
 const EXEC_V1 = 'client.authentication.k8s.io/v1';
 

@@ -4,7 +4,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { LoginError, messageOf } from '../../common/errors.js';
 import { checkedProxyUrl, proxyFromEnvironment } from '../../common/io/socket.js';
-import type { Connection, Environment } from '../connection.js';
+import type { Environment } from '../../common/io/subprocess.js';
+import type { Connection } from '../connection.js';
 import {
   clientCertificateOf,
   type Entry,

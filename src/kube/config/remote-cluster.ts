@@ -1,7 +1,8 @@
 import { LoginError } from '../../common/errors.js';
+import type { Environment } from '../../common/io/subprocess.js';
 import { type JsonObject, stringAt } from '../../common/json.js';
 import type { KubeClient } from '../client.js';
-import type { Connection, Environment } from '../connection.js';
+import type { Connection } from '../connection.js';
 import { builtIn } from '../resource.js';
 import { connectionFromUntrusted } from './kubeconfig.js';
 

@@ -145,14 +145,14 @@ export class Informer<T> implements Component {
   }
 
   /** Checks whether objects may exist in the namespace without being seen. */
-  isBlindTo(namespace: string): boolean {
+  cannotSee(namespace: string): boolean {
     const { health } = this;
     const forbidden = health.state === 'refused' && !hasStatus(health.error, 404);
     return forbidden || (this.#watcher?.namespace ?? namespace) !== namespace;
   }
 
   /** Takes the reply to a write into the cache, which the watch would do only a moment later. */
-  note(object: JsonObject): void {
+  store(object: JsonObject): void {
     this.#set(object, this.project(object));
   }
 
@@ -180,7 +180,7 @@ export class Informer<T> implements Component {
     if (event.type === 'list-started') this.#listed = new Map();
     else if (event.type === 'listed') this.#addListed(event.object);
     else if (event.type === 'list-ended') this.#replace(this.#listed);
-    else if (event.type === 'changed') this.note(event.object);
+    else if (event.type === 'changed') this.store(event.object);
     else if (event.type === 'deleted') this.#set(event.object, undefined);
     else if (event.type === 'health' || event.type === 'rewound') this.listener({ type: event.type });
   }

@@ -5,8 +5,8 @@ import {
   condition,
   conditionsOf,
   type NewCondition,
-  stamped,
   truncate,
+  withTransitionTimes,
 } from '../../kube/conditions.js';
 import { configDigest, type Desired } from '../lifecycle/desired.js';
 import {
@@ -66,7 +66,7 @@ export function statusOf(object: JsonObject, update: StatusUpdate, now: number):
   const handled = update.progress && annotationOf(object, REQUESTED_AT);
   return {
     atProvider: atProviderOf(object, update),
-    conditions: stamped(conditions, previous, now),
+    conditions: withTransitionTimes(conditions, previous, now),
     failed: failuresOf(record.progress) || undefined,
     synced: unseen ? dig(object, 'status', 'synced') : phase.kind === 'ready',
     patchesSha: formatRecord(record) || undefined,

@@ -1,7 +1,7 @@
 import { messageOf } from '../../common/errors.js';
 import { dig, type JsonObject, numberAt } from '../../common/json.js';
 import { groupOf, refOf } from '../../common/object.js';
-import type { Health, HealthCheck } from '../../helm/judged-wait.js';
+import type { Health, HealthCheck } from '../../helm/health-check-wait.js';
 import { isConditionTrue } from '../../kube/conditions.js';
 import { type Problem, thrownBy } from '../../policy/validate.js';
 import { HELM_RELEASES } from '../../release/owners/flux.js';

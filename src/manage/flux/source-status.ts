@@ -7,7 +7,7 @@ import {
   conditionsOf,
   isConditionTrue,
   type NewCondition,
-  stamped,
+  withTransitionTimes,
 } from '../../kube/conditions.js';
 import { Blocked, type Inputs } from '../lifecycle/managed-api.js';
 import type { ArtifactSource } from '../sources/chart-request.js';
@@ -75,7 +75,7 @@ function sourceStatus(source: JsonObject, state: SourceState, now: number): Json
     lastHandledReconcileAt,
     conditions: [
       { ...next, observedGeneration, lastTransitionTime },
-      ...stamped(verified ? [{ ...verified, observedGeneration }] : [], conditionsOf(source), now),
+      ...withTransitionTimes(verified ? [{ ...verified, observedGeneration }] : [], conditionsOf(source), now),
     ],
   };
 }

@@ -2,7 +2,13 @@ import { dig, entriesOf, isObject, type JsonObject, listAt, numberAt, objectAt, 
 import { groupOf, type ObjectRef, versionOf } from '../../common/object.js';
 import { formatTime } from '../../common/units.js';
 import { wasDeployed } from '../../helm/revision-ref.js';
-import { type Condition, condition, conditionsOf, type NewCondition, stamped } from '../../kube/conditions.js';
+import {
+  type Condition,
+  condition,
+  conditionsOf,
+  type NewCondition,
+  withTransitionTimes,
+} from '../../kube/conditions.js';
 import { isInstall, testResult } from '../lifecycle/decide.js';
 import { configDigest, type Desired, type ReleaseTarget } from '../lifecycle/desired.js';
 import {
@@ -32,7 +38,7 @@ export function statusOf(object: JsonObject, update: StatusUpdate, now: number):
   const generation = numberAt(object, 'metadata', 'generation');
   const previous = conditionsOf(object);
   const current = conditionsFor(update, previous).map((one) => ({ ...one, observedGeneration: generation }));
-  const conditions = stamped(current, previous, now);
+  const conditions = withTransitionTimes(current, previous, now);
   const attempted = desired &&
     progress && {
       lastAttemptedGeneration: generation,

@@ -1,5 +1,5 @@
 import { digestOf, type JsonObject } from '../../common/json.js';
-import type { HealthCheck } from '../../helm/judged-wait.js';
+import type { HealthCheck } from '../../helm/health-check-wait.js';
 import type { PostRendering } from '../../helm/post-renderer.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import type { KubeconfigRef } from '../../kube/config/remote-cluster.js';

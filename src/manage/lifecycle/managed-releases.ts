@@ -8,7 +8,13 @@ import type { OwnerIndex, OwnerTrust } from '../../release/owners/owner-index.js
 import type { ManagedPolicy } from '../../release/permit.js';
 import type { Release } from '../../release/release.js';
 import type { Pause } from '../../release/state/pauses.js';
-import { driftedIn, type Events, errorsIn, type ReleaseView, type Subject } from '../../report/events.js';
+import {
+  type ControllerEventBus,
+  driftedIn,
+  errorsIn,
+  type GuardedReleaseId,
+  type ReleaseView,
+} from '../../report/events.js';
 import { count } from '../../report/plain-text.js';
 import { countPaused } from '../../report/report.js';
 import { countUntracked } from '../../report/wording.js';
@@ -37,7 +43,7 @@ export class ManagedReleases {
   constructor(
     private readonly owners: { readonly index: OwnerIndex },
     private readonly trust: OwnerTrust,
-    private readonly events: Events,
+    private readonly events: ControllerEventBus,
   ) {}
 
   get(key: string): ReleaseClaim | undefined {
@@ -96,7 +102,7 @@ export class ManagedReleases {
   }
 
   /** Returns true if a pause of the release has been set or lifted. */
-  notePauses(subject: Subject, pauses: readonly Pause[] = []): boolean {
+  notePauses(subject: GuardedReleaseId, pauses: readonly Pause[] = []): boolean {
     const [place, text] = [placeKey(subject, subject.remote?.cluster), JSON.stringify(pauses)];
     const changed = text !== this.#pauses.get(place);
     this.#pauses.set(place, text);

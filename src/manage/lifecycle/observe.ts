@@ -3,7 +3,7 @@ import { labelOf } from '../../common/object.js';
 import { parseManifest } from '../../helm/manifest.js';
 import { type FullRecord, manifestDigestOf, parseFullRecord, parseRecord } from '../../helm/record.js';
 import { type RevisionRef, type StoredRelease, storageName, wasDeployed } from '../../helm/revision-ref.js';
-import { ReleaseMovedError, STORAGE, turnToParse } from '../../helm/storage.js';
+import { ReleaseMovedError, STORAGE, waitToParse } from '../../helm/storage.js';
 import { rolledBackTo } from '../../helm/wording.js';
 import type { KubeReader } from '../../kube/client.js';
 import { findStored } from '../../release/catalog.js';
@@ -56,7 +56,7 @@ export async function observe(client: KubeReader, target: ReleaseTarget): Promis
   const { namespace, name, revision } = ref;
   const secret = await client.get(STORAGE.secret, { namespace, name: storageName(name, revision) });
   if (!secret) throw new ReleaseMovedError(ref);
-  await turnToParse(ref);
+  await waitToParse(ref);
   const record = parseFullRecord(secret, ref);
   const head = snapshotOf(record, ref);
   const marked = Number(labelOf(secret, REVISION_LABELS.revision));

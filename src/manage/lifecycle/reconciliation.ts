@@ -19,7 +19,7 @@ import type { Owner } from '../../release/owners/owner.js';
 import type { OwnerTrust } from '../../release/owners/owner-index.js';
 import { Permit, type WriteOptions } from '../../release/permit.js';
 import { loadRelease, type Release, resourceOf } from '../../release/release.js';
-import type { Events, Notice } from '../../report/events.js';
+import type { ControllerEventBus, Notice } from '../../report/events.js';
 import { Redactor } from '../../report/masking/redactor.js';
 import type { ReleaseTarget } from './desired.js';
 import { Blocked, holderOf, type Inputs, type ManagedApi, notTrusted, type ReleaseClient } from './managed-api.js';
@@ -31,7 +31,7 @@ export interface ReconcileOptions {
   readonly home: Cluster;
   /** Writes the managed objects themselves, in Keelson's own cluster. */
   readonly client: KubeClient;
-  readonly events: Events;
+  readonly events: ControllerEventBus;
   readonly setting: HelmSetting;
   readonly writeOptions: WriteOptions;
   readonly trust: OwnerTrust;

@@ -7,11 +7,11 @@ import { unlessAborted } from '../../common/async.js';
 import { ensure } from '../../common/collections.js';
 import { KeelsonError, messageOf } from '../../common/errors.js';
 import { chargedNamespace } from '../../common/io/program-memory.js';
+import type { Environment } from '../../common/io/subprocess.js';
 import { digestOf, parseJson } from '../../common/json.js';
 import { formatDuration, timerDelay } from '../../common/units.js';
 import { withoutCredentials } from '../../common/url.js';
 import type { HelmProgram } from '../../helm/program.js';
-import type { Environment } from '../../kube/connection.js';
 import { buildChart, resolveSource } from './build-chart.js';
 import { type Chart, type ChartRequest, type ChartSource, needsSignature } from './chart-request.js';
 import {

@@ -1,8 +1,8 @@
 import semver, { type SemVer } from 'semver';
 import { type FairLimit, fairLimit, unlessAborted } from '../../common/async.js';
 import { KeelsonError, TooLargeError } from '../../common/errors.js';
+import type { Environment } from '../../common/io/subprocess.js';
 import { collectGarbageIfDue } from '../../common/memory.js';
-import type { Environment } from '../../kube/connection.js';
 
 export const DEFAULT_LIMITS = {
   indexBytes: 50 << 20,

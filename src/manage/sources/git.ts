@@ -1,8 +1,7 @@
 import { mkdir, mkdtemp, readdir, stat, writeFile } from 'node:fs/promises';
 import { join, posix } from 'node:path';
-import { inheritedFrom, ProgramError, runProgram } from '../../common/io/subprocess.js';
+import { type Environment, inheritedFrom, ProgramError, runProgram } from '../../common/io/subprocess.js';
 import { authIn, parseUrl } from '../../common/url.js';
-import type { Environment } from '../../kube/connection.js';
 import type { GitRef, GitSource } from './chart-request.js';
 import { budget, type FetchContext, formatSize, highestMatch, type ResolvedSource, SourceError } from './fetching.js';
 

@@ -47,16 +47,16 @@ export function pruneUnapplied(
   { own, others }: { readonly own: FieldSet; readonly others: readonly FieldSet[] },
 ): Json {
   const visit = (value: Json, wanted: Json | undefined, at: Cursor): Json => {
-    if (isWhole(value, at.shape)) return value;
+    if (isWhole(value, at.schema)) return value;
     const kept = (inner: Json, wantedInner: Json | undefined, child: Cursor): Json[] => {
       const keys = child.ownershipKeys;
       // Whoever owns something inside a field of a struct holds that field. It is not so for an item or a map's key.
-      const holds = (set: FieldSet): boolean => (at.shape.isStruct ? set.touches(keys) : set.has(keys));
+      const holds = (set: FieldSet): boolean => (at.schema.isStruct ? set.touches(keys) : set.has(keys));
       if (wantedInner === undefined && holds(own) && !others.some(holds)) return [];
       return [own.touches(keys) ? visit(inner, wantedInner, child) : inner];
     };
     if (Array.isArray(value))
-      return pairItems(listAt(wanted), value, at.shape, () => false)
+      return pairItems(listAt(wanted), value, at.schema, () => false)
         .filter(({ step }) => step.present)
         .sort((a, b) => a.step.index - b.step.index)
         .flatMap(({ declared, step }) => kept(step.item, declared, at.item(step)));

@@ -20,12 +20,12 @@ import { writeStoredChart } from '../../helm/stored-chart.js';
 import { blockerIn, type UpgradeBlocker } from '../../helm/wording.js';
 import { findStored, StorageForbiddenError, unknownRelease } from '../../release/catalog.js';
 import type { Cluster } from '../../release/cluster.js';
-import type { PolicySource } from '../../release/cluster-policies.js';
 import type { ReleaseContext } from '../../release/context.js';
 import { confirmDrift } from '../../release/inspect/dry-run.js';
 import { inspectAndRemember } from '../../release/inspect/inspect.js';
 import type { Inspection } from '../../release/inspect/inspection.js';
 import { openRelease } from '../../release/open-release.js';
+import type { PolicySource } from '../../release/read-policies.js';
 import { type GivenFlag, hasFlag } from '../upgrade-flags.js';
 import { type DryRunSetting, type DryRunTarget, type GatewayRun, runThroughGateway } from './gateway.js';
 

@@ -9,7 +9,9 @@ import {
   FLAGGER,
   isCanaryInProgress,
   isRolloutInProgress,
+  mayPromoteEarly,
   type PlacedValue,
+  promotionHold,
   ROLLOUTS,
   ROLLOUTS_HASH,
   refersTo,
@@ -19,15 +21,14 @@ import {
 import { type Finding, type Hold, isDrift, withHold } from '../../drift/finding.js';
 import { MERGED_MANAGER } from '../../drift/managed-fields.js';
 import { KEELSON_MANAGER } from '../../drift/managers.js';
-import { mayPromoteEarly, promotionHold } from '../../drift/rollout-promotion.js';
 import { buildTarget } from '../../drift/target.js';
 import { REPLICA_SETS } from '../../kube/resource.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import type { DeclaredObject } from '../release.js';
 import { holdForcedScaleDown } from './autoscalers.js';
+import type { SharedFields } from './exemptions.js';
 import { type Absent, byFinding, type Compared, hasDrift, type Inspection, withHoldOn } from './inspection.js';
-import type { SharedFields } from './shared-fields.js';
 
 /** Adds the holds that depend on something other than the object itself. Without drift it reads nothing. */
 export async function addHolds(context: ReleaseContext, found: Inspection): Promise<Inspection> {

@@ -13,7 +13,7 @@ import {
   type Finding,
   isDriftUnlessPaused,
   isShared,
-  type Remembered,
+  type RememberedCauses,
   toRemember,
   type Verdict,
 } from '../../drift/finding.js';
@@ -39,7 +39,7 @@ import type { Observation } from './observations.js';
 /** An admission review keeps a person waiting, so it neither plans a hand-back nor reads the release's state. */
 interface ReviewOptions {
   /** What the release's state remembers of the object. */
-  readonly stored: Remembered;
+  readonly stored: RememberedCauses;
 }
 type Read = () => Promise<JsonObject | undefined>;
 
@@ -194,7 +194,7 @@ async function compareWith(
   const handBack = planHandBack({
     declared,
     live,
-    shape: schema,
+    schema,
     findings,
     authorship,
     finishedAt: revision.ref.modifiedAt ?? revision.startedAt,

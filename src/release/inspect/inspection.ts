@@ -94,7 +94,7 @@ export function distance(inspection: Inspection): number {
 }
 
 /** Returns the change that stands for a missing object in reports and in the journal. */
-export function missing(inspection: Inspection): Change {
+export function missingChange(inspection: Inspection): Change {
   return { path: '', field: '', type: 'missing', user: 'user' in inspection ? inspection.user : undefined };
 }
 

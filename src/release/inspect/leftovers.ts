@@ -8,7 +8,7 @@ import type { JudgeContext } from '../../drift/judge.js';
 import { FieldSet, writersOf } from '../../drift/managed-fields.js';
 import type { Schema } from '../../drift/schema.js';
 import type { HookRun } from '../../drift/timing.js';
-import { holdsMore } from '../../drift/untouched.js';
+import { hasUndeclaredFields } from '../../drift/untouched.js';
 import type { ReleaseContext } from '../context.js';
 import type { Release } from '../release.js';
 import { type Inspection, withHoldOn } from './inspection.js';
@@ -23,7 +23,7 @@ export function mayHoldLeftovers(release: Release, declared: JsonObject, live: J
   if (!wasUpgraded(release)) return false;
   // After a failure or a change of installer, even a field that has a default can be left with another value.
   const irregular = hasEverFailed(release) || writersOf(live).filter(({ subresource }) => !subresource).length > 1;
-  return irregular || holdsMore(declared, live);
+  return irregular || hasUndeclaredFields(declared, live);
 }
 
 /**

@@ -2,7 +2,7 @@ import { ensure } from '../../common/collections.js';
 import type { JsonObject } from '../../common/json.js';
 import type { EarlierAuthors } from '../../drift/authorship.js';
 import type { ControllerValues } from '../../drift/controller-settings.js';
-import { fingerprintOf, type Remembered, withoutDoubts } from '../../drift/finding.js';
+import { fingerprintOf, type RememberedCauses, withoutPossibleHookEdits } from '../../drift/finding.js';
 import type { KnownDrift } from '../../drift/known-drift.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { IgnoreRule } from '../../policy/rules.js';
@@ -18,7 +18,7 @@ export const DELETION = 'deletion';
 export interface Observation {
   readonly declaration: Declaration;
   readonly authors?: EarlierAuthors;
-  readonly remembered?: Remembered;
+  readonly remembered?: RememberedCauses;
   readonly knownDrift: KnownDrift;
   readonly controllerValues?: ControllerValues;
   readonly usedRules: readonly IgnoreRule[];
@@ -41,7 +41,7 @@ export class Observations {
   /** Fingerprints of differences that admission was seen to produce. */
   readonly admitted = new Map<string, Set<string>>();
   /** Hook edits and fields from before adoption. */
-  readonly remembered = new Map<string, Remembered>();
+  readonly remembered = new Map<string, RememberedCauses>();
   /** Who made the changes that were drift at the last inspection. It outlasts a revision. */
   readonly knownDrift = new Map<string, KnownDrift>();
   /** Who had written what at the last inspection. */
@@ -70,7 +70,7 @@ export class Observations {
     else if (controllerValues) this.controllerValues.delete(key);
     if (authors) this.authors.set(declaration, authors);
     if (Object.keys(remembered).length > 0) this.remembered.set(key, remembered);
-    else if (this.remembered.has(key)) this.remembered.set(key, withoutDoubts(this.remembered.get(key)));
+    else if (this.remembered.has(key)) this.remembered.set(key, withoutPossibleHookEdits(this.remembered.get(key)));
     this.noteUsedRules(usedRules);
   }
 

@@ -44,7 +44,7 @@ const LARGE_BYTES = 24 << 20;
 const BYTES_PER_CHARACTER = 4;
 /** The memory of a change or a reference, besides its text. */
 const ITEM_BYTES = 512;
-const NOTHING: Outside = { findings: [], secrets: [], places: [], unchecked: new Map() };
+const NOTHING: Outside = { findings: [], secrets: [], refs: [], unchecked: new Map() };
 
 const largeReleases = fairLimit(1);
 /** The revisions that turned out larger than the length of their text suggested. */
@@ -66,7 +66,7 @@ export interface Outside {
   /** The hooks' Secrets, declared and live, whose values have to be masked. */
   readonly secrets: readonly JsonObject[];
   /** Every object that was looked for. */
-  readonly places: readonly OutsideLocation[];
+  readonly refs: readonly OutsideRef[];
   /** Warnings, by what could not be checked. */
   readonly unchecked: ReadonlyMap<string, FailedCheck>;
 }
@@ -78,13 +78,13 @@ interface FailedCheck {
   readonly isCrd?: boolean;
 }
 
-export interface OutsideLocation {
+export interface OutsideRef {
   readonly ref: ObjectRef;
   /** Absent if the cluster has no such kind. */
   readonly resource?: Resource;
 }
 
-type MayRead = (location: OutsideLocation) => boolean;
+type MayRead = (location: OutsideRef) => boolean;
 
 /** Checks the CRDs and hook objects of a release, without a request if it has none. It throws if Helm acted meanwhile. */
 export async function inspectOutside(context: ReleaseContext, mayRead: MayRead = () => true): Promise<Outside> {
@@ -119,7 +119,7 @@ function notChecked(what: string, error: unknown): FailedCheck {
   return { warning: `${what} were not checked. ${error.message}`, error: withoutFrames(error) };
 }
 
-function weightOf({ findings, secrets, places, unchecked }: Outside): number {
+function weightOf({ findings, secrets, refs: places, unchecked }: Outside): number {
   const weigher = new Weigher();
   const changes = findings.flatMap((finding) => finding.changes);
   const values = changes.map(({ path, field, expected = null, actual = null }) => [path, field, expected, actual]);
@@ -142,7 +142,7 @@ async function inspectWithin(context: ReleaseContext, mayRead: MayRead, maxBytes
       const what = `${refOf(body).kind} objects of hooks and crds/`;
       unchecked.set(what, { ...notChecked(what, error), isCrd: isCrd(body) });
     };
-  const wanted = new Map<string, OutsideObject & OutsideLocation>();
+  const wanted = new Map<string, OutsideObject & OutsideRef>();
   for (const object of declared.objects) {
     const location = await locate(context, object.body).catch(giveUpOn(object));
     if (location && mayRead(location)) wanted.set(objectKey(location.ref), { ...object, ...location });
@@ -164,7 +164,7 @@ async function inspectWithin(context: ReleaseContext, mayRead: MayRead, maxBytes
   // Helm deletes a hook's object before it runs the hook again.
   if (findings.length > 0 && (await hasMoved(cluster.client, release.stored.head)))
     throw new ReleaseMovedError(release.stored.head);
-  return { findings, secrets, places: [...wanted.values()].map(({ ref, resource }) => ({ ref, resource })), unchecked };
+  return { findings, secrets, refs: [...wanted.values()].map(({ ref, resource }) => ({ ref, resource })), unchecked };
 }
 
 /** Returns the warnings of all releases, and names each kind only once. */
@@ -172,7 +172,7 @@ export function outsideWarnings(all: readonly Outside[]): string[] {
   return [...new Map(all.flatMap(({ unchecked }) => [...unchecked])).values()].map(({ warning }) => warning);
 }
 
-async function locate({ cluster, release }: ReleaseContext, body: JsonObject): Promise<OutsideLocation> {
+async function locate({ cluster, release }: ReleaseContext, body: JsonObject): Promise<OutsideRef> {
   const ref = refOf(body);
   const resource = isCrd(body)
     ? CRDS
@@ -186,7 +186,7 @@ async function locate({ cluster, release }: ReleaseContext, body: JsonObject): P
 
 async function findingOn(
   context: ReleaseContext,
-  object: OutsideObject & OutsideLocation,
+  object: OutsideObject & OutsideRef,
   live: JsonObject | undefined,
   { jobRuns }: OutsideObjects,
 ): Promise<OutsideFinding | undefined> {

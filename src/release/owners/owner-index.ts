@@ -1,13 +1,54 @@
 import { groupBy } from '../../common/collections.js';
+import type { JsonObject } from '../../common/json.js';
 import { matchesAnyGlob } from '../../common/matching.js';
+import { groupOf, type ObjectRef } from '../../common/object.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { serviceAccountUser } from '../../kube/identity.js';
 import type { ApiKind } from '../../kube/resource.js';
 import { type Policy, unreadablePolicy } from '../../policy/policy.js';
 import { adviceToTrust, Permit, type WriteOptions } from '../permit.js';
 import type { Release } from '../release.js';
-import { governing, type ObjectsOf, type Owner } from './owner.js';
-import { OWNER_TYPES, originOf } from './owner-types.js';
+import { crossplane } from './crossplane.js';
+import { flux } from './flux.js';
+import { governingOwners, type ObjectsOf, type Owner, type OwnerType } from './owner.js';
+
+export type OwnerName = OwnerType['name'];
+
+/** Help texts and output list them in this order. */
+export const OWNER_TYPES: readonly OwnerType[] = [flux, crossplane];
+
+export const OWNER_KINDS: readonly ApiKind[] = OWNER_TYPES.flatMap(({ kinds, configKinds }) => [
+  ...kinds,
+  ...configKinds,
+]);
+
+/** Returns the type of owner whose objects have this kind. */
+export function ownerTypeOf(kind: ApiKind): OwnerType | undefined {
+  return OWNER_TYPES.find(({ kinds }) => kinds.includes(kind));
+}
+
+/** Reduces an object of one of the `OWNER_KINDS` to the fields that are kept in memory. */
+export function withSettingsOnly(kind: ApiKind, object: JsonObject): JsonObject {
+  const type = OWNER_TYPES.find(({ kinds, configKinds }) => kinds.includes(kind) || configKinds.includes(kind));
+  return type?.withSettingsOnly(object) ?? object;
+}
+
+/** Returns the owner that a release's objects are labelled with. */
+export function originOf(release: Release): { type: OwnerType; namespace: string; name: string } | undefined {
+  return OWNER_TYPES.flatMap((type) => {
+    const origin = type.originOf?.(release);
+    return origin ? { ...origin, type } : [];
+  })[0];
+}
+
+/** Returns the type of an owner and the path of its values, or undefined if the object cannot own a release. */
+export function valuesHolderOf(ref: ObjectRef): { type: OwnerType; valuesAt: readonly string[] } | undefined {
+  return OWNER_TYPES.flatMap((type) =>
+    type.fileKinds.flatMap(({ kind, group, valuesAt }) =>
+      valuesAt && kind === ref.kind && group.test(groupOf(ref.apiVersion)) ? { type, valuesAt } : [],
+    ),
+  )[0];
+}
 
 /** Indexes the owners in a cluster by the release that each names. */
 export class OwnerIndex {
@@ -41,7 +82,7 @@ export class OwnerIndex {
       this.naming(release).filter((owner) => !owner.needsTrust || trusts(owner)),
       ({ destination }) => destination.kind === 'local',
     );
-    return governing(release, named.get(true) ?? [], named.get(false));
+    return governingOwners(release, named.get(true) ?? [], named.get(false));
   }
 
   policiesFor(release: Release, trusts: (owner: Owner) => boolean): Policy[] {

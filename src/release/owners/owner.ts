@@ -95,7 +95,7 @@ export interface OwnerRecipe extends Recipe {
  * Returns the owners that govern a release. Those `here` name it in its own cluster. A kubeconfig Secret may lead back
  * to the owner's cluster, so an owner `elsewhere` governs it too if the release carries that owner's mark.
  */
-export function governing(release: Release, here: readonly Owner[], elsewhere: readonly Owner[] = []): Owner[] {
+export function governingOwners(release: Release, here: readonly Owner[], elsewhere: readonly Owner[] = []): Owner[] {
   const direct = here.filter((owner) => !owner.needsMark || owner.hasMarked(release));
   return direct.length > 0 ? direct : elsewhere.filter((owner) => owner.hasMarked(release));
 }

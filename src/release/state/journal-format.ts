@@ -3,9 +3,9 @@ import * as z from 'zod';
 import { onFirstUse } from '../../common/collections.js';
 import {
   entriesOf,
-  excessIn,
   isObject,
   type Json,
+  limitPassedBy,
   MAX_JSON_DEPTH,
   objectAt,
   parseJson,
@@ -29,7 +29,7 @@ export interface UnpackLimit {
 /** Returns a value as gzipped JSON in base64, or undefined if `unpack` would refuse it. */
 export function pack(value: unknown, limit: UnpackLimit): string | undefined {
   const text = stringifyJson(value);
-  if (Buffer.byteLength(text) > limit.mib << 20 || excessIn(text, limit.values, MAX_DEPTH)) return undefined;
+  if (Buffer.byteLength(text) > limit.mib << 20 || limitPassedBy(text, limit.values, MAX_DEPTH)) return undefined;
   return gzipSync(text).toString('base64');
 }
 
@@ -45,7 +45,7 @@ export function unpack<T>(
   try {
     const text = inflateAtMost(Buffer.from(packed, 'base64'), mib << 20)?.toString();
     if (text === undefined) return { excess: `inflates to more than ${mib} MiB` };
-    const excess = excessIn(text, values, MAX_DEPTH);
+    const excess = limitPassedBy(text, values, MAX_DEPTH);
     return excess ? { excess } : { value: schema.parse(parseJson(text)) };
   } catch {
     return {};
@@ -191,7 +191,7 @@ const isSame = (one: Pause, other: Pause): boolean =>
  * Returns the events that led from the pauses `before` to those `after`, oldest first. A pause may have no command,
  * since an older Keelson recorded none.
  */
-export function replay(
+export function replayCommands(
   before: readonly Pause[],
   commands: readonly Command[],
   after: readonly Pause[],

@@ -1,9 +1,13 @@
 import { setImmediate } from 'node:timers/promises';
-import { type KeelsonError, TooLargeError } from '../../common/errors.js';
-import { type Json, stringifyJson } from '../../common/json.js';
+import { ensure } from '../../common/collections.js';
+import { DamagedError, KeelsonError, TooLargeError } from '../../common/errors.js';
+import { type Json, type JsonObject, stringifyJson } from '../../common/json.js';
 import { collectGarbageIfDue, Quota, Weigher, weightOfText } from '../../common/memory.js';
-import { isSecret } from '../../common/object.js';
+import { annotationOf, isSecret, labelOf, refOf } from '../../common/object.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
+import type { KubeReader } from '../../kube/client.js';
+import { SECRETS } from '../../kube/resource.js';
+import { type Selection, selectorFor } from '../catalog.js';
 import {
   type Command,
   type JournalEntry,
@@ -13,7 +17,7 @@ import {
   withoutValues,
 } from './journal-format.js';
 import type { Pause } from './pauses.js';
-import { type PackedEntry, type State, unpackEntry } from './state-format.js';
+import { entriesIn, FIRST_DEPLOYED, type PackedEntry, State, summaryOf, unpackEntry } from './state-format.js';
 
 export const JOURNAL_OF = 'keelson.dev/journal-of';
 const MIB = 1 << 20;
@@ -139,4 +143,70 @@ export class JournalListing {
 export function supersedes(copy: JournalEntry, known: JournalEntry | undefined): boolean {
   const progress = ({ confirmed, undoneAt }: JournalEntry): number => (undoneAt ? 2 : Number(confirmed));
   return !known || progress(copy) > progress(known);
+}
+
+/** All namespaces together may take this many times what one may. */
+const NAMESPACES_AT_MOST = 2;
+
+interface ListedRecords {
+  readonly release: ReleaseId;
+  readonly firstDeployedAt: number;
+  readonly records: Records;
+}
+
+/**
+ * Reads the records of all selected releases, in two lists that are read page by page. `errors` names the releases that
+ * cannot be read. Each namespace has its own share of the memory.
+ */
+export async function listRecords(
+  client: KubeReader,
+  selection: Selection,
+): Promise<{ found: ListedRecords[]; errors: string[] }> {
+  const whole = new JournalAllowance(NAMESPACES_AT_MOST);
+  const shares = new Map<string, JournalAllowance>();
+  const listings = new Map<string, Omit<ListedRecords, 'records'> & { readonly listing: JournalListing }>();
+  const errors = new Map<string, string>();
+  const attempt = async (key: string, read: () => Promise<void>): Promise<void> => {
+    try {
+      await read();
+    } catch (error) {
+      if (!(error instanceof KeelsonError)) throw error;
+      listings.delete(key);
+      errors.set(key, error.message);
+    }
+  };
+  const secrets = async function* (labelSelector: string): AsyncGenerator<JsonObject> {
+    const query = { namespace: selection.namespace, pageSize: 100, labelSelector };
+    for await (const { items } of client.pages(SECRETS, query)) yield* items;
+  };
+
+  // In this order an entry that moves meanwhile is read twice, rather than not at all.
+  for await (const secret of secrets(selectorFor('owner=keelson', selection))) {
+    const summary = summaryOf(secret);
+    if (!summary) continue;
+    const { namespace, name, firstDeployedAt } = summary;
+    const key = `${releaseKey(summary)}/${firstDeployedAt}`;
+    await attempt(key, async () => {
+      if (Number.isNaN(firstDeployedAt))
+        throw new DamagedError(
+          `The state of ${releaseKey(summary)} lacks its annotation ${FIRST_DEPLOYED}. Delete it.`,
+        );
+      const release = { namespace, name };
+      const share = ensure(shares, namespace, () => new JournalAllowance(1, whole));
+      const listing = new JournalListing(release, share);
+      listings.set(key, { release, firstDeployedAt, listing });
+      await listing.addState(new State(release, firstDeployedAt, secret));
+    });
+  }
+  const { names } = selection;
+  for await (const secret of secrets(names.length > 0 ? `${JOURNAL_OF} in (${names.join(',')})` : JOURNAL_OF)) {
+    const key = [refOf(secret).namespace, labelOf(secret, JOURNAL_OF), annotationOf(secret, FIRST_DEPLOYED)].join('/');
+    const listing = listings.get(key)?.listing;
+    if (!listing) continue;
+    await attempt(key, async () => {
+      for (const packed of entriesIn(secret)) await listing.add(packed);
+    });
+  }
+  const found = [...listings.values()].map(({ listing, ...rest }) => ({ ...rest, records: listing.records }));
+  return { found, errors: [...errors.values()] };
 }

@@ -3,7 +3,7 @@ import { onFirstUse } from '../../common/collections.js';
 import { DamagedError, type KeelsonError, TooLargeError } from '../../common/errors.js';
 import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../../common/json.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../common/object.js';
-import type { Remembered } from '../../drift/finding.js';
+import type { RememberedCauses } from '../../drift/finding.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { DEFAULT_HOLDS, IMPACTS } from '../../policy/policy.js';
 import {
@@ -256,11 +256,11 @@ export class State {
     this.#data.set(COMMANDS, packed);
   }
 
-  get remembered(): Record<string, Remembered> {
+  get remembered(): Record<string, RememberedCauses> {
     return this.#unpacked('remembered', rememberedSchema) ?? {};
   }
 
-  set remembered(value: Record<string, Remembered>) {
+  set remembered(value: Record<string, RememberedCauses>) {
     this.#pack('remembered', value, 'has no room for so many fields that hooks wrote. Cover them with an ignore rule');
   }
 

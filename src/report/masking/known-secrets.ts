@@ -1,4 +1,4 @@
-import { RecentValues } from '../../common/collections.js';
+import { LruCache } from '../../common/collections.js';
 import { parsePointer } from '../../common/field-path.js';
 import { entriesOf, isObject, type Json, type JsonObject, objectAt } from '../../common/json.js';
 import { isSecret } from '../../common/object.js';
@@ -12,7 +12,7 @@ import { formsOf, publicNamesOf, type SecretForms } from './secret-forms.js';
 const MAX_TEMPORARY = 1000;
 
 /** A finder takes many times the size of its values, and is soon built again. So only those used last are kept. */
-const finders = new RecentValues<SecretFinder>(2 << 20);
+const finders = new LruCache<SecretFinder>(2 << 20);
 /** When all text is hidden anyway, only the names of fields are searched, and only for values of up to this length. */
 const MAX_LENGTH_IN_NAMES = 4096;
 const NOTHING_KNOWN = new SecretFinder([]);

@@ -235,19 +235,19 @@ export class Redactor {
   }
 
   /** Masks a change that has been masked before, with all that is known by now. */
-  again<One extends ReportedChange | Remark>(ref: ObjectRef, change: One): One {
+  remaskChange<One extends ReportedChange | Remark>(ref: ObjectRef, change: One): One {
     const values = { expected: jsonOf(change.expected), actual: jsonOf(change.actual) };
     return { ...change, ...this.#maskedParts(ref, { ...change, ...values }) };
   }
 
   /** Masks an object's report again, with all that is known by now. */
-  objectAgain(object: ObjectReport): ObjectReport {
+  remaskObject(object: ObjectReport): ObjectReport {
     const { changes, notes, exempt, error, heal } = object;
     return {
       ...object,
-      changes: changes.map((change) => this.again(object, change)),
-      notes: notes.map((note) => this.again(object, note)),
-      exempt: exempt.map((remark) => ({ ...this.again(object, remark), reason: this.remark(remark) })),
+      changes: changes.map((change) => this.remaskChange(object, change)),
+      notes: notes.map((note) => this.remaskChange(object, note)),
+      exempt: exempt.map((remark) => ({ ...this.remaskChange(object, remark), reason: this.remark(remark) })),
       error: error && this.message(error),
       heal: this.healing(heal),
     };

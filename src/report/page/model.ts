@@ -1,6 +1,6 @@
 import type { ObjectRef } from '../../common/object.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
-import type { Contested } from '../events.js';
+import type { ContestedField } from '../events.js';
 import { plainWithTabs } from '../plain-text.js';
 import type { ReleaseReport, Remark, ReportedChange } from '../report.js';
 
@@ -58,7 +58,7 @@ export interface PageRelease {
   readonly mode?: string;
   /** Why nothing is healed although the mode is `heal`. */
   readonly notHealing?: string;
-  readonly contested?: readonly Contested[];
+  readonly contested?: readonly ContestedField[];
 }
 
 export interface PageHeal {

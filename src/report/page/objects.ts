@@ -1,6 +1,6 @@
 import { parsePointer } from '../../common/field-path.js';
 import { groupOf, type ObjectRef } from '../../common/object.js';
-import { parseFieldSelector } from '../../release/field-selector.js';
+import { parseFieldSelector } from '../../release/chosen.js';
 import { keelsonCommand, plain } from '../plain-text.js';
 import {
   type ExemptRisk,
@@ -96,7 +96,7 @@ export function changeCommands({ report }: PageRelease, ref: ObjectRef, place?: 
 }
 
 /** Renders buttons that copy the commands. Without JavaScript the commands show in their place. */
-export function offer({ context }: PageRelease, commands: Commands): Content {
+export function commandButtons({ context }: PageRelease, commands: Commands): Content {
   const flag = context === undefined ? [] : ['--context', context];
   const buttons = Object.entries(commands).flatMap(([label, words]) => {
     const command = keelsonCommand(...words, ...flag);
@@ -134,9 +134,9 @@ function objectSection(object: ObjectReport, release: PageRelease, verbose: bool
   const settled = isSettled(object);
   const commandsFor = (change: ReportedChange | Remark): Content => {
     const commands = changeCommands(release, object, change);
-    if (!('cause' in change)) return !settled && offer(release, commands);
+    if (!('cause' in change)) return !settled && commandButtons(release, commands);
     // Only drift is healed, but what was changed under a pause is often to be kept.
-    return change.cause === 'paused' && offer(release, { keep: commands.keep });
+    return change.cause === 'paused' && commandButtons(release, { keep: commands.keep });
   };
   const loss = state === 'missing' || state === 'terminating' ? object.changes[0] : undefined;
   const gone = loss !== undefined && !settled;
@@ -167,7 +167,7 @@ function straySection(stray: StrayReport, release: PageRelease): Section {
   const body = [
     html`<p>${reason}${(by ?? at) && html`<span class="muted"> · made${author(stray)}${at && html` at ${time(at)}`}</span>`}</p>`,
     riskLine(stray),
-    !isSettled(stray) && offer(release, { 'heal --prune': ['heal', name, '-n', namespace, '--prune'] }),
+    !isSettled(stray) && commandButtons(release, { 'heal --prune': ['heal', name, '-n', namespace, '--prune'] }),
     outcome(heal, describePruning),
   ];
   const label = html`<span class="badge strays">stray: ${tie}</span>`;

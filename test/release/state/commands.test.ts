@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { type Command, replay } from '../../../src/release/state/journal-format.js';
+import { type Command, replayCommands } from '../../../src/release/state/journal-format.js';
 import type { Pause } from '../../../src/release/state/pauses.js';
 import { MOST_COMMANDS, State } from '../../../src/release/state/state-format.js';
 
@@ -23,7 +23,7 @@ describe('at minute 20, replay tells of', () => {
     ["an older Keelson's pause", [], [], [long], ['paused 01']],
     ['a pause that vanished', [long, other], [], [other], ['resumed 20 removed']],
   ])('%s', (_name, before, commands, after, told) => {
-    const happenings = replay(before, commands, after, at(20));
+    const happenings = replayCommands(before, commands, after, at(20));
     expect(happenings.map((one) => [one.event, one.at.slice(14, 16), one.cause ?? []].flat().join(' '))).toEqual(told);
   });
 });

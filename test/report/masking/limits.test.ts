@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { RecentValues } from '../../../src/common/collections.js';
+import { LruCache } from '../../../src/common/collections.js';
 import { Redactor } from '../../../src/report/masking/redactor.js';
 import { BLOCK, PassageIndex } from '../../../src/report/masking/secret-finder.js';
 
@@ -39,7 +39,7 @@ it('finds the first 16 places of a block, as a search of every passage would', (
 });
 
 it('keeps the finders that were used last, and always the very last', () => {
-  const recent = new RecentValues<string>(10);
+  const recent = new LruCache<string>(10);
   const made: string[] = [];
   for (const [name, size] of [
     ['a', 4],

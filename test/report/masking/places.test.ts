@@ -27,7 +27,7 @@ function shown(declared: JsonObject, live: JsonObject, mask?: Json): string {
     return changesBetween(widget(declared), widget(live), UNKNOWN_SCHEMA).map(({ at: { path }, before, after }) => {
       const change = { path: pointerOf(path), field: describePath(path), expected: before, actual: after };
       const masked = redactor.change(REF, { ...change, type: 'changed' }, hasPath ? path : undefined);
-      expect(redactor.again(REF, masked)).toEqual(masked);
+      expect(redactor.remaskChange(REF, masked)).toEqual(masked);
       return masked;
     });
   });

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { changeCommands, contextFlag, offer } from '../../../src/report/page/objects.js';
+import { changeCommands, commandButtons, contextFlag } from '../../../src/report/page/objects.js';
 import { OBJECT, report } from '../../support/page.js';
 
 const release = { report: report('web', 'new') };
@@ -22,6 +22,6 @@ it('names the namespace and the group of an object that could be another', () =>
 });
 
 it('offers no command that escaping would change, and no context that only a pod has', () => {
-  expect(offer(release, changeCommands(release, { ...OBJECT, name: 'a\nb' }))).toBe(false);
+  expect(commandButtons(release, changeCommands(release, { ...OBJECT, name: 'a\nb' }))).toBe(false);
   expect(contextFlag('in-cluster')).toBeUndefined();
 });

@@ -4,12 +4,12 @@ import { ensureLoaded } from '../common/collections.js';
 import { HelmError, KeelsonError } from '../common/errors.js';
 import { isObject, type JsonObject } from '../common/json.js';
 import { parseYaml } from '../common/yaml/reader.js';
+import { changesNothing, type PostRendering, postRender } from '../helm/post-renderer.js';
+import { type HelmSetting, isolatedEnv, knowsFlag } from '../helm/program.js';
+import type { ReleaseRecord } from '../helm/record.js';
+import { type HelmCall, runOnRelease } from '../helm/release-commands.js';
 import { KubeClient } from '../kube/client.js';
 import type { Answer } from '../kube/transport/exchange.js';
-import { changesNothing, type PostRendering, postRender } from './post-renderer.js';
-import { type HelmSetting, isolatedEnv, knowsFlag } from './program.js';
-import type { ReleaseRecord } from './record.js';
-import { type HelmCall, runOnRelease } from './release-commands.js';
 
 const TIMEOUT_MS = 60_000;
 const DRY_RUN_FLAGS = ['--dry-run=server', '--disable-openapi-validation', '--qps=1000'];
