@@ -49,7 +49,7 @@ export class Session {
   readonly timeoutMs: number;
   readonly #lifetime = new AbortController();
   /** Aborts when the session is closed. Each call has it among its signals. */
-  readonly closed = this.#lifetime.signal;
+  readonly closed: AbortSignal = this.#lifetime.signal;
   readonly #limit = pLimit(MAX_IN_FLIGHT);
   readonly #credentials: Credentials;
   readonly #compress: boolean;
