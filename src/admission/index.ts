@@ -5,10 +5,10 @@
 import { isIPv6 } from 'node:net';
 import { Counter, Histogram, type Registry } from 'prom-client';
 import type { JsonObject } from '../common/json.js';
-import type { Logger } from '../common/logger.js';
 import type { ControllerComponent, ControllerEvent } from '../report/events.js';
-import { LeaderWebhook, type LeaderWebhookOptions } from './leader.js';
-import { type AdmissionOptions, listenAddressOf, type WatcherIdentity } from './options.js';
+import { LeaderWebhook } from './leader.js';
+import { type AdmissionOptions, listenAddressOf, registrationName, type WatcherIdentity } from './options.js';
+import type { Leadership } from './registration.js';
 import { type ReviewResult, type ReviewServer, serveReviews } from './server.js';
 import { TIMEOUT_SECONDS } from './webhooks.js';
 
@@ -18,11 +18,7 @@ const DEADLINE_MS = (TIMEOUT_SECONDS * 1000) / 2;
 const RENEW_MS = 86_400_000;
 const RESULTS: readonly ReviewResult[] = ['allowed', 'warned', 'denied', 'failed_open'];
 
-interface WebhookHost extends WatcherIdentity {
-  readonly log: Logger;
-  readonly now: () => number;
-  readonly registry: Registry;
-}
+type WebhookHost = WatcherIdentity & Pick<Leadership, 'log' | 'now'> & { readonly registry: Registry };
 
 /** Serves the webhook for as long as the process runs, and allows every write while the process does not lead. */
 export class Webhook implements ControllerComponent {
@@ -66,9 +62,10 @@ export class Webhook implements ControllerComponent {
   }
 
   /** Makes the part that runs while this process leads. It answers the reviews until it is stopped. */
-  whileLeading(leadership: Pick<LeaderWebhookOptions, 'guard' | 'client' | 'lost'>): LeaderWebhook {
+  whileLeading(leadership: Pick<Leadership, 'guard' | 'client' | 'lost'>): LeaderWebhook {
     const { admission, host } = this;
-    this.#leader = new LeaderWebhook({ ...host, ...leadership, admission, clientConfig: this.#clientConfig });
+    const name = registrationName(admission, host);
+    this.#leader = new LeaderWebhook({ ...host, ...leadership, admission, name, clientConfig: this.#clientConfig });
     return this.#leader;
   }
 

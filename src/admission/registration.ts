@@ -4,40 +4,42 @@ import { dig, equal, type JsonObject, objectAt } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
 import { annotationOf, refOf, resourceVersionOf, uidOf } from '../common/object.js';
 import { hasStatus } from '../kube/api-error.js';
-import type { KubeClient, KubeReader } from '../kube/client.js';
-import { CLUSTER_ROLES, type Resource } from '../kube/resource.js';
+import type { KubeClient } from '../kube/client.js';
+import { builtIn, CLUSTER_ROLES, NAMESPACES } from '../kube/resource.js';
 import { Debounce } from '../kube/runtime/queue.js';
 import { Watcher, type WatchSpec } from '../kube/runtime/watcher.js';
-import type { AdmissionService } from './options.js';
-import { hasSameEntries, probeIdIn, refusedResources, withoutResources, withPlatformsExpressions } from './webhooks.js';
+import type { AdmissionOptions, WatcherIdentity } from './options.js';
+import type { GuardedCluster } from './review.js';
+import {
+  hasSameEntries,
+  probeIdIn,
+  refusedResources,
+  webhooksFor,
+  withoutResources,
+  withPlatformsExpressions,
+} from './webhooks.js';
 
 const PAUSE_MS = { first: 50, most: 30_000 } as const;
 /** Repairs within this time of each other count as one fight. */
 const FIGHT_WINDOW_MS = 60_000;
-const PODS: Resource = { apiVersion: 'v1', kind: 'Pod', plural: 'pods', namespaced: true };
+const PODS = builtIn('v1', 'Pod');
 const LABEL = 'keelson.dev/admission';
-const CONFIGURATIONS: Resource = {
-  apiVersion: 'admissionregistration.k8s.io/v1',
-  kind: 'ValidatingWebhookConfiguration',
-  plural: 'validatingwebhookconfigurations',
-  namespaced: false,
-};
+const CONFIGURATIONS = builtIn('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', 'Cluster');
 const SINCE = 'keelson.dev/serving-since';
 
-interface RegistrationOptions {
-  readonly client: KubeClient;
+/** What the parts of the webhook share while this process leads. */
+export interface Leadership extends WatcherIdentity {
+  readonly admission: AdmissionOptions;
+  /** The name of the registration, and how it has the API server call this process. */
   readonly name: string;
-  readonly owner: string | undefined;
-  /** True if a Lease gives this process the registration. Otherwise the newer of two like watchers has it. */
-  readonly elected: boolean;
-  /** The id of this process's probe. */
-  readonly probe: string;
+  readonly clientConfig: JsonObject;
+  /** It sends nothing once the Lease is lost. */
+  readonly client: KubeClient;
+  /** Aborts when the Lease is lost. */
+  readonly lost: AbortSignal;
+  readonly guard: GuardedCluster;
   readonly log: Logger;
   readonly now: () => number;
-  webhooks(): JsonObject[];
-  onWritten(): void;
-  /** Called when a newer watcher has taken the registration, with the id of its probe. */
-  onTakenOver(probe: string): void;
 }
 
 /** Keeps the ValidatingWebhookConfiguration as it should be. It sends nothing while nothing changes. */
@@ -53,18 +55,22 @@ export class Registration {
   /** It is false while the registration is missing or changed, and could not be put back. */
   inPlace = false;
 
-  constructor(private readonly options: RegistrationOptions) {
-    const { client, name, log, now } = options;
-    this.#since = new Date(now()).toISOString();
-    const spec = { resource: CONFIGURATIONS, fieldSelector: `metadata.name=${name}`, metadataOnly: true };
-    this.#reconciler = new Reconciler(client, spec, log, () => this.#reconcile());
+  constructor(
+    private readonly leadership: Leadership,
+    private readonly probeId: string,
+    /** Gets the probe id of the watcher that is registered: this one after a write, or a newer one that took over. */
+    private readonly onRegistered: (probeId: string) => void,
+  ) {
+    this.#since = new Date(leadership.now()).toISOString();
+    const spec = { resource: CONFIGURATIONS, fieldSelector: `metadata.name=${leadership.name}`, metadataOnly: true };
+    this.#reconciler = new Reconciler(leadership, spec, () => this.#reconcile());
     this.refresh();
   }
 
   /** Makes this the newer of the two watchers, so that the other stands by if it comes back. */
   takeBack(): void {
     const theirs = Date.parse(this.#theirsSince ?? this.#since);
-    this.#since = new Date(Math.max(this.options.now(), theirs + 1)).toISOString();
+    this.#since = new Date(Math.max(this.leadership.now(), theirs + 1)).toISOString();
     this.#last = undefined;
     this.refresh();
   }
@@ -76,17 +82,17 @@ export class Registration {
   /** Also removes the registration, unless another process has taken it over. */
   async stop(): Promise<void> {
     await this.#reconciler.stop();
-    const { client, name } = this.options;
+    const { client, name } = this.leadership;
     const live = await client.get(CONFIGURATIONS, { name }, { metadataOnly: true });
     if (annotationOf(live, SINCE) === this.#since)
       await client.delete(CONFIGURATIONS, { name }, { resourceVersion: resourceVersionOf(live) });
   }
 
   async #reconcile(): Promise<boolean> {
-    const { client, name, log, onWritten } = this.options;
+    const { client, name, log } = this.leadership;
     const live = await client.get(CONFIGURATIONS, { name });
     if (this.#yieldsTo(live)) return false;
-    const [last, webhooks] = [this.#last, this.options.webhooks()];
+    const [last, webhooks] = [this.#last, this.#webhooks()];
     const tampered = last !== undefined && !isUnchanged(live, last.stored);
     if (last && !tampered && equal(webhooks, last.sent)) return false;
     if (tampered) this.inPlace = false;
@@ -94,12 +100,21 @@ export class Registration {
     this.#last = { sent: webhooks, stored };
     this.inPlace = true;
     if (tampered) log.warn({ name }, "The webhook's registration was changed or deleted, and has been put back.");
-    onWritten();
+    this.onRegistered(this.probeId);
     return tampered;
   }
 
+  /** Covers the kinds that releases use, and where. A release can reach outside the namespace that stores it. */
+  #webhooks(): JsonObject[] {
+    const { namespace, guard, clientConfig } = this.leadership;
+    const refs = namespace === undefined ? [] : guard.kinds.guardsWhere(() => true).map(({ object }) => object.ref);
+    const reached = refs.flatMap((ref) => (ref.kind === NAMESPACES.kind ? ref.name : ref.namespace || []));
+    const namespaces = namespace === undefined ? undefined : [namespace, ...reached];
+    return webhooksFor({ resources: guard.kinds.resources, namespaces }, clientConfig, this.probeId);
+  }
+
   async #write(live: JsonObject | undefined, entries: readonly JsonObject[]): Promise<JsonObject> {
-    const { client, name, log } = this.options;
+    const { client, name, log } = this.leadership;
     const metadata = {
       ...objectAt(live, 'metadata'),
       name,
@@ -130,20 +145,21 @@ export class Registration {
     }
   }
 
+  /** A Lease gives this process the registration. Without one, the newer of two like watchers has it. */
   #yieldsTo(live: JsonObject | undefined): boolean {
-    const { elected, probe, onTakenOver } = this.options;
     const holder = probeIdIn(live);
     const isNewer = Date.parse(annotationOf(live, SINCE) ?? '') > Date.parse(this.#since);
-    if (elected || !this.#last || !isNewer || holder === undefined || holder === probe) return false;
+    if (this.leadership.lease || !this.#last || !isNewer || holder === undefined || holder === this.probeId)
+      return false;
     this.#theirsSince = annotationOf(live, SINCE);
-    onTakenOver(holder);
+    this.onRegistered(holder);
     return true;
   }
 
   async #ownerReferences(): Promise<JsonObject[] | undefined> {
-    const { client, owner: name } = this.options;
+    const name = this.leadership.admission.owner;
     if (name === undefined) return undefined;
-    const uid = uidOf(await client.get(CLUSTER_ROLES, { name }, { metadataOnly: true }));
+    const uid = uidOf(await this.leadership.client.get(CLUSTER_ROLES, { name }, { metadataOnly: true }));
     if (!uid) throw new KeelsonError(`The ClusterRole ${name} does not exist. Create it, or change --admission-owner.`);
     return [{ apiVersion: CLUSTER_ROLES.apiVersion, kind: CLUSTER_ROLES.kind, name, uid }];
   }
@@ -164,12 +180,15 @@ function isRefusal(error: unknown): boolean {
 }
 
 /** Keeps the label that the Service selects on this pod and off all others, since only the leader can judge. */
-export function keepLeaderLabel(client: KubeClient, service: AdmissionService, pod: string, log: Logger): Reconciler {
+export function keepLeaderLabel(leadership: Leadership): Reconciler | undefined {
+  const { service, pod } = leadership.admission;
+  if (!service || pod === undefined) return undefined;
+  const { client } = leadership;
   const { namespace } = service;
   const selection = { namespace, labelSelector: `${LABEL}=${service.name}`, metadataOnly: true };
   const label = (name: string, value: string | null): Promise<unknown> =>
     client.patch(PODS, { namespace, name }, 'merge', { metadata: { labels: { [LABEL]: value } } });
-  return new Reconciler(client, { resource: PODS, ...selection }, log, async () => {
+  return new Reconciler(leadership, { resource: PODS, ...selection }, async () => {
     const labelled = (await client.list(PODS, selection)).map((one) => refOf(one).name);
     const writes = labelled.filter((name) => name !== pod).map((name) => label(name, null));
     if (!labelled.includes(pod)) writes.push(label(pod, service.name));
@@ -184,7 +203,7 @@ class Reconciler {
   #repairs = { count: 0, at: Number.NEGATIVE_INFINITY };
 
   /** `reconcile` returns true if it undid another client's change. */
-  constructor(client: KubeReader, spec: WatchSpec, log: Logger, reconcile: () => Promise<boolean>) {
+  constructor({ client, log }: Leadership, spec: WatchSpec, reconcile: () => Promise<boolean>) {
     const work = async (): Promise<void> => {
       if (!(await reconcile())) return;
       const at = performance.now();

@@ -8,12 +8,12 @@ import { type Writer, writersOf } from '../drift/managed-fields.js';
 import { isHelmLike, isPersonsTool, isUsedByPeople, KEELSON_MANAGER, UNDO_MANAGER } from '../drift/managers.js';
 import { isHeld, revisionsInForce, type StoredRelease } from '../helm/revision-ref.js';
 import type { KubeReader } from '../kube/client.js';
-import { CRDS, NAMESPACES } from '../kube/resource.js';
 import type { ReleaseContext } from '../release/context.js';
 import { readDeclarationIndex } from '../release/declarers.js';
 import { refusalForClaimant } from '../write/other-releases.js';
 import { FreshReads } from '../write/preflight.js';
 import type { AdmissionRequest } from './server.js';
+import { HOLDERS } from './webhooks.js';
 
 const CONTROL_PLANE = ['system:apiserver', 'system:kube-controller-manager', 'system:kube-scheduler', 'system:node:*'];
 /**
@@ -49,7 +49,7 @@ export function accountOf({ user }: AdmissionRequest): string | undefined {
 
 /** Checks whether the request is about a Namespace or a CRD, whose deletion deletes other objects too. */
 export function holdsOthers({ group, plural }: AdmissionRequest): boolean {
-  return [NAMESPACES, CRDS].some((one) => one.plural === plural && groupOf(one.apiVersion) === group);
+  return HOLDERS.some((one) => one.plural === plural && groupOf(one.apiVersion) === group);
 }
 
 /** Checks whether Kubernetes, Helm or Keelson made the write. Such a write is never warned of or refused. */

@@ -51,9 +51,8 @@ export interface GuardedCluster {
 }
 
 /** A write that makes drift in one release, or opts out of it. `whole` says that it deletes what holds its objects. */
-interface DriftingWrite {
+interface DriftingWrite extends JudgedWrite {
   readonly guard: GuardedObject;
-  readonly write: JudgedWrite;
   readonly whole?: boolean;
 }
 
@@ -82,9 +81,10 @@ export async function review(
   const judged = await Promise.all(guards.map(async (guard) => ({ guard, write: await judge(guard) })));
   const writes =
     guards.length > 0
-      ? judged.flatMap(({ guard, write }) => (write?.makesDrift || write?.optOuts.length ? { guard, write } : []))
+      ? judged.flatMap(({ guard, write }) => (write?.makesDrift || write?.optOuts.length ? { ...write, guard } : []))
       : await cascadeOf(cluster, request);
-  const answer = await answerTo(writes, request, defaultMode, signal);
+  const byLevel = groupBy(writes, (write) => levelOf(write, request, defaultMode));
+  const answer = await answerTo(byLevel, request, signal);
   if (answer.allowed || signal.aborted) for (const { guard, write } of judged) noteExpectedWrite(guard, request, write);
   return answer;
 }
@@ -121,15 +121,14 @@ async function cascadeOf({ kinds }: GuardedCluster, request: AdmissionRequest): 
       const { inspection: after } = await inspect(context, guard.object, async () => undefined);
       if (!hasDrift(after)) continue;
       const write = { after, base: '', brought: [], makesDrift: true, optOuts: [], reads: new FreshReads(context) };
-      writes.push({ guard, write, whole: true });
+      writes.push({ ...write, guard, whole: true });
       break;
     }
   return writes;
 }
 
-function levelOf(drifting: DriftingWrite, request: AdmissionRequest, defaultMode: AdmissionMode): AdmissionMode {
-  const { guard, write, whole } = drifting;
-  const { settings } = guard.scope.context;
+function levelOf(write: DriftingWrite, request: AdmissionRequest, defaultMode: AdmissionMode): AdmissionMode {
+  const { settings } = write.guard.scope.context;
   const { mode = defaultMode, allow } = settings.admission;
   const isAllowed = [request.user, ...request.groups].some((name) => matchesAnyGlob(allow, name));
   // A policy that cannot be used may have allowed it. Helm's dry run of an upgrade deletes with no pending revision.
@@ -140,7 +139,7 @@ function levelOf(drifting: DriftingWrite, request: AdmissionRequest, defaultMode
     drift.length > 0 &&
     (write.isAuthorUnrecorded || drift.every((finding) => holdOn(finding)?.neverDenied));
   // A refused controller stalls and tries again, so its write is healed instead, unless no heal could bring the data back.
-  const isIrreversible = request.operation === 'DELETE' && (whole || write.losesData);
+  const isIrreversible = request.operation === 'DELETE' && (write.whole || write.losesData);
   const isProgram = !isIrreversible && !isPerson(request, settings.manualManagers);
   const isSpared = isProgram || isAllowed || inDoubt || isNeverDenied;
   return mode === 'deny' && isSpared ? 'warn' : mode;
@@ -148,14 +147,13 @@ function levelOf(drifting: DriftingWrite, request: AdmissionRequest, defaultMode
 
 /** Answers with one message, for the release that is strictest. */
 async function answerTo(
-  writes: readonly DriftingWrite[],
+  byLevel: ReadonlyMap<AdmissionMode, readonly DriftingWrite[]>,
   request: AdmissionRequest,
-  defaultMode: AdmissionMode,
   signal: AbortSignal,
 ): Promise<AdmissionAnswer> {
-  const byLevel = groupBy(writes, (one) => levelOf(one, request, defaultMode));
   for (const level of ['deny', 'warn'] as const)
-    for (const { guard, write, whole } of byLevel.get(level) ?? []) {
+    for (const write of byLevel.get(level) ?? []) {
+      const { guard, whole } = write;
       const { context, subject, redactor } = guard.scope;
       const [drifts, fateIfAllowed] = await Promise.all([
         isStillDrift(context, write, level === 'deny'),
@@ -163,27 +161,24 @@ async function answerTo(
       ]);
       if (signal.aborted) return ALLOWED;
       if (!drifts) continue;
-      const { ref } = guard.object;
       const drift = write.brought.filter(isDrift);
       const fate = level === 'deny' ? 'denied' : fateIfAllowed;
       const claims = claimChanges(context, write.after, drift);
       const fields = drift.filter((one) => !claims.includes(one)).map(({ at }) => redactor.name(describePath(at.path)));
       const optsOut = write.optOuts.length > 0;
       const mayBeProgram = !showsPersonsTool(request, context.settings.manualManagers);
-      const object = whole ? undefined : ref;
+      const object = whole ? undefined : guard.object.ref;
       const effects = { fields, optsOut, movesObject: claims.length > 0, losesData: write.losesData };
       const message = describeObjection({ release: subject, object, ...effects, mayBeProgram, fate });
-      if (level === 'deny' && !request.dryRun) void announceDenial({ guard, write, whole }, request);
+      if (level === 'deny' && !request.dryRun) void announceDenial(write, request);
       return { allowed: level === 'warn', message };
     }
   return ALLOWED;
 }
 
 /** The answer does not wait for this, since masking may need to read earlier revisions. */
-async function announceDenial(
-  { guard, write, whole }: DriftingWrite,
-  { user, oldObject }: AdmissionRequest,
-): Promise<void> {
+async function announceDenial(write: DriftingWrite, { user, oldObject }: AdmissionRequest): Promise<void> {
+  const { guard, whole } = write;
   const { subject, redactor, events } = guard.scope;
   const { ref } = guard.object;
   await guard.readyToShow(write.after);

@@ -10,7 +10,7 @@ import * as x509 from '@peculiar/x509';
 import { unlessAborted } from '../common/async.js';
 import { KeelsonError, messageOf } from '../common/errors.js';
 import { type ListenAddress, listen } from '../common/io/socket.js';
-import { isObject, type Json, type JsonObject, objectAt, parseJson, stringAt, stringsAt } from '../common/json.js';
+import { isObject, type JsonObject, objectAt, stringAt, stringsAt, tryParseJson } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
 import { describeRef, refOf } from '../common/object.js';
 
@@ -129,6 +129,7 @@ async function respond(options: ReviewServerOptions, incoming: IncomingMessage, 
   options.onReviewed(resultOf(answer), (performance.now() - started) / 1000);
 }
 
+/** Returns the request of an AdmissionReview, or undefined if the body is not one. */
 async function readReview(incoming: IncomingMessage): Promise<AdmissionRequest | undefined> {
   const parts: Buffer[] = [];
   let size = 0;
@@ -138,16 +139,9 @@ async function readReview(incoming: IncomingMessage): Promise<AdmissionRequest |
   });
   await once(incoming, 'end');
   if (size > MAX_BODY_BYTES) throw new KeelsonError(`Its review has ${size} bytes, and ${MAX_BODY_BYTES} are read.`);
-  try {
-    return parseAdmissionReview(parseJson(Buffer.concat(parts).toString()));
-  } catch {
-    // The parser's own message quotes the text, which may be a Secret's.
-    throw new KeelsonError('Its review is not JSON.');
-  }
-}
-
-/** Returns the request of an AdmissionReview, or undefined if the value is not one. */
-function parseAdmissionReview(review: Json): AdmissionRequest | undefined {
+  const review = tryParseJson(Buffer.concat(parts));
+  // The parser's own message quotes the text, which may be a Secret's.
+  if (review === undefined) throw new KeelsonError('Its review is not JSON.');
   const request = objectAt(review, 'request');
   const [uid, operation] = [stringAt(request, 'uid'), stringAt(request, 'operation')];
   if (!uid || !operation) return undefined;

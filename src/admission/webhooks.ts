@@ -17,7 +17,8 @@ export const TIMEOUT_SECONDS = 3;
 export const PROBE_LABEL = 'keelson.dev/admission-probe';
 /** Leaders lose their Leases, and Events pile up, if these writes wait for a webhook. */
 const NEVER_DELAYED = [LEASES, EVENTS, { ...EVENTS, apiVersion: 'events.k8s.io/v1' }];
-const HOLDERS = [NAMESPACES, CRDS];
+/** To delete one of these deletes other objects too. */
+export const HOLDERS = [NAMESPACES, CRDS];
 /** Not every account of kube-system: people log in to dashboards with some. */
 const KUBERNETES_USERS = [
   'apiserver|kube-controller-manager|kube-scheduler|node:.*',
@@ -37,7 +38,7 @@ const AKS = BUILT_IN_SHARED_FIELDS.find(({ name }) => name === 'aks-selectors');
 const EXCLUDING = ['NotIn', 'DoesNotExist'];
 
 /** Which writes can make drift. */
-export interface Coverage {
+interface Coverage {
   readonly resources: readonly Resource[];
   /** Undefined for all. */
   readonly namespaces: readonly string[] | undefined;
