@@ -3,13 +3,16 @@ import { messageOf } from '../common/errors.js';
 import type { JsonObject } from '../common/json.js';
 import type { Logger } from '../common/logger.js';
 import { groupKind, type ObjectRef, objectKey, refOf } from '../common/object.js';
+import { isPersonsTool } from '../drift/managers.js';
 import { claimOf } from '../helm/manifest.js';
 import { hasStatus } from '../kube/api-error.js';
+import type { Component } from '../kube/runtime/component.js';
 import { Debounce, WorkQueue } from '../kube/runtime/queue.js';
 import { SideWatches, type WarnOnce } from '../kube/runtime/side-watches.js';
 import type { Watches } from '../kube/runtime/watches.js';
 import { NOT_STORAGE } from '../release/catalog.js';
 import type { Cluster } from '../release/cluster.js';
+import type { ControllerEventBus } from '../report/events.js';
 import { type Candidate, Candidates, candidateOf, makerOf, mayBeStray, tooLargeToKeep } from './candidate.js';
 import type { BlindSpot, CandidateSource } from './find.js';
 import { CANDIDATE_KINDS, type CandidateKind, HTTP_ROUTE } from './kinds.js';
@@ -25,21 +28,29 @@ const CONCURRENCY = 4;
 
 const describeLoss = (kind: string): string => `${kind} objects are not checked for strays.`;
 
-export interface CandidateHost {
+interface StrayHost {
   readonly cluster: Cluster;
   readonly watches: Watches;
   readonly log: Logger;
   readonly warnOnce: WarnOnce;
-  isDeclared(key: string): boolean;
-  isManual(manager: string): boolean;
+  readonly events: ControllerEventBus;
+  readonly namespace: string | undefined;
   onChange(candidate: Candidate): void;
   /** Called when `blindSpots` may have changed. */
   onCoverageChanged(): void;
 }
 
-/** Watches the objects that could be strays. It keeps none that a release declares or a program made, so it is mostly empty. */
-export class CandidateWatch implements CandidateSource {
+/**
+ * Watches the objects that could be strays, for `StrayWatch` to judge. It keeps none that a release declares or a program
+ * made, so it is mostly empty.
+ */
+export abstract class CandidateWatch implements CandidateSource, Component {
+  /** Neither readiness nor healing waits for the search. */
+  readonly ready = true;
   readonly candidates = new Candidates();
+  /** By object key, how many of the releases declare it. */
+  protected readonly declared = new Map<string, number>();
+  readonly #manualManagers: string[] = [];
   /** The objects to read whole. If an entry is replaced or removed during its read, the answer is dropped. */
   readonly #unread = new Map<string, { readonly ref: ObjectRef; readonly kind: CandidateKind }>();
   /** Suspects that may not be read, or are too large to keep. */
@@ -51,7 +62,7 @@ export class CandidateWatch implements CandidateSource {
   readonly #routeLookup: Debounce;
   #routes: CandidateKind | undefined;
 
-  constructor(private readonly host: CandidateHost) {
+  constructor(protected readonly host: StrayHost) {
     this.watches = new SideWatches(host.watches, host.warnOnce, describeLoss, () => host.onCoverageChanged());
     const warn = (error: unknown): void =>
       host.log.warn({}, `The search for strays will be retried. ${messageOf(error)}`);
@@ -72,35 +83,43 @@ export class CandidateWatch implements CandidateSource {
     return spots;
   }
 
-  cover(namespace: string | undefined): void {
+  start(): void {
+    this.host.watches.crds.subscribe((group = HTTP_ROUTE.group) => {
+      if (this.#namespaces.size > 0 && group === HTTP_ROUTE.group) this.#routeLookup.request();
+    });
+  }
+
+  retry(): void {
+    this.watches.retry();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.#queue.stop(), this.#routeLookup.stop()]);
+  }
+
+  protected cover(namespace: string | undefined): void {
     if (this.#namespaces.has(namespace)) return;
     this.#namespaces.add(namespace);
     for (const kind of this.#kinds) this.#open(kind, namespace);
     if (this.#namespaces.size === 1) this.#routeLookup.request();
   }
 
-  crdsChanged(group: string | undefined): void {
-    if (this.#namespaces.size > 0 && (group ?? HTTP_ROUTE.group) === HTTP_ROUTE.group) this.#routeLookup.request();
-  }
-
   /** Reads an object that was passed over while a release declared it. */
-  reconsider(ref: ObjectRef): void {
+  protected reconsider(ref: ObjectRef): void {
     const kind = this.#kindOf(ref);
     const name = kind && nameOf(kind, this.#namespaces.has(undefined) ? undefined : ref.namespace);
     if (name && this.watches.has(name) && !this.watches.isRefused(name)) this.#readLater(ref, kind);
   }
 
-  drop(key: string): void {
+  protected drop(key: string): void {
     this.#set(key, undefined);
   }
 
-  /** Lists everything again, which is needed once more clients count as a person's tool. */
-  reopen(): void {
-    for (const kind of this.#kinds) this.#reopen(kind);
-  }
-
-  async stop(): Promise<void> {
-    await Promise.all([this.#queue.stop(), this.#routeLookup.stop()]);
+  /** Lists everything again if these make more clients count as a person's tool. */
+  protected addManualManagers(globs: readonly string[]): void {
+    const added = globs.filter((glob) => !this.#manualManagers.includes(glob));
+    this.#manualManagers.push(...added);
+    if (added.length > 0) for (const kind of this.#kinds) this.#reopen(kind);
   }
 
   get #kinds(): readonly CandidateKind[] {
@@ -155,8 +174,8 @@ export class CandidateWatch implements CandidateSource {
   }
 
   #isSuspect(live: JsonObject): boolean {
-    if (this.host.isDeclared(objectKey(refOf(live))) || !mayBeStray(live)) return false;
-    return claimOf(live).name !== undefined || this.host.isManual(makerOf(live) ?? '');
+    if (this.declared.has(objectKey(refOf(live))) || !mayBeStray(live)) return false;
+    return claimOf(live).name !== undefined || isPersonsTool(makerOf(live) ?? '', this.#manualManagers);
   }
 
   #dropUnlisted({ resource }: CandidateKind, namespace: string | undefined, listed: ReadonlySet<string>): void {

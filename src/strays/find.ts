@@ -47,15 +47,13 @@ export interface CandidateSource {
   readonly blindSpots: readonly BlindSpot[];
 }
 
-/** Finds the strays of a release among the visible candidates. It throws if Helm has stored a newer revision meanwhile. */
+/** Finds the strays of a release among the candidates near it. It throws if Helm has stored a newer revision meanwhile. */
 export async function findStrays(
   context: ReleaseContext,
-  source: CandidateSource,
+  near: readonly Candidate[],
   declarers: () => Declarers,
-  isVisible: (candidate: Candidate) => boolean = () => true,
 ): Promise<Strays> {
   const { cluster, release } = context;
-  const near = candidatesNear(release, source).filter(isVisible);
   if (near.length === 0) return NO_STRAYS;
   const found = await straysOf(context, near, (candidate) => declarers().declares(candidate, release.namespace));
   // What an upgrade or a rollback has just created would look like a stray of the revision before it.

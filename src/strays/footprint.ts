@@ -7,7 +7,7 @@ import { NETWORK_POLICY } from '../drift/special-kinds.js';
 import { claimBy } from '../release/declarers.js';
 import type { Release } from '../release/release.js';
 import type { Candidate } from './candidate.js';
-import { describeReached, picksOut, type Reach, reachOf, riskOfAdding } from './reach.js';
+import { describeReached, picksOut, reachOf, riskOfAdding } from './reach.js';
 
 /** How an object is connected to a release. Reports show it under the key `tie`. */
 export interface Tie {
@@ -16,18 +16,25 @@ export interface Tie {
   readonly risk?: Risk;
 }
 
+type Selecting = { ref: ObjectRef; selector: JsonObject; body: JsonObject };
+
 /** Holds a release's objects, and says whether another object acts on them. */
 export class Footprint {
-  readonly keys: ReadonlySet<string>;
-  readonly #parts: readonly Part[];
+  readonly keys = new Set<string>();
+  readonly #workloads: { ref: ObjectRef; labels: JsonObject }[] = [];
+  readonly #selectors: Selecting[] = [];
 
   /** `claim` is what the annotations of its objects say, as in a `Candidate`. */
   constructor(
     readonly claim: string,
     declared: readonly JsonObject[],
   ) {
-    this.#parts = declared.map((body) => ({ ref: refOf(body), body, reach: reachOf(body) }));
-    this.keys = new Set(this.#parts.map(({ ref }) => objectKey(ref)));
+    for (const body of declared) {
+      const [ref, reach] = [refOf(body), reachOf(body)];
+      this.keys.add(objectKey(ref));
+      if (reach?.type === 'runs') this.#workloads.push({ ref, labels: reach.labels });
+      if (reach?.type === 'selects') this.#selectors.push({ ref, selector: reach.selector, body });
+    }
   }
 
   /** Says how an object that a person made is connected to the release, by its annotations or by what it does. */
@@ -42,14 +49,17 @@ export class Footprint {
   /** Says how an object acts on the release, whoever made it and whatever its annotations say. */
   actionOf({ ref, reach, risk, rules }: Candidate): Tie | undefined {
     if (!reach) return undefined;
+    const isNear = (other: { ref: ObjectRef }): boolean => other.ref.namespace === ref.namespace;
+    const selecting = (kind: string): Selecting[] =>
+      this.#selectors.filter((one) => isNear(one) && groupKind(one.ref) === kind);
     if (reach.type === 'runs') {
-      const service = this.#selecting(ref, 'Service').find(({ selector }) => picksOut(selector, reach.labels));
+      const service = selecting('Service').find(({ selector }) => picksOut(selector, reach.labels));
       return service && { tie: 'copy', reason: `its pods match the Service ${service.ref.name}`, risk };
     }
     if (reach.type === 'selects') {
-      const picked = this.#workloads(ref).filter(({ labels }) => picksOut(reach.selector, labels));
+      const picked = this.#workloads.filter((one) => isNear(one) && picksOut(reach.selector, one.labels));
       if (picked.length === 0) return undefined;
-      const policies = this.#selecting(ref, NETWORK_POLICY)
+      const policies = selecting(NETWORK_POLICY)
         .filter(({ selector }) => picked.some(({ labels }) => matchesSelector(selector, labels)))
         .map(({ body }) => body);
       const reason = `it selects the pods of ${picked.map((one) => `${one.ref.kind} ${one.ref.name}`).join(', ')}`;
@@ -60,26 +70,6 @@ export class Footprint {
     if (reach.type === 'scales') return { tie: 'selects', reason: `it scales ${own}` };
     return { tie: reach.type, reason: `${reach.type === 'routes' ? 'it routes' : 'it grants a role'} to ${own}`, risk };
   }
-
-  #workloads({ namespace }: ObjectRef): (Part & { labels: JsonObject })[] {
-    return this.#parts.flatMap((part) =>
-      part.reach?.type === 'runs' && part.ref.namespace === namespace ? { ...part, labels: part.reach.labels } : [],
-    );
-  }
-
-  #selecting({ namespace }: ObjectRef, kind: string): (Part & { selector: JsonObject })[] {
-    return this.#parts.flatMap((part) =>
-      part.reach?.type === 'selects' && part.ref.namespace === namespace && groupKind(part.ref) === kind
-        ? { ...part, selector: part.reach.selector }
-        : [],
-    );
-  }
-}
-
-interface Part {
-  readonly ref: ObjectRef;
-  readonly body: JsonObject;
-  readonly reach: Reach | undefined;
 }
 
 const footprints = new WeakMap<Release, Footprint>();

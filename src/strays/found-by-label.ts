@@ -1,10 +1,11 @@
 // Finds the programs and custom resources that select an object by its labels, and not by its name. This file is pure.
 
 import { describePath } from '../common/field-path.js';
-import { dig, entriesOf, isObject, type Json, type JsonObject, listAt, objectAt, stringsAt } from '../common/json.js';
+import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt, stringsAt } from '../common/json.js';
 import { matchesAnyGlob, matchesSelector } from '../common/matching.js';
 import { groupKind, groupOf, type ObjectRef, refOf } from '../common/object.js';
 import { isCustom } from '../drift/special-kinds.js';
+import { asksForLabel } from './reach.js';
 
 /** By each program, the labels with which it finds its Secrets and ConfigMaps. */
 const DISCOVERY_LABELS: Readonly<Record<string, readonly string[]>> = {
@@ -61,7 +62,9 @@ export function selectionsIn(object: JsonObject): LabelDiscovery[] {
     const selector = selectorAt(path.at(-1) ?? '', value);
     if (selector) {
       const kind = SELECTED_KINDS.find(([place]) => place.test(`${ref.kind}/${path.join('.')}`))?.[1];
-      if (asksForLabel(selector)) found.push({ field: describePath(path), selector, kind, namespaces: outer });
+      // A selector that asks for no label says nothing about any one object.
+      if (asksForLabel(selector, ['In', 'Exists']))
+        found.push({ field: describePath(path), selector, kind, namespaces: outer });
     } else if (isObject(value)) {
       const namespaces = outer && widened(outer, value);
       for (const [key, inner] of entriesOf(value)) visit(inner, [...path, key], namespaces);
@@ -89,14 +92,6 @@ function selectorAt(key: string, value: Json): Json | undefined {
   }
   const isPlain = isObject(value) && entriesOf(value).every(([, label]) => typeof label === 'string');
   return isPlain ? { matchLabels: value } : undefined;
-}
-
-/** A selector that asks for no label says nothing about any one object. */
-function asksForLabel(selector: Json): boolean {
-  return (
-    entriesOf(objectAt(selector, 'matchLabels')).length > 0 ||
-    listAt(selector, 'matchExpressions').some((one) => ['In', 'Exists'].some((asks) => dig(one, 'operator') === asks))
-  );
 }
 
 /** Adds the namespaces that a map names beside its selectors. Those that it picks by their labels could be any. */

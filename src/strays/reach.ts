@@ -85,12 +85,17 @@ function subjectKey(subject: Json, ownNamespace: string | undefined): string {
   return kind === 'User' && name ? `ServiceAccount/${namespace}/${name}` : keyOf(subject, kind, undefined);
 }
 
+/** Checks whether a selector has `matchLabels`, or an expression with one of these operators. */
+export function asksForLabel(selector: Json | undefined, operators: readonly string[]): boolean {
+  return (
+    entriesOf(objectAt(selector, 'matchLabels')).length > 0 ||
+    listAt(selector, 'matchExpressions').some((one) => operators.includes(stringAt(one, 'operator') ?? ''))
+  );
+}
+
 /** Says whether a selector singles out these labels. One that asks for no label's value is about the whole namespace. */
 export function picksOut(selector: Json | undefined, labels: Json | undefined): boolean {
-  const asks =
-    entriesOf(objectAt(selector, 'matchLabels')).length > 0 ||
-    listAt(selector, 'matchExpressions').some((expression) => stringAt(expression, 'operator') === 'In');
-  return asks && matchesSelector(selector, labels);
+  return asksForLabel(selector, ['In']) && matchesSelector(selector, labels);
 }
 
 /** Returns the risk that `actual` would be at `path`, had it been added to `declared`. */

@@ -1,25 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isPersonsTool } from '../drift/managers.js';
 import { type ReleaseId, releaseKey } from '../helm/revision-ref.js';
-import type { Component } from '../kube/runtime/component.js';
 import type { ReleaseContext } from '../release/context.js';
 import { claimBy, Declarers } from '../release/declarers.js';
 import type { DeclaredObject, Release } from '../release/release.js';
 import type { StraySection } from '../report/build.js';
-import type { ControllerEventBus, GuardedReleaseId } from '../report/events.js';
+import type { GuardedReleaseId } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
 import type { Candidate } from './candidate.js';
-import { type CandidateHost, CandidateWatch } from './candidate-watch.js';
-import { findStrays, NO_STRAYS, type Stray, type Strays, unlistedKindsOf } from './find.js';
+import { CandidateWatch } from './candidate-watch.js';
+import { candidatesNear, findStrays, NO_STRAYS, type Stray, type Strays, unlistedKindsOf } from './find.js';
 import { footprintOf } from './footprint.js';
-import { strayNotice, strayReports, straySection } from './report.js';
+import { strayNotice, straySection } from './report.js';
 
 const LARGE_FLEET = 100;
-
-interface StrayHost extends Omit<CandidateHost, 'isDeclared' | 'isManual'> {
-  readonly events: ControllerEventBus;
-  readonly namespace: string | undefined;
-}
 
 /** A release whose own objects have all been checked. */
 export interface SettledRelease {
@@ -31,25 +24,11 @@ export interface SettledRelease {
 }
 
 /** Keeps the strays of one cluster's releases for `watch`, and announces each new one. */
-export class StrayWatch implements Component {
-  /** Neither readiness nor healing waits for the search. */
-  readonly ready = true;
+export class StrayWatch extends CandidateWatch {
   readonly #releases = new Map<string, { readonly release: Release; found: Strays }>();
-  /** By object key, how many of the releases declare it. */
-  readonly #declared = new Map<string, number>();
-  readonly #manualManagers: string[] = [];
-  readonly #source: CandidateWatch;
   /** The checks of one burst share this index of what other releases declare. */
   #declarers: Declarers | undefined;
   #searching = false;
-
-  constructor(private readonly host: StrayHost) {
-    this.#source = new CandidateWatch({
-      ...host,
-      isDeclared: (key) => this.#declared.has(key),
-      isManual: (manager) => isPersonsTool(manager, this.#manualManagers),
-    });
-  }
 
   /**
    * Begins the search once every release is `loaded`, so that the lists can pass over what those declare. A large
@@ -58,7 +37,7 @@ export class StrayWatch implements Component {
   search(phase: 'loaded' | 'synced'): void {
     const large = this.#releases.size > LARGE_FLEET;
     // Listing one kind at a time saves memory where lists are long.
-    if (large) this.#source.watches.oneAtATime = true;
+    if (large) this.watches.oneAtATime = true;
     this.#searching ||= phase === 'synced' || !large;
     this.#coverOwnNamespace();
   }
@@ -68,18 +47,16 @@ export class StrayWatch implements Component {
     const known = this.#releases.get(releaseKey(release));
     const dropped = this.#replaceDeclared(known?.release, release);
     this.#releases.set(releaseKey(release), { release, found: known?.found ?? NO_STRAYS });
-    for (const { key } of release.objects) this.#source.drop(key);
-    for (const { ref } of dropped) this.#source.reconsider(ref);
+    for (const { key } of release.objects) this.drop(key);
+    for (const { ref } of dropped) this.reconsider(ref);
     this.#coverOwnNamespace();
   }
 
   /** Widens the watches to the tools that a release's policies name, and to the namespaces of its objects. */
   follow({ context: { release, settings, permit }, overreaches }: SettledRelease): void {
-    const newManagers = settings.manualManagers.filter((glob) => !this.#manualManagers.includes(glob));
-    this.#manualManagers.push(...newManagers);
-    if (newManagers.length > 0) this.#source.reopen();
+    this.addManualManagers(settings.manualManagers);
     if (this.host.namespace !== undefined && (permit.trusted || !overreaches))
-      for (const { ref } of release.objects) if (ref.namespace) this.#source.cover(ref.namespace);
+      for (const { ref } of release.objects) if (ref.namespace) this.cover(ref.namespace);
   }
 
   forget(key: string): void {
@@ -94,60 +71,47 @@ export class StrayWatch implements Component {
 
   /** Finds the strays of a release, and resolves to true if they are not the ones that it had. */
   async check(settled: SettledRelease, isCurrent: () => boolean): Promise<boolean> {
-    const { context, subject, redactor } = settled;
-    const declarers = (): Declarers => {
+    const { context, subject } = settled;
+    const near = candidatesNear(context.release, this).filter((candidate) => isVisibleTo(settled, candidate));
+    const found = await findStrays(context, near, () => {
       this.#declarers ??= new Declarers(
         context.cluster,
         [...this.#releases.values()].map(({ release }) => release),
       );
       return this.#declarers;
-    };
-    const found = await findStrays(context, this.#source, declarers, (candidate) => isVisibleTo(settled, candidate));
+    });
     const known = this.#releases.get(releaseKey(context.release));
     if (!known || !isCurrent() || isDeepStrictEqual(found, known.found)) return false;
     const announced = new Set(known.found.strays.map(({ candidate }) => candidate.uid));
     known.found = found;
     for (const stray of found.strays.filter(({ candidate }) => !announced.has(candidate.uid)))
-      for (const report of strayReports([stray], redactor))
-        this.host.events.emit({ kind: 'notice', notice: strayNotice(subject, report, stray.candidate.uid) });
+      this.host.events.emit({ kind: 'notice', notice: strayNotice(subject, stray) });
     return true;
   }
 
   /** Reports the strays of a release, except those that a release has come to declare since the last check. */
   reportOn(id: ReleaseId, redactor: Redactor): StraySection {
     const { found = NO_STRAYS, release } = this.#releases.get(releaseKey(id)) ?? {};
-    const isUndeclared = ({ candidate }: Stray): boolean => !this.#declared.has(candidate.key);
+    const isUndeclared = ({ candidate }: Stray): boolean => !this.declared.has(candidate.key);
     const [strays, exemptStrays] = [found.strays.filter(isUndeclared), found.exemptStrays.filter(isUndeclared)];
-    const unlistedKinds = release && unlistedKindsOf(release, this.#source);
+    const unlistedKinds = release && unlistedKindsOf(release, this);
     return straySection({ strays, exemptStrays, unlistedKinds }, redactor);
   }
 
-  start(): void {
-    this.host.watches.crds.subscribe((group) => this.#source.crdsChanged(group));
-  }
-
-  retry(): void {
-    this.#source.watches.retry();
-  }
-
-  stop(): Promise<void> {
-    return this.#source.stop();
-  }
-
   #coverOwnNamespace(): void {
-    if (this.#searching && this.#releases.size > 0) this.#source.cover(this.host.namespace);
+    if (this.#searching && this.#releases.size > 0) this.cover(this.host.namespace);
   }
 
   /** Returns the objects that no release declares any more. */
   #replaceDeclared(before: Release | undefined, now: Release | undefined): DeclaredObject[] {
     this.#declarers = undefined;
-    for (const { key } of now?.objects ?? []) this.#declared.set(key, (this.#declared.get(key) ?? 0) + 1);
+    for (const { key } of now?.objects ?? []) this.declared.set(key, (this.declared.get(key) ?? 0) + 1);
     for (const { key } of before?.objects ?? []) {
-      const left = (this.#declared.get(key) ?? 0) - 1;
-      if (left > 0) this.#declared.set(key, left);
-      else this.#declared.delete(key);
+      const left = (this.declared.get(key) ?? 0) - 1;
+      if (left > 0) this.declared.set(key, left);
+      else this.declared.delete(key);
     }
-    return before?.objects.filter(({ key }) => !this.#declared.has(key)) ?? [];
+    return before?.objects.filter(({ key }) => !this.declared.has(key)) ?? [];
   }
 }
 

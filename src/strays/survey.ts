@@ -14,14 +14,7 @@ import { WORTH_A_LIST } from '../release/live-objects.js';
 import type { Release } from '../release/release.js';
 import type { AlreadyRead, Finder } from '../release/scan.js';
 import { Candidates, candidateOf, mayBeStray, tooLargeToKeep } from './candidate.js';
-import {
-  type BlindSpot,
-  type CandidateSource,
-  findStrays,
-  namespacesOf,
-  type Strays,
-  unlistedKindsOf,
-} from './find.js';
+import { type BlindSpot, candidatesNear, findStrays, namespacesOf, type Strays, unlistedKindsOf } from './find.js';
 import { type CandidateKind, furtherKinds, usualKinds } from './kinds.js';
 
 const NOT_HELMS = HELM_SELECTOR.replace('=', '!=');
@@ -32,12 +25,12 @@ const WHOLE_BYTES = 48 << 20;
 /** These name their targets' namespace, so they act from anywhere. */
 const FAR_REACHING = ['RoleBinding', 'HTTPRoute'];
 
+type FailedList = BlindSpot & { readonly error: KeelsonError };
+
 /** Lists the objects that none of some releases declares. It lists each kind once. */
-export class Survey implements CandidateSource {
+export class Survey {
   readonly candidates = new Candidates();
-  readonly blindSpots: BlindSpot[] = [];
-  /** By the plural of each kind that could not be listed, why. */
-  readonly unchecked = new Map<string, KeelsonError>();
+  readonly blindSpots: FailedList[] = [];
   readonly #wholeBudget = new LiveBudget(WHOLE_BYTES);
   readonly #declared: ReadonlySet<string>;
   readonly #namespaces: ReadonlySet<string>;
@@ -64,8 +57,7 @@ export class Survey implements CandidateSource {
 
   #markUnchecked(plural: string, error: unknown, namespace?: string): void {
     if (!(error instanceof KeelsonError)) throw error;
-    this.unchecked.set(plural, error);
-    this.blindSpots.push({ plural, namespace });
+    this.blindSpots.push({ plural, namespace, error });
   }
 
   async #add(kind: CandidateKind): Promise<void> {
@@ -124,11 +116,12 @@ export class Survey implements CandidateSource {
 
 /** Finds the strays of the releases in a command's scan. */
 export function strayFinder(cluster: Cluster): Finder<Strays> {
+  /** By the plural of each kind that could not be listed, why. */
   const unchecked = new Map<string, KeelsonError>();
   return {
     start(releases, read) {
       const surveying = Survey.of(cluster, releases, read).then((survey) => {
-        for (const [kind, error] of survey.unchecked) unchecked.set(kind, error);
+        for (const { plural, error } of survey.blindSpots) unchecked.set(plural, error);
         return survey;
       });
       // It may fail before any release waits for it.
@@ -137,7 +130,7 @@ export function strayFinder(cluster: Cluster): Finder<Strays> {
       const limit = pLimit(CONCURRENCY);
       return async (context) => {
         const survey = await surveying;
-        const found = await limit(() => findStrays(context, survey, () => declarers));
+        const found = await limit(() => findStrays(context, candidatesNear(context.release, survey), () => declarers));
         return { ...found, unlistedKinds: unlistedKindsOf(context.release, survey) };
       };
     },
