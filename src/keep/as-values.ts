@@ -11,12 +11,11 @@ import { mergeValues } from '../helm/stored-chart.js';
 import type { ReleaseContext } from '../release/context.js';
 import { readAllSecrets } from '../release/earlier-secrets.js';
 import { Redactor } from '../report/masking/redactor.js';
-import { SnapshotClient } from './helm-render.js';
 import { declaredAndWanted, inspectUnpaused, type Kept } from './manual-changes.js';
-import { type ReadRecipe, type ReleaseRenderer, type Render, releaseRenderer } from './release-renderer.js';
+import { type ReadRecipe, type ReleaseRenderer, releaseRenderer, SnapshotClient } from './release-renderer.js';
 import { applyEdits, describeValue, type Edit, overlaps } from './search/edit.js';
 import { type FileRemoval, fileRemovals, type Miss, search } from './search/search.js';
-import { type Mismatch, meets, mismatchesOf, type Objects, type Trial, Trials } from './search/trials.js';
+import { type Mismatch, meets, mismatchesOf, type Objects, Trials } from './search/trials.js';
 import { type ValuesTarget, valuesTarget } from './write-values.js';
 
 const MAX_NAMED = 12;
@@ -108,17 +107,18 @@ async function findValues(task: ValuesTask): Promise<KeptValues> {
     wanted !== undefined && ((isSecret(ref) && address[1] === '.data') || isWithheld(wanted));
   const sought = goals.filter((goal) => !holdsSecret(goal));
 
-  const baseline = await renderer.render([], true);
+  const baseline = await renderer.render([], { withValues: true });
   if ('failure' in baseline) {
     const reason = redactor.message(baseline.failure).replace(/\s*\n\s*/g, ' ');
     throw new HelmError(
       `The chart does not render with the values of ${releaseKey(task.release)}: ${reason.replace(/\.$/, '')}. Name the chart that it was made from with --chart.`,
     );
   }
-  const trialOf = async (edits: readonly Edit[], render: Render): Promise<Trial | undefined> =>
-    'objects' in render ? { edits, mismatches: await compare(render.objects) } : undefined;
   const start = { edits: [], mismatches: await compare(baseline.objects) };
-  const trials = new Trials(start, async (edits) => trialOf(edits, await renderer.render(edits)));
+  const trials = new Trials(start, async (edits, deleted) => {
+    const render = await renderer.render(edits, { deleted });
+    return 'objects' in render ? { edits, mismatches: await compare(render.objects) } : undefined;
+  });
   const unrelated = start.mismatches.filter(({ address }) => !goals.some((goal) => overlaps(goal.address, address)));
   const [found, unlike] = await Promise.all([
     search({
@@ -131,9 +131,7 @@ async function findValues(task: ValuesTask): Promise<KeptValues> {
     }),
     trials.withoutNoise(unrelated),
   ]);
-  const removals = await fileRemovals(found, trials, renderer.own, async (edits, deleted) =>
-    trialOf(edits, await renderer.renderFile(edits, deleted)),
-  );
+  const removals = await fileRemovals(found, trials, renderer.own);
   task.signal?.throwIfAborted();
   const merged = await target?.merge({ edits: found.edits, removals }, renderer.own);
 

@@ -2,33 +2,47 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, readdir } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
-import { HelmError, InputError } from '../common/errors.js';
+import { ensureLoaded } from '../common/collections.js';
+import { HelmError, InputError, KeelsonError } from '../common/errors.js';
 import { setAt } from '../common/field-path.js';
 import { ProgramError } from '../common/io/subprocess.js';
 import { type JsonObject, objectAt } from '../common/json.js';
 import { groupKind, objectKey, refOf } from '../common/object.js';
+import { parseYaml } from '../common/yaml/reader.js';
 import { parseManifest } from '../helm/manifest.js';
-import { type HelmSetting, runHelm } from '../helm/program.js';
+import { changesNothing, postRender } from '../helm/post-renderer.js';
+import { type HelmSetting, isolatedEnv, knowsFlag, runHelm } from '../helm/program.js';
+import { type HelmCall, runOnRelease } from '../helm/release-commands.js';
 import { upgradeBaseOf } from '../helm/revision-ref.js';
 import { readFullRecord } from '../helm/storage.js';
 import { mergeValues, subchartsOf, writeStoredChart } from '../helm/stored-chart.js';
 import { errorIn } from '../helm/wording.js';
+import { KubeClient } from '../kube/client.js';
+import type { Answer } from '../kube/transport/exchange.js';
 import type { ReleaseContext } from '../release/context.js';
 import type { OwnerRecipe } from '../release/owners/owner.js';
 import type { Release } from '../release/release.js';
-import { type RenderValues, renderRelease, type SnapshotClient } from './helm-render.js';
 import { applyEdits, type Edit } from './search/edit.js';
 import type { Objects } from './search/trials.js';
 
-const TIMEOUT_MS = 120_000;
+const RENDER_TIMEOUT_MS = 60_000;
+const DRY_RUN_FLAGS = ['--dry-run=server', '--disable-openapi-validation', '--qps=1000'];
+/** How `helm upgrade --dry-run` heads the parts of its output. The first comes only with `--debug`. */
+const COMPUTED = /^COMPUTED VALUES:\n(.*?)^HOOKS:$/ms;
+const MANIFEST = /^MANIFEST:$/m;
+const NOTES = /^NOTES:\n.*/ms;
+const DEBUG_TRACE = /\n\S+\.go:\d+: .*\[debug\].*/s;
+const PULL_TIMEOUT_MS = 120_000;
 const PATH = /^([./]|[^/]*$)/;
 /** An archive's address, or an OCI reference with a tag or a digest. */
 const HAS_VERSION = /^https?:|^oci:.*\/[^/]*[:@][^/]*$/;
 const MAX_AT_ONCE = 4;
 
 /** A failure can quote values. `computed` holds all values, with those of subcharts, if they were asked for. */
-export type Render = { readonly objects: Objects; readonly computed: JsonObject } | { readonly failure: string };
+type Render = { readonly objects: Objects; readonly computed: JsonObject } | { readonly failure: string };
 
 /** Renders a release as its next upgrade would, with other values. */
 export interface ReleaseRenderer {
@@ -37,9 +51,8 @@ export interface ReleaseRenderer {
   readonly own: JsonObject;
   /** The chart's and the user's values, as far as Helm stores them. */
   readonly stored: JsonObject;
-  render(edits: readonly Edit[], withValues?: boolean): Promise<Render>;
-  /** Renders a whole values file with these edits, and with these keys deleted. */
-  renderFile(edits: readonly Edit[], deleted: readonly Edit['path'][]): Promise<Render>;
+  /** With `deleted`, it renders a whole values file that has these edits and lacks these keys. */
+  render(edits: readonly Edit[], how: { deleted?: readonly Edit['path'][]; withValues?: boolean }): Promise<Render>;
 }
 
 export type ReadRecipe = (setting: HelmSetting) => Promise<OwnerRecipe | undefined>;
@@ -58,28 +71,53 @@ export async function releaseRenderer(
   if (named !== undefined) chart = await namedChart(named, stored.chart.version, setting);
   else if (owned && subchartsOf(stored).length > 0) chart = (await owned.chart()).path;
   else chart = await writeStoredChart(stored, setting.folder);
-  const setup = { setting, client, revision: release.head, chart, postRendering: owned?.postRendering };
   const limit = pLimit(Math.min(MAX_AT_ONCE, availableParallelism()));
-  const run = async (given: RenderValues, withValues?: boolean): Promise<Render> => {
-    const result = await limit(() => renderRelease(setup, given, withValues));
-    if ('failure' in result) return result;
-    const objects = objectsOf(result.manifest, release);
-    return objects ? { objects, computed: result.computed } : { failure: 'its manifest cannot be read' };
-  };
   const own = owned?.inline ?? stored.values;
-  const whole = async (values: JsonObject): Promise<RenderValues> => ({
-    values: (await owned?.valuesWith(values)) ?? values,
-    reuse: false,
-  });
+
+  /**
+   * Returns the manifest that an upgrade would store. It is a dry run of `helm upgrade`, not `helm template`, since only
+   * that has the cluster's capabilities, `lookup`, and this very helm's way of reusing values.
+   */
+  async function dryRun(values: JsonObject, ownFlags: string[]): Promise<{ manifest: string; computed: JsonObject }> {
+    const { helm, folder, signal } = setting;
+    const { name, namespace, driver } = release.head.ref;
+    const { targetNamespace } = release.head;
+    const hidesNotes = knowsFlag(helm, 'hide-notes');
+    const flags = [...DRY_RUN_FLAGS, ...ownFlags, ...(hidesNotes ? ['--hide-notes'] : [])];
+    const call: HelmCall = { command: 'upgrade', flags, operand: chart, values, driver, timeoutMs: RENDER_TIMEOUT_MS };
+    const { stdout } = await runOnRelease(setting, client, { name, namespace, targetNamespace }, call);
+    const heading = MANIFEST.exec(stdout);
+    if (!heading) throw new HelmError('helm printed no manifest');
+    const rest = stdout.slice(heading.index + heading[0].length);
+    const manifest = hidesNotes ? rest : rest.replace(NOTES, '');
+    const computed = objectAt(parseYaml(COMPUTED.exec(stdout)?.[1] ?? '')[0]);
+    if (!owned?.postRendering || changesNothing(owned.postRendering)) return { manifest, computed };
+    const { manifests } = await postRender(manifest, owned.postRendering, { folder, env: isolatedEnv(helm), signal });
+    return { manifest: manifests, computed };
+  }
+
+  function failureOf(error: unknown): { failure: string } {
+    setting.signal.throwIfAborted();
+    if (client.failure || !(error instanceof KeelsonError)) throw client.failure ?? error;
+    return { failure: error.message.replace(DEBUG_TRACE, '') };
+  }
+
   return {
     owned,
     own,
     stored: mergeValues(stored.chartSource.defaults, stored.values),
-    // An owner gives helm all values anew each time.
-    render: async (edits, withValues) =>
-      run(owned ? await whole(applyEdits(own, edits)) : { values: applyEdits({}, edits), reuse: true }, withValues),
-    renderFile: async (edits, deleted) =>
-      run(await whole(deleted.reduce((values, path) => setAt(values, path, undefined), applyEdits(own, edits)))),
+    async render(edits, { deleted, withValues }) {
+      // An owner gives helm all values anew each time.
+      const reuse = !owned && !deleted;
+      let inline = applyEdits(reuse ? {} : own, edits);
+      for (const path of deleted ?? []) inline = setAt(inline, path, undefined);
+      const values = (await owned?.valuesWith(inline)) ?? inline;
+      const flags = [reuse ? '--reuse-values' : '--reset-values', ...(withValues ? ['--debug'] : [])];
+      const result = await limit(() => dryRun(values, flags).catch(failureOf));
+      if ('failure' in result) return result;
+      const objects = objectsOf(result.manifest, release);
+      return objects ? { objects, computed: result.computed } : { failure: 'its manifest cannot be read' };
+    },
   };
 }
 
@@ -90,7 +128,7 @@ async function namedChart(name: string, version: string, { helm, folder, signal 
   if (PATH.test(name)) throw new InputError(`There is no chart at ${name}. ${advice}`);
   const to = await mkdtemp(join(folder, 'pulled-'));
   const flags = [`--destination=${to}`, ...(HAS_VERSION.test(name) ? [] : [`--version=${version}`])];
-  const options = { folder, timeoutMs: TIMEOUT_MS, signal };
+  const options = { folder, timeoutMs: PULL_TIMEOUT_MS, signal };
   await runHelm({ ...helm, asUser: true }, ['pull', ...flags, '--', name], options).catch((error: unknown) => {
     if (!(error instanceof ProgramError)) throw error;
     const message = `Cannot get the chart ${name}: ${errorIn(error).trim()}. ${advice}`;
@@ -113,4 +151,30 @@ function objectsOf(manifest: string, { name, head, objects: own }: Release): Obj
       return [objectKey({ ...ref, namespace }), placed];
     }),
   );
+}
+
+/** Relays only reads, and each only once: every render sees the same cluster, and none can change it. */
+export class SnapshotClient extends KubeClient {
+  readonly #answers = new Map<string, Promise<Omit<Answer, 'body' | 'discard'> & { bytes: Buffer }>>();
+  readonly #closed = new AbortController();
+  /** Why the server could not be asked. helm would report that as a fault of the chart. */
+  failure: unknown;
+
+  override async relay(request: Parameters<KubeClient['relay']>[0]): Promise<Answer> {
+    if (request.method !== 'GET') throw new KeelsonError(`Rendering only reads, so a ${request.method} is refused.`);
+    const key = `${request.path} ${request.headers?.accept}`;
+    const { bytes, ...head } = await ensureLoaded(this.#answers, key, async () => {
+      const { status, headers, body } = await super.relay(request, this.#closed.signal);
+      return { status, headers, bytes: await buffer(body) };
+    }).catch((error: unknown) => {
+      this.failure ??= error;
+      throw error;
+    });
+    return { ...head, body: Readable.from([bytes]), discard: () => undefined };
+  }
+
+  override close(): Promise<void> {
+    this.#closed.abort();
+    return super.close();
+  }
 }

@@ -155,10 +155,12 @@ describe('a removal that a null does not make', () => {
       { app: { KEPT: 'yes' } },
     );
     expect(summaryOf(found).misses).toEqual(['data.DEBUG not-removed']);
-    const removals = await fileRemovals(found, trials, own, (edits) => {
+    const withFiles = new Trials(trials.start, (edits, deleted) => {
+      if (!deleted) return trials.render(edits);
       const file = edits.reduce<JsonObject>((all, { path }) => setAt(all, path, undefined), { ...values, file: true });
       return trialOf(edits, setAt(file, ['env', 'EXTRA'], extra));
     });
+    const removals = await fileRemovals(found, withFiles, own);
     expect(removals.map(({ edits, deleted }) => `${described(edits)}${deleted ? ' deleted' : ''}`)).toEqual(expected);
   });
 });

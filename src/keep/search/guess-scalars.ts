@@ -136,13 +136,12 @@ function guessImage(before: string, after: string, places: readonly ValueLocatio
     const own = nameKey && stringAt(place.value, nameKey);
     if (!nameKey || !own || !oldName.includes(own)) return [];
     const digestKey = keys.find((one) => /^(digest|sha)$/.test(one)) ?? 'digest';
-    const versions: [string, string][] = [];
-    if (tag !== oldTag) versions.push([keys.includes('version') ? 'version' : 'tag', tag]);
-    if (digest !== oldDigest) versions.push([digestKey, digestKey === 'sha' ? digest.replace('sha256:', '') : digest]);
-    const renames: [string, string][] = [];
-    if (name !== oldName && own !== oldName) renames.push(['registry', registry], [nameKey, repository]);
-    else if (name !== oldName) renames.push([nameKey, name]);
-    const changed = [...renames, ...versions].filter(([one, text]) => field(place.value, one) !== text);
+    const wanted: [string, string][] = [];
+    if (name !== oldName && own !== oldName) wanted.push(['registry', registry], [nameKey, repository]);
+    else if (name !== oldName) wanted.push([nameKey, name]);
+    if (tag !== oldTag) wanted.push([keys.includes('version') ? 'version' : 'tag', tag]);
+    if (digest !== oldDigest) wanted.push([digestKey, digestKey === 'sha' ? digest.replace('sha256:', '') : digest]);
+    const changed = wanted.filter(([one, text]) => field(place.value, one) !== text);
     return [{ place, weight: 13, sets: changed.map(([one, text]) => [childOf(place, one).steps, text]) }];
   });
 }

@@ -187,14 +187,9 @@ export interface FileRemoval {
 
 /**
  * Finds the removals that need a whole values file, since with `--reuse-values` a null does not remove what the user's
- * `own` values have set. `renderFile` renders such a file with some edits, and with the keys at some paths deleted.
+ * `own` values have set.
  */
-export async function fileRemovals(
-  found: Found,
-  trials: Trials,
-  own: JsonObject,
-  renderFile: (edits: readonly Edit[], deleted: readonly Edit['path'][]) => Promise<Trial | undefined>,
-): Promise<FileRemoval[]> {
+export async function fileRemovals(found: Found, trials: Trials, own: JsonObject): Promise<FileRemoval[]> {
   const isOwn = (edits: readonly Edit[]): boolean => edits.every(({ path }) => getAt(own, path) !== undefined);
   const removals: FileRemoval[] = [];
   let current = await trials.of(found.edits);
@@ -206,7 +201,7 @@ export async function fileRemovals(
     for (const way of ways) {
       const all = [...removals, way];
       const deleted = all.flatMap((one) => (one.deleted ? one.edits.map(({ path }) => path) : []));
-      const trial = await renderFile([...found.edits, ...all.flatMap((one) => one.edits)], deleted);
+      const trial = await trials.render([...found.edits, ...all.flatMap((one) => one.edits)], deleted);
       if (!trial || !current || !meets(trial, goal)) continue;
       const changed = changedBetween(current.mismatches, trial.mismatches);
       const appeared = changed.filter((one) => trial.mismatches.includes(one) && !isChecksum(one));

@@ -46,8 +46,8 @@ export class Trials {
   constructor(
     /** The trial without any edit. */
     readonly start: Trial,
-    /** Renders the chart with these edits, and returns undefined if it refuses them. */
-    private readonly render: (edits: readonly Edit[]) => Promise<Trial | undefined>,
+    /** Returns undefined if the chart refuses the edits. With `deleted`, it renders a whole file that lacks those keys. */
+    readonly render: (edits: readonly Edit[], deleted?: readonly Edit['path'][]) => Promise<Trial | undefined>,
   ) {}
 
   get count(): number {
@@ -120,13 +120,11 @@ export function isChecksum({ address, rendered, wanted }: Mismatch): boolean {
 
 /** Returns the mismatches that only one of two trials has, or that differ between them. */
 export function changedBetween(one: readonly Mismatch[], other: readonly Mismatch[]): Mismatch[] {
-  const [ones, others] = [one, other].map(
-    (mismatches) => new Map(mismatches.map((mismatch) => [mismatch.id, mismatch])),
-  );
-  const isIn = (mismatches: Map<string, Mismatch> | undefined, mismatch: Mismatch): boolean =>
-    mismatches?.get(mismatch.id)?.type === mismatch.type &&
-    equal(mismatches.get(mismatch.id)?.rendered, mismatch.rendered);
-  return [...other.filter((mismatch) => !isIn(ones, mismatch)), ...one.filter(({ id }) => !others?.has(id))];
+  const before = new Map(one.map((mismatch) => [mismatch.id, mismatch]));
+  const remaining = new Set(other.map(({ id }) => id));
+  const isAsBefore = ({ id, type, rendered }: Mismatch): boolean =>
+    before.get(id)?.type === type && equal(before.get(id)?.rendered, rendered);
+  return [...other.filter((mismatch) => !isAsBefore(mismatch)), ...one.filter(({ id }) => !remaining.has(id))];
 }
 
 function levelsOf(path: FieldPath, have: JsonObject, want: JsonObject): Level[] {
