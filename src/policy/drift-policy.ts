@@ -98,13 +98,14 @@ const builtInRow = z.string().refine((glob) => builtInNames.some((name) => match
     `names no built-in shared field.${didYouMean(String(input), builtInNames) || ` Known: ${builtInNames.join(', ')}.`}`,
 });
 
+/** YAML reads a bare `off` as false. */
+function modeSchema<Name extends string>(names: readonly Name[]): z.ZodOptional<z.ZodLiteral<Name | false>> {
+  return z.literal([...names, false]).optional();
+}
+
 export const driftPolicySpecSchema = z.strictObject({
   releases: releasesSchema.describe('namespace/name globs. Without them, every release.'),
-  // YAML reads a bare `off` as false.
-  mode: z
-    .literal([...MODES, false])
-    .optional()
-    .describe('heal, warn or off.'),
+  mode: modeSchema(MODES).describe('heal, warn or off.'),
   additions: z.enum(ADDITIONS).optional().describe('Which added fields are drift.'),
   trusted: z.boolean().optional().describe('Let these releases cause writes outside their namespace, and to any kind.'),
   allowOptOut: z.boolean().optional().describe('Honour opt-outs that are set on live objects.'),
@@ -118,10 +119,7 @@ export const driftPolicySpecSchema = z.strictObject({
     .describe('Built-in shared fields to judge like any other (names or globs).'),
   admission: z
     .strictObject({
-      mode: z
-        .literal([...ADMISSION_MODES, false])
-        .optional()
-        .describe('off, warn or deny.'),
+      mode: modeSchema(ADMISSION_MODES).describe('off, warn or deny.'),
       allow: z.array(plainGlob()).optional().describe('Users and groups that are never refused (globs).'),
     })
     .optional()

@@ -70,6 +70,7 @@ const MESH_ROUTES =
   'VirtualService|DestinationRule|TrafficSplit|HTTPProxy|TraefikService|RouteTable|TrafficRoute|VirtualNode|VirtualRouter|ApisixRoute';
 const FLAGGER_ROUTE = { kind: `HTTPRoute|${MESH_ROUTES}` };
 const WEBHOOKS = { group: 'admissionregistration.k8s.io', kind: '(Validating|Mutating)WebhookConfiguration' };
+const KNATIVE_WEBHOOKS = { managers: ['webhook'], target: WEBHOOKS };
 const NAMESPACE_EXPRESSIONS = '/webhooks/*/namespaceSelector/matchExpressions';
 
 /** Gives these rows the same field managers, unless a row names its own. */
@@ -195,25 +196,17 @@ const ROWS: readonly SharedFieldRow[] = [
   },
   {
     name: 'knative-rules',
-    managers: ['webhook'],
-    target: WEBHOOKS,
+    ...KNATIVE_WEBHOOKS,
     paths: ['/webhooks/*/rules', '/webhooks/*/clientConfig/service/path', '/webhooks/*/reinvocationPolicy'],
   },
   {
     name: 'knative-selectors',
-    managers: ['webhook'],
-    target: WEBHOOKS,
+    ...KNATIVE_WEBHOOKS,
     paths: [`${NAMESPACE_EXPRESSIONS}/*`, '/webhooks/*/objectSelector/matchExpressions/*'],
     keys: ['*knative.dev*'],
     recognisable: true,
   },
-  {
-    name: 'knative-selector-order',
-    managers: ['webhook'],
-    target: WEBHOOKS,
-    paths: [NAMESPACE_EXPRESSIONS],
-    change: 'reordered',
-  },
+  { name: 'knative-selector-order', ...KNATIVE_WEBHOOKS, paths: [NAMESPACE_EXPRESSIONS], change: 'reordered' },
   {
     name: 'rotated-certificates',
     managers: ['gatekeeper', 'keda', 'cert-manager-certificates-issuing'],
