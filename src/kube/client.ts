@@ -133,7 +133,7 @@ export class KubeClient {
     const byPath = async (): Promise<JsonObject | undefined> => {
       const headers = accepting(options, 'PartialObjectMetadata');
       const request = { ...requestFor('read', resource, target), headers, ifAbsent: ABSENT };
-      const object = await this.#object(this.#call(request, options.signal));
+      const object = await this.#object(request, options.signal);
       return object === ABSENT ? undefined : typed(object, resource);
     };
     const byList = async (): Promise<JsonObject | undefined> => {
@@ -170,9 +170,8 @@ export class KubeClient {
         // Version 0 would do the same, but without paging.
         ...(options.mayBeStale && !token && { resourceVersion: '1', resourceVersionMatch: 'NotOlderThan' }),
       });
-      const maxBytes = limit > SMALLEST_PAGE ? maxPageBytes : undefined;
-      const call = this.#call({ path, action, headers, maxBytes }, signal, abandoned.signal);
-      const page = this.#object(call).catch((error: unknown) => {
+      const request = { path, action, headers, maxBytes: limit > SMALLEST_PAGE ? maxPageBytes : undefined };
+      const page = this.#object(request, signal, abandoned.signal).catch((error: unknown) => {
         if (!(error instanceof AnswerTooLargeError)) throw error;
         fitting = Math.ceil(limit / 8);
         return fetchPage(fitting, token);
@@ -218,7 +217,7 @@ export class KubeClient {
     const path = withQuery(collectionPath(resource, namespace), { fieldSelector, limit: 1 });
     const action = `list ${describeCollection(resource, namespace)}`;
     const headers = accepting({ metadataOnly: true }, 'PartialObjectMetadataList');
-    return resourceVersionOf(await this.#object(this.#call({ path, action, headers }, signal)));
+    return resourceVersionOf(await this.#object({ path, action, headers }, signal));
   }
 
   async create(resource: Resource, object: JsonObject, options: WriteOptions = {}): Promise<JsonObject> {
@@ -291,7 +290,7 @@ export class KubeClient {
     const { fieldManager = 'keelson', dryRun, force, signal } = options;
     const path = withQuery(request.path, { fieldManager, force, dryRun: dryRun && 'All' });
     const body = type === PATCH_TYPES.apply ? compactYaml(value) : stringifyJson(value);
-    return this.#object(this.#call({ ...request, path, headers: { 'content-type': type }, body, dryRun }, signal));
+    return this.#object({ ...request, path, headers: { 'content-type': type }, body, dryRun }, signal);
   }
 
   #call(request: Request, ...own: Signals): Call {
@@ -300,10 +299,10 @@ export class KubeClient {
     return { method: 'GET', headers: {}, ...request, impersonation, checks: this.#checks, signals };
   }
 
-  async #object(call: Call): Promise<JsonObject> {
-    const answer = await this.#session.request(call);
+  async #object(request: Request, ...own: Signals): Promise<JsonObject> {
+    const answer = await this.#session.request(this.#call(request, ...own));
     if (isObject(answer)) return answer;
-    throw this.#notAnObject(call.action);
+    throw this.#notAnObject(request.action);
   }
 
   #notAnObject(action: string): KeelsonError {

@@ -1,6 +1,6 @@
 import { sleep } from '../../common/async.js';
 import type { Connection } from '../connection.js';
-import { ignoresHandshake } from '../transport/transport.js';
+import { Endpoint } from '../transport/endpoint.js';
 
 /** The server is probed after the watches have been quiet for `quietMs`, and has `handshakeMs` to answer. */
 const PROBE = { quietMs: 10_000, handshakeMs: 5000 };
@@ -70,5 +70,21 @@ export class Connectivity {
       const ignored = await ignoresHandshake(this.connection, handshakeMs, signal);
       this.#unanswered = ignored && heardAt === this.#heardAt;
     }
+  }
+}
+
+/**
+ * Checks whether the API server leaves a TLS handshake unanswered, and so is frozen, not idle. That takes no request.
+ * TCP does not show it, because the kernel keeps a frozen process's connections alive. A quick refusal is an answer.
+ */
+export async function ignoresHandshake(connection: Connection, timeoutMs: number, stop: AbortSignal): Promise<boolean> {
+  const startedAt = performance.now();
+  try {
+    const socket = await new Endpoint(connection, undefined, timeoutMs, stop).dial();
+    socket.on('error', () => socket.destroy()).destroySoon();
+    return false;
+  } catch {
+    // Timers may fire a little early.
+    return performance.now() - startedAt >= timeoutMs * 0.9;
   }
 }

@@ -3,7 +3,6 @@ import { promisify } from 'node:util';
 import type { Signals } from '../../common/async.js';
 import { KeelsonError, messageOf } from '../../common/errors.js';
 import { retryAfterOf } from '../../common/io/http-client.js';
-import type { NetworkFailure } from '../../common/io/socket.js';
 import { isObject, type Json, tryParseJson } from '../../common/json.js';
 import { AnswerTooLargeError, type ApiError, ConnectionError, errorFromStatus } from '../api-error.js';
 
@@ -23,6 +22,11 @@ export interface Exchange {
   readonly quietMs?: number;
   /** An answer beyond this size, compressed or not, is given up with an `AnswerTooLargeError`. */
   readonly maxBytes?: number;
+  readonly dryRun?: boolean;
+  /** Returns a refusal as an answer and does not throw, for a caller that passes it on. */
+  readonly verbatim?: boolean;
+  /** What to give for a 404. An error is slow to make, and most checks before a write expect that answer. */
+  readonly ifAbsent?: Json;
 }
 
 export interface Answer {
@@ -33,34 +37,12 @@ export interface Answer {
   discard(): void;
 }
 
-/** An API server, as both versions of HTTP need to know it. */
-export class Endpoint {
-  readonly url: URL;
-
-  constructor(
-    private readonly server: string,
-    /** How long it may stay silent. */
-    readonly timeoutMs: number,
-  ) {
-    this.url = new URL(server);
+/** Returns an answer whose body has been read already. */
+export function wholeAnswer(status: number, headers: IncomingHttpHeaders, bytes: Buffer): Answer {
+  async function* body(): AsyncGenerator<Buffer> {
+    yield bytes;
   }
-
-  pathOf({ path }: Exchange): string {
-    return this.url.pathname.replace(/\/$/, '') + path;
-  }
-
-  /** Returns the error for a connection that broke. */
-  interrupted({ action }: Exchange, error: unknown, failure: NetworkFailure = 'interrupted'): KeelsonError {
-    if (error instanceof KeelsonError) return error;
-    const problem = `Could not ${action}: the connection to ${this.server} broke (${messageOf(error).trim()}).`;
-    return new ConnectionError(problem, failure, 'Check the network and try again.');
-  }
-
-  /** Returns the error for a server that stayed silent. */
-  stalled({ action }: Exchange, ms: number): ConnectionError {
-    const problem = `Could not ${action}: ${this.server} was silent for ${ms / 1000} s.`;
-    return new ConnectionError(problem, 'stalled', "Check the network and the cluster's health.");
-  }
+  return { status, headers, body: body(), discard: () => undefined };
 }
 
 /** Reads a whole answer as text, and inflates it if it is compressed. */

@@ -1,7 +1,8 @@
 import { Agent, type IncomingMessage, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { onAbort, throwIfAborted } from '../../common/async.js';
-import { type Answer, type Endpoint, type Exchange, IDLE_SOCKET_MS } from './exchange.js';
+import type { Endpoint } from './endpoint.js';
+import { type Answer, type Exchange, IDLE_SOCKET_MS } from './exchange.js';
 
 /** A keep-alive pool whose sockets come from `open`. Each request has a connection to itself. */
 export class Http1Pool extends Agent {
@@ -26,16 +27,8 @@ export class Http1Pool extends Agent {
       const { endpoint } = this;
       const { method, signals, quietMs, body } = exchange;
       throwIfAborted(signals);
-      const outgoing = request({
-        agent: this,
-        method,
-        path: endpoint.pathOf(exchange),
-        headers: {
-          ...exchange.headers,
-          host: endpoint.url.host,
-          ...(body && { 'content-length': Buffer.byteLength(body) }),
-        },
-      });
+      const headers = { ...exchange.headers, host: endpoint.url.host };
+      const outgoing = request({ agent: this, method, path: endpoint.pathOf(exchange), headers });
       let silenceMs = endpoint.timeoutMs;
       // Destroying a request makes its body fail with a bare "aborted", so the first cause is kept.
       let cause: unknown;

@@ -2,7 +2,8 @@ import { type ClientHttp2Session, connect, constants, type IncomingHttpHeaders }
 import type { Socket } from 'node:net';
 import { onAbort, throwIfAborted } from '../../common/async.js';
 import { AnswerTooLargeError } from '../api-error.js';
-import { type Answer, type Endpoint, type Exchange, IDLE_SOCKET_MS } from './exchange.js';
+import type { Endpoint } from './endpoint.js';
+import { type Answer, type Exchange, IDLE_SOCKET_MS, wholeAnswer } from './exchange.js';
 
 /** With the protocol's 64 KiB, a long list would wait for a round trip after each such part. */
 const WINDOW_BYTES = 16 << 20;
@@ -49,16 +50,8 @@ export class Http2Connection {
       const refused = (): Error => endpoint.interrupted(exchange, 'the server is going away', 'unreachable');
       throwIfAborted(signals);
       if (!this.isOpen) throw refused();
-      const stream = session.request(
-        {
-          ...exchange.headers,
-          ':method': method,
-          ':path': endpoint.pathOf(exchange),
-          ':authority': endpoint.url.host,
-          ...(body && { 'content-length': Buffer.byteLength(body) }),
-        },
-        { endStream: !body },
-      );
+      const target = { ':method': method, ':path': endpoint.pathOf(exchange), ':authority': endpoint.url.host };
+      const stream = session.request({ ...exchange.headers, ...target }, { endStream: !body });
       if (++this.#running === 1) session.ref();
       const chunks: Buffer[] = [];
       let room = exchange.maxBytes ?? Number.POSITIVE_INFINITY;
@@ -93,7 +86,7 @@ export class Http2Connection {
       stream.on('error', (error) => (failure = error));
       stream.on('close', () => {
         if (headers && stream.rstCode === constants.NGHTTP2_NO_ERROR && stream.readableEnded)
-          resolve({ status: Number(headers[':status']), headers, body: joined(chunks), discard: () => undefined });
+          resolve(wholeAnswer(Number(headers[':status']), headers, Buffer.concat(chunks)));
         else if (stream.rstCode === constants.NGHTTP2_REFUSED_STREAM) reject(refused());
         else reject(endpoint.interrupted(exchange, failure));
         settle();
@@ -101,8 +94,4 @@ export class Http2Connection {
       if (body) stream.end(body);
     });
   }
-}
-
-async function* joined(chunks: readonly Buffer[]): AsyncGenerator<Buffer> {
-  yield Buffer.concat(chunks);
 }

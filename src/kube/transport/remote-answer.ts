@@ -1,19 +1,13 @@
 import { STATUS_CODES } from 'node:http';
-import { Readable } from 'node:stream';
-import {
-  isObject,
-  type Json,
-  type JsonObject,
-  numberAt,
-  stringAt,
-  stringifyJson,
-  tryParseJson,
-} from '../../common/json.js';
+import { isObject, type Json, numberAt, stringAt, stringifyJson, tryParseJson } from '../../common/json.js';
 import { IMMUTABLE_FIELD, JSON_TYPE, parseApiPath, podOfLog, statusObject, withoutQuery } from '../resource.js';
-import { type Answer, type Exchange, readBodyText, readLines } from './exchange.js';
+import { type Answer, type Exchange, readBodyText, readLines, wholeAnswer } from './exchange.js';
 import type { Transport } from './transport.js';
 
 const WITHHELD = "A remote cluster's own words are never shown: try the request with kubectl to see them.";
+const NOT_KUBERNETES = stringifyJson(
+  statusObject(502, undefined, 'the remote server does not answer as Kubernetes does. Check the kubeconfig.'),
+);
 
 /** Clients act on these reasons, where the status code alone is not enough. */
 const REASONS = ['AlreadyExists', 'Conflict', 'Expired', 'Gone', 'Invalid', 'NotFound', 'ServerTimeout', 'Timeout'];
@@ -41,20 +35,15 @@ const CAUSES: readonly (readonly [RegExp, string])[] = [
  * before anything reads it. `verbatim` answers go to helm, which quotes what it cannot decode, so those are passed on
  * only if they are Kubernetes objects.
  */
-export async function sendToRemote(
-  transport: Transport,
-  exchange: Exchange & { readonly verbatim?: boolean },
-): Promise<Answer> {
+export async function sendToRemote(transport: Transport, exchange: Exchange): Promise<Answer> {
   const path = withoutQuery(exchange.path);
   const isSchema = path.startsWith('/openapi/');
   const answer = await transport.send(isSchema ? exchange : askingForJson(exchange));
   const { status } = answer;
-  if (status < 200 || status >= 300)
-    return withBody(
-      answer,
-      status,
-      rewordedStatus(status, tryParseJson(await readBodyText(answer, exchange.action)), path),
-    );
+  if (status < 200 || status >= 300) {
+    const refusal = tryParseJson(await readBodyText(answer, exchange.action));
+    return withBody(answer, status, rewordedStatus(status, refusal, path));
+  }
   if (/[?&]watch=/.test(exchange.path))
     return { ...answer, headers: { 'content-type': JSON_TYPE }, body: events(answer, exchange.action, path) };
   if (!exchange.verbatim) return answer;
@@ -65,8 +54,9 @@ export async function sendToRemote(
   const text = await readBodyText(answer, exchange.action);
   if (podOfLog(path)) return withBody(answer, status, '');
   const body = tryParseJson(text);
-  if (!isObject(body) || isFailure(body) || (parseApiPath(path) && !stringAt(body, 'kind')))
-    return withBody(answer, 502, notKubernetes());
+  const isFailure = stringAt(body, 'kind') === 'Status' && stringAt(body, 'status') !== 'Success';
+  if (!isObject(body) || isFailure || (parseApiPath(path) && !stringAt(body, 'kind')))
+    return withBody(answer, 502, NOT_KUBERNETES);
   // The parameters distinguish aggregated discovery from the older form.
   return withBody(answer, status, text, /^application\/json(;\s*(g|v|as)=[\w.]+)*$/.test(type) ? type : JSON_TYPE);
 }
@@ -85,13 +75,9 @@ async function* events(answer: Answer, action: string, path: string): AsyncGener
       yield Buffer.from(`${line}\n`);
       continue;
     }
-    const status = type === 'ERROR' ? rewordedStatus(numberAt(object, 'code') ?? 500, object, path) : notKubernetes();
+    const status = type === 'ERROR' ? rewordedStatus(numberAt(object, 'code') ?? 500, object, path) : NOT_KUBERNETES;
     yield Buffer.from(`{"type":"ERROR","object":${status}}\n`);
   }
-}
-
-function isFailure(body: JsonObject): boolean {
-  return body.kind === 'Status' && body.status !== 'Success';
 }
 
 /** Returns a Status that says as much as it can without quoting `original`. */
@@ -104,18 +90,9 @@ function rewordedStatus(code: number, original: Json | undefined, path: string):
   return stringifyJson(statusObject(code, reason, `${[summary, ...causes].join(': ')}. ${WITHHELD}`));
 }
 
-function notKubernetes(): string {
-  const message = 'the remote server does not answer as Kubernetes does. Check the kubeconfig.';
-  return stringifyJson(statusObject(502, undefined, message));
-}
-
 /** Of the headers only the delay is kept: a `warning`, for one, is printed by helm. */
 function withBody({ headers }: Answer, status: number, text: string, type: string = JSON_TYPE): Answer {
   const delay = headers['retry-after'] ?? '';
-  return {
-    status,
-    headers: { 'content-type': type, ...(/^\d+$/.test(delay) && { 'retry-after': delay }) },
-    body: Readable.from([Buffer.from(text)]),
-    discard: () => undefined,
-  };
+  const kept = { 'content-type': type, ...(/^\d+$/.test(delay) && { 'retry-after': delay }) };
+  return wholeAnswer(status, kept, Buffer.from(text));
 }

@@ -1,5 +1,5 @@
 // kube/transport/ sends the client's requests. Start with `Session` in this file, which adds the login and the retries.
-// transport.ts then picks a connection, and http1.ts or http2.ts makes one attempt.
+// transport.ts then picks a connection, which endpoint.ts opens, and http1.ts or http2.ts makes one attempt.
 import type { OutgoingHttpHeaders } from 'node:http';
 import pLimit from 'p-limit';
 import { backOff, sleep, throwIfAborted, unlessAborted } from '../../common/async.js';
@@ -9,6 +9,7 @@ import { isLoopback } from '../../common/url.js';
 import { ApiError, ConnectionError } from '../api-error.js';
 import { Credentials } from '../config/credentials.js';
 import type { ClientCertificate, Connection, Impersonation } from '../connection.js';
+import { Endpoint } from './endpoint.js';
 import { type Answer, type Exchange, parseAnswer, readBodyText, readError } from './exchange.js';
 import { sendToRemote } from './remote-answer.js';
 import { Transport } from './transport.js';
@@ -36,11 +37,6 @@ export type RequestCheck = (request: Pick<Exchange, 'method' | 'path'>) => Promi
 
 export interface Call extends Exchange {
   readonly checks: readonly RequestCheck[];
-  readonly dryRun?: boolean;
-  /** Returns a refusal as an answer and does not throw, for a caller that passes it on. */
-  readonly verbatim?: boolean;
-  /** What to give for a 404. An error is slow to make, and most checks before a write expect that answer. */
-  readonly ifAbsent?: Json;
   readonly impersonation: Impersonation | undefined;
 }
 
@@ -94,8 +90,10 @@ export class Session {
 
   /** A certificate belongs to a connection, so a new one needs new connections. The old ones idle out. */
   #transportFor(certificate: ClientCertificate | undefined): Transport {
-    if (!this.#transport || this.#transport.certificate?.cert !== certificate?.cert)
-      this.#transport = new Transport(this.connection, certificate, this.timeoutMs, this.closed, this.options.http1);
+    if (!this.#transport || this.#transport.endpoint.certificate?.cert !== certificate?.cert) {
+      const endpoint = new Endpoint(this.connection, certificate, this.timeoutMs, this.closed);
+      this.#transport = new Transport(endpoint, this.options.http1);
+    }
     return this.#transport;
   }
 
@@ -111,6 +109,7 @@ export class Session {
       ...(credential.authorization && { authorization: credential.authorization }),
       ...(call.impersonation && impersonationHeaders(call.impersonation)),
       ...call.headers,
+      ...(call.body && { 'content-length': Buffer.byteLength(call.body) }),
     };
     const transport = this.#transportFor(credential.certificate);
     const exchange = { ...call, headers };

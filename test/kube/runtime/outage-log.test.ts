@@ -1,11 +1,15 @@
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { ConnectionError, errorFromStatus, withoutRetryAdvice } from '../../../src/kube/api-error.js';
 import { OutageLog } from '../../../src/kube/runtime/watches.js';
-import { Endpoint } from '../../../src/kube/transport/exchange.js';
+import { Endpoint } from '../../../src/kube/transport/endpoint.js';
 
 const SERVER = 'https://127.0.0.1:1';
 const EXCHANGE = { method: 'GET', path: '/', headers: {}, action: 'watch pods', signals: [] };
-const BROKEN = new Endpoint(SERVER, 1).interrupted(EXCHANGE, new Error('reset'));
+const CONNECTION = { server: SERVER, context: 'test', namespace: 'default' };
+const BROKEN = new Endpoint(CONNECTION, undefined, 1, new AbortController().signal).interrupted(
+  EXCHANGE,
+  new Error('reset'),
+);
 const answer = (code: number) => errorFromStatus('list pods', { code, message: 'no' });
 
 function outageLog() {
