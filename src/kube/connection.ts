@@ -40,6 +40,14 @@ export type Login =
   | { readonly type: 'issued'; readonly account: string; issue(): Promise<string> }
   | ExecLogin;
 
+/** What a login gives for the requests of the moment. */
+export interface Credential {
+  readonly token?: string;
+  readonly certificate?: ClientCertificate;
+  /** The time from which another should be fetched. */
+  readonly expiresAt: number;
+}
+
 export interface OidcLogin {
   readonly type: 'oidc';
   /** The file that defines `user`, which is where new tokens go. */
@@ -70,9 +78,8 @@ export interface ExecLogin {
   readonly apiVersion: string;
   readonly command: string;
   readonly args: readonly string[];
-  /** The variables that the kubeconfig sets, on top of `inheritedEnv`. */
+  /** Keelson's own variables, with those that the kubeconfig sets on top. */
   readonly env: Environment;
-  readonly inheritedEnv: Environment;
   readonly interactiveMode: 'Never' | 'IfAvailable' | 'Always';
   readonly provideClusterInfo: boolean;
   /** The cluster's `client.authentication.k8s.io/exec` extension. */

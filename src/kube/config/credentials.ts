@@ -3,30 +3,26 @@ import { readFileSync } from 'node:fs';
 import { LoginError, messageOf } from '../../common/errors.js';
 import { decodeText } from '../../common/io/text-file.js';
 import { basicHeader } from '../../common/url.js';
-import { type ClientCertificate, type Connection, expiryOfToken, type OidcLogin, usableUntil } from '../connection.js';
+import { type Connection, type Credential, expiryOfToken, type OidcLogin, usableUntil } from '../connection.js';
 
 const TOKEN_FILE_REREAD_MS = 60_000;
 
-interface Credential {
-  readonly authorization?: string;
-  readonly certificate?: ClientCertificate;
-  readonly expiresAt: number;
-}
+/** A credential with the value of its Authorization header. */
+type Authorized = Credential & { readonly authorization?: string };
 
 /** Hands out the current credential. Parallel callers share one renewal. */
 export class Credentials {
-  #current: Credential | undefined;
-  #renewal: Promise<Credential> | undefined;
-  #lastFileToken: string | undefined;
-  #lastIdToken: string | undefined;
-  #refusedIdToken: string | undefined;
+  #current: Authorized | undefined;
+  #renewal: Promise<Authorized> | undefined;
+  #lastToken: string | undefined;
+  #refusedToken: string | undefined;
 
   constructor(
     private readonly connection: Connection,
     private readonly closed: AbortSignal,
   ) {}
 
-  async get(): Promise<Credential> {
+  async get(): Promise<Authorized> {
     if (this.#current && Date.now() < this.#current.expiresAt) return this.#current;
     this.#renewal ??= this.#load()
       .then((credential) => (this.#current = credential))
@@ -39,14 +35,14 @@ export class Credentials {
     // A late 401 for an old credential must not throw away its successor.
     if (this.#current === credential) {
       this.#current = undefined;
-      this.#refusedIdToken = this.#lastIdToken;
+      this.#refusedToken = credential.token;
     }
     const type = this.connection.login?.type;
     return type === 'exec' || type === 'token-file' || type === 'oidc' || type === 'issued';
   }
 
   /** Says why the server may have refused `credential`, and what to do. */
-  explainRefusal(credential: Credential): string {
+  explainRefusal(credential: Authorized): string {
     const { login, server } = this.connection;
     if (!credential.authorization && !credential.certificate) {
       return server.startsWith('http:')
@@ -70,69 +66,65 @@ export class Credentials {
     return `The ${what} ${cause}. Log in again, or get a new kubeconfig.`;
   }
 
-  async #load(): Promise<Credential> {
-    const { login, clientCertificate: certificate } = this.connection;
-    const lasting = { certificate, expiresAt: Number.POSITIVE_INFINITY };
+  async #load(): Promise<Authorized> {
+    const { login, clientCertificate: certificate, context } = this.connection;
+    const credential = { certificate, ...(await this.#fetch()) };
+    if (login?.type === 'basic') return { ...credential, authorization: basicHeader(login) };
+    this.#lastToken = credential.token;
+    const token = credential.token?.trim();
+    if (token === undefined) return credential;
+    if (/^[ -~]+$/.test(token)) return { ...credential, authorization: `Bearer ${token}` };
+    throw new LoginError(
+      `The token of context "${context}" holds a line break or a non-ASCII character. Copy it again.`,
+    );
+  }
+
+  async #fetch(): Promise<Credential> {
+    const { login } = this.connection;
     switch (login?.type) {
       case undefined:
-        return lasting;
+      case 'basic':
+        return { expiresAt: Number.POSITIVE_INFINITY };
       case 'token':
-        return { ...lasting, authorization: this.#bearer(login.token) };
-      case 'oidc': {
-        const { token, expiresAt } = await this.#idToken(login);
-        this.#lastIdToken = token;
-        return { certificate, authorization: this.#bearer(token), expiresAt };
-      }
+        return { token: login.token, expiresAt: Number.POSITIVE_INFINITY };
+      case 'token-file':
+        return readTokenFile(login.path, this.#lastToken ?? login.fallback);
+      case 'oidc':
+        return this.#idToken(login);
       case 'issued': {
         const token = await login.issue();
-        return { certificate, authorization: this.#bearer(token), expiresAt: usableUntil(token) };
+        return { token, expiresAt: usableUntil(token) };
       }
-      case 'basic':
-        return { ...lasting, authorization: basicHeader(login) };
-      case 'token-file': {
-        const authorization = this.#bearer(this.#readToken(login.path, login.fallback));
-        return { certificate, authorization, expiresAt: Date.now() + TOKEN_FILE_REREAD_MS };
-      }
-      case 'exec': {
-        const { runExecPlugin } = await import('./exec-plugin.js');
-        const { token, ...rest } = await runExecPlugin(login, this.connection, this.closed);
-        return { ...rest, authorization: token && this.#bearer(token) };
-      }
+      case 'exec':
+        return (await import('./exec-plugin.js')).runExecPlugin(login, this.connection, this.closed);
     }
   }
 
-  async #idToken(login: OidcLogin): Promise<{ token: string; expiresAt: number }> {
+  async #idToken(login: OidcLogin): Promise<Credential> {
     const { idToken: token } = login.config;
-    const refused = this.#refusedIdToken;
+    const refused = this.#refusedToken;
     // A server that is starting refuses good tokens too, so a refusal counts once.
-    this.#refusedIdToken = undefined;
-    if (token && !this.#lastIdToken && Date.now() < usableUntil(token)) return { token, expiresAt: usableUntil(token) };
+    this.#refusedToken = undefined;
+    if (token && !this.#lastToken && Date.now() < usableUntil(token)) return { token, expiresAt: usableUntil(token) };
     const { renewIdToken } = await import('./oidc.js');
     return renewIdToken(login, refused, this.closed);
   }
-
-  #readToken(path: string, fallback: string | undefined): string {
-    let problem = 'it is empty';
-    try {
-      this.#lastFileToken = decodeText(readFileSync(path), path).trim() || this.#lastFileToken;
-    } catch (error) {
-      problem = messageOf(error);
-    }
-    // A file can be missing or empty for a moment while it rotates.
-    const token = this.#lastFileToken ?? fallback;
-    if (token) return token;
-    throw new LoginError(`Cannot read the token file ${path} (${problem}). Log in again, or correct tokenFile.`);
-  }
-
-  #bearer(token: string): string {
-    if (/^[ -~]+$/.test(token.trim())) return `Bearer ${token.trim()}`;
-    throw new LoginError(
-      `The token of context "${this.connection.context}" holds a line break or a non-ASCII character. Copy it again.`,
-    );
-  }
 }
 
-function expiryOf({ authorization, certificate }: Credential): number | undefined {
+/** A file can be missing or empty for a moment while it rotates, and `fallback` serves meanwhile. */
+function readTokenFile(path: string, fallback: string | undefined): Credential {
+  let token = fallback;
+  let problem = 'it is empty';
+  try {
+    token = decodeText(readFileSync(path), path).trim() || fallback;
+  } catch (error) {
+    problem = messageOf(error);
+  }
+  if (token) return { token, expiresAt: Date.now() + TOKEN_FILE_REREAD_MS };
+  throw new LoginError(`Cannot read the token file ${path} (${problem}). Log in again, or correct tokenFile.`);
+}
+
+function expiryOf({ authorization, certificate }: Authorized): number | undefined {
   if (authorization) return expiryOfToken(authorization);
   try {
     return certificate && Date.parse(new X509Certificate(certificate.cert).validTo);

@@ -3,25 +3,19 @@ import { type KeelsonError, LoginError } from '../../common/errors.js';
 import { type ProgramFailure, spawnProgram } from '../../common/io/subprocess.js';
 import { type Json, type JsonObject, parseJson, stringAt, stringifyJson } from '../../common/json.js';
 import { parseYaml } from '../../common/yaml/reader.js';
-import type { ClientCertificate, Connection, ExecLogin } from '../connection.js';
+import type { Connection, Credential, ExecLogin } from '../connection.js';
 
 /** With nobody at a terminal, a plugin that waits for a browser would otherwise hang a job for good. */
 const UNATTENDED_LIMIT_MS = 120_000;
 const MAX_OUTPUT = 1 << 20;
 const MAX_QUOTED = 2000;
 
-interface PluginCredential {
-  readonly token?: string;
-  readonly certificate?: ClientCertificate;
-  readonly expiresAt: number;
-}
-
 /** Runs the login plugin of a kubeconfig, as kubectl does, and returns the credential that it prints. */
 export async function runExecPlugin(
   login: ExecLogin,
   connection: Connection,
   signal: AbortSignal,
-): Promise<PluginCredential> {
+): Promise<Credential> {
   const failure = (problem: string): KeelsonError =>
     new LoginError(`The login plugin "${login.command}" of context "${connection.context}" ${problem}`);
   const interactive = login.interactiveMode !== 'Never' && isatty(0);
@@ -33,7 +27,7 @@ export async function runExecPlugin(
   const attended = isatty(2);
   // It is outside the memory budget: helm may be waiting for this login, and would then wait for ever.
   const result = await spawnProgram(login.command, login.args, {
-    env: { ...login.inheritedEnv, ...login.env, KUBERNETES_EXEC_INFO: info },
+    env: { ...login.env, KUBERNETES_EXEC_INFO: info },
     // A person must see prompts and device codes as they come. Otherwise stderr goes into the error.
     foreground: { stdin: interactive, stderr: attended },
     timeoutMs: attended ? undefined : UNATTENDED_LIMIT_MS,

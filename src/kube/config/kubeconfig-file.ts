@@ -1,13 +1,10 @@
 import { readFileSync } from 'node:fs';
-import { basename, dirname, resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { LoginError, messageOf } from '../../common/errors.js';
-import type { Environment } from '../../common/io/subprocess.js';
 import { decodeText } from '../../common/io/text-file.js';
 import { field, isObject, type Json, type JsonObject, objectAt } from '../../common/json.js';
 import { parseYaml } from '../../common/yaml/reader.js';
-import type { ClientCertificate, ExecLogin, Impersonation, Login, OidcConfig } from '../connection.js';
-
-const EXEC_V1 = 'client.authentication.k8s.io/v1';
+import type { OidcConfig } from '../connection.js';
 
 /** Reads one mapping in a kubeconfig. A value of the wrong type is an error that says where it is, never what it is. */
 export class Entry {
@@ -83,6 +80,8 @@ export class Entry {
 }
 
 export interface Kubeconfig {
+  /** Names the file or files in errors. */
+  readonly source: string;
   readonly currentContext?: string;
   readonly clusters: ReadonlyMap<string, Entry>;
   readonly users: ReadonlyMap<string, Entry>;
@@ -91,12 +90,19 @@ export interface Kubeconfig {
 
 /** Parses one kubeconfig. `source` names it in errors, and its folder is the base of relative paths. */
 export function parseKubeconfig(bytes: Uint8Array, source: string): Kubeconfig {
-  const document = parse(decodeText(bytes, source), source);
+  const text = decodeText(bytes, source);
+  let document: Json;
+  try {
+    document = parseYaml(text)[0] ?? {};
+  } catch (error) {
+    throw new LoginError(`${source} is not valid YAML or JSON: ${messageOf(error)}. Correct the kubeconfig.`);
+  }
   if (!isObject(document) || String(document.kind || 'Config').toLowerCase() !== 'config') {
     throw new LoginError(`${source} is not a kubeconfig: expected a mapping with "kind: Config".`);
   }
   const root = new Entry(document, source, 'kubeconfig');
   return {
+    source,
     currentContext: root.text('current-context'),
     clusters: named(root, 'cluster'),
     users: named(root, 'user'),
@@ -109,19 +115,12 @@ export function mergeKubeconfigs(files: readonly Kubeconfig[]): Kubeconfig {
   const merge = (key: 'clusters' | 'users' | 'contexts'): Map<string, Entry> =>
     new Map(files.toReversed().flatMap((file) => [...file[key]]));
   return {
+    source: files.map((file) => file.source).join(', '),
     currentContext: files.find((file) => file.currentContext)?.currentContext,
     clusters: merge('clusters'),
     users: merge('users'),
     contexts: merge('contexts'),
   };
-}
-
-function parse(text: string, source: string): Json {
-  try {
-    return parseYaml(text)[0] ?? {};
-  } catch (error) {
-    throw new LoginError(`${source} is not valid YAML or JSON: ${messageOf(error)}. Correct the kubeconfig.`);
-  }
 }
 
 function named(root: Entry, kind: string): Map<string, Entry> {
@@ -132,43 +131,6 @@ function named(root: Entry, kind: string): Map<string, Entry> {
     entries.set(name, new Entry(objectAt(item.value, kind), root.source, `${kind} "${name}"`));
   }
   return entries;
-}
-
-/** Returns a user's client certificate and key, if there are any. */
-export function clientCertificateOf(user: Entry): ClientCertificate | undefined {
-  const cert = user.pem('client-certificate');
-  if (cert === undefined) return undefined;
-  return { cert, key: user.pem('client-key') ?? user.fail('client-certificate needs a client-key. Add it.') };
-}
-
-/** Returns the way in which a user logs in, other than by a client certificate. */
-export function loginOf(name: string, user: Entry, cluster: Entry, env: Environment): Login | undefined {
-  const [token, path, username] = [user.text('token'), user.path('tokenFile'), user.text('username')];
-  if ((token || path) && username) user.fail('both a token and a username are set. Remove one.');
-  if (user.has('exec') && user.has('auth-provider')) user.fail('both exec and auth-provider are set. Remove one.');
-  if (path) return { type: 'token-file', path, fallback: token };
-  if (token) return { type: 'token', token };
-  if (username) return { type: 'basic', username, password: user.text('password') ?? '' };
-  if (user.has('auth-provider'))
-    return { type: 'oidc', kubeconfig: user.source, user: name, config: oidcConfigOf(user), env: { ...env } };
-  // As in kubectl, a plugin runs only when the user has no other credentials.
-  const hasCertificate = user.has('client-certificate') || user.has('client-certificate-data');
-  return user.has('exec') && !hasCertificate ? execLogin(user.child('exec'), cluster, env) : undefined;
-}
-
-/** Returns whom to impersonate. Each flag replaces only its own kubeconfig key. */
-export function impersonationOf(
-  user: Entry | undefined,
-  flags: { readonly as?: string; readonly asGroups?: readonly string[] },
-): Impersonation | undefined {
-  const name = flags.as || user?.text('as');
-  const uid = user?.text('as-uid');
-  const groups = flags.asGroups?.length ? flags.asGroups : (user?.texts('as-groups') ?? []);
-  const extras = user?.child('as-user-extra');
-  const extra = extras ? Object.keys(extras.value).map((key) => [key, extras.texts(key)] as const) : [];
-  if (name) return { user: name, uid, groups, extra: Object.fromEntries(extra) };
-  if (!uid && groups.length === 0 && extra.length === 0) return undefined;
-  throw new LoginError('Impersonating a group, UID or extra needs a user too. Pass --as, or set "as" on the user.');
 }
 
 /** Returns the settings of a user's `auth-provider`, and throws if that is not `oidc`. */
@@ -189,36 +151,5 @@ export function oidcConfigOf(user: Entry): OidcConfig {
     clientSecret: config.text('client-secret'),
     authorityFile: config.text('idp-certificate-authority'),
     authorityData: config.text('idp-certificate-authority-data'),
-  };
-}
-
-function execLogin(exec: Entry, cluster: Entry, inheritedEnv: Environment): ExecLogin {
-  const command = exec.text('command') ?? exec.fail('exec needs a command.');
-  const apiVersion = exec.text('apiVersion');
-  if (apiVersion !== EXEC_V1 && apiVersion !== `${EXEC_V1}beta1`) {
-    exec.fail(`exec apiVersion must be ${EXEC_V1} or v1beta1. Update the plugin and write the kubeconfig again.`);
-  }
-  const interactiveMode = exec.text('interactiveMode') ?? 'IfAvailable';
-  if (interactiveMode !== 'Never' && interactiveMode !== 'IfAvailable' && interactiveMode !== 'Always') {
-    exec.fail('exec interactiveMode must be Never, IfAvailable or Always.');
-  }
-  const variables = exec
-    .children('env')
-    .map((item) => [item.text('name') ?? item.fail('each exec env item needs a name.'), item.text('value') ?? '']);
-  const extension = cluster
-    .children('extensions')
-    .find((item) => item.text('name') === 'client.authentication.k8s.io/exec');
-  return {
-    type: 'exec',
-    apiVersion,
-    // A bare name is looked up in PATH.
-    command: basename(command) === command ? command : (exec.path('command') ?? command),
-    args: exec.texts('args'),
-    env: Object.fromEntries(variables),
-    inheritedEnv: { ...inheritedEnv },
-    interactiveMode,
-    provideClusterInfo: exec.flag('provideClusterInfo'),
-    clusterConfig: extension?.value.extension,
-    installHint: exec.text('installHint'),
   };
 }

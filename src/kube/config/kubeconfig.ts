@@ -1,21 +1,14 @@
 // kube/config/ finds the cluster and the login as kubectl does. Start with `loadConnection` in this file.
 // credentials.ts then keeps the login fresh, through an exec plugin or an OIDC issuer if need be.
 import { existsSync, readFileSync } from 'node:fs';
-import { delimiter, join, resolve } from 'node:path';
+import { basename, delimiter, join, resolve } from 'node:path';
 import { LoginError, messageOf } from '../../common/errors.js';
 import { checkedProxyUrl, proxyFromEnvironment } from '../../common/io/socket.js';
 import type { Environment } from '../../common/io/subprocess.js';
-import type { Connection } from '../connection.js';
-import {
-  clientCertificateOf,
-  type Entry,
-  impersonationOf,
-  type Kubeconfig,
-  loginOf,
-  mergeKubeconfigs,
-  parseKubeconfig,
-} from './kubeconfig-file.js';
+import type { ClientCertificate, Connection, ExecLogin, Impersonation, Login } from '../connection.js';
+import { type Entry, type Kubeconfig, mergeKubeconfigs, oidcConfigOf, parseKubeconfig } from './kubeconfig-file.js';
 
+const EXEC_V1 = 'client.authentication.k8s.io/v1';
 const SERVICE_ACCOUNT_DIRECTORY = '/var/run/secrets/kubernetes.io/serviceaccount';
 const LOCAL_ACCESS_KEYS = [
   'exec',
@@ -43,15 +36,14 @@ export async function loadConnection(options: AccessOptions): Promise<Connection
   const paths = options.kubeconfig ? candidates : candidates.filter((path) => existsSync(path));
   const config = mergeKubeconfigs(paths.map(readKubeconfig));
   const context = options.context || config.currentContext;
-  const source = paths.join(', ');
   if (context && paths.length > 0) {
-    return connectionOf(config, context, source, options, inClusterNamespace(env, serviceAccountDirectory));
+    return connectionOf(config, context, options, inClusterNamespace(env, serviceAccountDirectory));
   }
   const inCluster = context ? undefined : inClusterConnection(env, serviceAccountDirectory);
   if (inCluster) return { ...inCluster, impersonation: impersonationOf(undefined, options) };
   if (paths.length > 0) {
     throw new LoginError(
-      `No current context is set in ${source}. Pass --context, or run "kubectl config use-context". ${listContexts(config)}`,
+      `No current context is set in ${config.source}. Pass --context, or run "kubectl config use-context". ${listContexts(config)}`,
     );
   }
   const where = candidates.length > 0 ? `at ${candidates.join(', ')}` : '(neither KUBECONFIG nor HOME is set)';
@@ -73,7 +65,7 @@ export function connectionFromUntrusted(bytes: Uint8Array, source: string, env: 
   }
   const context = config.currentContext ?? (config.contexts.size === 1 ? [...config.contexts.keys()][0] : undefined);
   if (context === undefined) throw new LoginError(`${source} has no current-context. Set it. ${listContexts(config)}`);
-  return { ...connectionOf(config, context, source, { env }), remote: true };
+  return { ...connectionOf(config, context, { env }), remote: true };
 }
 
 function candidatePaths({ kubeconfig, env }: AccessOptions): string[] {
@@ -96,15 +88,9 @@ function readKubeconfig(path: string): Kubeconfig {
   return parseKubeconfig(bytes, path);
 }
 
-function connectionOf(
-  config: Kubeconfig,
-  name: string,
-  source: string,
-  options: AccessOptions,
-  podNamespace?: string,
-): Connection {
+function connectionOf(config: Kubeconfig, name: string, options: AccessOptions, podNamespace?: string): Connection {
   const context = config.contexts.get(name);
-  if (!context) throw new LoginError(`Context "${name}" is not in ${source}. ${listContexts(config)}`);
+  if (!context) throw new LoginError(`Context "${name}" is not in ${config.source}. ${listContexts(config)}`);
   const lookUp = (kind: string, entries: ReadonlyMap<string, Entry>): Entry =>
     entries.get(context.text(kind) ?? '') ??
     context.fail(`${kind} "${context.text(kind) ?? ''}" is not defined. Add it, or choose another context.`);
@@ -141,6 +127,70 @@ function serverOf(cluster: Entry): URL {
   const text = cluster.text('server') ?? cluster.fail('no server is set. Add its URL.');
   const url = text.includes('://') ? text : `https://${text}`;
   return /^https?:/i.test(url) && URL.canParse(url) ? new URL(url) : cluster.fail('server must be an http(s) URL.');
+}
+
+/** Returns a user's client certificate and key, if there are any. */
+function clientCertificateOf(user: Entry): ClientCertificate | undefined {
+  const cert = user.pem('client-certificate');
+  if (cert === undefined) return undefined;
+  return { cert, key: user.pem('client-key') ?? user.fail('client-certificate needs a client-key. Add it.') };
+}
+
+/** Returns the way in which a user logs in, other than by a client certificate. */
+function loginOf(name: string, user: Entry, cluster: Entry, env: Environment): Login | undefined {
+  const [token, path, username] = [user.text('token'), user.path('tokenFile'), user.text('username')];
+  if ((token || path) && username) user.fail('both a token and a username are set. Remove one.');
+  if (user.has('exec') && user.has('auth-provider')) user.fail('both exec and auth-provider are set. Remove one.');
+  if (path) return { type: 'token-file', path, fallback: token };
+  if (token) return { type: 'token', token };
+  if (username) return { type: 'basic', username, password: user.text('password') ?? '' };
+  if (user.has('auth-provider'))
+    return { type: 'oidc', kubeconfig: user.source, user: name, config: oidcConfigOf(user), env: { ...env } };
+  // As in kubectl, a plugin runs only when the user has no other credentials.
+  const hasCertificate = user.has('client-certificate') || user.has('client-certificate-data');
+  return user.has('exec') && !hasCertificate ? execLogin(user.child('exec'), cluster, env) : undefined;
+}
+
+function execLogin(exec: Entry, cluster: Entry, env: Environment): ExecLogin {
+  const command = exec.text('command') ?? exec.fail('exec needs a command.');
+  const apiVersion = exec.text('apiVersion');
+  if (apiVersion !== EXEC_V1 && apiVersion !== `${EXEC_V1}beta1`) {
+    exec.fail(`exec apiVersion must be ${EXEC_V1} or v1beta1. Update the plugin and write the kubeconfig again.`);
+  }
+  const interactiveMode = exec.text('interactiveMode') ?? 'IfAvailable';
+  if (interactiveMode !== 'Never' && interactiveMode !== 'IfAvailable' && interactiveMode !== 'Always') {
+    exec.fail('exec interactiveMode must be Never, IfAvailable or Always.');
+  }
+  const variables = exec
+    .children('env')
+    .map((item) => [item.text('name') ?? item.fail('each exec env item needs a name.'), item.text('value') ?? '']);
+  const extension = cluster
+    .children('extensions')
+    .find((item) => item.text('name') === 'client.authentication.k8s.io/exec');
+  return {
+    type: 'exec',
+    apiVersion,
+    // A bare name is looked up in PATH.
+    command: basename(command) === command ? command : (exec.path('command') ?? command),
+    args: exec.texts('args'),
+    env: { ...env, ...Object.fromEntries(variables) },
+    interactiveMode,
+    provideClusterInfo: exec.flag('provideClusterInfo'),
+    clusterConfig: extension?.value.extension,
+    installHint: exec.text('installHint'),
+  };
+}
+
+/** Returns whom to impersonate. Each flag replaces only its own kubeconfig key. */
+function impersonationOf(user: Entry | undefined, flags: AccessOptions): Impersonation | undefined {
+  const name = flags.as || user?.text('as');
+  const uid = user?.text('as-uid');
+  const groups = flags.asGroups?.length ? flags.asGroups : (user?.texts('as-groups') ?? []);
+  const extras = user?.child('as-user-extra');
+  const extra = extras ? Object.keys(extras.value).map((key) => [key, extras.texts(key)] as const) : [];
+  if (name) return { user: name, uid, groups, extra: Object.fromEntries(extra) };
+  if (!uid && groups.length === 0 && extra.length === 0) return undefined;
+  throw new LoginError('Impersonating a group, UID or extra needs a user too. Pass --as, or set "as" on the user.');
 }
 
 function listContexts({ contexts }: Kubeconfig): string {

@@ -115,8 +115,11 @@ function connectionError({ message, failure, origin, proxy }: NetworkError): Con
     return new ConnectionError(`Cannot verify ${where}: ${message}.`, failure, 'Check idp-certificate-authority.');
   if (failure === 'unreachable')
     return new ConnectionError(`Cannot reach ${where}: ${message}.`, failure, 'Check your network and idp-issuer-url.');
-  // The request to the cluster, which waits for this token, has not left.
-  const problem = `The issuer at ${origin} gave no usable answer (${message}).`;
+  return unanswered(`The issuer at ${origin} gave no usable answer (${message}).`);
+}
+
+/** The failure is `unreachable`, since the request to the cluster, which waits for this token, has not left. */
+function unanswered(problem: string): ConnectionError {
   return new ConnectionError(problem, 'unreachable', 'Try again later.');
 }
 
@@ -129,12 +132,7 @@ function tokensIn(answer: HttpAnswer): OidcTokens | undefined {
 
 function errorOf(failures: readonly HttpAnswer[]): KeelsonError {
   const outage = failures.find(isOutage);
-  if (outage)
-    return new ConnectionError(
-      `The issuer is busy or unwell (HTTP ${outage.status}).`,
-      'unreachable',
-      'Try again later.',
-    );
+  if (outage) return unanswered(`The issuer is busy or unwell (HTTP ${outage.status}).`);
   // One of the two forms may be refused for its form alone, so the most specific code counts.
   const codes = failures.map((answer) => stringAt(bodyOf(answer), 'error'));
   const [code = `HTTP ${failures.at(-1)?.status}`, advice = 'Log in again.'] =
