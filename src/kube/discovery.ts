@@ -4,7 +4,7 @@ import { ensureLoaded } from '../common/collections.js';
 import { KeelsonError, NotFoundError } from '../common/errors.js';
 import { field, isObject, type Json, type JsonObject, listAt, stringAt, stringsAt } from '../common/json.js';
 import { groupKind, groupOf, versionOf } from '../common/object.js';
-import { type ApiError, hasStatus, unlessNotFound } from './api-error.js';
+import { hasStatus, unlessNotFound } from './api-error.js';
 import type { KubeReader } from './client.js';
 import { groupVersionPath, pathSegment, type Resource } from './resource.js';
 
@@ -16,7 +16,7 @@ const CONCURRENCY = 8;
 const WRITES = ['create', 'update', 'patch', 'delete'];
 
 type ServedKind = { readonly resource: Resource; readonly verbs: readonly string[] };
-type Kinds = ReadonlyMap<string, Resource>;
+type Kinds = ReadonlyMap<string, ServedKind>;
 
 /** The cluster does not serve a kind in the API version that a manifest names. */
 export class KindNotServedError extends NotFoundError {
@@ -79,14 +79,13 @@ export class Discovery {
 
   /** A miss always asks the server, because a CRD may have been installed since. */
   async #lookUp(apiVersion: string, kind: string): Promise<Resource | undefined> {
-    return this.#kinds.get(apiVersion)?.get(kind) ?? (await this.#loadKinds(apiVersion))?.get(kind);
+    return (this.#kinds.get(apiVersion)?.get(kind) ?? (await this.#loadKinds(apiVersion))?.get(kind))?.resource;
   }
 
   #loadKinds(apiVersion: string): Promise<Kinds | undefined> {
     const known = this.#kinds;
     const load = async (): Promise<Kinds | undefined> => {
-      const served = await readKinds(this.client, apiVersion);
-      const kinds = served && new Map(served.map(({ resource }) => [resource.kind, resource]));
+      const kinds = await readKinds(this.client, apiVersion);
       known.set(apiVersion, kinds);
       return kinds;
     };
@@ -119,10 +118,15 @@ function apiVersionsIn(group: Json | undefined): string[] {
 }
 
 /** Reads the kinds of an API version, without subresources. It returns undefined if the version is not served. */
-async function readKinds(client: KubeReader, apiVersion: string): Promise<ServedKind[] | undefined> {
+async function readKinds(client: KubeReader, apiVersion: string): Promise<Kinds | undefined> {
   const list = await unlessNotFound(client.getPath(groupVersionPath(apiVersion))).catch((error: unknown) => {
     // Only a group with a dot in its name can be aggregated.
-    throw hasStatus(error, 502, 503, 504) && groupOf(apiVersion).includes('.') ? apiDown(apiVersion, error) : error;
+    if (!hasStatus(error, 502, 503, 504) || !groupOf(apiVersion).includes('.')) throw error;
+    const service = `${versionOf(apiVersion)}.${groupOf(apiVersion)}`;
+    throw new KeelsonError(
+      `The API ${apiVersion} is unavailable (HTTP ${error.status}: ${error.serverMessage}). See why with "kubectl describe apiservice ${service}", then repair the service behind it or delete the APIService.`,
+      { cause: error, code: 'API' },
+    );
   });
   if (list === undefined) return undefined;
   const kinds = new Map<string, ServedKind>();
@@ -133,15 +137,7 @@ async function readKinds(client: KubeReader, apiVersion: string): Promise<Served
     const resource = { apiVersion, kind, plural, namespaced, shortNames: stringsAt(item, 'shortNames') };
     kinds.set(kind, { resource, verbs: stringsAt(item, 'verbs') });
   }
-  return [...kinds.values()];
-}
-
-function apiDown(apiVersion: string, error: ApiError): KeelsonError {
-  const service = `${versionOf(apiVersion)}.${groupOf(apiVersion)}`;
-  return new KeelsonError(
-    `The API ${apiVersion} is unavailable (HTTP ${error.status}: ${error.serverMessage}). See why with "kubectl describe apiservice ${service}", then repair the service behind it or delete the APIService.`,
-    { cause: error, code: 'API' },
-  );
+  return kinds;
 }
 
 /** Loads the server's OpenAPI v3 documents, each when it is first needed. */
@@ -174,7 +170,7 @@ export async function storedKinds(client: KubeReader): Promise<Resource[]> {
   const apiVersions = listAt(await client.getPath('/apis'), 'groups').flatMap(apiVersionsIn);
   const found = await pLimit(CONCURRENCY).map(['v1', ...apiVersions], (one) => readKinds(client, one));
   const kinds = new Map<string, Resource>();
-  for (const { resource, verbs } of found.flatMap((served) => served ?? [])) {
+  for (const { resource, verbs } of found.flatMap((served) => [...(served?.values() ?? [])])) {
     const isStored = verbs.includes('list') && verbs.some((verb) => WRITES.includes(verb));
     if (isStored && !kinds.has(groupKind(resource))) kinds.set(groupKind(resource), resource);
   }

@@ -101,10 +101,6 @@ async function tryLock(path: string, staleMs: number | undefined): Promise<Unloc
       await unlock?.();
     }
   }
-  return create(path);
-}
-
-async function create(path: string): Promise<Unlock | undefined> {
   const file = await open(path, 'wx', 0o600).catch((error: NodeJS.ErrnoException) => {
     if (error.code !== 'EEXIST') throw error;
   });

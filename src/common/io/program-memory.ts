@@ -17,12 +17,8 @@ const LARGE_SHARE = 0.25;
 /** A program was killed for its memory, perhaps in the middle of its work. */
 export class ProgramMemoryError extends TooLargeError {}
 
-/** One program's part of the budget. */
-export interface MemoryGrant {
-  /** Begins to measure a process group. `stop` is given the end of a sentence that begins with the program's name. */
-  watch(group: number, stop: (why: string) => void): void;
-  release(): void;
-}
+/** Begins to measure a process group. `stop` is given the end of a sentence that begins with the program's name. */
+export type Measure = (group: number, stop: (why: string) => void) => void;
 
 /** The memory of one running program, and the namespace that it works for. */
 export interface Use {
@@ -37,10 +33,10 @@ interface Program extends Use {
 
 const current = new AsyncLocalStorage<{ readonly memory: ProgramMemory; readonly namespace: string }>();
 
-/** Waits for room to start a program. Outside `ProgramMemory.chargeTo` there is no budget. */
-export async function allowProgram(options: AllowOptions): Promise<MemoryGrant | undefined> {
+/** Waits for room, and then calls `run`, which runs one program. Outside `ProgramMemory.chargeTo` there is no budget. */
+export function withinBudget<T>(options: AllowOptions, run: (measure?: Measure) => Promise<T>): Promise<T> {
   const scope = current.getStore();
-  return scope?.memory.allow(scope.namespace, options);
+  return scope ? scope.memory.allow(scope.namespace, options, run) : run();
 }
 
 /** Returns the namespace that the present work is done for. It is empty outside `ProgramMemory.chargeTo`. */
@@ -68,26 +64,19 @@ export class ProgramMemory {
     return current.run({ memory: this, namespace }, work);
   }
 
-  async allow(namespace: string, { signal, nested }: AllowOptions): Promise<MemoryGrant> {
+  async allow<T>(namespace: string, options: AllowOptions, run: (measure: Measure) => Promise<T>): Promise<T> {
     const program: Program = { namespace, bytes: 0 };
-    const release = (): void => {
+    const admitted = new Promise<void>((resolve) => this.#waiting.set(program, resolve));
+    if (options.nested) this.#start(program);
+    this.#admit();
+    try {
+      await unlessAborted(admitted, [options.signal]);
+      return await run((group, stop) => (program.process = { group, stop }));
+    } finally {
       this.#waiting.delete(program);
       this.#running.delete(program);
       this.#admit();
-    };
-    const admitted = new Promise<void>((resolve) => this.#waiting.set(program, resolve));
-    if (nested) this.#start(program);
-    this.#admit();
-    await unlessAborted(admitted, [signal]).catch((error: unknown) => {
-      release();
-      throw error;
-    });
-    return {
-      watch: (group, stop) => {
-        program.process = { group, stop };
-      },
-      release,
-    };
+    }
   }
 
   #admit(): void {

@@ -5,7 +5,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { onAbort } from '../async.js';
 import { HelmError } from '../errors.js';
 import { formatDuration, timerDelay } from '../units.js';
-import { type AllowOptions, allowProgram, type MemoryGrant, ProgramMemoryError } from './program-memory.js';
+import { type AllowOptions, type Measure, ProgramMemoryError, withinBudget } from './program-memory.js';
 
 const MAX_OUTPUT = 128 << 20;
 const MAX_STDERR = 64 << 10;
@@ -26,7 +26,7 @@ export interface RunOptions extends AllowOptions {
 interface SpawnOptions extends Omit<RunOptions, 'timeoutMs' | 'nested'> {
   readonly timeoutMs?: number;
   readonly maxOutput: number;
-  readonly grant?: MemoryGrant;
+  readonly measure?: Measure;
   /**
    * Leaves the program in Keelson's process group, where it can use the terminal, and says which streams it shares.
    * Any other program gets a group of its own, which keeps Ctrl-C from it and lets its children be ended with it.
@@ -66,9 +66,9 @@ export function inheritedFrom(env: Environment): Environment {
 
 /** Runs a program within the memory budget and returns its standard output. It throws if the program fails. */
 export async function runProgram(command: string, args: readonly string[], options: RunOptions): Promise<string> {
-  const grant = await allowProgram(options);
-  const running = spawnProgram(command, args, { ...options, maxOutput: MAX_OUTPUT, grant });
-  const { stdout, stderr, failure } = await running.finally(() => grant?.release());
+  const { stdout, stderr, failure } = await withinBudget(options, (measure) =>
+    spawnProgram(command, args, { ...options, maxOutput: MAX_OUTPUT, measure }),
+  );
   const name = `${command} ${args[0] ?? ''}`;
   switch (failure?.reason) {
     case undefined:
@@ -94,7 +94,7 @@ export async function runProgram(command: string, args: readonly string[], optio
 
 /** Runs a program, never through a shell, and says how it ended. It is for a caller that words failures itself. */
 export function spawnProgram(command: string, args: readonly string[], options: SpawnOptions): Promise<ProgramResult> {
-  const { env, cwd, input, descriptors = [], timeoutMs, maxOutput, signal, grant, foreground } = options;
+  const { env, cwd, input, descriptors = [], timeoutMs, maxOutput, signal, measure, foreground } = options;
   return new Promise((resolve) => {
     signal?.throwIfAborted();
     const stdin = foreground?.stdin ? 'inherit' : input === undefined ? 'ignore' : 'pipe';
@@ -130,7 +130,7 @@ export function spawnProgram(command: string, args: readonly string[], options: 
     const timer =
       timeoutMs === undefined ? undefined : setTimeout(() => stop({ reason: 'timeout' }), timerDelay(timeoutMs));
     const stopListening = onAbort([signal], () => stop({ reason: 'aborted' }));
-    if (child.pid) grant?.watch(child.pid, (explanation) => stop({ reason: 'memory', explanation }));
+    if (child.pid) measure?.(child.pid, (explanation) => stop({ reason: 'memory', explanation }));
 
     child.stdin?.on('error', () => undefined).end(input);
     child.stdout?.on('data', (part: Buffer) => {

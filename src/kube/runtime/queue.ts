@@ -36,6 +36,7 @@ export class WorkQueue {
     private readonly fairness?: Fairness,
   ) {}
 
+  /** True if no work is under way or due. A key that waits out a delay does not count. */
   get idle(): boolean {
     return this.#running.size + this.#urgent.size + this.#waiting.size === 0;
   }
@@ -164,28 +165,16 @@ export class WorkQueue {
  * // However many policies change, the status is written once, 300 ms after the first change.
  * for (const _ of changedPolicies) status.request(300);
  */
-export class Debounce {
-  readonly #queue: WorkQueue;
-
+export class Debounce extends WorkQueue {
   /** `onIdle` is called after a run, unless the next one is already due. */
   constructor(work: () => void | Promise<void>, onError: (error: unknown) => void, onIdle?: () => void) {
     const run = async (): Promise<void> => work();
-    this.#queue = new WorkQueue(1, run, (_, error) => onError(error), onIdle);
-  }
-
-  /** True if no run is under way or due. One that waits out a delay does not count. */
-  get idle(): boolean {
-    return this.#queue.idle;
+    super(1, run, (_, error) => onError(error), onIdle);
   }
 
   /** Without a delay, the work runs as soon as the caller has returned. Of several delays, the shortest counts. */
   request(delayMs?: number): void {
-    if (delayMs === undefined) this.#queue.add('');
-    else this.#queue.addAfter('', delayMs);
-  }
-
-  /** Starts nothing more, and waits for the run under way. */
-  stop(): Promise<void> {
-    return this.#queue.stop();
+    if (delayMs === undefined) this.add('');
+    else this.addAfter('', delayMs);
   }
 }
