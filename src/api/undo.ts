@@ -5,7 +5,7 @@ import type { Change } from '../release/state/journal-format.js';
 import type { Pause } from '../release/state/pauses.js';
 import { redactorFor } from '../report/masking/redactor-for.js';
 import type { ReportedChange } from '../report/report.js';
-import { applyUndo, chooseUndo, prepareUndo, UndoRefused } from '../write/undo.js';
+import { chooseUndo, UndoRefused } from '../write/undo.js';
 
 export type UndoPlan =
   | {
@@ -37,10 +37,10 @@ export async function planUndo(context: ReleaseContext, id: number | undefined):
     const undo = await chooseUndo(context, journal.entries, id);
     ({ object } = undo.entry);
     redactor.learnFromChanges(object, undo.entry.changes, undo.entry.overwritten);
-    const { changes } = await prepareUndo(context, undo);
+    const { changes } = await undo.prepare();
     redactor.learnFromChanges(object, changes);
     const apply = ({ forMs = UNDO_PAUSE_MS, reason }: { forMs?: number; reason?: string } = {}): Promise<Pause> =>
-      applyUndo(context, undo, forMs, reason && redactor.reason(reason)).catch((error: unknown) => {
+      undo.apply(forMs, reason && redactor.reason(reason)).catch((error: unknown) => {
         throw error instanceof KeelsonError
           ? new KeelsonError(redactor.message(error.message), { code: error.code })
           : error;

@@ -1,6 +1,6 @@
 import type { Authorship, EarlierAuthors } from './authorship.js';
 import { type Difference, isServerDefault } from './compare.js';
-import type { Verdict } from './finding.js';
+import { exempt, type Verdict } from './finding.js';
 import { MERGED_MANAGER, Writer } from './managed-fields.js';
 import type { Role } from './managers.js';
 
@@ -54,20 +54,15 @@ export function attribute(differences: readonly Difference[], evidence: Evidence
   // The manager of a list changed something in it. If nothing else differs there, it made this difference.
   const explained = new Set(candidates.flatMap(([{ at }, { possibly }]) => (possibly ? [] : [at.atomicRoot])));
   const unexcused = new Set(candidates.flatMap(([{ at }, { allowed }]) => (allowed ? [] : [at.atomicRoot])));
-  return new Map(
-    candidates.map(([difference, { possibly, ...candidate }]): [Difference, Attribution] => {
-      const { atomicRoot } = difference.at;
-      if (possibly)
-        return [
-          difference,
-          resolveCandidate(candidate.author, possibly, explained.has(atomicRoot), evidence.authorship),
-        ];
-      // The controller's earlier removals must not hide that what it had put in their place is gone too.
-      const hidesLoss =
-        atomicRoot && !unexcused.has(atomicRoot) && evidence.shared?.fitting(difference).some((fit) => fit.emptied);
-      return [difference, hidesLoss ? { author: undefined } : candidate];
-    }),
-  );
+  const settle = (difference: Difference, { possibly, ...candidate }: Candidate): Attribution => {
+    const { atomicRoot } = difference.at;
+    if (possibly) return resolveCandidate(candidate.author, possibly, explained.has(atomicRoot), evidence.authorship);
+    // The controller's earlier removals must not hide that what it had put in their place is gone too.
+    const hidesLoss =
+      atomicRoot && !unexcused.has(atomicRoot) && evidence.shared?.fitting(difference).some((fit) => fit.emptied);
+    return hidesLoss ? { author: undefined } : candidate;
+  };
+  return new Map(candidates.map(([difference, candidate]) => [difference, settle(difference, candidate)]));
 }
 
 function candidateFor(difference: Difference, { authorship, shared, earlier }: Evidence): Candidate {
@@ -133,5 +128,5 @@ function controllerOf(fit: SharedFieldMatch, authorship: Authorship): Writer | u
 }
 
 function sharedBy(who: string, { name }: SharedFieldMatch): Verdict {
-  return { kind: 'exempt', cause: 'shared', reason: `${who} (shared field ${name})` };
+  return exempt('shared', `${who} (shared field ${name})`);
 }

@@ -25,24 +25,19 @@ const AUTOSCALER_V2_FIELDS = new Map([
 export class Authorship {
   readonly writers: readonly Writer[];
   readonly #roles = new Map<Writer, Role>();
-  readonly #isSecret: boolean;
-  readonly #isOldAutoscaler: boolean;
-  readonly #isRanchersKind: boolean;
 
   constructor(
-    live: JsonObject,
+    private readonly live: JsonObject,
     readonly installer: Installer,
     private readonly moreManual: readonly string[],
   ) {
     this.writers = writersOf(live);
-    this.#isSecret = stringAt(live, 'kind') === 'Secret';
-    this.#isOldAutoscaler = live.apiVersion === 'autoscaling/v1';
-    this.#isRanchersKind = isRanchersOwn(stringAt(live, 'apiVersion') ?? '');
   }
 
   roleOf(writer: Writer): Role {
     const role = ensure(this.#roles, writer, () => roleOf(writer, this.installer, this.moreManual));
-    return role === 'manual' && this.#isRanchersKind && isRancher(writer.manager) ? 'program' : role;
+    const isOwnKind = isRancher(writer.manager) && isRanchersOwn(stringAt(this.live, 'apiVersion') ?? '');
+    return role === 'manual' && isOwnKind ? 'program' : role;
   }
 
   /** Returns a client's role for one field. Rancher writes its own keys as a program, and all others for a person. */
@@ -79,12 +74,13 @@ export class Authorship {
   }
 
   #owns(writer: Writer, { at, type }: Difference): boolean {
+    const { apiVersion, kind } = this.live;
     const keys = at.ownershipKeys;
     if (type === 'reordered' && !at.atomicRoot && at.schema.listStyle.kind !== 'atomic') return false;
     if (typeof at.step !== 'string') return writer.fields.has(keys);
     // Server-side apply records a Secret's `stringData` as it was sent, although the server stores `data`.
-    if (this.#isSecret && keys[0] === 'f:data' && writer.fields.has(['f:stringData', ...keys.slice(1)])) return true;
-    const inV2 = this.#isOldAutoscaler ? AUTOSCALER_V2_FIELDS.get(keys.at(-1) ?? '') : undefined;
+    if (kind === 'Secret' && keys[0] === 'f:data' && writer.fields.has(['f:stringData', ...keys.slice(1)])) return true;
+    const inV2 = apiVersion === 'autoscaling/v1' ? AUTOSCALER_V2_FIELDS.get(keys.at(-1) ?? '') : undefined;
     return writer.fields.touches(keys) || (inV2 !== undefined && writer.fields.touches(['f:spec', inV2]));
   }
 }

@@ -4,7 +4,7 @@ import { matchesAnyGlob, matchesGlob } from '../common/matching.js';
 import { annotationOf, describeRef, groupKind, labelOf, type ObjectRef, refOf, uidOf } from '../common/object.js';
 import { isReplicaCount } from './autoscaling.js';
 import { compare, type Difference, isServerDefault } from './compare.js';
-import { exempt, type Finding, type Hold, isDrift, isShared, type Verdict } from './finding.js';
+import { exempt, type Finding, type Hold, isDrift, isExemptFor, isShared, type Verdict } from './finding.js';
 import { KEELSON_MANAGER } from './managers.js';
 import type { Schema } from './schema.js';
 import { isCustom } from './special-kinds.js';
@@ -28,8 +28,8 @@ export function controllerValuesIn(
 ): ControllerValues {
   const values = new Map<string, ControllerValue>();
   for (const finding of findings) {
-    const { at, by: manager, actual: value, verdict } = finding;
-    const isCovered = isDrift(finding) || (verdict.kind === 'exempt' && verdict.cause === 'paused');
+    const { at, by: manager, actual: value } = finding;
+    const isCovered = isDrift(finding) || isExemptFor(finding, 'paused');
     // An item of a list can move, and another take its place.
     if (typeof at.step !== 'string' || !(isShared(finding) || (isCovered && earlier))) continue;
     const name = describePath(at.path);

@@ -26,7 +26,7 @@ export type Verdict =
       readonly setByEditor?: true;
     };
 
-export type ExemptionCause =
+type ExemptionCause =
   | 'admission'
   | 'autoscaler'
   | 'bookkeeping'
@@ -52,7 +52,7 @@ export type Finding = Difference & {
 };
 
 /** Makes the verdict on a difference that has a known cause, and so is not drift. */
-export function exempt(cause: ExemptionCause, reason: string): Verdict {
+export function exempt(cause: ExemptionCause, reason: string): Extract<Verdict, { kind: 'exempt' }> {
   return { kind: 'exempt', cause, reason };
 }
 
@@ -77,14 +77,19 @@ export function isHealable(finding: Finding): boolean {
   return isDrift(finding) && holdOn(finding)?.instead === undefined;
 }
 
+/** Checks whether a finding is exempt for one of these causes. */
+export function isExemptFor({ verdict }: Finding, ...causes: ExemptionCause[]): boolean {
+  return verdict.kind === 'exempt' && causes.includes(verdict.cause);
+}
+
 /** Checks whether the API server or an admission webhook made the difference. */
-export function isAdmitted({ verdict }: Finding): boolean {
-  return verdict.kind === 'exempt' && verdict.cause === 'admission';
+export function isAdmitted(finding: Finding): boolean {
+  return isExemptFor(finding, 'admission');
 }
 
 /** Checks whether a controller made the difference in a field that it shares with the chart. */
-export function isShared({ verdict }: Finding): boolean {
-  return verdict.kind === 'exempt' && verdict.cause === 'shared';
+export function isShared(finding: Finding): boolean {
+  return isExemptFor(finding, 'shared');
 }
 
 /** Identifies a difference by its field and value without holding the value. */

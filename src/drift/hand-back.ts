@@ -4,6 +4,7 @@ import { formatTime } from '../common/units.js';
 import type { Authorship } from './authorship.js';
 import { pairAt } from './compare.js';
 import { type Finding, isAdmitted, isShared } from './finding.js';
+import type { JudgeContext } from './judge.js';
 import { FieldSet, MAX_UPDATE_ENTRIES, MERGED_MANAGER, type Writer } from './managed-fields.js';
 import { Cursor, isCompared, type Schema } from './schema.js';
 
@@ -13,12 +14,9 @@ export interface HandBack {
   readonly managedFields: Json[];
 }
 
-interface HandBackInput {
-  readonly declared: JsonObject;
-  readonly live: JsonObject;
+interface HandBackInput extends Pick<JudgeContext, 'declared' | 'live' | 'authorship'> {
   readonly schema: Schema;
   readonly findings: readonly Finding[];
-  readonly authorship: Authorship;
   /** The time for an installer's entry that has to be created. */
   readonly finishedAt: number;
   isExempt(at: Cursor, writer?: Writer): boolean;

@@ -8,7 +8,7 @@ import { type Autoscaler, isReplicaCount, judgeReplicas } from './autoscaling.js
 import { isAssigned, isToolRecord } from './bookkeeping.js';
 import type { Difference } from './compare.js';
 import { judgeCommand } from './controller-settings.js';
-import { exempt, type Finding, fingerprintOf, isDrift, rememberedHook, type Verdict } from './finding.js';
+import { exempt, type Finding, fingerprintOf, isDrift, isExemptFor, rememberedHook, type Verdict } from './finding.js';
 import type { KnownDrift } from './known-drift.js';
 import type { Writer } from './managed-fields.js';
 import { wroteHelmMetadata } from './managers.js';
@@ -94,11 +94,8 @@ function withDisplacements(findings: readonly Finding[]): Finding[] {
   const drift = findings.filter(isDrift);
   const displacesDrift = displacesAny(drift);
   // No manager owns a removed field, so a port that a person renumbered would pass for one that a controller dropped.
-  const isRenumbered = ({ verdict, ...removal }: Finding): boolean =>
-    verdict.kind === 'exempt' &&
-    ['shared', 'opted-out'].includes(verdict.cause) &&
-    removal.type === 'removed' &&
-    drift.some(displacesAny([removal]));
+  const isRenumbered = (finding: Finding): boolean =>
+    finding.type === 'removed' && isExemptFor(finding, 'shared', 'opted-out') && drift.some(displacesAny([finding]));
   return findings.map((finding) =>
     (finding.verdict.kind === 'note' && displacesDrift(finding)) || isRenumbered(finding)
       ? { ...finding, verdict: DRIFT }
@@ -157,10 +154,8 @@ function wasDroppedByAProgram(difference: Difference, context: JudgeContext): bo
 }
 
 /** Something may have come to rely on what an upgrade left behind, so only a person removes it. */
-function byEarlierRevision(
-  difference: Difference,
-  { dropped, leftovers, admitted }: JudgeContext,
-): Verdict | undefined {
+function byEarlierRevision(difference: Difference, context: JudgeContext): Verdict | undefined {
+  const { dropped, leftovers, admitted } = context;
   if (!dropped?.size) return undefined;
   const fingerprint = fingerprintOf(difference);
   const revision = dropped.get(fingerprint);

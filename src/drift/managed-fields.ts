@@ -95,6 +95,11 @@ export class Writer {
     this.#fields ??= FieldSet.parse(objectAt(this.entry, 'fieldsV1'));
     return this.#fields;
   }
+
+  /** Checks whether it manages this label or annotation. */
+  wrote(section: string, key: string): boolean {
+    return this.fields.has(['f:metadata', `f:${section}`, `f:${key}`]);
+  }
 }
 
 /** Returns the entries of an object's `managedFields`. */

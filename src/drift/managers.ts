@@ -100,8 +100,8 @@ function mayInstall(manager: string): boolean {
 }
 
 /** Checks whether a writer owns the annotation that Helm's library adds to whatever it installs. */
-export function wroteHelmMetadata({ fields }: Writer): boolean {
-  return fields.has(['f:metadata', 'f:annotations', 'f:meta.helm.sh/release-name']);
+export function wroteHelmMetadata(writer: Writer): boolean {
+  return writer.wrote('annotations', 'meta.helm.sh/release-name');
 }
 
 /** Returns the installer that a release's record suggests. The Helm CLI stores as `Helm`, but writes as `helm`. */

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { ensure } from '../common/collections.js';
 import { didYouMean, InputError, type KeelsonError } from '../common/errors.js';
 import { describePath } from '../common/field-path.js';
 import type { ObjectRef } from '../common/object.js';
@@ -27,9 +28,6 @@ interface Inspected {
   readonly outside?: Outside;
 }
 
-/** For each inspection, the fields that the choices name. An empty selector stands for the whole object. */
-type Named = Map<Inspection, FieldSelector[]>;
-
 /**
  * Narrows the releases to what `--only` and `--except` name. It throws for a choice that names nothing in their
  * manifests, unless that is among `matchedElsewhere`.
@@ -41,8 +39,21 @@ export async function applyChoices<Release extends Inspected>(
 ): Promise<readonly Release[]> {
   if (only.length + except.length === 0) return releases;
   const all = releases.flatMap(({ inspections }) => inspections);
-  const wanted = resolve('--only', only, all, matchedElsewhere);
-  const unwanted = resolve('--except', except, all, matchedElsewhere);
+  /** Returns, for each inspection, the fields that the choices name. An empty selector stands for the whole object. */
+  const resolve = (flag: string, choices: readonly string[]): Map<Inspection, FieldSelector[]> => {
+    const named = new Map<Inspection, FieldSelector[]>();
+    for (const choice of choices) {
+      const matches = all.flatMap((inspection) => {
+        const selector = selectorIn(choice, inspection);
+        return selector && hasField(inspection, selector, `${flag} ${choice}`) ? [{ inspection, selector }] : [];
+      });
+      if (matches.length === 0 && !matchedElsewhere.has(choice)) throw matchesNothing(flag, choice, all);
+      for (const { inspection, selector } of matches) ensure(named, inspection, () => []).push(selector);
+    }
+    return named;
+  };
+  const wanted = resolve('--only', only);
+  const unwanted = resolve('--except', except);
   const choose = (inspection: Inspection): readonly Finding[] | 'all' | undefined => {
     const [taken, left = []] = [only.length > 0 ? wanted.get(inspection) : [[]], unwanted.get(inspection)];
     if (!taken || left.some(({ length }) => length === 0)) return undefined;
@@ -85,24 +96,6 @@ export function choiceFor({ kind, name }: ObjectRef, field = ''): string {
 /** Returns the findings of an inspection that are drift. */
 export function driftIn(inspection: Inspection): Finding[] {
   return findingsIn(inspection).filter(isDrift);
-}
-
-function resolve(
-  flag: string,
-  choices: readonly string[],
-  inspections: readonly Inspection[],
-  matchedElsewhere: ReadonlySet<string>,
-): Named {
-  const named: Named = new Map();
-  for (const choice of choices) {
-    const matches = inspections.flatMap((inspection) => {
-      const selector = selectorIn(choice, inspection);
-      return selector && hasField(inspection, selector, `${flag} ${choice}`) ? [{ inspection, selector }] : [];
-    });
-    if (matches.length === 0 && !matchedElsewhere.has(choice)) throw matchesNothing(flag, choice, inspections);
-    for (const { inspection, selector } of matches) named.set(inspection, [...(named.get(inspection) ?? []), selector]);
-  }
-  return named;
 }
 
 /** Returns the field that a choice names in this object. Object names may contain colons too, as those of roles do. */

@@ -8,31 +8,20 @@ import { isSecret } from '../common/object.js';
 import { isReplicaCount } from '../drift/autoscaling.js';
 import { type Finding, holdOn, isDrift, isHealable } from '../drift/finding.js';
 import { hasStatus } from '../kube/api-error.js';
+import type { WriteRefusal } from '../release/cluster.js';
 import type { ReleaseContext } from '../release/context.js';
 import { confirmDrift } from '../release/inspect/dry-run.js';
 import { inspectAndRemember } from '../release/inspect/inspect.js';
 import { findingsIn, hasDrift, type Inspection } from '../release/inspect/inspection.js';
 import { servedResource } from '../release/release.js';
 import { creationHeld, heldByWatch, heldByWatchAndHeal } from './holds.js';
-import { type Intent, journalledWrite, PreconditionFailed } from './journalled-write.js';
+import { journalledWrite, PreconditionFailed } from './journalled-write.js';
 import { claimingRelease, refusalForOtherRelease } from './other-releases.js';
 import { preflight } from './preflight.js';
 import { explainRejection, needsRecreating, refusalToHeal } from './refusal.js';
-import { handBack, type Outcome, prepareCorrection, readBack, verifyCorrection } from './send.js';
+import { Correction, type CorrectionOptions, handBack, type Outcome } from './send.js';
 
 const MAX_ATTEMPTS = 6;
-
-export interface CorrectionOptions {
-  readonly recreate: boolean;
-  /** Present if a person asked for the heal. Drift that is held for a person is then corrected too. */
-  readonly attended?: Intent['command'];
-  /** Tries the write as a dry run first, so that a retry which fails again leaves nothing in the journal. */
-  readonly probe?: boolean;
-  /** Picks the drift to leave as it is. */
-  spare?(finding: Finding): boolean;
-  /** Is called as soon as the server has accepted the correction. */
-  onWritten?(): void;
-}
 
 /** Corrects one object unless a hold or a check forbids it. After a conflict it inspects the object and tries again. */
 export async function correct(
@@ -74,10 +63,11 @@ async function attemptCorrection(
   options: CorrectionOptions,
 ): Promise<Outcome> {
   if (inspection.state === 'error') return { result: 'failed', reason: messageOf(inspection.error), after: inspection };
-  const refused = (reason: string, temporary = false): Outcome => ({
+  const refused = ({ refusal, temporary, stale }: WriteRefusal & { stale?: boolean }): Outcome => ({
     result: 'refused',
-    reason,
+    reason: refusal,
     temporary,
+    stale,
     after: inspection,
   });
   const { undone, waiting } = chooseFindings(context, inspection, options);
@@ -85,35 +75,22 @@ async function attemptCorrection(
   if (!writes && !(inspection.state === 'compared' && inspection.handBack)) {
     if (!waiting) return { result: 'unneeded', after: inspection };
     // Advice to run "keelson heal" would mislead for an object that belongs to another release.
-    const foreign = claimingRelease(context, inspection)
-      ? await refusalForOtherRelease(context, inspection)
-      : undefined;
-    const isHeldForNow = findingsIn(inspection).some((finding) => holdOn(finding)?.temporary);
-    return foreign ? refused(foreign.refusal, foreign.temporary) : refused(waiting, isHeldForNow);
+    const foreign = claimingRelease(context, inspection) && (await refusalForOtherRelease(context, inspection));
+    const temporary = findingsIn(inspection).some((finding) => holdOn(finding)?.temporary);
+    return refused(foreign || { refusal: waiting, temporary });
   }
   const objection = await refusalToHeal(context, inspection, options.recreate);
-  if (objection) return refused(objection.refusal, objection.temporary);
+  if (objection) return refused(objection);
 
   const { object } = inspection;
   const replicas = undone.find(isReplicaCount);
   const approval = await preflight(context, { ref: object.ref, resource: servedResource(object), replicas });
-  if ('refusal' in approval) {
-    if (approval.cause === 'moved') return { result: 'moved', after: inspection };
-    return { result: 'refused', reason: approval.refusal, stale: approval.stale, after: inspection };
-  }
+  if ('refusal' in approval)
+    return approval.cause === 'moved' ? { result: 'moved', after: inspection } : refused(approval);
   if (!writes) return { result: 'handed-back', after: await handBack(context, approval.writer, inspection) };
-  const { intent, send, probe } = prepareCorrection(inspection, undone);
-  if (options.probe || intent.action === 'recreate') await probe(approval.writer);
-  return journalledWrite(context, approval, {
-    intent: { ...intent, command: options.attended },
-    send,
-    readBack: () => readBack(context, inspection),
-    async followUp(written, id) {
-      options.onWritten?.();
-      const outcome = await verifyCorrection(context, approval.writer, inspection, intent, undone, written);
-      return outcome.result === 'healed' ? { ...outcome, id } : outcome;
-    },
-  });
+  const correction = new Correction(context, approval.writer, inspection, undone, options);
+  if (options.probe || correction.intent.action === 'recreate') await correction.probe();
+  return journalledWrite(context, approval, correction);
 }
 
 /** Returns the drift to correct now, and the reason if some of it has to wait. */

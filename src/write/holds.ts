@@ -1,7 +1,7 @@
 import { describePath } from '../common/field-path.js';
 import type { JsonObject } from '../common/json.js';
 import { dataLossOf } from '../drift/data-loss.js';
-import { type Finding, type Hold, holdOn, isHealable } from '../drift/finding.js';
+import { type Finding, type Hold, holdOn, isDrift, isExemptFor, isHealable } from '../drift/finding.js';
 import {
   eventualImpactOf,
   impactOf,
@@ -95,7 +95,7 @@ export function dataLosses(inspection: Compared, undone: readonly Finding[]): Ma
  */
 export function noteHeldFields(context: ReleaseContext, inspection: Inspection): void {
   if (inspection.state !== 'compared' && inspection.state !== 'untouched') return;
-  const undone = findingsIn(inspection).filter(mayBeUndone);
+  const undone = findingsIn(inspection).filter((one) => isDrift(one) || isExemptFor(one, 'paused', 'opted-out'));
   const held = inspection.state === 'compared' ? [...heldForImpact(context, inspection, undone)] : [];
   const fields = new Map(held.map(([{ at }, { causes }]) => [describePath(at.path), causes]));
   context.seen.noteHeldFields(inspection.object.key, fields);
@@ -147,10 +147,6 @@ function overlappingCauses(field: string, held: ReadonlyMap<string, readonly Hol
     inner.startsWith(outer) && /^[.[]?$/.test(inner.charAt(outer.length));
   const causes = [...held].flatMap(([other, its]) => (isWithin(other, field) || isWithin(field, other) ? its : []));
   return causes.length > 0 ? causes : undefined;
-}
-
-function mayBeUndone({ verdict }: Finding): boolean {
-  return verdict.kind === 'drift' || (verdict.kind === 'exempt' && ['paused', 'opted-out'].includes(verdict.cause));
 }
 
 function holdFor(cause: HoldCause, reason: string): ImpactHold {

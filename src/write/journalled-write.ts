@@ -71,7 +71,7 @@ export async function journalledWrite<Result>(
   const written = await write.send(approval.writer).catch(async (error: unknown) => {
     // A proxy that repeats a deletion gets a refusal for the repetition, and the entry is then the object's only copy.
     const mayHaveHappened = isUnanswered(error) || (intent.action === 'delete' && error instanceof KeelsonError);
-    const found = mayHaveHappened ? await retryAfterWrite(write.readBack) : undefined;
+    const found = mayHaveHappened ? await retryAfterWrite(() => write.readBack()) : undefined;
     if (found) return found;
     if (error instanceof ApiError && !isUnanswered(error)) await entry.discard();
     throw error;

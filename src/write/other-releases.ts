@@ -176,11 +176,8 @@ async function relationOf(
 
 /** Checks whether a person's tool wrote the annotations. If an installer did, its release may just be out of sight. */
 function isClaimedByHand({ settings }: ReleaseContext, live: JsonObject): boolean {
-  return writersOf(live).some(
-    ({ manager, fields }) =>
-      isUsedByPeople(manager, settings.manualManagers) &&
-      CLAIM_KEYS.some((key) => fields.has(['f:metadata', 'f:annotations', `f:${key}`])),
-  );
+  const people = writersOf(live).filter(({ manager }) => isUsedByPeople(manager, settings.manualManagers));
+  return people.some((writer) => CLAIM_KEYS.some((key) => writer.wrote('annotations', key)));
 }
 
 /** A release can be stored in another namespace than the one that it installs into, as Flux's often are. */

@@ -59,42 +59,182 @@ export type Outcome = { readonly after: Inspection } & (
     }
 );
 
-/** The one request that corrects an object. */
-interface Correction {
-  readonly intent: Intent;
-  send(writer: KubeClient): Promise<JsonObject>;
-  /** Sends the request as a dry run, and throws if the server would refuse it. */
-  probe(writer: KubeClient): Promise<unknown>;
+export interface CorrectionOptions {
+  readonly recreate: boolean;
+  /** Present if a person asked for the heal. Drift that is held for a person is then corrected too. */
+  readonly attended?: Intent['command'];
+  /** Tries the write as a dry run first, so that a retry which fails again leaves nothing in the journal. */
+  readonly probe?: boolean;
+  /** Picks the drift to leave as it is. */
+  spare?(finding: Finding): boolean;
+  /** Is called as soon as the server has accepted the correction. */
+  onWritten?(): void;
 }
 
-/** Builds the one request that reverts the `undone` findings, or that creates a missing object. */
-export function prepareCorrection(inspection: Inspection, undone: readonly Finding[]): Correction {
+/** Sends the one request that reverts the `undone` findings or creates a missing object, and checks what it did. */
+export class Correction {
+  readonly intent: Intent;
+  readonly #resource: Resource;
+
+  constructor(
+    private readonly context: ReleaseContext,
+    private readonly writer: KubeClient,
+    private readonly before: Inspection,
+    private readonly undone: readonly Finding[],
+    private readonly options: CorrectionOptions,
+  ) {
+    this.#resource = before.state === 'compared' ? resourceFor(before) : servedResource(before.object);
+    this.intent = { ...intentOf(before, undone), command: options.attended };
+  }
+
+  /** Sends the request as a dry run, and throws if the server would refuse it. */
+  probe(): Promise<unknown> {
+    const { action, target } = this.intent;
+    if (action === 'update') return this.writer.replace(this.#resource, target, { dryRun: true });
+    const creating = this.writer.create(this.#resource, target, { dryRun: true });
+    return action === 'recreate' ? creating.catch(throwUnlessTaken) : creating;
+  }
+
+  send(): Promise<JsonObject> {
+    const { action, live, target } = this.intent;
+    if (action === 'update') return this.writer.replace(this.#resource, target);
+    if (action === 'recreate' && live) return this.#recreate(live, target);
+    // A CRD that was created a moment ago is not served at once.
+    const on = (error: unknown): boolean => hasStatus(error, 404) && !/^namespaces /.test(error.serverMessage);
+    return retry({ attempts: 50, waitMs: POLL_MS, on }, () => this.writer.create(this.#resource, target));
+  }
+
+  async #recreate(live: JsonObject, replacement: JsonObject): Promise<JsonObject> {
+    const { writer } = this;
+    const ref = refOf(live);
+    const uid = uidOf(live);
+    // Deleting a StatefulSet's pods can delete their claims too, and a custom resource may be the parent of anything.
+    const mayHoldData = groupKind(ref) === 'StatefulSet.apps' || isCustom(ref);
+    const propagation = mayHoldData ? 'Orphan' : 'Background';
+    await writer.delete(this.#resource, ref, { uid, resourceVersion: resourceVersionOf(live), propagation });
+    try {
+      const isGone = async () => uidOf(await writer.get(this.#resource, ref, { metadataOnly: true })) !== uid;
+      if (!(await retry({ attempts: DELETION_MS / POLL_MS, waitMs: POLL_MS, until: Boolean }, isGone)))
+        throw new KeelsonError('its finalizers still hold it.');
+      return await writer.create(this.#resource, replacement);
+    } catch (error) {
+      throw new KeelsonError(
+        `${describeRef(ref)} was deleted but not yet created again: ${messageOf(error)} Heal again to create it.`,
+      );
+    }
+  }
+
+  /** Returns the live object if it shows that the correction has been applied. */
+  async readBack(): Promise<JsonObject | undefined> {
+    const { context, before } = this;
+    const live = await readLive(context, before.object);
+    if (!live) return undefined;
+    if (before.state !== 'compared')
+      return writersOf(live).some(({ manager }) => manager === KEELSON_MANAGER) ? live : undefined;
+    if (resourceVersionOf(live) === resourceVersionOf(before.live)) return undefined;
+    const now = await inspectAndRemember(context, before.object, async () => live);
+    return now.state === 'error' || hasDrift(now) ? undefined : live;
+  }
+
+  /** Checks the server's reply, hands the fields back to the installer, and gives way if Helm has changed the release. */
+  async followUp(written: JsonObject, id: number | undefined): Promise<Outcome> {
+    const { context, writer, before, undone } = this;
+    const { head } = context.release;
+    this.options.onWritten?.();
+    const hadDryRun = before.state === 'compared' && before.dryRun !== undefined;
+    const unchanged =
+      before.state === 'compared'
+        ? await learnFromReply(context, before, undone, written, hadDryRun ? 'changed' : 'all')
+        : [];
+    const noEffect = undone.length > 0 && unchanged.length === undone.length;
+    const reread = await inspectAndRemember(context, before.object, async () => written);
+    const moved = afterWrite(() => hasMoved(context.cluster.client, head.ref));
+    const handFieldsBack = async (): Promise<Inspection> =>
+      // Only a server-side upgrade needs them at once. After another upgrade, an outdated value under Helm's manager
+      // would be mistaken for the work of admission.
+      head.serverSideApply || !(await moved) ? handBack(context, writer, reread) : reread;
+    const [releaseMoved, after] = await Promise.all([
+      moved,
+      handFieldsBack().catch((error: unknown) => new KeelsonError(messageOf(error))),
+    ]);
+    if (releaseMoved && (await afterWrite(() => this.#yieldToHelm(written)))) return { result: 'moved', after: before };
+
+    if (after instanceof KeelsonError) {
+      const reason = `Its values are restored, but the next Helm 4 upgrade may conflict until it is healed again: ${after.message}`;
+      return { result: 'failed', after: reread, reason };
+    }
+    if (hadDryRun && unchanged.length > 0) {
+      const fields = unchanged.map(({ at }) => describePath(at.path)).join(', ');
+      const reason = `The server took the write but kept ${fields}. Look for a mutating webhook, or add an ignore rule.`;
+      return { result: 'failed', after, reason };
+    }
+    const kept = new Set<Finding | undefined>(unchanged);
+    const changes = this.intent.changes.filter((_, i) => !kept.has(undone[i]));
+    return noEffect ? { result: 'unneeded', after } : { result: 'healed', changes, releaseMoved, after, id };
+  }
+
+  // This write and the hand-back can follow a correction. Its preflight covers them, and they overwrite only what it wrote.
+
+  /**
+   * Reverts the part of a write that the release no longer wants, because Helm changed the release at the same time.
+   * Returns whether there was such a part. It is safe to repeat.
+   */
+  async #yieldToHelm(written: JsonObject): Promise<boolean> {
+    const { context, before } = this;
+    const { object } = before;
+    const { action } = this.intent;
+    const stored = await findStored(context.cluster.client, context.release);
+    const release =
+      stored && !stored.head.status.startsWith('uninstall') ? await loadRelease(context.cluster, stored) : undefined;
+    const declared = release?.objects.find(({ key }) => key === object.key)?.declarations.at(-1)?.body;
+    if (declared) return before.state === 'compared' && this.#restoreAdopted(before, written, declared);
+
+    // Helm would have left the object that this one replaced.
+    const kept = action === 'recreate' && annotationOf(written, 'helm.sh/resource-policy') === 'keep';
+    const mayBeDeclared = release !== undefined && release.problems.length > 0;
+    if (action === 'update' || kept || mayBeDeclared || !mayBeDeleted(object.ref)) return false;
+    const options = { uid: uidOf(written), propagation: 'Background' } as const;
+    await this.writer.delete(servedResource(object), object.ref, options).catch((error: unknown) => {
+      // Another object has the name by now.
+      if (!hasStatus(error, 409)) throw error;
+    });
+    return true;
+  }
+
+  /**
+   * Restores the edits that an upgrade has just taken into the chart. Such an upgrade finds nothing to write, so no
+   * precondition stopped the correction.
+   */
+  async #restoreAdopted(inspection: Compared, written: JsonObject, declared: JsonObject): Promise<boolean> {
+    const isAdopted = ({ path, before }: Overwritten): boolean => {
+      const wanted = getAt(declared, path) ?? undefined;
+      if (equal(wanted, getAt(inspection.declaration.body, path) ?? undefined)) return false;
+      return wanted === undefined ? before === undefined : holdsAsWritten(wanted, before);
+    };
+    const adopted = overwrittenBy(inspection.live, written).filter(isAdopted);
+    if (adopted.length === 0) return false;
+    const live = await this.context.cluster.client.get(this.#resource, inspection.object.ref);
+    if (!live || isTerminating(live)) return false;
+    const changed = changedSince(live, adopted);
+    const intact = adopted.filter((one) => !changed.includes(one));
+    if (intact.length === 0) return false;
+    await this.writer.replace(this.#resource, putBack(withoutManagedFields(live), intact));
+    return true;
+  }
+}
+
+function intentOf(inspection: Inspection, undone: readonly Finding[]): Intent {
   const { object } = inspection;
   if (inspection.state !== 'compared') {
     const target = ('target' in inspection && inspection.target) || object.declarations[0].body;
-    return {
-      intent: { ref: object.ref, action: 'create', changes: [missingChange(inspection)], target },
-      send: (writer) => createWhenServed(writer, servedResource(object), target),
-      probe: (writer) => writer.create(servedResource(object), target, { dryRun: true }),
-    };
+    return { ref: object.ref, action: 'create', changes: [missingChange(inspection)], target };
   }
   const { live, declaration, dryRun } = inspection;
-  const resource = resourceFor(inspection);
   const target = correctionOf(inspection, undone);
-  const ref = { ...object.ref, apiVersion: resource.apiVersion };
-  const intent = { ref, changes: undone.map(changeOf), live, target };
-  if (!(dryRun instanceof Error))
-    return {
-      intent: { ...intent, action: 'update' },
-      send: (writer) => writer.replace(resource, target),
-      probe: (writer) => writer.replace(resource, target, { dryRun: true }),
-    };
-  const replacement = replacementFor(target, declaration.body);
-  return {
-    intent: { ...intent, action: 'recreate', target: replacement },
-    send: (writer) => recreate(writer, resource, live, replacement),
-    probe: (writer) => checkReplacement(writer, resource, replacement),
-  };
+  const ref = { ...object.ref, apiVersion: resourceFor(inspection).apiVersion };
+  const update: Intent = { ref, action: 'update', changes: undone.map(changeOf), live, target };
+  if (!(dryRun instanceof Error)) return update;
+  return { ...update, action: 'recreate', target: replacementFor(target, declaration.body) };
 }
 
 /** Returns the object to create in place of one that cannot be updated. */
@@ -110,109 +250,19 @@ function replacementFor(target: JsonObject, declared: JsonObject): JsonObject {
   return { ...object, metadata: { name, namespace, labels, annotations, ownerReferences } };
 }
 
-/** Throws unless the server would take the replacement. It validates and authorises before it finds the name taken. */
-async function checkReplacement(client: KubeClient, resource: Resource, replacement: JsonObject): Promise<void> {
-  await client.create(resource, replacement, { dryRun: true }).catch((error: unknown) => {
-    const takenByOldObject =
-      hasStatus(error, 409) || (hasStatus(error, 422) && /already allocated/.test(error.serverMessage));
-    if (!takenByOldObject)
-      throw new KeelsonError(`It was not deleted, because its replacement would be refused: ${messageOf(error)}`);
+/** The server validates and authorises a replacement before it finds that the old object still has its name. */
+function throwUnlessTaken(error: unknown): void {
+  if (hasStatus(error, 409) || (hasStatus(error, 422) && /already allocated/.test(error.serverMessage))) return;
+  throw new KeelsonError(`It was not deleted, because its replacement would be refused: ${messageOf(error)}`);
+}
+
+function afterWrite<T>(step: () => Promise<T>): Promise<T> {
+  return retryAfterWrite(step).catch((error: unknown) => {
+    throw new KeelsonError(
+      `It was written, but may no longer be what Helm wants. Compare it with "helm get manifest". ${messageOf(error)}`,
+    );
   });
 }
-
-async function recreate(
-  client: KubeClient,
-  resource: Resource,
-  live: JsonObject,
-  replacement: JsonObject,
-): Promise<JsonObject> {
-  const ref = refOf(live);
-  const uid = uidOf(live);
-  // Deleting a StatefulSet's pods can delete their claims too, and a custom resource may be the parent of anything.
-  const mayHoldData = groupKind(ref) === 'StatefulSet.apps' || isCustom(ref);
-  const propagation = mayHoldData ? 'Orphan' : 'Background';
-  await client.delete(resource, ref, { uid, resourceVersion: resourceVersionOf(live), propagation });
-  try {
-    const isGone = async (): Promise<boolean> => uidOf(await client.get(resource, ref, { metadataOnly: true })) !== uid;
-    if (!(await retry({ attempts: DELETION_MS / POLL_MS, waitMs: POLL_MS, until: Boolean }, isGone)))
-      throw new KeelsonError('its finalizers still hold it.');
-    return await client.create(resource, replacement);
-  } catch (error) {
-    throw new KeelsonError(
-      `${describeRef(ref)} was deleted but not yet created again: ${messageOf(error)} Heal again to create it.`,
-    );
-  }
-}
-
-/** A CRD that was created a moment ago is not served at once. */
-function createWhenServed(client: KubeClient, resource: Resource, object: JsonObject): Promise<JsonObject> {
-  const on = (error: unknown): boolean => hasStatus(error, 404) && !/^namespaces /.test(error.serverMessage);
-  return retry({ attempts: 50, waitMs: POLL_MS, on }, () => client.create(resource, object));
-}
-
-/** Returns the live object if it shows that the correction has been applied. */
-export async function readBack(context: ReleaseContext, before: Inspection): Promise<JsonObject | undefined> {
-  const live = await readLive(context, before.object);
-  if (!live) return undefined;
-  if (before.state !== 'compared')
-    return writersOf(live).some(({ manager }) => manager === KEELSON_MANAGER) ? live : undefined;
-  if (resourceVersionOf(live) === resourceVersionOf(before.live)) return undefined;
-  const now = await inspectAndRemember(context, before.object, async () => live);
-  return now.state === 'error' || hasDrift(now) ? undefined : live;
-}
-
-/** Checks the server's reply, hands the fields back to the installer, and gives way if Helm has changed the release. */
-export async function verifyCorrection(
-  context: ReleaseContext,
-  writer: KubeClient,
-  inspection: Inspection,
-  intent: Intent,
-  undone: readonly Finding[],
-  written: JsonObject,
-): Promise<Outcome> {
-  const hadDryRun = inspection.state === 'compared' && inspection.dryRun !== undefined;
-  const unchanged =
-    inspection.state === 'compared'
-      ? await learnFromReply(context, inspection, undone, written, hadDryRun ? 'changed' : 'all')
-      : [];
-  const noEffect = undone.length > 0 && unchanged.length === undone.length;
-  const reread = await inspectAndRemember(context, inspection.object, async () => written);
-  const moved = retryAfterWrite(() => hasMoved(context.cluster.client, context.release.head.ref)).catch(
-    failedAfterWrite,
-  );
-  const handFieldsBack = async (): Promise<Inspection> =>
-    // Only a server-side upgrade needs them at once. After another upgrade, an outdated value under Helm's manager
-    // would be mistaken for the work of admission.
-    context.release.head.serverSideApply || !(await moved) ? handBack(context, writer, reread) : reread;
-  const [releaseMoved, after] = await Promise.all([
-    moved,
-    handFieldsBack().catch((error: unknown) => new KeelsonError(messageOf(error))),
-  ]);
-  const yielded = (): Promise<boolean> =>
-    retryAfterWrite(() => yieldToHelm(context, writer, inspection, intent.action, written));
-  if (releaseMoved && (await yielded().catch(failedAfterWrite))) return { result: 'moved', after: inspection };
-
-  if (after instanceof KeelsonError) {
-    const reason = `Its values are restored, but the next Helm 4 upgrade may conflict until it is healed again: ${after.message}`;
-    return { result: 'failed', after: reread, reason };
-  }
-  if (hadDryRun && unchanged.length > 0) {
-    const fields = unchanged.map(({ at }) => describePath(at.path)).join(', ');
-    const reason = `The server took the write but kept ${fields}. Look for a mutating webhook, or add an ignore rule.`;
-    return { result: 'failed', after, reason };
-  }
-  const kept = new Set<Finding | undefined>(unchanged);
-  const changes = intent.changes.filter((_, i) => !kept.has(undone[i]));
-  return noEffect ? { result: 'unneeded', after } : { result: 'healed', changes, releaseMoved, after };
-}
-
-function failedAfterWrite(error: unknown): never {
-  throw new KeelsonError(
-    `It was written, but may no longer be what Helm wants. Compare it with "helm get manifest". ${messageOf(error)}`,
-  );
-}
-
-// Two more writes can follow a correction. Its preflight covers them, and they overwrite nothing but what it wrote.
 
 /** Hands the declared fields back to the installer's manager, by patching only `managedFields`. */
 export function handBack(context: ReleaseContext, writer: KubeClient, first: Inspection): Promise<Inspection> {
@@ -238,63 +288,4 @@ function managerOfUntrackedRisks(inspection: Compared): JsonObject[] {
   // The server gives this name to a client that has none.
   const entry = { manager: 'unknown', operation: 'Update', apiVersion: inspection.live.apiVersion };
   return [{ ...entry, fieldsType: 'FieldsV1', fieldsV1: fields.toJson() }];
-}
-
-/**
- * Reverts the part of a write that the release no longer wants, because Helm changed the release at the same time.
- * Returns whether there was such a part. It is safe to repeat.
- */
-async function yieldToHelm(
-  context: ReleaseContext,
-  writer: KubeClient,
-  before: Inspection,
-  action: Intent['action'],
-  written: JsonObject,
-): Promise<boolean> {
-  const { cluster } = context;
-  const { object } = before;
-  const stored = await findStored(cluster.client, context.release);
-  const release =
-    stored && !stored.head.status.startsWith('uninstall') ? await loadRelease(cluster, stored) : undefined;
-  const declared = release?.objects.find(({ key }) => key === object.key)?.declarations.at(-1)?.body;
-  if (declared) return before.state === 'compared' && restoreAdopted(context, writer, before, written, declared);
-
-  // Helm would have left the object that this one replaced.
-  const kept = action === 'recreate' && annotationOf(written, 'helm.sh/resource-policy') === 'keep';
-  const mayBeDeclared = release !== undefined && release.problems.length > 0;
-  if (action === 'update' || kept || mayBeDeclared || !mayBeDeleted(object.ref)) return false;
-  const options = { uid: uidOf(written), propagation: 'Background' } as const;
-  await writer.delete(servedResource(object), object.ref, options).catch((error: unknown) => {
-    // Another object has the name by now.
-    if (!hasStatus(error, 409)) throw error;
-  });
-  return true;
-}
-
-/**
- * Restores the edits that an upgrade has just taken into the chart. Such an upgrade finds nothing to write, so no
- * precondition stopped the correction.
- */
-async function restoreAdopted(
-  { cluster }: ReleaseContext,
-  writer: KubeClient,
-  inspection: Compared,
-  written: JsonObject,
-  declared: JsonObject,
-): Promise<boolean> {
-  const isAdopted = ({ path, before }: Overwritten): boolean => {
-    const wanted = getAt(declared, path) ?? undefined;
-    if (equal(wanted, getAt(inspection.declaration.body, path) ?? undefined)) return false;
-    return wanted === undefined ? before === undefined : holdsAsWritten(wanted, before);
-  };
-  const adopted = overwrittenBy(inspection.live, written).filter(isAdopted);
-  if (adopted.length === 0) return false;
-  const resource = resourceFor(inspection);
-  const live = await cluster.client.get(resource, inspection.object.ref);
-  if (!live || isTerminating(live)) return false;
-  const changed = changedSince(live, adopted);
-  const intact = adopted.filter((one) => !changed.includes(one));
-  if (intact.length === 0) return false;
-  await writer.replace(resource, putBack(withoutManagedFields(live), intact));
-  return true;
 }

@@ -21,14 +21,6 @@ import { type Approval, preflight } from './preflight.js';
 
 const MAX_ATTEMPTS = 6;
 
-interface Undo {
-  readonly id: number;
-  readonly entry: JournalEntry;
-  readonly resource: Resource;
-  /** The ids of later heals that cannot be undone. */
-  readonly passedOver: readonly number[];
-}
-
 /** Is thrown when a heal cannot be undone now. `changes` lists the fields that have changed again since the heal. */
 export class UndoRefused extends KeelsonError {
   override readonly code = 'REFUSED';
@@ -64,112 +56,114 @@ export async function chooseUndo(
   const resource = await cluster.discovery.resolve(entry.object.apiVersion, entry.object.kind);
   const access = await cluster.writer(await permitToUndo(context, entry), { ref: entry.object, resource });
   if ('refusal' in access) throw new UndoRefused(access.refusal);
-  return { id, entry, resource, passedOver: candidates.filter((one) => one.id > id).map((one) => one.id) };
+  const passedOver = candidates.filter((one) => one.id > id).map((one) => one.id);
+  return new Undo(context, id, entry, resource, passedOver);
 }
 
-/** Reads the object and builds the write. In `changes`, `expected` is the current value and `actual` the restored one. */
-export async function prepareUndo(
-  { cluster }: ReleaseContext,
-  { id, entry, resource }: Undo,
-): Promise<{ target: JsonObject; changes: Change[] }> {
-  const what = describeRef(entry.object);
-  const live = await cluster.client.get(resource, entry.object);
-  if (entry.action === 'delete') {
-    if (!live) return { target: savedStray(entry), changes: [] };
+/** Undoes the heal of one journal entry. */
+class Undo {
+  constructor(
+    private readonly context: ReleaseContext,
+    readonly id: number,
+    readonly entry: JournalEntry,
+    private readonly resource: Resource,
+    /** The ids of later heals that cannot be undone. */
+    readonly passedOver: readonly number[],
+  ) {}
+
+  /** Reads the object and builds the write. In `changes`, `expected` is the current value and `actual` the restored one. */
+  async prepare(): Promise<{ target: JsonObject; changes: Change[] }> {
+    const { id, entry } = this;
+    const what = describeRef(entry.object);
+    const live = await this.context.cluster.client.get(this.resource, entry.object);
+    if (entry.action === 'delete') {
+      if (!live) return { target: savedStray(entry), changes: [] };
+      throw new UndoRefused(
+        isTerminating(live)
+          ? `${what} is still being deleted. Undo once it is gone.`
+          : `${what} exists, so what heal ${id} deleted was not brought back. To undo an earlier heal, give its id.`,
+      );
+    }
+    if (!live || isTerminating(live))
+      throw new UndoRefused(`${what} has been deleted since heal ${id}. Heal the release first.`);
+    const stale = changedSince(live, entry.overwritten);
+    if (stale.length === 0) {
+      const target = withoutManagedFields(putBack(live, entry.overwritten));
+      return { target, changes: entry.overwritten.map((one) => changeAt(live, one)) };
+    }
+    if (notRestored(live, entry).length === 0)
+      throw new UndoRefused(
+        `${what} already has the values that heal ${id} overwrote. To undo an earlier heal, give its id.`,
+      );
+    const changes = stale.map((one): Change => {
+      const keys = one.path.map((step) =>
+        typeof step === 'string' ? `f:${step}` : `k:${JSON.stringify({ name: step.name })}`,
+      );
+      const writer = writersOf(live).findLast(({ fields }) => fields.touches(keys));
+      const { path, field, expected: actual } = changeAt(live, one);
+      const expected = entry.changes.find((change) => change.field === field)?.expected;
+      const type = actual === undefined ? 'removed' : 'changed';
+      return { path, field, type, expected, actual, by: writer?.manager, at: writer?.time };
+    });
     throw new UndoRefused(
-      isTerminating(live)
-        ? `${what} is still being deleted. Undo once it is gone.`
-        : `${what} exists, so what heal ${id} deleted was not brought back. To undo an earlier heal, give its id.`,
+      `${what} has changed again since heal ${id}, so nothing was undone. Make the change by hand, after "keelson pause".`,
+      changes,
     );
   }
-  if (!live || isTerminating(live))
-    throw new UndoRefused(`${what} has been deleted since heal ${id}. Heal the release first.`);
-  const stale = changedSince(live, entry.overwritten);
-  if (stale.length === 0) {
-    const target = withoutManagedFields(putBack(live, entry.overwritten));
-    return { target, changes: entry.overwritten.map((one) => changeAt(live, one)) };
+
+  /** Pauses the object, so that the change stays, and then puts the values back. */
+  async apply(forMs: number, reason = `undo of heal ${this.id}`): Promise<Pause> {
+    const { context, id, entry, resource } = this;
+    const creates = entry.action === 'delete';
+    const send = (writer: KubeClient, target: JsonObject, dryRun: boolean): Promise<JsonObject> =>
+      writer[creates ? 'create' : 'replace'](resource, target, { fieldManager: UNDO_MANAGER, dryRun });
+    // A write that the server would refuse must not leave a pause behind.
+    await this.#attempt(({ writer }, target) => send(writer, target, true));
+    const [paused, user] = await Promise.all([
+      pause(context, { object: entry.object, forMs, reason, atLeast: true }),
+      context.cluster.whoAmI(),
+    ]);
+    const lost = await this.#attempt((approval, target) =>
+      journalledWrite(context, approval, {
+        intent: { action: 'undo', id, entry, user },
+        send: (writer) => send(writer, target, false),
+        readBack: () => this.#readBack(),
+        followUp: async (written) => (creates ? [] : notRestored(written, entry)),
+      }),
+    );
+    if (lost.length > 0)
+      throw new UndoRefused(
+        `The server took the write to ${describeRef(entry.object)} but did not keep ${lost.map(({ path }) => describePath(path)).join(', ')}. Look for a mutating webhook.`,
+      );
+    return paused;
   }
-  if (notRestored(live, entry).length === 0)
-    throw new UndoRefused(
-      `${what} already has the values that heal ${id} overwrote. To undo an earlier heal, give its id.`,
-    );
-  const changes = stale.map((one): Change => {
-    const keys = one.path.map((step) =>
-      typeof step === 'string' ? `f:${step}` : `k:${JSON.stringify({ name: step.name })}`,
-    );
-    const writer = writersOf(live).findLast(({ fields }) => fields.touches(keys));
-    const { path, field, expected: actual } = changeAt(live, one);
-    const expected = entry.changes.find((change) => change.field === field)?.expected;
-    const type = actual === undefined ? 'removed' : 'changed';
-    return { path, field, type, expected, actual, by: writer?.manager, at: writer?.time };
-  });
-  throw new UndoRefused(
-    `${what} has changed again since heal ${id}, so nothing was undone. Make the change by hand, after "keelson pause".`,
-    changes,
-  );
-}
 
-/** Pauses the object, so that the change stays, and then puts the values back. */
-export async function applyUndo(
-  context: ReleaseContext,
-  undo: Undo,
-  forMs: number,
-  reason = `undo of heal ${undo.id}`,
-): Promise<Pause> {
-  const { cluster } = context;
-  const { id, entry, resource } = undo;
-  const creates = entry.action === 'delete';
-  const send = (writer: KubeClient, target: JsonObject, dryRun: boolean): Promise<JsonObject> =>
-    writer[creates ? 'create' : 'replace'](resource, target, { fieldManager: UNDO_MANAGER, dryRun });
-  // A write that the server would refuse must not leave a pause behind.
-  await attempt(context, undo, ({ writer }, target) => send(writer, target, true));
-  const [paused, user] = await Promise.all([
-    pause(context, { object: entry.object, forMs, reason, atLeast: true }),
-    cluster.whoAmI(),
-  ]);
-  const lost = await attempt(context, undo, (approval, target) =>
-    journalledWrite(context, approval, {
-      intent: { action: 'undo', id, entry, user },
-      send: (writer) => send(writer, target, false),
-      readBack: () => readBack(context, undo),
-      followUp: async (written) => (creates ? [] : notRestored(written, entry)),
-    }),
-  );
-  if (lost.length > 0)
-    throw new UndoRefused(
-      `The server took the write to ${describeRef(entry.object)} but did not keep ${lost.map(({ path }) => describePath(path)).join(', ')}. Look for a mutating webhook.`,
-    );
-  return paused;
-}
+  /** Reads the object, runs the preflight and calls `write`. After a conflict it does all that again. */
+  #attempt<T>(write: (approval: Approval, target: JsonObject) => Promise<T>): Promise<T> {
+    const { context, entry, resource } = this;
+    return retry({ attempts: MAX_ATTEMPTS, on: (error) => hasStatus(error, 409) }, async () => {
+      const { target } = await this.prepare();
+      // An undo sets a pause itself. Its values come from the journal, so policies decide only its permit, which is fresh.
+      const planned = { ref: entry.object, resource, skip: ['pause', 'policies'] } as const;
+      const approval = await preflight(context, planned, await permitToUndo(context, entry));
+      if (!('refusal' in approval)) return write(approval, target);
+      throw approval.cause === 'moved'
+        ? new ReleaseMovedError(context.release.head.ref)
+        : new UndoRefused(approval.refusal);
+    });
+  }
 
-/** Reads the object, runs the preflight and calls `write`. After a conflict it does all that again. */
-function attempt<T>(
-  context: ReleaseContext,
-  undo: Undo,
-  write: (approval: Approval, target: JsonObject) => Promise<T>,
-): Promise<T> {
-  const { entry, resource } = undo;
-  return retry({ attempts: MAX_ATTEMPTS, on: (error) => hasStatus(error, 409) }, async () => {
-    const { target } = await prepareUndo(context, undo);
-    // An undo sets a pause itself. Its values come from the journal, so policies decide only its permit, which is fresh.
-    const planned = { ref: entry.object, resource, skip: ['pause', 'policies'] } as const;
-    const approval = await preflight(context, planned, await permitToUndo(context, entry));
-    if (!('refusal' in approval)) return write(approval, target);
-    throw approval.cause === 'moved'
-      ? new ReleaseMovedError(context.release.head.ref)
-      : new UndoRefused(approval.refusal);
-  });
-}
-
-/** Returns the live object if it shows that the undo has been applied. */
-async function readBack({ cluster }: ReleaseContext, { entry, resource }: Undo): Promise<JsonObject | undefined> {
-  const live = await cluster.client.get(resource, entry.object);
-  if (!live) return undefined;
-  const isUndone =
-    entry.action === 'delete'
-      ? writersOf(live).some(({ manager }) => manager === UNDO_MANAGER)
-      : notRestored(live, entry).length === 0;
-  return isUndone ? live : undefined;
+  /** Returns the live object if it shows that the undo has been applied. */
+  async #readBack(): Promise<JsonObject | undefined> {
+    const { context, entry, resource } = this;
+    const live = await context.cluster.client.get(resource, entry.object);
+    if (!live) return undefined;
+    const isUndone =
+      entry.action === 'delete'
+        ? writersOf(live).some(({ manager }) => manager === UNDO_MANAGER)
+        : notRestored(live, entry).length === 0;
+    return isUndone ? live : undefined;
+  }
 }
 
 /** Returns the reason if an entry cannot be undone, whatever the state of its live object. */

@@ -5,7 +5,7 @@ const REACH = ['ClusterIP', 'NodePort', 'LoadBalancer'];
 const INTERNAL = /^metadata\.annotations\..*(load-balancer-(internal|scheme|type)|internal-load-balancer)$/;
 
 /** Finds changes that open a Service to more clients, or send its clients elsewhere. */
-export const serviceRisk: RiskRule = ({ name, gained, lost }, { difference, declared, live }) => {
+export const serviceRisk: RiskRule = ({ name, gained, lost, difference, declared, live }) => {
   const [before, now] = [declared, live].map((service) => stringAt(service, 'spec', 'type') || 'ClusterIP');
   const reach = REACH.indexOf(now ?? '');
   if (name === 'spec.type')
@@ -26,7 +26,7 @@ export const serviceRisk: RiskRule = ({ name, gained, lost }, { difference, decl
 };
 
 /** Finds changes by which a NetworkPolicy allows more traffic, or covers fewer pods. */
-export const networkPolicyRisk: RiskRule = ({ name, gained, lost }, { difference, declared, live }) => {
+export const networkPolicyRisk: RiskRule = ({ name, gained, lost, difference, declared, live }) => {
   if (name === 'spec.policyTypes') {
     const lifted = lost.filter((type) => !stringsAt(live, 'spec', 'policyTypes').includes(type));
     return lifted.length > 0 && `it no longer restricts ${lifted.join(' or ')}`;
@@ -76,7 +76,7 @@ function isNarrowerPeer(one: Json, wide: Json): boolean {
 }
 
 /** Finds changes by which a Role or ClusterRole allows more. */
-export const roleRisk: RiskRule = ({ name, gained }, { difference, declared, live }) => {
+export const roleRisk: RiskRule = ({ name, gained, difference, declared, live }) => {
   if (name.startsWith('metadata.labels.rbac.authorization.k8s.io/aggregate-to-') && gained.includes('true'))
     return `its rules are added to the role ${name.split('aggregate-to-')[1]}`;
   if (name.startsWith('aggregationRule.')) return gained.length > 0 && 'it takes in the rules of further roles';
@@ -87,7 +87,7 @@ export const roleRisk: RiskRule = ({ name, gained }, { difference, declared, liv
 };
 
 /** Finds changes by which a binding grants another role, or grants it to more subjects. */
-export const bindingRisk: RiskRule = ({ name, gained }, { difference, declared, live }) => {
+export const bindingRisk: RiskRule = ({ name, gained, difference, declared, live }) => {
   if (name.startsWith('roleRef.'))
     return gained.length > 0 && `it binds another role, ${stringAt(live, 'roleRef', 'name')}`;
   if (!name.startsWith('subjects.')) return undefined;

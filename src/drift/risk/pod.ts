@@ -1,6 +1,6 @@
 import { type ItemStep, keysOf } from '../../common/field-path.js';
 import { dig, entriesOf, field, isObject, type Json, listAt, stringAt, stringsAt } from '../../common/json.js';
-import type { FieldChange, RiskContext, RiskRule } from './rule.js';
+import type { FieldChange, RiskRule, Weakening } from './rule.js';
 
 const CONTAINER_LISTS = ['containers', 'initContainers', 'ephemeralContainers'];
 
@@ -72,7 +72,7 @@ interface PodPlace {
 }
 
 /** Finds changes that weaken a pod's isolation, mostly by the Pod Security Standards. */
-export const podRisk: RiskRule = (change, context) => {
+export const podRisk: RiskRule = (change) => {
   const { name, gained, lost } = change;
   // The keys of a ConfigMap, or of labels, may spell anything.
   if (!/^(spec\.|template\.|automountServiceAccountToken$|metadata\.annotations\.container\.apparmor)/.test(name))
@@ -86,12 +86,12 @@ export const podRisk: RiskRule = (change, context) => {
     const [before, now] = [lost[0] || 'default', gained[0] || 'default'];
     return now !== before && `it runs as another ServiceAccount, ${now}`;
   }
-  const place = podPlaceOf(context);
-  return otherRegistry(change, context) ?? (place ? weakenedContainers(change, place) : lostHardening(change));
+  const place = podPlaceOf(change);
+  return otherRegistry(change) ?? (place ? weakenedContainers(change, place) : lostHardening(change));
 };
 
 /** Finds the pod's spec that a difference is in, in an object of any kind. */
-function podPlaceOf({ difference, declared, live }: RiskContext): PodPlace | undefined {
+function podPlaceOf({ difference, declared, live }: FieldChange): PodPlace | undefined {
   const { path } = difference.at;
   let [before, now]: (Json | undefined)[] = [declared, live];
   for (const [depth, step] of path.entries()) {
@@ -154,27 +154,29 @@ function withholds(container: Json | undefined, capability: string): boolean {
 /** A live container, with the declared containers that it is compared with. */
 interface ComparedContainer {
   readonly live: Json;
+  readonly pod: PodPlace;
   readonly isNew: boolean;
   /** This is its own declaration. A new container is compared with all the declared ones of its sort. */
   readonly declarations: readonly Json[];
 }
 
-function withDeclarations(live: Json, list: string, { declared }: PodPlace): ComparedContainer {
-  const peers = containersOf(declared, [list]);
+function withDeclarations(live: Json, list: string, pod: PodPlace): ComparedContainer {
+  const peers = containersOf(pod.declared, [list]);
   const own = peers.find((one) => stringAt(one, 'name') === stringAt(live, 'name'));
-  if (own) return { live, isNew: false, declarations: [own] };
-  return { live, isNew: true, declarations: peers.length > 0 ? peers : containersOf(declared, ['containers']) };
+  if (own) return { live, pod, isNew: false, declarations: [own] };
+  return {
+    live,
+    pod,
+    isNew: true,
+    declarations: peers.length > 0 ? peers : containersOf(pod.declared, ['containers']),
+  };
 }
 
 /** Returns the value with which the release hardens the container, if it does. */
-function declaredValue(
-  setting: Setting,
-  { isNew, declarations }: ComparedContainer,
-  { declared }: PodPlace,
-): string | undefined {
-  if (isNew && holds(setting, undefined, declared)) return ownValue(setting, declared);
-  const holdsInAll = declarations.length > 0 && declarations.every((one) => holds(setting, one, declared));
-  return holdsInAll ? effectiveValue(setting, declarations[0], declared) : undefined;
+function declaredValue(setting: Setting, { pod, isNew, declarations }: ComparedContainer): string | undefined {
+  if (isNew && holds(setting, undefined, pod.declared)) return ownValue(setting, pod.declared);
+  const holdsInAll = declarations.length > 0 && declarations.every((one) => holds(setting, one, pod.declared));
+  return holdsInAll ? effectiveValue(setting, declarations[0], pod.declared) : undefined;
 }
 
 /** Returns how a change inside a pod's spec weakens the security context of its containers, if it does. */
@@ -185,7 +187,7 @@ function weakenedContainers(change: FieldChange, place: PodPlace): string | unde
   if (section === 'volumes') return unrestrictedVolume(name, change, place);
   const changed = item ? (item.present ? [item.item] : []) : containersOf(place.live, [section]);
   const reasons = changed.flatMap(
-    (live) => weakenedByItself(name, change, withDeclarations(live, section, place), place) || [],
+    (live) => weakenedByItself(name, change, withDeclarations(live, section, place)) || [],
   );
   return reasons.join('; ') || undefined;
 }
@@ -198,19 +200,14 @@ function weakenedByPod(name: string, place: PodPlace): string | undefined {
   const [was] = CONTAINER_LISTS.flatMap((list) =>
     containersOf(place.live, [list])
       .filter((live) => isExplicit || (ownValue(setting, live) === undefined && isLost(setting, live, place.live)))
-      .flatMap((live) => declaredValue(setting, withDeclarations(live, list, place), place) ?? []),
+      .flatMap((live) => declaredValue(setting, withDeclarations(live, list, place)) ?? []),
   );
   return was && `${name}: ${was} no longer holds`;
 }
 
-function weakenedByItself(
-  name: string,
-  { gained, lost }: FieldChange,
-  container: ComparedContainer,
-  place: PodPlace,
-): string | false | undefined {
-  const { live, isNew, declarations } = container;
-  if (name === 'name') return isNew && gained.length > 0 && lackingInNew(container, place);
+function weakenedByItself(name: string, { gained, lost }: FieldChange, container: ComparedContainer): Weakening {
+  const { live, pod, isNew, declarations } = container;
+  if (name === 'name') return isNew && gained.length > 0 && lackingInNew(container);
   if (name === 'securityContext.capabilities.add') {
     const added = gained.filter(
       (one) => declarations.length > 0 && declarations.every((declared) => withholds(declared, one)),
@@ -222,8 +219,8 @@ function weakenedByItself(
     return kept.length > 0 && `it no longer drops the capabilities ${kept.join(', ')}`;
   }
   const setting = SETTINGS.find((one) => name === `securityContext.${one.name}`);
-  if (!setting || (isNew && !isAskedOfNew(setting)) || !isLost(setting, live, place.live)) return undefined;
-  const was = declaredValue(setting, container, place);
+  if (!setting || (isNew && !isAskedOfNew(setting)) || !isLost(setting, live, pod.live)) return undefined;
+  const was = declaredValue(setting, container);
   return was && `${setting.name}: ${was} no longer holds`;
 }
 
@@ -235,11 +232,11 @@ function isAskedOfNew(setting: Setting): boolean {
 /**
  * Lists the hardening that a new container leaves unset. A weak value that it sets counts as a change of that field.
  */
-function lackingInNew(container: ComparedContainer, place: PodPlace): string | false {
-  const { live, declarations } = container;
+function lackingInNew(container: ComparedContainer): Weakening {
+  const { live, pod, declarations } = container;
   const lacking = SETTINGS.filter(isAskedOfNew).flatMap((setting) => {
-    const isLacking = ownValue(setting, live) === undefined && isLost(setting, live, place.live);
-    const was = isLacking && declaredValue(setting, container, place);
+    const isLacking = ownValue(setting, live) === undefined && isLost(setting, live, pod.live);
+    const was = isLacking && declaredValue(setting, container);
     return was ? `${setting.name}: ${was}` : [];
   });
   if (declarations.length > 0 && declarations.every((one) => drops(one, 'ALL')) && !drops(live, 'ALL'))
@@ -277,7 +274,7 @@ function lostHardening({ name, gained, lost }: FieldChange): string | undefined 
   return was ? `${lastNames(name)}: ${was} no longer holds` : undefined;
 }
 
-function otherRegistry({ name, gained }: FieldChange, { declared }: RiskContext): string | undefined {
+function otherRegistry({ name, gained, declared }: FieldChange): string | undefined {
   if (!/[cC]ontainers\.image$/.test(name)) return undefined;
   const known = imagesIn(declared).map(registryOf);
   const image = gained.find((one) => !known.includes(registryOf(one)));

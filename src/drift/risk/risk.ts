@@ -27,7 +27,7 @@ const ADMISSION_KINDS = [
 ].map((kind) => `${kind}.admissionregistration.k8s.io`);
 
 /** Judges webhook configurations, and admission policies and their bindings. */
-const admissionRisk: RiskRule = ({ name, gained, lost }, { difference }) => {
+const admissionRisk: RiskRule = ({ name, gained, lost, difference }) => {
   if (name === 'webhooks.name') return lost.length > 0 && `the webhook ${lost.join(', ')} no longer checks requests`;
   // The fields of a webhook that came or went whole say nothing by themselves.
   if (difference.at.path[0] === 'webhooks' && difference.at.path.length <= 2 && difference.type !== 'changed')
@@ -67,7 +67,7 @@ function riskFrom(reasons: readonly string[]): Risk | undefined {
 export function riskOf(difference: Difference, declared: JsonObject, live: JsonObject): Risk | undefined {
   if (difference.type === 'reordered') return undefined;
   const rule = RULES.get(groupKind(refOf(declared))) ?? podRisk;
-  return riskFrom(fieldChangesOf(difference).flatMap((change) => rule(change, { difference, declared, live }) || []));
+  return riskFrom(fieldChangesOf(difference, declared, live).flatMap((change) => rule(change) || []));
 }
 
 /** Returns how the deletion of one of the release's objects weakens security, if it does. */

@@ -10,19 +10,13 @@ import { buildTarget } from '../../drift/target.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
 import { KindNotServedError } from '../../kube/discovery.js';
-import type { Resource } from '../../kube/resource.js';
+import { builtIn } from '../../kube/resource.js';
 import { type Cluster, unlessForbidden } from '../cluster.js';
 import type { AutoscalerSource, ReleaseContext } from '../context.js';
 import { declaredOfKind } from '../release.js';
 import { type Inspection, withHoldOn } from './inspection.js';
 
-export const AUTOSCALERS: Resource = {
-  apiVersion: 'autoscaling/v2',
-  kind: 'HorizontalPodAutoscaler',
-  plural: 'horizontalpodautoscalers',
-  namespaced: true,
-};
-
+export const AUTOSCALERS = builtIn('autoscaling/v2', 'HorizontalPodAutoscaler');
 const SCALED_OBJECT = { group: 'keda.sh', kind: 'ScaledObject', versions: ['v1alpha1'] };
 
 /** Returns a source that lists the autoscalers of a namespace each time it is asked. */

@@ -6,6 +6,7 @@ import { type ObjectRef, refOf } from '../../common/object.js';
 import type { SharedFieldMatch } from '../../drift/attribution.js';
 import { optOutMarks } from '../../drift/bookkeeping.js';
 import type { Difference } from '../../drift/compare.js';
+import { exempt } from '../../drift/finding.js';
 import type { Exemption } from '../../drift/judge.js';
 import { writersOf } from '../../drift/managed-fields.js';
 import { isUsedByPeople, type Role } from '../../drift/managers.js';
@@ -81,13 +82,11 @@ export class SharedFields {
 
   /** Returns the controller that has a row for this difference and has taken the object over, as its opt-out shows. */
   takenOverBy(difference: Difference): string | undefined {
-    const marks = optOutMarks(this.live).map(({ section, key }) => ['f:metadata', `f:${section}`, `f:${key}`]);
+    const marks = optOutMarks(this.live);
     if (!this.live || marks.length === 0) return undefined;
     const fits = this.fitting(difference);
-    return writersOf(this.live).find(
-      ({ manager, fields }) =>
-        marks.some((keys) => fields.has(keys)) && fits.some((fit) => fit.allows(manager, 'manual')),
-    )?.manager;
+    const optedOut = writersOf(this.live).filter((one) => marks.some(({ section, key }) => one.wrote(section, key)));
+    return optedOut.find(({ manager }) => fits.some((fit) => fit.allows(manager, 'manual')))?.manager;
   }
 
   /** Checks whether a list holds a controller's item, which has to be judged apart from the other items. */
@@ -152,11 +151,7 @@ function occursIn(row: SharedField, pattern: PathPattern, value: Json, path: Fie
     : entriesOf(value).some(([name, inner]) => occursIn(row, pattern, inner, [...path, name]));
 }
 
-const NOT_UPDATED: Exemption = {
-  kind: 'exempt',
-  cause: 'opted-out',
-  reason: 'opted out by werf.io/resource-policy: skip-update in the chart',
-};
+const NOT_UPDATED = exempt('opted-out', 'opted out by werf.io/resource-policy: skip-update in the chart');
 
 /** Says which fields of one object Keelson leaves alone, because people asked for that or a controller shares them. */
 export class Exemptions {
@@ -193,7 +188,7 @@ export class Exemptions {
         paths.some((pattern) => covers(pattern, path)) &&
         (!managers || (manager !== undefined && matchesAnyGlob(managers, manager))),
     );
-    if (rule) return { kind: 'exempt', cause: 'ignored', reason: `matched by ${rule.label}` };
+    if (rule) return exempt('ignored', `matched by ${rule.label}`);
     // A removed field has no manager, so the table says whether the controller makes such removals.
     const isControllers = (controller: string): boolean =>
       manager === undefined ? this.shared.mayBeDroppedBy(path, controller) : manager === controller;
@@ -219,7 +214,7 @@ export function pauseOf({ settings, pauses }: ReleaseContext, ref: ObjectRef): E
 
 function optOut(object: JsonObject | undefined, where: string): Exemption | undefined {
   const [mark] = optOutMarks(object);
-  return mark && { kind: 'exempt', cause: 'opted-out', reason: `opted out by ${mark.key} ${where}` };
+  return mark && exempt('opted-out', `opted out by ${mark.key} ${where}`);
 }
 
 /** Returns the controllers of the shared-field table that opted the object out, or none if anyone else did so too. */
@@ -230,9 +225,7 @@ function controllersBehindOptOut(live: JsonObject, { sharedFields, manualManager
     matchesAnyGlob(controllers, manager) && !isUsedByPeople(manager, manualManagers);
   const writers = writersOf(live);
   const managersByMark = optOutMarks(live).map(({ section, key }) =>
-    writers
-      .filter(({ fields }) => fields.has(['f:metadata', `f:${section}`, `f:${key}`]))
-      .map(({ manager }) => manager),
+    writers.filter((writer) => writer.wrote(section, key)).map(({ manager }) => manager),
   );
   return managersByMark.every((managers) => managers.some(isController))
     ? managersByMark.flat().filter(isController)

@@ -10,17 +10,19 @@ import { type Autoscaler, isReplicaCount } from '../../drift/autoscaling.js';
 import { compare, type Difference } from '../../drift/compare.js';
 import { controllerValuesIn } from '../../drift/controller-settings.js';
 import {
+  exempt,
   type Finding,
   isDriftUnlessPaused,
   isShared,
   type RememberedCauses,
   toRemember,
-  type Verdict,
 } from '../../drift/finding.js';
 import { planHandBack } from '../../drift/hand-back.js';
 import { type JudgeContext, judge } from '../../drift/judge.js';
 import { KnownDrift } from '../../drift/known-drift.js';
+import type { Writer } from '../../drift/managed-fields.js';
 import { KEELSON_MANAGER } from '../../drift/managers.js';
+import type { Cursor } from '../../drift/schema.js';
 import { deletesItself, isCustom, nelmMayLeaveAbsent } from '../../drift/special-kinds.js';
 import type { RevisionTimes } from '../../drift/timing.js';
 import { holdsAsWritten } from '../../drift/untouched.js';
@@ -43,11 +45,8 @@ interface ReviewOptions {
 }
 type Read = () => Promise<JsonObject | undefined>;
 
-/** The inspection, and the observations that later inspections need. */
-interface InspectionResult {
-  readonly inspection: Inspection;
-  readonly observations: readonly Observation[];
-}
+/** The comparison with one declaration, and what later inspections need of it. */
+type Result = Observation & { readonly inspection: Inspection };
 
 /** Compares one object with its declaration. It needs only read rights, changes nothing, and returns errors as results. */
 export async function inspect(
@@ -55,36 +54,27 @@ export async function inspect(
   object: DeclaredObject,
   read: Read,
   review?: ReviewOptions,
-): Promise<InspectionResult> {
-  const failed = (error: unknown): InspectionResult => ({
-    inspection: { state: 'error', object, error },
-    observations: [],
-  });
+): Promise<{ inspection: Inspection; observations: readonly Observation[] }> {
   try {
     const live = await read();
-    if (!live || isTerminating(live)) {
-      const result = absent(context, object, live);
-      return { ...result, inspection: await addHolds(context, result.inspection) };
-    }
-    const results: InspectionResult[] = [];
-    for (const declaration of object.declarations) {
-      const { resource } = declaration;
-      if (resource instanceof KeelsonError) continue;
-      const inVersion =
-        resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
-      results.push(
-        inVersion ? await compareWith(context, object, declaration, inVersion, review) : absent(context, object),
-      );
-    }
-    const closest = results.sort((a, b) => distance(a.inspection) - distance(b.inspection))[0]?.inspection;
-    if (!closest) return failed(object.declarations[0].resource);
-    return {
-      inspection: await addHolds(context, closest),
-      // The closest comes last, so that what it saw is what is kept of the object.
-      observations: results.toReversed().flatMap(({ observations }) => observations),
-    };
+    const results: Result[] = [];
+    if (!live || isTerminating(live)) results.push(absent(context, object, live));
+    else
+      for (const declaration of object.declarations) {
+        const { resource } = declaration;
+        if (resource instanceof KeelsonError) continue;
+        const inVersion =
+          resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
+        results.push(
+          inVersion ? await compareWith(context, object, declaration, inVersion, review) : absent(context, object),
+        );
+      }
+    const [closest] = results.sort((a, b) => distance(a.inspection) - distance(b.inspection));
+    if (!closest) throw object.declarations[0].resource;
+    // The closest comes last, so that what it saw is what is kept of the object.
+    return { inspection: await addHolds(context, closest.inspection), observations: results.toReversed() };
   } catch (error) {
-    return failed(error);
+    return { inspection: { state: 'error', object, error }, observations: [] };
   }
 }
 
@@ -109,20 +99,20 @@ export function readLive({ cluster }: ReleaseContext, object: DeclaredObject): P
   return cluster.client.get(servedResource(object), object.ref);
 }
 
-function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObject): InspectionResult {
+function absent(context: ReleaseContext, object: DeclaredObject, live?: JsonObject): Result {
   const [declaration] = object.declarations;
-  const { body } = declaration;
-  const { covering, usedRules } = new Exemptions(context, object.ref, body, live);
-  const exempt = (reason: string): Verdict => ({ kind: 'exempt', cause: 'bookkeeping', reason });
-  let verdict: Verdict = covering([]) ?? { kind: 'drift' };
-  if (deletesItself(object.ref, body)) verdict = exempt('a Job with a TTL deletes itself');
-  const nelmAnnotation = nelmMayLeaveAbsent(body);
-  if (nelmAnnotation) verdict = exempt(`${nelmAnnotation} lets it be absent`);
-  if (!object.required) verdict = exempt('a revision in force does without it');
-  return {
-    inspection: { state: live ? 'terminating' : 'missing', object, verdict },
-    observations: [{ declaration, usedRules, knownDrift: KnownDrift.of([]) }],
-  };
+  const { covering, usedRules } = new Exemptions(context, object.ref, declaration.body, live);
+  const reason = whyMayBeAbsent(object, declaration.body);
+  const verdict = reason ? exempt('bookkeeping', reason) : (covering([]) ?? { kind: 'drift' as const });
+  const inspection: Inspection = { state: live ? 'terminating' : 'missing', object, verdict };
+  return { inspection, declaration, usedRules, knownDrift: KnownDrift.of([]) };
+}
+
+function whyMayBeAbsent({ ref, required }: DeclaredObject, declared: JsonObject): string | undefined {
+  if (!required) return 'a revision in force does without it';
+  const nelmAnnotation = nelmMayLeaveAbsent(declared);
+  if (nelmAnnotation) return `${nelmAnnotation} lets it be absent`;
+  return deletesItself(ref, declared) ? 'a Job with a TTL deletes itself' : undefined;
 }
 
 async function compareWith(
@@ -132,7 +122,7 @@ async function compareWith(
   live: JsonObject,
   review: ReviewOptions | undefined,
   seenByWatch?: KnownDrift,
-): Promise<InspectionResult> {
+): Promise<Result> {
   const { cluster, release, settings, seen } = context;
   const { body: declared, revision } = declaration;
   const exemptions = new Exemptions(context, object.ref, declared, live);
@@ -140,15 +130,15 @@ async function compareWith(
   const tracked = authorship.writers.some((writer) => writer.subresource !== 'status');
   const onlyInstaller = tracked && authorship.otherWriters.length === 0;
   const untouched: Inspection = { state: 'untouched', object, resourceVersion: resourceVersionOf(live) };
-  const found = (inspection: Inspection, findings: readonly Finding[]): InspectionResult => {
-    const learned = {
-      authors: EarlierAuthors.of(findings),
-      remembered: toRemember(findings),
-      knownDrift: KnownDrift.of(findings),
-      controllerValues: controllerValuesIn(findings, seen.controllerValues.get(object.key)),
-    };
-    return { inspection, observations: [{ declaration, usedRules: exemptions.usedRules, ...learned }] };
-  };
+  const found = (inspection: Inspection, findings: readonly Finding[]): Result => ({
+    inspection,
+    declaration,
+    usedRules: exemptions.usedRules,
+    authors: EarlierAuthors.of(findings),
+    remembered: toRemember(findings),
+    knownDrift: KnownDrift.of(findings),
+    controllerValues: controllerValuesIn(findings, seen.controllerValues.get(object.key)),
+  });
   // Scaling to zero leaves no trace in `managedFields`.
   const atZero = holdsAsWritten({ spec: { replicas: 0 } }, live);
   if (onlyInstaller && !atZero && holdsAsWritten(declared, live) && !mayHoldLeftovers(release, declared, live))
@@ -191,21 +181,14 @@ async function compareWith(
     fields.has(schema.replicasPath.map((name) => `f:${name}`)),
   );
   const autoscaled = autoscaler ?? (holdsReplicas && !scaled ? await autoscalerFor(context, object.ref) : undefined);
-  const handBack = planHandBack({
-    declared,
-    live,
-    schema,
-    findings,
-    authorship,
-    finishedAt: revision.ref.modifiedAt ?? revision.startedAt,
-    isExempt: (at, writer) =>
-      exemptions.covering(at.path, writer?.manager) !== undefined ||
-      (writer !== undefined && exemptions.shared.isHeldBy(at.path, writer.manager, authorship.roleOf(writer))) ||
-      (autoscaled !== undefined &&
-        isReplicaCount({ at }) &&
-        writer !== undefined &&
-        writer.manager !== KEELSON_MANAGER),
-  });
+  const isExempt = (at: Cursor, writer?: Writer): boolean => {
+    if (exemptions.covering(at.path, writer?.manager)) return true;
+    if (!writer) return false;
+    const isScaler = autoscaled !== undefined && isReplicaCount({ at }) && writer.manager !== KEELSON_MANAGER;
+    return isScaler || exemptions.shared.isHeldBy(at.path, writer.manager, authorship.roleOf(writer));
+  };
+  const finishedAt = revision.ref.modifiedAt ?? revision.startedAt;
+  const handBack = planHandBack({ ...facts, schema, findings, finishedAt, isExempt });
   const isUntouched = tracked && !handBack && findings.every(({ verdict }) => verdict.kind === 'server');
   return found(isUntouched ? untouched : { ...judged, handBack }, findings);
 }

@@ -27,13 +27,7 @@ import { changeOf } from '../inspect/inspection.js';
 import type { Release } from '../release.js';
 import type { Change } from '../state/journal-format.js';
 import { gapsIn } from './crd-gaps.js';
-import {
-  isCrd,
-  type OutsideObject,
-  type OutsideObjects,
-  OutsideTooLargeError,
-  readOutsideObjects,
-} from './read-objects.js';
+import { isCrd, type OutsideObject, OutsideTooLargeError, readOutsideObjects } from './read-objects.js';
 
 /** CRDs are large. */
 const CONCURRENCY = 4;
@@ -136,15 +130,13 @@ async function inspectWithin(context: ReleaseContext, mayRead: MayRead, maxBytes
     unchecked.set(warning, { warning, isCrd: true });
   }
 
-  const giveUpOn =
-    ({ body }: OutsideObject) =>
-    (error: unknown): undefined => {
-      const what = `${refOf(body).kind} objects of hooks and crds/`;
-      unchecked.set(what, { ...notChecked(what, error), isCrd: isCrd(body) });
-    };
+  const giveUpOn = ({ body }: OutsideObject, error: unknown): undefined => {
+    const what = `${refOf(body).kind} objects of hooks and crds/`;
+    unchecked.set(what, { ...notChecked(what, error), isCrd: isCrd(body) });
+  };
   const wanted = new Map<string, OutsideObject & OutsideRef>();
-  for (const object of declared.objects) {
-    const location = await locate(context, object.body).catch(giveUpOn(object));
+  for (const object of [...declared.hooks, ...declared.crds]) {
+    const location = await locate(context, object.body).catch((error: unknown) => giveUpOn(object, error));
     if (location && mayRead(location)) wanted.set(objectKey(location.ref), { ...object, ...location });
   }
   // An object that the manifest also declares is judged with the manifest.
@@ -155,9 +147,9 @@ async function inspectWithin(context: ReleaseContext, mayRead: MayRead, maxBytes
     try {
       const live = one.resource && (await cluster.client.get(one.resource, one.ref));
       if (live && isSecret(one.ref)) secrets.push(live);
-      return await findingOn(context, one, live, declared);
+      return await findingOn(context, one, live, declared.jobRuns);
     } catch (error) {
-      return giveUpOn(one)(error);
+      return giveUpOn(one, error);
     }
   });
   const findings = results.filter((finding) => finding !== undefined);
@@ -188,7 +180,7 @@ async function findingOn(
   context: ReleaseContext,
   object: OutsideObject & OutsideRef,
   live: JsonObject | undefined,
-  { jobRuns }: OutsideObjects,
+  jobRuns: readonly HookRun[],
 ): Promise<OutsideFinding | undefined> {
   const { ref, origin, body } = object;
   const exemptions = new Exemptions(context, ref, body, live);

@@ -23,16 +23,6 @@ export interface OutsideObject {
   readonly revision: RevisionRef;
 }
 
-export interface OutsideObjects {
-  readonly objects: readonly OutsideObject[];
-  /** The runs of hook Jobs since the oldest of the objects was created. */
-  readonly jobRuns: readonly HookRun[];
-  /** The Secrets among the hooks, including those that Helm deletes after the run. */
-  readonly secrets: readonly JsonObject[];
-  /** Files that could not be read. */
-  readonly problems: readonly string[];
-}
-
 /** Checks whether an object is a CustomResourceDefinition. */
 export function isCrd(object: JsonObject): boolean {
   return groupKind(refOf(object)) === groupKind(CRDS);
@@ -46,7 +36,7 @@ export async function readOutsideObjects(
   client: KubeReader,
   { stored: { head, revisions } }: Release,
   maxBytes: number,
-): Promise<OutsideObjects> {
+): Promise<Pick<Collector, 'hooks' | 'crds' | 'jobRuns' | 'secrets' | 'problems'>> {
   const collector = new Collector(maxBytes);
   // The records are used in callbacks, so that none is kept in memory while the next is read.
   await readParsedRecord(client, head).then((record) => {
@@ -64,7 +54,7 @@ export async function readOutsideObjects(
     }
   }
   const { hooks, crds, jobRuns, secrets, problems } = collector;
-  return { objects: [...hooks, ...crds], jobRuns, secrets, problems };
+  return { hooks, crds, jobRuns, secrets, problems };
 }
 
 const nameOf = ({ kind, name }: Hook): string => `${kind}/${name}`;
@@ -73,8 +63,11 @@ const nameOf = ({ kind, name }: Hook): string => `${kind}/${name}`;
 class Collector {
   readonly hooks: OutsideObject[] = [];
   readonly crds: OutsideObject[] = [];
+  /** The runs of hook Jobs since the oldest of the objects was created. */
   readonly jobRuns: HookRun[] = [];
+  /** The Secrets among the hooks, including those that Helm deletes after the run. */
   readonly secrets: JsonObject[] = [];
+  /** Files that could not be read. */
   readonly problems: string[] = [];
   readonly #weigher = new Weigher();
   /** The lasting hooks of the newest revision that no revision so far has run. */
