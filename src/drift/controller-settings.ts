@@ -1,4 +1,4 @@
-import { declaredPositions, describePath, type FieldPath, setAt } from '../common/field-path.js';
+import { declaredPositions, describePath, type FieldPath } from '../common/field-path.js';
 import { containsString, dig, entriesOf, equal, type Json, type JsonObject, listAt, stringAt } from '../common/json.js';
 import { matchesAnyGlob, matchesGlob } from '../common/matching.js';
 import { annotationOf, describeRef, groupKind, labelOf, type ObjectRef, refOf, uidOf } from '../common/object.js';
@@ -48,11 +48,6 @@ export function withControllerValue(finding: Finding, { manager, value }: Omit<C
   if (!equal(finding.actual, value)) return isDrift(finding) ? { ...finding, expected: value } : finding;
   if (!isDrift(finding) && finding.by !== KEELSON_MANAGER) return finding;
   return { ...finding, by: manager, verdict: exempt('shared', `the value that ${manager} sets`) };
-}
-
-/** Returns the declared object with these values in it. */
-export function withValues(declared: JsonObject, values: readonly PlacedValue[]): JsonObject {
-  return values.reduce((object, { path, value }) => setAt(object, path, value), declared);
 }
 
 // A person's edit takes a field away from its controller in `managedFields`. The controller's custom resource, such as

@@ -109,15 +109,16 @@ export function isDriftUnlessPaused({ verdict }: Finding): boolean {
 export type RememberedCauses = Readonly<Record<string, 'hook' | 'adoption'>>;
 const MAYBE = 'maybe:';
 
-/** Picks the causes that have to be stored from these findings. */
-export function toRemember(findings: readonly Finding[]): RememberedCauses {
-  return Object.fromEntries(
-    findings.flatMap((finding): [string, RememberedCauses[string]][] => {
-      const cause = 'cause' in finding.verdict ? finding.verdict.cause : undefined;
-      if (cause === 'hook' || cause === 'adoption') return [[fingerprintOf(finding), cause]];
-      return finding.duringHook && isDriftUnlessPaused(finding) ? [[MAYBE + fingerprintOf(finding), 'hook']] : [];
-    }),
-  );
+/** Returns the causes to remember of an object that has these findings, or undefined if it has never had any. */
+export function toRemember(findings: readonly Finding[], earlier?: RememberedCauses): RememberedCauses | undefined {
+  const causes = findings.flatMap((finding): [string, RememberedCauses[string]][] => {
+    const cause = 'cause' in finding.verdict ? finding.verdict.cause : undefined;
+    if (cause === 'hook' || cause === 'adoption') return [[fingerprintOf(finding), cause]];
+    return finding.duringHook && isDriftUnlessPaused(finding) ? [[MAYBE + fingerprintOf(finding), 'hook']] : [];
+  });
+  if (causes.length > 0) return Object.fromEntries(causes);
+  // Changes that may be a hook's are forgotten once they are gone. If someone makes the same change again, it is healed.
+  return earlier && Object.fromEntries(Object.entries(earlier).filter(([key]) => !key.startsWith(MAYBE)));
 }
 
 /** Looks up whether the difference is remembered as a hook's, or as one that may be. */
@@ -126,9 +127,4 @@ export function rememberedHook(difference: Difference, remembered?: RememberedCa
   const fingerprint = fingerprintOf(difference);
   if (remembered[fingerprint] === 'hook') return 'hook';
   return remembered[MAYBE + fingerprint] && 'maybe';
-}
-
-/** Forgets the changes that may be a hook's, once they are gone. If someone makes the same change again, it is healed. */
-export function withoutPossibleHookEdits(remembered: RememberedCauses = {}): RememberedCauses {
-  return Object.fromEntries(Object.entries(remembered).filter(([key]) => !key.startsWith(MAYBE)));
 }

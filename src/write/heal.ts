@@ -18,7 +18,7 @@ import { correct } from './correct.js';
 import { dataLosses, heldByWatchAndHeal, holdsIn, impactsOf } from './holds.js';
 import { RELEASE_MOVED } from './preflight.js';
 import { predictRefusal } from './refusal.js';
-import type { Outcome } from './send.js';
+import type { CorrectionOptions, Outcome } from './send.js';
 
 const CONCURRENCY = 8;
 const UPGRADE_WAIT = { attempts: 60, waitMs: 500 } as const;
@@ -92,30 +92,6 @@ export async function heal(
     void warnings.push(`Keelson's state could not be brought up to date: ${messageOf(error)}`);
   const writes = [...plan.values()].some(({ result }) => result === 'planned');
   const options = { recreate, attended: { user: writes ? await cluster.whoAmI() : undefined } };
-
-  /** Judges an object again by the new revision, after Helm changed the release just as the object was written. */
-  async function correctAtNewRevision(
-    { stored, context }: CheckedRelease,
-    { object }: Inspection,
-  ): Promise<Resolution> {
-    const release = await retry<ScannedRelease | undefined>(
-      { ...UPGRADE_WAIT, until: (found) => found?.state !== 'held' || stop?.aborted },
-      () => scan.rescan(stored),
-    );
-    if (release?.state === 'error') return failure(release.error);
-    if (release?.state === 'held')
-      return failure(
-        'It was restored, but Helm is now at work on the release. Run "keelson diff" once that has finished.',
-      );
-    if (release?.state !== 'checked') return { result: 'healed' };
-    release.context.narrowTo(context.chosen);
-    const found = release.inspections.find((one) => one.object.key === object.key);
-    const inspection = found && narrow(found, context.chosen);
-    if (!inspection || !needsWrite(inspection)) return { result: 'healed' };
-    const resolution = resolutionOf(await correct(release.context, inspection, options));
-    return resolution.result === 'handed-back' ? { result: 'healed' } : resolution;
-  }
-
   await pLimit(CONCURRENCY).map(checkedIn(scan), async (release) => {
     const { context } = release;
     const restored = new Set<string>();
@@ -128,10 +104,12 @@ export async function heal(
       const outcome = await correct(context, inspection, options);
       if (outcome.result === 'healed' && isAsDeclared(outcome.after)) restored.add(inspection.object.key);
       const releaseMoved = outcome.result === 'healed' && outcome.releaseMoved;
-      const resolution = releaseMoved
-        ? correctAtNewRevision(release, inspection).catch(failure)
-        : resolutionOf(outcome);
-      resolutions.set(inspection, await resolution);
+      resolutions.set(
+        inspection,
+        releaseMoved
+          ? await correctAtNewRevision(scan, release, inspection, options, stop).catch(failure)
+          : resolutionOf(outcome),
+      );
     }
     if (!context.permit.refusal) await mergeRemembered(context).catch(warn);
     if (restored.size > 0) await endHolds(context, restored).catch(warn);
@@ -161,6 +139,32 @@ function resolutionOf(outcome: Outcome): Resolution {
   if (leftAlone) return { result: 'refused', reason: leftAlone };
   if (!hasDrift(outcome.after)) return { result: outcome.result };
   return failure('It had drifted again when it was read back. See who writes to it with "keelson diff".');
+}
+
+/** Judges an object again by the new revision, after Helm changed the release just as the object was written. */
+async function correctAtNewRevision(
+  scan: Scan,
+  { stored, context }: CheckedRelease,
+  { object }: Inspection,
+  options: CorrectionOptions,
+  stop: AbortSignal | undefined,
+): Promise<Resolution> {
+  const release = await retry<ScannedRelease | undefined>(
+    { ...UPGRADE_WAIT, until: (found) => found?.state !== 'held' || stop?.aborted },
+    () => scan.rescan(stored),
+  );
+  if (release?.state === 'error') return failure(release.error);
+  if (release?.state === 'held')
+    return failure(
+      'It was restored, but Helm is now at work on the release. Run "keelson diff" once that has finished.',
+    );
+  if (release?.state !== 'checked') return { result: 'healed' };
+  release.context.narrowTo(context.chosen);
+  const found = release.inspections.find((one) => one.object.key === object.key);
+  const inspection = found && narrow(found, context.chosen);
+  if (!inspection || !needsWrite(inspection)) return { result: 'healed' };
+  const resolution = resolutionOf(await correct(release.context, inspection, options));
+  return resolution.result === 'handed-back' ? { result: 'healed' } : resolution;
 }
 
 /**

@@ -1,4 +1,4 @@
-import { describePath } from '../../common/field-path.js';
+import { describePath, setAt } from '../../common/field-path.js';
 import { dig, type JsonObject, objectAt } from '../../common/json.js';
 import { describeRef, groupKind, refOf } from '../../common/object.js';
 import {
@@ -16,7 +16,6 @@ import {
   ROLLOUTS_HASH,
   refersTo,
   withControllerValue,
-  withValues,
 } from '../../drift/controller-settings.js';
 import { type Finding, type Hold, isDrift, withHold } from '../../drift/finding.js';
 import { MERGED_MANAGER } from '../../drift/managed-fields.js';
@@ -130,7 +129,8 @@ async function withControllersValues({ cluster, seen }: ReleaseContext, missing:
     if ('hold' in resources) result = withHold(result, resources.hold);
     else values.push(...resources.flatMap((one) => controller.valuesFor?.(one, body) ?? []));
   }
-  return values.length > 0 ? { ...result, target: withValues(body, values) } : result;
+  if (values.length === 0) return result;
+  return { ...result, target: values.reduce((object, { path, value }) => setAt(object, path, value), body) };
 }
 
 function isInSameList({ at }: Finding, { at: other }: Finding): boolean {

@@ -5,18 +5,10 @@
 import { KeelsonError } from '../../common/errors.js';
 import type { JsonObject } from '../../common/json.js';
 import { createdAtOf, isTerminating, refOf, resourceVersionOf } from '../../common/object.js';
-import { Authorship, EarlierAuthors } from '../../drift/authorship.js';
+import { Authorship } from '../../drift/authorship.js';
 import { type Autoscaler, isReplicaCount } from '../../drift/autoscaling.js';
 import { compare, type Difference } from '../../drift/compare.js';
-import { controllerValuesIn } from '../../drift/controller-settings.js';
-import {
-  exempt,
-  type Finding,
-  isDriftUnlessPaused,
-  isShared,
-  type RememberedCauses,
-  toRemember,
-} from '../../drift/finding.js';
+import { exempt, type Finding, isDriftUnlessPaused, isShared, type RememberedCauses } from '../../drift/finding.js';
 import { planHandBack } from '../../drift/hand-back.js';
 import { type JudgeContext, judge } from '../../drift/judge.js';
 import { KnownDrift } from '../../drift/known-drift.js';
@@ -55,20 +47,23 @@ export async function inspect(
   read: Read,
   review?: ReviewOptions,
 ): Promise<{ inspection: Inspection; observations: readonly Observation[] }> {
+  async function compareWithEach(live: JsonObject): Promise<Result[]> {
+    const results: Result[] = [];
+    for (const declaration of object.declarations) {
+      const { resource } = declaration;
+      if (resource instanceof KeelsonError) continue;
+      const inVersion =
+        resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
+      results.push(
+        inVersion ? await compareWith(context, object, declaration, inVersion, review) : absent(context, object),
+      );
+    }
+    return results;
+  }
+
   try {
     const live = await read();
-    const results: Result[] = [];
-    if (!live || isTerminating(live)) results.push(absent(context, object, live));
-    else
-      for (const declaration of object.declarations) {
-        const { resource } = declaration;
-        if (resource instanceof KeelsonError) continue;
-        const inVersion =
-          resource.apiVersion === live.apiVersion ? live : await context.cluster.client.get(resource, object.ref);
-        results.push(
-          inVersion ? await compareWith(context, object, declaration, inVersion, review) : absent(context, object),
-        );
-      }
+    const results = live && !isTerminating(live) ? await compareWithEach(live) : [absent(context, object, live)];
     const [closest] = results.sort((a, b) => distance(a.inspection) - distance(b.inspection));
     if (!closest) throw object.declarations[0].resource;
     // The closest comes last, so that what it saw is what is kept of the object.
@@ -89,7 +84,7 @@ export async function inspectAndRemember(
     if (live) context.seen.noteClaim(object.key, live);
     return live;
   });
-  for (const observation of observations) context.seen.note(object.key, observation);
+  context.seen.note(object.key, observations);
   const held = await holdHookRemovals(context, inspection);
   return narrow(context.users.name(held, context.cluster.now()), context.chosen);
 }
@@ -130,15 +125,9 @@ async function compareWith(
   const tracked = authorship.writers.some((writer) => writer.subresource !== 'status');
   const onlyInstaller = tracked && authorship.otherWriters.length === 0;
   const untouched: Inspection = { state: 'untouched', object, resourceVersion: resourceVersionOf(live) };
-  const found = (inspection: Inspection, findings: readonly Finding[]): Result => ({
-    inspection,
-    declaration,
-    usedRules: exemptions.usedRules,
-    authors: EarlierAuthors.of(findings),
-    remembered: toRemember(findings),
-    knownDrift: KnownDrift.of(findings),
-    controllerValues: controllerValuesIn(findings, seen.controllerValues.get(object.key)),
-  });
+  const found = (inspection: Inspection, findings: readonly Finding[]): Result => {
+    return { inspection, declaration, findings, usedRules: exemptions.usedRules, knownDrift: KnownDrift.of(findings) };
+  };
   // Scaling to zero leaves no trace in `managedFields`.
   const atZero = holdsAsWritten({ spec: { replicas: 0 } }, live);
   if (onlyInstaller && !atZero && holdsAsWritten(declared, live) && !mayHoldLeftovers(release, declared, live))

@@ -1,8 +1,8 @@
 import { ensure } from '../../common/collections.js';
 import type { JsonObject } from '../../common/json.js';
-import type { EarlierAuthors } from '../../drift/authorship.js';
-import type { ControllerValues } from '../../drift/controller-settings.js';
-import { fingerprintOf, type RememberedCauses, withoutPossibleHookEdits } from '../../drift/finding.js';
+import { EarlierAuthors } from '../../drift/authorship.js';
+import { type ControllerValues, controllerValuesIn } from '../../drift/controller-settings.js';
+import { type Finding, fingerprintOf, type RememberedCauses, toRemember } from '../../drift/finding.js';
 import type { KnownDrift } from '../../drift/known-drift.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { IgnoreRule } from '../../policy/rules.js';
@@ -17,10 +17,9 @@ export const DELETION = 'deletion';
 /** What one inspection saw that a later inspection of the same object could no longer see. */
 export interface Observation {
   readonly declaration: Declaration;
-  readonly authors?: EarlierAuthors;
-  readonly remembered?: RememberedCauses;
+  /** Absent if there was no object to compare. */
+  readonly findings?: readonly Finding[];
   readonly knownDrift: KnownDrift;
-  readonly controllerValues?: ControllerValues;
   readonly usedRules: readonly IgnoreRule[];
 }
 
@@ -61,17 +60,21 @@ export class Observations {
   readonly liveClaims = new Map<string, string>();
   #byWatch: Promise<ReadonlyMap<string, KnownDrift>> | undefined;
 
-  /** Keeps what a comparison saw. */
-  note(key: string, observation: Observation): void {
-    const { declaration, authors, remembered = {}, knownDrift, controllerValues, usedRules } = observation;
-    if (knownDrift.isEmpty) this.knownDrift.delete(key);
-    else this.knownDrift.set(key, knownDrift);
-    if (controllerValues?.size) this.controllerValues.set(key, controllerValues);
-    else if (controllerValues) this.controllerValues.delete(key);
-    if (authors) this.authors.set(declaration, authors);
-    if (Object.keys(remembered).length > 0) this.remembered.set(key, remembered);
-    else if (this.remembered.has(key)) this.remembered.set(key, withoutPossibleHookEdits(this.remembered.get(key)));
-    this.noteUsedRules(usedRules);
+  /** Keeps what the comparisons of one inspection saw. Where they disagree, the last one counts. */
+  note(key: string, observations: readonly Observation[]): void {
+    const earlierValues = this.controllerValues.get(key);
+    for (const { declaration, findings, knownDrift, usedRules } of observations) {
+      this.noteUsedRules(usedRules);
+      if (knownDrift.isEmpty) this.knownDrift.delete(key);
+      else this.knownDrift.set(key, knownDrift);
+      const remembered = toRemember(findings ?? [], this.remembered.get(key));
+      if (remembered) this.remembered.set(key, remembered);
+      if (!findings) continue;
+      this.authors.set(declaration, EarlierAuthors.of(findings));
+      const values = controllerValuesIn(findings, earlierValues);
+      if (values.size === 0) this.controllerValues.delete(key);
+      else this.controllerValues.set(key, values);
+    }
   }
 
   noteKnownDrift(byObject: Iterable<readonly [string, KnownDrift]>): void {
