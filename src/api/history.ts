@@ -108,7 +108,7 @@ function droppedBefore({ entries }: Records): number | undefined {
   return oldest > 1 ? oldest : undefined;
 }
 
-/** Gives the tests for what a filter lets through. A time that cannot be read isSelected. */
+/** Returns the tests for what a filter lets through. A time that cannot be read passes them. */
 function matching({ sinceMs = Number.POSITIVE_INFINITY, user: glob }: HistoryFilter, now: number) {
   // Records have whole seconds.
   const from = Math.floor((now - sinceMs) / 1000) * 1000;

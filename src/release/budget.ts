@@ -1,4 +1,3 @@
-import { ensure } from '../common/collections.js';
 import { InputError, TooLargeError, withoutFrames } from '../common/errors.js';
 import type { JsonObject } from '../common/json.js';
 import { roughWeight } from '../common/memory.js';
@@ -51,6 +50,10 @@ type Part = 'objects' | 'history' | 'outside' | 'findings';
 
 /** The memory that one loaded release takes. */
 export interface Reservation {
+  /** The size of all its parts. It is 0 once the reservation is closed or evicted. */
+  readonly bytes: number;
+  /** It is set when the memory has been given to another namespace. */
+  readonly evicted?: OverBudgetError;
   /** Sets the size of a part. It throws an `OverBudgetError`, and changes nothing, if there is no room. */
   set(part: Part, bytes: number): void;
   close(): void;
@@ -65,33 +68,31 @@ interface ReserveOptions {
   onEvicted?(error: OverBudgetError): void;
 }
 
-interface Account {
-  used: number;
-  readonly holders: Map<Reservation, Holder>;
-}
-
-interface Holder extends ReserveOptions {
+interface Holder extends Reservation, ReserveOptions {
   readonly release: ReleaseId;
+  readonly account: string;
   readonly parts: Map<Part, number>;
   bytes: number;
   evicted?: OverBudgetError;
 }
 
-interface Waiter {
-  readonly account: string;
-  readonly needed: number;
-  wake(): void;
-}
-
 const accountOf = ({ namespace }: ReleaseId, cluster = ''): string => `${cluster}/${namespace}`;
+
+/** Adds to the bytes that a namespace takes, and forgets a namespace that takes none. */
+function addToShare<Key>(shares: Map<Key, number>, key: Key, bytes: number): void {
+  const share = (shares.get(key) ?? 0) + bytes;
+  if (share > 0) shares.set(key, share);
+  else shares.delete(key);
+}
 
 /**
  * Shares memory among loaded releases. Whoever can write a Secret can store a release, so each namespace has a limit.
  * When the total is used up, the namespace that takes the most gives way to one that takes less.
  */
 export class ReleaseBudget {
-  readonly #accounts = new Map<string, Account>();
-  readonly #waiters = new Set<Waiter>();
+  readonly #holders = new Set<Holder>();
+  readonly #shares = new Map<string, number>();
+  readonly #waiters = new Set<{ readonly account: string; readonly needed: number; wake(): void }>();
   #used = 0;
   #evicts = true;
 
@@ -102,20 +103,20 @@ export class ReleaseBudget {
   }
 
   reserve(release: ReleaseId, options: ReserveOptions = {}): Reservation {
-    const name = accountOf(release, options.cluster);
-    const { holders } = ensure(this.#accounts, name, (): Account => ({ used: 0, holders: new Map() }));
-    const holder: Holder = { ...options, release, parts: new Map(), bytes: 0 };
-    const reservation: Reservation = {
-      set: (part, bytes) => this.#set(name, reservation, holder, part, bytes),
+    const holder: Holder = {
+      ...options,
+      release,
+      account: accountOf(release, options.cluster),
+      parts: new Map(),
+      bytes: 0,
+      set: (part, bytes) => this.#set(holder, part, bytes),
       close: () => {
-        this.#remove(name, reservation);
-        // Otherwise each revision's reservation would keep all the earlier ones alive.
-        holder.replaces = undefined;
+        this.#remove(holder);
         this.#wakeWaiters();
       },
     };
-    holders.set(reservation, holder);
-    return reservation;
+    this.#holders.add(holder);
+    return holder;
   }
 
   /** Calls `wake` once that many bytes are free for the release, and returns a function that cancels the wait. */
@@ -135,49 +136,49 @@ export class ReleaseBudget {
     this.limits = { ...this.limits, total: this.limits.total * 1.25 };
   }
 
-  #set(name: string, reservation: Reservation, holder: Holder, part: Part, bytes: number): void {
-    const account = this.#accounts.get(name);
-    const growth = bytes - (holder.parts.get(part) ?? 0);
-    const needed = holder.bytes + growth;
-    if (!account?.holders.has(reservation)) {
+  #set(holder: Holder, part: Part, bytes: number): void {
+    if (holder.evicted) throw holder.evicted;
+    if (!this.#holders.has(holder)) {
       // Work on a revision can go on for a moment after it is closed. It is still held to the limit.
-      if (holder.evicted || bytes > this.limits.namespace) throw holder.evicted ?? this.#tooLarge(holder, needed);
+      if (bytes > this.limits.namespace) throw this.#tooLarge(holder, bytes);
       return;
     }
-    const replaced = (holder.replaces && account.holders.get(holder.replaces)?.bytes) ?? 0;
-    const share = account.used + growth - replaced;
+    const growth = bytes - (holder.parts.get(part) ?? 0);
+    const needed = holder.bytes + growth;
+    const share = (this.#shares.get(holder.account) ?? 0) + growth - (holder.replaces?.bytes ?? 0);
     if (growth > 0 && share > this.limits.namespace) throw this.#tooLarge(holder, needed);
     const usedBefore = this.#used;
     while (growth > 0 && this.#used + growth > this.limits.total)
-      if (!this.#evictAbove(share, account)) throw this.#totalUsedUp(holder, needed);
+      if (!this.#evictAbove(share, holder.account)) throw this.#totalUsedUp(holder, needed);
     holder.parts.set(part, bytes);
-    holder.bytes = needed;
-    account.used += growth;
-    this.#used += growth;
+    this.#charge(holder, growth);
     if (this.#used < usedBefore) this.#wakeWaiters();
   }
 
   /** Evicts the largest release of the namespace that takes the most, if that takes more than `share`. */
-  #evictAbove(share: number, asking: Account): boolean {
-    const others = [...this.#accounts].filter(([, account]) => account !== asking && account.used > share);
-    const [name, account] = others.sort(([, a], [, b]) => b.used - a.used)[0] ?? [];
-    const [largest] = [...(account?.holders ?? [])].sort(([, a], [, b]) => b.bytes - a.bytes);
-    if (!this.#evicts || name === undefined || !largest) return false;
-    const [reservation, holder] = largest;
-    this.#remove(name, reservation);
-    holder.evicted = this.#totalUsedUp(holder, holder.bytes);
-    holder.onEvicted?.(holder.evicted);
+  #evictAbove(share: number, asking: string): boolean {
+    const others = [...this.#shares].filter(([account, used]) => account !== asking && used > share);
+    const [heaviest] = others.sort(([, a], [, b]) => b - a)[0] ?? [];
+    const holders = [...this.#holders].filter(({ account }) => account === heaviest);
+    const [largest] = holders.sort((a, b) => b.bytes - a.bytes);
+    if (!this.#evicts || !largest) return false;
+    largest.evicted = this.#totalUsedUp(largest, largest.bytes);
+    this.#remove(largest);
+    largest.onEvicted?.(largest.evicted);
     return true;
   }
 
-  #remove(name: string, reservation: Reservation): void {
-    const account = this.#accounts.get(name);
-    const holder = account?.holders.get(reservation);
-    if (!account || !holder) return;
-    account.holders.delete(reservation);
-    account.used -= holder.bytes;
-    this.#used -= holder.bytes;
-    if (account.holders.size === 0) this.#accounts.delete(name);
+  #remove(holder: Holder): void {
+    this.#holders.delete(holder);
+    this.#charge(holder, -holder.bytes);
+    // Otherwise each revision's reservation would keep all the earlier ones alive.
+    holder.replaces = undefined;
+  }
+
+  #charge(holder: Holder, bytes: number): void {
+    holder.bytes += bytes;
+    this.#used += bytes;
+    addToShare(this.#shares, holder.account, bytes);
   }
 
   /** Wakes only as many as will fit, since each has its record inflated again. */
@@ -186,7 +187,7 @@ export class ReleaseBudget {
     let free = this.limits.total - this.#used;
     for (const waiter of this.#waiters) {
       const { account, needed } = waiter;
-      const share = (promised.get(account) ?? this.#accounts.get(account)?.used ?? 0) + needed;
+      const share = (promised.get(account) ?? this.#shares.get(account) ?? 0) + needed;
       if (needed > free || share > this.limits.namespace) continue;
       promised.set(account, share);
       free -= needed;
@@ -233,19 +234,16 @@ export class LiveBudget {
     const large = bytes > SMALL_OBJECT_BYTES ? bytes : 0;
     const share = (this.#shares.get(namespace) ?? 0) + bytes;
     if (share > this.total / 3 || this.#large + large > this.total) return undefined;
-    this.#add(namespace, bytes, large);
-    return () => this.#add(namespace, -bytes, -large);
+    addToShare(this.#shares, namespace, bytes);
+    this.#large += large;
+    return () => {
+      addToShare(this.#shares, namespace, -bytes);
+      this.#large -= large;
+    };
   }
 
   /** Takes the memory for an object that is kept as long as this budget is, and returns whether there was room. */
   admits(object: JsonObject): boolean {
     return this.take(refOf(object).namespace, roughWeight(object)) !== undefined;
-  }
-
-  #add(namespace: string | undefined, bytes: number, large: number): void {
-    const share = (this.#shares.get(namespace) ?? 0) + bytes;
-    if (share > 0) this.#shares.set(namespace, share);
-    else this.#shares.delete(namespace);
-    this.#large += large;
   }
 }

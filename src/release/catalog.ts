@@ -3,7 +3,7 @@ import { didYouMean, InputError, KeelsonError, NotFoundError } from '../common/e
 import type { JsonObject } from '../common/json.js';
 import { labelOf, refOf } from '../common/object.js';
 import { parseManifest } from '../helm/manifest.js';
-import { type ParsedRecord, parseRecord, type ReleaseRecord, summarize } from '../helm/record.js';
+import { type ParsedRecord, parseRecord } from '../helm/record.js';
 import {
   type Driver,
   type ReleaseId,
@@ -46,13 +46,6 @@ export interface Catalog {
   readonly others: ReadonlyMap<string, readonly JsonObject[]>;
 }
 
-/** What is kept of one listed Secret or ConfigMap. */
-interface Entry {
-  readonly ref?: RevisionRef;
-  readonly state?: StateSummary;
-  readonly other?: JsonObject;
-}
-
 /** Is thrown when the Secrets or ConfigMaps that hold Helm's releases may not be listed. */
 export class StorageForbiddenError extends KeelsonError {
   override readonly code = 'FORBIDDEN';
@@ -60,6 +53,13 @@ export class StorageForbiddenError extends KeelsonError {
 
 /** Is thrown when a namespace that the user named does not exist. */
 export class NoSuchNamespaceError extends NotFoundError {}
+
+export type StorageItem = RevisionRef | StateSummary;
+
+/** Reads the metadata of a Secret or ConfigMap, if that holds one of Helm's revisions or a release's state. */
+export function storageItemOf(object: JsonObject, driver: Driver): StorageItem | undefined {
+  return revisionRefOf(object, driver) ?? (driver === 'secret' ? summaryOf(object) : undefined);
+}
 
 /**
  * Lists every revision of the selected releases, as metadata only. The server scans all Secrets for that, so
@@ -75,19 +75,17 @@ export async function listCatalog(client: KubeReader, selection: Selection, with
   const budget = new LiveBudget();
   const read = async (driver: Driver): Promise<void> => {
     let keepsOthers = withOthers;
-    const keep = (object: JsonObject): Entry | undefined => {
-      if (OWNER_LABELS.includes(labelOf(object, 'owner') ?? ''))
-        return { ref: revisionRefOf(object, driver), state: driver === 'secret' ? summaryOf(object) : undefined };
-      keepsOthers &&= budget.admits(object);
-      return keepsOthers ? { other: object } : undefined;
-    };
     try {
-      const entries = await collect(client.pages(STORAGE[driver], query), keep);
+      const entries = await collect(client.pages(STORAGE[driver], query), (object) => {
+        if (OWNER_LABELS.includes(labelOf(object, 'owner') ?? '')) return { item: storageItemOf(object, driver) };
+        keepsOthers &&= budget.admits(object);
+        return keepsOthers ? { other: object } : undefined;
+      });
       const kept = entries.flatMap(({ other }) => (other ? [other] : []));
       if (keepsOthers) others.set(STORAGE[driver].kind, kept);
-      for (const { ref, state } of entries) {
-        if (ref && driver === (selection.onlyIn ?? driver)) refs.push(ref);
-        if (state) states.set(releaseKey(state), state);
+      for (const item of entries.flatMap(({ item }) => item ?? [])) {
+        if (!('revision' in item)) states.set(releaseKey(item), item);
+        else if (driver === (selection.onlyIn ?? driver)) refs.push(item);
       }
     } catch (error) {
       if (!hasStatus(error, 403)) throw error;
@@ -157,24 +155,14 @@ export async function storedInBulk(
   return secrets.status === 'fulfilled';
 }
 
-/** Parses the revisions in these states one by one, skips damaged ones, and returns whether it could read all Secrets. */
-export function recordsInBulk(
-  client: KubeReader,
-  selection: Selection,
-  states: string,
-  onRecord: (record: ReleaseRecord, parsed: ParsedRecord) => void,
-  isWanted: (ref: RevisionRef) => boolean = () => true,
-): Promise<boolean> {
-  return storedInBulk(client, selection, states, async (stored, ref) => {
-    if (!isWanted(ref)) return;
-    await waitToParse(ref);
-    try {
-      const parsed = parseRecord(stored, ref);
-      onRecord(summarize(parsed, ref), parsed);
-    } catch {
-      // It fails again, for its own release alone, when that is loaded.
-    }
-  });
+/** Parses a listed revision. It skips a damaged one, which fails again, for its own release alone, when that is loaded. */
+export async function parseListed(stored: JsonObject, ref: RevisionRef): Promise<ParsedRecord | undefined> {
+  await waitToParse(ref);
+  try {
+    return parseRecord(stored, ref);
+  } catch {
+    return undefined;
+  }
 }
 
 /** Builds the error for a release that was not found, with a hint at a similar name or another namespace. */
@@ -194,8 +182,9 @@ export async function unknownRelease(client: KubeReader, name: string, namespace
 export async function explainEmptyNamespace(client: KubeReader, namespace: string): Promise<string> {
   await assertNamespaceExists(client, namespace);
   const found = new Map<string, RevisionRef>();
-  const sawAll = await recordsInBulk(client, { names: [] }, 'deployed,failed', (record) => {
-    if (hasObjectsIn(record, namespace)) found.set(releaseKey(record.ref), record.ref);
+  const sawAll = await storedInBulk(client, { names: [] }, 'deployed,failed', async (stored, ref) => {
+    const record = await parseListed(stored, ref);
+    if (record && hasObjectsIn(record, namespace)) found.set(releaseKey(ref), ref);
   });
   const hints = [...groupBy(found.values(), (ref) => ref.namespace)].slice(0, MOST_NAMED).map(([home, refs]) => {
     const names = refs.slice(0, MOST_NAMED).map(({ name }) => name);
@@ -205,9 +194,9 @@ export async function explainEmptyNamespace(client: KubeReader, namespace: strin
   return `The namespace ${namespace} stores no Helm release.${hints.join('') || otherwise}`;
 }
 
-function hasObjectsIn({ manifest, targetNamespace, ref }: ReleaseRecord, namespace: string): boolean {
+function hasObjectsIn({ manifest, targetNamespace, id }: ParsedRecord, namespace: string): boolean {
   if (targetNamespace === namespace) return true;
   // Parsing every manifest of a large cluster would take seconds.
   if (!manifest.includes(namespace)) return false;
-  return parseManifest(manifest, ref.name, targetNamespace).objects.some((one) => refOf(one).namespace === namespace);
+  return parseManifest(manifest, id.name, targetNamespace).objects.some((one) => refOf(one).namespace === namespace);
 }

@@ -1,25 +1,17 @@
 import pLimit from 'p-limit';
-import { ensure, ensureLoaded } from '../common/collections.js';
 import { messageOf } from '../common/errors.js';
 import { entriesOf, type JsonObject } from '../common/json.js';
 import { Quota, weightOfText } from '../common/memory.js';
-import { isSecret, type ObjectRef, objectKey, refOf } from '../common/object.js';
+import { isSecret, type ObjectRef, refOf } from '../common/object.js';
 import { parseObjects, partsParser } from '../helm/manifest.js';
-import { type ParsedRecord, type ReleaseRecord, weightOfRuns } from '../helm/record.js';
-import {
-  type ReleaseId,
-  type RevisionRef,
-  releaseKey,
-  revisionsInForce,
-  type StoredRelease,
-} from '../helm/revision-ref.js';
+import { type ParsedRecord, type ReleaseRecord, summarize, weightOfRuns } from '../helm/record.js';
+import { type RevisionRef, releaseKey, revisionsInForce, type StoredRelease } from '../helm/revision-ref.js';
 import { readParsedRecord, readRecord } from '../helm/storage.js';
 import type { KubeReader } from '../kube/client.js';
 import { SECRETS } from '../kube/resource.js';
-import { LiveBudget } from './budget.js';
-import { recordsInBulk } from './catalog.js';
-import { type Cluster, unlessForbidden } from './cluster.js';
-import { listLabelled } from './live-objects.js';
+import { parseListed, storedInBulk } from './catalog.js';
+import type { Cluster } from './cluster.js';
+import { LiveObjects } from './live-objects.js';
 import { isPrunedOrDamaged, loadRelease, type Release } from './release.js';
 
 const CONCURRENCY = 16;
@@ -28,6 +20,10 @@ const CONCURRENCY = 16;
 export const MAX_MASKED_SIZE = 4 << 20;
 /** The limit for earlier revisions, since searching text for a value takes many times the value's size in memory. */
 const MAX_KIB = 512;
+/** More names than this make too long a selector. */
+const MAX_NAMES = 50;
+/** The memory for the listed revisions. Those that do not fit are read one by one, when their release is loaded. */
+const BULK_BYTES = 48 << 20;
 
 /** The Secret values of revisions that are no longer in force. A password that was rotated may still work. */
 export interface EarlierSecrets {
@@ -96,21 +92,20 @@ class DeclaredSecrets {
     this.#seen = new Set(secretValuesOf(known).map(([key, value]) => `${key}=${value}`));
   }
 
-  get size(): number {
-    return this.#size;
-  }
-
   get overfull(): boolean {
     return this.#size > this.maxSize;
   }
 
-  add(record: ParsedRecord): void {
+  /** Adds the values of a revision, and returns by how much that has grown their size. */
+  add(record: ParsedRecord): number {
+    const before = this.#size;
     const parseHook = partsParser();
     const objects = [record, ...record.hooks].flatMap((part) => {
       const parse = part === record ? parseObjects : parseHook;
       return part.manifest.includes('Secret') ? parse(part.manifest).objects : [];
     });
     this.#addValuesOf(objects);
+    return this.#size - before;
   }
 
   /** Reads the live Secrets among these objects, a few at a time. */
@@ -157,11 +152,6 @@ function secretValuesOf(objects: readonly JsonObject[]): [key: string, encoded: 
     .filter((entry): entry is [string, string] => typeof entry[1] === 'string');
 }
 
-/** More names than this make too long a selector. */
-const MAX_NAMES = 50;
-/** The memory for the listed revisions. Those that do not fit are read one by one, when their release is loaded. */
-const BULK_BYTES = 48 << 20;
-
 const keyOf = (ref: RevisionRef): string => `${ref.driver}/${releaseKey(ref)}/${ref.revision}`;
 
 /**
@@ -175,45 +165,34 @@ export async function secretsInBulk(
 ): Promise<(stored: StoredRelease) => Promise<{ release: Release; secrets: EarlierSecrets }>> {
   const { client } = cluster;
   const revisions = releases.flatMap((stored) => stored.revisions);
-  const [wanted, inForce] = [new Set(revisions.map(keyOf)), new Set(releases.flatMap(revisionsInForce).map(keyOf))];
+  const [unread, inForce] = [new Set(revisions.map(keyOf)), new Set(releases.flatMap(revisionsInForce).map(keyOf))];
   const records = new Map<string, ReleaseRecord>();
-  const declared = new Map<string, DeclaredSecrets>();
-  const noted = new Set<string>();
+  const declared = new Map(releases.map((stored) => [releaseKey(stored), new DeclaredSecrets()]));
   const quota = new Quota(BULK_BYTES);
-  const secretsOf = (id: ReleaseId): DeclaredSecrets => ensure(declared, releaseKey(id), () => new DeclaredSecrets());
-  const note = (record: ReleaseRecord, parsed: ParsedRecord): void => {
-    const { ref, manifest, hookRuns } = record;
-    const secrets = secretsOf(ref);
-    const before = secrets.size;
-    secrets.add(parsed);
-    noted.add(keyOf(ref));
-    if (!quota.take(secrets.size - before)) quota.take(quota.left);
-    if (inForce.has(keyOf(ref)) && quota.take(weightOfText(manifest) + weightOfRuns(hookRuns)))
+  const note = async (stored: JsonObject, ref: RevisionRef): Promise<void> => {
+    const parsed = quota.left > 0 && unread.has(keyOf(ref)) && (await parseListed(stored, ref));
+    if (!parsed) return;
+    const record = summarize(parsed, ref);
+    const added = declared.get(releaseKey(ref))?.add(parsed) ?? 0;
+    unread.delete(keyOf(ref));
+    quota.take(Math.min(added, quota.left));
+    if (inForce.has(keyOf(ref)) && quota.take(weightOfText(record.manifest) + weightOfRuns(record.hookRuns)))
       records.set(keyOf(ref), record);
   };
   const names = [...new Set(releases.map(({ name }) => name))];
   const selection = { namespace, names: names.length > MAX_NAMES ? [] : names };
   const states = [...new Set(revisions.map(({ status }) => status))].join(',');
-  if (states) await recordsInBulk(client, selection, states, note, (ref) => quota.left > 0 && wanted.has(keyOf(ref)));
+  if (states) await storedInBulk(client, selection, states, note);
 
-  const lists = new Map<string | undefined, Promise<ReadonlyMap<string, JsonObject>>>();
-  const liveBudget = new LiveBudget();
-  const readLive = async (ref: ObjectRef): Promise<JsonObject | undefined> => {
-    const scope = namespace && ref.namespace;
-    const listed = await ensureLoaded(
-      lists,
-      scope,
-      async () => (await unlessForbidden(listLabelled(client, SECRETS, scope, liveBudget)))?.objects ?? new Map(),
-    );
-    return listed.get(objectKey(ref)) ?? client.get(SECRETS, ref);
-  };
+  const live = new LiveObjects(client, namespace === undefined);
   return async (stored) => {
-    const earlier = secretsOf(stored);
+    const listed = declared.get(releaseKey(stored));
     declared.delete(releaseKey(stored));
-    const unread = stored.revisions.filter((one) => !noted.has(keyOf(one)));
-    await earlier.read(client, unread);
+    const secrets = listed ?? new DeclaredSecrets();
+    const unlisted = stored.revisions.filter((ref) => !listed || unread.has(keyOf(ref)));
+    await secrets.read(client, unlisted);
     const release = await loadRelease(cluster, stored, (ref) => records.get(keyOf(ref)) ?? readRecord(client, ref));
-    await earlier.readLive(release.objects, readLive);
-    return { release, secrets: { revisions: stored.revisions, data: earlier.data } };
+    await secrets.readLive(release.objects, (ref) => live.readFromList(SECRETS, ref));
+    return { release, secrets: { revisions: stored.revisions, data: secrets.data } };
   };
 }

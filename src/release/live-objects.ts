@@ -1,7 +1,7 @@
 import { ensure } from '../common/collections.js';
 import { KeelsonError } from '../common/errors.js';
 import type { JsonObject } from '../common/json.js';
-import { objectKey, refOf } from '../common/object.js';
+import { type ObjectRef, objectKey, refOf } from '../common/object.js';
 import { HELM_SELECTOR } from '../helm/manifest.js';
 import { collect, type KubeReader } from '../kube/client.js';
 import type { Resource } from '../kube/resource.js';
@@ -19,17 +19,14 @@ interface Labelled {
   readonly complete: boolean;
 }
 
-/** A list resolves to undefined if it fails. Each object is then read by itself, and gets its own error. */
-type Listed = Promise<Labelled | undefined>;
-
-interface Kind {
-  wanted: number;
-  readonly lists: Map<string, Listed>;
-}
+const kindOf = ({ apiVersion, plural }: Resource): string => `${apiVersion}/${plural}`;
 
 /** Reads the live objects of a scan in few requests. */
 export class LiveObjects {
-  readonly #kinds = new Map<string, Kind>();
+  /** By kind, how many objects will be read. */
+  readonly #wanted = new Map<string, number>();
+  /** A list resolves to undefined if it fails. Each object is then read by itself, and gets its own error. */
+  readonly #lists = new Map<string, Promise<Labelled | undefined>>();
   readonly #budget = new LiveBudget();
 
   constructor(
@@ -41,51 +38,44 @@ export class LiveObjects {
   expect(objects: readonly DeclaredObject[]): void {
     for (const object of objects) {
       const resource = resourceOf(object);
-      if (resource instanceof KeelsonError || ++this.#kind(resource).wanted < WORTH_A_LIST) continue;
-      void this.#list(resource, this.clusterWide ? EVERYWHERE : object.ref.namespace);
+      if (resource instanceof KeelsonError) continue;
+      const wanted = (this.#wanted.get(kindOf(resource)) ?? 0) + 1;
+      this.#wanted.set(kindOf(resource), wanted);
+      if (wanted >= WORTH_A_LIST) void this.#list(resource, this.clusterWide ? EVERYWHERE : object.ref.namespace);
     }
   }
 
-  /** An object that no list holds may only have lost Helm's label, or found no room, so it is then read by name. */
   async read(object: DeclaredObject): Promise<JsonObject | undefined> {
     const resource = servedResource(object);
-    if (this.#kind(resource).wanted < WORTH_A_LIST) return this.client.get(resource, object.ref);
+    if ((this.#wanted.get(kindOf(resource)) ?? 0) < WORTH_A_LIST) return this.client.get(resource, object.ref);
+    return this.readFromList(resource, object.ref);
+  }
+
+  /** An object that no list holds may only have lost Helm's label, or found no room, so it is then read by name. */
+  async readFromList(resource: Resource, ref: ObjectRef): Promise<JsonObject | undefined> {
     const listed =
-      (this.clusterWide && (await this.#list(resource, EVERYWHERE))) ||
-      (await this.#list(resource, object.ref.namespace));
-    return listed?.objects.get(object.key) ?? this.client.get(resource, object.ref);
+      (this.clusterWide && (await this.#list(resource, EVERYWHERE))) || (await this.#list(resource, ref.namespace));
+    return listed?.objects.get(objectKey(ref)) ?? this.client.get(resource, ref);
   }
 
   /** Returns the objects with Helm's label, if they were listed in exactly this scope and all of them were kept. */
   async listed(resource: Resource, namespace = EVERYWHERE): Promise<Labelled['objects'] | undefined> {
-    const listed = await this.#kind(resource).lists.get(namespace);
+    const listed = await this.#lists.get(`${kindOf(resource)} ${namespace}`);
     return listed?.complete ? listed.objects : undefined;
   }
 
-  #kind({ apiVersion, plural }: Resource): Kind {
-    return ensure(this.#kinds, `${apiVersion}/${plural}`, () => ({ wanted: 0, lists: new Map() }));
+  /** Lists the objects with Helm's label once, and keeps as many as the budget has room for. */
+  #list(resource: Resource, namespace = EVERYWHERE): Promise<Labelled | undefined> {
+    const list = async (): Promise<Labelled> => {
+      let complete = true;
+      const query = { namespace: namespace || undefined, labelSelector: HELM_SELECTOR, pageSize: PAGE_SIZE };
+      const entries = await collect(this.client.pages(resource, query), (item) => {
+        if (this.#budget.admits(item)) return [objectKey(refOf(item)), item] as const;
+        complete = false;
+        return undefined;
+      });
+      return { objects: new Map(entries), complete };
+    };
+    return ensure(this.#lists, `${kindOf(resource)} ${namespace}`, () => list().catch(() => undefined));
   }
-
-  #list(resource: Resource, namespace = EVERYWHERE): Listed {
-    return ensure(this.#kind(resource).lists, namespace, () =>
-      listLabelled(this.client, resource, namespace || undefined, this.#budget).catch(() => undefined),
-    );
-  }
-}
-
-/** Lists the objects with Helm's label, and keeps as many as the budget has room for. */
-export async function listLabelled(
-  client: KubeReader,
-  resource: Resource,
-  namespace: string | undefined,
-  budget: LiveBudget,
-): Promise<Labelled> {
-  let complete = true;
-  const pages = client.pages(resource, { namespace, labelSelector: HELM_SELECTOR, pageSize: PAGE_SIZE });
-  const entries = await collect(pages, (item) => {
-    if (budget.admits(item)) return [objectKey(refOf(item)), item] as const;
-    complete = false;
-    return undefined;
-  });
-  return { objects: new Map(entries), complete };
 }

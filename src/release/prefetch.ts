@@ -55,20 +55,12 @@ export async function prefetchRecords(
 /** Most of a small record is its chart, which is not needed. A large manifest is far smaller while it is compressed. */
 function smallestForm(stored: JsonObject, ref: RevisionRef): Fetched {
   try {
-    return inflated(summarize(parseRecord(stored, ref, SMALL_RECORD_MIB), ref));
+    const record = summarize(parseRecord(stored, ref, SMALL_RECORD_MIB), ref);
+    return { bytes: RECORD_BYTES + weightOfText(record.manifest) + weightOfRuns(record.hookRuns), open: () => record };
   } catch {
     // If it is damaged rather than large, it fails again for its own release alone.
-    return packed(stringAt(stored, 'data', 'release') ?? '', ref);
+    const release = stringAt(stored, 'data', 'release') ?? '';
+    const open = (): ReleaseRecord => summarize(parseRecord({ data: { release } }, ref), ref);
+    return { bytes: RECORD_BYTES + release.length, open };
   }
-}
-
-function inflated(record: ReleaseRecord): Fetched {
-  return { bytes: RECORD_BYTES + weightOfText(record.manifest) + weightOfRuns(record.hookRuns), open: () => record };
-}
-
-function packed(release: string, ref: RevisionRef): Fetched {
-  return {
-    bytes: RECORD_BYTES + release.length,
-    open: () => summarize(parseRecord({ data: { release } }, ref), ref),
-  };
 }

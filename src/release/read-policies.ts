@@ -8,15 +8,7 @@ import { type ParsedPolicy, type Policy, unreadablePolicy } from '../policy/poli
 import { coversRelease } from '../policy/settings.js';
 import { type Cluster, unlessForbidden } from './cluster.js';
 import { MAX_OWNER_PAGE_BYTES, type Owner } from './owners/owner.js';
-import {
-  OWNER_KINDS,
-  OwnerIndex,
-  OwnerTrust,
-  originOf,
-  ownerTypeOf,
-  type TrustOptions,
-  withSettingsOnly,
-} from './owners/owner-index.js';
+import { OWNER_KINDS, OwnerIndex, OwnerTrust, originOf, ownerTypeOf, withSettingsOnly } from './owners/owner-index.js';
 import type { Release } from './release.js';
 
 /** Gives a command the policies that apply to a release. */
@@ -48,11 +40,6 @@ export async function readDriftPolicy(object: JsonObject): Promise<ParsedPolicy>
 /** The objects of a kind that may be listed: in the whole cluster, in one namespace, or nowhere. */
 type Listed = { readonly objects: readonly JsonObject[]; readonly namespace?: string } | undefined;
 
-/** What the user trusts. `policies` returns the operator's policies, from files and from the cluster. */
-interface GivenTrust extends Pick<TrustOptions, 'trust'> {
-  policies(): Promise<readonly Policy[]>;
-}
-
 /** Combines the given policies with the cluster's and the owners', for a command that keeps no watches. */
 export function readPolicies(cluster: Cluster, given: readonly Policy[] = [], trust?: readonly string[]): PolicySource {
   const inCluster = onFirstUse(() => readClusterPolicies(cluster));
@@ -72,11 +59,11 @@ export function readPolicies(cluster: Cluster, given: readonly Policy[] = [], tr
   };
 }
 
-/** Returns a test of whether each of these owners is trusted. Most need no trust, and then nothing is read. */
+/** Returns a test of whether the operator trusts each of these owners. Most need no trust, and then nothing is read. */
 export async function readOwnerTrust(
   cluster: Cluster,
   owners: readonly Owner[],
-  given: GivenTrust,
+  given: { readonly trust?: readonly string[]; policies(): Promise<readonly Policy[]> },
 ): Promise<(owner: Owner) => boolean> {
   const homes = owners.flatMap(({ needsTrust, ref }) => (needsTrust && ref.namespace) || []);
   const policies = homes.length > 0 ? await given.policies() : [];

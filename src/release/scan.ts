@@ -15,7 +15,7 @@ import {
   unknownRelease,
 } from './catalog.js';
 import type { Cluster } from './cluster.js';
-import { type AutoscalerSource, ReleaseContext } from './context.js';
+import { ReleaseContext } from './context.js';
 import { Declarers } from './declarers.js';
 import { type EarlierSecrets, readEarlierSecrets, revisionsToMask } from './earlier-secrets.js';
 import { cachedAutoscalers } from './inspect/autoscalers.js';
@@ -225,7 +225,34 @@ class Scanner<Found> {
 
   /** Loads all releases before any is inspected, since one may yet lose its memory to a namespace that uses less. */
   async #loadAll(all: readonly StoredRelease[], records: FirstCheck['records'], live: LiveObjects): Promise<Loaded[]> {
-    const autoscalers = cachedAutoscalers(this.cluster.client, live.clusterWide);
+    const { cluster, catalog } = this;
+    const { source, policies, names, trust, ignoreUnreadablePolicies } = this.options;
+    const autoscalers = cachedAutoscalers(cluster.client, live.clusterWide);
+    const load = async (stored: StoredRelease, memory: Reservation): Promise<Loaded> => {
+      const state = catalog.states.get(releaseKey(stored));
+      if (stored.head.status === 'uninstalled') return { state: 'skipped', stored, reason: 'It is uninstalled.' };
+      if (isHeld(stored.head)) {
+        const settings = settingsFor(stored, [...policies, ...(await source.inCluster())]);
+        const pauses = activePauses(state?.pauses ?? [], settings, cluster.now());
+        const secrets = await readEarlierSecrets(cluster, pauses.some(mayQuoteSecret) ? stored.revisions : []);
+        memory.set('findings', new Weigher().weigh([...secrets.data]));
+        return { state: 'held', stored, pauses, secrets };
+      }
+      const release = await loadRelease(cluster, stored, records, memory);
+      // With -A, anyone could store another release under the name that was meant.
+      const named = names.length > 0 && catalog.releases.filter(({ name }) => name === stored.name).length === 1;
+      const context = new ReleaseContext(cluster, release, {
+        requester: { purpose: 'heal', named, trust, ignoreUnreadablePolicies },
+        policies: await source.covering(release),
+        policiesNow: () => source.coveringNow(release),
+        autoscalers,
+        declarers: () => this.#declarers,
+        state,
+      });
+      if (context.permit.mode !== 'off') return context;
+      return { state: 'skipped', stored, reason: `${context.settings.mode?.setBy} turns drift detection off.` };
+    };
+
     const budget = new ReleaseBudget();
     const results: Loaded[] = [];
     await pLimit(CONCURRENCY).map(all, async (stored, index) => {
@@ -233,45 +260,13 @@ class Scanner<Found> {
         results[index] = failed(stored, error);
       };
       const memory = budget.reserve(stored, { onEvicted });
-      const result = await this.#load(stored, records, autoscalers, memory).catch((error) => failed(stored, error));
+      const result = await load(stored, memory).catch((error) => failed(stored, error));
       if (result instanceof ReleaseContext) live.expect(result.release.objects);
       else if (result.state !== 'held') memory.close();
       results[index] ??= result;
     });
     budget.stopEvicting();
     return results;
-  }
-
-  async #load(
-    stored: StoredRelease,
-    records: RecordSource | undefined,
-    autoscalers: AutoscalerSource,
-    memory: Reservation,
-  ): Promise<Loaded> {
-    const { cluster, catalog } = this;
-    const { source, policies, names, trust, ignoreUnreadablePolicies } = this.options;
-    const state = catalog.states.get(releaseKey(stored));
-    if (stored.head.status === 'uninstalled') return { state: 'skipped', stored, reason: 'It is uninstalled.' };
-    if (isHeld(stored.head)) {
-      const settings = settingsFor(stored, [...policies, ...(await source.inCluster())]);
-      const pauses = activePauses(state?.pauses ?? [], settings, cluster.now());
-      const secrets = await readEarlierSecrets(cluster, pauses.some(mayQuoteSecret) ? stored.revisions : []);
-      memory.set('findings', new Weigher().weigh([...secrets.data]));
-      return { state: 'held', stored, pauses, secrets };
-    }
-    const release = await loadRelease(cluster, stored, records, memory);
-    // With -A, anyone could store another release under the name that was meant.
-    const named = names.length > 0 && catalog.releases.filter(({ name }) => name === stored.name).length === 1;
-    const context = new ReleaseContext(cluster, release, {
-      requester: { purpose: 'heal', named, trust, ignoreUnreadablePolicies },
-      policies: await source.covering(release),
-      policiesNow: () => source.coveringNow(release),
-      autoscalers,
-      declarers: () => this.#declarers,
-      state,
-    });
-    if (context.permit.mode !== 'off') return context;
-    return { state: 'skipped', stored, reason: `${context.settings.mode?.setBy} turns drift detection off.` };
   }
 }
 

@@ -2,29 +2,21 @@ import { ensure } from '../../common/collections.js';
 import type { JsonObject } from '../../common/json.js';
 import { refOf } from '../../common/object.js';
 import { type Autoscaler, autoscalerOf } from '../../drift/autoscaling.js';
-import {
-  type RevisionRef,
-  releaseKey,
-  revisionRefOf,
-  type StoredRelease,
-  storedReleases,
-} from '../../helm/revision-ref.js';
+import { type Driver, releaseKey, type StoredRelease, storedReleases } from '../../helm/revision-ref.js';
 import { STORAGE } from '../../helm/storage.js';
 import type { KubeReader } from '../../kube/client.js';
-import type { Component } from '../../kube/runtime/component.js';
+import { type Component, Components } from '../../kube/runtime/component.js';
 import { Informer, type InformerEvent } from '../../kube/runtime/informer.js';
 import type { Watches } from '../../kube/runtime/watches.js';
-import { STORAGE_SELECTOR } from '../../release/catalog.js';
+import { STORAGE_SELECTOR, type StorageItem, storageItemOf } from '../../release/catalog.js';
 import type { AutoscalerSource } from '../../release/context.js';
 import { AUTOSCALERS, freshAutoscalers } from '../../release/inspect/autoscalers.js';
-import { type StateSummary, summaryOf } from '../../release/state/state-format.js';
-
-type StorageItem = RevisionRef | StateSummary;
+import type { StateSummary } from '../../release/state/state-format.js';
 
 /** Follows the metadata of Helm's storage and of Keelson's state, by release. */
-export class StorageWatch implements Component {
+export class StorageWatch extends Components {
   readonly #secrets: Informer<StorageItem>;
-  readonly #configMaps: Informer<StorageItem>;
+  /** By release, and then by the driver and the name of the Secret or ConfigMap. */
   readonly #items = new Map<string, Map<string, StorageItem>>();
   /** By release, the `resourceVersion` of the head of a ConfigMap history that Secrets have overruled. */
   readonly #overruled = new Map<string, string>();
@@ -34,36 +26,22 @@ export class StorageWatch implements Component {
     private readonly onChange: (item: StorageItem) => void,
     private readonly onRewind: () => void,
   ) {
-    const informerOf = (driver: RevisionRef['driver']): Informer<StorageItem> => {
-      const { namespace } = watches;
-      const spec = {
-        resource: STORAGE[driver],
-        namespace,
-        labelSelector: STORAGE_SELECTOR,
-        metadataOnly: true,
-        vital: true,
-      };
-      const project = (object: JsonObject): StorageItem | undefined =>
-        revisionRefOf(object, driver) ?? (driver === 'secret' ? summaryOf(object) : undefined);
-      return new Informer(watches, spec, project, (event) => this.#receive(event));
-    };
-    this.#secrets = informerOf('secret');
-    this.#configMaps = informerOf('configmap');
-  }
-
-  start(): void {
-    this.#secrets.start();
-    this.#configMaps.start();
-  }
-
-  stop(): void {
-    this.#secrets.stop();
-    this.#configMaps.stop();
+    const spec = { namespace: watches.namespace, labelSelector: STORAGE_SELECTOR, metadataOnly: true, vital: true };
+    const informerOf = (driver: Driver): Informer<StorageItem> =>
+      new Informer<StorageItem>(
+        watches,
+        { ...spec, resource: STORAGE[driver] },
+        (object) => storageItemOf(object, driver),
+        (event) => this.#receive(driver, event),
+      );
+    const secrets = informerOf('secret');
+    super([secrets, informerOf('configmap')]);
+    this.#secrets = secrets;
   }
 
   /** Without its Secrets a cluster would look free of releases, so that refusal does not count as an answer. */
-  get ready(): boolean {
-    return this.#secrets.current && this.#configMaps.ready;
+  override get ready(): boolean {
+    return this.#secrets.current && super.ready;
   }
 
   get error(): unknown {
@@ -96,15 +74,14 @@ export class StorageWatch implements Component {
     };
   }
 
-  #receive(event: InformerEvent<StorageItem>): void {
+  #receive(driver: Driver, event: InformerEvent<StorageItem>): void {
     if (event.type === 'rewound') this.onRewind();
     if (event.type !== 'changed') return;
-    const { now, before } = event;
-    const item = now ?? before;
+    const item = event.now ?? event.before;
     if (!item) return;
     const items = ensure(this.#items, releaseKey(item), () => new Map());
-    if (before) items.delete(idOf(before));
-    if (now) items.set(idOf(now), now);
+    items.delete(`${driver}/${event.key}`);
+    if (event.now) items.set(`${driver}/${event.key}`, event.now);
     this.#noteOverruled(releaseKey(item), items);
     if (items.size === 0) this.#items.delete(releaseKey(item));
     this.onChange(item);
@@ -116,10 +93,6 @@ export class StorageWatch implements Component {
     const ignored = storedReleases(revisions)[0]?.ignoredHead;
     if (ignored?.driver === 'configmap') this.#overruled.set(key, ignored.resourceVersion);
   }
-}
-
-function idOf(item: StorageItem): string {
-  return 'revision' in item ? `${item.driver}/${item.revision}` : 'state';
 }
 
 type NamespacedAutoscaler = Autoscaler & { readonly namespace?: string };

@@ -46,20 +46,16 @@ export class ReleaseLoader {
     this.#evicted = false;
     if (this.#refusal?.versions === versions) throw this.#refusal.error;
     this.#forgetRefusal();
-    let hasMemory = true;
     const memory = budget.reserve(stored, {
       cluster: this.subject.remote?.cluster,
       replaces: this.#memory,
-      onEvicted: (error) => {
-        hasMemory = false;
-        this.#evict(versions, error);
-      },
+      onEvicted: (error) => this.#evict(versions, error),
     });
     try {
       const release = await loadRelease(cluster, stored, records, memory);
       // The revision before may have been evicted meanwhile, which no longer matters.
-      if (hasMemory) this.#forgetRefusal();
-      this.#evicted = !hasMemory;
+      this.#evicted = memory.evicted !== undefined;
+      if (!this.#evicted) this.#forgetRefusal();
       this.#memory?.close();
       [this.#memory, this.#versions] = [memory, versions];
       return release;

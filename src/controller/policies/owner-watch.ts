@@ -2,9 +2,8 @@ import { messageOf } from '../../common/errors.js';
 import { digestOf, type JsonObject, objectAt } from '../../common/json.js';
 import { collectGarbageIfDue, roughWeight } from '../../common/memory.js';
 import { describeRef, refOf } from '../../common/object.js';
-import { LAST_APPLIED } from '../../drift/bookkeeping.js';
 import { type ApiKind, CLUSTER_ROLE_BINDINGS, type Resource } from '../../kube/resource.js';
-import type { Component } from '../../kube/runtime/component.js';
+import { type Component, Components } from '../../kube/runtime/component.js';
 import { Informer, type InformerEvent } from '../../kube/runtime/informer.js';
 import { Debounce } from '../../kube/runtime/queue.js';
 import type { Watches } from '../../kube/runtime/watches.js';
@@ -12,6 +11,7 @@ import { MAX_OWNER_PAGE_BYTES } from '../../release/owners/owner.js';
 import { OWNER_KINDS, OwnerIndex, ownerTypeOf, withSettingsOnly } from '../../release/owners/owner-index.js';
 import { FLUX_NAMESPACE, isAdminUnder, namespacesBoundBy } from '../../release/permit.js';
 import type { ControllerEvent, ControllerEventBus } from '../../report/events.js';
+import { writtenMetadata } from './policy-watch.js';
 
 /** The cached part of an owner. Its values are left out, since `--manage` reads it again for each reconcile. */
 interface CachedOwner {
@@ -22,20 +22,18 @@ interface CachedOwner {
 }
 
 function cachedOwnerOf(kind: ApiKind, object: JsonObject): CachedOwner {
-  const { generation, deletionTimestamp, annotations } = objectAt(object, 'metadata');
-  const { [LAST_APPLIED]: _copy, ...others } = objectAt(annotations);
   // The objects before this one are garbage by now, and each can be tens of megabytes.
   void collectGarbageIfDue();
   return {
     settings: withSettingsOnly(kind, object),
-    written: digestOf({ generation, deletionTimestamp, annotations: others }),
+    written: digestOf(writtenMetadata(object)),
     specBytes: roughWeight(objectAt(object, 'spec')),
   };
 }
 
 /** Watches Flux HelmReleases and Crossplane Releases, wherever their CRDs are installed. */
-export class OwnerWatch implements Component {
-  readonly #informers = new Map<ApiKind, Informer<CachedOwner>>();
+export class OwnerWatch extends Components {
+  readonly #informers: ReadonlyMap<ApiKind, Informer<CachedOwner>>;
   readonly #footprints = new Map<string, { namespace: string; bytes: number }>();
   #index: OwnerIndex | undefined;
 
@@ -44,27 +42,16 @@ export class OwnerWatch implements Component {
     private readonly events: ControllerEventBus,
     private readonly defaultServiceAccount: string | undefined,
   ) {
-    for (const kind of OWNER_KINDS) {
-      const informer = new Informer(
+    const informerOf = (kind: ApiKind): Informer<CachedOwner> =>
+      new Informer(
         watches,
         { kind, maxPageBytes: MAX_OWNER_PAGE_BYTES, vital: true },
         (object) => cachedOwnerOf(kind, object),
         (event) => this.#receive(kind, event),
       );
-      this.#informers.set(kind, informer);
-    }
-  }
-
-  start(): void {
-    for (const informer of this.#informers.values()) informer.start();
-  }
-
-  stop(): void {
-    for (const informer of this.#informers.values()) informer.stop();
-  }
-
-  get ready(): boolean {
-    return [...this.#informers.values()].every((informer) => informer.ready);
+    const informers = new Map(OWNER_KINDS.map((kind) => [kind, informerOf(kind)]));
+    super([...informers.values()]);
+    this.#informers = informers;
   }
 
   get index(): OwnerIndex {
@@ -77,10 +64,7 @@ export class OwnerWatch implements Component {
   }
 
   readonly objectsOf = (kind: ApiKind): JsonObject[] =>
-    this.#informers
-      .get(kind)
-      ?.values()
-      .map(({ settings }) => settings) ?? [];
+    (this.#informers.get(kind)?.values() ?? []).map(({ settings }) => settings);
 
   /** Returns the bytes that reading an object takes, and the namespace to charge. `described` is its `describeRef`. */
   footprintOf(described: string): { readonly namespace: string; readonly bytes: number } {

@@ -63,16 +63,11 @@ export class PolicyWatch implements Component {
       () => this.#writeStatuses(),
       (error) => watches.log.warn({}, `The status of a DriftPolicy could not be written. ${messageOf(error)}`),
     );
-    this.#informer = new Informer<CachedPolicy>(
-      watches,
-      { kind: DRIFT_POLICIES, vital: true },
-      (object) => ({ object: asWritten(object), status: digestOf(object.status), conditions: conditionsOf(object) }),
-      ({ type }) => {
-        if (type === 'changed') this.#parsed = undefined;
-        if (type !== 'rewound') events.emit({ kind: 'policies-changed' });
-        if (type === 'changed') this.#scheduleStatuses();
-      },
-    );
+    this.#informer = new Informer(watches, { kind: DRIFT_POLICIES, vital: true }, cachedPolicyOf, ({ type }) => {
+      if (type === 'changed') this.#parsed = undefined;
+      if (type !== 'rewound') events.emit({ kind: 'policies-changed' });
+      if (type === 'changed') this.#scheduleStatuses();
+    });
   }
 
   start(): void {
@@ -168,14 +163,15 @@ function readyCondition({ invalid }: Policy, matchedReleases: number, unusedRule
   return condition('Ready', true, 'Valid', `It covers ${count(matchedReleases, 'release')}.`);
 }
 
-/** Returns an object as its author wrote it, so that a status update is no change. */
-function asWritten({ apiVersion, kind, metadata, spec }: JsonObject): JsonObject {
-  const { name, namespace, uid, generation, deletionTimestamp, annotations } = objectAt(metadata);
+/** Returns the metadata that an object's author wrote, so that a status update is no change. */
+export function writtenMetadata(object: JsonObject): JsonObject {
+  const { name, namespace, uid, generation, deletionTimestamp, annotations } = objectAt(object, 'metadata');
   const { [LAST_APPLIED]: _copy, ...kept } = objectAt(annotations);
-  return {
-    apiVersion,
-    kind,
-    spec,
-    metadata: { name, namespace, uid, generation, deletionTimestamp, annotations: kept },
-  };
+  return { name, namespace, uid, generation, deletionTimestamp, annotations: kept };
+}
+
+function cachedPolicyOf(object: JsonObject): CachedPolicy {
+  const { apiVersion, kind, spec } = object;
+  const written = { apiVersion, kind, spec, metadata: writtenMetadata(object) };
+  return { object: written, status: digestOf(object.status), conditions: conditionsOf(object) };
 }

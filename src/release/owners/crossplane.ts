@@ -5,21 +5,11 @@ import { dig, digestOf, type JsonObject, stringAt, stringsAt } from '../../commo
 import { annotationOf, describeRef, refOf, uidOf } from '../../common/object.js';
 import { parseDocument } from '../../common/yaml/reader.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
-import type { ApiKind } from '../../kube/resource.js';
+import type { ApiKind, Target } from '../../kube/resource.js';
 import { invalidPolicy, MODES, type ParsedPolicy, type Policy } from '../../policy/policy.js';
 import { compileRules, ignoreRuleSchema } from '../../policy/rules.js';
 import { validate } from '../../policy/validate.js';
-import {
-  areTooLong,
-  type Destination,
-  type ObjectsOf,
-  type Owner,
-  type OwnerType,
-  pickFields,
-  rulesToKeep,
-  tooLongAt,
-  withSpec,
-} from './owner.js';
+import { type Destination, lengthProblem, type ObjectsOf, type Owner, type OwnerType, rulesToKeep } from './owner.js';
 
 export const CLUSTER_GROUP = 'helm.crossplane.io';
 export const NAMESPACED_GROUP = 'helm.m.crossplane.io';
@@ -61,21 +51,24 @@ export const crossplane: OwnerType = {
     ...['ProviderConfig', 'ClusterProviderConfig'].map((kind) => ({ kind, group: GROUPS })),
   ],
   unreadKinds: ['ProviderConfigUsage'],
-  withSettingsOnly,
+  settings: {
+    annotations: { [EXTERNAL_NAME]: true, [PAUSED]: true, [DRIFT]: true, [MODE]: true, [IGNORE]: rulesToKeep },
+    spec: {
+      forProvider: { namespace: true },
+      providerConfigRef: { kind: true, name: true },
+      managementPolicies: (list) => (Array.isArray(list) ? [...new Set(stringsAt(list))] : undefined),
+      credentials: { source: true, secretRef: { namespace: true, name: true, key: true } },
+      identity: true,
+    },
+  },
   releaseOf,
   ownerOf: crossplaneOwner,
   hasStored: ({ head: { ref } }) =>
     /provider-helm|helm-provider/.test(ref.storedBy) && !ref.storedBy.startsWith('terraform'),
 };
 
-interface ProviderConfigRef {
-  readonly kind: ApiKind;
-  readonly namespace?: string;
-  readonly name: string;
-}
-
 /** Returns the ProviderConfig that a Release refers to. */
-export function providerConfigOf(release: JsonObject): ProviderConfigRef {
+export function providerConfigOf(release: JsonObject): Target & { readonly kind: ApiKind } {
   const home = refOf(release).namespace;
   const name = stringAt(release, 'spec', 'providerConfigRef', 'name') ?? 'default';
   if (home === undefined) return { kind: PROVIDER_CONFIGS.legacy, name };
@@ -106,21 +99,6 @@ export function destinationOf(release: JsonObject, objectsOf: ObjectsOf): Destin
     kind: 'remote',
     secret: { namespace: namespace ?? secret('namespace'), name: secret('name'), keys: [secret('key')] },
   };
-}
-
-/** Keeps the settings of a Release or a ProviderConfig. */
-function withSettingsOnly(object: JsonObject): JsonObject {
-  const spec = pickFields(object.spec, {
-    forProvider: { namespace: true },
-    providerConfigRef: { kind: true, name: true },
-    credentials: { source: true, secretRef: { namespace: true, name: true, key: true } },
-    identity: true,
-  });
-  const annotations = Object.fromEntries(
-    [EXTERNAL_NAME, PAUSED, DRIFT, MODE].map((name) => [name, annotationOf(object, name)]),
-  );
-  const kept = { ...annotations, [IGNORE]: rulesToKeep(annotationOf(object, IGNORE)) };
-  return withSpec(object, { ...spec, managementPolicies: [...new Set(managementPolicies(object))] }, kept);
 }
 
 /** Returns the Helm release that a Release stands for, by provider-helm's rules. */
@@ -160,7 +138,8 @@ function policyOfRelease(object: JsonObject): ParsedPolicy {
     releases: [`${namespace || '*'}/${name}`],
     suspended,
   };
-  if (areTooLong(rules)) return invalidPolicy(identity, [tooLongAt([...ANNOTATIONS, IGNORE])]);
+  const tooLong = lengthProblem(rules, [...ANNOTATIONS, IGNORE]);
+  if (tooLong) return invalidPolicy(identity, [tooLong]);
   try {
     const ignore = rules === undefined ? undefined : (parseDocument({ text: rules, line: 1 }, 'refuse') ?? undefined);
     const result = validate(annotationsSchema(), { [MODE]: mode, [IGNORE]: ignore }, ANNOTATIONS);

@@ -10,16 +10,7 @@ import { invalidPolicy, type ParsedPolicy } from '../../policy/policy.js';
 import { compileRules, ignoreRuleSchema } from '../../policy/rules.js';
 import { validate, withoutNulls } from '../../policy/validate.js';
 import type { Release } from '../release.js';
-import {
-  areTooLong,
-  type Destination,
-  type Owner,
-  type OwnerType,
-  pickFields,
-  rulesToKeep,
-  tooLongAt,
-  withSpec,
-} from './owner.js';
+import { type Destination, lengthProblem, type Owner, type OwnerType, rulesToKeep } from './owner.js';
 
 const FLUX_GROUP = 'helm.toolkit.fluxcd.io';
 export const ORIGIN_LABELS = { name: `${FLUX_GROUP}/name`, namespace: `${FLUX_GROUP}/namespace` } as const;
@@ -72,7 +63,17 @@ export const flux: OwnerType = {
     ...['HelmRepository', 'OCIRepository', 'GitRepository'].map((kind) => ({ kind, group: /^source\.toolkit\./i })),
   ],
   unreadKinds: ['Bucket', 'HelmChart', 'ExternalArtifact'],
-  withSettingsOnly,
+  settings: {
+    spec: {
+      releaseName: true,
+      targetNamespace: true,
+      storageNamespace: true,
+      suspend: true,
+      serviceAccountName: true,
+      kubeConfig: { secretRef: { name: true, key: true }, configMapRef: { name: true } },
+      driftDetection: rulesToKeep,
+    },
+  },
   releaseOf,
   ownerOf: (helmRelease) => ensure(known, helmRelease, () => fluxOwner(helmRelease)),
   originOf,
@@ -140,7 +141,8 @@ function policyOfHelmRelease(helmRelease: JsonObject): ParsedPolicy {
   const { name, namespace } = releaseOf(helmRelease);
   // A file often leaves the namespace to kustomize or kubectl.
   const identity = { label, digest: digestOf([label, spec]), releases: [`${namespace || '*'}/${name}`] };
-  if (areTooLong(driftDetection)) return invalidPolicy(identity, [tooLongAt(['spec', 'driftDetection'])]);
+  const tooLong = lengthProblem(driftDetection, ['spec', 'driftDetection']);
+  if (tooLong) return invalidPolicy(identity, [tooLong]);
   const result = validate(settingsSchema(), spec, ['spec']);
   if (!result.ok) return invalidPolicy(identity, result.problems);
   const { driftDetection: { mode, ignore } = {}, suspend: suspended, serviceAccountName: account } = result.value;
@@ -149,20 +151,6 @@ function policyOfHelmRelease(helmRelease: JsonObject): ParsedPolicy {
     policy: { ...identity, mode: mode && MODE[mode], ignore: compileRules(ignore, label), suspended, actAs },
     problems: [],
   };
-}
-
-function withSettingsOnly(helmRelease: JsonObject): JsonObject {
-  return withSpec(helmRelease, {
-    ...pickFields(helmRelease.spec, {
-      releaseName: true,
-      targetNamespace: true,
-      storageNamespace: true,
-      suspend: true,
-      serviceAccountName: true,
-      kubeConfig: { secretRef: { name: true, key: true }, configMapRef: { name: true } },
-    }),
-    driftDetection: rulesToKeep(dig(helmRelease, 'spec', 'driftDetection')),
-  });
 }
 
 /** Returns the cluster that a HelmRelease installs into. */

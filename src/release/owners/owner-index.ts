@@ -10,7 +10,7 @@ import { adviceToTrust, Permit, type WriteOptions } from '../permit.js';
 import type { Release } from '../release.js';
 import { crossplane } from './crossplane.js';
 import { flux } from './flux.js';
-import { governingOwners, type ObjectsOf, type Owner, type OwnerType } from './owner.js';
+import { governingOwners, type ObjectsOf, type Owner, type OwnerType, pickFields } from './owner.js';
 
 export type OwnerName = OwnerType['name'];
 
@@ -30,7 +30,9 @@ export function ownerTypeOf(kind: ApiKind): OwnerType | undefined {
 /** Reduces an object of one of the `OWNER_KINDS` to the fields that are kept in memory. */
 export function withSettingsOnly(kind: ApiKind, object: JsonObject): JsonObject {
   const type = OWNER_TYPES.find(({ kinds, configKinds }) => kinds.includes(kind) || configKinds.includes(kind));
-  return type?.withSettingsOnly(object) ?? object;
+  const { annotations = {}, spec = {} } = type?.settings ?? {};
+  const metadata = { name: true, namespace: true, uid: true, annotations } as const;
+  return pickFields(object, { apiVersion: true, kind: true, metadata, spec });
 }
 
 /** Returns the owner that a release's objects are labelled with. */

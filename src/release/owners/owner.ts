@@ -53,8 +53,8 @@ export interface OwnerType {
   readonly fileKinds: readonly FileKind[];
   /** Other real kinds of those groups, which Keelson does not read and must not take for typos. */
   readonly unreadKinds: readonly string[];
-  /** Reduces an object to the fields that `releaseOf` and `ownerOf` read. Only those are kept in memory. */
-  withSettingsOnly(object: JsonObject): JsonObject;
+  /** The fields that `releaseOf` and `ownerOf` read, in any of its kinds. Only those are kept in memory. */
+  readonly settings: { readonly annotations?: Fields; readonly spec: Fields };
   releaseOf(object: JsonObject): ReleaseId;
   ownerOf(object: JsonObject, objectsOf: ObjectsOf): Owner;
   /** Returns the owner that a release's objects are labelled with, if this type labels them. No other can then own it. */
@@ -100,41 +100,31 @@ export function governingOwners(release: Release, here: readonly Owner[], elsewh
   return direct.length > 0 ? direct : elsewhere.filter((owner) => owner.hasMarked(release));
 }
 
-/** `true` stands for a field that holds a string, a number or a boolean. */
+/** `true` stands for a field that holds a string, a number or a boolean. A function says what to keep of a field. */
 interface Fields {
-  readonly [key: string]: true | Fields;
+  readonly [key: string]: true | Fields | ((value: Json) => Json | undefined);
 }
 
 /** Copies only the named fields. A value of the wrong type keeps its type, so that it is still refused. */
-export function pickFields(object: Json | undefined, fields: Fields): JsonObject {
-  const entries = Object.entries(fields).flatMap(([key, inner]): [string, Json][] => {
+export function pickFields(object: JsonObject, fields: Fields): JsonObject {
+  const entries = Object.entries(fields).flatMap(([key, inner]): [string, Json | undefined][] => {
     const value = dig(object, key);
     if (value === undefined) return [];
+    if (typeof inner === 'function') return [[key, inner(value)]];
     if (isObject(value)) return [[key, inner === true ? {} : pickFields(value, inner)]];
     return [[key, Array.isArray(value) ? [] : value]];
   });
   return Object.fromEntries(entries);
 }
 
-/** Copies an object's identity, and gives it this spec and these annotations in place of its own. */
-export function withSpec(object: JsonObject, spec: JsonObject, annotations: JsonObject = {}): JsonObject {
-  const metadata = pickFields(object.metadata, { name: true, namespace: true, uid: true });
-  return { apiVersion: object.apiVersion, kind: object.kind, metadata: { ...metadata, annotations }, spec };
-}
-
-/** Checks whether an owner's ignore rules are too long to keep in memory. */
-export function areTooLong(rules: Json | undefined): boolean {
-  if (rules === undefined) return false;
-  return rules === TOO_LONG || (typeof rules === 'string' ? rules : stringifyJson(rules)).length > MAX_RULES_LENGTH;
-}
-
-/** Returns the ignore rules, or a placeholder if they are too long. */
+/** Returns an owner's ignore rules, or a placeholder if they are too long to keep in memory. */
 export function rulesToKeep(rules: Json | undefined): Json | undefined {
-  return areTooLong(rules) ? TOO_LONG : rules;
+  const text = typeof rules === 'string' ? rules : stringifyJson(rules ?? null);
+  return text.length > MAX_RULES_LENGTH ? TOO_LONG : rules;
 }
 
-/** Returns the problem to report for ignore rules that are too long. */
-export function tooLongAt(path: readonly string[]): Problem {
+/** Returns the problem to report if the ignore rules at this path are too long. */
+export function lengthProblem(rules: Json | undefined, path: string[]): Problem | undefined {
   const message = `is longer than ${MAX_RULES_LENGTH >> 10} KiB. Use fewer ignore rules, or move them to a DriftPolicy.`;
-  return { path: [...path], message };
+  return rulesToKeep(rules) === TOO_LONG ? { path, message } : undefined;
 }

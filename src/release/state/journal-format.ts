@@ -1,61 +1,10 @@
-import { gzipSync } from 'node:zlib';
 import * as z from 'zod';
 import { onFirstUse } from '../../common/collections.js';
-import {
-  entriesOf,
-  isObject,
-  type Json,
-  limitPassedBy,
-  MAX_JSON_DEPTH,
-  objectAt,
-  parseJson,
-  stringifyJson,
-} from '../../common/json.js';
-import { inflateAtMost } from '../../common/memory.js';
+import { entriesOf, isObject, type Json, objectAt } from '../../common/json.js';
 import { isSecret, refOf } from '../../common/object.js';
 import { type Pause, refSchema, sameScope } from './pauses.js';
 
-// Each key of a state Secret is gzipped JSON. Whoever can write Secrets can write these, so they are opened with care.
-
-/** An entry holds a live object's values a few levels down. */
-const MAX_DEPTH = MAX_JSON_DEPTH + 10;
 const NAMED_CHANGES = 3;
-
-export interface UnpackLimit {
-  readonly mib: number;
-  readonly values: number;
-}
-
-/** Returns a value as gzipped JSON in base64, or undefined if `unpack` would refuse it. */
-export function pack(value: unknown, limit: UnpackLimit): string | undefined {
-  const text = stringifyJson(value);
-  if (Buffer.byteLength(text) > limit.mib << 20 || limitPassedBy(text, limit.values, MAX_DEPTH)) return undefined;
-  return gzipSync(text).toString('base64');
-}
-
-/**
- * Reverses `pack` and validates the value. A failure has an `excess` if the value passes the limit, and none if it is
- * damaged.
- */
-export function unpack<T>(
-  packed: string,
-  schema: z.ZodType<T>,
-  { mib, values }: UnpackLimit,
-): { readonly value: T } | { readonly excess?: string } {
-  try {
-    const text = inflateAtMost(Buffer.from(packed, 'base64'), mib << 20)?.toString();
-    if (text === undefined) return { excess: `inflates to more than ${mib} MiB` };
-    const excess = limitPassedBy(text, values, MAX_DEPTH);
-    return excess ? { excess } : { value: schema.parse(parseJson(text)) };
-  } catch {
-    return {};
-  }
-}
-
-/** Returns how much of a Secret's 1 MiB a packed value takes. */
-export function packedBytes(base64: string): number {
-  return Math.ceil((base64.length * 3) / 4);
-}
 
 /** Returns a list schema that throws at the first bad item. `z.array` would describe every one, at a kilobyte each. */
 export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {

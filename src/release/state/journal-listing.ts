@@ -16,8 +16,9 @@ import {
   withFewChanges,
   withoutValues,
 } from './journal-format.js';
+import { type PackedEntry, unpackEntry } from './packing.js';
 import type { Pause } from './pauses.js';
-import { entriesIn, FIRST_DEPLOYED, type PackedEntry, State, summaryOf, unpackEntry } from './state-format.js';
+import { entriesIn, FIRST_DEPLOYED, State, summaryOf } from './state-format.js';
 
 export const JOURNAL_OF = 'keelson.dev/journal-of';
 const MIB = 1 << 20;

@@ -27,13 +27,7 @@ export const pauseSchema = onFirstUse(() =>
 
 export type Pause = z.infer<ReturnType<typeof pauseSchema>>;
 
-export interface ActivePause {
-  readonly object?: ObjectRef;
-  readonly until: string;
-  readonly reason?: string;
-  readonly user?: string;
-  readonly source: 'pause' | 'window';
-}
+export type ActivePause = Readonly<Omit<Pause, 'at'> & { source: 'pause' | 'window' }>;
 
 /** Returns the pauses that have not expired. */
 export function unexpired(pauses: readonly Pause[], now: number): Pause[] {

@@ -1,22 +1,13 @@
 import * as z from 'zod';
 import { onFirstUse } from '../../common/collections.js';
-import { DamagedError, type KeelsonError, TooLargeError } from '../../common/errors.js';
-import { entriesOf, type Json, type JsonObject, objectAt, stringAt } from '../../common/json.js';
+import { TooLargeError } from '../../common/errors.js';
+import { entriesOf, type JsonObject, objectAt, stringAt } from '../../common/json.js';
 import { annotationOf, labelOf, refOf, resourceVersionOf } from '../../common/object.js';
 import type { RememberedCauses } from '../../drift/finding.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { DEFAULT_HOLDS, IMPACTS } from '../../policy/policy.js';
-import {
-  type Command,
-  commandSchema,
-  entrySchema,
-  type JournalEntry,
-  listOf,
-  pack,
-  packedBytes,
-  type UnpackLimit,
-  unpack,
-} from './journal-format.js';
+import { type Command, commandSchema, entrySchema, type JournalEntry, listOf } from './journal-format.js';
+import { ENTRY_PREFIX, type PackedEntry, pack, packedBytes, packedIn, unpack, unreadable } from './packing.js';
 import { type Pause, pauseSchema } from './pauses.js';
 
 const STATE_FORMAT = '1';
@@ -40,15 +31,7 @@ const HOLDS = 'holds';
 /** How many changes the key `authors` lists, so that it is read only where there are any. */
 const AUTHOR_COUNT = 'keelson.dev/authors';
 const AUTHORS = 'authors';
-const LOST_HOLDS =
-  'Without it, watch restores all that is missing, also an old credential. First see "keelson diff", and heal or recreate what is missing.';
 export const MOST_COMMANDS = { count: 500, bytes: 48 << 10 } as const;
-export const ENTRY_PREFIX = 'journal.';
-/** What a key may inflate to. An entry holds parts of an object, which the API server limits to 3 MiB. */
-const INFLATED = {
-  entry: { mib: 16, values: 500_000 },
-  other: { mib: 4, values: 100_000 },
-} as const satisfies Record<string, UnpackLimit>;
 
 const rememberedSchema = onFirstUse(() => z.record(z.string(), z.record(z.string(), z.enum(['hook', 'adoption']))));
 const authorsSchema = onFirstUse(() =>
@@ -89,13 +72,6 @@ export type StoredHolds = z.infer<ReturnType<typeof storedHoldsSchema>>;
 export type StoredAuthors = z.infer<ReturnType<typeof authorsSchema>>;
 /** The keys of the state that hold what `watch` has seen. */
 export type StateKey = 'holds' | 'authors' | 'remembered';
-
-/** An entry as it is stored. `secret` is the `namespace/name` of the Secret that holds it. */
-export interface PackedEntry {
-  readonly id: number;
-  readonly packed: string;
-  readonly secret: string;
-}
 
 /** What the metadata of a state Secret says. */
 export interface StateSummary extends ReleaseId {
@@ -171,15 +147,11 @@ export class State {
 
   /** The ids of the entries in this Secret, oldest first. */
   get entryIds(): number[] {
-    return [...this.#data.keys()]
-      .filter((key) => key.startsWith(ENTRY_PREFIX))
-      .map((key) => Number(key.slice(ENTRY_PREFIX.length)))
-      .sort((a, b) => a - b);
+    return this.packedEntries.map(({ id }) => id).reverse();
   }
 
   entry(id: number): JournalEntry | undefined {
-    const packed = this.#data.get(ENTRY_PREFIX + id);
-    return packed === undefined ? undefined : unpackEntry({ id, packed, secret: this.#secret });
+    return this.#unpacked(ENTRY_PREFIX + id, entrySchema);
   }
 
   /** The entries that have not moved to the archive, newest first. */
@@ -189,7 +161,7 @@ export class State {
 
   /** Stores an entry, under the next id unless one is given. */
   putEntry(entry: JournalEntry, id = Math.max(this.entryIds.at(-1) ?? 0, this.#lastArchived) + 1): number {
-    const packed = pack(entry, INFLATED.entry);
+    const packed = pack(ENTRY_PREFIX + id, entry);
     if (packed === undefined || packedBytes(packed) > JOURNAL_BYTES.most)
       throw new TooLargeError(
         'the values to be overwritten are too large for the journal. Save them, and restore the object by hand',
@@ -248,10 +220,10 @@ export class State {
   record(...commands: Omit<Command, 'serial'>[]): void {
     const numbered = commands.map((command) => ({ ...command, serial: this.nextSerial() }));
     let kept = [...this.commands, ...numbered].slice(-MOST_COMMANDS.count);
-    let packed = pack(kept, INFLATED.other);
+    let packed = pack(COMMANDS, kept);
     while (packed === undefined || packedBytes(packed) > MOST_COMMANDS.bytes) {
       kept = kept.slice(Math.ceil(kept.length / 10));
-      packed = pack(kept, INFLATED.other);
+      packed = pack(COMMANDS, kept);
     }
     this.#data.set(COMMANDS, packed);
   }
@@ -279,20 +251,20 @@ export class State {
   }
 
   set authors(authors: StoredAuthors) {
-    const packed = authors.length > 0 ? pack(authors, INFLATED.other) : undefined;
+    const packed = authors.length > 0 ? pack(AUTHORS, authors) : undefined;
     this.#annotations[AUTHOR_COUNT] = packed && String(authors.length);
     if (packed) this.#data.set(AUTHORS, packed);
     else this.#data.delete(AUTHORS);
   }
 
-  /** Reads any key but a journal entry. The schema is built only if the key is there. */
+  /** Reads one key. The schema is built only if the key is there. */
   #unpacked<T>(key: string, schema: () => z.ZodType<T>): T | undefined {
     const packed = this.#data.get(key);
-    return packed === undefined ? undefined : unpackKey(packed, schema(), INFLATED.other, this.#secret, key);
+    return packed === undefined ? undefined : unpack(this.#secret, key, packed, schema());
   }
 
   #pack(key: string, value: unknown, ifTooLarge: string): void {
-    const packed = pack(value, INFLATED.other);
+    const packed = pack(key, value);
     if (packed === undefined) throw unreadable(this.#secret, ifTooLarge);
     this.#data.set(key, packed);
   }
@@ -315,34 +287,11 @@ export class State {
   }
 }
 
-function unreadable(secret: string, why: string): KeelsonError {
-  return new DamagedError(`Keelson's state, the Secret ${secret}, ${why}.`);
-}
-
-function unpackKey<T>(packed: string, schema: z.ZodType<T>, limit: UnpackLimit, secret: string, key: string): T {
-  const advice = key === HOLDS ? `${LOST_HOLDS} Then remove that key` : 'Remove that key';
-  const result = unpack(packed, schema, limit);
-  if ('value' in result) return result.value;
-  throw unreadable(secret, `has a damaged key "${key}"${result.excess ? `, which ${result.excess}` : ''}. ${advice}`);
-}
-
-/** Unpacks a journal entry. It can take a thousand times its stored size, so keep only what is needed of each. */
-export function unpackEntry({ id, packed, secret }: PackedEntry): JournalEntry {
-  return unpackKey(packed, entrySchema(), INFLATED.entry, secret, ENTRY_PREFIX + id);
-}
-
 /** Returns the journal entries in a Secret of the archive, newest first. */
 export function entriesIn(secret: JsonObject): PackedEntry[] {
   const { namespace, name } = refOf(secret);
   if (annotationOf(secret, FORMAT) !== STATE_FORMAT) throw unreadable(`${namespace}/${name}`, OTHER_FORMAT);
   return packedIn(entriesOf(secret.data), `${namespace}/${name}`);
-}
-
-function packedIn(data: Iterable<[string, Json]>, secret: string): PackedEntry[] {
-  return [...data]
-    .filter(([key]) => key.startsWith(ENTRY_PREFIX))
-    .map(([key, packed]) => ({ id: Number(key.slice(ENTRY_PREFIX.length)), packed: String(packed), secret }))
-    .sort((a, b) => b.id - a.id);
 }
 
 function parsePauses(text: string | undefined): Pause[] | undefined {

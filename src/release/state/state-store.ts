@@ -1,6 +1,6 @@
 // This folder keeps a release's state: its journal, its pauses, and what `watch` must remember. All of it is in a
 // Secret beside Helm's storage, and older journal entries move to archive Secrets. Start with `StateStore` below, which
-// reads and writes them; `state-format.ts` defines the stored format.
+// reads and writes them; `state-format.ts` and `packing.ts` define the stored format.
 
 import { randomBytes } from 'node:crypto';
 import { retry } from '../../common/async.js';
@@ -14,38 +14,35 @@ import { findStored } from '../catalog.js';
 import type { Cluster } from '../cluster.js';
 import type { JournalEntry } from './journal-format.js';
 import { JOURNAL_OF, JournalAllowance, JournalListing, type Records, supersedes } from './journal-listing.js';
+import { ENTRY_PREFIX, type PackedEntry, unpackEntry } from './packing.js';
 import {
-  ENTRY_PREFIX,
   entriesIn,
   FIRST_DEPLOYED,
   LAST_ARCHIVED,
-  type PackedEntry,
   State,
   type StateKey,
   type StateSummary,
   stateAnnotations,
   stateName,
-  unpackEntry,
 } from './state-format.js';
 
 const MAX_CONFLICTS = 30;
 export const MAX_ARCHIVE_SECRETS = 50;
 const READ_AT_ONCE = 4;
 
+const lastIdOf = (secret: JsonObject): number => Number(annotationOf(secret, LAST_ARCHIVED));
+
 class Conflict extends ConflictError {}
 
 /** Reads and writes the state of one release: its Secret, and the archive that its journal spills into. */
 export class StateStore {
-  readonly #archive: JournalArchive;
   #pass = { firstId: Number.POSITIVE_INFINITY, spilled: false };
 
   constructor(
     private readonly cluster: Cluster,
     private readonly release: ReleaseId,
     private readonly firstDeployedAt: number,
-  ) {
-    this.#archive = new JournalArchive(cluster, release, firstDeployedAt);
-  }
+  ) {}
 
   async read(): Promise<State> {
     const { namespace, name } = this.release;
@@ -58,25 +55,34 @@ export class StateStore {
     // In this order an entry that moves meanwhile is read twice, rather than not at all.
     const listing = new JournalListing(this.release, allowance);
     await listing.addState(await this.read());
-    for await (const packed of this.#archive.entries()) await listing.add(packed);
+    for await (const packed of this.#archivedEntries()) await listing.add(packed);
     return listing.records;
   }
 
   /** Returns one entry, with all that it overwrote. */
   async entry(id: number): Promise<JournalEntry | undefined> {
     let found = (await this.read()).entry(id);
-    for await (const packed of this.#archive.entries(id)) {
+    for await (const packed of this.#archivedEntries(id)) {
       const copy = packed.id === id ? unpackEntry(packed) : undefined;
       if (copy && supersedes(copy, found)) found = copy;
     }
     return found;
   }
 
-  /** Trims the journal to its limit, but keeps all that was written since the last call. It returns a warning if so. */
+  /** Trims the archive to its limit, but keeps all that was written since the last call. It warns of what it drops. */
   async endPass(): Promise<string | undefined> {
     const { firstId, spilled } = this.#pass;
     this.#pass = { firstId: Number.POSITIVE_INFINITY, spilled: false };
-    return spilled ? this.#archive.trim(firstId) : undefined;
+    if (!spilled) return undefined;
+    const all = await this.#listArchive();
+    const own = all.filter((secret) => this.#isOwn(secret)).sort((a, b) => lastIdOf(a) - lastIdOf(b));
+    const dropped = own.slice(0, -MAX_ARCHIVE_SECRETS).filter((secret) => lastIdOf(secret) < firstId);
+    await this.#delete([...all.filter((secret) => !this.#isOwn(secret)), ...dropped]);
+    const newest = dropped.at(-1);
+    return (
+      newest &&
+      `The journal of ${releaseKey(this.release)} is full, so the entries up to #${lastIdOf(newest)}, from before ${stringAt(newest, 'metadata', 'creationTimestamp')}, were dropped. Save "keelson history -o json" to keep more.`
+    );
   }
 
   /** Replaces one key by what `next` makes of it. It writes nothing if that is the same. */
@@ -95,7 +101,7 @@ export class StateStore {
     return retry({ attempts: MAX_CONFLICTS + 1, waitMs, on: (error) => error instanceof Conflict }, async (attempt) => {
       const state = (attempt === 1 && known) || (await this.read());
       const result = change(state);
-      const archived = state.overflow.size > 0 ? await this.#archive.add(state.overflow) : undefined;
+      const archived = state.overflow.size > 0 ? await this.#archive(state.overflow) : undefined;
       const stored = await cluster.saveStateSecret(state.toSecret(), state.exists).catch(async (error: unknown) => {
         if (!(hasStatus(error, 409) || (state.exists && hasStatus(error, 404)))) throw error;
         // The entries are still where they were. A copy that cannot be deleted does no harm.
@@ -107,30 +113,15 @@ export class StateStore {
       return { result, state: new State(this.release, this.firstDeployedAt, stored) };
     });
   }
-}
 
-/**
- * Deletes the state of a release that is gone. An owner reference cannot do this: Helm prunes every revision in time,
- * and the state must outlive them.
- */
-export async function removeOrphanedState(cluster: Cluster, state: StateSummary): Promise<void> {
-  const stored = await findStored(cluster.client, state);
-  if (stored && stored.head.status !== 'uninstalled') return;
-  await new JournalArchive(cluster, state, state.firstDeployedAt).removeAll();
-  await cluster.deleteStateSecret({ namespace: state.namespace, name: stateName(state.name) }, state.resourceVersion);
-}
+  /** Deletes the archive of this release, and those that earlier releases of its name have left. */
+  async deleteArchive(): Promise<void> {
+    const all = await this.#listArchive();
+    await this.#delete(all.filter((secret) => Number(annotationOf(secret, FIRST_DEPLOYED)) <= this.firstDeployedAt));
+  }
 
-const lastIdOf = (secret: JsonObject): number => Number(annotationOf(secret, LAST_ARCHIVED));
-
-/** Keeps the older entries of a journal in Secrets that are written once. Writers can race, so an id may occur twice. */
-class JournalArchive {
-  constructor(
-    private readonly cluster: Cluster,
-    private readonly release: ReleaseId,
-    private readonly firstDeployedAt: number,
-  ) {}
-
-  async add(packed: ReadonlyMap<number, string>): Promise<ObjectRef> {
+  /** Moves entries to a Secret of the archive, which is written once. Writers can race, so an id may occur twice. */
+  async #archive(packed: ReadonlyMap<number, string>): Promise<ObjectRef> {
     const { namespace, name } = this.release;
     const last = Math.max(...packed.keys());
     const secret = {
@@ -149,11 +140,11 @@ class JournalArchive {
   }
 
   /**
-   * Yields the entries newest first, and skips the Secrets that end below the id `lowest`. It reads a few Secrets at a
-   * time, so that an archive of any size takes little memory.
+   * Yields the archived entries newest first, and skips the Secrets that end below the id `lowest`. It reads a few
+   * Secrets at a time, so that an archive of any size takes little memory.
    */
-  async *entries(lowest = 0): AsyncGenerator<PackedEntry> {
-    const own = (await this.#list())
+  async *#archivedEntries(lowest = 0): AsyncGenerator<PackedEntry> {
+    const own = (await this.#listArchive())
       .filter((secret) => this.#isOwn(secret) && !(lastIdOf(secret) < lowest))
       .sort((a, b) => lastIdOf(b) - lastIdOf(a));
     for (let from = 0; from < own.length; from += READ_AT_ONCE) {
@@ -164,33 +155,12 @@ class JournalArchive {
     }
   }
 
-  /**
-   * Deletes the oldest Secrets beyond the limit, but none with an entry from `keptFrom` on. It returns a warning if so.
-   */
-  async trim(keptFrom: number): Promise<string | undefined> {
-    const all = await this.#list();
-    const own = all.filter((secret) => this.#isOwn(secret)).sort((a, b) => lastIdOf(a) - lastIdOf(b));
-    const dropped = own.slice(0, -MAX_ARCHIVE_SECRETS).filter((secret) => lastIdOf(secret) < keptFrom);
-    await this.#delete([...all.filter((secret) => !this.#isOwn(secret)), ...dropped]);
-    const newest = dropped.at(-1);
-    return (
-      newest &&
-      `The journal of ${releaseKey(this.release)} is full, so the entries up to #${lastIdOf(newest)}, from before ${stringAt(newest, 'metadata', 'creationTimestamp')}, were dropped. Save "keelson history -o json" to keep more.`
-    );
-  }
-
-  async removeAll(): Promise<void> {
-    await this.#delete(
-      (await this.#list()).filter((secret) => Number(annotationOf(secret, FIRST_DEPLOYED)) <= this.firstDeployedAt),
-    );
-  }
-
   /** Checks that a Secret was not left by an earlier release of the same name. */
   #isOwn(secret: JsonObject): boolean {
     return annotationOf(secret, FIRST_DEPLOYED) === String(this.firstDeployedAt);
   }
 
-  #list(): Promise<JsonObject[]> {
+  #listArchive(): Promise<JsonObject[]> {
     const { namespace, name } = this.release;
     return this.cluster.client.list(SECRETS, { namespace, labelSelector: `${JOURNAL_OF}=${name}`, metadataOnly: true });
   }
@@ -198,4 +168,15 @@ class JournalArchive {
   async #delete(secrets: readonly JsonObject[]): Promise<void> {
     for (const secret of secrets) await this.cluster.deleteStateSecret(refOf(secret));
   }
+}
+
+/**
+ * Deletes the state of a release that is gone. An owner reference cannot do this: Helm prunes every revision in time,
+ * and the state must outlive them.
+ */
+export async function removeOrphanedState(cluster: Cluster, state: StateSummary): Promise<void> {
+  const stored = await findStored(cluster.client, state);
+  if (stored && stored.head.status !== 'uninstalled') return;
+  await new StateStore(cluster, state, state.firstDeployedAt).deleteArchive();
+  await cluster.deleteStateSecret({ namespace: state.namespace, name: stateName(state.name) }, state.resourceVersion);
 }

@@ -1,8 +1,9 @@
 import { expect, it } from 'vitest';
 import type { JsonObject } from '../../../src/common/json.js';
 import { roughWeight } from '../../../src/common/memory.js';
-import { crossplane } from '../../../src/release/owners/crossplane.js';
+import { crossplane, PROVIDER_CONFIGS } from '../../../src/release/owners/crossplane.js';
 import { flux } from '../../../src/release/owners/flux.js';
+import { withSettingsOnly } from '../../../src/release/owners/owner-index.js';
 
 const values = { list: Array(10_000).fill({}) };
 const rules = (count: number) => Array(count).fill({ paths: ['/spec/replicas'] });
@@ -44,11 +45,12 @@ it.each([
   ['too many of them', crossplane, release({}, { 'keelson.dev/ignore': JSON.stringify(rules(2000)) }), remote],
   ['management policies', crossplane, release({ managementPolicies: Array(1000).fill('Observe') }), remote],
   ['no management policies', crossplane, release({ managementPolicies: [] }), remote],
+  ['management policies of the wrong type', crossplane, release({ managementPolicies: values }), remote],
   ['an identity', crossplane, release({}), config({ credentials: { source: 'InjectedIdentity' }, identity: values })],
 ])('keeps %s, and little else', (_what, type, whole, providerConfig) => {
-  const kept = type.withSettingsOnly(whole);
+  const kept = withSettingsOnly(type.kinds[0] ?? expect.unreachable(), whole);
   const expected = type.ownerOf(whole, () => [providerConfig]);
-  const actual = type.ownerOf(kept, () => [crossplane.withSettingsOnly(providerConfig)]);
+  const actual = type.ownerOf(kept, () => [withSettingsOnly(PROVIDER_CONFIGS.namespaced, providerConfig)]);
   // As text, since compiled rules hold functions.
   expect(JSON.stringify(actual)).toBe(JSON.stringify(expected));
   expect(roughWeight(kept)).toBeLessThan(3000);
@@ -58,5 +60,7 @@ it.each([
   [flux, helmRelease({ driftDetection: { ignore: rules(2000) } })],
   [crossplane, release({}, { 'keelson.dev/ignore': JSON.stringify(rules(2000)) })],
 ])('takes ignore rules beyond the limit for an invalid policy, not for none (%#)', (type, whole) => {
-  expect(type.ownerOf(type.withSettingsOnly(whole), () => []).policy.invalid).toContain('is longer than 32 KiB');
+  expect(
+    type.ownerOf(withSettingsOnly(type.kinds[0] ?? expect.unreachable(), whole), () => []).policy.invalid,
+  ).toContain('is longer than 32 KiB');
 });
