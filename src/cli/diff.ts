@@ -1,24 +1,7 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { type Choices, diffFleet } from '../index.js';
-import {
-  accessOf,
-  commaSeparated,
-  makeRepeatable,
-  type ScopeFlags,
-  scopeOf,
-  usingCluster,
-  withChoiceFlags,
-  withScopeFlags,
-} from './options.js';
-import {
-  diffExitCode,
-  FAILING,
-  type Failing,
-  type OutputFlags,
-  printWarnings,
-  render,
-  withOutputFlags,
-} from './output.js';
+import { accessOf, ClusterCommand, commaSeparated, type ScopeFlags, usingCluster, withPolicies } from './options.js';
+import { diffExitCode, FAILING, type Failing, type OutputFlags, printWarnings, render } from './output.js';
 import { print, withProgress } from './terminal.js';
 
 interface DiffFlags extends Omit<ScopeFlags, 'context'>, OutputFlags, Choices {
@@ -36,22 +19,24 @@ function findingNames(text: string, earlier: Failing[] = []): Failing[] {
 
 /** Defines `keelson diff`. */
 export function diffCommand(): Command {
-  const command = new Command('diff')
+  return new ClusterCommand('diff')
     .description('show how the cluster differs from its Helm releases')
     .argument('[release...]', 'the releases to check (default: all in the namespace)')
-    .option('--fail-on <findings>', `also exit with 1 for any of ${Object.keys(FAILING).join(',')}`, findingNames);
-  withOutputFlags(withChoiceFlags(withScopeFlags(command))).action(diff);
-  const help = 'the kubeconfig context to use; repeat it for one report on several clusters';
-  return makeRepeatable(command, '--context <name>', help);
+    .option('--fail-on <findings>', `also exit with 1 for any of ${Object.keys(FAILING).join(',')}`, findingNames)
+    .scopeFlags()
+    .makeRepeatable('--context <name>', 'the kubeconfig context to use; repeat it for one report on several clusters')
+    .choiceFlags()
+    .outputFlags()
+    .action(diff);
 }
 
 async function diff(releases: string[], { context = [], ...flags }: DiffFlags): Promise<void> {
   const contexts = [context].flat();
-  const options = { ...(await scopeOf(flags)), releases, only: flags.only, except: flags.except };
+  const options = await withPolicies({ ...flags, releases });
   const { report, used } = await withProgress(async (onProgress) =>
     contexts.length > 1
       ? { report: await diffFleet(contexts, accessOf(flags), { ...options, onProgress }), used: contexts }
-      : usingCluster(accessOf({ ...flags, context: contexts[0] }), async (keelson) => ({
+      : usingCluster({ ...flags, context: contexts[0] }, async (keelson) => ({
           report: await keelson.diff({ ...options, onProgress }),
           used: [keelson.context],
         })),

@@ -1,21 +1,12 @@
 import { createInterface } from 'node:readline';
 import picocolors from 'picocolors';
-import { groupBy } from '../common/collections.js';
+import { ensure, groupBy } from '../common/collections.js';
+import { KeelsonError } from '../common/errors.js';
 import { describeRef, groupKind, type ObjectRef, objectKey } from '../common/object.js';
 import { releaseKey } from '../helm/revision-ref.js';
-import {
-  type ChangeRef,
-  type HealPlan,
-  type Keelson,
-  KeelsonError,
-  type ObjectReport,
-  type Policy,
-  type Report,
-  type ReportedChange,
-  renderText,
-} from '../index.js';
+import type { ChangeRef, HealPlan, Keelson, ObjectReport, Policy, Report, ReportedChange } from '../index.js';
 import { plain } from '../report/plain-text.js';
-import { changeLines, riskLines } from '../report/text.js';
+import { changeLines, renderText, riskLines } from '../report/text.js';
 import { describeHealing, describeState } from '../report/wording.js';
 import { EXIT, healExitCode, printWarnings } from './output.js';
 import { describeScope } from './pause.js';
@@ -120,24 +111,22 @@ async function askAboutChanges(report: Report): Promise<Map<Decision, ChangeRef[
   // A risk that is no drift, such as one under a pause, gets no question.
   for (const line of riskLines(report, colors)) write(`${line}\n`);
   const questions = questionsIn(report);
-  const decided: { question: Question; answer: Answer }[] = [];
+  const decided = new Map<Decision, ChangeRef[]>();
+  let answer: Answer | undefined;
   for (const [index, question] of questions.entries()) {
     const { title, object, changes } = question;
-    const last = decided.at(-1);
-    if (last && (last.answer.extendsTo === 'all' || (last.answer.extendsTo && last.question.object === object))) {
-      decided.push({ question, answer: last.answer });
-      continue;
+    const isSameObject = questions[index - 1]?.object === object;
+    if (!answer?.extendsTo || (answer.extendsTo === 'object' && !isSameObject)) {
+      const shown = changes.filter(({ type }) => type !== 'missing').flatMap((change) => changeLines(change, colors));
+      if (object.heal && 'reason' in object.heal) shown.push(`    => ${plain(describeHealing(object.heal))}`);
+      write(`\n${[colors.bold(plain(title)), ...shown].join('\n')}\n`);
+      answer = await ask(`(${index + 1}/${questions.length}) Heal [y], skip [n], keep [k] or pause [p]? [a,d,q,?] `);
     }
-    const shown = changes.filter(({ type }) => type !== 'missing').flatMap((change) => changeLines(change, colors));
-    if (object.heal && 'reason' in object.heal) shown.push(`    => ${plain(describeHealing(object.heal))}`);
-    write(`\n${[colors.bold(plain(title)), ...shown].join('\n')}\n`);
-    const prompt = `(${index + 1}/${questions.length}) Heal [y], skip [n], keep [k] or pause [p]? [a,d,q,?] `;
-    decided.push({ question, answer: await ask(prompt) });
+    ensure(decided, answer.decision, () => []).push(question);
   }
   reader.close();
   write('\n');
-  const groups = [...groupBy(decided, ({ answer }) => answer.decision)];
-  return new Map(groups.map(([decision, all]) => [decision, all.map(({ question }) => question)]));
+  return decided;
 }
 
 function exactName(object: ObjectRef): string {

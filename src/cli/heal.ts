@@ -1,21 +1,11 @@
-import { Command, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { type Choices, type HealPlan, InputError, renderText } from '../index.js';
 import { count } from '../report/plain-text.js';
-import {
-  accessOf,
-  duration,
-  type ScopeFlags,
-  scopeOf,
-  usingCluster,
-  type WriteFlags,
-  withChoiceFlags,
-  withScopeFlags,
-  withWriteFlags,
-} from './options.js';
-import { EXIT, healExitCode, type OutputFlags, printWarnings, render, withOutputFlags } from './output.js';
+import { ClusterCommand, duration, usingCluster, type WriteFlags, withPolicies } from './options.js';
+import { EXIT, healExitCode, type OutputFlags, printWarnings, render } from './output.js';
 import { confirm, finishingWrites, print, printMessage, usesColor, withProgress } from './terminal.js';
 
-interface HealFlags extends ScopeFlags, OutputFlags, WriteFlags, Choices {
+interface HealFlags extends OutputFlags, WriteFlags, Choices {
   readonly dryRun?: boolean;
   readonly yes?: boolean;
   readonly interactive?: boolean;
@@ -27,11 +17,14 @@ interface HealFlags extends ScopeFlags, OutputFlags, WriteFlags, Choices {
 
 /** Defines `keelson heal`. */
 export function healCommand(): Command {
-  const command = new Command('heal')
-    .description('put the cluster back to what its Helm releases say')
-    .argument('[release...]', 'the releases to heal (default: all in the namespace)');
   const interactive = new Option('-i, --interactive', 'ask about each change: heal, skip, keep or pause');
-  return withWriteFlags(withOutputFlags(withChoiceFlags(withScopeFlags(command))))
+  return new ClusterCommand('heal')
+    .description('put the cluster back to what its Helm releases say')
+    .argument('[release...]', 'the releases to heal (default: all in the namespace)')
+    .scopeFlags()
+    .choiceFlags()
+    .outputFlags()
+    .writeFlags()
     .option('--dry-run', 'show the plan and change nothing')
     .option('-y, --yes', 'do not ask')
     .addOption(interactive.conflicts(['yes', 'dryRun', 'output', 'prune']))
@@ -48,8 +41,8 @@ export function healCommand(): Command {
 async function heal(releases: string[], flags: HealFlags): Promise<void> {
   if (!flags.interactive && (flags.for ?? flags.reason) !== undefined)
     throw new InputError('--for and --reason need --interactive.');
-  const options = { ...flags, ...(await scopeOf(flags)), releases };
-  process.exitCode = await usingCluster(accessOf(flags), async (keelson) => {
+  const options = await withPolicies({ ...flags, releases });
+  process.exitCode = await usingCluster(flags, async (keelson) => {
     const plan = await withProgress((onProgress) => keelson.planHeal({ ...options, onProgress }));
     printWarnings(plan.report.warnings);
     if (flags.interactive && plan.report.summary.changes > 0)

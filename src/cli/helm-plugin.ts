@@ -4,8 +4,11 @@ import { InputError } from '../common/errors.js';
 import type { Environment } from '../common/io/subprocess.js';
 import type { ConnectOptions } from '../index.js';
 
-type Access = Pick<ConnectOptions, 'kubeconfig' | 'context' | 'as' | 'asGroups'>;
-type UpgradeTarget = ConnectOptions & { readonly namespace?: string };
+/** The flags that name a cluster, a user and a namespace. Helm has a variable for each. */
+export interface Access extends Pick<ConnectOptions, 'kubeconfig' | 'context' | 'as'> {
+  readonly asGroup?: string[];
+  readonly namespace?: string;
+}
 
 interface HelmVariable {
   readonly variable: string;
@@ -14,6 +17,13 @@ interface HelmVariable {
   readonly harmless?: RegExp;
   readonly advice?: string;
 }
+
+/** The flags for which Helm has another name. */
+export const RENAMED_FLAGS = [
+  { key: 'context', flag: '--context', helmFlag: '--kube-context' },
+  { key: 'as', flag: '--as', helmFlag: '--kube-as-user' },
+  { key: 'asGroup', flag: '--as-group', helmFlag: '--kube-as-group' },
+] as const;
 
 const IN_KUBECONFIG = 'Put the setting in a kubeconfig, and choose that with --kubeconfig or --kube-context.';
 const UNSET = 'Unset it for this command.';
@@ -42,30 +52,24 @@ export function accessUnderHelm(own: Access, env: Environment): Access {
   if (!isHelmPlugin(env)) return own;
   refuseIfSet(UNSUPPORTED, env, 'The plugin');
   // Mixing the two sets would, for one, pair the namespace of Helm's context with the cluster of another.
-  const replacedFlags = [
-    [own.context, '--context', '--kube-context'],
-    [own.as, '--as', '--kube-as-user'],
-    [own.asGroups, '--as-group', '--kube-as-group'],
-  ] as const;
-  for (const [value, flag, helmFlag] of replacedFlags) {
-    if (value !== undefined) throw new InputError(`Under Helm, write ${helmFlag} instead of ${flag}.`);
-  }
+  for (const { key, flag, helmFlag } of RENAMED_FLAGS)
+    if (own[key] !== undefined) throw new InputError(`Under Helm, write ${helmFlag} instead of ${flag}.`);
   // Helm's --kubeconfig arrives as KUBECONFIG. A mistyped one must fail, not fall back on a pod's own cluster.
   const onlyFile = env.KUBECONFIG?.includes(delimiter) ? undefined : env.KUBECONFIG;
   return { kubeconfig: own.kubeconfig ?? (onlyFile || undefined), ...helmsAccess(env) };
 }
 
 /** Returns the cluster, namespace and user that `helm upgrade` would use. As with helm, flags win over variables. */
-export function placeOfUpgrade(own: UpgradeTarget, env: Environment): UpgradeTarget {
+export function placeOfUpgrade(own: Access, env: Environment): Access {
   if (isHelmPlugin(env)) return own;
   refuseIfSet(OVERRIDING_KUBECONFIG, env, 'plan');
   const helms = helmsAccess(env);
   return {
-    ...own,
+    kubeconfig: own.kubeconfig,
     namespace: own.namespace ?? (env.HELM_NAMESPACE || undefined),
     context: own.context ?? helms.context,
     as: own.as ?? helms.as,
-    asGroups: own.asGroups ?? helms.asGroups,
+    asGroup: own.asGroup ?? helms.asGroup,
   };
 }
 
@@ -73,7 +77,7 @@ function helmsAccess(env: Environment): Access {
   return {
     context: env.HELM_KUBECONTEXT || undefined,
     as: env.HELM_KUBEASUSER || undefined,
-    asGroups: env.HELM_KUBEASGROUPS ? env.HELM_KUBEASGROUPS.split(',') : undefined,
+    asGroup: env.HELM_KUBEASGROUPS ? env.HELM_KUBEASGROUPS.split(',') : undefined,
   };
 }
 

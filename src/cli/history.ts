@@ -1,14 +1,6 @@
-import { Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { type CombinedHistory, type History, renderHistory, renderJson } from '../index.js';
-import {
-  accessOf,
-  duration,
-  type ScopeFlags,
-  scopeOf,
-  usingCluster,
-  withAccessFlags,
-  withPolicyFlag,
-} from './options.js';
+import { ClusterCommand, duration, type ScopeFlags, usingCluster, withPolicies } from './options.js';
 import { EXIT } from './output.js';
 import { print, usesColor } from './terminal.js';
 
@@ -20,22 +12,23 @@ interface HistoryFlags extends ScopeFlags {
 
 /** Defines `keelson history`. */
 export function historyCommand(): Command {
-  const command = new Command('history').description('show what was healed, paused and undone, and by whom');
-  return withPolicyFlag(withAccessFlags(command))
+  return new ClusterCommand('history')
+    .description('show what was healed, paused and undone, and by whom')
     .argument('[release]', 'the default is all in the namespace')
-    .addOption(new Option('-A, --all-namespaces', 'releases in every namespace').conflicts('namespace'))
+    .accessFlags()
+    .policyFlag()
+    .allNamespacesFlag()
     .option('--since <duration>', 'only what happened within this time, such as 24h', duration)
     .option('--user <glob>', 'only the changes that this user made, and the commands that this user ran')
-    .addOption(new Option('-o, --output <format>').choices(['text', 'json']).default('text'))
+    .oneOf('-o, --output <format>', '', ['text', 'json'], 'text')
     .action(async (release: string | undefined, flags: HistoryFlags) => {
-      const { since: sinceMs, user } = flags;
-      const shared = { ...(await scopeOf(flags)), sinceMs, user };
-      const history = await usingCluster<History | CombinedHistory>(accessOf(flags), (keelson) =>
+      const shared = await withPolicies({ ...flags, sinceMs: flags.since });
+      const history = await usingCluster<History | CombinedHistory>(flags, (keelson) =>
         release === undefined || flags.allNamespaces
           ? keelson.combinedHistory({ ...shared, releases: [release ?? []].flat() })
           : keelson.history({ ...shared, release }),
       );
-      const filtered = sinceMs !== undefined || user !== undefined;
+      const filtered = flags.since !== undefined || flags.user !== undefined;
       print(flags.output === 'json' ? renderJson(history) : renderHistory(history, { color: usesColor(), filtered }));
       if ('errors' in history && history.errors.length > 0) process.exitCode = EXIT.error;
     });

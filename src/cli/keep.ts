@@ -1,54 +1,35 @@
-import { Command } from 'commander';
-import {
-  type Choices,
-  type ConnectOptions,
-  InputError,
-  type Keelson,
-  type KeepValuesOptions,
-  type Kept,
-  loadPolicies,
-} from '../index.js';
+import type { Command } from 'commander';
+import { type Choices, InputError, type KeepValuesOptions, type Kept } from '../index.js';
 import { helmUnderHelm } from './helm-plugin.js';
-import {
-  type AccessFlags,
-  accessOf,
-  makeRepeatable,
-  usingCluster,
-  withAccessFlags,
-  withChoiceFlags,
-  withPolicyFlag,
-} from './options.js';
+import { ClusterCommand, type ScopeFlags, usingCluster, withPolicies } from './options.js';
 import { EXIT, printWarnings } from './output.js';
 import { interruptSignal, print, printMessage, withProgress } from './terminal.js';
 
-interface KeepFlags extends Omit<AccessFlags, 'as'>, Choices, Pick<KeepValuesOptions, 'chart' | 'helm' | 'write'> {
+interface KeepFlags extends Omit<ScopeFlags, 'as'>, Choices, Pick<KeepValuesOptions, 'chart' | 'helm' | 'write'> {
   readonly as?: string[];
-  readonly policy?: string[];
 }
-
-type Request = Omit<Parameters<Keelson['keep']>[0], 'as'>;
 
 const FORMS = ['values', 'ignore', 'patch'] as const;
 
 /** Defines `keelson keep`. */
 export function keepCommand(): Command {
-  const command = new Command('keep').description('turn a good manual change into something to commit');
-  withChoiceFlags(withPolicyFlag(withAccessFlags(command)))
+  // Here `--as` also names the form, so it may be given twice.
+  const help =
+    'values (for Helm), ignore (a DriftPolicy) or patch (for postRenderers); give it again for a user to impersonate';
+  return new ClusterCommand('keep')
+    .description('turn a good manual change into something to commit')
     .argument('<release>')
+    .accessFlags()
+    .makeRepeatable('--as <form>', help, FORMS)
+    .policyFlag()
+    .choiceFlags()
     .option('--chart <folder or chart>', "with --as values: the chart (default: the stored one, or the owner's source)")
     .option('--write <file>', 'with --as values: merge them into this values file, HelmRelease or Release')
     .option('--helm <program>', 'with --as values: the helm program, 3 or 4 (default: helm)')
     .action(keep);
-  // Here `--as` also names the form, so it may be given twice.
-  const help =
-    'values (for Helm), ignore (a DriftPolicy) or patch (for postRenderers); give it again for a user to impersonate';
-  return makeRepeatable(command, '--as <form>', help, FORMS);
 }
 
-async function keep(
-  release: string,
-  { as = [], policy = [], only, except, chart, helm, write, ...flags }: KeepFlags,
-): Promise<void> {
+async function keep(release: string, { as = [], chart, helm, write, ...flags }: KeepFlags): Promise<void> {
   const [form, second] = FORMS.filter((one) => as.includes(one));
   if (!form || second)
     throw new InputError(
@@ -57,39 +38,37 @@ async function keep(
   if (form !== 'values' && (chart ?? helm ?? write) !== undefined)
     throw new InputError('--chart, --write and --helm need --as values.');
   if (write === '' || write === '-') throw new InputError('--write needs a file. Without it, the values are printed.');
-  const request = { release, namespace: flags.namespace, only, except, policies: await loadPolicies(policy) };
-  const access = accessOf({ ...flags, as: as.findLast((value) => value !== form) });
-  if (form === 'values')
-    return keepValues({ ...request, chart, helm: helm ?? helmUnderHelm(process.env), write }, access);
-  const kept = await usingCluster(access, (keelson) => keelson.keep({ ...request, as: form }));
-  print(kept.text);
-  conclude(request, kept);
-}
+  const options = await withPolicies({ ...flags, release });
+  const access = { ...flags, as: as.findLast((value) => value !== form) };
+  if (form !== 'values') {
+    const kept = await usingCluster(access, (keelson) => keelson.keep({ ...options, as: form }));
+    print(kept.text);
+    return conclude(release, flags, kept);
+  }
 
-async function keepValues(request: Request & KeepValuesOptions, access: ConnectOptions): Promise<void> {
   // helm is ended and the copy of the chart removed before the process exits.
   const signal = interruptSignal();
+  const request = { ...options, as: form, chart, helm: helm ?? helmUnderHelm(process.env), write, signal };
   try {
     const kept = await usingCluster({ ...access, signal }, (keelson) =>
       withProgress((_, onStep) => {
         const onProgress = (done: number, total: number): void =>
           onStep(`Looking for values: change ${done + 1} of ${total}`);
-        return keelson.keep({ ...request, as: 'values', signal, onProgress });
+        return keelson.keep({ ...request, onProgress });
       }),
     );
     print(kept.text);
     printWarnings(kept.warnings);
-    if (kept.written) printMessage(`Wrote ${request.write}.`);
-    else if (request.write !== undefined && kept.text !== '')
-      printMessage(`${request.write} has these values already.`);
-    conclude(request, kept);
+    if (kept.written) printMessage(`Wrote ${write}.`);
+    else if (write !== undefined && kept.text !== '') printMessage(`${write} has these values already.`);
+    conclude(release, flags, kept);
   } catch (error) {
     if (!signal.aborted) throw error;
     process.exitCode = signal.reason;
   }
 }
 
-function conclude({ release, only = [], except = [] }: Request, { text, omitted }: Kept): void {
+function conclude(release: string, { only = [], except = [] }: Choices, { text, omitted }: Kept): void {
   printWarnings(omitted);
   const scope = only.length + except.length > 0 ? ' in what was chosen' : '';
   if (text === '' && omitted.length === 0)

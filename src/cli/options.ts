@@ -1,19 +1,11 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../common/units.js';
-import {
-  type ConnectOptions,
-  connect,
-  type HealOptions,
-  type Keelson,
-  loadPolicies,
-  type ScopeOptions,
-} from '../index.js';
-import { accessUnderHelm } from './helm-plugin.js';
+import { type ConnectOptions, connect, type HealOptions, type Keelson, loadPolicies, type Policy } from '../index.js';
+import { type Access, accessUnderHelm } from './helm-plugin.js';
+import { FORMATS } from './output.js';
 
-export interface AccessFlags extends Pick<ConnectOptions, 'kubeconfig' | 'context' | 'as'> {
-  readonly asGroup?: string[];
+export interface AccessFlags extends Access {
   readonly requestTimeout?: number;
-  readonly namespace?: string;
 }
 
 export interface ScopeFlags extends AccessFlags {
@@ -21,7 +13,7 @@ export interface ScopeFlags extends AccessFlags {
   readonly policy?: string[];
 }
 
-export type WriteFlags = Pick<HealOptions, 'trust' | 'ignoreUnreadablePolicies'>;
+export type WriteFlags = ScopeFlags & Pick<HealOptions, 'trust' | 'ignoreUnreadablePolicies'>;
 
 function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
@@ -46,71 +38,82 @@ function oneContext(name: string, earlier: string | undefined): string {
   return name;
 }
 
-/** Lets one command take a shared flag more than once. `suggested` values are for help and completion. */
-export function makeRepeatable(
-  command: Command,
-  flags: string,
-  description: string,
-  suggested?: readonly string[],
-): Command {
-  const option = command.options.find(({ long }) => long === flags.split(' ')[0]);
-  if (option) Object.assign(option.argParser(repeated), { flags, description, argChoices: suggested });
-  return command;
-}
+/** Defines a command that talks to a cluster. Its methods add the flags that such commands share. */
+export class ClusterCommand extends Command {
+  /** Adds kubectl's flags for choosing the cluster, the user and the namespace. */
+  accessFlags(): this {
+    return this.option('-n, --namespace <name>', "the namespace that stores the release (default: the context's)")
+      .option('--kubeconfig <file>', 'the kubeconfig to use')
+      .option('--context <name>', 'the kubeconfig context to use', oneContext)
+      .option('--as <user>', 'the user to impersonate')
+      .option('--as-group <group>', 'a group to impersonate; repeatable', repeated)
+      .option('--request-timeout <duration>', 'how long to wait for each request', duration);
+  }
 
-/** Adds kubectl's flags for choosing the cluster, the user and the namespace. */
-export function withAccessFlags(command: Command): Command {
-  return command
-    .option('-n, --namespace <name>', "the namespace that stores the release (default: the context's)")
-    .option('--kubeconfig <file>', 'the kubeconfig to use')
-    .option('--context <name>', 'the kubeconfig context to use', oneContext)
-    .option('--as <user>', 'the user to impersonate')
-    .option('--as-group <group>', 'a group to impersonate; repeatable', repeated)
-    .option('--request-timeout <duration>', 'how long to wait for each request', duration);
-}
+  allNamespacesFlag(): this {
+    return this.addOption(new Option('-A, --all-namespaces', 'releases in every namespace').conflicts('namespace'));
+  }
 
-/** Adds `--policy`. */
-export function withPolicyFlag(command: Command): Command {
-  return command.option(
-    '--policy <file>',
-    'DriftPolicies or HelmReleases: a file, a folder or -; repeatable',
-    repeated,
-  );
-}
+  policyFlag(): this {
+    return this.option('--policy <file>', 'DriftPolicies or HelmReleases: a file, a folder or -; repeatable', repeated);
+  }
 
-/** Adds the flags of a command that takes many releases: those of `withAccessFlags`, `-A` and `--policy`. */
-export function withScopeFlags(command: Command): Command {
-  const everywhere = new Option('-A, --all-namespaces', 'releases in every namespace').conflicts('namespace');
-  return withPolicyFlag(withAccessFlags(command).addOption(everywhere));
-}
+  /** Adds the flags of a command that takes many releases. */
+  scopeFlags(): this {
+    return this.accessFlags().allNamespacesFlag().policyFlag();
+  }
 
-/** Adds `--only` and `--except`. */
-export function withChoiceFlags(command: Command): Command {
-  return command
-    .option('--only <kind/name[:field]>', 'only this object, or this field of it; repeatable', repeated)
-    .option('--except <kind/name[:field]>', 'all but this object, or this field of it; repeatable', repeated);
-}
+  /** Adds `--only` and `--except`. */
+  choiceFlags(): this {
+    this.option('--only <kind/name[:field]>', 'only this object, or this field of it; repeatable', repeated);
+    this.option('--except <kind/name[:field]>', 'all but this object, or this field of it; repeatable', repeated);
+    return this;
+  }
 
-/** Adds the flags of a command that writes to a release's objects. */
-export function withWriteFlags(command: Command): Command {
-  return command
-    .option('--trust <glob>', 'also trust the releases stored in these namespaces; repeatable', commaSeparated)
-    .option('--ignore-unreadable-policies', 'write although DriftPolicies, HelmReleases or Releases may not be listed');
+  /** Adds `--output` and `--verbose`. `verbose` is the help text of the latter. */
+  outputFlags(verbose = 'list each note and exemption with its reason'): this {
+    this.oneOf('-o, --output <format>', 'the format of the report', FORMATS, 'text');
+    return this.option('-v, --verbose', verbose);
+  }
+
+  /** Adds the flags of a command that writes to a release's objects. */
+  writeFlags(): this {
+    this.option('--trust <glob>', 'also trust the releases stored in these namespaces; repeatable', commaSeparated);
+    const help = 'write although DriftPolicies, HelmReleases or Releases may not be listed';
+    return this.option('--ignore-unreadable-policies', help);
+  }
+
+  /** Adds a flag that takes one of a few values. */
+  oneOf(flags: string, description: string, choices: readonly string[], defaultValue?: string): this {
+    return this.addOption(new Option(flags, description).choices(choices).default(defaultValue));
+  }
+
+  /** Lets this command take a shared flag more than once. `suggested` values are for help and completion. */
+  makeRepeatable(flags: string, description: string, suggested?: readonly string[]): this {
+    const option = this.options.find(({ long }) => long === flags.split(' ')[0]);
+    if (option) Object.assign(option.argParser(repeated), { flags, description, argChoices: suggested });
+    return this;
+  }
 }
 
 /** Returns the options for `connect`. When Keelson runs as a Helm plugin, Helm's settings apply. */
-export function accessOf({ kubeconfig, context, as, asGroup, requestTimeout }: AccessFlags): ConnectOptions {
-  const access = accessUnderHelm({ kubeconfig, context, as, asGroups: asGroup }, process.env);
-  return { ...access, timeoutMs: requestTimeout, env: process.env };
+export function accessOf(flags: AccessFlags): ConnectOptions {
+  const { kubeconfig, context, as, asGroup } = accessUnderHelm(flags, process.env);
+  return { kubeconfig, context, as, asGroups: asGroup, timeoutMs: flags.requestTimeout, env: process.env };
 }
 
-/** Returns the namespaces that the flags select, and the policies in the files that they name. */
-export async function scopeOf({ namespace, allNamespaces, policy = [] }: ScopeFlags): Promise<ScopeOptions> {
-  return { namespace, allNamespaces, policies: await loadPolicies(policy) };
+/** Adds the policies in the files of `--policy` to the flags, most of which are named as the library's options are. */
+export async function withPolicies<T extends Pick<ScopeFlags, 'policy'>>(
+  flags: T,
+): Promise<T & { policies: Policy[] }> {
+  return { ...flags, policies: await loadPolicies(flags.policy ?? []) };
 }
 
-/** Connects to the cluster, runs `work`, and closes the connection. */
-export async function usingCluster<T>(access: ConnectOptions, work: (keelson: Keelson) => Promise<T>): Promise<T> {
-  const keelson = await connect(access);
+/** Connects to the cluster that the flags name, runs `work`, and closes the connection. */
+export async function usingCluster<T>(
+  flags: AccessFlags & Pick<ConnectOptions, 'signal'>,
+  work: (keelson: Keelson) => Promise<T>,
+): Promise<T> {
+  const keelson = await connect({ ...accessOf(flags), signal: flags.signal });
   return work(keelson).finally(() => keelson.close());
 }

@@ -1,8 +1,7 @@
-import { type Command, Option } from 'commander';
 import { type Report, renderHtml, renderJson, renderMarkdown, renderText } from '../index.js';
 import { printMessage, usesColor } from './terminal.js';
 
-const FORMATS = ['text', 'json', 'markdown', 'html'] as const;
+export const FORMATS = ['text', 'json', 'markdown', 'html'] as const;
 export const EXIT = { ok: 0, drift: 1, error: 2 } as const;
 
 /** The values of `--fail-on`, each with the count of the summary that it checks. */
@@ -14,25 +13,10 @@ export interface OutputFlags {
   readonly verbose?: boolean;
 }
 
-/** Adds `--output` and `--verbose`. `verbose` is the help text of the latter. */
-export function withOutputFlags(command: Command, verbose = 'list each note and exemption with its reason'): Command {
-  return command
-    .addOption(new Option('-o, --output <format>', 'the format of the report').choices(FORMATS).default('text'))
-    .option('-v, --verbose', verbose);
-}
-
 /** Renders a report in the format that the flags ask for. `contexts` are the kubeconfig contexts that were checked. */
-export function render(
-  report: Report,
-  { output, verbose }: OutputFlags,
-  contexts: readonly string[],
-  outcomesOnly = false,
-): string {
-  if (output === 'json') return renderJson(report);
-  if (output === 'html') return renderHtml(report, { verbose, contexts, at: Date.now() });
-  return output === 'markdown'
-    ? renderMarkdown(report, { verbose })
-    : renderText(report, { verbose, outcomesOnly, color: usesColor() });
+export function render(report: Report, flags: OutputFlags, contexts: readonly string[], outcomesOnly = false): string {
+  const renderer = { text: renderText, json: renderJson, markdown: renderMarkdown, html: renderHtml }[flags.output];
+  return renderer(report, { verbose: flags.verbose, outcomesOnly, color: usesColor(), contexts, at: Date.now() });
 }
 
 /** Writes each warning to standard error. */

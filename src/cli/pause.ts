@@ -1,8 +1,8 @@
-import { Command } from 'commander';
+import type { Command } from 'commander';
 import { describeRef } from '../common/object.js';
 import type { Pause } from '../index.js';
 import { plain } from '../report/plain-text.js';
-import { type AccessFlags, accessOf, duration, usingCluster, withAccessFlags } from './options.js';
+import { type AccessFlags, ClusterCommand, duration, usingCluster } from './options.js';
 import { print } from './terminal.js';
 
 type PauseFlags = AccessFlags & { readonly for: number; readonly reason?: string };
@@ -14,14 +14,16 @@ export function describeScope(release: string, { object }: Pause): string {
 
 /** Defines `keelson pause`. */
 export function pauseCommand(): Command {
-  return withAccessFlags(new Command('pause').description('stop healing a release, or one object of it, for a while'))
+  return new ClusterCommand('pause')
+    .description('stop healing a release, or one object of it, for a while')
+    .accessFlags()
     .argument('<release>')
     .argument('[kind/name]', 'one object of the release')
     .requiredOption('--for <duration>', 'how long, such as 30m; a pause always expires', duration)
     .option('--reason <text>', 'shown wherever the pause is')
     .action(async (release: string, object: string | undefined, flags: PauseFlags) => {
-      const pause = await usingCluster(accessOf(flags), (keelson) =>
-        keelson.pause({ release, object, namespace: flags.namespace, forMs: flags.for, reason: flags.reason }),
+      const pause = await usingCluster(flags, (keelson) =>
+        keelson.pause({ ...flags, release, object, forMs: flags.for }),
       );
       print(`Paused ${describeScope(release, pause)} until ${pause.until}. Drift is still reported.\n`);
     });
@@ -29,12 +31,14 @@ export function pauseCommand(): Command {
 
 /** Defines `keelson resume`. */
 export function resumeCommand(): Command {
-  return withAccessFlags(new Command('resume').description('lift all the pauses of a release, or that of one object'))
+  return new ClusterCommand('resume')
+    .description('lift all the pauses of a release, or that of one object')
+    .accessFlags()
     .argument('<release>')
     .argument('[kind/name]', 'one object of the release')
     .action(async (release: string, object: string | undefined, flags: AccessFlags) => {
-      const { lifted, remaining } = await usingCluster(accessOf(flags), (keelson) =>
-        keelson.resume({ release, object, namespace: flags.namespace }),
+      const { lifted, remaining } = await usingCluster(flags, (keelson) =>
+        keelson.resume({ ...flags, release, object }),
       );
       if (lifted.length === 0) print('There was no such pause.\n');
       for (const pause of lifted) print(`Resumed ${describeScope(release, pause)}.\n`);

@@ -1,32 +1,21 @@
-import { Command, Option } from 'commander';
-import {
-  loadPolicies,
-  type PlanOptions,
-  renderJson,
-  renderPlanHtml,
-  renderPlanMarkdown,
-  renderPlanText,
-  type UpgradePlan,
-} from '../index.js';
+import { type Command, Option } from 'commander';
+import { renderJson, renderPlanHtml, renderPlanMarkdown, renderPlanText, type UpgradePlan } from '../index.js';
 import { UPGRADE_FLAGS } from '../plan/index.js';
-import { helmUnderHelm, placeOfUpgrade } from './helm-plugin.js';
-import { type AccessFlags, accessOf, usingCluster, withAccessFlags, withPolicyFlag } from './options.js';
-import { EXIT, type OutputFlags, withOutputFlags } from './output.js';
+import { helmUnderHelm, placeOfUpgrade, RENAMED_FLAGS } from './helm-plugin.js';
+import { ClusterCommand, type ScopeFlags, usingCluster, withPolicies } from './options.js';
+import { EXIT, type OutputFlags } from './output.js';
 import { interruptSignal, print, usesColor, withProgress } from './terminal.js';
 
-interface PlanFlags extends AccessFlags, OutputFlags {
-  readonly policy?: string[];
+interface PlanFlags extends ScopeFlags, OutputFlags {
   readonly helm?: string;
   readonly exitCode?: boolean;
 }
 
-const HELM_FLAG_NAMES = new Map(
-  Object.entries({ '--kube-context': '--context', '--kube-as-user': '--as', '--kube-as-group': '--as-group' }),
-);
+const RENDERERS = { text: renderPlanText, json: renderJson, markdown: renderPlanMarkdown, html: renderPlanHtml };
 
 /** Defines `keelson plan`. */
 export function planCommand(): Command {
-  const command = new Command('plan')
+  const command = new ClusterCommand('plan')
     .description('show what a helm upgrade will do to the cluster and its manual changes')
     .argument('<release>')
     .argument('[chart]', 'as helm takes it (default: the chart that the release stores)')
@@ -35,8 +24,10 @@ export function planCommand(): Command {
     .addHelpText(
       'after',
       '\nExit codes: 0 the upgrade will succeed and wipe no manual change, 1 it will fail or wipe one, 2 could not tell.',
-    );
-  withOutputFlags(withPolicyFlag(withAccessFlags(command)), 'also list the fields of deleted objects');
+    )
+    .accessFlags()
+    .policyFlag()
+    .outputFlags('also list the fields of deleted objects');
   const helmFlags: string[] = [];
   command.optionsGroup('Flags of helm upgrade:');
   for (const { name, short, value, help } of UPGRADE_FLAGS) {
@@ -44,17 +35,15 @@ export function planCommand(): Command {
       .addOption(new Option(`${short ? `-${short}, ` : ''}--${name}${value ? ` <${value}>` : ''}`, help))
       .on(`option:${name}`, (given?: string) => helmFlags.push(value ? `--${name}=${given}` : `--${name}`));
   }
-  return command.action((release: string, chart: string | undefined, flags: PlanFlags) =>
-    plan({ release, chart, flags: helmFlags }, flags),
-  );
+  return command.action((release, chart, flags) => plan(release, chart, helmFlags, flags));
 }
 
 /** Lets a line be copied from `helm upgrade`, which also takes `--wait=legacy`, `--install=false` and `-f=FILE`. */
 export function withHelmSpelling(argv: readonly string[]): string[] {
   return argv.flatMap((word) => {
     const [, spelled = '', value] = /^(-[^=]+)(?:=(.*))?$/s.exec(word) ?? [];
-    const ownName = HELM_FLAG_NAMES.get(spelled);
-    if (ownName) return word.replace(spelled, ownName);
+    const renamed = RENAMED_FLAGS.find(({ helmFlag }) => helmFlag === spelled);
+    if (renamed) return word.replace(spelled, renamed.flag);
     const flag = UPGRADE_FLAGS.find(({ name, short }) => spelled === `--${name}` || (short && spelled === `-${short}`));
     if (!flag || value === undefined) return word;
     if (flag.value) return `--${flag.name}=${value}`;
@@ -63,30 +52,23 @@ export function withHelmSpelling(argv: readonly string[]): string[] {
   });
 }
 
-async function plan(upgrade: PlanOptions, flags: PlanFlags): Promise<void> {
-  const policies = await loadPolicies(flags.policy ?? []);
+async function plan(release: string, chart: string | undefined, helmFlags: string[], flags: PlanFlags): Promise<void> {
+  const { policies } = await withPolicies(flags);
   const helm = flags.helm ?? helmUnderHelm(process.env);
   const signal = interruptSignal();
   try {
-    const { namespace, ...access } = placeOfUpgrade({ ...accessOf(flags), namespace: flags.namespace }, process.env);
-    const result = await usingCluster({ ...access, signal }, (keelson) =>
-      withProgress((_, onProgress) => keelson.plan({ ...upgrade, namespace, helm, policies, signal, onProgress })),
+    const place = placeOfUpgrade(flags, process.env);
+    const upgrade = { release, chart, flags: helmFlags, namespace: place.namespace, helm, policies, signal };
+    const result = await usingCluster({ ...flags, ...place, signal }, (keelson) =>
+      withProgress((_, onProgress) => keelson.plan({ ...upgrade, onProgress })),
     );
-    print(render(result, flags));
+    print(RENDERERS[flags.output](result, { verbose: flags.verbose, color: usesColor() }));
     process.exitCode = exitCodeOf(result, flags.exitCode === true);
   } catch (error) {
     if (!signal.aborted) throw error;
     // helm has ended and its files are gone. A pipe that values were to come through may still be open.
     process.exit(signal.reason);
   }
-}
-
-function render(result: UpgradePlan, { output, verbose }: OutputFlags): string {
-  if (output === 'json') return renderJson(result);
-  if (output === 'html') return renderPlanHtml(result, { verbose });
-  return output === 'markdown'
-    ? renderPlanMarkdown(result, { verbose })
-    : renderPlanText(result, { verbose, color: usesColor() });
 }
 
 function exitCodeOf({ outcome, summary, unchecked }: UpgradePlan, anyChange: boolean): number {

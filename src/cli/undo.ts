@@ -1,24 +1,14 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import picocolors from 'picocolors';
 import { describeRef } from '../common/object.js';
 import type { Keelson, ReportedChange } from '../index.js';
 import { plain } from '../report/plain-text.js';
 import { changeLines, legend } from '../report/text.js';
-import {
-  accessOf,
-  duration,
-  type ScopeFlags,
-  scopeOf,
-  usingCluster,
-  type WriteFlags,
-  withAccessFlags,
-  withPolicyFlag,
-  withWriteFlags,
-} from './options.js';
+import { ClusterCommand, duration, usingCluster, type WriteFlags, withPolicies } from './options.js';
 import { EXIT } from './output.js';
 import { confirm, finishingWrites, print, printMessage, usesColor } from './terminal.js';
 
-interface UndoFlags extends ScopeFlags, WriteFlags {
+interface UndoFlags extends WriteFlags {
   readonly yes?: boolean;
   readonly for?: number;
   readonly reason?: string;
@@ -31,15 +21,18 @@ function entryId(text: string): number {
 
 /** Defines `keelson undo`. */
 export function undoCommand(): Command {
-  const command = new Command('undo').description('put back what a heal overwrote, and pause that object');
-  return withWriteFlags(withPolicyFlag(withAccessFlags(command)))
+  return new ClusterCommand('undo')
+    .description('put back what a heal overwrote, and pause that object')
+    .accessFlags()
+    .policyFlag()
+    .writeFlags()
     .argument('<release>')
     .argument('[id]', 'an entry of "keelson history" (default: the latest that is left to undo)', entryId)
     .option('-y, --yes', 'do not ask')
     .option('--for <duration>', 'how long to pause the object (default: 1h)', duration)
     .option('--reason <text>', 'shown wherever the pause is')
     .action(async (release: string, id: number | undefined, flags: UndoFlags) => {
-      process.exitCode = await usingCluster(accessOf(flags), (keelson) => undo(keelson, release, id, flags));
+      process.exitCode = await usingCluster(flags, (keelson) => undo(keelson, release, id, flags));
     });
 }
 
@@ -50,7 +43,7 @@ function show(title: string, minus: string, plus: string, changes: readonly Repo
 }
 
 async function undo(keelson: Keelson, release: string, id: number | undefined, flags: UndoFlags): Promise<number> {
-  const plan = await keelson.planUndo({ ...flags, ...(await scopeOf(flags)), release, id });
+  const plan = await keelson.planUndo(await withPolicies({ ...flags, release, id }));
   if (!plan.possible) {
     if (plan.changes.length > 0) show('Changed since the heal:', 'as healed', 'now', plan.changes);
     printMessage(`keelson: ${plan.reason}`);

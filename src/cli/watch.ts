@@ -1,17 +1,7 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type AdmissionOptions, InputError, type WatchOptions } from '../index.js';
 import { OWNER_TYPES, type OwnerName } from '../release/owners/owner-index.js';
-import {
-  accessOf,
-  commaSeparated,
-  duration,
-  type ScopeFlags,
-  scopeOf,
-  usingCluster,
-  type WriteFlags,
-  withScopeFlags,
-  withWriteFlags,
-} from './options.js';
+import { ClusterCommand, commaSeparated, duration, usingCluster, type WriteFlags, withPolicies } from './options.js';
 
 /** How long the process may outlive its work. */
 const LINGER_MS = 5000;
@@ -24,7 +14,7 @@ type SharedFlags = Pick<
   WatchOptions,
   'mode' | 'listen' | 'shard' | 'reportOwner' | 'auditLog' | 'notify' | 'defaultServiceAccount' | 'remoteClusters'
 >;
-interface WatchFlags extends ScopeFlags, WriteFlags, SharedFlags {
+interface WatchFlags extends WriteFlags, SharedFlags {
   readonly ui?: boolean;
   readonly uiHost?: string[];
   readonly admission?: AdmissionOptions['mode'];
@@ -49,13 +39,11 @@ interface WatchFlags extends ScopeFlags, WriteFlags, SharedFlags {
 
 /** Defines `keelson watch`. */
 export function watchCommand(): Command {
-  const command = new Command('watch').description(
-    'guard releases until stopped, and report or undo drift as it happens',
-  );
-  return withWriteFlags(withScopeFlags(command))
-    .addOption(
-      new Option('--mode <mode>', 'default: warn, except where a DriftPolicy says heal').choices(['warn', 'heal']),
-    )
+  return new ClusterCommand('watch')
+    .description('guard releases until stopped, and report or undo drift as it happens')
+    .scopeFlags()
+    .writeFlags()
+    .oneOf('--mode <mode>', 'default: warn, except where a DriftPolicy says heal', ['warn', 'heal'])
     .addOption(
       new Option('--listen <host:port>', 'where to serve /healthz, /readyz and /metrics')
         .argParser(address)
@@ -63,12 +51,11 @@ export function watchCommand(): Command {
     )
     .option('--ui', 'also serve a live, read-only page at / of --listen; it has no login')
     .option('--ui-host <name>', 'with --ui: another host name that the page answers to; repeatable', hostNames)
-    .addOption(
-      new Option(
-        '--admission <level>',
-        'run a webhook that names users, and warns of or refuses writes that make drift',
-      ).choices(['off', 'warn', 'deny']),
-    )
+    .oneOf('--admission <level>', 'run a webhook that names users, and warns of or refuses writes that make drift', [
+      'off',
+      'warn',
+      'deny',
+    ])
     .option(
       '--admission-listen <host:port>',
       'where the webhook listens (default: 127.0.0.1:9443; with a Service, :9443)',
@@ -110,8 +97,8 @@ export function watchCommand(): Command {
       duration,
     )
     .option('--resync <duration>', 'how often to list everything again, as a safety net (default: 1h)', duration)
-    .addOption(new Option('--log-level <level>').choices(['debug', 'info', 'warn', 'error']).default('info'))
-    .addOption(new Option('--log-format <format>', 'default: text on a terminal, else json').choices(['text', 'json']))
+    .oneOf('--log-level <level>', '', ['debug', 'info', 'warn', 'error'], 'info')
+    .oneOf('--log-format <format>', 'default: text on a terminal, else json', ['text', 'json'])
     .action(watch);
 }
 
@@ -131,15 +118,14 @@ async function watch(flags: WatchFlags): Promise<void> {
   };
   const [webhookFlag] = Object.entries(webhook).find(([, value]) => value !== undefined) ?? [];
   if (webhookFlag && !flags.admission) throw new InputError(`--admission-${webhookFlag} needs --admission.`);
-  const scope = await scopeOf(flags);
+  const options = await withPolicies(flags);
   const log = (await import('./log.js')).createLogger(flags.logLevel, flags.logFormat);
   const stop = new AbortController();
   // A second signal ends the process at once, as if there were no handler.
   for (const name of ['SIGTERM', 'SIGINT']) process.once(name, () => stop.abort());
-  await usingCluster(accessOf(flags), (keelson) =>
+  await usingCluster(flags, (keelson) =>
     keelson.watch({
-      ...flags,
-      ...scope,
+      ...options,
       log,
       resyncMs: flags.resync,
       signal: stop.signal,
