@@ -53,13 +53,8 @@ export async function planHeal(
       const pruned = toPrune && (await pruner?.prune(cluster, chosen, toPrune, stop));
       const allWarnings = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
       const after = await recheckAfterHeal(chosen, resolutions, pruned?.deleted);
-      const result = buildReport(
-        after.scan,
-        cluster.now(),
-        withPrunings(pruned?.prunings),
-        after.resolutions,
-        allWarnings,
-      );
+      const reportStrays = withPrunings(pruned?.prunings);
+      const result = buildReport(after.scan, cluster.now(), reportStrays, after.resolutions, allWarnings);
       return changes ? withSkipped(result, report) : result;
     },
   };
@@ -75,11 +70,8 @@ function withSkipped({ releases, warnings, errors }: Report, plan: Report): Repo
   const counted = releases.map((release) => {
     const before = planned.get(releaseKey(release));
     if (!before || release.unchosen === undefined) return release;
-    return {
-      ...release,
-      checked: before.checked,
-      skippedChanges: Math.max(0, release.unchosen - (before.unchosen ?? 0)),
-    };
+    const skippedChanges = Math.max(0, release.unchosen - (before.unchosen ?? 0));
+    return { ...release, checked: before.checked, skippedChanges };
   });
   return reportOf(counted, warnings, errors);
 }

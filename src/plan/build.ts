@@ -3,7 +3,7 @@ import { KeelsonError, messageOf } from '../common/errors.js';
 import { describePath, pointerOf } from '../common/field-path.js';
 import { inPrivateFolder } from '../common/io/private-folder.js';
 import type { Environment } from '../common/io/subprocess.js';
-import { entriesOf, type JsonObject } from '../common/json.js';
+import { entriesOf } from '../common/json.js';
 import { describeRef, isSecret, type ObjectRef, objectKey, refOf } from '../common/object.js';
 import { lacksRight } from '../helm/answers.js';
 import { parseManifest } from '../helm/manifest.js';
@@ -22,7 +22,7 @@ import { adviceOn, adviceOnRelease, describeUpgradeProblem, needsDriver, notesOn
 import type { UpgradeChange } from './changes.js';
 import { dryRunUpgrade, type UpgradeDryRun } from './dry-run/upgrade.js';
 import { type KeyedText, readPipedValues, textsGivenBy, textsIn } from './dry-run/values-flags.js';
-import { type ObjectOutcome, outcomesOf } from './outcomes.js';
+import { type ObjectOutcome, outcomesOf, type UpgradeProblem } from './outcomes.js';
 import { hasFlag, parseUpgradeFlags } from './upgrade-flags.js';
 import type { PlannedChange, PlannedManualChange, PlannedObject, PlanOptions, UpgradePlan } from './upgrade-plan.js';
 
@@ -47,14 +47,14 @@ export function makePlan(cluster: Cluster, env: Environment, options: PlanOption
     // Policies also cover a release that is yet to be installed.
     const all = [...(options.policies ?? []), ...(await policies.inCluster())];
     const { mask } = settingsFor({ name, namespace }, all);
-    return buildPlan(dryRun, outcomes, new Masks(dryRun, given, earlier, mask));
+    return buildPlan(dryRun, outcomes, masksFor(dryRun, given, earlier, mask));
   });
 }
 
 /** Puts the plan together. It throws if the dry run says nothing about the real upgrade. */
 function buildPlan(dryRun: UpgradeDryRun, outcomes: readonly ObjectOutcome[], masks: Masks): UpgradePlan {
   const { upgrade, gateway, stored, context, inspections } = dryRun;
-  const helmError = dryRun.error && masks.helmError(dryRun.error);
+  const { redactor, helmError, earlier } = masks;
   assertConclusive(dryRun, outcomes, helmError);
   const notes = notesOnEnvironment(dryRun);
   const objects: PlannedObject[] = [];
@@ -64,23 +64,19 @@ function buildPlan(dryRun: UpgradeDryRun, outcomes: readonly ObjectOutcome[], ma
     // Helm 3 skips a deletion that is refused, and goes on.
     const isSkipped = action === 'delete' && problem !== undefined && !helmError;
     if (outcome.leftBehind) notes.push(`${stays}: it has helm.sh/resource-policy: keep.`);
-    else if (isSkipped) notes.push(`${stays}: ${masks.refusal(ref, describeUpgradeProblem(problem))}`);
-    const object = plannedObject(
-      isSkipped ? { ...outcome, action: 'none', problem: undefined } : outcome,
-      dryRun,
-      masks,
-    );
+    else if (isSkipped) notes.push(`${stays}: ${masks.refusal(ref, problem)}`);
+    const effective: ObjectOutcome = isSkipped ? { ...outcome, action: 'none', problem: undefined } : outcome;
+    const object = plannedObject(effective, dryRun, masks);
     if (object.action !== 'none' || object.manual.length > 0 || object.error) objects.push(object);
   }
   const errors = objects.filter(({ error }) => error).length;
   const { record, recordRefusal } = gateway;
-  const unstorable =
-    recordRefusal && `Helm cannot store the revision: ${masks.redactor.message(recordRefusal.message)}`;
+  const unstorable = recordRefusal && `Helm cannot store the revision: ${redactor.message(recordRefusal.message)}`;
   const blocked = recordRefusal && !lacksRight(recordRefusal) ? unstorable : undefined;
   const error = blocked ?? (errors === 0 ? helmError : undefined);
 
-  if (masks.earlier.problem)
-    notes.push(`Values are hidden, since the Secrets of earlier revisions are not known: ${masks.earlier.problem}`);
+  if (earlier.problem)
+    notes.push(`Values are hidden, since the Secrets of earlier revisions are not known: ${earlier.problem}`);
   if (unstorable && !blocked) notes.push(`The upgrade needs another user than this one. ${unstorable}`);
   const withheld = new Set(upgrade.flags.filter(({ flag }) => flag.afterWrites).map(({ flag }) => `--${flag.name}`));
   if (withheld.size > 0)
@@ -107,7 +103,7 @@ function buildPlan(dryRun: UpgradeDryRun, outcomes: readonly ObjectOutcome[], ma
     objects,
     hooks: hooks.map(({ event, kind, name }) => ({ event, kind, name })),
     notes,
-    unchecked: [...(context?.release.problems ?? []), ...unread].map((text) => masks.redactor.message(text)),
+    unchecked: [...(context?.release.problems ?? []), ...unread].map((text) => redactor.message(text)),
     summary: {
       create: tally('create'),
       update: tally('update'),
@@ -121,72 +117,62 @@ function buildPlan(dryRun: UpgradeDryRun, outcomes: readonly ObjectOutcome[], ma
   };
 }
 
-/** Hides the Secret values and credentials that a dry run saw: stored, live, looked up, rendered, or made by a hook. */
-class Masks {
-  readonly redactor: Redactor;
-  readonly #secrets: readonly JsonObject[];
-  readonly #declared: readonly JsonObject[];
-  readonly #seen: readonly JsonObject[];
+type Masks = ReturnType<typeof masksFor>;
 
-  constructor(
-    private readonly dryRun: UpgradeDryRun,
-    /** The values that helm was given. */
-    private readonly given: readonly KeyedText[],
-    readonly earlier: EarlierSecrets,
-    private readonly rules: readonly MaskRule[],
-  ) {
-    const { gateway, current, upgrade, targetNamespace } = dryRun;
-    const declared = [current, gateway.record]
-      .flatMap((record) => (record ? [record, ...record.hooks] : []))
-      .flatMap(({ manifest }) => parseManifest(manifest, upgrade.name, targetNamespace).objects);
-    const seen = [...gateway.writes.live, ...gateway.writes.all.flatMap(({ after }) => (after ? [after] : []))];
-    this.#secrets = [...[...declared, ...seen].filter((object) => isSecret(refOf(object))), ...gateway.listed].filter(
-      ({ type }) => type !== 'helm.sh/release.v1',
-    );
-    [this.#declared, this.#seen] = [declared, seen];
-    this.redactor = this.#newRedactor();
-  }
+/**
+ * Hides the Secret values and credentials that a dry run saw: stored, live, looked up, rendered, or made by a hook.
+ * `given` are the values that helm was given.
+ */
+function masksFor(dryRun: UpgradeDryRun, given: KeyedText[], earlier: EarlierSecrets, masks: readonly MaskRule[]) {
+  const { gateway, current, upgrade, targetNamespace, context, inspections } = dryRun;
+  const declared = [current, gateway.record]
+    .flatMap((record) => (record ? [record, ...record.hooks] : []))
+    .flatMap(({ manifest }) => parseManifest(manifest, upgrade.name, targetNamespace).objects);
+  const seen = [...gateway.writes.live, ...gateway.writes.all.flatMap(({ after }) => (after ? [after] : []))];
+  const secrets = [...[...declared, ...seen].filter((object) => isSecret(refOf(object))), ...gateway.listed].filter(
+    ({ type }) => type !== 'helm.sh/release.v1',
+  );
+
+  const newRedactor = (): Redactor => {
+    const redactor = Redactor.create({ release: context?.release, earlier, masks });
+    for (const { data } of secrets) redactor.learnSecretData(data);
+    // A manifest does not say whether its kind has namespaces, and the server's copy does.
+    const seenKeys = new Set(seen.map((object) => objectKey(refOf(object))));
+    for (const object of declared) {
+      const ref = refOf(object);
+      const unplaced = { ...ref, namespace: undefined };
+      const placed = { ...ref, namespace: ref.namespace ?? targetNamespace };
+      redactor.declare(seenKeys.has(objectKey(unplaced)) ? unplaced : placed, object);
+    }
+    redactor.learnFromInspections(inspections);
+    for (const object of seen) redactor.learnFrom(refOf(object), object);
+    return redactor;
+  };
+  const redactor = newRedactor();
 
   /** Masks the server's message about one object. For a Secret it may quote any value, however short or ordinary. */
-  refusal(ref: ObjectRef, message: string): string {
-    const masked = this.redactor.message(message);
+  const refusal = (ref: ObjectRef, problem: UpgradeProblem): string => {
+    const masked = redactor.message(describeUpgradeProblem(problem));
     if (!isSecret(ref)) return masked;
-    const encoded = this.#secrets
+    const encoded = secrets
       .filter((secret) => refOf(secret).name === ref.name)
       .flatMap(({ data }) => entriesOf(data).flatMap(([, value]) => textsIn(value).map(([, text]) => text)));
     const values = encoded.flatMap((text) => [text, Buffer.from(text, 'base64').toString()]);
     // A value of the wrong type is quoted as Go prints it, which no search for the value would find.
     return withoutWords(masked, values).replace(/(got |Value:)[&{].*/g, '$1(hidden)');
-  }
+  };
+  const helmError = dryRun.error && maskHelmError(dryRun.error, [...given, ...textsIn(current?.values)], newRedactor());
+  return { redactor, earlier, refusal, helmError };
+}
 
-  /** Masks helm's error. Until a chart has rendered, nobody knows which values go into Secrets, so all are hidden. */
-  helmError(message: string): string {
-    const redactor = this.#newRedactor();
-    const texts = [...this.given, ...textsIn(this.dryRun.current?.values)];
-    for (const [key, text] of texts) redactor.learnSecretText(text, key);
-    const passwords = texts
-      .filter(([key, text]) => /pass|pwd|secret|token|key|pin\b/i.test(key) || isCredential(key, text))
-      .map(([, text]) => text)
-      .filter(({ length }) => length > 2);
-    return withoutWords(redactor.message(message), passwords);
-  }
-
-  #newRedactor(): Redactor {
-    const { context, inspections, targetNamespace } = this.dryRun;
-    const redactor = Redactor.create({ release: context?.release, earlier: this.earlier, masks: this.rules });
-    for (const { data } of this.#secrets) redactor.learnSecretData(data);
-    // A manifest does not say whether its kind has namespaces, and the server's copy does.
-    const seen = new Set(this.#seen.map((object) => objectKey(refOf(object))));
-    for (const object of this.#declared) {
-      const ref = refOf(object);
-      const unplaced = { ...ref, namespace: undefined };
-      const placed = { ...ref, namespace: ref.namespace ?? targetNamespace };
-      redactor.declare(seen.has(objectKey(unplaced)) ? unplaced : placed, object);
-    }
-    redactor.learnFromInspections(inspections);
-    for (const object of this.#seen) redactor.learnFrom(refOf(object), object);
-    return redactor;
-  }
+/** Until a chart has rendered, nobody knows which values go into Secrets, so all are hidden in helm's error. */
+function maskHelmError(message: string, values: readonly KeyedText[], redactor: Redactor): string {
+  for (const [key, text] of values) redactor.learnSecretText(text, key);
+  const passwords = values
+    .filter(([key, text]) => /pass|pwd|secret|token|key|pin\b/i.test(key) || isCredential(key, text))
+    .map(([, text]) => text)
+    .filter(({ length }) => length > 2);
+  return withoutWords(redactor.message(message), passwords);
 }
 
 function assertConclusive(
@@ -215,11 +201,11 @@ function plannedObject(outcome: ObjectOutcome, dryRun: UpgradeDryRun, masks: Mas
   return {
     ...ref,
     action,
-    error: problem && masks.refusal(ref, describeUpgradeProblem(problem)),
+    error: problem && masks.refusal(ref, problem),
     advice: adviceOn(outcome, dryRun),
     unverified: doubt,
-    changes: changes.map((change) => plannedChange(ref, change, masks)),
-    manual: manualChanges(outcome, dryRun, masks),
+    changes: changes.map((change) => plannedChange(ref, change, masks.redactor)),
+    manual: manualChanges(outcome, dryRun, masks.redactor),
   };
 }
 
@@ -227,7 +213,7 @@ function plannedObject(outcome: ObjectOutcome, dryRun: UpgradeDryRun, masks: Mas
 function manualChanges(
   { ref, manual }: ObjectOutcome,
   dryRun: UpgradeDryRun,
-  { redactor }: Masks,
+  redactor: Redactor,
 ): PlannedManualChange[] {
   if (manual.length === 0) return [];
   const { context, inspections } = dryRun;
@@ -236,14 +222,14 @@ function manualChanges(
   const reported = report ? [...report.changes, ...report.exempt] : [];
   return manual.map(({ change, fate, exempt }) => {
     const shown = redactor.change(ref, change);
-    const { risk } =
-      reported.find(({ path, field, type }) => path === shown.path && field === shown.field && type === shown.type) ??
-      {};
-    return { ...shown, ...(risk && { risk }), fate, exempt };
+    const same = reported.find(
+      (one) => one.path === shown.path && one.field === shown.field && one.type === shown.type,
+    );
+    return { ...shown, ...(same?.risk && { risk: same.risk }), fate, exempt };
   });
 }
 
-function plannedChange(ref: ObjectRef, { at, before, after }: UpgradeChange, { redactor }: Masks): PlannedChange {
+function plannedChange(ref: ObjectRef, { at, before, after }: UpgradeChange, redactor: Redactor): PlannedChange {
   const change = { path: pointerOf(at.path), field: describePath(at.path), expected: before, actual: after };
   const { path, field, expected, actual } = redactor.change(ref, { ...change, type: 'changed' }, at.path);
   return { path, field, before: expected, after: actual };

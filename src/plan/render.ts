@@ -1,15 +1,14 @@
 // Renders a plan as text, Markdown or HTML. The formats share their sentences.
 
 import picocolors from 'picocolors';
-import { code, diffBlock } from '../report/markdown.js';
+import { code, diffBlock, joinBlocks } from '../report/markdown.js';
 import { htmlDocument } from '../report/page/document.js';
 import { type Content, html, type Markup, riskBadge } from '../report/page/model.js';
 import { twoColumns, valueRows } from '../report/page/side-by-side.js';
 import { count, diffLines, plain } from '../report/plain-text.js';
-import type { ReportedChange } from '../report/report.js';
 import { legend, type Palette, paint, paragraphs, riskLine, riskMark, type TextOptions } from '../report/text.js';
 import { describeAuthor, shortRef } from '../report/wording.js';
-import type { PlannedChange, PlannedManualChange, PlannedObject, UpgradePlan } from './upgrade-plan.js';
+import type { PlannedManualChange, PlannedObject, UpgradePlan } from './upgrade-plan.js';
 
 const ACTIONS = { create: 'created', update: 'changed', delete: 'deleted' } as const;
 const FATES = { wiped: 'WIPED', kept: 'kept', adopted: 'adopted', conflict: 'in CONFLICT' } as const;
@@ -40,14 +39,14 @@ function describeManualRisks(plan: UpgradePlan): string[] {
   );
 }
 
-function shownChanges({ action, changes }: PlannedObject, verbose: boolean): readonly PlannedChange[] {
-  return action === 'delete' && !verbose ? [] : changes;
+/** Picks what every format says of an object. */
+function outline(object: PlannedObject, plan: UpgradePlan, verbose: boolean) {
+  const shown = object.action === 'delete' && !verbose ? [] : object.changes;
+  // A field's live value stands where a report has the expected one.
+  const changes = shown.map(({ field, before, after }) => ({ field, expected: before, actual: after }));
+  return { ...object, title: shortRef(object, plan.namespace), label: describeAction(object), changes };
 }
-
-/** Puts a field's live value where a report has the expected one, and its value after the upgrade on the other side. */
-function sidesOf({ before, after }: PlannedChange): Pick<ReportedChange, 'expected' | 'actual'> {
-  return { expected: before, actual: after };
-}
+type Outline = ReturnType<typeof outline>;
 
 /** Lists what the plan did not try or could not check. */
 function remarksOn({ hooks, notes, unchecked }: UpgradePlan): string[] {
@@ -90,12 +89,13 @@ export function renderPlanText(
   { color = false, verbose = false }: Pick<TextOptions, 'color' | 'verbose'> = {},
 ): string {
   const colors = picocolors.createColors(color);
-  const hasValues = plan.objects.some((object) => shownChanges(object, verbose).length > 0);
+  const objects = plan.objects.map((object) => outline(object, plan, verbose));
+  const hasValues = objects.some(({ changes }) => changes.length > 0);
   const tint = plan.outcome === 'fails' ? colors.red : plan.summary.wiped > 0 ? colors.yellow : colors.green;
   return paragraphs([
     describeManualRisks(plan).map((risk) => riskLine(risk, colors)),
     [colors.bold(plain(describeUpgrade(plan))), ...(hasValues ? [legend('cluster', 'after the upgrade', colors)] : [])],
-    ...plan.objects.map((object) => objectLines(object, plan, verbose, colors)),
+    ...objects.map((object) => objectLines(object, colors)),
     failureLines(plan, colors),
     remarksOn(plan).map((remark) => colors.dim(plain(remark))),
     [colors.bold(tint(describeOutcome(plan)))],
@@ -106,11 +106,11 @@ function failureLines({ error, advice }: Failure, colors: Palette): string[] {
   return [...(error ? [colors.red(`error: ${plain(error)}`)] : []), ...(advice ? [`=> ${plain(advice)}`] : [])];
 }
 
-function objectLines(object: PlannedObject, plan: UpgradePlan, verbose: boolean, colors: Palette): string[] {
+function objectLines(object: Outline, colors: Palette): string[] {
   const details = [
-    ...shownChanges(object, verbose).flatMap((change) => [
+    ...object.changes.flatMap((change) => [
       colors.cyan(plain(change.field)),
-      ...diffLines(sidesOf(change)).map((line) => paint(line, colors)),
+      ...diffLines(change).map((line) => paint(line, colors)),
     ]),
     ...object.manual.map(
       (change) =>
@@ -119,34 +119,31 @@ function objectLines(object: PlannedObject, plan: UpgradePlan, verbose: boolean,
     ...(object.unverified ? [colors.dim(`not verified: ${plain(object.unverified)}`)] : []),
     ...failureLines(object, colors),
   ];
-  const action = (object.error ? colors.red : colors.yellow)(describeAction(object));
-  return [`${colors.bold(plain(shortRef(object, plan.namespace)))} ${action}`, ...details.map((line) => `  ${line}`)];
+  const action = (object.error ? colors.red : colors.yellow)(object.label);
+  return [`${colors.bold(plain(object.title))} ${action}`, ...details.map((line) => `  ${line}`)];
 }
 
 /** Renders a plan as Markdown, such as for a comment on a pull request. */
 export function renderPlanMarkdown(plan: UpgradePlan, { verbose = false }: Pick<TextOptions, 'verbose'> = {}): string {
-  const blocks = [
+  return joinBlocks([
     '## Helm upgrade plan',
     code(describeUpgrade(plan)),
     `**${describeOutcome(plan)}**`,
     ...describeManualRisks(plan).map((risk) => `**Risk:** ${code(risk)}`),
     ...failureBlocks(plan),
-    ...plan.objects.flatMap((object) => objectBlocks(object, plan, verbose)),
+    ...plan.objects.flatMap((object) => objectBlocks(outline(object, plan, verbose))),
     ...remarksOn(plan).map((remark) => `**Note:** ${code(remark)}`),
-  ];
-  return `${blocks.filter(Boolean).join('\n\n')}\n`;
+  ]);
 }
 
 function failureBlocks({ error, advice }: Failure): string[] {
   return [error ? `**Error:** ${code(error)}` : '', advice ? `**What to do:** ${code(advice)}` : ''];
 }
 
-function objectBlocks(object: PlannedObject, plan: UpgradePlan, verbose: boolean): string[] {
+function objectBlocks(object: Outline): string[] {
   return [
-    `### ${code(shortRef(object, plan.namespace))} ${describeAction(object)}`,
-    diffBlock(
-      shownChanges(object, verbose).map((change) => ({ heading: change.field, lines: diffLines(sidesOf(change)) })),
-    ),
+    `### ${code(object.title)} ${object.label}`,
+    diffBlock(object.changes, ({ field }) => field),
     object.manual.map((change) => `- ${code(describeManual(change))}${change.risk ? ' **Risk**' : ''}`).join('\n'),
     object.unverified ? `**Not verified:** ${code(object.unverified)}` : '',
     ...failureBlocks(object),
@@ -165,7 +162,7 @@ export function renderPlanHtml(plan: UpgradePlan, { verbose = false }: Pick<Text
         ${failureMarkup(plan)}
         ${remarksOn(plan).map((remark) => html`<p class="muted">${remark}</p>`)}
         <h2 id="objects">Objects</h2>
-        <div class="list" data-empty="None.">${plan.objects.map((object) => objectRow(object, plan, verbose))}</div>
+        <div class="list" data-empty="None.">${plan.objects.map((object) => objectRow(outline(object, plan, verbose)))}</div>
       </section></main>
     </body>`;
   return htmlDocument(`Keelson: upgrade plan for ${plan.namespace}/${plan.name}`, false, body);
@@ -175,17 +172,17 @@ function failureMarkup({ error, advice }: Failure): Content {
   return [error && html`<p class="error">${error}</p>`, advice && html`<p>${advice}</p>`];
 }
 
-function objectRow(object: PlannedObject, plan: UpgradePlan, verbose: boolean): Markup {
+function objectRow(object: Outline): Markup {
   const { action, error, manual, unverified } = object;
-  const rows = shownChanges(object, verbose).map(
+  const rows = object.changes.map(
     (change) => html`<tbody>
       <tr><th colspan="2" scope="rowgroup"><code>${change.field}</code></th></tr>
-      ${valueRows(sidesOf(change))}
+      ${valueRows(change)}
     </tbody>`,
   );
   const tone = error ? 'error' : action === 'none' ? 'in-sync' : 'drifted';
   return html`<details open>
-    <summary><span class="name">${shortRef(object, plan.namespace)}</span> <span class="badge ${tone}">${describeAction(object)}</span></summary>
+    <summary><span class="name">${object.title}</span> <span class="badge ${tone}">${object.label}</span></summary>
     <div class="body">
       ${manual.map((change) => html`<p class="${isAlarming(change) ? 'warning' : 'healed'}">${describeManual(change)} ${riskBadge(change)}</p>`)}
       ${unverified && html`<p class="muted">Not verified: ${unverified}.</p>`}

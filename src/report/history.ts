@@ -37,7 +37,7 @@ export interface HistoryEvent {
 }
 
 export interface HistoryFilter {
-  /** Only what command within this many milliseconds. */
+  /** Only what happened within this many milliseconds. */
   readonly sinceMs?: number;
   /** A glob for who made a change or ran a command. */
   readonly user?: string;

@@ -1,36 +1,24 @@
 import { describeRef } from '../common/object.js';
-import { type DiffLine, diffLines, plain } from './plain-text.js';
-import {
-  type ObjectReport,
-  type ReleaseReport,
-  type Remark,
-  type Report,
-  type ReportedChange,
-  showsValues,
-} from './report.js';
-import {
-  closingLine,
-  describeAuthor,
-  describeOutside,
-  describePruning,
-  describeRemark,
-  describeRisks,
-  describeStray,
-  outlineObject,
-  outlineRelease,
-} from './wording.js';
+import { closingLine } from './closing.js';
+import { diffLines, plain } from './plain-text.js';
+import { type ReleaseReport, type Remark, type Report, type ReportedChange, showsValues } from './report.js';
+import { describeAuthor, describeRemark, describeRisks, type Outline, outlineRelease } from './wording.js';
 
 /** Renders a report as Markdown, such as for a comment on a pull request. */
 export function renderMarkdown(report: Report, { verbose = false }: { readonly verbose?: boolean } = {}): string {
-  const blocks = [
+  return joinBlocks([
     '## Helm drift',
     closingLine(report),
     ...describeRisks(report).map((risk) => `**Risk:** ${code(risk)}`),
     ...report.errors.map((error) => `**Error:** ${code(error)}`),
     ...report.warnings.map((warning) => `**Warning:** ${code(warning)}`),
     ...report.releases.flatMap((release) => releaseBlocks(release, verbose)),
-  ];
-  return `${blocks.join('\n\n')}\n`;
+  ]);
+}
+
+/** Joins the blocks of a document, and leaves out the empty ones. */
+export function joinBlocks(blocks: readonly string[]): string {
+  return `${blocks.filter(Boolean).join('\n\n')}\n`;
 }
 
 /** Returns a run of backticks that nothing in the text can close. */
@@ -46,13 +34,14 @@ export function code(text: string): string {
 }
 
 /** Returns a code block with the values of each change under its heading. It is empty without any change. */
-export function diffBlock(
-  changes: readonly { readonly heading: string; readonly lines: readonly DiffLine[] }[],
+export function diffBlock<Change extends Pick<ReportedChange, 'expected' | 'actual'>>(
+  changes: readonly Change[],
+  headingOf: (change: Change) => string,
 ): string {
   const diff = changes
-    .flatMap(({ heading, lines }) => [
-      `# ${plain(heading)}`,
-      ...lines.map(({ sign, text }) => (sign === '@' ? text : `${sign} ${text}`)),
+    .flatMap((change) => [
+      `# ${plain(headingOf(change))}`,
+      ...diffLines(change).map(({ sign, text }) => (sign === '@' ? text : `${sign} ${text}`)),
     ])
     .join('\n');
   const fence = fenceFor(diff, 3);
@@ -66,41 +55,23 @@ function releaseBlocks(release: ReleaseReport, verbose: boolean): string[] {
     `### ${code(outline.title)}, revision ${release.revision}: ${outline.state}`,
     ...outline.remarks.map(code),
     ...release.errors.map((error) => `**Error:** ${code(error)}`),
-    ...outline.objects.flatMap((object) => objectBlocks(object, verbose)),
-    ...outline.strays.flatMap((stray) => [
-      `#### ${code(describeRef(stray))}: stray`,
-      code(describeStray(stray)),
-      ...(stray.heal ? [`Result: ${code(describePruning(stray.heal))}`] : []),
-    ]),
-    ...outline.outside.flatMap((object) => [
-      `#### ${code(describeRef(object))}: ${describeOutside(object)}`,
-      ...(object.state === 'modified' ? [changesBlock(object.changes)] : []),
-    ]),
-    ...(outline.notDrift ? [`Not drift: ${outline.notDrift}.`] : []),
+    ...outline.items.flatMap(itemBlocks),
+    outline.notDrift && `Not drift: ${outline.notDrift}.`,
   ];
 }
 
-function changesBlock(changes: readonly (ReportedChange | Remark)[]): string {
-  return diffBlock(
-    changes.map((change) => ({
-      heading: `${change.field} ${describeAuthor({ type: 'changed', ...change })}${change.risk ? ' RISK' : ''}`,
-      lines: diffLines(change),
-    })),
-  );
-}
-
-function objectBlocks(object: ObjectReport, verbose: boolean): string[] {
-  const { state, changes, remarks, healing } = outlineObject(object, verbose);
+function itemBlocks(item: Outline): string[] {
+  const { label, connection, error, changes, remarks, result } = item;
+  const detail = connection ?? error;
+  const headingOf = (change: ReportedChange | Remark): string =>
+    `${change.field} ${describeAuthor({ type: 'changed', ...change })}${change.risk ? ' RISK' : ''}`;
+  const withValues = remarks.filter((remark) => showsValues(remark) && diffLines(remark).length > 0);
   return [
-    `#### ${code(describeRef(object))}: ${state}`,
-    object.error ? code(object.error) : '',
-    changesBlock(changes),
-    remarks
-      .map(({ label, remark }) => `- ${label} ${code(describeRemark(remark))}${remark.risk ? ' **Risk**' : ''}`)
-      .join('\n'),
-    changesBlock(
-      remarks.map(({ remark }) => remark).filter((remark) => showsValues(remark) && diffLines(remark).length > 0),
-    ),
-    healing ? `Result: ${code(healing)}` : '',
-  ].filter(Boolean);
+    `#### ${code(describeRef(item))}: ${label}`,
+    detail ? code(detail) : '',
+    diffBlock(changes, headingOf),
+    remarks.map((one) => `- ${one.label} ${code(describeRemark(one))}${one.risk ? ' **Risk**' : ''}`).join('\n'),
+    diffBlock(withValues, headingOf),
+    result ? `Result: ${code(result)}` : '',
+  ];
 }

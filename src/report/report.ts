@@ -1,5 +1,5 @@
 // This folder turns what a scan found into output. This file has the types of a report, and `build.ts` makes one, with
-// its values masked by `masking/`. `text.ts`, `markdown.ts` and `page/` render it in the sentences of `wording.ts`.
+// its values masked by `masking/`. `text.ts`, `markdown.ts` and `page/` render it from the outlines of `wording.ts`.
 
 import type { Json, JsonObject } from '../common/json.js';
 import type { ObjectRef } from '../common/object.js';
@@ -230,11 +230,6 @@ export function countPaused({ objects }: Pick<ReleaseReport, 'objects'>): number
 /** Counts the strays that have not been pruned. */
 export function countStrays({ strays = [] }: ReleaseReport): number {
   return sum(strays, (stray) => !isSettled(stray));
-}
-
-/** Checks whether a finding in this release may have been missed, other than through an error. */
-export function isUnchecked({ unchecked }: ReleaseReport): boolean {
-  return unchecked !== undefined;
 }
 
 /** Marks a release as unchecked once Helm has held it for over an hour. It returns any other unchanged. */

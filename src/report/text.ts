@@ -1,28 +1,8 @@
 import picocolors from 'picocolors';
-import type { ObjectRef } from '../common/object.js';
+import { closingLine, isAllClear } from './closing.js';
 import { type DiffLine, diffLines, plain } from './plain-text.js';
-import {
-  type ObjectReport,
-  type OutsideReport,
-  type ReleaseReport,
-  type Report,
-  type ReportedChange,
-  type StrayReport,
-  showsValues,
-} from './report.js';
-import {
-  closingLine,
-  describeAuthor,
-  describeOutside,
-  describePruning,
-  describeRemark,
-  describeRisks,
-  describeStray,
-  isAllClear,
-  outlineObject,
-  outlineRelease,
-  shortRef,
-} from './wording.js';
+import { type ReleaseReport, type Report, type ReportedChange, showsValues } from './report.js';
+import { describeAuthor, describeRemark, describeRisks, type Outline, outlineRelease, shortRef } from './wording.js';
 
 export interface TextOptions {
   readonly color?: boolean;
@@ -83,14 +63,11 @@ function releaseLines(release: ReleaseReport, options: TextOptions, colors: Pale
     failed: colors.red,
     checking: colors.cyan,
   }[release.state];
-  const titleOf = (ref: ObjectRef): string => colors.bold(plain(shortRef(ref, release.namespace)));
   return [
     `${colors.bold(plain(outline.title))} ${colors.dim(`revision ${release.revision}`)} ${tint(outline.state)}`,
     ...outline.remarks.map((remark) => `  ${plain(remark)}`),
     ...release.errors.map((error) => `  ${colors.red(plain(error))}`),
-    ...outline.objects.flatMap((object) => objectLines(object, titleOf(object), options, colors)),
-    ...outline.strays.flatMap((stray) => strayLines(stray, titleOf(stray), options, colors)),
-    ...outline.outside.flatMap((object) => outsideLines(object, titleOf(object), colors)),
+    ...outline.items.flatMap((item) => itemLines(item, release.namespace, options, colors)),
     ...(outline.notDrift ? [colors.dim(`  Not drift: ${outline.notDrift}. --verbose lists them.`)] : []),
   ];
 }
@@ -100,36 +77,22 @@ export function riskMark({ risk }: Pick<ReportedChange, 'risk'>, colors: Palette
   return risk ? ` ${colors.red('RISK')}` : '';
 }
 
-function strayLines(stray: StrayReport, title: string, options: TextOptions, colors: Palette): string[] {
-  const { heal } = stray;
-  const pruning = heal && ('reason' in heal ? colors.red : colors.green)(plain(describePruning(heal)));
-  if (options.outcomesOnly) return [`  ${title} ${pruning}`];
-  return [
-    `  ${title} ${colors.yellow(plain(describeStray(stray)))}${riskMark(stray, colors)}`,
-    ...(pruning ? [`    => ${pruning}`] : []),
-  ];
-}
-
-function outsideLines(object: OutsideReport, title: string, colors: Palette): string[] {
-  const lines = object.state === 'modified' ? object.changes.flatMap((change) => changeLines(change, colors)) : [];
-  return [`  ${title} ${colors.yellow(describeOutside(object))}`, ...lines];
-}
-
-function objectLines(object: ObjectReport, title: string, options: TextOptions, colors: Palette): string[] {
-  const { heal } = object;
-  const outline = outlineObject(object, options.verbose === true);
-  const healing = outline.healing && (heal && 'reason' in heal ? colors.red : colors.green)(plain(outline.healing));
-  if (options.outcomesOnly) return [`  ${title} ${healing}`];
-  const remarks = outline.remarks.flatMap(({ label, remark }) => [
-    colors.dim(`    ${label} ${plain(describeRemark(remark))}`) + riskMark(remark, colors),
+function itemLines(item: Outline, namespace: string, { outcomesOnly }: TextOptions, colors: Palette): string[] {
+  const { state, label, connection, error, heal } = item;
+  const title = colors.bold(plain(shortRef(item, namespace)));
+  const result = item.result && (heal && 'reason' in heal ? colors.red : colors.green)(plain(item.result));
+  if (outcomesOnly) return [`  ${title} ${result}`];
+  const tint = state === 'error' ? colors.red : colors.yellow;
+  const remarks = item.remarks.flatMap((remark) => [
+    colors.dim(`    ${remark.label} ${plain(describeRemark(remark))}`) + riskMark(remark, colors),
     ...(showsValues(remark) ? diffLines(remark).map((line) => `    ${paint(line, colors)}`) : []),
   ]);
   return [
-    `  ${title} ${(object.state === 'error' ? colors.red : colors.yellow)(outline.state)}`,
-    ...(object.error ? [`    ${plain(object.error)}`] : []),
-    ...outline.changes.flatMap((change) => changeLines(change, colors)),
+    `  ${title} ${tint(plain(connection ?? label))}${riskMark(item, colors)}`,
+    ...(error ? [`    ${plain(error)}`] : []),
+    ...item.changes.flatMap((change) => changeLines(change, colors)),
     ...remarks,
-    ...(healing ? [`    => ${healing}`] : []),
+    ...(result ? [`    => ${result}`] : []),
   ];
 }
 

@@ -5,7 +5,6 @@ import {
   countPaused,
   type Healing,
   isAtRisk,
-  isUnchecked,
   mayConflict,
   type ObjectReport,
   type OutsideReport,
@@ -15,7 +14,6 @@ import {
   type ReportedChange,
   risksIn,
   type StrayReport,
-  sum,
 } from './report.js';
 
 // The sentences that every format shares. They hold text from the cluster, which each format escapes in its own way.
@@ -86,20 +84,10 @@ export function describeAuthor({ type, by, user, at }: Pick<ReportedChange, 'typ
   return `${type}${who ? ` by ${who}` : ''}${at ? ` at or before ${at}` : ''}`;
 }
 
-/** Says how a stray is connected with its release, and who made it. */
-export function describeStray({ tie, reason, by, at }: StrayReport): string {
-  return `stray (${tie}): ${reason}${by ? `; made by ${by}` : ''}${at ? ` at ${at}` : ''}`;
-}
-
 /** Says what pruning will do to a stray, or what came of it. */
-export function describePruning(heal: Healing): string {
+function describePruning(heal: Healing): string {
   if (heal.result === 'healed') return 'deleted; "keelson undo" brings it back';
   return 'reason' in heal ? `not deleted: ${heal.reason}` : describeHealing(heal);
-}
-
-/** Says what is wrong with a CRD or a hook's object, and why it is not healed. */
-export function describeOutside({ origin, state }: OutsideReport): string {
-  return `${state}; ${origin === 'crds' ? 'from crds/' : "a hook's object"}, which Keelson never writes`;
 }
 
 /** Returns one line for each thing that weakens security. Every format begins with these. */
@@ -124,14 +112,13 @@ export function describeRemark({ field, reason }: Pick<Remark, 'field' | 'reason
 }
 
 /** Picks the remarks to list. A pause, a risk or a coming conflict is listed even when the rest are only counted. */
-function shownRemarks(object: ObjectReport, verbose: boolean): { label: string; remark: Remark }[] {
-  const { notes, exempt } = object;
+function shownRemarks(object: ObjectReport, verbose: boolean): Outline['remarks'] {
   const alwaysShown = ['paused', 'untracked', ...(mayConflict(object) ? ['ownership'] : [])];
   const all = [
-    ...notes.map((remark) => ({ label: 'note', remark })),
-    ...exempt.map((remark) => ({ label: 'exempt', remark })),
+    ...object.notes.map((remark) => ({ ...remark, label: 'note' })),
+    ...object.exempt.map((remark) => ({ ...remark, label: 'exempt' })),
   ];
-  return all.filter(({ remark }) => verbose || remark.risk || alwaysShown.includes(remark.cause));
+  return all.filter(({ risk, cause }) => verbose || risk || alwaysShown.includes(cause));
 }
 
 /** Checks whether a report lists this object. */
@@ -155,94 +142,55 @@ export function describePause({ object, until, reason, user }: ReleaseReport['pa
   return `${object ? `${describeRef(object)} is paused` : 'Paused'} until ${until}${reason ? `: ${reason}${by}` : `${by}.`}`;
 }
 
+/** What a report says of one object, be it the release's own, a stray, a CRD or a hook's. */
+export interface Outline extends ObjectRef, Pick<ObjectReport, 'changes' | 'error' | 'heal'> {
+  readonly state?: ObjectReport['state'];
+  /** Its state in words. */
+  readonly label: string;
+  /** Only a stray has these two. */
+  readonly connection?: string;
+  readonly risk?: StrayReport['risk'];
+  readonly remarks: readonly (Remark & { readonly label: string })[];
+  /** What a heal will do to it, or what came of that. */
+  readonly result?: string;
+}
+
 /** Picks what text and Markdown say of a release, in order. It returns undefined if there is nothing to say. */
 export function outlineRelease(release: ReleaseReport, verbose: boolean, outcomesOnly = false) {
-  const { state, message, pauses } = release;
+  const { state, message, pauses, objects, strays = [], outside = [] } = release;
   const remarks = [...(message ? [message] : []), ...pauses.map(describePause)];
-  const objects = release.objects.filter((object) => (outcomesOnly ? object.heal : isShown(object, verbose)));
+  const items = [
+    ...objects.filter((object) => isShown(object, verbose)).map((object) => outlineObject(object, verbose)),
+    ...strays.map(outlineStray),
+    ...outside.map(outlineOutside),
+  ].filter(({ heal }) => heal || !outcomesOnly);
   const notDrift = verbose || outcomesOnly ? '' : countRemarks(release);
-  const strays = (release.strays ?? []).filter((stray) => !outcomesOnly || stray.heal);
-  const outside = outcomesOnly ? [] : (release.outside ?? []);
-  const itemCount = remarks.length + objects.length + strays.length + outside.length;
-  if (!verbose && state === 'in-sync' && itemCount === 0 && !notDrift) return undefined;
-  return { title: titleOf(release), state: describeReleaseState(release), remarks, objects, strays, outside, notDrift };
+  if (!verbose && state === 'in-sync' && remarks.length + items.length === 0 && !notDrift) return undefined;
+  return { title: titleOf(release), state: describeReleaseState(release), remarks, items, notDrift };
 }
 
 /** Picks what every format says of an object. The changes of a deleted one are left out, since its state is enough. */
-export function outlineObject(object: ObjectReport, verbose: boolean) {
+export function outlineObject(object: ObjectReport, verbose: boolean): Outline {
   const changes = ['modified', 'foreign'].includes(object.state) ? object.changes : [];
-  const healing = object.heal && describeHealing(object.heal);
-  return { state: describeState(object), changes, remarks: shownRemarks(object, verbose), healing };
+  const result = object.heal && describeHealing(object.heal);
+  return { ...object, label: describeState(object), changes, remarks: shownRemarks(object, verbose), result };
+}
+
+/** Says how a stray is connected with its release, who made it, and what pruning does to it. */
+export function outlineStray(stray: StrayReport): Outline {
+  const { tie, reason, by, at, heal } = stray;
+  const connection = `stray (${tie}): ${reason}${by ? `; made by ${by}` : ''}${at ? ` at ${at}` : ''}`;
+  return { ...stray, label: 'stray', connection, changes: [], remarks: [], result: heal && describePruning(heal) };
+}
+
+/** Says what is wrong with a CRD or a hook's object, and why it is not healed. */
+export function outlineOutside(object: OutsideReport): Outline {
+  const { origin, state, changes } = object;
+  const label = `${state}; ${origin === 'crds' ? 'from crds/' : "a hook's object"}, which Keelson never writes`;
+  return { ...object, label, changes: state === 'modified' ? changes : [], remarks: [] };
 }
 
 /** Counts the objects whose `managedFields` has been cleared or merged, so that a person's additions may go unseen. */
 export function countUntracked({ objects }: Pick<ReleaseReport, 'objects'>): number {
   return objects.filter(({ notes }) => notes.some(({ cause }) => cause === 'untracked')).length;
-}
-
-/** Returns the words that qualify "No drift", such as " in what could be checked". */
-function limitsOf({ releases, summary }: Report): string {
-  const { errors, heldReleases, failedReleases, skippedReleases } = summary;
-  const paused = sum(releases, countPaused);
-  const scopes = [
-    releases.some(({ unchosen }) => unchosen !== undefined) && 'was chosen',
-    errors + heldReleases + failedReleases + sum(releases, countUntracked) > 0
-      ? 'could be checked'
-      : skippedReleases > 0 && 'was checked',
-  ].filter(Boolean);
-  // Deleting a stray can uncover drift, as that of an autoscaler does.
-  const willPrune = releases.some(({ strays = [] }) => strays.some(({ heal }) => heal?.result === 'planned'));
-  return [
-    willPrune ? ' before the prune' : '',
-    scopes.length > 0 ? ` in what ${scopes.join(' and ')}` : '',
-    paused > 0 ? ` apart from ${count(paused, 'paused change')}` : '',
-  ].join('');
-}
-
-/** Checks whether a report has no finding, and left nothing unchecked. */
-export function isAllClear(report: Report): boolean {
-  const { changes, conflictingObjects, risks, strays, outside } = report.summary;
-  const findings = changes + conflictingObjects + risks + strays + outside;
-  return findings === 0 && limitsOf(report) === '' && !report.releases.some(isUnchecked);
-}
-
-/** Returns the closing line of `diff` and `heal` in every format. It claims nothing about what was not checked. */
-export function closingLine(report: Report): string {
-  const { summary } = report;
-  const { releases, changes, healedObjects, heldReleases, skippedReleases, failedReleases, errors } = summary;
-  const { objects, driftedObjects, driftedReleases, unreadableReleases, conflictingObjects } = summary;
-  if (releases === 0 && errors === 0) return 'No Helm releases found. Choose a namespace with -n, or all with -A.';
-  const total = (amount: (release: ReleaseReport) => number | boolean): number => sum(report.releases, amount);
-  const [paused, skipped] = [total(countPaused), total(({ skippedChanges = 0 }) => skippedChanges)];
-  const unchosen = total((release) => release.unchosen ?? 0) - skipped;
-  const pruned = total(({ strays = [] }) => strays.filter(({ heal }) => heal?.result === 'healed').length);
-  const untracked = total(countUntracked);
-  const stuck = total(({ unchecked }) => unchecked?.drift !== undefined);
-  const partly = (check: 'strays' | 'outside', what: string): string | false => {
-    const amount = total(({ unchecked }) => unchecked?.[check] !== undefined);
-    return amount > 0 && `${what} are partly unchecked in ${count(amount, 'release')}.`;
-  };
-  const left = healedObjects + skipped > 0 ? ' left' : '';
-  const drift = `${count(changes, 'change')} on ${count(driftedObjects, 'object')} in ${count(driftedReleases, 'release')}`;
-  const found = [changes > 0 && drift, skipped > 0 && `${count(skipped, 'change')} skipped`].filter(Boolean);
-  const sentences = [
-    healedObjects > 0 && `Healed ${count(healedObjects, 'object')}.`,
-    pruned > 0 && `Deleted ${count(pruned, 'stray')}.`,
-    found.length > 0 ? `Drift${left}: ${found.join(', and ')}.` : `No drift${left}${limitsOf(report)}.`,
-    found.length > 0 && paused > 0 && `${count(paused, 'paused change')}.`,
-    unchosen > 0 && `${count(unchosen, 'other change')} not chosen.`,
-    summary.risks > 0 && `${count(summary.risks, 'security risk')}.`,
-    summary.strays > 0 && `${count(summary.strays, 'stray')}.`,
-    summary.outside > 0 && `${count(summary.outside, 'object')} beyond the manifest changed.`,
-    `Checked ${count(objects, 'object')} in ${count(releases - heldReleases - skippedReleases - unreadableReleases, 'release')}.`,
-    untracked > 0 && `Who added fields cannot be told on ${count(untracked, 'object')}.`,
-    partly('strays', 'Strays'),
-    partly('outside', 'CRDs or hook objects'),
-    heldReleases > 0 && `${count(heldReleases, 'release')} held${stuck > 0 ? `, ${stuck} for over an hour` : ''}.`,
-    skippedReleases > 0 && `${count(skippedReleases, 'release')} skipped.`,
-    failedReleases > 0 && `${count(failedReleases, 'release')} failed to install.`,
-    conflictingObjects > 0 && `The next Helm 4 upgrade can conflict on ${count(conflictingObjects, 'object')}.`,
-    errors > 0 && `${count(errors, 'error')}.`,
-  ];
-  return sentences.filter(Boolean).join(' ');
 }

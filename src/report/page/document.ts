@@ -4,8 +4,8 @@
 import { createHash } from 'node:crypto';
 import { SCRIPT } from '#page-script';
 import { formatTime } from '../../common/units.js';
+import { closingLine } from '../closing.js';
 import type { Report } from '../report.js';
-import { closingLine } from '../wording.js';
 import { type Content, html, type Lists, Markup, type ReleaseRow, type Row, STATES, time } from './model.js';
 import { contextFlag } from './objects.js';
 import { pageTitle, STATUS_LABELS, type Update } from './protocol.js';

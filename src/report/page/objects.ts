@@ -4,7 +4,6 @@ import { parseFieldSelector } from '../../release/chosen.js';
 import { keelsonCommand, plain } from '../plain-text.js';
 import {
   type ExemptRisk,
-  type Healing,
   hasRisk,
   isAtRisk,
   isSettled,
@@ -18,13 +17,12 @@ import {
   showsValues,
 } from '../report.js';
 import {
-  describeHealing,
-  describeOutside,
-  describePruning,
   describeRemark,
-  describeState,
   isShown,
+  type Outline,
   outlineObject,
+  outlineOutside,
+  outlineStray,
   shortRef,
 } from '../wording.js';
 import { author, type Content, html, type Markup, type PageRelease, riskBadge, time, whoAndWhen } from './model.js';
@@ -38,11 +36,13 @@ type Commands = Readonly<Record<string, readonly string[]>>;
 /** Stands in for another cluster's context, so that a pasted command does not run on the current cluster. */
 export const SOME_CONTEXT = 'CONTEXT';
 
-/** The markup of one object, with the facts by which it is sorted. */
+/** What the page shows of one object. */
 interface Section {
+  readonly ref: ObjectRef;
+  readonly label: Markup;
+  readonly body: Content;
   readonly risky: boolean;
   readonly gone: boolean;
-  readonly markup: Markup;
 }
 
 /** Renders every object of a release of which there is something to say: risks first, then what is missing. */
@@ -51,11 +51,11 @@ export function objectSections(release: PageRelease, verbose: boolean): Markup[]
   return [
     ...objects.filter((object) => isShown(object, verbose)).map((object) => objectSection(object, release, verbose)),
     ...strays.map((stray) => straySection(stray, release)),
-    ...outside.map((object) => outsideSection(object, release)),
-    ...exemptRisks.map((one) => exemptRiskSection(one, release)),
+    ...outside.map(outsideSection),
+    ...exemptRisks.map(exemptRiskSection),
   ]
     .sort((one, other) => Number(other.risky) - Number(one.risky) || Number(other.gone) - Number(one.gone))
-    .map(({ markup }) => markup);
+    .map((section) => frame(section, release));
 }
 
 /** Returns the value for `--context`. A pod's own login has none, since it is in no kubeconfig. */
@@ -108,11 +108,11 @@ export function commandButtons({ context }: PageRelease, commands: Commands): Co
   return html`<div class="commands"><span class="muted">Copy command</span>${buttons}<span class="muted" role="status"></span></div>`;
 }
 
-function frame(ref: ObjectRef, { report }: PageRelease, state: Content, body: Content, gone = false): Markup {
+function frame({ ref, label, body, gone }: Section, { report }: PageRelease): Markup {
   // Other spellings for the filter, as kubectl and manifests have them.
   const terms = `${ref.kind}/${ref.name} ${ref.apiVersion}`;
   return html`<div class="object${gone && ' gone'}" data-terms="${terms}">
-    <h3>${shortRef(ref, report.namespace)} ${state}</h3>${body}
+    <h3>${shortRef(ref, report.namespace)} ${label}</h3>${body}
   </div>`;
 }
 
@@ -120,17 +120,17 @@ function riskLine(item: Pick<ReportedChange, 'risk'>): Content {
   return item.risk && html`<p class="risk">${riskBadge(item)}</p>`;
 }
 
-function outcome(heal: Healing | undefined, describe: (heal: Healing) => string): Content {
+function outcome({ heal, result }: Outline): Content {
   if (!heal) return undefined;
   const isDisruptive =
     heal.result === 'planned' && (heal.impact?.length || ['recreate', 'delete'].includes(heal.action));
-  return html`<p class="${'reason' in heal ? 'error' : isDisruptive ? 'warning' : 'healed'}">${describe(heal)}</p>`;
+  return html`<p class="${'reason' in heal ? 'error' : isDisruptive ? 'warning' : 'healed'}">${result}</p>`;
 }
 
 function objectSection(object: ObjectReport, release: PageRelease, verbose: boolean): Section {
   const { heal, state, error } = object;
-  const { changes, remarks } = outlineObject(object, verbose);
-  const differences = riskyFirst([...changes, ...remarks.map(({ remark }) => remark).filter(showsValues)], hasRisk);
+  const outline = outlineObject(object, verbose);
+  const differences = riskyFirst([...outline.changes, ...outline.remarks.filter(showsValues)], hasRisk);
   const settled = isSettled(object);
   const commandsFor = (change: ReportedChange | Remark): Content => {
     const commands = changeCommands(release, object, change);
@@ -148,46 +148,46 @@ function objectSection(object: ObjectReport, release: PageRelease, verbose: bool
       commandsFor({ ...loss, field: '' }),
     ],
     sideBySide(differences, heal?.result === 'healed' ? 'Cluster, before the heal' : 'Cluster', commandsFor),
-    remarks.map(
-      ({ label, remark }) =>
+    outline.remarks.map(
+      (remark) =>
         !showsValues(remark) &&
-        html`<p class="muted">${label} ${describeRemark(remark)}${(remark.user ?? remark.by) && html` (${remark.type ?? 'set'}${author(remark)})`}</p>`,
+        html`<p class="muted">${remark.label} ${describeRemark(remark)}${(remark.user ?? remark.by) && html` (${remark.type ?? 'set'}${author(remark)})`}</p>`,
     ),
-    outcome(heal, describeHealing),
+    outcome(outline),
   ];
   // "In sync" above a diff would mislead.
-  const words = (state !== 'in-sync' || differences.length === 0) && describeState(object);
+  const words = (state !== 'in-sync' || differences.length === 0) && outline.label;
   const label = html`<span class="${gone ? 'badge missing' : 'muted'}">${words}</span>`;
-  return { risky: isAtRisk(object), gone, markup: frame(object, release, label, body, gone) };
+  return { ref: object, label, body, risky: isAtRisk(object), gone };
 }
 
 function straySection(stray: StrayReport, release: PageRelease): Section {
-  const { tie, reason, by, at, heal } = stray;
+  const { tie, reason, by, at } = stray;
   const { name, namespace } = release.report;
   const body = [
     html`<p>${reason}${(by ?? at) && html`<span class="muted"> · made${author(stray)}${at && html` at ${time(at)}`}</span>`}</p>`,
     riskLine(stray),
     !isSettled(stray) && commandButtons(release, { 'heal --prune': ['heal', name, '-n', namespace, '--prune'] }),
-    outcome(heal, describePruning),
+    outcome(outlineStray(stray)),
   ];
   const label = html`<span class="badge strays">stray: ${tie}</span>`;
-  return { risky: hasRisk(stray), gone: false, markup: frame(stray, release, label, body) };
+  return { ref: stray, label, body, risky: hasRisk(stray), gone: false };
 }
 
-function outsideSection(object: OutsideReport, release: PageRelease): Section {
+function outsideSection(object: OutsideReport): Section {
   const gone = object.state === 'missing';
   const body = [
-    html`<p class="muted">${describeOutside(object)}</p>`,
+    html`<p class="muted">${outlineOutside(object).label}</p>`,
     gone ? object.changes.map(riskLine) : sideBySide(riskyFirst(object.changes, hasRisk), 'Cluster'),
   ];
   const label = html`${gone && html`<span class="badge missing">missing</span> `}<span class="badge outside">beyond manifest</span>`;
-  return { risky: object.changes.some(hasRisk), gone, markup: frame(object, release, label, body, gone) };
+  return { ref: object, label, body, risky: object.changes.some(hasRisk), gone };
 }
 
-function exemptRiskSection(one: ExemptRisk, release: PageRelease): Section {
+function exemptRiskSection(one: ExemptRisk): Section {
   const body = [
     html`<p class="muted">${describeRemark(one)}${one.by && html` (written${author(one)})`}</p>`,
     riskLine(one),
   ];
-  return { risky: true, gone: false, markup: frame(one, release, html`<span class="muted">exempt</span>`, body) };
+  return { ref: one, label: html`<span class="muted">exempt</span>`, body, risky: true, gone: false };
 }

@@ -1,14 +1,5 @@
 import { count } from '../plain-text.js';
-import {
-  countPaused,
-  countStrays,
-  hasRisk,
-  isUnchecked,
-  isUnresolved,
-  mayConflict,
-  type ReleaseReport,
-  risksIn,
-} from '../report.js';
+import { countPaused, countStrays, hasRisk, isUnresolved, mayConflict, risksIn } from '../report.js';
 import { countRemarks, shortRef } from '../wording.js';
 import {
   author,
@@ -70,7 +61,7 @@ export function statesOf({ report, contested = [] }: PageRelease): PageState[] {
     ['outside', (report.outside ?? []).length > 0],
     ['paused', countPaused(report) > 0],
     ['drifted', (report.unchosen ?? 0) > 0],
-    ['unchecked', isUnchecked(report)],
+    ['unchecked', report.unchecked !== undefined],
   ];
   // None of those shows in the report's state, and "in sync" would hide them.
   const isHiding = report.state === 'in-sync' && found.some(([, holds]) => holds);
@@ -85,7 +76,7 @@ export function statesOf({ report, contested = [] }: PageRelease): PageState[] {
   return [...new Set(all.filter(([, holds]) => holds).map(([state]) => state))];
 }
 
-function riskLines(report: ReleaseReport): Content {
+function riskLines({ report }: PageRelease): Content {
   const risks = risksIn(report);
   const lines = risks.slice(0, MAX_RISK_LINES).map((one) => `${shortRef(one.object, report.namespace)}: ${one.reason}`);
   if (risks.length > MAX_RISK_LINES) lines.push(`and ${count(risks.length - MAX_RISK_LINES, 'more risk')}`);
@@ -122,7 +113,7 @@ export function releaseRow(release: PageRelease, { verbose, open }: RowOptions):
       ${title(report, cluster)}${states.map(badge)}
       ${missing > 0 && html`<span class="badge missing">${missing} missing</span> `}
       <span class="facts muted">${facts.filter(Boolean).join(' · ')}</span>
-      ${riskLines(report)}
+      ${riskLines(release)}
     </summary>
     <div class="body">
       <span data-terms="${pointers.join(' ')}"></span>
