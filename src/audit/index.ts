@@ -10,7 +10,7 @@ import {
   guardedReleaseKey,
 } from '../report/events.js';
 import { openAuditFile } from './audit-file.js';
-import type { AuditLine, AuditSink } from './audit-line.js';
+import type { AuditSink } from './audit-line.js';
 import type { NotifierHost } from './notify/outbox.js';
 import { ReleaseTrail } from './release-trail.js';
 
@@ -29,8 +29,8 @@ export class AuditTrail implements ControllerComponent {
   readonly ready = true;
   readonly #sinks: AuditSink[] = [];
   readonly #releases = new Map<string, ReleaseTrail>();
-  /** The last lines of releases that are gone, until they are written. */
-  readonly #lastWrites = new Set<Promise<void>>();
+  /** Resolves once the last lines of the releases that are gone have been written. */
+  #lastWrites = Promise.resolve();
 
   constructor(
     private readonly options: AuditOptions,
@@ -47,7 +47,7 @@ export class AuditTrail implements ControllerComponent {
 
   async stop(): Promise<void> {
     // The guards have stopped by now, and their reads with them.
-    await Promise.all([...this.#lastWrites, ...[...this.#releases.values()].map((release) => release.flush())]);
+    await Promise.all([this.#lastWrites, ...[...this.#releases.values()].map((release) => release.flush())]);
     await Promise.all(this.#sinks.map((sink) => sink.close()));
   }
 
@@ -62,17 +62,12 @@ export class AuditTrail implements ControllerComponent {
   };
 
   #trailOf(subject: GuardedReleaseId): ReleaseTrail {
-    const write = (line: AuditLine): void => {
-      for (const sink of this.#sinks) sink.write(line);
-    };
-    return ensure(this.#releases, guardedReleaseKey(subject), () => new ReleaseTrail(this.host, subject, write));
+    return ensure(this.#releases, guardedReleaseKey(subject), () => new ReleaseTrail(this.host, subject, this.#sinks));
   }
 
   #forget(subject: GuardedReleaseId): void {
-    const written = this.#trailOf(subject)
-      .flush()
-      .finally(() => this.#lastWrites.delete(written));
-    this.#lastWrites.add(written);
+    const written = this.#trailOf(subject).flush();
+    this.#lastWrites = this.#lastWrites.then(() => written);
     this.#releases.delete(guardedReleaseKey(subject));
   }
 }

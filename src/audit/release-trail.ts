@@ -18,7 +18,7 @@ import {
 } from '../report/events.js';
 import { eventsIn, showCommandEvent, showEntry } from '../report/history.js';
 import type { Redactor } from '../report/masking/redactor.js';
-import type { AuditLine } from './audit-line.js';
+import type { AuditSink } from './audit-line.js';
 import { type AuditEntry, auditEntryOf, OpenDrift } from './open-drift.js';
 
 /** An unconfirmed heal that is older than this was cut short. */
@@ -41,7 +41,7 @@ export class ReleaseTrail {
   constructor(
     private readonly scope: { readonly log: Logger; now(): number },
     private readonly subject: GuardedReleaseId,
-    private readonly write: (line: AuditLine) => void,
+    private readonly sinks: readonly AuditSink[],
   ) {}
 
   record(event: DriftEvent): void {
@@ -134,7 +134,8 @@ export class ReleaseTrail {
     const { namespace, name, remote } = this.subject;
     const time = formatTime(now);
     for (const { event, ...rest } of events)
-      this.write({ time, event, release: { namespace, name }, cluster: remote?.cluster, ...rest });
+      for (const sink of this.sinks)
+        sink.write({ time, event, release: { namespace, name }, cluster: remote?.cluster, ...rest });
   }
 }
 

@@ -7,7 +7,7 @@ import { hostname } from 'node:os';
 import type { AdmissionOptions } from '../admission/index.js';
 import type { AuditOptions } from '../audit/index.js';
 import { InputError } from '../common/errors.js';
-import type { ListenAddress } from '../common/io/socket.js';
+import type { ListenAddress, Listener } from '../common/io/socket.js';
 import type { Environment } from '../common/io/subprocess.js';
 import { KubeClient } from '../kube/client.js';
 import { connectionFromConfigMap, connectionFromSecret } from '../kube/config/remote-cluster.js';
@@ -20,7 +20,7 @@ import { loadStrayWatch } from '../strays/index.js';
 import { type GuardOptions, Leader } from './leader.js';
 import { Metrics } from './publish/metrics.js';
 import { logEvents } from './publish/notices.js';
-import { type Reply, StatusServer } from './status-server.js';
+import { type Reply, serveStatus } from './status-server.js';
 import { RecentHeals, uiRoutes } from './ui.js';
 
 const DEFAULT_LEASE_MS = 15_000;
@@ -143,11 +143,12 @@ export async function runController(
       views: () => leader?.views ?? [],
       heals: () => recentHeals.heals,
     });
-  const server = options.listen && new StatusServer(options.listen, new Map([...routes, ...(page ?? [])]));
   // These run for as long as the process does. The trail stops last, since it may wait for its receivers.
-  const services: Component = new Components([trail], [webhook], [server]);
+  const services: Component = new Components([trail], [webhook]);
+  let server: Listener | undefined;
   try {
     await services.start();
+    if (options.listen) server = await serveStatus(options.listen, new Map([...routes, ...(page ?? [])]));
     // A wrong address or login fails the start. Later failures are retried for ever.
     await client.getPath(`${collectionPath(SECRETS, namespace)}?limit=1`);
     log.info({ context: connection.context, namespace: namespace ?? '(all)', mode: mode ?? 'warn' }, 'Started.');
@@ -158,6 +159,7 @@ export async function runController(
     };
     await lead({ ...lease, client: leaseClient, identity, log, signal, onReached }, runAsLeader);
   } finally {
+    server?.close();
     await Promise.all([services.stop(), client.close(), leaseClient.close(), managing?.close()]);
   }
 }

@@ -69,30 +69,22 @@ export class Leader {
   readonly #views = new Map<string, ReleaseView>();
   readonly #owners: OwnerWatch;
   readonly #policies: PolicyWatch;
-  readonly #bindings: BindingWatch;
   readonly #remotes: RemoteGuards;
-  readonly #reports: ReportWriter;
   readonly #manager: Manager | undefined;
 
   constructor(private readonly options: LeaderOptions) {
-    const { client, clientFrom, namespace, shard, defaultServiceAccount, log, now } = options;
+    const { client, clientFrom, namespace, shard, defaultServiceAccount, strayModule, log, now } = options;
     const { mode, ignoreUnreadablePolicies, resyncMs = DEFAULT_RESYNC_MS, policies: files = [] } = options;
     const rules = { mode, trust: options.trust, ignoreUnreadablePolicies, fights: fightRules(options.fights) };
     const cluster = new Cluster(client, now);
     const events = new EventBus<ControllerEvent>();
-    const policiesReady = (): boolean => this.#policies.ready && this.#owners.ready && this.#bindings.ready;
-    const shared = {
-      rules,
-      log,
-      events,
-      policiesReady,
-      strayModule: options.strayModule,
-      reports: () => this.#reports,
-    };
+    const policiesReady = (): boolean => this.#policies.ready && this.#owners.ready && bindings.ready;
     const trust = new OwnerTrust(options, {
       policiesCovering: (release) => this.#policies.covering(release),
-      isAdminNamespace: (home) => this.#bindings.isAdminNamespace(home),
+      isAdminNamespace: (home) => bindings.isAdminNamespace(home),
     });
+    const reports = (): ReportWriter => writer;
+    const shared = { rules, log, now, events, trust, clientFrom, strayModule, policiesReady, reports };
     this.guard = new ClusterGuard({
       ...shared,
       cluster,
@@ -106,48 +98,46 @@ export class Leader {
       ],
     });
     const { watches } = this.guard;
-    this.#bindings = new BindingWatch(watches, events, options.createManager !== undefined);
+    const bindings: BindingWatch = new BindingWatch(watches, events, options.createManager !== undefined);
     this.#owners = new OwnerWatch(watches, events, defaultServiceAccount);
     const releases = (): ReleaseId[] => this.#knownReleases();
     this.#policies = new PolicyWatch({ watches, client, events, now, files, shard, releases });
     this.#remotes = new RemoteGuards({
       ...shared,
-      now,
-      clientFrom,
-      trust,
       homeWatches: watches,
       owners: () => this.#owners.index.all.filter((owner) => this.#isResponsibleFor(owner)),
       policiesFor: (release, other) => this.#policiesFor(release, other),
     });
-    this.#reports = new ReportWriter(watches, client, now, (report) => this.#isOrphan(report), options.reportOwner);
+    const writer = new ReportWriter(watches, client, now, (report) => this.#isOrphan(report), options.reportOwner);
     const recorder = new EventRecorder(client, log, now);
     this.#manager = options.createManager?.({
+      ...shared,
       home: cluster,
       client,
       watches,
-      events,
-      clientFrom,
-      trust,
-      policiesReady,
       defaultServiceAccount,
-      bindings: this.#bindings,
+      bindings,
       owners: this.#owners,
       writeOptions: rules,
       answersFor: (owner) => this.#isResponsibleFor(owner),
       policiesFor: (release) => this.#policies.covering(release),
     });
-    const resync = every(resyncMs, log, () => {
-      for (const guard of this.#guards) guard.resync();
-    });
+    const resync: Debounce = new Debounce(
+      () => {
+        resync.request(resyncMs);
+        for (const guard of this.guards) guard.resync();
+      },
+      (error) => log.warn({}, messageOf(error)),
+    );
     const parts: (ControllerComponent | undefined)[] = [
       this.guard,
-      this.#bindings,
+      bindings,
       this.#owners,
       this.#policies,
       this.#remotes,
-      this.#reports,
+      writer,
       this.#manager,
-      resync,
+      { ready: true, start: () => resync.request(resyncMs), stop: () => resync.stop() },
     ];
     // The recorder stops last, so that the corrections under way still get their Events.
     this.components = new Components([recorder], parts);
@@ -166,16 +156,12 @@ export class Leader {
     return [...this.#views.values()];
   }
 
-  get watches(): number {
-    return this.#guards.reduce((sum, { watches }) => sum + watches.size, 0);
-  }
-
   /** Returns the health of each cluster, the controller's own first. */
   get clusters(): ClusterHealth[] {
-    return this.#guards.map(({ health }) => health);
+    return this.guards.map(({ health }) => health);
   }
 
-  get #guards(): ClusterGuard[] {
+  get guards(): ClusterGuard[] {
     return [this.guard, ...this.#remotes.guards];
   }
 
@@ -208,16 +194,4 @@ export class Leader {
       (namespace === undefined || namespace === (ref.namespace ?? release.namespace))
     );
   }
-}
-
-/** Makes a component that does some work at an interval. */
-function every(intervalMs: number, log: Logger, work: () => void): Component {
-  const next: Debounce = new Debounce(
-    () => {
-      next.request(intervalMs);
-      work();
-    },
-    (error) => log.warn({}, messageOf(error)),
-  );
-  return { ready: true, start: () => next.request(intervalMs), stop: () => next.stop() };
 }

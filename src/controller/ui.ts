@@ -13,7 +13,7 @@ import { contextFlag, SOME_CONTEXT } from '../report/page/objects.js';
 import { type ControllerStatus, type RowUpdate, UPDATES_PATH, type Update } from '../report/page/protocol.js';
 import { healRow, releaseRow } from '../report/page/rows.js';
 import { plain } from '../report/plain-text.js';
-import { markIfStuck } from '../report/report.js';
+import { markIfStuck, sum } from '../report/report.js';
 import type { Reply, Routes } from './status-server.js';
 
 const MAX_HEALS = 100;
@@ -155,7 +155,6 @@ class Feed {
 export class RecentHeals {
   readonly #entries: { heal: PageHeal; readonly release: string; readonly size: number }[] = [];
   #recorded = 0;
-  #size = 0;
 
   constructor(private readonly now: () => number) {}
 
@@ -179,10 +178,9 @@ export class RecentHeals {
   #record({ subject, object, changes }: Extract<ControllerEvent, { kind: 'corrected' }>): void {
     const at = formatTime(this.now());
     const heal = { id: ++this.#recorded, at, release: subject, cluster: subject.remote?.cluster, object, changes };
-    const size = stringifyJson(changes).length;
-    this.#entries.unshift({ heal, release: guardedReleaseKey(subject), size });
-    this.#size += size;
-    while (this.#entries.length > MAX_HEALS || (this.#size > MAX_CHARACTERS && this.#entries.length > 1))
-      this.#size -= this.#entries.pop()?.size ?? 0;
+    const entries = this.#entries;
+    entries.unshift({ heal, release: guardedReleaseKey(subject), size: stringifyJson(changes).length });
+    entries.splice(MAX_HEALS);
+    while (entries.length > 1 && sum(entries, ({ size }) => size) > MAX_CHARACTERS) entries.pop();
   }
 }

@@ -1,6 +1,6 @@
 import type { Page } from 'playwright-core';
 import { onTestFinished } from 'vitest';
-import { StatusServer } from '../../src/controller/status-server.js';
+import { serveStatus } from '../../src/controller/status-server.js';
 import { type UiSource, uiRoutes } from '../../src/controller/ui.js';
 import type { ReleaseReport } from '../../src/index.js';
 import type { ReleaseView } from '../../src/report/events.js';
@@ -36,11 +36,10 @@ export async function served(
     heals: () => [],
     ...source,
   });
-  const server = new StatusServer({ host: '127.0.0.1', port }, routes);
-  await server.start();
-  const stop = (): void => server.stop();
+  const server = await serveStatus({ host: '127.0.0.1', port }, routes);
+  const stop = (): void => server.close();
   onTestFinished(stop);
-  return { url: `http://127.0.0.1:${server.port}/`, port: server.port ?? port, stop };
+  return { url: `http://127.0.0.1:${server.port}/`, port: server.port, stop };
 }
 
 const POD = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' };

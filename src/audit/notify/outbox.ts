@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Counter, Gauge, type Registry } from 'prom-client';
-import { backOff, retry, sleep } from '../../common/async.js';
+import { backOff, sleep } from '../../common/async.js';
 import { messageOf } from '../../common/errors.js';
 import { retryAfterOf, send } from '../../common/io/http-client.js';
 import { NetworkError } from '../../common/io/socket.js';
@@ -130,26 +130,17 @@ export class Outbox {
       Math.min(latest, Math.max(started, this.#lastArrival) + timing.quietMs) - performance.now();
     this.#full = new AbortController();
     while (left() > 0 && !this.#isFull && !this.#closing.signal.aborted) await this.#wait(left(), this.#full.signal);
-    const { waitMs, reservedUntil } = reserveSlot(
-      SERVICES[this.receiver.type].rateLimit,
-      this.#reservedUntil,
-      host.now(),
-    );
+    const { rateLimit } = SERVICES[this.receiver.type];
+    const { waitMs, reservedUntil } = reserveSlot(rateLimit, this.#reservedUntil, host.now());
     this.#reservedUntil = reservedUntil;
     await this.#wait(waitMs);
   }
 
   async #sendBatch(): Promise<void> {
-    const service = SERVICES[this.receiver.type];
-    const lines = this.#backlog.take(service.batchBytes);
+    const lines = this.#backlog.take(SERVICES[this.receiver.type].batchBytes);
     const reportedDrops = this.#unreportedDrops;
     this.#inFlight = lines.length;
-    let reason: string | undefined;
-    try {
-      reason = (await this.#deliver(service.body(lines, reportedDrops)))?.reason;
-    } catch (error) {
-      reason = messageOf(error);
-    }
+    const reason = await this.#deliver(lines, reportedDrops).catch(messageOf);
     this.#inFlight = 0;
     if (reason === undefined) {
       this.#unreportedDrops -= reportedDrops;
@@ -160,22 +151,20 @@ export class Outbox {
     this.#warn({ events, error: reason }, 'dropped notifications');
   }
 
-  /** `retry` cannot be interrupted, so each attempt does its own waiting. */
-  #deliver(body: string): Promise<Failure | undefined> {
+  /** Sends one message, with retries. It returns the reason if it has to give up. */
+  async #deliver(lines: readonly AuditLine[], drops: number): Promise<string | undefined> {
     const { now } = this.host;
     const id = `msg_${randomUUID()}`;
-    let isLast = false;
-    return retry<Failure | undefined>(
-      { attempts: ATTEMPTS, until: (failure) => isLast || !failure || this.#isGone },
-      async (attempt) => {
-        const pause = attempt === 1 ? 0 : backOff(attempt - 1, this.timing.retryMs) * (1 + Math.random() / 4);
-        await this.#wait(Math.max(pause, this.#retryAfter - now()), this.#addressChanged.signal);
-        isLast = this.#closing.signal.aborted;
-        if (isLast && (this.#abandoned.signal.aborted || this.#retryAfter > now()))
-          return { reason: 'Keelson stopped before the receiver took them.' };
-        return this.#attempt(id, body);
-      },
-    );
+    const body = SERVICES[this.receiver.type].body(lines, drops);
+    for (let attempt = 1; ; attempt++) {
+      const pause = attempt === 1 ? 0 : backOff(attempt - 1, this.timing.retryMs) * (1 + Math.random() / 4);
+      await this.#wait(Math.max(pause, this.#retryAfter - now()), this.#addressChanged.signal);
+      const isClosing = this.#closing.signal.aborted;
+      if (isClosing && (this.#abandoned.signal.aborted || this.#retryAfter > now()))
+        return 'Keelson stopped before the receiver took them.';
+      const failure = await this.#attempt(id, body);
+      if (!failure || isClosing || this.#isGone || attempt === ATTEMPTS) return failure?.reason;
+    }
   }
 
   async #attempt(id: string, body: string): Promise<Failure | undefined> {
@@ -229,29 +218,25 @@ type Waiting = Omit<SizedLine, 'text'>;
 /** Holds the lines that wait for one receiver. When it is full, lines lose their long values before any is dropped. */
 export class Backlog {
   readonly #lines: Waiting[] = [];
-  #bytes = 0;
+  bytes = 0;
 
   get length(): number {
     return this.#lines.length;
   }
 
-  get bytes(): number {
-    return this.#bytes;
-  }
-
   /** Returns how many of the oldest lines had to make room. */
   add({ line, bytes }: Waiting): number {
     this.#lines.push({ line, bytes });
-    this.#bytes += bytes;
+    this.bytes += bytes;
     for (const [index, waiting] of this.#lines.entries()) {
-      if (this.#bytes <= MAX_BACKLOG_BYTES) return 0;
+      if (this.bytes <= MAX_BACKLOG_BYTES) return 0;
       if (waiting.bytes <= SHORT_LINE_BYTES) continue;
       const short = shortenLine(waiting.line, SHORT_LINE_BYTES);
       this.#lines[index] = { line: short.line, bytes: short.bytes };
-      this.#bytes += short.bytes - waiting.bytes;
+      this.bytes += short.bytes - waiting.bytes;
     }
     let dropped = 0;
-    for (; this.#bytes > MAX_BACKLOG_BYTES; dropped++) this.#bytes -= this.#lines.shift()?.bytes ?? this.#bytes;
+    for (; this.bytes > MAX_BACKLOG_BYTES; dropped++) this.bytes -= this.#lines.shift()?.bytes ?? this.bytes;
     return dropped;
   }
 
@@ -263,7 +248,7 @@ export class Backlog {
       return total > maxBytes;
     });
     const taken = this.#lines.splice(0, over < 0 ? this.length : Math.max(1, over));
-    for (const { bytes } of taken) this.#bytes -= bytes;
+    for (const { bytes } of taken) this.bytes -= bytes;
     return taken.map(({ line }) => line);
   }
 }

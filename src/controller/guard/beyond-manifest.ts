@@ -12,7 +12,6 @@ import { WorkQueue } from '../../kube/runtime/queue.js';
 import { SideWatches, type WarnOnce } from '../../kube/runtime/side-watches.js';
 import type { Watches } from '../../kube/runtime/watches.js';
 import type { Cluster } from '../../release/cluster.js';
-import type { ReleaseContext } from '../../release/context.js';
 import { inspectOutside, type Outside, type OutsideRef } from '../../release/outside/outside.js';
 import type { Release } from '../../release/release.js';
 import { reportBeyondManifest } from '../../report/build.js';
@@ -39,10 +38,13 @@ interface PublishedRelease extends SettledRelease {
   wake(): void;
 }
 
-/** Its `check` resolves to true if the result differs from the last, and drops a result that is no longer current. */
-type Check = StrayWatch | OutsideWatch;
+/** Resolves to true if the result differs from the last, and drops a result that is no longer current. */
+type Check = (settled: SettledRelease, isCurrent: () => boolean) => Promise<boolean>;
 
 interface ReleaseChecks {
+  readonly release: Release;
+  /** What was last found of its CRDs and hook objects. */
+  outside?: Outside;
   /** It is absent while Helm is changing the release, or the release is not guarded. */
   settled?: PublishedRelease;
   /** What the findings depend on, besides the revision and the cluster. */
@@ -55,17 +57,13 @@ export class BeyondManifest implements Component {
   /** Neither readiness nor healing waits for these checks. */
   readonly ready = true;
   readonly strays: StrayWatch;
-  readonly #outside: OutsideWatch;
+  readonly #hooks: HookWatches;
   readonly #releaseChecks = new Map<string, ReleaseChecks>();
   readonly #warned = new Set<string>();
   readonly #queue: WorkQueue;
 
   constructor(private readonly host: BeyondManifestOptions) {
-    const { log, watches, namespace, strayModule } = host;
-    const warnOnce = (topic: string, warning: string): void => {
-      if (!this.#warned.has(topic)) log.warn({}, warning);
-      this.#warned.add(topic);
-    };
+    const { log, watches, strayModule } = host;
     this.#queue = new WorkQueue(
       CONCURRENCY,
       (key) => this.#runDue(key),
@@ -74,32 +72,32 @@ export class BeyondManifest implements Component {
     );
     this.strays = new strayModule.StrayWatch({
       ...host,
-      warnOnce,
+      warnOnce: this.#warnOnce,
       onChange: (candidate) => {
         for (const [key, { settled }] of this.#releaseChecks)
-          if (settled && strayModule.concerns(candidate, settled)) this.#schedule(key, this.strays);
+          if (settled && strayModule.concerns(candidate, settled)) this.#schedule(key, this.#checkStrays);
       },
       onCoverageChanged: () => {
         for (const { settled } of this.#releaseChecks.values()) settled?.wake();
       },
     });
-    const onOutsideChanged = (key: string): void => this.#schedule(key, this.#outside);
-    this.#outside = new OutsideWatch(watches, warnOnce, namespace === undefined, onOutsideChanged);
+    this.#hooks = new HookWatches(watches, this.#warnOnce, (key) => this.#schedule(key, this.#checkOutside));
   }
 
   start(): void {
     this.strays.start();
-    this.host.watches.crds.subscribe((group) => this.#outside.crdsChanged(group));
+    this.host.watches.crds.subscribe((group) => this.#crdsChanged(group));
   }
 
   async stop(): Promise<void> {
     await Promise.all([this.#queue.stop(), this.strays.stop()]);
   }
 
-  /** Takes a revision that has been loaded. */
+  /** Takes a revision that has been loaded. What was found outside stays only if it is about the same revision. */
   declare(release: Release): void {
-    this.#releaseChecks.set(releaseKey(release), { due: new Set() });
-    this.#outside.declare(release);
+    const known = this.#releaseChecks.get(releaseKey(release));
+    const outside = known?.release.head.ref.revision === release.head.ref.revision ? known.outside : undefined;
+    this.#releaseChecks.set(releaseKey(release), { release, outside, due: new Set() });
     this.strays.declare(release);
   }
 
@@ -110,7 +108,7 @@ export class BeyondManifest implements Component {
     const inputs = JSON.stringify([settings.digest, pauses, settled.overreaches]);
     if (!tracked || (tracked.settled && tracked.inputs === inputs)) return;
     Object.assign(tracked, { settled, inputs });
-    tracked.due.add(this.strays).add(this.#outside);
+    tracked.due.add(this.#checkStrays).add(this.#checkOutside);
     this.strays.follow(settled);
     this.#queue.add(releaseKey(release));
   }
@@ -124,18 +122,19 @@ export class BeyondManifest implements Component {
   forget(key: string): void {
     this.#releaseChecks.delete(key);
     this.strays.forget(key);
-    this.#outside.forget(key);
+    this.#hooks.replace(key, []);
   }
 
   /** The findings are masked only now, with all that the redactor has learnt since the check. */
   reportOn(id: ReleaseId, redactor: Redactor): BeyondManifestReport {
-    return reportBeyondManifest(this.#outside.foundFor(id), redactor, () => this.strays.reportOn(id, redactor));
+    const outside = this.#releaseChecks.get(releaseKey(id))?.outside;
+    return reportBeyondManifest(outside, redactor, () => this.strays.reportOn(id, redactor));
   }
 
   /** Opens the refused watches again, since rights may have been granted. */
   retry(): void {
     this.strays.retry();
-    this.#outside.watches.retry();
+    this.#hooks.watches.retry();
   }
 
   #schedule(key: string, check: Check): void {
@@ -153,7 +152,7 @@ export class BeyondManifest implements Component {
     const run = async (check: Check): Promise<void> => {
       due.delete(check);
       try {
-        if (await check.check(settled, isCurrent)) settled.wake();
+        if (await check(settled, isCurrent)) settled.wake();
       } catch (error) {
         due.add(check);
         // The watch on Helm's storage is about to report the new revision, which queues the next check.
@@ -164,46 +163,10 @@ export class BeyondManifest implements Component {
     for (const result of await Promise.allSettled([...due].map(run)))
       if (result.status === 'rejected') throw result.reason;
   }
-}
 
-/**
- * Checks the CRDs and hook objects of releases, and says when one of them changes. Hook objects have no label in common,
- * so it watches the metadata of their kinds and keeps none.
- */
-class OutsideWatch {
-  readonly #releases = new Map<string, { readonly release: Release; found?: Outside }>();
-  /** By watch, then by release: the keys of its objects. */
-  readonly #watchedKeys = new Map<string, Map<string, Set<string>>>();
-  readonly watches: SideWatches;
+  readonly #checkStrays: Check = (settled, isCurrent) => this.strays.check(settled, isCurrent);
 
-  constructor(
-    watches: Watches,
-    private readonly warnOnce: WarnOnce,
-    private readonly clusterWide: boolean,
-    private readonly onChange: (release: string) => void,
-  ) {
-    const loss = (kind: string): string => `Changes to ${kind} objects of hooks are seen only at a resync.`;
-    this.watches = new SideWatches(watches, warnOnce, loss);
-  }
-
-  /** Takes a revision that has been loaded. What was found stays only if it is about the same revision. */
-  declare(release: Release): void {
-    const known = this.#releases.get(releaseKey(release));
-    const isSameRevision = known?.release.head.ref.revision === release.head.ref.revision;
-    this.#releases.set(releaseKey(release), { release, found: isSameRevision ? known.found : undefined });
-  }
-
-  forget(key: string): void {
-    this.#releases.delete(key);
-    this.#watch(key, []);
-  }
-
-  foundFor(id: ReleaseId): Outside | undefined {
-    return this.#releases.get(releaseKey(id))?.found;
-  }
-
-  /** Checks a release, and resolves to true if its report has to change. */
-  async check({ context }: { readonly context: ReleaseContext }, isCurrent: () => boolean): Promise<boolean> {
+  readonly #checkOutside: Check = async ({ context }, isCurrent) => {
     const { permit, release } = context;
     // Nothing on a hook's object shows whose it is, and a forged release must not have another's values published.
     const found = await inspectOutside(
@@ -212,32 +175,54 @@ class OutsideWatch {
     );
     for (const [topic, { warning, error }] of found.unchecked) {
       if (isUnanswered(error) || hasStatus(error, 401, 429)) throw error;
-      this.warnOnce(topic, warning);
+      this.#warnOnce(topic, warning);
     }
-    const known = this.#releases.get(releaseKey(release));
-    if (!known || !isCurrent()) return false;
-    const hasChanged = !isDeepStrictEqual(reportedPartOf(found), reportedPartOf(known.found));
-    known.found = found;
-    this.#watch(releaseKey(release), found.refs);
+    const tracked = this.#releaseChecks.get(releaseKey(release));
+    if (!tracked || !isCurrent()) return false;
+    const hasChanged = !isDeepStrictEqual(reportedPartOf(found), reportedPartOf(tracked.outside));
+    tracked.outside = found;
+    this.#hooks.replace(releaseKey(release), found.refs);
     return hasChanged;
-  }
+  };
 
   /** Queues the releases that have a CRD or a hook object of the group. Without a group, any CRD may have changed. */
-  crdsChanged(group: string | undefined): void {
-    for (const [key, { found, release }] of this.#releases) {
-      const groups = found?.refs.map(({ ref, resource }) =>
+  #crdsChanged(group: string | undefined): void {
+    for (const [key, { outside, release }] of this.#releaseChecks) {
+      const groups = outside?.refs.map(({ ref, resource }) =>
         resource === CRDS ? ref.name.replace(/^[^.]*\./, '') : groupOf(ref.apiVersion),
       );
-      if (release.head.hasOutside && (group === undefined || (groups?.includes(group) ?? true))) this.onChange(key);
+      if (release.head.hasOutside && (group === undefined || (groups?.includes(group) ?? true)))
+        this.#schedule(key, this.#checkOutside);
     }
+  }
+
+  readonly #warnOnce: WarnOnce = (topic, warning) => {
+    if (!this.#warned.has(topic)) this.host.log.warn({}, warning);
+    this.#warned.add(topic);
+  };
+}
+
+/** Says when a hook object changes. These have no label in common, so it watches their kinds' metadata and keeps none. */
+class HookWatches {
+  /** By watch, then by release: the keys of its objects. */
+  readonly #watchedKeys = new Map<string, Map<string, Set<string>>>();
+  readonly watches: SideWatches;
+
+  constructor(
+    private readonly host: Watches,
+    warnOnce: WarnOnce,
+    private readonly onChange: (release: string) => void,
+  ) {
+    const loss = (kind: string): string => `Changes to ${kind} objects of hooks are seen only at a resync.`;
+    this.watches = new SideWatches(host, warnOnce, loss);
   }
 
   /** Replaces all that is watched for a release. CRDs have their own watch. */
-  #watch(release: string, places: readonly OutsideRef[]): void {
+  replace(release: string, places: readonly OutsideRef[]): void {
     const wanted = new Map<string, Set<string>>();
     for (const { ref, resource } of places) {
       if (!resource || resource === CRDS) continue;
-      const namespace = this.clusterWide ? undefined : ref.namespace;
+      const namespace = this.host.namespace === undefined ? undefined : ref.namespace;
       const name = `${resource.apiVersion}/${resource.plural}/${namespace}`;
       const releases = ensure(this.#watchedKeys, name, () => new Map<string, Set<string>>());
       ensure(wanted, name, () => new Set()).add(objectKey(ref));

@@ -8,7 +8,6 @@ import { groupOf } from '../../common/object.js';
 import { scaleKey } from '../../drift/autoscaling.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { ReleaseMovedError, readRecord } from '../../helm/storage.js';
-import type { Resource } from '../../kube/resource.js';
 import { type Component, Components } from '../../kube/runtime/component.js';
 import type { ClusterHealth } from '../../kube/runtime/connectivity.js';
 import { WorkQueue } from '../../kube/runtime/queue.js';
@@ -25,7 +24,6 @@ import { AutoscalerWatch, StorageWatch } from './cluster-watches.js';
 import { KindWatches } from './kind-watches.js';
 import { ReleaseGuard } from './release-guard.js';
 import { announceUninstall, recordAccess } from './release-publisher.js';
-import { ReleaseViews } from './release-views.js';
 import type { ClusterGuardOptions, ClusterScope } from './scope.js';
 
 const CONCURRENCY = 16;
@@ -43,6 +41,9 @@ const processBudget = onFirstUse(() => new ReleaseBudget());
 export class ClusterGuard implements Component {
   readonly watches: Watches;
   readonly storage: StorageWatch;
+  readonly kinds: KindWatches;
+  /** Its own watches, and those of the controller's cluster if it guards another. */
+  readonly #allWatches: readonly Watches[];
   readonly #components: Components;
   readonly #scope: ClusterScope;
   readonly #queue: WorkQueue;
@@ -54,6 +55,7 @@ export class ClusterGuard implements Component {
   readonly #changedAt = new Map<string, number>();
   /** The releases whose guards hold state from before a restore of etcd. */
   readonly #rewound = new Set<string>();
+  #problems: readonly string[] = [];
   #stopped = false;
   readonly #unsubscribe: () => void;
   /** It is dropped when Helm's storage changes or the work is done, so it is never stale and takes no memory when idle. */
@@ -73,7 +75,6 @@ export class ClusterGuard implements Component {
       () => this.#advance(),
       FAIRNESS,
     );
-    const views = new ReleaseViews(events, (subject) => options.reports().stored(subject));
     this.watches = new Watches({
       client: cluster.client,
       discovery: cluster.discovery,
@@ -81,6 +82,7 @@ export class ClusterGuard implements Component {
       namespace,
       onChange: () => events.emit({ kind: 'watches-changed', cluster: name }),
     });
+    this.#allWatches = [this.watches, options.homeWatches ?? []].flat();
     this.#unsubscribe = events.subscribe((event) => this.#receive(event));
     this.storage = new StorageWatch(
       this.watches,
@@ -95,18 +97,16 @@ export class ClusterGuard implements Component {
     const beyondManifest = new BeyondManifest({ ...options, watches: this.watches });
     const autoscalers = new AutoscalerWatch(cluster.client, this.watches, (key) => this.#autoscalerChanged(key));
     this.#components = new Components([this.watches, this.storage, autoscalers, beyondManifest]);
-    // A schema that is loaded now does not delay the first heal.
-    const onKind = (resource: Resource): void => {
+    this.kinds = new KindWatches(this.watches, (resource) => {
+      // A schema that is loaded now does not delay the first heal.
       void cluster.schemaOf(resource).catch(() => undefined);
       events.emit({ kind: 'kind-guarded', cluster: name });
-    };
+    });
     this.#scope = {
       ...options,
-      events: views.findings,
-      views,
       beyondManifest,
       budget: processBudget(),
-      kinds: new KindWatches(this.watches, onKind),
+      kinds: this.kinds,
       autoscalers: autoscalers.inNamespace,
       stepAside: (release) => this.#queue.stepAside(releaseKey(release)),
       declarers: () => {
@@ -154,10 +154,6 @@ export class ClusterGuard implements Component {
     };
   }
 
-  get kinds(): KindWatches {
-    return this.#scope.kinds;
-  }
-
   get subjects(): GuardedReleaseId[] {
     return [...this.#releases.values()].map(({ subject }) => subject);
   }
@@ -183,11 +179,8 @@ export class ClusterGuard implements Component {
     // `RemoteGuards` reports a cluster that is out of reach.
     if (this.options.name !== undefined && error !== undefined) return;
     const problems = this.#allWatches.flatMap(({ vitalProblems }) => vitalProblems);
-    this.#scope.views.setProblems(problems.concat(refusal ?? []));
-  }
-
-  get #allWatches(): Watches[] {
-    return [this.watches, this.options.policyWatches ?? []].flat();
+    this.#problems = problems.concat(refusal ?? []);
+    for (const { publisher } of this.#releases.values()) publisher.views.setProblems(this.#problems);
   }
 
   #noteRewind(): void {
@@ -251,7 +244,7 @@ export class ClusterGuard implements Component {
     clearTimeout(this.#loadingDeadline);
     this.#phase = 'checking';
     this.#prefetched = undefined;
-    this.#scope.kinds.start();
+    this.kinds.start();
     this.#scope.beyondManifest.strays.search('loaded');
   }
 
@@ -269,6 +262,7 @@ export class ClusterGuard implements Component {
       this.#queue.add(key, urgent);
     };
     const release = ensure(this.#releases, key, () => new ReleaseGuard(this.#scope, subject, wake));
+    release.publisher.views.setProblems(this.#problems);
     try {
       await release.reconcile(stored, state);
     } finally {
@@ -304,7 +298,6 @@ export class ClusterGuard implements Component {
     const release = this.#releases.get(key);
     release?.closeRevision();
     release?.loader.close();
-    if (release) this.#scope.views.forget(release.subject);
     this.#scope.beyondManifest.forget(key);
     this.#releases.delete(key);
     this.#rewound.delete(key);

@@ -24,6 +24,7 @@ import { correct } from '../../write/correct.js';
 import { noteHeldFields } from '../../write/holds.js';
 import { belongs, isStale, step } from './object-machine.js';
 import type { Effect, InspectionResult, ObjectEvent, ObjectState, Trigger } from './object-state.js';
+import type { ReleaseViews } from './release-views.js';
 
 /** A Secret is often rotated by deleting and creating it. Restoring it in between would make the creation fail. */
 const SECRET_REPLACEMENT_MS = 3000;
@@ -37,6 +38,7 @@ export interface ReleaseScope {
   readonly subject: GuardedReleaseId;
   readonly redactor: Redactor;
   readonly events: ControllerEventBus;
+  readonly views: ReleaseViews;
   wake(urgent: boolean): void;
   /** Lets the heals of other releases go first, unless this one has more objects to check. */
   stepAside(): Promise<void>;
@@ -72,7 +74,7 @@ export class ObjectGuard {
 
   /** Applies an event to the state. During a check, it returns the next step that needs a request. */
   send(event: ObjectEvent): Work | undefined {
-    const { context, subject, events, wake } = this.scope;
+    const { context, subject, views, wake } = this.scope;
     const [state, ...effects] = step(this.#state, event, context.cluster.now());
     const waiting = this.#state.pending?.live;
     this.#state = state;
@@ -82,7 +84,7 @@ export class ObjectGuard {
     for (const effect of effects) {
       if (effect.type === 'wake') wake(effect.urgent);
       else if (effect.type === 'announce')
-        events.emit({ ...effect.detail, subject, object: { ...this.object.ref, uid: this.#uid } });
+        views.announce({ ...effect.detail, subject, object: { ...this.object.ref, uid: this.#uid } });
       else return effect;
     }
     return undefined;

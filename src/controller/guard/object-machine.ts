@@ -10,16 +10,15 @@ import { contentOf } from '../../drift/overwritten.js';
 import { RETRY_MS } from '../../kube/runtime/queue.js';
 import { hasDrift, type Inspection, inspectedVersionOf, needsWrite } from '../../release/inspect/inspection.js';
 import type { DriftDetail } from '../../report/events.js';
-import type { ObjectReport } from '../../report/report.js';
 import {
   type CorrectionResult,
   type Effect,
   type InspectionResult,
+  mapDrift,
   noteFirstSeen,
   type ObjectEvent,
   type ObjectState,
   type ReportedInspection,
-  reportWithFirstSeen,
   withFirstSeen,
 } from './object-state.js';
 
@@ -157,15 +156,12 @@ function verified(before: ObjectState, event: On<'verified'>, now: number): Next
   const version = inspectedVersionOf(after) ?? 0;
   // The digest is of an older state than the one judged, and would hide the same edit if it were made again.
   const digest = version > Number(resourceVersionOf(before.checking?.live)) ? undefined : state.digest;
-  const { announced, details } = announcementsOf(state.report, state.announced);
-  return [{ ...state, version, digest, announced }, ...details.map(announce)];
+  return announceReport({ ...state, version, digest });
 }
 
-function announcementsOf(
-  report: ObjectReport | undefined,
-  earlier: string,
-): { announced: string; details: DriftDetail[] } {
-  const { changes: drift = [], exempt = [], heal } = report ?? {};
+/** Announces the drift in the state's report, and why it was not healed, unless that has already been said. */
+function announceReport(state: ObjectState): Next {
+  const { changes: drift = [], exempt = [], heal } = state.report ?? {};
   const paused = exempt.flatMap(({ type, ...remark }) =>
     remark.cause === 'paused' && type ? [{ ...remark, type }] : [],
   );
@@ -175,11 +171,11 @@ function announcementsOf(
     changes.length > 0 || reason
       ? JSON.stringify([changes.map(({ field, by, user }) => [field, by, user]), reason])
       : '';
-  const repeated = announced === earlier;
+  const repeated = announced === state.announced;
   const details: DriftDetail[] = !repeated && changes.length > 0 ? [{ kind: 'detected', changes }] : [];
   if (reason && heal?.result === 'failed') details.push({ kind: 'failed', reason, repeated });
   else if (reason && !repeated) details.push({ kind: 'refused', reason });
-  return { announced, details };
+  return [{ ...state, announced }, ...details.map(announce)];
 }
 
 /** Checks whether an object from a watch is no newer than the version that was last judged. */
@@ -209,7 +205,7 @@ function backingOff(state: ObjectState, now: number): ObjectState {
 
 function withReport(state: ObjectState, { inspection, report, seenAt }: ReportedInspection): ObjectState {
   const firstSeen = noteFirstSeen(state.firstSeen, inspection, seenAt);
-  return { ...state, firstSeen, report: report && reportWithFirstSeen(firstSeen, report) };
+  return { ...state, firstSeen, report: report && mapDrift(report, (change) => withFirstSeen(firstSeen, change)) };
 }
 
 function driftedFields(inspection: Inspection): { field: string; manager?: string }[] {

@@ -139,10 +139,8 @@ export class Fights {
     // After a pause it gets one correction: if that does not hold either, the fight is still on.
     if (recent < (history.rounds > 0 ? 1 : limit)) return this;
     const pausedUntil = now + Math.max(pauseMs, Math.min(MAX_PAUSE_MS, pauseMs * 2 ** history.rounds));
-    return new Fights(
-      this.rules,
-      new Map(this.histories).set(field, { corrections: [], rounds: history.rounds + 1, pausedUntil }),
-    );
+    const paused = { corrections: [], rounds: history.rounds + 1, pausedUntil };
+    return new Fights(this.rules, new Map(this.histories).set(field, paused));
   }
 
   corrected(field: string, now: number): Fights {
@@ -151,10 +149,8 @@ export class Fights {
       [...this.histories].filter(([, one]) => now - Math.max(one.pausedUntil, ...one.corrections) < windowMs),
     );
     const { corrections = [], rounds = 0, pausedUntil = 0 } = recent.get(field) ?? {};
-    return new Fights(
-      this.rules,
-      recent.set(field, { corrections: [...corrections, now].slice(-limit), rounds, pausedUntil }),
-    );
+    recent.set(field, { corrections: [...corrections, now].slice(-limit), rounds, pausedUntil });
+    return new Fights(this.rules, recent);
   }
 }
 
@@ -176,13 +172,13 @@ export function withFirstSeen<One extends ReportedChange | Remark>(known: FirstS
   return { ...change, firstSeenAt: known?.get(change.field)?.at };
 }
 
-/** Gives that time to every change of a report. Paused ones too, which are drift once the pause is over. */
-export function reportWithFirstSeen(known: FirstSeen, report: ObjectReport): ObjectReport {
-  return {
-    ...report,
-    changes: report.changes.map((change) => withFirstSeen(known, change)),
-    exempt: report.exempt.map((remark) => (remark.cause === 'paused' ? withFirstSeen(known, remark) : remark)),
-  };
+/** Maps every change of a report. Paused ones too, which are drift once the pause is over. */
+export function mapDrift(
+  report: ObjectReport,
+  map: <One extends ReportedChange | Remark>(one: One) => One,
+): ObjectReport {
+  const exempt = report.exempt.map((remark) => (remark.cause === 'paused' ? map(remark) : remark));
+  return { ...report, changes: report.changes.map(map), exempt };
 }
 
 function differencesOf(inspection: Inspection): [field: string, fingerprint: string][] {

@@ -217,7 +217,8 @@ export class ReleaseGuard {
     });
     if (!release) return undefined;
     const { subject, wake, scope } = this;
-    const shared = { subject, wake, redactor: this.publisher.redactor, stepAside: this.#stepAside };
+    const { redactor, views } = this.publisher;
+    const shared = { subject, wake, redactor, views, stepAside: this.#stepAside };
     const revision = new Revision(scope, release, shared, previous);
     // Only now, so that a watch which both revisions need stays open.
     this.closeRevision();

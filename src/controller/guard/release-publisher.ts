@@ -19,6 +19,7 @@ import type { ObjectReport, ReleaseReport } from '../../report/report.js';
 import type { ObjectGuard } from './object-guard.js';
 import { isWaiting } from './object-state.js';
 import type { ReleaseLoader } from './release-loader.js';
+import { ReleaseViews } from './release-views.js';
 import { modeOf, type Revision } from './revision.js';
 import type { ClusterScope } from './scope.js';
 
@@ -29,53 +30,47 @@ const weights = new WeakMap<ObjectReport, number>();
 
 /** Masks what is found in one release, and emits it for the log, the DriftReport and the other subscribers. */
 export class ReleasePublisher {
-  #redactor = Redactor.create('watch');
+  readonly views: ReleaseViews;
+  /** The redactor outlives a revision, because the Secret values that it has learnt may do so too. */
+  redactor = Redactor.create('watch');
+  access: JournalAccess | undefined;
   /** The version of the redactor by which the guards' reports were last masked. */
   #maskedAt = 0;
-  #access: JournalAccess | undefined;
 
   constructor(
     private readonly scope: ClusterScope,
     private readonly subject: GuardedReleaseId,
     private readonly loader: ReleaseLoader,
     private readonly revision: () => Revision | undefined,
-  ) {}
-
-  /** The redactor outlives a revision, because the Secret values that it has learnt may do so too. */
-  get redactor(): Redactor {
-    return this.#redactor;
-  }
-
-  get access(): JournalAccess | undefined {
-    return this.#access;
+  ) {
+    this.views = new ReleaseViews(scope.events, scope.reports().stored(subject));
   }
 
   /** Learns the Secrets of a revision that has been loaded, and notices a reinstall. */
   follow(release: Release): void {
     const { cluster, events } = this.scope;
     const { firstDeployedAt, ref } = release.head;
-    this.#redactor.follow(release);
-    const isSame = this.#access?.firstDeployedAt === firstDeployedAt;
-    if (isSame && this.#access?.redactor === this.#redactor) return;
+    this.redactor.follow(release);
+    const isSame = this.access?.firstDeployedAt === firstDeployedAt;
+    if (isSame && this.access?.redactor === this.redactor) return;
     // It was installed again between two passes. The new release's heals do not wait for the old one's records.
-    if (this.#access && !isSame) void announceUninstall(events, this.subject, this.#access);
-    const known = { redactor: this.#redactor, knownFrom: ref.revision };
-    this.#access = recordAccess(cluster, this.subject, firstDeployedAt, known);
+    if (this.access && !isSame) void announceUninstall(events, this.subject, this.access);
+    this.access = recordAccess(cluster, this.subject, firstDeployedAt, this.redactor, ref.revision);
   }
 
   /** Drops the Secret values, to free their memory. The release's journal can still be read, without values. */
   forgetSecrets(): void {
-    if (this.#access?.redactor === this.#redactor)
-      this.#access = recordAccess(this.scope.cluster, this.subject, this.#access.firstDeployedAt);
-    this.#redactor = Redactor.create('watch');
+    if (this.access?.redactor === this.redactor)
+      this.access = recordAccess(this.scope.cluster, this.subject, this.access.firstDeployedAt);
+    this.redactor = Redactor.create('watch');
     this.#maskedAt = 0;
   }
 
   /** Applies the policies' masks. It reads the Secrets of earlier revisions if the reason of a pause may quote one. */
   async prepareMasks({ cluster, release, settings, pauses }: ReleaseContext): Promise<void> {
-    this.#redactor.maskBy(settings.mask);
-    const unknown = pauses.some(mayQuoteSecret) ? this.#redactor.unknownRevisions : [];
-    if (unknown.length > 0) this.#redactor.learnEarlier(await readEarlierSecrets(cluster, unknown, release));
+    this.redactor.maskBy(settings.mask);
+    const unknown = pauses.some(mayQuoteSecret) ? this.redactor.unknownRevisions : [];
+    if (unknown.length > 0) this.redactor.learnEarlier(await readEarlierSecrets(cluster, unknown, release));
   }
 
   /** Charges a large report at once, since such reports add up to more than the budget within a second. */
@@ -84,7 +79,7 @@ export class ReleasePublisher {
   }
 
   publishState(summary: StateSummary | undefined): void {
-    const access = this.#access;
+    const { access } = this;
     const state = summary?.firstDeployedAt === access?.firstDeployedAt ? summary : undefined;
     if (access) this.scope.events.emit({ kind: 'state-seen', subject: this.subject, access, state });
   }
@@ -97,60 +92,57 @@ export class ReleasePublisher {
   /** Publishes what the guards know by now. `failure` says why a pass ended early. */
   publishFindings({ context, guards, watchProblems }: Revision, midPass: boolean, failure?: string): void {
     // This comes first, since it may teach the redactor the Secrets of hooks.
-    const beyondManifest = this.scope.beyondManifest.reportOn(this.subject, this.#redactor);
+    const beyondManifest = this.scope.beyondManifest.reportOn(this.subject, this.redactor);
     this.#maskAgain(guards);
     this.#charge(guards);
     const waiting = guards.filter(({ state }) => midPass && isWaiting(state));
     const problems = [
       ...watchProblems,
       this.scope.rules.mode === 'warn' ? undefined : context.settings.unreadable,
-      failure && this.#redactor.message(failure),
+      failure && this.redactor.message(failure),
     ].filter((problem) => problem !== undefined);
     this.#publish({ ...guardedReport(context, guards, waiting, problems), ...beyondManifest }, waiting.length);
   }
 
   #charge(guards: readonly ObjectGuard[]): void {
-    this.loader.chargeFindings(weightOfReports(guards) + this.#redactor.weight);
+    this.loader.chargeFindings(weightOfReports(guards) + this.redactor.weight);
   }
 
   /** A value can appear in a Secret long after it was found somewhere else. */
   #maskAgain(guards: readonly ObjectGuard[]): void {
-    if (this.#maskedAt === this.#redactor.version) return;
-    this.#maskedAt = this.#redactor.version;
+    if (this.#maskedAt === this.redactor.version) return;
+    this.#maskedAt = this.redactor.version;
     for (const guard of guards)
-      if (guard.state.report) guard.send({ type: 'masked', report: this.#redactor.remaskObject(guard.state.report) });
-    this.scope.events.emit({ kind: 'secrets-learnt', subject: this.subject, redactor: this.#redactor });
+      if (guard.state.report) guard.send({ type: 'masked', report: this.redactor.remaskObject(guard.state.report) });
+    this.scope.events.emit({ kind: 'secrets-learnt', subject: this.subject, redactor: this.redactor });
   }
 
   #publish(report: ReleaseReport, unchecked = 0): void {
     const revision = this.revision();
     const { context, guards = [] } = revision ?? {};
     const mode = modeOf(revision, this.scope);
-    const view = {
+    this.views.publish({
       subject: this.subject,
-      report: { ...report, pauses: shownPauses(report.pauses, this.#redactor) },
+      report: { ...report, pauses: shownPauses(report.pauses, this.redactor) },
       mode,
       notHealing: mode === 'heal' ? whyNotHealing(report, context?.settings ?? combine([])) : undefined,
       unchecked,
       contested: report.checked > 0 ? guards.flatMap(({ state }) => state.contested) : [],
       ignoresOptOuts: context?.settings.allowOptOut === false,
       usedRules: [...(context?.seen.usedRules ?? [])].map(({ label }) => label),
-    };
-    this.scope.events.emit({ kind: 'release-checked', view });
+    });
   }
 }
 
-/** Gives access to a release's stored records. Without `known`, no value of the journal can be shown. */
+/** Gives access to a release's stored records. Without its redactor, no value of the journal can be shown. */
 export function recordAccess(
   cluster: Cluster,
   subject: GuardedReleaseId,
   firstDeployedAt: number,
-  known: Pick<JournalAccess, 'redactor' | 'knownFrom'> = {
-    redactor: Redactor.create('watch'),
-    knownFrom: Number.POSITIVE_INFINITY,
-  },
+  redactor = Redactor.create('watch'),
+  knownFrom = Number.POSITIVE_INFINITY,
 ): JournalAccess {
-  return { ...known, firstDeployedAt, store: new StateStore(cluster, subject, firstDeployedAt) };
+  return { redactor, knownFrom, firstDeployedAt, store: new StateStore(cluster, subject, firstDeployedAt) };
 }
 
 /** Emits an uninstall, and resolves when every subscriber has read what it wants of the release's records. */

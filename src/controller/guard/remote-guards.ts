@@ -49,7 +49,8 @@ export class RemoteGuards implements Component {
     (error) => this.options.log.warn({}, messageOf(error)),
     () => this.#afterReconcile(),
   );
-  #ready = false;
+  /** Another cluster counts only at the start. Later it may be down for reasons that are not this process's. */
+  ready = false;
   #wasSynced = false;
   #awaitsPolicies = false;
   readonly #problems = new Map<string, { subject?: GuardedReleaseId; reason: string }>();
@@ -79,11 +80,6 @@ export class RemoteGuards implements Component {
     return this.#refresh.idle && !this.#awaitsPolicies && [...this.#remotes.values()].every(isSynced);
   }
 
-  /** Another cluster counts only at the start. Later it may be down for reasons that are not this process's. */
-  get ready(): boolean {
-    return this.#ready;
-  }
-
   start(): void {
     this.#refresh.request();
   }
@@ -99,7 +95,7 @@ export class RemoteGuards implements Component {
     if (this.synced && !this.#wasSynced) this.options.events.emit({ kind: 'remotes-synced' });
     this.#wasSynced = this.synced;
     if (!this.synced) return;
-    this.#ready = true;
+    this.ready = true;
     // A report is kept until now, since its release may come back with the next connection.
     for (const subject of this.#gone.values()) this.options.events.emit({ kind: 'release-gone', subject });
     this.#gone.clear();
@@ -174,7 +170,6 @@ export class RemoteGuards implements Component {
       cluster: new Cluster(client, options.now),
       namespace: remote.namespace,
       name: cluster,
-      policyWatches: options.homeWatches,
       subjectOf: (release) => ownersOf(release).map(subjectOf)[0],
       policiesFor: (release) => {
         const owners = governingOwners(release, ownersOf(release));

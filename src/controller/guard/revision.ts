@@ -46,7 +46,7 @@ export class Revision {
     const sameInstallation = before?.firstDeployedAt === release.head.firstDeployedAt;
     const sameRevision = sameInstallation && before.ref.revision === release.stored.head.revision;
     if (previous && sameInstallation) this.observations.takeOver(previous.observations, sameRevision);
-    else this.context.seen.noteKnownDrift(knownDriftIn(scope.views.earlierReport(shared.subject)?.objects ?? []));
+    else this.context.seen.noteKnownDrift(knownDriftIn(shared.views.earlierReport?.objects ?? []));
 
     const earlier = new Map(sameRevision ? previous?.guards.map(({ object, state }) => [object.key, state]) : []);
     const guardScope = { ...shared, events: scope.events, context: this.context };

@@ -14,7 +14,6 @@ import type { ReportWriter } from '../publish/report-writer.js';
 import type { BeyondManifest } from './beyond-manifest.js';
 import type { KindWatches } from './kind-watches.js';
 import type { FightRules } from './object-state.js';
-import type { ReleaseViews } from './release-views.js';
 
 /** What the guards of all clusters are given. */
 export interface SharedGuardOptions {
@@ -34,7 +33,7 @@ export interface ClusterGuardOptions extends SharedGuardOptions {
   /** The kubeconfig Secret, if it is another cluster. */
   readonly name?: string;
   /** For another cluster: the watches of the controller's own, which bring the policies. */
-  readonly policyWatches?: Watches;
+  readonly homeWatches?: Watches;
   /** Returns undefined for a release that this guard is not responsible for. */
   subjectOf(release: ReleaseId): GuardedReleaseId | undefined;
   policiesFor(release: Release): readonly Policy[];
@@ -43,7 +42,6 @@ export interface ClusterGuardOptions extends SharedGuardOptions {
 /** What the guard of a cluster shares with the guards of its releases. */
 export interface ClusterScope extends ClusterGuardOptions {
   readonly kinds: KindWatches;
-  readonly views: ReleaseViews;
   readonly beyondManifest: BeyondManifest;
   readonly autoscalers: AutoscalerSource;
   readonly records: RecordSource;

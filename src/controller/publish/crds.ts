@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { dig, entriesOf, type Json, type JsonObject, listAt, stringAt } from '../../common/json.js';
+import { dig, entriesOf, type Json, type JsonObject, listAt } from '../../common/json.js';
 import { conditionSchema } from '../../kube/conditions.js';
-import { column, conditionColumn, crdOf } from '../../kube/crd.js';
+import { type CrdDefinition, column, conditionColumn, crdOf } from '../../kube/crd.js';
 import { driftPolicySpecSchema } from '../../policy/drift-policy.js';
 
 const KEELSON_GROUP = 'keelson.dev';
@@ -88,54 +88,42 @@ const policyStatusSchema = z.object({
   conditions: z.array(conditionSchema).optional(),
 });
 
-export const KEELSON_CRDS: readonly JsonObject[] = [
-  crdOf({
-    group: KEELSON_GROUP,
-    kind: 'DriftPolicy',
-    plural: 'driftpolicies',
-    scope: 'Cluster',
-    versions: [
-      {
-        name: 'v1alpha1',
-        schema: z.object({ spec: driftPolicySpecSchema.optional(), status: policyStatusSchema.optional() }),
-        statusSubresource: true,
-        columns: [
-          conditionColumn('Ready', 'Ready', 'status'),
-          column('Releases', '.status.matchedReleases', 'integer'),
-          conditionColumn('Message', 'Ready', 'message'),
-        ],
-      },
-    ],
-  }),
-  crdOf({
-    group: KEELSON_GROUP,
-    kind: 'DriftReport',
-    plural: 'driftreports',
-    scope: 'Namespaced',
-    versions: [
-      {
-        name: 'v1alpha1',
-        schema: z.object({ status: driftReportStatusSchema.optional() }),
-        columns: [
-          column('Revision', '.status.revision', 'integer'),
-          column('State', '.status.state'),
-          column('Mode', '.status.mode'),
-          column('Drifted', '.status.driftedObjects', 'integer'),
-          conditionColumn('Paused', 'Paused', 'status'),
-          column('Healed', '.status.lastCorrection.at', 'date'),
-          conditionColumn('Message', 'InSync', 'message'),
-        ],
-      },
-    ],
-  }),
-];
+type Version = Omit<CrdDefinition['versions'][number], 'name'>;
+
+function keelsonCrd(kind: string, plural: string, scope: CrdDefinition['scope'], version: Version): JsonObject {
+  return crdOf({ group: KEELSON_GROUP, kind, plural, scope, versions: [{ name: 'v1alpha1', ...version }] });
+}
+
+const POLICY_CRD = keelsonCrd('DriftPolicy', 'driftpolicies', 'Cluster', {
+  schema: z.object({ spec: driftPolicySpecSchema.optional(), status: policyStatusSchema.optional() }),
+  statusSubresource: true,
+  columns: [
+    conditionColumn('Ready', 'Ready', 'status'),
+    column('Releases', '.status.matchedReleases', 'integer'),
+    conditionColumn('Message', 'Ready', 'message'),
+  ],
+});
+
+const REPORT_CRD = keelsonCrd('DriftReport', 'driftreports', 'Namespaced', {
+  schema: z.object({ status: driftReportStatusSchema.optional() }),
+  columns: [
+    column('Revision', '.status.revision', 'integer'),
+    column('State', '.status.state'),
+    column('Mode', '.status.mode'),
+    column('Drifted', '.status.driftedObjects', 'integer'),
+    conditionColumn('Paused', 'Paused', 'status'),
+    column('Healed', '.status.lastCorrection.at', 'date'),
+    conditionColumn('Message', 'InSync', 'message'),
+  ],
+});
+
+export const KEELSON_CRDS: readonly JsonObject[] = [POLICY_CRD, REPORT_CRD];
 
 /** Checks whether an installed DriftReport CRD lacks a field that this version of Keelson writes. */
 export function isOutdatedReportCrd(installed: JsonObject): boolean {
-  const current = KEELSON_CRDS.find((crd) => stringAt(crd, 'metadata', 'name') === REPORT_CRD_NAME);
-  const schemaOf = (crd: Json | undefined): Json | undefined =>
+  const schemaOf = (crd: JsonObject): Json | undefined =>
     dig(listAt(crd, 'spec', 'versions')[0], 'schema', 'openAPIV3Schema');
-  return !hasAllFields(schemaOf(installed), schemaOf(current));
+  return !hasAllFields(schemaOf(installed), schemaOf(REPORT_CRD));
 }
 
 function hasAllFields(schema: Json | undefined, wanted: Json | undefined): boolean {

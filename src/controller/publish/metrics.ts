@@ -8,14 +8,9 @@ import {
   type GuardedReleaseId,
   type ReleaseView,
 } from '../../report/events.js';
-import { risksIn } from '../../report/report.js';
+import { risksIn, sum } from '../../report/report.js';
+import type { Leader } from '../leader.js';
 import type { Reply } from '../status-server.js';
-
-interface LeaderState {
-  readonly views: readonly ReleaseView[];
-  readonly watches: number;
-  readonly clusters: readonly ClusterHealth[];
-}
 
 type Labels = Partial<Record<string, string>>;
 type Gauges<Source> = readonly (readonly [name: string, help: string, read: (source: Source) => number | boolean])[];
@@ -39,10 +34,10 @@ const PER_RELEASE: Gauges<ReleaseView> = [
     (one) => one.report.outside?.length ?? 0,
   ],
 ];
-const PER_PROCESS: Gauges<LeaderState | undefined> = [
+const PER_PROCESS: Gauges<Leader | undefined> = [
   ['releases', 'Releases guarded.', (leader) => leader?.views.length ?? 0],
   ['leader', '1 while this process guards, 0 while it stands by.', (leader) => leader !== undefined],
-  ['watches', 'Watches kept open.', (leader) => leader?.watches ?? 0],
+  ['watches', 'Watches kept open.', (leader) => sum(leader?.guards ?? [], ({ watches }) => watches.size)],
   [
     'watches_down',
     'Watches that keep failing, or that repeated lists stand in for.',
@@ -89,7 +84,7 @@ export class Metrics {
   });
 
   /** Gauges are read off the leader at each scrape, so none can go stale. */
-  constructor(leader: () => LeaderState | undefined) {
+  constructor(leader: () => Leader | undefined) {
     collectDefaultMetrics({ register: this.registry });
     this.#gauges(PER_RELEASE, RELEASE_LABELS, () =>
       (leader()?.views ?? []).map((one) => [labelsOf(one.subject), [one]]),

@@ -27,7 +27,7 @@ const MAX_WAITING = 2000;
 export class EventRecorder implements Component {
   readonly ready = true;
   readonly #limit = pLimit(2);
-  readonly #sending = new Set<Promise<unknown>>();
+  #allWritten = Promise.resolve();
   #failing = false;
 
   constructor(
@@ -67,17 +67,16 @@ export class EventRecorder implements Component {
       const failure = await this.client.create(EVENTS, event).then(() => undefined, messageOf);
       if (failure && !this.#failing) this.log.warn({}, `Events cannot be written. ${failure}`);
       this.#failing = failure !== undefined;
-      this.#sending.delete(sending);
     });
-    this.#sending.add(sending);
+    this.#allWritten = this.#allWritten.then(() => sending);
   }
 
   /** It has nothing to do until the first event comes. */
   start(): void {}
 
   /** Waits until the Events that have been queued are written. */
-  async stop(): Promise<void> {
-    await Promise.all(this.#sending);
+  stop(): Promise<void> {
+    return this.#allWritten;
   }
 }
 

@@ -1,16 +1,10 @@
 import { stringifyJson } from '../../common/json.js';
 import { describeRef, type ObjectRef } from '../../common/object.js';
 import type { Risk } from '../../drift/risk/risk.js';
-import { type Condition, condition, type NewCondition, truncate, withTransitionTimes } from '../../kube/conditions.js';
+import { condition, type NewCondition, truncate, withTransitionTimes } from '../../kube/conditions.js';
 import { driftedIn, errorsIn, type ReleaseView } from '../../report/events.js';
 import { count } from '../../report/plain-text.js';
-import {
-  type ObjectReport,
-  type ReleaseReport,
-  type ReportedChange,
-  risksIn,
-  type Shown,
-} from '../../report/report.js';
+import { type ObjectReport, type ReportedChange, risksIn, type Shown } from '../../report/report.js';
 import { describePause } from '../../report/wording.js';
 import type { DriftReportStatus } from './crds.js';
 
@@ -24,20 +18,18 @@ type ConditionState = [status: boolean | 'Unknown', reason: string, message: str
 
 type ObjectStatus = DriftReportStatus['objects'][number];
 export type ChangeStatus = ObjectStatus['changes'][number];
-
-/** What a release's DriftReport said before this process first wrote it. Its values are masked and shortened. */
-export type EarlierReport = Pick<DriftReportStatus, 'revision' | 'objects'>;
-
-export interface PreviousStatus {
-  readonly conditions: readonly Condition[];
-  readonly lastCorrection?: DriftReportStatus['lastCorrection'];
-}
+type PreviousStatus = Pick<DriftReportStatus, 'conditions' | 'lastCorrection'>;
 
 /** Returns the status of a release's DriftReport, with its lists and values cut to a bounded size. */
 export function reportStatusOf(view: ReleaseView, previous: PreviousStatus, now: number): DriftReportStatus {
   const { report, subject } = view;
   const listed = report.objects.filter(({ state }) => state !== 'in-sync');
-  const { truncated, ...beyond } = findingsBeyondDrift(report);
+  const { strays = [], outside = [] } = report;
+  const risks = risksIn(report);
+  const isTruncated =
+    Math.max(listed.length, strays.length, risks.length) > MAX.objects ||
+    outside.length > MAX.outside ||
+    [...listed, ...outside].some(({ changes }) => changes.length > MAX.changes);
   return {
     release: subject.name,
     releaseNamespace: subject.namespace,
@@ -47,12 +39,28 @@ export function reportStatusOf(view: ReleaseView, previous: PreviousStatus, now:
     mode: view.mode,
     driftedObjects: driftedIn(view).length,
     objects: listed.slice(0, MAX.objects).map(objectStatus),
-    ...beyond,
-    truncated:
-      truncated ||
-      listed.length > MAX.objects ||
-      listed.some(({ changes }) => changes.length > MAX.changes) ||
-      undefined,
+    strays: first(MAX.objects, strays, (stray) => ({
+      ...refStatus(stray),
+      tie: stray.tie,
+      reason: truncate(stray.reason, MAX.path),
+      by: stray.by,
+      at: stray.at,
+      risk: stray.risk && riskStatus(stray.risk),
+    })),
+    outside: first(MAX.outside, outside, (one) => ({
+      ...refStatus(one),
+      origin: one.origin,
+      state: one.state,
+      changes: changesStatus(one.changes),
+    })),
+    risks: first(MAX.objects, risks, (risk) => ({
+      ...refStatus(risk.object),
+      ...riskStatus(risk),
+      field: truncate(risk.field, MAX.path),
+      by: risk.by,
+      user: clipped(risk.user),
+    })),
+    truncated: isTruncated || undefined,
     contested: view.contested.slice(0, MAX.contested).map((one) => ({ ...one, field: truncate(one.field, MAX.path) })),
     pauses: report.pauses.slice(0, MAX.objects).map((pause) => ({ ...pause, reason: clipped(pause.reason) })),
     lastCorrection: previous.lastCorrection,
@@ -71,18 +79,13 @@ export function outdatedCrdStatus(full: DriftReportStatus, previous: PreviousSta
     condition('Ready', false, 'OutdatedCRD', OUTDATED_CRD),
     ...full.conditions.filter(({ type }) => type !== 'InSync' && type !== 'Ready'),
   ];
+  const unchanged = { release, releaseNamespace, cluster, revision, mode, driftedObjects, lastCorrection };
   return {
-    release,
-    releaseNamespace,
-    cluster,
-    revision,
+    ...unchanged,
     state: driftedObjects > 0 ? 'drifted' : 'error',
-    mode,
-    driftedObjects,
     objects: [],
     truncated: true,
     contested: [],
-    lastCorrection,
     conditions: withTransitionTimes(conditions, previous.conditions, now),
   };
 }
@@ -138,38 +141,6 @@ function objectStatus(object: ObjectReport): ObjectStatus {
 /** Returns the entries for the first few items. An empty list is left out of the status. */
 function first<Item, Entry>(max: number, items: readonly Item[], entryOf: (item: Item) => Entry): Entry[] | undefined {
   return items.length > 0 ? items.slice(0, max).map(entryOf) : undefined;
-}
-
-function findingsBeyondDrift(report: ReleaseReport): Partial<DriftReportStatus> {
-  const { strays = [], outside = [] } = report;
-  const risks = risksIn(report);
-  return {
-    strays: first(MAX.objects, strays, (stray) => ({
-      ...refStatus(stray),
-      tie: stray.tie,
-      reason: truncate(stray.reason, MAX.path),
-      by: stray.by,
-      at: stray.at,
-      risk: stray.risk && riskStatus(stray.risk),
-    })),
-    outside: first(MAX.outside, outside, (one) => ({
-      ...refStatus(one),
-      origin: one.origin,
-      state: one.state,
-      changes: changesStatus(one.changes),
-    })),
-    risks: first(MAX.objects, risks, (risk) => ({
-      ...refStatus(risk.object),
-      ...riskStatus(risk),
-      field: truncate(risk.field, MAX.path),
-      by: risk.by,
-      user: clipped(risk.user),
-    })),
-    truncated:
-      Math.max(strays.length, risks.length) > MAX.objects ||
-      outside.length > MAX.outside ||
-      outside.some(({ changes }) => changes.length > MAX.changes),
-  };
 }
 
 function conditionsFor(view: ReleaseView): NewCondition[] {

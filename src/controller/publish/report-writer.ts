@@ -16,7 +16,7 @@ import type { Watches } from '../../kube/runtime/watches.js';
 import type { ControllerEvent, GuardedReleaseId, ReleaseView } from '../../report/events.js';
 import { type DriftReportStatus, driftReportStatusSchema, isOutdatedReportCrd, REPORT_CRD_NAME } from './crds.js';
 import { describeDrift } from './notices.js';
-import { type EarlierReport, OUTDATED_CRD, outdatedCrdStatus, reportStatusOf } from './report-status.js';
+import { OUTDATED_CRD, outdatedCrdStatus, reportStatusOf } from './report-status.js';
 
 type RoleReference = Readonly<Record<'apiVersion' | 'kind' | 'name' | 'uid', string>>;
 
@@ -74,7 +74,7 @@ export class ReportWriter implements Component {
     return this.#informer.health.state !== 'starting';
   }
 
-  stored(subject: GuardedReleaseId): EarlierReport | undefined {
+  stored(subject: GuardedReleaseId): DriftReportStatus | undefined {
     return this.#informer.get(cacheKey(placeOf(subject)))?.status;
   }
 
@@ -181,22 +181,13 @@ class ParentRole {
   constructor(
     private readonly watches: Watches,
     private readonly name: string,
-    onChange: () => void,
+    private readonly onChange: () => void,
   ) {
-    const changed = (): void => {
-      this.#existed ||= this.reference !== undefined;
-      this.#warnIfAbsent();
-      onChange();
-    };
     const { apiVersion, kind } = CLUSTER_ROLES;
     const fieldSelector = `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
     const spec = { resource: CLUSTER_ROLES, fieldSelector, metadataOnly: true };
-    this.informer = new Informer(
-      watches,
-      spec,
-      (role) => ({ apiVersion, kind, name, uid: uidOf(role) ?? '' }),
-      changed,
-    );
+    const referenceTo = (role: JsonObject): RoleReference => ({ apiVersion, kind, name, uid: uidOf(role) ?? '' });
+    this.informer = new Informer(watches, spec, referenceTo, () => this.#changed());
   }
 
   get reference(): RoleReference | undefined {
@@ -208,14 +199,17 @@ class ParentRole {
     return this.reference !== undefined || (!this.#existed && this.informer.health.state !== 'starting');
   }
 
-  #warnIfAbsent(): void {
-    const absent = this.reference === undefined && this.informer.ready;
-    if (absent && !this.#warned) {
+  #changed(): void {
+    if (this.reference) {
+      this.#existed = true;
+      this.#warned = false;
+    } else if (this.informer.ready && !this.#warned) {
+      this.#warned = true;
       const message = this.#existed
         ? `The ClusterRole ${this.name}, which owns the DriftReports, was deleted. None is written until it is back.`
         : `The ClusterRole ${this.name} does not exist or may not be listed, so DriftReports will outlast an uninstall. Check --report-owner.`;
       this.watches.log.warn({}, message);
     }
-    this.#warned = this.reference === undefined && (absent || this.#warned);
+    this.onChange();
   }
 }

@@ -25,9 +25,9 @@ function restarted(stored: object = edit) {
   const status = reportStatusOf(viewOf([{ ...stored, user: 'ann', firstSeenAt: BEFORE }]), { conditions: [] }, 0);
   const [events, seen] = [new EventBus<ControllerEvent>(), [] as ControllerEvent[]];
   events.subscribe((event) => seen.push(event));
-  const views = new ReleaseViews(events, () => status);
+  const views = new ReleaseViews(events, status);
   const publish = (view: ReleaseView) => {
-    views.findings.emit({ kind: 'release-checked', view });
+    views.publish(view);
     const last = seen.at(-1);
     const change = last?.kind === 'release-checked' ? last.view.report.objects[0]?.changes[0] : undefined;
     return [change?.user, change?.firstSeenAt];
@@ -79,7 +79,7 @@ describe('after a restart', () => {
 
   test('the event of a heal has them too', () => {
     const { views, seen } = restarted();
-    views.findings.emit({ kind: 'corrected', subject, object: ref, seconds: 0, changes: [found as ReportedChange] });
+    views.announce({ kind: 'corrected', subject, object: ref, seconds: 0, changes: [found as ReportedChange] });
     expect(seen).toMatchObject([{ changes: [{ user: 'ann', firstSeenAt: BEFORE }] }]);
   });
 });
