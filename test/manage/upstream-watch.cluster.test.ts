@@ -31,7 +31,7 @@ it('notices a running upstream controller by its Deployment or its Lease, and pa
   const log = { debug: vi.fn(), info: vi.fn(), warn: vi.fn(), error: vi.fn() };
   let told = '';
   const upstream: UpstreamWatch = new UpstreamWatch(
-    new Watches({ client, discovery: new Discovery(client), log, namespace: undefined, onChange: vi.fn() }),
+    new Watches(client, new Discovery(client), log, undefined, vi.fn()),
     await loadOwners(['flux', 'crossplane']),
     () => now,
     (namespace) => namespace === 'default',

@@ -75,13 +75,8 @@ export class ClusterGuard implements Component {
       () => this.#advance(),
       FAIRNESS,
     );
-    this.watches = new Watches({
-      client: cluster.client,
-      discovery: cluster.discovery,
-      log,
-      namespace,
-      onChange: () => events.emit({ kind: 'watches-changed', cluster: name }),
-    });
+    const onWatchesChanged = (): void => events.emit({ kind: 'watches-changed', cluster: name });
+    this.watches = new Watches(cluster.client, cluster.discovery, log, namespace, onWatchesChanged);
     this.#allWatches = [this.watches, options.homeWatches ?? []].flat();
     this.#unsubscribe = events.subscribe((event) => this.#receive(event));
     this.storage = new StorageWatch(

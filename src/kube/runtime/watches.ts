@@ -17,20 +17,13 @@ const SAME_RESTORE_MS = 60_000;
 /** Discovery and OpenAPI follow a CRD a moment later, so each change is announced twice. */
 const CRD_DELAYS_MS = [100, 2000];
 
-type WatchesOptions = Pick<InformerHost, 'discovery' | 'log' | 'namespace' | 'onChange'> & { client: KubeReader };
-
 /**
  * Holds the open watches on one cluster, and does what concerns them all: it logs an outage once and not for each,
  * makes them all list again after a restore of etcd, and announces the CRDs that come and go.
  */
 export class Watches implements Component, InformerHost {
-  readonly discovery: Discovery;
-  readonly log: Logger;
-  readonly namespace: string | undefined;
-  readonly onChange: () => void;
   readonly crds = new EventBus<string | undefined>();
   readonly connectivity: Connectivity;
-  readonly #client: KubeReader;
   readonly #crdVersions: Informer<string>;
   readonly #crdTimers = new Map<string, NodeJS.Timeout>();
   #crdsListed = false;
@@ -43,12 +36,13 @@ export class Watches implements Component, InformerHost {
   rewoundAt: number | undefined;
   #closed = false;
 
-  constructor({ client, discovery, log, namespace, onChange }: WatchesOptions) {
-    this.#client = client;
-    this.discovery = discovery;
-    this.log = log;
-    this.namespace = namespace;
-    this.onChange = onChange;
+  constructor(
+    private readonly client: KubeReader,
+    readonly discovery: Discovery,
+    readonly log: Logger,
+    readonly namespace: string | undefined,
+    readonly onChange: () => void,
+  ) {
     this.#crdVersions = new Informer(this, { resource: CRDS, metadataOnly: true }, resourceVersionOf, (event) =>
       this.#receiveCrd(event),
     );
@@ -104,7 +98,7 @@ export class Watches implements Component, InformerHost {
 
   /** Starts a watch that keeps nothing. To keep its objects, make an `Informer`. */
   open(spec: WatchSpec, listener: WatchListener): Watcher {
-    const watcher: Watcher = new Watcher(this.#client, spec, (event) => {
+    const watcher: Watcher = new Watcher(this.client, spec, (event) => {
       this.#observe(watcher, event);
       try {
         listener(event);

@@ -11,7 +11,7 @@ import { ADMIN, configFile, connect } from '../access.js';
 
 async function openWatches(log: Logger, onChange: () => void) {
   const client = await connect(configFile(ADMIN));
-  const watches = new Watches({ client, discovery: new Discovery(client), log, namespace: undefined, onChange });
+  const watches = new Watches(client, new Discovery(client), log, undefined, onChange);
   onTestFinished(() => watches.stop());
   return watches;
 }
