@@ -2,19 +2,14 @@ import { isObject, type JsonObject, listAt, stringAt, stringifyJson, tryParseJso
 import type { RelayedAnswer, RelayedRequest } from '../kube/dry-run-relay.js';
 import { JSON_TYPE, statusObject } from '../kube/resource.js';
 
-export type Send = (request: RelayedRequest) => Promise<RelayedAnswer>;
-
 /** The API server's reasons for refusing a write. The texts can quote the object. */
 export interface Refusal {
   readonly status: number;
   readonly reason: string;
   readonly message: string;
   readonly causes: readonly { readonly reason: string; readonly field: string; readonly message: string }[];
-}
-
-/** Checks whether an answer has a 2xx status. */
-export function isAccepted({ status }: RelayedAnswer): boolean {
-  return status >= 200 && status < 300;
+  /** Is set for the refusals that need handling of their own. `kindOf` says what each means. */
+  readonly kind?: 'busy' | 'field-conflict' | 'lacks-right' | 'stale';
 }
 
 /** Returns the JSON object in the body of a request or an answer, if it holds one. */
@@ -33,15 +28,11 @@ export function statusAnswer(code: number, reason?: string, message?: string): R
   return answerWith(statusObject(code, reason, message), code);
 }
 
-/** Returns the same request, but asking for JSON in place of protobuf. */
-export function askingForJson(request: RelayedRequest): RelayedRequest {
-  return { ...request, headers: { ...request.headers, accept: JSON_TYPE } };
-}
-
-/** Parses the Status in a refused request's answer. */
-export function refusalIn(answer: RelayedAnswer): Refusal {
+/** Parses the Status in a refused request's answer. It returns undefined if the server accepted the request. */
+export function refusalIn(answer: RelayedAnswer): Refusal | undefined {
+  if (answer.status >= 200 && answer.status < 300) return undefined;
   const status = objectIn(answer);
-  return {
+  const refusal = {
     status: answer.status,
     reason: stringAt(status, 'reason') ?? '',
     message: stringAt(status, 'message') ?? `HTTP ${answer.status}`,
@@ -51,19 +42,15 @@ export function refusalIn(answer: RelayedAnswer): Refusal {
       message: stringAt(cause, 'message') ?? '',
     })),
   };
+  return { ...refusal, kind: kindOf(refusal) };
 }
 
-/** Checks whether an apply was refused because another manager holds a field. */
-export function isFieldConflict({ causes }: Refusal): boolean {
-  return causes.some(({ reason }) => reason === 'FieldManagerConflict');
-}
-
-/** Checks whether RBAC refused the request, and not admission control. */
-export function lacksRight({ status, message }: Refusal): boolean {
-  return status === 403 && /is forbidden: User ".*" cannot /.test(message);
-}
-
-/** Checks whether the server was too busy to judge the request. */
-export function isBusy({ status }: { readonly status: number }): boolean {
-  return status === 429 || status >= 502;
+function kindOf({ status, reason, message, causes }: Refusal): Refusal['kind'] {
+  // The server did not judge the request at all.
+  if (status === 429 || status >= 502) return 'busy';
+  // Another manager holds a field of a server-side apply.
+  if (causes.some((cause) => cause.reason === 'FieldManagerConflict')) return 'field-conflict';
+  // RBAC refused the request, and not admission control.
+  if (status === 403 && /is forbidden: User ".*" cannot /.test(message)) return 'lacks-right';
+  return reason === 'Conflict' && message.includes('the object has been modified') ? 'stale' : undefined;
 }

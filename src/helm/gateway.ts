@@ -10,8 +10,8 @@ import { listen } from '../common/io/socket.js';
 import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import type { RelayedAnswer } from '../kube/dry-run-relay.js';
-import { statusObject } from '../kube/resource.js';
 import type { Answer } from '../kube/transport/exchange.js';
+import { statusAnswer } from './answers.js';
 import type { ReleaseId } from './revision-ref.js';
 
 const REQUEST_HEADERS = ['accept', 'content-type', 'user-agent'];
@@ -84,9 +84,8 @@ export async function withGateway<T>(
   const server = createServer((request, response) => {
     relay(request, response).catch((error: unknown) => {
       if (response.headersSent) return void response.destroy();
-      const code = error instanceof NotTrustedError ? 403 : 502;
-      const status = statusObject(code, undefined, messageOf(error));
-      response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(status));
+      const answer = statusAnswer(error instanceof NotTrustedError ? 403 : 502, undefined, messageOf(error));
+      response.writeHead(answer.status, answer.headers).end(answer.body);
     });
   });
   // Go does not repeat a write on a connection that was closed just as it was reused.

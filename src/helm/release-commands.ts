@@ -6,13 +6,14 @@ import { refOf } from '../common/object.js';
 import { compactYaml } from '../common/yaml/writer.js';
 import { NotTrustedError } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
-import { parseApiPath, withoutQuery } from '../kube/resource.js';
+import { type ApiPath, parseApiPath, withoutQuery } from '../kube/resource.js';
 import { type GatewayScope, type HelmRequest, type Relay, relayTo, withGateway } from './gateway.js';
 import { type HealthCheck, HealthCheckWait } from './health-check-wait.js';
 import { type PostRendering, preparePostRenderer } from './post-renderer.js';
 import { type HelmSetting, isolatedEnv, runHelm } from './program.js';
 import { type ParsedRecord, parseRecord } from './record.js';
 import { type Driver, type ReleaseId, revisionIn, storageName } from './revision-ref.js';
+import { STORAGE } from './storage.js';
 import { errorIn } from './wording.js';
 
 const PROTOBUF_MAGIC = 'k8s\0';
@@ -65,9 +66,8 @@ export function runOnRelease(
     }
   };
   return withGateway(setting.folder, scope, wait?.wrap(checked) ?? checked, async ({ url, folder }) => {
-    const renderer =
-      postRendering &&
-      (await preparePostRenderer(postRendering, { folder, major: helm.major, env: isolatedEnv(helm) }));
+    const options = { folder, major: helm.major, env: isolatedEnv(helm) };
+    const renderer = postRendering && (await preparePostRenderer(postRendering, options));
     try {
       const flags = [
         `--namespace=${scope.targetNamespace}`,
@@ -89,9 +89,8 @@ export function runOnRelease(
       const reason = failure ? messageOf(failure) : errorIn(error);
       // helm recovers from some refusals, so only one that it quotes is the cause.
       const refusal = refusals.find(({ message }) => reason.includes(message));
-      throw (
-        refusal ?? new HelmError((wait?.explain(reason) ?? reason).replaceAll(url, client.connection.server).trim())
-      );
+      const explained = wait?.explain(reason) ?? reason;
+      throw refusal ?? new HelmError(explained.replaceAll(url, client.connection.server).trim());
     } finally {
       await renderer?.close();
     }
@@ -103,26 +102,30 @@ export function runOnRelease(
  * rollback, and it holds the whole manifest and the hooks. So it is the last moment at which a refusal changes nothing.
  * It throws for a record that cannot be read, since that cannot be checked.
  */
-export function newRecordIn({ method, path, body }: HelmRequest, release: ReleaseId): ParsedRecord | undefined {
-  const { apiVersion, plural, namespace } = parseApiPath(withoutQuery(path)) ?? {};
-  if (method !== 'POST' || apiVersion !== 'v1' || plural !== 'secrets' || namespace !== release.namespace)
-    return undefined;
-  const secret = storageObjectIn(body, plural);
-  const { name } = refOf(secret);
+export function newRecordIn(request: HelmRequest, id: ReleaseId, driver: Driver = 'secret'): ParsedRecord | undefined {
+  const address = parseApiPath(withoutQuery(request.path));
+  if (request.method !== 'POST' || !address || !isStorageOf(id, driver, address)) return undefined;
+  const stored = storageObjectIn(request.body, driver);
+  const { name } = refOf(stored);
   const revision = revisionIn(name);
-  if (name !== storageName(release.name, revision)) return undefined;
-  return parseRecord(secret, { ...release, driver: 'secret', revision });
+  if (name !== storageName(id.name, revision)) return undefined;
+  return parseRecord(stored, { name: id.name, namespace: id.namespace, driver, revision });
+}
+
+/** Checks whether a path leads into the collection that holds a release's records. */
+export function isStorageOf(id: ReleaseId, driver: Driver, { apiVersion, plural, namespace }: ApiPath): boolean {
+  return apiVersion === 'v1' && plural === STORAGE[driver].plural && namespace === id.namespace;
 }
 
 /** Returns the name and the data of a Secret or ConfigMap that helm sends, as JSON or as protobuf. */
-export function storageObjectIn(body: Buffer, plural: string): JsonObject {
+function storageObjectIn(body: Buffer, driver: Driver): JsonObject {
   if (body.toString('latin1', 0, 4) !== PROTOBUF_MAGIC) return objectAt(parseJson(body.toString()));
   // The envelope's field 2 is the object. In both kinds, 1 is the metadata and 2 the data.
   const [object] = fieldsOf(body.subarray(4), 2);
   const [name] = fieldsOf(fieldsOf(object, 1)[0], 1);
   const data = fieldsOf(object, 2).map((entry) => [
     fieldsOf(entry, 1)[0]?.toString(),
-    fieldsOf(entry, 2)[0]?.toString(plural === 'secrets' ? 'base64' : 'utf8'),
+    fieldsOf(entry, 2)[0]?.toString(driver === 'secret' ? 'base64' : 'utf8'),
   ]);
   return { metadata: { name: name?.toString() }, data: Object.fromEntries(data) };
 }

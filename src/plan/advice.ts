@@ -2,7 +2,6 @@
 
 import { groupBy } from '../common/collections.js';
 import { isSecret } from '../common/object.js';
-import { isFieldConflict, lacksRight } from '../helm/answers.js';
 import { STORAGE } from '../helm/storage.js';
 import { IMMUTABLE_FIELD } from '../kube/resource.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
@@ -21,7 +20,7 @@ export function describeUpgradeProblem(problem: UpgradeProblem): string {
       : 'It exists, and belongs to no release, so Helm will not import it.';
   }
   const { refusal } = problem;
-  if (!isFieldConflict(refusal)) return refusal.message;
+  if (refusal.kind !== 'field-conflict') return refusal.message;
   return [...groupBy(refusal.causes, ({ message }) => message.replace(/ using \S+( at \S+)?$/, ''))]
     .map(([conflict, causes]) => `${conflict} on ${causes.map(({ field }) => field.slice(1)).join(', ')}`)
     .join('; ');
@@ -51,7 +50,7 @@ export function adviceOn(outcome: ObjectOutcome, { upgrade }: UpgradeDryRun): st
   const { refusal } = problem;
   const conflicts = manual.filter(({ fate }) => fate === 'conflict');
   const byHand = conflicts.length > 0;
-  if (isFieldConflict(refusal)) {
+  if (refusal.kind === 'field-conflict') {
     if (conflictsWith.includes('controller'))
       return 'A controller shares this field, and forcing the conflict would overwrite its value. Upgrade with --server-side=false, which leaves what the controller added.';
     const keepIt = conflicts.every(isSecretValue)
@@ -62,7 +61,7 @@ export function adviceOn(outcome: ObjectOutcome, { upgrade }: UpgradeDryRun): st
       ? 'Leave the field to that manager by dropping it from the chart, or take it with --force-conflicts.'
       : `A person's tool still holds the field. Give it back to Helm with ${heal}, and plan again.`;
   }
-  if (lacksRight(refusal)) return 'Ask for that right, or upgrade as a user who has it.';
+  if (refusal.kind === 'lacks-right') return 'Ask for that right, or upgrade as a user who has it.';
   if (refusal.message.includes('failed calling webhook')) return 'Repair the webhook, or remove its configuration.';
   if (/admission webhook|ValidatingAdmissionPolicy/.test(refusal.message) || refusal.status === 403)
     return 'Change the values so that admission accepts the object, or ask for an exception.';

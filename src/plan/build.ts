@@ -5,7 +5,6 @@ import { inPrivateFolder } from '../common/io/private-folder.js';
 import type { Environment } from '../common/io/subprocess.js';
 import { entriesOf } from '../common/json.js';
 import { describeRef, isSecret, type ObjectRef, objectKey, refOf } from '../common/object.js';
-import { lacksRight } from '../helm/answers.js';
 import { parseManifest } from '../helm/manifest.js';
 import { pendingHooksOf } from '../helm/record.js';
 import { releaseKey } from '../helm/revision-ref.js';
@@ -72,7 +71,7 @@ function buildPlan(dryRun: UpgradeDryRun, outcomes: readonly ObjectOutcome[], ma
   const errors = objects.filter(({ error }) => error).length;
   const { record, recordRefusal } = gateway;
   const unstorable = recordRefusal && `Helm cannot store the revision: ${redactor.message(recordRefusal.message)}`;
-  const blocked = recordRefusal && !lacksRight(recordRefusal) ? unstorable : undefined;
+  const blocked = recordRefusal && recordRefusal.kind !== 'lacks-right' ? unstorable : undefined;
   const error = blocked ?? (errors === 0 ? helmError : undefined);
 
   if (earlier.problem)
@@ -183,9 +182,9 @@ function assertConclusive(
   const { record, recordRefusal, failedRead } = gateway;
   const failure = (why: string): KeelsonError =>
     new KeelsonError(`Could not plan the upgrade of ${releaseKey(upgrade)}: ${why}`);
-  const denied = outcomes.find(({ problem }) => problem?.kind === 'refused' && lacksRight(problem.refusal));
+  const denied = outcomes.find(({ problem }) => problem?.kind === 'refused' && problem.refusal.kind === 'lacks-right');
   // Whoever may not store a revision is not the one who will upgrade.
-  if (denied && recordRefusal && lacksRight(recordRefusal))
+  if (denied && recordRefusal?.kind === 'lacks-right')
     throw failure(
       `this user may not ${denied.action} ${describeRef(denied.ref)}. A dry run needs the same rights as the upgrade; use the context that will run it.`,
     );

@@ -1,8 +1,9 @@
 // Combines what the dry run did to each object with the manual changes that the object has.
 
-import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt } from '../common/json.js';
+import { dottedPath, keysOf, livePositions } from '../common/field-path.js';
+import { canonicalJson, dig, entriesOf, isObject, type Json, type JsonObject, objectAt } from '../common/json.js';
 import { groupKind, labelOf, type ObjectRef, objectKey, refOf, resourceVersionOf, uidOf } from '../common/object.js';
-import { compare } from '../drift/compare.js';
+import { compare, type Difference } from '../drift/compare.js';
 import { type Finding, isShared } from '../drift/finding.js';
 import { Writer } from '../drift/managed-fields.js';
 import { roleOf } from '../drift/managers.js';
@@ -18,7 +19,7 @@ import type { ReleaseContext } from '../release/context.js';
 import { resourceFor } from '../release/inspect/dry-run.js';
 import { type Compared, changeOf, type Inspection, missingChange } from '../release/inspect/inspection.js';
 import type { Change } from '../release/state/journal-format.js';
-import { changesBetween, conflictsAmong, type Fate, fateOf, isPlaceOf, type UpgradeChange } from './changes.js';
+import { changesBetween, type Fate, fateOf, type UpgradeChange } from './changes.js';
 import type { UpgradeDryRun } from './dry-run/upgrade.js';
 import type { DryRunWrite } from './dry-run/writes.js';
 
@@ -162,6 +163,52 @@ function declarationsOf(
   // The server ignores a namespace on an object that has none.
   const unplaced = new Map(objects.map((object) => [objectKey({ ...refOf(object), namespace: undefined }), object]));
   return (ref) => (ref.namespace ? placed : unplaced).get(objectKey(ref));
+}
+
+/**
+ * Returns the differences that a refusal is about. A merge can be invalid in a field beside the changed one, as when the
+ * chart's port has the name of an edited port. So if the chart's object is valid alone, the nearest differences are blamed.
+ */
+export function conflictsAmong(
+  differences: readonly Difference[],
+  refusal: Refusal,
+  isValidAlone: boolean,
+): Set<Difference> {
+  return new Set(
+    refusal.causes.flatMap(({ field }) => {
+      const named = differences.filter((one) => isPlaceOf(one, field));
+      if (named.length > 0 || !isValidAlone) return named;
+      const nearest = Math.max(1, ...differences.map((one) => stepsInCommon(one, field)));
+      return differences.filter((one) => stepsInCommon(one, field) === nearest);
+    }),
+  );
+}
+
+/** Positions do not count, since a merge moves the items of a list. */
+function stepsInCommon({ at }: Difference, field: string): number {
+  const refused = field.replace(/\[.*?\]/g, '').split('.');
+  const names = keysOf(at.path);
+  const parting = names.findIndex((name, index) => name !== refused[index]);
+  return parting < 0 ? names.length : parting;
+}
+
+/** Checks whether the field that the server names in a refusal equals, contains or lies in that of the difference. */
+function isPlaceOf({ at }: Difference, field: string): boolean {
+  // The server names list items by key in a conflict, and by position in a failed validation.
+  const byKey = (at.atomicRoot ?? at).path.map((step) => {
+    if (typeof step === 'string') return `.${step}`;
+    const keys = entriesOf(step.key).map(([name, value]) => `${name}=${canonicalJson(value)}`);
+    return `[${step.key ? keys.sort().join(',') : `=${canonicalJson(step.item)}`}]`;
+  });
+  return overlaps(byKey.join(''), field) || overlaps(dottedPath(livePositions(at.path)), field);
+}
+
+function overlaps(place: string, named: string): boolean {
+  const isBelow = (inner: string, outer: string): boolean =>
+    inner.startsWith(`${outer}.`) || inner.startsWith(`${outer}[`);
+  // A conflict names the very field, and a dot after it may be part of another key. Validation may name all of `spec`.
+  if (named.startsWith('.')) return place === named || isBelow(named, place);
+  return place === named || isBelow(named, place) || (/[.[]/.test(named) && isBelow(place, named));
 }
 
 function conflictHolders({ causes }: Refusal, { inspection, manualManagers }: ObjectEvidence): ConflictHolder[] {

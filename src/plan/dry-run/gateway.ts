@@ -4,45 +4,35 @@ import { ProgramError } from '../../common/io/subprocess.js';
 import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../../common/json.js';
 import { type ObjectRef, refOf } from '../../common/object.js';
 import type { Schema } from '../../drift/schema.js';
-import {
-  answerWith,
-  askingForJson,
-  isAccepted,
-  isBusy,
-  objectIn,
-  type Refusal,
-  refusalIn,
-  type Send,
-  statusAnswer,
-} from '../../helm/answers.js';
+import { answerWith, objectIn, type Refusal, refusalIn, statusAnswer } from '../../helm/answers.js';
 import { type Gateway, type GatewayScope, type HelmRequest, withGateway } from '../../helm/gateway.js';
 import { claimedFor, parseManifest } from '../../helm/manifest.js';
 import { type HelmCommand, type HelmSetting, runHelm } from '../../helm/program.js';
-import { type ParsedRecord, parseRecord, pendingHooksOf } from '../../helm/record.js';
-import { storageObjectIn } from '../../helm/release-commands.js';
-import { type Driver, revisionIn, storageName } from '../../helm/revision-ref.js';
-import { STORAGE } from '../../helm/storage.js';
+import { type ParsedRecord, pendingHooksOf } from '../../helm/record.js';
+import { isStorageOf, newRecordIn } from '../../helm/release-commands.js';
+import { type Driver, type ReleaseId, revisionIn, storageName } from '../../helm/revision-ref.js';
 import { errorIn } from '../../helm/wording.js';
 import type { DryRunRelay, RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
-import { type ApiPath, parseApiPath } from '../../kube/resource.js';
+import { type ApiPath, JSON_TYPE, parseApiPath } from '../../kube/resource.js';
+import { type GivenFlag, hasFlag } from '../upgrade-flags.js';
 import { type PipedValues, withPipes } from './values-flags.js';
-import { isRefusedForLackOf, Writes } from './writes.js';
+import { isRefusedForLackOf, type Send, Writes } from './writes.js';
 
 const TIME_LIMIT_MS = 30 * 60_000;
 
-export interface DryRunTarget extends GatewayScope {
+export interface DryRunSetting extends ReleaseId, HelmSetting<HelmCommand> {
+  readonly flags: readonly GivenFlag[];
+  readonly piped: PipedValues;
+  onProgress?(step: string): void;
+}
+
+export interface DryRunTarget extends DryRunSetting, GatewayScope {
+  readonly chart: string;
   readonly driver: Driver;
   readonly relay: DryRunRelay;
-  /** Whether the real upgrade will run hooks. */
-  readonly runsHooks: boolean;
   /** Does for an old helm what `--take-ownership` does: while it checks, every object looks like the release's own. */
   readonly claimsAll?: boolean;
   schemaOf(ref: ObjectRef): Promise<Schema>;
-  onWrite(done: number): void;
-}
-
-export interface DryRunSetting extends HelmSetting<HelmCommand> {
-  readonly piped: PipedValues;
 }
 
 export interface GatewayRun {
@@ -52,18 +42,15 @@ export interface GatewayRun {
 }
 
 /** Runs the real `helm upgrade`, without hooks or waiting, against a gateway that makes each write a dry run. */
-export async function runThroughGateway(
-  { helm, folder: parent, piped, signal }: DryRunSetting,
-  target: DryRunTarget,
-  chart: string,
-  flags: readonly string[],
-): Promise<GatewayRun> {
-  const gateway = new DryRunGateway(target, signal);
+export async function runThroughGateway(target: DryRunTarget, moreFlags: readonly string[] = []): Promise<GatewayRun> {
+  const { helm, chart, flags, piped, signal } = target;
+  const given = flags.filter(({ flag }) => !flag.afterWrites).map(({ flag, value }) => `--${flag.name}=${value}`);
+  const gateway = new DryRunGateway(target);
   const run = async ({ url, folder }: Gateway): Promise<string | undefined> => {
     // As flags, these also win over the variables that a wrapper around helm may set.
     const place = [`--kubeconfig=${join(folder, 'kubeconfig')}`, '--kube-context=keelson', '--kube-apiserver='];
     const own = [`--namespace=${target.targetNamespace}`, '--no-hooks', '--history-max=0'];
-    const args = ['upgrade', ...flags, ...place, ...own, '--', target.name, chart];
+    const args = ['upgrade', ...given, ...moreFlags, ...place, ...own, '--', target.name, chart];
     // helm's own rate limit would only add waiting.
     const env = { HELM_DRIVER: target.driver, HELM_QPS: '1000' };
     const options = { folder, env, timeoutMs: TIME_LIMIT_MS, signal };
@@ -78,7 +65,7 @@ export async function runThroughGateway(
         .trim();
     }
   };
-  const error = await withGateway(parent, target, (request) => gateway.answer(request), run);
+  const error = await withGateway(target.folder, target, (request) => gateway.answer(request), run);
   signal.throwIfAborted();
   if (gateway.failure) throw gateway.failure;
   return { gateway, error };
@@ -98,27 +85,27 @@ class DryRunGateway {
   failedRead: Refusal | undefined;
   /** Secrets that templates listed. */
   readonly listed: JsonObject[] = [];
-  readonly #send: Send;
+  readonly #send: Send = (request) => this.target.relay.send(request, this.target.signal);
+  /** helm may ask for protobuf, which Keelson cannot read. */
+  readonly #askForJson: Send = (sent) => this.#send({ ...sent, headers: { ...sent.headers, accept: JSON_TYPE } });
 
-  constructor(
-    private readonly target: DryRunTarget,
-    signal: AbortSignal,
-  ) {
-    this.#send = (request) => target.relay.send(request, signal);
-    this.writes = new Writes(this.#send, target.schemaOf);
+  constructor(private readonly target: DryRunTarget) {
+    this.writes = new Writes(this.#askForJson, target.schemaOf);
   }
 
-  async answer({ path: url, ...rest }: HelmRequest): Promise<RelayedAnswer> {
-    const [path = '', ...query] = url.split('?');
-    const request = { ...rest, path, query: Object.fromEntries(new URLSearchParams(query.join('?'))) };
-    this.helmVersion ??= /^Helm\/(\d+\.\d+\.\d[\w.-]*)/.exec(rest.headers['user-agent'] ?? '')?.[1];
+  async answer(original: HelmRequest): Promise<RelayedAnswer> {
+    const [path = '', ...query] = original.path.split('?');
+    const request = { ...original, path, query: Object.fromEntries(new URLSearchParams(query.join('?'))) };
+    this.helmVersion ??= /^Helm\/(\d+\.\d+\.\d[\w.-]*)/.exec(request.headers['user-agent'] ?? '')?.[1];
     try {
       const address = parseApiPath(path);
       if (!address) return await this.#discover(request);
       if (request.method === 'GET') return await this.#read(request, address);
-      if (this.#isRecord(request, address)) return await this.#store(request, address);
+      const record = newRecordIn(original, this.target, this.target.driver);
+      if (record) await this.#tryToStore(record, request);
+      if (record || this.#isRecord(address)) return asIfStored(original);
       const answer = await this.writes.write(request, address);
-      this.target.onWrite(this.writes.all.length);
+      this.target.onProgress?.(`Tried ${this.writes.all.length} of the upgrade's writes`);
       return answer;
     } catch (error) {
       this.failure ??= error;
@@ -130,51 +117,46 @@ class DryRunGateway {
     const crds = this.writes.newCrds;
     if (crds.length === 0 || !request.path.startsWith('/api')) return this.#send(request);
     // In plain JSON the server lists each group by itself, which is the simpler form to add to.
-    const answer = await this.#send(askingForJson(request));
+    const answer = await this.#askForJson(request);
     const extended = withNewKinds(request.path, objectIn(answer), crds);
     return extended ? answerWith(extended) : answer;
   }
 
   async #read(request: RelayedRequest, address: ApiPath): Promise<RelayedAnswer> {
     const answer = await (address.name ? this.writes.read(request, address) : this.#send(request));
-    if (answer.status === 403 || answer.status >= 500 || isBusy(answer)) this.failedRead = refusalIn(answer);
+    if ([403, 429].includes(answer.status) || answer.status >= 500) this.failedRead = refusalIn(answer);
     if (!address.name && address.plural === 'secrets' && !request.query.labelSelector)
       this.listed.push(...listAt(objectIn(answer), 'items').filter(isObject));
     const { claimsAll, name, targetNamespace } = this.target;
     // helm checks who owns an object before it stores the revision.
-    const checked = claimsAll && address.name && !this.record && isAccepted(answer) && objectIn(answer);
+    const checked = claimsAll && address.name && !this.record && !refusalIn(answer) && objectIn(answer);
     return checked ? answerWith(claimedFor(checked, name, targetNamespace)) : answer;
   }
 
-  #isRecord({ method, body }: RelayedRequest, { apiVersion, plural, namespace, name }: ApiPath): boolean {
+  #isRecord(address: ApiPath): boolean {
     const { target } = this;
-    if (apiVersion !== 'v1' || plural !== STORAGE[target.driver].plural || namespace !== target.namespace) return false;
-    const named = method === 'POST' ? refOf(storageObjectIn(Buffer.from(body ?? ''), plural)).name : name;
-    return named === storageName(target.name, revisionIn(named));
+    const isRevision = address.name === storageName(target.name, revisionIn(address.name));
+    return isRevision && isStorageOf(target, target.driver, address);
   }
 
   /** The server is asked only whether it would take the new record: one can be too large, or over a quota. */
-  async #store(request: RelayedRequest, { plural }: ApiPath): Promise<RelayedAnswer> {
-    if (request.method === 'DELETE') return statusAnswer(200);
-    const body = Buffer.from(request.body ?? '');
-    if (request.method === 'POST') {
-      const { name, namespace, driver, targetNamespace, runsHooks } = this.target;
-      const stored = storageObjectIn(body, plural);
-      this.record = parseRecord(stored, { name, namespace, driver, revision: revisionIn(refOf(stored).name) });
-      const early = pendingHooksOf(this.record).filter(({ event }) => runsHooks && event.startsWith('pre-'));
-      this.writes.madeByHooks = early.flatMap((hook) =>
-        parseManifest(hook.manifest, name, targetNamespace).objects.map(refOf),
-      );
-      const answer = await this.#send(askingForJson(request));
-      const refusal = isAccepted(answer) ? undefined : refusalIn(answer);
-      if (refusal && (isBusy(refusal) || refusal.reason === 'AlreadyExists'))
-        throw new KeelsonError(
-          `Could not try the next revision of ${namespace}/${name}: ${refusal.message}. Try again.`,
-        );
-      if (refusal && !this.writes.all.some(({ ref }) => isRefusedForLackOf(ref, refusal))) this.recordRefusal = refusal;
-    }
-    return { status: 200, headers: { 'content-type': request.headers['content-type'] }, body };
+  async #tryToStore(record: ParsedRecord, request: RelayedRequest): Promise<void> {
+    const { name, namespace, targetNamespace, flags } = this.target;
+    this.record = record;
+    const hooks = hasFlag(flags, 'no-hooks') ? [] : pendingHooksOf(record);
+    this.writes.madeByHooks = hooks
+      .filter(({ event }) => event.startsWith('pre-'))
+      .flatMap((hook) => parseManifest(hook.manifest, name, targetNamespace).objects.map(refOf));
+    const refusal = refusalIn(await this.#askForJson(request));
+    if (refusal?.kind === 'busy' || refusal?.reason === 'AlreadyExists')
+      throw new KeelsonError(`Could not try the next revision of ${namespace}/${name}: ${refusal.message}. Try again.`);
+    if (refusal && !this.writes.all.some(({ ref }) => isRefusedForLackOf(ref, refusal))) this.recordRefusal = refusal;
   }
+}
+
+function asIfStored({ method, headers, body }: HelmRequest): RelayedAnswer {
+  if (method === 'DELETE') return statusAnswer(200);
+  return { status: 200, headers: { 'content-type': headers['content-type'] }, body };
 }
 
 function apiVersionsOf(crd: JsonObject): string[] {

@@ -1,15 +1,6 @@
 // Merges and prunes as a server-side apply does, for the one case in which the server cannot be asked: see `tryApply`.
 
-import {
-  entriesOf,
-  field,
-  isObject,
-  type Json,
-  type JsonObject,
-  listAt,
-  objectAt,
-  setField,
-} from '../../common/json.js';
+import { entriesOf, field, isObject, type Json, type JsonObject, listAt, objectAt } from '../../common/json.js';
 import { pairItems } from '../../drift/compare.js';
 import type { FieldSet } from '../../drift/managed-fields.js';
 import { Cursor, type Schema } from '../../drift/schema.js';
@@ -18,10 +9,10 @@ import { Cursor, type Schema } from '../../drift/schema.js';
 export function mergeApplied(live: Json | undefined, applied: Json, schema: Schema): Json {
   if (live === undefined || isWhole(applied, schema)) return applied;
   if (Array.isArray(applied)) return mergeItems(listAt(live), applied, schema);
-  const result = { ...objectAt(live) };
-  for (const [name, value] of entriesOf(applied))
-    setField(result, name, mergeApplied(field(live, name), value, schema.field(name)));
-  return result;
+  const fields = entriesOf(applied).map(([name, value]) => {
+    return [name, mergeApplied(field(live, name), value, schema.field(name))];
+  });
+  return { ...objectAt(live), ...Object.fromEntries(fields) };
 }
 
 /** Applied items keep their order. Before each come the others' items, up to the next that both lists have. */

@@ -6,15 +6,7 @@ import { onFirstUse } from '../../common/collections.js';
 import { InputError, NotFoundError } from '../../common/errors.js';
 import { checkVersion, dependsOnVersion, findHelm, knowsFlag, requireFlag } from '../../helm/program.js';
 import type { FullRecord } from '../../helm/record.js';
-import {
-  type Driver,
-  isHeld,
-  type ReleaseId,
-  releaseKey,
-  type StoredRelease,
-  storageDriver,
-  upgradeBaseOf,
-} from '../../helm/revision-ref.js';
+import { isHeld, releaseKey, type StoredRelease, storageDriver, upgradeBaseOf } from '../../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError, readFullRecord, STORAGE } from '../../helm/storage.js';
 import { writeStoredChart } from '../../helm/stored-chart.js';
 import { blockerIn, type UpgradeBlocker } from '../../helm/wording.js';
@@ -26,17 +18,15 @@ import { inspectAndRemember } from '../../release/inspect/inspect.js';
 import type { Inspection } from '../../release/inspect/inspection.js';
 import { openRelease } from '../../release/open-release.js';
 import type { PolicySource } from '../../release/read-policies.js';
-import { type GivenFlag, hasFlag } from '../upgrade-flags.js';
+import { hasFlag } from '../upgrade-flags.js';
 import { type DryRunSetting, type DryRunTarget, type GatewayRun, runThroughGateway } from './gateway.js';
 
 const CONCURRENCY = 16;
 
-export interface Upgrade extends ReleaseId, DryRunSetting {
+export interface Upgrade extends DryRunSetting {
   /** The default is the one that the release stores. */
   readonly chart?: string;
-  readonly flags: readonly GivenFlag[];
   readonly policies: PolicySource;
-  onProgress?(step: string): void;
 }
 
 interface StoredHistories {
@@ -48,20 +38,23 @@ interface StoredHistories {
   readonly current?: FullRecord;
 }
 
+interface Inspected {
+  readonly context?: ReleaseContext;
+  readonly inspections: readonly Inspection[];
+}
+
 /** What the dry run of an upgrade showed, and the release before it. It holds Secret values. */
-export interface UpgradeDryRun extends GatewayRun, StoredHistories {
+export interface UpgradeDryRun extends GatewayRun, StoredHistories, Inspected {
   readonly upgrade: Upgrade;
   readonly helmVersion: string;
   readonly targetNamespace: string;
-  readonly context?: ReleaseContext;
-  readonly inspections: readonly Inspection[];
   /** What stopped helm before its first write. */
   readonly obstacle?: UpgradeBlocker;
 }
 
 /** Runs the upgrade as a dry run, and meanwhile looks for manual changes. */
 export async function dryRunUpgrade(cluster: Cluster, upgrade: Upgrade): Promise<UpgradeDryRun> {
-  const { name, namespace, helm, flags, onProgress } = upgrade;
+  const { namespace, helm, flags, onProgress } = upgrade;
   const misplaced = upgrade.chart === undefined && flags.find(({ flag }) => flag.needsChart);
   if (misplaced) throw new InputError(`--${misplaced.flag.name} needs a chart. Name one after the release.`);
   // helm is slow to start, so it is asked for its version only where that matters.
@@ -75,52 +68,44 @@ export async function dryRunUpgrade(cluster: Cluster, upgrade: Upgrade): Promise
     throw new NotFoundError(`${releaseKey(upgrade)} is not installed, so it has no stored chart. Name a chart.`);
   const targetNamespace = current?.targetNamespace ?? namespace;
   const target: DryRunTarget = {
-    name,
-    namespace,
+    ...upgrade,
+    chart,
     targetNamespace,
     driver: stored?.head.driver ?? storageDriver(helm.env),
     relay: cluster.dryRunRelay(),
-    runsHooks: !hasFlag(flags, 'no-hooks'),
     schemaOf: (ref) => cluster.schemaOf(ref),
-    onWrite: (done) => onProgress?.(`Tried ${done} of the upgrade's writes`),
   };
-  const words = flags.filter(({ flag }) => !flag.afterWrites).map(({ flag, value }) => `--${flag.name}=${value}`);
   const run = async (): Promise<GatewayRun & Pick<UpgradeDryRun, 'obstacle'>> => {
-    const first = await runThroughGateway(upgrade, target, chart, words);
+    const first = await runThroughGateway(target);
     const obstacle = first.error && !first.gateway.record ? blockerIn(first.error) : undefined;
     if (obstacle !== 'foreign-object') return { ...first, obstacle };
     // helm names only the first such object. Let past them, it shows the others, and all else that would go wrong.
     const second = knowsFlag(await checkedHelm(), 'take-ownership')
-      ? await runThroughGateway(upgrade, target, chart, [...words, '--take-ownership'])
-      : await runThroughGateway(upgrade, { ...target, claimsAll: true }, chart, words);
+      ? await runThroughGateway(target, ['--take-ownership'])
+      : await runThroughGateway({ ...target, claimsAll: true });
     return { gateway: (second.gateway.record ? second : first).gateway, error: first.error, obstacle };
   };
   onProgress?.('Rendering the chart');
-  // An install takes over the objects of a history that helm does not see, and can wipe their manual changes.
-  const head = (stored ?? unseen)?.head;
-  const inspectable = head && !isHeld(head) && head.status !== 'uninstalled';
-  const inspect = async (driver: Driver): Promise<Pick<UpgradeDryRun, 'context' | 'inspections'>> => {
-    const context = await openRelease(
-      cluster,
-      { ...upgrade, driver },
-      { purpose: 'heal', named: true },
-      upgrade.policies,
-    );
-    const inspections = await pLimit(CONCURRENCY).map(context.release.objects, async (object) =>
-      confirmDrift(context, await inspectAndRemember(context, object)),
-    );
-    return { context, inspections };
-  };
   // Both are waited for, so that helm has ended when its folder is removed.
-  const [ran, inspected] = await Promise.allSettled([run(), inspectable ? inspect(head.driver) : undefined]);
+  const [ran, inspected] = await Promise.allSettled([run(), inspect(cluster, upgrade, stored ?? unseen)]);
   if (ran.status === 'rejected') throw ran.reason;
   if (inspected.status === 'rejected') throw inspected.reason;
   if (stored && (await hasMoved(cluster.client, stored.head, Boolean(helm.env.HELM_DRIVER))))
     throw new ReleaseMovedError(stored.head);
   const reported = ran.value.gateway.helmVersion;
   const { version: helmVersion } = reported ? checkVersion(helm, reported) : await checkedHelm();
-  const { context, inspections = [] } = inspected.value ?? {};
-  return { ...ran.value, upgrade, helmVersion, targetNamespace, stored, unseen, current, context, inspections };
+  return { ...ran.value, ...inspected.value, upgrade, helmVersion, targetNamespace, stored, unseen, current };
+}
+
+/** An install takes over the objects of a history that helm does not see, so that one is inspected too. */
+async function inspect(cluster: Cluster, upgrade: Upgrade, stored: StoredRelease | undefined): Promise<Inspected> {
+  if (!stored || isHeld(stored.head) || stored.head.status === 'uninstalled') return { inspections: [] };
+  const id = { ...upgrade, driver: stored.head.driver };
+  const context = await openRelease(cluster, id, { purpose: 'heal', named: true }, upgrade.policies);
+  const inspections = await pLimit(CONCURRENCY).map(context.release.objects, async (object) =>
+    confirmDrift(context, await inspectAndRemember(context, object)),
+  );
+  return { context, inspections };
 }
 
 /** Looks only where `HELM_DRIVER` says, as helm does. If that is unset, it looks in both storages, as `diff` does. */

@@ -5,19 +5,7 @@ import { equal, type JsonObject, objectAt, stringAt, stringifyJson } from '../..
 import { describeRef, groupOf, type ObjectRef, refOf, resourceVersionOf } from '../../common/object.js';
 import { FieldSet, withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
 import type { Schema } from '../../drift/schema.js';
-import {
-  answerWith,
-  askingForJson,
-  isAccepted,
-  isBusy,
-  isFieldConflict,
-  lacksRight,
-  objectIn,
-  type Refusal,
-  refusalIn,
-  type Send,
-  statusAnswer,
-} from '../../helm/answers.js';
+import { answerWith, objectIn, type Refusal, refusalIn, statusAnswer } from '../../helm/answers.js';
 import type { RelayedAnswer, RelayedRequest } from '../../kube/dry-run-relay.js';
 import { type ApiPath, JSON_TYPE, PATCH_TYPES } from '../../kube/resource.js';
 import { mergeApplied, pruneUnapplied } from './server-side-apply.js';
@@ -25,6 +13,9 @@ import { mergeApplied, pruneUnapplied } from './server-side-apply.js';
 const CRD = 'CustomResourceDefinition';
 /** Admission refuses an object that names one of these before it exists. */
 const PREREQUISITES = ['Namespace', 'ServiceAccount', 'PriorityClass', 'RuntimeClass', 'Role', 'ClusterRole'];
+
+/** Sends a request as a dry run, and asks for an answer in JSON. */
+export type Send = (request: RelayedRequest) => Promise<RelayedAnswer>;
 
 /** The server's answer to a dry run. If both fields are set, `after` is what the write would give if it were forced. */
 export interface WriteResult {
@@ -76,14 +67,13 @@ export class Writes {
       return answerWith({ ...after, status: { ...objectAt(after, 'status'), conditions } });
     }
     if (verb === 'create' && after) return answerWith(after);
-    const answer = await this.send(askingForJson(request));
-    if (isAccepted(answer)) this.#live.set(keyOf(address), objectIn(answer));
-    else if (answer.status === 404) this.#live.set(keyOf(address), undefined);
+    const answer = await this.send(request);
+    const live = resultOf(answer);
+    if (!live.refusal || answer.status === 404) this.#live.set(keyOf(address), live.after);
     return answer;
   }
 
-  async write(original: RelayedRequest, address: ApiPath): Promise<RelayedAnswer> {
-    const request = askingForJson(original);
+  async write(request: RelayedRequest, address: ApiPath): Promise<RelayedAnswer> {
     const sent = objectIn(request) ?? {};
     const name = address.name ?? (refOf(sent).name || stringAt(sent, 'metadata', 'generateName'));
     if (!name) return this.send(request);
@@ -103,11 +93,11 @@ export class Writes {
       const result = await this.#try(attempt > 1 ? rebased(request, before) : request, key, before);
       // A controller wrote in between, and its change must not be put down to the upgrade.
       const moved = before && result.after && resourceVersionOf(result.after) !== resourceVersionOf(before);
-      return { before, result, stale: request.method !== 'DELETE' && (moved || isStale(result.refusal)) };
+      return { before, result, stale: request.method !== 'DELETE' && (moved || result.refusal?.kind === 'stale') };
     });
     const { after, refusal } = result;
     const ref = { ...refOf(before ?? sent), name, namespace: address.namespace };
-    if (refusal && (isBusy(refusal) || isStale(refusal)))
+    if (refusal?.kind === 'busy' || refusal?.kind === 'stale')
       throw new KeelsonError(
         `The server could not judge a write to ${describeRef(ref)} (HTTP ${refusal.status}). Try again.`,
       );
@@ -132,11 +122,11 @@ export class Writes {
   }
 
   async #refresh(key: string, path: string): Promise<void> {
-    const answer = await this.send({ method: 'GET', path, query: {}, headers: {} });
+    const { after: live, refusal } = resultOf(await this.send({ method: 'GET', path, query: {}, headers: {} }));
     // helm may create a namespace or a CRD that it has no right to read. The write's own answer then decides.
-    if (!isAccepted(answer) && ![403, 404].includes(answer.status))
-      throw new KeelsonError(`Could not read ${path}: ${refusalIn(answer).message}. Try again.`);
-    this.#live.set(key, isAccepted(answer) ? objectIn(answer) : undefined);
+    if (refusal && ![403, 404].includes(refusal.status))
+      throw new KeelsonError(`Could not read ${path}: ${refusal.message}. Try again.`);
+    this.#live.set(key, live);
   }
 
   async #try(request: RelayedRequest, key: string, before: JsonObject | undefined): Promise<WriteResult> {
@@ -159,7 +149,7 @@ export class Writes {
       refusal: undefined,
       after: write.after ?? (verb === 'create' ? objectIn(request) : undefined),
     });
-    if (refusal && (isFieldConflict(refusal) || lacksRight(refusal))) return write;
+    if (refusal?.kind === 'field-conflict' || refusal?.kind === 'lacks-right') return write;
     if (crd?.after && !equal(crd.before?.spec, crd.after.spec))
       return doubted(`the same upgrade ${crd.before ? 'changes' : 'creates'} its CRD`);
     if (!refusal) return write;
@@ -191,7 +181,8 @@ interface Migration {
 }
 
 function resultOf(answer: RelayedAnswer): WriteResult {
-  return isAccepted(answer) ? { after: objectIn(answer) } : { refusal: refusalIn(answer) };
+  const refusal = refusalIn(answer);
+  return refusal ? { refusal } : { after: objectIn(answer) };
 }
 
 /**
@@ -203,7 +194,7 @@ async function tryApply(send: Send, request: RelayedRequest, migration?: Migrati
   const { fieldManager = '' } = request.query;
   let result = resultOf(await send(request));
   let conflict: Refusal | undefined;
-  if (result.refusal && isFieldConflict(result.refusal)) {
+  if (result.refusal?.kind === 'field-conflict') {
     const withItself = `conflict with "${fieldManager}" using `;
     const causes = result.refusal.causes.filter(({ message }) => !migration || !message.startsWith(withItself));
     if (causes.length > 0) conflict = { ...result.refusal, causes };
@@ -239,10 +230,6 @@ function keyOf({ apiVersion, plural, namespace, name }: ApiPath): string {
 
 function isApply({ headers }: RelayedRequest): boolean {
   return headers['content-type'] === PATCH_TYPES.apply;
-}
-
-function isStale(refusal: Refusal | undefined): boolean {
-  return refusal?.reason === 'Conflict' && refusal.message.includes('the object has been modified');
 }
 
 /** Returns the same write, for a newer version of the object. */
