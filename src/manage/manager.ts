@@ -5,7 +5,6 @@ import type { JsonObject } from '../common/json.js';
 import { matchesAnyGlob } from '../common/matching.js';
 import { describeRef, groupKind, refOf } from '../common/object.js';
 import { type HelmSetting, isolatedEnv } from '../helm/program.js';
-import type { ReleaseId } from '../helm/revision-ref.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { ApiKind, Resource } from '../kube/resource.js';
 import type { Component } from '../kube/runtime/component.js';
@@ -99,13 +98,8 @@ export class Manager implements Component {
   }
 
   readonly receive = (event: ControllerEvent): void => {
+    for (const key of this.releases.affectedBy(event)) this.#queue.add(key);
     if (event.kind === 'watches-changed') this.#begin();
-    else if (event.kind === 'revision-changed') this.#releaseChanged(event.release, event.cluster);
-    else if (event.kind === 'release-gone') this.releases.forgetView(event.subject, event.subject.remote?.cluster);
-    else if (event.kind === 'release-checked' && this.releases.noteView(event.view))
-      this.#releaseChanged(event.view.subject, event.view.subject.remote?.cluster);
-    else if (event.kind === 'state-seen' && this.releases.notePauses(event.subject, event.state?.pauses))
-      this.#releaseChanged(event.subject, event.subject.remote?.cluster);
     else if (event.kind === 'owner-changed' && this.#apis.some(({ kind }) => kind === event.apiKind))
       this.#wake(describeRef(refOf(event.object)));
     else if (event.kind === 'policies-changed' && !event.release) {
@@ -127,10 +121,6 @@ export class Manager implements Component {
     for (const { name, apis } of ownerTypes)
       if (!apis.some(({ kind }) => owners.resourceOf(kind)))
         watches.log.warn({}, `The ${name} CRDs are not installed. Run "keelson crds --${name} | kubectl apply -f -".`);
-  }
-
-  #releaseChanged(release: ReleaseId, cluster: string | undefined): void {
-    for (const key of this.releases.keysAt(release, cluster)) this.#queue.add(key);
   }
 
   start(): void {
@@ -203,9 +193,11 @@ export class Manager implements Component {
   #schedule(key: string, result: Reconciled | undefined): void {
     const now = this.options.home.now();
     const failures = (this.#backingOff.get(key)?.failures ?? 0) + 1;
-    const retries = result?.phase.kind === 'blocked' && !result.phase.stalled;
-    const until = retries ? now + backOff(failures, RETRY_MS) : result?.resumeAt;
-    const reason = result && 'reason' in result.phase ? result.phase.reason : undefined;
+    const retries = result?.kind === 'blocked' && !result.stalled;
+    // Nothing is attempted before then, unless the object or its inputs change.
+    const resumeAt = result?.kind === 'waiting' ? result.until : undefined;
+    const until = retries ? now + backOff(failures, RETRY_MS) : resumeAt;
+    const reason = result && 'reason' in result ? result.reason : undefined;
     const isPaused = reason === RELEASE_PAUSED;
     this.#awaitingPolicy[isPaused || reason === NOT_TRUSTED ? 'add' : 'delete'](key);
     // A pause is no failure: it can be lifted, or the release changed again, at any moment.

@@ -1,13 +1,13 @@
 import { type JsonObject, listAt, numberAt, objectAt, stringAt } from '../common/json.js';
 import { labelOf, refOf } from '../common/object.js';
 import { timerDelay } from '../common/units.js';
-import { LEASES, type Resource } from '../kube/resource.js';
+import { builtIn, LEASES } from '../kube/resource.js';
 import type { Component } from '../kube/runtime/component.js';
 import { Informer } from '../kube/runtime/informer.js';
 import type { Watches } from '../kube/runtime/watches.js';
 import type { LoadedOwner } from './owners.js';
 
-const DEPLOYMENTS: Resource = { apiVersion: 'apps/v1', kind: 'Deployment', plural: 'deployments', namespaced: true };
+const DEPLOYMENTS = builtIn('apps/v1', 'Deployment');
 
 /** A helm-controller or provider-helm that a Deployment or a Lease shows to be running. */
 interface ActiveController {

@@ -1,9 +1,15 @@
 import { expect, it } from 'vitest';
-import { isStillWanted, policyOf, type ReleaseClaim } from '../../src/manage/lifecycle/managed-releases.js';
+import {
+  isStillWanted,
+  ManagedReleases,
+  policyOf,
+  type ReleaseClaim,
+} from '../../src/manage/lifecycle/managed-releases.js';
 import type { Policy } from '../../src/policy/policy.js';
 import { fluxOwner } from '../../src/release/owners/flux.js';
 import { Permit } from '../../src/release/permit.js';
 import type { Release } from '../../src/release/release.js';
+import type { ControllerEvent } from '../../src/report/events.js';
 
 const ACCOUNT = 'system:serviceaccount:team:deployer';
 
@@ -49,4 +55,17 @@ it('trusts no hook for the sake of a manifest, and lets a policy overrule that t
   const decide = (...more: Policy[]) => Permit.decide(claimAs().target, [managed, ...more], { purpose: 'watch' });
   expect(decide()).toMatchObject({ trusted: true, trustsWholeRecord: false });
   expect(decide({ label: 'policy', digest: 'policy', trusted: false }).trusted).toBe(false);
+});
+
+it('wakes the object that claims a release for each new revision, and once for each change of its pauses', () => {
+  const releases = new ManagedReleases(undefined as never, undefined as never, { emit: () => undefined } as never);
+  releases.set('key', claimAs());
+  const subject = { name: 'app', namespace: 'team' };
+  const woken = (event: object) => releases.affectedBy(event as ControllerEvent);
+  const paused = { kind: 'state-seen', subject, state: { pauses: [{ until: 'noon' }] } };
+  expect(woken({ kind: 'revision-changed', release: subject })).toEqual(['key']);
+  expect(woken({ kind: 'revision-changed', release: subject, cluster: 'other' })).toEqual([]);
+  expect([woken(paused), woken(paused)]).toEqual([['key'], []]);
+  expect([woken({ kind: 'release-gone', subject }), woken(paused)]).toEqual([[], ['key']]);
+  expect(woken({ kind: 'state-seen', subject })).toEqual(['key']);
 });

@@ -15,15 +15,8 @@ import { setValue } from '../lifecycle/set-value.js';
 import { problemIf, sections, stallOn, text } from '../lifecycle/validation.js';
 import { checkReferencedSize, parseValues, readKey, stringsIn } from '../lifecycle/values.js';
 import type { Chart, ChartSource } from '../sources/chart-request.js';
-import {
-  checkProviderConfig,
-  type ForProvider,
-  type Reference,
-  specOf,
-  splitOciUrl,
-  type ValueSource,
-  warningsAboutRelease,
-} from './schemas.js';
+import { checkProviderConfig, specOf, splitOciUrl, warningsAboutRelease } from './check.js';
+import type { ForProvider, ValueSource } from './schemas.js';
 import { REQUESTED_AT, recordOf } from './status.js';
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;
@@ -165,7 +158,7 @@ export class References {
   ): Promise<JsonObject> {
     let values: JsonObject = {};
     for (const [i, source] of valuesFrom.entries()) {
-      const content = await this.#readSource(source, 'values.yaml', `valuesFrom[${i}]`);
+      const content = await this.#read(source, 'values.yaml', `valuesFrom[${i}]`);
       if (content) values = mergeValues(values, this.#parse(content));
     }
     values = mergeValues(values, inline);
@@ -173,7 +166,7 @@ export class References {
       const field = `set[${i}].valueFrom`;
       // provider-helm takes an absent optional value for an empty one, which it refuses. To go on without it would
       // upgrade the release to the chart's default.
-      const content = valueFrom && (await this.#readSource(valueFrom, 'value', field, { optional: false }));
+      const content = valueFrom && (await this.#read(valueFrom, 'value', field, true));
       if (content?.text === '') throw new Blocked('ValuesError', `${content.label} is empty. Give it a value.`);
       const text = content?.text ?? value;
       if (!text) continue;
@@ -187,7 +180,7 @@ export class References {
   async postRendering({ patchesFrom = [] }: ForProvider): Promise<PostRendering> {
     const patches: JsonObject[] = [];
     for (const [i, source] of patchesFrom.entries()) {
-      const content = await this.#readSource(source, 'patch.yaml', `patchesFrom[${i}]`);
+      const content = await this.#read(source, 'patch.yaml', `patchesFrom[${i}]`);
       if (!content) continue;
       const file = withoutNulls(this.#parse(content));
       const result = validate(patchFileSchema, file);
@@ -206,7 +199,7 @@ export class References {
   async #login({ chart: { pullSecretRef } }: ForProvider): Promise<BasicAuth | undefined> {
     if (!pullSecretRef?.name) return undefined;
     const read = async (key: string): Promise<string> =>
-      (await this.#read('Secret', pullSecretRef, key, 'chart.pullSecretRef'))?.text ?? '';
+      (await this.#read({ secretKeyRef: pullSecretRef }, key, 'chart.pullSecretRef'))?.text ?? '';
     const login = { username: await read('username'), password: await read('password') };
     this.secrets.push(...stringsIn(login.password));
     return login;
@@ -220,25 +213,17 @@ export class References {
     return parsed;
   }
 
-  async #readSource(
-    source: ValueSource,
-    defaultKey: string,
-    field: string,
-    overrides?: { readonly optional: false },
-  ): Promise<Content | undefined> {
+  async #read(source: ValueSource, defaultKey: string, field: string, required = false): Promise<Content | undefined> {
     const ref = source.secretKeyRef ?? source.configMapKeyRef;
     if (!ref) return undefined;
     const kind = source.secretKeyRef ? 'Secret' : 'ConfigMap';
-    return this.#read(kind, { ...ref, ...overrides }, ref.key || defaultKey, field);
-  }
-
-  async #read(kind: 'Secret' | 'ConfigMap', ref: Reference, key: string, field: string): Promise<Content | undefined> {
+    const key = ref.key || defaultKey;
     const at = { namespace: refOf(this.release).namespace ?? ref.namespace ?? '', name: ref.name };
     const object = describeRef({ kind, ...at });
     const found = await readKey(this.inputs, kind, at, key);
     if (found?.text !== undefined)
       return { text: found.text, label: `Key ${key} of ${object}`, secret: kind === 'Secret' };
-    if (ref.optional) return undefined;
+    if (ref.optional && !required) return undefined;
     const lack = found ? `has no key ${key}. Add it` : 'does not exist. Create it';
     throw new Blocked('ValuesError', `${object} ${lack}, or change spec.forProvider.${field}.`);
   }

@@ -1,5 +1,6 @@
 // This folder lets Keelson stand in for Crossplane's provider-helm. Start at `apis` below, which translates both
 // kinds of Release for lifecycle/. desired.ts reads the spec, and status.ts writes the status.
+
 import { getAt } from '../../common/field-path.js';
 import { equal, type JsonObject, listAt, numberAt, objectAt, stringAt, stringifyJson } from '../../common/json.js';
 import { describeRef, refOf, uidOf } from '../../common/object.js';
@@ -8,15 +9,9 @@ import type { KubeClient } from '../../kube/client.js';
 import { SECRETS } from '../../kube/resource.js';
 import { EXTERNAL_NAME, isPaused, RELEASES, releaseOf } from '../../release/owners/crossplane.js';
 import { Blocked, type ManagedApi, type Management, type ReleaseClient } from '../lifecycle/managed-api.js';
+import { checkProviderConfig, checkRelease, parseFieldPath, specOf } from './check.js';
 import { desiredOf, recipeOf, removalOf, targetOf } from './desired.js';
-import {
-  type ConnectionDetail,
-  CROSSPLANE_CRDS,
-  checkProviderConfig,
-  checkRelease,
-  parseFieldPath,
-  specOf,
-} from './schemas.js';
+import { type ConnectionDetail, CROSSPLANE_CRDS } from './schemas.js';
 import { progressOf, recordOf, statusOf } from './status.js';
 
 const CONNECTION_SECRET_TYPE = 'connection.crossplane.io/v1alpha1';

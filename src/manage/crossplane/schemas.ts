@@ -1,34 +1,14 @@
-// This file has the schemas of Release and ProviderConfig, their CRDs, and the checks that go beyond the schemas.
+// This file has the schemas of Release and ProviderConfig, and their CRDs.
 import * as z from 'zod';
-import { KeelsonError } from '../../common/errors.js';
-import { type FieldPath, stepOf } from '../../common/field-path.js';
-import { dig, type JsonObject } from '../../common/json.js';
-import { groupOf, refOf } from '../../common/object.js';
+import type { JsonObject } from '../../common/json.js';
 import { parseDuration } from '../../common/units.js';
 import { conditionSchema } from '../../kube/conditions.js';
 import { AGE_COLUMN, type CrdDefinition, column, conditionColumn, crdOf } from '../../kube/crd.js';
 import type { ApiKind } from '../../kube/resource.js';
-import { type Problem, required, thrownBy, type Validated, validate, withoutNulls } from '../../policy/validate.js';
-import {
-  CLUSTER_GROUP,
-  NAMESPACED_GROUP,
-  PROVIDER_CONFIGS,
-  RELEASES,
-  releaseOf,
-} from '../../release/owners/crossplane.js';
-import { setValue } from '../lifecycle/set-value.js';
-import {
-  flag,
-  problemIf,
-  requiredIf,
-  section,
-  sections,
-  text,
-  unsupportedIf,
-  validSpec,
-} from '../lifecycle/validation.js';
+import { CLUSTER_GROUP, PROVIDER_CONFIGS, RELEASES } from '../../release/owners/crossplane.js';
+import { flag, section, sections, text } from '../lifecycle/validation.js';
 
-const CHART_DIGEST = /^sha256:[a-f0-9]{64}$/;
+export const CHART_DIGEST = /^sha256:[a-f0-9]{64}$/;
 const KEY = { key: text(), optional: flag('Whether the object or its key may be missing.') };
 const RELEASE_COLUMNS = [
   column('Chart', '.spec.forProvider.chart.name'),
@@ -40,9 +20,6 @@ const RELEASE_COLUMNS = [
   { ...conditionColumn('Message', 'Synced', 'message'), priority: 1 },
   AGE_COLUMN,
 ];
-const FIELD_PATH = /^(?:[^.[\]]+|\[[^[\]]+\])(?:\.[^.[\]]+|\[[^[\]]+\])*$/;
-const FIELD_PATH_STEP = /\[['"]?(.+?)['"]?\]|[^.[\]]+/g;
-const FOR_PROVIDER = ['spec', 'forProvider'];
 
 const name = z.string().min(1);
 const chartDigest = z.string().regex(CHART_DIGEST, 'must be sha256: and 64 hexadecimal digits.');
@@ -51,7 +28,7 @@ const timeout = z
   .refine((value) => Boolean(parseDuration(value)), 'must be a duration above zero, such as 5m.');
 
 /** Names a Secret or ConfigMap. A namespaced Release refers only to its own namespace, so it names none. */
-export interface Reference {
+interface Reference {
   readonly name: string;
   readonly namespace?: string;
   readonly key?: string;
@@ -71,11 +48,10 @@ const connectionDetail = z.strictObject({
 });
 
 /** Its return type is inferred, since zod derives the types of a spec from it. */
-function sharedParts(
-  reference: z.ZodType<Reference>,
-  keyReference: z.ZodType<Reference>,
-  pullReference: z.ZodType<Reference>,
-) {
+function sharedParts(scope: CrdDefinition['scope']) {
+  const reference = (part: z.ZodString, more = {}): z.ZodType<Reference> =>
+    z.strictObject(scope === 'Cluster' ? { name: part, namespace: part, ...more } : { name: part, ...more });
+  const keyReference = reference(name, KEY);
   const source = z.strictObject({ configMapKeyRef: keyReference.optional(), secretKeyRef: keyReference.optional() });
   const forProvider = z.strictObject({
     chart: z.strictObject({
@@ -84,7 +60,8 @@ function sharedParts(
       version: text('A version or a range. Absent, the latest one at the first install, from then on.'),
       url: text('An archive or an OCI reference. It wins over repository and name.'),
       digest: chartDigest.optional().describe('Pins the OCI manifest.'),
-      pullSecretRef: pullReference
+      // provider-helm writes an absent pullSecretRef back as one with empty strings.
+      pullSecretRef: reference(z.string())
         .optional()
         .describe('A Secret with the keys username and password, unless the name is empty.'),
     }),
@@ -111,7 +88,7 @@ function sharedParts(
     forProvider,
     rollbackLimit: z.int().min(0).optional().describe('How often a failure is undone and tried again.'),
     connectionDetails: z.array(connectionDetail).optional().describe('Fields to copy into the connection Secret.'),
-    writeConnectionSecretToRef: reference.optional(),
+    writeConnectionSecretToRef: reference(name).optional(),
     managementPolicies: z
       .array(z.enum(['Observe', 'Create', 'Update', 'Delete', 'LateInitialize', '*']))
       .default(['*'])
@@ -120,19 +97,10 @@ function sharedParts(
   return { forProvider, spec };
 }
 
-// provider-helm writes an absent pullSecretRef back as one with empty strings.
-const cluster = sharedParts(
-  z.strictObject({ name, namespace: name }),
-  z.strictObject({ name, namespace: name, ...KEY }),
-  z.strictObject({ name: z.string(), namespace: z.string() }),
-);
-const namespaced = sharedParts(
-  z.strictObject({ name }),
-  z.strictObject({ name, ...KEY }),
-  z.strictObject({ name: z.string() }),
-);
+const cluster = sharedParts('Cluster');
+const namespaced = sharedParts('Namespaced');
 
-const clusterSpecSchema = cluster.spec.extend({
+export const clusterSpecSchema = cluster.spec.extend({
   forProvider: cluster.forProvider.extend({ namespace: name.describe('Where the release is installed and stored.') }),
   deletionPolicy: z.enum(['Orphan', 'Delete']).default('Delete').describe('Orphan keeps the release on deletion.'),
   providerConfigRef: z
@@ -146,7 +114,7 @@ const clusterSpecSchema = cluster.spec.extend({
     .default({ name: 'default' }),
 });
 
-const namespacedSpecSchema = namespaced.spec.extend({
+export const namespacedSpecSchema = namespaced.spec.extend({
   providerConfigRef: z
     .strictObject({ kind: z.enum(['ProviderConfig', 'ClusterProviderConfig']), name })
     .default({ kind: 'ClusterProviderConfig', name: 'default' }),
@@ -173,7 +141,7 @@ export const releaseStatusSchema = z.object({
 });
 
 /** What both scopes have in common. */
-type ReleaseSpec = z.infer<typeof namespaced.spec>;
+export type ReleaseSpec = z.infer<typeof namespaced.spec>;
 export type ForProvider = ReleaseSpec['forProvider'];
 export type ValueSource = NonNullable<ForProvider['valuesFrom']>[number];
 export type ConnectionDetail = z.infer<typeof connectionDetail>;
@@ -188,7 +156,7 @@ const selectors = {
 };
 
 /** The same for all three kinds. */
-const providerConfigSpecSchema = z.strictObject({
+export const providerConfigSpecSchema = z.strictObject({
   credentials: z.strictObject(selectors),
   identity: section({ type: z.string(), ...selectors }).describe('Not supported.'),
 });
@@ -220,131 +188,3 @@ export const CROSSPLANE_CRDS: JsonObject[] = [
   crd(PROVIDER_CONFIGS.namespaced, 'Namespaced', providerConfigSpecSchema),
   crd(PROVIDER_CONFIGS.cluster, 'Cluster', providerConfigSpecSchema),
 ];
-
-/** Lists what would stall a Release, as far as that shows without a cluster. */
-export function checkRelease(document: JsonObject): Problem[] {
-  const result = readRelease(document);
-  return result.ok ? [] : result.problems;
-}
-
-/** Lists what is invalid or unsupported in a ProviderConfig. */
-export function checkProviderConfig(document: JsonObject): Problem[] {
-  const result = validate(providerConfigSpecSchema, dig(withoutNulls(document), 'spec'), ['spec']);
-  if (!result.ok) return result.problems;
-  const { credentials, identity } = result.value;
-  const isSupported = ['Secret', 'InjectedIdentity'].includes(credentials.source);
-  const useInstead = 'Use the source InjectedIdentity, or Secret with a secretRef.';
-  return [
-    ...unsupportedIf(identity, 'spec.identity', 'Use a kubeconfig that holds its own credentials.'),
-    ...unsupportedIf(!isSupported, 'spec.credentials.source', useInstead),
-    ...unsupportedIf(credentials.env, 'spec.credentials.env', useInstead),
-    ...unsupportedIf(credentials.fs, 'spec.credentials.fs', useInstead),
-    ...requiredIf(credentials.source === 'Secret' && !credentials.secretRef, ['spec', 'credentials', 'secretRef']),
-  ];
-}
-
-/** Returns the spec of a Release with its defaults, and throws `Stalled` if anything is wrong with it. */
-export function specOf(object: JsonObject): ReleaseSpec {
-  return validSpec(readRelease(object));
-}
-
-/** Returns a warning for each field that provider-helm accepts, and that has no effect here. */
-export function warningsAboutRelease(spec: ReleaseSpec, helmMajor?: 3 | 4): string[] {
-  const { forProvider, connectionDetails = [] } = spec;
-  return [
-    ...(forProvider.ssaForceConflicts === false && helmMajor === 3
-      ? ['spec.forProvider.ssaForceConflicts: false has no effect with Helm 3, which knows no conflicts. Use Helm 4.']
-      : []),
-    ...connectionDetails.flatMap(({ uid, resourceVersion }, i) =>
-      uid || resourceVersion
-        ? [`spec.connectionDetails[${i}] is found by name: uid and resourceVersion have no effect.`]
-        : [],
-    ),
-  ];
-}
-
-function readRelease(document: JsonObject): Validated<ReleaseSpec> {
-  const namespaced = groupOf(refOf(document).apiVersion) === NAMESPACED_GROUP;
-  const schema = namespaced ? namespacedSpecSchema : clusterSpecSchema;
-  const result = validate<ReleaseSpec>(schema, dig(withoutNulls(document, ['values']), 'spec'), ['spec']);
-  if (!result.ok) return result;
-  const { forProvider, managementPolicies: policies } = result.value;
-  const { pullSecretRef } = forProvider.chart;
-  const lacksNamespace = !namespaced && pullSecretRef?.name && !pullSecretRef.namespace;
-  const problems = [
-    ...chartProblems(forProvider.chart),
-    ...valueProblems(forProvider),
-    ...detailProblems(result.value, namespaced ? releaseOf(document).namespace : ''),
-    ...requiredIf(lacksNamespace, [...FOR_PROVIDER, 'chart', 'pullSecretRef', 'namespace'], ' with a name'),
-    ...problemIf(
-      policies.length > 0 && !policies.includes('*') && !policies.includes('Observe'),
-      ['spec', 'managementPolicies'],
-      'must include Observe or *, since nothing can be done without looking.',
-    ),
-  ];
-  return problems.length > 0 ? { ok: false, problems } : result;
-}
-
-function chartProblems({ url, repository, name, digest }: ForProvider['chart']): Problem[] {
-  const at = (key: string): FieldPath<number> => [...FOR_PROVIDER, 'chart', key];
-  const address = url || repository;
-  if (!address) return [required(at('repository'), ' without url')];
-  const isOci = address.startsWith('oci://');
-  const hasScheme = /^(https?|oci):\/\/./.test(address);
-  const inUrl = url && isOci ? splitOciUrl(url).digest : undefined;
-  return [
-    ...problemIf(!hasScheme, at(url ? 'url' : 'repository'), 'must start with https://, http:// or oci://.'),
-    ...requiredIf(!url && !name, at('name'), ' without url'),
-    ...problemIf(digest && !isOci, at('digest'), 'works only with an oci:// address. Remove it.'),
-    ...problemIf(inUrl !== undefined && !CHART_DIGEST.test(inUrl), at('url'), 'has a malformed digest after the @.'),
-    ...problemIf(digest && inUrl && digest !== inUrl, at('digest'), 'differs from the digest in url. Remove one.'),
-  ];
-}
-
-function valueProblems({ valuesFrom = [], patchesFrom = [], set = [] }: ForProvider): Problem[] {
-  const oneSource = ({ configMapKeyRef, secretKeyRef }: ValueSource, ...path: FieldPath<number>): Problem[] =>
-    problemIf(!configMapKeyRef && !secretKeyRef, [...FOR_PROVIDER, ...path], 'needs configMapKeyRef or secretKeyRef.');
-  return [
-    ...valuesFrom.flatMap((source, i) => oneSource(source, 'valuesFrom', i)),
-    ...patchesFrom.flatMap((source, i) => oneSource(source, 'patchesFrom', i)),
-    ...set.flatMap(({ name, value, valueFrom }, i) => {
-      if (valueFrom) return oneSource(valueFrom, 'set', i, 'valueFrom');
-      const path = [...FOR_PROVIDER, 'set', i];
-      if (!value) return [{ path, message: 'needs value or valueFrom.' }];
-      return thrownBy(() => setValue({}, name, value, 'typed'), path);
-    }),
-  ];
-}
-
-/** `onlyIn` is the one namespace that may be read, or empty if any may. */
-function detailProblems({ connectionDetails = [] }: ReleaseSpec, onlyIn: string): Problem[] {
-  const keys = ['apiVersion', 'kind', 'name', 'fieldPath', 'toConnectionSecretKey'] as const;
-  return connectionDetails.flatMap((detail, i) => {
-    const at = (key: string): FieldPath<number> => ['spec', 'connectionDetails', i, key];
-    const { fieldPath, namespace } = detail;
-    return [
-      ...keys.flatMap((key) => requiredIf(!detail[key], at(key))),
-      ...(fieldPath ? thrownBy(() => parseFieldPath(fieldPath), at('fieldPath')) : []),
-      ...problemIf(
-        onlyIn && namespace && namespace !== onlyIn,
-        at('namespace'),
-        `must be ${onlyIn}: a namespaced Release reads only where its release is.`,
-      ),
-    ];
-  });
-}
-
-/** Splits `oci://host/path/name[:tag][@digest]`. `repository` is all that comes before the name. */
-export function splitOciUrl(url: string): { repository: string; name: string; tag?: string; digest?: string } {
-  const slash = url.lastIndexOf('/');
-  const [tagged = '', digest] = url.slice(slash + 1).split('@');
-  const [name = '', tag] = tagged.split(':');
-  return { repository: url.slice(0, slash), name, tag, digest };
-}
-
-/** Parses Crossplane's syntax: `spec.ports[0].port`, with brackets also around a key that has dots. */
-export function parseFieldPath(path: string): FieldPath<number> {
-  if (!FIELD_PATH.test(path))
-    throw new KeelsonError('is malformed. Write it like spec.ports[0].port or data[tls.crt].');
-  return [...path.matchAll(FIELD_PATH_STEP)].map(([plain, bracketed]) => stepOf(bracketed ?? plain));
-}

@@ -1,13 +1,6 @@
 import { dig, type JsonObject, numberAt, objectAt, stringAt } from '../../common/json.js';
 import { annotationOf, isTerminating } from '../../common/object.js';
-import {
-  type Condition,
-  condition,
-  conditionsOf,
-  type NewCondition,
-  truncate,
-  withTransitionTimes,
-} from '../../kube/conditions.js';
+import { condition, conditionsOf, type NewCondition, truncate, withTransitionTimes } from '../../kube/conditions.js';
 import { configDigest, type Desired } from '../lifecycle/desired.js';
 import {
   driftCondition,
@@ -54,7 +47,7 @@ export function statusOf(object: JsonObject, update: StatusUpdate, now: number):
   });
   // A reconcile that did not read the release keeps what the status says about it.
   const unseen = phase.kind === 'suspended' || (head === undefined && phase.kind === 'blocked');
-  const kept = (type: string): Condition | undefined =>
+  const kept = (type: string): NewCondition | undefined =>
     unseen ? previous.find((each) => each.type === type) : undefined;
   const drifted = driftCondition(update, 'NoDrift');
   const conditions = [
@@ -146,7 +139,7 @@ function readyCondition(object: JsonObject, { phase, head }: StatusUpdate): NewC
 }
 
 /** Returns helm's error for the last failure. A later reconcile finds it in the condition, above the last line. */
-function causeOf({ attempt, progress }: StatusUpdate, previous: readonly Condition[]): string {
+function causeOf({ attempt, progress }: StatusUpdate, previous: readonly NewCondition[]): string {
   if (attempt?.ok === false) return truncate(attempt.message, MAX_CAUSE);
   if (failuresOf(progress) === 0) return '';
   const message = previous.find(({ type }) => type === 'Synced')?.message ?? '';

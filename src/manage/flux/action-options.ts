@@ -37,11 +37,8 @@ export function actionsOf(spec: HelmReleaseSpec): Pick<Desired, Exclude<ActionNa
 
 /** Returns the options of `helm uninstall`, with Flux's defaults. */
 export function uninstallOptions(spec: Timing & Pick<HelmReleaseSpec, 'uninstall'>): UninstallOptions {
-  return {
-    ...actionOptions(spec, spec.uninstall),
-    keepHistory: spec.uninstall?.keepHistory,
-    propagation: spec.uninstall?.deletionPropagation,
-  };
+  const { keepHistory, deletionPropagation: propagation } = spec.uninstall ?? {};
+  return { ...actionOptions(spec, spec.uninstall), keepHistory, propagation };
 }
 
 function timeoutOf(spec: Timing, own: string | undefined): number {

@@ -92,38 +92,28 @@ function celEnvironment(unlistedVariablesAreDyn: boolean): Environment {
     homogeneousAggregateLiterals: false,
     limits: { maxAstNodes: 1000 },
   });
+  library.registerType('Sets', Sets).registerConstant('sets', 'Sets', new Sets());
+  library.registerType('Base64', Base64).registerConstant('base64', 'Base64', new Base64());
   const isIn = membership();
   const contains = (all: unknown[], some: unknown[]): boolean => some.every((item) => isIn(item, all));
-  return (
-    library
-      // This replaces the library's `matches`, which backtracks. Its name has the same length, so positions stay valid.
-      .registerFunction('string.re2find(string): bool', (text: string, pattern: string) =>
-        RE2JS.compile(pattern).matcher(text).find(),
-      )
-      .registerFunction('string.charAt(int): string', charAt)
-      .registerFunction('string.reverse(): string', (text: string) => [...text].reverse().join(''))
-      .registerFunction('string.replace(string, string): string', replace)
-      .registerFunction('string.replace(string, string, int): string', replace)
-      .registerType('Sets', Sets)
-      .registerConstant('sets', 'Sets', new Sets())
-      .registerFunction('Sets.contains(list, list): bool', (_: Sets, a: unknown[], b: unknown[]) => contains(a, b))
-      .registerFunction(
-        'Sets.equivalent(list, list): bool',
-        (_: Sets, a: unknown[], b: unknown[]) => contains(a, b) && contains(b, a),
-      )
-      .registerFunction('Sets.intersects(list, list): bool', (_: Sets, a: unknown[], b: unknown[]) =>
-        a.some((item) => isIn(item, b)),
-      )
-      .registerType('Base64', Base64)
-      .registerConstant('base64', 'Base64', new Base64())
-      .registerFunction('Base64.encode(bytes): string', (_: Base64, bytes: Uint8Array) =>
-        Buffer.from(bytes).toString('base64'),
-      )
-      .registerFunction('Base64.decode(string): bytes', (_: Base64, text: string) => {
-        if (!BASE64.test(text)) throw new Error('base64.decode was given text that is not base64');
-        return new Uint8Array(Buffer.from(text, 'base64'));
-      })
-  );
+  const functions = {
+    // This replaces the library's `matches`, which backtracks. Its name has the same length, so positions stay valid.
+    'string.re2find(string): bool': (text: string, pattern: string) => RE2JS.compile(pattern).matcher(text).find(),
+    'string.charAt(int): string': charAt,
+    'string.reverse(): string': (text: string) => [...text].reverse().join(''),
+    'string.replace(string, string): string': replace,
+    'string.replace(string, string, int): string': replace,
+    'Sets.contains(list, list): bool': (_: Sets, a: unknown[], b: unknown[]) => contains(a, b),
+    'Sets.equivalent(list, list): bool': (_: Sets, a: unknown[], b: unknown[]) => contains(a, b) && contains(b, a),
+    'Sets.intersects(list, list): bool': (_: Sets, a: unknown[], b: unknown[]) => a.some((item) => isIn(item, b)),
+    'Base64.encode(bytes): string': (_: Base64, bytes: Uint8Array) => Buffer.from(bytes).toString('base64'),
+    'Base64.decode(string): bytes': (_: Base64, text: string) => {
+      if (!BASE64.test(text)) throw new Error('base64.decode was given text that is not base64');
+      return new Uint8Array(Buffer.from(text, 'base64'));
+    },
+  };
+  for (const [signature, handler] of Object.entries(functions)) library.registerFunction(signature, handler);
+  return library;
 }
 
 /** Returns a test for whether a list has an item, by CEL's own equality, under which 1 equals 1.0. */

@@ -63,33 +63,28 @@ const READY_COLUMNS = [
   conditionColumn('Status', 'Ready', 'message'),
 ];
 
-const CHART_COLUMNS = [
-  column('Chart', '.spec.chart'),
-  column('Version', '.spec.version'),
-  column('Source Kind', '.spec.sourceRef.kind'),
-  column('Source Name', '.spec.sourceRef.name'),
-];
+/** The other sources show their URL. */
+const OWN_COLUMNS: Readonly<Record<string, readonly CrdColumn[]>> = {
+  HelmRelease: [],
+  HelmChart: [
+    column('Chart', '.spec.chart'),
+    column('Version', '.spec.version'),
+    column('Source Kind', '.spec.sourceRef.kind'),
+    column('Source Name', '.spec.sourceRef.name'),
+  ],
+};
 
 export const FLUX_CRDS: readonly JsonObject[] = [
-  crd(HELM_RELEASES, 'hr', helmReleaseSpecSchema.optional(), helmReleaseStatusSchema, []),
-  ...SOURCES.map(({ kind, short, spec }) => {
-    const columns = kind === 'HelmChart' ? CHART_COLUMNS : [column('URL', '.spec.url')];
-    return crd(sourceKind(kind), short, spec, sourceStatusSchema, columns);
-  }),
+  crd(HELM_RELEASES, 'hr', helmReleaseSpecSchema.optional(), helmReleaseStatusSchema),
+  ...SOURCES.map(({ kind, short, spec }) => crd(sourceKind(kind), short, spec, sourceStatusSchema)),
 ];
 
 /** One schema serves all versions, so the server needs no conversion and loses no field. */
-function crd(
-  { group, kind, versions: names }: ApiKind,
-  short: string,
-  spec: z.ZodType,
-  status: z.ZodType,
-  ownColumns: readonly CrdColumn[],
-): JsonObject {
+function crd({ group, kind, versions: names }: ApiKind, short: string, spec: z.ZodType, status: z.ZodType): JsonObject {
   // Tools that wait for an object would take one without a status as ready.
   const schema = z.object({ spec, status: status.optional().meta({ default: { observedGeneration: -1 } }) });
   const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
-  const columns = [...ownColumns, ...READY_COLUMNS];
+  const columns = [...(OWN_COLUMNS[kind] ?? [column('URL', '.spec.url')]), ...READY_COLUMNS];
   const versions = names.map((name) => ({ name, schema, columns, statusSubresource: true }));
   return crdOf({ group, kind, plural, scope: 'Namespaced', shortNames: [short], versions });
 }

@@ -5,26 +5,25 @@ import { type Problem, type Validated, validate, withoutNulls } from '../../poli
 import { driftDetectionSchema } from '../../release/owners/flux.js';
 import { flag, problemIf, requiredIf, section, sections, text } from '../lifecycle/validation.js';
 
+const DURATION = /^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$/;
+
 const name = z.string().min(1, 'must not be empty.').max(253, 'must have at most 253 characters.');
 const namespace = z.string().min(1, 'must not be empty.').max(63, 'must have at most 63 characters.').optional();
-const duration = z.string().regex(/^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$/, 'must be a duration, such as 30s or 1h30m.');
 const strings = z.record(z.string(), z.string()).optional();
 const metadata = section({ labels: strings, annotations: strings });
 const localRef = section({ name: z.string() });
 const isMap = (value: unknown): boolean => typeof value === 'object' && value !== null && !Array.isArray(value);
 const freeForm = z.custom<JsonObject>(isMap, 'must be a map of keys to values.');
 
+export const duration = z.string().regex(DURATION, 'must be a duration, such as 30s or 1h30m.');
+export const chartSourceType = { apiVersion: text(), kind: z.enum(['HelmRepository', 'GitRepository', 'Bucket']) };
+
 const chart = z.strictObject({
   metadata,
   spec: z.strictObject({
     chart: z.string().min(1, 'must not be empty.').max(2048).describe('The name of the chart, or its path in Git.'),
     version: text('A version or a semver range. Absent, the newest.'),
-    sourceRef: z.strictObject({
-      apiVersion: text(),
-      kind: z.enum(['HelmRepository', 'GitRepository', 'Bucket']),
-      name,
-      namespace,
-    }),
+    sourceRef: z.strictObject({ ...chartSourceType, name, namespace }),
     interval: duration.optional(),
     reconcileStrategy: z.enum(['ChartVersion', 'Revision']).optional(),
     valuesFiles: z.array(z.string()).optional(),

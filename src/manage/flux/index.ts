@@ -19,7 +19,8 @@ import { type HelmReleaseSpec, helmReleaseSpecSchema, parseHelmReleaseSpec } fro
 import { checkDependencies, healthCheckOf, healthCheckProblems } from './readiness.js';
 import { chartOf } from './source-chart.js';
 import { HELM_CONTROLLER, originLabels, ownChartOf, syncOwnChart } from './source-own-chart.js';
-import { isRequested, isSuspended } from './source-status.js';
+import { isSuspended } from './source-schemas.js';
+import { isRequested } from './source-status.js';
 import { historyOf, lacksInventory, progressOf, recordedOf, statusOf } from './status.js';
 import { valuesOf } from './values.js';
 

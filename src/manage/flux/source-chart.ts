@@ -4,21 +4,11 @@ import { refOf } from '../../common/object.js';
 import { parseDuration } from '../../common/units.js';
 import type { Desired } from '../lifecycle/desired.js';
 import { Blocked, type Inputs, notTrusted, Stalled } from '../lifecycle/managed-api.js';
-import { type ChartRequest, type ChartSource, needsSignature } from '../sources/chart-request.js';
+import { type ChartRequest, needsSignature } from '../sources/chart-request.js';
 import { SourceError, VerificationError } from '../sources/fetching.js';
-import { assertUsable, directSource, trustedKeys } from './source-request.js';
-import { sourceKind } from './source-schemas.js';
-import {
-  artifactOf,
-  belongsToSourceController,
-  FETCH_FAILED,
-  isPublished,
-  isSuspended,
-  titleOf,
-  tokenOf,
-  VERIFICATION_ERROR,
-  writeStatus,
-} from './source-status.js';
+import { assertUsable, chartSourceOf, trustedKeys } from './source-request.js';
+import { belongsToSourceController, isPublished, isSuspended, sourceKind, titleOf } from './source-schemas.js';
+import { FETCH_FAILED, tokenOf, VERIFICATION_ERROR, writeStatus } from './source-status.js';
 
 const DEFAULT_MS = 60_000;
 const MIN_INTERVAL_MS = 1000;
@@ -147,36 +137,24 @@ async function withChartKeys(request: ChartRequest, objects: ChartObjects, input
       `${parent}.verify needs a HelmRepository of type oci, which ${titleOf(source)} is not. Use one, or remove verify.`,
     );
   // Flux looks beside the HelmChart, which is beside the source.
-  const publicKeys = await trustedKeys(template.verify, { parent, namespace: refOf(source).namespace }, inputs);
+  const publicKeys = await trustedKeys(template.verify, `${parent}.verify`, source, inputs);
   return { ...request, source: { ...request.source, publicKeys } };
 }
 
-async function chartSourceOf(template: JsonObject, source: JsonObject, inputs: Inputs): Promise<ChartSource> {
-  const chart = stringAt(template, 'chart');
-  const artifact = artifactOf(source);
-  if (artifact && source.kind !== 'HelmRepository') return { kind: 'artifact', ...artifact, path: chart };
-  const direct = await directSource(source, { chart: chart ?? '.', version: stringAt(template, 'version') }, inputs);
-  // The artifact of a HelmRepository is only its index.
-  return artifact && direct.kind === 'repository' ? { ...direct, index: artifact } : direct;
-}
-
-/** Reads the source that a HelmRelease names in `chartRef`, or else in its chart's `sourceRef`. */
+/** Reads the source that a HelmRelease names, and throws if it may not use that source's credentials. */
 async function referencedSource(helmRelease: JsonObject, inputs: Inputs): Promise<JsonObject> {
-  const path = dig(helmRelease, 'spec', 'chartRef') ? ['spec', 'chartRef'] : ['spec', 'chart', 'spec', 'sourceRef'];
-  const source = await readSourceAt(helmRelease, path, path.join('.'), inputs);
+  const source = await readSourceOf(helmRelease, inputs);
   const isForeign = refOf(source).namespace !== refOf(helmRelease).namespace;
   if (isForeign && !inputs.trust.trusted && (await isPrivate(source, inputs)))
     throw notTrusted(
-      `${path.join('.')} names ${titleOf(source)}, which uses the credentials of another namespace. ${inputs.trust.advice} to allow it.`,
+      `${referenceIn(helmRelease).field} names ${titleOf(source)}, which uses the credentials of another namespace. ${inputs.trust.advice} to allow it.`,
     );
   return source;
 }
 
 /** Anyone could fetch what a source without credentials offers, so sharing that one gives nothing away. */
 async function isPrivate(source: JsonObject, inputs: Inputs): Promise<boolean> {
-  const field = `spec.sourceRef of ${titleOf(source)}`;
-  const origin =
-    source.kind === 'HelmChart' ? await readSourceAt(source, ['spec', 'sourceRef'], field, inputs) : source;
+  const origin = source.kind === 'HelmChart' ? await readSourceOf(source, inputs) : source;
   // Only an address shows where the content comes from. An ExternalArtifact has none.
   const hasAddress = Boolean(dig(origin, 'spec', 'url') ?? dig(origin, 'spec', 'endpoint'));
   const usesCloudIdentity = (stringAt(origin, 'spec', 'provider') ?? 'generic') !== 'generic';
@@ -193,23 +171,21 @@ async function sourceOfHelmChart(helmChart: JsonObject, inputs: Inputs): Promise
     );
   if (belongsToSourceController(helmChart)) throw leftToController(helmChart);
   assertUsable(helmChart);
-  const source = await readSourceAt(
-    helmChart,
-    ['spec', 'sourceRef'],
-    `spec.sourceRef of ${titleOf(helmChart)}`,
-    inputs,
-  );
+  const source = await readSourceOf(helmChart, inputs);
   if (belongsToSourceController(source)) throw leftToController(source);
   return source;
 }
 
-async function readSourceAt(
-  from: JsonObject,
-  path: readonly string[],
-  field: string,
-  inputs: Inputs,
-): Promise<JsonObject> {
-  const ref = objectAt(from, ...path);
+/** Returns the reference from a HelmChart or a HelmRelease to its source. `field` names it for messages. */
+function referenceIn(from: JsonObject): { ref: JsonObject; field: string } {
+  if (from.kind === 'HelmChart')
+    return { ref: objectAt(from, 'spec', 'sourceRef'), field: `spec.sourceRef of ${titleOf(from)}` };
+  const field = dig(from, 'spec', 'chartRef') ? 'spec.chartRef' : 'spec.chart.spec.sourceRef';
+  return { ref: objectAt(from, ...field.split('.')), field };
+}
+
+async function readSourceOf(from: JsonObject, inputs: Inputs): Promise<JsonObject> {
+  const { ref, field } = referenceIn(from);
   const own = stringAt(from, 'metadata', 'namespace');
   const [kind, name] = [stringAt(ref, 'kind') ?? '', stringAt(ref, 'name') ?? ''];
   const namespace = stringAt(ref, 'namespace') || own;

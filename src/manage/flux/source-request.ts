@@ -7,8 +7,8 @@ import { Blocked, type Inputs, SECRET_KIND, Stalled } from '../lifecycle/managed
 import type { ChartSource, GitSource, RegistryAccess, Tls } from '../sources/chart-request.js';
 import { parsePublicKey } from '../sources/cosign.js';
 import { checkSource, refusedFields, refusedVerification } from './check.js';
-import { gitRepositorySpec, helmRepositorySpec, ociRepositorySpec } from './source-schemas.js';
-import { titleOf, VERIFICATION_ERROR } from './source-status.js';
+import { gitRepositorySpec, helmRepositorySpec, ociRepositorySpec, titleOf } from './source-schemas.js';
+import { artifactOf, VERIFICATION_ERROR } from './source-status.js';
 
 const AUTHENTICATION_FAILED = 'AuthenticationFailed';
 
@@ -18,21 +18,19 @@ interface SourceSecret {
   readonly data: Readonly<Record<string, string | undefined>>;
 }
 
-/**
- * Returns how Keelson itself fetches a source. `chart` is a name in a HelmRepository, or a path in a GitRepository.
- */
-export async function directSource(
-  source: JsonObject,
-  { chart, version }: { readonly chart: string; readonly version?: string },
-  inputs: Inputs,
-): Promise<ChartSource> {
+/** Returns the artifact that source-controller has published, or else how Keelson itself fetches the source. */
+export async function chartSourceOf(template: JsonObject, source: JsonObject, inputs: Inputs): Promise<ChartSource> {
+  // This is a name in a HelmRepository, and a path in any other source.
+  const chart = stringAt(template, 'chart');
+  const artifact = artifactOf(source);
+  // The artifact of a HelmRepository is only its index.
+  if (artifact && source.kind !== 'HelmRepository') return { kind: 'artifact', ...artifact, path: chart };
   assertUsable(source);
   const spec = withoutNulls(source.spec ?? {});
-  const { namespace } = refOf(source);
   const secretOf = async (field: string): Promise<SourceSecret | undefined> => {
     const name = stringAt(source, 'spec', field, 'name');
     if (name === undefined) return undefined;
-    return readSecret({ namespace, name }, `spec.${field}`, AUTHENTICATION_FAILED, inputs);
+    return readSecret({ namespace: refOf(source).namespace, name }, `spec.${field}`, AUTHENTICATION_FAILED, inputs);
   };
   const secret = await secretOf('secretRef');
   const certificates = await secretOf('certSecretRef');
@@ -40,20 +38,20 @@ export async function directSource(
   switch (source.kind) {
     case 'HelmRepository': {
       const { url, type, insecure, passCredentials } = helmRepositorySpec.parse(spec);
-      if (type === 'oci')
-        return { kind: 'registry', url, chart, version, tls, plainHttp: insecure, ...registryLoginIn(secret) };
+      const wanted = { url, chart: chart ?? '.', version: stringAt(template, 'version') };
+      if (type === 'oci') return { kind: 'registry', ...wanted, tls, plainHttp: insecure, ...registryLoginIn(secret) };
       const access = repositoryAccessIn(secret);
-      return { kind: 'repository', url, chart, version, passCredentials, auth: access.auth, tls: tls ?? access.tls };
+      return { kind: 'repository', ...wanted, index: artifact, passCredentials, ...access, tls: tls ?? access.tls };
     }
     case 'OCIRepository': {
       const { url, ref, insecure, layerSelector } = ociRepositorySpec.parse(spec);
       const mediaType = layerSelector?.mediaType;
-      const publicKeys = await trustedKeys(dig(source, 'spec', 'verify'), { parent: 'spec', namespace }, inputs);
+      const publicKeys = await trustedKeys(dig(source, 'spec', 'verify'), 'spec.verify', source, inputs);
       return { kind: 'oci', url, ...ref, mediaType, publicKeys, tls, plainHttp: insecure, ...registryLoginIn(secret) };
     }
     case 'GitRepository': {
       const { url, ref = {}, ignore, sparseCheckout } = gitRepositorySpec.parse(spec);
-      return { kind: 'git', url, ref, path: chart, ignore, sparseCheckout, ...gitAccessIn(secret, url) };
+      return { kind: 'git', url, ref, path: chart ?? '.', ignore, sparseCheckout, ...gitAccessIn(secret, url) };
     }
     default:
       throw new Stalled(
@@ -72,18 +70,19 @@ export function assertUsable(source: JsonObject): void {
   if (problem) throw new Stalled('InvalidSource', `${titleOf(source)}: ${problem.path.join('.')} ${problem.message}`);
 }
 
-/** Reads the public keys that a `verify` field names, if it is set. `parent` is the path above it, for messages. */
+/** Reads the public keys that `verify` names beside a source, if it is set. `field` is its path, for messages. */
 export async function trustedKeys(
   verify: Json | undefined,
-  { parent, namespace }: { readonly parent: string; readonly namespace?: string },
+  field: string,
+  source: JsonObject,
   inputs: Inputs,
 ): Promise<string[] | undefined> {
   if (!isObject(verify)) return undefined;
   // Checked again here, since `plan` and `keep` fetch charts for HelmReleases that nothing else has checked.
-  const [refused] = refusedVerification(verify, `${parent}.verify`);
+  const [refused] = refusedVerification(verify, field);
   if (refused) throw new Stalled('UnsupportedField', `${refused.path.join('.')} ${refused.message}`);
-  const ref = { namespace, name: stringAt(verify, 'secretRef', 'name') ?? '' };
-  const { title, data } = await readSecret(ref, `${parent}.verify.secretRef`, VERIFICATION_ERROR, inputs);
+  const place = { namespace: refOf(source).namespace, name: stringAt(verify, 'secretRef', 'name') ?? '' };
+  const { title, data } = await readSecret(place, `${field}.secretRef`, VERIFICATION_ERROR, inputs);
   const keys = Object.entries(data).filter(([key]) => key.endsWith('.pub'));
   if (keys.length === 0)
     throw new Blocked(VERIFICATION_ERROR, `${title} has no public key. Add one under a name that ends in .pub.`);
@@ -95,15 +94,10 @@ export async function trustedKeys(
 }
 
 /** Reads and decodes the Secret that a field names. `reason` is that of the failure if it does not exist. */
-async function readSecret(
-  { namespace, name }: Target,
-  namedIn: string,
-  reason: string,
-  inputs: Inputs,
-): Promise<SourceSecret> {
-  const title = `Secret ${namespace}/${name}`;
-  const secret = await inputs.read(SECRET_KIND, { namespace, name });
-  if (!secret) throw new Blocked(reason, `${title}, named in ${namedIn}, does not exist. Create it.`);
+async function readSecret(place: Target, field: string, reason: string, inputs: Inputs): Promise<SourceSecret> {
+  const title = `Secret ${place.namespace}/${place.name}`;
+  const secret = await inputs.read(SECRET_KIND, place);
+  if (!secret) throw new Blocked(reason, `${title}, named in ${field}, does not exist. Create it.`);
   const decoded = entriesOf(secret.data).map(([key, value]) => [key, Buffer.from(String(value), 'base64').toString()]);
   return { title, data: Object.fromEntries(decoded) };
 }

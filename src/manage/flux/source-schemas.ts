@@ -1,7 +1,10 @@
 import * as z from 'zod';
+import { dig, type JsonObject, listAt, stringAt, stringsAt } from '../../common/json.js';
+import { describeRef, refOf } from '../../common/object.js';
 import { conditionSchema } from '../../kube/conditions.js';
 import type { ApiKind } from '../../kube/resource.js';
 import { flag, section, sections, text } from '../lifecycle/validation.js';
+import { chartSourceType, duration } from './helm-release-schema.js';
 
 const SOURCE_GROUP = 'source.toolkit.fluxcd.io';
 const VERSIONS = ['v1', 'v1beta2'];
@@ -11,7 +14,6 @@ export function sourceKind(kind: string): ApiKind {
   return { group: SOURCE_GROUP, kind, versions: VERSIONS };
 }
 
-const duration = z.string().regex(/^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$/, 'must be a duration such as 30s or 1h30m.');
 const named = z.strictObject({ name: z.string() });
 const interval = duration.describe('How often to look for something new.');
 const REFUSED = 'Needs source-controller.';
@@ -106,13 +108,7 @@ export const gitRepositorySpec = z.strictObject({
 const helmChartSpec = z.strictObject({
   chart: z.string().min(1, 'must not be empty.').describe('The name of the chart, or its path in Git.'),
   version: text('A version or a semver range. Absent, the newest.'),
-  sourceRef: z
-    .strictObject({
-      apiVersion: text(),
-      kind: z.enum(['HelmRepository', 'GitRepository', 'Bucket']),
-      name: z.string(),
-    })
-    .describe('A source in this namespace.'),
+  sourceRef: z.strictObject({ ...chartSourceType, name: z.string() }).describe('A source in this namespace.'),
   interval,
   reconcileStrategy: z.enum(['ChartVersion', 'Revision']).describe('What makes a chart new.').optional(),
   valuesFiles: z.array(z.string()).describe("Merged in order, they replace the chart's values.yaml.").optional(),
@@ -151,3 +147,27 @@ export const SOURCES = [
   },
   { kind: 'HelmChart', short: 'hc', spec: helmChartSpec, refused: ['accessFrom'] },
 ];
+
+/** Checks whether a Flux object has `spec.suspend` set. */
+export function isSuspended(source: JsonObject | undefined): boolean {
+  return dig(source, 'spec', 'suspend') === true;
+}
+
+/** Checks whether source-controller has published an artifact for a source. */
+export function isPublished(source: JsonObject): boolean {
+  return Boolean(stringAt(source, 'status', 'artifact', 'url'));
+}
+
+/** Checks whether source-controller has ever worked on a source. Keelson then leaves its status alone. */
+export function belongsToSourceController(source: JsonObject): boolean {
+  return (
+    isPublished(source) ||
+    stringsAt(source, 'metadata', 'finalizers').includes('finalizers.fluxcd.io') ||
+    listAt(source, 'metadata', 'managedFields').some((entry) => stringAt(entry, 'manager') === 'source-controller')
+  );
+}
+
+/** Names a source for a message. */
+export function titleOf(source: JsonObject): string {
+  return describeRef(refOf(source));
+}

@@ -1,17 +1,10 @@
-import { dig, type JsonObject, listAt, numberAt, stringAt, stringsAt } from '../../common/json.js';
-import { annotationOf, describeRef, refOf } from '../../common/object.js';
+import { dig, type JsonObject, numberAt, stringAt } from '../../common/json.js';
+import { annotationOf } from '../../common/object.js';
 import { formatTime } from '../../common/units.js';
-import {
-  type Condition,
-  condition,
-  conditionsOf,
-  isConditionTrue,
-  type NewCondition,
-  withTransitionTimes,
-} from '../../kube/conditions.js';
+import { condition, conditionsOf, type NewCondition, withTransitionTimes } from '../../kube/conditions.js';
 import { Blocked, type Inputs } from '../lifecycle/managed-api.js';
 import type { ArtifactSource } from '../sources/chart-request.js';
-import { SOURCES, sourceKind } from './source-schemas.js';
+import { belongsToSourceController, isSuspended, SOURCES, sourceKind, titleOf } from './source-schemas.js';
 
 const HANDLED = {
   requestedAt: 'lastHandledReconcileAt',
@@ -38,7 +31,7 @@ interface SourceState {
 /** Records the outcome of a fetch in a source's status, unless the source is suspended or not Keelson's to fetch. */
 export async function writeStatus(source: JsonObject, state: SourceState, inputs: Inputs): Promise<void> {
   const fetchedHere = SOURCES.find(({ kind }) => kind === source.kind);
-  if (!fetchedHere || isSuspended(source)) return;
+  if (!fetchedHere || isSuspended(source) || belongsToSourceController(source)) return;
   const status = sourceStatus(source, state, inputs.now());
   if (status) await inputs.setStatus(sourceKind(fetchedHere.kind), source, status);
 }
@@ -49,7 +42,6 @@ export async function writeStatus(source: JsonObject, state: SourceState, inputs
  * successful one, and reworded at most once a minute.
  */
 function sourceStatus(source: JsonObject, state: SourceState, now: number): JsonObject | undefined {
-  if (belongsToSourceController(source)) return undefined;
   const { failure, success = READABLE, fetched } = state;
   const observedGeneration = numberAt(source, 'metadata', 'generation');
   const lastHandledReconcileAt = tokenOf(source, 'requestedAt');
@@ -81,7 +73,7 @@ function sourceStatus(source: JsonObject, state: SourceState, now: number): Json
 }
 
 /** As in Flux, a good signature stays on record through a failure of another kind, and a bad one does not. */
-function verifiedCondition({ failure, verified }: SourceState, old: Condition | undefined): NewCondition | undefined {
+function verifiedCondition({ failure, verified }: SourceState, old?: NewCondition): NewCondition | undefined {
   if (failure?.reason === VERIFICATION_ERROR) return condition(SOURCE_VERIFIED, false, failure.reason, failure.message);
   if (verified) return condition(SOURCE_VERIFIED, true, 'Succeeded', `verified signature of ${verified}`);
   return old?.status === 'True' ? old : undefined;
@@ -94,7 +86,8 @@ export function artifactOf(source: JsonObject): Omit<ArtifactSource, 'kind'> | u
   if (!url) return undefined;
   const notReady = (why: string): Blocked => new Blocked('SourceNotReady', `${titleOf(source)} ${why}`);
   if (isSuspended(source)) {
-    if (!dig(source, 'spec', 'verify') || isConditionTrue(source, SOURCE_VERIFIED)) return { url, digest, revision };
+    const isVerified = conditionsOf(source).some(({ type, status }) => type === SOURCE_VERIFIED && status === 'True');
+    if (!dig(source, 'spec', 'verify') || isVerified) return { url, digest, revision };
     throw notReady('is suspended with an artifact that is not verified. Resume it.');
   }
   const ready = conditionsOf(source).find(({ type }) => type === 'Ready');
@@ -122,28 +115,4 @@ export function isRequested(object: JsonObject, request: Request): boolean {
 /** Returns the status field that marks a request as handled. */
 export function handled(object: JsonObject, request: Request): JsonObject {
   return isRequested(object, request) ? { [HANDLED[request]]: tokenOf(object, request) } : {};
-}
-
-/** Checks whether a Flux object has `spec.suspend` set. */
-export function isSuspended(source: JsonObject | undefined): boolean {
-  return dig(source, 'spec', 'suspend') === true;
-}
-
-/** Checks whether source-controller has published an artifact for a source. */
-export function isPublished(source: JsonObject): boolean {
-  return Boolean(stringAt(source, 'status', 'artifact', 'url'));
-}
-
-/** Checks whether source-controller has ever worked on a source. Keelson then leaves its status alone. */
-export function belongsToSourceController(source: JsonObject): boolean {
-  return (
-    isPublished(source) ||
-    stringsAt(source, 'metadata', 'finalizers').includes('finalizers.fluxcd.io') ||
-    listAt(source, 'metadata', 'managedFields').some((entry) => stringAt(entry, 'manager') === 'source-controller')
-  );
-}
-
-/** Names a source for a message. */
-export function titleOf(source: JsonObject): string {
-  return describeRef(refOf(source));
 }

@@ -2,13 +2,7 @@ import { dig, entriesOf, isObject, type JsonObject, listAt, numberAt, objectAt, 
 import { groupOf, type ObjectRef, versionOf } from '../../common/object.js';
 import { formatTime } from '../../common/units.js';
 import { wasDeployed } from '../../helm/revision-ref.js';
-import {
-  type Condition,
-  condition,
-  conditionsOf,
-  type NewCondition,
-  withTransitionTimes,
-} from '../../kube/conditions.js';
+import { condition, conditionsOf, type NewCondition, withTransitionTimes } from '../../kube/conditions.js';
 import { isInstall, testResult } from '../lifecycle/decide.js';
 import { configDigest, type Desired, type ReleaseTarget } from '../lifecycle/desired.js';
 import {
@@ -100,7 +94,7 @@ export function recordedOf(entry: JsonObject): RecordedRevision {
 }
 
 /** Returns the conditions of a HelmRelease. Only the results of past actions carry over, so nothing else can stick. */
-function conditionsFor(update: StatusUpdate, previous: readonly Condition[]): NewCondition[] {
+function conditionsFor(update: StatusUpdate, previous: readonly NewCondition[]): NewCondition[] {
   const { phase, attempt, desired, head, progress } = update;
   const kept = (type: string): NewCondition | undefined => previous.find((one) => one.type === type);
   const resultOf = (type: string, ...actions: ActionName[]): NewCondition | undefined =>

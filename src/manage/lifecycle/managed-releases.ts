@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { ensure } from '../../common/collections.js';
 import { describeRef, type ObjectRef } from '../../common/object.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
@@ -7,12 +8,11 @@ import type { Owner } from '../../release/owners/owner.js';
 import type { OwnerIndex, OwnerTrust } from '../../release/owners/owner-index.js';
 import type { ManagedPolicy } from '../../release/permit.js';
 import type { Release } from '../../release/release.js';
-import type { Pause } from '../../release/state/pauses.js';
 import {
+  type ControllerEvent,
   type ControllerEventBus,
   driftedIn,
   errorsIn,
-  type GuardedReleaseId,
   type ReleaseView,
 } from '../../report/events.js';
 import { count } from '../../report/plain-text.js';
@@ -63,12 +63,12 @@ export class ManagedReleases {
     for (const one of [before, claim]) if (one) this.events.emit({ kind: 'policies-changed', release: one.target });
   }
 
-  keysAt(release: ReleaseId, cluster: string | undefined): string[] {
-    return [...(this.#byPlace.get(placeKey(release, cluster)) ?? [])];
+  #keysAt(place: string): string[] {
+    return [...(this.#byPlace.get(place) ?? [])];
   }
 
   #claimsAt(release: ReleaseId, cluster: string | undefined): ReleaseClaim[] {
-    return this.keysAt(release, cluster).flatMap((key) => this.#claims.get(key) ?? []);
+    return this.#keysAt(placeKey(release, cluster)).flatMap((key) => this.#claims.get(key) ?? []);
   }
 
   /** Names the object with this uid, if it still exists and manages the release. */
@@ -91,27 +91,30 @@ export class ManagedReleases {
     return this.#drift.get(placeKey(target, clusterOf(target)));
   }
 
-  /** Returns true if what the status says of drift has changed. */
-  noteView(view: ReleaseView): boolean {
-    if (view.report.state === 'checking') return false;
-    const place = placeKey(view.subject, view.subject.remote?.cluster);
-    const drift = driftStatusOf(view);
-    const changed = drift?.message !== this.#drift.get(place)?.message;
-    this.#drift.set(place, drift);
-    return changed;
+  /** Takes note of an event, and returns the keys of the objects whose release has new revisions, drift or pauses. */
+  affectedBy(event: ControllerEvent): string[] {
+    switch (event.kind) {
+      case 'revision-changed':
+        return this.#keysAt(placeKey(event.release, event.cluster));
+      case 'release-checked':
+        if (event.view.report.state === 'checking') return [];
+        return this.#note(this.#drift, event.view.subject, driftStatusOf(event.view));
+      case 'state-seen':
+        return this.#note(this.#pauses, event.subject, JSON.stringify(event.state?.pauses ?? []));
+      case 'release-gone':
+        for (const known of [this.#drift, this.#pauses])
+          known.delete(placeKey(event.subject, event.subject.remote?.cluster));
+        return [];
+      default:
+        return [];
+    }
   }
 
-  /** Returns true if a pause of the release has been set or lifted. */
-  notePauses(subject: GuardedReleaseId, pauses: readonly Pause[] = []): boolean {
-    const [place, text] = [placeKey(subject, subject.remote?.cluster), JSON.stringify(pauses)];
-    const changed = text !== this.#pauses.get(place);
-    this.#pauses.set(place, text);
-    return changed;
-  }
-
-  forgetView(release: ReleaseId, cluster: string | undefined): void {
-    this.#pauses.delete(placeKey(release, cluster));
-    this.#drift.delete(placeKey(release, cluster));
+  #note<Value>(known: Map<string, Value>, subject: ReleaseView['subject'], value: Value): string[] {
+    const place = placeKey(subject, subject.remote?.cluster);
+    const before = known.get(place);
+    known.set(place, value);
+    return isDeepStrictEqual(value, before) ? [] : this.#keysAt(place);
   }
 }
 

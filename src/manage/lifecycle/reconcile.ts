@@ -5,7 +5,7 @@ import { backOff } from '../../common/async.js';
 import { onFirstUse } from '../../common/collections.js';
 import { KeelsonError, messageOf } from '../../common/errors.js';
 import { equal, type JsonObject, stringsAt } from '../../common/json.js';
-import { groupOf, isTerminating, type ObjectRef, refOf, uidOf } from '../../common/object.js';
+import { groupOf, isTerminating, type ObjectRef, refOf } from '../../common/object.js';
 import { formatTime } from '../../common/units.js';
 import { parseObjects } from '../../helm/manifest.js';
 import { isHeld, releaseKey } from '../../helm/revision-ref.js';
@@ -20,16 +20,8 @@ import type { Desired, ReleaseTarget, UninstallOptions } from './desired.js';
 import { Blocked, holderOf, notTrusted, type ReleaseClient, SERVICE_ACCOUNT_KIND, Stalled } from './managed-api.js';
 import { isInstalled, type Observed, observe } from './observe.js';
 import { crdsOfChart, transferFields, upstreamManagerOf } from './prepare.js';
-import type { Reconciliation } from './reconciliation.js';
-import {
-  type Attempt,
-  failuresOf,
-  isReleaseAction,
-  NO_FAILURES,
-  type Phase,
-  type Progress,
-  type StatusUpdate,
-} from './status.js';
+import type { OpenedRelease, Reconciliation } from './reconciliation.js';
+import { failuresOf, isReleaseAction, NO_FAILURES, type Phase, type Progress, type StatusUpdate } from './status.js';
 
 const RELEASE_NAME = /^(?=.{1,53}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 const NAMESPACE = /^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
@@ -41,13 +33,8 @@ const RETRY_MS = { first: 1000, most: 300_000 } as const;
 /** The reason of the phase in which a pause keeps a manual revision in place. */
 export const RELEASE_PAUSED = 'ReleasePaused';
 
-export interface Reconciled {
-  readonly phase: Phase;
-  /** When to go on. Nothing is attempted before then, unless the object or its inputs change. */
-  readonly resumeAt?: number;
-  /** How soon to check for a new chart. */
-  readonly intervalMs?: number;
-}
+/** The phase in which a reconcile ended. `intervalMs` says how soon to check for a new chart. */
+export type Reconciled = Phase & { readonly intervalMs?: number };
 
 /** Reconciles one owner, and publishes a failure in its status. Returns undefined once a deleted owner is let go. */
 export async function reconcile(pass: Reconciliation): Promise<Reconciled | undefined> {
@@ -85,8 +72,8 @@ async function deploy(pass: Reconciliation): Promise<Reconciled> {
     await pass.publish({ phase: { kind: 'acting', action: 'uninstall' }, head: null });
   }
 
-  const { client, observed } = await pass.open(target);
-  const otherOwner = otherOwnerOf(pass, observed, target);
+  const opened = await pass.open(target);
+  const { observed, otherOwner } = opened;
   if (otherOwner)
     throw new Blocked(
       'ReleaseTaken',
@@ -98,38 +85,34 @@ async function deploy(pass: Reconciliation): Promise<Reconciled> {
       `The release ${releaseKey(target)} is installed in the namespace ${observed.targetNamespace}, not in ${target.targetNamespace}. Correct the namespace, or choose another release name.`,
     );
   }
-  return { ...(await converge(pass, client, desired, observed)), intervalMs };
+  return { ...(await converge(pass, opened, desired)), intervalMs };
 }
 
 /** Observes, decides and acts until the release is as desired, or nothing more can be done now. */
-async function converge(
-  pass: Reconciliation,
-  client: ReleaseClient,
-  wanted: Desired,
-  first: Observed | undefined,
-): Promise<Reconciled> {
+async function converge(pass: Reconciliation, opened: OpenedRelease, wanted: Desired): Promise<Phase> {
+  const { client } = opened;
   const { api, object } = pass;
   const { now } = client.cluster;
   const start = api.progressOf(object, wanted);
-  let [desired, observed, progress] = [wanted, first, start];
-  let attempt: Attempt | undefined;
-  let warnings: readonly string[] = [];
+  let [desired, observed, progress] = [wanted, opened.observed, start];
+  let last: Pick<StatusUpdate, 'attempt' | 'warnings'> = {};
   const crds = onFirstUse(() => crdsOfChart(client, wanted));
   let inventoryIsDue = api.lacksInventory?.(object);
   const listed = async (): Promise<Pick<StatusUpdate, 'inventory' | 'warnings'>> => {
     // A release that the object has not taken over yet is not its own to list.
-    if (!inventoryIsDue || !isInstalled(observed) || observed.owner !== client.owner) return { warnings };
+    if (!inventoryIsDue || !isInstalled(observed) || observed.owner !== client.owner) return {};
     inventoryIsDue = false;
     try {
-      return { warnings, inventory: await inventoryOf(client, observed, await crds()) };
+      return { inventory: await inventoryOf(client, observed, await crds()) };
     } catch (error) {
       // What was attempted must be recorded even so.
-      return { warnings: [...warnings, `The objects of the release could not be listed. ${messageOf(error)}`] };
+      const warning = `The objects of the release could not be listed. ${messageOf(error)}`;
+      return { warnings: [...(last.warnings ?? []), warning] };
     }
   };
-  const report = async (phase: Phase, resumeAt?: number): Promise<Reconciled> => {
+  const report = async (phase: Phase): Promise<Phase> => {
     const head = observed?.head ?? null;
-    const update = { phase, target: client.target, desired, progress, head, attempt, ...(await listed()) };
+    const update = { phase, target: client.target, desired, progress, head, ...last, ...(await listed()) };
     if (phase.kind === 'ready')
       await api.whenReady?.(object, client, pass.options.client).catch(async (error: unknown) => {
         // What was attempted must be recorded even so.
@@ -137,7 +120,7 @@ async function converge(
         throw error;
       });
     await pass.publish(update, observed);
-    return { phase, resumeAt };
+    return phase;
   };
 
   for (let actions = 0; ; actions++) {
@@ -147,39 +130,39 @@ async function converge(
     const decision = decide({ state, desired, progress, remediations, now: now() });
     if (decision.action === 'none') {
       if (decision.because === 'ready') progress = { ...progress, ...NO_FAILURES };
-      return report(phaseWithoutAction(decision, observed, progress), 'until' in decision ? decision.until : undefined);
+      return report(phaseWithoutAction(decision, observed, progress));
     }
     const { action } = decision;
     // A forced release overrides a pause, since a person asked for it too, and later.
     const mayBePaused = action === 'upgrade' && !desired.force;
-    const paused = mayBePaused && observed && (await pausedRevision(pass, client, observed));
-    if (paused) return report(paused.phase, paused.resumeAt);
+    const paused = mayBePaused && (await pausedRevision(pass, { client, observed }));
+    if (paused) return report(paused);
     const failures = failuresOf(progress);
     if ((isReleaseAction(action) && failures > failuresOf(start)) || actions === MAX_ACTIONS)
-      return report(waiting('Retrying', 'It will be tried again shortly.'), now() + backOff(failures, RETRY_MS));
+      return report(waiting('Retrying', 'It will be tried again shortly.', now() + backOff(failures, RETRY_MS)));
     // This is recorded first, so that after a kill a failed upgrade is not blamed on the install before it.
     if (isReleaseAction(action)) progress = { ...progress, lastAction: action };
     await report({ kind: 'acting', action });
     const acted = await act(action, { client, desired, observed, crds, rollBackTo: remediations.rollBackTo }, progress);
-    ({ attempt, observed, progress, warnings } = acted);
-    if (attempt.made) inventoryIsDue = api.lacksInventory !== undefined;
+    ({ observed, progress } = acted);
+    last = { attempt: acted.attempt, warnings: acted.warnings };
+    if (acted.attempt.made) inventoryIsDue = api.lacksInventory !== undefined;
     if (isReleaseAction(action)) desired = { ...desired, force: false };
     if (acted.blocked) return report(blockedPhase(acted.blocked));
   }
 }
 
 /** Moving a release uninstalls it, which would wipe a manual revision just as an upgrade would. */
-async function keptByPause(pass: Reconciliation, earlier: ReleaseTarget): Promise<Reconciled | undefined> {
-  const { client, observed } = await pass.open(earlier);
-  if (!isInstalled(observed) || otherOwnerOf(pass, observed, earlier)) return undefined;
-  const paused = await pausedRevision(pass, client, observed);
-  if (paused) await pass.publish({ phase: paused.phase });
-  return paused;
+async function keptByPause(pass: Reconciliation, earlier: ReleaseTarget): Promise<Phase | undefined> {
+  const opened = await pass.open(earlier);
+  if (!isInstalled(opened.observed) || opened.otherOwner) return undefined;
+  const paused = await pausedRevision(pass, opened);
+  return paused && stopAt(pass, paused);
 }
 
-async function stopAt(pass: Reconciliation, phase: Phase): Promise<Reconciled> {
+async function stopAt(pass: Reconciliation, phase: Phase): Promise<Phase> {
   await pass.publish({ phase });
-  return { phase };
+  return phase;
 }
 
 function checkNames({ name, namespace, targetNamespace }: ReleaseTarget): void {
@@ -190,11 +173,6 @@ function checkNames({ name, namespace, targetNamespace }: ReleaseTarget): void {
       'InvalidSpec',
       `"${name}" is not a release name: use up to 53 lower-case letters, digits, dashes and dots.`,
     );
-}
-
-function otherOwnerOf(pass: Reconciliation, observed: Observed | undefined, target: ReleaseTarget): string | undefined {
-  const uid = observed?.owner;
-  return uid && uid !== uidOf(pass.object) ? pass.options.releases.describeOwner(uid, target) : undefined;
 }
 
 async function finalize(pass: Reconciliation): Promise<Reconciled | undefined> {
@@ -236,8 +214,8 @@ async function remove(
   options: UninstallOptions,
   recorded: boolean,
 ): Promise<void> {
-  const { client, observed } = await pass.open(target);
-  if (!observed || otherOwnerOf(pass, observed, target) || !(recorded || observed.owner === client.owner)) return;
+  const { client, observed, otherOwner } = await pass.open(target);
+  if (!observed || otherOwner || !(recorded || observed.owner === client.owner)) return;
   // A release of this name whose objects are elsewhere is not the one that the status speaks of.
   if (observed.owner !== client.owner && observed.targetNamespace !== target.targetNamespace) return;
   if (observed.head.status === 'uninstalled' && options.keepHistory) return;
@@ -266,11 +244,8 @@ export async function returnToUpstream(pass: Reconciliation): Promise<boolean> {
 }
 
 /** Returns the phase to report if a person made the newest revision, and a pause of the whole release protects it. */
-async function pausedRevision(
-  pass: Reconciliation,
-  client: ReleaseClient,
-  observed: Observed,
-): Promise<Reconciled | undefined> {
+async function pausedRevision(pass: Reconciliation, { client, observed }: OpenedRelease): Promise<Phase | undefined> {
+  if (!observed) return undefined;
   const { head, madeByKeelson, stored } = observed;
   // A rollback has no label of its own, so only the object's status shows that Keelson ran it.
   const isOwn = madeByKeelson || head.revision === pass.api.lastMadeOf(pass.current);
@@ -283,11 +258,11 @@ async function pausedRevision(
       ? 'a no-heal window is open.'
       : `the release is paused. To end the pause: keelson resume ${stored.name} -n ${stored.namespace}`;
   const message = `Revision ${head.revision} was made by hand, and stays at least until ${longest.until} because ${cause}`;
-  return { phase: waiting(RELEASE_PAUSED, message), resumeAt: Date.parse(longest.until) };
+  return waiting(RELEASE_PAUSED, message, Date.parse(longest.until));
 }
 
-function waiting(reason: string, message: string): Phase {
-  return { kind: 'waiting', reason, message };
+function waiting(reason: string, message: string, until?: number): Phase {
+  return { kind: 'waiting', reason, message, until };
 }
 
 function phaseWithoutAction(
@@ -301,7 +276,7 @@ function phaseWithoutAction(
     case 'forbidden':
       return { kind: 'observing' };
     case 'retry-later':
-      return waiting('Retrying', `It will be tried again at ${formatTime(decision.until)}.`);
+      return waiting('Retrying', `It will be tried again at ${formatTime(decision.until)}.`, decision.until);
     case 'locked': {
       const status = observed?.head.status;
       const advice = status === 'uninstalling' ? '"helm uninstall" finishes' : '"helm rollback" unlocks';

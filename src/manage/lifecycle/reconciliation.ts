@@ -42,6 +42,13 @@ export interface ReconcileOptions {
   policiesFor(release: Release): readonly Policy[];
 }
 
+export interface OpenedRelease {
+  readonly client: ReleaseClient;
+  readonly observed: Observed | undefined;
+  /** Names another object that manages the release, if there is one. */
+  readonly otherOwner?: string;
+}
+
 /** Does the I/O of one reconcile of one owner: it writes to the owner, connects to its release, and claims that. */
 export class Reconciliation {
   /** The same as `object`, with the status as last published. */
@@ -110,7 +117,7 @@ export class Reconciliation {
   }
 
   /** Connects to a release, claims it so that its changes start a reconcile, and reads its newest revision. */
-  async open(target: ReleaseTarget): Promise<{ client: ReleaseClient; observed: Observed | undefined }> {
+  async open(target: ReleaseTarget): Promise<OpenedRelease> {
     const { releases } = this.options;
     const ref = this.#ref;
     this.#client = await this.connect(target);
@@ -118,7 +125,10 @@ export class Reconciliation {
     const before = releases.get(describeRef(ref));
     const isSame = before?.ref.uid === ref.uid && isDeepStrictEqual(before.target, target);
     releases.set(describeRef(ref), isSame ? before : { ref, target, governs: false, releasedDigests: [] });
-    return { client: this.#client, observed: await observe(this.#client.kube, target) };
+    const observed = await observe(this.#client.kube, target);
+    const uid = observed?.owner;
+    const otherOwner = uid && uid !== ref.uid ? releases.describeOwner(uid, target) : undefined;
+    return { client: this.#client, observed, otherOwner };
   }
 
   /** Makes the client for a release. A connection to another cluster lasts until `close`. */
@@ -149,17 +159,8 @@ export class Reconciliation {
     if ('refusal' in access) throw new KeelsonError(access.refusal);
     const kube = confinement ? access.writer.restrictedBy(confinement.check) : access.writer;
     const { upstreamManagers } = this.api;
-    return {
-      target,
-      owner: this.#ref.uid,
-      upstreamManagers,
-      cluster,
-      kube,
-      confinement,
-      setting,
-      throttle,
-      contextFor,
-    };
+    const owner = this.#ref.uid;
+    return { target, owner, upstreamManagers, cluster, kube, confinement, setting, throttle, contextFor };
   }
 
   async close(): Promise<void> {

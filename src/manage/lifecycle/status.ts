@@ -26,8 +26,8 @@ export interface StatusUpdate {
 export type Phase =
   | { readonly kind: 'ready' | 'suspended' }
   | { readonly kind: 'acting'; readonly action: ActionName }
-  /** For a lock that another client holds, or for the next retry. */
-  | { readonly kind: 'waiting'; readonly reason: string; readonly message: string }
+  /** For a lock that another client holds, or until a pause ends or a retry is due. */
+  | { readonly kind: 'waiting'; readonly reason: string; readonly message: string; readonly until?: number }
   | { readonly kind: 'blocked'; readonly reason: string; readonly message: string; readonly stalled: boolean }
   /** No retry is left. */
   | { readonly kind: 'exhausted'; readonly message: string }

@@ -47,9 +47,7 @@ function documentsOf(text: string, source: string): Json[] {
   }
 }
 
-/**
- * Reads one key of a Secret or a ConfigMap. Returns undefined if the object is missing, and no text if the key is.
- */
+/** Reads a key of a Secret or ConfigMap. Returns undefined if the object is missing, and no text if the key is. */
 export async function readKey(
   inputs: Pick<Inputs, 'read'>,
   kind: 'Secret' | 'ConfigMap',

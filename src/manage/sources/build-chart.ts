@@ -13,7 +13,7 @@ import type { Chart, ChartRequest, ChartSource } from './chart-request.js';
 import { budget, type FetchContext, type ResolvedSource, type Tree } from './fetching.js';
 import { chartFolderIn, copyInside, inside, readToParse, unlessTooLarge, unpackArchive } from './files.js';
 import { resolveGit } from './git.js';
-import { resolveOci, resolveRegistry } from './registry.js';
+import { resolveOci } from './registry.js';
 import { resolveArchive, resolveArtifact, resolveRepository } from './repository.js';
 
 const MAX_DEPTH = 10;
@@ -36,8 +36,10 @@ export async function resolveSource(source: ChartSource, fetching: FetchContext)
   switch (source.kind) {
     case 'repository':
       return resolveRepository(source, fetching);
-    case 'registry':
-      return resolveRegistry(source, fetching);
+    case 'registry': {
+      const url = `${source.url.replace(/\/+$/, '')}/${source.chart}`;
+      return resolveOci({ ...source, kind: 'oci', url, semver: source.version || '*' }, fetching);
+    }
     case 'oci':
       return resolveOci(source, fetching);
     case 'archive':

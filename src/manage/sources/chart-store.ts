@@ -17,7 +17,6 @@ import { type Chart, type ChartRequest, type ChartSource, needsSignature } from 
 import {
   DEFAULT_LIMITS,
   type FetchContext,
-  LargeDownload,
   type Limits,
   limitLargeDownloads,
   SourceError,
@@ -52,9 +51,8 @@ interface Entry {
 
 /** Fetches charts, and keeps each for its request's interval. */
 export class ChartStore {
+  /** A superseded chart has an entry under its path, which no request finds, until it may be removed. */
   private readonly entries = new Map<string, Entry>();
-  /** Until when each superseded chart is kept. */
-  private readonly retired = new Map<string, number>();
   private readonly largeDownloads = limitLargeDownloads();
   private readonly now: () => number;
 
@@ -96,7 +94,7 @@ export class ChartStore {
     const signal = AbortSignal.any(stopping ? [stopping, deadline] : [deadline]);
     await mkdir(folder, { recursive: true, mode: 0o700 });
     const scratch = await mkdtemp(join(await realpath(folder), 'fetch-'));
-    const largeDownload = new LargeDownload(this.largeDownloads, chargedNamespace(), signal);
+    const largeDownload = this.largeDownloads(chargedNamespace(), signal);
     try {
       const fetching = { scratch, largeDownload, env, signal, timeoutMs, limits: { ...DEFAULT_LIMITS, ...limits } };
       // Unpacking cannot be interrupted, and the time limit must hold all the same.
@@ -131,7 +129,7 @@ export class ChartStore {
     fetching.signal.throwIfAborted();
     const path = join(this.options.folder, `chart-${randomUUID()}`);
     await rename(built.path, path);
-    if (last) this.retired.set(last.chart.path, this.now() + GRACE_MS);
+    if (last) this.entries.set(last.chart.path, { last, keepUntil: this.now() + GRACE_MS, tokens: new Set() });
     return { chart: { ...built, path }, revision };
   }
 
@@ -140,12 +138,7 @@ export class ChartStore {
     for (const [key, { keepUntil, running, last }] of this.entries) {
       if (running || keepUntil > now) continue;
       this.entries.delete(key);
-      if (last) this.retired.set(last.chart.path, now);
-    }
-    for (const [path, until] of this.retired) {
-      if (until > now) continue;
-      this.retired.delete(path);
-      await remove(path);
+      if (last) await remove(last.chart.path);
     }
   }
 }

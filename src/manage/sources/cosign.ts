@@ -88,10 +88,8 @@ class PublishedSignatures {
   }
 
   async *all(): AsyncGenerator<SignedPayload> {
-    for (const layer of listAt(
-      tryParseJson((await this.read(`manifests/${this.tag}.sig`, MANIFESTS))?.body),
-      'layers',
-    )) {
+    const legacy = await this.read(`manifests/${this.tag}.sig`, MANIFESTS);
+    for (const layer of listAt(tryParseJson(legacy?.body), 'layers')) {
       const signature = stringAt(layer, 'annotations', SIGNATURE);
       const payload = signature && (await this.content('blobs', layer));
       if (payload) yield simpleSigningPayload(payload, signature);

@@ -66,13 +66,14 @@ export function budget(what: string, bytes: number, files: number): (size: numbe
   };
 }
 
-/** Makes the limit on large downloads in memory: two in all, and one for each namespace. */
-export function limitLargeDownloads(): FairLimit {
-  return fairLimit(2, 1);
+/** Limits the large downloads in memory to two in all, and one for each namespace. Each fetch calls the result. */
+export function limitLargeDownloads(): (namespace: string, signal: AbortSignal) => LargeDownload {
+  const limit = fairLimit(2, 1);
+  return (namespace, signal) => new LargeDownload(limit, namespace, signal);
 }
 
 /** Holds one fetch's slot under the limit on large downloads in memory. */
-export class LargeDownload {
+class LargeDownload {
   #end: (() => void) | undefined;
 
   constructor(

@@ -97,10 +97,7 @@ export async function chartFolderIn(unpacked: string): Promise<string> {
   return found;
 }
 
-/**
- * Returns the real path of something below the real path `root`, or undefined if it is absent. Throws if it leads
- * out.
- */
+/** Returns the real path of something below the real path `root`, if it exists. Throws if it leads out. */
 export async function inside(root: string, path: string): Promise<string | undefined> {
   const leaves = (target: string): boolean => relative(root, target).split(sep)[0] === '..';
   const joined = join(root, path);

@@ -2,7 +2,7 @@ import { RE2JS } from 're2js';
 import semver from 'semver';
 import { KeelsonError } from '../../common/errors.js';
 import { listAt, stringAt, stringsAt } from '../../common/json.js';
-import type { OciSource, RegistrySource } from './chart-request.js';
+import type { OciSource } from './chart-request.js';
 import { verifySignature } from './cosign.js';
 import { type FetchContext, highestMatch, type ResolvedSource, SourceError } from './fetching.js';
 import { unpackArchive } from './files.js';
@@ -12,15 +12,6 @@ import { DIGEST, jsonOf, MANIFESTS, MAX_DOCUMENT_BYTES, nextPage, RegistryClient
 const CHART_LAYER = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';
 const TAG = /^\w[\w.-]*$/;
 const MAX_TAGS = 100_000;
-
-/** Resolves a chart's name and version in an OCI repository. */
-export function resolveRegistry(
-  { url, chart, version, ...rest }: RegistrySource,
-  fetching: FetchContext,
-): Promise<ResolvedSource> {
-  const address = `${url.replace(/\/+$/, '')}/${chart}`;
-  return resolveOci({ ...rest, kind: 'oci', url: address, semver: version || '*' }, fetching);
-}
 
 /** Resolves an OCI artifact to its manifest, and verifies the signature if the source asks for one. */
 export async function resolveOci(source: OciSource, fetching: FetchContext): Promise<ResolvedSource> {

@@ -66,11 +66,9 @@ export async function resolveRepository(source: RepositorySource, fetching: Fetc
 }
 
 /** Downloads a packaged chart, whose digest is its revision. */
-export async function resolveArchive(
-  { url: text, auth, tls }: ArchiveSource,
-  fetching: FetchContext,
-): Promise<ResolvedSource> {
-  const url = parseUrl(text, HTTP);
+export async function resolveArchive(source: ArchiveSource, fetching: FetchContext): Promise<ResolvedSource> {
+  const { auth, tls } = source;
+  const url = parseUrl(source.url, HTTP);
   const options = { authorization: basicHeader(auth ?? authIn(url)), tls, maxBytes: fetching.limits.downloadBytes };
   const archive = bodyOf(await get(url, options, fetching));
   return { revision: digestOfBytes(archive), open: async () => ({ root: await unpackArchive(archive, fetching) }) };
@@ -93,9 +91,7 @@ async function published({ url, digest }: PublishedFile, maxBytes: number, fetch
   return verified(bodyOf(await get(parseUrl(url, HTTP), { maxBytes }, fetching)), digest, withoutCredentials(url));
 }
 
-/**
- * Finds a chart's highest version in a range. It uses little memory and blocks only briefly, even for a large index.
- */
+/** Finds a chart's highest version in a range. Even a large index takes little memory, and blocks only briefly. */
 export async function findInIndex(
   index: Buffer,
   chart: string,
@@ -119,9 +115,7 @@ function findInWhole(index: Buffer, chart: string, range: string | undefined): F
   return withBestOf({ hasChart: false }, Array.isArray(listed) ? listed : [], range);
 }
 
-/**
- * Parses only the chart's own entries. It gives up if one cannot be read, since skipping it could pick an older one.
- */
+/** Parses only the chart's own entries. It gives up at an unreadable one, since skipping could pick an older one. */
 async function findByScan(
   index: Buffer,
   chart: string,
@@ -203,9 +197,7 @@ function isItem(index: Buffer, { start, indent }: Line): boolean {
   return index[start + indent] === DASH && (next === SPACE || next === NEWLINE || next === RETURN);
 }
 
-/**
- * Finds a chart's entries in block YAML of any indentation. Returns whether the index has such a block of `entries`.
- */
+/** Finds a chart's entries in block YAML of any indentation. Returns whether the index has a block of `entries`. */
 function* scanYaml(index: Buffer, chart: string): Scan {
   let place: 'top' | 'entries' | 'chart' = 'top';
   let chartIndent: number | undefined;

@@ -1,7 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import type { JsonObject } from '../../../src/common/json.js';
+import { checkProviderConfig, checkRelease } from '../../../src/manage/crossplane/check.js';
 import { desiredOf, removalOf, targetOf } from '../../../src/manage/crossplane/desired.js';
-import { checkProviderConfig, checkRelease, releaseStatusSchema } from '../../../src/manage/crossplane/schemas.js';
+import { releaseStatusSchema } from '../../../src/manage/crossplane/schemas.js';
 import { progressOf, recordOf, statusOf } from '../../../src/manage/crossplane/status.js';
 import type { Inputs } from '../../../src/manage/lifecycle/managed-api.js';
 import type { Snapshot, StatusUpdate } from '../../../src/manage/lifecycle/status.js';

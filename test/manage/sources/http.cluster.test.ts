@@ -61,6 +61,21 @@ describe('the cache', () => {
     await expect(get(source)).rejects.toThrow('ECONNREFUSED');
   });
 
+  it('keeps a superseded chart for an hour, since a release may still be using it', async () => {
+    const { source, publish } = await repository();
+    const { get, clock } = newStore();
+    const old = await get(source);
+    await publish({}, '1.1.0');
+    const latest = await get(source, { refresh: 'now' });
+    const keptAfter = async (ms: number) => {
+      clock.now += ms;
+      await get(source);
+      return [old, latest].map(({ path }) => existsSync(path));
+    };
+    expect(await keptAfter(3_599_000)).toEqual([true, true]);
+    expect(await keptAfter(1000)).toEqual([false, true]);
+  });
+
   it('removes a chart that nobody asks for', async () => {
     const { source } = await repository();
     const { get, clock } = newStore();

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import yaml from 'js-yaml';
 import { describe, expect, it } from 'vitest';
-import { LargeDownload, limitLargeDownloads } from '../../../src/manage/sources/fetching.js';
+import { limitLargeDownloads } from '../../../src/manage/sources/fetching.js';
 import { findInIndex } from '../../../src/manage/sources/repository.js';
 
 const { signal } = new AbortController();
@@ -61,7 +61,7 @@ it('reads an index with anchors whole, and refuses a large one rather than pass 
 
 it('holds one large download of a namespace in memory at a time, and two in all', async () => {
   const limit = limitLargeDownloads();
-  const [first, second, other, third] = ['a', 'a', 'b', 'c'].map((name) => new LargeDownload(limit, name, signal));
+  const [first, second, other, third] = ['a', 'a', 'b', 'c'].map((name) => limit(name, signal));
   const begun: unknown[] = [];
   const turns = [first, second, other, third].map((one) => one?.acquire().then(() => begun.push(one)));
   await Promise.all([turns[0], turns[2], nextTurn()]);
