@@ -6,10 +6,10 @@ import { SCRIPT } from '#page-script';
 import { formatTime } from '../../common/units.js';
 import { closingLine } from '../closing.js';
 import type { Report } from '../report.js';
-import { type Content, html, type Lists, Markup, type ReleaseRow, type Row, STATES, time } from './model.js';
+import { type Content, html, Markup, time } from './model.js';
 import { contextFlag } from './objects.js';
 import { pageTitle, STATUS_LABELS, type Update } from './protocol.js';
-import { releaseRow, statesOf } from './rows.js';
+import { type Lists, type ReleaseRow, type Row, releaseRow, STATES, statesOf } from './rows.js';
 import { STYLE } from './style.js';
 
 interface Page {

@@ -1,22 +1,48 @@
 import { count } from '../plain-text.js';
 import { countPaused, countStrays, hasRisk, isUnresolved, mayConflict, risksIn } from '../report.js';
 import { countRemarks, shortRef } from '../wording.js';
-import {
-  author,
-  type Content,
-  html,
-  type Markup,
-  type PageHeal,
-  type PageRelease,
-  type PageState,
-  type ReleaseRow,
-  type Row,
-  riskBadge,
-  STATES,
-  time,
-} from './model.js';
+import { author, type Content, html, type Markup, type PageHeal, type PageRelease, riskBadge, time } from './model.js';
 import { objectSections } from './objects.js';
 import { sideBySide } from './side-by-side.js';
+
+/** The states that the page counts and filters by, most urgent first. A release can be in several. */
+export const STATES = {
+  risk: 'Risk',
+  error: 'Error',
+  failed: 'Failed',
+  drifted: 'Drifted',
+  contested: 'Contested',
+  strays: 'Strays',
+  outside: 'Beyond manifest',
+  paused: 'Paused',
+  unchecked: 'Unchecked',
+  held: 'Held',
+  checking: 'Checking',
+  healed: 'Healed',
+  'in-sync': 'In sync',
+  skipped: 'Skipped',
+} as const;
+type PageState = keyof typeof STATES;
+
+/** An entry in one of the page's lists, and the unit of a live update. */
+export interface Row {
+  readonly id: string;
+  readonly markup: Markup;
+}
+
+export interface ReleaseRow extends Row {
+  readonly name: string;
+  readonly states: readonly PageState[];
+  readonly risks: number;
+  /** Its pauses and contested fields. */
+  readonly holds: readonly Row[];
+}
+
+export type Lists = {
+  readonly releases: readonly ReleaseRow[];
+  readonly holds: readonly Row[];
+  readonly heals: readonly Row[];
+};
 
 interface RowOptions {
   /** Lists each note and exemption, where otherwise they are counted. */
