@@ -18,7 +18,6 @@ const LARGE_FLEET = 100;
 export interface SettledRelease {
   readonly context: ReleaseContext;
   readonly subject: GuardedReleaseId;
-  readonly redactor: Redactor;
   /** True if it declares objects elsewhere that cannot be shown to be its own. */
   readonly overreaches: boolean;
 }

@@ -175,7 +175,6 @@ export class ReleaseGuard {
       this.scope.beyondManifest.follow({
         context,
         subject: this.subject,
-        redactor: this.publisher.redactor,
         overreaches: guards.some(({ state }) => state.withheld),
         wake: this.#republish,
       });
