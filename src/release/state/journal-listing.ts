@@ -18,9 +18,8 @@ import {
 } from './journal-format.js';
 import { type PackedEntry, unpackEntry } from './packing.js';
 import type { Pause } from './pauses.js';
-import { entriesIn, FIRST_DEPLOYED, State, summaryOf } from './state-format.js';
+import { entriesIn, FIRST_DEPLOYED, JOURNAL_OF, State, summaryOf } from './state-format.js';
 
-export const JOURNAL_OF = 'keelson.dev/journal-of';
 const MIB = 1 << 20;
 /** Searching text for a Secret value takes many times the value's size in memory. */
 const MAX_SECRET_BYTES = 2 * MIB;

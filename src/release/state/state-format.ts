@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import * as z from 'zod';
 import { onFirstUse } from '../../common/collections.js';
 import { TooLargeError } from '../../common/errors.js';
@@ -16,6 +17,7 @@ export const ENTRIES_PER_SECRET = 100;
 /** A Secret holds 1 MiB. Older entries move to the archive beyond the smaller figure; one entry may take the larger. */
 export const JOURNAL_BYTES = { usual: 256 << 10, most: 900 << 10 } as const;
 
+export const JOURNAL_OF = 'keelson.dev/journal-of';
 const FORMAT = 'keelson.dev/format';
 export const FIRST_DEPLOYED = 'keelson.dev/first-deployed';
 /** An annotation, so that a metadata-only watch sees it. */
@@ -113,10 +115,10 @@ export function summaryOf(secret: JsonObject): StateSummary | undefined {
 
 /** Holds one release's state. Each part is compressed by itself, so that a write need not unpack the others. */
 export class State {
-  /** Packed entries, by id, that no longer fit. They must be archived before this is saved. */
-  readonly overflow = new Map<number, string>();
   /** The ids that `putEntry` has stored. */
   readonly written: number[] = [];
+  /** Packed entries, by id, that no longer fit. */
+  readonly #overflow = new Map<number, string>();
   readonly #data: Map<string, string>;
   readonly #annotations: JsonObject;
   /** The Secret's `namespace/name`. */
@@ -178,7 +180,7 @@ export class State {
 
   #moveToOverflow(ids: readonly number[]): void {
     for (const id of ids) {
-      this.overflow.set(id, this.#data.get(ENTRY_PREFIX + id) ?? '');
+      this.#overflow.set(id, this.#data.get(ENTRY_PREFIX + id) ?? '');
       this.removeEntry(id);
     }
     this.#annotations[LAST_ARCHIVED] = String(Math.max(this.#lastArchived, ...ids));
@@ -270,20 +272,26 @@ export class State {
   }
 
   toSecret(): JsonObject {
-    const { name, namespace } = this.release;
-    return {
-      apiVersion: 'v1',
-      kind: 'Secret',
-      type: 'keelson.dev/state',
-      metadata: {
-        name: stateName(name),
-        namespace,
-        resourceVersion: resourceVersionOf(this.stored) || undefined,
-        labels: { ...objectAt(this.stored, 'metadata', 'labels'), owner: 'keelson', name },
-        annotations: { ...this.#annotations, ...stateAnnotations(this.firstDeployedAt) },
-      },
-      data: Object.fromEntries(this.#data),
-    };
+    const { name } = this.release;
+    const labels = { ...objectAt(this.stored, 'metadata', 'labels'), owner: 'keelson', name };
+    const metadata = { name: stateName(name), resourceVersion: this.resourceVersion || undefined, labels };
+    return this.#secretOf('keelson.dev/state', metadata, this.#annotations, Object.fromEntries(this.#data));
+  }
+
+  /** Returns a Secret for the entries that no longer fit, if there are any. It must be saved before the state is. */
+  toArchiveSecret(): JsonObject | undefined {
+    if (this.#overflow.size === 0) return undefined;
+    const last = Math.max(...this.#overflow.keys());
+    const name = `keelson.journal.${this.release.name}.${last}-${randomBytes(3).toString('hex')}`;
+    const metadata = { name, labels: { [JOURNAL_OF]: this.release.name } };
+    const data = Object.fromEntries([...this.#overflow].map(([id, packed]) => [ENTRY_PREFIX + id, packed]));
+    return this.#secretOf('keelson.dev/journal', metadata, { [LAST_ARCHIVED]: String(last) }, data);
+  }
+
+  #secretOf(type: string, metadata: JsonObject, ownAnnotations: JsonObject, data: JsonObject): JsonObject {
+    const { namespace } = this.release;
+    const annotations = { ...ownAnnotations, ...stateAnnotations(this.firstDeployedAt) };
+    return { apiVersion: 'v1', kind: 'Secret', type, metadata: { ...metadata, namespace, annotations }, data };
   }
 }
 

@@ -2,27 +2,26 @@
 // Secret beside Helm's storage, and older journal entries move to archive Secrets. Start with `StateStore` below, which
 // reads and writes them; `state-format.ts` and `packing.ts` define the stored format.
 
-import { randomBytes } from 'node:crypto';
 import { retry } from '../../common/async.js';
 import { ConflictError, messageOf } from '../../common/errors.js';
 import { equal, type JsonObject, stringAt } from '../../common/json.js';
-import { annotationOf, type ObjectRef, refOf } from '../../common/object.js';
+import { annotationOf, refOf } from '../../common/object.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';
 import { hasStatus } from '../../kube/api-error.js';
 import { SECRETS } from '../../kube/resource.js';
 import { findStored } from '../catalog.js';
 import type { Cluster } from '../cluster.js';
 import type { JournalEntry } from './journal-format.js';
-import { JOURNAL_OF, JournalAllowance, JournalListing, type Records, supersedes } from './journal-listing.js';
-import { ENTRY_PREFIX, type PackedEntry, unpackEntry } from './packing.js';
+import { JournalAllowance, JournalListing, type Records, supersedes } from './journal-listing.js';
+import { type PackedEntry, unpackEntry } from './packing.js';
 import {
   entriesIn,
   FIRST_DEPLOYED,
+  JOURNAL_OF,
   LAST_ARCHIVED,
   State,
   type StateKey,
   type StateSummary,
-  stateAnnotations,
   stateName,
 } from './state-format.js';
 
@@ -34,7 +33,10 @@ const lastIdOf = (secret: JsonObject): number => Number(annotationOf(secret, LAS
 
 class Conflict extends ConflictError {}
 
-/** Reads and writes the state of one release: its Secret, and the archive that its journal spills into. */
+/**
+ * Reads and writes the state of one release: its Secret, and the archive that its journal spills into. Each Secret of
+ * the archive is written once. Writers can race, so an id may occur twice.
+ */
 export class StateStore {
   #pass = { firstId: Number.POSITIVE_INFINITY, spilled: false };
 
@@ -101,7 +103,8 @@ export class StateStore {
     return retry({ attempts: MAX_CONFLICTS + 1, waitMs, on: (error) => error instanceof Conflict }, async (attempt) => {
       const state = (attempt === 1 && known) || (await this.read());
       const result = change(state);
-      const archived = state.overflow.size > 0 ? await this.#archive(state.overflow) : undefined;
+      const overflow = state.toArchiveSecret();
+      const archived = overflow && refOf(await cluster.saveStateSecret(overflow, false));
       const stored = await cluster.saveStateSecret(state.toSecret(), state.exists).catch(async (error: unknown) => {
         if (!(hasStatus(error, 409) || (state.exists && hasStatus(error, 404)))) throw error;
         // The entries are still where they were. A copy that cannot be deleted does no harm.
@@ -118,25 +121,6 @@ export class StateStore {
   async deleteArchive(): Promise<void> {
     const all = await this.#listArchive();
     await this.#delete(all.filter((secret) => Number(annotationOf(secret, FIRST_DEPLOYED)) <= this.firstDeployedAt));
-  }
-
-  /** Moves entries to a Secret of the archive, which is written once. Writers can race, so an id may occur twice. */
-  async #archive(packed: ReadonlyMap<number, string>): Promise<ObjectRef> {
-    const { namespace, name } = this.release;
-    const last = Math.max(...packed.keys());
-    const secret = {
-      apiVersion: 'v1',
-      kind: 'Secret',
-      type: 'keelson.dev/journal',
-      metadata: {
-        namespace,
-        name: `keelson.journal.${name}.${last}-${randomBytes(3).toString('hex')}`,
-        labels: { [JOURNAL_OF]: name },
-        annotations: { ...stateAnnotations(this.firstDeployedAt), [LAST_ARCHIVED]: String(last) },
-      },
-      data: Object.fromEntries([...packed].map(([id, value]) => [ENTRY_PREFIX + id, value])),
-    };
-    return refOf(await this.cluster.saveStateSecret(secret, false));
   }
 
   /**
