@@ -37,7 +37,8 @@ export class ReleaseContext {
   readonly history: () => Promise<RevisionHistory> = onFirstUse(() => readHistory(this.cluster, this.release));
   readonly store: StateStore;
   readonly users: UserNames;
-  #chosen: Chosen | undefined;
+  /** Once a person has chosen changes, only those count as drift, also when an object is read again. */
+  chosen: Chosen | undefined;
   #permit: Permit;
   #state: StateSummary | undefined;
 
@@ -98,16 +99,6 @@ export class ReleaseContext {
   /** Uses this metadata of the state Secret from now on. */
   applyState(summary: StateSummary | undefined): void {
     this.#state = summary;
-  }
-
-  /** The changes that a person has chosen, once they have. */
-  get chosen(): Chosen | undefined {
-    return this.#chosen;
-  }
-
-  /** Counts only these changes as drift from now on, also when an object is read again. */
-  narrowTo(chosen: Chosen | undefined): void {
-    this.#chosen = chosen;
   }
 
   get pauses(): ActivePause[] {
