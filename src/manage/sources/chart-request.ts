@@ -75,7 +75,7 @@ export interface RepositorySource extends Remote {
 }
 
 /** A chart in an OCI repository. */
-export interface RegistrySource extends RegistryAccess, Pick<RepositorySource, 'chart' | 'version'> {
+interface RegistrySource extends RegistryAccess, Pick<RepositorySource, 'chart' | 'version'> {
   readonly kind: 'registry';
   /** `oci://host/path`, without the chart's name. */
   readonly url: string;
