@@ -77,7 +77,7 @@ export class Connectivity {
  * Checks whether the API server leaves a TLS handshake unanswered, and so is frozen, not idle. That takes no request.
  * TCP does not show it, because the kernel keeps a frozen process's connections alive. A quick refusal is an answer.
  */
-export async function ignoresHandshake(connection: Connection, timeoutMs: number, stop: AbortSignal): Promise<boolean> {
+async function ignoresHandshake(connection: Connection, timeoutMs: number, stop: AbortSignal): Promise<boolean> {
   const startedAt = performance.now();
   try {
     const socket = await new Endpoint(connection, undefined, timeoutMs, stop).dial();
