@@ -6,7 +6,7 @@ import type { AdmissionMode } from '../policy/policy.js';
 const DEFAULT_PORT = 9443;
 const EVERY_ADDRESS = /^(0\.0\.0\.0|[0:]*)$/;
 
-export interface AdmissionService {
+interface AdmissionService {
   readonly namespace: string;
   readonly name: string;
   /** The Service's own port. The default is 443. */

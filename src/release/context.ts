@@ -37,8 +37,7 @@ export class ReleaseContext {
   readonly history: () => Promise<RevisionHistory> = onFirstUse(() => readHistory(this.cluster, this.release));
   readonly store: StateStore;
   readonly users: UserNames;
-  /** Once a person has chosen changes, only those count as drift, also when an object is read again. */
-  chosen: Chosen | undefined;
+  #chosen: Chosen | undefined;
   #permit: Permit;
   #state: StateSummary | undefined;
 
@@ -55,6 +54,16 @@ export class ReleaseContext {
 
   get permit(): Permit {
     return this.#permit;
+  }
+
+  /** The changes that a person has chosen, once they have. */
+  get chosen(): Chosen | undefined {
+    return this.#chosen;
+  }
+
+  /** Counts only these changes as drift from now on, also when an object is read again. */
+  narrowTo(chosen: Chosen | undefined): void {
+    this.#chosen = chosen;
   }
 
   get settings(): Settings {

@@ -80,7 +80,7 @@ export async function narrowRelease<Release extends Inspected>(
     const changes = choose(inspection);
     if (changes) chosen.set(inspection.object.key, changes === 'all' ? changes : new Set(changes.map(changeId)));
   }
-  context.chosen = chosen;
+  context.narrowTo(chosen);
   const narrowed = await pLimit(8).map(inspections, (inspection) => {
     const part = narrow(inspection, chosen);
     return findingsIn(part).some(isUnchosen) ? confirmDrift(context, part) : part;

@@ -159,7 +159,7 @@ async function correctAtNewRevision(
       'It was restored, but Helm is now at work on the release. Run "keelson diff" once that has finished.',
     );
   if (release?.state !== 'checked') return { result: 'healed' };
-  release.context.chosen = context.chosen;
+  release.context.narrowTo(context.chosen);
   const found = release.inspections.find((one) => one.object.key === object.key);
   const inspection = found && narrow(found, context.chosen);
   if (!inspection || !needsWrite(inspection)) return { result: 'healed' };
