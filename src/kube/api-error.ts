@@ -95,3 +95,8 @@ export function withoutRetryAdvice(error: unknown): string {
   if (error instanceof ConnectionError && error.failure !== 'untrusted') return error.problem;
   return hasStatus(error, 429, 502, 503, 504) ? error.problem : messageOf(error);
 }
+
+/** Returns the result of a request, or undefined if the server answers with 403. */
+export function unlessForbidden<T>(call: Promise<T>): Promise<T | undefined> {
+  return call.catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+}

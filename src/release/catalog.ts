@@ -14,11 +14,10 @@ import {
   storedReleases,
 } from '../helm/revision-ref.js';
 import { STORAGE, waitToParse } from '../helm/storage.js';
-import { hasStatus } from '../kube/api-error.js';
+import { hasStatus, unlessForbidden } from '../kube/api-error.js';
 import { collect, type KubeReader } from '../kube/client.js';
 import { NAMESPACES } from '../kube/resource.js';
 import { LiveBudget } from './budget.js';
-import { unlessForbidden } from './cluster.js';
 import { type StateSummary, summaryOf } from './state/state-format.js';
 
 /** The values of the `owner` label on Helm's storage and on Keelson's state, which come in one list. */

@@ -5,7 +5,7 @@ import { type Json, type JsonObject, listAt, objectAt, stringAt } from '../commo
 import { groupOf, type ObjectRef, versionOf } from '../common/object.js';
 import { replicasPathIn } from '../drift/autoscaling.js';
 import { Schema, UNKNOWN_SCHEMA } from '../drift/schema.js';
-import { hasStatus } from '../kube/api-error.js';
+import { unlessForbidden } from '../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../kube/client.js';
 import { Discovery, OpenApi } from '../kube/discovery.js';
 import { DryRunRelay } from '../kube/dry-run-relay.js';
@@ -177,9 +177,4 @@ export class Cluster {
   async #readEditRules(): Promise<Json[]> {
     return listAt(await unlessForbidden(this.client.get(CLUSTER_ROLES, { name: 'edit' })), 'rules');
   }
-}
-
-/** Returns the result of a request, or undefined if the server answers with 403. */
-export function unlessForbidden<T>(call: Promise<T>): Promise<T | undefined> {
-  return call.catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
 }

@@ -13,7 +13,8 @@ import { parseManifest } from '../helm/manifest.js';
 import { type ReleaseRecord, type StoredHookRun, weightOfRuns } from '../helm/record.js';
 import type { RevisionRef } from '../helm/revision-ref.js';
 import { readRecord } from '../helm/storage.js';
-import { type Cluster, unlessForbidden } from './cluster.js';
+import { unlessForbidden } from '../kube/api-error.js';
+import type { Cluster } from './cluster.js';
 import { isPrunedOrDamaged, type Release, resourceOf } from './release.js';
 
 const MAX_FORMS = 16;

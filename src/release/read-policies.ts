@@ -1,12 +1,12 @@
 import { ensureLoaded, onFirstUse } from '../common/collections.js';
 import type { JsonObject } from '../common/json.js';
 import { collectGarbageIfDue } from '../common/memory.js';
-import { hasStatus } from '../kube/api-error.js';
+import { hasStatus, unlessForbidden } from '../kube/api-error.js';
 import type { ListOptions } from '../kube/client.js';
 import type { ApiKind } from '../kube/resource.js';
 import { type ParsedPolicy, type Policy, unreadablePolicy } from '../policy/policy.js';
 import { coversRelease } from '../policy/settings.js';
-import { type Cluster, unlessForbidden } from './cluster.js';
+import type { Cluster } from './cluster.js';
 import { MAX_OWNER_PAGE_BYTES, type Owner } from './owners/owner.js';
 import { OWNER_KINDS, OwnerIndex, OwnerTrust, originOf, ownerTypeOf, withSettingsOnly } from './owners/owner-index.js';
 import type { Release } from './release.js';

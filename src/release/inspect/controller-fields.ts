@@ -21,8 +21,9 @@ import { type Finding, type Hold, isDrift, withHold } from '../../drift/finding.
 import { MERGED_MANAGER } from '../../drift/managed-fields.js';
 import { KEELSON_MANAGER } from '../../drift/managers.js';
 import { buildTarget } from '../../drift/target.js';
+import { unlessForbidden } from '../../kube/api-error.js';
 import { REPLICA_SETS } from '../../kube/resource.js';
-import { type Cluster, unlessForbidden } from '../cluster.js';
+import type { Cluster } from '../cluster.js';
 import type { ReleaseContext } from '../context.js';
 import type { DeclaredObject } from '../release.js';
 import { holdForcedScaleDown } from './autoscalers.js';

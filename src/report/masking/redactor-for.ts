@@ -1,6 +1,6 @@
 import { isSecret } from '../../common/object.js';
+import { unlessForbidden } from '../../kube/api-error.js';
 import { SECRETS } from '../../kube/resource.js';
-import { unlessForbidden } from '../../release/cluster.js';
 import type { ReleaseContext } from '../../release/context.js';
 import { readAllSecrets, readEarlierSecrets } from '../../release/earlier-secrets.js';
 import type { Records } from '../../release/state/journal-listing.js';
