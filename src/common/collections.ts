@@ -83,3 +83,8 @@ export class LruCache<Value> {
     this.#kept.delete(key);
   }
 }
+
+/** Adds up an amount for each item. `true` counts as one. */
+export function sum<Item>(items: readonly Item[], amountOf: (item: Item) => number | boolean): number {
+  return items.reduce((total, item) => total + Number(amountOf(item)), 0);
+}

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
-import { ensure } from '../common/collections.js';
+import { ensure, sum } from '../common/collections.js';
 import { stringifyJson } from '../common/json.js';
 import { formatTime } from '../common/units.js';
 import type { ClusterHealth } from '../kube/runtime/connectivity.js';
@@ -13,7 +13,7 @@ import { contextFlag, SOME_CONTEXT } from '../report/page/objects.js';
 import { type ControllerStatus, type RowUpdate, UPDATES_PATH, type Update } from '../report/page/protocol.js';
 import { healRow, type Lists, type ReleaseRow, type Row, releaseRow } from '../report/page/rows.js';
 import { plain } from '../report/plain-text.js';
-import { markIfStuck, sum } from '../report/report.js';
+import { markIfStuck } from '../report/summary.js';
 import type { Reply, Routes } from './status-server.js';
 
 const MAX_HEALS = 100;

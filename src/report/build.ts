@@ -1,3 +1,4 @@
+import { sum } from '../common/collections.js';
 import { messageOf } from '../common/errors.js';
 import type { FieldPath } from '../common/field-path.js';
 import { formatDuration, formatTime } from '../common/units.js';
@@ -24,23 +25,17 @@ import type { Resolution } from '../write/heal.js';
 import { claimingRelease } from '../write/other-releases.js';
 import { Redactor } from './masking/redactor.js';
 import { count } from './plain-text.js';
-import {
-  type BeyondManifestReport,
-  type ExemptRisk,
-  hasRisk,
-  isAtRisk,
-  isUnresolved,
-  markIfStuck,
-  type ObjectReport,
-  type OutsideReport,
-  type ReleaseReport,
-  type Remark,
-  type Report,
-  reportOf,
-  riskyFirst,
-  sum,
-  type Unchecked,
+import type {
+  BeyondManifestReport,
+  ExemptRisk,
+  ObjectReport,
+  OutsideReport,
+  ReleaseReport,
+  Remark,
+  Report,
+  Unchecked,
 } from './report.js';
+import { hasRisk, isAtRisk, isUnresolved, markIfStuck, reportOf, riskyFirst } from './summary.js';
 
 /** What the search for strays adds to the report of a release. */
 export interface StraySection extends Pick<ReleaseReport, 'strays'> {

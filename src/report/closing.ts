@@ -1,5 +1,7 @@
+import { sum } from '../common/collections.js';
 import { count } from './plain-text.js';
-import { countPaused, type ReleaseReport, type Report, sum } from './report.js';
+import type { ReleaseReport, Report } from './report.js';
+import { countPaused } from './summary.js';
 import { countUntracked } from './wording.js';
 
 /** Returns the words that qualify "No drift", such as " in what could be checked". */

@@ -1,7 +1,8 @@
 import { describeRef } from '../common/object.js';
 import { closingLine } from './closing.js';
 import { diffLines, plain } from './plain-text.js';
-import { type ReleaseReport, type Remark, type Report, type ReportedChange, showsValues } from './report.js';
+import type { ReleaseReport, Remark, Report, ReportedChange } from './report.js';
+import { showsValues } from './summary.js';
 import { describeAuthor, describeRemark, describeRisks, type Outline, outlineRelease } from './wording.js';
 
 /** Renders a report as Markdown, such as for a comment on a pull request. */

@@ -1,7 +1,8 @@
 import picocolors from 'picocolors';
 import { closingLine, isAllClear } from './closing.js';
 import { type DiffLine, diffLines, plain } from './plain-text.js';
-import { type ReleaseReport, type Report, type ReportedChange, showsValues } from './report.js';
+import type { ReleaseReport, Report, ReportedChange } from './report.js';
+import { showsValues } from './summary.js';
 import { describeAuthor, describeRemark, describeRisks, type Outline, outlineRelease, shortRef } from './wording.js';
 
 export interface TextOptions {

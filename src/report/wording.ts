@@ -1,20 +1,17 @@
 import { describeRef, type ObjectRef } from '../common/object.js';
 import type { Impact } from '../policy/policy.js';
 import { count } from './plain-text.js';
-import {
-  countPaused,
-  type Healing,
-  isAtRisk,
-  mayConflict,
-  type ObjectReport,
-  type OutsideReport,
-  type ReleaseReport,
-  type Remark,
-  type Report,
-  type ReportedChange,
-  risksIn,
-  type StrayReport,
+import type {
+  Healing,
+  ObjectReport,
+  OutsideReport,
+  ReleaseReport,
+  Remark,
+  Report,
+  ReportedChange,
+  StrayReport,
 } from './report.js';
+import { countPaused, isAtRisk, mayConflict, risksIn } from './summary.js';
 
 // The sentences that every format shares. They hold text from the cluster, which each format escapes in its own way.
 

@@ -7,7 +7,7 @@ import {
   renderPlanText,
   renderText,
 } from '../../src/index.js';
-import { hasRisk } from '../../src/report/report.js';
+import { hasRisk } from '../../src/report/summary.js';
 import { cluster } from '../support/shared-cluster.js';
 import type { TestRelease } from '../support/test-release.js';
 import { until } from '../support/until.js';

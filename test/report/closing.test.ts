@@ -4,7 +4,8 @@ import { renderHtml, renderMarkdown, renderText } from '../../src/index.js';
 import { driftStatusOf } from '../../src/manage/lifecycle/managed-releases.js';
 import type { ReleaseView } from '../../src/report/events.js';
 import { statesOf } from '../../src/report/page/rows.js';
-import { markIfStuck, type ObjectReport, type ReleaseReport, reportOf } from '../../src/report/report.js';
+import type { ObjectReport, ReleaseReport } from '../../src/report/report.js';
+import { markIfStuck, reportOf } from '../../src/report/summary.js';
 import { shown } from '../support/shown.js';
 
 const BLANK: ObjectReport = {

@@ -5,7 +5,8 @@ import type { Json } from '../../src/common/json.js';
 import { renderMarkdown } from '../../src/report/markdown.js';
 import { Redactor } from '../../src/report/masking/redactor.js';
 import { renderJson } from '../../src/report/plain-text.js';
-import { type Report, reportOf, type Shown } from '../../src/report/report.js';
+import type { Report, Shown } from '../../src/report/report.js';
+import { reportOf } from '../../src/report/summary.js';
 import { renderText } from '../../src/report/text.js';
 import { shown } from '../support/shown.js';
 

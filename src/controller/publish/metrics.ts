@@ -1,5 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
-import { groupBy } from '../../common/collections.js';
+import { groupBy, sum } from '../../common/collections.js';
 import type { ClusterHealth } from '../../kube/runtime/connectivity.js';
 import {
   type ControllerEvent,
@@ -8,7 +8,7 @@ import {
   type GuardedReleaseId,
   type ReleaseView,
 } from '../../report/events.js';
-import { risksIn, sum } from '../../report/report.js';
+import { risksIn } from '../../report/summary.js';
 import type { Leader } from '../leader.js';
 import type { Reply } from '../status-server.js';
 

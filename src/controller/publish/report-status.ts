@@ -4,7 +4,8 @@ import type { Risk } from '../../drift/risk/risk.js';
 import { condition, type NewCondition, truncate, withTransitionTimes } from '../../kube/conditions.js';
 import { driftedIn, errorsIn, type ReleaseView } from '../../report/events.js';
 import { count } from '../../report/plain-text.js';
-import { type ObjectReport, type ReportedChange, risksIn, type Shown } from '../../report/report.js';
+import type { ObjectReport, ReportedChange, Shown } from '../../report/report.js';
+import { risksIn } from '../../report/summary.js';
 import { describePause } from '../../report/wording.js';
 import type { DriftReportStatus } from './crds.js';
 

@@ -16,7 +16,7 @@ import {
   type ReleaseView,
 } from '../../report/events.js';
 import { count } from '../../report/plain-text.js';
-import { countPaused } from '../../report/report.js';
+import { countPaused } from '../../report/summary.js';
 import { countUntracked } from '../../report/wording.js';
 import type { ReleaseTarget } from './desired.js';
 import type { StatusUpdate } from './status.js';

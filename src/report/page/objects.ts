@@ -2,20 +2,16 @@ import { parsePointer } from '../../common/field-path.js';
 import { groupOf, type ObjectRef } from '../../common/object.js';
 import { parseFieldSelector } from '../../release/chosen.js';
 import { keelsonCommand, plain } from '../plain-text.js';
-import {
-  type ExemptRisk,
-  hasRisk,
-  isAtRisk,
-  isSettled,
-  type ObjectReport,
-  type OutsideReport,
-  type ReleaseReport,
-  type Remark,
-  type ReportedChange,
-  riskyFirst,
-  type StrayReport,
-  showsValues,
+import type {
+  ExemptRisk,
+  ObjectReport,
+  OutsideReport,
+  ReleaseReport,
+  Remark,
+  ReportedChange,
+  StrayReport,
 } from '../report.js';
+import { hasRisk, isAtRisk, isSettled, riskyFirst, showsValues } from '../summary.js';
 import {
   describeRemark,
   isShown,

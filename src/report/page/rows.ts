@@ -1,5 +1,5 @@
 import { count } from '../plain-text.js';
-import { countPaused, countStrays, hasRisk, isUnresolved, mayConflict, risksIn } from '../report.js';
+import { countPaused, countStrays, hasRisk, isUnresolved, mayConflict, risksIn } from '../summary.js';
 import { countRemarks, shortRef } from '../wording.js';
 import { author, type Content, html, type Markup, type PageHeal, type PageRelease, riskBadge, time } from './model.js';
 import { objectSections } from './objects.js';

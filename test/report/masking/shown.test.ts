@@ -17,7 +17,8 @@ import type { KubeClient } from '../../../src/kube/client.js';
 import type { Change } from '../../../src/release/state/journal-format.js';
 import type { ControllerEvent } from '../../../src/report/events.js';
 import { Redactor } from '../../../src/report/masking/redactor.js';
-import { reportOf, type Shown } from '../../../src/report/report.js';
+import type { Shown } from '../../../src/report/report.js';
+import { reportOf } from '../../../src/report/summary.js';
 import { report } from '../../support/page.js';
 
 const REF = { apiVersion: 'v1', kind: 'ConfigMap', name: 'web' };

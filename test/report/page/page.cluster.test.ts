@@ -7,7 +7,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vites
 import { renderHtml } from '../../../src/index.js';
 import type { ReleaseView } from '../../../src/report/events.js';
 import type { ControllerStatus } from '../../../src/report/page/protocol.js';
-import { reportOf } from '../../../src/report/report.js';
+import { reportOf } from '../../../src/report/summary.js';
 import { inBrowser } from '../../support/browser.js';
 import { KEELSON_BIN } from '../../support/cluster.js';
 import { configMap, object } from '../../support/manifests.js';
