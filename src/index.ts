@@ -51,7 +51,6 @@ export { type HtmlOptions, renderHtml } from './report/page/document.js';
 export { renderJson } from './report/plain-text.js';
 export type {
   ExemptRisk,
-  Healing,
   ObjectReport,
   OutsideReport,
   ReleaseReport,
@@ -64,3 +63,4 @@ export type {
   Unchecked,
 } from './report/report.js';
 export { renderText, type TextOptions } from './report/text.js';
+export type { Healing } from './write/heal.js';

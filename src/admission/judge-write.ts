@@ -2,7 +2,8 @@
 
 import { groupBy } from '../common/collections.js';
 import { describePath, pointerOf, setAt } from '../common/field-path.js';
-import { digestOf, type JsonObject, numberAt, objectAt, stringAt } from '../common/json.js';
+import { type JsonObject, numberAt, objectAt, stringAt } from '../common/json.js';
+import { digestOf } from '../common/json-text.js';
 import { isTerminating, refOf, resourceVersionOf } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import { isReplicaCount } from '../drift/autoscaling.js';

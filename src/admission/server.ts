@@ -10,7 +10,8 @@ import * as x509 from '@peculiar/x509';
 import { unlessAborted } from '../common/async.js';
 import { KeelsonError, messageOf } from '../common/errors.js';
 import { type ListenAddress, listen } from '../common/io/socket.js';
-import { isObject, type JsonObject, objectAt, stringAt, stringsAt, tryParseJson } from '../common/json.js';
+import { isObject, type JsonObject, objectAt, stringAt, stringsAt } from '../common/json.js';
+import { tryParseJson } from '../common/json-text.js';
 import type { Logger } from '../common/logger.js';
 import { describeRef, refOf } from '../common/object.js';
 

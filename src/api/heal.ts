@@ -6,9 +6,9 @@ import type { CheckedRelease, Scan } from '../release/scan.js';
 import { buildReport, type StrayReporter } from '../report/build.js';
 import type { Report } from '../report/report.js';
 import { reportOf } from '../report/summary.js';
-import { loadPruner, type Stray, type Strays, straySection } from '../strays/index.js';
+import { planPruning, prune, pruningCautions, type Stray, type Strays, straySection } from '../strays/index.js';
 import { driftIn, narrowRelease } from '../write/choose.js';
-import { cautionsFor, heal, planHealing, type Resolution, recheckAfterHeal } from '../write/heal.js';
+import { cautionsFor, type Healing, heal, planHealing, recheckAfterHeal } from '../write/heal.js';
 
 /** One change of a report. `field` is empty for a missing object or a stray. */
 export interface ChangeRef {
@@ -32,12 +32,11 @@ export interface HealPlan {
 export async function planHeal(
   cluster: Cluster,
   scan: Scan<Strays>,
-  { recreate = false, prune = false }: { readonly recreate?: boolean; readonly prune?: boolean },
+  { recreate = false, prune: prunes = false }: { readonly recreate?: boolean; readonly prune?: boolean },
 ): Promise<HealPlan> {
   const plan = await planHealing(scan, recreate);
-  const pruner = prune ? await loadPruner() : undefined;
-  const toPrune = await pruner?.planPruning(cluster, scan);
-  const cautions = [...cautionsFor(plan), ...((toPrune && pruner?.pruningCautions(scan, toPrune)) ?? [])];
+  const toPrune = prunes ? await planPruning(cluster, scan) : undefined;
+  const cautions = [...cautionsFor(plan), ...(toPrune ? pruningCautions(scan, toPrune) : [])];
   const report = buildReport(scan, cluster.now(), withPrunings(toPrune), plan, cautions);
   return {
     report,
@@ -51,7 +50,7 @@ export async function planHeal(
       const planned = changes ? await planHealing(chosen, recreate) : plan;
       const { resolutions, warnings } = await heal(cluster, chosen, planned, recreate, stop);
       // After the heal, so that the release's own objects are back before the strays that replaced them are deleted.
-      const pruned = toPrune && (await pruner?.prune(cluster, chosen, toPrune, stop));
+      const pruned = toPrune && (await prune(cluster, chosen, toPrune, stop));
       const allWarnings = [...cautions, ...warnings, ...(pruned?.warnings ?? [])];
       const after = await recheckAfterHeal(chosen, resolutions, pruned?.deleted);
       const reportStrays = withPrunings(pruned?.prunings);
@@ -61,7 +60,7 @@ export async function planHeal(
   };
 }
 
-function withPrunings(prunings: ReadonlyMap<Stray, Resolution> | undefined): StrayReporter<Strays> {
+function withPrunings(prunings: ReadonlyMap<Stray, Healing> | undefined): StrayReporter<Strays> {
   return (found, redactor) => straySection(found, redactor, prunings);
 }
 

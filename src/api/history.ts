@@ -1,4 +1,4 @@
-import { KeelsonError, NotFoundError } from '../common/errors.js';
+import { expectedFailure, NotFoundError } from '../common/errors.js';
 import { matchesGlob } from '../common/matching.js';
 import { formatTime } from '../common/units.js';
 import { releaseKey } from '../helm/revision-ref.js';
@@ -74,8 +74,9 @@ export async function combinedHistory(
     const opened =
       stored &&
       (await open(stored).catch((error: unknown) => {
-        if (!(error instanceof KeelsonError)) throw error;
-        errors.push(`The values of ${key} are hidden, since its Secrets are not known: ${error.message}`);
+        errors.push(
+          `The values of ${key} are hidden, since its Secrets are not known: ${expectedFailure(error).message}`,
+        );
         return 'failed' as const;
       }));
     const known = opened !== 'failed' && opened?.release.head.firstDeployedAt === firstDeployedAt ? opened : undefined;

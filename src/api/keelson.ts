@@ -1,7 +1,7 @@
 // This folder holds the library's calls, which the commands use too. `connect` returns a `Keelson`, and each of its
 // methods hands the work to a feature's folder. The other files here join the features that one call needs.
 import pLimit from 'p-limit';
-import { InputError, KeelsonError } from '../common/errors.js';
+import { expectedFailure, InputError } from '../common/errors.js';
 import { timerDelay } from '../common/units.js';
 import type { ControllerEnvironment, ControllerOptions } from '../controller/controller.js';
 import { storageDriver } from '../helm/revision-ref.js';
@@ -316,7 +316,6 @@ async function diffOne(access: ConnectOptions, options: DiffOptions): Promise<Re
     const keelson = await connect(access);
     return await keelson.diff(options).finally(() => keelson.close());
   } catch (error) {
-    if (!(error instanceof KeelsonError)) throw error;
-    return reportOf([], [], [error.message]);
+    return reportOf([], [], [expectedFailure(error).message]);
   }
 }

@@ -1,4 +1,4 @@
-import { KeelsonError } from '../common/errors.js';
+import { expectedFailure, KeelsonError } from '../common/errors.js';
 import type { ObjectRef } from '../common/object.js';
 import type { ReleaseContext } from '../release/context.js';
 import type { Change } from '../release/state/journal-format.js';
@@ -41,9 +41,8 @@ export async function planUndo(context: ReleaseContext, id: number | undefined):
     redactor.learnFromChanges(object, changes);
     const apply = ({ forMs = UNDO_PAUSE_MS, reason }: { forMs?: number; reason?: string } = {}): Promise<Pause> =>
       undo.apply(forMs, reason && redactor.reason(reason)).catch((error: unknown) => {
-        throw error instanceof KeelsonError
-          ? new KeelsonError(redactor.message(error.message), { code: error.code })
-          : error;
+        const { message, code } = expectedFailure(error);
+        throw new KeelsonError(redactor.message(message), { code });
       });
     const creates = undo.entry.action === 'delete';
     return { possible: true, id: undo.id, passedOver: undo.passedOver, object, creates, changes: show(changes), apply };

@@ -1,4 +1,4 @@
-import { stringifyJson } from '../common/json.js';
+import { stringifyJson } from '../common/json-text.js';
 import type { ObjectRef } from '../common/object.js';
 import type { ReleaseId } from '../helm/revision-ref.js';
 import type { HistoryEntry, HistoryEvent } from '../report/history.js';

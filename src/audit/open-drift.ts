@@ -1,6 +1,6 @@
 import { groupBy } from '../common/collections.js';
 import { parsePointer } from '../common/field-path.js';
-import { stringifyJson } from '../common/json.js';
+import { stringifyJson } from '../common/json-text.js';
 import { describeRef, type ObjectRef, objectKey } from '../common/object.js';
 import { OPT_OUT_KEYS } from '../drift/bookkeeping.js';
 import type { DriftEvent, ReleaseView } from '../report/events.js';

@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { describeFileProblem } from '../api/policy-files.js';
-import { checkFile, InputError, KeelsonError } from '../index.js';
+import { expectedFailure } from '../common/errors.js';
+import { checkFile, InputError } from '../index.js';
 import { count, plain } from '../report/plain-text.js';
 import { EXIT } from './output.js';
 import { print, printMessage } from './terminal.js';
@@ -30,8 +31,7 @@ async function check(file: string): Promise<boolean> {
     print(`${lines.map(plain).join('\n')}\n`);
     return problems.length === 0;
   } catch (error) {
-    if (!(error instanceof KeelsonError)) throw error;
-    printMessage(`keelson: ${error.message}`);
+    printMessage(`keelson: ${expectedFailure(error).message}`);
     return false;
   }
 }

@@ -62,12 +62,8 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
-/** kubectl also takes `-o=json`, where commander would make the sign part of the value. */
-function withKubectlSpelling(argv: readonly string[]): string[] {
-  return argv.map((argument) => argument.replace(/^(-[no])=(?=.)/, '$1'));
-}
-
-const argv = withKubectlSpelling(process.argv);
+// kubectl also takes `-o=json`, where commander would make the sign part of the value.
+const argv = process.argv.map((argument) => argument.replace(/^(-[no])=(?=.)/, '$1'));
 const isPlan = argv[2] === 'plan';
 // After `plan`, --version is the chart's.
 program.enablePositionalOptions(isPlan);

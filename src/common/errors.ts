@@ -69,6 +69,12 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Returns an expected failure, and throws any other error again, since that is a fault in Keelson. */
+export function expectedFailure(error: unknown): KeelsonError {
+  if (error instanceof KeelsonError) return error;
+  throw error;
+}
+
 /** Prepares an error for being kept. Until its stack is made into text, it retains the objects of every call in it. */
 export function withoutFrames<Failure extends Error>(error: Failure): Failure {
   error.stack = `${error.stack}`;

@@ -1,7 +1,6 @@
 // The one type for a place in a JSON value, with the ways to write it down, to read it and to change it. The parsers
 // of other systems' syntaxes, such as Helm's `--set` and Crossplane's `fieldPath`, return this type too.
 import {
-  canonicalJson,
   entriesOf,
   field,
   isObject,
@@ -12,6 +11,7 @@ import {
   setField,
   stringAt,
 } from './json.js';
+import { canonicalJson } from './json-text.js';
 
 /** A list item as a comparison of a manifest with a live object found it. */
 export interface ItemStep {

@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject, stringAt } from './json.js';
+import { type Json, type JsonObject, stringAt } from './json.js';
 
 export interface ObjectRef {
   readonly apiVersion: string;
@@ -10,17 +10,12 @@ export interface ObjectRef {
 
 /** Returns the type and the name of an object. A part that is missing is empty. */
 export function refOf(object: JsonObject): ObjectRef {
-  const metadata = isObject(object.metadata) ? object.metadata : {};
   return {
-    apiVersion: textOf(object.apiVersion),
-    kind: textOf(object.kind),
-    namespace: textOf(metadata.namespace) || undefined,
-    name: textOf(metadata.name),
+    apiVersion: stringAt(object.apiVersion) ?? '',
+    kind: stringAt(object.kind) ?? '',
+    namespace: stringAt(object.metadata, 'namespace') || undefined,
+    name: stringAt(object.metadata, 'name') ?? '',
   };
-}
-
-function textOf(value: Json | undefined): string {
-  return typeof value === 'string' ? value : '';
 }
 
 /** Returns the API group of an API version, which is empty for the core group. */

@@ -16,7 +16,6 @@ import { collectionPath, SECRETS } from '../kube/resource.js';
 import { type Component, Components } from '../kube/runtime/component.js';
 import { lead, leaseNameFor } from '../kube/runtime/leader-election.js';
 import type { ManageOptions } from '../manage/index.js';
-import { loadStrayWatch } from '../strays/index.js';
 import { type GuardOptions, Leader } from './leader.js';
 import { Metrics } from './publish/metrics.js';
 import { logEvents } from './publish/notices.js';
@@ -74,7 +73,6 @@ export async function runController(
   const client = clientFor(connection);
   // Renewals must not queue behind other requests.
   const leaseClient = clientFor(connection);
-  const strayModule = await loadStrayWatch();
   const managing = options.manage && (await (await import('../manage/index.js')).prepareManaging(options.manage, env));
   const lease = leaderElection && {
     namespace: leaderElection.namespace ?? connection.namespace,
@@ -109,7 +107,6 @@ export async function runController(
         metrics.receive,
         ...[recentHeals, trail, webhook].flatMap((one) => one?.receive ?? []),
       ],
-      strayModule,
       createManager: managing && ((parts) => managing.create(parts, over.signal)),
     });
     const running = new Components([

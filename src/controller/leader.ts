@@ -25,7 +25,6 @@ import { count } from '../report/plain-text.js';
 import { ClusterGuard } from './guard/cluster-guard.js';
 import { type FightRules, fightRules } from './guard/object-state.js';
 import { RemoteGuards } from './guard/remote-guards.js';
-import type { ClusterGuardOptions } from './guard/scope.js';
 import { BindingWatch, OwnerWatch } from './policies/owner-watch.js';
 import { PolicyWatch } from './policies/policy-watch.js';
 import { EventRecorder } from './publish/notices.js';
@@ -49,7 +48,7 @@ export interface GuardOptions extends WriteOptions, TrustOptions {
   readonly log: Logger;
 }
 
-interface LeaderOptions extends GuardOptions, Pick<ClusterGuardOptions, 'strayModule'> {
+interface LeaderOptions extends GuardOptions {
   readonly client: KubeClient;
   readonly namespace: string | undefined;
   readonly now: () => number;
@@ -73,7 +72,7 @@ export class Leader {
   readonly #manager: Manager | undefined;
 
   constructor(private readonly options: LeaderOptions) {
-    const { client, clientFrom, namespace, shard, defaultServiceAccount, strayModule, log, now } = options;
+    const { client, clientFrom, namespace, shard, defaultServiceAccount, log, now } = options;
     const { mode, ignoreUnreadablePolicies, resyncMs = DEFAULT_RESYNC_MS, policies: files = [] } = options;
     const rules = { mode, trust: options.trust, ignoreUnreadablePolicies, fights: fightRules(options.fights) };
     const cluster = new Cluster(client, now);
@@ -84,7 +83,7 @@ export class Leader {
       isAdminNamespace: (home) => bindings.isAdminNamespace(home),
     });
     const reports = (): ReportWriter => writer;
-    const shared = { rules, log, now, events, trust, clientFrom, strayModule, policiesReady, reports };
+    const shared = { rules, log, now, events, trust, clientFrom, policiesReady, reports };
     this.guard = new ClusterGuard({
       ...shared,
       cluster,

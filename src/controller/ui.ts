@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
 import { ensure, sum } from '../common/collections.js';
-import { stringifyJson } from '../common/json.js';
+import { stringifyJson } from '../common/json-text.js';
 import { formatTime } from '../common/units.js';
 import type { ClusterHealth } from '../kube/runtime/connectivity.js';
 import { type ControllerEvent, type GuardedReleaseId, guardedReleaseKey, type ReleaseView } from '../report/events.js';

@@ -1,6 +1,7 @@
 import { ensure } from '../common/collections.js';
 import { describeItem, type FieldPath } from '../common/field-path.js';
-import { digestOf, equal, type JsonObject, stringAt } from '../common/json.js';
+import { equal, type JsonObject, stringAt } from '../common/json.js';
+import { digestOf } from '../common/json-text.js';
 import type { Difference } from './compare.js';
 import { type Finding, isShared } from './finding.js';
 import { Writer, writersOf } from './managed-fields.js';

@@ -1,18 +1,8 @@
 import { ensure } from '../common/collections.js';
 import { TooLargeError } from '../common/errors.js';
 import { describeItem, type FieldPath, type ItemStep } from '../common/field-path.js';
-import {
-  canonicalJson,
-  entriesOf,
-  equal,
-  field,
-  isNestedTooDeep,
-  isObject,
-  type Json,
-  type JsonObject,
-  MAX_JSON_DEPTH,
-  stringAt,
-} from '../common/json.js';
+import { entriesOf, equal, field, isObject, type Json, type JsonObject, stringAt } from '../common/json.js';
+import { canonicalJson, isNestedTooDeep, MAX_JSON_DEPTH } from '../common/json-text.js';
 import { describeRef, refOf } from '../common/object.js';
 import { Cursor, isCompared, type Schema } from './schema.js';
 import { defaultOf } from './server-defaults.js';

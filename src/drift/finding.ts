@@ -1,5 +1,5 @@
 import { describePath } from '../common/field-path.js';
-import { digestOf } from '../common/json.js';
+import { digestOf } from '../common/json-text.js';
 import type { Difference } from './compare.js';
 
 /** Why drift is reported without being healed. */

@@ -1,5 +1,6 @@
 import { describePath } from '../common/field-path.js';
-import { digestOf, entriesOf, isObject, type Json, stringifyJson, tryParseJson } from '../common/json.js';
+import { entriesOf, isObject, type Json } from '../common/json.js';
+import { digestOf, stringifyJson, tryParseJson } from '../common/json-text.js';
 import { parseDuration, parseQuantity } from '../common/units.js';
 import type { Difference } from './compare.js';
 import { type Finding, isDriftUnlessPaused } from './finding.js';

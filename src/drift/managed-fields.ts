@@ -1,14 +1,6 @@
 import { ensure } from '../common/collections.js';
-import {
-  canonicalJson,
-  entriesOf,
-  type Json,
-  type JsonObject,
-  listAt,
-  objectAt,
-  parseJson,
-  stringAt,
-} from '../common/json.js';
+import { entriesOf, type Json, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
+import { canonicalJson, parseJson } from '../common/json-text.js';
 
 export const MAX_UPDATE_ENTRIES = 10;
 /** Beyond that many, the server merges the oldest entries for updates into one of this name, whoever wrote them. */

@@ -1,7 +1,6 @@
 import { groupBy } from '../common/collections.js';
 import { type FieldPath, getAt, type NamedItem } from '../common/field-path.js';
 import {
-  digestOf,
   entriesOf,
   equal,
   field,
@@ -13,6 +12,7 @@ import {
   setField,
   stringAt,
 } from '../common/json.js';
+import { digestOf } from '../common/json-text.js';
 
 /** One value that a write replaced. */
 export interface Overwritten {

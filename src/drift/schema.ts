@@ -1,7 +1,6 @@
 import { ensure } from '../common/collections.js';
 import type { FieldPath, ItemStep, Step } from '../common/field-path.js';
 import {
-  canonicalJson,
   dig,
   entriesOf,
   field,
@@ -13,6 +12,7 @@ import {
   stringAt,
   stringsAt,
 } from '../common/json.js';
+import { canonicalJson } from '../common/json-text.js';
 import { groupOf, versionOf } from '../common/object.js';
 
 type ListStyle = { readonly kind: 'atomic' | 'set' } | { readonly kind: 'keyed'; readonly keys: readonly string[] };

@@ -1,4 +1,5 @@
-import { isObject, type JsonObject, listAt, stringAt, stringifyJson, tryParseJson } from '../common/json.js';
+import { isObject, type JsonObject, listAt, stringAt } from '../common/json.js';
+import { stringifyJson, tryParseJson } from '../common/json-text.js';
 import type { RelayedAnswer, RelayedRequest } from '../kube/dry-run-relay.js';
 import { JSON_TYPE, statusObject } from '../kube/resource.js';
 

@@ -1,6 +1,7 @@
 import { buffer } from 'node:stream/consumers';
 import { onAbort } from '../common/async.js';
-import { isObject, type JsonObject, listAt, numberAt, objectAt, parseJson, stringifyJson } from '../common/json.js';
+import { isObject, type JsonObject, listAt, numberAt, objectAt } from '../common/json.js';
+import { parseJson, stringifyJson } from '../common/json-text.js';
 import { describeRef, isTerminating, refOf, uidOf } from '../common/object.js';
 import { type Answer, readLines } from '../kube/transport/exchange.js';
 import { answerWith, statusAnswer } from './answers.js';

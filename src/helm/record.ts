@@ -4,18 +4,8 @@
 import { createHash } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
 import { DamagedError, KeelsonError } from '../common/errors.js';
-import {
-  isObject,
-  type Json,
-  type JsonObject,
-  limitPassedBy,
-  listAt,
-  objectAt,
-  parseJson,
-  stringAt,
-  stringifyJson,
-  stringsAt,
-} from '../common/json.js';
+import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringsAt } from '../common/json.js';
+import { limitPassedBy, parseJson, stringifyJson } from '../common/json-text.js';
 import { inflateAtMost, weightOfText } from '../common/memory.js';
 import type { HookRun } from '../drift/timing.js';
 import { type RevisionRef, storageName } from './revision-ref.js';

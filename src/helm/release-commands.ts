@@ -1,7 +1,8 @@
 import { HelmError, messageOf } from '../common/errors.js';
 import { ProgramMemoryError } from '../common/io/program-memory.js';
 import { ProgramError } from '../common/io/subprocess.js';
-import { type JsonObject, objectAt, parseJson } from '../common/json.js';
+import { type JsonObject, objectAt } from '../common/json.js';
+import { parseJson } from '../common/json-text.js';
 import { refOf } from '../common/object.js';
 import { compactYaml } from '../common/yaml/writer.js';
 import { NotTrustedError } from '../kube/api-error.js';

@@ -8,16 +8,8 @@ import {
   getAt,
   livePositions,
 } from '../common/field-path.js';
-import {
-  dig,
-  entriesOf,
-  field,
-  type Json,
-  type JsonObject,
-  setField,
-  stringAt,
-  stringifyJson,
-} from '../common/json.js';
+import { dig, entriesOf, field, type Json, type JsonObject, setField, stringAt } from '../common/json.js';
+import { stringifyJson } from '../common/json-text.js';
 import { describeRef, groupOf, isSecret, type ObjectRef, refOf } from '../common/object.js';
 import { blockYaml } from '../common/yaml/writer.js';
 import { compare, type Difference, isServerDefault } from '../drift/compare.js';

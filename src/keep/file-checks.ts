@@ -4,17 +4,8 @@
 import { Lexer } from 'yaml';
 import { InputError, type KeelsonError } from '../common/errors.js';
 import { getAt } from '../common/field-path.js';
-import {
-  entriesOf,
-  equal,
-  field,
-  isObject,
-  type Json,
-  type JsonObject,
-  listAt,
-  stringAt,
-  stringifyJson,
-} from '../common/json.js';
+import { entriesOf, equal, field, isObject, type Json, type JsonObject, listAt, stringAt } from '../common/json.js';
+import { stringifyJson } from '../common/json-text.js';
 import { type Edit, editsIn, overlaps } from './search/edit.js';
 
 const EXTENSION = /\.(gotmpl|tmpl|tpl|tftpl|template|j2|jinja2?|erb|mustache|hbs|envsubst)(\.|$)/i;

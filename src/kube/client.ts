@@ -3,7 +3,8 @@
 import { setImmediate } from 'node:timers/promises';
 import { type Signals, throwIfAborted } from '../common/async.js';
 import { KeelsonError } from '../common/errors.js';
-import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt, stringifyJson } from '../common/json.js';
+import { isObject, type Json, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
+import { stringifyJson } from '../common/json-text.js';
 import { describeRef, refOf, resourceVersionOf } from '../common/object.js';
 import { compactYaml } from '../common/yaml/writer.js';
 import { AnswerTooLargeError, errorFromStatus, hasStatus, unlessNotFound } from './api-error.js';

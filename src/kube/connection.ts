@@ -1,5 +1,6 @@
 import type { Environment } from '../common/io/subprocess.js';
-import { type Json, numberAt, tryParseJson } from '../common/json.js';
+import { type Json, numberAt } from '../common/json.js';
+import { tryParseJson } from '../common/json-text.js';
 
 /** kubectl's allowance for clocks that differ. */
 const CLOCK_SKEW_MS = 10_000;

@@ -1,15 +1,6 @@
 import * as z from 'zod';
-import {
-  entriesOf,
-  equal,
-  isObject,
-  type Json,
-  type JsonObject,
-  listAt,
-  objectAt,
-  parseJson,
-  stringAt,
-} from '../common/json.js';
+import { entriesOf, isObject, type Json, type JsonObject, objectAt, stringAt } from '../common/json.js';
+import { parseJson } from '../common/json-text.js';
 
 const PRESERVE = 'x-kubernetes-preserve-unknown-fields';
 const ANNOTATIONS = ['description', 'default', 'nullable'];
@@ -110,12 +101,8 @@ function rootSchema(schema: z.ZodType): JsonObject {
 /** Converts a schema to a structural one. It is never stricter than zod: what Kubernetes cannot express is not pruned. */
 function structural(node: Json | undefined): JsonObject {
   const annotations = pick(node, (key) => ANNOTATIONS.includes(key) || key.startsWith('x-kubernetes-'));
-  const branches = [...listAt(node, 'anyOf'), ...listAt(node, 'oneOf')];
-  if (branches.length > 0) return { ...union(branches.map(structural)), ...annotations };
-  const [wrapped, ...others] = listAt(node, 'allOf');
   const type = stringAt(node, 'type');
-  if (type === undefined && wrapped && others.length === 0) return { ...structural(wrapped), ...annotations };
-  // Also a mixed enum, such as a mode that takes a bare `off`, and the point at which a schema recurses.
+  // A union has no type. Nor has a mixed enum, such as a mode that takes a bare `off`.
   if (type === undefined) return { ...annotations, [PRESERVE]: true };
 
   // zod bounds every integer at 2^53, which is only noise here.
@@ -128,9 +115,7 @@ function structural(node: Json | undefined): JsonObject {
     type,
     ...annotations,
     ...limits,
-    ...(stringAt(node, 'format') === 'date-time'
-      ? { format: 'date-time' }
-      : pattern && !NOT_RE2.test(pattern) && { pattern }),
+    ...(pattern && !NOT_RE2.test(pattern) && { pattern }),
     ...(type === 'array' && { items: structural(objectAt(node, 'items')) }),
     ...(type === 'object' && isObject(node) && members(node)),
   };
@@ -148,18 +133,6 @@ function members(node: JsonObject): JsonObject {
     // A strict object keeps unknown keys too: pruned, a misspelt one would silently change what the object means.
     ...(rest !== undefined && { [PRESERVE]: true }),
   };
-}
-
-function union(branches: readonly JsonObject[]): JsonObject {
-  const nullable = branches.some((branch) => branch.nullable === true) && { nullable: true };
-  const values = branches.filter((branch) => !equal(branch.enum, [null]));
-  if (values.length === 1) return { ...values[0], ...nullable };
-  const types = [...new Set(values.map((branch) => stringAt(branch, 'type') ?? 'any'))].sort().join();
-  if (types === 'integer,string') return { 'x-kubernetes-int-or-string': true, ...nullable };
-  if (types === 'object') return { type: 'object', [PRESERVE]: true, ...nullable };
-  if (!['string', 'integer', 'number', 'boolean'].includes(types)) return { [PRESERVE]: true, ...nullable };
-  const listed = values.every((branch) => branch.enum) && { enum: values.flatMap((branch) => listAt(branch, 'enum')) };
-  return { type: types, ...listed, ...nullable };
 }
 
 function pick(node: Json | undefined, wanted: (key: string, value: Json) => boolean): JsonObject {

@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import { KeelsonError } from '../common/errors.js';
-import { stringifyJson } from '../common/json.js';
+import { stringifyJson } from '../common/json-text.js';
 import type { KubeClient } from './client.js';
 import { describesApi, isPlainPath, JSON_TYPE, parseApiPath } from './resource.js';
 

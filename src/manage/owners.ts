@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { ensureLoaded } from '../common/collections.js';
-import { ConflictError, KeelsonError } from '../common/errors.js';
+import { ConflictError, expectedFailure, KeelsonError } from '../common/errors.js';
 import type { Environment } from '../common/io/subprocess.js';
 import { type JsonObject, objectAt } from '../common/json.js';
 import { describeRef } from '../common/object.js';
@@ -66,9 +66,7 @@ export async function readRecipe(
     const recipe = await (await loadOwner(holder.type.name)).recipeOf(object, inputs);
     return { ...recipe, owner, inline: objectAt(object, ...holder.valuesAt) };
   } catch (error) {
-    if (!(error instanceof KeelsonError)) throw error;
-    throw new KeelsonError(`Cannot tell how ${describeRef(owner)} renders the release: ${error.message}`, {
-      code: error.code,
-    });
+    const { message, code } = expectedFailure(error);
+    throw new KeelsonError(`Cannot tell how ${describeRef(owner)} renders the release: ${message}`, { code });
   }
 }

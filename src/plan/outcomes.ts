@@ -1,7 +1,8 @@
 // Combines what the dry run did to each object with the manual changes that the object has.
 
 import { dottedPath, keysOf, livePositions } from '../common/field-path.js';
-import { canonicalJson, dig, entriesOf, isObject, type Json, type JsonObject, objectAt } from '../common/json.js';
+import { dig, entriesOf, isObject, type Json, type JsonObject, objectAt } from '../common/json.js';
+import { canonicalJson } from '../common/json-text.js';
 import { groupKind, labelOf, type ObjectRef, objectKey, refOf, resourceVersionOf, uidOf } from '../common/object.js';
 import { compare, type Difference } from '../drift/compare.js';
 import { type Finding, isShared } from '../drift/finding.js';

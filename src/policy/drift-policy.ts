@@ -1,7 +1,8 @@
 import { Cron } from 'croner';
 import * as z from 'zod';
 import { didYouMean, InputError, messageOf } from '../common/errors.js';
-import { digestOf, field, type JsonObject, stringAt } from '../common/json.js';
+import { field, type JsonObject, stringAt } from '../common/json.js';
+import { digestOf } from '../common/json-text.js';
 import { matchesGlob } from '../common/matching.js';
 import { parseDuration } from '../common/units.js';
 import {

@@ -1,6 +1,7 @@
 import { InputError } from '../common/errors.js';
 import { type FieldPath, formatPointer, type ItemStep, parsePointer, type Step } from '../common/field-path.js';
-import { digestOf, entriesOf, field, type Json } from '../common/json.js';
+import { entriesOf, field, type Json } from '../common/json.js';
+import { digestOf } from '../common/json-text.js';
 
 /** A JSON Pointer whose segments may also be `*`, `[name=web]`, `[#=DIGEST]` or, at the end, `[order]`. */
 export type PathPattern = readonly string[];

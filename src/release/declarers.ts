@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { fairLimit } from '../common/async.js';
 import { ensureLoaded } from '../common/collections.js';
-import { KeelsonError, TooLargeError } from '../common/errors.js';
+import { expectedFailure, KeelsonError, TooLargeError } from '../common/errors.js';
 import { Quota } from '../common/memory.js';
 import { type ObjectRef, objectKey, refOf } from '../common/object.js';
 import { parseManifest } from '../helm/manifest.js';
@@ -147,9 +147,7 @@ export class Declarers {
   }
 
   #read<T>({ namespace }: StoredRelease, read: () => Promise<T>): Promise<T | KeelsonError> {
-    return this.#limit(namespace, read).catch((error: unknown) =>
-      error instanceof KeelsonError ? error : Promise.reject(error),
-    );
+    return this.#limit(namespace, read).catch(expectedFailure);
   }
 }
 

@@ -1,5 +1,6 @@
 import { KeelsonError } from '../common/errors.js';
-import { type JsonObject, objectAt, parseJson, stringifyJson } from '../common/json.js';
+import { type JsonObject, objectAt } from '../common/json.js';
+import { parseJson, stringifyJson } from '../common/json-text.js';
 import { weightOfText } from '../common/memory.js';
 import { groupKind, type ObjectRef, refOf } from '../common/object.js';
 import {

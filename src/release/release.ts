@@ -3,8 +3,9 @@
 // the policies and the permit. `scan.ts` runs all that for a command, with `inspect/` judging each object.
 
 import { ensure } from '../common/collections.js';
-import { KeelsonError, NotFoundError } from '../common/errors.js';
-import { compacted, type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
+import { expectedFailure, KeelsonError, NotFoundError } from '../common/errors.js';
+import { type JsonObject, listAt, objectAt, stringAt } from '../common/json.js';
+import { compacted } from '../common/json-text.js';
 import { Weigher, weightOfText, withSharedParts } from '../common/memory.js';
 import { groupKind, groupOf, type ObjectRef, objectKey, refOf, versionOf } from '../common/object.js';
 import { parseManifest } from '../helm/manifest.js';
@@ -121,8 +122,7 @@ function declareAll(cluster: Cluster, objects: readonly JsonObject[], revision: 
   const resources = new Map<string, Promise<Declaration['resource']>>();
   const lookUp = (ref: ObjectRef): Promise<Declaration['resource']> =>
     cluster.discovery.resolve(ref.apiVersion, ref.kind).catch((error: unknown) => {
-      if (!(error instanceof KeelsonError)) throw error;
-      return (error instanceof KindNotServedError && definedBy(objects, ref)) || error;
+      return (error instanceof KindNotServedError && definedBy(objects, ref)) || expectedFailure(error);
     });
   const declare = async (object: JsonObject): Promise<Declaration> => {
     const ref = refOf(object);

@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import { KeelsonError } from '../common/errors.js';
+import { expectedFailure } from '../common/errors.js';
 import { collectGarbageIfDue, roughWeight, Weigher } from '../common/memory.js';
 import { type Driver, ignoredHistoryWarning, isHeld, releaseKey, type StoredRelease } from '../helm/revision-ref.js';
 import { hasMoved, ReleaseMovedError } from '../helm/storage.js';
@@ -272,8 +272,7 @@ class Scanner<Found> {
 
 /** Reports an expected failure for its release alone. Any other error ends the scan. */
 function failed(stored: StoredRelease, error: unknown): UncheckedRelease {
-  if (!(error instanceof KeelsonError)) throw error;
-  return { state: 'error', stored, error };
+  return { state: 'error', stored, error: expectedFailure(error) };
 }
 
 /** Inspects the objects of a release, and charges it for what is kept of them. It stops once that no longer fits. */

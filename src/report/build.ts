@@ -21,7 +21,7 @@ import type { Outside } from '../release/outside/outside.js';
 import type { CheckedRelease, Scan, UncheckedRelease } from '../release/scan.js';
 import type { Change } from '../release/state/journal-format.js';
 import type { ActivePause } from '../release/state/pauses.js';
-import type { Resolution } from '../write/heal.js';
+import type { Healing } from '../write/heal.js';
 import { claimingRelease } from '../write/other-releases.js';
 import { Redactor } from './masking/redactor.js';
 import { count } from './plain-text.js';
@@ -91,7 +91,7 @@ function outsideReports({ findings, secrets }: Outside, redactor: Redactor): Out
   return riskyFirst(reports, ({ changes }) => changes.some(hasRisk));
 }
 
-type Resolutions = ReadonlyMap<Inspection, Resolution>;
+type Resolutions = ReadonlyMap<Inspection, Healing>;
 /** A report only counts the strays. `strays/` describes them, through a `StrayReporter`. */
 type SomeStrays = Record<'strays' | 'exemptStrays', readonly unknown[]>;
 export type StrayReporter<Found> = (found: Found, redactor: Redactor) => StraySection;
@@ -236,7 +236,7 @@ export function objectReport(
   context: ReleaseContext,
   inspection: Inspection,
   redactor: Redactor,
-  resolution?: Resolution,
+  resolution?: Healing,
 ): ObjectReport {
   const { ref } = inspection.object;
   const heal = redactor.healing(resolution);

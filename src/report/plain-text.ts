@@ -1,7 +1,7 @@
 // Makes text from the cluster safe to print in a terminal, in JSON, and in a command for a shell.
 
 import { structuredPatch } from 'diff';
-import { stringifyJson } from '../common/json.js';
+import { stringifyJson } from '../common/json-text.js';
 import type { ReportedChange, Shown } from './report.js';
 
 /** Control and direction characters, which could move the cursor, recolour the screen or reorder what is read. */

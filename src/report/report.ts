@@ -5,7 +5,7 @@ import type { Json, JsonObject } from '../common/json.js';
 import type { ObjectRef } from '../common/object.js';
 import type { Risk } from '../drift/risk/risk.js';
 import type { ActivePause } from '../release/state/pauses.js';
-import type { Resolution } from '../write/heal.js';
+import type { Healing } from '../write/heal.js';
 
 declare const MASKED: unique symbol;
 
@@ -46,8 +46,6 @@ export interface Remark extends Omit<ReportedChange, 'type'> {
   readonly cause: string;
   readonly reason: string;
 }
-
-export type Healing = Resolution;
 
 export interface ObjectReport extends ObjectRef {
   readonly state: 'in-sync' | 'modified' | 'missing' | 'terminating' | 'foreign' | 'error';

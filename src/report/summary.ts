@@ -2,7 +2,8 @@ import { sum } from '../common/collections.js';
 import type { ObjectRef } from '../common/object.js';
 import type { Risk } from '../drift/risk/risk.js';
 import { STUCK_MS } from '../helm/revision-ref.js';
-import type { ExemptRisk, Healing, ObjectReport, ReleaseReport, Remark, Report, Summary } from './report.js';
+import type { Healing } from '../write/heal.js';
+import type { ExemptRisk, ObjectReport, ReleaseReport, Remark, Report, Summary } from './report.js';
 
 /** One thing that weakens a release's security. `field` is empty if that is a whole object. */
 interface ReportedRisk extends Risk {

@@ -1,8 +1,8 @@
 import { describeRef, type ObjectRef } from '../common/object.js';
 import type { Impact } from '../policy/policy.js';
+import type { Healing } from '../write/heal.js';
 import { count } from './plain-text.js';
 import type {
-  Healing,
   ObjectReport,
   OutsideReport,
   ReleaseReport,

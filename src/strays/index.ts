@@ -14,21 +14,10 @@ import { footprintOf } from './footprint.js';
 import { Survey } from './survey.js';
 
 export type { Stray, Strays } from './find.js';
+export { planPruning, prune, pruningCautions } from './prune.js';
 export { straySection } from './report.js';
-export type { SettledRelease, StrayWatch } from './stray-watch.js';
+export { concerns, type SettledRelease, StrayWatch } from './stray-watch.js';
 export { strayFinder } from './survey.js';
-
-export type StrayWatchModule = typeof import('./stray-watch.js');
-
-/** Loads the code that follows strays, which only `watch` needs. */
-export function loadStrayWatch(): Promise<StrayWatchModule> {
-  return import('./stray-watch.js');
-}
-
-/** Loads the code that deletes strays, which only `heal --prune` needs. */
-export function loadPruner(): Promise<typeof import('./prune.js')> {
-  return import('./prune.js');
-}
 
 /** Returns the object of the release that `KIND/NAME` means or, failing that, one that acts on the release. */
 export async function findPausable({ cluster, release }: ReleaseContext, text: string): Promise<ObjectRef> {

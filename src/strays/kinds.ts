@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { KeelsonError } from '../common/errors.js';
+import { expectedFailure, KeelsonError } from '../common/errors.js';
 import { groupKind, type ObjectRef, refOf } from '../common/object.js';
 import { parseManifest } from '../helm/manifest.js';
 import type { ReleaseRecord } from '../helm/record.js';
@@ -129,10 +129,6 @@ function otherTypesIn(record: ReleaseRecord, known: ReadonlySet<string>): Pick<O
   return structuredClone([...types.values()].filter(({ kind }) => !known.has(kind)));
 }
 
-function orNothing<T>(call: Promise<T>, onFailure?: (error: KeelsonError) => void): Promise<T | undefined> {
-  return call.catch((error: unknown) => {
-    if (!(error instanceof KeelsonError)) throw error;
-    onFailure?.(error);
-    return undefined;
-  });
+function orNothing<T>(call: Promise<T>, onFailure: (error: KeelsonError) => void = () => {}): Promise<T | undefined> {
+  return call.catch((error: unknown) => void onFailure(expectedFailure(error)));
 }

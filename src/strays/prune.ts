@@ -2,7 +2,7 @@
 
 import pLimit from 'p-limit';
 import { retry } from '../common/async.js';
-import { KeelsonError } from '../common/errors.js';
+import { expectedFailure } from '../common/errors.js';
 import { entriesOf, type JsonObject, objectAt } from '../common/json.js';
 import {
   describeRef,
@@ -24,7 +24,7 @@ import { Declarers } from '../release/declarers.js';
 import type { Inspection } from '../release/inspect/inspection.js';
 import type { Release } from '../release/release.js';
 import type { Scan } from '../release/scan.js';
-import { checkedIn, INTERRUPTED, type Resolution } from '../write/heal.js';
+import { checkedIn, type Healing, INTERRUPTED } from '../write/heal.js';
 import { journalledWrite, PreconditionFailed } from '../write/journalled-write.js';
 import { preflight } from '../write/preflight.js';
 import { type Candidate, candidateOf } from './candidate.js';
@@ -38,7 +38,7 @@ const CONCURRENCY = 8;
 const MAX_ATTEMPTS = 4;
 
 /** What pruning does to each stray. The planned ones come in the order in which they are to be deleted. */
-type Prunings = Map<Stray, Resolution>;
+type Prunings = Map<Stray, Healing>;
 
 /** A stray, and the release under which it was found. */
 interface FoundStray {
@@ -123,7 +123,7 @@ export async function prune(
     return deletionOrder(obstacles, deletedKeys).staying.get(key);
   }
 
-  async function tryDeleting(foundStray: FoundStray): Promise<Resolution> {
+  async function tryDeleting(foundStray: FoundStray): Promise<Healing> {
     if (stop?.aborted) return INTERRUPTED;
     neighbourhood.renew(foundStray.stray.candidate.ref.namespace);
     const found = await recheckStray(foundStray, declarers, neighbourhood);
@@ -191,7 +191,7 @@ async function recheckStray(
   { context, stray }: FoundStray,
   declarers: Declarers,
   neighbourhood: Neighbourhood,
-): Promise<RecheckedStray | Resolution> {
+): Promise<RecheckedStray | Healing> {
   const { cluster, permit, release } = context;
   const { ref, uid } = stray.candidate;
   if (!mayBeDeleted(ref)) return refused(`Keelson never deletes a ${ref.kind}. Delete it with kubectl if it can go.`);
@@ -211,8 +211,9 @@ async function recheckStray(
   if (shared) return refused(shared);
   const declared = await neighbourhood.declared([release, ...others], release);
   const neighbours = await neighbourhood.live(ref).catch((error: unknown) => {
-    if (!(error instanceof KeelsonError)) throw error;
-    throw new PreconditionFailed(`It stays, because Keelson cannot tell what uses it. ${error.message}`);
+    throw new PreconditionFailed(
+      `It stays, because Keelson cannot tell what uses it. ${expectedFailure(error).message}`,
+    );
   });
   return { ...assess(live, [...neighbours, ...declared], footprintOf(release).keys), live, resource };
 }
@@ -232,14 +233,14 @@ function sharedWith(others: Release[], unreadable: readonly StoredRelease[], can
   );
 }
 
-async function remove(found: FoundStray, { live, resource }: RecheckedStray, user?: string): Promise<Resolution> {
+async function remove(found: FoundStray, { live, resource }: RecheckedStray, user?: string): Promise<Healing> {
   const { context } = found;
   const { ref, by, at } = found.stray.candidate;
   const approval = await preflight(context, { ref, resource });
   if ('refusal' in approval) return refused(approval.refusal);
   const changes = [{ path: '', field: '', type: 'added', by, at } as const];
   const uid = uidOf(live);
-  return journalledWrite<Resolution>(context, approval, {
+  return journalledWrite<Healing>(context, approval, {
     intent: { action: 'delete', ref, changes, live: restorable(live), target: {}, command: { user } },
     async send(writer) {
       await writer.delete(resource, ref, { uid, resourceVersion: resourceVersionOf(live), propagation: 'Background' });
@@ -272,7 +273,7 @@ function restorable({ status: _status, ...live }: JsonObject): JsonObject {
   };
 }
 
-function refused(reason: string): Resolution {
+function refused(reason: string): Healing {
   return { result: 'refused', reason };
 }
 
@@ -287,11 +288,10 @@ function neighbourhoodOf(cluster: Cluster, foundStrays: readonly FoundStray[]): 
   return new Neighbourhood(cluster, refs);
 }
 
-function stays(reason: string): Resolution {
+function stays(reason: string): Healing {
   return refused(`It stays, because ${reason}. Delete it with kubectl if it can go all the same.`);
 }
 
 function failure(error: unknown): { result: 'refused' | 'failed'; reason: string } {
-  if (!(error instanceof KeelsonError)) throw error;
-  return { result: error instanceof PreconditionFailed ? 'refused' : 'failed', reason: error.message };
+  return { result: error instanceof PreconditionFailed ? 'refused' : 'failed', reason: expectedFailure(error).message };
 }

@@ -4,8 +4,8 @@ import { describeRef } from '../common/object.js';
 import type { StraySection } from '../report/build.js';
 import type { GuardedReleaseId, Notice } from '../report/events.js';
 import type { Redactor } from '../report/masking/redactor.js';
-import type { Healing } from '../report/report.js';
 import { hasRisk, riskyFirst } from '../report/summary.js';
+import type { Healing } from '../write/heal.js';
 import type { Stray, Strays } from './find.js';
 import { mayBeRisk } from './kinds.js';
 

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { KeelsonError, TooLargeError } from '../common/errors.js';
+import { expectedFailure, type KeelsonError, TooLargeError } from '../common/errors.js';
 import type { JsonObject } from '../common/json.js';
 import { objectKey, refOf } from '../common/object.js';
 import { HELM_SELECTOR } from '../helm/manifest.js';
@@ -56,8 +56,7 @@ export class Survey {
   }
 
   #markUnchecked(plural: string, error: unknown, namespace?: string): void {
-    if (!(error instanceof KeelsonError)) throw error;
-    this.blindSpots.push({ plural, namespace, error });
+    this.blindSpots.push({ plural, namespace, error: expectedFailure(error) });
   }
 
   async #add(kind: CandidateKind): Promise<void> {

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { retry } from '../common/async.js';
-import { KeelsonError, messageOf } from '../common/errors.js';
+import { expectedFailure, KeelsonError, messageOf } from '../common/errors.js';
 import { describePath } from '../common/field-path.js';
 import { dig } from '../common/json.js';
 import { describeRef, type ObjectRef } from '../common/object.js';
@@ -25,7 +25,7 @@ const UPGRADE_WAIT = { attempts: 60, waitMs: 500 } as const;
 const RESCANS_AT_ONCE = 4;
 
 /** What the `heal` command plans to do with one object, or what it has done. */
-export type Resolution =
+export type Healing =
   | {
       readonly result: 'planned';
       readonly action: 'update' | 'create' | 'recreate' | 'hand-back' | 'delete';
@@ -34,12 +34,12 @@ export type Resolution =
   | { readonly result: 'healed' | 'handed-back' | 'unneeded' }
   | { readonly result: 'refused' | 'failed'; readonly reason: string };
 
-export const INTERRUPTED: Resolution = {
+export const INTERRUPTED: Healing = {
   result: 'refused',
   reason: 'The heal was stopped before it came to this. Heal again.',
 };
 
-export type Resolutions = Map<Inspection, Resolution>;
+export type Resolutions = Map<Inspection, Healing>;
 
 /** Returns what a heal would do to each object that needs one. It writes nothing. */
 export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolutions> {
@@ -48,7 +48,7 @@ export async function planHealing(scan: Scan, recreate: boolean): Promise<Resolu
     for (const inspection of inspections.filter(needsWrite)) {
       const reason = whyLeftAlone(inspection) ?? (await predictRefusal(context, inspection, recreate))?.refusal;
       const action = actionFor(inspection);
-      const planned: Resolution = { result: 'planned', action, impact: impactsOf(inspection, action === 'recreate') };
+      const planned: Healing = { result: 'planned', action, impact: impactsOf(inspection, action === 'recreate') };
       plan.set(inspection, reason ? { result: 'refused', reason } : planned);
     }
   }
@@ -127,11 +127,11 @@ function isAsDeclared(inspection: Inspection): boolean {
   return !hasDrift(inspection) && !inspection.findings.some(isUnchosen);
 }
 
-function failure(error: unknown): Resolution {
+function failure(error: unknown): Healing {
   return { result: 'failed', reason: messageOf(error) };
 }
 
-function resolutionOf(outcome: Outcome): Resolution {
+function resolutionOf(outcome: Outcome): Healing {
   if (outcome.result === 'moved') return { result: 'refused', reason: RELEASE_MOVED };
   if ('reason' in outcome) return { result: outcome.result, reason: outcome.reason };
   if (outcome.after.state === 'error') return failure(outcome.after.error);
@@ -148,7 +148,7 @@ async function correctAtNewRevision(
   { object }: Inspection,
   options: CorrectionOptions,
   stop: AbortSignal | undefined,
-): Promise<Resolution> {
+): Promise<Healing> {
   const release = await retry<ScannedRelease | undefined>(
     { ...UPGRADE_WAIT, until: (found) => found?.state !== 'held' || stop?.aborted },
     () => scan.rescan(stored),
@@ -194,8 +194,9 @@ export async function recheckAfterHeal<Found>(
       });
       return { ...release, inspections, earlier: fresh.earlier ?? release.earlier };
     } catch (error) {
-      if (!(error instanceof KeelsonError)) throw error;
-      errors.push(`${releaseKey(release.stored)} could not be checked after the heal. ${error.message}`);
+      errors.push(
+        `${releaseKey(release.stored)} could not be checked after the heal. ${expectedFailure(error).message}`,
+      );
       return release;
     }
   });
@@ -233,7 +234,7 @@ function withUncoveredDrift(
   const [shown, earlier] = [narrow(after, context.chosen), all.get(before)];
   const rest = earlier?.result === 'healed' ? 'Its other changes were healed. ' : '';
   const reason = `${rest}Since this heal, no controller is in charge of ${fields.join(', ')}. Heal again, or keep the value with "keelson keep".`;
-  const resolution: Resolution | undefined =
+  const resolution: Healing | undefined =
     hasDrift(shown) && !(earlier && 'reason' in earlier) ? { result: 'failed', reason } : earlier;
   if (resolution) all.set(shown, resolution);
   return shown;

@@ -1,6 +1,7 @@
 import { retry } from '../common/async.js';
 import { ConflictError, KeelsonError, messageOf } from '../common/errors.js';
-import { type JsonObject, stringifyJson } from '../common/json.js';
+import type { JsonObject } from '../common/json.js';
+import { stringifyJson } from '../common/json-text.js';
 import { type ObjectRef, resourceVersionOf } from '../common/object.js';
 import { formatTime } from '../common/units.js';
 import { overwrittenBy } from '../drift/overwritten.js';

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { loadPolicies } from '../../src/api/policy-files.js';
-import { stringifyJson } from '../../src/common/json.js';
+import { stringifyJson } from '../../src/common/json-text.js';
 import { parseYaml } from '../../src/common/yaml/reader.js';
 import { loadConnection } from '../../src/kube/config/kubeconfig.js';
 import { cluster } from '../support/shared-cluster.js';

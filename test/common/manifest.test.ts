@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { formatPointer, parsePointer } from '../../src/common/field-path.js';
-import { digestOf, parseJson, stringifyJson } from '../../src/common/json.js';
+import { digestOf, parseJson, stringifyJson } from '../../src/common/json-text.js';
 import { parseQuantity } from '../../src/common/units.js';
 import { parseYaml } from '../../src/common/yaml/reader.js';
 

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import pLimit from 'p-limit';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { formatPointer } from '../../src/common/field-path.js';
-import { stringifyJson } from '../../src/common/json.js';
+import { stringifyJson } from '../../src/common/json-text.js';
 import { parseLabelSelector } from '../../src/common/matching.js';
 import { parseDuration, parseQuantity } from '../../src/common/units.js';
 import { parseYaml } from '../../src/common/yaml/reader.js';

@@ -1,6 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { parseJson } from '../../src/common/json.js';
+import { parseJson } from '../../src/common/json-text.js';
 import { newStore } from '../manage/sources/store.js';
 import { serve } from '../support/chart-servers.js';
 import { storeRecord, times } from '../support/forged.js';

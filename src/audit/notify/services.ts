@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { stringifyJson } from '../../common/json.js';
+import { stringifyJson } from '../../common/json-text.js';
 import type { AuditLine } from '../audit-line.js';
 import { fitMessage, type Message } from './message.js';
 import type { Receiver } from './receivers.js';

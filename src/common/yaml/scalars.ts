@@ -1,5 +1,5 @@
 import yaml from 'js-yaml';
-import { exactInteger } from '../json.js';
+import { exactInteger } from '../json-text.js';
 
 // Plain scalars as Helm and kubectl resolve them (go-yaml v2), which is neither YAML 1.1 nor 1.2.
 const NULL = /^(?:~|null|Null|NULL|)$/;

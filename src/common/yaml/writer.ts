@@ -1,6 +1,7 @@
 // Writes YAML that Helm, kustomize, kubectl and the API server all read back as the same values.
 import yaml from 'js-yaml';
-import { entriesOf, equal, isObject, type Json, stringifyJson } from '../json.js';
+import { entriesOf, equal, isObject, type Json } from '../json.js';
+import { stringifyJson } from '../json-text.js';
 import { parseYaml } from './reader.js';
 import { GO_YAML_SCHEMA } from './scalars.js';
 

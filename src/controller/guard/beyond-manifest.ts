@@ -18,7 +18,7 @@ import { reportBeyondManifest } from '../../report/build.js';
 import type { ControllerEventBus } from '../../report/events.js';
 import type { Redactor } from '../../report/masking/redactor.js';
 import type { BeyondManifestReport } from '../../report/report.js';
-import type { SettledRelease, StrayWatch, StrayWatchModule } from '../../strays/index.js';
+import { concerns, type SettledRelease, StrayWatch } from '../../strays/index.js';
 
 const CONCURRENCY = 4;
 /** Gathers a burst of changes into one check. */
@@ -30,7 +30,6 @@ interface BeyondManifestOptions {
   readonly events: ControllerEventBus;
   readonly log: Logger;
   readonly namespace: string | undefined;
-  readonly strayModule: StrayWatchModule;
 }
 
 interface PublishedRelease extends SettledRelease {
@@ -63,19 +62,19 @@ export class BeyondManifest implements Component {
   readonly #queue: WorkQueue;
 
   constructor(private readonly host: BeyondManifestOptions) {
-    const { log, watches, strayModule } = host;
+    const { log, watches } = host;
     this.#queue = new WorkQueue(
       CONCURRENCY,
       (key) => this.#runDue(key),
       (release, error) => log.warn({ release }, `Strays, hooks and CRDs will be looked at again. ${messageOf(error)}`),
       () => this.strays.forgetOtherReleases(),
     );
-    this.strays = new strayModule.StrayWatch({
+    this.strays = new StrayWatch({
       ...host,
       warnOnce: this.#warnOnce,
       onChange: (candidate) => {
         for (const [key, { settled }] of this.#releaseChecks)
-          if (settled && strayModule.concerns(candidate, settled)) this.#schedule(key, this.#checkStrays);
+          if (settled && concerns(candidate, settled)) this.#schedule(key, this.#checkStrays);
       },
       onCoverageChanged: () => {
         for (const { settled } of this.#releaseChecks.values()) settled?.wake();

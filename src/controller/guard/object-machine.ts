@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { backOff } from '../../common/async.js';
 import { describePath } from '../../common/field-path.js';
-import { field, type JsonObject, stringAt, stringifyJson } from '../../common/json.js';
+import { field, type JsonObject, stringAt } from '../../common/json.js';
+import { stringifyJson } from '../../common/json-text.js';
 import { isTerminating, resourceVersionOf } from '../../common/object.js';
 import { formatTime } from '../../common/units.js';
 import { isDrift } from '../../drift/finding.js';

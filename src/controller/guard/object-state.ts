@@ -3,7 +3,8 @@ import type { JsonObject } from '../../common/json.js';
 import { fingerprintOf } from '../../drift/finding.js';
 import type { Inspection } from '../../release/inspect/inspection.js';
 import type { ContestedField, DriftDetail } from '../../report/events.js';
-import type { Healing, ObjectReport, Remark, ReportedChange } from '../../report/report.js';
+import type { ObjectReport, Remark, ReportedChange } from '../../report/report.js';
+import type { Healing } from '../../write/heal.js';
 import type { Outcome } from '../../write/send.js';
 
 const MAX_PAUSE_MS = 3_600_000;

@@ -1,5 +1,5 @@
 import { ensure } from '../../common/collections.js';
-import { stringifyJson } from '../../common/json.js';
+import { stringifyJson } from '../../common/json-text.js';
 import { weightOfText } from '../../common/memory.js';
 import { isSecret } from '../../common/object.js';
 import { combine, type Settings } from '../../policy/settings.js';

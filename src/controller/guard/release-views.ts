@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { digestOf } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import { type ObjectRef, objectKey } from '../../common/object.js';
 import { type ControllerEventBus, type DriftEvent, errorsIn, type ReleaseView } from '../../report/events.js';
 import type { ReleaseReport, Remark, ReportedChange } from '../../report/report.js';

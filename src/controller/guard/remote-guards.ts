@@ -1,6 +1,7 @@
 import { groupBy } from '../../common/collections.js';
 import { messageOf } from '../../common/errors.js';
-import { digestOf, type JsonObject } from '../../common/json.js';
+import type { JsonObject } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import { describeRef } from '../../common/object.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import type { KubeClient } from '../../kube/client.js';

@@ -9,7 +9,6 @@ import type { Declarers } from '../../release/declarers.js';
 import type { WriteOptions } from '../../release/permit.js';
 import type { RecordSource, Release } from '../../release/release.js';
 import type { ControllerEventBus, GuardedReleaseId } from '../../report/events.js';
-import type { StrayWatchModule } from '../../strays/index.js';
 import type { ReportWriter } from '../publish/report-writer.js';
 import type { BeyondManifest } from './beyond-manifest.js';
 import type { KindWatches } from './kind-watches.js';
@@ -20,7 +19,6 @@ export interface SharedGuardOptions {
   readonly rules: WriteOptions & { readonly mode?: 'warn' | 'heal'; readonly fights: FightRules };
   readonly events: ControllerEventBus;
   readonly log: Logger;
-  readonly strayModule: StrayWatchModule;
   /** Returns the DriftReports of the controller's own cluster. */
   reports(): ReportWriter;
   /** Returns false while the policies may be out of date. Nothing is judged then. */

@@ -1,5 +1,6 @@
 import { messageOf } from '../../common/errors.js';
-import { digestOf, type JsonObject, objectAt } from '../../common/json.js';
+import { type JsonObject, objectAt } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import { collectGarbageIfDue, roughWeight } from '../../common/memory.js';
 import { describeRef, refOf } from '../../common/object.js';
 import { type ApiKind, CLUSTER_ROLE_BINDINGS, type Resource } from '../../kube/resource.js';

@@ -2,7 +2,8 @@
 // the Flux and Crossplane owners and the ClusterRoleBindings. Each emits `policies-changed` for the guards.
 
 import { messageOf } from '../../common/errors.js';
-import { digestOf, type JsonObject, numberAt, objectAt } from '../../common/json.js';
+import { type JsonObject, numberAt, objectAt } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import { matchesGlob } from '../../common/matching.js';
 import { refOf } from '../../common/object.js';
 import { LAST_APPLIED } from '../../drift/bookkeeping.js';

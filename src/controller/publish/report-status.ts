@@ -1,4 +1,4 @@
-import { stringifyJson } from '../../common/json.js';
+import { stringifyJson } from '../../common/json-text.js';
 import { describeRef, type ObjectRef } from '../../common/object.js';
 import type { Risk } from '../../drift/risk/risk.js';
 import { condition, type NewCondition, truncate, withTransitionTimes } from '../../kube/conditions.js';

@@ -2,7 +2,8 @@
 // DriftReports, `notices.ts` writes Kubernetes Events and log lines, and `metrics.ts` keeps the Prometheus metrics.
 
 import { messageOf } from '../../common/errors.js';
-import { digestOf, type JsonObject, listAt, stringAt } from '../../common/json.js';
+import { type JsonObject, listAt, stringAt } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import { refOf, uidOf } from '../../common/object.js';
 import { formatTime } from '../../common/units.js';
 import { ApiError, hasStatus } from '../../kube/api-error.js';

@@ -1,4 +1,5 @@
-import { dig, entriesOf, equal, type Json, listAt, stringAt, stringifyJson, stringsAt } from '../../common/json.js';
+import { dig, entriesOf, equal, type Json, listAt, stringAt, stringsAt } from '../../common/json.js';
+import { stringifyJson } from '../../common/json-text.js';
 import { itemsTouched, type RiskRule } from './rule.js';
 
 const REACH = ['ClusterIP', 'NodePort', 'LoadBalancer'];

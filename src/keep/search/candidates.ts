@@ -1,14 +1,6 @@
 import { getAt, setAt } from '../../common/field-path.js';
-import {
-  canonicalJson,
-  entriesOf,
-  equal,
-  field,
-  isObject,
-  type Json,
-  type JsonObject,
-  stringAt,
-} from '../../common/json.js';
+import { entriesOf, equal, field, isObject, type Json, type JsonObject, stringAt } from '../../common/json.js';
+import { canonicalJson } from '../../common/json-text.js';
 import type { ObjectRef } from '../../common/object.js';
 import { parseYaml, YamlError } from '../../common/yaml/reader.js';
 import { applyEdits, type Edit, editAt, editsIn, placesIn } from './edit.js';

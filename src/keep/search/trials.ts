@@ -2,7 +2,8 @@
 
 import { ensure } from '../../common/collections.js';
 import { describeItem, describePath, type FieldPath, type Step } from '../../common/field-path.js';
-import { canonicalJson, equal, field, type Json, type JsonObject, listAt } from '../../common/json.js';
+import { equal, field, type Json, type JsonObject, listAt } from '../../common/json.js';
+import { canonicalJson } from '../../common/json-text.js';
 import { groupKind, type ObjectRef, refOf } from '../../common/object.js';
 import { compare, type Difference, isServerDefault } from '../../drift/compare.js';
 import type { Schema } from '../../drift/schema.js';

@@ -1,7 +1,8 @@
 import { isatty } from 'node:tty';
 import { type KeelsonError, LoginError } from '../../common/errors.js';
 import { type ProgramFailure, spawnProgram } from '../../common/io/subprocess.js';
-import { type Json, type JsonObject, parseJson, stringAt, stringifyJson } from '../../common/json.js';
+import { type Json, type JsonObject, stringAt } from '../../common/json.js';
+import { parseJson, stringifyJson } from '../../common/json-text.js';
 import { parseYaml } from '../../common/yaml/reader.js';
 import type { Connection, Credential, ExecLogin } from '../connection.js';
 

@@ -8,7 +8,8 @@ import { type KeelsonError, LoginError, messageOf } from '../../common/errors.js
 import { type HttpAnswer, type HttpRequest, limited, send } from '../../common/io/http-client.js';
 import { NetworkError } from '../../common/io/socket.js';
 import { decodeText } from '../../common/io/text-file.js';
-import { type Json, stringAt, tryParseJson } from '../../common/json.js';
+import { type Json, stringAt } from '../../common/json.js';
+import { tryParseJson } from '../../common/json-text.js';
 import { basicHeader, isLoopback } from '../../common/url.js';
 import { ConnectionError } from '../api-error.js';
 import type { OidcConfig, OidcLogin, OidcTokens } from '../connection.js';

@@ -3,7 +3,8 @@ import { promisify } from 'node:util';
 import type { Signals } from '../../common/async.js';
 import { KeelsonError, messageOf } from '../../common/errors.js';
 import { retryAfterOf } from '../../common/io/http-client.js';
-import { isObject, type Json, tryParseJson } from '../../common/json.js';
+import { isObject, type Json } from '../../common/json.js';
+import { tryParseJson } from '../../common/json-text.js';
 import { AnswerTooLargeError, type ApiError, ConnectionError, errorFromStatus } from '../api-error.js';
 
 /** Below the idle limits of common load balancers, so that a write seldom meets a socket that is being closed. */

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from 'node:http';
-import { isObject, type Json, numberAt, stringAt, stringifyJson, tryParseJson } from '../../common/json.js';
+import { isObject, type Json, numberAt, stringAt } from '../../common/json.js';
+import { stringifyJson, tryParseJson } from '../../common/json-text.js';
 import { IMMUTABLE_FIELD, JSON_TYPE, parseApiPath, podOfLog, statusObject, withoutQuery } from '../resource.js';
 import { type Answer, type Exchange, readBodyText, readLines, wholeAnswer } from './exchange.js';
 import type { Transport } from './transport.js';

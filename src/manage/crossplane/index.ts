@@ -2,7 +2,8 @@
 // kinds of Release for lifecycle/. desired.ts reads the spec, and status.ts writes the status.
 
 import { getAt } from '../../common/field-path.js';
-import { equal, type JsonObject, listAt, numberAt, objectAt, stringAt, stringifyJson } from '../../common/json.js';
+import { equal, type JsonObject, listAt, numberAt, objectAt, stringAt } from '../../common/json.js';
+import { stringifyJson } from '../../common/json-text.js';
 import { describeRef, refOf, uidOf } from '../../common/object.js';
 import { claimOf } from '../../helm/manifest.js';
 import type { KubeClient } from '../../kube/client.js';

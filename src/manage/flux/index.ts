@@ -1,7 +1,8 @@
 // This folder lets Keelson stand in for Flux's helm-controller, and for source-controller where that is not running.
 // Start at `api` below, which translates a HelmRelease for lifecycle/. The source-*.ts files find its chart.
 import { messageOf } from '../../common/errors.js';
-import { type JsonObject, objectAt, stringAt, stringifyJson } from '../../common/json.js';
+import { type JsonObject, objectAt, stringAt } from '../../common/json.js';
+import { stringifyJson } from '../../common/json-text.js';
 import { refOf } from '../../common/object.js';
 import { parseDuration } from '../../common/units.js';
 import type { PostRendering } from '../../helm/post-renderer.js';

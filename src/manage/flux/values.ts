@@ -1,5 +1,6 @@
 import { KeelsonError } from '../../common/errors.js';
-import { digestOf, equal, type Json, type JsonObject } from '../../common/json.js';
+import { equal, type Json, type JsonObject } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import { mergeValues } from '../../helm/stored-chart.js';
 import type { Desired } from '../lifecycle/desired.js';
 import { Blocked, type Inputs } from '../lifecycle/managed-api.js';

@@ -2,7 +2,8 @@
 import { ok } from 'node:assert';
 import { KeelsonError } from '../../common/errors.js';
 import { ProgramMemoryError } from '../../common/io/program-memory.js';
-import { type JsonObject, parseJson, stringAt } from '../../common/json.js';
+import { type JsonObject, stringAt } from '../../common/json.js';
+import { parseJson } from '../../common/json-text.js';
 import { groupOf, refOf, resourceVersionOf } from '../../common/object.js';
 import { parseObjects } from '../../helm/manifest.js';
 import { encodeWithStatus, type Hook, manifestDigestOf, type ParsedRecord } from '../../helm/record.js';

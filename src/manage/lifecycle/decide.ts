@@ -1,5 +1,5 @@
 // These pure functions name the state of a release, and choose the next action for it.
-import { digestOf } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import { changesNothing } from '../../helm/post-renderer.js';
 import { isHeld, wasDeployed } from '../../helm/revision-ref.js';
 import { configDigest, type Desired, type TestOptions } from './desired.js';

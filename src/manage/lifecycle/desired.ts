@@ -1,4 +1,5 @@
-import { digestOf, type JsonObject } from '../../common/json.js';
+import type { JsonObject } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import type { HealthCheck } from '../../helm/health-check-wait.js';
 import type { PostRendering } from '../../helm/post-renderer.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';

@@ -1,4 +1,5 @@
-import { dig, digestOf, type JsonObject, listAt, stringAt } from '../../common/json.js';
+import { dig, type JsonObject, listAt, stringAt } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import { labelOf } from '../../common/object.js';
 import { parseManifest } from '../../helm/manifest.js';
 import { type FullRecord, manifestDigestOf, parseFullRecord, parseRecord } from '../../helm/record.js';

@@ -1,6 +1,7 @@
 import { KeelsonError } from '../../common/errors.js';
 import { type FieldPath, keysOf, type Step } from '../../common/field-path.js';
-import { exactInteger, field, isObject, type Json, type JsonObject, setField } from '../../common/json.js';
+import { field, isObject, type Json, type JsonObject, setField } from '../../common/json.js';
+import { exactInteger } from '../../common/json-text.js';
 
 // These are Helm's own bounds.
 const MAX_INDEX = 65_536;

@@ -8,7 +8,7 @@ import { ensure } from '../../common/collections.js';
 import { KeelsonError, messageOf } from '../../common/errors.js';
 import { chargedNamespace } from '../../common/io/program-memory.js';
 import type { Environment } from '../../common/io/subprocess.js';
-import { digestOf, parseJson } from '../../common/json.js';
+import { digestOf, parseJson } from '../../common/json-text.js';
 import { formatDuration, timerDelay } from '../../common/units.js';
 import { withoutCredentials } from '../../common/url.js';
 import type { HelmProgram } from '../../helm/program.js';

@@ -1,6 +1,7 @@
 import { createPublicKey, type KeyObject, verify } from 'node:crypto';
 import type { HttpAnswer } from '../../common/io/http-client.js';
-import { type Json, listAt, stringAt, tryParseJson } from '../../common/json.js';
+import { type Json, listAt, stringAt } from '../../common/json.js';
+import { tryParseJson } from '../../common/json-text.js';
 import { SourceError, VerificationError } from './fetching.js';
 import { bodyOf } from './http.js';
 import { DIGEST, MANIFESTS, MAX_DOCUMENT_BYTES, nextPage, type RegistryClient } from './registry-client.js';

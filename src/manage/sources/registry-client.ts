@@ -1,6 +1,7 @@
 import { KeelsonError } from '../../common/errors.js';
 import type { HttpAnswer } from '../../common/io/http-client.js';
-import { entriesOf, type Json, objectAt, stringAt, tryParseJson } from '../../common/json.js';
+import { entriesOf, type Json, objectAt, stringAt } from '../../common/json.js';
+import { tryParseJson } from '../../common/json-text.js';
 import { matchesGlob } from '../../common/matching.js';
 import { authIn, basicHeader, parseUrl } from '../../common/url.js';
 import type { RegistryAccess } from './chart-request.js';

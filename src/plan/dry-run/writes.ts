@@ -1,7 +1,8 @@
 import { retry } from '../../common/async.js';
 import { KeelsonError } from '../../common/errors.js';
 import { setAt } from '../../common/field-path.js';
-import { equal, type JsonObject, objectAt, stringAt, stringifyJson } from '../../common/json.js';
+import { equal, type JsonObject, objectAt, stringAt } from '../../common/json.js';
+import { stringifyJson } from '../../common/json-text.js';
 import { describeRef, groupOf, type ObjectRef, refOf, resourceVersionOf } from '../../common/object.js';
 import { FieldSet, withoutManagedFields, writersOf } from '../../drift/managed-fields.js';
 import type { Schema } from '../../drift/schema.js';

@@ -1,5 +1,6 @@
 import { TooLargeError } from '../../common/errors.js';
-import { compacted, type JsonObject } from '../../common/json.js';
+import type { JsonObject } from '../../common/json.js';
+import { compacted } from '../../common/json-text.js';
 import { Weigher, weightOfText } from '../../common/memory.js';
 import { groupKind, refOf } from '../../common/object.js';
 import type { HookRun } from '../../drift/timing.js';

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { ensure, onFirstUse } from '../../common/collections.js';
 import { messageOf } from '../../common/errors.js';
-import { dig, digestOf, type JsonObject, stringAt, stringsAt } from '../../common/json.js';
+import { dig, type JsonObject, stringAt, stringsAt } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import { annotationOf, describeRef, refOf, uidOf } from '../../common/object.js';
 import { parseDocument } from '../../common/yaml/reader.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';

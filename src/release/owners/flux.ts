@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { ensure, onFirstUse } from '../../common/collections.js';
-import { dig, digestOf, type JsonObject, objectAt, stringAt } from '../../common/json.js';
+import { dig, type JsonObject, objectAt, stringAt } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import { describeRef, labelOf, refOf, uidOf } from '../../common/object.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';
 import { serviceAccountUser } from '../../kube/identity.js';

@@ -2,7 +2,8 @@
 // release. This file says what each type of owner must provide, and `flux.ts` and `crossplane.ts` provide it.
 // `OwnerIndex` finds the owners of a release.
 
-import { dig, isObject, type Json, type JsonObject, stringifyJson } from '../../common/json.js';
+import { dig, isObject, type Json, type JsonObject } from '../../common/json.js';
+import { stringifyJson } from '../../common/json-text.js';
 import type { ObjectRef } from '../../common/object.js';
 import type { PostRendering } from '../../helm/post-renderer.js';
 import type { ReleaseId } from '../../helm/revision-ref.js';

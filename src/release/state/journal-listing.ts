@@ -1,7 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 import { ensure } from '../../common/collections.js';
 import { DamagedError, KeelsonError, TooLargeError } from '../../common/errors.js';
-import { type Json, type JsonObject, stringifyJson } from '../../common/json.js';
+import type { Json, JsonObject } from '../../common/json.js';
+import { stringifyJson } from '../../common/json-text.js';
 import { collectGarbageIfDue, Quota, Weigher, weightOfText } from '../../common/memory.js';
 import { annotationOf, isSecret, labelOf, refOf } from '../../common/object.js';
 import { type ReleaseId, releaseKey } from '../../helm/revision-ref.js';

@@ -3,7 +3,8 @@
 import { gzipSync } from 'node:zlib';
 import type * as z from 'zod';
 import { DamagedError, type KeelsonError } from '../../common/errors.js';
-import { type Json, limitPassedBy, MAX_JSON_DEPTH, parseJson, stringifyJson } from '../../common/json.js';
+import type { Json } from '../../common/json.js';
+import { limitPassedBy, MAX_JSON_DEPTH, parseJson, stringifyJson } from '../../common/json-text.js';
 import { inflateAtMost } from '../../common/memory.js';
 import { entrySchema, type JournalEntry } from './journal-format.js';
 

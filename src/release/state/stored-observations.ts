@@ -1,5 +1,6 @@
 import { groupBy } from '../../common/collections.js';
-import { digestOf, type Json, listAt, stringAt } from '../../common/json.js';
+import { type Json, listAt, stringAt } from '../../common/json.js';
+import { digestOf } from '../../common/json-text.js';
 import { objectKey } from '../../common/object.js';
 import { KnownDrift } from '../../drift/known-drift.js';
 import { isUsedByPeople } from '../../drift/managers.js';

@@ -3,7 +3,8 @@
 // `credential-*.ts`.
 
 import type { FieldPath } from '../../common/field-path.js';
-import { entriesOf, equal, isObject, type Json, type JsonObject, parseJson, stringifyJson } from '../../common/json.js';
+import { entriesOf, equal, isObject, type Json, type JsonObject } from '../../common/json.js';
+import { parseJson, stringifyJson } from '../../common/json-text.js';
 import { isSecret, type ObjectRef } from '../../common/object.js';
 import { LAST_APPLIED } from '../../drift/bookkeeping.js';
 import type { Overwritten } from '../../drift/overwritten.js';
@@ -15,7 +16,8 @@ import { type Inspection, mayBeSecret } from '../../release/inspect/inspection.j
 import type { Release } from '../../release/release.js';
 import type { Change, JournalEntry } from '../../release/state/journal-format.js';
 import type { Records } from '../../release/state/journal-listing.js';
-import type { Healing, Masked, ObjectReport, Remark, ReportedChange, Shown } from '../report.js';
+import type { Healing } from '../../write/heal.js';
+import type { Masked, ObjectReport, Remark, ReportedChange, Shown } from '../report.js';
 import {
   type FieldLocation,
   fieldOf,

@@ -3,7 +3,7 @@ import { step } from '../../../src/controller/guard/object-machine.js';
 import { initialState, isWaiting, type ObjectEvent } from '../../../src/controller/guard/object-state.js';
 import type { Inspection } from '../../../src/release/inspect/inspection.js';
 import type { DeclaredObject } from '../../../src/release/release.js';
-import type { Healing } from '../../../src/report/report.js';
+import type { Healing } from '../../../src/write/heal.js';
 import type { Outcome } from '../../../src/write/send.js';
 
 const NOW = 1_000_000;

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
-import { digestOf, type JsonObject } from '../../../src/common/json.js';
+import type { JsonObject } from '../../../src/common/json.js';
+import { digestOf } from '../../../src/common/json-text.js';
 import { valuesOf } from '../../../src/manage/flux/values.js';
 
 type Entry = [text: string, targetPath?: string];

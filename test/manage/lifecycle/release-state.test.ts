@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { digestOf } from '../../../src/common/json.js';
+import { digestOf } from '../../../src/common/json-text.js';
 import { type ReleaseState, stateOf, testResult } from '../../../src/manage/lifecycle/decide.js';
 import { configDigest, type Desired, type TestOptions } from '../../../src/manage/lifecycle/desired.js';
 import type { Observed } from '../../../src/manage/lifecycle/observe.js';
